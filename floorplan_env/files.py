@@ -1,0 +1,50 @@
+"""Reading whole files within the size limit, and writing them atomically."""
+
+import os
+import secrets
+from pathlib import Path
+
+from floorplan_env.errors import InputError
+from floorplan_env.limits import MAX_TEXT_BYTES
+
+StrPath = str | os.PathLike[str]
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{path}: larger than 2 GiB, the limit; split or cluster the design")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; check the path") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}: line {line}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a destination before long work goes into what it should hold."""
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        raise InputError(f"{path}: is a folder; name a file to write")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path}: its folder is missing or read-only; choose another")
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace `path` in one move, so that a failure leaves the old file whole."""
+    check_writable(path)
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        try:
+            with draft.open("xb") as stream:
+                stream.write(content)
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: not written: {error.strerror}; choose another path") from None

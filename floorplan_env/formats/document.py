@@ -1,0 +1,83 @@
+"""Versioned JSON documents: parsing, and errors that name the field."""
+
+import json
+from collections import Counter
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from floorplan_env.errors import InputError
+
+T = TypeVar("T")
+
+
+def parse(text: str, kind: str, version: int) -> dict[str, Any]:
+    """The fields of a document of format `kind` and at most `version`, less those two."""
+    try:
+        document = json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}); "
+            "correct the syntax, and check that the file is whole"
+        ) from None
+    except InputError:
+        raise
+    except (RecursionError, ValueError):
+        raise InputError(f"nested too deeply or a number too long; give a {kind} file") from None
+
+    found = document.pop("format", None) if isinstance(document, dict) else None
+    if found != kind:
+        stated = "is missing" if found is None else f"is {found!r}"
+        raise InputError(f'"format" {stated}; give a file with "format": "{kind}"')
+    found = document.pop("version", None)
+    if isinstance(found, bool) or not isinstance(found, int | float) or found % 1 or found < 1:
+        raise InputError(f'"version" is {found!r}; give "version": {version}')
+    if found > version:
+        raise InputError(f"version {found} is newer than {version}; upgrade floorplan-env")
+    return dict(document)
+
+
+def validate(schema: TypeAdapter[T], fields: Any) -> T:
+    try:
+        return schema.validate_python(fields)
+    except ValidationError as error:
+        # A misspelt field also makes one go missing, and the misspelling is the better clue.
+        problems = error.errors(include_url=False)
+        problem = min(problems, key=lambda problem: problem["type"] != "extra_forbidden")
+        path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in problem["loc"])
+        if problem["type"] == "extra_forbidden":
+            message = "unknown field; correct its spelling or remove it"
+        elif problem["type"] == "missing":
+            message = "this field is missing; add it"
+        else:
+            message = f"{problem['msg'].lower()}, not {problem['input']!r:.60}"
+        raise InputError(f"{path.lstrip('.')}: {message}") from None
+
+
+def dump(kind: str, version: int, fields: dict[str, Any]) -> str:
+    """JSON with one list item a line, so that diffs of it can be read."""
+    lines = []
+    for key, value in {"format": kind, "version": version, **fields}.items():
+        if isinstance(value, list) and value:
+            items = ",\n".join(f"  {_compact(item)}" for item in value)
+            lines.append(f' "{key}": [\n{items}\n ]')
+        else:
+            lines.append(f' "{key}": {_compact(value)}')
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise InputError(f"the field {repeated!r} stands twice in one object; remove one")
+    return fields
+
+
+def plain(value: float) -> int | float:
+    """A number that prints without a needless `.0`, and reads back the same."""
+    return int(value) if value.is_integer() else value

@@ -1,0 +1,233 @@
+"""Our own JSON files for designs and placements."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any, NotRequired, TypeVar
+
+from pydantic import BeforeValidator, ConfigDict, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+from floorplan_env.errors import InputError, located, warn
+from floorplan_env.files import read_text
+from floorplan_env.formats.document import dump, parse, plain, validate
+from floorplan_env.limits import check_size
+from floorplan_env.model.design import Design
+from floorplan_env.model.orientation import ORIENTATIONS
+from floorplan_env.model.parts import Blockage, Cluster, Die, Macro, Net, Pin, Position, Terminal
+from floorplan_env.model.placement import Placement
+
+DESIGN_FORMAT, DESIGN_VERSION = "floorplan-design", 1
+PLACEMENT_FORMAT, PLACEMENT_VERSION = "floorplan-placement", 1
+
+T = TypeVar("T")
+
+
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class _Fields(TypedDict):
+    pass
+
+
+class _Size(_Fields):
+    width: float
+    height: float
+
+
+class _Point(_Fields):
+    x: float
+    y: float
+
+
+class _Position(_Point, total=False):
+    orientation: str
+
+
+class _Macro(_Fields, total=False):
+    name: str
+    width: float
+    height: float
+    area: float
+    aspect: list[float]
+    orientations: list[str]
+    fixed: _Position | None
+
+
+class _Terminal(_Point):
+    name: str
+
+
+class _Blockage(_Point, _Size):
+    pass
+
+
+class _Cluster(_Size):
+    name: str
+
+
+class _Pin(_Fields):
+    node: str
+    dx: NotRequired[float]
+    dy: NotRequired[float]
+    relative: NotRequired[bool]
+
+
+class _Net(_Fields):
+    pins: list[Annotated[_Pin, BeforeValidator(lambda p: {"node": p} if isinstance(p, str) else p)]]
+    name: NotRequired[str | None]
+    weight: NotRequired[float]
+
+
+class _Design(_Fields):
+    name: NotRequired[str]
+    die: _Size
+    pitch: NotRequired[float | None]
+    macros: list[_Macro]
+    clusters: NotRequired[list[_Cluster]]
+    terminals: NotRequired[list[_Terminal]]
+    blockages: NotRequired[list[_Blockage]]
+    nets: list[_Net]
+
+
+class _Row(_Position):
+    name: str
+    width: NotRequired[float]
+    height: NotRequired[float]
+
+
+class _Placement(_Fields):
+    design: NotRequired[str]
+    macros: list[_Row]
+    clusters: NotRequired[list[_Row]]
+
+
+def read_design(path: Path) -> Design:
+    text = read_text(path)
+    with located(path):
+        raw = parse(text, DESIGN_FORMAT, DESIGN_VERSION)
+        _check_size(raw)
+        fields = validate(_DESIGN, raw)
+        with located("die"):
+            die = Die(**fields["die"])
+        return Design(
+            name=fields.get("name", path.stem),
+            die=die,
+            macros=_each(fields, "macros", _macro),
+            nets=_each(fields, "nets", _net),
+            terminals=_each(fields, "terminals", Terminal),
+            blockages=_each(fields, "blockages", Blockage),
+            clusters=_each(fields, "clusters", Cluster),
+            pitch=fields.get("pitch"),
+        )
+
+
+def read_placement(path: Path, design: Design) -> Placement:
+    text = read_text(path)
+    with located(path):
+        fields = validate(_PLACEMENT, parse(text, PLACEMENT_FORMAT, PLACEMENT_VERSION))
+        placement = Placement(design, _positions(fields, "macros"), _positions(fields, "clusters"))
+    if (name := fields.get("design", design.name)) != design.name:
+        warn(f"{path}: made for the design {name!r}, not {design.name!r}")
+    return placement
+
+
+_DESIGN = TypeAdapter(_Design)
+_PLACEMENT = TypeAdapter(_Placement)
+
+
+def _check_size(raw: dict[str, Any]) -> None:
+    """Refuse an oversize design before the slower check of its every field."""
+
+    def listed(owner: Any, key: str) -> list[Any]:
+        value = owner.get(key) if isinstance(owner, dict) else None
+        return value if isinstance(value, list) else []
+
+    pins = sum(len(listed(net, "pins")) for net in listed(raw, "nets"))
+    check_size(len(listed(raw, "macros")), pins)
+
+
+def _each(fields: Any, key: str, build: Callable[..., T]) -> tuple[T, ...]:
+    built = []
+    for index, row in enumerate(fields.get(key, ())):
+        try:
+            built.append(build(**row))
+        except InputError as error:
+            name = f" ({row['name']!r})" if row.get("name") else ""
+            raise InputError(f"{key}[{index}]{name}: {error}") from None
+    return tuple(built)
+
+
+def _macro(name: str = "", orientations: Any = ORIENTATIONS, fixed: Any = None, **size: Any) -> Macro:
+    options = {"orientations": orientations, "fixed": fixed and Position(**fixed)}
+    if size.keys() == {"width", "height"}:
+        return Macro(name, **size, **options)
+    if size.keys() == {"area", "aspect"}:
+        return Macro.soft(name, **size, **options)
+    raise InputError(
+        f"has {' and '.join(size) or 'no size'}; give either width and height, or area and aspect"
+    )
+
+
+def _net(pins: list[Any], **rest: Any) -> Net:
+    return Net(tuple(Pin(**pin) for pin in pins), **rest)
+
+
+def _positions(fields: Any, key: str) -> dict[str, Position]:
+    positions: dict[str, Position] = {}
+
+    def add(name: str, **at: Any) -> None:
+        if name in positions:
+            raise InputError("is placed twice; remove one row")
+        positions[name] = Position(**at)
+
+    _each(fields, key, add)
+    return positions
+
+
+def design_text(design: Design) -> str:
+    optional = {
+        "pitch": design.pitch and plain(design.pitch),
+        "clusters": [_row(c, "name width height") for c in design.clusters],
+        "terminals": [_row(t, "name x y") for t in design.terminals],
+        "blockages": [_row(b, "x y width height") for b in design.blockages],
+    }
+    fields = {
+        "name": design.name,
+        "die": _row(design.die, "width height"),
+        "macros": [_macro_row(macro) for macro in design.macros],
+        **{key: value for key, value in optional.items() if value},
+        "nets": [_net_row(net) for net in design.nets],
+    }
+    return dump(DESIGN_FORMAT, DESIGN_VERSION, fields)
+
+
+def placement_text(placement: Placement) -> str:
+    def rows(positions: Iterable[tuple[str, Position]]) -> list[dict[str, Any]]:
+        return [{"name": name, **_row(at, "x y orientation width height")} for name, at in positions]
+
+    fields = {"design": placement.design.name, "macros": rows(placement.macros.items())}
+    if placement.clusters:
+        fields["clusters"] = rows(placement.clusters.items())
+    return dump(PLACEMENT_FORMAT, PLACEMENT_VERSION, fields)
+
+
+def _row(part: object, keys: str) -> dict[str, Any]:
+    values = {key: getattr(part, key) for key in keys.split()}
+    return {k: plain(v) if isinstance(v, float) else v for k, v in values.items() if v is not None}
+
+
+def _macro_row(macro: Macro) -> dict[str, Any]:
+    row = _row(macro, "name width height" if macro.aspect is None else "name area aspect")
+    if macro.orientations != ORIENTATIONS:
+        row["orientations"] = macro.orientations
+    if macro.fixed:
+        row["fixed"] = _row(macro.fixed, "x y orientation")
+    return row
+
+
+def _net_row(net: Net) -> dict[str, Any]:
+    pins = [
+        _row(pin, "node dx dy relative" if pin.relative else "node dx dy")
+        if pin.dx or pin.dy or pin.relative
+        else pin.node
+        for pin in net.pins
+    ]
+    return {**_row(net, "name" if net.weight == 1 else "name weight"), "pins": pins}

@@ -1,0 +1,139 @@
+"""Bookshelf `.pl` files: positions of blocks and terminals."""
+
+import math
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from floorplan_env.errors import InputError, located, suggestion, warn
+from floorplan_env.formats.document import plain
+from floorplan_env.formats.lines import read_rows, to_number, unreadable
+from floorplan_env.model.design import Design
+from floorplan_env.model.orientation import CODES, ORIENTATIONS, is_turned, oriented
+from floorplan_env.model.parts import Cluster, Macro, Position
+from floorplan_env.model.placement import Placement
+
+_ROW = re.compile(
+    r"(?P<name>\S+) (?P<x>\S+) (?P<y>[^\s:]+)"
+    r"(?: DIMS ?= ?\( ?(?P<width>[^\s,]+) ?, ?(?P<height>[^\s)]+) ?\))?"
+    r"(?: ?: ?(?P<orientation>\w+))?"
+    r"(?P<fixed> ?/FIXED(?:_NI)?)?",
+    re.IGNORECASE,
+)
+
+
+class Row(NamedTuple):
+    where: str
+    at: Position
+    outline: tuple[float, float] | None  # DIMS: width and height as placed
+    states_orientation: bool
+    fixed: bool
+
+
+def read_pl(path: Path, known: set[str]) -> dict[str, Row]:
+    rows: dict[str, Row] = {}
+
+    def take(text: str, line: int) -> None:
+        row = _ROW.fullmatch(" ".join(text.split()))
+        if not row:
+            raise unreadable(text, "NAME X Y [DIMS = (W, H)] [: ORIENTATION] [/FIXED]")
+        name = row["name"]
+        if name not in known:
+            raise InputError(
+                f"the design has nothing named {name!r}{suggestion(name, sorted(known))}; "
+                "check that the file belongs to this design"
+            )
+        if name in rows:
+            raise InputError(f"{name!r} is placed twice; remove one row")
+        x, y = to_number("x", row["x"]), to_number("y", row["y"])
+        at = Position(x, y, (row["orientation"] or "N").upper())
+        outline = None
+        if row["width"]:
+            outline = to_number("width", row["width"]), to_number("height", row["height"])
+        where = f"{path}: line {line}"
+        rows[name] = Row(where, at, outline, bool(row["orientation"]), bool(row["fixed"]))
+
+    read_rows(path, take)
+    return rows
+
+
+def position(node: Macro | Cluster, row: Row) -> Position:
+    """Where a row puts a node. If its DIMS and its orientation disagree, DIMS decide."""
+    at = row.at
+    if row.outline is None:
+        return at
+    with located(row.where):
+        width, height = oriented(*row.outline, at.orientation)
+        if isinstance(node, Macro) and node.aspect is not None:
+            return Position(at.x, at.y, at.orientation, width, height)
+        if _is_size(node, width, height):
+            return at
+        if _is_size(node, height, width):
+            code = CODES[at.orientation]
+            return Position(at.x, at.y, ORIENTATIONS[code + (-1 if is_turned(at.orientation) else 1)])
+        raise InputError(
+            f"{node.name!r} is {node.width:g} x {node.height:g} and not soft, but DIMS say "
+            f"{row.outline[0]:g} x {row.outline[1]:g}; correct or remove them"
+        )
+
+
+def _is_size(node: Macro | Cluster, width: float, height: float) -> bool:
+    # Other programs print six significant digits.
+    return all(math.isclose(*pair, rel_tol=1e-5) for pair in ((node.width, width), (node.height, height)))
+
+
+def read_placement(path: Path, design: Design) -> Placement:
+    nodes: dict[str, Macro | Cluster] = {macro.name: macro for macro in design.macros}
+    clusters = {cluster.name: cluster for cluster in design.clusters}
+    terminals = {terminal.name: terminal for terminal in design.terminals}
+    nodes |= clusters
+    rows = read_pl(path, {*nodes, *terminals})
+    placed = {name: position(nodes[name], row) for name, row in rows.items() if name in nodes}
+
+    turned = [
+        name
+        for name, at in placed.items()
+        if rows[name].states_orientation and at.orientation != rows[name].at.orientation
+    ]
+    if turned:
+        warn(
+            f"{rows[turned[0]].where}: the orientation contradicts DIMS for {len(turned)} blocks, "
+            f"first {turned[0]!r}; each was turned by a quarter to match its DIMS"
+        )
+    moved = [
+        name
+        for name, row in rows.items()
+        if name in terminals
+        and math.dist((row.at.x, row.at.y), (terminals[name].x, terminals[name].y)) > design.tolerance
+    ]
+    if moved:
+        warn(
+            f"{rows[moved[0]].where}: {len(moved)} terminals are not where the design has them, "
+            f"first {moved[0]!r}; the design's positions count"
+        )
+    return Placement(
+        design,
+        {name: at for name, at in placed.items() if name not in clusters},
+        {name: at for name, at in placed.items() if name in clusters},
+    )
+
+
+def placement_text(placement: Placement) -> str:
+    """A whole `.pl`, with fixed macros and terminals, so that it can replace a design's own."""
+    design = placement.design
+    fixed = {macro.name: macro.fixed for macro in design.macros if macro.fixed}
+    lines = ["UCLA pl 1.0", ""]
+    for name, at in {**fixed, **placement.macros, **placement.clusters}.items():
+        line = _start(name, at.x, at.y)
+        if at.width is not None and at.height is not None:
+            width, height = oriented(at.width, at.height, at.orientation)
+            line += f"\tDIMS = ({plain(width)}, {plain(height)})"
+        lines.append(f"{line}\t: {at.orientation}{' /FIXED' if name in fixed else ''}")
+    lines += [_start(terminal.name, terminal.x, terminal.y) for terminal in design.terminals]
+    return "\n".join(lines) + "\n"
+
+
+def _start(name: str, x: float, y: float) -> str:
+    if " " in name or name.startswith("#"):
+        raise InputError(f"a .pl file cannot hold the name {name!r}; write .json instead")
+    return f"{name}\t{plain(x)}\t{plain(y)}"

@@ -1,0 +1,110 @@
+"""Designs and placements by name or path. A file's extension chooses its format.
+
+Readers and the generator are imported on use: pydantic and Numba are slow to load.
+"""
+
+import os
+from pathlib import Path
+
+from floorplan_env.errors import InputError, located
+from floorplan_env.files import StrPath, check_writable, write_atomically
+from floorplan_env.limits import MAX_SEED
+from floorplan_env.model.design import Design, with_dead_space
+from floorplan_env.model.parts import tuple_of
+from floorplan_env.model.placement import Placement
+from floorplan_env.model.tiers import TIERS, Tier
+
+DesignSource = Design | StrPath
+
+
+def load_design(source: DesignSource, *, dead_space: float | None = None) -> Design:
+    """Load a `.json` or `.blocks` file, a reference task (`hard`) or a generated one (`hard:7`).
+
+    `dead_space=R` replaces the die with the square of side sqrt(macro area x (1 + R)).
+    """
+    design = _design(source)
+    return design if dead_space is None else with_dead_space(design, dead_space)
+
+
+def tier_of(source: DesignSource) -> Tier | None:
+    """The tier of a name such as `hard` or `hard:7`."""
+    return TIERS.get(source.partition(":")[0].lower()) if isinstance(source, str) else None
+
+
+def _design(source: DesignSource) -> Design:
+    if isinstance(source, Design):
+        return source
+    if tier := tier_of(source):
+        _, colon, seed = str(source).partition(":")
+        if not colon:
+            return tier.reference()
+        if not (seed.isdecimal() and len(seed) <= 20 and int(seed) <= MAX_SEED):
+            raise InputError(f"{source}: give a seed from 0 to 2^64 - 1, as in {tier.name}:7")
+        from floorplan_env.kernels.generator import generated_design
+
+        return generated_design(tier, int(seed))
+
+    path = _path(source)
+    match path.suffix.lower():
+        case ".json":
+            from floorplan_env.formats import native
+
+            return native.read_design(path)
+        case ".blocks":
+            from floorplan_env.formats import bookshelf
+
+            return bookshelf.read_design(path)
+    raise InputError(
+        f"{path}: not a design; give a .json or .blocks file, a reference task "
+        f"({', '.join(TIERS)}) or a generated design such as hard:7"
+    )
+
+
+def save_design(design: Design, path: StrPath) -> None:
+    """Write a design as JSON, atomically."""
+    from floorplan_env.formats import native
+
+    tuple_of(Design, "design", [design])
+    path = _path(path)
+    if path.suffix.lower() != ".json":
+        raise InputError(f"{path}: designs are written as JSON; end the name in .json")
+    write_atomically(path, native.design_text(design).encode())
+
+
+def load_placement(path: StrPath, design: Design) -> Placement:
+    """Read a `.json` or `.pl` placement of `design`."""
+    from floorplan_env.formats import native, pl
+
+    tuple_of(Design, "design", [design])
+    path = _path(path)
+    return (pl if _is_pl(path) else native).read_placement(path, design)
+
+
+def save_placement(placement: Placement, path: StrPath) -> None:
+    """Write a `.json` or `.pl` placement, atomically."""
+    from floorplan_env.formats import native, pl
+
+    tuple_of(Placement, "placement", [placement])
+    path = _path(path)
+    writer = pl if _is_pl(path) else native
+    with located(path):
+        text = writer.placement_text(placement)
+    write_atomically(path, text.encode())
+
+
+def check_placement_path(path: Path) -> None:
+    """Refuse now a path that `save_placement` would refuse later."""
+    _is_pl(path)
+    check_writable(path)
+
+
+def _is_pl(path: Path) -> bool:
+    if path.suffix.lower() not in (".json", ".pl"):
+        raise InputError(f"{path}: not a placement format; end the name in .json or .pl")
+    return path.suffix.lower() == ".pl"
+
+
+def _path(path: StrPath) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"{path!r} is not a path; give a string or a Path")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for an unknown user)

@@ -1,0 +1,1 @@
+"""Designs, placements and the score formula: plain immutable values."""

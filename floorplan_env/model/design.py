@@ -1,0 +1,171 @@
+"""A whole design: an immutable die, macros and nets, with a content hash."""
+
+import hashlib
+import json
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from floorplan_env.errors import InputError, suggestion
+from floorplan_env.limits import SMALLEST, check_size, number
+from floorplan_env.model.parts import (
+    Blockage,
+    Cluster,
+    Die,
+    Macro,
+    Net,
+    Pin,
+    Position,
+    Terminal,
+    assign,
+    check_name,
+    tuple_of,
+)
+from floorplan_env.model.score import TOLERANCE, hpwl_scale
+
+
+class PinTable(NamedTuple):
+    """Every pin, net after net. Nodes are numbered macros first, then clusters, then terminals."""
+
+    starts: NDArray[np.int64]  # each net's first pin
+    net: NDArray[np.int64]
+    node: NDArray[np.int64]
+    offset: NDArray[np.float64]  # (pins, 2)
+    relative: NDArray[np.bool_]
+    weights: NDArray[np.float64]  # one for each net
+
+
+@dataclass(frozen=True, repr=False)
+class Design:
+    """A placement problem. With a `pitch`, positions must be multiples of it."""
+
+    name: str
+    die: Die
+    macros: tuple[Macro, ...]
+    nets: tuple[Net, ...] = ()
+    terminals: tuple[Terminal, ...] = ()
+    blockages: tuple[Blockage, ...] = ()
+    clusters: tuple[Cluster, ...] = ()
+    pitch: float | None = None
+    _nodes: dict[str, int] = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        check_name(self.name)
+        tuple_of(Die, "die", [self.die])
+        for what, kind in _PARTS.items():
+            assign(self, what, tuple_of(kind, what, getattr(self, what)))
+        if self.pitch is not None:
+            assign(self, "pitch", number("pitch", self.pitch, SMALLEST))
+        if not self.macros:
+            raise InputError("the design has no macros; add at least one")
+        check_size(len(self.macros), self.pin_count)
+        assign(self, "_nodes", self._number_nodes())
+        self._check_pins()
+
+    def _number_nodes(self) -> dict[str, int]:
+        nodes: dict[str, int] = {}
+        for part in (self.macros, self.clusters, self.terminals):
+            for node in part:
+                if node.name in nodes:
+                    raise InputError(f"the name {node.name!r} is used twice; rename one")
+                nodes[node.name] = len(nodes)
+        return nodes
+
+    def _check_pins(self) -> None:
+        for index, net in enumerate(self.nets):
+            for pin in net.pins:
+                if pin.node not in self._nodes:
+                    raise InputError(
+                        f"nets[{index}]: no macro, cluster or terminal is named {pin.node!r}"
+                        f"{suggestion(pin.node, list(self._nodes))}; add it or correct the pin"
+                    )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Design {self.name!r}: {len(self.macros)} macros and {len(self.nets)} nets "
+            f"on {self.die.width:g} x {self.die.height:g}>"
+        )
+
+    @property
+    def pin_count(self) -> int:
+        return sum(len(net.pins) for net in self.nets)
+
+    @property
+    def macro_area(self) -> float:
+        return math.fsum(macro.area for macro in self.macros)
+
+    @property
+    def tolerance(self) -> float:
+        """Lengths closer than this are equal."""
+        return TOLERANCE * max(self.die.width, self.die.height)
+
+    @cached_property
+    def hpwl_scale(self) -> float:
+        """The HPWL at which R_hpwl reaches 0."""
+        total = math.fsum(net.weight for net in self.nets)
+        return hpwl_scale(self.die.width, self.die.height, total)
+
+    @cached_property
+    def hash(self) -> str:
+        """SHA-256 of everything but the design's own name, the same in every release."""
+        parts = {what: getattr(self, what) for what in ("die", "pitch", *_PARTS)}
+        content = {what: value for what, value in parts.items() if value}
+        text = json.dumps(content, default=_stated_fields, sort_keys=True, separators=(",", ":"))
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    @cached_property
+    def _pins(self) -> PinTable:
+        pins = [pin for net in self.nets for pin in net.pins]
+        degrees = np.array([len(net.pins) for net in self.nets], np.int64)
+        return PinTable(
+            starts=np.cumsum(degrees) - degrees,
+            net=np.repeat(np.arange(len(degrees)), degrees),
+            node=np.array([self._nodes[pin.node] for pin in pins], np.int64),
+            offset=np.column_stack([[pin.dx for pin in pins], [pin.dy for pin in pins]]),
+            relative=np.array([pin.relative for pin in pins], np.bool_),
+            weights=np.array([net.weight for net in self.nets], np.float64),
+        )
+
+
+_PARTS: dict[str, type] = {
+    "macros": Macro,
+    "nets": Net,
+    "terminals": Terminal,
+    "blockages": Blockage,
+    "clusters": Cluster,
+}
+
+
+def _stated_fields(part: Macro | Net | Pin | Position | Die) -> dict[str, Any]:
+    """Fields that differ from their defaults, so that a new optional field changes no hash."""
+    return {
+        name: getattr(part, name)
+        for name, spec in part.__dataclass_fields__.items()
+        if getattr(part, name) != spec.default
+    }
+
+
+def pin_table(design: Design) -> PinTable:
+    return design._pins
+
+
+def square_side(macros: tuple[Macro, ...], dead_space: float) -> float:
+    """The side of the square that holds the macros' area and that share of it more.
+
+    It is rounded down if every macro's stated size is a whole number.
+    """
+    dead_space = number("dead space", dead_space, 0.0)
+    side = math.sqrt(math.fsum(macro.area for macro in macros) * (1 + dead_space))
+    sizes = [(m.width, m.height) if m.soft_area is None else (m.soft_area,) for m in macros]
+    if all(value.is_integer() for size in sizes for value in size):
+        return math.floor(side * (1 + 1e-12))
+    return side
+
+
+def with_dead_space(design: Design, dead_space: float) -> Design:
+    side = square_side(design.macros, dead_space)
+    return replace(design, die=Die(side, side))

@@ -1,0 +1,76 @@
+"""A placement as arrays: outlines, pin positions and the boxes around nets."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from floorplan_env.model.design import Design, pin_table
+from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS
+from floorplan_env.model.placement import Placement
+
+Floats = NDArray[np.float64]
+
+
+class Geometry(NamedTuple):
+    """One row for each macro, then each cluster, then each terminal. Unplaced rows hold NaN."""
+
+    low: Floats  # (nodes, 2): the lower-left corner
+    high: Floats  # (nodes, 2): the upper-right corner
+    shape: Floats  # (nodes, 2): width and height in orientation N
+    orientation: NDArray[np.int64]
+
+    @property
+    def placed(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.low[:, 0])
+
+
+def geometry(placement: Placement) -> Geometry:
+    design = placement.design
+    nodes = [(m.width, m.height, placement.macros.get(m.name, m.fixed)) for m in design.macros]
+    nodes += [(c.width, c.height, placement.clusters.get(c.name)) for c in design.clusters]
+    rows = [
+        (np.nan, np.nan, width, height, 0)
+        if at is None
+        else (at.x, at.y, at.width or width, at.height or height, CODES[at.orientation])
+        for width, height, at in nodes
+    ]
+    rows += [(terminal.x, terminal.y, 0.0, 0.0, 0) for terminal in design.terminals]
+    table = np.array(rows, np.float64)
+    low, shape, orientation = table[:, :2], table[:, 2:4], table[:, 4].astype(np.int64)
+    return Geometry(low, low + _swapped(shape, orientation), shape, orientation)
+
+
+def _swapped(pairs: Floats, orientation: NDArray[np.int64]) -> Floats:
+    return np.where(orientation[:, None] % 2 == 1, pairs[:, ::-1], pairs)
+
+
+def pin_offsets(design: Design, nodes: Geometry) -> Floats:
+    """Each pin's offset in orientation N, in the design's units."""
+    pins = pin_table(design)
+    return np.where(pins.relative[:, None], pins.offset * nodes.shape[pins.node], pins.offset)
+
+
+def pin_positions(design: Design, nodes: Geometry) -> Floats:
+    node = pin_table(design).node
+    orientation = nodes.orientation[node]
+    signs = np.column_stack([X_SIGNS, Y_SIGNS])[orientation]
+    centres = (nodes.low + nodes.high) / 2
+    positions: Floats = centres[node] + signs * _swapped(pin_offsets(design, nodes), orientation)
+    return positions
+
+
+def net_boxes(design: Design, nodes: Geometry) -> tuple[Floats, Floats]:
+    """Low and high corners around each net's placed pins; NaN where it has none."""
+    positions, starts = pin_positions(design, nodes), pin_table(design).starts
+    return np.fmin.reduceat(positions, starts), np.fmax.reduceat(positions, starts)
+
+
+def hpwl(design: Design, nodes: Geometry) -> float:
+    low, high = net_boxes(design, nodes)
+    return float(np.nansum(pin_table(design).weights * (high - low).sum(axis=1)))
+
+
+def blockage_corners(design: Design) -> tuple[Floats, Floats]:
+    table = np.array([(b.x, b.y, b.width, b.height) for b in design.blockages]).reshape(-1, 4)
+    return table[:, :2], table[:, :2] + table[:, 2:]

@@ -1,0 +1,195 @@
+"""What a design is made of. Each part checks itself when it is built."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from floorplan_env.errors import InputError, check_choice
+from floorplan_env.limits import SMALLEST, number
+from floorplan_env.model.orientation import ORIENTATIONS
+
+T = TypeVar("T")
+assign = object.__setattr__
+
+
+def check_name(name: Any) -> None:
+    if not isinstance(name, str) or not name or not name.isprintable():
+        raise InputError(f"name is {name!r}; give a non-empty string of printable characters")
+
+
+def check_numbers(part: object, anywhere: Iterable[str] = (), positive: Iterable[str] = ()) -> None:
+    """Check the named fields of a frozen dataclass, and store them as floats."""
+    for field in anywhere:
+        assign(part, field, number(field, getattr(part, field)))
+    for field in positive:
+        assign(part, field, number(field, getattr(part, field), SMALLEST))
+
+
+def tuple_of(kind: type[T], what: str, items: Iterable[T]) -> tuple[T, ...]:
+    result = tuple(items)
+    for item in result:
+        if not isinstance(item, kind):
+            raise InputError(f"{what} holds {item!r}; give {kind.__name__} objects")
+    return result
+
+
+@dataclass(frozen=True, slots=True)
+class Die:
+    """The area to place in. Its lower-left corner is the origin, and y points up."""
+
+    width: float
+    height: float
+
+    def __post_init__(self) -> None:
+        check_numbers(self, positive=("width", "height"))
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """The lower-left corner of an oriented outline.
+
+    `width` and `height` choose a soft block's shape, as it is in orientation `N`.
+    """
+
+    x: float
+    y: float
+    orientation: str = "N"
+    width: float | None = None
+    height: float | None = None
+
+    def __post_init__(self) -> None:
+        check_numbers(self, ("x", "y"))
+        check_choice("orientation", self.orientation, ORIENTATIONS)
+        if (self.width is None) != (self.height is None):
+            raise InputError("give both width and height, or neither")
+        if self.width is not None:
+            check_numbers(self, positive=("width", "height"))
+
+
+@dataclass(frozen=True, slots=True)
+class Macro:
+    """A rectangle to place. `Macro.soft` makes one whose shape the placement may choose."""
+
+    name: str
+    width: float
+    height: float
+    orientations: tuple[str, ...] = ORIENTATIONS
+    fixed: Position | None = None
+    soft_area: float | None = None
+    aspect: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        check_name(self.name)
+        check_numbers(self, positive=("width", "height"))
+        for orientation in self.orientations:
+            check_choice("an orientation", orientation, ORIENTATIONS)
+        if not self.orientations:
+            raise InputError("orientations is empty; list at least one, or leave it out for all")
+        assign(self, "orientations", tuple(o for o in ORIENTATIONS if o in self.orientations))
+        if (self.soft_area is None) != (self.aspect is None):
+            raise InputError("a soft block needs both an area and an aspect; use Macro.soft")
+        if self.fixed is not None and self.fixed.width is not None:
+            raise InputError("a fixed position has no shape; give the macro that width and height")
+
+    @classmethod
+    def soft(
+        cls,
+        name: str,
+        area: float,
+        aspect: tuple[float, float],
+        orientations: tuple[str, ...] = ORIENTATIONS,
+        fixed: Position | None = None,
+    ) -> "Macro":
+        """A block of at least `area`, with width / height between the two `aspect` bounds.
+
+        Its `width` and `height` are those of the allowed shape nearest a square.
+        """
+        area = number("area", area, SMALLEST)
+        if len(aspect) != 2:
+            raise InputError(f"aspect is {aspect!r}; give two numbers, [low, high]")
+        low, high = sorted(number("aspect", bound, SMALLEST) for bound in aspect)
+        ratio = min(max(1.0, low), high)
+        width, height = math.sqrt(area * ratio), math.sqrt(area / ratio)
+        return cls(name, width, height, orientations, fixed, area, (low, high))
+
+    @property
+    def area(self) -> float:
+        """The required area."""
+        return self.width * self.height if self.soft_area is None else self.soft_area
+
+
+@dataclass(frozen=True, slots=True)
+class Terminal:
+    """A fixed point that nets reach, inside the die or not."""
+
+    name: str
+    x: float
+    y: float
+
+    def __post_init__(self) -> None:
+        check_name(self.name)
+        check_numbers(self, ("x", "y"))
+
+
+@dataclass(frozen=True, slots=True)
+class Blockage:
+    """A rectangle that movable macros must keep off."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    def __post_init__(self) -> None:
+        check_numbers(self, ("x", "y"), ("width", "height"))
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    """A group of standard cells, which may overlap anything."""
+
+    name: str
+    width: float
+    height: float
+
+    def __post_init__(self) -> None:
+        check_name(self.name)
+        check_numbers(self, positive=("width", "height"))
+
+
+@dataclass(frozen=True, slots=True)
+class Pin:
+    """A point on a node, as an offset from its centre in orientation `N`.
+
+    A `relative` offset is a share of the node's width and height, so it follows a soft block's
+    shape: 0.5 is the edge.
+    """
+
+    node: str
+    dx: float = 0.0
+    dy: float = 0.0
+    relative: bool = False
+
+    def __post_init__(self) -> None:
+        check_name(self.node)
+        check_numbers(self, ("dx", "dy"))
+
+
+@dataclass(frozen=True, slots=True)
+class Net:
+    """Pins to be wired together. The first one drives."""
+
+    pins: tuple[Pin, ...]
+    weight: float = 1.0
+    name: str | None = None
+
+    def __post_init__(self) -> None:
+        assign(self, "pins", tuple_of(Pin, "pins", self.pins))
+        assign(self, "weight", number("weight", self.weight, 0.0))
+        if self.weight:
+            number("weight", self.weight, SMALLEST)
+        if self.name is not None:
+            check_name(self.name)
+        if not self.pins:
+            raise InputError("the net has no pins; add some or remove it")

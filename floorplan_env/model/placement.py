@@ -1,0 +1,66 @@
+"""Where a design's macros and clusters stand."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from types import MappingProxyType
+from typing import Any
+
+from floorplan_env.errors import InputError, suggestion
+from floorplan_env.model.design import Design
+from floorplan_env.model.parts import Cluster, Macro, Position, assign, tuple_of
+
+
+@dataclass(frozen=True, repr=False)
+class Placement:
+    """Positions by name, in the order of placing. It may be partial, and it may be illegal.
+
+    A fixed macro that is not listed stands where the design fixes it.
+    """
+
+    design: Design
+    macros: Mapping[str, Position]
+    clusters: Mapping[str, Position] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        tuple_of(Design, "design", [self.design])
+        assign(self, "macros", _checked("macro", self.macros, self.design.macros))
+        assign(self, "clusters", _checked("cluster", self.clusters, self.design.clusters))
+
+    def __repr__(self) -> str:
+        return f"<Placement of {len(self.macros)} macros of {self.design.name!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Placement, (self.design, dict(self.macros), dict(self.clusters))
+
+
+def _checked(
+    kind: str, positions: Mapping[str, Position], nodes: tuple[Macro | Cluster, ...]
+) -> Mapping[str, Position]:
+    tuple_of(Position, f"{kind}s", positions.values())
+    known = {node.name: node for node in nodes}
+    checked = {}
+    for name, position in positions.items():
+        if name not in known:
+            raise InputError(
+                f"the design has no {kind} {name!r}{suggestion(str(name), list(known))}; "
+                "check that the placement belongs to this design"
+            )
+        checked[name] = _shaped(known[name], position)
+    return MappingProxyType(checked)
+
+
+def _shaped(node: Macro | Cluster, position: Position) -> Position:
+    """The position with a shape if the node is soft, and without one if it is not."""
+    soft = isinstance(node, Macro) and node.aspect is not None
+    if position.width is None or position.height is None:
+        return replace(position, width=node.width, height=node.height) if soft else position
+    if soft:
+        return position
+    if not (math.isclose(position.width, node.width) and math.isclose(position.height, node.height)):
+        raise InputError(
+            f"{node.name!r} is {node.width:g} x {node.height:g} and not soft, so it cannot be "
+            f"{position.width:g} x {position.height:g}; leave out its size, and turn it with "
+            "an orientation"
+        )
+    return replace(position, width=None, height=None)

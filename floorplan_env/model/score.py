@@ -1,0 +1,22 @@
+"""The score formula. The grader calls it as Python, and the kernels compile it."""
+
+# Lengths that differ by less than this share of the die's longer side are equal.
+TOLERANCE = 1e-9
+
+
+def hpwl_scale(die_width: float, die_height: float, total_weight: float) -> float:
+    return 0.4 * (die_width + die_height) * total_weight
+
+
+def area_term(share_placed: float, placed_area: float, area: float, die_area: float) -> float:
+    """R_area, where `area` is the rectangle from the origin around the movable macros."""
+    packing = min(1.0, placed_area / area) if area > 0 else 0.0
+    return 0.2 * share_placed + 0.48 * packing + 0.32 * max(0.0, 1.0 - area / die_area)
+
+
+def total_score(violations: int, scaled_hpwl: float, r_area: float) -> float:
+    """0.50 R_overlap + V (0.25 R_hpwl + 0.25 R_area)."""
+    r_overlap = max(0.0, 1.0 - violations / 2)
+    r_hpwl = max(0.0, 1.0 - scaled_hpwl)
+    viability = 1.0 if violations == 0 else 0.1
+    return 0.5 * r_overlap + viability * (0.25 * r_hpwl + 0.25 * r_area)
