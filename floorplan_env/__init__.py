@@ -10,3 +10,27 @@ from floorplan_env.loading import load_design, load_placement, save_design, save
 from floorplan_env.model.design import Design
 from floorplan_env.model.parts import Blockage, Cluster, Die, Macro, Net, Pin, Position, Terminal
 from floorplan_env.model.placement import Placement
+from floorplan_env.envs.registration import register as _register
+
+__all__ = [
+    "Blockage",
+    "Cluster",
+    "Design",
+    "Die",
+    "FloorplanError",
+    "FloorplanWarning",
+    "Grade",
+    "Macro",
+    "Net",
+    "Pin",
+    "Placement",
+    "Position",
+    "Terminal",
+    "grade",
+    "load_design",
+    "load_placement",
+    "save_design",
+    "save_placement",
+]
+
+_register()

@@ -1,0 +1,1 @@
+"""The Gymnasium environments, and the engine that checks their input and drives the kernels."""

@@ -1,0 +1,197 @@
+"""The engine under every environment: a batch of episodes, and the calls that advance them."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from floorplan_env.envs import spaces, tables
+from floorplan_env.envs.grid import make_grid
+from floorplan_env.envs.options import ORIENTATION_SETS, Options
+from floorplan_env.errors import EpisodeError, InputError
+from floorplan_env.kernels.advance import advance
+from floorplan_env.kernels.generator import generated_design
+from floorplan_env.kernels.jit import compile_entry
+from floorplan_env.kernels.layout import (
+    OBSERVE,
+    PREPARE,
+    REPLAY,
+    RESET,
+    RESTART,
+    Array,
+    Output,
+    Work,
+)
+from floorplan_env.limits import MAX_BATCH_BYTES, MAX_SEED
+from floorplan_env.model.design import Design
+from floorplan_env.model.orientation import ORIENTATIONS
+from floorplan_env.model.parts import Position
+from floorplan_env.model.placement import Placement
+from floorplan_env.envs.snapshot import Snapshot
+
+Observation = dict[str, Array]
+
+_FLAGS, _REALS = np.zeros(0, np.int8), np.zeros(0, np.float32)
+NO_OUTPUT = Output(_FLAGS, _FLAGS, *[_REALS] * (len(Output._fields) - 2))
+
+_kernel: Callable[..., None] | None = None
+
+
+class Engine:
+    """`count` episodes under one set of options. Nothing unchecked passes from here to a kernel."""
+
+    def __init__(self, options: Options, count: int = 1, threads: int = 1) -> None:
+        global _kernel
+        self.options, self.count, self.threads = options, count, threads
+        grid = make_grid(options.design, options.grid)
+        shape = len(ORIENTATION_SETS[options.orientations]), grid.y.cells, grid.x.cells
+        self.actions = spaces.Actions(options.action_mode, shape)
+        every_field = spaces.fields(options, shape)
+        self.fields = {key: every_field[key] for key in options.obs_keys}
+        self._check_memory(tables.state_bytes(options.design, grid))
+        self._plan = [(k, Output._fields.index(k), *f[:2]) for k, f in self.fields.items()]
+
+        sizes = {key: math.prod(field.shape) for key, field in self.fields.items()}
+        self._rules = tables.make_rules(options, grid)
+        self._state = tables.make_state(options, self._rules, count, sizes)
+        self.episodes = self._state.episodes
+        self.commands = np.full(count, PREPARE, np.int64)
+        bounds = np.linspace(0, count, min(threads, count) + 1).astype(int).tolist()
+        self._shares = [
+            (tables.make_scratch(self._rules, len(options.design.macros)), Work(self.commands, *span))
+            for span in pairwise(bounds)
+        ]
+        self._pool: tuple[int, ThreadPoolExecutor] | None = None
+        self._designs: dict[int, tuple[int, Design]] = {}
+        self.started = False
+
+        scratch, first = self._shares[0][0], Work(self.commands, 0, 1)
+        arguments = self._rules, self._state, scratch, NO_OUTPUT, first
+        self._advance = _kernel = _kernel or compile_entry(advance, arguments)
+        self._advance(*arguments)
+
+    def _check_memory(self, state_bytes: int) -> None:
+        sizes = {key: math.prod(f.shape) * f.dtype.itemsize for key, f in self.fields.items()}
+        for what, size in (("observations", sum(sizes.values())), ("episodes", state_bytes)):
+            if self.count * size > MAX_BATCH_BYTES:
+                raise InputError(
+                    f"a batch of {what} would take {self.count * size / 2**30:,.1f} GiB, past the "
+                    "limit of 4 GiB; use fewer environments, a coarser grid, or obs_keys without "
+                    f"{max(sizes, key=sizes.__getitem__)!r}"
+                )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        snapshots = [self.snapshot(e) for e in range(self.count)] if self.started else None
+        return Engine, (self.options, self.count, self.threads), snapshots
+
+    def __setstate__(self, snapshots: list[Snapshot]) -> None:
+        self.restore(snapshots, NO_OUTPUT)
+
+    def allocate(
+        self, batch: tuple[int, ...] = (), empty: Callable[..., Array] = np.empty
+    ) -> tuple[Observation, Output]:
+        """New arrays for an observation, and the flat views of them that the kernel fills."""
+        observation, output = {}, list(NO_OUTPUT)
+        for key, index, shape, dtype in self._plan:
+            observation[key] = array = empty(batch + shape, dtype)
+            output[index] = array.ravel()
+        return observation, Output._make(output)
+
+    def run(self, output: Output) -> None:
+        """Carry out `commands`, which hold checked actions or the kernel's own commands."""
+        if len(self._shares) == 1:
+            scratch, work = self._shares[0]
+            self._advance(self._rules, self._state, scratch, output, work)
+            return
+        if self._pool is None or self._pool[0] != os.getpid():  # threads do not survive a fork
+            self._pool = os.getpid(), ThreadPoolExecutor(len(self._shares) - 1, "floorplan")
+        calls = [(self._rules, self._state, scratch, output, work) for scratch, work in self._shares]
+        others = [self._pool[1].submit(self._advance, *call) for call in calls[1:]]
+        try:
+            self._advance(*calls[0])
+        finally:
+            wait(others)
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool[1].shutdown(wait=False)
+            self._pool = None
+
+    def require_started(self) -> None:
+        if not self.started:
+            raise EpisodeError("the environment has not been reset; call reset() first")
+
+    def reset(
+        self,
+        seeds: Sequence[int | None] | None,
+        entropy: Callable[[], np.random.Generator],
+        output: Output,
+        chosen: Array | None = None,
+    ) -> None:
+        """Begin new episodes. A seed names a design, and also the stream of those after it."""
+        if chosen is not None and not chosen.all():
+            self.require_started()
+        if not self.started and (seeds is None or None in seeds):
+            self.episodes["stream"] = entropy().integers(MAX_SEED, size=self.count, dtype=np.uint64)
+        self.commands[:] = RESET if chosen is None else np.where(chosen, RESET, OBSERVE)
+        for e, seed in enumerate(seeds or ()):
+            if seed is not None and self.commands[e] == RESET:
+                self.episodes["stream"][e] = self.episodes["design_seed"][e] = seed
+                self.commands[e] = RESTART
+        self.run(output)
+        self.started = True
+
+    def action_masks(self) -> Array:
+        self.require_started()
+        masks = np.empty((self.count, self.actions.count), np.int8)
+        self.commands[:] = OBSERVE
+        self.run(NO_OUTPUT._replace(action_mask=masks.ravel()))
+        return masks
+
+    def design(self, e: int) -> Design:
+        if self.options.generates is None:
+            return self.options.design
+        self.require_started()
+        seed = int(self.episodes["design_seed"][e])
+        if e not in self._designs or self._designs[e][0] != seed:
+            self._designs[e] = seed, generated_design(self.options.generates, seed)
+        return self._designs[e][1]
+
+    def placement(self, e: int) -> Placement:
+        design, state = self.design(e), self._state
+        slots = slice(self._rules.fixed, self.episodes["cursor"][e])
+        order = state.designs.order[e if self.options.generates else 0, slots].tolist()
+        corners = state.outlines[e, slots][["left", "bottom"]].tolist()
+        rows = zip(order, corners, state.turns[e, slots].tolist(), strict=True)
+        return Placement(
+            design, {design.macros[m].name: Position(x, y, ORIENTATIONS[o]) for m, (x, y), o in rows}
+        )
+
+    def snapshot(self, e: int) -> Snapshot:
+        self.require_started()
+        episode = self.episodes[e]
+        actions = self._state.actions[e, self._rules.fixed : episode["cursor"]]
+        seed, stream = int(episode["design_seed"]), int(episode["stream"])
+        return Snapshot(self.options.task, seed, stream, tuple(actions.tolist()))
+
+    def restore(self, snapshots: Sequence[Snapshot], output: Output) -> None:
+        """Replay each snapshot inside the kernel, after checking them all."""
+        if not isinstance(snapshots, list | tuple) or len(snapshots) != self.count:
+            raise InputError(f"restore needs what snapshot() gave: {self.count} snapshots")
+        first = self._rules.fixed
+        for snapshot in snapshots:
+            if not isinstance(snapshot, Snapshot):
+                raise InputError(f"{snapshot!r:.60} is not a snapshot; pass what snapshot() gave")
+            snapshot.check(self.options.task, self._state.actions.shape[1] - first, self.actions.count)
+        for e, snapshot in enumerate(snapshots):
+            episode, stop = self.episodes[e], first + len(snapshot.actions)
+            episode["design_seed"], episode["stream"] = snapshot.design_seed, snapshot.stream
+            episode["cursor"] = stop
+            self._state.actions[e, first:stop] = snapshot.actions
+        self.commands[:] = REPLAY
+        self.run(output)
+        self.started = True

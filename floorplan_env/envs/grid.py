@@ -1,0 +1,83 @@
+"""The grid of square cells that actions choose among."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from floorplan_env.kernels.layout import Axis
+from floorplan_env.kernels.simd import LANES
+from floorplan_env.model.design import Design
+from floorplan_env.model.geometry import Floats, blockage_corners, geometry
+from floorplan_env.model.placement import Placement
+
+DEFAULT_GRIDS = (128, 256, 512)
+
+
+class Grid(NamedTuple):
+    cell: float
+    x: Axis
+    y: Axis
+
+
+def make_grid(design: Design, cells: int) -> Grid:
+    """`cells` along the longer side. The last line along the shorter one may reach off the die."""
+    cell = max(design.die.width, design.die.height) / cells
+    slack = design.tolerance / 4
+
+    def axis(length: float) -> Axis:
+        count = max(1, math.ceil((length - slack) / cell))
+        edges = np.arange(count + LANES, dtype=np.float64) * cell
+        if design.pitch:
+            edges = np.floor((edges + slack) / design.pitch) * design.pitch
+        return Axis(length, count, edges)
+
+    return Grid(cell, axis(design.die.width), axis(design.die.height))
+
+
+def obstacles(design: Design) -> tuple[Floats, Floats]:
+    """Low and high corners of the blockages and fixed macros, cut to the die."""
+    nodes, count = geometry(Placement(design, {})), len(design.macros)
+    fixed, die = nodes.placed[:count], (design.die.width, design.die.height)
+    low, high = blockage_corners(design)
+    low, high = np.vstack([low, nodes.low[:count][fixed]]), np.vstack([high, nodes.high[:count][fixed]])
+    return low.clip(0, die), high.clip(0, die)
+
+
+def obstructed_cells(design: Design, grid: Grid) -> np.ndarray:
+    """(H, W) flags for the cells that an obstacle reaches into."""
+    slack = design.tolerance / 4
+    low, high = obstacles(design)
+    solid = (high - low > slack).all(axis=1)
+    spans = [
+        (
+            np.searchsorted(axis.edges[1:], low[solid, i] + slack, side="right"),
+            np.searchsorted(axis.edges, high[solid, i] - slack),
+        )
+        for i, axis in enumerate((grid.x, grid.y))
+    ]
+    cells = np.zeros((grid.y.cells, grid.x.cells), np.bool_)
+    for left, right, bottom, top in zip(*spans[0], *spans[1], strict=True):
+        cells[bottom:top, left:right] = True
+    return cells
+
+
+def default_cells(design: Design) -> int:
+    """The coarsest usual grid at which rounding footprints up wastes under a third of the free area.
+
+    A whole-number design loses nothing at one unit a cell, so its grid is never finer.
+    """
+    die = np.array([design.die.width, design.die.height])
+    sizes = np.array([(m.width, m.height) for m in design.macros if not m.fixed]).reshape(-1, 2)
+    low, high = obstacles(design)
+    whole = all((values % 1 == 0).all() for values in (die, sizes, low, high))
+    area = sizes.prod(axis=1).sum()
+    free = die.prod() - area - (high - low).prod(axis=1).sum()
+    for cells in DEFAULT_GRIDS:
+        if whole and die.max() <= cells:
+            return int(die.max())
+        cell = die.max() / cells
+        rounded = np.ceil((sizes - design.tolerance / 4) / cell) * cell
+        if rounded.prod(axis=1).sum() - area < free / 3:
+            return cells
+    return DEFAULT_GRIDS[-1]

@@ -1,0 +1,118 @@
+"""An environment's options, checked and with their defaults filled in."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from floorplan_env.envs.grid import default_cells
+from floorplan_env.errors import InputError, check_choice, located, suggestion
+from floorplan_env.kernels.layout import BY_AREA, BY_CONNECTION, GIVEN, Output
+from floorplan_env.limits import MAX_GRID, whole
+from floorplan_env.loading import load_design
+from floorplan_env.model.design import Design
+from floorplan_env.model.orientation import ORIENTATIONS, oriented
+from floorplan_env.model.tiers import TIERS, Tier
+
+ORDERS = {"given": GIVEN, "area": BY_AREA, "connected": BY_CONNECTION}
+ORIENTATION_SETS = {
+    "rotate": ("N", "W"),
+    "fixed": ("N",),
+    "flip": ("N", "FN", "FS", "S"),
+    "all": ORIENTATIONS,
+}
+DEFAULT_KEYS = ("occupancy", "action_mask", "hint", "netlist", "macros")
+MOST_MACROS_WITH_NETLIST = 128
+
+# The first choice is the default.
+_CHOICES = {
+    "orientations": tuple(ORIENTATION_SETS),
+    "action_mode": ("discrete", "coordinates"),
+    "objective": ("score", "hpwl"),
+    "reward_mode": ("dense", "terminal"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    design: Design  # for generated designs, their tier's reference task
+    generates: Tier | None
+    grid: int
+    order: str
+    obs_keys: tuple[str, ...]
+    orientations: str
+    action_mode: str
+    objective: str
+    reward_mode: str
+
+    @property
+    def task(self) -> str:
+        """All that gives an action its meaning, as text that a snapshot can carry."""
+        source = self.generates.name if self.generates else self.design.hash[:16]
+        return f"{source}, grid {self.grid}, order {self.order}, orientations {self.orientations}"
+
+
+def resolve(tier: str | None = None, **given: Any) -> Options:
+    """Check the keyword arguments of `gym.make`. `tier` comes from the registration."""
+    own = ["reference"] if tier else ["design", "grid", "dead_space"]
+    known = [*own, "order", "obs_keys", *_CHOICES]
+    for name in given:
+        if name not in known:
+            raise InputError(
+                f"{f'the {tier} tier' if tier else 'Design-v0'} has no option {name!r}"
+                f"{suggestion(name, known)}; it takes {', '.join(known)}"
+            )
+    given = {name: value for name, value in given.items() if value is not None}
+    choices = {name: given.get(name, values[0]) for name, values in _CHOICES.items()}
+    for name, value in choices.items():
+        check_choice(name, value, _CHOICES[name])
+    order = given.get("order", "given" if tier else "area")
+    check_choice("order", order, ORDERS)
+
+    generates = None
+    if tier:
+        check_choice("tier", tier, TIERS)
+        if given.get("reference", False) not in (True, False):
+            raise InputError(f"reference is {given['reference']!r}; give True or False")
+        design, grid = TIERS[tier].reference(), TIERS[tier].side
+        generates = None if given.get("reference") else TIERS[tier]
+    elif "design" in given:
+        design = load_design(given["design"], dead_space=given.get("dead_space"))
+        grid = whole("grid", given["grid"], 1, MAX_GRID) if "grid" in given else default_cells(design)
+    else:
+        raise InputError('Design-v0 needs a design; pass design="chip.json" or design="hard:7"')
+    with located(design.name):
+        _check_playable(design, choices["orientations"])
+    return Options(design, generates, grid, order, _keys(given.get("obs_keys"), design), **choices)
+
+
+def _keys(keys: Any, design: Design) -> tuple[str, ...]:
+    if keys is None:
+        small = len(design.macros) <= MOST_MACROS_WITH_NETLIST
+        return tuple(key for key in DEFAULT_KEYS if small or key != "netlist")
+    if isinstance(keys, str) or not isinstance(keys, Iterable) or not (listed := list(keys)):
+        raise InputError(f'obs_keys is {keys!r}; give a list such as ["action_mask", "hint"]')
+    for key in listed:
+        check_choice("an observation key", key, Output._fields)
+    return tuple(key for key in Output._fields if key in listed)
+
+
+def _check_playable(design: Design, orientations: str) -> None:
+    if design.clusters:
+        raise InputError("the environments place macros alone; remove the design's clusters")
+    movable = [macro for macro in design.macros if not macro.fixed]
+    if not movable:
+        raise InputError("every macro is fixed, so there is nothing to place; free at least one")
+    room = design.die.width + design.tolerance, design.die.height + design.tolerance
+    for macro in movable:
+        sizes = {o: oriented(macro.width, macro.height, o) for o in macro.orientations}
+        fitting = [o for o, size in sizes.items() if size[0] <= room[0] and size[1] <= room[1]]
+        if not fitting:
+            raise InputError(
+                f"the macro {macro.name!r} ({macro.width:g} x {macro.height:g}) does not fit the "
+                f"die ({design.die.width:g} x {design.die.height:g}); enlarge the die"
+            )
+        if not set(fitting) & set(ORIENTATION_SETS[orientations]):
+            raise InputError(
+                f"the macro {macro.name!r} can only stand as {' or '.join(fitting)}, which "
+                f'orientations="{orientations}" does not offer; use orientations="all"'
+            )

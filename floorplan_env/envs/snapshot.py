@@ -1,0 +1,34 @@
+"""A moment of an episode, to come back to."""
+
+from dataclasses import dataclass
+
+from floorplan_env.errors import InputError
+from floorplan_env.limits import MAX_SEED, whole
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """An episode as its design and the actions so far, which `restore` replays.
+
+    `stream` is the state of the generator that draws the designs of later resets.
+    """
+
+    task: str
+    design_seed: int
+    stream: int
+    actions: tuple[int, ...]
+    version: int = 1
+
+    def check(self, task: str, steps: int, action_count: int) -> None:
+        if self.version != 1:
+            raise InputError(f"snapshot version {self.version} is unknown; upgrade floorplan-env")
+        if self.task != task:
+            raise InputError(
+                f"the snapshot is of ({self.task}), and this environment is ({task}); "
+                "restore it in one with the same design and options"
+            )
+        whole("the snapshot's design seed", self.design_seed, 0, MAX_SEED)
+        whole("the snapshot's stream", self.stream, 0, MAX_SEED)
+        whole("the snapshot's number of actions", len(self.actions), 0, steps)
+        if not all(type(action) is int and 0 <= action < action_count for action in self.actions):
+            raise InputError("the snapshot holds an action that is out of range; take a new one")

@@ -1,0 +1,110 @@
+"""The shapes, types and bounds of observations and actions, and the checks on actions."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from floorplan_env.envs.options import Options
+from floorplan_env.errors import InputError
+from floorplan_env.kernels.layout import PROGRESS, ROW, Array
+from floorplan_env.model.geometry import geometry, pin_offsets
+from floorplan_env.model.placement import Placement
+from floorplan_env.model.design import pin_table
+
+# Orientations, rows and columns of the action grid.
+Shape = tuple[int, int, int]
+
+
+class Field(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    low: float
+    high: float
+
+
+def fields(options: Options, shape: Shape) -> dict[str, Field]:
+    """Every observation key. Bounds are finite, and hold even for the worst of actions."""
+    design = options.design
+    count, actions = len(design.macros), shape[0] * shape[1] * shape[2]
+    die = np.array([design.die.width, design.die.height])
+    nodes = geometry(Placement(design, {}))
+    offsets = abs(pin_offsets(design, nodes))
+    on_macro = pin_table(design).node < count
+    stretch = (offsets[on_macro] / nodes.shape[pin_table(design).node[on_macro]]).max(initial=0.5)
+
+    # Every outline and pin lies between these two, on either axis.
+    margin = offsets.max(initial=0.0)
+    corners = np.concatenate([nodes.low[nodes.placed], nodes.high[nodes.placed], nodes.shape])
+    low, high = corners.min(initial=0.0) - margin, corners.max(initial=die.max()) + margin
+    least, most = 1.01 * low / die.min(), 1.01 * max(high, nodes.shape.max()) / die.min()
+    wire = 1.01 * 2 * (high - low) / (0.4 * die.sum())
+    worst = wire + count * (count + 1) / 2 + design.macro_area / die.prod() + most
+
+    flag, real = np.dtype(np.int8), np.dtype(np.float32)
+    return {
+        "occupancy": Field(shape[1:], flag, 0, 1),
+        "action_mask": Field((actions,), flag, 0, 1),
+        "hint": Field(shape, real, 0, wire),
+        "netlist": Field((count, count), real, 0, 1),
+        "macros": Field((count, ROW), real, least, most),
+        "action_reward": Field((actions,), real, -wire - count, 1),
+        "progress": Field((PROGRESS,), real, -worst, worst),
+        "terminal_pull": Field((count, 3), real, least, most),
+        "pin_offsets": Field((count, count, 2), real, -1.01 * stretch, 1.01 * stretch),
+    }
+
+
+def observation_space(chosen: dict[str, Field]) -> spaces.Dict:
+    return spaces.Dict(
+        {
+            key: spaces.Box(field.dtype.type(field.low), field.dtype.type(field.high), field.shape, field.dtype.type)
+            for key, field in chosen.items()
+        }
+    )
+
+
+class Actions:
+    """The action space of either mode, and the way from its members to cell indices."""
+
+    def __init__(self, mode: str, shape: Shape) -> None:
+        self.shape = shape
+        self.count = shape[0] * shape[1] * shape[2]
+        self.coordinates = mode == "coordinates"
+
+    def space(self) -> spaces.Space[Any]:
+        if self.coordinates:
+            return spaces.MultiDiscrete(self.shape[::-1])
+        return spaces.Discrete(self.count)
+
+    def index(self, action: Any) -> int:
+        if not self.coordinates and type(action) in (int, np.int64) and 0 <= action < self.count:
+            return int(action)
+        return int(self.indices(action, ()))
+
+    def indices(self, actions: Any, batch: tuple[int, ...]) -> Array:
+        expected = (*batch, 3) if self.coordinates else batch
+        try:
+            array = np.asarray(actions)
+        except (ValueError, TypeError, RuntimeError):
+            array = np.asarray(None)
+        if array.dtype.kind not in "iu" or array.shape != expected:
+            whole_batch = f", in an array of shape {expected}" if batch else ""
+            raise InputError(f"the action {actions!r:.80} is not {self._form()}{whole_batch}")
+
+        # As unsigned numbers, negative ones are too large, so one comparison finds both.
+        array = array.astype(np.int64, copy=False)
+        outside = array.view(np.uint64) >= (self.shape[::-1] if self.coordinates else self.count)
+        if outside.any():
+            where = tuple(np.argwhere(outside)[0][: len(batch)])
+            owner = f" of environment {where[0]}" if batch else ""
+            raise InputError(f"the action {array[where].tolist()}{owner} is not {self._form()}")
+        if self.coordinates:
+            return np.asarray(np.ravel_multi_index(array.T[::-1], self.shape))  # type: ignore[call-overload]
+        return array
+
+    def _form(self) -> str:
+        turns, rows, columns = self.shape
+        if self.coordinates:
+            return f"three integers [x, y, o] from [0, 0, 0] to {[columns - 1, rows - 1, turns - 1]}"
+        return f"an integer from 0 to {self.count - 1}"

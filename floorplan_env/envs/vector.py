@@ -1,0 +1,200 @@
+"""The natively batched Gymnasium environment."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from floorplan_env.envs import rendering, spaces, tables
+from floorplan_env.envs.engine import Engine, Observation
+from floorplan_env.envs.options import resolve
+from floorplan_env.envs.single import FINAL_INFO, STEP_INFO
+from floorplan_env.envs.snapshot import Snapshot
+from floorplan_env.errors import EpisodeError, InputError
+from floorplan_env.kernels.layout import Array, Output
+from floorplan_env.limits import MAX_SEED, whole
+from floorplan_env.model.design import Design
+from floorplan_env.model.placement import Placement
+
+Info = dict[str, Any]
+
+MAX_THREADS = 1_024
+
+
+class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
+    """Many `FloorplanEnv` episodes, advanced by one kernel call.
+
+    It gives, step for step, what `SyncVectorEnv` gives around single environments, and takes
+    their options. With `copy=False`, each call overwrites the last one's observation arrays.
+    `threads` splits the batch, and changes no result.
+
+    >>> import gymnasium as gym
+    >>> envs = gym.make_vec("floorplan_env:Floorplan/Hard-v0", num_envs=3)
+    >>> observation, info = envs.reset(seed=7)
+    >>> observation["hint"].shape, [design.name for design in envs.designs]
+    ((3, 2, 40, 40), ['hard:7', 'hard:8', 'hard:9'])
+    """
+
+    metadata = {**rendering.METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        copy: bool = True,
+        threads: int = 1,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        try:
+            self.autoreset_mode = AutoresetMode(autoreset_mode)
+        except ValueError:
+            modes = ", ".join(mode.value for mode in AutoresetMode)
+            raise InputError(f"autoreset_mode is {autoreset_mode!r}; choose from {modes}") from None
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self.num_envs = whole("num_envs", num_envs, 1, 2**31)
+        self.copy, self.render_mode = copy, render_mode
+        self._viewer = rendering.make_viewer(render_mode)
+        threads = whole("threads", threads, 1, MAX_THREADS)
+        self._engine = Engine(resolve(**options), self.num_envs, threads)
+        self.single_observation_space = spaces.observation_space(self._engine.fields)
+        self.single_action_space = self._engine.actions.space()
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    @cached_property
+    def observation_space(self) -> Space[Any]:  # type: ignore[override]
+        # Built on demand, as its bounds take several times the memory of a batch.
+        return batch_space(self.single_observation_space, self.num_envs)
+
+    @cached_property
+    def _buffers(self) -> tuple[Observation, Output]:
+        return self._engine.allocate((self.num_envs,), tables.aligned)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_buffers"}
+
+    def _allocate(self) -> tuple[Observation, Output]:
+        if self.copy:
+            return self._engine.allocate((self.num_envs,))
+        return dict(self._buffers[0]), self._buffers[1]
+
+    @property
+    def designs(self) -> tuple[Design, ...]:
+        return tuple(self._engine.design(e) for e in range(self.num_envs))
+
+    @property
+    def placements(self) -> tuple[Placement, ...]:
+        return tuple(self._engine.placement(e) for e in range(self.num_envs))
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
+    ) -> tuple[Observation, Info]:
+        """Seed s gives environment i the seed s + i. `options["reset_mask"]` picks some."""
+        chosen = self._reset_mask(options or {})
+        seeds: list[int | None] | None = None
+        if isinstance(seed, list | tuple | np.ndarray):
+            if len(seed) != self.num_envs:
+                raise InputError(f"{len(seed)} seeds for {self.num_envs} environments; give one each")
+            seeds = [None if one is None else whole("seed", one, 0, MAX_SEED) for one in seed]
+        elif seed is not None:
+            first = whole("seed", seed, 0, MAX_SEED - self.num_envs + 1)
+            super().reset(seed=first)
+            seeds = list(range(first, first + self.num_envs))
+        observation, output = self._allocate()
+        self._engine.reset(seeds, lambda: self.np_random, output, chosen)
+        self._show()
+        return observation, self._info(STEP_INFO, chosen)
+
+    def _reset_mask(self, options: Info) -> Array | None:
+        if unknown := [key for key in options if key != "reset_mask"]:
+            raise InputError(f"reset has no option {unknown[0]!r}; it takes reset_mask")
+        if not options:
+            return None
+        mask = np.asarray(options["reset_mask"])
+        if mask.dtype != np.bool_ or mask.shape != (self.num_envs,):
+            raise InputError(f"reset_mask must be a bool array of shape ({self.num_envs},)")
+        return mask
+
+    def step(self, actions: Any) -> tuple[Observation, Array, Array, Array, Info]:
+        engine, episodes = self._engine, self._engine.episodes
+        engine.require_started()
+        if self.autoreset_mode is not AutoresetMode.NEXT_STEP and episodes["done"].any():
+            raise EpisodeError(
+                f"the episode of environment {episodes['done'].argmax()} has ended; "
+                'call reset(options={"reset_mask": terminated}) before the next step'
+            )
+        engine.commands[:] = engine.actions.indices(actions, (self.num_envs,))
+        observation, output = self._allocate()
+        engine.run(output)
+        self._show()
+
+        rewards, terminated = episodes["reward"].copy(), episodes["done"].copy()
+        if not terminated.any():
+            info = self._info(STEP_INFO)
+        elif self.autoreset_mode is AutoresetMode.SAME_STEP:
+            info = self._restart(terminated, observation, output)
+        else:
+            info = self._info(STEP_INFO) | self._info(FINAL_INFO, terminated)
+        return observation, rewards, terminated, np.zeros(self.num_envs, np.bool_), info
+
+    def _restart(self, ended: Array, observation: Observation, output: Output) -> Info:
+        """Set aside how some episodes ended, and begin their next ones."""
+        final_info = self._info(STEP_INFO + FINAL_INFO, ended)
+        final = np.full(self.num_envs, None, object)
+        rows = zip(*(array[ended] for array in observation.values()), strict=True)
+        final[ended] = [dict(zip(observation, row, strict=True)) for row in rows]
+        self._engine.reset(None, lambda: self.np_random, output, ended)
+        return self._info(STEP_INFO) | {
+            "final_obs": final,
+            "_final_obs": ended.copy(),
+            "final_info": final_info,
+            "_final_info": ended.copy(),
+        }
+
+    def _info(self, keys: tuple[str, ...], chosen: Array | None = None) -> Info:
+        info = {}
+        for key in keys:
+            info[key] = values = self._engine.episodes[key].copy()
+            if chosen is None:
+                info[f"_{key}"] = self._everyone.copy()
+            else:
+                info[f"_{key}"] = chosen.copy()
+                values[~chosen] = 0
+        return info
+
+    @cached_property
+    def _everyone(self) -> Array:
+        return np.ones(self.num_envs, np.bool_)
+
+    def action_masks(self) -> Array:
+        """The `action_mask` observation, whether or not it is among `obs_keys`."""
+        return self._engine.action_masks()
+
+    def snapshot(self) -> tuple[Snapshot, ...]:
+        """One snapshot for each environment, the same kind that a single one takes."""
+        return tuple(self._engine.snapshot(e) for e in range(self.num_envs))
+
+    def restore(self, snapshots: Sequence[Snapshot]) -> Observation:
+        observation, output = self._allocate()
+        self._engine.restore(snapshots, output)
+        return observation
+
+    def render(self) -> Any:
+        """A frame for each environment. In `human` mode, a window shows the first."""
+        self._engine.require_started()
+        if self._viewer is None or self.render_mode == "human":
+            return self._show()
+        return tuple(self._viewer.render(placement) for placement in self.placements)
+
+    def _show(self) -> None:
+        if self._viewer and self.render_mode == "human":
+            self._viewer.render(self._engine.placement(0))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._engine.close()
+        if self._viewer:
+            self._viewer.close()

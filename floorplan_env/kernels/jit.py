@@ -1,0 +1,67 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+from floorplan_env.errors import warn
+from floorplan_env.model import orientation, score
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they run without Numba's reference counts, whose atomic
+# operations would cost more than a step and would make threads contend.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """Let compiled code inline a function. To Python it stays what it was."""
+    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def compile_entry(function: Callable[..., None], examples: tuple[Any, ...]) -> Callable[..., None]:
+    """Compile a five-argument kernel for arguments like `examples`, or load it from disk.
+
+    The result releases the GIL, and does not check its arguments' types.
+    """
+    if numba.config.DISABLE_JIT:
+        return function
+    digest = _source_digest()
+
+    def entry(rules: Any, state: Any, scratch: Any, output: Any, work: Any) -> None:
+        # Numba misses edits to callees in other files, but it keys its cache on closure variables.
+        digest  # noqa: B018
+        function(rules, state, scratch, output, work)
+
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(entry)
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError:
+        warn("no folder for compiled kernels is writable; set NUMBA_CACHE_DIR to compile only once")
+    with event.install_listener("numba:compile", _Announcer()):
+        return cast(Callable[..., None], dispatcher.compile(tuple(map(numba.typeof, examples))))
+
+
+def _source_digest() -> str:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    sources += [Path(str(module.__file__)) for module in (orientation, score)]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    said = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.said:
+            self.said = True
+            message = "Compiling the floorplan kernels for this machine; later runs load them."
+            print(message, file=sys.stderr, flush=True)
+
+    def on_end(self, _: Any) -> None:
+        pass

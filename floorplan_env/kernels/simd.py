@@ -1,0 +1,133 @@
+"""Eight-lane vectors for the kernels.
+
+Rows of a grid are short, often 40 cells, and LLVM's own loop vectoriser spends most of such a row
+in its scalar remainder. Here the kernels name the vectors themselves. Each function's Python body
+is its plain twin, on NumPy slices; compiled, it becomes one portable LLVM vector instruction.
+Vectors take `+ - * | & << >>` with a vector or a scalar on the right.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
+
+LANES = 8
+Lanes = NDArray[Any]
+
+
+def load(array: NDArray[Any], start: int) -> Lanes:
+    return array[_indices(start, LANES)]
+
+
+def store(array: NDArray[Any], start: int, lanes: Lanes) -> None:
+    """float64 lanes may be stored in a float32 array."""
+    array[_indices(start, LANES)] = lanes
+
+
+def store_bits(array: NDArray[np.int8], start: int, word: np.uint64) -> None:
+    """Write a word's 64 bits as 64 bytes, lowest first."""
+    array[_indices(start, 64)] = (word >> np.arange(64, dtype=np.uint64)) & np.uint64(1)
+
+
+def splat(value: Any) -> Lanes:
+    return np.full(LANES, value)
+
+
+def maximum(lanes: Lanes, other: Any) -> Lanes:
+    return np.where(lanes > other, lanes, other)
+
+
+def minimum(lanes: Lanes, other: Any) -> Lanes:
+    return np.where(lanes < other, lanes, other)
+
+
+def _indices(start: int, count: int) -> NDArray[np.intp]:
+    if start < 0:
+        raise IndexError(start)
+    return np.arange(start, start + count)
+
+
+class _Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"lanes({dtype})")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, LANES))
+
+
+def _define(function: Any, typer: Callable[..., Any], *kinds: Any) -> Callable[[Any], Any]:
+    """Give `function` its result type, and return the decorator for its code generator."""
+    type_callable(function)(lambda _: typer)
+    return lower_builtin(function, *kinds)  # type: ignore[no-any-return]
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, element: Any = None) -> Any:
+    """A vector pointer to `args[0][args[1]]`, with no check and no wrap-around."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    vector = element or context.get_value_type(_Vector(signature.args[0].dtype))
+    return builder.bitcast(builder.gep(data, [args[1]]), vector.as_pointer())
+
+
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+@_define(load, lambda array, start: _Vector(array.dtype), types.Array, types.Integer)
+def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.load(_address(context, builder, signature, args), align=1)
+
+
+@_define(store, lambda array, start, lanes: types.none, types.Array, types.Integer, _Vector)
+def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    stored = context.get_value_type(_Vector(signature.args[0].dtype))
+    lanes = args[2] if args[2].type == stored else builder.fptrunc(args[2], stored)
+    builder.store(lanes, _address(context, builder, signature, args), align=1)
+    return context.get_dummy_value()
+
+
+@_define(store_bits, lambda array, start, word: types.none, types.Array, types.Integer, types.uint64)
+def _store_bits(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    row = ir.VectorType(ir.IntType(8), 64)
+    bits = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), 64))
+    builder.store(builder.zext(bits, row), _address(context, builder, signature, args, row), align=1)
+    return context.get_dummy_value()
+
+
+@_define(splat, lambda value: _Vector(value), types.Number)
+def _splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return _broadcast(builder, args[0])
+
+
+def _binary(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
+    def typer(left: Any, right: Any) -> Any:
+        return left if isinstance(left, _Vector) else None
+
+    @_define(function, typer, _Vector, types.Any)
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (vector, other), (left, right) = signature.args, args
+        if other != vector:
+            right = _broadcast(builder, context.cast(builder, right, other, vector.dtype))
+        return emit(builder, left, right)
+
+
+_binary(operator.add, ir.IRBuilder.fadd)
+_binary(operator.sub, ir.IRBuilder.fsub)
+_binary(operator.mul, ir.IRBuilder.fmul)
+_binary(operator.or_, ir.IRBuilder.or_)
+_binary(operator.and_, ir.IRBuilder.and_)
+_binary(operator.lshift, ir.IRBuilder.shl)
+_binary(operator.rshift, ir.IRBuilder.lshr)
+_binary(maximum, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_binary(minimum, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
