@@ -4,13 +4,13 @@ Importing the package registers `Floorplan/Easy-v0`, `Medium-v0`, `Hard-v0` and 
 The names below and `floorplan_env.sb3` are public; other modules are internal.
 """
 
+from floorplan_env.envs.registration import register as _register
 from floorplan_env.errors import FloorplanError, FloorplanWarning
 from floorplan_env.grader import Grade, grade
 from floorplan_env.loading import load_design, load_placement, save_design, save_placement
 from floorplan_env.model.design import Design
 from floorplan_env.model.parts import Blockage, Cluster, Die, Macro, Net, Pin, Position, Terminal
 from floorplan_env.model.placement import Placement
-from floorplan_env.envs.registration import register as _register
 
 __all__ = [
     "Blockage",

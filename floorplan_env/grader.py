@@ -79,7 +79,9 @@ def _area(design: Design, nodes: Geometry) -> tuple[float, float]:
     return area, area_term(share, placed_area, area, design.die.width * design.die.height)
 
 
-def _crossing(low: Floats, high: Floats, lows: Floats, highs: Floats, gap: float) -> NDArray[np.bool_]:
+def _crossing(
+    low: Floats, high: Floats, lows: Floats, highs: Floats, gap: float
+) -> NDArray[np.bool_]:
     """Which of many rectangles reach more than `gap` into one, on both axes."""
     across = np.minimum(high[0], highs[:, 0]) - np.maximum(low[0], lows[:, 0])
     up = np.minimum(high[1], highs[:, 1]) - np.maximum(low[1], lows[:, 1])
@@ -115,7 +117,7 @@ def _faults(placement: Placement, nodes: Geometry) -> Iterator[tuple[str, str]]:
         blocked |= _crossing(*corners, low, high, gap)
     off_pitch = np.zeros(count, np.bool_)
     if design.pitch:
-        off_pitch = (abs(low - np.round(low / design.pitch) * design.pitch) > gap).any(axis=1)
+        off_pitch |= (abs(low - np.round(low / design.pitch) * design.pitch) > gap).any(axis=1)
 
     for i, macro in enumerate(design.macros):
         at = placement.macros.get(macro.name)
@@ -132,7 +134,7 @@ def _faults(placement: Placement, nodes: Geometry) -> Iterator[tuple[str, str]]:
             yield macro.name, "is on a blockage"
         elif at.orientation not in macro.orientations:
             yield macro.name, f"may not have orientation {at.orientation}"
-        elif fault := _shape_fault(macro, *nodes.shape[i], gap):
+        elif fault := _shape_fault(macro, nodes.shape[i], gap):
             yield macro.name, fault
 
     centres = (nodes.low + nodes.high)[count:] / 2
@@ -153,10 +155,10 @@ def _moved(macro: Macro, fixed: Position, at: Position, gap: float) -> bool:
     return at.orientation != fixed.orientation or max(map(abs, changes)) > gap
 
 
-def _shape_fault(macro: Macro, width: float, height: float, gap: float) -> str | None:
+def _shape_fault(macro: Macro, shape: Floats, gap: float) -> str | None:
     if macro.aspect is None:
         return None
-    low, high = macro.aspect
+    (low, high), (width, height) = macro.aspect, shape
     if (width + gap) * (height + gap) < macro.area:
         return f"is smaller than its area of {macro.area:g}"
     if width + gap < low * (height - gap) or width - gap > high * (height + gap):

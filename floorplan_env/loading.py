@@ -77,7 +77,8 @@ def load_placement(path: StrPath, design: Design) -> Placement:
 
     tuple_of(Design, "design", [design])
     path = _path(path)
-    return (pl if _is_pl(path) else native).read_placement(path, design)
+    read = pl.read_placement if _is_pl(path) else native.read_placement
+    return read(path, design)
 
 
 def save_placement(placement: Placement, path: StrPath) -> None:

@@ -11,12 +11,15 @@ import numpy as np
 
 from floorplan_env.envs import spaces, tables
 from floorplan_env.envs.grid import make_grid
+from floorplan_env.envs.memory import Plan, sizes_in_bytes
 from floorplan_env.envs.options import ORIENTATION_SETS, Options
+from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.advance import advance
 from floorplan_env.kernels.generator import generated_design
 from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import (
+    EPISODE,
     OBSERVE,
     PREPARE,
     REPLAY,
@@ -31,14 +34,41 @@ from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
-from floorplan_env.envs.snapshot import Snapshot
 
 Observation = dict[str, Array]
 
 _FLAGS, _REALS = np.zeros(0, np.int8), np.zeros(0, np.float32)
 NO_OUTPUT = Output(_FLAGS, _FLAGS, *[_REALS] * (len(Output._fields) - 2))
+_POSITIONS = {key: index for index, key in enumerate(Output._fields)}
 
 _kernel: Callable[..., None] | None = None
+
+
+def output_of(observation: Observation) -> Output:
+    """The flat views through which the kernel fills an observation."""
+    output = list(NO_OUTPUT)
+    for key, array in observation.items():
+        output[_POSITIONS[key]] = array.ravel()
+    return tuple.__new__(Output, output)
+
+
+def fresh(plan: Plan) -> tuple[Observation, Output]:
+    observation = {key: np.empty(shape, dtype) for key, (shape, dtype) in plan.items()}
+    return observation, output_of(observation)
+
+
+def _check_memory(observations: Plan, state: Plan) -> None:
+    sizes = sizes_in_bytes(observations)
+    largest = max(sizes, key=sizes.__getitem__)
+    for what, total, remedy in (
+        ("observations", sum(sizes.values()), f", a coarser grid, or obs_keys without {largest!r}"),
+        ("episodes", sum(sizes_in_bytes(state).values()), ""),
+    ):
+        if total > MAX_BATCH_BYTES:
+            raise InputError(
+                f"a batch of {what} would take {total / 2**30:,.1f} GiB, past the limit of 4 GiB; "
+                f"use fewer environments{remedy}"
+            )
 
 
 class Engine:
@@ -52,17 +82,18 @@ class Engine:
         self.actions = spaces.Actions(options.action_mode, shape)
         every_field = spaces.fields(options, shape)
         self.fields = {key: every_field[key] for key in options.obs_keys}
-        self._check_memory(tables.state_bytes(options.design, grid))
-        self._plan = [(k, Output._fields.index(k), *f[:2]) for k, f in self.fields.items()]
 
         sizes = {key: math.prod(field.shape) for key, field in self.fields.items()}
         self._rules = tables.make_rules(options, grid)
-        self._state = tables.make_state(options, self._rules, count, sizes)
-        self.episodes = self._state.episodes
+        source = tables.make_source(options.design)
+        state_plan = tables.state_plan(self._rules, source, count, sizes)
+        _check_memory(self.plan((count,)), state_plan)
+        self._state = tables.make_state(state_plan)
+        self.episodes = {key: self._state.episodes[key] for key in EPISODE.names or ()}
         self.commands = np.full(count, PREPARE, np.int64)
         bounds = np.linspace(0, count, min(threads, count) + 1).astype(int).tolist()
         self._shares = [
-            (tables.make_scratch(self._rules, len(options.design.macros)), Work(self.commands, *span))
+            (tables.make_scratch(self._rules, source), Work(self.commands, *span))
             for span in pairwise(bounds)
         ]
         self._pool: tuple[int, ThreadPoolExecutor] | None = None
@@ -74,16 +105,6 @@ class Engine:
         self._advance = _kernel = _kernel or compile_entry(advance, arguments)
         self._advance(*arguments)
 
-    def _check_memory(self, state_bytes: int) -> None:
-        sizes = {key: math.prod(f.shape) * f.dtype.itemsize for key, f in self.fields.items()}
-        for what, size in (("observations", sum(sizes.values())), ("episodes", state_bytes)):
-            if self.count * size > MAX_BATCH_BYTES:
-                raise InputError(
-                    f"a batch of {what} would take {self.count * size / 2**30:,.1f} GiB, past the "
-                    "limit of 4 GiB; use fewer environments, a coarser grid, or obs_keys without "
-                    f"{max(sizes, key=sizes.__getitem__)!r}"
-                )
-
     def __reduce__(self) -> tuple[Any, ...]:
         snapshots = [self.snapshot(e) for e in range(self.count)] if self.started else None
         return Engine, (self.options, self.count, self.threads), snapshots
@@ -91,15 +112,9 @@ class Engine:
     def __setstate__(self, snapshots: list[Snapshot]) -> None:
         self.restore(snapshots, NO_OUTPUT)
 
-    def allocate(
-        self, batch: tuple[int, ...] = (), empty: Callable[..., Array] = np.empty
-    ) -> tuple[Observation, Output]:
-        """New arrays for an observation, and the flat views of them that the kernel fills."""
-        observation, output = {}, list(NO_OUTPUT)
-        for key, index, shape, dtype in self._plan:
-            observation[key] = array = empty(batch + shape, dtype)
-            output[index] = array.ravel()
-        return observation, Output._make(output)
+    def plan(self, batch: tuple[int, ...]) -> Plan:
+        """The arrays of an observation, with these leading dimensions."""
+        return {key: (batch + field.shape, field.dtype) for key, field in self.fields.items()}
 
     def run(self, output: Output) -> None:
         """Carry out `commands`, which hold checked actions or the kernel's own commands."""
@@ -109,7 +124,9 @@ class Engine:
             return
         if self._pool is None or self._pool[0] != os.getpid():  # threads do not survive a fork
             self._pool = os.getpid(), ThreadPoolExecutor(len(self._shares) - 1, "floorplan")
-        calls = [(self._rules, self._state, scratch, output, work) for scratch, work in self._shares]
+        calls = [
+            (self._rules, self._state, scratch, output, work) for scratch, work in self._shares
+        ]
         others = [self._pool[1].submit(self._advance, *call) for call in calls[1:]]
         try:
             self._advance(*calls[0])
@@ -164,17 +181,19 @@ class Engine:
     def placement(self, e: int) -> Placement:
         design, state = self.design(e), self._state
         slots = slice(self._rules.fixed, self.episodes["cursor"][e])
-        order = state.designs.order[e if self.options.generates else 0, slots].tolist()
-        corners = state.outlines[e, slots][["left", "bottom"]].tolist()
-        rows = zip(order, corners, state.turns[e, slots].tolist(), strict=True)
+        order = state.designs.slots["macro"][e if self.options.generates else 0, slots].tolist()
+        rows = zip(
+            order, state.moves[e, slots][["left", "bottom", "orientation"]].tolist(), strict=True
+        )
         return Placement(
-            design, {design.macros[m].name: Position(x, y, ORIENTATIONS[o]) for m, (x, y), o in rows}
+            design,
+            {design.macros[m].name: Position(x, y, ORIENTATIONS[o]) for m, (x, y, o) in rows},
         )
 
     def snapshot(self, e: int) -> Snapshot:
         self.require_started()
-        episode = self.episodes[e]
-        actions = self._state.actions[e, self._rules.fixed : episode["cursor"]]
+        episode = self._state.episodes[e]
+        actions = self._state.moves["action"][e, self._rules.fixed : episode["cursor"]]
         seed, stream = int(episode["design_seed"]), int(episode["stream"])
         return Snapshot(self.options.task, seed, stream, tuple(actions.tolist()))
 
@@ -186,12 +205,14 @@ class Engine:
         for snapshot in snapshots:
             if not isinstance(snapshot, Snapshot):
                 raise InputError(f"{snapshot!r:.60} is not a snapshot; pass what snapshot() gave")
-            snapshot.check(self.options.task, self._state.actions.shape[1] - first, self.actions.count)
+            snapshot.check(
+                self.options.task, self._state.moves.shape[1] - first, self.actions.count
+            )
         for e, snapshot in enumerate(snapshots):
-            episode, stop = self.episodes[e], first + len(snapshot.actions)
+            episode, stop = self._state.episodes[e], first + len(snapshot.actions)
             episode["design_seed"], episode["stream"] = snapshot.design_seed, snapshot.stream
             episode["cursor"] = stop
-            self._state.actions[e, first:stop] = snapshot.actions
+            self._state.moves["action"][e, first:stop] = snapshot.actions
         self.commands[:] = REPLAY
         self.run(output)
         self.started = True

@@ -24,13 +24,12 @@ def make_grid(design: Design, cells: int) -> Grid:
     """`cells` along the longer side. The last line along the shorter one may reach off the die."""
     cell = max(design.die.width, design.die.height) / cells
     slack = design.tolerance / 4
+    edges = np.arange(math.ceil(cells / LANES) * LANES + LANES, dtype=np.float64) * cell
+    if design.pitch:
+        edges = np.floor((edges + slack) / design.pitch) * design.pitch
 
     def axis(length: float) -> Axis:
-        count = max(1, math.ceil((length - slack) / cell))
-        edges = np.arange(count + LANES, dtype=np.float64) * cell
-        if design.pitch:
-            edges = np.floor((edges + slack) / design.pitch) * design.pitch
-        return Axis(length, count, edges)
+        return Axis(length, max(1, math.ceil((length - slack) / cell)), edges)
 
     return Grid(cell, axis(design.die.width), axis(design.die.height))
 
@@ -40,7 +39,10 @@ def obstacles(design: Design) -> tuple[Floats, Floats]:
     nodes, count = geometry(Placement(design, {})), len(design.macros)
     fixed, die = nodes.placed[:count], (design.die.width, design.die.height)
     low, high = blockage_corners(design)
-    low, high = np.vstack([low, nodes.low[:count][fixed]]), np.vstack([high, nodes.high[:count][fixed]])
+    low, high = (
+        np.vstack([low, nodes.low[:count][fixed]]),
+        np.vstack([high, nodes.high[:count][fixed]]),
+    )
     return low.clip(0, die), high.clip(0, die)
 
 
@@ -63,7 +65,7 @@ def obstructed_cells(design: Design, grid: Grid) -> np.ndarray:
 
 
 def default_cells(design: Design) -> int:
-    """The coarsest usual grid at which rounding footprints up wastes under a third of the free area.
+    """The coarsest usual grid at which rounding wastes under a third of the free area.
 
     A whole-number design loses nothing at one unit a cell, so its grid is never finer.
     """

@@ -77,7 +77,9 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
         generates = None if given.get("reference") else TIERS[tier]
     elif "design" in given:
         design = load_design(given["design"], dead_space=given.get("dead_space"))
-        grid = whole("grid", given["grid"], 1, MAX_GRID) if "grid" in given else default_cells(design)
+        grid = (
+            whole("grid", given["grid"], 1, MAX_GRID) if "grid" in given else default_cells(design)
+        )
     else:
         raise InputError('Design-v0 needs a design; pass design="chip.json" or design="hard:7"')
     with located(design.name):

@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 
 from floorplan_env.envs import rendering, spaces
-from floorplan_env.envs.engine import Engine, Observation
+from floorplan_env.envs.engine import Engine, Observation, fresh
 from floorplan_env.envs.options import resolve
 from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
@@ -52,6 +52,7 @@ class FloorplanEnv(gym.Env[Observation, Any]):
         self.render_mode = render_mode
         self._viewer = rendering.make_viewer(render_mode)
         self._engine = Engine(resolve(**options))
+        self._plan = self._engine.plan(())
         self.observation_space = spaces.observation_space(self._engine.fields)
         self.action_space = self._engine.actions.space()
         self._playing = False
@@ -76,9 +77,9 @@ class FloorplanEnv(gym.Env[Observation, Any]):
         if seed is not None:
             seeds = [whole("seed", seed, 0, MAX_SEED)]
             super().reset(seed=seeds[0])
-        observation, output = self._engine.allocate()
+        observation, output = fresh(self._plan)
         self._engine.reset(seeds, lambda: self.np_random, output)
-        return observation, self._info(self._engine.episodes[0])
+        return observation, self._info()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         engine = self._engine
@@ -86,15 +87,15 @@ class FloorplanEnv(gym.Env[Observation, Any]):
             engine.require_started()
             raise EpisodeError("the episode has ended; call reset() before the next step")
         engine.commands[0] = engine.actions.index(action)
-        observation, output = engine.allocate()
+        observation, output = fresh(self._plan)
         engine.run(output)
-        episode = engine.episodes[0]
-        info = self._info(episode)
-        return observation, float(episode["reward"]), not self._playing, False, info
+        info = self._info()
+        return observation, engine.episodes["reward"].item(), not self._playing, False, info
 
-    def _info(self, episode: Any) -> dict[str, Any]:
-        info = {"clamped": bool(episode["clamped"]), "dead_end": bool(episode["dead_end"])}
-        self._playing = not episode["done"]
+    def _info(self) -> dict[str, Any]:
+        episode = self._engine.episodes
+        info = {"clamped": episode["clamped"].item(), "dead_end": episode["dead_end"].item()}
+        self._playing = not episode["done"].item()
         if not self._playing:
             info |= {key: episode[key].item() for key in FINAL_INFO}
         if self.render_mode == "human":
@@ -112,9 +113,9 @@ class FloorplanEnv(gym.Env[Observation, Any]):
 
     def restore(self, snapshot: Snapshot) -> Observation:
         """Return to a snapshot, later resets included, and give the observation there."""
-        observation, output = self._engine.allocate()
+        observation, output = fresh(self._plan)
         self._engine.restore([snapshot], output)
-        self._info(self._engine.episodes[0])
+        self._info()
         return observation
 
     def render(self) -> Any:

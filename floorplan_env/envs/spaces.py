@@ -8,9 +8,9 @@ from gymnasium import spaces
 from floorplan_env.envs.options import Options
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.layout import PROGRESS, ROW, Array
+from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import geometry, pin_offsets
 from floorplan_env.model.placement import Placement
-from floorplan_env.model.design import pin_table
 
 # Orientations, rows and columns of the action grid.
 Shape = tuple[int, int, int]
@@ -55,10 +55,15 @@ def fields(options: Options, shape: Shape) -> dict[str, Field]:
     }
 
 
-def observation_space(chosen: dict[str, Field]) -> spaces.Dict:
+def observation_space(chosen: dict[str, Field]) -> spaces.Space[Any]:
     return spaces.Dict(
         {
-            key: spaces.Box(field.dtype.type(field.low), field.dtype.type(field.high), field.shape, field.dtype.type)
+            key: spaces.Box(
+                field.dtype.type(field.low),
+                field.dtype.type(field.high),
+                field.shape,
+                field.dtype.type,
+            )
             for key, field in chosen.items()
         }
     )
@@ -74,7 +79,7 @@ class Actions:
 
     def space(self) -> spaces.Space[Any]:
         if self.coordinates:
-            return spaces.MultiDiscrete(self.shape[::-1])
+            return spaces.MultiDiscrete(list(self.shape[::-1]))
         return spaces.Discrete(self.count)
 
     def index(self, action: Any) -> int:
@@ -94,17 +99,20 @@ class Actions:
 
         # As unsigned numbers, negative ones are too large, so one comparison finds both.
         array = array.astype(np.int64, copy=False)
-        outside = array.view(np.uint64) >= (self.shape[::-1] if self.coordinates else self.count)
-        if outside.any():
-            where = tuple(np.argwhere(outside)[0][: len(batch)])
+        unsigned = array.view(np.uint64)
+        if not self.coordinates and unsigned.item(unsigned.argmax()) < self.count:
+            return array
+        outside = np.argwhere(unsigned >= (self.shape[::-1] if self.coordinates else self.count))
+        if len(outside):
+            where = tuple(outside[0][: len(batch)])
             owner = f" of environment {where[0]}" if batch else ""
             raise InputError(f"the action {array[where].tolist()}{owner} is not {self._form()}")
-        if self.coordinates:
-            return np.asarray(np.ravel_multi_index(array.T[::-1], self.shape))  # type: ignore[call-overload]
-        return array
+        return np.asarray(np.ravel_multi_index(tuple(array.T[::-1]), self.shape))
 
     def _form(self) -> str:
         turns, rows, columns = self.shape
         if self.coordinates:
-            return f"three integers [x, y, o] from [0, 0, 0] to {[columns - 1, rows - 1, turns - 1]}"
+            return (
+                f"three integers [x, y, o] from [0, 0, 0] to {[columns - 1, rows - 1, turns - 1]}"
+            )
         return f"an integer from 0 to {self.count - 1}"

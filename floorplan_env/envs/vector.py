@@ -9,8 +9,9 @@ from gymnasium import Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from floorplan_env.envs import rendering, spaces, tables
-from floorplan_env.envs.engine import Engine, Observation
+from floorplan_env.envs import rendering, spaces
+from floorplan_env.envs.engine import Engine, Observation, fresh, output_of
+from floorplan_env.envs.memory import allocate_together
 from floorplan_env.envs.options import resolve
 from floorplan_env.envs.single import FINAL_INFO, STEP_INFO
 from floorplan_env.envs.snapshot import Snapshot
@@ -61,6 +62,8 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         self._viewer = rendering.make_viewer(render_mode)
         threads = whole("threads", threads, 1, MAX_THREADS)
         self._engine = Engine(resolve(**options), self.num_envs, threads)
+        self._everyone = np.ones(self.num_envs, np.bool_)
+        self._plan = self._engine.plan((self.num_envs,))
         self.single_observation_space = spaces.observation_space(self._engine.fields)
         self.single_action_space = self._engine.actions.space()
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -72,14 +75,15 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
 
     @cached_property
     def _buffers(self) -> tuple[Observation, Output]:
-        return self._engine.allocate((self.num_envs,), tables.aligned)
+        observation = allocate_together(self._plan)
+        return observation, output_of(observation)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_buffers"}
 
     def _allocate(self) -> tuple[Observation, Output]:
         if self.copy:
-            return self._engine.allocate((self.num_envs,))
+            return fresh(self._plan)
         return dict(self._buffers[0]), self._buffers[1]
 
     @property
@@ -98,7 +102,9 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         seeds: list[int | None] | None = None
         if isinstance(seed, list | tuple | np.ndarray):
             if len(seed) != self.num_envs:
-                raise InputError(f"{len(seed)} seeds for {self.num_envs} environments; give one each")
+                raise InputError(
+                    f"{len(seed)} seeds for {self.num_envs} environments; give one each"
+                )
             seeds = [None if one is None else whole("seed", one, 0, MAX_SEED) for one in seed]
         elif seed is not None:
             first = whole("seed", seed, 0, MAX_SEED - self.num_envs + 1)
@@ -133,7 +139,7 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         self._show()
 
         rewards, terminated = episodes["reward"].copy(), episodes["done"].copy()
-        if not terminated.any():
+        if not np.count_nonzero(terminated):
             info = self._info(STEP_INFO)
         elif self.autoreset_mode is AutoresetMode.SAME_STEP:
             info = self._restart(terminated, observation, output)
@@ -158,17 +164,10 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
     def _info(self, keys: tuple[str, ...], chosen: Array | None = None) -> Info:
         info = {}
         for key in keys:
-            info[key] = values = self._engine.episodes[key].copy()
-            if chosen is None:
-                info[f"_{key}"] = self._everyone.copy()
-            else:
-                info[f"_{key}"] = chosen.copy()
-                values[~chosen] = 0
+            values = self._engine.episodes[key]
+            info[key] = values.copy() if chosen is None else values * chosen
+            info["_" + key] = (self._everyone if chosen is None else chosen).copy()
         return info
-
-    @cached_property
-    def _everyone(self) -> Array:
-        return np.ones(self.num_envs, np.bool_)
 
     def action_masks(self) -> Array:
         """The `action_mask` observation, whether or not it is among `obs_keys`."""

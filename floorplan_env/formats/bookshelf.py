@@ -197,7 +197,9 @@ def _weighted(path: Path, nets: list[Net], nodes: Nodes) -> list[Net]:
     def take(row: str, line: int) -> None:
         name, *values = row.split()
         if name in by_name and len(values) == 1:
-            weighted[by_name[name]] = replace(nets[by_name[name]], weight=to_number("weight", values[0]))
+            weighted[by_name[name]] = replace(
+                nets[by_name[name]], weight=to_number("weight", values[0])
+            )
         elif name not in nodes:
             raise unreadable(row, "NAME WEIGHT, with the name of a net from the .nets file")
 

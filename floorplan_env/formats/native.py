@@ -155,7 +155,9 @@ def _each(fields: Any, key: str, build: Callable[..., T]) -> tuple[T, ...]:
     return tuple(built)
 
 
-def _macro(name: str = "", orientations: Any = ORIENTATIONS, fixed: Any = None, **size: Any) -> Macro:
+def _macro(
+    name: str = "", orientations: Any = ORIENTATIONS, fixed: Any = None, **size: Any
+) -> Macro:
     options = {"orientations": orientations, "fixed": fixed and Position(**fixed)}
     if size.keys() == {"width", "height"}:
         return Macro(name, **size, **options)
@@ -201,7 +203,9 @@ def design_text(design: Design) -> str:
 
 def placement_text(placement: Placement) -> str:
     def rows(positions: Iterable[tuple[str, Position]]) -> list[dict[str, Any]]:
-        return [{"name": name, **_row(at, "x y orientation width height")} for name, at in positions]
+        return [
+            {"name": name, **_row(at, "x y orientation width height")} for name, at in positions
+        ]
 
     fields = {"design": placement.design.name, "macros": rows(placement.macros.items())}
     if placement.clusters:

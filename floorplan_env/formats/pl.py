@@ -70,7 +70,9 @@ def position(node: Macro | Cluster, row: Row) -> Position:
             return at
         if _is_size(node, height, width):
             code = CODES[at.orientation]
-            return Position(at.x, at.y, ORIENTATIONS[code + (-1 if is_turned(at.orientation) else 1)])
+            return Position(
+                at.x, at.y, ORIENTATIONS[code + (-1 if is_turned(at.orientation) else 1)]
+            )
         raise InputError(
             f"{node.name!r} is {node.width:g} x {node.height:g} and not soft, but DIMS say "
             f"{row.outline[0]:g} x {row.outline[1]:g}; correct or remove them"
@@ -79,7 +81,9 @@ def position(node: Macro | Cluster, row: Row) -> Position:
 
 def _is_size(node: Macro | Cluster, width: float, height: float) -> bool:
     # Other programs print six significant digits.
-    return all(math.isclose(*pair, rel_tol=1e-5) for pair in ((node.width, width), (node.height, height)))
+    return all(
+        math.isclose(*pair, rel_tol=1e-5) for pair in ((node.width, width), (node.height, height))
+    )
 
 
 def read_placement(path: Path, design: Design) -> Placement:
@@ -104,7 +108,8 @@ def read_placement(path: Path, design: Design) -> Placement:
         name
         for name, row in rows.items()
         if name in terminals
-        and math.dist((row.at.x, row.at.y), (terminals[name].x, terminals[name].y)) > design.tolerance
+        and math.dist((row.at.x, row.at.y), (terminals[name].x, terminals[name].y))
+        > design.tolerance
     ]
     if moved:
         warn(

@@ -1,7 +1,7 @@
 """The one transition, for a single environment and for a batch."""
 
 from floorplan_env.kernels.generator import draw_design_seed, generate
-from floorplan_env.kernels.jit import kernel
+from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import (
     OBSERVE,
     PREPARE,
@@ -14,36 +14,62 @@ from floorplan_env.kernels.layout import (
     Work,
 )
 from floorplan_env.kernels.observation import observe
-from floorplan_env.kernels.prepare import prepare
+from floorplan_env.kernels.prepare import design_row, prepare
+from floorplan_env.kernels.simd import prefetch, short_loops
 from floorplan_env.kernels.transition import begin, place
+
+# So many environments' episodes stay in cache from their commands to their observations.
+BLOCK = 16
 
 
 @kernel
 def advance(rules: Rules, state: State, scratch: Scratch, out: Output, work: Work) -> None:
     """Carry out each environment's command, and write its observation."""
-    designs, generated = state.designs, rules.recipe.size > 0
-    for e in range(work.start, work.stop):
-        d = e if generated else 0
-        episode, command = state.episodes[e], work.commands[e]
-        if command >= 0 and episode.done:
-            command = RESET
+    short_loops()
+    for first in range(work.start, work.stop, BLOCK):
+        start, stop = (
+            max(0, first),
+            min(first + BLOCK, work.stop),
+        )  # `max` rules out negative indices
+        for e in range(start, stop):
+            if e + 1 < work.stop:
+                _fetch_ahead(state, e + 1, design_row(rules, e + 1))
+            _carry_out(rules, state, scratch, e, work.commands[e])
+        observe(rules, state, scratch, out, start, stop)
 
-        stop = episode.cursor
-        if command >= 0:
-            state.actions[e, stop] = command
-            stop += 1
-        elif command != OBSERVE:
-            if command == RESET:
-                draw_design_seed(episode)
-            if generated:
-                generate(
-                    episode.design_seed, rules.recipe, designs.macros[d], designs.nets[d], designs.links[d]
-                )
-            if generated or command == PREPARE:
-                prepare(rules, designs, d, scratch)
-            begin(rules, state, e, d)
-            if command != REPLAY:
-                stop = episode.cursor
-        while episode.cursor < stop:
-            place(rules, state, e, d)
-        observe(rules, state, e, d, scratch, out)
+
+@kernel
+def _carry_out(rules: Rules, state: State, scratch: Scratch, e: int, command: int) -> None:
+    short_loops()
+    episode, d, generated = state.episodes[e], design_row(rules, e), rules.recipe.size > 0
+    if command >= 0 and episode.done:
+        command = RESET
+    stop = signed(episode.cursor) + (command >= 0)
+    if command < OBSERVE:
+        if command == RESET:
+            draw_design_seed(episode)
+        if generated:
+            generate(episode.design_seed, rules.recipe, scratch.source)
+        if generated or command == PREPARE:
+            prepare(rules, state.designs, d, scratch)
+        begin(rules, state, e, d, scratch.source.macros)
+        if command != REPLAY:
+            stop = signed(episode.cursor)
+    while episode.cursor < stop:
+        action = command if command >= 0 else signed(state.moves[e, episode.cursor].action)
+        place(rules, state, e, d, action)
+
+
+@kernel
+def _fetch_ahead(state: State, e: int, d: int) -> None:
+    """Start loading what the next step reads: a batch of observations pushes it out of cache."""
+    designs, episode = state.designs, state.episodes[e]
+    prefetch(designs.slots[d], episode.cursor, 2)
+    prefetch(designs.footprints[d], 2 * episode.cursor, 1)
+    prefetch(designs.links[d], episode.link, 5)
+    prefetch(designs.netlist[d], 0, 9)
+    prefetch(state.moves[e], episode.cursor, 1)
+    prefetch(state.rows[e], 0, 5)
+    prefetch(state.boxes[e], 0, 5)
+    prefetch(state.taken[e], 0, 6)
+    prefetch(state.episodes, e + 1, 2)

@@ -4,8 +4,9 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import LINK, MACRO, NET, Array, Record
+from floorplan_env.kernels.jit import kernel, signed
+from floorplan_env.kernels.layout import LINK, MACRO, NET, Array, Record, Source
+from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model.design import Design
 from floorplan_env.model.tiers import Tier
 
@@ -25,7 +26,7 @@ def mix(state: np.uint64) -> np.uint64:
 def below(state: np.uint64, count: int) -> tuple[np.uint64, int]:
     """The next state, and a number from 0 to `count - 1`."""
     state = state + GOLDEN
-    return state, np.int64(((mix(state) >> U(32)) * U(count)) >> U(32))  # type: ignore[return-value]
+    return state, signed(((mix(state) >> U(32)) * U(count)) >> U(32))
 
 
 @kernel
@@ -35,33 +36,39 @@ def draw_design_seed(episode: Record) -> None:
 
 
 @kernel
-def generate(seed: np.uint64, recipe: Array, macros: Array, nets: Array, links: Array) -> None:
-    """Redraw the sizes of `macros`, and the macro of every link. Nets keep their degrees."""
-    state = mix(mix(seed) + U(len(macros)))
-    for m in range(len(macros)):
+def generate(seed: np.uint64, recipe: Array, source: Source) -> None:
+    """Redraw the macros' sizes, and the macro of every link. Nets keep their degrees."""
+    short_loops()
+    macros, nets, links = source
+    count = len(macros)
+    state = mix(mix(seed) + U(count))
+    for m in range(count):
         state, width = below(state, recipe[1] - recipe[0] + 1)
         state, height = below(state, recipe[3] - recipe[2] + 1)
         macro = macros[m]
         macro.width = recipe[0] + width
         macro.height = recipe[2] + height
         macro.area = macro.width * macro.height
+        macro.links = 1
 
-    # Shuffle one link for each macro among the links still open, so that no macro is left out.
+    # Shuffle one link for each macro among links still open, so that no macro is left out.
     for i in range(len(links)):
         state, j = below(state, i + 1)
         links[i].macro = links[j].macro
-        links[j].macro = i if i < len(macros) else -1
+        links[j].macro = min(i, count)
 
     for n in range(len(nets)):
-        first, stop = nets[n].first_link, nets[n].stop_link
+        first, stop = nets[n].first, nets[n].stop
+        members = 0  # a bit for each macro on the net
         for i in range(first, stop):
-            while links[i].macro < 0:
-                state, candidate = below(state, len(macros))
-                repeated = False
-                for j in range(first, stop):
-                    repeated |= links[j].macro == candidate
-                if not repeated:
+            members |= 1 << signed(links[i].macro)
+        for i in range(first, stop):
+            while links[i].macro == count:
+                state, candidate = below(state, count)
+                if not (members >> candidate) & 1:
+                    members |= 1 << candidate
                     links[i].macro = candidate
+                    macros[candidate].links += 1
 
 
 def recipe_of(reference: Design) -> Array:
@@ -77,13 +84,13 @@ def generated_design(tier: Tier, seed: int) -> Design:
     degrees = [len(net.pins) for net in reference.nets]
     macros = np.zeros(len(reference.macros), MACRO)
     nets, links = np.zeros(len(degrees), NET), np.zeros(sum(degrees), LINK)
-    nets["stop_link"] = np.cumsum(degrees)
-    nets["first_link"] = nets["stop_link"] - degrees
+    nets["stop"] = np.cumsum(degrees)
+    nets["first"] = nets["stop"] - degrees
     with np.errstate(over="ignore"):
-        generate(U(seed), recipe_of(reference), macros, nets, links)
+        generate(U(seed), recipe_of(reference), Source(macros, nets, links))
     names = [ascii_uppercase[macro] for macro in links["macro"]]
     return tier.design(
         f"{tier.name}:{seed}",
         macros[["width", "height"]].tolist(),
-        (names[net.first_link : net.stop_link] for net in nets),
+        (names[net.first : net.stop] for net in nets),
     )

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
 
 from floorplan_env.errors import warn
+from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model import orientation, score
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -18,6 +20,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Kernels allocate nothing, so they run without Numba's reference counts, whose atomic
 # operations would cost more than a step and would make threads contend.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+# Arithmetic that mixes signed and unsigned integers gives floats, so kernels convert first.
+signed = cast(Callable[[Any], int], np.int64)
 
 
 def kernel(function: F) -> F:
@@ -37,6 +42,7 @@ def compile_entry(function: Callable[..., None], examples: tuple[Any, ...]) -> C
     def entry(rules: Any, state: Any, scratch: Any, output: Any, work: Any) -> None:
         # Numba misses edits to callees in other files, but it keys its cache on closure variables.
         digest  # noqa: B018
+        short_loops()
         function(rules, state, scratch, output, work)
 
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(entry)

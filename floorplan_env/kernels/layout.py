@@ -3,6 +3,8 @@
 A *slot* is a macro's place in the placing order, fixed macros first. A *link* joins a net to one
 macro, and holds the box around that macro's pins on it. A *plane* is a grid with a bit for each
 cell: word k of row y is at `k * stride + y`, so that a vector holds the same word of eight rows.
+
+Indices are unsigned, which spares every access Numba's test for a negative one.
 """
 
 from typing import Any, NamedTuple
@@ -14,30 +16,28 @@ Array = NDArray[Any]
 Record = Any
 
 
-def _record(floats: str = "", ints: str = "", words: str = "", flags: str = "") -> np.dtype[Any]:
-    kinds = ((floats, "f8"), (ints, "i8"), (words, "u8"), (flags, "?"))
-    fields = [(name, kind) for names, kind in kinds for name in names.split()]
+def _record(**names_by_type: str) -> np.dtype[Any]:
+    fields = [(name, kind) for kind, names in names_by_type.items() for name in names.split()]
     return np.dtype((np.record, np.dtype(fields, align=True)))
 
 
 # `allowed` has a bit for each orientation. `x`, `y` and `orientation` are those of a fixed macro.
-MACRO = _record(
-    floats="width height area x y", ints="allowed orientation slot first_link stop_link", flags="fixed"
-)
-# The box is around terminals and fixed pins, and is inside out if there are none.
-NET = _record(
-    floats="weight left right bottom top terminal_x terminal_y",
-    ints="first_link stop_link",
-    flags="has_terminal reached",
-)
-LINK = _record(floats="left right bottom top", ints="net macro")
-BOX = _record(floats="left right bottom top")
-# `cursor` is the slot of the macro to place next. `gain` sums the objective's rewards.
+MACRO = _record(f8="width height area x y", u4="allowed orientation slot links", bool="fixed")
+NET = _record(f8="terminal_x terminal_y weight", u4="first stop", bool="has_terminal reached")
+LINK = _record(f8="left right bottom top weight", u4="net macro")
+# A slot's links run from `first` to `stop`.
+SLOT = _record(f8="width height area", u4="allowed macro first stop")
+# The cells that a macro covers, and the last cell at which it stays on the die, or -1.
+FOOTPRINT = _record(i2="columns rows last_x last_y")
+BOX = _record(f8="left right bottom top")
+MOVE = _record(f8="left right bottom top", u4="action orientation")
+# `cursor` is the slot to place next, and `link` its first link. `gain` sums what moves earned.
 EPISODE = _record(
-    floats="hpwl right top placed_area area score gain reward",
-    ints="cursor violations",
-    words="design_seed stream",
-    flags="done legal clamped dead_end",
+    f8="hpwl right top placed_area area score gain reward",
+    i8="violations",
+    u8="design_seed stream",
+    u4="cursor link",
+    bool="done legal clamped dead_end",
 )
 
 
@@ -65,18 +65,25 @@ class Rules(NamedTuple):
     inverse_scale: float  # of the HPWL; 0 with no nets
     start_hpwl: float
     start_plane: Array
+    start_boxes: Array  # around each net's terminals and fixed pins; inside out if it has none
     blockages: Array
     recipe: Array  # for generated designs; empty for a given one
 
 
-class Designs(NamedTuple):
-    """One row for each environment if designs are generated, and else one for all."""
+class Source(NamedTuple):
+    """A design in the order of its file. The generator rewrites it in place."""
 
     macros: Array
     nets: Array
     links: Array  # net after net
-    macro_links: Array  # indices of links, macro after macro
-    order: Array  # the macro in each slot
+
+
+class Designs(NamedTuple):
+    """Designs in the order of play: a row for each environment if generated, else one for all."""
+
+    slots: Array
+    footprints: Array  # for each slot: upright, then turned
+    links: Array  # slot after slot
     netlist: Array  # these three are observations, flat, and empty unless asked for
     terminal_pull: Array
     pin_offsets: Array
@@ -87,9 +94,7 @@ class State(NamedTuple):
 
     designs: Designs
     episodes: Array
-    actions: Array  # by slot: all that is needed to replay an episode
-    turns: Array  # by slot: the code of the orientation
-    outlines: Array  # by slot
+    moves: Array  # by slot
     rows: Array  # the `macros` observation
     boxes: Array  # around each net's placed pins
     taken: Array  # a plane
@@ -98,11 +103,11 @@ class State(NamedTuple):
 class Scratch(NamedTuple):
     """Working memory. Each thread has its own."""
 
+    source: Source
     blocked: Array  # a plane for each orientation, with a 0 where the mask has a 1
     covered: Array  # a summed-area table of `taken`
-    sums: Array
-    hint_x: Array
-    hint_y: Array
+    free: Array  # for each net of the current macro, a box of positions that add nothing to it
+    terms: Array  # the hint's x term and y term
     ranks: Array
     pull: Array
 
@@ -133,8 +138,8 @@ class Work(NamedTuple):
 OBSERVE = -1
 RESET = -2  # on the next design of the environment's stream
 RESTART = -3  # on the design of `design_seed`
-REPLAY = -4  # RESTART, then take `actions` up to `cursor`
-PREPARE = -5  # RESTART, after working out the tables of a given design: once, before all else
+REPLAY = -4  # RESTART, then take the actions in `moves` up to `cursor`
+PREPARE = -5  # RESTART, after laying out a given design: once, before all else
 
 GIVEN, BY_AREA, BY_CONNECTION = range(3)
 ROW = 6  # numbers in a row of the `macros` observation

@@ -2,58 +2,80 @@
 
 import numpy as np
 
-from floorplan_env.kernels.jit import kernel
+from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import PROGRESS, Array, Output, Record, Rules, Scratch, State
-from floorplan_env.kernels.planes import FULL, find_legal, is_set, oriented_size, unpack
+from floorplan_env.kernels.planes import FULL, find_legal, is_set, unpack
+from floorplan_env.kernels.prepare import design_row
+from floorplan_env.kernels.simd import LANES, load, short_loops, store
 from floorplan_env.kernels.transition import count_violations, outcome
-from floorplan_env.kernels.wires import hint_terms, write_hint
+from floorplan_env.kernels.wires import hint_terms, oriented_size, write_hint
 
 
 @kernel
 def observe(
-    rules: Rules, state: State, e: int, d: int, scratch: Scratch, out: Output
+    rules: Rules, state: State, scratch: Scratch, out: Output, start: int, stop: int
 ) -> None:
-    """Write each observation that `out` has room for."""
-    designs, episode = state.designs, state.episodes[e]
+    """Write each observation that `out` has room for, for a block of environments.
+
+    Writing key after key gives the processor long runs of stores, which it can fetch ahead of.
+    """
+    short_loops()
+    designs, episodes, count = state.designs, state.episodes, state.moves.shape[1]
     cells = rules.x.cells * rules.y.cells
     actions = len(rules.orientations) * cells
+
+    for e in range(start, stop):
+        d = design_row(rules, e)
+        _copy(state.rows[e], out.macros, e)
+        _copy(designs.netlist[d], out.netlist, e)
+        _copy(designs.terminal_pull[d], out.terminal_pull, e)
+        _copy(designs.pin_offsets[d], out.pin_offsets, e)
+        if out.progress.size:
+            _write_progress(rules, episodes[e], count, out.progress[e * PROGRESS :])
+
     if out.occupancy.size:
-        unpack(rules, state.taken[e], np.uint64(0), out.occupancy, e * cells)
-    _copy(state.rows[e], out.macros, e)
-    _copy(designs.netlist[d], out.netlist, e)
-    _copy(designs.terminal_pull[d], out.terminal_pull, e)
-    _copy(designs.pin_offsets[d], out.pin_offsets, e)
-    if out.progress.size:
-        _write_progress(rules, episode, state.actions.shape[1], out.progress[e * PROGRESS :])
+        for e in range(start, stop):
+            unpack(rules, state.taken[e], np.uint64(0), out.occupancy, e * cells)
 
-    if episode.done:
-        # Any action is ignored now, and a mask must never be empty.
-        episode.dead_end = False
-        _fill(out.action_mask, e, actions, 1)
-        _fill(out.hint, e, actions, 0)
-        _fill(out.action_reward, e, actions, 0)
-        return
+    for e in range(start, stop):
+        episode, d = episodes[e], design_row(rules, e)
+        if episode.done:
+            # Any action is ignored now, and a mask must never be empty.
+            episode.dead_end = False
+            _fill(out.action_mask, e, actions, 1)
+            _fill(out.action_reward, e, actions, 0)
+            continue
+        slot, footprints = designs.slots[d, episode.cursor], designs.footprints[d, episode.cursor]
+        episode.dead_end = find_legal(rules, slot.allowed, footprints, state.taken[e], scratch)
+        for o in range(len(rules.orientations)):
+            at = e * actions + o * cells
+            if out.action_mask.size:
+                unpack(rules, scratch.blocked[o], FULL, out.action_mask, at)
+            if out.action_reward.size:
+                hint_terms(rules, state, e, rules.orientations[o], scratch)
+                _write_rewards(
+                    rules, episode, state.moves[e], slot, o, scratch, out.action_reward[at:]
+                )
 
-    macro = designs.macros[d, designs.order[d, episode.cursor]]
-    episode.dead_end = find_legal(rules, macro, state.taken[e], scratch)
-    for o in range(len(rules.orientations)):
-        at = e * actions + o * cells
-        if out.action_mask.size:
-            unpack(rules, scratch.blocked[o], FULL, out.action_mask, at)
-        if out.hint.size or out.action_reward.size:
-            hint_terms(rules, state, e, d, macro, rules.orientations[o], scratch)
-        if out.hint.size:
-            write_hint(rules, scratch, out.hint, at)
-        if out.action_reward.size:
-            _write_rewards(rules, state, e, macro, o, scratch, out.action_reward[at:])
+    if out.hint.size:
+        for e in range(start, stop):
+            if episodes[e].done:
+                _fill(out.hint, e, actions, 0)
+                continue
+            for o in range(len(rules.orientations)):
+                hint_terms(rules, state, e, rules.orientations[o], scratch)
+                write_hint(rules, scratch, out.hint, e * actions + o * cells)
 
 
 @kernel
 def _copy(source: Array, out: Array, e: int) -> None:
+    short_loops()
     if out.size:
-        target = out[e * len(source) :]
-        for i in range(len(source)):
-            target[i] = source[i]
+        size = len(source)
+        for i in range(0, size - LANES + 1, LANES):
+            store(out, e * size + i, load(source, i))
+        for i in range(size & -LANES, size):
+            out[e * size + i] = source[i]
 
 
 @kernel
@@ -66,7 +88,7 @@ def _fill(out: Array, e: int, size: int, value: int) -> None:
 
 @kernel
 def _write_progress(rules: Rules, episode: Record, count: int, out: Array) -> None:
-    out[0] = (episode.cursor - rules.fixed) / (count - rules.fixed)
+    out[0] = (signed(episode.cursor) - rules.fixed) / (count - rules.fixed)
     out[1] = episode.right / rules.x.length
     out[2] = episode.top / rules.y.length
     out[3] = episode.placed_area / (rules.x.length * rules.y.length)
@@ -77,10 +99,11 @@ def _write_progress(rules: Rules, episode: Record, count: int, out: Array) -> No
 
 @kernel
 def _write_rewards(
-    rules: Rules, state: State, e: int, macro: Record, o: int, scratch: Scratch, out: Array
+    rules: Rules, episode: Record, moves: Array, slot: Record, o: int, scratch: Scratch, out: Array
 ) -> None:
-    episode, count = state.episodes[e], state.actions.shape[1]
-    width, height = oriented_size(macro, rules.orientations[o])
+    short_loops()
+    width, height = oriented_size(slot, rules.orientations[o])
+    placed = moves[: episode.cursor]
     for cell_y in range(rules.y.cells):
         for cell_x in range(rules.x.cells):
             gain = 0.0
@@ -88,9 +111,9 @@ def _write_rewards(
                 x, y = rules.x.edges[cell_x], rules.y.edges[cell_y]
                 violations = 0
                 if episode.dead_end:
-                    violations = count_violations(rules, state, e, x, y, width, height, False)
-                hint = scratch.sums[0, cell_x] + scratch.sums[1, cell_y]
+                    violations = count_violations(rules, placed, x, y, width, height, False)
+                hint = np.float64(scratch.terms[0, cell_x] + scratch.terms[1, cell_y])
                 _, gain = outcome(
-                    rules, episode, count, macro.area, x + width, y + height, hint, violations
+                    rules, episode, len(moves), slot.area, x + width, y + height, hint, violations
                 )
             out[cell_y * rules.x.cells + cell_x] = gain

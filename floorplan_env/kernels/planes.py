@@ -1,34 +1,14 @@
-"""Bit-packed grids: footprints, occupancy and the legal mask."""
-
-import math
+"""Bit-packed grids: occupancy and the legal mask."""
 
 import numpy as np
 
-from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Axis, Record, Rules, Scratch
-from floorplan_env.kernels.simd import LANES, load, splat, store, store_bits
+from floorplan_env.kernels.jit import kernel, signed
+from floorplan_env.kernels.layout import Array, Record, Rules, Scratch
+from floorplan_env.kernels.simd import LANES, load, short_loops, splat, store, store_bits
 
 U = np.uint64
 FULL = U(2**64 - 1)
-
-
-@kernel
-def oriented_size(macro: Record, code: int) -> tuple[float, float]:
-    return (macro.height, macro.width) if code & 1 else (macro.width, macro.height)
-
-
-@kernel
-def footprint(rules: Rules, axis: Axis, size: float) -> tuple[int, int]:
-    """How many cells a side covers, and the last cell at which it stays on the die, or -1."""
-    slack = rules.tolerance / 4
-    needed = size - slack
-    if rules.pitch > 0:
-        needed = np.ceil(needed / rules.pitch) * rules.pitch - slack / 1024
-    cells = max(1, math.ceil(min(needed / rules.cell, axis.cells)))
-    last = axis.cells - cells
-    while last >= 0 and axis.edges[last] + size > axis.length + rules.tolerance:
-        last -= 1
-    return cells, last
+SMALL = 8  # cells: three doublings reach this far
 
 
 @kernel
@@ -41,6 +21,7 @@ def bit_range(word: int, start: int, stop: int) -> np.uint64:
 @kernel
 def cover(rules: Rules, plane: Array, x: int, y: int, columns: int, rows: int) -> bool:
     """Set a rectangle's bits, and tell whether any was set before."""
+    short_loops()
     before = U(0)
     for word in range(x >> 6, ((x + columns - 1) >> 6) + 1):
         bits = bit_range(word, x, x + columns)
@@ -52,61 +33,92 @@ def cover(rules: Rules, plane: Array, x: int, y: int, columns: int, rows: int) -
 
 @kernel
 def is_set(rules: Rules, plane: Array, x: int, y: int) -> bool:
-    return bool((plane[(x >> 6) * rules.stride + y] >> U(x & 63)) & U(1))
+    return bool((plane[U((x >> 6) * rules.stride + y)] >> U(x & 63)) & U(1))
 
 
 @kernel
-def unpack(rules: Rules, plane: Array, flip: np.uint64, out: Array, at: int) -> None:
-    """Write a plane as a byte for each cell, after an exclusive or with `flip`."""
-    pending, count = U(0), 0
-    tail = rules.x.cells - 64 * (rules.words - 1)
-    for y in range(rules.y.cells):
-        for word in range(rules.words):
-            width = tail if word == rules.words - 1 else 64
-            bits = (plane[U(word * rules.stride + y)] ^ flip) & (FULL >> U(64 - width))
-            pending |= bits << U(count)
-            if count + width >= 64:
-                store_bits(out, at, pending)
-                at += 64
-                pending = (bits >> U(63 - count)) >> U(1)
-            count = (count + width) & 63
-    for i in range(count):
-        out[at + i] = (pending >> U(i)) & U(1)
+def unpack(rules: Rules, plane: Array, flip: np.uint64, out: Array, start: int) -> None:
+    """Write a plane as a byte for each cell, after an exclusive or with `flip`.
+
+    Each word becomes 64 bytes, and the next row overwrites those that spill past a row's end.
+    The last 64 cells are gathered and written by themselves, so that nothing spills past the plane.
+    """
+    short_loops()
+    columns, rows, words = rules.x.cells, rules.y.cells, rules.words
+    stop = start + columns * rows
+    at, y = start, 0
+    if words == 1:
+        while at + 64 <= stop:
+            store_bits(out, at, plane[U(y)] ^ flip)
+            at, y = at + columns, y + 1
+    else:
+        for y in range(rows):
+            for word in range(words - (y == rows - 1)):
+                store_bits(out, at + 64 * word, plane[U(word * rules.stride + y)] ^ flip)
+            at += columns
+
+    last, missing, word, y = U(0), 64, words - 1, rows - 1
+    while missing > 0 and y >= 0:
+        width = min(64, columns - 64 * word)
+        last |= ((plane[U(word * rules.stride + y)] ^ flip) << U(64 - width)) >> U(64 - missing)
+        missing -= width
+        word, y = (word - 1, y) if word else (words - 1, y - 1)
+    if missing <= 0:
+        store_bits(out, stop - 64, last)
+    else:
+        for i in range(missing, 64):
+            out[stop - 64 + i] = (last >> U(i)) & U(1)
 
 
 @kernel
-def find_legal(rules: Rules, macro: Record, taken: Array, scratch: Scratch) -> bool:
+def find_legal(
+    rules: Rules, allowed: int, footprints: Array, taken: Array, scratch: Scratch
+) -> bool:
     """Fill `scratch.blocked` for a macro, and tell whether it is at a dead end."""
+    short_loops()
     offered = False
     for o in range(len(rules.orientations)):
-        columns, last_x, rows, last_y = _reach(rules, macro, rules.orientations[o])
-        offered |= _block(rules, taken, columns, last_x, rows, last_y, scratch.blocked[o])
+        code = rules.orientations[o]
+        footprint = footprints[code & 1]
+        last_y = footprint.last_y if (allowed >> code) & 1 else -1
+        offered |= _block(rules, taken, footprint, signed(last_y), scratch.blocked[o])
     if not offered:
-        _offer_least_overlap(rules, macro, taken, scratch)
+        _offer_least_overlap(rules, allowed, footprints, taken, scratch)
     return not offered
 
 
 @kernel
-def _reach(rules: Rules, macro: Record, code: int) -> tuple[int, int, int, int]:
-    """Both footprints. An orientation that is not allowed has no last row."""
-    width, height = oriented_size(macro, code)
-    columns, last_x = footprint(rules, rules.x, width)
-    rows, last_y = footprint(rules, rules.y, height)
-    return columns, last_x, rows, last_y if (macro.allowed >> code) & 1 else -1
+def _block(rules: Rules, taken: Array, footprint: Record, last_y: int, blocked: Array) -> bool:
+    """Smear `taken` down and to the left by a footprint, and tell whether any cell stays free."""
+    short_loops()
+    stride, columns, rows = rules.stride, signed(footprint.columns), signed(footprint.rows)
+    if rules.words == 1 and max(columns, rows) <= SMALL:
+        _smear_small(taken, columns, rows, last_y, ~bit_range(0, 0, footprint.last_x + 1), blocked)
+    else:
+        _smear(rules, taken, columns, rows, footprint.last_x, last_y, blocked)
+
+    every = FULL
+    for word in range(rules.words):
+        at, top = word * stride, word * stride + last_y + 1
+        for above in range(top, at + rules.y.cells, LANES):
+            store(blocked, above, splat(FULL))
+        while every == FULL and at < top:
+            every = blocked[U(at)]
+            at += 1
+    return bool(every != FULL)
 
 
 @kernel
-def _block(
-    rules: Rules, taken: Array, columns: int, last_x: int, rows: int, last_y: int, blocked: Array
-) -> bool:
-    """Smear `taken` down and to the left by a footprint, and tell whether any cell stays free."""
+def _smear(
+    rules: Rules, taken: Array, columns: int, rows: int, last_x: int, last_y: int, blocked: Array
+) -> None:
+    short_loops()
     stride = rules.stride
-    for y in range(0, last_y + 1, LANES):
-        for word in range(rules.words):
-            at = word * stride + y
+    for word in range(rules.words):
+        for at in range(word * stride, word * stride + last_y + 1, LANES):
             smeared = load(taken, at)
-            for row in range(1, rows):
-                smeared = smeared | load(taken, at + row)
+            for row in range(at + 1, at + rows):
+                smeared = smeared | load(taken, row)
             store(blocked, at, smeared)
 
     # Each pass doubles the reach. Past a row's last word stands one more, which stays 0.
@@ -119,24 +131,38 @@ def _block(
                 store(blocked, at, here | (here >> U(shift)) | (beyond << U(64 - shift)))
         reach += shift
 
-    every = FULL
     for word in range(rules.words):
         off_die = ~bit_range(word, 0, last_x + 1)
-        top = word * stride + last_y + 1
-        for at in range(word * stride, top, LANES):
+        for at in range(word * stride, word * stride + last_y + 1, LANES):
             store(blocked, at, load(blocked, at) | off_die)
-        at = word * stride
-        while every == FULL and at < top:
-            every = blocked[U(at)]
-            at += 1
-        for at in range(top, word * stride + rules.y.cells, LANES):
-            store(blocked, at, splat(FULL))
-    return bool(every != FULL)
 
 
 @kernel
-def _offer_least_overlap(rules: Rules, macro: Record, taken: Array, scratch: Scratch) -> None:
+def _smear_small(
+    taken: Array, columns: int, rows: int, last_y: int, off_die: np.uint64, blocked: Array
+) -> None:
+    """The same for a small footprint and a row of one word, with no branch on the size."""
+    short_loops()
+    first, second, third = (
+        U(min(columns - 1, 1)),
+        U(min(max(columns - 2, 0), 2)),
+        U(max(columns - 4, 0)),
+    )
+    for y in range(0, last_y + 1, LANES):
+        smeared = load(taken, y)
+        for row in range(1, SMALL):
+            smeared = smeared | load(taken, y + min(row, rows - 1))
+        smeared = smeared | (smeared >> first)
+        smeared = smeared | (smeared >> second)
+        store(blocked, y, smeared | (smeared >> third) | off_die)
+
+
+@kernel
+def _offer_least_overlap(
+    rules: Rules, allowed: int, footprints: Array, taken: Array, scratch: Scratch
+) -> None:
     """Unblock the cells on the die where a footprint covers the fewest taken cells."""
+    short_loops()
     covered = scratch.covered
     for y in range(rules.y.cells):
         in_row = 0
@@ -147,10 +173,12 @@ def _offer_least_overlap(rules: Rules, macro: Record, taken: Array, scratch: Scr
     least = rules.x.cells * rules.y.cells
     for sweep in range(2):
         for o in range(len(rules.orientations)):
-            columns, last_x, rows, last_y = _reach(rules, macro, rules.orientations[o])
-            for y in range(last_y + 1):
-                low, high = covered[y], covered[y + rows]
-                for x in range(last_x + 1):
+            code = rules.orientations[o]
+            footprint = footprints[code & 1]
+            columns = footprint.columns
+            for y in range(footprint.last_y + 1 if (allowed >> code) & 1 else 0):
+                low, high = covered[y], covered[y + footprint.rows]
+                for x in range(footprint.last_x + 1):
                     overlap = high[x + columns] - high[x] - low[x + columns] + low[x]
                     if sweep == 0:
                         least = min(least, overlap)

@@ -1,171 +1,125 @@
-"""What is worked out once for each design: its links by macro, its order and its netlist."""
+"""Laying a design out for play: its order, footprints, links and fixed observations."""
 
-from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import BY_CONNECTION, GIVEN, Array, Designs, Rules, Scratch
+import math
+
+import numpy as np
+
+from floorplan_env.kernels.jit import kernel, signed
+from floorplan_env.kernels.layout import Array, Axis, Designs, Rules, Scratch, Source
+from floorplan_env.kernels.order import choose_order
+from floorplan_env.kernels.simd import LANES, load, short_loops, store
+
+
+@kernel
+def design_row(rules: Rules, e: int) -> int:
+    return e if rules.recipe.size else 0
 
 
 @kernel
 def prepare(rules: Rules, designs: Designs, d: int, scratch: Scratch) -> None:
-    macros, nets, links = designs.macros[d], designs.nets[d], designs.links[d]
-    _index_links(macros, links, designs.macro_links[d])
-    _choose_order(rules, macros, nets, links, designs.macro_links[d], designs.order[d], scratch)
+    source, slots, links = scratch.source, designs.slots[d], designs.links[d]
+    choose_order(rules, slots, links, scratch)
+    _measure(rules, slots, designs.footprints[d])
     if designs.netlist.size:
-        _netlist(macros, nets, links, designs.netlist[d])
+        _netlist(source, designs.netlist[d])
     if designs.terminal_pull.size:
-        _terminal_pull(rules, macros, nets, links, designs.macro_links[d], designs.terminal_pull[d])
+        _terminal_pull(rules, source.nets, slots, links, designs.terminal_pull[d])
     if designs.pin_offsets.size:
-        _pin_offsets(macros, nets, links, designs.macro_links[d], designs.pin_offsets[d], scratch.pull)
+        _pin_offsets(source, slots, links, designs.pin_offsets[d], scratch.pull)
 
 
 @kernel
-def _index_links(macros: Array, links: Array, macro_links: Array) -> None:
-    for m in range(len(macros)):
-        macros[m].stop_link = 0
-    for i in range(len(links)):
-        macros[links[i].macro].stop_link += 1
-    total = 0
-    for m in range(len(macros)):
-        macro = macros[m]
-        macro.first_link = total
-        total += macro.stop_link
-        macro.stop_link = macro.first_link
-    for i in range(len(links)):
-        macro = macros[links[i].macro]
-        macro_links[macro.stop_link] = i
-        macro.stop_link += 1
+def _measure(rules: Rules, slots: Array, footprints: Array) -> None:
+    short_loops()
+    for s in range(len(slots)):
+        across, up = _cells(rules, slots[s].width), _cells(rules, slots[s].height)
+        upright, turned = footprints[s, 0], footprints[s, 1]
+        upright.columns, upright.last_x = _fit(rules, rules.x, across, slots[s].width)
+        upright.rows, upright.last_y = _fit(rules, rules.y, up, slots[s].height)
+        turned.columns, turned.last_x = _fit(rules, rules.x, up, slots[s].height)
+        turned.rows, turned.last_y = _fit(rules, rules.y, across, slots[s].width)
 
 
 @kernel
-def _choose_order(
-    rules: Rules,
-    macros: Array,
-    nets: Array,
-    links: Array,
-    macro_links: Array,
-    order: Array,
-    scratch: Scratch,
-) -> None:
-    """Fixed macros, then again and again the one of most pull, then most area, then first listed.
-
-    A macro's pull is the weight of its nets that earlier macros reach, if the order is by
-    connection. `ranks` is a tournament tree, so each choice takes logarithmic time.
-    """
-    count, ranks, pull = len(macros), scratch.ranks, scratch.pull
-    fixed, movable = 0, rules.fixed
-    for m in range(count):
-        if macros[m].fixed:
-            order[fixed] = m
-            fixed += 1
-        else:
-            order[movable] = m
-            movable += 1
-
-    if rules.order != GIVEN:
-        for n in range(len(nets)):
-            nets[n].reached = False
-        for m in range(count):
-            pull[m] = -1.0 if macros[m].fixed else 0.0  # negative once a macro has its slot
-            ranks[count + m] = m
-        for node in range(count - 1, 0, -1):
-            _play(macros, ranks, pull, node)
-        for slot in range(count):
-            if slot >= rules.fixed:
-                order[slot] = ranks[1]
-                _set_pull(macros, ranks, pull, order[slot], -1.0)
-            if rules.order == BY_CONNECTION:
-                for i in range(macros[order[slot]].first_link, macros[order[slot]].stop_link):
-                    net = nets[links[macro_links[i]].net]
-                    if not net.reached:
-                        net.reached = True
-                        for j in range(net.first_link, net.stop_link):
-                            other = links[j].macro
-                            if pull[other] >= 0:
-                                _set_pull(macros, ranks, pull, other, pull[other] + net.weight)
-
-    for slot in range(count):
-        macros[order[slot]].slot = slot
+def _cells(rules: Rules, size: float) -> int:
+    """A side in whole cells. Edges snap down to the pitch, so it first rounds up to that."""
+    slack = rules.tolerance / 4
+    needed = size - slack
+    if rules.pitch > 0:
+        needed = np.ceil(needed * (1 / rules.pitch)) * rules.pitch - slack / 1024
+    return max(1, math.ceil(min(needed * (1 / rules.cell), 1e9)))
 
 
 @kernel
-def _play(macros: Array, ranks: Array, pull: Array, node: int) -> None:
-    a, b = ranks[2 * node], ranks[2 * node + 1]
-    if pull[a] != pull[b]:
-        ranks[node] = a if pull[a] > pull[b] else b
-    elif macros[a].area != macros[b].area:
-        ranks[node] = a if macros[a].area > macros[b].area else b
-    else:
-        ranks[node] = min(a, b)
+def _fit(rules: Rules, axis: Axis, cells: int, size: float) -> tuple[int, int]:
+    short_loops()
+    cells = min(cells, axis.cells)
+    last = axis.cells - cells
+    while last >= 0 and axis.edges[last] + size > axis.length + rules.tolerance:
+        last -= 1
+    return cells, last
 
 
 @kernel
-def _set_pull(macros: Array, ranks: Array, pull: Array, m: int, value: float) -> None:
-    pull[m] = value
-    node = (len(macros) + m) >> 1
-    while node > 0:
-        _play(macros, ranks, pull, node)
-        node >>= 1
-
-
-@kernel
-def _netlist(macros: Array, nets: Array, links: Array, matrix: Array) -> None:
-    count = len(macros)
-    matrix[:] = 0
-    largest = 0.0
+def _netlist(source: Source, matrix: Array) -> None:
+    short_loops()
+    macros, nets, links = source
+    count = np.uint32(len(macros))
+    for i in range(len(matrix)):
+        matrix[i] = 0
+    largest = np.float32(0)
     for n in range(len(nets)):
-        first, stop = nets[n].first_link, nets[n].stop_link
-        share = nets[n].weight / max(1, stop - first - 1)
+        first, stop = nets[n].first, nets[n].stop
+        share = np.float32(nets[n].weight / max(1, signed(stop) - first - 1))
         for i in range(first, stop):
             a = macros[links[i].macro].slot
             for j in range(i + 1, stop):
                 b = macros[links[j].macro].slot
-                matrix[a * count + b] += share
-                matrix[b * count + a] = matrix[a * count + b]
-                largest = max(largest, matrix[a * count + b])
+                total = matrix[a * count + b] + share
+                matrix[a * count + b] = matrix[b * count + a] = total
+                largest = max(largest, total)
     if largest > 0:
-        divisor = matrix.dtype.type(largest)
-        for i in range(len(matrix)):
-            matrix[i] /= divisor
+        whole = len(matrix) - len(matrix) % LANES
+        for i in range(0, whole, LANES):
+            store(matrix, i, load(matrix, i) / largest)
+        for i in range(whole, len(matrix)):
+            matrix[i] /= largest
 
 
 @kernel
-def _terminal_pull(
-    rules: Rules, macros: Array, nets: Array, links: Array, macro_links: Array, table: Array
-) -> None:
-    for m in range(len(macros)):
-        macro = macros[m]
+def _terminal_pull(rules: Rules, nets: Array, slots: Array, links: Array, table: Array) -> None:
+    short_loops()
+    for s in range(len(slots)):
         total = pulled = x = y = 0.0
-        for i in range(macro.first_link, macro.stop_link):
-            net = nets[links[macro_links[i]].net]
+        for i in range(slots[s].first, slots[s].stop):
+            net = nets[links[i].net]
             total += net.weight
             if net.has_terminal:
                 pulled += net.weight
                 x += net.weight * net.terminal_x
                 y += net.weight * net.terminal_y
-        row = 3 * macro.slot
-        table[row] = pulled / total if pulled else 0.0
-        table[row + 1] = x / pulled / rules.x.length if pulled else 0.0
-        table[row + 2] = y / pulled / rules.y.length if pulled else 0.0
+        table[3 * s] = pulled / total if pulled else 0.0
+        table[3 * s + 1] = x / pulled / rules.x.length if pulled else 0.0
+        table[3 * s + 2] = y / pulled / rules.y.length if pulled else 0.0
 
 
 @kernel
-def _pin_offsets(
-    macros: Array, nets: Array, links: Array, macro_links: Array, table: Array, weights: Array
-) -> None:
-    count = len(macros)
+def _pin_offsets(source: Source, slots: Array, links: Array, table: Array, weights: Array) -> None:
+    """Running means, weighted as in the netlist."""
+    short_loops()
     table[:] = 0
-    for m in range(count):
-        macro = macros[m]
+    for s in range(len(slots)):
         weights[:] = 0
-        for i in range(macro.first_link, macro.stop_link):
-            link = links[macro_links[i]]
-            net = nets[link.net]
-            share = net.weight / max(1, net.stop_link - net.first_link - 1)
-            dx = (link.left + link.right) / 2 / macro.width
-            dy = (link.bottom + link.top) / 2 / macro.height
-            for j in range(net.first_link, net.stop_link):
-                other = macros[links[j].macro].slot
-                if other != macro.slot and share > 0:
+        for i in range(slots[s].first, slots[s].stop):
+            link = links[i]
+            net = source.nets[link.net]
+            share = net.weight / max(1, signed(net.stop) - net.first - 1)
+            dx = (link.left + link.right) / 2 / slots[s].width
+            dy = (link.bottom + link.top) / 2 / slots[s].height
+            for j in range(net.first, net.stop):
+                other = source.macros[source.links[j].macro].slot
+                if other != s and share > 0:
                     weights[other] += share
-                    at = 2 * (macro.slot * count + other)
+                    at = 2 * (s * len(slots) + other)
                     table[at] += (dx - table[at]) * share / weights[other]
                     table[at + 1] += (dy - table[at + 1]) * share / weights[other]

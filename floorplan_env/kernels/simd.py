@@ -3,7 +3,7 @@
 Rows of a grid are short, often 40 cells, and LLVM's own loop vectoriser spends most of such a row
 in its scalar remainder. Here the kernels name the vectors themselves. Each function's Python body
 is its plain twin, on NumPy slices; compiled, it becomes one portable LLVM vector instruction.
-Vectors take `+ - * | & << >>` with a vector or a scalar on the right.
+Vectors take `+ - * / | & << >>` with a vector or a scalar on the right.
 """
 
 import operator
@@ -13,10 +13,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
 LANES = 8
+CACHE_LINE = 64
 Lanes = NDArray[Any]
 
 
@@ -44,6 +46,14 @@ def maximum(lanes: Lanes, other: Any) -> Lanes:
 
 def minimum(lanes: Lanes, other: Any) -> Lanes:
     return np.where(lanes < other, lanes, other)
+
+
+def prefetch(array: NDArray[Any], start: int, lines: int) -> None:
+    """Ask for cache lines from a flat index on. They may lie past the array: nothing is read."""
+
+
+def short_loops() -> None:
+    """Keep LLVM from unrolling and vectorising the caller's loops, which only pays in long ones."""
 
 
 def _indices(start: int, count: int) -> NDArray[np.intp]:
@@ -75,7 +85,8 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, element: Any
     """A vector pointer to `args[0][args[1]]`, with no check and no wrap-around."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     vector = element or context.get_value_type(_Vector(signature.args[0].dtype))
-    return builder.bitcast(builder.gep(data, [args[1]]), vector.as_pointer())
+    start = context.cast(builder, args[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
 
 
 def _broadcast(builder: Any, scalar: Any) -> Any:
@@ -97,17 +108,45 @@ def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-@_define(store_bits, lambda array, start, word: types.none, types.Array, types.Integer, types.uint64)
+@_define(
+    store_bits, lambda array, start, word: types.none, types.Array, types.Integer, types.uint64
+)
 def _store_bits(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     row = ir.VectorType(ir.IntType(8), 64)
     bits = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), 64))
-    builder.store(builder.zext(bits, row), _address(context, builder, signature, args, row), align=1)
+    builder.store(
+        builder.zext(bits, row), _address(context, builder, signature, args, row), align=1
+    )
     return context.get_dummy_value()
 
 
 @_define(splat, lambda value: _Vector(value), types.Number)
 def _splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return _broadcast(builder, args[0])
+
+
+@_define(
+    prefetch,
+    lambda array, start, lines: types.none if isinstance(lines, types.IntegerLiteral) else None,
+    types.Array,
+    types.Integer,
+    types.IntegerLiteral,
+)
+def _prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    byte, number = ir.IntType(8), ir.IntType(32)
+    first = _address(context, builder, signature, args, byte)
+    kind = ir.FunctionType(ir.VoidType(), [first.type, number, number, number])
+    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    for line in range(signature.args[2].literal_value):
+        address = builder.gep(first, [number(CACHE_LINE * line)])
+        builder.call(hint, [address, number(0), number(3), number(1)])  # to read, keep, as data
+    return context.get_dummy_value()
+
+
+@_define(short_loops, lambda: types.none)
+def _short_loops(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    builder.function.attributes.add("optsize")
+    return context.get_dummy_value()
 
 
 def _binary(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
@@ -125,6 +164,7 @@ def _binary(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
 _binary(operator.add, ir.IRBuilder.fadd)
 _binary(operator.sub, ir.IRBuilder.fsub)
 _binary(operator.mul, ir.IRBuilder.fmul)
+_binary(operator.truediv, ir.IRBuilder.fdiv)
 _binary(operator.or_, ir.IRBuilder.or_)
 _binary(operator.and_, ir.IRBuilder.and_)
 _binary(operator.lshift, ir.IRBuilder.shl)

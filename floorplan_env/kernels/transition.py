@@ -1,96 +1,109 @@
 """The rules of an episode: how it begins, and what an action does."""
 
-from floorplan_env.kernels.jit import kernel
+import numpy as np
+
+from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import ROW, Array, Record, Rules, State
-from floorplan_env.kernels.planes import cover, footprint, oriented_size
-from floorplan_env.kernels.wires import connect
+from floorplan_env.kernels.planes import cover
+from floorplan_env.kernels.simd import LANES, load, short_loops, store
+from floorplan_env.kernels.wires import connect, oriented_size
 from floorplan_env.model import score
 
 area_term = kernel(score.area_term)
 total_score = kernel(score.total_score)
 
+PLACED, CURRENT = 4, 5  # columns of the `macros` observation
+
 
 @kernel
-def begin(rules: Rules, state: State, e: int, d: int) -> None:
-    designs, episode, rows = state.designs, state.episodes[e], state.rows[e]
-    episode.cursor, episode.violations = rules.fixed, 0
-    episode.hpwl = rules.start_hpwl
+def begin(rules: Rules, state: State, e: int, d: int, macros: Array) -> None:
+    short_loops()
+    episode, slots, rows = state.episodes[e], state.designs.slots[d], state.rows[e]
+    episode.cursor, episode.link = rules.fixed, slots[rules.fixed].first
+    episode.violations, episode.hpwl = 0, rules.start_hpwl
     episode.right = episode.top = episode.area = episode.placed_area = 0.0
     episode.score = episode.gain = episode.reward = 0.0
     episode.done = episode.clamped = False
     episode.legal = True
 
-    taken = state.taken[e]
-    for i in range(len(taken)):
-        taken[i] = rules.start_plane[i]
-    for n in range(state.boxes.shape[1]):
-        box, net = state.boxes[e, n], designs.nets[d, n]
-        box.left, box.right, box.bottom, box.top = net.left, net.right, net.bottom, net.top
-    for slot in range(designs.order.shape[1]):
-        macro = designs.macros[d, designs.order[d, slot]]
-        _record(rules, state, e, slot, macro, macro.orientation, macro.x, macro.y)
-        rows[ROW * slot + 4] = macro.fixed
-        rows[ROW * slot + 5] = slot == rules.fixed
+    for at in range(0, len(rules.start_plane), LANES):
+        store(state.taken[e], at, load(rules.start_plane, at))
+    for n in range(len(rules.start_boxes)):
+        state.boxes[e, n] = rules.start_boxes[n]
+    for s in range(len(slots)):
+        macro = macros[slots[s].macro]
+        width, height = oriented_size(slots[s], macro.orientation)
+        _write_row(rules, rows, s, macro.x, macro.y, width, height)
+        rows[ROW * s + PLACED], rows[ROW * s + CURRENT] = macro.fixed, s == rules.fixed
+        if macro.fixed:
+            _write_outline(state.moves[e, s], macro.x, macro.y, width, height)
 
 
 @kernel
-def _record(
-    rules: Rules, state: State, e: int, slot: int, macro: Record, code: int, x: float, y: float
+def _write_row(
+    rules: Rules, rows: Array, s: int, x: float, y: float, width: float, height: float
 ) -> None:
-    width, height = oriented_size(macro, code)
-    outline, rows = state.outlines[e, slot], state.rows[e]
-    outline.left, outline.right, outline.bottom, outline.top = x, x + width, y, y + height
-    state.turns[e, slot] = code
-    rows[ROW * slot], rows[ROW * slot + 2] = width / rules.x.length, x / rules.x.length
-    rows[ROW * slot + 1], rows[ROW * slot + 3] = height / rules.y.length, y / rules.y.length
+    per_x, per_y = 1 / rules.x.length, 1 / rules.y.length
+    rows[ROW * s], rows[ROW * s + 1] = width * per_x, height * per_y
+    rows[ROW * s + 2], rows[ROW * s + 3] = x * per_x, y * per_y
 
 
 @kernel
-def place(rules: Rules, state: State, e: int, d: int) -> None:
-    """Carry out the action that is stored at the episode's cursor."""
-    episode, count = state.episodes[e], state.actions.shape[1]
-    slot = episode.cursor
-    macro = state.designs.macros[d, state.designs.order[d, slot]]
-    line, wanted_x = divmod(state.actions[e, slot], rules.x.cells)
-    o, wanted_y = divmod(line, rules.y.cells)
-    code = rules.orientations[o]
+def _write_outline(move: Record, x: float, y: float, width: float, height: float) -> None:
+    move.left, move.right, move.bottom, move.top = x, x + width, y, y + height
 
-    width, height = oriented_size(macro, code)
-    columns, last_x = footprint(rules, rules.x, width)
-    rows, last_y = footprint(rules, rules.y, height)
-    cell_x, cell_y = max(0, min(wanted_x, last_x)), max(0, min(wanted_y, last_y))
+
+@kernel
+def place(rules: Rules, state: State, e: int, d: int, action: int) -> None:
+    """Place the macro at the episode's cursor."""
+    designs, episode, rows = state.designs, state.episodes[e], state.rows[e]
+    s, count = signed(episode.cursor), designs.slots.shape[1]
+    line = np.uint32(action) // np.uint32(rules.x.cells)
+    o = np.uint32(line) // np.uint32(rules.y.cells)
+    wanted_x = action - signed(line) * rules.x.cells
+    wanted_y = signed(line) - signed(o) * rules.y.cells
+
+    slot, code = designs.slots[d, s], rules.orientations[o]
+    footprint = designs.footprints[d, s, code & 1]
+    cell_x = max(0, min(wanted_x, signed(footprint.last_x)))
+    cell_y = max(0, min(wanted_y, signed(footprint.last_y)))
     x, y = rules.x.edges[cell_x], rules.y.edges[cell_y]
+    width, height = oriented_size(slot, code)
 
     # Footprints contain outlines that are on the die, so most steps need no exact test.
-    crowded = cover(rules, state.taken[e], cell_x, cell_y, columns, rows)
-    faulty = min(last_x, last_y) < 0 or not (macro.allowed >> code) & 1
+    crowded = cover(rules, state.taken[e], cell_x, cell_y, footprint.columns, footprint.rows)
+    faulty = min(footprint.last_x, footprint.last_y) < 0 or not (slot.allowed >> code) & 1
     violations = 0
     if crowded or faulty or not episode.legal:
-        violations = count_violations(rules, state, e, x, y, width, height, faulty)
-    growth = connect(state, e, d, macro, code, x + width / 2, y + height / 2)
+        violations = count_violations(rules, state.moves[e, :s], x, y, width, height, faulty)
+    growth = connect(slot, designs.links[d], state.boxes[e], code, x + width / 2, y + height / 2)
 
+    hint = growth * rules.inverse_scale
     running, gain = outcome(
-        rules, episode, count, macro.area, x + width, y + height, growth * rules.inverse_scale, violations
+        rules, episode, count, slot.area, x + width, y + height, hint, violations
     )
-    episode.cursor += 1
+    episode.cursor, episode.link = s + 1, slot.stop
     episode.violations += violations
     episode.hpwl += growth
-    episode.placed_area += macro.area
+    episode.placed_area += slot.area
     episode.right, episode.top = max(episode.right, x + width), max(episode.top, y + height)
     episode.area = episode.right * episode.top
     episode.score = running
     episode.gain = running if rules.scores else episode.gain + gain
     episode.legal = episode.violations == 0
-    episode.clamped = cell_x != wanted_x or cell_y != wanted_y
-    episode.done = episode.cursor == count
+    episode.clamped = (cell_x != wanted_x) | (cell_y != wanted_y)
+    episode.done = s + 1 == count
     episode.reward = gain
     if rules.pays_at_end:
         episode.reward = episode.gain if episode.done else 0.0
 
-    _record(rules, state, e, slot, macro, code, x, y)
-    state.rows[e, ROW * slot + 4], state.rows[e, ROW * slot + 5] = 1, 0
+    move = state.moves[e, s]
+    move.action, move.orientation = action, code
+    _write_outline(move, x, y, width, height)
+    _write_row(rules, rows, s, x, y, width, height)
+    rows[ROW * s + PLACED], rows[ROW * s + CURRENT] = 1, 0
     if not episode.done:
-        state.rows[e, ROW * slot + ROW + 5] = 1
+        rows[ROW * (s + 1) + CURRENT] = 1
 
 
 @kernel
@@ -106,7 +119,7 @@ def outcome(
 ) -> tuple[float, float]:
     """The running score after placing the next macro, and what the objective pays for that."""
     r_area = area_term(
-        (episode.cursor + 1 - rules.fixed) / (count - rules.fixed),
+        (signed(episode.cursor) + 1 - rules.fixed) / (count - rules.fixed),
         episode.placed_area + area,
         max(episode.right, right) * max(episode.top, top),
         rules.x.length * rules.y.length,
@@ -118,21 +131,21 @@ def outcome(
 
 @kernel
 def count_violations(
-    rules: Rules, state: State, e: int, x: float, y: float, width: float, height: float, faulty: bool
+    rules: Rules, placed: Array, x: float, y: float, width: float, height: float, faulty: bool
 ) -> int:
     """One for each macro that an outline overlaps, and one if it is faulty or on a blockage."""
     right, top = x + width, y + height
-    blockages = _crossed(rules, rules.blockages, len(rules.blockages), x, right, y, top)
-    macros = _crossed(rules, state.outlines[e], state.episodes[e].cursor, x, right, y, top)
-    return macros + int(faulty or blockages > 0)
+    on_blockage = _crossed(rules, rules.blockages, x, right, y, top) > 0
+    return _crossed(rules, placed, x, right, y, top) + int(faulty or on_blockage)
 
 
 @kernel
 def _crossed(
-    rules: Rules, boxes: Array, count: int, left: float, right: float, bottom: float, top: float
+    rules: Rules, boxes: Array, left: float, right: float, bottom: float, top: float
 ) -> int:
+    short_loops()
     crossed = 0
-    for i in range(count):
+    for i in range(len(boxes)):
         across = min(right, boxes[i].right) - max(left, boxes[i].left)
         up = min(top, boxes[i].top) - max(bottom, boxes[i].bottom)
         crossed += int(min(across, up) > rules.tolerance)

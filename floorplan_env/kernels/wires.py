@@ -1,9 +1,9 @@
 """Incremental HPWL, and the hint: its growth at every cell, as an x term plus a y term."""
 
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Axis, Record, Rules, Scratch, State
-from floorplan_env.kernels.planes import footprint, oriented_size
-from floorplan_env.kernels.simd import LANES, load, maximum, minimum, splat, store
+from floorplan_env.kernels.layout import Array, Record, Rules, Scratch, State
+from floorplan_env.kernels.prepare import design_row
+from floorplan_env.kernels.simd import LANES, load, maximum, minimum, short_loops, splat, store
 from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS
 
 # Bit `code` is set where that orientation negates the axis.
@@ -12,86 +12,105 @@ _Y_NEGATED = sum(1 << code for code, sign in enumerate(Y_SIGNS) if sign < 0)
 
 
 @kernel
-def _pin_range(link: Record, code: int, vertical: bool) -> tuple[float, float]:
-    """The least and greatest offset of a link's pins along one axis, once oriented."""
-    low, high = (link.bottom, link.top) if (code & 1) != vertical else (link.left, link.right)
-    negated = ((_Y_NEGATED if vertical else _X_NEGATED) >> code) & 1
-    return (-high, -low) if negated else (low, high)
+def oriented_size(slot: Record, code: int) -> tuple[float, float]:
+    return (slot.height, slot.width) if code & 1 else (slot.width, slot.height)
 
 
 @kernel
-def connect(state: State, e: int, d: int, macro: Record, code: int, x: float, y: float) -> float:
+def _oriented_pins(link: Record, code: int) -> tuple[float, float, float, float]:
+    """The left, right, bottom and top of a link's pins, from its macro's centre."""
+    left, right, bottom, top = link.left, link.right, link.bottom, link.top
+    if code & 1:
+        left, right, bottom, top = bottom, top, left, right
+    if (_X_NEGATED >> code) & 1:
+        left, right = -right, -left
+    if (_Y_NEGATED >> code) & 1:
+        bottom, top = -top, -bottom
+    return left, right, bottom, top
+
+
+@kernel
+def connect(slot: Record, links: Array, boxes: Array, code: int, x: float, y: float) -> float:
     """Add the pins of a macro centred on (x, y) to their nets' boxes; return the HPWL's growth."""
-    designs = state.designs
+    short_loops()
     growth = 0.0
-    for i in range(macro.first_link, macro.stop_link):
-        link = designs.links[d, designs.macro_links[d, i]]
-        box = state.boxes[e, link.net]
+    for i in range(slot.first, slot.stop):
+        box = boxes[links[i].net]
         before = max(0.0, box.right - box.left) + max(0.0, box.top - box.bottom)
-        left, right = _pin_range(link, code, False)
-        bottom, top = _pin_range(link, code, True)
+        left, right, bottom, top = _oriented_pins(links[i], code)
         box.left, box.right = min(box.left, x + left), max(box.right, x + right)
         box.bottom, box.top = min(box.bottom, y + bottom), max(box.top, y + top)
-        after = (box.right - box.left) + (box.top - box.bottom)
-        growth += designs.nets[d, link.net].weight * (after - before)
+        growth += links[i].weight * ((box.right - box.left) + (box.top - box.bottom) - before)
     return growth
 
 
 @kernel
-def hint_terms(
-    rules: Rules, state: State, e: int, d: int, macro: Record, code: int, scratch: Scratch
-) -> None:
-    """Fill `scratch.hint_x` and `hint_y`, and `scratch.sums` with the same in float64."""
-    width, height = oriented_size(macro, code)
-    _term(rules, rules.x, False, width, state, e, d, macro, code, scratch.sums[0], scratch.hint_x)
-    _term(rules, rules.y, True, height, state, e, d, macro, code, scratch.sums[1], scratch.hint_y)
+def hint_terms(rules: Rules, state: State, e: int, code: int, scratch: Scratch) -> None:
+    """Fill `scratch.terms` for the current macro in one orientation, summing in float64."""
+    short_loops()
+    designs, d, cursor = state.designs, design_row(rules, e), state.episodes[e].cursor
+    slot, footprint = designs.slots[d, cursor], designs.footprints[d, cursor, code & 1]
+    width, height = oriented_size(slot, code)
+
+    # For each net with a placed pin, the positions between which its box does not grow.
+    # Any other net grows by the span of this macro's own pins, wherever the macro goes.
+    count, own = 0, 0.0
+    for i in range(slot.first, slot.stop):
+        link, free = designs.links[d, i], scratch.free[count]
+        box = state.boxes[e, link.net]
+        left, right, bottom, top = _oriented_pins(link, code)
+        free.weight = link.weight * rules.inverse_scale
+        free.left, free.right = box.left - (width / 2 + left), box.right - (width / 2 + right)
+        free.bottom, free.top = box.bottom - (height / 2 + bottom), box.top - (height / 2 + top)
+        reached = box.left <= box.right
+        own += free.weight * ((right - left) + (top - bottom)) * (not reached)
+        count += reached
+
+    last_x = rules.x.edges[max(0, footprint.last_x)]
+    last_y = rules.y.edges[max(0, footprint.last_y)]
+    for at in range(0, scratch.terms.shape[1], LANES):
+        x, y = minimum(load(rules.x.edges, at), last_x), minimum(load(rules.y.edges, at), last_y)
+        across, up = splat(own), splat(0.0)
+        for i in range(count):
+            free = scratch.free[i]
+            across = across + _excess(x, free.left, free.right) * free.weight
+            up = up + _excess(y, free.bottom, free.top) * free.weight
+        store(scratch.terms[0], at, across)
+        store(scratch.terms[1], at, up)
 
 
 @kernel
-def _term(
-    rules: Rules,
-    axis: Axis,
-    vertical: bool,
-    size: float,
-    state: State,
-    e: int,
-    d: int,
-    macro: Record,
-    code: int,
-    sums: Array,
-    term: Array,
-) -> None:
-    designs = state.designs
-    furthest = axis.edges[max(0, footprint(rules, axis, size)[1])]
-    for at in range(0, axis.cells, LANES):
-        store(sums, at, splat(0.0))
-    for i in range(macro.first_link, macro.stop_link):
-        link = designs.links[d, designs.macro_links[d, i]]
-        box = state.boxes[e, link.net]
-        low, high = (box.bottom, box.top) if vertical else (box.left, box.right)
-        before = max(0.0, high - low)
-        near, far = _pin_range(link, code, vertical)
-        weight = designs.nets[d, link.net].weight * rules.inverse_scale
-        for at in range(0, axis.cells, LANES):
-            centre = minimum(load(axis.edges, at), furthest) + size / 2
-            span = maximum(centre + far, high) - minimum(centre + near, low)
-            store(sums, at, load(sums, at) + (span - before) * weight)
-    for at in range(0, axis.cells, LANES):
-        store(term, at, load(sums, at))
+def _excess(positions: Array, low: float, high: float) -> Array:
+    """How far past `high`, plus how far short of `low`. With pins spread wide, it may be both."""
+    return maximum(positions - high, 0.0) - minimum(positions - low, 0.0)
 
 
 @kernel
 def write_hint(rules: Rules, scratch: Scratch, out: Array, at: int) -> None:
-    """Write one orientation's hint from the two terms."""
-    columns, hint_x = rules.x.cells, scratch.hint_x
-    for y in range(rules.y.cells):
-        rise = scratch.hint_y[y]
-        if columns < LANES:
+    """Write one orientation's hint. A row's last vector overlaps the one before it."""
+    short_loops()
+    columns, across, up = rules.x.cells, scratch.terms[0], scratch.terms[1]
+    last = columns - LANES
+    if last < 0:
+        for y in range(rules.y.cells):
             for x in range(columns):
-                out[at + x] = hint_x[x] + rise
-        else:
-            last = columns - LANES
+                out[at + y * columns + x] = across[x] + up[y]
+    elif last <= 4 * LANES:
+        # A row of up to five vectors stays in registers.
+        b, c, d = min(LANES, last), min(2 * LANES, last), min(3 * LANES, last)
+        row = load(across, 0), load(across, b), load(across, c), load(across, d), load(across, last)
+        for y in range(rules.y.cells):
+            rise = up[y]
+            store(out, at, row[0] + rise)
+            store(out, at + b, row[1] + rise)
+            store(out, at + c, row[2] + rise)
+            store(out, at + d, row[3] + rise)
+            store(out, at + last, row[4] + rise)
+            at += columns
+    else:
+        for y in range(rules.y.cells):
+            rise = up[y]
             for x in range(0, last, LANES):
-                store(out, at + x, load(hint_x, x) + rise)
-            store(out, at + last, load(hint_x, last) + rise)
-        at += columns
+                store(out, at + x, load(across, x) + rise)
+            store(out, at + last, load(across, last) + rise)
+            at += columns

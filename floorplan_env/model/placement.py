@@ -57,7 +57,9 @@ def _shaped(node: Macro | Cluster, position: Position) -> Position:
         return replace(position, width=node.width, height=node.height) if soft else position
     if soft:
         return position
-    if not (math.isclose(position.width, node.width) and math.isclose(position.height, node.height)):
+    if not (
+        math.isclose(position.width, node.width) and math.isclose(position.height, node.height)
+    ):
         raise InputError(
             f"{node.name!r} is {node.width:g} x {node.height:g} and not soft, so it cannot be "
             f"{position.width:g} x {position.height:g}; leave out its size, and turn it with "

@@ -1,0 +1,1 @@
+"""Pictures of placements: PNG, SVG, GIF, arrays, text and a window."""
