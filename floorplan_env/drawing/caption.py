@@ -1,0 +1,62 @@
+"""The words around the die: the verdict above it and the legend below."""
+
+from collections.abc import Iterator
+
+from floorplan_env.drawing import palette
+from floorplan_env.drawing.layout import MARGIN, Layout
+from floorplan_env.drawing.lettering import line_from, shortened, text_width
+from floorplan_env.drawing.marks import diamond, hatched
+from floorplan_env.drawing.shapes import Box, Rect, Shape
+from floorplan_env.drawing.status import Status, figure
+from floorplan_env.model.design import Design
+
+
+def header(design: Design, status: Status, layout: Layout) -> Iterator[Shape]:
+    unit = layout.unit
+    left, right = MARGIN * unit, layout.width - MARGIN * unit
+    size = min(26 * unit, 0.7 * (right - left) / text_width(status.verdict, 1.0))
+    colour = palette.RED if status.violations else palette.ACCENT
+    yield line_from(left, 38 * unit, status.verdict, size, colour, bold=True)
+    x = left + text_width(status.verdict, size) + 0.7 * size
+    yield line_from(x, 38 * unit, shortened(design.name, size, right - x), size, palette.INK)
+    size = min(19 * unit, (right - left) / text_width(status.figures, 1.0))
+    yield line_from(left, 72 * unit, status.figures, size, palette.MUTED)
+
+
+def legend(design: Design, status: Status, layout: Layout, distant: int) -> Iterator[Shape]:
+    """The die's size, and a key to the kinds of thing that this design has."""
+    movable = [macro for macro in design.macros if macro.fixed is None]
+    soft = sum(macro.aspect is not None for macro in movable)
+    kinds = {
+        "macro": (len(movable) - soft, palette.MACRO),
+        "soft block": (soft, palette.SOFT),
+        "fixed macro": (len(design.macros) - len(movable), palette.FIXED),
+        "cluster": (len(design.clusters), palette.CLUSTER),
+        "blockage": (len(design.blockages), palette.BLOCKAGE),
+        "terminal": (len(design.terminals), None),
+        "violation": (status.violations, palette.OFFENDER),
+    }
+    keys = [(_counted(n, kind), style) for kind, (n, style) in kinds.items() if n]
+    facts = f"die {figure(design.die.width)} x {figure(design.die.height)}"
+    facts += f" · {_counted(len(design.nets), 'net')}"
+    if distant:
+        facts += f" · {distant:,} far away, drawn at the edge"
+
+    x, y = MARGIN * layout.unit, layout.height - 30 * layout.unit
+    length = text_width(facts, 1.0) + sum(text_width(text, 1.0) + 2.6 for text, _ in keys)
+    size = min(15 * layout.unit, (layout.width - 2 * x) / length)
+    yield line_from(layout.width - x - text_width(facts, size), y, facts, size, palette.MUTED)
+    for text, style in keys:
+        chip = Rect(x, y - size / 2, x + size, y + size / 2)
+        if style is None:
+            yield diamond(x + size / 2, y, 0.4 * size)
+        elif style is palette.BLOCKAGE:
+            yield from hatched(chip, layout.unit)
+        else:
+            yield Box(chip, style.fill, style.edge, layout.unit)
+        yield line_from(x + 1.4 * size, y, text, size, palette.MUTED)
+        x += text_width(text, size) + 2.6 * size
+
+
+def _counted(count: int, kind: str) -> str:
+    return f"{count:,} {kind}{'s' * (count != 1)}"

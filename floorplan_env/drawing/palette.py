@@ -1,0 +1,33 @@
+"""Colours. Red means a violation and nothing else; no two others differ only in red and green."""
+
+from typing import NamedTuple
+
+from floorplan_env.drawing.shapes import Colour
+
+
+class Style(NamedTuple):
+    fill: Colour
+    edge: Colour
+    label: Colour
+
+
+PAPER = Colour(255, 255, 255)
+INK = Colour(24, 34, 52)
+MUTED = Colour(94, 106, 124)
+ACCENT = Colour(0, 98, 168)
+DIE = Colour(243, 246, 250)
+GRID = Colour(226, 231, 239)
+NET = Colour(40, 46, 120)
+RED = Colour(214, 32, 40)
+
+MACRO = Style(Colour(168, 210, 242), Colour(38, 112, 176), INK)
+NEWEST = Style(Colour(98, 174, 234), Colour(14, 84, 148), INK)
+SOFT = Style(Colour(178, 230, 224), Colour(26, 134, 140), INK)
+FIXED = Style(Colour(88, 102, 126), Colour(34, 44, 64), PAPER)
+WAITING = Style(Colour(220, 235, 249), Colour(122, 164, 204), MUTED)
+CLUSTER = Style(Colour(244, 208, 48, 110), Colour(176, 150, 16, 190), INK)
+BLOCKAGE = Style(Colour(218, 221, 226), Colour(136, 143, 155), INK)
+OFFENDER = Style(Colour(252, 200, 198), RED, INK)
+
+STYLES = (MACRO, NEWEST, SOFT, FIXED, WAITING, CLUSTER, BLOCKAGE, OFFENDER)
+COLOURS = (PAPER, INK, MUTED, ACCENT, DIE, GRID, NET, *(c for style in STYLES for c in style[:2]))

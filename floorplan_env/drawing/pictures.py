@@ -1,0 +1,72 @@
+"""Picture files. The extension chooses the format."""
+
+import io
+import os
+from pathlib import Path
+
+from floorplan_env.drawing.animation import gif
+from floorplan_env.drawing.layout import lay_out
+from floorplan_env.drawing.raster import rasterise
+from floorplan_env.drawing.scene import compose
+from floorplan_env.drawing.shapes import Scene
+from floorplan_env.drawing.status import waiting
+from floorplan_env.drawing.svg import svg_document
+from floorplan_env.errors import InputError
+from floorplan_env.files import StrPath, check_writable, write_atomically
+from floorplan_env.limits import whole
+from floorplan_env.model.placement import Placement
+
+MIN_SIZE, MAX_SIZE = 200, 4_096
+
+
+def save_picture(
+    placement: Placement, path: StrPath, *, size: int = 1_000, nets: bool = True
+) -> None:
+    """Draw a placement as `.png`, `.svg` or `.gif`, atomically.
+
+    `size` is the longer side in pixels, from 200 to 4,096; both sides round to even numbers. Macros
+    that a placement leaves out wait in a tray, so `Placement(design, {})` shows a design. A GIF
+    shows the macros arriving in the placement's order.
+    """
+    if not isinstance(placement, Placement):
+        raise InputError(
+            f"placement is {placement!r:.60}; give a Placement, or Placement(design, {{}}) for none"
+        )
+    size = whole("size", size, MIN_SIZE, MAX_SIZE)
+    if not isinstance(nets, bool):
+        raise InputError(f"nets is {nets!r:.60}; give True or False")
+    path = _checked(path)
+    write_atomically(path, _FORMATS[path.suffix.lower()](placement, size, nets))
+
+
+def check_picture_path(path: StrPath) -> None:
+    """Refuse now a path that `save_picture` would refuse later."""
+    _checked(path)
+
+
+def _checked(path: StrPath) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"{path!r} is not a path; give a string or a Path")
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for an unknown user)
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"{path}: not a picture format; end the name in .png, .svg or .gif")
+    check_writable(path)
+    return path
+
+
+def _still(placement: Placement, size: int, nets: bool) -> Scene:
+    layout = lay_out(placement, size, with_tray=bool(waiting(placement)))
+    return compose(placement, layout, nets=nets)
+
+
+def _png(placement: Placement, size: int, nets: bool) -> bytes:
+    stream = io.BytesIO()
+    rasterise(_still(placement, size, nets), 3 if size <= 2_000 else 2).save(stream, "PNG")
+    return stream.getvalue()
+
+
+def _svg(placement: Placement, size: int, nets: bool) -> bytes:
+    return svg_document(_still(placement, size, nets))
+
+
+_FORMATS = {".png": _png, ".svg": _svg, ".gif": gif}

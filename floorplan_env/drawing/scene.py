@@ -1,0 +1,155 @@
+"""A placement as shapes, which any backend can draw."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from floorplan_env.drawing import caption, palette
+from floorplan_env.drawing.layout import Layout
+from floorplan_env.drawing.lettering import label, line_from
+from floorplan_env.drawing.marks import diamond, hatched, wedge
+from floorplan_env.drawing.overlaps import overlap_regions
+from floorplan_env.drawing.palette import Style
+from floorplan_env.drawing.shapes import Box, Lines, Rect, Region, Scene, Shape
+from floorplan_env.drawing.status import Status, figure, status_of
+from floorplan_env.drawing.wires import wires
+from floorplan_env.model.design import Design
+from floorplan_env.model.geometry import Geometry, blockage_corners, geometry
+from floorplan_env.model.orientation import ORIENTATIONS
+from floorplan_env.model.placement import Placement
+
+MAX_GRID_LINES = 64
+MAX_LABELS = 2_000
+
+
+class _Block(NamedTuple):
+    """A macro or cluster as it is drawn."""
+
+    name: str
+    rect: Rect
+    style: Style
+    title: str
+    orientation: int | None  # None where it is not marked
+
+
+def compose(placement: Placement, layout: Layout, *, nets: bool = True) -> Scene:
+    design, unit = placement.design, layout.unit
+    nodes, status = geometry(placement), status_of(placement)
+    blocks = list(_blocks(placement, nodes, status, layout))
+    offenders = [block for block in blocks if block.name in status.offenders]
+    overlaps = overlap_regions(design, nodes, status.offenders, layout.view)
+
+    shapes = list(_die(design, layout))
+    for block in blocks:
+        shapes += _body(block, unit)
+    if len(overlaps):
+        shapes.append(Region(layout.rects(overlaps[:, :2], overlaps[:, 2:]), palette.RED))
+    shapes += [Box(b.rect, None, palette.RED, 1.8 * _line(b.rect, unit)) for b in offenders]
+    if nets and design.nets:
+        shapes += wires(design, nodes, layout)
+    shapes += _terminals(design, nodes, layout)
+    shapes += _labels(blocks, design, unit)
+    shapes += _tray(placement, layout)
+    shapes += caption.header(design, status, layout)
+    distant = int(layout.beyond(nodes.low, nodes.high).sum())
+    shapes += caption.legend(design, status, layout, distant)
+    description = f"{status.verdict} · {design.name} · {status.figures}"
+    return Scene(layout.width, layout.height, palette.PAPER, shapes, description)
+
+
+def _die(design: Design, layout: Layout) -> Iterator[Shape]:
+    size = np.array([[design.die.width, design.die.height]])
+    die = Rect(*layout.rects(np.zeros((1, 2)), size)[0].tolist())
+    line = 1.5 * layout.unit
+    yield Box(die.grown(line), palette.DIE, palette.MUTED, line)
+    if design.pitch and size.max() <= MAX_GRID_LINES * design.pitch:
+        step = design.pitch * layout.scale
+        ends = [(x, die.top, x, die.bottom) for x in np.arange(die.left, die.right - 1, step)[1:]]
+        ends += [(die.left, y, die.right, y) for y in np.arange(die.bottom, die.top + 1, -step)[1:]]
+        yield Lines(np.array(ends).reshape(-1, 4), palette.GRID, layout.unit)
+    low, high = blockage_corners(design)
+    for rect in layout.rects(low, high)[~layout.beyond(low, high)].tolist():
+        yield from hatched(Rect(*rect), layout.unit)
+
+
+def _blocks(
+    placement: Placement, nodes: Geometry, status: Status, layout: Layout
+) -> Iterator[_Block]:
+    """Placed macros and clusters, largest first so that none hides another."""
+    design = placement.design
+    macros, count = design.macros, len(design.macros) + len(design.clusters)
+    newest = None if status.finished else next(reversed(list(placement.macros)), None)
+    rects = layout.rects(nodes.low[:count], nodes.high[:count]).tolist()
+    distant = layout.beyond(nodes.low, nodes.high)
+    corners, sizes = nodes.low.tolist(), (nodes.high - nodes.low).tolist()
+    placed = np.flatnonzero(nodes.placed[:count])
+    for i in placed[
+        np.lexsort((-nodes.shape[placed].prod(axis=1), placed >= len(macros)))
+    ].tolist():
+        rect = Rect(*rects[i]).grown(5 * layout.unit) if distant[i] else Rect(*rects[i])
+        (x, y), (width, height) = corners[i], sizes[i]
+        where = f"{width:g} x {height:g} at ({x:g}, {y:g})"
+        if i >= len(macros):
+            name = design.clusters[i - len(macros)].name
+            yield _Block(name, rect, palette.CLUSTER, f"{name}: cluster, {where}", None)
+            continue
+        name, orientation = macros[i].name, int(nodes.orientation[i])
+        title = f"{name}: {where}, {ORIENTATIONS[orientation]}"
+        if macros[i].fixed is not None:
+            style, title = palette.FIXED, f"{title}, fixed"
+        elif name in status.offenders:
+            style = palette.OFFENDER
+        elif name == newest:
+            style = palette.NEWEST
+        else:
+            style = palette.MACRO if macros[i].aspect is None else palette.SOFT
+        yield _Block(name, rect, style, title, orientation)
+
+
+def _line(rect: Rect, unit: float) -> float:
+    return min(1.4 * unit, 0.06 * min(rect.width, rect.height) + 0.1)
+
+
+def _body(block: _Block, unit: float) -> Iterator[Shape]:
+    rect, style = block.rect, block.style
+    side = min(rect.width, rect.height)
+    radius = 0.25 * side if style is palette.CLUSTER else 0.0
+    yield Box(rect, style.fill, style.edge, _line(rect, unit), radius, block.title)
+    if block.orientation is not None and side >= 8:
+        colour = palette.MACRO.fill if style is palette.FIXED else style.edge
+        yield wedge(rect.grown(-0.5 * unit), block.orientation, colour, unit)
+
+
+def _labels(blocks: list[_Block], design: Design, unit: float) -> Iterator[Shape]:
+    largest = max(8, (22 if len(design.macros) <= 26 else 14) * unit)
+    for block in blocks[:MAX_LABELS]:
+        if text := label(block.name, block.rect, block.style, largest):
+            yield text._replace(halo=None) if block.style is palette.CLUSTER else text
+
+
+def _terminals(design: Design, nodes: Geometry, layout: Layout) -> Iterator[Shape]:
+    points = layout.points(nodes.low[len(design.macros) + len(design.clusters) :])
+    radius = (7 if len(points) <= 50 else 3.5) * layout.unit
+    _, distinct = np.unique((points / radius).round(), axis=0, return_index=True)
+    for x, y in points[distinct].tolist():
+        yield diamond(x, y, radius)
+
+
+def _tray(placement: Placement, layout: Layout) -> Iterator[Shape]:
+    """Macros still to place, and the empty slots of the others."""
+    if layout.tray is None:
+        return
+    unit, blocks = layout.unit, []
+    title = "to place" if layout.shrink == 1 else f"to place, at 1:{figure(layout.shrink)}"
+    yield line_from(layout.tray.left, layout.tray.top - 17 * unit, title, 15 * unit, palette.MUTED)
+    for macro in placement.design.macros:
+        if (slot := layout.slots.get(macro.name)) is None:
+            continue
+        if macro.name in placement.macros:
+            yield Box(slot, None, palette.GRID, _line(slot, unit))
+        else:
+            title = f"{macro.name}: {macro.width:g} x {macro.height:g}, to place"
+            blocks.append(_Block(macro.name, slot, palette.WAITING, title, None))
+            yield from _body(blocks[-1], unit)
+    yield from _labels(blocks, placement.design, unit)
