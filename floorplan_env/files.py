@@ -22,6 +22,11 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: line {line}: not UTF-8 text; save the file as UTF-8") from None
 
 
+def name_of(path: Path) -> str:
+    """A name for what a file holds: its stem, with `_` for each unprintable character."""
+    return "".join(letter if letter.isprintable() else "_" for letter in path.stem)
+
+
 def check_writable(path: Path) -> None:
     """Refuse a destination before long work goes into what it should hold."""
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)

@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 
 from floorplan_env.errors import InputError, located, suggestion, warn
+from floorplan_env.files import name_of
 from floorplan_env.formats.lines import check_counts, read_rows, to_number, unreadable
 from floorplan_env.formats.pl import Row, position, read_pl
 from floorplan_env.limits import check_size
@@ -42,12 +44,15 @@ def read_design(path: Path) -> Design:
     with located(path):
         side = square_side(macros, DEFAULT_DEAD_SPACE)
         die = Die(max([side, *(t.x for t in terminals)]), max([side, *(t.y for t in terminals)]))
-        return Design(path.stem, die, macros, tuple(nets), tuple(terminals))
+        return Design(name_of(path), die, macros, tuple(nets), tuple(terminals))
 
 
 def _beside(path: Path, suffix: str) -> Path:
-    upper = path.with_suffix(suffix.upper())
-    return upper if path.suffix.isupper() and upper.exists() else path.with_suffix(suffix)
+    """The file of the same name with `suffix` in any case, that of `path` first."""
+    usual = path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
+    spellings = product(*({letter, letter.upper()} for letter in suffix))
+    others = sorted(path.with_suffix("".join(letters)) for letters in spellings)
+    return next((other for other in (usual, *others) if other.exists()), usual)
 
 
 def _required(path: Path, suffix: str, content: str) -> Path:
@@ -191,17 +196,17 @@ def _pin(row: str, nodes: Nodes) -> Pin:
 
 def _weighted(path: Path, nets: list[Net], nodes: Nodes) -> list[Net]:
     """Apply the weights of named nets. Those of blocks mean nothing to a floorplan."""
-    by_name = {net.name: index for index, net in enumerate(nets)}
-    weighted = list(nets)
+    named = {net.name: net for net in nets}
+    weights: dict[str | None, float] = {}
 
     def take(row: str, line: int) -> None:
         name, *values = row.split()
-        if name in by_name and len(values) == 1:
-            weighted[by_name[name]] = replace(
-                nets[by_name[name]], weight=to_number("weight", values[0])
-            )
+        if name in weights:
+            raise InputError(f"the net {name!r} has two weights; remove one row")
+        if name in named and len(values) == 1:
+            weights[name] = replace(named[name], weight=to_number("weight", values[0])).weight
         elif name not in nodes:
             raise unreadable(row, "NAME WEIGHT, with the name of a net from the .nets file")
 
     read_rows(path, take)
-    return weighted
+    return [replace(net, weight=weights[net.name]) if net.name in weights else net for net in nets]

@@ -10,16 +10,21 @@ from floorplan_env.errors import InputError
 
 T = TypeVar("T")
 
+_KINDS = {
+    "float_type": "a number, without quotes",
+    "string_type": "a string in double quotes",
+    "bool_type": "true or false",
+    "list_type": "a list in [ ]",
+    "dict_type": "an object in { }",
+}
+
 
 def parse(text: str, kind: str, version: int) -> dict[str, Any]:
     """The fields of a document of format `kind` and at most `version`, less those two."""
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        raise InputError(
-            f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}); "
-            "correct the syntax, and check that the file is whole"
-        ) from None
+        raise InputError(f"line {error.lineno}, column {error.colno}: {_syntax(error)}") from None
     except InputError:
         raise
     except (RecursionError, ValueError):
@@ -37,6 +42,18 @@ def parse(text: str, kind: str, version: int) -> dict[str, Any]:
     return dict(document)
 
 
+def _syntax(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].rstrip()
+    if not rest or (error.msg.startswith("Unterminated") and "\n" not in rest):
+        return f"the file {'ends early' if before else 'is empty'}; check that it is whole"
+    if "trailing comma" in error.msg or (before.endswith(",") and rest[0] in "]}"):
+        return "a comma follows the last item; remove it"
+    return (
+        f"not valid JSON at {rest[:30].splitlines()[0] or rest[0]!r} ({error.msg}); "
+        "write plain JSON, with straight double quotes and no comments or code fences"
+    )
+
+
 def validate(schema: TypeAdapter[T], fields: Any) -> T:
     try:
         return schema.validate_python(fields)
@@ -50,7 +67,8 @@ def validate(schema: TypeAdapter[T], fields: Any) -> T:
         elif problem["type"] == "missing":
             message = "this field is missing; add it"
         else:
-            message = f"{problem['msg'].lower()}, not {problem['input']!r:.60}"
+            wanted = _KINDS.get(problem["type"], f"another value ({problem['msg']})")
+            message = f"is {_compact(problem['input']):.60}; give {wanted}"
         raise InputError(f"{path.lstrip('.')}: {message}") from None
 
 

@@ -10,7 +10,7 @@ from floorplan_env.files import read_text
 from floorplan_env.limits import number
 
 _COMMENT = re.compile(r"(?:^|\s)#.*")
-_TITLE = re.compile(r"\S+\s+(?:blocks|nets|pl|wts|nodes)\s+\d+\.\d+", re.IGNORECASE)
+_TITLE = re.compile(r"\S+\s+(?:blocks|nets|pl|wts|nodes)\s+\d+(?:\.\d+)?", re.IGNORECASE)
 _COUNT = re.compile(r"(Num[a-z]+)\s*:\s*(\d{1,18})", re.IGNORECASE)
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _NUMBER = re.compile(NUMBER, re.ASCII)

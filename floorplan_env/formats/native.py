@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, NotRequired, TypeVar
+from typing import Annotated, Any, NotRequired, Required, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from floorplan_env.errors import InputError, located, warn
-from floorplan_env.files import read_text
+from floorplan_env.files import name_of, read_text
 from floorplan_env.formats.document import dump, parse, plain, validate
 from floorplan_env.limits import check_size
 from floorplan_env.model.design import Design
@@ -42,7 +42,7 @@ class _Position(_Point, total=False):
 
 
 class _Macro(_Fields, total=False):
-    name: str
+    name: Required[str]
     width: float
     height: float
     area: float
@@ -108,7 +108,7 @@ def read_design(path: Path) -> Design:
         with located("die"):
             die = Die(**fields["die"])
         return Design(
-            name=fields.get("name", path.stem),
+            name=fields.get("name", name_of(path)),
             die=die,
             macros=_each(fields, "macros", _macro),
             nets=_each(fields, "nets", _net),
@@ -155,9 +155,7 @@ def _each(fields: Any, key: str, build: Callable[..., T]) -> tuple[T, ...]:
     return tuple(built)
 
 
-def _macro(
-    name: str = "", orientations: Any = ORIENTATIONS, fixed: Any = None, **size: Any
-) -> Macro:
+def _macro(name: str, orientations: Any = ORIENTATIONS, fixed: Any = None, **size: Any) -> Macro:
     options = {"orientations": orientations, "fixed": fixed and Position(**fixed)}
     if size.keys() == {"width", "height"}:
         return Macro(name, **size, **options)

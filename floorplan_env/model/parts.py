@@ -27,6 +27,8 @@ def check_numbers(part: object, anywhere: Iterable[str] = (), positive: Iterable
 
 
 def tuple_of(kind: type[T], what: str, items: Iterable[T]) -> tuple[T, ...]:
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        raise InputError(f"{what} is {items!r:.60}; give a list of {kind.__name__} objects")
     result = tuple(items)
     for item in result:
         if not isinstance(item, kind):
@@ -62,9 +64,17 @@ class Position:
         check_numbers(self, ("x", "y"))
         check_choice("orientation", self.orientation, ORIENTATIONS)
         if (self.width is None) != (self.height is None):
-            raise InputError("give both width and height, or neither")
+            raise InputError("has half a shape; give both width and height, or neither")
         if self.width is not None:
             check_numbers(self, positive=("width", "height"))
+
+
+def _aspect(aspect: Any) -> tuple[float, float]:
+    bounds = tuple(aspect) if isinstance(aspect, Iterable) else ()
+    if len(bounds) != 2:
+        raise InputError(f"aspect is {aspect!r}; give two numbers, [low, high]")
+    low, high = sorted(number("aspect", bound, SMALLEST) for bound in bounds)
+    return low, high
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,13 +92,19 @@ class Macro:
     def __post_init__(self) -> None:
         check_name(self.name)
         check_numbers(self, positive=("width", "height"))
-        for orientation in self.orientations:
+        allowed = tuple_of(str, "orientations", self.orientations)
+        for orientation in allowed:
             check_choice("an orientation", orientation, ORIENTATIONS)
-        if not self.orientations:
+        if not allowed:
             raise InputError("orientations is empty; list at least one, or leave it out for all")
-        assign(self, "orientations", tuple(o for o in ORIENTATIONS if o in self.orientations))
+        assign(self, "orientations", tuple(o for o in ORIENTATIONS if o in allowed))
         if (self.soft_area is None) != (self.aspect is None):
             raise InputError("a soft block needs both an area and an aspect; use Macro.soft")
+        if self.aspect is not None:
+            check_numbers(self, positive=("soft_area",))
+            assign(self, "aspect", _aspect(self.aspect))
+        if not isinstance(self.fixed, Position | None):
+            raise InputError(f"fixed is {self.fixed!r:.60}; give a Position, or None")
         if self.fixed is not None and self.fixed.width is not None:
             raise InputError("a fixed position has no shape; give the macro that width and height")
 
@@ -106,9 +122,7 @@ class Macro:
         Its `width` and `height` are those of the allowed shape nearest a square.
         """
         area = number("area", area, SMALLEST)
-        if len(aspect) != 2:
-            raise InputError(f"aspect is {aspect!r}; give two numbers, [low, high]")
-        low, high = sorted(number("aspect", bound, SMALLEST) for bound in aspect)
+        low, high = _aspect(aspect)
         ratio = min(max(1.0, low), high)
         width, height = math.sqrt(area * ratio), math.sqrt(area / ratio)
         return cls(name, width, height, orientations, fixed, area, (low, high))
@@ -174,6 +188,7 @@ class Pin:
     def __post_init__(self) -> None:
         check_name(self.node)
         check_numbers(self, ("dx", "dy"))
+        assign(self, "relative", bool(self.relative))
 
 
 @dataclass(frozen=True, slots=True)

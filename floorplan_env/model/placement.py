@@ -37,6 +37,8 @@ class Placement:
 def _checked(
     kind: str, positions: Mapping[str, Position], nodes: tuple[Macro | Cluster, ...]
 ) -> Mapping[str, Position]:
+    if not isinstance(positions, Mapping):
+        raise InputError(f"{kind}s is {positions!r:.60}; give a dict from names to Positions")
     tuple_of(Position, f"{kind}s", positions.values())
     known = {node.name: node for node in nodes}
     checked = {}
