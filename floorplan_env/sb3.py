@@ -60,15 +60,18 @@ class FloorplanVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         observation, rewards, done, _, info = self.vector_env.step(self._actions)
-        infos = _rows(info, STEP_INFO)
+        infos = [
+            {"clamped": clamped, "dead_end": dead_end, "TimeLimit.truncated": False}
+            for clamped, dead_end in zip(
+                info["clamped"].tolist(), info["dead_end"].tolist(), strict=True
+            )
+        ]
         if done.any():
             finals = _rows(info["final_info"], STEP_INFO + FINAL_INFO)
             for e in np.flatnonzero(done):
-                self.reset_infos[e] = infos[e]
-                infos[e] = finals[e] | {
-                    "terminal_observation": info["final_obs"][e],
-                    "TimeLimit.truncated": False,
-                }
+                self.reset_infos[e] = {key: infos[e][key] for key in STEP_INFO}
+                infos[e] |= finals[e]
+                infos[e]["terminal_observation"] = info["final_obs"][e]
         return observation, rewards.astype(np.float32), done, infos
 
     def action_masks(self) -> np.ndarray:

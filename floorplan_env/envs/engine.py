@@ -153,7 +153,8 @@ class Engine:
         if chosen is not None and not chosen.all():
             self.require_started()
         if not self.started and (seeds is None or None in seeds):
-            self.episodes["stream"] = entropy().integers(MAX_SEED, size=self.count, dtype=np.uint64)
+            streams = entropy().integers(MAX_SEED, size=self.count, dtype=np.uint64)
+            self.episodes["stream"][:] = streams
         self.commands[:] = RESET if chosen is None else np.where(chosen, RESET, OBSERVE)
         for e, seed in enumerate(seeds or ()):
             if seed is not None and self.commands[e] == RESET:
@@ -164,6 +165,11 @@ class Engine:
 
     def action_masks(self) -> Array:
         self.require_started()
+        if self.count * self.actions.count > MAX_BATCH_BYTES:
+            raise InputError(
+                "a batch of masks would be past the limit of 4 GiB; "
+                "use fewer environments or a coarser grid"
+            )
         masks = np.empty((self.count, self.actions.count), np.int8)
         self.commands[:] = OBSERVE
         self.run(NO_OUTPUT._replace(action_mask=masks.ravel()))

@@ -100,7 +100,7 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         """Seed s gives environment i the seed s + i. `options["reset_mask"]` picks some."""
         chosen = self._reset_mask(options or {})
         seeds: list[int | None] | None = None
-        if isinstance(seed, list | tuple | np.ndarray):
+        if isinstance(seed, list | tuple) or (isinstance(seed, np.ndarray) and seed.ndim):
             if len(seed) != self.num_envs:
                 raise InputError(
                     f"{len(seed)} seeds for {self.num_envs} environments; give one each"
