@@ -1,0 +1,1 @@
+"""Benchmarks and the `floorplan` command. Its Python modules are internal."""

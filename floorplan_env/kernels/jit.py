@@ -35,8 +35,6 @@ def compile_entry(function: Callable[..., None], examples: tuple[Any, ...]) -> C
 
     The result releases the GIL, and does not check its arguments' types.
     """
-    if numba.config.DISABLE_JIT:
-        return function
     digest = _source_digest()
 
     def entry(rules: Any, state: Any, scratch: Any, output: Any, work: Any) -> None:
@@ -45,7 +43,16 @@ def compile_entry(function: Callable[..., None], examples: tuple[Any, ...]) -> C
         short_loops()
         function(rules, state, scratch, output, work)
 
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(entry)
+    return compile_cached(entry, examples, **_OPTIONS)
+
+
+def compile_cached(
+    function: Callable[..., None], examples: tuple[Any, ...], **options: Any
+) -> Callable[..., None]:
+    """Compile for arguments like `examples` and say so, or load the result from disk."""
+    if numba.config.DISABLE_JIT:
+        return function
+    dispatcher = numba.njit(nogil=True, **options)(function)
     try:
         dispatcher.enable_caching()
     except RuntimeError:
@@ -66,7 +73,9 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, _: Any) -> None:
         if not self.said:
             self.said = True
-            message = "Compiling the floorplan kernels for this machine; later runs load them."
+            message = (
+                "Compiling floorplan kernels for this machine; later runs load them from disk."
+            )
             print(message, file=sys.stderr, flush=True)
 
     def on_end(self, _: Any) -> None:

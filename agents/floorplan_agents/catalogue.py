@@ -1,0 +1,57 @@
+"""Agents by name: a built-in one, a checkpoint, or `module:callable`."""
+
+import os
+import pkgutil
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from floorplan_agents.baselines import GreedyPolicy, RandomPolicy
+from floorplan_agents.protocols import Agent
+from floorplan_env.errors import InputError, suggestion
+from floorplan_env.files import StrPath
+
+BUILT_IN: dict[str, Callable[[], Agent]] = {"random": RandomPolicy, "greedy": GreedyPolicy}
+
+_CALLABLE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*")
+
+
+def load_agent(name: StrPath) -> Agent:
+    """`random`, `greedy`, a checkpoint or its run folder, or `module:callable`.
+
+    The callable takes no arguments, and returns a `Policy` or a `Placer`.
+    """
+    if not isinstance(name, str | os.PathLike):
+        raise InputError(f"{name!r:.60} is not an agent; give a name, a Policy or a Placer")
+    if isinstance(name, str) and name.lower() in BUILT_IN:
+        return BUILT_IN[name.lower()]()
+    path = os.path.expanduser(name)  # noqa: PTH111 (Path's own raises for an unknown user)
+    if os.path.exists(path):  # noqa: PTH110 (Path's own raises on a name that is too long)
+        from floorplan_agents.learned.checkpoint import load_checkpoint
+        from floorplan_agents.learned.policy import LearnedPolicy
+
+        return LearnedPolicy(load_checkpoint(Path(path)))
+    if _CALLABLE.fullmatch(path):
+        return _from_callable(path)
+    raise InputError(
+        f"no agent or file is named {path!r}{suggestion(path, list(BUILT_IN))}; "
+        f"give {', '.join(BUILT_IN)}, a checkpoint, a run folder or module:callable"
+    )
+
+
+def _from_callable(name: str) -> Agent:
+    try:
+        create = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"{name}: {error}; name an importable module, without .py, and a callable in it"
+        ) from None
+    if not callable(create):
+        raise InputError(f"{name} is not callable; name a function or class that makes the agent")
+    agent = create()
+    if isinstance(agent, type) or not isinstance(agent, Agent):
+        raise InputError(
+            f"{name} gave {agent!r:.60}; return an object with act(observation), "
+            "or with place(design, *, objective, seconds, seed)"
+        )
+    return agent

@@ -1,0 +1,104 @@
+"""An agent's results over consecutive seeds. The grader gives every one of them."""
+
+import math
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from floorplan_agents.catalogue import load_agent
+from floorplan_agents.protocols import Agent, Placer
+from floorplan_agents.rollout import as_placer, default_objective
+from floorplan_agents.task import Task
+from floorplan_env import Design, Grade, Placement, grade
+from floorplan_env.errors import InputError, check_choice
+from floorplan_env.files import StrPath
+from floorplan_env.limits import MAX_SEED, SMALLEST, number, whole
+from floorplan_env.loading import DesignSource
+
+OBJECTIVES = ("score", "hpwl")
+MAX_EPISODES = 10_000_000
+TIER_EPISODES = 100
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A grade for each of the seeds from `seed` on."""
+
+    seed: int
+    grades: tuple[Grade, ...] = field(repr=False)
+
+    @property
+    def mean_score(self) -> float:
+        return statistics.fmean(result.score for result in self.grades)
+
+    @property
+    def legal_rate(self) -> float:
+        return statistics.fmean(result.legal for result in self.grades)
+
+    def summary(self) -> dict[str, Any]:
+        """The figures that `floorplan eval --json` prints."""
+        scores = [result.score for result in self.grades]
+        error = statistics.stdev(scores) / math.sqrt(len(scores)) if len(scores) > 1 else None
+        return {
+            "mean_score": self.mean_score,
+            "score_standard_error": error,
+            "legal_rate": self.legal_rate,
+            "mean_hpwl": statistics.fmean(result.hpwl for result in self.grades),
+            "mean_area": statistics.fmean(result.area for result in self.grades),
+            "episodes": len(scores),
+            "seed": self.seed,
+        }
+
+
+def evaluate(
+    agent: Agent | StrPath,
+    task: DesignSource,
+    *,
+    episodes: int | None = None,
+    seed: int = 0,
+    objective: str | None = None,
+    seconds: float | None = None,
+    reference: bool = False,
+    dead_space: float | None = None,
+    grid: int | None = None,
+    order: str | None = None,
+    orientations: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Evaluation:
+    """Place and grade once for each of the seeds `seed`, `seed + 1`, ...
+
+    A tier's name gives each seed its own design, and 100 episodes by default. Any other task is
+    one design, and one episode. `progress` is told how many episodes of how many are done.
+
+    >>> evaluate("greedy", "easy", episodes=10).legal_rate
+    1.0
+    """
+    chosen = Task.load(task, reference, dead_space)
+    if episodes is None:
+        episodes = TIER_EPISODES if chosen.tier else 1
+    episodes = whole("episodes", episodes, 1, MAX_EPISODES)
+    seed = whole("seed", seed, 0, MAX_SEED - episodes + 1)
+    agent = agent if isinstance(agent, Agent) else load_agent(agent)
+    placer = as_placer(agent, grid=grid, order=order, orientations=orientations)
+    objective = default_objective(agent) if objective is None else objective
+    grades = []
+    for done in range(episodes):
+        if progress:
+            progress(done, episodes)
+        design = chosen.design_of(seed + done)
+        grades.append(grade(design, place(placer, design, objective, seconds, seed + done)))
+    return Evaluation(seed, tuple(grades))
+
+
+def place(
+    placer: Placer, design: Design, objective: str, seconds: float | None, seed: int
+) -> Placement:
+    """Call a placer, which may be anyone's, with checks on both sides."""
+    check_choice("objective", objective, OBJECTIVES)
+    seconds = None if seconds is None else number("seconds", seconds, SMALLEST)
+    seed = whole("seed", seed, 0, MAX_SEED)
+    placement = placer.place(design, objective=objective, seconds=seconds, seed=seed)
+    if not isinstance(placement, Placement):
+        raise InputError(f"the agent's place() gave {placement!r:.60}; return a Placement")
+    return Placement(design, placement.macros, placement.clusters)

@@ -1,0 +1,1 @@
+"""The policy that `floorplan train` learns, and its checkpoints. None of it needs torch."""

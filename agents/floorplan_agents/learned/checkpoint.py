@@ -1,0 +1,81 @@
+"""Checkpoints: one safetensors file of plain arrays, with a JSON description in its header."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter
+
+from floorplan_agents.learned.network import ACTOR_SIZES, shapes
+from floorplan_agents.learned.settings import Settings
+from floorplan_env.errors import InputError, located
+from floorplan_env.files import write_atomically
+from floorplan_env.formats.document import dump, parse, validate
+from floorplan_env.kernels.layout import Array
+
+FORMAT, VERSION = "floorplan-checkpoint", 1
+POLICY = "shortlist-1"
+LATEST = "checkpoint.safetensors"
+
+
+class Run(BaseModel):
+    """What was trained, and how far."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    task: str
+    design_hash: str | None  # None for a tier's generated designs
+    settings: Settings
+    steps: NonNegativeInt
+    updates: NonNegativeInt
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    run: Run
+    arrays: dict[str, Array]  # the actor's weights, and the critic's and optimiser's for resuming
+
+
+def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
+    description = dump(FORMAT, VERSION, {"policy": POLICY, **checkpoint.run.model_dump()})
+    write_atomically(path, safetensors.numpy.save(checkpoint.arrays, {"floorplan": description}))
+
+
+def load_checkpoint(path: Path) -> Checkpoint:
+    """Read a checkpoint, or the latest one of a run folder."""
+    if path.is_dir():
+        path /= LATEST
+    with located(path):
+        try:
+            with safetensors.safe_open(path, "numpy") as file:
+                run = _run((file.metadata() or {}).get("floorplan", "{}"))
+                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        except OSError:
+            raise InputError(
+                "no checkpoint can be read here; give one, or its run folder"
+            ) from None
+        except (safetensors.SafetensorError, TypeError):
+            raise InputError(
+                "not a whole checkpoint of floorplan train; give its .safetensors file, or wrap "
+                "another model in a module:callable, as pickled ones are never opened"
+            ) from None
+        check_arrays(arrays, shapes("actor", ACTOR_SIZES))
+    return Checkpoint(run, arrays)
+
+
+def check_arrays(arrays: dict[str, Array], wanted: dict[str, tuple[int, ...]]) -> None:
+    for name, shape in wanted.items():
+        array = arrays.get(name, np.zeros(0))
+        if array.shape != shape or array.dtype != np.float32 or not np.isfinite(array).all():
+            raise InputError(
+                f"{name} is not a finite float32 array of shape {shape}; use an earlier checkpoint"
+            )
+
+
+def _run(description: str) -> Run:
+    fields = parse(description, FORMAT, VERSION)
+    if (policy := fields.pop("policy", None)) != POLICY:
+        raise InputError(f"the policy {policy!r} is unknown; upgrade floorplan-env")
+    return validate(TypeAdapter(Run), fields)

@@ -1,0 +1,46 @@
+"""What an agent is trained or evaluated on: a tier's generated designs, or one design."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from floorplan_env import Design, FloorplanError, load_design
+from floorplan_env.errors import InputError
+from floorplan_env.loading import DesignSource, tier_of
+
+
+@dataclass(frozen=True)
+class Task:
+    design: Design  # of a tier, its reference task
+    tier: str | None  # set if each episode has a design of its own
+    dead_space: float | None = None
+
+    @classmethod
+    def load(cls, source: DesignSource, reference: bool, dead_space: float | None) -> "Task":
+        """A tier's bare name means its generated designs, unless `reference` is set."""
+        tier = tier_of(source) if ":" not in str(source) else None
+        if reference and tier is None:
+            raise InputError(f"{source} is not a tier, so it has no reference task; drop reference")
+        design = load_design(source, dead_space=dead_space)
+        return cls(design, tier.name if tier and not reference else None, dead_space)
+
+    def design_of(self, seed: int) -> Design:
+        if self.tier is None:
+            return self.design
+        return load_design(f"{self.tier}:{seed}", dead_space=self.dead_space)
+
+
+def design_options(design: Design, **given: Any) -> dict[str, Any]:
+    """Options for `Design-v0`, under which a tier's design plays as it does in its tier."""
+    defaults = {"order": "given"} if _is_of_a_tier(design) else {}
+    return {"design": design, **defaults, **stated(given)}
+
+
+def stated(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _is_of_a_tier(design: Design) -> bool:
+    try:
+        return tier_of(design.name) is not None and load_design(design.name) == design
+    except FloorplanError:
+        return False

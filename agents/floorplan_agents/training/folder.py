@@ -1,0 +1,48 @@
+"""A run's folder: its latest checkpoint, numbered earlier ones, and TensorBoard logs."""
+
+import os
+import re
+from pathlib import Path
+
+from floorplan_agents.learned.checkpoint import LATEST, Checkpoint, save_checkpoint
+from floorplan_env.errors import InputError
+
+RUNS = Path("runs")
+
+
+def default_folder(task: str, resume: bool) -> Path:
+    """`runs/TASK-N`: the next one free, or the last one with a checkpoint."""
+    stem = re.sub(r"[^\w.]+", "_", task)[:80]
+    found = {
+        int(number): path
+        for path in RUNS.glob(f"{stem}-*")
+        if (number := path.name[len(stem) + 1 :]).isdecimal()
+    }
+    if not resume:
+        return RUNS / f"{stem}-{max(found, default=0) + 1}"
+    if saved := [number for number, path in found.items() if (path / LATEST).exists()]:
+        return found[max(saved)]
+    raise InputError(f"no run of {task} in {RUNS}/ has a checkpoint; name the folder to resume")
+
+
+def check_folder(folder: Path, resume: bool) -> None:
+    saved = os.path.exists(folder / LATEST)  # noqa: PTH110 (Path's own raises on a long name)
+    if resume and not saved:
+        raise InputError(f"{folder}: holds no {LATEST} to resume; check the path, or start anew")
+    if saved and not resume:
+        raise InputError(f"{folder}: already holds a run; resume it, or choose another folder")
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        for part in ("checkpoints", "tensorboard"):
+            (folder / part).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}; choose another folder") from None
+
+
+def keep(checkpoint: Checkpoint, folder: Path, numbered: bool) -> None:
+    if numbered:
+        name = f"step-{checkpoint.run.steps:09d}.safetensors"
+        save_checkpoint(checkpoint, folder / "checkpoints" / name)
+    save_checkpoint(checkpoint, folder / LATEST)

@@ -1,0 +1,60 @@
+"""The `floorplan` command. Each command imports what it needs, so that `--help` is quick."""
+
+import os
+import sys
+import warnings
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from floorplan_bench.cli import agents, designs, speed, training
+from floorplan_bench.cli.output import BAD_INPUT, show_warning, tell
+from floorplan_env import FloorplanError
+
+app = typer.Typer(
+    help="Macro placement: environments, agents, and an exact grader.",
+    epilog="Exit status: 0; 1 for an illegal placement; 2 for bad input.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(designs.info)
+app.command()(agents.place)
+app.command()(designs.score)
+app.command()(designs.show)
+app.command()(training.train)
+app.command("eval")(agents.evaluate)
+
+bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
+bench.command()(speed.speed)
+app.add_typer(bench, name="bench")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"floorplan-env {version('floorplan-env')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # `--agent module:callable` may name a module of the current folder. It comes last on the
+    # path, so that no file there can stand in for a library.
+    sys.path.append(os.curdir)
+    with warnings.catch_warnings():
+        warnings.showwarning = show_warning
+        try:
+            app(prog_name="floorplan")
+        except FloorplanError as error:
+            tell(f"error: {error}")
+            sys.exit(BAD_INPUT)

@@ -1,0 +1,135 @@
+"""Results go to standard output, and all else to standard error. Users' text is never markup."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+
+from floorplan_env import Grade
+
+ILLEGAL, BAD_INPUT = 1, 2
+REASONS_SHOWN = 10
+
+
+def _console(stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 1_000  # a file or pipe gets whole lines
+    return console
+
+
+def tell(message: str) -> None:
+    print(_printable(message), file=sys.stderr, flush=True)
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    tell(f"warning: {message}")
+
+
+def print_json(document: dict[str, Any]) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def figure(value: float) -> str:
+    """A length or an area, to about six digits and with no exponent."""
+    if abs(value) >= 100_000:
+        return f"{value:,.0f}"
+    return f"{value:,.6g}"
+
+
+def print_fields(fields: dict[str, object]) -> None:
+    width = max(map(len, fields))
+    for name, value in fields.items():
+        print(f"{name:<{width}}  {value}")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index, title in enumerate(header):
+        table.add_column(title, justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(_printable, row))
+    _console().print(table)
+
+
+def report_grade(result: Grade, as_json: bool) -> None:
+    """Print a grade, with its legality first, and exit with 1 if it is illegal."""
+    if as_json:
+        print_json(result.summary())
+    else:
+        print_fields(
+            {
+                "legal": "yes" if result.legal else "NO",
+                "violations": f"{result.violations:,}",
+                "hpwl": figure(result.hpwl),
+                "area": figure(result.area),
+                "score": f"{result.score:.6f}",
+            }
+        )
+    if not result.legal:
+        sys.stdout.flush()
+        for reason in result.reasons[:REASONS_SHOWN]:
+            tell(f"violation: {reason}")
+        if result.violations > REASONS_SHOWN:
+            tell(f"and {result.violations - REASONS_SHOWN:,} more")
+        raise typer.Exit(ILLEGAL)
+
+
+@contextmanager
+def only_results_on_stdout() -> Iterator[None]:
+    """Send what a user's agent prints, from Python or from native code, to standard error."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(original, 1)
+        os.close(original)
+
+
+class Bar:
+    """A progress bar on a terminal. A log gets a line at each tenth instead, if `logged`."""
+
+    def __init__(self, label: str, logged: bool = False) -> None:
+        console = _console(stderr=True)
+        self._progress = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=20),
+            TextColumn("{task.percentage:3.0f}%"),
+            TimeRemainingColumn(compact=True),
+            TextColumn("{task.fields[note]}", markup=False),
+            console=console,
+            transient=not logged,
+            disable=not console.is_terminal,
+            refresh_per_second=2,
+        )
+        self._task = self._progress.add_task(label, total=1, note="")
+        self._label, self._logged, self._tenths = label, logged and not console.is_terminal, -1
+
+    def __enter__(self) -> "Bar":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._progress.live.is_started:
+            self._progress.stop()
+
+    def update(self, share: float, note: str = "") -> None:
+        self._progress.update(self._task, completed=share, note=note)
+        self._progress.start()
+        if self._logged and note and int(share * 10) > self._tenths:
+            self._tenths = int(share * 10)
+            tell(f"{self._label} {share:4.0%}  {note}")

@@ -1,0 +1,84 @@
+"""The `bench speed` command."""
+
+import os
+import platform
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import floorplan_env as fe
+from floorplan_bench.cli.options import Json
+from floorplan_bench.cli.output import Bar, print_json, print_table, tell
+from floorplan_env.errors import InputError
+from floorplan_env.limits import whole
+
+if TYPE_CHECKING:
+    from floorplan_bench.speed.timing import Measure
+
+PEER_DESIGN = "peers/ibm01-macros.json"
+
+
+def speed(
+    design: Annotated[
+        str | None,
+        Option(
+            help="The design to step at grid 224.", show_default=f"$FLOORPLAN_DATA/{PEER_DESIGN}"
+        ),
+    ] = None,
+    maskplace: Annotated[Path | None, Option(help="A checkout of MaskPlace, to run.")] = None,
+    efficientplace: Annotated[
+        Path | None, Option(help="A checkout of EfficientPlace, to run.")
+    ] = None,
+    rounds: Annotated[int, Option(help="Turns for each contestant.")] = 15,
+    cold: Annotated[bool, Option("--cold", help="Also time a first compilation.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Measure the environments beside NumPy's fill, CartPole and peers. Run nothing else."""
+    from floorplan_bench.speed import measures
+
+    rounds = whole("rounds", rounds, 1, 10_000)
+    given = {"MaskPlace": maskplace, "EfficientPlace": efficientplace}
+    checkouts = {name: path for name, path in given.items() if path}
+    if design is None and "FLOORPLAN_DATA" in os.environ:
+        design = str(Path(os.environ["FLOORPLAN_DATA"], PEER_DESIGN))
+    parts = [partial(f, rounds) for f in (measures.hard, measures.threads, measures.warm_start)]
+    if design is not None:  # first, so that a wrong path is told at once
+        parts.insert(0, partial(measures.beside_peers, rounds, fe.load_design(design), checkouts))
+    elif checkouts:
+        raise InputError("the peers need a design; give --design, or set FLOORPLAN_DATA")
+    if cold:
+        parts.append(partial(measures.cold_start))
+
+    results: list[Measure] = []
+    with Bar("measuring") as bar:
+        for done, part in enumerate(parts):
+            bar.update(done / len(parts))
+            results += part()
+
+    machine = {"platform": platform.platform(), "cores": os.cpu_count()}
+    versions = {name: version(name) for name in ("floorplan-env", "gymnasium", "numba", "numpy")}
+    if as_json:
+        figures = {measure.key: measure.summary() for measure in results}
+        print_json({**machine, "versions": versions, "rounds": rounds, "measures": figures})
+    else:
+        print_table(["measure", "median", "range", "target", "met"], map(_row, results))
+    if not checkouts:
+        tell("To measure beside the peers, give --maskplace and --efficientplace.")
+
+
+def _row(measure: "Measure") -> list[str]:
+    def shown(value: float) -> str:
+        return f"{float(f'{value:.3g}'):,.0f}" if value >= 100 else f"{value:.2f}"
+
+    unit = measure.unit if measure.unit == "x" else f" {measure.unit}"
+    bounds = {"at least": measure.at_least, "at most": measure.at_most}
+    return [
+        measure.label,
+        shown(measure.median) + unit,
+        f"{shown(min(measure.samples))} to {shown(max(measure.samples))}",
+        "".join(f"{words} {bound:g}{unit}" for words, bound in bounds.items() if bound),
+        {True: "yes", False: "NO", None: ""}[measure.met],
+    ]

@@ -1,0 +1,1 @@
+"""The speed benchmark: ratios between contestants that take turns in one run."""

@@ -1,0 +1,94 @@
+"""The figures of the speed report, with their targets."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from floorplan_bench.speed import contestants, peers
+from floorplan_bench.speed.timing import Contestant, Measure, rate, ratios, seconds_per_unit
+from floorplan_env import Design
+
+SCALING = 1.6
+
+_FIRST_STEP = """
+import gymnasium as gym
+env = gym.make("floorplan_env:Floorplan/Hard-v0")
+env.reset(seed=0)
+env.step(0)
+"""
+
+
+def hard(rounds: int) -> list[Measure]:
+    field = {
+        "batched": contestants.batched_hard(256, 10),
+        "fill": contestants.fill(256, 10),
+        "cartpole": contestants.cartpole(),
+        "single": contestants.single_hard(),
+    }
+    batched, fill, cartpole, single = seconds_per_unit(field, rounds).values()
+    return [
+        rate("batched", "Hard, 256 environments", batched),
+        Measure("batched_to_fill", "  time against a fill", ratios(batched, fill), at_most=4),
+        Measure(
+            "batched_to_cartpole", "  rate against CartPole", ratios(cartpole, batched), at_least=6
+        ),
+        rate("single", "Hard, one environment", single),
+        Measure(
+            "single_to_cartpole", "  rate against CartPole", ratios(cartpole, single), at_least=0.5
+        ),
+        rate("cartpole", "CartPole-v1", cartpole),
+    ]
+
+
+def threads(rounds: int) -> list[Measure]:
+    """The target holds only where the machine's own two-thread fill reaches it."""
+    field = {
+        f"{make.__name__} {count}": make(4_096, 1, count)
+        for make in (contestants.batched_hard, contestants.fill)
+        for count in (1, 2)
+    }
+    one, two, fill_one, fill_two = seconds_per_unit(field, rounds).values()
+    machine = ratios(fill_one, fill_two)
+    target = SCALING if statistics.median(machine) >= SCALING else None
+    return [
+        rate("two_threads", "Hard, 4,096 environments, two threads", two),
+        Measure("two_threads_to_one", "  against one thread", ratios(one, two), at_least=target),
+        Measure("fill_two_threads_to_one", "  the same for a fill", machine),
+    ]
+
+
+PEERS = {"MaskPlace": (peers.maskplace, 300), "EfficientPlace": (peers.efficientplace, 100)}
+
+
+def beside_peers(rounds: int, design: Design, checkouts: dict[str, Path]) -> list[Measure]:
+    field: dict[str, Contestant] = {"ours": contestants.single_design(design)}
+    field |= {name: PEERS[name][0](path, design) for name, path in checkouts.items()}
+    times = seconds_per_unit(field, rounds)
+    measures = [rate("design", f"{design.name}, grid {contestants.PEER_GRID}", times["ours"])]
+    for name in checkouts:
+        key, lead = f"design_to_{name.lower()}", ratios(times[name], times["ours"])
+        measures.append(Measure(key, f"  rate against {name}", lead, at_least=PEERS[name][1]))
+    return measures + [rate(name.lower(), name, times[name]) for name in checkouts]
+
+
+def warm_start(rounds: int) -> list[Measure]:
+    seconds = [_first_step() for _ in range(min(rounds, 5) + 1)][1:]
+    return [Measure("warm_start", "New process to first step", seconds, "s", at_most=2)]
+
+
+def cold_start() -> list[Measure]:
+    with tempfile.TemporaryDirectory() as empty:
+        return [
+            Measure("cold_start", "  when compiling", [_first_step(NUMBA_CACHE_DIR=empty)], "s")
+        ]
+
+
+def _first_step(**variables: str) -> float:
+    start = time.perf_counter()
+    command = [sys.executable, "-c", _FIRST_STEP]
+    subprocess.run(command, env=os.environ | variables, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start

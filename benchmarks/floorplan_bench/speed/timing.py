@@ -1,0 +1,68 @@
+"""Timing on a noisy machine: contestants take turns, and each round gives its own ratio."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+TURN_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Contestant:
+    """`run` does `work` units, after an untimed `prepare`."""
+
+    run: Callable[[], object]
+    work: int
+    prepare: Callable[[], object] = lambda: None
+
+
+def seconds_per_unit(contestants: dict[str, Contestant], rounds: int) -> dict[str, list[float]]:
+    """Each contestant's time for a unit of work in every round, after one round to warm up."""
+    times: dict[str, list[float]] = {name: [] for name in contestants}
+    for _ in range(rounds + 1):
+        for name, contestant in contestants.items():
+            spent, done = 0.0, 0
+            while spent < TURN_SECONDS:
+                contestant.prepare()
+                start = time.perf_counter()
+                contestant.run()
+                spent, done = spent + time.perf_counter() - start, done + contestant.work
+            times[name].append(spent / done)
+    return {name: values[1:] for name, values in times.items()}
+
+
+def ratios(above: list[float], below: list[float]) -> list[float]:
+    return [a / b for a, b in zip(above, below, strict=True)]
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One figure of the report, with a sample from each round, and perhaps a target."""
+
+    key: str
+    label: str
+    samples: list[float]
+    unit: str = "x"
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.samples)
+
+    @property
+    def met(self) -> bool | None:
+        if self.at_least is not None:
+            return self.median >= self.at_least
+        return None if self.at_most is None else self.median <= self.at_most
+
+    def summary(self) -> dict[str, Any]:
+        spread = {"median": self.median, "lowest": min(self.samples), "highest": max(self.samples)}
+        target = {"at_least": self.at_least, "at_most": self.at_most, "met": self.met}
+        return {"label": self.label, "unit": self.unit, **spread, **target}
+
+
+def rate(key: str, label: str, seconds: list[float]) -> Measure:
+    return Measure(key, label, [1 / value for value in seconds], "steps/s")
