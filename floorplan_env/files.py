@@ -10,6 +10,12 @@ from floorplan_env.limits import MAX_TEXT_BYTES
 StrPath = str | os.PathLike[str]
 
 
+def as_path(path: StrPath) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"{path!r} is not a path; give a string or a Path")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for an unknown user)
+
+
 def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:

@@ -3,11 +3,10 @@
 Readers and the generator are imported on use: pydantic and Numba are slow to load.
 """
 
-import os
 from pathlib import Path
 
 from floorplan_env.errors import InputError, located
-from floorplan_env.files import StrPath, check_writable, write_atomically
+from floorplan_env.files import StrPath, as_path, check_writable, write_atomically
 from floorplan_env.limits import MAX_SEED
 from floorplan_env.model.design import Design, with_dead_space
 from floorplan_env.model.parts import tuple_of
@@ -44,7 +43,7 @@ def _design(source: DesignSource) -> Design:
 
         return generated_design(tier, int(seed))
 
-    path = _path(source)
+    path = as_path(source)
     match path.suffix.lower():
         case ".json":
             from floorplan_env.formats import native
@@ -65,7 +64,7 @@ def save_design(design: Design, path: StrPath) -> None:
     from floorplan_env.formats import native
 
     tuple_of(Design, "design", [design])
-    path = _path(path)
+    path = as_path(path)
     if path.suffix.lower() != ".json":
         raise InputError(f"{path}: designs are written as JSON; end the name in .json")
     write_atomically(path, native.design_text(design).encode())
@@ -76,7 +75,7 @@ def load_placement(path: StrPath, design: Design) -> Placement:
     from floorplan_env.formats import native, pl
 
     tuple_of(Design, "design", [design])
-    path = _path(path)
+    path = as_path(path)
     read = pl.read_placement if _is_pl(path) else native.read_placement
     return read(path, design)
 
@@ -86,7 +85,7 @@ def save_placement(placement: Placement, path: StrPath) -> None:
     from floorplan_env.formats import native, pl
 
     tuple_of(Placement, "placement", [placement])
-    path = _path(path)
+    path = as_path(path)
     writer = pl if _is_pl(path) else native
     with located(path):
         text = writer.placement_text(placement)
@@ -96,16 +95,10 @@ def save_placement(placement: Placement, path: StrPath) -> None:
 def check_placement_path(path: Path) -> None:
     """Refuse now a path that `save_placement` would refuse later."""
     _is_pl(path)
-    check_writable(path)
+    check_writable(as_path(path))
 
 
 def _is_pl(path: Path) -> bool:
     if path.suffix.lower() not in (".json", ".pl"):
         raise InputError(f"{path}: not a placement format; end the name in .json or .pl")
     return path.suffix.lower() == ".pl"
-
-
-def _path(path: StrPath) -> Path:
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise InputError(f"{path!r} is not a path; give a string or a Path")
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for an unknown user)

@@ -424,12 +424,15 @@ def test_only_human_mode_loads_pygame_and_it_prints_nothing():
 @pytest.mark.parametrize("driver", [None, "absent"])
 def test_human_mode_without_a_display_suggests_rgb_array(driver):
     code = (
-        "import pygame\n"
+        "import pygame, warnings\n"
+        "warnings.simplefilter('error', fe.FloorplanWarning)\n"
         "pygame.display.get_driver = lambda: 'offscreen'\n"
         "try: Viewer('human', 8).render(empty)\n"
-        "except fe.FloorplanError as error: print(error)"
+        "except (fe.FloorplanError, fe.FloorplanWarning) as error: print(repr(error))"
     )
-    assert "rgb_array" in python(code, **({"SDL_VIDEODRIVER": driver} if driver else {}))
+    said = python(code, **({"SDL_VIDEODRIVER": driver} if driver else {}))
+    assert "rgb_array" in said
+    assert ("FloorplanError" if driver else "FloorplanWarning") in said
 
 
 def shown(viewer, placement):

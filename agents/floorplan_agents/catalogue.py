@@ -4,12 +4,11 @@ import os
 import pkgutil
 import re
 from collections.abc import Callable
-from pathlib import Path
 
 from floorplan_agents.baselines import GreedyPolicy, RandomPolicy
 from floorplan_agents.protocols import Agent
 from floorplan_env.errors import InputError, suggestion
-from floorplan_env.files import StrPath
+from floorplan_env.files import StrPath, as_path
 
 BUILT_IN: dict[str, Callable[[], Agent]] = {"random": RandomPolicy, "greedy": GreedyPolicy}
 
@@ -25,16 +24,16 @@ def load_agent(name: StrPath) -> Agent:
         raise InputError(f"{name!r:.60} is not an agent; give a name, a Policy or a Placer")
     if isinstance(name, str) and name.lower() in BUILT_IN:
         return BUILT_IN[name.lower()]()
-    path = os.path.expanduser(name)  # noqa: PTH111 (Path's own raises for an unknown user)
-    if os.path.exists(path):  # noqa: PTH110 (Path's own raises on a name that is too long)
+    path, name = as_path(name), os.fspath(name)
+    if name and os.path.exists(path):  # noqa: PTH110 (Path's own raises on a name that is too long)
         from floorplan_agents.learned.checkpoint import load_checkpoint
         from floorplan_agents.learned.policy import LearnedPolicy
 
-        return LearnedPolicy(load_checkpoint(Path(path)))
-    if _CALLABLE.fullmatch(path):
-        return _from_callable(path)
+        return LearnedPolicy(load_checkpoint(path))
+    if _CALLABLE.fullmatch(name):
+        return _from_callable(name)
     raise InputError(
-        f"no agent or file is named {path!r}{suggestion(path, list(BUILT_IN))}; "
+        f"no agent or file is named {name!r}{suggestion(name, list(BUILT_IN))}; "
         f"give {', '.join(BUILT_IN)}, a checkpoint, a run folder or module:callable"
     )
 

@@ -1,7 +1,6 @@
 """Picture files. The extension chooses the format."""
 
 import io
-import os
 from pathlib import Path
 
 from floorplan_env.drawing.animation import gif
@@ -12,7 +11,7 @@ from floorplan_env.drawing.shapes import Scene
 from floorplan_env.drawing.status import waiting
 from floorplan_env.drawing.svg import svg_document
 from floorplan_env.errors import InputError
-from floorplan_env.files import StrPath, check_writable, write_atomically
+from floorplan_env.files import StrPath, as_path, check_writable, write_atomically
 from floorplan_env.limits import whole
 from floorplan_env.model.placement import Placement
 
@@ -45,9 +44,7 @@ def check_picture_path(path: StrPath) -> None:
 
 
 def _checked(path: StrPath) -> Path:
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise InputError(f"{path!r} is not a path; give a string or a Path")
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for an unknown user)
+    path = as_path(path)
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"{path}: not a picture format; end the name in .png, .svg or .gif")
     check_writable(path)

@@ -7,7 +7,7 @@ from weakref import WeakSet
 
 from PIL import Image
 
-from floorplan_env.errors import FloorplanError
+from floorplan_env.errors import FloorplanError, warn
 
 with redirect_stdout(io.StringIO()):  # pygame greets on import
     import pygame
@@ -73,14 +73,9 @@ def _start_display() -> None:
     try:
         pygame.display.init()
     except pygame.error as error:
-        raise _no_display(str(error)) from None
+        raise FloorplanError(
+            f'render_mode="human" needs a display: {error}; use "rgb_array" or "ansi", '
+            "or set SDL_VIDEODRIVER=dummy to run with no window"
+        ) from None
     if pygame.display.get_driver() in INVISIBLE_DRIVERS and not os.environ.get("SDL_VIDEODRIVER"):
-        pygame.display.quit()
-        raise _no_display("none was found")
-
-
-def _no_display(cause: str) -> FloorplanError:
-    return FloorplanError(
-        f'render_mode="human" needs a display: {cause}; use render_mode="rgb_array" or "ansi", '
-        "or set SDL_VIDEODRIVER=dummy to run with no window"
-    )
+        warn('no display was found, so render_mode="human" shows nothing; use "rgb_array"')

@@ -68,7 +68,8 @@ def validate(schema: TypeAdapter[T], fields: Any) -> T:
             message = "this field is missing; add it"
         else:
             wanted = _KINDS.get(problem["type"], f"another value ({problem['msg']})")
-            message = f"is {_compact(problem['input']):.60}; give {wanted}"
+            found = json.dumps(problem["input"], ensure_ascii=False, default=repr, skipkeys=True)
+            message = f"is {found:.60}; give {wanted}"
         raise InputError(f"{path.lstrip('.')}: {message}") from None
 
 

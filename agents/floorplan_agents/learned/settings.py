@@ -19,8 +19,8 @@ class Settings(BaseModel):
     orientations: str | None = None
     # Episodes in each update; by default, as many as give about 3,000 steps.
     envs: Annotated[int, Field(ge=2, le=65_536)] | None = None
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.003
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.002
     epochs: Annotated[int, Field(ge=1, le=100)] = 2
     minibatches: Annotated[int, Field(ge=1, le=1_024)] = 6
     gae_lambda: Annotated[float, Field(ge=0, le=1)] = 0.9
-    entropy: Annotated[float, Field(ge=0, le=10)] = 0.01
+    entropy: Annotated[float, Field(ge=0, le=10)] = 0.005

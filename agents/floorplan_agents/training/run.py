@@ -17,7 +17,7 @@ from floorplan_agents.task import Task, stated
 from floorplan_agents.training.folder import check_folder, default_folder, keep, make_folder
 from floorplan_agents.training.learner import Learner
 from floorplan_env.errors import InputError, located
-from floorplan_env.files import StrPath
+from floorplan_env.files import StrPath, as_path
 from floorplan_env.formats.document import validate
 from floorplan_env.limits import SMALLEST, number, whole
 from floorplan_env.loading import DesignSource
@@ -70,7 +70,7 @@ def train(
     design_hash = None if chosen.tier else chosen.design.hash
     run = Run(task=chosen.design.name, design_hash=design_hash, settings=given, steps=0, updates=0)
 
-    folder = default_folder(run.task, resume) if out is None else Path(out)
+    folder = default_folder(run.task, resume) if out is None else as_path(out)
     check_folder(folder, resume)
     if saved := load_checkpoint(folder) if resume else None:
         with located(folder):

@@ -30,6 +30,7 @@ from floorplan_bench.cli.output import (
     tell,
 )
 from floorplan_env.errors import InputError
+from floorplan_env.files import as_path
 from floorplan_env.loading import check_placement_path
 
 
@@ -53,7 +54,7 @@ def place(
     design = fe.load_design(source, dead_space=dead_space)
     if out is not None:
         check_placement_path(out)
-        _check_not_the_design(out, Path(source))
+        _check_not_the_design(as_path(out), as_path(source))
     with only_results_on_stdout():
         loaded = load_agent(agent)
         placer = as_placer(loaded, grid=grid, order=order, orientations=orientations)
@@ -66,9 +67,8 @@ def place(
 
 
 def _check_not_the_design(out: Path, source: Path) -> None:
-    own = source.with_suffix(out.suffix) if source.suffix.lower() == ".blocks" else source
-    if own.suffix.lower() == ".json" and own != source:
-        return
+    in_a_set = source.suffix.lower() == ".blocks" and out.suffix.lower() == ".pl"
+    own = source.with_suffix(out.suffix) if in_a_set else source
     if os.path.realpath(own) == os.path.realpath(out) and out.exists():
         raise InputError(f"{out}: is a file of the design itself; choose another name")
 
