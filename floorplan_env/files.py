@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from itertools import product
 from pathlib import Path
 
 from floorplan_env.errors import InputError
@@ -31,6 +32,20 @@ def read_text(path: Path) -> str:
 def name_of(path: Path) -> str:
     """A name for what a file holds: its stem, with `_` for each unprintable character."""
     return "".join(letter if letter.isprintable() else "_" for letter in path.stem)
+
+
+def beside(path: Path, suffix: str) -> Path:
+    """The file of the same name with `suffix` in any case, that of `path` first."""
+    usual = path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
+    spellings = product(*({letter, letter.upper()} for letter in suffix))
+    others = sorted(path.with_suffix("".join(letters)) for letters in spellings)
+    return next((other for other in (usual, *others) if other.exists()), usual)
+
+
+def required(path: Path, suffix: str, content: str) -> Path:
+    if not (other := beside(path, suffix)).exists():
+        raise InputError(f"{other}: missing, and it holds {content}; put it beside {path.name}")
+    return other
 
 
 def check_writable(path: Path) -> None:

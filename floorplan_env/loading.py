@@ -17,8 +17,9 @@ DesignSource = Design | StrPath
 
 
 def load_design(source: DesignSource, *, dead_space: float | None = None) -> Design:
-    """Load a `.json` or `.blocks` file, a reference task (`hard`) or a generated one (`hard:7`).
+    """Load a file, a reference task (`hard`) or a generated design (`hard:7`).
 
+    A file ends in `.json`, `.blocks`, `.hardblocks`, `.softblocks` or `.block`.
     `dead_space=R` replaces the die with the square of side sqrt(macro area x (1 + R)).
     """
     design = _design(source)
@@ -49,13 +50,17 @@ def _design(source: DesignSource) -> Design:
             from floorplan_env.formats import native
 
             return native.read_design(path)
-        case ".blocks":
+        case ".blocks" | ".hardblocks" | ".softblocks":
             from floorplan_env.formats import bookshelf
 
             return bookshelf.read_design(path)
+        case ".block":
+            from floorplan_env.formats import block
+
+            return block.read_design(path)
     raise InputError(
-        f"{path}: not a design; give a .json or .blocks file, a reference task "
-        f"({', '.join(TIERS)}) or a generated design such as hard:7"
+        f"{path}: not a design; give a .json, .blocks, .hardblocks, .softblocks or .block file, "
+        f"a reference task ({', '.join(TIERS)}) or a generated design such as hard:7"
     )
 
 
