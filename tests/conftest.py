@@ -1,8 +1,13 @@
+import json
 import os
+import shlex
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from floorplan_bench.cli import main
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 
@@ -25,13 +30,48 @@ def data():
     folder = Path(os.environ.get("FLOORPLAN_DATA", ROOT.parent / "shared" / "data"))
     if not (folder / "gsrc").is_dir():
         pytest.skip(f"no benchmark files in {folder}; set FLOORPLAN_DATA")
-    return folder
+    return folder.resolve()
 
 
 @pytest.fixture(scope="session")
 def samples():
     """A file of every released format version. They never change."""
     return ROOT / "tests" / "samples"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def call(folder, monkeypatch, capsys):
+    """Run a `floorplan` command in this process, for its status and both outputs."""
+
+    def call(arguments):
+        monkeypatch.setattr(sys, "argv", ["floorplan", *shlex.split(arguments)])
+        monkeypatch.setattr(sys, "path", list(sys.path))
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        said = [line for line in err.splitlines(keepends=True) if not line.startswith("Compiling")]
+        return stop.value.code, out, "".join(said)
+
+    return call
+
+
+@pytest.fixture
+def printed(call):
+    """What a command that succeeds prints, parsed if it is JSON."""
+
+    def printed(arguments):
+        status, out, err = call(arguments)
+        assert status == 0, err
+        return json.loads(out) if "--json" in arguments else out
+
+    return printed
 
 
 @pytest.hookimpl(wrapper=True)

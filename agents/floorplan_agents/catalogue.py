@@ -1,5 +1,6 @@
 """Agents by name: a built-in one, a checkpoint, or `module:callable`."""
 
+import inspect
 import os
 import pkgutil
 import re
@@ -47,6 +48,12 @@ def _from_callable(name: str) -> Agent:
         ) from None
     if not callable(create):
         raise InputError(f"{name} is not callable; name a function or class that makes the agent")
+    try:
+        inspect.signature(create).bind()
+    except TypeError as error:
+        raise InputError(f"{name}: {error}; name one that is called with no arguments") from None
+    except ValueError:
+        pass  # native code may state no signature
     agent = create()
     if isinstance(agent, type) or not isinstance(agent, Agent):
         raise InputError(

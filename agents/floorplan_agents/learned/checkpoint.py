@@ -35,7 +35,7 @@ class Run(BaseModel):
 @dataclass(frozen=True)
 class Checkpoint:
     run: Run
-    arrays: dict[str, Array]  # the actor's weights, and the critic's and optimiser's for resuming
+    arrays: dict[str, Array]  # the actor to play, and under "learner." all that resuming needs
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:

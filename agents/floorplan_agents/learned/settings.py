@@ -22,5 +22,5 @@ class Settings(BaseModel):
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.002
     epochs: Annotated[int, Field(ge=1, le=100)] = 2
     minibatches: Annotated[int, Field(ge=1, le=1_024)] = 6
-    gae_lambda: Annotated[float, Field(ge=0, le=1)] = 0.9
+    gae_lambda: Annotated[float, Field(ge=0, le=1)] = 0.95
     entropy: Annotated[float, Field(ge=0, le=10)] = 0.005

@@ -16,6 +16,7 @@ from floorplan_env.kernels.layout import Array
 
 CRITIC_SIZES = (CRITIC_INPUTS, 64, 64, 1)
 SHAPES = shapes("actor", ACTOR_SIZES) | shapes("critic", CRITIC_SIZES)
+LEARNER = "learner."
 MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
@@ -53,15 +54,20 @@ class ActorCritic(MaskableMultiInputActorCriticPolicy):
             tensors |= {
                 f"{name}.{key}": value for key, value in self.optimizer.state[weight].items()
             }
-        return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
+        return {
+            LEARNER + name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()
+        }
 
     def restore(self, arrays: dict[str, Array]) -> None:
         for name, weight in self.weights.items():
             state = {"step": (), **dict.fromkeys(MOMENTS, SHAPES[name])}
-            check_arrays(arrays, {name: SHAPES[name]} | {f"{name}.{k}": state[k] for k in state})
-            weight.data.copy_(torch.tensor(arrays[name]))
+            stored = LEARNER + name
+            check_arrays(
+                arrays, {stored: SHAPES[name]} | {f"{stored}.{k}": state[k] for k in state}
+            )
+            weight.data.copy_(torch.tensor(arrays[stored]))
             self.optimizer.state[weight] = {
-                key: torch.tensor(arrays[f"{name}.{key}"], device=self.device) for key in state
+                key: torch.tensor(arrays[f"{stored}.{key}"], device=self.device) for key in state
             }
 
 

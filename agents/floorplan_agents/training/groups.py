@@ -20,8 +20,8 @@ GROUP = 8
 CRITIC_INPUTS = 2 * FEATURES + PROGRESS + 1
 FIRST_TRAINING_SEED = 2**32
 
-# A hundredth of a point becomes a reward of 1, and a violation no more than 5.
-REWARD_SCALE, REWARD_LIMIT = 100.0, 5.0
+# A hundredth of a point becomes a reward of 1, and a violation no more than 20.
+REWARD_SCALE, REWARD_LIMIT = 100.0, 20.0
 
 
 class Groups(VecEnvWrapper):

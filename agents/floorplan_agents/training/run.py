@@ -11,9 +11,10 @@ import torch
 from pydantic import TypeAdapter
 from torch.utils.tensorboard import SummaryWriter
 
-from floorplan_agents.learned.checkpoint import Checkpoint, Run, load_checkpoint
+from floorplan_agents.learned.checkpoint import Run, load_checkpoint
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task, stated
+from floorplan_agents.training.champion import Champion
 from floorplan_agents.training.folder import check_folder, default_folder, keep, make_folder
 from floorplan_agents.training.learner import Learner
 from floorplan_env.errors import InputError, located
@@ -85,6 +86,7 @@ def train(
         if saved:
             with located(folder):
                 learner.networks.restore(saved.arrays)
+        champion = Champion(chosen, saved)
         make_folder(folder)
         # An absolute path, as TensorBoard takes one with "://" in it for an address.
         logs = str((folder / "tensorboard").resolve())
@@ -105,10 +107,11 @@ def train(
             total = run.steps + learner.steps_per_update
             numbered = total // checkpoint_every > run.steps // checkpoint_every
             run = run.model_copy(update={"steps": total, "updates": run.updates + 1})
+            checkpoint = champion.checkpoint(run, learner.networks.arrays())
             for name, value in figures.items():
                 board.add_scalar(name, value, total)
             board.flush()
-            keep(Checkpoint(run, learner.networks.arrays()), folder, numbered)
+            keep(checkpoint, folder, numbered)
 
 
 def _check_same(saved: Run, asked: Run) -> None:

@@ -1,0 +1,43 @@
+"""The examples in docstrings and docs run, and the docs' links lead somewhere."""
+
+import doctest
+import importlib
+import re
+
+import pytest
+
+from conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+WITH_DOCTESTS = [
+    ".".join(path.relative_to(top).with_suffix("").parts)
+    for top in (ROOT, ROOT / "agents", ROOT / "benchmarks")
+    for path in sorted(top.glob("floorplan_*/**/*.py"))
+    if ">>> " in path.read_text()
+]
+
+
+@pytest.mark.parametrize("module", WITH_DOCTESTS)
+def test_docstrings(module, folder):
+    failed, tried = doctest.testmod(importlib.import_module(module))
+    assert (failed, tried > 0) == (0, True)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda p: p.name
+)
+def test_examples(page, folder):
+    code = "\n".join(EXAMPLE.findall(page.read_text()))
+    assert "assert " in code, "each page checks what its examples claim"
+    exec(compile(code, page.name, "exec"), {"__name__": "example"})
+
+
+def test_links():
+    links = [
+        page.parent / target
+        for page in PAGES
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    ]
+    assert [link for link in links if not link.exists()] == []
+    assert set(PAGES[1:]) <= set(links)
