@@ -1,0 +1,39 @@
+"""The compactor."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from floorplan_agents.repair.board import board_of, chosen_names, moved, updated
+from floorplan_agents.repair.graph import earliest, graph_of
+from floorplan_env import Placement, grade
+from floorplan_env.errors import InputError
+
+
+def compact(placement: Placement, *, movable: Iterable[str] | None = None) -> Placement:
+    """Slide the macros of a legal placement left and down until none can go further.
+
+    The result is legal and its area no larger; its wirelength may change either way. Only the
+    macros named in `movable` slide, by default all that are not fixed.
+    """
+    names, design = chosen_names(placement, movable), placement.design
+    if not (before := grade(design, placement)).legal:
+        raise InputError(
+            f"the placement is illegal: {before.reasons[0]}; "
+            "legalise it first, with legalise() or `floorplan legalise`"
+        )
+    movers = [i for i, m in enumerate(design.macros) if m.fixed is None and m.name in names]
+    board = board_of(placement, movers, design.tolerance)
+    sliding = bool(movers)
+    while sliding:
+        sliding = False
+        for axis in (0, 1):
+            graph, now = graph_of(board, axis), board.low[axis, : board.movers]
+            lowest = earliest(graph, graph.least)
+            sliding |= bool((slides := lowest < now - board.gap).any())
+            np.copyto(now, lowest, where=slides)
+    positions = {
+        name: moved(placement.macros[name], corner, 0.0)
+        for name, corner in zip((design.macros[i].name for i in movers), board.low.T, strict=False)
+    }
+    return updated(placement, positions)

@@ -1,0 +1,152 @@
+"""The constraint graph along one axis, and the positions that it allows."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from floorplan_agents.repair.board import Board
+from floorplan_env.kernels.jit import compile_cached, kernel
+from floorplan_env.model.geometry import Floats
+
+Ints = NDArray[np.int64]
+
+
+class Graph(NamedTuple):
+    """Mover `after` starts at least `length` past mover `before`. Edges are in path order."""
+
+    before: Ints
+    after: Ints
+    length: Floats
+    least: Floats  # each mover's range, between the die's edges and the obstacles
+    most: Floats
+
+
+def graph_of(board: Board, axis: int, *, shallow_only: bool = False) -> Graph:
+    """Keep in order the rectangles that would meet if they slid along the axis.
+
+    `shallow_only` leaves out the overlapping pairs that part sooner along the other axis.
+    """
+    low, size, movers = board.low[axis], board.size[axis], board.movers
+    order = np.argsort(low + size / 2, kind="stable")
+    corners = np.vstack([board.low, board.low + board.size])
+    sides = corners[[axis, axis + 2, 1 - axis, 3 - axis]].take(order, axis=1)
+    pairs, count = np.empty((0, 2), np.int64), np.array([4 * len(order)])
+    while count[0] > len(pairs):
+        pairs = np.empty((2 * count[0], 2), np.int64)
+        _run(_link, sides, order < movers, board.gap, shallow_only, pairs, count)
+    before, after = order[pairs[: count[0]]].T
+
+    least, most = np.zeros(movers), board.down(board.die[axis] - size[:movers])
+    first, second = before[before >= movers], after[before >= movers]
+    np.maximum.at(least, second, board.up(low[first] + size[first]))
+    first, second = before[after >= movers], after[after >= movers]
+    np.minimum.at(most, first, board.down(low[second] - size[first]))
+    free = (before < movers) & (after < movers)
+    return Graph(before[free], after[free], board.up(size[before[free]]), least, most)
+
+
+def earliest(graph: Graph, start: Floats) -> Floats:
+    """The lowest positions, from `start` on, that keep every edge."""
+    positions = np.maximum(start, graph.least)
+    _run(_push, graph.before, graph.after, graph.length, positions)
+    return positions
+
+
+def latest(graph: Graph, start: Floats) -> Floats:
+    """The highest positions, up to `start`, that keep every edge."""
+    positions = -np.minimum(start, graph.most)
+    edges = (part[::-1].copy() for part in (graph.after, graph.before, graph.length))
+    _run(_push, *edges, positions)
+    return -positions
+
+
+def slide(board: Board, axis: int, centres: Floats, *, shallow_only: bool = False) -> bool:
+    """Part the movers along an axis, near the least total distance from `centres`.
+
+    If some path is too long for the die, nothing moves and the result is False.
+    """
+    graph = graph_of(board, axis, shallow_only=shallow_only)
+    first, last = earliest(graph, graph.least), latest(graph, graph.most)
+    if (first > last + board.gap / 2).any():
+        return False
+    now = board.low[axis, : board.movers]
+    target = centres[axis] - board.size[axis, : board.movers] / 2
+    wanted = now.clip(first, last)
+    _run(_relax, graph._replace(least=first, most=last), target, wanted)
+    wanted = board.nearest(wanted).clip(first, last)
+    options = earliest(graph, wanted), latest(graph, wanted), earliest(graph, now.clip(first, last))
+    now[:] = min(options, key=lambda positions: float(abs(positions - target).sum()))
+    return True
+
+
+_compiled: dict[Callable[..., None], Callable[..., None]] = {}
+
+
+def _run(function: Callable[..., None], *arguments: Any) -> None:
+    if function not in _compiled:
+        _compiled[function] = compile_cached(function, arguments, error_model="numpy")
+    _compiled[function](*arguments)
+
+
+@kernel
+def _meet(sides: Floats, i: int, j: int, gap: float, shallow_only: bool) -> bool:
+    if min(sides[3, i], sides[3, j]) - max(sides[2, i], sides[2, j]) <= gap:
+        return False
+    across = min(sides[3, i] - sides[2, j], sides[3, j] - sides[2, i])
+    return bool(not shallow_only or across >= sides[1, i] - sides[0, j])
+
+
+def _link(
+    sides: Floats, moves: NDArray[np.bool_], gap: float, shallow: bool, pairs: Ints, total: Ints
+) -> None:
+    """List the pairs that meet, but for those that a path of two edges already orders."""
+    count, nearest = 0, np.empty(len(moves), np.int64)
+    for i in range(len(moves)):
+        found = 0
+        for j in range(i + 1, len(moves)):
+            if not (_meet(sides, i, j, gap, shallow) and (moves[i] or moves[j])):
+                continue
+            for k in nearest[:found]:
+                if (moves[k] or moves[j]) and _meet(sides, k, j, gap, shallow):
+                    break
+            else:
+                nearest[found] = j
+                if count < len(pairs):
+                    pairs[count, 0], pairs[count, 1] = i, j
+                found, count = found + 1, count + 1
+    total[0] = count
+
+
+def _push(before: Ints, after: Ints, length: Floats, positions: Floats) -> None:
+    for edge in range(len(before)):
+        reach = positions[before[edge]] + length[edge]
+        positions[after[edge]] = max(positions[after[edge]], reach)
+
+
+def _relax(graph: Graph, target: Floats, positions: Floats) -> None:
+    """Minimise the sum of |position - target| by primal-dual steps. Edges hold only nearly."""
+    count, edges = len(target), len(graph.before)
+    force, pull, ahead = np.zeros(edges), np.zeros(count), positions.copy()
+    degree, scale = np.ones(count), 1e-300
+    for edge in range(edges):
+        i, j = graph.before[edge], graph.after[edge]
+        degree[i] += 1
+        degree[j] += 1
+        scale += max(0.0, target[i] + graph.length[edge] - target[j]) / edges
+    for step in range(600):
+        stride = scale * 0.995**step
+        for edge in range(edges):
+            i, j = graph.before[edge], graph.after[edge]
+            excess = ahead[i] + graph.length[edge] - ahead[j]
+            change = max(-force[edge], excess / (2 * stride))
+            force[edge] += change
+            pull[i] -= change
+            pull[j] += change
+        for i in range(count):
+            reach = stride / degree[i]
+            offset = positions[i] + reach * pull[i] - target[i]
+            offset -= min(max(offset, -reach), reach)
+            new = min(max(target[i] + offset, graph.least[i]), graph.most[i])
+            ahead[i], positions[i] = 2 * new - positions[i], new

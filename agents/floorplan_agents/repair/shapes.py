@@ -1,0 +1,63 @@
+"""The orientations and shapes that a macro may take, nearest to the one it has first."""
+
+import math
+
+from floorplan_env import Cluster, Design, Macro, Position
+from floorplan_env.model.orientation import CODES, is_turned, oriented
+
+SOFT_RATIOS = 7
+
+
+def outline(macro: Macro | Cluster, at: Position) -> tuple[float, float]:
+    return oriented(at.width or macro.width, at.height or macro.height, at.orientation)
+
+
+def forms(design: Design, macro: Macro, at: Position) -> list[Position]:
+    """Legal forms with distinct outlines that fit the die, all at the corner of `at`."""
+    die, gap = design.die, design.tolerance / 2
+    found: dict[tuple[float, float], Position] = {}
+    for orientation in _orientations(macro, at.orientation):
+        for shape in _shapes(design, macro, at, orientation):
+            form = Position(at.x, at.y, orientation, *shape)
+            width, height = outline(macro, form)
+            if width <= die.width + gap and height <= die.height + gap:
+                found.setdefault((width, height), form)
+        if found and macro.aspect and math.isclose(macro.aspect[0] * macro.aspect[1], 1):
+            break  # turning such a block gives no new outline
+    return list(found.values())
+
+
+def _orientations(macro: Macro, now: str) -> list[str]:
+    """One allowed orientation that keeps the outline, and one that turns it."""
+    ranked = sorted(macro.orientations, key=lambda o: (o != now, CODES[o] // 4 != CODES[now] // 4))
+    kept = [o for o in ranked if is_turned(o) == is_turned(now)]
+    return kept[:1] + [o for o in ranked if o not in kept][:1]
+
+
+def _shapes(
+    design: Design, macro: Macro, at: Position, orientation: str
+) -> list[tuple[float, float] | tuple[None, None]]:
+    if macro.aspect is None:
+        return [(None, None)]
+    area, gap = macro.area, design.tolerance
+    width, height = oriented(*outline(macro, at), orientation)
+    across, up = oriented(design.die.width, design.die.height, orientation)
+    low, high = macro.aspect
+    valid = (
+        (width + gap) * (height + gap) >= area
+        and width + gap >= low * (height - gap)
+        and width - gap <= high * (height + gap)
+    )
+    low, high = max(low, min(high, area / up**2)), min(high, max(low, across**2 / area))
+    ratios = [low * (high / low) ** (k / (SOFT_RATIOS - 1)) for k in range(SOFT_RATIOS)]
+    widths = [math.sqrt(area * r) for r in (min(max(width / height, low), high), *ratios)]
+    shapes = [(w, area / w) for w in widths]
+    if pitch := design.pitch:  # a side that is a multiple of the pitch wastes nothing
+        sides = {max(1, round(side / pitch)) * pitch for shape in shapes for side in shape}
+        whole = [shape for s in sorted(sides) for shape in ((s, area / s), (area / s, s))]
+        whole = [(w, h) for w, h in whole if low <= w / h <= high]
+        whole.sort(key=lambda shape: math.prod(math.ceil(s / pitch - 1e-9) for s in shape))
+        shapes += whole[:SOFT_RATIOS]
+    if valid and not math.isclose(width, shapes[0][0]):
+        return [(width, height), *shapes]
+    return [(width, height) if valid else shapes[0], *shapes[1:]]

@@ -1,0 +1,262 @@
+"""The legaliser and the compactor."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import floorplan_env as fe
+from designs import random_design
+from floorplan_agents.repair import compact, legalise
+from floorplan_env.model.geometry import geometry
+from naive import TURNS
+
+
+def placed(design, **corners):
+    return fe.Placement(design, {name: fe.Position(*at) for name, at in corners.items()})
+
+
+def corners(placement):
+    return {name: (at.x, at.y) for name, at in placement.macros.items()}
+
+
+def violations(placement):
+    return fe.grade(placement.design, placement).violations
+
+
+def heap(design):
+    return fe.Placement(design, {macro.name: fe.Position(0, 0) for macro in design.macros})
+
+
+def squares(names, side=4, die=(20, 20), **parts):
+    macros = [fe.Macro(name, side, side) for name in names]
+    return fe.Design("squares", fe.Die(*die), macros, **parts)
+
+
+def displacement(a, b):
+    """The mean Manhattan distance between the macros' centres."""
+    first, second = ((g.low + g.high)[: len(a.design.macros)] / 2 for g in map(geometry, (a, b)))
+    return abs(first - second).sum(axis=1).mean()
+
+
+def jittered(placement, reach, rng):
+    shifts = rng.uniform(-reach, reach, (len(placement.macros), 2))
+    rows = zip(placement.macros.items(), shifts, strict=True)
+    macros = {name: replace(at, x=at.x + dx, y=at.y + dy) for (name, at), (dx, dy) in rows}
+    return fe.Placement(placement.design, macros)
+
+
+def sliced(count, fill, rng, pitch=None, fixed=0.0):
+    """A legal placement, cut from a die of side 1,000. Some pieces are fixed, or blockages."""
+    pieces = [np.array([0.0, 0.0, 1000.0, 1000.0])]
+    while len(pieces) < count:
+        piece = pieces.pop(0)
+        axis = int(piece[3] > piece[2])
+        other, cut = piece.copy(), round(piece[2 + axis] * rng.uniform(0.3, 0.7))
+        piece[2 + axis] = cut
+        other[[axis, 2 + axis]] += cut, -cut
+        pieces += [piece, other]
+    macros, blockages, positions = [], [], {}
+    for i, (x, y, *size) in enumerate(pieces):
+        width, height = np.multiply(size, fill**0.5)
+        draw = rng.random()
+        if draw < fixed / 2:
+            blockages.append(fe.Blockage(x, y, width, height))
+        else:
+            positions[f"m{i}"] = at = fe.Position(x, y)
+            macros.append(fe.Macro(f"m{i}", width, height, fixed=at if draw < fixed else None))
+    design = fe.Design("sliced", fe.Die(1000, 1000), macros, blockages=blockages, pitch=pitch)
+    return fe.Placement(design, positions)
+
+
+def test_a_legal_placement_comes_back_as_it_is():
+    placement = placed(squares("ab"), a=(0.5, 3), b=(9, 9.25))
+    assert legalise(placement) is placement
+
+
+@pytest.mark.parametrize("pitch", [None, 1])
+def test_an_overlap_costs_its_depth_and_bystanders_stay(pitch):
+    before = placed(squares("abc", pitch=pitch), a=(0, 5), b=(3, 6), c=(12, 13))
+    assert corners(legalise(before)) == {"a": (0, 5), "b": (4, 6), "c": (12, 13)}
+
+
+def test_a_row_parts_about_its_median():
+    before = placed(squares("abc", die=(20, 4), pitch=1), a=(5, 0), b=(8, 0), c=(11, 0))
+    assert corners(legalise(before)) == {"a": (4, 0), "b": (8, 0), "c": (12, 0)}
+
+
+@pytest.mark.parametrize(
+    ("parts", "at", "expected"),
+    [
+        ({}, (18, -3), (16, 0)),
+        ({"pitch": 3}, (4, 17), (3, 15)),
+        ({"blockages": [fe.Blockage(5, 0, 6, 20)]}, (9, 7), (11, 7)),
+        ({"blockages": [fe.Blockage(5, 0, 5.5, 20)], "pitch": 2}, (10, 8), (12, 8)),
+    ],
+)
+def test_a_lone_macro_goes_to_the_nearest_legal_place(parts, at, expected):
+    assert corners(legalise(placed(squares("a", **parts), a=at))) == {"a": expected}
+
+
+def test_orientations_fixed_macros_and_soft_shapes():
+    macros = [
+        fe.Macro("flipped", 4, 2, ["FN", "W"]),
+        fe.Macro("turned", 4, 2, ["N"]),
+        fe.Macro("long", 30, 2),
+        fe.Macro("pll", 2, 2, fixed=fe.Position(18, 0)),
+        fe.Macro.soft("thin", 8, (0.5, 2)),
+        fe.Macro.soft("small", 9, (0.5, 2)),
+    ]
+    before = placed(
+        fe.Design("faults", fe.Die(20, 40), macros),
+        flipped=(0, 0),
+        turned=(5, 5, "E"),
+        long=(0, 19),
+        pll=(10, 0),
+        thin=(0, 35, "N", 8, 1),
+        small=(1, 25, "N", 1, 1),
+    )
+    assert violations(before) == 6
+    assert legalise(before).macros == {
+        "flipped": fe.Position(0, 0, "FN"),
+        "turned": fe.Position(4, 6, "N"),
+        "long": fe.Position(14, 5, "W"),
+        "pll": fe.Position(18, 0),
+        "thin": fe.Position(2, 34.5, "N", 4, 2),
+        "small": fe.Position(0, 24, "N", 3, 3),
+    }
+
+
+def test_a_soft_block_takes_the_shape_of_the_only_hole():
+    macros = [fe.Macro("a", 8, 8), fe.Macro.soft("b", 16, (0.25, 4))]
+    after = legalise(placed(fe.Design("slot", fe.Die(10, 8), macros), a=(0, 0), b=(6, 2)))
+    assert after.macros["b"] == fe.Position(8, 0, "N", 2, 8)
+
+
+def test_missing_macros_and_clusters_go_where_their_nets_are():
+    design = squares(
+        "a",
+        terminals=[fe.Terminal("t", 15, 6)],
+        clusters=[fe.Cluster("missing", 2, 2), fe.Cluster("outside", 2, 2)],
+        nets=[fe.Net([fe.Pin("t"), fe.Pin("a"), fe.Pin("missing")])],
+    )
+    after = legalise(fe.Placement(design, {}, {"outside": fe.Position(30, 4)}))
+    assert corners(after) == {"a": (13, 4)}
+    assert after.clusters == {"missing": fe.Position(14, 5), "outside": fe.Position(19, 4)}
+
+
+def test_only_the_named_macros_move():
+    before = placed(squares("abcd"), a=(5, 5), b=(8, 6), c=(18, 18))
+    after = legalise(before, movable=["a"])
+    assert corners(after) == {"a": (4, 5), "b": (8, 6), "c": (18, 18)}
+    assert legalise(before, movable=[]).macros == before.macros
+
+
+@pytest.mark.parametrize("repair", [legalise, compact])
+def test_bad_arguments(repair):
+    placement = placed(squares(["cpu"]), cpu=(0, 0))
+    with pytest.raises(fe.FloorplanError, match="did you mean 'cpu'"):
+        repair(placement, movable=["cpv"])
+    with pytest.raises(fe.FloorplanError, match="give a list"):
+        repair(placement, movable="cpu")
+    with pytest.raises(fe.FloorplanError, match="give Placement"):
+        repair("placement.json")
+
+
+def test_a_design_that_cannot_fit_gets_its_fewest_overlaps():
+    before = heap(squares("abcde", die=(9, 9)))
+    assert (violations(before), violations(legalise(before))) == (10, 1)
+
+
+def test_a_macro_larger_than_the_die_stays():
+    design = fe.Design("big", fe.Die(9, 9), [fe.Macro("a", 12, 2), fe.Macro("b", 2, 2)])
+    assert corners(legalise(placed(design, a=(0, 0), b=(3, 1)))) == {"a": (0, 0), "b": (3, 2)}
+
+
+def test_random_designs_with_every_fault():
+    rng, legal = np.random.default_rng(0), 0
+    for _ in range(60):
+        design = random_design(rng)
+        macros = {
+            macro.name: fe.Position(*rng.uniform(-3, 25, 2), str(rng.choice(list(TURNS))))
+            for macro in design.macros
+            if rng.random() < 0.9
+        }
+        before = fe.Placement(design, macros)
+        after = legalise(before)
+        assert violations(after) <= violations(before)
+        if not violations(after):
+            legal += 1
+            assert_compact(after, compact(after))
+    assert legal >= 50
+
+
+@pytest.mark.parametrize(("pitch", "fixed"), [(None, 0), (0.5, 0), (1, 0.1)])
+@pytest.mark.parametrize("reach", [2, 20])
+def test_a_tight_die_needs_less_movement_than_the_way_back(pitch, fixed, reach):
+    rng = np.random.default_rng(1)
+    original = sliced(150, 0.9, rng, pitch, fixed)
+    before = jittered(original, reach, rng)
+    after = legalise(before)
+    assert violations(after) == 0 < violations(before)
+    assert displacement(before, after) < displacement(before, original)
+    assert legalise(before).macros == after.macros
+
+
+@pytest.mark.parametrize(
+    ("count", "fill", "fixed"), [(100, 0.9, 0), (200, 0.8, 0.2), (1000, 0.8, 0)]
+)
+def test_a_heap_at_the_origin(count, fill, fixed):
+    design = sliced(count, fill, np.random.default_rng(2), fixed=fixed).design
+    assert violations(legalise(heap(design))) == 0
+
+
+def test_a_real_design_at_ten_percent_dead_space(data):
+    design = fe.load_design(data / "gsrc/hard/n300.blocks", dead_space=0.1)
+    assert violations(legalise(heap(design))) == 0
+
+
+@pytest.mark.filterwarnings("ignore::floorplan_env.FloorplanWarning")
+def test_a_real_design_with_a_huge_range_of_sizes(data):
+    design = fe.load_design(data / "bookshelf/hbplus/ibm02/ibm02.blocks")
+    assert violations(legalise(heap(design))) == 0
+
+
+def assert_compact(before, after):
+    """Legal, nothing further up or right, and no macro can take one more step."""
+    design, unpitched = after.design, replace(after.design, pitch=None)
+    assert violations(after) == 0
+    step = design.pitch or 1e-4
+    for macro in design.macros:
+        if macro.fixed is None:
+            old, at = before.macros[macro.name], after.macros[macro.name]
+            assert at.x <= old.x
+            assert at.y <= old.y
+            assert replace(at, x=old.x, y=old.y) == old
+            for axis in "xy":
+                path = (replace(at, **{axis: getattr(at, axis) - step * k}) for k in (1, 0.5))
+                assert any(
+                    violations(fe.Placement(unpitched, {**after.macros, macro.name: nudged}))
+                    for nudged in path
+                )
+
+
+def test_compaction_alternates_until_nothing_slides():
+    design = squares("abc", blockages=[fe.Blockage(0, 0, 2.5, 20)], pitch=1)
+    after = compact(placed(design, a=(5, 2), b=(12, 5), c=(14, 14)))
+    assert corners(after) == {"a": (3, 0), "b": (7, 0), "c": (3, 4)}
+
+
+def test_compaction_of_a_crowded_die():
+    before = sliced(40, 0.7, np.random.default_rng(3), pitch=0.5, fixed=0.2)
+    assert_compact(before, compact(before))
+
+
+def test_compaction_moves_only_the_named_macros():
+    after = compact(placed(squares("ab"), a=(5, 2), b=(12, 5)), movable={"b"})
+    assert corners(after) == {"a": (5, 2), "b": (9, 0)}
+
+
+def test_compaction_refuses_an_illegal_placement():
+    with pytest.raises(fe.FloorplanError, match=r"a overlaps b; legalise it first"):
+        compact(heap(squares("ab")))
