@@ -15,6 +15,8 @@ from floorplan_env.model.tiers import TIERS, Tier
 
 DesignSource = Design | StrPath
 
+_SOLUTIONS = (".floorplan", ".rpt", ".out")
+
 
 def load_design(source: DesignSource, *, dead_space: float | None = None) -> Design:
     """Load a file, a reference task (`hard`) or a generated design (`hard:7`).
@@ -76,13 +78,19 @@ def save_design(design: Design, path: StrPath) -> None:
 
 
 def load_placement(path: StrPath, design: Design) -> Placement:
-    """Read a `.json` or `.pl` placement of `design`."""
-    from floorplan_env.formats import native, pl
+    """Read a `.json`, `.pl`, `.floorplan`, `.rpt` or `.out` placement of `design`."""
+    from floorplan_env.formats import native, pl, solution
 
     tuple_of(Design, "design", [design])
     path = as_path(path)
-    read = pl.read_placement if _is_pl(path) else native.read_placement
-    return read(path, design)
+    readers = {".json": native, ".pl": pl} | dict.fromkeys(_SOLUTIONS, solution)
+    if path.suffix.lower() not in readers:
+        raise InputError(
+            f"{path}: not a placement format; end the name in .json or .pl, or for a course "
+            f"solution in one of {', '.join(_SOLUTIONS)}"
+        )
+    placement: Placement = readers[path.suffix.lower()].read_placement(path, design)
+    return placement
 
 
 def save_placement(placement: Placement, path: StrPath) -> None:
@@ -104,6 +112,10 @@ def check_placement_path(path: Path) -> None:
 
 
 def _is_pl(path: Path) -> bool:
+    if path.suffix.lower() in _SOLUTIONS:
+        raise InputError(
+            f"{path}: {path.suffix} files are read but not written; end the name in .json or .pl"
+        )
     if path.suffix.lower() not in (".json", ".pl"):
         raise InputError(f"{path}: not a placement format; end the name in .json or .pl")
     return path.suffix.lower() == ".pl"

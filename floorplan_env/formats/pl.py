@@ -66,9 +66,9 @@ def position(node: Macro | Cluster, row: Row) -> Position:
         width, height = oriented(*row.outline, at.orientation)
         if isinstance(node, Macro) and node.aspect is not None:
             return Position(at.x, at.y, at.orientation, width, height)
-        if _is_size(node, width, height):
+        if is_size(node, width, height):
             return at
-        if _is_size(node, height, width):
+        if is_size(node, height, width):
             code = CODES[at.orientation]
             return Position(
                 at.x, at.y, ORIENTATIONS[code + (-1 if is_turned(at.orientation) else 1)]
@@ -79,7 +79,7 @@ def position(node: Macro | Cluster, row: Row) -> Position:
         )
 
 
-def _is_size(node: Macro | Cluster, width: float, height: float) -> bool:
+def is_size(node: Macro | Cluster, width: float, height: float) -> bool:
     # Other programs print six significant digits.
     return all(
         math.isclose(*pair, rel_tol=1e-5) for pair in ((node.width, width), (node.height, height))
