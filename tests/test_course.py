@@ -79,11 +79,11 @@ def test_files_as_people_save_them(trio, save):
     ("suffix", "old", "new"),
     [
         (".floorplan", "15 40 1", "40 15 1"),
-        (".floorplan", "Wirelength 107\nBlocks\n", ""),
-        (".floorplan", "Wirelength 107\nBlocks", "W:60\nWirelength :107\nBlocks:3"),
-        (".floorplan", "107", "107.5"),
-        (".floorplan", "107", "108"),
-        (".out", "Wirelength 107", "Area 1960"),
+        (".floorplan", "Wirelength 106\nBlocks\n", ""),
+        (".floorplan", "Wirelength 106\nBlocks", "W:60\nWirelength :106\nBlocks:3"),
+        (".floorplan", "106", "107.5"),
+        (".floorplan", "106", "109"),
+        (".out", "Wirelength 106", "Area 1960"),
         (".out", "NumHardBlocks 3", "NumHardBlocks: 3"),
         (".rpt", "107.5\n", ""),
         (".rpt", "1033.75", "1.03375e+03"),
@@ -107,7 +107,7 @@ def test_a_solution_shapes_soft_blocks(trio, suffix, rom):
 @pytest.mark.parametrize(
     ("suffix", "old", "new", "message"),
     [
-        (".floorplan", "107", "106", "states an HPWL of 106, but its rows give 107.5"),
+        (".floorplan", "106", "105", "states an HPWL of 105, but its rows give 107.5"),
         (".rpt", "107.5", "1075", "states an HPWL of 1,075"),
         (".out", "Blocks 3", "Blocks 4", "NumHardBlocks says 4, but the file holds 3"),
         (".floorplan", "15 40 1", "40 15 0", "line 4: the size contradicts TURNED for 1 blocks"),
@@ -135,7 +135,7 @@ def test_a_wrong_count_of_blocks(trio, suffix, key):
         (".block", "terminal 0 12", "terminal 0", "line 9: cannot read 'in terminal 0'"),
         (".block", "ctl", "ctrl", "(did you mean 'ctrl'?); add it to the .block file"),
         (".softblocks", "620 0.25 4", "620", "line 4: cannot read 'alu softrectilinear 620'"),
-        (".floorplan", "Wirelength 107", "Wirelength 1,050", "line 1: Wirelength is '1,050'"),
+        (".floorplan", "Wirelength 106", "Wirelength 1,050", "line 1: Wirelength is '1,050'"),
         (".floorplan", "15 40 1", "15 41 1", "line 4: 'rom' is 15 x 40 and not soft"),
         (
             ".floorplan",
