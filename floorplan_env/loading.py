@@ -7,11 +7,10 @@ from pathlib import Path
 
 from floorplan_env.errors import InputError, located
 from floorplan_env.files import StrPath, as_path, check_writable, write_atomically
-from floorplan_env.limits import MAX_SEED
 from floorplan_env.model.design import Design, with_dead_space
 from floorplan_env.model.parts import tuple_of
 from floorplan_env.model.placement import Placement
-from floorplan_env.model.tiers import TIERS, Tier
+from floorplan_env.model.tiers import TIERS, PlantedTier, Tier, parse_seed
 
 DesignSource = Design | StrPath
 
@@ -22,13 +21,14 @@ def load_design(source: DesignSource, *, dead_space: float | None = None) -> Des
     """Load a file, a reference task (`hard`) or a generated design (`hard:7`).
 
     A file ends in `.json`, `.blocks`, `.hardblocks`, `.softblocks` or `.block`.
+    `expert:7:1000` is the Expert design of seed 7 with 1,000 macros.
     `dead_space=R` replaces the die with the square of side sqrt(macro area x (1 + R)).
     """
     design = _design(source)
     return design if dead_space is None else with_dead_space(design, dead_space)
 
 
-def tier_of(source: DesignSource) -> Tier | None:
+def tier_of(source: DesignSource) -> Tier | PlantedTier | None:
     """The tier of a name such as `hard` or `hard:7`."""
     return TIERS.get(source.partition(":")[0].lower()) if isinstance(source, str) else None
 
@@ -37,14 +37,7 @@ def _design(source: DesignSource) -> Design:
     if isinstance(source, Design):
         return source
     if tier := tier_of(source):
-        _, colon, seed = str(source).partition(":")
-        if not colon:
-            return tier.reference()
-        if not (seed.isdecimal() and len(seed) <= 20 and int(seed) <= MAX_SEED):
-            raise InputError(f"{source}: give a seed from 0 to 2^64 - 1, as in {tier.name}:7")
-        from floorplan_env.kernels.generator import generated_design
-
-        return generated_design(tier, int(seed))
+        return _of_tier(tier, str(source))
 
     path = as_path(source)
     match path.suffix.lower():
@@ -64,6 +57,21 @@ def _design(source: DesignSource) -> Design:
         f"{path}: not a design; give a .json, .blocks, .hardblocks, .softblocks or .block file, "
         f"a reference task ({', '.join(TIERS)}) or a generated design such as hard:7"
     )
+
+
+def _of_tier(tier: Tier | PlantedTier, source: str) -> Design:
+    if isinstance(tier, PlantedTier):
+        name, seed, macros = tier.parse(source)
+        from floorplan_env.kernels.expert import planted
+
+        return planted(name, seed, macros).design
+    _, colon, word = source.partition(":")
+    if not colon:
+        return tier.reference()
+    seed = parse_seed(source, word)
+    from floorplan_env.kernels.generator import generated_design
+
+    return generated_design(tier, seed)
 
 
 def save_design(design: Design, path: StrPath) -> None:

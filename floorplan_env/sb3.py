@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from floorplan_env.envs.single import FINAL_INFO, STEP_INFO
+from floorplan_env.envs.single import STEP_INFO
 from floorplan_env.envs.vector import FloorplanVectorEnv
 from floorplan_env.errors import InputError, needs_extra
 
@@ -67,7 +67,8 @@ class FloorplanVecEnv(VecEnv):
             )
         ]
         if done.any():
-            finals = _rows(info["final_info"], STEP_INFO + FINAL_INFO)
+            final = info["final_info"]
+            finals = _rows(final, tuple(key for key in final if not key.startswith("_")))
             for e in np.flatnonzero(done):
                 self.reset_infos[e] = {key: infos[e][key] for key in STEP_INFO}
                 infos[e] |= finals[e]

@@ -107,6 +107,12 @@ def test_tiers(env_id, order):
     assert sum((play_tier(env_id, seed, order) for seed in range(4)), Counter())["legal"] > 0
 
 
+@pytest.mark.parametrize(("seed", "order"), [(0, "given"), (1, "connected")])
+def test_expert(seed, order):
+    met = play_tier("Floorplan/Expert-v0", seed, order)
+    assert met["legal"] + met["illegal"] == 1
+
+
 def test_uncompiled_kernels_stay_in_bounds(monkeypatch):
     """As plain Python, a vector that reaches past its array raises IndexError."""
     monkeypatch.setattr(engine, "_kernel", advance)

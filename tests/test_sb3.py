@@ -48,6 +48,18 @@ def test_it_equals_sb3s_own(kind):
     theirs.close()
 
 
+def test_expert_reports_its_gap():
+    make = partial(gym.make, "Floorplan/Expert-v0")
+    ours, theirs = FloorplanVecEnv("Floorplan/Expert-v0", 2), DummyVecEnv([make] * 2)
+    for envs in (ours, theirs):
+        envs.seed(0)
+        envs.reset()
+    for step in range(32):
+        infos, expected = (envs.step(np.full(2, 99 * step))[3] for envs in (ours, theirs))
+    assert_same(infos, expected)
+    assert infos[0]["gap"] + infos[0]["score"] == pytest.approx(0.9361165)
+
+
 def test_maskable_ppo_learns_the_same_on_both():
     def train(envs):
         model = MaskablePPO(

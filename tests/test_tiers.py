@@ -28,6 +28,11 @@ HASHES = {
     "medium:7": "4c3246cf1f2503c1",
     "hard:7": "82bad47ba9cc4e8b",
     "hard:4294967296": "82ce761dd00e8549",
+    "expert": "8c0d996407096350",
+    "expert:7": "be5a338ceccd54e8",
+    "expert:4294967296": "e5de00c03930b9fd",
+    "expert:7:8": "3286949ba6a4d601",
+    "expert:7:1000": "1fbe87979c8c0696",
 }
 IDS = [env_id for env_id in gym.registry if env_id.startswith("Floorplan/")]
 
@@ -80,7 +85,7 @@ def test_pinned_designs(name):
 
 
 @pytest.mark.parametrize("seed", [7, 2**64 - 1])
-@pytest.mark.parametrize("tier", TASKS)
+@pytest.mark.parametrize("tier", [*TASKS, "expert"])
 def test_a_seed_names_the_design_that_is_played(tier, seed):
     env, name = make(tier), f"{tier}:{seed}"
     observation, _ = env.reset(seed=seed)

@@ -68,6 +68,14 @@ def test_a_batch_equals_single_environments(task, mode, batch):
     ours.close()
 
 
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_a_batch_of_expert_designs(mode):
+    task = {"id": "Floorplan/Expert-v0", "obs_keys": ["macros", "netlist", "pin_offsets"]}
+    ours = gym.make_vec(num_envs=5, autoreset_mode=mode, threads=3, **task)
+    play_together(ours, singles(5, mode, **task), 70, mode)
+    ours.close()
+
+
 def test_a_batch_of_several_blocks():
     play_together(gym.make_vec(EASY, 37, threads=2), singles(37, id=EASY), 12)
 

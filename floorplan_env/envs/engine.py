@@ -12,11 +12,11 @@ import numpy as np
 from floorplan_env.envs import spaces, tables
 from floorplan_env.envs.grid import make_grid
 from floorplan_env.envs.memory import Plan, sizes_in_bytes
+from floorplan_env.envs.optima import Optima
 from floorplan_env.envs.options import ORIENTATION_SETS, Options
 from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.advance import advance
-from floorplan_env.kernels.generator import generated_design
 from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import (
     EPISODE,
@@ -30,12 +30,15 @@ from floorplan_env.kernels.layout import (
     Work,
 )
 from floorplan_env.limits import MAX_BATCH_BYTES, MAX_SEED
+from floorplan_env.loading import load_design
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
 
 Observation = dict[str, Array]
+
+FINAL_INFO = ("legal", "violations", "hpwl", "area", "score")
 
 _FLAGS, _REALS = np.zeros(0, np.int8), np.zeros(0, np.float32)
 NO_OUTPUT = Output(_FLAGS, _FLAGS, *[_REALS] * (len(Output._fields) - 2))
@@ -103,6 +106,11 @@ class Engine:
         scratch, first = self._shares[0][0], Work(self.commands, 0, 1)
         arguments = self._rules, self._state, scratch, NO_OUTPUT, first
         self._advance = _kernel = _kernel or compile_entry(advance, arguments)
+        self.final_keys: tuple[str, ...] = FINAL_INFO
+        if options.planted:
+            self._advance = optima = Optima(_kernel, options, count)
+            self.episodes["gap"] = optima.gaps
+            self.final_keys += ("gap",)
         self._advance(*arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -181,7 +189,7 @@ class Engine:
         self.require_started()
         seed = int(self.episodes["design_seed"][e])
         if e not in self._designs or self._designs[e][0] != seed:
-            self._designs[e] = seed, generated_design(self.options.generates, seed)
+            self._designs[e] = seed, load_design(f"{self.options.generates.name}:{seed}")
         return self._designs[e][1]
 
     def placement(self, e: int) -> Placement:

@@ -11,7 +11,7 @@ from floorplan_env.limits import MAX_GRID, whole
 from floorplan_env.loading import load_design
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import ORIENTATIONS, oriented
-from floorplan_env.model.tiers import TIERS, Tier
+from floorplan_env.model.tiers import TIERS, PlantedTier, Tier
 
 ORDERS = {"given": GIVEN, "area": BY_AREA, "connected": BY_CONNECTION}
 ORIENTATION_SETS = {
@@ -35,7 +35,7 @@ _CHOICES = {
 @dataclass(frozen=True)
 class Options:
     design: Design  # for generated designs, their tier's reference task
-    generates: Tier | None
+    generates: Tier | PlantedTier | None
     grid: int
     order: str
     obs_keys: tuple[str, ...]
@@ -43,6 +43,7 @@ class Options:
     action_mode: str
     objective: str
     reward_mode: str
+    planted: bool  # whether the optimal score is known
 
     @property
     def task(self) -> str:
@@ -73,7 +74,7 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
         check_choice("tier", tier, TIERS)
         if given.get("reference", False) not in (True, False):
             raise InputError(f"reference is {given['reference']!r}; give True or False")
-        design, grid = TIERS[tier].reference(), TIERS[tier].side
+        design, grid = load_design(tier), TIERS[tier].side
         generates = None if given.get("reference") else TIERS[tier]
     elif "design" in given:
         design = load_design(given["design"], dead_space=given.get("dead_space"))
@@ -84,7 +85,9 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
         raise InputError('Design-v0 needs a design; pass design="chip.json" or design="hard:7"')
     with located(design.name):
         _check_playable(design, choices["orientations"])
-    return Options(design, generates, grid, order, _keys(given.get("obs_keys"), design), **choices)
+    keys = _keys(given.get("obs_keys"), design)
+    planted = isinstance(TIERS.get(tier or ""), PlantedTier)
+    return Options(design, generates, grid, order, keys, **choices, planted=planted)
 
 
 def _keys(keys: Any, design: Design) -> tuple[str, ...]:

@@ -15,7 +15,6 @@ from floorplan_env.model.design import Design
 from floorplan_env.model.placement import Placement
 
 STEP_INFO = ("clamped", "dead_end")
-FINAL_INFO = ("legal", "violations", "hpwl", "area", "score")
 
 
 class FloorplanEnv(gym.Env[Observation, Any]):
@@ -34,7 +33,8 @@ class FloorplanEnv(gym.Env[Observation, Any]):
     `objective="hpwl"`, minus the action's hint, and minus 1 for each new violation.
 
     **Ending.** After the last macro the episode terminates, and `info` gains `legal`,
-    `violations`, `hpwl`, `area` and `score`, in the design's own units.
+    `violations`, `hpwl`, `area` and `score`, in the design's own units. `Expert-v0` adds `gap`,
+    the optimal score minus `score`.
 
     `docs/environments.md` lists every option and key.
 
@@ -97,7 +97,7 @@ class FloorplanEnv(gym.Env[Observation, Any]):
         info = {"clamped": episode["clamped"].item(), "dead_end": episode["dead_end"].item()}
         self._playing = not episode["done"].item()
         if not self._playing:
-            info |= {key: episode[key].item() for key in FINAL_INFO}
+            info |= {key: episode[key].item() for key in self._engine.final_keys}
         if self.render_mode == "human":
             self.render()
         return info

@@ -14,6 +14,7 @@ from floorplan_env.model.design import Design, pin_table
 from floorplan_env.model.orientation import CODES
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
+from floorplan_env.model.tiers import Tier
 
 
 def make_rules(options: Options, grid: Grid) -> Rules:
@@ -46,13 +47,14 @@ def make_rules(options: Options, grid: Grid) -> Rules:
         start_plane=np.packbits(cells, axis=1, bitorder="little").view(np.uint64).T.flatten(),
         start_boxes=boxes,
         blockages=blockages,
-        recipe=recipe_of(design) if options.generates else np.zeros(0, np.int64),
+        varies=options.generates is not None,
+        recipe=recipe_of(design) if isinstance(options.generates, Tier) else np.zeros(0, np.int64),
     )
 
 
 def state_plan(rules: Rules, source: Source, count: int, sizes: dict[str, int]) -> Plan:
     """The arrays of `Designs` and `State`, for environments whose observations have `sizes`."""
-    rows, slots = count if rules.recipe.size else 1, len(source.macros)
+    rows, slots = count if rules.varies else 1, len(source.macros)
     fixed_keys = ("netlist", "terminal_pull", "pin_offsets")
     return {
         "slots": ((rows, slots), layout.SLOT),
@@ -83,7 +85,7 @@ def make_scratch(rules: Rules, source: Source) -> Scratch:
         "ranks": ((2 * slots,), np.int64),
         "pull": ((slots,), np.float64),
     }
-    if rules.recipe.size:
+    if rules.varies:
         source = Source(*(table.copy() for table in source))
     return Scratch(source, **allocate_together(plan))
 

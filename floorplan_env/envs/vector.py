@@ -13,7 +13,7 @@ from floorplan_env.envs import rendering, spaces
 from floorplan_env.envs.engine import Engine, Observation, fresh, output_of
 from floorplan_env.envs.memory import allocate_together
 from floorplan_env.envs.options import resolve
-from floorplan_env.envs.single import FINAL_INFO, STEP_INFO
+from floorplan_env.envs.single import STEP_INFO
 from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.layout import Array, Output
@@ -144,12 +144,12 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         elif self.autoreset_mode is AutoresetMode.SAME_STEP:
             info = self._restart(terminated, observation, output)
         else:
-            info = self._info(STEP_INFO) | self._info(FINAL_INFO, terminated)
+            info = self._info(STEP_INFO) | self._info(engine.final_keys, terminated)
         return observation, rewards, terminated, np.zeros(self.num_envs, np.bool_), info
 
     def _restart(self, ended: Array, observation: Observation, output: Output) -> Info:
         """Set aside how some episodes ended, and begin their next ones."""
-        final_info = self._info(STEP_INFO + FINAL_INFO, ended)
+        final_info = self._info(STEP_INFO + self._engine.final_keys, ended)
         final = np.full(self.num_envs, None, object)
         rows = zip(*(array[ended] for array in observation.values()), strict=True)
         final[ended] = [dict(zip(observation, row, strict=True)) for row in rows]

@@ -1,5 +1,6 @@
 """The engine's Numba kernels. They trust their input: `floorplan_env.envs` checks it.
 
-`advance.advance` is the one compiled entry point, and all else is inlined into it. Called from
-Python, each function here runs uncompiled, with NumPy's bounds checks.
+`advance.advance` is the compiled entry point, which `expert.renew` precedes in the Expert tier.
+All else is inlined into them. Called from Python, each function here runs uncompiled, with
+NumPy's bounds checks.
 """

@@ -30,9 +30,14 @@ def below(state: np.uint64, count: int) -> tuple[np.uint64, int]:
 
 
 @kernel
+def drawn_seed(stream: np.uint64) -> np.uint64:
+    return FIRST_DRAWN_SEED + (mix(stream) >> U(2))
+
+
+@kernel
 def draw_design_seed(episode: Record) -> None:
     episode.stream = episode.stream + GOLDEN
-    episode.design_seed = FIRST_DRAWN_SEED + (mix(episode.stream) >> U(2))
+    episode.design_seed = drawn_seed(episode.stream)
 
 
 @kernel

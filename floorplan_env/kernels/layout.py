@@ -67,7 +67,8 @@ class Rules(NamedTuple):
     start_plane: Array
     start_boxes: Array  # around each net's terminals and fixed pins; inside out if it has none
     blockages: Array
-    recipe: Array  # for generated designs; empty for a given one
+    varies: bool  # whether each environment has a design of its own
+    recipe: Array  # for the designs that `advance` generates; else empty
 
 
 class Source(NamedTuple):
@@ -110,6 +111,19 @@ class Scratch(NamedTuple):
     terms: Array  # the hint's x term and y term
     ranks: Array
     pull: Array
+
+
+class Plot(NamedTuple):
+    """Working memory of the Expert tier's generator. Each thread has its own."""
+
+    stream: Array  # the random state
+    pieces: Array  # the planted outline of each macro
+    turned: Array  # 1 for a macro that is planted in W
+    marks: Array  # a number for each piece
+    owner: Array  # the piece on each unit square, by x and then y
+    walls: Array
+    junctions: Array
+    pins: Array  # those of one net: x and y in half units, and the macro
 
 
 class Output(NamedTuple):

@@ -12,7 +12,7 @@ from floorplan_env.kernels.simd import LANES, load, short_loops, store
 
 @kernel
 def design_row(rules: Rules, e: int) -> int:
-    return e if rules.recipe.size else 0
+    return e if rules.varies else 0
 
 
 @kernel

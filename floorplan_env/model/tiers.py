@@ -1,14 +1,21 @@
-"""The tiers. Each is its reference task, whose measures its generated designs share."""
+"""The tiers, and the names of their designs."""
 
+import math
 from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
 from typing import NamedTuple
 
+from floorplan_env.errors import InputError
+from floorplan_env.limits import MAX_MACROS, MAX_SEED
 from floorplan_env.model.design import Design
 from floorplan_env.model.parts import Die, Macro, Net, Pin
 
+FEWEST_PLANTED_MACROS = 8
+
 
 class Tier(NamedTuple):
+    """A reference task, whose measures the tier's generated designs share."""
+
     name: str
     side: int
     sizes: str
@@ -31,16 +38,53 @@ class Tier(NamedTuple):
         return self.design(self.name, sizes, self.nets.split())
 
 
-TIERS = {
-    tier.name: tier
-    for tier in (
-        Tier("easy", 20, "4x3 5x2 3x4 2x3", "AB CD"),
-        Tier("medium", 30, "6x4 5x5 4x3 3x6 7x2 2x4 5x3", "ABC BD CEF DG AEG"),
-        Tier(
-            "hard",
-            40,
-            "8x5 6x6 5x4 4x7 7x3 3x5 6x4 4x4 5x6 3x3 7x5 2x8",
-            "ABC BDE CF DGH EI FGJ HIK JKL ADL BFIK",
-        ),
-    )
+class PlantedTier(NamedTuple):
+    """Designs built around an optimal placement. The reference task is that of seed 0."""
+
+    name: str
+    side: int
+    macros: int
+
+    def side_for(self, macros: int) -> int:
+        """The side of the die that has as much area for each macro as the tier's own."""
+        return math.isqrt(self.side**2 * macros // self.macros)
+
+    def parse(self, source: str) -> tuple[str, int, int]:
+        """The usual spelling, the seed and the macro count of `NAME[:SEED[:MACROS]]`."""
+        _, *numbers = source.split(":", 2)
+        if not numbers:
+            return self.name, 0, self.macros
+        seed = parse_seed(source, numbers[0])
+        macros = _natural(numbers[1]) if numbers[1:] else self.macros
+        if not FEWEST_PLANTED_MACROS <= macros <= MAX_MACROS:
+            raise InputError(
+                f"{source}: give from {FEWEST_PLANTED_MACROS} to {MAX_MACROS:,} macros after "
+                f"the seed, as in {self.name}:7:1000"
+            )
+        return f"{self.name}:{seed}" + (f":{macros}" if macros != self.macros else ""), seed, macros
+
+
+def parse_seed(source: str, word: str) -> int:
+    if not 0 <= (seed := _natural(word)) <= MAX_SEED:
+        tier = source.partition(":")[0].lower()
+        raise InputError(f"{source}: give a seed from 0 to 2^64 - 1, as in {tier}:7")
+    return seed
+
+
+def _natural(word: str) -> int:
+    """The number that the digits spell, or -1."""
+    return int(word) if word.isdecimal() and len(word) <= 20 else -1
+
+
+EXPERT = PlantedTier("expert", 64, 32)
+TIERS: dict[str, Tier | PlantedTier] = {
+    "easy": Tier("easy", 20, "4x3 5x2 3x4 2x3", "AB CD"),
+    "medium": Tier("medium", 30, "6x4 5x5 4x3 3x6 7x2 2x4 5x3", "ABC BD CEF DG AEG"),
+    "hard": Tier(
+        "hard",
+        40,
+        "8x5 6x6 5x4 4x7 7x3 3x5 6x4 4x4 5x6 3x3 7x5 2x8",
+        "ABC BDE CF DGH EI FGJ HIK JKL ADL BFIK",
+    ),
+    "expert": EXPERT,
 }

@@ -1,0 +1,44 @@
+"""What the Expert tier adds to the engine: planted designs, and each score's gap to the optimum.
+
+Its generator is a kernel of its own, which the other tiers neither compile nor call.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from floorplan_env.envs.options import Options
+from floorplan_env.grader import grade
+from floorplan_env.kernels.expert import make_plot, renew
+from floorplan_env.kernels.jit import compile_entry
+from floorplan_env.kernels.layout import Output, Plot, Rules, Scratch, State, Work
+from floorplan_env.planted import planted_placement
+
+_kernel: Callable[..., None] | None = None
+
+
+class Optima:
+    """Stands in for the compiled `advance`, and keeps `gaps` up to date."""
+
+    def __init__(self, advance: Callable[..., None], options: Options, count: int) -> None:
+        solution = planted_placement(options.design)
+        assert solution is not None
+        self._advance = advance
+        self._scores = np.full(count, grade(options.design, solution).score)
+        self._plots: dict[int, Plot] = {}  # by each thread's first environment
+        self.gaps = np.zeros(count)
+
+    def __call__(
+        self, rules: Rules, state: State, scratch: Scratch, output: Output, work: Work
+    ) -> None:
+        global _kernel
+        if rules.varies:
+            if work.start not in self._plots:
+                self._plots[work.start] = make_plot(len(scratch.source.macros))
+            arguments = rules, state, scratch, (self._plots[work.start], self._scores), work
+            _kernel = _kernel or compile_entry(renew, arguments)
+            _kernel(*arguments)
+        self._advance(rules, state, scratch, output, work)
+        share = slice(work.start, work.stop)
+        # The two scores are summed in different orders, so an optimal one may differ by a bit.
+        np.maximum(self._scores[share] - state.episodes["score"][share], 0.0, out=self.gaps[share])

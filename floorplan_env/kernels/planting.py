@@ -1,0 +1,186 @@
+"""A design around a planted placement, whose every net is as short as a legal placement allows.
+
+A pin's *depth* is its distance to its macro's nearest edge. Two pins on different macros span at
+least the sum of their depths, and three at least that sum plus the least depth. Pins that face
+each other across a wall, or stand around a junction of walls, span exactly that.
+
+Pins are placed in half units, in which a piece's `size` is also its greatest depth.
+"""
+
+import numpy as np
+
+from floorplan_env.kernels.generator import mix
+from floorplan_env.kernels.jit import kernel, signed
+from floorplan_env.kernels.layout import Array, Plot, Source
+from floorplan_env.kernels.simd import short_loops
+from floorplan_env.kernels.tiling import draw, shuffle, size, swap, tile
+
+HEAVIEST = 4
+
+
+@kernel
+def net_counts(macros: int) -> tuple[int, int]:
+    """How many nets have two pins, and how many three."""
+    return macros + macros // 4, macros // 4
+
+
+@kernel
+def plant(seed: np.uint64, plot: Plot, source: Source) -> tuple[int, float]:
+    """Write a design to `source` and its solution to `plot`. Return the solution's area and HPWL.
+
+    A net's degree and weight follow from its index alone, so all seeds share one HPWL scale.
+    """
+    short_loops()
+    macros, count = source.macros, len(source.macros)
+    plot.stream[0] = mix(mix(seed) + np.uint64(count))
+    width, height = tile(plot)
+    for m in range(count):
+        turned = plot.turned[m] = draw(plot, 0, 1)
+        macro, piece = macros[m], plot.pieces[m]
+        macro.width, macro.height = size(piece, turned), size(piece, 1 - turned)
+        macro.area = macro.width * macro.height
+        macro.links = 0
+
+    pairs, triples = net_counts(count)
+    walls = _find_walls(plot, width, height)
+    junctions = _find_junctions(plot, walls, width, height)
+    shuffle(plot, plot.junctions, junctions)
+    _choose_walls(plot, walls, pairs)
+
+    first, hpwl = 0, 0.0
+    for n in range(pairs + triples):
+        if n < pairs:
+            degree, span = 2, _across(plot, plot.walls[n])
+        else:
+            degree, span = 3, _around(plot, plot.junctions[(n - pairs) % junctions])
+        net = source.nets[n]
+        net.first, net.stop, net.weight = first, first + degree, 1 + n % HEAVIEST
+        shuffle(plot, plot.pins, degree)
+        for i in range(degree):
+            _link(plot, source, n, first + i, plot.pins[i])
+        first += degree
+        hpwl += net.weight * span / 2
+    return width * height, hpwl
+
+
+@kernel
+def _owner(plot: Plot, axis: int, at: int, along: int) -> int:
+    return signed(plot.owner[along, at] if axis else plot.owner[at, along])
+
+
+@kernel
+def _find_walls(plot: Plot, width: int, height: int) -> int:
+    """List each two pieces that touch: the lower on an axis, the higher, and that axis."""
+    short_loops()
+    pieces, count = plot.pieces, 0
+    for a in range(len(pieces)):
+        for axis in range(2):
+            at, along = pieces[a, axis + 2], pieces[a, 1 - axis]
+            while at < (height if axis else width) and along < pieces[a, 3 - axis]:
+                b, wall = _owner(plot, axis, at, along), plot.walls[count]
+                wall[0], wall[1], wall[2] = a, b, axis
+                along = pieces[b, 3 - axis]
+                count += 1
+    return count
+
+
+@kernel
+def _find_junctions(plot: Plot, walls: int, width: int, height: int) -> int:
+    """List each inner end of a wall at which both its pieces end: the wall, and which end."""
+    short_loops()
+    pieces, count = plot.pieces, 0
+    for w in range(walls):
+        a, b, axis = plot.walls[w, 0], plot.walls[w, 1], plot.walls[w, 2]
+        for end in range(2):
+            edge = 1 - axis + 2 * end
+            if 0 < pieces[a, edge] == pieces[b, edge] < (width if axis else height):
+                junction = plot.junctions[count]
+                junction[0], junction[1], junction[2], junction[3] = a, b, axis, end
+                count += 1
+    return count
+
+
+@kernel
+def _choose_walls(plot: Plot, count: int, wanted: int) -> None:
+    """Put a random spanning tree and random other walls first, mixed. Too few walls repeat."""
+    short_loops()
+    walls, parents, chosen = plot.walls, plot.marks, 0
+    shuffle(plot, walls, count)
+    for m in range(len(parents)):
+        parents[m] = m
+    for w in range(count):
+        a, b = _root(parents, walls[w, 0]), _root(parents, walls[w, 1])
+        if a != b:
+            parents[a] = b
+            swap(walls, chosen, w)
+            chosen += 1
+    for w in range(count, wanted):
+        for column in range(3):
+            walls[w, column] = walls[w - count, column]
+    shuffle(plot, walls, wanted)
+
+
+@kernel
+def _root(parents: Array, m: int) -> int:
+    short_loops()
+    while parents[m] != m:
+        parents[m] = parents[parents[m]]
+        m = parents[m]
+    return m
+
+
+@kernel
+def _deepest(piece: Array, axis: int, along: int) -> int:
+    """How far in from an edge across `axis` a pin can lie, with no other edge nearer."""
+    return min(size(piece, axis), signed(along - 2 * piece[1 - axis]), 2 * piece[3 - axis] - along)
+
+
+@kernel
+def _put(plot: Plot, i: int, m: int, axis: int, at: int, along: int) -> None:
+    pin = plot.pins[i]
+    pin[axis], pin[1 - axis], pin[2] = at, along, m
+
+
+@kernel
+def _across(plot: Plot, wall: Array) -> int:
+    """Put two pins on one line through a wall, and return their span."""
+    a, b, axis = plot.pieces[wall[0]], plot.pieces[wall[1]], wall[2]
+    low, high = max(a[1 - axis], b[1 - axis]), min(a[3 - axis], b[3 - axis])
+    at, along = 2 * b[axis], draw(plot, 2 * low + 1, 2 * high - 1)
+    before = draw(plot, 1, _deepest(a, axis, along))
+    after = draw(plot, 1, _deepest(b, axis, along))
+    _put(plot, 0, wall[0], axis, at - before, along)
+    _put(plot, 1, wall[1], axis, at + after, along)
+    return before + after
+
+
+@kernel
+def _around(plot: Plot, junction: Array) -> int:
+    """Put two pins of one depth in the corners at a wall's end, and one no shallower beyond it."""
+    a, b, axis, end = plot.pieces[junction[0]], plot.pieces[junction[1]], junction[2], junction[3]
+    other, outwards = 1 - axis, 2 * end - 1
+    third = _owner(plot, axis, b[axis], b[other + 2 * end] - 1 + end)
+    c, at, along = plot.pieces[third], 2 * b[axis], 2 * b[other + 2 * end]
+    narrowest = min(size(a, 0), size(a, 1), size(b, 0), size(b, 1), size(c, 0), size(c, 1))
+    depth = draw(plot, 1, narrowest)
+    low, high = max(at - depth, 2 * c[axis] + depth), min(at + depth, 2 * c[axis + 2] - depth)
+    between = draw(plot, low, high)
+    beyond = draw(plot, depth, _deepest(c, other, between))
+    _put(plot, 0, junction[0], axis, at - depth, along - outwards * depth)
+    _put(plot, 1, junction[1], axis, at + depth, along - outwards * depth)
+    _put(plot, 2, third, axis, between, along + outwards * beyond)
+    return 3 * depth + beyond
+
+
+@kernel
+def _link(plot: Plot, source: Source, n: int, i: int, pin: Array) -> None:
+    """Write a pin as an offset in orientation N. A turned macro is planted in W."""
+    m, link = pin[2], source.links[i]
+    piece = plot.pieces[m]
+    dx, dy = pin[0] - piece[0] - piece[2], pin[1] - piece[1] - piece[3]
+    if plot.turned[m]:
+        dx, dy = dy, -dx
+    link.left = link.right = dx / 2
+    link.bottom = link.top = dy / 2
+    link.net, link.macro, link.weight = n, m, source.nets[n].weight
+    source.macros[m].links += 1
