@@ -67,13 +67,13 @@ def test_place_score_and_eval_agree(printed, out):
 
 
 def test_an_illegal_placement_is_still_written(call):
-    status, out, _ = call("place hard --agent random --dead-space 0.01 --out p.json --json")
+    status, out, _ = call("place hard --agent random --dead-space 0.15 --out p.json --json")
     assert status == 1
-    assert call("score hard p.json --dead-space 0.01 --json")[:2] == (1, out)
+    assert call("score hard p.json --dead-space 0.15 --json")[:2] == (1, out)
 
 
 def test_show(call):
-    call("place medium --out p.json")
+    call("place medium --agent greedy --out p.json")
     for arguments in ("medium --out none.png", "medium p.json --out p.gif --size 300"):
         assert call(f"show {arguments}")[:2] == (0, "")
     with Image.open("p.gif") as gif, Image.open("none.png") as png:
@@ -112,8 +112,8 @@ def test_a_warning_is_one_line_on_standard_error(folder):
         ("show easy --out p.jpg", "not a picture format"),
         ("place easy --out p.txt", "not a placement format"),
         ("place easy --out nowhere/p.json", "folder is missing"),
-        ("place easy --grid 2000", "grid is 2000"),
-        ("place easy --order size", "choose from given, area, connected"),
+        ("place easy --agent greedy --grid 2000", "grid is 2000"),
+        ("place easy --agent greedy --order size", "choose from given, area, connected"),
         ("place easy --agent .", "no checkpoint can be read"),
         ("place tiny.blocks --out tiny.pl", "a file of the design itself"),
         ("place design-v1.json --out ./design-v1.json", "a file of the design itself"),

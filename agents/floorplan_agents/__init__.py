@@ -1,11 +1,11 @@
 """Agents for the floorplan environments, and the means to roll them out and evaluate them.
 
-The names below and those of `floorplan_agents.training` are public; other modules are internal.
+The names below and those of its `anneal`, `exact`, `repair` and `training` modules are public.
 """
 
 from floorplan_agents.catalogue import load_agent
 from floorplan_agents.evaluation import Evaluation, evaluate
-from floorplan_agents.protocols import Placer, Policy
+from floorplan_agents.protocols import Interrupted, Placer, Policy
 from floorplan_agents.rollout import as_placer
 
-__all__ = ["Evaluation", "Placer", "Policy", "as_placer", "evaluate", "load_agent"]
+__all__ = ["Evaluation", "Interrupted", "Placer", "Policy", "as_placer", "evaluate", "load_agent"]

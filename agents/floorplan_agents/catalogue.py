@@ -7,24 +7,61 @@ import re
 from collections.abc import Callable
 
 from floorplan_agents.baselines import GreedyPolicy, RandomPolicy
-from floorplan_agents.protocols import Agent
+from floorplan_agents.protocols import Agent, Progress
+from floorplan_agents.task import stated
+from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.files import StrPath, as_path
 
-BUILT_IN: dict[str, Callable[[], Agent]] = {"random": RandomPolicy, "greedy": GreedyPolicy}
+
+def _anneal(moves: int | None = None, threads: int = 1, progress: Progress | None = None) -> Agent:
+    from floorplan_agents.anneal import AnnealPlacer
+
+    return AnnealPlacer(moves=moves, threads=threads, progress=progress)
+
+
+def _exact(threads: int = 1, progress: Progress | None = None) -> Agent:
+    from floorplan_agents.anneal import AnnealPlacer
+    from floorplan_agents.exact import ExactPlacer
+
+    def start(design: Design, objective: str, seconds: float, seed: int) -> Placement:
+        annealer = AnnealPlacer(threads=threads)
+        return annealer.place(design, objective=objective, seconds=seconds, seed=seed)
+
+    return ExactPlacer(threads=threads, start=start, progress=progress)
+
+
+BUILT_IN: dict[str, Callable[..., Agent]] = {
+    "random": RandomPolicy,
+    "greedy": GreedyPolicy,
+    "anneal": _anneal,
+    "exact": _exact,
+}
 
 _CALLABLE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*")
 
 
-def load_agent(name: StrPath) -> Agent:
-    """`random`, `greedy`, a checkpoint or its run folder, or `module:callable`.
+def load_agent(
+    name: StrPath,
+    *,
+    moves: int | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Agent:
+    """`random`, `greedy`, `anneal`, `exact`, a checkpoint or its folder, or `module:callable`.
 
-    The callable takes no arguments, and returns a `Policy` or a `Placer`.
+    The callable takes no arguments, and returns a `Policy` or a `Placer`. `moves` is a budget for
+    `anneal`, and `threads` and `progress` serve it and `exact`.
     """
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"{name!r:.60} is not an agent; give a name, a Policy or a Placer")
-    if isinstance(name, str) and name.lower() in BUILT_IN:
-        return BUILT_IN[name.lower()]()
+    create = BUILT_IN.get(name.lower()) if isinstance(name, str) else None
+    taken = inspect.signature(create).parameters if create else {}
+    options = stated({"moves": moves, "threads": threads})
+    if refused := sorted(options.keys() - taken):
+        raise InputError(f"the agent {os.fspath(name)!r} takes no {refused[0]}; leave it out")
+    if create:
+        return create(**options, **({"progress": progress} if "progress" in taken else {}))
     path, name = as_path(name), os.fspath(name)
     if name and os.path.exists(path):  # noqa: PTH110 (Path's own raises on a name that is too long)
         from floorplan_agents.learned.checkpoint import load_checkpoint

@@ -7,26 +7,28 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from floorplan_agents.catalogue import load_agent
-from floorplan_agents.protocols import Agent, Placer
+from floorplan_agents.feasibility import check_fits
+from floorplan_agents.protocols import Agent, Placer, check_request
 from floorplan_agents.rollout import as_placer, default_objective
 from floorplan_agents.task import Task
 from floorplan_env import Design, Grade, Placement, grade
-from floorplan_env.errors import InputError, check_choice
+from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath
-from floorplan_env.limits import MAX_SEED, SMALLEST, number, whole
+from floorplan_env.limits import MAX_SEED, whole
 from floorplan_env.loading import DesignSource
+from floorplan_env.planted import planted_placement
 
-OBJECTIVES = ("score", "hpwl")
 MAX_EPISODES = 10_000_000
 TIER_EPISODES = 100
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A grade for each of the seeds from `seed` on."""
+    """A grade for each of the seeds from `seed` on, and each design's optimum if it is known."""
 
     seed: int
     grades: tuple[Grade, ...] = field(repr=False)
+    optimal_scores: tuple[float, ...] = field(default=(), repr=False)
 
     @property
     def mean_score(self) -> float:
@@ -40,8 +42,10 @@ class Evaluation:
         """The figures that `floorplan eval --json` prints."""
         scores = [result.score for result in self.grades]
         error = statistics.stdev(scores) / math.sqrt(len(scores)) if len(scores) > 1 else None
+        optima = self.optimal_scores
         return {
             "mean_score": self.mean_score,
+            **({"mean_gap": statistics.fmean(optima) - self.mean_score} if optima else {}),
             "score_standard_error": error,
             "legal_rate": self.legal_rate,
             "mean_hpwl": statistics.fmean(result.hpwl for result in self.grades),
@@ -82,22 +86,29 @@ def evaluate(
     agent = agent if isinstance(agent, Agent) else load_agent(agent)
     placer = as_placer(agent, grid=grid, order=order, orientations=orientations)
     objective = default_objective(agent) if objective is None else objective
-    grades = []
+    grades, optima = [], []
     for done in range(episodes):
         if progress:
             progress(done, episodes)
         design = chosen.design_of(seed + done)
         grades.append(grade(design, place(placer, design, objective, seconds, seed + done)))
-    return Evaluation(seed, tuple(grades))
+        if (optimum := optimal_score(design)) is not None:
+            optima.append(optimum)
+    return Evaluation(seed, tuple(grades), tuple(optima))
+
+
+def optimal_score(design: Design) -> float | None:
+    """Of an Expert design. No other's is known without a search."""
+    planted = planted_placement(design)
+    return None if planted is None else grade(design, planted).score
 
 
 def place(
     placer: Placer, design: Design, objective: str, seconds: float | None, seed: int
 ) -> Placement:
     """Call a placer, which may be anyone's, with checks on both sides."""
-    check_choice("objective", objective, OBJECTIVES)
-    seconds = None if seconds is None else number("seconds", seconds, SMALLEST)
-    seed = whole("seed", seed, 0, MAX_SEED)
+    check_request(design, objective, seconds, seed)
+    check_fits(Placement(design, {}))
     placement = placer.place(design, objective=objective, seconds=seconds, seed=seed)
     if not isinstance(placement, Placement):
         raise InputError(f"the agent's place() gave {placement!r:.60}; return a Placement")

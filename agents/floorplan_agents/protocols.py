@@ -1,13 +1,20 @@
 """The two kinds of agent."""
 
+from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
-from floorplan_env import Design, Placement
-from floorplan_env.errors import InputError
+from floorplan_env import Design, Grade, Placement
+from floorplan_env.errors import InputError, check_choice
+from floorplan_env.limits import MAX_SEED, SMALLEST, number, whole
+from floorplan_env.model.parts import tuple_of
 
 Observation = dict[str, NDArray[Any]]
+# It is told the share of the budget that is used, and a short note.
+Progress = Callable[[float, str], None]
+
+OBJECTIVES = ("score", "hpwl", "area")
 
 
 @runtime_checkable
@@ -31,6 +38,27 @@ class Placer(Protocol):
 
 
 Agent = Policy | Placer
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C ended a placer's search. `placement` is the best that it had found."""
+
+    def __init__(self, placement: Placement) -> None:
+        super().__init__()
+        self.placement = placement
+
+
+def check_request(design: Design, objective: str, seconds: float | None, seed: int) -> None:
+    tuple_of(Design, "design", [design])
+    check_choice("objective", objective, OBJECTIVES)
+    if seconds is not None:
+        number("seconds", seconds, SMALLEST)
+    whole("seed", seed, 0, MAX_SEED)
+
+
+def loss_of(result: Grade, objective: str) -> tuple[int, float]:
+    """Lower is better, and violations come first."""
+    return result.violations, -result.score if objective == "score" else getattr(result, objective)
 
 
 def require_keys(observation: Observation, keys: tuple[str, ...]) -> None:

@@ -33,16 +33,18 @@ def kernel(function: F) -> F:
 def compile_entry(function: Callable[..., None], examples: tuple[Any, ...]) -> Callable[..., None]:
     """Compile a five-argument kernel for arguments like `examples`, or load it from disk.
 
-    The result releases the GIL, and does not check its arguments' types.
+    The kernel may call others in its own folder and in this one. The result releases the GIL,
+    and does not check its arguments' types.
     """
-    digest = _source_digest()
+    digest = _source_digest(Path(function.__code__.co_filename).parent)
 
-    def entry(rules: Any, state: Any, scratch: Any, output: Any, work: Any) -> None:
+    def entry(a: Any, b: Any, c: Any, d: Any, e: Any) -> None:
         # Numba misses edits to callees in other files, but it keys its cache on closure variables.
         digest  # noqa: B018
         short_loops()
-        function(rules, state, scratch, output, work)
+        function(a, b, c, d, e)
 
+    entry.__qualname__ = function.__qualname__  # which names its cache files
     return compile_cached(entry, examples, **_OPTIONS)
 
 
@@ -61,8 +63,8 @@ def compile_cached(
         return cast(Callable[..., None], dispatcher.compile(tuple(map(numba.typeof, examples))))
 
 
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+def _source_digest(folder: Path) -> str:
+    sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
     sources += [Path(str(module.__file__)) for module in (orientation, score)]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 

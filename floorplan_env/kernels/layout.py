@@ -16,23 +16,23 @@ Array = NDArray[Any]
 Record = Any
 
 
-def _record(**names_by_type: str) -> np.dtype[Any]:
+def record(**names_by_type: str) -> np.dtype[Any]:
     fields = [(name, kind) for kind, names in names_by_type.items() for name in names.split()]
     return np.dtype((np.record, np.dtype(fields, align=True)))
 
 
 # `allowed` has a bit for each orientation. `x`, `y` and `orientation` are those of a fixed macro.
-MACRO = _record(f8="width height area x y", u4="allowed orientation slot links", bool="fixed")
-NET = _record(f8="terminal_x terminal_y weight", u4="first stop", bool="has_terminal reached")
-LINK = _record(f8="left right bottom top weight", u4="net macro")
+MACRO = record(f8="width height area x y", u4="allowed orientation slot links", bool="fixed")
+NET = record(f8="terminal_x terminal_y weight", u4="first stop", bool="has_terminal reached")
+LINK = record(f8="left right bottom top weight", u4="net macro")
 # A slot's links run from `first` to `stop`.
-SLOT = _record(f8="width height area", u4="allowed macro first stop")
+SLOT = record(f8="width height area", u4="allowed macro first stop")
 # The cells that a macro covers, and the last cell at which it stays on the die, or -1.
-FOOTPRINT = _record(i2="columns rows last_x last_y")
-BOX = _record(f8="left right bottom top")
-MOVE = _record(f8="left right bottom top", u4="action orientation")
+FOOTPRINT = record(i2="columns rows last_x last_y")
+BOX = record(f8="left right bottom top")
+MOVE = record(f8="left right bottom top", u4="action orientation")
 # `cursor` is the slot to place next, and `link` its first link. `gain` sums what moves earned.
-EPISODE = _record(
+EPISODE = record(
     f8="hpwl right top placed_area area score gain reward",
     i8="violations",
     u8="design_seed stream",

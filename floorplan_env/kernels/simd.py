@@ -23,17 +23,17 @@ Lanes = NDArray[Any]
 
 
 def load(array: NDArray[Any], start: int) -> Lanes:
-    return array[_indices(start, LANES)]
+    return array[indices(start, LANES)]
 
 
 def store(array: NDArray[Any], start: int, lanes: Lanes) -> None:
     """float64 lanes may be stored in a float32 array."""
-    array[_indices(start, LANES)] = lanes
+    array[indices(start, len(lanes))] = lanes
 
 
 def store_bits(array: NDArray[np.int8], start: int, word: np.uint64) -> None:
     """Write a word's 64 bits as 64 bytes, lowest first."""
-    array[_indices(start, 64)] = (word >> np.arange(64, dtype=np.uint64)) & np.uint64(1)
+    array[indices(start, 64)] = (word >> np.arange(64, dtype=np.uint64)) & np.uint64(1)
 
 
 def splat(value: Any) -> Lanes:
@@ -56,76 +56,72 @@ def short_loops() -> None:
     """Keep LLVM from unrolling and vectorising the caller's loops, which only pays in long ones."""
 
 
-def _indices(start: int, count: int) -> NDArray[np.intp]:
+def indices(start: int, count: int) -> NDArray[np.intp]:
     if start < 0:
         raise IndexError(start)
     return np.arange(start, start + count)
 
 
-class _Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"lanes({dtype})")
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, count: int = LANES) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"lanes({dtype}, {count})")
 
 
-@register_model(_Vector)
+@register_model(Vector)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, vector: _Vector) -> None:
+    def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, LANES))
+        super().__init__(manager, vector, ir.VectorType(element, vector.count))
 
 
-def _define(function: Any, typer: Callable[..., Any], *kinds: Any) -> Callable[[Any], Any]:
+def define(function: Any, typer: Callable[..., Any], *kinds: Any) -> Callable[[Any], Any]:
     """Give `function` its result type, and return the decorator for its code generator."""
     type_callable(function)(lambda _: typer)
     return lower_builtin(function, *kinds)  # type: ignore[no-any-return]
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, element: Any = None) -> Any:
+def address(context: Any, builder: Any, signature: Any, args: Any, element: Any = None) -> Any:
     """A vector pointer to `args[0][args[1]]`, with no check and no wrap-around."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    vector = element or context.get_value_type(_Vector(signature.args[0].dtype))
+    vector = element or context.get_value_type(Vector(signature.args[0].dtype))
     start = context.cast(builder, args[1], signature.args[1], types.intp)
     return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
 
 
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
+def broadcast(builder: Any, scalar: Any, count: int = LANES) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, count), ir.Undefined)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)(None))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), count)(None))
 
 
-@_define(load, lambda array, start: _Vector(array.dtype), types.Array, types.Integer)
+@define(load, lambda array, start: Vector(array.dtype), types.Array, types.Integer)
 def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return builder.load(_address(context, builder, signature, args), align=1)
+    return builder.load(address(context, builder, signature, args), align=1)
 
 
-@_define(store, lambda array, start, lanes: types.none, types.Array, types.Integer, _Vector)
+@define(store, lambda array, start, lanes: types.none, types.Array, types.Integer, Vector)
 def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    stored = context.get_value_type(_Vector(signature.args[0].dtype))
+    stored = context.get_value_type(Vector(signature.args[0].dtype, signature.args[2].count))
     lanes = args[2] if args[2].type == stored else builder.fptrunc(args[2], stored)
-    builder.store(lanes, _address(context, builder, signature, args), align=1)
+    builder.store(lanes, address(context, builder, signature, args, stored), align=1)
     return context.get_dummy_value()
 
 
-@_define(
-    store_bits, lambda array, start, word: types.none, types.Array, types.Integer, types.uint64
-)
+@define(store_bits, lambda array, start, word: types.none, types.Array, types.Integer, types.uint64)
 def _store_bits(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     row = ir.VectorType(ir.IntType(8), 64)
     bits = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), 64))
-    builder.store(
-        builder.zext(bits, row), _address(context, builder, signature, args, row), align=1
-    )
+    builder.store(builder.zext(bits, row), address(context, builder, signature, args, row), align=1)
     return context.get_dummy_value()
 
 
-@_define(splat, lambda value: _Vector(value), types.Number)
+@define(splat, lambda value: Vector(value), types.Number)
 def _splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return _broadcast(builder, args[0])
+    return broadcast(builder, args[0])
 
 
-@_define(
+@define(
     prefetch,
     lambda array, start, lines: types.none if isinstance(lines, types.IntegerLiteral) else None,
     types.Array,
@@ -134,16 +130,16 @@ def _splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 )
 def _prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     byte, number = ir.IntType(8), ir.IntType(32)
-    first = _address(context, builder, signature, args, byte)
+    first = address(context, builder, signature, args, byte)
     kind = ir.FunctionType(ir.VoidType(), [first.type, number, number, number])
     hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     for line in range(signature.args[2].literal_value):
-        address = builder.gep(first, [number(CACHE_LINE * line)])
-        builder.call(hint, [address, number(0), number(3), number(1)])  # to read, keep, as data
+        at = builder.gep(first, [number(CACHE_LINE * line)])
+        builder.call(hint, [at, number(0), number(3), number(1)])  # to read, keep, as data
     return context.get_dummy_value()
 
 
-@_define(short_loops, lambda: types.none)
+@define(short_loops, lambda: types.none)
 def _short_loops(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     builder.function.attributes.add("optsize")
     return context.get_dummy_value()
@@ -151,13 +147,15 @@ def _short_loops(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 def _binary(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
     def typer(left: Any, right: Any) -> Any:
-        return left if isinstance(left, _Vector) else None
+        return left if isinstance(left, Vector) else None
 
-    @_define(function, typer, _Vector, types.Any)
+    @define(function, typer, Vector, types.Any)
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         (vector, other), (left, right) = signature.args, args
         if other != vector:
-            right = _broadcast(builder, context.cast(builder, right, other, vector.dtype))
+            right = broadcast(
+                builder, context.cast(builder, right, other, vector.dtype), vector.count
+            )
         return emit(builder, left, right)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from floorplan_bench.cli import agents, designs, speed, training
+from floorplan_bench.cli import designs, evaluation, placing, speed, training
 from floorplan_bench.cli.output import BAD_INPUT, show_warning, tell
 from floorplan_env import FloorplanError
 
@@ -21,11 +21,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(designs.info)
-app.command()(agents.place)
+app.command()(placing.place)
 app.command()(designs.score)
 app.command()(designs.show)
+app.command()(placing.legalise)
+app.command()(placing.compact)
 app.command()(training.train)
-app.command("eval")(agents.evaluate)
+app.command("eval")(evaluation.evaluate)
 
 bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
 bench.command()(speed.speed)

@@ -3,13 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import floorplan_env as fe
-from floorplan_bench.cli.options import DeadSpace, DesignName, Json
+from floorplan_bench.cli.options import PLACEMENT, DeadSpace, DesignName, Json
 from floorplan_bench.cli.output import figure, print_fields, print_json, report_grade, tell
-
-_PLACEMENT = Argument(metavar="PLACEMENT", help="A .json or .pl file.", show_default=False)
 
 
 def info(source: DesignName, dead_space: DeadSpace = None, as_json: Json = False) -> None:
@@ -51,18 +49,18 @@ def info(source: DesignName, dead_space: DeadSpace = None, as_json: Json = False
 
 def score(
     source: DesignName,
-    placement: Annotated[str, _PLACEMENT],
+    placement: Annotated[str, PLACEMENT],
     dead_space: DeadSpace = None,
     as_json: Json = False,
 ) -> None:
     """Grade a placement."""
     design = fe.load_design(source, dead_space=dead_space)
-    report_grade(fe.grade(design, fe.load_placement(placement, design)), as_json)
+    report_grade(fe.load_placement(placement, design), as_json)
 
 
 def show(
     source: DesignName,
-    placement: Annotated[str | None, _PLACEMENT] = None,
+    placement: Annotated[str | None, PLACEMENT] = None,
     *,
     out: Annotated[Path, Option(help="The picture to write: .png, .svg or .gif.")],
     size: Annotated[int | None, Option(help="The picture's longer side, in pixels.")] = None,

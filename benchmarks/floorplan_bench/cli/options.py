@@ -1,5 +1,6 @@
 """Arguments and options that mean the same on every command."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -10,24 +11,46 @@ DesignName = Annotated[
     str,
     Argument(
         metavar="DESIGN",
-        help="A .json or .blocks file, a reference task (easy, medium, hard), or hard:7.",
+        help="A .json, .blocks, .hardblocks, .softblocks or .block file; a reference task "
+        "(easy, medium, hard, expert); or a generated design such as hard:7.",
     ),
 ]
 TaskName = Annotated[
     str,
     Argument(
         metavar="TASK",
-        help="easy, medium or hard, for a new design in each episode; or any one design.",
+        help="easy, medium, hard or expert, for a new design each episode; or any one design.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else.")]
 AgentName = Annotated[
     str,
-    Option("--agent", help="random, greedy, a checkpoint, a run folder, or module:callable."),
+    Option(
+        "--agent",
+        help="random, greedy, anneal, exact, a checkpoint or its folder, or module:callable.",
+    ),
 ]
 Budget = Annotated[
     float | None,
-    Option(help="A placer's time for each design. A policy plays one episode regardless."),
+    Option(
+        help="A placer's time for each design. A policy plays one episode regardless.",
+        show_default="10 for anneal, 60 for exact",
+    ),
+]
+Moves = Annotated[
+    int | None,
+    Option(help="For anneal: a budget in moves, which gives the same result every time."),
+]
+Threads = Annotated[
+    int | None, Option(help="For anneal and exact: searches side by side.", show_default="1")
+]
+PLACEMENT = Argument(
+    metavar="PLACEMENT", help="A .json, .pl, .floorplan, .rpt or .out file.", show_default=False
+)
+PlacementOut = Annotated[Path | None, Option(help="The placement to write: .json or .pl.")]
+Only = Annotated[
+    list[str] | None,
+    Option(metavar="MACRO", help="Move only this macro. Repeat it for several."),
 ]
 
 DeadSpace = Annotated[
@@ -46,8 +69,8 @@ Reference = Annotated[
 Objective = Annotated[
     str | None,
     Option(
-        metavar="score|hpwl",
-        help="What to optimise.",
+        metavar="score|hpwl|area",
+        help="What to optimise. Only placers take area.",
         show_default="a checkpoint's own, else score",
         rich_help_panel=_ENVIRONMENT,
     ),

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from floorplan_env import Grade
+from floorplan_env import Placement, grade
 
 ILLEGAL, BAD_INPUT = 1, 2
 REASONS_SHOWN = 10
@@ -64,20 +64,24 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     _console().print(table)
 
 
-def report_grade(result: Grade, as_json: bool) -> None:
-    """Print a grade, with its legality first, and exit with 1 if it is illegal."""
+def _shown(key: str, value: bool | float) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "NO" if key == "legal" else "no"
+    return f"{value:.6f}" if key in ("score", "optimal_score", "gap") else figure(value)
+
+
+def report_grade(placement: Placement, as_json: bool, **more: bool | float) -> None:
+    """Grade a placement and print that, legality first. If it is illegal, exit with 1."""
+    from floorplan_agents.evaluation import optimal_score
+
+    result = grade(placement.design, placement)
+    fields = result.summary()
+    if (optimum := optimal_score(placement.design)) is not None:
+        fields |= {"optimal_score": optimum, "gap": optimum - result.score}
     if as_json:
-        print_json(result.summary())
+        print_json(fields | more)
     else:
-        print_fields(
-            {
-                "legal": "yes" if result.legal else "NO",
-                "violations": f"{result.violations:,}",
-                "hpwl": figure(result.hpwl),
-                "area": figure(result.area),
-                "score": f"{result.score:.6f}",
-            }
-        )
+        print_fields({k.replace("_", " "): _shown(k, v) for k, v in (fields | more).items()})
     if not result.legal:
         sys.stdout.flush()
         for reason in result.reasons[:REASONS_SHOWN]:

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 import floorplan_env as fe
-from floorplan_bench.cli.agents import evaluate_with_bar, print_results
+from floorplan_bench.cli.evaluation import evaluate_with_bar, print_results
 from floorplan_bench.cli.options import (
     DeadSpace,
     Grid,

@@ -1,24 +1,23 @@
-"""Commands that run an agent: `place` and `eval`."""
+"""The `eval` command."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-import floorplan_env as fe
 from floorplan_bench.cli.options import (
     AgentName,
     Budget,
     DeadSpace,
-    DesignName,
     Grid,
     Json,
+    Moves,
     Objective,
     Order,
     Orientations,
     Reference,
     TaskName,
+    Threads,
 )
 from floorplan_bench.cli.output import (
     Bar,
@@ -26,51 +25,7 @@ from floorplan_bench.cli.output import (
     only_results_on_stdout,
     print_json,
     print_table,
-    report_grade,
-    tell,
 )
-from floorplan_env.errors import InputError
-from floorplan_env.files import as_path
-from floorplan_env.loading import check_placement_path
-
-
-def place(
-    source: DesignName,
-    agent: AgentName = "greedy",
-    out: Annotated[Path | None, Option(help="The placement to write: .json or .pl.")] = None,
-    seconds: Budget = None,
-    seed: Annotated[int, Option(help="The agent's seed.")] = 0,
-    as_json: Json = False,
-    dead_space: DeadSpace = None,
-    objective: Objective = None,
-    grid: Grid = None,
-    order: Order = None,
-    orientations: Orientations = None,
-) -> None:
-    """Place a design with an agent, and grade the result."""
-    from floorplan_agents import as_placer, evaluation, load_agent
-    from floorplan_agents.rollout import default_objective
-
-    design = fe.load_design(source, dead_space=dead_space)
-    if out is not None:
-        check_placement_path(out)
-        _check_not_the_design(as_path(out), as_path(source))
-    with only_results_on_stdout():
-        loaded = load_agent(agent)
-        placer = as_placer(loaded, grid=grid, order=order, orientations=orientations)
-        objective = default_objective(loaded) if objective is None else objective
-        placement = evaluation.place(placer, design, objective, seconds, seed)
-    if out is not None:
-        fe.save_placement(placement, out)
-        tell(f"Wrote {out}")
-    report_grade(fe.grade(design, placement), as_json)
-
-
-def _check_not_the_design(out: Path, source: Path) -> None:
-    in_a_set = source.suffix.lower() == ".blocks" and out.suffix.lower() == ".pl"
-    own = source.with_suffix(out.suffix) if in_a_set else source
-    if os.path.realpath(own) == os.path.realpath(out) and out.exists():
-        raise InputError(f"{out}: is a file of the design itself; choose another name")
 
 
 def evaluate(
@@ -81,6 +36,8 @@ def evaluate(
     ] = None,
     seed: Annotated[int, Option(help="The first seed, of the designs and of the agent.")] = 0,
     seconds: Budget = None,
+    moves: Moves = None,
+    threads: Threads = None,
     as_json: Json = False,
     dead_space: DeadSpace = None,
     reference: Reference = False,
@@ -96,6 +53,8 @@ def evaluate(
         episodes=episodes,
         seed=seed,
         seconds=seconds,
+        moves=moves,
+        threads=threads,
         dead_space=dead_space,
         reference=reference,
         objective=objective,
@@ -109,12 +68,19 @@ def evaluate(
         print_results(task, {agent: summary})
 
 
-def evaluate_with_bar(agent: str | Path, task: str, **options: Any) -> dict[str, Any]:
+def evaluate_with_bar(
+    agent: str | Path,
+    task: str,
+    moves: int | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> dict[str, Any]:
     import floorplan_agents
 
     with only_results_on_stdout(), Bar("evaluating") as bar:
+        loaded = floorplan_agents.load_agent(agent, moves=moves, threads=threads)
         result = floorplan_agents.evaluate(
-            agent, task, progress=lambda done, total: bar.update(done / total), **options
+            loaded, task, progress=lambda done, total: bar.update(done / total), **options
         )
     return result.summary()
 
@@ -125,7 +91,8 @@ def print_results(task: str, summaries: dict[str, dict[str, Any]]) -> None:
     seeds = f"seeds {seed:,} to {seed + count - 1:,}" if count > 1 else f"seed {seed:,}"
     print(f"{task}, {seeds}")
     print_table(
-        ["agent", "legal", "mean score", "standard error", "mean hpwl", "mean area"],
+        ["agent", "legal", "mean score", "standard error", "mean hpwl", "mean area"]
+        + ["gap to optimum"] * ("mean_gap" in first),
         [
             [
                 name,
@@ -134,6 +101,7 @@ def print_results(task: str, summaries: dict[str, dict[str, Any]]) -> None:
                 "-" if count == 1 else f"{one['score_standard_error']:.4f}",
                 figure(one["mean_hpwl"]),
                 figure(one["mean_area"]),
+                *([f"{one['mean_gap']:.4f}"] if "mean_gap" in first else []),
             ]
             for name, one in summaries.items()
         ],

@@ -1,0 +1,98 @@
+"""The arrays that the annealer's kernels work on.
+
+Lengths are in lattice steps. Positions and footprints are whole numbers under 2^24, so float32
+holds them, and their overlaps, exactly. A *body* is a macro that moves or, after those, an
+obstacle. A *reach* is four numbers, the largest x, y, -x and -y of some points. A *pin* is the
+reach of one macro's pins on one net, from its centre. What never moves is one further pin of the
+net, on a body at the origin.
+"""
+
+from typing import NamedTuple
+
+from floorplan_env.kernels.layout import Array, record
+
+# A way for a macro to stand: its footprint, its centre, its last position on the die, and the log
+# of its width over its height, by which a macro's shapes are sorted.
+SHAPE = record(f4="width height middle_x middle_y last_x last_y aspect")
+# `side` is the root of the area. If `turns_pins`, the macro's pins depend on its shape.
+MACRO = record(f4="side", u4="first_shape shapes first_link stop_link", bool="turns_pins")
+# A macro's part in a net. `table` is where its pin's reach for each shape starts in `offsets`.
+LINK = record(f4="weight", u4="first stop pin table")
+NET = record(f4="weight", u4="first stop")
+# `price` multiplies the cost of a body's overlaps, `code` hashes its pairs, and `pushed` is the
+# distance that a push under way moves it.
+BODY = record(f4="left bottom right top price pushed", u4="shape slot code")
+# What a move has to keep clear of.
+NEAR = record(f4="left bottom right top price")
+
+# `side` is that of a mean macro and `pull` its net weight: all costs scale with these two. The
+# `floor_` fields are the extent of macros that count for the area but stand still.
+SCALE = record(
+    f8="side pull macro_area step floor_x floor_y outline_x outline_y"
+    " base_hpwl inverse_scale placed_area die_area",
+    i8="objective",
+)
+SCORE, HPWL, AREA = range(3)
+
+# `price` is the cost of a unit of overlapping area. A `loss` is the objective, lower for better.
+STATUS = record(
+    f8="temperature price loss overlap best_loss least_overlap growth",
+    f4="outline_x outline_y by_area by_volume by_depth by_contact",
+    u8="random",
+    i8="grudges",
+)
+
+# A stage goes from each `_from` to each `_to` geometrically. See `schedule.py`.
+STAGE = record(
+    f8="heat_from heat_to overlap_from overlap_to grudge_from grudge_to contact_from contact_to"
+    " price_rate macro_rate top_price forgive range noise stretch",
+)
+
+TILE = 64  # slots that one word of a search covers
+TABLE = 4_096  # random numbers drawn in advance
+
+
+class Problem(NamedTuple):
+    """What never changes. Chains share it."""
+
+    scale: Array  # one record
+    macros: Array
+    shapes: Array
+    links: Array  # macro after macro
+    nets: Array
+    pin_body: Array  # net after net
+    offsets: Array
+    jitter: Array  # from -1 to 1, mostly small
+    gumbel: Array
+
+
+class State(NamedTuple):
+    status: Array  # one record
+    bodies: Array
+    centres: Array  # a reach for each body, and one for the origin
+    pins: Array
+    occupant: Array  # the body in each slot. Bodies near each other share a tile of slots
+    edges: Array  # for each tile: its slots' left edges, then bottom, right and top ones
+    tiles: Array  # a box around each tile's bodies
+    grudge: Array  # by the hash of a pair: what its past overlaps add to its price
+    grudging: Array  # the hashes with a grudge
+    best: Array  # the bodies of the best legal moment, or else of the least overlap
+
+
+class Scratch(NamedTuple):
+    reaches: Array  # for each net of one macro, the centres at which it adds nothing
+    weights: Array
+    found: Array
+    near: Array
+    crossed: Array
+    candidates: Array
+    moved: Array
+    queue: Array
+
+
+class Span(NamedTuple):
+    """So many rounds, which take a stage from one share of its length to another."""
+
+    start: float
+    stop: float
+    rounds: int

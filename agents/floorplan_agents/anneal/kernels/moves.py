@@ -1,0 +1,230 @@
+"""Moves of one or two macros. Each settles where it lands before Metropolis' rule judges it."""
+
+import numpy as np
+
+from floorplan_agents.anneal.kernels.chance import allowance, below, triangular, uniform
+from floorplan_agents.anneal.kernels.lanes import load_four, single
+from floorplan_agents.anneal.kernels.layout import Problem, Scratch, State
+from floorplan_agents.anneal.kernels.settling import settle
+from floorplan_agents.anneal.kernels.space import (
+    ZERO,
+    find,
+    last_position,
+    overlap_cost,
+    pair_cost,
+    put,
+)
+from floorplan_agents.anneal.kernels.wires import collect_wires, own_span, turn_pins, wire_cost
+from floorplan_env.kernels.jit import kernel, signed
+from floorplan_env.kernels.layout import Record
+from floorplan_env.kernels.simd import short_loops
+
+U = np.uint64
+NONE = -1
+TURN, JUMP, SWAP = range(3)
+
+# Settling seldom wins back more wire than this, in mean sides times the mean pull.
+HOPE = 0.05
+
+# A macro's lower-left corner and shape.
+Spot = tuple[float, float, int]
+
+
+@kernel
+def shift(problem: Problem, state: State, scratch: Scratch, m: int, noise: float) -> None:
+    body = state.bodies[U(m)]
+    shape, reach = signed(body.shape), _reach(problem, m, 0.3)
+    wires, form = collect_wires(problem, state, scratch, m), problem.shapes[body.shape]
+    x, y, _ = settle(problem, state, scratch, m, wires, form, body.left, body.bottom, reach, noise)
+    put(problem, state, m, x, y, shape)
+
+
+@kernel
+def _reach(problem: Problem, m: int, share: float) -> float:
+    return single(np.ceil(share * max(problem.scale[0].side, problem.macros[U(m)].side)))
+
+
+@kernel
+def propose(
+    problem: Problem, state: State, scratch: Scratch, m: int, kind: int, spread: float
+) -> tuple[int, Spot, Spot]:
+    """A partner or NONE, and a spot for each. `kind` is TURN, JUMP or SWAP."""
+    status, macro, body = state.status[0], problem.macros[U(m)], state.bodies[U(m)]
+    side = problem.scale[0].side
+    x, y = _centre(state, m)
+    own_x, own_y = x, y
+    distance = 0.3 * macro.side if kind == TURN else spread * side + macro.side
+    if kind != TURN and below(status, 8) == 0:
+        distance *= 4
+        if macro.stop_link > macro.first_link and below(status, 2):
+            x, y = _wired_point(problem, state, m)
+            distance = side + macro.side
+    x, y = x + distance * triangular(status), y + distance * triangular(status)
+
+    other = NONE
+    if kind == SWAP:
+        x, y = min(max(x, 0.0), status.outline_x), min(max(y, 0.0), status.outline_y)
+        other = _partner(problem, state, scratch, m, x, y)
+    shape = signed(body.shape)
+    if other == NONE:
+        if kind == TURN or below(status, 2):
+            shape = _other_shape(status, macro, shape)
+        spot = _spot(problem, status, shape, signed(body.shape), x, y)
+        return other, spot, spot
+
+    partner = state.bodies[U(other)]
+    (x, y), (back_x, back_y) = _centre(state, other), (own_x, own_y)
+    left, right = min(body.left, partner.left), max(body.right, partner.right)
+    bottom, top = min(body.bottom, partner.bottom), max(body.top, partner.top)
+    across = min(body.right, partner.right) - max(body.left, partner.left)
+    up = min(body.top, partner.top) - max(body.bottom, partner.bottom)
+    back = signed(partner.shape)
+    if min(across, up) > -0.15 * side and below(status, 2):
+        # Neighbours change order within the room that they take together.
+        if across > up:
+            x, y, back_x, back_y = own_x, bottom + top - own_y, x, bottom + top - y
+        else:
+            x, y, back_x, back_y = left + right - own_x, own_y, left + right - x, y
+    else:
+        shape = _like_shape(problem, status, macro, problem.shapes[partner.shape].aspect)
+        back = _like_shape(
+            problem, status, problem.macros[U(other)], problem.shapes[body.shape].aspect
+        )
+    if below(status, 6) == 0:
+        shape = _other_shape(status, macro, shape)
+    if below(status, 6) == 0:
+        back = _other_shape(status, problem.macros[U(other)], back)
+    return (
+        other,
+        _spot(problem, status, shape, signed(body.shape), x, y),
+        _spot(problem, status, back, signed(partner.shape), back_x, back_y),
+    )
+
+
+@kernel
+def _centre(state: State, m: int) -> tuple[float, float]:
+    return np.float64(state.centres[U(4 * m)]), np.float64(state.centres[U(4 * m + 1)])
+
+
+@kernel
+def _wired_point(problem: Problem, state: State, m: int) -> tuple[float, float]:
+    """A pin of one of the macro's nets."""
+    status, macro = state.status[0], problem.macros[U(m)]
+    nets = signed(macro.stop_link) - signed(macro.first_link)
+    link = problem.links[U(signed(macro.first_link) + below(status, nets))]
+    pin = signed(link.first) + below(status, signed(link.stop) - signed(link.first))
+    x, y = _centre(state, signed(problem.pin_body[U(pin)]))
+    return x + state.pins[U(4 * pin)], y + state.pins[U(4 * pin + 1)]
+
+
+@kernel
+def _partner(problem: Problem, state: State, scratch: Scratch, m: int, x: float, y: float) -> int:
+    """The macro around a point that is nearest in size to this one, give or take."""
+    short_loops()
+    status, side = state.status[0], problem.macros[U(m)].side
+    half = 0.8 * side * uniform(status)
+    box = single(x - half), single(y - half), single(x + half), single(y + half)
+    body = state.bodies[U(m)]
+    width, height = body.right - body.left, body.top - body.bottom
+    partner, least = NONE, single(np.inf)
+    for k in range(find(state, scratch, m, box)):
+        other = state.bodies[scratch.found[k]]
+        across, up = other.right - other.left, other.top - other.bottom
+        unlike = abs(max(across, up) - max(width, height)) + abs(
+            min(across, up) - min(width, height)
+        )
+        if (unlike < least) & (signed(scratch.found[k]) < len(problem.macros)):
+            partner, least = signed(scratch.found[k]), unlike
+    return partner
+
+
+@kernel
+def _other_shape(status: Record, macro: Record, shape: int) -> int:
+    """Any other shape, but of many, mostly a similar one."""
+    first, count = signed(macro.first_shape), signed(macro.shapes)
+    step = 1 + below(status, max(1, count - 1))
+    if count > 8 and below(status, 4):
+        return min(max(shape + below(status, 9) - 4, first), first + count - 1)
+    row = shape - first + step
+    return first + (row - count if row >= count else row)
+
+
+@kernel
+def _like_shape(problem: Problem, status: Record, macro: Record, aspect: float) -> int:
+    short_loops()
+    first, count = signed(macro.first_shape), signed(macro.shapes)
+    row = below(status, count)  # a start at random chooses among flips
+    best, least = row, single(np.inf)
+    for _ in range(count):
+        unlike = abs(problem.shapes[U(first + row)].aspect - aspect)
+        if unlike < least:
+            best, least = row, unlike
+        row = row + 1 if row + 1 < count else 0
+    return first + best
+
+
+@kernel
+def _spot(problem: Problem, status: Record, shape: int, current: int, x: float, y: float) -> Spot:
+    """As near to this centre as the outline allows, in the current shape if the new cannot fit."""
+    last_x, last_y = last_position(status, problem.shapes[U(shape)])
+    if min(last_x, last_y) < 0:
+        shape = current
+        last_x, last_y = last_position(status, problem.shapes[U(shape)])
+    form = problem.shapes[U(shape)]
+    left, bottom = single(np.rint(x - form.middle_x)), single(np.rint(y - form.middle_y))
+    return max(ZERO, min(left, last_x)), max(ZERO, min(bottom, last_y)), shape
+
+
+@kernel
+def attempt(
+    problem: Problem, state: State, scratch: Scratch, m: int, other: int, there: Spot, back: Spot
+) -> None:
+    """Move a macro, and its partner if it has one, and undo that unless it is accepted."""
+    short_loops()
+    status, scale = state.status[0], problem.scale[0]
+    count, hope = 1 if other == NONE else 2, HOPE * scale.side * scale.pull
+    one, two = state.bodies[U(m)], state.bodies[U(max(other, 0))]
+    before = (one.left, one.bottom, signed(one.shape)), (two.left, two.bottom, signed(two.shape))
+
+    limit = allowance(status)
+    for k in range(count):
+        limit += overlap_cost(state, scratch, other if k else m)
+    if other != NONE:
+        limit -= pair_cost(state, m, other)
+
+    # The wires alone rule out most moves.
+    change, wires = 0.0, 0
+    for k in range(count):
+        macro, (x, y, shape) = (other, back) if k else (m, there)
+        turns = problem.macros[U(macro)].turns_pins and shape != state.bodies[U(macro)].shape
+        for again in range(1 + turns):
+            if again:
+                change -= own_span(problem, state, macro)
+                turn_pins(problem, state, macro, shape)
+                change += own_span(problem, state, macro)
+            wires = collect_wires(problem, state, scratch, macro)
+            if not again:
+                change -= wire_cost(scratch, wires, load_four(state.centres, 4 * macro))
+        put(problem, state, macro, x, y, shape)
+        change += wire_cost(scratch, wires, load_four(state.centres, 4 * macro))
+
+    # The last macro's wires are still collected, so it settles first.
+    for k in range(count - 1, -1, -1):
+        if change > limit + hope:
+            change = np.inf
+            break
+        macro, (x, y, shape) = (other, back) if k else (m, there)
+        if k < count - 1:
+            wires = collect_wires(problem, state, scratch, macro)
+        change -= wire_cost(scratch, wires, load_four(state.centres, 4 * macro))
+        form, reach = problem.shapes[U(shape)], _reach(problem, macro, 0.4)
+        x, y, cost = settle(problem, state, scratch, macro, wires, form, x, y, reach, ZERO)
+        put(problem, state, macro, x, y, shape)
+        change += cost - (pair_cost(state, m, other) if k else 0.0)
+
+    if change > limit:
+        for k in range(count):
+            macro, (x, y, shape) = (other, before[1]) if k else (m, before[0])
+            if shape != state.bodies[U(macro)].shape:
+                turn_pins(problem, state, macro, shape)
+            put(problem, state, macro, x, y, shape)

@@ -1,0 +1,205 @@
+"""A round: a few moves for each macro, a count of the overlaps, and new prices for them.
+
+Macros may overlap, at a price. While a stage has a target for the overlap, prices follow it. With
+none, they rise until the placement is legal. A pair that stays overlapped earns a grudge, which
+makes its overlap dearer than a new one elsewhere, and so breaks up jams.
+"""
+
+import math
+
+import numpy as np
+
+from floorplan_agents.anneal.kernels.chance import below, uniform
+from floorplan_agents.anneal.kernels.lanes import single
+from floorplan_agents.anneal.kernels.layout import AREA, HPWL, Problem, Scratch, Span, State
+from floorplan_agents.anneal.kernels.moves import JUMP, SWAP, TURN, attempt, propose, shift
+from floorplan_agents.anneal.kernels.pushing import push
+from floorplan_agents.anneal.kernels.space import (
+    box_of,
+    find,
+    last_position,
+    pair_hash,
+    put,
+    reindex,
+)
+from floorplan_agents.anneal.kernels.wires import turn_pins, wire_length
+from floorplan_env.kernels.jit import kernel, signed
+from floorplan_env.kernels.layout import Array, Record
+from floorplan_env.kernels.simd import short_loops
+from floorplan_env.kernels.transition import area_term, total_score
+
+U = np.uint64
+
+MOVES_PER_MACRO = 4
+# The chances of a swap, a jump, a turn and a push. All other moves are shifts.
+SWAPS, JUMPS, TURNS, PUSHES = 0.5, 0.1, 0.1, 0.1
+LEAST_PRICE, MOST_GRUDGE = 0.01, 1e4
+PRICE_SPREAD = 4.0  # how far a macro's own price may stray from the common one
+
+
+@kernel
+def run_rounds(problem: Problem, state: State, scratch: Scratch, stages: Array, span: Span) -> None:
+    short_loops()
+    status, stage, scale = state.status[0], stages[0], problem.scale[0]
+    count, stride = len(problem.macros), (span.stop - span.start) / max(1, span.rounds)
+    for m in range(count):
+        body = state.bodies[m]
+        turn_pins(problem, state, m, signed(body.shape))
+        put(problem, state, m, body.left, body.bottom, signed(body.shape))
+
+    for done in range(span.rounds + 1):
+        share = span.start + done * stride
+        if done:
+            for _ in range(MOVES_PER_MACRO * count):
+                _move(problem, state, scratch, stage, below(status, count))
+        reindex(state)
+        _review(problem, state, scratch, stage, share, stride if done else 0.0)
+
+        status.temperature = scale.pull * scale.side * _along(stage.heat_from, stage.heat_to, share)
+        price = status.price * scale.pull / scale.side
+        status.by_area, status.by_volume = price, price * 2 / scale.side
+        status.by_depth = price * 0.3 * scale.side
+        status.by_contact = (
+            price * scale.side**2 * _along(stage.contact_from, stage.contact_to, share)
+        )
+
+
+@kernel
+def _along(first: float, last: float, share: float) -> float:
+    return float(first * (last / first) ** share) if first else 0.0
+
+
+@kernel
+def _move(problem: Problem, state: State, scratch: Scratch, stage: Record, m: int) -> None:
+    status = state.status[0]
+    luck = uniform(status)
+    if luck > 1 - PUSHES:
+        push(problem, state, scratch, m)
+    elif luck < SWAPS + JUMPS + (TURNS if problem.macros[U(m)].shapes > 1 else 0.0):
+        kind = SWAP if luck < SWAPS else JUMP if luck < SWAPS + JUMPS else TURN
+        other, there, back = propose(problem, state, scratch, m, kind, stage.range)
+        attempt(problem, state, scratch, m, other, there, back)
+    else:
+        shift(problem, state, scratch, m, single(stage.noise * status.temperature))
+
+
+@kernel
+def _review(
+    problem: Problem, state: State, scratch: Scratch, stage: Record, share: float, stride: float
+) -> None:
+    short_loops()
+    status, count = state.status[0], len(problem.macros)
+    target = _along(stage.overlap_from, stage.overlap_to, share)
+    anger = _along(stage.grudge_from, stage.grudge_to, share) if stride else 0.0
+    if stride:
+        _forgive(state, stage.forgive)
+
+    overlap = 0.0
+    for m in range(count):
+        body, own = state.bodies[m], 0.0
+        for k in range(find(state, scratch, m, box_of(body))):
+            other = state.bodies[scratch.found[k]]
+            across = min(body.right, other.right) - max(body.left, other.left)
+            own += np.float64(across) * (min(body.top, other.top) - max(body.bottom, other.bottom))
+            if anger and signed(scratch.found[k]) > m:
+                _resent(state, pair_hash(state, body, other), anger)
+        overlap += own / 2
+        if target:
+            excess = own / (2 * target * problem.macros[m].side ** 2) - 1
+            price = body.price * math.exp(stage.macro_rate * stride * min(10.0, excess))
+            body.price = min(max(price, 0.5 / PRICE_SPREAD), 0.5 * PRICE_SPREAD)
+
+    status.overlap = overlap / problem.scale[0].macro_area
+    _remember(problem, state)
+    excess = min(1.0, status.overlap / target - 1) if target else 1.0 if overlap else -1.0
+    price = status.price * math.exp(min(1.0, stage.price_rate * stride) * excess)
+    status.price = min(max(price, LEAST_PRICE), stage.top_price)
+    elastic = stage.stretch > 0 and problem.scale[0].objective != HPWL
+    if elastic and (excess < 0 or price > stage.top_price or not target):
+        _stretch(problem, state, stage.stretch * stride * excess)
+
+
+@kernel
+def _resent(state: State, pair: np.uint64, anger: float) -> None:
+    status, grudge = state.status[0], state.grudge
+    if grudge[pair] == 0:
+        state.grudging[status.grudges] = pair
+        status.grudges += 1
+    grudge[pair] = min(MOST_GRUDGE, grudge[pair] + anger * (1 + grudge[pair]))
+
+
+@kernel
+def _forgive(state: State, rate: float) -> None:
+    short_loops()
+    status, kept = state.status[0], 0
+    for k in range(status.grudges):
+        pair = state.grudging[k]
+        grudge = state.grudge[pair] * (1 - rate)
+        state.grudge[pair] = grudge if grudge > 0.01 else 0.0
+        state.grudging[kept] = pair
+        kept += grudge > 0.01
+    status.grudges = kept
+
+
+@kernel
+def _remember(problem: Problem, state: State) -> None:
+    """Keep the best legal moment or, until there is one, that of least overlap."""
+    short_loops()
+    status = state.status[0]
+    if status.overlap == 0:
+        status.loss = _loss(problem, state)
+        if status.loss >= status.best_loss:
+            return
+        status.best_loss = status.loss
+    elif status.overlap >= status.least_overlap:
+        return
+    status.least_overlap = status.overlap
+    for b in range(len(state.bodies)):
+        state.best[b] = state.bodies[b]
+
+
+@kernel
+def _loss(problem: Problem, state: State) -> float:
+    """The objective of a legal placement, in the design's units."""
+    short_loops()
+    scale = problem.scale[0]
+    right, top = scale.floor_x, scale.floor_y
+    for m in range(len(problem.macros)):
+        body = state.bodies[m]
+        shape = problem.shapes[body.shape]
+        right = max(right, np.float64(body.left) + 2 * shape.middle_x)
+        top = max(top, np.float64(body.bottom) + 2 * shape.middle_y)
+    area = right * top * scale.step**2
+    if scale.objective == AREA:
+        return float(area)
+    hpwl = scale.base_hpwl + wire_length(problem, state) * scale.step
+    if scale.objective == HPWL:
+        return float(hpwl)
+    r_area = area_term(1.0, scale.placed_area, area, scale.die_area)
+    return -total_score(0, hpwl * scale.inverse_scale, r_area)
+
+
+@kernel
+def _stretch(problem: Problem, state: State, amount: float) -> None:
+    """Widen or narrow the outline by a share of its size, once that has come to a whole step."""
+    short_loops()
+    status, scale = state.status[0], problem.scale[0]
+    status.growth += amount * (status.outline_x + status.outline_y) / 2
+    steps = np.trunc(status.growth)
+    if steps == 0:
+        return
+    status.growth -= steps
+    least_x, least_y = np.ceil(scale.floor_x), np.ceil(scale.floor_y)
+    for m in range(len(problem.macros)):
+        shape = problem.shapes[state.bodies[m].shape]
+        least_x, least_y = max(least_x, shape.width), max(least_y, shape.height)
+    wider = min(max(status.outline_x + steps, least_x), scale.outline_x)
+    higher = min(max(status.outline_y + steps, least_y), scale.outline_y)
+    if wider != status.outline_x and (higher == status.outline_y or below(status, 2)):
+        status.outline_x = wider
+    else:
+        status.outline_y = higher
+    for m in range(len(problem.macros)):
+        body = state.bodies[m]
+        last_x, last_y = last_position(status, problem.shapes[body.shape])
+        put(problem, state, m, min(body.left, last_x), min(body.bottom, last_y), signed(body.shape))

@@ -1,0 +1,137 @@
+"""Where bodies stand, which are near a box, and what their overlaps cost."""
+
+import numpy as np
+
+from floorplan_agents.anneal.kernels.lanes import (
+    WIDE,
+    less,
+    load_wide,
+    lowest_bit,
+    reach_of,
+    single,
+    spread,
+)
+from floorplan_agents.anneal.kernels.layout import TILE, Problem, Scratch, State
+from floorplan_agents.anneal.kernels.wires import FAR
+from floorplan_env.kernels.jit import kernel, signed
+from floorplan_env.kernels.layout import Record
+from floorplan_env.kernels.simd import short_loops, store
+
+U, ZERO, ONE = np.uint64, single(0), single(1)
+UNSORTED_TILES = 6  # so few are quicker to search than to skip
+
+Box = tuple[float, float, float, float]
+
+
+@kernel
+def box_of(body: Record) -> Box:
+    return body.left, body.bottom, body.right, body.top
+
+
+@kernel
+def last_position(status: Record, shape: Record) -> tuple[float, float]:
+    """Negative if the shape does not fit the outline."""
+    return (
+        min(shape.last_x, status.outline_x - shape.width),
+        min(shape.last_y, status.outline_y - shape.height),
+    )
+
+
+@kernel
+def put(problem: Problem, state: State, m: int, x: float, y: float, shape: int) -> None:
+    """Move a macro. If its shape changes, `turn_pins` must be called too."""
+    body, form = state.bodies[U(m)], problem.shapes[U(shape)]
+    body.left, body.bottom, body.right, body.top = x, y, x + form.width, y + form.height
+    body.shape = shape
+    store(state.centres, 4 * m, reach_of(x + form.middle_x, y + form.middle_y))
+    index(state, body)
+
+
+@kernel
+def index(state: State, body: Record) -> None:
+    slot, edges = U(body.slot), state.edges
+    tile = slot // U(TILE)
+    at = slot + tile * U(3 * TILE)
+    edges[at], edges[at + U(TILE)] = body.left, body.bottom
+    edges[at + U(2 * TILE)], edges[at + U(3 * TILE)] = body.right, body.top
+    if len(state.tiles) > UNSORTED_TILES:
+        box = state.tiles[tile]
+        box.left, box.bottom = min(box.left, body.left), min(box.bottom, body.bottom)
+        box.right, box.top = max(box.right, body.right), max(box.top, body.top)
+
+
+@kernel
+def reindex(state: State) -> None:
+    """Shrink the tiles' boxes, which moves only widen."""
+    short_loops()
+    for t in range(len(state.tiles)):
+        box = state.tiles[t]
+        box.left = box.bottom = FAR
+        box.right = box.top = -FAR
+    for b in range(len(state.bodies)):
+        index(state, state.bodies[b])
+
+
+@kernel
+def find(state: State, scratch: Scratch, m: int, box: Box) -> int:
+    """List the bodies other than `m` that reach into a box, and count them."""
+    short_loops()
+    left, bottom, right, top = box
+    edges, tiles, count = state.edges, state.tiles, U(0)
+    for t in range(len(tiles)):
+        if len(tiles) > UNSORTED_TILES:
+            tile = tiles[t]
+            across = (tile.left < right) & (left < tile.right)
+            if not across & (tile.bottom < top) & (bottom < tile.top):
+                continue
+        word = U(0)
+        for lane in range(0, TILE, WIDE):
+            at = 4 * TILE * t + lane
+            bits = less(load_wide(edges, at), spread(right))
+            bits &= less(load_wide(edges, at + TILE), spread(top))
+            bits &= less(spread(left), load_wide(edges, at + 2 * TILE))
+            bits &= less(spread(bottom), load_wide(edges, at + 3 * TILE))
+            word |= bits << U(lane)
+        while word:
+            other = state.occupant[U(TILE * t + lowest_bit(word))]
+            scratch.found[count] = other
+            count += U(signed(other) != m)
+            word &= word - U(1)
+    return signed(count)
+
+
+@kernel
+def pair_hash(state: State, one: Record, other: Record) -> np.uint64:
+    return U(one.code ^ other.code) & U(len(state.grudge) - 1)
+
+
+@kernel
+def pair_price(state: State, one: Record, other: Record) -> float:
+    return one.price + other.price + state.grudge[pair_hash(state, one, other)]  # type: ignore[no-any-return]
+
+
+@kernel
+def penalty(status: Record, box: Box, other: Record) -> float:
+    """For an overlap's area, for that times its depth, for its depth, and for being there."""
+    across = max(ZERO, min(box[2], other.right) - max(box[0], other.left))
+    up = max(ZERO, min(box[3], other.top) - max(box[1], other.bottom))
+    depth = min(across, up)
+    cost = across * up * (status.by_area + status.by_volume * depth)
+    return cost + status.by_depth * depth + status.by_contact * min(depth, ONE)  # type: ignore[no-any-return]
+
+
+@kernel
+def overlap_cost(state: State, scratch: Scratch, m: int) -> float:
+    """Of a macro, where it stands."""
+    short_loops()
+    status, body, cost = state.status[0], state.bodies[U(m)], 0.0
+    for k in range(find(state, scratch, m, box_of(body))):
+        other = state.bodies[scratch.found[k]]
+        cost += pair_price(state, body, other) * penalty(status, box_of(body), other)
+    return cost
+
+
+@kernel
+def pair_cost(state: State, m: int, other: int) -> float:
+    one, two = state.bodies[U(m)], state.bodies[U(other)]
+    return pair_price(state, one, two) * penalty(state.status[0], box_of(one), two)

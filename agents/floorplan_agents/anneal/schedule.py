@@ -1,0 +1,77 @@
+"""The stages of a cycle. One schedule serves every design, as all its numbers are relative.
+
+| Field | Meaning |
+|---|---|
+| heat | the temperature, in the wire cost of moving a mean macro by its side |
+| overlap | the share of the macros' area that prices steer the overlap to; 0 for none |
+| grudge, forgive | how much a pair's grudge grows in a round of overlap, and fades in any round |
+| contact | what any overlap costs, however slight, in mean macro areas |
+| price_rate, macro_rate | by how many powers of e the common price, and a macro's, can change |
+| top_price | the common price's limit |
+| range | how far swaps and jumps go, in mean sides |
+| noise | the temperature of shifts, against that of other moves |
+| stretch | by how much of its size an elastic outline can change |
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from floorplan_agents.anneal.kernels.layout import STAGE
+from floorplan_env.kernels.layout import Array
+
+
+def _stage(**fields: Any) -> Array:
+    stage = np.zeros(1, STAGE)
+    for name, value in ({"forgive": 0.02, "range": 2.0, "noise": 0.6} | fields).items():
+        if isinstance(value, tuple):
+            stage[f"{name}_from"], stage[f"{name}_to"] = value
+        else:
+            stage[name] = value
+    return stage
+
+
+class Schedule(NamedTuple):
+    cool: Array  # the arrangement forms, while the overlap shrinks
+    clear: Array  # the last overlaps go
+    polish: Array  # the best legal moment sinks to a local optimum
+    cooling: float  # the first stage's share of the cycle
+
+
+POLISHING = 0.02
+FIRST_PRICE, WARM_PRICE, POLISH_PRICE = 0.5, 2.0, 1e3
+
+_COOL: dict[str, Any] = {
+    "heat": (0.7, 0.04),
+    "overlap": (0.15, 0.003),
+    "grudge": (0.01, 0.1),
+    "price_rate": 50,
+    "macro_rate": 17,
+    "top_price": 30,
+}
+_CLEAR: dict[str, Any] = {
+    "heat": (0.04, 0.01),
+    "grudge": (0.1, 0.3),
+    "contact": (1e-3, 0.03),
+    "price_rate": 3,
+    "top_price": 300,
+}
+_POLISH = _stage(heat=(0.01, 1e-4), contact=(1, 1), top_price=POLISH_PRICE)
+
+# On the whole die.
+FIXED = Schedule(_stage(**_COOL), _stage(**_CLEAR), _POLISH, 0.83)
+# Where area counts: prices stay low, and the outline gives way instead.
+ELASTIC = Schedule(
+    _stage(**_COOL | {"top_price": 4, "stretch": 1.0}), _stage(**_CLEAR, stretch=0.1), _POLISH, 0.8
+)
+# In a chosen outline with next to no room, where grudges do most of the work.
+PACKING = Schedule(
+    _stage(**_COOL | {"heat": (0.5, 0.2), "overlap": (0.1, 0.01), "macro_rate": 0}),
+    _stage(heat=(0.2, 0.2), grudge=(0.3, 0.3), contact=(1e-3, 1e-3), top_price=30, forgive=0.05),
+    _POLISH,
+    0.1,
+)
+# Legal at any cost, when time is up.
+QUENCH = _stage(
+    **_CLEAR | {"grudge": (0.3, 1), "contact": (0.01, 1), "price_rate": 8, "stretch": 1.0}
+)

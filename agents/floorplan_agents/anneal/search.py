@@ -1,0 +1,136 @@
+"""One chain's search: cycles of cooling, clearing and polishing, until its budget is spent."""
+
+import math
+from threading import Event
+
+import numpy as np
+
+from floorplan_agents.anneal import schedule
+from floorplan_agents.anneal.budget import Budget
+from floorplan_agents.anneal.chain import Chain, Outline
+from floorplan_agents.anneal.kernels.layout import Span
+from floorplan_agents.anneal.model import Model
+from floorplan_agents.anneal.outlines import Outlines
+from floorplan_agents.anneal.schedule import Schedule
+from floorplan_env.kernels.layout import Array
+
+MOVES_PER_CALL = 20_000
+FIRST_CYCLE = 0.04  # of the budget, so that there is soon a legal placement to fall back on
+QUENCH_SECONDS = 0.7
+
+
+class Search:
+    """`best` holds the best legal bodies. `nearest` holds those of least overlap from a cycle that
+    ended illegal, if it was a long one or none ended legal."""
+
+    def __init__(self, model: Model, random: np.random.Generator, stop: Event) -> None:
+        self._chain, self._random, self._stop = Chain(model, random), random, stop
+        self._outlines = Outlines(model, random)
+        self.loss, self._least_overlap = math.inf, math.inf
+        self.best: Array | None = None
+        self.nearest: Array | None = None
+        self.budget = Budget(moves=1)
+
+    def run(self, budget: Budget, given: Array | None = None, warm: bool = False) -> None:
+        """Cycles begin with the `given` bodies. If `warm`, their arrangement is worth keeping."""
+        self.budget, count = budget, self._chain.count
+        # Past this length, more cycles gain more than longer ones.
+        ideal = max(4_000, 30 * count**3)
+        cycles = 0
+        while not cycles or (budget.used < 1 and not self._stop.is_set()):
+            left = 1 - budget.used
+            planned = max(1, round(left * budget.moves / ideal))
+            share = left / planned
+            if not cycles and FIRST_CYCLE * budget.moves > 300 * count:
+                share = min(share, FIRST_CYCLE)
+            elif cycles and left * budget.moves < 3 * self._chain.moves_per_round:
+                break
+            self._choose_cycle(share, planned, cycles, given, warm)
+            cycles += 1
+
+    def _choose_cycle(
+        self, share: float, planned: int, cycles: int, given: Array | None, warm: bool
+    ) -> None:
+        chain, random = self._chain, self._random
+        skipped = 0.0
+        if warm and (planned == 1 or not cycles or random.random() < 0.5):
+            skipped = 0.7 if not cycles else 0.4
+            given = given if self.best is None else self.best
+        outline, stages = self._outlines.die, schedule.FIXED
+        if chain.model.objective != "hpwl":
+            if skipped and given is not None and (given["left"] >= 0).all():
+                outline, stages = self._extent(given), schedule.ELASTIC
+            elif self.best is None or planned < 8 or random.random() < 0.1:
+                outline, stages = self._outlines.tight(), schedule.ELASTIC
+                if cycles and self.best is None:  # even the whole die may be tight
+                    outline = self._outlines.die
+            else:
+                outline, stages = self._outlines.choose(), schedule.PACKING
+
+        chain.begin(outline, schedule.WARM_PRICE if skipped else schedule.FIRST_PRICE, given)
+        if skipped:
+            chain.run(stages.cool, Span(skipped, skipped, 0))  # the start itself may be the best
+            self._keep(0.0)
+            chain.begin(outline, schedule.WARM_PRICE, given)
+        struggling = cycles > 0 and self.best is None
+        self._cycle(stages, share, skipped, struggling)
+        loss = float(chain.status["best_loss"])
+        self._outlines.record(outline if stages is schedule.PACKING else self._extent(), loss)
+        self._keep(share)
+
+    def _cycle(self, stages: Schedule, share: float, skipped: float, struggling: bool) -> None:
+        chain, budget = self._chain, self.budget
+        cooling = stages.cooling * (0.7 if struggling else 1.0)
+        start, stop = budget.used, self._stop
+        self._stage(stages.cool, budget, start + share * cooling, skipped, stop)
+        self._stage(stages.clear, budget, start + share * (1 - schedule.POLISHING), 0.0, stop)
+        end = start + share
+        if stop.is_set():
+            budget, stop, end = Budget(seconds=QUENCH_SECONDS), Event(), 1.0
+            if share * self.budget.moves < 10 * MOVES_PER_CALL and self.best is not None:
+                return
+            self._stage(schedule.QUENCH, budget, 0.9, 0.0, stop)
+        if math.isfinite(chain.status["best_loss"]):
+            chain.begin(self._extent(die=True), schedule.POLISH_PRICE, chain.state.best.copy())
+            self._stage(stages.polish, budget, end, 0.0, stop)
+        else:
+            self._stage(schedule.QUENCH, budget, end, 0.0, stop)
+
+    def _stage(self, stage: Array, budget: Budget, end: float, done: float, stop: Event) -> None:
+        """Run a stage from the share `done` of it on, until the budget's share `end` is used."""
+        chain, start, first = self._chain, budget.used, done
+        per_share = (1 - first) / max(end - start, 1e-12)
+        while done < 1:
+            now, per_round = budget.used, per_share * chain.moves_per_round / budget.moves
+            rounds = round(min((1 - done) / per_round, MOVES_PER_CALL / chain.moves_per_round))
+            rounds = max(1, rounds)
+            reached = done + rounds * per_round
+            reached = 1.0 if reached + per_round / 2 > 1 else reached
+            chain.run(stage, Span(done, reached, rounds))
+            budget.spend(rounds * chain.moves_per_round, now)
+            done = max(reached, first + (budget.used - start) * per_share)
+            if stop.is_set():
+                return
+
+    def _extent(self, bodies: Array | None = None, die: bool = False) -> Outline:
+        """The smallest outline around some bodies, by default the cycle's best."""
+        model = self._chain.model
+        if die and model.objective == "hpwl":
+            return self._outlines.die
+        bodies = (self._chain.state.best if bodies is None else bodies)[: self._chain.count]
+        shapes = model.problem.shapes[bodies["shape"]]
+        right = max((bodies["left"] + shapes["width"]).max(), model.scale["floor_x"])
+        top = max((bodies["bottom"] + shapes["height"]).max(), model.scale["floor_y"])
+        return min(math.ceil(right), self._outlines.die[0]), min(
+            math.ceil(top), self._outlines.die[1]
+        )
+
+    def _keep(self, share: float) -> None:
+        status, bodies = self._chain.status, self._chain.state.best
+        if status["best_loss"] < self.loss:
+            self.loss, self.best = float(status["best_loss"]), bodies.copy()
+            self.nearest = None
+        elif status["least_overlap"] > 0 and (
+            share > 0.5 or (self.best is None and status["least_overlap"] < self._least_overlap)
+        ):
+            self._least_overlap, self.nearest = float(status["least_overlap"]), bodies.copy()

@@ -1,0 +1,111 @@
+"""A design's nets as the tables of `kernels.layout`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from floorplan_agents.anneal.kernels import layout
+from floorplan_agents.anneal.lattice import Shape
+from floorplan_env import Design
+from floorplan_env.kernels.generator import mix
+from floorplan_env.kernels.layout import Array
+from floorplan_env.model.design import pin_table
+from floorplan_env.model.geometry import Floats, Geometry, pin_positions
+from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS
+
+
+class Wiring(NamedTuple):
+    links: Array
+    link_counts: Array  # for each macro
+    nets: Array
+    pin_body: Array
+    pins: Array  # in every macro's first shape
+    offsets: Array
+
+
+def make_wiring(
+    design: Design,
+    held: Geometry,
+    moving: Array,
+    shapes: list[list[Shape]],
+    turns_pins: Array,
+    step: float,
+    weights: Floats,
+) -> Wiring:
+    """`moving` numbers the design's macros that move. Pins of unplaced others are left out."""
+    table, count = pin_table(design), len(moving)
+    weights = _merged(design, weights)
+    body_of = np.full(len(held.low), -1)
+    body_of[held.placed], body_of[moving] = count, np.arange(count)
+    body = body_of[table.node]
+    kept = np.flatnonzero((body >= 0) & (weights[table.net] > 0))
+
+    # One pin for each body on a net, of the nets that join two bodies or more.
+    keys = table.net[kept] * (count + 1) + body[kept]
+    joined = np.bincount(np.unique(keys) // (count + 1), minlength=len(weights)) > 1
+    kept, keys = kept[joined[table.net[kept]]], keys[joined[table.net[kept]]]
+    keys, pin_of = np.unique(keys, return_inverse=True)
+    net_of, pin_body = np.divmod(keys, count + 1)
+    used, net_of, sizes = np.unique(net_of, return_inverse=True, return_counts=True)
+    nets = np.zeros(len(used), layout.NET)
+    nets["weight"], nets["stop"] = weights[used], np.cumsum(sizes)
+    nets["first"] = nets["stop"] - sizes
+
+    rows = np.append(np.where(turns_pins, [len(own) for own in shapes], 1), 1)[pin_body]
+    tables = np.cumsum(rows) - rows
+    offsets = np.full((rows.sum(), 4), -np.inf)
+    still = body[kept] == count
+    offsets_of = _Offsets(design, shapes)
+    for row in range(rows.max(initial=0)):
+        chosen = ~still & (row < rows[pin_of])
+        points = offsets_of(kept[chosen], body[kept[chosen]], row)
+        np.maximum.at(offsets, tables[pin_of[chosen]] + row, np.hstack([points, -points]))
+
+    # No moving pin gets past these bounds, so clipping far terminals changes only a constant.
+    margin = abs(offsets[np.isfinite(offsets)]).max(initial=0.0)
+    die = np.array([design.die.width, design.die.height])
+    points = pin_positions(design, held)[kept[still]].clip(-margin, die + margin)
+    np.maximum.at(offsets, tables[pin_of[still]], np.hstack([points, -points]))
+    offsets = (offsets / step).astype(np.float32)
+
+    # Loops of like length follow each other, which the processor predicts better.
+    own = np.flatnonzero(pin_body < count)
+    own = own[np.lexsort((sizes[net_of[own]], pin_body[own]))]
+    links, net = np.zeros(len(own), layout.LINK), nets[net_of[own]]
+    links["weight"], links["pin"], links["table"] = net["weight"], own, tables[own]
+    links["first"] = net["first"] + (net["first"] == own)
+    links["stop"] = net["stop"] - (net["stop"] == own + 1)
+    link_counts = np.bincount(pin_body[own], minlength=count)
+    pins = offsets[tables].ravel()
+    return Wiring(links, link_counts, nets, pin_body.astype(np.uint32), pins, offsets.ravel())
+
+
+def _merged(design: Design, weights: Floats) -> Floats:
+    """The weights, with that of every repeated net moved to its first copy."""
+    table = pin_table(design)
+    if not len(weights):
+        return weights
+    scramble: Any = mix
+    hashes = scramble(2 * table.node.astype(np.uint64) + table.relative + np.uint64(1))
+    for column in table.offset.T:
+        hashes = scramble(hashes ^ np.ascontiguousarray(column).view(np.uint64))
+    sums = np.add.reduceat(hashes, table.starts)
+    _, firsts, copy_of = np.unique(sums, return_index=True, return_inverse=True)
+    return np.bincount(firsts[copy_of], weights, len(weights)).astype(np.float64)
+
+
+class _Offsets:
+    """Pins' offsets from their macros' centres, in each macro's shape of one row number."""
+
+    def __init__(self, design: Design, shapes: list[list[Shape]]) -> None:
+        self._table = pin_table(design)
+        self._first = np.cumsum([0, *map(len, shapes)])
+        self._size = np.array([shape[1:] for own in shapes for shape in own])
+        self._code = np.array([CODES[shape.orientation] for own in shapes for shape in own])
+
+    def __call__(self, pins: Array, macros: Array, row: int) -> Floats:
+        shape, offset = self._first[macros] + row, self._table.offset[pins]
+        offset = np.where(self._table.relative[pins, None], offset * self._size[shape], offset)
+        code = self._code[shape]
+        offset = np.where(code[:, None] % 2 == 1, offset[:, ::-1], offset)
+        return offset * np.column_stack([X_SIGNS, Y_SIGNS])[code]  # type: ignore[no-any-return]
