@@ -1,0 +1,94 @@
+"""Lower bounds on wirelength, from ever larger sets of nets solved apart from the rest.
+
+The optimum of each set is a cut in every later model that holds those nets.
+"""
+
+from collections.abc import Callable
+
+from ortools.sat.python import cp_model
+
+from floorplan_agents.exact.model import Model
+from floorplan_agents.exact.problem import Problem
+from floorplan_agents.exact.solver import Solver
+
+Nets = frozenset[int]
+
+BEAM = 12  # sets solved for each number of macros, or one for each macro if that is more
+
+
+class Ladder:
+    def __init__(self, problem: Problem, solver: Solver) -> None:
+        self.cuts: dict[Nets, int] = {}
+        self.floor = 0  # no placement has a lower weighted length
+        self._problem, self._solver = problem, solver
+        self._gains: dict[Nets, int] = {}  # of a set's optimum over its nets' own
+
+    def climb(self, seconds: float, raised: Callable[[int], None]) -> None:
+        """Solve each net, then sets of them, for at most this long. `raised` hears each floor."""
+        problem, solver, wires = self._problem, self._solver, self._problem.wires
+        stop, count = solver.left - seconds, len(problem.macros)
+
+        def left() -> float:
+            return solver.left - max(0.0, stop)
+
+        for done, net in enumerate(sorted(wires, key=lambda net: len(wires[net].macros))):
+            if left() > 0:
+                self._solve(frozenset([net]), left() / min(len(wires) - done + 3, 20))
+        self.floor = sum(self.cuts.values())
+        raised(self.floor)
+        waiting = {self._closure(set(wire.macros)) for wire in wires.values()}
+        for size in range(1, count + 1):
+            rung = [nets for nets in waiting if len(self._macros(nets)) == size]
+            rung.sort(key=lambda nets: (-self._promise(nets), sorted(nets)))
+            for nets in rung[: max(BEAM, count)]:
+                if left() <= 0 or (size == count and self._is_anchored(nets)):
+                    break
+                finished = nets in self.cuts or self._solve(nets, left() / (count - size + 1))
+                own = self._macros(nets)
+                for wire in wires.values():
+                    if not own.isdisjoint(wire.macros):
+                        waiting.add(self._closure(own.union(wire.macros)))
+                if not finished:
+                    break
+            if rung and solver.left:
+                self._combine()
+                raised(self.floor)
+            if left() <= 0:
+                return
+
+    def _macros(self, nets: Nets) -> set[int]:
+        return {i for net in nets for i in self._problem.wires[net].macros}
+
+    def _closure(self, macros: set[int]) -> Nets:
+        wires = self._problem.wires
+        return frozenset(net for net in wires if macros.issuperset(wires[net].macros))
+
+    def _is_anchored(self, nets: Nets) -> bool:
+        return any(self._problem.wires[net].anchor for net in nets)
+
+    def _alone(self, nets: Nets) -> int:
+        return sum(self.cuts.get(frozenset([net]), 0) for net in nets)
+
+    def _promise(self, nets: Nets) -> float:
+        """Sets gain most if they hold a set that gained, and much wire."""
+        known = max((gain for part, gain in self._gains.items() if part <= nets), default=0)
+        return known + self._alone(nets) / 4
+
+    def _solve(self, nets: Nets, seconds: float) -> bool:
+        plane = not self._is_anchored(nets)
+        model = Model(self._problem, self._macros(nets), nets, self.cuts, plane)
+        tactic = "cores" if self._problem.is_coarse else "linear"
+        outcome = self._solver.minimise(model.sat, model.length, seconds, tactic)
+        if len(nets) == 1 or outcome.bound > self._alone(nets):
+            self.cuts[nets] = outcome.bound
+            self._gains[nets] = outcome.bound - self._alone(nets)
+        return outcome.finished
+
+    def _combine(self) -> None:
+        """The least total length that meets every cut."""
+        sat, most = cp_model.CpModel(), max(self.cuts.values(), default=0)
+        lengths = {net: sat.new_int_var(0, most, "") for net in self._problem.wires}
+        for nets, least in self.cuts.items():
+            sat.add(sum(lengths[net] for net in sorted(nets)) >= least)
+        outcome = self._solver.minimise(sat, sum(lengths.values()), 0.5, "linear")
+        self.floor = max(self.floor, most, outcome.bound)

@@ -1,0 +1,156 @@
+"""The exact placer: what it accepts, where it starts, and what it reports."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from floorplan_agents.exact.problem import default_pitch, problem_of
+from floorplan_agents.repair import compact, legalise
+from floorplan_env import Design, Placement, grade
+from floorplan_env.errors import InputError, check_choice, needs_extra
+from floorplan_env.limits import MAX_SEED, SMALLEST, number, whole
+from floorplan_env.model.parts import tuple_of
+
+if TYPE_CHECKING:
+    from floorplan_agents.exact.search import Search
+
+OBJECTIVES = ("score", "hpwl", "area")
+DEFAULT_SECONDS = 60.0
+MAX_THREADS = 256
+MAX_MOVABLE = 64
+MAX_OBSTACLES = 256
+MAX_PINS = 10_000
+PROOF_GAP = 1e-9  # as a share of the value
+
+
+class ExactPlacer:
+    """Finds an optimal placement and proves it, or bounds the optimum when time ends.
+
+    `start(design, objective, seconds, seed)` gives a first placement, in at most a tenth of the
+    budget. `progress` hears the share of the budget that is used, and a short note.
+
+    After `place`, `report` holds `proven` and `bound`: no legal placement with positions on
+    `pitch` has a higher score, or a lower HPWL or area. Ctrl-C ends the search, not the call.
+
+    >>> from floorplan_env import load_design
+    >>> placer = ExactPlacer()
+    >>> placement = placer.place(load_design("easy"))
+    >>> placer.report["proven"], round(placer.report["bound"], 6)
+    (True, 0.945125)
+    """
+
+    def __init__(
+        self,
+        threads: int = 1,
+        start: Callable[[Design, str, float, int], Placement] | None = None,
+        progress: Callable[[float, str], None] | None = None,
+    ) -> None:
+        with needs_extra("exact"):
+            import ortools.sat.python.cp_model  # noqa: F401
+        self.threads = whole("threads", threads, 1, MAX_THREADS)
+        self.start, self.progress = start, progress
+        self.report: dict[str, Any] = {}
+
+    def place(
+        self,
+        design: Design,
+        *,
+        objective: str = "score",
+        seconds: float | None = None,
+        seed: int = 0,
+    ) -> Placement:
+        """The best placement found. It is illegal only if the search ended before a legal one."""
+        from floorplan_agents.exact.search import Search
+
+        self.report = {}
+        tuple_of(Design, "design", [design])
+        check_choice("objective", objective, OBJECTIVES)
+        seconds = DEFAULT_SECONDS if seconds is None else number("seconds", seconds, SMALLEST)
+        seed = whole("seed", seed, 0, MAX_SEED)
+        _check(design)
+        pitched = design if design.pitch else replace(design, pitch=default_pitch(design))
+        placement, interrupted = Placement(pitched, {}), False
+        if all(macro.fixed for macro in design.macros):
+            bound = float(getattr(grade(pitched, placement), objective))
+        else:
+            search = Search(problem_of(pitched, wired=objective != "area"), objective)
+            try:
+                if search.bound < math.inf:
+                    search.offer(placement := legalise(placement))
+                    if search.best:
+                        search.offer(compact(search.best))
+                    interrupted = self._search(search, seconds, seed)
+            except KeyboardInterrupt:
+                interrupted = True
+            if search.bound == math.inf:
+                raise InputError(
+                    f"no legal placement exists on a pitch of {pitched.pitch:g}: the macros are "
+                    "proven not to fit; enlarge the die, or allow more orientations or positions"
+                )
+            placement = search.best or placement
+            bound = -search.bound if objective == "score" else search.bound
+
+        result = grade(pitched, placement)
+        value = float(getattr(result, objective)) if result.legal else None
+        scale = design.hpwl_scale / 1e3 if objective == "hpwl" else 0.0  # an HPWL may be 0
+        self.report = {
+            "objective": objective,
+            "proven": value is not None and abs(value - bound) <= PROOF_GAP * max(value, scale),
+            "bound": bound,
+            "value": value,
+            "pitch": pitched.pitch,
+            "interrupted": interrupted,
+        }
+        return Placement(design, placement.macros)
+
+    def _search(self, search: "Search", seconds: float, seed: int) -> bool:
+        """Spend the budget, and say whether Ctrl-C cut it short."""
+        from floorplan_agents.exact.solver import Solver
+
+        design, spent = search.problem.design, 0.0
+        share = min(seconds / 10, len(search.problem.macros) ** 2 / 100)
+        if self.start:
+            began = time.monotonic()
+            first = self.start(design, search.objective, share, seed)
+            if not isinstance(first, Placement):
+                raise InputError(f"start gave {first!r:.60}; return a Placement")
+            search.offer(legalise(Placement(design, first.macros)))
+            spent = min(share, time.monotonic() - began)  # any more was compilation
+
+        def tick(used: float) -> None:
+            if self.progress:
+                self.progress((spent + used * (seconds - spent)) / seconds, _note(search))
+
+        solver = Solver(seconds - spent, self.threads, seed, tick)
+        if not self.start or search.best is None:
+            search.guess(solver, share)
+        search.run(solver)
+        return solver.interrupted
+
+
+def _note(search: "Search") -> str:
+    best = f"{search.objective} {abs(search.best_cost):.6g}" if search.best else "nothing legal yet"
+    return f"{best}, bound {abs(search.bound):.6g}"
+
+
+def _check(design: Design) -> None:
+    movable = [macro for macro in design.macros if macro.fixed is None]
+    obstacles = len(design.macros) - len(movable) + len(design.blockages)
+    for count, limit, what in (
+        (len(movable), MAX_MOVABLE, "movable macros"),
+        (obstacles, MAX_OBSTACLES, "fixed macros and blockages"),
+        (design.pin_count, MAX_PINS, "pins"),
+    ):
+        if count > limit:
+            raise InputError(
+                f"the design has {count:,} {what}, and the exact solver takes at most {limit:,}; "
+                "use the agent anneal"
+            )
+    if design.clusters or any(macro.aspect for macro in movable):
+        kind = "clusters" if design.clusters else "soft blocks"
+        raise InputError(
+            f"the design has {kind}, and the exact solver places only hard macros; "
+            "use the agent anneal"
+        )

@@ -1,0 +1,139 @@
+"""A design in integers.
+
+Positions count pitches, and legality is exact for any sizes. Areas and wirelengths are exact if
+their numbers are simple fractions of the pitch; if not, they are rounded so that bounds hold.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from floorplan_agents.exact.integers import MAX_STEPS, Pair, are_whole, parts_for, rounded_down
+from floorplan_agents.exact.wiring import Sites, Wire, Wiring, wiring_of
+from floorplan_env import Design, Macro, Placement, Position
+from floorplan_env.errors import InputError
+from floorplan_env.model.geometry import Floats, blockage_corners, geometry
+from floorplan_env.model.orientation import oriented
+
+
+class Form(NamedTuple):
+    """A macro in one orientation."""
+
+    orientation: str
+    span: Pair  # in pitches, rounded up
+    extent: Pair  # in parts of `Problem.extent_parts` to a pitch, rounded down
+    last: Pair  # the highest position on the die
+    barred: tuple[tuple[Pair, Pair], ...]  # for each obstacle and axis, an open range of positions
+    pins: Sites
+
+
+@dataclass(frozen=True)
+class Problem:
+    design: Design  # with the pitch that the results hold for
+    pitch: float
+    macros: tuple[Macro, ...]  # the movable ones
+    forms: tuple[tuple[Form, ...], ...]
+    extent_parts: int
+    wiring: Wiring
+
+    @property
+    def wires(self) -> dict[int, Wire]:
+        return self.wiring.wires
+
+    def area(self, units: int) -> float:
+        """No placement whose extents have this product has a smaller area."""
+        return units * (self.pitch / self.extent_parts) ** 2
+
+    def hpwl(self, units: int) -> float:
+        """No placement of this weighted length has a lower HPWL."""
+        return max(0.0, units * self.wiring.unit + self.wiring.offset)
+
+    @property
+    def longest(self) -> int:
+        return 8 * self.wiring.reach * sum(wire.weight for wire in self.wires.values())
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether lengths take so few values that a bound can rise one unit at a time."""
+        heaviest = max((wire.weight for wire in self.wires.values()), default=1)
+        return self.wiring.reach <= 1000 and heaviest <= 100
+
+    def placement(self, rows: Iterable[tuple[int, int, int]]) -> Placement:
+        """From each macro's x, y and index of form."""
+        positions = {
+            macro.name: Position(x * self.pitch, y * self.pitch, forms[form].orientation)
+            for macro, forms, (x, y, form) in zip(self.macros, self.forms, rows, strict=True)
+        }
+        return Placement(self.design, positions)
+
+
+def default_pitch(design: Design) -> float:
+    """The coarsest of 1, 0.1, 0.01, ... that divides every size, down to 1e-6 of the die."""
+    sizes = [side for m in design.macros if m.fixed is None for side in (m.width, m.height)]
+    finest = math.floor(math.log10(max(design.die.width, design.die.height))) - 6
+    for power in range(max(0, finest), finest, -1):
+        if are_whole(np.array(sizes) / 10.0**power):
+            return float(f"1e{power}")
+    return float(f"1e{finest}")
+
+
+def problem_of(design: Design, *, wired: bool) -> Problem:
+    """The problem of a design that has a pitch. Without `wired` it has no nets."""
+    pitch = design.pitch or 1.0
+    macros = tuple(macro for macro in design.macros if macro.fixed is None)
+    steps = max(design.die.width, design.die.height) / pitch
+    wiring = wiring_of(design if wired else replace(design, nets=()), pitch, steps)
+    too_fine = any(min(m.width, m.height) <= design.tolerance for m in macros)
+    if too_fine or wiring.reach > MAX_STEPS:
+        raise InputError(
+            f"the design's lengths span more than {MAX_STEPS:.0e} to 1, too much for the exact "
+            "solver; give it a coarser pitch, or use the agent anneal"
+        )
+    sizes = np.array([(m.width, m.height) for m in macros]).ravel() / pitch
+    parts, obstacles, forms = parts_for(sizes, MAX_STEPS / steps), _obstacles(design), []
+    for macro, sites in zip(macros, wiring.sites, strict=True):
+        found: list[Form] = []
+        for turn in macro.orientations:
+            form = Form(turn, *_footprint(design, macro, turn, obstacles, parts), sites[turn])
+            if min(form.last) >= 0 and all(form[1:] != other[1:] for other in found):
+                found.append(form)
+        if not found:
+            raise InputError(
+                f"no legal placement exists: {macro.name!r} is larger than the die in every "
+                "orientation that it allows; enlarge the die"
+            )
+        forms.append(tuple(found))
+    return Problem(design, pitch, macros, tuple(forms), parts, wiring)
+
+
+def _obstacles(design: Design) -> list[tuple[Floats, Floats]]:
+    """The corners of the parts of blockages and fixed macros that lie on the die."""
+    nodes, die = geometry(Placement(design, {})), (design.die.width, design.die.height)
+    low, high = (
+        np.vstack([of_nodes[nodes.placed], of_blockages]).clip(0, die)
+        for of_nodes, of_blockages in zip(nodes[:2], blockage_corners(design), strict=True)
+    )
+    return [(a, b) for a, b in zip(low, high, strict=True) if (b - a > design.tolerance).all()]
+
+
+def _footprint(
+    design: Design, macro: Macro, turn: str, obstacles: list[tuple[Floats, Floats]], parts: int
+) -> tuple[Pair, Pair, Pair, tuple[tuple[Pair, Pair], ...]]:
+    pitch, gap = design.pitch or 1.0, design.tolerance
+    width, height = oriented(macro.width, macro.height, turn)
+
+    def up(length: float) -> int:
+        return math.ceil((length - gap) / pitch)
+
+    return (
+        (up(width), up(height)),
+        (rounded_down(width / pitch * parts), rounded_down(height / pitch * parts)),
+        (-up(width - design.die.width), -up(height - design.die.height)),
+        tuple(
+            ((-up(width - low[0]), up(high[0])), (-up(height - low[1]), up(high[1])))
+            for low, high in obstacles
+        ),
+    )

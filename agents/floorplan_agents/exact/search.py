@@ -1,0 +1,205 @@
+"""Branch and bound over the box from the origin around the macros.
+
+A cost is minus the score, the HPWL or the area. It never falls as area or wirelength grows, so
+the least area and wirelength of a region of boxes bound every placement in that region.
+"""
+
+import heapq
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import NamedTuple
+
+from floorplan_agents.exact.integers import Pair
+from floorplan_agents.exact.ladder import Ladder
+from floorplan_agents.exact.model import Model
+from floorplan_agents.exact.problem import Problem
+from floorplan_agents.exact.solver import Solver
+from floorplan_agents.exact.symmetry import symmetry_of
+from floorplan_env import Placement, grade
+from floorplan_env.model.score import area_term, total_score
+
+NARROW = 0.02  # a region is solved once its edges vary by less than this share
+LADDER_SHARE = 0.6
+ROUNDING = 1e-12
+
+
+class Region(NamedTuple):
+    """Placements whose right edge, top edge and area lie in these ranges."""
+
+    right: Pair
+    top: Pair
+    area: Pair
+    length: int  # none of them that beats the best so far has less
+    attempts: int = 0
+
+
+class Search:
+    """`best` and `bound` are valid at every moment, so the search can be interrupted anywhere."""
+
+    def __init__(self, problem: Problem, objective: str) -> None:
+        self.problem, self.objective = problem, objective
+        self.best: Placement | None = None
+        self.best_cost = math.inf
+        self._macro_area = math.fsum(macro.area for macro in problem.macros)
+        self._everything = range(len(problem.macros))
+        self._open: list[tuple[float, Region]] = []
+        self._floor = 0
+        self._closed = math.inf  # the least bound of the regions that are done with
+        self._active = -math.inf  # the bound of the one in hand
+        self._transposes = (
+            symmetry_of(problem, self._everything, problem.wires).transposes
+            and not problem.forms[0][0].barred
+        )
+        right, top = (
+            (
+                max(min(form.extent[axis] for form in own) for own in problem.forms),
+                max(
+                    form.last[axis] * problem.extent_parts + form.extent[axis]
+                    for own in problem.forms
+                    for form in own
+                ),
+            )
+            for axis in (0, 1)
+        )
+        least = sum(math.prod(own[0].extent) for own in problem.forms)
+        self._root = Region(right, top, (least, right[1] * top[1]), 0)
+        self._push(self._root)
+        self._active = math.inf
+
+    @property
+    def bound(self) -> float:
+        """No legal placement costs less. It is infinite if there is none."""
+        waiting = min(self._active, self._open[0][0] if self._open else math.inf)
+        if waiting < math.inf:
+            waiting = max(waiting, self._cost(self._root.area[0], self._floor))
+        return min(self.best_cost, self._closed, waiting)
+
+    def offer(self, placement: Placement) -> None:
+        result = grade(self.problem.design, placement)
+        cost = {"score": -result.score, "hpwl": result.hpwl, "area": result.area}[self.objective]
+        if result.legal and cost < self.best_cost:
+            self.best, self.best_cost = placement, cost
+
+    def guess(self, solver: Solver, seconds: float) -> None:
+        """Look for a good placement, under a cost that is linear about the least area."""
+        if not self._open:
+            return
+        root, problem = self._open[0][1], self.problem
+        model = Model(problem, self._everything, problem.wires, {}, plane=False)
+        area, least = model.box(root.right, root.top, root.area), root.area[0]
+        rates = [
+            (self._cost(2 * least + 1, 0) - self._cost(least, 0)) / (least + 1),
+            problem.wiring.unit * self._wire_rate() * bool(problem.wires),
+        ]
+        scale = 2**40 / (rates[0] * root.area[1] + rates[1] * problem.longest or 1)
+        scale = min(scale, 100 / min((rate for rate in rates if rate), default=1))
+        goal = round(rates[0] * scale) * area + round(rates[1] * scale) * model.length
+        tactic = "descent" if problem.is_coarse else "linear"
+        if solution := solver.minimise(model.sat, goal, seconds, tactic).solution:
+            self.offer(problem.placement(model.rows(solution)))
+
+    def run(self, solver: Solver) -> None:
+        ladder = Ladder(self.problem, solver)
+        if self._open and self.problem.wires:
+            ladder.climb(LADDER_SHARE * solver.left, self._raise_floor)
+        while self._open and solver.left:
+            self._active = self._open[0][0]
+            cost, region = heapq.heappop(self._open)
+            if region.length < self._floor:
+                self._push(region)
+            elif self._improves(cost):
+                wide = any(high - low > NARROW * high for low, high in (region.right, region.top))
+                if wide and self.objective != "hpwl":
+                    self._split(region)
+                else:
+                    self._solve(region, solver, ladder)
+            self._active = math.inf
+
+    def _raise_floor(self, length: int) -> None:
+        self._floor = length
+
+    def _wire_rate(self) -> float:
+        scale = self.problem.design.hpwl_scale
+        return 0.25 / scale if scale and self.objective == "score" else 1.0
+
+    def _cost(self, area_units: int, length: int) -> float:
+        design = self.problem.design
+        area, hpwl = self.problem.area(max(1, area_units)), self.problem.hpwl(length)
+        if self.objective != "score":
+            return area if self.objective == "area" else hpwl
+        r_area = area_term(1.0, self._macro_area, area, design.die.width * design.die.height)
+        return -total_score(0, hpwl / design.hpwl_scale if design.hpwl_scale else 0.0, r_area)
+
+    def _improves(self, cost: float) -> bool:
+        return cost + ROUNDING * abs(cost) < self.best_cost
+
+    def _last_improving(self, most: int, cost: Callable[[int], float]) -> int:
+        return bisect_left(range(most + 1), True, key=lambda k: not self._improves(cost(k))) - 1
+
+    def _reachable(self, limits: Pair, axis: int) -> Pair:
+        """The range narrowed to where a macro on the pitch can end."""
+        (low, high), parts = limits, self.problem.extent_parts
+        extents = {form.extent[axis] for own in self.problem.forms for form in own}
+        return (
+            low + min((extent - low) % parts for extent in extents),
+            high - min((high - extent) % parts for extent in extents),
+        )
+
+    def _push(self, region: Region) -> None:
+        right, top, (least, most), length, attempts = region
+        right, top = self._reachable(right, 0), self._reachable(top, 1)
+        if right[0] > right[1] or top[0] > top[1]:
+            return
+        if self._transposes:  # of a box and its image, keep the one that lies as the die does
+            die = self.problem.design.die
+            if (right[1] < top[0]) if die.width >= die.height else (top[1] < right[0]):
+                return
+        area = max(least, right[0] * top[0]), min(most, right[1] * top[1])
+        length = max(length, self._floor)
+        if area[0] <= area[1] and self._improves(cost := self._cost(area[0], length)):
+            heapq.heappush(self._open, (cost, Region(right, top, area, length, attempts)))
+
+    def _split(self, region: Region) -> None:
+        sides = {"right": region.right, "top": region.top}
+        name, (low, high) = max(sides.items(), key=lambda s: (s[1][1] - s[1][0]) / (s[1][1] + 1))
+        if low == high or self.objective == "hpwl":
+            self._push(region)
+            return
+        middle = (low + high) // 2
+        for half in ((low, middle), (middle + 1, high)):
+            self._push(
+                region._replace(right=half) if name == "right" else region._replace(top=half)
+            )
+
+    def _solve(self, region: Region, solver: Solver, ladder: Ladder) -> None:
+        """Minimise wirelength in a region or, where that no longer changes the cost, area."""
+        problem, least, floor = self.problem, region.area[0], region.length
+        most = self._last_improving(region.area[1], lambda area: self._cost(area, floor))
+        longest = self._last_improving(problem.longest, lambda length: self._cost(least, length))
+        by_area = self._cost(least, floor) >= self._cost(least, problem.longest)
+        nets = () if by_area else problem.wires
+        model = Model(problem, self._everything, nets, ladder.cuts, plane=False)
+        area = model.box(region.right, region.top, (least, most))
+        if not by_area:
+            model.sat.add_linear_constraint(model.length, floor, longest)
+        goal = model.length if not by_area else 0 if self.objective == "hpwl" else area
+        seconds = (0.5 + len(problem.macros) ** 2 / 200) * 3 ** min(region.attempts, 20)
+        tactic = "descent" if by_area or region.attempts % 3 == 2 else "cores"
+        tactic = tactic if problem.is_coarse else "linear"
+        finished, bound, solution = solver.minimise(model.sat, goal, seconds, tactic)
+
+        if solution:
+            self.offer(problem.placement(model.rows(solution)))
+        if not by_area:
+            floor = max(floor, bound)
+        else:
+            least = max(least, bound)
+        if not finished:
+            self._split(Region(*region[:2], (least, most), floor, region.attempts + 1))
+        elif solution and (by_area or self.objective == "hpwl"):
+            self._closed = min(self._closed, self._cost(least, floor))
+        elif solution:  # only a smaller area can make up for more wire
+            found = solution.value(area)
+            self._closed = min(self._closed, self._cost(found, floor))
+            self._split(region._replace(area=(least, found - 1), length=floor))

@@ -1,0 +1,71 @@
+"""CP-SAT runs that share one budget, show progress and stop at Ctrl-C."""
+
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import NamedTuple
+
+from ortools.sat.python import cp_model
+
+from floorplan_agents.exact.model import Expression
+
+
+class Outcome(NamedTuple):
+    finished: bool  # with an optimum, or with the proof that there is no solution
+    bound: int  # no solution has a lower objective
+    solution: cp_model.CpSolver | None
+
+
+class Solver:
+    def __init__(
+        self, seconds: float, threads: int, seed: int, tick: Callable[[float], None]
+    ) -> None:
+        self.seconds, self.interrupted = seconds, False
+        self._threads, self._seed, self._tick = threads, seed % 2**31, tick
+        self._end = time.monotonic() + seconds
+
+    @property
+    def left(self) -> float:
+        return 0.0 if self.interrupted else max(0.0, self._end - time.monotonic())
+
+    def minimise(
+        self, sat: cp_model.CpModel, objective: Expression, seconds: float, tactic: str
+    ) -> Outcome:
+        """Minimise what is never negative.
+
+        The tactic `cores` raises the bound until it meets a solution, `descent` goes from one
+        solution to a better one, and `linear` descends with a linear relaxation.
+        """
+        sat.minimize(objective)
+        solver = cp_model.CpSolver()
+        settings = solver.parameters
+        settings.max_time_in_seconds = max(0.0, min(seconds, self.left))
+        settings.num_workers, settings.random_seed = self._threads, self._seed
+        settings.optimize_with_core = tactic == "cores"
+        settings.linearization_level = int(tactic == "linear")
+        settings.absolute_gap_limit = 0
+        settings.catch_sigint_signal = False
+        # Python hears of Ctrl-C only in its main thread, and only outside native code.
+        with ThreadPoolExecutor(1) as pool:
+            run = pool.submit(solver.solve, sat)
+            try:
+                self._tick(1 - self.left / self.seconds)
+                while not wait([run], 0.2).done:
+                    self._tick(1 - self.left / self.seconds)
+            except KeyboardInterrupt:
+                self.interrupted = True
+            finally:
+                while not run.done():
+                    solver.stop_search()
+                    wait([run], 0.01)
+        status = run.result()
+        if status == cp_model.MODEL_INVALID:
+            raise RuntimeError(f"the solver refused its model: {sat.validate()}")
+        if status == cp_model.OPTIMAL:
+            return Outcome(True, solver.value(objective), solver)
+        bound = solver.best_objective_bound
+        bound = math.floor(bound * (1 - 1e-15) + 1e-6) if 0 < bound < math.inf else 0
+        return Outcome(
+            status == cp_model.INFEASIBLE, bound, solver if status == cp_model.FEASIBLE else None
+        )

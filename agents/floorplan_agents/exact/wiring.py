@@ -1,0 +1,89 @@
+"""A design's nets in integers. Weights are rounded down, and pins to the nearest part."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from floorplan_agents.exact.integers import MAX_STEPS, Pair, parts_for, rounded_down
+from floorplan_env import Design, Placement, Position
+from floorplan_env.model.design import pin_table
+from floorplan_env.model.geometry import Floats, geometry, pin_positions
+from floorplan_env.model.orientation import ORIENTATIONS
+
+Sites = dict[int, tuple[Pair, Pair]]  # by net and axis, the range of offsets from the corner
+
+
+class Wire(NamedTuple):
+    """A net with a pin on a movable macro."""
+
+    weight: int
+    macros: tuple[int, ...]  # numbered among the movable ones
+    anchor: tuple[Pair, Pair] | None  # by axis, the range of its pins that do not move
+
+
+class Wiring(NamedTuple):
+    wires: dict[int, Wire]
+    sites: list[dict[str, Sites]]  # by movable macro and orientation
+    parts: int  # lengths count this many to a pitch
+    reach: int  # no pin is further from the origin on either axis
+    unit: float  # the HPWL of one unit of weighted length
+    offset: float  # the HPWL of the nets that never change, less all that rounding may add
+
+
+def wiring_of(design: Design, pitch: float, steps: float) -> Wiring:
+    """The wiring on a die whose longer side is `steps` pitches."""
+    movable = {i: macro for i, macro in enumerate(design.macros) if macro.fixed is None}
+    pins, weights = pin_table(design), _merged_weights(design)
+    moves = np.isin(pins.node, list(movable))
+    nets = np.unique(pins.net[moves & (weights[pins.net] > 0)])
+    live = np.isin(pins.net, nets)
+
+    # With every macro at the origin, a movable pin's position is its offset from the corner.
+    spots = {}
+    for turn in ORIENTATIONS:
+        heap = Placement(design, {macro.name: Position(0, 0, turn) for macro in movable.values()})
+        spots[turn] = pin_positions(design, geometry(heap)) / pitch
+    offsets = np.concatenate([spot[live].ravel() for spot in spots.values()])
+    reach = steps + abs(offsets).max(initial=0.0) + 1
+    parts = parts_for(offsets, MAX_STEPS / reach)
+    error = abs(offsets - np.round(offsets * parts) / parts).max(initial=0.0)
+    heaviest = weights[nets].max(initial=0.0) or 1.0
+    grain = parts_for(weights[nets] / heaviest, 2**48 / (reach * parts * (len(nets) + 1)))
+
+    def ranges(turn: str, chosen: NDArray[np.intp]) -> tuple[Pair, Pair]:
+        x, y = np.round(spots[turn][chosen] * parts).T
+        return (int(x.min()), int(x.max())), (int(y.min()), int(y.max()))
+
+    numbers = {node: k for k, node in enumerate(movable)}
+    sites: list[dict[str, Sites]] = [
+        {turn: {} for turn in m.orientations} for m in movable.values()
+    ]
+    wires, offset = {}, 0.0
+    for net in map(int, np.flatnonzero(weights)):
+        own = pins.starts[net] + np.arange(len(design.nets[net].pins))
+        if not live[own[0]]:
+            offset += weights[net] * np.ptp(spots["N"][own], axis=0).sum() * pitch
+            continue
+        nodes = np.unique(pins.node[own[moves[own]]]).tolist()
+        for node in nodes:
+            for turn, found in sites[numbers[node]].items():
+                found[net] = ranges(turn, own[pins.node[own] == node])
+        wires[net] = Wire(
+            weight=rounded_down(weights[net] / heaviest * grain),
+            macros=tuple(numbers[node] for node in nodes),
+            anchor=None if moves[own].all() else ranges("N", own[~moves[own]]),
+        )
+        offset -= weights[net] * 4 * error * pitch  # each of a box's four sides may be off
+    unit = float(heaviest / grain * pitch / parts)
+    return Wiring(wires, sites, parts, math.ceil(reach * parts), unit, float(offset))
+
+
+def _merged_weights(design: Design) -> Floats:
+    """Of nets with the same pins, the first takes the weight of all."""
+    weights = np.zeros(len(design.nets))
+    firsts: dict[object, int] = {}
+    for index, net in enumerate(design.nets):
+        weights[firsts.setdefault(frozenset(net.pins), index)] += net.weight
+    return weights
