@@ -13,7 +13,7 @@ from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, geometry, net_boxes
 
 # The search ends after examining this many rectangles, so its result does not depend on a clock.
-EFFORT_PER_MACRO = 1e7
+EFFORT_PER_MACRO = 2e7
 MAX_EFFORT = 2e10
 HEAP = 4  # violations for each macro, past which the macros are spread out first
 

@@ -173,8 +173,8 @@ def _visit(board: Board, search: Search, i: int, pull: float, tries: int) -> Non
         return
     best[0], best[1], best[2], best[3] = x, y, form, overlap + pull * away
     reach = min(away + best[3] / pull, max(board.die[0], board.die[1]))
-    if not legal:  # most visits look close by, which is cheaper
-        reach = min(reach, longest / _random(search))
+    # Most visits look close by, which is cheaper.
+    reach = min(reach, (3 if legal else 1) * longest / _random(search))
     count = _gather(board, search, i, reach, legal)
     window = x - reach, y - reach, x + size[0, i] + reach, y + size[1, i] + reach
 
