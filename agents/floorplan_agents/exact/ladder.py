@@ -14,6 +14,7 @@ from floorplan_agents.exact.solver import Solver
 Nets = frozenset[int]
 
 BEAM = 12  # sets solved for each number of macros, or one for each macro if that is more
+PATIENCE = 0.05  # the share of the time after which a set is given up, and all larger ones
 
 
 class Ladder:
@@ -21,40 +22,45 @@ class Ladder:
         self.cuts: dict[Nets, int] = {}
         self.floor = 0  # no placement has a lower weighted length
         self._problem, self._solver = problem, solver
+        self._stop = 0.0  # what the solver has left when the climb ends
         self._gains: dict[Nets, int] = {}  # of a set's optimum over its nets' own
 
     def climb(self, seconds: float, raised: Callable[[int], None]) -> None:
-        """Solve each net, then sets of them, for at most this long. `raised` hears each floor."""
-        problem, solver, wires = self._problem, self._solver, self._problem.wires
-        stop, count = solver.left - seconds, len(problem.macros)
-
-        def left() -> float:
-            return solver.left - max(0.0, stop)
-
-        for done, net in enumerate(sorted(wires, key=lambda net: len(wires[net].macros))):
-            if left() > 0:
-                self._solve(frozenset([net]), left() / min(len(wires) - done + 3, 20))
+        """Solve each net, then sets of them, then all. `raised` hears each new floor."""
+        wires, count = self._problem.wires, len(self._problem.macros)
+        self._stop = max(0.0, self._solver.left - seconds)
+        for net in sorted(wires, key=lambda net: len(wires[net].macros)):
+            if self._left() > 0:
+                self._solve(frozenset([net]), seconds * PATIENCE)
         self.floor = sum(self.cuts.values())
         raised(self.floor)
+
         waiting = {self._closure(set(wire.macros)) for wire in wires.values()}
-        for size in range(1, count + 1):
+        for size in range(1, count):
             rung = [nets for nets in waiting if len(self._macros(nets)) == size]
             rung.sort(key=lambda nets: (-self._promise(nets), sorted(nets)))
-            for nets in rung[: max(BEAM, count)]:
-                if left() <= 0 or (size == count and self._is_anchored(nets)):
-                    break
-                finished = nets in self.cuts or self._solve(nets, left() / (count - size + 1))
-                own = self._macros(nets)
-                for wire in wires.values():
-                    if not own.isdisjoint(wire.macros):
-                        waiting.add(self._closure(own.union(wire.macros)))
-                if not finished:
-                    break
-            if rung and solver.left:
-                self._combine()
-                raised(self.floor)
-            if left() <= 0:
-                return
+            rung = rung[: max(BEAM, count)]
+            finished = all(
+                nets in self.cuts or self._solve(nets, seconds * PATIENCE) for nets in rung
+            )
+            if rung:
+                raised(self._combine())
+            if not finished:
+                break
+            for own in map(self._macros, rung):
+                if self._left() <= 0:
+                    return
+                touching = {w.macros for w in wires.values() if not own.isdisjoint(w.macros)}
+                waiting.update(self._closure(own.union(macros)) for macros in touching)
+
+        # With a pin that does not move, this is the whole problem, which the search solves.
+        everything = frozenset(wires)
+        if not (everything in self.cuts or self._is_anchored(everything)):
+            self._solve(everything, seconds)
+            raised(self._combine())
+
+    def _left(self) -> float:
+        return self._solver.left - self._stop
 
     def _macros(self, nets: Nets) -> set[int]:
         return {i for net in nets for i in self._problem.wires[net].macros}
@@ -75,20 +81,23 @@ class Ladder:
         return known + self._alone(nets) / 4
 
     def _solve(self, nets: Nets, seconds: float) -> bool:
+        if self._left() <= 0:
+            return False
         plane = not self._is_anchored(nets)
         model = Model(self._problem, self._macros(nets), nets, self.cuts, plane)
         tactic = "cores" if self._problem.is_coarse else "linear"
-        outcome = self._solver.minimise(model.sat, model.length, seconds, tactic)
+        outcome = self._solver.minimise(model.sat, model.length, min(seconds, self._left()), tactic)
         if len(nets) == 1 or outcome.bound > self._alone(nets):
             self.cuts[nets] = outcome.bound
             self._gains[nets] = outcome.bound - self._alone(nets)
         return outcome.finished
 
-    def _combine(self) -> None:
-        """The least total length that meets every cut."""
+    def _combine(self) -> int:
+        """Raise the floor to the least total length that meets every cut."""
         sat, most = cp_model.CpModel(), max(self.cuts.values(), default=0)
         lengths = {net: sat.new_int_var(0, most, "") for net in self._problem.wires}
         for nets, least in self.cuts.items():
             sat.add(sum(lengths[net] for net in sorted(nets)) >= least)
         outcome = self._solver.minimise(sat, sum(lengths.values()), 0.5, "linear")
         self.floor = max(self.floor, most, outcome.bound)
+        return self.floor

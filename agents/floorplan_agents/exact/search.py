@@ -20,7 +20,7 @@ from floorplan_env import Placement, grade
 from floorplan_env.model.score import area_term, total_score
 
 NARROW = 0.02  # a region is solved once its edges vary by less than this share
-LADDER_SHARE = 0.6
+LADDER_SHARE = 0.7
 ROUNDING = 1e-12
 
 
