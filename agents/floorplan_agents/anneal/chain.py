@@ -34,7 +34,7 @@ class Chain:
             bodies[field][self.count :] = column
         bodies["slot"], bodies["price"] = np.arange(len(bodies)), 0.5
         bodies["code"] = random.integers(2**32, size=len(bodies))
-        bodies["shape"][: self.count] = problem.macros["first_shape"]
+        bodies["form"][: self.count] = problem.macros["first_shape"]
         tiles, pairs = -(-len(bodies) // TILE), 2 ** math.ceil(math.log2(128 * len(bodies)))
         self.state = State(
             status=np.zeros(1, layout.STATUS),
@@ -86,11 +86,11 @@ class Chain:
         x, y = (np.floor(self.random.random(self.count) * (z[shape] + 1)) for z in (last_x, last_y))
         if given is not None:
             given = given[: self.count]
-            kept = (given["left"] >= 0) & fits[given["shape"]]
-            shape = np.where(kept, given["shape"], shape)
+            kept = (given["left"] >= 0) & fits[given["form"]]
+            shape = np.where(kept, given["form"], shape)
             x, y = np.where(kept, given["left"], x), np.where(kept, given["bottom"], y)
         bodies["left"], bodies["bottom"] = x.clip(0, last_x[shape]), y.clip(0, last_y[shape])
-        bodies["shape"], bodies["price"] = shape, 0.5
+        bodies["form"], bodies["price"] = shape, 0.5
 
         status = self.status
         self.state.grudge[self.state.grudging[: status["grudges"]]] = 0

@@ -100,8 +100,8 @@ class Model:
     def _calibrate(self) -> None:
         """Find the HPWL that the tables leave out, from every macro at the origin."""
         problem, bodies = self.problem, np.zeros(len(self.macros), layout.BODY)
-        bodies["shape"] = problem.macros["first_shape"]
-        shapes = problem.shapes[bodies["shape"]]
+        bodies["form"] = problem.macros["first_shape"]
+        shapes = problem.shapes[bodies["form"]]
         centres = np.vstack([np.column_stack([shapes["middle_x"], shapes["middle_y"]]), [0, 0]])
         pins = self.pins.reshape(-1, 4) + np.hstack([centres, -centres])[problem.pin_body]
         boxes = np.maximum.reduceat(pins, problem.nets["first"].astype(np.intp))
@@ -109,7 +109,7 @@ class Model:
         self.scale["base_hpwl"] = hpwl(self.design, geometry(self.placement(bodies))) - counted
 
     def placement(self, bodies: Array) -> Placement:
-        rows = (bodies["shape"][: len(self.macros)] - self.problem.macros["first_shape"]).tolist()
+        rows = (bodies["form"][: len(self.macros)] - self.problem.macros["first_shape"]).tolist()
         corners, positions = bodies[["left", "bottom"]].tolist(), dict(self.start.macros)
         for macro, shapes, row, corner in zip(
             self.macros, self.shapes, rows, corners, strict=False

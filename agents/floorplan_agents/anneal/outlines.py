@@ -7,8 +7,9 @@ import numpy as np
 from floorplan_agents.anneal.chain import Outline
 from floorplan_agents.anneal.model import Model
 
-TIGHTEST_START = 1.02  # free area, against the macros'
-FRESH = 0.4  # the share of cycles that draw an outline, against those that go back to a good one
+TIGHTEST_START, ROOMY = 1.02, 1.15  # free area, against the macros'
+FRESH = 0.3  # the share of cycles that draw an outline, against those that go back to a good one
+WILD = 0.03  # the share that draw any at all
 
 
 class Outlines:
@@ -22,14 +23,20 @@ class Outlines:
         """A start for an elastic outline: as the die is shaped, and with next to no room."""
         return self._sized(self.die[0] / self.die[1], TIGHTEST_START)
 
+    def roomy(self) -> Outline:
+        return self._sized(self.die[0] / self.die[1], ROOMY)
+
     def record(self, outline: Outline, loss: float) -> None:
         self._losses[outline] = min(loss, self._losses.get(outline, math.inf))
 
     def choose(self) -> Outline:
         """One of the best so far, or a new one from no dead space to a little more than theirs."""
         ranked, random = sorted(self._losses, key=self._losses.__getitem__), self._random
+        if random.random() < WILD + 1 / len(ranked) ** 2:  # terminals may pull far from the origin
+            aspect = math.exp(random.normal(0, 1))
+            return self._sized(aspect, 1 + random.exponential(0.3))
         good = ranked[min(random.geometric(0.15), len(ranked)) - 1]
-        if random.random() > FRESH and math.isfinite(self._losses[good]):
+        if random.random() > FRESH + 3 / len(ranked) and math.isfinite(self._losses[good]):
             return good
         roomiest = 1.03 * self._free(good) / self._model.scale["macro_area"]
         centre = good[0] / good[1] if random.random() < 0.5 else 1.0

@@ -7,20 +7,18 @@ from threading import Event
 import numpy as np
 
 from floorplan_agents.anneal.budget import Budget
-from floorplan_agents.anneal.kernels.layout import BODY
 from floorplan_agents.anneal.model import Model
+from floorplan_agents.anneal.opening import given_bodies, opening
 from floorplan_agents.anneal.search import Search
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.protocols import Interrupted, Progress, check_request, loss_of
 from floorplan_agents.repair import legalise
 from floorplan_env import Design, Placement, grade
 from floorplan_env.errors import InputError, suggestion
-from floorplan_env.kernels.layout import Array
 from floorplan_env.limits import whole
 from floorplan_env.model.parts import tuple_of
 
 DEFAULT_SECONDS = 10.0
-GIANT, OPENING_MOVES = 30, 3_000  # times the median area; for each giant
 
 
 class AnnealPlacer:
@@ -81,8 +79,10 @@ class AnnealPlacer:
         warm = any(macro.name in model.start.macros for macro in model.macros)
 
         def run(search: Search, random: np.random.Generator, budget: Budget) -> None:
-            opening = model.start if warm else _giants_first(model, random, budget, stop)
-            search.run(budget, _bodies(model, opening), warm)
+            given = (
+                given_bodies(model, model.start) if warm else opening(model, random, budget, stop)
+            )
+            search.run(budget, given, warm)
 
         with ThreadPoolExecutor(self._threads, "anneal") as pool:
             try:
@@ -134,32 +134,6 @@ def _moving(start: Placement, movable: Collection[str] | None) -> set[str]:
         if not (macro.fixed or name in moving or name in start.macros):
             raise InputError(f"{name!r} may not move, and has no position; start from one with it")
     return moving
-
-
-def _giants_first(
-    model: Model, random: np.random.Generator, budget: Budget, stop: Event
-) -> Placement:
-    """A legal start for macros so large that they could never get past each other in the crowd."""
-    least = GIANT * np.median([macro.area for macro in model.macros])
-    giants = {macro.name for macro in model.macros if macro.area > least}
-    if len(giants) + len(model.obstacles) < 2 or not giants:
-        return model.start
-    alone = Model(model.start, giants, "area")
-    search, since = Search(alone, random, stop), budget.used
-    moves = min(OPENING_MOVES * len(giants), max(1, int(budget.moves / 20)))
-    search.run(Budget(moves=moves))
-    budget.spend(moves, since)
-    return model.start if search.best is None else alone.placement(search.best)
-
-
-def _bodies(model: Model, placement: Placement) -> Array | None:
-    if not (spots := model.spots(placement)):
-        return None
-    bodies = np.zeros(len(model.macros), BODY)
-    bodies["left"] = -1
-    for m, (x, y, shape) in spots.items():
-        bodies[m]["left"], bodies[m]["bottom"], bodies[m]["shape"] = max(x, 0), max(y, 0), shape
-    return bodies
 
 
 def _standing(searches: list[Search], objective: str) -> tuple[float, str]:

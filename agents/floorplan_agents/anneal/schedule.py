@@ -35,11 +35,12 @@ class Schedule(NamedTuple):
     cool: Array  # the arrangement forms, while the overlap shrinks
     clear: Array  # the last overlaps go
     polish: Array  # the best legal moment sinks to a local optimum
+    price: float  # the common price at the start
     cooling: float  # the first stage's share of the cycle
 
 
 POLISHING = 0.02
-FIRST_PRICE, WARM_PRICE, POLISH_PRICE = 0.5, 2.0, 1e3
+WARM_PRICE, POLISH_PRICE = 2.0, 1e3
 
 _COOL: dict[str, Any] = {
     "heat": (0.7, 0.04),
@@ -59,16 +60,26 @@ _CLEAR: dict[str, Any] = {
 _POLISH = _stage(heat=(0.01, 1e-4), contact=(1, 1), top_price=POLISH_PRICE)
 
 # On the whole die.
-FIXED = Schedule(_stage(**_COOL), _stage(**_CLEAR), _POLISH, 0.83)
+FIXED = Schedule(_stage(**_COOL), _stage(**_CLEAR), _POLISH, 0.5, 0.83)
 # Where area counts: prices stay low, and the outline gives way instead.
 ELASTIC = Schedule(
-    _stage(**_COOL | {"top_price": 4, "stretch": 1.0}), _stage(**_CLEAR, stretch=0.1), _POLISH, 0.8
+    _stage(**_COOL | {"top_price": 4, "stretch": 1.0}),
+    _stage(**_CLEAR, stretch=0.1),
+    _POLISH,
+    0.5,
+    0.8,
 )
 # In a chosen outline with next to no room, where grudges do most of the work.
+_PACK: dict[str, Any] = {
+    "grudge": (0.3, 0.3),
+    "forgive": 0.04,
+    "top_price": 30,
+}
 PACKING = Schedule(
-    _stage(**_COOL | {"heat": (0.5, 0.2), "overlap": (0.1, 0.01), "macro_rate": 0}),
-    _stage(heat=(0.2, 0.2), grudge=(0.3, 0.3), contact=(1e-3, 1e-3), top_price=30, forgive=0.05),
+    _stage(**_PACK, heat=(0.4, 0.17)),
+    _stage(**_PACK, heat=(0.17, 0.17), contact=(1e-3, 1e-3)),
     _POLISH,
+    2.5,
     0.1,
 )
 # Legal at any cost, when time is up.

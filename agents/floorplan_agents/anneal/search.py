@@ -60,14 +60,14 @@ class Search:
         if chain.model.objective != "hpwl":
             if skipped and given is not None and (given["left"] >= 0).all():
                 outline, stages = self._extent(given), schedule.ELASTIC
-            elif self.best is None or planned < 8 or random.random() < 0.1:
+            elif self.best is None or cycles + planned < 5 or random.random() < 0.1:
                 outline, stages = self._outlines.tight(), schedule.ELASTIC
                 if cycles and self.best is None:  # even the whole die may be tight
                     outline = self._outlines.die
             else:
                 outline, stages = self._outlines.choose(), schedule.PACKING
 
-        chain.begin(outline, schedule.WARM_PRICE if skipped else schedule.FIRST_PRICE, given)
+        chain.begin(outline, schedule.WARM_PRICE if skipped else stages.price, given)
         if skipped:
             chain.run(stages.cool, Span(skipped, skipped, 0))  # the start itself may be the best
             self._keep(0.0)
@@ -118,7 +118,7 @@ class Search:
         if die and model.objective == "hpwl":
             return self._outlines.die
         bodies = (self._chain.state.best if bodies is None else bodies)[: self._chain.count]
-        shapes = model.problem.shapes[bodies["shape"]]
+        shapes = model.problem.shapes[bodies["form"]]
         right = max((bodies["left"] + shapes["width"]).max(), model.scale["floor_x"])
         top = max((bodies["bottom"] + shapes["height"]).max(), model.scale["floor_y"])
         return min(math.ceil(right), self._outlines.die[0]), min(

@@ -1,6 +1,6 @@
 """A design's nets as the tables of `kernels.layout`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 

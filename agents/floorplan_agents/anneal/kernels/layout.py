@@ -19,9 +19,9 @@ MACRO = record(f4="side", u4="first_shape shapes first_link stop_link", bool="tu
 # A macro's part in a net. `table` is where its pin's reach for each shape starts in `offsets`.
 LINK = record(f4="weight", u4="first stop pin table")
 NET = record(f4="weight", u4="first stop")
-# `price` multiplies the cost of a body's overlaps, `code` hashes its pairs, and `pushed` is the
-# distance that a push under way moves it.
-BODY = record(f4="left bottom right top price pushed", u4="shape slot code")
+# `form` numbers its shape, `price` multiplies the cost of its overlaps, `code` hashes its pairs,
+# and `pushed` is the distance that a push under way moves it.
+BODY = record(f4="left bottom right top price pushed", u4="form slot code")
 # What a move has to keep clear of.
 NEAR = record(f4="left bottom right top price")
 

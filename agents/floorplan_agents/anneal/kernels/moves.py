@@ -33,8 +33,8 @@ Spot = tuple[float, float, int]
 @kernel
 def shift(problem: Problem, state: State, scratch: Scratch, m: int, noise: float) -> None:
     body = state.bodies[U(m)]
-    shape, reach = signed(body.shape), _reach(problem, m, 0.3)
-    wires, form = collect_wires(problem, state, scratch, m), problem.shapes[body.shape]
+    shape, reach = signed(body.form), _reach(problem, m, 0.3)
+    wires, form = collect_wires(problem, state, scratch, m), problem.shapes[body.form]
     x, y, _ = settle(problem, state, scratch, m, wires, form, body.left, body.bottom, reach, noise)
     put(problem, state, m, x, y, shape)
 
@@ -65,11 +65,11 @@ def propose(
     if kind == SWAP:
         x, y = min(max(x, 0.0), status.outline_x), min(max(y, 0.0), status.outline_y)
         other = _partner(problem, state, scratch, m, x, y)
-    shape = signed(body.shape)
+    shape = signed(body.form)
     if other == NONE:
         if kind == TURN or below(status, 2):
             shape = _other_shape(status, macro, shape)
-        spot = _spot(problem, status, shape, signed(body.shape), x, y)
+        spot = _spot(problem, status, shape, signed(body.form), x, y)
         return other, spot, spot
 
     partner = state.bodies[U(other)]
@@ -78,7 +78,7 @@ def propose(
     bottom, top = min(body.bottom, partner.bottom), max(body.top, partner.top)
     across = min(body.right, partner.right) - max(body.left, partner.left)
     up = min(body.top, partner.top) - max(body.bottom, partner.bottom)
-    back = signed(partner.shape)
+    back = signed(partner.form)
     if min(across, up) > -0.15 * side and below(status, 2):
         # Neighbours change order within the room that they take together.
         if across > up:
@@ -86,9 +86,9 @@ def propose(
         else:
             x, y, back_x, back_y = left + right - own_x, own_y, left + right - x, y
     else:
-        shape = _like_shape(problem, status, macro, problem.shapes[partner.shape].aspect)
+        shape = _like_shape(problem, status, macro, problem.shapes[partner.form].aspect)
         back = _like_shape(
-            problem, status, problem.macros[U(other)], problem.shapes[body.shape].aspect
+            problem, status, problem.macros[U(other)], problem.shapes[body.form].aspect
         )
     if below(status, 6) == 0:
         shape = _other_shape(status, macro, shape)
@@ -96,8 +96,8 @@ def propose(
         back = _other_shape(status, problem.macros[U(other)], back)
     return (
         other,
-        _spot(problem, status, shape, signed(body.shape), x, y),
-        _spot(problem, status, back, signed(partner.shape), back_x, back_y),
+        _spot(problem, status, shape, signed(body.form), x, y),
+        _spot(problem, status, back, signed(partner.form), back_x, back_y),
     )
 
 
@@ -184,7 +184,7 @@ def attempt(
     status, scale = state.status[0], problem.scale[0]
     count, hope = 1 if other == NONE else 2, HOPE * scale.side * scale.pull
     one, two = state.bodies[U(m)], state.bodies[U(max(other, 0))]
-    before = (one.left, one.bottom, signed(one.shape)), (two.left, two.bottom, signed(two.shape))
+    before = (one.left, one.bottom, signed(one.form)), (two.left, two.bottom, signed(two.form))
 
     limit = allowance(status)
     for k in range(count):
@@ -196,7 +196,7 @@ def attempt(
     change, wires = 0.0, 0
     for k in range(count):
         macro, (x, y, shape) = (other, back) if k else (m, there)
-        turns = problem.macros[U(macro)].turns_pins and shape != state.bodies[U(macro)].shape
+        turns = problem.macros[U(macro)].turns_pins and shape != state.bodies[U(macro)].form
         for again in range(1 + turns):
             if again:
                 change -= own_span(problem, state, macro)
@@ -225,6 +225,6 @@ def attempt(
     if change > limit:
         for k in range(count):
             macro, (x, y, shape) = (other, before[1]) if k else (m, before[0])
-            if shape != state.bodies[U(macro)].shape:
+            if shape != state.bodies[U(macro)].form:
                 turn_pins(problem, state, macro, shape)
             put(problem, state, macro, x, y, shape)

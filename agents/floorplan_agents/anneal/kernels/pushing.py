@@ -71,7 +71,7 @@ def _spread(
         if signed(b) >= len(problem.macros):
             return moved, False
         body = bodies[b]
-        last_x, last_y = last_position(status, problem.shapes[body.shape])
+        last_x, last_y = last_position(status, problem.shapes[body.form])
         x, y = body.left + dx * body.pushed, body.bottom + dy * body.pushed
         if min(x, y) < 0 or x > last_x or y > last_y:
             return moved, False
@@ -121,4 +121,4 @@ def _carry_out(
 def _move(problem: Problem, state: State, m: int, dx: float, dy: float) -> None:
     body = state.bodies[U(m)]
     x, y = body.left + dx * body.pushed, body.bottom + dy * body.pushed
-    put(problem, state, m, x, y, signed(body.shape))
+    put(problem, state, m, x, y, signed(body.form))

@@ -44,8 +44,8 @@ def run_rounds(problem: Problem, state: State, scratch: Scratch, stages: Array, 
     count, stride = len(problem.macros), (span.stop - span.start) / max(1, span.rounds)
     for m in range(count):
         body = state.bodies[m]
-        turn_pins(problem, state, m, signed(body.shape))
-        put(problem, state, m, body.left, body.bottom, signed(body.shape))
+        turn_pins(problem, state, m, signed(body.form))
+        put(problem, state, m, body.left, body.bottom, signed(body.form))
 
     for done in range(span.rounds + 1):
         share = span.start + done * stride
@@ -166,7 +166,7 @@ def _loss(problem: Problem, state: State) -> float:
     right, top = scale.floor_x, scale.floor_y
     for m in range(len(problem.macros)):
         body = state.bodies[m]
-        shape = problem.shapes[body.shape]
+        shape = problem.shapes[body.form]
         right = max(right, np.float64(body.left) + 2 * shape.middle_x)
         top = max(top, np.float64(body.bottom) + 2 * shape.middle_y)
     area = right * top * scale.step**2
@@ -191,7 +191,7 @@ def _stretch(problem: Problem, state: State, amount: float) -> None:
     status.growth -= steps
     least_x, least_y = np.ceil(scale.floor_x), np.ceil(scale.floor_y)
     for m in range(len(problem.macros)):
-        shape = problem.shapes[state.bodies[m].shape]
+        shape = problem.shapes[state.bodies[m].form]
         least_x, least_y = max(least_x, shape.width), max(least_y, shape.height)
     wider = min(max(status.outline_x + steps, least_x), scale.outline_x)
     higher = min(max(status.outline_y + steps, least_y), scale.outline_y)
@@ -201,5 +201,5 @@ def _stretch(problem: Problem, state: State, amount: float) -> None:
         status.outline_y = higher
     for m in range(len(problem.macros)):
         body = state.bodies[m]
-        last_x, last_y = last_position(status, problem.shapes[body.shape])
-        put(problem, state, m, min(body.left, last_x), min(body.bottom, last_y), signed(body.shape))
+        last_x, last_y = last_position(status, problem.shapes[body.form])
+        put(problem, state, m, min(body.left, last_x), min(body.bottom, last_y), signed(body.form))

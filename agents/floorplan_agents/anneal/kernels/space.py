@@ -42,7 +42,7 @@ def put(problem: Problem, state: State, m: int, x: float, y: float, shape: int) 
     """Move a macro. If its shape changes, `turn_pins` must be called too."""
     body, form = state.bodies[U(m)], problem.shapes[U(shape)]
     body.left, body.bottom, body.right, body.top = x, y, x + form.width, y + form.height
-    body.shape = shape
+    body.form = shape
     store(state.centres, 4 * m, reach_of(x + form.middle_x, y + form.middle_y))
     index(state, body)
 
