@@ -100,7 +100,7 @@ def test_it_is_legal_wherever_greedy_is_and_nearly_always_better():
     for seed in range(90):
         design, objective = random_design(np.random.default_rng(seed)), OBJECTIVES[seed % 2]
         try:
-            ours = loss_of(graded(design, objective, 20_000), objective)
+            ours = loss_of(graded(design, objective, 100_000), objective)
         except fe.FloorplanError as error:
             met["refused"] += "need an area" in str(error)
             ours = (1, 0)
@@ -109,7 +109,7 @@ def test_it_is_legal_wherever_greedy_is_and_nearly_always_better():
             assert ours[0] == 0
             met["worse" if ours[1] > loss_of(greedy, objective)[1] + 1e-2 else "as good"] += 1
     assert met["as good"] > 60
-    assert met["worse"] <= 3
+    assert met["worse"] <= 2
 
 
 def evaluate_or_none(design, objective):

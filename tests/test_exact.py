@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import floorplan_env as fe
-from floorplan_agents import Placer
+from floorplan_agents import Interrupted, Placer
 from floorplan_agents.exact import ExactPlacer
 from floorplan_agents.repair import legalise
 from naive import TURNS
@@ -195,9 +195,12 @@ def test_ctrl_c_keeps_the_start_and_the_bound_so_far():
         if len(heard) == 30:
             raise KeyboardInterrupt
 
-    result, report = solved(design, start=start, progress=progress)
+    placer = ExactPlacer(start=start, progress=progress)
+    with pytest.raises(Interrupted) as interruption:
+        placer.place(design)
+    result, report = fe.grade(design, interruption.value.placement), placer.report
     assert asked == [(design, "score", 1.44, 0)]
-    assert (len(heard), report["interrupted"], report["proven"]) == (30, True, False)
+    assert (len(heard), report["proven"]) == (30, False)
     assert result.score >= fe.grade(design, legalise(heap)).score
     assert 0.891870 < report["bound"] < 0.94
     assert heard == sorted(heard, key=lambda call: call[0])

@@ -73,8 +73,8 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     said = False
 
     def on_start(self, _: Any) -> None:
-        if not self.said:
-            self.said = True
+        if not _Announcer.said:
+            _Announcer.said = True
             message = (
                 "Compiling floorplan kernels for this machine; later runs load them from disk."
             )

@@ -7,16 +7,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from floorplan_agents.exact.problem import default_pitch, problem_of
+from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_agents.repair import compact, legalise
 from floorplan_env import Design, Placement, grade
-from floorplan_env.errors import InputError, check_choice, needs_extra
-from floorplan_env.limits import MAX_SEED, SMALLEST, number, whole
-from floorplan_env.model.parts import tuple_of
+from floorplan_env.errors import InputError, needs_extra
+from floorplan_env.limits import whole
 
 if TYPE_CHECKING:
     from floorplan_agents.exact.search import Search
 
-OBJECTIVES = ("score", "hpwl", "area")
 DEFAULT_SECONDS = 60.0
 MAX_THREADS = 256
 MAX_MOVABLE = 64
@@ -32,7 +31,8 @@ class ExactPlacer:
     budget. `progress` hears the share of the budget that is used, and a short note.
 
     After `place`, `report` holds `proven` and `bound`: no legal placement with positions on
-    `pitch` has a higher score, or a lower HPWL or area. Ctrl-C ends the search, not the call.
+    `pitch` has a higher score, or a lower HPWL or area. Ctrl-C raises `Interrupted`, which holds
+    the best so far, and `report` is filled all the same.
 
     >>> from floorplan_env import load_design
     >>> placer = ExactPlacer()
@@ -43,9 +43,10 @@ class ExactPlacer:
 
     def __init__(
         self,
+        *,
         threads: int = 1,
         start: Callable[[Design, str, float, int], Placement] | None = None,
-        progress: Callable[[float, str], None] | None = None,
+        progress: Progress | None = None,
     ) -> None:
         with needs_extra("exact"):
             import ortools.sat.python.cp_model  # noqa: F401
@@ -65,10 +66,8 @@ class ExactPlacer:
         from floorplan_agents.exact.search import Search
 
         self.report = {}
-        tuple_of(Design, "design", [design])
-        check_choice("objective", objective, OBJECTIVES)
-        seconds = DEFAULT_SECONDS if seconds is None else number("seconds", seconds, SMALLEST)
-        seed = whole("seed", seed, 0, MAX_SEED)
+        check_request(design, objective, seconds, seed)
+        seconds = seconds or DEFAULT_SECONDS
         _check(design)
         pitched = design if design.pitch else replace(design, pitch=default_pitch(design))
         placement, interrupted = Placement(pitched, {}), False
@@ -82,8 +81,10 @@ class ExactPlacer:
                     if search.best:
                         search.offer(compact(search.best))
                     interrupted = self._search(search, seconds, seed)
-            except KeyboardInterrupt:
+            except KeyboardInterrupt as interruption:
                 interrupted = True
+                if isinstance(interruption, Interrupted):  # from `start`
+                    search.offer(Placement(pitched, interruption.placement.macros))
             if search.bound == math.inf:
                 raise InputError(
                     f"no legal placement exists on a pitch of {pitched.pitch:g}: the macros are "
@@ -101,8 +102,9 @@ class ExactPlacer:
             "bound": bound,
             "value": value,
             "pitch": pitched.pitch,
-            "interrupted": interrupted,
         }
+        if interrupted:
+            raise Interrupted(Placement(design, placement.macros))
         return Placement(design, placement.macros)
 
     def _search(self, search: "Search", seconds: float, seed: int) -> bool:
