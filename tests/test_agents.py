@@ -146,3 +146,12 @@ def test_a_placer_must_return_a_placement():
 
     with pytest.raises(fe.FloorplanError, match="gave None; return a Placement"):
         evaluate(Forgetful(), "easy")
+
+
+def test_a_placer_must_place_the_design_that_it_is_given():
+    class Stubborn:
+        def place(self, design, **_):
+            return fe.Placement(fe.load_design("easy:9"), {})
+
+    with pytest.raises(fe.FloorplanError, match="placed 'easy:9'; return one of 'easy:0'"):
+        evaluate(Stubborn(), "easy")

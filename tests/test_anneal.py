@@ -166,6 +166,40 @@ def test_exact_fits_in_decimal_units():
     assert all(at.x == round(at.x, 1) for at in placement.macros.values())
 
 
+@pytest.mark.parametrize(("x", "y", "best"), [(90, 3, 0.880895), (80, 80, None), (3, 90, 0.880895)])
+def test_a_far_terminal_can_outweigh_the_area(x, y, best):
+    net = fe.Net([fe.Pin("a"), fe.Pin("t")])
+    design = fe.Design(
+        "far", fe.Die(100, 100), [fe.Macro("a", 6, 2)], [net], [fe.Terminal("t", x, y)]
+    )
+    best = best or evaluate("greedy", design).mean_score
+    assert graded(design, "score", 300_000).score > best - 0.003
+
+
+@pytest.mark.parametrize("unit", [1, 100_000, 7_654_321])
+def test_an_exact_fit_in_any_whole_unit(unit):
+    sizes = [(21, 9), (9, 21), (21, 9), (9, 21), (12, 12)]
+    macros = [fe.Macro(f"m{i}", w * unit, h * unit) for i, (w, h) in enumerate(sizes)]
+    design = fe.Design("pinwheel", fe.Die(30 * unit, 30 * unit), macros)
+    placement = anneal(design, moves=100_000)
+    assert fe.grade(design, placement).legal
+    assert all(at.x % unit == at.y % unit == 0 for at in placement.macros.values())
+
+
+@pytest.mark.parametrize("die", [(100_000, 8), (8, 1_000)])
+def test_a_thin_die_is_packed_from_its_end(die):
+    design = fe.Design("thin", fe.Die(*die), fe.load_design("hard").macros)
+    assert graded(design, "area", 300_000).area <= 1.1 * design.macro_area
+
+
+def test_blockages_count_once_where_they_overlap():
+    def area(copies):
+        blockages = [fe.Blockage(0, 0, 10, 10)] * copies
+        return graded(replace(fe.load_design("hard"), blockages=blockages), "area", 500_000).area
+
+    assert max(area(1), area(20)) <= 1.04 * (290 + 100)
+
+
 def test_clusters_are_placed_too(samples):
     assert graded(fe.load_design(samples / "design-v1.json")).legal
 

@@ -94,6 +94,12 @@ def test_a_users_agent_may_print(folder):
     assert done.stderr.count("acting") == 8
 
 
+def test_an_error_in_a_users_agent_is_bad_input(folder):
+    Path("broken.py").write_text("class Agent:\n    def act(self, observation):\n        1 / 0\n")
+    done = run("place", "easy", "--agent", "broken:Agent", status=2)
+    assert "broken.py, line 3: ZeroDivisionError" in done.stderr
+
+
 def test_a_warning_is_one_line_on_standard_error(folder):
     write_easy(A=(0, 0))
     done = run("score", "easy:1", "easy.json", "--json", status=1)

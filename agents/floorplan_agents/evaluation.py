@@ -112,4 +112,8 @@ def place(
     placement = placer.place(design, objective=objective, seconds=seconds, seed=seed)
     if not isinstance(placement, Placement):
         raise InputError(f"the agent's place() gave {placement!r:.60}; return a Placement")
+    if placement.design.name != design.name:
+        raise InputError(
+            f"the agent placed {placement.design.name!r}; return one of {design.name!r}"
+        )
     return Placement(design, placement.macros, placement.clusters)

@@ -31,8 +31,8 @@ def check_fits(start: Placement, moving: Collection[str] | None = None) -> None:
     nodes = geometry(Placement(design, {k: at for k, at in start.macros.items() if k not in names}))
     held = np.flatnonzero(nodes.placed[: len(design.macros)])
     low, high = blockage_corners(design)
-    corners = np.vstack([low, nodes.low[held]]), np.vstack([high, nodes.high[held]])
-    free = width * height - _covered(*(corner.clip(0, (width, height)) for corner in corners))
+    cover = Cover(np.vstack([low, nodes.low[held]]), np.vstack([high, nodes.high[held]]))
+    free = width * height - cover.area_within(width, height)
     needed = math.fsum(macro.area for macro in macros)
     if needed > free + 4 * design.tolerance * (width + height):
         raise InputError(
@@ -48,12 +48,19 @@ def _fits(macro: Macro, width: float, height: float, gap: float) -> bool:
     return max(narrowest, macro.area / (height + gap)) <= min(widest, width + gap)
 
 
-def _covered(low: Floats, high: Floats) -> float:
-    """The area of a union of rectangles."""
-    largest = np.argsort((high - low).prod(axis=1))[-MOST_OBSTACLES:]
-    corners = np.vstack([low[largest], high[largest]])
-    (xs, columns), (ys, rows) = (np.unique(axis, return_inverse=True) for axis in corners.T)
-    cells = np.zeros((len(np.diff(xs)), len(np.diff(ys))), np.bool_)
-    for left, right, bottom, top in zip(*np.split(columns, 2), *np.split(rows, 2), strict=True):
-        cells[left:right, bottom:top] = True
-    return float(np.diff(xs) @ cells @ np.diff(ys))
+class Cover:
+    """A union of rectangles."""
+
+    def __init__(self, low: Floats, high: Floats) -> None:
+        largest = np.argsort((high - low).prod(axis=1))[-MOST_OBSTACLES:]
+        corners = np.vstack([low[largest], high[largest]])
+        (xs, columns), (ys, rows) = (np.unique(axis, return_inverse=True) for axis in corners.T)
+        self._xs, self._ys = xs, ys
+        self._cells = np.zeros((len(np.diff(xs)), len(np.diff(ys))))
+        for left, right, bottom, top in zip(*np.split(columns, 2), *np.split(rows, 2), strict=True):
+            self._cells[left:right, bottom:top] = 1
+
+    def area_within(self, width: float, height: float) -> float:
+        """Of its part between the origin and this corner."""
+        across, up = np.diff(self._xs.clip(0, width)), np.diff(self._ys.clip(0, height))
+        return float(np.einsum("i,ij,j->", across, self._cells, up))

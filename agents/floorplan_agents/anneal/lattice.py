@@ -37,7 +37,7 @@ class Lattice(NamedTuple):
 
 
 def choose_lattice(design: Design, moving: list[Macro], edges: Floats) -> Lattice:
-    """The pitch. Without one, the largest decimal step that the sizes and these edges lie on."""
+    """The pitch. Without one, a step that divides the sizes and these edges, if any does."""
     longest = max(design.die.width, design.die.height)
 
     def lattice(units: float, parts: int) -> Lattice:
@@ -51,6 +51,8 @@ def choose_lattice(design: Design, moving: list[Macro], edges: Floats) -> Lattic
     lengths = np.concatenate([sides, edges.ravel()])
     soft = [math.sqrt(macro.area) for macro in moving if macro.aspect is not None]
     coarsest = min(longest / COARSEST, float(np.median(soft)) / SOFT_STEPS if soft else np.inf)
+    if longest > FINEST and (lengths % 1 == 0).all():
+        return lattice(_whole_step(lengths, math.ceil(longest / FINEST)), 1)
     for digits in range(16):
         for parts in (10**digits * factor for factor in (1, 2, 4, 5)):
             tried = lattice(1.0, parts)
@@ -58,6 +60,14 @@ def choose_lattice(design: Design, moving: list[Macro], edges: Floats) -> Lattic
             if fits and (tried.above(lengths) == tried.below(lengths)).all():
                 return tried
     return lattice(longest, FINEST)
+
+
+def _whole_step(lengths: Floats, least: int) -> float:
+    """The smallest from `least` up that divides them all, or else `least`."""
+    common = int(np.gcd.reduce(lengths.astype(np.int64)))
+    parts = np.arange(1, common // least + 1)
+    parts = parts[common % parts == 0]
+    return float(common // parts[-1] if len(parts) else least)
 
 
 class Shape(NamedTuple):

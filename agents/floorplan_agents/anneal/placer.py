@@ -85,27 +85,30 @@ class AnnealPlacer:
             search.run(budget, given, warm)
 
         with ThreadPoolExecutor(self._threads, "anneal") as pool:
-            try:
-                jobs = [
-                    pool.submit(run, search, random, Budget(seconds, self._moves))
-                    for search, random in zip(searches, randoms, strict=True)
-                ]
-                while wait(jobs, timeout=0.1).not_done:
-                    if self._progress:
-                        self._progress(*_standing(searches, model.objective))
-            except KeyboardInterrupt:
-                stop.set()
-            except BaseException:
-                stop.set()
-                raise
+            jobs = [
+                pool.submit(run, search, random, Budget(seconds, self._moves))
+                for search, random in zip(searches, randoms, strict=True)
+            ]
+            while not all(job.done() for job in jobs):
+                try:
+                    if wait(jobs, timeout=0.1).not_done and self._progress:
+                        self._progress(*_standing(searches, model.objective, stop))
+                except KeyboardInterrupt:  # a second one changes nothing, as the end is near
+                    stop.set()
+                except BaseException:
+                    stop.set()
+                    raise
         for job in jobs:
             job.result()
 
         found = [model.placement(search.best) for search in searches if search.best is not None]
         nearest = [search.nearest for search in searches if search.nearest is not None]
         if nearest and not (found and stop.is_set()):
-            names = [macro.name for macro in model.macros]
-            found.append(legalise(model.placement(nearest[0]), movable=names))
+            found.append(model.placement(nearest[0]))
+            try:
+                found.append(legalise(found[-1], movable=[macro.name for macro in model.macros]))
+            except KeyboardInterrupt:
+                stop.set()
         return found
 
 
@@ -136,7 +139,9 @@ def _moving(start: Placement, movable: Collection[str] | None) -> set[str]:
     return moving
 
 
-def _standing(searches: list[Search], objective: str) -> tuple[float, str]:
+def _standing(searches: list[Search], objective: str, stop: Event) -> tuple[float, str]:
+    if stop.is_set():
+        return 1.0, "interrupted: clearing the overlaps"
     used = min(1.0, *(search.budget.used for search in searches))
     loss = min(search.loss for search in searches)
     if loss == np.inf:

@@ -30,6 +30,13 @@ class Search:
         self.best: Array | None = None
         self.nearest: Array | None = None
         self.budget = Budget(moves=1)
+        # Far terminals can outweigh the area. The second cycle, on the whole die, finds that out.
+        anchored = (model.problem.pin_body == self._chain.count).any()
+        spare = math.prod(self._outlines.die) > 2 * model.scale["macro_area"]
+        self._may_spread, self._spreads = (
+            bool(model.objective == "score" and anchored and spare),
+            False,
+        )
 
     def run(self, budget: Budget, given: Array | None = None, warm: bool = False) -> None:
         """Cycles begin with the `given` bodies. If `warm`, their arrangement is worth keeping."""
@@ -41,7 +48,7 @@ class Search:
             left = 1 - budget.used
             planned = max(1, round(left * budget.moves / ideal))
             share = left / planned
-            if not cycles and FIRST_CYCLE * budget.moves > 300 * count:
+            if cycles <= self._may_spread and FIRST_CYCLE * budget.moves > 300 * count:
                 share = min(share, FIRST_CYCLE)
             elif cycles and left * budget.moves < 3 * self._chain.moves_per_round:
                 break
@@ -52,7 +59,7 @@ class Search:
         self, share: float, planned: int, cycles: int, given: Array | None, warm: bool
     ) -> None:
         chain, random = self._chain, self._random
-        skipped = 0.0
+        skipped, few = 0.0, cycles + planned < 5
         if warm and (planned == 1 or not cycles or random.random() < 0.5):
             skipped = 0.7 if not cycles else 0.4
             given = given if self.best is None else self.best
@@ -60,7 +67,9 @@ class Search:
         if chain.model.objective != "hpwl":
             if skipped and given is not None and (given["left"] >= 0).all():
                 outline, stages = self._extent(given), schedule.ELASTIC
-            elif self.best is None or cycles + planned < 5 or random.random() < 0.1:
+            elif (self._may_spread and cycles == 1) or (self._spreads and few):
+                outline = self._outlines.die
+            elif self.best is None or few or random.random() < 0.1:
                 outline, stages = self._outlines.tight(), schedule.ELASTIC
                 if cycles and self.best is None:  # even the whole die may be tight
                     outline = self._outlines.die
@@ -76,6 +85,8 @@ class Search:
         self._cycle(stages, share, skipped, struggling)
         loss = float(chain.status["best_loss"])
         self._outlines.record(outline if stages is schedule.PACKING else self._extent(), loss)
+        if self._may_spread and cycles == 1:
+            self._spreads = loss < self.loss
         self._keep(share)
 
     def _cycle(self, stages: Schedule, share: float, skipped: float, struggling: bool) -> None:

@@ -89,6 +89,11 @@ class ExactPlacer:
                 raise InputError(
                     f"no legal placement exists on a pitch of {pitched.pitch:g}: the macros are "
                     "proven not to fit; enlarge the die, or allow more orientations or positions"
+                    + (
+                        ""
+                        if design.pitch
+                        else "; that pitch is the solver's own, so try anneal too"
+                    )
                 )
             placement = search.best or placement
             bound = -search.bound if objective == "score" else search.bound

@@ -22,9 +22,9 @@ from floorplan_bench.cli.options import (
 from floorplan_bench.cli.output import (
     Bar,
     figure,
-    only_results_on_stdout,
     print_json,
     print_table,
+    running_agent,
 )
 
 
@@ -77,7 +77,7 @@ def evaluate_with_bar(
 ) -> dict[str, Any]:
     import floorplan_agents
 
-    with only_results_on_stdout(), Bar("evaluating") as bar:
+    with running_agent(agent), Bar("evaluating") as bar:
         loaded = floorplan_agents.load_agent(agent, moves=moves, threads=threads)
         result = floorplan_agents.evaluate(
             loaded, task, progress=lambda done, total: bar.update(done / total), **options

@@ -3,8 +3,10 @@
 import json
 import os
 import sys
+import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -13,7 +15,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from floorplan_env import Placement, grade
+from floorplan_env import FloorplanError, Placement, grade
+from floorplan_env.errors import InputError
 
 ILLEGAL, BAD_INPUT = 1, 2
 REASONS_SHOWN = 10
@@ -92,14 +95,25 @@ def report_grade(placement: Placement, as_json: bool, **more: bool | float) -> N
 
 
 @contextmanager
-def only_results_on_stdout() -> Iterator[None]:
-    """Send what a user's agent prints, from Python or from native code, to standard error."""
+def running_agent(name: str | Path) -> Iterator[None]:
+    """Send what an agent prints, from Python or from native code, to standard error.
+
+    An error in a user's `module:callable` is bad input, and not an illegal placement.
+    """
     sys.stdout.flush()
     original = os.dup(1)
     os.dup2(2, 1)
     try:
         with redirect_stdout(sys.stderr):
             yield
+    except Exception as error:
+        if isinstance(error, FloorplanError) or ":" not in str(name):
+            raise
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        raise InputError(
+            f"{name}: {frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}; "
+            "call floorplan_agents.evaluate from Python for the whole stack"
+        ) from None
     finally:
         os.dup2(original, 1)
         os.close(original)

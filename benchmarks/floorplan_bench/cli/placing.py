@@ -27,7 +27,7 @@ from floorplan_bench.cli.options import (
     PlacementOut,
     Threads,
 )
-from floorplan_bench.cli.output import Bar, only_results_on_stdout, report_grade, tell
+from floorplan_bench.cli.output import Bar, report_grade, running_agent, tell
 from floorplan_env.errors import InputError
 from floorplan_env.files import as_path
 from floorplan_env.loading import check_placement_path
@@ -58,7 +58,7 @@ def place(
     _check_out(out, source)
     if (start or only) and agent.lower() != "anneal":
         raise InputError("only anneal takes --start and --only; add --agent anneal")
-    with only_results_on_stdout(), Bar("placing", logged=True) as bar:
+    with running_agent(agent), Bar("placing", logged=True) as bar:
         loaded = load_agent(agent, moves=moves, threads=threads, progress=bar.update)
         placer: Any = as_placer(loaded, grid=grid, order=order, orientations=orientations)
         objective = default_objective(loaded) if objective is None else objective
