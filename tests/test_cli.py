@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 import floorplan_env as fe
+from floorplan_agents.learned.checkpoint import LATEST, load_checkpoint
 from floorplan_bench.speed.timing import Measure
 
 COMMAND = [str(Path(sys.executable).with_name("floorplan"))]
@@ -142,15 +143,14 @@ def test_bad_input_gives_one_line_and_status_2(call, samples, arguments, message
 def test_without_the_extra_checkpoints_play_and_training_names_it(folder, samples):
     bare = without("torch", "stable_baselines3", "sb3_contrib", "tensorboard")
     assert "[train]" in run("train", "easy", command=bare, status=2).stderr
-    agent = samples / "checkpoint-v1.safetensors"
-    assert json.loads(run("place", "hard", "--agent", agent, "--json", command=bare).stdout)[
-        "legal"
-    ]
+    for agent in (samples / "checkpoint-v1.safetensors", "pretrained"):
+        said = run("place", "hard", "--agent", agent, "--samples", "2", "--json", command=bare)
+        assert json.loads(said.stdout)["legal"]
 
 
 def test_train_then_place_and_score_on_a_real_benchmark(printed, data):
     design = data / "gsrc/hard/n100.blocks"
-    trained = printed(f"train {design} --steps 1 --envs 4 --json")
+    trained = printed(f"train {design} --steps 1 --envs 8 --json")
     assert (
         trained["baselines"]["greedy"]["mean_score"] > trained["baselines"]["random"]["mean_score"]
     )
@@ -170,6 +170,28 @@ def test_ctrl_c_leaves_a_run_that_resumes(call):
     status, out, err = call("train easy:1 --resume --seconds 0.001")
     assert (status, "Training from step" in err) == (0, True)
     assert [line.split()[0] for line in out.splitlines()[3:6]] == ["trained", "greedy", "random"]
+
+
+def test_a_killed_run_resumes_to_the_same_bytes(call, folder):
+    (folder / "mine.toml").write_text("envs = 8\nseed = 5\nseconds = 600")
+    arguments = ["train", "easy:1", "--config", "mine.toml", "--out", "cut"]
+    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "steps" in line)
+        process.kill()
+    steps = load_checkpoint(folder / "cut").run.steps + 100
+    for more in ("--out cut --resume", "--out whole"):
+        assert call(f"train easy:1 --config mine.toml --steps {steps} {more}")[0] == 0
+    assert (folder / "cut" / LATEST).read_bytes() == (folder / "whole" / LATEST).read_bytes()
+
+
+def test_the_policy_report_agrees_with_eval(printed):
+    rows = printed("bench policies --tier hard --episodes 4 --seconds 0.05 --json")["results"]
+    greedy, one, best, anneal = rows
+    same = printed("eval hard --agent pretrained --samples 64 --episodes 4 --seed 1000000 --json")
+    assert one["mean_score"] < best["mean_score"] == same["mean_score"]
+    assert one["lead"] == pytest.approx(one["mean_score"] - greedy["mean_score"])
+    assert one["gap_closed"] == pytest.approx(one["lead"] / anneal["lead"])
+    assert "4 of 4" in printed("bench policies --tier easy --episodes 4 --seconds 0.01")
 
 
 def test_the_speed_report_gives_ratios_of_its_own_rates(printed):

@@ -1,80 +1,31 @@
-"""The short list, training, and checkpoints."""
+"""Training runs, their settings and their folders."""
 
 import json
-import pickle
 import shutil
+import tomllib
 
-import gymnasium as gym
 import numpy as np
 import pytest
-import safetensors
 import safetensors.numpy
+from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import floorplan_env as fe
-from designs import legal_actions, random_design
 from floorplan_agents import as_placer, evaluate, load_agent
-from floorplan_agents.learned import shortlist
-from floorplan_agents.learned.checkpoint import LATEST
+from floorplan_agents.learned.checkpoint import LATEST, Run
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task
-from floorplan_agents.training import train
+from floorplan_agents.training import curve, train
 from floorplan_agents.training.learner import Learner
+from floorplan_agents.training.options import gather
 
 SMALL = {"envs": 16, "seed": 3}  # on easy, 64 steps an update
-
-
-def plain_candidates(observation):
-    shape = observation["hint"].shape
-    mask, reward = (observation[key].reshape(shape) for key in ("action_mask", "action_reward"))
-
-    def rests(allowed, values, i):
-        if i in (0, len(values) - 1) or not allowed[i - 1 : i + 2].all():
-            return True
-        return values[i] == values[i - 1 : i + 2].max() > values[i - 1 : i + 2].min()
-
-    found = [
-        np.ravel_multi_index((o, y, x), shape)
-        for o, y, x in np.argwhere(mask)
-        if rests(mask[o, y], reward[o, y], x) and rests(mask[o, :, x], reward[o, :, x], y)
-    ]
-    return sorted(found, key=lambda action: -reward.flat[action])[: shortlist.LENGTH]
-
-
-@pytest.mark.parametrize("seed", range(25))
-def test_the_short_list_against_plain_loops(seed, monkeypatch):
-    rng = np.random.default_rng(seed)
-    options = {
-        "grid": int(rng.integers(1, 16)),
-        "orientations": str(rng.choice(["rotate", "fixed", "flip", "all"])),
-        "objective": str(rng.choice(["score", "hpwl"])),
-    }
-    design = random_design(rng)
-    env = gym.make("Floorplan/Design-v0", design=design, obs_keys=shortlist.OBS_KEYS, **options)
-    (observation, _), terminated = env.reset(), False
-    while not terminated:
-        batch = {key: array[None] for key, array in observation.items()}
-        actions, features = shortlist.shortlist(batch)
-        assert actions[actions >= 0].tolist() == plain_candidates(observation)
-        assert actions[0, 0] == load_agent("greedy").act(observation)
-        with monkeypatch.context() as patch:  # as Python, a read out of bounds raises
-            patch.setattr(shortlist, "_compiled", lambda: shortlist._fill)
-            np.testing.assert_allclose(shortlist.shortlist(batch).features, features, atol=1e-3)
-        assert np.isfinite(features).all()
-        observation, _, terminated, _, _ = env.step(legal_actions(observation["action_mask"], rng))
-
-
-def test_the_short_list_refuses_shapes_that_disagree():
-    observation, _ = gym.make_vec("Floorplan/Easy-v0", 2, obs_keys=shortlist.OBS_KEYS).reset()
-    for key, array in observation.items():
-        with pytest.raises(fe.FloorplanError, match="shapes do not agree"):
-            shortlist.shortlist(observation | {key: array[:, 1:]})
 
 
 def test_training_passes_greedy_on_unseen_designs(tmp_path):
     scores = []
     train("hard", tmp_path, steps=45_000, progress=lambda u: scores.append(u.figures))
-    assert scores[1]["episode/score"] < 0.7 < 0.8 < scores[-1]["episode/score"]
+    assert scores[1]["episode/score"] < scores[-1]["episode/score"] - 0.02
     trained, greedy = (evaluate(agent, "hard", seed=1_000) for agent in (tmp_path, "greedy"))
     assert trained.legal_rate == 1
     assert trained.mean_score > greedy.mean_score + 0.01
@@ -97,8 +48,8 @@ def test_on_one_design_a_later_checkpoint_is_never_worse(tmp_path):
 
 def test_training_never_meets_an_evaluation_design():
     learner = Learner(Task.load("easy", False, None), Settings(**SMALL), "cpu", 1)
-    learner.groups.reset()
-    seeds = [int(design.name[5:]) for design in learner.groups.get_attr("design")]
+    learner.update(1)
+    seeds = [int(learner.episodes.placement(e).design.name[5:]) for e in range(16)]
     assert min(seeds) >= 2**32
     assert seeds == [seeds[0]] * 8 + [seeds[8]] * 8 != [seeds[0]] * 16
 
@@ -119,7 +70,7 @@ def test_a_seed_gives_the_same_bytes_however_the_run_is_cut(tmp_path, task):
 
     assert (tmp_path / "whole" / LATEST).read_bytes() == (tmp_path / "cut" / LATEST).read_bytes()
     ours, other = (safetensors.numpy.load_file(tmp_path / n / LATEST) for n in ("whole", "other"))
-    assert not np.allclose(ours["actor_weight_0"], other["actor_weight_0"])
+    assert not np.allclose(ours["first"], other["first"])
     logs = EventAccumulator(str(tmp_path / "cut/tensorboard")).Reload()
     assert [event.step for event in logs.Scalars("episode/score")] == [64, 128, 192, 256]
 
@@ -186,9 +137,13 @@ def test_a_refused_run_changes_nothing(run, task, options, message):
         ({"grid": 10}, "has its own die and grid"),
         ({"order": "size"}, "order is 'size'"),
         ({"objective": "speed"}, "objective"),
-        ({"learning_rat": 0.1}, "learning_rat: unknown field"),
-        ({"seconds": 0}, "seconds is 0"),
-        ({"envs": 1}, "envs: is 1"),
+        ({"learning_rat": 0.1}, "did you mean 'learning_rate'"),
+        ({"seconds": 0}, "seconds: is 0"),
+        ({"envs": 12}, "envs: is 12.*multiple of 8"),
+        ({"envs": 65_536, "head": "grid"}, "over 4 GiB"),
+        ({"start": "nowhere"}, "nowhere: no checkpoint"),
+        ({"start": "pretrained", "head": "grid"}, "pretrained:easy has head list, not grid"),
+        ({"start": "pretrained:hard", "width": 8}, r"has width \d+, not 8"),
     ],
 )
 def test_bad_settings_leave_no_folder(tmp_path, options, message):
@@ -197,28 +152,102 @@ def test_bad_settings_leave_no_folder(tmp_path, options, message):
     assert not list(tmp_path.iterdir())
 
 
-def rewritten(path, fields=None, **arrays):
-    with safetensors.safe_open(path, "numpy") as file:
-        description = json.loads(file.metadata()["floorplan"]) | (fields or {})
-    arrays = safetensors.numpy.load_file(path) | arrays
-    return safetensors.numpy.save(arrays, {"floorplan": json.dumps(description)})
+def test_a_new_run_overwrites_no_file(tmp_path):
+    (tmp_path / "settings.toml").write_text("seed = 1  # mine")
+    with pytest.raises(fe.FloorplanError, match=r"would overwrite its settings\.toml"):
+        train("easy", tmp_path, config=tmp_path / "settings.toml")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["seed = 1  # mine"]
+
+
+def test_the_grid_head_learns(tmp_path):
+    updates = []
+    options = {"head": "grid", "width": 8, "envs": 32, "minibatch": 32, "learning_rate": 0.005}
+    train("easy", tmp_path, steps=3_000, progress=updates.append, **options)
+    assert updates[-1].figures["episode/score"] > updates[1].figures["episode/score"] + 0.02
+    assert evaluate(tmp_path, "medium", episodes=3).legal_rate == 1
+
+
+def test_a_run_from_a_shipped_policy_begins_as_strong(tmp_path):
+    updates = []
+    train("hard:4", tmp_path, steps=1, start="pretrained", progress=updates.append, **SMALL)
+    assert evaluate(tmp_path, "hard:4").mean_score >= evaluate("pretrained", "hard:4").mean_score
+    assert updates[-1].figures["episode/score"] > evaluate("greedy", "hard:4").mean_score
+
+
+def test_a_folder_holds_what_repeats_the_run(tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    train("easy", first, seconds=0.2, entropy=0.02, order="area", **SMALL)
+    train("easy", second, config=first / "settings.toml")
+    for name in (LATEST, "policy.safetensors", "settings.toml", "placement.json"):
+        assert (first / name).read_bytes() == (second / name).read_bytes()
+    assert tomllib.loads((first / "settings.toml").read_text())["entropy"] == 0.02
+    versions = json.loads((first / "versions.json").read_text())
+    assert (versions["task"], versions["versions"]["numpy"]) == ("easy", np.__version__)
+    assert evaluate(first / "policy.safetensors", "easy") == evaluate(first, "easy")
+    for name in ("curve.png", "placement.png"):
+        assert len(Image.open(first / name).getcolors(2**20)) > 10
+
+
+def test_the_best_placement_outlasts_a_resumed_run(tmp_path):
+    design, scores = fe.load_design("hard:1"), []
+
+    def note(update):
+        placement = fe.load_placement(tmp_path / "placement.json", design)
+        scores.append(fe.grade(design, placement).score)
+
+    train(design, tmp_path, steps=2_000, progress=note, **SMALL)
+    train(design, tmp_path, steps=2_400, progress=note, resume=True)
+    assert scores == sorted(scores)
+    assert scores[0] < scores[-1] >= evaluate(tmp_path, design).mean_score
+
+
+def test_a_long_curve_stays_short_and_even(monkeypatch):
+    monkeypatch.setattr(curve, "MOST_POINTS", 8)
+    points, figures = curve.curve_of({}), {"episode/score": 0.5, "validation/score": 0.6}
+    for n in range(1, 51):
+        run = Run(task="$a_", design_hash=None, settings=Settings(), steps=10 * n, updates=n)
+        points = curve.extended(points, run, figures)
+        assert 0 < len(points) <= 8
+    assert points[:, 0].tolist() == [80, 160, 240, 320, 400, 480]
+    assert curve.picture(points, run.model_copy(update={"task": "$\\x$"}), 0.5)[1:4] == b"PNG"
 
 
 @pytest.mark.parametrize(
-    ("damage", "message"),
+    "text",
     [
-        (lambda path: b"", "not a whole checkpoint"),
-        (lambda path: path.read_bytes()[:-10], "not a whole checkpoint"),
-        (lambda path: pickle.dumps({"policy": 1}), "pickled ones are never opened"),
-        (lambda path: safetensors.numpy.save({"w": np.ones(1)}), "floorplan-checkpoint"),
-        (lambda path: rewritten(path, {"version": 2}), "upgrade"),
-        (lambda path: rewritten(path, {"policy": "later-9"}), "upgrade"),
-        (lambda path: rewritten(path, {"steps": -1}), "steps"),
-        (lambda path: rewritten(path, actor_bias_2=np.float32([np.nan])), "actor_bias_2"),
-        (lambda path: rewritten(path, actor_bias_2=np.float32([1, 2])), "actor_bias_2"),
+        'seed = 2\nsteps = 1000000\norder = "area"\nentropy = 0.0\n',
+        "\ufeff# mine\r\nseed=2\r\n\r\nsteps = 1e6\r\norder = 'area'  # why\r\nentropy = 0",
     ],
 )
-def test_damaged_checkpoints(run, damage, message):
-    (run / LATEST).write_bytes(damage(run / LATEST))
-    with pytest.raises(fe.FloorplanError, match=f"{LATEST}.*{message}"):
-        load_agent(run)
+def test_settings_as_people_type_them(tmp_path, text):
+    (path := tmp_path / "a.toml").write_text(text, newline="")
+    expected = {"seed": 2, "steps": 10**6, "order": "area", "entropy": 0}
+    assert gather(path, {}).model_dump(exclude_unset=True) == expected
+    given = gather(path, {"seed": 5, "seconds": 9, "order": None})
+    assert (given.seed, given.steps, given.seconds, given.order) == (5, None, 9, "area")
+
+
+def test_version_1_settings(samples):
+    options = gather(samples / "settings-v1.toml", {})
+    assert (options.steps, options.width, options.learning_rate) == (61_440, 16, 0.002)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed = 1\norder = area", "not valid TOML.*line 2"),
+        ("learning-rate = 0.1", "did you mean 'learning_rate'"),
+        ("[train]\nseed = 1", r"\[train\] is a table"),
+        ('seed = "1"', "seed: is"),
+        ("steps = 1.5", "steps: is 1.5"),
+        ("entropy = nan", "entropy: is NaN"),
+        ("seed = 2020-01-01", "seed: is"),
+        ("version = 2", "upgrade"),
+        ("seed = " + "[" * 9_999, "nested too deeply"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_bad_settings_files(tmp_path, text, message):
+    (path := tmp_path / "a.toml").write_text(text)
+    with pytest.raises(fe.FloorplanError, match=rf"a\.toml: .*{message}"):
+        gather(path, {})

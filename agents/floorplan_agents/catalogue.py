@@ -5,6 +5,8 @@ import os
 import pkgutil
 import re
 from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
 
 from floorplan_agents.baselines import GreedyPolicy, RandomPolicy
 from floorplan_agents.protocols import Agent, Progress
@@ -12,6 +14,9 @@ from floorplan_agents.task import stated
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.files import StrPath, as_path
+
+if TYPE_CHECKING:
+    from floorplan_agents.learned.checkpoint import Checkpoint
 
 
 def _anneal(moves: int | None = None, threads: int = 1, progress: Progress | None = None) -> Agent:
@@ -31,9 +36,22 @@ def _exact(threads: int = 1, progress: Progress | None = None) -> Agent:
     return ExactPlacer(threads=threads, start=start, progress=progress)
 
 
+def _pretrained(samples: int = 1) -> Agent:
+    from floorplan_agents.pretrained import Pretrained
+
+    return Pretrained(samples)
+
+
+def _learned(name: StrPath, samples: int = 1) -> Agent:
+    from floorplan_agents.learned.policy import LearnedPolicy
+
+    return LearnedPolicy(find_checkpoint(name), samples)
+
+
 BUILT_IN: dict[str, Callable[..., Agent]] = {
     "random": RandomPolicy,
     "greedy": GreedyPolicy,
+    "pretrained": _pretrained,
     "anneal": _anneal,
     "exact": _exact,
 }
@@ -46,34 +64,52 @@ def load_agent(
     *,
     moves: int | None = None,
     threads: int | None = None,
+    samples: int | None = None,
     progress: Progress | None = None,
 ) -> Agent:
-    """`random`, `greedy`, `anneal`, `exact`, a checkpoint or its folder, or `module:callable`.
+    """A built-in agent, `pretrained:TIER`, a checkpoint or its folder, or `module:callable`.
 
     The callable takes no arguments, and returns a `Policy` or a `Placer`. `moves` is a budget for
-    `anneal`, and `threads` and `progress` serve it and `exact`.
+    `anneal`, and `threads` and `progress` serve it and `exact`. With `samples`, a trained policy
+    places by the best of so many episodes.
     """
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"{name!r:.60} is not an agent; give a name, a Policy or a Placer")
-    create = BUILT_IN.get(name.lower()) if isinstance(name, str) else None
-    taken = inspect.signature(create).parameters if create else {}
-    options = stated({"moves": moves, "threads": threads})
+    create = _maker(name)
+    taken = inspect.signature(create).parameters
+    options = stated({"moves": moves, "threads": threads, "samples": samples})
     if refused := sorted(options.keys() - taken):
         raise InputError(f"the agent {os.fspath(name)!r} takes no {refused[0]}; leave it out")
-    if create:
-        return create(**options, **({"progress": progress} if "progress" in taken else {}))
-    path, name = as_path(name), os.fspath(name)
-    if name and os.path.exists(path):  # noqa: PTH110 (Path's own raises on a name that is too long)
-        from floorplan_agents.learned.checkpoint import load_checkpoint
-        from floorplan_agents.learned.policy import LearnedPolicy
+    return create(**options, **({"progress": progress} if "progress" in taken else {}))
 
-        return LearnedPolicy(load_checkpoint(path))
-    if _CALLABLE.fullmatch(name):
-        return _from_callable(name)
+
+def _maker(name: StrPath) -> Callable[..., Agent]:
+    if isinstance(name, str) and name.lower() in BUILT_IN:
+        return BUILT_IN[name.lower()]
+    path, text = as_path(name), os.fspath(name)
+    # Path's own `exists` raises on a name that is too long.
+    if _shipped_tier(name) is not None or (text and os.path.exists(path)):  # noqa: PTH110
+        return partial(_learned, name)
+    if _CALLABLE.fullmatch(text):
+        return partial(_from_callable, text)
     raise InputError(
-        f"no agent or file is named {name!r}{suggestion(name, list(BUILT_IN))}; "
+        f"no agent or file is named {text!r}{suggestion(text, list(BUILT_IN))}; "
         f"give {', '.join(BUILT_IN)}, a checkpoint, a run folder or module:callable"
     )
+
+
+def find_checkpoint(name: StrPath) -> "Checkpoint":
+    """That of `pretrained:TIER`, of a file, or of a run folder."""
+    from floorplan_agents.learned.checkpoint import load_checkpoint
+    from floorplan_agents.pretrained import shipped
+
+    tier = _shipped_tier(name)
+    return load_checkpoint(as_path(name)) if tier is None else shipped(tier)
+
+
+def _shipped_tier(name: StrPath) -> str | None:
+    kind, colon, tier = name.lower().partition(":") if isinstance(name, str) else ("", "", "")
+    return tier if kind == "pretrained" and colon else None
 
 
 def _from_callable(name: str) -> Agent:

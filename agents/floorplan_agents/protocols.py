@@ -40,6 +40,17 @@ class Placer(Protocol):
 Agent = Policy | Placer
 
 
+@runtime_checkable
+class Trained(Protocol):
+    """A policy of ours, which plays whole episodes faster than step by step, and many at once."""
+
+    trained_objective: str
+
+    def play(
+        self, design: Design, objective: str, options: dict[str, Any], seed: int
+    ) -> Placement: ...
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C ended a placer's search. `placement` is the best that it had found."""
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from floorplan_agents.protocols import Agent, Placer, Policy
+from floorplan_agents.protocols import Agent, Placer, Policy, Trained
 from floorplan_agents.task import design_options, stated
 from floorplan_env import Design, Placement
 from floorplan_env.envs.registration import env_id
@@ -56,10 +56,11 @@ class _Rollout:
         """Play one episode, however long that takes."""
         policy: Any = self.policy
         objective = objective or default_objective(policy)
-        trained = policy.trained_options(design, objective) if _is_trained(policy) else {}
+        if isinstance(policy, Trained):
+            return policy.play(design, objective, self.options, seed)
         options = design_options(
             design,
-            **(trained | self.options),
+            **self.options,
             objective=objective,
             obs_keys=getattr(policy, "obs_keys", None),
         )
@@ -71,7 +72,3 @@ class _Rollout:
                 observation, _, terminated, _, _ = env.step(policy.act(observation))
             placement: Placement = env.get_wrapper_attr("placement")
         return placement
-
-
-def _is_trained(policy: Policy) -> bool:
-    return hasattr(policy, "trained_options")

@@ -14,9 +14,11 @@ from floorplan_env.envs.grid import make_grid
 from floorplan_env.envs.memory import Plan, sizes_in_bytes
 from floorplan_env.envs.optima import Optima
 from floorplan_env.envs.options import ORIENTATION_SETS, Options
+from floorplan_env.envs.proposer import Proposer
 from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.advance import advance
+from floorplan_env.kernels.candidates.layout import LENGTH
 from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import (
     EPISODE,
@@ -41,7 +43,9 @@ Observation = dict[str, Array]
 FINAL_INFO = ("legal", "violations", "hpwl", "area", "score")
 
 _FLAGS, _REALS = np.zeros(0, np.int8), np.zeros(0, np.float32)
-NO_OUTPUT = Output(_FLAGS, _FLAGS, *[_REALS] * (len(Output._fields) - 2))
+NO_OUTPUT = Output(*[_REALS] * len(Output._fields))._replace(
+    occupancy=_FLAGS, action_mask=_FLAGS, candidate_actions=np.zeros(0, np.int64)
+)
 _POSITIONS = {key: index for index, key in enumerate(Output._fields)}
 
 _kernel: Callable[..., None] | None = None
@@ -82,7 +86,6 @@ class Engine:
         self.options, self.count, self.threads = options, count, threads
         grid = make_grid(options.design, options.grid)
         shape = len(ORIENTATION_SETS[options.orientations]), grid.y.cells, grid.x.cells
-        self.actions = spaces.Actions(options.action_mode, shape)
         every_field = spaces.fields(options, shape)
         self.fields = {key: every_field[key] for key in options.obs_keys}
 
@@ -90,8 +93,10 @@ class Engine:
         self._rules = tables.make_rules(options, grid)
         source = tables.make_source(options.design)
         state_plan = tables.state_plan(self._rules, source, count, sizes)
-        _check_memory(self.plan((count,)), state_plan)
-        self._state = tables.make_state(state_plan)
+        lists = (count if options.proposes else 0, LENGTH)
+        _check_memory(self.plan((count,)), state_plan | {"lists": (lists, np.int64)})
+        self._state, listed = tables.make_state(state_plan), np.zeros(lists, np.int64)
+        self.actions = spaces.Actions(options.action_mode, shape, listed)
         self.episodes = {key: self._state.episodes[key] for key in EPISODE.names or ()}
         self.commands = np.full(count, PREPARE, np.int64)
         bounds = np.linspace(0, count, min(threads, count) + 1).astype(int).tolist()
@@ -111,6 +116,8 @@ class Engine:
             self._advance = optima = Optima(_kernel, options, count)
             self.episodes["gap"] = optima.gaps
             self.final_keys += ("gap",)
+        if options.proposes:
+            self._advance = Proposer(self._advance, listed, self.actions.numbered)
         self._advance(*arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -220,7 +227,7 @@ class Engine:
             if not isinstance(snapshot, Snapshot):
                 raise InputError(f"{snapshot!r:.60} is not a snapshot; pass what snapshot() gave")
             snapshot.check(
-                self.options.task, self._state.moves.shape[1] - first, self.actions.count
+                self.options.task, self._state.moves.shape[1] - first, self.actions.cells
             )
         for e, snapshot in enumerate(snapshots):
             episode, stop = self._state.episodes[e], first + len(snapshot.actions)

@@ -21,12 +21,13 @@ ORIENTATION_SETS = {
     "all": ORIENTATIONS,
 }
 DEFAULT_KEYS = ("occupancy", "action_mask", "hint", "netlist", "macros")
+CANDIDATE_KEYS = ("action_mask", "progress", "candidates")
 MOST_MACROS_WITH_NETLIST = 128
 
 # The first choice is the default.
 _CHOICES = {
     "orientations": tuple(ORIENTATION_SETS),
-    "action_mode": ("discrete", "coordinates"),
+    "action_mode": ("discrete", "coordinates", "candidates"),
     "objective": ("score", "hpwl"),
     "reward_mode": ("dense", "terminal"),
 }
@@ -44,6 +45,11 @@ class Options:
     objective: str
     reward_mode: str
     planted: bool  # whether the optimal score is known
+
+    @property
+    def proposes(self) -> bool:
+        """Whether anything needs the short list."""
+        return any(name.startswith("candidate") for name in (self.action_mode, *self.obs_keys))
 
     @property
     def task(self) -> str:
@@ -85,7 +91,8 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
         raise InputError('Design-v0 needs a design; pass design="chip.json" or design="hard:7"')
     with located(design.name):
         _check_playable(design, choices["orientations"])
-    keys = _keys(given.get("obs_keys"), design)
+    usual = CANDIDATE_KEYS if choices["action_mode"] == "candidates" else None
+    keys = _keys(given.get("obs_keys", usual), design)
     planted = isinstance(TIERS.get(tier or ""), PlantedTier)
     return Options(design, generates, grid, order, keys, **choices, planted=planted)
 

@@ -23,7 +23,8 @@ class FloorplanEnv(gym.Env[Observation, Any]):
     **Action.** A cell for the lower-left corner of the current macro, and an orientation:
     `(o * H + y) * W + x`, or `[x, y, o]` with `action_mode="coordinates"`. The origin is the die's
     lower-left corner, and y points up. An action that overlaps is carried out and graded; one that
-    reaches off the die is pulled back onto it, and `info["clamped"]` says so.
+    reaches off the die is pulled back onto it, and `info["clamped"]` says so. With
+    `action_mode="candidates"`, an action is a place on a list of 32 promising ones.
 
     **Observation.** A dict of fresh arrays: `occupancy`, `action_mask`, `hint`, `netlist` and
     `macros`, or those in `obs_keys`. The mask is never empty. With no legal cell left it offers

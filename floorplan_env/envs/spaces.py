@@ -7,6 +7,7 @@ from gymnasium import spaces
 
 from floorplan_env.envs.options import Options
 from floorplan_env.errors import InputError
+from floorplan_env.kernels.candidates.layout import FEATURE_LIMIT, FEATURES, LENGTH
 from floorplan_env.kernels.layout import PROGRESS, ROW, Array
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import geometry, pin_offsets
@@ -42,9 +43,10 @@ def fields(options: Options, shape: Shape) -> dict[str, Field]:
     worst = wire + count * (count + 1) / 2 + design.macro_area / die.prod() + most
 
     flag, real = np.dtype(np.int8), np.dtype(np.float32)
+    choices = LENGTH if options.action_mode == "candidates" else actions
     return {
         "occupancy": Field(shape[1:], flag, 0, 1),
-        "action_mask": Field((actions,), flag, 0, 1),
+        "action_mask": Field((choices,), flag, 0, 1),
         "hint": Field(shape, real, 0, wire),
         "netlist": Field((count, count), real, 0, 1),
         "macros": Field((count, ROW), real, least, most),
@@ -52,6 +54,8 @@ def fields(options: Options, shape: Shape) -> dict[str, Field]:
         "progress": Field((PROGRESS,), real, -worst, worst),
         "terminal_pull": Field((count, 3), real, least, most),
         "pin_offsets": Field((count, count, 2), real, -1.01 * stretch, 1.01 * stretch),
+        "candidates": Field((LENGTH, FEATURES), real, -FEATURE_LIMIT, FEATURE_LIMIT),
+        "candidate_actions": Field((LENGTH,), np.dtype(np.int64), -1, choices - 1),
     }
 
 
@@ -70,12 +74,14 @@ def observation_space(chosen: dict[str, Field]) -> spaces.Space[Any]:
 
 
 class Actions:
-    """The action space of either mode, and the way from its members to cell indices."""
+    """The action space of any mode, and the way from its members to cell indices."""
 
-    def __init__(self, mode: str, shape: Shape) -> None:
-        self.shape = shape
-        self.count = shape[0] * shape[1] * shape[2]
-        self.coordinates = mode == "coordinates"
+    def __init__(self, mode: str, shape: Shape, listed: Array) -> None:
+        self.shape, self._listed = shape, listed
+        self.coordinates, self.numbered = mode == "coordinates", mode == "candidates"
+        self.cells = shape[0] * shape[1] * shape[2]
+        self.count = LENGTH if self.numbered else self.cells
+        self._plain = mode == "discrete"
 
     def space(self) -> spaces.Space[Any]:
         if self.coordinates:
@@ -83,7 +89,7 @@ class Actions:
         return spaces.Discrete(self.count)
 
     def index(self, action: Any) -> int:
-        if not self.coordinates and type(action) in (int, np.int64) and 0 <= action < self.count:
+        if self._plain and type(action) in (int, np.int64) and 0 <= action < self.count:
             return int(action)
         return int(self.indices(action, ()))
 
@@ -101,13 +107,18 @@ class Actions:
         array = array.astype(np.int64, copy=False)
         unsigned = array.view(np.uint64)
         if not self.coordinates and unsigned.item(unsigned.argmax()) < self.count:
-            return array
+            return self._look_up(array) if self.numbered else array
         outside = np.argwhere(unsigned >= (self.shape[::-1] if self.coordinates else self.count))
         if len(outside):
             where = tuple(outside[0][: len(batch)])
             owner = f" of environment {where[0]}" if batch else ""
             raise InputError(f"the action {array[where].tolist()}{owner} is not {self._form()}")
         return np.asarray(np.ravel_multi_index(tuple(array.T[::-1]), self.shape))
+
+    def _look_up(self, places: Array) -> Array:
+        """A place past the end of a list takes its first candidate."""
+        cells = self._listed[np.arange(places.size), places.ravel()]
+        return np.where(cells < 0, self._listed[:, 0], cells).reshape(places.shape)
 
     def _form(self) -> str:
         turns, rows, columns = self.shape

@@ -94,6 +94,10 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
     def placements(self) -> tuple[Placement, ...]:
         return tuple(self._engine.placement(e) for e in range(self.num_envs))
 
+    def placement(self, index: int) -> Placement:
+        """One of `placements`, without the cost of the others."""
+        return self._engine.placement(whole("index", index, 0, self.num_envs - 1))
+
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:

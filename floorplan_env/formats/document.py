@@ -29,7 +29,10 @@ def parse(text: str, kind: str, version: int) -> dict[str, Any]:
         raise
     except (RecursionError, ValueError):
         raise InputError(f"nested too deeply or a number too long; give a {kind} file") from None
+    return check_header(document, kind, version)
 
+
+def check_header(document: Any, kind: str, version: int) -> dict[str, Any]:
     found = document.pop("format", None) if isinstance(document, dict) else None
     if found != kind:
         stated = "is missing" if found is None else f"is {found!r}"

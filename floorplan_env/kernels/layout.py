@@ -138,6 +138,8 @@ class Output(NamedTuple):
     progress: Array
     terminal_pull: Array
     pin_offsets: Array
+    candidates: Array  # `candidates.propose` writes these two
+    candidate_actions: Array
 
 
 class Work(NamedTuple):

@@ -81,14 +81,14 @@ def find_legal(
         code = rules.orientations[o]
         footprint = footprints[code & 1]
         last_y = footprint.last_y if (allowed >> code) & 1 else -1
-        offered |= _block(rules, taken, footprint, signed(last_y), scratch.blocked[o])
+        offered |= block(rules, taken, footprint, signed(last_y), scratch.blocked[o])
     if not offered:
         _offer_least_overlap(rules, allowed, footprints, taken, scratch)
     return not offered
 
 
 @kernel
-def _block(rules: Rules, taken: Array, footprint: Record, last_y: int, blocked: Array) -> bool:
+def block(rules: Rules, taken: Array, footprint: Record, last_y: int, blocked: Array) -> bool:
     """Smear `taken` down and to the left by a footprint, and tell whether any cell stays free."""
     short_loops()
     stride, columns, rows = rules.stride, signed(footprint.columns), signed(footprint.rows)

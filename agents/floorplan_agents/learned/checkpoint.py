@@ -8,7 +8,6 @@ import safetensors
 import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter
 
-from floorplan_agents.learned.network import ACTOR_SIZES, shapes
 from floorplan_agents.learned.settings import Settings
 from floorplan_env.errors import InputError, located
 from floorplan_env.files import write_atomically
@@ -16,8 +15,9 @@ from floorplan_env.formats.document import dump, parse, validate
 from floorplan_env.kernels.layout import Array
 
 FORMAT, VERSION = "floorplan-checkpoint", 1
-POLICY = "shortlist-1"
+POLICY = "graph-1"
 LATEST = "checkpoint.safetensors"
+LEARNER = "learner."
 
 
 class Run(BaseModel):
@@ -35,7 +35,10 @@ class Run(BaseModel):
 @dataclass(frozen=True)
 class Checkpoint:
     run: Run
-    arrays: dict[str, Array]  # the actor to play, and under "learner." all that resuming needs
+    arrays: dict[str, Array]  # the weights to play with, and under `LEARNER` what resuming needs
+
+    def for_play(self) -> "Checkpoint":
+        return Checkpoint(self.run, {k: self.arrays[k] for k in self.run.settings.network().shapes})
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
@@ -61,17 +64,22 @@ def load_checkpoint(path: Path) -> Checkpoint:
                 "not a whole checkpoint of floorplan train; give its .safetensors file, or wrap "
                 "another model in a module:callable, as pickled ones are never opened"
             ) from None
-        check_arrays(arrays, shapes("actor", ACTOR_SIZES))
+        check_arrays(arrays, run.settings.network().shapes)
     return Checkpoint(run, arrays)
 
 
 def check_arrays(arrays: dict[str, Array], wanted: dict[str, tuple[int, ...]]) -> None:
     for name, shape in wanted.items():
-        array = arrays.get(name, np.zeros(0))
-        if array.shape != shape or array.dtype != np.float32 or not np.isfinite(array).all():
-            raise InputError(
-                f"{name} is not a finite float32 array of shape {shape}; use an earlier checkpoint"
-            )
+        array = arrays.get(name)
+        if array is None:
+            fault = "is missing"
+        elif array.shape != shape:
+            fault = f"has the shape {array.shape}, and its network needs {shape}"
+        elif array.dtype != np.float32 or not np.isfinite(array).all():
+            fault = "is not all finite float32"
+        else:
+            continue
+        raise InputError(f"the array {name!r} {fault}; use another checkpoint")
 
 
 def _run(description: str) -> Run:

@@ -1,25 +1,35 @@
-"""The network that scores each candidate, written once for NumPy arrays and torch tensors."""
+"""The whole network: the graph encoder, a head, and the critic."""
 
-from collections.abc import Mapping
-from itertools import pairwise
-from typing import Any
+from floorplan_agents.learned import encoder
+from floorplan_agents.learned.encoder import Plan
+from floorplan_agents.learned.heads import HEADS
+from floorplan_agents.learned.ops import Ops, Shapes, Tensor, Weights
+from floorplan_env.kernels.layout import PROGRESS
 
-from floorplan_agents.learned.shortlist import FEATURES
-
-ACTOR_SIZES = (FEATURES, 48, 48, 1)
-
-
-def shapes(name: str, sizes: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
-    """The weights of a perceptron with layers of these sizes."""
-    result: dict[str, tuple[int, ...]] = {}
-    for layer, (inputs, outputs) in enumerate(pairwise(sizes)):
-        result |= {f"{name}_weight_{layer}": (inputs, outputs), f"{name}_bias_{layer}": (outputs,)}
-    return result
+CRITIC = 64
 
 
-def perceptron(weights: Mapping[str, Any], name: str, inputs: Any) -> Any:
-    """One number for each row of `inputs`, through two hidden layers."""
-    for layer in range(3):
-        inputs = inputs.clip(min=0) if layer else inputs
-        inputs = inputs @ weights[f"{name}_weight_{layer}"] + weights[f"{name}_bias_{layer}"]
-    return inputs[..., 0]
+class Network:
+    """Its form alone. Every call is given the weights."""
+
+    def __init__(self, head: str, width: int | None) -> None:
+        self.head = HEADS[head]
+        self.width = width or self.head.width
+        self.shapes: Shapes = {
+            **encoder.shapes(self.width),
+            **self.head.shapes(self.width),
+            "critic": (self.width + PROGRESS, CRITIC),
+            "critic_bias": (CRITIC,),
+            "value": (CRITIC,),
+        }
+
+    def scores(
+        self, ops: Ops, weights: Weights, plan: Plan, inputs: dict[str, Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        """A score for each choice, allowed or not, and a summary of the state."""
+        own = Plan(*(ops.rows(table, inputs["macro"]) for table in plan))
+        return self.head.scores(ops, weights, own, inputs)
+
+    def values(self, ops: Ops, weights: Weights, summary: Tensor, standing: Tensor) -> Tensor:
+        hidden = ops.join([summary, standing]) @ weights["critic"] + weights["critic_bias"]
+        return ops.relu(hidden) @ weights["value"]

@@ -1,35 +1,84 @@
-"""A checkpoint as a policy."""
+"""A checkpoint as an agent."""
 
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
+from floorplan_agents.learned import graph
 from floorplan_agents.learned.checkpoint import Checkpoint
-from floorplan_agents.learned.network import perceptron
-from floorplan_agents.learned.shortlist import OBS_KEYS, shortlist
-from floorplan_agents.protocols import Observation
-from floorplan_env import Design
-from floorplan_env.errors import warn
+from floorplan_agents.learned.encoder import Plan, encode
+from floorplan_agents.learned.episodes import Episodes, choose, inputs_of
+from floorplan_agents.learned.graph import Graph, graph_of
+from floorplan_agents.learned.ops import NUMPY
+from floorplan_agents.protocols import Observation, require_keys
+from floorplan_agents.task import design_options
+from floorplan_env import Design, Placement
+from floorplan_env.errors import InputError, warn
+from floorplan_env.kernels.candidates.layout import UNIT
+from floorplan_env.limits import whole
+
+MAX_SAMPLES = 4_096
+MAX_SCORED = 2**22  # choices in one step of all samples, which bounds the network's memory
 
 
 class LearnedPolicy:
-    """Takes the candidate that the network scores highest, on a design of any size."""
+    """Takes the choice that the network scores highest, on a design of any size.
 
-    obs_keys = OBS_KEYS
+    As a placer it plays `samples` episodes in one batch, the first that way and the others by
+    chance, and gives the best.
+    """
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: Checkpoint, samples: int = 1) -> None:
         self._weights, self._run = checkpoint.arrays, checkpoint.run
+        self._network = self._run.settings.network()
+        self._samples = whole("samples", samples, 1, MAX_SAMPLES)
+        self._known: tuple[Observation, Graph, Plan] | None = None
+        self.obs_keys = tuple(dict.fromkeys(self._network.head.obs_keys + graph.OBS_KEYS))
         self.trained_objective = self._run.settings.objective
 
-    def trained_options(self, design: Design, objective: str) -> dict[str, Any]:
-        """The environment options that training was given. A grid suits only its own design."""
+    def act(self, observation: Observation) -> int:
+        require_keys(observation, self.obs_keys)
+        seen = {key: np.asarray(observation[key])[None] for key in self.obs_keys}
+        if seen["macros"].ndim != 3:
+            raise InputError(
+                f"the policy acts on one observation, and macros has the shape "
+                f"{seen['macros'].shape[1:]}; pass each environment's on its own"
+            )
+        if not seen["macros"][..., 5].any():  # the episode has ended, and any action serves
+            return 0
+        (design_graph, plan), head = self._plan(seen), self._network.head
+        inputs = inputs_of(head, design_graph, np.zeros(1, np.int64), seen)
+        return int(head.actions(seen, choose(self._network, self._weights, plan, inputs))[0])
+
+    def _plan(self, seen: Observation) -> tuple[Graph, Plan]:
+        """Encode a design when it is first seen."""
+        die = 1 / seen["candidates"][:, :1, UNIT]
+        design = {key: seen[key].copy() for key in ("netlist", "terminal_pull")}
+        design |= {"die": die, "sides": np.sort(seen["macros"][..., :2] * die, axis=2)}
+        if not self._known or not all(_alike(design[k], v) for k, v in self._known[0].items()):
+            design_graph = graph_of(seen)
+            self._known = design, design_graph, encode(NUMPY, self._weights, design_graph)
+        return self._known[1:]
+
+    def play(self, design: Design, objective: str, options: dict[str, Any], seed: int) -> Placement:
+        """Under the options that training was given, unless `options` has others."""
         settings = self._run.settings
         if objective != settings.objective:
             warn(f"the checkpoint was trained for {settings.objective}, not for {objective}")
-        grid = settings.grid if design.hash == self._run.design_hash else None
-        return {"grid": grid, "order": settings.order, "orientations": settings.orientations}
+        trained = settings.model_dump(include={"order", "orientations"})
+        if design.hash == self._run.design_hash:  # a grid suits only its own design
+            trained["grid"] = settings.grid
+        options = design_options(design, **(trained | options), objective=objective)
+        with closing(Episodes(self._network.head, None, options, self._samples)) as episodes:
+            if self._samples > 1 and episodes.reset()["allowed"].size > MAX_SCORED:
+                raise InputError(
+                    f"{self._samples:,} samples would score over {MAX_SCORED:,} cells a step; "
+                    "take fewer, or a coarser grid"
+                )
+            episodes.play(self._network, self._weights, random=np.random.default_rng(seed))
+            return episodes.placement(episodes.best(objective)[1])
 
-    def act(self, observation: Observation) -> int:
-        listed = shortlist({key: np.asarray(array)[None] for key, array in observation.items()})
-        actions, scores = listed.actions[0], perceptron(self._weights, "actor", listed.features[0])
-        return int(actions[np.where(actions >= 0, scores, -np.inf).argmax()])
+
+def _alike(one: Any, other: Any) -> bool:
+    return one.shape == other.shape and np.allclose(one, other, rtol=1e-5, atol=0)

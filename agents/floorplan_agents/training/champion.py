@@ -1,39 +1,43 @@
-"""Which actor a checkpoint plays with."""
+"""Which weights a checkpoint plays with, and how well they do."""
 
-from floorplan_agents.learned.checkpoint import Checkpoint, Run
-from floorplan_agents.learned.network import ACTOR_SIZES, shapes
-from floorplan_agents.learned.policy import LearnedPolicy
-from floorplan_agents.rollout import as_placer
+from floorplan_agents.learned.checkpoint import LEARNER
+from floorplan_agents.learned.episodes import Episodes
+from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task
-from floorplan_agents.training.actor_critic import LEARNER
-from floorplan_env import grade
+from floorplan_agents.training.learner import environment_options
 from floorplan_env.kernels.layout import Array
 
-ACTOR = tuple(shapes("actor", ACTOR_SIZES))
+# Past those of training, and far from those of any evaluation.
+VALIDATION_SEED, VALIDATION_DESIGNS = 2**63, {"list": 32, "grid": 8}
 
 
 class Champion:
-    """On a tier, the latest actor. On one design, the one that has placed it best.
+    """On a tier, a running mean of the learner's weights. On one design, those that placed it best.
 
     There the result is a single episode, which one changed move can spoil while the mean of the
     sampled episodes still rises.
     """
 
-    def __init__(self, task: Task, saved: Checkpoint | None) -> None:
-        self._task = task
-        self._best = (self._merit(saved), saved.arrays) if saved else None
+    def __init__(self, task: Task, settings: Settings, weights: dict[str, Array]) -> None:
+        self._network, self._objective = settings.network(), settings.objective
+        self._averages = task.tier is not None
+        count = VALIDATION_DESIGNS[settings.head] if task.tier else 1
+        self.seeds = range(VALIDATION_SEED, VALIDATION_SEED + count)
+        options = environment_options(task, settings)
+        self.episodes = Episodes(self._network.head, task.tier, options, count)
+        self.weights = {name: weights[name] for name in self._network.shapes}
+        self._loss = self._try(self.weights)
 
-    def checkpoint(self, run: Run, learned: dict[str, Array]) -> Checkpoint:
-        actor = {name: learned[LEARNER + name] for name in ACTOR}
-        merit = self._merit(Checkpoint(run, actor))
-        if self._best is None or merit >= self._best[0]:
-            self._best = merit, actor
-        return Checkpoint(run, learned | {name: self._best[1][name] for name in ACTOR})
+    def consider(self, learned: dict[str, Array], updates: int) -> None:
+        """Take in the learner's arrays after so many updates, and play `episodes`."""
+        latest = {name: learned[LEARNER + name] for name in self.weights}
+        if self._averages:
+            rate = max(0.01, 8 / (updates + 7))
+            latest = {k: mean + rate * (latest[k] - mean) for k, mean in self.weights.items()}
+        loss = self._try(latest)
+        if self._averages or loss <= self._loss:
+            self.weights, self._loss = latest, loss
 
-    def _merit(self, checkpoint: Checkpoint) -> tuple[float, ...]:
-        if self._task.tier:
-            return ()
-        design, objective = self._task.design, checkpoint.run.settings.objective
-        placer = as_placer(LearnedPolicy(checkpoint))
-        result = grade(design, placer.place(design, objective=objective, seconds=None, seed=0))
-        return -result.violations, result.score if objective == "score" else -result.hpwl
+    def _try(self, weights: dict[str, Array]) -> tuple[int, float]:
+        self.episodes.play(self._network, weights, self.seeds)
+        return self.episodes.best(self._objective)[0]

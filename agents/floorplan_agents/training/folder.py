@@ -1,4 +1,4 @@
-"""A run's folder: its latest checkpoint, numbered earlier ones, and TensorBoard logs."""
+"""A run's folder: where it is, the names of its files, and its checkpoints."""
 
 import os
 import re
@@ -8,6 +8,8 @@ from floorplan_agents.learned.checkpoint import LATEST, Checkpoint, save_checkpo
 from floorplan_env.errors import InputError
 
 RUNS = Path("runs")
+SETTINGS, VERSIONS, POLICY = "settings.toml", "versions.json", "policy.safetensors"
+CURVE, PLACEMENT, PICTURE = "curve.png", "placement.json", "placement.png"
 
 
 def default_folder(task: str, resume: bool) -> Path:
@@ -31,6 +33,9 @@ def check_folder(folder: Path, resume: bool) -> None:
         raise InputError(f"{folder}: holds no {LATEST} to resume; check the path, or start anew")
     if saved and not resume:
         raise InputError(f"{folder}: already holds a run; resume it, or choose another folder")
+    for name in () if resume else (SETTINGS, VERSIONS, POLICY, CURVE, PLACEMENT, PICTURE):
+        if os.path.exists(folder / name):  # noqa: PTH110
+            raise InputError(f"{folder}: a run would overwrite its {name}; choose another folder")
 
 
 def make_folder(folder: Path) -> None:

@@ -1,41 +1,44 @@
-"""The batch as the learner sees it: short lists to choose from, and groups that share a design.
+"""The batch as the learner sees it: groups of episodes that share a design.
 
-Designs differ in their scores far more than good and bad moves do. So several episodes play each
-design, and both the rewards and the critic's input are measured from their group's mean.
+Designs differ in their scores far more than good and bad moves do. So rewards and values are both
+measured from their group's mean, and a minibatch holds whole groups.
 """
 
+from collections.abc import Generator
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from stable_baselines3.common.vec_env import VecEnvWrapper
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+from sb3_contrib.common.maskable.buffers import (
+    MaskableDictRolloutBuffer,
+    MaskableDictRolloutBufferSamples,
+)
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from floorplan_agents.learned.shortlist import FEATURES, LENGTH, shortlist
+from floorplan_agents.learned.episodes import Episodes
+from floorplan_agents.learned.settings import GROUP
 from floorplan_agents.protocols import Observation
-from floorplan_env.kernels.layout import PROGRESS, Array
-from floorplan_env.sb3 import FloorplanVecEnv
+from floorplan_env.kernels.layout import Array
 
-GROUP = 8
-CRITIC_INPUTS = 2 * FEATURES + PROGRESS + 1
-FIRST_TRAINING_SEED = 2**32
+TRAINING_SEEDS = (2**32, 2**62)
 
-# A hundredth of a point becomes a reward of 1, and a violation no more than 20.
-REWARD_SCALE, REWARD_LIMIT = 100.0, 20.0
+# A hundredth of a point is a reward of 1. A first violation costs a tenth: the score's own 0.6
+# would drown all else.
+REWARD_SCALE, VIOLATION = 100.0, 0.1
 
 
-class Groups(VecEnvWrapper):
-    def __init__(self, envs: FloorplanVecEnv, one_design: bool) -> None:
-        shapes = {"candidates": (LENGTH, FEATURES), "standing": (CRITIC_INPUTS,)}
-        boxes = [(key, spaces.Box(-np.inf, np.inf, shape)) for key, shape in shapes.items()]
-        super().__init__(envs, spaces.Dict(boxes), spaces.Discrete(LENGTH))
-        self._envs = envs
-        groups = 1 if one_design else max(1, self.num_envs // GROUP)
-        self._group = np.arange(self.num_envs) * groups // self.num_envs
-        self._starts = np.searchsorted(self._group, np.arange(groups))
-        self._sizes = np.bincount(self._group).astype(np.float32)
+class Groups(VecEnv):
+    def __init__(self, episodes: Episodes, objective: str) -> None:
+        self._episodes, self._scores = episodes, objective == "score"
         self._random = np.random.default_rng(0)
-        self.results: list[dict[str, Any]] = []
+        example = self.reset()
+        boxes: dict[str, spaces.Space[Any]] = {
+            key: spaces.Box(-np.inf, np.inf, array.shape[1:], array.dtype.type)
+            for key, array in example.items()
+        }
+        choices = spaces.Discrete(example["allowed"].shape[1])
+        super().__init__(episodes.count, spaces.Dict(boxes), choices)
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         self._random = np.random.default_rng(seed)
@@ -43,36 +46,85 @@ class Groups(VecEnvWrapper):
 
     def reset(self) -> Observation:
         """Draw a design for each group, from seeds that no evaluation uses."""
-        seeds = self._random.integers(FIRST_TRAINING_SEED, 2**62, len(self._starts))
-        return self._observe(self._envs.vector_env.reset(seed=seeds[self._group].tolist())[0])
+        seeds = self._random.integers(*TRAINING_SEEDS, self._episodes.designs).tolist()
+        inputs = self._episodes.reset(seeds)
+        self._worth = self._measure()
+        return self._observe(inputs)
 
     def step_async(self, actions: Array) -> None:
-        self.venv.step_async(self._actions[np.arange(self.num_envs), actions])
+        self._choices = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        observation, rewards, done, infos = self.venv.step_wait()
-        assert isinstance(observation, dict)
-        if done.all():  # every episode has the same length
-            self.results = [{k: v for k, v in info.items() if np.isscalar(v)} for info in infos]
-        rewards = (REWARD_SCALE * self._centred(rewards[:, None])[:, 0]).clip(
-            -REWARD_LIMIT, REWARD_LIMIT
-        )
-        return self._observe(observation), rewards, done, [{}] * self.num_envs
+        inputs, before = self._episodes.step(self._choices), self._worth
+        self._worth = self._measure()
+        rewards = REWARD_SCALE * _centred(self._worth - before)
+        ended = np.full(self.num_envs, bool(self._episodes.results))
+        return self._observe(inputs), rewards, ended, [{}] * self.num_envs
 
-    def env_method(
-        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
-    ) -> list[Any]:
+    def _measure(self) -> Array:
+        """The objective so far. Area counts only at the end: on the way it swings to no purpose."""
+        _, right, top, placed, wires, violations, _ = self._episodes.observation["progress"].T
+        worth: Array = -VIOLATION * np.sqrt(violations)
+        if not self._scores:
+            worth -= wires
+            return worth
+        if self._episodes.results:
+            area = right * top
+            worth += 0.12 * np.minimum(1, placed / area) + 0.08 * np.maximum(0, 1 - area)
+        worth -= 0.25 * np.minimum(1, wires)
+        return worth
+
+    def _observe(self, inputs: Observation) -> Observation:
+        progress = self._episodes.observation["progress"]
+        standing = (10 * _centred(progress)).clip(-4, 4)
+        standing[:, 0], self._allowed = progress[:, 0], inputs["allowed"]
+        return inputs | {"standing": standing}
+
+    def env_method(self, method_name: str, *args: Any, **kwargs: Any) -> Any:
         assert method_name == "action_masks"
-        return list(self._actions >= 0)
+        return self._allowed
 
-    def _observe(self, observation: Observation) -> Observation:
-        self._actions, features = shortlist(observation)
-        mean = np.einsum("ekf->ef", features) / (self._actions >= 0).sum(axis=1, keepdims=True)
-        state = self._centred(np.hstack([features[:, 0], mean, observation["progress"]]))
-        standing = np.hstack([state / (state.std(axis=0) + 1e-4), observation["progress"][:, :1]])
-        return {"candidates": features, "standing": standing.astype(np.float32)}
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return [None] * self.num_envs
 
-    def _centred(self, rows: Array) -> Array:
-        means = np.add.reduceat(rows, self._starts) / self._sizes[:, None]
-        centred: Array = rows - means[self._group]
-        return centred
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        raise AttributeError(attr_name)
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False] * self.num_envs
+
+    def close(self) -> None:
+        self._episodes.close()
+
+
+def _centred(rows: Array) -> Array:
+    groups = rows.reshape(-1, GROUP, *rows.shape[1:])
+    centred: Array = (groups - groups.mean(axis=1, keepdims=True)).reshape(rows.shape)
+    return centred
+
+
+class GroupBuffer(MaskableDictRolloutBuffer):
+    """Shuffles whole groups at one step, where its parent shuffles single episodes."""
+
+    def get(  # type: ignore[override]
+        self, batch_size: int | None = None
+    ) -> Generator[MaskableDictRolloutBufferSamples, None, None]:
+        groups = self.buffer_size * self.n_envs // GROUP
+        order = np.random.permutation(groups)  # noqa: NPY002 (the one that SB3 seeds)
+        for chosen in np.array_split(order, -(-groups * GROUP // (batch_size or groups * GROUP))):
+            yield self._samples(chosen)
+
+    def _samples(self, chosen: Array) -> MaskableDictRolloutBufferSamples:
+        def pick(array: Array) -> Any:
+            rows = array.reshape(-1, GROUP, *array.shape[2:])[chosen]
+            return self.to_torch(rows.reshape(-1, *array.shape[2:]), copy=False)
+
+        return MaskableDictRolloutBufferSamples(
+            observations={key: pick(array) for key, array in self.observations.items()},
+            actions=pick(self.actions),
+            old_values=pick(self.values),
+            old_log_prob=pick(self.log_probs),
+            advantages=pick(self.advantages),
+            returns=pick(self.returns),
+            action_masks=pick(self.action_masks),
+        )

@@ -4,6 +4,7 @@ An update plays one whole episode in every environment, and takes its random num
 and its own number. So a checkpoint needs neither episodes nor generators to resume exactly.
 """
 
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -11,91 +12,97 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
-from floorplan_agents.learned.settings import Settings
-from floorplan_agents.learned.shortlist import FEATURES, LENGTH, OBS_KEYS
-from floorplan_agents.task import Task, design_options
+from floorplan_agents.learned.episodes import Episodes
+from floorplan_agents.learned.settings import GROUP, Settings
+from floorplan_agents.task import Task, design_options, stated
 from floorplan_agents.training.actor_critic import ActorCritic
-from floorplan_agents.training.groups import GROUP, Groups
-from floorplan_env.envs.registration import env_id
+from floorplan_agents.training.groups import GroupBuffer, Groups
 from floorplan_env.errors import InputError
-from floorplan_env.limits import MAX_BATCH_BYTES
-from floorplan_env.sb3 import FloorplanVecEnv
 
-STEPS_PER_UPDATE = 3_072
-OBSERVATION_BYTES = 2**28  # what a batch may take when its size is ours to choose
+STEPS_PER_UPDATE, MINIBATCH = 3_072, 512
+# Usually and at most: the bytes of an update's inputs, and the numbers in a minibatch's layer.
+STORED, MOST_STORED = 2**26, 2**30
+HIDDEN, MOST_HIDDEN = 2**21, 2**25
 
 
 class Learner:
     def __init__(self, task: Task, settings: Settings, device: str, threads: int) -> None:
-        self.seed, self.logger = settings.seed, Logger(None, [])
+        self._settings, self._logger, network = settings, Logger(None, []), settings.network()
+        self._ease = 1.0
         length = sum(macro.fixed is None for macro in task.design.macros)
-        self.groups = Groups(_make_envs(task, settings, length, threads), task.tier is None)
-        self.steps_per_update = length * self.groups.num_envs
-        minibatches = min(settings.minibatches, self.steps_per_update // 2)
-        self.model = MaskablePPO(
+        envs, minibatch = _sizes(task, settings, length)
+        options = environment_options(task, settings) | {"threads": threads}
+        self.episodes = Episodes(network.head, task.tier, options, envs, GROUP)
+        self.steps_per_update = length * envs
+        self._model = MaskablePPO(
             ActorCritic,
-            self.groups,
-            learning_rate=settings.learning_rate,
+            Groups(self.episodes, settings.objective),
+            learning_rate=lambda _: settings.learning_rate * self._ease,
             n_steps=length,
-            batch_size=_batch_size(self.steps_per_update, minibatches),
+            batch_size=minibatch,
             n_epochs=settings.epochs,
             gamma=1.0,
             gae_lambda=settings.gae_lambda,
-            ent_coef=settings.entropy,
+            rollout_buffer_class=GroupBuffer,
+            policy_kwargs={"network": network, "episodes": self.episodes},
             seed=self._seed_of(0),
             device=_device(device),
         )
-        self.model.set_logger(self.logger)
-        assert isinstance(self.model.policy, ActorCritic)
-        self.networks = self.model.policy
+        self._model.set_logger(self._logger)
+        assert isinstance(self._model.policy, ActorCritic)
+        self.networks = self._model.policy
 
     def _seed_of(self, update: int) -> int:
-        return int(np.random.SeedSequence([self.seed, update]).generate_state(1)[0])
+        return int(np.random.SeedSequence([self._settings.seed, update]).generate_state(1)[0])
 
     def update(self, number: int) -> dict[str, float]:
         """Carry out update `number`, counted from 1, and give its figures."""
-        self.model.set_random_seed(self._seed_of(number))
-        self.model.learn(self.steps_per_update, log_interval=None)  # type: ignore[arg-type]
-        results = self.groups.results
-        figures = {
-            f"episode/{key}": float(np.mean([result[key] for result in results]))
-            for key in ("score", "legal", "hpwl", "area")
+        self._ease = 1 / (1 + (number - 1) * self.steps_per_update / self._settings.decay_steps)
+        self._model.ent_coef = self._settings.entropy * self._ease
+        self._model.set_random_seed(self._seed_of(number))
+        self._model.learn(self.steps_per_update, log_interval=None)  # type: ignore[arg-type]
+        losses = self._logger.name_to_value
+        return figures_of(self.episodes, "episode") | {
+            key: float(losses[key]) for key in losses if key != "train/n_updates"
         }
-        losses = self.logger.name_to_value
-        return figures | {key: float(losses[key]) for key in losses if key != "train/n_updates"}
 
 
-def _make_envs(task: Task, settings: Settings, length: int, threads: int) -> FloorplanVecEnv:
-    options: dict[str, Any] = settings.model_dump(include={"objective", "order", "orientations"})
+def figures_of(episodes: Episodes, group: str) -> dict[str, float]:
+    keys = ("score", "legal", "hpwl", "area")
+    return {f"{group}/{key}": float(episodes.results[key].mean()) for key in keys}
+
+
+def environment_options(task: Task, settings: Settings) -> dict[str, Any]:
+    options = stated(settings.model_dump(include={"objective", "order", "orientations"}))
     if task.tier is None:
-        options = design_options(task.design, grid=settings.grid, **options)
-    elif settings.grid is not None or task.dead_space is not None:
+        return design_options(task.design, grid=settings.grid, **options)
+    if settings.grid is not None or task.dead_space is not None:
         raise InputError(
             f"the {task.tier} tier has its own die and grid; to change them, "
             f"train on one design, such as {task.tier}:7"
         )
+    return options
 
-    def make(count: int) -> FloorplanVecEnv:
-        return FloorplanVecEnv(
-            env_id(task.tier), count, obs_keys=OBS_KEYS, threads=threads, **options
+
+def _sizes(task: Task, settings: Settings, length: int) -> tuple[int, int]:
+    """The episodes in an update, and the steps in a minibatch."""
+    network = settings.network()
+    with closing(Episodes(network.head, task.tier, environment_options(task, settings), 1)) as one:
+        inputs = one.reset()
+    stored = length * sum(array.nbytes for array in inputs.values())
+    hidden = inputs["allowed"].size * network.width
+    envs = settings.envs or _groups(min(STEPS_PER_UPDATE // length, STORED // stored))
+    minibatch = settings.minibatch or _groups(min(MINIBATCH, HIDDEN // hidden))
+    if envs * stored > MOST_STORED or max(envs, minibatch) * hidden > MOST_HIDDEN:
+        raise InputError(
+            f"updates of {envs:,} episodes in minibatches of {minibatch:,} steps would take over "
+            "4 GiB; lower envs, minibatch or width, or give the grid head a coarser grid"
         )
-
-    count = settings.envs
-    if count is None:
-        size = sum(array.nbytes for array in make(1).vector_env.reset()[0].values())
-        count = min(STEPS_PER_UPDATE // length, OBSERVATION_BYTES // size)
-        count = max(1, count // GROUP) * GROUP
-    if count * length * LENGTH * FEATURES * 4 > MAX_BATCH_BYTES:
-        raise InputError(f"an update of {count:,} episodes would take over 4 GiB; use fewer envs")
-    return make(count)
+    return envs, minibatch
 
 
-def _batch_size(steps: int, minibatches: int) -> int:
-    """PPO divides by a minibatch's deviation, so the last one must not be a single step."""
-    size = -(-steps // minibatches)
-    while steps % size == 1:
-        size += 1
-    return size
+def _groups(count: int) -> int:
+    return max(1, round(count / GROUP)) * GROUP
 
 
 def _device(name: str) -> torch.device:

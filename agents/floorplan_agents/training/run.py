@@ -1,5 +1,6 @@
-"""A training run, from its settings to its last checkpoint."""
+"""A training run, from its options to its last checkpoint."""
 
+import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -8,23 +9,22 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import TypeAdapter
+from threadpoolctl import threadpool_limits
 from torch.utils.tensorboard import SummaryWriter
 
-from floorplan_agents.learned.checkpoint import Run, load_checkpoint
-from floorplan_agents.learned.settings import Settings
-from floorplan_agents.task import Task, stated
+from floorplan_agents.learned.checkpoint import LEARNER, Checkpoint
+from floorplan_agents.task import Task
+from floorplan_agents.training import curve, origin
 from floorplan_agents.training.champion import Champion
 from floorplan_agents.training.folder import check_folder, default_folder, keep, make_folder
-from floorplan_agents.training.learner import Learner
-from floorplan_env.errors import InputError, located
+from floorplan_agents.training.learner import Learner, figures_of
+from floorplan_agents.training.options import Options, gather
+from floorplan_agents.training.report import Report
+from floorplan_env.errors import located
 from floorplan_env.files import StrPath, as_path
-from floorplan_env.formats.document import validate
-from floorplan_env.limits import SMALLEST, number, whole
 from floorplan_env.loading import DesignSource
 
-DEFAULT_STEPS = 1_000_000
-MAX_STEPS = 10**15
+REPORT_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
@@ -41,97 +41,108 @@ def train(
     task: DesignSource,
     out: StrPath | None = None,
     *,
-    steps: int | None = None,
-    seconds: float | None = None,
+    config: StrPath | None = None,
     resume: bool = False,
-    reference: bool = False,
-    dead_space: float | None = None,
-    device: str = "cpu",
-    threads: int = 1,
-    checkpoint_every: int = 250_000,
     progress: Callable[[Update], None] | None = None,
-    **settings: Any,
+    **options: Any,
 ) -> Path:
     """Train on a tier's generated designs or on one design, and give the run's folder.
 
+    `options` are the settings of `docs/training.md`, and win over those in the TOML file `config`.
     It stops once the run has `steps` steps in all, or after `seconds` of this call. With neither,
-    it stops at a million steps. `settings` are `seed`, `objective`, `grid`, `order`,
-    `orientations`, `envs`, `learning_rate`, `epochs`, `minibatches`, `gae_lambda` and `entropy`.
-    On one machine and thread count, the same settings and steps give the same checkpoint, byte
-    for byte, however often the run was resumed.
+    it stops at a million steps. On one machine and thread count, the same settings and steps give
+    the same checkpoint, byte for byte, however often the run was resumed.
     """
-    if steps is None:
-        steps = DEFAULT_STEPS if seconds is None else MAX_STEPS
-    steps = whole("steps", steps, 1, MAX_STEPS)
-    seconds = float("inf") if seconds is None else number("seconds", seconds, SMALLEST)
-    threads = whole("threads", threads, 1, 1_024)
-    checkpoint_every = whole("checkpoint_every", checkpoint_every, 1, MAX_STEPS)
-    given = validate(TypeAdapter(Settings), stated(settings))
-    chosen = Task.load(task, reference, dead_space)
-    design_hash = None if chosen.tier else chosen.design.hash
-    run = Run(task=chosen.design.name, design_hash=design_hash, settings=given, steps=0, updates=0)
-
-    folder = default_folder(run.task, resume) if out is None else as_path(out)
+    if isinstance(options.get("start"), os.PathLike):
+        options["start"] = os.fspath(options["start"])
+    asked = gather(None if config is None else as_path(config), options)
+    chosen = Task.load(task, asked.reference, asked.dead_space)
+    folder = default_folder(chosen.design.name, resume) if out is None else as_path(out)
     check_folder(folder, resume)
-    if saved := load_checkpoint(folder) if resume else None:
-        with located(folder):
-            _check_same(saved.run, run)
-        run = saved.run
 
     with ExitStack() as cleanup:
         cleanup.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(threads)
-        learner = Learner(chosen, run.settings, device, threads)
-        cleanup.callback(learner.groups.close)
-        if saved:
-            with located(folder):
+        torch.set_num_threads(asked.threads)
+        cleanup.enter_context(threadpool_limits(1, "blas"))  # NumPy's idle threads would spin
+        run = _Run(chosen, asked, folder, resume, cleanup)
+        start = reported = time.perf_counter()
+        figures: dict[str, float] = {}
+        try:
+            while True:
+                now, steps = time.perf_counter(), run.checkpoint.run.steps
+                share = asked.share_done(steps, now - start if figures else 0.0)
+                if progress:
+                    progress(Update(folder, steps, share, figures))
+                if share >= 1:
+                    break
+                if now - reported > REPORT_SECONDS:
+                    run.report.write(run.checkpoint)
+                    reported = time.perf_counter()
+                figures = run.update()
+        except KeyboardInterrupt:
+            run.report.write(run.checkpoint)
+            raise
+        run.report.write(run.checkpoint)
+    return folder
+
+
+class _Run:
+    """Nothing is written until all input has passed, and then the checkpoint comes first."""
+
+    def __init__(
+        self, task: Task, options: Options, folder: Path, resume: bool, cleanup: ExitStack
+    ) -> None:
+        settings, start, saved = options.settings(), None, None
+        if resume:
+            saved = origin.resumed(folder, origin.new_run(task, settings))
+        else:
+            settings, start = origin.starting_point(task, settings)
+        run = saved.run if saved else origin.new_run(task, settings)
+        self._learner = learner = Learner(task, run.settings, options.device, options.threads)
+        cleanup.callback(learner.episodes.close)
+        if start:
+            learner.networks.adopt(start.arrays)
+        with located(folder):
+            if saved:
                 learner.networks.restore(saved.arrays)
-        champion = Champion(chosen, saved)
+            self._curve = curve.curve_of(saved.arrays if saved else {})
+        learned = learner.networks.arrays()
+        first = {name.removeprefix(LEARNER): array for name, array in learned.items()}
+        self._champion = Champion(task, run.settings, saved.arrays if saved else first)
+        self.checkpoint = saved or Checkpoint(run, learned | self._champion.weights)
+        self.report = Report(folder, task, options, run, self._champion.seeds)
+        self._folder, self._every = folder, options.checkpoint_every
+
         make_folder(folder)
+        keep(self.checkpoint, folder, numbered=False)
+        self.report.begin(run)
+        self.report.watch(self._champion.episodes)
         # An absolute path, as TensorBoard takes one with "://" in it for an address.
         logs = str((folder / "tensorboard").resolve())
-        board = cleanup.enter_context(SummaryWriter(logs, purge_step=run.steps + 1, flush_secs=5))
+        self._board = cleanup.enter_context(SummaryWriter(logs, purge_step=run.steps + 1))
 
-        start, figures = time.perf_counter(), dict[str, float]()
-        while True:
-            before = time.perf_counter()
-            share = max(run.steps / steps, (before - start) / seconds if figures else 0.0)
-            if progress:
-                progress(Update(folder, run.steps, min(share, 1.0), figures))
-            if share >= 1:
-                return folder
-            figures = learner.update(run.updates + 1)
-            figures["time/steps_per_second"] = learner.steps_per_update / (
-                time.perf_counter() - before
-            )
-            total = run.steps + learner.steps_per_update
-            numbered = total // checkpoint_every > run.steps // checkpoint_every
-            run = run.model_copy(update={"steps": total, "updates": run.updates + 1})
-            checkpoint = champion.checkpoint(run, learner.networks.arrays())
-            for name, value in figures.items():
-                board.add_scalar(name, value, total)
-            board.flush()
-            keep(checkpoint, folder, numbered)
+    def update(self) -> dict[str, float]:
+        learner, champion, before = self._learner, self._champion, self.checkpoint.run
+        start, batches = time.perf_counter(), (learner.episodes, champion.episodes)
+        stepping = sum(episodes.seconds for episodes in batches)
+        steps, updates = before.steps + learner.steps_per_update, before.updates + 1
+        run = before.model_copy(update={"steps": steps, "updates": updates})
 
+        figures = learner.update(updates)
+        learned = learner.networks.arrays()
+        champion.consider(learned, updates)
+        figures |= figures_of(champion.episodes, "validation")
+        seconds = time.perf_counter() - start
+        figures["time/steps_per_second"] = learner.steps_per_update / seconds
+        figures["time/environment_share"] = (sum(e.seconds for e in batches) - stepping) / seconds
 
-def _check_same(saved: Run, asked: Run) -> None:
-    if saved.design_hash != asked.design_hash or not (
-        saved.design_hash or saved.task == asked.task
-    ):
-        raise InputError(
-            f"the run was on {_task_text(saved)}, not on {_task_text(asked)}; "
-            "give the same design and design options, or start a new run"
-        )
-    for name in sorted(asked.settings.model_fields_set):
-        was, now = getattr(saved.settings, name), getattr(asked.settings, name)
-        if was != now:
-            raise InputError(
-                f"the run has {'the default ' + name if was is None else f'{name} {was}'}, "
-                f"not {now}; leave {name} out to resume it, or start a new run"
-            )
-
-
-def _task_text(run: Run) -> str:
-    if run.design_hash is None:
-        return f"the {run.task} tier"
-    return f"the design {run.task!r} (hash {run.design_hash[:8]})"
+        for name, value in figures.items():
+            self._board.add_scalar(name, value, steps)
+        self._board.flush()
+        for episodes in batches:
+            self.report.watch(episodes)
+        self._curve = curve.extended(self._curve, run, figures)
+        checkpoint = Checkpoint(run, learned | champion.weights | {curve.NAME: self._curve})
+        keep(checkpoint, self._folder, steps // self._every > before.steps // self._every)
+        self.checkpoint = checkpoint
+        return figures

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from floorplan_bench.cli import designs, evaluation, placing, quality, speed, training
+from floorplan_bench.cli import designs, evaluation, placing, policies, quality, speed, training
 from floorplan_bench.cli.output import BAD_INPUT, show_warning, tell
 from floorplan_env import FloorplanError
 
@@ -32,6 +32,7 @@ app.command("eval")(evaluation.evaluate)
 bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
 bench.command()(speed.speed)
 bench.command()(quality.anneal)
+bench.command()(policies.policies)
 app.add_typer(bench, name="bench")
 
 

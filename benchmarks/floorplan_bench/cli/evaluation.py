@@ -16,6 +16,7 @@ from floorplan_bench.cli.options import (
     Order,
     Orientations,
     Reference,
+    Samples,
     TaskName,
     Threads,
 )
@@ -38,6 +39,7 @@ def evaluate(
     seconds: Budget = None,
     moves: Moves = None,
     threads: Threads = None,
+    samples: Samples = None,
     as_json: Json = False,
     dead_space: DeadSpace = None,
     reference: Reference = False,
@@ -55,6 +57,7 @@ def evaluate(
         seconds=seconds,
         moves=moves,
         threads=threads,
+        samples=samples,
         dead_space=dead_space,
         reference=reference,
         objective=objective,
@@ -73,12 +76,13 @@ def evaluate_with_bar(
     task: str,
     moves: int | None = None,
     threads: int | None = None,
+    samples: int | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     import floorplan_agents
 
     with running_agent(agent), Bar("evaluating") as bar:
-        loaded = floorplan_agents.load_agent(agent, moves=moves, threads=threads)
+        loaded = floorplan_agents.load_agent(agent, moves=moves, threads=threads, samples=samples)
         result = floorplan_agents.evaluate(
             loaded, task, progress=lambda done, total: bar.update(done / total), **options
         )

@@ -27,7 +27,8 @@ AgentName = Annotated[
     str,
     Option(
         "--agent",
-        help="random, greedy, anneal, exact, a checkpoint or its folder, or module:callable.",
+        help="random, greedy, pretrained, pretrained:TIER, anneal, exact, a checkpoint or its "
+        "folder, or module:callable.",
     ),
 ]
 Budget = Annotated[
@@ -43,6 +44,10 @@ Moves = Annotated[
 ]
 Threads = Annotated[
     int | None, Option(help="For anneal and exact: searches side by side.", show_default="1")
+]
+Samples = Annotated[
+    int | None,
+    Option(help="For a trained policy: take the best of so many episodes.", show_default="1"),
 ]
 PLACEMENT = Argument(
     metavar="PLACEMENT", help="A .json, .pl, .floorplan, .rpt or .out file.", show_default=False

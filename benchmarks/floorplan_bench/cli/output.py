@@ -107,7 +107,8 @@ def running_agent(name: str | Path) -> Iterator[None]:
         with redirect_stdout(sys.stderr):
             yield
     except Exception as error:
-        if isinstance(error, FloorplanError) or ":" not in str(name):
+        users = ":" in str(name) and not str(name).lower().startswith("pretrained:")
+        if isinstance(error, FloorplanError) or not users:
             raise
         frame = traceback.extract_tb(error.__traceback__)[-1]
         raise InputError(

@@ -25,6 +25,7 @@ from floorplan_bench.cli.options import (
     Order,
     Orientations,
     PlacementOut,
+    Samples,
     Threads,
 )
 from floorplan_bench.cli.output import Bar, report_grade, running_agent, tell
@@ -40,6 +41,7 @@ def place(
     seconds: Budget = None,
     moves: Moves = None,
     threads: Threads = None,
+    samples: Samples = None,
     seed: Annotated[int, Option(help="The agent's seed.")] = 0,
     start: Annotated[Path | None, Option(help="For anneal: a placement to refine.")] = None,
     only: Only = None,
@@ -59,7 +61,9 @@ def place(
     if (start or only) and agent.lower() != "anneal":
         raise InputError("only anneal takes --start and --only; add --agent anneal")
     with running_agent(agent), Bar("placing", logged=True) as bar:
-        loaded = load_agent(agent, moves=moves, threads=threads, progress=bar.update)
+        loaded = load_agent(
+            agent, moves=moves, threads=threads, samples=samples, progress=bar.update
+        )
         placer: Any = as_placer(loaded, grid=grid, order=order, orientations=orientations)
         objective = default_objective(loaded) if objective is None else objective
         if start or only:

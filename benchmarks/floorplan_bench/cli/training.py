@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-import floorplan_env as fe
 from floorplan_bench.cli.evaluation import evaluate_with_bar, print_results
 from floorplan_bench.cli.options import (
     DeadSpace,
@@ -18,7 +17,8 @@ from floorplan_bench.cli.options import (
     Reference,
     TaskName,
 )
-from floorplan_bench.cli.output import Bar, figure, print_json, tell
+from floorplan_bench.cli.output import Bar, figure, print_fields, print_json, tell
+from floorplan_env.files import as_path
 
 if TYPE_CHECKING:
     from floorplan_agents.training import Update
@@ -32,6 +32,26 @@ def train(
     out: Annotated[
         Path | None, Option(help="The run's folder.", show_default="runs/TASK-N")
     ] = None,
+    config: Annotated[
+        Path | None, Option(help="A TOML file of settings. Options given here win over it.")
+    ] = None,
+    start: Annotated[
+        str | None,
+        Option(
+            "--start",
+            "--from",
+            help="Begin with the weights of pretrained, pretrained:TIER, or a checkpoint.",
+            show_default="from scratch",
+        ),
+    ] = None,
+    head: Annotated[
+        str | None,
+        Option(
+            metavar="list|grid",
+            help="Score a short list of positions, or every cell, which wants a GPU.",
+            show_default="list",
+        ),
+    ] = None,
     steps: Annotated[
         int | None,
         Option(help="Stop when the run has this many.", show_default="1,000,000 without --seconds"),
@@ -41,14 +61,20 @@ def train(
     resume: Annotated[
         bool, Option("--resume", help="Go on from --out, or from the task's last run.")
     ] = False,
-    device: Annotated[str, Option(help="cpu, cuda, cuda:1, mps or auto.")] = "cpu",
-    threads: Annotated[int, Option(help="For torch and for the engine.")] = 1,
+    device: Annotated[
+        str | None, Option(help="cpu, cuda, cuda:1, mps or auto.", show_default="cpu")
+    ] = None,
+    threads: Annotated[
+        int | None, Option(help="For torch and the engine.", show_default="1")
+    ] = None,
     envs: Annotated[
-        int | None, Option(help="Episodes in each update.", show_default="about 3,000 steps' worth")
+        int | None,
+        Option(help="Episodes in each update: a multiple of 8.", show_default="3,000 steps' worth"),
     ] = None,
     checkpoint_every: Annotated[
-        int, Option(metavar="STEPS", help="How often to keep a numbered checkpoint.")
-    ] = 250_000,
+        int | None,
+        Option(metavar="STEPS", help="How often to keep a checkpoint.", show_default="250,000"),
+    ] = None,
     as_json: Json = False,
     dead_space: DeadSpace = None,
     reference: Reference = False,
@@ -59,44 +85,45 @@ def train(
 ) -> None:
     """Train a policy with MaskablePPO, then compare it with random and greedy."""
     from floorplan_agents import training
+    from floorplan_agents.training.options import gather
 
     updates: list[Update] = []
 
     def report(update: "Update") -> None:
         if not updates:
-            start = f"from step {update.steps:,}" if update.steps else "anew"
-            tell(f"Training {start}. To watch: tensorboard --logdir {update.folder}")
+            where = f"from step {update.steps:,}" if update.steps else "anew"
+            tell(f"Training {where}. To watch: tensorboard --logdir {update.folder}")
         updates[:] = [update]
         bar.update(update.share_done, _note(update))
 
-    design = {"dead_space": dead_space, "reference": reference}
+    flags = {
+        "start": start,
+        "head": head,
+        "steps": steps,
+        "seconds": seconds,
+        "seed": seed,
+        "device": device,
+        "threads": threads,
+        "envs": envs,
+        "checkpoint_every": checkpoint_every,
+        "dead_space": dead_space,
+        "reference": reference or None,
+        "objective": objective,
+        "grid": grid,
+        "order": order,
+        "orientations": orientations,
+    }
+    options = gather(config and as_path(config), flags).model_dump(exclude_unset=True)
     try:
         with Bar("training", logged=True) as bar:
-            folder = training.train(
-                task,
-                out,
-                steps=steps,
-                seconds=seconds,
-                resume=resume,
-                reference=reference,
-                dead_space=dead_space,
-                device=device,
-                threads=threads,
-                checkpoint_every=checkpoint_every,
-                progress=report,
-                seed=seed,
-                envs=envs,
-                objective=objective,
-                grid=grid,
-                order=order,
-                orientations=orientations,
-            )
+            folder = training.train(task, out, resume=resume, progress=report, **options)
     except KeyboardInterrupt:
-        if updates and updates[0].steps:
+        if updates:
             tell(f"Interrupted. To go on, add: --resume --out {updates[0].folder}")
         raise typer.Exit(INTERRUPTED) from None
     if not updates[0].figures:
         tell("The run already had its steps; give a larger --steps, or --seconds, to train more.")
+    design = {key: value for key, value in options.items() if key in ("dead_space", "reference")}
     _conclude(task, folder, design, as_json)
 
 
@@ -110,11 +137,9 @@ def _note(update: "Update") -> str:
 
 
 def _conclude(task: str, folder: Path, design: dict[str, Any], as_json: bool) -> None:
-    """Evaluate the policy beside the baselines under its own options, and draw a placement."""
-    from floorplan_agents import as_placer, load_agent
+    """Evaluate the policy beside the baselines, all under its own options."""
     from floorplan_agents.learned.checkpoint import LATEST, load_checkpoint
-    from floorplan_agents.task import Task
-    from floorplan_env.drawing import save_picture
+    from floorplan_agents.training.folder import CURVE, PICTURE, PLACEMENT
 
     run = load_checkpoint(folder).run
     options = run.settings.model_dump(include={"objective", "grid", "order", "orientations"})
@@ -123,21 +148,11 @@ def _conclude(task: str, folder: Path, design: dict[str, Any], as_json: bool) ->
         name: evaluate_with_bar(agent, task, seed=EVALUATION_SEED, **design, **options)
         for name, agent in agents.items()
     }
-    placement = as_placer(load_agent(folder)).place(
-        Task.load(task, **design).design_of(EVALUATION_SEED),
-        objective=run.settings.objective,
-        seconds=None,
-        seed=EVALUATION_SEED,
-    )
-    files = {"checkpoint": folder / LATEST}
-    files |= {"placement": folder / "placement.json", "picture": folder / "placement.png"}
-    fe.save_placement(placement, files["placement"])
-    save_picture(placement, files["picture"])
-
+    names = {"checkpoint": LATEST, "curve": CURVE, "placement": PLACEMENT, "picture": PICTURE}
+    files: dict[str, object] = {key: str(folder / name) for key, name in names.items()}
     if as_json:
-        paths = {name: str(path) for name, path in files.items()}
-        print_json({**results.pop("trained"), "steps": run.steps, **paths, "baselines": results})
+        print_json({**results.pop("trained"), "steps": run.steps, **files, "baselines": results})
         return
     print_results(task if run.design_hash else f"{task}, unseen designs", results)
-    print(f"\ncheckpoint  {files['checkpoint']} ({run.steps:,} steps)")
-    print(f"picture     {files['picture']} ({placement.design.name})")
+    print()
+    print_fields({"steps": f"{run.steps:,}", **files})

@@ -1,0 +1,108 @@
+"""A batch of episodes as the network sees it, and playing it to the end in NumPy."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from floorplan_agents.learned import graph
+from floorplan_agents.learned.encoder import Plan, encode
+from floorplan_agents.learned.graph import Graph, bearings, graph_of
+from floorplan_agents.learned.heads import Head
+from floorplan_agents.learned.network import Network
+from floorplan_agents.learned.ops import NUMPY, Weights
+from floorplan_agents.protocols import Observation
+from floorplan_env import Placement
+from floorplan_env.envs.registration import env_id
+from floorplan_env.envs.vector import FloorplanVectorEnv
+from floorplan_env.kernels.layout import Array
+
+
+def inputs_of(head: Head, design_graph: Graph, designs: Array, seen: Observation) -> Observation:
+    at = bearings(design_graph, designs, seen["macros"])
+    return {**head.inputs(seen, at), "macro": at.row}
+
+
+def choose(
+    network: Network, weights: Weights, plan: Plan, inputs: Observation, noise: Any = 0.0
+) -> Array:
+    scores, _ = network.scores(NUMPY, weights, plan, inputs)
+    choices: Array = np.where(inputs["allowed"], scores + noise, -np.inf).argmax(axis=1)
+    return choices
+
+
+class Episodes:
+    """`count` episodes, in runs of `group` that share a design of `tier`, or all on one design.
+
+    A netlist is large and never changes, so a second batch observes it, once for each design.
+    """
+
+    def __init__(
+        self, head: Head, tier: str | None, options: dict[str, Any], count: int, group: int = 1
+    ) -> None:
+        if tier is None:
+            graph.check_size(len(options["design"].macros))
+        self.head, self.count, self._varies = head, count, tier is not None
+        self.designs = count // group if tier else 1
+        self._design_of = np.arange(count) * self.designs // count
+        self._envs = _make(tier, count, (*head.obs_keys, "progress"), options)
+        self._netlists = _make(tier, self.designs, graph.OBS_KEYS, options)
+        self.graph = graph_of(self._netlists.reset(seed=0)[0])
+        self.observation: Observation = {}
+        self.results: dict[str, Array] = {}  # of the episodes, once they have ended
+        self.seconds = 0.0  # spent in the environments
+
+    def reset(self, seeds: Sequence[int] = (0,)) -> Observation:
+        """Begin episodes on the designs of these seeds, and give the network's inputs."""
+        start = time.perf_counter()
+        netlists = self._netlists.reset(seed=list(seeds))[0] if self._varies else None
+        self.observation, _ = self._envs.reset(seed=[seeds[d] for d in self._design_of.tolist()])
+        self.seconds += time.perf_counter() - start
+        self.graph, self.results = graph_of(netlists) if netlists else self.graph, {}
+        return inputs_of(self.head, self.graph, self._design_of, self.observation)
+
+    def step(self, choices: Array) -> Observation:
+        actions, start = self.head.actions(self.observation, choices), time.perf_counter()
+        self.observation, _, ended, _, info = self._envs.step(actions)
+        self.seconds += time.perf_counter() - start
+        if ended[0]:  # every episode has the same length
+            self.results = {k: info[k] for k in ("score", "legal", "violations", "hpwl", "area")}
+        return inputs_of(self.head, self.graph, self._design_of, self.observation)
+
+    def play(
+        self,
+        network: Network,
+        weights: Weights,
+        seeds: Sequence[int] = (0,),
+        random: np.random.Generator | None = None,
+    ) -> None:
+        """Take the best choices. With `random`, all episodes but the first sample theirs."""
+        inputs = self.reset(seeds)
+        plan, noise = encode(NUMPY, weights, self.graph), np.zeros(inputs["allowed"].shape)
+        while not self.results:
+            if random:
+                noise[1:] = random.gumbel(size=noise[1:].shape)
+            inputs = self.step(choose(network, weights, plan, inputs, noise))
+
+    def best(self, objective: str) -> tuple[tuple[int, float], int]:
+        """The least of the ended episodes' `protocols.loss_of`, and whose it is."""
+        losses = self.results[objective] * (-1 if objective == "score" else 1)
+        index = int(np.lexsort((losses, self.results["violations"]))[0])
+        return (int(self.results["violations"][index]), float(losses[index])), index
+
+    def placement(self, index: int) -> Placement:
+        return self._envs.placement(index)
+
+    def close(self) -> None:
+        self._envs.close()
+        self._netlists.close()
+
+
+def _make(
+    tier: str | None, count: int, keys: tuple[str, ...], options: dict[str, Any]
+) -> FloorplanVectorEnv:
+    envs = gym.make_vec(env_id(tier), count, obs_keys=keys, **options)
+    assert isinstance(envs, FloorplanVectorEnv)
+    return envs

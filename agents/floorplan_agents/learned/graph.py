@@ -1,0 +1,170 @@
+"""A netlist as the encoder reads it. Nothing here changes during an episode, or is learned.
+
+Lengths are in *units*, the side of a square of the mean macro's area, and net weights are against
+a mean macro's. So the numbers mean the same on any die and for any count of macros.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from floorplan_agents.protocols import Observation
+from floorplan_env.errors import InputError
+from floorplan_env.kernels.candidates.layout import UNIT
+from floorplan_env.kernels.layout import Array
+
+OBS_KEYS = ("netlist", "macros", "terminal_pull", "candidates")
+MAX_MACROS = 4_096
+
+NEIGHBOURS = 12
+# A macro's *landmarks* are its neighbours, then its terminals, the die's centre, and the far left
+# and far bottom, whose distances are just x and y.
+LANDMARKS = NEIGHBOURS + 4
+NODE_FEATURES, PAIR_FEATURES = 20, 8
+LEAK = 0.1  # how much of a pull each macro on its way absorbs
+
+
+class Graph(NamedTuple):
+    """D designs of N macros in the order of placing. A *row* is `design * N + macro`."""
+
+    nodes: Array  # (D, N, NODE_FEATURES)
+    earlier: Array  # (D, N, N): each macro's net weight to those before it
+    later: Array
+    landmarks: Array  # (D * N * LANDMARKS,): each one's row; the macro's own past its neighbours
+    pairs: Array  # (D * N, LANDMARKS, PAIR_FEATURES)
+    terminals: Array  # (D * N, 2): where they draw the macro
+    die: Array  # (D, 2)
+
+
+def check_size(macros: int) -> None:
+    if macros > MAX_MACROS:
+        raise InputError(
+            f"the design has {macros:,} macros, and a learned policy takes {MAX_MACROS:,}; "
+            "use anneal or greedy"
+        )
+
+
+def graph_of(observation: Observation) -> Graph:
+    """From a batch of observations with `OBS_KEYS`, at any step before the end."""
+    netlist = observation["netlist"].astype(np.float64)
+    designs, count, _ = netlist.shape
+    check_size(count)
+    die = 1 / np.maximum(observation["candidates"][:, 0, UNIT], 1e-6)
+    degree = netlist.sum(axis=2)
+    mean = degree.mean(axis=1, keepdims=True)
+    netlist /= np.where(mean > 0, mean, 1)[..., None]
+    degree = netlist.sum(axis=2)
+    grounded = observation["terminal_pull"][..., 0] * np.maximum(degree, 1)
+    places = observation["terminal_pull"][..., 1:] * die[:, None]
+    ties, anchored, terminals = _effective_ties(netlist, grounded, places)
+
+    earlier, later = np.tril(netlist), np.triu(netlist)
+    sides = np.sort(observation["macros"][..., :2] * die[:, None], axis=2).round(4)
+    wiring = [earlier.sum(axis=2), later.sum(axis=2), ties.sum(axis=2), grounded, anchored]
+    offsets = (terminals / die[:, None] - 0.5) * 4 * (anchored > 0)[..., None]
+    nodes = np.dstack([*_sizes_ahead(sides), *np.sqrt(wiring), offsets]).clip(-4, 4)
+
+    neighbours, pairs = _pairs(netlist, ties, grounded, anchored)
+    rows = neighbours + count * np.arange(designs)[:, None, None]
+    return Graph(
+        nodes=nodes.astype(np.float32),
+        earlier=_averaging(earlier),
+        later=_averaging(later),
+        landmarks=rows.ravel(),
+        pairs=pairs.reshape(-1, LANDMARKS, PAIR_FEATURES).astype(np.float32),
+        terminals=terminals.reshape(-1, 2).astype(np.float32),
+        die=die,
+    )
+
+
+def _averaging(weights: Array) -> Array:
+    averaging: Array = weights / (weights.sum(axis=2, keepdims=True) + 0.5)
+    return averaging.astype(np.float32)
+
+
+def _effective_ties(netlist: Array, grounded: Array, places: Array) -> tuple[Array, Array, Array]:
+    """How hard earlier macros and the terminals pull on each macro, through all later ones.
+
+    With nets as springs, and later macros at rest, the pulls are a Schur complement of the graph's
+    Laplacian. One Cholesky factor, in reverse order of placing, holds that of every step.
+    """
+    count = netlist.shape[1]
+    diagonal = (netlist.sum(axis=2) + grounded) * (1 + LEAK) + 1e-6
+    laplacian = diagonal[..., None] * np.eye(count) - netlist
+    factor = np.linalg.cholesky(laplacian[:, ::-1, ::-1])
+    pivots = np.diagonal(factor, axis1=1, axis2=2)
+    ties = np.tril(-(factor * pivots[:, None])[:, ::-1, ::-1].swapaxes(1, 2), -1).clip(min=0)
+    loads = np.dstack([grounded, grounded[..., None] * places])
+    carried = (np.linalg.solve(factor, loads[:, ::-1]) * pivots[..., None])[:, ::-1]
+    anchored = np.where(carried[..., 0] > 1e-6, carried[..., 0], 0)
+    return ties, anchored, carried[..., 1:] / np.where(anchored > 0, anchored, np.inf)[..., None]
+
+
+def _sizes_ahead(sides: Array) -> list[Array]:
+    """Each macro's sides and those of the next three, and how much is left after it."""
+    count = sides.shape[1]
+    padded = np.pad(sides, ((0, 0), (0, 3), (0, 0)))
+    area, left = sides.prod(axis=2), np.broadcast_to(np.arange(count)[::-1], sides.shape[:2])
+    area_left = area.sum(axis=1, keepdims=True) - area.cumsum(axis=1)
+    return [
+        *(padded[:, ahead : ahead + count] for ahead in range(4)),
+        area,
+        area_left / area.sum(axis=1, keepdims=True).clip(min=1e-9),
+        area_left / np.maximum(left, 1),
+        left / count,
+        1 / (1 + left),
+    ]
+
+
+def _pairs(netlist: Array, ties: Array, grounded: Array, anchored: Array) -> tuple[Array, Array]:
+    """Each landmark's macro, and its features: strength, three weights, and its kind."""
+    designs, count, _ = netlist.shape
+    found = np.argsort(-ties.round(6), axis=2, kind="stable")[..., :NEIGHBOURS]
+    effective = np.take_along_axis(ties, found, axis=2)
+    direct = np.take_along_axis(np.tril(netlist), found, axis=2)
+    macros = np.tile(np.arange(count)[:, None], (designs, 1, LANDMARKS))
+    macros[..., : found.shape[2]] = found
+    pairs = np.zeros((designs, count, LANDMARKS, PAIR_FEATURES))
+    pairs[..., : found.shape[2], 1], pairs[..., : found.shape[2], 2] = effective, direct
+    pairs[..., NEIGHBOURS, 1], pairs[..., NEIGHBOURS, 2] = anchored, grounded
+    pairs[..., 0], pairs[..., 3] = np.sqrt(pairs[..., 1]), pairs[..., 1] - pairs[..., 2]
+    pairs[..., NEIGHBOURS + 1 :, 0] = 0.5
+    pairs[..., NEIGHBOURS:, 4:] = np.eye(4)
+    return macros, pairs.clip(max=4)
+
+
+class Bearings(NamedTuple):
+    """Where each episode of a batch stands."""
+
+    row: Array  # (B,): the current macro's
+    marks: Array  # (B, 2, LANDMARKS): the x and the y of its landmarks
+    die: Array  # (B, 2)
+
+
+# The far left has no y, and the far bottom no x.
+_COUNTED = np.ones((2, LANDMARKS, 1), np.float32)
+_COUNTED[1, -2] = _COUNTED[0, -1] = 0
+
+
+def bearings(graph: Graph, designs: Array, macros: Array) -> Bearings:
+    """For episodes of these designs, from their `macros` observations."""
+    episodes, count, _ = macros.shape
+    row, die = designs * count + macros[..., 5].argmax(axis=1), graph.die[designs]
+    neighbours = graph.landmarks.reshape(-1, LANDMARKS)[row, :NEIGHBOURS] % count
+    boxes = macros[np.arange(episodes)[:, None], neighbours]
+    marks = np.zeros((episodes, LANDMARKS, 2), np.float32)
+    marks[:, :NEIGHBOURS] = (boxes[..., 2:4] + boxes[..., :2] / 2) * die[:, None]
+    marks[:, NEIGHBOURS], marks[:, NEIGHBOURS + 1] = graph.terminals[row], die / 2
+    return Bearings(row, marks.swapaxes(1, 2), die)
+
+
+def distances(at: Bearings, axis: int, shares: Array, origin: Array) -> Array:
+    """(B, LANDMARKS, P): along an axis, how much farther from each landmark P points lie.
+
+    They are `shares` (B, P) of the die, and are measured against the share `origin` (B, 1).
+    """
+    marks, length = at.marks[:, axis, :, None], at.die[:, axis, None]
+    farther: Array = abs((shares * length)[:, None] - marks)
+    farther -= abs((origin * length)[:, None] - marks)
+    farther *= _COUNTED[axis]
+    return farther

@@ -1,0 +1,42 @@
+"""The shipped policies, one for each tier: weights, and beside them a JSON description."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from floorplan_agents.learned.checkpoint import Checkpoint, load_checkpoint
+from floorplan_agents.learned.policy import LearnedPolicy
+from floorplan_agents.protocols import Observation, require_keys
+from floorplan_env import Design, Placement
+from floorplan_env.errors import check_choice
+
+FOLDER = Path(__file__).parent
+# The most macros for which each tier's policy is chosen.
+REACH = {"easy": 5, "medium": 9, "hard": 20, "expert": float("inf")}
+
+
+def tier_for(macros: int) -> str:
+    return next(tier for tier, most in REACH.items() if macros <= most)
+
+
+@cache
+def shipped(tier: str) -> Checkpoint:
+    check_choice("the pretrained policy", tier, REACH)
+    return load_checkpoint(FOLDER / f"{tier}.safetensors")
+
+
+class Pretrained:
+    """On each design, the shipped policy of the tier that is nearest in macros."""
+
+    trained_objective = "score"
+
+    def __init__(self, samples: int = 1) -> None:
+        self._policies = {tier: LearnedPolicy(shipped(tier), samples) for tier in REACH}
+        self.obs_keys = self._policies["hard"].obs_keys
+
+    def act(self, observation: Observation) -> int:
+        require_keys(observation, self.obs_keys)
+        return self._policies[tier_for(len(observation["macros"]))].act(observation)
+
+    def play(self, design: Design, objective: str, options: dict[str, Any], seed: int) -> Placement:
+        return self._policies[tier_for(len(design.macros))].play(design, objective, options, seed)

@@ -1,0 +1,88 @@
+"""All that `train` takes, from keywords or from a TOML file."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import tomli_w
+from pydantic import Field, TypeAdapter
+
+from floorplan_agents.learned.settings import Settings
+from floorplan_agents.task import stated
+from floorplan_env.errors import InputError, located, suggestion
+from floorplan_env.files import read_text
+from floorplan_env.formats.document import check_header, validate
+
+FORMAT, VERSION = "floorplan-training", 1
+DEFAULT_STEPS, MAX_STEPS = 1_000_000, 10**15
+
+
+class Options(Settings):
+    """The settings, and how to read the task, where to run, and when to stop."""
+
+    reference: bool = False
+    dead_space: float | None = None
+    steps: Annotated[int, Field(ge=1, le=MAX_STEPS)] | None = None
+    seconds: Annotated[float, Field(gt=0)] | None = None
+    device: str = "cpu"
+    threads: Annotated[int, Field(ge=1, le=1_024)] = 1
+    checkpoint_every: Annotated[int, Field(ge=1, le=MAX_STEPS)] = 250_000
+
+    def settings(self) -> Settings:
+        return Settings(**self.model_dump(include=set(Settings.model_fields), exclude_unset=True))
+
+    def share_done(self, steps: int, seconds: float) -> float:
+        most = self.steps or (MAX_STEPS if self.seconds else DEFAULT_STEPS)
+        return min(1.0, max(steps / most, seconds / self.seconds if self.seconds else 0.0))
+
+    def as_toml(self, settings: Settings, steps: int) -> str:
+        """The file that repeats a run of these settings up to these steps."""
+        fields = (
+            self.model_dump() | settings.model_dump() | {"steps": steps or None, "seconds": None}
+        )
+        return tomli_w.dumps({"format": FORMAT, "version": VERSION, **stated(fields)})
+
+
+def gather(config: Path | None, keywords: dict[str, Any]) -> Options:
+    """Keywords win over the file. Steps or seconds among them replace both of the file's."""
+    fields, keywords = _read(config) if config else {}, stated(keywords)
+    if keywords.keys() & {"steps", "seconds"}:
+        fields |= {"steps": None, "seconds": None}
+    return _checked(stated(fields) | keywords)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    with located(path):
+        try:
+            fields = tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(
+                f'not valid TOML: {error}; write lines such as seed = 1 and order = "area"'
+            ) from None
+        except (RecursionError, ValueError):
+            raise InputError(
+                "nested too deeply or a number too long; give plain settings"
+            ) from None
+        fields = check_header({"format": FORMAT, "version": VERSION} | fields, FORMAT, VERSION)
+        _checked(fields)
+    return fields
+
+
+def _checked(fields: dict[str, Any]) -> Options:
+    known = list(Options.model_fields)
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            raise InputError(f"[{name}] is a table; put the settings at the top, under no heading")
+        if name not in known:
+            raise InputError(
+                f"no setting is named {name!r}{suggestion(name, known)}; "
+                f"choose from {', '.join(known)}"
+            )
+    # TOML reads 1e6 as a float, and people write counts that way.
+    counts = {
+        name: int(value)
+        for name, value in fields.items()
+        if isinstance(value, float) and value.is_integer() and abs(value) <= MAX_STEPS
+    }
+    return validate(TypeAdapter(Options), fields | counts)

@@ -1,0 +1,60 @@
+"""Where a run begins: a checkpoint of its own, another policy's weights, or nothing."""
+
+from pathlib import Path
+
+from floorplan_agents.catalogue import find_checkpoint
+from floorplan_agents.learned.checkpoint import Checkpoint, Run, load_checkpoint
+from floorplan_agents.learned.settings import Settings
+from floorplan_agents.pretrained import tier_for
+from floorplan_agents.task import Task
+from floorplan_env.errors import InputError, located
+
+
+def new_run(task: Task, settings: Settings) -> Run:
+    design_hash = None if task.tier else task.design.hash
+    return Run(
+        task=task.design.name, design_hash=design_hash, settings=settings, steps=0, updates=0
+    )
+
+
+def starting_point(task: Task, settings: Settings) -> tuple[Settings, Checkpoint | None]:
+    """The policy that `start` names, and the settings with its network."""
+    if (name := settings.start) is None:
+        return settings, None
+    if name.lower() == "pretrained":
+        name = f"pretrained:{tier_for(len(task.design.macros))}"
+    start = find_checkpoint(name)
+    theirs = {"head": start.run.settings.head, "width": start.run.settings.network().width}
+    for key in settings.model_fields_set & theirs.keys():
+        if getattr(settings, key) != theirs[key]:
+            raise InputError(
+                f"{name} has {key} {theirs[key]}, not {getattr(settings, key)}; "
+                f"leave {key} out, or train from scratch"
+            )
+    return settings.model_copy(update=theirs), start
+
+
+def resumed(folder: Path, asked: Run) -> Checkpoint:
+    """The folder's checkpoint, if it is of the run that is asked for."""
+    checkpoint = load_checkpoint(folder)
+    saved = checkpoint.run
+    with located(folder):
+        if (saved.design_hash or saved.task) != (asked.design_hash or asked.task):
+            raise InputError(
+                f"the run was on {_task_text(saved)}, not on {_task_text(asked)}; "
+                "give the same design and design options, or start a new run"
+            )
+        for name in sorted(asked.settings.model_fields_set):
+            was, now = getattr(saved.settings, name), getattr(asked.settings, name)
+            if was != now:
+                raise InputError(
+                    f"the run has {'the default ' + name if was is None else f'{name} {was}'}, "
+                    f"not {now}; leave {name} out to resume it, or start a new run"
+                )
+    return checkpoint
+
+
+def _task_text(run: Run) -> str:
+    if run.design_hash is None:
+        return f"the {run.task} tier"
+    return f"the design {run.task!r} (hash {run.design_hash[:8]})"

@@ -1,0 +1,125 @@
+"""Which actions make the list.
+
+An allowed action is a candidate if, on each axis, it can go no further in one direction or stands
+on one of a few lines. The list keeps those of best reward, less the cost of the pull on them.
+"""
+
+import numpy as np
+
+from floorplan_env.kernels.bits import low_zeros
+from floorplan_env.kernels.candidates.layout import LENGTH, LINES, Desk
+from floorplan_env.kernels.jit import kernel, signed
+from floorplan_env.kernels.layout import Array, Rules, Scratch, State
+from floorplan_env.kernels.planes import FULL, U, find_legal
+from floorplan_env.kernels.simd import short_loops
+from floorplan_env.kernels.transition import count_violations, outcome
+from floorplan_env.kernels.wires import hint_terms, oriented_size
+
+
+@kernel
+def select(rules: Rules, state: State, e: int, d: int, scratch: Scratch, desk: Desk) -> int:
+    """Fill `desk.entries`, and count them."""
+    short_loops()
+    episode, outlook, entries = state.episodes[e], desk.outlook[0], desk.entries
+    slot = state.designs.slots[d, episode.cursor]
+    footprints = state.designs.footprints[d, episode.cursor]
+    placed, slots = state.moves[e, : episode.cursor], state.moves.shape[1]
+    find_legal(rules, slot.allowed, footprints, state.taken[e], scratch)
+    spring, price = outlook.pull * rules.inverse_scale, 0.25 if rules.scores else 1.0
+
+    count = 0
+    for o in range(len(rules.orientations)):
+        code, blocked = rules.orientations[o], scratch.blocked[o]
+        last_x, last_y = signed(footprints[code & 1].last_x), signed(footprints[code & 1].last_y)
+        if not (slot.allowed >> code) & 1 or min(last_x, last_y) < 0:
+            continue
+        width, height = oriented_size(slot, code)
+        hint_terms(rules, state, e, code, scratch)
+        _lines(rules, scratch.terms[0], last_x, width, outlook.x, episode.right, desk, 0)
+        _lines(rules, scratch.terms[1], last_y, height, outlook.y, episode.top, desk, 1)
+        for word in range(rules.words):
+            columns = _bits(desk.lines[0], word)
+            for cell_y in range(last_y + 1):
+                found = _resting(rules, blocked, word, cell_y, columns, desk.lines[1])
+                while found:
+                    cell_x = 64 * word + low_zeros(found)
+                    found &= found - U(1)
+                    x, y = rules.x.edges[U(cell_x)], rules.y.edges[U(cell_y)]
+                    violations = 0
+                    if episode.dead_end:
+                        violations = count_violations(rules, placed, x, y, width, height, False)
+                    hint = np.float64(scratch.terms[0, U(cell_x)] + scratch.terms[1, U(cell_y)])
+                    _, reward = outcome(
+                        rules, episode, slots, slot.area, x + width, y + height, hint, violations
+                    )
+                    away = abs(x + width / 2 - outlook.x) + abs(y + height / 2 - outlook.y)
+                    merit = reward - price * spring * away
+                    if count == LENGTH and merit <= entries[LENGTH - 1].merit:
+                        continue
+                    count = min(count + 1, LENGTH)
+                    at = count - 1
+                    while at > 0 and entries[U(at - 1)].merit < merit:
+                        entries[U(at)] = entries[U(at - 1)]
+                        at -= 1
+                    entry = entries[U(at)]
+                    entry.merit, entry.reward, entry.hint = merit, reward, hint
+                    entry.pull, entry.o, entry.x, entry.y = spring * away, o, cell_x, cell_y
+    return count
+
+
+@kernel
+def _lines(
+    rules: Rules,
+    terms: Array,
+    last: int,
+    size: float,
+    anchor: float,
+    extent: float,
+    desk: Desk,
+    axis: int,
+) -> None:
+    """Both ends of the hint's minimum, the pull's centre, and flush with the placed macros' end.
+
+    With no pull, the die's centre stands in for HPWL, and the origin for the score.
+    """
+    short_loops()
+    least = terms[0]
+    for i in range(last + 1):
+        least = min(least, terms[U(i)])
+    low, high, level = 0, last, least * np.float32(1 + 1e-6)
+    while terms[U(low)] > level:
+        low += 1
+    while terms[U(high)] > level:
+        high -= 1
+    centred = (anchor - size / 2) / rules.cell + 0.5
+    flush = (extent - size + rules.tolerance) / rules.cell
+    lines = desk.lines[axis]
+    lines[0], lines[1] = low, high
+    lines[2] = int(min(max(centred, 0), last)) if desk.outlook[0].pull or not rules.scores else 0
+    lines[3] = int(min(max(flush, 0), last)) if rules.scores else 0
+
+
+@kernel
+def _bits(columns: Array, word: int) -> np.uint64:
+    bits = U(0)
+    for i in range(LINES):
+        if columns[i] >> 6 == word:
+            bits |= U(1) << U(columns[i] & 63)
+    return bits
+
+
+@kernel
+def _resting(
+    rules: Rules, blocked: Array, word: int, y: int, columns: np.uint64, rows: Array
+) -> np.uint64:
+    """The candidates among one word of a row."""
+    at = word * rules.stride + y
+    here = blocked[U(at)]
+    before = blocked[U(at - rules.stride)] if word else FULL
+    after = blocked[U(at + rules.stride)] if word + 1 < rules.words else FULL
+    across = (here << U(1)) | (before >> U(63)) | (here >> U(1)) | (after << U(63)) | columns
+    lined = (y == 0) | (y + 1 == rules.y.cells)
+    for i in range(LINES):
+        lined |= rows[i] == y
+    up = FULL if lined else blocked[U(at - 1)] | blocked[U(at + 1)]
+    return U(~here & across & up)
