@@ -17,10 +17,10 @@ OBS_KEYS = ("netlist", "macros", "terminal_pull", "candidates")
 MAX_MACROS = 4_096
 
 NEIGHBOURS = 12
-# A macro's *landmarks* are its neighbours, then its terminals, the die's centre, and the far left
-# and far bottom, whose distances are just x and y.
+# A macro's *landmarks* are its neighbours, then its terminals, the middle of a packing at the
+# origin, and the far left and far bottom, whose distances are just x and y.
 LANDMARKS = NEIGHBOURS + 4
-NODE_FEATURES, PAIR_FEATURES = 20, 8
+NODE_FEATURES, PAIR_FEATURES = 20, 11
 LEAK = 0.1  # how much of a pull each macro on its way absorbs
 
 
@@ -117,7 +117,10 @@ def _sizes_ahead(sides: Array) -> list[Array]:
 
 
 def _pairs(netlist: Array, ties: Array, grounded: Array, anchored: Array) -> tuple[Array, Array]:
-    """Each landmark's macro, and its features: strength, three weights, and its kind."""
+    """Each landmark's macro, and its features: strength, three weights, its kind, and its future.
+
+    A neighbour with nets to macros still to come needs room beside it for them.
+    """
     designs, count, _ = netlist.shape
     found = np.argsort(-ties.round(6), axis=2, kind="stable")[..., :NEIGHBOURS]
     effective = np.take_along_axis(ties, found, axis=2)
@@ -129,7 +132,12 @@ def _pairs(netlist: Array, ties: Array, grounded: Array, anchored: Array) -> tup
     pairs[..., NEIGHBOURS, 1], pairs[..., NEIGHBOURS, 2] = anchored, grounded
     pairs[..., 0], pairs[..., 3] = np.sqrt(pairs[..., 1]), pairs[..., 1] - pairs[..., 2]
     pairs[..., NEIGHBOURS + 1 :, 0] = 0.5
-    pairs[..., NEIGHBOURS:, 4:] = np.eye(4)
+    pairs[..., NEIGHBOURS:, 4:8] = np.eye(4)
+    placed = found < np.arange(count)[:, None]
+    waiting = netlist.sum(axis=1, keepdims=True) - netlist.cumsum(axis=1)
+    waiting = np.take_along_axis(waiting, found, axis=2).clip(min=0) * placed
+    pairs[..., : found.shape[2], 8:] = np.stack([placed, waiting, np.sqrt(waiting)], axis=-1)
+    pairs[..., 0] += 0.5 * pairs[..., 10]
     return macros, pairs.clip(max=4)
 
 
@@ -141,11 +149,6 @@ class Bearings(NamedTuple):
     die: Array  # (B, 2)
 
 
-# The far left has no y, and the far bottom no x.
-_COUNTED = np.ones((2, LANDMARKS, 1), np.float32)
-_COUNTED[1, -2] = _COUNTED[0, -1] = 0
-
-
 def bearings(graph: Graph, designs: Array, macros: Array) -> Bearings:
     """For episodes of these designs, from their `macros` observations."""
     episodes, count, _ = macros.shape
@@ -154,17 +157,12 @@ def bearings(graph: Graph, designs: Array, macros: Array) -> Bearings:
     boxes = macros[np.arange(episodes)[:, None], neighbours]
     marks = np.zeros((episodes, LANDMARKS, 2), np.float32)
     marks[:, :NEIGHBOURS] = (boxes[..., 2:4] + boxes[..., :2] / 2) * die[:, None]
-    marks[:, NEIGHBOURS], marks[:, NEIGHBOURS + 1] = graph.terminals[row], die / 2
+    marks[:, NEIGHBOURS], marks[:, NEIGHBOURS + 1] = graph.terminals[row], 0.55 * count**0.5
     return Bearings(row, marks.swapaxes(1, 2), die)
 
 
-def distances(at: Bearings, axis: int, shares: Array, origin: Array) -> Array:
-    """(B, LANDMARKS, P): along an axis, how much farther from each landmark P points lie.
-
-    They are `shares` (B, P) of the die, and are measured against the share `origin` (B, 1).
-    """
-    marks, length = at.marks[:, axis, :, None], at.die[:, axis, None]
-    farther: Array = abs((shares * length)[:, None] - marks)
-    farther -= abs((origin * length)[:, None] - marks)
-    farther *= _COUNTED[axis]
-    return farther
+def distances(at: Bearings, axis: int, shares: Array) -> Array:
+    """(B, LANDMARKS, P): along an axis, from each landmark to P `shares` (B, P) of the die."""
+    apart: Array = (shares * at.die[:, axis, None])[:, None] - at.marks[:, axis, :, None]
+    apart[:, -1 - axis] = 0  # the far bottom has no x, and the far left no y
+    return np.abs(apart, out=apart)

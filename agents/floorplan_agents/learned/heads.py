@@ -13,6 +13,8 @@ from floorplan_env.kernels.candidates.layout import CENTRE, CONTEXT, FEATURES, R
 from floorplan_env.kernels.layout import Array
 
 GAIN = 4.0  # of the scores, so that small steps of the weights soon make a sharp policy
+# On the list, this many pulls weigh distance, and the rest how far within `NEAR` units it is.
+LINEAR, NEAR = 5, 2.2
 
 
 class Head(Protocol):
@@ -53,7 +55,7 @@ class ListHead:
         x, y = observation["candidates"][..., CENTRE].transpose(2, 0, 1)
         return {
             "candidates": observation["candidates"],
-            "distances": distances(at, 0, x, x[:, :1]) + distances(at, 1, y, y[:, :1]),
+            "distances": distances(at, 0, x) + distances(at, 1, y),
             "allowed": (observation["candidate_actions"] >= 0).astype(np.float32),
         }
 
@@ -61,8 +63,9 @@ class ListHead:
         self, ops: Ops, weights: Weights, plan: Plan, inputs: dict[str, Tensor]
     ) -> tuple[Tensor, Tensor]:
         share = (inputs["allowed"] / inputs["allowed"].sum(1)[:, None])[:, None]
-        pulls = squash(plan.pulls @ inputs["distances"]).swapaxes(1, 2)
-        features = ops.join([inputs["candidates"], pulls])
+        far = (plan.pulls[:, :LINEAR] @ inputs["distances"]).swapaxes(1, 2)
+        near = (plan.pulls[:, LINEAR:] @ ops.relu(NEAR - inputs["distances"])).swapaxes(1, 2)
+        features = ops.join([inputs["candidates"], squash(ops.join([far - far[:, :1], near]))])
         first = features @ weights["first"]
         first += plan.context[:, None]
         first = ops.relu(first)
@@ -141,9 +144,8 @@ class GridHead:
             centre = (start + side / 2) / length
             past = start + side - observation["progress"][:, 1 + axis, None, None] * length
             result[name] = np.stack([centre, past, past.clip(min=0)], axis=-1).clip(-4, 4)
-            result[f"{name}_distances"] = distances(
-                at, axis, centre.reshape(episodes, -1), first[:, 0, axis, None]
-            )
+            origin = distances(at, axis, first[:, 0, axis, None])
+            result[f"{name}_distances"] = distances(at, axis, centre.reshape(episodes, -1)) - origin
         return result
 
     def scores(

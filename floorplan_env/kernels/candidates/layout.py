@@ -8,7 +8,8 @@ from floorplan_env.kernels.layout import Array, Rules, record
 
 LENGTH, FEATURES = 32, 40
 FEATURE_LIMIT = 4.0
-LINES = 4
+LINES = 6
+FRAME = 1.05  # in sides of a square of all macros' area: about what a good packing fills
 
 # Columns of the `candidates` observation that policies read by name.
 CENTRE, REGRET, CONTEXT, UNIT, LISTED = slice(0, 2), 3, slice(30, 39), slice(36, 38), 39

@@ -19,6 +19,7 @@ def propose(rules: Rules, state: State, scratch: Scratch, lists: Lists, work: Wo
         episode, d, count = state.episodes[e], design_row(rules, e), 0
         if not episode.done:
             slots, s = designs.slots[d], signed(episode.cursor)
+            measure(rules, slots, episode, desk.outlook[0])
             find_pull(rules, slots, designs.links[d], state.boxes[e], s, desk)
             count = select(rules, state, e, d, scratch, desk)
 
@@ -33,7 +34,6 @@ def propose(rules: Rules, state: State, scratch: Scratch, lists: Lists, work: Wo
         if lists.features.size:
             out = lists.features[e * LENGTH * FEATURES :]
             if count:
-                measure(rules, designs.slots[d], episode, desk.outlook[0])
                 find_rooms(rules, state, e, d, scratch, desk)
                 wall_in(rules, state.taken[e], desk.walled)
                 describe(rules, state, e, d, desk, count, out)

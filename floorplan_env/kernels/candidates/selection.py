@@ -7,7 +7,7 @@ on one of a few lines. The list keeps those of best reward, less the cost of the
 import numpy as np
 
 from floorplan_env.kernels.bits import low_zeros
-from floorplan_env.kernels.candidates.layout import LENGTH, LINES, Desk
+from floorplan_env.kernels.candidates.layout import FRAME, LENGTH, LINES, Desk
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Array, Rules, Scratch, State
 from floorplan_env.kernels.planes import FULL, U, find_legal
@@ -78,9 +78,10 @@ def _lines(
     desk: Desk,
     axis: int,
 ) -> None:
-    """Both ends of the hint's minimum, the pull's centre, and flush with the placed macros' end.
+    """Both ends of the hint's minimum, and the pull's centre, or with no pull the die's.
 
-    With no pull, the die's centre stands in for HPWL, and the origin for the score.
+    The score wants a packing at the origin. So there it is the origin with no pull, and three more:
+    flush with the placed macros' end, and the end and the middle of the frame that all will fill.
     """
     short_loops()
     least = terms[0]
@@ -96,7 +97,9 @@ def _lines(
     lines = desk.lines[axis]
     lines[0], lines[1] = low, high
     lines[2] = int(min(max(centred, 0), last)) if desk.outlook[0].pull or not rules.scores else 0
-    lines[3] = int(min(max(flush, 0), last)) if rules.scores else 0
+    spare = (FRAME * desk.outlook[0].side - size) / rules.cell
+    for i, cell in enumerate((flush, spare + 0.5, spare / 2 + 0.5)):
+        lines[3 + i] = int(min(max(cell, 0), last)) if rules.scores else 0
 
 
 @kernel
