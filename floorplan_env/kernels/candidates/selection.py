@@ -38,9 +38,11 @@ def select(rules: Rules, state: State, e: int, d: int, scratch: Scratch, desk: D
         _lines(rules, scratch.terms[0], last_x, width, outlook.x, episode.right, desk, 0)
         _lines(rules, scratch.terms[1], last_y, height, outlook.y, episode.top, desk, 1)
         for word in range(rules.words):
-            columns = _bits(desk.lines[0], word)
+            columns, rows = _bits(desk.lines[0], word), U(0)
             for cell_y in range(last_y + 1):
-                found = _resting(rules, blocked, word, cell_y, columns, desk.lines[1])
+                rows = rows >> U(1) if cell_y & 63 else _bits(desk.lines[1], cell_y >> 6)
+                lined = (rows & U(1) != 0) | (cell_y == 0) | (cell_y == last_y)
+                found = _resting(rules, blocked, word, cell_y, columns, lined)
                 while found:
                     cell_x = 64 * word + low_zeros(found)
                     found &= found - U(1)
@@ -103,26 +105,25 @@ def _lines(
 
 
 @kernel
-def _bits(columns: Array, word: int) -> np.uint64:
+def _bits(lines: Array, word: int) -> np.uint64:
     bits = U(0)
     for i in range(LINES):
-        if columns[i] >> 6 == word:
-            bits |= U(1) << U(columns[i] & 63)
+        if lines[i] >> 6 == word:
+            bits |= U(1) << U(lines[i] & 63)
     return bits
 
 
 @kernel
 def _resting(
-    rules: Rules, blocked: Array, word: int, y: int, columns: np.uint64, rows: Array
+    rules: Rules, blocked: Array, word: int, y: int, columns: np.uint64, lined: bool
 ) -> np.uint64:
     """The candidates among one word of a row."""
     at = word * rules.stride + y
     here = blocked[U(at)]
+    free = ~here if lined else ~here & (blocked[U(at - 1)] | blocked[U(at + 1)])
+    if not free:
+        return U(0)
     before = blocked[U(at - rules.stride)] if word else FULL
     after = blocked[U(at + rules.stride)] if word + 1 < rules.words else FULL
     across = (here << U(1)) | (before >> U(63)) | (here >> U(1)) | (after << U(63)) | columns
-    lined = (y == 0) | (y + 1 == rules.y.cells)
-    for i in range(LINES):
-        lined |= rows[i] == y
-    up = FULL if lined else blocked[U(at - 1)] | blocked[U(at + 1)]
-    return U(~here & across & up)
+    return U(free & across)

@@ -60,10 +60,12 @@ def beyond(
         still_open = FULL >> U(64 - min(64, x + columns - start))
         for gap in range(reach):
             met = still_open & _window(walled, start, y + step * gap)
-            still_open &= ~met
-            touching += ones(met) * (gap == 0)
-            wasted += ones(met) * gap * (gap < narrow)
-            clear += ones(still_open)
-            if not still_open:
-                break
+            if met:
+                still_open ^= met
+                touching += ones(met) * (gap == 0)
+                wasted += ones(met) * gap * (gap < narrow)
+                clear += ones(met) * gap
+                if not still_open:
+                    break
+        clear += ones(still_open) * reach
     return touching, clear, wasted
