@@ -25,9 +25,9 @@ class Settings(BaseModel):
     orientations: str | None = None
     envs: Annotated[int, Field(ge=GROUP, le=65_536, multiple_of=GROUP)] | None = None
     minibatch: Annotated[int, Field(ge=GROUP, le=65_536, multiple_of=GROUP)] | None = None
-    epochs: Annotated[int, Field(ge=1, le=100)] = 1
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.002
-    entropy: Annotated[float, Field(ge=0, le=10)] = 0.01
+    epochs: Annotated[int, Field(ge=1, le=100)] | None = None
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.003
+    entropy: Annotated[float, Field(ge=0, le=10)] = 0.12
     decay_steps: Annotated[int, Field(ge=1, le=10**15)] = 2_000_000
     gae_lambda: Annotated[float, Field(ge=0, le=1)] = 0.95
 

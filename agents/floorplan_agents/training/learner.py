@@ -20,6 +20,7 @@ from floorplan_agents.training.groups import GroupBuffer, Groups
 from floorplan_env.errors import InputError
 
 STEPS_PER_UPDATE, MINIBATCH = 3_072, 512
+TIER_EPOCHS, DESIGN_EPOCHS = 2, 3
 # Usually and at most: the bytes of an update's inputs, and the numbers in a minibatch's layer.
 STORED, MOST_STORED = 2**26, 2**30
 HIDDEN, MOST_HIDDEN = 2**21, 2**25
@@ -40,7 +41,7 @@ class Learner:
             learning_rate=lambda _: settings.learning_rate * self._ease,
             n_steps=length,
             batch_size=minibatch,
-            n_epochs=settings.epochs,
+            n_epochs=settings.epochs or (TIER_EPOCHS if task.tier else DESIGN_EPOCHS),
             gamma=1.0,
             gae_lambda=settings.gae_lambda,
             rollout_buffer_class=GroupBuffer,
