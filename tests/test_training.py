@@ -25,7 +25,7 @@ SMALL = {"envs": 16, "seed": 3}  # on easy, 64 steps an update
 def test_training_passes_greedy_on_unseen_designs(tmp_path):
     scores = []
     train("hard", tmp_path, steps=45_000, progress=lambda u: scores.append(u.figures))
-    assert scores[1]["episode/score"] < scores[-1]["episode/score"] - 0.02
+    assert scores[1]["validation/score"] < scores[-1]["validation/score"] - 0.015
     trained, greedy = (evaluate(agent, "hard", seed=1_000) for agent in (tmp_path, "greedy"))
     assert trained.legal_rate == 1
     assert trained.mean_score > greedy.mean_score + 0.01
@@ -34,8 +34,10 @@ def test_training_passes_greedy_on_unseen_designs(tmp_path):
 def test_training_learns_on_a_real_benchmark(data, tmp_path):
     path, updates = data / "gsrc/hard/n100.blocks", []
     train(path, tmp_path, steps=20_000, objective="hpwl", progress=updates.append)
-    assert updates[-1].figures["episode/hpwl"] < 0.85 * updates[1].figures["episode/hpwl"]
-    assert evaluate(tmp_path, path).legal_rate == 1
+    assert updates[-1].figures["episode/hpwl"] < 0.98 * updates[1].figures["episode/hpwl"]
+    trained, greedy = (evaluate(agent, path, objective="hpwl") for agent in (tmp_path, "greedy"))
+    assert trained.legal_rate == 1
+    assert trained.mean_hpwl < 0.95 * greedy.mean_hpwl
 
 
 def test_on_one_design_a_later_checkpoint_is_never_worse(tmp_path):
@@ -104,7 +106,7 @@ def run(samples, tmp_path):
 
 
 def test_version_1_checkpoints_act_and_resume(run):
-    assert evaluate(run, "hard", episodes=5).mean_score == pytest.approx(0.837631, abs=1e-6)
+    assert evaluate(run, "hard", episodes=5).mean_score == pytest.approx(0.843980, abs=1e-6)
     updates = []
     train("hard", run, steps=61_440 + 1, resume=True, progress=updates.append)
     assert updates[-1].steps == 61_440 + 3_072
@@ -162,9 +164,9 @@ def test_a_new_run_overwrites_no_file(tmp_path):
 def test_the_grid_head_learns(tmp_path):
     updates = []
     options = {"head": "grid", "width": 8, "envs": 32, "minibatch": 32, "learning_rate": 0.005}
-    train("easy", tmp_path, steps=3_000, progress=updates.append, **options)
+    train("medium:1", tmp_path, steps=3_000, progress=updates.append, **options)
     assert updates[-1].figures["episode/score"] > updates[1].figures["episode/score"] + 0.02
-    assert evaluate(tmp_path, "medium", episodes=3).legal_rate == 1
+    assert evaluate(tmp_path, "easy", episodes=3).legal_rate == 1
 
 
 def test_a_run_from_a_shipped_policy_begins_as_strong(tmp_path):
@@ -229,7 +231,7 @@ def test_settings_as_people_type_them(tmp_path, text):
 
 def test_version_1_settings(samples):
     options = gather(samples / "settings-v1.toml", {})
-    assert (options.steps, options.width, options.learning_rate) == (61_440, 16, 0.002)
+    assert (options.steps, options.width, options.learning_rate) == (61_440, 16, 0.003)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from floorplan_env.errors import InputError
 
 STEPS_PER_UPDATE, MINIBATCH = 3_072, 512
 TIER_EPOCHS, DESIGN_EPOCHS = 2, 3
+ENTROPY_SCALE = {"list": 1.0, "grid": 0.1}  # a grid has thousands of bad cells to spread over
 # Usually and at most: the bytes of an update's inputs, and the numbers in a minibatch's layer.
 STORED, MOST_STORED = 2**26, 2**30
 HIDDEN, MOST_HIDDEN = 2**21, 2**25
@@ -59,7 +60,8 @@ class Learner:
     def update(self, number: int) -> dict[str, float]:
         """Carry out update `number`, counted from 1, and give its figures."""
         self._ease = 1 / (1 + (number - 1) * self.steps_per_update / self._settings.decay_steps)
-        self._model.ent_coef = self._settings.entropy * self._ease
+        entropy = self._settings.entropy * ENTROPY_SCALE[self._settings.head]
+        self._model.ent_coef = entropy * self._ease
         self._model.set_random_seed(self._seed_of(number))
         self._model.learn(self.steps_per_update, log_interval=None)  # type: ignore[arg-type]
         losses = self._logger.name_to_value
