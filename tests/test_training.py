@@ -1,5 +1,6 @@
 """Training runs, their settings and their folders."""
 
+import io
 import json
 import shutil
 import tomllib
@@ -12,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import floorplan_env as fe
 from floorplan_agents import as_placer, evaluate, load_agent
-from floorplan_agents.learned.checkpoint import LATEST, Run
+from floorplan_agents.learned.checkpoint import LATEST, Run, load_checkpoint
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task
 from floorplan_agents.training import curve, train
@@ -37,7 +38,7 @@ def test_training_learns_on_a_real_benchmark(data, tmp_path):
     assert updates[-1].figures["episode/hpwl"] < 0.98 * updates[1].figures["episode/hpwl"]
     trained, greedy = (evaluate(agent, path, objective="hpwl") for agent in (tmp_path, "greedy"))
     assert trained.legal_rate == 1
-    assert trained.mean_hpwl < 0.95 * greedy.mean_hpwl
+    assert trained.grades[0].hpwl < 0.95 * greedy.grades[0].hpwl
 
 
 def test_on_one_design_a_later_checkpoint_is_never_worse(tmp_path):
@@ -77,12 +78,63 @@ def test_a_seed_gives_the_same_bytes_however_the_run_is_cut(tmp_path, task):
     assert [event.step for event in logs.Scalars("episode/score")] == [64, 128, 192, 256]
 
 
+def test_a_bare_resume_keeps_the_budget_the_die_and_the_comments(tmp_path):
+    def interrupt(update):
+        if update.steps == 64:
+            raise KeyboardInterrupt
+
+    options = {"steps": 192, "checkpoint_every": 64, "dead_space": 2.0, **SMALL}
+    with pytest.raises(KeyboardInterrupt):
+        train("easy:1", tmp_path, progress=interrupt, **options)
+    train("easy:1", tmp_path, resume=True)
+    assert len(list(tmp_path.glob("checkpoints/*"))) == 3
+    with pytest.warns(fe.FloorplanWarning, match="trained on another easy:1"):
+        evaluate(tmp_path, "easy:1")
+
+    path = tmp_path / "settings.toml"
+    edited = "# my notes\n" + path.read_text().replace("steps = 192", "steps = 256  # longer")
+    path.write_text(edited)
+    train("easy:1", tmp_path, resume=True)
+    assert (load_checkpoint(tmp_path).run.steps, path.read_text()) == (256, edited)
+
+
+def test_two_trainers_never_share_a_folder(tmp_path):
+    def intrude(update):
+        with pytest.raises(fe.FloorplanError, match="still training"):
+            train("easy", tmp_path, steps=640, resume=True)
+        seen.append(load_checkpoint(tmp_path).run.steps)
+
+    seen = []
+    train("easy", tmp_path, steps=64, progress=intrude, envs=np.int64(16))
+    assert seen == [0, 64]
+
+
+def test_a_design_that_cannot_fit_is_refused_before_training(tmp_path):
+    design = fe.Design("over", fe.Die(8, 8), [fe.Macro(name, 7, 7) for name in "ab"])
+    with pytest.raises(fe.FloorplanError, match="need an area of 98"):
+        train(design, tmp_path / "run", steps=1)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_start_brings_its_options_unless_others_are_given(tmp_path):
+    def settings_after(task, **options):
+        folder = train(task, tmp_path / task[-1], steps=1, start=first, **SMALL, **options)
+        settings = load_checkpoint(folder).run.settings
+        return settings.objective, settings.order, settings.grid
+
+    first = tmp_path / "first"
+    train("easy:1", first, steps=1, objective="hpwl", order="area", grid=10, **SMALL)
+    assert settings_after("easy:1") == ("hpwl", "area", 10)
+    assert settings_after("easy:2", objective="score") == ("score", "area", None)
+
+
 def test_default_folders_count_up_and_resume_the_last(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(fe.FloorplanError, match="no run of easy:1"):
         train("easy:1", resume=True)
     folders = [train("easy:1", steps=1, resume=again, **SMALL) for again in (False, False, True)]
     assert [str(folder) for folder in folders] == ["runs/easy_1-1", *["runs/easy_1-2"] * 2]
+    assert str(train("easy", steps=1, reference=True, **SMALL)) == "runs/easy_reference-1"
 
 
 def test_a_checkpoint_brings_its_options(tmp_path):
@@ -119,8 +171,8 @@ def test_version_1_checkpoints_act_and_resume(run):
         ("hard", {}, "already holds a run"),
         ("easy", {"resume": True}, "was on the hard tier, not on the easy tier"),
         ("hard", {"resume": True, "reference": True}, "not on the design 'hard'"),
-        ("hard", {"resume": True, "seed": 9}, "has seed 0, not 9"),
-        ("hard", {"resume": True, "order": "area"}, "has the default order, not area"),
+        ("hard", {"resume": True, "seed": 9}, "has seed 0, and this asks for 9"),
+        ("hard", {"resume": True, "order": "area"}, "has no order set, and this asks for 'area'"),
         ("hard", {"resume": True, "device": "cuda:99"}, "cannot use the device"),
         ("hard", {"resume": True, "device": "gpu"}, "cannot use the device"),
     ],
@@ -180,9 +232,11 @@ def test_a_folder_holds_what_repeats_the_run(tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     train("easy", first, seconds=0.2, entropy=0.02, order="area", **SMALL)
     train("easy", second, config=first / "settings.toml")
-    for name in (LATEST, "policy.safetensors", "settings.toml", "placement.json"):
+    for name in (LATEST, "policy.safetensors", "placement.json"):
         assert (first / name).read_bytes() == (second / name).read_bytes()
-    assert tomllib.loads((first / "settings.toml").read_text())["entropy"] == 0.02
+    ours, again = (tomllib.loads((run / "settings.toml").read_text()) for run in (first, second))
+    assert ours == again
+    assert ours["entropy"] == 0.02
     versions = json.loads((first / "versions.json").read_text())
     assert (versions["task"], versions["versions"]["numpy"]) == ("easy", np.__version__)
     assert evaluate(first / "policy.safetensors", "easy") == evaluate(first, "easy")
@@ -206,12 +260,23 @@ def test_the_best_placement_outlasts_a_resumed_run(tmp_path):
 def test_a_long_curve_stays_short_and_even(monkeypatch):
     monkeypatch.setattr(curve, "MOST_POINTS", 8)
     points, figures = curve.curve_of({}), {"episode/score": 0.5, "validation/score": 0.6}
+    figures |= {"episode/legal": 0.5, "validation/legal": 0.0}
     for n in range(1, 51):
         run = Run(task="$a_", design_hash=None, settings=Settings(), steps=10 * n, updates=n)
         points = curve.extended(points, run, figures)
         assert 0 < len(points) <= 8
     assert points[:, 0].tolist() == [80, 160, 240, 320, 400, 480]
-    assert curve.picture(points, run.model_copy(update={"task": "$\\x$"}), 0.5)[1:4] == b"PNG"
+    assert curve.picture(points, run.model_copy(update={"task": "$\\x$"}), (0.5, 1))[1:4] == b"PNG"
+
+
+def test_a_curve_marks_illegal_placements_in_red():
+    def red(legal):
+        run = Run(task="a", design_hash="0", settings=Settings(), steps=2, updates=2)
+        points = np.array([[1, 0.5, 0.6, 1, 1], [2, 0.5, 0.7, 1, legal]])
+        image = Image.open(io.BytesIO(curve.picture(points, run, (0.5, 1)))).convert("RGB")
+        return (np.asarray(image) == (198, 40, 40)).all(axis=2).sum()
+
+    assert red(legal=0) > red(legal=1) == 0
 
 
 @pytest.mark.parametrize(

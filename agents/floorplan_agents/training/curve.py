@@ -15,9 +15,9 @@ MOST_POINTS = 2_048
 
 
 def curve_of(arrays: dict[str, Array]) -> Array:
-    """Rows of steps, and the objective's mean in the sampled and in the deterministic episodes."""
-    curve = arrays.get(NAME, np.zeros((0, 3)))
-    if curve.shape[1:] != (3,):
+    """Rows of steps, then the mean objective and legality of sampled and deterministic episodes."""
+    curve = arrays.get(NAME, np.zeros((0, 5)))
+    if curve.shape[1:] != (5,):
         raise InputError(f"the array {NAME!r} has the shape {curve.shape}; use another checkpoint")
     return curve
 
@@ -25,20 +25,30 @@ def curve_of(arrays: dict[str, Array]) -> Array:
 def extended(curve: Array, run: Run, figures: dict[str, float]) -> Array:
     """A long run keeps every second update, then every fourth, and so on."""
     stride, objective = 1 << ((run.updates - 1) // MOST_POINTS).bit_length(), run.settings.objective
-    point = run.steps, figures[f"episode/{objective}"], figures[f"validation/{objective}"]
-    curve = np.vstack([curve, point])
+    keys = (f"{group}/{key}" for key in (objective, "legal") for group in ("episode", "validation"))
+    curve = np.vstack([curve, [run.steps, *(figures[key] for key in keys)]])
     kept: Array = curve[curve[:, 0] % (stride * (run.steps // run.updates)) == 0]
     return kept
 
 
-def picture(curve: Array, run: Run, greedy: float) -> bytes:
+def picture(curve: Array, run: Run, greedy: tuple[float, float]) -> bytes:
+    """`greedy` is its mean objective and legality. HPWL alone would flatter what is illegal."""
     figure = Figure(figsize=(8, 4.5), dpi=110, layout="constrained")
-    axes, (steps, sampled, deterministic) = figure.subplots(), curve.T
+    axes, (steps, sampled, deterministic, sampled_legal, legal) = figure.subplots(), curve.T
     where = "" if run.design_hash else ", validation designs"
     dots = "." if len(steps) < 30 else ""
-    axes.plot(steps, sampled, f"{dots}-", color="#a9c4e4", lw=1, label="sampled, in training")
+    label = _flagged("sampled, in training", sampled_legal.mean() if len(steps) else 1)
+    axes.plot(steps, sampled, f"{dots}-", color="#a9c4e4", lw=1, label=label)
     axes.plot(steps, deterministic, f"{dots}-", color="#1f5fa8", label=f"deterministic{where}")
-    axes.axhline(greedy, color="#555555", ls="--", lw=1, label=f"greedy{where}")
+    if (bad := legal < 1).any():
+        label = "illegal" if run.design_hash else "not all legal"
+        axes.plot(steps[bad], deterministic[bad], "x", color="#c62828", ms=4, label=label)
+    if run.design_hash and not bad.all():
+        better = np.fmin if run.settings.objective == "hpwl" else np.fmax
+        kept = better.accumulate(np.where(bad, np.nan, deterministic))
+        axes.step(steps, kept, where="post", color="#d9822b", lw=1.2, label="its best so far")
+    label = _flagged(f"greedy{where}", greedy[1])
+    axes.axhline(greedy[0], color="#555555", ls="--", lw=1, label=label)
     axes.set_title(run.task, parse_math=False)
     axes.set(xlabel="steps", xlim=(0, None))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -52,3 +62,7 @@ def picture(curve: Array, run: Run, greedy: float) -> bytes:
     axes.legend(frameon=False)
     figure.savefig(image := io.BytesIO(), format="png")
     return image.getvalue()
+
+
+def _flagged(label: str, legal: float) -> str:
+    return label if legal == 1 else f"{label} ({1 - legal:.1%} illegal)"

@@ -2,7 +2,11 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+import filelock
 
 from floorplan_agents.learned.checkpoint import LATEST, Checkpoint, save_checkpoint
 from floorplan_env.errors import InputError
@@ -38,12 +42,22 @@ def check_folder(folder: Path, resume: bool) -> None:
             raise InputError(f"{folder}: a run would overwrite its {name}; choose another folder")
 
 
-def make_folder(folder: Path) -> None:
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Make the folder, and keep other trainers out. The lock ends with its process."""
+    lock = filelock.FileLock(folder / ".lock", timeout=0)
     try:
         for part in ("checkpoints", "tensorboard"):
             (folder / part).mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"{folder}: a run is still training here; stop it first") from None
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}; choose another folder") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def keep(checkpoint: Checkpoint, folder: Path, numbered: bool) -> None:

@@ -4,13 +4,14 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
-import tomli_w
+import numpy as np
+import tomlkit
 from pydantic import Field, TypeAdapter
 
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import stated
 from floorplan_env.errors import InputError, located, suggestion
-from floorplan_env.files import read_text
+from floorplan_env.files import read_text, write_atomically
 from floorplan_env.formats.document import check_header, validate
 
 FORMAT, VERSION = "floorplan-training", 1
@@ -35,12 +36,14 @@ class Options(Settings):
         most = self.steps or (MAX_STEPS if self.seconds else DEFAULT_STEPS)
         return min(1.0, max(steps / most, seconds / self.seconds if self.seconds else 0.0))
 
-    def as_toml(self, settings: Settings, steps: int) -> str:
-        """The file that repeats a run of these settings up to these steps."""
-        fields = (
-            self.model_dump() | settings.model_dump() | {"steps": steps or None, "seconds": None}
-        )
-        return tomli_w.dumps({"format": FORMAT, "version": VERSION, **stated(fields)})
+    def save(self, path: Path) -> None:
+        """A file that is there keeps its comments and its order."""
+        fields = {"format": FORMAT, "version": VERSION, **stated(self.model_dump())}
+        document = tomlkit.parse(read_text(path) if path.exists() else "")
+        for name in document.keys() - fields.keys():
+            del document[name]
+        document.update({k: value for k, value in fields.items() if document.get(k) != value})
+        write_atomically(path, document.as_string().encode())
 
 
 def gather(config: Path | None, keywords: dict[str, Any]) -> Options:
@@ -48,7 +51,8 @@ def gather(config: Path | None, keywords: dict[str, Any]) -> Options:
     fields, keywords = _read(config) if config else {}, stated(keywords)
     if keywords.keys() & {"steps", "seconds"}:
         fields |= {"steps": None, "seconds": None}
-    return _checked(stated(fields) | keywords)
+    plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in keywords.items()}
+    return _checked(stated(fields) | plain)
 
 
 def _read(path: Path) -> dict[str, Any]:

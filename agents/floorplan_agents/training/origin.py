@@ -18,7 +18,7 @@ def new_run(task: Task, settings: Settings) -> Run:
 
 
 def starting_point(task: Task, settings: Settings) -> tuple[Settings, Checkpoint | None]:
-    """The policy that `start` names, and the settings with its network."""
+    """The policy that `start` names, and the settings with its network and way of playing."""
     if (name := settings.start) is None:
         return settings, None
     if name.lower() == "pretrained":
@@ -31,6 +31,10 @@ def starting_point(task: Task, settings: Settings) -> tuple[Settings, Checkpoint
                 f"{name} has {key} {theirs[key]}, not {getattr(settings, key)}; "
                 f"leave {key} out, or train from scratch"
             )
+    habits = {"objective", "order", "orientations"}
+    if start.run.design_hash == task.design.hash and task.tier is None:
+        habits.add("grid")
+    theirs |= start.run.settings.model_dump(include=habits - settings.model_fields_set)
     return settings.model_copy(update=theirs), start
 
 
@@ -47,9 +51,10 @@ def resumed(folder: Path, asked: Run) -> Checkpoint:
         for name in sorted(asked.settings.model_fields_set):
             was, now = getattr(saved.settings, name), getattr(asked.settings, name)
             if was != now:
+                had = f"no {name} set" if was is None else f"{name} {was!r}"
                 raise InputError(
-                    f"the run has {'the default ' + name if was is None else f'{name} {was}'}, "
-                    f"not {now}; leave {name} out to resume it, or start a new run"
+                    f"the run has {had}, and this asks for {now!r}; "
+                    f"leave {name} out to resume it, or start a new run"
                 )
     return checkpoint
 

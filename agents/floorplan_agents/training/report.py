@@ -3,6 +3,7 @@
 import platform
 from importlib.metadata import version
 from pathlib import Path
+from statistics import fmean
 
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.learned.checkpoint import Checkpoint, Run, save_checkpoint
@@ -34,7 +35,8 @@ SAMPLES = {"list": 64, "grid": 8}  # behind a tier's placement
 class Report:
     def __init__(self, folder: Path, task: Task, options: Options, run: Run, seeds: range) -> None:
         """`seeds` are those of the validation designs."""
-        self._folder, self._task, self._options = folder, task, options
+        self._folder, self._task = folder, task
+        self._options = options.model_copy(update=run.settings.model_dump())
         self._objective = run.settings.objective
         self._greedy = _greedy_mean(task, run, seeds)
         self._best: tuple[tuple[int, float], Placement] | None = None
@@ -46,7 +48,12 @@ class Report:
         about = {"task": run.task, "design_hash": run.design_hash, "platform": platform.platform()}
         text = dump("floorplan-versions", 1, {**about, "versions": versions})
         write_atomically(self._folder / VERSIONS, text.encode())
-        self._write_settings(run)
+        self._options.save(self._folder / SETTINGS)
+
+    def finish(self, run: Run) -> None:
+        """The steps that were made replace the budget, so that the settings repeat the run."""
+        made = self._options.model_copy(update={"steps": run.steps, "seconds": None})
+        made.save(self._folder / SETTINGS)
 
     def watch(self, episodes: Episodes) -> None:
         """On one design, keep the best placement of these ended episodes if it is the best yet."""
@@ -65,11 +72,6 @@ class Report:
         image = curve.picture(curve.curve_of(checkpoint.arrays), run, self._greedy)
         write_atomically(self._folder / CURVE, image)
         save_checkpoint(checkpoint.for_play(), self._folder / POLICY)
-        self._write_settings(run)
-
-    def _write_settings(self, run: Run) -> None:
-        text = self._options.as_toml(run.settings, run.steps)
-        write_atomically(self._folder / SETTINGS, text.encode())
 
     def _offer(self, placement: Placement) -> bool:
         loss = loss_of(grade(placement.design, placement), self._objective)
@@ -82,11 +84,12 @@ class Report:
             save_placement(placement, self._folder / PLACEMENT)
 
 
-def _greedy_mean(task: Task, run: Run, seeds: range) -> float:
+def _greedy_mean(task: Task, run: Run, seeds: range) -> tuple[float, float]:
+    """Of the objective, and of being legal."""
     options = run.settings.model_dump(include={"grid", "order", "orientations"})
     greedy, objective = as_placer(GreedyPolicy(), **options), run.settings.objective
-    grades = (
+    grades = [
         grade(design, greedy.place(design, objective=objective, seconds=None, seed=0))
         for design in map(task.design_of, seeds)
-    )
-    return float(sum(getattr(result, objective) for result in grades) / len(seeds))
+    ]
+    return fmean(getattr(one, objective) for one in grades), fmean(one.legal for one in grades)

@@ -12,14 +12,16 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch.utils.tensorboard import SummaryWriter
 
+from floorplan_agents.feasibility import check_fits
 from floorplan_agents.learned.checkpoint import LEARNER, Checkpoint
 from floorplan_agents.task import Task
 from floorplan_agents.training import curve, origin
 from floorplan_agents.training.champion import Champion
-from floorplan_agents.training.folder import check_folder, default_folder, keep, make_folder
+from floorplan_agents.training.folder import SETTINGS, check_folder, claim, default_folder, keep
 from floorplan_agents.training.learner import Learner, figures_of
 from floorplan_agents.training.options import Options, gather
 from floorplan_agents.training.report import Report
+from floorplan_env import Placement
 from floorplan_env.errors import located
 from floorplan_env.files import StrPath, as_path
 from floorplan_env.loading import DesignSource
@@ -51,14 +53,22 @@ def train(
     `options` are the settings of `docs/training.md`, and win over those in the TOML file `config`.
     It stops once the run has `steps` steps in all, or after `seconds` of this call. With neither,
     it stops at a million steps. On one machine and thread count, the same settings and steps give
-    the same checkpoint, byte for byte, however often the run was resumed.
+    the same checkpoint, byte for byte, however often the run was resumed. A resumed run takes what
+    is not given from its own settings file.
     """
     if isinstance(options.get("start"), os.PathLike):
         options["start"] = os.fspath(options["start"])
     asked = gather(None if config is None else as_path(config), options)
     chosen = Task.load(task, asked.reference, asked.dead_space)
-    folder = default_folder(chosen.design.name, resume) if out is None else as_path(out)
+    name = chosen.design.name + ("_reference" if asked.reference else "")
+    folder = default_folder(name, resume) if out is None else as_path(out)
     check_folder(folder, resume)
+    if resume and (folder / SETTINGS).exists():
+        given = asked.model_dump(exclude_unset=True) | {"reference": asked.reference}
+        asked = gather(folder / SETTINGS, given)
+        if asked.dead_space != chosen.dead_space:
+            chosen = Task.load(task, asked.reference, asked.dead_space)
+    check_fits(Placement(chosen.design, {}))
 
     with ExitStack() as cleanup:
         cleanup.callback(torch.set_num_threads, torch.get_num_threads())
@@ -83,6 +93,7 @@ def train(
             run.report.write(run.checkpoint)
             raise
         run.report.write(run.checkpoint)
+        run.report.finish(run.checkpoint.run)
     return folder
 
 
@@ -113,7 +124,7 @@ class _Run:
         self.report = Report(folder, task, options, run, self._champion.seeds)
         self._folder, self._every = folder, options.checkpoint_every
 
-        make_folder(folder)
+        cleanup.enter_context(claim(folder))
         keep(self.checkpoint, folder, numbered=False)
         self.report.begin(run)
         self.report.watch(self._champion.episodes)

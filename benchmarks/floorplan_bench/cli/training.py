@@ -1,7 +1,7 @@
 """The `train` command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -123,8 +123,7 @@ def train(
         raise typer.Exit(INTERRUPTED) from None
     if not updates[0].figures:
         tell("The run already had its steps; give a larger --steps, or --seconds, to train more.")
-    design = {key: value for key, value in options.items() if key in ("dead_space", "reference")}
-    _conclude(task, folder, design, as_json)
+    _conclude(task, folder, as_json)
 
 
 def _note(update: "Update") -> str:
@@ -136,12 +135,14 @@ def _note(update: "Update") -> str:
     )
 
 
-def _conclude(task: str, folder: Path, design: dict[str, Any], as_json: bool) -> None:
+def _conclude(task: str, folder: Path, as_json: bool) -> None:
     """Evaluate the policy beside the baselines, all under its own options."""
     from floorplan_agents.learned.checkpoint import LATEST, load_checkpoint
-    from floorplan_agents.training.folder import CURVE, PICTURE, PLACEMENT
+    from floorplan_agents.training.folder import CURVE, PICTURE, PLACEMENT, SETTINGS
+    from floorplan_agents.training.options import gather
 
     run = load_checkpoint(folder).run
+    design = gather(folder / SETTINGS, {}).model_dump(include={"dead_space", "reference"})
     options = run.settings.model_dump(include={"objective", "grid", "order", "orientations"})
     agents: dict[str, str | Path] = {"trained": folder, "greedy": "greedy", "random": "random"}
     results = {
