@@ -59,7 +59,7 @@ def picture(curve: Array, run: Run, greedy: tuple[float, float]) -> bytes:
         axes.set_ylabel("score (higher is better)")
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside lower center", ncols=3, fontsize="small")
     figure.savefig(image := io.BytesIO(), format="png")
     return image.getvalue()
 
