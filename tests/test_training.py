@@ -158,7 +158,7 @@ def run(samples, tmp_path):
 
 
 def test_version_1_checkpoints_act_and_resume(run):
-    assert evaluate(run, "hard", episodes=5).mean_score == pytest.approx(0.843980, abs=1e-6)
+    assert evaluate(run, "hard", episodes=5).mean_score == pytest.approx(0.841388, abs=1e-6)
     updates = []
     train("hard", run, steps=61_440 + 1, resume=True, progress=updates.append)
     assert updates[-1].steps == 61_440 + 3_072

@@ -35,16 +35,16 @@ def shapes(width: int) -> Shapes:
 
 
 def encode(ops: Ops, weights: Weights, graph: Graph) -> Plan:
-    nodes = ops.relu(graph.nodes @ weights["node"] + weights["node_bias"])
+    nodes = ops.leaky(graph.nodes @ weights["node"] + weights["node_bias"])
     for turn in range(ROUNDS):
         heard = ops.join([nodes, graph.earlier @ nodes, graph.later @ nodes])
-        nodes = nodes + ops.relu(heard @ weights[f"round_{turn}"] + weights[f"round_{turn}_bias"])
+        nodes = nodes + ops.leaky(heard @ weights[f"round_{turn}"] + weights[f"round_{turn}_bias"])
     to_come = (nodes.sum(1)[:, None] - nodes.cumsum(1)) / nodes.shape[1]
     context = ops.join([nodes, to_come]).reshape(-1, 2 * NODE) @ weights["context"]
 
     nodes = nodes.reshape(-1, NODE)
     others = ops.rows(nodes @ weights["pair_other"], graph.landmarks).reshape(-1, LANDMARKS, PAIR)
     pairs = graph.pairs @ weights["pair"] + (nodes @ weights["pair_own"])[:, None] + others
-    learned = ops.relu(pairs) @ weights["pull"] * graph.pairs[..., :1]
+    learned = ops.leaky(pairs) @ weights["pull"] * graph.pairs[..., :1]
     pulls = learned + graph.pairs[..., 1:4] @ weights["pull_prior"]
     return Plan(context + weights["context_bias"], pulls.swapaxes(1, 2))

@@ -34,6 +34,8 @@ class Graph(NamedTuple):
     pairs: Array  # (D * N, LANDMARKS, PAIR_FEATURES)
     terminals: Array  # (D * N, 2): where they draw the macro
     die: Array  # (D, 2)
+    netlist: Array  # (D, N, N), with a mean degree of 1
+    moorings: Array  # (D, N, 3): the mean x and y of a macro's own terminals, and their weight
 
 
 def check_size(macros: int) -> None:
@@ -74,6 +76,8 @@ def graph_of(observation: Observation) -> Graph:
         pairs=pairs.reshape(-1, LANDMARKS, PAIR_FEATURES).astype(np.float32),
         terminals=terminals.reshape(-1, 2).astype(np.float32),
         die=die,
+        netlist=netlist.astype(np.float32, order="C"),
+        moorings=np.dstack([places, grounded]).astype(np.float32, order="C"),
     )
 
 
@@ -147,6 +151,7 @@ class Bearings(NamedTuple):
     row: Array  # (B,): the current macro's
     marks: Array  # (B, 2, LANDMARKS): the x and the y of its landmarks
     die: Array  # (B, 2)
+    graph: Graph
 
 
 def bearings(graph: Graph, designs: Array, macros: Array) -> Bearings:
@@ -158,7 +163,7 @@ def bearings(graph: Graph, designs: Array, macros: Array) -> Bearings:
     marks = np.zeros((episodes, LANDMARKS, 2), np.float32)
     marks[:, :NEIGHBOURS] = (boxes[..., 2:4] + boxes[..., :2] / 2) * die[:, None]
     marks[:, NEIGHBOURS], marks[:, NEIGHBOURS + 1] = graph.terminals[row], 0.55 * count**0.5
-    return Bearings(row, marks.swapaxes(1, 2), die)
+    return Bearings(row, marks.swapaxes(1, 2), die, graph)
 
 
 def distances(at: Bearings, axis: int, shares: Array) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from floorplan_agents.learned.encoder import PULLS, Plan
 from floorplan_agents.learned.graph import Bearings, distances
+from floorplan_agents.learned.lookahead import PROSPECTS, prospects
 from floorplan_agents.learned.ops import Ops, Shapes, Tensor, Weights, squash
 from floorplan_agents.protocols import Observation
 from floorplan_env.errors import InputError
@@ -43,18 +44,18 @@ class ListHead:
 
     def shapes(self, width: int) -> Shapes:
         return {
-            "first": (FEATURES + PULLS, width),
+            "first": (FEATURES + PROSPECTS + PULLS, width),
             "second": (width, width),
             "second_bias": (width,),
             "rivals": (width, width),
             "score": (width,),
-            "shortcut": (FEATURES + PULLS,),
+            "shortcut": (FEATURES + PROSPECTS + PULLS,),
         }
 
     def inputs(self, observation: Observation, at: Bearings) -> Observation:
         x, y = observation["candidates"][..., CENTRE].transpose(2, 0, 1)
         return {
-            "candidates": observation["candidates"],
+            "candidates": np.dstack([observation["candidates"], prospects(observation, at)]),
             "distances": distances(at, 0, x) + distances(at, 1, y),
             "allowed": (observation["candidate_actions"] >= 0).astype(np.float32),
         }
@@ -64,15 +65,15 @@ class ListHead:
     ) -> tuple[Tensor, Tensor]:
         share = (inputs["allowed"] / inputs["allowed"].sum(1)[:, None])[:, None]
         far = (plan.pulls[:, :LINEAR] @ inputs["distances"]).swapaxes(1, 2)
-        near = (plan.pulls[:, LINEAR:] @ ops.relu(NEAR - inputs["distances"])).swapaxes(1, 2)
+        near = (plan.pulls[:, LINEAR:] @ (NEAR - inputs["distances"]).clip(min=0)).swapaxes(1, 2)
         features = ops.join([inputs["candidates"], squash(ops.join([far - far[:, :1], near]))])
         first = features @ weights["first"]
         first += plan.context[:, None]
-        first = ops.relu(first)
+        first = ops.leaky(first)
         summary = share @ first
         second = first @ weights["second"]
         second += summary @ weights["rivals"] + weights["second_bias"]
-        scores = ops.relu(second) @ weights["score"] + features @ weights["shortcut"]
+        scores = ops.leaky(second) @ weights["score"] + features @ weights["shortcut"]
         return GAIN * scores, summary[:, 0]
 
     def actions(self, observation: Observation, choices: Array) -> Array:
@@ -160,10 +161,10 @@ class GridHead:
         images = features @ weights["first"]
         images += (inputs["column"] @ weights["column"] + context).reshape(wide)
         images += (inputs["row"] @ weights["row"]).reshape(tall)
-        images = ops.relu(images).reshape(episodes * turns, rows, columns, -1)
+        images = ops.leaky(images).reshape(episodes * turns, rows, columns, -1)
         for step in DILATIONS:
             change = ops.convolve(images, weights[f"layer_{step}"], step)
-            images = images + ops.relu(change + weights[f"layer_{step}_bias"])
+            images = images + ops.leaky(change + weights[f"layer_{step}_bias"])
         cells = images.reshape(episodes, turns * rows * columns, -1)
         shortcut = (features @ weights["shortcut"]).reshape(episodes, -1)
         return GAIN * (cells @ weights["score"] + shortcut), cells.mean(1)

@@ -32,4 +32,4 @@ class Network:
 
     def values(self, ops: Ops, weights: Weights, summary: Tensor, standing: Tensor) -> Tensor:
         hidden = ops.join([summary, standing]) @ weights["critic"] + weights["critic_bias"]
-        return ops.relu(hidden) @ weights["value"]
+        return ops.leaky(hidden) @ weights["value"]

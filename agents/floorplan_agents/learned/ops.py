@@ -11,9 +11,11 @@ Tensor = Any  # a NumPy array or a torch tensor
 Weights = Mapping[str, Tensor]
 Shapes = dict[str, tuple[int, ...]]
 
+SLOPE = 0.1  # below zero. Without one, half of the units die in training
+
 
 class Ops(NamedTuple):
-    relu: Callable[[Tensor], Tensor]  # it may overwrite its argument
+    leaky: Callable[[Tensor], Tensor]  # a leaky ReLU, which may overwrite its argument
     join: Callable[[Sequence[Tensor]], Tensor]  # along the last axis
     rows: Callable[[Tensor, Tensor], Tensor]  # those of a table, by a list of indices
     # Images (B, H, W, C) by a kernel (3, 3, C, C) at a dilation, with zeros past the edges.
@@ -30,7 +32,7 @@ def _convolve(images: Array, kernel: Array, dilation: int) -> Array:
 
 
 NUMPY = Ops(
-    relu=lambda values: np.maximum(values, 0, out=values),
+    leaky=lambda values: np.maximum(values, SLOPE * values, out=values),
     join=lambda parts: np.concatenate(parts, axis=-1),
     rows=lambda table, indices: table[indices],
     convolve=_convolve,

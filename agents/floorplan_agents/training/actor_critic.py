@@ -15,7 +15,7 @@ from floorplan_agents.learned.encoder import Plan, encode
 from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.graph import Graph
 from floorplan_agents.learned.network import Network
-from floorplan_agents.learned.ops import Ops
+from floorplan_agents.learned.ops import SLOPE, Ops
 from floorplan_agents.learned.settings import GROUP
 from floorplan_env.kernels.layout import Array
 
@@ -26,7 +26,7 @@ def _convolve(images: Tensor, kernel: Tensor, dilation: int) -> Tensor:
 
 
 TORCH = Ops(
-    relu=torch.relu_,
+    leaky=lambda values: nn.functional.leaky_relu_(values, SLOPE),
     join=lambda parts: torch.cat(list(parts), dim=-1),
     rows=lambda table, indices: table.index_select(0, indices),
     convolve=_convolve,

@@ -13,6 +13,7 @@ FRAME = 1.05  # in sides of a square of all macros' area: about what a good pack
 
 # Columns of the `candidates` observation that policies read by name.
 CENTRE, REGRET, CONTEXT, UNIT, LISTED = slice(0, 2), 3, slice(30, 39), slice(36, 38), 39
+SIZE = slice(18, 20)
 
 # What one step knows of the macros still to come. `unit` is the side of a square of the mean
 # macro's area, and `side` of one of all macros' area. Unplaced neighbours draw the current macro
