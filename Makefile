@@ -6,6 +6,7 @@ READY := .venv/installed
 
 demo: $(READY)
 	$(BIN)/floorplan train hard --seconds 60
+	$(BIN)/floorplan eval hard --agent pretrained --samples 64 --seed 1000000
 
 test: $(READY)
 	$(BIN)/pytest
