@@ -22,6 +22,7 @@ from floorplan_env.errors import InputError
 STEPS_PER_UPDATE, MINIBATCH = 3_072, 512
 TIER_EPOCHS, DESIGN_EPOCHS = 2, 3
 ENTROPY_SCALE = {"list": 1.0, "grid": 0.1}  # a grid has thousands of bad cells to spread over
+SHORT_EPISODE = 32  # in longer ones, the same entropy a step drowns what each step adds
 # Usually and at most: the bytes of an update's inputs, and the numbers in a minibatch's layer.
 STORED, MOST_STORED = 2**26, 2**30
 HIDDEN, MOST_HIDDEN = 2**21, 2**25
@@ -33,6 +34,8 @@ class Learner:
         self._ease = 1.0
         length = sum(macro.fixed is None for macro in task.design.macros)
         envs, minibatch = _sizes(task, settings, length)
+        scale = ENTROPY_SCALE[settings.head] * min(1, SHORT_EPISODE / length)
+        self._entropy = settings.entropy * scale
         options = environment_options(task, settings) | {"threads": threads}
         self.episodes = Episodes(network.head, task.tier, options, envs, GROUP)
         self.steps_per_update = length * envs
@@ -60,8 +63,7 @@ class Learner:
     def update(self, number: int) -> dict[str, float]:
         """Carry out update `number`, counted from 1, and give its figures."""
         self._ease = 1 / (1 + (number - 1) * self.steps_per_update / self._settings.decay_steps)
-        entropy = self._settings.entropy * ENTROPY_SCALE[self._settings.head]
-        self._model.ent_coef = entropy * self._ease
+        self._model.ent_coef = self._entropy * self._ease
         self._model.set_random_seed(self._seed_of(number))
         self._model.learn(self.steps_per_update, log_interval=None)  # type: ignore[arg-type]
         losses = self._logger.name_to_value
