@@ -9,14 +9,27 @@ from floorplan_env.errors import FloorplanError, FloorplanWarning
 from floorplan_env.grader import Grade, grade
 from floorplan_env.loading import load_design, load_placement, save_design, save_placement
 from floorplan_env.model.design import Design
-from floorplan_env.model.parts import Blockage, Cluster, Die, Macro, Net, Pin, Position, Terminal
+from floorplan_env.model.parts import (
+    Blockage,
+    Cluster,
+    Die,
+    Fence,
+    Macro,
+    Net,
+    Pin,
+    Position,
+    Terminal,
+)
 from floorplan_env.model.placement import Placement
+from floorplan_env.model.routing import Routing
+from floorplan_env.proxy.cost import ProxyCost, proxy_cost
 
 __all__ = [
     "Blockage",
     "Cluster",
     "Design",
     "Die",
+    "Fence",
     "FloorplanError",
     "FloorplanWarning",
     "Grade",
@@ -25,10 +38,13 @@ __all__ = [
     "Pin",
     "Placement",
     "Position",
+    "ProxyCost",
+    "Routing",
     "Terminal",
     "grade",
     "load_design",
     "load_placement",
+    "proxy_cost",
     "save_design",
     "save_placement",
 ]

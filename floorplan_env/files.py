@@ -1,9 +1,14 @@
 """Reading whole files within the size limit, and writing them atomically."""
 
+import gzip
+import io
 import os
 import secrets
+import zlib
 from itertools import product
 from pathlib import Path
+
+from platformdirs import user_cache_dir
 
 from floorplan_env.errors import InputError
 from floorplan_env.limits import MAX_TEXT_BYTES
@@ -17,13 +22,57 @@ def as_path(path: StrPath) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for an unknown user)
 
 
-def read_text(path: Path) -> str:
+def cache_folder() -> Path:
+    """Where downloads and clusterings are kept."""
+    return as_path(os.environ.get("FLOORPLAN_CACHE") or user_cache_dir("floorplan-env"))
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def unzipped(path: Path) -> Path:
+    """The path without any `.gz`."""
+    return path.with_suffix("") if is_gzipped(path) else path
+
+
+def kind_of(path: Path) -> str:
+    """The extension that chooses a file's format, in lower case."""
+    name = unzipped(path).name.lower()
+    return ".pb.txt" if name.endswith(".pb.txt") else Path(name).suffix
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's content, decompressed if its name ends in `.gz`."""
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
+        if _size(path) > MAX_TEXT_BYTES:
             raise InputError(f"{path}: larger than 2 GiB, the limit; split or cluster the design")
-        return path.read_text(encoding="utf-8-sig")
+        return gzip.decompress(path.read_bytes()) if is_gzipped(path) else path.read_bytes()
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise InputError(
+            f"{path}: not a whole gzip file ({error}); copy it again, or if it is plain text, "
+            "take .gz off its name"
+        ) from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
+
+
+def _size(path: Path) -> int:
+    """After decompression, which stops once past the limit and keeps nothing in memory."""
+    if not is_gzipped(path):
+        return path.stat().st_size
+    with gzip.open(path) as stream:
+        return stream.seek(MAX_TEXT_BYTES + 1)
+
+
+def read_text(path: Path) -> str:
+    return decoded(read_bytes(path), path)
+
+
+def decoded(content: bytes, path: Path) -> str:
+    """Text without a byte-order mark, and with `\\n` for every kind of line end."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}: line {line}: not UTF-8 text; save the file as UTF-8") from None
@@ -31,15 +80,17 @@ def read_text(path: Path) -> str:
 
 def name_of(path: Path) -> str:
     """A name for what a file holds: its stem, with `_` for each unprintable character."""
-    return "".join(letter if letter.isprintable() else "_" for letter in path.stem)
+    return "".join(letter if letter.isprintable() else "_" for letter in unzipped(path).stem)
 
 
 def beside(path: Path, suffix: str) -> Path:
-    """The file of the same name with `suffix` in any case, that of `path` first."""
+    """The file of the same name with `suffix` in any case, that of `path` first, or gzipped."""
+    path = unzipped(path)
     usual = path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
     spellings = product(*({letter, letter.upper()} for letter in suffix))
     others = sorted(path.with_suffix("".join(letters)) for letters in spellings)
-    return next((other for other in (usual, *others) if other.exists()), usual)
+    found = (Path(f"{other}{end}") for end in ("", ".gz") for other in (usual, *others))
+    return next((other for other in found if os.path.exists(other)), usual)  # noqa: PTH110
 
 
 def required(path: Path, suffix: str, content: str) -> Path:
@@ -57,8 +108,13 @@ def check_writable(path: Path) -> None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Replace `path` in one move, so that a failure leaves the old file whole."""
+    """Replace `path` in one move, so that a failure leaves the old file whole.
+
+    A name that ends in `.gz` gets the content compressed.
+    """
     check_writable(path)
+    if is_gzipped(path):
+        content = gzip.compress(content, compresslevel=6, mtime=0)
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:

@@ -7,7 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from floorplan_env.model.design import Design
-from floorplan_env.model.geometry import Floats, Geometry, blockage_corners, geometry, hpwl
+from floorplan_env.model.fences import keep_outs
+from floorplan_env.model.geometry import (
+    Floats,
+    Geometry,
+    blockage_corners,
+    geometry,
+    halo_corners,
+    hpwl,
+)
 from floorplan_env.model.parts import Macro, Position, tuple_of
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.score import area_term, total_score
@@ -52,7 +60,7 @@ def grade(design: Design, placement: Placement) -> Grade:
         violations += len(others)
         overlapping[macro] = overlapping[others] = True
         room = max(0, MAX_REASONS - len(reasons))
-        reasons += [f"{names[macro]} overlaps {names[other]}" for other in others[:room]]
+        reasons += [_overlap(design.macros[macro], design.macros[i]) for i in others[:room]]
 
     wirelength = hpwl(design, nodes)
     area, r_area = _area(design, nodes)
@@ -66,6 +74,11 @@ def grade(design: Design, placement: Placement) -> Grade:
         offenders=frozenset([*faults, *(names[i] for i in np.flatnonzero(overlapping))]),
         reasons=tuple(reasons[:MAX_REASONS]),
     )
+
+
+def _overlap(macro: Macro, other: Macro) -> str:
+    halos = ", halos included" if any(macro.halo + other.halo) else ""
+    return f"{macro.name} overlaps {other.name}{halos}"
 
 
 def _area(design: Design, nodes: Geometry) -> tuple[float, float]:
@@ -92,8 +105,9 @@ def _crossing(
 def _overlaps(design: Design, nodes: Geometry) -> Iterator[tuple[int, NDArray[np.intp]]]:
     """Each macro with those that overlap it further right, so that a pair appears once."""
     placed = np.flatnonzero(nodes.placed[: len(design.macros)])
-    order = placed[np.argsort(nodes.low[placed, 0], kind="stable")]
-    low, high = np.asfortranarray(nodes.low[order]), np.asfortranarray(nodes.high[order])
+    low, high = halo_corners(design, nodes)
+    order = placed[np.argsort(low[placed, 0], kind="stable")]
+    low, high = np.asfortranarray(low[order]), np.asfortranarray(high[order])
     fixed = np.array([macro.fixed is not None for macro in design.macros])[order]
     for i, stop in enumerate(np.searchsorted(low[:, 0], high[:, 0])):
         near = slice(i + 1, stop)
@@ -115,6 +129,11 @@ def _faults(placement: Placement, nodes: Geometry) -> Iterator[tuple[str, str]]:
     blocked = np.zeros(count, np.bool_)
     for corners in zip(*blockage_corners(design), strict=True):
         blocked |= _crossing(*corners, low, high, gap)
+    astray = np.zeros(count, np.bool_)
+    for fence, rectangles in keep_outs(design).items():
+        bound = np.flatnonzero([macro.fence == fence for macro in design.macros])
+        for corners in zip(*rectangles, strict=True):
+            astray[bound] |= _crossing(*corners, low[bound], high[bound], gap)
     off_pitch = np.zeros(count, np.bool_)
     if design.pitch:
         off_pitch |= (abs(low - np.round(low / design.pitch) * design.pitch) > gap).any(axis=1)
@@ -132,6 +151,10 @@ def _faults(placement: Placement, nodes: Geometry) -> Iterator[tuple[str, str]]:
             yield macro.name, f"is off the pitch of {design.pitch:g}"
         elif blocked[i]:
             yield macro.name, "is on a blockage"
+        elif astray[i] and macro.fence:
+            yield macro.name, f"is outside its fence {macro.fence}"
+        elif astray[i]:
+            yield macro.name, "is in an exclusive fence that is not its own"
         elif at.orientation not in macro.orientations:
             yield macro.name, f"may not have orientation {at.orientation}"
         elif fault := _shape_fault(macro, nodes.shape[i], gap):

@@ -8,6 +8,7 @@ from floorplan_env.errors import InputError
 MAX_MACROS = 20_000
 MAX_PINS = 20_000_000
 MAX_GRID = 1_024
+MAX_FENCE_RECTANGLES = 256
 MAX_TEXT_BYTES = 2 * 2**30
 MAX_BATCH_BYTES = 4 * 2**30
 MAX_SEED = 2**64 - 1

@@ -3,29 +3,98 @@
 Readers and the generator are imported on use: pydantic and Numba are slow to load.
 """
 
+import os
+from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
+from typing import Any, TypedDict
 
-from floorplan_env.errors import InputError, located
-from floorplan_env.files import StrPath, as_path, check_writable, write_atomically
-from floorplan_env.model.design import Design, with_dead_space
+from floorplan_env.cells.views import design_of, viewed
+from floorplan_env.errors import InputError, check_choice, located
+from floorplan_env.files import StrPath, as_path, check_writable, kind_of, write_atomically
+from floorplan_env.model.chip import Chip
+from floorplan_env.model.design import VIEWS, Design, with_dead_space, with_halo
 from floorplan_env.model.parts import tuple_of
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.tiers import TIERS, PlantedTier, Tier, parse_seed
 
 DesignSource = Design | StrPath
 
-_SOLUTIONS = (".floorplan", ".rpt", ".out")
+
+class Shaping(TypedDict, total=False):
+    """The keyword arguments of `load_design`, for all that hands them on."""
+
+    dead_space: float | None
+    lef: StrPath | Iterable[StrPath] | None
+    plc: StrPath | None
+    view: str | None
+    halo: float | None
+    clusters: int | None
 
 
-def load_design(source: DesignSource, *, dead_space: float | None = None) -> Design:
-    """Load a file, a reference task (`hard`) or a generated design (`hard:7`).
+# The module of `formats` for each extension. One of `_CHIPS` has `read_chip`, not `read_design`.
+_DESIGNS = {
+    ".json": "native",
+    ".blocks": "bookshelf",
+    ".hardblocks": "bookshelf",
+    ".softblocks": "bookshelf",
+    ".block": "block",
+}
+_CHIPS = {".def": "lefdef", ".pb.txt": "ct", ".pbtxt": "ct", ".aux": "ispd", ".nodes": "ispd"}
+_SOLUTIONS = dict.fromkeys((".floorplan", ".rpt", ".out"), "solution")
+_PLACEMENTS = {".json": "native", ".pl": "pl", ".def": "lefdef", ".plc": "ct"}
+_WRITTEN = _PLACEMENTS | {".tcl": "openroad"}
 
-    A file ends in `.json`, `.blocks`, `.hardblocks`, `.softblocks` or `.block`.
+
+def _format(name: str) -> ModuleType:
+    return import_module(f"floorplan_env.formats.{name}")
+
+
+def _listed(kinds: Iterable[str]) -> str:
+    *most, last = kinds
+    return f"{', '.join(most)} or {last}"
+
+
+def load_design(
+    source: DesignSource,
+    *,
+    dead_space: float | None = None,
+    lef: StrPath | Iterable[StrPath] | None = None,
+    plc: StrPath | None = None,
+    view: str | None = None,
+    halo: float | None = None,
+    clusters: int | None = None,
+) -> Design:
+    """Load a file, a reference task (`hard`), a generated design (`hard:7`) or `gsrc:n100`.
+
     `expert:7:1000` is the Expert design of seed 7 with 1,000 macros.
-    `dead_space=R` replaces the die with the square of side sqrt(macro area x (1 + R)).
+
+    - `dead_space=R` replaces the die with the square of side sqrt(macro area x (1 + R)).
+    - `lef` names a DEF's LEF files, and `plc` a Circuit Training netlist's `.plc`.
+    - `view` is `"clustered"`, which groups standard cells into so many `clusters`, or `"macros"`,
+      which drops them, frees all macros and keeps only the nets on two macros or more.
+    - `halo` gives every hard macro a margin at least this wide, so a channel is twice that.
     """
-    design = _design(source)
-    return design if dead_space is None else with_dead_space(design, dead_space)
+    if view is not None:
+        check_choice("view", view, VIEWS)
+    read = _read(source, {"lef": _paths(lef), "plc": None if plc is None else as_path(plc)})
+    if isinstance(read, Chip):
+        design = design_of(read, view or "clustered", clusters)
+    elif clusters is not None:
+        raise InputError(f"{read.name}: has no standard cells to group; leave out clusters")
+    else:
+        design = read if view is None else viewed(read, view)
+    design = design if dead_space is None else with_dead_space(design, dead_space)
+    return design if halo is None else with_halo(design, halo)
+
+
+def _paths(paths: StrPath | Iterable[StrPath] | None) -> tuple[Path, ...]:
+    if paths is None:
+        return ()
+    if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable):
+        return (as_path(paths),)
+    return tuple(map(as_path, paths))
 
 
 def tier_of(source: DesignSource) -> Tier | PlantedTier | None:
@@ -33,28 +102,26 @@ def tier_of(source: DesignSource) -> Tier | PlantedTier | None:
     return TIERS.get(source.partition(":")[0].lower()) if isinstance(source, str) else None
 
 
-def _design(source: DesignSource) -> Design:
+def _read(source: DesignSource, companions: dict[str, Any]) -> Design | Chip:
+    kind = "" if isinstance(source, Design) or tier_of(source) else kind_of(as_path(source))
+    given = {name: value for name, value in companions.items() if value}
+    for name, owner, what in (("lef", "lefdef", "a DEF"), ("plc", "ct", "a .pb.txt netlist")):
+        if name in given and _CHIPS.get(kind) != owner:
+            raise InputError(f"{source}: is not {what}, so it takes no {name}; leave out --{name}")
+
     if isinstance(source, Design):
         return source
     if tier := tier_of(source):
         return _of_tier(tier, str(source))
-
     path = as_path(source)
-    match path.suffix.lower():
-        case ".json":
-            from floorplan_env.formats import native
-
-            return native.read_design(path)
-        case ".blocks" | ".hardblocks" | ".softblocks":
-            from floorplan_env.formats import bookshelf
-
-            return bookshelf.read_design(path)
-        case ".block":
-            from floorplan_env.formats import block
-
-            return block.read_design(path)
+    if kind in _CHIPS:
+        chip: Chip = _format(_CHIPS[kind]).read_chip(path, **given)
+        return chip
+    if kind in _DESIGNS:
+        design: Design = _format(_DESIGNS[kind]).read_design(path)
+        return design
     raise InputError(
-        f"{path}: not a design; give a .json, .blocks, .hardblocks, .softblocks or .block file, "
+        f"{path}: not a design; give a {_listed(_DESIGNS | _CHIPS)} file, "
         f"a reference task ({', '.join(TIERS)}) or a generated design such as hard:7"
     )
 
@@ -75,55 +142,61 @@ def _of_tier(tier: Tier | PlantedTier, source: str) -> Design:
 
 
 def save_design(design: Design, path: StrPath) -> None:
-    """Write a design as JSON, atomically."""
-    from floorplan_env.formats import native
-
+    """Write a design as `.json`, or as a Circuit Training `.pb.txt`, atomically."""
     tuple_of(Design, "design", [design])
     path = as_path(path)
-    if path.suffix.lower() != ".json":
-        raise InputError(f"{path}: designs are written as JSON; end the name in .json")
-    write_atomically(path, native.design_text(design).encode())
+    check_design_path(path)
+    if kind_of(path) == ".json":
+        write_atomically(path, _format("native").design_text(design).encode())
+    else:
+        _format("ct").write_design(design, path)
+
+
+def check_design_path(path: Path) -> None:
+    if kind_of(path) != ".json" and _CHIPS.get(kind_of(path)) != "ct":
+        raise InputError(
+            f"{path}: designs are written as JSON or for Circuit Training; "
+            "end the name in .json or .pb.txt"
+        )
+    check_writable(path)
 
 
 def load_placement(path: StrPath, design: Design) -> Placement:
-    """Read a `.json`, `.pl`, `.floorplan`, `.rpt` or `.out` placement of `design`."""
-    from floorplan_env.formats import native, pl, solution
-
+    """Read a `.json`, `.pl`, `.def`, `.plc`, `.floorplan`, `.rpt` or `.out` placement."""
     tuple_of(Design, "design", [design])
-    path = as_path(path)
-    readers = {".json": native, ".pl": pl} | dict.fromkeys(_SOLUTIONS, solution)
-    if path.suffix.lower() not in readers:
+    path, readers = as_path(path), _PLACEMENTS | _SOLUTIONS
+    if kind_of(path) not in readers:
         raise InputError(
-            f"{path}: not a placement format; end the name in .json or .pl, or for a course "
-            f"solution in one of {', '.join(_SOLUTIONS)}"
+            f"{path}: not a placement format; end the name in {_listed(_PLACEMENTS)}, or for a "
+            f"course solution in one of {', '.join(_SOLUTIONS)}"
         )
-    placement: Placement = readers[path.suffix.lower()].read_placement(path, design)
+    placement: Placement = _format(readers[kind_of(path)]).read_placement(path, design)
     return placement
 
 
 def save_placement(placement: Placement, path: StrPath) -> None:
-    """Write a `.json` or `.pl` placement, atomically."""
-    from floorplan_env.formats import native, pl
-
+    """Write a `.json`, `.pl`, `.def`, `.plc` or `.tcl` placement, atomically."""
     tuple_of(Placement, "placement", [placement])
     path = as_path(path)
-    writer = pl if _is_pl(path) else native
+    writer = _writer(path)
     with located(path):
         text = writer.placement_text(placement)
     write_atomically(path, text.encode())
 
 
-def check_placement_path(path: Path) -> None:
+def check_placement_path(path: Path, design: Design) -> None:
     """Refuse now a path that `save_placement` would refuse later."""
-    _is_pl(path)
+    writer = _writer(path)
+    with located(path):
+        if hasattr(writer, "check_design"):
+            writer.check_design(design)
     check_writable(as_path(path))
 
 
-def _is_pl(path: Path) -> bool:
-    if path.suffix.lower() in _SOLUTIONS:
-        raise InputError(
-            f"{path}: {path.suffix} files are read but not written; end the name in .json or .pl"
-        )
-    if path.suffix.lower() not in (".json", ".pl"):
-        raise InputError(f"{path}: not a placement format; end the name in .json or .pl")
-    return path.suffix.lower() == ".pl"
+def _writer(path: Path) -> ModuleType:
+    kind, remedy = kind_of(path), f"end the name in {_listed(_WRITTEN)}"
+    if kind in _SOLUTIONS:
+        raise InputError(f"{path}: {kind} files are read but not written; {remedy}")
+    if kind not in _WRITTEN:
+        raise InputError(f"{path}: not a placement format; {remedy}")
+    return _format(_WRITTEN[kind])

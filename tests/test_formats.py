@@ -194,7 +194,7 @@ def test_a_soft_blocks_default_shape_is_nearest_a_square(aspect, shape):
         (lambda: fe.load_design("absent.json"), "absent.json: No such file"),
         (lambda: fe.load_design(7), "7 is not a path"),
         (lambda: fe.load_design("easy", dead_space=-0.1), "dead space is -0.1"),
-        (lambda: fe.load_placement("p.txt", fe.load_design("easy")), "end the name in .json or"),
+        (lambda: fe.load_placement("p.txt", fe.load_design("easy")), "end the name in .json, "),
         (lambda: fe.save_design(fe.load_design("easy"), "d.pl"), "end the name in .json"),
     ],
 )

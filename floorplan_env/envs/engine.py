@@ -91,7 +91,7 @@ class Engine:
 
         sizes = {key: math.prod(field.shape) for key, field in self.fields.items()}
         self._rules = tables.make_rules(options, grid)
-        source = tables.make_source(options.design)
+        source = tables.make_source(options.start)
         state_plan = tables.state_plan(self._rules, source, count, sizes)
         lists = (count if options.proposes else 0, LENGTH)
         _check_memory(self.plan((count,)), state_plan | {"lists": (lists, np.int64)})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from floorplan_env.envs.grid import default_cells
@@ -11,6 +12,7 @@ from floorplan_env.limits import MAX_GRID, whole
 from floorplan_env.loading import load_design
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import ORIENTATIONS, oriented
+from floorplan_env.model.placement import Placement
 from floorplan_env.model.tiers import TIERS, PlantedTier, Tier
 
 ORDERS = {"given": GIVEN, "area": BY_AREA, "connected": BY_CONNECTION}
@@ -45,6 +47,11 @@ class Options:
     objective: str
     reward_mode: str
     planted: bool  # whether the optimal score is known
+
+    @cached_property
+    def start(self) -> Placement:
+        """What stands before the first step."""
+        return Placement(self.design, {})
 
     @property
     def proposes(self) -> bool:

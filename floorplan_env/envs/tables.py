@@ -25,7 +25,7 @@ def make_rules(options: Options, grid: Grid) -> Rules:
     cells[: grid.y.cells, : grid.x.cells] = obstructed_cells(design, grid)
     blockages = np.zeros(len(design.blockages), layout.BOX)
     _set_boxes(blockages, *shapes.blockage_corners(design))
-    nodes = shapes.geometry(Placement(design, {}))
+    nodes = shapes.geometry(options.start)
     low, high = shapes.net_boxes(design, nodes)
     boxes = np.zeros(len(design.nets), layout.BOX)
     _set_boxes(boxes, np.nan_to_num(low, nan=np.inf), np.nan_to_num(high, nan=-np.inf))
@@ -90,8 +90,8 @@ def make_scratch(rules: Rules, source: Source) -> Scratch:
     return Scratch(source, **allocate_together(plan))
 
 
-def make_source(design: Design) -> Source:
-    macros, (nets, links) = _macros(design), _wiring(design)
+def make_source(start: Placement) -> Source:
+    macros, (nets, links) = _macros(start.design), _wiring(start)
     macros["links"] = np.bincount(links["macro"], minlength=len(macros))
     return Source(macros, nets, links)
 
@@ -110,10 +110,10 @@ def _macros(design: Design) -> Array:
 _UNPLACED = Position(0, 0)
 
 
-def _wiring(design: Design) -> tuple[Array, Array]:
-    """The tables of nets and of links."""
+def _wiring(start: Placement) -> tuple[Array, Array]:
+    """The tables of nets and of links. Clusters count as terminals, where `start` has them."""
+    design, nodes = start.design, shapes.geometry(start)
     pins, slots = pin_table(design), len(design.macros)
-    nodes = shapes.geometry(Placement(design, {}))
     on_macro = pins.node < slots
 
     keys = pins.net[on_macro] * slots + pins.node[on_macro]

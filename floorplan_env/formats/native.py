@@ -1,6 +1,7 @@
 """Our own JSON files for designs and placements."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, NotRequired, Required, TypeVar
 
@@ -13,13 +14,26 @@ from floorplan_env.formats.document import dump, parse, plain, validate
 from floorplan_env.limits import check_size
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import ORIENTATIONS
-from floorplan_env.model.parts import Blockage, Cluster, Die, Macro, Net, Pin, Position, Terminal
+from floorplan_env.model.parts import (
+    NO_HALO,
+    Blockage,
+    Cluster,
+    Die,
+    Fence,
+    Macro,
+    Net,
+    Pin,
+    Position,
+    Terminal,
+)
 from floorplan_env.model.placement import Placement
+from floorplan_env.model.routing import Routing
 
 DESIGN_FORMAT, DESIGN_VERSION = "floorplan-design", 1
 PLACEMENT_FORMAT, PLACEMENT_VERSION = "floorplan-placement", 1
 
 T = TypeVar("T")
+_BOX = ("x", "y", "width", "height")
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
@@ -49,6 +63,8 @@ class _Macro(_Fields, total=False):
     aspect: list[float]
     orientations: list[str]
     fixed: _Position | None
+    halo: Annotated[list[float], BeforeValidator(lambda h: h if isinstance(h, list) else [h] * 4)]
+    fence: str | None
 
 
 class _Terminal(_Point):
@@ -57,6 +73,22 @@ class _Terminal(_Point):
 
 class _Blockage(_Point, _Size):
     pass
+
+
+class _Fence(_Fields):
+    name: str
+    rectangles: list[_Blockage]
+    exclusive: NotRequired[bool]
+
+
+class _Routing(_Fields):
+    columns: float
+    rows: float
+    horizontal: float
+    vertical: float
+    macro_horizontal: float
+    macro_vertical: float
+    smoothing: float
 
 
 class _Cluster(_Size):
@@ -84,6 +116,10 @@ class _Design(_Fields):
     clusters: NotRequired[list[_Cluster]]
     terminals: NotRequired[list[_Terminal]]
     blockages: NotRequired[list[_Blockage]]
+    fences: NotRequired[list[_Fence]]
+    routing: NotRequired[_Routing | None]
+    origin: NotRequired[_Point]
+    view: NotRequired[str | None]
     nets: list[_Net]
 
 
@@ -95,6 +131,7 @@ class _Row(_Position):
 
 class _Placement(_Fields):
     design: NotRequired[str]
+    view: NotRequired[str | None]
     macros: list[_Row]
     clusters: NotRequired[list[_Row]]
 
@@ -107,6 +144,9 @@ def read_design(path: Path) -> Design:
         fields = validate(_DESIGN, raw)
         with located("die"):
             die = Die(**fields["die"])
+        with located("routing"):
+            routing = _routing(fields.get("routing"))
+        origin = fields.get("origin", {"x": 0.0, "y": 0.0})
         return Design(
             name=fields.get("name", name_of(path)),
             die=die,
@@ -116,6 +156,10 @@ def read_design(path: Path) -> Design:
             blockages=_each(fields, "blockages", Blockage),
             clusters=_each(fields, "clusters", Cluster),
             pitch=fields.get("pitch"),
+            fences=_each(fields, "fences", _fence),
+            routing=routing,
+            origin=(origin["x"], origin["y"]),
+            view=fields.get("view"),
         )
 
 
@@ -123,7 +167,13 @@ def read_placement(path: Path, design: Design) -> Placement:
     text = read_text(path)
     with located(path):
         fields = validate(_PLACEMENT, parse(text, PLACEMENT_FORMAT, PLACEMENT_VERSION))
-        placement = Placement(design, _positions(fields, "macros"), _positions(fields, "clusters"))
+        macros, clusters = _positions(fields, "macros"), _positions(fields, "clusters")
+        if design.view and (view := fields.get("view") or design.view) != design.view:
+            raise InputError(
+                f"made in the view {view!r}, and the design is in {design.view!r}; "
+                "load the design with that view (--view)"
+            )
+        placement = Placement(design, macros, clusters)
     if (name := fields.get("design", design.name)) != design.name:
         warn(f"{path}: made for the design {name!r}, not {design.name!r}")
     return placement
@@ -156,14 +206,26 @@ def _each(fields: Any, key: str, build: Callable[..., T]) -> tuple[T, ...]:
 
 
 def _macro(name: str, orientations: Any = ORIENTATIONS, fixed: Any = None, **size: Any) -> Macro:
+    bounds = {key: size.pop(key) for key in ("halo", "fence") if key in size}
     options = {"orientations": orientations, "fixed": fixed and Position(**fixed)}
     if size.keys() == {"width", "height"}:
-        return Macro(name, **size, **options)
+        return Macro(name, **size, **options, **bounds)
     if size.keys() == {"area", "aspect"}:
-        return Macro.soft(name, **size, **options)
+        return replace(Macro.soft(name, **size, **options), **bounds)
     raise InputError(
         f"has {' and '.join(size) or 'no size'}; give either width and height, or area and aspect"
     )
+
+
+def _fence(name: str, rectangles: list[Any], exclusive: bool = False) -> Fence:
+    return Fence(name, tuple(tuple(r[key] for key in _BOX) for r in rectangles), exclusive)
+
+
+def _routing(fields: Any) -> Routing | None:
+    if fields is None:
+        return None
+    counts = {key: plain(fields[key]) for key in ("columns", "rows", "smoothing")}
+    return Routing(**fields | counts)
 
 
 def _net(pins: list[Any], **rest: Any) -> Net:
@@ -188,9 +250,12 @@ def design_text(design: Design) -> str:
         "clusters": [_row(c, "name width height") for c in design.clusters],
         "terminals": [_row(t, "name x y") for t in design.terminals],
         "blockages": [_row(b, "x y width height") for b in design.blockages],
+        "fences": [_fence_row(fence) for fence in design.fences],
+        "routing": design.routing and _row(design.routing, " ".join(_Routing.__annotations__)),
+        "origin": any(design.origin) and dict(zip("xy", map(plain, design.origin), strict=True)),
     }
     fields = {
-        "name": design.name,
+        **_row(design, "name view"),
         "die": _row(design.die, "width height"),
         "macros": [_macro_row(macro) for macro in design.macros],
         **{key: value for key, value in optional.items() if value},
@@ -205,7 +270,8 @@ def placement_text(placement: Placement) -> str:
             {"name": name, **_row(at, "x y orientation width height")} for name, at in positions
         ]
 
-    fields = {"design": placement.design.name, "macros": rows(placement.macros.items())}
+    fields = {"design": placement.design.name, **_row(placement.design, "view")}
+    fields["macros"] = rows(placement.macros.items())
     if placement.clusters:
         fields["clusters"] = rows(placement.clusters.items())
     return dump(PLACEMENT_FORMAT, PLACEMENT_VERSION, fields)
@@ -222,7 +288,14 @@ def _macro_row(macro: Macro) -> dict[str, Any]:
         row["orientations"] = macro.orientations
     if macro.fixed:
         row["fixed"] = _row(macro.fixed, "x y orientation")
-    return row
+    if macro.halo != NO_HALO:
+        row["halo"] = [plain(side) for side in macro.halo]
+    return row | _row(macro, "fence")
+
+
+def _fence_row(fence: Fence) -> dict[str, Any]:
+    rectangles = [dict(zip(_BOX, map(plain, r), strict=True)) for r in fence.rectangles]
+    return {"name": fence.name, "rectangles": rectangles, "exclusive": fence.exclusive}
 
 
 def _net_row(net: Net) -> dict[str, Any]:

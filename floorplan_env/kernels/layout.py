@@ -140,6 +140,8 @@ class Output(NamedTuple):
     pin_offsets: Array
     candidates: Array  # `candidates.propose` writes these two
     candidate_actions: Array
+    density: Array  # and `envs.finisher` these two
+    congestion: Array
 
 
 class Work(NamedTuple):

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import math
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,22 +12,28 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from floorplan_env.errors import InputError, suggestion
+from floorplan_env.errors import InputError, check_choice, suggestion, warn
 from floorplan_env.limits import SMALLEST, check_size, number
 from floorplan_env.model.parts import (
     Blockage,
     Cluster,
     Die,
+    Fence,
     Macro,
     Net,
     Pin,
     Position,
+    T,
     Terminal,
     assign,
     check_name,
     tuple_of,
 )
+from floorplan_env.model.routing import Routing
 from floorplan_env.model.score import TOLERANCE, hpwl_scale
+from floorplan_env.model.source import Source
+
+VIEWS = ("clustered", "macros")
 
 
 class PinTable(NamedTuple):
@@ -41,7 +49,11 @@ class PinTable(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Design:
-    """A placement problem. With a `pitch`, positions must be multiples of it."""
+    """A placement problem. With a `pitch`, positions must be multiples of it.
+
+    `origin` is where the die's lower-left corner lies in the coordinates of the chip's own files,
+    and `view` says what became of its standard cells.
+    """
 
     name: str
     die: Die
@@ -51,7 +63,13 @@ class Design:
     blockages: tuple[Blockage, ...] = ()
     clusters: tuple[Cluster, ...] = ()
     pitch: float | None = None
+    fences: tuple[Fence, ...] = ()
+    routing: Routing | None = None
+    origin: tuple[float, float] = (0.0, 0.0)
+    view: str | None = None
+    _source: Source | None = field(default=None, compare=False)
     _nodes: dict[str, int] = field(init=False, compare=False)
+    _derived: dict[Any, Any] = field(init=False, compare=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         check_name(self.name)
@@ -65,6 +83,14 @@ class Design:
         check_size(len(self.macros), self.pin_count)
         assign(self, "_nodes", self._number_nodes())
         self._check_pins()
+        self._check_fences()
+        if self.routing is not None:
+            tuple_of(Routing, "routing", [self.routing])
+        if not isinstance(self.origin, tuple | list) or len(self.origin) != 2:
+            raise InputError(f"origin is {self.origin!r:.60}; give two numbers, (x, y)")
+        assign(self, "origin", tuple(number("origin", value) for value in self.origin))
+        if self.view is not None:
+            check_choice("view", self.view, VIEWS)
 
     def _number_nodes(self) -> dict[str, int]:
         nodes: dict[str, int] = {}
@@ -83,6 +109,20 @@ class Design:
                         f"nets[{index}]: no macro, cluster or terminal is named {pin.node!r}"
                         f"{suggestion(pin.node, list(self._nodes))}; add it or correct the pin"
                     )
+
+    def _check_fences(self) -> None:
+        names = Counter(fence.name for fence in self.fences)
+        if len(names) < len(self.fences):
+            raise InputError(f"two fences are named {names.most_common(1)[0][0]!r}; rename one")
+        for macro in self.macros:
+            if macro.fence is not None and macro.fence not in names:
+                raise InputError(
+                    f"the macro {macro.name!r} names the fence {macro.fence!r}, and there is none"
+                    f"{suggestion(macro.fence, list(names))}; add it or correct the name"
+                )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_derived": {}}
 
     def __repr__(self) -> str:
         return (
@@ -112,7 +152,8 @@ class Design:
     @cached_property
     def hash(self) -> str:
         """SHA-256 of everything but the design's own name, the same in every release."""
-        parts = {what: getattr(self, what) for what in ("die", "pitch", *_PARTS)}
+        parts = {what: getattr(self, what) for what in ("die", "pitch", "routing", "view", *_PARTS)}
+        parts["origin"] = any(self.origin) and self.origin
         content = {what: value for what, value in parts.items() if value}
         text = json.dumps(content, default=_stated_fields, sort_keys=True, separators=(",", ":"))
         return hashlib.sha256(text.encode()).hexdigest()
@@ -137,6 +178,7 @@ _PARTS: dict[str, type] = {
     "terminals": Terminal,
     "blockages": Blockage,
     "clusters": Cluster,
+    "fences": Fence,
 }
 
 
@@ -151,6 +193,18 @@ def _stated_fields(part: Macro | Net | Pin | Position | Die) -> dict[str, Any]:
 
 def pin_table(design: Design) -> PinTable:
     return design._pins
+
+
+def derived(design: Design, make: Callable[[Design], T]) -> T:
+    """`make(design)`, which is called once and then lives as long as the design."""
+    if make not in design._derived:
+        design._derived[make] = make(design)
+    made: T = design._derived[make]
+    return made
+
+
+def source_of(design: Design) -> Source | None:
+    return design._source
 
 
 def square_side(macros: tuple[Macro, ...], dead_space: float) -> float:
@@ -169,3 +223,15 @@ def square_side(macros: tuple[Macro, ...], dead_space: float) -> float:
 def with_dead_space(design: Design, dead_space: float) -> Design:
     side = square_side(design.macros, dead_space)
     return replace(design, die=Die(side, side))
+
+
+def with_halo(design: Design, halo: float) -> Design:
+    """Every hard macro with a halo at least this wide."""
+    halo = number("halo", halo, 0.0)
+    if halo and (soft := sum(macro.aspect is not None for macro in design.macros)):
+        warn(f"{design.name}: {soft:,} soft blocks get no halo; add the margin to their areas")
+    macros = [
+        macro if macro.aspect else replace(macro, halo=np.maximum(macro.halo, halo).tolist())
+        for macro in design.macros
+    ]
+    return replace(design, macros=tuple(macros))

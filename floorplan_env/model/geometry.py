@@ -71,6 +71,21 @@ def hpwl(design: Design, nodes: Geometry) -> float:
     return float(np.nansum(pin_table(design).weights * (high - low).sum(axis=1)))
 
 
+def halo_margins(design: Design, orientation: NDArray[np.int64]) -> tuple[Floats, Floats]:
+    """Each macro's halo as it is oriented: the left and bottom widths, then the right and top."""
+    halos = np.array([macro.halo for macro in design.macros])
+    codes = orientation[: len(halos)]
+    before, after = _swapped(halos[:, :2], codes), _swapped(halos[:, 2:], codes)
+    kept = np.column_stack([X_SIGNS, Y_SIGNS])[codes] > 0
+    return np.where(kept, before, after), np.where(kept, after, before)
+
+
+def halo_corners(design: Design, nodes: Geometry) -> tuple[Floats, Floats]:
+    """Low and high corners around each macro and its halo."""
+    before, after = halo_margins(design, nodes.orientation)
+    return nodes.low[: len(before)] - before, nodes.high[: len(after)] + after
+
+
 def blockage_corners(design: Design) -> tuple[Floats, Floats]:
     table = np.array([(b.x, b.y, b.width, b.height) for b in design.blockages]).reshape(-1, 4)
     return table[:, :2], table[:, :2] + table[:, 2:]

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from floorplan_env.errors import InputError, check_choice
-from floorplan_env.limits import SMALLEST, number
+from floorplan_env.limits import MAX_FENCE_RECTANGLES, SMALLEST, number
 from floorplan_env.model.orientation import ORIENTATIONS
 
 T = TypeVar("T")
 assign = object.__setattr__
+
+Halo = tuple[float, float, float, float]
+NO_HALO: Halo = (0.0, 0.0, 0.0, 0.0)
 
 
 def check_name(name: Any) -> None:
@@ -77,9 +80,21 @@ def _aspect(aspect: Any) -> tuple[float, float]:
     return low, high
 
 
+def _halo(halo: Any) -> Halo:
+    sides = tuple(halo) if isinstance(halo, Iterable) else (halo,) * 4
+    if len(sides) != 4:
+        raise InputError(f"halo is {halo!r:.60}; give one width, or [left, bottom, right, top]")
+    left, bottom, right, top = (number("halo", side, 0.0) for side in sides)
+    return left, bottom, right, top
+
+
 @dataclass(frozen=True, slots=True)
 class Macro:
-    """A rectangle to place. `Macro.soft` makes one whose shape the placement may choose."""
+    """A rectangle to place. `Macro.soft` makes one whose shape the placement may choose.
+
+    Its `halo` is a margin that other macros and their halos must keep off: one width, or those on
+    the left, bottom, right and top in orientation `N`. `fence` names the one it must stay inside.
+    """
 
     name: str
     width: float
@@ -88,6 +103,8 @@ class Macro:
     fixed: Position | None = None
     soft_area: float | None = None
     aspect: tuple[float, float] | None = None
+    halo: Halo = NO_HALO
+    fence: str | None = None
 
     def __post_init__(self) -> None:
         check_name(self.name)
@@ -107,6 +124,12 @@ class Macro:
             raise InputError(f"fixed is {self.fixed!r:.60}; give a Position, or None")
         if self.fixed is not None and self.fixed.width is not None:
             raise InputError("a fixed position has no shape; give the macro that width and height")
+        if self.halo is not NO_HALO:
+            assign(self, "halo", _halo(self.halo))
+        if self.aspect is not None and any(self.halo):
+            raise InputError("a soft block has no halo; add the margin to its area")
+        if self.fence is not None:
+            check_name(self.fence)
 
     @classmethod
     def soft(
@@ -157,6 +180,32 @@ class Blockage:
 
     def __post_init__(self) -> None:
         check_numbers(self, ("x", "y"), ("width", "height"))
+
+
+@dataclass(frozen=True, slots=True)
+class Fence:
+    """A union of rectangles, each (x, y, width, height), which holds the macros that name it.
+
+    Movable macros that name no fence must keep off an `exclusive` one.
+    """
+
+    name: str
+    rectangles: tuple[tuple[float, float, float, float], ...]
+    exclusive: bool = False
+
+    def __post_init__(self) -> None:
+        check_name(self.name)
+        try:
+            boxes = [Blockage(*rectangle) for rectangle in self.rectangles]
+        except TypeError:
+            boxes = []
+        if not 0 < len(boxes) <= MAX_FENCE_RECTANGLES:
+            raise InputError(
+                f"rectangles is {self.rectangles!r:.60}; "
+                f"give a list of 1 to {MAX_FENCE_RECTANGLES}, each (x, y, width, height)"
+            )
+        assign(self, "rectangles", tuple((b.x, b.y, b.width, b.height) for b in boxes))
+        assign(self, "exclusive", bool(self.exclusive))
 
 
 @dataclass(frozen=True, slots=True)

@@ -57,7 +57,7 @@ def place(
     from floorplan_agents.rollout import default_objective
 
     design = fe.load_design(source, dead_space=dead_space)
-    _check_out(out, source)
+    _check_out(out, source, design)
     if (start or only) and agent.lower() != "anneal":
         raise InputError("only anneal takes --start and --only; add --agent anneal")
     with running_agent(agent), Bar("placing", logged=True) as bar:
@@ -120,7 +120,7 @@ def _repair(
 
     design = fe.load_design(source, dead_space=dead_space)
     before = fe.load_placement(path, design)
-    _check_out(out, source)
+    _check_out(out, source, design)
     check_fits(fe.Placement(design, {}))
     after = change(before, movable=only or None)
     pairs = [(at, after.macros[name]) for name, at in before.macros.items() if name in after.macros]
@@ -128,10 +128,10 @@ def _repair(
     _deliver(after, out, as_json, moved=sum(a != b for a, b in pairs), movement=movement)
 
 
-def _check_out(out: Path | None, source: str) -> None:
+def _check_out(out: Path | None, source: str, design: fe.Design) -> None:
     if out is None:
         return
-    check_placement_path(out)
+    check_placement_path(out, design)
     target, own = as_path(out), as_path(source)
     if own.suffix.lower().endswith("blocks") and target.suffix.lower() == ".pl":
         own = own.with_suffix(target.suffix)

@@ -1,0 +1,94 @@
+"""Grouping cells with METIS, which is seeded, and keeping the result on disk."""
+
+import hashlib
+import io
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from floorplan_env.errors import InputError, warn
+from floorplan_env.files import cache_folder, write_atomically
+from floorplan_env.model.geometry import Floats
+
+Ints = NDArray[np.int64]
+
+METHOD = b"metis-1"  # a change to the graph or the options needs another, or the cache is stale
+# In cells. A net past the first becomes a star, and one past the second says nothing of nearness.
+LARGEST_CLIQUE, LARGEST_NET = 4, 100
+IMBALANCE = 300  # thousandths by which a group may exceed the mean area
+
+
+def partition(areas: Floats, net: Ints, cell: Ints, weights: Floats, groups: int) -> Ints:
+    """For each cell, a group numbered from 0 with none empty. `net` and `cell` list the pins."""
+    if groups >= len(areas):
+        return np.arange(len(areas))
+    digest = hashlib.sha256(METHOD + f"{version('pymetis')} {groups} {len(areas)}".encode())
+    for array in (areas, net, cell, weights):
+        digest.update(np.ascontiguousarray(array).data)
+    path = cache_folder() / "clusters" / f"{digest.hexdigest()}.npy"
+    group = _recall(path, len(areas))
+    if group is None:
+        group = _metis(areas, net, cell, weights, groups)
+        _remember(path, group)
+    return np.unique(group, return_inverse=True)[1]
+
+
+def _recall(path: Path, count: int) -> Ints | None:
+    try:
+        group: Ints = np.load(path, allow_pickle=False)
+    except (OSError, ValueError, EOFError):
+        return None
+    return group if group.shape == (count,) else None
+
+
+def _remember(path: Path, group: Ints) -> None:
+    stream = io.BytesIO()
+    np.save(stream, group.astype(np.int32))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, stream.getvalue())
+    except (OSError, InputError):
+        warn(f"{path.parent}: not writable, so clusters are not cached; set FLOORPLAN_CACHE")
+
+
+def _metis(areas: Floats, net: Ints, cell: Ints, weights: Floats, groups: int) -> Ints:
+    import pymetis
+
+    starts, neighbours, strengths = _graph(len(areas), net, cell, weights)
+    # A cell that outweighs a group would leave METIS with parts that it cannot fill.
+    shares = np.minimum(areas / (areas.mean() or 1.0), len(areas) / groups / 4)
+    cut = pymetis.part_graph(
+        groups,
+        pymetis.CSRAdjacency(starts, neighbours),
+        vweights=np.rint(16 * shares).clip(min=1).astype(np.int64),
+        eweights=strengths if len(strengths) else None,
+        recursive=False,
+        options=pymetis.Options(seed=1, ufactor=IMBALANCE),
+    )
+    return np.array(cut.vertex_part, np.int64)
+
+
+def _graph(count: int, net: Ints, cell: Ints, weights: Floats) -> tuple[Ints, Ints, Ints]:
+    """Row starts, neighbours and whole edge weights. A net on k cells has edges of 1 / (k - 1)."""
+    degree = np.bincount(net, minlength=len(weights))
+    first, size = (np.cumsum(degree) - degree)[net], degree[net]
+    rank = np.arange(len(net)) - first
+    ends = [np.flatnonzero((rank > 0) & (size <= LARGEST_NET))]
+    others = [first[ends[0]]]
+    for step in range(1, LARGEST_CLIQUE - 1):
+        ends.append(np.flatnonzero((rank > step) & (size <= LARGEST_CLIQUE)))
+        others.append(ends[-1] - step)
+    a, b = np.concatenate(ends), np.concatenate(others)
+    strength = weights[net[a]] / (size[a] - 1)
+    kept = (cell[a] != cell[b]) & (strength > 0)
+    a, b, strength = cell[a[kept]], cell[b[kept]], strength[kept]
+
+    keys, edge = np.unique(np.minimum(a, b) * count + np.maximum(a, b), return_inverse=True)
+    total = np.bincount(edge, strength / strength.mean() if len(a) else strength, len(keys))
+    a, b = np.divmod(keys, count)
+    rows, order = np.concatenate([a, b]), np.argsort(np.concatenate([a, b]), kind="stable")
+    starts = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=count))])
+    strengths = np.rint(16 * total).clip(min=1).astype(np.int64)
+    return starts, np.concatenate([b, a])[order], np.tile(strengths, 2)[order]

@@ -1,0 +1,171 @@
+"""From a chip with its cells to a design: `clustered` groups the cells, and `macros` drops them."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from floorplan_env.cells.partition import Ints, partition
+from floorplan_env.errors import InputError, check_choice, warn
+from floorplan_env.limits import MAX_MACROS, SMALLEST, whole
+from floorplan_env.model.chip import Chip, Wires
+from floorplan_env.model.design import VIEWS, Design, source_of
+from floorplan_env.model.geometry import geometry
+from floorplan_env.model.parts import Cluster, Die, Net, Pin
+from floorplan_env.model.placement import Placement
+from floorplan_env.model.source import Source
+
+CELLS_PER_CLUSTER, FEWEST_CLUSTERS, MOST_CLUSTERS = 160, 16, 2_000
+
+
+def design_of(chip: Chip, view: str, clusters: int | None) -> Design:
+    check_choice("view", view, VIEWS)
+    frame, cells = chip.frame, len(chip.cell_areas)
+    if clusters is not None and (view == "macros" or not cells):
+        warn(f"{frame.name}: has no cells to group in this view, so clusters has no effect")
+    if view == "macros":
+        nets = _macro_nets(chip)
+        source = Source(chip.files, chip.notes, np.full(cells, -1))
+        return macros_alone(replace(frame, nets=nets, _source=source))
+
+    usual = min(max(cells // CELLS_PER_CLUSTER, FEWEST_CLUSTERS), MOST_CLUSTERS)
+    group = _groups(chip, usual if clusters is None else whole("clusters", clusters, 1, MAX_MACROS))
+    made = _clusters(frame, np.bincount(group, chip.cell_areas).tolist())
+    names = [*_names(frame), *(cluster.name for cluster in made)]
+    wires = _contracted(chip.wires, len(names) - len(made), group) if cells else chip.wires
+    nets = _nets(wires, names)
+    return replace(
+        frame,
+        clusters=frame.clusters + made,
+        nets=_merged(nets) if cells else nets,
+        view=view,
+        _source=Source(chip.files, chip.notes, len(frame.clusters) + group),
+    )
+
+
+def viewed(design: Design, view: str) -> Design:
+    """A view of a design whose cells, if it ever had any, are already grouped or gone."""
+    check_choice("view", view, VIEWS)
+    if view == "macros":
+        return macros_alone(design)
+    if design.view == "macros":
+        raise InputError(
+            f"{design.name}: was saved in the macros view, which has no cells to cluster; "
+            "load the chip's own files"
+        )
+    return design
+
+
+def macros_alone(design: Design) -> Design:
+    """No clusters, no fixed macro, and only nets on two macros or more."""
+    macros, gone = {macro.name for macro in design.macros}, {c.name for c in design.clusters}
+    nets = [
+        replace(net, pins=tuple(pin for pin in net.pins if pin.node not in gone))
+        for net in design.nets
+        if len(macros.intersection(pin.node for pin in net.pins)) > 1
+    ]
+    source = source_of(design)
+    return replace(
+        _widened(design),
+        macros=tuple(replace(macro, fixed=None) for macro in design.macros),
+        nets=tuple(nets),
+        clusters=(),
+        view="macros",
+        _source=source and replace(source, cluster_of=np.full_like(source.cluster_of, -1)),
+    )
+
+
+def _widened(design: Design) -> Design:
+    """With a die that holds the fixed macros too. Their own positions are left as they were."""
+    nodes, count = geometry(Placement(design, {})), len(design.macros)
+    fixed, gap = nodes.placed[:count], design.tolerance
+    low = nodes.low[:count][fixed].min(axis=0, initial=0.0)
+    high = nodes.high[:count][fixed].max(axis=0, initial=0.0)
+    low[low > -gap] = 0
+    if design.pitch:
+        low = np.floor((low + gap) / design.pitch) * design.pitch
+    (x, y), size = low.tolist(), np.array([design.die.width, design.die.height])
+    fences = [
+        replace(fence, rectangles=tuple((a - x, b - y, w, h) for a, b, w, h in fence.rectangles))
+        for fence in design.fences
+    ]
+    return replace(
+        design,
+        die=Die(*(np.where(high > size + gap, high, size) - low).tolist()),
+        origin=(design.origin[0] + x, design.origin[1] + y),
+        terminals=tuple(replace(t, x=t.x - x, y=t.y - y) for t in design.terminals),
+        blockages=tuple(replace(b, x=b.x - x, y=b.y - y) for b in design.blockages),
+        fences=tuple(fences),
+    )
+
+
+def _names(frame: Design) -> list[str]:
+    parts = (frame.macros, frame.clusters, frame.terminals)
+    return [node.name for part in parts for node in part]
+
+
+def _net_of(wires: Wires) -> Ints:
+    return np.repeat(np.arange(len(wires.degrees)), wires.degrees)
+
+
+def _macro_nets(chip: Chip) -> tuple[Net, ...]:
+    names, wires = _names(chip.frame), chip.wires
+    return _nets(_only(wires, wires.node < len(names)), names)
+
+
+def _groups(chip: Chip, count: int) -> Ints:
+    wires, first = chip.wires, len(_names(chip.frame))
+    on_cell = wires.node >= first
+    net, cell = _net_of(wires)[on_cell], wires.node[on_cell] - first
+    return partition(chip.cell_areas, net, cell, wires.weights, count)
+
+
+def _clusters(frame: Design, areas: list[float]) -> tuple[Cluster, ...]:
+    """Squares of the cells' own area."""
+    stem, taken = "cluster_", _names(frame)
+    while any(name.startswith(stem) for name in taken):
+        stem += "_"
+    sides = (max(math.sqrt(area), SMALLEST) for area in areas)
+    return tuple(Cluster(f"{stem}{i}", side, side) for i, side in enumerate(sides))
+
+
+def _contracted(wires: Wires, first: int, group: Ints) -> Wires:
+    """With one pin, at its centre, for each cluster on a net."""
+    on_cell, node = np.flatnonzero(wires.node >= first), wires.node.copy()
+    node[on_cell] = first + group[node[on_cell] - first]
+    keys = _net_of(wires)[on_cell] * (first + len(group)) + node[on_cell]
+    kept = wires.node < first
+    offset = np.where(kept[:, None], wires.offset, 0.0)
+    kept[on_cell[np.unique(keys, return_index=True)[1]]] = True
+    return _only(wires._replace(node=node, offset=offset), kept)
+
+
+def _only(wires: Wires, kept: NDArray[np.bool_]) -> Wires:
+    """These pins, less any that is then alone on its net."""
+    net = _net_of(wires)
+    degrees = np.bincount(net[kept], minlength=len(wires.degrees))
+    nets, kept = np.flatnonzero(degrees > 1), kept & (degrees > 1)[net]
+    names = [wires.names[i] for i in nets.tolist()]
+    return Wires(degrees[nets], wires.node[kept], wires.offset[kept], wires.weights[nets], names)
+
+
+def _nets(wires: Wires, names: list[str]) -> tuple[Net, ...]:
+    centres = [Pin(name) for name in names]
+    pins = [centres[node] for node in wires.node.tolist()]
+    for i in np.flatnonzero(wires.offset.any(axis=1)).tolist():
+        pins[i] = Pin(pins[i].node, *wires.offset[i].tolist())
+    stops = np.cumsum(wires.degrees).tolist()
+    rows = zip(stops, wires.degrees.tolist(), wires.weights.tolist(), wires.names, strict=True)
+    return tuple(Net(tuple(pins[stop - n : stop]), weight, name) for stop, n, weight, name in rows)
+
+
+def _merged(nets: tuple[Net, ...]) -> tuple[Net, ...]:
+    """Nets with the same driver and sinks as one, of their total weight, under the first's name."""
+    copies: dict[object, list[Net]] = {}
+    for net in nets:
+        copies.setdefault((net.pins[0], frozenset(net.pins)), []).append(net)
+    return tuple(
+        replace(same[0], weight=math.fsum(net.weight for net in same)) if same[1:] else same[0]
+        for same in copies.values()
+    )

@@ -1,0 +1,157 @@
+"""What nets and outlines add to the proxy cost's bins. The annealer shares these with the meter.
+
+A map is flat, row after row. Demand has two: horizontal, then vertical. A net's bin is the one
+number `row << 16 | column`.
+"""
+
+import math
+
+from floorplan_env.kernels.jit import kernel
+from floorplan_env.kernels.layout import Array, Record, record
+from floorplan_env.kernels.simd import short_loops
+
+# `width` and `height` are a bin's. The others turn routes, or a macro's side, into ratios.
+BINS = record(
+    f8="width height per_horizontal per_vertical macro_horizontal macro_vertical",
+    i8="columns rows smoothing",
+)
+PARTLY = 1e-5  # a row or column with more than this uncovered is covered only partly
+SLIVER = 1e-9  # of a bin: rounding noise, which covers nothing
+COLUMN = 0xFFFF
+
+
+@kernel
+def bin_at(bins: Record, x: float, y: float) -> int:
+    """A point off the die belongs to the nearest bin."""
+    column = int(min(max(x / bins.width, 0.0), bins.columns - 1))
+    return int(min(max(y / bins.height, 0.0), bins.rows - 1)) << 16 | column
+
+
+@kernel
+def _across(bins: Record, steps: Array, row: int, a: int, b: int, weight: float) -> None:
+    steps[row * bins.columns + min(a, b)] += weight
+    steps[row * bins.columns + max(a, b)] -= weight
+
+
+@kernel
+def _up(bins: Record, steps: Array, column: int, a: int, b: int, weight: float) -> None:
+    steps[(bins.rows + min(a, b)) * bins.columns + column] += weight
+    steps[(bins.rows + max(a, b)) * bins.columns + column] -= weight
+
+
+@kernel
+def _elbow(bins: Record, steps: Array, p: int, q: int, weight: float) -> None:
+    _across(bins, steps, p >> 16, p & COLUMN, q & COLUMN, weight)
+    _up(bins, steps, q & COLUMN, p >> 16, q >> 16, weight)
+
+
+@kernel
+def route(bins: Record, steps: Array, reached: Array, count: int, weight: float) -> None:
+    """Add a net on `count` distinct bins, the driver's first, to the differences of the demand."""
+    short_loops()
+    if count == 3:
+        _route_three(bins, steps, reached[0], reached[1], reached[2], weight)
+    else:
+        for i in range(1, count):
+            _elbow(bins, steps, reached[0], reached[i], weight)
+
+
+@kernel
+def _sorted(p: int, q: int, r: int) -> tuple[int, int, int]:
+    least, most = min(p, q, r), max(p, q, r)
+    return least, p + q + r - least - most, most
+
+
+@kernel
+def _transposed(p: int) -> int:
+    return (p & COLUMN) << 16 | p >> 16
+
+
+@kernel
+def _route_three(bins: Record, steps: Array, p: int, q: int, r: int, weight: float) -> None:
+    a, b, c = _sorted(_transposed(p), _transposed(q), _transposed(r))
+    ax, bx, cx, ay, by, cy = a >> 16, b >> 16, c >> 16, a & COLUMN, b & COLUMN, c & COLUMN
+    stairs = ax < bx < cx and min(ay, cy) < by < max(ay, cy)
+    if stairs or (ax < bx == cx and ay < by) or by == cy:
+        _elbow(bins, steps, _transposed(a), _transposed(b), weight)
+        _elbow(bins, steps, _transposed(b), _transposed(c), weight)
+    else:
+        a, b, c = _sorted(p, q, r)
+        _across(bins, steps, b >> 16, ax, cx, weight)
+        _up(bins, steps, a & COLUMN, a >> 16, b >> 16, weight)
+        _up(bins, steps, c & COLUMN, c >> 16, b >> 16, weight)
+
+
+@kernel
+def _span(low: float, high: float, size: float, count: int) -> tuple[int, int]:
+    """The first line of bins that an interval covers, and the one past its last."""
+    first = math.floor(min(max(low / size + SLIVER, 0.0), count))
+    return first, math.ceil(min(max(high / size - SLIVER, 0.0), count))
+
+
+@kernel
+def _covered(low: float, high: float, size: float, line: int) -> float:
+    return min(high, (line + 1) * size) - max(low, line * size)
+
+
+@kernel
+def _ragged(low: float, high: float, size: float, first: int, stop: int) -> bool:
+    least = min(_covered(low, high, size, first), _covered(low, high, size, stop - 1))
+    return stop - first > 1 and size - least > PARTLY
+
+
+@kernel
+def fill(
+    bins: Record, density: Array, left: float, bottom: float, right: float, top: float, sign: float
+) -> None:
+    """Add the share of each bin that an outline covers."""
+    short_loops()
+    first, stop = _span(left, right, bins.width, bins.columns)
+    low, high = _span(bottom, top, bins.height, bins.rows)
+    for row in range(low, high):
+        share = sign * _covered(bottom, top, bins.height, row) / (bins.width * bins.height)
+        for column in range(first, stop):
+            density[row * bins.columns + column] += share * _covered(
+                left, right, bins.width, column
+            )
+
+
+@kernel
+def obstruct(
+    bins: Record, ratios: Array, left: float, bottom: float, right: float, top: float, sign: float
+) -> None:
+    """Add the routes that a macro takes."""
+    short_loops()
+    first, stop = _span(left, right, bins.width, bins.columns)
+    low, high = _span(bottom, top, bins.height, bins.rows)
+    across_stop = stop - _ragged(left, right, bins.width, first, stop)
+    up_stop = high - _ragged(bottom, top, bins.height, low, high)
+    for row in range(low, high):
+        taken = sign * bins.macro_horizontal * _covered(bottom, top, bins.height, row)
+        for column in range(first, across_stop):
+            ratios[row * bins.columns + column] += taken
+    for row in range(low, up_stop):
+        for column in range(first, stop):
+            taken = sign * bins.macro_vertical * _covered(left, right, bins.width, column)
+            ratios[(bins.rows + row) * bins.columns + column] += taken
+
+
+@kernel
+def add_demand(bins: Record, steps: Array, ratios: Array) -> None:
+    """Sum the differences in place, and add the smoothed ratios that they stand for."""
+    short_loops()
+    columns, rows, reach = bins.columns, bins.rows, bins.smoothing
+    for row in range(rows):
+        first, stop = max(0, row - reach), min(rows, row + reach + 1)
+        for column in range(columns):
+            at = row * columns + column
+            steps[at] += steps[at - 1] if column else 0.0
+            for other in range(first, stop):
+                ratios[other * columns + column] += steps[at] * bins.per_horizontal / (stop - first)
+    for row in range(rows, 2 * rows):
+        for column in range(columns):
+            at = row * columns + column
+            steps[at] += steps[at - columns] if row > rows else 0.0
+            first, stop = max(0, column - reach), min(columns, column + reach + 1)
+            for other in range(first, stop):
+                ratios[row * columns + other] += steps[at] * bins.per_vertical / (stop - first)

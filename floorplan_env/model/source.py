@@ -1,0 +1,16 @@
+"""What a design remembers of the chip files that it came from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Enough to read and write placements in those files' own terms. It is never saved."""
+
+    files: tuple[Path, ...]  # every one that was read, the named one first
+    notes: object  # the reader's own, which its writer takes back
+    cluster_of: NDArray[np.int64]  # for each cell, its place in `Design.clusters`, or -1

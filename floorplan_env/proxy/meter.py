@@ -1,0 +1,75 @@
+"""A design laid out for the proxy kernel, to measure any number of its placements."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from floorplan_env.kernels.bins import BINS
+from floorplan_env.kernels.jit import compile_entry
+from floorplan_env.kernels.layout import Array
+from floorplan_env.model.design import Design, pin_table
+from floorplan_env.model.geometry import Floats, Geometry, pin_offsets
+from floorplan_env.proxy import kernel
+from floorplan_env.proxy.cost import ProxyCost, routing_of
+
+# The share of the bins, or of the ratios, that each cost averages is one in so many.
+FULLEST, BUSIEST = 10, 20
+
+_kernel: Callable[..., None] | None = None
+
+
+class Meter:
+    def __init__(self, design: Design) -> None:
+        self.design, self.routing = design, routing_of(design)
+        pins = pin_table(design)
+        bounds = np.append(pins.starts, len(pins.node))
+        offset = np.ascontiguousarray(pins.offset, np.float64)
+        self._netlist = kernel.Netlist(len(design.macros), bounds, pins.node, offset, pins.weights)
+        self._stretches = bool(pins.relative.any())
+        self.grid = self._grid()
+        longest = (design.die.width + design.die.height) * math.fsum(pins.weights)
+        self.per_length = 1 / longest if longest else 0.0
+
+    def _grid(self) -> Array:
+        routing, die, grid = self.routing, self.design.die, np.zeros(1, BINS)
+        width, height = die.width / routing.columns, die.height / routing.rows
+        across, up = 1 / (height * routing.horizontal), 1 / (width * routing.vertical)
+        grid[0] = (
+            *(width, height, across, up),
+            *(routing.macro_horizontal * across, routing.macro_vertical * up),
+            *(routing.columns, routing.rows, routing.smoothing),
+        )
+        return grid
+
+    def __call__(self, nodes: Geometry) -> ProxyCost:
+        global _kernel
+        netlist, shape = self._netlist, (self.routing.rows, self.routing.columns)
+        if self._stretches:
+            netlist = netlist._replace(offset=np.ascontiguousarray(pin_offsets(self.design, nodes)))
+        bins = math.prod(shape)
+        maps = kernel.Maps(np.zeros(1), np.zeros(bins), np.zeros(2 * bins))
+        scratch = kernel.Scratch(
+            np.zeros(2 * bins), np.zeros(bins, np.int64), np.zeros(bins + 1, np.int64)
+        )
+        placed = kernel.Nodes(
+            *map(np.ascontiguousarray, (nodes.low, nodes.high, nodes.orientation))
+        )
+        arguments = self.grid, netlist, placed, maps, scratch
+        _kernel = _kernel or compile_entry(kernel.measure, arguments)
+        _kernel(*arguments)
+        ratios = maps.congestion.clip(min=0)  # sums of differences leave noise around 0
+        return ProxyCost(
+            wirelength=maps.hpwl.item() * self.per_length,
+            density=float(highest(maps.density, FULLEST).mean()) / 2,
+            congestion=float(highest(ratios, BUSIEST).mean()),
+            routing=self.routing,
+            density_map=maps.density.reshape(shape),
+            congestion_map=ratios.reshape(2, *shape),
+        )
+
+
+def highest(values: Floats, one_in: int) -> Floats:
+    """That share of the values, rounded down but at least one, with the lowest of them first."""
+    rest = len(values) - max(1, len(values) // one_in)
+    return np.partition(values, rest)[rest:]
