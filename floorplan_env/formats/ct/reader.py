@@ -1,0 +1,175 @@
+"""A netlist and its `.plc` as a chip."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from floorplan_env.errors import InputError, located, suggestion, warn
+from floorplan_env.files import beside, name_of, read_text
+from floorplan_env.formats.ct.header import Header, canvas
+from floorplan_env.formats.ct.netlist import Item, Notes, counts_of, read_items
+from floorplan_env.formats.ct.plc import Spot, read_spots
+from floorplan_env.limits import SMALLEST
+from floorplan_env.model.chip import Chip, Wires
+from floorplan_env.model.design import Design
+from floorplan_env.model.orientation import ORIENTATIONS, is_turned
+from floorplan_env.model.parts import Cluster, Macro, Terminal
+
+# A netlist that we wrote says so if its `.plc` could not be named `initial.plc`.
+OWN_PLC = "Initial placement beside this file : "
+
+
+def read_chip(path: Path, plc: Path | None = None) -> Chip:
+    text, header = read_text(path), Header()
+    plc = plc or _plc_beside(path, text)
+    plc_text = read_text(plc)
+    header.read(path, text)
+    header.read(plc, plc_text)
+    items = read_items(path, text)
+    if all(item.kind != "macro" for item in items):
+        raise InputError(f"{path}: holds no hard macros; check that the file is whole")
+    owners = _owners(path, items)
+    bodies = {index: item for index, item in enumerate(items) if item.kind != "macro_pin"}
+    spots = {index: item.centre for index, item in bodies.items() if item.centre}
+    spots |= read_spots(plc, plc_text, bodies, path.name)
+
+    parts: dict[str, dict[int, Item]] = {k: {} for k in ("macro", "cluster", "port", "stdcell")}
+    for index, item in bodies.items():
+        pinned = item.kind == "stdcell" and index in spots and spots[index].fixed
+        parts["port" if pinned else item.kind][index] = item
+    macros, clusters, terminals = [], [], []
+    for index, item in (parts["macro"] | parts["cluster"] | parts["port"]).items():
+        with located(f"{path}: line {item.line}"):
+            if item.kind == "macro":
+                macros.append(_macro(item, spots.get(index)))
+            elif item.kind == "cluster":
+                clusters.append(Cluster(item.full_name, *(max(s, SMALLEST) for s in item.pair)))
+            else:
+                terminals.append(_terminal(item, spots.get(index), plc))
+    if held := [spots[i].line for i in parts["cluster"] if i in spots and spots[i].fixed]:
+        warn(f"{plc}: line {held[0]}: {len(held):,} clusters are fixed, but clusters always move")
+
+    order = [index for part in parts.values() for index in part]
+    wires = _wires(path, items, owners, order)
+    die = canvas(header, plc)
+    with located(path):
+        frame = Design(
+            _name(path),
+            die,
+            tuple(macros),
+            terminals=tuple(terminals),
+            blockages=tuple(header.blockages),
+            clusters=tuple(clusters),
+            routing=header.routing(die),
+        )
+    areas = np.array([item.pair for item in parts["stdcell"].values()]).reshape(-1, 2).prod(axis=1)
+    notes = Notes(
+        {index: item.full_name for index, item in bodies.items() if index not in parts["stdcell"]},
+        {index: place for place, index in enumerate(parts["stdcell"])},
+        areas,
+        {
+            i: at._replace(orientation=at.orientation or items[i].orientation)
+            for i, at in spots.items()
+        },
+        _counts(plc, header, items, owners),
+        list(header.blockages.values()),
+    )
+    return Chip(frame, areas, wires, (path, plc), notes)
+
+
+def _plc_beside(path: Path, text: str) -> Path:
+    own = re.search(rf"^# {OWN_PLC}([^/\\\n\0]+\.plc)$", text[:4096], re.MULTILINE)
+    plc = path.with_name(own[1]) if own else beside(path.with_name("initial.plc"), ".plc")
+    if not plc.exists():
+        raise InputError(
+            f"{plc}: missing, and it holds the canvas and the grid; put it beside {path.name}, "
+            "or name another with --plc"
+        )
+    return plc
+
+
+def stem_of(path: Path) -> str:
+    return re.sub(r"(?i)(?<=.)\.pb$", "", name_of(path))
+
+
+def _name(path: Path) -> str:
+    """Most netlists are called `netlist`, and their folder names the chip."""
+    folder = path.absolute().parent.name
+    usual = stem_of(path).lower() == "netlist" and folder.strip(".") and folder.isprintable()
+    return folder if usual else stem_of(path)
+
+
+def _macro(item: Item, spot: Spot | None) -> Macro:
+    """It may be flipped from its first orientation, but never turned by a quarter."""
+    first = (spot and spot.orientation) or item.orientation
+    flips = tuple(other for other in ORIENTATIONS if is_turned(other) == is_turned(first))
+    fixed = spot.corner(*item.pair, first) if spot and spot.fixed else None
+    return Macro(item.full_name, *item.pair, flips, fixed)
+
+
+def _terminal(item: Item, spot: Spot | None, plc: Path) -> Terminal:
+    if spot is None:
+        raise InputError(
+            f"the port {item.name!r} has no position; give it x and y, or a row in {plc.name}"
+        )
+    return Terminal(item.full_name, spot.x, spot.y)
+
+
+def _owners(path: Path, items: list[Item]) -> dict[str, tuple[int, int]]:
+    """For each name, the index of its node and that of the node it is on: a pin's macro."""
+    indices: dict[str, int] = {}
+    for index, item in enumerate(items):
+        if indices.setdefault(item.name, index) != index:
+            raise InputError(
+                f"{path}: line {item.line}: the name {item.name!r} is used twice; rename one"
+            )
+    macros = {item.name for item in items if item.kind in ("macro", "cluster")}
+    for item in items:
+        if item.kind == "macro_pin" and item.owner not in macros:
+            raise InputError(
+                f"{path}: line {item.line}: the pin {item.name!r} is on {item.owner!r}, and no "
+                f"macro has that name{suggestion(item.owner, sorted(macros))}; correct "
+                "macro_name, and check that the file is whole"
+            )
+    return {item.name: (i, indices[item.owner or item.name]) for i, item in enumerate(items)}
+
+
+def _wires(
+    path: Path, items: list[Item], owners: dict[str, tuple[int, int]], order: list[int]
+) -> Wires:
+    drivers = [item for item in items if item.inputs]
+    ends = []
+    for driver in drivers:
+        for name in (driver.name, *driver.inputs):
+            if name not in owners:
+                raise InputError(
+                    f"{path}: line {driver.line}: {driver.name!r} drives {name!r}, and no node has "
+                    f"that name{suggestion(name, list(owners))}; correct the input, and check "
+                    "that the file is whole"
+                )
+            ends.append(owners[name])
+    pin, owner = np.array(ends, np.int64).reshape(-1, 2).T
+    number = np.zeros(len(items), np.int64)
+    number[order] = np.arange(len(order))
+    hard = np.array([item.kind == "macro" for item in items])
+    offsets = np.array([item.pair for item in items])
+    return Wires(
+        np.array([1 + len(driver.inputs) for driver in drivers], np.int64),
+        number[owner],
+        np.where((hard[owner] & (pin != owner))[:, None], offsets[pin], 0.0),
+        np.array([driver.weight for driver in drivers], np.float64),
+        [driver.full_name for driver in drivers],
+    )
+
+
+def _counts(
+    plc: Path, header: Header, items: list[Item], owners: dict[str, tuple[int, int]]
+) -> dict[str, int]:
+    kinds = (f"{items[owners[i.name][1]].kind}_pin" if i.owner else i.kind for i in items)
+    counts = counts_of(Counter(kinds))
+    for key, count in counts.items():
+        if (stated := header.counts.get(key.lower(), count)) != count:
+            warn(f"{plc}: {key} says {stated}, but the netlist holds {count}")
+    return counts
