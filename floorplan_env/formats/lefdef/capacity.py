@@ -1,0 +1,41 @@
+"""Routing resources, from the LEFs' layers, the DEF's tracks and the macros' obstructions."""
+
+import math
+from collections.abc import Sequence
+
+from floorplan_env.formats.lefdef.layout import Layout
+from floorplan_env.formats.lefdef.library import Library, Master
+from floorplan_env.model.parts import Die
+from floorplan_env.model.routing import Routing, default_bins
+
+
+def routing_of(
+    layout: Layout, library: Library, units: float, die: Die, macros: Sequence[Master]
+) -> Routing | None:
+    """None unless there are layers in both directions."""
+    layers = []  # name, direction, routes to a micron
+    for name, (horizontal, pitch) in library.layers.items():
+        routes = _density(layout.tracks.get((name, horizontal), [])) * units
+        if routes or pitch:
+            layers.append((name, horizontal, routes or 1 / (pitch or 1)))
+    if len({horizontal for _, horizontal, _ in layers[1:]}) == 2:
+        del layers[0]  # the cells' own wiring and power rails fill the lowest
+
+    total, taken = {True: 0.0, False: 0.0}, {True: 0.0, False: 0.0}
+    area = math.fsum(master.width * master.height for master in macros)
+    for name, horizontal, routes in layers:
+        covered = math.fsum(min(m.obstructed.get(name, 0.0), m.width * m.height) for m in macros)
+        total[horizontal] += routes
+        taken[horizontal] += routes * covered / area
+    if not all(total.values()):
+        return None
+    return Routing(*default_bins(die), total[True], total[False], taken[True], taken[False])
+
+
+def _density(patterns: list[tuple[float, float, float]]) -> float:
+    """Tracks to a database unit, of patterns that may interleave or follow one another."""
+    patterns = [(first, count, step) for first, count, step in {*patterns} if min(count, step) >= 1]
+    if not patterns:
+        return 0.0
+    span = max(first + count * step for first, count, step in patterns) - min(patterns)[0]
+    return math.fsum(count for _, count, _ in patterns) / span

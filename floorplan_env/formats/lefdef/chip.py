@@ -1,0 +1,226 @@
+"""A DEF and its LEFs as a chip, in microns from the corner of the core."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from floorplan_env.errors import InputError, located, warn
+from floorplan_env.files import decoded, name_of, read_bytes
+from floorplan_env.formats.lefdef.capacity import routing_of
+from floorplan_env.formats.lefdef.core import Core, core_of, row_boxes
+from floorplan_env.formats.lefdef.layout import Component, Layout
+from floorplan_env.formats.lefdef.library import Library, lefs_beside, read_library
+from floorplan_env.formats.lefdef.notes import Notes, slot_of
+from floorplan_env.formats.lefdef.regions import fenced, fences_of
+from floorplan_env.formats.lefdef.roles import Instance, Role, masters_of, role_of
+from floorplan_env.formats.lefdef.sections import read_layout
+from floorplan_env.formats.lefdef.shapes import Box, around
+from floorplan_env.formats.lefdef.wiring import NOWHERE, wires_of
+from floorplan_env.formats.lefdef.words import Names, Words
+from floorplan_env.limits import check_size
+from floorplan_env.model.chip import Chip
+from floorplan_env.model.design import Design
+from floorplan_env.model.geometry import Floats
+from floorplan_env.model.parts import NO_HALO, Blockage, Die, Macro, Position, Terminal
+
+
+def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
+    """Without `lef`, the LEFs beside the DEF are read."""
+    content, lefs = read_bytes(path), list(dict.fromkeys(lef)) or lefs_beside(path)
+    library = read_library(lefs)
+    layout = read_layout(Words(path, decoded(content, path)))
+    units = units_of(layout, library.units, "the LEF's")
+    rows = row_boxes(layout, library, units)
+    roles = _roles(layout, library, rows / units, units)
+    masters = masters_of(layout, library, lefs)
+    kinds = {name: (master, roles[master.name]) for name, master in masters.items()}
+    instances = [Instance(c, *kinds[c.master]) for c in layout.components.values()]
+
+    blocks = _blocks(layout, instances)
+    cells = [i for i in instances if i.role is Role.CELL and not i.component.fixed]
+    numbers = {cell.component.name: number for number, cell in enumerate(cells)}
+    others = [i for i in instances if i.role is not Role.MACRO and i.component.name not in numbers]
+    movable = [box for block in blocks if not block.component.fixed and (box := block.box(units))]
+    core = core_of(layout, library, units, rows, movable)
+    fences = fenced(layout, numbers)
+    macros = [_macro(layout, core, block, fences.get(block.component.name)) for block in blocks]
+    io_pins, anchors = _io_terminals(layout, core), _anchors(layout, core, others)
+    blockages = [*core.notches, *_stated(layout, macros), *_occupied(layout, core, others)]
+    fence_list = fences_of(layout, core)
+    with located(path):
+        die = Die(core.box.width / units, core.box.height / units)
+        frame = Design(
+            layout.name or name_of(path),
+            die,
+            tuple(macros),
+            terminals=(*io_pins.values(), *anchors),
+            blockages=tuple(Blockage(*core.rectangle(box)) for box in blockages),
+            pitch=core.step / units,
+            fences=fence_list,
+            routing=routing_of(layout, library, units, die, [block.master for block in blocks]),
+            origin=(core.box.left / units, core.box.bottom / units),
+        )
+
+    names = [*(m.name for m in frame.macros), *(t.name for t in frame.terminals), *numbers]
+    node = {name: number for number, name in enumerate(names)}
+    nodes = np.array([node.get(name, NOWHERE) for name in layout.components], np.int64)
+    wires = wires_of(layout, instances, nodes, {pin: node[t.name] for pin, t in io_pins.items()})
+    notes = Notes(
+        content,
+        units,
+        {block.component.name: slot_of(layout.words, block.component) for block in blocks},
+        numbers,
+        np.array([(cell.master.width, cell.master.height) for cell in cells]).reshape(-1, 2),
+        corners_of((cell.component for cell in cells), units),
+        frozenset(other.component.name for other in others),
+        frozenset(name for name, role in roles.items() if role is not Role.MACRO),
+    )
+    return Chip(frame, notes.cell_sizes.prod(axis=1), wires, (path, *lefs), notes)
+
+
+def units_of(layout: Layout, usual: float | None, whose: str) -> float:
+    if layout.units:
+        return layout.units
+    path, remedy = layout.words.path, "add a line such as UNITS DISTANCE MICRONS 2000 ;"
+    if not usual or usual < 1:
+        raise InputError(f"{path}: states no units; {remedy}")
+    warn(f"{path}: states no units, so {whose} {usual:g} to a micron are used; {remedy}")
+    return usual
+
+
+def corners_of(components: Iterable[Component | None], units: float) -> Floats:
+    spots = [c.spot[:2] if c and c.spot else (math.nan, math.nan) for c in components]
+    return np.array(spots, np.float64).reshape(-1, 2) / units
+
+
+def _roles(layout: Layout, library: Library, rows: Floats, units: float) -> dict[str, Role]:
+    """Of every master. `rows` are in microns."""
+    if len(rows):
+        heights = Counter((rows[:, 2:] - rows[:, :2]).min(axis=1).round(6).tolist())
+        row_height = heights.most_common(1)[0][0]
+        width, height = rows[:, 2:].max(axis=0) - rows[:, :2].min(axis=0)
+    else:
+        row_height = min((m.height for m in library.masters.values() if m.height), default=math.inf)
+        die = around(layout.outline or [(0.0, 0.0)])
+        width, height = die.width / units, die.height / units
+    return {name: role_of(m, row_height, (width, height)) for name, m in library.masters.items()}
+
+
+def _blocks(layout: Layout, instances: list[Instance]) -> list[Instance]:
+    path, blocks = layout.words.path, [i for i in instances if i.role is Role.MACRO]
+    if not blocks:
+        raise InputError(
+            f"{path}: none of its {len(instances):,} components is a macro; "
+            "export the DEF with its macros, and give their masters CLASS BLOCK in the LEF"
+        )
+    with located(path):
+        check_size(len(blocks))
+    if guessed := [i for i in blocks if i.master.kind[:1] in ((), ("CORE",))]:
+        warn(
+            f"{layout.words.where(guessed[0].component.start)}: {len(guessed):,} components are "
+            f"too tall for cells and count as macros, first of {guessed[0].master.name!r}; "
+            "give their masters CLASS BLOCK"
+        )
+    return blocks
+
+
+def _macro(layout: Layout, core: Core, block: Instance, fence: str | None) -> Macro:
+    component, master, spot = block.component, block.master, block.component.spot
+    with layout.words.located(component.start), located(f"a macro of {master.name!r}"):
+        fixed = spot if component.fixed else None
+        left, bottom, right, top = (side / core.units for side in component.halo or NO_HALO)
+        return Macro(
+            component.name,
+            master.width,
+            master.height,
+            master.orientations,
+            Position(*core.point(fixed.x, fixed.y), fixed.orientation) if fixed else None,
+            halo=(left, bottom, right, top),
+            fence=fence,
+        )
+
+
+def _io_terminals(layout: Layout, core: Core) -> dict[str, Terminal]:
+    """By the pin's name, which gains a prefix if a component has it too."""
+    terminals, unplaced = {}, []
+    taken = {*layout.components, *layout.io_pins}
+    for name, pin in layout.io_pins.items():
+        if pin.supply or pin.net in layout.netlist.supplies:
+            continue
+        if not pin.corners:
+            unplaced.append(name)
+            continue
+        own = name
+        while name in layout.components and own in taken:
+            own = f"PIN:{own}"
+        taken.add(own)
+        with layout.words.located(pin.start):
+            terminals[name] = Terminal(own, *core.point(*around(pin.corners).centre))
+    if unplaced:
+        warn(
+            f"{layout.words.where(layout.io_pins[unplaced[0]].start)}: {len(unplaced):,} IO pins "
+            f"have no location and are left out, first {unplaced[0]!r}; "
+            "place the pins first if they should pull on the macros"
+        )
+    return terminals
+
+
+def _anchors(layout: Layout, core: Core, others: list[Instance]) -> list[Terminal]:
+    """Fixed cells, pads and bumps that have a signal pin."""
+    terminals, unplaced = [], []
+    for other in others:
+        if (box := other.box(core.units)) is None:
+            unplaced += [other.component] * (other.role is not Role.FILLER)
+        elif other.role is not Role.FILLER and any(
+            not pin.supply for pin in other.master.pins.values()
+        ):
+            with layout.words.located(other.component.start):
+                terminals.append(Terminal(other.component.name, *core.point(*box.centre)))
+    if unplaced:
+        warn(
+            f"{layout.words.where(unplaced[0].start)}: {len(unplaced):,} pads have no location "
+            f"and are left out, first {unplaced[0].name!r}; place them first"
+        )
+    return terminals
+
+
+def _occupied(layout: Layout, core: Core, others: list[Instance]) -> list[Box]:
+    """What fixed cells and pads take of the core."""
+    boxes, fillers = [], []
+    for other in others:
+        box = other.box(core.units)
+        if other.role is Role.FILLER and (not box or box.within(core.box).area):
+            fillers.append(other.component)
+        elif other.role in (Role.CELL, Role.PAD) and box and box.within(core.box).area:
+            boxes.append(box)
+    if fillers:
+        warn(
+            f"{layout.words.where(fillers[0].start)}: {len(fillers):,} tap, end-cap and filler "
+            f"cells are left out, first {fillers[0].name!r}; macros may cover them, so insert "
+            "them again in your flow"
+        )
+    return boxes
+
+
+def _stated(layout: Layout, macros: list[Macro]) -> list[Box]:
+    """The hard placement blockages."""
+    boxes, by_name = [], Names({macro.name: macro for macro in macros})
+    left_out: dict[str, list[int]] = {}
+    for start, kind, component, shapes in layout.keepouts:
+        macro = by_name.find(component) if component else None
+        if kind == "routing":
+            why = "routing blockages are left out, as macros may stand under them"
+        elif kind == "soft":
+            why = "SOFT or PARTIAL blockages are left out, as they bind only cells"
+        elif macro and not macro.fixed:
+            why = "blockages of movable macros are left out; use a HALO, which moves with its macro"
+        else:
+            boxes += [box for box in shapes if box.area]
+            continue
+        left_out.setdefault(why, []).append(start)
+    for why, starts in left_out.items():
+        warn(f"{layout.words.where(starts[0])}: {len(starts):,} {why}")
+    return boxes

@@ -1,0 +1,124 @@
+"""The core area: where the rows are, and the grid that macros stand on."""
+
+import math
+from fractions import Fraction
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from floorplan_env.errors import InputError, warn
+from floorplan_env.formats.lefdef.layout import Layout
+from floorplan_env.formats.lefdef.library import Library
+from floorplan_env.formats.lefdef.shapes import Box, Point, around, boxes_of
+from floorplan_env.formats.lefdef.words import Names
+from floorplan_env.model.geometry import Floats
+from floorplan_env.model.orientation import oriented
+
+
+class Core(NamedTuple):
+    """In database units. The box's lower-left corner is on the grid."""
+
+    box: Box
+    units: float
+    step: int
+    notches: list[Box]  # what a die that is no rectangle lacks of the box
+
+    def point(self, x: float, y: float) -> Point:
+        """In microns from the corner."""
+        return (x - self.box.left) / self.units, (y - self.box.bottom) / self.units
+
+    def rectangle(self, box: Box) -> tuple[float, float, float, float]:
+        return *self.point(box.left, box.bottom), box.width / self.units, box.height / self.units
+
+
+def in_units(microns: float, units: float) -> float:
+    return round(microns * units, 6)
+
+
+def row_boxes(layout: Layout, library: Library, units: float) -> Floats:
+    """(rows, 4). A site that no LEF defines is as wide as its step and as high as its rows."""
+    sites, levels = Names(library.sites), dict[str, set[float]]()
+    for row in layout.rows:
+        levels.setdefault(row.site, set()).add(row.spot.y)
+    heights = {
+        site: min((b - a for a, b in pairwise(sorted(ys))), default=0.0)
+        for site, ys in levels.items()
+    }
+    boxes, unsized = [], []
+    for row in layout.rows:
+        (x, y, orientation), (columns, rows), (dx, dy) = row.spot, row.counts, row.steps
+        if site := sites.find(row.site):
+            width, height = (in_units(side, units) for side in oriented(*site.size, orientation))
+        else:
+            width, height = abs(dx), abs(dy) or heights[row.site]
+        if not (width and height):
+            unsized.append(row)
+        elif not (site and site.for_pads):
+            last = x + (columns - 1) * (dx or width), y + (rows - 1) * (dy or height)
+            box = around([(x, y), last])
+            boxes.append((box.left, box.bottom, box.right + width, box.top + height))
+    if unsized:
+        warn(
+            f"{layout.words.where(unsized[0].start)}: no LEF gives the size of the site "
+            f"{unsized[0].site!r}, so {len(unsized):,} rows do not count towards the core; "
+            "add the technology's LEF with --lef"
+        )
+    return np.array(boxes, np.float64).reshape(-1, 4)
+
+
+def core_of(
+    layout: Layout, library: Library, units: float, rows: Floats, placed: list[Box]
+) -> Core:
+    """The box around the rows, and around those `placed` movable macros that they are cut for."""
+    path = layout.words.path
+    if not len(rows) and not layout.outline:
+        raise InputError(f"{path}: has no DIEAREA and no ROW; make the floorplan, then export it")
+    box = die = around(layout.outline) if layout.outline else _span(rows)
+    clear = [b for b in placed if len(rows) and b.within(die) == b and not _meets(rows, b).any()]
+    if clear:
+        warn(
+            f"{path}: no rows lie under {len(clear):,} movable macros; "
+            "once they have moved, make the rows again and cut them in your flow"
+        )
+    if len(rows):
+        box = _span(np.vstack([rows, *clear])).within(die)
+
+    step = _step(library, units)
+    left, bottom = (math.ceil(side / step) * step for side in box[:2])
+    core = Box(left, bottom, box.right, box.top)
+    if not core.area:
+        raise InputError(f"{path}: the core has no area; check DIEAREA and each ROW against it")
+    margins = np.minimum(np.subtract(box[:2], die[:2]), np.subtract(die[2:], box[2:]))
+    outside = boxes_of(layout.outline, die.corners) if layout.outline else []
+    notches = [_grown(notch, margins, rows).within(core) for notch in outside]
+    return Core(core, units, step, [notch for notch in notches if notch.area])
+
+
+def _span(boxes: Floats) -> Box:
+    return Box(*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist())
+
+
+def _meets(rows: Floats, box: Box) -> NDArray[np.bool_]:
+    left, bottom, right, top = rows.T
+    met: NDArray[np.bool_] = (
+        (left < box.right) & (right > box.left) & (bottom < box.top) & (top > box.bottom)
+    )
+    return met
+
+
+def _grown(notch: Box, margins: Floats, rows: Floats) -> Box:
+    """With the margin that the core keeps from the die's edge, on each side where the rows do."""
+    for side, (name, sign) in enumerate(zip(Box._fields, (-1, -1, 1, 1), strict=True)):
+        wider = notch._replace(**{name: notch[side] + sign * float(margins[side % 2])})
+        facing = rows[_meets(rows, wider), (side + 2) % 4]
+        room = (sign * (facing - notch[side])).min(initial=margins[side % 2])
+        notch = notch._replace(**{name: notch[side] + sign * max(float(room), 0.0)})
+    return notch
+
+
+def _step(library: Library, units: float) -> int:
+    """The fewest whole database units that make a multiple of every LEF's grid."""
+    shares = (Fraction(grid * units).limit_denominator(100) for grid in library.grids)
+    return math.lcm(*(share.numerator or 1 for share in shares))

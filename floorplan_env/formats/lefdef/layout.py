@@ -1,0 +1,97 @@
+"""What a DEF states, in its own database units. Each `start` is a statement's place in the text."""
+
+from array import array
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple
+
+from floorplan_env.formats.lefdef.shapes import Box, Point
+from floorplan_env.formats.lefdef.words import Words
+
+STATUSES = ("PLACED", "FIXED", "COVER", "UNPLACED")
+
+
+class Spot(NamedTuple):
+    x: float
+    y: float
+    orientation: str
+
+
+class Component(NamedTuple):
+    start: int
+    name: str
+    master: str
+    spot: Spot | None
+    fixed: bool
+    halo: tuple[float, ...]
+    region: str | None
+
+
+class IoPin(NamedTuple):
+    start: int
+    net: str | None
+    corners: list[Point]  # of its shapes; none if it is unplaced
+    drives: bool
+    supply: bool
+
+
+class Row(NamedTuple):
+    start: int
+    site: str
+    spot: Spot
+    counts: Point
+    steps: Point
+
+
+class Keepout(NamedTuple):
+    """An entry of BLOCKAGES."""
+
+    start: int
+    kind: str  # hard, soft or routing
+    component: str | None
+    boxes: list[Box]
+
+
+class Region(NamedTuple):
+    start: int
+    kind: str | None
+    boxes: list[Box]
+
+
+class Group(NamedTuple):
+    start: int
+    members: list[str]
+    region: str
+
+
+@dataclass
+class Netlist:
+    """NETS in flat arrays. Names are numbered as they come, and looked up once all is read."""
+
+    names: list[str] = field(default_factory=list)
+    starts: list[int] = field(default_factory=list)
+    weights: list[float] = field(default_factory=list)
+    degrees: list[int] = field(default_factory=list)
+    owners: "array[int]" = field(default_factory=lambda: array("q"))  # for each pin
+    pins: "array[int]" = field(default_factory=lambda: array("q"))
+    owner_numbers: dict[str, int] = field(default_factory=lambda: defaultdict(count().__next__))
+    pin_numbers: dict[str, int] = field(default_factory=lambda: defaultdict(count().__next__))
+    supplies: set[str] = field(default_factory=set)  # names of power and ground nets
+
+
+@dataclass
+class Layout:
+    words: Words
+    name: str | None = None
+    units: float | None = None  # to a micron
+    outline: list[Point] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    # By layer and whether they run horizontally: each pattern's first track, count and step.
+    tracks: dict[tuple[str, bool], list[tuple[float, float, float]]] = field(default_factory=dict)
+    components: dict[str, Component] = field(default_factory=dict)
+    io_pins: dict[str, IoPin] = field(default_factory=dict)
+    keepouts: list[Keepout] = field(default_factory=list)
+    regions: dict[str, Region] = field(default_factory=dict)
+    groups: list[Group] = field(default_factory=list)
+    netlist: Netlist = field(default_factory=Netlist)

@@ -1,0 +1,277 @@
+"""LEF files: masters with their pins, sites, routing layers and the manufacturing grid."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from floorplan_env.errors import InputError
+from floorplan_env.files import kind_of, name_of, read_text
+from floorplan_env.formats.lefdef.shapes import Point, around, points_of, polygon_area
+from floorplan_env.formats.lefdef.words import Words, cut_short, malformed
+from floorplan_env.formats.lines import to_number
+from floorplan_env.limits import SMALLEST, number
+from floorplan_env.model.orientation import ORIENTATIONS
+
+SUPPLIES = ("POWER", "GROUND")
+_CLASSES = ("BLOCK", "CORE", "COVER", "ENDCAP", "PAD", "RING")
+_NAMED_BLOCKS = ("VIA", "VIARULE", "NONDEFAULTRULE", "ARRAY")
+_PLAIN_BLOCKS = ("PROPERTYDEFINITIONS", "SPACING", "IRDROP", "NOISETABLE", "CORRECTIONTABLE")
+# What would be lost in a statement that lacks its semicolon.
+_IN_LIBRARY = frozenset(["END", "LAYER", "MACRO", "MANUFACTURINGGRID", "SITE", "UNITS"])
+_IN_LAYER = frozenset(["DIRECTION", "END", "PITCH", "TYPE"])
+_IN_MACRO = frozenset(["CLASS", "END", "OBS", "ORIGIN", "PIN", "SIZE", "SYMMETRY"])
+_IN_PIN = frozenset(["DIRECTION", "END", "PORT", "USE"])
+_IN_PORT = frozenset(["END", "LAYER", "POLYGON", "RECT"])
+
+
+class MasterPin(NamedTuple):
+    offset: Point  # of the middle of its shapes, from the master's centre
+    drives: bool
+    supply: bool
+
+
+class Master(NamedTuple):
+    name: str
+    kind: tuple[str, ...]  # the words of its CLASS
+    width: float
+    height: float
+    orientations: tuple[str, ...]
+    pins: dict[str, MasterPin]
+    obstructed: dict[str, float]  # the area on each layer, by its name in lower case
+
+
+class Site(NamedTuple):
+    size: Point
+    for_pads: bool
+
+
+class Layer(NamedTuple):
+    horizontal: bool
+    pitch: float | None
+
+
+@dataclass
+class Library:
+    """Several LEFs as one. The first definition of a name counts."""
+
+    masters: dict[str, Master] = field(default_factory=dict)
+    sites: dict[str, Site] = field(default_factory=dict)
+    layers: dict[str, Layer] = field(default_factory=dict)  # lowest first, in lower case
+    grids: set[float] = field(default_factory=set)
+    units: float | None = None
+    homes: dict[str, Path] = field(default_factory=dict)  # the file of each master
+    rivals: dict[str, Path] = field(default_factory=dict)  # one that defines it differently
+
+
+def lefs_beside(path: Path) -> list[Path]:
+    """Every LEF in a DEF's folder, its namesake first."""
+    found = [
+        other
+        for other in path.parent.glob("[!.]*")
+        if kind_of(other) in (".lef", ".tlef") and other.is_file()
+    ]
+    return sorted(found, key=lambda other: (name_of(other) != name_of(path), other.name))
+
+
+def read_library(paths: Sequence[Path]) -> Library:
+    library = Library()
+    for path in paths:
+        words = Words(path, read_text(path))
+        with words.located():
+            _read(words, library)
+    return library
+
+
+def _read(words: Words, library: Library) -> None:
+    if not (keyword := words.begin()):
+        raise InputError("the file is empty; copy or export it again")
+    while keyword:
+        if keyword == "MACRO":
+            master = _master(words, words.word())
+            library.homes.setdefault(master.name, words.path)
+            if library.masters.setdefault(master.name, master) != master:
+                library.rivals[master.name] = words.path
+        elif keyword == "SITE":
+            _site(words, words.word(), library)
+        elif keyword == "LAYER":
+            _layer(words, words.word(), library)
+        elif keyword == "UNITS":
+            for inner in words.until_end("UNITS", "UNITS"):
+                rest = words.rest(_IN_LIBRARY)
+                if inner == "DATABASE" and library.units is None:
+                    library.units = positive("DATABASE MICRONS", " ".join(rest[1:]))
+        elif keyword == "MANUFACTURINGGRID":
+            grid = to_number(keyword, " ".join(words.rest(_IN_LIBRARY)))
+            library.grids.add(number(keyword, grid, 0.0))
+        elif keyword in _NAMED_BLOCKS:
+            _skip_block(words, keyword, words.word())
+        elif keyword in _PLAIN_BLOCKS:
+            _skip_block(words, keyword, keyword)
+        elif keyword == "BEGINEXT":
+            words.skip_past(r"\bENDEXT\b", keyword)
+        elif keyword == "END":  # libraries that were joined into one file go on after it
+            if (name := words.word()).upper() != "LIBRARY":
+                raise InputError(f"END {name:.60} closes nothing; remove it or restore its start")
+        elif keyword in ("DESIGN", "DIEAREA", "COMPONENTS"):
+            raise InputError("this is a DEF, not a LEF; give --lef the libraries that it uses")
+        elif keyword != ";":
+            words.rest(_IN_LIBRARY)
+        keyword = words.begin()
+
+
+def positive(what: str, word: str) -> float:
+    return number(what, to_number(what, word), SMALLEST)
+
+
+def _skip_block(words: Words, keyword: str, name: str) -> None:
+    opening, before = words.start, ""
+    while (word := words.begin()) != name.upper() or before != "END":
+        if not word:
+            words.start = opening
+            raise cut_short(f"inside this {keyword}, with no END {name}")
+        before = word
+
+
+def _size(rest: list[str]) -> Point:
+    if len(rest) != 3 or rest[1].upper() != "BY":
+        raise malformed("SIZE", rest, "SIZE WIDTH BY HEIGHT ;")
+    width, height = (number("SIZE", to_number("SIZE", word), 0.0) for word in rest[::2])
+    return width, height
+
+
+def _site(words: Words, name: str, library: Library) -> None:
+    size, for_pads = None, False
+    for keyword in words.until_end(f"SITE {name}", name):
+        rest = words.rest(_IN_MACRO)
+        if keyword == "SIZE":
+            size = _size(rest)
+        elif keyword == "CLASS":
+            for_pads = "PAD" in map(str.upper, rest)
+    if size and all(size):
+        library.sites.setdefault(name, Site(size, for_pads))
+
+
+def _layer(words: Words, name: str, library: Library) -> None:
+    said: dict[str, str] = {}
+    pitches: list[float] = []
+    for keyword in words.until_end(f"LAYER {name}", name):
+        if keyword == "PITCH":
+            pitches = [to_number(keyword, word) for word in words.rest(_IN_LAYER)]
+        elif keyword in ("TYPE", "DIRECTION"):
+            said[keyword] = " ".join(words.rest(_IN_LAYER)).upper()
+        else:
+            words.skip()
+    if said.get("TYPE") == "ROUTING" and said.get("DIRECTION") in ("HORIZONTAL", "VERTICAL"):
+        horizontal = said["DIRECTION"] == "HORIZONTAL"
+        pitch = pitches[-1 if horizontal else 0] if pitches else 0.0  # of two, the first is in x
+        library.layers.setdefault(name.lower(), Layer(horizontal, pitch if pitch > 0 else None))
+
+
+def _master(words: Words, name: str) -> Master:
+    opening, kind, symmetry = words.start, [], []
+    size, origin = None, (0.0, 0.0)
+    said: dict[str, set[str]] = defaultdict(set)  # each pin's DIRECTION and USE
+    shapes: dict[str, list[Point]] = defaultdict(list)
+    obstructed: dict[str, float] = defaultdict(float)
+    for keyword in words.until_end(f"MACRO {name}", name):
+        if keyword == "PIN":
+            pin = words.word()
+            _pin(words, pin, said[pin], shapes[pin])
+        elif keyword == "OBS":
+            for layer, _, area in _shapes(words, f"the OBS of {name}"):
+                obstructed[layer] += area
+        elif keyword == "DENSITY":
+            for _ in words.until_end(keyword):
+                words.skip()
+        elif keyword == "TIMING":
+            _skip_block(words, keyword, keyword)
+        elif keyword == "MACRO":
+            raise InputError(f"MACRO {name} is still open; close it with END {name}")
+        elif keyword == "SIZE":
+            size = _size(words.rest(_IN_MACRO))
+        elif keyword == "ORIGIN":
+            origin = points_of(words.rest(_IN_MACRO))[0]
+        elif keyword == "CLASS":
+            kind = [word.upper() for word in words.rest(_IN_MACRO)]
+            if not kind or kind[0] not in _CLASSES:
+                raise malformed(keyword, kind, f"CLASS and one of {', '.join(_CLASSES)}")
+        elif keyword == "SYMMETRY":
+            symmetry += [word.upper() for word in words.rest(_IN_MACRO)]
+            if not {"X", "Y", "R90"}.issuperset(symmetry):
+                raise malformed(keyword, symmetry, "SYMMETRY and any of X, Y and R90")
+        else:
+            words.rest(_IN_MACRO)
+    if size is None:
+        words.start = opening
+        raise InputError(f"MACRO {name} has no size; add SIZE WIDTH BY HEIGHT ;")
+
+    pins = {}
+    for pin, corners in shapes.items():
+        offset = 0.0, 0.0
+        if corners:
+            x, y = around(corners).centre
+            offset = x + origin[0] - size[0] / 2, y + origin[1] - size[1] / 2
+        pins[pin] = MasterPin(offset, "OUTPUT" in said[pin], not said[pin].isdisjoint(SUPPLIES))
+    return Master(name, tuple(kind), *size, _orientations(symmetry), pins, dict(obstructed))
+
+
+def _orientations(symmetry: list[str]) -> tuple[str, ...]:
+    """All that these mirrors and quarter turns reach from N."""
+    x, y = "X" in symmetry, "Y" in symmetry
+    if "R90" in symmetry:
+        return ORIENTATIONS if x or y else ("N", "W", "S", "E")
+    return ("N", *["S"] * (x and y), *["FN"] * y, *["FS"] * x)
+
+
+def _pin(words: Words, name: str, said: set[str], corners: list[Point]) -> None:
+    for keyword in words.until_end(f"PIN {name}", name):
+        if keyword == "PORT":
+            for _, points, _ in _shapes(words, f"a PORT of {name}"):
+                corners += points
+        elif keyword == "PIN":
+            raise InputError(f"PIN {name} is still open; close it with END {name}")
+        elif keyword in ("DIRECTION", "USE"):
+            said.update(word.upper() for word in words.rest(_IN_PIN))
+        else:
+            words.rest(_IN_PIN)
+
+
+def _shapes(words: Words, what: str) -> Iterator[tuple[str, list[Point], float]]:
+    """Each shape's layer, points that span it, and its area."""
+    layer = ""
+    for keyword in words.until_end(what):
+        rest = words.rest(_IN_PORT)
+        if keyword == "LAYER":
+            layer = "".join(rest[:1]).lower()
+        elif keyword in ("RECT", "POLYGON", "PATH", "VIA"):
+            yield layer, *_shape(keyword, rest)
+        elif keyword not in ("CLASS", "WIDTH", "PROPERTY"):
+            raise InputError(f"{keyword:.60} comes inside {what}; close that with END")
+
+
+def _shape(keyword: str, rest: list[str]) -> tuple[list[Point], float]:
+    repeats = False
+    while rest and (option := rest[0].upper()) in ("MASK", "ITERATE"):
+        repeats |= option == "ITERATE"
+        rest = rest[2 if option == "MASK" else 1 :]
+    columns, rows, dx, dy = 1.0, 1.0, 0.0, 0.0
+    if repeats:
+        rest, (columns, rows, dx, dy) = rest[:-7], step_pattern(rest[-7:])
+    points = points_of(rest[:-1] if keyword == "VIA" else rest, 2 if keyword == "RECT" else 1)
+    area = around(points).area if keyword == "RECT" else 0.0
+    area = polygon_area(points) if keyword == "POLYGON" else area
+    if repeats:
+        points += [(x + (columns - 1) * dx, y + (rows - 1) * dy) for x, y in points]
+    return points, area * columns * rows
+
+
+def step_pattern(words: list[str]) -> tuple[float, float, float, float]:
+    """Columns, rows and their steps, which are 0 where none are given."""
+    frame = [word.upper() for word in words[:5:2]]
+    if (len(words), frame) not in ((4, ["DO", "BY"]), (7, ["DO", "BY", "STEP"])):
+        raise malformed("...", words, "DO COLUMNS BY ROWS STEP X Y")
+    dx, dy = points_of(words[5:])[0] if words[5:] else (0.0, 0.0)
+    columns, rows = (number("a count", to_number("a count", word), 0.0) for word in words[1:4:2])
+    return columns, rows, dx, dy

@@ -1,0 +1,42 @@
+"""What a design keeps of its DEF, to read placements of it and to write it again."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from floorplan_env.formats.lefdef.layout import STATUSES, Component
+from floorplan_env.formats.lefdef.words import Span, Words
+from floorplan_env.model.design import Design, source_of
+from floorplan_env.model.geometry import Floats
+
+
+class Slot(NamedTuple):
+    """Where a macro's placement stands in the decoded text."""
+
+    component: Component
+    clause: tuple[Span, ...]  # each word, from the status on; none if there is no such clause
+    end: int  # of the statement's last word
+
+
+@dataclass(frozen=True, eq=False)
+class Notes:
+    content: bytes
+    units: float
+    slots: dict[str, Slot]
+    cells: dict[str, int]  # the movable ones, numbered
+    cell_sizes: Floats  # (cells, 2)
+    cell_corners: Floats  # (cells, 2), in the file's microns; NaN where unplaced
+    others: frozenset[str]  # the remaining components
+    small_masters: frozenset[str]  # all in the LEFs that make no macro
+
+
+def notes_of(design: Design) -> Notes | None:
+    source = source_of(design)
+    return source.notes if source and isinstance(source.notes, Notes) else None
+
+
+def slot_of(words: Words, component: Component) -> Slot:
+    spans = list(words.spans(component.start))
+    said = [words.text[a:b].upper() for a, b in spans] + ["+"]
+    first = next((i for i in range(4, len(spans)) if said[i - 1] == "+" and said[i] in STATUSES), 0)
+    clause = spans[first : said.index("+", first)] if first else []
+    return Slot(component, tuple(clause), spans[-1][1])

@@ -1,0 +1,108 @@
+"""A DEF as a placement of a design."""
+
+from pathlib import Path
+
+import numpy as np
+
+from floorplan_env.errors import InputError, suggestion, warn
+from floorplan_env.files import read_text
+from floorplan_env.formats.lefdef.chip import corners_of, units_of
+from floorplan_env.formats.lefdef.layout import Component, Layout
+from floorplan_env.formats.lefdef.notes import Notes, notes_of
+from floorplan_env.formats.lefdef.sections import read_layout
+from floorplan_env.formats.lefdef.words import Names, Words, loose
+from floorplan_env.limits import SMALLEST
+from floorplan_env.model.design import Design, source_of
+from floorplan_env.model.orientation import is_turned
+from floorplan_env.model.parts import Position
+from floorplan_env.model.placement import Placement
+
+
+def read_placement(path: Path, design: Design) -> Placement:
+    layout, notes = read_layout(Words(path, read_text(path)), ["COMPONENTS"]), notes_of(design)
+    units = units_of(layout, notes.units if notes else None, "the design's")
+    macros, cells = _sorted(layout, design, notes)
+    positions = {}
+    for name, component in macros.items():
+        if spot := component.spot:
+            x, y = (round(a / units - b, 10) for a, b in zip(spot[:2], design.origin, strict=True))
+            with layout.words.located(component.start):
+                positions[name] = Position(x, y, spot.orientation)
+    if not notes or not design.clusters or _stale(notes, macros, cells, units):
+        return Placement(design, positions)
+    with layout.words.located():
+        return Placement(design, positions, _clusters(design, notes, cells, units))
+
+
+def _sorted(
+    layout: Layout, design: Design, notes: Notes | None
+) -> tuple[dict[str, Component], list[Component | None]]:
+    """The component of each macro by name, and of each cell by number."""
+    words, macro_names = layout.words, [macro.name for macro in design.macros]
+    numbers, macros = notes.cells if notes else {}, dict[str, Component]()
+    rest = notes.others if notes else (terminal.name for terminal in design.terminals)
+    names = Names({name: name for part in (macro_names, numbers, rest) for name in part})
+    cells: list[Component | None] = [None] * len(numbers)
+    wanted, strangers = set(macro_names), []
+    for component in layout.components.values():
+        if (name := names.find(component.name)) is None:
+            strangers.append(component)
+        elif name in numbers:
+            cells[numbers[name]] = component
+        elif name in wanted and macros.setdefault(name, component) is not component:
+            raise InputError(f"{words.where(component.start)}: {name!r} comes twice; remove one")
+
+    for name, component in macros.items():
+        slot = notes.slots.get(name) if notes else None
+        if slot and loose(slot.component.master) != loose(component.master):
+            raise InputError(
+                f"{words.where(component.start)}: {name!r} is a {component.master} here and a "
+                f"{slot.component.master} in the design; check that the file belongs to it"
+            )
+    large = {component.master for component in macros.values()}
+    for start, name, master, *_ in strangers:
+        if master not in notes.small_masters if notes else master in large or not macros:
+            raise InputError(
+                f"{words.where(start)}: the design has no macro {name!r}"
+                f"{suggestion(name, macro_names)}; check that the file belongs to this design, "
+                f"and that the design was read with the LEF of {master}"
+            )
+    if strangers and (notes or design.view is None):
+        warn(
+            f"{words.where(strangers[0].start)}: {len(strangers):,} cells are not in the design "
+            f"and are left out, first {strangers[0].name!r}"
+        )
+    return macros, cells
+
+
+def _stale(
+    notes: Notes, macros: dict[str, Component], cells: list[Component | None], units: float
+) -> bool:
+    """Whether macros have moved and no cell has, as in a DEF that we wrote."""
+    before = [slot.component if (slot := notes.slots.get(name)) else None for name in macros]
+    pairs = (
+        (corners_of(before, notes.units), corners_of(macros.values(), units)),
+        (notes.cell_corners, corners_of(cells, units)),
+    )
+    same_macros, same_cells = (np.array_equal(a, b, equal_nan=True) for a, b in pairs)
+    return same_cells and not same_macros
+
+
+def _clusters(
+    design: Design, notes: Notes, cells: list[Component | None], units: float
+) -> dict[str, Position]:
+    """Each cluster that has placed cells, at their centre of area."""
+    source = source_of(design)
+    assert source
+    corners, sizes = corners_of(cells, units), notes.cell_sizes
+    turned = np.array([bool(c and c.spot and is_turned(c.spot.orientation)) for c in cells], bool)
+    centres = corners + np.where(turned[:, None], sizes[:, ::-1], sizes) / 2 - design.origin
+    kept = ~np.isnan(corners[:, 0]) & (source.cluster_of >= 0)
+    group, areas = source.cluster_of[kept], sizes[kept].prod(axis=1).clip(min=SMALLEST)
+    totals = np.bincount(group, areas)
+    xs, ys = (np.bincount(group, areas * axis) for axis in centres[kept].T)
+    return {
+        cluster.name: Position(x / total - cluster.width / 2, y / total - cluster.height / 2)
+        for cluster, x, y, total in zip(design.clusters, xs, ys, totals, strict=False)
+        if total
+    }

@@ -1,0 +1,86 @@
+"""REGIONS and GROUPS as fences."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
+
+from floorplan_env.errors import InputError, suggestion, warn
+from floorplan_env.formats.lefdef.core import Core
+from floorplan_env.formats.lefdef.layout import Layout, Region
+from floorplan_env.formats.lefdef.words import Names
+from floorplan_env.model.parts import Fence
+
+
+def fences_of(layout: Layout, core: Core) -> tuple[Fence, ...]:
+    fences, guides = [], list[Region]()
+    for name, region in layout.regions.items():
+        if region.kind == "GUIDE":
+            guides.append(region)
+            continue
+        with layout.words.located(region.start):
+            rectangles = tuple(map(core.rectangle, region.boxes))
+            fences.append(Fence(name, rectangles, exclusive=region.kind == "FENCE"))
+    if guides:
+        warn(
+            f"{layout.words.where(guides[0].start)}: {len(guides):,} regions of TYPE GUIDE bind "
+            "nothing and are left out; use TYPE FENCE to hold macros in them"
+        )
+    return tuple(fences)
+
+
+def fenced(layout: Layout, cells: Collection[str]) -> dict[str, str]:
+    """The fence of each component that has one."""
+    words, regions = layout.words, Names({name: name for name in layout.regions})
+    fences: dict[str, str] = {}
+    for start, name, wanted in _members(layout):
+        if (region := regions.find(wanted)) is None:
+            raise InputError(
+                f"{words.where(start, wanted)}: no region is named {wanted!r}"
+                f"{suggestion(wanted, list(layout.regions))}; add it to REGIONS or correct the name"
+            )
+        if layout.regions[region].kind != "GUIDE" and fences.setdefault(name, region) != region:
+            raise InputError(
+                f"{words.where(start)}: {name!r} belongs to the regions {fences[name]!r} and "
+                f"{region!r}; take it out of one"
+            )
+    if free := sum(name in cells for name in fences):
+        warn(f"{words.path}: fences hold only macros, so {free:,} cells may stray from theirs")
+    return fences
+
+
+def _members(layout: Layout) -> Iterator[tuple[int, str, str]]:
+    """Each statement that binds a component, that component, and its region."""
+    words, components = layout.words, Names(layout.components)
+    yield from ((c.start, c.name, c.region) for c in layout.components.values() if c.region)
+    ordered = sorted((_bare(name), name) for name in layout.components if layout.groups)
+    unmatched = []
+    for start, members, region in layout.groups:
+        for member in members:
+            if component := components.find(member):
+                yield start, component.name, region
+            elif "*" not in member:
+                raise InputError(
+                    f"{words.where(start, member)}: no component is named {member!r}"
+                    f"{suggestion(member, list(layout.components))}; correct the group"
+                )
+            elif names := _matching(_bare(member), ordered):
+                yield from ((start, name, region) for name in names)
+            else:
+                unmatched.append((start, member))
+    if unmatched:
+        warn(
+            f"{words.where(*unmatched[0])}: {len(unmatched):,} patterns of GROUPS match no "
+            f"component, first {unmatched[0][1]!r}"
+        )
+
+
+def _bare(name: str) -> str:
+    return name.replace("\\", "")
+
+
+def _matching(pattern: str, ordered: list[tuple[str, str]]) -> list[str]:
+    """Only `*` is wild; brackets are part of a name."""
+    stem = pattern.partition("*")[0]
+    near = ordered[bisect_left(ordered, (stem,)) : bisect_left(ordered, (stem + "\U0010ffff",))]
+    pattern = pattern.replace("[", "[[]").replace("?", "[?]")
+    return [name for bare, name in near if fnmatchcase(bare, pattern)]

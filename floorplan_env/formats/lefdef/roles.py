@@ -1,0 +1,77 @@
+"""What each component is to a macro placer."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from pathlib import Path
+from typing import NamedTuple
+
+from floorplan_env.errors import InputError, suggestion, warn
+from floorplan_env.formats.lefdef.core import in_units
+from floorplan_env.formats.lefdef.layout import Component, Layout
+from floorplan_env.formats.lefdef.library import Library, Master
+from floorplan_env.formats.lefdef.shapes import Box
+from floorplan_env.formats.lefdef.words import Names
+from floorplan_env.model.orientation import oriented
+
+TALLEST_CELL = 12  # rows
+
+
+class Role(Enum):
+    MACRO = auto()
+    CELL = auto()
+    FILLER = auto()  # a tap, end cap or the like, which a flow puts in around the macros
+    PAD = auto()
+    COVER = auto()  # a bump or a seal ring, which takes no room
+
+
+class Instance(NamedTuple):
+    component: Component
+    master: Master
+    role: Role
+
+    def box(self, units: float) -> Box | None:
+        if (spot := self.component.spot) is None:
+            return None
+        width, height = oriented(self.master.width, self.master.height, spot.orientation)
+        x, y = spot.x, spot.y
+        return Box(x, y, x + in_units(width, units), y + in_units(height, units))
+
+
+def masters_of(layout: Layout, library: Library, lefs: Sequence[Path]) -> dict[str, Master]:
+    """Those in use, by the DEF's spelling."""
+    names, users = Names(library.masters), dict[str, Component]()
+    for component in layout.components.values():
+        users.setdefault(component.master, component)
+    masters = {name: master for name in users if (master := names.find(name))}
+    if missing := [name for name in users if name not in masters]:
+        first = users[missing[0]]
+        others = f", nor are {len(missing) - 1:,} more masters" if missing[1:] else ""
+        read = ", ".join(path.name for path in lefs[:4]) + (", ..." if lefs[4:] else "")
+        raise InputError(
+            f"{layout.words.where(first.start, first.master)}: the master {first.master!r} of "
+            f"{first.name!r} is in no LEF{suggestion(first.master, list(library.masters))}{others} "
+            f"({f'read {read}' if lefs else 'none lies beside the DEF'}); "
+            "name every LEF that the design uses, each with --lef"
+        )
+    if disputed := [master.name for master in masters.values() if master.name in library.rivals]:
+        name = disputed[0]
+        warn(
+            f"{library.rivals[name]}: {len(disputed):,} masters are defined twice, differently, "
+            f"first {name!r}; the earlier one in {library.homes[name].name} counts, "
+            "so put the right LEF first with --lef"
+        )
+    return masters
+
+
+def role_of(master: Master, row_height: float, room: tuple[float, float]) -> Role:
+    """Lengths are in microns, and `room` is the size of the core."""
+    kind, *details = master.kind or ("CORE",)
+    if kind == "RING":  # older memories have this class too
+        encloses = master.width >= room[0] and master.height >= room[1]
+        return Role.COVER if encloses else Role.MACRO
+    if kind != "CORE":
+        return {"BLOCK": Role.MACRO, "ENDCAP": Role.FILLER, "PAD": Role.PAD}.get(kind, Role.COVER)
+    if master.height > TALLEST_CELL * row_height:
+        return Role.MACRO
+    supplies_only = bool(master.pins) and all(pin.supply for pin in master.pins.values())
+    return Role.FILLER if supplies_only or {"SPACER", "WELLTAP"} & {*details} else Role.CELL

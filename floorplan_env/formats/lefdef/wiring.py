@@ -1,0 +1,157 @@
+"""A DEF's nets as `Wires`: each pin looked up in its master, and the driver put first."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from floorplan_env.errors import InputError, suggestion
+from floorplan_env.formats.lefdef.layout import Layout
+from floorplan_env.formats.lefdef.library import Master, MasterPin
+from floorplan_env.formats.lefdef.roles import Instance, Role
+from floorplan_env.formats.lefdef.words import Names
+from floorplan_env.limits import check_size
+from floorplan_env.model.chip import Wires
+from floorplan_env.model.geometry import Floats
+from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS
+
+Ints = NDArray[np.int64]
+
+NOWHERE = -1  # the node of what has no place in the design
+_IO, _EVERY, _UNKNOWN = -1, -2, -3  # owners other than a component: PIN, * and a mistake
+
+
+class _Pins(NamedTuple):
+    net: Ints
+    node: Ints
+    offset: Floats
+    drives: NDArray[np.bool_]
+
+
+def wires_of(
+    layout: Layout, instances: Sequence[Instance], nodes: Ints, io_nodes: Mapping[str, int]
+) -> Wires:
+    """`nodes` numbers the instances, and `io_nodes` the IO pins."""
+    netlist = layout.netlist
+    net = np.repeat(np.arange(len(netlist.names)), np.array(netlist.degrees, np.int64))
+    owner, pin = np.array(netlist.owners, np.int64), np.array(netlist.pins, np.int64)
+    signal = np.array([name not in netlist.supplies for name in netlist.names], np.bool_)[net]
+    net, owner, pin = net[signal], owner[signal], pin[signal]
+
+    owner = _owners(layout, net, owner)
+    inner, io = owner >= 0, owner == _IO
+    every = _expanded(layout, instances, net[owner == _EVERY], pin[owner == _EVERY], len(net))
+    columns = np.hstack([np.array([net, owner, pin])[:, inner], every])
+    parts = (
+        _on_io_pins(layout, io_nodes, net[io], pin[io]),
+        _on_instances(layout, instances, nodes, *columns),
+    )
+    pins = _Pins._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    kept = np.flatnonzero(pins.node != NOWHERE)
+    kept = kept[np.lexsort((~pins.drives[kept], pins.net[kept]))]
+    nets, degrees = np.unique(pins.net[kept], return_counts=True)
+    names = [netlist.names[i] for i in nets.tolist()]
+    if not "".join(names).isprintable():
+        odd = next(i for i in nets.tolist() if not netlist.names[i].isprintable())
+        raise InputError(
+            f"{layout.words.where(netlist.starts[odd])}: the name {netlist.names[odd]!r} has an "
+            "unprintable character; remove it"
+        )
+    weights = np.array(netlist.weights, np.float64)[nets]
+    return Wires(degrees, pins.node[kept], pins.offset[kept], weights, names)
+
+
+def _unknown(
+    layout: Layout, net: int, name: str, lack: str, known: list[str], remedy: str
+) -> InputError:
+    where = layout.words.where(layout.netlist.starts[net], name)
+    return InputError(f"{where}: {lack} {name!r}{suggestion(name, known)}; {remedy}")
+
+
+def _owners(layout: Layout, net: Ints, owner: Ints) -> Ints:
+    components = Names({name: i for i, name in enumerate(layout.components)})
+
+    def number(name: str) -> int:
+        if name.upper() == "PIN" and (name == "PIN" or name not in layout.components):
+            return _IO
+        found = _EVERY if name == "*" else components.find(name)
+        return _UNKNOWN if found is None else found
+
+    names = list(layout.netlist.owner_numbers)
+    numbers = np.array([number(name) for name in names], np.int64)[owner]
+    for i in np.flatnonzero(numbers == _UNKNOWN)[:1]:
+        known, remedy = list(layout.components), "add it to COMPONENTS or correct the net"
+        raise _unknown(layout, net[i], names[owner[i]], "no component is named", known, remedy)
+    return numbers
+
+
+def _expanded(
+    layout: Layout, instances: Sequence[Instance], net: Ints, pin: Ints, count: int
+) -> Ints:
+    """Net, owner and pin for all that `( * NAME )` stands for: each instance with such a pin."""
+    having: dict[str, list[int]] = {}
+    names = list(layout.netlist.pin_numbers)
+    for i, instance in enumerate(instances if len(net) else ()):
+        for name in instance.master.pins:
+            having.setdefault(name, []).append(i)
+    owners = [having.get(names[number], []) for number in pin.tolist()]
+    counts = np.array([len(some) for some in owners], np.int64)
+    with layout.words.located(layout.netlist.starts[net[0]] if len(net) else 0):
+        check_size(pins=count + int(counts.sum()))
+    flat = [i for some in owners for i in some]
+    return np.array([net.repeat(counts), flat, pin.repeat(counts)], np.int64)
+
+
+def _on_io_pins(layout: Layout, io_nodes: Mapping[str, int], net: Ints, pin: Ints) -> _Pins:
+    """Those that NETS lists, and those that only name their net."""
+    netlist, known = layout.netlist, Names({name: name for name in layout.io_pins})
+    names, joined = list(netlist.pin_numbers), []
+    for i, number in zip(net.tolist(), pin.tolist(), strict=True):
+        if (name := known.find(names[number])) is None:
+            remedy = "add it to PINS or correct the net"
+            raise _unknown(layout, i, names[number], "no IO pin is named", [*known.known], remedy)
+        joined.append((i, name))
+    listed = {name for _, name in joined}
+    first = {name: i for i, name in reversed(list(enumerate(netlist.names)))}
+    joined += [
+        (first[io.net], name)
+        for name, io in layout.io_pins.items()
+        if name not in listed and io.net in first and io.net not in netlist.supplies
+    ]
+    return _Pins(
+        np.array([i for i, _ in joined], np.int64),
+        np.array([io_nodes.get(name, NOWHERE) for _, name in joined], np.int64),
+        np.zeros((len(joined), 2)),
+        np.array([layout.io_pins[name].drives for _, name in joined], np.bool_),
+    )
+
+
+def _on_instances(
+    layout: Layout, instances: Sequence[Instance], nodes: Ints, net: Ints, owner: Ints, pin: Ints
+) -> _Pins:
+    masters: dict[str, Master] = {i.master.name: i.master for i in instances}
+    numbers = {name: i for i, name in enumerate(masters)}
+    lookups = [(name, Names(master.pins)) for name, master in masters.items()]
+    names = list(layout.netlist.pin_numbers)
+    keys = np.array([numbers[i.master.name] for i in instances])[owner] * len(names) + pin
+    keys, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    found: list[MasterPin] = []
+    for key, first in zip(keys.tolist(), firsts.tolist(), strict=True):
+        (master, lookup), name = lookups[key // len(names)], names[key % len(names)]
+        if (known := lookup.find(name)) is None:
+            lack, remedy = (
+                f"{master} has no pin",
+                "correct the net, or give the LEF it was made for",
+            )
+            raise _unknown(layout, net[first], name, lack, list(lookup.known), remedy)
+        found.append(known)
+    table = np.array([(*p.offset, p.drives, p.supply) for p in found]).reshape(-1, 4)[inverse]
+
+    # A terminal has no orientation of its own, so its pins are turned here.
+    spots = (None if i.role is Role.MACRO else i.component.spot for i in instances)
+    code = np.array([CODES[spot.orientation] if spot else 0 for spot in spots])[owner]
+    offset = np.where(code[:, None] % 2 == 1, table[:, 1::-1], table[:, :2])
+    offset *= np.column_stack([X_SIGNS, Y_SIGNS])[code]
+    return _Pins(net, np.where(table[:, 3], NOWHERE, nodes[owner]), offset, table[:, 2] > 0)

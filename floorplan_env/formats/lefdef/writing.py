@@ -1,0 +1,68 @@
+"""The user's own DEF, with the words of its macros' placements exchanged."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from floorplan_env.errors import InputError, warn
+from floorplan_env.formats.lefdef.layout import Spot
+from floorplan_env.formats.lefdef.notes import Notes, Slot, notes_of
+from floorplan_env.formats.lefdef.snapping import exported
+from floorplan_env.formats.lefdef.words import Span
+from floorplan_env.model.design import Design
+from floorplan_env.model.placement import Placement
+
+
+def check_design(design: Design) -> Notes:
+    if (notes := notes_of(design)) is None:
+        raise InputError(
+            f"a DEF is written as a copy of the design's own, and {design.name} was not read from "
+            "one; give the DEF as the design, or write .json or .tcl"
+        )
+    if stranger := next((m.name for m in design.macros if m.name not in notes.slots), None):
+        raise InputError(f"the design's DEF has no macro {stranger!r}; write .json instead")
+    return notes
+
+
+def placement_text(placement: Placement) -> str:
+    notes, positions = check_design(placement.design), exported(placement)
+    edits, missing = list[tuple[Span, str]](), []
+    for macro in placement.design.macros:
+        slot, spot = notes.slots[macro.name], None
+        if at := positions.get(macro.name):
+            spot = Spot(round(at.x * notes.units), round(at.y * notes.units), at.orientation)
+        else:
+            missing.append(macro.name)
+        if spot != slot.component.spot:
+            edits += _edits(slot, spot)
+    if missing:
+        warn(
+            f"{len(missing):,} macros have no position and are left UNPLACED, first {missing[0]!r}"
+        )
+    return _edited(notes.content.decode(), sorted(edits))
+
+
+def _edits(slot: Slot, spot: Spot | None) -> Iterator[tuple[Span, str]]:
+    """Word by word, so that line breaks and comments between the words stay."""
+    if spot and slot.component.spot:
+        _, _, x, y, _, orientation = slot.clause
+        yield from zip((x, y, orientation), map(str, spot), strict=True)
+        return
+    clause = f"PLACED ( {spot.x} {spot.y} ) {spot.orientation}" if spot else "UNPLACED"
+    if slot.clause:
+        yield slot.clause[0], clause
+        yield from ((span, "") for span in slot.clause[1:])
+    else:
+        yield (slot.end, slot.end), f" + {clause}"
+
+
+def _edited(original: str, edits: list[tuple[Span, str]]) -> str:
+    """Spans count in the text as it was read: no byte-order mark, and one character a line end."""
+    mark = original.startswith("\ufeff")
+    returns = [end.start() - i - mark for i, end in enumerate(re.finditer("\r\n", original))]
+    pieces, done = [], 0
+    for span, text in edits:
+        start, stop = (at + mark + bisect_left(returns, at) for at in span)
+        pieces += [original[done:start], text]
+        done = stop
+    return "".join([*pieces, original[done:]])

@@ -1,0 +1,73 @@
+"""A Tcl script of OpenROAD's `place_macro` calls."""
+
+import re
+
+from floorplan_env.errors import InputError, warn
+from floorplan_env.formats.lefdef.notes import notes_of
+from floorplan_env.formats.lefdef.snapping import exported
+from floorplan_env.model.design import Design
+from floorplan_env.model.placement import Placement
+
+_ORIENTATIONS = {
+    "N": "R0",
+    "W": "R90",
+    "S": "R180",
+    "E": "R270",
+    "FN": "MY",
+    "FW": "MXR90",
+    "FS": "MX",
+    "FE": "MYR90",
+}
+_HEADER = """\
+# Macro placement for OpenROAD: source it once the floorplan is made.
+# Locations are lower-left corners in microns. -exact keeps them from being moved onto tracks,
+# and -allow_overlap lets a macro take the place of one that a later line moves away.
+"""
+
+
+def check_design(design: Design) -> None:
+    if soft := next((macro.name for macro in design.macros if macro.aspect), None):
+        raise InputError(f"place_macro cannot shape a soft block like {soft!r}; write .json or .pl")
+
+
+def placement_text(placement: Placement) -> str:
+    design = placement.design
+    check_design(design)
+    positions, notes = exported(placement), notes_of(design)
+    lines, missing, locked = [], [], []
+    for macro in design.macros:
+        if (at := positions.get(macro.name)) is None:
+            missing.append(macro.name)
+            continue
+        call = (
+            f"place_macro -macro_name {_word(macro.name)} "
+            f"-location {{{_microns(at.x)} {_microns(at.y)}}} "
+            f"-orientation {_ORIENTATIONS[at.orientation]} -exact -allow_overlap\n"
+        )
+        stays = macro.fixed and placement.macros.get(macro.name, macro.fixed) == macro.fixed
+        lines.append(f"# Fixed already: {call}" if stays else call)
+        if not stays and notes and (slot := notes.slots.get(macro.name)) and slot.component.fixed:
+            locked.append(macro.name)
+    if missing:
+        warn(f"{len(missing):,} macros have no position and get no line, first {missing[0]!r}")
+    if locked:
+        warn(
+            f"the script moves {len(locked):,} macros that the DEF fixes, first {locked[0]!r}; "
+            "unlock them in OpenROAD before you source it"
+        )
+    return _HEADER + "".join(lines)
+
+
+def _microns(value: float) -> str:
+    return f"{value:z.9f}".rstrip("0").rstrip(".")
+
+
+def _word(text: str) -> str:
+    """One Tcl word that stands for exactly this text, whatever encoding Tcl expects."""
+    if text.isascii() and not re.search(r"[{}]|\\$", text):
+        return f"{{{text}}}"
+    return re.sub(r"[^\w/.\U00010000-\U0010ffff]", _escape, text, flags=re.ASCII)
+
+
+def _escape(found: re.Match[str]) -> str:
+    return f"\\u{ord(found[0]):04x}"
