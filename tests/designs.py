@@ -1,5 +1,7 @@
 """Small random designs that use every feature, and helpers to play them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 import floorplan_env as fe
@@ -63,6 +65,62 @@ def random_design(rng):
     return fe.Design(
         "random", fe.Die(width, height), macros, nets, terminals, blockages, pitch=pitch
     )
+
+
+def bounded_design(rng):
+    """A random design with halos, fences or both."""
+    design, kind = random_design(rng), rng.integers(4)
+    die = np.array([design.die.width, design.die.height])
+    rounded = np.round if die[0] % 1 == 0 else np.asarray
+
+    def rectangle():
+        size = rounded(rng.uniform(0.3, 0.8, 2) * die)
+        return *rounded(rng.uniform(-1, die - size + 1)), *size
+
+    fences = [
+        fe.Fence(f"f{i}", [rectangle() for _ in range(rng.integers(1, 4))], rng.random() < 0.3)
+        for i in range(rng.integers(1, 3) if kind else 0)
+    ]
+
+    def bounded(macro):
+        halo = rounded(rng.uniform(0, 2, 4) * (rng.random(4) < 0.7))
+        if macro.aspect or kind == 1 or (macro is not design.macros[0] and rng.random() < 0.2):
+            halo *= 0
+        elif macro is design.macros[0]:
+            halo[0] = 1
+        fence = fences[rng.integers(len(fences))].name if fences and rng.random() < 0.5 else None
+        return replace(macro, halo=halo.tolist(), fence=fence)
+
+    return replace(design, macros=[bounded(macro) for macro in design.macros], fences=fences)
+
+
+def chip(rng, count=133, fill=0.7, fenced=False):
+    """SRAMs that may only flip, with uneven halos, on a fine pitch among blockages.
+
+    With their halos they take `fill` of the die.
+    """
+    sides = np.array([(19.27, 11.93), (13.11, 23.71), (28.03, 17.39)])[rng.choice(3, count)]
+    halo = np.array([1.0, 0.5, 2.0, 0.75])
+    scale = 350 * (fill / (sides + halo[:2] + halo[2:]).prod(axis=1).sum()) ** 0.5
+    sides, halo = (sides * scale).round(3), (halo * scale).round(3).tolist()
+    fences = [
+        fe.Fence("corner", [(0, 200, 150.3, 150), (0, 150.2, 70.1, 60)], exclusive=True),
+        fe.Fence("band", [(180.7, 20, 160, 130.9)]),
+    ]
+    names = ["corner", "band", "corner", "band", *[None] * 8] if fenced else [None]
+    macros = [
+        fe.Macro(f"ram{i}", *size, ("N", "FN", "FS", "S"), halo=halo, fence=names[i % len(names)])
+        for i, size in enumerate(sides)
+    ]
+    nets = [fe.Net([fe.Pin(m.name, 1, 2) for m in rng.choice(macros, 3)]) for _ in range(count)]
+    macros += [
+        fe.Macro("pll", 20, 20, fixed=fe.Position(340, 170), halo=3),
+        fe.Macro("pad", 30, 10, fixed=fe.Position(100, -10.5)),
+    ]
+    blockages = [fe.Blockage(x, y, 1.3, 0.7) for x in range(5, 350, 12) for y in (0, 349.3)]
+    blockages += [fe.Blockage(*rng.uniform(0, 340, 2), 6.1, 4.3) for _ in range(5)]
+    die, fences = fe.Die(350, 350), fences if fenced else ()
+    return fe.Design("chip", die, macros, nets, blockages=blockages, pitch=0.005, fences=fences)
 
 
 def legal_actions(masks, rng):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import floorplan_env as fe
-from designs import random_design
+from designs import bounded_design, chip, random_design
 from floorplan_agents.repair import compact, legalise
 from floorplan_env.model.geometry import geometry
 from naive import TURNS
@@ -173,10 +173,11 @@ def test_a_macro_larger_than_the_die_stays():
     assert corners(legalise(placed(design, a=(0, 0), b=(3, 1)))) == {"a": (0, 0), "b": (3, 2)}
 
 
-def test_random_designs_with_every_fault():
+@pytest.mark.parametrize(("draw", "least"), [(random_design, 50), (bounded_design, 35)])
+def test_random_designs_with_every_fault(draw, least):
     rng, legal = np.random.default_rng(0), 0
     for _ in range(60):
-        design = random_design(rng)
+        design = draw(rng)
         macros = {
             macro.name: fe.Position(*rng.uniform(-3, 25, 2), str(rng.choice(list(TURNS))))
             for macro in design.macros
@@ -188,7 +189,7 @@ def test_random_designs_with_every_fault():
         if not violations(after):
             legal += 1
             assert_compact(after, compact(after))
-    assert legal >= 50
+    assert legal >= least
 
 
 @pytest.mark.parametrize(("pitch", "fixed"), [(None, 0), (0.5, 0), (1, 0.1)])
@@ -209,6 +210,37 @@ def test_a_tight_die_needs_less_movement_than_the_way_back(pitch, fixed, reach):
 def test_a_heap_at_the_origin(count, fill, fixed):
     design = sliced(count, fill, np.random.default_rng(2), fixed=fixed).design
     assert violations(legalise(heap(design))) == 0
+
+
+@pytest.mark.parametrize("fenced", [False, True])
+@pytest.mark.parametrize("reach", [0, 170])
+def test_a_crowded_chip_with_halos(fenced, reach):
+    rng = np.random.default_rng(4)
+    design = chip(rng, fill=0.8, fenced=fenced)
+    centre = {m.name: fe.Position(170, 170) for m in design.macros if not m.fixed}
+    after = legalise(jittered(fe.Placement(design, centre), reach, rng))
+    assert violations(after) == violations(compact(after)) == 0
+
+
+def test_halos_part_macros_and_hang_over_walls():
+    macros = [fe.Macro("a", 4, 4, ["N"], halo=(1, 1, 2, 1)), fe.Macro("b", 4, 4, halo=0.5)]
+    design = fe.Design("row", fe.Die(13.5, 4), macros, blockages=[fe.Blockage(0, 0, 3, 4)])
+    assert corners(legalise(placed(design, a=(3, 0), b=(7, 0)))) == {"a": (3, 0), "b": (9.5, 0)}
+
+
+def test_a_macro_flips_its_halo_off_the_die_to_fit():
+    macros = [fe.Macro("a", 4, 4, ["N", "FN"], halo=(0, 0, 2, 0)), fe.Macro("b", 4, 4)]
+    before = placed(fe.Design("row", fe.Die(8, 4), macros), a=(0, 0), b=(4, 0))
+    assert legalise(before, movable=["a"]).macros["a"] == fe.Position(0, 0, "FN")
+
+
+def test_macros_enter_their_fence_and_leave_an_exclusive_one():
+    macros = [fe.Macro("in", 4, 4, fence="f"), fe.Macro("out", 4, 4)]
+    fence = fe.Fence("f", [(10, 10, 5, 10), (15, 10, 5, 5)], exclusive=True)
+    design = fe.Design("fenced", fe.Die(20, 20), macros, fences=[fence])
+    after = legalise(placed(design, **{"in": (1, 14), "out": (14, 16)}))
+    assert corners(after) == {"in": (10, 14), "out": (15, 16)}
+    assert corners(compact(after)) == {"in": (10, 10), "out": (15, 15)}
 
 
 def test_a_real_design_at_ten_percent_dead_space(data):

@@ -5,9 +5,11 @@ from collections.abc import Collection
 
 import numpy as np
 
-from floorplan_env import Macro, Placement
+from floorplan_agents.bounds import Fences, padded_area
+from floorplan_env import Design, Macro, Placement
 from floorplan_env.errors import InputError
-from floorplan_env.model.geometry import Floats, blockage_corners, geometry
+from floorplan_env.model.fences import Corners
+from floorplan_env.model.geometry import Floats, blockage_corners, geometry, halo_corners
 from floorplan_env.model.orientation import oriented
 
 MOST_OBSTACLES = 500  # the largest are counted, which can only overstate the free area
@@ -27,18 +29,63 @@ def check_fits(start: Placement, moving: Collection[str] | None = None) -> None:
                 "enlarge the die"
             )
 
+    fences = Fences(design)
+    for macro in macros:
+        sizes = {oriented(macro.width, macro.height, o) for o in macro.orientations}
+        if macro.aspect is None and not any(fences.admits(macro.fence, size) for size in sizes):
+            place, remedy = _fence_words(macro.fence)
+            raise InputError(
+                f"{design.name}: the macro {macro.name!r} ({macro.width:g} x {macro.height:g}) "
+                f"does not fit {place} in any way that it allows; {remedy}"
+            )
+
     names = {macro.name for macro in macros}
     nodes = geometry(Placement(design, {k: at for k, at in start.macros.items() if k not in names}))
     held = np.flatnonzero(nodes.placed[: len(design.macros)])
-    low, high = blockage_corners(design)
-    cover = Cover(np.vstack([low, nodes.low[held]]), np.vstack([high, nodes.high[held]]))
-    free = width * height - cover.area_within(width, height)
-    needed = math.fsum(macro.area for macro in macros)
-    if needed > free + 4 * design.tolerance * (width + height):
-        raise InputError(
-            f"{design.name}: the macros need an area of {needed:,.10g}, and the die "
-            f"({width:g} x {height:g}) has {free:,.10g} free; enlarge it, as with more dead space"
-        )
+    low, high = halo_corners(design, nodes)
+    taken, blockages = (low[held], high[held]), blockage_corners(design)
+    words = f"the die ({width:g} x {height:g})", "enlarge it, as with more dead space"
+    _check_area(design, macros, taken, blockages, "the macros", *words)
+    for fence, (low, high) in fences.keep_outs.items():
+        own = [macro for macro in macros if macro.fence == fence]
+        walls = np.vstack([blockages[0], low]), np.vstack([blockages[1], high])
+        who = "the macros with no fence" if fence is None else f"the macros of {fence!r}"
+        _check_area(design, own, taken, walls, who, *_fence_words(fence))
+
+
+def _fence_words(fence: str | None) -> tuple[str, str]:
+    """Where the macros of a fence must stay, and the remedy if they cannot."""
+    if fence is None:
+        return "the die outside its exclusive fences", "shrink those, or enlarge the die"
+    return f"the fence {fence!r}", "enlarge the fence, or move macros out of it"
+
+
+def _check_area(
+    design: Design,
+    macros: list[Macro],
+    taken: Corners,
+    walls: Corners,
+    who: str,
+    place: str,
+    remedy: str,
+) -> None:
+    """Count the outlines, then the halos too, which may hang over walls and the die's edge."""
+    die = np.array([design.die.width, design.die.height])
+    widest = max((max(macro.halo) for macro in macros), default=0.0)
+    for reach in dict.fromkeys((0.0, widest)) if macros else ():
+        low = np.where(walls[0] > 0, walls[0] + reach, -reach)
+        high = np.where(walls[1] < die, walls[1] - reach, die + reach)
+        solid = (high > low).all(axis=1)
+        corners = np.vstack([low[solid], taken[0]]), np.vstack([high[solid], taken[1]])
+        room = die + 2 * reach
+        free = room.prod() - Cover(corners[0] + reach, corners[1] + reach).area_within(*room)
+        needed = math.fsum(padded_area(macro) if reach else macro.area for macro in macros)
+        if needed > free + 4 * design.tolerance * room.sum():
+            raise InputError(
+                f"{design.name}: {who} need an area of {needed:,.10g}"
+                f"{' with their halos' if reach else ''}, and {place} has {free:,.10g} free; "
+                f"{'narrow the halos, or ' if reach else ''}{remedy}"
+            )
 
 
 def _fits(macro: Macro, width: float, height: float, gap: float) -> bool:

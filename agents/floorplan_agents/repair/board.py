@@ -1,14 +1,30 @@
-"""A placement as rectangles: those that may move, then those that they must keep off."""
+"""A placement as rectangles: those that may move, then those that they must keep off.
+
+Of those, the macros come first, grown by their halos. The rest are *walls*, which a mover's halo
+may hang over: blockages, and the keep-outs that bind only the movers of one fence.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from floorplan_env import Design, Placement, Position
+from floorplan_agents.bounds import Fences, pitch_of
+from floorplan_env import Placement, Position
 from floorplan_env.errors import InputError, suggestion
-from floorplan_env.model.geometry import Floats, blockage_corners, geometry
+from floorplan_env.model.geometry import (
+    Floats,
+    blockage_corners,
+    geometry,
+    halo_corners,
+    halo_margins,
+)
 from floorplan_env.model.parts import tuple_of
+
+Ints = NDArray[np.int64]
+
+UNFENCED = -1  # of a mover that no keep-out binds, and of a rectangle that binds every mover
 
 
 class Board(NamedTuple):
@@ -18,6 +34,10 @@ class Board(NamedTuple):
     die: Floats
     pitch: float  # 0 for none
     gap: float  # an overlap this thin is none
+    macros: int  # this many rectangles are not walls
+    halo: Floats  # (4, rectangles): left, bottom, right and top, as oriented; 0 but for movers
+    fence: Ints  # a keep-out binds the movers of the same number
+    bounded: bool  # whether any mover has a halo or a keep-out
 
     def up(self, values: Floats) -> Floats:
         """The nearest positions on the pitch that are no lower."""
@@ -32,7 +52,7 @@ class Board(NamedTuple):
         return np.round(values / self.pitch) * self.pitch if self.pitch else values
 
     def copied(self) -> "Board":
-        return self._replace(low=self.low.copy(), size=self.size.copy())
+        return self._replace(low=self.low.copy(), size=self.size.copy(), halo=self.halo.copy())
 
 
 def chosen_names(placement: Placement, movable: Iterable[str] | None) -> set[str]:
@@ -51,23 +71,36 @@ def chosen_names(placement: Placement, movable: Iterable[str] | None) -> set[str
     return names
 
 
-def board_of(placement: Placement, movers: list[int], gap: float) -> Board:
-    """The placed macros of these indices as movers, among all other macros and the blockages."""
+def board_of(placement: Placement, movers: list[int], gap: float, fences: Fences) -> Board:
+    """The placed macros of these indices as movers, among all other macros and the walls."""
     design, nodes = placement.design, geometry(placement)
     die = np.array([design.die.width, design.die.height])
     others = np.setdiff1d(np.flatnonzero(nodes.placed[: len(design.macros)]), movers)
-    blocked_low, blocked_high = blockage_corners(design)
-    starts = np.vstack([nodes.low[others], blocked_low]).clip(0, die)
-    sizes = np.vstack([nodes.high[others], blocked_high]).clip(0, die) - starts
-    on_die = (sizes > gap).all(axis=1)
-    low = np.vstack([nodes.low[movers], starts[on_die]])
-    size = np.vstack([(nodes.high - nodes.low)[movers], sizes[on_die]])
-    return Board(low.T.copy(), size.T.copy(), len(movers), die, pitch_of(design), gap)
+    halos = np.hstack(halo_margins(design, nodes.orientation))[movers]
+    reach = halos.max(initial=0.0)  # how far off the die a macro can still be in the way
+    held = [corners[others].clip(-reach, die + reach) for corners in halo_corners(design, nodes)]
+    held_count = int((held[1] - held[0] > gap).all(axis=1).sum())
 
-
-def pitch_of(design: Design) -> float:
-    """The pitch, or 0 if every position is within the tolerance of it."""
-    return design.pitch if design.pitch and design.pitch > design.tolerance else 0.0
+    named = [design.macros[i].fence for i in movers]
+    bound = [fence for fence in dict.fromkeys(named) if fence in fences.keep_outs]
+    numbers = {fence: number for number, fence in enumerate(bound)}
+    walls = [blockage_corners(design), *(fences.keep_outs[fence] for fence in bound)]
+    starts, ends = (np.vstack([held[k], *(w[k].clip(0, die) for w in walls)]) for k in (0, 1))
+    counts = [len(others) + len(design.blockages), *(len(low) for low, _ in walls[1:])]
+    fence = np.repeat([UNFENCED, *numbers.values()], counts)
+    solid = (ends - starts > gap).all(axis=1)
+    return Board(
+        low=np.vstack([nodes.low[movers], starts[solid]]).T.copy(),
+        size=np.vstack([(nodes.high - nodes.low)[movers], (ends - starts)[solid]]).T.copy(),
+        movers=len(movers),
+        die=die,
+        pitch=pitch_of(design),
+        gap=gap,
+        macros=len(movers) + held_count,
+        halo=np.vstack([halos, np.zeros((solid.sum(), 4))]).T.copy(),
+        fence=np.array([*(numbers.get(name, UNFENCED) for name in named), *fence[solid]], np.int64),
+        bounded=bool(reach or bound),
+    )
 
 
 def moved(at: Position, corner: Floats, gap: float) -> Position:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from floorplan_agents.bounds import Fences
 from floorplan_agents.repair.board import board_of, chosen_names, moved, updated
 from floorplan_agents.repair.graph import earliest, graph_of
 from floorplan_env import Placement, grade
@@ -23,7 +24,7 @@ def compact(placement: Placement, *, movable: Iterable[str] | None = None) -> Pl
             "legalise it first, with legalise() or `floorplan legalise`"
         )
     movers = [i for i, m in enumerate(design.macros) if m.fixed is None and m.name in names]
-    board = board_of(placement, movers, design.tolerance)
+    board = board_of(placement, movers, design.tolerance, Fences(design))
     sliding = bool(movers)
     while sliding:
         sliding = False

@@ -6,11 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from floorplan_agents.repair.board import Board
+from floorplan_agents.repair.board import UNFENCED, Board, Ints
 from floorplan_env.kernels.jit import compile_cached, kernel
 from floorplan_env.model.geometry import Floats
-
-Ints = NDArray[np.int64]
 
 
 class Graph(NamedTuple):
@@ -23,6 +21,18 @@ class Graph(NamedTuple):
     most: Floats
 
 
+class Line(NamedTuple):
+    """Rectangles in the order of their centres along an axis."""
+
+    sides: Floats  # start and end along the axis, then across it; then the same with halos
+    moves: NDArray[np.bool_]
+    walls: NDArray[np.bool_]
+    fence: Ints
+    bounded: bool
+    gap: float
+    shallow_only: bool
+
+
 def graph_of(board: Board, axis: int, *, shallow_only: bool = False) -> Graph:
     """Keep in order the rectangles that would meet if they slid along the axis.
 
@@ -31,20 +41,28 @@ def graph_of(board: Board, axis: int, *, shallow_only: bool = False) -> Graph:
     low, size, movers = board.low[axis], board.size[axis], board.movers
     order = np.argsort(low + size / 2, kind="stable")
     corners = np.vstack([board.low, board.low + board.size])
-    sides = corners[[axis, axis + 2, 1 - axis, 3 - axis]].take(order, axis=1)
+    padded, rows = (
+        corners + board.halo * [[-1], [-1], [1], [1]],
+        [axis, axis + 2, 1 - axis, 3 - axis],
+    )
+    sides = np.vstack([corners[rows], padded[rows]]).take(order, axis=1)
+    kinds = order < movers, order >= board.macros, board.fence[order]
+    line = Line(sides, *kinds, board.bounded, board.gap, shallow_only)
     pairs, count = np.empty((0, 2), np.int64), np.array([4 * len(order)])
     while count[0] > len(pairs):
         pairs = np.empty((2 * count[0], 2), np.int64)
-        _run(_link, sides, order < movers, board.gap, shallow_only, pairs, count)
+        _run(_link, line, pairs, count)
     before, after = order[pairs[: count[0]]].T
+    halos = board.halo[axis + 2, before] + board.halo[axis, after]
+    length = size[before] + halos * (np.maximum(before, after) < board.macros)
 
     least, most = np.zeros(movers), board.down(board.die[axis] - size[:movers])
-    first, second = before[before >= movers], after[before >= movers]
-    np.maximum.at(least, second, board.up(low[first] + size[first]))
-    first, second = before[after >= movers], after[after >= movers]
-    np.minimum.at(most, first, board.down(low[second] - size[first]))
+    held = before >= movers
+    np.maximum.at(least, after[held], board.up(low[before[held]] + length[held]))
+    held = after >= movers
+    np.minimum.at(most, before[held], board.down(low[after[held]] - length[held]))
     free = (before < movers) & (after < movers)
-    return Graph(before[free], after[free], board.up(size[before[free]]), least, most)
+    return Graph(before[free], after[free], board.up(length[free]), least, most)
 
 
 def earliest(graph: Graph, start: Floats) -> Floats:
@@ -91,25 +109,37 @@ def _run(function: Callable[..., None], *arguments: Any) -> None:
 
 
 @kernel
-def _meet(sides: Floats, i: int, j: int, gap: float, shallow_only: bool) -> bool:
-    if min(sides[3, i], sides[3, j]) - max(sides[2, i], sides[2, j]) <= gap:
+def _meet(line: Line, i: int, j: int) -> bool:
+    sides, r = line.sides, 4
+    if line.bounded and (line.walls[i] or line.walls[j]):
+        if line.fence[i] != line.fence[j] and line.fence[i if line.walls[i] else j] != UNFENCED:
+            return False
+        r = 0
+    if min(sides[r + 3, i], sides[r + 3, j]) - max(sides[r + 2, i], sides[r + 2, j]) <= line.gap:
         return False
-    across = min(sides[3, i] - sides[2, j], sides[3, j] - sides[2, i])
-    return bool(not shallow_only or across >= sides[1, i] - sides[0, j])
+    across = min(sides[r + 3, i] - sides[r + 2, j], sides[r + 3, j] - sides[r + 2, i])
+    return bool(not line.shallow_only or across >= sides[r + 1, i] - sides[r, j])
 
 
-def _link(
-    sides: Floats, moves: NDArray[np.bool_], gap: float, shallow: bool, pairs: Ints, total: Ints
-) -> None:
+@kernel
+def _parts(line: Line, i: int, k: int, j: int) -> bool:
+    """Whether one rectangle between two others keeps their halos apart. A thin wall does not."""
+    sides = line.sides
+    halos = (sides[5, i] - sides[1, i]) + (sides[0, j] - sides[4, j])
+    return bool(not line.walls[k] or sides[1, k] - sides[0, k] >= halos)
+
+
+def _link(line: Line, pairs: Ints, total: Ints) -> None:
     """List the pairs that meet, but for those that a path of two edges already orders."""
+    moves = line.moves
     count, nearest = 0, np.empty(len(moves), np.int64)
     for i in range(len(moves)):
         found = 0
         for j in range(i + 1, len(moves)):
-            if not (_meet(sides, i, j, gap, shallow) and (moves[i] or moves[j])):
+            if not (_meet(line, i, j) and (moves[i] or moves[j])):
                 continue
             for k in nearest[:found]:
-                if (moves[k] or moves[j]) and _meet(sides, k, j, gap, shallow):
+                if (moves[k] or moves[j]) and _meet(line, k, j) and _parts(line, i, k, j):
                     break
             else:
                 nearest[found] = j

@@ -4,11 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from floorplan_agents.repair.board import board_of, chosen_names, moved, updated
+from floorplan_agents.bounds import Fences, padded_area, turned_halo
+from floorplan_agents.repair.board import UNFENCED, board_of, chosen_names, moved, updated
 from floorplan_agents.repair.search import search_of
 from floorplan_agents.repair.separation import separate
 from floorplan_agents.repair.shapes import forms, outline
-from floorplan_env import Placement, Position, grade
+from floorplan_agents.repair.spreading import spread
+from floorplan_env import Macro, Placement, Position, grade
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, geometry, net_boxes
 
@@ -72,30 +74,48 @@ def _homes(placement: Placement) -> Floats:
 
 def _separated(placement: Placement, names: set[str]) -> Placement:
     """Every macro that may move in a legal form, on the die and the pitch, and clear of others."""
-    design = placement.design
-    choices = {
-        i: found
-        for i, macro in enumerate(design.macros)
-        if macro.fixed is None and macro.name in names
-        if (found := forms(design, macro, placement.macros[macro.name]))
-    }
+    design, fences = placement.design, Fences(placement.design)
+    choices, homeless = {}, []
+    for i, macro in enumerate(design.macros):
+        free = macro.fixed is None and macro.name in names
+        if free and (found := forms(design, macro, placement.macros[macro.name])):
+            fitting = [form for form in found if fences.admits(macro.fence, outline(macro, form))]
+            choices[i] = fitting or found
+            homeless.append(not fitting)
     if not choices:
         return placement
-    board = board_of(placement, list(choices), design.tolerance / 2)
-    outlines = [[outline(design.macros[i], form) for form in found] for i, found in choices.items()]
+    macros = [design.macros[i] for i in choices]
+    board = board_of(placement, list(choices), design.tolerance / 2, fences)
+    board.fence[np.flatnonzero(homeless)] = UNFENCED
+    outlines: list[list[tuple[float, ...]]] = [
+        [(*outline(macro, form), *turned_halo(macro, form.orientation)) for form in found]
+        for macro, found in zip(macros, choices.values(), strict=True)
+    ]
     low, size = board.low[:, : board.movers], board.size[:, : board.movers]
-    wanted = np.array([sizes[0] for sizes in outlines]).T
+    wanted, board.halo[:, : board.movers] = np.split(np.array([own[0] for own in outlines]).T, [2])
     room = board.down(board.die[:, None] - wanted).clip(0)
-    corners = (low + (size - wanted) / 2).clip(0, room)
+    corners = _fenced(fences, macros, wanted, (low + (size - wanted) / 2).clip(0, room))
     low[:], size[:] = board.nearest(corners).clip(0, room), wanted
     search = search_of(board, corners + wanted / 2, outlines)
 
-    effort = min(MAX_EFFORT, EFFORT_PER_MACRO * board.movers)
-    if sum(design.macros[i].area for i in choices) > board.die.prod() * (1 + 1e-6):
+    effort, start = min(MAX_EFFORT, EFFORT_PER_MACRO * board.movers), None
+    if sum(map(padded_area, macros)) > (board.die + 2 * board.halo.max()).prod() * (1 + 1e-6):
         effort /= 50
-    separate(board, search, effort, grade(design, placement).violations > HEAP * board.movers)
+    if grade(design, placement).violations > HEAP * board.movers:
+        start = spread(board, search.centres)
+        if fences.keep_outs:
+            start = _fenced(fences, macros, wanted, (start - wanted / 2).clip(0, room)) + wanted / 2
+    separate(board, search, effort, start)
     positions = {
-        design.macros[i].name: moved(found[form], corner, board.gap / 4)
-        for (i, found), form, corner in zip(choices.items(), search.form, low.T, strict=True)
+        macro.name: moved(found[form], corner, board.gap / 4)
+        for macro, found, form, corner in zip(
+            macros, choices.values(), search.form, low.T, strict=True
+        )
     }
     return updated(placement, positions)
+
+
+def _fenced(fences: Fences, macros: list[Macro], sizes: Floats, corners: Floats) -> Floats:
+    """The nearest corners that the macros' fences allow."""
+    rows = zip(macros, sizes.T.tolist(), corners.T, strict=True)
+    return np.column_stack([fences.nearest(m.fence, (w, h), corner) for m, (w, h), corner in rows])

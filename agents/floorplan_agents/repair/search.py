@@ -12,32 +12,33 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from floorplan_agents.repair.board import Board
-from floorplan_agents.repair.graph import Ints
+from floorplan_agents.repair.board import UNFENCED, Board, Ints
 from floorplan_env.kernels.jit import compile_cached, kernel
 from floorplan_env.model.geometry import Floats
 
 OVERLAPS, WORK, RANDOM = range(3)
 HEAVIEST = 1e12
 
+Box = tuple[float, float, float, float]
+
 
 class Search(NamedTuple):
     centres: Floats  # (2, movers): the targets
-    outlines: Floats  # (movers, forms, 2), the preferred form first
+    outlines: Floats  # (movers, forms, 6): size and halo, the preferred form first
     forms: Ints  # how many each mover has
     form: Ints  # the one that it has taken
     troubled: NDArray[np.bool_]  # which movers overlap something
     suspect: NDArray[np.bool_]  # scratch: which moved or were troubled
     weights: Floats  # of pairs, hashed; pairs that collide share one
     counters: Ints  # overlapping pairs, rectangles examined, and the state of the generator
-    near: Floats  # scratch: rows of x, y, right, top and weight
+    near: Floats  # scratch: rows of x, y, right, top, weight, and 1 for a macro
     band: Floats  # scratch: rows of start, end, depth across and weight
     best: Floats  # scratch: x, y, form and cost
 
 
-def search_of(board: Board, centres: Floats, outlines: list[list[tuple[float, float]]]) -> Search:
+def search_of(board: Board, centres: Floats, outlines: list[list[tuple[float, ...]]]) -> Search:
     movers, count = board.movers, board.low.shape[1]
-    table = np.zeros((movers, max(map(len, outlines)), 2))
+    table = np.zeros((movers, max(map(len, outlines)), 6))
     for row, sizes in zip(table, outlines, strict=True):
         row[: len(sizes)] = sizes
     return Search(
@@ -49,7 +50,7 @@ def search_of(board: Board, centres: Floats, outlines: list[list[tuple[float, fl
         suspect=np.zeros(movers, np.bool_),
         weights=np.ones(1 << min(count * count, 256 * count, 1 << 19).bit_length()),
         counters=np.array([0, 0, 1], np.int64),
-        near=np.empty((count, 5)),
+        near=np.empty((count, 6)),
         band=np.empty((count, 4)),
         best=np.empty(4),
     )
@@ -88,13 +89,10 @@ def _sweep(board: Board, search: Search, order: Ints, pull: float, tries: int) -
 
 @kernel
 def _reweigh(board: Board, search: Search, i: int) -> None:
-    low, size = board.low, board.size
-    x, y, right, top = low[0, i], low[1, i], low[0, i] + size[0, i], low[1, i] + size[1, i]
-    search.counters[WORK] += low.shape[1]
-    for j in range(low.shape[1]):
-        across = min(right, low[0, j] + size[0, j]) - max(x, low[0, j])
-        up = min(top, low[1, j] + size[1, j]) - max(y, low[1, j])
-        if min(across, up) > board.gap and j != i:
+    bare, padded = _box(board, i, False), _box(board, i, board.bounded)
+    search.counters[WORK] += board.low.shape[1]
+    for j in range(board.low.shape[1]):
+        if _crosses(board, i, bare, padded, j):
             search.troubled[i] = True
             if j < board.movers:
                 search.troubled[j] = True
@@ -103,6 +101,39 @@ def _reweigh(board: Board, search: Search, i: int) -> None:
                 growth = (1.2 + 0.3 * _random(search)) * (1.0 if j < board.movers else 1.5)
                 search.weights[slot] = min(HEAVIEST, search.weights[slot] * growth)
                 search.counters[OVERLAPS] += 1
+
+
+@kernel
+def _box(board: Board, i: int, padded: bool) -> Box:
+    low, size, halo = board.low, board.size, board.halo
+    x, y, right, top = low[0, i], low[1, i], low[0, i] + size[0, i], low[1, i] + size[1, i]
+    if padded:
+        return x - halo[0, i], y - halo[1, i], right + halo[2, i], top + halo[3, i]
+    return x, y, right, top
+
+
+@kernel
+def _crosses(board: Board, i: int, bare: Box, padded: Box, j: int) -> bool:
+    """Whether a macro reaches into a mover's `padded` box, or its wall into the `bare` one."""
+    own, other = bare, _box(board, j, board.bounded)
+    if board.bounded:
+        if j < board.macros:
+            own = padded
+        elif board.fence[j] != UNFENCED and board.fence[j] != board.fence[i]:
+            return False
+    across = min(own[2], other[2]) - max(own[0], other[0])
+    up = min(own[3], other[3]) - max(own[1], other[1])
+    return bool(min(across, up) > board.gap and j != i)
+
+
+@kernel
+def _barred(search: Search, i: int, form: int, axis: int, row: int) -> tuple[float, float]:
+    """The stretch of an axis that a neighbour bars to a mover's outline in one form."""
+    near, outlines = search.near, search.outlines
+    return (
+        near[row, axis] - near[row, 5] * outlines[i, form, axis + 4],
+        near[row, axis + 2] + near[row, 5] * outlines[i, form, axis + 2],
+    )
 
 
 @kernel
@@ -133,16 +164,16 @@ def _distance(search: Search, i: int, form: int, axis: int, at: float) -> float:
 
 @kernel
 def _gather(board: Board, search: Search, i: int, reach: float, legal: bool) -> int:
-    """List the rectangles within `reach` of a mover."""
-    low, size, near, count = board.low, board.size, search.near, 0
+    """List the rectangles within `reach` of a mover, however its halo lies."""
+    low, size, halo, near, count = board.low, board.size, board.halo, search.near, 0
     x, y = low[0, i] - reach, low[1, i] - reach
     right, top = low[0, i] + size[0, i] + reach, low[1, i] + size[1, i] + reach
+    widest = max(halo[0, i], halo[1, i], halo[2, i], halo[3, i])
+    padded = x - widest, y - widest, right + widest, top + widest
     for j in range(low.shape[1]):
-        across = min(right, low[0, j] + size[0, j]) - max(x, low[0, j])
-        up = min(top, low[1, j] + size[1, j]) - max(y, low[1, j])
-        if min(across, up) > board.gap and j != i:
-            near[count, 0], near[count, 1] = low[0, j], low[1, j]
-            near[count, 2], near[count, 3] = low[0, j] + size[0, j], low[1, j] + size[1, j]
+        if _crosses(board, i, (x, y, right, top), padded, j):
+            near[count, 0], near[count, 1], near[count, 2], near[count, 3] = _box(board, j, True)
+            near[count, 5] = j < board.macros
             weight = search.weights[_slot(search, i, j)] * (1.0 if j < board.movers else 4.0)
             # A small macro gives way to a large one.
             weight *= math.sqrt(max(1.0, size[0, j] * size[1, j] / (4 * size[0, i] * size[1, i])))
@@ -164,8 +195,12 @@ def _visit(board: Board, search: Search, i: int, pull: float, tries: int) -> Non
     x, y, overlap = low[0, i], low[1, i], 0.0
     longest = max(size[0, i], size[1, i])
     for j in range(_gather(board, search, i, 0.0, legal)):
-        across = min(x + size[0, i], near[j, 2]) - max(x, near[j, 0])
-        up = min(y + size[1, i], near[j, 3]) - max(y, near[j, 1])
+        left, right = _barred(search, i, form, 0, j)
+        bottom, top = _barred(search, i, form, 1, j)
+        across = min(x + size[0, i], right) - max(x, left)
+        up = min(y + size[1, i], top) - max(y, bottom)
+        if min(across, up) <= board.gap:
+            continue
         overlap += near[j, 4] * math.sqrt(across * up)
         longest = max(longest, min(near[j, 2] - near[j, 0], near[j, 3] - near[j, 1]) / 2)
     away = _distance(search, i, form, 0, x) + _distance(search, i, form, 1, y)
@@ -189,9 +224,8 @@ def _visit(board: Board, search: Search, i: int, pull: float, tries: int) -> Non
             if attempt < 4:
                 level = search.centres[other, i] - length / 2
             elif count and _random(search) < 0.7:  # along a side of a neighbour
-                j = int(_random(search) * count)
-                above = _random(search) < 0.5
-                level = near[j, other + 2] if above else -_up(board, length - near[j, other])
+                start, end = _barred(search, i, form, other, int(_random(search) * count))
+                level = end if _random(search) < 0.5 else -_up(board, length - start)
             else:
                 level = low[other, i] + (2 * _random(search) - 1) * reach
             level = _on_die(board, other, length, level)
@@ -199,6 +233,8 @@ def _visit(board: Board, search: Search, i: int, pull: float, tries: int) -> Non
     search.form[i] = int(best[2])
     for axis in range(2):
         low[axis, i], size[axis, i] = best[axis], search.outlines[i, search.form[i], axis]
+    for side in range(4):
+        board.halo[side, i] = search.outlines[i, search.form[i], 2 + side]
 
 
 @kernel
@@ -215,7 +251,7 @@ def _scan(
     axis: int,
     level: float,
     count: int,
-    window: tuple[float, float, float, float],
+    window: Box,
     pull: float,
 ) -> None:
     """Try, along one line, the target and each place against a neighbour or the die's edge."""
@@ -226,9 +262,10 @@ def _scan(
         return
     rows = 0
     for j in range(count):
-        depth = min(top, near[j, other + 2]) - max(level, near[j, other])
+        start, end = _barred(search, i, form, other, j)
+        depth = min(top, end) - max(level, start)
         if depth > board.gap:
-            band[rows, 0], band[rows, 1] = near[j, axis], near[j, axis + 2]
+            band[rows, 0], band[rows, 1] = _barred(search, i, form, axis, j)
             band[rows, 2], band[rows, 3] = depth, near[j, 4]
             rows += 1
     work = count

@@ -2,20 +2,23 @@
 
 import numpy as np
 
-from floorplan_agents.repair.board import Board
-from floorplan_agents.repair.graph import Ints, slide
+from floorplan_agents.repair.board import Board, Ints
+from floorplan_agents.repair.graph import slide
 from floorplan_agents.repair.search import OVERLAPS, WORK, Search, sweep
-from floorplan_agents.repair.spreading import spread
+from floorplan_env.model.geometry import Floats
 
 CLASS_RATIO = 16  # of the areas within a class
 SWEEP_OVERHEAD = 20_000  # the time of a sweep's Python, in rectangles examined
 RETURN_ROUNDS = 4
 
 
-def separate(board: Board, search: Search, effort: float, heaped: bool) -> None:
-    """Remove every overlap, or leave the fewest seen once `effort` rectangles were examined."""
-    start = search._replace(centres=spread(board, search.centres)) if heaped else search
-    if (not heaped and _squeeze(board, search)) or _hop(board, start, effort):
+def separate(board: Board, search: Search, effort: float, spread: Floats | None) -> None:
+    """Remove every overlap, or leave the fewest seen once `effort` rectangles were examined.
+
+    A heap starts from the `spread` centres.
+    """
+    start = search if spread is None else search._replace(centres=spread)
+    if (spread is None and _squeeze(board, search)) or _hop(board, start, effort):
         for _ in range(RETURN_ROUNDS):
             sweep(board, search, np.arange(board.movers), 0.0, 24)
             for axis in (0, 1):
@@ -67,5 +70,6 @@ def _settle(board: Board, search: Search, order: Ints, limit: float, *, squeezin
             return True
         order, done = random.permutation(np.flatnonzero(search.troubled)), done + 1
     board.low[:], board.size[:], search.form[:] = best.low, best.size, form
+    board.halo[:] = best.halo
     search.troubled[:] = np.isfinite(board.low[0, : board.movers])
     return False

@@ -2,6 +2,7 @@
 
 import math
 
+from floorplan_agents.bounds import turned_halo
 from floorplan_env import Cluster, Design, Macro, Position
 from floorplan_env.model.orientation import CODES, is_turned, oriented
 
@@ -13,25 +14,27 @@ def outline(macro: Macro | Cluster, at: Position) -> tuple[float, float]:
 
 
 def forms(design: Design, macro: Macro, at: Position) -> list[Position]:
-    """Legal forms with distinct outlines that fit the die, all at the corner of `at`."""
+    """Legal forms with distinct outlines or halos that fit the die, all at the corner of `at`."""
     die, gap = design.die, design.tolerance / 2
-    found: dict[tuple[float, float], Position] = {}
+    found: dict[tuple[float, ...], Position] = {}
     for orientation in _orientations(macro, at.orientation):
         for shape in _shapes(design, macro, at, orientation):
             form = Position(at.x, at.y, orientation, *shape)
             width, height = outline(macro, form)
             if width <= die.width + gap and height <= die.height + gap:
-                found.setdefault((width, height), form)
+                found.setdefault((width, height, *turned_halo(macro, orientation)), form)
         if found and macro.aspect and math.isclose(macro.aspect[0] * macro.aspect[1], 1):
             break  # turning such a block gives no new outline
     return list(found.values())
 
 
 def _orientations(macro: Macro, now: str) -> list[str]:
-    """One allowed orientation that keeps the outline, and one that turns it."""
+    """Those that keep the outline, then those that turn it: one for each way the halo can lie."""
     ranked = sorted(macro.orientations, key=lambda o: (o != now, CODES[o] // 4 != CODES[now] // 4))
-    kept = [o for o in ranked if is_turned(o) == is_turned(now)]
-    return kept[:1] + [o for o in ranked if o not in kept][:1]
+    found: dict[object, str] = {}
+    for o in sorted(ranked, key=lambda o: is_turned(o) != is_turned(now)):
+        found.setdefault((is_turned(o), turned_halo(macro, o)), o)
+    return list(found.values())
 
 
 def _shapes(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from floorplan_agents.repair.board import Board
+from floorplan_agents.repair.board import UNFENCED, Board, Ints
 from floorplan_env.model.geometry import Floats
 
 DENSITY = 0.8
@@ -11,17 +11,34 @@ DENSITY = 0.8
 def spread(board: Board, centres: Floats) -> Floats:
     """Centres in the same order that leave no region much fuller than `DENSITY`, or the die.
 
-    Each cut halves a region's macros by area, and lies between the halves if both have room.
+    The fence with the least room goes first, and its macros are in the way of the next.
     """
-    areas = board.size.prod(axis=0)
-    obstacles = slice(board.movers, None)
-    starts, ends = board.low[:, obstacles], (board.low + board.size)[:, obstacles]
-    centres = centres.copy()
-    regions = [(np.arange(board.movers), np.zeros(2), board.die)]
+    centres, size = centres.copy(), board.size + board.halo[:2] + board.halo[2:]
+    starts, moves = board.low.copy(), np.arange(size.shape[1]) < board.movers
+    placed = ~moves & (board.fence == UNFENCED)
+    keep_outs = {fence: ~moves & (board.fence == fence) for fence in np.unique(board.fence[moves])}
+    barred = {fence: size[:, own & ~placed].prod(axis=0).sum() for fence, own in keep_outs.items()}
+    for fence in sorted(barred, key=lambda fence: -barred[fence]):
+        members, obstacles = (
+            np.flatnonzero(moves & (board.fence == fence)),
+            placed | keep_outs[fence],
+        )
+        _bisect(
+            centres, size, members, starts[:, obstacles], (starts + size)[:, obstacles], board.die
+        )
+        starts[:, members], placed[members] = centres[:, members] - size[:, members] / 2, True
+    return centres
+
+
+def _bisect(
+    centres: Floats, size: Floats, members: Ints, starts: Floats, ends: Floats, die: Floats
+) -> None:
+    """Each cut halves a region's macros by area, and lies between the halves if both have room."""
+    areas, regions = size.prod(axis=0), [(members, np.zeros(2), die)]
     while regions:
         members, low, high = regions.pop()
         if len(members) == 1:
-            half = np.minimum(board.size[:, members[0]], high - low) / 2
+            half = np.minimum(size[:, members[0]], high - low) / 2
             centres[:, members[0]] = centres[:, members[0]].clip(low + half, high - half)
             continue
         axis = int(np.argmax(high - low))
@@ -38,7 +55,6 @@ def spread(board: Board, centres: Floats) -> Floats:
         middle_high, middle_low = high.copy(), low.copy()
         middle_high[axis] = middle_low[axis] = cut
         regions += [(members[:split], low, middle_high), (members[split:], middle_low, high)]
-    return centres
 
 
 def _room(
