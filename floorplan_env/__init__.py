@@ -4,6 +4,7 @@ Importing the package registers `Floorplan/Easy-v0`, `Medium-v0`, `Hard-v0`, `Ex
 `Design-v0`. The names below and `floorplan_env.sb3` are public; other modules are internal.
 """
 
+from floorplan_env.cells import place_clusters
 from floorplan_env.envs.registration import register as _register
 from floorplan_env.errors import FloorplanError, FloorplanWarning
 from floorplan_env.grader import Grade, grade
@@ -44,6 +45,7 @@ __all__ = [
     "grade",
     "load_design",
     "load_placement",
+    "place_clusters",
     "proxy_cost",
     "save_design",
     "save_placement",

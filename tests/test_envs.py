@@ -306,11 +306,7 @@ def test_bad_resets(arguments):
         (DESIGN, {"design": design_of((4, 4), (5, 1))}, "'m0' (5 x 1) does not fit the die"),
         (DESIGN, {"design": design_of((4, 4), (1, 1, ["S"]))}, 'use orientations="all"'),
         (DESIGN, {"design": design_of((4, 4), (1, 1, ["N"], fe.Position(0, 0)))}, "is fixed"),
-        (
-            DESIGN,
-            {"design": design_of((4, 4), (1, 1), clusters=[fe.Cluster("c", 1, 1)])},
-            "remove the design's clusters",
-        ),
+        (DESIGN, {"design": "easy", "terms": len}, "give a list of functions"),
     ],
 )
 def test_bad_options(env_id, options, message):

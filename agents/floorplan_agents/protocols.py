@@ -14,7 +14,7 @@ Observation = dict[str, NDArray[Any]]
 # It is told the share of the budget that is used, and a short note.
 Progress = Callable[[float, str], None]
 
-OBJECTIVES = ("score", "hpwl", "area")
+OBJECTIVES = ("score", "hpwl", "area", "proxy", "tidy")
 
 
 @runtime_checkable
@@ -65,6 +65,11 @@ def check_request(design: Design, objective: str, seconds: float | None, seed: i
     if seconds is not None:
         number("seconds", seconds, SMALLEST)
     whole("seed", seed, 0, MAX_SEED)
+
+
+def usual_objective(design: Design) -> str:
+    """What suits a design when the user names nothing. The score says little on a real chip."""
+    return {"clustered": "tidy", "macros": "hpwl"}.get(design.view or "", "score")
 
 
 def loss_of(result: Grade, objective: str) -> tuple[int, float]:

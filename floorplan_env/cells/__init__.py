@@ -1,1 +1,12 @@
-"""Standard cells: the views that group or drop them, and the placer of their clusters."""
+"""Standard cells: grouping them into clusters, and placing those."""
+
+from floorplan_env.model.parts import tuple_of
+from floorplan_env.model.placement import Placement
+
+
+def place_clusters(placement: Placement) -> Placement:
+    """The same macros, with every cluster placed anew around them. The result is deterministic."""
+    tuple_of(Placement, "placement", [placement])
+    from floorplan_env.cells import placer  # Numba is slow to load
+
+    return placer.place_clusters(placement)

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from floorplan_env.cells.placer import cluster_positions
 from floorplan_env.envs import spaces, tables
+from floorplan_env.envs.finisher import Finisher, macros_of
 from floorplan_env.envs.grid import make_grid
 from floorplan_env.envs.memory import Plan, sizes_in_bytes
 from floorplan_env.envs.optima import Optima
@@ -34,8 +36,6 @@ from floorplan_env.kernels.layout import (
 from floorplan_env.limits import MAX_BATCH_BYTES, MAX_SEED
 from floorplan_env.loading import load_design
 from floorplan_env.model.design import Design
-from floorplan_env.model.orientation import ORIENTATIONS
-from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
 
 Observation = dict[str, Array]
@@ -118,6 +118,11 @@ class Engine:
             self.final_keys += ("gap",)
         if options.proposes:
             self._advance = Proposer(self._advance, listed, self.actions.numbered)
+        if options.finishes:
+            self._advance = self._finisher = Finisher(self._advance, options, count, self._design)
+        if options.objective == "proxy":
+            self.episodes["proxy"] = self._finisher.proxies
+            self.final_keys += ("proxy",)
         self._advance(*arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -147,6 +152,8 @@ class Engine:
             self._advance(*calls[0])
         finally:
             wait(others)
+        for other in others:
+            other.result()  # a user's term may have raised
 
     def close(self) -> None:
         if self._pool is not None:
@@ -191,25 +198,23 @@ class Engine:
         return masks
 
     def design(self, e: int) -> Design:
+        if self.options.generates:
+            self.require_started()
+        return self._design(e)
+
+    def _design(self, e: int) -> Design:
         if self.options.generates is None:
             return self.options.design
-        self.require_started()
         seed = int(self.episodes["design_seed"][e])
         if e not in self._designs or self._designs[e][0] != seed:
             self._designs[e] = seed, load_design(f"{self.options.generates.name}:{seed}")
         return self._designs[e][1]
 
     def placement(self, e: int) -> Placement:
-        design, state = self.design(e), self._state
-        slots = slice(self._rules.fixed, self.episodes["cursor"][e])
-        order = state.designs.slots["macro"][e if self.options.generates else 0, slots].tolist()
-        rows = zip(
-            order, state.moves[e, slots][["left", "bottom", "orientation"]].tolist(), strict=True
-        )
-        return Placement(
-            design,
-            {design.macros[m].name: Position(x, y, ORIENTATIONS[o]) for m, (x, y, o) in rows},
-        )
+        design, clusters = self.design(e), self.options.start.clusters
+        if clusters and self.episodes["done"][e]:
+            clusters = cluster_positions(design, self._finisher.finished[e])
+        return Placement(design, macros_of(design, self._rules, self._state, e), clusters)
 
     def snapshot(self, e: int) -> Snapshot:
         self.require_started()

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from floorplan_env.cells.placer import provisional_clusters
 from floorplan_env.envs.grid import default_cells
 from floorplan_env.errors import InputError, check_choice, located, suggestion
 from floorplan_env.kernels.layout import BY_AREA, BY_CONNECTION, GIVEN, Output
 from floorplan_env.limits import MAX_GRID, whole
-from floorplan_env.loading import load_design
-from floorplan_env.model.design import Design
+from floorplan_env.loading import Shaping, load_design
+from floorplan_env.model.design import Design, derived
 from floorplan_env.model.orientation import ORIENTATIONS, oriented
 from floorplan_env.model.placement import Placement
+from floorplan_env.model.terms import Term, checked_terms
 from floorplan_env.model.tiers import TIERS, PlantedTier, Tier
 
 ORDERS = {"given": GIVEN, "area": BY_AREA, "connected": BY_CONNECTION}
@@ -30,7 +32,7 @@ MOST_MACROS_WITH_NETLIST = 128
 _CHOICES = {
     "orientations": tuple(ORIENTATION_SETS),
     "action_mode": ("discrete", "coordinates", "candidates"),
-    "objective": ("score", "hpwl"),
+    "objective": ("score", "hpwl", "proxy"),
     "reward_mode": ("dense", "terminal"),
 }
 
@@ -47,11 +49,18 @@ class Options:
     objective: str
     reward_mode: str
     planted: bool  # whether the optimal score is known
+    terms: tuple[Term, ...] = ()
 
     @cached_property
     def start(self) -> Placement:
         """What stands before the first step."""
-        return Placement(self.design, {})
+        return Placement(self.design, {}, derived(self.design, provisional_clusters))
+
+    @property
+    def finishes(self) -> bool:
+        """Whether anything needs the finisher."""
+        maps = {"density", "congestion"}.intersection(self.obs_keys)
+        return bool(maps or self.design.clusters or self.terms or self.objective == "proxy")
 
     @property
     def proposes(self) -> bool:
@@ -67,8 +76,8 @@ class Options:
 
 def resolve(tier: str | None = None, **given: Any) -> Options:
     """Check the keyword arguments of `gym.make`. `tier` comes from the registration."""
-    own = ["reference"] if tier else ["design", "grid", "dead_space"]
-    known = [*own, "order", "obs_keys", *_CHOICES]
+    own = ["reference"] if tier else ["design", "grid", *Shaping.__annotations__]
+    known = [*own, "order", "obs_keys", "terms", *_CHOICES]
     for name in given:
         if name not in known:
             raise InputError(
@@ -90,7 +99,8 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
         design, grid = load_design(tier), TIERS[tier].side
         generates = None if given.get("reference") else TIERS[tier]
     elif "design" in given:
-        design = load_design(given["design"], dead_space=given.get("dead_space"))
+        shaping = {name: given[name] for name in Shaping.__annotations__ if name in given}
+        design = load_design(given["design"], **shaping)
         grid = (
             whole("grid", given["grid"], 1, MAX_GRID) if "grid" in given else default_cells(design)
         )
@@ -101,7 +111,8 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
     usual = CANDIDATE_KEYS if choices["action_mode"] == "candidates" else None
     keys = _keys(given.get("obs_keys", usual), design)
     planted = isinstance(TIERS.get(tier or ""), PlantedTier)
-    return Options(design, generates, grid, order, keys, **choices, planted=planted)
+    terms = checked_terms(given.get("terms"))
+    return Options(design, generates, grid, order, keys, **choices, planted=planted, terms=terms)
 
 
 def _keys(keys: Any, design: Design) -> tuple[str, ...]:
@@ -116,8 +127,6 @@ def _keys(keys: Any, design: Design) -> tuple[str, ...]:
 
 
 def _check_playable(design: Design, orientations: str) -> None:
-    if design.clusters:
-        raise InputError("the environments place macros alone; remove the design's clusters")
     movable = [macro for macro in design.macros if not macro.fixed]
     if not movable:
         raise InputError("every macro is fixed, so there is nothing to place; free at least one")

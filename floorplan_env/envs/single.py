@@ -31,7 +31,9 @@ class FloorplanEnv(gym.Env[Observation, Any]):
     those of least overlap, and `info["dead_end"]` says so.
 
     **Reward.** The change in running score, so that the return is the final score. With
-    `objective="hpwl"`, minus the action's hint, and minus 1 for each new violation.
+    `objective="hpwl"`, minus the action's hint, and minus 1 for each new violation. With
+    `objective="proxy"` likewise, and the last reward brings the return to minus the proxy cost
+    and the violations. It also pays for placing any clusters anew, and for the user's `terms`.
 
     **Ending.** After the last macro the episode terminates, and `info` gains `legal`,
     `violations`, `hpwl`, `area` and `score`, in the design's own units. `Expert-v0` adds `gap`,

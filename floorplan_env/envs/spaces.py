@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from floorplan_env.envs.finisher import MAP_LIMIT
 from floorplan_env.envs.options import Options
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.candidates.layout import FEATURE_LIMIT, FEATURES, LENGTH
@@ -12,6 +13,7 @@ from floorplan_env.kernels.layout import PROGRESS, ROW, Array
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import geometry, pin_offsets
 from floorplan_env.model.placement import Placement
+from floorplan_env.proxy.cost import routing_of
 
 # Orientations, rows and columns of the action grid.
 Shape = tuple[int, int, int]
@@ -41,6 +43,9 @@ def fields(options: Options, shape: Shape) -> dict[str, Field]:
     least, most = 1.01 * low / die.min(), 1.01 * max(high, nodes.shape.max()) / die.min()
     wire = 1.01 * 2 * (high - low) / (0.4 * die.sum())
     worst = wire + count * (count + 1) / 2 + design.macro_area / die.prod() + most
+    if options.terms or options.objective == "proxy":
+        worst = max(worst, float(np.finfo(np.float32).max) / 4)
+    routing = routing_of(design)
 
     flag, real = np.dtype(np.int8), np.dtype(np.float32)
     choices = LENGTH if options.action_mode == "candidates" else actions
@@ -56,6 +61,8 @@ def fields(options: Options, shape: Shape) -> dict[str, Field]:
         "pin_offsets": Field((count, count, 2), real, -1.01 * stretch, 1.01 * stretch),
         "candidates": Field((LENGTH, FEATURES), real, -FEATURE_LIMIT, FEATURE_LIMIT),
         "candidate_actions": Field((LENGTH,), np.dtype(np.int64), -1, choices - 1),
+        "density": Field((routing.rows, routing.columns), real, 0, MAP_LIMIT),
+        "congestion": Field((2, routing.rows, routing.columns), real, 0, MAP_LIMIT),
     }
 
 

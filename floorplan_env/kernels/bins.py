@@ -1,10 +1,14 @@
 """What nets and outlines add to the proxy cost's bins. The annealer shares these with the meter.
 
-A map is flat, row after row. Demand has two: horizontal, then vertical. A net's bin is the one
-number `row << 16 | column`.
+Maps are flat. Density goes row after row. Demand goes in lines, `stride` apart, that cross its
+routes: a line for each column of horizontal demand, and then one for each row of vertical demand.
+So sums along routes, and smoothing across them, both suit vectors. A net's bin is the one number
+`row << 16 | column`.
 """
 
 import math
+
+import numpy as np
 
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.kernels.layout import Array, Record, record
@@ -13,7 +17,7 @@ from floorplan_env.kernels.simd import short_loops
 # `width` and `height` are a bin's. The others turn routes, or a macro's side, into ratios.
 BINS = record(
     f8="width height per_horizontal per_vertical macro_horizontal macro_vertical",
-    i8="columns rows smoothing",
+    i8="columns rows smoothing stride",
 )
 PARTLY = 1e-5  # a row or column with more than this uncovered is covered only partly
 SLIVER = 1e-9  # of a bin: rounding noise, which covers nothing
@@ -29,14 +33,14 @@ def bin_at(bins: Record, x: float, y: float) -> int:
 
 @kernel
 def _across(bins: Record, steps: Array, row: int, a: int, b: int, weight: float) -> None:
-    steps[row * bins.columns + min(a, b)] += weight
-    steps[row * bins.columns + max(a, b)] -= weight
+    steps[np.uint64(min(a, b) * bins.stride + row)] += weight
+    steps[np.uint64(max(a, b) * bins.stride + row)] -= weight
 
 
 @kernel
 def _up(bins: Record, steps: Array, column: int, a: int, b: int, weight: float) -> None:
-    steps[(bins.rows + min(a, b)) * bins.columns + column] += weight
-    steps[(bins.rows + max(a, b)) * bins.columns + column] -= weight
+    steps[np.uint64((bins.columns + min(a, b)) * bins.stride + column)] += weight
+    steps[np.uint64((bins.columns + max(a, b)) * bins.stride + column)] -= weight
 
 
 @kernel
@@ -129,29 +133,25 @@ def obstruct(
     for row in range(low, high):
         taken = sign * bins.macro_horizontal * _covered(bottom, top, bins.height, row)
         for column in range(first, across_stop):
-            ratios[row * bins.columns + column] += taken
+            ratios[column * bins.stride + row] += taken
     for row in range(low, up_stop):
         for column in range(first, stop):
             taken = sign * bins.macro_vertical * _covered(left, right, bins.width, column)
-            ratios[(bins.rows + row) * bins.columns + column] += taken
+            ratios[(bins.columns + row) * bins.stride + column] += taken
 
 
 @kernel
 def add_demand(bins: Record, steps: Array, ratios: Array) -> None:
     """Sum the differences in place, and add the smoothed ratios that they stand for."""
     short_loops()
-    columns, rows, reach = bins.columns, bins.rows, bins.smoothing
-    for row in range(rows):
-        first, stop = max(0, row - reach), min(rows, row + reach + 1)
-        for column in range(columns):
-            at = row * columns + column
-            steps[at] += steps[at - 1] if column else 0.0
+    reach, stride = bins.smoothing, bins.stride
+    for line in range(bins.columns + bins.rows):
+        across = line < bins.columns
+        length = bins.rows if across else bins.columns
+        per_route = bins.per_horizontal if across else bins.per_vertical
+        for i in range(length):
+            at = line * stride + i
+            steps[at] += steps[at - stride] if line not in (0, bins.columns) else 0.0
+            first, stop = max(0, i - reach), min(length, i + reach + 1)
             for other in range(first, stop):
-                ratios[other * columns + column] += steps[at] * bins.per_horizontal / (stop - first)
-    for row in range(rows, 2 * rows):
-        for column in range(columns):
-            at = row * columns + column
-            steps[at] += steps[at - columns] if row > rows else 0.0
-            first, stop = max(0, column - reach), min(columns, column + reach + 1)
-            for other in range(first, stop):
-                ratios[row * columns + other] += steps[at] * bins.per_vertical / (stop - first)
+                ratios[line * stride + other] += steps[at] * per_route / (stop - first)

@@ -11,6 +11,8 @@ from floorplan_env.model.placement import Placement
 
 Floats = NDArray[np.float64]
 
+_SIGNS = np.column_stack([X_SIGNS, Y_SIGNS])
+
 
 class Geometry(NamedTuple):
     """One row for each macro, then each cluster, then each terminal. Unplaced rows hold NaN."""
@@ -51,13 +53,14 @@ def pin_offsets(design: Design, nodes: Geometry) -> Floats:
     return np.where(pins.relative[:, None], pins.offset * nodes.shape[pins.node], pins.offset)
 
 
+def oriented_offsets(offsets: Floats, orientation: NDArray[np.int64]) -> Floats:
+    oriented: Floats = _SIGNS[orientation] * _swapped(offsets, orientation)
+    return oriented
+
+
 def pin_positions(design: Design, nodes: Geometry) -> Floats:
-    node = pin_table(design).node
-    orientation = nodes.orientation[node]
-    signs = np.column_stack([X_SIGNS, Y_SIGNS])[orientation]
-    centres = (nodes.low + nodes.high) / 2
-    positions: Floats = centres[node] + signs * _swapped(pin_offsets(design, nodes), orientation)
-    return positions
+    node, centres = pin_table(design).node, (nodes.low + nodes.high) / 2
+    return centres[node] + oriented_offsets(pin_offsets(design, nodes), nodes.orientation[node])
 
 
 def net_boxes(design: Design, nodes: Geometry) -> tuple[Floats, Floats]:
@@ -76,7 +79,7 @@ def halo_margins(design: Design, orientation: NDArray[np.int64]) -> tuple[Floats
     halos = np.array([macro.halo for macro in design.macros])
     codes = orientation[: len(halos)]
     before, after = _swapped(halos[:, :2], codes), _swapped(halos[:, 2:], codes)
-    kept = np.column_stack([X_SIGNS, Y_SIGNS])[codes] > 0
+    kept = _SIGNS[codes] > 0
     return np.where(kept, before, after), np.where(kept, after, before)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from floorplan_env.kernels.bins import BINS
 from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.simd import LANES
 from floorplan_env.model.design import Design, pin_table
 from floorplan_env.model.geometry import Floats, Geometry, pin_offsets
 from floorplan_env.proxy import kernel
@@ -27,6 +28,10 @@ class Meter:
         offset = np.ascontiguousarray(pins.offset, np.float64)
         self._netlist = kernel.Netlist(len(design.macros), bounds, pins.node, offset, pins.weights)
         self._stretches = bool(pins.relative.any())
+        routing = self.routing
+        # The gap between lines keeps smoothing within each.
+        stride = -(-(max(routing.columns, routing.rows) + routing.smoothing) // LANES) * LANES
+        self.lines = routing.columns + routing.rows, stride
         self.grid = self._grid()
         longest = (design.die.width + design.die.height) * math.fsum(pins.weights)
         self.per_length = 1 / longest if longest else 0.0
@@ -38,7 +43,7 @@ class Meter:
         grid[0] = (
             *(width, height, across, up),
             *(routing.macro_horizontal * across, routing.macro_vertical * up),
-            *(routing.columns, routing.rows, routing.smoothing),
+            *(routing.columns, routing.rows, routing.smoothing, self.lines[1]),
         )
         return grid
 
@@ -47,10 +52,10 @@ class Meter:
         netlist, shape = self._netlist, (self.routing.rows, self.routing.columns)
         if self._stretches:
             netlist = netlist._replace(offset=np.ascontiguousarray(pin_offsets(self.design, nodes)))
-        bins = math.prod(shape)
-        maps = kernel.Maps(np.zeros(1), np.zeros(bins), np.zeros(2 * bins))
+        bins, room = math.prod(shape), math.prod(self.lines)
+        maps = kernel.Maps(np.zeros(1), np.zeros(bins), np.zeros(room))
         scratch = kernel.Scratch(
-            np.zeros(2 * bins), np.zeros(bins, np.int64), np.zeros(bins + 1, np.int64)
+            np.zeros(room), np.zeros(bins, np.int64), np.zeros(bins + 1, np.int64)
         )
         placed = kernel.Nodes(
             *map(np.ascontiguousarray, (nodes.low, nodes.high, nodes.orientation))
@@ -58,15 +63,22 @@ class Meter:
         arguments = self.grid, netlist, placed, maps, scratch
         _kernel = _kernel or compile_entry(kernel.measure, arguments)
         _kernel(*arguments)
-        ratios = maps.congestion.clip(min=0)  # sums of differences leave noise around 0
+        ratios = self.planes(maps.congestion).clip(
+            min=0
+        )  # sums of differences leave noise around 0
         return ProxyCost(
             wirelength=maps.hpwl.item() * self.per_length,
             density=float(highest(maps.density, FULLEST).mean()) / 2,
-            congestion=float(highest(ratios, BUSIEST).mean()),
+            congestion=float(highest(ratios.ravel(), BUSIEST).mean()),
             routing=self.routing,
             density_map=maps.density.reshape(shape),
-            congestion_map=ratios.reshape(2, *shape),
+            congestion_map=ratios,
         )
+
+    def planes(self, lines: Array) -> Array:
+        """Demand as the kernels lay it out, as a horizontal and a vertical map."""
+        lines, rows, columns = lines.reshape(self.lines), self.routing.rows, self.routing.columns
+        return np.stack([lines[:columns, :rows].T, lines[columns:, :columns]])
 
 
 def highest(values: Floats, one_in: int) -> Floats:

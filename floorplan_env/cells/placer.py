@@ -1,0 +1,156 @@
+"""The analytic placer: of clusters around macros, or of both at once as a rough first placement."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from floorplan_env.cells import kernel
+from floorplan_env.cells.springs import Springs
+from floorplan_env.kernels.jit import compile_entry
+from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.simd import LANES
+from floorplan_env.model.design import Design, derived
+from floorplan_env.model.fences import corners_of
+from floorplan_env.model.geometry import Floats, Geometry, blockage_corners, geometry
+from floorplan_env.model.parts import Position
+from floorplan_env.model.placement import Placement
+
+Flags = NDArray[np.bool_]
+
+BINS_PER_BODY, FEWEST_LINES, MOST_LINES = 1.3, 16, 128
+# Bodies may fill a bin to their share of the free area, and this much of the rest.
+SLACK = 0.25
+FIRST_REPULSION = 0.1
+
+_kernel: Callable[..., None] | None = None
+
+
+def place_clusters(placement: Placement) -> Placement:
+    design = placement.design
+    if not design.clusters:
+        return placement
+    nodes = derived(design, Spreader).around(geometry(placement))
+    return Placement(design, placement.macros, cluster_positions(design, nodes))
+
+
+def cluster_positions(design: Design, nodes: Geometry) -> dict[str, Position]:
+    corners = nodes.low[len(design.macros) :].tolist()
+    return {c.name: Position(*at) for c, at in zip(design.clusters, corners, strict=False)}
+
+
+def provisional_clusters(design: Design) -> dict[str, Position]:
+    """Where the clusters go if the macros that are not fixed are spread along with them."""
+    if not design.clusters:
+        return {}
+    nodes = geometry(Placement(design, {}))
+    return cluster_positions(design, derived(design, Spreader)(nodes, ~nodes.placed))
+
+
+class Spreader:
+    """A design laid out for the kernel, to place any number of times, from any thread."""
+
+    def __init__(self, design: Design) -> None:
+        self._design, self._springs = design, Springs(design)
+        self._die = np.array([design.die.width, design.die.height])
+        macros, count = len(design.macros), len(design.macros) + len(design.clusters)
+        self._is_macro = np.arange(count + len(design.terminals)) < macros
+        self._is_cluster = ~self._is_macro & (np.arange(len(self._is_macro)) < count)
+
+        lines = np.sqrt(BINS_PER_BODY * count * self._die / self._die[::-1])
+        self._lines = np.ceil(lines.clip(FEWEST_LINES, MOST_LINES) / LANES).astype(int) * LANES
+        self._bin = self._die / self._lines
+        self._unit = math.sqrt(self._bin.prod())
+        x, y = (_cosines(n) for n in self._lines)
+        self._cosines = kernel.Cosines(x, x.T.copy(), y, y.T.copy())
+        u, v = (np.pi * np.arange(self._lines[i]) * self._unit / self._die[i] for i in (0, 1))
+        squares = u**2 + v[:, None] ** 2
+        self._response = np.divide(1, squares, where=squares > 0, out=0 * squares, dtype="f8")
+        self._blocked = self._cover(*blockage_corners(design))
+
+        self._margins = np.zeros((len(self._is_macro), 2))
+        self._margins[:macros] = np.reshape([m.halo for m in design.macros], (-1, 2, 2)).sum(axis=1)
+        self._room = np.tile([[0.0, 0.0], self._die], (len(self._is_macro), 1, 1))
+        fences = {fence.name: corners_of(fence) for fence in design.fences}
+        for i, macro in enumerate(design.macros):
+            if macro.fence is not None:
+                low, high = fences[macro.fence]
+                self._room[i] = np.clip([low.min(axis=0), high.max(axis=0)], 0, self._die)
+
+    def around(self, nodes: Geometry) -> Geometry:
+        """With the clusters placed, and all else as it is."""
+        orientation = np.where(self._is_cluster, 0, nodes.orientation)
+        return self(nodes._replace(orientation=orientation), self._is_cluster)
+
+    def __call__(
+        self, nodes: Geometry, moving: Flags, seed: int = 0, push: float = 0.0
+    ) -> Geometry:
+        """Place the `moving` nodes anew, as they are oriented. Macros may be left overlapping.
+
+        `push` presses the moving macros towards the die's edges, as a share of their wires' pull.
+        """
+        global _kernel
+        turned = nodes.orientation[:, None] % 2 == 1
+        size = np.where(turned, nodes.shape[:, ::-1], nodes.shape)
+        order = np.concatenate([np.flatnonzero(moving), np.flatnonzero(nodes.placed & ~moving)])
+        movers = order[: np.count_nonzero(moving)]
+        springs = self._springs.among(order, len(movers), nodes.orientation, self._unit)
+
+        solid = nodes.placed & ~moving & (self._is_macro | self._is_cluster)
+        held = np.minimum(self._blocked + self._cover(nodes.low[solid], nodes.high[solid]), 1)
+        padded = size + np.where(turned, self._margins[:, ::-1], self._margins)
+        padded, is_macro = padded[movers] / self._unit, self._is_macro[movers]
+        areas = padded.prod(axis=1)
+        free = max(held.size - held.sum() - areas[is_macro].sum(), 1e-3 * held.size)
+        fill = areas[~is_macro].sum() / free if not is_macro.all() else 1.0
+        capacity = min(max(fill, fill + SLACK * (1 - fill)), 1e3)
+        charges = np.where(is_macro, capacity, 1.0) * areas
+
+        half = np.minimum(size, self._room[:, 1] - self._room[:, 0])[movers] / 2
+        least, most = self._room[movers, 0] + half, self._room[movers, 1] - half
+        centres = (nodes.low + nodes.high)[order] / 2
+        jitter = np.random.default_rng(seed).uniform(0.45, 0.55, least.shape)
+        centres[: len(movers)] = least + jitter * (most - least)
+
+        bodies = np.zeros(len(order), kernel.BODY)
+        bodies["x"], bodies["y"] = centres.T / self._unit
+        own, spread = (
+            bodies[: len(movers)],
+            padded.clip(self._bin / self._unit, self._die / self._unit),
+        )
+        own["width"], own["height"] = spread.T
+        own["thickness"] = charges / spread.prod(axis=1)
+        own["least_x"], own["least_y"] = least.T / self._unit
+        own["most_x"], own["most_y"] = most.T / self._unit
+        own["push"] = push * is_macro * charges / charges.sum()
+
+        plan, total = np.zeros(1, kernel.PLAN), max(charges.sum(), 1e-20)
+        repulsion = FIRST_REPULSION / (total * capacity * math.sqrt(held.size))
+        plan[0] = (*self._bin / self._unit, capacity, total, repulsion, len(movers))
+        maps = (capacity * held, held, held, held, self._response)
+        field = kernel.Field(*(np.array(m, np.float32) for m in maps))
+        arguments = plan, bodies, springs, field, self._cosines
+        _kernel = _kernel or compile_entry(kernel.spread, arguments)
+        _kernel(*arguments)
+
+        found = np.column_stack([own["x"], own["y"]]).astype(np.float64) * self._unit
+        low, high = nodes.low.copy(), nodes.high.copy()
+        low[movers] = found.clip(least, most) - size[movers] / 2
+        high[movers] = low[movers] + size[movers]
+        return nodes._replace(low=low, high=high)
+
+    def _cover(self, low: Floats, high: Floats) -> Floats:
+        """The share of each bin that these rectangles cover, counting overlaps twice."""
+        x, y = (
+            np.diff(np.arange(n + 1).clip(a[:, None] / side, b[:, None] / side))
+            for n, side, a, b in zip(self._lines, self._bin, low.T, high.T, strict=True)
+        )
+        covered: Floats = np.einsum("ij,ik->jk", y, x)
+        return covered
+
+
+def _cosines(count: int) -> Array:
+    """The orthonormal matrix of the type II cosine transform."""
+    matrix = np.cos(np.pi * np.outer(np.arange(count), np.arange(count) + 0.5) / count)
+    return np.array(matrix / np.linalg.norm(matrix, axis=1, keepdims=True), np.float32)
