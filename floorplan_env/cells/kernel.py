@@ -21,7 +21,8 @@ BODY = record(
 )
 # It is at rest when body a is (dx, dy) from body b.
 SPRING = record(u4="a b", f4="dx dy weight")
-PLAN = record(f8="bin_width bin_height capacity charge repulsion", i8="movers")
+# An emptier bin counts as `filled` so far, which does what ePlace's filler cells do.
+PLAN = record(f8="bin_width bin_height capacity filled charge repulsion", i8="movers")
 
 MOMENTUM, DAMPING = 0.85, 0.6
 GROWTH, OVERFLOW = 1.1, 0.08  # repulsion grows so fast until this share of the charge is too much
@@ -93,6 +94,7 @@ def _deposit(plan: Record, bodies: Array, field: Field) -> float:
     for row in range(rows):
         for column in range(columns):
             excess += max(charge[row, column] - plan.capacity, 0.0)
+            charge[row, column] = max(charge[row, column], plan.filled)
     return excess / float(plan.charge)
 
 

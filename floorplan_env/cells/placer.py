@@ -21,8 +21,10 @@ Flags = NDArray[np.bool_]
 
 BINS_PER_BODY, FEWEST_LINES, MOST_LINES = 1.3, 16, 128
 # Bodies may fill a bin to their share of the free area, and this much of the rest.
-SLACK = 0.25
-FIRST_REPULSION = 0.1
+SLACK = 0.7
+# Charges are screened beyond this share of the die, or clusters would flee to far-off free space.
+REACH = 0.08
+FILLED, FIRST_REPULSION = 0.5, 0.02
 
 _kernel: Callable[..., None] | None = None
 
@@ -65,8 +67,7 @@ class Spreader:
         x, y = (_cosines(n) for n in self._lines)
         self._cosines = kernel.Cosines(x, x.T.copy(), y, y.T.copy())
         u, v = (np.pi * np.arange(self._lines[i]) * self._unit / self._die[i] for i in (0, 1))
-        squares = u**2 + v[:, None] ** 2
-        self._response = np.divide(1, squares, where=squares > 0, out=0 * squares, dtype="f8")
+        self._response = 1 / (u**2 + v[:, None] ** 2 + 1 / (REACH**2 * self._lines.prod()))
         self._blocked = self._cover(*blockage_corners(design))
 
         self._margins = np.zeros((len(self._is_macro), 2))
@@ -127,7 +128,14 @@ class Spreader:
 
         plan, total = np.zeros(1, kernel.PLAN), max(charges.sum(), 1e-20)
         repulsion = FIRST_REPULSION / (total * capacity * math.sqrt(held.size))
-        plan[0] = (*self._bin / self._unit, capacity, total, repulsion, len(movers))
+        plan[0] = (
+            *self._bin / self._unit,
+            capacity,
+            FILLED * capacity,
+            total,
+            repulsion,
+            len(movers),
+        )
         maps = (capacity * held, held, held, held, self._response)
         field = kernel.Field(*(np.array(m, np.float32) for m in maps))
         arguments = plan, bodies, springs, field, self._cosines
