@@ -10,11 +10,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypedDict
 
+from floorplan_env.catalogue.entries import file_of, is_catalogued
+from floorplan_env.catalogue.store import path_of
 from floorplan_env.cells.views import design_of, viewed
 from floorplan_env.errors import InputError, check_choice, located
-from floorplan_env.files import StrPath, as_path, check_writable, kind_of, write_atomically
+from floorplan_env.files import StrPath, as_path, beside, check_writable, kind_of, write_atomically
 from floorplan_env.model.chip import Chip
-from floorplan_env.model.design import VIEWS, Design, with_dead_space, with_halo
+from floorplan_env.model.design import VIEWS, Design, source_of, with_dead_space, with_halo
 from floorplan_env.model.parts import tuple_of
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.tiers import TIERS, PlantedTier, Tier, parse_seed
@@ -41,6 +43,7 @@ _DESIGNS = {
     ".softblocks": "bookshelf",
     ".block": "block",
 }
+_COMPANIONS = {"bookshelf": (".nets", ".pl"), "block": (".nets",)}
 _CHIPS = {".def": "lefdef", ".pb.txt": "ct", ".pbtxt": "ct", ".aux": "ispd", ".nodes": "ispd"}
 _SOLUTIONS = dict.fromkeys((".floorplan", ".rpt", ".out"), "solution")
 _PLACEMENTS = {".json": "native", ".pl": "pl", ".def": "lefdef", ".plc": "ct"}
@@ -78,7 +81,11 @@ def load_design(
     """
     if view is not None:
         check_choice("view", view, VIEWS)
-    read = _read(source, {"lef": _paths(lef), "plc": None if plc is None else as_path(plc)})
+    lefs = _paths(lef)
+    if is_catalogued(source):
+        entry, source = file_of(str(source))[0], path_of(str(source))
+        lefs = (*(source.with_name(Path(file).name) for file in entry.lefs), *lefs)
+    read = _read(source, {"lef": lefs, "plc": None if plc is None else path_of(plc)})
     if isinstance(read, Chip):
         design = design_of(read, view or "clustered", clusters)
     elif clusters is not None:
@@ -93,8 +100,19 @@ def _paths(paths: StrPath | Iterable[StrPath] | None) -> tuple[Path, ...]:
     if paths is None:
         return ()
     if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable):
-        return (as_path(paths),)
-    return tuple(map(as_path, paths))
+        return (path_of(paths),)
+    return tuple(map(path_of, paths))
+
+
+def files_of(source: DesignSource, design: Design) -> tuple[Path, ...]:
+    """The files that `design` was loaded from, under the name `source`."""
+    if chip := source_of(design):
+        return chip.files
+    if isinstance(source, Design) or tier_of(source):
+        return ()
+    path = path_of(source)
+    suffixes = _COMPANIONS.get(_DESIGNS.get(kind_of(path), ""), ())
+    return path, *(beside(path, suffix) for suffix in suffixes)
 
 
 def tier_of(source: DesignSource) -> Tier | PlantedTier | None:
@@ -122,7 +140,8 @@ def _read(source: DesignSource, companions: dict[str, Any]) -> Design | Chip:
         return design
     raise InputError(
         f"{path}: not a design; give a {_listed(_DESIGNS | _CHIPS)} file, "
-        f"a reference task ({', '.join(TIERS)}) or a generated design such as hard:7"
+        f"a reference task ({', '.join(TIERS)}), a generated design such as hard:7, "
+        "or a catalogue name such as gsrc:n100"
     )
 
 
@@ -162,9 +181,12 @@ def check_design_path(path: Path) -> None:
 
 
 def load_placement(path: StrPath, design: Design) -> Placement:
-    """Read a `.json`, `.pl`, `.def`, `.plc`, `.floorplan`, `.rpt` or `.out` placement."""
+    """Read a `.json`, `.pl`, `.def`, `.plc`, `.floorplan`, `.rpt` or `.out` placement.
+
+    A file of the catalogue is named as in `ct:ariane133/legalized.plc`.
+    """
     tuple_of(Design, "design", [design])
-    path, readers = as_path(path), _PLACEMENTS | _SOLUTIONS
+    path, readers = path_of(path), _PLACEMENTS | _SOLUTIONS
     if kind_of(path) not in readers:
         raise InputError(
             f"{path}: not a placement format; end the name in {_listed(_PLACEMENTS)}, or for a "
@@ -191,6 +213,16 @@ def check_placement_path(path: Path, design: Design) -> None:
         if hasattr(writer, "check_design"):
             writer.check_design(design)
     check_writable(as_path(path))
+
+
+def is_written(path: Path) -> bool:
+    """Whether `save_placement` knows the path's format."""
+    return kind_of(path) in _WRITTEN
+
+
+def is_read_back(path: Path) -> bool:
+    """Whether `load_placement` knows it too."""
+    return kind_of(path) in _PLACEMENTS
 
 
 def _writer(path: Path) -> ModuleType:

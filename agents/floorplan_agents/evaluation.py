@@ -3,23 +3,24 @@
 import math
 import statistics
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import Any, Unpack
 
 from floorplan_agents.catalogue import load_agent
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.protocols import Agent, Placer, check_request
 from floorplan_agents.rollout import as_placer, default_objective
 from floorplan_agents.task import Task
-from floorplan_env import Design, Grade, Placement, grade
+from floorplan_env import Design, Grade, Placement, Routing, grade, proxy_cost
 from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath
 from floorplan_env.limits import MAX_SEED, whole
-from floorplan_env.loading import DesignSource
+from floorplan_env.loading import DesignSource, Shaping
 from floorplan_env.planted import planted_placement
 
 MAX_EPISODES = 10_000_000
 TIER_EPISODES = 100
+PROXIED = ("proxy", "tidy")  # the objectives whose results have the proxy cost on any design
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Evaluation:
     seed: int
     grades: tuple[Grade, ...] = field(repr=False)
     optimal_scores: tuple[float, ...] = field(default=(), repr=False)
+    view: str | None = None
+    proxy_costs: tuple[dict[str, float], ...] = field(default=(), repr=False)
+    routing: Routing | None = field(default=None, repr=False)  # of the last design
 
     @property
     def mean_score(self) -> float:
@@ -42,7 +46,8 @@ class Evaluation:
         """The figures that `floorplan eval --json` prints."""
         scores = [result.score for result in self.grades]
         error = statistics.stdev(scores) / math.sqrt(len(scores)) if len(scores) > 1 else None
-        optima = self.optimal_scores
+        optima, costs = self.optimal_scores, self.proxy_costs
+        means = {part: statistics.fmean(c[part] for c in costs) for part in (*costs, {})[0]}
         return {
             "mean_score": self.mean_score,
             **({"mean_gap": statistics.fmean(optima) - self.mean_score} if optima else {}),
@@ -52,6 +57,8 @@ class Evaluation:
             "mean_area": statistics.fmean(result.area for result in self.grades),
             "episodes": len(scores),
             "seed": self.seed,
+            **({"view": self.view} if self.view else {}),
+            **({"mean_proxy": means, "routing": asdict(self.routing)} if self.routing else {}),
         }
 
 
@@ -64,21 +71,22 @@ def evaluate(
     objective: str | None = None,
     seconds: float | None = None,
     reference: bool = False,
-    dead_space: float | None = None,
     grid: int | None = None,
     order: str | None = None,
     orientations: str | None = None,
     progress: Callable[[int, int], None] | None = None,
+    **shaping: Unpack[Shaping],
 ) -> Evaluation:
     """Place and grade once for each of the seeds `seed`, `seed + 1`, ...
 
     A tier's name gives each seed its own design, and 100 episodes by default. Any other task is
     one design, and one episode. `progress` is told how many episodes of how many are done.
+    Further keywords are those of `load_design`.
 
     >>> evaluate("greedy", "easy", episodes=10).legal_rate
     1.0
     """
-    chosen = Task.load(task, reference, dead_space)
+    chosen = Task.load(task, reference, shaping)
     if episodes is None:
         episodes = TIER_EPISODES if chosen.tier else 1
     episodes = whole("episodes", episodes, 1, MAX_EPISODES)
@@ -86,15 +94,25 @@ def evaluate(
     agent = agent if isinstance(agent, Agent) else load_agent(agent)
     placer = as_placer(agent, grid=grid, order=order, orientations=orientations)
     objective = default_objective(agent) if objective is None else objective
-    grades, optima = [], []
+    grades, optima, costs, routing = [], [], [], None
     for done in range(episodes):
         if progress:
             progress(done, episodes)
         design = chosen.design_of(seed + done)
-        grades.append(grade(design, place(placer, design, objective, seconds, seed + done)))
+        placement = place(placer, design, objective, seconds, seed + done)
+        grades.append(grade(design, placement))
+        if objective in PROXIED or is_chip(design):
+            cost = proxy_cost(placement)
+            costs.append(cost.summary())
+            routing = cost.routing
         if (optimum := optimal_score(design)) is not None:
             optima.append(optimum)
-    return Evaluation(seed, tuple(grades), tuple(optima))
+    return Evaluation(seed, tuple(grades), tuple(optima), design.view, tuple(costs), routing)
+
+
+def is_chip(design: Design) -> bool:
+    """Whether its results have the proxy cost under every objective."""
+    return bool(design.routing or design.view or design.clusters)
 
 
 def optimal_score(design: Design) -> float | None:

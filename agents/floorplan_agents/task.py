@@ -1,32 +1,32 @@
 """What an agent is trained or evaluated on: a tier's generated designs, or one design."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from floorplan_env import Design, FloorplanError, load_design
 from floorplan_env.errors import InputError
-from floorplan_env.loading import DesignSource, tier_of
+from floorplan_env.loading import DesignSource, Shaping, tier_of
 
 
 @dataclass(frozen=True)
 class Task:
     design: Design  # of a tier, its reference task
     tier: str | None  # set if each episode has a design of its own
-    dead_space: float | None = None
+    shaping: Shaping = field(default_factory=Shaping)
 
     @classmethod
-    def load(cls, source: DesignSource, reference: bool, dead_space: float | None) -> "Task":
+    def load(cls, source: DesignSource, reference: bool, shaping: Shaping) -> "Task":
         """A tier's bare name means its generated designs, unless `reference` is set."""
         tier = tier_of(source) if ":" not in str(source) else None
         if reference and tier is None:
             raise InputError(f"{source} is not a tier, so it has no reference task; drop reference")
-        design = load_design(source, dead_space=dead_space)
-        return cls(design, tier.name if tier and not reference else None, dead_space)
+        design = load_design(source, **shaping)
+        return cls(design, tier.name if tier and not reference else None, shaping)
 
     def design_of(self, seed: int) -> Design:
         if self.tier is None:
             return self.design
-        return load_design(f"{self.tier}:{seed}", dead_space=self.dead_space)
+        return load_design(f"{self.tier}:{seed}", **self.shaping)
 
 
 def design_options(design: Design, **given: Any) -> dict[str, Any]:

@@ -70,7 +70,7 @@ class LearnedPolicy:
         if design.hash == self._run.design_hash:  # a grid suits only its own design
             trained["grid"] = settings.grid
         elif self._run.design_hash and design.name == self._run.task:
-            warn(f"the checkpoint was trained on another {design.name}; check its dead space")
+            warn(f"the checkpoint was trained on another {design.name}; check its options")
         options = design_options(design, **(trained | options), objective=objective)
         with closing(Episodes(self._network.head, None, options, self._samples)) as episodes:
             if self._samples > 1 and episodes.reset()["allowed"].size > MAX_SCORED:

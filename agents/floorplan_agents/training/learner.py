@@ -81,9 +81,9 @@ def environment_options(task: Task, settings: Settings) -> dict[str, Any]:
     options = stated(settings.model_dump(include={"objective", "order", "orientations"}))
     if task.tier is None:
         return design_options(task.design, grid=settings.grid, **options)
-    if settings.grid is not None or task.dead_space is not None:
+    if settings.grid is not None or task.shaping:
         raise InputError(
-            f"the {task.tier} tier has its own die and grid; to change them, "
+            f"the {task.tier} tier has its own designs, die and grid; to change them, "
             f"train on one design, such as {task.tier}:7"
         )
     return options

@@ -1,18 +1,21 @@
 """All that `train` takes, from keywords or from a TOML file."""
 
+import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 import tomlkit
 from pydantic import Field, TypeAdapter
 
 from floorplan_agents.learned.settings import Settings
-from floorplan_agents.task import stated
+from floorplan_agents.task import Task, stated
+from floorplan_env.catalogue.entries import is_catalogued
 from floorplan_env.errors import InputError, located, suggestion
-from floorplan_env.files import read_text, write_atomically
+from floorplan_env.files import as_path, read_text, write_atomically
 from floorplan_env.formats.document import check_header, validate
+from floorplan_env.loading import DesignSource, Shaping
 
 FORMAT, VERSION = "floorplan-training", 1
 DEFAULT_STEPS, MAX_STEPS = 1_000_000, 10**15
@@ -23,6 +26,11 @@ class Options(Settings):
 
     reference: bool = False
     dead_space: float | None = None
+    lef: list[str] | None = None
+    plc: str | None = None
+    view: str | None = None
+    halo: float | None = None
+    clusters: int | None = None
     steps: Annotated[int, Field(ge=1, le=MAX_STEPS)] | None = None
     seconds: Annotated[float, Field(gt=0)] | None = None
     device: str = "cpu"
@@ -31,6 +39,12 @@ class Options(Settings):
 
     def settings(self) -> Settings:
         return Settings(**self.model_dump(include=set(Settings.model_fields), exclude_unset=True))
+
+    def shaping(self) -> Shaping:
+        return cast(Shaping, stated(self.model_dump(include=set(Shaping.__optional_keys__))))
+
+    def task(self, source: DesignSource) -> Task:
+        return Task.load(source, self.reference, self.shaping())
 
     def share_done(self, steps: int, seconds: float) -> float:
         most = self.steps or (MAX_STEPS if self.seconds else DEFAULT_STEPS)
@@ -89,4 +103,18 @@ def _checked(fields: dict[str, Any]) -> Options:
         for name, value in fields.items()
         if isinstance(value, float) and value.is_integer() and abs(value) <= MAX_STEPS
     }
-    return validate(TypeAdapter(Options), fields | counts)
+    return validate(TypeAdapter(Options), fields | counts | _files(fields))
+
+
+def _files(fields: dict[str, Any]) -> dict[str, Any]:
+    """A chip's files by their whole paths, so that a run resumes from any folder."""
+    files = {name: _whole_path(fields[name]) for name in ("lef", "plc") if name in fields}
+    if isinstance(lef := files.get("lef"), str | list | tuple):
+        files["lef"] = [lef] if isinstance(lef, str) else [_whole_path(one) for one in lef]
+    return files
+
+
+def _whole_path(value: Any) -> Any:
+    if not isinstance(value, str | os.PathLike) or is_catalogued(value):
+        return value
+    return str(as_path(value).absolute())

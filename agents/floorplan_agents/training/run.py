@@ -59,15 +59,17 @@ def train(
     if isinstance(options.get("start"), os.PathLike):
         options["start"] = os.fspath(options["start"])
     asked = gather(None if config is None else as_path(config), options)
-    chosen = Task.load(task, asked.reference, asked.dead_space)
-    name = chosen.design.name + ("_reference" if asked.reference else "")
-    folder = default_folder(name, resume) if out is None else as_path(out)
+    chosen = None
+    if out is None:
+        chosen = asked.task(task)
+        out = default_folder(chosen.design.name + "_reference" * asked.reference, resume)
+    folder = as_path(out)
     check_folder(folder, resume)
     if resume and (folder / SETTINGS).exists():
         given = asked.model_dump(exclude_unset=True) | {"reference": asked.reference}
         asked = gather(folder / SETTINGS, given)
-        if asked.dead_space != chosen.dead_space:
-            chosen = Task.load(task, asked.reference, asked.dead_space)
+    if chosen is None or chosen.shaping != asked.shaping():
+        chosen = asked.task(task)
     check_fits(Placement(chosen.design, {}))
 
     with ExitStack() as cleanup:

@@ -8,7 +8,16 @@ from typing import Annotated
 
 import typer
 
-from floorplan_bench.cli import designs, evaluation, placing, policies, quality, speed, training
+from floorplan_bench.cli import (
+    data,
+    designs,
+    evaluation,
+    placing,
+    policies,
+    quality,
+    speed,
+    training,
+)
 from floorplan_bench.cli.output import BAD_INPUT, show_warning, tell
 from floorplan_env import FloorplanError
 
@@ -24,10 +33,16 @@ app.command()(designs.info)
 app.command()(placing.place)
 app.command()(designs.score)
 app.command()(designs.show)
+app.command()(designs.convert)
 app.command()(placing.legalise)
 app.command()(placing.compact)
 app.command()(training.train)
 app.command("eval")(evaluation.evaluate)
+
+catalogue = typer.Typer(help="The catalogue of public designs.", no_args_is_help=True)
+catalogue.command("list")(data.list_designs)
+catalogue.command()(data.fetch)
+app.add_typer(catalogue, name="data")
 
 bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
 bench.command()(speed.speed)

@@ -1,19 +1,29 @@
-"""Commands that read designs and placements: `info`, `score` and `show`."""
+"""Commands that read designs and placements: `info`, `score`, `show` and `convert`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import floorplan_env as fe
-from floorplan_bench.cli.options import PLACEMENT, DeadSpace, DesignName, Json
-from floorplan_bench.cli.output import figure, print_fields, print_json, report_grade, tell
+from floorplan_bench.cli.delivery import check_not_source
+from floorplan_bench.cli.options import PLACEMENT, DesignName, Json
+from floorplan_bench.cli.output import figure, print_fields, print_json, tell
+from floorplan_bench.cli.results import report_grade, routing_text
+from floorplan_bench.cli.shaping import shaped
+from floorplan_env.catalogue.entries import file_of, is_catalogued
+from floorplan_env.errors import InputError
+from floorplan_env.files import as_path
+from floorplan_env.loading import Shaping, check_design_path
+from floorplan_env.model.design import source_of
 
 
-def info(source: DesignName, dead_space: DeadSpace = None, as_json: Json = False) -> None:
+@shaped
+def info(source: DesignName, shaping: Shaping, as_json: Json = False) -> None:
     """Describe a design."""
-    design = fe.load_design(source, dead_space=dead_space)
-    die = design.die
+    design = fe.load_design(source, **shaping)
+    die, chip, routing = design.die, source_of(design), design.routing
     fixed = sum(macro.fixed is not None for macro in design.macros)
     soft = sum(macro.aspect is not None for macro in design.macros)
     counts = {
@@ -23,41 +33,54 @@ def info(source: DesignName, dead_space: DeadSpace = None, as_json: Json = False
         "terminals": len(design.terminals),
         "blockages": len(design.blockages),
         "clusters": len(design.clusters),
+        "cells": len(chip.cluster_of) if chip else 0,
+        "fences": len(design.fences),
+        "halos": sum(any(macro.halo) for macro in design.macros),
         "nets": len(design.nets),
         "pins": design.pin_count,
     }
     if as_json:
         sizes = {"macro_area": design.macro_area, "die": {"width": die.width, "height": die.height}}
-        print_json(
-            {"name": design.name, **counts, **sizes, "pitch": design.pitch, "hash": design.hash}
-        )
+        frame = {"pitch": design.pitch, "origin": design.origin, "view": design.view}
+        more = {"routing": routing and asdict(routing), "hash": design.hash}
+        print_json({"name": design.name, **counts, **sizes, **frame, **more})
         return
     pitch = f", pitch {design.pitch:g}" if design.pitch else ""
+    origin = " at ({}, {})".format(*map(figure, design.origin)) if any(design.origin) else ""
+    optional = ("blockages", "fences", "halos", "cells", "clusters")
     share = design.macro_area / (die.width * die.height)
     print_fields(
         {
             "name": design.name,
-            "die": f"{figure(die.width)} x {figure(die.height)}{pitch}",
+            **({"variant": file_of(source)[1]} if is_catalogued(source) else {}),
+            **({"view": design.view} if design.view else {}),
+            "die": f"{figure(die.width)} x {figure(die.height)}{origin}{pitch}",
             "macros": f"{len(design.macros):,} ({fixed:,} fixed, {soft:,} soft)",
             "macro area": f"{figure(design.macro_area)} ({share:.1%} of the die)",
             **{key: f"{counts[key]:,}" for key in ("nets", "pins", "terminals")},
-            **{key: f"{counts[key]:,}" for key in ("blockages", "clusters") if counts[key]},
+            **{key: f"{counts[key]:,}" for key in optional if counts[key]},
+            **({"routing": routing_text(routing)} if routing else {}),
             "hash": design.hash,
         }
     )
 
 
+@shaped
 def score(
     source: DesignName,
     placement: Annotated[str, PLACEMENT],
-    dead_space: DeadSpace = None,
+    shaping: Shaping,
+    proxy: Annotated[
+        bool, Option("--proxy", help="Give the proxy cost, as a chip's result always does.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Grade a placement."""
-    design = fe.load_design(source, dead_space=dead_space)
-    report_grade(fe.load_placement(placement, design), as_json)
+    design = fe.load_design(source, **shaping)
+    report_grade(source, fe.load_placement(placement, design), as_json, proxy)
 
 
+@shaped
 def show(
     source: DesignName,
     placement: Annotated[str | None, PLACEMENT] = None,
@@ -65,13 +88,36 @@ def show(
     out: Annotated[Path, Option(help="The picture to write: .png, .svg or .gif.")],
     size: Annotated[int | None, Option(help="The picture's longer side, in pixels.")] = None,
     nets: Annotated[bool, Option(help="Draw the nets.")] = True,
-    dead_space: DeadSpace = None,
+    shaping: Shaping,
 ) -> None:
     """Draw a design, or a placement of it. A GIF shows the macros arriving in order."""
     from floorplan_env.drawing import check_picture_path, save_picture
 
     check_picture_path(out)
-    design = fe.load_design(source, dead_space=dead_space)
+    design = fe.load_design(source, **shaping)
+    check_not_source(out, source, design)
     placed = fe.Placement(design, {}) if placement is None else fe.load_placement(placement, design)
     save_picture(placed, out, nets=nets, **({} if size is None else {"size": size}))
     tell(f"Wrote {out}")
+
+
+@shaped
+def convert(
+    source: DesignName,
+    target: Annotated[
+        Path | None, Argument(metavar="[OUT]", help="The same as --out.", show_default=False)
+    ] = None,
+    *,
+    out: Annotated[
+        Path | None, Option(help="The design to write: .json or .pb.txt, with .gz if you like.")
+    ] = None,
+    shaping: Shaping,
+) -> None:
+    """Write a design, as its options shape it, in our JSON or for Circuit Training."""
+    if not (path := out or target) or (out and target):
+        raise InputError("name one file to write, as in --out design.json")
+    check_design_path(as_path(path))
+    design = fe.load_design(source, **shaping)
+    check_not_source(path, source, design)
+    fe.save_design(design, path)
+    tell(f"Wrote {path}" + (f", in the {design.view} view" if design.view else ""))

@@ -8,7 +8,6 @@ from typer import Option
 from floorplan_bench.cli.options import (
     AgentName,
     Budget,
-    DeadSpace,
     Grid,
     Json,
     Moves,
@@ -27,11 +26,18 @@ from floorplan_bench.cli.output import (
     print_table,
     running_agent,
 )
+from floorplan_bench.cli.results import routing_text
+from floorplan_bench.cli.shaping import shaped
+from floorplan_env import Routing
+from floorplan_env.catalogue.entries import file_of, is_catalogued
+from floorplan_env.loading import DesignSource, Shaping
 
 
+@shaped
 def evaluate(
     task: TaskName,
     agent: AgentName,
+    shaping: Shaping,
     episodes: Annotated[
         int | None, Option(help="How many seeds.", show_default="100 in a tier, else 1")
     ] = None,
@@ -41,7 +47,6 @@ def evaluate(
     threads: Threads = None,
     samples: Samples = None,
     as_json: Json = False,
-    dead_space: DeadSpace = None,
     reference: Reference = False,
     objective: Objective = None,
     grid: Grid = None,
@@ -58,12 +63,12 @@ def evaluate(
         moves=moves,
         threads=threads,
         samples=samples,
-        dead_space=dead_space,
         reference=reference,
         objective=objective,
         grid=grid,
         order=order,
         orientations=orientations,
+        **shaping,
     )
     if as_json:
         print_json(summary)
@@ -73,7 +78,7 @@ def evaluate(
 
 def evaluate_with_bar(
     agent: str | Path,
-    task: str,
+    task: DesignSource,
     moves: int | None = None,
     threads: int | None = None,
     samples: int | None = None,
@@ -89,11 +94,14 @@ def evaluate_with_bar(
     return result.summary()
 
 
-def print_results(task: str, summaries: dict[str, dict[str, Any]]) -> None:
+def print_results(task: str, summaries: dict[str, dict[str, Any]], note: str = "") -> None:
     first = next(iter(summaries.values()))
     seed, count = first["seed"], first["episodes"]
     seeds = f"seeds {seed:,} to {seed + count - 1:,}" if count > 1 else f"seed {seed:,}"
-    print(f"{task}, {seeds}")
+    title = f"{task} ({file_of(task)[1]})" if is_catalogued(task) else task
+    print(
+        ", ".join(filter(None, (title, note, "view" in first and f"{first['view']} view", seeds)))
+    )
     print_table(
         ["agent", "legal", "mean score", "standard error", "mean hpwl", "mean area"]
         + ["gap to optimum"] * ("mean_gap" in first),
@@ -110,3 +118,13 @@ def print_results(task: str, summaries: dict[str, dict[str, Any]]) -> None:
             for name, one in summaries.items()
         ],
     )
+    if "mean_proxy" in first:
+        parts = ("total", "wirelength", "density", "congestion")
+        print(f"\nOn {routing_text(Routing(**first['routing']))}")
+        print_table(
+            ["agent", "mean proxy", *parts[1:]],
+            [
+                [name, *(f"{one['mean_proxy'][part]:.4f}" for part in parts)]
+                for name, one in summaries.items()
+            ],
+        )

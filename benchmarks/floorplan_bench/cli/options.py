@@ -5,14 +5,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-_DESIGN, _ENVIRONMENT = "Design", "Environment"
+DESIGN, _ENVIRONMENT = "Design", "Environment"
 
 DesignName = Annotated[
     str,
     Argument(
         metavar="DESIGN",
-        help="A .json, .blocks, .hardblocks, .softblocks or .block file; a reference task "
-        "(easy, medium, hard, expert); or a generated design such as hard:7.",
+        help="A .def, .pb.txt, .aux, .json, .blocks, .hardblocks, .softblocks or .block file; a "
+        "reference task (easy, medium, hard, expert); a generated design such as hard:7; or a "
+        "catalogue name such as gsrc:n100.",
     ),
 ]
 TaskName = Annotated[
@@ -50,25 +51,27 @@ Samples = Annotated[
     Option(help="For a trained policy: take the best of so many episodes.", show_default="1"),
 ]
 PLACEMENT = Argument(
-    metavar="PLACEMENT", help="A .json, .pl, .floorplan, .rpt or .out file.", show_default=False
+    metavar="PLACEMENT",
+    help="A .def, .plc, .pl, .json, .floorplan, .rpt or .out file, or one of the catalogue's, such "
+    "as ct:ariane133/legalized.plc.",
+    show_default=False,
 )
-PlacementOut = Annotated[Path | None, Option(help="The placement to write: .json or .pl.")]
+Outputs = Annotated[
+    list[Path] | None,
+    Option(
+        "--out",
+        help="A placement to write (.def, .def.gz, .tcl, .plc, .pl, .json) or a picture of it "
+        "(.png, .svg, .gif). Repeat it for several.",
+    ),
+]
 Only = Annotated[
     list[str] | None,
     Option(metavar="MACRO", help="Move only this macro. Repeat it for several."),
 ]
 
-DeadSpace = Annotated[
-    float | None,
-    Option(
-        metavar="R",
-        help="Make the die a square of the macros' area x (1 + R); 0.15 is 15%.",
-        rich_help_panel=_DESIGN,
-    ),
-]
 Reference = Annotated[
     bool,
-    Option("--reference", help="Play the tier's reference task.", rich_help_panel=_DESIGN),
+    Option("--reference", help="Play the tier's reference task.", rich_help_panel=DESIGN),
 ]
 
 Objective = Annotated[

@@ -9,17 +9,15 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-import typer
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from floorplan_env import FloorplanError, Placement, grade
+from floorplan_env import FloorplanError
 from floorplan_env.errors import InputError
 
 ILLEGAL, BAD_INPUT = 1, 2
-REASONS_SHOWN = 10
 
 
 def _console(stderr: bool = False) -> Console:
@@ -55,43 +53,17 @@ def figure(value: float) -> str:
 def print_fields(fields: dict[str, object]) -> None:
     width = max(map(len, fields))
     for name, value in fields.items():
-        print(f"{name:<{width}}  {value}")
+        print(_printable(f"{name:<{width}}  {value}"))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int = 1) -> None:
+    """The first `words` columns hold text, and the others figures."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for index, title in enumerate(header):
-        table.add_column(title, justify="right" if index else "left", overflow="fold")
+        table.add_column(title, justify="left" if index < words else "right", overflow="fold")
     for row in rows:
         table.add_row(*map(_printable, row))
     _console().print(table)
-
-
-def _shown(key: str, value: bool | float) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "NO" if key == "legal" else "no"
-    return f"{value:.6f}" if key in ("score", "optimal_score", "gap") else figure(value)
-
-
-def report_grade(placement: Placement, as_json: bool, **more: bool | float) -> None:
-    """Grade a placement and print that, legality first. If it is illegal, exit with 1."""
-    from floorplan_agents.evaluation import optimal_score
-
-    result = grade(placement.design, placement)
-    fields = result.summary()
-    if (optimum := optimal_score(placement.design)) is not None:
-        fields |= {"optimal_score": optimum, "gap": optimum - result.score}
-    if as_json:
-        print_json(fields | more)
-    else:
-        print_fields({k.replace("_", " "): _shown(k, v) for k, v in (fields | more).items()})
-    if not result.legal:
-        sys.stdout.flush()
-        for reason in result.reasons[:REASONS_SHOWN]:
-            tell(f"violation: {reason}")
-        if result.violations > REASONS_SHOWN:
-            tell(f"and {result.violations - REASONS_SHOWN:,} more")
-        raise typer.Exit(ILLEGAL)
 
 
 @contextmanager

@@ -12,8 +12,10 @@ from typer import Option
 import floorplan_env as fe
 from floorplan_bench.cli.options import Json
 from floorplan_bench.cli.output import Bar, print_json, print_table, tell
+from floorplan_bench.cli.shaping import shaped
 from floorplan_env.errors import InputError
 from floorplan_env.limits import whole
+from floorplan_env.loading import Shaping
 
 if TYPE_CHECKING:
     from floorplan_bench.speed.timing import Measure
@@ -21,7 +23,9 @@ if TYPE_CHECKING:
 PEER_DESIGN = "peers/ibm01-macros.json"
 
 
+@shaped
 def speed(
+    shaping: Shaping,
     design: Annotated[
         str | None,
         Option(
@@ -46,9 +50,10 @@ def speed(
         design = str(Path(os.environ["FLOORPLAN_DATA"], PEER_DESIGN))
     parts = [partial(f, rounds) for f in (measures.hard, measures.threads, measures.warm_start)]
     if design is not None:  # first, so that a wrong path is told at once
-        parts.insert(0, partial(measures.beside_peers, rounds, fe.load_design(design), checkouts))
-    elif checkouts:
-        raise InputError("the peers need a design; give --design, or set FLOORPLAN_DATA")
+        loaded = fe.load_design(design, **shaping)
+        parts.insert(0, partial(measures.beside_peers, rounds, loaded, checkouts))
+    elif checkouts or shaping:
+        raise InputError("these options need a design; give --design, or set FLOORPLAN_DATA")
     if cold:
         parts.append(partial(measures.cold_start))
 

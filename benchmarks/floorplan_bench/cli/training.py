@@ -8,7 +8,6 @@ from typer import Option
 
 from floorplan_bench.cli.evaluation import evaluate_with_bar, print_results
 from floorplan_bench.cli.options import (
-    DeadSpace,
     Grid,
     Json,
     Objective,
@@ -18,7 +17,9 @@ from floorplan_bench.cli.options import (
     TaskName,
 )
 from floorplan_bench.cli.output import Bar, figure, print_fields, print_json, tell
+from floorplan_bench.cli.shaping import shaped
 from floorplan_env.files import as_path
+from floorplan_env.loading import Shaping
 
 if TYPE_CHECKING:
     from floorplan_agents.training import Update
@@ -27,8 +28,10 @@ EVALUATION_SEED = 1_000_000
 INTERRUPTED = 130
 
 
+@shaped
 def train(
     task: TaskName,
+    shaping: Shaping,
     out: Annotated[
         Path | None, Option(help="The run's folder.", show_default="runs/TASK-N")
     ] = None,
@@ -76,7 +79,6 @@ def train(
         Option(metavar="STEPS", help="How often to keep a checkpoint.", show_default="250,000"),
     ] = None,
     as_json: Json = False,
-    dead_space: DeadSpace = None,
     reference: Reference = False,
     objective: Objective = None,
     grid: Grid = None,
@@ -106,7 +108,7 @@ def train(
         "threads": threads,
         "envs": envs,
         "checkpoint_every": checkpoint_every,
-        "dead_space": dead_space,
+        **shaping,
         "reference": reference or None,
         "objective": objective,
         "grid": grid,
@@ -129,8 +131,9 @@ def train(
 def _note(update: "Update") -> str:
     if not (figures := update.figures):
         return ""
+    lead = "proxy" if "episode/proxy" in figures else "score"
     return (
-        f"{update.steps:,} steps  score {figures['episode/score']:.4f}  "
+        f"{update.steps:,} steps  {lead} {figures[f'episode/{lead}']:.4f}  "
         f"hpwl {figure(round(figures['episode/hpwl']))}"
     )
 
@@ -142,11 +145,13 @@ def _conclude(task: str, folder: Path, as_json: bool) -> None:
     from floorplan_agents.training.options import gather
 
     run = load_checkpoint(folder).run
-    design = gather(folder / SETTINGS, {}).model_dump(include={"dead_space", "reference"})
+    chosen = gather(folder / SETTINGS, {}).task(task)
     options = run.settings.model_dump(include={"objective", "grid", "order", "orientations"})
     agents: dict[str, str | Path] = {"trained": folder, "greedy": "greedy", "random": "random"}
     results = {
-        name: evaluate_with_bar(agent, task, seed=EVALUATION_SEED, **design, **options)
+        name: evaluate_with_bar(
+            agent, chosen.tier or chosen.design, seed=EVALUATION_SEED, **options
+        )
         for name, agent in agents.items()
     }
     names = {"checkpoint": LATEST, "curve": CURVE, "placement": PLACEMENT, "picture": PICTURE}
@@ -154,6 +159,6 @@ def _conclude(task: str, folder: Path, as_json: bool) -> None:
     if as_json:
         print_json({**results.pop("trained"), "steps": run.steps, **files, "baselines": results})
         return
-    print_results(task if run.design_hash else f"{task}, unseen designs", results)
+    print_results(task, results, "" if run.design_hash else "unseen designs")
     print()
     print_fields({"steps": f"{run.steps:,}", **files})

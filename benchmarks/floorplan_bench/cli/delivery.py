@@ -1,0 +1,90 @@
+"""The files that a command writes: checked before its work, and read back after it."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from math import isclose
+from pathlib import Path
+
+import floorplan_env as fe
+from floorplan_bench.cli.output import figure, tell
+from floorplan_env.errors import InputError
+from floorplan_env.files import as_path
+from floorplan_env.loading import check_placement_path, files_of, is_read_back
+
+_PICTURES = (".png", ".svg", ".gif")
+
+
+def check_not_source(out: Path, source: str, design: fe.Design) -> None:
+    for own in files_of(source, design):
+        if _same_file(as_path(out), own):
+            raise InputError(f"{out}: is a file of the design itself; choose another name")
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)
+    except OSError:
+        return False
+
+
+class Delivery:
+    """Placement files and pictures. Making one refuses any that could not be written."""
+
+    def __init__(self, outputs: Sequence[Path] | None, source: str, design: fe.Design) -> None:
+        distinct = {os.path.realpath(as_path(out)): out for out in outputs or ()}.values()
+        self._pictures = [out for out in distinct if out.suffix.lower() in _PICTURES]
+        self._files = [out for out in distinct if out not in self._pictures]
+        for out in self._files:
+            check_placement_path(out, design)
+        for out in self._pictures:
+            from floorplan_env.drawing import check_picture_path
+
+            check_picture_path(out)
+        for out in distinct:
+            check_not_source(out, source, design)
+
+    def write(self, placement: fe.Placement) -> fe.Placement:
+        """Write them all, and give the placement as the first that can be read holds it.
+
+        A file that fails does not keep the others from being written.
+        """
+        faults = []
+        for out in self._files:
+            try:
+                fe.save_placement(placement, out)
+                tell(f"Wrote {out}")
+            except InputError as error:
+                faults.append(str(error))
+        if faults:
+            raise InputError(". ".join(faults))
+        held = {out: _read_back(out, placement) for out in self._files if is_read_back(out)}
+        placement = next(iter(held.values()), placement)
+        _tell_differences(held)
+        for out in self._pictures:
+            from floorplan_env.drawing import save_picture
+
+            save_picture(placement, out)
+            tell(f"Wrote {out}")
+        return placement
+
+
+def _read_back(path: Path, written: fe.Placement) -> fe.Placement:
+    """With the macros in their order of placing, which not every format keeps."""
+    with warnings.catch_warnings():  # a copy of the user's file would repeat all that it drew
+        warnings.simplefilter("ignore", fe.FloorplanWarning)
+        read = fe.load_placement(path, written.design)
+    macros = {name: read.macros[name] for name in written.macros if name in read.macros}
+    return fe.Placement(read.design, {**macros, **read.macros}, read.clusters)
+
+
+def _tell_differences(held: dict[Path, fe.Placement]) -> None:
+    grades = [(path, fe.grade(placement.design, placement)) for path, placement in held.items()]
+    for path, other in grades[1:]:
+        first, result = grades[0]
+        if other.legal != result.legal or not isclose(other.hpwl, result.hpwl, rel_tol=1e-4):
+            tell(
+                f"The figures are those of {first}. Read back, {path} is "
+                f"{'legal' if other.legal else 'ILLEGAL'} with hpwl {figure(other.hpwl)}, as the "
+                "two formats do not hold the same of a placement."
+            )

@@ -1,0 +1,73 @@
+"""A placement's grade as the commands print it."""
+
+import sys
+from dataclasses import asdict
+
+import typer
+
+from floorplan_bench.cli.output import ILLEGAL, figure, print_fields, print_json, tell
+from floorplan_env import Design, Placement, Routing, grade, proxy_cost
+from floorplan_env.catalogue.entries import file_of, is_catalogued
+
+REASONS_SHOWN = 10
+
+
+def report_grade(
+    source: str, placement: Placement, as_json: bool, proxy: bool = False, **more: bool | float
+) -> None:
+    """Grade a placement and print that, legality first. If it is illegal, exit with 1.
+
+    A chip's result has the proxy cost, and with `proxy` any design's has.
+    """
+    from floorplan_agents.evaluation import is_chip, optimal_score
+
+    design = placement.design
+    result = grade(design, placement)
+    fields = result.summary()
+    if (optimum := optimal_score(design)) is not None:
+        fields |= {"optimal_score": optimum, "gap": optimum - result.score}
+    cost = proxy_cost(placement) if proxy or is_chip(design) else None
+    view = {"view": design.view} if design.view else {}
+    if as_json:
+        costs = {"proxy": cost.summary(), "routing": asdict(cost.routing)} if cost else {}
+        print_json({**fields, **more, **view, **costs})
+    else:
+        lines = {k.replace("_", " "): _shown(k, v) for k, v in (fields | more).items()}
+        if cost:
+            lines |= {"proxy": proxy_text(cost.summary()), "routing": routing_text(cost.routing)}
+        print_fields({**lines, **view, **variant(source, design)})
+    if not result.legal:
+        sys.stdout.flush()
+        for reason in result.reasons[:REASONS_SHOWN]:
+            tell(f"violation: {reason}")
+        if result.violations > REASONS_SHOWN:
+            tell(f"and {result.violations - REASONS_SHOWN:,} more")
+        raise typer.Exit(ILLEGAL)
+
+
+def _shown(key: str, value: bool | float) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "NO" if key == "legal" else "no"
+    return f"{value:.6f}" if key in ("score", "optimal_score", "gap") else figure(value)
+
+
+def proxy_text(parts: dict[str, float]) -> str:
+    return (
+        "{total:.4f} (wirelength {wirelength:.4f}, density {density:.4f}, "
+        "congestion {congestion:.4f})"
+    ).format(**parts)
+
+
+def routing_text(routing: Routing) -> str:
+    return (
+        f"{routing.columns} x {routing.rows} bins, with {routing.horizontal:.4g} horizontal and "
+        f"{routing.vertical:.4g} vertical routes a unit"
+    )
+
+
+def variant(source: str, design: Design) -> dict[str, str]:
+    """Which problem a catalogue name stood for, as one benchmark's name covers several."""
+    if not is_catalogued(source):
+        return {}
+    die = f"{figure(design.die.width)} x {figure(design.die.height)}"
+    return {"variant": f"{file_of(source)[1]}, on a die of {die}"}

@@ -1,0 +1,59 @@
+"""The options that shape a design, declared once for every command that takes one."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+from typer import Option
+
+from floorplan_bench.cli.options import DESIGN
+
+
+def _option(kind: Any, metavar: str, text: str, default: str | bool = False) -> Any:
+    option = Option(metavar=metavar, help=text, show_default=default, rich_help_panel=DESIGN)
+    return Annotated[kind | None, option]
+
+
+# By the keywords of `load_design`.
+_OPTIONS = {
+    "lef": _option(list[str], "FILE", "A LEF file of a DEF. Repeat it for several."),
+    "plc": _option(
+        str, "FILE", "The .plc of a Circuit Training netlist.", "the initial.plc beside it"
+    ),
+    "view": _option(
+        str,
+        "clustered|macros",
+        "Group the standard cells, or drop them and free all macros.",
+        "clustered",
+    ),
+    "clusters": _option(int, "N", "Group the cells into so many.", "chosen for the design"),
+    "halo": _option(
+        float,
+        "WIDTH",
+        "A margin around each macro, in the design's units (a DEF's are microns). The channel "
+        "between two macros is twice as wide.",
+    ),
+    "dead_space": _option(
+        float, "R", "Make the die a square of the macros' area x (1 + R); 0.15 is 15%."
+    ),
+}
+
+
+def shaped(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these options. Those that are used arrive as its parameter `shaping`."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        given = {name: arguments.pop(name) for name in _OPTIONS}
+        command(shaping={k: v for k, v in given.items() if v not in (None, [])}, **arguments)
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "shaping"]
+    parameters += [
+        inspect.Parameter(name, keyword, default=None, annotation=annotation)
+        for name, annotation in _OPTIONS.items()
+    ]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

@@ -1,0 +1,100 @@
+"""One file over HTTP. pooch checks its checksum before it moves it into place."""
+
+import logging
+import os
+import sys
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+import pooch
+import requests
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
+
+from floorplan_env.catalogue.origins import origins
+from floorplan_env.errors import InputError
+
+TIMEOUT = 30.0  # seconds of silence
+CHUNK = 2**14
+ELSEWHERE = "put the file in the folder that FLOORPLAN_DATA names"
+
+
+def address_of(file: str) -> str:
+    """Where it was published, unless `FLOORPLAN_MIRROR` is the address of a data folder."""
+    mirror = os.environ.get("FLOORPLAN_MIRROR", "").strip()
+    if mirror.lower() == "off":
+        raise InputError(
+            f"{file}: not on this machine, and FLOORPLAN_MIRROR=off forbids downloads; "
+            f"unset that, or {ELSEWHERE}"
+        )
+    if not mirror:
+        return origins()[file].address
+    try:
+        parts = urlsplit(mirror)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise InputError(
+            "FLOORPLAN_MIRROR is not an address; give one that begins with https:// or http://, "
+            "or off. A folder goes in FLOORPLAN_DATA"
+        )
+    return f"{mirror.rstrip('/')}/{quote(file)}"
+
+
+def download(address: str, file: str, folder: Path) -> None:
+    """Whatever goes wrong, no part of the file is left in the folder."""
+    parts, target, logger = urlsplit(address), folder / file, pooch.get_logger()
+    host = parts.netloc.rpartition("@")[2]  # a mirror's address may hold a password
+    print(f"Downloading {file} from {host}", file=sys.stderr, flush=True)
+    columns = BarColumn(bar_width=20), DownloadColumn(), TransferSpeedColumn()
+    console, level = Console(stderr=True), logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        with Progress(
+            *columns, console=console, transient=True, disable=not console.is_terminal
+        ) as bar:
+            getter = pooch.HTTPDownloader(_Counter(bar), CHUNK, timeout=TIMEOUT)
+            checksum = f"sha256:{origins()[file].sha256}"
+            pooch.retrieve(address, checksum, target.name, target.parent, downloader=getter)
+    except (requests.RequestException, ValueError) as error:
+        shown = parts._replace(netloc=host).geturl()
+        raise InputError(
+            f"{shown}: {_fault(error)}; try again, set FLOORPLAN_MIRROR to another address, "
+            f"or {ELSEWHERE}"
+        ) from None
+    finally:
+        logger.setLevel(level)
+
+
+def _fault(error: Exception) -> str:
+    match error:
+        case requests.HTTPError(response=requests.Response(status_code=status)):
+            return f"the server answered with status {status}"
+        case requests.exceptions.ChunkedEncodingError():
+            return "the connection was cut before the file was whole"
+        case requests.exceptions.SSLError():
+            return "no secure connection was made (REQUESTS_CA_BUNDLE names trusted certificates)"
+        case requests.ConnectionError() | requests.Timeout():
+            return "the server did not answer, or fell silent"
+        case requests.RequestException():
+            return f"the request failed ({type(error).__name__})"
+    return "what arrived does not have the published checksum, and was thrown away"
+
+
+class _Counter:
+    """A rich progress bar, with the methods that pooch calls."""
+
+    total = 0
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._task = progress, progress.add_task("", total=None)
+
+    def update(self, count: int) -> None:
+        self._progress.update(self._task, total=self.total or None, advance=count)
+
+    def reset(self) -> None:
+        self._progress.reset(self._task)
+
+    def close(self) -> None:
+        self._progress.refresh()

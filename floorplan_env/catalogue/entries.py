@@ -1,0 +1,138 @@
+"""The catalogue's names, and the files behind each."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from floorplan_env.errors import InputError, suggestion
+
+
+class Entry(NamedTuple):
+    """Files are named by their paths in a data folder."""
+
+    name: str
+    about: str
+    files: tuple[str, ...]  # all that reading it takes, the design's own first
+    placements: tuple[str, ...] = ()  # other people's, each in a file apart
+
+    @property
+    def variant(self) -> str:
+        return self.files[0]
+
+    @property
+    def lefs(self) -> tuple[str, ...]:
+        return tuple(file for file in self.files if file.endswith(".lef"))
+
+    @property
+    def placement_names(self) -> list[str]:
+        return [PurePosixPath(file).name for file in self.placements]
+
+    def file_named(self, name: str) -> str:
+        known = {PurePosixPath(file).name: file for file in self.files + self.placements}
+        if name not in known:
+            raise InputError(f"{self.name} has no file {name!r}; choose from {', '.join(known)}")
+        return known[name]
+
+
+def _set(stem: str, suffixes: str) -> tuple[str, ...]:
+    return tuple(f"{stem}.{suffix}" for suffix in suffixes.split())
+
+
+def _floorplans() -> Iterator[Entry]:
+    hard, soft, bookshelf = "hard blocks", "soft blocks", "blocks nets pl"
+    for n in ("n10", "n30", "n50"):
+        yield Entry(f"gsrc:{n}", hard, _set(f"gsrc/hard/{n}", bookshelf))
+    for n in ("n100", "n200", "n300"):
+        yield Entry(f"gsrc:{n}", hard, _set(f"gsrc/hard/{n}", bookshelf))
+        yield Entry(f"gsrc:{n}-soft", soft, _set(f"gsrc/soft/{n}", bookshelf))
+        course, solved = f"gsrc/course/{n}", "gsrc/course-solutions"
+        yield Entry(
+            f"gsrc:{n}-course",
+            f"{hard}, a course's pads",
+            _set(course, "hardblocks nets pl"),
+            tuple(f"{solved}/romulus0914/{n}_{space}.floorplan" for space in ("01", "015")),
+        )
+        yield Entry(
+            f"gsrc:{n}-course-soft",
+            f"{soft}, a course's pads",
+            _set(course, "softblocks nets pl"),
+            (f"{solved}/EricLu1218/{n}.floorplan",),
+        )
+    for n in ("apte", "xerox", "hp", "ami33", "ami49"):
+        yield Entry(f"mcnc:{n}", hard, _set(f"mcnc/hard/{n}", bookshelf))
+        if n == "ami33":
+            yield Entry(f"mcnc:{n}-soft", soft, _set(f"mcnc/soft/{n}", bookshelf))
+        yield Entry(
+            f"mcnc:{n}-course",
+            f"{hard}, a course's outline and nets",
+            _set(f"mcnc/course/{n}", "block nets"),
+            (f"mcnc/course-solutions/mirkat1206/{n}.rpt",),
+        )
+
+
+def _placement_sets() -> Iterator[Entry]:
+    whole = "aux nodes nets wts pl scl"
+    for n in ("ibm01", "ibm02"):
+        stem = f"bookshelf/hbplus/{n}/{n}"
+        yield Entry(f"ibm:{n}", "IBM-HB+, hard and soft blocks", _set(stem, "blocks nets pl"))
+        yield Entry(f"ibm:{n}-aux", "IBM-HB+, as a placement set", _set(stem, whole))
+    stem = "bookshelf/headerless/ibm01/ibm01"
+    yield Entry("ibm:ibm01-cells", "macros and standard cells", _set(stem, "nodes nets pl"))
+    stem = "bookshelf/ispd2005-partial/adaptec1/adaptec1"
+    yield Entry("ispd:adaptec1", "without its nets", _set(stem, "aux nodes wts pl scl"))
+    stem = "bookshelf/umpack/saurabh1"
+    yield Entry("umpack:saurabh1", "a small test", _set(stem, "aux nodes nets pl scl"))
+
+
+def _chips() -> Iterator[Entry]:
+    folder = "ct/ariane133_ng45"
+    yield Entry(
+        "ct:ariane133",
+        "Ariane in NanGate45, clustered",
+        (f"{folder}/netlist.pb.txt.gz", f"{folder}/initial.plc"),
+        (f"{folder}/legalized.plc",),
+    )
+    tests = "macro_tiles_10x10 sample_clustered simple_grouped_with_coords_with_blockage"
+    for n in (*tests.split(), "toy_macro_stdcell"):
+        files = f"ct/google/{n}/netlist.pb.txt", f"ct/google/{n}/initial.plc"
+        yield Entry(f"ct:{n}", "a small test", files)
+    files = "lefdef/ct-ariane/ariane.def.gz", "lefdef/ct-ariane/ariane.lef"
+    yield Entry("lefdef:ct-ariane", "Ariane with its standard cells", files)
+    folder = "lefdef/tilos-ng45"
+    files = f"{folder}/ariane133_fp_placed_macros.def", f"{folder}/fakeram45_256x16.lef"
+    yield Entry("lefdef:ariane133", "Ariane's SRAMs in NanGate45, no cells", files)
+    for n in ("macro_only", "boundary_push1", "orientation_improve1"):
+        lef = "macro_only" if n == "macro_only" else "orientation_improve1"
+        files = f"lefdef/openroad/{n}.def", f"lefdef/openroad/{lef}.lef"
+        yield Entry(f"lefdef:{n}", "a small test", files)
+
+
+ENTRIES = {entry.name: entry for entry in (*_floorplans(), *_placement_sets(), *_chips())}
+FAMILIES = tuple(dict.fromkeys(name.partition(":")[0] for name in ENTRIES))
+
+
+def is_catalogued(source: object) -> bool:
+    """Whether this is text that begins as a name does. `./gsrc:x` and a Path are always files."""
+    return isinstance(source, str) and source.lower().startswith(tuple(f"{f}:" for f in FAMILIES))
+
+
+def entry_named(name: str) -> Entry:
+    if name.lower() not in ENTRIES:
+        raise InputError(
+            f"the catalogue has no {name!r}{suggestion(name, list(ENTRIES))}; "
+            "see: floorplan data list"
+        )
+    return ENTRIES[name.lower()]
+
+
+def entries_named(name: str) -> list[Entry]:
+    """One design, or all of a family such as `gsrc`."""
+    family = [e for e in ENTRIES.values() if e.name.startswith(f"{name.lower().rstrip(':')}:")]
+    return family or [entry_named(name)]
+
+
+def file_of(name: str) -> tuple[Entry, str]:
+    """The file behind `ct:ariane133`, or behind `ct:ariane133/legalized.plc`, and whose it is."""
+    design, slash, own_name = name.partition("/")
+    entry = entry_named(design)
+    return entry, entry.file_named(own_name) if slash else entry.variant

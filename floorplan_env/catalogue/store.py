@@ -1,0 +1,82 @@
+"""Finding the catalogue's files: in `FLOORPLAN_DATA`, else in the cache, else by download."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from floorplan_env.catalogue.entries import file_of, is_catalogued
+from floorplan_env.catalogue.origins import origins
+from floorplan_env.errors import InputError, warn
+from floorplan_env.files import StrPath, as_path, cache_folder, write_atomically
+
+
+def data_folder() -> Path | None:
+    """The user's own, which is only ever read."""
+    return as_path(folder) if (folder := os.environ.get("FLOORPLAN_DATA")) else None
+
+
+def downloads_folder() -> Path:
+    return cache_folder() / "data"
+
+
+def folder_with(files: Sequence[str]) -> Path | None:
+    """The first folder that holds them all, as readers look for companions beside a design."""
+    own, cache = data_folder(), downloads_folder()
+    if own and all(os.path.isfile(own / file) for file in files):  # noqa: PTH113 (Path's raises)
+        return own
+    return cache if all(_is_intact(cache, file) for file in files) else None
+
+
+def give_credit(file: str, credited: set[str]) -> None:
+    """Say whose the file is, unless `credited` shows that this has been said."""
+    if (notice := origins()[file].notice) not in credited:
+        credited.add(notice)
+        print(notice, file=sys.stderr, flush=True)
+
+
+def fetch(files: Sequence[str], credited: set[str]) -> Path:
+    """A folder that holds these files, after downloading any that no folder has."""
+    own, cache, folder = data_folder(), downloads_folder(), folder_with(files)
+    if own and not os.path.isdir(own):  # noqa: PTH112
+        warn(f"FLOORPLAN_DATA is {own}, which is not a folder, so it is passed over")
+    if folder == own and own:
+        for file in (file for file in files if not _is_intact(own, file)):
+            warn(f"{own / file}: differs from the published file, so results may not compare")
+    if folder:
+        return folder
+
+    for file in (file for file in files if not _is_intact(cache, file)):
+        try:
+            (cache / file).parent.mkdir(parents=True, exist_ok=True)
+            if own and _is_intact(own, file):
+                write_atomically(cache / file, (own / file).read_bytes())
+                continue
+            from floorplan_env.catalogue.download import address_of, download
+
+            address = address_of(file)
+            give_credit(file, credited)
+            download(address, file, cache)
+        except OSError as error:
+            raise InputError(
+                f"{cache / file}: not written: {error.strerror}; "
+                "set FLOORPLAN_CACHE to a folder that can hold it"
+            ) from None
+    return cache
+
+
+def path_of(source: StrPath) -> Path:
+    """A path as it is, or a design's file by a name such as `ct:ariane133/legalized.plc`."""
+    if not is_catalogued(source):
+        return as_path(source)
+    entry, file = file_of(str(source))
+    return fetch(entry.files if file in entry.files else [file], set()) / file
+
+
+def _is_intact(folder: Path, file: str) -> bool:
+    try:
+        with (folder / file).open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest() == origins()[file].sha256
+    except OSError:
+        return False
