@@ -12,6 +12,7 @@ from typing import Any, TypedDict
 
 from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.catalogue.store import path_of
+from floorplan_env.cells import place_clusters
 from floorplan_env.cells.views import design_of, viewed
 from floorplan_env.errors import InputError, check_choice, located
 from floorplan_env.files import StrPath, as_path, beside, check_writable, kind_of, write_atomically
@@ -183,7 +184,8 @@ def check_design_path(path: Path) -> None:
 def load_placement(path: StrPath, design: Design) -> Placement:
     """Read a `.json`, `.pl`, `.def`, `.plc`, `.floorplan`, `.rpt` or `.out` placement.
 
-    A file of the catalogue is named as in `ct:ariane133/legalized.plc`.
+    A file of the catalogue is named as in `ct:ariane133/legalized.plc`. If a file holds only a
+    chip's macros, the clusters are placed around them.
     """
     tuple_of(Design, "design", [design])
     path, readers = path_of(path), _PLACEMENTS | _SOLUTIONS
@@ -193,7 +195,19 @@ def load_placement(path: StrPath, design: Design) -> Placement:
             f"course solution in one of {', '.join(_SOLUTIONS)}"
         )
     placement: Placement = _format(readers[kind_of(path)]).read_placement(path, design)
-    return placement
+    # A DEF may place a few cells and not the rest. Our JSON means what it leaves out.
+    return placement if placement.clusters and kind_of(path) == ".json" else completed(placement)
+
+
+def completed(placement: Placement) -> Placement:
+    """With the clusters that it lacks, if it is of a chip and has all its movable macros."""
+    design = placement.design
+    if design.view is None or len(placement.clusters) == len(design.clusters):
+        return placement
+    if any(macro.fixed is None and macro.name not in placement.macros for macro in design.macros):
+        return placement
+    clusters = {**place_clusters(placement).clusters, **placement.clusters}
+    return Placement(design, placement.macros, clusters)
 
 
 def save_placement(placement: Placement, path: StrPath) -> None:
@@ -215,13 +229,8 @@ def check_placement_path(path: Path, design: Design) -> None:
     check_writable(as_path(path))
 
 
-def is_written(path: Path) -> bool:
-    """Whether `save_placement` knows the path's format."""
-    return kind_of(path) in _WRITTEN
-
-
 def is_read_back(path: Path) -> bool:
-    """Whether `load_placement` knows it too."""
+    """Whether `load_placement` knows the path's format."""
     return kind_of(path) in _PLACEMENTS
 
 

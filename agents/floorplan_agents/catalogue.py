@@ -4,9 +4,9 @@ import inspect
 import os
 import pkgutil
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from floorplan_agents.baselines import GreedyPolicy, RandomPolicy
 from floorplan_agents.protocols import Agent, Progress
@@ -14,6 +14,7 @@ from floorplan_agents.task import stated
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.files import StrPath, as_path
+from floorplan_env.model.terms import Term
 
 if TYPE_CHECKING:
     from floorplan_agents.learned.checkpoint import Checkpoint
@@ -65,19 +66,20 @@ def load_agent(
     moves: int | None = None,
     threads: int | None = None,
     samples: int | None = None,
+    terms: Iterable[Term] | None = None,
     progress: Progress | None = None,
 ) -> Agent:
     """A built-in agent, `pretrained:TIER`, a checkpoint or its folder, or `module:callable`.
 
     The callable takes no arguments, and returns a `Policy` or a `Placer`. `moves` is a budget for
     `anneal`, and `threads` and `progress` serve it and `exact`. With `samples`, a trained policy
-    places by the best of so many episodes.
+    places by the best of so many episodes. `anneal` adds `terms` to its objective.
     """
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"{name!r:.60} is not an agent; give a name, a Policy or a Placer")
     create = _maker(name)
     taken = inspect.signature(create).parameters
-    options = stated({"moves": moves, "threads": threads, "samples": samples})
+    options = stated({"moves": moves, "threads": threads, "samples": samples, "terms": terms})
     if refused := sorted(options.keys() - taken):
         raise InputError(f"the agent {os.fspath(name)!r} takes no {refused[0]}; leave it out")
     return create(**options, **({"progress": progress} if "progress" in taken else {}))
@@ -112,13 +114,32 @@ def _shipped_tier(name: StrPath) -> str | None:
     return tier if kind == "pretrained" and colon else None
 
 
-def _from_callable(name: str) -> Agent:
+def load_terms(names: list[str] | None) -> tuple[Term, ...] | None:
+    """The cost terms that are named as `module:callable`."""
+    return tuple(map(_term, names)) if names else None
+
+
+def _term(name: str) -> Term:
+    if not _CALLABLE.fullmatch(name):
+        raise InputError(f"the term {name!r} is not module:callable; write it as in mine:spacing")
+    found = _imported(name)
+    if not callable(found):
+        raise InputError(f"{name} is not callable; name a function from a Placement to a cost")
+    term: Term = found
+    return term
+
+
+def _imported(name: str) -> Any:
     try:
-        create = pkgutil.resolve_name(name)
+        return pkgutil.resolve_name(name)
     except (ImportError, AttributeError) as error:
         raise InputError(
             f"{name}: {error}; name an importable module, without .py, and a callable in it"
         ) from None
+
+
+def _from_callable(name: str) -> Agent:
+    create = _imported(name)
     if not callable(create):
         raise InputError(f"{name} is not callable; name a function or class that makes the agent")
     try:

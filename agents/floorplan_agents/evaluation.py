@@ -8,14 +8,14 @@ from typing import Any, Unpack
 
 from floorplan_agents.catalogue import load_agent
 from floorplan_agents.feasibility import check_fits
-from floorplan_agents.protocols import Agent, Placer, check_request
+from floorplan_agents.protocols import Agent, Placer, check_request, usual_objective
 from floorplan_agents.rollout import as_placer, default_objective
 from floorplan_agents.task import Task
 from floorplan_env import Design, Grade, Placement, Routing, grade, proxy_cost
 from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath
 from floorplan_env.limits import MAX_SEED, whole
-from floorplan_env.loading import DesignSource, Shaping
+from floorplan_env.loading import DesignSource, Shaping, completed
 from floorplan_env.planted import planted_placement
 
 MAX_EPISODES = 10_000_000
@@ -93,7 +93,7 @@ def evaluate(
     seed = whole("seed", seed, 0, MAX_SEED - episodes + 1)
     agent = agent if isinstance(agent, Agent) else load_agent(agent)
     placer = as_placer(agent, grid=grid, order=order, orientations=orientations)
-    objective = default_objective(agent) if objective is None else objective
+    objective = objective_for(agent, chosen.design) if objective is None else objective
     grades, optima, costs, routing = [], [], [], None
     for done in range(episodes):
         if progress:
@@ -108,6 +108,11 @@ def evaluate(
         if (optimum := optimal_score(design)) is not None:
             optima.append(optimum)
     return Evaluation(seed, tuple(grades), tuple(optima), design.view, tuple(costs), routing)
+
+
+def objective_for(agent: Agent, design: Design) -> str:
+    """If the user names none: what suits the design for a placer, and a policy's own."""
+    return usual_objective(design) if isinstance(agent, Placer) else default_objective(agent)
 
 
 def is_chip(design: Design) -> bool:
@@ -134,4 +139,5 @@ def place(
         raise InputError(
             f"the agent placed {placement.design.name!r}; return one of {design.name!r}"
         )
-    return Placement(design, placement.macros, placement.clusters)
+    placement = Placement(design, placement.macros, placement.clusters)
+    return placement if placement.clusters else completed(placement)

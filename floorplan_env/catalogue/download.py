@@ -13,6 +13,7 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColu
 
 from floorplan_env.catalogue.origins import origins
 from floorplan_env.errors import InputError
+from floorplan_env.limits import MAX_TEXT_BYTES
 
 TIMEOUT = 30.0  # seconds of silence
 CHUNK = 2**14
@@ -50,10 +51,9 @@ def download(address: str, file: str, folder: Path) -> None:
     columns = BarColumn(bar_width=20), DownloadColumn(), TransferSpeedColumn()
     console, level = Console(stderr=True), logger.level
     logger.setLevel(logging.WARNING)
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     try:
-        with Progress(
-            *columns, console=console, transient=True, disable=not console.is_terminal
-        ) as bar:
+        with bar:
             getter = pooch.HTTPDownloader(_Counter(bar), CHUNK, timeout=TIMEOUT)
             checksum = f"sha256:{origins()[file].sha256}"
             pooch.retrieve(address, checksum, target.name, target.parent, downloader=getter)
@@ -85,13 +85,15 @@ def _fault(error: Exception) -> str:
 class _Counter:
     """A rich progress bar, with the methods that pooch calls."""
 
-    total = 0
+    total = 0  # bytes, which pooch sets
 
     def __init__(self, progress: Progress) -> None:
         self._progress, self._task = progress, progress.add_task("", total=None)
 
     def update(self, count: int) -> None:
         self._progress.update(self._task, total=self.total or None, advance=count)
+        if self._progress.tasks[0].completed > MAX_TEXT_BYTES:
+            raise ValueError  # no published file is that long, so the checksum would be wrong
 
     def reset(self) -> None:
         self._progress.reset(self._task)

@@ -19,6 +19,8 @@ from floorplan_env.envs.registration import env_id
 from floorplan_env.envs.vector import FloorplanVectorEnv
 from floorplan_env.kernels.layout import Array
 
+RESULTS = ("score", "legal", "violations", "hpwl", "area", "proxy")
+
 
 def inputs_of(head: Head, design_graph: Graph, designs: Array, seen: Observation) -> Observation:
     at = bearings(design_graph, designs, seen["macros"])
@@ -68,7 +70,7 @@ class Episodes:
         self.observation, _, ended, _, info = self._envs.step(actions)
         self.seconds += time.perf_counter() - start
         if ended[0]:  # every episode has the same length
-            self.results = {k: info[k] for k in ("score", "legal", "violations", "hpwl", "area")}
+            self.results = {key: info[key] for key in RESULTS if key in info}
         return inputs_of(self.head, self.graph, self._design_of, self.observation)
 
     def play(

@@ -44,7 +44,7 @@ def picture(curve: Array, run: Run, greedy: tuple[float, float]) -> bytes:
         label = "illegal" if run.design_hash else "not all legal"
         axes.plot(steps[bad], deterministic[bad], "x", color="#c62828", ms=4, label=label)
     if run.design_hash and not bad.all():
-        better = np.fmin if run.settings.objective == "hpwl" else np.fmax
+        better = np.fmax if run.settings.objective == "score" else np.fmin
         kept = better.accumulate(np.where(bad, np.nan, deterministic))
         axes.step(steps, kept, where="post", color="#d9822b", lw=1.2, label="its best so far")
     label = _flagged(f"greedy{where}", greedy[1])
@@ -55,6 +55,8 @@ def picture(curve: Array, run: Run, greedy: tuple[float, float]) -> bytes:
     if run.settings.objective == "hpwl":
         axes.set_ylabel("HPWL (lower is better)")
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+    elif run.settings.objective == "proxy":
+        axes.set_ylabel("proxy cost (lower is better)")
     else:
         axes.set_ylabel("score (higher is better)")
     axes.grid(alpha=0.25)

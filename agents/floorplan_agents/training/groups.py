@@ -26,11 +26,12 @@ TRAINING_SEEDS = (2**32, 2**62)
 # A hundredth of a point is a reward of 1. A first violation costs a tenth: the score's own 0.6
 # would drown all else.
 REWARD_SCALE, VIOLATION = 100.0, 0.1
+PROXY_WIRES = 0.4  # the proxy cost's wirelength over hpwl / scale
 
 
 class Groups(VecEnv):
     def __init__(self, episodes: Episodes, objective: str) -> None:
-        self._episodes, self._scores = episodes, objective == "score"
+        self._episodes, self._objective = episodes, objective
         self._random = np.random.default_rng(0)
         example = self.reset()
         boxes: dict[str, spaces.Space[Any]] = {
@@ -65,7 +66,10 @@ class Groups(VecEnv):
         """The objective so far. Area counts only at the end: on the way it swings to no purpose."""
         _, right, top, placed, wires, violations, _ = self._episodes.observation["progress"].T
         worth: Array = -VIOLATION * np.sqrt(violations)
-        if not self._scores:
+        if self._objective == "proxy":  # of which only the wirelength is known on the way
+            worth -= self._episodes.results.get("proxy", PROXY_WIRES * wires)
+            return worth
+        if self._objective == "hpwl":
             worth -= wires
             return worth
         if self._episodes.results:

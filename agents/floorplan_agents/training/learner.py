@@ -73,7 +73,7 @@ class Learner:
 
 
 def figures_of(episodes: Episodes, group: str) -> dict[str, float]:
-    keys = ("score", "legal", "hpwl", "area")
+    keys = (key for key in episodes.results if key != "violations")
     return {f"{group}/{key}": float(episodes.results[key].mean()) for key in keys}
 
 
@@ -83,7 +83,7 @@ def environment_options(task: Task, settings: Settings) -> dict[str, Any]:
         return design_options(task.design, grid=settings.grid, **options)
     if settings.grid is not None or task.shaping:
         raise InputError(
-            f"the {task.tier} tier has its own designs, die and grid; to change them, "
+            f"the {task.tier} tier has its own die and grid; to change them, "
             f"train on one design, such as {task.tier}:7"
         )
     return options

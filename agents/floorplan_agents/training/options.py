@@ -18,6 +18,7 @@ from floorplan_env.formats.document import check_header, validate
 from floorplan_env.loading import DesignSource, Shaping
 
 FORMAT, VERSION = "floorplan-training", 1
+_FILES: tuple[str, ...] = ("lef", "plc")
 DEFAULT_STEPS, MAX_STEPS = 1_000_000, 10**15
 
 
@@ -108,7 +109,7 @@ def _checked(fields: dict[str, Any]) -> Options:
 
 def _files(fields: dict[str, Any]) -> dict[str, Any]:
     """A chip's files by their whole paths, so that a run resumes from any folder."""
-    files = {name: _whole_path(fields[name]) for name in ("lef", "plc") if name in fields}
+    files = {name: _whole_path(value) for name, value in fields.items() if name in _FILES}
     if isinstance(lef := files.get("lef"), str | list | tuple):
         files["lef"] = [lef] if isinstance(lef, str) else [_whole_path(one) for one in lef]
     return files

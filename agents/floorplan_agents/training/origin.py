@@ -6,6 +6,7 @@ from floorplan_agents.catalogue import find_checkpoint
 from floorplan_agents.learned.checkpoint import Checkpoint, Run, load_checkpoint
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.pretrained import tier_for
+from floorplan_agents.protocols import usual_objective
 from floorplan_agents.task import Task
 from floorplan_env.errors import InputError, located
 
@@ -19,6 +20,15 @@ def new_run(task: Task, settings: Settings) -> Run:
 
 def starting_point(task: Task, settings: Settings) -> tuple[Settings, Checkpoint | None]:
     """The policy that `start` names, and the settings with its network and way of playing."""
+    given = "objective" in settings.model_fields_set
+    settings, start = _inherited(task, settings)
+    if not given and settings.objective == "score":
+        usual = usual_objective(task.design)  # no environment pays for being tidy
+        settings = settings.model_copy(update={"objective": "proxy" if usual == "tidy" else usual})
+    return settings, start
+
+
+def _inherited(task: Task, settings: Settings) -> tuple[Settings, Checkpoint | None]:
     if (name := settings.start) is None:
         return settings, None
     if name.lower() == "pretrained":

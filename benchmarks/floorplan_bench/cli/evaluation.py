@@ -17,6 +17,7 @@ from floorplan_bench.cli.options import (
     Reference,
     Samples,
     TaskName,
+    Terms,
     Threads,
 )
 from floorplan_bench.cli.output import (
@@ -49,6 +50,7 @@ def evaluate(
     as_json: Json = False,
     reference: Reference = False,
     objective: Objective = None,
+    term: Terms = None,
     grid: Grid = None,
     order: Order = None,
     orientations: Orientations = None,
@@ -63,6 +65,7 @@ def evaluate(
         moves=moves,
         threads=threads,
         samples=samples,
+        term=term,
         reference=reference,
         objective=objective,
         grid=grid,
@@ -82,12 +85,16 @@ def evaluate_with_bar(
     moves: int | None = None,
     threads: int | None = None,
     samples: int | None = None,
+    term: list[str] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     import floorplan_agents
+    from floorplan_agents.catalogue import load_terms
 
-    with running_agent(agent), Bar("evaluating") as bar:
-        loaded = floorplan_agents.load_agent(agent, moves=moves, threads=threads, samples=samples)
+    with running_agent(agent, term), Bar("evaluating") as bar:
+        loaded = floorplan_agents.load_agent(
+            agent, moves=moves, threads=threads, samples=samples, terms=load_terms(term)
+        )
         result = floorplan_agents.evaluate(
             loaded, task, progress=lambda done, total: bar.update(done / total), **options
         )
@@ -99,9 +106,8 @@ def print_results(task: str, summaries: dict[str, dict[str, Any]], note: str = "
     seed, count = first["seed"], first["episodes"]
     seeds = f"seeds {seed:,} to {seed + count - 1:,}" if count > 1 else f"seed {seed:,}"
     title = f"{task} ({file_of(task)[1]})" if is_catalogued(task) else task
-    print(
-        ", ".join(filter(None, (title, note, "view" in first and f"{first['view']} view", seeds)))
-    )
+    view = f"{first['view']} view" if "view" in first else ""
+    print(", ".join(filter(None, (title, note, view, seeds))))
     print_table(
         ["agent", "legal", "mean score", "standard error", "mean hpwl", "mean area"]
         + ["gap to optimum"] * ("mean_gap" in first),

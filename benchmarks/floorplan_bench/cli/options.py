@@ -50,6 +50,14 @@ Samples = Annotated[
     int | None,
     Option(help="For a trained policy: take the best of so many episodes.", show_default="1"),
 ]
+Terms = Annotated[
+    list[str] | None,
+    Option(
+        metavar="MODULE:CALLABLE",
+        help="For anneal: a function from a Placement to a cost, which is added to the objective. "
+        "Repeat it for several.",
+    ),
+]
 PLACEMENT = Argument(
     metavar="PLACEMENT",
     help="A .def, .plc, .pl, .json, .floorplan, .rpt or .out file, or one of the catalogue's, such "
@@ -77,9 +85,11 @@ Reference = Annotated[
 Objective = Annotated[
     str | None,
     Option(
-        metavar="score|hpwl|area",
-        help="What to optimise. Only placers take area.",
-        show_default="a checkpoint's own, else score",
+        metavar="score|hpwl|area|proxy|tidy",
+        help="What to optimise. tidy is the proxy cost, with the macros packed at the periphery. "
+        "Only placers take it, and area.",
+        show_default="a checkpoint's own; on a chip tidy, or proxy to train, or hpwl in the macros "
+        "view; else score",
         rich_help_panel=_ENVIRONMENT,
     ),
 ]

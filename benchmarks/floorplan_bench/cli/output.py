@@ -67,10 +67,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int
 
 
 @contextmanager
-def running_agent(name: str | Path) -> Iterator[None]:
+def running_agent(name: str | Path, terms: list[str] | None = None) -> Iterator[None]:
     """Send what an agent prints, from Python or from native code, to standard error.
 
-    An error in a user's `module:callable` is bad input, and not an illegal placement.
+    An error in a user's `module:callable`, agent or term, is bad input and no illegal placement.
     """
     sys.stdout.flush()
     original = os.dup(1)
@@ -80,11 +80,12 @@ def running_agent(name: str | Path) -> Iterator[None]:
             yield
     except Exception as error:
         users = ":" in str(name) and not str(name).lower().startswith("pretrained:")
-        if isinstance(error, FloorplanError) or not users:
+        if isinstance(error, FloorplanError) or not (users or terms):
             raise
         frame = traceback.extract_tb(error.__traceback__)[-1]
+        culprit = name if users else ", ".join(terms or ())
         raise InputError(
-            f"{name}: {frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}; "
+            f"{culprit}: {frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}; "
             "call floorplan_agents.evaluate from Python for the whole stack"
         ) from None
     finally:

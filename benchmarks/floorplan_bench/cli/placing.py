@@ -25,6 +25,7 @@ from floorplan_bench.cli.options import (
     Orientations,
     Outputs,
     Samples,
+    Terms,
     Threads,
 )
 from floorplan_bench.cli.output import Bar, running_agent, tell
@@ -32,6 +33,7 @@ from floorplan_bench.cli.results import report_grade
 from floorplan_bench.cli.shaping import shaped
 from floorplan_env.errors import InputError
 from floorplan_env.loading import Shaping
+from floorplan_env.model.terms import cost_of
 
 
 @shaped
@@ -49,24 +51,26 @@ def place(
     only: Only = None,
     as_json: Json = False,
     objective: Objective = None,
+    term: Terms = None,
     grid: Grid = None,
     order: Order = None,
     orientations: Orientations = None,
 ) -> None:
     """Place a design with an agent, and grade the result. Ctrl-C keeps a search's best so far."""
     from floorplan_agents import Interrupted, as_placer, evaluation, load_agent
-    from floorplan_agents.rollout import default_objective
+    from floorplan_agents.catalogue import load_terms
 
     design = fe.load_design(source, **shaping)
     delivery = Delivery(out, source, design)
     if (start or only) and agent.lower() != "anneal":
         raise InputError("only anneal takes --start and --only; add --agent anneal")
-    with running_agent(agent), Bar("placing", logged=True) as bar:
+    with running_agent(agent, term), Bar("placing", logged=True) as bar:
+        terms = load_terms(term)
         loaded = load_agent(
-            agent, moves=moves, threads=threads, samples=samples, progress=bar.update
+            agent, moves=moves, threads=threads, samples=samples, terms=terms, progress=bar.update
         )
         placer: Any = as_placer(loaded, grid=grid, order=order, orientations=orientations)
-        objective = default_objective(loaded) if objective is None else objective
+        objective = evaluation.objective_for(loaded, design) if objective is None else objective
         if start or only:
             first = start and fe.load_placement(start, design)
             placer = SimpleNamespace(place=partial(placer.place, start=first, movable=only or None))
@@ -76,10 +80,12 @@ def place(
             placement = interruption.placement
             tell("Interrupted; keeping the best so far.")
     report = placer.report if agent.lower() == "exact" else {}
-    proof = {key: report[key] for key in ("proven", "bound", "pitch") if key in report}
-    report_grade(
-        source, delivery.write(placement), as_json, objective in evaluation.PROXIED, **proof
-    )
+    more = {key: report[key] for key in ("proven", "bound", "pitch") if key in report}
+    placement = delivery.write(placement)
+    if terms:
+        with running_agent(agent, term):
+            more["terms"] = cost_of(terms, placement)
+    report_grade(source, placement, as_json, objective in evaluation.PROXIED, **more)
 
 
 @shaped

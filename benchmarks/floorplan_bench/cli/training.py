@@ -146,12 +146,11 @@ def _conclude(task: str, folder: Path, as_json: bool) -> None:
 
     run = load_checkpoint(folder).run
     chosen = gather(folder / SETTINGS, {}).task(task)
+    loaded = chosen.tier or chosen.design
     options = run.settings.model_dump(include={"objective", "grid", "order", "orientations"})
     agents: dict[str, str | Path] = {"trained": folder, "greedy": "greedy", "random": "random"}
     results = {
-        name: evaluate_with_bar(
-            agent, chosen.tier or chosen.design, seed=EVALUATION_SEED, **options
-        )
+        name: evaluate_with_bar(agent, loaded, seed=EVALUATION_SEED, **options)
         for name, agent in agents.items()
     }
     names = {"checkpoint": LATEST, "curve": CURVE, "placement": PLACEMENT, "picture": PICTURE}
