@@ -1,10 +1,13 @@
 """The canvas, grid, routing resources and blockages, which stand in comments."""
 
+import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from floorplan_env.errors import InputError, located, warn
+from floorplan_env.formats.ct.plc import decimal
 from floorplan_env.formats.document import plain
 from floorplan_env.formats.lines import to_number, unreadable
 from floorplan_env.limits import MAX_GRID, number, whole
@@ -39,7 +42,7 @@ _BY_LABEL = {tuple(words[: words.index(":")]): key for key, words in _PATTERNS.i
 class Header:
     die: Die | None = None
     stated: dict[str, list[float]] = field(default_factory=dict)
-    blockages: dict[Blockage, float] = field(default_factory=dict)  # each with its rate
+    blockages: dict[Blockage, None] = field(default_factory=dict)  # in order, each once
     counts: dict[str, int] = field(default_factory=dict)
 
     def read(self, path: Path, text: str) -> None:
@@ -60,7 +63,7 @@ class Header:
         if key == "blockage":
             left, bottom, right, top, rate = values
             if left != right and bottom != top and number("the rate", rate, 0.0):
-                self.blockages[Blockage(left, bottom, right - left, top - bottom)] = rate
+                self.blockages[Blockage(left, bottom, right - left, top - bottom)] = None
             else:
                 warn(f"{where}: left out a blockage whose area or rate is 0")
         elif key in ("canvas", "box"):
@@ -73,6 +76,18 @@ class Header:
                     whole(f"the {key}", plain(value), int(key == "grid"), MAX_GRID)
                 number("the count of routes", value, 0.0)
             self.stated[key] = values
+
+    def check_counts(self, path: Path, counts: dict[str, int]) -> None:
+        for key, count in counts.items():
+            if (stated := self.counts.get(key.lower(), count)) != count:
+                warn(f"{path}: {key} says {stated}, but the netlist holds {count}")
+
+    def agrees(self, die: Die, routing: Routing) -> bool:
+        """With all that it states, to the three decimals that Circuit Training prints."""
+        stated = self.stated | ({"canvas": [self.die.width, self.die.height]} if self.die else {})
+        figures = _figures(die, routing)
+        pairs = (pair for key in stated for pair in zip(stated[key], figures[key], strict=True))
+        return all(math.isclose(*pair, abs_tol=1e-3) for pair in pairs)
 
     def routing(self, die: Die) -> Routing:
         columns, rows = map(int, self.stated.get("grid", default_bins(die)))
@@ -90,6 +105,27 @@ def _numbers(key: str, words: list[str], comment: str) -> list[float]:
     if len(words) != len(pattern) or any(wanted not in ("n", word) for wanted, word in pairs):
         raise unreadable(comment.strip(), "# " + FORMS[key].format(*["NUMBER"] * 5))
     return [to_number("a figure", word) for wanted, word in pairs if wanted == "n"]
+
+
+def _figures(die: Die, routing: Routing) -> dict[str, tuple[float, ...]]:
+    return {
+        "grid": (routing.columns, routing.rows),
+        "canvas": (die.width, die.height),
+        "routes": (routing.horizontal, routing.vertical),
+        "macro_routes": (routing.macro_horizontal, routing.macro_vertical),
+        "smoothing": (routing.smoothing,),
+    }
+
+
+def header_text(
+    die: Die, routing: Routing, blockages: Iterable[Blockage], counts: dict[str, int]
+) -> str:
+    figures = [*_figures(die, routing).items()]
+    figures += [("blockage", (b.x, b.y, b.x + b.width, b.y + b.height, 1)) for b in blockages]
+    lines = ["Placement file for Circuit Training"]
+    lines += [FORMS[key].format(*map(decimal, values)) for key, values in figures]
+    lines += ["Counts of node types:", *(f"{key:<15} : {count:9}" for key, count in counts.items())]
+    return "".join(f"# {line}\n" for line in [*lines, "node_index x y orientation fixed"])
 
 
 def canvas(header: Header, path: Path) -> Die:

@@ -1,5 +1,6 @@
 """What each node of a netlist is, and what a design remembers of them."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +10,16 @@ from floorplan_env.errors import InputError, located
 from floorplan_env.formats.ct.graph import Node, read_nodes
 from floorplan_env.formats.ct.plc import Spot, to_orientation
 from floorplan_env.formats.lines import to_number
-from floorplan_env.limits import check_size, number
+from floorplan_env.limits import SMALLEST, check_size, number
 from floorplan_env.model.geometry import Floats
-from floorplan_env.model.parts import check_name
+from floorplan_env.model.orientation import ORIENTATIONS, is_turned
+from floorplan_env.model.parts import Die, check_name
+from floorplan_env.model.routing import Routing
 
-CLUSTER_PREFIX = "Grp"
-# The attribute that holds a node's name where other readers need a plainer one.
-FULL_NAME = "full_name"
+METADATA = "__metadata__"
+CLUSTER_NAME = re.compile(r"Grp_?\d+", re.IGNORECASE)
+# Attributes of our own: a name where other readers need a plainer one, and a macro's orientations.
+FULL_NAME, ALLOWED = "full_name", "allowed_orientations"
 _TYPES = ("macro", "macro_pin", "port", "stdcell")
 
 
@@ -32,6 +36,7 @@ class Item(NamedTuple):
     owner: str  # a pin's macro
     centre: Spot | None
     orientation: str
+    allowed: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +46,16 @@ class Notes:
     names: dict[int, str]  # all but pins and movable cells
     cells: dict[int, int]  # each one's place in `cell_areas`
     cell_areas: Floats
+    ports: frozenset[int]
     spots: dict[int, Spot]
     counts: dict[str, int]
-    rates: list[float]  # of the blockages
+    die: Die
+    routing: Routing
+    plc: str  # its text
+
+
+def flips_of(orientation: str) -> tuple[str, ...]:
+    return tuple(other for other in ORIENTATIONS if is_turned(other) == is_turned(orientation))
 
 
 def read_items(path: Path, text: str) -> list[Item]:
@@ -51,7 +63,7 @@ def read_items(path: Path, text: str) -> list[Item]:
     items, spellings, pins = [], [], 0
     with located(path):
         for node in read_nodes(text):
-            if node.name.lower() == "__metadata__":
+            if node.name.lower() == METADATA:
                 continue
             try:
                 items.append(_item(node))
@@ -61,7 +73,7 @@ def read_items(path: Path, text: str) -> list[Item]:
             spellings.append(node.attrs["type"] if items[-1].kind == "macro" else "")
     by_case = {"macro", "MACRO"} <= set(spellings) and all(i.kind != "stdcell" for i in items)
     for index, (item, spelling) in enumerate(zip(items, spellings, strict=True)):
-        named = item.name.lower().startswith(CLUSTER_PREFIX.lower())
+        named = CLUSTER_NAME.fullmatch(item.name)
         if spelling == "macro" if by_case else spelling and named:
             items[index] = item._replace(kind="cluster")
     return items
@@ -85,10 +97,13 @@ def _item(node: Node) -> Item:
         if kind != "port":
             width, height = (number(key, _number(node, key), 0.0) for key in ("width", "height"))
             pair = width, height
-    weight = number("weight", _number(node, "weight"), 0.0) if "weight" in attrs else 1.0
+    if weight := _number(node, "weight", "1"):
+        number("weight", weight, SMALLEST)
     orientation = to_orientation(attrs.get("orientation", "-")) or "N"
-    names = node.name, attrs.get(FULL_NAME, node.name)
-    return Item(node.line, *names, kind, node.inputs, weight, pair, owner, centre, orientation)
+    check_name(full_name := attrs.get(FULL_NAME, node.name))
+    allowed = tuple(attrs.get(ALLOWED, "").upper().split())
+    facts = kind, node.inputs, weight, pair, owner, centre, orientation, allowed
+    return Item(node.line, node.name, full_name, *facts)
 
 
 def _stated(node: Node, key: str) -> str:
@@ -99,7 +114,7 @@ def _stated(node: Node, key: str) -> str:
 
 def _number(node: Node, key: str, default: str | None = None) -> float:
     word = node.attrs.get(key, default) or _stated(node, key)
-    return to_number(key, word.removesuffix("f"))
+    return to_number(key, word.lower().removesuffix("f"))
 
 
 def counts_of(kinds: Counter[str]) -> dict[str, int]:

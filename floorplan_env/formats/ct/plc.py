@@ -6,6 +6,8 @@ from collections.abc import Container
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.formats.lines import to_number, unreadable
 from floorplan_env.model.orientation import ORIENTATIONS, oriented
@@ -29,6 +31,17 @@ class Spot(NamedTuple):
         return Position(self.x - width / 2, self.y - height / 2, orientation)
 
 
+def decimal(value: float) -> str:
+    """A number that reads back the same, without the exponent that other readers trip on."""
+    return np.format_float_positional(value + 0.0, trim="-")
+
+
+def row_text(index: int, at: Spot) -> str:
+    # Fifteen digits hide the rounding error of going from a corner to a centre.
+    x, y = (decimal(float(f"{value:.15g}")) for value in (at.x, at.y))
+    return f"{index} {x} {y} {at.orientation or '-'} {at.fixed:d}"
+
+
 def to_orientation(word: str) -> str | None:
     if word == "-":
         return None
@@ -43,7 +56,9 @@ def read_spots(path: Path, text: str, known: Container[int], netlist: str) -> di
             continue
         try:
             if not (match := _ROW.fullmatch(row)):
-                raise unreadable(row, "INDEX X Y ORIENTATION FIXED, such as 7 120.5 80 N 0")
+                raise unreadable(
+                    row, "INDEX X Y ORIENTATION FIXED, and check that the file is whole"
+                )
             if (index := int(match[1])) not in known:
                 raise InputError(
                     f"node {index} is no port, macro or cell of {netlist}; "

@@ -1,5 +1,6 @@
 """A netlist and its `.plc` as a chip."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -9,12 +10,11 @@ import numpy as np
 from floorplan_env.errors import InputError, located, suggestion, warn
 from floorplan_env.files import beside, name_of, read_text
 from floorplan_env.formats.ct.header import Header, canvas
-from floorplan_env.formats.ct.netlist import Item, Notes, counts_of, read_items
+from floorplan_env.formats.ct.netlist import Item, Notes, counts_of, flips_of, read_items
 from floorplan_env.formats.ct.plc import Spot, read_spots
 from floorplan_env.limits import SMALLEST
 from floorplan_env.model.chip import Chip, Wires
 from floorplan_env.model.design import Design
-from floorplan_env.model.orientation import ORIENTATIONS, is_turned
 from floorplan_env.model.parts import Cluster, Macro, Terminal
 
 # A netlist that we wrote says so if its `.plc` could not be named `initial.plc`.
@@ -33,7 +33,15 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
     owners = _owners(path, items)
     bodies = {index: item for index, item in enumerate(items) if item.kind != "macro_pin"}
     spots = {index: item.centre for index, item in bodies.items() if item.centre}
-    spots |= read_spots(plc, plc_text, bodies, path.name)
+    rows = read_spots(plc, plc_text, bodies, path.name)
+    spots |= rows
+    if rows and (
+        lacking := [b for i, b in bodies.items() if i not in rows and b.kind != "stdcell"]
+    ):
+        warn(
+            f"{plc}: has no row for {len(lacking):,} nodes, first {lacking[0].name!r}; "
+            "check that the file is whole"
+        )
 
     parts: dict[str, dict[int, Item]] = {k: {} for k in ("macro", "cluster", "port", "stdcell")}
     for index, item in bodies.items():
@@ -54,6 +62,8 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
     order = [index for part in parts.values() for index in part]
     wires = _wires(path, items, owners, order)
     die = canvas(header, plc)
+    with located(plc):
+        routing = header.routing(die)
     with located(path):
         frame = Design(
             _name(path),
@@ -62,27 +72,35 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
             terminals=tuple(terminals),
             blockages=tuple(header.blockages),
             clusters=tuple(clusters),
-            routing=header.routing(die),
+            routing=routing,
         )
     areas = np.array([item.pair for item in parts["stdcell"].values()]).reshape(-1, 2).prod(axis=1)
+    kinds = (f"{items[owners[i.name][1]].kind}_pin" if i.owner else i.kind for i in items)
+    header.check_counts(plc, counts := counts_of(Counter(kinds)))
     notes = Notes(
         {index: item.full_name for index, item in bodies.items() if index not in parts["stdcell"]},
         {index: place for place, index in enumerate(parts["stdcell"])},
         areas,
+        frozenset(parts["port"]),
         {
-            i: at._replace(orientation=at.orientation or items[i].orientation)
+            i: at._replace(
+                orientation=None if i in parts["port"] else at.orientation or items[i].orientation,
+                fixed=at.fixed or i in parts["port"],
+            )
             for i, at in spots.items()
         },
-        _counts(plc, header, items, owners),
-        list(header.blockages.values()),
+        counts,
+        die,
+        routing,
+        plc_text,
     )
     return Chip(frame, areas, wires, (path, plc), notes)
 
 
 def _plc_beside(path: Path, text: str) -> Path:
-    own = re.search(rf"^# {OWN_PLC}([^/\\\n\0]+\.plc)$", text[:4096], re.MULTILINE)
-    plc = path.with_name(own[1]) if own else beside(path.with_name("initial.plc"), ".plc")
-    if not plc.exists():
+    own = re.search(rf"^# {OWN_PLC}([^/\n\0]{{1,240}}\.plc)\s*$", text[:4096], re.MULTILINE)
+    plc = beside(path.with_name(own[1] if own else "initial.plc"), ".plc")
+    if not os.path.exists(plc):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         raise InputError(
             f"{plc}: missing, and it holds the canvas and the grid; put it beside {path.name}, "
             "or name another with --plc"
@@ -104,9 +122,8 @@ def _name(path: Path) -> str:
 def _macro(item: Item, spot: Spot | None) -> Macro:
     """It may be flipped from its first orientation, but never turned by a quarter."""
     first = (spot and spot.orientation) or item.orientation
-    flips = tuple(other for other in ORIENTATIONS if is_turned(other) == is_turned(first))
     fixed = spot.corner(*item.pair, first) if spot and spot.fixed else None
-    return Macro(item.full_name, *item.pair, flips, fixed)
+    return Macro(item.full_name, *item.pair, item.allowed or flips_of(first), fixed)
 
 
 def _terminal(item: Item, spot: Spot | None, plc: Path) -> Terminal:
@@ -162,14 +179,3 @@ def _wires(
         np.array([driver.weight for driver in drivers], np.float64),
         [driver.full_name for driver in drivers],
     )
-
-
-def _counts(
-    plc: Path, header: Header, items: list[Item], owners: dict[str, tuple[int, int]]
-) -> dict[str, int]:
-    kinds = (f"{items[owners[i.name][1]].kind}_pin" if i.owner else i.kind for i in items)
-    counts = counts_of(Counter(kinds))
-    for key, count in counts.items():
-        if (stated := header.counts.get(key.lower(), count)) != count:
-            warn(f"{plc}: {key} says {stated}, but the netlist holds {count}")
-    return counts
