@@ -116,6 +116,11 @@ def files_of(source: DesignSource, design: Design) -> tuple[Path, ...]:
     return path, *(beside(path, suffix) for suffix in suffixes)
 
 
+def is_chip(design: Design) -> bool:
+    """Whether it came from a chip's files, or states its routing: its results have a proxy cost."""
+    return bool(design.view or design.routing)
+
+
 def tier_of(source: DesignSource) -> Tier | PlantedTier | None:
     """The tier of a name such as `hard` or `hard:7`."""
     return TIERS.get(source.partition(":")[0].lower()) if isinstance(source, str) else None

@@ -15,7 +15,7 @@ from floorplan_env import Design, Grade, Placement, Routing, grade, proxy_cost
 from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath
 from floorplan_env.limits import MAX_SEED, whole
-from floorplan_env.loading import DesignSource, Shaping, completed
+from floorplan_env.loading import DesignSource, Shaping, completed, is_chip
 from floorplan_env.planted import planted_placement
 
 MAX_EPISODES = 10_000_000
@@ -113,11 +113,6 @@ def evaluate(
 def objective_for(agent: Agent, design: Design) -> str:
     """If the user names none: what suits the design for a placer, and a policy's own."""
     return usual_objective(design) if isinstance(agent, Placer) else default_objective(agent)
-
-
-def is_chip(design: Design) -> bool:
-    """Whether its results have the proxy cost under every objective."""
-    return bool(design.routing or design.view or design.clusters)
 
 
 def optimal_score(design: Design) -> float | None:

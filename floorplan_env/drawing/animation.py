@@ -7,9 +7,11 @@ import numpy as np
 from PIL import Image
 
 from floorplan_env.drawing import palette
+from floorplan_env.drawing.heat import SHADES, Heat
 from floorplan_env.drawing.layout import lay_out
 from floorplan_env.drawing.raster import rasterise
 from floorplan_env.drawing.scene import compose
+from floorplan_env.drawing.shapes import Colour
 from floorplan_env.model.placement import Placement
 
 MIN_STEPS, MAX_STEPS = 4, 50
@@ -18,7 +20,7 @@ MAX_PIXELS = 150_000_000
 RUN_MS, SLOWEST_MS, HOLD_MS = 6_000, 500, 3_000
 
 
-def gif(placement: Placement, size: int, nets: bool) -> bytes:
+def gif(placement: Placement, size: int, nets: bool, heat: Heat | None) -> bytes:
     """The first frame has only fixed macros; the last, which is held, adds the clusters."""
     design = placement.design
     layout = lay_out(placement, size, with_tray=True)
@@ -34,10 +36,10 @@ def gif(placement: Placement, size: int, nets: bool) -> bytes:
         if step < steps:
             macros = dict(start + arriving[: len(arriving) * step // steps])
             shown = replace(placement, macros=macros, clusters={})
-        return rasterise(compose(shown, layout, nets=nets))
+        return rasterise(compose(shown, layout, nets=nets, heat=heat))
 
     samples = {step: frame(step) for step in {steps // 2, steps}}
-    colours = _colours(list(samples.values()))
+    colours = _colours(list(samples.values()), (*palette.COLOURS, *(SHADES if heat else ())))
     first, *others = (
         (samples.get(step) or frame(step)).quantize(palette=colours, dither=Image.Dither.NONE)
         for step in range(steps + 1)
@@ -57,9 +59,9 @@ def gif(placement: Placement, size: int, nets: bool) -> bytes:
     return stream.getvalue()
 
 
-def _colours(samples: list[Image.Image]) -> Image.Image:
+def _colours(samples: list[Image.Image], exact: tuple[Colour, ...]) -> Image.Image:
     """One palette for every frame: the flat colours exactly, and the blends that samples show."""
-    flat = np.array([colour[:3] for colour in palette.COLOURS])
+    flat = np.array([colour[:3] for colour in exact])
     seen = [colour for image in samples for _, colour in image.getcolors(2**24) or ()]
     distinct = Image.fromarray(np.unique(np.array(seen, np.uint8), axis=0)[None])
     blends = np.reshape(distinct.quantize(255 - len(flat)).getpalette() or (), (-1, 3))

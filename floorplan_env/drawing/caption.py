@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from floorplan_env.drawing import palette
+from floorplan_env.drawing.heat import Heat, bar_length, colour_bar
 from floorplan_env.drawing.layout import MARGIN, Layout
 from floorplan_env.drawing.lettering import line_from, shortened, text_width
 from floorplan_env.drawing.marks import diamond, hatched
 from floorplan_env.drawing.shapes import Box, Rect, Shape
 from floorplan_env.drawing.status import Status, figure
 from floorplan_env.model.design import Design
+from floorplan_env.proxy.cost import routing_of
 
 
 def header(design: Design, status: Status, layout: Layout) -> Iterator[Shape]:
@@ -18,13 +20,19 @@ def header(design: Design, status: Status, layout: Layout) -> Iterator[Shape]:
     colour = palette.RED if status.violations else palette.ACCENT
     yield line_from(left, 38 * unit, status.verdict, size, colour, bold=True)
     x = left + text_width(status.verdict, size) + 0.7 * size
-    yield line_from(x, 38 * unit, shortened(design.name, size, right - x), size, palette.INK)
+    view = f"{design.view} view" if design.view else ""
+    end = right - text_width(view, 0.7 * size) - 0.7 * size * bool(view)
+    yield line_from(x, 38 * unit, shortened(design.name, size, end - x), size, palette.INK)
+    if view:
+        yield line_from(end + 0.7 * size, 38 * unit, view, 0.7 * size, palette.MUTED)
     size = min(19 * unit, (right - left) / text_width(status.figures, 1.0))
     yield line_from(left, 72 * unit, status.figures, size, palette.MUTED)
 
 
-def legend(design: Design, status: Status, layout: Layout, distant: int) -> Iterator[Shape]:
-    """The die's size, and a key to the kinds of thing that this design has."""
+def legend(
+    design: Design, status: Status, layout: Layout, distant: int, heat: Heat | None
+) -> Iterator[Shape]:
+    """The die's size, and a key to the kinds of thing that this design has, or to the heat."""
     movable = [macro for macro in design.macros if macro.fixed is None]
     soft = sum(macro.aspect is not None for macro in movable)
     kinds = {
@@ -32,20 +40,28 @@ def legend(design: Design, status: Status, layout: Layout, distant: int) -> Iter
         "soft block": (soft, palette.SOFT),
         "fixed macro": (len(design.macros) - len(movable), palette.FIXED),
         "cluster": (len(design.clusters), palette.CLUSTER),
+        "halo": (sum(any(macro.halo) for macro in design.macros), palette.HALO),
+        "fence": (len(design.fences), palette.FENCE),
         "blockage": (len(design.blockages), palette.BLOCKAGE),
         "terminal": (len(design.terminals), None),
         "violation": (status.violations, palette.OFFENDER),
     }
-    keys = [(_counted(n, kind), style) for kind, (n, style) in kinds.items() if n]
+    keys = [(_counted(n, kind), style) for kind, (n, style) in kinds.items() if n and not heat]
     facts = f"die {figure(design.die.width)} x {figure(design.die.height)}"
     facts += f" · {_counted(len(design.nets), 'net')}"
+    if heat:
+        routing = routing_of(design)
+        facts += f" · {routing.columns} x {routing.rows} bins"
     if distant:
         facts += f" · {distant:,} far away, drawn at the edge"
 
     x, y = MARGIN * layout.unit, layout.height - 30 * layout.unit
     length = text_width(facts, 1.0) + sum(text_width(text, 1.0) + 2.6 for text, _ in keys)
+    length += bar_length(heat) if heat else 0
     size = min(15 * layout.unit, (layout.width - 2 * x) / length)
     yield line_from(layout.width - x - text_width(facts, size), y, facts, size, palette.MUTED)
+    if heat:
+        yield from colour_bar(heat, x, y, size)
     for text, style in keys:
         chip = Rect(x, y - size / 2, x + size, y + size / 2)
         if style is None:

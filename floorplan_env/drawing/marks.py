@@ -14,8 +14,8 @@ def diamond(x: float, y: float, radius: float) -> Polygon:
     return Polygon(points, palette.INK)
 
 
-def hatched(rect: Rect, unit: float) -> Iterator[Shape]:
-    yield Box(rect, palette.BLOCKAGE.fill, palette.BLOCKAGE.edge, unit)
+def hatched(rect: Rect, unit: float, filled: bool = True) -> Iterator[Shape]:
+    yield Box(rect, palette.BLOCKAGE.fill if filled else None, palette.BLOCKAGE.edge, unit)
     sums = np.arange(rect.left + rect.top, rect.right + rect.bottom, 10 * unit)[1:]  # x + y
     start, stop = np.fmax(rect.left, sums - rect.bottom), np.fmin(rect.right, sums - rect.top)
     ends = np.column_stack([start, sums - start, stop, sums - stop])

@@ -1,10 +1,10 @@
-"""Where offending macros lie on each other, on blockages or off the die."""
+"""Where offending macros lie on each other (halos included), on blockages or off the die."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from floorplan_env.model.design import Design
-from floorplan_env.model.geometry import Floats, Geometry, blockage_corners
+from floorplan_env.model.geometry import Floats, Geometry, blockage_corners, halo_corners
 
 MAX_EDGES = 1_024
 
@@ -24,11 +24,14 @@ def overlap_regions(
     macros = np.hstack([nodes.low[chosen], nodes.high[chosen]])
     die = np.array([[0.0, 0.0, design.die.width, design.die.height]])
     groups = [macros[~fixed], np.vstack([macros[fixed], np.hstack(blockage_corners(design))]), die]
+    spaced = np.hstack(halo_corners(design, nodes))[chosen]
+    groups += [spaced[~fixed], spaced[fixed]]
     groups = [group.clip(np.tile(view[:2], 2), np.tile(view[2:], 2)) for group in groups]
 
     xs, ys = (_edges(np.vstack(groups)[:, axis::2], design.tolerance) for axis in (0, 1))
-    movable, obstacles, inside = (_cover(group, xs, ys) for group in groups)
-    left, bottom, right, top = _rectangles((movable > 0) & (movable + obstacles > inside)).T
+    movable, obstacles, inside, halos, fixed_halos = (_cover(group, xs, ys) for group in groups)
+    bodies = (movable > 0) & (movable + obstacles > inside)
+    left, bottom, right, top = _rectangles(bodies | (halos > 0) & (halos + fixed_halos > 1)).T
     return np.column_stack([xs[left], ys[bottom], xs[right], ys[top]])
 
 

@@ -4,13 +4,14 @@ import io
 from pathlib import Path
 
 from floorplan_env.drawing.animation import gif
+from floorplan_env.drawing.heat import TITLES, Heat, heat_of
 from floorplan_env.drawing.layout import lay_out
 from floorplan_env.drawing.raster import rasterise
 from floorplan_env.drawing.scene import compose
 from floorplan_env.drawing.shapes import Scene
 from floorplan_env.drawing.status import waiting
 from floorplan_env.drawing.svg import svg_document
-from floorplan_env.errors import InputError
+from floorplan_env.errors import InputError, check_choice
 from floorplan_env.files import StrPath, as_path, check_writable, write_atomically
 from floorplan_env.limits import whole
 from floorplan_env.model.placement import Placement
@@ -19,23 +20,34 @@ MIN_SIZE, MAX_SIZE = 200, 4_096
 
 
 def save_picture(
-    placement: Placement, path: StrPath, *, size: int = 1_000, nets: bool = True
+    placement: Placement,
+    path: StrPath,
+    *,
+    size: int = 1_000,
+    nets: bool | None = None,
+    heat: str | None = None,
 ) -> None:
     """Draw a placement as `.png`, `.svg` or `.gif`, atomically.
 
     `size` is the longer side in pixels, from 200 to 4,096; both sides round to even numbers. Macros
     that a placement leaves out wait in a tray, so `Placement(design, {})` shows a design. A GIF
     shows the macros arriving in the placement's order.
+
+    `heat` is `"density"` or `"congestion"`: that map of the proxy cost, under the macros' outlines.
+    Nets are drawn by default, except over a heat map.
     """
     if not isinstance(placement, Placement):
         raise InputError(
             f"placement is {placement!r:.60}; give a Placement, or Placement(design, {{}}) for none"
         )
     size = whole("size", size, MIN_SIZE, MAX_SIZE)
-    if not isinstance(nets, bool):
+    if not isinstance(nets, bool | None):
         raise InputError(f"nets is {nets!r:.60}; give True or False")
-    path = _checked(path)
-    write_atomically(path, _FORMATS[path.suffix.lower()](placement, size, nets))
+    if heat is not None:
+        check_choice("heat", heat, TITLES)
+    path, nets = _checked(path), heat is None if nets is None else nets
+    draw = _FORMATS[path.suffix.lower()]
+    write_atomically(path, draw(placement, size, nets, heat_of(placement, heat) if heat else None))
 
 
 def check_picture_path(path: StrPath) -> None:
@@ -51,19 +63,19 @@ def _checked(path: StrPath) -> Path:
     return path
 
 
-def _still(placement: Placement, size: int, nets: bool) -> Scene:
+def _still(placement: Placement, size: int, nets: bool, heat: Heat | None) -> Scene:
     layout = lay_out(placement, size, with_tray=bool(waiting(placement)))
-    return compose(placement, layout, nets=nets)
+    return compose(placement, layout, nets=nets, heat=heat)
 
 
-def _png(placement: Placement, size: int, nets: bool) -> bytes:
+def _png(placement: Placement, size: int, nets: bool, heat: Heat | None) -> bytes:
     stream = io.BytesIO()
-    rasterise(_still(placement, size, nets), 3 if size <= 2_000 else 2).save(stream, "PNG")
+    rasterise(_still(placement, size, nets, heat), 3 if size <= 2_000 else 2).save(stream, "PNG")
     return stream.getvalue()
 
 
-def _svg(placement: Placement, size: int, nets: bool) -> bytes:
-    return svg_document(_still(placement, size, nets))
+def _svg(placement: Placement, size: int, nets: bool, heat: Heat | None) -> bytes:
+    return svg_document(_still(placement, size, nets, heat))
 
 
 _FORMATS = {".png": _png, ".svg": _svg, ".gif": gif}

@@ -1,11 +1,13 @@
 """A placement as shapes, which any backend can draw."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_env.drawing import caption, palette
+from floorplan_env.drawing import bounds, caption, palette
+from floorplan_env.drawing.heat import Heat, bins
 from floorplan_env.drawing.layout import Layout
 from floorplan_env.drawing.lettering import label, line_from
 from floorplan_env.drawing.marks import diamond, hatched, wedge
@@ -21,6 +23,7 @@ from floorplan_env.model.placement import Placement
 
 MAX_GRID_LINES = 64
 MAX_LABELS = 2_000
+FEW = 26  # past so many, macros get smaller names and clusters none
 
 
 class _Block(NamedTuple):
@@ -33,27 +36,38 @@ class _Block(NamedTuple):
     orientation: int | None  # None where it is not marked
 
 
-def compose(placement: Placement, layout: Layout, *, nets: bool = True) -> Scene:
+def compose(
+    placement: Placement, layout: Layout, *, nets: bool = True, heat: Heat | None = None
+) -> Scene:
     design, unit = placement.design, layout.unit
-    nodes, status = geometry(placement), status_of(placement)
+    nodes, status = geometry(placement), status_of(placement, proxy=heat is not None)
     blocks = list(_blocks(placement, nodes, status, layout))
     offenders = [block for block in blocks if block.name in status.offenders]
     overlaps = overlap_regions(design, nodes, status.offenders, layout.view)
 
     shapes = list(_die(design, layout))
+    if heat:
+        shapes += bins(placement, heat, layout)
+        blocks = [block for block in blocks if block.style is not palette.CLUSTER]
+    else:
+        shapes += bounds.fence_floors(design, layout)
+        shapes += bounds.halos(design, nodes, layout)
+    shapes += _blockages(design, layout, filled=not heat)
     for block in blocks:
-        shapes += _body(block, unit)
+        shapes += _outline(block, unit) if heat else _body(block, unit)
     if len(overlaps):
         shapes.append(Region(layout.rects(overlaps[:, :2], overlaps[:, 2:]), palette.RED))
     shapes += [Box(b.rect, None, palette.RED, 1.8 * _line(b.rect, unit)) for b in offenders]
     if nets and design.nets:
         shapes += wires(design, nodes, layout)
     shapes += _terminals(design, nodes, layout)
-    shapes += _labels(blocks, design, unit)
+    if not heat:
+        shapes += _labels(blocks, design, unit)
+    shapes += bounds.fence_lines(design, layout)
     shapes += _tray(placement, layout)
     shapes += caption.header(design, status, layout)
     distant = int(layout.beyond(nodes.low, nodes.high).sum())
-    shapes += caption.legend(design, status, layout, distant)
+    shapes += caption.legend(design, status, layout, distant, heat)
     description = f"{status.verdict} · {design.name} · {status.figures}"
     return Scene(layout.width, layout.height, palette.PAPER, shapes, description)
 
@@ -68,9 +82,12 @@ def _die(design: Design, layout: Layout) -> Iterator[Shape]:
         ends = [(x, die.top, x, die.bottom) for x in np.arange(die.left, die.right - 1, step)[1:]]
         ends += [(die.left, y, die.right, y) for y in np.arange(die.bottom, die.top + 1, -step)[1:]]
         yield Lines(np.array(ends).reshape(-1, 4), palette.GRID, layout.unit)
+
+
+def _blockages(design: Design, layout: Layout, filled: bool) -> Iterator[Shape]:
     low, high = blockage_corners(design)
     for rect in layout.rects(low, high)[~layout.beyond(low, high)].tolist():
-        yield from hatched(Rect(*rect), layout.unit)
+        yield from hatched(Rect(*rect), layout.unit, filled)
 
 
 def _blocks(
@@ -121,10 +138,23 @@ def _body(block: _Block, unit: float) -> Iterator[Shape]:
         yield wedge(rect.grown(-0.5 * unit), block.orientation, colour, unit)
 
 
+def _outline(block: _Block, unit: float) -> Iterator[Shape]:
+    """Dark beside light, which shows on every shade of a heat map."""
+    line = 0.7 * _line(block.rect, unit)
+    yield Box(
+        block.rect, None, palette.PAPER, min(2 * line, block.rect.width / 2, block.rect.height / 2)
+    )
+    yield Box(block.rect, None, palette.INK, line, title=block.title)
+
+
 def _labels(blocks: list[_Block], design: Design, unit: float) -> Iterator[Shape]:
-    largest = max(8, (22 if len(design.macros) <= 26 else 14) * unit)
-    for block in blocks[:MAX_LABELS]:
-        if text := label(block.name, block.rect, block.style, largest):
+    largest = max(8, (22 if len(design.macros) <= FEW else 14) * unit)
+    if len(design.clusters) > FEW:
+        blocks = [block for block in blocks if block.style is not palette.CLUSTER]
+    texts = [label(block.name, block.rect, block.style, largest) for block in blocks[:MAX_LABELS]]
+    uses = Counter(text.text for text in texts if text)
+    for block, text in zip(blocks, texts, strict=False):
+        if text and uses[text.text] == 1:  # an ending that several share names none of them
             yield text._replace(halo=None) if block.style is palette.CLUSTER else text
 
 

@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from floorplan_env.grader import grade
+from floorplan_env.loading import is_chip
 from floorplan_env.model.placement import Placement
+from floorplan_env.proxy.cost import ProxyCost, proxy_cost
 
 
 class Status(NamedTuple):
@@ -22,7 +24,8 @@ def waiting(placement: Placement) -> list[str]:
     return [m.name for m in macros if m.fixed is None and m.name not in placement.macros]
 
 
-def status_of(placement: Placement) -> Status:
+def status_of(placement: Placement, proxy: bool = False) -> Status:
+    """A finished chip has the proxy cost, and with `proxy` any finished design has."""
     design = placement.design
     result = grade(design, placement)
     movable = sum(macro.fixed is None for macro in design.macros)
@@ -32,6 +35,8 @@ def status_of(placement: Placement) -> Status:
     if not to_come:
         verdict = "legal" if result.legal else _illegal(result.violations)
         figures += f" · score {result.score:.6f}"
+        if proxy or is_chip(design):
+            figures = f"hpwl {figure(result.hpwl)} · {_proxy(proxy_cost(placement))}"
         return Status(verdict, figures, result.violations, result.offenders, True)
 
     to_come += [c.name for c in design.clusters if c.name not in placement.clusters]
@@ -47,6 +52,13 @@ def status_of(placement: Placement) -> Status:
             f"macro area {figure(design.macro_area)} · {figure(round(100 * share, 1))}% of the die"
         )
     return Status(verdict, figures, violations, result.offenders.difference(to_come), False)
+
+
+def _proxy(cost: ProxyCost) -> str:
+    return (
+        f"proxy {cost.total:.4f} · wirelength {cost.wirelength:.4f} · "
+        f"density {cost.density:.4f} · congestion {cost.congestion:.4f}"
+    )
 
 
 def _illegal(violations: int) -> str:

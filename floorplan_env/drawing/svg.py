@@ -27,7 +27,13 @@ def svg_document(scene: Scene) -> bytes:
                 _box(root, shape)
             case Region(rects, fill):
                 outlines = ("M{} {}H{}V{}H{}z".format(*map(_short, (*r, r[0]))) for r in rects)
-                _add(root, "path", d="".join(outlines), **_paint("fill", fill))
+                _add(
+                    root,
+                    "path",
+                    d="".join(outlines),
+                    shape_rendering="crispEdges",
+                    **_paint("fill", fill),
+                )
             case Lines(ends, colour, line):
                 group = _add(root, "g", stroke_width=line, **_paint("stroke", colour))
                 for x1, y1, x2, y2 in ends.tolist():

@@ -13,7 +13,7 @@ from floorplan_bench.cli.output import figure, print_fields, print_json, tell
 from floorplan_bench.cli.results import report_grade, routing_text
 from floorplan_bench.cli.shaping import shaped
 from floorplan_env.catalogue.entries import file_of, is_catalogued
-from floorplan_env.errors import InputError
+from floorplan_env.errors import InputError, check_choice
 from floorplan_env.files import as_path
 from floorplan_env.loading import Shaping, check_design_path
 from floorplan_env.model.design import source_of
@@ -87,17 +87,30 @@ def show(
     *,
     out: Annotated[Path, Option(help="The picture to write: .png, .svg or .gif.")],
     size: Annotated[int | None, Option(help="The picture's longer side, in pixels.")] = None,
-    nets: Annotated[bool, Option(help="Draw the nets.")] = True,
+    nets: Annotated[
+        bool | None, Option(help="Draw the nets.", show_default="unless there is a heat map")
+    ] = None,
+    heat: Annotated[
+        str | None,
+        Option(metavar="density|congestion", help="Draw this map of the proxy cost."),
+    ] = None,
     shaping: Shaping,
 ) -> None:
     """Draw a design, or a placement of it. A GIF shows the macros arriving in order."""
     from floorplan_env.drawing import check_picture_path, save_picture
+    from floorplan_env.drawing.heat import TITLES
 
     check_picture_path(out)
+    if heat is not None:
+        check_choice("heat", heat, TITLES)
     design = fe.load_design(source, **shaping)
     check_not_source(out, source, design)
     placed = fe.Placement(design, {}) if placement is None else fe.load_placement(placement, design)
-    save_picture(placed, out, nets=nets, **({} if size is None else {"size": size}))
+    if heat and placement is None:
+        if any(macro.fixed is None for macro in design.macros):
+            raise InputError("a heat map is of a placement; name one after the design")
+        placed = fe.place_clusters(placed)
+    save_picture(placed, out, nets=nets, heat=heat, **({} if size is None else {"size": size}))
     tell(f"Wrote {out}")
 
 

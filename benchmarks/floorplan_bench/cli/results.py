@@ -8,6 +8,7 @@ import typer
 from floorplan_bench.cli.output import ILLEGAL, figure, print_fields, print_json, tell
 from floorplan_env import Design, Placement, Routing, grade, proxy_cost
 from floorplan_env.catalogue.entries import file_of, is_catalogued
+from floorplan_env.loading import is_chip
 
 REASONS_SHOWN = 10
 
@@ -19,7 +20,7 @@ def report_grade(
 
     A chip's result has the proxy cost, and with `proxy` any design's has.
     """
-    from floorplan_agents.evaluation import is_chip, optimal_score
+    from floorplan_agents.evaluation import optimal_score
 
     design = placement.design
     result = grade(design, placement)
