@@ -1,7 +1,7 @@
 """The contract as plain loops, sharing no code with the grader or the kernels."""
 
 import math
-from itertools import combinations
+from itertools import combinations, pairwise, product
 
 import numpy as np
 
@@ -26,6 +26,30 @@ def outline(macro, at):
     x, y, orientation = at
     width, height = size(macro, orientation)
     return x, y, x + width, y + height
+
+
+def padded(macro, at):
+    """The outline with its halo, whose corners turn as pins do."""
+    left, bottom, right, top = outline(macro, at)
+    x, y = (left + right) / 2, (bottom + top) / 2
+    low = TURNS[at[2]](-macro.width / 2 - macro.halo[0], -macro.height / 2 - macro.halo[1])
+    high = TURNS[at[2]](macro.width / 2 + macro.halo[2], macro.height / 2 + macro.halo[3])
+    (left, right), (bottom, top) = (sorted(pair) for pair in zip(low, high, strict=True))
+    return x + left, y + bottom, x + right, y + top
+
+
+def astray(design, macro, box, gap):
+    """Whether an outline on the die leaves its fence, or with none enters an exclusive one."""
+    fences = [f for f in design.fences if (f.name == macro.fence if macro.fence else f.exclusive)]
+    parts = [(x, y, x + w, y + h) for fence in fences for x, y, w, h in fence.rectangles]
+    if not macro.fence:
+        return any(overlap(box, part, gap) for part in parts)
+    xs, ys = (sorted({b[k] for b in [box, *parts] for k in (axis, axis + 2)}) for axis in (0, 1))
+    pieces = [(a, b, c, d) for (a, c), (b, d) in product(pairwise(xs), pairwise(ys))]
+    return any(
+        overlap(piece, box, gap) and not any(overlap(piece, part, 0) for part in parts)
+        for piece in pieces
+    )
 
 
 def overlap(a, b, gap):
@@ -77,7 +101,7 @@ def running(design, placed):
     present = [macro for macro in design.macros if macro.name in placed]
     boxes = {macro.name: outline(macro, placed[macro.name]) for macro in present}
     violations = sum(
-        overlap(boxes[a.name], boxes[b.name], gap)
+        overlap(padded(a, placed[a.name]), padded(b, placed[b.name]), gap)
         for a, b in combinations(present, 2)
         if not (a.fixed and b.fixed)
     )
@@ -89,6 +113,7 @@ def running(design, placed):
             or box[2] > width + gap
             or box[3] > height + gap
             or any(overlap(box, other, gap) for other in blockages(design))
+            or astray(design, macro, box, gap)
             or placed[macro.name][2] not in macro.orientations
             or (pitch and any(abs(v - round(v / pitch) * pitch) > gap for v in box[:2]))
         )
@@ -182,7 +207,19 @@ class Episode:
             if orientation in self.macro.orientations:
                 for y, x in np.ndindex(last_y + 1, last_x + 1):
                     overlaps[o, y, x] = self.taken[y : y + rows, x : x + columns].sum()
-        return (overlaps == overlaps.min()).ravel(), overlaps.min() > 0
+        free = overlaps == 0
+        if self.design.fences or any(any(macro.halo) for macro in self.order):
+            for o, y, x in np.argwhere(free):
+                free[o, y, x] = self.clear((self.edge(x), self.edge(y), self.offered[o]))
+        return (free if free.any() else overlaps == overlaps.min()).ravel(), not free.any()
+
+    def clear(self, at):
+        """Whether halos and fences let the current macro stand here."""
+        own, others = padded(self.macro, at), self.order[: len(self.placed)]
+        return not (
+            any(overlap(own, padded(m, self.placed[m.name]), self.gap) for m in others)
+            or astray(self.design, self.macro, outline(self.macro, at), self.gap)
+        )
 
     def trial(self, action):
         o, y, x = np.unravel_index(action, (len(self.offered), self.rows, self.columns))

@@ -9,7 +9,7 @@ from pytest import approx  # noqa: PT013
 
 import floorplan_env as fe
 import naive
-from designs import ALL_KEYS, TIER_IDS, legal_actions, random_design
+from designs import ALL_KEYS, TIER_IDS, bounded_design, legal_actions, random_design
 from floorplan_env.envs import engine
 from floorplan_env.kernels.advance import advance
 
@@ -69,9 +69,9 @@ def play_beside_twin(env, observation, info, twin, rng):
     return met
 
 
-def play_random_design(seed, grids):
+def play_random_design(seed, grids, draw=random_design):
     rng = np.random.default_rng(seed)
-    design = random_design(rng)
+    design = draw(rng)
     options = {
         "grid": int(rng.choice(grids)),
         "order": str(rng.choice(["given", "area", "connected"])),
@@ -93,6 +93,12 @@ def play_tier(env_id, seed, order):
 def test_small_grids():
     met = sum((play_random_design(seed, range(1, 42)) for seed in range(200)), Counter())
     assert min(met[key] for key in ("legal", "illegal", "clamped", "dead_end")) > 20
+
+
+def test_halos_and_fences():
+    games = [(seed, range(1, 24)) for seed in range(120)] + [(1, [65]), (2, [70]), (3, [129])]
+    met = sum((play_random_design(*game, bounded_design) for game in games), Counter())
+    assert min(met[key] for key in ("legal", "illegal", "clamped", "dead_end")) > 15
 
 
 @pytest.mark.parametrize("grid", [63, 64, 65, 100, 128, 129, 200])
@@ -119,6 +125,8 @@ def test_uncompiled_kernels_stay_in_bounds(monkeypatch):
     with np.errstate(over="ignore", invalid="ignore"):
         met = sum((play_random_design(seed, range(1, 18)) for seed in range(25)), Counter())
         met += play_random_design(1, [65]) + play_random_design(2, [41])
+        for seed in range(10):
+            met += play_random_design(seed, range(1, 18), bounded_design)
         met += play_tier("Floorplan/Easy-v0", 0, "connected")
     assert min(met[key] for key in ("legal", "illegal", "clamped", "dead_end")) > 0
 

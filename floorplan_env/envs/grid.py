@@ -8,6 +8,7 @@ import numpy as np
 from floorplan_env.kernels.layout import Axis
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model.design import Design
+from floorplan_env.model.fences import corners_of
 from floorplan_env.model.geometry import Floats, blockage_corners, geometry
 from floorplan_env.model.placement import Placement
 
@@ -70,9 +71,13 @@ def default_cells(design: Design) -> int:
     A whole-number design loses nothing at one unit a cell, so its grid is never finer.
     """
     die = np.array([design.die.width, design.die.height])
-    sizes = np.array([(m.width, m.height) for m in design.macros if not m.fixed]).reshape(-1, 2)
+    halos = np.array([m.halo for m in design.macros])
+    movable = [not m.fixed for m in design.macros]
+    outlines = np.array([(m.width, m.height) for m in design.macros])
+    sizes = (outlines + halos[:, :2] + halos[:, 2:])[movable]
     low, high = obstacles(design)
-    whole = all((values % 1 == 0).all() for values in (die, sizes, low, high))
+    lengths = die, sizes, halos, low, high, *corners_of(*design.fences)
+    whole = all((values % 1 == 0).all() for values in lengths)
     area = sizes.prod(axis=1).sum()
     free = die.prod() - area - (high - low).prod(axis=1).sum()
     for cells in DEFAULT_GRIDS:

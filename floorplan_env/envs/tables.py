@@ -11,6 +11,7 @@ from floorplan_env.kernels.layout import Array, Designs, Rules, Scratch, Source,
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model import geometry as shapes
 from floorplan_env.model.design import Design, pin_table
+from floorplan_env.model.fences import keep_outs
 from floorplan_env.model.orientation import CODES
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
@@ -29,6 +30,7 @@ def make_rules(options: Options, grid: Grid) -> Rules:
     low, high = shapes.net_boxes(design, nodes)
     boxes = np.zeros(len(design.nets), layout.BOX)
     _set_boxes(boxes, np.nan_to_num(low, nan=np.inf), np.nan_to_num(high, nan=-np.inf))
+    bounds, walls = _bounds(design)
     return Rules(
         x=grid.x,
         y=grid.y,
@@ -47,9 +49,29 @@ def make_rules(options: Options, grid: Grid) -> Rules:
         start_plane=np.packbits(cells, axis=1, bitorder="little").view(np.uint64).T.flatten(),
         start_boxes=boxes,
         blockages=blockages,
+        bounds=bounds,
+        keep_outs=walls,
         varies=options.generates is not None,
         recipe=recipe_of(design) if isinstance(options.generates, Tier) else np.zeros(0, np.int64),
     )
+
+
+def _bounds(design: Design) -> tuple[Array, Array]:
+    """The tables of halos and of keep-outs."""
+    count = len(design.macros) if design.fences or any(any(m.halo) for m in design.macros) else 0
+    bounds, walls = np.zeros((count, len(CODES)), layout.BOUND), [np.zeros(0, layout.BOX)]
+    for code in CODES.values() if count else ():
+        _set_boxes(bounds[:, code], *shapes.halo_margins(design, np.full(count, code)))
+    spans, first = {}, 0
+    for fence, (low, high) in keep_outs(design).items():
+        solid = (high - low > design.tolerance).all(axis=1)
+        walls.append(np.zeros(solid.sum(), layout.BOX))
+        _set_boxes(walls[-1], low[solid], high[solid])
+        spans[fence] = first, first + len(walls[-1])
+        first += len(walls[-1])
+    for row, macro in zip(bounds, design.macros if spans else (), strict=False):
+        row["first"], row["stop"] = spans[macro.fence]
+    return bounds, np.concatenate(walls, dtype=layout.BOX)
 
 
 def state_plan(rules: Rules, source: Source, count: int, sizes: dict[str, int]) -> Plan:

@@ -30,6 +30,8 @@ SLOT = record(f8="width height area", u4="allowed macro first stop")
 # The cells that a macro covers, and the last cell at which it stays on the die, or -1.
 FOOTPRINT = record(i2="columns rows last_x last_y")
 BOX = record(f8="left right bottom top")
+# A macro's halo in one orientation, and the `keep_outs` of its fence, from `first` to `stop`.
+BOUND = record(f8="left right bottom top", u4="first stop")
 MOVE = record(f8="left right bottom top", u4="action orientation")
 # `cursor` is the slot to place next, and `link` its first link. `gain` sums what moves earned.
 EPISODE = record(
@@ -67,6 +69,8 @@ class Rules(NamedTuple):
     start_plane: Array
     start_boxes: Array  # around each net's terminals and fixed pins; inside out if it has none
     blockages: Array
+    bounds: Array  # by macro, then orientation code; empty without halos and fences
+    keep_outs: Array
     varies: bool  # whether each environment has a design of its own
     recipe: Array  # for the designs that `advance` generates; else empty
 

@@ -45,17 +45,14 @@ def observe(
             _fill(out.action_mask, e, actions, 1)
             _fill(out.action_reward, e, actions, 0)
             continue
-        slot, footprints = designs.slots[d, episode.cursor], designs.footprints[d, episode.cursor]
-        episode.dead_end = find_legal(rules, slot.allowed, footprints, state.taken[e], scratch)
+        episode.dead_end = find_legal(rules, state, e, d, scratch)
         for o in range(len(rules.orientations)):
             at = e * actions + o * cells
             if out.action_mask.size:
                 unpack(rules, scratch.blocked[o], FULL, out.action_mask, at)
             if out.action_reward.size:
                 hint_terms(rules, state, e, rules.orientations[o], scratch)
-                _write_rewards(
-                    rules, episode, state.moves[e], slot, o, scratch, out.action_reward[at:]
-                )
+                _write_rewards(rules, state, e, d, o, scratch, out.action_reward[at:])
 
     if out.hint.size:
         for e in range(start, stop):
@@ -99,11 +96,12 @@ def _write_progress(rules: Rules, episode: Record, count: int, out: Array) -> No
 
 @kernel
 def _write_rewards(
-    rules: Rules, episode: Record, moves: Array, slot: Record, o: int, scratch: Scratch, out: Array
+    rules: Rules, state: State, e: int, d: int, o: int, scratch: Scratch, out: Array
 ) -> None:
     short_loops()
-    width, height = oriented_size(slot, rules.orientations[o])
-    placed = moves[: episode.cursor]
+    episode, code, count = state.episodes[e], rules.orientations[o], state.moves.shape[1]
+    slot = state.designs.slots[d, episode.cursor]
+    width, height = oriented_size(slot, code)
     for cell_y in range(rules.y.cells):
         for cell_x in range(rules.x.cells):
             gain = 0.0
@@ -111,9 +109,9 @@ def _write_rewards(
                 x, y = rules.x.edges[cell_x], rules.y.edges[cell_y]
                 violations = 0
                 if episode.dead_end:
-                    violations = count_violations(rules, placed, x, y, width, height, False)
+                    violations = count_violations(rules, state, e, d, code, x, y, False)
                 hint = np.float64(scratch.terms[0, cell_x] + scratch.terms[1, cell_y])
                 _, gain = outcome(
-                    rules, episode, len(moves), slot.area, x + width, y + height, hint, violations
+                    rules, episode, count, slot.area, x + width, y + height, hint, violations
                 )
             out[cell_y * rules.x.cells + cell_x] = gain

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from floorplan_env.kernels.bounds import Box, barred_cells, padded
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Record, Rules, Scratch
+from floorplan_env.kernels.layout import Array, Record, Rules, Scratch, State
 from floorplan_env.kernels.simd import LANES, load, short_loops, splat, store, store_bits
 
 U = np.uint64
@@ -71,17 +72,20 @@ def unpack(rules: Rules, plane: Array, flip: np.uint64, out: Array, start: int) 
 
 
 @kernel
-def find_legal(
-    rules: Rules, allowed: int, footprints: Array, taken: Array, scratch: Scratch
-) -> bool:
-    """Fill `scratch.blocked` for a macro, and tell whether it is at a dead end."""
+def find_legal(rules: Rules, state: State, e: int, d: int, scratch: Scratch) -> bool:
+    """Fill `scratch.blocked` for the current macro, and tell whether it is at a dead end."""
     short_loops()
+    s, taken = state.episodes[e].cursor, state.taken[e]
+    allowed, footprints = state.designs.slots[d, s].allowed, state.designs.footprints[d, s]
     offered = False
     for o in range(len(rules.orientations)):
         code = rules.orientations[o]
         footprint = footprints[code & 1]
         last_y = footprint.last_y if (allowed >> code) & 1 else -1
-        offered |= block(rules, taken, footprint, signed(last_y), scratch.blocked[o])
+        free = block(rules, taken, footprint, signed(last_y), scratch.blocked[o])
+        if len(rules.bounds) and free:
+            free = bar(rules, state, e, d, s, code, scratch.blocked[o])
+        offered |= free
     if not offered:
         _offer_least_overlap(rules, allowed, footprints, taken, scratch)
     return not offered
@@ -106,6 +110,30 @@ def block(rules: Rules, taken: Array, footprint: Record, last_y: int, blocked: A
             every = blocked[U(at)]
             at += 1
     return bool(every != FULL)
+
+
+@kernel
+def bar(rules: Rules, state: State, e: int, d: int, s: int, code: int, blocked: Array) -> bool:
+    """Block the cells that halos and fences deny a slot, and tell whether any stays free."""
+    short_loops()
+    slots = state.designs.slots[d]
+    bound = rules.bounds[slots[s].macro, code]
+    for i in range(bound.first, bound.stop):
+        box = rules.keep_outs[i]
+        _bar_box(rules, (box.left, box.right, box.bottom, box.top), slots[s], code, blocked)
+    for i in range(state.episodes[e].cursor):
+        _bar_box(rules, padded(rules, slots[i], state.moves[e, i], bound), slots[s], code, blocked)
+    every = FULL
+    for word in range(rules.words):
+        for y in range(rules.y.cells):
+            every &= blocked[U(word * rules.stride + y)]
+    return bool(every != FULL)
+
+
+@kernel
+def _bar_box(rules: Rules, box: Box, slot: Record, code: int, blocked: Array) -> None:
+    left, right, bottom, top = barred_cells(rules, box, slot, code)
+    cover(rules, blocked, left, bottom, right - left, top - bottom)
 
 
 @kernel

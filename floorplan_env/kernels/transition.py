@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from floorplan_env.kernels.bounds import crossed_halos
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import ROW, Array, Record, Rules, State
 from floorplan_env.kernels.planes import cover
@@ -36,6 +37,7 @@ def begin(rules: Rules, state: State, e: int, d: int, macros: Array) -> None:
         _write_row(rules, rows, s, macro.x, macro.y, width, height)
         rows[ROW * s + PLACED], rows[ROW * s + CURRENT] = macro.fixed, s == rules.fixed
         if macro.fixed:
+            state.moves[e, s].orientation = macro.orientation
             _write_outline(state.moves[e, s], macro.x, macro.y, width, height)
 
 
@@ -74,8 +76,8 @@ def place(rules: Rules, state: State, e: int, d: int, action: int) -> None:
     crowded = cover(rules, state.taken[e], cell_x, cell_y, footprint.columns, footprint.rows)
     faulty = min(footprint.last_x, footprint.last_y) < 0 or not (slot.allowed >> code) & 1
     violations = 0
-    if crowded or faulty or not episode.legal:
-        violations = count_violations(rules, state.moves[e, :s], x, y, width, height, faulty)
+    if crowded or faulty or not episode.legal or len(rules.bounds):
+        violations = count_violations(rules, state, e, d, code, x, y, faulty)
     growth = connect(slot, designs.links[d], state.boxes[e], code, x + width / 2, y + height / 2)
 
     hint = growth * rules.inverse_scale
@@ -131,12 +133,20 @@ def outcome(
 
 @kernel
 def count_violations(
-    rules: Rules, placed: Array, x: float, y: float, width: float, height: float, faulty: bool
+    rules: Rules, state: State, e: int, d: int, code: int, x: float, y: float, faulty: bool
 ) -> int:
-    """One for each macro that an outline overlaps, and one if it is faulty or on a blockage."""
-    right, top = x + width, y + height
-    on_blockage = _crossed(rules, rules.blockages, x, right, y, top) > 0
-    return _crossed(rules, placed, x, right, y, top) + int(faulty or on_blockage)
+    """One for each macro that the current one would overlap, and one for any other fault."""
+    s, slots = state.episodes[e].cursor, state.designs.slots[d]
+    width, height = oriented_size(slots[s], code)
+    placed, right, top = state.moves[e, :s], x + width, y + height
+    walls = _crossed(rules, rules.blockages, x, right, y, top)
+    if len(rules.bounds):
+        bound = rules.bounds[slots[s].macro, code]
+        walls += _crossed(rules, rules.keep_outs[bound.first : bound.stop], x, right, y, top)
+        overlaps = crossed_halos(rules, slots, placed, bound, (x, right, y, top))
+    else:
+        overlaps = _crossed(rules, placed, x, right, y, top)
+    return overlaps + int(faulty or walls > 0)
 
 
 @kernel

@@ -6,7 +6,7 @@ from floorplan_env.kernels.bits import high_zeros, low_zeros
 from floorplan_env.kernels.candidates.layout import Desk
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Array, Record, Rules, Scratch, State
-from floorplan_env.kernels.planes import U, block
+from floorplan_env.kernels.planes import U, bar, block
 from floorplan_env.kernels.simd import short_loops
 
 
@@ -81,6 +81,8 @@ def find_rooms(rules: Rules, state: State, e: int, d: int, scratch: Scratch, des
             continue
         footprint = state.designs.footprints[d, s, turn]
         room.fits = block(rules, state.taken[e], footprint, signed(footprint.last_y), blocked)
+        if len(rules.bounds) and room.fits:
+            room.fits = bar(rules, state, e, d, s, turn, blocked)  # with its halo as in N or W
         left, right, bottom, top = rules.x.cells, -1, rules.y.cells, -1
         for word in range(rules.words):
             anywhere = U(0)

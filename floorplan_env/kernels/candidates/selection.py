@@ -23,8 +23,8 @@ def select(rules: Rules, state: State, e: int, d: int, scratch: Scratch, desk: D
     episode, outlook, entries = state.episodes[e], desk.outlook[0], desk.entries
     slot = state.designs.slots[d, episode.cursor]
     footprints = state.designs.footprints[d, episode.cursor]
-    placed, slots = state.moves[e, : episode.cursor], state.moves.shape[1]
-    find_legal(rules, slot.allowed, footprints, state.taken[e], scratch)
+    slots = state.moves.shape[1]
+    find_legal(rules, state, e, d, scratch)
     spring, price = outlook.pull * rules.inverse_scale, 0.25 if rules.scores else 1.0
 
     count = 0
@@ -49,7 +49,7 @@ def select(rules: Rules, state: State, e: int, d: int, scratch: Scratch, desk: D
                     x, y = rules.x.edges[U(cell_x)], rules.y.edges[U(cell_y)]
                     violations = 0
                     if episode.dead_end:
-                        violations = count_violations(rules, placed, x, y, width, height, False)
+                        violations = count_violations(rules, state, e, d, code, x, y, False)
                     hint = np.float64(scratch.terms[0, U(cell_x)] + scratch.terms[1, U(cell_y)])
                     _, reward = outcome(
                         rules, episode, slots, slot.area, x + width, y + height, hint, violations
