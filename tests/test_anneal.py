@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import floorplan_env as fe
-from designs import random_design
+from designs import bounded_design, random_design
 from floorplan_agents import Interrupted, evaluate
 from floorplan_agents.anneal import AnnealPlacer, chain, opening, schedule
 from floorplan_agents.anneal.budget import Budget
@@ -46,11 +46,12 @@ def run_chain(model, rounds, seed=0):
     return one
 
 
+@pytest.mark.parametrize(("draw", "least"), [(random_design, 110), (bounded_design, 70)])
 @pytest.mark.parametrize("objective", OBJECTIVES)
-def test_what_the_kernel_calls_legal_has_the_graders_value(objective):
+def test_what_the_kernel_calls_legal_has_the_graders_value(objective, draw, least):
     legal = 0
     for seed in range(150):
-        design = random_design(np.random.default_rng(seed))
+        design = draw(np.random.default_rng(seed))
         model = whole_model(design, objective)
         one = run_chain(model, 100)
         if one.status["least_overlap"] == 0:
@@ -60,13 +61,13 @@ def test_what_the_kernel_calls_legal_has_the_graders_value(objective):
                 pytest.approx(one.status["best_loss"], 1e-5, 1e-4),
             )
             legal += 1
-    assert legal > 110
+    assert legal > least
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(18))
 def test_uncompiled_kernels_stay_in_bounds(seed, monkeypatch):
     """As plain Python, an index past an array's end raises."""
-    design = random_design(np.random.default_rng(seed))
+    design = (random_design if seed < 12 else bounded_design)(np.random.default_rng(seed))
     if seed == 0:
         design = fe.load_design("expert:1:70")
         for module in (chain, space):
@@ -76,9 +77,8 @@ def test_uncompiled_kernels_stay_in_bounds(seed, monkeypatch):
     with np.errstate(over="ignore"):
         bodies = run_chain(model, 1 if seed == 0 else 8).state.bodies
     reasons = fe.grade(design, model.placement(bodies)).reasons
-    assert [
-        reason for reason in reasons if "overlaps" not in reason and "blockage" not in reason
-    ] == []
+    priced = "overlaps", "blockage", "fence"
+    assert [reason for reason in reasons if not any(word in reason for word in priced)] == []
 
 
 def test_the_search_for_neighbours_misses_no_overlap():

@@ -33,6 +33,7 @@ class Chain:
         ):
             bodies[field][self.count :] = column
         bodies["slot"], bodies["price"] = np.arange(len(bodies)), 0.5
+        bodies["wall"][self.count :], bodies["fence"] = model.walls, model.fences
         bodies["code"] = random.integers(2**32, size=len(bodies))
         bodies["form"][: self.count] = problem.macros["first_shape"]
         tiles, pairs = -(-len(bodies) // TILE), 2 ** math.ceil(math.log2(128 * len(bodies)))
@@ -52,6 +53,8 @@ class Chain:
         )
         self.state.edges[:] = -1e30
         self.status = self.state.status[0]
+        widest = max(problem.shapes[side].max() for side in layout.HALO.split())
+        self.status["widest_halo"], self.status["bounded"] = widest, widest or model.fences.any()
         self.status["random"] = random.integers(2**64, dtype=np.uint64)
 
         links = int((problem.macros["stop_link"] - problem.macros["first_link"]).max())
@@ -76,20 +79,25 @@ class Chain:
         """
         problem, bodies = self.model.problem, self.state.bodies[: self.count]
         shapes, firsts = problem.shapes, problem.macros["first_shape"].astype(np.intp)
+        first_x, first_y = shapes["first_x"], shapes["first_y"]
         last_x = np.minimum(shapes["last_x"], outline[0] - shapes["width"])
         last_y = np.minimum(shapes["last_y"], outline[1] - shapes["height"])
-        fits = np.minimum(last_x, last_y) >= 0
+        fits = (last_x >= first_x) & (last_y >= first_y)
         # The largest key of a macro's shapes is that of one which fits, and holds its number.
         keys = self.random.integers(1, 2**20, len(shapes)) * fits * len(shapes)
         shape = np.maximum.reduceat(keys + np.arange(len(shapes)), firsts) % len(shapes)
         assert fits[shape].all()
-        x, y = (np.floor(self.random.random(self.count) * (z[shape] + 1)) for z in (last_x, last_y))
+        x, y = (
+            first[shape] + np.floor(self.random.random(self.count) * ((last - first)[shape] + 1))
+            for first, last in ((first_x, last_x), (first_y, last_y))
+        )
         if given is not None:
             given = given[: self.count]
             kept = (given["left"] >= 0) & fits[given["form"]]
             shape = np.where(kept, given["form"], shape)
             x, y = np.where(kept, given["left"], x), np.where(kept, given["bottom"], y)
-        bodies["left"], bodies["bottom"] = x.clip(0, last_x[shape]), y.clip(0, last_y[shape])
+        bodies["left"] = x.clip(first_x[shape], last_x[shape])
+        bodies["bottom"] = y.clip(first_y[shape], last_y[shape])
         bodies["form"], bodies["price"] = shape, 0.5
 
         status = self.status

@@ -47,7 +47,7 @@ def choose_lattice(design: Design, moving: list[Macro], edges: Floats) -> Lattic
         units = design.pitch * math.ceil(longest / design.pitch / FINEST)
         parts = round(1 / units)
         return lattice(1.0, parts) if parts and 1 / parts == units else lattice(units, 1)
-    sides = [side for m in moving if m.aspect is None for side in (m.width, m.height)]
+    sides = [side for m in moving if m.aspect is None for side in (m.width, m.height, *m.halo)]
     lengths = np.concatenate([sides, edges.ravel()])
     soft = [math.sqrt(macro.area) for macro in moving if macro.aspect is not None]
     coarsest = min(longest / COARSEST, float(np.median(soft)) / SOFT_STEPS if soft else np.inf)
@@ -84,8 +84,8 @@ class Shape(NamedTuple):
 
 def shapes_of(macro: Macro, design: Design, lattice: Lattice, has_offsets: bool) -> list[Shape]:
     """The ways in which a macro fits the die and that differ in cost, from narrow to wide."""
-    orientations = macro.orientations
-    if not has_offsets:
+    orientations, lopsided = macro.orientations, has_offsets or len(set(macro.halo)) > 1
+    if not lopsided:
         orientations = tuple({is_turned(o): o for o in reversed(orientations)}.values())[::-1]
     room = design.die.width + design.tolerance, design.die.height + design.tolerance
     shapes: dict[object, Shape] = {}
@@ -94,7 +94,7 @@ def shapes_of(macro: Macro, design: Design, lattice: Lattice, has_offsets: bool)
         for size in _sizes(macro, lattice, width - design.tolerance, height - design.tolerance):
             shape = Shape(orientation, *size)
             if size[0] <= width and size[1] <= height:
-                shapes.setdefault(shape if has_offsets else shape.outline, shape)
+                shapes.setdefault(shape if lopsided else shape.outline, shape)
         if (
             macro.aspect
             and not has_offsets

@@ -7,12 +7,14 @@ import numpy as np
 
 from floorplan_agents.anneal.kernels import layout
 from floorplan_agents.anneal.kernels.lanes import WIDE
-from floorplan_agents.anneal.lattice import choose_lattice, shapes_of
+from floorplan_agents.anneal.lattice import Shape, choose_lattice, shapes_of
+from floorplan_agents.anneal.obstacles import obstacles_of
 from floorplan_agents.anneal.wiring import make_wiring
-from floorplan_env import Placement, Position
+from floorplan_agents.bounds import Fences, padded_area, turned_halo
+from floorplan_env import Macro, Placement, Position
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.design import pin_table
-from floorplan_env.model.geometry import blockage_corners, geometry, hpwl
+from floorplan_env.model.geometry import geometry, hpwl
 from floorplan_env.model.orientation import oriented
 
 OBJECTIVES = {"score": layout.SCORE, "hpwl": layout.HPWL, "area": layout.AREA}
@@ -30,21 +32,20 @@ class Model:
         held = geometry(Placement(design, still, start.clusters))
 
         count, die = len(design.macros), np.array([design.die.width, design.die.height])
-        placed, (low, high) = held.placed[:count], blockage_corners(design)
-        low = np.vstack([low, held.low[:count][placed]]).clip(0, die)
-        high = np.vstack([high, held.high[:count][placed]]).clip(0, die)
-        solid = (high - low > design.tolerance).all(axis=1)
-        edges = np.hstack([low, high])[solid]
+        placed, fences = held.placed[:count], Fences(design)
+        edges, self.walls, binding, numbered = obstacles_of(design, self.macros, held, fences)
+        own_fences = [numbered.get(macro.fence, layout.UNFENCED) for macro in self.macros]
+        self.fences = np.append(own_fences, binding)  # of each body
         inner = edges[edges < np.tile(die, 2)]
         lattice = self.lattice = choose_lattice(design, self.macros, inner)
-        self.obstacles = np.hstack([lattice.below(low), lattice.above(high)])[solid]
+        self.obstacles = np.hstack([lattice.below(edges[:, :2]), lattice.above(edges[:, 2:])])
 
         table = pin_table(design)
         weights = table.weights * (objective != "area")
         offset = table.offset.any(axis=1) & (weights[table.net] > 0)
         has_offsets = np.isin(numbers, table.node[offset])
         self.shapes = [
-            shapes_of(macro, design, lattice, bool(flag))
+            _admitted(fences, macro, shapes_of(macro, design, lattice, bool(flag)))
             for macro, flag in zip(self.macros, has_offsets, strict=True)
         ]
         counts = np.array([len(own) for own in self.shapes])
@@ -53,7 +54,7 @@ class Model:
         self.pins = wiring.pins
 
         macros = np.zeros(len(numbers), layout.MACRO)
-        macros["side"] = np.sqrt([macro.area for macro in self.macros]) / lattice.step
+        macros["side"] = np.sqrt([padded_area(macro) for macro in self.macros]) / lattice.step
         macros["first_shape"], macros["shapes"] = np.cumsum(counts) - counts, counts
         macros["stop_link"], macros["turns_pins"] = np.cumsum(wiring.link_counts), turns_pins
         macros["first_link"] = macros["stop_link"] - wiring.link_counts
@@ -77,7 +78,7 @@ class Model:
         self.problem = layout.Problem(
             scale,
             macros,
-            self._shape_table(),
+            self._shape_table(fences),
             wiring.links,
             wiring.nets,
             wiring.pin_body,
@@ -87,13 +88,28 @@ class Model:
         if objective != "area":
             self._calibrate()
 
-    def _shape_table(self) -> Array:
+    def _shape_table(self, fences: Fences) -> Array:
         sizes = np.array([shape.outline for own in self.shapes for shape in own])
         die, lattice = np.array([self.design.die.width, self.design.die.height]), self.lattice
         table = np.zeros(len(sizes), layout.SHAPE)
         table["width"], table["height"] = lattice.above(np.minimum(sizes, die)).clip(min=1).T
         table["middle_x"], table["middle_y"] = sizes.T / lattice.step / 2
-        table["last_x"], table["last_y"] = lattice.below(die - sizes).clip(min=0).T
+        rows = [
+            (m, shape) for m, own in zip(self.macros, self.shapes, strict=True) for shape in own
+        ]
+        least, most = np.zeros_like(sizes), die - sizes
+        for row, (macro, shape) in enumerate(rows):
+            if macro.fence in fences.keep_outs and (
+                ends := fences.range(macro.fence, shape.outline)
+            ):
+                least[row], most[row] = ends
+        last = lattice.below(most).clip(min=0)
+        table["first_x"], table["first_y"] = lattice.above(least).clip(0, last).T
+        table["last_x"], table["last_y"] = last.T
+        halos = np.array([turned_halo(macro, shape.orientation) for macro, shape in rows])
+        beyond = lattice.above(sizes + halos[:, 2:]) - lattice.above(sizes)
+        table["halo_left"], table["halo_bottom"] = lattice.above(halos[:, :2]).T
+        table["halo_right"], table["halo_top"] = beyond.T
         table["aspect"] = np.log(sizes[:, 0] / sizes[:, 1])
         return table
 
@@ -131,6 +147,11 @@ class Model:
                 shape = int(self.problem.macros[m].first_shape) + unlike.index(min(unlike))
                 spots[m] = round(at.x / self.lattice.step), round(at.y / self.lattice.step), shape
         return spots
+
+
+def _admitted(fences: Fences, macro: Macro, shapes: list[Shape]) -> list[Shape]:
+    """Those that fit the macro's fence, if any does."""
+    return [shape for shape in shapes if fences.admits(macro.fence, shape.outline)] or shapes
 
 
 def _random_tables() -> tuple[Array, Array]:

@@ -32,7 +32,8 @@ def given_bodies(model: Model, placement: Placement) -> Array:
     bodies = np.zeros(len(model.macros), BODY)
     bodies["left"] = -1
     for m, (x, y, shape) in model.spots(placement).items():
-        bodies[m]["left"], bodies[m]["bottom"], bodies[m]["form"] = max(x, 0), max(y, 0), shape
+        body, form = bodies[m], model.problem.shapes[shape]
+        body.left, body.bottom, body.form = max(x, form.first_x), max(y, form.first_y), shape
     return bodies
 
 

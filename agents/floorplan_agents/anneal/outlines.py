@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from floorplan_agents.anneal.chain import Outline
+from floorplan_agents.anneal.kernels.layout import UNFENCED
 from floorplan_agents.anneal.model import Model
 from floorplan_agents.feasibility import Cover
 
@@ -21,7 +22,10 @@ class Outlines:
         self._model, self._random, scale = model, random, model.scale
         self.die: Outline = int(scale["outline_x"]), int(scale["outline_y"])
         self._area = float(scale["macro_area"])
-        self._cover = Cover(model.obstacles[:, :2], model.obstacles[:, 2:])
+        common = model.obstacles[model.fences[len(model.macros) :] == UNFENCED]
+        self._cover = Cover(common[:, :2], common[:, 2:])
+        # Halos hang over an outline's edges, which so hold more than their own area.
+        self._overhang = 2 * float(np.mean([max(m.halo) for m in model.macros]) / scale["step"])
         self._room = lru_cache(4_096)(self._measure_room)
         self._losses: dict[Outline, float] = {}
 
@@ -78,7 +82,8 @@ class Outlines:
     def _measure_room(self, outline: Outline) -> float:
         """The free area against the macros', or -1 if some macro cannot be inside."""
         problem, scale = self._model.problem, self._model.scale
-        fits = (problem.shapes["width"] <= outline[0]) & (problem.shapes["height"] <= outline[1])
+        fits = problem.shapes["first_x"] + problem.shapes["width"] <= outline[0]
+        fits &= problem.shapes["first_y"] + problem.shapes["height"] <= outline[1]
         each = np.logical_or.reduceat(fits, problem.macros["first_shape"].astype(np.intp))
         if (
             not each.all()
@@ -86,4 +91,5 @@ class Outlines:
             or outline[1] + 1 <= scale["floor_y"]
         ):
             return -1.0
-        return (math.prod(outline) - self._cover.area_within(*outline)) / self._area
+        whole = math.prod(side + self._overhang for side in outline)
+        return (whole - self._cover.area_within(*outline)) / self._area

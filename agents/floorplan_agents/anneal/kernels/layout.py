@@ -11,17 +11,24 @@ from typing import NamedTuple
 
 from floorplan_env.kernels.layout import Array, record
 
-# A way for a macro to stand: its footprint, its centre, its last position on the die, and the log
-# of its width over its height, by which a macro's shapes are sorted.
-SHAPE = record(f4="width height middle_x middle_y last_x last_y aspect")
-# `side` is the root of the area. If `turns_pins`, the macro's pins depend on its shape.
+# How far a halo reaches past a footprint.
+HALO = "halo_left halo_bottom halo_right halo_top"
+# A way for a macro to stand: its footprint, its centre, its first and last positions on the die
+# and in its fence, and the log of its width over its height, by which a macro's shapes are sorted.
+SHAPE = record(f4=f"width height middle_x middle_y first_x first_y last_x last_y aspect {HALO}")
+# `side` is the root of the area with the halo.
+# If `turns_pins`, the macro's pins depend on its shape.
 MACRO = record(f4="side", u4="first_shape shapes first_link stop_link", bool="turns_pins")
 # A macro's part in a net. `table` is where its pin's reach for each shape starts in `offsets`.
 LINK = record(f4="weight", u4="first stop pin table")
 NET = record(f4="weight", u4="first stop")
 # `form` numbers its shape, `price` multiplies the cost of its overlaps, `code` hashes its pairs,
-# and `pushed` is the distance that a push under way moves it.
-BODY = record(f4="left bottom right top price pushed", u4="form slot code")
+# and `pushed` is the distance that a push under way moves it. Halos may hang over a `wall`, and
+# one with a `fence` is there only for the macros of the same number.
+BODY = record(
+    f4=f"left bottom right top price pushed {HALO}", u4="form slot code fence", bool="wall"
+)
+UNFENCED = 0
 # What a move has to keep clear of.
 NEAR = record(f4="left bottom right top price")
 
@@ -35,11 +42,13 @@ SCALE = record(
 SCORE, HPWL, AREA = range(3)
 
 # `price` is the cost of a unit of overlapping area. A `loss` is the objective, lower for better.
+# Only if `bounded` are there halos or fences.
 STATUS = record(
     f8="temperature price loss overlap best_loss least_overlap growth",
-    f4="outline_x outline_y by_area by_volume by_depth by_contact",
+    f4="outline_x outline_y by_area by_volume by_depth by_contact widest_halo",
     u8="random",
     i8="grudges",
+    bool="bounded",
 )
 
 # A stage goes from each `_from` to each `_to` geometrically. See `schedule.py`.

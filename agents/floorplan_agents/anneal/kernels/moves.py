@@ -167,12 +167,12 @@ def _like_shape(problem: Problem, status: Record, macro: Record, aspect: float) 
 def _spot(problem: Problem, status: Record, shape: int, current: int, x: float, y: float) -> Spot:
     """As near to this centre as the outline allows, in the current shape if the new cannot fit."""
     last_x, last_y = last_position(status, problem.shapes[U(shape)])
-    if min(last_x, last_y) < 0:
+    if last_x < problem.shapes[U(shape)].first_x or last_y < problem.shapes[U(shape)].first_y:
         shape = current
         last_x, last_y = last_position(status, problem.shapes[U(shape)])
     form = problem.shapes[U(shape)]
     left, bottom = single(np.rint(x - form.middle_x)), single(np.rint(y - form.middle_y))
-    return max(ZERO, min(left, last_x)), max(ZERO, min(bottom, last_y)), shape
+    return max(form.first_x, min(left, last_x)), max(form.first_y, min(bottom, last_y)), shape
 
 
 @kernel

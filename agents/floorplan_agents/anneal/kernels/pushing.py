@@ -15,6 +15,7 @@ from floorplan_agents.anneal.kernels.space import (
     last_position,
     overlap_cost,
     put,
+    seen,
 )
 from floorplan_agents.anneal.kernels.wires import collect_wires, wire_cost
 from floorplan_env.kernels.jit import kernel, signed
@@ -31,10 +32,11 @@ def push(problem: Problem, state: State, scratch: Scratch, m: int) -> None:
     count = find(state, scratch, m, box_of(body))
     if count:
         other = state.bodies[scratch.found[U(below(status, count))]]
-        to_right = body.left + body.right > other.left + other.right
-        upwards = body.bottom + body.top > other.bottom + other.top
-        across = other.right - body.left if to_right else body.right - other.left
-        up = other.top - body.bottom if upwards else body.top - other.bottom
+        left, bottom, right, top = seen(status, body, other)
+        to_right = body.left + body.right > left + right
+        upwards = body.bottom + body.top > bottom + top
+        across = right - body.left if to_right else body.right - left
+        up = top - body.bottom if upwards else body.top - bottom
         vertical = uniform(status) * (across + up) > up
         forwards, distance = (upwards, up) if vertical else (to_right, across)
         if below(status, 2):
@@ -71,20 +73,22 @@ def _spread(
         if signed(b) >= len(problem.macros):
             return moved, False
         body = bodies[b]
-        last_x, last_y = last_position(status, problem.shapes[body.form])
+        shape = problem.shapes[body.form]
+        last_x, last_y = last_position(status, shape)
         x, y = body.left + dx * body.pushed, body.bottom + dy * body.pushed
-        if min(x, y) < 0 or x > last_x or y > last_y:
+        if x < shape.first_x or y < shape.first_y or x > last_x or y > last_y:
             return moved, False
         right, top = body.right + dx * body.pushed, body.top + dy * body.pushed
         swept = min(x, body.left), min(y, body.bottom), max(right, body.right), max(top, body.top)
         for k in range(find(state, scratch, signed(b), swept)):
             other = bodies[scratch.found[k]]
-            lead_x = (other.left + other.right) - (body.left + body.right)
-            lead_y = (other.bottom + other.top) - (body.bottom + body.top)
+            left, bottom, right, top = seen(status, body, other)
+            lead_x = (left + right) - (body.left + body.right)
+            lead_y = (bottom + top) - (body.bottom + body.top)
             if dx:
-                gap = other.left - body.right if dx > 0 else body.left - other.right
+                gap = left - body.right if dx > 0 else body.left - right
             else:
-                gap = other.bottom - body.top if dy > 0 else body.bottom - other.top
+                gap = bottom - body.top if dy > 0 else body.bottom - top
             rest = body.pushed - max(ZERO, gap)
             if dx * lead_x + dy * lead_y <= 0 or rest <= other.pushed:
                 continue

@@ -21,6 +21,7 @@ from floorplan_agents.anneal.kernels.space import (
     pair_hash,
     put,
     reindex,
+    seen,
 )
 from floorplan_agents.anneal.kernels.wires import turn_pins, wire_length
 from floorplan_env.kernels.jit import kernel, signed
@@ -99,8 +100,9 @@ def _review(
         body, own = state.bodies[m], 0.0
         for k in range(find(state, scratch, m, box_of(body))):
             other = state.bodies[scratch.found[k]]
-            across = min(body.right, other.right) - max(body.left, other.left)
-            own += np.float64(across) * (min(body.top, other.top) - max(body.bottom, other.bottom))
+            left, bottom, right, top = seen(status, body, other)
+            across = min(body.right, right) - max(body.left, left)
+            own += np.float64(across) * (min(body.top, top) - max(body.bottom, bottom))
             if anger and signed(scratch.found[k]) > m:
                 _resent(state, pair_hash(state, body, other), anger)
         overlap += own / 2
@@ -192,7 +194,8 @@ def _stretch(problem: Problem, state: State, amount: float) -> None:
     least_x, least_y = np.ceil(scale.floor_x), np.ceil(scale.floor_y)
     for m in range(len(problem.macros)):
         shape = problem.shapes[state.bodies[m].form]
-        least_x, least_y = max(least_x, shape.width), max(least_y, shape.height)
+        least_x = max(least_x, shape.first_x + shape.width)
+        least_y = max(least_y, shape.first_y + shape.height)
     wider = min(max(status.outline_x + steps, least_x), scale.outline_x)
     higher = min(max(status.outline_y + steps, least_y), scale.outline_y)
     if wider != status.outline_x and (higher == status.outline_y or below(status, 2)):

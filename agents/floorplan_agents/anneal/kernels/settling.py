@@ -12,7 +12,14 @@ from floorplan_agents.anneal.kernels.lanes import (
     spread,
 )
 from floorplan_agents.anneal.kernels.layout import TABLE, Problem, Scratch, State
-from floorplan_agents.anneal.kernels.space import ZERO, find, last_position, pair_price, penalty
+from floorplan_agents.anneal.kernels.space import (
+    box_of,
+    find,
+    last_position,
+    pair_price,
+    penalty,
+    seen,
+)
 from floorplan_agents.anneal.kernels.wires import wire_cost
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Record
@@ -42,17 +49,12 @@ def settle(
     short_loops()
     status, body = state.status[0], state.bodies[U(m)]
     last_x, last_y = last_position(status, shape)
-    low_x, high_x = max(ZERO, x - reach), min(last_x, x + reach)
-    low_y, high_y = max(ZERO, y - reach), min(last_y, y + reach)
+    low_x, high_x = max(shape.first_x, x - reach), min(last_x, x + reach)
+    low_y, high_y = max(shape.first_y, y - reach), min(last_y, y + reach)
     count = find(state, scratch, m, (low_x, low_y, high_x + shape.width, high_y + shape.height))
     for k in range(count):
         other, near = state.bodies[scratch.found[k]], scratch.near[k]
-        near.left, near.bottom, near.right, near.top = (
-            other.left,
-            other.bottom,
-            other.right,
-            other.top,
-        )
+        near.left, near.bottom, near.right, near.top = seen(status, body, other)
         near.price = pair_price(state, body, other)
 
     first = below(status, 2)
@@ -70,7 +72,7 @@ def settle(
     cost = wire_cost(scratch, wires, reach_of(x + shape.middle_x, y + shape.middle_y))
     box = x, y, x + shape.width, y + shape.height
     for k in range(count):
-        cost += scratch.near[k].price * penalty(status, box, scratch.near[k])
+        cost += scratch.near[k].price * penalty(status, box, box_of(scratch.near[k]))
     return x, y, cost
 
 

@@ -11,7 +11,7 @@ from floorplan_agents.anneal.kernels.lanes import (
     single,
     spread,
 )
-from floorplan_agents.anneal.kernels.layout import TILE, Problem, Scratch, State
+from floorplan_agents.anneal.kernels.layout import TILE, UNFENCED, Problem, Scratch, State
 from floorplan_agents.anneal.kernels.wires import FAR
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Record
@@ -29,8 +29,21 @@ def box_of(body: Record) -> Box:
 
 
 @kernel
+def seen(status: Record, body: Record, other: Record) -> Box:
+    """What a macro's footprint must keep off, so that neither halo reaches into the other."""
+    if not status.bounded or other.wall:
+        return box_of(other)
+    return (
+        other.left - other.halo_left - body.halo_right,
+        other.bottom - other.halo_bottom - body.halo_top,
+        other.right + other.halo_right + body.halo_left,
+        other.top + other.halo_top + body.halo_bottom,
+    )
+
+
+@kernel
 def last_position(status: Record, shape: Record) -> tuple[float, float]:
-    """Negative if the shape does not fit the outline."""
+    """Before the first if the shape does not fit the outline."""
     return (
         min(shape.last_x, status.outline_x - shape.width),
         min(shape.last_y, status.outline_y - shape.height),
@@ -43,6 +56,9 @@ def put(problem: Problem, state: State, m: int, x: float, y: float, shape: int) 
     body, form = state.bodies[U(m)], problem.shapes[U(shape)]
     body.left, body.bottom, body.right, body.top = x, y, x + form.width, y + form.height
     body.form = shape
+    if state.status[0].bounded:
+        body.halo_left, body.halo_bottom = form.halo_left, form.halo_bottom
+        body.halo_right, body.halo_top = form.halo_right, form.halo_top
     store(state.centres, 4 * m, reach_of(x + form.middle_x, y + form.middle_y))
     index(state, body)
 
@@ -74,7 +90,29 @@ def reindex(state: State) -> None:
 
 @kernel
 def find(state: State, scratch: Scratch, m: int, box: Box) -> int:
-    """List the bodies other than `m` that reach into a box, and count them."""
+    """List the bodies other than `m` that reach into a box as it sees them, and count them."""
+    status = state.status[0]
+    margin = status.widest_halo + status.widest_halo
+    wider = box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin
+    count = _touching(state, scratch, m, wider)
+    return _binding(state, scratch, m, box, count) if status.bounded else count
+
+
+@kernel
+def _binding(state: State, scratch: Scratch, m: int, box: Box, count: int) -> int:
+    short_loops()
+    body, kept = state.bodies[U(m)], U(0)
+    for k in range(count):
+        other = state.bodies[scratch.found[k]]
+        left, bottom, right, top = seen(state.status[0], body, other)
+        binds = (not other.wall) | (other.fence == UNFENCED) | (other.fence == body.fence)
+        scratch.found[kept] = scratch.found[k]
+        kept += U(binds & (left < box[2]) & (box[0] < right) & (bottom < box[3]) & (box[1] < top))
+    return signed(kept)
+
+
+@kernel
+def _touching(state: State, scratch: Scratch, m: int, box: Box) -> int:
     short_loops()
     left, bottom, right, top = box
     edges, tiles, count = state.edges, state.tiles, U(0)
@@ -111,10 +149,10 @@ def pair_price(state: State, one: Record, other: Record) -> float:
 
 
 @kernel
-def penalty(status: Record, box: Box, other: Record) -> float:
+def penalty(status: Record, box: Box, other: Box) -> float:
     """For an overlap's area, for that times its depth, for its depth, and for being there."""
-    across = max(ZERO, min(box[2], other.right) - max(box[0], other.left))
-    up = max(ZERO, min(box[3], other.top) - max(box[1], other.bottom))
+    across = max(ZERO, min(box[2], other[2]) - max(box[0], other[0]))
+    up = max(ZERO, min(box[3], other[3]) - max(box[1], other[1]))
     depth = min(across, up)
     cost = across * up * (status.by_area + status.by_volume * depth)
     return cost + status.by_depth * depth + status.by_contact * min(depth, ONE)  # type: ignore[no-any-return]
@@ -127,11 +165,12 @@ def overlap_cost(state: State, scratch: Scratch, m: int) -> float:
     status, body, cost = state.status[0], state.bodies[U(m)], 0.0
     for k in range(find(state, scratch, m, box_of(body))):
         other = state.bodies[scratch.found[k]]
-        cost += pair_price(state, body, other) * penalty(status, box_of(body), other)
+        depth = penalty(status, box_of(body), seen(status, body, other))
+        cost += pair_price(state, body, other) * depth
     return cost
 
 
 @kernel
 def pair_cost(state: State, m: int, other: int) -> float:
-    one, two = state.bodies[U(m)], state.bodies[U(other)]
-    return pair_price(state, one, two) * penalty(state.status[0], box_of(one), two)
+    status, one, two = state.status[0], state.bodies[U(m)], state.bodies[U(other)]
+    return pair_price(state, one, two) * penalty(status, box_of(one), seen(status, one, two))
