@@ -12,7 +12,7 @@ import floorplan_env as fe
 from floorplan_agents import Interrupted, Placer
 from floorplan_agents.exact import ExactPlacer
 from floorplan_agents.repair import legalise
-from naive import TURNS
+from naive import TURNS, astray, padded
 
 OBJECTIVES = ["score", "hpwl", "area"]
 
@@ -57,31 +57,52 @@ def tiny_design(rng):
     return fe.Design("tiny", fe.Die(width, height), macros, nets, terminals, blockages, pitch=pitch)
 
 
+def tiny_bounded_design(rng):
+    """The same with halos, even or not, and sometimes a fence."""
+    design = tiny_design(rng)
+    pitch, even = design.pitch, rng.random() < 0.3
+    rectangles = [
+        np.array([*rng.integers(0, 5, 2), *rng.integers(4, 9, 2)]) * pitch / 2 for _ in "ab"
+    ]
+    fences = [fe.Fence("f", rectangles, rng.random() < 0.3)] if rng.random() < 0.5 else []
+    macros = [
+        replace(
+            macro,
+            width=macro.width / 2,
+            halo=pitch / 2 if even else (rng.choice([0, 0, 0.3, 0.7, 1], 4) * pitch).tolist(),
+            fence="f" if fences and rng.random() < 0.5 else None,
+        )
+        for macro in design.macros
+    ]
+    return replace(design, macros=macros, fences=fences)
+
+
 def optima(design):
     """The best score, HPWL and area of all legal placements, or None. Each macro is an axis."""
     die, pitch, gap = design.die, design.pitch, design.tolerance
     movable = [macro for macro in design.macros if not macro.fixed]
-    boxes, spots = {}, {t.name: (t.x, t.y, 0, 0, np.eye(2)) for t in design.terminals}
+    boxes, halos = {}, {}
+    spots = {t.name: (t.x, t.y, 0, 0, np.eye(2)) for t in design.terminals}
     for macro in design.macros:
         cells = itertools.product(np.arange(6) * pitch, np.arange(6) * pitch, macro.orientations)
         rows = []
         for x, y, turn in [(at.x, at.y, at.orientation)] if (at := macro.fixed) else cells:
             matrix = np.array([TURNS[turn](1, 0), TURNS[turn](0, 1)]).T
             w, h = abs(matrix) @ (macro.width, macro.height)
-            if at or (x + w <= die.width + gap and y + h <= die.height + gap):
-                rows.append((x, y, x + w, y + h, *matrix.ravel()))
+            box = x, y, x + w, y + h
+            on_die = x + w <= die.width + gap and y + h <= die.height + gap
+            if at or (on_die and not astray(design, macro, box, gap)):
+                rows.append((*box, *matrix.ravel(), *padded(macro, (x, y, turn))))
         shape = [-1 if other is macro else 1 for other in movable]
-        x, y, right, top, *matrix = (c.reshape(shape) for c in np.array(rows).reshape(-1, 8).T)
-        boxes[macro.name] = x, y, right, top
+        x, y, right, top, *rest = (c.reshape(shape) for c in np.array(rows).reshape(-1, 12).T)
+        boxes[macro.name], matrix, halos[macro.name] = (x, y, right, top), rest[:4], rest[4:]
         spots[macro.name] = (x + right) / 2, (y + top) / 2, macro.width, macro.height, matrix
 
-    own = [boxes.pop(macro.name) for macro in movable]
-    walls = [
-        *boxes.values(),
-        *((b.x, b.y, b.x + b.width, b.y + b.height) for b in design.blockages),
-    ]
+    own, grown = ([table.pop(macro.name) for macro in movable] for table in (boxes, halos))
+    walls = [(b.x, b.y, b.x + b.width, b.y + b.height) for b in design.blockages]
+    pairs = [*itertools.combinations(grown, 2), *itertools.product(grown, halos.values())]
     legal = np.ones(np.broadcast_shapes(*(box[0].shape for box in own)), bool)
-    for a, b in [*itertools.combinations(own, 2), *itertools.product(own, walls)]:
+    for a, b in [*pairs, *itertools.product(own, walls)]:
         across, up = (np.minimum(a[k + 2], b[k + 2]) - np.maximum(a[k], b[k]) for k in (0, 1))
         legal &= np.minimum(across, up) <= gap
     if not legal.any():
@@ -120,8 +141,9 @@ def from_nothing(design, objective, seconds, seed):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_proofs_agree_with_enumeration(seed):
-    design = tiny_design(np.random.default_rng(seed))
+@pytest.mark.parametrize("draw", [tiny_design, tiny_bounded_design])
+def test_proofs_agree_with_enumeration(draw, seed):
+    design = draw(np.random.default_rng(seed))
     best = optima(design)
     for objective in OBJECTIVES:
         if best is None:
@@ -243,6 +265,8 @@ def test_bad_arguments():
     assert isinstance(ExactPlacer(), Placer)
     for options, message in [
         ({"objective": "power"}, "choose from score, hpwl, area"),
+        ({"objective": "proxy"}, "cannot bound the objective 'proxy'.*anneal"),
+        ({"objective": "tidy"}, "cannot bound the objective 'tidy'.*anneal"),
         ({"seconds": 0}, "seconds is 0"),
         ({"threads": 0}, "threads is 0"),
         ({"start": lambda *_: None}, "return a Placement"),

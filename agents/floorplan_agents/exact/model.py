@@ -41,11 +41,12 @@ class Model:
         )
         largest_first = sorted(macros, key=lambda i: (-problem.macros[i].area, i))
         self.bodies = {i: self._body(i, plane) for i in largest_first}
+        self._channels: dict[tuple[int, int, int], Expression] = {}
         self._before = self._keep_apart()
         self.symmetry = symmetry_of(problem, self.bodies, self._nets)
         if plane:
             self._hold_still()
-        elif problem.forms[0][0].barred:
+        elif problem.is_obstructed:
             self.symmetry = Symmetry()
             self._keep_off_obstacles()
         lengths = {net: self._length(net) * problem.wires[net].weight for net in self._nets}
@@ -118,10 +119,25 @@ class Model:
             for axis, first, second in keys:
                 holds = before[axis, first, second] = sat.new_bool_var("")
                 end, start = self.bodies[first].high[axis], self.bodies[second].low[axis]
-                sat.add(end <= start).only_enforce_if(holds)
-                sat.add(end > start).only_enforce_if(~holds)
+                self._channels[axis, first, second] = channel = self._channel(axis, first, second)
+                sat.add(end + channel <= start).only_enforce_if(holds)
+                sat.add(end + channel > start).only_enforce_if(~holds)
             sat.add_bool_or([before[key] for key in keys])
         return before
+
+    def _channel(self, axis: int, first: int, second: int) -> Expression:
+        """What the halos need between two macros, in the forms that they take."""
+        problem, forms = self.problem, self.problem.forms
+        if not any(problem.macros[first].halo + problem.macros[second].halo):
+            return 0
+        table = [[problem.channel(a, b, axis) for b in forms[second]] for a in forms[first]]
+        widths = sorted({width for row in table for width in row})
+        if len(widths) == 1:
+            return widths[0]
+        channel = self.sat.new_int_var_from_domain(cp_model.Domain.from_values(widths), "")
+        for taken, row in zip(self.bodies[first].taken, table, strict=True):
+            self.sat.add(channel == self._chosen(second, row)).only_enforce_if(taken)
+        return channel
 
     def _keep_off_obstacles(self) -> None:
         for i, body in self.bodies.items():
@@ -174,7 +190,8 @@ class Model:
                     sat.add(side >= end - start)
             # Implied by the above, but it holds before any position is known.
             for i, j in ((i, j) for i in wire.macros for j in wire.macros if i != j):
-                least = self.bodies[i].span[axis] * parts - offsets[i][0] + offsets[j][1]
+                apart = self.bodies[i].span[axis] + self._channels[axis, i, j]
+                least = apart * parts - offsets[i][0] + offsets[j][1]
                 sat.add(side >= least).only_enforce_if(self._before[axis, i, j])
         length = sat.new_int_var(0, 2 * most, "")
         sat.add(length == sum(sides))

@@ -12,10 +12,12 @@ from floorplan_agents.repair import compact, legalise
 from floorplan_env import Design, Placement, grade
 from floorplan_env.errors import InputError, needs_extra
 from floorplan_env.limits import whole
+from floorplan_env.model.fences import keep_outs
 
 if TYPE_CHECKING:
     from floorplan_agents.exact.search import Search
 
+OBJECTIVES = ("score", "hpwl", "area")
 DEFAULT_SECONDS = 60.0
 MAX_THREADS = 256
 MAX_MOVABLE = 64
@@ -66,6 +68,11 @@ class ExactPlacer:
         from floorplan_agents.exact.search import Search
 
         self.report = {}
+        if objective not in OBJECTIVES:
+            raise InputError(
+                f"the exact solver cannot bound the objective {objective!r:.60}; "
+                f"choose from {', '.join(OBJECTIVES)}, or use the agent anneal"
+            )
         check_request(design, objective, seconds, seed)
         seconds = seconds or DEFAULT_SECONDS
         _check(design)
@@ -145,9 +152,11 @@ def _note(search: "Search") -> str:
 def _check(design: Design) -> None:
     movable = [macro for macro in design.macros if macro.fixed is None]
     obstacles = len(design.macros) - len(movable) + len(design.blockages)
+    walls = [len(low) for low, _ in keep_outs(design).values()]
     for count, limit, what in (
         (len(movable), MAX_MOVABLE, "movable macros"),
         (obstacles, MAX_OBSTACLES, "fixed macros and blockages"),
+        (max(walls, default=0), MAX_OBSTACLES, "rectangles to keep off for one fence"),
         (design.pin_count, MAX_PINS, "pins"),
     ):
         if count > limit:

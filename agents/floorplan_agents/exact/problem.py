@@ -11,12 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from floorplan_agents.bounds import turned_halo
 from floorplan_agents.exact.integers import MAX_STEPS, Pair, are_whole, parts_for, rounded_down
 from floorplan_agents.exact.wiring import Sites, Wire, Wiring, wiring_of
 from floorplan_env import Design, Macro, Placement, Position
 from floorplan_env.errors import InputError
-from floorplan_env.model.geometry import Floats, blockage_corners, geometry
+from floorplan_env.model.fences import Corners, keep_outs
+from floorplan_env.model.geometry import blockage_corners, geometry, halo_corners
 from floorplan_env.model.orientation import oriented
+from floorplan_env.model.parts import Halo
 
 
 class Form(NamedTuple):
@@ -28,6 +31,8 @@ class Form(NamedTuple):
     last: Pair  # the highest position on the die
     barred: tuple[tuple[Pair, Pair], ...]  # for each obstacle and axis, an open range of positions
     pins: Sites
+    size: tuple[float, float]  # these two in the design's units
+    halo: Halo
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,15 @@ class Problem:
     @property
     def wires(self) -> dict[int, Wire]:
         return self.wiring.wires
+
+    @property
+    def is_obstructed(self) -> bool:
+        return any(own[0].barred for own in self.forms)
+
+    def channel(self, first: Form, second: Form, axis: int) -> int:
+        """The pitches that their halos need between the span of one form and the next."""
+        needed = first.size[axis] + first.halo[axis + 2] + second.halo[axis]
+        return math.ceil((needed - self.design.tolerance) / self.pitch) - first.span[axis]
 
     def area(self, units: int) -> float:
         """No placement whose extents have this product has a smaller area."""
@@ -71,8 +85,8 @@ class Problem:
 
 
 def default_pitch(design: Design) -> float:
-    """The coarsest of 1, 0.1, 0.01, ... that divides every size, down to 1e-6 of the die."""
-    sizes = [side for m in design.macros if m.fixed is None for side in (m.width, m.height)]
+    """The coarsest of 1, 0.1, 0.01, ... that divides sizes and halos, down to 1e-6 of the die."""
+    sizes = [s for m in design.macros if m.fixed is None for s in (m.width, m.height, *m.halo)]
     finest = math.floor(math.log10(max(design.die.width, design.die.height))) - 6
     for power in range(max(0, finest), finest, -1):
         if are_whole(np.array(sizes) / 10.0**power):
@@ -86,18 +100,26 @@ def problem_of(design: Design, *, wired: bool) -> Problem:
     macros = tuple(macro for macro in design.macros if macro.fixed is None)
     steps = max(design.die.width, design.die.height) / pitch
     wiring = wiring_of(design if wired else replace(design, nets=()), pitch, steps)
+    widest = max(max(macro.halo) for macro in macros)
     too_fine = any(min(m.width, m.height) <= design.tolerance for m in macros)
-    if too_fine or wiring.reach > MAX_STEPS:
+    if too_fine or max(wiring.reach, widest / pitch) > MAX_STEPS:
         raise InputError(
             f"the design's lengths span more than {MAX_STEPS:.0e} to 1, too much for the exact "
             "solver; give it a coarser pitch, or use the agent anneal"
         )
     sizes = np.array([(m.width, m.height) for m in macros]).ravel() / pitch
-    parts, obstacles, forms = parts_for(sizes, MAX_STEPS / steps), _obstacles(design), []
+    parts, forms = parts_for(sizes, MAX_STEPS / steps), []
+    nodes = geometry(Placement(design, {}))
+    held = _solid(design, halo_corners(design, nodes), widest)  # unplaced macros are NaN
+    blockages = _solid(design, blockage_corners(design))
+    fenced = {fence: _solid(design, corners) for fence, corners in keep_outs(design).items()}
     for macro, sites in zip(macros, wiring.sites, strict=True):
         found: list[Form] = []
         for turn in macro.orientations:
-            form = Form(turn, *_footprint(design, macro, turn, obstacles, parts), sites[turn])
+            size, halo = oriented(macro.width, macro.height, turn), turned_halo(macro, turn)
+            obstacles = [(low - halo[2:], high + halo[:2]) for low, high in held]
+            obstacles += blockages + fenced.get(macro.fence, [])
+            form = Form(turn, *_footprint(design, size, obstacles, parts), sites[turn], size, halo)
             if min(form.last) >= 0 and all(form[1:] != other[1:] for other in found):
                 found.append(form)
         if not found:
@@ -109,21 +131,18 @@ def problem_of(design: Design, *, wired: bool) -> Problem:
     return Problem(design, pitch, macros, tuple(forms), parts, wiring)
 
 
-def _obstacles(design: Design) -> list[tuple[Floats, Floats]]:
-    """The corners of the parts of blockages and fixed macros that lie on the die."""
-    nodes, die = geometry(Placement(design, {})), (design.die.width, design.die.height)
-    low, high = (
-        np.vstack([of_nodes[nodes.placed], of_blockages]).clip(0, die)
-        for of_nodes, of_blockages in zip(nodes[:2], blockage_corners(design), strict=True)
-    )
+def _solid(design: Design, corners: Corners, margin: float = 0.0) -> list[Corners]:
+    """The parts of some rectangles that lie within a margin of the die."""
+    die = np.array([design.die.width, design.die.height])
+    low, high = (points.clip(-margin, die + margin) for points in corners)
     return [(a, b) for a, b in zip(low, high, strict=True) if (b - a > design.tolerance).all()]
 
 
 def _footprint(
-    design: Design, macro: Macro, turn: str, obstacles: list[tuple[Floats, Floats]], parts: int
+    design: Design, size: tuple[float, float], obstacles: list[Corners], parts: int
 ) -> tuple[Pair, Pair, Pair, tuple[tuple[Pair, Pair], ...]]:
     pitch, gap = design.pitch or 1.0, design.tolerance
-    width, height = oriented(macro.width, macro.height, turn)
+    width, height = size
 
     def up(length: float) -> int:
         return math.ceil((length - gap) / pitch)

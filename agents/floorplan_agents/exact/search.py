@@ -49,7 +49,7 @@ class Search:
         self._active = -math.inf  # the bound of the one in hand
         self._transposes = (
             symmetry_of(problem, self._everything, problem.wires).transposes
-            and not problem.forms[0][0].barred
+            and not problem.is_obstructed
         )
         right, top = (
             (

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from floorplan_agents.exact.integers import Pair
 from floorplan_agents.exact.problem import Form, Problem
 from floorplan_agents.exact.wiring import Sites
+from floorplan_env.model.parts import Halo
 
-Outline = tuple[Pair, Sites]
+Outline = tuple[Pair, Sites, Halo]
 
 
 class Symmetry(NamedTuple):
@@ -38,18 +39,19 @@ def symmetry_of(problem: Problem, macros: Iterable[int], nets: Iterable[int]) ->
 
 
 def _outline(form: Form, nets: list[int]) -> Outline:
-    return form.span, {net: form.pins[net] for net in nets if net in form.pins}
+    return form.span, {net: form.pins[net] for net in nets if net in form.pins}, form.halo
 
 
 def _mirrored(outline: Outline, axis: int, parts: int) -> Outline:
-    span, pins = outline
+    span, pins, (left, bottom, right, top) = outline
     side, images = span[axis] * parts, {}
     for net, ranges in pins.items():
         image = side - ranges[axis][1], side - ranges[axis][0]
         images[net] = (ranges[0], image) if axis else (image, ranges[1])
-    return span, images
+    return span, images, (left, top, right, bottom) if axis else (right, bottom, left, top)
 
 
 def _transposed(outline: Outline) -> Outline:
-    (width, height), pins = outline
-    return (height, width), {net: (y, x) for net, (x, y) in pins.items()}
+    (width, height), pins, (left, bottom, right, top) = outline
+    images = {net: (y, x) for net, (x, y) in pins.items()}
+    return (height, width), images, (bottom, left, top, right)
