@@ -9,14 +9,19 @@ from pathlib import Path
 
 from floorplan_env.errors import InputError, located
 from floorplan_env.files import beside, name_of, required
-from floorplan_env.formats.lines import check_counts, read_rows, to_number, unreadable
+from floorplan_env.formats.lines import (
+    DEFAULT_DEAD_SPACE,
+    Counts,
+    check_counts,
+    read_rows,
+    to_number,
+    unreadable,
+)
 from floorplan_env.formats.nets import Nodes, nets_beside
 from floorplan_env.formats.pl import Row, position, read_pl
 from floorplan_env.limits import check_size
 from floorplan_env.model.design import Design, square_side
 from floorplan_env.model.parts import Die, Macro, Position, Terminal, check_name
-
-DEFAULT_DEAD_SPACE = 0.15
 
 _CORNER = re.compile(r"\(\s*([^\s,()]+)\s*,\s*([^\s,()]+)\s*\)")
 
@@ -27,13 +32,13 @@ def read_design(path: Path) -> Design:
     pl = beside(path, ".pl")
     if None in nodes.values():
         required(path, ".pl", "the terminals' positions")
-    rows = read_pl(pl, set(nodes)) if pl.exists() else {}
+    rows, counts = read_pl(pl, set(nodes)) if pl.exists() else ({}, Counts())
 
     macros = tuple(_fixed(macro, rows.get(macro.name)) for macro in nodes.values() if macro)
     terminals = []
     for name in (name for name, macro in nodes.items() if macro is None):
         if name not in rows:
-            raise InputError(f"{pl}: the terminal {name!r} has no position; add a row {name} X Y")
+            raise counts.no_position(pl, name)
         terminals.append(Terminal(name, rows[name].at.x, rows[name].at.y))
 
     with located(path):

@@ -9,39 +9,74 @@ from floorplan_env.errors import InputError, warn
 from floorplan_env.files import read_text
 from floorplan_env.limits import number
 
+DEFAULT_DEAD_SPACE = 0.15  # of a die that no file states
+
 _COMMENT = re.compile(r"(?:^|\s)#.*")
-_TITLE = re.compile(r"\S+\s+(?:blocks|nets|pl|wts|nodes)\s+\d+(?:\.\d+)?", re.IGNORECASE)
+_TITLE = re.compile(r"\S+\s+(?:blocks|nets|pl|wts|nodes|scl)\s+\d+(?:\.\d+)?", re.IGNORECASE)
 _COUNT = re.compile(r"(Num[a-z]+)\s*:\s*(\d{1,18})", re.IGNORECASE)
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _NUMBER = re.compile(NUMBER, re.ASCII)
 
 
-def read_rows(path: Path, take: Callable[[str, int], None]) -> dict[str, int]:
-    """Hand `take` each row with its line number, and return the header's counts.
+class Counts:
+    """What a file's header says that it holds, and how the file ends."""
 
-    An error from `take` gains the file and line.
-    """
-    counts = {}
-    started = False
-    for line_number, line in enumerate(io.StringIO(read_text(path)), 1):
-        row = (_COMMENT.sub("", line) if "#" in line else line).strip()
-        if not row or (not started and _TITLE.fullmatch(row)):
-            continue
+    def __init__(self) -> None:
+        self.stated: dict[str, int] = {}
+        self.last_line, self.ends_midline = 1, False
+
+    def note_end(self, text: str) -> None:
+        self.ends_midline = not text.endswith("\n")
+        self.last_line = text.count("\n") + self.ends_midline
+
+    def take(self, row: str, titled: bool) -> bool:
+        """Whether the row is a count, or a title where there may be one."""
         if count := _COUNT.fullmatch(row):
-            counts[count[1].lower()] = int(count[2])
+            self.stated[count[1].lower()] = int(count[2])
+        return bool(count or (titled and _TITLE.fullmatch(row)))
+
+    def hint(self, line: int) -> str:
+        """What to add to an error on this line."""
+        cut = self.ends_midline and line == self.last_line > 1
+        return " (the file stops within this line, so it may be cut short)" if cut else ""
+
+    def no_position(self, path: Path, terminal: str) -> InputError:
+        return InputError(
+            f"{path}: the terminal {terminal!r} has no position by line {self.last_line}, where "
+            f"the file ends; add a row {terminal} X Y, and check that the file is whole"
+        )
+
+
+def read_rows(path: Path, take: Callable[[str, int], None]) -> Counts:
+    """Hand `take` each row with its line number. An error from it gains the file and line."""
+    counts, text, started = Counts(), read_text(path), False
+    counts.note_end(text)
+    for line_number, line in enumerate(io.StringIO(text), 1):
+        row = (_COMMENT.sub("", line) if "#" in line else line).strip()
+        if not row or counts.take(row, titled=not started):
             continue
         started = True
         try:
             take(row, line_number)
         except InputError as error:
-            raise InputError(f"{path}: line {line_number}: {error}") from None
+            raise InputError(
+                f"{path}: line {line_number}: {error}{counts.hint(line_number)}"
+            ) from None
     return counts
 
 
-def check_counts(path: Path, stated: dict[str, int], **found: int) -> None:
+def check_counts(path: Path, counts: Counts, **found: int) -> None:
     for key, count in found.items():
-        if stated.get(key.lower(), count) != count:
-            warn(f"{path}: {key} says {stated[key.lower()]}, but the file holds {count}")
+        if (stated := counts.stated.get(key.lower(), count)) != count:
+            remedy = "; check that it is whole" if count < stated else ""
+            warn(f"{path}: {key} says {stated}, but the file holds {count}{remedy}")
+
+
+def warn_moved(where: str, first: str, count: int) -> None:
+    warn(
+        f"{where}: {count} terminals are not where the design has them, first {first!r}; "
+        "the design's positions count"
+    )
 
 
 def to_number(what: str, word: str) -> float:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from floorplan_env.errors import InputError, suggestion, warn
 from floorplan_env.files import beside, required
-from floorplan_env.formats.lines import check_counts, read_rows, to_number, unreadable
+from floorplan_env.formats.lines import Counts, check_counts, read_rows, to_number, unreadable
 from floorplan_env.limits import check_size
 from floorplan_env.model.parts import Macro, Net, Pin, check_name
 
@@ -48,10 +48,7 @@ def _read_nets(path: Path, nodes: Nodes, listed_in: str) -> list[Net]:
         elif not found or row.lower().startswith("netdegree"):
             raise unreadable(row, "NetDegree : COUNT [NAME], followed by that many pins")
         elif len(found[-1].pins) == found[-1].degree:
-            raise InputError(
-                f"more pins than the NetDegree of {found[-1].degree} on line {found[-1].line}; "
-                "correct it, or add the NetDegree line that is missing"
-            )
+            raise too_many_pins(found[-1].line, found[-1].degree)
         else:
             if row not in pins:
                 pins[row] = _pin(row, nodes, listed_in)
@@ -60,16 +57,38 @@ def _read_nets(path: Path, nodes: Nodes, listed_in: str) -> list[Net]:
     counts = read_rows(path, take)
     for net in found:
         if len(net.pins) < net.degree:
-            raise InputError(
-                f"{path}: line {net.line}: NetDegree is {net.degree}, but {len(net.pins)} pins "
-                "follow; correct it, and check that the file is whole"
-            )
-    if not found and counts.get("numnets") != 0:
-        raise InputError(f"{path}: holds no nets; if that is meant, write NumNets : 0")
-    check_counts(path, counts, NumNets=len(found), NumPins=declared)
-    if empty := [net for net in found if not net.pins]:
-        warn(f"{path}: line {empty[0].line}: left out {len(empty)} nets that have no pins")
+            raise too_few_pins(path, net.line, net.degree, len(net.pins))
+    check_net_counts(path, counts, len(found), declared, [n.line for n in found if not n.pins])
     return [Net(tuple(net.pins), name=net.name) for net in found if net.pins]
+
+
+def too_many_pins(line: int, degree: int) -> InputError:
+    return InputError(
+        f"more pins than the NetDegree of {degree} on line {line}; "
+        "correct it, or add the NetDegree line that is missing"
+    )
+
+
+def too_few_pins(path: Path, line: int, degree: int, pins: int) -> InputError:
+    return InputError(
+        f"{path}: line {line}: NetDegree is {degree}, but {pins} pins follow; "
+        "correct it, and check that the file is whole"
+    )
+
+
+def check_net_counts(path: Path, counts: Counts, nets: int, pins: int, empty: list[int]) -> None:
+    """`empty` holds the lines of the nets without pins."""
+    if not nets and counts.stated.get("numnets") != 0:
+        raise InputError(f"{path}: holds no nets; if that is meant, write NumNets : 0")
+    stated = counts.stated.get("numnets", 0), counts.stated.get("numpins", 0)
+    if counts.ends_midline and nets < stated[0] and pins < stated[1]:
+        raise InputError(
+            f"{path}: line {counts.last_line}: the file stops within a line, after {nets} of "
+            f"{stated[0]} nets; copy it again, or if it is whole, correct NumNets and NumPins"
+        )
+    check_counts(path, counts, NumNets=nets, NumPins=pins)
+    if empty:
+        warn(f"{path}: line {empty[0]}: left out {len(empty)} nets that have no pins")
 
 
 def _pin(row: str, nodes: Nodes, listed_in: str) -> Pin:
@@ -80,7 +99,7 @@ def _pin(row: str, nodes: Nodes, listed_in: str) -> Pin:
     if name not in nodes:
         raise InputError(
             f"no block or terminal is named {name!r}{suggestion(name, list(nodes))}; "
-            f"add it to the {listed_in} file or correct the pin"
+            f"add it to the {listed_in} file or correct the pin, and check that both are whole"
         )
     macro = nodes[name]
     if dx is None or (percent and macro is None):

@@ -2,12 +2,14 @@
 
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from floorplan_env.errors import InputError, located, suggestion, warn
 from floorplan_env.formats.document import plain
-from floorplan_env.formats.lines import read_rows, to_number, unreadable
+from floorplan_env.formats.ispd import placements as sets
+from floorplan_env.formats.lines import Counts, read_rows, to_number, unreadable, warn_moved
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import CODES, ORIENTATIONS, is_turned, oriented
 from floorplan_env.model.parts import Cluster, Macro, Position
@@ -30,7 +32,7 @@ class Row(NamedTuple):
     fixed: bool
 
 
-def read_pl(path: Path, known: set[str]) -> dict[str, Row]:
+def read_pl(path: Path, known: set[str]) -> tuple[dict[str, Row], Counts]:
     rows: dict[str, Row] = {}
 
     def take(text: str, line: int) -> None:
@@ -53,8 +55,7 @@ def read_pl(path: Path, known: set[str]) -> dict[str, Row]:
         where = f"{path}: line {line}"
         rows[name] = Row(where, at, outline, bool(row["orientation"]), bool(row["fixed"]))
 
-    read_rows(path, take)
-    return rows
+    return rows, read_rows(path, take)
 
 
 def position(node: Macro | Cluster, row: Row) -> Position:
@@ -87,11 +88,17 @@ def is_size(node: Macro | Cluster, width: float, height: float) -> bool:
 
 
 def read_placement(path: Path, design: Design) -> Placement:
+    if notes := sets.notes_of(design):
+        return sets.read_placement(path, design, notes)
     nodes: dict[str, Macro | Cluster] = {macro.name: macro for macro in design.macros}
     clusters = {cluster.name: cluster for cluster in design.clusters}
     terminals = {terminal.name: terminal for terminal in design.terminals}
     nodes |= clusters
-    rows = read_pl(path, {*nodes, *terminals})
+    x, y = design.origin
+    rows = {
+        name: row._replace(at=replace(row.at, x=row.at.x - x, y=row.at.y - y))
+        for name, row in read_pl(path, {*nodes, *terminals})[0].items()
+    }
     placed = {name: position(nodes[name], row) for name, row in rows.items() if name in nodes}
 
     turned = [
@@ -112,10 +119,7 @@ def read_placement(path: Path, design: Design) -> Placement:
         > design.tolerance
     ]
     if moved:
-        warn(
-            f"{rows[moved[0]].where}: {len(moved)} terminals are not where the design has them, "
-            f"first {moved[0]!r}; the design's positions count"
-        )
+        warn_moved(rows[moved[0]].where, moved[0], len(moved))
     return Placement(
         design,
         {name: at for name, at in placed.items() if name not in clusters},
@@ -125,16 +129,18 @@ def read_placement(path: Path, design: Design) -> Placement:
 
 def placement_text(placement: Placement) -> str:
     """A whole `.pl`, with fixed macros and terminals, so that it can replace a design's own."""
-    design = placement.design
+    design, (x, y) = placement.design, placement.design.origin
+    if notes := sets.notes_of(design):
+        return sets.placement_text(placement, notes)
     fixed = {macro.name: macro.fixed for macro in design.macros if macro.fixed}
     lines = ["UCLA pl 1.0", ""]
     for name, at in {**fixed, **placement.macros, **placement.clusters}.items():
-        line = _start(name, at.x, at.y)
+        line = _start(name, at.x + x, at.y + y)
         if at.width is not None and at.height is not None:
             width, height = oriented(at.width, at.height, at.orientation)
             line += f"\tDIMS = ({plain(width)}, {plain(height)})"
         lines.append(f"{line}\t: {at.orientation}{' /FIXED' if name in fixed else ''}")
-    lines += [_start(terminal.name, terminal.x, terminal.y) for terminal in design.terminals]
+    lines += [_start(t.name, t.x + x, t.y + y) for t in design.terminals]
     return "\n".join(lines) + "\n"
 
 

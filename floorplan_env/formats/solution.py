@@ -72,7 +72,7 @@ def read_placement(path: Path, design: Design) -> Placement:
     counts = read_rows(path, rows.take)
     if not rows.placed:
         raise InputError(f"{path}: places no blocks; check that the file is whole")
-    counts |= {key: int(value) for key, value in rows.figures.items()}
+    counts.stated |= {key: int(value) for key, value in rows.figures.items()}
     soft = sum(rows.macros[name].aspect is not None for name in rows.placed)
     total = len(rows.placed)
     check_counts(

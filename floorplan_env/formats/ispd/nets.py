@@ -1,0 +1,138 @@
+"""The `.nets` and `.wts` files of a placement set."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from floorplan_env.errors import InputError, suggestion
+from floorplan_env.formats.ispd.nodes import Nodes
+from floorplan_env.formats.ispd.table import Flags, Ints, Rows, indices, read_table, repeated
+from floorplan_env.formats.lines import Counts
+from floorplan_env.formats.nets import check_net_counts, too_few_pins, too_many_pins
+from floorplan_env.limits import MAX_PINS, SMALLEST
+from floorplan_env.model.chip import Wires
+from floorplan_env.model.geometry import Floats
+
+_FORM = "NetDegree : COUNT [NAME], followed by that many of NAME [I|O|B] [: DX DY]"
+_DIRECTIONS = {"O": 1, "I": 0, "B": 0}
+
+
+def no_wires() -> Wires:
+    return Wires(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((0, 2)), np.zeros(0), [])
+
+
+def read_wires(path: Path, nodes: Nodes) -> Wires:
+    """With nodes numbered as in the `.nodes` file."""
+    counts, heads, pins, seen, declared = Counts(), [], [], 0, 0
+    names: list[str | None] = []
+    for rows in read_table(path, _FORM, counts):
+        is_head = rows.opens_with("netdegree")
+        head, pin = rows.all[is_head], rows.all[~is_head]
+        rows.refuse(rows.all[:0] if names else rows.all[:1][~is_head[:1]])
+        degrees = _degrees(rows, head)
+        for row in head[declared + np.cumsum(degrees) > MAX_PINS][:1]:
+            rows.fail(row, f"more than {MAX_PINS:,} pins, the limit; split or cluster the design")
+        names += _names(rows, head)
+        heads.append((degrees, seen + head - np.arange(len(head)), rows.lines[head]))
+        pins.append((*_pins(rows, pin, nodes), rows.lines[pin]))
+        seen, declared = seen + len(pin), declared + int(degrees.sum())
+        if seen > declared:
+            break  # told below
+    degrees, starts, lines = map(np.concatenate, zip(*heads, strict=True))
+    node, offset, drives, pin_lines = map(np.concatenate, zip(*pins, strict=True))
+    del heads, pins
+
+    found = np.diff(starts, append=seen)
+    for net in np.flatnonzero(found != degrees)[:1]:
+        if found[net] < degrees[net]:
+            raise too_few_pins(path, lines[net], degrees[net], found[net])
+        extra = pin_lines[starts[net] + degrees[net]]
+        raise InputError(f"{path}: line {extra}: {too_many_pins(lines[net], degrees[net])}")
+    check_net_counts(path, counts, len(degrees), seen, lines[degrees == 0].tolist())
+
+    order = _drivers_first(starts, degrees, drives)
+    return Wires(degrees, node[order], offset[order], np.ones(len(degrees)), names)
+
+
+def _degrees(rows: Rows, head: Ints) -> Ints:
+    rows.refuse(head[(rows.lengths[head] < 2) | (rows.lengths[head] > 3)])
+    words = rows.words(head, 1)
+    degrees = indices(words, {w: min(int(w), MAX_PINS + 1) for w in set(words) if _is_count(w)})
+    rows.refuse(head[degrees < 0])
+    return degrees
+
+
+def _is_count(word: str) -> bool:
+    return bool(re.fullmatch(r"[0-9]{1,18}", word))
+
+
+def _names(rows: Rows, head: Ints) -> list[str | None]:
+    named = rows.lengths[head] == 3
+    words, names = rows.words(head[named], 2), np.full(len(head), None)
+    if not "".join(words).isprintable():
+        rows.refuse(head[named][[not word.isprintable() for word in words]])
+    names[named] = words
+    return list(names)
+
+
+def _pins(rows: Rows, pin: Ints, nodes: Nodes) -> tuple[Ints, Floats, Flags]:
+    """Each one's node, its offset, and whether it is an output."""
+    lengths = rows.lengths[pin]
+    rows.refuse(pin[lengths > 4])
+    directed, offcentre = lengths % 2 == 0, lengths > 2
+    direction, offset = np.zeros(len(pin), np.int64), np.zeros((len(pin), 2))
+    direction[directed] = rows.codes(pin[directed], 1, _DIRECTIONS)
+    rows.refuse(pin[direction < 0])
+    node = nodes.named_in(rows, pin, rows.words(pin, 0))
+    for axis, what in enumerate(("the x offset", "the y offset")):
+        words = rows.words(pin[offcentre], lengths[offcentre] - 2 + axis)
+        scale = np.ones(len(words))
+        if "%" in rows.text:
+            shares = np.array([word.startswith("%") for word in words], np.bool_)
+            scale[shares] = nodes.size[node[offcentre][shares], axis] / 100
+            words = [word.removeprefix("%") for word in words]
+        offset[offcentre, axis] = scale * rows.numbers(what, pin[offcentre], words)
+    return node, offset, direction == 1
+
+
+def _drivers_first(starts: Ints, degrees: Ints, drives: Flags) -> Ints:
+    """An order of the pins in which each net's first output leads it."""
+    net, order = np.repeat(np.arange(len(degrees)), degrees), np.arange(len(drives))
+    outputs = np.flatnonzero(drives)
+    outputs = outputs[np.diff(net[outputs], prepend=-1) > 0]
+    driver = starts.copy()
+    driver[net[outputs]] = outputs
+    order -= order <= driver[net]
+    order[starts[degrees > 0]] = driver[degrees > 0]
+    return order
+
+
+def weighted(path: Path, wires: Wires, nodes: Nodes) -> Wires:
+    """With the weights of named nets. Those of nodes mean nothing to a placement."""
+    known: dict[str, int] = {}
+    weights, lines = np.ones(len(wires.names) + 1), np.zeros(len(wires.names) + 1, np.int64)
+    for rows in read_table(path, "NAME WEIGHT", Counts()):
+        if len(rows.all) and not known:
+            known = {name: i for i, name in enumerate(wires.names) if name}
+        rows.refuse(rows.all[rows.lengths < 2])
+        names = rows.words(rows.all, 0)
+        net = indices(names, known)
+        others = rows.all[net < 0]
+        for row in others[indices(rows.words(others, 0), nodes.index) < 0][:1]:
+            rows.fail(
+                row,
+                f"no net or node is named {names[row]!r:.80}{suggestion(names[row], list(known))}; "
+                "correct the name, and check that the files are whole and belong together",
+            )
+        which, net = rows.all[net >= 0], net[net >= 0]
+        rows.refuse(which[rows.lengths[which] > 2])
+        for row in which[repeated(net, lines)][:1]:
+            rows.fail(row, f"the net {names[row]!r} has two weights; remove one row")
+        values = rows.numbers("weight", which, rows.words(which, 1))
+        for row in which[(values < SMALLEST) & (values != 0)][:1]:
+            rows.fail(row, f"the weight is negative or under {SMALLEST:g}; give 0 or more")
+        weights[net], lines[net] = values, rows.lines[which]
+    if not known:
+        return wires
+    return wires._replace(weights=weights[indices([name or "" for name in wires.names], known)])

@@ -1,0 +1,118 @@
+"""The `.nodes` file, which gives every node's size, and the `.pl`, which gives its position."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from floorplan_env.errors import InputError, suggestion
+from floorplan_env.formats.ispd.table import Flags, Ints, Rows, indices, read_table, repeated
+from floorplan_env.formats.lines import Counts, check_counts
+from floorplan_env.limits import MAX_PINS
+from floorplan_env.model.geometry import Floats
+from floorplan_env.model.orientation import CODES
+
+# How a node is held. What is not in the image is a pin above the cells, and takes no room.
+FREE, FIXED, NOT_IN_IMAGE = 0, 1, 2
+MARKS = ("", "/FIXED", "/FIXED_NI")
+_TERMINALS = {"TERMINAL": FIXED, "TERMINAL_NI": NOT_IN_IMAGE}
+_MARKS = {mark: held for held, mark in enumerate(MARKS)}
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    path: Path
+    index: dict[str, int]  # in the file's order
+    size: Floats  # (nodes, 2)
+    held: Ints
+    lines: Ints
+
+    def named_in(self, rows: Rows, which: Ints, names: list[str]) -> Ints:
+        found = indices(names, self.index)
+        for i in np.flatnonzero(found < 0)[:1]:
+            rows.fail(
+                which[i],
+                f"{self.path.name} has no node named {names[i]!r:.80}"
+                f"{suggestion(names[i], list(self.index))}; correct the name, and check that "
+                "both files are whole and belong together",
+            )
+        return found
+
+
+class Spots(NamedTuple):
+    """A row for every node. One that the file leaves out has line 0."""
+
+    corner: Floats
+    orientation: Ints
+    held: Ints
+    lines: Ints
+
+    @classmethod
+    def none(cls, count: int) -> "Spots":
+        return cls(np.zeros((count, 2)), *np.zeros((3, count), np.int64))
+
+    @property
+    def placed(self) -> Flags:
+        return self.lines > 0
+
+    def outline(self, size: Floats) -> Floats:
+        """Widths and heights as placed."""
+        return np.where(self.orientation[:, None] % 2 == 1, size[:, ::-1], size)
+
+
+def read_nodes(path: Path) -> Nodes:
+    index: dict[str, int] = {}
+    counts, sizes, holds, lines = Counts(), [], [], []
+    for rows in read_table(path, "NAME WIDTH HEIGHT [terminal]", counts):
+        rows.refuse(rows.all[(rows.lengths < 2) | (rows.lengths > 4)])
+        marked, sized = rows.all[rows.lengths != 3], rows.all[rows.lengths > 2]
+        held, size = np.zeros(len(rows.all), np.int64), np.zeros((len(rows.all), 2))
+        held[marked] = rows.codes(marked, rows.lengths[marked] - 1, _TERMINALS)
+        rows.refuse(rows.all[held < 0])
+        size[sized] = rows.pairs(("width", "height"), sized, 1)
+        for row in np.flatnonzero((size < 0).any(axis=1))[:1]:
+            rows.fail(row, "the size is negative; give a width and a height of 0 or more")
+        _enter(rows, index)
+        sizes.append(size)
+        holds.append(held)
+        lines.append(rows.lines)
+    if not index:
+        raise InputError(f"{path}: holds no nodes; check that the file is whole")
+    held = np.concatenate(holds)
+    check_counts(path, counts, NumNodes=len(index), NumTerminals=int(np.count_nonzero(held)))
+    return Nodes(path, index, np.concatenate(sizes), held, np.concatenate(lines))
+
+
+def _enter(rows: Rows, index: dict[str, int]) -> None:
+    names, first = rows.words(rows.all, 0), len(index)
+    numbers = range(first, first + len(names))
+    entered = np.fromiter(map(index.setdefault, names, numbers), np.int64, len(names))
+    for row in np.flatnonzero(entered != first + rows.all)[:1]:
+        rows.fail(row, f"the name {names[row]!r:.80} is used twice; rename one")
+    if not "".join(names).isprintable():
+        row = [name.isprintable() for name in names].index(False)
+        rows.fail(row, f"the name {names[row]!r:.80} cannot be printed; rename it")
+    if len(index) > MAX_PINS:
+        rows.fail(MAX_PINS - first, f"more than {MAX_PINS:,} nodes, the limit; split the design")
+
+
+def read_spots(path: Path, nodes: Nodes, counts: Counts) -> Spots:
+    spots = Spots.none(len(nodes.index))
+    for rows in read_table(path, "NAME X Y [: ORIENTATION] [/FIXED]", counts):
+        rows.refuse(rows.all[(rows.lengths < 3) | (rows.lengths > 5)])
+        held, orientation = np.zeros((2, len(rows.all)), np.int64)
+        long = rows.all[rows.lengths > 3]
+        held[long] = rows.codes(long, rows.lengths[long] - 1, _MARKS).clip(min=FREE)
+        rows.refuse(rows.all[(rows.lengths == 5) & (held == FREE)])
+        turned = rows.all[rows.lengths - (held != FREE) == 4]
+        orientation[turned] = rows.codes(turned, 3, CODES)
+        rows.refuse(rows.all[orientation < 0])
+
+        names = rows.words(rows.all, 0)
+        node = nodes.named_in(rows, rows.all, names)
+        for row in np.flatnonzero(repeated(node, spots.lines))[:1]:
+            rows.fail(row, f"{names[row]!r} is placed twice; remove one row")
+        spots.corner[node] = rows.pairs(("x", "y"), rows.all, 1)
+        spots.orientation[node], spots.held[node], spots.lines[node] = orientation, held, rows.lines
+    return spots

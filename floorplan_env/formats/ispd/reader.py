@@ -1,0 +1,113 @@
+"""A placement set as a chip."""
+
+import math
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+
+from floorplan_env.errors import InputError, located
+from floorplan_env.files import name_of
+from floorplan_env.formats.ispd.members import members
+from floorplan_env.formats.ispd.nets import no_wires, read_wires, weighted
+from floorplan_env.formats.ispd.nodes import FIXED, FREE, Nodes, Spots, read_nodes, read_spots
+from floorplan_env.formats.ispd.roles import Roles, roles_of
+from floorplan_env.formats.ispd.rows import Core, read_core
+from floorplan_env.formats.lines import DEFAULT_DEAD_SPACE, Counts
+from floorplan_env.limits import SMALLEST
+from floorplan_env.model.chip import Chip, Wires
+from floorplan_env.model.design import Design
+from floorplan_env.model.geometry import Floats
+from floorplan_env.model.orientation import ORIENTATIONS, X_SIGNS, Y_SIGNS
+from floorplan_env.model.parts import Blockage, Die, Macro, Position, Terminal
+
+
+@dataclass(frozen=True, eq=False)
+class Notes:
+    """All that a whole `.pl` needs."""
+
+    nodes: Nodes
+    spots: Spots
+    roles: Roles
+
+
+def read_chip(path: Path) -> Chip:
+    files = members(path)
+    nodes = read_nodes(files[".nodes"])
+    spots = _spots(files.get(".pl"), nodes)
+    core = read_core(files[".scl"]) if ".scl" in files else None
+    notes = Notes(nodes, spots, roles := roles_of(nodes, spots.held, core))
+    wires = read_wires(files[".nets"], nodes) if ".nets" in files else no_wires()
+    if ".wts" in files and ".nets" in files:
+        wires = weighted(files[".wts"], wires, nodes)
+    with located(path):
+        frame = _frame(name_of(path), notes, core)
+    read = tuple(dict.fromkeys((path, *files.values())))
+    return Chip(frame, nodes.size[roles.cells].prod(axis=1), _renumbered(wires, notes), read, notes)
+
+
+def _spots(pl: Path | None, nodes: Nodes) -> Spots:
+    """A node is fixed if either file says so."""
+    counts = Counts()
+    spots = read_spots(pl, nodes, counts) if pl else Spots.none(len(nodes.index))
+    for node in np.flatnonzero((nodes.held != FREE) & ~spots.placed)[:1]:
+        name = list(nodes.index)[node]
+        if pl:
+            raise counts.no_position(pl, name)
+        raise InputError(
+            f"{nodes.path}: line {nodes.lines[node]}: the terminal {name!r} has no position, as "
+            "the set has no .pl file; put one beside this file, and list it in any .aux"
+        )
+    return spots._replace(held=np.maximum(spots.held, nodes.held))
+
+
+def _frame(name: str, notes: Notes, core: Core | None) -> Design:
+    nodes, spots, roles = notes.nodes, notes.spots, notes.roles
+    names, outline = list(nodes.index), spots.outline(nodes.size)
+    low, high = core[:2] if core else _implied_core(notes, outline)
+    corner = spots.corner - low
+
+    def macro(i: int) -> Macro:
+        x, y = corner[i].tolist()
+        fixed = Position(x, y, ORIENTATIONS[spots.orientation[i]]) if spots.held[i] else None
+        return Macro(names[i], nodes.size[i, 0], nodes.size[i, 1], fixed=fixed)
+
+    pads = roles.terminals
+    centres = (corner[pads] + outline[pads] / 2).tolist()
+    # A small fixed node is a point to its nets, but in the rows it is still in a macro's way.
+    inside = np.minimum(corner[pads] + outline[pads], high - low) - corner[pads].clip(min=0)
+    solid = pads[(spots.held[pads] == FIXED) & (inside >= SMALLEST).all(axis=1) & bool(core)]
+    return Design(
+        name,
+        Die(*(high - low).tolist()),
+        tuple(map(macro, roles.macros.tolist())),
+        terminals=tuple(Terminal(names[i], *at) for i, at in zip(pads, centres, strict=True)),
+        blockages=tuple(
+            Blockage(*box) for box in np.hstack([corner[solid], outline[solid]]).tolist()
+        ),
+        origin=tuple(low.tolist()),
+    )
+
+
+def _implied_core(notes: Notes, outline: Floats) -> tuple[Floats, Floats]:
+    """The box around (0, 0) and all that is fixed, widened to a square that holds every node."""
+    fixed = notes.spots.held != FREE
+    low = notes.spots.corner[fixed].min(axis=0, initial=0.0)
+    high = (notes.spots.corner + outline)[fixed].max(axis=0, initial=0.0)
+    side = math.sqrt((1 + DEFAULT_DEAD_SPACE) * outline.prod(axis=1).sum())
+    return low, np.maximum(high, low + np.maximum(side, outline[~fixed].max(axis=0, initial=0.0)))
+
+
+def _renumbered(wires: Wires, notes: Notes) -> Wires:
+    """With macros first, then terminals, then cells, and without the nets that have no pins."""
+    number = np.argsort(np.concatenate(notes.roles), kind="stable")
+    node, first = number[wires.node], len(notes.roles.macros)
+    # A terminal has no orientation, so its pins are turned now.
+    on_pad = np.flatnonzero((node >= first) & (node < first + len(notes.roles.terminals)))
+    codes, offset = notes.spots.orientation[wires.node[on_pad]], wires.offset
+    swapped = np.where(codes[:, None] % 2 == 1, offset[on_pad, ::-1], offset[on_pad])
+    offset[on_pad] = np.column_stack([X_SIGNS, Y_SIGNS])[codes] * swapped
+    kept = wires.degrees > 0
+    names = list(compress(wires.names, kept.tolist()))
+    return Wires(wires.degrees[kept], node, offset, wires.weights[kept], names)

@@ -1,0 +1,61 @@
+"""Which nodes are macros, which are pads, and which are standard cells. No file says."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from floorplan_env.errors import InputError, warn
+from floorplan_env.formats.ispd.nodes import FREE, NOT_IN_IMAGE, Nodes
+from floorplan_env.formats.ispd.rows import Core, commonest
+from floorplan_env.formats.ispd.table import Ints
+from floorplan_env.limits import MAX_MACROS, SMALLEST
+
+TALLEST_CELL = 4  # rows, in a library with cells of several heights
+
+
+class Roles(NamedTuple):
+    """Each node is in one of these."""
+
+    macros: Ints
+    terminals: Ints
+    cells: Ints
+
+
+def roles_of(nodes: Nodes, held: Ints, core: Core | None) -> Roles:
+    free, (width, height) = held == FREE, nodes.size.T
+    solid = (np.minimum(width, height) >= SMALLEST) & (held != NOT_IN_IMAGE)
+    row = 1.001 * (core.row_height if core else _row_height(nodes, held))
+    extent = np.where(free, height, np.maximum(width, height)) * solid
+    macro = extent > row
+    if macro.sum() > MAX_MACROS >= (tall := extent > TALLEST_CELL * row).sum() > 0:
+        warn(
+            f"{nodes.path}: {macro.sum():,} nodes are larger than a row, which is too many macros; "
+            f"the {tall.sum():,} that are larger than {TALLEST_CELL} rows count as macros"
+        )
+        macro = tall
+    # A set of blocks has a few small ones, and no standard cells.
+    small = height[free & solid & ~macro]
+    if len(small) < macro.sum() <= MAX_MACROS - len(small) and (abs(small / row - 1) > 0.01).all():
+        macro |= free & solid
+    if not macro.any():
+        macro = free & solid
+        if not 0 < macro.sum() <= MAX_MACROS:
+            raise InputError(
+                f"{nodes.path}: holds no macros, as no node is taller than a row; "
+                "give a design that has some"
+            )
+    for node in np.flatnonzero(macro)[MAX_MACROS:][:1]:
+        raise InputError(
+            f"{nodes.path}: line {nodes.lines[node]}: more than {MAX_MACROS:,} macros, the limit; "
+            "split or cluster the design"
+        )
+    return Roles(*map(np.flatnonzero, (macro, ~macro & ~free, ~macro & free)))
+
+
+def _row_height(nodes: Nodes, held: Ints) -> float:
+    """Without rows, the height of most movable nodes, or else less than that of any."""
+    heights = nodes.size[held == FREE, 1]
+    if not len(heights):
+        return 0.0
+    height, count = commonest(heights)
+    return height if 2 * count > len(heights) else float(heights.min()) / 2
