@@ -15,6 +15,7 @@ from floorplan_bench.cli import (
     placing,
     policies,
     quality,
+    reading,
     speed,
     training,
 )
@@ -48,6 +49,7 @@ bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
 bench.command()(speed.speed)
 bench.command()(quality.anneal)
 bench.command()(policies.policies)
+bench.command()(reading.reading)
 app.add_typer(bench, name="bench")
 
 
