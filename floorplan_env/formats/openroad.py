@@ -6,6 +6,8 @@ from floorplan_env.errors import InputError, warn
 from floorplan_env.formats.lefdef.notes import notes_of
 from floorplan_env.formats.lefdef.snapping import exported
 from floorplan_env.model.design import Design
+from floorplan_env.model.orientation import oriented
+from floorplan_env.model.parts import Macro
 from floorplan_env.model.placement import Placement
 
 _ORIENTATIONS = {
@@ -45,7 +47,8 @@ def placement_text(placement: Placement) -> str:
             f"-orientation {_ORIENTATIONS[at.orientation]} -exact -allow_overlap\n"
         )
         stays = macro.fixed and placement.macros.get(macro.name, macro.fixed) == macro.fixed
-        lines.append(f"# Fixed already: {call}" if stays else call)
+        refused = stays and not _on_die(design, macro)
+        lines.append(f"# Fixed outside the core: {call}" if refused else call)
         if not stays and notes and (slot := notes.slots.get(macro.name)) and slot.component.fixed:
             locked.append(macro.name)
     if missing:
@@ -56,6 +59,13 @@ def placement_text(placement: Placement) -> str:
             "unlock them in OpenROAD before you source it"
         )
     return _HEADER + "".join(lines)
+
+
+def _on_die(design: Design, macro: Macro) -> bool:
+    assert macro.fixed
+    x, y, gap = macro.fixed.x, macro.fixed.y, design.tolerance
+    width, height = oriented(macro.width, macro.height, macro.fixed.orientation)
+    return min(x, y, design.die.width - x - width, design.die.height - y - height) >= -gap
 
 
 def _microns(value: float) -> str:

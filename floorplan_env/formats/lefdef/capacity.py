@@ -18,18 +18,25 @@ def routing_of(
         routes = _density(layout.tracks.get((name, horizontal), [])) * units
         if routes or pitch:
             layers.append((name, horizontal, routes or 1 / (pitch or 1)))
+    lower = {name for name, _, _ in layers[: len(layers) // 2]}
     if len({horizontal for _, horizontal, _ in layers[1:]}) == 2:
         del layers[0]  # the cells' own wiring and power rails fill the lowest
 
     total, taken = {True: 0.0, False: 0.0}, {True: 0.0, False: 0.0}
     area = math.fsum(master.width * master.height for master in macros)
     for name, horizontal, routes in layers:
-        covered = math.fsum(min(m.obstructed.get(name, 0.0), m.width * m.height) for m in macros)
+        covered = math.fsum(_covered(master, name, name in lower) for master in macros)
         total[horizontal] += routes
         taken[horizontal] += routes * covered / area
     if not all(total.values()):
         return None
     return Routing(*default_bins(die), total[True], total[False], taken[True], taken[False])
+
+
+def _covered(master: Master, layer: str, lower: bool) -> float:
+    """A real macro has wiring of its own, so one with no OBS is taken to fill the lower layers."""
+    area = master.width * master.height
+    return min(master.obstructed.get(layer, 0.0), area) if master.obstructed else area * lower
 
 
 def _density(patterns: list[tuple[float, float, float]]) -> float:

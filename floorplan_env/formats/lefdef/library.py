@@ -63,6 +63,7 @@ class Library:
     units: float | None = None
     homes: dict[str, Path] = field(default_factory=dict)  # the file of each master
     rivals: dict[str, Path] = field(default_factory=dict)  # one that defines it differently
+    unsized: dict[str, tuple[Words, int]] = field(default_factory=dict)  # where each begins
 
 
 def lefs_beside(path: Path) -> list[Path]:
@@ -79,7 +80,7 @@ def read_library(paths: Sequence[Path]) -> Library:
     library = Library()
     for path in paths:
         words = Words(path, read_text(path))
-        with words.located():
+        with words.reading():
             _read(words, library)
     return library
 
@@ -89,10 +90,7 @@ def _read(words: Words, library: Library) -> None:
         raise InputError("the file is empty; copy or export it again")
     while keyword:
         if keyword == "MACRO":
-            master = _master(words, words.word())
-            library.homes.setdefault(master.name, words.path)
-            if library.masters.setdefault(master.name, master) != master:
-                library.rivals[master.name] = words.path
+            _add_master(words, library)
         elif keyword == "SITE":
             _site(words, words.word(), library)
         elif keyword == "LAYER":
@@ -169,8 +167,19 @@ def _layer(words: Words, name: str, library: Library) -> None:
         library.layers.setdefault(name.lower(), Layer(horizontal, pitch if pitch > 0 else None))
 
 
-def _master(words: Words, name: str) -> Master:
-    opening, kind, symmetry = words.start, [], []
+def _add_master(words: Words, library: Library) -> None:
+    opening, name = words.start, words.word()
+    if (master := _master(words, name)) is None:
+        library.unsized.setdefault(name, (words, opening))
+        return
+    library.homes.setdefault(name, words.path)
+    if library.masters.setdefault(name, master) != master:
+        library.rivals[name] = words.path
+
+
+def _master(words: Words, name: str) -> Master | None:
+    """None if it has no SIZE, which matters only once a component uses it."""
+    kind, symmetry = [], []
     size, origin = None, (0.0, 0.0)
     said: dict[str, set[str]] = defaultdict(set)  # each pin's DIRECTION and USE
     shapes: dict[str, list[Point]] = defaultdict(list)
@@ -204,8 +213,7 @@ def _master(words: Words, name: str) -> Master:
         else:
             words.rest(_IN_MACRO)
     if size is None:
-        words.start = opening
-        raise InputError(f"MACRO {name} has no size; add SIZE WIDTH BY HEIGHT ;")
+        return None
 
     pins = {}
     for pin, corners in shapes.items():

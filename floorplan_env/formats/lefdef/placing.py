@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from floorplan_env.errors import InputError, suggestion, warn
+from floorplan_env.errors import InputError, located, suggestion, warn
 from floorplan_env.files import read_text
 from floorplan_env.formats.lefdef.chip import corners_of, units_of
 from floorplan_env.formats.lefdef.layout import Component, Layout
@@ -30,7 +30,7 @@ def read_placement(path: Path, design: Design) -> Placement:
                 positions[name] = Position(x, y, spot.orientation)
     if not notes or not design.clusters or _stale(notes, macros, cells, units):
         return Placement(design, positions)
-    with layout.words.located():
+    with located(path):
         return Placement(design, positions, _clusters(design, notes, cells, units))
 
 

@@ -1,5 +1,6 @@
 """What each component is to a macro placer."""
 
+import re
 from collections.abc import Sequence
 from enum import Enum, auto
 from pathlib import Path
@@ -14,6 +15,7 @@ from floorplan_env.formats.lefdef.words import Names
 from floorplan_env.model.orientation import oriented
 
 TALLEST_CELL = 12  # rows
+_FILLER_NAME = re.compile("tap|fill|cap", re.IGNORECASE)
 
 
 class Role(Enum):
@@ -45,6 +47,12 @@ def masters_of(layout: Layout, library: Library, lefs: Sequence[Path]) -> dict[s
     masters = {name: master for name in users if (master := names.find(name))}
     if missing := [name for name in users if name not in masters]:
         first = users[missing[0]]
+        if unsized := Names(library.unsized).find(first.master):
+            words, start = unsized
+            raise InputError(
+                f"{words.where(start)}: MACRO {first.master} has no size; "
+                "add SIZE WIDTH BY HEIGHT ;"
+            )
         others = f", nor are {len(missing) - 1:,} more masters" if missing[1:] else ""
         read = ", ".join(path.name for path in lefs[:4]) + (", ..." if lefs[4:] else "")
         raise InputError(
@@ -73,5 +81,8 @@ def role_of(master: Master, row_height: float, room: tuple[float, float]) -> Rol
         return {"BLOCK": Role.MACRO, "ENDCAP": Role.FILLER, "PAD": Role.PAD}.get(kind, Role.COVER)
     if master.height > TALLEST_CELL * row_height:
         return Role.MACRO
-    supplies_only = bool(master.pins) and all(pin.supply for pin in master.pins.values())
-    return Role.FILLER if supplies_only or {"SPACER", "WELLTAP"} & {*details} else Role.CELL
+    if master.pins:
+        idle = all(pin.supply for pin in master.pins.values())
+    else:  # a bare outline says nothing of its use
+        idle = bool(_FILLER_NAME.search(master.name))
+    return Role.FILLER if idle or {"SPACER", "WELLTAP"} & {*details} else Role.CELL

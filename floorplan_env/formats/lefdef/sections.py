@@ -43,7 +43,7 @@ _SUPPLY = re.compile(r"\+\s*USE\s+(?:POWER|GROUND)\b", re.IGNORECASE)
 def read_layout(words: Words, only: Collection[str] | None = None) -> Layout:
     """With `only`, other sections are passed over."""
     layout = Layout(words)
-    with words.located():
+    with words.reading():
         while (keyword := words.begin()) != "END":
             if not keyword:
                 raise cut_short("before END DESIGN")

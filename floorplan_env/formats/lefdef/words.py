@@ -37,13 +37,22 @@ class Words:
         return f"{self.path}: line {line}"
 
     @contextmanager
-    def located(self, start: int | None = None) -> Iterator[None]:
-        """Give an error the line of that statement, by default of the one being read."""
+    def located(self, start: int) -> Iterator[None]:
+        """Give an error the line of that statement."""
         try:
             yield
         except InputError as error:
-            where = self.where(self.start if start is None else start)
-            raise InputError(f"{where}: {error}") from None
+            raise InputError(f"{self.where(start)}: {error}") from None
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Give an error the line of the statement being read."""
+        try:
+            yield
+        except InputError as error:
+            torn = self.start < self.at == len(self.text) and self.text[-1] not in "; \t\n"
+            cause = cut_short("in the middle of this statement") if torn else error
+            raise InputError(f"{self.where(self.start)}: {cause}") from None
 
     def begin(self) -> str:
         """The first word of a statement in upper case, or nothing at the end of the file."""
