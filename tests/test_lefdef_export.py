@@ -285,3 +285,21 @@ def test_real_files(data, name, lef, count):
             new.split()[1].decode() for old, new in zip(before, after, strict=True) if old != new
         ]
     assert changed == list(macros)
+
+
+def test_cells_that_stayed_while_macros_moved_do_not_place_the_clusters():
+    placement = fe.place_clusters(fe.Placement(soc(), LEGAL))
+    fe.save_placement(placement, "out.def")
+    assert fe.load_placement("out.def", placement.design).clusters == placement.clusters
+
+    Path("out.def").write_text(Path("out.def").read_text().replace("50000 10000", "60000 30000"))
+    at = fe.load_placement("out.def", placement.design).clusters["cluster_0"]
+    assert (at.x + 2**0.5 / 2, at.y + 2**0.5 / 2) == pytest.approx((50.5, 23))
+
+
+def test_from_def_to_def_on_the_command_line(printed):
+    design = f"{SAMPLE / 'soc.def'} --lef {LEFS[0]} --lef {LEFS[1]} --halo 1.2345"
+    placed = printed(f"place {design} --agent greedy --out out.def.gz --json")
+    scored = printed(f"score {design} out.def.gz --json")
+    assert (placed["legal"], scored["legal"]) == (True, True)
+    assert scored["hpwl"] == pytest.approx(placed["hpwl"])
