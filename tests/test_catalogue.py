@@ -1,0 +1,228 @@
+"""Designs by name. Every download here is from a server that the test starts on this machine."""
+
+import csv
+import hashlib
+import threading
+import warnings
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+
+import gymnasium as gym
+import pytest
+
+import floorplan_env as fe
+from floorplan_env.catalogue import download
+from floorplan_env.catalogue.entries import ENTRIES
+from floorplan_env.catalogue.origins import origins
+from floorplan_env.errors import InputError
+
+FILES = ENTRIES["gsrc:n10"].files
+NETS = "gsrc/hard/n10.nets"
+
+
+@pytest.fixture
+def published(samples, monkeypatch):
+    """`gsrc:n10` is our own small sample, and this machine has none of it."""
+    contents = {
+        f: (samples / "bookshelf/tiny").with_suffix(Path(f).suffix).read_bytes() for f in FILES
+    }
+    for file, content in contents.items():
+        digest = hashlib.sha256(content).hexdigest()
+        monkeypatch.setitem(origins(), file, origins()[file]._replace(sha256=digest))
+    monkeypatch.delenv("FLOORPLAN_DATA", raising=False)
+    return contents
+
+
+@pytest.fixture
+def mirror(published, tmp_path, monkeypatch):
+    """It serves `published`, with the `faults` that a test sets."""
+    state = SimpleNamespace(faults={}, asked=[], cache=tmp_path / "cache" / "data")
+    ended = threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            state.asked.append(file := self.path.removeprefix("/files/"))
+            content, fault = published[file], state.faults.get(file)
+            if fault == "silent":
+                ended.wait()
+                return
+            self.send_response(404 if fault == "absent" else 200)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write({"wrong": content[::-1], "cut": content[:20]}.get(fault, content))
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        state.host = f"127.0.0.1:{server.server_port}"
+        monkeypatch.setenv("FLOORPLAN_MIRROR", f"http://{state.host}/files/")
+        monkeypatch.setenv("FLOORPLAN_CACHE", str(state.cache.parent))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield state
+        ended.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def local(data, monkeypatch):
+    monkeypatch.setenv("FLOORPLAN_DATA", str(data))
+    return data
+
+
+def held(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def fill(folder, contents):
+    for file, content in contents.items():
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).write_bytes(content)
+
+
+def test_a_design_is_downloaded_once_with_its_credit(mirror, published, capsys):
+    design = fe.load_design("gsrc:n10")
+    out, err = capsys.readouterr()
+    assert (out, err.count("Credit: "), err.count("Downloading ")) == ("", 1, 3)
+    assert held(mirror.cache) == published
+    assert fe.load_design("GSRC:N10") == design == fe.load_design(mirror.cache / FILES[0])
+    assert (mirror.asked, capsys.readouterr().err) == (list(FILES), "")
+
+
+def test_a_terminal_gets_a_progress_bar(mirror, published, monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    fe.load_design("gsrc:n10")
+    assert "{0}/{0} bytes".format(len(published[NETS])) in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("wrong", "does not have the published checksum"),
+        ("cut", "connection was cut"),
+        ("absent", "status 404"),
+        ("silent", "did not answer"),
+    ],
+)
+def test_a_failed_download_leaves_nothing_and_a_second_try_goes_on(
+    call, mirror, published, monkeypatch, fault, message
+):
+    monkeypatch.setattr(download, "TIMEOUT", 1.0)
+    mirror.faults[NETS] = fault
+    status, out, err = call("data fetch gsrc:n10 --json")
+    assert (status, out) == (2, "")
+    assert err.splitlines()[-1].startswith(f"error: http://{mirror.host}/files/{NETS}: ")
+    assert message in err
+    assert list(held(mirror.cache)) == [FILES[0]]
+    mirror.faults.clear()
+    assert call("data fetch gsrc:n10")[0] == 0
+    assert (held(mirror.cache), mirror.asked.count(FILES[0])) == (published, 1)
+
+
+def test_a_download_past_the_limit_is_stopped(mirror, monkeypatch):
+    monkeypatch.setattr(download, "MAX_TEXT_BYTES", 10)
+    with pytest.raises(InputError, match="thrown away"):
+        fe.load_design("gsrc:n10")
+    assert held(mirror.cache) == {}
+
+
+def test_a_mirrors_password_is_never_shown(call, mirror, monkeypatch):
+    monkeypatch.setenv("FLOORPLAN_MIRROR", f"http://me:sesame@{mirror.host}/files")
+    mirror.faults[NETS] = "absent"
+    status, _, err = call("info gsrc:n10")
+    assert (status, mirror.host in err, "sesame" in err) == (2, True, False)
+
+
+def test_a_damaged_cache_is_fetched_again(mirror, published):
+    fill(mirror.cache, published | {NETS: b"spoilt"})
+    fe.load_design("gsrc:n10")
+    assert (mirror.asked, held(mirror.cache)) == ([NETS], published)
+
+
+def test_the_data_folder_comes_first_and_is_never_written(mirror, published, tmp_path, monkeypatch):
+    monkeypatch.setenv("FLOORPLAN_DATA", str(own := tmp_path / "own"))
+    fill(own, published)
+    design = fe.load_design("gsrc:n10")
+    fill(own, {NETS: published[NETS] + b"\n# mine\n"})
+    with pytest.warns(fe.FloorplanWarning, match="n10.nets: differs from the published"):
+        assert fe.load_design("gsrc:n10") == design
+    assert mirror.asked == []
+    (own / NETS).unlink()
+    assert fe.load_design("gsrc:n10") == design
+    assert (mirror.asked, len(held(own))) == ([NETS], 2)
+
+
+def test_list_downloads_nothing_and_fetch_prints_the_path(printed, mirror):
+    (before,) = printed("data list gsrc:n10 --json")["designs"]
+    assert (before["path"], mirror.asked, "GSRC" in before["credit"]) == (None, [], True)
+    assert printed("data fetch gsrc:n10").split() == ["gsrc:n10", str(mirror.cache / FILES[0])]
+    rows = {line.split()[0]: line for line in printed("data list gsrc").splitlines()[2:]}
+    assert list(rows) == [name for name in ENTRIES if name.startswith("gsrc:")]
+    assert [name for name, line in rows.items() if "cache" in line] == ["gsrc:n10"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "message"),
+    [
+        ("info gsrc:n1000", {}, "did you mean 'gsrc:n100'"),
+        ("data fetch n100", {}, "did you mean 'gsrc:n100'"),
+        ("data fetch gsrc:n10 gsrc:none", {}, "floorplan data list"),
+        ("data fetch", {}, "or give --all"),
+        ("score easy ct:ariane133/legal.plc", {}, "choose from netlist.pb.txt.gz, initial.plc"),
+        ("info gsrc:n10", {"FLOORPLAN_MIRROR": "off"}, "forbids downloads"),
+        ("info gsrc:n10", {"FLOORPLAN_MIRROR": "some/folder"}, "goes in FLOORPLAN_DATA"),
+        ("info gsrc:n10", {"FLOORPLAN_CACHE": __file__}, "set FLOORPLAN_CACHE"),
+    ],
+)
+def test_bad_input_asks_for_nothing(call, mirror, monkeypatch, arguments, variables, message):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    status, _, err = call(arguments)
+    assert (status, err.count("\n"), mirror.asked) == (2, 1, [])
+    assert message in err
+
+
+def test_the_origins_are_those_of_the_data_folder(data):
+    with (data / "SOURCES.tsv").open(newline="") as stream:
+        rows = {row["path"]: row for row in csv.DictReader(stream, delimiter="\t")}
+    for file, origin in origins().items():
+        columns = ("sha256", "github_repo", "commit", "path_in_repo")
+        assert origin[:4] == tuple(rows[file][column] for column in columns)
+    named = {file for entry in ENTRIES.values() for file in entry.files + entry.placements}
+    assert named == set(origins())
+    no_designs = ("intent/", "lefdef/openram/")
+    assert {f for f in rows.keys() - named if not f.startswith(no_designs)} == {
+        f"bookshelf/hbplus/{name}/{name}_capo.aux" for name in ("ibm01", "ibm02")
+    }
+
+
+@pytest.mark.parametrize("entry", ENTRIES.values(), ids=list(ENTRIES))
+def test_every_design_loads_from_its_own_files_alone(data, tmp_path, monkeypatch, entry):
+    fill(tmp_path, {file: (data / file).read_bytes() for file in entry.files + entry.placements})
+    monkeypatch.setenv("FLOORPLAN_DATA", str(tmp_path))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", fe.FloorplanWarning)  # published files have their quirks
+        design = fe.load_design(entry.name, view="macros")
+        for name in entry.placement_names:
+            placement = fe.load_placement(f"{entry.name}/{name}", design)
+            assert len(placement.macros) == len(design.macros)
+    assert design.view == "macros"
+
+
+def test_a_name_serves_wherever_a_design_does(local, call, printed):
+    assert printed("info gsrc:n100 --json") == printed(f"info {local}/gsrc/hard/n100.blocks --json")
+    with gym.make("Floorplan/Design-v0", design="mcnc:ami33") as env:
+        assert len(env.unwrapped.design.macros) == 33
+    said = call("score gsrc:n100 gsrc:n100/n100.pl")[1]
+    assert "395,719" in said
+    assert "gsrc/hard/n100.blocks, on a die of 800 x 800" in said
+
+
+def test_a_catalogues_file_is_not_overwritten(call, mirror, published):
+    status, _, err = call(f"place gsrc:n10 --out {mirror.cache}/gsrc/hard/n10.pl")
+    assert (status, "a file of the design itself" in err) == (2, True)
+    assert held(mirror.cache) == published
