@@ -222,6 +222,12 @@ def test_a_name_serves_wherever_a_design_does(local, call, printed):
     assert "gsrc/hard/n100.blocks, on a die of 800 x 800" in said
 
 
+def test_adaptec1_is_read_without_the_nets_that_it_lacks(local):
+    with pytest.warns(fe.FloorplanWarning, match="the design has no nets"):
+        design = fe.load_design("ispd:adaptec1", view="macros")
+    assert (design.name, len(design.macros)) == ("adaptec1", 543)
+
+
 def test_a_catalogues_file_is_not_overwritten(call, mirror, published):
     status, _, err = call(f"place gsrc:n10 --out {mirror.cache}/gsrc/hard/n10.pl")
     assert (status, "a file of the design itself" in err) == (2, True)

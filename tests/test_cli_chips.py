@@ -27,7 +27,8 @@ def master(name, kind, width, height):
         f"  PIN {pin} DIRECTION {way} ; PORT LAYER m1 ; RECT {x} 0 {x + 0.2} 0.2 ; END END {pin}\n"
         for pin, way, x in (("A", "INPUT", 0), ("Z", "OUTPUT", width - 0.2))
     )
-    return f"MACRO {name}\n  CLASS {kind} ;\n  SIZE {width} BY {height} ;\n  SYMMETRY X Y ;\n{pins}END {name}\n"
+    head = f"MACRO {name}\n  CLASS {kind} ;\n  SIZE {width} BY {height} ;\n  SYMMETRY X Y ;\n"
+    return f"{head}{pins}END {name}\n"
 
 
 @pytest.fixture
@@ -196,7 +197,10 @@ def test_convert_keeps_the_shaped_design(chip, call, printed):
 
 
 def test_a_converted_netlist_takes_a_plc(chip, call, printed):
-    assert call(f"convert {CHIP} --out netlist.pb.txt")[0] == 0
+    with pytest.warns(fe.FloorplanWarning, match="no place for the pitch"):
+        fe.save_design(chip, "netlist.pb.txt")
+    assert "b.pb.txt and a .plc beside it" in call("convert netlist.pb.txt b.pb.txt")[2]
+    assert "b.initial.plc: is a file of the design" in call("convert b.pb.txt b.pb.txt.gz")[2]
     placed = printed("place netlist.pb.txt --agent greedy --out a.plc --json")
     assert printed("score netlist.pb.txt a.plc --plc a.plc --json") == placed
     status, _, err = call("place netlist.pb.txt --agent greedy --plc a.plc --out a.plc")

@@ -14,6 +14,7 @@ class Entry(NamedTuple):
     about: str
     files: tuple[str, ...]  # all that reading it takes, the design's own first
     placements: tuple[str, ...] = ()  # other people's, each in a file apart
+    lacks: str | None = None  # the extension of a file that its .aux lists and its origin lacks
 
     @property
     def variant(self) -> str:
@@ -45,18 +46,18 @@ def _floorplans() -> Iterator[Entry]:
     for n in ("n100", "n200", "n300"):
         yield Entry(f"gsrc:{n}", hard, _set(f"gsrc/hard/{n}", bookshelf))
         yield Entry(f"gsrc:{n}-soft", soft, _set(f"gsrc/soft/{n}", bookshelf))
-        course, solved = f"gsrc/course/{n}", "gsrc/course-solutions"
+        course = f"gsrc/course/{n}"
+        solved = f"romulus0914/{n}_01", f"romulus0914/{n}_015", f"EricLu1218/{n}"
         yield Entry(
             f"gsrc:{n}-course",
             f"{hard}, a course's pads",
             _set(course, "hardblocks nets pl"),
-            tuple(f"{solved}/romulus0914/{n}_{space}.floorplan" for space in ("01", "015")),
+            tuple(f"gsrc/course-solutions/{name}.floorplan" for name in solved),
         )
         yield Entry(
             f"gsrc:{n}-course-soft",
             f"{soft}, a course's pads",
             _set(course, "softblocks nets pl"),
-            (f"{solved}/EricLu1218/{n}.floorplan",),
         )
     for n in ("apte", "xerox", "hp", "ami33", "ami49"):
         yield Entry(f"mcnc:{n}", hard, _set(f"mcnc/hard/{n}", bookshelf))
@@ -79,7 +80,9 @@ def _placement_sets() -> Iterator[Entry]:
     stem = "bookshelf/headerless/ibm01/ibm01"
     yield Entry("ibm:ibm01-cells", "macros and standard cells", _set(stem, "nodes nets pl"))
     stem = "bookshelf/ispd2005-partial/adaptec1/adaptec1"
-    yield Entry("ispd:adaptec1", "without its nets", _set(stem, "aux nodes wts pl scl"))
+    yield Entry(
+        "ispd:adaptec1", "without its nets", _set(stem, "aux nodes wts pl scl"), lacks=".nets"
+    )
     stem = "bookshelf/umpack/saurabh1"
     yield Entry("umpack:saurabh1", "a small test", _set(stem, "aux nodes nets pl scl"))
 

@@ -3,13 +3,14 @@
 import hashlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.catalogue.origins import origins
 from floorplan_env.errors import InputError, warn
-from floorplan_env.files import StrPath, as_path, cache_folder, write_atomically
+from floorplan_env.files import StrPath, as_path, beside, cache_folder, read_bytes, write_atomically
 
 
 def data_folder() -> Path | None:
@@ -48,7 +49,7 @@ def fetch(files: Sequence[str], credited: set[str]) -> Path:
         return folder
 
     for file in (file for file in files if not _is_intact(cache, file)):
-        try:
+        with _caching(cache / file):
             (cache / file).parent.mkdir(parents=True, exist_ok=True)
             if own and _is_intact(own, file):
                 write_atomically(cache / file, (own / file).read_bytes())
@@ -58,11 +59,6 @@ def fetch(files: Sequence[str], credited: set[str]) -> Path:
             address = address_of(file)
             give_credit(file, credited)
             download(address, file, cache)
-        except OSError as error:
-            raise InputError(
-                f"{cache / file}: not written: {error.strerror}; "
-                "set FLOORPLAN_CACHE to a folder that can hold it"
-            ) from None
     return cache
 
 
@@ -71,7 +67,32 @@ def path_of(source: StrPath) -> Path:
     if not is_catalogued(source):
         return as_path(source)
     entry, file = file_of(str(source))
-    return fetch(entry.files if file in entry.files else [file], set()) / file
+    path = fetch(entry.files if file in entry.files else [file], set()) / file
+    if entry.lacks and file == entry.variant and not beside(path, entry.lacks).exists():
+        return _listed_anew(path, [Path(other).name for other in entry.files[1:]])
+    return path
+
+
+def _listed_anew(aux: Path, names: list[str]) -> Path:
+    """A copy of a placement set in the cache, with an `.aux` that lists only these files."""
+    folder = cache_folder() / "sets" / aux.stem
+    with _caching(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            write_atomically(folder / name, read_bytes(aux.with_name(name)))
+        write_atomically(folder / aux.name, f"RowBasedPlacement : {' '.join(names)}\n".encode())
+    return folder / aux.name
+
+
+@contextmanager
+def _caching(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{path}: not written: {error.strerror}; "
+            "set FLOORPLAN_CACHE to a folder that can hold it"
+        ) from None
 
 
 def _is_intact(folder: Path, file: str) -> bool:

@@ -14,7 +14,7 @@ from floorplan_bench.cli.results import report_grade, routing_text
 from floorplan_bench.cli.shaping import shaped
 from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.errors import InputError, check_choice
-from floorplan_env.files import as_path
+from floorplan_env.files import as_path, kind_of, unzipped
 from floorplan_env.loading import Shaping, check_design_path
 from floorplan_env.model.design import source_of
 
@@ -132,5 +132,10 @@ def convert(
     check_design_path(as_path(path))
     design = fe.load_design(source, **shaping)
     check_not_source(path, source, design)
+    netlist = kind_of(path) != ".json"
+    if netlist:
+        stem = unzipped(path).name[: -len(kind_of(path))]
+        check_not_source(path.with_name(f"{stem}.initial.plc"), source, design)
     fe.save_design(design, path)
-    tell(f"Wrote {path}" + (f", in the {design.view} view" if design.view else ""))
+    view = f", in the {design.view} view" if design.view else ""
+    tell(f"Wrote {path}{' and a .plc beside it' * netlist}{view}")
