@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any, TypedDict
 
 from floorplan_env.catalogue.entries import file_of, is_catalogued
-from floorplan_env.catalogue.store import path_of
+from floorplan_env.catalogue.store import path_of, published_paths
 from floorplan_env.cells import place_clusters
 from floorplan_env.cells.views import design_of, viewed
 from floorplan_env.errors import InputError, check_choice, located
@@ -106,14 +106,14 @@ def _paths(paths: StrPath | Iterable[StrPath] | None) -> tuple[Path, ...]:
 
 
 def files_of(source: DesignSource, design: Design) -> tuple[Path, ...]:
-    """The files that `design` was loaded from, under the name `source`."""
+    """The files that `design` was loaded from, as `source`, and its others in the catalogue."""
     if chip := source_of(design):
-        return chip.files
+        return *chip.files, *published_paths(source)
     if isinstance(source, Design) or tier_of(source):
         return ()
     path = path_of(source)
     suffixes = _COMPANIONS.get(_DESIGNS.get(kind_of(path), ""), ())
-    return path, *(beside(path, suffix) for suffix in suffixes)
+    return path, *(beside(path, suffix) for suffix in suffixes), *published_paths(source)
 
 
 def is_chip(design: Design) -> bool:

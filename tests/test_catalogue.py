@@ -228,6 +228,14 @@ def test_adaptec1_is_read_without_the_nets_that_it_lacks(local):
     assert (design.name, len(design.macros)) == ("adaptec1", 543)
 
 
+def test_a_published_placement_is_not_overwritten(call, data, tmp_path, monkeypatch):
+    entry = ENTRIES["ct:ariane133"]
+    fill(tmp_path, {file: (data / file).read_bytes() for file in entry.files + entry.placements})
+    monkeypatch.setenv("FLOORPLAN_DATA", str(tmp_path))
+    status, _, err = call(f"place ct:ariane133 --agent greedy --out {entry.placements[0]}")
+    assert (status, "a file of the design itself" in err) == (2, True)
+
+
 def test_a_catalogues_file_is_not_overwritten(call, mirror, published):
     status, _, err = call(f"place gsrc:n10 --out {mirror.cache}/gsrc/hard/n10.pl")
     assert (status, "a file of the design itself" in err) == (2, True)

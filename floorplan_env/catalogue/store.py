@@ -73,6 +73,14 @@ def path_of(source: StrPath) -> Path:
     return path
 
 
+def published_paths(source: object) -> list[Path]:
+    """Wherever the files behind a catalogue name may lie."""
+    if not is_catalogued(source):
+        return []
+    entry, folders = file_of(str(source))[0], filter(None, (data_folder(), downloads_folder()))
+    return [folder / file for folder in folders for file in entry.files + entry.placements]
+
+
 def _listed_anew(aux: Path, names: list[str]) -> Path:
     """A copy of a placement set in the cache, with an `.aux` that lists only these files."""
     folder = cache_folder() / "sets" / aux.stem
