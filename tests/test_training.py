@@ -51,13 +51,13 @@ def test_on_one_design_a_later_checkpoint_is_never_worse(tmp_path):
 
 @pytest.mark.parametrize(("task", "weight"), [("easy:1", 0.2), ("expert:0:128", 0.05)])
 def test_long_episodes_get_a_smaller_entropy_bonus(task, weight):
-    learner = Learner(Task.load(task, False, None), Settings(envs=8, entropy=0.2), "cpu", 1)
+    learner = Learner(Task.load(task, False, {}), Settings(envs=8, entropy=0.2), "cpu", 1)
     learner.update(1)
     assert learner._model.ent_coef == pytest.approx(weight)
 
 
 def test_training_never_meets_an_evaluation_design():
-    learner = Learner(Task.load("easy", False, None), Settings(**SMALL), "cpu", 1)
+    learner = Learner(Task.load("easy", False, {}), Settings(**SMALL), "cpu", 1)
     learner.update(1)
     seeds = [int(learner.episodes.placement(e).design.name[5:]) for e in range(16)]
     assert min(seeds) >= 2**32
