@@ -19,10 +19,12 @@ from floorplan_agents.anneal.kernels import space
 from floorplan_agents.anneal.kernels.layout import Span
 from floorplan_agents.anneal.kernels.rounds import run_rounds
 from floorplan_agents.anneal.model import Model
-from floorplan_agents.protocols import OBJECTIVES, loss_of
+from floorplan_agents.protocols import loss_of
 from floorplan_bench import quality
 from floorplan_env.planted import planted_placement
 from test_cli import COMMAND
+
+OBJECTIVES = ["score", "hpwl", "area"]
 
 
 def anneal(design, objective="hpwl", moves=30_000, threads=1, **options):

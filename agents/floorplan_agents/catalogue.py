@@ -20,10 +20,15 @@ if TYPE_CHECKING:
     from floorplan_agents.learned.checkpoint import Checkpoint
 
 
-def _anneal(moves: int | None = None, threads: int = 1, progress: Progress | None = None) -> Agent:
+def _anneal(
+    moves: int | None = None,
+    threads: int = 1,
+    progress: Progress | None = None,
+    terms: Iterable[Term] = (),
+) -> Agent:
     from floorplan_agents.anneal import AnnealPlacer
 
-    return AnnealPlacer(moves=moves, threads=threads, progress=progress)
+    return AnnealPlacer(moves=moves, threads=threads, progress=progress, terms=terms)
 
 
 def _exact(threads: int = 1, progress: Progress | None = None) -> Agent:

@@ -42,12 +42,14 @@ def cluster_positions(design: Design, nodes: Geometry) -> dict[str, Position]:
     return {c.name: Position(*at) for c, at in zip(design.clusters, corners, strict=False)}
 
 
-def provisional_clusters(design: Design) -> dict[str, Position]:
-    """Where the clusters go if the macros that are not fixed are spread along with them."""
-    if not design.clusters:
-        return {}
-    nodes = geometry(Placement(design, {}))
-    return cluster_positions(design, derived(design, Spreader)(nodes, ~nodes.placed))
+def with_missing_clusters(placement: Placement) -> Placement:
+    """Missing macros are spread along with the missing clusters, and then left out again."""
+    design = placement.design
+    if len(placement.clusters) == len(design.clusters):
+        return placement
+    nodes = geometry(placement)
+    found = cluster_positions(design, derived(design, Spreader)(nodes, ~nodes.placed))
+    return Placement(design, placement.macros, found | dict(placement.clusters))
 
 
 class Spreader:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from floorplan_env.cells.placer import provisional_clusters
+from floorplan_env.cells.placer import with_missing_clusters
 from floorplan_env.envs.grid import default_cells
 from floorplan_env.errors import InputError, check_choice, located, suggestion
 from floorplan_env.kernels.layout import BY_AREA, BY_CONNECTION, GIVEN, Output
 from floorplan_env.limits import MAX_GRID, whole
 from floorplan_env.loading import Shaping, load_design
-from floorplan_env.model.design import Design, derived
+from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import ORIENTATIONS, oriented
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.terms import Term, checked_terms
@@ -54,7 +54,7 @@ class Options:
     @cached_property
     def start(self) -> Placement:
         """What stands before the first step."""
-        return Placement(self.design, {}, derived(self.design, provisional_clusters))
+        return with_missing_clusters(Placement(self.design, {}))
 
     @property
     def finishes(self) -> bool:

@@ -44,7 +44,7 @@ def _up(bins: Record, steps: Array, column: int, a: int, b: int, weight: float) 
 
 
 @kernel
-def _elbow(bins: Record, steps: Array, p: int, q: int, weight: float) -> None:
+def elbow(bins: Record, steps: Array, p: int, q: int, weight: float) -> None:
     _across(bins, steps, p >> 16, p & COLUMN, q & COLUMN, weight)
     _up(bins, steps, q & COLUMN, p >> 16, q >> 16, weight)
 
@@ -57,7 +57,7 @@ def route(bins: Record, steps: Array, reached: Array, count: int, weight: float)
         _route_three(bins, steps, reached[0], reached[1], reached[2], weight)
     else:
         for i in range(1, count):
-            _elbow(bins, steps, reached[0], reached[i], weight)
+            elbow(bins, steps, reached[0], reached[i], weight)
 
 
 @kernel
@@ -77,8 +77,8 @@ def _route_three(bins: Record, steps: Array, p: int, q: int, r: int, weight: flo
     ax, bx, cx, ay, by, cy = a >> 16, b >> 16, c >> 16, a & COLUMN, b & COLUMN, c & COLUMN
     stairs = ax < bx < cx and min(ay, cy) < by < max(ay, cy)
     if stairs or (ax < bx == cx and ay < by) or by == cy:
-        _elbow(bins, steps, _transposed(a), _transposed(b), weight)
-        _elbow(bins, steps, _transposed(b), _transposed(c), weight)
+        elbow(bins, steps, _transposed(a), _transposed(b), weight)
+        elbow(bins, steps, _transposed(b), _transposed(c), weight)
     else:
         a, b, c = _sorted(p, q, r)
         _across(bins, steps, b >> 16, ax, cx, weight)
@@ -118,6 +118,23 @@ def fill(
             density[row * bins.columns + column] += share * _covered(
                 left, right, bins.width, column
             )
+
+
+@kernel
+def weigh(
+    bins: Record, values: Array, left: float, bottom: float, right: float, top: float
+) -> float:
+    """The sum of each bin's value times the share of it that an outline covers."""
+    short_loops()
+    first, stop = _span(left, right, bins.width, bins.columns)
+    low, high = _span(bottom, top, bins.height, bins.rows)
+    total = 0.0
+    for row in range(low, high):
+        share = _covered(bottom, top, bins.height, row) / (bins.width * bins.height)
+        for column in range(first, stop):
+            covered = share * _covered(left, right, bins.width, column)
+            total += values[row * bins.columns + column] * covered
+    return total
 
 
 @kernel

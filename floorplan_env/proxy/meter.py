@@ -81,7 +81,7 @@ class Meter:
         return np.stack([lines[:columns, :rows].T, lines[columns:, :columns]])
 
 
-def highest(values: Floats, one_in: int) -> Floats:
+def highest(values: Floats, one_in: float) -> Floats:
     """That share of the values, rounded down but at least one, with the lowest of them first."""
-    rest = len(values) - max(1, len(values) // one_in)
+    rest = len(values) - max(1, int(len(values) // one_in))
     return np.partition(values, rest)[rest:]

@@ -1,31 +1,28 @@
-"""The annealer as a placer: its checks, its threads, and the choice of its result."""
+"""The annealer as a placer: its checks, and its choice of method."""
 
-from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor, wait
-from threading import Event
+from collections.abc import Collection, Iterable
 
-import numpy as np
-
-from floorplan_agents.anneal.budget import Budget
-from floorplan_agents.anneal.model import Model
-from floorplan_agents.anneal.opening import given_bodies, opening
-from floorplan_agents.anneal.search import Search
+from floorplan_agents.anneal.crew import Crew
+from floorplan_agents.anneal.mixed.stages import mix
+from floorplan_agents.anneal.packing import pack
 from floorplan_agents.feasibility import check_fits
-from floorplan_agents.protocols import Interrupted, Progress, check_request, loss_of
-from floorplan_agents.repair import legalise
-from floorplan_env import Design, Placement, grade
+from floorplan_agents.protocols import Interrupted, Progress, check_request
+from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.limits import whole
 from floorplan_env.model.parts import tuple_of
+from floorplan_env.model.terms import Term, checked_terms
 
 DEFAULT_SECONDS = 10.0
+SECONDS_PER_BODY, MOST_SECONDS = 0.1, 120.0  # by default, for the proxy and tidy objectives
 
 
 class AnnealPlacer:
     """Anneals for `seconds`, or for `moves` in each chain, which gives the same result every time.
 
     `threads` chains run side by side, and the best result counts. `progress` is told the share of
-    the budget that is used, and a note.
+    the budget that is used, and a note. Each of `terms` is a function from a `Placement` to a
+    cost, which is added to the objective.
 
     >>> from floorplan_env import load_design
     >>> design = load_design("easy")
@@ -34,10 +31,16 @@ class AnnealPlacer:
     """
 
     def __init__(
-        self, *, moves: int | None = None, threads: int = 1, progress: Progress | None = None
+        self,
+        *,
+        moves: int | None = None,
+        threads: int = 1,
+        progress: Progress | None = None,
+        terms: Iterable[Term] | None = None,
     ) -> None:
         self._moves = None if moves is None else whole("moves", moves, 1, 10**15)
         self._threads, self._progress = whole("threads", threads, 1, 1_024), progress
+        self._terms = checked_terms(terms)
 
     def place(
         self,
@@ -57,59 +60,29 @@ class AnnealPlacer:
         check_request(design, objective, seconds, seed)
         if self._moves and seconds:
             raise InputError("the budget is both seconds and moves; give one of them")
+        if self._terms and objective in ("score", "area"):
+            raise InputError(
+                f"cost terms cannot be added to the {objective}; "
+                "choose the objective hpwl, proxy or tidy"
+            )
         start = _start(design, start)
         moving = _moving(start, movable)
         check_fits(start, moving)
-        candidates, stop = [start], Event()
-        if moving:
-            seconds = None if self._moves else seconds or DEFAULT_SECONDS
-            candidates += self._search(Model(start, moving, objective), seconds, seed, stop)
-        if missing := {cluster.name for cluster in design.clusters} - set(start.clusters):
-            candidates = [legalise(placement, movable=missing) for placement in candidates]
-        best = min(candidates, key=lambda placement: loss_of(grade(design, placement), objective))
-        if stop.is_set():
+        seconds = None if self._moves else seconds or _usual_seconds(design, objective)
+        crew = Crew(self._threads, seconds, self._moves, seed, self._progress)
+        proxied, loose = objective in ("proxy", "tidy"), len(start.clusters) < len(design.clusters)
+        if proxied or self._terms or (objective == "hpwl" and loose):
+            best = mix(start, moving, proxied and movable is None, objective, self._terms, crew)
+        else:
+            best = pack(start, moving, objective, crew)
+        if crew.stop.is_set():
             raise Interrupted(best)
         return best
 
-    def _search(
-        self, model: Model, seconds: float | None, seed: int, stop: Event
-    ) -> list[Placement]:
-        randoms = np.random.default_rng(seed).spawn(self._threads)
-        searches = [Search(model, random, stop) for random in randoms]
-        warm = any(macro.name in model.start.macros for macro in model.macros)
 
-        def run(search: Search, random: np.random.Generator, budget: Budget) -> None:
-            given = (
-                given_bodies(model, model.start) if warm else opening(model, random, budget, stop)
-            )
-            search.run(budget, given, warm)
-
-        with ThreadPoolExecutor(self._threads, "anneal") as pool:
-            jobs = [
-                pool.submit(run, search, random, Budget(seconds, self._moves))
-                for search, random in zip(searches, randoms, strict=True)
-            ]
-            while not all(job.done() for job in jobs):
-                try:
-                    if wait(jobs, timeout=0.1).not_done and self._progress:
-                        self._progress(*_standing(searches, model.objective, stop))
-                except KeyboardInterrupt:  # a second one changes nothing, as the end is near
-                    stop.set()
-                except BaseException:
-                    stop.set()
-                    raise
-        for job in jobs:
-            job.result()
-
-        found = [model.placement(search.best) for search in searches if search.best is not None]
-        nearest = [search.nearest for search in searches if search.nearest is not None]
-        if nearest and not (found and stop.is_set()):
-            found.append(model.placement(nearest[0]))
-            try:
-                found.append(legalise(found[-1], movable=[macro.name for macro in model.macros]))
-            except KeyboardInterrupt:
-                stop.set()
-        return found
+def _usual_seconds(design: Design, objective: str) -> float:
+    bodies = len(design.macros) + len(design.clusters) if objective in ("proxy", "tidy") else 0
+    return min(max(SECONDS_PER_BODY * bodies, DEFAULT_SECONDS), MOST_SECONDS)
 
 
 def _start(design: Design, start: Placement | None) -> Placement:
@@ -137,16 +110,3 @@ def _moving(start: Placement, movable: Collection[str] | None) -> set[str]:
         if not (macro.fixed or name in moving or name in start.macros):
             raise InputError(f"{name!r} may not move, and has no position; start from one with it")
     return moving
-
-
-def _standing(searches: list[Search], objective: str, stop: Event) -> tuple[float, str]:
-    if stop.is_set():
-        return 1.0, "interrupted: clearing the overlaps"
-    used = min(1.0, *(search.budget.used for search in searches))
-    loss = min(search.loss for search in searches)
-    if loss == np.inf:
-        return used, "nothing legal yet"
-    return (
-        used,
-        f"best score {-loss:.6f}" if objective == "score" else f"best {objective} {loss:,.0f}",
-    )

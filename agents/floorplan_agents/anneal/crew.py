@@ -1,0 +1,52 @@
+"""Chains side by side: their threads, their budget, their progress, and Ctrl-C."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+from threading import Event
+
+import numpy as np
+
+from floorplan_agents.anneal.budget import Budget
+from floorplan_agents.protocols import Progress
+
+
+@dataclass(frozen=True)
+class Crew:
+    threads: int
+    seconds: float | None
+    moves: int | None
+    seed: int
+    progress: Progress | None
+    stop: Event = field(default_factory=Event)
+    span: tuple[float, float] = (0.0, 1.0)  # the part of the whole budget that is this crew's
+
+    def split(self, share: float) -> tuple["Crew", "Crew"]:
+        """Crews for the first `share` of the budget, and for the rest."""
+        return replace(self, span=(0.0, share)), replace(self, span=(share, 1.0))
+
+    def randoms(self) -> list[np.random.Generator]:
+        return np.random.default_rng(self.seed).spawn(self.threads)
+
+    def _budget(self) -> Budget:
+        share = self.span[1] - self.span[0]
+        seconds, moves = self.seconds, self.moves
+        return Budget(seconds and seconds * share, moves and max(1, round(moves * share)))
+
+    def run(self, chains: Sequence[Callable[[Budget], None]], note: Callable[[], str]) -> None:
+        budgets, (first, last) = [self._budget() for _ in chains], self.span
+        with ThreadPoolExecutor(self.threads, "anneal") as pool:
+            jobs = [pool.submit(*call) for call in zip(chains, budgets, strict=True)]
+            while not all(job.done() for job in jobs):
+                try:
+                    if wait(jobs, timeout=0.1).not_done and self.progress:
+                        used = min(1.0, *(budget.used for budget in budgets))
+                        reached = 1.0 if self.stop.is_set() else first + used * (last - first)
+                        self.progress(reached, note())
+                except KeyboardInterrupt:  # a second one changes nothing, as the end is near
+                    self.stop.set()
+                except BaseException:
+                    self.stop.set()
+                    raise
+        for job in jobs:
+            job.result()

@@ -1,0 +1,1 @@
+"""Annealing of macros and clusters together, from one legal placement to the next."""

@@ -1,0 +1,98 @@
+"""One chain's state, and the calls that advance it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from floorplan_agents.anneal.mixed import tables
+from floorplan_agents.anneal.mixed.aims import Aim
+from floorplan_agents.anneal.mixed.kernels import layout, rounds
+from floorplan_agents.anneal.mixed.kernels.layout import State
+from floorplan_env import Placement, Position
+from floorplan_env.kernels.jit import compile_entry
+from floorplan_env.kernels.layout import Array
+from floorplan_env.model.geometry import geometry
+from floorplan_env.model.orientation import ORIENTATIONS
+from floorplan_env.proxy.cost import meter_of
+from floorplan_env.proxy.meter import BUSIEST, FULLEST, highest
+
+_kernel: Callable[..., None] | None = None
+
+
+class Chain:
+    """It starts from a whole, legal placement, and only the bodies in `moving` ever move."""
+
+    def __init__(self, start: Placement, moving: tables.Flags, aim: Aim, seed: int) -> None:
+        self.start, self.aim, self._meter = start, aim, meter_of(start.design)
+        self.problem, self.state = tables.make_problem(start.design, geometry(start), moving, aim)
+        self._scratch = tables.make_scratch(self.problem, self.state)
+        self._statuses = np.zeros(1, layout.STATUS)
+        self.status = self._statuses[0]
+        self.status.random = seed
+        self._known = self.state.bodies.copy(), dict(start.macros), dict(start.clusters)
+        self.anneal(0)
+
+    def _call(self, task: int, moves: int, state: State) -> None:
+        global _kernel
+        self.status.task, self.status.moves = task, moves
+        arguments = self._statuses, self.problem, state, self._scratch, None
+        _kernel = _kernel or compile_entry(rounds.run, arguments)
+        _kernel(*arguments)
+
+    def anneal(self, moves: int, macro_weight: float = 1.0) -> None:
+        """Measure `state.bodies` anew, and move: a macro `macro_weight` times as often."""
+        macros, clusters = macro_weight * len(self.state.macros), len(self.state.clusters)
+        self.status.macro_share = macros / (macros + clusters or 1)
+        self._call(layout.ANNEAL, moves if macros + clusters else 0, self.state)
+
+    def propose(self, macros: Array, tries: int) -> Array | None:
+        """The bodies after a legal move of one of these, which `settle` must follow, or None."""
+        self.status.macro_share = 1.0
+        self._call(layout.PROPOSE, tries, self.state._replace(macros=macros))
+        if not self.status.moved:
+            return None
+        bodies, wanted = self.state.bodies.copy(), self._scratch.wanted[: self.status.moved]
+        bodies[wanted["index"]] = wanted
+        return bodies
+
+    def settle(self, accepted: bool) -> None:
+        self._call(layout.ACCEPT if accepted else layout.REJECT, 1, self.state)
+
+    def _maps(self) -> tuple[Array, Array]:
+        fill, demand = self.state.fill[self.status.fill_side], self.state.demand
+        ratios = demand[self.status.demand_side][self.problem.inside > 0]
+        return fill[: len(self.problem.prices)], ratios
+
+    def set_levels(self, breadth: float) -> None:
+        """Price `breadth` times as many bins as the proxy cost does, from the next round on.
+
+        Excess over a fixed level is quick to update, and bounds the sum of the highest values.
+        """
+        rules, aim, (fill, ratios) = self.problem.rules[0], self.aim, self._maps()
+        fullest, busiest = highest(fill, FULLEST / breadth), highest(ratios, BUSIEST / breadth)
+        self.status.fill_level = max(fullest[0], 0.0) if aim.density else 1.0
+        self.status.demand_level = max(busiest[0], 0.0)
+        rules.per_fill = aim.overfill or aim.density / 2 / len(fullest)
+        rules.per_demand = aim.congestion / len(busiest)
+
+    def cost(self) -> float:
+        aim, (fill, ratios) = self.aim, self._maps()
+        return float(
+            aim.per_length * self.status.length
+            + aim.density * highest(fill, FULLEST).mean(dtype=np.float64) / 2
+            + aim.congestion * highest(ratios, BUSIEST).mean(dtype=np.float64)
+            + aim.overfill * (fill - 1).clip(min=0).sum(dtype=np.float64)
+            + self.status.sites
+        )
+
+    def placement(self, bodies: Array) -> Placement:
+        """Positions are built only for the bodies that differ from those of the last call."""
+        design, (known, macros, clusters) = self.start.design, self._known
+        parts, count = design.macros + design.clusters, len(design.macros)
+        changed = bodies[bodies != known][["index", "left", "bottom", "orientation"]]
+        for index, x, y, code in changed.tolist():
+            positions, name = macros if index < count else clusters, parts[index].name
+            shape = positions[name].width, positions[name].height
+            positions[name] = Position(x, y, ORIENTATIONS[code], *shape)
+        known[:] = bodies
+        return Placement(design, macros, clusters)

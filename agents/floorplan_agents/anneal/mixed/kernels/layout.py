@@ -1,0 +1,75 @@
+"""The arrays of mixed annealing. A *body* is a macro or a cluster, and macros come first."""
+
+from typing import NamedTuple
+
+from floorplan_env.kernels.layout import Array, record
+
+# The outline, and then the same with the halo.
+BODY = record(f8="left bottom right top west south east north", i8="index orientation")
+# A body in one orientation: its size and its halo.
+FORM = record(f8="width height west south east north", bool="allowed")
+# Its `OFFSET`s run from `first` to `stop`. Its `twins`, of the same size, stand in a run as well.
+TRAITS = record(f8="thickness", i8="first stop first_twin twins fence", bool="moves")
+OFFSET = record(f8="dx dy", u4="pin net")
+# `was` is the pin's bin before the move on trial.
+PIN = record(f4="x y", i4="bin was")
+# `bins` counts the distinct ones that it reaches, and `seen` is its last trial.
+NET = record(f8="weight length", i4="first stop bins seen")
+CHANGE = record(f8="length", i4="net bins")
+# What the macros of one fence keep off, or all macros if `fence` is -1.
+WALL = record(f8="left bottom right top", i8="fence")
+
+RULES = record(
+    f8="width height pitch gap contact contact_range per_length per_fill per_demand",
+    i8="macros",
+)
+# A map costs its `excess`: the sum of what its values have above a `level`.
+# Macros are `heat` times as hot as clusters.
+STATUS = record(
+    f8="temperature heat macro_share fill_level demand_level length sites fill_excess "
+    "demand_excess next_length next_sites next_fill_excess next_demand_excess rise",
+    u8="random",
+    i8="task moves moved changes trials stamp fill_side demand_side",
+    bool="rerouted",
+)
+# To measure all anew and then anneal; to leave one move on trial; and to settle that.
+ANNEAL, PROPOSE, ACCEPT, REJECT = range(4)
+
+
+class Problem(NamedTuple):
+    """What no chain changes."""
+
+    rules: Array
+    grid: Array
+    forms: Array  # by body and orientation
+    traits: Array
+    twins: Array
+    offsets: Array
+    pin_body: Array  # -1 for a terminal's
+    walls: Array
+    prices: Array  # of a macro's covering each bin
+    shares: Array  # laid out as demand: what a route adds to each bin that it is smoothed over
+    inside: Array  # laid out as demand: 1 at a bin, and 0 between lines
+
+
+class State(NamedTuple):
+    bodies: Array
+    pins: Array
+    nets: Array
+    fill: Array  # two maps, of which one holds and the other is on trial
+    demand: Array  # likewise
+    macros: Array  # the bodies to choose among
+    clusters: Array
+
+
+class Scratch(NamedTuple):
+    """The first three maps are zero between moves."""
+
+    more_fill: Array
+    more_demand: Array
+    steps: Array
+    routes: Array  # with a margin of the smoothing range on either side
+    wanted: Array  # the one or two bodies on trial
+    changes: Array
+    reached: Array
+    stamps: Array  # for each bin, the last net that reached it

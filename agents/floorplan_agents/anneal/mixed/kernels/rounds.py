@@ -1,0 +1,128 @@
+"""The entry: a round of moves, or one move for Python to judge."""
+
+from floorplan_agents.anneal.kernels.chance import allowance
+from floorplan_agents.anneal.mixed.kernels.layout import (
+    ACCEPT,
+    ANNEAL,
+    PROPOSE,
+    Problem,
+    Scratch,
+    State,
+)
+from floorplan_agents.anneal.mixed.kernels.maps import lay, try_demand, try_fill
+from floorplan_agents.anneal.mixed.kernels.moves import propose
+from floorplan_agents.anneal.mixed.kernels.sites import contact, contacts, own_cost
+from floorplan_agents.anneal.mixed.kernels.wires import (
+    keep_pins,
+    list_nets,
+    set_pins,
+    try_lengths,
+    try_routes,
+)
+from floorplan_env.kernels.jit import kernel
+from floorplan_env.kernels.layout import Array, Record
+from floorplan_env.kernels.simd import short_loops
+
+
+@kernel
+def run(statuses: Array, problem: Problem, state: State, scratch: Scratch, _: None) -> None:
+    """Measuring anew is trial -1, which adds everything to an empty die.
+
+    So every step of a trial is compiled once.
+    """
+    short_loops()
+    status = statuses[0]
+    for move in range(-int(status.task == ANNEAL), status.moves):
+        accepted = status.task == ACCEPT
+        if status.task <= PROPOSE:
+            status.moved = 0 if move < 0 else propose(status, problem, state, scratch.wanted)
+            if move >= 0 and not status.moved:
+                continue
+            _try(status, problem, state, scratch)
+            if status.task == PROPOSE:
+                return
+            heat = status.heat if scratch.wanted[0].index < problem.rules[0].macros else 1.0
+            accepted = move < 0 or status.rise < heat * allowance(status)
+        _settle(status, problem, state, scratch, accepted)
+
+
+@kernel
+def _try(status: Record, problem: Problem, state: State, scratch: Scratch) -> None:
+    short_loops()
+    rules, anew = problem.rules[0], status.moved == 0
+    status.trials = 0 if anew else status.trials + 1
+    status.changes, status.rerouted = 0, anew
+    if anew:
+        _empty(status, state, scratch.changes)
+    status.next_sites = status.sites
+
+    moved = state.bodies if anew else scratch.wanted[: status.moved]
+    for i in range(len(moved)):
+        set_pins(problem, state, moved[i])
+        list_nets(status, problem, state, scratch.changes, moved[i].index)
+        for after in range(int(anew), 2):
+            body, sign = moved[i] if after else state.bodies[moved[i].index], 2.0 * after - 1
+            lay(status, problem, scratch, body, sign)
+            if rules.contact and body.index < rules.macros:
+                other = moved[len(moved) - 1 - i]
+                other = body if anew else other if after else state.bodies[other.index]
+                status.next_sites += sign * _site(problem, state.bodies, body, other, anew)
+
+    try_lengths(status, state, scratch.changes)
+    try_routes(status, problem, state, scratch)
+    try_fill(status, state, scratch)
+    status.next_demand_excess = status.demand_excess
+    if status.rerouted:
+        try_demand(status, problem, state, scratch)
+    status.rise = (
+        rules.per_length * (status.next_length - status.length)
+        + rules.per_fill * (status.next_fill_excess - status.fill_excess)
+        + rules.per_demand * (status.next_demand_excess - status.demand_excess)
+        + (status.next_sites - status.sites)
+    )
+
+
+@kernel
+def _empty(status: Record, state: State, changes: Array) -> None:
+    short_loops()
+    status.length = status.sites = 0.0
+    status.changes = len(state.nets)
+    for n in range(len(state.nets)):
+        net, changes[n].net = state.nets[n], n
+        net.length = net.bins = net.seen = 0
+    for at in range(state.fill.shape[1]):
+        state.fill[status.fill_side, at] = 0
+    for at in range(state.demand.shape[1]):
+        state.demand[status.demand_side, at] = 0
+
+
+@kernel
+def _site(problem: Problem, bodies: Array, body: Record, partner: Record, anew: bool) -> float:
+    """Two macros that are both on trial share their contact."""
+    rules = problem.rules[0]
+    touch = contacts(rules, bodies, body, partner.index) * (0.5 if anew else 1.0)
+    if partner.index != body.index:
+        touch += contact(rules, body, partner) / 2
+    return own_cost(problem, body) - float(rules.contact * touch)
+
+
+@kernel
+def _settle(
+    status: Record, problem: Problem, state: State, scratch: Scratch, accepted: bool
+) -> None:
+    short_loops()
+    if not accepted:
+        for i in range(status.moved):
+            set_pins(problem, state, state.bodies[scratch.wanted[i].index])
+        return
+    moved = scratch.wanted[: status.moved] if status.moved else state.bodies
+    for i in range(len(moved)):
+        state.bodies[moved[i].index] = moved[i]
+        keep_pins(problem, state, moved[i].index)
+    for c in range(status.changes):
+        change = scratch.changes[c]
+        state.nets[change.net].length, state.nets[change.net].bins = change.length, change.bins
+    status.length, status.sites = status.next_length, status.next_sites
+    status.fill_excess, status.demand_excess = status.next_fill_excess, status.next_demand_excess
+    status.fill_side ^= 1
+    status.demand_side ^= status.rerouted

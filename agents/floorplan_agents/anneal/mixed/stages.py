@@ -1,0 +1,78 @@
+"""From any start to a legal placement, and from there to the best of the chains."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from floorplan_agents.anneal.crew import Crew
+from floorplan_agents.anneal.mixed.aims import aim_of
+from floorplan_agents.anneal.mixed.chain import Chain
+from floorplan_agents.anneal.mixed.search import Search
+from floorplan_agents.anneal.packing import pack
+from floorplan_agents.bounds import padded_area
+from floorplan_agents.repair import legalise
+from floorplan_env import Placement, Position, grade
+from floorplan_env.cells.placer import Spreader, with_missing_clusters
+from floorplan_env.model.design import derived
+from floorplan_env.model.geometry import geometry, hpwl
+from floorplan_env.model.orientation import CODES
+from floorplan_env.model.terms import Term
+
+SKETCHES = 8
+# Past this share of the die, legal moves are too rare to arrange macros, so they are packed first.
+CROWDED, PACKING_SHARE = 0.75, 0.5
+
+
+def mix(
+    start: Placement,
+    moving: set[str],
+    clusters_move: bool,
+    objective: str,
+    terms: tuple[Term, ...],
+    crew: Crew,
+) -> Placement:
+    """The macros in `moving` move, with the clusters that `start` lacks, or with all."""
+    design = start.design
+    clusters = [clusters_move or c.name not in start.clusters for c in design.clusters]
+    aim, warm = aim_of(design, objective, any(clusters)), moving <= start.macros.keys()
+    first = with_missing_clusters(start) if warm else start
+    if not grade(design, first).legal:
+        area = math.fsum(map(padded_area, design.macros)) / (design.die.width * design.die.height)
+        soft = any(macro.aspect for macro in design.macros)
+        if area <= CROWDED and not soft and (any(clusters) or objective != "hpwl"):
+            first = _sketched(start, moving, aim.push, crew.seed)
+    if not grade(design, first).legal:
+        packers, crew = crew.split(PACKING_SHARE)
+        first, warm = pack(start, moving, "hpwl", packers), True
+    if crew.stop.is_set() or not grade(design, first).legal:
+        return first
+
+    flags = np.array([macro.name in moving for macro in design.macros] + clusters)
+    searches = [
+        Search(Chain(first, flags, aim, int(random.integers(2**63))), terms, random)
+        for random in crew.randoms()
+    ]
+    crew.run(
+        [partial(search.run, warm, crew.stop) for search in searches],
+        lambda: f"best {objective} {min(search.loss for search in searches):.6g}",
+    )
+    return min(searches, key=lambda search: search.loss).best
+
+
+def _sketched(start: Placement, moving: set[str], push: float, seed: int) -> Placement:
+    """The shortest of some analytic placements of what `start` lacks, legalised."""
+    design, nodes, macros = start.design, geometry(start), dict(start.macros)
+    missing = [
+        i for i, macro in enumerate(design.macros) if not nodes.placed[i] and not macro.fixed
+    ]
+    nodes.orientation[missing] = [CODES[design.macros[i].orientations[0]] for i in missing]
+    spreader, seeds = derived(design, Spreader), range(seed * SKETCHES, (seed + 1) * SKETCHES)
+    sketches = (spreader(nodes, ~nodes.placed, one, push) for one in seeds)
+    corners = min(sketches, key=partial(hpwl, design)).low
+    for i in missing:
+        macro, (x, y) = design.macros[i], corners[i]
+        macros[macro.name] = Position(x, y, macro.orientations[0])
+    sketch = with_missing_clusters(Placement(design, macros, start.clusters))
+    legal = legalise(sketch, movable=moving)
+    return with_missing_clusters(Placement(design, legal.macros, start.clusters))

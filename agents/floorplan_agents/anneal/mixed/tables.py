@@ -1,0 +1,153 @@
+"""From a legal placement to the arrays of `kernels.layout`."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from floorplan_agents.anneal.mixed.aims import Aim
+from floorplan_agents.anneal.mixed.kernels import layout
+from floorplan_agents.anneal.mixed.kernels.layout import Problem, Scratch, State
+from floorplan_agents.bounds import pitch_of
+from floorplan_env import Design
+from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.simd import LANES
+from floorplan_env.model import geometry as shapes
+from floorplan_env.model.design import pin_table
+from floorplan_env.model.fences import keep_outs
+from floorplan_env.model.geometry import Geometry
+from floorplan_env.model.orientation import ORIENTATIONS
+from floorplan_env.proxy.cost import meter_of
+
+Flags = NDArray[np.bool_]
+
+
+def make_problem(design: Design, nodes: Geometry, moving: Flags, aim: Aim) -> tuple[Problem, State]:
+    """The problem, and a state for chains to copy. Soft blocks keep the shapes that they have."""
+    count, macros, meter = len(moving), len(design.macros), meter_of(design)
+    rules = np.zeros(1, layout.RULES)
+    rules[0] = (
+        *(design.die.width, design.die.height, pitch_of(design), design.tolerance / 2),
+        *(aim.contact, aim.contact_range, aim.per_length, 0.0, 0.0, macros),
+    )
+    pins, nets, offsets, pin_node = _wiring(design, nodes)
+    pin_body = np.where(pin_node < count, pin_node, -1)
+    walls, fence = _walls(design)
+
+    traits = np.zeros(count, layout.TRAITS)
+    traits["moves"], traits["thickness"] = moving, aim.thickness
+    traits["fence"][:macros] = fence
+    degrees = np.bincount(pin_node, minlength=count)[:count]
+    traits["stop"] = np.cumsum(degrees)
+    traits["first"] = traits["stop"] - degrees
+    sizes = np.sort(nodes.shape[:macros])
+    _, kind, twins = np.unique(sizes, axis=0, return_inverse=True, return_counts=True)
+    traits["twins"][:macros] = twins[kind]
+    traits["first_twin"][:macros] = (np.cumsum(twins) - twins)[kind]
+
+    problem = Problem(
+        *(rules, meter.grid, _forms(design, nodes), traits, np.argsort(kind, kind="stable")),
+        *(offsets, pin_body.astype(np.int32), walls, aim.prices, *_smoothing(design)),
+    )
+    bins = meter.routing.rows * meter.routing.columns
+    fill = np.zeros((2, -(-bins // LANES) * LANES), np.float32)
+    demand, movers = np.zeros((2, len(problem.inside)), np.float32), np.flatnonzero(moving)
+    state = State(
+        *(bodies_of(design, nodes), pins, nets, fill, demand),
+        *(movers[movers < macros], movers[movers >= macros]),
+    )
+    return problem, state
+
+
+def make_scratch(problem: Problem, state: State) -> Scratch:
+    bins, lines = state.fill.shape[1], state.demand.shape[1]
+    margins = 2 * problem.grid["smoothing"].item()
+    return Scratch(
+        np.zeros(bins, np.float32),
+        np.zeros(lines, np.float32),
+        np.zeros(lines, np.float32),
+        np.zeros(lines + margins, np.float32),
+        np.zeros(2, layout.BODY),
+        np.zeros(len(state.nets) + 1, layout.CHANGE),
+        np.zeros(bins + 1, np.int64),
+        np.zeros(bins, np.int64),
+    )
+
+
+def bodies_of(design: Design, nodes: Geometry) -> Array:
+    count, macros = len(design.macros) + len(design.clusters), len(design.macros)
+    bodies = np.zeros(count, layout.BODY)
+    bodies["index"], bodies["orientation"] = np.arange(count), nodes.orientation[:count]
+    bodies["left"], bodies["bottom"] = nodes.low[:count].T
+    bodies["right"], bodies["top"] = nodes.high[:count].T
+    low, high = shapes.halo_corners(design, nodes)
+    bodies["west"][:macros], bodies["south"][:macros] = low.T
+    bodies["east"][:macros], bodies["north"][:macros] = high.T
+    return bodies
+
+
+def _forms(design: Design, nodes: Geometry) -> Array:
+    count, macros = len(design.macros) + len(design.clusters), len(design.macros)
+    forms = np.zeros((count, len(ORIENTATIONS)), layout.FORM)
+    for code, name in enumerate(ORIENTATIONS):
+        form, (before, after) = forms[:, code], shapes.halo_margins(design, np.full(macros, code))
+        form["width"], form["height"] = nodes.shape[:count].T[:: -1 if code % 2 else 1]
+        form["west"][:macros], form["south"][:macros] = before.T
+        form["east"][:macros], form["north"][:macros] = after.T
+        form["allowed"][:macros] = [name in macro.orientations for macro in design.macros]
+    return forms
+
+
+def _walls(design: Design) -> tuple[Array, list[int]]:
+    """Blockages and fences' keep-outs, and the number of each macro's fence."""
+    fences = keep_outs(design)
+    numbers = {name: number for number, name in enumerate(fences)}
+    rows = [
+        (*low, *high, number)
+        for number, corners in enumerate([shapes.blockage_corners(design), *fences.values()], -1)
+        for low, high in zip(*corners, strict=True)
+    ]
+    return np.array(rows, layout.WALL), [numbers.get(macro.fence, 0) for macro in design.macros]
+
+
+def _wiring(design: Design, nodes: Geometry) -> tuple[Array, Array, Array, Array]:
+    """Pins, nets, offsets by body, and each pin's node. Like pins and like nets are merged."""
+    table, offset = pin_table(design), shapes.pin_offsets(design, nodes)
+    _, sample, point = np.unique(
+        np.column_stack([table.node, offset]), axis=0, return_index=True, return_inverse=True
+    )
+    points, starts = point.tolist(), table.starts.tolist()
+    weights: dict[tuple[int, ...], float] = {}
+    for first, stop, weight in zip(starts, [*starts[1:], None], table.weights, strict=False):
+        driver, *sinks = points[first:stop]
+        key = driver, *sorted(set(sinks) - {driver})
+        if len(key) > 1 and weight:
+            weights[key] = weights.get(key, 0.0) + weight
+    kept = sample[[point for key in sorted(weights) for point in key]]
+    degrees = np.array([len(key) for key in sorted(weights)], np.int64)
+
+    nets = np.zeros(len(weights), layout.NET)
+    nets["weight"], nets["stop"] = [weights[key] for key in sorted(weights)], np.cumsum(degrees)
+    nets["first"] = nets["stop"] - degrees
+    pins, positions = np.zeros(len(kept), layout.PIN), shapes.pin_positions(design, nodes)[kept]
+    pins["x"], pins["y"] = positions.T
+    bins = meter_of(design).grid[0]
+    column = (positions[:, 0] / bins.width).clip(0, bins.columns - 1).astype(np.int32)
+    row = (positions[:, 1] / bins.height).clip(0, bins.rows - 1).astype(np.int32)
+    pins["bin"] = pins["was"] = row << 16 | column
+
+    offsets, order = np.zeros(len(kept), layout.OFFSET), np.argsort(table.node[kept], kind="stable")
+    offsets["dx"], offsets["dy"] = offset[kept[order]].T
+    offsets["pin"], offsets["net"] = order, np.repeat(np.arange(len(nets)), degrees)[order]
+    return pins, nets, offsets, table.node[kept]
+
+
+def _smoothing(design: Design) -> tuple[Array, Array]:
+    meter = meter_of(design)
+    bins, shares = meter.grid[0], np.zeros(meter.lines, np.float32)
+    for lines, length, per_route in (
+        (shares[: bins.columns], bins.rows, bins.per_horizontal),
+        (shares[bins.columns :], bins.columns, bins.per_vertical),
+    ):
+        at = np.arange(length)
+        reached = (at + bins.smoothing + 1).clip(max=length) - (at - bins.smoothing).clip(min=0)
+        lines[:, :length] = per_route / reached
+    return shares.ravel(), (shares > 0).astype(np.float32).ravel()
