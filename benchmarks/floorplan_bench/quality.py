@@ -13,7 +13,7 @@ from floorplan_agents.anneal.kernels.layout import Span
 from floorplan_agents.anneal.model import Model
 from floorplan_agents.protocols import loss_of
 from floorplan_bench.speed.timing import Contestant, ratios, seconds_per_unit
-from floorplan_env import Placement, grade, load_design
+from floorplan_env import Placement, load_design
 
 
 class Case(NamedTuple):
@@ -21,10 +21,11 @@ class Case(NamedTuple):
     seconds: float
     target: float | None  # None asks only for legality
     dead_space: float | None = None
+    proxied: bool = False
 
     @property
     def objective(self) -> str:
-        return "hpwl" if self.needs_data else "score"
+        return "proxy" if self.proxied else "hpwl" if self.needs_data else "score"
 
     @property
     def needs_data(self) -> bool:
@@ -44,6 +45,7 @@ def _gsrc(seconds: float, dead_space: float, *targets: float) -> list[Case]:
 
 
 _MCNC = {"apte": 719_200, "xerox": 483_100, "hp": 235_500, "ami33": 66_500, "ami49": 675_000}
+_ARIANE = "ct/ariane133_ng45/netlist.pb.txt.gz"
 CASES = [
     Case("easy", 1, 0.945125),
     Case("medium", 1, 0.907202),
@@ -55,6 +57,7 @@ CASES = [
     *_gsrc(60, 0.15, 187_000, 338_000, 457_000),
     *_gsrc(60, 0.10, 188_000, 344_000, 464_000),
     Case("bookshelf/hbplus/ibm02/ibm02.blocks", 120, None),
+    *(Case(_ARIANE, seconds, 0.65, proxied=True) for seconds in (5, 90)),
 ]
 
 
@@ -63,10 +66,9 @@ def run_case(case: Case, data: Path, seeds: int) -> dict[str, Any]:
     source = data / case.source if case.needs_data else case.source
     design, objective = load_design(source, dead_space=case.dead_space), case.objective
     place = partial(AnnealPlacer().place, design, objective=objective, seconds=case.seconds)
-    grades = [grade(design, place(seed=seed)) for seed in range(seeds)]
-    grades.sort(key=lambda result: loss_of(result, objective))
-    values = [getattr(result, objective) for result in grades]
-    median, legal = statistics.median(values), sum(result.legal for result in grades)
+    losses = sorted(loss_of(place(seed=seed), objective) for seed in range(seeds))
+    values = [abs(loss) for _, loss in losses]
+    median, legal = statistics.median(values), sum(not faults for faults, _ in losses)
     lead = 0.0 if case.target is None else round(median, 6) - case.target
     met = legal == seeds and (lead >= 0 if objective == "score" else lead <= 0)
     figures = {"median": median, "values": values, "legal": legal}

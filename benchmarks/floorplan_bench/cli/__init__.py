@@ -47,6 +47,7 @@ app.add_typer(catalogue, name="data")
 
 bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
 bench.command()(speed.speed)
+bench.command()(speed.proxy)
 bench.command()(quality.anneal)
 bench.command()(policies.policies)
 bench.command()(reading.reading)

@@ -47,7 +47,7 @@ def anneal(
 
 
 def _row(result: dict[str, Any]) -> list[str]:
-    shown = "{:.6f}".format if result["objective"] == "score" else figure
+    shown = "{:.6f}".format if result["objective"] != "hpwl" else figure
     values = result["values"]
     return [
         result["case"],

@@ -1,4 +1,4 @@
-"""The `bench speed` command."""
+"""The `bench speed` and `bench proxy` commands."""
 
 import os
 import platform
@@ -63,15 +63,39 @@ def speed(
             bar.update(done / len(parts))
             results += part()
 
+    _report(results, rounds, as_json)
+    if not checkouts:
+        tell("To measure beside the peers, give --maskplace and --efficientplace.")
+
+
+def proxy(
+    tilos: Annotated[
+        Path | None, Option(help="A checkout of TILOS MacroPlacement, whose evaluator to run.")
+    ] = None,
+    rounds: Annotated[int, Option(help="Turns for each contestant.")] = 5,
+    as_json: Json = False,
+) -> None:
+    """Time the proxy cost and the cluster placer on ct:ariane133. Run nothing else."""
+    from floorplan_bench.speed.proxy import measure
+
+    results, terms = measure(whole("rounds", rounds, 1, 10_000), tilos)
+    _report(results, rounds, as_json, terms=terms)
+    if not as_json:
+        rows = ([name, *(f"{term:.6f}" for term in own)] for name, own in terms.items())
+        print()
+        print_table(["evaluator", "wirelength", "density", "congestion"], rows)
+    if not tilos:
+        tell("To measure beside the TILOS evaluator, give --tilos.")
+
+
+def _report(results: list["Measure"], rounds: int, as_json: bool, **more: object) -> None:
     machine = {"platform": platform.platform(), "cores": os.cpu_count()}
     versions = {name: version(name) for name in ("floorplan-env", "gymnasium", "numba", "numpy")}
     if as_json:
         figures = {measure.key: measure.summary() for measure in results}
-        print_json({**machine, "versions": versions, "rounds": rounds, "measures": figures})
+        print_json({**machine, "versions": versions, "rounds": rounds, "measures": figures} | more)
     else:
         print_table(["measure", "median", "range", "target", "met"], map(_row, results))
-    if not checkouts:
-        tell("To measure beside the peers, give --maskplace and --efficientplace.")
 
 
 def _row(measure: "Measure") -> list[str]:

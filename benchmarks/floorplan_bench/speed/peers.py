@@ -26,7 +26,7 @@ from floorplan_env.kernels.layout import Array
 def maskplace(checkout: Path, design: Design) -> Contestant:
     absent = SimpleNamespace(PlaceDB=None, pyplot=None, patches=None)
     stand_ins = ("place_db", "matplotlib", "matplotlib.pyplot", "matplotlib.patches")
-    module = _load(
+    module = run_file(
         checkout / "maskplace/place_env/place_env.py",
         {"gym": gymnasium, **dict.fromkeys(stand_ins, absent)},
     )
@@ -40,7 +40,7 @@ def efficientplace(checkout: Path, design: Design) -> Contestant:
         import torch
     torch.set_num_threads(1)
     reader = SimpleNamespace(PlaceDB=lambda *_: _database(design))
-    module = _load(checkout / "src/environment.py", {"src": reader, "src.place_db": reader})
+    module = run_file(checkout / "src/environment.py", {"src": reader, "src.place_db": reader})
     env = module["Environment"](design.name, "", 1, 1e4, 1e3, len(design.macros), PEER_GRID)
     return _episode(env, np.asarray)
 
@@ -60,7 +60,7 @@ def _episode(env: Any, planes: Callable[[Any], Array]) -> Contestant:
     return Contestant(run, len(actions))
 
 
-def _load(path: Path, stand_ins: dict[str, Any]) -> dict[str, Any]:
+def run_file(path: Path, stand_ins: dict[str, Any]) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"{path}: missing; give the top folder of the peer's repository")
     replaced = {name: sys.modules[name] for name in stand_ins if name in sys.modules}

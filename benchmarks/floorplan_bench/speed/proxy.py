@@ -1,0 +1,56 @@
+"""The proxy cost of Ariane, beside the TILOS evaluator from a user's own checkout."""
+
+import io
+from contextlib import redirect_stdout
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
+
+from floorplan_bench.speed.peers import run_file
+from floorplan_bench.speed.timing import Contestant, Measure, ratios, seconds_per_unit
+from floorplan_env import load_design, load_placement, place_clusters, proxy_cost
+from floorplan_env.catalogue.store import path_of
+from floorplan_env.files import read_bytes
+
+DESIGN = "ct:ariane133"
+NETLIST, PLACEMENT = f"{DESIGN}/netlist.pb.txt.gz", f"{DESIGN}/legalized.plc"
+AT_LEAST = 5_000
+
+Terms = list[float]
+
+
+def measure(rounds: int, checkout: Path | None) -> tuple[list[Measure], dict[str, Terms]]:
+    """The times, and the three terms as each evaluator gives them."""
+    placement = load_placement(PLACEMENT, load_design(DESIGN))
+    terms = {"ours": list(proxy_cost(placement).summary().values())[:3]}
+    contestants = {
+        "cost": Contestant(lambda: proxy_cost(placement), 1),
+        "clusters": Contestant(lambda: place_clusters(placement), 1),
+    }
+    if checkout:
+        contestants["tilos"] = _tilos(checkout, terms.setdefault("TILOS", []))
+    times = seconds_per_unit(contestants, rounds)
+    labels = {"cost": "proxy_cost", "clusters": "place_clusters", "tilos": "TILOS evaluator"}
+    measures = [Measure(key, labels[key], [1e3 * t for t in times[key]], "ms") for key in times]
+    if checkout:
+        gain = ratios(times["tilos"], times["cost"])
+        measures.append(Measure("gain", "proxy_cost beside TILOS", gain, at_least=AT_LEAST))
+    return measures, terms
+
+
+def _tilos(checkout: Path, terms: Terms) -> Contestant:
+    """Its code runs unchanged, without the packages that it logs and plots with."""
+    absent = SimpleNamespace(logging=None, pyplot=None, Rectangle=None)
+    stand_ins = ("absl", "matplotlib", "matplotlib.pyplot", "matplotlib.patches")
+    source = checkout / "CodeElements/Plc_client/plc_client_os.py"
+    module, plc = run_file(source, dict.fromkeys(stand_ins, absent)), str(path_of(PLACEMENT))
+    with TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
+        netlist = Path(folder, "netlist.pb.txt")
+        netlist.write_bytes(read_bytes(path_of(NETLIST)))
+        peer = module["PlacementCost"](netlist.as_posix())
+        peer.restore_placement(plc, ifReadComment=True)
+
+    def run() -> None:
+        terms[:] = peer.get_cost(), peer.get_density_cost(), peer.get_congestion_cost()
+
+    return Contestant(run, 1, prepare=lambda: peer.restore_placement(plc))  # or it recalls its costs
