@@ -5,7 +5,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
-from floorplan_env import Design, Placement, grade, proxy_cost
+from floorplan_env import Design, Grade, Placement, grade, proxy_cost
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.limits import MAX_SEED, SMALLEST, number, whole
 from floorplan_env.model.parts import tuple_of
@@ -72,11 +72,16 @@ def usual_objective(design: Design) -> str:
     return {"clustered": "tidy", "macros": "hpwl"}.get(design.view or "", "score")
 
 
-def loss_of(placement: Placement, objective: str) -> tuple[int, float]:
-    """Lower is better, and violations come first. Only the annealer can weigh `tidy`."""
+def placement_loss(placement: Placement, objective: str) -> tuple[int, float]:
+    """As `loss_of`, for the proxy cost too. Only the annealer can weigh `tidy`."""
     result = grade(placement.design, placement)
     if objective == "proxy":
         return result.violations, proxy_cost(placement).total
+    return loss_of(result, objective)
+
+
+def loss_of(result: Grade, objective: str) -> tuple[int, float]:
+    """Lower is better, and violations come first."""
     return result.violations, -result.score if objective == "score" else getattr(result, objective)
 
 

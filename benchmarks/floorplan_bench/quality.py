@@ -11,7 +11,7 @@ from floorplan_agents.anneal import AnnealPlacer, schedule
 from floorplan_agents.anneal.chain import Chain
 from floorplan_agents.anneal.kernels.layout import Span
 from floorplan_agents.anneal.model import Model
-from floorplan_agents.protocols import loss_of
+from floorplan_agents.protocols import placement_loss
 from floorplan_bench.speed.timing import Contestant, ratios, seconds_per_unit
 from floorplan_env import Placement, load_design
 
@@ -66,7 +66,7 @@ def run_case(case: Case, data: Path, seeds: int) -> dict[str, Any]:
     source = data / case.source if case.needs_data else case.source
     design, objective = load_design(source, dead_space=case.dead_space), case.objective
     place = partial(AnnealPlacer().place, design, objective=objective, seconds=case.seconds)
-    losses = sorted(loss_of(place(seed=seed), objective) for seed in range(seeds))
+    losses = sorted(placement_loss(place(seed=seed), objective) for seed in range(seeds))
     values = [abs(loss) for _, loss in losses]
     median, legal = statistics.median(values), sum(not faults for faults, _ in losses)
     lead = 0.0 if case.target is None else round(median, 6) - case.target

@@ -9,8 +9,8 @@ from floorplan_env.drawing.lettering import line_from, shortened, text_width
 from floorplan_env.drawing.marks import diamond, hatched
 from floorplan_env.drawing.shapes import Box, Rect, Shape
 from floorplan_env.drawing.status import Status, figure
+from floorplan_env.model.capacity import routing_of
 from floorplan_env.model.design import Design
-from floorplan_env.proxy.cost import routing_of
 
 
 def header(design: Design, status: Status, layout: Layout) -> Iterator[Shape]:

@@ -10,10 +10,10 @@ from floorplan_env.envs.options import Options
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.candidates.layout import FEATURE_LIMIT, FEATURES, LENGTH
 from floorplan_env.kernels.layout import PROGRESS, ROW, Array
+from floorplan_env.model.capacity import routing_of
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import geometry, pin_offsets
 from floorplan_env.model.placement import Placement
-from floorplan_env.proxy.cost import routing_of
 
 # Orientations, rows and columns of the action grid.
 Shape = tuple[int, int, int]

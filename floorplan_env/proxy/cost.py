@@ -1,21 +1,16 @@
 """The proxy cost of a placement, and the routing that it is measured with."""
 
-import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from floorplan_env.limits import LARGEST, SMALLEST
 from floorplan_env.model.design import Design, derived
 from floorplan_env.model.geometry import Floats, geometry
 from floorplan_env.model.parts import tuple_of
 from floorplan_env.model.placement import Placement
-from floorplan_env.model.routing import Routing, default_bins
+from floorplan_env.model.routing import Routing
 
 if TYPE_CHECKING:
     from floorplan_env.proxy.meter import Meter
-
-# Ariane in NanGate45 has 3.6 routes across its die for each net, and its macros take 61% of them.
-ROUTES_PER_NET, MACRO_SHARE = 4.0, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +43,3 @@ def meter_of(design: Design) -> "Meter":
     from floorplan_env.proxy.meter import Meter  # Numba is slow to load
 
     return derived(design, Meter)
-
-
-def routing_of(design: Design) -> Routing:
-    """The design's own, or else routes in step with its nets, which suits any unit of length."""
-    if design.routing is not None:
-        return design.routing
-    die, total = design.die, math.fsum(net.weight for net in design.nets) or 1.0
-    routes = ROUTES_PER_NET * total / math.sqrt(die.width * die.height)
-    routes = min(max(routes, SMALLEST), LARGEST)
-    return Routing(*default_bins(die), routes, routes, MACRO_SHARE * routes, MACRO_SHARE * routes)

@@ -9,10 +9,11 @@ from floorplan_env.kernels.bins import BINS
 from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import Array
 from floorplan_env.kernels.simd import LANES
+from floorplan_env.model.capacity import routing_of
 from floorplan_env.model.design import Design, pin_table
 from floorplan_env.model.geometry import Floats, Geometry, pin_offsets
 from floorplan_env.proxy import kernel
-from floorplan_env.proxy.cost import ProxyCost, routing_of
+from floorplan_env.proxy.cost import ProxyCost
 
 # The share of the bins, or of the ratios, that each cost averages is one in so many.
 FULLEST, BUSIEST = 10, 20

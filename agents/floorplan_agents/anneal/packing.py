@@ -9,7 +9,7 @@ from floorplan_agents.anneal.crew import Crew
 from floorplan_agents.anneal.model import Model
 from floorplan_agents.anneal.opening import given_bodies, opening
 from floorplan_agents.anneal.search import Search
-from floorplan_agents.protocols import loss_of
+from floorplan_agents.protocols import placement_loss
 from floorplan_agents.repair import legalise
 from floorplan_env import Placement
 from floorplan_env.cells.placer import with_missing_clusters
@@ -21,7 +21,7 @@ def pack(start: Placement, moving: set[str], objective: str, crew: Crew) -> Plac
     if moving:
         found += _search(Model(with_missing_clusters(start), moving, objective), crew)
     whole = [with_missing_clusters(Placement(design, p.macros, start.clusters)) for p in found]
-    return min(whole, key=lambda placement: loss_of(placement, objective))
+    return min(whole, key=lambda placement: placement_loss(placement, objective))
 
 
 def _search(model: Model, crew: Crew) -> list[Placement]:

@@ -9,12 +9,13 @@ from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.learned.checkpoint import Checkpoint, Run, save_checkpoint
 from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.policy import LearnedPolicy
+from floorplan_agents.protocols import placement_loss
 from floorplan_agents.rollout import as_placer
 from floorplan_agents.task import Task, stated
 from floorplan_agents.training import curve
 from floorplan_agents.training.folder import CURVE, PICTURE, PLACEMENT, POLICY, SETTINGS, VERSIONS
 from floorplan_agents.training.options import Options
-from floorplan_env import Placement, grade, load_placement, proxy_cost, save_placement
+from floorplan_env import Placement, load_placement, save_placement
 from floorplan_env.drawing import save_picture
 from floorplan_env.files import write_atomically
 from floorplan_env.formats.document import dump
@@ -74,8 +75,7 @@ class Report:
         save_checkpoint(checkpoint.for_play(), self._folder / POLICY)
 
     def _offer(self, placement: Placement) -> bool:
-        violations, value = _result(placement, self._objective)
-        loss = violations, -value if self._objective == "score" else value
+        loss = placement_loss(placement, self._objective)
         if better := self._best is None or loss < self._best[0]:
             self._best = loss, placement
         return better
@@ -90,14 +90,7 @@ def _greedy_mean(task: Task, run: Run, seeds: range) -> tuple[float, float]:
     options = run.settings.model_dump(include={"grid", "order", "orientations"})
     greedy, objective = as_placer(GreedyPolicy(), **options), run.settings.objective
     results = [
-        _result(greedy.place(design, objective=objective, seconds=None, seed=0), objective)
+        placement_loss(greedy.place(design, objective=objective, seconds=None, seed=0), objective)
         for design in map(task.design_of, seeds)
     ]
-    return fmean(value for _, value in results), fmean(not faults for faults, _ in results)
-
-
-def _result(placement: Placement, objective: str) -> tuple[int, float]:
-    """Its violations, and the objective's value."""
-    result = grade(placement.design, placement)
-    value = proxy_cost(placement).total if objective == "proxy" else getattr(result, objective)
-    return result.violations, value
+    return fmean(abs(loss) for _, loss in results), fmean(not faults for faults, _ in results)

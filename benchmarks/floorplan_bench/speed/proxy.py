@@ -53,4 +53,6 @@ def _tilos(checkout: Path, terms: Terms) -> Contestant:
     def run() -> None:
         terms[:] = peer.get_cost(), peer.get_density_cost(), peer.get_congestion_cost()
 
-    return Contestant(run, 1, prepare=lambda: peer.restore_placement(plc))  # or it recalls its costs
+    return Contestant(
+        run, 1, prepare=lambda: peer.restore_placement(plc)
+    )  # or it recalls its costs
