@@ -225,9 +225,9 @@ def save_placement(placement: Placement, path: StrPath) -> None:
     write_atomically(path, text.encode())
 
 
-def check_placement_path(path: Path, design: Design) -> None:
-    """Refuse now a path that `save_placement` would refuse later."""
-    writer = _writer(path)
+def check_placement_path(path: Path, design: Design, others: Iterable[str] = ()) -> None:
+    """Refuse now a path that `save_placement` would refuse later, and offer `others` too."""
+    writer = _writer(path, others)
     with located(path):
         if hasattr(writer, "check_design"):
             writer.check_design(design)
@@ -239,8 +239,8 @@ def is_read_back(path: Path) -> bool:
     return kind_of(path) in _PLACEMENTS
 
 
-def _writer(path: Path) -> ModuleType:
-    kind, remedy = kind_of(path), f"end the name in {_listed(_WRITTEN)}"
+def _writer(path: Path, others: Iterable[str] = ()) -> ModuleType:
+    kind, remedy = kind_of(path), f"end the name in {_listed([*_WRITTEN, *others])}"
     if kind in _SOLUTIONS:
         raise InputError(f"{path}: {kind} files are read but not written; {remedy}")
     if kind not in _WRITTEN:

@@ -11,7 +11,8 @@ import typer
 from PIL import Image
 
 import floorplan_env as fe
-from floorplan_agents import evaluate
+from floorplan_agents import evaluate, load_agent
+from floorplan_agents.evaluation import objective_for
 from floorplan_agents.training import train
 from floorplan_bench.cli import app
 from floorplan_env.errors import InputError
@@ -125,7 +126,7 @@ def test_the_first_file_is_graded_and_another_that_differs_is_named(chip, call, 
         ("--out chip.def", "a file of the design itself"),
         ("--out a.json --out linked.def", "a file of the design itself"),
         ("--out twin.def", "a file of the design itself"),
-        ("--out a.def --out a.jpg", "not a placement format"),
+        ("--out a.def --out a.jpg", ".tcl, .png, .svg or .gif"),
         ("--out a.def --out nowhere/a.png", "folder is missing"),
         ("--view cells", "choose from clustered, macros"),
         ("--halo -1", "halo is -1"),
@@ -241,6 +242,29 @@ def test_a_placer_is_asked_for_what_suits_the_view_and_may_leave_the_clusters(ch
     for view in ("clustered", "macros"):
         assert evaluate(Stack(), "chip.def", lef=LEFS, view=view).legal_rate == 1
     assert asked == ["tidy", "hpwl"]
+
+
+def test_the_exact_solver_gets_an_objective_that_it_can_bound(chip):
+    assert objective_for(load_agent("exact"), chip) == "hpwl"
+
+
+def test_a_term_moves_the_annealers_result(chip, call, printed, mine):
+    module = mine(
+        "def left(placement):\n"
+        "    print('measuring')\n"
+        "    return placement.macros['ram0'].x\n"
+        "def right(placement):\n"
+        "    return -2 * placement.macros['ram0'].x\n"
+        "def broken(placement):\n"
+        "    return placement.macros['rom'].x\n"
+    )
+    command = f"place {CHIP} --moves 20000 --out a.def --json --term {module}:left"
+    for more, sign, (low, high) in (("", 1, (0, 5)), (f"--term {module}:right", -1, (33, 38))):
+        said = printed(f"{command} {more}")
+        x = fe.load_placement("a.def", chip).macros["ram0"].x
+        assert (said["legal"], said["terms"], low <= x <= high) == (True, sign * x, True)
+    status, _, err = call(f"eval {CHIP} --agent anneal --moves 100 --term {module}:broken")
+    assert (status, f"{module}.py, line 7: KeyError" in err) == (2, True)
 
 
 def test_training_learns_the_proxy_cost_and_resumes_from_another_folder(chip, printed, monkeypatch):

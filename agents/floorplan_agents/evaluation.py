@@ -112,7 +112,13 @@ def evaluate(
 
 def objective_for(agent: Agent, design: Design) -> str:
     """If the user names none: what suits the design for a placer, and a policy's own."""
-    return usual_objective(design) if isinstance(agent, Placer) else default_objective(agent)
+    if not isinstance(agent, Placer):
+        return default_objective(agent)
+    if (usual := usual_objective(design)) not in PROXIED:
+        return usual
+    from floorplan_agents.exact import ExactPlacer  # it has no bound on the proxy cost
+
+    return "hpwl" if isinstance(agent, ExactPlacer) else usual
 
 
 def optimal_score(design: Design) -> float | None:

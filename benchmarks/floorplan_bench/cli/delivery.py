@@ -36,7 +36,7 @@ class Delivery:
         self._pictures = [out for out in distinct if out.suffix.lower() in _PICTURES]
         self._files = [out for out in distinct if out not in self._pictures]
         for out in self._files:
-            check_placement_path(out, design)
+            check_placement_path(out, design, _PICTURES)
         for out in self._pictures:
             from floorplan_env.drawing import check_picture_path
 
