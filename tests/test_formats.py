@@ -97,6 +97,58 @@ def test_samples_are_written_as_they_were_read(sample, samples, tmp_path):
         assert (tmp_path / name).read_text() == (samples / name).read_text()
 
 
+CHIP = fe.Design(
+    "soc",
+    fe.Die(100, 80),
+    [
+        fe.Macro("u/ram[0]", 30, 20, ("N", "S", "FN", "FS"), halo=(2, 1, 2, 3), fence="memory"),
+        fe.Macro("u//#pll", 10, 10, fixed=At(90, 70, "FS"), halo=1.5),
+    ],
+    [fe.Net([fe.Pin("clk"), fe.Pin("logic"), fe.Pin("u/ram[0]", -15, 4)], 3, "clk")],
+    [fe.Terminal("clk", -2, 40)],
+    clusters=[fe.Cluster("logic", 12, 12)],
+    pitch=0.005,
+    fences=[fe.Fence("memory", [(0, 0, 60, 30), (0, 30, 40, 20)], exclusive=True)],
+    routing=fe.Routing(10, 8, 5.5, 6, 2.5, 3, smoothing=1),
+    origin=(10.25, -4),
+    view="clustered",
+)
+
+
+def test_the_sample_with_a_chips_fields(samples, tmp_path):
+    assert fe.load_design(samples / "design-v1-chip.json") == CHIP
+    assert CHIP.hash == "b86a1a9f62f7d04524e578231cb209db163eea257ca51ec416e615899ccecb77"
+    fe.save_design(CHIP, tmp_path / "soc.json")
+    assert (tmp_path / "soc.json").read_text() == (samples / "design-v1-chip.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("[2, 1, 2, 3]", "[2, 1]", "macros[0] ('u/ram[0]'): halo is [2.0, 1.0]"),
+        ("[2, 1, 2, 3]", "-1", "macros[0] ('u/ram[0]'): halo is -1.0"),
+        ('"fence": "memory"', '"fence": "memry"', "(did you mean 'memory'?)"),
+        ('"width": 60', '"width": 0', "fences[0] ('memory'): width is 0.0"),
+        ('"columns": 10', '"columns": 2.5', "routing: columns is 2.5"),
+        ('"columns": 10', '"columns": NaN', "routing: columns is nan"),
+        ('"x": 10.25, ', "", "origin.x: this field is missing"),
+        ('"clustered"', '"flat"', "view is 'flat'"),
+    ],
+)
+def test_malformed_chip_fields(old, new, message, samples, tmp_path):
+    text = (samples / "design-v1-chip.json").read_text()
+    with refused(path := written(tmp_path / "bad.json", text.replace(old, new)), message):
+        fe.load_design(path)
+
+
+def test_a_pl_is_in_the_chips_coordinates_and_json_in_the_dies(tmp_path):
+    placement = fe.Placement(CHIP, {"u/ram[0]": At(2, 1), "u//#pll": At(90, 70, "FS")})
+    for name, row in (("p.pl", "u/ram[0]\t12.25\t-3\t: N"), ("p.json", '"x": 2, "y": 1')):
+        fe.save_placement(placement, tmp_path / name)
+        assert row in (tmp_path / name).read_text()
+        assert fe.load_placement(tmp_path / name, CHIP).macros == placement.macros
+
+
 def test_pl_text(sample, tmp_path):
     turned = replace(sample, macros={**sample.macros, "dsp": At(0, 8, "E", 9, 4)})
     fe.save_placement(turned, tmp_path / "p.pl")
@@ -212,8 +264,10 @@ def test_bad_arguments(build, message):
         DEMO.replace('"version": 1', '"version": 1.0').replace("20", "2e1"),
         DEMO.replace('"name": "demo",', ""),
         json.dumps(json.loads(DEMO), sort_keys=True, indent="\t"),
+        "# mm\n" + DEMO.replace(",\n", ', // "a\n\n').replace('"die"', '/* x,\n y */ "die"'),
+        re.sub(r'"\w+":|floorplan-design', lambda key: key[0].title(), DEMO).replace('N"', 'n"'),
     ],
-    ids=["bom", "crlf", "cr", "floats", "unnamed", "sorted"],
+    ids=["bom", "crlf", "cr", "floats", "unnamed", "sorted", "comments", "case"],
 )
 def test_json_as_people_save_it(saved, demo, tmp_path):
     assert fe.load_design(written(tmp_path / "demo.JSON", saved)) == demo
@@ -234,7 +288,9 @@ def test_any_file_name_can_name_a_design(tmp_path):
         (DEMO, "[" * 100_000, "nested too deeply"),
         (DEMO, "[]", '"format" is missing'),
         (DEMO, DEMO_PLACEMENT, "\"format\" is 'floorplan-placement'"),
-        (' "die"', ' // mm\n "die"', "line 3, column 2: not valid JSON at '// mm'"),
+        (' "die"', ' /* a\nb */ mm "die"', "line 4, column 6: not valid JSON at 'mm"),
+        (' "die"', ' /* mm\n "die"', "the file ends early"),
+        ('"width": 20', '"width": 20, "Width": 2', "'width' stands twice"),
         ('"demo"', "“demo”", "not valid JSON at '“demo”,'"),
         ("16}", "16,}", "a comma follows the last item"),
         ('"version": 1', '"version": 2', "version 2 is newer than 1; upgrade"),
@@ -259,7 +315,7 @@ def test_any_file_name_can_name_a_design(tmp_path):
         ('"weight": 2', '"weight": -2', "nets[0] ('bus'): weight is -2.0"),
         ('["clk", "pll", "cpu"]', "[]", "nets[1]: the net has no pins"),
         ('["clk",', "[3,", "nets[1].pins[0]: is 3; give an object"),
-        ('["clk",', '["CLK",', "nets[1]: no macro, cluster or terminal is named 'CLK' (did you"),
+        ('["clk",', '["CLK",', "line 11: nets[1]: no macro, cluster or terminal is named 'CLK' ("),
         ('"name": "demo"', '"pitch": 0', "pitch is 0.0"),
     ],
     ids=lambda text: text[:24],
@@ -273,7 +329,7 @@ def test_malformed_designs(old, new, message, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"ram"', '"rom"', "no macro 'rom' (did you mean 'ram'?)"),
+        ('"ram"', '"rom"', "line 4: the design has no macro 'rom' (did you mean 'ram'?)"),
         ('"ram"', '"clk"', "no macro 'clk'"),
         ('"ram"', '"cpu"', "macros[1] ('cpu'): is placed twice"),
         ('"x": 6, ', "", "macros[1].x: this field is missing"),

@@ -1,6 +1,7 @@
 """Versioned JSON documents: parsing, and errors that name the field."""
 
 import json
+import re
 from collections import Counter
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ from floorplan_env.errors import InputError
 
 T = TypeVar("T")
 
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|//.*|#.*|/\*(?s:.*?)(?:\*/|\Z)')
 _KINDS = {
     "float_type": "a number, without quotes",
     "string_type": "a string in double quotes",
@@ -20,7 +22,13 @@ _KINDS = {
 
 
 def parse(text: str, kind: str, version: int) -> dict[str, Any]:
-    """The fields of a document of format `kind` and at most `version`, less those two."""
+    """The fields of a document of format `kind` and at most `version`, less those two.
+
+    Comments are passed over, and the names of fields become lower case.
+    """
+    if any(mark in text for mark in ("//", "/*", "#")):
+        # Blanks keep every line and column where it was.
+        text = _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
@@ -34,7 +42,7 @@ def parse(text: str, kind: str, version: int) -> dict[str, Any]:
 
 def check_header(document: Any, kind: str, version: int) -> dict[str, Any]:
     found = document.pop("format", None) if isinstance(document, dict) else None
-    if found != kind:
+    if str(found).lower() != kind:
         stated = "is missing" if found is None else f"is {found!r}"
         raise InputError(f'"format" {stated}; give a file with "format": "{kind}"')
     found = document.pop("version", None)
@@ -53,7 +61,7 @@ def _syntax(error: json.JSONDecodeError) -> str:
         return "a comma follows the last item; remove it"
     return (
         f"not valid JSON at {rest[:30].splitlines()[0] or rest[0]!r} ({error.msg}); "
-        "write plain JSON, with straight double quotes and no comments or code fences"
+        "write plain JSON, with straight double quotes and no code fences"
     )
 
 
@@ -93,9 +101,9 @@ def _compact(value: Any) -> str:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
+    fields = {key.lower(): value for key, value in pairs}
     if len(fields) < len(pairs):
-        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        repeated = Counter(key.lower() for key, _ in pairs).most_common(1)[0][0]
         raise InputError(f"the field {repeated!r} stands twice in one object; remove one")
     return fields
 

@@ -1,11 +1,13 @@
 """Our own JSON files for designs and placements."""
 
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, NotRequired, Required, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict, TypeAdapter, with_config
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from floorplan_env.errors import InputError, located, warn
@@ -13,7 +15,7 @@ from floorplan_env.files import name_of, read_text
 from floorplan_env.formats.document import dump, parse, plain, validate
 from floorplan_env.limits import check_size
 from floorplan_env.model.design import Design
-from floorplan_env.model.orientation import ORIENTATIONS
+from floorplan_env.model.orientation import CODES, ORIENTATIONS
 from floorplan_env.model.parts import (
     NO_HALO,
     Blockage,
@@ -34,6 +36,8 @@ PLACEMENT_FORMAT, PLACEMENT_VERSION = "floorplan-placement", 1
 
 T = TypeVar("T")
 _BOX = ("x", "y", "width", "height")
+_Orientation = Annotated[str, AfterValidator(lambda o: o.upper() if o.upper() in CODES else o)]
+_View = Annotated[str, AfterValidator(str.lower)]
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
@@ -52,7 +56,7 @@ class _Point(_Fields):
 
 
 class _Position(_Point, total=False):
-    orientation: str
+    orientation: _Orientation
 
 
 class _Macro(_Fields, total=False):
@@ -61,7 +65,7 @@ class _Macro(_Fields, total=False):
     height: float
     area: float
     aspect: list[float]
-    orientations: list[str]
+    orientations: list[_Orientation]
     fixed: _Position | None
     halo: Annotated[list[float], BeforeValidator(lambda h: h if isinstance(h, list) else [h] * 4)]
     fence: str | None
@@ -119,7 +123,7 @@ class _Design(_Fields):
     fences: NotRequired[list[_Fence]]
     routing: NotRequired[_Routing | None]
     origin: NotRequired[_Point]
-    view: NotRequired[str | None]
+    view: NotRequired[_View | None]
     nets: list[_Net]
 
 
@@ -131,7 +135,7 @@ class _Row(_Position):
 
 class _Placement(_Fields):
     design: NotRequired[str]
-    view: NotRequired[str | None]
+    view: NotRequired[_View | None]
     macros: list[_Row]
     clusters: NotRequired[list[_Row]]
 
@@ -142,6 +146,10 @@ def read_design(path: Path) -> Design:
         raw = parse(text, DESIGN_FORMAT, DESIGN_VERSION)
         _check_size(raw)
         fields = validate(_DESIGN, raw)
+    parts = (fields["macros"], fields.get("clusters", []), fields.get("terminals", []))
+    known = {node["name"] for part in parts for node in part}
+    pins = (pin["node"] for net in fields["nets"] for pin in net["pins"])
+    with located(path), _lined(text, (name for name in pins if name not in known)):
         with located("die"):
             die = Die(**fields["die"])
         with located("routing"):
@@ -173,7 +181,15 @@ def read_placement(path: Path, design: Design) -> Placement:
                 f"made in the view {view!r}, and the design is in {design.view!r}; "
                 "load the design with that view (--view)"
             )
-        placement = Placement(design, macros, clusters)
+        unknown = (
+            name
+            for rows, nodes in ((macros, design.macros), (clusters, design.clusters))
+            for known in [{node.name for node in nodes}]
+            for name in rows
+            if name not in known
+        )
+        with _lined(text, unknown):
+            placement = Placement(design, macros, clusters)
     if (name := fields.get("design", design.name)) != design.name:
         warn(f"{path}: made for the design {name!r}, not {design.name!r}")
     return placement
@@ -181,6 +197,20 @@ def read_placement(path: Path, design: Design) -> Placement:
 
 _DESIGN = TypeAdapter(_Design)
 _PLACEMENT = TypeAdapter(_Placement)
+
+
+@contextmanager
+def _lined(text: str, unknown: Iterator[str]) -> Iterator[None]:
+    """Give an error about the first of these names the line that it first stands on."""
+    try:
+        yield
+    except InputError as error:
+        name = next(unknown, "")
+        start = max(text.find(json.dumps(name, ensure_ascii=escaped)) for escaped in (True, False))
+        if not name or start < 0 or repr(name) not in str(error):
+            raise
+        line = text.count("\n", 0, start) + 1
+        raise InputError(f"line {line}: {error}") from None
 
 
 def _check_size(raw: dict[str, Any]) -> None:

@@ -33,7 +33,7 @@ def _listed(aux: Path) -> dict[str, Path]:
 
     def take(row: str, line: int) -> None:
         label, colon, rest = row.partition(":")
-        if not (colon or found or others) or not row.replace("\t", " ").isprintable():
+        if not (colon or found or others) or not "".join(row.split()).isprintable():
             raise unreadable(row, _FORM)
         for name in (rest if colon else label).split():
             kind = kind_of(Path(name)) if name.strip("./") else ""

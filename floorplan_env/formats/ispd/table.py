@@ -1,6 +1,6 @@
 """Bookshelf files of millions of rows, a column at a time.
 
-The text is split a megabyte at a go, and NumPy finds each word's row, so no Python runs for a row.
+The text is split a piece at a go, and NumPy finds each word's row, so no Python runs for a row.
 """
 
 import re
@@ -22,7 +22,7 @@ from floorplan_env.model.geometry import Floats
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
-CHUNK = 2**20  # characters
+CHUNK = 2**16  # characters, whose words fit the processor's cache
 
 _COMMENT = re.compile(r"#(?<!\S#).*")
 _BLANK = re.compile(r"[^\S\n]")
