@@ -8,7 +8,7 @@ from pytest import approx  # noqa: PT013
 
 import floorplan_env as fe
 import naive
-from designs import random_design
+from designs import bounded_design, random_design
 from floorplan_env import Position as At
 
 DESIGN = fe.Design(
@@ -110,6 +110,69 @@ def test_pitch():
     assert graded(design, b=At(20, 0.05)).reasons == ("b is off the pitch of 0.1",)
 
 
+def changed(fences=(), **fields_by_macro):
+    macros = [replace(macro, **fields_by_macro.get(macro.name, {})) for macro in DESIGN.macros]
+    return replace(DESIGN, macros=macros, fences=fences)
+
+
+@pytest.mark.parametrize(
+    ("orientation", "margins"),
+    [
+        ("N", (1, 2, 3, 4)),
+        ("W", (4, 1, 2, 3)),
+        ("S", (3, 4, 1, 2)),
+        ("E", (2, 3, 4, 1)),
+        ("FN", (3, 2, 1, 4)),
+        ("FW", (2, 1, 4, 3)),
+        ("FS", (1, 4, 3, 2)),
+        ("FE", (4, 3, 2, 1)),
+    ],
+)
+def test_a_halo_turns_with_its_macro_and_adds_to_the_others(orientation, margins):
+    design, at = changed(b={"halo": (1, 2, 3, 4)}, a={"halo": 0.5}), At(20, 20, orientation)
+    for slip, reasons in ((TOLERANCE / 2, 0), (2 * TOLERANCE, 1)):
+        left, bottom, right, top = np.add(margins, 0.5 - slip)
+        for corner in ((10 - left, 20), (20, 16 - bottom), (26 + right, 20), (20, 26 + top)):
+            grade = graded(design, b=at, a=At(*corner))
+            assert [r.endswith(", halos included") for r in grade.reasons] == [True] * reasons
+
+
+def test_a_halo_may_hang_over_the_dies_edge_a_blockage_a_cluster_and_its_fence():
+    design = changed([fe.Fence("f", [(44, 20, 6, 6)])], a={"halo": 3}, b={"halo": 3, "fence": "f"})
+    grade, bare = graded(design, b=At(44, 20)), graded(b=At(44, 20))
+    assert grade.legal
+    assert grade.summary() == bare.summary()
+
+
+def test_a_fixed_macros_halo_binds_only_movable_ones():
+    design = changed(pll={"halo": 5})
+    assert graded(design, b=At(80, 0)).reasons == ("b overlaps pll, halos included",)
+    neighbour = fe.Macro("x", 2, 2, fixed=At(95, 0), halo=1)
+    assert graded(replace(design, macros=[*design.macros, neighbour]), b=At(79, 0)).legal
+
+
+@pytest.mark.parametrize("exclusive", [False, True])
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"b": At(10, 20)}, None),
+        ({"b": At(17, 20)}, None),  # across the seam of two rectangles
+        ({"b": At(24 + TOLERANCE / 2, 34)}, None),
+        ({"b": At(24 + 2 * TOLERANCE, 34)}, "b is outside its fence f"),
+        ({"b": At(17, 23)}, "b is outside its fence f"),  # over the inner corner
+        ({"b": At(70, 20)}, "b is outside its fence f"),
+        ({"a": At(0, 20)}, None),
+        ({"a": At(10, 27)}, None),
+        ({"a": At(21, 38)}, "a is in an exclusive fence that is not its own"),
+    ],
+)
+def test_fences(changes, reason, exclusive):
+    fence = fe.Fence("f", [(10, 20, 10, 7), (20, 20, 10, 20)], exclusive)
+    design = changed([fence], b={"fence": "f"}, pll={"fence": "f"})  # a fixed macro is exempt
+    binds = reason and (exclusive or "b" in changes)
+    assert graded(design, **{"b": At(10, 20)} | changes).reasons == ((reason,) if binds else ())
+
+
 def test_a_macro_has_one_fault_and_each_overlap_counts():
     assert graded(replace(DESIGN, pitch=1), a=At(-0.5, 0, "S")).violations == 1
     grade = graded(a=At(-1, 0), b=At(0, 0), soft=At(0, 0))
@@ -182,11 +245,12 @@ def test_a_placement_is_graded_on_the_design_given():
         fe.grade(fe.load_design("easy"), placement)
 
 
-def test_random_placements_against_plain_loops():
+@pytest.mark.parametrize("draw", [random_design, bounded_design])
+def test_random_placements_against_plain_loops(draw):
     legal = 0
     for seed in range(400):
         rng = np.random.default_rng(seed)
-        design = random_design(rng)
+        design = draw(rng)
         movable = [macro for macro in design.macros if not macro.fixed]
         placed = {
             macro.name: (

@@ -28,8 +28,9 @@ class Chain:
         self.moves_per_round = MOVES_PER_MACRO * self.count
 
         bodies = np.zeros(self.count + len(model.obstacles), layout.BODY)
+        columns = np.hstack([model.obstacles, model.obstacle_halos]).T
         for field, column in zip(
-            ("left", "bottom", "right", "top"), model.obstacles.T, strict=True
+            f"left bottom right top {layout.HALO}".split(), columns, strict=True
         ):
             bodies[field][self.count :] = column
         bodies["slot"], bodies["price"] = np.arange(len(bodies)), 0.5
@@ -53,7 +54,7 @@ class Chain:
         )
         self.state.edges[:] = -1e30
         self.status = self.state.status[0]
-        widest = max(problem.shapes[side].max() for side in layout.HALO.split())
+        widest = math.ceil(max(problem.shapes[side].max() for side in layout.HALO.split()))
         self.status["widest_halo"], self.status["bounded"] = widest, widest or model.fences.any()
         self.status["random"] = random.integers(2**64, dtype=np.uint64)
 

@@ -32,6 +32,9 @@ class Lattice(NamedTuple):
     def below(self, lengths: Floats) -> Floats:
         return np.floor(lengths / self.step + self.slack)
 
+    def quarters_above(self, lengths: Floats) -> Floats:
+        return np.ceil(4 * (lengths / self.step - self.slack)) / 4
+
     def length(self, steps: float) -> float:
         return steps * self.units / self.parts
 

@@ -39,6 +39,8 @@ class Model:
         inner = edges[edges < np.tile(die, 2)]
         lattice = self.lattice = choose_lattice(design, self.macros, inner)
         self.obstacles = np.hstack([lattice.below(edges[:, :2]), lattice.above(edges[:, 2:])])
+        outward = np.array([-1, -1, 1, 1])
+        self.obstacle_halos = lattice.quarters_above(edges * outward) - self.obstacles * outward
 
         table = pin_table(design)
         weights = table.weights * (objective != "area")
@@ -107,8 +109,8 @@ class Model:
         table["first_x"], table["first_y"] = lattice.above(least).clip(0, last).T
         table["last_x"], table["last_y"] = last.T
         halos = np.array([turned_halo(macro, shape.orientation) for macro, shape in rows])
-        beyond = lattice.above(sizes + halos[:, 2:]) - lattice.above(sizes)
-        table["halo_left"], table["halo_bottom"] = lattice.above(halos[:, :2]).T
+        beyond = lattice.quarters_above(sizes + halos[:, 2:]) - lattice.above(sizes)
+        table["halo_left"], table["halo_bottom"] = lattice.quarters_above(halos[:, :2]).T
         table["halo_right"], table["halo_top"] = beyond.T
         table["aspect"] = np.log(sizes[:, 0] / sizes[:, 1])
         return table

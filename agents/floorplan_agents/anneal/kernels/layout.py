@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from floorplan_env.kernels.layout import Array, record
 
-# How far a halo reaches past a footprint.
+# How far a halo reaches past a footprint, in steps rounded up to a quarter. It is negative where
+# rounding made the footprint the larger.
 HALO = "halo_left halo_bottom halo_right halo_top"
 # A way for a macro to stand: its footprint, its centre, its first and last positions on the die
 # and in its fence, and the log of its width over its height, by which a macro's shapes are sorted.

@@ -34,11 +34,16 @@ def seen(status: Record, body: Record, other: Record) -> Box:
     if not status.bounded or other.wall:
         return box_of(other)
     return (
-        other.left - other.halo_left - body.halo_right,
-        other.bottom - other.halo_bottom - body.halo_top,
-        other.right + other.halo_right + body.halo_left,
-        other.top + other.halo_top + body.halo_bottom,
+        other.left - _channel(other.halo_left, body.halo_right),
+        other.bottom - _channel(other.halo_bottom, body.halo_top),
+        other.right + _channel(other.halo_right, body.halo_left),
+        other.top + _channel(other.halo_top, body.halo_bottom),
     )
+
+
+@kernel
+def _channel(one: float, other: float) -> float:
+    return max(ZERO, single(np.ceil(one + other)))
 
 
 @kernel
