@@ -64,9 +64,8 @@ class Meter:
         arguments = self.grid, netlist, placed, maps, scratch
         _kernel = _kernel or compile_entry(kernel.measure, arguments)
         _kernel(*arguments)
-        ratios = self.planes(maps.congestion).clip(
-            min=0
-        )  # sums of differences leave noise around 0
+        # Sums of differences leave noise around 0.
+        ratios = self.planes(maps.congestion).clip(min=0)
         return ProxyCost(
             wirelength=maps.hpwl.item() * self.per_length,
             density=float(highest(maps.density, FULLEST).mean()) / 2,

@@ -24,7 +24,7 @@ class AnnealPlacer:
     the budget that is used, and a note. Each of `terms` is a function from a `Placement` to a
     cost, which is added to the objective.
 
-    >>> from floorplan_env import load_design
+    >>> from floorplan_env import grade, load_design
     >>> design = load_design("easy")
     >>> grade(design, AnnealPlacer(moves=300_000).place(design)).score
     0.945125

@@ -1,6 +1,7 @@
 """The proxy cost of Ariane, beside the TILOS evaluator from a user's own checkout."""
 
 import io
+import logging
 from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,7 +41,7 @@ def measure(rounds: int, checkout: Path | None) -> tuple[list[Measure], dict[str
 
 def _tilos(checkout: Path, terms: Terms) -> Contestant:
     """Its code runs unchanged, without the packages that it logs and plots with."""
-    absent = SimpleNamespace(logging=None, pyplot=None, Rectangle=None)
+    absent = SimpleNamespace(logging=logging, pyplot=None, Rectangle=None)
     stand_ins = ("absl", "matplotlib", "matplotlib.pyplot", "matplotlib.patches")
     source = checkout / "CodeElements/Plc_client/plc_client_os.py"
     module, plc = run_file(source, dict.fromkeys(stand_ins, absent)), str(path_of(PLACEMENT))
@@ -53,6 +54,5 @@ def _tilos(checkout: Path, terms: Terms) -> Contestant:
     def run() -> None:
         terms[:] = peer.get_cost(), peer.get_density_cost(), peer.get_congestion_cost()
 
-    return Contestant(
-        run, 1, prepare=lambda: peer.restore_placement(plc)
-    )  # or it recalls its costs
+    # It recalls its costs until the placement is restored.
+    return Contestant(run, 1, prepare=lambda: peer.restore_placement(plc))

@@ -12,7 +12,7 @@ from floorplan_env.proxy.cost import meter_of
 
 CELL_DENSITY = 0.7  # the share of their room that a tidy floorplan's cells fill, if it can
 CONTACT, INLAND, PORTS, OVERFILL = 0.3, 0.5, 0.2, 0.3
-PROXY_HEAT, TIDY_HEAT = 0.01, 0.06  # a macro's first temperature, times the number of macros
+PROXY_HEAT, TIDY_HEAT = 0.03, 0.04  # a macro's first temperature, times the number of macros
 PORT_REACH = 0.05  # of the die's mean side
 
 
@@ -29,7 +29,7 @@ class Aim:
     contact: float = 0.0  # for each unit of length
     contact_range: float = 1.0
     push: float = 0.0  # of the first placement's macros, towards the edges
-    macro_turns: float = 0.5  # for each turn of the clusters
+    macro_turns: float = 2.0  # for each turn of the clusters
     macro_temperature: float = 0.0  # at first, if above the clusters'
 
 

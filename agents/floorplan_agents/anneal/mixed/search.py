@@ -12,10 +12,10 @@ from floorplan_env.model.terms import Term
 
 MOVES_PER_BODY, FEWEST_MOVES, FEWEST_ROUNDS = 8, 2_000, 50  # in a round
 # A cluster's first temperature, as a share of the wirelength's cost for each body.
-HOT, COOLING = 0.5, 100.0
+HOT, COOLING = 0.3, 50.0
 # The priced share of the bins shrinks from so many times the proxy's own, until `NARROWED`. Else
 # nothing would pay for relieving the first of many equally full bins.
-BREADTH, NARROWED = 3.0, 0.8
+BREADTH, NARROWED = 2.0, 0.8
 WARM = 0.5  # the share of the cooling that a user's start skips
 
 
