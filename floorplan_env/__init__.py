@@ -9,7 +9,19 @@ from floorplan_env.envs.registration import register as _register
 from floorplan_env.errors import FloorplanError, FloorplanWarning
 from floorplan_env.grader import Grade, grade
 from floorplan_env.loading import load_design, load_placement, save_design, save_placement
+from floorplan_env.model.clocks import Clock, Corner, Crossing, Mode, PortDelay
+from floorplan_env.model.delays import DesignTiming, MacroTiming
 from floorplan_env.model.design import Design
+from floorplan_env.model.intent import (
+    Anchor,
+    Constraints,
+    Domain,
+    Goals,
+    Intent,
+    MacroModel,
+    Margin,
+    Region,
+)
 from floorplan_env.model.parts import (
     Blockage,
     Cluster,
@@ -24,24 +36,47 @@ from floorplan_env.model.parts import (
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.routing import Routing
 from floorplan_env.proxy.cost import ProxyCost, proxy_cost
+from floorplan_env.timing.power import estimate_power
+from floorplan_env.timing.report import TimingPath, TimingReport, analyse_timing
+from floorplan_env.verdict import Verdict, verify
 
 __all__ = [
+    "Anchor",
     "Blockage",
+    "Clock",
     "Cluster",
+    "Constraints",
+    "Corner",
+    "Crossing",
     "Design",
+    "DesignTiming",
     "Die",
+    "Domain",
     "Fence",
     "FloorplanError",
     "FloorplanWarning",
+    "Goals",
     "Grade",
+    "Intent",
     "Macro",
+    "MacroModel",
+    "MacroTiming",
+    "Margin",
+    "Mode",
     "Net",
     "Pin",
     "Placement",
+    "PortDelay",
     "Position",
     "ProxyCost",
+    "Region",
     "Routing",
     "Terminal",
+    "TimingPath",
+    "TimingReport",
+    "Verdict",
+    "analyse_timing",
+    "estimate_power",
     "grade",
     "load_design",
     "load_placement",
@@ -49,6 +84,7 @@ __all__ = [
     "proxy_cost",
     "save_design",
     "save_placement",
+    "verify",
 ]
 
 _register()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.fences import keep_outs
 from floorplan_env.model.geometry import (
@@ -16,7 +17,7 @@ from floorplan_env.model.geometry import (
     halo_corners,
     hpwl,
 )
-from floorplan_env.model.parts import Macro, Position, tuple_of
+from floorplan_env.model.parts import Macro, Position
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.score import area_term, total_score
 

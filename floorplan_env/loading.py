@@ -14,11 +14,13 @@ from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.catalogue.store import path_of, published_paths
 from floorplan_env.cells import place_clusters
 from floorplan_env.cells.views import design_of, viewed
-from floorplan_env.errors import InputError, check_choice, located
+from floorplan_env.errors import InputError, check_choice, located, warn
 from floorplan_env.files import StrPath, as_path, beside, check_writable, kind_of, write_atomically
+from floorplan_env.model.binding import bare, bound
+from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.chip import Chip
 from floorplan_env.model.design import VIEWS, Design, source_of, with_dead_space, with_halo
-from floorplan_env.model.parts import tuple_of
+from floorplan_env.model.intent import Intent
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.tiers import TIERS, PlantedTier, Tier, parse_seed
 
@@ -34,6 +36,7 @@ class Shaping(TypedDict, total=False):
     view: str | None
     halo: float | None
     clusters: int | None
+    intent: Intent | None
 
 
 # The module of `formats` for each extension. One of `_CHIPS` has `read_chip`, not `read_design`.
@@ -69,6 +72,7 @@ def load_design(
     view: str | None = None,
     halo: float | None = None,
     clusters: int | None = None,
+    intent: Intent | None = None,
 ) -> Design:
     """Load a file, a reference task (`hard`), a generated design (`hard:7`) or `gsrc:n100`.
 
@@ -79,7 +83,12 @@ def load_design(
     - `view` is `"clustered"`, which groups standard cells into so many `clusters`, or `"macros"`,
       which drops them, frees all macros and keeps only the nets on two macros or more.
     - `halo` gives every hard macro a margin at least this wide, so a channel is twice that.
+    - `intent` is applied last, in place of any that the design had.
     """
+    if isinstance(source, Design) and source.intent:
+        if all(given is None for given in (dead_space, lef, plc, view, halo, clusters)):
+            return bound(source, intent or source.intent)
+        source, intent = bare(source), intent or source.intent
     if view is not None:
         check_choice("view", view, VIEWS)
     lefs = _paths(lef)
@@ -94,7 +103,8 @@ def load_design(
     else:
         design = read if view is None else viewed(read, view)
     design = design if dead_space is None else with_dead_space(design, dead_space)
-    return design if halo is None else with_halo(design, halo)
+    design = design if halo is None else with_halo(design, halo)
+    return design if intent is None else bound(design, intent)
 
 
 def _paths(paths: StrPath | Iterable[StrPath] | None) -> tuple[Path, ...]:
@@ -171,6 +181,10 @@ def save_design(design: Design, path: StrPath) -> None:
     tuple_of(Design, "design", [design])
     path = as_path(path)
     check_design_path(path)
+    if design.intent:
+        warn(
+            f"{path}: has the intent's fences, halos and fixed macros, but not its clocks or goals"
+        )
     if kind_of(path) == ".json":
         write_atomically(path, _format("native").design_text(design).encode())
     else:

@@ -7,7 +7,6 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from floorplan_env.envs.single import STEP_INFO
 from floorplan_env.envs.vector import FloorplanVectorEnv
 from floorplan_env.errors import InputError, needs_extra
 
@@ -52,7 +51,7 @@ class FloorplanVecEnv(VecEnv):
             raise InputError("reset takes no options; pass them to FloorplanVecEnv")
         observation, info = self.vector_env.reset(seed=self._seeds)
         self._reset_seeds()
-        self.reset_infos = _rows(info, STEP_INFO)
+        self.reset_infos = _rows(info)
         return observation
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -66,11 +65,12 @@ class FloorplanVecEnv(VecEnv):
                 info["clamped"].tolist(), info["dead_end"].tolist(), strict=True
             )
         ]
+        for row, intent in zip(infos, info.get("intent", ()), strict=False):
+            row["intent"] = intent
         if done.any():
-            final = info["final_info"]
-            finals = _rows(final, tuple(key for key in final if not key.startswith("_")))
+            finals = _rows(info["final_info"])
             for e in np.flatnonzero(done):
-                self.reset_infos[e] = {key: infos[e][key] for key in STEP_INFO}
+                self.reset_infos[e] = {key: infos[e][key] for key in infos[e] if key in info}
                 infos[e] |= finals[e]
                 infos[e]["terminal_observation"] = info["final_obs"][e]
         return observation, rewards.astype(np.float32), done, infos
@@ -112,6 +112,7 @@ class FloorplanVecEnv(VecEnv):
         self.vector_env.close()
 
 
-def _rows(info: dict[str, Any], keys: tuple[str, ...]) -> list[dict[str, Any]]:
+def _rows(info: dict[str, Any]) -> list[dict[str, Any]]:
+    keys = [key for key in info if not key.startswith("_")]
     columns = (info[key].tolist() for key in keys)
     return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from floorplan_env import Design, Grade, Placement, grade, proxy_cost
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.limits import MAX_SEED, SMALLEST, number, whole
-from floorplan_env.model.parts import tuple_of
+from floorplan_env.model.checks import tuple_of
+from floorplan_env.timing.report import timing_loss
 
 Observation = dict[str, NDArray[Any]]
 # It is told the share of the budget that is used, and a short note.
 Progress = Callable[[float, str], None]
 
-OBJECTIVES = ("score", "hpwl", "area", "proxy", "tidy")
+OBJECTIVES = ("score", "hpwl", "area", "proxy", "tidy", "timing")
 
 
 @runtime_checkable
@@ -73,10 +74,12 @@ def usual_objective(design: Design) -> str:
 
 
 def placement_loss(placement: Placement, objective: str) -> tuple[int, float]:
-    """As `loss_of`, for the proxy cost too. Only the annealer can weigh `tidy`."""
+    """As `loss_of`, for the proxy cost and timing too. Only the annealer can weigh `tidy`."""
     result = grade(placement.design, placement)
     if objective == "proxy":
         return result.violations, proxy_cost(placement).total
+    if objective == "timing":
+        return result.violations, timing_loss(placement)
     return loss_of(result, objective)
 
 

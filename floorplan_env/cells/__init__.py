@@ -1,6 +1,6 @@
 """Standard cells: grouping them into clusters, and placing those."""
 
-from floorplan_env.model.parts import tuple_of
+from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.placement import Placement
 
 

@@ -18,6 +18,7 @@ from floorplan_env.envs.optima import Optima
 from floorplan_env.envs.options import ORIENTATION_SETS, Options
 from floorplan_env.envs.proposer import Proposer
 from floorplan_env.envs.snapshot import Snapshot
+from floorplan_env.envs.timekeeper import Timekeeper
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.advance import advance
 from floorplan_env.kernels.candidates.layout import LENGTH
@@ -36,11 +37,14 @@ from floorplan_env.kernels.layout import (
 from floorplan_env.limits import MAX_BATCH_BYTES, MAX_SEED
 from floorplan_env.loading import load_design
 from floorplan_env.model.design import Design
+from floorplan_env.model.intent import Intent
 from floorplan_env.model.placement import Placement
 
 Observation = dict[str, Array]
 
+STEP_INFO = ("clamped", "dead_end")
 FINAL_INFO = ("legal", "violations", "hpwl", "area", "score")
+TIMING_INFO = ("wns_ps", "tns_ps", "power_mw", "timing")
 
 _FLAGS, _REALS = np.zeros(0, np.int8), np.zeros(0, np.float32)
 NO_OUTPUT = Output(*[_REALS] * len(Output._fields))._replace(
@@ -110,10 +114,18 @@ class Engine:
 
         scratch, first = self._shares[0][0], Work(self.commands, 0, 1)
         arguments = self._rules, self._state, scratch, NO_OUTPUT, first
-        self._advance = _kernel = _kernel or compile_entry(advance, arguments)
+        _kernel = _kernel or compile_entry(advance, arguments)
+        self._advance: Callable[..., None] = _kernel
+        self._extend(listed)
+        self._advance(*arguments)
+
+    def _extend(self, listed: Array) -> None:
+        """Wrap `_advance` in all that the options need beyond it, and name what `info` holds."""
+        options, count = self.options, self.count
+        self.step_keys: tuple[str, ...] = STEP_INFO
         self.final_keys: tuple[str, ...] = FINAL_INFO
         if options.planted:
-            self._advance = optima = Optima(_kernel, options, count)
+            self._advance = optima = Optima(self._advance, options, count)
             self.episodes["gap"] = optima.gaps
             self.final_keys += ("gap",)
         if options.proposes:
@@ -123,7 +135,27 @@ class Engine:
         if options.objective == "proxy":
             self.episodes["proxy"] = self._finisher.proxies
             self.final_keys += ("proxy",)
-        self._advance(*arguments)
+        if options.times:
+            finished = self._finisher.finished if options.finishes else {}
+            self._advance = keeper = Timekeeper(self._advance, options, self._state, finished)
+            self.episodes |= {
+                key: keeper.results[key] for key in (*TIMING_INFO, "met", "shortfall")
+            }
+            self.final_keys += TIMING_INFO
+        if intent := options.design.intent:
+            self.episodes["intent"] = np.full(count, intent.hash, object)
+            self.episodes["complete"] = np.full(count, intent.complete)
+            self.step_keys += ("intent",)
+            self.final_keys += ("met", "shortfall", "complete")
+
+    def under(self, intent: Intent) -> "Engine":
+        """This engine if it has that intent, or else one to reset in its place."""
+        if intent is (own := self.options.design.intent) or intent == own:
+            return self
+        engine = Engine(self.options.under(intent), self.count, self.threads)
+        engine.episodes["stream"][:], engine.started = self.episodes["stream"], self.started
+        self.close()
+        return engine
 
     def __reduce__(self) -> tuple[Any, ...]:
         snapshots = [self.snapshot(e) for e in range(self.count)] if self.started else None
@@ -207,7 +239,8 @@ class Engine:
             return self.options.design
         seed = int(self.episodes["design_seed"][e])
         if e not in self._designs or self._designs[e][0] != seed:
-            self._designs[e] = seed, load_design(f"{self.options.generates.name}:{seed}")
+            name = f"{self.options.generates.name}:{seed}"
+            self._designs[e] = seed, load_design(name, intent=self.options.design.intent)
         return self._designs[e][1]
 
     def placement(self, e: int) -> Placement:

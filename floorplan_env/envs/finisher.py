@@ -10,6 +10,8 @@ import numpy as np
 from floorplan_env.cells.placer import Spreader, cluster_positions
 from floorplan_env.envs.options import Options
 from floorplan_env.kernels.layout import (
+    GAIN,
+    HPWL,
     OBSERVE,
     PROGRESS,
     Array,
@@ -29,7 +31,6 @@ from floorplan_env.model.terms import cost_of
 from floorplan_env.proxy.cost import meter_of
 
 MAP_LIMIT = 1_000.0  # observations need finite bounds
-HPWL, GAIN = 4, 6  # places in the `progress` observation
 
 
 def moves_of(rules: Rules, state: State, e: int) -> tuple[Array, Array]:

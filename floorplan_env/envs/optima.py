@@ -12,6 +12,7 @@ from floorplan_env.grader import grade
 from floorplan_env.kernels.expert import make_plot, renew
 from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import Output, Plot, Rules, Scratch, State, Work
+from floorplan_env.model.binding import bare
 from floorplan_env.planted import planted_placement
 
 _kernel: Callable[..., None] | None = None
@@ -21,10 +22,10 @@ class Optima:
     """Stands in for the compiled `advance`, and keeps `gaps` up to date."""
 
     def __init__(self, advance: Callable[..., None], options: Options, count: int) -> None:
-        solution = planted_placement(options.design)
+        solution = planted_placement(bare(options.design))
         assert solution is not None
         self._advance = advance
-        self._scores = np.full(count, grade(options.design, solution).score)
+        self._scores = np.full(count, grade(solution.design, solution).score)
         self._plots: dict[int, Plot] = {}  # by each thread's first environment
         self.gaps = np.zeros(count)
 

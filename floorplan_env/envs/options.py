@@ -1,7 +1,7 @@
 """An environment's options, checked and with their defaults filled in."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,9 @@ from floorplan_env.errors import InputError, check_choice, located, suggestion
 from floorplan_env.kernels.layout import BY_AREA, BY_CONNECTION, GIVEN, Output
 from floorplan_env.limits import MAX_GRID, whole
 from floorplan_env.loading import Shaping, load_design
+from floorplan_env.model.binding import bound
 from floorplan_env.model.design import Design
+from floorplan_env.model.intent import Intent
 from floorplan_env.model.orientation import ORIENTATIONS, oriented
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.terms import Term, checked_terms
@@ -32,7 +34,7 @@ MOST_MACROS_WITH_NETLIST = 128
 _CHOICES = {
     "orientations": tuple(ORIENTATION_SETS),
     "action_mode": ("discrete", "coordinates", "candidates"),
-    "objective": ("score", "hpwl", "proxy"),
+    "objective": ("score", "hpwl", "proxy", "timing"),
     "reward_mode": ("dense", "terminal"),
 }
 
@@ -63,6 +65,11 @@ class Options:
         return bool(maps or self.design.clusters or self.terms or self.objective == "proxy")
 
     @property
+    def times(self) -> bool:
+        """Whether anything needs the timekeeper."""
+        return self.design.intent is not None or self.objective == "timing"
+
+    @property
     def proposes(self) -> bool:
         """Whether anything needs the short list."""
         return any(name.startswith("candidate") for name in (self.action_mode, *self.obs_keys))
@@ -71,12 +78,19 @@ class Options:
     def task(self) -> str:
         """All that gives an action its meaning, as text that a snapshot can carry."""
         source = self.generates.name if self.generates else self.design.hash[:16]
+        source += f", intent {self.design.intent.hash[:12]}" if self.design.intent else ""
         return f"{source}, grid {self.grid}, order {self.order}, orientations {self.orientations}"
+
+    def under(self, intent: Intent) -> "Options":
+        """The same grid, and so the same spaces."""
+        design = bound(self.design, intent)
+        _check(design, self.orientations, self.generates is not None)
+        return replace(self, design=design)
 
 
 def resolve(tier: str | None = None, **given: Any) -> Options:
     """Check the keyword arguments of `gym.make`. `tier` comes from the registration."""
-    own = ["reference"] if tier else ["design", "grid", *Shaping.__annotations__]
+    own = ["reference", "intent"] if tier else ["design", "grid", *Shaping.__annotations__]
     known = [*own, "order", "obs_keys", "terms", *_CHOICES]
     for name in given:
         if name not in known:
@@ -96,7 +110,7 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
         check_choice("tier", tier, TIERS)
         if given.get("reference", False) not in (True, False):
             raise InputError(f"reference is {given['reference']!r}; give True or False")
-        design, grid = load_design(tier), TIERS[tier].side
+        design, grid = load_design(tier, intent=given.get("intent")), TIERS[tier].side
         generates = None if given.get("reference") else TIERS[tier]
     elif "design" in given:
         shaping = {name: given[name] for name in Shaping.__annotations__ if name in given}
@@ -106,8 +120,7 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
         )
     else:
         raise InputError('Design-v0 needs a design; pass design="chip.json" or design="hard:7"')
-    with located(design.name):
-        _check_playable(design, choices["orientations"])
+    _check(design, choices["orientations"], generates is not None)
     usual = CANDIDATE_KEYS if choices["action_mode"] == "candidates" else None
     keys = _keys(given.get("obs_keys", usual), design)
     planted = isinstance(TIERS.get(tier or ""), PlantedTier)
@@ -124,6 +137,17 @@ def _keys(keys: Any, design: Design) -> tuple[str, ...]:
     for key in listed:
         check_choice("an observation key", key, Output._fields)
     return tuple(key for key in Output._fields if key in listed)
+
+
+def _check(design: Design, orientations: str, generated: bool) -> None:
+    with located(design.name):
+        _check_playable(design, orientations)
+        for macro in design.macros if generated else ():
+            if macro.fixed or (macro.timing and not macro.timing.registered):
+                raise InputError(
+                    f"the intent makes {macro.name!r} {'fixed' if macro.fixed else 'combinational'}"
+                    ", but its size and nets change at each reset; use Design-v0 or reference=True"
+                )
 
 
 def _check_playable(design: Design, orientations: str) -> None:

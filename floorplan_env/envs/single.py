@@ -1,5 +1,6 @@
 """The Gymnasium environment."""
 
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -12,9 +13,8 @@ from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.layout import Array
 from floorplan_env.limits import MAX_SEED, whole
 from floorplan_env.model.design import Design
+from floorplan_env.model.intent import Intent
 from floorplan_env.model.placement import Placement
-
-STEP_INFO = ("clamped", "dead_end")
 
 
 class FloorplanEnv(gym.Env[Observation, Any]):
@@ -39,6 +39,10 @@ class FloorplanEnv(gym.Env[Observation, Any]):
     `violations`, `hpwl`, `area` and `score`, in the design's own units. `Expert-v0` adds `gap`,
     the optimal score minus `score`.
 
+    **Intent.** With `intent=`, every `info` has its hash as `intent`. Its fences, halos and fixed
+    macros enter the mask and the violations. The last `info` says whether all of it is `met`, and
+    the last reward is cut if not. `objective="timing"` pays for slack.
+
     `docs/environments.md` lists every option and key.
 
     >>> env = gym.make("floorplan_env:Floorplan/Easy-v0", reference=True)
@@ -59,6 +63,11 @@ class FloorplanEnv(gym.Env[Observation, Any]):
         self.observation_space = spaces.observation_space(self._engine.fields)
         self.action_space = self._engine.actions.space()
         self._playing = False
+        self._intents: Callable[[], Intent] | None = None
+
+    def _follow(self, intents: Callable[[], Intent]) -> None:
+        """Ask for the intent at each reset. `planner_wrapper.PinIntent` calls this."""
+        self._intents = intents
 
     @property
     def design(self) -> Design:
@@ -80,6 +89,8 @@ class FloorplanEnv(gym.Env[Observation, Any]):
         if seed is not None:
             seeds = [whole("seed", seed, 0, MAX_SEED)]
             super().reset(seed=seeds[0])
+        if self._intents:
+            self._engine = self._engine.under(self._intents())
         observation, output = fresh(self._plan)
         self._engine.reset(seeds, lambda: self.np_random, output)
         return observation, self._info()
@@ -98,6 +109,8 @@ class FloorplanEnv(gym.Env[Observation, Any]):
     def _info(self) -> dict[str, Any]:
         episode = self._engine.episodes
         info = {"clamped": episode["clamped"].item(), "dead_end": episode["dead_end"].item()}
+        if "intent" in episode:
+            info["intent"] = episode["intent"].item()
         self._playing = not episode["done"].item()
         if not self._playing:
             info |= {key: episode[key].item() for key in self._engine.final_keys}

@@ -144,6 +144,7 @@ def _wiring(start: Placement) -> tuple[Array, Array]:
     offsets = shapes.pin_offsets(design, nodes)[on_macro][by_link]
     links = np.zeros(len(keys), layout.LINK)
     links["net"], links["macro"] = np.divmod(keys, slots)
+    links["leads"] = np.diff(links["net"], prepend=-1) != 0
     links["weight"] = pins.weights[links["net"]]
     _set_boxes(links, np.minimum.reduceat(offsets, firsts), np.maximum.reduceat(offsets, firsts))
 

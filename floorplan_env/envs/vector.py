@@ -1,6 +1,6 @@
 """The natively batched Gymnasium environment."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,12 +13,12 @@ from floorplan_env.envs import rendering, spaces
 from floorplan_env.envs.engine import Engine, Observation, fresh, output_of
 from floorplan_env.envs.memory import allocate_together
 from floorplan_env.envs.options import resolve
-from floorplan_env.envs.single import STEP_INFO
 from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.layout import Array, Output
 from floorplan_env.limits import MAX_SEED, whole
 from floorplan_env.model.design import Design
+from floorplan_env.model.intent import Intent
 from floorplan_env.model.placement import Placement
 
 Info = dict[str, Any]
@@ -67,6 +67,18 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         self.single_observation_space = spaces.observation_space(self._engine.fields)
         self.single_action_space = self._engine.actions.space()
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._intents: Callable[[], Intent] | None = None
+
+    def _follow(self, intents: Callable[[], Intent]) -> None:
+        """Ask for the intent whenever the whole batch begins anew, as it does by itself."""
+        self._intents = intents
+
+    def _pin(self, beginning: Array | None) -> bool:
+        """Whether another intent now holds, so that the episodes need a reset."""
+        engine = self._engine
+        if self._intents and (beginning is None or beginning.all()):
+            self._engine = engine.under(self._intents())
+        return self._engine is not engine
 
     @cached_property
     def observation_space(self) -> Space[Any]:  # type: ignore[override]
@@ -115,9 +127,10 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
             super().reset(seed=first)
             seeds = list(range(first, first + self.num_envs))
         observation, output = self._allocate()
+        self._pin(chosen)
         self._engine.reset(seeds, lambda: self.np_random, output, chosen)
         self._show()
-        return observation, self._info(STEP_INFO, chosen)
+        return observation, self._info(self._engine.step_keys, chosen)
 
     def _reset_mask(self, options: Info) -> Array | None:
         if unknown := [key for key in options if key != "reset_mask"]:
@@ -139,26 +152,31 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
             )
         engine.commands[:] = engine.actions.indices(actions, (self.num_envs,))
         observation, output = self._allocate()
-        engine.run(output)
+        if self._intents and self._pin(episodes["done"]):
+            engine, episodes = self._engine, self._engine.episodes
+            engine.reset(None, lambda: self.np_random, output)
+        else:
+            engine.run(output)
         self._show()
 
         rewards, terminated = episodes["reward"].copy(), episodes["done"].copy()
         if not np.count_nonzero(terminated):
-            info = self._info(STEP_INFO)
+            info = self._info(engine.step_keys)
         elif self.autoreset_mode is AutoresetMode.SAME_STEP:
             info = self._restart(terminated, observation, output)
         else:
-            info = self._info(STEP_INFO) | self._info(engine.final_keys, terminated)
+            info = self._info(engine.step_keys) | self._info(engine.final_keys, terminated)
         return observation, rewards, terminated, np.zeros(self.num_envs, np.bool_), info
 
     def _restart(self, ended: Array, observation: Observation, output: Output) -> Info:
         """Set aside how some episodes ended, and begin their next ones."""
-        final_info = self._info(STEP_INFO + self._engine.final_keys, ended)
+        final_info = self._info(self._engine.step_keys + self._engine.final_keys, ended)
         final = np.full(self.num_envs, None, object)
         rows = zip(*(array[ended] for array in observation.values()), strict=True)
         final[ended] = [dict(zip(observation, row, strict=True)) for row in rows]
+        self._pin(ended)
         self._engine.reset(None, lambda: self.np_random, output, ended)
-        return self._info(STEP_INFO) | {
+        return self._info(self._engine.step_keys) | {
             "final_obs": final,
             "_final_obs": ended.copy(),
             "final_info": final_info,
@@ -169,7 +187,12 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         info = {}
         for key in keys:
             values = self._engine.episodes[key]
-            info[key] = values.copy() if chosen is None else values * chosen
+            if chosen is None:
+                info[key] = values.copy()
+            else:
+                info[key] = np.where(
+                    chosen, values, values.dtype.type(None if key == "intent" else 0)
+                )
             info["_" + key] = (self._everyone if chosen is None else chosen).copy()
         return info
 

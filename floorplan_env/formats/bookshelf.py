@@ -20,8 +20,9 @@ from floorplan_env.formats.lines import (
 from floorplan_env.formats.nets import Nodes, nets_beside
 from floorplan_env.formats.pl import Row, position, read_pl
 from floorplan_env.limits import check_size
+from floorplan_env.model.checks import check_name
 from floorplan_env.model.design import Design, square_side
-from floorplan_env.model.parts import Die, Macro, Position, Terminal, check_name
+from floorplan_env.model.parts import Die, Macro, Position, Terminal
 
 _CORNER = re.compile(r"\(\s*([^\s,()]+)\s*,\s*([^\s,()]+)\s*\)")
 

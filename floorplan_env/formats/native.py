@@ -14,6 +14,8 @@ from floorplan_env.errors import InputError, located, warn
 from floorplan_env.files import name_of, read_text
 from floorplan_env.formats.document import dump, parse, plain, validate
 from floorplan_env.limits import check_size
+from floorplan_env.model.checks import stated_fields
+from floorplan_env.model.delays import DesignTiming, MacroTiming
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import CODES, ORIENTATIONS
 from floorplan_env.model.parts import (
@@ -59,6 +61,20 @@ class _Position(_Point, total=False):
     orientation: _Orientation
 
 
+class _MacroTiming(_Fields, total=False):
+    delay_ns: float
+    setup_ns: float
+    registered: bool
+    clock: str | None
+
+
+class _DesignTiming(_Fields, total=False):
+    period_ns: float | None
+    wire_delay_ns: float | None
+    wire_transition_ns: float | None
+    wire_energy_pj: float | None
+
+
 class _Macro(_Fields, total=False):
     name: Required[str]
     width: float
@@ -69,6 +85,8 @@ class _Macro(_Fields, total=False):
     fixed: _Position | None
     halo: Annotated[list[float], BeforeValidator(lambda h: h if isinstance(h, list) else [h] * 4)]
     fence: str | None
+    timing: _MacroTiming
+    power_mw: float
 
 
 class _Terminal(_Point):
@@ -123,6 +141,7 @@ class _Design(_Fields):
     fences: NotRequired[list[_Fence]]
     routing: NotRequired[_Routing | None]
     origin: NotRequired[_Point]
+    timing: NotRequired[_DesignTiming]
     view: NotRequired[_View | None]
     nets: list[_Net]
 
@@ -135,6 +154,7 @@ class _Row(_Position):
 
 class _Placement(_Fields):
     design: NotRequired[str]
+    intent: NotRequired[str | None]
     view: NotRequired[_View | None]
     macros: list[_Row]
     clusters: NotRequired[list[_Row]]
@@ -154,6 +174,8 @@ def read_design(path: Path) -> Design:
             die = Die(**fields["die"])
         with located("routing"):
             routing = _routing(fields.get("routing"))
+        with located("timing"):
+            timing = DesignTiming(**fields["timing"]) if "timing" in fields else None
         origin = fields.get("origin", {"x": 0.0, "y": 0.0})
         return Design(
             name=fields.get("name", name_of(path)),
@@ -168,6 +190,7 @@ def read_design(path: Path) -> Design:
             routing=routing,
             origin=(origin["x"], origin["y"]),
             view=fields.get("view"),
+            timing=timing,
         )
 
 
@@ -192,6 +215,8 @@ def read_placement(path: Path, design: Design) -> Placement:
             placement = Placement(design, macros, clusters)
     if (name := fields.get("design", design.name)) != design.name:
         warn(f"{path}: made for the design {name!r}, not {design.name!r}")
+    if design.intent and (made := fields.get("intent")) and made != design.intent.hash:
+        warn(f"{path}: made under the intent {made[:12]}, not {design.intent.hash[:12]}")
     return placement
 
 
@@ -236,7 +261,10 @@ def _each(fields: Any, key: str, build: Callable[..., T]) -> tuple[T, ...]:
 
 
 def _macro(name: str, orientations: Any = ORIENTATIONS, fixed: Any = None, **size: Any) -> Macro:
-    bounds = {key: size.pop(key) for key in ("halo", "fence") if key in size}
+    optional = ("halo", "fence", "power_mw")
+    bounds: dict[str, Any] = {key: size.pop(key) for key in optional if key in size}
+    if "timing" in size:
+        bounds["timing"] = MacroTiming(**size.pop("timing"))
     options = {"orientations": orientations, "fixed": fixed and Position(**fixed)}
     if size.keys() == {"width", "height"}:
         return Macro(name, **size, **options, **bounds)
@@ -284,6 +312,8 @@ def design_text(design: Design) -> str:
         "routing": design.routing and _row(design.routing, " ".join(_Routing.__annotations__)),
         "origin": any(design.origin) and dict(zip("xy", map(plain, design.origin), strict=True)),
     }
+    if design.timing:
+        optional["timing"] = _stated(design.timing)
     fields = {
         **_row(design, "name view"),
         "die": _row(design.die, "width height"),
@@ -301,6 +331,8 @@ def placement_text(placement: Placement) -> str:
         ]
 
     fields = {"design": placement.design.name, **_row(placement.design, "view")}
+    if placement.design.intent:
+        fields["intent"] = placement.design.intent.hash
     fields["macros"] = rows(placement.macros.items())
     if placement.clusters:
         fields["clusters"] = rows(placement.clusters.items())
@@ -320,7 +352,13 @@ def _macro_row(macro: Macro) -> dict[str, Any]:
         row["fixed"] = _row(macro.fixed, "x y orientation")
     if macro.halo != NO_HALO:
         row["halo"] = [plain(side) for side in macro.halo]
-    return row | _row(macro, "fence")
+    if macro.timing:
+        row["timing"] = _stated(macro.timing)
+    return row | _row(macro, "fence power_mw" if macro.power_mw else "fence")
+
+
+def _stated(part: object) -> dict[str, Any]:
+    return _row(part, " ".join(stated_fields(part)))
 
 
 def _fence_row(fence: Fence) -> dict[str, Any]:

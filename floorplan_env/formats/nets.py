@@ -8,7 +8,8 @@ from floorplan_env.errors import InputError, suggestion, warn
 from floorplan_env.files import beside, required
 from floorplan_env.formats.lines import Counts, check_counts, read_rows, to_number, unreadable
 from floorplan_env.limits import check_size
-from floorplan_env.model.parts import Macro, Net, Pin, check_name
+from floorplan_env.model.checks import check_name
+from floorplan_env.model.parts import Macro, Net, Pin
 
 _DEGREE = re.compile(r"NetDegree\s*:\s*(\d{1,18})(?:\s+(\S+))?", re.IGNORECASE)
 _PIN = re.compile(r"(\S+)(?: [BIO])?(?: ?: ?(% ?)?([^\s%]+) (% ?)?([^\s%]+))?", re.IGNORECASE)

@@ -24,7 +24,8 @@ def record(**names_by_type: str) -> np.dtype[Any]:
 # `allowed` has a bit for each orientation. `x`, `y` and `orientation` are those of a fixed macro.
 MACRO = record(f8="width height area x y", u4="allowed orientation slot links", bool="fixed")
 NET = record(f8="terminal_x terminal_y weight", u4="first stop", bool="has_terminal reached")
-LINK = record(f8="left right bottom top weight", u4="net macro")
+# The first link of a net `leads`. In a generated design it is the driver's.
+LINK = record(f8="left right bottom top weight", u4="net", u2="macro", bool="leads")
 # A slot's links run from `first` to `stop`.
 SLOT = record(f8="width height area", u4="allowed macro first stop")
 # The cells that a macro covers, and the last cell at which it stays on the die, or -1.
@@ -166,3 +167,4 @@ PREPARE = -5  # RESTART, after laying out a given design: once, before all else
 GIVEN, BY_AREA, BY_CONNECTION = range(3)
 ROW = 6  # numbers in a row of the `macros` observation
 PROGRESS = 7  # numbers in the `progress` observation
+HPWL, GAIN = 4, 6  # places in it

@@ -1,9 +1,6 @@
 """A whole design: an immutable die, macros and nets, with a content hash."""
 
-import hashlib
-import json
 import math
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,21 +11,10 @@ from numpy.typing import NDArray
 
 from floorplan_env.errors import InputError, check_choice, suggestion, warn
 from floorplan_env.limits import SMALLEST, check_size, number
-from floorplan_env.model.parts import (
-    Blockage,
-    Cluster,
-    Die,
-    Fence,
-    Macro,
-    Net,
-    Pin,
-    Position,
-    T,
-    Terminal,
-    assign,
-    check_name,
-    tuple_of,
-)
+from floorplan_env.model.checks import T, assign, check_distinct, check_name, content_hash, tuple_of
+from floorplan_env.model.delays import DesignTiming
+from floorplan_env.model.intent import Intent
+from floorplan_env.model.parts import Blockage, Cluster, Die, Fence, Macro, Net, Terminal
 from floorplan_env.model.routing import Routing
 from floorplan_env.model.score import TOLERANCE, hpwl_scale
 from floorplan_env.model.source import Source
@@ -52,7 +38,7 @@ class Design:
     """A placement problem. With a `pitch`, positions must be multiples of it.
 
     `origin` is where the die's lower-left corner lies in the coordinates of the chip's own files,
-    and `view` says what became of its standard cells.
+    and `view` says what became of its standard cells. `intent` is set by `load_design`.
     """
 
     name: str
@@ -67,7 +53,10 @@ class Design:
     routing: Routing | None = None
     origin: tuple[float, float] = (0.0, 0.0)
     view: str | None = None
+    timing: DesignTiming | None = None
+    intent: Intent | None = None
     _source: Source | None = field(default=None, compare=False)
+    _bare: "Design | None" = field(init=False, compare=False, default=None)
     _nodes: dict[str, int] = field(init=False, compare=False)
     _derived: dict[Any, Any] = field(init=False, compare=False, default_factory=dict)
 
@@ -84,8 +73,9 @@ class Design:
         assign(self, "_nodes", self._number_nodes())
         self._check_pins()
         self._check_fences()
-        if self.routing is not None:
-            tuple_of(Routing, "routing", [self.routing])
+        for what, kind in (("routing", Routing), ("timing", DesignTiming), ("intent", Intent)):
+            if getattr(self, what) is not None:
+                tuple_of(kind, what, [getattr(self, what)])
         if not isinstance(self.origin, tuple | list) or len(self.origin) != 2:
             raise InputError(f"origin is {self.origin!r:.60}; give two numbers, (x, y)")
         assign(self, "origin", tuple(number("origin", value) for value in self.origin))
@@ -111,9 +101,8 @@ class Design:
                     )
 
     def _check_fences(self) -> None:
-        names = Counter(fence.name for fence in self.fences)
-        if len(names) < len(self.fences):
-            raise InputError(f"two fences are named {names.most_common(1)[0][0]!r}; rename one")
+        check_distinct("fences", [fence.name for fence in self.fences])
+        names = {fence.name: fence for fence in self.fences}
         for macro in self.macros:
             if macro.fence is not None and macro.fence not in names:
                 raise InputError(
@@ -154,9 +143,9 @@ class Design:
         """SHA-256 of everything but the design's own name, the same in every release."""
         parts = {what: getattr(self, what) for what in ("die", "pitch", "routing", "view", *_PARTS)}
         parts["origin"] = any(self.origin) and self.origin
+        parts |= {"timing": self.timing, "intent": self.intent and self.intent.hash}
         content = {what: value for what, value in parts.items() if value}
-        text = json.dumps(content, default=_stated_fields, sort_keys=True, separators=(",", ":"))
-        return hashlib.sha256(text.encode()).hexdigest()
+        return content_hash(content)
 
     @cached_property
     def _pins(self) -> PinTable:
@@ -180,15 +169,6 @@ _PARTS: dict[str, type] = {
     "clusters": Cluster,
     "fences": Fence,
 }
-
-
-def _stated_fields(part: Macro | Net | Pin | Position | Die) -> dict[str, Any]:
-    """Fields that differ from their defaults, so that a new optional field changes no hash."""
-    return {
-        name: getattr(part, name)
-        for name, spec in part.__dataclass_fields__.items()
-        if getattr(part, name) != spec.default
-    }
 
 
 def pin_table(design: Design) -> PinTable:

@@ -3,40 +3,16 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.limits import MAX_FENCE_RECTANGLES, SMALLEST, number
+from floorplan_env.model.checks import assign, check_name, check_numbers, tuple_of
+from floorplan_env.model.delays import MacroTiming
 from floorplan_env.model.orientation import ORIENTATIONS
-
-T = TypeVar("T")
-assign = object.__setattr__
 
 Halo = tuple[float, float, float, float]
 NO_HALO: Halo = (0.0, 0.0, 0.0, 0.0)
-
-
-def check_name(name: Any) -> None:
-    if not isinstance(name, str) or not name or not name.isprintable():
-        raise InputError(f"name is {name!r}; give a non-empty string of printable characters")
-
-
-def check_numbers(part: object, anywhere: Iterable[str] = (), positive: Iterable[str] = ()) -> None:
-    """Check the named fields of a frozen dataclass, and store them as floats."""
-    for field in anywhere:
-        assign(part, field, number(field, getattr(part, field)))
-    for field in positive:
-        assign(part, field, number(field, getattr(part, field), SMALLEST))
-
-
-def tuple_of(kind: type[T], what: str, items: Iterable[T]) -> tuple[T, ...]:
-    if isinstance(items, str) or not isinstance(items, Iterable):
-        raise InputError(f"{what} is {items!r:.60}; give a list of {kind.__name__} objects")
-    result = tuple(items)
-    for item in result:
-        if not isinstance(item, kind):
-            raise InputError(f"{what} holds {item!r}; give {kind.__name__} objects")
-    return result
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +56,7 @@ def _aspect(aspect: Any) -> tuple[float, float]:
     return low, high
 
 
-def _halo(halo: Any) -> Halo:
+def checked_halo(halo: Any) -> Halo:
     sides = tuple(halo) if isinstance(halo, Iterable) else (halo,) * 4
     if len(sides) != 4:
         raise InputError(f"halo is {halo!r:.60}; give one width, or [left, bottom, right, top]")
@@ -105,6 +81,8 @@ class Macro:
     aspect: tuple[float, float] | None = None
     halo: Halo = NO_HALO
     fence: str | None = None
+    timing: MacroTiming | None = None
+    power_mw: float = 0.0
 
     def __post_init__(self) -> None:
         check_name(self.name)
@@ -125,11 +103,14 @@ class Macro:
         if self.fixed is not None and self.fixed.width is not None:
             raise InputError("a fixed position has no shape; give the macro that width and height")
         if self.halo is not NO_HALO:
-            assign(self, "halo", _halo(self.halo))
+            assign(self, "halo", checked_halo(self.halo))
         if self.aspect is not None and any(self.halo):
             raise InputError("a soft block has no halo; add the margin to its area")
         if self.fence is not None:
             check_name(self.fence)
+        if self.timing is not None:
+            tuple_of(MacroTiming, "timing", [self.timing])
+        assign(self, "power_mw", number("power_mw", self.power_mw, 0.0))
 
     @classmethod
     def soft(

@@ -7,8 +7,9 @@ from types import MappingProxyType
 from typing import Any
 
 from floorplan_env.errors import InputError, suggestion
+from floorplan_env.model.checks import assign, tuple_of
 from floorplan_env.model.design import Design
-from floorplan_env.model.parts import Cluster, Macro, Position, assign, tuple_of
+from floorplan_env.model.parts import Cluster, Macro, Position
 
 
 @dataclass(frozen=True, repr=False)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from floorplan_env.limits import MAX_GRID, number, whole
-from floorplan_env.model.parts import Die, assign, check_numbers
+from floorplan_env.model.checks import assign, check_numbers
+from floorplan_env.model.parts import Die
 
 BINS = 32  # along the die's longer side
 SMOOTHING = 2

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.design import Design, derived
 from floorplan_env.model.geometry import Floats, geometry
-from floorplan_env.model.parts import tuple_of
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.routing import Routing
 

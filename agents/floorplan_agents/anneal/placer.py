@@ -10,7 +10,7 @@ from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.limits import whole
-from floorplan_env.model.parts import tuple_of
+from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.terms import Term, checked_terms
 
 DEFAULT_SECONDS = 10.0

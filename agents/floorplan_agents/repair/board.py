@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from floorplan_agents.bounds import Fences, pitch_of
 from floorplan_env import Placement, Position
 from floorplan_env.errors import InputError, suggestion
+from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.geometry import (
     Floats,
     blockage_corners,
@@ -20,7 +21,6 @@ from floorplan_env.model.geometry import (
     halo_corners,
     halo_margins,
 )
-from floorplan_env.model.parts import tuple_of
 
 Ints = NDArray[np.int64]
 

@@ -11,9 +11,10 @@ from floorplan_env.formats.ct.graph import Node, read_nodes
 from floorplan_env.formats.ct.plc import Spot, to_orientation
 from floorplan_env.formats.lines import to_number
 from floorplan_env.limits import SMALLEST, check_size, number
+from floorplan_env.model.checks import check_name
 from floorplan_env.model.geometry import Floats
 from floorplan_env.model.orientation import ORIENTATIONS, is_turned
-from floorplan_env.model.parts import Die, check_name
+from floorplan_env.model.parts import Die
 from floorplan_env.model.routing import Routing
 
 METADATA = "__metadata__"

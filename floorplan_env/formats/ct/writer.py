@@ -125,6 +125,7 @@ def _lost(design: Design) -> list[str]:
         ),
         "halos": any(any(macro.halo) for macro in design.macros),
         "fences": design.fences,
+        "timing and power": design.timing or any(m.timing or m.power_mw for m in design.macros),
         "the pitch": design.pitch,
         "the die's origin": any(design.origin),
         "pin offsets on clusters": any(p.node in clusters and (p.dx or p.dy) for p in pins),

@@ -8,7 +8,7 @@ from typing import Generic
 
 from floorplan_env.errors import InputError
 from floorplan_env.formats.lines import unreadable
-from floorplan_env.model.parts import T
+from floorplan_env.model.checks import T
 
 Span = tuple[int, int]
 

@@ -1,0 +1,67 @@
+"""What timing and intent add to the engine: slacks, rewards for them, and a verdict."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from floorplan_env.envs.options import Options
+from floorplan_env.kernels.jit import compile_entry
+from floorplan_env.kernels.layout import Output, Rules, Scratch, State, Work
+from floorplan_env.model.design import derived
+from floorplan_env.model.geometry import Geometry, geometry
+from floorplan_env.timing.episodes import RESULT, Watch, settle
+from floorplan_env.timing.kernel import Graph
+from floorplan_env.timing.limits import has_limits, limits_of
+from floorplan_env.timing.timer import node_table, search_timer_of, timer_of
+
+_kernel: Callable[..., None] | None = None
+
+
+class Timekeeper:
+    """Stands in for the compiled `advance`. `finished` has the clusters of ended episodes."""
+
+    def __init__(
+        self,
+        advance: Callable[..., None],
+        options: Options,
+        state: State,
+        finished: Mapping[int, Geometry],
+    ) -> None:
+        self._advance, self._options, self._finished = advance, options, finished
+        self._start, self._done = node_table(geometry(options.start)), state.episodes["done"]
+        self._watches: dict[int, Watch] = {}  # by each thread's first environment
+        self.results = np.zeros(len(self._done), RESULT)
+
+    def _watch(self) -> Watch:
+        design, tables = self._options.design, []
+        for timer in (timer_of(design), search_timer_of(design)):
+            tables += [Graph(timer.graph.arcs.copy(), *timer.graph[1:]), timer.times()]
+        return Watch._make(
+            [
+                *tables,
+                self._start.copy(),
+                np.zeros(len(design.nets), np.int64),
+                derived(design, limits_of),
+                self.results,
+                self._options.objective == "timing",
+                design.intent is not None and has_limits(design),
+            ]
+        )
+
+    def __call__(
+        self, rules: Rules, state: State, scratch: Scratch, output: Output, work: Work
+    ) -> None:
+        global _kernel
+        self._advance(rules, state, scratch, output, work)
+        if (watch := self._watches.get(work.start)) is None:
+            watch = self._watches[work.start] = self._watch()
+            _kernel = _kernel or compile_entry(settle, (rules, state, watch, output, work))
+        if not (watch.rewards or np.count_nonzero(self._done[work.start : work.stop])):
+            return
+        assert _kernel is not None
+        if not self._options.design.clusters:
+            _kernel(rules, state, watch, output, work)
+            return
+        for e in range(work.start, work.stop):
+            watch.nodes[:] = node_table(self._finished[e]) if self._done[e] else self._start
+            _kernel(rules, state, watch, output, Work(work.commands, e, e + 1))

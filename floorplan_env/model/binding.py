@@ -1,0 +1,140 @@
+"""A design under an intent, whose fences, halos and fixed macros become the design's own.
+
+So the grader, the masks and every placer honour them without knowing of intent.
+"""
+
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from floorplan_env.errors import InputError, located, suggestion
+from floorplan_env.model.checks import assign, tuple_of
+from floorplan_env.model.delays import DesignTiming
+from floorplan_env.model.design import Design
+from floorplan_env.model.fences import corners_of, uncovered
+from floorplan_env.model.intent import Constraints, Domain, Intent
+from floorplan_env.model.parts import Fence, Macro
+from floorplan_env.model.patterns import Names
+
+
+def bare(design: Design) -> Design:
+    """As it was before any intent."""
+    return design._bare or design
+
+
+def bound(design: Design, intent: Intent | None) -> Design:
+    """The design under this intent, in place of any that it had."""
+    if intent is design.intent:
+        return design
+    design = bare(design)
+    if intent is None:
+        return design
+    tuple_of(Intent, "intent", [intent])
+    with located(f"{design.name}, under the intent {intent.hash[:12]}"):
+        names = Names([macro.name for macro in design.macros])
+        macros = _modelled(design, names, intent)
+        fences = _fenced(design, names, intent.constraints, macros)
+        stated = {key: value for key, value in asdict(intent.timing).items() if value is not None}
+        timing = replace(design.timing or DesignTiming(), **stated) if stated else design.timing
+        result = replace(design, macros=tuple(macros), fences=fences, timing=timing, intent=intent)
+    assign(result, "_bare", design)
+    return result
+
+
+def _named(design: Design, names: Names, what: str, patterns: Iterable[str]) -> list[int]:
+    """A pattern that matches nothing is refused, or a typo would loosen the intent unseen."""
+    found: set[int] = set()
+    for pattern in patterns:
+        if not (matches := np.flatnonzero(names.matching([pattern])).tolist()):
+            known = [macro.name for macro in design.macros]
+            raise InputError(
+                f"{what} names {pattern!r}, which matches no macro{suggestion(pattern, known)}; "
+                "correct it, and check that the intent is for this design"
+            )
+        found.update(matches)
+    return sorted(found)
+
+
+def _modelled(design: Design, names: Names, intent: Intent) -> list[Macro]:
+    """The macros with the intent's timing, power, halos and fixed positions."""
+    macros, (x, y) = list(design.macros), design.origin
+    for model in intent.models:
+        given = {key: getattr(model, key) for key in ("timing", "power_mw")}
+        for i in _named(design, names, "a timing model", model.macros):
+            macros[i] = replace(macros[i], **{k: v for k, v in given.items() if v is not None})
+    for margin in intent.constraints.margins:
+        hard = [i for i in _named(design, names, "a halo", margin.macros) if not macros[i].aspect]
+        if not hard:
+            raise InputError(f"a halo names only soft blocks, {margin.macros[0]!r}; remove it")
+        for i in hard:
+            macros[i] = replace(macros[i], halo=np.maximum(macros[i].halo, margin.halo).tolist())
+    for anchor in intent.constraints.anchors:
+        i, *others = _named(design, names, "a fixed position", [anchor.macro])
+        if others:
+            raise InputError(f"{anchor.macro!r} is fixed, and names several macros; name one")
+        at = anchor.position
+        macros[i] = replace(macros[i], fixed=replace(at, x=at.x - x, y=at.y - y))
+    return macros
+
+
+def domains_of(names: Names, count: int, domains: Iterable[Domain]) -> list[str | None]:
+    """Each macro's power domain."""
+    owners = np.full(count, None, object)
+    claims = [(element, domain.name) for domain in domains for element in domain.elements]
+    for element, name in sorted(claims, key=lambda claim: len(claim[0].strip("."))):
+        owners[slice(None) if element == "." else names.matching([element])] = name
+    return list(owners)
+
+
+def _fenced(
+    design: Design, names: Names, constraints: Constraints, macros: list[Macro]
+) -> tuple[Fence, ...]:
+    """All fences. The intent's replace the design's of the same name, and `macros` are changed."""
+    members = {
+        region.fence: _named(design, names, f"the fence {region.fence.name!r}", region.macros)
+        for region in constraints.regions
+    }
+    owners = domains_of(names, len(macros), constraints.domains)
+    for domain in constraints.domains:
+        if domain.rectangles:
+            area = Fence(domain.name, domain.rectangles, exclusive=True)
+            members[area] = [i for i, owner in enumerate(owners) if owner == domain.name]
+    if not members:
+        return design.fences
+
+    (x, y), fences = design.origin, {fence.name: fence for fence in design.fences}
+    replaced = {None, *(fence.name for fence in members)}
+    held = [[] if macro.fence in replaced else [str(macro.fence)] for macro in macros]
+    for fence, indices in members.items():
+        shifted = tuple((a - x, b - y, width, height) for a, b, width, height in fence.rectangles)
+        fences[fence.name] = replace(fence, rectangles=shifted)
+        for i in indices:
+            held[i].append(fence.name)
+
+    rooms = {
+        own: _room(design, fences, own) for own in dict.fromkeys(map(tuple, held)) if len(own) > 0
+    }
+    for i, own in enumerate(map(tuple, held)):
+        macros[i] = replace(macros[i], fence=rooms[own].name if own else None)
+    return tuple((fences | {room.name: room for room in rooms.values()}).values())
+
+
+def _room(design: Design, fences: dict[str, Fence], own: tuple[str, ...]) -> Fence:
+    """What lies inside all of these fences, and outside the exclusive ones among the rest."""
+    low, high = corners_of(fences[own[0]])
+    foreign = []
+    for fence in fences.values():
+        lows, highs = corners_of(fence)
+        depth = np.minimum(highs[:, None], high) - np.maximum(lows[:, None], low)
+        if fence.exclusive and fence.name not in own and (depth > design.tolerance).all(2).any():
+            foreign.append(fence)
+    if len(own) == 1 and not foreign:
+        return fences[own[0]]
+    name = " and ".join(own) + "".join(f", less {fence.name}" for fence in foreign)
+    walls = [uncovered(*corners_of(fences[one]), design.die) for one in own]
+    lows, highs = map(np.vstack, zip(*walls, corners_of(*foreign), strict=True))
+    low, high = uncovered(lows, highs, design.die)
+    if not len(low):
+        raise InputError(f"no room is left in {name}; move or widen those fences")
+    return Fence(name, tuple(map(tuple, np.hstack([low, high - low]).tolist())))

@@ -1,0 +1,178 @@
+"""Design intent as one frozen value: what must hold, and what is aimed at.
+
+Lengths are in the coordinates of the chip's own files. Macros are named by the patterns of
+`clocks.py`.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from floorplan_env.errors import InputError, check_choice
+from floorplan_env.limits import SMALLEST, whole
+from floorplan_env.model.checks import (
+    assign,
+    check_distinct,
+    check_name,
+    check_optional,
+    check_tuples,
+    content_hash,
+    tuple_of,
+)
+from floorplan_env.model.clocks import Corner
+from floorplan_env.model.delays import DesignTiming, MacroTiming
+from floorplan_env.model.parts import Fence, Halo, Position, checked_halo
+
+MAX_CORNERS = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """A fence, and the macros that must stay inside it."""
+
+    fence: Fence
+    macros: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        tuple_of(Fence, "fence", [self.fence])
+        check_tuples(self, macros=str)
+
+
+@dataclass(frozen=True, slots=True)
+class Domain:
+    """A power domain. If it has `rectangles`, they hold its macros and no others.
+
+    A macro belongs to the domain that has the longest pattern for it, and `.` means the top.
+    """
+
+    name: str
+    elements: tuple[str, ...]
+    rectangles: tuple[tuple[float, float, float, float], ...] = ()
+
+    def __post_init__(self) -> None:
+        check_name(self.name)
+        check_tuples(self, elements=str)
+        area = Fence(self.name, self.rectangles).rectangles if self.rectangles else ()
+        assign(self, "rectangles", area)
+
+
+@dataclass(frozen=True, slots=True)
+class Margin:
+    """The least halo of some macros: one width, or (left, bottom, right, top)."""
+
+    macros: tuple[str, ...]
+    halo: Halo
+
+    def __post_init__(self) -> None:
+        check_tuples(self, macros=str)
+        assign(self, "halo", checked_halo(self.halo))
+
+
+@dataclass(frozen=True, slots=True)
+class Anchor:
+    """A macro, by its whole name, that is fixed."""
+
+    macro: str
+    position: Position
+
+    def __post_init__(self) -> None:
+        check_name(self.macro)
+        tuple_of(Position, "position", [self.position])
+
+
+@dataclass(frozen=True, slots=True)
+class MacroModel:
+    """Timing and power for some macros, in place of the design's own."""
+
+    macros: tuple[str, ...]
+    timing: MacroTiming | None = None
+    power_mw: float | None = None
+
+    def __post_init__(self) -> None:
+        check_tuples(self, macros=str)
+        if self.timing is not None:
+            tuple_of(MacroTiming, "timing", [self.timing])
+        check_optional(self, 0.0, "power_mw")
+
+
+@dataclass(frozen=True, slots=True)
+class Constraints:
+    """What must hold. With no corners, the design's own clock counts, if it has one."""
+
+    corners: tuple[Corner, ...] = ()
+    regions: tuple[Region, ...] = ()
+    domains: tuple[Domain, ...] = ()
+    margins: tuple[Margin, ...] = ()
+    anchors: tuple[Anchor, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_tuples(self, corners=Corner, regions=Region, domains=Domain)
+        check_tuples(self, margins=Margin, anchors=Anchor)
+        whole("the number of corners", len(self.corners), 0, MAX_CORNERS)
+        check_distinct("corners", [corner.name for corner in self.corners])
+        areas = [region.fence.name for region in self.regions] + [d.name for d in self.domains]
+        check_distinct("fences or domains", areas)
+        check_distinct("fixed macros", [anchor.macro for anchor in self.anchors])
+
+
+@dataclass(frozen=True, slots=True)
+class Goals:
+    """What is aimed at: a least frequency, and budgets for the grader's area and for power."""
+
+    frequency_mhz: float | None = None
+    area: float | None = None
+    power_mw: float | None = None
+
+    def __post_init__(self) -> None:
+        check_optional(self, SMALLEST, "frequency_mhz", "area", "power_mw")
+
+
+@dataclass(frozen=True, repr=False)
+class Intent:
+    """Constraints and goals, with any timing data that the design's files lack.
+
+    `hash` names the version of the store that it came from. One that is built or altered in Python
+    has a hash of its content instead, so it cannot pass for a stored version.
+    """
+
+    constraints: Constraints = field(default_factory=Constraints)
+    goals: Goals = field(default_factory=Goals)
+    timing: DesignTiming = field(default_factory=DesignTiming)
+    models: tuple[MacroModel, ...] = ()
+    complete: bool = True
+    focus: tuple[str, ...] = field(init=False, default=())
+    _version: str | None = field(init=False, default=None)
+
+    def __post_init__(self) -> None:
+        tuple_of(Constraints, "constraints", [self.constraints])
+        tuple_of(Goals, "goals", [self.goals])
+        tuple_of(DesignTiming, "timing", [self.timing])
+        check_tuples(self, models=MacroModel)
+        assign(self, "complete", bool(self.complete))
+
+    def __repr__(self) -> str:
+        return f"<Intent {self.hash[:12]}{'' if self.complete else ', incomplete'}>"
+
+    @cached_property
+    def hash(self) -> str:
+        return self._version or content_hash(
+            [self.constraints, self.goals, self.timing, self.models, self.complete]
+        )
+
+    def focused(self, corners: Iterable[str]) -> "Intent":
+        """The same version, for searches that time only these corners. A verdict times all."""
+        names = tuple_of(str, "corners", corners)
+        if not names:
+            raise InputError("no corner is named; name at least one")
+        for name in names:
+            check_choice("a corner", name, [corner.name for corner in self.constraints.corners])
+        same = sealed(self, self._version)
+        assign(same, "focus", names)
+        return same
+
+
+def sealed(intent: Intent, version: str | None) -> Intent:
+    """For the store, which alone gives an intent the hash of a version."""
+    copy = replace(intent)
+    assign(copy, "_version", version)
+    return copy

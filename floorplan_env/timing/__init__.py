@@ -1,0 +1,1 @@
+"""Block-level static timing and power. `docs/timing.md` states the model."""

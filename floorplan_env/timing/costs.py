@@ -1,0 +1,64 @@
+"""What timing and an intent's limits cost. Python calls these, and kernels compile them."""
+
+import math
+
+from floorplan_env.kernels.jit import kernel
+from floorplan_env.kernels.layout import Array, Record, record
+from floorplan_env.kernels.simd import short_loops
+
+# A limit that is not set is infinite. `slack` is the least worst slack that the clocks allow,
+# `goal_slack` that of the target frequency, and `length` the longest wire of a fair transition.
+LIMITS = record(f8="period slack goal_slack length area power own_power power_per_length")
+GRACE = 1e-9  # the share by which rounding may pass a limit
+WIRE_WEIGHT = 0.1  # of hpwl / scale, in the timing objective
+LEAST_PENALTY, MOST_PENALTY, HALFWAY = 0.1, 0.5, 0.25
+
+
+@kernel
+def worst_slack(totals: Array) -> float:
+    short_loops()
+    worst = math.inf
+    for c in range(len(totals)):
+        worst = min(worst, totals[c].worst)
+    return worst
+
+
+@kernel
+def timing_cost(totals: Array, period: float) -> float:
+    """Minus the worst slack and the worst corner's mean negative slack, in periods."""
+    short_loops()
+    worst, mean = worst_slack(totals), 0.0
+    for c in range(len(totals)):
+        mean = min(mean, totals[c].total / max(totals[c].endpoints, 1))
+    return -(worst + mean) / period if worst < math.inf else 0.0
+
+
+@kernel
+def excesses(
+    limits: Record, worst: float, longest: float, area: float, hpwl: float
+) -> tuple[float, float, float, float, float]:
+    """By what share clock period, transition, frequency, area and power pass their limits."""
+    return (
+        (limits.slack - worst) / limits.period,
+        longest / limits.length - 1,
+        (limits.goal_slack - worst) / limits.period,
+        area / limits.area - 1,
+        (limits.own_power + limits.power_per_length * hpwl) / limits.power - 1,
+    )
+
+
+@kernel
+def shortfall_of(limits: Record, worst: float, longest: float, area: float, hpwl: float) -> float:
+    total = 0.0
+    for excess in excesses(limits, worst, longest, area, hpwl):
+        total += excess if excess > GRACE else 0.0
+    return total
+
+
+@kernel
+def penalty_of(shortfall: float, legal: bool) -> float:
+    """An illegal placement pays the most, or overlapping would be a way to close timing."""
+    if not legal:
+        return MOST_PENALTY
+    rising = (MOST_PENALTY - LEAST_PENALTY) * shortfall / (shortfall + HALFWAY)
+    return LEAST_PENALTY + rising if shortfall else 0.0

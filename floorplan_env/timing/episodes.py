@@ -1,0 +1,119 @@
+"""Timing for a batch of episodes: the timing objective's rewards, and each episode's verdict."""
+
+import math
+from typing import NamedTuple
+
+from floorplan_env.kernels.jit import kernel
+from floorplan_env.kernels.layout import (
+    GAIN,
+    OBSERVE,
+    PROGRESS,
+    Array,
+    Output,
+    Record,
+    Rules,
+    State,
+    Work,
+    record,
+)
+from floorplan_env.kernels.prepare import design_row
+from floorplan_env.kernels.simd import short_loops
+from floorplan_env.timing.costs import (
+    WIRE_WEIGHT,
+    penalty_of,
+    shortfall_of,
+    timing_cost,
+    worst_slack,
+)
+from floorplan_env.timing.kernel import Graph, Times, measure, propagate
+from floorplan_env.timing.report import PICO
+
+# `paid` is what these kernels have added to the episode's return so far.
+RESULT = record(f8="wns_ps tns_ps power_mw timing shortfall paid", bool="met")
+
+
+class Watch(NamedTuple):
+    """Each thread has its own, but for `limits` and `results`."""
+
+    graph: Graph  # of all corners, for the last step
+    times: Times
+    focus: Graph  # for the steps before
+    focus_times: Times
+    nodes: Array
+    drivers: Array  # for each net of a generated design, its first link
+    limits: Array
+    results: Array  # by environment
+    rewards: bool  # whether timing is the objective
+    penalises: bool  # whether an intent sets any limit
+
+
+@kernel
+def settle(rules: Rules, state: State, watch: Watch, out: Output, work: Work) -> None:
+    """Correct the rewards that `advance` has just given."""
+    short_loops()
+    for e in range(work.start, work.stop):
+        episode, result = state.episodes[e], watch.results[e]
+        if work.commands[e] == OBSERVE:
+            continue
+        if work.commands[e] < OBSERVE or episode.cursor == rules.fixed:
+            result.paid = 0.0
+        if episode.cursor == rules.fixed or not (episode.done or watch.rewards):
+            continue
+        graph = watch.graph if episode.done else watch.focus
+        times = watch.times if episode.done else watch.focus_times
+        _lay_out(rules, state, watch, graph.arcs, e)
+        measure(graph.arcs, watch.nodes, times.lengths)
+        propagate(graph, times)
+
+        wires = episode.hpwl * rules.inverse_scale
+        result.timing = timing_cost(times.totals, watch.limits[0].period) + WIRE_WEIGHT * wires
+        hints = wires - rules.start_hpwl * rules.inverse_scale
+        due = hints - result.timing if watch.rewards else 0.0
+        if episode.done:
+            _judge(watch.limits[0], times, episode, result)
+            due -= penalty_of(result.shortfall, episode.legal) if watch.penalises else 0.0
+        episode.gain += due - result.paid
+        if episode.done or not rules.pays_at_end:
+            episode.reward += due - result.paid
+        result.paid = 0.0 if episode.done else due
+        if len(out.progress):
+            out.progress[e * PROGRESS + GAIN] = episode.gain
+
+
+@kernel
+def _lay_out(rules: Rules, state: State, watch: Watch, arcs: Array, e: int) -> None:
+    short_loops()
+    d = design_row(rules, e)
+    slots, links = state.designs.slots[d], state.designs.links[d]
+    for s in range(rules.fixed, len(slots)):
+        node, move = watch.nodes[slots[s].macro], state.moves[e, s]
+        placed = s < state.episodes[e].cursor
+        node.x = (move.left + move.right) / 2 if placed else math.nan
+        node.y, node.orientation = (move.bottom + move.top) / 2, move.orientation
+    if not rules.varies:
+        return
+    # A generated design has only registered macros, each with one pin on a net.
+    for i in range(len(links)):
+        if links[i].leads:
+            watch.drivers[links[i].net] = i
+    count = 0
+    for i in range(len(links)):
+        if not links[i].leads:
+            arc, driver, sink = arcs[count], links[watch.drivers[links[i].net]], links[i]
+            arc.source, arc.source_dx, arc.source_dy = driver.macro, driver.left, driver.bottom
+            arc.sink, arc.sink_dx, arc.sink_dy = sink.macro, sink.left, sink.bottom
+            count += 1
+
+
+@kernel
+def _judge(limits: Record, times: Times, episode: Record, result: Record) -> None:
+    short_loops()
+    worst, total, longest = worst_slack(times.totals), 0.0, 0.0
+    for c in range(len(times.totals)):
+        total = min(total, times.totals[c].total)
+    for a in range(len(times.lengths)):
+        longest = max(longest, times.lengths[a])
+    result.wns_ps, result.tns_ps = PICO * worst, PICO * total
+    result.power_mw = limits.own_power + limits.power_per_length * episode.hpwl
+    result.shortfall = shortfall_of(limits, worst, longest, episode.area, episode.hpwl)
+    result.met = episode.legal and result.shortfall == 0
