@@ -23,6 +23,8 @@ from floorplan_env.model.design import VIEWS, Design, source_of, with_dead_space
 from floorplan_env.model.intent import Intent
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.tiers import TIERS, PlantedTier, Tier, parse_seed
+from floorplan_env.soc.generator import witness
+from floorplan_env.soc.names import is_soc, parse_soc
 
 DesignSource = Design | StrPath
 
@@ -76,7 +78,7 @@ def load_design(
 ) -> Design:
     """Load a file, a reference task (`hard`), a generated design (`hard:7`) or `gsrc:n100`.
 
-    `expert:7:1000` is the Expert design of seed 7 with 1,000 macros.
+    `expert:7:1000` is the Expert design of seed 7 with 1,000 macros. `soc:7` has a clock.
 
     - `dead_space=R` replaces the die with the square of side sqrt(macro area x (1 + R)).
     - `lef` names a DEF's LEF files, and `plc` a Circuit Training netlist's `.plc`.
@@ -119,7 +121,7 @@ def files_of(source: DesignSource, design: Design) -> tuple[Path, ...]:
     """The files that `design` was loaded from, as `source`, and its others in the catalogue."""
     if chip := source_of(design):
         return *chip.files, *published_paths(source)
-    if isinstance(source, Design) or tier_of(source):
+    if isinstance(source, Design) or tier_of(source) or is_soc(source):
         return ()
     path = path_of(source)
     suffixes = _COMPANIONS.get(_DESIGNS.get(kind_of(path), ""), ())
@@ -137,7 +139,8 @@ def tier_of(source: DesignSource) -> Tier | PlantedTier | None:
 
 
 def _read(source: DesignSource, companions: dict[str, Any]) -> Design | Chip:
-    kind = "" if isinstance(source, Design) or tier_of(source) else kind_of(as_path(source))
+    generated = tier_of(source) or is_soc(source)
+    kind = "" if isinstance(source, Design) or generated else kind_of(as_path(source))
     given = {name: value for name, value in companions.items() if value}
     for name, owner, what in (("lef", "lefdef", "a DEF"), ("plc", "ct", "a .pb.txt netlist")):
         if name in given and _CHIPS.get(kind) != owner:
@@ -147,6 +150,8 @@ def _read(source: DesignSource, companions: dict[str, Any]) -> Design | Chip:
         return source
     if tier := tier_of(source):
         return _of_tier(tier, str(source))
+    if is_soc(source):
+        return witness(*parse_soc(str(source))).design
     path = as_path(source)
     if kind in _CHIPS:
         chip: Chip = _format(_CHIPS[kind]).read_chip(path, **given)
@@ -156,7 +161,7 @@ def _read(source: DesignSource, companions: dict[str, Any]) -> Design | Chip:
         return design
     raise InputError(
         f"{path}: not a design; give a {_listed(_DESIGNS | _CHIPS)} file, "
-        f"a reference task ({', '.join(TIERS)}), a generated design such as hard:7, "
+        f"a reference task ({', '.join(TIERS)}), a generated design such as hard:7 or soc:7, "
         "or a catalogue name such as gsrc:n100"
     )
 

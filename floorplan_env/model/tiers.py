@@ -55,7 +55,7 @@ class PlantedTier(NamedTuple):
         if not numbers:
             return self.name, 0, self.macros
         seed = parse_seed(source, numbers[0])
-        macros = _natural(numbers[1]) if numbers[1:] else self.macros
+        macros = natural(numbers[1]) if numbers[1:] else self.macros
         if not FEWEST_PLANTED_MACROS <= macros <= MAX_MACROS:
             raise InputError(
                 f"{source}: give from {FEWEST_PLANTED_MACROS} to {MAX_MACROS:,} macros after "
@@ -65,13 +65,13 @@ class PlantedTier(NamedTuple):
 
 
 def parse_seed(source: str, word: str) -> int:
-    if not 0 <= (seed := _natural(word)) <= MAX_SEED:
+    if not 0 <= (seed := natural(word)) <= MAX_SEED:
         tier = source.partition(":")[0].lower()
         raise InputError(f"{source}: give a seed from 0 to 2^64 - 1, as in {tier}:7")
     return seed
 
 
-def _natural(word: str) -> int:
+def natural(word: str) -> int:
     """The number that the digits spell, or -1."""
     return int(word) if word.isdecimal() and len(word) <= 20 else -1
 
