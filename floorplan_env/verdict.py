@@ -55,14 +55,13 @@ class Verdict:
 
     def summary(self) -> dict[str, Any]:
         """What `floorplan score --json` adds for a design with an intent or a clock."""
-        return {
-            **({"intent": self.intent, "complete": self.complete} if self.intent else {}),
-            "met": self.met,
-            "constraints_met": self.constraints_met,
-            "checks": [check.summary() for check in self.checks],
-            "timing": self.timing.summary(),
-            "power_mw": self.power_mw,
+        figures = {"timing": self.timing.summary(), "power_mw": self.power_mw}
+        if self.intent is None:
+            return figures
+        flags = {
+            key: getattr(self, key) for key in ("intent", "complete", "met", "constraints_met")
         }
+        return {**flags, "checks": [check.summary() for check in self.checks], **figures}
 
 
 def verify(placement: Placement, intent: Intent | None = None) -> Verdict:

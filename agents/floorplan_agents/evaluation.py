@@ -4,23 +4,34 @@ import math
 import statistics
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 from floorplan_agents.catalogue import load_agent
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.protocols import Agent, Placer, check_request, usual_objective
 from floorplan_agents.rollout import as_placer, default_objective
 from floorplan_agents.task import Task
-from floorplan_env import Design, Grade, Placement, Routing, grade, proxy_cost
+from floorplan_env import Design, Grade, Intent, Placement, Routing, grade, proxy_cost, verify
 from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath
 from floorplan_env.limits import MAX_SEED, whole
 from floorplan_env.loading import DesignSource, Shaping, completed, is_chip
 from floorplan_env.planted import planted_placement
+from floorplan_env.timing.defaults import is_clocked
+from floorplan_env.timing.report import finite
 
 MAX_EPISODES = 10_000_000
 TIER_EPISODES = 100
 PROXIED = ("proxy", "tidy")  # the objectives whose results have the proxy cost on any design
+
+
+class Timed(NamedTuple):
+    """Of one episode's verdict."""
+
+    met: bool
+    wns_ps: float
+    tns_ps: float
+    power_mw: float
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,8 @@ class Evaluation:
     view: str | None = None
     proxy_costs: tuple[dict[str, float], ...] = field(default=(), repr=False)
     routing: Routing | None = field(default=None, repr=False)  # of the last design
+    intent: Intent | None = None
+    timings: tuple[Timed, ...] = field(default=(), repr=False)
 
     @property
     def mean_score(self) -> float:
@@ -59,6 +72,20 @@ class Evaluation:
             "seed": self.seed,
             **({"view": self.view} if self.view else {}),
             **({"mean_proxy": means, "routing": asdict(self.routing)} if self.routing else {}),
+            **self._timing_summary(),
+        }
+
+    def _timing_summary(self) -> dict[str, Any]:
+        if not self.timings:
+            return {}
+        met, wns, tns, power = map(statistics.fmean, zip(*self.timings, strict=True))
+        means = {"mean_wns_ps": finite(wns), "mean_tns_ps": tns, "mean_power_mw": power}
+        if self.intent is None:
+            return means
+        return means | {
+            "intent": self.intent.hash,
+            "complete": self.intent.complete,
+            "met_rate": met,
         }
 
 
@@ -79,8 +106,8 @@ def evaluate(
 ) -> Evaluation:
     """Place and grade once for each of the seeds `seed`, `seed + 1`, ...
 
-    A tier's name gives each seed its own design, and 100 episodes by default. Any other task is
-    one design, and one episode. `progress` is told how many episodes of how many are done.
+    A tier's name, or `soc`, gives each seed its own design, and 100 episodes by default. Any other
+    task is one design, and one episode. `progress` is told how many episodes of how many are done.
     Further keywords are those of `load_design`.
 
     >>> evaluate("greedy", "easy", episodes=10).legal_rate
@@ -88,13 +115,13 @@ def evaluate(
     """
     chosen = Task.load(task, reference, shaping)
     if episodes is None:
-        episodes = TIER_EPISODES if chosen.tier else 1
+        episodes = TIER_EPISODES if chosen.family else 1
     episodes = whole("episodes", episodes, 1, MAX_EPISODES)
     seed = whole("seed", seed, 0, MAX_SEED - episodes + 1)
     agent = agent if isinstance(agent, Agent) else load_agent(agent)
     placer = as_placer(agent, grid=grid, order=order, orientations=orientations)
     objective = objective_for(agent, chosen.design) if objective is None else objective
-    grades, optima, costs, routing = [], [], [], None
+    grades, optima, costs, timings, routing = [], [], [], [], None
     for done in range(episodes):
         if progress:
             progress(done, episodes)
@@ -105,18 +132,28 @@ def evaluate(
             cost = proxy_cost(placement)
             costs.append(cost.summary())
             routing = cost.routing
+        if objective == "timing" or is_timed(design):
+            verdict = verify(placement)
+            slacks = verdict.timing.wns_ps, verdict.timing.tns_ps
+            timings.append(Timed(verdict.met, *slacks, verdict.power_mw))
         if (optimum := optimal_score(design)) is not None:
             optima.append(optimum)
-    return Evaluation(seed, tuple(grades), tuple(optima), design.view, tuple(costs), routing)
+    figures = tuple(grades), tuple(optima), design.view, tuple(costs), routing
+    return Evaluation(seed, *figures, design.intent, tuple(timings))
+
+
+def is_timed(design: Design) -> bool:
+    """Whether its results have slacks, whatever the objective."""
+    return design.intent is not None or is_clocked(design)
 
 
 def objective_for(agent: Agent, design: Design) -> str:
     """If the user names none: what suits the design for a placer, and a policy's own."""
     if not isinstance(agent, Placer):
         return default_objective(agent)
-    if (usual := usual_objective(design)) not in PROXIED:
+    if (usual := usual_objective(design)) in ("score", "hpwl"):
         return usual
-    from floorplan_agents.exact import ExactPlacer  # it has no bound on the proxy cost
+    from floorplan_agents.exact import ExactPlacer  # it has no bound on the others
 
     return "hpwl" if isinstance(agent, ExactPlacer) else usual
 

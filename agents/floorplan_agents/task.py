@@ -6,13 +6,15 @@ from typing import Any
 from floorplan_env import Design, FloorplanError, load_design
 from floorplan_env.errors import InputError
 from floorplan_env.loading import DesignSource, Shaping, tier_of
+from floorplan_env.model.binding import bare
 
 
 @dataclass(frozen=True)
 class Task:
     design: Design  # of a tier, its reference task
-    tier: str | None  # set if each episode has a design of its own
+    tier: str | None  # set if an environment draws each episode's design
     shaping: Shaping = field(default_factory=Shaping)
+    family: str | None = None  # set if each seed has a design of its own: the tier, or `soc`
 
     @classmethod
     def load(cls, source: DesignSource, reference: bool, shaping: Shaping) -> "Task":
@@ -21,12 +23,14 @@ class Task:
         if reference and tier is None:
             raise InputError(f"{source} is not a tier, so it has no reference task; drop reference")
         design = load_design(source, **shaping)
-        return cls(design, tier.name if tier and not reference else None, shaping)
+        drawn = tier.name if tier and not reference else None
+        soc = "soc" if isinstance(source, str) and source.lower() == "soc" else None
+        return cls(design, drawn, shaping, drawn or soc)
 
     def design_of(self, seed: int) -> Design:
-        if self.tier is None:
+        if self.family is None:
             return self.design
-        return load_design(f"{self.tier}:{seed}", **self.shaping)
+        return load_design(f"{self.family}:{seed}", **self.shaping)
 
 
 def design_options(design: Design, **given: Any) -> dict[str, Any]:
@@ -41,6 +45,6 @@ def stated(options: dict[str, Any]) -> dict[str, Any]:
 
 def _is_of_a_tier(design: Design) -> bool:
     try:
-        return tier_of(design.name) is not None and load_design(design.name) == design
+        return tier_of(design.name) is not None and load_design(design.name) == bare(design)
     except FloorplanError:
         return False

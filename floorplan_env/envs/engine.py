@@ -45,6 +45,7 @@ Observation = dict[str, Array]
 STEP_INFO = ("clamped", "dead_end")
 FINAL_INFO = ("legal", "violations", "hpwl", "area", "score")
 TIMING_INFO = ("wns_ps", "tns_ps", "power_mw", "timing")
+VERDICT_INFO = ("met", "shortfall", "penalty")
 
 _FLAGS, _REALS = np.zeros(0, np.int8), np.zeros(0, np.float32)
 NO_OUTPUT = Output(*[_REALS] * len(Output._fields))._replace(
@@ -138,15 +139,13 @@ class Engine:
         if options.times:
             finished = self._finisher.finished if options.finishes else {}
             self._advance = keeper = Timekeeper(self._advance, options, self._state, finished)
-            self.episodes |= {
-                key: keeper.results[key] for key in (*TIMING_INFO, "met", "shortfall")
-            }
+            self.episodes |= {key: keeper.results[key] for key in TIMING_INFO + VERDICT_INFO}
             self.final_keys += TIMING_INFO
         if intent := options.design.intent:
             self.episodes["intent"] = np.full(count, intent.hash, object)
             self.episodes["complete"] = np.full(count, intent.complete)
             self.step_keys += ("intent",)
-            self.final_keys += ("met", "shortfall", "complete")
+            self.final_keys += (*VERDICT_INFO, "complete")
 
     def under(self, intent: Intent) -> "Engine":
         """This engine if it has that intent, or else one to reset in its place."""

@@ -29,7 +29,7 @@ from floorplan_env.timing.kernel import Graph, Times, measure, propagate
 from floorplan_env.timing.report import PICO
 
 # `paid` is what these kernels have added to the episode's return so far.
-RESULT = record(f8="wns_ps tns_ps power_mw timing shortfall paid", bool="met")
+RESULT = record(f8="wns_ps tns_ps power_mw timing shortfall penalty paid", bool="met")
 
 
 class Watch(NamedTuple):
@@ -71,7 +71,8 @@ def settle(rules: Rules, state: State, watch: Watch, out: Output, work: Work) ->
         due = hints - result.timing if watch.rewards else 0.0
         if episode.done:
             _judge(watch.limits[0], times, episode, result)
-            due -= penalty_of(result.shortfall, episode.legal) if watch.penalises else 0.0
+            result.penalty = penalty_of(result.shortfall, episode.legal) if watch.penalises else 0.0
+            due -= result.penalty
         episode.gain += due - result.paid
         if episode.done or not rules.pays_at_end:
             episode.reward += due - result.paid

@@ -10,9 +10,10 @@ from floorplan_agents.exact.problem import default_pitch, problem_of
 from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_agents.repair import compact, legalise
 from floorplan_env import Design, Placement, grade
-from floorplan_env.errors import InputError, needs_extra
+from floorplan_env.errors import InputError, needs_extra, warn
 from floorplan_env.limits import whole
 from floorplan_env.model.fences import keep_outs
+from floorplan_env.timing.limits import has_limits
 
 if TYPE_CHECKING:
     from floorplan_agents.exact.search import Search
@@ -76,6 +77,8 @@ class ExactPlacer:
         check_request(design, objective, seconds, seed)
         seconds = seconds or DEFAULT_SECONDS
         _check(design)
+        if design.intent and has_limits(design):
+            warn("the exact solver keeps the intent's fences, but not its clocks and budgets")
         pitched = design if design.pitch else replace(design, pitch=default_pitch(design))
         placement, interrupted = Placement(pitched, {}), False
         if all(macro.fixed for macro in design.macros):

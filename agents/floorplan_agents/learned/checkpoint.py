@@ -30,6 +30,7 @@ class Run(BaseModel):
     settings: Settings
     steps: NonNegativeInt
     updates: NonNegativeInt
+    intent: str | None = None  # the hash of the version that every episode ran against
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class Checkpoint:
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
-    description = dump(FORMAT, VERSION, {"policy": POLICY, **checkpoint.run.model_dump()})
+    run = checkpoint.run.model_dump(exclude=None if checkpoint.run.intent else {"intent"})
+    description = dump(FORMAT, VERSION, {"policy": POLICY, **run})
     write_atomically(path, safetensors.numpy.save(checkpoint.arrays, {"floorplan": description}))
 
 

@@ -13,13 +13,14 @@ from floorplan_agents.learned.graph import Graph, bearings, graph_of
 from floorplan_agents.learned.heads import Head
 from floorplan_agents.learned.network import Network
 from floorplan_agents.learned.ops import NUMPY, Weights
-from floorplan_agents.protocols import Observation
+from floorplan_agents.protocols import Observation, faults_of
 from floorplan_env import Placement
 from floorplan_env.envs.registration import env_id
 from floorplan_env.envs.vector import FloorplanVectorEnv
 from floorplan_env.kernels.layout import Array
 
 RESULTS = ("score", "legal", "violations", "hpwl", "area", "proxy")
+TIMED_RESULTS = ("timing", "wns_ps", "met", "shortfall", "penalty")
 
 
 def inputs_of(head: Head, design_graph: Graph, designs: Array, seen: Observation) -> Observation:
@@ -70,7 +71,7 @@ class Episodes:
         self.observation, _, ended, _, info = self._envs.step(actions)
         self.seconds += time.perf_counter() - start
         if ended[0]:  # every episode has the same length
-            self.results = {key: info[key] for key in RESULTS if key in info}
+            self.results = {key: info[key] for key in RESULTS + TIMED_RESULTS if key in info}
         return inputs_of(self.head, self.graph, self._design_of, self.observation)
 
     def play(
@@ -88,11 +89,12 @@ class Episodes:
                 noise[1:] = random.gumbel(size=noise[1:].shape)
             inputs = self.step(choose(network, weights, plan, inputs, noise))
 
-    def best(self, objective: str) -> tuple[tuple[int, float], int]:
-        """The least of the ended episodes' `protocols.loss_of`, and whose it is."""
+    def best(self, objective: str) -> tuple[tuple[float, float], int]:
+        """The least of the ended episodes' `protocols.placement_loss`, and whose it is."""
         losses = self.results[objective] * (-1 if objective == "score" else 1)
-        index = int(np.lexsort((losses, self.results["violations"]))[0])
-        return (int(self.results["violations"][index]), float(losses[index])), index
+        faults = faults_of(self.results["violations"], self.results.get("shortfall", 0.0))
+        index = int(np.lexsort((losses, faults))[0])
+        return (float(faults[index]), float(losses[index])), index
 
     def placement(self, index: int) -> Placement:
         return self._envs.placement(index)

@@ -19,7 +19,7 @@ class Settings(BaseModel):
     start: str | None = None
     head: Literal["list", "grid"] = "list"
     width: Annotated[int, Field(ge=4, le=512)] | None = None
-    objective: Literal["score", "hpwl", "proxy"] = "score"
+    objective: Literal["score", "hpwl", "proxy", "timing"] = "score"
     grid: int | None = None
     order: str | None = None
     orientations: str | None = None

@@ -38,6 +38,6 @@ class Champion:
         if self._averages or loss <= self._loss:
             self.weights, self._loss = latest, loss
 
-    def _try(self, weights: dict[str, Array]) -> tuple[int, float]:
+    def _try(self, weights: dict[str, Array]) -> tuple[float, float]:
         self.episodes.play(self._network, weights, self.seeds)
         return self.episodes.best(self._objective)[0]

@@ -57,6 +57,8 @@ def picture(curve: Array, run: Run, greedy: tuple[float, float]) -> bytes:
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
     elif run.settings.objective == "proxy":
         axes.set_ylabel("proxy cost (lower is better)")
+    elif run.settings.objective == "timing":
+        axes.set_ylabel("timing cost (lower is better)")
     else:
         axes.set_ylabel("score (higher is better)")
     axes.grid(alpha=0.25)

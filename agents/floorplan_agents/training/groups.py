@@ -64,8 +64,12 @@ class Groups(VecEnv):
 
     def _measure(self) -> Array:
         """The objective so far. Area counts only at the end: on the way it swings to no purpose."""
-        _, right, top, placed, wires, violations, _ = self._episodes.observation["progress"].T
+        _, right, top, placed, wires, violations, gain = self._episodes.observation["progress"].T
         worth: Array = -VIOLATION * np.sqrt(violations)
+        if self._objective == "timing":
+            worth += gain + violations
+            return worth
+        worth -= self._episodes.results.get("penalty", 0.0)
         if self._objective == "proxy":  # of which only the wirelength is known on the way
             worth -= self._episodes.results.get("proxy", PROXY_WIRES * wires)
             return worth

@@ -81,12 +81,12 @@ def environment_options(task: Task, settings: Settings) -> dict[str, Any]:
     options = stated(settings.model_dump(include={"objective", "order", "orientations"}))
     if task.tier is None:
         return design_options(task.design, grid=settings.grid, **options)
-    if settings.grid is not None or task.shaping:
+    if settings.grid is not None or task.shaping.keys() - {"intent"}:
         raise InputError(
             f"the {task.tier} tier has its own die and grid; to change them, "
             f"train on one design, such as {task.tier}:7"
         )
-    return options
+    return options | stated({"intent": task.design.intent})
 
 
 def _sizes(task: Task, settings: Settings, length: int) -> tuple[int, int]:

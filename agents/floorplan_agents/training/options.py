@@ -11,6 +11,7 @@ from pydantic import Field, TypeAdapter
 
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task, stated
+from floorplan_env import Intent
 from floorplan_env.catalogue.entries import is_catalogued
 from floorplan_env.errors import InputError, located, suggestion
 from floorplan_env.files import as_path, read_text, write_atomically
@@ -44,8 +45,12 @@ class Options(Settings):
     def shaping(self) -> Shaping:
         return cast(Shaping, stated(self.model_dump(include=set(Shaping.__optional_keys__))))
 
-    def task(self, source: DesignSource) -> Task:
-        return Task.load(source, self.reference, self.shaping())
+    def task(self, source: DesignSource, intent: Intent | None = None) -> Task:
+        shaping = self.shaping() | Shaping(intent=intent) if intent else self.shaping()
+        task = Task.load(source, self.reference, shaping)
+        if task.family and not task.tier:
+            raise InputError(f"{source}: is not a tier; train on one design, such as {source}:7")
+        return task
 
     def share_done(self, steps: int, seconds: float) -> float:
         most = self.steps or (MAX_STEPS if self.seconds else DEFAULT_STEPS)

@@ -12,9 +12,14 @@ from floorplan_env.errors import InputError, located
 
 
 def new_run(task: Task, settings: Settings) -> Run:
-    design_hash = None if task.tier else task.design.hash
+    design = task.design
     return Run(
-        task=task.design.name, design_hash=design_hash, settings=settings, steps=0, updates=0
+        task=design.name,
+        design_hash=None if task.tier else design.hash,
+        settings=settings,
+        steps=0,
+        updates=0,
+        intent=design.intent.hash if design.intent else None,
     )
 
 
@@ -53,6 +58,10 @@ def resumed(folder: Path, asked: Run) -> Checkpoint:
     checkpoint = load_checkpoint(folder)
     saved = checkpoint.run
     with located(folder):
+        if saved.intent != asked.intent:
+            had = f"the intent {saved.intent[:12]}" if saved.intent else "no intent"
+            remedy = "give that version (--store, --intent)" if saved.intent else "give none"
+            raise InputError(f"the run was under {had}; {remedy}, or start a new run")
         if (saved.design_hash or saved.task) != (asked.design_hash or asked.task):
             raise InputError(
                 f"the run was on {_task_text(saved)}, not on {_task_text(asked)}; "

@@ -39,14 +39,14 @@ class Report:
         self._options = options.model_copy(update=run.settings.model_dump())
         self._objective = run.settings.objective
         self._greedy = _greedy_mean(task, run, seeds)
-        self._best: tuple[tuple[int, float], Placement] | None = None
+        self._best: tuple[tuple[float, float], Placement] | None = None
         if run.steps and (folder / PLACEMENT).exists():
             self._offer(load_placement(folder / PLACEMENT, task.design))
 
     def begin(self, run: Run) -> None:
         versions = {"python": platform.python_version(), **{n: version(n) for n in PACKAGES}}
         about = {"task": run.task, "design_hash": run.design_hash, "platform": platform.platform()}
-        about |= stated({"view": self._task.design.view})
+        about |= stated({"view": self._task.design.view, "intent": run.intent})
         text = dump("floorplan-versions", 1, {**about, "versions": versions})
         write_atomically(self._folder / VERSIONS, text.encode())
         self._options.save(self._folder / SETTINGS)
@@ -93,4 +93,5 @@ def _greedy_mean(task: Task, run: Run, seeds: range) -> tuple[float, float]:
         placement_loss(greedy.place(design, objective=objective, seconds=None, seed=0), objective)
         for design in map(task.design_of, seeds)
     ]
-    return fmean(abs(loss) for _, loss in results), fmean(not faults for faults, _ in results)
+    mean = fmean(loss for _, loss in results) * (-1 if objective == "score" else 1)
+    return mean, fmean(faults < 1 for faults, _ in results)

@@ -21,7 +21,7 @@ from floorplan_agents.training.folder import SETTINGS, check_folder, claim, defa
 from floorplan_agents.training.learner import Learner, figures_of
 from floorplan_agents.training.options import Options, gather
 from floorplan_agents.training.report import Report
-from floorplan_env import Placement
+from floorplan_env import Intent, Placement
 from floorplan_env.errors import located
 from floorplan_env.files import StrPath, as_path
 from floorplan_env.loading import DesignSource
@@ -46,6 +46,7 @@ def train(
     config: StrPath | None = None,
     resume: bool = False,
     progress: Callable[[Update], None] | None = None,
+    intent: Intent | None = None,
     **options: Any,
 ) -> Path:
     """Train on a tier's generated designs or on one design, and give the run's folder.
@@ -54,22 +55,22 @@ def train(
     It stops once the run has `steps` steps in all, or after `seconds` of this call. With neither,
     it stops at a million steps. On one machine and thread count, the same settings and steps give
     the same checkpoint, byte for byte, however often the run was resumed. A resumed run takes what
-    is not given from its own settings file.
+    is not given from its own settings file, but for `intent`, which must be given again.
     """
     if isinstance(options.get("start"), os.PathLike):
         options["start"] = os.fspath(options["start"])
     asked = gather(None if config is None else as_path(config), options)
-    chosen = None
+    chosen, shaping = None, asked.shaping()
     if out is None:
-        chosen = asked.task(task)
+        chosen = asked.task(task, intent)
         out = default_folder(chosen.design.name + "_reference" * asked.reference, resume)
     folder = as_path(out)
     check_folder(folder, resume)
     if resume and (folder / SETTINGS).exists():
         given = asked.model_dump(exclude_unset=True) | {"reference": asked.reference}
         asked = gather(folder / SETTINGS, given)
-    if chosen is None or chosen.shaping != asked.shaping():
-        chosen = asked.task(task)
+    if chosen is None or shaping != asked.shaping():
+        chosen = asked.task(task, intent)
     check_fits(Placement(chosen.design, {}))
 
     with ExitStack() as cleanup:

@@ -24,7 +24,7 @@ from floorplan_env import FloorplanError
 
 app = typer.Typer(
     help="Macro placement: environments, agents, and an exact grader.",
-    epilog="Exit status: 0; 1 for an illegal placement; 2 for bad input.",
+    epilog="Exit status: 0; 1 for an illegal placement or a failed verification; 2 for bad input.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -73,11 +73,14 @@ def score(
     proxy: Annotated[
         bool, Option("--proxy", help="Give the proxy cost, as a chip's result always does.")
     ] = False,
+    timing: Annotated[
+        bool, Option("--timing", help="Give slacks and power, as a clocked design's result does.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Grade a placement."""
+    """Grade a placement. With --store, verify it against the intent, in all corners."""
     design = fe.load_design(source, **shaping)
-    report_grade(source, fe.load_placement(placement, design), as_json, proxy)
+    report_grade(source, fe.load_placement(placement, design), as_json, proxy, timing)
 
 
 @shaped

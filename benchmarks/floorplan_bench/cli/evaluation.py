@@ -29,6 +29,7 @@ from floorplan_bench.cli.output import (
 )
 from floorplan_bench.cli.results import routing_text
 from floorplan_bench.cli.shaping import shaped
+from floorplan_bench.cli.verdicts import intent_text
 from floorplan_env import Routing
 from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.loading import DesignSource, Shaping
@@ -107,7 +108,10 @@ def print_results(task: str, summaries: dict[str, dict[str, Any]], note: str = "
     seeds = f"seeds {seed:,} to {seed + count - 1:,}" if count > 1 else f"seed {seed:,}"
     title = f"{task} ({file_of(task)[1]})" if is_catalogued(task) else task
     view = f"{first['view']} view" if "view" in first else ""
-    print(", ".join(filter(None, (title, note, view, seeds))))
+    intent = (
+        f"intent {intent_text(first['intent'], first['complete'])}" if "intent" in first else ""
+    )
+    print(", ".join(filter(None, (title, note, view, intent, seeds))))
     print_table(
         ["agent", "legal", "mean score", "standard error", "mean hpwl", "mean area"]
         + ["gap to optimum"] * ("mean_gap" in first),
@@ -124,6 +128,8 @@ def print_results(task: str, summaries: dict[str, dict[str, Any]], note: str = "
             for name, one in summaries.items()
         ],
     )
+    if "mean_wns_ps" in first:
+        _print_timing(summaries, count)
     if "mean_proxy" in first:
         parts = ("total", "wirelength", "density", "congestion")
         print(f"\nOn {routing_text(Routing(**first['routing']))}")
@@ -134,3 +140,15 @@ def print_results(task: str, summaries: dict[str, dict[str, Any]], note: str = "
                 for name, one in summaries.items()
             ],
         )
+
+
+def _print_timing(summaries: dict[str, dict[str, Any]], count: int) -> None:
+    rows = []
+    for name, one in summaries.items():
+        worst = "-" if one["mean_wns_ps"] is None else f"{one['mean_wns_ps']:+,.1f} ps"
+        met = [f"{round(one['met_rate'] * count):,} of {count:,}"] if "intent" in one else []
+        figures = worst, f"{one['mean_tns_ps']:,.1f} ps", f"{one['mean_power_mw']:,.4g} mW"
+        rows.append([name, *met, *figures])
+    print()
+    header = ["agent", *["intent met"] * len(met), "mean worst slack", "total slack", "power"]
+    print_table(header, rows)

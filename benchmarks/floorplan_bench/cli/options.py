@@ -12,15 +12,15 @@ DesignName = Annotated[
     Argument(
         metavar="DESIGN",
         help="A .def, .pb.txt, .aux, .json, .blocks, .hardblocks, .softblocks or .block file; a "
-        "reference task (easy, medium, hard, expert); a generated design such as hard:7; or a "
-        "catalogue name such as gsrc:n100.",
+        "reference task (easy, medium, hard, expert); a generated design such as hard:7 or "
+        "soc:7; or a catalogue name such as gsrc:n100.",
     ),
 ]
 TaskName = Annotated[
     str,
     Argument(
         metavar="TASK",
-        help="easy, medium, hard or expert, for a new design each episode; or any one design.",
+        help="easy, medium, hard, expert or soc, for a new design each episode; or any one design.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else.")]
@@ -85,11 +85,11 @@ Reference = Annotated[
 Objective = Annotated[
     str | None,
     Option(
-        metavar="score|hpwl|area|proxy|tidy",
+        metavar="score|hpwl|area|proxy|tidy|timing",
         help="What to optimise. tidy is the proxy cost, with the macros packed at the periphery. "
         "Only placers take it, and area.",
         show_default="a checkpoint's own; on a chip tidy, or proxy to train, or hpwl in the macros "
-        "view; else score",
+        "view; timing on a design with a clock; else score",
         rich_help_panel=_ENVIRONMENT,
     ),
 ]

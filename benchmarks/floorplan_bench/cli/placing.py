@@ -85,7 +85,8 @@ def place(
     if terms:
         with running_agent(agent, term):
             more["terms"] = cost_of(terms, placement)
-    report_grade(source, placement, as_json, objective in evaluation.PROXIED, **more)
+    proxied = objective in evaluation.PROXIED
+    report_grade(source, placement, as_json, proxied, objective == "timing", **more)
 
 
 @shaped

@@ -6,7 +6,8 @@ from dataclasses import asdict
 import typer
 
 from floorplan_bench.cli.output import ILLEGAL, figure, print_fields, print_json, tell
-from floorplan_env import Design, Placement, Routing, grade, proxy_cost
+from floorplan_bench.cli.verdicts import verdict_lines
+from floorplan_env import Design, Placement, Routing, grade, proxy_cost, verify
 from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.loading import is_chip
 
@@ -14,13 +15,18 @@ REASONS_SHOWN = 10
 
 
 def report_grade(
-    source: str, placement: Placement, as_json: bool, proxy: bool = False, **more: bool | float
+    source: str,
+    placement: Placement,
+    as_json: bool,
+    proxy: bool = False,
+    timing: bool = False,
+    **more: bool | float,
 ) -> None:
     """Grade a placement and print that, legality first. If it is illegal, exit with 1.
 
-    A chip's result has the proxy cost, and with `proxy` any design's has.
+    So too if it misses its design's intent. `proxy` and `timing` add those to any design's result.
     """
-    from floorplan_agents.evaluation import optimal_score
+    from floorplan_agents.evaluation import is_timed, optimal_score
 
     design = placement.design
     result = grade(design, placement)
@@ -29,13 +35,15 @@ def report_grade(
         fields |= {"optimal_score": optimum, "gap": optimum - result.score}
     cost = proxy_cost(placement) if proxy or is_chip(design) else None
     view = {"view": design.view} if design.view else {}
+    verdict = verify(placement) if timing or is_timed(design) else None
     if as_json:
         costs = {"proxy": cost.summary(), "routing": asdict(cost.routing)} if cost else {}
-        print_json({**fields, **more, **view, **costs})
+        print_json({**fields, **more, **view, **costs, **(verdict.summary() if verdict else {})})
     else:
         lines = {k.replace("_", " "): _shown(k, v) for k, v in (fields | more).items()}
         if cost:
             lines |= {"proxy": proxy_text(cost.summary()), "routing": routing_text(cost.routing)}
+        lines |= verdict_lines(verdict) if verdict else {}
         print_fields({**lines, **view, **variant(source, design)})
     if not result.legal:
         sys.stdout.flush()
@@ -43,6 +51,7 @@ def report_grade(
             tell(f"violation: {reason}")
         if result.violations > REASONS_SHOWN:
             tell(f"and {result.violations - REASONS_SHOWN:,} more")
+    if not result.legal or (verdict and verdict.intent and not verdict.met):
         raise typer.Exit(ILLEGAL)
 
 

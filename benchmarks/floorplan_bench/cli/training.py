@@ -18,6 +18,7 @@ from floorplan_bench.cli.options import (
 )
 from floorplan_bench.cli.output import Bar, figure, print_fields, print_json, tell
 from floorplan_bench.cli.shaping import shaped
+from floorplan_env import Intent
 from floorplan_env.files import as_path
 from floorplan_env.loading import Shaping
 
@@ -98,6 +99,7 @@ def train(
         updates[:] = [update]
         bar.update(update.share_done, _note(update))
 
+    intent = shaping.pop("intent", None)
     flags = {
         "start": start,
         "head": head,
@@ -118,39 +120,41 @@ def train(
     options = gather(config and as_path(config), flags).model_dump(exclude_unset=True)
     try:
         with Bar("training", logged=True) as bar:
-            folder = training.train(task, out, resume=resume, progress=report, **options)
+            folder = training.train(
+                task, out, resume=resume, progress=report, intent=intent, **options
+            )
     except KeyboardInterrupt:
         if updates:
             tell(f"Interrupted. To go on, add: --resume --out {updates[0].folder}")
         raise typer.Exit(INTERRUPTED) from None
     if not updates[0].figures:
         tell("The run already had its steps; give a larger --steps, or --seconds, to train more.")
-    _conclude(task, folder, as_json)
+    _conclude(task, folder, intent, as_json)
 
 
 def _note(update: "Update") -> str:
     if not (figures := update.figures):
         return ""
-    lead = "proxy" if "episode/proxy" in figures else "score"
+    lead = next(key for key in ("proxy", "wns_ps", "score") if f"episode/{key}" in figures)
     return (
         f"{update.steps:,} steps  {lead} {figures[f'episode/{lead}']:.4f}  "
         f"hpwl {figure(round(figures['episode/hpwl']))}"
     )
 
 
-def _conclude(task: str, folder: Path, as_json: bool) -> None:
+def _conclude(task: str, folder: Path, intent: Intent | None, as_json: bool) -> None:
     """Evaluate the policy beside the baselines, all under its own options."""
     from floorplan_agents.learned.checkpoint import LATEST, load_checkpoint
     from floorplan_agents.training.folder import CURVE, PICTURE, PLACEMENT, SETTINGS
     from floorplan_agents.training.options import gather
 
     run = load_checkpoint(folder).run
-    chosen = gather(folder / SETTINGS, {}).task(task)
+    chosen = gather(folder / SETTINGS, {}).task(task, intent)
     loaded = chosen.tier or chosen.design
     options = run.settings.model_dump(include={"objective", "grid", "order", "orientations"})
     agents: dict[str, str | Path] = {"trained": folder, "greedy": "greedy", "random": "random"}
     results = {
-        name: evaluate_with_bar(agent, loaded, seed=EVALUATION_SEED, **options)
+        name: evaluate_with_bar(agent, loaded, seed=EVALUATION_SEED, intent=intent, **options)
         for name, agent in agents.items()
     }
     names = {"checkpoint": LATEST, "curve": CURVE, "placement": PLACEMENT, "picture": PICTURE}
