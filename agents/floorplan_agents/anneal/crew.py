@@ -23,7 +23,9 @@ class Crew:
 
     def split(self, share: float) -> tuple["Crew", "Crew"]:
         """Crews for the first `share` of the budget, and for the rest."""
-        return replace(self, span=(0.0, share)), replace(self, span=(share, 1.0))
+        first, last = self.span
+        middle = first + share * (last - first)
+        return replace(self, span=(first, middle)), replace(self, span=(middle, last))
 
     def randoms(self) -> list[np.random.Generator]:
         return np.random.default_rng(self.seed).spawn(self.threads)

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 from floorplan_agents.anneal.crew import Crew
 from floorplan_agents.anneal.mixed.stages import mix
 from floorplan_agents.anneal.packing import pack
+from floorplan_agents.anneal.ranking import is_limited
+from floorplan_agents.anneal.timed import pursue
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_env import Design, Placement
@@ -63,7 +65,7 @@ class AnnealPlacer:
         if self._terms and objective in ("score", "area"):
             raise InputError(
                 f"cost terms cannot be added to the {objective}; "
-                "choose the objective hpwl, proxy or tidy"
+                "choose the objective hpwl, timing, proxy or tidy"
             )
         start = _start(design, start)
         moving = _moving(start, movable)
@@ -71,7 +73,10 @@ class AnnealPlacer:
         seconds = None if self._moves else seconds or _usual_seconds(design, objective)
         crew = Crew(self._threads, seconds, self._moves, seed, self._progress)
         proxied, loose = objective in ("proxy", "tidy"), len(start.clusters) < len(design.clusters)
-        if proxied or self._terms or (objective == "hpwl" and loose):
+        if objective == "timing" or is_limited(design):
+            clusters_move = movable is None and (proxied or objective == "timing")
+            best = pursue(start, moving, clusters_move, objective, self._terms, crew)
+        elif proxied or self._terms or (objective == "hpwl" and loose):
             best = mix(start, moving, proxied and movable is None, objective, self._terms, crew)
         else:
             best = pack(start, moving, objective, crew)

@@ -9,6 +9,7 @@ from floorplan_agents.bounds import padded_area
 from floorplan_env import Design
 from floorplan_env.model.geometry import Floats
 from floorplan_env.proxy.cost import meter_of
+from floorplan_env.timing.costs import WIRE_WEIGHT
 
 CELL_DENSITY = 0.7  # the share of their room that a tidy floorplan's cells fill, if it can
 CONTACT, INLAND, PORTS, OVERFILL = 0.3, 0.5, 0.2, 0.3
@@ -31,6 +32,7 @@ class Aim:
     push: float = 0.0  # of the first placement's macros, towards the edges
     macro_turns: float = 2.0  # for each turn of the clusters
     macro_temperature: float = 0.0  # at first, if above the clusters'
+    timed: bool = False  # whether timing, area and limits can be priced
 
 
 def aim_of(design: Design, objective: str, clusters_move: bool) -> Aim:
@@ -45,6 +47,10 @@ def aim_of(design: Design, objective: str, clusters_move: bool) -> Aim:
     overfill = OVERFILL * die / len(free) / cells if clusters_move else 0.0
     if objective == "hpwl":
         return Aim(1.0, free, overfill=overfill / (meter.per_length or 1.0))
+
+    if objective != "tidy":
+        weight = {"timing": WIRE_WEIGHT, "score": 0.25, "area": 0.0}[objective]
+        return Aim(weight / (design.hpwl_scale or 1.0), free, overfill=overfill)
 
     room = die - sum(map(padded_area, design.macros))
     thickness = min(max(0.9 * room / (cells or die), 1.0), 1 / CELL_DENSITY)

@@ -16,6 +16,8 @@ from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.proxy.cost import meter_of
 from floorplan_env.proxy.meter import BUSIEST, FULLEST, highest
 
+SWEEP = 4  # moves for each body, between changes to the price of overlap
+
 _kernel: Callable[..., None] | None = None
 
 
@@ -24,18 +26,27 @@ class Chain:
 
     def __init__(self, start: Placement, moving: tables.Flags, aim: Aim, seed: int) -> None:
         self.start, self.aim, self._meter = start, aim, meter_of(start.design)
-        self.problem, self.state = tables.make_problem(start.design, geometry(start), moving, aim)
+        self.nodes = geometry(start)
+        made = tables.make_problem(start.design, self.nodes, moving, aim)
+        self.problem, self.state, self.timing = made
         self._scratch = tables.make_scratch(self.problem, self.state)
         self._statuses = np.zeros(1, layout.STATUS)
         self.status = self._statuses[0]
-        self.status.random = seed
+        self.status.random, self.status.softness = seed, 1.0
+        self.status.outline_x, self.status.outline_y = (
+            start.design.die.width,
+            start.design.die.height,
+        )
+        self.problem.rules["sweep"] = SWEEP * (
+            1 + len(self.state.macros) + len(self.state.clusters)
+        )
         self._known = self.state.bodies.copy(), dict(start.macros), dict(start.clusters)
         self.anneal(0)
 
     def _call(self, task: int, moves: int, state: State) -> None:
         global _kernel
         self.status.task, self.status.moves = task, moves
-        arguments = self._statuses, self.problem, state, self._scratch, None
+        arguments = self._statuses, self.problem, state, self._scratch, self.timing
         _kernel = _kernel or compile_entry(rounds.run, arguments)
         _kernel(*arguments)
 
@@ -76,6 +87,9 @@ class Chain:
         rules.per_demand = aim.congestion / len(busiest)
 
     def cost(self) -> float:
+        """Without timing, area, overlap and limits."""
+        if not self.problem.rules[0].filled:
+            return float(self.aim.per_length * self.status.length)
         aim, (fill, ratios) = self.aim, self._maps()
         return float(
             aim.per_length * self.status.length
@@ -89,10 +103,12 @@ class Chain:
         """Positions are built only for the bodies that differ from those of the last call."""
         design, (known, macros, clusters) = self.start.design, self._known
         parts, count = design.macros + design.clusters, len(design.macros)
-        changed = bodies[bodies != known][["index", "left", "bottom", "orientation"]]
-        for index, x, y, code in changed.tolist():
+        changed = bodies[bodies != known][
+            ["index", "left", "bottom", "orientation", "width", "height"]
+        ]
+        for index, x, y, code, width, height in changed.tolist():
             positions, name = macros if index < count else clusters, parts[index].name
-            shape = positions[name].width, positions[name].height
+            shape = (width, height) if positions[name].width else (None, None)
             positions[name] = Position(x, y, ORIENTATIONS[code], *shape)
         known[:] = bodies
         return Placement(design, macros, clusters)

@@ -28,6 +28,9 @@ class Judge:
             scattered["bottom"] = random.uniform(0, die.height, len(bodies))
             self._take_over(bodies, scattered)
 
+    def recount(self) -> None:
+        self.cost = self._cost(self._chain.state.bodies)
+
     def _cost(self, bodies: Array) -> float:
         return cost_of(self._terms, self._chain.placement(bodies))
 

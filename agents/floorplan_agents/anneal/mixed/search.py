@@ -19,6 +19,10 @@ BREADTH, NARROWED = 2.0, 0.8
 WARM = 0.5  # the share of the cooling that a user's start skips
 
 
+def breadth_at(done: float) -> float:
+    return 1 + (BREADTH - 1) * max(0.0, 1 - done / NARROWED)
+
+
 class Search:
     def __init__(self, chain: Chain, terms: tuple[Term, ...], random: np.random.Generator) -> None:
         self._chain, self._terms, self._random = chain, terms, random
@@ -45,7 +49,7 @@ class Search:
                 return
             done = used + WARM * warm * (1 - used)
             status.temperature = hot / COOLING**done
-            chain.set_levels(1 + (BREADTH - 1) * max(0.0, 1 - done / NARROWED))
+            chain.set_levels(breadth_at(done))
             count = max(1, min(moves, int(budget.moves / FEWEST_ROUNDS)))
             (judge or chain).anneal(count, macro_weight)
             budget.spend(count, used)

@@ -35,16 +35,10 @@ def mix(
     """The macros in `moving` move, with the clusters that `start` lacks, or with all."""
     design = start.design
     clusters = [clusters_move or c.name not in start.clusters for c in design.clusters]
-    aim, warm = aim_of(design, objective, any(clusters)), moving <= start.macros.keys()
-    first = with_missing_clusters(start) if warm else start
-    if not grade(design, first).legal:
-        area = math.fsum(map(padded_area, design.macros)) / (design.die.width * design.die.height)
-        soft = any(macro.aspect for macro in design.macros)
-        if area <= CROWDED and not soft and (any(clusters) or objective != "hpwl"):
-            first = _sketched(start, moving, aim.push, crew.seed)
-    if not grade(design, first).legal:
-        packers, crew = crew.split(PACKING_SHARE)
-        first, warm = pack(start, moving, "hpwl", packers), True
+    aim = aim_of(design, objective, any(clusters))
+    sketches = any(clusters) or objective != "hpwl"
+    first, packed, crew = legal_start(start, moving, sketches, aim.push, PACKING_SHARE, crew)
+    warm = packed or moving <= start.macros.keys()
     if crew.stop.is_set() or not grade(design, first).legal:
         return first
 
@@ -58,6 +52,24 @@ def mix(
         lambda: f"best {objective} {min(search.loss for search in searches):.6g}",
     )
     return min(searches, key=lambda search: search.loss).best
+
+
+def legal_start(
+    start: Placement, moving: set[str], sketches: bool, push: float, share: float, crew: Crew
+) -> tuple[Placement, bool, Crew]:
+    """A first placement, whether it took packing for `share` of the budget, and who is left."""
+    design = start.design
+    if moving <= start.macros.keys():
+        first = with_missing_clusters(start)
+        if grade(design, first).legal:
+            return first, False, crew
+    area = math.fsum(map(padded_area, design.macros)) / (design.die.width * design.die.height)
+    if sketches and area <= CROWDED and not any(macro.aspect for macro in design.macros):
+        first = _sketched(start, moving, push, crew.seed)
+        if grade(design, first).legal:
+            return first, False, crew
+    packers, crew = crew.split(share)
+    return pack(start, moving, "hpwl", packers), True, crew
 
 
 def _sketched(start: Placement, moving: set[str], push: float, seed: int) -> Placement:

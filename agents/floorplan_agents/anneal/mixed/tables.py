@@ -4,37 +4,50 @@ import numpy as np
 from numpy.typing import NDArray
 
 from floorplan_agents.anneal.mixed.aims import Aim
+from floorplan_agents.anneal.mixed.circuit import UNTIMED, make_timing
 from floorplan_agents.anneal.mixed.kernels import layout
-from floorplan_agents.anneal.mixed.kernels.layout import Problem, Scratch, State
+from floorplan_agents.anneal.mixed.kernels.layout import Problem, Scratch, State, Timing
 from floorplan_agents.bounds import pitch_of
 from floorplan_env import Design
 from floorplan_env.kernels.layout import Array
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model import geometry as shapes
-from floorplan_env.model.design import pin_table
+from floorplan_env.model.design import derived, pin_table
 from floorplan_env.model.fences import keep_outs
 from floorplan_env.model.geometry import Geometry
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.proxy.cost import meter_of
+from floorplan_env.timing.kernel import Graph
+from floorplan_env.timing.timer import search_timer_of
 
 Flags = NDArray[np.bool_]
 
 
-def make_problem(design: Design, nodes: Geometry, moving: Flags, aim: Aim) -> tuple[Problem, State]:
-    """The problem, and a state for chains to copy. Soft blocks keep the shapes that they have."""
+def make_problem(
+    design: Design, nodes: Geometry, moving: Flags, aim: Aim
+) -> tuple[Problem, State, Timing]:
+    """Soft blocks keep the shapes that they have, unless the aim is `timed`."""
     count, macros, meter = len(moving), len(design.macros), meter_of(design)
     rules = np.zeros(1, layout.RULES)
-    rules[0] = (
-        *(design.die.width, design.die.height, pitch_of(design), design.tolerance / 2),
-        *(aim.contact, aim.contact_range, aim.per_length, 0.0, 0.0, macros),
-    )
-    pins, nets, offsets, pin_node = _wiring(design, nodes)
+    rule, graph = rules[0], search_timer_of(design).graph if aim.timed else UNTIMED
+    rule.width, rule.height, rule.macros = design.die.width, design.die.height, macros
+    rule.pitch, rule.gap, rule.per_length = pitch_of(design), design.tolerance / 2, aim.per_length
+    rule.contact, rule.contact_range, rule.timed = aim.contact, aim.contact_range, aim.timed
+    rule.routed, rule.filled = bool(aim.congestion), bool(aim.congestion or aim.overfill)
+    soft = [i for i, m in enumerate(design.macros) if m.aspect and moving[i] and aim.timed]
+    pins, nets, offsets, pin_node, ends = _wiring(design, nodes, soft, graph)
     pin_body = np.where(pin_node < count, pin_node, -1)
     walls, fence = _walls(design)
 
     traits = np.zeros(count, layout.TRAITS)
     traits["moves"], traits["thickness"] = moving, aim.thickness
     traits["fence"][:macros] = fence
+    for i in soft:
+        area, (low, high) = design.macros[i].area, design.macros[i].aspect or (1, 1)
+        traits[i].area, traits[i].narrowest, traits[i].widest = (
+            area,
+            *np.sqrt([area * low, area * high]),
+        )
     degrees = np.bincount(pin_node, minlength=count)[:count]
     traits["stop"] = np.cumsum(degrees)
     traits["first"] = traits["stop"] - degrees
@@ -44,8 +57,8 @@ def make_problem(design: Design, nodes: Geometry, moving: Flags, aim: Aim) -> tu
     traits["first_twin"][:macros] = (np.cumsum(twins) - twins)[kind]
 
     problem = Problem(
-        *(rules, meter.grid, _forms(design, nodes), traits, np.argsort(kind, kind="stable")),
-        *(offsets, pin_body.astype(np.int32), walls, aim.prices, *_smoothing(design)),
+        *(rules, meter.grid, derived(design, _forms), traits, np.argsort(kind, kind="stable")),
+        *(offsets, pin_body.astype(np.int32), walls, aim.prices, *derived(design, _smoothing)),
     )
     bins = meter.routing.rows * meter.routing.columns
     fill = np.zeros((2, -(-bins // LANES) * LANES), np.float32)
@@ -54,7 +67,7 @@ def make_problem(design: Design, nodes: Geometry, moving: Flags, aim: Aim) -> tu
         *(bodies_of(design, nodes), pins, nets, fill, demand),
         *(movers[movers < macros], movers[movers >= macros]),
     )
-    return problem, state
+    return problem, state, make_timing(graph, ends)
 
 
 def make_scratch(problem: Problem, state: State) -> Scratch:
@@ -78,18 +91,18 @@ def bodies_of(design: Design, nodes: Geometry) -> Array:
     bodies["index"], bodies["orientation"] = np.arange(count), nodes.orientation[:count]
     bodies["left"], bodies["bottom"] = nodes.low[:count].T
     bodies["right"], bodies["top"] = nodes.high[:count].T
+    bodies["width"], bodies["height"] = nodes.shape[:count].T
     low, high = shapes.halo_corners(design, nodes)
     bodies["west"][:macros], bodies["south"][:macros] = low.T
     bodies["east"][:macros], bodies["north"][:macros] = high.T
     return bodies
 
 
-def _forms(design: Design, nodes: Geometry) -> Array:
+def _forms(design: Design) -> Array:
     count, macros = len(design.macros) + len(design.clusters), len(design.macros)
     forms = np.zeros((count, len(ORIENTATIONS)), layout.FORM)
     for code, name in enumerate(ORIENTATIONS):
         form, (before, after) = forms[:, code], shapes.halo_margins(design, np.full(macros, code))
-        form["width"], form["height"] = nodes.shape[:count].T[:: -1 if code % 2 else 1]
         form["west"][:macros], form["south"][:macros] = before.T
         form["east"][:macros], form["north"][:macros] = after.T
         form["allowed"][:macros] = [name in macro.orientations for macro in design.macros]
@@ -108,18 +121,21 @@ def _walls(design: Design) -> tuple[Array, list[int]]:
     return np.array(rows, layout.WALL), [numbers.get(macro.fence, 0) for macro in design.macros]
 
 
-def _wiring(design: Design, nodes: Geometry) -> tuple[Array, Array, Array, Array]:
-    """Pins, nets, offsets by body, and each pin's node. Like pins and like nets are merged."""
-    table, offset = pin_table(design), shapes.pin_offsets(design, nodes)
-    _, sample, point = np.unique(
-        np.column_stack([table.node, offset]), axis=0, return_index=True, return_inverse=True
-    )
+def _wiring(
+    design: Design, nodes: Geometry, soft: list[int], graph: Graph
+) -> tuple[Array, Array, Array, Array, Array]:
+    """Pins, nets, offsets by body, each pin's node, and each arc's pins. Likes are merged."""
+    table = pin_table(design)
+    relative = table.relative & np.isin(table.node, soft)
+    offset = np.where(relative[:, None], table.offset, shapes.pin_offsets(design, nodes))
+    rows = np.column_stack([table.node, offset, relative])
+    _, sample, point = np.unique(rows, axis=0, return_index=True, return_inverse=True)
     points, starts = point.tolist(), table.starts.tolist()
     weights: dict[tuple[int, ...], float] = {}
     for first, stop, weight in zip(starts, [*starts[1:], None], table.weights, strict=False):
         driver, *sinks = points[first:stop]
         key = driver, *sorted(set(sinks) - {driver})
-        if len(key) > 1 and weight:
+        if graph is not UNTIMED or (len(key) > 1 and weight):
             weights[key] = weights.get(key, 0.0) + weight
     kept = sample[[point for key in sorted(weights) for point in key]]
     degrees = np.array([len(key) for key in sorted(weights)], np.int64)
@@ -137,7 +153,21 @@ def _wiring(design: Design, nodes: Geometry) -> tuple[Array, Array, Array, Array
     offsets, order = np.zeros(len(kept), layout.OFFSET), np.argsort(table.node[kept], kind="stable")
     offsets["dx"], offsets["dy"] = offset[kept[order]].T
     offsets["pin"], offsets["net"] = order, np.repeat(np.arange(len(nets)), degrees)[order]
-    return pins, nets, offsets, table.node[kept]
+    offsets["relative"] = relative[kept[order]]
+
+    pin_at = np.zeros(len(sample), np.int64)
+    pin_at[point[kept]] = np.arange(len(kept))
+    ends = derived(design, _arc_ends) if len(graph.arcs) else np.zeros((0, 2), np.int64)
+    return pins, nets, offsets, table.node[kept], pin_at[point[ends]]
+
+
+def _arc_ends(design: Design) -> Array:
+    """For both ends of each timed arc, a row of the pin table that is at the same point."""
+    table, arcs = pin_table(design), search_timer_of(design).graph.arcs
+    pins = zip(table.node.tolist(), *table.offset.T.tolist(), table.relative.tolist(), strict=True)
+    rows = {pin: row for row, pin in enumerate(pins)}
+    ends = (arcs[[end, f"{end}_dx", f"{end}_dy", f"{end}_relative"]] for end in ("source", "sink"))
+    return np.column_stack([[rows[pin] for pin in end.tolist()] for end in ends])
 
 
 def _smoothing(design: Design) -> tuple[Array, Array]:

@@ -4,13 +4,18 @@ from typing import NamedTuple
 
 from floorplan_env.kernels.layout import Array, record
 
-# The outline, and then the same with the halo.
-BODY = record(f8="left bottom right top west south east north", i8="index orientation")
-# A body in one orientation: its size and its halo.
-FORM = record(f8="width height west south east north", bool="allowed")
+# The outline, the same with the halo, and the shape in orientation N.
+BODY = record(f8="left bottom right top west south east north width height", i8="index orientation")
+# A body's halo in one orientation.
+FORM = record(f8="west south east north", bool="allowed")
 # Its `OFFSET`s run from `first` to `stop`. Its `twins`, of the same size, stand in a run as well.
-TRAITS = record(f8="thickness", i8="first stop first_twin twins fence", bool="moves")
-OFFSET = record(f8="dx dy", u4="pin net")
+# One that is reshaped has an `area`, and a width from `narrowest` to `widest`.
+TRAITS = record(
+    f8="thickness area narrowest widest grudge",
+    i8="first stop first_twin twins fence",
+    bool="moves",
+)
+OFFSET = record(f8="dx dy", u4="pin net", bool="relative")
 # `was` is the pin's bin before the move on trial.
 PIN = record(f4="x y", i4="bin was")
 # `bins` counts the distinct ones that it reaches, and `seen` is its last trial.
@@ -18,26 +23,41 @@ NET = record(f8="weight length", i4="first stop bins seen")
 CHANGE = record(f8="length", i4="net bins")
 # What the macros of one fence keep off, or all macros if `fence` is -1.
 WALL = record(f8="left bottom right top", i8="fence")
+# It stands for `count` of the timer's arcs. The `was` fields are from before the move on trial.
+ARC = record(
+    f8="length slack term was_length was_slack was_term count",
+    i8="seen",
+    u4="source sink source_pin sink_pin",
+    bool="ends",
+)
+# Its links to arcs run inward from `first`, and outward from `middle`.
+NODE = record(i8="first middle stop rank seen")
 
+# The second line prices timing. The third holds limits, each with the price of passing it.
 RULES = record(
-    f8="width height pitch gap contact contact_range per_length per_fill per_demand",
-    i8="macros",
+    f8="width height pitch gap contact contact_range per_length per_fill per_demand "
+    "per_slack per_lateness per_area floor_x floor_y brim dearest "
+    "slack per_late longest per_overlong goal per_slow area per_oversize length per_excess",
+    i8="macros sweep",
+    bool="filled routed timed",
 )
 # A map costs its `excess`: the sum of what its values have above a `level`.
-# Macros are `heat` times as hot as clusters.
+# Macros are `heat` times as hot as clusters, and may overlap while it is `lenient`.
 STATUS = record(
     f8="temperature heat macro_share fill_level demand_level length sites fill_excess "
-    "demand_excess next_length next_sites next_fill_excess next_demand_excess rise",
+    "demand_excess next_length next_sites next_fill_excess next_demand_excess rise "
+    "softness reference crowd lateness overlong next_crowd next_lateness next_overlong "
+    "price haste wished overlap outline_x outline_y",
     u8="random",
-    i8="task moves moved changes trials stamp fill_side demand_side",
-    bool="rerouted",
+    i8="task moves moved changes trials stamp fill_side demand_side timings touched queued",
+    bool="rerouted lenient",
 )
 # To measure all anew and then anneal; to leave one move on trial; and to settle that.
 ANNEAL, PROPOSE, ACCEPT, REJECT = range(4)
 
 
 class Problem(NamedTuple):
-    """What no chain changes."""
+    """What no move changes."""
 
     rules: Array
     grid: Array
@@ -60,6 +80,20 @@ class State(NamedTuple):
     demand: Array  # likewise
     macros: Array  # the bodies to choose among
     clusters: Array
+
+
+class Timing(NamedTuple):
+    """A *lane* holds the paths that one clock launches in one corner."""
+
+    arcs: Array
+    nodes: Array
+    links: Array
+    stages: Array  # by node, then lane
+    wire_delays: Array  # by lane
+    arrivals: Array  # by node, then lane
+    were: Array  # the arrivals before the move on trial
+    touched: Array  # the arcs that it changes
+    queue: Array  # and the combinational nodes, by rank
 
 
 class Scratch(NamedTuple):

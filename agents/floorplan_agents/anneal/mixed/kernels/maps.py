@@ -16,7 +16,7 @@ def lay(status: Record, problem: Problem, scratch: Scratch, body: Record, sign: 
     bins, thickness = problem.grid[0], problem.traits[body.index].thickness
     left, bottom, right, top = body.left, body.bottom, body.right, body.top
     fill(bins, scratch.more_fill, left, bottom, right, top, sign * thickness)
-    if body.index < problem.rules[0].macros:
+    if body.index < problem.rules[0].macros and problem.rules[0].routed:
         obstruct(bins, scratch.more_demand, left, bottom, right, top, sign)
         status.rerouted = True
 

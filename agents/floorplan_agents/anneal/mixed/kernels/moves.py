@@ -4,7 +4,13 @@ import math
 
 from floorplan_agents.anneal.kernels.chance import below, triangular, uniform
 from floorplan_agents.anneal.mixed.kernels.layout import Problem, State
-from floorplan_agents.anneal.mixed.kernels.sites import is_clear, leeway, overlap
+from floorplan_agents.anneal.mixed.kernels.sites import (
+    is_clear,
+    leeway,
+    overlap,
+    shared,
+    shared_with_wall,
+)
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Array, Record
 from floorplan_env.kernels.simd import short_loops
@@ -12,6 +18,7 @@ from floorplan_env.kernels.simd import short_loops
 # Running totals of each kind of move's share.
 CLUSTER_SHIFT, CLUSTER_JUMP = 0.85, 0.9
 SLIDE, SHIFT, TURN, SWAP, LEAP = 0.35, 0.45, 0.5, 0.65, 0.7
+RESHAPE, DODGE = 0.3, 0.7  # the shares of moves that begin, and that end, with one
 
 
 @kernel
@@ -19,19 +26,35 @@ def propose(status: Record, problem: Problem, state: State, wanted: Array) -> in
     if uniform(status) >= status.macro_share:
         index = state.clusters[below(status, len(state.clusters))]
         return _move_cluster(status, problem, state, state.bodies[index], wanted)
-    body = state.bodies[state.macros[below(status, len(state.macros))]]
-    count = _move_macro(status, problem, state.bodies, body, wanted)
+    short_loops()
+    body, rules = state.bodies[state.macros[below(status, len(state.macros))]], problem.rules[0]
+    count, macros = _move_macro(status, problem, state.bodies, body, wanted), rules.macros
+    solid = state.bodies[: 0 if status.lenient else macros]
     for i in range(count):
-        if not is_clear(problem, state.bodies, wanted[i], wanted[count - 1 - i].index):
+        partner = wanted[count - 1 - i].index
+        if rules.timed and uniform(status) < DODGE:
+            _dodge(status, problem, state.bodies, wanted[i], partner)
+        if not is_clear(problem, solid, wanted[i], partner):
             return 0
-    return 0 if count == 2 and overlap(wanted[0], wanted[1], problem.rules[0].gap) else count
+    clash = count == 2 and not status.lenient and overlap(wanted[0], wanted[1], rules.gap)
+    return 0 if clash else count
 
 
 @kernel
-def _put(problem: Problem, body: Record, index: int, code: int, left: float, bottom: float) -> None:
-    form = problem.forms[index, code]
-    body.index, body.orientation, body.left, body.bottom = index, code, left, bottom
-    body.right, body.top = left + form.width, bottom + form.height
+def _take(wanted: Record, body: Record) -> None:
+    wanted.index, wanted.width, wanted.height = body.index, body.width, body.height
+
+
+@kernel
+def _size(body: Record, code: int) -> tuple[float, float]:
+    return (body.height, body.width) if code & 1 else (body.width, body.height)
+
+
+@kernel
+def _put(problem: Problem, body: Record, code: int, left: float, bottom: float) -> None:
+    form, (width, height) = problem.forms[body.index, code], _size(body, code)
+    body.orientation, body.left, body.bottom = code, left, bottom
+    body.right, body.top = left + width, bottom + height
     body.west, body.south = left - form.west, bottom - form.south
     body.east, body.north = body.right + form.east, body.top + form.north
 
@@ -50,11 +73,12 @@ def _middle(body: Record) -> tuple[float, float]:
 @kernel
 def _put_cluster(problem: Problem, wanted: Record, body: Record, x: float, y: float) -> None:
     """Wholly on the die, where it fits: area off the die would escape the density."""
-    rules, form = problem.rules[0], problem.forms[body.index, body.orientation]
-    room_x, room_y = rules.width - form.width, rules.height - form.height
-    left = min(max(x - form.width / 2, 0.0), room_x) if room_x > 0 else room_x / 2
-    bottom = min(max(y - form.height / 2, 0.0), room_y) if room_y > 0 else room_y / 2
-    _put(problem, wanted, body.index, body.orientation, left, bottom)
+    rules, (width, height) = problem.rules[0], _size(body, body.orientation)
+    room_x, room_y = rules.width - width, rules.height - height
+    left = min(max(x - width / 2, 0.0), room_x) if room_x > 0 else room_x / 2
+    bottom = min(max(y - height / 2, 0.0), room_y) if room_y > 0 else room_y / 2
+    _take(wanted, body)
+    _put(problem, wanted, body.orientation, left, bottom)
 
 
 @kernel
@@ -94,14 +118,14 @@ def _any_orientation(status: Record, problem: Problem, body: Record) -> int:
 
 
 @kernel
-def _put_near(problem: Problem, wanted: Record, index: int, code: int, x: float, y: float) -> None:
+def _put_near(problem: Problem, wanted: Record, code: int, x: float, y: float) -> None:
     """Centred there, or as near as the die and the pitch let it be."""
-    rules, form = problem.rules[0], problem.forms[index, code]
-    last_x = _snap(rules, rules.width - form.width, -1.0)
-    last_y = _snap(rules, rules.height - form.height, -1.0)
-    left = min(max(_snap(rules, x - form.width / 2, 0.0), 0.0), last_x)
-    bottom = min(max(_snap(rules, y - form.height / 2, 0.0), 0.0), last_y)
-    _put(problem, wanted, index, code, left, bottom)
+    rules, (width, height) = problem.rules[0], _size(wanted, code)
+    last_x = _snap(rules, rules.width - width, -1.0)
+    last_y = _snap(rules, rules.height - height, -1.0)
+    left = min(max(_snap(rules, x - width / 2, 0.0), 0.0), last_x)
+    bottom = min(max(_snap(rules, y - height / 2, 0.0), 0.0), last_y)
+    _put(problem, wanted, code, left, bottom)
 
 
 @kernel
@@ -111,6 +135,18 @@ def _move_macro(
     short_loops()
     rules, kind, (x, y), count = problem.rules[0], uniform(status), _middle(body), 1
     side = max(body.right - body.left, body.top - body.bottom)
+    traits = problem.traits[body.index]
+    _take(wanted[0], body)
+    if traits.area and uniform(status) < RESHAPE:
+        width = body.width * math.exp(triangular(status) * _stride(status, 0.02, 1.0))
+        wanted[0].width = min(max(width, traits.narrowest), traits.widest)
+        wanted[0].height = traits.area / wanted[0].width
+        if kind < SLIDE:  # about a corner, the middle of a side, or the centre
+            width, height = _size(wanted[0], body.orientation)
+            x += (below(status, 3) - 1) * (body.right - body.left - width) / 2
+            y += (below(status, 3) - 1) * (body.top - body.bottom - height) / 2
+            _put_near(problem, wanted[0], body.orientation, x, y)
+            return 1
     if kind < SLIDE:
         return _slide(
             status, problem, bodies, body, wanted[0], _stride(status, side / 50, 2 * side)
@@ -128,14 +164,15 @@ def _move_macro(
         # Trading orientations keeps pins facing the way that suited each place.
         trade = problem.forms[body.index, other.orientation].allowed and below(status, 4) > 0
         trade = trade and problem.forms[other.index, body.orientation].allowed
-        _put_near(problem, wanted[1], other.index, (body if trade else other).orientation, x, y)
+        _take(wanted[1], other)
+        _put_near(problem, wanted[1], (body if trade else other).orientation, x, y)
         (x, y), code, count = _middle(other), other.orientation if trade else code, 2
     elif kind < LEAP:
         x, y = uniform(status) * rules.width, uniform(status) * rules.height
     else:
-        _abut(status, problem, bodies[below(status, rules.macros)], wanted[0], body.index, code)
+        _abut(status, problem, bodies[below(status, rules.macros)], wanted[0], code)
         return 1
-    _put_near(problem, wanted[0], body.index, code, x, y)
+    _put_near(problem, wanted[0], code, x, y)
     return count
 
 
@@ -158,24 +195,54 @@ def _slide(
         rules, start + sign * min(reach, leeway(problem, bodies, body, upright, sign)), -sign
     )
     left, bottom = (body.left, end) if upright else (end, body.bottom)
-    _put(problem, wanted, body.index, body.orientation, left, bottom)
+    _put(problem, wanted, body.orientation, left, bottom)
     return int(abs(end - start) > rules.gap)
 
 
 @kernel
-def _abut(
-    status: Record, problem: Problem, other: Record, wanted: Record, index: int, code: int
-) -> None:
+def _abut(status: Record, problem: Problem, other: Record, wanted: Record, code: int) -> None:
     """Against a side of another macro, and flush with an end of that side."""
-    rules, form, way = problem.rules[0], problem.forms[index, code], below(status, 8)
-    left = _snap(rules, other.right - form.width if way & 1 else other.left, 0.0)
-    bottom = _snap(rules, other.top - form.height if way & 1 else other.bottom, 0.0)
+    rules, form, way = problem.rules[0], problem.forms[wanted.index, code], below(status, 8)
+    width, height = _size(wanted, code)
+    left = _snap(rules, other.right - width if way & 1 else other.left, 0.0)
+    bottom = _snap(rules, other.top - height if way & 1 else other.bottom, 0.0)
     if way >> 1 == 0:
         left = _snap(rules, other.east + form.west, 1.0)
     elif way >> 1 == 1:
-        left = _snap(rules, other.west - form.east - form.width, -1.0)
+        left = _snap(rules, other.west - form.east - width, -1.0)
     elif way >> 1 == 2:
         bottom = _snap(rules, other.north + form.south, 1.0)
     else:
-        bottom = _snap(rules, other.south - form.north - form.height, -1.0)
-    _put(problem, wanted, index, code, left, bottom)
+        bottom = _snap(rules, other.south - form.north - height, -1.0)
+    _put(problem, wanted, code, left, bottom)
+
+
+@kernel
+def _dodge(status: Record, problem: Problem, bodies: Array, body: Record, partner: int) -> None:
+    """Into the outline, and by the shorter way out of what it overlaps most."""
+    short_loops()
+    rules, fence = problem.rules[0], problem.traits[body.index].fence
+    most = dx = dy = 0.0
+    for i in range(rules.macros + len(problem.walls)):
+        if i < rules.macros:
+            other, counts = bodies[i], i != body.index and i != partner
+            across, up = shared(body, other)
+            ways = other.west - body.east, other.east - body.west
+            rises = other.south - body.north, other.north - body.south
+        else:
+            wall = problem.walls[i - rules.macros]
+            (across, up), counts = shared_with_wall(body, wall), wall.fence in (-1, fence)
+            ways = wall.left - body.right, wall.right - body.left
+            rises = wall.bottom - body.top, wall.top - body.bottom
+        if min(across, up) > rules.gap and counts and across * up > most:
+            most, dx, dy = across * up, _shorter(ways), _shorter(rises)
+    dx, dy = (dx, 0.0) if abs(dx) < abs(dy) else (0.0, dy)
+    dx, dy = min(dx, status.outline_x - body.right), min(dy, status.outline_y - body.top)
+    left = _snap(rules, body.left + dx, math.copysign(1.0, dx))
+    bottom = _snap(rules, body.bottom + dy, math.copysign(1.0, dy))
+    _put(problem, body, body.orientation, max(left, 0.0), max(bottom, 0.0))
+
+
+@kernel
+def _shorter(ways: tuple[float, float]) -> float:
+    return ways[0] if -ways[0] < ways[1] else ways[1]

@@ -1,6 +1,7 @@
 """The entry: a round of moves, or one move for Python to judge."""
 
 from floorplan_agents.anneal.kernels.chance import allowance
+from floorplan_agents.anneal.mixed.kernels.crowding import crowding, steer
 from floorplan_agents.anneal.mixed.kernels.layout import (
     ACCEPT,
     ANNEAL,
@@ -8,10 +9,17 @@ from floorplan_agents.anneal.mixed.kernels.layout import (
     Problem,
     Scratch,
     State,
+    Timing,
 )
 from floorplan_agents.anneal.mixed.kernels.maps import lay, try_demand, try_fill
 from floorplan_agents.anneal.mixed.kernels.moves import propose
 from floorplan_agents.anneal.mixed.kernels.sites import contact, contacts, own_cost
+from floorplan_agents.anneal.mixed.kernels.slacks import (
+    keep_slacks,
+    slack_cost,
+    try_slacks,
+    undo_slacks,
+)
 from floorplan_agents.anneal.mixed.kernels.wires import (
     keep_pins,
     list_nets,
@@ -25,25 +33,56 @@ from floorplan_env.kernels.simd import short_loops
 
 
 @kernel
-def run(statuses: Array, problem: Problem, state: State, scratch: Scratch, _: None) -> None:
+def run(statuses: Array, problem: Problem, state: State, scratch: Scratch, timing: Timing) -> None:
     """Measuring anew is trial -1, which adds everything to an empty die.
 
     So every step of a trial is compiled once.
     """
     short_loops()
-    status = statuses[0]
+    status, rules = statuses[0], problem.rules[0]
+    steering = (status.moves - 1) % rules.sweep  # so that it comes before the last move too
     for move in range(-int(status.task == ANNEAL), status.moves):
         accepted = status.task == ACCEPT
+        if rules.timed and status.task == ANNEAL and move == steering:
+            steering += rules.sweep
+            steer(status, problem, state.bodies)
         if status.task <= PROPOSE:
             status.moved = 0 if move < 0 else propose(status, problem, state, scratch.wanted)
             if move >= 0 and not status.moved:
                 continue
             _try(status, problem, state, scratch)
+            if rules.timed:
+                _try_timed(status, problem, state, scratch.wanted[: status.moved], timing)
             if status.task == PROPOSE:
                 return
             heat = status.heat if scratch.wanted[0].index < problem.rules[0].macros else 1.0
             accepted = move < 0 or status.rise < heat * allowance(status)
         _settle(status, problem, state, scratch, accepted)
+        if rules.timed and accepted:
+            keep_slacks(status, rules, timing.arcs)
+        elif rules.timed:
+            undo_slacks(status, timing)
+
+
+@kernel
+def _try_timed(
+    status: Record, problem: Problem, state: State, moved: Array, timing: Timing
+) -> None:
+    short_loops()
+    rules, bodies = problem.rules[0], state.bodies
+    for i in range(len(moved) if status.moved and moved[0].index < rules.macros else 0):
+        body, partner = moved[i], moved[len(moved) - 1 - i]
+        status.rise += crowding(status, problem, bodies, body, partner)
+        status.rise -= crowding(status, problem, bodies, bodies[body.index], bodies[partner.index])
+    try_slacks(status, rules, timing, state.pins, moved)
+    excess = max(status.next_length - rules.length, 0.0) - max(status.length - rules.length, 0.0)
+    status.rise += (
+        slack_cost(status, rules, status.next_crowd)
+        - slack_cost(status, rules, status.crowd)
+        + rules.per_lateness * (status.next_lateness - status.lateness)
+        + rules.per_overlong * (status.next_overlong - status.overlong)
+        + rules.per_excess * excess
+    )
 
 
 @kernel
@@ -51,16 +90,16 @@ def _try(status: Record, problem: Problem, state: State, scratch: Scratch) -> No
     short_loops()
     rules, anew = problem.rules[0], status.moved == 0
     status.trials = 0 if anew else status.trials + 1
-    status.changes, status.rerouted = 0, anew
+    status.changes, status.rerouted = 0, anew and rules.routed
     if anew:
-        _empty(status, state, scratch.changes)
+        _empty(status, rules, state, scratch.changes)
     status.next_sites = status.sites
 
     moved = state.bodies if anew else scratch.wanted[: status.moved]
     for i in range(len(moved)):
         set_pins(problem, state, moved[i])
         list_nets(status, problem, state, scratch.changes, moved[i].index)
-        for after in range(int(anew), 2):
+        for after in range(int(anew), 2 * rules.filled):
             body, sign = moved[i] if after else state.bodies[moved[i].index], 2.0 * after - 1
             lay(status, problem, scratch, body, sign)
             if rules.contact and body.index < rules.macros:
@@ -69,8 +108,10 @@ def _try(status: Record, problem: Problem, state: State, scratch: Scratch) -> No
                 status.next_sites += sign * _site(problem, state.bodies, body, other, anew)
 
     try_lengths(status, state, scratch.changes)
-    try_routes(status, problem, state, scratch)
-    try_fill(status, state, scratch)
+    if rules.routed:
+        try_routes(status, problem, state, scratch)
+    if rules.filled:
+        try_fill(status, state, scratch)
     status.next_demand_excess = status.demand_excess
     if status.rerouted:
         try_demand(status, problem, state, scratch)
@@ -83,16 +124,16 @@ def _try(status: Record, problem: Problem, state: State, scratch: Scratch) -> No
 
 
 @kernel
-def _empty(status: Record, state: State, changes: Array) -> None:
+def _empty(status: Record, rules: Record, state: State, changes: Array) -> None:
     short_loops()
     status.length = status.sites = 0.0
     status.changes = len(state.nets)
     for n in range(len(state.nets)):
         net, changes[n].net = state.nets[n], n
         net.length = net.bins = net.seen = 0
-    for at in range(state.fill.shape[1]):
+    for at in range(state.fill.shape[1] * rules.filled):
         state.fill[status.fill_side, at] = 0
-    for at in range(state.demand.shape[1]):
+    for at in range(state.demand.shape[1] * rules.routed):
         state.demand[status.demand_side, at] = 0
 
 

@@ -10,36 +10,36 @@ ALMOST = 0.8  # of a contact, for edges that are not quite touching, or not quit
 
 
 @kernel
-def _shared(a: Record, b: Record) -> tuple[float, float]:
+def shared(a: Record, b: Record) -> tuple[float, float]:
     """How far two macros' halos reach into each other on each axis: negative for a gap."""
     across = min(a.east, b.east) - max(a.west, b.west)
     return across, min(a.north, b.north) - max(a.south, b.south)
 
 
 @kernel
-def _shared_with_wall(a: Record, wall: Record) -> tuple[float, float]:
+def shared_with_wall(a: Record, wall: Record) -> tuple[float, float]:
     across = min(a.right, wall.right) - max(a.left, wall.left)
     return across, min(a.top, wall.top) - max(a.bottom, wall.bottom)
 
 
 @kernel
 def overlap(a: Record, b: Record, gap: float) -> bool:
-    across, up = _shared(a, b)
+    across, up = shared(a, b)
     return min(across, up) > gap
 
 
 @kernel
 def is_clear(problem: Problem, bodies: Array, body: Record, partner: int) -> bool:
-    """Whether a macro is on the die, and off its walls and all macros but its `partner`."""
+    """Whether a macro is on the die, and off its walls and all `bodies` but its `partner`."""
     short_loops()
     rules, fence = problem.rules[0], problem.traits[body.index].fence
     if min(body.left, body.bottom, rules.width - body.right, rules.height - body.top) < -rules.gap:
         return False
-    for i in range(rules.macros):
+    for i in range(len(bodies)):
         if overlap(body, bodies[i], rules.gap) and i != body.index and i != partner:
             return False
     for i in range(len(problem.walls)):
-        across, up = _shared_with_wall(body, problem.walls[i])
+        across, up = shared_with_wall(body, problem.walls[i])
         if min(across, up) > rules.gap and problem.walls[i].fence in (-1, fence):
             return False
     return True
@@ -54,13 +54,13 @@ def leeway(problem: Problem, bodies: Array, body: Record, upright: bool, sign: f
     room = ahead if sign > 0 else body.bottom if upright else body.left
     for i in range(rules.macros):
         other = bodies[i]
-        across, up = _shared(body, other)
+        across, up = shared(body, other)
         lead = other.south - body.south if upright else other.west - body.west
         if (across if upright else up) > rules.gap and sign * lead > 0 and i != body.index:
             room = min(room, -up if upright else -across)
     for i in range(len(problem.walls)):
         wall = problem.walls[i]
-        across, up = _shared_with_wall(body, wall)
+        across, up = shared_with_wall(body, wall)
         lead = wall.bottom - body.bottom if upright else wall.left - body.left
         if (
             (across if upright else up) > rules.gap
@@ -84,7 +84,7 @@ def _nearness(rules: Record, distance: float) -> float:
 @kernel
 def contact(rules: Record, a: Record, b: Record) -> float:
     """The length along which two macros face each other closely. Offset edges count for less."""
-    across, up = _shared(a, b)
+    across, up = shared(a, b)
     if max(across, up) <= 0 or min(across, up) <= -rules.contact_range:
         return 0.0
     wide, high = min(a.east - a.west, b.east - b.west), min(a.north - a.south, b.north - b.south)
@@ -101,7 +101,7 @@ def own_cost(problem: Problem, body: Record) -> float:
     touch = height * _nearness(rules, min(body.left, rules.width - body.right))
     touch += width * _nearness(rules, min(body.bottom, rules.height - body.top))
     for i in range(len(problem.walls)):
-        across, up = _shared_with_wall(body, problem.walls[i])
+        across, up = shared_with_wall(body, problem.walls[i])
         if problem.walls[i].fence < 0 < max(across, up):
             touch += max(across, up) * _nearness(rules, -min(across, up))
     price = weigh(problem.grid[0], problem.prices, body.left, body.bottom, body.right, body.top)

@@ -24,9 +24,14 @@ def set_pins(problem: Problem, state: State, body: Record) -> None:
     for i in range(U(traits.first), U(traits.stop)):
         offset = problem.offsets[i]
         pin = state.pins[offset.pin]
-        dx, dy = (offset.dy, offset.dx) if code & 1 else (offset.dx, offset.dy)
+        dx, dy = offset.dx, offset.dy
+        if offset.relative:
+            dx, dy = dx * body.width, dy * body.height
+        dx, dy = (dy, dx) if code & 1 else (dx, dy)
         x, y = middle_x + sign_x * dx, middle_y + sign_y * dy
-        pin.x, pin.y, pin.bin = x, y, bin_at(bins, x, y) if dx or dy else middle
+        pin.x, pin.y = x, y
+        if problem.rules[0].routed:
+            pin.bin = bin_at(bins, x, y) if dx or dy else middle
 
 
 @kernel

@@ -1,0 +1,131 @@
+"""Slacks, as a trial would leave them. Only what lies downstream of the moved pins is timed again.
+
+The worst slack alone would not feel the second worst path, so the cost has a soft minimum:
+`reference` - `softness` x log(`crowd`), where each endpoint adds a `term` to the crowd.
+"""
+
+import math
+
+from floorplan_agents.anneal.mixed.kernels.layout import Timing
+from floorplan_env.kernels.jit import kernel
+from floorplan_env.kernels.layout import Array, Record
+from floorplan_env.kernels.simd import short_loops
+
+NEGLIGIBLE = -16.0  # the logarithm of a term
+DRIFT = 1e3  # by this factor the crowd may grow or shrink before the reference follows
+
+
+@kernel
+def try_slacks(status: Record, rules: Record, timing: Timing, pins: Array, moved: Array) -> None:
+    """With nothing `moved`, all is timed anew."""
+    short_loops()
+    status.touched = status.queued = 0
+    status.timings += 1
+    for i in range(max(len(moved), 1)):
+        first, stop = 0, len(timing.links)
+        if len(moved):
+            first, stop = timing.nodes[moved[i].index].first, timing.nodes[moved[i].index].stop
+        for link in range(first, stop):
+            _touch(status, timing, pins, timing.links[link])
+    head = 0
+    while head < status.queued:
+        node = timing.nodes[timing.queue[head]]
+        if _arrive(timing, timing.queue[head]):
+            for link in range(node.middle, node.stop):
+                _touch(status, timing, pins, timing.links[link])
+        head += 1
+
+    crowd, lateness, overlong = status.crowd, status.lateness, status.overlong
+    for i in range(status.touched):
+        arc = timing.arcs[timing.touched[i]]
+        overlong += max(arc.length - rules.longest, 0.0) - max(arc.was_length - rules.longest, 0.0)
+        if arc.ends:
+            slack = math.inf
+            for lane in range(len(timing.wire_delays)):
+                start = timing.arrivals[arc.source, lane] + timing.wire_delays[lane] * arc.length
+                slack = min(slack, timing.stages[arc.sink, lane].required - start)
+            arc.slack, arc.term = slack, _term(status, slack)
+            crowd += arc.term - arc.was_term
+            lateness += arc.count * (min(arc.was_slack, 0.0) - min(slack, 0.0))
+    status.next_crowd, status.next_lateness, status.next_overlong = crowd, lateness, overlong
+
+
+@kernel
+def _term(status: Record, slack: float) -> float:
+    power = (status.reference - slack) / status.softness
+    return math.exp(power) if power > NEGLIGIBLE else 0.0
+
+
+@kernel
+def _touch(status: Record, timing: Timing, pins: Array, a: int) -> None:
+    """Note an arc's state, measure it, and queue the combinational node that it enters."""
+    short_loops()
+    arc = timing.arcs[a]
+    if arc.seen == status.timings:
+        return
+    arc.seen, timing.touched[status.touched] = status.timings, a
+    status.touched += 1
+    arc.was_length, arc.was_slack, arc.was_term = arc.length, arc.slack, arc.term
+    start, end = pins[arc.source_pin], pins[arc.sink_pin]
+    arc.length = abs(end.x - start.x) + abs(end.y - start.y)
+    node, at = timing.nodes[arc.sink], status.queued
+    if not arc.ends and node.seen != status.timings:
+        while at and timing.nodes[timing.queue[at - 1]].rank > node.rank:
+            timing.queue[at] = timing.queue[at - 1]
+            at -= 1
+        timing.queue[at], node.seen = arc.sink, status.timings
+        status.queued += 1
+
+
+@kernel
+def _arrive(timing: Timing, index: int) -> bool:
+    """Whether the times at a combinational node's outputs change."""
+    short_loops()
+    node, changed = timing.nodes[index], False
+    for lane in range(len(timing.wire_delays)):
+        latest, delay = -math.inf, timing.wire_delays[lane]
+        for link in range(node.first, node.middle):
+            arc = timing.arcs[timing.links[link]]
+            latest = max(latest, timing.arrivals[arc.source, lane] + delay * arc.length)
+        timing.were[index, lane] = timing.arrivals[index, lane]
+        timing.arrivals[index, lane] = latest + timing.stages[index, lane].through
+        changed |= timing.arrivals[index, lane] != timing.were[index, lane]
+    return changed
+
+
+@kernel
+def undo_slacks(status: Record, timing: Timing) -> None:
+    short_loops()
+    for i in range(status.touched):
+        arc = timing.arcs[timing.touched[i]]
+        arc.length, arc.slack, arc.term = arc.was_length, arc.was_slack, arc.was_term
+    for i in range(status.queued):
+        for lane in range(len(timing.wire_delays)):
+            timing.arrivals[timing.queue[i], lane] = timing.were[timing.queue[i], lane]
+
+
+@kernel
+def keep_slacks(status: Record, rules: Record, arcs: Array) -> None:
+    short_loops()
+    if status.moved and 1 / DRIFT < status.next_crowd < DRIFT:
+        status.crowd, status.lateness = status.next_crowd, status.next_lateness
+        status.overlong = status.next_overlong
+        return
+    worst = math.inf
+    for a in range(len(arcs)):
+        worst = min(worst, arcs[a].slack)
+    status.reference, status.crowd = (worst, 0.0) if worst < math.inf else (0.0, 1.0)
+    status.lateness = status.overlong = 0.0
+    for a in range(len(arcs)):
+        arc = arcs[a]
+        arc.term = _term(status, arc.slack)
+        status.crowd += arc.term
+        status.lateness -= arc.count * min(arc.slack, 0.0)
+        status.overlong += max(arc.length - rules.longest, 0.0)
+
+
+@kernel
+def slack_cost(status: Record, rules: Record, crowd: float) -> float:
+    worst = status.reference - status.softness * math.log(max(crowd, 1e-7))
+    missed = rules.per_late * max(rules.slack - worst, 0.0)
+    return float(missed + rules.per_slow * max(rules.goal - worst, 0.0) - rules.per_slack * worst)

@@ -1,0 +1,117 @@
+"""One chain's search for timing, or within limits: cycles of cooling, clearing and polishing."""
+
+import math
+from threading import Event
+
+import numpy as np
+
+from floorplan_agents.anneal.budget import Budget
+from floorplan_agents.anneal.mixed.chain import Chain
+from floorplan_agents.anneal.mixed.gauge import Gauge
+from floorplan_agents.anneal.mixed.judge import Judge
+from floorplan_agents.anneal.mixed.search import breadth_at
+from floorplan_env import Placement
+from floorplan_env.model.terms import Term
+
+SWEEPS, FEWEST_MOVES, FEWEST_ROUNDS = 2, 2_000, 25  # in a round, and in a cycle
+HOT, COOLING = 0.5, 200.0  # the first temperature, as a share of the costs for each body
+SOFT, HARDENING = 0.03, 30.0  # the first softness, as a share of the delay across the die
+OVERLAP, THINNING = 0.15, 30.0  # the first that is wished, as a share of the moving macros' area
+CLEARING = 0.8  # the share of the cooling from which no overlap is wished
+PRICE_RATE, WEIGHT_RATE = 40.0, 25.0  # powers of e in a cycle, at most
+WARM = 0.5  # the share of the cooling that a cycle from the best placement skips
+QUENCH = 20  # rounds that clear overlaps after Ctrl-C
+CYCLE = 30
+
+
+class Pursuit:
+    """If it is `lenient`, macros overlap at a price until late in each cycle."""
+
+    def __init__(
+        self,
+        chain: Chain,
+        objective: str,
+        terms: tuple[Term, ...],
+        random: np.random.Generator,
+        lenient: bool,
+    ) -> None:
+        self._chain, self._random, self._lenient = chain, random, lenient
+        self._gauge, self._bodies = Gauge(chain, objective), chain.state.bodies.copy()
+        rules, bodies = chain.problem.rules[0], self._bodies[: chain.problem.rules[0].macros]
+        self._count = max(1, len(chain.state.macros) + len(chain.state.clusters))
+        self._macro_weight = max(
+            1.0, chain.aim.macro_turns * len(chain.state.clusters) / (len(chain.state.macros) or 1)
+        )
+        areas = bodies["width"] * bodies["height"]
+        self._area, self._mean_area = areas[chain.state.macros].sum(), areas.mean()
+        rules.brim = math.sqrt(self._mean_area) / 4
+        held = ~chain.problem.traits["moves"][: len(bodies)]
+        held &= [macro.fixed is None for macro in chain.start.design.macros]
+        rules.floor_x, rules.floor_y = (
+            bodies[side][held].max(initial=rules.brim) for side in ("right", "top")
+        )
+        self._judge = Judge(chain, terms, random) if terms else None
+        self.rank = (math.inf,) * 3
+        self._read()
+
+    @property
+    def best(self) -> Placement:
+        return self._chain.placement(self._bodies)
+
+    def run(self, warm: bool, stop: Event, budget: Budget) -> None:
+        ideal, cycles = max(20_000, CYCLE * self._count**3), 0
+        while (used := budget.used) < 1 and not stop.is_set():
+            planned = max(1, round((1 - used) * budget.moves / ideal))
+            skips = (warm and not cycles) or (cycles and (planned == 1 or cycles % 2 == 0))
+            self._cycle(WARM * bool(skips), used + (1 - used) / planned, stop, budget)
+            cycles += 1
+
+    def _cycle(self, skipped: float, end: float, stop: Event, budget: Budget) -> None:
+        chain, status, rules = self._chain, self._chain.status, self._chain.problem.rules[0]
+        chain.state.bodies[:], chain.problem.traits["grudge"] = self._bodies, 0
+        chain.anneal(0)
+        if self._judge:
+            self._judge.recount()
+        self._gauge.set_prices()
+        if rules.per_area or rules.per_oversize:
+            status.outline_x, status.outline_y = np.maximum(self._gauge.extent(), rules.brim)
+        status.lenient = self._lenient
+        self._price = (1 + 5 * skipped) / len(self._bodies) / self._mean_area
+        start = budget.used
+        while (used := budget.used) < end and not stop.is_set():
+            moves = max(1.0, (end - start) * budget.moves)
+            count = max(1, int(min(max(FEWEST_MOVES, SWEEPS * rules.sweep), moves / FEWEST_ROUNDS)))
+            self._round(skipped + (1 - skipped) * (used - start) / (end - start), count, moves)
+            budget.spend(count, used)
+        for _ in range(QUENCH):
+            if status.lenient:
+                self._round(1.0, int(rules.sweep), 1.0)
+
+    def _round(self, done: float, count: int, moves: float) -> None:
+        """`count` of the cycle's `moves`, when the share `done` of the cooling is."""
+        chain, gauge, status = self._chain, self._gauge, self._chain.status
+        rules = chain.problem.rules[0]
+        gauge.set_prices()
+        scale = gauge.scale or 1e-9
+        hot = HOT * scale / len(self._bodies)
+        status.temperature = hot / COOLING**done
+        status.heat = max(1.0, chain.aim.macro_temperature / hot)
+        status.softness = SOFT * gauge.reach / HARDENING**done
+        wishes = done < CLEARING and self._lenient
+        status.wished = wishes * OVERLAP * self._area / THINNING ** (done / CLEARING)
+        status.haste = math.exp(min(PRICE_RATE * min(rules.sweep, count) / moves, 0.5))
+        status.price, rules.dearest = self._price * scale, 1e4 * scale / self._mean_area
+        if rules.filled:
+            chain.set_levels(breadth_at(done))
+        (self._judge or chain).anneal(count, self._macro_weight)
+        self._price = status.price / scale
+        if gauge.limited or not status.lenient:
+            self._read()
+        if gauge.limited:
+            gauge.reweigh(min(WEIGHT_RATE * count / moves, 0.5))
+
+    def _read(self) -> None:
+        constraints, goals, loss = self._gauge.read()
+        rank = constraints, goals, loss + (self._judge.cost if self._judge else 0.0)
+        if rank < self.rank and not self._chain.status.lenient:
+            self._bodies[:], self.rank = self._chain.state.bodies, rank
