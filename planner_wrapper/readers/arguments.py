@@ -1,0 +1,106 @@
+"""The words of one Tcl command, sorted into options and the rest."""
+
+import re
+from collections.abc import Sequence
+
+from floorplan_env.errors import InputError, suggestion
+from floorplan_env.limits import LARGEST
+
+Answer = str | list[str]
+_OPTION = re.compile(r"-[A-Za-z]\w*")
+
+
+class Word(str):
+    """Text that is also a list: of `items`, or of `words` with all nesting undone."""
+
+    items: Sequence[str]
+    words: Sequence[str]
+
+    def __new__(
+        cls, text: str, items: Sequence[str] | None = None, words: Sequence[str] | None = None
+    ) -> "Word":
+        word = super().__new__(cls, text)
+        word.items = [text] if items is None else items
+        word.words = [text] if words is None else words
+        return word
+
+
+class Arguments:
+    """Options may be cut short, as tools allow. Those not listed end up in `strange`.
+
+    With no `flags` stated, an unlisted option is expected, and takes the next word as its value.
+    """
+
+    def __init__(self, words: list[Word], valued: str = "", flags: str | None = None) -> None:
+        self.rest: list[Word] = []
+        self.strange: list[str] = []
+        self._found: dict[str, list[Word]] = {}
+        takes, known = valued.split(), f"{valued} {flags or ''}".split()
+        stack = words[::-1]
+        while stack:
+            word = stack.pop()
+            if not _OPTION.fullmatch(word):
+                self.rest.append(word)
+                continue
+            name = word[1:]
+            close = [name] if name in known else [one for one in known if one.startswith(name)]
+            if len(close) != 1:
+                if flags is not None:
+                    self.strange.append(f"{word:.60}{suggestion(word, [f'-{k}' for k in known])}")
+                elif stack and not _OPTION.fullmatch(stack[-1]):
+                    stack.pop()
+            elif close[0] not in takes:
+                self._found[close[0]] = []
+            elif stack:
+                self._found.setdefault(close[0], []).append(stack.pop())
+            else:
+                raise InputError(f"{word} has no value; give one")
+
+    def checked(self) -> "Arguments":
+        if self.strange:
+            raise InputError(f"the option {self.strange[0]} is not known; correct or remove it")
+        return self
+
+    def has(self, *names: str) -> bool:
+        return any(name in self._found for name in names)
+
+    def only(self, one: str, other: str) -> bool:
+        return self.has(one) and not self.has(other)
+
+    def every(self, *names: str) -> list[Word]:
+        return [word for name in names for word in self._found.get(name, ())]
+
+    def words(self, *names: str) -> list[str]:
+        return [word for value in self.every(*names) for word in value.words]
+
+    def get(self, *names: str) -> Word | None:
+        return next(reversed(self.every(*names)), None)
+
+    def required(self, name: str) -> Word:
+        if (value := self.get(name)) is None:
+            raise InputError(f"-{name} is missing; give it")
+        return value
+
+    def first(self, what: str) -> Word:
+        """Take the first word that is no option."""
+        if not self.rest:
+            raise InputError(f"{what} is missing; give it")
+        return self.rest.pop(0)
+
+    def objects(self) -> list[str]:
+        return [word for value in self.rest for word in value.words]
+
+
+def numeric(what: str, text: str) -> float:
+    try:
+        if abs(value := float(text)) <= LARGEST:
+            return value
+    except ValueError:
+        pass
+    raise InputError(f"{what} is {text!r:.60}; give a number")
+
+
+def positive(what: str, text: str) -> float:
+    if (value := numeric(what, text)) < 1 / LARGEST:
+        raise InputError(f"{what} is {text!r:.60}; give a number above 0")
+    return value

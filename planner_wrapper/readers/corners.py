@@ -1,0 +1,46 @@
+"""From readings to the corners and domains of an intent."""
+
+from dataclasses import dataclass, replace
+
+from floorplan_env import Corner, Domain, Mode
+from planner_wrapper.readers.reading import Generated, ModeReading, Reading, View
+
+
+@dataclass(frozen=True, slots=True)
+class Scenario:
+    """A corner and what its mode lacks. `source` is the reading that the mode came from, if any."""
+
+    corner: Corner
+    missing: tuple[str, ...]
+    source: str | None
+    generated: tuple[Generated, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.corner.name
+
+
+def scenarios(sdc: Reading | None, mmmc: Reading | None) -> tuple[Scenario, ...]:
+    """One for each active analysis view, or else one called `default`.
+
+    A view has the constraints of its mode's own SDC files. `sdc` stands in for those not found.
+    """
+    views = [view for view in mmmc.views if view.active] if mmmc else []
+    own = {one.mode.name: one for one in mmmc.modes if one.found} if mmmc else {}
+    result = []
+    for view in views or [View("default", "default", "default")]:
+        source: str | None
+        if views and view.mode in own:
+            one, source = own[view.mode], "mmmc"
+        elif sdc:
+            one, source = sdc.modes[0], "sdc"
+        else:
+            one, source = ModeReading(Mode(view.mode)), None
+        cells, nets = view.cell_derate or one.cell_derate, view.net_derate or one.net_derate
+        corner = Corner(view.name, replace(one.mode, name=view.mode), cells, nets / cells)
+        result.append(Scenario(corner, one.missing, source, one.generated))
+    return tuple(result)
+
+
+def domains(upf: Reading) -> tuple[Domain, ...]:
+    return upf.domains

@@ -1,0 +1,83 @@
+"""Which files a constraint file may see, and the bytes of those that it read."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from floorplan_env.errors import InputError
+from floorplan_env.files import is_gzipped, kind_of
+
+MAX_BYTES = 32 * 2**20  # of all the files together
+LEVELS_UP = 2
+SUFFIXES = (".sdc", ".tcl", ".upf", ".mmmc", ".mmc", ".view", ".inc", ".con", ".cons", ".globals")
+HINT = "name it or its folder in a given value, as with --env DIR=FOLDER"
+
+
+def real(path: Path | str) -> Path:
+    return Path(os.path.realpath(str(path).replace("\0", "")))
+
+
+def _project(folder: Path) -> Path:
+    """A little above the folder, but no home folder, and nothing as high as /tmp."""
+    home = real(os.path.expanduser("~"))  # noqa: PTH111 (Path.home can raise)
+    for _ in range(LEVELS_UP):
+        if len(folder.parent.parts) > 2 and not home.is_relative_to(folder.parent):
+            folder = folder.parent
+    return folder
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"more than {MAX_BYTES >> 20} MiB of constraints, the limit; keep the top level's"
+        )
+
+
+class Folders:
+    """`own` are the file and its preludes. `values` are given ones, of which some may be paths."""
+
+    def __init__(self, path: Path | None, prelude: Iterable[Path], values: Iterable[str]) -> None:
+        self.base = real(path.parent if path else os.curdir)
+        self.read: dict[Path, bytes] = {}
+        own = [*([path] if path else []), *prelude]
+        named = [word for value in values for word in (value, *value.split())]
+        paths = [real(word) for word in named if "/" in word or os.sep in word or "." in word]
+        self._files = {*map(real, own), *filter(os.path.isfile, paths)}
+        self._roots = [_project(real(one.parent)) for one in own]
+        self._roots += [_project(real(one).parent) for one in own]
+        self._roots += filter(os.path.isdir, paths)
+
+    def visible(self, path: Path) -> bool:
+        return path in self._files or any(map(path.is_relative_to, self._roots))
+
+    def find(self, name: str, beside: Path) -> Path:
+        """Beside the file that names it, or beside the first file, or in the current folder."""
+        places = [real(folder / name) for folder in (beside, self.base, Path())]
+        there = (one for one in places if self.visible(one) and os.path.exists(one))  # noqa: PTH110
+        return next(there, places[0])
+
+    def refusal(self, path: Path) -> str | None:
+        """It says nothing of whether a file out of sight exists."""
+        if not self.visible(path):
+            return f"is outside the folders that may be read; {HINT}"
+        if path not in self._files and kind_of(path) not in SUFFIXES:
+            return f"does not end in {', '.join(SUFFIXES)}; rename it, or name it in a given value"
+        if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
+            return "is not a plain file; name one"
+        return None
+
+    def name(self, path: Path) -> str:
+        name = Path(os.path.relpath(path, self.base)).as_posix()
+        return name.encode(errors="replace").decode()
+
+    def content(self, path: Path) -> bytes:
+        if path not in self.read:
+            try:
+                with gzip.open(path) if is_gzipped(path) else path.open("rb") as stream:
+                    self.read[path] = stream.read(MAX_BYTES + 1)
+            except (zlib.error, EOFError) as error:
+                raise OSError(0, f"not a whole gzip file ({error})") from None
+            check_size(sum(map(len, self.read.values())))
+        return self.read[path]

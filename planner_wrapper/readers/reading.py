@@ -1,0 +1,174 @@
+"""What a constraint file came to. Stores keep it, so fields may be added but never changed."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from floorplan_env import Domain, Mode
+from floorplan_env.errors import InputError
+from floorplan_env.model.checks import content_hash
+
+KINDS = ("sdc", "upf", "mmmc")
+NEEDS = ("clock", "input_delay", "output_delay", "drive", "load")
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    """The user's inputs. The content of each `prelude` file is among the reading's files."""
+
+    env: tuple[tuple[str, str], ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()
+    prelude: tuple[str, ...] = ()
+    time_unit_ns: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """A command that changed nothing: why, how often, and where first."""
+
+    command: str
+    reason: str
+    count: int
+    where: str
+
+
+@dataclass(frozen=True, slots=True)
+class Generated:
+    """A generated clock. Its period is `ratio` times its master's, if that is known."""
+
+    name: str
+    master: str | None
+    ratio: float
+    sources: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ModeReading:
+    """One set of SDC files. If they were not `found`, the mode is empty."""
+
+    mode: Mode
+    missing: tuple[str, ...] = NEEDS
+    generated: tuple[Generated, ...] = ()
+    cell_derate: float = 1.0
+    net_derate: float = 1.0
+    sdc_files: tuple[str, ...] = ()
+    found: bool = True
+
+    def clocks(self) -> dict[str, dict[str, Any]]:
+        clocks: dict[str, dict[str, Any]] = {
+            clock.name: {
+                "period_ns": clock.period_ns,
+                "kind": "primary" if clock.sources else "virtual",
+                "sources": list(clock.sources),
+            }
+            for clock in self.mode.clocks
+        }
+        for one in self.generated:
+            known = clocks.setdefault(one.name, {"period_ns": None})
+            known.update(kind="generated", sources=list(one.sources), master=one.master)
+        return clocks
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """An analysis view. Its derates, if stated, take the place of its mode's."""
+
+    name: str
+    mode: str
+    delay_corner: str
+    active: bool = True
+    rc_corner: str | None = None
+    libraries: tuple[str, ...] = ()
+    cell_derate: float | None = None
+    net_derate: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Reading:
+    """`files` has the name and bytes of every other file that was evaluated.
+
+    Names are relative to the folder of the file that was read.
+    """
+
+    kind: Literal["sdc", "upf", "mmmc"]
+    content_sha256: str
+    given: Given = Given()
+    files: tuple[tuple[str, bytes], ...] = ()
+    time_unit_ns: float = 1.0
+    time_unit_from: Literal["default", "user", "file"] = "default"
+    modes: tuple[ModeReading, ...] = ()
+    views: tuple[View, ...] = ()
+    domains: tuple[Domain, ...] = ()
+    warnings: tuple[str, ...] = ()
+    no_effect: tuple[Skipped, ...] = ()
+    not_understood: tuple[Skipped, ...] = ()
+    format: Literal["floorplan-reading"] = "floorplan-reading"
+    version: Literal[1] = 1
+
+    def __repr__(self) -> str:
+        return f"<Reading of {self.kind} {self.digest[:12]}>"
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that went in: the file, the files that it sourced, and the given inputs."""
+        files = [(name, hashlib.sha256(content).hexdigest()) for name, content in self.files]
+        return content_hash([self.kind, self.content_sha256, self.given, files])
+
+    def to_json(self) -> str:
+        return _adapter().dump_json(self).decode()
+
+    @staticmethod
+    def from_json(text: str | bytes) -> "Reading":
+        try:
+            return _adapter().validate_json(text)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(
+                f"not a reading that this release can open ({'.'.join(map(str, first['loc']))}: "
+                f"{first['msg']}); upgrade floorplan-env, or restore the store from a copy"
+            ) from None
+
+    def summary(self) -> dict[str, Any]:
+        """Where modes have a clock of the same name, `clocks` has the first mode's."""
+        clocks: dict[str, dict[str, Any]] = {}
+        for one in self.modes:
+            clocks |= {name: clock for name, clock in one.clocks().items() if name not in clocks}
+        return {
+            "kind": self.kind,
+            "clocks": clocks,
+            "domains": [domain.name for domain in self.domains],
+            "views": [view.name for view in self.views],
+            "time_unit": {"ns": self.time_unit_ns, "from": self.time_unit_from},
+            "modes": {
+                one.mode.name: {
+                    "clocks": one.clocks(),
+                    "missing": list(one.missing),
+                    "sdc_files": list(one.sdc_files),
+                    "found": one.found,
+                }
+                for one in self.modes
+            },
+            "domain_details": {
+                one.name: {
+                    "elements": list(one.elements),
+                    "rectangles": list(map(list, one.rectangles)),
+                }
+                for one in self.domains
+            },
+            "view_details": {
+                view.name: asdict(view) | {"libraries": list(view.libraries)} for view in self.views
+            },
+            "sourced": [name for name, _ in self.files],
+            "no_effect": list(map(asdict, self.no_effect)),
+            "not_understood": list(map(asdict, self.not_understood)),
+            "warnings": list(self.warnings),
+            "digest": self.digest,
+        }
+
+
+@cache
+def _adapter() -> TypeAdapter[Reading]:
+    return TypeAdapter(Reading)

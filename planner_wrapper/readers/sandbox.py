@@ -1,0 +1,148 @@
+"""The parent's side of the Tcl process: its limits, and the reasons for which it may die."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from floorplan_env.errors import InputError, MissingExtraError
+from planner_wrapper.readers.arguments import Answer, Word
+from planner_wrapper.readers.child import MEMORY_BYTES, SECONDS, SECONDS_A_BYTE
+
+TRAFFIC_BYTES = 16 * 2**20  # in commands and answers, and 20 more for each byte of the files
+PATIENCE = 10  # wall-clock seconds for each one of processor time
+_NEEDED_TO_START = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "TCL_LIBRARY", "SYSTEMROOT")
+_SLOW = "takes too long to evaluate; look for a loop that never ends"
+
+
+class TclError(Exception):
+    """An error that the file may catch. `where` is set once it has left a file."""
+
+    where: str | None = None
+
+
+class Sandbox:
+    """A safe Tcl interpreter in a process of its own. `answer` is given each command it lacks."""
+
+    def __init__(self, answer: Callable[[str, list[Word]], Answer]) -> None:
+        self._answer, self.name, self._line = answer, "", 0
+        self._seconds, self._traffic = SECONDS, TRAFFIC_BYTES
+        self._failure: TclError | None = None
+        self._late, self._done = False, threading.Event()
+
+    def __enter__(self) -> "Sandbox":
+        self._errors = tempfile.TemporaryFile()
+        self._process = subprocess.Popen(
+            [sys.executable, "-I", "-S", str(Path(__file__).with_name("child.py"))],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+            env={name: os.environ[name] for name in _NEEDED_TO_START if name in os.environ},
+        )
+        assert self._process.stdin
+        assert self._process.stdout
+        self._to, self._from, self._start = (
+            self._process.stdin,
+            self._process.stdout,
+            time.thread_time(),
+        )
+        threading.Thread(target=self._watch, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._process.kill()
+        self._process.wait()
+        for stream in (self._to, self._from, self._errors):
+            with suppress(OSError):
+                stream.close()
+
+    def _watch(self) -> None:
+        waited = 0
+        while not self._done.wait(1):
+            if (waited := waited + 1) > PATIENCE * self._seconds:
+                self._late = True
+                self._process.kill()
+
+    @property
+    def where(self) -> str:
+        return f"{self.name}: line {self._line}" if self._line else self.name
+
+    def allow(self, size: int) -> None:
+        """Raise the limits for a file of so many bytes."""
+        self._seconds += SECONDS_A_BYTE * size
+        self._traffic += 20 * size
+
+    def do(self, *words: str) -> str:
+        """One command, whose words stay text."""
+        error, *result = self._order("do", *words)
+        if error is not None:
+            raise TclError(error)
+        return str(result[0])
+
+    def run(self, name: str, path: str, text: str) -> None:
+        outer = self.name, self._line
+        self.name, self._line = name, 0
+        if (message := self._order("run", path, text)[0]) is not None:
+            error, inner = TclError(message), self._failure
+            error.where = (inner and str(inner) == message and inner.where) or self.where
+            self.name, self._line = outer
+            raise error
+        self.name, self._line = outer
+
+    def _order(self, *order: str) -> list[Any]:
+        self._send(*order)
+        while True:
+            kind, *rest = self._receive()
+            if kind == "ran":
+                return list(rest)
+            if kind == "at":
+                self._line, self._failure = rest[0], None
+            elif kind == "call":
+                try:
+                    self._send("ok", self._answer(rest[0], [Word(*word) for word in rest[1]]))
+                except TclError as error:
+                    self._failure = error
+                    self._send("error", str(error))
+            else:
+                raise MissingExtraError(
+                    f"constraint files are Tcl, and this Python cannot start it ({rest[0]:.200}); "
+                    "install tkinter: apt install python3-tk, dnf install python3-tkinter, or "
+                    "brew install python-tk"
+                )
+
+    def _send(self, *message: Answer) -> None:
+        line = json.dumps(message).encode() + b"\n"
+        self._traffic -= len(line)
+        with suppress(OSError):  # a dead process is noticed on reading
+            self._to.write(line)
+            self._to.flush()
+
+    def _receive(self) -> Any:
+        line = self._from.readline(max(self._traffic, 1))
+        self._traffic -= len(line)
+        if self._traffic <= 0:
+            raise InputError("prints or passes too much text; look for a loop that never ends")
+        if time.thread_time() - self._start > self._seconds:
+            raise InputError(_SLOW)
+        if not line.endswith(b"\n"):
+            raise InputError(self._cause_of_death())
+        return json.loads(line)
+
+    def _cause_of_death(self) -> str:
+        status = self._process.wait()
+        self._errors.seek(0)
+        said = self._errors.read(100_000)
+        if self._late or (sys.platform != "win32" and status == -signal.SIGPROF):
+            return _SLOW
+        if any(sign in said for sign in (b"alloc", b"MemoryError", b"max size", b"max length")):
+            return f"needs over {MEMORY_BYTES >> 30} GiB of memory; look for a value that grows"
+        return "stopped the Tcl interpreter; look for very deep nesting or a redefined command"

@@ -1,0 +1,153 @@
+"""One evaluation: the commands that all kinds of file share, and the way to those of each kind."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from floorplan_env.errors import InputError, located, suggestion
+from floorplan_env.files import decoded
+from planner_wrapper.readers.arguments import Answer, Arguments, Word
+from planner_wrapper.readers.folders import HINT, Folders, real
+from planner_wrapper.readers.notes import Notes
+from planner_wrapper.readers.objects import UNKNOWN
+from planner_wrapper.readers.sandbox import Sandbox, TclError
+from planner_wrapper.readers.vocabulary import FORBIDDEN, IDLE
+
+Command = Callable[[list[Word]], Answer | None]
+MAX_NESTING = 20
+MAX_SOURCES = 2_000
+_BUS_INDEX = re.compile(r"[\d*?:]+")
+_TESTS = {
+    "exists": os.path.exists,
+    "readable": os.path.exists,
+    "isfile": os.path.isfile,
+    "isdirectory": os.path.isdir,
+}
+
+
+class Session:
+    def __init__(self, folders: Folders) -> None:
+        self.folders, self.box = folders, Sandbox(self._answer)
+        self.notes = Notes(lambda: self.box.where)
+        self.commands: Mapping[str, Command] = {}
+        self.searches = False  # whether any file looks through a list
+        self._open: list[Path] = []
+        self._seen: set[Path] = set()
+        self._sources = 0
+        self._shared: dict[str, Command] = {
+            "source": self._source,
+            "read_sdc": self._source,
+            "file": self._file,
+            "glob": self._glob,
+            "getenv": lambda words: self.box.do("::set", f"::env({' '.join(words)})"),
+            "exit": self._exit,
+            "pwd": lambda _: folders.base.as_posix(),
+            "clock": lambda _: "0",
+            "pid": lambda _: "0",
+            **dict.fromkeys(("puts", "echo", "flush", "package"), lambda _: None),
+        }
+
+    def evaluate(self, name: str, path: Path, content: bytes) -> None:
+        self._sources += 1
+        if len(self._open) >= MAX_NESTING or self._sources > MAX_SOURCES:
+            raise InputError(
+                f"files are sourced over {MAX_NESTING} deep or {MAX_SOURCES:,} times; look for "
+                "one that sources itself"
+            )
+        text = decoded(content, Path(name))
+        if path not in self._seen:
+            self._seen.add(path)
+            self.box.allow(len(content))
+            self.searches |= "lsearch" in text or "foreach" in text
+        self._open.append(path)
+        try:
+            self.box.run(name, path.as_posix(), text)
+        finally:
+            self._open.pop()
+
+    def find(self, name: str) -> Path:
+        return self.folders.find(name, self._open[-1].parent if self._open else self.folders.base)
+
+    def source(self, path: Path) -> None:
+        name = self.folders.name(path)
+        if refusal := self.folders.refusal(path):
+            raise InputError(f"{str(path)!r:.200} {refusal}")
+        try:
+            content = self.folders.content(path)
+        except OSError as error:
+            raise TclError(f"cannot read {name!r:.200}: {error.strerror or error}") from None
+        self.evaluate(name, path, content)
+
+    def _answer(self, name: str, words: list[Word]) -> Answer:
+        name = self.notes.command = name.removeprefix("::").removeprefix("sta::")
+        if command := self.commands.get(name) or self._shared.get(name):
+            if command == self._source or name == "load_upf":
+                return command(words) or ""
+            with located(name):
+                return command(words) or ""
+        if name in FORBIDDEN:
+            raise InputError(
+                f"{name} is not allowed in a constraint file; remove it, and give what it "
+                "computes with --set or --env"
+            )
+        if not words and _BUS_INDEX.fullmatch(name):
+            return f"[{name}]"  # data[3], without braces
+        if name in IDLE:
+            self.notes.skip(*IDLE[name])
+        else:
+            self.notes.unknown(name, f"unknown command{suggestion(name[:100], [*self.commands])}")
+        return UNKNOWN
+
+    def _source(self, words: list[Word]) -> None:
+        given = Arguments(words, "encoding", "echo verbose quiet continue_on_error")
+        self.source(self.find(given.first("the file to source")))
+
+    def _exit(self, words: list[Word]) -> None:
+        raise InputError("the file gives up here; correct the cause, or end it with return")
+
+    def _sees(self, path: Path) -> bool:
+        if not (visible := self.folders.visible(path)):
+            self.notes.warn(f"{self.folders.name(path):.200} is out of sight; if needed, {HINT}")
+        return visible
+
+    def _file(self, words: list[Word]) -> Answer:
+        if len(words) < 2:
+            raise TclError('wrong # args: should be "file subcommand name"')
+        verb, path = words[0], PurePosixPath(words[1])
+        parts: dict[str, Answer] = {
+            "dirname": str(path.parent),
+            "tail": path.name,
+            "extension": path.suffix,
+            "rootname": words[1].removesuffix(path.suffix),
+            "join": str(PurePosixPath(*words[1:])),
+            "split": list(path.parts),
+            "nativename": words[1],
+            "normalize": os.path.normpath(self.folders.base / words[1]),
+        }
+        close = [one for one in (*parts, *_TESTS) if one.startswith(verb)]
+        if len(close) != 1:
+            raise InputError(f"{verb:.60} is not allowed in a constraint file; remove it")
+        if close[0] in parts:
+            return parts[close[0]]
+        found = self.find(words[1])
+        return str(int(self._sees(found) and _TESTS[close[0]](found)))
+
+    def _glob(self, words: list[Word]) -> Answer:
+        given = Arguments(words, "directory types", "nocomplain tails").checked()
+        found: list[str] = []
+        for word in given.rest:
+            pattern = PurePosixPath(given.get("directory") or "", word)
+            if set(str(pattern.parent)) & set("*?") or "{" in pattern.name:
+                self.notes.warn(f"glob finds nothing for {word!r:.100}; use * and ? in names only")
+            elif self._sees(folder := self.find(str(pattern.parent))) and os.access(
+                folder, os.R_OK
+            ):
+                names = sorted(os.listdir(folder)) if folder.is_dir() else []  # noqa: PTH208
+                found += [
+                    name if given.has("tails") else str(pattern.parent / name)
+                    for name in names
+                    if fnmatchcase(name, pattern.name) and self.folders.visible(real(folder / name))
+                ]
+        return found

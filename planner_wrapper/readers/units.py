@@ -1,0 +1,68 @@
+"""The unit of a file's times, and where it came from."""
+
+import re
+from typing import Literal
+
+from floorplan_env.errors import InputError
+from planner_wrapper.readers.arguments import Arguments, Word, numeric
+from planner_wrapper.readers.notes import Notes
+
+NANOSECONDS = {"fs": 1e-6, "ps": 1e-3, "ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
+_SUFFIX = re.compile(r"[fpnum]?s$")
+
+
+def tidy(value: float) -> float:
+    """Without the last bits that a change of unit leaves: 300 ps is 0.3 ns."""
+    return float(f"{value:.15g}")
+
+
+def _split(text: str) -> tuple[str, float | None]:
+    text = text.strip().lower()
+    found = _SUFFIX.search(text)
+    return (text[: found.start()], NANOSECONDS[found[0]]) if found else (text, None)
+
+
+def unit_ns(unit: str | float) -> float:
+    """`ps`, `10ps`, or a number of nanoseconds."""
+    count, size = _split(str(unit))
+    try:
+        if 1e-6 <= (value := tidy(float(count or bool(size)) * (size or 1))) <= 1e9:
+            return value
+    except ValueError:
+        pass
+    raise InputError(f"the time unit is {unit!r:.60}; give one such as ns, ps or 10ps")
+
+
+def unit_name(ns: float) -> str:
+    return next((name for name, size in NANOSECONDS.items() if size == ns), f"{ns:g}ns")
+
+
+class Units:
+    """The file's own word counts before the user's."""
+
+    def __init__(self, notes: Notes, given: float | None) -> None:
+        self._notes, self._used = notes, False
+        self.ns = given or 1.0
+        self.origin: Literal["default", "user", "file"] = "user" if given else "default"
+
+    def time(self, what: str, text: str) -> float:
+        count, size = _split(text)
+        self._used |= size is None
+        return tidy(numeric(what, count if size and count else text) * (size or self.ns))
+
+    def declare(self, words: list[Word]) -> None:
+        given = Arguments(words, "time", "picoseconds nanoseconds")
+        if not given.has("time", "picoseconds", "nanoseconds"):
+            self._notes.skip("only the unit of time matters")
+            return
+        named = "ps" if given.has("picoseconds") else "ns"
+        ns = unit_ns(given.required("time") if given.has("time") else named)
+        new, old = unit_name(ns), unit_name(self.ns)
+        if ns != self.ns and self.origin == "user":
+            self._notes.warn(
+                f"time unit conflict: the file declares {new}, and {old} was given; the file's "
+                "counts, so change this line if it is wrong"
+            )
+        elif ns != self.ns and (self._used or self.origin == "file"):
+            self._notes.warn(f"time unit conflict: times are in {old} up to here, and then {new}")
+        self.ns, self.origin = ns, "file"

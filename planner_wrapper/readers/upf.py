@@ -1,0 +1,110 @@
+"""From UPF commands to power domains."""
+
+import posixpath
+from dataclasses import replace
+
+from floorplan_env import Domain
+from floorplan_env.errors import InputError, suggestion
+from floorplan_env.limits import MAX_MACROS
+from planner_wrapper.readers.arguments import Answer, Arguments, Word, numeric
+from planner_wrapper.readers.objects import UNKNOWN, parsed
+from planner_wrapper.readers.session import Command, Session
+
+_DOMAIN_VALUED = """elements exclude_elements scope supply available_supplies define_func_type
+    boundary_supplies subdomains"""
+
+
+class Upf:
+    def __init__(self, session: Session) -> None:
+        self._session, self._notes, self._scope = session, session.notes, "/"
+        self._root = "/"  # of the file in hand, which is its scope if it was loaded into one
+        self.domains: dict[str, Domain] = {}
+        self.commands: dict[str, Command] = {
+            "create_power_domain": self._create,
+            "add_domain_elements": self._add,
+            "set_domain_area": self._area,
+            "set_scope": self._set_scope,
+            "load_upf": self._load,
+            "find_objects": self._find,
+        }
+
+    def _full(self, name: str, scope: str | None = None) -> str:
+        """From the top, which is `.`."""
+        start = self._root if name.startswith("/") else scope or self._scope
+        return posixpath.normpath(posixpath.join(start, name.lstrip("/"))).lstrip("/") or "."
+
+    def _absolute(self, name: str) -> str:
+        return posixpath.normpath(f"/{self._full(name)}")
+
+    def _set_scope(self, words: list[Word]) -> Answer:
+        before, self._scope = self._scope, self._absolute(words[0].strip() if words else "/")
+        return posixpath.normpath(f"/{posixpath.relpath(before, self._root)}")
+
+    def _load(self, words: list[Word]) -> None:
+        given, outer = Arguments(words, "scope version", "hide_globals"), (self._scope, self._root)
+        path = self._session.find(given.checked().first("the file to load"))
+        if given.has("scope"):
+            self._scope = self._root = self._absolute(given.required("scope").strip())
+        try:
+            self._session.source(path)
+        finally:
+            self._scope, self._root = outer
+
+    def _find(self, words: list[Word]) -> Answer:
+        given = Arguments(words, "pattern object_type transitive", "exact")
+        scope, deep = given.first("the scope"), (given.get("transitive") or "false").lower()
+        if given.strange or deep != "false" or (given.get("object_type") or "inst") != "inst":
+            return UNKNOWN
+        return [posixpath.join(scope, given.required("pattern"))]
+
+    def _elements(self, given: Arguments, scope: str | None = None) -> list[str]:
+        objects = parsed(given.words("elements"))
+        if any(one.kind == "unknown" for one in objects):
+            self._notes.skip("only the netlist has some of its elements; list them", loosens=True)
+        if given.words("exclude_elements"):
+            self._notes.warn(
+                "-exclude_elements has no effect: they stay in the domain unless another lists them"
+            )
+        return [self._full(one.pattern, scope) for one in objects if one.kind != "unknown"]
+
+    def _named(self, name: str) -> Domain:
+        if (full := self._full(name.strip())) not in self.domains:
+            raise InputError(
+                f"there is no domain {full!r:.100}{suggestion(full, [*self.domains])}; create it "
+                "above this line"
+            )
+        return self.domains[full]
+
+    def _extend(self, domain: Domain, elements: list[str]) -> None:
+        every = tuple(dict.fromkeys((*domain.elements, *elements)))
+        self.domains[domain.name] = replace(domain, elements=every)
+
+    def _create(self, words: list[Word]) -> Answer:
+        given = Arguments(words, _DOMAIN_VALUED, "include_scope update atomic simulation_only")
+        if not (short := given.checked().first("the domain's name").strip()) or given.rest:
+            raise InputError("give the domain one name, and put its elements in -elements {...}")
+        scope = self._absolute(given.get("scope") or ".")
+        name, elements = self._full(short, scope), self._elements(given)
+        if name in self.domains and not given.has("update"):
+            raise InputError(f"the domain {name!r:.100} exists; give -update, or another name")
+        if len(self.domains) >= MAX_MACROS:
+            raise InputError(f"more than {MAX_MACROS:,} domains, the limit; merge some")
+        if given.has("include_scope") or not given.has("elements", "update"):
+            elements.insert(0, self._full(".", scope))
+        self._extend(self.domains.get(name) or Domain(name, ()), elements)
+        return short
+
+    def _add(self, words: list[Word]) -> None:
+        given = Arguments(words, "elements", "").checked()
+        self._extend(self._named(given.first("the domain's name")), self._elements(given))
+
+    def _area(self, words: list[Word]) -> None:
+        given = Arguments(words, "area", "").checked()
+        domain = self._named(given.first("the domain's name"))
+        corners = [numeric("a corner", word) for word in given.required("area").words]
+        if len(corners) != 4 or corners[2] <= corners[0] or corners[3] <= corners[1]:
+            raise InputError("-area is not a rectangle; give {LEFT BOTTOM RIGHT TOP}")
+        if domain.rectangles:
+            self._notes.warn(f"this area of {domain.name!r} replaces an earlier one")
+        x, y, right, top = corners
+        self.domains[domain.name] = replace(domain, rectangles=((x, y, right - x, top - y),))
