@@ -20,8 +20,8 @@ MAX_PIXELS = 150_000_000
 RUN_MS, SLOWEST_MS, HOLD_MS = 6_000, 500, 3_000
 
 
-def gif(placement: Placement, size: int, nets: bool, heat: Heat | None) -> bytes:
-    """The first frame has only fixed macros; the last, which is held, adds the clusters."""
+def gif(placement: Placement, size: int, nets: bool, heat: Heat | None, paths: int | None) -> bytes:
+    """The first frame has only fixed macros; the last, which is held, adds clusters and paths."""
     design = placement.design
     layout = lay_out(placement, size, with_tray=True)
     fixed = {macro.name for macro in design.macros if macro.fixed is not None}
@@ -36,10 +36,13 @@ def gif(placement: Placement, size: int, nets: bool, heat: Heat | None) -> bytes
         if step < steps:
             macros = dict(start + arriving[: len(arriving) * step // steps])
             shown = replace(placement, macros=macros, clusters={})
-        return rasterise(compose(shown, layout, nets=nets, heat=heat))
+        last = paths if step == steps else 0
+        return rasterise(compose(shown, layout, nets=nets, heat=heat, paths=last))
 
     samples = {step: frame(step) for step in {steps // 2, steps}}
-    colours = _colours(list(samples.values()), (*palette.COLOURS, *(SHADES if heat else ())))
+    timed = paths or design.timing or design.intent
+    more = *(SHADES if heat else ()), *(palette.TIMING_COLOURS if timed else ())
+    colours = _colours(list(samples.values()), (*palette.COLOURS, *more))
     first, *others = (
         (samples.get(step) or frame(step)).quantize(palette=colours, dither=Image.Dither.NONE)
         for step in range(steps + 1)

@@ -3,30 +3,40 @@
 from collections.abc import Iterator
 
 from floorplan_env.drawing import palette
+from floorplan_env.drawing.bounds import is_domain
+from floorplan_env.drawing.critical import Critical
 from floorplan_env.drawing.heat import Heat, bar_length, colour_bar
 from floorplan_env.drawing.layout import MARGIN, Layout
 from floorplan_env.drawing.lettering import line_from, shortened, text_width
-from floorplan_env.drawing.marks import diamond, hatched
+from floorplan_env.drawing.marks import diamond, hatched, hollow
 from floorplan_env.drawing.shapes import Box, Rect, Shape
 from floorplan_env.drawing.status import Status, figure
 from floorplan_env.model.capacity import routing_of
 from floorplan_env.model.design import Design
+from floorplan_env.timing.defaults import is_combinational
+
+_HOLLOW = palette.Style(*palette.MACRO)
 
 
-def header(design: Design, status: Status, layout: Layout) -> Iterator[Shape]:
+def header(design: Design, status: Status, critical: Critical, layout: Layout) -> Iterator[Shape]:
     unit = layout.unit
+    first, second = (30 * unit, 60 * unit) if critical.words else (38 * unit, 72 * unit)
     left, right = MARGIN * unit, layout.width - MARGIN * unit
     size = min(26 * unit, 0.7 * (right - left) / text_width(status.verdict, 1.0))
     colour = palette.RED if status.violations else palette.ACCENT
-    yield line_from(left, 38 * unit, status.verdict, size, colour, bold=True)
+    yield line_from(left, first, status.verdict, size, colour, bold=True)
     x = left + text_width(status.verdict, size) + 0.7 * size
     view = f"{design.view} view" if design.view else ""
     end = right - text_width(view, 0.7 * size) - 0.7 * size * bool(view)
-    yield line_from(x, 38 * unit, shortened(design.name, size, end - x), size, palette.INK)
+    yield line_from(x, first, shortened(design.name, size, end - x), size, palette.INK)
     if view:
-        yield line_from(end + 0.7 * size, 38 * unit, view, 0.7 * size, palette.MUTED)
+        yield line_from(end + 0.7 * size, first, view, 0.7 * size, palette.MUTED)
     size = min(19 * unit, (right - left) / text_width(status.figures, 1.0))
-    yield line_from(left, 72 * unit, status.figures, size, palette.MUTED)
+    yield line_from(left, second, status.figures, size, palette.MUTED)
+    if critical.words:
+        size = min(19 * unit, (right - left) / text_width(critical.words, 1.0))
+        colour = palette.WORST_PATH if critical.missed else palette.MUTED
+        yield line_from(left, 85 * unit, critical.words, size, colour)
 
 
 def legend(
@@ -35,13 +45,17 @@ def legend(
     """The die's size, and a key to the kinds of thing that this design has, or to the heat."""
     movable = [macro for macro in design.macros if macro.fixed is None]
     soft = sum(macro.aspect is not None for macro in movable)
+    through = sum(map(is_combinational, design.macros))
+    domains = sum(is_domain(design, fence) for fence in design.fences)
     kinds = {
         "macro": (len(movable) - soft, palette.MACRO),
         "soft block": (soft, palette.SOFT),
         "fixed macro": (len(design.macros) - len(movable), palette.FIXED),
+        "combinational macro": (through, _HOLLOW),
         "cluster": (len(design.clusters), palette.CLUSTER),
         "halo": (sum(any(macro.halo) for macro in design.macros), palette.HALO),
-        "fence": (len(design.fences), palette.FENCE),
+        "fence": (len(design.fences) - domains, palette.FENCE),
+        "power domain": (domains, palette.DOMAIN),
         "blockage": (len(design.blockages), palette.BLOCKAGE),
         "terminal": (len(design.terminals), None),
         "violation": (status.violations, palette.OFFENDER),
@@ -70,6 +84,8 @@ def legend(
             yield from hatched(chip, layout.unit)
         else:
             yield Box(chip, style.fill, style.edge, layout.unit)
+        if style is _HOLLOW:
+            yield hollow(chip, layout.unit)
         yield line_from(x + 1.4 * size, y, text, size, palette.MUTED)
         x += text_width(text, size) + 2.6 * size
 

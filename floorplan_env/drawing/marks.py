@@ -1,4 +1,4 @@
-"""Small figures: the terminal's diamond, the blockage's hatching and the orientation wedge."""
+"""Small figures: the terminal's diamond, the blockage's hatching, a hollow and a wedge."""
 
 from collections.abc import Iterator
 
@@ -20,6 +20,11 @@ def hatched(rect: Rect, unit: float, filled: bool = True) -> Iterator[Shape]:
     start, stop = np.fmax(rect.left, sums - rect.bottom), np.fmin(rect.right, sums - rect.top)
     ends = np.column_stack([start, sums - start, stop, sums - stop])
     yield Lines(ends, palette.BLOCKAGE.edge, unit)
+
+
+def hollow(rect: Rect, unit: float) -> Box:
+    """The white middle of a combinational macro."""
+    return Box(rect.grown(-min(6 * unit, 0.22 * min(rect.width, rect.height))), palette.PAPER)
 
 
 def wedge(rect: Rect, orientation: int, colour: Colour, unit: float) -> Polygon:

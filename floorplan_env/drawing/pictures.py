@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 
 from floorplan_env.drawing.animation import gif
+from floorplan_env.drawing.critical import MAX_PATHS
 from floorplan_env.drawing.heat import TITLES, Heat, heat_of
 from floorplan_env.drawing.layout import lay_out
 from floorplan_env.drawing.raster import rasterise
@@ -26,6 +27,7 @@ def save_picture(
     size: int = 1_000,
     nets: bool | None = None,
     heat: str | None = None,
+    paths: int | None = None,
 ) -> None:
     """Draw a placement as `.png`, `.svg` or `.gif`, atomically.
 
@@ -35,6 +37,9 @@ def save_picture(
 
     `heat` is `"density"` or `"congestion"`: that map of the proxy cost, under the macros' outlines.
     Nets are drawn by default, except over a heat map.
+
+    `paths` is how many critical paths to draw, up to 100. By default it is three if the design or
+    its intent has a clock and every macro is placed, except over a heat map.
     """
     if not isinstance(placement, Placement):
         raise InputError(
@@ -45,9 +50,14 @@ def save_picture(
         raise InputError(f"nets is {nets!r:.60}; give True or False")
     if heat is not None:
         check_choice("heat", heat, TITLES)
+    if paths is not None:
+        paths = whole("paths", paths, 0, MAX_PATHS)
+    elif heat:
+        paths = 0
     path, nets = _checked(path), heat is None if nets is None else nets
     draw = _FORMATS[path.suffix.lower()]
-    write_atomically(path, draw(placement, size, nets, heat_of(placement, heat) if heat else None))
+    shades = heat_of(placement, heat) if heat else None
+    write_atomically(path, draw(placement, size, nets, shades, paths))
 
 
 def check_picture_path(path: StrPath) -> None:
@@ -63,19 +73,27 @@ def _checked(path: StrPath) -> Path:
     return path
 
 
-def _still(placement: Placement, size: int, nets: bool, heat: Heat | None) -> Scene:
+def _still(
+    placement: Placement, size: int, nets: bool, heat: Heat | None, paths: int | None
+) -> Scene:
     layout = lay_out(placement, size, with_tray=bool(waiting(placement)))
-    return compose(placement, layout, nets=nets, heat=heat)
+    return compose(placement, layout, nets=nets, heat=heat, paths=paths)
 
 
-def _png(placement: Placement, size: int, nets: bool, heat: Heat | None) -> bytes:
+def _png(
+    placement: Placement, size: int, nets: bool, heat: Heat | None, paths: int | None
+) -> bytes:
     stream = io.BytesIO()
-    rasterise(_still(placement, size, nets, heat), 3 if size <= 2_000 else 2).save(stream, "PNG")
+    rasterise(_still(placement, size, nets, heat, paths), 3 if size <= 2_000 else 2).save(
+        stream, "PNG"
+    )
     return stream.getvalue()
 
 
-def _svg(placement: Placement, size: int, nets: bool, heat: Heat | None) -> bytes:
-    return svg_document(_still(placement, size, nets, heat))
+def _svg(
+    placement: Placement, size: int, nets: bool, heat: Heat | None, paths: int | None
+) -> bytes:
+    return svg_document(_still(placement, size, nets, heat, paths))
 
 
 _FORMATS = {".png": _png, ".svg": _svg, ".gif": gif}

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.drawing import bounds, caption, palette
+from floorplan_env.drawing.critical import arrows, critical_of, tags
 from floorplan_env.drawing.heat import Heat, bins
 from floorplan_env.drawing.layout import Layout
 from floorplan_env.drawing.lettering import label, line_from
-from floorplan_env.drawing.marks import diamond, hatched, wedge
+from floorplan_env.drawing.marks import diamond, hatched, hollow, wedge
 from floorplan_env.drawing.overlaps import overlap_regions
 from floorplan_env.drawing.palette import Style
 from floorplan_env.drawing.shapes import Box, Lines, Rect, Region, Scene, Shape
@@ -20,6 +21,7 @@ from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import Geometry, blockage_corners, geometry
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.placement import Placement
+from floorplan_env.timing.defaults import is_combinational
 
 MAX_GRID_LINES = 64
 MAX_LABELS = 2_000
@@ -34,13 +36,20 @@ class _Block(NamedTuple):
     style: Style
     title: str
     orientation: int | None  # None where it is not marked
+    combinational: bool = False
 
 
 def compose(
-    placement: Placement, layout: Layout, *, nets: bool = True, heat: Heat | None = None
+    placement: Placement,
+    layout: Layout,
+    *,
+    nets: bool = True,
+    heat: Heat | None = None,
+    paths: int | None = None,
 ) -> Scene:
     design, unit = placement.design, layout.unit
     nodes, status = geometry(placement), status_of(placement, proxy=heat is not None)
+    critical = critical_of(placement, status.finished, paths)
     blocks = list(_blocks(placement, nodes, status, layout))
     offenders = [block for block in blocks if block.name in status.offenders]
     overlaps = overlap_regions(design, nodes, status.offenders, layout.view)
@@ -59,16 +68,19 @@ def compose(
         shapes.append(Region(layout.rects(overlaps[:, :2], overlaps[:, 2:]), palette.RED))
     shapes += [Box(b.rect, None, palette.RED, 1.8 * _line(b.rect, unit)) for b in offenders]
     if nets and design.nets:
-        shapes += wires(design, nodes, layout)
+        shapes += wires(design, nodes, layout, faint=bool(critical.paths))
     shapes += _terminals(design, nodes, layout)
-    if not heat:
-        shapes += _labels(blocks, design, unit)
-    shapes += bounds.fence_lines(design, layout)
+    shapes += arrows(critical.paths, layout)
+    labels = [*(() if heat else _labels(blocks, design, unit)), *bounds.fence_lines(design, layout)]
+    shapes += labels
+    shapes += tags(critical.paths, labels, layout)
     shapes += _tray(placement, layout)
-    shapes += caption.header(design, status, layout)
+    shapes += caption.header(design, status, critical, layout)
     distant = int(layout.beyond(nodes.low, nodes.high).sum())
     shapes += caption.legend(design, status, layout, distant, heat)
-    description = f"{status.verdict} · {design.name} · {status.figures}"
+    description = " · ".join(
+        filter(None, (status.verdict, design.name, status.figures, critical.words))
+    )
     return Scene(layout.width, layout.height, palette.PAPER, shapes, description)
 
 
@@ -113,6 +125,8 @@ def _blocks(
             continue
         name, orientation = macros[i].name, int(nodes.orientation[i])
         title = f"{name}: {where}, {ORIENTATIONS[orientation]}"
+        if through := is_combinational(macros[i]):
+            title += ", combinational"
         if macros[i].fixed is not None:
             style, title = palette.FIXED, f"{title}, fixed"
         elif name in status.offenders:
@@ -121,7 +135,7 @@ def _blocks(
             style = palette.NEWEST
         else:
             style = palette.MACRO if macros[i].aspect is None else palette.SOFT
-        yield _Block(name, rect, style, title, orientation)
+        yield _Block(name, rect, style, title, orientation, through)
 
 
 def _line(rect: Rect, unit: float) -> float:
@@ -133,6 +147,8 @@ def _body(block: _Block, unit: float) -> Iterator[Shape]:
     side = min(rect.width, rect.height)
     radius = 0.25 * side if style is palette.CLUSTER else 0.0
     yield Box(rect, style.fill, style.edge, _line(rect, unit), radius, block.title)
+    if block.combinational:
+        yield hollow(rect, unit)
     if block.orientation is not None and side >= 8:
         colour = palette.MACRO.fill if style is palette.FIXED else style.edge
         yield wedge(rect.grown(-0.5 * unit), block.orientation, colour, unit)
@@ -155,6 +171,8 @@ def _labels(blocks: list[_Block], design: Design, unit: float) -> Iterator[Shape
     uses = Counter(text.text for text in texts if text)
     for block, text in zip(blocks, texts, strict=False):
         if text and uses[text.text] == 1:  # an ending that several share names none of them
+            if block.combinational:
+                text = text._replace(colour=palette.INK, halo=palette.PAPER)
             yield text._replace(halo=None) if block.style is palette.CLUSTER else text
 
 
@@ -180,6 +198,8 @@ def _tray(placement: Placement, layout: Layout) -> Iterator[Shape]:
             yield Box(slot, None, palette.GRID, _line(slot, unit))
         else:
             title = f"{macro.name}: {macro.width:g} x {macro.height:g}, to place"
-            blocks.append(_Block(macro.name, slot, palette.WAITING, title, None))
+            blocks.append(
+                _Block(macro.name, slot, palette.WAITING, title, None, is_combinational(macro))
+            )
             yield from _body(blocks[-1], unit)
     yield from _labels(blocks, placement.design, unit)

@@ -15,7 +15,7 @@ MAX_LINES = 12_000
 MAX_DOTS = 300
 
 
-def wires(design: Design, nodes: Geometry, layout: Layout) -> Iterator[Shape]:
+def wires(design: Design, nodes: Geometry, layout: Layout, faint: bool = False) -> Iterator[Shape]:
     """The more there is to draw, the thinner and fainter it is."""
     pins = pin_table(design)
     points = layout.points(pin_positions(design, nodes))
@@ -33,10 +33,10 @@ def wires(design: Design, nodes: Geometry, layout: Layout) -> Iterator[Shape]:
     ink = line * np.hypot(*(ends[:, :2] - ends[:, 2:]).T).sum()
     cover = max(ink / max(layout.panel.width * layout.panel.height, 1.0), 1e-6)
     cover = 2 ** np.round(np.log2(cover))  # in steps, so that most frames of a film agree
-    opacity = np.clip(0.075 / cover**0.75, 0.02, 0.6 if few else 0.3)
+    opacity = np.clip(0.075 / cover**0.75, 0.02, 0.6 if few else 0.3) * (0.45 if faint else 1)
     yield Lines(ends, palette.NET._replace(alpha=round(255 * opacity)), line)
     if few:
-        radius = 2.8 * layout.unit
+        radius = (1.8 if faint else 2.8) * layout.unit
         for x, y in points[shown[pins.offset[shown].any(axis=1)]].tolist():
             yield Box(Rect(x, y, x, y).grown(radius), palette.NET, radius=radius)
 

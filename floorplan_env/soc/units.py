@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from floorplan_env.soc.draws import Draws
 
@@ -16,8 +16,9 @@ KINDS = {
     "io": ("rx", "codec", "tx", "buffer"),
 }
 BLOCKS_A_UNIT = 7
-BAND = 440  # the height to which a unit's blocks are stacked
-ROOM = 115  # a slot's sides, in percent of what its blocks take
+COLUMNS = {6: (3, 3), 7: (2, 3, 2), 8: (3, 3, 2)}  # their blocks, for a unit of so many
+BAND = 400  # the height of a column
+ROOM = 130  # a slot's sides, in percent of what its blocks take
 
 
 @dataclass(eq=False)
@@ -65,17 +66,14 @@ def _unit(draws: Draws, kind: str, copy: int, size: int) -> Unit:
     name, (first, logic, last, memory) = f"{kind}{copy or ''}", KINDS[kind]
 
     def register(part: str) -> Block:
-        sides = draws.between(90, 150, 5), draws.between(90, 150, 5)
-        return Block(f"{name}/{part}", *sides, draws.between(70, 120), draws.between(30, 60))
+        return Block(f"{name}/{part}", 0, 0, draws.between(70, 120), draws.between(30, 60))
 
     def gates(index: int) -> Block:
-        soft, width = draws.between(0, 2) == 0, draws.between(90, 150, 5)
-        height = width if soft else draws.between(90, 150, 5)
-        delay = draws.between(60, 140)
-        return Block(f"{name}/{logic}{index}", width, height, delay, registered=False, soft=soft)
+        delay, soft = draws.between(150, 230), draws.between(0, 2) == 0
+        return Block(f"{name}/{logic}{index}", 0, 0, delay, registered=False, soft=soft)
 
     depth = draws.between(2, 3)
-    bank = draws.between(120, 200, 5), draws.between(140, 220, 5), draws.between(180, 260), 70
+    bank = draws.between(120, 180, 5), draws.between(160, 200, 5), draws.between(180, 260), 70
     memories = [Block(f"{name}/{memory}{i}", *bank) for i in range(size - depth - 2)]
     return Unit(name, register(first), [gates(i) for i in range(depth)], register(last), memories)
 
@@ -90,7 +88,7 @@ def laid_out(draws: Draws, units: list[Unit]) -> list[list[Unit]]:
     count, height = math.isqrt(len(units)), BAND * ROOM // 100
     cuts = [len(units) * i // count for i in range(count + 1)]
     rows = [order[start:end] for start, end in pairwise(cuts)]
-    widths = {unit: _stacked(unit.blocks) * ROOM // 100 for unit in units}
+    widths = {unit: _stacked(draws, unit.blocks) * ROOM // 100 for unit in units}
     die_width = max(sum(widths[unit] for unit in row) for row in rows)
     for level, row in enumerate(rows):
         x = die_width - sum(widths[unit] for unit in row)
@@ -102,13 +100,26 @@ def laid_out(draws: Draws, units: list[Unit]) -> list[list[Unit]]:
     return rows
 
 
-def _stacked(blocks: list[Block]) -> int:
+def _stacked(draws: Draws, blocks: list[Block]) -> int:
     """Stand them in columns that wind up and down, so that each is near the next. The width."""
-    left = right = used = 0
-    upwards = True
-    for block in blocks:
-        if used + block.height > BAND:
-            left, used, upwards = right, 0, not upwards
-        block.x, block.y = left, used if upwards else BAND - used - block.height
-        right, used = max(right, left + block.width), used + block.height
-    return right
+    left, waiting = 0, iter(blocks)
+    for number, count in enumerate(COLUMNS[len(blocks)]):
+        column, y = list(islice(waiting, count)), 0
+        _size(draws, column)
+        for block in column[:: -1 if number % 2 else 1]:
+            block.x, block.y, y = left, y, y + block.height
+        left += max(block.width for block in column)
+    return left
+
+
+def _size(draws: Draws, column: list[Block]) -> None:
+    """Memories have their size, and the rest nearly fill what those leave of the column."""
+    width = max(block.width for block in column) or draws.between(110, 160, 5)
+    room, rest = BAND - sum(block.height for block in column), [b for b in column if not b.width]
+    for done, block in enumerate(rest):
+        share = room // (len(rest) - done) // 5 * 5
+        block.width = width - draws.between(0, 20, 5)
+        block.height = share - draws.between(0, 20, 5)
+        if block.soft:
+            block.width = block.height = min(width, share)
+        room -= block.height

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from floorplan_env.soc.draws import Draws
 from floorplan_env.soc.units import Block, Unit
 
-WIRE_FS = 500  # of a micron
+WIRE_FS = 250  # of a micron
 SPARE_PS = 10  # the slack that the hidden floorplan leaves each stage
 
 

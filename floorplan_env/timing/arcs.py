@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.design import Design, pin_table
+from floorplan_env.timing.defaults import is_combinational
 from floorplan_env.timing.kernel import ARC
 
 Flags = NDArray[np.bool_]
@@ -20,7 +21,7 @@ def node_names(design: Design) -> list[str]:
 
 def combinational(design: Design) -> Flags:
     """For each node."""
-    flags = [bool(macro.timing and not macro.timing.registered) for macro in design.macros]
+    flags = [is_combinational(macro) for macro in design.macros]
     return np.array(flags + [False] * (len(design.clusters) + len(design.terminals)))
 
 

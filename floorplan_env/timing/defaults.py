@@ -6,6 +6,7 @@ from typing import NamedTuple
 from floorplan_env.model.clocks import Corner, Mode
 from floorplan_env.model.delays import DesignTiming
 from floorplan_env.model.design import Design
+from floorplan_env.model.parts import Macro
 
 PERIOD_NS = 1.0
 # Of a wire from one corner of the die to the opposite one, so that any unit of length will do.
@@ -27,6 +28,10 @@ def wires_of(design: Design) -> Wires:
         own.wire_transition_ns or 0.0,
         CROSSING_PJ / crossing if own.wire_energy_pj is None else own.wire_energy_pj,
     )
+
+
+def is_combinational(macro: Macro) -> bool:
+    return macro.timing is not None and not macro.timing.registered
 
 
 def _stated(design: Design) -> tuple[Corner, ...]:

@@ -1,6 +1,7 @@
 """From a corner's clocks to the times at which each node launches and captures."""
 
 import math
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,10 @@ from floorplan_env.model.patterns import Names
 from floorplan_env.timing.arcs import Flags, combinational, node_names
 from floorplan_env.timing.kernel import STAGE
 
-TICK = 1e-6  # clock edges fall on whole femtoseconds
-# Edges of unrelated clocks come ever closer, so only this many cycles are searched.
+# Two clocks are taken to repeat within so many cycles of the slower, or a period that was
+# rounded, as 3.333333 beside 10, would bring their edges ever closer.
 CYCLES = 1_000
+COINCIDENT = 1e-6
 
 
 class Lanes(NamedTuple):
@@ -108,9 +110,14 @@ def _window(mode: Mode, launch: Clock, capture: Clock) -> float:
     # The one that names most clocks counts, and of those the last.
     crossings.sort(key=lambda one: (one.launch is not None, one.capture is not None))
     cycles = crossings[-1].cycles if crossings else 1
-    gap = capture.period_ns
-    if (launch.period_ns, launch.rise_ns) != (capture.period_ns, capture.rise_ns):
-        edges = launch.rise_ns + launch.period_ns * np.arange(CYCLES) - capture.rise_ns
-        gap = float((gap * (np.floor((edges + TICK) / gap) + 1) - edges).min())
     skew = capture.latency_ns - launch.latency_ns - capture.uncertainty_ns
-    return gap + (cycles - 1) * capture.period_ns + skew
+    return _gap(launch, capture) + (cycles - 1) * capture.period_ns + skew
+
+
+def _gap(launch: Clock, capture: Clock) -> float:
+    """The least time from a launching edge to a later capturing one."""
+    fast, slow = sorted((launch.period_ns, capture.period_ns))
+    # All distances between their edges differ by multiples of this.
+    step = fast / Fraction(slow / fast).limit_denominator(CYCLES).denominator
+    apart = capture.rise_ns - launch.rise_ns
+    return apart - step * (math.ceil(apart / step - COINCIDENT) - 1)

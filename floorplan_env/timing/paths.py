@@ -1,6 +1,7 @@
 """Critical paths, traced back from their endpoints."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,6 +23,18 @@ class Tracer:
         worst = np.argsort(slacks, kind="stable")[:count]
         return tuple(self._path(int(end), names) for end in worst if np.isfinite(slacks[end]))
 
+    @cached_property
+    def _inner(self) -> tuple[Array, Array]:
+        """The arcs into combinational macros by sink, and where each node's begin among them."""
+        arcs = self.timer.graph.arcs
+        inner = np.flatnonzero(~arcs["ends"])
+        inner = inner[np.argsort(arcs["sink"][inner], kind="stable")]
+        return inner, np.searchsorted(arcs["sink"][inner], np.arange(len(self.nodes) + 1))
+
+    def _into(self, node: int) -> Array:
+        inner, starts = self._inner
+        return inner[starts[node] : starts[node + 1]]
+
     def _arrivals(self, lane: int | slice, chosen: int | Array) -> Array:
         """At the far ends of some arcs."""
         arcs, lanes, _ = self.timer.graph
@@ -33,7 +46,7 @@ class Tracer:
         arcs, lanes, stages = self.timer.graph
         slacks = stages["required"][:, arcs["sink"][end]] - self._arrivals(slice(None), end)
         lane, chain = int(slacks.argmin()), [end]
-        while len(into := np.flatnonzero(~arcs["ends"] & (arcs["sink"] == arcs[chain[-1]].source))):
+        while len(into := self._into(int(arcs["source"][chain[-1]]))):
             chain.append(int(into[self._arrivals(lane, into).argmax()]))
         hops = []
         for a in reversed(chain):

@@ -82,5 +82,6 @@ def _full(design: Design) -> Timer:
 
 
 def _focused(design: Design) -> Timer:
-    focus = design.intent.focus if design.intent else ()
-    return Timer(design, [corner for corner in corners_of(design) if corner.name in focus])
+    """A focus on corners that have no clock would time nothing, so then all count."""
+    focus, corners = design.intent.focus if design.intent else (), corners_of(design)
+    return Timer(design, [corner for corner in corners if corner.name in focus] or corners)

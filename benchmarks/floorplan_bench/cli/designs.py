@@ -17,6 +17,7 @@ from floorplan_env.errors import InputError, check_choice
 from floorplan_env.files import as_path, kind_of, unzipped
 from floorplan_env.loading import Shaping, check_design_path
 from floorplan_env.model.design import source_of
+from floorplan_env.timing.defaults import corners_of, is_clocked, is_combinational
 
 
 @shaped
@@ -39,27 +40,41 @@ def info(source: DesignName, shaping: Shaping, as_json: Json = False) -> None:
         "nets": len(design.nets),
         "pins": design.pin_count,
     }
+    through, intent = sum(map(is_combinational, design.macros)), design.intent
+    corners = corners_of(design) if is_clocked(design) else []
+    clocks = sorted({(c.period_ns, c.name) for corner in corners for c in corner.mode.clocks})
     if as_json:
         sizes = {"macro_area": design.macro_area, "die": {"width": die.width, "height": die.height}}
         frame = {"pitch": design.pitch, "origin": design.origin, "view": design.view}
         more = {"routing": routing and asdict(routing), "hash": design.hash}
-        print_json({"name": design.name, **counts, **sizes, **frame, **more})
+        timing = {
+            "combinational_macros": through,
+            "clocks": [{"name": name, "period_ns": period} for period, name in clocks],
+            "corners": [corner.name for corner in corners],
+            "intent": intent and intent.hash,
+        }
+        print_json({"name": design.name, **counts, **sizes, **frame, **timing, **more})
         return
     pitch = f", pitch {design.pitch:g}" if design.pitch else ""
     origin = " at ({}, {})".format(*map(figure, design.origin)) if any(design.origin) else ""
     optional = ("blockages", "fences", "halos", "cells", "clusters")
     share = design.macro_area / (die.width * die.height)
+    kinds = f"{fixed:,} fixed, {soft:,} soft" + f", {through:,} combinational" * bool(through)
+    periods = ", ".join(f"{name} {period:g} ns" for period, name in clocks)
     print_fields(
         {
             "name": design.name,
             **({"variant": file_of(source)[1]} if is_catalogued(source) else {}),
             **({"view": design.view} if design.view else {}),
             "die": f"{figure(die.width)} x {figure(die.height)}{origin}{pitch}",
-            "macros": f"{len(design.macros):,} ({fixed:,} fixed, {soft:,} soft)",
+            "macros": f"{len(design.macros):,} ({kinds})",
             "macro area": f"{figure(design.macro_area)} ({share:.1%} of the die)",
             **{key: f"{counts[key]:,}" for key in ("nets", "pins", "terminals")},
             **{key: f"{counts[key]:,}" for key in optional if counts[key]},
             **({"routing": routing_text(routing)} if routing else {}),
+            **({"clocks": periods} if clocks else {}),
+            **({"corners": f"{len(corners):,}"} if len(corners) > 1 else {}),
+            **({"intent": intent.hash + ", incomplete" * (not intent.complete)} if intent else {}),
             "hash": design.hash,
         }
     )
@@ -97,6 +112,10 @@ def show(
         str | None,
         Option(metavar="density|congestion", help="Draw this map of the proxy cost."),
     ] = None,
+    paths: Annotated[
+        int | None,
+        Option(help="Draw so many critical paths.", show_default="3 if there is a clock"),
+    ] = None,
     shaping: Shaping,
 ) -> None:
     """Draw a design, or a placement of it. A GIF shows the macros arriving in order."""
@@ -109,11 +128,13 @@ def show(
     design = fe.load_design(source, **shaping)
     check_not_source(out, source, design)
     placed = fe.Placement(design, {}) if placement is None else fe.load_placement(placement, design)
-    if heat and placement is None:
+    if (heat or paths) and placement is None:
         if any(macro.fixed is None for macro in design.macros):
-            raise InputError("a heat map is of a placement; name one after the design")
+            what = "a heat map" if heat else "a critical path"
+            raise InputError(f"{what} is of a placement; name one after the design")
         placed = fe.place_clusters(placed)
-    save_picture(placed, out, nets=nets, heat=heat, **({} if size is None else {"size": size}))
+    sized = {} if size is None else {"size": size}
+    save_picture(placed, out, nets=nets, heat=heat, paths=paths, **sized)
     tell(f"Wrote {out}")
 
 

@@ -1,4 +1,4 @@
-"""The `bench speed` and `bench proxy` commands."""
+"""The `bench speed`, `bench proxy` and `bench timing` commands."""
 
 import os
 import platform
@@ -86,6 +86,15 @@ def proxy(
         print_table(["evaluator", "wirelength", "density", "congestion"], rows)
     if not tilos:
         tell("To measure beside the TILOS evaluator, give --tilos.")
+
+
+def timing(
+    rounds: Annotated[int, Option(help="Turns for each contestant.")] = 15, as_json: Json = False
+) -> None:
+    """Time the static timing of 1,000 macros, soc:0:1000. Run nothing else."""
+    from floorplan_bench.speed.slack import measure
+
+    _report(measure(whole("rounds", rounds, 1, 10_000)), rounds, as_json)
 
 
 def _report(results: list["Measure"], rounds: int, as_json: bool, **more: object) -> None:

@@ -1,0 +1,38 @@
+"""Static timing of a generated system on a chip, in one corner and in many."""
+
+from dataclasses import replace
+
+from floorplan_bench.speed.timing import Contestant, Measure, seconds_per_unit
+from floorplan_env import Constraints, Corner, Intent, analyse_timing, load_design
+from floorplan_env.model.geometry import geometry
+from floorplan_env.soc.generator import witness
+from floorplan_env.timing.defaults import corners_of
+from floorplan_env.timing.timer import Timer, node_table, timer_of
+
+MACROS, CORNERS, AT_MOST_US = 1_000, 8, 1_000
+
+
+def measure(rounds: int) -> list[Measure]:
+    """Every call times the whole design afresh. Only its graph is kept, and is measured apart."""
+    one = witness(0, MACROS)
+    design, nodes = one.design, node_table(geometry(one))
+    mode = corners_of(design)[0].mode
+    corners = tuple(Corner(f"c{i}", mode, 1 + i / 20) for i in range(CORNERS))
+    many = replace(one, design=load_design(design, intent=Intent(Constraints(corners))))
+    timer = timer_of(design)
+    rows = {
+        "one_corner": ("analyse_timing, one corner", Contestant(lambda: analyse_timing(one), 1)),
+        "many_corners": (
+            f"analyse_timing, each of {CORNERS} corners",
+            Contestant(lambda: analyse_timing(many), CORNERS),
+        ),
+        "kernel": ("the kernel alone, one corner", Contestant(lambda: timer(nodes), 1)),
+        "paths": ("tracing five paths", Contestant(analyse_timing(one).paths, 1)),
+        "graph": ("building the graph, once", Contestant(lambda: Timer(design, corners[:1]), 1)),
+    }
+    times = seconds_per_unit({key: contestant for key, (_, contestant) in rows.items()}, rounds)
+    targets = dict.fromkeys(("one_corner", "many_corners", "kernel"), AT_MOST_US)
+    return [
+        Measure(key, label, [1e6 * t for t in times[key]], "us", at_most=targets.get(key))
+        for key, (label, _) in rows.items()
+    ]
