@@ -12,6 +12,8 @@ from floorplan_bench.cli import (
     data,
     designs,
     evaluation,
+    intent,
+    intent_bench,
     placing,
     policies,
     quality,
@@ -44,6 +46,7 @@ catalogue = typer.Typer(help="The catalogue of public designs.", no_args_is_help
 catalogue.command("list")(data.list_designs)
 catalogue.command()(data.fetch)
 app.add_typer(catalogue, name="data")
+app.add_typer(intent.app, name="intent")
 
 bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
 bench.command()(speed.speed)
@@ -52,6 +55,7 @@ bench.command()(speed.timing)
 bench.command()(quality.anneal)
 bench.command()(policies.policies)
 bench.command()(reading.reading)
+bench.command()(intent_bench.intent)
 app.add_typer(bench, name="bench")
 
 

@@ -1,0 +1,1 @@
+"""The intent store: one hash-chained log, and all that is derived from it."""

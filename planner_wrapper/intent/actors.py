@@ -1,0 +1,49 @@
+"""Who acts: an agent, a user or a script, by name. Actors are declared, not authenticated."""
+
+import getpass
+from typing import Any, NamedTuple
+
+from floorplan_env.errors import InputError
+
+KINDS = ("agent", "user", "script")
+
+
+class Actor(NamedTuple):
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return self.kind if self.kind == self.name else f"{self.kind}:{self.name}"
+
+    def is_also(self, other: "Actor") -> bool:
+        """By name, so that a change of kind makes no second person."""
+        return self.name.casefold() == other.name.casefold()
+
+
+GATE, POLICY = Actor("script", "gate"), Actor("script", "policy")
+
+
+def is_actor(text: str) -> bool:
+    return text.partition(":")[0].strip().lower() in KINDS
+
+
+def actor_of(text: Any, usual: str) -> Actor:
+    """From `KIND:NAME`, a kind, or the name of one of the `usual` kind."""
+    text = usual if text is None else text
+    if isinstance(text, str) and text.strip() and text.isprintable() and len(text) <= 200:
+        if is_actor(text):
+            kind, _, name = text.partition(":")
+            kind = kind.strip().lower()
+            return Actor(kind, name.strip() or (_login() if kind == "user" else kind))
+        if ":" not in text:
+            return Actor(usual, text.strip())
+    raise InputError(
+        f"actor is {text!r:.60}; give agent, user or script, perhaps with a name, as in user:ada"
+    )
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "user"

@@ -1,0 +1,82 @@
+"""One intent from the four files."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import floorplan_env as fe
+from floorplan_env.errors import InputError, suggestion
+from planner_wrapper import readers
+from planner_wrapper.intent.files import File
+from planner_wrapper.intent.floorplan import Floorplan
+from planner_wrapper.intent.overlays import constrained, with_period
+
+Files = Mapping[str, File]
+
+_BOTH = "correct the name, or store a floorplan file without it first"
+
+
+def floorplan_of(files: Files) -> Floorplan:
+    return files["floorplan"].floorplan if "floorplan" in files else Floorplan(fe.Intent(), {})
+
+
+def scenarios_of(files: Files) -> dict[str, readers.Scenario]:
+    """By corner. Where there are no views, the floorplan file may name the corners."""
+    sdc, mmmc = (files[name].reading if name in files else None for name in ("sdc", "mmmc"))
+    found = {one.name: one for one in readers.scenarios(sdc, mmmc)}
+    named, views = floorplan_of(files).corners, [view.name for view in mmmc.views] if mmmc else []
+    if named and not views:
+        return dict.fromkeys(named, found["default"])
+    for name in named:
+        if name not in views:
+            raise InputError(
+                f"the floorplan file has corners.{name}, and the MMMC file has no such view"
+                f"{suggestion(name, views)}; {_BOTH}"
+            )
+    return found
+
+
+def composed(files: Files, scenarios: Mapping[str, readers.Scenario]) -> fe.Intent:
+    plan = floorplan_of(files)
+    corners = [_corner(name, one.corner, plan) for name, one in scenarios.items()]
+    return constrained(plan.intent, corners=corners, domains=_domains(files, plan))
+
+
+def _corner(name: str, corner: fe.Corner, plan: Floorplan) -> fe.Corner:
+    mode, stated = corner.mode, plan.corners.get(name, {})
+    if plan.period_ns and not mode.clocks:
+        mode = with_period(mode, "clk", plan.period_ns)
+    limit = min(filter(None, [mode.max_transition_ns, plan.max_transition_ns]), default=None)
+    return fe.Corner(
+        name,
+        replace(mode, max_transition_ns=limit),
+        corner.scale * stated.get("scale", 1.0),
+        corner.wire_scale * stated.get("wire_scale", 1.0),
+        stated.get("priority", corner.priority),
+    )
+
+
+def _domains(files: Files, plan: Floorplan) -> list[fe.Domain]:
+    own = readers.domains(files["upf"].reading) if "upf" in files else ()
+    domains = {domain.name: domain for domain in own}
+    for area in plan.intent.constraints.domains:
+        if bool(area.elements) == (area.name in domains):
+            raise InputError(
+                f"both the floorplan and the UPF file give the macros of the domain {area.name!r}; "
+                "take macros out of the floorplan file"
+                if area.elements
+                else f"the floorplan file gives an area to the domain {area.name!r}, and no UPF "
+                f"file has it{suggestion(area.name, list(domains))}; store the UPF file that does, "
+                f"list its macros, {_BOTH}"
+            )
+        domains[area.name] = replace(domains.get(area.name, area), rectangles=area.rectangles)
+    return list(domains.values())
+
+
+def unused(files: Files, scenarios: Mapping[str, readers.Scenario]) -> list[str]:
+    """Warnings of what another file overrules."""
+    found, plan = [], floorplan_of(files)
+    if "sdc" in files and all(one.source != "sdc" for one in scenarios.values()):
+        found.append("the sdc file has no effect, as every view has SDC files of its own")
+    if plan.period_ns and all(one.corner.mode.clocks for one in scenarios.values()):
+        found.append("the floorplan file's clock_period_ns has no effect, as the SDC has clocks")
+    return found

@@ -1,0 +1,185 @@
+"""The SQLite file: a table of chained entries, and one of the bytes that they name."""
+
+import hashlib
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
+
+from floorplan_env.errors import InputError
+from floorplan_env.files import StrPath, as_path, check_writable
+
+APPLICATION, SCHEMA = 0x464C4F52, 1
+ORIGIN = "0" * 64  # the hash before the first entry
+WAIT_SECONDS = 60.0
+
+_TABLES = {
+    "entries": "number INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL, hash TEXT NOT NULL",
+    "blobs": "digest TEXT PRIMARY KEY, content BLOB NOT NULL",
+}
+
+# A connection lasts for one transaction under this lock, so that no fork inherits an open one.
+LOCK = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
+    )
+
+
+class DamageError(InputError):
+    """The file is not as the store wrote it."""
+
+    def __init__(self, path: object, problem: str = "") -> None:
+        super().__init__(f"{path}: {problem}; restore the store from a copy" if problem else path)
+        self.problem = problem
+
+
+class Row(NamedTuple):
+    number: int
+    record: bytes
+    hash: str
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def chained(previous: str, record: bytes) -> str:
+    return digest_of(previous.encode() + b"\n" + record)
+
+
+class Database:
+    def __init__(self, path: StrPath) -> None:
+        if path == ":memory:":
+            raise InputError("a store is a file, which processes share; give a path")
+        self.path = as_path(path).absolute()
+        self._name = str(self.path)
+        self._open: sqlite3.Connection | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Database, (self.path,)
+
+    def create(self) -> None:
+        """Unless the file already holds something."""
+        if not os.path.isfile(self.path):  # noqa: PTH113 (Path's own raises on a long name)
+            check_writable(self.path)
+        with self._connected("rwc") as connection:
+            if _is_empty(connection):
+                connection.execute("BEGIN IMMEDIATE")
+                if _is_empty(connection):
+                    _lay_out(connection)
+                connection.commit()
+
+    def stamp(self) -> tuple[int, int, int] | None:
+        """It changes with every write, to within a tick of the file system's clock."""
+        try:
+            status = os.stat(self._name)  # noqa: PTH116 (it is called at every reset)
+        except OSError:
+            return None
+        return status.st_mtime_ns, status.st_size, status.st_ino
+
+    @contextmanager
+    def transaction(self, writing: bool = False) -> Iterator[sqlite3.Connection]:
+        """One that begins inside another is part of it."""
+        with LOCK:
+            if self._open:
+                yield self._open
+                return
+            if not os.path.isfile(self.path):  # noqa: PTH113
+                raise InputError(
+                    f"{self.path}: no store is there; check the path, "
+                    "or make one with floorplan intent store"
+                )
+            with self._connected("rw") as connection:
+                connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                self._check_schema(connection)
+                self._open = connection
+                try:
+                    yield connection
+                finally:
+                    self._open = None
+                connection.commit()
+
+    @contextmanager
+    def _connected(self, mode: str) -> Iterator[sqlite3.Connection]:
+        address = f"{self.path.as_uri()}?mode={mode}"
+        try:
+            with (
+                LOCK,
+                closing(sqlite3.connect(address, WAIT_SECONDS, uri=True)) as connection,
+            ):
+                connection.isolation_level = None
+                connection.text_factory = lambda text: text.decode(errors="replace")
+                yield connection
+        except sqlite3.DatabaseError as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code == sqlite3.SQLITE_NOTADB:
+                raise self._foreign() from None
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT):
+                raise DamageError(self.path, f"the file is damaged ({error})") from None
+            raise InputError(
+                f"{self.path}: {error}; check the disk, that the file and its folder can be "
+                "written, and that no other program holds it"
+            ) from None
+
+    def _foreign(self) -> InputError:
+        return InputError(f"{self.path}: not an intent store; check the path")
+
+    def _check_schema(self, connection: sqlite3.Connection) -> None:
+        if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION:
+            raise self._foreign()
+        if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > SCHEMA:
+            raise InputError(
+                f"{self.path}: its schema, {found}, is newer than {SCHEMA}; upgrade floorplan-env"
+            )
+
+    def rows(self, first: int) -> list[Row]:
+        query = (
+            "SELECT number, CAST(record AS BLOB), CAST(hash AS TEXT) FROM entries "
+            "WHERE number >= ? ORDER BY number"
+        )
+        with self.transaction() as connection:
+            rows = connection.execute(query, [first])
+            return [Row(number, record or b"", own) for number, record, own in rows]
+
+    def append(self, row: Row) -> None:
+        with self.transaction(writing=True) as connection:
+            values = row.number, row.record.decode(), row.hash
+            connection.execute("INSERT INTO entries VALUES (?, ?, ?)", values)
+
+    def written(self) -> Any:
+        """How many entries SQLite has ever counted."""
+        with self.transaction() as connection:
+            return connection.execute("SELECT total(seq) FROM sqlite_sequence").fetchone()[0]
+
+    def put(self, content: bytes) -> None:
+        with self.transaction(writing=True) as connection:
+            values = digest_of(content), content
+            connection.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", values)
+
+    def get(self, digest: str) -> bytes:
+        with self.transaction() as connection:
+            query = "SELECT CAST(content AS BLOB) FROM blobs WHERE digest = ?"
+            content: bytes | None = (connection.execute(query, [digest]).fetchone() or [None])[0]
+        if content is None or digest_of(content) != digest:
+            fate = "missing" if content is None else "altered"
+            raise DamageError(self.path, f"the stored file {digest[:12]} is {fate}")
+        return content
+
+
+def _is_empty(connection: sqlite3.Connection) -> bool:
+    return not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
+
+
+def _lay_out(connection: sqlite3.Connection) -> None:
+    connection.execute(f"PRAGMA application_id = {APPLICATION}")
+    connection.execute(f"PRAGMA user_version = {SCHEMA}")
+    for table, columns in _TABLES.items():
+        connection.execute(f"CREATE TABLE {table} ({columns})")
+        for verb in ("update", "delete"):
+            connection.execute(
+                f"CREATE TRIGGER no_{verb}_of_{table} BEFORE {verb} ON {table} "
+                "BEGIN SELECT RAISE(ABORT, 'an intent store is append-only'); END"
+            )

@@ -1,0 +1,50 @@
+"""What a change of intent does to a placement's slack and verdict."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import floorplan_env as fe
+from floorplan_env.formats.native import design_text, placement_text
+from floorplan_env.model.binding import bare
+from floorplan_env.timing.report import finite
+
+
+class Effect(NamedTuple):
+    """Each pair is (before, after). A slack is None where nothing is timed."""
+
+    placement: str  # "reference", the owner's, or "proposer"
+    design: str
+    intent: str  # the version that it was measured against
+    wns_ps: tuple[float | None, float | None]
+    tns_ps: tuple[float, float]
+    violations: tuple[int, int]
+    met: tuple[bool, bool]
+
+
+def effect_on(whose: str, placement: fe.Placement, before: fe.Intent, after: fe.Intent) -> Effect:
+    old, new = fe.verify(placement, before), fe.verify(placement, after)
+    return Effect(
+        whose,
+        placement.design.name,
+        before.hash,
+        (finite(old.timing.wns_ps), finite(new.timing.wns_ps)),
+        (old.timing.tns_ps, new.timing.tns_ps),
+        (old.grade.violations, new.grade.violations),
+        (old.met, new.met),
+    )
+
+
+def packed(placement: fe.Placement) -> dict[str, bytes]:
+    plain = fe.Placement(bare(placement.design), placement.macros, placement.clusters)
+    texts = {"design": design_text(plain.design), "placement": placement_text(plain)}
+    return {key: text.encode() for key, text in texts.items()}
+
+
+def unpacked(files: Mapping[str, bytes]) -> fe.Placement:
+    with TemporaryDirectory() as folder:
+        design, placement = Path(folder, "design.json"), Path(folder, "placement.json")
+        design.write_bytes(files["design"])
+        placement.write_bytes(files["placement"])
+        return fe.load_placement(placement, fe.load_design(design))

@@ -1,0 +1,60 @@
+"""A stored file: its bytes, and what they came to when they were evaluated."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from floorplan_env.errors import InputError, check_choice
+from floorplan_env.files import StrPath, as_path
+from planner_wrapper import readers
+from planner_wrapper.intent.database import Database, digest_of
+from planner_wrapper.intent.floorplan import Floorplan, read_floorplan
+
+NAMES = (*readers.KINDS, "floorplan")
+
+
+def name_of(given: Any) -> str:
+    name = given.lower() if isinstance(given, str) else given
+    name = "mmmc" if name == "mmc" else name
+    check_choice("name", name, NAMES)
+    return str(name)
+
+
+class File:
+    """`digests` names its `content`, and the `reading` of a Tcl file."""
+
+    def __init__(self, database: Database, digests: dict[str, str]) -> None:
+        self._database, self.digests = database, digests
+
+    def content(self) -> bytes:
+        return self._database.get(self.digests["content"])
+
+    def sourced(self) -> dict[str, bytes]:
+        return dict(self.reading.files) if "reading" in self.digests else {}
+
+    @cached_property
+    def reading(self) -> readers.Reading:
+        return readers.Reading.from_json(self._database.get(self.digests["reading"]))
+
+    @cached_property
+    def floorplan(self) -> Floorplan:
+        return read_floorplan(self.content(), Path("floorplan"))
+
+
+def ingested(
+    database: Database, name: str, content: Any, path: StrPath | None, options: dict[str, Any]
+) -> tuple[File, list[bytes]]:
+    """A file that is not yet stored, and the bytes to store for it."""
+    if not isinstance(content, bytes | bytearray | memoryview):
+        raise InputError(f"content is {content!r:.60}; give the file's bytes")
+    blobs = {"content": bytes(content)}
+    file = File(database, {})
+    if name != "floorplan":
+        file.reading = readers.read(name, blobs["content"], path=path, **options)
+        blobs["reading"] = file.reading.to_json().encode()
+    elif given := [key for key, value in options.items() if value]:
+        raise InputError(f"a floorplan file is not Tcl, and takes no {given[0]}; leave it out")
+    else:
+        file.floorplan = read_floorplan(blobs["content"], as_path(path or name))
+    file.digests = {key: digest_of(blob) for key, blob in blobs.items()}
+    return file, list(blobs.values())

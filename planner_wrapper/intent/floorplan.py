@@ -1,0 +1,202 @@
+"""The `floorplan` file: a TOML of goals, constraints, corners and timing data."""
+
+import tomllib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, NotRequired, Required, TypeVar
+
+from pydantic import BeforeValidator, ConfigDict, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+import floorplan_env as fe
+from floorplan_env.errors import InputError, located
+from floorplan_env.files import decoded
+from floorplan_env.formats.document import check_header, validate
+from floorplan_env.limits import SMALLEST, number
+
+FORMAT, VERSION = "floorplan-intent", 1
+MAX_BYTES = 16 * 2**20
+
+T = TypeVar("T")
+_Patterns = Annotated[list[str], BeforeValidator(lambda p: [p] if isinstance(p, str) else p)]
+
+
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class _Fields(TypedDict):
+    pass
+
+
+class _Goals(_Fields, total=False):
+    target_frequency_mhz: float
+    area_budget: float
+    power_budget_mw: float
+
+
+class _Fence(_Fields):
+    name: str
+    macros: _Patterns
+    rectangles: list[list[float]]
+    exclusive: NotRequired[bool]
+
+
+class _Domain(_Fields):
+    name: str
+    macros: NotRequired[_Patterns]
+    rectangles: list[list[float]]
+
+
+class _Halo(_Fields):
+    macros: _Patterns
+    width: Annotated[list[float], BeforeValidator(lambda w: w if isinstance(w, list) else [w] * 4)]
+
+
+class _Fixed(_Fields):
+    macro: str
+    x: float
+    y: float
+    orientation: NotRequired[str]
+
+
+class _Constraints(_Fields, total=False):
+    clock_period_ns: float
+    max_transition_ns: float
+    fences: list[_Fence]
+    domains: list[_Domain]
+    halos: list[_Halo]
+    fixed: list[_Fixed]
+
+
+class _Corner(_Fields, total=False):
+    scale: float
+    wire_scale: float
+    priority: float
+
+
+class _Model(_Fields, total=False):
+    macros: Required[_Patterns]
+    delay_ns: float
+    setup_ns: float
+    registered: bool
+    clock: str
+    power_mw: float
+
+
+class _Timing(_Fields, total=False):
+    wire_delay_ns: float
+    wire_transition_ns: float
+    wire_energy_pj: float
+    models: list[_Model]
+
+
+class _File(_Fields, total=False):
+    goals: _Goals
+    constraints: _Constraints
+    corners: dict[str, _Corner]
+    timing: _Timing
+
+
+_FILE = TypeAdapter(_File)
+# A goal or constraint in the other's table is known by any of these words in its name.
+_WORDS = {
+    "goal": ("frequency", "budget", "area", "power"),
+    "constraint": ("period", "transition", "fence", "domain", "halo", "fixed"),
+}
+
+
+@dataclass(frozen=True)
+class Floorplan:
+    """`intent` has no corners. Its domains have no elements if they are the UPF file's."""
+
+    intent: fe.Intent
+    corners: dict[str, dict[str, float]]
+    period_ns: float | None = None
+    max_transition_ns: float | None = None
+
+
+def read_floorplan(content: bytes, path: Path) -> Floorplan:
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path}: larger than 16 MiB, the limit; name macros by patterns")
+    text = decoded(content, path)
+    with located(path):
+        try:
+            document = tomllib.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"not valid TOML ({error}); correct it") from None
+        fields = check_header({"format": FORMAT, "version": 1} | document, FORMAT, VERSION)
+        _check_kinds(fields)
+        return _built(validate(_FILE, fields))
+
+
+def _check_kinds(fields: dict[str, Any]) -> None:
+    for own, other, known in (("constraint", "goal", _Constraints), ("goal", "constraint", _Goals)):
+        table = fields.get(f"{own}s")
+        for key in table if isinstance(table, dict) else ():
+            kinds = [kind for kind, words in _WORDS.items() if any(word in key for word in words)]
+            if kinds == [other] and key not in known.__annotations__:
+                raise InputError(
+                    f"{own}s.{key}: this is a {other}, not a {own}; move it under [{other}s]"
+                )
+
+
+def _built(fields: Any) -> Floorplan:
+    goals, stated = fields.get("goals", {}), fields.get("constraints", {})
+    timing, corners = fields.get("timing", {}), fields.get("corners", {})
+    aims = [_positive("goals", goals, key) for key in _Goals.__annotations__]
+    limits = [
+        _positive("constraints", stated, f"{k}_ns") for k in ("clock_period", "max_transition")
+    ]
+    for name, corner in corners.items():
+        with located(f"corners.{name}"):
+            fe.Corner(name, fe.Mode(name), **corner)
+    models = _each("timing.models", timing.pop("models", ()), _model)
+    with located("timing"):
+        wires = fe.DesignTiming(**timing)
+    parts = [
+        _each(f"constraints.{key}", stated.get(key, ()), make) for key, make in _MAKERS.items()
+    ]
+    constraints = fe.Constraints((), *parts)
+    return Floorplan(fe.Intent(constraints, fe.Goals(*aims), wires, models), corners, *limits)
+
+
+def _positive(table: str, fields: dict[str, Any], key: str) -> float | None:
+    return number(f"{table}.{key}", fields[key], SMALLEST) if key in fields else None
+
+
+def _each(where: str, rows: Iterable[dict[str, Any]], make: Callable[..., T]) -> tuple[T, ...]:
+    made = []
+    for index, row in enumerate(rows):
+        with located(f"{where}[{index}]"):
+            if row.get("macros") == []:
+                raise InputError("macros is empty; name at least one")
+            made.append(make(**row))
+    return tuple(made)
+
+
+def _fence(name: str, macros: Any, rectangles: Any, exclusive: bool = False) -> fe.Region:
+    return fe.Region(fe.Fence(name, rectangles, exclusive), macros)
+
+
+def _domain(name: str, rectangles: Any, macros: Any = ()) -> fe.Domain:
+    return fe.Domain(name, macros, fe.Fence(name, rectangles).rectangles)
+
+
+def _halo(macros: Any, width: Any) -> fe.Margin:
+    return fe.Margin(macros, width)
+
+
+def _fixed(macro: str, x: float, y: float, orientation: str = "N") -> fe.Anchor:
+    return fe.Anchor(macro, fe.Position(x, y, orientation.upper()))
+
+
+def _model(macros: Any, power_mw: float | None = None, **timing: Any) -> fe.MacroModel:
+    return fe.MacroModel(macros, fe.MacroTiming(**timing) if timing else None, power_mw)
+
+
+# In the order of the fields of `Constraints`.
+_MAKERS: dict[str, Callable[..., Any]] = {
+    "fences": _fence,
+    "domains": _domain,
+    "halos": _halo,
+    "fixed": _fixed,
+}

@@ -1,0 +1,144 @@
+"""From a request to a well-formed overlay, and the checks that it must pass."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import floorplan_env as fe
+from floorplan_env.errors import InputError, check_choice, located
+from floorplan_env.model.checks import check_name
+from planner_wrapper.intent import values
+from planner_wrapper.intent.actors import Actor
+from planner_wrapper.intent.overlays import (
+    SETTINGS,
+    Overlay,
+    Setting,
+    areas_of,
+    clocks_of,
+    modes_of,
+    overlaid,
+    setting_of,
+    values_of,
+)
+from planner_wrapper.intent.policy import Rule, approves
+from planner_wrapper.intent.records import GateCheck
+from planner_wrapper.intent.state import State
+from planner_wrapper.intent.values import Value, is_same, shown
+
+
+def value_of(what: str, given: Any, setting: Setting, current: Value = None) -> Value:
+    if values.is_nothing(given):
+        return None
+    if setting.shape == "number":
+        return values.quantity(what, given, setting.unit, current)
+    return (values.position if setting.shape == "position" else values.rectangles)(what, given)
+
+
+def named_target(constraint: str, clock: Any, target: Any) -> str | None:
+    wanted = setting_of(constraint).target
+    if clock is not None and wanted != "clock":
+        raise InputError(f"{constraint} is not set on a clock; leave out clock")
+    if target is not None and wanted in (None, "clock"):
+        raise InputError(
+            f"{constraint} takes no target; leave it out{', or give clock' * bool(wanted)}"
+        )
+    if (name := target if clock is None else clock) is not None:
+        with located(wanted):
+            check_name(name)
+    return None if name is None else str(name)
+
+
+def formed(state: State, constraint: str, name: str | None, mode: Any, given: Any) -> Overlay:
+    """It is an `InputError` if the request is not well-formed."""
+    intent, setting = state.current, SETTINGS[constraint]
+    if mode is not None:
+        if not setting.timed:
+            raise InputError(f"{constraint} holds in every mode; leave out mode")
+        check_choice("mode", mode, modes_of(intent))
+    overlay = Overlay(constraint, target_in(intent, constraint, name), mode, None)
+    if not (now := values_of(intent, overlay)):
+        raise InputError(f"the mode {mode!r} has no clock {name!r}; correct either")
+    if len(set(now)) > 1:
+        raise InputError(f"it differs between modes; give mode, from {', '.join(modes_of(intent))}")
+    for own, masters in state.masters.items():
+        if constraint == "set_clock_period" and mode in (None, own) and overlay.target in masters:
+            master = masters[str(overlay.target)]
+            raise InputError(
+                f"{overlay.target} is generated from {master}; propose that one's period"
+            )
+    overlay = overlay._replace(value=value_of("new_value", given, setting, now[0]))
+    if overlay.value is None and not setting.removable:
+        raise InputError("new_value is none, and this cannot be removed; give a number")
+    if is_same(overlay.value, now[0]):
+        raise InputError(f"it is already {shown(now[0], setting.unit)}; propose another value")
+    with located("new_value"):
+        overlaid(intent, overlay, state.masters)
+    return overlay
+
+
+def target_in(intent: fe.Intent, constraint: str, name: str | None) -> str | None:
+    wanted = SETTINGS[constraint].target
+    if wanted == "clock":
+        if not (clocks := clocks_of(intent)):
+            if constraint != "set_clock_period":
+                raise InputError("the intent has no clock; propose set_clock_period first")
+            return name or "clk"
+        if name is None and len(clocks) > 1:
+            raise InputError(f"there are several clocks; give clock, from {', '.join(clocks)}")
+        check_choice("clock", name or clocks[0], clocks)
+        return name or clocks[0]
+    if wanted and name is None:
+        raise InputError(f"{constraint} is set on a {wanted}; name it as target")
+    if wanted == "fence":
+        if not (areas := areas_of(intent)):
+            raise InputError("the intent has no fence or domain; only a stored file can add one")
+        check_choice("target", name, areas)
+    return name
+
+
+def checks_of(
+    overlay: Overlay, believed: Value, base: State, head: State, rules: Iterable[Rule]
+) -> list[GateCheck]:
+    """Of a proposal that was made against `base`, in the belief that the value was `believed`."""
+    unit, after = SETTINGS[overlay.constraint].unit, head.with_overlay(overlay)
+    stale = [
+        f"the value is {shown(value, unit)}, not {shown(believed, unit)}"
+        for value in values_of(head.current, overlay)
+        if not is_same(value, believed)
+    ] or [f"another {name} file has been stored since" for name in head.replaced(base, overlay)]
+    lost = [
+        f"{corner} would lack {item}"
+        for corner, items in after.gaps.items()
+        for item in items
+        if item not in head.gaps.get(corner, ())
+    ]
+    stored, own = values_of(head.stored, overlay) or [None], _rules_on(overlay, rules)
+    breaches = [why for rule in own if (why := rule.breach(overlay.value, stored, unit))]
+    unbounded = "" if own else "the owner states no bounds"
+    return [
+        GateCheck("well_formed", True, ""),
+        GateCheck("not_stale", not stale, "; ".join(stale[:1])),
+        GateCheck("no_less_complete", not lost, "; ".join(lost)),
+        GateCheck("within_bounds", not breaches, "; ".join(breaches) or unbounded),
+    ]
+
+
+def failure_of(checks: Iterable[GateCheck]) -> str:
+    words = {"not_stale": "stale", "no_less_complete": "less complete"}
+    failed = (check for check in checks if not check.passed)
+    return "; ".join(f"{words.get(c.name, 'out of bounds')}: {c.detail}" for c in failed)
+
+
+def is_automatic(overlay: Overlay, proposer: Actor, head: State, rules: Iterable[Rule]) -> bool:
+    """Never under one's own rule, which would be to approve one's own proposal."""
+    own = _rules_on(overlay, rules)
+    if any(proposer.is_also(Actor("user", rule.owner)) for rule in own):
+        return False
+    return approves(own, overlay.value, values_of(head.stored, overlay) or [None])
+
+
+def _rules_on(overlay: Overlay, rules: Iterable[Rule]) -> list[Rule]:
+    return [
+        rule
+        for rule in rules
+        if rule.constraint == overlay.constraint and rule.target in (None, overlay.target)
+    ]

@@ -1,0 +1,232 @@
+"""The log, replayed into versions, proposals and the policy. Nothing else is stored."""
+
+import json
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from floorplan_env import Intent
+from floorplan_env.errors import InputError, suggestion
+from planner_wrapper.intent.actors import Actor
+from planner_wrapper.intent.database import LOCK, ORIGIN, DamageError, Database, Row, chained
+from planner_wrapper.intent.effects import Effect
+from planner_wrapper.intent.policy import Rule
+from planner_wrapper.intent.records import (
+    AuditEntry,
+    Change,
+    GateCheck,
+    IntentProposal,
+    IntentVersion,
+)
+from planner_wrapper.intent.state import State
+from planner_wrapper.intent.values import frozen
+
+VERSIONED = ("store", "approve", "waive", "unwaive")
+ACTIONS = (*VERSIONED, "propose", "evaluate", "reject", "policy", "reference", "refuse")
+# Two writes within a tick of the file system's clock may leave the same stamp.
+FINE_TICK, COARSE_TICK = 0.025, 2.1
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._forget()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ledger, (self.database,)
+
+    def _forget(self) -> None:
+        self.entries: list[AuditEntry] = []
+        self.versions: list[IntentVersion] = []
+        self.states = {ORIGIN: State(self.database)}
+        self.head = ORIGIN
+        self.proposals: dict[str, IntentProposal] = {}
+        self.rules: dict[tuple[str, str | None], Rule] = {}
+        self.reference: dict[str, str] = {}
+        self._sighting: tuple[object, float] = None, 0.0
+        self._settled: tuple[object, Intent] | None = None
+
+    @property
+    def state(self) -> State:
+        return self.states[self.head]
+
+    @property
+    def last(self) -> str:
+        return self.entries[-1].hash if self.entries else ORIGIN
+
+    def pinned(self) -> Intent:
+        """The head's intent, for the price of one `stat` while the file stays as it is."""
+        stamp, settled = self.database.stamp(), self._settled
+        if settled and settled[0] == stamp:
+            return settled[1]
+        with LOCK:
+            stamp, now = self.database.stamp(), time.monotonic()
+            if stamp != self._sighting[0]:
+                self._sighting = stamp, now
+            intent = self.synced().state.intent(self.head)
+            if stamp and now - self._sighting[1] > (FINE_TICK if stamp[0] % 10**9 else COARSE_TICK):
+                self._settled = stamp, intent
+            return intent
+
+    def synced(self) -> "Ledger":
+        """With the entries that others have added. A broken chain is refused."""
+        with self.database.transaction():
+            rows = self.database.rows(len(self.entries))
+            if self.entries and not (rows and rows.pop(0).hash == self.last):
+                raise DamageError(self.database.path, "it was replaced or cut short while open")
+            for row in rows:
+                if problem := fault_of(row, len(self.entries), self.last):
+                    raise DamageError(self.database.path, problem)
+                self._replay(row)
+            if self.database.written() != len(self.entries):
+                raise DamageError(self.database.path, "its last entries were deleted")
+        return self
+
+    @contextmanager
+    def reading(self) -> Iterator["Ledger"]:
+        with self.database.transaction():
+            yield self.synced()
+
+    @contextmanager
+    def writing(self) -> Iterator["Ledger"]:
+        """All that is appended inside is written, or none of it."""
+        with LOCK:
+            count = None
+            try:
+                with self.database.transaction(writing=True):
+                    count = len(self.synced().entries)
+                    yield self
+            except BaseException:
+                if count not in (None, len(self.entries)):
+                    self._forget()
+                raise
+
+    def append(
+        self,
+        actor: Actor,
+        action: str,
+        details: dict[str, Any],
+        proposal_id: str | None = None,
+        reason: str = "",
+        diff: Iterable[Change] = (),
+    ) -> AuditEntry:
+        now = max([datetime.now(UTC), *(entry.timestamp for entry in self.entries[-1:])])
+        fields = {
+            "time": now.isoformat(timespec="microseconds"),
+            "actor": actor,
+            "action": action,
+            "proposal_id": proposal_id,
+            "reason": reason,
+            "diff": list(diff),
+            "details": details,
+        }
+        record = json.dumps(fields, allow_nan=False).encode()
+        row = Row(len(self.entries) + 1, record, chained(self.last, record))
+        self.database.append(row)
+        self._replay(row)
+        return self.entries[-1]
+
+    def resolved(self, given: Any) -> str:
+        """The hash of a version, from the start of it. None is the head."""
+        if given is None:
+            return self.head
+        prefix = checked_prefix(given.hash if isinstance(given, IntentVersion) else given)
+        found = (
+            [prefix] if prefix in self.states else [h for h in self.states if h.startswith(prefix)]
+        )
+        if len(found) != 1:
+            many = "several versions begin" if found else "no version begins"
+            raise InputError(f"{many} with {prefix}; floorplan intent history lists their hashes")
+        return found[0]
+
+    def proposal(self, key: Any) -> IntentProposal:
+        if not isinstance(key, str) or key not in self.proposals:
+            raise InputError(
+                f"no proposal is named {key!r:.60}{suggestion(str(key), list(self.proposals))}; "
+                "floorplan intent proposals lists them"
+            )
+        return self.proposals[key]
+
+    def _replay(self, row: Row) -> None:
+        try:
+            entry = _entry(row)
+            if entry.action not in ACTIONS:
+                raise KeyError(entry.action)
+            self._apply(entry, entry.details)
+        except (ValueError, LookupError, TypeError):
+            raise InputError(
+                f"{self.database.path}: entry {row.number} is of an unknown form; "
+                "upgrade floorplan-env"
+            ) from None
+        self.entries.append(entry)
+
+    def _apply(self, entry: AuditEntry, details: dict[str, Any]) -> None:
+        key, action = str(entry.proposal_id), entry.action
+        who = {
+            name: getattr(entry, name) for name in ("actor", "actor_name", "timestamp", "reason")
+        }
+        if entry.version:
+            state = self.state.after(action, details)
+            own = {"name": details["name"], "action": action, "proposal_id": entry.proposal_id}
+            own |= {"diff": entry.diff, "_details": entry._details, "_state": state}
+            self.versions.append(IntentVersion(entry.hash, self.head, **who, **own))
+            self.states[entry.hash], self.head, self._settled = state, entry.hash, None
+        if action == "propose":
+            impact = json.dumps(details.pop("impact_analysis"))
+            stated = {name: frozen(value) for name, value in details.items()}
+            self.proposals[key] = IntentProposal(key, **stated, **who, _impact=impact)
+        elif action == "evaluate":
+            checks = tuple(map(GateCheck._make, details["checks"]))
+            effects = tuple(map(Effect._make, frozen(details["effects"])))
+            self.proposals[key] = replace(self.proposals[key], checks=checks, effects=effects)
+        elif action in ("approve", "reject"):
+            self.proposals[key] = replace(
+                self.proposals[key],
+                status="approved" if entry.version else "rejected",
+                decided_by=str(Actor(entry.actor, entry.actor_name)),
+                decision=entry.reason,
+                version=entry.version,
+            )
+        elif action == "policy":
+            rule = Rule(**details, owner=entry.actor_name)
+            self.rules.pop((rule.constraint, rule.target), None)
+            self.rules |= {(rule.constraint, rule.target): rule} if rule.limits else {}
+        elif action == "reference":
+            self.reference = details["blobs"]
+
+
+def _entry(row: Row) -> AuditEntry:
+    fields = json.loads(row.record)
+    (kind, name), action = fields["actor"], fields["action"]
+    return AuditEntry(
+        row.number,
+        row.hash,
+        datetime.fromisoformat(fields["time"]),
+        kind,
+        name,
+        action,
+        fields["proposal_id"],
+        fields["reason"],
+        tuple(map(Change._make, frozen(fields["diff"]))),
+        row.hash if action in VERSIONED else None,
+        json.dumps(fields["details"]),
+    )
+
+
+def fault_of(row: Row, before: int, previous: str) -> str | None:
+    """What is wrong with the row that follows entry `before`, whose hash is `previous`."""
+    if row.number != before + 1:
+        return f"entry {before + 1} is missing"
+    if row.hash != chained(previous, row.record):
+        return f"entry {row.number} was altered or moved"
+    return None
+
+
+def checked_prefix(given: Any) -> str:
+    if not isinstance(given, str) or not re.fullmatch("[0-9a-fA-F]{4,64}", given.strip()):
+        raise InputError(f"hash is {given!r:.80}; give a hash, or at least its first 4 digits")
+    return given.strip().lower()

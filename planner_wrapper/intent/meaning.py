@@ -1,0 +1,116 @@
+"""A diff by meaning: each version as a table of facts, whatever text they came from."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from fnmatch import translate
+
+import floorplan_env as fe
+from floorplan_env.model.checks import stated_fields
+from planner_wrapper.intent.records import Change
+from planner_wrapper.intent.state import State
+from planner_wrapper.intent.values import Value, is_same
+
+Fact = tuple[str, Value]
+
+_GOALS = {
+    "frequency_mhz": "target_frequency_mhz",
+    "area": "area_budget",
+    "power_mw": "power_budget_mw",
+}
+
+
+def differences(before: State, after: State) -> tuple[Change, ...]:
+    old, new = facts_of(before), facts_of(after)
+    return tuple(
+        Change(*key, old.get(key), new.get(key))
+        for key in new | old
+        if not is_same(old.get(key), new.get(key))
+    )
+
+
+def facts_of(state: State) -> dict[tuple[str, str], Value]:
+    intent = state.current
+    kinds: dict[str, Iterable[Fact]] = {
+        "constraint": _constraints(intent.constraints),
+        "goal": ((_GOALS[key], value) for key, value in asdict(intent.goals).items()),
+        "model": _models(intent),
+        "gap": ((f"{corner} lacks", items or None) for corner, items in state.gaps.items()),
+        "waiver": ((f"{item} in {corner}", "waived") for corner, item in sorted(state.waivers)),
+    }
+    return {(kind, what): value for kind, facts in kinds.items() for what, value in facts}
+
+
+def _constraints(constraints: fe.Constraints) -> Iterator[Fact]:
+    for name, mode in {corner.mode.name: corner.mode for corner in constraints.corners}.items():
+        where = "" if name == "default" else f" in {name}"
+        yield from ((what + where, value) for what, value in _mode(mode))
+    for corner in constraints.corners:
+        yield f"corner {corner.name}: mode", corner.mode.name
+        for key in ("scale", "wire_scale", "priority"):
+            yield f"corner {corner.name}: {key}", getattr(corner, key)
+    for region in constraints.regions:
+        yield f"fence {region.fence.name}", _set(region.fence.rectangles)
+        yield f"fence {region.fence.name}: macros", _set(region.macros)
+        yield f"fence {region.fence.name}: exclusive", region.fence.exclusive or None
+    for domain in constraints.domains:
+        yield f"domain {domain.name}", _set(domain.elements)
+        yield f"domain {domain.name}: area", _set(domain.rectangles) or None
+    halos: dict[str, tuple[float, ...]] = {}
+    for margin in constraints.margins:
+        for macro in margin.macros:
+            halos[macro] = tuple(map(max, margin.halo, halos.get(macro, margin.halo)))
+    for macro, halo in halos.items():
+        yield f"halo of {macro}", halo if len(set(halo)) > 1 else halo[0]
+    for anchor in constraints.anchors:
+        at = anchor.position
+        yield f"fixed macro {anchor.macro}", (at.x, at.y, at.orientation)
+
+
+def _mode(mode: fe.Mode) -> Iterator[Fact]:
+    for clock in mode.clocks:
+        yield f"clock {clock.name}: period_ns", clock.period_ns
+        yield f"clock {clock.name}: sources", _set(clock.sources) or None
+        for key in ("rise_ns", "latency_ns", "uncertainty_ns"):
+            yield f"clock {clock.name}: {key}", getattr(clock, key) or None
+    yield from _delays("input_delay_ns", mode.input_delays)
+    yield from _delays("output_delay_ns", mode.output_delays)
+    untimed = {(one.launch, one.capture) for one in mode.crossings if not one.cycles}
+    for one in mode.crossings:
+        cycles = "untimed" if (one.launch, one.capture) in untimed else one.cycles
+        yield f"cycles from {one.launch or 'any clock'} to {one.capture or 'any clock'}", cycles
+    yield from ((f"paths from {pattern}", "untimed") for pattern in mode.untimed_from)
+    yield from ((f"paths to {pattern}", "untimed") for pattern in mode.untimed_to)
+    yield "max_transition_ns", mode.max_transition_ns
+
+
+def _delays(what: str, delays: Iterable[fe.PortDelay]) -> Iterator[Fact]:
+    """A later delay replaces those of the ports that it covers, unless it is added."""
+    table: dict[tuple[str, tuple[str, ...]], dict[str | None, float]] = {}
+    for delay in delays:
+        for port in delay.ports:
+            if not delay.added and not delay.excluded and ("*" in port or "?" in port):
+                pattern = re.compile(translate(port.replace("[", "[[]")))
+                table = {key: own for key, own in table.items() if not pattern.match(key[0])}
+            own = table.setdefault((port, _set(delay.excluded)), {})
+            if not delay.added:
+                own.clear()
+            own[delay.clock] = max(delay.delay_ns, own.get(delay.clock, delay.delay_ns))
+    for (port, excluded), own in table.items():
+        ports = port + f" but {' '.join(excluded)}" * bool(excluded)
+        for clock, value in own.items():
+            yield f"{what} of {ports}" + f" on {clock}" * bool(clock), value
+
+
+def _models(intent: fe.Intent) -> Iterator[Fact]:
+    yield from stated_fields(intent.timing).items()
+    for model in intent.models:
+        for macro in model.macros:
+            if model.power_mw is not None:
+                yield f"macro {macro}: power_mw", model.power_mw
+            for key, value in asdict(model.timing).items() if model.timing else ():
+                yield f"macro {macro}: {key}", value
+
+
+def _set(items: Iterable[Value]) -> tuple[Value, ...]:
+    return tuple(sorted(set(items)))

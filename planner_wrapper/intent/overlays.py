@@ -1,0 +1,234 @@
+"""What a proposal can change: how each setting is read from an intent, and written over it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import floorplan_env as fe
+from floorplan_env.errors import InputError, suggestion
+from planner_wrapper.intent.values import Value, rounded
+
+# By mode, then generated clock: the clock that it comes from.
+Masters = Mapping[str, Mapping[str, str]]
+
+
+class Overlay(NamedTuple):
+    """A value in place of the files'. With no `mode`, it holds in all that have the `target`."""
+
+    constraint: str
+    target: str | None
+    mode: str | None
+    value: Value
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`read` and `write` work on a `Mode` if it is `timed`, and else on the `Intent`."""
+
+    kind: str
+    unit: str
+    target: str | None  # the kind of thing that it is set on
+    read: Callable[[Any, Any], Value]
+    write: Callable[[Any, Any, Value], Any]
+    timed: bool = False
+    removable: bool = True
+    shape: str = "number"
+
+
+def _clock_field(key: str, mode: fe.Mode, name: str) -> Value:
+    return next((getattr(clock, key) for clock in mode.clocks if clock.name == name), None)
+
+
+def with_period(mode: fe.Mode, name: str, period: float) -> fe.Mode:
+    if not mode.clocks:
+        usual = fe.Mode.single(period)
+        return replace(
+            mode,
+            clocks=(fe.Clock(name, period),),
+            input_delays=mode.input_delays or usual.input_delays,
+            output_delays=mode.output_delays or usual.output_delays,
+        )
+    clocks = [
+        replace(c, period_ns=period, rise_ns=c.rise_ns * period / c.period_ns)
+        if c.name == name
+        else c
+        for c in mode.clocks
+    ]
+    return replace(mode, clocks=tuple(clocks))
+
+
+def _with_uncertainty(mode: fe.Mode, name: str, value: float) -> fe.Mode:
+    if value < 0:
+        raise InputError(f"the uncertainty is {value:g} ns; give 0 or more")
+    clocks = (replace(c, uncertainty_ns=value) if c.name == name else c for c in mode.clocks)
+    return replace(mode, clocks=tuple(clocks))
+
+
+def _delays_on(key: str, mode: fe.Mode, name: str) -> list[fe.PortDelay]:
+    return [
+        d for d in getattr(mode, key) if mode.clocks and name == (d.clock or mode.main_clock.name)
+    ]
+
+
+def _delay(key: str, mode: fe.Mode, name: str) -> Value:
+    return max((delay.delay_ns for delay in _delays_on(key, mode, name)), default=None)
+
+
+def _with_delay(key: str, mode: fe.Mode, name: str, value: Value) -> fe.Mode:
+    own, delays = _delays_on(key, mode, name), getattr(mode, key)
+    if value is None:
+        delays = [delay for delay in delays if delay not in own]
+    elif own:
+        delays = [replace(delay, delay_ns=value) if delay in own else delay for delay in delays]
+    else:
+        delays = [fe.PortDelay(("*",), value, name), *delays]
+    changed: dict[str, Any] = {key: delays}
+    return replace(mode, **changed)
+
+
+def _goal(key: str, unit: str) -> Setting:
+    def write(intent: fe.Intent, _: None, value: Value) -> fe.Intent:
+        return replace(intent, goals=replace(intent.goals, **{key: value}))
+
+    return Setting("goal", unit, None, lambda intent, _: getattr(intent.goals, key), write)
+
+
+def constrained(intent: fe.Intent, **parts: Any) -> fe.Intent:
+    return replace(intent, constraints=replace(intent.constraints, **parts))
+
+
+def _halo(intent: fe.Intent, macros: str) -> Value:
+    widths = (max(one.halo) for one in intent.constraints.margins if macros in one.macros)
+    return max(widths, default=None)
+
+
+def _with_halo(intent: fe.Intent, macros: str, width: Value) -> fe.Intent:
+    margins = [
+        fe.Margin(rest, one.halo)
+        for one in intent.constraints.margins
+        if (rest := tuple(pattern for pattern in one.macros if pattern != macros))
+    ]
+    margins += [] if width is None else [fe.Margin((macros,), width)]
+    return constrained(intent, margins=margins)
+
+
+def areas_of(intent: fe.Intent) -> dict[str, Value]:
+    fences = {one.fence.name: one.fence.rectangles for one in intent.constraints.regions}
+    return fences | {one.name: one.rectangles or None for one in intent.constraints.domains}
+
+
+def _with_area(intent: fe.Intent, name: str, boxes: Value) -> fe.Intent:
+    regions = [
+        replace(one, fence=replace(one.fence, rectangles=boxes)) if one.fence.name == name else one
+        for one in intent.constraints.regions
+        if boxes or one.fence.name != name
+    ]
+    domains = [
+        replace(one, rectangles=boxes or ()) if one.name == name else one
+        for one in intent.constraints.domains
+    ]
+    return constrained(intent, regions=regions, domains=domains)
+
+
+def _fixed(intent: fe.Intent, macro: str) -> Value:
+    found = (one.position for one in intent.constraints.anchors if one.macro == macro)
+    return next(((at.x, at.y, at.orientation) for at in found), None)
+
+
+def _with_fixed(intent: fe.Intent, macro: str, at: Value) -> fe.Intent:
+    anchors = [one for one in intent.constraints.anchors if one.macro != macro]
+    anchors += [fe.Anchor(macro, fe.Position(*at))] if at else []
+    return constrained(intent, anchors=anchors)
+
+
+_timed = partial(Setting, "constraint", "ns", timed=True)
+_placed = partial(Setting, "constraint", "")
+SETTINGS = {
+    "set_clock_period": _timed(
+        "clock", partial(_clock_field, "period_ns"), with_period, removable=False
+    ),
+    "set_clock_uncertainty": _timed(
+        "clock", partial(_clock_field, "uncertainty_ns"), _with_uncertainty, removable=False
+    ),
+    **{
+        f"set_{key[:-1]}": _timed("clock", partial(_delay, key), partial(_with_delay, key))
+        for key in ("input_delays", "output_delays")
+    },
+    "set_max_transition": _timed(
+        None,
+        lambda mode, _: mode.max_transition_ns,
+        lambda mode, _, value: replace(mode, max_transition_ns=value),
+    ),
+    "set_halo": _placed("macro", _halo, _with_halo),
+    "set_fence": _placed(
+        "fence", lambda intent, name: areas_of(intent).get(name), _with_area, shape="rectangles"
+    ),
+    "set_fixed_macro": _placed("macro", _fixed, _with_fixed, shape="position"),
+    "set_target_frequency": _goal("frequency_mhz", "MHz"),
+    "set_area_budget": _goal("area", ""),
+    "set_power_budget": _goal("power_mw", "mW"),
+}
+
+
+def setting_of(constraint: Any) -> Setting:
+    if not isinstance(constraint, str) or constraint not in SETTINGS:
+        raise InputError(
+            f"constraint is {constraint!r:.60}{suggestion(str(constraint), list(SETTINGS))}; "
+            f"choose from {', '.join(SETTINGS)}"
+        )
+    return SETTINGS[constraint]
+
+
+def modes_of(intent: fe.Intent) -> dict[str, fe.Mode]:
+    return {corner.mode.name: corner.mode for corner in intent.constraints.corners}
+
+
+def clocks_of(intent: fe.Intent) -> list[str]:
+    modes = modes_of(intent).values()
+    return list(dict.fromkeys(clock.name for mode in modes for clock in mode.clocks))
+
+
+def reached(intent: fe.Intent, overlay: Overlay) -> list[fe.Mode]:
+    anywhere = overlay.target is None or not clocks_of(intent)
+    return [
+        mode
+        for mode in modes_of(intent).values()
+        if overlay.mode in (None, mode.name)
+        and (anywhere or any(clock.name == overlay.target for clock in mode.clocks))
+    ]
+
+
+def values_of(intent: fe.Intent, overlay: Overlay) -> list[Value]:
+    """Those that it would replace: one for each mode that it reaches."""
+    setting = SETTINGS[overlay.constraint]
+    holders: list[Any] = reached(intent, overlay) if setting.timed else [intent]
+    return [setting.read(holder, overlay.target) for holder in holders]
+
+
+def overlaid(intent: fe.Intent, overlay: Overlay, masters: Masters) -> fe.Intent:
+    setting = SETTINGS[overlay.constraint]
+    if not setting.timed:
+        changed: fe.Intent = setting.write(intent, overlay.target, overlay.value)
+        return changed
+    modes = modes_of(intent)
+    for mode in reached(intent, overlay):
+        if overlay.constraint == "set_clock_period":
+            mode = _following(mode, overlay, masters.get(mode.name, {}))
+        elif overlay.target and not mode.clocks:
+            continue
+        modes[mode.name] = setting.write(mode, overlay.target, overlay.value)
+    corners = [replace(one, mode=modes[one.mode.name]) for one in intent.constraints.corners]
+    return constrained(intent, corners=corners)
+
+
+def _following(mode: fe.Mode, overlay: Overlay, masters: Mapping[str, str]) -> fe.Mode:
+    """Generated clocks keep their ratio to the clock that changes."""
+    periods, family = {clock.name: clock.period_ns for clock in mode.clocks}, [overlay.target]
+    for master in family:
+        for name in periods:
+            if masters.get(name) == master and name not in family:
+                family.append(name)
+                ratio = overlay.value / periods[str(overlay.target)]
+                mode = with_period(mode, name, rounded(periods[name] * ratio))
+    return mode

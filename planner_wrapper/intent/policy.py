@@ -1,0 +1,65 @@
+"""The owner's bounds on proposals, and what is approved without a person.
+
+Percentages count from the value in the stored files, never from an overlay, so that many small
+steps go no farther than one.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from floorplan_env.errors import InputError
+from floorplan_env.model.checks import check_optional
+from planner_wrapper.intent.values import Value, is_same, shown
+
+
+@dataclass(frozen=True)
+class Rule:
+    """For one constraint or goal, of one clock or other `target`, or of all if that is None."""
+
+    constraint: str
+    target: str | None
+    minimum: float | None
+    maximum: float | None
+    max_change_pct: float | None
+    auto_approve_pct: float | None
+    owner: str
+
+    def __post_init__(self) -> None:
+        check_optional(self, 0.0, "max_change_pct", "auto_approve_pct")
+        if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
+            raise InputError("the minimum is above the maximum; swap them")
+
+    @property
+    def limits(self) -> dict[str, float]:
+        keys = ("minimum", "maximum", "max_change_pct", "auto_approve_pct")
+        return {key: value for key in keys if (value := getattr(self, key)) is not None}
+
+    def breach(self, value: Value, stored: Iterable[Value], unit: str) -> str | None:
+        """Why a value is out of bounds, if it is."""
+        if value is None:
+            bounded = self.limits.keys() - {"auto_approve_pct"}
+            return "the owner bounds it, so it cannot be removed" if bounded else None
+        if self.minimum is not None and value < self.minimum:
+            return f"{shown(value, unit)} is below the minimum, {shown(self.minimum, unit)}"
+        if self.maximum is not None and value > self.maximum:
+            return f"{shown(value, unit)} is above the maximum, {shown(self.maximum, unit)}"
+        for own in stored:
+            if self.max_change_pct is not None and not _is_near(value, own, self.max_change_pct):
+                return (
+                    f"{shown(value, unit)} is not within {self.max_change_pct:g}% of "
+                    f"the stored files' value, {shown(own, unit)}"
+                )
+        return None
+
+
+def approves(rules: Iterable[Rule], value: Value, stored: Iterable[Value]) -> bool:
+    """If some rule allows approval without a person, and the strictest that does allows this."""
+    shares = [rule.auto_approve_pct for rule in rules if rule.auto_approve_pct is not None]
+    return bool(shares) and all(_is_near(value, own, min(shares)) for own in stored)
+
+
+def _is_near(value: Value, stored: Value, percent: float) -> bool:
+    if value is None or stored is None:
+        return False
+    change, allowed = abs(value - stored), abs(stored) * percent / 100
+    return bool(change <= allowed) or is_same(change, allowed)

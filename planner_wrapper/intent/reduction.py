@@ -1,0 +1,187 @@
+"""Scenario reduction: fewer corners for a search to time, chosen from measured slacks."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import floorplan_env as fe
+from floorplan_env.errors import InputError, check_choice, suggestion
+from floorplan_env.limits import MAX_SEED, number, whole
+from floorplan_env.model.binding import bound
+from floorplan_env.model.checks import tuple_of
+from floorplan_env.model.geometry import geometry
+from floorplan_env.timing.report import PICO
+
+MODES = ("worst-case", "representative", "full")
+CORRELATION, SAMPLES = 0.95, 16
+
+Floats = NDArray[np.float64]
+
+
+class SlackError(NamedTuple):
+    """How much better the kept corners look than all do, which is never negative."""
+
+    wns_mean_ps: float
+    wns_max_ps: float
+    tns_mean_ps: float
+    tns_max_ps: float
+    endpoint_max_ps: float  # of the endpoints that the kept corners time
+    untimed_endpoints: int  # those that only other corners time
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """`clusters` gives each kept corner those that it stands for, and `weights` their priority.
+
+    `intent` is focused on the kept corners. `error` is measured on `tested_on` placements, which
+    had no part in the choice if they were `held_out`.
+    """
+
+    mode: str
+    intent: fe.Intent
+    clusters: Mapping[str, tuple[str, ...]]
+    weights: Mapping[str, float]
+    error: SlackError
+    chosen_on: int
+    tested_on: int
+    held_out: bool
+
+    @property
+    def corners(self) -> tuple[str, ...]:
+        return tuple(self.clusters)
+
+    def summary(self) -> dict[str, Any]:
+        plain = {"intent": self.intent.hash, "error": self.error._asdict()}
+        return {"corners": self.corners} | vars(self) | plain
+
+
+def reduced(
+    intent: fe.Intent,
+    placements: fe.Design | fe.Placement | Iterable[fe.Placement],
+    mode: str,
+    priorities: Mapping[str, float],
+    correlation: float,
+    seed: int,
+) -> Reduction:
+    from floorplan_env.timing.timer import node_table, timer_of  # Numba is slow to load
+
+    check_choice("mode", mode, MODES)
+    if number("correlation", correlation, 0.0) > 1:
+        raise InputError(f"correlation is {correlation!r}; give a number from 0 to 1")
+    placed = _placements(intent, placements, whole("seed", seed, 0, MAX_SEED))
+    timer = timer_of(placed[0].design)
+    names = [corner.name for corner in timer.corners]
+    weights = _weights(timer.corners, priorities)
+    # By placement, corner and endpoint.
+    slacks = PICO * np.array([timer(node_table(geometry(one))).slacks for one in placed])
+    slacks = slacks[:, :, np.isfinite(slacks).any(axis=(0, 1))]
+    if not slacks.size:
+        raise InputError(f"{placed[0].design.name}: no path is timed; check its nets and clocks")
+    choosing, testing = slacks[::2], slacks[1::2] if len(slacks) > 1 else slacks
+
+    everyone = list(range(len(names)))
+    if mode == "full":
+        groups = {corner: [corner] for corner in everyone}
+    elif mode == "worst-case":
+        groups = {_worst(choosing, everyone): everyone}
+    else:
+        clusters = _clusters(choosing, weights, correlation)
+        groups = {_leader(choosing, weights, members): members for members in clusters}
+    kept = sorted(groups)
+    return Reduction(
+        mode,
+        intent.focused(names[c] for c in kept) if len(kept) < len(names) else intent,
+        {names[c]: tuple(names[member] for member in sorted(groups[c])) for c in kept},
+        {names[c]: float(weights[groups[c]].sum() / weights.sum()) for c in kept},
+        _error(testing, kept),
+        len(choosing),
+        len(testing),
+        len(slacks) > 1,
+    )
+
+
+def _placements(intent: fe.Intent, given: Any, seed: int) -> list[fe.Placement]:
+    if isinstance(given, fe.Design):
+        design, random = bound(given, intent), np.random.default_rng(seed)
+        return [_scattered(design, random) for _ in range(SAMPLES)]
+    listed = [given] if isinstance(given, fe.Placement) else given
+    if not (listed := tuple_of(fe.Placement, "placements", listed)):
+        raise InputError("no placement is given; give some, or a design")
+    if len({bound(one.design, None).hash for one in listed}) > 1:
+        raise InputError("the placements are of several designs; give those of one")
+    design = bound(listed[0].design, intent)
+    return [replace(one, design=design) for one in listed]
+
+
+def _scattered(design: fe.Design, random: np.random.Generator) -> fe.Placement:
+    def anywhere(node: fe.Macro | fe.Cluster) -> fe.Position:
+        room = design.die.width - node.width, design.die.height - node.height
+        return fe.Position(*(random.random(2) * room).tolist())
+
+    macros = {macro.name: anywhere(macro) for macro in design.macros if macro.fixed is None}
+    return fe.Placement(design, macros, {one.name: anywhere(one) for one in design.clusters})
+
+
+def _weights(corners: Iterable[fe.Corner], priorities: Mapping[str, float]) -> Floats:
+    weights = {corner.name: corner.priority for corner in corners}
+    for name, priority in priorities.items():
+        if name not in weights:
+            raise InputError(
+                f"no corner is named {name!r}{suggestion(str(name), list(weights))}; "
+                f"choose from {', '.join(weights)}"
+            )
+        weights[name] = number(f"the priority of {name}", priority, 0.0)
+    if not any(weights.values()):
+        raise InputError("every corner's priority is 0; raise at least one")
+    return np.array(list(weights.values()))
+
+
+def _worst(slacks: Floats, members: list[int]) -> int:
+    return members[int(slacks[:, members].min(axis=2).mean(axis=0).argmin())]
+
+
+def _leader(slacks: Floats, weights: Floats, members: list[int]) -> int:
+    """Of those with the highest priority, the one of least slack."""
+    return _worst(slacks, [c for c in members if weights[c] == weights[members].max()])
+
+
+def _clusters(slacks: Floats, weights: Floats, correlation: float) -> list[list[int]]:
+    """Complete linkage. A corner of twice the mean priority needs its partners twice as close."""
+    series = slacks.transpose(1, 0, 2).reshape(len(weights), -1)
+    apart = (1 - _correlations(series)) * np.maximum.outer(weights, weights) / weights.mean()
+    timed = np.unique(np.isfinite(series), axis=0, return_inverse=True)[1].ravel()
+    apart[timed[:, None] != timed] = np.inf  # no corner stands for endpoints that it does not time
+    np.fill_diagonal(apart, np.inf)
+    clusters = {corner: [corner] for corner in range(len(weights))}
+    while apart.min() <= 1 - correlation + 1e-12:
+        first, second = divmod(int(apart.argmin()), len(apart))
+        clusters[first] += clusters.pop(second)
+        apart[first] = apart[:, first] = np.maximum(apart[first], apart[second])
+        apart[second] = apart[:, second] = np.inf
+    return list(clusters.values())
+
+
+def _correlations(series: Floats) -> Floats:
+    """Pearson's, over what each row times. Constant rows correlate only with each other."""
+    timed = np.isfinite(series)
+    values = np.where(timed, series, 0.0)
+    mean = values.sum(axis=1, keepdims=True) / np.maximum(timed.sum(axis=1, keepdims=True), 1)
+    centred = np.where(timed, values - mean, 0.0)
+    length = np.linalg.norm(centred, axis=1)
+    flat = length < 1e-6
+    unit = centred / np.where(flat, np.inf, length)[:, None]
+    return np.where(flat[:, None] & flat, 1.0, unit @ unit.T)
+
+
+def _error(slacks: Floats, kept: list[int]) -> SlackError:
+    full, reduced = slacks.min(axis=1), slacks[:, kept].min(axis=1)
+    seen = np.isfinite(reduced[0])
+    wns = reduced.min(axis=1) - full.min(axis=1)
+    totals = np.minimum(slacks, 0.0).sum(axis=2)
+    tns = totals[:, kept].min(axis=1) - totals.min(axis=1)
+    endpoint = (reduced[:, seen] - full[:, seen]).max()
+    figures = wns.mean(), wns.max(), tns.mean(), tns.max(), endpoint
+    return SlackError._make([*map(float, figures), int((~seen).sum())])

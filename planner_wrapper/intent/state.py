@@ -1,0 +1,148 @@
+"""All of the intent at one moment: files, overlays and waivers. It is worked out when asked for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import floorplan_env as fe
+from floorplan_env.model.intent import sealed
+from planner_wrapper import readers
+from planner_wrapper.intent.composition import composed, floorplan_of, scenarios_of, unused
+from planner_wrapper.intent.database import Database
+from planner_wrapper.intent.files import File
+from planner_wrapper.intent.overlays import SETTINGS, Masters, Overlay, overlaid, reached
+from planner_wrapper.intent.values import frozen, shown
+
+_PARTS = {"clock": "clocks", "input_delay": "input_delays", "output_delay": "output_delays"}
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """Each of `overlays` comes with the name of the file that it amends."""
+
+    database: Database
+    files: Mapping[str, File] = field(default_factory=dict)
+    overlays: tuple[tuple[Overlay, str], ...] = ()
+    waivers: frozenset[tuple[str, str]] = frozenset()
+    _sealed: dict[str, fe.Intent] = field(init=False, default_factory=dict)
+
+    def after(self, action: str, details: dict[str, Any]) -> "State":
+        """What an entry of the log makes of it. This evaluates nothing."""
+        if action == "store":
+            return self.with_file(details["name"], File(self.database, details["blobs"]))
+        if action == "approve":
+            return self.with_overlay(Overlay._make(frozen(details["overlay"])), details["name"])
+        gaps = frozenset(frozen(details["gaps"]))
+        return replace(
+            self, waivers=self.waivers | gaps if action == "waive" else self.waivers - gaps
+        )
+
+    def with_file(self, name: str, file: File) -> "State":
+        kept = tuple(pair for pair in self.overlays if name not in _beneath(*pair))
+        return replace(self, files={**self.files, name: file}, overlays=kept)
+
+    def with_overlay(self, new: Overlay, home: str | None = None) -> "State":
+        """It takes the place in line of the one that it replaces."""
+        overlays = {
+            old[:3]: (old, own)
+            for old, own in self.overlays
+            if not (old[:2] == new[:2] and old.mode and not new.mode)
+        }
+        overlays[new[:3]] = new, home or self.home_of(new)
+        return replace(self, overlays=tuple(overlays.values()))
+
+    def home_of(self, overlay: Overlay) -> str:
+        """The file that states what it changes."""
+        limited = overlay.constraint == "set_max_transition"
+        if SETTINGS[overlay.constraint].timed and not (
+            limited and floorplan_of(self.files).max_transition_ns
+        ):
+            modes = [mode.name for mode in reached(self.current, overlay)]
+            for one in self._scenarios.values():
+                if one.source and one.corner.mode.clocks and one.corner.mode.name in modes:
+                    return one.source
+        return "floorplan"
+
+    def replaced(self, earlier: "State", overlay: Overlay) -> list[str]:
+        """The file beneath an overlay, if it is not the `earlier` one."""
+        return [
+            name
+            for name in sorted({self.home_of(overlay), earlier.home_of(overlay)})
+            if len({str(name in s.files and s.files[name].digests) for s in (self, earlier)}) > 1
+        ]
+
+    @cached_property
+    def _scenarios(self) -> dict[str, readers.Scenario]:
+        return scenarios_of(self.files)
+
+    @cached_property
+    def masters(self) -> Masters:
+        return {
+            one.corner.mode.name: {g.name: g.master for g in one.generated if g.master}
+            for one in self._scenarios.values()
+        }
+
+    @cached_property
+    def stored(self) -> fe.Intent:
+        """As the files have it."""
+        return composed(self.files, self._scenarios)
+
+    @cached_property
+    def current(self) -> fe.Intent:
+        intent = self.stored
+        for overlay, _ in self.overlays:
+            intent = overlaid(intent, overlay, self.masters)
+        return intent
+
+    @cached_property
+    def gaps(self) -> dict[str, tuple[str, ...]]:
+        """What each corner lacks, whether or not that is waived."""
+        gaps = {}
+        for corner in self.current.constraints.corners:
+            mode, lacking = corner.mode, set(self._scenarios[corner.name].missing)
+            stated = {
+                overlay.constraint.removeprefix("set_")
+                for overlay, _ in self.overlays
+                if overlay.value is not None and overlay.mode in (None, mode.name)
+            }
+            for item, part in _PARTS.items():
+                before = getattr(self._scenarios[corner.name].corner.mode, part)
+                if getattr(mode, part) and item in {"clock", *stated}:
+                    lacking.discard(item)
+                elif before and not getattr(mode, part):
+                    lacking.add(item)
+            gaps[corner.name] = tuple(item for item in readers.NEEDS if item in lacking)
+        return gaps
+
+    @cached_property
+    def open_gaps(self) -> dict[str, list[str]]:
+        return {
+            corner: own
+            for corner, items in self.gaps.items()
+            if (own := [item for item in items if (corner, item) not in self.waivers])
+        }
+
+    def intent(self, version: str) -> fe.Intent:
+        if version not in self._sealed:
+            intent = sealed(replace(self.current, complete=not self.open_gaps), version)
+            self._sealed.setdefault(version, intent)
+        return self._sealed[version]
+
+    def warnings(self, name: str, before: "State") -> list[str]:
+        """Of the file `name`, which has just been stored."""
+        own = self.files[name].reading.warnings if name != "floorplan" else ()
+        dropped = [
+            f"the new file drops the approved {overlay.constraint} of {shown(overlay.value)}"
+            + f" on {overlay.target}" * bool(overlay.target)
+            for overlay, home in before.overlays
+            if (overlay, home) not in self.overlays
+        ]
+        return [*own, *unused(self.files, self._scenarios), *dropped]
+
+
+def _beneath(overlay: Overlay, home: str) -> set[str]:
+    """The files whose storing drops it: those that can state its value."""
+    others = {"set_max_transition": {"floorplan"}, "set_fence": {"upf"}}
+    timing = {"sdc", "mmmc"} if SETTINGS[overlay.constraint].timed else set()
+    return {home} | timing | others.get(overlay.constraint, set())

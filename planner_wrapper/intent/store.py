@@ -1,0 +1,237 @@
+"""The store as its owner holds it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+import floorplan_env as fe
+from floorplan_env.errors import InputError, check_choice, warn
+from floorplan_env.files import StrPath
+from floorplan_env.model.checks import tuple_of
+from planner_wrapper.intent import gate
+from planner_wrapper.intent.actors import Actor, actor_of, is_actor
+from planner_wrapper.intent.database import Database, digest_of
+from planner_wrapper.intent.effects import packed
+from planner_wrapper.intent.files import ingested, name_of
+from planner_wrapper.intent.ledger import Ledger
+from planner_wrapper.intent.meaning import differences
+from planner_wrapper.intent.overlays import SETTINGS
+from planner_wrapper.intent.policy import Rule
+from planner_wrapper.intent.proposing import enact, passes, plain_data
+from planner_wrapper.intent.records import Change, IntentProposal, IntentVersion
+from planner_wrapper.intent.values import quantity
+from planner_wrapper.intent.view import IntentView, check_why
+
+
+class GateError(InputError):
+    """A proposal no longer passes the gate, which has now rejected it."""
+
+
+class IntentStore(IntentView):
+    """Design intent in an append-only SQLite file, which is made if it is missing and `create`.
+
+    Threads and processes may share it, and it is pickled as its path. An `actor` is `agent`,
+    `user` or `script`, perhaps with a name, as in `user:ada`. Here it is by default the user who
+    is logged in. Agents are given `for_agent()`.
+    """
+
+    def __init__(self, db: StrPath, *, create: bool = True) -> None:
+        database = Database(db)
+        if create:
+            database.create()
+        with database.transaction():
+            super().__init__(Ledger(database), None)
+
+    def for_agent(self, name: str = "agent") -> IntentView:
+        """A handle that can only read, and propose under this name."""
+        if (agent := actor_of(name, "agent")).kind != "agent":
+            raise InputError(f"{name!r} is no agent; give a plain name")
+        return IntentView(self._ledger, agent)
+
+    def store(
+        self,
+        name: str,
+        content: bytes,
+        metadata: Mapping[str, Any] | None = None,
+        *,
+        actor: str | None = None,
+        reason: str = "",
+        path: StrPath | None = None,
+        env: Mapping[str, object] | None = None,
+        variables: Mapping[str, object] | None = None,
+        prelude: Iterable[StrPath] = (),
+        time_unit: str | float | None = None,
+    ) -> IntentVersion:
+        """Evaluate an `sdc`, `upf`, `mmmc` or `floorplan` file, once, and add a version with it.
+
+        It replaces the file of that name, and drops the overlays on it. `path` is where it came
+        from, so that what it sources is found. A Tcl file sees `env` and `variables`, and follows
+        the `prelude` files. A `metadata["source"]` such as `script` is also the actor.
+        """
+        if not isinstance(metadata, Mapping | None):
+            raise InputError(f"metadata is {metadata!r:.60}; give a dict")
+        notes = plain_data("metadata", dict(metadata or {}))
+        source, key = notes.get("source"), notes.get("proposal_id")
+        if actor is None and isinstance(source, str) and is_actor(source):
+            actor = source
+        key = None if key in (None, "") else str(key)
+        with self._as(actor, "store", key, reason) as who:
+            name = name_of(name)
+            options = {
+                "env": env,
+                "variables": variables,
+                "prelude": prelude,
+                "time_unit": time_unit,
+            }
+            file, blobs = ingested(self._ledger.database, name, content, path, options)
+            with self._ledger.writing() as ledger:
+                before, after = ledger.state, ledger.state.with_file(name, file)
+                diff = differences(before, after)
+                details = {"name": name, "blobs": file.digests, "metadata": notes}
+                details["warnings"] = after.warnings(name, before)
+                for blob in blobs:
+                    ledger.database.put(blob)
+                ledger.append(who, "store", details, key, reason, diff)
+                version = ledger.versions[-1]
+        for message in version.warnings:
+            warn(message)
+        return version
+
+    def approve(
+        self, proposal_id: str | IntentProposal, actor: str | None = None, reason: str = ""
+    ) -> IntentVersion:
+        """Add a version with the proposal as an overlay, if it still passes the gate."""
+        key = self._key(proposal_id)
+        with self._as(actor, "approve", key, reason) as who, self._ledger.writing() as ledger:
+            proposal = _pending(ledger, key)
+            if who.kind != "user":
+                raise InputError("only a user or the owner's policy approves; ask a person")
+            if who.is_also(Actor(proposal.actor, proposal.actor_name)):
+                raise InputError(
+                    f"{key} is {who.name}'s own proposal, and no one approves their own; "
+                    "ask someone else"
+                )
+            if passes(ledger, key, list(proposal.effects)):
+                enact(ledger, key, who, reason)
+                return ledger.versions[-1]
+            failure = ledger.proposals[key].decision
+        raise GateError(f"the gate has rejected {key} ({failure}); propose it anew")
+
+    def reject(
+        self, proposal_id: str | IntentProposal, actor: str | None = None, reason: str = ""
+    ) -> IntentProposal:
+        key = self._key(proposal_id)
+        with self._as(actor, "reject", key, reason) as who, self._ledger.writing() as ledger:
+            _pending(ledger, key)
+            ledger.append(who, "reject", {}, key, reason)
+            return ledger.proposals[key]
+
+    def waive(
+        self,
+        items: str | Iterable[str],
+        reason: str,
+        *,
+        corner: str | None = None,
+        revoke: bool = False,
+        actor: str | None = None,
+    ) -> IntentVersion:
+        """Add a version in which these gaps do not count, in one corner or all that have them."""
+        action = "unwaive" if revoke else "waive"
+        with self._as(actor, action, None, reason) as who, self._ledger.writing() as ledger:
+            if not reason.strip():
+                raise InputError("reason is empty; say why")
+            listed = tuple_of(str, "items", [items] if isinstance(items, str) else items)
+            state = ledger.state
+            gaps = {(own, item) for own, lacking in state.gaps.items() for item in lacking}
+            choices = state.waivers if revoke else gaps - state.waivers
+            if corner is not None:
+                check_choice("corner", corner, sorted({*state.gaps, *(c for c, _ in choices)}))
+            if not (rows := sorted(row for row in choices if corner in (None, row[0]))):
+                raise InputError(f"there is nothing to {action}; see floorplan intent check")
+            for item in listed or [None]:
+                check_choice(f"the gap to {action}", item, sorted({own for _, own in rows}))
+            details = {"name": "waivers", "gaps": [row for row in rows if row[1] in listed]}
+            diff = differences(state, state.after(action, details))
+            ledger.append(who, action, details, None, reason, diff)
+            return ledger.versions[-1]
+
+    def set_policy(
+        self,
+        constraint: str,
+        *,
+        minimum: float | str | None = None,
+        maximum: float | str | None = None,
+        max_change_pct: float | None = None,
+        auto_approve_pct: float | None = None,
+        clock: str | None = None,
+        target: str | None = None,
+        actor: str | None = None,
+        reason: str = "",
+    ) -> None:
+        """Bound proposals, and let those within `auto_approve_pct` be approved at once.
+
+        Percentages count from the stored files' value. It replaces the rule for the same
+        constraint and clock or target, and with no limits it removes that rule.
+        """
+        with self._as(actor, "policy", None, reason) as who, self._ledger.writing() as ledger:
+            name, setting = gate.named_target(constraint, clock, target), SETTINGS[constraint]
+            if setting.shape != "number":
+                raise InputError(f"{constraint} is no number, so a person always decides it")
+            if name is not None:
+                gate.target_in(ledger.state.current, constraint, name)
+            low, high = (
+                None if given is None else quantity(what, given, setting.unit)
+                for what, given in (("minimum", minimum), ("maximum", maximum))
+            )
+            rule = Rule(constraint, name, low, high, max_change_pct, auto_approve_pct, who.name)
+            details = {key: value for key, value in asdict(rule).items() if key != "owner"}
+            old = ledger.rules.get((constraint, name))
+            before, after = old.limits if old else {}, rule.limits
+            diff = [
+                Change("policy", f"{constraint}{f' of {name}' if name else ''}: {key}", *pair)
+                for key in before | after
+                if len(set(pair := (before.get(key), after.get(key)))) > 1
+            ]
+            ledger.append(who, "policy", details, None, reason, diff)
+
+    def set_reference(
+        self, placement: fe.Placement, *, actor: str | None = None, reason: str = ""
+    ) -> None:
+        """Keep a design and its placement, on which the gate measures every later proposal."""
+        with self._as(actor, "reference", None, reason) as who:
+            fe.verify(placement, self.intent())
+            files = packed(placement)
+            with self._ledger.writing() as ledger:
+                for content in files.values():
+                    ledger.database.put(content)
+                digests = {key: digest_of(content) for key, content in files.items()}
+                details = {"design": placement.design.name, "blobs": digests}
+                ledger.append(who, "reference", details, None, reason)
+
+    @staticmethod
+    def _key(given: Any) -> str:
+        key: str = given.proposal_id if isinstance(given, IntentProposal) else given
+        return key
+
+    @contextmanager
+    def _as(self, actor: Any, action: str, key: str | None, reason: str) -> Iterator[Actor]:
+        who = actor_of(actor, "user")
+        check_why(key, reason)
+        with self._refusals(who, action, key):
+            if who.kind == "agent":
+                raise InputError(
+                    f"an agent may only read and propose, and {who} asked for {action!r}; "
+                    "make a proposal, or ask a user"
+                )
+            yield who
+
+
+def _pending(ledger: Ledger, key: str) -> IntentProposal:
+    if (proposal := ledger.proposal(key)).status != "pending":
+        why = f" ({proposal.decision})" if proposal.decision else ""
+        raise InputError(
+            f"{key} was already {proposal.status} by {proposal.decided_by}{why}; "
+            "make another proposal"
+        )
+    return proposal

@@ -1,0 +1,218 @@
+"""All that an agent may do with a store: read it, and propose."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+import floorplan_env as fe
+from floorplan_env.errors import InputError, check_choice
+from planner_wrapper.intent import reduction
+from planner_wrapper.intent.actors import Actor, actor_of
+from planner_wrapper.intent.database import DamageError
+from planner_wrapper.intent.files import File, name_of
+from planner_wrapper.intent.ledger import ACTIONS, Ledger
+from planner_wrapper.intent.meaning import differences
+from planner_wrapper.intent.policy import Rule
+from planner_wrapper.intent.proposing import MAX_TEXT, Request, submit
+from planner_wrapper.intent.records import (
+    AuditEntry,
+    Change,
+    Completeness,
+    History,
+    IntentProposal,
+    Verification,
+)
+from planner_wrapper.intent.state import State
+from planner_wrapper.intent.verification import verified
+
+STATUSES = ("pending", "approved", "rejected")
+
+
+class IntentView:
+    """From `IntentStore.for_agent`. Any `hash` may be the start of one, and None is the head."""
+
+    def __init__(self, ledger: Ledger, agent: Actor | None) -> None:
+        self._ledger, self._agent = ledger, agent
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self._ledger.database.path}>"
+
+    @property
+    def head(self) -> str:
+        """The hash of the latest version. That of an empty store is all zeros."""
+        return self._at(None)[0]
+
+    def intent(self, hash: str | None = None) -> fe.Intent:
+        """A version as a frozen value. While the head is unchanged, it is the same object."""
+        if hash is None:
+            return self._ledger.pinned()
+        found, state = self._at(hash)
+        return state.intent(found)
+
+    def content(self, name: str, hash: str | None = None) -> bytes:
+        """A file's bytes as they were stored."""
+        return self._file(name, hash).content()
+
+    def sourced(self, name: str, hash: str | None = None) -> dict[str, bytes]:
+        """The bytes of the files that it sourced or named, by path."""
+        return self._file(name, hash).sourced()
+
+    def history(self, name: str | None = None, since: str | None = None) -> History:
+        """The versions that changed one file or its overlays, or all, after the version `since`."""
+        name = name if name in (None, "waivers") else name_of(name)
+        with self._ledger.reading() as ledger:
+            start = 0 if since is None else list(ledger.states).index(ledger.resolved(since))
+            later = ledger.versions[start:]
+        return History(name, tuple(version for version in later if name in (None, version.name)))
+
+    def diff(self, old: str | None = None, new: str | None = None) -> tuple[Change, ...]:
+        """What differs in meaning, whatever the text. With no `old`, from the version before."""
+        found, after = self._at(new)
+        if old is None:
+            old = next((v.parent for v in self.history().versions if v.hash == found), found)
+        return differences(self._at(old)[1], after)
+
+    def check_completeness(self, hash: str | None = None) -> Completeness:
+        """Which corners lack clocks, input or output delays, a drive or a load."""
+        found, state = self._at(hash)
+        modes = {corner.name: corner.mode.name for corner in state.current.constraints.corners}
+
+        def rows(waived: bool) -> list[dict[str, Any]]:
+            return [
+                {"corner": corner, "missing": own}
+                for corner, items in state.gaps.items()
+                if (own := [item for item in items if ((corner, item) in state.waivers) == waived])
+            ]
+
+        return Completeness(found, modes, rows(False), rows(True))
+
+    def propose(
+        self,
+        constraint: str,
+        new_value: Any,
+        reason: str,
+        proposal_id: str | None = None,
+        *,
+        current_value: Any = None,
+        impact_analysis: Any = None,
+        actor: str | None = None,
+        clock: str | None = None,
+        target: str | None = None,
+        mode: str | None = None,
+        placement: fe.Placement | None = None,
+    ) -> IntentProposal:
+        """Ask for a change. The gate rejects it, the policy approves it, or it is left pending.
+
+        One that is not well-formed is an error. Its effect on slack is measured on the owner's
+        reference, if there is one, and on `placement`.
+        """
+        if self._agent and actor is not None and actor_of(actor, "agent") != self._agent:
+            raise InputError(f"this handle acts as {self._agent}; leave out actor")
+        who = self._agent or actor_of(actor, "agent")
+        request = Request(
+            constraint, new_value, current_value, clock, target, mode, impact_analysis, placement
+        )
+        check_why(proposal_id, reason)
+        with self._refusals(who, "propose", proposal_id):
+            return submit(self._ledger, who, request, proposal_id, reason)
+
+    def proposal(self, proposal_id: str) -> IntentProposal:
+        with self._ledger.reading() as ledger:
+            return ledger.proposal(proposal_id)
+
+    def proposals(self, status: str | None = None) -> tuple[IntentProposal, ...]:
+        if status is not None:
+            check_choice("status", status, STATUSES)
+        with self._ledger.reading() as ledger:
+            return tuple(one for one in ledger.proposals.values() if status in (None, one.status))
+
+    def policy(self) -> tuple[Rule, ...]:
+        with self._ledger.reading() as ledger:
+            return tuple(ledger.rules.values())
+
+    def audit(
+        self,
+        *,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        proposal_id: str | None = None,
+        actor: str | None = None,
+        action: str | None = None,
+    ) -> tuple[AuditEntry, ...]:
+        """The log, oldest first. Both times are included, and one without a zone is local."""
+        start, end = _moment("since", since), _moment("until", until)
+        if action is not None:
+            check_choice("action", action, ACTIONS)
+        with self._ledger.reading() as ledger:
+            return tuple(
+                entry
+                for entry in ledger.entries
+                if (start or entry.timestamp) <= entry.timestamp <= (end or entry.timestamp)
+                and proposal_id in (None, entry.proposal_id)
+                and actor
+                in (None, entry.actor, entry.actor_name, f"{entry.actor}:{entry.actor_name}")
+                and action in (None, entry.action)
+            )
+
+    def verify(self, known: str | None = None) -> Verification:
+        """Check every entry and stored file, and that the log still holds the hash `known`."""
+        return verified(self._ledger.database, known)
+
+    def reduce(
+        self,
+        placements: fe.Design | fe.Placement | Iterable[fe.Placement],
+        mode: str = "representative",
+        *,
+        hash: str | None = None,
+        priorities: Mapping[str, float] | None = None,
+        correlation: float = reduction.CORRELATION,
+        seed: int = 0,
+    ) -> reduction.Reduction:
+        """Choose the corners for a search to time: `worst-case`, `representative` or `full`.
+
+        Every other placement chooses, and the rest measure the error. A design stands for 16
+        random scatterings of its macros.
+        """
+        intent = self.intent(hash)
+        return reduction.reduced(intent, placements, mode, priorities or {}, correlation, seed)
+
+    def _at(self, hash: str | None) -> tuple[str, State]:
+        with self._ledger.reading() as ledger:
+            found = ledger.resolved(hash)
+            return found, ledger.states[found]
+
+    def _file(self, name: str, hash: str | None) -> File:
+        (found, state), name = self._at(hash), name_of(name)
+        if name not in state.files:
+            raise InputError(f"the version {found[:12]} has no {name} file; store one")
+        return state.files[name]
+
+    @contextmanager
+    def _refusals(self, who: Actor, attempt: str, proposal_id: str | None) -> Iterator[None]:
+        """An attempt that is refused is logged too."""
+        try:
+            yield
+        except InputError as error:
+            if not isinstance(error, DamageError):
+                with self._ledger.writing() as ledger:
+                    ledger.append(who, "refuse", {"attempt": attempt}, proposal_id, str(error))
+            raise
+
+
+def check_why(proposal_id: Any, reason: Any) -> None:
+    plain = isinstance(proposal_id, str) and proposal_id.isprintable() and proposal_id.strip()
+    if proposal_id is not None and not (plain and len(proposal_id) <= 200):
+        raise InputError(f"proposal_id is {proposal_id!r:.60}; give a name of up to 200 characters")
+    if not isinstance(reason, str) or len(reason) > MAX_TEXT:
+        raise InputError(f"reason is {reason!r:.60}; give text of up to {MAX_TEXT:,} characters")
+
+
+def _moment(what: str, given: Any) -> datetime | None:
+    try:
+        moment = given if isinstance(given, datetime | None) else datetime.fromisoformat(given)
+        return moment and moment.astimezone()
+    except (ValueError, TypeError, OverflowError):
+        raise InputError(
+            f"{what} is {given!r:.60}; give a time such as 2026-03-01 or 2026-03-01T14:30Z"
+        ) from None
