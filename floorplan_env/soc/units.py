@@ -18,7 +18,7 @@ KINDS = {
 BLOCKS_A_UNIT = 7
 COLUMNS = {6: (3, 3), 7: (2, 3, 2), 8: (3, 3, 2)}  # their blocks, for a unit of so many
 BAND = 400  # the height of a column
-ROOM = 130  # a slot's sides, in percent of what its blocks take
+ROOM = 135  # a slot's sides, in percent of what its blocks take
 
 
 @dataclass(eq=False)
