@@ -7,7 +7,11 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from floorplan_bench.cli.intent_options import StorePath
+from floorplan_bench.cli.intent_store import open_store
 from floorplan_bench.cli.options import DESIGN
+from floorplan_env import Intent
+from floorplan_env.errors import InputError
 
 
 def _option(kind: Any, metavar: str, text: str, default: str | bool = False) -> Any:
@@ -38,21 +42,37 @@ _OPTIONS = {
         float, "R", "Make the die a square of the macros' area x (1 + R); 0.15 is 15%."
     ),
 }
+_INTENT = {
+    "store": _option(str, "PATH", "Work under the design intent of this store."),
+    "intent": _option(str, "HASH", "With --store: that version of the intent.", "the head"),
+}
+
+
+def _intent(store: str | None, version: str | None) -> Intent | None:
+    if store is None and version is not None:
+        raise InputError("--intent names a version of a store; give that with --store PATH")
+    return None if store is None else open_store(store).intent(version)
 
 
 def shaped(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command these options. Those that are used arrive as its parameter `shaping`."""
+    """Give a command these options. Those that are used arrive as its parameter `shaping`.
+
+    One that works on a store has its own `--store`, and applies the intent itself.
+    """
+    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "shaping"]
+    own_store = any(parameter.annotation is StorePath for parameter in parameters)
+    options = _OPTIONS if own_store else _OPTIONS | _INTENT
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        given = {name: arguments.pop(name) for name in _OPTIONS}
+        given = {name: arguments.pop(name) for name in options}
+        given["intent"] = _intent(given.pop("store", None), given.get("intent"))
         command(shaping={k: v for k, v in given.items() if v not in (None, [])}, **arguments)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
-    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "shaping"]
     parameters += [
         inspect.Parameter(name, keyword, default=None, annotation=annotation)
-        for name, annotation in _OPTIONS.items()
+        for name, annotation in options.items()
     ]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
