@@ -7,6 +7,7 @@ from floorplan_env.errors import InputError, suggestion
 from floorplan_env.limits import LARGEST
 
 Answer = str | list[str]
+_DASHES = ("\N{EN DASH}", "\N{EM DASH}", "\N{MINUS SIGN}")
 _OPTION = re.compile(r"-[A-Za-z]\w*")
 
 
@@ -39,6 +40,10 @@ class Arguments:
         stack = words[::-1]
         while stack:
             word = stack.pop()
+            if word.startswith("#"):  # a comment, written without the semicolon before it
+                break
+            if word.startswith(_DASHES):
+                raise InputError(f"{word:.60} starts with a typeset dash; type - in its place")
             if not _OPTION.fullmatch(word):
                 self.rest.append(word)
                 continue

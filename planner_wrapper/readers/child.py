@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-MEMORY_BYTES = 2**30
+MEMORY_BYTES = 2**29
 SECONDS = 3.0  # of processor time, for one command at the top level of a file
 SECONDS_A_BYTE = 1e-5
 DEPTH = 16  # of lists within lists
@@ -24,6 +24,14 @@ interp create -safe box
 proc relay {args} {
     lassign [ask {*}$args] code value
     return -code $code $value
+}
+proc offer {names} {
+    foreach name $names {
+        if {[box eval [list ::info commands ::$name]] eq ""} {interp alias box $name {} relay $name}
+    }
+}
+proc discard {args} {
+    if {[incr ::printed [expr {100 + [string length $args]}]] > 2**24} {ask floorplan::flood}
 }
 interp alias box clock {}
 interp alias box unknown {} relay
@@ -37,6 +45,8 @@ box eval {
     array set env {}
     namespace eval ::floorplan {}
 }
+interp alias box puts {} discard
+interp alias box echo {} discard
 """
 _PLAIN = re.compile(r'[^\s{}"\\]+')
 
@@ -98,6 +108,9 @@ class Box:
             order, *rest = receive()
             if order == "run":
                 send("ran", self._run(*rest))
+            elif order == "offer":
+                self._tcl.call("offer", tuple(rest))
+                send("ran")
             elif order == "do":
                 try:
                     send("ran", None, self._text(*rest))
@@ -111,8 +124,7 @@ class Box:
         outer = self._text("::info", "script")
         self.inside("::info", "script", path)
         try:
-            for line, script in self._commands(text):
-                send("at", line)
+            for script in self._commands(text):
                 allow(SECONDS + SECONDS_A_BYTE * len(script))
                 code = self._text("::catch", script, "::floorplan::result", "::floorplan::options")
                 if code == "2":
@@ -122,24 +134,28 @@ class Box:
                 elif code == "0":
                     continue
                 elif code != "1":
-                    return "break or continue outside a loop"
+                    return "break or continue is outside a loop, or catch is redefined"
                 return self._text("::set", "::floorplan::result")[:1_000]
             return None
         finally:
             self.inside("::info", "script", outer)
 
-    def _commands(self, text: str) -> Iterator[tuple[int, str]]:
+    def _commands(self, text: str) -> Iterator[str]:
         lines, start, depth = text.split("\n"), 0, 0
         for end, line in enumerate(lines, 1):
-            allow(SECONDS + SECONDS_A_BYTE * len(text))
+            if end == start + 1:
+                if line.lstrip(" \t")[:1] in ("", "#") and not line.endswith("\\"):
+                    start = end
+                    continue
+                send("at", end)
+                allow(SECONDS + SECONDS_A_BYTE * len(text))
             depth += line.count("{") - line.count("}")
             # Asking Tcl after each line of a very long command would take quadratic time.
             if end < len(lines) and end - start > 500 and (depth > 0 or line.endswith("\\")):
                 continue
             script = "\n".join(lines[start:end]) + "\n"
             if end == len(lines) or self._tcl.call("info", "complete", script):
-                if script.strip():
-                    yield start + 1, script
+                yield script
                 start, depth = end, 0
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from floorplan_env.errors import InputError, check_choice
+from floorplan_env.errors import InputError, check_choice, located
 from floorplan_env.files import StrPath, as_path, decoded
 from planner_wrapper.readers.folders import Folders, check_size, real
 from planner_wrapper.readers.mmmc import Mmmc
@@ -45,6 +45,8 @@ def read(
     given = Given(_texts("env", env), _texts("variables", variables), (), unit)
     empty = Reading(kind, hashlib.sha256(content).hexdigest(), given)  # type: ignore[arg-type]
     name = str(path or kind).encode(errors="replace").decode()
+    with located(name):
+        check_size(len(content))
     decoded(content, Path(name))
     ports = PortNames()
     while True:
@@ -78,7 +80,7 @@ def _texts(what: str, values: Mapping[str, object] | None) -> tuple[tuple[str, s
 
 def _remedy(message: str) -> str:
     if not (unset := _UNSET.match(message)):
-        return "correct the file"
+        return "check the path" if message.startswith("cannot read") else "correct the file"
     if unset[1]:
         return f"give it with --env {unset[2]}=VALUE"
     return f"give it with --set {unset[2]}=VALUE, or the file that sets it with --prelude"
@@ -93,7 +95,6 @@ def _evaluated(
     prelude: list[Path],
     ports: PortNames,
 ) -> Reading:
-    check_size(len(content))
     folders, notes, given = session.folders, session.notes, reading.given
     session.box.name = name
     for key, value in [(f"::env({key})", value) for key, value in given.env] + [*given.variables]:
@@ -104,7 +105,7 @@ def _evaluated(
         if reading.kind == "upf"
         else (Sdc if reading.kind == "sdc" else Mmmc)(session, units, ports)
     )
-    session.commands = reader.commands
+    session.use(reader.commands)
     for one in prelude:
         session.source(real(one))
     session.evaluate(name, folders.base / (path.name if path else name), content)

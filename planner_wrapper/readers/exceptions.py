@@ -9,6 +9,7 @@ from planner_wrapper.readers.arguments import Arguments, Word, numeric
 from planner_wrapper.readers.clocks import HOLD_ONLY, Clocks
 from planner_wrapper.readers.notes import Notes
 from planner_wrapper.readers.objects import Objects, is_wild, merged, parsed
+from planner_wrapper.readers.queries import PortNames
 from planner_wrapper.readers.session import Command
 
 _NARROWER = (
@@ -22,13 +23,15 @@ _NARROWER = (
 )
 _VALUED = " ".join(("from", "to", "comment", *_NARROWER))
 _FLAGS = "setup hold rise fall start end reset_path"
+MAX_WILDCARDS = 256
 INEXACT = "its paths cannot be told apart without the netlist, so they stay timed"
 Pair = tuple[str | None, str | None]
 
 
 class Exceptions:
-    def __init__(self, notes: Notes, clocks: Clocks) -> None:
-        self._notes, self._clocks = notes, clocks
+    def __init__(self, notes: Notes, clocks: Clocks, ports: PortNames) -> None:
+        self._notes, self._clocks, self._ports = notes, clocks, ports
+        self._wildcards: set[str] = set()
         self._false: dict[Pair, None] = {}
         self._cycles: dict[Pair, int] = {}
         self._ceilings: dict[Pair, int] = {}  # from those left out, which could override the rest
@@ -85,6 +88,9 @@ class Exceptions:
             exact = not one.excluded or (
                 end == "from" and {*one.excluded} <= {*self._clocks.sources()}
             )
+            if is_wild(one.pattern):
+                self._wildcards.add(one.pattern)
+                exact &= not self._ports.guessed and len(self._wildcards) <= MAX_WILDCARDS
         else:
             # Any other wildcard could match ports too, or reach across levels of the hierarchy.
             stem = one.pattern.removesuffix("*") if "/" in one.pattern else one.pattern
@@ -149,16 +155,17 @@ class Exceptions:
 
     def applied(self, mode: Mode) -> Mode:
         names = [clock.name for clock in mode.clocks]
-        false = dict(self._false)
+        cut: dict[str, set[str]] = {name: set() for name in names}
         for groups in self._groups:
             sides = groups if len(groups) > 1 else (groups[0], frozenset(names) - groups[0])
-            side = {name: {i for i, one in enumerate(sides) if name in one} for name in names}
-            pairs = product([name for name in names if side[name]], repeat=2)
-            false |= {(a, b): None for a, b in pairs if not side[a] & side[b]}
+            every = set().union(*sides)
+            for name in every & cut.keys():
+                cut[name] |= every.difference(*(side for side in sides if name in side))
+        false = [*self._false, *((a, b) for a, b in product(names, names) if b in cut[a])]
         cycles = {pair: self._capped(pair, count) for pair, count in self._cycles.items()}
         known = {None, *names}
         crossings = [
-            Crossing(*pair, count)
+            Crossing(pair[0], pair[1], count)
             for pair, count in (cycles | dict.fromkeys(false, 0)).items()
             if known.issuperset(pair)
         ]

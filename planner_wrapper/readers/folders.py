@@ -43,11 +43,11 @@ class Folders:
         self.read: dict[Path, bytes] = {}
         own = [*([path] if path else []), *prelude]
         named = [word for value in values for word in (value, *value.split())]
-        paths = [real(word) for word in named if "/" in word or os.sep in word or "." in word]
+        paths = [real(word) for word in named if word.strip("/")]
         self._files = {*map(real, own), *filter(os.path.isfile, paths)}
         self._roots = [_project(real(one.parent)) for one in own]
         self._roots += [_project(real(one).parent) for one in own]
-        self._roots += filter(os.path.isdir, paths)
+        self._roots += [one.parent if one in self._files else one for one in paths]
 
     def visible(self, path: Path) -> bool:
         return path in self._files or any(map(path.is_relative_to, self._roots))

@@ -74,9 +74,14 @@ class Mmmc:
         for option in _OPTIONS[kind]:
             if given.has(option):
                 items = [item for word in given.every(option) for item in word.items]
-                fields[option] = self._check(option, items) if kind == "analysis_view" else items
+                if (named := option.removeprefix("late_").removesuffix("s")) in _OPTIONS:
+                    # DOMAIN@NAME is for one power domain.
+                    items = self._check(named, [item for item in items if "@" not in item])
+                fields[option] = items
             if kind == "analysis_view" and len(fields.get(option, ())) != 1:
                 raise InputError(f"the view {name!r:.100} needs one -{option}; give it")
+        if kind in ("library_set", "rc_corner"):
+            self._notes.skip("libraries and RC data are not read: derates give a corner its scale")
         if given.has("sdc_files"):
             paths = [self._session.find(one) for one in fields["sdc_files"]]
             self._files[name] = (self._notes.where(), paths)
@@ -145,7 +150,7 @@ class Mmmc:
             )
             return ModeReading(Mode(name), sdc_files=written, found=False)
         sdc = Sdc(session, copy(self._units), self._ports)
-        session.commands = sdc.commands
+        session.use(sdc.commands)
         for path in paths:
             session.source(path)
         return sdc.finished(name, written)

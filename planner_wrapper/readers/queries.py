@@ -36,6 +36,7 @@ class PortNames:
 
     def __init__(self, listed: tuple[str, ...] = ()) -> None:
         self.listed, self.asked = listed, False
+        self.guessed = False  # whether the file took a pattern for a name
         self.named: dict[str, None] = {}
 
 
@@ -127,6 +128,7 @@ class Queries:
         objects = parsed(Arguments(words).objects())
         vague = [one for one in objects if is_wild(one.pattern) or one.kind == "unknown"]
         if vague:
+            self._ports.guessed = True
             self._notes.warn(
                 "names that only the netlist has are asked for, so tests on them may go wrong; "
                 "choose ports with get_ports and a pattern"

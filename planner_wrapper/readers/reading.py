@@ -11,6 +11,7 @@ from floorplan_env import Domain, Mode
 from floorplan_env.errors import InputError
 from floorplan_env.model.checks import content_hash
 
+Origin = Literal["default", "user", "file"]
 KINDS = ("sdc", "upf", "mmmc")
 NEEDS = ("clock", "input_delay", "output_delay", "drive", "load")
 
@@ -56,6 +57,8 @@ class ModeReading:
     net_derate: float = 1.0
     sdc_files: tuple[str, ...] = ()
     found: bool = True
+    time_unit_ns: float = 1.0
+    time_unit_from: Origin = "default"
 
     def clocks(self) -> dict[str, dict[str, Any]]:
         clocks: dict[str, dict[str, Any]] = {
@@ -98,7 +101,7 @@ class Reading:
     given: Given = Given()
     files: tuple[tuple[str, bytes], ...] = ()
     time_unit_ns: float = 1.0
-    time_unit_from: Literal["default", "user", "file"] = "default"
+    time_unit_from: Origin = "default"
     modes: tuple[ModeReading, ...] = ()
     views: tuple[View, ...] = ()
     domains: tuple[Domain, ...] = ()
@@ -148,6 +151,7 @@ class Reading:
                     "missing": list(one.missing),
                     "sdc_files": list(one.sdc_files),
                     "found": one.found,
+                    "time_unit": {"ns": one.time_unit_ns, "from": one.time_unit_from},
                 }
                 for one in self.modes
             },

@@ -20,6 +20,7 @@ from planner_wrapper.readers.child import MEMORY_BYTES, SECONDS, SECONDS_A_BYTE
 TRAFFIC_BYTES = 16 * 2**20  # in commands and answers, and 20 more for each byte of the files
 PATIENCE = 10  # wall-clock seconds for each one of processor time
 _NEEDED_TO_START = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "TCL_LIBRARY", "SYSTEMROOT")
+FLOOD = "prints or passes too much text; look for a loop that never ends"
 _SLOW = "takes too long to evaluate; look for a loop that never ends"
 
 
@@ -81,6 +82,10 @@ class Sandbox:
         self._seconds += SECONDS_A_BYTE * size
         self._traffic += 20 * size
 
+    def offer(self, *names: str) -> None:
+        """Let `info commands` and `rename` find these, unless the file has its own."""
+        self._order("offer", *names)
+
     def do(self, *words: str) -> str:
         """One command, whose words stay text."""
         error, *result = self._order("do", *words)
@@ -91,12 +96,12 @@ class Sandbox:
     def run(self, name: str, path: str, text: str) -> None:
         outer = self.name, self._line
         self.name, self._line = name, 0
-        if (message := self._order("run", path, text)[0]) is not None:
+        message = self._order("run", path, text)[0]
+        where, (self.name, self._line) = self.where, outer
+        if message is not None:
             error, inner = TclError(message), self._failure
-            error.where = (inner and str(inner) == message and inner.where) or self.where
-            self.name, self._line = outer
+            error.where = (inner and str(inner) == message and inner.where) or where
             raise error
-        self.name, self._line = outer
 
     def _order(self, *order: str) -> list[Any]:
         self._send(*order)
@@ -130,7 +135,7 @@ class Sandbox:
         line = self._from.readline(max(self._traffic, 1))
         self._traffic -= len(line)
         if self._traffic <= 0:
-            raise InputError("prints or passes too much text; look for a loop that never ends")
+            raise InputError(FLOOD)
         if time.thread_time() - self._start > self._seconds:
             raise InputError(_SLOW)
         if not line.endswith(b"\n"):
@@ -144,5 +149,5 @@ class Sandbox:
         if self._late or (sys.platform != "win32" and status == -signal.SIGPROF):
             return _SLOW
         if any(sign in said for sign in (b"alloc", b"MemoryError", b"max size", b"max length")):
-            return f"needs over {MEMORY_BYTES >> 30} GiB of memory; look for a value that grows"
+            return f"needs over {MEMORY_BYTES >> 20} MiB of memory; look for a value that grows"
         return "stopped the Tcl interpreter; look for very deep nesting or a redefined command"

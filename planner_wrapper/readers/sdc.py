@@ -1,6 +1,6 @@
 """From SDC commands to a mode."""
 
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -59,7 +59,7 @@ class Sdc:
     def __init__(self, session: Session, units: Units, ports: PortNames) -> None:
         self._notes, self._units = session.notes, units
         self._clocks = Clocks(self._notes, units)
-        self._exceptions = Exceptions(self._notes, self._clocks)
+        self._exceptions = Exceptions(self._notes, self._clocks, ports)
         self._delays: dict[str, list[_Delay]] = {"input": [], "output": []}
         self._stated: set[str] = set()
         self._derates: dict[str, float] = {}
@@ -128,9 +128,9 @@ class Sdc:
             self._delays[side].append(_Delay(ports, value, clock, given, self._notes.where()))
 
     def _port_delays(self, side: str) -> tuple[PortDelay, ...]:
-        result = []
+        rows, shape_of = [], cache(self._clocks.shape)
         for ports, value, clock, given, where in self._delays[side]:
-            shape = self._clocks.shape(clock)
+            shape = shape_of(clock)
             if given.has("clock") and not shape:
                 self._notes.warn(
                     f"delays refer to the clock {clock or '?'!r}, whose period is not known; they "
@@ -147,10 +147,11 @@ class Sdc:
                         value += -latency if side == "input" else latency
             # A delay for one edge must not replace that for the other.
             added = given.has("add_delay") or given.has("rise") != given.has("fall")
-            for excluded, group in groupby(ports, lambda one: one.excluded):
-                names = tuple(one.pattern for one in group)
-                result.append(PortDelay(names, tidy(value), shape and clock, excluded, added))
-        return tuple(result)
+            name = clock if shape else None
+            rows += [(one.pattern, (tidy(value), name, one.excluded, added)) for one in ports]
+        # Tools write a line for each bit of a bus.
+        runs = groupby(rows, lambda row: row[1])
+        return tuple(PortDelay(tuple(row[0] for row in run), *same) for same, run in runs)
 
     def finished(self, name: str, files: tuple[str, ...] = ()) -> ModeReading:
         clocks, generated = self._clocks.finished()
@@ -162,4 +163,5 @@ class Sdc:
         stated = self._stated | ({"clock"} if clocks else set())
         missing = tuple(need for need in NEEDS if need not in stated)
         cells, nets = (self._derates.get(kind, 1.0) for kind in ("cell_delay", "net_delay"))
-        return ModeReading(mode, missing, generated, cells, nets, files)
+        unit = (self._units.ns, self._units.origin)
+        return ModeReading(mode, missing, generated, cells, nets, files, True, *unit)

@@ -12,7 +12,7 @@ from planner_wrapper.readers.arguments import Answer, Arguments, Word
 from planner_wrapper.readers.folders import HINT, Folders, real
 from planner_wrapper.readers.notes import Notes
 from planner_wrapper.readers.objects import UNKNOWN
-from planner_wrapper.readers.sandbox import Sandbox, TclError
+from planner_wrapper.readers.sandbox import FLOOD, Sandbox, TclError
 from planner_wrapper.readers.vocabulary import FORBIDDEN, IDLE
 
 Command = Callable[[list[Word]], Answer | None]
@@ -27,11 +27,15 @@ _TESTS = {
 }
 
 
+class _Exit(Exception):
+    """Ends the outermost file."""
+
+
 class Session:
     def __init__(self, folders: Folders) -> None:
         self.folders, self.box = folders, Sandbox(self._answer)
         self.notes = Notes(lambda: self.box.where)
-        self.commands: Mapping[str, Command] = {}
+        self._commands: Mapping[str, Command] = {}
         self.searches = False  # whether any file looks through a list
         self._open: list[Path] = []
         self._seen: set[Path] = set()
@@ -46,8 +50,13 @@ class Session:
             "pwd": lambda _: folders.base.as_posix(),
             "clock": lambda _: "0",
             "pid": lambda _: "0",
-            **dict.fromkeys(("puts", "echo", "flush", "package"), lambda _: None),
+            "flush": lambda _: None,
+            "package": lambda _: None,
         }
+
+    def use(self, commands: Mapping[str, Command]) -> None:
+        self._commands = commands
+        self.box.offer(*commands)
 
     def evaluate(self, name: str, path: Path, content: bytes) -> None:
         self._sources += 1
@@ -56,7 +65,7 @@ class Session:
                 f"files are sourced over {MAX_NESTING} deep or {MAX_SOURCES:,} times; look for "
                 "one that sources itself"
             )
-        text = decoded(content, Path(name))
+        text = decoded(content, Path(name)).replace("\xa0", " ")
         if path not in self._seen:
             self._seen.add(path)
             self.box.allow(len(content))
@@ -64,6 +73,9 @@ class Session:
         self._open.append(path)
         try:
             self.box.run(name, path.as_posix(), text)
+        except _Exit:
+            if len(self._open) > 1:
+                raise
         finally:
             self._open.pop()
 
@@ -82,7 +94,7 @@ class Session:
 
     def _answer(self, name: str, words: list[Word]) -> Answer:
         name = self.notes.command = name.removeprefix("::").removeprefix("sta::")
-        if command := self.commands.get(name) or self._shared.get(name):
+        if command := self._commands.get(name) or self._shared.get(name):
             if command == self._source or name == "load_upf":
                 return command(words) or ""
             with located(name):
@@ -92,12 +104,19 @@ class Session:
                 f"{name} is not allowed in a constraint file; remove it, and give what it "
                 "computes with --set or --env"
             )
+        if name == "floorplan::flood":
+            raise InputError(FLOOD)
+        if name.startswith("-"):
+            raise InputError(
+                f"{name:.60} is an option with no command; end the line above with \\ and nothing "
+                "after it"
+            )
         if not words and _BUS_INDEX.fullmatch(name):
             return f"[{name}]"  # data[3], without braces
         if name in IDLE:
             self.notes.skip(*IDLE[name])
         else:
-            self.notes.unknown(name, f"unknown command{suggestion(name[:100], [*self.commands])}")
+            self.notes.unknown(name, f"unknown command{suggestion(name[:100], [*self._commands])}")
         return UNKNOWN
 
     def _source(self, words: list[Word]) -> None:
@@ -105,7 +124,10 @@ class Session:
         self.source(self.find(given.first("the file to source")))
 
     def _exit(self, words: list[Word]) -> None:
-        raise InputError("the file gives up here; correct the cause, or end it with return")
+        if words not in ([], ["0"]):
+            raise InputError("the file gives up here; correct the cause")
+        self.notes.warn("exit ends the file here")
+        raise _Exit
 
     def _sees(self, path: Path) -> bool:
         if not (visible := self.folders.visible(path)):

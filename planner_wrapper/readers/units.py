@@ -1,11 +1,11 @@
 """The unit of a file's times, and where it came from."""
 
 import re
-from typing import Literal
 
 from floorplan_env.errors import InputError
 from planner_wrapper.readers.arguments import Arguments, Word, numeric
 from planner_wrapper.readers.notes import Notes
+from planner_wrapper.readers.reading import Origin
 
 NANOSECONDS = {"fs": 1e-6, "ps": 1e-3, "ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
 _SUFFIX = re.compile(r"[fpnum]?s$")
@@ -43,7 +43,7 @@ class Units:
     def __init__(self, notes: Notes, given: float | None) -> None:
         self._notes, self._used = notes, False
         self.ns = given or 1.0
-        self.origin: Literal["default", "user", "file"] = "user" if given else "default"
+        self.origin: Origin = "user" if given else "default"
 
     def time(self, what: str, text: str) -> float:
         count, size = _split(text)

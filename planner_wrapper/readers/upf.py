@@ -18,6 +18,7 @@ class Upf:
     def __init__(self, session: Session) -> None:
         self._session, self._notes, self._scope = session, session.notes, "/"
         self._root = "/"  # of the file in hand, which is its scope if it was loaded into one
+        self._bare: set[str] = set()  # domains that have their scope only for want of elements
         self.domains: dict[str, Domain] = {}
         self.commands: dict[str, Command] = {
             "create_power_domain": self._create,
@@ -76,6 +77,9 @@ class Upf:
         return self.domains[full]
 
     def _extend(self, domain: Domain, elements: list[str]) -> None:
+        if elements and domain.name in self._bare:
+            self._bare.remove(domain.name)
+            domain = replace(domain, elements=())
         every = tuple(dict.fromkeys((*domain.elements, *elements)))
         self.domains[domain.name] = replace(domain, elements=every)
 
@@ -92,6 +96,8 @@ class Upf:
         if given.has("include_scope") or not given.has("elements", "update"):
             elements.insert(0, self._full(".", scope))
         self._extend(self.domains.get(name) or Domain(name, ()), elements)
+        if not given.has("include_scope", "elements", "update"):
+            self._bare.add(name)
         return short
 
     def _add(self, words: list[Word]) -> None:
