@@ -177,6 +177,11 @@ def test_modes_are_apart_and_inactive_views_are_not_timed(folder):
     assert "leaves out wc_func" in mmmc.warnings[0]
 
 
+@pytest.mark.parametrize(("kind", "lack"), [("upf", "no power domain"), ("mmmc", "no analysis")])
+def test_an_empty_file_is_doubted(kind, lack):
+    assert [lack in said for said in read(kind, b"").warnings] == [True]
+
+
 def test_domains_honour_scopes(folder):
     Path("core.upf").write_text(
         "create_power_domain CORE -include_scope\nset_scope /l1\n"

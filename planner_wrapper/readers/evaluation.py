@@ -113,6 +113,8 @@ def _evaluated(
         reading = replace(reading, modes=(reader.finished("default"),))
     elif isinstance(reader, Upf):
         reading = replace(reading, domains=tuple(reader.domains.values()))
+        if not reading.domains:
+            notes.warn("no power domain is created; check that the file is whole")
     else:
         reading = replace(reading, views=reader.views(), modes=reader.modes())
     return replace(
