@@ -73,6 +73,8 @@ class Design:
         assign(self, "_nodes", self._number_nodes())
         self._check_pins()
         self._check_fences()
+        if self.timing == DesignTiming():
+            assign(self, "timing", None)
         for what, kind in (("routing", Routing), ("timing", DesignTiming), ("intent", Intent)):
             if getattr(self, what) is not None:
                 tuple_of(kind, what, [getattr(self, what)])
