@@ -188,6 +188,11 @@ def test_a_verdict_times_every_corner_of_a_focused_intent():
     assert not fe.verify(PLACED, clocked(1, scales=(1, 2)).focused(["x1"])).met
 
 
+def test_a_verdict_pickles():
+    verdict = fe.verify(PLACED, clocked(0.5))
+    assert pickle.loads(pickle.dumps(verdict)).summary() == verdict.summary()
+
+
 def test_an_illegal_placement_meets_nothing():
     assert not fe.verify(replace(PLACED, macros={CPU: fe.Position(0, 0)}), clocked(9)).met
 

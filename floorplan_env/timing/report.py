@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from floorplan_env.limits import whole
@@ -115,7 +114,7 @@ def analyse_timing(placement: Placement) -> TimingReport:
             timer.corners, times.totals.tolist(), strict=True
         )
     }
-    return TimingReport(MappingProxyType(corners), timer.period, Tracer(timer, nodes, times))
+    return TimingReport(corners, timer.period, Tracer(timer, nodes, times))
 
 
 def timing_loss(placement: Placement) -> float:
