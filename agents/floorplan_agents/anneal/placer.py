@@ -6,7 +6,7 @@ from floorplan_agents.anneal.crew import Crew
 from floorplan_agents.anneal.mixed.stages import mix
 from floorplan_agents.anneal.packing import pack
 from floorplan_agents.anneal.ranking import is_limited
-from floorplan_agents.anneal.timed import pursue
+from floorplan_agents.anneal.timed import pack_within, pursue
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_env import Design, Placement
@@ -56,8 +56,9 @@ class AnnealPlacer:
     ) -> Placement:
         """The best placement found, which is illegal only if no legal one was.
 
-        It refines `start` if there is one, and never gives anything worse. Only the macros named
-        in `movable` move. Ctrl-C raises `Interrupted`, which holds the best so far.
+        The limits of the design's intent come before the objective, and its constraints before its
+        goals. It refines `start` if there is one, and never gives anything worse. Only the macros
+        named in `movable` move. Ctrl-C raises `Interrupted`, which holds the best so far.
         """
         check_request(design, objective, seconds, seed)
         if self._moves and seconds:
@@ -69,17 +70,16 @@ class AnnealPlacer:
             )
         start = _start(design, start)
         moving = _moving(start, movable)
-        check_fits(start, moving)
         seconds = None if self._moves else seconds or _usual_seconds(design, objective)
         crew = Crew(self._threads, seconds, self._moves, seed, self._progress)
         proxied, loose = objective in ("proxy", "tidy"), len(start.clusters) < len(design.clusters)
-        if objective == "timing" or is_limited(design):
-            clusters_move = movable is None and (proxied or objective == "timing")
-            best = pursue(start, moving, clusters_move, objective, self._terms, crew)
-        elif proxied or self._terms or (objective == "hpwl" and loose):
-            best = mix(start, moving, proxied and movable is None, objective, self._terms, crew)
+        clusters_move = movable is None and (proxied or objective == "timing")
+        if objective == "timing" or proxied or self._terms or (objective == "hpwl" and loose):
+            method = pursue if objective == "timing" or is_limited(design) else mix
+            best = method(start, moving, clusters_move, objective, self._terms, crew)
         else:
-            best = pack(start, moving, objective, crew)
+            check_fits(start, moving)
+            best = (pack_within if is_limited(design) else pack)(start, moving, objective, crew)
         if crew.stop.is_set():
             raise Interrupted(best)
         return best

@@ -1,26 +1,47 @@
 """Which of two placements is better: legality, then constraints, then goals, then the objective."""
 
 import math
+from typing import NamedTuple
 
-from floorplan_agents.protocols import placement_loss
-from floorplan_env import Design, Placement, verify
+from floorplan_agents.protocols import loss_of
+from floorplan_env import Design, Placement, grade, proxy_cost, verify
+from floorplan_env.model.terms import Term, cost_of
 from floorplan_env.timing.limits import has_limits
+from floorplan_env.timing.report import timing_loss
+
+
+class Rank(NamedTuple):
+    """Lower is better. `constraints` and `goals` are shortfalls, in all corners."""
+
+    violations: int
+    constraints: float
+    goals: float
+    loss: float
+
+    @property
+    def met(self) -> bool:
+        return not any(self[:-1])
 
 
 def is_limited(design: Design) -> bool:
     return design.intent is not None and has_limits(design)
 
 
-def shortfalls(placement: Placement) -> tuple[float, float]:
-    """Of the intent's constraints and of its goals, in all corners."""
-    checks = verify(placement).checks if is_limited(placement.design) else ()
+def rank_of(placement: Placement, objective: str, terms: tuple[Term, ...] = ()) -> Rank:
+    """Only a chain can weigh `tidy`, so here it has no loss."""
+    verdict = verify(placement) if is_limited(placement.design) else None
+    result = verdict.grade if verdict else grade(placement.design, placement)
+    missed = [check for check in verdict.checks if not check.met] if verdict else []
     constraints, goals = (
-        math.fsum(-check.margin for check in checks if check.kind == kind and not check.met)
+        math.fsum(-check.margin for check in missed if check.kind == kind)
         for kind in ("constraint", "goal")
     )
-    return constraints, goals
-
-
-def rank(placement: Placement, objective: str) -> tuple[float, ...]:
-    violations, loss = placement_loss(placement, objective)
-    return violations, *shortfalls(placement), loss
+    if objective == "tidy":
+        return Rank(result.violations, constraints, goals, 0.0)
+    if objective == "timing":
+        loss = timing_loss(placement)
+    else:
+        loss = (
+            proxy_cost(placement).total if objective == "proxy" else loss_of(result, objective)[1]
+        )
+    return Rank(result.violations, constraints, goals, loss + cost_of(terms, placement))

@@ -6,16 +6,17 @@ from functools import partial
 import numpy as np
 
 from floorplan_agents.anneal.crew import Crew
-from floorplan_agents.anneal.mixed.aims import aim_of
+from floorplan_agents.anneal.mixed.aims import Aim, aim_of
 from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_agents.anneal.mixed.pursuit import Pursuit
-from floorplan_agents.anneal.mixed.stages import legal_start
-from floorplan_agents.anneal.ranking import rank
-from floorplan_env import Placement, grade
-from floorplan_env.model.terms import Term, cost_of
+from floorplan_agents.anneal.mixed.stages import CROWDED, PACKING_SHARE, fill_of, opening_of
+from floorplan_agents.anneal.packing import pack
+from floorplan_agents.anneal.ranking import rank_of
+from floorplan_env import Placement
+from floorplan_env.model.terms import Term
 
 FEW = 100  # macros, which anneal from any start as well as from a good one
-OPENING, LONG_OPENING = 0.1, 0.5  # of the budget, to pack few macros or many
+OPENING, TRIAL = 0.1, 0.25  # of the budget: to pack a few macros, and to see if limits bind
 
 
 def pursue(
@@ -27,22 +28,54 @@ def pursue(
     crew: Crew,
 ) -> Placement:
     """As `mix`, with the timer in the loop."""
+    flags, aim = _task(start, moving, clusters_move, objective)
+    share = OPENING if len(moving) <= FEW else TRIAL
+    share = share if fill_of(start.design) <= CROWDED else PACKING_SHARE
+    sketches = any(flags[len(start.design.macros) :])
+    first, legal, packed, crew = opening_of(start, moving, sketches, aim.push, share, crew)
+    if crew.stop.is_set() or not any(flags):
+        return first
+    if not legal:
+        return pack(first, moving, "hpwl", crew)
+    warm = moving <= start.macros.keys() or (packed and len(moving) > FEW)
+    return _anneal(first, flags, aim, warm, objective, terms, crew)
+
+
+def pack_within(start: Placement, moving: set[str], objective: str, crew: Crew) -> Placement:
+    """Packing is the stronger method, so it goes on if its first result is within the limits."""
+    rank = partial(rank_of, objective=objective)
+    packers, crew = crew.split(TRIAL)
+    first = min(pack(start, moving, objective, packers), start, key=rank)
+    if crew.stop.is_set() or not moving:
+        return first
+    if rank(first).violations or (rank(first).met and first is not start):
+        return min(first, pack(start, moving, objective, crew), key=rank)
+    warm = moving <= start.macros.keys() or len(moving) > FEW
+    return _anneal(first, *_task(start, moving, False, objective), warm, objective, (), crew)
+
+
+def _task(
+    start: Placement, moving: set[str], clusters_move: bool, objective: str
+) -> tuple[list[bool], Aim]:
+    """Whether each body moves, and the costs."""
     design = start.design
     clusters = [clusters_move or c.name not in start.clusters for c in design.clusters]
-    aim, few = replace(aim_of(design, objective, any(clusters)), timed=True), len(moving) <= FEW
-    share = OPENING if few else LONG_OPENING
-    first, packed, crew = legal_start(start, moving, any(clusters), aim.push, share, crew)
-    if crew.stop.is_set() or not (moving or any(clusters)) or not grade(design, first).legal:
-        return first
+    aim = replace(aim_of(design, objective, any(clusters)), timed=True)
+    return [macro.name in moving for macro in design.macros] + clusters, aim
 
-    warm = moving <= start.macros.keys() or (packed and not few)
-    flags = np.array([macro.name in moving for macro in design.macros] + clusters)
-    lenient = not aim.congestion
+
+def _anneal(
+    first: Placement,
+    flags: list[bool],
+    aim: Aim,
+    warm: bool,
+    objective: str,
+    terms: tuple[Term, ...],
+    crew: Crew,
+) -> Placement:
     pursuits = [
-        Pursuit(
-            Chain(first, flags, aim, int(random.integers(2**63))), objective, terms, random, lenient
-        )
-        for random in crew.randoms()
+        Pursuit(Chain(first, np.array(flags), aim, int(rng.integers(2**63))), objective, terms, rng)
+        for rng in crew.randoms()
     ]
 
     def note() -> str:
@@ -52,11 +85,4 @@ def pursue(
 
     crew.run([partial(pursuit.run, warm, crew.stop) for pursuit in pursuits], note)
     best = min(pursuits, key=lambda pursuit: pursuit.rank).best
-    if objective == "tidy":
-        return best
-
-    def standing(placement: Placement) -> tuple[float, ...]:
-        *faults, loss = rank(placement, objective)
-        return *faults, loss + cost_of(terms, placement)
-
-    return min(first, best, key=standing)
+    return min(best, first, key=partial(rank_of, objective=objective, terms=terms))

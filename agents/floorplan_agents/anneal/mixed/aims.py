@@ -27,6 +27,7 @@ class Aim:
     congestion: float = 0.0
     overfill: float = 0.0  # for each bin's worth past full
     thickness: Floats | float = 1.0  # with which each body fills the bins
+    padded: bool = False  # whether halos fill them too
     contact: float = 0.0  # for each unit of length
     contact_range: float = 1.0
     push: float = 0.0  # of the first placement's macros, towards the edges
@@ -54,14 +55,14 @@ def aim_of(design: Design, objective: str, clusters_move: bool) -> Aim:
 
     room = die - sum(map(padded_area, design.macros))
     thickness = min(max(0.9 * room / (cells or die), 1.0), 1 / CELL_DENSITY)
-    haloed = [padded_area(macro) / macro.area for macro in design.macros]
     sides = np.array([(macro.width, macro.height) for macro in design.macros])
     return Aim(
         meter.per_length,
         (INLAND * _inland(design) * die / area / len(free) + PORTS * _before_ports(design)).ravel(),
         congestion=0.25,
         overfill=overfill / thickness,
-        thickness=np.array(haloed + [thickness] * len(design.clusters)),
+        thickness=np.repeat([1.0, thickness], [len(design.macros), len(design.clusters)]),
+        padded=True,
         contact=CONTACT / sides.sum(),
         contact_range=float(np.median(sides.min(axis=1))) / 2,
         push=1.0,

@@ -31,8 +31,12 @@ class Gauge:
         self._unit = design.hpwl_scale or 1.0 if objective == "hpwl" else 1.0  # of the objective
         delay = float(chain.timing.wire_delays.max(initial=0.0))
         self.reach = delay * (design.die.width + design.die.height) or self._timer.period
-        self._weights, self._missed = np.ones(5), np.zeros(5, np.bool_)
-        self._bias, self._endpoints, self.scale = 0.0, 1, 1.0
+        self._weights, self._missed = (
+            np.full(5, LIGHTEST if chain.aim.congestion else 1.0),
+            np.zeros(5, np.bool_),
+        )
+        self._wire_share = max(0.0, 1 - self._limits.own_power / self._limits.power)
+        self._bias, self._endpoints, self.scale, self._cushion = 0.0, 1, 1.0, 0.0
 
     def extent(self) -> tuple[float, float]:
         bodies = self._chain.state.bodies
@@ -63,18 +67,20 @@ class Gauge:
         seen = chain.timing.arcs["slack"].min(initial=math.inf)
         self._bias = seen - worst if seen < math.inf else 0.0
         shares = np.array(excesses(self._limits, worst, times.lengths.max(initial=0), area, length))
-        self._missed = shares > GRACE
-        shares[~self._missed] = 0
+        self._missed = shares > -self._cushion / 2 * np.array([1, 1, 1, 1, self._wire_share])
+        shares[shares <= GRACE] = 0
         return shares[:CONSTRAINTS].sum(), shares[CONSTRAINTS:].sum(), loss
 
     def reweigh(self, step: float) -> None:
         """What the last reading missed gains weight, by `step` powers of e. The rest loses."""
-        weights = self._weights * np.exp(np.where(self._missed, step, -step))
+        weights = self._weights * np.exp(np.where(self._missed, step, -step / 2))
         if self._missed[:CONSTRAINTS].any():
             weights[CONSTRAINTS:] = weights[CONSTRAINTS:].clip(max=YIELDING * HEAVIEST)
         self._weights = weights.clip(LIGHTEST, HEAVIEST)
 
-    def set_prices(self) -> None:
+    def set_prices(self, cushion: float) -> None:
+        """The kernel aims to leave this share of each limit unused."""
+        self._cushion = cushion = cushion + MARGIN
         chain, limits, period = self._chain, self._limits, self._timer.period
         rules, status, objective = chain.problem.rules[0], chain.status, self._objective
         area = status.outline_x * status.outline_y
@@ -90,19 +96,19 @@ class Gauge:
             return
 
         late, overlong, slow, oversize, excess = (self._unit * self._weights).tolist()
-        lead = self._bias + MARGIN * period
+        lead = self._bias + cushion * period
         if limits.slack > -math.inf:
             rules.slack, rules.per_late = limits.slack + lead, late / period
         if limits.goal_slack > -math.inf:
             rules.goal, rules.per_slow = limits.goal_slack + lead, slow / period
         if limits.length < math.inf:
-            rules.longest = limits.length * (1 - MARGIN)
+            rules.longest = limits.length * (1 - cushion)
             rules.per_overlong = overlong / (rules.width + rules.height)
         if limits.area < math.inf:
-            rules.area, rules.per_oversize = limits.area * (1 - MARGIN), oversize / limits.area
+            rules.area, rules.per_oversize = limits.area * (1 - cushion), oversize / limits.area
         if limits.power < math.inf and limits.power_per_length:
             rules.length = (limits.power - limits.own_power) / limits.power_per_length
-            rules.length *= 1 - MARGIN
+            rules.length *= 1 - cushion
             rules.per_excess = excess * limits.power_per_length / limits.power
         self.scale += max(
             max(rules.per_late, rules.per_slow) * self.reach / 3,

@@ -14,18 +14,24 @@ from floorplan_env import Placement
 from floorplan_env.model.terms import Term
 
 SWEEPS, FEWEST_MOVES, FEWEST_ROUNDS = 2, 2_000, 25  # in a round, and in a cycle
-HOT, COOLING = 0.5, 200.0  # the first temperature, as a share of the costs for each body
-SOFT, HARDENING = 0.03, 30.0  # the first softness, as a share of the delay across the die
-OVERLAP, THINNING = 0.15, 30.0  # the first that is wished, as a share of the moving macros' area
-CLEARING = 0.8  # the share of the cooling from which no overlap is wished
-PRICE_RATE, WEIGHT_RATE = 40.0, 25.0  # powers of e in a cycle, at most
-WARM = 0.5  # the share of the cooling that a cycle from the best placement skips
+CYCLE, SHORTEST = 2, 20_000  # its moves: times the cube of the bodies, and at least
+# Each pair is a first value, and the factor by which it changes in a cycle.
+HOT, COOLING = 0.4, 80.0  # temperature, as a share of the costs for each body
+SOFT, HARDENING = 0.04, 50.0  # softness, as a share of the delay across the die
+PRICE, DEARER = 0.7, 15.0  # the least of covering a mean macro, in the costs for each body
+OVERLAP, THINNING = 0.2, 30.0  # what is wished, as a share of the moving macros' area
+CUSHION = 0.03  # the share of a limit that is left unused at first, for the clearing to take
+# From one share of the cooling no overlap is wished, and at another it is given up as a jam.
+CLEARING, JAMMED, FREEZING = 0.8, 0.96, 10.0
+PRICE_RATE, WEIGHT_RATE = 50.0, 40.0  # powers of e in a cycle, at most
+# The shares of the cooling that are skipped from a user's start, and from the best so far.
+WARM, REHEATS = 0.5, (0.15, 0.55)
+EXPLORING = 0.5  # the share of the budget in which cycles skip nothing
 QUENCH = 20  # rounds that clear overlaps after Ctrl-C
-CYCLE = 30
 
 
 class Pursuit:
-    """If it is `lenient`, macros overlap at a price until late in each cycle."""
+    """Unless congestion counts, macros overlap at a price until late in each cycle."""
 
     def __init__(
         self,
@@ -33,9 +39,8 @@ class Pursuit:
         objective: str,
         terms: tuple[Term, ...],
         random: np.random.Generator,
-        lenient: bool,
     ) -> None:
-        self._chain, self._random, self._lenient = chain, random, lenient
+        self._chain, self._random, self._lenient = chain, random, not chain.aim.congestion
         self._gauge, self._bodies = Gauge(chain, objective), chain.state.bodies.copy()
         rules, bodies = chain.problem.rules[0], self._bodies[: chain.problem.rules[0].macros]
         self._count = max(1, len(chain.state.macros) + len(chain.state.clusters))
@@ -59,47 +64,62 @@ class Pursuit:
         return self._chain.placement(self._bodies)
 
     def run(self, warm: bool, stop: Event, budget: Budget) -> None:
-        ideal, cycles = max(20_000, CYCLE * self._count**3), 0
+        ideal, cycles = max(SHORTEST, CYCLE * self._count**3), 0
+        skipped = WARM * warm
         while (used := budget.used) < 1 and not stop.is_set():
             planned = max(1, round((1 - used) * budget.moves / ideal))
-            skips = (warm and not cycles) or (cycles and (planned == 1 or cycles % 2 == 0))
-            self._cycle(WARM * bool(skips), used + (1 - used) / planned, stop, budget)
+            if cycles:
+                skipped = (
+                    self._random.uniform(*REHEATS) if planned == 1 or used > EXPLORING else 0.0
+                )
+            self._cycle(skipped, used + (1 - used) / planned, stop, budget)
             cycles += 1
 
     def _cycle(self, skipped: float, end: float, stop: Event, budget: Budget) -> None:
+        status, sweep = self._chain.status, int(self._chain.problem.rules[0].sweep)
+        self._resume(self._lenient, tight=skipped > 0)
+        start, self._price = budget.used, 0.0
+        while (used := budget.used) < end and not stop.is_set():
+            moves = max(1.0, (end - start) * budget.moves)
+            count = max(1, int(min(max(FEWEST_MOVES, SWEEPS * sweep), moves / FEWEST_ROUNDS)))
+            share = (used - start) / (end - start)
+            if share > JAMMED and status.lenient:
+                self._resume(lenient=False, tight=True)
+            self._round(skipped + (1 - skipped) * share, count, moves)
+            budget.spend(count, used)
+        for _ in range(QUENCH * stop.is_set()):
+            if status.lenient:
+                self._round(1.0, sweep, 1.0)
+
+    def _resume(self, lenient: bool, tight: bool) -> None:
+        """From the best placement, in an outline that is `tight` around it or else the die."""
         chain, status, rules = self._chain, self._chain.status, self._chain.problem.rules[0]
         chain.state.bodies[:], chain.problem.traits["grudge"] = self._bodies, 0
         chain.anneal(0)
         if self._judge:
             self._judge.recount()
-        self._gauge.set_prices()
-        if rules.per_area or rules.per_oversize:
-            status.outline_x, status.outline_y = np.maximum(self._gauge.extent(), rules.brim)
-        status.lenient = self._lenient
-        self._price = (1 + 5 * skipped) / len(self._bodies) / self._mean_area
-        start = budget.used
-        while (used := budget.used) < end and not stop.is_set():
-            moves = max(1.0, (end - start) * budget.moves)
-            count = max(1, int(min(max(FEWEST_MOVES, SWEEPS * rules.sweep), moves / FEWEST_ROUNDS)))
-            self._round(skipped + (1 - skipped) * (used - start) / (end - start), count, moves)
-            budget.spend(count, used)
-        for _ in range(QUENCH):
-            if status.lenient:
-                self._round(1.0, int(rules.sweep), 1.0)
+        self._gauge.set_prices(0.0)
+        tight = tight and bool(rules.per_area or rules.per_oversize)
+        outline = self._gauge.extent() if tight else (rules.width, rules.height)
+        status.outline_x, status.outline_y = np.maximum(outline, rules.brim)
+        status.lenient = lenient
 
     def _round(self, done: float, count: int, moves: float) -> None:
         """`count` of the cycle's `moves`, when the share `done` of the cooling is."""
         chain, gauge, status = self._chain, self._gauge, self._chain.status
         rules = chain.problem.rules[0]
-        gauge.set_prices()
+        gauge.set_prices(CUSHION * (1 - done))
         scale = gauge.scale or 1e-9
         hot = HOT * scale / len(self._bodies)
-        status.temperature = hot / COOLING**done
+        status.temperature = (
+            hot / COOLING**done / FREEZING ** max(0.0, (done - CLEARING) / (1 - CLEARING))
+        )
         status.heat = max(1.0, chain.aim.macro_temperature / hot)
         status.softness = SOFT * gauge.reach / HARDENING**done
         wishes = done < CLEARING and self._lenient
         status.wished = wishes * OVERLAP * self._area / THINNING ** (done / CLEARING)
         status.haste = math.exp(min(PRICE_RATE * min(rules.sweep, count) / moves, 0.5))
+        self._price = max(self._price, PRICE * DEARER**done / len(self._bodies) / self._mean_area)
         status.price, rules.dearest = self._price * scale, 1e4 * scale / self._mean_area
         if rules.filled:
             chain.set_levels(breadth_at(done))

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_agents.anneal.mixed.search import Search
 from floorplan_agents.anneal.packing import pack
 from floorplan_agents.bounds import padded_area
+from floorplan_agents.feasibility import check_fits
 from floorplan_agents.repair import legalise
-from floorplan_env import Placement, Position, grade
+from floorplan_env import Design, Placement, Position, grade
 from floorplan_env.cells.placer import Spreader, with_missing_clusters
 from floorplan_env.model.design import derived
 from floorplan_env.model.geometry import geometry, hpwl
@@ -21,7 +23,8 @@ from floorplan_env.model.terms import Term
 
 SKETCHES = 8
 # Past this share of the die, legal moves are too rare to arrange macros, so they are packed first.
-CROWDED, PACKING_SHARE = 0.75, 0.5
+# Packing leaves no room for cells in the middle, so a chip is sketched until it is `FULL`.
+CROWDED, FULL, PACKING_SHARE = 0.75, 0.95, 0.5
 
 
 def mix(
@@ -37,9 +40,9 @@ def mix(
     clusters = [clusters_move or c.name not in start.clusters for c in design.clusters]
     aim = aim_of(design, objective, any(clusters))
     sketches = any(clusters) or objective != "hpwl"
-    first, packed, crew = legal_start(start, moving, sketches, aim.push, PACKING_SHARE, crew)
+    first, legal, packed, crew = opening_of(start, moving, sketches, aim.push, PACKING_SHARE, crew)
     warm = packed or moving <= start.macros.keys()
-    if crew.stop.is_set() or not grade(design, first).legal:
+    if crew.stop.is_set() or not legal:
         return first
 
     flags = np.array([macro.name in moving for macro in design.macros] + clusters)
@@ -54,22 +57,35 @@ def mix(
     return min(searches, key=lambda search: search.loss).best
 
 
-def legal_start(
+class Opening(NamedTuple):
+    placement: Placement
+    legal: bool
+    packed: bool
+    crew: Crew  # with what is left of the budget
+
+
+def fill_of(design: Design) -> float:
+    return math.fsum(map(padded_area, design.macros)) / (design.die.width * design.die.height)
+
+
+def opening_of(
     start: Placement, moving: set[str], sketches: bool, push: float, share: float, crew: Crew
-) -> tuple[Placement, bool, Crew]:
-    """A first placement, whether it took packing for `share` of the budget, and who is left."""
+) -> Opening:
+    """The start if it is legal, or else a sketch, or else a packing for `share` of the budget."""
     design = start.design
     if moving <= start.macros.keys():
         first = with_missing_clusters(start)
         if grade(design, first).legal:
-            return first, False, crew
-    area = math.fsum(map(padded_area, design.macros)) / (design.die.width * design.die.height)
-    if sketches and area <= CROWDED and not any(macro.aspect for macro in design.macros):
+            return Opening(first, True, False, crew)
+    check_fits(start, moving)
+    roomy = fill_of(design) <= (FULL if design.clusters or push else CROWDED)
+    if sketches and roomy and not any(macro.aspect for macro in design.macros):
         first = _sketched(start, moving, push, crew.seed)
         if grade(design, first).legal:
-            return first, False, crew
+            return Opening(first, True, False, crew)
     packers, crew = crew.split(share)
-    return pack(start, moving, "hpwl", packers), True, crew
+    first = pack(start, moving, "hpwl", packers)
+    return Opening(first, grade(design, first).legal, True, crew)
 
 
 def _sketched(start: Placement, moving: set[str], push: float, seed: int) -> Placement:

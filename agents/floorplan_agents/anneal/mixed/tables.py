@@ -34,6 +34,7 @@ def make_problem(
     rule.pitch, rule.gap, rule.per_length = pitch_of(design), design.tolerance / 2, aim.per_length
     rule.contact, rule.contact_range, rule.timed = aim.contact, aim.contact_range, aim.timed
     rule.routed, rule.filled = bool(aim.congestion), bool(aim.congestion or aim.overfill)
+    rule.padded = aim.padded
     soft = [i for i, m in enumerate(design.macros) if m.aspect and moving[i] and aim.timed]
     pins, nets, offsets, pin_node, ends = _wiring(design, nodes, soft, graph)
     pin_body = np.where(pin_node < count, pin_node, -1)

@@ -39,15 +39,14 @@ def crowding(
     """What a macro pays. If its `partner` is on trial too, they share their own overlap."""
     short_loops()
     rules, traits, total = problem.rules[0], problem.traits, 0.0
-    own = traits[body.index].grudge
     for i in range(rules.macros if status.lenient else 0):
         overlap = _overlap(rules, body, bodies[i])
         if overlap and i != body.index and i != partner.index:
-            total += overlap * (1 + own + traits[i].grudge)
+            total += overlap * (1 + traits[i].grudge)
     if partner.index != body.index:
-        total += _overlap(rules, body, partner) * (1 + own + traits[partner.index].grudge) / 2
-    total += _overhang(rules, body, status.outline_x, status.outline_y) * (1 + own)
-    return float(total * status.price)
+        total += _overlap(rules, body, partner) * (1 + traits[partner.index].grudge) / 2
+    total += _overhang(rules, body, status.outline_x, status.outline_y)
+    return float(total * (1 + traits[body.index].grudge) * status.price)
 
 
 @kernel

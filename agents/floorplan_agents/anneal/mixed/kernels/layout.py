@@ -39,7 +39,7 @@ RULES = record(
     "per_slack per_lateness per_area floor_x floor_y brim dearest "
     "slack per_late longest per_overlong goal per_slow area per_oversize length per_excess",
     i8="macros sweep",
-    bool="filled routed timed",
+    bool="filled padded routed timed",
 )
 # A map costs its `excess`: the sum of what its values have above a `level`.
 # Macros are `heat` times as hot as clusters, and may overlap while it is `lenient`.

@@ -15,7 +15,9 @@ ZERO = np.float32(0)
 def lay(status: Record, problem: Problem, scratch: Scratch, body: Record, sign: float) -> None:
     bins, thickness = problem.grid[0], problem.traits[body.index].thickness
     left, bottom, right, top = body.left, body.bottom, body.right, body.top
-    fill(bins, scratch.more_fill, left, bottom, right, top, sign * thickness)
+    padded = problem.rules[0].padded
+    box = (body.west, body.south, body.east, body.north) if padded else (left, bottom, right, top)
+    fill(bins, scratch.more_fill, box[0], box[1], box[2], box[3], sign * thickness)
     if body.index < problem.rules[0].macros and problem.rules[0].routed:
         obstruct(bins, scratch.more_demand, left, bottom, right, top, sign)
         status.rerouted = True

@@ -28,7 +28,7 @@ def propose(status: Record, problem: Problem, state: State, wanted: Array) -> in
         return _move_cluster(status, problem, state, state.bodies[index], wanted)
     short_loops()
     body, rules = state.bodies[state.macros[below(status, len(state.macros))]], problem.rules[0]
-    count, macros = _move_macro(status, problem, state.bodies, body, wanted), rules.macros
+    count, macros = _move_macro(status, problem, state, body, wanted), rules.macros
     solid = state.bodies[: 0 if status.lenient else macros]
     for i in range(count):
         partner = wanted[count - 1 - i].index
@@ -129,10 +129,9 @@ def _put_near(problem: Problem, wanted: Record, code: int, x: float, y: float) -
 
 
 @kernel
-def _move_macro(
-    status: Record, problem: Problem, bodies: Array, body: Record, wanted: Array
-) -> int:
+def _move_macro(status: Record, problem: Problem, state: State, body: Record, wanted: Array) -> int:
     short_loops()
+    bodies = state.bodies
     rules, kind, (x, y), count = problem.rules[0], uniform(status), _middle(body), 1
     side = max(body.right - body.left, body.top - body.bottom)
     traits = problem.traits[body.index]
@@ -159,6 +158,8 @@ def _move_macro(
         count = int(code != body.orientation)
     elif kind < SWAP:
         other = bodies[_partner(status, problem, body.index)]
+        if rules.timed and below(status, 2):
+            other = bodies[_neighbour(status, problem, state, body.index)]
         if other.index == body.index or not problem.traits[other.index].moves:
             return 0
         # Trading orientations keeps pins facing the way that suited each place.
@@ -170,7 +171,10 @@ def _move_macro(
     elif kind < LEAP:
         x, y = uniform(status) * rules.width, uniform(status) * rules.height
     else:
-        _abut(status, problem, bodies[below(status, rules.macros)], wanted[0], code)
+        other = bodies[below(status, rules.macros)]
+        if rules.timed and below(status, 4):
+            other = bodies[_neighbour(status, problem, state, body.index)]
+        _abut(status, problem, other, wanted[0], code)
         return 1
     _put_near(problem, wanted[0], code, x, y)
     return count
@@ -182,6 +186,20 @@ def _partner(status: Record, problem: Problem, index: int) -> int:
     if traits.twins > 1 and below(status, 8):
         return signed(problem.twins[traits.first_twin + below(status, traits.twins)])
     return below(status, problem.rules[0].macros)
+
+
+@kernel
+def _neighbour(status: Record, problem: Problem, state: State, index: int) -> int:
+    """A macro that shares a net with this one, or failing that any."""
+    traits, macros = problem.traits[index], problem.rules[0].macros
+    if traits.stop > traits.first:
+        offset = problem.offsets[traits.first + below(status, traits.stop - traits.first)]
+        net = state.nets[offset.net]
+        pin = net.first + below(status, net.stop - net.first - 1)
+        other = signed(problem.pin_body[net.stop - 1 if pin == offset.pin else pin])
+        if 0 <= other < macros and other != index:
+            return other
+    return below(status, macros)
 
 
 @kernel
