@@ -1,12 +1,12 @@
 """A stored file: its bytes, and what they came to when they were evaluated."""
 
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.files import StrPath, as_path
 from planner_wrapper import readers
+from planner_wrapper.intent.caching import cached
 from planner_wrapper.intent.database import Database, digest_of
 from planner_wrapper.intent.floorplan import Floorplan, read_floorplan
 
@@ -32,11 +32,11 @@ class File:
     def sourced(self) -> dict[str, bytes]:
         return dict(self.reading.files) if "reading" in self.digests else {}
 
-    @cached_property
+    @cached
     def reading(self) -> readers.Reading:
         return readers.Reading.from_json(self._database.get(self.digests["reading"]))
 
-    @cached_property
+    @cached
     def floorplan(self) -> Floorplan:
         return read_floorplan(self.content(), Path("floorplan"))
 

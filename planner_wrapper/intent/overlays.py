@@ -66,9 +66,8 @@ def _with_uncertainty(mode: fe.Mode, name: str, value: float) -> fe.Mode:
 
 
 def _delays_on(key: str, mode: fe.Mode, name: str) -> list[fe.PortDelay]:
-    return [
-        d for d in getattr(mode, key) if mode.clocks and name == (d.clock or mode.main_clock.name)
-    ]
+    main = mode.main_clock.name if mode.clocks else None
+    return [delay for delay in getattr(mode, key) if name == (delay.clock or main)]
 
 
 def _delay(key: str, mode: fe.Mode, name: str) -> Value:
@@ -76,7 +75,7 @@ def _delay(key: str, mode: fe.Mode, name: str) -> Value:
 
 
 def _with_delay(key: str, mode: fe.Mode, name: str, value: Value) -> fe.Mode:
-    own, delays = _delays_on(key, mode, name), getattr(mode, key)
+    own, delays = set(_delays_on(key, mode, name)), getattr(mode, key)
     if value is None:
         delays = [delay for delay in delays if delay not in own]
     elif own:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import floorplan_env as fe
 from floorplan_env.model.intent import sealed
 from planner_wrapper import readers
+from planner_wrapper.intent.caching import cached
 from planner_wrapper.intent.composition import composed, floorplan_of, scenarios_of, unused
 from planner_wrapper.intent.database import Database
 from planner_wrapper.intent.files import File
@@ -72,30 +72,30 @@ class State:
             if len({str(name in s.files and s.files[name].digests) for s in (self, earlier)}) > 1
         ]
 
-    @cached_property
+    @cached
     def _scenarios(self) -> dict[str, readers.Scenario]:
         return scenarios_of(self.files)
 
-    @cached_property
+    @cached
     def masters(self) -> Masters:
         return {
             one.corner.mode.name: {g.name: g.master for g in one.generated if g.master}
             for one in self._scenarios.values()
         }
 
-    @cached_property
+    @cached
     def stored(self) -> fe.Intent:
         """As the files have it."""
         return composed(self.files, self._scenarios)
 
-    @cached_property
+    @cached
     def current(self) -> fe.Intent:
         intent = self.stored
         for overlay, _ in self.overlays:
             intent = overlaid(intent, overlay, self.masters)
         return intent
 
-    @cached_property
+    @cached
     def gaps(self) -> dict[str, tuple[str, ...]]:
         """What each corner lacks, whether or not that is waived."""
         gaps = {}
@@ -115,7 +115,7 @@ class State:
             gaps[corner.name] = tuple(item for item in readers.NEEDS if item in lacking)
         return gaps
 
-    @cached_property
+    @cached
     def open_gaps(self) -> dict[str, list[str]]:
         return {
             corner: own

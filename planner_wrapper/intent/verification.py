@@ -12,7 +12,9 @@ def verified(database: Database, known: str | None) -> Verification:
     wanted = "" if known is None else checked_prefix(known)
     problems, hashes, digests, before = [], [ORIGIN], set(), 0
     try:
-        with database.transaction():
+        with database.transaction() as connection:
+            if (found := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+                problems.append(f"the file is damaged ({found})")
             for row in database.rows(-(2**63)):
                 if problem := fault_of(row, before, hashes[-1]):
                     problems.append(problem)

@@ -108,7 +108,10 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check the hash chain and every stored file. The exit status is 1 if any was changed."""
-    result = open_store(path).verify(known)
+    from planner_wrapper.intent.database import Database
+    from planner_wrapper.intent.verification import verified
+
+    result = verified(Database(path), known)  # even of a file that is too damaged to open
     for problem in result.problems:
         tell(f"problem: {problem}")
     if as_json:
