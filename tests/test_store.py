@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import floorplan_env as fe
+from conftest import ROOT
 from intents import CLOCK, FLOORPLAN, SDC, UPF, period, period_of, store_views
 from planner_wrapper import AuditEntry, IntentStore, IntentVersion
 
@@ -115,6 +116,11 @@ def test_a_bad_floorplan_file_is_refused_by_field(store, text, message):
     with pytest.raises(fe.FloorplanError, match=re.escape(message)):
         store.store("floorplan", text.encode())
     assert store.history().versions == ()
+
+
+def test_an_empty_floorplan_file_is_doubtful(store):
+    with pytest.warns(fe.FloorplanWarning, match="states nothing"):
+        store.store("floorplan", b"")
 
 
 def test_files_that_overlap(store, folder):
@@ -231,3 +237,10 @@ def test_the_audit_log_and_its_filters(store):
 def test_bad_input(store, call, message):
     with pytest.raises(fe.FloorplanError, match=message):
         call(store)
+
+
+def test_the_floorplan_file_of_the_docs_applies_to_hard(store):
+    (text,) = re.findall(rb"```toml\n(.*?)```", (ROOT / "docs/intent.md").read_bytes(), re.DOTALL)
+    store.store("floorplan", text)
+    design = fe.load_design("hard", intent=store.intent())
+    assert [macro.fence for macro in design.macros[:4]] == ["west"] * 2 + ["PD_LOW"] * 2

@@ -123,7 +123,7 @@ def test_the_error_is_that_of_the_held_out_placements(store, placements):
 
 
 def test_no_corner_stands_for_endpoints_that_it_does_not_time(store, folder, placements):
-    store.store("floorplan", b"")
+    store.store("floorplan", b"goals.area_budget = 1e9")
     store_views(store, folder)
     assert store.reduce(placements, correlation=0).corners == ("wc_cmax", "wc_scan")
     assert store.reduce(placements, "worst-case").error.untimed_endpoints > 0

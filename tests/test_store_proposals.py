@@ -215,6 +215,15 @@ def test_small_steps_cannot_creep_past_the_policy(store):
     assert store.propose("set_clock_period", 1.01, "mine", actor="user:owner").status == "pending"
 
 
+def test_the_policy_does_not_undo_a_persons_choice(store):
+    enact(store, "set_clock_period", 0.8)
+    store.set_policy("set_clock_period", auto_approve_pct=5)
+    assert store.propose("set_clock_period", 1, "back").status == "pending"
+    with pytest.warns(fe.FloorplanWarning, match="drops"):
+        store.store("sdc", SDC)
+    assert store.propose("set_clock_period", 1.05, "near the file's").status == "approved"
+
+
 def test_who_may_do_what(store, placement):
     head = store.head
     store.propose("set_clock_period", 2, "r", "agents")

@@ -128,12 +128,12 @@ def failure_of(checks: Iterable[GateCheck]) -> str:
     return "; ".join(f"{words.get(c.name, 'out of bounds')}: {c.detail}" for c in failed)
 
 
-def is_automatic(overlay: Overlay, proposer: Actor, head: State, rules: Iterable[Rule]) -> bool:
-    """Never under one's own rule, which would be to approve one's own proposal."""
+def is_automatic(overlay: Overlay, proposer: Actor, head: State, rules: Iterable[Rule], chosen: list[Value]) -> bool:
+    """It must also be near what a person has `chosen` since. No rule approves its owner's own."""
     own = _rules_on(overlay, rules)
     if any(proposer.is_also(Actor("user", rule.owner)) for rule in own):
         return False
-    return approves(own, overlay.value, values_of(head.stored, overlay) or [None])
+    return approves(own, overlay.value, (values_of(head.stored, overlay) or [None]) + chosen)
 
 
 def _rules_on(overlay: Overlay, rules: Iterable[Rule]) -> list[Rule]:

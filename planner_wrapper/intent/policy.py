@@ -1,7 +1,7 @@
 """The owner's bounds on proposals, and what is approved without a person.
 
-Percentages count from the value in the stored files, never from an overlay, so that many small
-steps go no farther than one.
+Percentages count from the value in the stored files, never from the current one, so that many
+small steps go no farther than one.
 """
 
 from collections.abc import Iterable

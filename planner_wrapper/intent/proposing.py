@@ -14,7 +14,8 @@ from planner_wrapper.intent.ledger import Ledger
 from planner_wrapper.intent.meaning import differences
 from planner_wrapper.intent.overlays import SETTINGS, Overlay, values_of
 from planner_wrapper.intent.records import IntentProposal
-from planner_wrapper.intent.state import State
+from planner_wrapper.intent.state import State, beneath
+from planner_wrapper.intent.values import Value
 
 MAX_TEXT = 100_000
 
@@ -64,10 +65,27 @@ def submit(
         key = key or next(one for one in fresh if one not in ledger.proposals)
         diff = differences(state, state.with_overlay(overlay))
         ledger.append(who, "propose", details, key, reason, diff)
-        automatic = gate.is_automatic(overlay, who, ledger.state, ledger.rules.values())
-        if passes(ledger, key, effects) and automatic:
+        if passes(ledger, key, effects) and gate.is_automatic(
+            overlay, who, ledger.state, ledger.rules.values(), _chosen(ledger, overlay)
+        ):
             enact(ledger, key, POLICY, "within the owner's auto-approval policy")
         return ledger.proposals[key]
+
+
+def _chosen(ledger: Ledger, overlay: Overlay) -> list[Value]:
+    """What a person last approved for it in each mode, unless a stored file has dropped that."""
+    chosen: dict[str | None, Value] = {}
+    files = beneath(overlay, ledger.state.home_of(overlay))
+    for version in reversed(ledger.versions):
+        if version.action == "store" and version.name in files:
+            break
+        if (version.action, version.actor) == ("approve", "user"):
+            own = ledger.proposals[str(version.proposal_id)]._overlay
+            if own[:2] == overlay[:2] and (overlay.mode is None or own.mode in (None, overlay.mode)):
+                chosen.setdefault(own.mode, own.value)
+                if own.mode in (None, overlay.mode):
+                    break
+    return list(chosen.values())
 
 
 def _effects(

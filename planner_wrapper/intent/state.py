@@ -39,7 +39,7 @@ class State:
         )
 
     def with_file(self, name: str, file: File) -> "State":
-        kept = tuple(pair for pair in self.overlays if name not in _beneath(*pair))
+        kept = tuple(pair for pair in self.overlays if name not in beneath(*pair))
         return replace(self, files={**self.files, name: file}, overlays=kept)
 
     def with_overlay(self, new: Overlay, home: str | None = None) -> "State":
@@ -131,7 +131,11 @@ class State:
 
     def warnings(self, name: str, before: "State") -> list[str]:
         """Of the file `name`, which has just been stored."""
-        own = self.files[name].reading.warnings if name != "floorplan" else ()
+        own: tuple[str, ...] = ()
+        if name != "floorplan":
+            own = self.files[name].reading.warnings
+        elif floorplan_of(self.files) == floorplan_of({}):
+            own = ("the floorplan file states nothing",)
         dropped = [
             f"the new file drops the approved {overlay.constraint} of {shown(overlay.value)}"
             + f" on {overlay.target}" * bool(overlay.target)
@@ -141,7 +145,7 @@ class State:
         return [*own, *unused(self.files, self._scenarios), *dropped]
 
 
-def _beneath(overlay: Overlay, home: str) -> set[str]:
+def beneath(overlay: Overlay, home: str) -> set[str]:
     """The files whose storing drops it: those that can state its value."""
     others = {"set_max_transition": {"floorplan"}, "set_fence": {"upf"}}
     timing = {"sdc", "mmmc"} if SETTINGS[overlay.constraint].timed else set()

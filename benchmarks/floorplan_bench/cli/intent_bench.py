@@ -10,7 +10,7 @@ from floorplan_env.limits import whole
 
 
 def intent(
-    rounds: Annotated[int, Option(help="Turns for each contestant.")] = 15, as_json: Json = False
+    rounds: Annotated[int, Option(help="Turns for each contestant.")] = 400, as_json: Json = False
 ) -> None:
     """Time the pinning of a store's unchanged head, beside a Hard episode. Run nothing else."""
     from floorplan_bench.speed.pinning import measure

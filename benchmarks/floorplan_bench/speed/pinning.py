@@ -9,7 +9,8 @@ from floorplan_bench.speed.contestants import HARD, HARD_STEPS, least_wire, sing
 from floorplan_bench.speed.timing import Contestant, Measure, ratios, seconds_per_unit
 from planner_wrapper import IntentStore, PinIntent
 
-VERSIONS, EPISODES, CALLS = 100, 100, 1_000
+VERSIONS, EPISODES, CALLS = 100, 20, 1_000
+TURN_SECONDS = 0.001  # so short that both sides of a small difference meet the same noise
 AT_MOST_PCT = 10
 
 
@@ -30,7 +31,7 @@ def measure(rounds: int) -> list[Measure]:
             for name, env in envs.items()
         }
         contestants["pin"] = Contestant(lambda: [store.intent() for _ in range(CALLS)], CALLS)
-        times = seconds_per_unit(contestants, rounds)
+        times = seconds_per_unit(contestants, rounds, TURN_SECONDS)
 
     pin = times.pop("pin")
     episode = {name: [HARD_STEPS * step for step in steps] for name, steps in times.items()}

@@ -18,13 +18,15 @@ class Contestant:
     prepare: Callable[[], object] = lambda: None
 
 
-def seconds_per_unit(contestants: dict[str, Contestant], rounds: int) -> dict[str, list[float]]:
+def seconds_per_unit(
+    contestants: dict[str, Contestant], rounds: int, turn_seconds: float = TURN_SECONDS
+) -> dict[str, list[float]]:
     """Each contestant's time for a unit of work in every round, after one round to warm up."""
     times: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(rounds + 1):
         for name, contestant in contestants.items():
             spent, done = 0.0, 0
-            while spent < TURN_SECONDS:
+            while spent < turn_seconds:
                 contestant.prepare()
                 start = time.perf_counter()
                 contestant.run()
