@@ -128,7 +128,9 @@ def failure_of(checks: Iterable[GateCheck]) -> str:
     return "; ".join(f"{words.get(c.name, 'out of bounds')}: {c.detail}" for c in failed)
 
 
-def is_automatic(overlay: Overlay, proposer: Actor, head: State, rules: Iterable[Rule], chosen: list[Value]) -> bool:
+def is_automatic(
+    overlay: Overlay, proposer: Actor, head: State, rules: Iterable[Rule], chosen: list[Value]
+) -> bool:
     """It must also be near what a person has `chosen` since. No rule approves its owner's own."""
     own = _rules_on(overlay, rules)
     if any(proposer.is_also(Actor("user", rule.owner)) for rule in own):

@@ -81,7 +81,9 @@ def _chosen(ledger: Ledger, overlay: Overlay) -> list[Value]:
             break
         if (version.action, version.actor) == ("approve", "user"):
             own = ledger.proposals[str(version.proposal_id)]._overlay
-            if own[:2] == overlay[:2] and (overlay.mode is None or own.mode in (None, overlay.mode)):
+            if own[:2] == overlay[:2] and (
+                overlay.mode is None or own.mode in (None, overlay.mode)
+            ):
                 chosen.setdefault(own.mode, own.value)
                 if own.mode in (None, overlay.mode):
                     break
