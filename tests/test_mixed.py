@@ -14,6 +14,7 @@ from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.anneal.mixed.aims import aim_of
 from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_agents.repair import legalise
+from floorplan_env.model.orientation import oriented
 
 CHIP = clustered.small_chip(np.random.default_rng(0))
 
@@ -62,6 +63,20 @@ def test_moves_stay_legal_and_running_costs_stay_true(objective):
             assert chain.cost() == pytest.approx(total(placement), rel=1e-4)
         checked += 1
     assert checked > 25
+
+
+def test_tidy_fills_bins_with_halos_and_thickened_clusters():
+    design = fe.load_design(CHIP, halo=0.5)
+    start, aim = anneal(design, "tidy", moves=1), aim_of(design, "tidy", True)
+    chain = Chain(start, np.ones(len(design.macros) + len(design.clusters), np.bool_), aim, 0)
+    die, filled = (design.die.width, design.die.height), 0.0
+    for macro in design.macros:
+        at = start.macros[macro.name]
+        low, size = np.array([at.x, at.y]), oriented(macro.width, macro.height, at.orientation)
+        filled += (np.minimum(low + size + 0.5, die) - np.maximum(low - 0.5, 0)).prod()
+    filled += aim.thickness[-1] * sum(cluster.width * cluster.height for cluster in design.clusters)
+    fill = chain.state.fill[chain.status.fill_side][: len(aim.prices)]
+    assert fill.mean() * np.prod(die) == pytest.approx(filled, rel=1e-4)
 
 
 def test_a_seed_gives_one_result_and_more_moves_a_better_one():
@@ -154,3 +169,15 @@ def test_ctrl_c_keeps_the_best_so_far():
 def test_ariane_beats_the_target(data):
     design = fe.load_design(data / "ct" / "ariane133_ng45" / "netlist.pb.txt.gz")
     assert total(anneal(design, moves=400_000)) < 0.65
+
+
+def test_a_crowded_chip_keeps_its_middle_for_the_cells(data):
+    design = fe.load_design(data / "lefdef" / "ct-ariane" / "ariane.def.gz", halo=2)
+    placement = anneal(design, "tidy", moves=200_000)
+    middle = np.array([design.die.width, design.die.height]) / 2
+
+    def distance(positions):
+        return np.mean([abs(np.array([at.x, at.y]) - middle).max() for at in positions.values()])
+
+    assert total(placement) < 0.78
+    assert distance(placement.clusters) < 0.7 * distance(placement.macros)

@@ -11,13 +11,15 @@ from floorplan_agents.anneal import AnnealPlacer, schedule
 from floorplan_agents.anneal.chain import Chain
 from floorplan_agents.anneal.kernels.layout import Span
 from floorplan_agents.anneal.model import Model
+from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.protocols import placement_loss
+from floorplan_agents.rollout import as_placer
 from floorplan_bench.speed.timing import Contestant, ratios, seconds_per_unit
-from floorplan_env import Placement, load_design
+from floorplan_env import Design, Placement, analyse_timing, grade, load_design
 
 
 class Case(NamedTuple):
-    source: str  # a reference task, or a file in the data folder
+    source: str  # a reference task, a generated design, or a file in the data folder
     seconds: float
     target: float | None  # None asks only for legality
     dead_space: float | None = None
@@ -25,6 +27,8 @@ class Case(NamedTuple):
 
     @property
     def objective(self) -> str:
+        if self.source.startswith("soc:"):
+            return "timing"
         return "proxy" if self.proxied else "hpwl" if self.needs_data else "score"
 
     @property
@@ -46,10 +50,13 @@ def _gsrc(seconds: float, dead_space: float, *targets: float) -> list[Case]:
 
 _MCNC = {"apte": 719_200, "xerox": 483_100, "hp": 235_500, "ami33": 66_500, "ami49": 675_000}
 _ARIANE = "ct/ariane133_ng45/netlist.pb.txt.gz"
+_SLACK_PS = -50
 CASES = [
     Case("easy", 1, 0.945125),
     Case("medium", 1, 0.907202),
     Case("hard", 5, 0.891870),
+    *(Case(f"soc:{seed}", 1, _SLACK_PS) for seed in range(3)),
+    Case("soc:0:1000", 30, None),
     *_gsrc(10, 0.15, 194_369, 354_107, 491_069),
     *(Case(f"mcnc/course/{name}.block", 10, target) for name, target in _MCNC.items()),
     Case("peers/ibm01-macros.json", 30, 112_000),
@@ -62,17 +69,37 @@ CASES = [
 
 
 def run_case(case: Case, data: Path, seeds: int) -> dict[str, Any]:
-    """A target is met if every seed ends legal and the median, to six decimals, reaches it."""
+    """A target is met if every seed ends legal and the median, to six decimals, reaches it.
+
+    For timing the values are worst slacks in picoseconds, and those of two `rivals` are added.
+    """
     source = data / case.source if case.needs_data else case.source
     design, objective = load_design(source, dead_space=case.dead_space), case.objective
     place = partial(AnnealPlacer().place, design, objective=objective, seconds=case.seconds)
-    losses = sorted(placement_loss(place(seed=seed), objective) for seed in range(seeds))
-    values = [abs(loss) for _, loss in losses]
+    losses = sorted(_loss(place(seed=seed), objective) for seed in range(seeds))
+    rising = objective in ("score", "timing")
+    values = [-loss if rising else loss for _, loss in losses]
     median, legal = statistics.median(values), sum(not faults for faults, _ in losses)
     lead = 0.0 if case.target is None else round(median, 6) - case.target
-    met = legal == seeds and (lead >= 0 if objective == "score" else lead <= 0)
-    figures = {"median": median, "values": values, "legal": legal}
+    met = legal == seeds and (lead >= 0 if rising else lead <= 0)
+    figures: dict[str, Any] = {"median": median, "values": values, "legal": legal}
+    if objective == "timing":
+        figures["rivals"] = _rivals(design, case.seconds, seeds)
     return {"case": case.name, "objective": objective, **figures, "target": case.target, "met": met}
+
+
+def _loss(placement: Placement, objective: str) -> tuple[float, float]:
+    if objective == "timing":
+        return grade(placement.design, placement).violations, -analyse_timing(placement).wns_ps
+    return placement_loss(placement, objective)
+
+
+def _rivals(design: Design, seconds: float, seeds: int) -> dict[str, float]:
+    """Worst slacks: greedy's for wirelength, and the median of as long an anneal for it."""
+    greedy = as_placer(GreedyPolicy()).place(design, objective="hpwl", seconds=None, seed=0)
+    place = partial(AnnealPlacer().place, design, objective="hpwl", seconds=seconds)
+    slacks = [analyse_timing(place(seed=seed)).wns_ps for seed in range(seeds)]
+    return {"greedy": analyse_timing(greedy).wns_ps, "hpwl anneal": statistics.median(slacks)}
 
 
 def time_per_move(rounds: int = 9) -> dict[str, float]:

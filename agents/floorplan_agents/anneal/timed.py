@@ -8,14 +8,13 @@ import numpy as np
 from floorplan_agents.anneal.crew import Crew
 from floorplan_agents.anneal.mixed.aims import Aim, aim_of
 from floorplan_agents.anneal.mixed.chain import Chain
-from floorplan_agents.anneal.mixed.pursuit import Pursuit
+from floorplan_agents.anneal.mixed.pursuit import FEW, Pursuit
 from floorplan_agents.anneal.mixed.stages import CROWDED, PACKING_SHARE, fill_of, opening_of
 from floorplan_agents.anneal.packing import pack
 from floorplan_agents.anneal.ranking import rank_of
 from floorplan_env import Placement
 from floorplan_env.model.terms import Term
 
-FEW = 100  # macros, which anneal from any start as well as from a good one
 OPENING, TRIAL = 0.1, 0.25  # of the budget: to pack a few macros, and to see if limits bind
 
 

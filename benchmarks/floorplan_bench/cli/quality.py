@@ -39,6 +39,10 @@ def anneal(
         print_json({"seeds": seeds, "cases": results, "microseconds_per_move": timing})
         return
     print_table(["case", "legal", "median", "best", "worst", "target", "met"], map(_row, results))
+    for result in results:
+        if rivals := result.get("rivals"):
+            slacks = ", ".join(f"{name} {slack:.0f} ps" for name, slack in rivals.items())
+            print(f"Worst slack on {result['case']}: {slacks}.")
     if timing:
         print(
             f"\nA move takes {timing['300']:.2f} us at 300 macros and {timing['3000']:.2f} us at "
@@ -47,7 +51,8 @@ def anneal(
 
 
 def _row(result: dict[str, Any]) -> list[str]:
-    shown = "{:.6f}".format if result["objective"] != "hpwl" else figure
+    formats = {"hpwl": figure, "timing": "{:.0f} ps".format}
+    shown = formats.get(result["objective"], "{:.6f}".format)
     values = result["values"]
     return [
         result["case"],

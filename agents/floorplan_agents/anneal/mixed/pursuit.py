@@ -18,13 +18,14 @@ CYCLE, SHORTEST = 2, 20_000  # its moves: times the cube of the bodies, and at l
 # Each pair is a first value, and the factor by which it changes in a cycle.
 HOT, COOLING = 0.4, 80.0  # temperature, as a share of the costs for each body
 SOFT, HARDENING = 0.04, 50.0  # softness, as a share of the delay across the die
-PRICE, DEARER = 0.7, 15.0  # the least of covering a mean macro, in the costs for each body
-OVERLAP, THINNING = 0.2, 30.0  # what is wished, as a share of the moving macros' area
+PRICE, DEARER = 0.3, 35.0  # the least of covering a mean macro, in the costs for each body
+OVERLAP, THINNING = 0.3, 45.0  # what is wished, as a share of the moving macros' area
 CUSHION = 0.03  # the share of a limit that is left unused at first, for the clearing to take
 # From one share of the cooling no overlap is wished, and at another it is given up as a jam.
 CLEARING, JAMMED, FREEZING = 0.8, 0.96, 10.0
 PRICE_RATE, WEIGHT_RATE = 50.0, 40.0  # powers of e in a cycle, at most
-# The shares of the cooling that are skipped from a user's start, and from the best so far.
+FEW = 100  # bodies, which soon find their way back from a high temperature
+# The shares of the cooling that are skipped from a start of many bodies, and from the best so far.
 WARM, REHEATS = 0.5, (0.15, 0.55)
 EXPLORING = 0.5  # the share of the budget in which cycles skip nothing
 QUENCH = 20  # rounds that clear overlaps after Ctrl-C
@@ -65,9 +66,12 @@ class Pursuit:
 
     def run(self, warm: bool, stop: Event, budget: Budget) -> None:
         ideal, cycles = max(SHORTEST, CYCLE * self._count**3), 0
-        skipped = WARM * warm
+        few = self._count <= FEW
+        skipped = WARM * (warm and not few)
         while (used := budget.used) < 1 and not stop.is_set():
-            planned = max(1, round((1 - used) * budget.moves / ideal))
+            planned = max(
+                1 + (warm and few and not cycles), round((1 - used) * budget.moves / ideal)
+            )
             if cycles:
                 skipped = (
                     self._random.uniform(*REHEATS) if planned == 1 or used > EXPLORING else 0.0

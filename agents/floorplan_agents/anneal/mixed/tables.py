@@ -94,8 +94,8 @@ def bodies_of(design: Design, nodes: Geometry) -> Array:
     bodies["right"], bodies["top"] = nodes.high[:count].T
     bodies["width"], bodies["height"] = nodes.shape[:count].T
     low, high = shapes.halo_corners(design, nodes)
-    bodies["west"][:macros], bodies["south"][:macros] = low.T
-    bodies["east"][:macros], bodies["north"][:macros] = high.T
+    bodies["west"], bodies["south"] = np.vstack([low, nodes.low[macros:count]]).T
+    bodies["east"], bodies["north"] = np.vstack([high, nodes.high[macros:count]]).T
     return bodies
 
 
