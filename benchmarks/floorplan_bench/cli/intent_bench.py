@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from floorplan_bench.cli.options import Json
-from floorplan_bench.cli.speed import _report
+from floorplan_bench.cli.speed import report_measures
 from floorplan_env.limits import whole
 
 
@@ -15,4 +15,4 @@ def intent(
     """Time the pinning of a store's unchanged head, beside a Hard episode. Run nothing else."""
     from floorplan_bench.speed.pinning import measure
 
-    _report(measure(whole("rounds", rounds, 1, 10_000)), rounds, as_json)
+    report_measures(measure(whole("rounds", rounds, 1, 10_000)), rounds, as_json)

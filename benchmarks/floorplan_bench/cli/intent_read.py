@@ -68,7 +68,7 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
     return dict(text.split("=", 1) for text in texts or ())
 
 
-def _kind(path: Path, content: bytes) -> str:
+def constraint_kind(path: Path, content: bytes) -> str:
     code = re.sub(rb"#[^\r\n]*", b"", content)
     found = (kind for kind, sign in _SIGNS.items() if re.search(sign, code))
     return _SUFFIXES.get(kind_of(path)) or next(found, "sdc")
@@ -93,7 +93,7 @@ def read(
         raise InputError(f"{file}: is a device; name a file")
     content = read_bytes(file)
     reading = readers.read(
-        "mmmc" if kind == "mmc" else kind or _kind(file, content),
+        "mmmc" if kind == "mmc" else kind or constraint_kind(file, content),
         content,
         path=file,
         env=pairs("--env", env),

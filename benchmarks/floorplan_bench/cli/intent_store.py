@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from floorplan_bench.cli.intent_options import FAILED, Hash, Reason, StorePath, Who, print_version
-from floorplan_bench.cli.intent_read import Env, Prelude, TimeUnit, Variables, _kind, pairs
+from floorplan_bench.cli.intent_read import (
+    Env,
+    Prelude,
+    TimeUnit,
+    Variables,
+    constraint_kind,
+    pairs,
+)
 from floorplan_bench.cli.options import Json
 from floorplan_bench.cli.output import print_fields, print_json, print_table, tell
 from floorplan_env.errors import InputError, suggestion
@@ -62,7 +69,7 @@ def store(
     if len(words) == 2:
         name = name_of(words[0])
     else:
-        name = "floorplan" if kind_of(file) == ".toml" else _kind(file, content)
+        name = "floorplan" if kind_of(file) == ".toml" else constraint_kind(file, content)
     options: dict[str, Any] = {"env": pairs("--env", env), "variables": pairs("--set", variables)}
     kept = IntentStore(path)
     version = kept.store(

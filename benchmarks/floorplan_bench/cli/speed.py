@@ -63,7 +63,7 @@ def speed(
             bar.update(done / len(parts))
             results += part()
 
-    _report(results, rounds, as_json)
+    report_measures(results, rounds, as_json)
     if not checkouts:
         tell("To measure beside the peers, give --maskplace and --efficientplace.")
 
@@ -79,7 +79,7 @@ def proxy(
     from floorplan_bench.speed.proxy import measure
 
     results, terms = measure(whole("rounds", rounds, 1, 10_000), tilos)
-    _report(results, rounds, as_json, terms=terms)
+    report_measures(results, rounds, as_json, terms=terms)
     if not as_json:
         rows = ([name, *(f"{term:.6f}" for term in own)] for name, own in terms.items())
         print()
@@ -94,10 +94,10 @@ def timing(
     """Time the static timing of 1,000 macros, soc:0:1000. Run nothing else."""
     from floorplan_bench.speed.slack import measure
 
-    _report(measure(whole("rounds", rounds, 1, 10_000)), rounds, as_json)
+    report_measures(measure(whole("rounds", rounds, 1, 10_000)), rounds, as_json)
 
 
-def _report(results: list["Measure"], rounds: int, as_json: bool, **more: object) -> None:
+def report_measures(results: list["Measure"], rounds: int, as_json: bool, **more: object) -> None:
     machine = {"platform": platform.platform(), "cores": os.cpu_count()}
     versions = {name: version(name) for name in ("floorplan-env", "gymnasium", "numba", "numpy")}
     if as_json:
