@@ -10,6 +10,7 @@ from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_agents.anneal.mixed.gauge import Gauge
 from floorplan_agents.anneal.mixed.judge import Judge
 from floorplan_agents.anneal.mixed.search import breadth_at
+from floorplan_agents.anneal.search import QUENCH_SECONDS
 from floorplan_env import Placement
 from floorplan_env.model.terms import Term
 
@@ -28,7 +29,8 @@ FEW = 100  # bodies, which soon find their way back from a high temperature
 # The shares of the cooling that are skipped from a start of many bodies, and from the best so far.
 WARM, REHEATS = 0.5, (0.15, 0.55)
 EXPLORING = 0.5  # the share of the budget in which cycles skip nothing
-QUENCH = 20  # rounds that clear overlaps after Ctrl-C
+MOST_WORK = 10**7  # a round's moves times the macros, so that it ends soon
+HASTY = 300  # moves for each body in a cycle, below which overlaps could not be cleared
 
 
 class Pursuit:
@@ -80,20 +82,22 @@ class Pursuit:
             cycles += 1
 
     def _cycle(self, skipped: float, end: float, stop: Event, budget: Budget) -> None:
-        status, sweep = self._chain.status, int(self._chain.problem.rules[0].sweep)
-        self._resume(self._lenient, tight=skipped > 0)
+        status, rules = self._chain.status, self._chain.problem.rules[0]
+        most = int(min(max(FEWEST_MOVES, SWEEPS * rules.sweep), MOST_WORK / rules.macros))
         start, self._price = budget.used, 0.0
+        ample = (end - start) * budget.moves > HASTY * self._count and most >= self._count
+        self._resume(self._lenient and ample, tight=skipped > 0)
         while (used := budget.used) < end and not stop.is_set():
             moves = max(1.0, (end - start) * budget.moves)
-            count = max(1, int(min(max(FEWEST_MOVES, SWEEPS * sweep), moves / FEWEST_ROUNDS)))
+            count = max(1, int(min(most, moves / FEWEST_ROUNDS)))
             share = (used - start) / (end - start)
             if share > JAMMED and status.lenient:
                 self._resume(lenient=False, tight=True)
             self._round(skipped + (1 - skipped) * share, count, moves)
             budget.spend(count, used)
-        for _ in range(QUENCH * stop.is_set()):
-            if status.lenient:
-                self._round(1.0, sweep, 1.0)
+        grace = Budget(seconds=QUENCH_SECONDS)
+        while stop.is_set() and status.lenient and grace.used < 1:
+            self._round(1.0, most, 1.0)
 
     def _resume(self, lenient: bool, tight: bool) -> None:
         """From the best placement, in an outline that is `tight` around it or else the die."""

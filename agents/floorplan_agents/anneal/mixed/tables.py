@@ -38,7 +38,7 @@ def make_problem(
     soft = [i for i, m in enumerate(design.macros) if m.aspect and moving[i] and aim.timed]
     pins, nets, offsets, pin_node, ends = _wiring(design, nodes, soft, graph)
     pin_body = np.where(pin_node < count, pin_node, -1)
-    walls, fence = _walls(design)
+    walls, fence = derived(design, _walls)
 
     traits = np.zeros(count, layout.TRAITS)
     traits["moves"], traits["thickness"] = moving, aim.thickness
