@@ -56,7 +56,7 @@ CASES = [
     Case("medium", 1, 0.907202),
     Case("hard", 5, 0.891870),
     *(Case(f"soc:{seed}", 1, _SLACK_PS) for seed in range(3)),
-    Case("soc:0:1000", 30, None),
+    Case("soc:0:1000", 10, None),
     *_gsrc(10, 0.15, 194_369, 354_107, 491_069),
     *(Case(f"mcnc/course/{name}.block", 10, target) for name, target in _MCNC.items()),
     Case("peers/ibm01-macros.json", 30, 112_000),
@@ -64,7 +64,7 @@ CASES = [
     *_gsrc(60, 0.15, 187_000, 338_000, 457_000),
     *_gsrc(60, 0.10, 188_000, 344_000, 464_000),
     Case("bookshelf/hbplus/ibm02/ibm02.blocks", 120, None),
-    *(Case(_ARIANE, seconds, 0.65, proxied=True) for seconds in (5, 90)),
+    *(Case(_ARIANE, seconds, 0.65, proxied=True) for seconds in (5, 20)),
 ]
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from floorplan_env.model.design import Design
+from floorplan_env.model.design import Design, derived
 from floorplan_env.model.geometry import Floats
 from floorplan_env.model.parts import Die, Fence
 
@@ -14,8 +14,10 @@ def keep_outs(design: Design) -> dict[str | None, Corners]:
 
     A design without fences has no entries.
     """
-    if not design.fences:
-        return {}
+    return derived(design, _keep_outs) if design.fences else {}
+
+
+def _keep_outs(design: Design) -> dict[str | None, Corners]:
     exclusive = corners_of(*(fence for fence in design.fences if fence.exclusive))
     return {None: exclusive} | {
         f.name: uncovered(*corners_of(f), design.die) for f in design.fences
