@@ -187,9 +187,8 @@ def save_design(design: Design, path: StrPath) -> None:
     path = as_path(path)
     check_design_path(path)
     if design.intent:
-        warn(
-            f"{path}: has the intent's fences, halos and fixed macros, but not its clocks or goals"
-        )
+        warn(f"{path}: holds the design without its intent, which stays in the store")
+        design = bare(design)
     if kind_of(path) == ".json":
         write_atomically(path, _format("native").design_text(design).encode())
     else:

@@ -11,6 +11,7 @@ from floorplan_env.model.design import derived
 from floorplan_env.model.intent import Goals, Intent
 from floorplan_env.model.placement import Placement
 from floorplan_env.timing.report import PICO, TimingReport, analyse_timing, finite, longest_wire
+from floorplan_env.timing.unchecked import unchecked
 
 
 class Check(NamedTuple):
@@ -38,6 +39,7 @@ class Verdict:
     timing: TimingReport = field(repr=False)
     power_mw: float
     checks: tuple[Check, ...]
+    unchecked: tuple[str, ...] = ()  # what the intent asks that has no hold on this design
 
     @property
     def met(self) -> bool:
@@ -61,7 +63,8 @@ class Verdict:
         flags = {
             key: getattr(self, key) for key in ("intent", "complete", "met", "constraints_met")
         }
-        return {**flags, "checks": [check.summary() for check in self.checks], **figures}
+        checks = [check.summary() for check in self.checks]
+        return {**flags, "checks": checks, "unchecked": list(self.unchecked), **figures}
 
 
 def verify(placement: Placement, intent: Intent | None = None) -> Verdict:
@@ -99,5 +102,8 @@ def verify(placement: Placement, intent: Intent | None = None) -> Verdict:
         for (name, kind, value, limit, unit), excess in zip(rows, shares, strict=True)
         if limit is not None
     )
+    notes = derived(design, unchecked)
+    if math.isinf(worst) and math.isfinite(limits.slack):
+        notes += ("the clock period, as no path is timed",)
     version, complete = (intent.hash, intent.complete) if intent else (None, True)
-    return Verdict(version, complete, result, timing, power, checks)
+    return Verdict(version, complete, result, timing, power, checks, notes)

@@ -140,7 +140,7 @@ def test_lengths_are_in_the_chips_own_coordinates():
         (constrained(anchors=[fe.Anchor("*", fe.Position(0, 0))]), "names several"),
         (constrained(regions=[region("a", LEFT, "*"), region("b", RIGHT, "*")]), "no room"),
         (fe.Intent(models=[fe.MacroModel(["gpu"], power_mw=1)]), "matches no macro"),
-        ("store.db", "give Intent"),
+        ("store.db", "give an Intent"),
     ],
 )
 def test_an_intent_that_cannot_bind_is_refused(intent, message):
@@ -218,5 +218,45 @@ def test_a_saved_placement_names_its_intent(folder):
     assert fe.load_placement("p.json", design).macros == fe.load_placement("p.json", CHIP).macros
     with pytest.warns(fe.FloorplanWarning, match="made under the intent"):
         fe.load_placement("p.json", fe.load_design(CHIP, intent=clocked(2)))
-    with pytest.warns(fe.FloorplanWarning, match="not its clocks or goals"):
-        fe.save_design(design, "d.json")
+
+
+def test_nothing_of_a_loose_intent_survives_into_a_strict_one(folder):
+    loose = fe.load_design(CHIP, intent=fe.Intent(timing=fe.DesignTiming(wire_delay_ns=0)))
+    with pytest.warns(fe.FloorplanWarning, match="without its intent"):
+        fe.save_design(loose, "d.json")
+    for design in (
+        fe.load_design("d.json"),
+        replace(loose, name="x"),
+        pickle.loads(pickle.dumps(loose)),
+    ):
+        verdict = fe.verify(replace(PLACED, design=design), clocked(0.5))
+        assert verdict.timing.wns_ps == pytest.approx(-50)
+
+
+def test_a_design_cannot_wear_an_intent_that_it_does_not_keep():
+    intent = constrained(regions=[region("f", LEFT, "mem")])
+    under = fe.load_design(CHIP, intent=intent)
+    for design, changes in (
+        (CHIP, {"intent": intent}),
+        (under, {"intent": clocked(1)}),
+        (under, {"macros": CHIP.macros}),
+    ):
+        with pytest.raises(fe.FloorplanError, match="intent"):
+            replace(design, **changes)
+    assert replace(under, pitch=1).intent is intent
+
+
+def test_what_cannot_bind_is_said():
+    mode = replace(
+        clocked(1, 0.1).constraints.corners[0].mode, input_delays=[fe.PortDelay(["inn*"], 5)]
+    )
+    silent = replace(PLACED, design=replace(CHIP, timing=None, nets=()))
+    notes = fe.verify(silent, constrained(corners=[fe.Corner("a", mode)])).unchecked
+    assert [note.split(",")[0] for note in notes] == [
+        "the maximum transition",
+        "the delays on inn*",
+        "the clock period",
+    ]
+    assert fe.verify(PLACED, clocked(1, 0.1)).unchecked == ()
+    with pytest.warns(fe.FloorplanWarning, match="an area but no macro"):
+        fe.load_design(CHIP, intent=constrained(domains=[fe.Domain("PD", ["memm"], LEFT)]))

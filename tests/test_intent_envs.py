@@ -18,6 +18,7 @@ from floorplan_agents import as_placer, evaluate, load_agent
 from floorplan_agents.learned.checkpoint import load_checkpoint
 from floorplan_agents.training import train
 from floorplan_env.sb3 import FloorplanVecEnv
+from planner_wrapper import IntentStore, PinIntent
 from test_chip_envs import leftward, play
 from test_intent import clocked, constrained, region
 from test_vector import play_together, singles
@@ -164,3 +165,26 @@ def test_a_run_names_its_intent_and_resumes_only_under_it(task, folder):
         train(task, "run", resume=True, intent=clocked(9), steps=128)
     train(task, "run", resume=True, intent=clocked(0.2), steps=128)
     assert load_checkpoint(run).run.steps == 128
+
+
+def test_a_pinned_batch_cannot_put_off_a_new_version_by_falling_out_of_step(folder):
+    envs = PinIntent(gym.make_vec(EASY, 2), IntentStore("s.db"))
+    envs.reset(seed=0)
+    before = envs.unwrapped.snapshot()
+    envs.step(np.zeros(2, int))
+    with pytest.raises(fe.FloorplanError, match="stay in step"):
+        envs.reset(options={"reset_mask": np.array([True, False])})
+    with pytest.raises(fe.FloorplanError, match="stay in step"):
+        envs.unwrapped.restore([before[0], envs.unwrapped.snapshot()[1]])
+
+
+def test_a_small_change_of_a_delay_leaves_other_ports_alone_and_a_lost_clock_is_said(folder):
+    store = IntentStore("s.db")
+    delays = b"set_input_delay 0.1 -clock c a\nset_input_delay 0.5 -clock c b"
+    store.store("sdc", b"create_clock -name c -period 1\n" + delays)
+    store.approve(store.propose("set_input_delay", 0.495, "a little less"))
+    mode = store.intent().constraints.corners[0].mode
+    assert [delay.delay_ns for delay in mode.input_delays] == [0.1, 0.495]
+    with pytest.warns(fe.FloorplanWarning) as heard:
+        store.store("sdc", b"")
+    assert "with no clock" in str(heard[0].message)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Unpack
 
 from floorplan_agents.catalogue import load_agent
 from floorplan_agents.feasibility import check_fits
-from floorplan_agents.protocols import Agent, Placer, check_request, usual_objective
+from floorplan_agents.protocols import Agent, Interrupted, Placer, check_request, usual_objective
 from floorplan_agents.rollout import as_placer, default_objective
 from floorplan_agents.task import Task
 from floorplan_env import Design, Grade, Intent, Placement, Routing, grade, proxy_cost, verify
@@ -170,7 +170,16 @@ def place(
     """Call a placer, which may be anyone's, with checks on both sides."""
     check_request(design, objective, seconds, seed)
     check_fits(Placement(design, {}))
-    placement = placer.place(design, objective=objective, seconds=seconds, seed=seed)
+    try:
+        placement = placer.place(design, objective=objective, seconds=seconds, seed=seed)
+    except Interrupted as interruption:
+        interruption.placement = _on(design, interruption.placement)
+        raise
+    return _on(design, placement)
+
+
+def _on(design: Design, placement: Placement) -> Placement:
+    """On the caller's own design, and so under its intent."""
     if not isinstance(placement, Placement):
         raise InputError(f"the agent's place() gave {placement!r:.60}; return a Placement")
     if placement.design.name != design.name:

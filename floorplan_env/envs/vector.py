@@ -80,6 +80,13 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
             self._engine = engine.under(self._intents())
         return self._engine is not engine
 
+    def _check_in_step(self, together: Any) -> None:
+        if self._intents and not together:
+            raise InputError(
+                "a pinned batch has one intent at a time, so its episodes must stay in step; "
+                "reset or restore all alike, or pin each environment of a SyncVectorEnv"
+            )
+
     @cached_property
     def observation_space(self) -> Space[Any]:  # type: ignore[override]
         # Built on demand, as its bounds take several times the memory of a batch.
@@ -115,6 +122,7 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
     ) -> tuple[Observation, Info]:
         """Seed s gives environment i the seed s + i. `options["reset_mask"]` picks some."""
         chosen = self._reset_mask(options or {})
+        self._check_in_step(chosen is None or chosen.all() or not chosen.any())
         seeds: list[int | None] | None = None
         if isinstance(seed, list | tuple) or (isinstance(seed, np.ndarray) and seed.ndim):
             if len(seed) != self.num_envs:
@@ -205,6 +213,9 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         return tuple(self._engine.snapshot(e) for e in range(self.num_envs))
 
     def restore(self, snapshots: Sequence[Snapshot]) -> Observation:
+        listed = snapshots if isinstance(snapshots, list | tuple) else ()
+        steps = {len(one.actions) for one in listed if self._intents and isinstance(one, Snapshot)}
+        self._check_in_step(len(steps) <= 1)
         observation, output = self._allocate()
         self._engine.restore(snapshots, output)
         return observation

@@ -5,13 +5,14 @@ So the grader, the masks and every placer honour them without knowing of intent.
 
 from collections.abc import Iterable
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
-from floorplan_env.errors import InputError, located, suggestion
-from floorplan_env.model.checks import assign, tuple_of
+from floorplan_env.errors import InputError, located, suggestion, warn
+from floorplan_env.model.checks import assign
 from floorplan_env.model.delays import DesignTiming
-from floorplan_env.model.design import Design
+from floorplan_env.model.design import Binding, Design
 from floorplan_env.model.fences import corners_of, uncovered
 from floorplan_env.model.intent import Constraints, Domain, Intent
 from floorplan_env.model.parts import Fence, Macro
@@ -20,7 +21,9 @@ from floorplan_env.model.patterns import Names
 
 def bare(design: Design) -> Design:
     """As it was before any intent."""
-    return design._bare or design
+    if design._binding is None:
+        return design
+    return design._bare or replace(design, intent=None, **design._binding.before)
 
 
 def bound(design: Design, intent: Intent | None) -> Design:
@@ -30,14 +33,20 @@ def bound(design: Design, intent: Intent | None) -> Design:
     design = bare(design)
     if intent is None:
         return design
-    tuple_of(Intent, "intent", [intent])
+    if not isinstance(intent, Intent):
+        raise InputError(
+            f"intent is a {type(intent).__name__}; give an Intent, such as store.intent(), "
+            "or follow a store with PinIntent"
+        )
     with located(f"{design.name}, under the intent {intent.hash[:12]}"):
         names = Names([macro.name for macro in design.macros])
         macros = _modelled(design, names, intent)
         fences = _fenced(design, names, intent.constraints, macros)
         stated = {key: value for key, value in asdict(intent.timing).items() if value is not None}
         timing = replace(design.timing or DesignTiming(), **stated) if stated else design.timing
-        result = replace(design, macros=tuple(macros), fences=fences, timing=timing, intent=intent)
+        after: dict[str, Any] = {"macros": tuple(macros), "fences": fences, "timing": timing}
+        binding = Binding(intent, {key: getattr(design, key) for key in after}, after)
+        result = replace(design, **after, intent=intent, _binding=binding)
     assign(result, "_bare", design)
     return result
 
@@ -100,6 +109,8 @@ def _fenced(
         if domain.rectangles:
             area = Fence(domain.name, domain.rectangles, exclusive=True)
             members[area] = [i for i, owner in enumerate(owners) if owner == domain.name]
+            if not members[area]:
+                warn(f"the domain {domain.name!r} has an area but no macro; check its elements")
     if not members:
         return design.fences
 

@@ -33,6 +33,14 @@ class PinTable(NamedTuple):
     weights: NDArray[np.float64]  # one for each net
 
 
+class Binding(NamedTuple):
+    """The fields that an intent has changed, by name."""
+
+    intent: Intent
+    before: dict[str, Any]
+    after: dict[str, Any]
+
+
 @dataclass(frozen=True, repr=False)
 class Design:
     """A placement problem. With a `pitch`, positions must be multiples of it.
@@ -56,6 +64,7 @@ class Design:
     timing: DesignTiming | None = None
     intent: Intent | None = None
     _source: Source | None = field(default=None, compare=False)
+    _binding: Binding | None = field(default=None, compare=False)
     _bare: "Design | None" = field(init=False, compare=False, default=None)
     _nodes: dict[str, int] = field(init=False, compare=False)
     _derived: dict[Any, Any] = field(init=False, compare=False, default_factory=dict)
@@ -78,6 +87,7 @@ class Design:
         for what, kind in (("routing", Routing), ("timing", DesignTiming), ("intent", Intent)):
             if getattr(self, what) is not None:
                 tuple_of(kind, what, [getattr(self, what)])
+        self._check_binding()
         if not isinstance(self.origin, tuple | list) or len(self.origin) != 2:
             raise InputError(f"origin is {self.origin!r:.60}; give two numbers, (x, y)")
         assign(self, "origin", tuple(number("origin", value) for value in self.origin))
@@ -111,6 +121,18 @@ class Design:
                     f"the macro {macro.name!r} names the fence {macro.fence!r}, and there is none"
                     f"{suggestion(macro.fence, list(names))}; add it or correct the name"
                 )
+
+    def _check_binding(self) -> None:
+        """No design may carry an intent's hash without keeping to it."""
+        if self.intent is None:
+            assign(self, "_binding", None)
+        elif self._binding is None or self._binding.intent is not self.intent:
+            raise InputError("the intent has not been applied; use load_design(design, intent=...)")
+        elif any(getattr(self, key) != value for key, value in self._binding.after.items()):
+            raise InputError(
+                "the macros, fences and timing of a design under an intent cannot be changed; "
+                "change the design first, and then apply the intent"
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_derived": {}}

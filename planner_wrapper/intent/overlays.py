@@ -79,7 +79,9 @@ def _with_delay(key: str, mode: fe.Mode, name: str, value: Value) -> fe.Mode:
     if value is None:
         delays = [delay for delay in delays if delay not in own]
     elif own:
-        delays = [replace(delay, delay_ns=value) if delay in own else delay for delay in delays]
+        least = min(value, _delay(key, mode, name))
+        reset = {delay for delay in own if delay.delay_ns >= least}
+        delays = [replace(delay, delay_ns=value) if delay in reset else delay for delay in delays]
     else:
         delays = [fe.PortDelay(("*",), value, name), *delays]
     changed: dict[str, Any] = {key: delays}

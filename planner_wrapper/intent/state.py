@@ -11,7 +11,7 @@ from planner_wrapper.intent.caching import cached
 from planner_wrapper.intent.composition import composed, floorplan_of, scenarios_of, unused
 from planner_wrapper.intent.database import Database
 from planner_wrapper.intent.files import File
-from planner_wrapper.intent.overlays import SETTINGS, Masters, Overlay, overlaid, reached
+from planner_wrapper.intent.overlays import SETTINGS, Masters, Overlay, clocks_of, overlaid, reached
 from planner_wrapper.intent.values import frozen, shown
 
 _PARTS = {"clock": "clocks", "input_delay": "input_delays", "output_delay": "output_delays"}
@@ -136,6 +136,8 @@ class State:
             own = self.files[name].reading.warnings
         elif floorplan_of(self.files) == floorplan_of({}):
             own = ("the floorplan file states nothing",)
+        if clocks_of(before.stored) and not clocks_of(self.stored):
+            own += (f"the new {name} file leaves the intent with no clock; check that it is whole",)
         dropped = [
             f"the new file drops the approved {overlay.constraint} of {shown(overlay.value)}"
             + f" on {overlay.target}" * bool(overlay.target)

@@ -18,6 +18,7 @@ def verdict_lines(verdict: Verdict) -> dict[str, str]:
         lines["intent"] = f"{intent_text(verdict.intent, verdict.complete)}: "
         lines["intent"] += "met" if verdict.met else "NOT MET"
         lines |= {f"  {c.name.replace('_', ' ')}": _check_text(c) for c in verdict.checks}
+        lines |= {"  NOT checked": "; ".join(verdict.unchecked)} if verdict.unchecked else {}
     return lines
 
 
