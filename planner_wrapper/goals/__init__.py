@@ -1,0 +1,1 @@
+"""What a run is asked to reach, and when it stops."""

@@ -1,0 +1,51 @@
+"""The figures that goals are about, and bounds on them."""
+
+from dataclasses import dataclass
+
+import floorplan_env as fe
+from floorplan_env.timing.report import longest_wire
+
+# The metric behind each objective.
+OBJECTIVES = {
+    "timing": "timing_slack_ps",
+    "wirelength": "hpwl",
+    "area": "area",
+    "power": "power_mw",
+    "congestion": "congestion",
+    "legality": "violations",
+}
+METRICS = (*OBJECTIVES.values(), "tns_ps", "transition_ns")
+HIGHER_IS_BETTER = ("timing_slack_ps", "tns_ps")
+UNTIMED_PS = 1e9  # the slack of a design with no timed path, as JSON has no infinity
+
+
+@dataclass(frozen=True, slots=True)
+class Bound:
+    """The worst value that a metric may have. `name` is the user's, such as `area_budget_pct`.
+
+    A `relative` limit is the growth over the starting placement in percent, and is negative for a
+    reduction. A `hard` one is a constraint, and any other a quality to reach.
+    """
+
+    name: str
+    metric: str
+    limit: float
+    relative: bool = False
+    hard: bool = False
+
+
+def measure(placement: fe.Placement) -> dict[str, float]:
+    """Every metric, with slacks in all corners."""
+    from floorplan_env.timing.timer import timer_of  # Numba is slow to load
+
+    verdict, timer = fe.verify(placement), timer_of(placement.design)
+    return {
+        "timing_slack_ps": min(verdict.timing.wns_ps, UNTIMED_PS),
+        "hpwl": verdict.grade.hpwl,
+        "area": verdict.grade.area,
+        "power_mw": verdict.power_mw,
+        "congestion": fe.proxy_cost(placement).congestion,
+        "violations": verdict.grade.violations,
+        "tns_ps": verdict.timing.tns_ps,
+        "transition_ns": longest_wire(verdict.timing) * timer.transition_per_length,
+    }

@@ -1,0 +1,117 @@
+"""A goal made absolute for one start and one frozen intent, and how placements stand by it."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import floorplan_env as fe
+from floorplan_env.timing.report import PICO
+from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, OBJECTIVES, Bound, measure
+
+GRACE = 1e-9  # the share by which rounding may pass a limit
+TOTAL_SLACK = 0.01  # its weight beside the worst, so that work on other paths counts
+LEGALITY = Bound("legality", "violations", 0, hard=True)
+_CHECKED = {
+    "clock_period": "timing_slack_ps",
+    "frequency": "timing_slack_ps",
+    "max_transition": "transition_ns",
+    "area": "area",
+    "power": "power_mw",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Standing:
+    """`margins` has the share that is left of each bound, by name, and is negative on a miss."""
+
+    placement: fe.Placement
+    metrics: Mapping[str, float]
+    margins: Mapping[str, float]
+    broken: tuple[str, ...]  # the hard bounds that it misses
+    unmet: tuple[str, ...]  # and the others
+    loss: float  # of the objectives: about 1 for each at the start, or slack in periods
+
+    @property
+    def met(self) -> bool:
+        return not (self.broken or self.unmet)
+
+    @property
+    def rank(self) -> tuple[float, float, float]:
+        """Lower is better: by how much it breaks constraints, misses qualities, and its loss."""
+        breach, shortfall = (
+            -math.fsum(self.margins[name] for name in names) for names in (self.broken, self.unmet)
+        )
+        return breach, shortfall, self.loss
+
+
+@dataclass(frozen=True, eq=False)
+class Mission:
+    """`design` carries the episode's intent. No bound is relative, and names are distinct."""
+
+    design: fe.Design
+    objectives: tuple[str, ...]
+    bounds: tuple[Bound, ...]
+    baseline: Mapping[str, float]  # the metrics of the starting placement
+
+    @classmethod
+    def of(
+        cls, start: fe.Placement, objectives: Iterable[str], bounds: Iterable[Bound]
+    ) -> "Mission":
+        """Legality is always hard. So is each check of the intent, or its value at the start."""
+        baseline = measure(start)
+        own = [
+            replace(b, limit=baseline[b.metric] * (1 + b.limit / 100), relative=False)
+            if b.relative
+            else b
+            for b in bounds
+        ]
+        named = {bound.name: bound for bound in (*own, LEGALITY, *intent_bounds(start, baseline))}
+        return cls(start.design, tuple(objectives), tuple(named.values()), baseline)
+
+    @cached_property
+    def period_ps(self) -> float:
+        return PICO * fe.analyse_timing(fe.Placement(self.design, {})).period_ns
+
+    def limit(self, metric: str, hard: bool | None = None) -> float | None:
+        """The strictest bound on a metric: of the hard ones, of the others, or of all."""
+        limits = [b.limit for b in self.bounds if b.metric == metric and hard in (None, b.hard)]
+        return (max if metric in HIGHER_IS_BETTER else min)(limits, default=None)
+
+    def margin(self, bound: Bound, value: float) -> float:
+        if bound.metric in HIGHER_IS_BETTER:
+            return (value - bound.limit) / self.period_ps
+        return (bound.limit - value) / (abs(bound.limit) or 1.0)
+
+    def loss(self, objective: str, metrics: Mapping[str, float]) -> float:
+        value = metrics[metric := OBJECTIVES[objective]]
+        if objective == "timing":
+            return -(value + TOTAL_SLACK * metrics["tns_ps"]) / self.period_ps
+        return value / (self.baseline[metric] or 1.0)
+
+    def standing(self, placement: fe.Placement) -> Standing:
+        """Judged on this mission's design, whichever the placement came with."""
+        if placement.design is not self.design:
+            placement = replace(placement, design=self.design)
+        metrics = measure(placement)
+        margins = {bound.name: self.margin(bound, metrics[bound.metric]) for bound in self.bounds}
+        missed = [bound for bound in self.bounds if margins[bound.name] < -GRACE]
+        return Standing(
+            placement,
+            metrics,
+            margins,
+            tuple(bound.name for bound in missed if bound.hard),
+            tuple(bound.name for bound in missed if not bound.hard),
+            math.fsum(self.loss(objective, metrics) for objective in self.objectives),
+        )
+
+
+def intent_bounds(start: fe.Placement, baseline: Mapping[str, float]) -> list[Bound]:
+    verdict, bounds = fe.verify(start), []
+    for check in verdict.checks if verdict.intent else ():
+        metric, limit = _CHECKED[check.name], check.limit
+        if check.name == "frequency":
+            limit = PICO * verdict.timing.period_ns - PICO * PICO / check.limit
+        limit = limit if check.met else baseline[metric]
+        bounds.append(Bound(f"intent.{check.name}", metric, limit, hard=True))
+    return bounds

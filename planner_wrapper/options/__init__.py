@@ -1,0 +1,1 @@
+"""The options that a plan or a policy chooses among."""

@@ -1,0 +1,78 @@
+"""What an option is: when it may start, what it takes and gives, and what is expected of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from threading import Event
+from typing import Any
+
+import floorplan_env as fe
+from planner_wrapper.goals.mission import Mission, Standing
+
+TOOLS = ("timing", "placement", "clock")
+ALIASES = {"iSTA": "timing", "iPL": "placement", "iCTS": "clock"}
+
+
+@dataclass(frozen=True, eq=False)
+class Situation:
+    """All that an option may know. `facts` holds the latest of each output of earlier calls."""
+
+    mission: Mission
+    standing: Standing
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    calls: Mapping[str, int] = field(default_factory=dict)  # so far, by option
+
+    @property
+    def placement(self) -> fe.Placement:
+        return self.standing.placement
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """One run of an option. It should end within `work`, and soon after `cancelled` is set."""
+
+    situation: Situation
+    inputs: Mapping[str, Any]  # every one that the option declares
+    work: int
+    seed: int
+    cancelled: Event = field(default_factory=Event)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """`outputs` are plain JSON values. `duration` is the work done, by default all of it."""
+
+    placement: fe.Placement | None = None
+    outputs: Mapping[str, Any] = field(default_factory=dict)
+    duration: int | None = None
+
+
+def _always(_: Situation) -> bool:
+    return True
+
+
+@dataclass(frozen=True, eq=False)
+class Option:
+    """`run` is the inner policy, with its end condition, and `starts` the start condition.
+
+    `inputs` gives each input's default, which fixes its type, and `outputs` each output's type.
+    `needs` names outputs that an earlier option must have given. An option that `improves` any
+    objective moves macros, and may stand in for another that improves the same. `expects` holds
+    conditions on its effect, such as `violations == 0`, which the critic checks.
+
+    `work` is its usual budget for a design, in units of about one move of the annealer, so that
+    budgets and results are the same on every machine. `prepare` loads or compiles whatever is slow,
+    before any clock runs.
+    """
+
+    name: str
+    run: Callable[[Call], Outcome]
+    tool: str = "placement"
+    starts: Callable[[Situation], bool] = _always
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    outputs: Mapping[str, type] = field(default_factory=dict)
+    needs: tuple[str, ...] = ()
+    improves: tuple[str, ...] = ()
+    expects: tuple[str, ...] = ()
+    work: int | Callable[[fe.Design], int] = 10_000
+    prepare: Callable[[Situation], None] | None = None
+    summary: str = ""
