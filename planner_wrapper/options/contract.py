@@ -59,9 +59,9 @@ class Option:
     objective moves macros, and may stand in for another that improves the same. `expects` holds
     conditions on its effect, such as `violations == 0`, which the critic checks.
 
-    `work` is its usual budget for a design, in units of about one move of the annealer, so that
-    budgets and results are the same on every machine. `prepare` loads or compiles whatever is slow,
-    before any clock runs.
+    `work` is its usual budget for a design. A unit takes about a microsecond, but is counted and
+    not timed, so results are the same on every machine. A call counts as hung `patience_sec` after
+    several times that. `prepare` loads or compiles whatever is slow, before any clock runs.
     """
 
     name: str
@@ -73,6 +73,7 @@ class Option:
     needs: tuple[str, ...] = ()
     improves: tuple[str, ...] = ()
     expects: tuple[str, ...] = ()
-    work: int | Callable[[fe.Design], int] = 10_000
+    work: int | Callable[[fe.Design], int] = 100_000
+    patience_sec: float = 60.0
     prepare: Callable[[Situation], None] | None = None
     summary: str = ""
