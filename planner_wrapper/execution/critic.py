@@ -1,0 +1,101 @@
+"""The critic. It is handed values and gives a value, so it can change nothing."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import floorplan_env as fe
+from planner_wrapper.goals.conditions import Condition
+from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, OBJECTIVES, Bound
+from planner_wrapper.goals.mission import Mission, Standing
+from planner_wrapper.execution.guard import Attempt
+
+ON_TRACK, DEVIATION, VIOLATED = VERDICTS = ("on-track", "deviation-detected", "goal-violated")
+BROKE, SHORT = "broke a constraint", "fell short"
+
+
+class Review(NamedTuple):
+    """`fault` says what went wrong with the step itself, if anything did."""
+
+    verdict: str
+    evidence: tuple[str, ...]
+    fault: str | None = None
+
+
+def gains(mission: Mission, before: Standing, after: Standing) -> dict[str, float]:
+    """For each objective, in percent of its value at the start, or for timing of the period."""
+    return {
+        f"delta_{name}_pct": 100
+        * (mission.loss(name, before.metrics) - mission.loss(name, after.metrics))
+        for name in OBJECTIVES
+    }
+
+
+def review(
+    mission: Mission,
+    before: Standing,
+    after: Standing,
+    attempt: Attempt,
+    expects: Iterable[Condition],
+    final: bool,
+) -> Review:
+    """A `final` step is also held to the whole goal."""
+    if attempt.fault:
+        return Review(DEVIATION, (f"{attempt.fault}: {attempt.error}",), attempt.fault)
+    if newly := [name for name in after.broken if name not in before.broken]:
+        return Review(VIOLATED, misses(mission, after, newly), BROKE)
+    values: Mapping[str, Any] = {**attempt.outcome.outputs, **after.metrics}
+    values = {**values, **gains(mission, before, after)}
+    failed = [
+        f"expected {condition}, and it is {values[condition.name]:,.6g}"
+        for condition in expects
+        if not condition.holds(values)
+    ]
+    if failed:
+        return Review(DEVIATION, tuple(failed), SHORT)
+    missed = misses(mission, after, after.broken + after.unmet)
+    if final and missed:
+        return Review(VIOLATED, missed)
+    metrics = (OBJECTIVES[name] for name in mission.objectives)
+    changes = tuple(
+        f"{key} is {after.metrics[key]:,.6g}"
+        if after.metrics[key] == before.metrics[key]
+        else f"{key} went from {before.metrics[key]:,.6g} to {after.metrics[key]:,.6g}"
+        for key in metrics
+    )
+    if after.rank > before.rank:
+        return Review(DEVIATION, ("the placement is worse for the goal", *changes), SHORT)
+    return Review(ON_TRACK, (*changes, *missed))
+
+
+def misses(mission: Mission, standing: Standing, names: Iterable[str]) -> tuple[str, ...]:
+    bounds = {bound.name: bound for bound in mission.bounds}
+    return tuple(_miss(bounds[name], standing) for name in names)
+
+
+def _miss(bound: Bound, standing: Standing) -> str:
+    value = standing.metrics[bound.metric]
+    if bound.metric == "violations":
+        first = fe.grade(standing.placement.design, standing.placement).reasons[0]
+        return f"{bound.name}: {value:,.0f} violations, of which the first is that {first}"
+    return f"{bound.name}: {bound.metric} is {value:,.6g}, and must be {_wanted(bound)}"
+
+
+def _wanted(bound: Bound) -> str:
+    return f"at {'least' if bound.metric in HIGHER_IS_BETTER else 'most'} {bound.limit:,.6g}"
+
+
+def impossibility(mission: Mission) -> str | None:
+    """Why no placement at all can meet the bounds, where that is plain."""
+    design = mission.design
+    ideal = dict(mission.standing(fe.Placement(design, {})).metrics)
+    ideal["area"] = sum(macro.area for macro in design.macros if not macro.fixed)
+    reasons = {"area": "with no dead space"}
+    for bound in mission.bounds:
+        best = ideal[bound.metric]
+        if bound.metric not in ("violations", "congestion") and mission.margin(bound, best) < -1e-9:
+            why = reasons.get(bound.metric, "if the wires to movable macros had no length")
+            return (
+                f"{bound.name} cannot be met: {bound.metric} must be {_wanted(bound)}, "
+                f"and even {why} it would be {best:,.6g}"
+            )
+    return None

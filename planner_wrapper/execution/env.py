@@ -1,0 +1,197 @@
+"""`Floorplan/Options-v0`, in which one step is one whole option."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, Unpack
+
+import gymnasium as gym
+import numpy as np
+
+import floorplan_env as fe
+from floorplan_agents.task import Task
+from floorplan_env.errors import EpisodeError, InputError
+from floorplan_env.kernels.layout import Array
+from floorplan_env.limits import MAX_SEED, whole
+from floorplan_env.loading import DesignSource, Shaping
+from planner_wrapper.goals.goal import Goal
+from planner_wrapper.goals.mission import Mission, Standing
+from planner_wrapper.options.contract import Option
+from planner_wrapper.options.library import allowed_tools, library
+from planner_wrapper.execution import critic
+from planner_wrapper.execution.episode import VERIFY, Episode, Request, Turn
+from planner_wrapper.execution.observation import HISTORY, Observation, observation_space, observe
+from planner_wrapper.execution.starts import greedy_start, prepare
+
+ROLL_BACK = "roll-back"
+USUAL_GOAL = Goal(
+    "Optimize critical-path timing", {"area_budget_pct": 5.0}, {"timing_slack_ps": -50}
+)
+USUAL_BUDGET, USUAL_CALLS = 500_000, 64
+FIRST_DRAWN_SEED = 2**32
+LOSS_WEIGHT, WORK_PRICE, FAULT_PRICE = 0.1, 0.5, 0.05
+CALLS_SCALE, GAIN_SCALE = 10, 10  # which bring the history near 1
+
+
+class OptionsEnv(gym.Env[Observation, Any]):
+    """Reach a goal from a starting placement, by choosing options.
+
+    **Action.** 0 rolls back to the best checkpoint, and the others run `action_names[action]`
+    with its usual inputs. The mask holds the options' start conditions. An action that it does not
+    allow changes nothing, and uses up a call. A plan acts with a list of `Request`s instead, which
+    run side by side.
+
+    **Observation.** `metrics`, `margins` against the goal and the frozen intent, `objectives`, the
+    `critic`'s last verdict, `standing`, the `budget` that is left, each action's `history`, and
+    `action_mask`. `docs/options.md` gives their layout.
+
+    **Reward.** The fall in what the best checkpoint misses of the bounds, and a tenth of that in
+    its loss; less half of the share of the budget that is used, and 0.05 for a fault. Ending with
+    the goal met earns 1.
+
+    **Ending.** The episode terminates when `verify` finds the goal met, and is truncated when the
+    work or the calls are spent. `info` has the option's `duration`, in units of work.
+    """
+
+    metadata = {"render_modes": []}  # noqa: RUF012
+
+    def __init__(
+        self,
+        design: DesignSource = "soc",
+        placement: fe.Placement | None = None,
+        goal: Goal | str = USUAL_GOAL,
+        options: Iterable[Option] = (),
+        tool_capabilities: Iterable[str] | None = None,
+        budget: int | None = USUAL_BUDGET,
+        max_calls: int = USUAL_CALLS,
+        **shaping: Unpack[Shaping],
+    ) -> None:
+        if unknown := sorted(shaping.keys() - Shaping.__optional_keys__):
+            raise InputError(f"Options-v0 has no option {unknown[0]!r}; see docs/options.md")
+        if placement is not None and not isinstance(placement, fe.Placement):
+            raise InputError(f"placement is {placement!r:.60}; give a Placement")
+        self._task = Task.load(design if placement is None else placement.design, False, shaping)
+        self._start, self._goal = placement, goal if isinstance(goal, Goal) else Goal(goal)
+        self.options, self.tools = library(options), allowed_tools(tool_capabilities)
+        self.action_names = (ROLL_BACK, *self.options)
+        self.budget = math.inf if budget is None else whole("budget", budget, 1, 10**15)
+        self.max_calls = whole("max_calls", max_calls, 1, 10**9)
+        self.action_space = gym.spaces.Discrete(len(self.action_names))
+        self.observation_space = observation_space(len(self.action_names))
+        self._intents: Any = None
+        self._episode: Episode | None = None
+        self._prepared = self._ended = False
+
+    def _follow(self, intents: Any) -> None:
+        """Ask for the intent at each reset. `PinIntent` calls this."""
+        self._intents = intents
+
+    @property
+    def episode(self) -> Episode:
+        if self._episode is None:
+            raise EpisodeError("the environment has not been reset; call reset() first")
+        return self._episode
+
+    @property
+    def design(self) -> fe.Design:
+        return self.episode.mission.design
+
+    @property
+    def placement(self) -> fe.Placement:
+        """The best checkpoint."""
+        return self.episode.best.placement
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """With `design="soc"`, `seed=7` gives `soc:7`, and later resets draw seeds from 2^32 up."""
+        if options:
+            raise InputError(f"reset takes no options, not {options!r:.60}; pass them to gym.make")
+        super().reset(seed=None if seed is None else whole("seed", seed, 0, MAX_SEED))
+        drawn = int(self.np_random.integers(FIRST_DRAWN_SEED, 2**62))
+        design = self._task.design_of(drawn if seed is None else seed)
+        design = fe.load_design(design, intent=self._intents() if self._intents else None)
+        start = greedy_start(design, self._start)
+        if self._task.family is None:
+            self._start = start
+        mission = Mission.of(start, self._goal.objectives, self._goal.bounds)
+        return self.begin(Episode(mission, mission.standing(start), self.options, drawn))
+
+    def begin(self, episode: Episode) -> tuple[Observation, dict[str, Any]]:
+        """Reset to an episode that the planner has set up."""
+        if not self._prepared:
+            prepare(episode, self.tools)
+            self._prepared = True
+        self._episode, self._ended, self._steps = episode, False, 0
+        self._verdict, self.turns = critic.ON_TRACK, list[Turn]()
+        self._history = np.zeros((len(self.action_names), len(HISTORY)))
+        return self.observe(), self._info()
+
+    def action_masks(self) -> Array:
+        episode = self.episode
+        situation = episode.situation
+        allowed = [
+            option.tool in self.tools and episode.obstacle(name, situation) is None
+            for name, option in self.options.items()
+        ]
+        back = episode.now is not episode.best or not any(allowed)
+        return np.array([back, *allowed], np.int8)
+
+    def observe(self) -> Observation:
+        left = 1 - self.episode.work / self.budget, 1 - self._steps / self.max_calls
+        return observe(self.episode, self._verdict, left, self._history, self.action_masks())
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        episode = self.episode
+        if self._ended and not isinstance(action, list):  # a plan has stops of its own
+            raise EpisodeError("the episode has ended; call reset() before the next step")
+        requests, before, best = self._requests(action), episode.now, episode.best
+        self.turns = episode.take(requests, self.budget - episode.work) if requests else []
+        self._steps += max(1, len(requests))
+        reviews = [turn.review.verdict for turn in self.turns]
+        self._verdict = max(reviews, key=critic.VERDICTS.index, default=critic.ON_TRACK)
+        self._remember(before)
+
+        duration = sum(turn.duration for turn in self.turns)
+        verified = any(t.job.option.name == VERIFY and not t.review.fault for t in self.turns)
+        terminated = verified and episode.now.met
+        spent = episode.work >= self.budget or self._steps >= self.max_calls
+        self._ended = terminated or spent
+        reward = _cost(best) - _cost(episode.best) - WORK_PRICE * duration / self.budget
+        reward -= FAULT_PRICE * sum(turn.review.fault is not None for turn in self.turns)
+        reward += self._ended and episode.best.met
+        return self.observe(), reward, terminated, spent and not terminated, self._info(duration)
+
+    def checked(self, action: Any) -> int:
+        plain = action.item() if isinstance(action, np.ndarray) and not action.ndim else action
+        return whole("the action", plain, 0, len(self.action_names) - 1)
+
+    def _requests(self, action: Any) -> Sequence[Request]:
+        """None for a roll-back, which is carried out here, or for an action that is masked."""
+        if isinstance(action, list) and action and all(isinstance(r, Request) for r in action):
+            return action
+        if (index := self.checked(action)) == 0:
+            self.episode.roll_back()
+        return [Request(self.action_names[index])] if index and self.action_masks()[index] else []
+
+    def _remember(self, before: Standing) -> None:
+        last, calls, gain, idle = self._history.T
+        last[:] = 0
+        if _cost(self.episode.now) < _cost(before):
+            idle[:] = 0
+        for turn in self.turns:
+            i, own = self.action_names.index(turn.job.option.name), _cost(before) - _cost(turn.after)
+            last[i], gain[i] = 1, GAIN_SCALE * own
+            calls[i] += 1 / CALLS_SCALE
+            idle[i] += own <= 0
+
+    def _info(self, duration: int = 0) -> dict[str, Any]:
+        best, intent = self.episode.best, self.design.intent
+        info = {"duration": duration, "verdict": self._verdict, "met": best.met}
+        info["evidence"] = "; ".join(line for turn in self.turns for line in turn.review.evidence)
+        info |= {"intent": intent.hash} if intent else {}
+        return info | (dict(best.metrics) if self._ended else {})
+
+
+def _cost(standing: Standing) -> float:
+    breach, shortfall, loss = standing.rank
+    return min(breach, 1.0) + shortfall + LOSS_WEIGHT * loss

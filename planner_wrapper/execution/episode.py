@@ -1,0 +1,120 @@
+"""One mission's state, and how calls of options change it."""
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from planner_wrapper.goals.conditions import Condition
+from planner_wrapper.goals.mission import Mission, Standing
+from planner_wrapper.options.contract import Call, Option, Situation
+from planner_wrapper.execution import critic
+from planner_wrapper.execution.critic import Review
+from planner_wrapper.execution.guard import Attempt, Job, attempt_all
+
+VERIFY = "verify"
+# A call may take so many seconds for a unit of its work, and then its option's patience.
+SECONDS_PER_WORK = 8e-6
+
+Runner = Callable[[Sequence[Job]], list[Attempt]]
+
+
+@dataclass(frozen=True)
+class Request:
+    """An action in full: an option with its inputs, and `effort` times its usual work."""
+
+    option: str
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    effort: float = 1.0
+    expects: tuple[str, ...] | None = None  # by default, the option's own
+    patience: float = 1.0  # times the usual
+
+
+@dataclass(frozen=True, eq=False)
+class Turn:
+    """A call, and what came of it."""
+
+    job: Job
+    attempt: Attempt
+    after: Standing
+    review: Review
+
+    @property
+    def duration(self) -> int:
+        """A call that fails has used up its work."""
+        done = self.attempt.outcome.duration
+        return self.job.call.work if done is None else done
+
+
+class Episode:
+    """`best` is the checkpoint: the standing of least rank so far. `now` may be a worse one."""
+
+    def __init__(
+        self,
+        mission: Mission,
+        start: Standing,
+        options: Mapping[str, Option],
+        seed: int,
+        runner: Runner = attempt_all,
+    ) -> None:
+        self.mission, self.options, self._seed, self._runner = mission, options, seed, runner
+        self.now = self.best = start
+        self.facts: dict[str, Any] = {}
+        self.calls: Counter[str] = Counter()
+        self.work = 0
+
+    @property
+    def situation(self) -> Situation:
+        return Situation(self.mission, self.now, dict(self.facts), dict(self.calls))
+
+    def obstacle(self, name: str, situation: Situation | None = None) -> str | None:
+        """Why an option cannot start, if it cannot."""
+        option, situation = self.options[name], situation or self.situation
+        if lacking := [fact for fact in option.needs if fact not in situation.facts]:
+            return f"no earlier step gave it {lacking[0]}"
+        return None if option.starts(situation) else "its start condition does not hold"
+
+    def work_of(self, request: Request) -> int:
+        usual = self.options[request.option].work
+        return round(request.effort * (usual(self.mission.design) if callable(usual) else usual))
+
+    def continued(self, mission: Mission) -> "Episode":
+        """A new episode from the checkpoint."""
+        start = mission.standing(self.best.placement)
+        episode = Episode(mission, start, self.options, self._seed + 1, self._runner)
+        episode.facts.update(self.facts)
+        return episode
+
+    def roll_back(self) -> None:
+        self.now = self.best
+
+    def take(self, requests: Sequence[Request], work: float = math.inf) -> list[Turn]:
+        """Run these side by side, sharing at most `work`. The best of their placements stands."""
+        before, situation = self.now, self.situation
+        jobs = [
+            self._job(request, situation, work / len(requests), self.calls.total() + i)
+            for i, request in enumerate(requests)
+        ]
+        turns, moved = [], []
+        for request, job, attempt in zip(requests, jobs, self._runner(jobs), strict=True):
+            placement, option, after = attempt.outcome.placement, job.option, before
+            if placement is not None:
+                moved.append(after := self.mission.standing(placement))
+            expects = map(Condition.parse, option.expects if request.expects is None else request.expects)
+            final = option.name == VERIFY
+            review = critic.review(self.mission, before, after, attempt, expects, final)
+            turns.append(turn := Turn(job, attempt, after, review))
+            self.facts.update(attempt.outcome.outputs)
+            self.calls[option.name] += 1
+            self.work += turn.duration
+        self.now = min(moved, key=lambda one: one.rank, default=before)
+        self.best = min(self.now, self.best, key=lambda one: one.rank)
+        return turns
+
+    def _job(self, request: Request, situation: Situation, most: float, number: int) -> Job:
+        option, work = self.options[request.option], max(1, int(min(self.work_of(request), most)))
+        seed = int.from_bytes(hashlib.sha256(f"{self._seed} {number}".encode()).digest()[:4])
+        call = Call(situation, {**option.inputs, **request.inputs}, work, seed)
+        return Job(option, call, request.patience * (option.patience_sec + SECONDS_PER_WORK * work))

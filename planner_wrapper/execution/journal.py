@@ -1,0 +1,128 @@
+"""A run's trace file: one JSON document a line, from which a killed run is replayed.
+
+A run is a function of what its tools and its store answer. So to resume is to run again, with
+those answers taken from the file for as long as it has any.
+"""
+
+import json
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import floorplan_env as fe
+from floorplan_env.errors import InputError, located
+from floorplan_env.files import check_writable, read_bytes
+from floorplan_env.formats.document import check_header
+from planner_wrapper.options.contract import Outcome
+from planner_wrapper.execution.guard import Attempt, Job, attempt_all
+
+FORMAT, VERSION = "floorplan-trace", 1
+ANSWERS = ("answers", "decision")
+
+Line = dict[str, Any]
+
+
+def read_lines(path: Path) -> list[Line]:
+    """Without a last line that a kill has cut short."""
+    *rows, _ = read_bytes(path).split(b"\n")
+    lines = []
+    for number, row in enumerate(rows, 1):
+        try:
+            lines.append(dict(json.loads(row)))
+        except (ValueError, TypeError, RecursionError):
+            raise InputError(f"{path}: line {number}: not part of a trace; start a new run") from None
+    with located(path):
+        return [check_header(lines[0] if lines else None, FORMAT, VERSION), *lines[1:]]
+
+
+def rows_of(placement: fe.Placement | None) -> list[dict[str, list[Any]]] | None:
+    return placement and [
+        {name: [at.x, at.y, at.orientation, at.width, at.height] for name, at in part.items()}
+        for part in (placement.macros, placement.clusters)
+    ]
+
+
+def placement_of(rows: list[dict[str, list[Any]]], design: fe.Design) -> fe.Placement:
+    macros, clusters = ({name: fe.Position(*at) for name, at in part.items()} for part in rows)
+    return fe.Placement(design, macros, clusters)
+
+
+class Journal:
+    """It is also the run's clock: `elapsed` is the time at the last answer, kept or new."""
+
+    def __init__(self, path: Path | None, header: Line, kept: Sequence[Line] = ()) -> None:
+        self.path, self.elapsed, self.deadline = path, 0.0, float("inf")
+        self._kept = deque(line for line in kept if line.get("kind") in ANSWERS)
+        self._noted = sum(line.get("kind") in ("step", "recovery") for line in kept)
+        self._since = time.perf_counter()
+        if path:
+            check_writable(path)
+        if path and kept:
+            with path.open("r+b") as stream:
+                stream.truncate(stream.read().rfind(b"\n") + 1)
+            self.write({"kind": "resume"})
+        else:
+            self.write({"format": FORMAT, "version": VERSION, **header})
+
+    def write(self, line: Line) -> None:
+        if self.path:
+            try:
+                with self.path.open("ab") as stream:
+                    stream.write(json.dumps(line, allow_nan=False).encode() + b"\n")
+            except OSError as error:
+                raise InputError(f"{self.path}: {error.strerror}; make room, and resume") from None
+
+    def note(self, kind: str, fields: Line) -> None:
+        """A step or a recovery, for readers, unless the file already has it."""
+        self._noted -= 1
+        if self._noted < 0:
+            self.write({"kind": kind, **fields})
+
+    def unclocked(self, action: Callable[[], Any]) -> Any:
+        start = time.perf_counter()
+        result = action()
+        self._since += time.perf_counter() - start
+        return result
+
+    def now(self) -> float:
+        return self.elapsed + time.perf_counter() - self._since
+
+    def _recalled(self, kind: str, about: Any) -> Line | None:
+        if not self._kept:
+            return None
+        line = self._kept.popleft()
+        if (line["kind"], line.get("about")) != (kind, about):
+            raise InputError(
+                f"{self.path}: goes on with {line.get('about')}, and this run with {about}; "
+                "resume with the same options and policy, or start a new run"
+            )
+        self._since = time.perf_counter()
+        return line
+
+    def attempt_all(self, jobs: Sequence[Job]) -> list[Attempt]:
+        about, design = [job.option.name for job in jobs], jobs[0].call.situation.mission.design
+        if line := self._recalled("answers", about):
+            try:
+                self.elapsed = float(line["elapsed"])
+                return [
+                    Attempt(Outcome(rows and placement_of(rows, design), outputs, work), *rest)
+                    for rows, outputs, work, *rest in line["attempts"]
+                ]
+            except (KeyError, TypeError, ValueError, AttributeError):
+                raise InputError(f"{self.path}: a step is damaged; start a new run") from None
+        left = max(0.0, self.deadline - self.now())
+        attempts = attempt_all([job._replace(timeout_sec=min(job.timeout_sec, left)) for job in jobs])
+        self.elapsed, self._since = self.now(), time.perf_counter()
+        if self.path:
+            rows = [[rows_of(o.placement), o.outputs, o.duration, *rest] for o, *rest in attempts]
+            self.write({"kind": "answers", "about": about, "elapsed": self.elapsed, "attempts": rows})
+        return attempts
+
+    def decided(self, about: str, ask: Callable[[], Line]) -> Line:
+        """What the store answered to a proposal when it was first made."""
+        if (line := self._recalled("decision", about)) is None:
+            line = {"kind": "decision", "about": about, **ask()}
+            self.write(line)
+        return line

@@ -1,0 +1,56 @@
+"""What a policy over options sees."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from gymnasium import spaces
+
+from floorplan_env.kernels.layout import Array
+from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, METRICS, OBJECTIVES
+from planner_wrapper.execution.critic import VERDICTS
+from planner_wrapper.execution.episode import Episode
+
+Observation = dict[str, Array]
+LIMIT = 10.0
+HISTORY = ("last", "calls", "gain", "idle")
+
+
+def observation_space(actions: int) -> spaces.Dict:
+    shapes = {
+        "metrics": (len(METRICS),),
+        "margins": (2, len(METRICS)),
+        "objectives": (len(OBJECTIVES),),
+        "critic": (len(VERDICTS),),
+        "standing": (4,),
+        "budget": (2,),
+        "history": (actions, len(HISTORY)),
+    }
+    boxes: dict[str, spaces.Space[Array]] = {
+        key: spaces.Box(-LIMIT, LIMIT, shape, np.float32) for key, shape in shapes.items()
+    }
+    return spaces.Dict(boxes | {"action_mask": spaces.Box(0, 1, (actions,), np.int8)})
+
+
+def observe(
+    episode: Episode, verdict: str, budget: Sequence[float], history: Array, mask: Array
+) -> Observation:
+    mission, now = episode.mission, episode.now
+    units = [
+        mission.period_ps if key in HIGHER_IS_BETTER else mission.baseline[key] or 1.0
+        for key in METRICS
+    ]
+    margins = np.ones((2, len(METRICS)))  # of the hard bounds, then of the qualities
+    for bound in mission.bounds:
+        at = int(not bound.hard), METRICS.index(bound.metric)
+        margins[at] = min(margins[at], now.margins[bound.name])
+    parts = {
+        "metrics": np.array([now.metrics[key] for key in METRICS]) / units,
+        "margins": margins,
+        "objectives": [name in mission.objectives for name in OBJECTIVES],
+        "critic": [verdict == one for one in VERDICTS],
+        "standing": [now.met, now is episode.best, now.rank[1], episode.best.rank[1]],
+        "budget": budget,
+        "history": history,
+    }
+    seen = {key: np.clip(part, -LIMIT, LIMIT).astype(np.float32) for key, part in parts.items()}
+    return seen | {"action_mask": mask}

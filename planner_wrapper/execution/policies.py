@@ -1,0 +1,16 @@
+"""Policies over options, by name."""
+
+from floorplan_agents import Policy
+from floorplan_agents.baselines import RandomPolicy
+
+
+def policy_for(policy: str | Policy, seed: int) -> Policy | None:
+    """None for the plan's own steps."""
+    if policy == "random":
+        (chooser := RandomPolicy()).reset(seed)
+        return chooser
+    if policy == "learned":
+        from planner_wrapper.learned.policy import shipped
+
+        return shipped()
+    return None if isinstance(policy, str) else policy

@@ -1,0 +1,188 @@
+"""Alternatives for a step that has failed, and the gate that each must pass."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, dataclass, replace
+
+from planner_wrapper.goals.metrics import OBJECTIVES
+from planner_wrapper.options.contract import Situation
+from planner_wrapper.execution.critic import SHORT
+from planner_wrapper.execution.episode import Episode, Request
+from planner_wrapper.execution.guard import HUNG
+from planner_wrapper.execution.relaxing import Relaxation, propose, relaxations, relaxed
+from planner_wrapper.execution.journal import Journal
+from planner_wrapper.execution.result import RecoveryEntry
+from planner_wrapper.goals.mission import Mission
+from planner_wrapper.intent.view import IntentView
+
+ROLL_BACK, SWAP, ADJUST, RELAX = "roll-back", "swap-tool", "adjust-parameters", "relax-goal"
+STALLED, IMPOSSIBLE = "stalled", "impossible"
+MORE_EFFORT, MORE_PATIENCE = 3.0, 2.0
+# How often an alternative is tried: against faults in a row, and against stalls in an episode.
+TRIES = {ROLL_BACK: 3, ADJUST: 2, SWAP: 2, RELAX: 1}
+STALL_TRIES = {ROLL_BACK: 0, ADJUST: 2, SWAP: 1, RELAX: 1}
+
+
+@dataclass(frozen=True)
+class Failure:
+    step: str
+    kind: str  # a review's fault, `STALLED` or `IMPOSSIBLE`
+    evidence: str
+    request: Request
+
+    @property
+    def is_fault(self) -> bool:
+        """Whether a tool went wrong, as against the goal being out of its reach."""
+        return self.kind not in (STALLED, IMPOSSIBLE)
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """Every one starts from the best checkpoint."""
+
+    strategy: str
+    description: str
+    request: Request
+    relaxation: Relaxation | None = None
+
+    @property
+    def key(self) -> str:
+        if self.relaxation:
+            return self.relaxation.constraint
+        return self.request.option if self.strategy == SWAP else self.strategy
+
+
+def alternatives(failure: Failure, episode: Episode) -> Iterator[Alternative]:
+    """From the cheapest to the one that needs the owner's consent."""
+    request, name = failure.request, failure.request.option
+    yield Alternative(ROLL_BACK, f"roll back, and run {name} with another seed", request)
+    if failure.kind == HUNG:
+        changed, how = replace(request, patience=MORE_PATIENCE * request.patience), "twice the time"
+    elif failure.kind in (STALLED, IMPOSSIBLE, SHORT):
+        changed, how = replace(request, effort=MORE_EFFORT * request.effort), "three times the work"
+    else:
+        changed, how = replace(request, effort=request.effort / 2), "half the work"
+    yield Alternative(ADJUST, f"run {name} with {how}", changed)
+
+    wanted = set(episode.options[name].improves) & {*episode.mission.objectives, *_missed(episode)}
+    others = [o for o in episode.options.values() if o.name != name and wanted & set(o.improves)]
+    for option in sorted(others, key=lambda option: option.improves[0] not in wanted):
+        swapped = Request(option.name, effort=max(1.0, request.effort))
+        yield Alternative(SWAP, f"run {option.name} in place of {name}", swapped)
+    for relaxation in relaxations(episode):
+        yield Alternative(RELAX, relaxation.description, replace(request, effort=1.0), relaxation)
+
+
+def _missed(episode: Episode) -> list[str]:
+    """The objectives whose bounds the checkpoint misses."""
+    best = episode.best
+    metrics = {b.metric for b in episode.mission.bounds if b.name in best.broken + best.unmet}
+    return [name for name, metric in OBJECTIVES.items() if metric in metrics]
+
+
+class Gate:
+    """It remembers what has been tried, so that recovery ends."""
+
+    def __init__(self, tools: Collection[str], can_propose: bool) -> None:
+        self._tools, self._can_propose = tools, can_propose
+        self._faults: Counter[tuple[str, str]] = Counter()
+        self._stalls: Counter[tuple[str, str]] = Counter()
+        self._relaxed: Counter[tuple[str, str]] = Counter()
+
+    def _tally(self, failure: Failure, one: Alternative) -> tuple[Counter[tuple[str, str]], tuple[str, str]]:
+        if one.relaxation:
+            return self._relaxed, ("", one.key)
+        return self._faults if failure.is_fault else self._stalls, (failure.step, one.key)
+
+    def objection(self, failure: Failure, one: Alternative, episode: Episode) -> str | None:
+        tally, key = self._tally(failure, one)
+        most = (TRIES if failure.is_fault else STALL_TRIES)[one.strategy]
+        if one.relaxation:
+            if failure.is_fault:
+                return "a tool went wrong, and a looser goal would not mend that"
+            if one.relaxation.futile:
+                return one.relaxation.futile
+            if not self._can_propose:
+                return "there is no intent store to propose it to; run in a workspace"
+        elif failure.kind == IMPOSSIBLE:
+            return "no placement can meet the goal"
+        elif not most:
+            return "the same step has already gained nothing from that checkpoint"
+        if tally[key] >= most:
+            return "it has been tried" + (f" {tally[key]} times" if tally[key] > 1 else "")
+        option = episode.options[one.request.option]
+        if option.tool not in self._tools:
+            return f"the {option.tool} tool is not among the tool capabilities"
+        there = Situation(episode.mission, episode.best, episode.facts, episode.calls)
+        return None if one.relaxation else episode.obstacle(option.name, there)
+
+    def tried(self, failure: Failure, one: Alternative) -> None:
+        tally, key = self._tally(failure, one)
+        tally[key] += 1
+        if one.relaxation:
+            self._stalls.clear()
+
+    def succeeded(self, step: str) -> None:
+        for key in [key for key in self._faults if key[0] == step]:
+            del self._faults[key]
+
+
+class Halt(Exception):
+    """A hard stop, with its reason."""
+
+
+class Recovery:
+    """`store` is an agent's handle. If it is not `enabled`, every failure is a hard stop."""
+
+    def __init__(
+        self, enabled: bool, tools: Collection[str], store: IntentView | None, journal: Journal
+    ) -> None:
+        self._enabled, self._store, self._journal = enabled, store, journal
+        self._gate = Gate(tools, store is not None)
+        self.succeeded = self._gate.succeeded
+        self.log: list[RecoveryEntry] = []
+
+    def choose(self, failure: Failure, episode: Episode) -> tuple[Request, Mission | None]:
+        """Roll back, and give the first alternative that passes, with its mission if that is new."""
+        episode.roll_back()
+        trouble = f"{failure.request.option} {failure.kind}" if failure.is_fault else failure.kind
+        summary = failure.evidence if failure.kind in failure.evidence else f"{trouble}: {failure.evidence}"
+        if not self._enabled:
+            raise Halt(f"in {failure.step}, {summary}; recovery is off")
+        chosen: tuple[Request, Mission | None] | None = None
+        pending = None
+        for one in list(alternatives(failure, episode)):
+            outcome, key, mission = "rejected", None, None
+            if not (why := self._gate.objection(failure, one, episode) or ""):
+                if chosen or pending:
+                    outcome, why = "unused", "an earlier alternative was taken"
+                else:
+                    self._gate.tried(failure, one)
+                    outcome, why, key, mission = self._approval(one, episode, summary)
+                    chosen = (one.request, mission) if outcome == "applied" else None
+                    pending = key if outcome == "pending" else None
+            entry = RecoveryEntry(failure.step, summary, one.strategy, one.description, outcome, why, key)
+            self.log.append(entry)
+            self._journal.note("recovery", asdict(entry))
+        if chosen:
+            return chosen
+        end = f"the proposal {pending} awaits approval, and then the run can resume"
+        raise Halt(f"in {failure.step}, {summary}; {end if pending else 'no alternative is left'}")
+
+    def _approval(
+        self, one: Alternative, episode: Episode, why: str
+    ) -> tuple[str, str, str | None, Mission | None]:
+        """The outcome, its reason, and for a relaxation its proposal and the new mission."""
+        store, relaxation = self._store, one.relaxation
+        if not (store and relaxation):
+            return "applied", "it passed the gate", None, None
+        made = self._journal.decided(one.key, lambda: propose(store, relaxation, episode, why))
+        if "refusal" in made:
+            return "rejected", made["refusal"], None, None
+        proposal = store.proposal(key := made["proposal_id"])
+        if proposal.status == "pending":
+            return "pending", "a person must approve it", key, None
+        reason = f"{proposal.status} by {proposal.decided_by}: {proposal.decision}".rstrip(": ")
+        if proposal.status == "rejected":
+            return "rejected", reason, key, None
+        return "applied", reason, key, relaxed(episode, relaxation, store.intent(proposal.version))

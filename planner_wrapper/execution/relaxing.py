@@ -1,0 +1,79 @@
+"""Looser goals, each of which is a proposal to the intent store."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import floorplan_env as fe
+from floorplan_env.errors import InputError
+from floorplan_env.timing.report import PICO
+from planner_wrapper.goals.metrics import measure
+from planner_wrapper.goals.mission import Mission, intent_bounds
+from planner_wrapper.intent.view import IntentView
+from planner_wrapper.execution.episode import Episode
+
+STEP = 0.05  # by which a budget grows, and the least by which a clock slows
+BINDING = 0.05  # a budget with more than this share left is not what holds a run back
+_BUDGETS = {"area": "set_area_budget", "power_mw": "set_power_budget"}
+
+
+@dataclass(frozen=True)
+class Relaxation:
+    constraint: str
+    value: float
+    description: str
+    metric: str | None = None  # whose bounds become `value`
+    clock: str | None = None
+    futile: str | None = None  # why it would not help
+
+
+def relaxations(episode: Episode) -> Iterator[Relaxation]:
+    mission, best = episode.mission, episode.best
+    for metric, constraint in _BUDGETS.items():
+        if (limit := mission.limit(metric, hard=True)) is not None:
+            left, value = 1 - best.metrics[metric] / (limit or 1.0), limit * (1 + STEP)
+            futile = f"{left:.0%} of that budget is unused" if left > BINDING else None
+            text = f"raise the budget for {metric} by {STEP:.0%}, to {value:,.6g}"
+            yield Relaxation(constraint, value, text, metric, futile=futile)
+    wanted = mission.limit("timing_slack_ps", hard=False)
+    if wanted is not None and (gap := wanted - best.metrics["timing_slack_ps"]) > 0:
+        from floorplan_env.timing.timer import timer_of
+
+        paths = fe.analyse_timing(best.placement).paths(1)
+        clock = next(c for c in timer_of(mission.design).clocks if c.name == paths[0].clock)
+        period = math.ceil(PICO * clock.period_ns + max(gap, STEP * mission.period_ps)) / PICO
+        text = f"slow the clock {clock.name} from {clock.period_ns:g} to {period:g} ns"
+        yield Relaxation("set_clock_period", period, text, clock=clock.name)
+
+
+def propose(store: IntentView, one: Relaxation, episode: Episode, why: str) -> dict[str, Any]:
+    """The proposal's name, or the store's reason for not taking it."""
+    impact = {"metrics": dict(episode.best.metrics), "missed": episode.best.unmet}
+    try:
+        proposal = store.propose(
+            one.constraint,
+            one.value,
+            why,
+            impact_analysis=impact,
+            clock=one.clock,
+            placement=episode.best.placement,
+        )
+    except InputError as error:
+        return {"refusal": str(error)}
+    return {"proposal_id": proposal.proposal_id}
+
+
+def relaxed(episode: Episode, one: Relaxation, intent: fe.Intent) -> Mission:
+    """The same mission under the approved version, with its budget in place of the goal's."""
+    old = episode.mission
+    start = replace(episode.best.placement, design=fe.load_design(old.design, intent=intent))
+    own = [
+        replace(bound, limit=max(bound.limit, one.value))
+        if bound.hard and bound.metric == one.metric
+        else bound
+        for bound in old.bounds
+        if not bound.name.startswith("intent.")
+    ]
+    bounds = (*own, *intent_bounds(start, measure(start)))
+    return Mission(start.design, old.objectives, bounds, old.baseline)

@@ -1,0 +1,82 @@
+"""What a run hands back."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import floorplan_env as fe
+
+RUNNING, COMPLETED, RECOVERED, FAILED = "running", "completed", "recovered", "failed"
+
+
+@dataclass(frozen=True)
+class TraceEntry:
+    """One call of a tool. `result` is `ok`, `skipped`, or what went wrong."""
+
+    step: str
+    option: str
+    tool: str
+    episode: int
+    intent: str | None
+    inputs: Mapping[str, Any]
+    outputs: Mapping[str, Any]
+    seconds: float
+    duration: int
+    result: str
+    verdict: str
+    evidence: tuple[str, ...]
+    metrics: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class RecoveryEntry:
+    """One alternative for one failure. `outcome` is `applied`, `rejected`, `pending` or `unused`."""
+
+    step: str
+    failure: str
+    strategy: str
+    description: str
+    outcome: str
+    reason: str
+    proposal_id: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class PlanResult:
+    """`placement` keeps every hard constraint, and is None if no checkpoint did.
+
+    `goal_met`, `missed` and `metrics` are by the original goal and intent, whatever was `relaxed`.
+    `verdict` is under the intent of the last episode, in all corners.
+    """
+
+    status: str
+    reason: str
+    goal_met: bool
+    placement: fe.Placement | None
+    start: fe.Placement | None
+    baseline: Mapping[str, float]
+    metrics: Mapping[str, float]
+    missed: tuple[str, ...]
+    relaxed: tuple[str, ...]
+    intent: str | None
+    runtime_sec: float
+    tool_sec: float
+    work: int
+    execution_trace: tuple[TraceEntry, ...] = field(repr=False)
+    recovery_log: tuple[RecoveryEntry, ...] = field(repr=False)
+    trace_path: Path | None = None
+    checkpoint: str | None = None
+
+    @property
+    def verdict(self) -> fe.Verdict | None:
+        return self.placement and fe.verify(self.placement)
+
+    def summary(self, logs: bool = True) -> dict[str, Any]:
+        """For JSON: all but the placements."""
+        hidden = ("placement", "start", "execution_trace", "recovery_log")
+        fields = {key: value for key, value in vars(self).items() if key not in hidden}
+        fields["trace_path"] = self.trace_path and str(self.trace_path)
+        for key in ("execution_trace", "recovery_log") if logs else ():
+            fields[key] = [asdict(entry) for entry in getattr(self, key)]
+        return fields

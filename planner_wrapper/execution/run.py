@@ -1,0 +1,208 @@
+"""A plan as a scripted policy in the options environment, under its stops."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+
+from floorplan_agents import Policy
+from planner_wrapper.execution import critic
+from planner_wrapper.execution.env import OptionsEnv
+from planner_wrapper.execution.episode import VERIFY, Episode, Request, Turn
+from planner_wrapper.execution.journal import Journal
+from planner_wrapper.execution.recovery import IMPOSSIBLE, STALLED, Failure, Halt, Recovery
+from planner_wrapper.execution.result import TraceEntry
+from planner_wrapper.goals.conditions import Condition
+from planner_wrapper.goals.metrics import OBJECTIVES
+from planner_wrapper.goals.stops import StopCriteria
+from planner_wrapper.plans.plan import Step
+
+RESERVE, RESERVE_SEC = 0.02, 0.02  # of the time, for reporting
+WORK_PER_SECOND = 300_000  # the most that a call is given for each second that is left
+POLICY_PATIENCE = 3  # a policy's calls are smaller than a plan's rounds
+
+
+class Run:
+    """Its methods raise `Halt` at a hard stop. `policy` chooses in place of a repeating step."""
+
+    def __init__(
+        self,
+        env: OptionsEnv,
+        stop: StopCriteria,
+        journal: Journal,
+        recovery: Recovery,
+        policy: Policy | None,
+        told: Callable[[], None],
+    ) -> None:
+        self._env, self._stop, self._journal, self._recovery = env, stop, journal, recovery
+        self._policy, self._told, self._episodes = policy, told, 0
+        self.trace: list[TraceEntry] = []
+        self.calls, self.work, self.tool_sec = 0, 0, 0.0
+        journal.deadline = stop.runtime_sec * (1 - RESERVE) - RESERVE_SEC
+
+    def begin(self, episode: Episode) -> None:
+        self._episodes += 1
+        self._env.budget = self._stop.work - self.work
+        self._journal.unclocked(lambda: self._env.begin(episode))
+
+    def place(self, step: Step) -> None:
+        self._stage([step])
+
+    def follow(self, steps: Sequence[Step]) -> None:
+        """Steps whose dependencies are all done run side by side."""
+        episode = self._env.episode
+        movers = [step for step in steps if episode.options[step.option].improves]
+        if episode.now.metrics["violations"] and "legalise" not in {s.option for s in movers}:
+            self._stage([Step("legalise", "legalise")])
+        while movers and (proof := critic.impossibility(self._env.episode.mission)):
+            self._recover(Failure(movers[-1].id, IMPOSSIBLE, proof, _request(movers[-1])))
+
+        done: set[str] = set()
+        while ready := [s for s in steps if s.id not in done and done >= set(s.depends_on)]:
+            self._stage([step for step in ready if self._applies(step)])
+            done |= {step.id for step in ready}
+        if not self._env.episode.best.met:
+            if not movers:
+                raise Halt(self._missed())
+            last = replace(movers[-1], repeat=True)
+            self._stage([last], {last.id: self._stalled(last, _request(last))})
+            self._stage([step for step in steps if step.option == VERIFY][-1:])
+
+    def _applies(self, step: Step) -> bool:
+        episode = self._env.episode
+        values = {**episode.facts, **episode.now.metrics}
+        if step.when and not Condition.parse(step.when).holds(values):
+            why = f"{step.when} does not hold"
+        elif not (why := episode.obstacle(step.option) or ""):
+            return True
+        self._note(step, step.option, "skipped", critic.Review(critic.ON_TRACK, (why,)))
+        return False
+
+    def _stage(self, steps: Sequence[Step], first: dict[str, Request] | None = None) -> None:
+        """Run these until each has succeeded, and those that repeat until a soft stop."""
+        usual = {step.id: _request(step) for step in steps}
+        active, ordered, idle = list(steps), dict(first or {}), 0
+        while active:
+            requests = [ordered.pop(s.id, None) or self._chosen(s, usual[s.id]) for s in active]
+            before, again = self._env.episode.best, []
+            for step, request, turn in zip(active, requests, self._act(active, requests), strict=True):
+                if fault := turn.review.fault:
+                    failure = Failure(step.id, fault, "; ".join(turn.review.evidence), request)
+                    ordered[step.id] = self._recover(failure)
+                else:
+                    self._recovery.succeeded(step.id)
+                    if request.option == step.option:  # an adjustment that has worked is kept
+                        usual[step.id] = request
+                again += [step] if step.repeat or step.id in ordered else []
+            active = again
+            if ordered or not active:
+                continue
+            episode = self._env.episode
+            gains = critic.gains(episode.mission, before, episode.best)
+            nearer = episode.best.rank[:2] < before.rank[:2]
+            if self._is_settled(gains, requests):
+                return
+            idle = idle + 1 if self._is_idle(gains, nearer) else 0
+            patience = self._stop.rounds * (POLICY_PATIENCE if self._policy else 1)
+            if idle >= patience or not any(map(self._can_go_on, active)):
+                if episode.best.met:
+                    return
+                step, idle = active[0], 0
+                ordered[step.id] = self._stalled(step, usual[step.id])
+
+    def _can_go_on(self, step: Step) -> bool:
+        return bool(self._policy) or self._env.episode.obstacle(step.option) is None
+
+    def _is_idle(self, gains: dict[str, float], nearer: bool) -> bool:
+        """With no soft stop of the user's, only a round that gains nothing at all is."""
+        if self._stop.soft:
+            return all(condition.holds(gains) for condition in self._stop.soft)
+        return not nearer and self._gain(gains) <= 0
+
+    def _gain(self, gains: dict[str, float]) -> float:
+        return math.fsum(gains[f"delta_{name}_pct"] for name in self._env.episode.mission.objectives)
+
+    def _is_settled(self, gains: dict[str, float], requests: Sequence[Request]) -> bool:
+        """Every threshold is met, and little is left to gain. A policy says so by verifying."""
+        mission, best = self._env.episode.mission, self._env.episode.best
+        if any(request.option == VERIFY for request in requests):
+            return best.met
+        aimed = {bound.metric for bound in mission.bounds if not bound.hard} | {"violations"}
+        bounded = aimed >= {OBJECTIVES[name] for name in mission.objectives}
+        return best.met and bounded and self._gain(gains) < self._stop.settled_pct
+
+    def _chosen(self, step: Step, usual: Request) -> Request:
+        if not (self._policy and step.repeat):
+            return usual
+        self._env.episode.roll_back()
+        index = self._env.checked(self._policy.act(self._env.observe()))
+        if not index or not self._env.action_masks()[index]:
+            return usual
+        return Request(self._env.action_names[index], effort=usual.effort, patience=usual.patience)
+
+    def _act(self, steps: Sequence[Step], requests: Sequence[Request]) -> list[Turn]:
+        env, stop, left = self._env, self._stop, self._journal.deadline - self._journal.elapsed
+        for spent, what in (
+            (left <= 0, f"time, {stop.runtime_sec:g} s,"),
+            (self.calls + len(requests) > stop.tool_calls, f"{stop.tool_calls:g} tool calls"),
+            (self.work >= stop.work, f"{stop.work:,.0f} units of work"),
+        ):
+            if spent:
+                raise Halt("; ".join(filter(None, [f"the budget of {what} is spent", self._missed()])))
+        most = left * WORK_PER_SECOND
+        fitted = [
+            replace(one, effort=one.effort * min(1.0, most / max(1, env.episode.work_of(one))))
+            for one in requests
+        ]
+        env.step(fitted)
+        self.calls += len(requests)
+        self.work += sum(turn.duration for turn in env.turns)
+        self.tool_sec += max(turn.attempt.seconds for turn in env.turns)
+        for step, turn in zip(steps, env.turns, strict=True):
+            self._note(step, turn.job.option.name, turn.review.fault or "ok", turn.review, turn)
+        return env.turns
+
+    def _note(
+        self, step: Step, option: str, result: str, review: critic.Review, turn: Turn | None = None
+    ) -> None:
+        episode = self._env.episode
+        intent, call = episode.mission.design.intent, turn and turn.job.call
+        entry = TraceEntry(
+            step=step.id,
+            option=option,
+            tool=episode.options[option].tool,
+            episode=self._episodes,
+            intent=intent.hash if intent else None,
+            inputs={**call.inputs, "work": call.work, "seed": call.seed} if call else {},
+            outputs=turn.attempt.outcome.outputs if turn else {},
+            seconds=turn.attempt.seconds if turn else 0.0,
+            duration=turn.duration if turn else 0,
+            result=result,
+            verdict=review.verdict,
+            evidence=review.evidence,
+            metrics=(turn.after if turn else episode.now).metrics,
+        )
+        self.trace.append(entry)
+        self._journal.note("step", asdict(entry))
+        self._told()
+
+    def _missed(self) -> str:
+        episode = self._env.episode
+        best = episode.best
+        return "; ".join(critic.misses(episode.mission, best, best.broken + best.unmet))
+
+    def _stalled(self, step: Step, request: Request) -> Request:
+        return self._recover(Failure(step.id, STALLED, self._missed(), request))
+
+    def _recover(self, failure: Failure) -> Request:
+        if self._journal.elapsed >= self._journal.deadline:
+            return failure.request  # the clock has stopped it, as the next call will find
+        episode = self._env.episode
+        request, mission = self._recovery.choose(failure, episode)
+        if mission:
+            self.begin(episode.continued(mission))
+        self._told()
+        return request
+
+
+def _request(step: Step) -> Request:
+    return Request(step.option, step.inputs, expects=step.contract and step.contract.expects)

@@ -1,0 +1,157 @@
+"""A whole run: its start, its trace file, its episodes and its result."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import floorplan_env as fe
+from floorplan_agents import Policy
+from floorplan_env.errors import InputError
+from floorplan_env.loading import completed
+from planner_wrapper.execution import critic
+from planner_wrapper.execution.env import OptionsEnv
+from planner_wrapper.execution.episode import Episode
+from planner_wrapper.execution.journal import Journal, Line, placement_of, read_lines, rows_of
+from planner_wrapper.execution.recovery import RELAX, Halt, Recovery
+from planner_wrapper.execution.result import COMPLETED, FAILED, RECOVERED, RUNNING, PlanResult
+from planner_wrapper.execution.run import Run
+from planner_wrapper.execution.starts import is_whole
+from planner_wrapper.goals.metrics import measure
+from planner_wrapper.goals.mission import LEGALITY, Mission
+from planner_wrapper.intent.view import IntentView
+from planner_wrapper.options.contract import Option
+from planner_wrapper.plans.plan import Step, TypedPlan
+
+
+@dataclass(frozen=True)
+class Manner:
+    """How to execute a plan."""
+
+    options: Iterable[Option]
+    policy: Policy | None
+    recovery: bool
+    seed: int
+    progress: Callable[[PlanResult], None] | None
+
+
+class Session:
+    def __init__(
+        self,
+        plan: TypedPlan,
+        start: fe.Placement,
+        store: IntentView | None,
+        manner: Manner,
+        trace: Path | None,
+        resume: bool,
+    ) -> None:
+        """`start` may be partial. On resuming, the trace's own start and intent count."""
+        kept = read_lines(trace) if trace and resume else []
+        if kept:
+            start = _resumed_start(kept[0], start.design, store, trace)
+        design = start.design
+        header = {
+            "plan": plan.to_dict(),
+            "design": design.hash,
+            "intent": design.intent and design.intent.hash,
+            "seed": manner.seed,
+            "recovery": manner.recovery,
+        }
+        for key in header if kept else ():
+            if kept[0].get(key) != header[key]:
+                raise InputError(f"{trace}: is of a run with another {key}; give the same one")
+        self._plan, self._start, self._manner = plan, start, manner
+        self._env = OptionsEnv(
+            design, None, plan.goal, manner.options, plan.tools, None, max_calls=10**9
+        )
+        self._journal = Journal(trace, header | {"start": rows_of(start)}, kept)
+        self._recovery = Recovery(manner.recovery, self._env.tools, store, self._journal)
+        self._run = Run(
+            self._env, plan.stop, self._journal, self._recovery, manner.policy, self._tell
+        )
+        self._mission: Mission | None = None  # the original one
+
+    def execute(self) -> PlanResult:
+        try:
+            self._journal.unclocked(lambda: measure(self._start))  # which may compile
+            if not is_whole(self._start):
+                self._place()
+            start, goal = completed(self._start), self._plan.goal
+            self._mission = Mission.of(start, goal.objectives, goal.bounds + self._plan.stop.bounds)
+            self._start = start
+            self._begin(self._mission)
+            self._run.follow(self._plan.steps)
+            reason = "the goal is met"
+        except Halt as halt:
+            reason = str(halt)
+        return self._result(reason, ended=True)
+
+    def close(self, result: PlanResult) -> None:
+        self._journal.write({"kind": "end", **result.summary(logs=False)})
+
+    def _begin(self, mission: Mission) -> None:
+        start, runner = mission.standing(self._start), self._journal.attempt_all
+        self._run.begin(Episode(mission, start, self._env.options, self._manner.seed, runner))
+
+    def _place(self) -> None:
+        self._begin(Mission(self._start.design, ("legality",), (LEGALITY,), measure(self._start)))
+        self._run.place(Step("place", "place"))
+        self._start = self._env.placement
+
+    def _tell(self) -> None:
+        if self._manner.progress:
+            self._manner.progress(self._result("", ended=False))
+
+    def _result(self, reason: str, ended: bool) -> PlanResult:
+        best, original, run = self._env.episode.best, self._mission, self._run
+        applied = [entry for entry in self._recovery.log if entry.outcome == "applied"]
+        relaxed = tuple(entry.description for entry in applied if entry.strategy == RELAX)
+        judged = original.standing(best.placement) if original and relaxed else best
+        status = (RECOVERED if applied else COMPLETED) if original and best.met else FAILED
+        if relaxed and best.met and not judged.met:
+            reason = "the relaxed goal is met, and the original one is not"
+        intent, missed = best.placement.design.intent, judged.broken + judged.unmet
+        return PlanResult(
+            status=status if ended else RUNNING,
+            reason=reason,
+            goal_met=original is not None and judged.met,
+            placement=best.placement if original and not best.broken else None,
+            start=self._start if original else None,
+            baseline=original.baseline if original else {},
+            metrics=judged.metrics,
+            missed=critic.misses(original or self._env.episode.mission, judged, missed),
+            relaxed=relaxed,
+            intent=intent.hash if intent else None,
+            runtime_sec=self._journal.now(),
+            tool_sec=run.tool_sec,
+            work=run.work,
+            execution_trace=tuple(run.trace),
+            recovery_log=tuple(self._recovery.log),
+            trace_path=self._journal.path,
+        )
+
+
+def _resumed_start(
+    header: Line, design: fe.Design, store: IntentView | None, trace: Path | None
+) -> fe.Placement:
+    if store and header.get("intent"):
+        design = fe.load_design(design, intent=store.intent(header["intent"]))
+    if header.get("design") != design.hash:
+        raise InputError(f"{trace}: is of a run with another design or intent; give the same one")
+    try:
+        return placement_of(header["start"], design)
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise InputError(f"{trace}: its first line is damaged; start a new run") from None
+
+
+def status_of(trace: Path) -> dict[str, Any]:
+    """What a trace file says of its run, which may be going on in another process."""
+    _, *lines = read_lines(trace)
+    logs = {
+        key: [{k: v for k, v in line.items() if k != "kind"} for line in lines if line.get("kind") == kind]
+        for key, kind in (("execution_trace", "step"), ("recovery_log", "recovery"))
+    }
+    if lines and lines[-1].get("kind") == "end":
+        return {key: value for key, value in lines[-1].items() if key != "kind"} | logs
+    return {"status": RUNNING, "trace_path": str(trace), **logs}

@@ -1,0 +1,28 @@
+"""What comes before an episode: its first placement, and whatever its options must load."""
+
+from collections.abc import Collection
+
+import floorplan_env as fe
+from floorplan_agents import as_placer, load_agent
+from floorplan_agents.repair import legalise
+from floorplan_env.loading import completed
+from planner_wrapper.execution.episode import Episode
+
+
+def is_whole(placement: fe.Placement) -> bool:
+    return all(macro.fixed or macro.name in placement.macros for macro in placement.design.macros)
+
+
+def greedy_start(design: fe.Design, given: fe.Placement | None) -> fe.Placement:
+    """The given placement on this design, or else greedy's, legalised."""
+    if given is not None:
+        return completed(fe.Placement(design, given.macros, given.clusters))
+    placer = as_placer(load_agent("greedy"))
+    start = placer.place(design, objective="score", seconds=None, seed=0)
+    return start if fe.grade(design, start).legal else legalise(start)
+
+
+def prepare(episode: Episode, tools: Collection[str]) -> None:
+    for option in episode.options.values():
+        if option.prepare and option.tool in tools:
+            option.prepare(episode.situation)

@@ -1,0 +1,148 @@
+"""From a goal in words to a plan, and from a plan to a placement."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import floorplan_env as fe
+from floorplan_agents import Policy
+from floorplan_env.errors import InputError, check_choice
+from floorplan_env.files import StrPath, as_path
+from floorplan_env.limits import MAX_SEED, whole
+from floorplan_env.loading import DesignSource
+from planner_wrapper.execution.result import FAILED, PlanResult
+from planner_wrapper.goals.goal import Goal
+from planner_wrapper.goals.stops import StopCriteria
+from planner_wrapper.options.contract import Option
+from planner_wrapper.options.library import library
+from planner_wrapper.plans.checking import check_plan
+from planner_wrapper.plans.drafting import draft
+from planner_wrapper.plans.plan import TypedPlan
+from planner_wrapper.workspace import Workspace
+
+POLICIES = ("plan", "learned", "random")
+
+
+class Planner:
+    """`options` are the user's own, which replace built-in ones of the same name.
+
+    `policy` chooses the options of a plan's repeating steps: `"plan"` takes them as written, and
+    `"learned"`, `"random"` or a `Policy` of `Floorplan/Options-v0` chooses among all. Without
+    `recovery`, the first failure ends a run.
+    """
+
+    def __init__(
+        self, options: Iterable[Option] = (), *, policy: str | Policy = "plan", recovery: bool = True
+    ) -> None:
+        self._options, self._policy, self._recovery = library(options), _checked(policy), recovery
+        self._latest: PlanResult | None = None
+
+    def register(self, option: Option) -> None:
+        self._options = library([*self._options.values(), option])
+
+    def plan(
+        self,
+        goal: Goal | str,
+        *,
+        constraints: Mapping[str, Any] | None = None,
+        tool_capabilities: Iterable[str] | None = None,
+        design_snapshot: str | None = None,
+        stop: StopCriteria | Mapping[str, Any] | None = None,
+    ) -> TypedPlan:
+        """A checked plan. It needs no design, so one plan serves any."""
+        return draft(goal, self._options, constraints, tool_capabilities, design_snapshot, stop)
+
+    def execute(
+        self,
+        plan: TypedPlan,
+        db: Workspace | fe.Placement | DesignSource,
+        *,
+        placement: fe.Placement | None = None,
+        policy: str | Policy | None = None,
+        seed: int = 0,
+        trace: StrPath | None = None,
+        resume: bool = False,
+        progress: Callable[[PlanResult], None] | None = None,
+    ) -> PlanResult:
+        """Run a plan from `placement`, the plan's snapshot, the workspace's placement, or nothing.
+
+        A workspace keeps the trace and the result, which becomes its placement unless the run
+        failed. `resume` goes on with the `trace` file, or with the workspace's last run.
+        `progress` is given the result so far, after each step.
+        """
+        from planner_wrapper.execution.policies import policy_for
+        from planner_wrapper.execution.session import Manner, Session
+
+        check_plan(plan, self._options)
+        workspace = db if isinstance(db, Workspace) else None
+        start = _start(plan, db, placement)
+        chooser = policy_for(self._policy if policy is None else _checked(policy), seed)
+        seed = whole("seed", seed, 0, MAX_SEED)
+
+        def told(result: PlanResult) -> None:
+            self._latest = result
+            if progress:
+                progress(result)
+
+        manner = Manner(self._options.values(), chooser, self._recovery, seed, told)
+        store = workspace.store.for_agent("planner") if workspace else None
+        session = Session(plan, start, store, manner, _trace(workspace, trace, resume), resume)
+        result = session.execute()
+        if workspace and result.placement:
+            name = workspace.save_checkpoint(result.placement, current=result.status != FAILED)
+            result = replace(result, checkpoint=name)
+        session.close(result)
+        self._latest = result
+        return result
+
+    def status(self, run: Workspace | StrPath | None = None) -> dict[str, Any]:
+        """Of a trace file, a workspace's last run, or this planner's. A killed run is `running`."""
+        from planner_wrapper.execution.session import status_of
+
+        if run is not None:
+            return status_of(_last_trace(run) if isinstance(run, Workspace) else as_path(run))
+        if self._latest is None:
+            raise InputError("this planner has run nothing; execute a plan, or name a workspace")
+        return self._latest.summary()
+
+
+def _checked(policy: Any) -> str | Policy:
+    if not isinstance(policy, Policy):
+        check_choice("policy", policy, POLICIES)
+    chosen: str | Policy = policy
+    return chosen
+
+
+def _start(plan: TypedPlan, db: Any, given: fe.Placement | None) -> fe.Placement:
+    """On the design under the intent that the run is frozen to."""
+    if given is not None and not isinstance(given, fe.Placement):
+        raise InputError(f"placement is {given!r:.60}; give a Placement")
+    if isinstance(db, Workspace):
+        design = fe.load_design(db.design, intent=db.store.intent())
+        given = given or db.snapshot(plan.design_snapshot)
+    elif plan.design_snapshot not in (None, "current"):
+        raise InputError(f"the plan starts from {plan.design_snapshot}; give a Workspace as db")
+    elif isinstance(db, fe.Placement):
+        design, given = db.design, given or db
+    else:
+        design = fe.load_design(db)
+    return replace(given, design=design) if given else fe.Placement(design, {})
+
+
+def _trace(workspace: Workspace | None, trace: StrPath | None, resume: bool) -> Path | None:
+    if trace is None:
+        if workspace:
+            return _last_trace(workspace) if resume else workspace.new_trace()
+        if resume:
+            raise InputError("there is no run to resume; give its trace file, or a Workspace as db")
+        return None
+    if (path := as_path(trace)).exists() and not resume:
+        raise InputError(f"{path}: already exists; resume that run, or name another trace file")
+    return path
+
+
+def _last_trace(workspace: Workspace) -> Path:
+    if not (traces := workspace.traces()):
+        raise InputError(f"{workspace.path}: has no run yet; execute a plan in it")
+    return traces[-1]
