@@ -1,5 +1,6 @@
 """From a goal in words to a plan, and from a plan to a placement."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -28,8 +29,8 @@ class Planner:
     """`options` are the user's own, which replace built-in ones of the same name.
 
     `policy` chooses the options of a plan's repeating steps: `"plan"` takes them as written, and
-    `"learned"`, `"random"` or a `Policy` of `Floorplan/Options-v0` chooses among all. Without
-    `recovery`, the first failure ends a run.
+    `"learned"`, `"random"`, a `.safetensors` file or a `Policy` of `Floorplan/Options-v0` chooses
+    among all. Without `recovery`, the first failure ends a run.
     """
 
     def __init__(
@@ -108,6 +109,8 @@ class Planner:
 
 
 def _checked(policy: Any) -> str | Policy:
+    if isinstance(policy, os.PathLike) or str(policy).endswith(".safetensors"):
+        return os.fspath(policy)
     if not isinstance(policy, Policy):
         check_choice("policy", policy, POLICIES)
     chosen: str | Policy = policy

@@ -13,4 +13,10 @@ def policy_for(policy: str | Policy, seed: int) -> Policy | None:
         from planner_wrapper.learned.policy import shipped
 
         return shipped()
-    return None if isinstance(policy, str) else policy
+    if isinstance(policy, Policy):
+        return policy
+    if policy == "plan":
+        return None
+    from planner_wrapper.learned.policy import OptionsPolicy
+
+    return OptionsPolicy.load(policy)

@@ -1,0 +1,1 @@
+"""Policies over options that are trained with MaskablePPO, and play in NumPy."""

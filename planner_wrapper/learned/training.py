@@ -1,0 +1,94 @@
+"""MaskablePPO on `Floorplan/Options-v0`, with a new `soc` design for each episode."""
+
+from collections.abc import Callable
+from functools import partial
+from statistics import fmean
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from floorplan_agents.protocols import Observation, Progress
+from floorplan_env.errors import needs_extra
+from floorplan_env.files import StrPath, as_path, check_writable
+from floorplan_env.kernels.layout import Array
+from floorplan_env.limits import whole
+from planner_wrapper.execution.env import FIRST_DRAWN_SEED, OptionsEnv
+from planner_wrapper.learned.policy import OptionsPolicy, features
+
+ROLLOUT, MINIBATCH, EPOCHS = 256, 64, 8
+LEARNING_RATE, ENTROPY, GAE_LAMBDA = 0.002, 0.005, 0.8
+
+
+class _Features(gym.ObservationWrapper[Array, Any, Observation]):
+    def __init__(self, env: OptionsEnv) -> None:
+        super().__init__(env)
+        self._actions, self.action_masks = len(env.action_names), env.action_masks
+        shape = self.observation(env.observation_space.sample()).shape
+        self.observation_space = gym.spaces.Box(-np.inf, np.inf, shape, np.float32)
+
+    def observation(self, observation: Observation) -> Array:
+        return features(observation, self._actions)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, Any]:
+        """No design of training has a seed that an evaluation would use."""
+        return super().reset(seed=None if seed is None else FIRST_DRAWN_SEED + seed)
+
+
+def _make(options: dict[str, Any]) -> gym.Env[Array, Any]:
+    return _Features(OptionsEnv(**options))
+
+
+def train_options(
+    out: StrPath,
+    *,
+    steps: int = 20_000,
+    seed: int = 0,
+    processes: int = 1,
+    progress: Progress | None = None,
+    **options: Any,
+) -> OptionsPolicy:
+    """Train for so many calls of options, and keep the policy in `out` after each update.
+
+    Further keywords are those of the environment.
+    """
+    with needs_extra("train"):
+        import torch
+        from sb3_contrib import MaskablePPO
+        from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
+
+    check_writable(path := as_path(out))
+    steps, seed = whole("steps", steps, 1, 10**12), whole("seed", seed, 0, 2**31)
+    makers: list[Callable[[], Any]] = [partial(_make, options)] * whole("processes", processes, 1, 64)
+    envs = VecMonitor((SubprocVecEnv if processes > 1 else DummyVecEnv)(makers), None, ("met",))
+    threads, rollout = torch.get_num_threads(), max(2, min(ROLLOUT, steps) // processes)
+    torch.set_num_threads(1)
+    done = 0
+    try:
+        model = MaskablePPO(
+            "MlpPolicy",
+            envs,
+            learning_rate=lambda _: LEARNING_RATE * max(0.1, 1 - done / steps),
+            n_steps=rollout,
+            batch_size=min(MINIBATCH, rollout * processes),
+            n_epochs=EPOCHS,
+            gamma=1.0,
+            gae_lambda=GAE_LAMBDA,
+            ent_coef=ENTROPY,
+            seed=seed,
+            device="cpu",
+        )
+        while done < steps:
+            model.learn(rollout * processes, reset_num_timesteps=False)
+            done = model.num_timesteps
+            linear = [*list(model.policy.mlp_extractor.policy_net)[::2], model.policy.action_net]
+            arrays = [[p.detach().numpy().copy() for p in layer.parameters()] for layer in linear]
+            policy = OptionsPolicy([(weight, bias) for weight, bias in arrays])
+            policy.save(path, steps=done, seed=seed, processes=processes)
+            if progress and (ended := model.ep_info_buffer):
+                means = fmean(e["r"] for e in ended), fmean(e["met"] for e in ended)
+                progress(done / steps, "return {:.3f}, goal met {:.0%}".format(*means))
+    finally:
+        torch.set_num_threads(threads)
+        envs.close()
+    return policy
