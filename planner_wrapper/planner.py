@@ -34,7 +34,11 @@ class Planner:
     """
 
     def __init__(
-        self, options: Iterable[Option] = (), *, policy: str | Policy = "plan", recovery: bool = True
+        self,
+        options: Iterable[Option] = (),
+        *,
+        policy: str | Policy = "plan",
+        recovery: bool = True,
     ) -> None:
         self._options, self._policy, self._recovery = library(options), _checked(policy), recovery
         self._latest: PlanResult | None = None

@@ -13,14 +13,14 @@ from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.layout import Array
 from floorplan_env.limits import MAX_SEED, whole
 from floorplan_env.loading import DesignSource, Shaping
-from planner_wrapper.goals.goal import Goal
-from planner_wrapper.goals.mission import Mission, Standing
-from planner_wrapper.options.contract import Option
-from planner_wrapper.options.library import allowed_tools, library
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.episode import VERIFY, Episode, Request, Turn
 from planner_wrapper.execution.observation import HISTORY, Observation, observation_space, observe
 from planner_wrapper.execution.starts import greedy_start, prepare
+from planner_wrapper.goals.goal import Goal
+from planner_wrapper.goals.mission import Mission, Standing
+from planner_wrapper.options.contract import Option
+from planner_wrapper.options.library import allowed_tools, library
 
 ROLL_BACK = "roll-back"
 USUAL_GOAL = Goal(
@@ -179,7 +179,10 @@ class OptionsEnv(gym.Env[Observation, Any]):
         if _cost(self.episode.now) < _cost(before):
             idle[:] = 0
         for turn in self.turns:
-            i, own = self.action_names.index(turn.job.option.name), _cost(before) - _cost(turn.after)
+            i, own = (
+                self.action_names.index(turn.job.option.name),
+                _cost(before) - _cost(turn.after),
+            )
             last[i], gain[i] = 1, GAIN_SCALE * own
             calls[i] += 1 / CALLS_SCALE
             idle[i] += own <= 0

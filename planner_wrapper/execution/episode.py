@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from planner_wrapper.goals.conditions import Condition
-from planner_wrapper.goals.mission import Mission, Standing
-from planner_wrapper.options.contract import Call, Option, Situation
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.critic import Review
 from planner_wrapper.execution.guard import Attempt, Job, attempt_all
+from planner_wrapper.goals.conditions import Condition
+from planner_wrapper.goals.mission import Mission, Standing
+from planner_wrapper.options.contract import Call, Option, Situation
 
 VERIFY = "verify"
 # A call may take so many seconds for a unit of its work, and then its option's patience.
@@ -102,7 +102,9 @@ class Episode:
             placement, option, after = attempt.outcome.placement, job.option, before
             if placement is not None:
                 moved.append(after := self.mission.standing(placement))
-            expects = map(Condition.parse, option.expects if request.expects is None else request.expects)
+            expects = map(
+                Condition.parse, option.expects if request.expects is None else request.expects
+            )
             final = option.name == VERIFY
             review = critic.review(self.mission, before, after, attempt, expects, final)
             turns.append(turn := Turn(job, attempt, after, review))

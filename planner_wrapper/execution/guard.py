@@ -93,7 +93,9 @@ def _checked(job: Job, outcome: object) -> Outcome:
         raise InputError(f"gave {outcome!r:.60}; return an Outcome")
     outputs = json.loads(json.dumps(dict(outcome.outputs), allow_nan=False))
     if outputs.keys() != option.outputs.keys():
-        raise InputError(f"gave the outputs {sorted(outputs)}, and declares {sorted(option.outputs)}")
+        raise InputError(
+            f"gave the outputs {sorted(outputs)}, and declares {sorted(option.outputs)}"
+        )
     for name, kind in option.outputs.items():
         if not isinstance(outputs[name], float | int if kind is float else kind):
             raise InputError(f"gave {outputs[name]!r:.60} as {name}, and declares {kind.__name__}")

@@ -15,8 +15,8 @@ import floorplan_env as fe
 from floorplan_env.errors import InputError, located
 from floorplan_env.files import check_writable, read_bytes
 from floorplan_env.formats.document import check_header
-from planner_wrapper.options.contract import Outcome
 from planner_wrapper.execution.guard import Attempt, Job, attempt_all
+from planner_wrapper.options.contract import Outcome
 
 FORMAT, VERSION = "floorplan-trace", 1
 ANSWERS = ("answers", "decision")
@@ -32,7 +32,9 @@ def read_lines(path: Path) -> list[Line]:
         try:
             lines.append(dict(json.loads(row)))
         except (ValueError, TypeError, RecursionError):
-            raise InputError(f"{path}: line {number}: not part of a trace; start a new run") from None
+            raise InputError(
+                f"{path}: line {number}: not part of a trace; start a new run"
+            ) from None
     with located(path):
         return [check_header(lines[0] if lines else None, FORMAT, VERSION), *lines[1:]]
 
@@ -113,11 +115,15 @@ class Journal:
             except (KeyError, TypeError, ValueError, AttributeError):
                 raise InputError(f"{self.path}: a step is damaged; start a new run") from None
         left = max(0.0, self.deadline - self.now())
-        attempts = attempt_all([job._replace(timeout_sec=min(job.timeout_sec, left)) for job in jobs])
+        attempts = attempt_all(
+            [job._replace(timeout_sec=min(job.timeout_sec, left)) for job in jobs]
+        )
         self.elapsed, self._since = self.now(), time.perf_counter()
         if self.path:
             rows = [[rows_of(o.placement), o.outputs, o.duration, *rest] for o, *rest in attempts]
-            self.write({"kind": "answers", "about": about, "elapsed": self.elapsed, "attempts": rows})
+            self.write(
+                {"kind": "answers", "about": about, "elapsed": self.elapsed, "attempts": rows}
+            )
         return attempts
 
     def decided(self, about: str, ask: Callable[[], Line]) -> Line:

@@ -6,9 +6,9 @@ import numpy as np
 from gymnasium import spaces
 
 from floorplan_env.kernels.layout import Array
-from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, METRICS, OBJECTIVES
 from planner_wrapper.execution.critic import VERDICTS
 from planner_wrapper.execution.episode import Episode
+from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, METRICS, OBJECTIVES
 
 Observation = dict[str, Array]
 LIMIT = 10.0

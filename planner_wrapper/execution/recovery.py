@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, replace
 
-from planner_wrapper.goals.metrics import OBJECTIVES
-from planner_wrapper.options.contract import Situation
 from planner_wrapper.execution.critic import SHORT
 from planner_wrapper.execution.episode import Episode, Request
 from planner_wrapper.execution.guard import HUNG
-from planner_wrapper.execution.relaxing import Relaxation, propose, relaxations, relaxed
 from planner_wrapper.execution.journal import Journal
+from planner_wrapper.execution.relaxing import Relaxation, propose, relaxations, relaxed
 from planner_wrapper.execution.result import RecoveryEntry
+from planner_wrapper.goals.metrics import OBJECTIVES
 from planner_wrapper.goals.mission import Mission
 from planner_wrapper.intent.view import IntentView
+from planner_wrapper.options.contract import Situation
 
 ROLL_BACK, SWAP, ADJUST, RELAX = "roll-back", "swap-tool", "adjust-parameters", "relax-goal"
 STALLED, IMPOSSIBLE = "stalled", "impossible"
@@ -89,7 +89,9 @@ class Gate:
         self._stalls: Counter[tuple[str, str]] = Counter()
         self._relaxed: Counter[tuple[str, str]] = Counter()
 
-    def _tally(self, failure: Failure, one: Alternative) -> tuple[Counter[tuple[str, str]], tuple[str, str]]:
+    def _tally(
+        self, failure: Failure, one: Alternative
+    ) -> tuple[Counter[tuple[str, str]], tuple[str, str]]:
         if one.relaxation:
             return self._relaxed, ("", one.key)
         return self._faults if failure.is_fault else self._stalls, (failure.step, one.key)
@@ -146,7 +148,11 @@ class Recovery:
         """Roll back, and give the first alternative that passes, with its mission if that is new."""
         episode.roll_back()
         trouble = f"{failure.request.option} {failure.kind}" if failure.is_fault else failure.kind
-        summary = failure.evidence if failure.kind in failure.evidence else f"{trouble}: {failure.evidence}"
+        summary = (
+            failure.evidence
+            if failure.kind in failure.evidence
+            else f"{trouble}: {failure.evidence}"
+        )
         if not self._enabled:
             raise Halt(f"in {failure.step}, {summary}; recovery is off")
         chosen: tuple[Request, Mission | None] | None = None
@@ -161,7 +167,9 @@ class Recovery:
                     outcome, why, key, mission = self._approval(one, episode, summary)
                     chosen = (one.request, mission) if outcome == "applied" else None
                     pending = key if outcome == "pending" else None
-            entry = RecoveryEntry(failure.step, summary, one.strategy, one.description, outcome, why, key)
+            entry = RecoveryEntry(
+                failure.step, summary, one.strategy, one.description, outcome, why, key
+            )
             self.log.append(entry)
             self._journal.note("recovery", asdict(entry))
         if chosen:

@@ -8,10 +8,10 @@ from typing import Any
 import floorplan_env as fe
 from floorplan_env.errors import InputError
 from floorplan_env.timing.report import PICO
+from planner_wrapper.execution.episode import Episode
 from planner_wrapper.goals.metrics import measure
 from planner_wrapper.goals.mission import Mission, intent_bounds
 from planner_wrapper.intent.view import IntentView
-from planner_wrapper.execution.episode import Episode
 
 STEP = 0.05  # by which a budget grows, and the least by which a clock slows
 BINDING = 0.05  # a budget with more than this share left is not what holds a run back

@@ -84,7 +84,9 @@ class Run:
         while active:
             requests = [ordered.pop(s.id, None) or self._chosen(s, usual[s.id]) for s in active]
             before, again = self._env.episode.best, []
-            for step, request, turn in zip(active, requests, self._act(active, requests), strict=True):
+            for step, request, turn in zip(
+                active, requests, self._act(active, requests), strict=True
+            ):
                 if fault := turn.review.fault:
                     failure = Failure(step.id, fault, "; ".join(turn.review.evidence), request)
                     ordered[step.id] = self._recover(failure)
@@ -119,7 +121,9 @@ class Run:
         return not nearer and self._gain(gains) <= 0
 
     def _gain(self, gains: dict[str, float]) -> float:
-        return math.fsum(gains[f"delta_{name}_pct"] for name in self._env.episode.mission.objectives)
+        return math.fsum(
+            gains[f"delta_{name}_pct"] for name in self._env.episode.mission.objectives
+        )
 
     def _is_settled(self, gains: dict[str, float], requests: Sequence[Request]) -> bool:
         """Every threshold is met, and little is left to gain. A policy says so by verifying."""
@@ -147,7 +151,9 @@ class Run:
             (self.work >= stop.work, f"{stop.work:,.0f} units of work"),
         ):
             if spent:
-                raise Halt("; ".join(filter(None, [f"the budget of {what} is spent", self._missed()])))
+                raise Halt(
+                    "; ".join(filter(None, [f"the budget of {what} is spent", self._missed()]))
+                )
         most = left * WORK_PER_SECOND
         fitted = [
             replace(one, effort=one.effort * min(1.0, most / max(1, env.episode.work_of(one))))

@@ -1,8 +1,7 @@
 """A whole run: its start, its trace file, its episodes and its result."""
 
-import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -149,7 +148,11 @@ def status_of(trace: Path) -> dict[str, Any]:
     """What a trace file says of its run, which may be going on in another process."""
     _, *lines = read_lines(trace)
     logs = {
-        key: [{k: v for k, v in line.items() if k != "kind"} for line in lines if line.get("kind") == kind]
+        key: [
+            {k: v for k, v in line.items() if k != "kind"}
+            for line in lines
+            if line.get("kind") == kind
+        ]
         for key, kind in (("execution_trace", "step"), ("recovery_log", "recovery"))
     }
     if lines and lines[-1].get("kind") == "end":

@@ -59,7 +59,9 @@ def train_options(
 
     check_writable(path := as_path(out))
     steps, seed = whole("steps", steps, 1, 10**12), whole("seed", seed, 0, 2**31)
-    makers: list[Callable[[], Any]] = [partial(_make, options)] * whole("processes", processes, 1, 64)
+    makers: list[Callable[[], Any]] = [partial(_make, options)] * whole(
+        "processes", processes, 1, 64
+    )
     envs = VecMonitor((SubprocVecEnv if processes > 1 else DummyVecEnv)(makers), None, ("met",))
     threads, rollout = torch.get_num_threads(), max(2, min(ROLLOUT, steps) // processes)
     torch.set_num_threads(1)
