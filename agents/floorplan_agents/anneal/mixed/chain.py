@@ -86,6 +86,9 @@ class Chain:
         rules.per_fill = aim.overfill or aim.density / 2 / len(fullest)
         rules.per_demand = aim.congestion / len(busiest)
 
+    def congestion(self) -> float:
+        return float(highest(self._maps()[1], BUSIEST).mean(dtype=np.float64))
+
     def cost(self) -> float:
         """Without timing, area, overlap and limits."""
         if not self.problem.rules[0].filled:

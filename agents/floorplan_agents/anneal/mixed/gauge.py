@@ -1,14 +1,16 @@
 """A chain's exact standing in all corners, and the prices that steer it within the limits."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_agents.anneal.ranking import is_limited
+from floorplan_env.kernels.layout import Array
 from floorplan_env.model.design import derived
 from floorplan_env.model.score import area_term
-from floorplan_env.timing.costs import GRACE, excesses, timing_cost, worst_slack
+from floorplan_env.timing.costs import GRACE, excesses, shortfall_of, timing_cost, worst_slack
 from floorplan_env.timing.limits import limits_of
 from floorplan_env.timing.timer import node_table, timer_of
 
@@ -18,13 +20,37 @@ LIGHTEST, HEAVIEST = 0.03, 30.0  # a limit's weight, beside the objective's
 YIELDING = 0.1  # of the heaviest weight, for goals while a constraint is missed
 
 
+class Caps(NamedTuple):
+    """Limits in place of an intent's: a record of `LIMITS` for constraints, and one for goals.
+
+    Neither has a `goal_slack`, and both count power alike. Congestion is ranked but not steered.
+    """
+
+    hard: Array
+    soft: Array
+    congestion: tuple[float, float] = (math.inf, math.inf)
+
+    def steering(self) -> tuple[Array, Array]:
+        """The stricter of each pair, and which of the five `excesses` are constraints."""
+        (hard,), (soft,), both = self.hard, self.soft, self.hard.copy()
+        both["goal_slack"] = soft.slack if soft.slack > hard.slack else -math.inf
+        for key in ("length", "area", "power"):
+            both[key] = min(hard[key], soft[key])
+        length, area, power = (hard[key] <= soft[key] for key in ("length", "area", "power"))
+        return both, np.array([True, length, False, area, power])
+
+
 class Gauge:
     """`scale` is the size of the costs, and `reach` the delay of a wire across the die."""
 
-    def __init__(self, chain: Chain, objective: str) -> None:
+    def __init__(self, chain: Chain, objective: str, caps: Caps | None = None) -> None:
         design, self._chain, self._objective = chain.start.design, chain, objective
         self._design, self._timer, self._nodes = design, timer_of(design), node_table(chain.nodes)
         self._limits, self.limited = derived(design, limits_of)[0], is_limited(design)
+        self._caps, self._firm = caps, np.arange(5) < CONSTRAINTS
+        if caps:
+            (self._limits,), self._firm = caps.steering()
+            self.limited = True
         self._counted = np.flatnonzero([macro.fixed is None for macro in design.macros])
         self._macro_area = math.fsum(design.macros[i].area for i in self._counted)
         self._die = design.die.width * design.die.height
@@ -68,14 +94,22 @@ class Gauge:
         self._bias = seen - worst if seen < math.inf else 0.0
         shares = np.array(excesses(self._limits, worst, times.lengths.max(initial=0), area, length))
         self._missed = shares > -self._cushion / 2 * np.array([1, 1, 1, 1, self._wire_share])
+        if self._caps:
+            figures = worst, times.lengths.max(initial=0), area, length
+            busy = chain.congestion() if chain.aim.congestion else 0.0
+            hard, soft = (
+                shortfall_of(limits[0], *figures) + max(0.0, busy / most - 1)
+                for limits, most in zip(self._caps[:2], self._caps.congestion, strict=True)
+            )
+            return hard, soft, loss
         shares[shares <= GRACE] = 0
         return shares[:CONSTRAINTS].sum(), shares[CONSTRAINTS:].sum(), loss
 
     def reweigh(self, step: float) -> None:
         """What the last reading missed gains weight, by `step` powers of e. The rest loses."""
         weights = self._weights * np.exp(np.where(self._missed, step, -step / 2))
-        if self._missed[:CONSTRAINTS].any():
-            weights[CONSTRAINTS:] = weights[CONSTRAINTS:].clip(max=YIELDING * HEAVIEST)
+        if self._missed[self._firm].any():
+            weights[~self._firm] = weights[~self._firm].clip(max=YIELDING * HEAVIEST)
         self._weights = weights.clip(LIGHTEST, HEAVIEST)
 
     def set_prices(self, cushion: float) -> None:

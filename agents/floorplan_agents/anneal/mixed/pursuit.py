@@ -1,13 +1,14 @@
 """One chain's search for timing, or within limits: cycles of cooling, clearing and polishing."""
 
 import math
+from collections.abc import Sequence
 from threading import Event
 
 import numpy as np
 
 from floorplan_agents.anneal.budget import Budget
 from floorplan_agents.anneal.mixed.chain import Chain
-from floorplan_agents.anneal.mixed.gauge import Gauge
+from floorplan_agents.anneal.mixed.gauge import Caps, Gauge
 from floorplan_agents.anneal.mixed.judge import Judge
 from floorplan_agents.anneal.mixed.search import breadth_at
 from floorplan_agents.anneal.search import QUENCH_SECONDS
@@ -42,9 +43,10 @@ class Pursuit:
         objective: str,
         terms: tuple[Term, ...],
         random: np.random.Generator,
+        caps: Caps | None = None,
     ) -> None:
         self._chain, self._random, self._lenient = chain, random, not chain.aim.congestion
-        self._gauge, self._bodies = Gauge(chain, objective), chain.state.bodies.copy()
+        self._gauge, self._bodies = Gauge(chain, objective, caps), chain.state.bodies.copy()
         rules, bodies = chain.problem.rules[0], self._bodies[: chain.problem.rules[0].macros]
         self._count = max(1, len(chain.state.macros) + len(chain.state.clusters))
         self._macro_weight = max(
@@ -80,6 +82,11 @@ class Pursuit:
                 )
             self._cycle(skipped, used + (1 - used) / planned, stop, budget)
             cycles += 1
+
+    def reheat(self, skips: Sequence[float], stop: Event, budget: Budget) -> None:
+        """Cycles of equal length, each from the best so far, which skip these shares."""
+        for cycle, skipped in enumerate(skips, 1):
+            self._cycle(skipped, cycle / len(skips), stop, budget)
 
     def _cycle(self, skipped: float, end: float, stop: Event, budget: Budget) -> None:
         status, rules = self._chain.status, self._chain.problem.rules[0]

@@ -1,0 +1,127 @@
+"""Options that move nothing, and report."""
+
+import math
+
+import numpy as np
+
+import floorplan_env as fe
+from floorplan_env.limits import whole
+from floorplan_env.model.geometry import Floats, geometry
+from floorplan_env.timing.defaults import corners_of, is_combinational, wires_of
+from floorplan_env.timing.report import PICO
+from planner_wrapper.goals.metrics import UNTIMED_PS
+from planner_wrapper.options import costs
+from planner_wrapper.options.choosing import movable, unplaced
+from planner_wrapper.options.contract import Call, Option, Outcome, Situation
+from planner_wrapper.options.grouping import groups_of
+from planner_wrapper.options.moving import PATIENCE_SEC
+
+
+def _analyse_timing(call: Call) -> Outcome:
+    report = fe.analyse_timing(call.situation.placement)
+    summary = report.summary(whole("paths", call.inputs["paths"], 0, 10**6))
+    slacks = {"wns_ps": min(report.wns_ps, UNTIMED_PS), "tns_ps": report.tns_ps}
+    return Outcome(None, slacks | {"corners": summary["corners"], "paths": summary["paths"]})
+
+
+def _verify(call: Call) -> Outcome:
+    mission, placement = call.situation.mission, call.situation.placement
+    verdict, standing = fe.verify(placement), mission.standing(placement)
+    outputs = {
+        "legal": verdict.grade.legal,
+        "met": standing.met,
+        "missed": [*standing.broken, *standing.unmet],
+        "wns_ps": min(verdict.timing.wns_ps, UNTIMED_PS),
+        "checks": [check.summary() for check in verdict.checks],
+    }
+    return Outcome(None, outputs)
+
+
+def _estimate_skew(call: Call) -> Outcome:
+    """One tree for each clock that macros name, in the corner of the slowest wires."""
+    placement = call.situation.placement
+    design, nodes = placement.design, geometry(placement)
+    centres, sinks = (nodes.low + nodes.high) / 2, dict[str | None, list[int]]()
+    for i, macro in enumerate(design.macros):
+        if not is_combinational(macro):
+            sinks.setdefault(macro.timing.clock if macro.timing else None, []).append(i)
+    scale = max(corner.scale * corner.wire_scale for corner in corners_of(design))
+    delay = PICO * scale * wires_of(design).delay_ns
+    trees = [_tree(centres[own]) for own in sinks.values()]
+    outputs = {
+        "skew_ps": delay * max(float(np.ptp(depths)) for depths, _ in trees),
+        "latency_ps": delay * max(float(depths.max()) for depths, _ in trees),
+        "clock_length": math.fsum(length for _, length in trees),
+        "sinks": sum(map(len, sinks.values())),
+    }
+    return Outcome(None, outputs)
+
+
+def _tree(points: Floats) -> tuple[Floats, float]:
+    """By means and medians: each sink's distance along the tree from its root, and all its wire."""
+    if len(points) == 1:
+        return np.zeros(1), 0.0
+    order = np.argsort(points[:, np.ptp(points, axis=0).argmax()], kind="stable")
+    depths, length = [], 0.0
+    for half in np.array_split(points[order], 2):
+        branch = float(abs(half.mean(axis=0) - points.mean(axis=0)).sum())
+        below, wire = _tree(half)
+        depths.append(below + branch)
+        length += wire + branch
+    return np.concatenate(depths), length
+
+
+def _cluster_netlist(call: Call) -> Outcome:
+    size = whole("size", call.inputs["size"], 1, 10**6)
+    return Outcome(None, {"groups": groups_of(call.situation.mission.design, size)})
+
+
+def _is_whole(situation: Situation) -> bool:
+    return not unplaced(situation.placement)
+
+
+def _has_sinks(situation: Situation) -> bool:
+    macros = situation.mission.design.macros
+    return _is_whole(situation) and not all(map(is_combinational, macros))
+
+
+CLUSTER_NETLIST = Option(
+    "cluster-netlist",
+    _cluster_netlist,
+    starts=lambda situation: bool(movable(situation.mission.design)),
+    inputs={"size": 10},
+    outputs={"groups": list},
+    work=lambda design: 500 + 20 * costs.bodies(design) + 3 * costs.pins(design),
+    patience_sec=PATIENCE_SEC,
+    summary="Group the movable macros by their connections",
+)
+ANALYSE_TIMING = Option(
+    "analyse-timing",
+    _analyse_timing,
+    "timing",
+    starts=_is_whole,
+    inputs={"paths": 5},
+    outputs={"wns_ps": float, "tns_ps": float, "corners": dict, "paths": list},
+    work=costs.reading,
+    patience_sec=PATIENCE_SEC,
+    summary="Find the slacks and the worst paths",
+)
+ESTIMATE_SKEW = Option(
+    "estimate-skew",
+    _estimate_skew,
+    "clock",
+    starts=_has_sinks,
+    outputs={"skew_ps": float, "latency_ps": float, "clock_length": float, "sinks": int},
+    work=lambda design: 500 + 50 * costs.bodies(design),
+    patience_sec=PATIENCE_SEC,
+    summary="Estimate the skew of a simple clock tree",
+)
+VERIFY = Option(
+    "verify",
+    _verify,
+    "timing",
+    outputs={"legal": bool, "met": bool, "missed": list, "wns_ps": float, "checks": list},
+    work=lambda design: 2 * costs.reading(design),
+    patience_sec=PATIENCE_SEC,
+    summary="Grade and time the placement in all corners, against the goal and the intent",
+)

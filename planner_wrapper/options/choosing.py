@@ -1,0 +1,82 @@
+"""Which macros an option works on, and which of its results it gives."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+import floorplan_env as fe
+from floorplan_env.model.design import pin_table
+from floorplan_env.model.geometry import Floats, geometry, net_boxes
+from planner_wrapper.goals.mission import Standing
+from planner_wrapper.options.contract import Situation
+
+
+def movable(design: fe.Design) -> list[str]:
+    return [macro.name for macro in design.macros if not macro.fixed]
+
+
+def loose(design: fe.Design) -> list[str]:
+    """The movable macros, and the clusters."""
+    return movable(design) + [cluster.name for cluster in design.clusters]
+
+
+def unplaced(placement: fe.Placement) -> list[str]:
+    return [name for name in movable(placement.design) if name not in placement.macros]
+
+
+def is_refinable(situation: Situation) -> bool:
+    """Whole and legal, with something to move."""
+    placement = situation.placement
+    legal = not situation.standing.metrics["violations"]
+    return legal and bool(movable(placement.design)) and not unplaced(placement)
+
+
+def critical(placement: fe.Placement, paths: int) -> list[str]:
+    """What can move on the worst paths, from the worst on."""
+    free, report = set(loose(placement.design)), fe.analyse_timing(placement)
+    nodes = (name for path in report.paths(paths) for name in path.nodes)
+    return [name for name in dict.fromkeys(nodes) if name in free]
+
+
+def strains(placement: fe.Placement, objective: str) -> Floats:
+    """For each macro, how much it is to blame: how far out it stands, or how long its nets are."""
+    design, nodes = placement.design, geometry(placement)
+    count = len(design.macros)
+    if objective == "area":
+        high = nodes.high[:count]
+        reach: Floats = (high / high.max(axis=0)).max(axis=1) ** 8
+        return reach
+    pins, (low, high) = pin_table(design), net_boxes(design, nodes)
+    lengths = np.nan_to_num(pins.weights * (high - low).sum(axis=1))
+    return np.bincount(pins.node, lengths[pins.net], count)[:count].astype(np.float64)
+
+
+def in_the_way(placement: fe.Placement, names: Collection[str], count: int) -> list[str]:
+    """The `count` other movable macros that are nearest to any of these."""
+    design, nodes = placement.design, geometry(placement)
+    own = [i for i, body in enumerate((*design.macros, *design.clusters)) if body.name in names]
+    others = [i for i, m in enumerate(design.macros) if not m.fixed and m.name not in names]
+    low, high = nodes.low[others, None], nodes.high[others, None]
+    gaps = np.maximum(low - nodes.high[own], nodes.low[own] - high).clip(min=0).sum(axis=2)
+    order = np.argsort(gaps.min(axis=1, initial=np.inf), kind="stable")
+    return [design.macros[others[i]].name for i in order[:count]]
+
+
+def best_of(situation: Situation, placements: Iterable[fe.Placement]) -> Standing | None:
+    """The best that differs from the situation's, breaks no further bound and ranks no worse."""
+    now = situation.standing
+    fresh = (p for p in placements if _positions(p) != _positions(now.placement))
+    fair = [
+        one
+        for one in map(situation.mission.standing, fresh)
+        if one.rank <= now.rank and set(one.broken) <= set(now.broken)
+    ]
+    return min(fair, key=lambda one: one.rank, default=None)
+
+
+def moved(before: fe.Placement, after: fe.Placement | None) -> int:
+    return sum(before.macros.get(name) != at for name, at in after.macros.items()) if after else 0
+
+
+def _positions(placement: fe.Placement) -> tuple[object, object]:
+    return placement.macros, placement.clusters

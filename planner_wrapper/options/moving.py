@@ -1,0 +1,52 @@
+"""What all options that move macros share."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import floorplan_env as fe
+from floorplan_agents import as_placer, load_agent
+from planner_wrapper.goals.metrics import measure
+from planner_wrapper.options.choosing import best_of, moved
+from planner_wrapper.options.contract import Call, Outcome, Situation
+
+LEGAL = ("violations == 0",)
+PATIENCE_SEC = 1.0
+
+
+def outcome(
+    call: Call, found: Iterable[fe.Placement], duration: int | None = None, **outputs: Any
+) -> Outcome:
+    """With the best placement found, unless that would be a step back."""
+    best = best_of(call.situation, found)
+    placement = best.placement if best else None
+    outputs["moved"] = moved(call.situation.placement, placement)
+    return Outcome(placement, outputs, duration and min(duration, call.work))
+
+
+def main_objective(situation: Situation) -> str:
+    """The mission's first that a search can pursue."""
+    return next((name for name in situation.mission.objectives if name != "legality"), "wirelength")
+
+
+def load_kernels(situation: Situation) -> None:
+    _load_kernels(bool(situation.mission.design.clusters))
+
+
+@cache
+def _load_kernels(clustered: bool) -> None:
+    """By running each on a design of two macros."""
+    from floorplan_agents.anneal import AnnealPlacer
+
+    clusters = (fe.Cluster("c", 1, 1),) * clustered
+    macros = fe.Macro("a", 2, 1), fe.Macro("b", 1, 2)
+    net = fe.Net(tuple(fe.Pin(body.name) for body in (*macros, *clusters)))
+    design = fe.Design("sample", fe.Die(8, 8), macros, (net,), clusters=clusters)
+    for objective in ("hpwl", "timing"):
+        start = as_placer(load_agent("greedy")).place(
+            design, objective=objective, seconds=None, seed=0
+        )
+    measure(start)
+    for objective in ("area", "timing"):
+        AnnealPlacer(moves=100).place(design, objective=objective, start=start)
+    from planner_wrapper.options import search  # noqa: F401

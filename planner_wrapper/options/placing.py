@@ -1,0 +1,179 @@
+"""Options in which an agent places macros in a sub-environment."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+import floorplan_env as fe
+from floorplan_agents import as_placer, load_agent
+from floorplan_agents.protocols import Agent
+from floorplan_env.errors import check_choice
+from floorplan_env.limits import whole
+from floorplan_env.model.geometry import geometry
+from planner_wrapper.options import costs
+from planner_wrapper.options.choosing import critical, is_refinable, strains, unplaced
+from planner_wrapper.options.contract import Call, Option, Outcome, Situation
+from planner_wrapper.options.moving import (
+    LEGAL,
+    PATIENCE_SEC,
+    load_kernels,
+    main_objective,
+    outcome,
+)
+from planner_wrapper.options.refining import annealed
+from planner_wrapper.options.subenv import Part
+
+SETTLING_HEAT = 0.5
+LOADING_SEC = 60.0  # of patience, for an agent of the user's
+
+
+def _agent(call: Call, given: Agent | None, moves: int) -> Agent:
+    if given is not None:
+        return given
+    name = call.inputs["agent"]
+    return load_agent(name, moves=max(1, moves) if name.lower() == "anneal" else None)
+
+
+def _played(call: Call, given: Agent | None, part: Part, objective: str, work: int) -> fe.Placement:
+    placer = as_placer(_agent(call, given, work))
+    found = placer.place(part.design, objective=objective, seconds=None, seed=call.seed)
+    return part.merged(found)
+
+
+def _legal(placement: fe.Placement, names: Collection[str]) -> fe.Placement:
+    """By moving only these macros, if that is enough."""
+    from floorplan_agents.repair import legalise  # Numba is slow to load
+
+    return legalise(legalise(placement, movable=names))
+
+
+def _place(agent: Agent | None, call: Call) -> Outcome:
+    start = call.situation.placement
+    names = unplaced(start)
+    found = _legal(_played(call, agent, Part(start, names), "score", call.work), names)
+    # Bounds that hold only because macros are missing are no reason to leave them out.
+    return Outcome(found, {"moved": len(names)})
+
+
+def _replace(agent: Agent | None, call: Call, names: list[str]) -> Outcome:
+    """The agent places them anew, and what work is left lets them settle."""
+    situation, objective = call.situation, main_objective(call.situation)
+    design, part = situation.mission.design, Part(situation.placement, names, _region(situation))
+    left = call.work - costs.episode(design, len(names))
+    if agent is None and call.inputs["agent"].lower() == "anneal":
+        left //= 2
+    aim = {"timing": "timing", "area": "score"}.get(objective, "hpwl")
+    found = [_legal(_played(call, agent, part, aim, left), names)]
+    if call.inputs["settle"] and fe.grade(design, found[0]).legal and not call.cancelled.is_set():
+        found.append(
+            annealed(replace(call, work=left), objective, names, [SETTLING_HEAT], found[0])
+        )
+    return outcome(call, found, macros=names)
+
+
+def _region(situation: Situation) -> tuple[float, float, float, float] | None:
+    """The macros' outline, grown as far as a bound on area allows."""
+    mission, now = situation.mission, situation.standing.metrics["area"]
+    if (most := now if "area" in mission.objectives else mission.limit("area")) is None:
+        return None
+    counted = [i for i, macro in enumerate(mission.design.macros) if not macro.fixed]
+    extent = geometry(situation.placement).high[counted].max(axis=0)
+    width, height = (extent * math.sqrt(max(1.0, most / now))).tolist()
+    return 0.0, 0.0, width, height
+
+
+def _blame(call: Call) -> dict[str, float]:
+    """A random key for each movable macro, which tends to be higher for those that cost more."""
+    placement, objective = call.situation.placement, main_objective(call.situation)
+    design, weights = placement.design, strains(placement, objective)
+    weights = weights / (weights.max() or 1.0) + 1e-3
+    if objective == "timing":
+        late = set(critical(placement, 5))
+        weights *= [30 if macro.name in late else 1 for macro in design.macros]
+    keys = weights / np.random.default_rng(call.seed).exponential(size=len(weights))
+    return {m.name: key for m, key in zip(design.macros, keys.tolist(), strict=True) if not m.fixed}
+
+
+def _rip_up(agent: Agent | None, call: Call) -> Outcome:
+    count, blame = whole("count", call.inputs["count"], 1, 10**6), _blame(call)
+    return _replace(agent, call, sorted(blame, key=lambda name: -blame[name])[:count])
+
+
+def _place_cluster(agent: Agent | None, call: Call) -> Outcome:
+    groups = call.situation.facts["groups"]
+    number = whole("group", call.inputs["group"], -1, len(groups) - 1)
+    if number < 0:
+        blame = _blame(call)
+        number = int(np.argmax([max(blame.get(name, 0.0) for name in group) for group in groups]))
+    return _replace(agent, call, list(groups[number]))
+
+
+def _has_groups(situation: Situation) -> bool:
+    return is_refinable(situation) and bool(situation.facts.get("groups"))
+
+
+def _placing_work(design: fe.Design) -> int:
+    cells = 1_000 * len(design.clusters)
+    return costs.episode(design, len(design.macros)) + costs.setting_up(design) + cells
+
+
+def _replacing_work(work: int, design: fe.Design) -> int:
+    return costs.episode(design, 10) + costs.setting_up(design) + round(work * costs.move(design))
+
+
+_EVERY = ("wirelength", "timing", "power", "area")
+PLACE = Option(
+    "place",
+    partial(_place, None),
+    starts=lambda situation: bool(unplaced(situation.placement)),
+    inputs={"agent": "greedy"},
+    outputs={"moved": int},
+    improves=("legality",),
+    expects=LEGAL,
+    work=_placing_work,
+    patience_sec=10 * PATIENCE_SEC,
+    prepare=load_kernels,
+    summary="Place the macros that have no position yet",
+)
+RIP_UP = Option(
+    "rip-up",
+    partial(_rip_up, None),
+    starts=is_refinable,
+    inputs={"agent": "greedy", "count": 6, "settle": True},
+    outputs={"moved": int, "macros": list},
+    improves=_EVERY,
+    expects=LEGAL,
+    work=partial(_replacing_work, 10_000),
+    patience_sec=2 * PATIENCE_SEC,
+    prepare=load_kernels,
+    summary="Take out a few costly macros, and place them anew",
+)
+PLACE_CLUSTER = replace(
+    RIP_UP,
+    name="place-cluster",
+    run=partial(_place_cluster, None),
+    starts=_has_groups,
+    inputs={"agent": "greedy", "group": -1, "settle": True},
+    needs=("groups",),
+    work=partial(_replacing_work, 20_000),
+    summary="Place one group of connected macros anew",
+)
+_KINDS: dict[str, tuple[Option, Callable[[Agent, Call], Outcome]]] = {
+    "rip-up": (RIP_UP, _rip_up),
+    "place-cluster": (PLACE_CLUSTER, _place_cluster),
+    "place": (PLACE, _place),
+}
+
+
+def placing_option(name: str, agent: Agent, like: str = "rip-up") -> Option:
+    """`rip-up`, `place-cluster` or `place` under this name, driven by your Policy or Placer."""
+    check_choice("like", like, _KINDS)
+    as_placer(agent)
+    option, run = _KINDS[like]
+    inputs = {key: value for key, value in option.inputs.items() if key != "agent"}
+    return replace(
+        option, name=name, run=partial(run, agent), inputs=inputs, patience_sec=LOADING_SEC
+    )

@@ -1,0 +1,139 @@
+"""Options that improve a legal placement by annealing some of it."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import partial
+
+import floorplan_env as fe
+from floorplan_env.errors import InputError
+from floorplan_env.limits import number, whole
+from planner_wrapper.goals.metrics import UNTIMED_PS
+from planner_wrapper.options import costs
+from planner_wrapper.options.choosing import critical, in_the_way, is_refinable, loose
+from planner_wrapper.options.contract import Call, Option, Outcome, Situation
+from planner_wrapper.options.moving import (
+    LEGAL,
+    PATIENCE_SEC,
+    load_kernels,
+    main_objective,
+    outcome,
+)
+
+STALLED = 0.005  # of the period
+FEW = 100  # bodies, which soon find their way back from a high temperature
+
+
+def annealed(
+    call: Call,
+    objective: str,
+    moving: Collection[str],
+    heats: Sequence[float],
+    start: fe.Placement | None = None,
+) -> fe.Placement:
+    """A cycle for each of `heats`, from 0 for a polish to 1 for a fresh start."""
+    from planner_wrapper.options.search import search  # Numba is slow to load
+
+    start, skips = start or call.situation.placement, [1 - heat for heat in heats]
+    return search(
+        call.situation, start, objective, set(moving), skips, call.work, call.seed, call.cancelled
+    )
+
+
+def _heat(call: Call) -> float:
+    if (heat := number("heat", call.inputs["heat"], 0.0)) > 1:
+        raise InputError(f"heat is {heat:g}; give a number from 0 to 1")
+    return heat
+
+
+def _refine(objective: str | None, call: Call) -> Outcome:
+    situation = call.situation
+    moving = loose(situation.mission.design)
+    heat = _heat(call) * (1 if len(moving) <= FEW else 0.7)
+    return outcome(call, [annealed(call, objective or main_objective(situation), moving, [heat])])
+
+
+def _refine_critical(call: Call) -> Outcome:
+    """Each call in a row that gains next to nothing makes the next one wider and hotter."""
+    situation, paths = call.situation, whole("paths", call.inputs["paths"], 1, 10**6)
+    placement, stalls = situation.placement, situation.facts.get("stalls", 0)
+    names = critical(placement, paths * (1 + stalls))
+    names += in_the_way(placement, names, (1 + stalls) * max(1, len(names)))
+    heat = min(1.0, _heat(call) + 0.15 * stalls)
+    found = annealed(call, "timing", names, [heat])
+    gain = fe.analyse_timing(found).wns_ps - situation.standing.metrics["timing_slack_ps"]
+    stalled = gain < STALLED * situation.mission.period_ps
+    return outcome(call, [found], stalls=(stalls + 1) * stalled)
+
+
+def _is_timed(situation: Situation) -> bool:
+    return is_refinable(situation) and situation.standing.metrics["timing_slack_ps"] < UNTIMED_PS
+
+
+def _option(
+    name: str,
+    run: Callable[[Call], Outcome],
+    improves: tuple[str, ...],
+    work: int,
+    heat: float,
+    summary: str,
+) -> Option:
+    return Option(
+        name,
+        run,
+        starts=is_refinable,
+        inputs={"heat": heat},
+        outputs={"moved": int},
+        improves=improves,
+        expects=LEGAL,
+        work=partial(costs.scaled, work),
+        patience_sec=PATIENCE_SEC,
+        prepare=load_kernels,
+        summary=summary,
+    )
+
+
+REFINE_WIRELENGTH = _option(
+    "refine-wirelength",
+    partial(_refine, "wirelength"),
+    ("wirelength", "power"),
+    50_000,
+    0.7,
+    "Shorten the wires, which also saves power",
+)
+REFINE_CRITICAL = replace(
+    _option(
+        "refine-critical",
+        _refine_critical,
+        ("timing",),
+        60_000,
+        0.7,
+        "Move and reshape the macros on the worst paths, and those in their way",
+    ),
+    starts=_is_timed,
+    inputs={"paths": 5, "heat": 0.7},
+    outputs={"moved": int, "stalls": int},
+)
+REFINE_CONGESTION = _option(
+    "refine-congestion",
+    partial(_refine, "congestion"),
+    ("congestion",),
+    80_000,
+    0.6,
+    "Relieve the busiest routing",
+)
+REFINE_AREA = _option(
+    "refine-area",
+    partial(_refine, "area"),
+    ("area",),
+    50_000,
+    0.6,
+    "Pack the macros into a smaller rectangle",
+)
+ANNEAL = _option(
+    "anneal",
+    partial(_refine, None),
+    ("timing", "wirelength", "area", "power", "congestion"),
+    100_000,
+    1.0,
+    "Anneal everything afresh for the goal's main objective",
+)

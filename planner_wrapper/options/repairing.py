@@ -1,0 +1,49 @@
+"""Options that legalise and compact."""
+
+import floorplan_env as fe
+from planner_wrapper.options import costs
+from planner_wrapper.options.choosing import is_refinable
+from planner_wrapper.options.contract import Call, Option, Outcome
+from planner_wrapper.options.moving import LEGAL, PATIENCE_SEC, load_kernels, outcome
+
+
+def _legalise(call: Call) -> Outcome:
+    from floorplan_agents.repair import legalise  # Numba is slow to load
+
+    return outcome(call, [legalise(call.situation.placement)])
+
+
+def _compact(call: Call) -> Outcome:
+    from floorplan_agents.repair import compact
+
+    return outcome(call, [compact(call.situation.placement)])
+
+
+def _work(design: fe.Design) -> int:
+    return 3 * costs.reading(design) + len(design.macros) ** 2
+
+
+LEGALISE = Option(
+    "legalise",
+    _legalise,
+    starts=lambda situation: situation.standing.metrics["violations"] > 0,
+    outputs={"moved": int},
+    improves=("legality",),
+    expects=LEGAL,
+    work=lambda design: 10 * _work(design),
+    patience_sec=5 * PATIENCE_SEC,
+    prepare=load_kernels,
+    summary="Remove violations with small moves",
+)
+COMPACT = Option(
+    "compact",
+    _compact,
+    starts=is_refinable,
+    outputs={"moved": int},
+    improves=("area",),
+    expects=LEGAL,
+    work=_work,
+    patience_sec=PATIENCE_SEC,
+    prepare=load_kernels,
+    summary="Slide the macros left and down",
+)
