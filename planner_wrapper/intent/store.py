@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError, check_choice, warn
@@ -28,6 +28,14 @@ class GateError(InputError):
     """A proposal no longer passes the gate, which has now rejected it."""
 
 
+@runtime_checkable
+class HasStore(Protocol):
+    """A workspace."""
+
+    @property
+    def store(self) -> "IntentStore": ...
+
+
 class IntentStore(IntentView):
     """Design intent in an append-only SQLite file, which is made if it is missing and `create`.
 
@@ -36,7 +44,9 @@ class IntentStore(IntentView):
     is logged in. Agents are given `for_agent()`.
     """
 
-    def __init__(self, db: StrPath, *, create: bool = True) -> None:
+    def __init__(self, db: StrPath | HasStore, *, create: bool = True) -> None:
+        if isinstance(db, HasStore):
+            self._owner, db = db, db.store._ledger.database.path  # a temporary one must live on
         database = Database(db)
         if create:
             database.create()

@@ -1,0 +1,115 @@
+"""A goal as the user states it, and the objectives and bounds that it comes to."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from floorplan_env.errors import InputError, located
+from floorplan_env.model.checks import assign
+from planner_wrapper.goals.frozen import Frozen
+from planner_wrapper.goals.keys import OBJECTIVE_OF, bound_of, described, key_of
+from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, Bound
+from planner_wrapper.goals.parsing import FORMS, parse
+
+SLACK = "timing_slack_ps"
+
+
+@dataclass(frozen=True, init=False)
+class Goal:
+    """`target` is in English or the small language of `docs/goals.md`.
+
+    No result breaks `constraints`, and `quality` is what it must reach. Either may repeat the
+    target, but not contradict it. `objectives` has what is to be improved, the main thing first,
+    and `analyses` what is only to be reported.
+    """
+
+    target: str
+    constraints: Mapping[str, float]
+    quality: Mapping[str, float]
+    objectives: tuple[str, ...] = field(init=False, repr=False)
+    bounds: tuple[Bound, ...] = field(init=False, repr=False)
+    analyses: tuple[str, ...] = field(init=False, repr=False)
+
+    def __init__(
+        self,
+        target: str,
+        constraints: Mapping[str, float] | None = None,
+        quality: Mapping[str, float] | None = None,
+    ) -> None:
+        meanings = parse(target)
+        assign(self, "target", target)
+        bounds = [bound for meaning in meanings for bound in meaning.bounds]
+        for what, given in (("constraints", constraints), ("quality", quality)):
+            assign(self, what, values := _values(what, given))
+            bounds += [bound_of(key, values[key], what == "constraints") for key in values]
+        if any(meaning.closes for meaning in meanings) and not any(
+            bound.name == SLACK and not bound.hard for bound in bounds
+        ):
+            bounds.append(Bound(SLACK, SLACK, 0.0))
+        analyses = [name for meaning in meanings for name in meaning.analyses]
+        objectives = [name for meaning in meanings for name in meaning.objectives]
+        objectives += [OBJECTIVE_OF[bound.metric] for bound in bounds if not bound.hard]
+        if not (objectives or analyses):
+            objectives = [OBJECTIVE_OF[b.metric] for b in bounds if not b.relative or b.limit < 0]
+        if not (objectives or analyses):
+            raise InputError(
+                f"the goal {target!r:.80} names nothing to improve; "
+                f"add a clause like: {'; '.join(FORMS[:3])}"
+            )
+        assign(self, "objectives", tuple(dict.fromkeys(objectives)))
+        assign(self, "bounds", _merged(bounds))
+        assign(self, "analyses", tuple(dict.fromkeys(analyses)))
+
+    def constrained(self, constraints: Mapping[str, float] | None) -> "Goal":
+        """With these constraints too."""
+        more = _values("constraints", constraints).items()
+        both = _agreed([*self.constraints.items(), *more])
+        return Goal(self.target, both, self.quality) if more else self
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "target": self.target,
+            "constraints": dict(self.constraints),
+            "quality": dict(self.quality),
+        }
+
+
+def _values(what: str, given: Any) -> Frozen:
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError(f"{what} is {given!r:.60}; give a dict, such as {{'area_budget_pct': 5}}")
+    with located(what):
+        pairs = [(key_of(name), value) for name, value in (given or {}).items()]
+        for key, value in pairs:
+            bound_of(key, value, hard=True)
+        return _agreed((key, float(value)) for key, value in pairs)
+
+
+def _agreed(pairs: Iterable[tuple[str, float]]) -> Frozen:
+    values: dict[str, float] = {}
+    for key, value in pairs:
+        if values.setdefault(key, value) != value:
+            raise InputError(f"{key} is given as both {values[key]:g} and {value:g}; give one")
+    return Frozen(values)
+
+
+def _merged(bounds: Iterable[Bound]) -> tuple[Bound, ...]:
+    """One of each name, except that a quality may ask for more than its constraint does."""
+    found: dict[tuple[str, bool], Bound] = {}
+    for bound in bounds:
+        if (other := found.setdefault((bound.name, bound.hard), bound)) != bound:
+            raise _conflict(other, bound)
+    for name in [name for name, hard in found if hard and (name, False) in found]:
+        constraint, quality = found[name, True], found[name, False]
+        if quality.limit == constraint.limit:
+            del found[name, False]
+        elif (quality.limit > constraint.limit) == (name in HIGHER_IS_BETTER):
+            found[name, True] = replace(constraint, name=f"constraints.{name}")
+        else:
+            raise _conflict(constraint, quality)
+    return tuple(found.values())
+
+
+def _conflict(one: Bound, other: Bound) -> InputError:
+    return InputError(
+        f"the goal says both {described(one)} and {described(other)}; make them agree, or drop one"
+    )

@@ -1,0 +1,1 @@
+"""Plans: how they are drafted, checked and saved."""

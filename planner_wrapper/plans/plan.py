@@ -1,0 +1,192 @@
+"""A plan, as a frozen value."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from floorplan_env.errors import InputError, located
+from floorplan_env.files import StrPath, as_path, read_text, write_atomically
+from floorplan_env.model.checks import assign, tuple_of
+from planner_wrapper.goals.conditions import Condition
+from planner_wrapper.goals.frozen import Frozen
+from planner_wrapper.goals.goal import Goal
+from planner_wrapper.goals.keys import described
+from planner_wrapper.goals.stops import StopCriteria
+from planner_wrapper.options.contract import Option
+from planner_wrapper.snapshots import checkpoint_of
+
+FORMAT, VERSION = "floorplan-plan", 1
+VERDICTS = ("on-track", "deviation-detected", "goal-violated")
+
+
+def names_of(what: str, given: Any) -> tuple[str, ...]:
+    """A single string stands for a list of one."""
+    return tuple_of(str, what, [given] if isinstance(given, str) else given)
+
+
+def _plain(what: str, given: Any) -> dict[str, Any]:
+    """A copy, as JSON would give it back."""
+    try:
+        copy: dict[str, Any] = json.loads(json.dumps({**given}, allow_nan=False))
+    except (TypeError, ValueError, RecursionError):
+        raise InputError(f"{what} is {given!r:.60}; give a dict of plain JSON values") from None
+    return copy
+
+
+@dataclass(frozen=True)
+class Contract:
+    """The names of the types that a step takes and gives, and what the critic `expects` of it."""
+
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    outputs: Mapping[str, str] = field(default_factory=dict)
+    expects: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for what in ("inputs", "outputs"):
+            assign(self, what, Frozen(_plain(what, getattr(self, what))))
+        assign(self, "expects", names_of("expects", self.expects))
+        with located("expects"):
+            for text in self.expects:
+                Condition.parse(text)
+
+    @classmethod
+    def of(cls, option: Option) -> "Contract":
+        return cls(
+            {name: type(default).__name__ for name, default in option.inputs.items()},
+            {name: kind.__name__ for name, kind in option.outputs.items()},
+            option.expects,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"inputs": {**self.inputs}, "outputs": {**self.outputs}, "expects": [*self.expects]}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call of an option, or with `repeat` as many as a soft stop allows.
+
+    It waits for the steps that it `depends_on`, and is skipped unless `when` holds of the metrics
+    and earlier outputs. Without a `tool` or a `contract`, the option's own count.
+    """
+
+    id: str
+    option: str
+    tool: str | None = None
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    depends_on: tuple[str, ...] = ()
+    when: str | None = None
+    repeat: bool = False
+    contract: Contract | None = None
+
+    def __post_init__(self) -> None:
+        for what in ("id", "option", *(["tool"] if self.tool is not None else [])):
+            name = getattr(self, what)
+            if not (isinstance(name, str) and name.strip() and name.isprintable()):
+                raise InputError(f"{what} is {name!r:.60}; give a name")
+        assign(self, "inputs", Frozen(_plain("inputs", self.inputs)))
+        assign(self, "depends_on", names_of("depends_on", self.depends_on))
+        tuple_of(bool, "repeat", [self.repeat])
+        if self.contract is not None:
+            tuple_of(Contract, "contract", [self.contract])
+        if self.when is not None:
+            with located("when"):
+                assign(self, "when", str(Condition.parse(self.when)))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "option": self.option,
+            "tool": self.tool,
+            "inputs": _plain("inputs", self.inputs),
+            "depends_on": list(self.depends_on),
+            "when": self.when,
+            "repeat": self.repeat,
+            "contract": self.contract and self.contract.to_dict(),
+        }
+
+
+@dataclass(frozen=True)
+class CriticBrief:
+    """What the critic checks: `constraints` after each step, and `quality` too at the end."""
+
+    constraints: tuple[str, ...]
+    quality: tuple[str, ...]
+    objectives: tuple[str, ...]  # for which no step may leave the placement worse
+    expects: tuple[str, ...]  # as `step: condition`
+    verdicts: tuple[str, ...] = VERDICTS
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: list(value) for key, value in vars(self).items()}
+
+
+@dataclass(frozen=True)
+class TypedPlan:
+    """`tools` limits the tools, and `design_snapshot` is `"current"` or `"checkpoint:NAME"`."""
+
+    goal: Goal
+    steps: tuple[Step, ...]
+    stop: StopCriteria = field(default_factory=StopCriteria)
+    tools: tuple[str, ...] | None = None
+    design_snapshot: str | None = None
+
+    def __post_init__(self) -> None:
+        tuple_of(Goal, "goal", [self.goal])
+        assign(self, "steps", tuple_of(Step, "steps", self.steps))
+        assign(self, "stop", StopCriteria.of(self.stop))
+        if self.tools is not None:
+            assign(self, "tools", names_of("tools", self.tools))
+        checkpoint_of(self.design_snapshot)
+
+    @property
+    def result(self) -> "TypedPlan":
+        """Itself, for code written against iEDA's interface."""
+        return self
+
+    @property
+    def critic(self) -> CriticBrief:
+        """It follows from the rest of the plan, so the two cannot disagree."""
+        bounds = self.goal.bounds + self.stop.bounds
+        hard = _distinct([*(described(b) for b in bounds if b.hard), "violations == 0"])
+        return CriticBrief(
+            hard,
+            tuple(described(bound) for bound in bounds if not bound.hard),
+            self.goal.objectives,
+            tuple(f"{s.id}: {one}" for s in self.steps if s.contract for one in s.contract.expects),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "goal": self.goal.to_dict(),
+            "steps": [step.to_dict() for step in self.steps],
+            "stop": self.stop.to_dict(),
+            "critic": self.critic.to_dict(),
+            "tools": None if self.tools is None else list(self.tools),
+            "design_snapshot": self.design_snapshot,
+        }
+
+    @staticmethod
+    def from_dict(document: Mapping[str, Any]) -> "TypedPlan":
+        from planner_wrapper.plans.document import from_dict  # pydantic is slow to load
+
+        return from_dict(_plain("the plan", document))
+
+    def save(self, path: StrPath) -> None:
+        """As JSON, atomically."""
+        from floorplan_env.formats.document import dump
+
+        write_atomically(as_path(path), dump(FORMAT, VERSION, self.to_dict()).encode())
+
+    @staticmethod
+    def load(path: StrPath) -> "TypedPlan":
+        from planner_wrapper.plans.document import from_text
+
+        text = read_text(path := as_path(path))
+        with located(path):
+            return from_text(text)
+
+
+def _distinct(items: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(items))

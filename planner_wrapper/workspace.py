@@ -1,0 +1,201 @@
+"""A folder with a design, its placement, named checkpoints, traces and an intent store."""
+
+import os
+import re
+import secrets
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Unpack
+
+import floorplan_env as fe
+from floorplan_env.errors import InputError, located, suggestion
+from floorplan_env.files import StrPath, as_path
+from floorplan_env.loading import DesignSource, Shaping
+from floorplan_env.model.binding import bare
+from planner_wrapper.intent.store import IntentStore
+from planner_wrapper.snapshots import checked_name, checkpoint_of, is_name
+
+MANIFEST, DESIGN, PLACEMENT, STORE = "workspace.json", "design.json", "placement.json", "intent.db"
+CHECKPOINTS, TRACES = "checkpoints", "traces"
+_TRACE = re.compile(r"run-(\d+)\.(jsonl|taken)")
+
+
+class Workspace:
+    """`design` is anything that `load_design` takes, and `placement` a `Placement` or its file.
+
+    `path` is a new or empty folder. Without one, the workspace lasts as long as this object.
+    Processes may share a workspace, and each sees what the others have saved.
+    """
+
+    def __init__(
+        self,
+        design: DesignSource,
+        placement: fe.Placement | StrPath | None = None,
+        *,
+        path: StrPath | None = None,
+        **shaping: Unpack[Shaping],
+    ) -> None:
+        from planner_wrapper.manifest import write_manifest  # pydantic is slow to load
+
+        if unknown := sorted(shaping.keys() - Shaping.__optional_keys__):
+            known = sorted(Shaping.__optional_keys__)
+            raise InputError(f"a workspace has no option {unknown[0]!r}; choose from {known}")
+        if path is not None:
+            _check_free(path := Path(os.path.realpath(as_path(path))))
+        self.design = loaded = fe.load_design(design, **shaping)
+        if loaded.intent:
+            raise InputError(
+                "a workspace keeps intent in its own store; give the design without one, "
+                "and then store its files with workspace.store.store(...)"
+            )
+        if isinstance(placement, str | os.PathLike):
+            placement = fe.load_placement(placement, loaded)
+        if path is None:
+            path = Path(tempfile.mkdtemp(prefix="floorplan-")).resolve()
+            weakref.finalize(self, _remove, path, os.getpid())
+        self.path = path
+        start = None if placement is None else self._own(placement)
+        with _writing(path):
+            path.mkdir(parents=True, exist_ok=True)
+            (path / CHECKPOINTS).mkdir()  # of two who make the same workspace, one fails here
+            (path / TRACES).mkdir()
+        fe.save_design(loaded, path / DESIGN)
+        if start:
+            fe.save_placement(start, path / PLACEMENT)
+        IntentStore(path / STORE)
+        write_manifest(path / MANIFEST, loaded, shaping)  # last, as it makes this a workspace
+
+    @classmethod
+    def open(cls, path: StrPath) -> "Workspace":
+        from planner_wrapper.manifest import read_manifest
+
+        self = cls.__new__(cls)
+        self.path = Path(os.path.realpath(as_path(path)))
+        if not os.path.isfile(self.path / MANIFEST):  # noqa: PTH113 (Path's raises on a long name)
+            raise InputError(f"{path}: not a workspace, as it has no {MANIFEST}; check the path")
+        self.design = read_manifest(self._file(MANIFEST), self._file(DESIGN))
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Workspace of {self.design.name!r} in {self.path}>"
+
+    @cached_property
+    def store(self) -> IntentStore:
+        return IntentStore(self._file(STORE), create=False)
+
+    @property
+    def placement(self) -> fe.Placement | None:
+        """The current one, if there is any."""
+        path = self._file(PLACEMENT)
+        return fe.load_placement(path, self.design) if path.exists() else None
+
+    def snapshot(self, spec: str | None = None) -> fe.Placement | None:
+        """The placement that `"current"` or `"checkpoint:NAME"` names."""
+        if (name := checkpoint_of(spec)) is None:
+            return self.placement
+        if name not in (names := self.checkpoints()):
+            remedy = f"choose from {', '.join(names[-20:])}" if names else "save one first"
+            raise InputError(
+                f"{self.path}: has no checkpoint {name!r}{suggestion(name, names)}; {remedy}"
+            )
+        return fe.load_placement(self._file(CHECKPOINTS, f"{name}.json"), self.design)
+
+    def checkpoints(self) -> list[str]:
+        """Their names, in order, with `v2` before `v10`."""
+        names = (path.stem for path in self._file(CHECKPOINTS).glob("*.json"))
+        return sorted(filter(is_name, names), key=_naturally)
+
+    def save_checkpoint(
+        self, placement: fe.Placement, name: str | None = None, *, current: bool = False
+    ) -> str:
+        """Under a new name, by default the next of `v1`, `v2`, ..., which is returned.
+
+        With `current`, it becomes the workspace's placement too.
+        """
+        placement, folder = self._own(placement), self._folder(CHECKPOINTS)
+        taken = [int(one[1:]) for one in self.checkpoints() if re.fullmatch(r"v\d+", one)]
+        usual = (f"v{number}" for number in count(max(taken, default=0) + 1))
+        draft = folder / f".{secrets.token_hex(8)}.json"
+        try:
+            fe.save_placement(placement, draft)
+            for one in usual if name is None else [checked_name(name)]:
+                with _writing(folder), suppress(FileExistsError):
+                    os.link(draft, folder / f"{one}.json")  # unlike a rename, it replaces nothing
+                    break
+            else:
+                raise InputError(f"{self.path}: already has a checkpoint {name!r}; name another")
+        finally:
+            draft.unlink(missing_ok=True)
+        if current:
+            fe.save_placement(placement, self._file(PLACEMENT))
+        return one
+
+    def new_trace(self) -> Path:
+        """A file that does not exist yet, and that no other caller is given."""
+        folder = self._folder(TRACES)
+        number = max((number for number, _ in self._runs()), default=0)
+        while True:
+            number += 1
+            with _writing(folder), suppress(FileExistsError):
+                (folder / f"run-{number:04}.taken").touch(exist_ok=False)
+                return folder / f"run-{number:04}.jsonl"
+
+    def traces(self) -> list[Path]:
+        """The oldest first."""
+        return [self._file(TRACES, name) for _, name in self._runs() if name.endswith(".jsonl")]
+
+    def _runs(self) -> list[tuple[int, str]]:
+        found = (_TRACE.fullmatch(path.name) for path in self._file(TRACES).glob("run-*"))
+        return sorted((int(one[1]), one[0]) for one in found if one)
+
+    def _own(self, placement: fe.Placement) -> fe.Placement:
+        if not isinstance(placement, fe.Placement):
+            raise InputError(f"placement is {placement!r:.60}; give a Placement")
+        if bare(placement.design).hash == self.design.hash:
+            return placement
+        with located("the placement is of another design"):
+            return replace(placement, design=self.design)
+
+    def _file(self, *names: str) -> Path:
+        path = self.path.joinpath(*names)
+        if not Path(os.path.realpath(path)).is_relative_to(self.path):
+            raise InputError(f"{path}: is a link out of the workspace; put a copy in its place")
+        return path
+
+    def _folder(self, name: str) -> Path:
+        """Made again if need be, as Git and some archives drop empty folders."""
+        with _writing(folder := self._file(name)):
+            folder.mkdir(exist_ok=True)
+        return folder
+
+
+def _check_free(path: Path) -> None:
+    with _writing(path):
+        if (path / MANIFEST).exists():
+            raise InputError(f"{path}: is a workspace already; open it, or name another folder")
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise InputError(f"{path}: is not an empty folder; name a new one for the workspace")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: not written: {error.strerror}; choose another folder") from None
+
+
+def _remove(path: Path, owner: int) -> None:
+    if os.getpid() == owner:  # and not a forked child
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _naturally(name: str) -> list[str]:
+    return [part.zfill(60) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
