@@ -1,12 +1,16 @@
-"""A workspace's `workspace.json`: which design it holds, and the chip files that it came from.
+"""A workspace's design: `workspace.json`, `design.json` and copies of the chip's own files.
 
 A design that is saved as JSON forgets those files, and only with them can it write a DEF.
 """
 
-import hashlib
+import shutil
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NotRequired
 
+import numpy as np
 from pydantic import ConfigDict, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
@@ -14,54 +18,66 @@ import floorplan_env as fe
 from floorplan_env.errors import InputError, located, warn
 from floorplan_env.files import kind_of, read_text, write_atomically
 from floorplan_env.formats.document import dump, parse, validate
-from floorplan_env.loading import Shaping
 from floorplan_env.model.design import source_of
 
 FORMAT, VERSION = "floorplan-workspace", 1
-_strict = with_config(ConfigDict(strict=True, extra="forbid"))
+MANIFEST, DESIGN, SOURCES = "workspace.json", "design.json", "sources"
+_COPIED = (".def", ".pb.txt", ".pbtxt")
 
 
-@_strict
-class _File(TypedDict):
-    path: str
-    sha256: str
-
-
-@_strict
+@with_config(ConfigDict(strict=True, extra="forbid"))
 class _Manifest(TypedDict):
     design: str  # its hash
-    sources: NotRequired[list[_File]]
-    clusters: NotRequired[int]
+    sources: NotRequired[list[str]]  # the netlist, and then its LEF or .plc files
+    clusters: NotRequired[int]  # into which their cells were grouped
 
 
 _MANIFEST = TypeAdapter(_Manifest)
 
 
-def write_manifest(path: Path, design: fe.Design, shaping: Shaping) -> None:
+def write_design(folder: Path, design: fe.Design) -> None:
+    """The manifest comes last, as it is what makes the folder a workspace."""
     fields: dict[str, Any] = {"design": design.hash}
-    if source := source_of(design):
-        fields["sources"] = [{"path": str(f.absolute()), "sha256": _digest(f)} for f in source.files]
-        fields |= {"clusters": shaping["clusters"]} if shaping.get("clusters") else {}
-    write_atomically(path, dump(FORMAT, VERSION, fields).encode())
+    fe.save_design(design, folder / DESIGN)
+    if (source := source_of(design)) and kind_of(source.files[0]) in _COPIED:
+        if gone := [path for path in source.files if not path.is_file()]:
+            warn(f"{gone[0]}: is gone, so the workspace cannot write that format once reopened")
+        else:
+            fields["sources"] = [f"{i}-{path.name}" for i, path in enumerate(source.files)]
+            (folder / SOURCES).mkdir()
+            for path, name in zip(source.files, fields["sources"], strict=True):
+                shutil.copyfile(path, folder / SOURCES / name)
+            if groups := len(np.unique(source.cluster_of[source.cluster_of >= 0])):
+                fields["clusters"] = groups
+    write_atomically(folder / MANIFEST, dump(FORMAT, VERSION, fields).encode())
 
 
-def read_manifest(path: Path, design_file: Path) -> fe.Design:
-    """The workspace's design."""
-    text = read_text(path)
+def read_design(file: Callable[..., Path]) -> fe.Design:
+    """`file` gives the path of a name in the workspace."""
+    text = read_text(path := file(MANIFEST))
     with located(path):
         fields = validate(_MANIFEST, parse(text, FORMAT, VERSION))
-    design = fe.load_design(design_file)
+    design = fe.load_design(file(DESIGN))
     if design.hash != fields["design"].lower():
         raise InputError(
-            f"{design_file}: is not the design that the workspace was made with; "
+            f"{file(DESIGN)}: is not the design that the workspace was made with; "
             "restore it, or make a new workspace"
         )
-    return design
-
-
-def _digest(path: Path) -> str | None:
+    if not (sources := [file(SOURCES, name) for name in fields.get("sources", ())]):
+        return design
     try:
-        with path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
-    except OSError:
-        return None
+        return _with_source(design, sources, fields.get("clusters"))
+    except InputError as error:
+        warn(f"{error}. Until then, placements cannot be written in the chip's own format")
+        return design
+
+
+def _with_source(design: fe.Design, files: list[Path], clusters: int | None) -> fe.Design:
+    first, *others = files
+    lef, plc = (others, None) if kind_of(first) == ".def" else (None, next(iter(others), None))
+    with warnings.catch_warnings(action="ignore", category=fe.FloorplanWarning):  # given before
+        read = fe.load_design(first, lef=lef, plc=plc, view=design.view, clusters=clusters)
+    mine, theirs = ([(m.name, m.width, m.height) for m in d.macros] for d in (design, read))
+    if mine != theirs or design.clusters != read.clusters:
+        raise InputError(f"{first}: no longer gives the workspace's design; restore it")
+    return replace(design, _source=source_of(read))

@@ -22,7 +22,7 @@ from floorplan_env.model.binding import bare
 from planner_wrapper.intent.store import IntentStore
 from planner_wrapper.snapshots import checked_name, checkpoint_of, is_name
 
-MANIFEST, DESIGN, PLACEMENT, STORE = "workspace.json", "design.json", "placement.json", "intent.db"
+PLACEMENT, STORE = "placement.json", "intent.db"
 CHECKPOINTS, TRACES = "checkpoints", "traces"
 _TRACE = re.compile(r"run-(\d+)\.(jsonl|taken)")
 
@@ -42,7 +42,7 @@ class Workspace:
         path: StrPath | None = None,
         **shaping: Unpack[Shaping],
     ) -> None:
-        from planner_wrapper.manifest import write_manifest  # pydantic is slow to load
+        from planner_wrapper.manifest import write_design  # pydantic is slow to load
 
         if unknown := sorted(shaping.keys() - Shaping.__optional_keys__):
             known = sorted(Shaping.__optional_keys__)
@@ -66,21 +66,20 @@ class Workspace:
             path.mkdir(parents=True, exist_ok=True)
             (path / CHECKPOINTS).mkdir()  # of two who make the same workspace, one fails here
             (path / TRACES).mkdir()
-        fe.save_design(loaded, path / DESIGN)
-        if start:
-            fe.save_placement(start, path / PLACEMENT)
-        IntentStore(path / STORE)
-        write_manifest(path / MANIFEST, loaded, shaping)  # last, as it makes this a workspace
+            if start:
+                fe.save_placement(start, path / PLACEMENT)
+            IntentStore(path / STORE)
+            write_design(path, loaded)
 
     @classmethod
     def open(cls, path: StrPath) -> "Workspace":
-        from planner_wrapper.manifest import read_manifest
+        from planner_wrapper.manifest import MANIFEST, read_design
 
         self = cls.__new__(cls)
         self.path = Path(os.path.realpath(as_path(path)))
         if not os.path.isfile(self.path / MANIFEST):  # noqa: PTH113 (Path's raises on a long name)
             raise InputError(f"{path}: not a workspace, as it has no {MANIFEST}; check the path")
-        self.design = read_manifest(self._file(MANIFEST), self._file(DESIGN))
+        self.design = read_design(self._file)
         return self
 
     def __repr__(self) -> str:
@@ -178,7 +177,7 @@ class Workspace:
 
 def _check_free(path: Path) -> None:
     with _writing(path):
-        if (path / MANIFEST).exists():
+        if (path / STORE).exists():
             raise InputError(f"{path}: is a workspace already; open it, or name another folder")
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise InputError(f"{path}: is not an empty folder; name a new one for the workspace")

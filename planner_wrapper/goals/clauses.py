@@ -207,7 +207,10 @@ _FORMS: dict[Callable[[Clause], Meaning], tuple[str, ...]] = {
         "NOT (MAX | MIN) (NUM EQ? METRIC | METRIC EQ NUM)",
     ),
     _keyed: ("KEEP? KEY (MAX | MIN | EQ)? (NUM | PCT)",),
-    _analyse: ("ANALYSE (METRIC | SKEW) ((COMMA? AND | COMMA) (METRIC | SKEW))*", "ANALYSE DESIGN?"),
+    _analyse: (
+        "ANALYSE (METRIC | SKEW) ((COMMA? AND | COMMA) (METRIC | SKEW))*",
+        "ANALYSE DESIGN?",
+    ),
     lambda _: Meaning(["legality"]): ("LEGALISE DESIGN?",),
     lambda _: Meaning(["area"]): ("COMPACT DESIGN?",),
     lambda _: Meaning(["wirelength"]): ("PLACE DESIGN",),

@@ -38,7 +38,11 @@ def parse(target: str) -> list[Meaning]:
     while at < len(tokens):
         if (first := tokens[at]).kind in JOINTS:
             goes_on = first.kind == "AND"  # what "keep" or "without" began
-            at, hard, negated = at + 1, first.kind == "GIVEN" or (hard and goes_on), negated and goes_on
+            at, hard, negated = (
+                at + 1,
+                first.kind == "GIVEN" or (hard and goes_on),
+                negated and goes_on,
+            )
             continue
         later = [end for end in ends if end > at]
         near = (end for end in reversed(later) if end <= at + LONGEST_CLAUSE)

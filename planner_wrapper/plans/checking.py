@@ -39,7 +39,9 @@ def check_plan(plan: TypedPlan, options: Mapping[str, Option]) -> None:
             _check_inputs(step, option)
             _check_needs(option, earlier, options)
             if step.when:
-                _check_known("in when, the name", Condition.parse(step.when).name, _figures(earlier))
+                _check_known(
+                    "in when, the name", Condition.parse(step.when).name, _figures(earlier)
+                )
             if step.contract:
                 _check_contract(step.contract, option)
         given[step.id] = {**earlier, **option.outputs}
