@@ -15,18 +15,21 @@ from floorplan_bench.cli import (
     intent,
     intent_bench,
     placing,
+    plan,
     policies,
     quality,
     reading,
+    serving,
     speed,
     training,
+    workspaces,
 )
 from floorplan_bench.cli.output import BAD_INPUT, show_warning, tell
 from floorplan_env import FloorplanError
 
 app = typer.Typer(
     help="Macro placement: environments, agents, and an exact grader.",
-    epilog="Exit status: 0; 1 for an illegal placement or a failed verification; 2 for bad input.",
+    epilog="Exit status: 0; 1 for an illegal placement, a failed plan or check; 2 for bad input.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -41,12 +44,16 @@ app.command()(placing.legalise)
 app.command()(placing.compact)
 app.command()(training.train)
 app.command("eval")(evaluation.evaluate)
+app.command()(plan.plan)
+app.command()(serving.mcp)
+app.command()(serving.tcl)
 
 catalogue = typer.Typer(help="The catalogue of public designs.", no_args_is_help=True)
 catalogue.command("list")(data.list_designs)
 catalogue.command()(data.fetch)
 app.add_typer(catalogue, name="data")
 app.add_typer(intent.app, name="intent")
+app.add_typer(workspaces.app, name="workspace")
 
 bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
 bench.command()(speed.speed)

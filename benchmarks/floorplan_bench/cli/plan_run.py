@@ -1,0 +1,148 @@
+"""`floorplan plan --execute`: progress, files and the report."""
+
+import os
+import shlex
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import gettempdir
+from typing import NamedTuple
+from uuid import uuid4
+
+from planner_wrapper.plans.plan import TypedPlan
+from planner_wrapper.workspace import Workspace
+from typer import Exit
+
+import floorplan_env as fe
+from floorplan_bench.cli.delivery import Delivery
+from floorplan_bench.cli.output import (
+    ILLEGAL,
+    print_fields,
+    print_json,
+    print_table,
+    running_agent,
+    tell,
+)
+from floorplan_bench.cli.verdicts import intent_text
+from floorplan_env.errors import InputError
+from floorplan_env.files import as_path, cache_folder
+from floorplan_env.loading import Shaping
+from planner_wrapper.execution.result import FAILED, PlanResult
+from planner_wrapper.planner import Planner
+from planner_wrapper.report import words
+from planner_wrapper.report.files import check_report_path, save_report
+
+INTERRUPTED = 130
+
+
+class Subject(NamedTuple):
+    source: str
+    design: fe.Design
+    start: fe.Placement | None
+    workspace: Workspace | None
+
+
+def opened(source: str, placement: str | None, shaping: Shaping) -> Subject:
+    workspace = Workspace.open(source) if os.path.isdir(as_path(source)) else None  # noqa: PTH112
+    if workspace and shaping:
+        raise InputError(
+            f"{source}: a workspace has its design and store; leave out those options"
+        )
+    design = workspace.design if workspace else fe.load_design(source, **shaping)
+    start = None if placement is None else fe.load_placement(placement, design)
+    return Subject(source, design, start, workspace)
+
+
+def run(
+    planner: Planner,
+    plan: TypedPlan,
+    subject: Subject,
+    out: list[Path],
+    reports: list[Path],
+    as_json: bool,
+    seed: int,
+    trace: Path | None,
+    resume: bool,
+) -> None:
+    source, design, start, workspace = subject
+    reports = [*reports, *(path for path in out if path.suffix.lower() == ".html")]
+    out = [path for path in out if path.suffix.lower() != ".html"]
+    delivery = Delivery(out, source, design)
+    for path in reports:
+        check_report_path(path)
+    names = [path.resolve() for path in (*set(out), *set(reports), *filter(None, [trace]))]
+    if len(set(names)) < len(names):
+        raise InputError("--out, --report and --trace share a file; give each its own")
+    spare = None  # a trace that is left only if the run is cut off
+    if not (trace or workspace or resume):
+        spare = Path(gettempdir()) / f"floorplan-{uuid4().hex[:12]}.jsonl"
+    try:
+        with running_agent("planner"):
+            result = planner.execute(
+                plan,
+                workspace or design,
+                placement=start,
+                seed=seed,
+                trace=trace or spare,
+                resume=resume,
+                progress=words.Narrator(tell),
+            )
+    except KeyboardInterrupt:
+        tell(f"Interrupted. {_way_on(trace or spare, spare is not None, resume)}")
+        raise Exit(INTERRUPTED) from None
+    except InputError:
+        if spare:
+            spare.unlink(missing_ok=True)
+        raise
+    if spare:
+        spare.unlink()
+        result = replace(result, trace_path=None)
+    if result.placement:
+        delivery.write(result.placement)
+    elif out:
+        tell(f"{words.NOTHING} Not written: {', '.join(map(str, out))}")
+    for path in reports:
+        save_report(plan.goal.target, result, path)
+        tell(f"Wrote {path}")
+    if as_json:
+        print_json({**result.summary(), "plan": plan.to_dict()})
+    else:
+        _print(result, None if reports else _cached_report(plan, result))
+    if result.status == FAILED:
+        sys.stdout.flush()
+        tell(words.outcome(result))
+        raise Exit(ILLEGAL)
+
+
+def _way_on(trace: Path | None, unnamed: bool, resumed: bool) -> str:
+    if trace and not trace.exists():
+        return "The run had not begun."
+    more = ["--trace", str(trace)] * unnamed + ["--resume"] * (not resumed)
+    return f"To go on: {shlex.join(['floorplan', *sys.argv[1:], *more])}"
+
+
+def _cached_report(plan: TypedPlan, result: PlanResult) -> Path | None:
+    """No one asked for it, so a cache that cannot be written is no error."""
+    with suppress(OSError, InputError):
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        save_report(plan.goal.target, result, path := cache_folder() / "last-plan.html")
+        return path
+    return None
+
+
+def _print(result: PlanResult, report: Path | None) -> None:
+    intent = result.placement and result.placement.design.intent
+    fields: dict[str, object] = {
+        "status": words.outcome(result),
+        "notes": "; ".join(words.remarks(result)),
+        "time": f"{result.runtime_sec:.1f} s, {len(result.execution_trace)} steps",
+        "intent": intent and intent_text(intent.hash or "", intent.complete),
+        "checkpoint": result.checkpoint,
+        "trace": result.trace_path,
+        "report": report,
+    }
+    print_fields({name: value for name, value in fields.items() if value})
+    if rows := words.figures(result):
+        print()
+        print_table(words.HEADER, rows)

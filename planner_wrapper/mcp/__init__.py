@@ -1,0 +1,1 @@
+"""A workspace served to an agent by the Model Context Protocol."""

@@ -1,0 +1,76 @@
+"""One client's plans, and its one run at a time."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+from threading import Lock, Thread
+from typing import Any
+
+from floorplan_env.errors import InputError, check_choice
+from planner_wrapper.execution.result import RUNNING, PlanResult
+from planner_wrapper.planner import Planner
+from planner_wrapper.plans.plan import TypedPlan
+from planner_wrapper.workspace import Workspace
+
+
+class Desk:
+    """Plans stay here, and a client has only their names, so it can run none of its own making."""
+
+    def __init__(self, workspace: Workspace | None) -> None:
+        self.planner, self._workspace, self._lock = Planner(), workspace, Lock()
+        self._plans: dict[str, TypedPlan] = {}
+        self._run: Future[PlanResult] | None = None
+        self._so_far: PlanResult | None = None
+
+    @property
+    def workspace(self) -> Workspace:
+        if self._workspace is None:
+            raise InputError(
+                "this server has no workspace; ask its owner to make one with floorplan workspace "
+                "create, and to start floorplan mcp WORKSPACE"
+            )
+        return self._workspace
+
+    def keep(self, plan: TypedPlan) -> str:
+        with self._lock:
+            self._plans[name := f"plan-{len(self._plans) + 1}"] = plan
+        return name
+
+    def start(
+        self, name: str | None, progress: Callable[[PlanResult], None], **manner: Any
+    ) -> Future[PlanResult]:
+        """In a thread that ends with the server. Its trace is then left to be resumed."""
+        workspace, run = self.workspace, Future[PlanResult]()
+        with self._lock:
+            if not self._plans:
+                raise InputError("there is no plan yet; make one first")
+            name = list(self._plans)[-1] if name is None else name
+            check_choice("plan_id", name, self._plans)
+            if self._run and not self._run.done():
+                raise InputError("a run is going on; ask for its status until it has ended")
+            plan, self._run, self._so_far = self._plans[name], run, None
+
+        def told(result: PlanResult) -> None:
+            self._so_far = result
+            progress(result)
+
+        def work() -> None:
+            try:
+                run.set_result(self.planner.execute(plan, workspace, progress=told, **manner))
+            except Exception as error:
+                run.set_exception(error)
+
+        run.set_running_or_notify_cancel()  # so that a client that stops waiting cancels nothing
+        Thread(target=work, name=name, daemon=True).start()
+        return run
+
+    def status(self) -> dict[str, Any]:
+        """Of this server's run, or else the workspace's last. A run that raised raises here."""
+        if self._run is None:
+            found = self.planner.status(self.workspace)
+        elif self._run.done():
+            found = self._run.result().summary()
+        else:
+            found = self._so_far.summary() if self._so_far else {"status": RUNNING}
+        trace = found.pop("trace_path", None)
+        return found | {"run": trace and Path(trace).stem}

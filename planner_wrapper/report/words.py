@@ -1,0 +1,95 @@
+"""The words and figures that every report of a run shares."""
+
+from collections.abc import Callable
+from typing import Any
+
+from planner_wrapper.execution.result import PlanResult, RecoveryEntry, TraceEntry
+from planner_wrapper.goals.metrics import UNTIMED_PS
+from planner_wrapper.workspace import Workspace
+
+_LABELS = {
+    "timing_slack_ps": "worst slack, ps",
+    "tns_ps": "total slack, ps",
+    "hpwl": "wirelength",
+    "area": "area",
+    "power_mw": "power, mW",
+    "congestion": "congestion",
+    "violations": "violations",
+}
+HEADER = ("", "before", "after", "change")
+NOTHING = "No placement keeps every hard constraint."
+
+
+def contents(workspace: Workspace) -> dict[str, Any]:
+    design = workspace.design
+    return {
+        "design": design.name,
+        "macros": len(design.macros),
+        "nets": len(design.nets),
+        "placed": workspace.placement is not None,
+        "checkpoints": list(workspace.checkpoints()),
+        "runs": len(workspace.traces()),
+        "intent": workspace.store.head,
+    }
+
+
+def figures(result: PlanResult) -> list[tuple[str, str, str, str]]:
+    """Rows under `HEADER`."""
+    rows = []
+    for key, label in _LABELS.items() if result.baseline else ():
+        before, after = result.baseline[key], result.metrics[key]
+        if UNTIMED_PS not in (before, after):
+            rows.append((label, _figure(before), _figure(after), _change(key, before, after)))
+    return rows
+
+
+def _figure(value: float) -> str:
+    return f"{value + 0.0:,.0f}" if abs(value) >= 10_000 else f"{value + 0.0:,.5g}"
+
+
+def _change(key: str, before: float, after: float) -> str:
+    if before == after:
+        return "none"
+    if key in ("timing_slack_ps", "tns_ps", "violations") or not before:
+        return "+" * (after > before) + _figure(after - before)
+    return f"{after / before - 1:+.1%}"
+
+
+def outcome(result: PlanResult) -> str:
+    return f"{result.status}: {result.reason}"
+
+
+def remarks(result: PlanResult) -> list[str]:
+    """What was missed, relaxed or left for a person, beyond what the reason says."""
+    pending = {e.proposal_id: e.description for e in result.recovery_log if e.outcome == "pending"}
+    return [
+        *(f"missed {miss}" for miss in result.missed if miss not in result.reason),
+        *(f"relaxed: {change}" for change in result.relaxed),
+        *(f"proposed as {key}: {change}" for key, change in pending.items()),
+    ]
+
+
+def step_line(entry: TraceEntry) -> str:
+    name = entry.step if entry.step == entry.option else f"{entry.step} ({entry.option})"
+    verdict = "skipped" if entry.result == "skipped" else entry.verdict
+    return f"{name}, {entry.seconds:.2f} s, {verdict}: {'; '.join(entry.evidence)}"
+
+
+def recovery_line(entry: RecoveryEntry) -> str:
+    why = f" ({entry.reason})" if entry.reason else ""
+    return f"  recovery from {entry.failure}, {entry.outcome}: {entry.description}{why}"
+
+
+class Narrator:
+    """A `progress` callback that says each step and each recovery once."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say, self._steps, self._recoveries = say, 0, 0
+
+    def __call__(self, result: PlanResult) -> None:
+        for step in result.execution_trace[self._steps :]:
+            self._say(step_line(step))
+        for entry in result.recovery_log[self._recoveries :]:
+            if entry.outcome != "unused":
+                self._say(recovery_line(entry))
+        self._steps, self._recoveries = len(result.execution_trace), len(result.recovery_log)

@@ -1,0 +1,180 @@
+"""The Tcl subcommands. A parameter is an option, and one whose default is `()` takes a list."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import floorplan_env as fe
+from floorplan_env.errors import InputError, check_choice, warn
+from floorplan_env.files import as_path, read_bytes
+from floorplan_env.loading import check_placement_path, files_of
+from planner_wrapper.goals.goal import Goal
+from planner_wrapper.intent.files import name_of
+from planner_wrapper.intent.store import IntentStore
+from planner_wrapper.planner import Planner
+from planner_wrapper.plans.plan import TypedPlan
+from planner_wrapper.report.files import check_report_path, save_report
+from planner_wrapper.report.words import Narrator, outcome
+from planner_wrapper.workspace import Workspace
+
+STORE = Path("intent.db")  # outside a workspace
+_TRUE, _FALSE = ("on", "1", "true", "yes"), ("off", "0", "false", "no")
+
+Words = Sequence[str]
+
+
+class Commands:
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say, self._planner = say, Planner()
+        self._plan: TypedPlan | None = None
+        self._workspace: Workspace | None = None  # the last -db, if that was one
+
+    def plan(
+        self,
+        goal: str,
+        constraint: Words = (),
+        quality: Words = (),
+        tools: Words = (),
+        hard: Words = (),
+        soft: Words = (),
+        snapshot: str | None = None,
+    ) -> dict[str, Any]:
+        self._plan = None  # so that a caught error does not leave an older goal to be executed
+        self._plan = self._planner.plan(
+            Goal(goal, _limits("-constraint", constraint), _limits("-quality", quality)),
+            tool_capabilities=None if tools == () else tools,
+            design_snapshot=snapshot,
+            stop={"hard": _rules(hard), "soft": _rules(soft)},
+        )
+        return self._plan.to_dict()
+
+    def execute(
+        self,
+        db: str,
+        monitor: str = "off",
+        placement: str | None = None,
+        out: Words = (),
+        report: Words = (),
+        policy: str = "plan",
+        seed: str = "0",
+        trace: str | None = None,
+        resume: str = "off",
+    ) -> dict[str, Any]:
+        if (plan := self._plan) is None:
+            raise InputError("there is no plan; call ieda::planner plan first")
+        if not seed.isdecimal():
+            raise InputError(f"-seed is {seed!r:.60}; give a whole number")
+        say = self._say if _flag("-monitor", monitor) else lambda _: None
+        workspace = self._chosen(db)
+        design = workspace.design if workspace else fe.load_design(db)
+        if STORE.exists() and not workspace:
+            design = fe.load_design(design, intent=IntentStore(STORE).intent())
+        elif workspace and STORE.exists() and not Path().samefile(workspace.path):
+            warn(f"{db} has its own intent, so {STORE} is not used; store there with -db")
+        sources = () if workspace else files_of(db, design)
+        for path in map(as_path, out):
+            check_placement_path(path, design)
+            if path.resolve() in [source.resolve() for source in sources]:
+                raise InputError(f"{path}: is a file of the design itself; choose another name")
+        for name in report:
+            check_report_path(name)
+        result = self._planner.execute(
+            plan,
+            workspace or design,
+            placement=None if placement is None else fe.load_placement(placement, design),
+            policy=policy,
+            seed=int(seed),
+            trace=trace,
+            resume=_flag("-resume", resume),
+            progress=Narrator(say),
+        )
+        say(outcome(result))
+        for name in out:
+            if result.placement:
+                fe.save_placement(result.placement, name)
+            else:
+                warn(f"{name} is not written, as no placement keeps every hard constraint")
+        for name in report:
+            save_report(plan.goal.target, result, name)
+        return result.summary()
+
+    def status(self, db: str | None = None, trace: str | None = None) -> dict[str, Any]:
+        if db is not None and trace is not None:
+            raise InputError("-db and -trace each name a run; give one")
+        return self._planner.status(trace if db is None else Workspace.open(db))
+
+    def store(
+        self,
+        name: str,
+        file: str,
+        db: str | None = None,
+        reason: str = "",
+        actor: str = "script:tcl",
+        proposal_id: str | None = None,
+        env: Words = (),
+        variables: Words = (),
+    ) -> dict[str, Any]:
+        name, path = name_of(name), as_path(file)
+        if path.is_char_device():
+            raise InputError(f"{path}: is a device; name a file")
+        content = read_bytes(path)
+        version = self._store(db, create=True).store(
+            name,
+            content,
+            {"source": str(path.absolute()), "proposal_id": proposal_id},
+            actor=actor,
+            reason=reason,
+            path=path,
+            env=_pairs("-env", env),
+            variables=_pairs("-variables", variables),
+        )
+        return version.summary()
+
+    def check(
+        self, name: str | None = None, mode: str = "completeness", db: str | None = None
+    ) -> dict[str, Any]:
+        check_choice("-mode", mode, ("completeness", "integrity"))
+        store = self._store(db)
+        if name is not None:
+            store.content(name)  # which refuses a file that was never stored
+        return (store.verify() if mode == "integrity" else store.check_completeness()).summary()
+
+    def history(
+        self, name: str | None = None, since: str | None = None, db: str | None = None
+    ) -> dict[str, Any]:
+        return self._store(db).history(name, since).summary()
+
+    def _chosen(self, db: str) -> Workspace | None:
+        self._workspace = Workspace.open(as_path(db).absolute()) if as_path(db).is_dir() else None
+        return self._workspace
+
+    def _store(self, db: str | None, create: bool = False) -> IntentStore:
+        workspace = self._workspace if db is None else self._chosen(db)
+        return workspace.store if workspace else IntentStore(db or STORE, create=create)
+
+
+def _flag(option: str, word: str) -> bool:
+    check_choice(option, word.lower(), _TRUE + _FALSE)
+    return word.lower() in _TRUE
+
+
+def _rules(words: Words) -> list[str]:
+    """A list of rules, or one alone, which Tcl takes for a list of three words."""
+    return [" ".join(words)] if len(words) == 3 and not words[1].strip("<>=") else list(words)
+
+
+def _pairs(option: str, words: Words) -> dict[str, str]:
+    pairs = dict(zip(words[::2], words[1::2], strict=False))
+    if 2 * len(pairs) != len(words):
+        raise InputError(f"{option} is {' '.join(words)!r:.80}; give each name once, with a value")
+    return pairs
+
+
+def _limits(option: str, words: Words) -> dict[str, float]:
+    limits = {}
+    for name, value in _pairs(option, words).items():
+        try:
+            limits[name] = float(value)
+        except ValueError:
+            raise InputError(f"{option}: {name} is {value!r:.60}; give a number") from None
+    return limits

@@ -1,0 +1,92 @@
+"""`floorplan plan` and `floorplan workspace`, as their users call them."""
+
+import json
+import shlex
+
+import pytest
+from PIL import Image
+
+import floorplan_env as fe
+from planner_wrapper.report.words import Narrator
+
+TIMING = "'Optimize critical-path timing, no more than 5% area increase'"
+WIRES = "'Minimize wirelength' easy"
+
+
+def test_a_plan_is_shown_and_saved(printed, folder):
+    more = "--quality timing_slack_ps=-50 --tools iSTA,iPL --hard 'runtime_sec <= 60'"
+    shown = printed(f"plan {TIMING} soc:7 {more} --out plan.json")
+    for words in ("sta-analyze", "resize-critical", "verify", "timing_slack_ps -50", "60 s"):
+        assert words in shown
+    assert printed("plan plan.json --json") == printed(f"plan {TIMING} {more} --json")
+
+
+def test_a_run_writes_its_placement_and_reports(call, folder):
+    files = "--out p.json --out p.svg --out r.html --report r.png --trace t.jsonl"
+    status, out, err = call(f"plan {WIRES} --execute {files} --json")
+    result, design = json.loads(out), fe.load_design("easy")
+    grade = fe.grade(design, fe.load_placement("p.json", design))
+    assert (status, result["goal_met"], grade.legal) == (0, True, True)
+    assert grade.hpwl == pytest.approx(result["metrics"]["hpwl"])
+    assert grade.hpwl <= result["baseline"]["hpwl"]
+    page = (folder / "r.html").read_text()
+    assert page.count("data:image/svg+xml") == 2
+    for entry in result["execution_trace"]:
+        assert entry["step"] in err
+        assert f"<td>{entry['option']}</td>" in page
+    with Image.open("r.png") as picture:
+        assert picture.width > picture.height > 800
+
+
+def test_an_impossible_goal_exits_with_1_and_says_why(call, folder):
+    status, out, err = call("plan 'Optimize timing' soc:7 --quality timing_slack_ps=1e6 --execute")
+    assert status == 1
+    assert "timing_slack_ps cannot be met" in err.splitlines()[-1]
+    assert "failed" in out
+    assert "last-plan.html" in out
+
+
+def test_ctrl_c_gives_the_command_that_goes_on(call, printed, monkeypatch):
+    def interrupt(self, result):
+        if len(result.execution_trace) == 2:
+            raise KeyboardInterrupt
+
+    command = f"plan {WIRES} --execute --json"
+    with monkeypatch.context() as patch:
+        patch.setattr(Narrator, "__call__", interrupt)
+        patch.setattr("tempfile.tempdir", ".")
+        status, out, err = call(command)
+    assert (status, out) == (130, "")
+    resumed = printed(shlex.join(shlex.split(err.partition("To go on: ")[2])[1:]))
+    assert resumed["metrics"] == printed(command)["metrics"]
+
+
+def test_a_workspace_keeps_each_result(printed, folder):
+    assert not printed("workspace create easy ws --json")["placed"]
+    printed("plan 'Minimize wirelength' --out plan.json")
+    result = printed("plan plan.json ws --execute --json")
+    found = printed("workspace show ws --out p.json --json")
+    assert (found["placed"], found["runs"]) == (True, 1)
+    assert result["checkpoint"] in found["checkpoints"]
+    assert printed("score easy p.json --json")["hpwl"] == pytest.approx(result["metrics"]["hpwl"])
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("'Minimize wirelength, and bake a cake' easy", "bake a cake"),
+        ("'Minimize wirelength' --execute", "no design"),
+        (f"{WIRES} --out p.png", "--execute"),
+        (f"{WIRES} --resume", "--execute"),
+        (f"{WIRES} --execute --resume", "no run to resume"),
+        (f"{WIRES} --execute --report r.pdf", ".png or .html"),
+        (f"{WIRES} --execute --report r.png --out r.png", "share a file"),
+        (f"{WIRES} --constraint area_budget_pct=much", "give a number"),
+        (f"{WIRES} --policy best", "learned"),
+        ("plan.json easy --tools iPL", "a saved plan"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(call, folder, words, said):
+    status, out, err = call(f"plan {words}")
+    assert (status, out, list(folder.iterdir())) == (2, "", [])
+    assert said in err
