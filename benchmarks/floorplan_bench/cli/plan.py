@@ -94,13 +94,12 @@ def plan(
     ] = False,
 ) -> None:
     """Plan for a goal, and with --execute reach it or say why not. Goal options may be repeated."""
-    from planner_wrapper.goals.goal import Goal
-    from planner_wrapper.plans.checking import check_plan
-    from planner_wrapper.plans.plan import TypedPlan
-
     from floorplan_bench.cli.plan_run import opened, run
+    from planner_wrapper.goals.goal import Goal
     from planner_wrapper.options.library import library
     from planner_wrapper.planner import Planner
+    from planner_wrapper.plans.checking import check_plan
+    from planner_wrapper.plans.plan import TypedPlan
 
     planner = Planner(policy=policy, recovery=recovery)
     if kind_of(Path(goal)) == ".json":

@@ -10,8 +10,6 @@ from tempfile import gettempdir
 from typing import NamedTuple
 from uuid import uuid4
 
-from planner_wrapper.plans.plan import TypedPlan
-from planner_wrapper.workspace import Workspace
 from typer import Exit
 
 import floorplan_env as fe
@@ -30,8 +28,10 @@ from floorplan_env.files import as_path, cache_folder
 from floorplan_env.loading import Shaping
 from planner_wrapper.execution.result import FAILED, PlanResult
 from planner_wrapper.planner import Planner
+from planner_wrapper.plans.plan import TypedPlan
 from planner_wrapper.report import words
 from planner_wrapper.report.files import check_report_path, save_report
+from planner_wrapper.workspace import Workspace
 
 INTERRUPTED = 130
 
@@ -46,9 +46,7 @@ class Subject(NamedTuple):
 def opened(source: str, placement: str | None, shaping: Shaping) -> Subject:
     workspace = Workspace.open(source) if os.path.isdir(as_path(source)) else None  # noqa: PTH112
     if workspace and shaping:
-        raise InputError(
-            f"{source}: a workspace has its design and store; leave out those options"
-        )
+        raise InputError(f"{source}: a workspace has its design and store; leave out those options")
     design = workspace.design if workspace else fe.load_design(source, **shaping)
     start = None if placement is None else fe.load_placement(placement, design)
     return Subject(source, design, start, workspace)
