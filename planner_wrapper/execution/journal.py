@@ -6,7 +6,7 @@ those answers taken from the file for as long as it has any.
 
 import json
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from planner_wrapper.execution.guard import Attempt, Job, attempt_all
 from planner_wrapper.options.contract import Outcome
 
 FORMAT, VERSION = "floorplan-trace", 1
-ANSWERS = ("answers", "decision")
+ANSWERS, NOTES = ("answers", "decision"), ("step", "recovery")
 
 Line = dict[str, Any]
 
@@ -57,7 +57,7 @@ class Journal:
     def __init__(self, path: Path | None, header: Line, kept: Sequence[Line] = ()) -> None:
         self.path, self.elapsed, self.deadline = path, 0.0, float("inf")
         self._kept = deque(line for line in kept if line.get("kind") in ANSWERS)
-        self._noted = sum(line.get("kind") in ("step", "recovery") for line in kept)
+        self._noted = Counter(json.dumps(line) for line in kept if line.get("kind") in NOTES)
         self._since = time.perf_counter()
         if path:
             check_writable(path)
@@ -78,9 +78,11 @@ class Journal:
 
     def note(self, kind: str, fields: Line) -> None:
         """A step or a recovery, for readers, unless the file already has it."""
-        self._noted -= 1
-        if self._noted < 0:
-            self.write({"kind": kind, **fields})
+        if self.path:
+            text = json.dumps(line := {"kind": kind, **fields})
+            self._noted[text] -= 1
+            if self._noted[text] < 0:
+                self.write(line)
 
     def unclocked(self, action: Callable[[], Any]) -> Any:
         start = time.perf_counter()

@@ -14,6 +14,7 @@ from floorplan_bench.cli import (
     evaluation,
     intent,
     intent_bench,
+    option_policies,
     placing,
     plan,
     policies,
@@ -43,6 +44,7 @@ app.command()(designs.convert)
 app.command()(placing.legalise)
 app.command()(placing.compact)
 app.command()(training.train)
+app.command()(option_policies.train_options)
 app.command("eval")(evaluation.evaluate)
 app.command()(plan.plan)
 app.command()(serving.mcp)
@@ -62,6 +64,7 @@ bench.command()(speed.timing)
 bench.command()(quality.anneal)
 bench.command()(policies.policies)
 bench.command()(reading.reading)
+bench.command()(option_policies.planner)
 bench.command()(intent_bench.intent)
 app.add_typer(bench, name="bench")
 

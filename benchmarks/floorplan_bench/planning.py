@@ -1,0 +1,164 @@
+"""The planner on unseen `soc` designs, from greedy placements, beside its rivals."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from planner_wrapper.options.library import library
+
+import floorplan_env as fe
+from floorplan_agents.anneal import AnnealPlacer
+from planner_wrapper import Goal, Option, Outcome, Planner, PlanResult, StopCriteria
+from planner_wrapper.execution.env import USUAL_BUDGET, USUAL_GOAL
+from planner_wrapper.execution.starts import greedy_start
+from planner_wrapper.goals.mission import Mission
+from planner_wrapper.options.contract import Call
+
+FIRST_SEED = 1_000_000
+SECONDS = 10.0
+LONG_ANNEALS = (1_000_000, 10_000_000)  # moves; the second only if the first falls short
+FAULT_RATE = 0.3
+IMPOSSIBLE = Goal("Optimize timing", {"area_budget_pct": 5.0}, {"timing_slack_ps": 120})
+
+
+class Case(NamedTuple):
+    seed: int
+    start: fe.Placement
+    mission: Mission
+
+
+class Outturn(NamedTuple):
+    """Judged anew from the placement, whatever the run said."""
+
+    met: bool
+    broken: bool
+    slack_ps: float
+    seconds: float
+    status: str = ""
+    overhead: float = 0.0  # seconds outside the tools
+    faults: int = 0
+
+
+def _judged(case: Case, placement: fe.Placement | None, seconds: float) -> Outturn:
+    standing = case.mission.standing(placement or case.start)
+    slack = standing.metrics["timing_slack_ps"]
+    return Outturn(standing.met, bool(standing.broken), slack, seconds)
+
+
+def flat(case: Case, moves: int | None = None, seconds: float | None = None) -> Outturn:
+    """One anneal of all macros for timing, with the goal's area as its budget."""
+    intent = fe.Intent(goals=fe.Goals(area=case.mission.limit("area")))
+    design, began = fe.load_design(case.start.design, intent=intent), time.perf_counter()
+    placement = AnnealPlacer(moves=moves).place(
+        design, objective="timing", seconds=seconds, seed=case.seed, start=case.start
+    )
+    return _judged(case, placement, time.perf_counter() - began)
+
+
+def reachable(count: int) -> Iterator[Case]:
+    """The first designs whose goal a long anneal meets."""
+    seed, found = FIRST_SEED, 0
+    while found < count:
+        start = greedy_start(fe.load_design(f"soc:{seed}"), None)
+        case = Case(seed, start, Mission.of(start, USUAL_GOAL.objectives, USUAL_GOAL.bounds))
+        if any(flat(case, moves).met for moves in LONG_ANNEALS):
+            found += 1
+            yield case
+        seed += 1
+
+
+def faulty(option: Option, seed: int) -> Option:
+    """It crashes, hangs or gives an illegal placement in `FAULT_RATE` of its calls."""
+
+    def run(call: Call) -> Outcome:
+        draw = np.random.default_rng([seed, call.seed]).random() / FAULT_RATE
+        if draw < 1 / 3:
+            raise RuntimeError("an injected crash")
+        if draw < 2 / 3:
+            call.cancelled.wait()
+        outcome = option.run(call)
+        if 2 / 3 <= draw < 1:
+            placement = call.situation.placement
+            heaped = {name: replace(at, x=0, y=0) for name, at in placement.macros.items()}
+            return replace(outcome, placement=replace(placement, macros=heaped))
+        return outcome
+
+    return replace(option, run=run)
+
+
+def planned(
+    case: Case, planner: Planner, hard: str = f"runtime_sec <= {SECONDS}", goal: Goal = USUAL_GOAL
+) -> Outturn:
+    began = time.perf_counter()
+    plan = planner.plan(goal, stop=StopCriteria(hard=[hard]))
+    result: PlanResult = planner.execute(plan, case.start, seed=case.seed)
+    seconds = time.perf_counter() - began
+    faults = sum(entry.result not in ("ok", "skipped") for entry in result.execution_trace)
+    return _judged(case, result.placement, seconds)._replace(
+        status=result.status, overhead=seconds - result.tool_sec, faults=faults
+    )
+
+
+def _with_faults(case: Case, recovery: bool) -> Outturn:
+    option = faulty(library()["refine-critical"], case.seed)
+    return planned(case, Planner([option], recovery=recovery))
+
+
+def _at_budget(case: Case, policy: str) -> Outturn:
+    return planned(case, Planner(policy=policy), f"work <= {USUAL_BUDGET}")
+
+
+def contests(case: Case, with_faults: bool) -> Iterator[tuple[str, Outturn]]:
+    yield "plan", planned(case, Planner())
+    yield "plan, recovery off", planned(case, Planner(recovery=False))
+    if with_faults:
+        yield "faulty tool", _with_faults(case, True)
+        yield "faulty tool, recovery off", _with_faults(case, False)
+    for policy in ("learned", "plan", "random"):
+        yield f"equal budget: {policy}", (last := _at_budget(case, policy))
+    yield "equal budget: flat anneal", flat(case, seconds=last.seconds)
+
+
+def summary(outturns: Sequence[Outturn]) -> dict[str, float]:
+    seconds = [one.seconds for one in outturns]
+    return {
+        "runs": len(outturns),
+        "met": sum(one.met and one.seconds <= SECONDS for one in outturns),
+        "broken": sum(one.broken for one in outturns),
+        "recovered": sum(one.status == "recovered" for one in outturns),
+        "failed": sum(one.status == "failed" for one in outturns),
+        "faults": sum(one.faults for one in outturns),
+        "mean_slack_ps": statistics.fmean(one.slack_ps for one in outturns),
+        "median_seconds": statistics.median(seconds),
+        "most_seconds": max(seconds),
+        "overhead": sum(one.overhead for one in outturns) / sum(seconds),
+    }
+
+
+def measure(
+    designs: int, with_faults: bool, progress: Callable[[float], None]
+) -> dict[str, object]:
+    results: dict[str, list[Outturn]] = {}
+    times = []
+    for done, case in enumerate(reachable(designs)):
+        if not done:  # loading is not timed
+            _at_budget(case, "learned")
+            results["impossible goal"] = []
+        began = time.perf_counter()
+        Planner().plan(Goal(f"Optimize critical-path timing, no more than {done}% area increase"))
+        times.append(time.perf_counter() - began)
+        for name, outturn in contests(case, with_faults):
+            results.setdefault(name, []).append(outturn)
+        if done % 10 == 0:
+            hopeless = planned(case, Planner(), goal=IMPOSSIBLE)
+            results["impossible goal"].append(hopeless._replace(met=hopeless.status != "failed"))
+        progress((done + 1) / designs)
+    return {
+        "designs": designs,
+        "unreachable": case.seed - FIRST_SEED + 1 - designs,
+        "most_planning_ms": 1e3 * max(times),
+        "results": {name: summary(outturns) for name, outturns in results.items()},
+    }
