@@ -145,7 +145,7 @@ class Recovery:
         self.log: list[RecoveryEntry] = []
 
     def choose(self, failure: Failure, episode: Episode) -> tuple[Request, Mission | None]:
-        """Roll back, and give the first alternative that passes, with its mission if that is new."""
+        """Roll back, and give the first alternative that passes, with any new mission."""
         episode.roll_back()
         trouble = f"{failure.request.option} {failure.kind}" if failure.is_fault else failure.kind
         summary = (

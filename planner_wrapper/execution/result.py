@@ -31,7 +31,7 @@ class TraceEntry:
 
 @dataclass(frozen=True)
 class RecoveryEntry:
-    """One alternative for one failure. `outcome` is `applied`, `rejected`, `pending` or `unused`."""
+    """An alternative for a failure. `outcome` is `applied`, `rejected`, `pending` or `unused`."""
 
     step: str
     failure: str
