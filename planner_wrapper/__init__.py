@@ -12,6 +12,8 @@ from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.intent.records import AuditEntry, IntentProposal, IntentVersion
 from planner_wrapper.intent.store import IntentStore
 from planner_wrapper.options.contract import Option, Outcome
+from planner_wrapper.options.placing import placing_option
+from planner_wrapper.options.subenv import sub_environment
 from planner_wrapper.pinning import PinIntent
 from planner_wrapper.planner import Planner
 from planner_wrapper.plans.plan import Step, TypedPlan
@@ -32,6 +34,8 @@ __all__ = [
     "StopCriteria",
     "TypedPlan",
     "Workspace",
+    "placing_option",
+    "sub_environment",
 ]
 
 _gym.register(

@@ -114,7 +114,7 @@ class Planner:
 
 def _checked(policy: Any) -> str | Policy:
     if isinstance(policy, os.PathLike) or str(policy).endswith(".safetensors"):
-        return os.fspath(policy)
+        return str(policy)
     if not isinstance(policy, Policy):
         check_choice("policy", policy, POLICIES)
     chosen: str | Policy = policy

@@ -267,7 +267,7 @@ def test_a_killed_run_resumes_where_it_was(folder):
 
 def test_a_released_trace_opens(samples):
     status = Planner().status(samples / "trace-v1.jsonl")
-    assert (status["status"], status["execution_trace"][1]["result"]) == ("recovered", "crashed")
+    assert (status["status"], status["execution_trace"][2]["result"]) == ("recovered", "crashed")
 
 
 def test_a_trace_is_never_overwritten_or_resumed_by_another_run(folder):

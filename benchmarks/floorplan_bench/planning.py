@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from planner_wrapper.options.library import library
 
 import floorplan_env as fe
 from floorplan_agents.anneal import AnnealPlacer
@@ -16,6 +15,7 @@ from planner_wrapper.execution.env import USUAL_BUDGET, USUAL_GOAL
 from planner_wrapper.execution.starts import greedy_start
 from planner_wrapper.goals.mission import Mission
 from planner_wrapper.options.contract import Call
+from planner_wrapper.options.library import library
 
 FIRST_SEED = 1_000_000
 SECONDS = 10.0

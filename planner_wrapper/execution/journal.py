@@ -40,7 +40,9 @@ def read_lines(path: Path) -> list[Line]:
 
 
 def rows_of(placement: fe.Placement | None) -> list[dict[str, list[Any]]] | None:
-    return placement and [
+    if placement is None:
+        return None
+    return [
         {name: [at.x, at.y, at.orientation, at.width, at.height] for name, at in part.items()}
         for part in (placement.macros, placement.clusters)
     ]

@@ -1,6 +1,7 @@
 """What a policy over options sees."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -15,7 +16,7 @@ LIMIT = 10.0
 HISTORY = ("last", "calls", "gain", "idle")
 
 
-def observation_space(actions: int) -> spaces.Dict:
+def observation_space(actions: int) -> spaces.Space[Any]:
     shapes = {
         "metrics": (len(METRICS),),
         "margins": (2, len(METRICS)),

@@ -70,7 +70,7 @@ class PlanResult:
 
     @property
     def verdict(self) -> fe.Verdict | None:
-        return self.placement and fe.verify(self.placement)
+        return fe.verify(self.placement) if self.placement else None
 
     def summary(self, logs: bool = True) -> dict[str, Any]:
         """For JSON: all but the placements."""

@@ -82,7 +82,10 @@ class Run:
         usual = {step.id: _request(step) for step in steps}
         active, ordered, idle = list(steps), dict(first or {}), 0
         while active:
-            requests = [ordered.pop(s.id, None) or self._chosen(s, usual[s.id]) for s in active]
+            requests = [
+                ordered.pop(s.id) if s.id in ordered else self._chosen(s, usual[s.id])
+                for s in active
+            ]
             before, again = self._env.episode.best, []
             for step, request, turn in zip(
                 active, requests, self._act(active, requests), strict=True
@@ -211,4 +214,6 @@ class Run:
 
 
 def _request(step: Step) -> Request:
-    return Request(step.option, step.inputs, expects=step.contract and step.contract.expects)
+    return Request(
+        step.option, step.inputs, expects=step.contract.expects if step.contract else None
+    )
