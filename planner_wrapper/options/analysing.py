@@ -91,7 +91,7 @@ CLUSTER_NETLIST = Option(
     starts=lambda situation: bool(movable(situation.mission.design)),
     inputs={"size": 10},
     outputs={"groups": list},
-    work=lambda design: 500 + 20 * costs.bodies(design) + 3 * costs.pins(design),
+    work=lambda design: 500 + 10 * costs.bodies(design) + costs.pins(design) // 2,
     patience_sec=PATIENCE_SEC,
     summary="Group the movable macros by their connections",
 )
@@ -112,7 +112,7 @@ ESTIMATE_SKEW = Option(
     "clock",
     starts=_has_sinks,
     outputs={"skew_ps": float, "latency_ps": float, "clock_length": float, "sinks": int},
-    work=lambda design: 500 + 50 * costs.bodies(design),
+    work=lambda design: 500 + 50 * len(design.macros),
     patience_sec=PATIENCE_SEC,
     summary="Estimate the skew of a simple clock tree",
 )

@@ -26,13 +26,13 @@ def setting_up(design: fe.Design) -> int:
 
 def episode(design: fe.Design, steps: int) -> int:
     """To make a sub-environment and play it."""
-    return 4 * reading(design) + 3 * pins(design) + 200 * steps
+    return 8 * reading(design) + 3 * pins(design) + 400 * steps
 
 
 def move(design: fe.Design, routed: bool = False) -> float:
     """One of the timed annealer's, which looks at a body's pins and at every macro."""
     degree = pins(design) / bodies(design)
-    return (0.4 + 0.1 * degree + 0.004 * len(design.macros)) * (3 if routed else 1)
+    return (0.4 + 0.1 * degree + 0.004 * len(design.macros)) * (2 if routed else 1)
 
 
 def scaled(work: int, design: fe.Design) -> int:

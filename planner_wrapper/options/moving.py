@@ -14,14 +14,11 @@ LEGAL = ("violations == 0",)
 PATIENCE_SEC = 1.0
 
 
-def outcome(
-    call: Call, found: Iterable[fe.Placement], duration: int | None = None, **outputs: Any
-) -> Outcome:
+def outcome(call: Call, found: Iterable[fe.Placement], **outputs: Any) -> Outcome:
     """With the best placement found, unless that would be a step back."""
     best = best_of(call.situation, found)
     placement = best.placement if best else None
-    outputs["moved"] = moved(call.situation.placement, placement)
-    return Outcome(placement, outputs, duration and min(duration, call.work))
+    return Outcome(placement, {"moved": moved(call.situation.placement, placement), **outputs})
 
 
 def main_objective(situation: Situation) -> str:
@@ -30,6 +27,7 @@ def main_objective(situation: Situation) -> str:
 
 
 def load_kernels(situation: Situation) -> None:
+    """Numba takes seconds to compile one, which must not be taken for a hang."""
     _load_kernels(bool(situation.mission.design.clusters))
 
 
@@ -37,16 +35,15 @@ def load_kernels(situation: Situation) -> None:
 def _load_kernels(clustered: bool) -> None:
     """By running each on a design of two macros."""
     from floorplan_agents.anneal import AnnealPlacer
+    from floorplan_agents.repair import compact, legalise
 
     clusters = (fe.Cluster("c", 1, 1),) * clustered
     macros = fe.Macro("a", 2, 1), fe.Macro("b", 1, 2)
     net = fe.Net(tuple(fe.Pin(body.name) for body in (*macros, *clusters)))
     design = fe.Design("sample", fe.Die(8, 8), macros, (net,), clusters=clusters)
-    for objective in ("hpwl", "timing"):
-        start = as_placer(load_agent("greedy")).place(
-            design, objective=objective, seconds=None, seed=0
-        )
-    measure(start)
+    as_placer(load_agent("pretrained")).place(design, objective="score", seconds=None, seed=0)
+    start = as_placer(load_agent("greedy")).place(design, objective="timing", seconds=None, seed=0)
+    heap = fe.Placement(design, dict.fromkeys("ab", fe.Position(3, 3)), start.clusters)
+    measure(compact(legalise(heap)))
     for objective in ("area", "timing"):
         AnnealPlacer(moves=100).place(design, objective=objective, start=start)
-    from planner_wrapper.options import search  # noqa: F401

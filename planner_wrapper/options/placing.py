@@ -23,7 +23,7 @@ from planner_wrapper.options.moving import (
     main_objective,
     outcome,
 )
-from planner_wrapper.options.refining import annealed
+from planner_wrapper.options.refining import annealed, within_bounds
 from planner_wrapper.options.subenv import Part
 
 SETTLING_HEAT = 0.5
@@ -43,19 +43,17 @@ def _played(call: Call, given: Agent | None, part: Part, objective: str, work: i
     return part.merged(found)
 
 
-def _legal(placement: fe.Placement, names: Collection[str]) -> fe.Placement:
-    """By moving only these macros, if that is enough."""
+def _legal(placement: fe.Placement, names: Collection[str] | None) -> fe.Placement:
     from floorplan_agents.repair import legalise  # Numba is slow to load
 
-    return legalise(legalise(placement, movable=names))
+    return legalise(placement, movable=names)
 
 
 def _place(agent: Agent | None, call: Call) -> Outcome:
     start = call.situation.placement
     names = unplaced(start)
     found = _legal(_played(call, agent, Part(start, names), "score", call.work), names)
-    # Bounds that hold only because macros are missing are no reason to leave them out.
-    return Outcome(found, {"moved": len(names)})
+    return outcome(call, within_bounds(call, _legal(found, None), call.work))
 
 
 def _replace(agent: Agent | None, call: Call, names: list[str]) -> Outcome:
@@ -68,9 +66,7 @@ def _replace(agent: Agent | None, call: Call, names: list[str]) -> Outcome:
     aim = {"timing": "timing", "area": "score"}.get(objective, "hpwl")
     found = [_legal(_played(call, agent, part, aim, left), names)]
     if call.inputs["settle"] and fe.grade(design, found[0]).legal and not call.cancelled.is_set():
-        found.append(
-            annealed(replace(call, work=left), objective, names, [SETTLING_HEAT], found[0])
-        )
+        found.append(annealed(replace(call, work=left), objective, names, SETTLING_HEAT, found[0]))
     return outcome(call, found, macros=names)
 
 
@@ -146,7 +142,7 @@ RIP_UP = Option(
     outputs={"moved": int, "macros": list},
     improves=_EVERY,
     expects=LEGAL,
-    work=partial(_replacing_work, 10_000),
+    work=partial(_replacing_work, 6_000),
     patience_sec=2 * PATIENCE_SEC,
     prepare=load_kernels,
     summary="Take out a few costly macros, and place them anew",
@@ -158,7 +154,7 @@ PLACE_CLUSTER = replace(
     starts=_has_groups,
     inputs={"agent": "greedy", "group": -1, "settle": True},
     needs=("groups",),
-    work=partial(_replacing_work, 20_000),
+    work=partial(_replacing_work, 15_000),
     summary="Place one group of connected macros anew",
 )
 _KINDS: dict[str, tuple[Option, Callable[[Agent, Call], Outcome]]] = {

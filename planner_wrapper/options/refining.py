@@ -1,6 +1,6 @@
 """Options that improve a legal placement by annealing some of it."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 
@@ -20,6 +20,9 @@ from planner_wrapper.options.moving import (
 )
 
 STALLED = 0.005  # of the period
+REHEATS = (0.0, 0.1, 0.2)  # added to the heat in turn, while calls stall
+FEWEST_PATHS, BODIES_PER_PATH = 5, 8
+TEMPERING = 0.7  # of the heat, for more than a few bodies
 FEW = 100  # bodies, which soon find their way back from a high temperature
 
 
@@ -27,16 +30,26 @@ def annealed(
     call: Call,
     objective: str,
     moving: Collection[str],
-    heats: Sequence[float],
+    heat: float,
     start: fe.Placement | None = None,
 ) -> fe.Placement:
-    """A cycle for each of `heats`, from 0 for a polish to 1 for a fresh start."""
+    """One cycle of cooling, whose `heat` is 0 for a polish and 1 for a fresh start."""
     from planner_wrapper.options.search import search  # Numba is slow to load
 
-    start, skips = start or call.situation.placement, [1 - heat for heat in heats]
+    start, skipped = start or call.situation.placement, 1 - heat
     return search(
-        call.situation, start, objective, set(moving), skips, call.work, call.seed, call.cancelled
+        call.situation, start, objective, set(moving), skipped, call.work, call.seed, call.cancelled
     )
+
+
+def within_bounds(call: Call, legal: fe.Placement, work: int) -> list[fe.Placement]:
+    """This placement and, if it breaks a bound that held, one that is annealed back within it."""
+    situation = call.situation
+    after = situation.mission.standing(legal)
+    if after.metrics["violations"] or set(after.broken) <= set(situation.standing.broken):
+        return [legal]
+    moving, objective = loose(legal.design), main_objective(situation)
+    return [legal, annealed(replace(call, work=work), objective, moving, 0.5, legal)]
 
 
 def _heat(call: Call) -> float:
@@ -45,21 +58,26 @@ def _heat(call: Call) -> float:
     return heat
 
 
+def _tempering(moving: Collection[str]) -> float:
+    return 1.0 if len(moving) <= FEW else TEMPERING
+
+
 def _refine(objective: str | None, call: Call) -> Outcome:
     situation = call.situation
     moving = loose(situation.mission.design)
-    heat = _heat(call) * (1 if len(moving) <= FEW else 0.7)
-    return outcome(call, [annealed(call, objective or main_objective(situation), moving, [heat])])
+    heat = _heat(call) * _tempering(moving)
+    return outcome(call, [annealed(call, objective or main_objective(situation), moving, heat)])
 
 
 def _refine_critical(call: Call) -> Outcome:
     """Each call in a row that gains next to nothing makes the next one wider and hotter."""
-    situation, paths = call.situation, whole("paths", call.inputs["paths"], 1, 10**6)
+    situation, paths = call.situation, whole("paths", call.inputs["paths"], 0, 10**6)
     placement, stalls = situation.placement, situation.facts.get("stalls", 0)
+    paths = paths or max(FEWEST_PATHS, costs.bodies(placement.design) // BODIES_PER_PATH)
     names = critical(placement, paths * (1 + stalls))
     names += in_the_way(placement, names, (1 + stalls) * max(1, len(names)))
-    heat = min(1.0, _heat(call) + 0.15 * stalls)
-    found = annealed(call, "timing", names, [heat])
+    heat = min(1.0, _heat(call) + REHEATS[stalls % len(REHEATS)]) * _tempering(names)
+    found = annealed(call, "timing", names, heat)
     gain = fe.analyse_timing(found).wns_ps - situation.standing.metrics["timing_slack_ps"]
     stalled = gain < STALLED * situation.mission.period_ps
     return outcome(call, [found], stalls=(stalls + 1) * stalled)
@@ -96,7 +114,7 @@ REFINE_WIRELENGTH = _option(
     "refine-wirelength",
     partial(_refine, "wirelength"),
     ("wirelength", "power"),
-    50_000,
+    40_000,
     0.7,
     "Shorten the wires, which also saves power",
 )
@@ -105,19 +123,19 @@ REFINE_CRITICAL = replace(
         "refine-critical",
         _refine_critical,
         ("timing",),
-        60_000,
+        30_000,
         0.7,
         "Move and reshape the macros on the worst paths, and those in their way",
     ),
     starts=_is_timed,
-    inputs={"paths": 5, "heat": 0.7},
+    inputs={"paths": 0, "heat": 0.7},
     outputs={"moved": int, "stalls": int},
 )
 REFINE_CONGESTION = _option(
     "refine-congestion",
     partial(_refine, "congestion"),
     ("congestion",),
-    80_000,
+    60_000,
     0.6,
     "Relieve the busiest routing",
 )
@@ -125,7 +143,7 @@ REFINE_AREA = _option(
     "refine-area",
     partial(_refine, "area"),
     ("area",),
-    50_000,
+    40_000,
     0.6,
     "Pack the macros into a smaller rectangle",
 )
@@ -133,7 +151,7 @@ ANNEAL = _option(
     "anneal",
     partial(_refine, None),
     ("timing", "wirelength", "area", "power", "congestion"),
-    100_000,
+    80_000,
     1.0,
     "Anneal everything afresh for the goal's main objective",
 )

@@ -5,12 +5,13 @@ from planner_wrapper.options import costs
 from planner_wrapper.options.choosing import is_refinable
 from planner_wrapper.options.contract import Call, Option, Outcome
 from planner_wrapper.options.moving import LEGAL, PATIENCE_SEC, load_kernels, outcome
+from planner_wrapper.options.refining import within_bounds
 
 
 def _legalise(call: Call) -> Outcome:
     from floorplan_agents.repair import legalise  # Numba is slow to load
 
-    return outcome(call, [legalise(call.situation.placement)])
+    return outcome(call, within_bounds(call, legalise(call.situation.placement), call.work // 2))
 
 
 def _compact(call: Call) -> Outcome:

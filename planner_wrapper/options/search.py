@@ -1,7 +1,7 @@
 """Annealing from a situation's placement, with the mission's bounds inside the search."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from threading import Event
 
@@ -43,15 +43,12 @@ def search(
     start: fe.Placement,
     objective: str,
     moving: Collection[str],
-    skips: Sequence[float],
+    skipped: float,
     work: float,
     seed: int,
     stop: Event,
 ) -> fe.Placement:
-    """Move these macros and clusters of a legal `start`, in a cycle of cooling for each of `skips`.
-
-    A cycle skips that share of the cooling, so one near 1 stays near its start.
-    """
+    """Move these macros and clusters of a legal `start`, with a share of the cooling `skipped`."""
     design, name = start.design, AIMS[objective]
     hard, soft = _limits(situation, objective)
     work = max(1.0, work - costs.setting_up(design))
@@ -68,7 +65,7 @@ def search(
     )
     pursuit = Pursuit(chain, name, (), random, caps)
     moves = math.ceil(work / costs.move(design, bool(aim.congestion)))
-    pursuit.reheat(skips, stop, Budget(moves=moves))
+    pursuit.reheat(skipped, stop, Budget(moves=moves))
     return pursuit.best
 
 

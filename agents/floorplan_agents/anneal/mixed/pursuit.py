@@ -1,7 +1,6 @@
 """One chain's search for timing, or within limits: cycles of cooling, clearing and polishing."""
 
 import math
-from collections.abc import Sequence
 from threading import Event
 
 import numpy as np
@@ -83,10 +82,9 @@ class Pursuit:
             self._cycle(skipped, used + (1 - used) / planned, stop, budget)
             cycles += 1
 
-    def reheat(self, skips: Sequence[float], stop: Event, budget: Budget) -> None:
-        """Cycles of equal length, each from the best so far, which skip these shares."""
-        for cycle, skipped in enumerate(skips, 1):
-            self._cycle(skipped, cycle / len(skips), stop, budget)
+    def reheat(self, skipped: float, stop: Event, budget: Budget) -> None:
+        """One cycle for the whole budget, which skips this share of the cooling."""
+        self._cycle(skipped, 1.0, stop, budget)
 
     def _cycle(self, skipped: float, end: float, stop: Event, budget: Budget) -> None:
         status, rules = self._chain.status, self._chain.problem.rules[0]
