@@ -14,6 +14,7 @@ from floorplan_env.limits import MAX_SEED, whole
 from floorplan_env.loading import DesignSource
 from planner_wrapper.execution.result import FAILED, PlanResult
 from planner_wrapper.goals.goal import Goal
+from planner_wrapper.goals.metrics import on_design
 from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.options.contract import Option
 from planner_wrapper.options.library import library
@@ -134,7 +135,7 @@ def _start(plan: TypedPlan, db: Any, given: fe.Placement | None) -> fe.Placement
         design, given = db.design, given or db
     else:
         design = fe.load_design(db)
-    return replace(given, design=design) if given else fe.Placement(design, {})
+    return on_design(given, design) if given else fe.Placement(design, {})
 
 
 def _trace(workspace: Workspace | None, trace: StrPath | None, resume: bool) -> Path | None:

@@ -1,7 +1,8 @@
 """`Floorplan/Options-v0`, and the policies that are trained in it."""
 
+from dataclasses import replace
+
 import gymnasium as gym
-import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
@@ -10,6 +11,7 @@ from floorplan_bench import planning as bench
 from planner_wrapper import IntentStore, PinIntent, Planner
 from planner_wrapper.learned.policy import OptionsPolicy
 from planner_wrapper.learned.training import train_options
+from planner_wrapper.options.library import library
 from planning import GOAL, START, at, scripted
 
 ID = "planner_wrapper:Floorplan/Options-v0"
@@ -95,11 +97,17 @@ def test_training_is_seeded_and_its_file_plays(folder):
 
 
 def test_the_shipped_policy_beats_random_options():
-    cases = list(bench.reachable(3))
+    cases = list(bench.reachable(4))
     learned, random = (
-        np.mean(
-            [bench.planned(case, Planner(policy=name), "work <= 500000").slack_ps for case in cases]
-        )
+        sum(bench.at_budget(case, name, 100_000, -50).met for case in cases)
         for name in ("learned", "random")
     )
     assert learned > random
+
+
+def test_a_tool_that_fails_at_random_is_recovered_from():
+    (case,) = bench.reachable(1)
+    option = bench.faulty(replace(library()["refine-critical"], patience_sec=0.5), 0)
+    runs = [bench.planned(case._replace(seed=seed), Planner([option])) for seed in range(4)]
+    assert [(run.met, run.broken) for run in runs] == [(True, False)] * 4
+    assert "recovered" in {run.status for run in runs}

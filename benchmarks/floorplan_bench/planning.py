@@ -11,16 +11,18 @@ import numpy as np
 import floorplan_env as fe
 from floorplan_agents.anneal import AnnealPlacer
 from planner_wrapper import Goal, Option, Outcome, Planner, PlanResult, StopCriteria
-from planner_wrapper.execution.env import USUAL_BUDGET, USUAL_GOAL
+from planner_wrapper.execution.env import USUAL_GOAL
 from planner_wrapper.execution.starts import greedy_start
 from planner_wrapper.goals.mission import Mission
 from planner_wrapper.options.contract import Call
 from planner_wrapper.options.library import library
 
 FIRST_SEED = 1_000_000
-SECONDS = 10.0
+SECONDS, SECONDS_PER_WORK = 10.0, 1e-6
 LONG_ANNEALS = (1_000_000, 10_000_000)  # moves; the second only if the first falls short
 FAULT_RATE = 0.3
+# Work, and the slack to reach. The usual goal is easy enough for any policy with the larger budget.
+CONTESTS = ((100_000, -50), (500_000, -50), (500_000, 10))
 IMPOSSIBLE = Goal("Optimize timing", {"area_budget_pct": 5.0}, {"timing_slack_ps": 120})
 
 
@@ -92,9 +94,10 @@ def faulty(option: Option, seed: int) -> Option:
 def planned(
     case: Case, planner: Planner, hard: str = f"runtime_sec <= {SECONDS}", goal: Goal = USUAL_GOAL
 ) -> Outturn:
+    start = replace(case.start, design=replace(case.start.design))  # with nothing cached
     began = time.perf_counter()
     plan = planner.plan(goal, stop=StopCriteria(hard=[hard]))
-    result: PlanResult = planner.execute(plan, case.start, seed=case.seed)
+    result: PlanResult = planner.execute(plan, start, seed=case.seed)
     seconds = time.perf_counter() - began
     faults = sum(entry.result not in ("ok", "skipped") for entry in result.execution_trace)
     return _judged(case, result.placement, seconds)._replace(
@@ -107,8 +110,12 @@ def _with_faults(case: Case, recovery: bool) -> Outturn:
     return planned(case, Planner([option], recovery=recovery))
 
 
-def _at_budget(case: Case, policy: str) -> Outturn:
-    return planned(case, Planner(policy=policy), f"work <= {USUAL_BUDGET}")
+def at_budget(case: Case, policy: str, work: int, slack_ps: float) -> Outturn:
+    goal = Goal(USUAL_GOAL.target, USUAL_GOAL.constraints, {"timing_slack_ps": slack_ps})
+    case = case._replace(mission=Mission.of(case.start, goal.objectives, goal.bounds))
+    if policy == "flat anneal":
+        return flat(case, seconds=work * SECONDS_PER_WORK)
+    return planned(case, Planner(policy=policy), f"work <= {work}", goal)
 
 
 def contests(case: Case, with_faults: bool) -> Iterator[tuple[str, Outturn]]:
@@ -117,9 +124,9 @@ def contests(case: Case, with_faults: bool) -> Iterator[tuple[str, Outturn]]:
     if with_faults:
         yield "faulty tool", _with_faults(case, True)
         yield "faulty tool, recovery off", _with_faults(case, False)
-    for policy in ("learned", "plan", "random"):
-        yield f"equal budget: {policy}", (last := _at_budget(case, policy))
-    yield "equal budget: flat anneal", flat(case, seconds=last.seconds)
+    for work, slack in CONTESTS:
+        for policy in ("learned", "plan", "random", "flat anneal"):
+            yield f"{slack:+} ps in {work:,}: {policy}", at_budget(case, policy, work, slack)
 
 
 def summary(outturns: Sequence[Outturn]) -> dict[str, float]:
@@ -134,6 +141,7 @@ def summary(outturns: Sequence[Outturn]) -> dict[str, float]:
         "mean_slack_ps": statistics.fmean(one.slack_ps for one in outturns),
         "median_seconds": statistics.median(seconds),
         "most_seconds": max(seconds),
+        "overhead_ms": 1e3 * statistics.fmean(one.overhead for one in outturns),
         "overhead": sum(one.overhead for one in outturns) / sum(seconds),
     }
 
@@ -145,7 +153,7 @@ def measure(
     times = []
     for done, case in enumerate(reachable(designs)):
         if not done:  # loading is not timed
-            _at_budget(case, "learned")
+            at_budget(case, "learned", *CONTESTS[0])
             results["impossible goal"] = []
         began = time.perf_counter()
         Planner().plan(Goal(f"Optimize critical-path timing, no more than {done}% area increase"))

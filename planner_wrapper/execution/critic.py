@@ -7,7 +7,7 @@ import floorplan_env as fe
 from planner_wrapper.execution.guard import Attempt
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, OBJECTIVES, Bound
-from planner_wrapper.goals.mission import Mission, Standing
+from planner_wrapper.goals.mission import GRACE, Mission, Standing
 
 ON_TRACK, DEVIATION, VIOLATED = VERDICTS = ("on-track", "deviation-detected", "goal-violated")
 BROKE, SHORT = "broke a constraint", "fell short"
@@ -86,13 +86,16 @@ def _wanted(bound: Bound) -> str:
 
 def impossibility(mission: Mission) -> str | None:
     """Why no placement at all can meet the bounds, where that is plain."""
-    design = mission.design
-    ideal = dict(mission.standing(fe.Placement(design, {})).metrics)
-    ideal["area"] = sum(macro.area for macro in design.macros if not macro.fixed)
-    reasons = {"area": "with no dead space"}
+    design, empty = mission.design, fe.Placement(mission.design, {})
+    timing, reasons = fe.analyse_timing(empty), {"area": "with no dead space"}
+    ideal = {
+        "timing_slack_ps": timing.wns_ps,
+        "tns_ps": timing.tns_ps,
+        "area": sum(macro.area for macro in design.macros if not macro.fixed),
+        "power_mw": sum(macro.power_mw for macro in design.macros),
+    }
     for bound in mission.bounds:
-        best = ideal[bound.metric]
-        if bound.metric not in ("violations", "congestion") and mission.margin(bound, best) < -1e-9:
+        if (best := ideal.get(bound.metric)) is not None and mission.margin(bound, best) < -GRACE:
             why = reasons.get(bound.metric, "if the wires to movable macros had no length")
             return (
                 f"{bound.name} cannot be met: {bound.metric} must be {_wanted(bound)}, "

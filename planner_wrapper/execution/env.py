@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, Unpack
 
 import gymnasium as gym
@@ -37,8 +38,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
 
     **Action.** 0 rolls back to the best checkpoint, and the others run `action_names[action]`
     with its usual inputs. The mask holds the options' start conditions. An action that it does not
-    allow changes nothing, and uses up a call. A plan acts with a list of `Request`s instead, which
-    run side by side.
+    allow changes nothing, and uses up a call.
 
     **Observation.** `metrics`, `margins` against the goal and the frozen intent, `objectives`, the
     `critic`'s last verdict, `standing`, the `budget` that is left, each action's `history`, and
@@ -70,16 +70,20 @@ class OptionsEnv(gym.Env[Observation, Any]):
         if placement is not None and not isinstance(placement, fe.Placement):
             raise InputError(f"placement is {placement!r:.60}; give a Placement")
         self._task = Task.load(design if placement is None else placement.design, False, shaping)
-        self._start, self._goal = placement, goal if isinstance(goal, Goal) else Goal(goal)
+        self._start, self.goal = placement, goal if isinstance(goal, Goal) else Goal(goal)
         self.options, self.tools = library(options), allowed_tools(tool_capabilities)
         self.action_names = (ROLL_BACK, *self.options)
         self.budget = math.inf if budget is None else whole("budget", budget, 1, 10**15)
         self.max_calls = whole("max_calls", max_calls, 1, 10**9)
         self.action_space = gym.spaces.Discrete(len(self.action_names))
-        self.observation_space = observation_space(len(self.action_names))
         self._intents: Any = None
         self._episode: Episode | None = None
         self._prepared = self._ended = False
+
+    @cached_property
+    def observation_space(self) -> gym.Space[Any]:  # type: ignore[override]
+        # Built on demand, as a plan never asks for it.
+        return observation_space(len(self.action_names))
 
     def _follow(self, intents: Any) -> None:
         """Ask for the intent at each reset. `PinIntent` calls this."""
@@ -113,10 +117,11 @@ class OptionsEnv(gym.Env[Observation, Any]):
         start = greedy_start(design, self._start)
         if self._task.family is None:
             self._start = start
-        mission = Mission.of(start, self._goal.objectives, self._goal.bounds)
-        return self.begin(Episode(mission, mission.standing(start), self.options, drawn))
+        mission = Mission.of(start, self.goal.objectives, self.goal.bounds)
+        self.begin(Episode(mission, mission.standing(start), self.options, drawn))
+        return self.observe(), self._info()
 
-    def begin(self, episode: Episode) -> tuple[Observation, dict[str, Any]]:
+    def begin(self, episode: Episode) -> None:
         """Reset to an episode that the planner has set up."""
         if not self._prepared:
             prepare(episode, self.tools)
@@ -124,7 +129,6 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self._episode, self._ended, self._steps = episode, False, 0
         self._verdict, self.turns = critic.ON_TRACK, list[Turn]()
         self._history = np.zeros((len(self.action_names), len(HISTORY)))
-        return self.observe(), self._info()
 
     def action_masks(self) -> Array:
         episode = self.episode
@@ -142,14 +146,10 @@ class OptionsEnv(gym.Env[Observation, Any]):
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         episode = self.episode
-        if self._ended and not isinstance(action, list):  # a plan has stops of its own
+        if self._ended:
             raise EpisodeError("the episode has ended; call reset() before the next step")
-        requests, before, best = self._requests(action), episode.now, episode.best
-        self.turns = episode.take(requests, self.budget - episode.work) if requests else []
-        self._steps += max(1, len(requests))
-        reviews = [turn.review.verdict for turn in self.turns]
-        self._verdict = max(reviews, key=critic.VERDICTS.index, default=critic.ON_TRACK)
-        self._remember(before)
+        best = episode.best
+        self.advance(self._requests(action))
 
         duration = sum(turn.duration for turn in self.turns)
         verified = any(t.job.option.name == VERIFY and not t.review.fault for t in self.turns)
@@ -165,10 +165,17 @@ class OptionsEnv(gym.Env[Observation, Any]):
         plain = action.item() if isinstance(action, np.ndarray) and not action.ndim else action
         return whole("the action", plain, 0, len(self.action_names) - 1)
 
+    def advance(self, requests: Sequence[Request]) -> None:
+        """The transition of `step`. A plan calls it itself, with inputs and side by side."""
+        episode, before = self.episode, self.episode.now
+        self.turns = episode.take(requests, self.budget - episode.work) if requests else []
+        self._steps += max(1, len(requests))
+        reviews = [turn.review.verdict for turn in self.turns]
+        self._verdict = max(reviews, key=critic.VERDICTS.index, default=critic.ON_TRACK)
+        self._remember(before)
+
     def _requests(self, action: Any) -> Sequence[Request]:
         """None for a roll-back, which is carried out here, or for an action that is masked."""
-        if isinstance(action, list) and action and all(isinstance(r, Request) for r in action):
-            return action
         if (index := self.checked(action)) == 0:
             self.episode.roll_back()
         return [Request(self.action_names[index])] if index and self.action_masks()[index] else []

@@ -8,7 +8,6 @@ import ctypes
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from threading import Thread
 from typing import NamedTuple
 
@@ -16,9 +15,11 @@ import floorplan_env as fe
 from floorplan_env.errors import InputError
 from floorplan_env.limits import whole
 from floorplan_env.loading import completed
+from planner_wrapper.goals.metrics import on_design
 from planner_wrapper.options.contract import Call, Option, Outcome
 
 CRASHED, HUNG, INVALID = "crashed", "hung", "invalid"
+LONG_WAIT_SEC = 0.1
 
 
 class Job(NamedTuple):
@@ -53,6 +54,8 @@ def attempt_all(jobs: Sequence[Job]) -> list[Attempt]:
             thread.start()
         for i in sorted(range(len(jobs)), key=lambda i: jobs[i].timeout_sec):
             threads[i].join(max(0.0, start + jobs[i].timeout_sec - time.perf_counter()))
+            while i not in found and _was_compiling():
+                threads[i].join(jobs[i].timeout_sec)
             if i not in found:
                 error = f"gave no answer within {jobs[i].timeout_sec:.3g} s"
                 hung[i] = Attempt(Outcome(), time.perf_counter() - start, HUNG, error)
@@ -62,6 +65,15 @@ def attempt_all(jobs: Sequence[Job]) -> list[Attempt]:
             _abandon(job, thread)
         raise
     return [hung.get(i) or found[i] for i in range(len(jobs))]
+
+
+def _was_compiling() -> bool:
+    """Wait for any kernel that is being compiled, which is no hang."""
+    from numba.core.compiler_lock import global_compiler_lock
+
+    start = time.perf_counter()
+    with global_compiler_lock:
+        return time.perf_counter() - start > LONG_WAIT_SEC
 
 
 def _abandon(job: Job, thread: Thread) -> None:
@@ -105,6 +117,6 @@ def _checked(job: Job, outcome: object) -> Outcome:
             raise InputError("gave a placement, and declares no objective that it improves")
         if not isinstance(placement, fe.Placement):
             raise InputError(f"gave {placement!r:.60} as its placement; give a Placement")
-        placement = completed(replace(placement, design=design))
+        placement = completed(on_design(placement, design))
     duration = job.call.work if outcome.duration is None else outcome.duration
     return Outcome(placement, outputs, whole("duration", duration, 0, 10**15))

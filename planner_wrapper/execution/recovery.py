@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from planner_wrapper.execution.critic import SHORT
 from planner_wrapper.execution.episode import Episode, Request
@@ -171,7 +171,7 @@ class Recovery:
                 failure.step, summary, one.strategy, one.description, outcome, why, key
             )
             self.log.append(entry)
-            self._journal.note("recovery", asdict(entry))
+            self._journal.note("recovery", vars(entry))
         if chosen:
             return chosen
         end = f"the proposal {pending} awaits approval, and then the run can resume"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from floorplan_agents import Policy
 from planner_wrapper.execution import critic
@@ -162,7 +162,7 @@ class Run:
             replace(one, effort=one.effort * min(1.0, most / max(1, env.episode.work_of(one))))
             for one in requests
         ]
-        env.step(fitted)
+        env.advance(fitted)
         self.calls += len(requests)
         self.work += sum(turn.duration for turn in env.turns)
         self.tool_sec += max(turn.attempt.seconds for turn in env.turns)
@@ -191,7 +191,7 @@ class Run:
             metrics=(turn.after if turn else episode.now).metrics,
         )
         self.trace.append(entry)
-        self._journal.note("step", asdict(entry))
+        self._journal.note("step", vars(entry))
         self._told()
 
     def _missed(self) -> str:

@@ -51,8 +51,8 @@ class Session:
             start = _resumed_start(kept[0], start.design, store, trace)
         design = start.design
         header = {
-            "plan": plan.to_dict(),
-            "design": design.hash,
+            "plan": trace and plan.to_dict(),
+            "design": trace and design.hash,
             "intent": design.intent and design.intent.hash,
             "seed": manner.seed,
             "recovery": manner.recovery,

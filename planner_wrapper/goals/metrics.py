@@ -1,6 +1,7 @@
 """The figures that goals are about, and bounds on them."""
 
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, replace
 
 import floorplan_env as fe
 from floorplan_env.timing.report import longest_wire
@@ -34,8 +35,23 @@ class Bound:
     hard: bool = False
 
 
+def on_design(placement: fe.Placement, design: fe.Design) -> fe.Placement:
+    return placement if placement.design is design else replace(placement, design=design)
+
+
+# An option, the critic and the result all ask about the same few placements.
+_recent: deque[tuple[fe.Placement, dict[str, float]]] = deque(maxlen=8)
+
+
 def measure(placement: fe.Placement) -> dict[str, float]:
     """Every metric, with slacks in all corners."""
+    known = next((metrics for one, metrics in _recent.copy() if one is placement), None)
+    if known is None:
+        _recent.append((placement, known := _measured(placement)))
+    return dict(known)
+
+
+def _measured(placement: fe.Placement) -> dict[str, float]:
     from floorplan_env.timing.timer import timer_of  # Numba is slow to load
 
     verdict, timer = fe.verify(placement), timer_of(placement.design)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import floorplan_env as fe
 from floorplan_env.timing.report import PICO
-from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, OBJECTIVES, Bound, measure
+from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, OBJECTIVES, Bound, measure, on_design
 
 GRACE = 1e-9  # the share by which rounding may pass a limit
 TOTAL_SLACK = 0.01  # its weight beside the worst, so that work on other paths counts
@@ -71,7 +71,9 @@ class Mission:
 
     @cached_property
     def period_ps(self) -> float:
-        return PICO * fe.analyse_timing(fe.Placement(self.design, {})).period_ns
+        from floorplan_env.timing.timer import timer_of  # Numba is slow to load
+
+        return PICO * timer_of(self.design).period
 
     def limit(self, metric: str, hard: bool | None = None) -> float | None:
         """The strictest bound on a metric: of the hard ones, of the others, or of all."""
@@ -91,9 +93,7 @@ class Mission:
 
     def standing(self, placement: fe.Placement) -> Standing:
         """Judged on this mission's design, whichever the placement came with."""
-        if placement.design is not self.design:
-            placement = replace(placement, design=self.design)
-        metrics = measure(placement)
+        metrics = measure(placement := on_design(placement, self.design))
         margins = {bound.name: self.margin(bound, metrics[bound.metric]) for bound in self.bounds}
         missed = [bound for bound in self.bounds if margins[bound.name] < -GRACE]
         return Standing(
@@ -107,8 +107,10 @@ class Mission:
 
 
 def intent_bounds(start: fe.Placement, baseline: Mapping[str, float]) -> list[Bound]:
+    if start.design.intent is None:
+        return []
     verdict, bounds = fe.verify(start), []
-    for check in verdict.checks if verdict.intent else ():
+    for check in verdict.checks:
         metric, limit = _CHECKED[check.name], check.limit
         if check.name == "frequency":
             limit = PICO * verdict.timing.period_ns - PICO * PICO / check.limit

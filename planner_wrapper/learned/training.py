@@ -13,16 +13,19 @@ from floorplan_env.errors import needs_extra
 from floorplan_env.files import StrPath, as_path, check_writable
 from floorplan_env.kernels.layout import Array
 from floorplan_env.limits import whole
-from planner_wrapper.execution.env import FIRST_DRAWN_SEED, OptionsEnv
+from planner_wrapper.execution.env import FIRST_DRAWN_SEED, USUAL_GOAL, OptionsEnv
+from planner_wrapper.goals.goal import Goal
 from planner_wrapper.learned.policy import OptionsPolicy, features
 
 ROLLOUT, MINIBATCH, EPOCHS = 256, 64, 8
 LEARNING_RATE, ENTROPY, GAE_LAMBDA = 0.002, 0.005, 0.8
+SLACKS_PS, BUDGETS = (-50, 20), (100_000, 500_000)
 
 
 class _Features(gym.ObservationWrapper[Array, Any, Observation]):
-    def __init__(self, env: OptionsEnv) -> None:
+    def __init__(self, env: OptionsEnv, varies: bool) -> None:
         super().__init__(env)
+        self._own, self._varies, self._random = env, varies, np.random.default_rng(0)
         self._actions, self.action_masks = len(env.action_names), env.action_masks
         shape = self.observation(env.observation_space.sample()).shape
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, shape, np.float32)
@@ -32,11 +35,16 @@ class _Features(gym.ObservationWrapper[Array, Any, Observation]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, Any]:
         """No design of training has a seed that an evaluation would use."""
+        if self._varies:
+            self._random = self._random if seed is None else np.random.default_rng(seed)
+            quality = {"timing_slack_ps": self._random.uniform(*SLACKS_PS)}
+            self._own.goal = Goal(USUAL_GOAL.target, USUAL_GOAL.constraints, quality)
+            self._own.budget = round(self._random.uniform(*BUDGETS))
         return super().reset(seed=None if seed is None else FIRST_DRAWN_SEED + seed)
 
 
 def _make(options: dict[str, Any]) -> gym.Env[Array, Any]:
-    return _Features(OptionsEnv(**options))
+    return _Features(OptionsEnv(**options), not options.keys() & {"goal", "budget"})
 
 
 def train_options(
@@ -50,7 +58,8 @@ def train_options(
 ) -> OptionsPolicy:
     """Train for so many calls of options, and keep the policy in `out` after each update.
 
-    Further keywords are those of the environment.
+    Further keywords are those of the environment. With no `goal` or `budget` among them, each
+    episode draws its own slack to reach and its own budget.
     """
     with needs_extra("train"):
         import torch

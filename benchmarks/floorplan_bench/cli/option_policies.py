@@ -49,7 +49,7 @@ def planner(
             *(str(one[key]) for key in ("broken", "recovered", "faults")),
             f"{one['mean_slack_ps']:+.0f} ps",
             *(f"{one[key]:.2f} s" for key in ("median_seconds", "most_seconds")),
-            f"{one['overhead']:.1%}" if one["overhead"] else "",
+            f"{one['overhead_ms']:.0f} ms, {one['overhead']:.1%}" if one["overhead"] else "",
         ]
         for name, one in found["results"].items()
     )
