@@ -64,7 +64,8 @@ async def plans_and_runs(session, workspace):
     more = {"tool_capabilities": ["iSTA", "iPL", "iCTS"], "stop": stop}
     snapshot = f"checkpoint:{done['checkpoint']}"
     plan = await answer(session, "planner.plan", goal=GOAL, design_snapshot=snapshot, **more)
-    assert [step["id"] for step in plan["steps"]] == ["sta-analyze", "resize-critical", "verify"]
+    steps = [step["id"] for step in plan["steps"]]
+    assert steps == ["sta-analyze", "estimate-skew", "resize-critical", "verify"]
     status = await answer(session, "planner.execute", wait=False)
     while status["status"] == "running":
         status = await answer(session, "planner.status")

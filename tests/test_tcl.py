@@ -52,7 +52,7 @@ def test_the_documented_commands(tclsh, folder):
         ieda::planner execute -db ws
         puts [dict get [ieda::intent store -name sdc -file top.sdc] hash]
     """)
-    assert steps == "sta-analyze resize-critical verify"
+    assert steps == "sta-analyze estimate-skew resize-critical verify"
     assert any(line.startswith("sta-analyze") for line in progress)
     assert (status, versions, intent) == ("completed", "1", IntentStore("intent.db").head)
     assert gaps == "input_delay output_delay drive load"

@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from unicodedata import normalize
 
 from PIL import Image, ImageDraw
 
@@ -46,7 +47,8 @@ def comparison(goal: str, result: PlanResult) -> bytes:
     draw = ImageDraw.Draw(image)
 
     def write(x: float, y: float, text: str, size: int, colour: Colour, anchor: str = "la") -> None:
-        text = shortened(" ".join(text.split()), size, image.width - 2 * MARGIN)
+        plain = normalize("NFKC", text)  # the font has no full-width forms
+        text = shortened(" ".join(plain.split()), size, image.width - 2 * MARGIN)
         draw.text((x, y), text, colour[:3], font(size), anchor)
 
     write(MARGIN, MARGIN, goal, 28, INK)
