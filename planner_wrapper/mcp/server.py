@@ -46,7 +46,7 @@ def serve(workspace: Workspace | None, underscores: bool = False) -> None:
         "design.score": tools.score,
         "design.picture": tools.picture,
     }
-    writing = {"planner.execute": tools.execute, "intent.propose": tools.propose}
+    writing: dict[str, Any] = {"planner.execute": tools.execute, "intent.propose": tools.propose}
     for name, tool in (reading | writing).items():
         hints = {"readOnlyHint": name in reading, "destructiveHint": False, "openWorldHint": False}
         server.tool(tool, name=name.replace(".", "_") if underscores else name, annotations=hints)

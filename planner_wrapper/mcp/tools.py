@@ -65,7 +65,7 @@ class Tools:
             constraints=constraints,
             tool_capabilities=tool_capabilities,
             design_snapshot=design_snapshot,
-            stop=stop and stop.model_dump(exclude_none=True),
+            stop=stop.model_dump(exclude_none=True) if stop else None,
         )
         return shapes.Plan(plan_id=self._desk.keep(plan), **plan.to_dict())
 

@@ -36,7 +36,7 @@ def png_of(image: Image.Image) -> bytes:
 
 def comparison(goal: str, result: PlanResult) -> bytes:
     """A PNG: the goal and how it ended, both placements, and their figures."""
-    panels = [one and rasterise(scene_of(one), 2) for one in (result.start, result.placement)]
+    panels = [rasterise(scene_of(p), 2) if p else None for p in (result.start, result.placement)]
     said = [(outcome(result), RED if result.status == FAILED else ACCENT)]
     said += [(remark, MUTED) for remark in remarks(result)]
     lines = [(line, colour) for text, colour in said for line in textwrap.wrap(text, LETTERS)]

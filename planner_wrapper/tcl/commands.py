@@ -86,8 +86,9 @@ class Commands:
             seed=int(seed),
             trace=trace,
             resume=_flag("-resume", resume),
-            progress=Narrator(say),
+            progress=(narrator := Narrator(say)),
         )
+        narrator(result)
         say(outcome(result))
         for name in out:
             if result.placement:

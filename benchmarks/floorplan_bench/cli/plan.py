@@ -175,7 +175,7 @@ def _print(plan: "TypedPlan") -> None:
         [
             step.id,
             step.option + ", repeated" * step.repeat,
-            step.tool,
+            step.tool or "",
             ", ".join(step.depends_on),
             step.when or "",
             ", ".join(step.contract.expects if step.contract else ()),

@@ -75,6 +75,7 @@ def run(
     spare = None  # a trace that is left only if the run is cut off
     if not (trace or workspace or resume):
         spare = Path(gettempdir()) / f"floorplan-{uuid4().hex[:12]}.jsonl"
+    narrator = words.Narrator(tell)
     try:
         with running_agent("planner"):
             result = planner.execute(
@@ -84,7 +85,7 @@ def run(
                 seed=seed,
                 trace=trace or spare,
                 resume=resume,
-                progress=words.Narrator(tell),
+                progress=narrator,
             )
     except KeyboardInterrupt:
         tell(f"Interrupted. {_way_on(trace or spare, spare is not None, resume)}")
@@ -93,6 +94,7 @@ def run(
         if spare:
             spare.unlink(missing_ok=True)
         raise
+    narrator(result)
     if spare:
         spare.unlink()
         result = replace(result, trace_path=None)
@@ -130,11 +132,12 @@ def _cached_report(plan: TypedPlan, result: PlanResult) -> Path | None:
 
 
 def _print(result: PlanResult, report: Path | None) -> None:
+    count = len(result.execution_trace)
     intent = result.placement and result.placement.design.intent
     fields: dict[str, object] = {
         "status": words.outcome(result),
         "notes": "; ".join(words.remarks(result)),
-        "time": f"{result.runtime_sec:.1f} s, {len(result.execution_trace)} steps",
+        "time": f"{result.runtime_sec:.1f} s, {count} step{'s' * (count != 1)}",
         "intent": intent and intent_text(intent.hash or "", intent.complete),
         "checkpoint": result.checkpoint,
         "trace": result.trace_path,

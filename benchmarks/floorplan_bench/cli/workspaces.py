@@ -30,12 +30,12 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Make a workspace for a design."""
-    from planner_wrapper.workspace import Workspace
+    from planner_wrapper.workspace import STORE, Workspace
 
     if "intent" in shaping:
         raise InputError(
             "a workspace has its own store; leave out --store, and fill that one with "
-            f"floorplan intent store FILE --store {folder}"
+            f"floorplan intent store FILE --store {folder / STORE}"
         )
     design = fe.load_design(source, **shaping)
     start = None if placement is None else fe.load_placement(placement, design)
