@@ -54,7 +54,7 @@ def strains(placement: fe.Placement, objective: str) -> Floats:
 def in_the_way(placement: fe.Placement, names: Collection[str], count: int) -> list[str]:
     """The `count` other movable macros that are nearest to any of these."""
     design, nodes = placement.design, geometry(placement)
-    own = [i for i, body in enumerate((*design.macros, *design.clusters)) if body.name in names]
+    own = [i for i, body in enumerate(design.macros + design.clusters) if body.name in names]
     others = [i for i, m in enumerate(design.macros) if not m.fixed and m.name not in names]
     low, high = nodes.low[others, None], nodes.high[others, None]
     gaps = np.maximum(low - nodes.high[own], nodes.low[own] - high).clip(min=0).sum(axis=2)

@@ -39,7 +39,7 @@ def _load_kernels(clustered: bool) -> None:
 
     clusters = (fe.Cluster("c", 1, 1),) * clustered
     macros = fe.Macro("a", 2, 1), fe.Macro("b", 1, 2)
-    net = fe.Net(tuple(fe.Pin(body.name) for body in (*macros, *clusters)))
+    net = fe.Net(tuple(fe.Pin(body.name) for body in macros + clusters))
     design = fe.Design("sample", fe.Die(8, 8), macros, (net,), clusters=clusters)
     as_placer(load_agent("pretrained")).place(design, objective="score", seconds=None, seed=0)
     start = as_placer(load_agent("greedy")).place(design, objective="timing", seconds=None, seed=0)

@@ -20,7 +20,7 @@ from planner_wrapper.options.moving import (
 )
 
 STALLED = 0.005  # of the period
-REHEATS = (0.0, 0.1, 0.2)  # added to the heat in turn, while calls stall
+REHEATS = (0.0, 0.3, 0.3, 0.1, 0.3)  # added to the heat in turn, while calls stall
 FEWEST_PATHS, BODIES_PER_PATH = 5, 8
 TEMPERING = 0.7  # of the heat, for more than a few bodies
 FEW = 100  # bodies, which soon find their way back from a high temperature

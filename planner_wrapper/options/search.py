@@ -36,6 +36,7 @@ AIMS = {
 }
 PACKING_MOVE = 0.6  # units of work
 WIRES_BESIDE_CONGESTION, CONGESTION_BESIDE_OTHERS = 0.3, 0.3
+WIRES_BESIDE_AREA = 0.03  # so that they do not grow for nothing
 
 
 def search(
@@ -58,7 +59,7 @@ def search(
     busiest = hard.get("congestion", math.inf), soft.get("congestion", math.inf)
     aim = _aim(design, name, any(c.name in moving for c in design.clusters), min(busiest))
     caps = Caps(_record(design, hard), _record(design, soft), busiest)
-    flags = np.array([body.name in moving for body in (*design.macros, *design.clusters)])
+    flags = np.array([body.name in moving for body in design.macros + design.clusters])
     chain, random = (
         Chain(with_missing_clusters(start), flags, aim, seed),
         np.random.default_rng(seed),
@@ -113,6 +114,8 @@ def _aim(design: fe.Design, name: str, clusters_move: bool, busiest: float) -> A
     if name == "proxy":
         wires, density = WIRES_BESIDE_CONGESTION * aim.per_length, aim.density * clusters_move
         return replace(aim, per_length=wires, density=density, congestion=1.0)
+    if name == "area":
+        aim = replace(aim, per_length=WIRES_BESIDE_AREA / (design.hpwl_scale or 1.0))
     if math.isinf(busiest):
         return aim
     unit = design.hpwl_scale or 1.0 if name == "hpwl" else 1.0
