@@ -29,7 +29,8 @@ _UNITS = {
     "hpwl": {"": 0, "um": 0},
     "area": {"": 0, "um2": 0},
 }
-_SIDES = {"MAX": "<=", "ORLESS": "<=", "MIN": ">=", "ORMORE": ">="}
+_WORSE = "it may ask for a worse placement; say what to improve, or what must not get worse"
+_SIDES = {"MAX": "<=", "ORLESS": "<=", "MIN": ">=", "LEAST": ">=", "ORMORE": ">="}
 
 
 @dataclass
@@ -55,10 +56,7 @@ class Clause:
         for verb, other in (("LOWER", "RAISE"), ("RAISE", "LOWER")):
             wanted = verb if improves else other
             if verb in self.kinds and not all(wanted in one.better for one in self.subjects):
-                raise InputError(
-                    "it would ask for a worse placement, or could be read so; "
-                    "say what to improve, or what must not get worse"
-                )
+                raise InputError(_WORSE)
 
     def comparison(self, key: str) -> str:
         sides = {_SIDES[kind] for kind in self.kinds & _SIDES.keys()}
@@ -78,13 +76,15 @@ def _objectives(clause: Clause) -> list[str]:
 
 def _improve(clause: Clause) -> Meaning:
     clause.check_verb(improves=True)
+    if clause.kinds & {"LEAST", "LOW"} and any("LOWER" not in s.better for s in clause.subjects):
+        raise InputError(_WORSE)
     return Meaning(_objectives(clause))
 
 
 def _fix(clause: Clause) -> Meaning:
     names = _objectives(clause)
     if not {"timing", "legality", "congestion"}.issuperset(names) or any(
-        one.metric == "transition_ns" for one in clause.subjects
+        one.metric == "transition_ns" or one.better == ("RAISE",) for one in clause.subjects
     ):
         raise InputError("it does not say how much is enough; say 'minimise', or give a limit")
     return Meaning(names, closes="timing" in names)
@@ -120,6 +120,8 @@ def _reduce(clause: Clause) -> Meaning:
 
 def _cap(clause: Clause) -> Meaning:
     clause.check_verb(improves=False)
+    if "NOT" not in clause.kinds and any(subject.fault for subject in clause.subjects):
+        raise InputError(_WORSE)
     return Meaning(
         bounds=[
             _legal(clause).bounds[0]
@@ -167,23 +169,25 @@ _PARTS = {
     "EITHER": "METRIC (?:(?:COMMA |COMMA ?AND |COMMA ?OR )METRIC )*",
     "BETTER": "(?:IMPROVE |LOWER |RAISE )",
     "GROW": "(?:WORSEN |RAISE |LOWER )",
-    "CAP": "(?:MAX EQ ?|WITHIN )",
+    "EQ": "(?:TO |OF )",
+    "CAP": "(?:MAX OF ?|WITHIN )",
     "LEAD": "(?:KEEP |ALLOW )?",
+    "TAIL": "(?:ORBETTER |ORLESS |ORMORE )",
     "SIDE": "(?:MAX |MIN |BEST )",
 }
 # Each word is a kind of token or one of those parts, and `?` after a word makes it optional.
 _FORMS: dict[Callable[[Clause], Meaning], tuple[str, ...]] = {
-    _improve: ("REACH? BETTER METRICS", "METRICS (IMPROVE | LOWER)"),
+    _improve: ("REACH? (BETTER | LEAST) METRICS", "METRICS (IMPROVE | LOWER)", "KEEP METRICS LOW"),
     _fix: ("FIX METRICS", "REACH? METRIC CLOSURE"),
     _none: ("KEEP? NOT EITHER",),
     _legal: ("KEEP? DESIGN? KEEP? LEGAL",),
     _reduce: (
         "BETTER METRICS (BY | BY? MIN)? PCT ORMORE?",
-        "REACH? MIN? PCT (BETTER EQ? METRICS | METRICS BETTER)",
-        "REACH? METRICS (IMPROVE | LOWER) (EQ | BY)? MIN? PCT ORMORE?",
+        "REACH? MIN? PCT (BETTER OF? METRICS | METRICS BETTER)",
+        "REACH? METRICS (IMPROVE | LOWER) (OF | BY)? MIN? PCT ORMORE?",
     ),
     _cap: (
-        "KEEP? NOT (GROW EQ? EITHER | ALLOW? EITHER EQ? GROW) (BY? MIN PCT)?",
+        "KEEP? NOT (GROW OF? EITHER | ALLOW? EITHER EQ? GROW) (BY? MIN PCT)?",
         "KEEP? METRICS NOT GROW (BY? MIN PCT)?",
         "KEEP (METRICS SAME? | SAME METRICS)",
         "METRICS KEEP? SAME",
@@ -192,16 +196,20 @@ _FORMS: dict[Callable[[Clause], Meaning], tuple[str, ...]] = {
         "LEAD METRICS (ALLOW? EQ? GROW | BUDGET) KEEP? (EQ | BY)? CAP PCT",
         "LEAD METRICS BUDGET EQ? PCT",
         "KEEP METRICS GROW EQ PCT",
-        "LEAD CAP PCT (GROW EQ? EITHER | EITHER (GROW | BUDGET)?)",
-        "ALLOW PCT (GROW EQ? METRICS | METRICS GROW)",
+        "(LEAD CAP | NOT MIN) PCT (GROW OF? EITHER | EITHER (GROW | BUDGET))",
+        "LEAD WITHIN PCT EITHER",
+        "KEEP? METRICS GROW NOT MIN PCT",
+        "ALLOW PCT (GROW OF? METRICS | METRICS GROW)",
         "PCT METRICS BUDGET",
         "GROW METRICS BY CAP PCT",
     ),
     _threshold: (
-        "(KEEP | REACH | BETTER | FIX)? METRIC KEEP? (EQ? SIDE EQ? | EQ) NUM",
-        "(KEEP | REACH | BETTER | FIX)? METRIC KEEP? EQ? NUM (ORBETTER | ORLESS | ORMORE)?",
+        "(KEEP | REACH | BETTER | FIX)? METRIC KEEP? EQ? SIDE OF? NUM",
+        "((KEEP | REACH)? METRIC KEEP? EQ? | (BETTER | FIX) METRIC TO) NUM TAIL?",
         "(KEEP | REACH)? SIDE? NUM EQ? METRIC",
-        "(MAX | MIN) METRIC EQ? NUM",
+        "(MAX | LEAST) METRIC EQ? NUM",
+        "LEAST METRIC MIN NUM",
+        "MAX METRIC MAX NUM",
         "METRIC BUDGET EQ? NUM",
         "(KEEP? METRIC NOT EQ? | NOT ALLOW? METRIC EQ?) (MAX | MIN | WORST) NUM",
         "NOT (MAX | MIN) (NUM EQ? METRIC | METRIC EQ NUM)",

@@ -43,7 +43,7 @@ class Goal:
             assign(self, what, values := _values(what, given))
             bounds += [bound_of(key, values[key], what == "constraints") for key in values]
         if any(meaning.closes for meaning in meanings) and not any(
-            bound.name == SLACK and not bound.hard for bound in bounds
+            bound.name == SLACK and (bound.limit >= 0 or not bound.hard) for bound in bounds
         ):
             bounds.append(Bound(SLACK, SLACK, 0.0))
         analyses = [name for meaning in meanings for name in meaning.analyses]

@@ -1,6 +1,6 @@
 """A goal's text, clause by clause. Every word must be understood."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from floorplan_env.errors import InputError, suggestion
 from planner_wrapper.goals.clauses import Clause, Meaning, reading_of
@@ -23,12 +23,13 @@ FORMS = (
     "estimate clock skew",
     "area_budget_pct <= 5",
 )
+_OPENERS = ("without", "keeping", "maintaining", "allowing", "using", "at the cost of")
 _VERBS = ["optimise", "minimise", "maximise", "improve", "reduce", "increase", "legalise"]
 
 
 def parse(target: str) -> list[Meaning]:
     text = normalised("the goal", target).lower()
-    tokens = list(tokens_of(text))
+    tokens = _spelt_out(tokens_of(text))
     if [token.kind for token in tokens] == ["METRIC"]:
         return [Meaning([OBJECTIVE_OF[SUBJECTS[tokens[0].text].metric]])]
     ends = [i for i in range(1, len(tokens) + 1) if _ends_clause(text, tokens, i)]
@@ -69,9 +70,24 @@ def parse(target: str) -> list[Meaning]:
     return meanings
 
 
+def _spelt_out(tokens: Iterable[Token]) -> list[Token]:
+    """In "without hurting timing or increasing area", the negation covers the second verb too."""
+    spelt: list[Token] = []
+    negated = False
+    for token in tokens:
+        if negated and token.kind in ("RAISE", "LOWER", "WORSEN") and spelt[-1].kind == "OR":
+            joint = spelt.pop()
+            spelt += [joint._replace(kind="THEN"), joint._replace(kind="NOT")]
+        negated = token.kind == "NOT" or (negated and token.kind not in ("THEN", "GIVEN", "AND"))
+        spelt.append(token)
+    return spelt
+
+
 def _ends_clause(text: str, tokens: Sequence[Token], at: int) -> bool:
     """Whether one may end before this token."""
-    if at == len(tokens) or tokens[at].kind in JOINTS or tokens[at].text == "without":
+    if at == len(tokens) or tokens[at].kind in JOINTS or tokens[at].text in _OPENERS:
+        return True
+    if [token.kind for token in tokens[at : at + 3]] == ["WITHIN", "PCT", "METRIC"]:
         return True
     return "\n" in text[tokens[at - 1].end : tokens[at].start]
 

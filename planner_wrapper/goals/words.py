@@ -52,9 +52,11 @@ _KINDS = {
     "IMPROVE": "optimise, optimize, optimising, optimizing, optimise for, optimize for, improve, "
     "improving, refine, refining, better, best, focus on, speed up, improvement, optimisation, "
     "optimization",
-    "LOWER": "minimise, minimize, minimising, minimizing, min, minimum, minimal, reduce, reducing, "
+    "LOWER": "minimise, minimize, minimising, minimizing, minimal, reduce, reducing, "
     "reduction, lower, lowering, lowest, decrease, decreasing, shrink, shrinking, cut, cutting, "
     "shorten, shorter, shortest, smaller, smallest, less, save, saving, relieve, ease",
+    "LEAST": "min, minimum",
+    "LOW": "low, small, short, down",
     "RAISE": "maximise, maximize, maximising, maximizing, increase, increases, increasing, raise, "
     "raising, grow, growing, growth, go up, going up, rise, add, adding, more, extra, additional, "
     "larger, higher",
@@ -73,7 +75,8 @@ _KINDS = {
     "ANALYSE": "analyse, analyze, estimate, report, check, measure, verify",
     "SKEW": "skew, clock skew",
     "NOT": "no, not, don't, dont, do not, does not, doesn't, never, without, must not, mustn't, "
-    "should not, shouldn't, shall not, may not, cannot, can't, avoid, avoiding, zero",
+    "should not, shouldn't, shall not, may not, cannot, can not, can't, avoid, "
+    "avoiding, zero",
     "KEEP": "keep, keeping, keeps, maintain, maintaining, preserve, preserving, must, stay, stays, "
     "staying, remain, remains, limit, limiting, cap, ensure, ensuring, make sure",
     "ALLOW": "allow, allowing, let, letting, may, can, using, use, at the cost of, at a cost of",
@@ -90,7 +93,8 @@ _KINDS = {
     "ORLESS": "or less, or lower, or below",
     "ORMORE": "or more, or higher, or above",
     "WITHIN": "within",
-    "EQ": "=, ==, :, to, of, at, down to",
+    "TO": "to, at, down to",
+    "OF": "=, ==, :, of, in, on",
     "BY": "by",
     "OR": "or, nor",
     "AND": "and, &, &&",
