@@ -88,6 +88,11 @@ SAYINGS = {
     "- reduce congestion\r\n- no more than 5%\r\n  area increase\r\n": ["congestion", AREA_5],
     "maximise slack s.t. area_budget_pct <= 5; timing_slack_ps: -50": ["timing", AREA_5, SLACK_50],
     "optimise timing。no overlaps、area within 5%": ["timing", LEGAL, AREA_5],
+    "optimize timing (no more than 5% area increase)": ["timing", AREA_5],
+    "optimize timing at the cost of at most 5% area": ["timing", AREA_5],
+    "make timing better, but don't make area worse": ["timing", SAME_AREA],
+    "minimise power, slack must be positive": ["power", CLOSED + "!"],
+    "area at least 5% smaller": ["area", "area_reduction_pct >= 5"],
     "legalise": ["legality"],
     "no overlaps": ["legality", LEGAL],
     "estimate clock skew": [],
@@ -138,6 +143,9 @@ def test_goals_as_engineers_write_them(text):
         "improve slack 20ps",
         "improve WNS by 10%",
         "critical path delay of 2 ns",
+        "make timing worse",
+        "don't make area smaller",
+        "area at most 5% smaller",
         "minimise skew",
         "minimise area or power",
         "at most 3 overlaps",
@@ -210,7 +218,12 @@ def test_conditions():
 
 
 def test_stops():
-    hard = ["area_budget_pct <= 5.0", "area_budget_pct ≤ 8%", "runtime_sec <= 60", "tool_calls < 50"]
+    hard = [
+        "area_budget_pct <= 5.0",
+        "area_budget_pct ≤ 8%",
+        "runtime_sec <= 60",
+        "tool_calls < 50",
+    ]
     stop = StopCriteria(hard=[*hard, "work <= 500,000"], soft="delta_timing_pct < 0.5")
     assert stop.bounds == (Bound("stop.area_budget_pct", "area", 5.0, relative=True, hard=True),)
     assert (stop.runtime_sec, stop.tool_calls, stop.work) == (60, 49, 500_000)

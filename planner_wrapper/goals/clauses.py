@@ -150,6 +150,13 @@ def _threshold(clause: Clause) -> Meaning:
     return Meaning(_objectives(clause) if aimed else [], [bound])
 
 
+def _positive(clause: Clause) -> Meaning:
+    (subject,) = clause.subjects
+    if not (subject.figure and subject.metric == "timing_slack_ps"):
+        raise InputError("only a slack can be asked to be positive; give a limit")
+    return Meaning([] if clause.hard else ["timing"], [bound_of(subject.metric, 0, clause.hard)])
+
+
 def _keyed(clause: Clause) -> Meaning:
     key = key_of(next(token.text for token in clause.tokens if token.kind == "KEY"))
     if clause.figure and clause.figure.unit not in ("", "%" if key.endswith("_pct") else ""):
@@ -177,13 +184,19 @@ _PARTS = {
 }
 # Each word is a kind of token or one of those parts, and `?` after a word makes it optional.
 _FORMS: dict[Callable[[Clause], Meaning], tuple[str, ...]] = {
-    _improve: ("REACH? (BETTER | LEAST) METRICS", "METRICS (IMPROVE | LOWER)", "KEEP METRICS LOW"),
-    _fix: ("FIX METRICS", "REACH? METRIC CLOSURE"),
+    _improve: (
+        "REACH? (BETTER | LEAST) METRICS",
+        "METRICS (IMPROVE | LOWER)",
+        "KEEP METRICS LOW",
+        "MAKE METRICS BETTER",
+    ),
+    _fix: ("FIX METRICS", "REACH? METRIC KEEP? CLOSURE"),
     _none: ("KEEP? NOT EITHER",),
     _legal: ("KEEP? DESIGN? KEEP? LEGAL",),
     _reduce: (
         "BETTER METRICS (BY | BY? MIN)? PCT ORMORE?",
         "REACH? MIN? PCT (BETTER OF? METRICS | METRICS BETTER)",
+        "(REACH | MAKE)? METRICS MIN? PCT (IMPROVE | LOWER)",
         "REACH? METRICS (IMPROVE | LOWER) (OF | BY)? MIN? PCT ORMORE?",
     ),
     _cap: (
@@ -197,7 +210,10 @@ _FORMS: dict[Callable[[Clause], Meaning], tuple[str, ...]] = {
         "LEAD METRICS BUDGET EQ? PCT",
         "KEEP METRICS GROW EQ PCT",
         "(LEAD CAP | NOT MIN) PCT (GROW OF? EITHER | EITHER (GROW | BUDGET))",
-        "LEAD WITHIN PCT EITHER",
+        "(LEAD WITHIN | COST CAP?) PCT EITHER",
+        "COST CAP? PCT (GROW OF? EITHER | EITHER GROW)",
+        "LEAD METRICS KEEP? CAP PCT GROW",
+        "NOT MAKE EITHER GROW",
         "KEEP? METRICS GROW NOT MIN PCT",
         "ALLOW PCT (GROW OF? METRICS | METRICS GROW)",
         "PCT METRICS BUDGET",
@@ -214,6 +230,7 @@ _FORMS: dict[Callable[[Clause], Meaning], tuple[str, ...]] = {
         "(KEEP? METRIC NOT EQ? | NOT ALLOW? METRIC EQ?) (MAX | MIN | WORST) NUM",
         "NOT (MAX | MIN) (NUM EQ? METRIC | METRIC EQ NUM)",
     ),
+    _positive: ("(KEEP | REACH | MAKE)? (METRIC KEEP? POSITIVE | POSITIVE METRIC)",),
     _keyed: ("KEEP? KEY (MAX | MIN | EQ)? (NUM | PCT)",),
     _analyse: (
         "ANALYSE (METRIC | SKEW) ((COMMA? AND | COMMA) (METRIC | SKEW))*",

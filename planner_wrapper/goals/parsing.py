@@ -98,6 +98,8 @@ def _trouble(words: Sequence[Token]) -> str:
         return f"{unknown!r} is unknown{near}"
     if any(word.kind == "SKEW" for word in words):
         return "clock skew is only estimated, and cannot be optimised or bounded"
+    if any(word.kind == "PCT" for word in words):
+        return "say if the percentage is a reduction to reach, or the most growth to allow"
     return "its words are known, but not in this form"
 
 

@@ -41,7 +41,7 @@ class StopCriteria:
         self,
         hard: Conditions = (),
         soft: Conditions = (),
-        rounds: int = 3,
+        rounds: float = 3,
         settled_pct: float = 1.0,
     ) -> None:
         with located("a hard stop"):
@@ -52,6 +52,8 @@ class StopCriteria:
                 assign(self, name, min(given, default=usual))
         with located("a soft stop"):
             assign(self, "soft", tuple(map(_soft, _conditions(soft))))
+        if isinstance(rounds, float) and rounds.is_integer():  # as JSON may have it
+            rounds = int(rounds)
         assign(self, "rounds", whole("rounds", rounds, 1, 10**6))
         assign(self, "settled_pct", number("settled_pct", settled_pct, 0.0))
 

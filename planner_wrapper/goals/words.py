@@ -65,7 +65,9 @@ _KINDS = {
     "sacrificing, penalty, overhead, loss, losing, affect, affecting, impact, impacting",
     "FIX": "fix, fixing, close, closing, meet, meeting, remove, removing, eliminate, eliminating, "
     "resolve, resolving, repair, clear, clean up, get rid of",
-    "CLOSURE": "closure",
+    "CLOSURE": "closure, met, closed",
+    "POSITIVE": "positive, non negative, nonnegative",
+    "MAKE": "make, making",
     "LEGALISE": "legalise, legalize, legalisation, legalization, make it legal, "
     "make the placement legal, make placement legal",
     "LEGAL": "legal, legally, legal placement, overlap free",
@@ -79,7 +81,8 @@ _KINDS = {
     "avoiding, zero",
     "KEEP": "keep, keeping, keeps, maintain, maintaining, preserve, preserving, must, stay, stays, "
     "staying, remain, remains, limit, limiting, cap, ensure, ensuring, make sure",
-    "ALLOW": "allow, allowing, let, letting, may, can, using, use, at the cost of, at a cost of",
+    "ALLOW": "allow, allowing, let, letting, may, can, using, use",
+    "COST": "at the cost of, at a cost of",
     "REACH": "reach, reaching, achieve, achieving, get, bring, target, targeting, hit, aim for",
     "SAME": "same, unchanged, constant, flat",
     "BUDGET": "budget",
@@ -98,7 +101,7 @@ _KINDS = {
     "BY": "by",
     "OR": "or, nor",
     "AND": "and, &, &&",
-    "THEN": ";, ., !, then, but, while, whilst, with, also, plus, so that, until",
+    "THEN": ";, ., !, (, ), then, but, while, whilst, with, also, plus, so that, until",
     "GIVEN": "subject to, such that, s.t., as long as, provided, provided that",
     "": "the, a, an, please, total, overall, all, any, its, my, our, this, is, are, be, go, "
     "should, there, i want to, we want to, i need to, we need to, try to, as much as possible, "

@@ -1,5 +1,6 @@
 """The store as its owner holds it."""
 
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -41,12 +42,13 @@ class IntentStore(IntentView):
 
     Threads and processes may share it, and it is pickled as its path. An `actor` is `agent`,
     `user` or `script`, perhaps with a name, as in `user:ada`. Here it is by default the user who
-    is logged in. Agents are given `for_agent()`.
+    is logged in. Agents are given `for_agent()`. `db` may also be a workspace.
     """
 
     def __init__(self, db: StrPath | HasStore, *, create: bool = True) -> None:
         if isinstance(db, HasStore):
-            self._owner, db = db, db.store._ledger.database.path  # a temporary one must live on
+            weakref.finalize(self, id, db)  # which keeps a temporary workspace alive until then
+            db = db.store._ledger.database.path
         database = Database(db)
         if create:
             database.create()
