@@ -208,6 +208,13 @@ def test_relaxing_waits_for_a_person_and_reports_against_the_original_goal(folde
     assert "applied" in [e["outcome"] for e in status["recovery_log"] if e["proposal_id"]]
 
 
+def test_a_hard_stop_is_never_relaxed(folder):
+    stop = {"hard": ["area_budget_pct <= 5.0"]}
+    result = run(planner_with(roomy)[0], Workspace(PAIR, START, path="w"), RELAXABLE, stop)
+    (area, *_) = (entry for entry in result.recovery_log if "area" in entry.description)
+    assert (area.outcome, area.reason) == ("rejected", "the hard stop area_budget_pct forbids it")
+
+
 def test_the_owners_policy_refuses_one_relaxation_and_approves_another(folder):
     workspace = Workspace(PAIR, START, path="w")
     workspace.store.store("floorplan", b"constraints.clock_period_ns = 0.1")

@@ -34,6 +34,13 @@ def relaxations(episode: Episode) -> Iterator[Relaxation]:
         if (limit := mission.limit(metric, hard=True)) is not None:
             left, value = 1 - best.metrics[metric] / (limit or 1.0), limit * (1 + STEP)
             futile = f"{left:.0%} of that budget is unused" if left > BINDING else None
+            for bound in mission.bounds:
+                if (
+                    bound.name.startswith("stop.")
+                    and bound.metric == metric
+                    and bound.limit < value
+                ):
+                    futile = f"the hard stop {bound.name.removeprefix('stop.')} forbids it"
             text = f"raise the budget for {metric} by {STEP:.0%}, to {value:,.6g}"
             yield Relaxation(constraint, value, text, metric, futile=futile)
     wanted = mission.limit("timing_slack_ps", hard=False)
