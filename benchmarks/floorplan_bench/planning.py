@@ -21,8 +21,8 @@ FIRST_SEED = 1_000_000
 SECONDS, SECONDS_PER_WORK = 10.0, 1e-6
 LONG_ANNEALS = (1_000_000, 10_000_000)  # moves; the second only if the first falls short
 FAULT_RATE = 0.3
-# Work, and the slack to reach. The usual goal is easy enough for any policy with the larger budget.
-CONTESTS = ((100_000, -50), (500_000, -50), (500_000, 10))
+# Work, and the slack to reach: the usual goal, and one near the best that is known.
+CONTESTS = ((100_000, -50), (400_000, 10))
 IMPOSSIBLE = Goal("Optimize timing", {"area_budget_pct": 5.0}, {"timing_slack_ps": 120})
 
 

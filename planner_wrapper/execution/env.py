@@ -27,7 +27,7 @@ ROLL_BACK = "roll-back"
 USUAL_GOAL = Goal(
     "Optimize critical-path timing", {"area_budget_pct": 5.0}, {"timing_slack_ps": -50}
 )
-USUAL_BUDGET, USUAL_CALLS = 500_000, 64
+USUAL_BUDGET, USUAL_CALLS = 100_000, 64
 FIRST_DRAWN_SEED = 2**32
 LOSS_WEIGHT, WORK_PRICE, FAULT_PRICE = 0.1, 0.5, 0.05
 CALLS_SCALE, GAIN_SCALE = 10, 10  # which bring the history near 1

@@ -19,7 +19,7 @@ from planner_wrapper.learned.policy import OptionsPolicy, features
 
 ROLLOUT, MINIBATCH, EPOCHS = 256, 64, 8
 LEARNING_RATE, ENTROPY, GAE_LAMBDA = 0.002, 0.005, 0.8
-SLACKS_PS, BUDGETS = (-50, 20), (100_000, 500_000)
+SLACKS_PS, BUDGETS = (-50, 20), (60_000, 400_000)
 
 
 class _Features(gym.ObservationWrapper[Array, Any, Observation]):
