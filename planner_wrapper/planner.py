@@ -127,7 +127,7 @@ def _start(plan: TypedPlan, db: Any, given: fe.Placement | None) -> fe.Placement
     if given is not None and not isinstance(given, fe.Placement):
         raise InputError(f"placement is {given!r:.60}; give a Placement")
     if isinstance(db, Workspace):
-        design = fe.load_design(db.design, intent=db.store.intent())
+        design = db.design_under_intent()
         given = given or db.snapshot(plan.design_snapshot)
     elif plan.design_snapshot not in (None, "current"):
         raise InputError(f"the plan starts from {plan.design_snapshot}; give a Workspace as db")

@@ -19,6 +19,7 @@ from floorplan_env.errors import InputError, located, suggestion
 from floorplan_env.files import StrPath, as_path
 from floorplan_env.loading import DesignSource, Shaping
 from floorplan_env.model.binding import bare
+from planner_wrapper.intent.database import ORIGIN
 from planner_wrapper.intent.store import IntentStore
 from planner_wrapper.snapshots import checked_name, checkpoint_of, is_name
 
@@ -88,6 +89,11 @@ class Workspace:
     @cached_property
     def store(self) -> IntentStore:
         return IntentStore(self._file(STORE), create=False)
+
+    def design_under_intent(self) -> fe.Design:
+        """Under the store's head, or as it is while the store is empty."""
+        intent = self.store.intent()
+        return self.design if intent.hash == ORIGIN else fe.load_design(self.design, intent=intent)
 
     @property
     def placement(self) -> fe.Placement | None:

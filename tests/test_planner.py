@@ -144,6 +144,13 @@ def test_an_impossible_goal_fails_at_once_with_its_proof():
     assert (result.status, calls, "had no length" in result.reason) == ("failed", [], True)
 
 
+def test_only_a_relaxation_that_could_help_is_proposed(folder):
+    goal = Goal("optimize timing", {"area_budget_pct": 1}, {"timing_slack_ps": 101})
+    workspace = Workspace(PAIR, START, path="w")
+    assert run(planner_with(2)[0], workspace, goal).intent is None
+    assert [one.constraint for one in workspace.store.proposals()] == ["set_clock_period"]
+
+
 def test_no_placement_is_returned_if_none_keeps_the_hard_constraints():
     result = run(planner_with(15)[0], goal=Goal("optimize timing", {"area": 10}))
     assert (result.status, result.placement) == ("failed", None)
@@ -233,7 +240,7 @@ def test_the_owners_policy_refuses_one_relaxation_and_approves_another(folder):
 
 def test_a_version_stored_during_a_run_does_not_reach_it(folder):
     workspace = Workspace(PAIR, START, path="w")
-    frozen = workspace.store.head
+    frozen = workspace.store.store("floorplan", b"constraints.clock_period_ns = 0.1").hash
 
     def meddle(call):
         workspace.store.store("floorplan", b"constraints.clock_period_ns = 9")

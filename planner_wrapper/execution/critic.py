@@ -52,9 +52,8 @@ def review(
     ]
     if failed:
         return Review(DEVIATION, tuple(failed), SHORT)
-    missed = misses(mission, after, after.broken + after.unmet)
-    if final and missed:
-        return Review(VIOLATED, missed)
+    if final and not after.met:
+        return Review(VIOLATED, misses(mission, after, after.broken + after.unmet))
     metrics = (OBJECTIVES[name] for name in mission.objectives)
     changes = tuple(
         f"{key} is {after.metrics[key]:,.6g}"
@@ -64,7 +63,12 @@ def review(
     )
     if after.rank > before.rank:
         return Review(DEVIATION, ("the placement is worse for the goal", *changes), SHORT)
-    return Review(ON_TRACK, (*changes, *missed))
+    short = [
+        f"{bound.name} wants {_wanted(bound)}"
+        for bound in mission.bounds
+        if bound.name in after.broken + after.unmet
+    ]
+    return Review(ON_TRACK, (*changes, *short))
 
 
 def misses(mission: Mission, standing: Standing, names: Iterable[str]) -> tuple[str, ...]:
@@ -77,7 +81,8 @@ def _miss(bound: Bound, standing: Standing) -> str:
     if bound.metric == "violations":
         first = fe.grade(standing.placement.design, standing.placement).reasons[0]
         return f"{bound.name}: {value:,.0f} violations, of which the first is that {first}"
-    return f"{bound.name}: {bound.metric} is {value:,.6g}, and must be {_wanted(bound)}"
+    name = "" if bound.name == bound.metric else f"{bound.name}: "
+    return f"{name}{bound.metric} is {value:,.6g}, and must be {_wanted(bound)}"
 
 
 def _wanted(bound: Bound) -> str:

@@ -8,8 +8,9 @@ from typing import Any
 import floorplan_env as fe
 from floorplan_env.errors import InputError
 from floorplan_env.timing.report import PICO
+from planner_wrapper.execution.critic import impossibility
 from planner_wrapper.execution.episode import Episode
-from planner_wrapper.goals.metrics import measure
+from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, Bound, measure
 from planner_wrapper.goals.mission import Mission, intent_bounds
 from planner_wrapper.intent.view import IntentView
 
@@ -41,6 +42,9 @@ def relaxations(episode: Episode) -> Iterator[Relaxation]:
                     and bound.limit < value
                 ):
                     futile = f"the hard stop {bound.name.removeprefix('stop.')} forbids it"
+            futile = (
+                impossibility(replace(mission, bounds=_raised(mission, metric, value))) or futile
+            )
             text = f"raise the budget for {metric} by {STEP:.0%}, to {value:,.6g}"
             yield Relaxation(constraint, value, text, metric, futile=futile)
     wanted = mission.limit("timing_slack_ps", hard=False)
@@ -51,7 +55,18 @@ def relaxations(episode: Episode) -> Iterator[Relaxation]:
         clock = next(c for c in timer_of(mission.design).clocks if c.name == paths[0].clock)
         period = math.ceil(PICO * clock.period_ns + max(gap, STEP * mission.period_ps)) / PICO
         text = f"slow the clock {clock.name} from {clock.period_ns:g} to {period:g} ns"
-        yield Relaxation("set_clock_period", period, text, clock=clock.name)
+        others = tuple(b for b in mission.bounds if b.metric not in HIGHER_IS_BETTER)
+        futile = impossibility(replace(mission, bounds=others))
+        yield Relaxation("set_clock_period", period, text, clock=clock.name, futile=futile)
+
+
+def _raised(mission: Mission, metric: str | None, value: float) -> tuple[Bound, ...]:
+    return tuple(
+        replace(bound, limit=max(bound.limit, value))
+        if bound.hard and bound.metric == metric
+        else bound
+        for bound in mission.bounds
+    )
 
 
 def propose(store: IntentView, one: Relaxation, episode: Episode, why: str) -> dict[str, Any]:
@@ -75,12 +90,6 @@ def relaxed(episode: Episode, one: Relaxation, intent: fe.Intent) -> Mission:
     """The same mission under the approved version, with its budget in place of the goal's."""
     old = episode.mission
     start = replace(episode.best.placement, design=fe.load_design(old.design, intent=intent))
-    own = [
-        replace(bound, limit=max(bound.limit, one.value))
-        if bound.hard and bound.metric == one.metric
-        else bound
-        for bound in old.bounds
-        if not bound.name.startswith("intent.")
-    ]
+    own = [b for b in _raised(old, one.metric, one.value) if not b.name.startswith("intent.")]
     bounds = (*own, *intent_bounds(start, measure(start)))
     return Mission(start.design, old.objectives, bounds, old.baseline)

@@ -9,6 +9,7 @@ import floorplan_env as fe
 from floorplan_agents import Policy
 from floorplan_env.errors import InputError
 from floorplan_env.loading import completed
+from floorplan_env.model.binding import bound
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.env import OptionsEnv
 from planner_wrapper.execution.episode import Episode
@@ -108,6 +109,8 @@ class Session:
         relaxed = tuple(entry.description for entry in applied if entry.strategy == RELAX)
         judged = original.standing(best.placement) if original and relaxed else best
         status = (RECOVERED if applied else COMPLETED) if original and best.met else FAILED
+        if status != FAILED and "is spent" in reason:
+            reason = f"the goal is met, and {reason}"
         if relaxed and best.met and not judged.met:
             reason = "the relaxed goal is met, and the original one is not"
         intent, missed = best.placement.design.intent, judged.broken + judged.unmet
@@ -134,8 +137,9 @@ class Session:
 def _resumed_start(
     header: Line, design: fe.Design, store: IntentView | None, trace: Path | None
 ) -> fe.Placement:
-    if store and header.get("intent"):
-        design = fe.load_design(design, intent=store.intent(header["intent"]))
+    if store:
+        version = header.get("intent")
+        design = bound(design, store.intent(version) if version else None)
     if header.get("design") != design.hash:
         raise InputError(f"{trace}: is of a run with another design or intent; give the same one")
     try:

@@ -38,7 +38,7 @@ class Tools:
 
     def _placement(self, snapshot: str | None) -> fe.Placement:
         workspace = self._desk.workspace
-        design = fe.load_design(workspace.design, intent=self._store.intent())
+        design = workspace.design_under_intent()
         found = workspace.snapshot(snapshot) or fe.Placement(design, {})
         return fe.Placement(design, found.macros, found.clusters)
 

@@ -61,7 +61,7 @@ def show(
     if out:
         if (found := workspace.snapshot(snapshot)) is None:
             raise InputError(f"{folder}: has no placement yet; execute a plan in it")
-        design = fe.load_design(workspace.design, intent=workspace.store.intent())
+        design = workspace.design_under_intent()
         Delivery(out, str(folder), design).write(fe.Placement(design, found.macros, found.clusters))
     _describe(workspace, as_json)
 
