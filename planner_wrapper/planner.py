@@ -83,8 +83,10 @@ class Planner:
         check_plan(plan, self._options)
         workspace = db if isinstance(db, Workspace) else None
         start = _start(plan, db, placement)
-        chooser = policy_for(self._policy if policy is None else _checked(policy), seed)
         seed = whole("seed", seed, 0, MAX_SEED)
+        chooser = policy_for(self._policy if policy is None else _checked(policy), seed)
+        if not (progress is None or callable(progress)):
+            raise InputError(f"progress is {progress!r:.60}; give a function of the result so far")
 
         def told(result: PlanResult) -> None:
             self._latest = result
@@ -95,10 +97,13 @@ class Planner:
         store = workspace.store.for_agent("planner") if workspace else None
         session = Session(plan, start, store, manner, _trace(workspace, trace, resume), resume)
         result = session.execute()
-        if workspace and result.placement:
-            name = workspace.save_checkpoint(result.placement, current=result.status != FAILED)
-            result = replace(result, checkpoint=name)
-        session.close(result)
+        if end := session.repeated:
+            result = replace(result, checkpoint=end.get("checkpoint"))
+        else:
+            if workspace and result.placement:
+                name = workspace.save_checkpoint(result.placement, current=result.status != FAILED)
+                result = replace(result, checkpoint=name)
+            session.close(result)
         self._latest = result
         return result
 

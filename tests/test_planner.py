@@ -138,10 +138,11 @@ def test_a_spent_budget_gives_the_best_checkpoint(hard):
     assert "timing_slack_ps is" in result.missed[0]
 
 
-def test_an_impossible_goal_fails_at_once_with_its_proof():
+def test_an_impossible_goal_fails_at_its_first_stall_with_its_proof():
     planner, calls = planner_with(2)
     result = run(planner, goal=Goal("optimize timing", quality={"timing_slack_ps": 101}))
-    assert (result.status, calls, "had no length" in result.reason) == ("failed", [], True)
+    assert (result.status, len(calls), "had no length" in result.reason) == ("failed", 4, True)
+    assert (result.placement, log_of(result, "applied")) == (at(2), [])
 
 
 def test_only_a_relaxation_that_could_help_is_proposed(folder):
@@ -149,6 +150,60 @@ def test_only_a_relaxation_that_could_help_is_proposed(folder):
     workspace = Workspace(PAIR, START, path="w")
     assert run(planner_with(2)[0], workspace, goal).intent is None
     assert [one.constraint for one in workspace.store.proposals()] == ["set_clock_period"]
+    run(planner_with(2)[0], workspace, goal)
+    assert [one.new_value for one in workspace.store.proposals()] == [pytest.approx(0.121)]
+
+
+def test_relaxing_never_tightens_the_intent_or_gets_round_a_hard_stop(folder):
+    workspace = Workspace(PAIR, START, path="w")
+    workspace.store.store("floorplan", b"goals.area_budget = 99")
+    result = run(planner_with(roomy)[0], workspace, RELAXABLE, {"hard": ["power_mw <= 1"]})
+    reasons = " ".join(entry.reason for entry in result.recovery_log)
+    assert ("already allows" in reasons, "power_mw forbids" in reasons) == (True, True)
+    assert workspace.store.proposals() == ()
+
+
+@pytest.mark.parametrize(
+    ("fields", "stop"),
+    [
+        ({}, None),
+        ({"recovery": False}, None),
+        ({"starts": lambda _: False}, None),
+        ({}, {"hard": ["runtime_sec <= 0.001"]}),
+    ],
+)
+def test_a_goal_with_no_threshold_fails_if_nothing_worked_on_it(fields, stop):
+    result = run(planner_with(crash, **fields)[0], goal="optimize timing", stop=stop)
+    assert (result.status, result.goal_met) == ("failed", False)
+    assert "no step has worked on the timing" in result.reason
+
+
+@pytest.mark.parametrize("part", ["starts", "work", "prepare"])
+def test_an_error_in_an_options_definition_names_it(part):
+    with pytest.raises(fe.FloorplanError, match=f"'refine-critical': its {part} gave RuntimeError"):
+        run(planner_with(5, **{part: crash})[0])
+
+
+def test_a_tool_cannot_write_its_own_metrics():
+    def forge(call):
+        call.situation.standing.metrics["timing_slack_ps"] = 0.0
+
+    assert run(planner_with(forge, recovery=False)[0]).metrics["timing_slack_ps"] == -100
+
+
+def test_placing_first_needs_the_placement_tool():
+    planner = Planner()
+    with pytest.raises(fe.FloorplanError, match="allow the placement tool"):
+        planner.execute(planner.plan("analyse timing", tool_capabilities=["iSTA"]), PAIR)
+
+
+def test_resuming_a_finished_run_changes_nothing(folder):
+    workspace = Workspace(PAIR, START, path="w")
+    first = run(planner_with(9)[0], workspace)
+    run(planner_with(3)[0], workspace)
+    again = run(planner_with(crash)[0], workspace, trace=first.trace_path, resume=True)
+    assert (again.checkpoint, again.placement) == (first.checkpoint, first.placement)
+    assert (workspace.checkpoints(), workspace.placement.macros) == (["v1", "v2"], at(3).macros)
 
 
 def test_no_placement_is_returned_if_none_keeps_the_hard_constraints():

@@ -9,7 +9,7 @@ from typing import Any
 
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.critic import Review
-from planner_wrapper.execution.guard import Attempt, Job, attempt_all
+from planner_wrapper.execution.guard import Attempt, Job, attempt_all, blamed
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.mission import Mission, Standing
 from planner_wrapper.options.contract import Call, Option, Situation
@@ -74,11 +74,15 @@ class Episode:
         option, situation = self.options[name], situation or self.situation
         if lacking := [fact for fact in option.needs if fact not in situation.facts]:
             return f"no earlier step gave it {lacking[0]}"
-        return None if option.starts(situation) else "its start condition does not hold"
+        with blamed(option, "starts"):
+            return None if option.starts(situation) else "its start condition does not hold"
 
     def work_of(self, request: Request) -> int:
-        usual = self.options[request.option].work
-        return round(request.effort * (usual(self.mission.design) if callable(usual) else usual))
+        usual = (option := self.options[request.option]).work
+        with blamed(option, "work"):
+            return round(
+                request.effort * (usual(self.mission.design) if callable(usual) else usual)
+            )
 
     def continued(self, mission: Mission) -> "Episode":
         """A new episode from the checkpoint."""

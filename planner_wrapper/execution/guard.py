@@ -7,7 +7,8 @@ so one that hangs can be abandoned.
 import ctypes
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from threading import Thread
 from typing import NamedTuple
 
@@ -39,6 +40,18 @@ class Attempt(NamedTuple):
 
 class _Abandoned(BaseException):
     """Raised inside a hung call, so that a loop in Python stops taking the processor."""
+
+
+@contextmanager
+def blamed(option: Option, part: str) -> Iterator[None]:
+    """An error outside an option's `run` is a fault of its definition, which no retry mends."""
+    try:
+        yield
+    except Exception as error:
+        raise InputError(
+            f"the option {option.name!r}: its {part} gave {type(error).__name__}: {error}; "
+            "correct that function"
+        ) from error
 
 
 def attempt_all(jobs: Sequence[Job]) -> list[Attempt]:
@@ -90,7 +103,7 @@ def _work(job: Job, index: int, found: dict[int, Attempt]) -> None:
             outcome = job.option.run(job.call)
             fault = INVALID
             found[index] = Attempt(_checked(job, outcome), time.perf_counter() - start)
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             ours = isinstance(error, fe.FloorplanError)
             text = str(error) if ours else f"{type(error).__name__}: {error}"
             found[index] = Attempt(Outcome(), time.perf_counter() - start, fault, text[:1_000])

@@ -60,17 +60,17 @@ class Journal:
         self.path, self.elapsed, self.deadline = path, 0.0, float("inf")
         self._kept = deque(line for line in kept if line.get("kind") in ANSWERS)
         self._noted = Counter(json.dumps(line) for line in kept if line.get("kind") in NOTES)
-        self._since = time.perf_counter()
+        self._since, self.grew = time.perf_counter(), False
         if path:
             check_writable(path)
         if path and kept:
             with path.open("r+b") as stream:
                 stream.truncate(stream.read().rfind(b"\n") + 1)
-            self.write({"kind": "resume"})
         else:
             self.write({"format": FORMAT, "version": VERSION, **header})
 
     def write(self, line: Line) -> None:
+        self.grew = True
         if self.path:
             try:
                 with self.path.open("ab") as stream:

@@ -12,6 +12,7 @@ from planner_wrapper.execution.critic import impossibility
 from planner_wrapper.execution.episode import Episode
 from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, Bound, measure
 from planner_wrapper.goals.mission import Mission, intent_bounds
+from planner_wrapper.intent.values import rounded
 from planner_wrapper.intent.view import IntentView
 
 STEP = 0.05  # by which a budget grows, and the least by which a clock slows
@@ -33,20 +34,11 @@ def relaxations(episode: Episode) -> Iterator[Relaxation]:
     mission, best = episode.mission, episode.best
     for metric, constraint in _BUDGETS.items():
         if (limit := mission.limit(metric, hard=True)) is not None:
-            left, value = 1 - best.metrics[metric] / (limit or 1.0), limit * (1 + STEP)
-            futile = f"{left:.0%} of that budget is unused" if left > BINDING else None
-            for bound in mission.bounds:
-                if (
-                    bound.name.startswith("stop.")
-                    and bound.metric == metric
-                    and bound.limit < value
-                ):
-                    futile = f"the hard stop {bound.name.removeprefix('stop.')} forbids it"
-            futile = (
-                impossibility(replace(mission, bounds=_raised(mission, metric, value))) or futile
-            )
+            value = limit * (1 + STEP)
             text = f"raise the budget for {metric} by {STEP:.0%}, to {value:,.6g}"
-            yield Relaxation(constraint, value, text, metric, futile=futile)
+            yield Relaxation(
+                constraint, value, text, metric, futile=_futility(episode, metric, value)
+            )
     wanted = mission.limit("timing_slack_ps", hard=False)
     if wanted is not None and (gap := wanted - best.metrics["timing_slack_ps"]) > 0:
         from floorplan_env.timing.timer import timer_of
@@ -56,8 +48,31 @@ def relaxations(episode: Episode) -> Iterator[Relaxation]:
         period = math.ceil(PICO * clock.period_ns + max(gap, STEP * mission.period_ps)) / PICO
         text = f"slow the clock {clock.name} from {clock.period_ns:g} to {period:g} ns"
         others = tuple(b for b in mission.bounds if b.metric not in HIGHER_IS_BETTER)
-        futile = impossibility(replace(mission, bounds=others))
+        futile = _forbidden(mission, (*HIGHER_IS_BETTER, "power_mw"), math.inf)
+        futile = futile or impossibility(replace(mission, bounds=others))
         yield Relaxation("set_clock_period", period, text, clock=clock.name, futile=futile)
+
+
+def _futility(episode: Episode, metric: str, value: float) -> str | None:
+    """Why a budget of this value is not worth proposing, if it is not."""
+    mission, intent = episode.mission, episode.mission.design.intent
+    left = 1 - episode.best.metrics[metric] * (1 + STEP) / (value or 1.0)
+    if why := _forbidden(mission, (metric,), value):
+        return why
+    if why := impossibility(replace(mission, bounds=_raised(mission, metric, value))):
+        return why
+    if intent and (getattr(intent.goals, metric) or 0) >= value:
+        return (
+            "the intent already allows that, and the limit is the goal's own; state a looser goal"
+        )
+    return f"{left:.0%} of that budget is unused" if left > BINDING else None
+
+
+def _forbidden(mission: Mission, metrics: tuple[str, ...], value: float) -> str | None:
+    for bound in mission.bounds:
+        if bound.name.startswith("stop.") and bound.metric in metrics and bound.limit < value:
+            return f"the hard stop {bound.name.removeprefix('stop.')} forbids it"
+    return None
 
 
 def _raised(mission: Mission, metric: str | None, value: float) -> tuple[Bound, ...]:
@@ -71,6 +86,9 @@ def _raised(mission: Mission, metric: str | None, value: float) -> tuple[Bound, 
 
 def propose(store: IntentView, one: Relaxation, episode: Episode, why: str) -> dict[str, Any]:
     """The proposal's name, or the store's reason for not taking it."""
+    for waiting in store.proposals("pending"):
+        if (waiting.constraint, waiting.new_value) == (one.constraint, rounded(one.value)):
+            return {"proposal_id": waiting.proposal_id}
     impact = {"metrics": dict(episode.best.metrics), "missed": episode.best.unmet}
     try:
         proposal = store.propose(

@@ -72,11 +72,11 @@ class PlanResult:
     def verdict(self) -> fe.Verdict | None:
         return fe.verify(self.placement) if self.placement else None
 
-    def summary(self, logs: bool = True) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         """For JSON: all but the placements."""
         hidden = ("placement", "start", "execution_trace", "recovery_log")
         fields = {key: value for key, value in vars(self).items() if key not in hidden}
         fields["trace_path"] = self.trace_path and str(self.trace_path)
-        for key in ("execution_trace", "recovery_log") if logs else ():
+        for key in ("execution_trace", "recovery_log"):
             fields[key] = [asdict(entry) for entry in getattr(self, key)]
         return fields

@@ -12,13 +12,17 @@ from planner_wrapper.execution.journal import Journal
 from planner_wrapper.execution.recovery import IMPOSSIBLE, STALLED, Failure, Halt, Recovery
 from planner_wrapper.execution.result import TraceEntry
 from planner_wrapper.goals.conditions import Condition
-from planner_wrapper.goals.metrics import OBJECTIVES
+from planner_wrapper.goals.mission import Mission
 from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.plans.plan import Step
 
 RESERVE, RESERVE_SEC = 0.02, 0.02  # of the time, for reporting
 WORK_PER_SECOND = 300_000  # the most that a call is given for each second that is left
 POLICY_PATIENCE = 3  # a policy's calls are smaller than a plan's rounds
+
+
+class Spent(Halt):
+    """A budget has run out, which is no failure if the goal is met."""
 
 
 class Run:
@@ -49,23 +53,30 @@ class Run:
 
     def follow(self, steps: Sequence[Step]) -> None:
         """Steps whose dependencies are all done run side by side."""
-        episode = self._env.episode
-        movers = [step for step in steps if episode.options[step.option].improves]
-        if episode.now.metrics["violations"] and "legalise" not in {s.option for s in movers}:
+        legalises = "legalise" in {step.option for step in steps} or not self.can_place
+        if self._env.episode.now.metrics["violations"] and not legalises:
             self._stage([Step("legalise", "legalise")])
-        while movers and (proof := critic.impossibility(self._env.episode.mission)):
-            self._recover(Failure(movers[-1].id, IMPOSSIBLE, proof, _request(movers[-1])))
 
         done: set[str] = set()
+        taken: list[Step] = []
         while ready := [s for s in steps if s.id not in done and done >= set(s.depends_on)]:
-            self._stage([step for step in ready if self._applies(step)])
-            done |= {step.id for step in ready}
+            self._stage(applying := [step for step in ready if self._applies(step)])
+            done, taken = done | {step.id for step in ready}, taken + applying
         if not self._env.episode.best.met:
-            if not movers:
-                raise Halt(self._missed())
+            if not (movers := [s for s in taken if self._env.options[s.option].improves]):
+                raise Halt(self.missed())
             last = replace(movers[-1], repeat=True)
             self._stage([last], {last.id: self._stalled(last, _request(last))})
             self._stage([step for step in steps if step.option == VERIFY][-1:])
+
+    @property
+    def can_place(self) -> bool:
+        return "placement" in self._env.tools
+
+    def untried(self, mission: Mission) -> list[str]:
+        """The objectives that have no threshold to judge them by, and that no call has served."""
+        served = (self._env.options[e.option].improves for e in self.trace if e.result == "ok")
+        return sorted(mission.open_ended.difference(*served))
 
     def _applies(self, step: Step) -> bool:
         episode = self._env.episode
@@ -133,9 +144,7 @@ class Run:
         mission, best = self._env.episode.mission, self._env.episode.best
         if any(request.option == VERIFY for request in requests):
             return best.met
-        aimed = {bound.metric for bound in mission.bounds if not bound.hard} | {"violations"}
-        bounded = aimed >= {OBJECTIVES[name] for name in mission.objectives}
-        return best.met and bounded and self._gain(gains) < self._stop.settled_pct
+        return best.met and not mission.open_ended and self._gain(gains) < self._stop.settled_pct
 
     def _chosen(self, step: Step, usual: Request) -> Request:
         if not (self._policy and step.repeat):
@@ -154,9 +163,8 @@ class Run:
             (self.work >= stop.work, f"{stop.work:,.0f} units of work"),
         ):
             if spent:
-                raise Halt(
-                    "; ".join(filter(None, [f"the budget of {what} is spent", self._missed()]))
-                )
+                reasons = f"the budget of {what} is spent", self.missed()
+                raise Spent("; ".join(filter(None, reasons)))
         most = left * WORK_PER_SECOND
         fitted = [
             replace(one, effort=one.effort * min(1.0, most / max(1, env.episode.work_of(one))))
@@ -188,19 +196,20 @@ class Run:
             result=result,
             verdict=review.verdict,
             evidence=review.evidence,
-            metrics=(turn.after if turn else episode.now).metrics,
+            metrics=dict((turn.after if turn else episode.now).metrics),
         )
         self.trace.append(entry)
         self._journal.note("step", vars(entry))
         self._told()
 
-    def _missed(self) -> str:
-        episode = self._env.episode
-        best = episode.best
-        return "; ".join(critic.misses(episode.mission, best, best.broken + best.unmet))
+    def missed(self) -> str:
+        mission, best = self._env.episode.mission, self._env.episode.best
+        misses = "; ".join(critic.misses(mission, best, best.broken + best.unmet))
+        return misses and (critic.impossibility(mission) or misses)
 
     def _stalled(self, step: Step, request: Request) -> Request:
-        return self._recover(Failure(step.id, STALLED, self._missed(), request))
+        kind = IMPOSSIBLE if critic.impossibility(self._env.episode.mission) else STALLED
+        return self._recover(Failure(step.id, kind, self.missed(), request))
 
     def _recover(self, failure: Failure) -> Request:
         if self._journal.elapsed >= self._journal.deadline:

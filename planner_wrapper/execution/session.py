@@ -1,7 +1,7 @@
 """A whole run: its start, its trace file, its episodes and its result."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,13 @@ from planner_wrapper.execution.episode import Episode
 from planner_wrapper.execution.journal import Journal, Line, placement_of, read_lines, rows_of
 from planner_wrapper.execution.recovery import RELAX, Halt, Recovery
 from planner_wrapper.execution.result import COMPLETED, FAILED, RECOVERED, RUNNING, PlanResult
-from planner_wrapper.execution.run import Run
+from planner_wrapper.execution.run import Run, Spent
 from planner_wrapper.execution.starts import is_whole
 from planner_wrapper.goals.metrics import measure
 from planner_wrapper.goals.mission import LEGALITY, Mission
 from planner_wrapper.intent.view import IntentView
 from planner_wrapper.options.contract import Option
+from planner_wrapper.options.library import allowed_tools
 from planner_wrapper.plans.plan import Step, TypedPlan
 
 
@@ -62,6 +63,11 @@ class Session:
             if kept[0].get(key) != header[key]:
                 raise InputError(f"{trace}: is of a run with another {key}; give the same one")
         self._plan, self._start, self._manner = plan, start, manner
+        self._last = kept[-1] if kept else {}
+        if not is_whole(start) and "placement" not in allowed_tools(plan.tools):
+            raise InputError(
+                "the design is not placed; give a placement, or allow the placement tool"
+            )
         self._env = OptionsEnv(
             design, None, plan.goal, manner.options, plan.tools, None, max_calls=10**9
         )
@@ -82,13 +88,19 @@ class Session:
             self._start = start
             self._begin(self._mission)
             self._run.follow(self._plan.steps)
-            reason = "the goal is met"
         except Halt as halt:
-            reason = str(halt)
-        return self._result(reason, ended=True)
+            return self._result(halt)
+        return self._result(None)
+
+    @property
+    def repeated(self) -> Line | None:
+        """The trace's last line, if the run had ended there and resuming it has added nothing."""
+        return self._last if self._last.get("kind") == "end" and not self._journal.grew else None
 
     def close(self, result: PlanResult) -> None:
-        self._journal.write({"kind": "end", **result.summary(logs=False)})
+        summary = result.summary()
+        del summary["execution_trace"]
+        self._journal.write({"kind": "end", **summary})
 
     def _begin(self, mission: Mission) -> None:
         start, runner = mission.standing(self._start), self._journal.attempt_all
@@ -101,27 +113,29 @@ class Session:
 
     def _tell(self) -> None:
         if self._manner.progress:
-            self._manner.progress(self._result("", ended=False))
+            self._manner.progress(replace(self._result(None), status=RUNNING, reason=""))
 
-    def _result(self, reason: str, ended: bool) -> PlanResult:
+    def _result(self, halt: Halt | None) -> PlanResult:
         best, original, run = self._env.episode.best, self._mission, self._run
         applied = [entry for entry in self._recovery.log if entry.outcome == "applied"]
         relaxed = tuple(entry.description for entry in applied if entry.strategy == RELAX)
         judged = original.standing(best.placement) if original and relaxed else best
-        status = (RECOVERED if applied else COMPLETED) if original and best.met else FAILED
-        if status != FAILED and "is spent" in reason:
-            reason = f"the goal is met, and {reason}"
-        if relaxed and best.met and not judged.met:
-            reason = "the relaxed goal is met, and the original one is not"
+        untried = run.untried(original) if original else []
+        met = original is not None and best.met and not untried
+        succeeded = met and (halt is None or (isinstance(halt, Spent) and bool(run.trace)))
+        reasons = [str(halt or ""), *(f"no step has worked on the {name}" for name in untried)]
+        if succeeded:
+            only = "the relaxed goal is met, and the original one is not"
+            reasons.insert(0, "the goal is met" if judged.met else only)
         intent, missed = best.placement.design.intent, judged.broken + judged.unmet
         return PlanResult(
-            status=status if ended else RUNNING,
-            reason=reason,
-            goal_met=original is not None and judged.met,
+            status=(RECOVERED if applied else COMPLETED) if succeeded else FAILED,
+            reason="; ".join(filter(None, reasons)) or run.missed(),
+            goal_met=met and judged.met,
             placement=best.placement if original and not best.broken else None,
             start=self._start if original else None,
-            baseline=original.baseline if original else {},
-            metrics=judged.metrics,
+            baseline=dict(original.baseline) if original else {},
+            metrics=dict(judged.metrics),
             missed=critic.misses(original or self._env.episode.mission, judged, missed),
             relaxed=relaxed,
             intent=intent.hash if intent else None,
@@ -160,5 +174,5 @@ def status_of(trace: Path) -> dict[str, Any]:
         for key, kind in (("execution_trace", "step"), ("recovery_log", "recovery"))
     }
     if lines and lines[-1].get("kind") == "end":
-        return {key: value for key, value in lines[-1].items() if key != "kind"} | logs
+        return logs | {key: value for key, value in lines[-1].items() if key != "kind"}
     return {"status": RUNNING, "trace_path": str(trace), **logs}

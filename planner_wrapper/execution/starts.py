@@ -7,6 +7,7 @@ from floorplan_agents import as_placer, load_agent
 from floorplan_agents.repair import legalise
 from floorplan_env.loading import completed
 from planner_wrapper.execution.episode import Episode
+from planner_wrapper.execution.guard import blamed
 
 
 def is_whole(placement: fe.Placement) -> bool:
@@ -25,4 +26,5 @@ def greedy_start(design: fe.Design, given: fe.Placement | None) -> fe.Placement:
 def prepare(episode: Episode, tools: Collection[str]) -> None:
     for option in episode.options.values():
         if option.prepare and option.tool in tools:
-            option.prepare(episode.situation)
+            with blamed(option, "prepare"):
+                option.prepare(episode.situation)

@@ -1,7 +1,9 @@
 """The figures that goals are about, and bounds on them."""
 
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 
 import floorplan_env as fe
 from floorplan_env.timing.report import longest_wire
@@ -43,12 +45,12 @@ def on_design(placement: fe.Placement, design: fe.Design) -> fe.Placement:
 _recent: deque[tuple[fe.Placement, dict[str, float]]] = deque(maxlen=8)
 
 
-def measure(placement: fe.Placement) -> dict[str, float]:
+def measure(placement: fe.Placement) -> Mapping[str, float]:
     """Every metric, with slacks in all corners."""
     known = next((metrics for one, metrics in _recent.copy() if one is placement), None)
     if known is None:
         _recent.append((placement, known := _measured(placement)))
-    return dict(known)
+    return MappingProxyType(known)
 
 
 def _measured(placement: fe.Placement) -> dict[str, float]:

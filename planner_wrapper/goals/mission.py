@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from types import MappingProxyType
 
 import floorplan_env as fe
 from floorplan_env.timing.report import PICO
@@ -75,6 +76,12 @@ class Mission:
 
         return PICO * timer_of(self.design).period
 
+    @cached_property
+    def open_ended(self) -> frozenset[str]:
+        """The objectives with no threshold to reach."""
+        aimed = {bound.metric for bound in self.bounds if not bound.hard} | {"violations"}
+        return frozenset(name for name in self.objectives if OBJECTIVES[name] not in aimed)
+
     def limit(self, metric: str, hard: bool | None = None) -> float | None:
         """The strictest bound on a metric: of the hard ones, of the others, or of all."""
         limits = [b.limit for b in self.bounds if b.metric == metric and hard in (None, b.hard)]
@@ -99,7 +106,7 @@ class Mission:
         return Standing(
             placement,
             metrics,
-            margins,
+            MappingProxyType(margins),
             tuple(bound.name for bound in missed if bound.hard),
             tuple(bound.name for bound in missed if not bound.hard),
             math.fsum(self.loss(objective, metrics) for objective in self.objectives),

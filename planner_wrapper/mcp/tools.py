@@ -155,7 +155,7 @@ class Tools:
         """A placement's legality, figures and critical paths, under the latest intent."""
         verdict = fe.verify(placement := self._placement(design_snapshot))
         found = verdict.summary() | {"reasons": verdict.grade.reasons[:REASONS]}
-        return shapes.Scores(legal=verdict.grade.legal, metrics=measure(placement), **found)
+        return shapes.Scores(legal=verdict.grade.legal, metrics=dict(measure(placement)), **found)
 
     def picture(
         self,

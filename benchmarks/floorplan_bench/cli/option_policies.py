@@ -41,12 +41,12 @@ def planner(
     if as_json:
         print_json(found)
         return
-    header = ["run", "met", "broke a constraint", "recovered", "faults", "mean slack"]
+    header = ["run", "met", "broke a constraint", "recovered", "failed", "faults", "mean slack"]
     rows = (
         [
             name,
             f"{one['met']} of {one['runs']}",
-            *(str(one[key]) for key in ("broken", "recovered", "faults")),
+            *(str(one[key]) for key in ("broken", "recovered", "failed", "faults")),
             f"{one['mean_slack_ps']:+.0f} ps",
             *(f"{one[key]:.2f} s" for key in ("median_seconds", "most_seconds")),
             f"{one['overhead_ms']:.0f} ms, {one['overhead']:.1%}" if one["overhead"] else "",
