@@ -98,9 +98,10 @@ class Session:
         return self._last if self._last.get("kind") == "end" and not self._journal.grew else None
 
     def close(self, result: PlanResult) -> None:
-        summary = result.summary()
-        del summary["execution_trace"]
-        self._journal.write({"kind": "end", **summary})
+        if self._journal.path:
+            summary = replace(result, execution_trace=()).summary()
+            del summary["execution_trace"]
+            self._journal.write({"kind": "end", **summary})
 
     def _begin(self, mission: Mission) -> None:
         start, runner = mission.standing(self._start), self._journal.attempt_all

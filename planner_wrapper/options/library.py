@@ -36,8 +36,9 @@ def library(extra: Iterable[Option] = ()) -> dict[str, Option]:
     """The built-in options, and then these. One of the same name takes the other's place."""
     options = {option.name: option for option in BUILT_IN}
     for option in tuple_of(Option, "options", extra):
-        with located(f"the option {option.name!r:.70}"):
-            _check(option)
+        if option not in BUILT_IN:
+            with located(f"the option {option.name!r:.70}"):
+                _check(option)
         options[option.name] = option
     return options
 
