@@ -111,3 +111,8 @@ def test_a_tool_that_fails_at_random_is_recovered_from():
     runs = [bench.planned(case._replace(seed=seed), Planner([option])) for seed in range(4)]
     assert [(run.met, run.broken) for run in runs] == [(True, False)] * 4
     assert "recovered" in {run.status for run in runs}
+
+
+def test_a_released_policy_plays_as_it_did(samples):
+    env, policy = gym.make(ID), OptionsPolicy.load(samples / "options-policy-v1.safetensors")
+    assert env.unwrapped.action_names[policy.act(env.reset(seed=7)[0])] == "refine-wirelength"
