@@ -136,6 +136,7 @@ def test_a_spent_budget_gives_the_best_checkpoint(hard):
     assert (result.status, "is spent" in result.reason) == ("failed", True)
     assert result.placement == at(15 if "runtime" in hard else 14)
     assert "timing_slack_ps is" in result.missed[0]
+    assert result.execution_trace[-1].result == ("out of time" if "runtime" in hard else "ok")
 
 
 def test_an_impossible_goal_fails_at_its_first_stall_with_its_proof():

@@ -15,11 +15,12 @@ import floorplan_env as fe
 from floorplan_env.errors import InputError, located
 from floorplan_env.files import check_writable, read_bytes
 from floorplan_env.formats.document import check_header
-from planner_wrapper.execution.guard import Attempt, Job, attempt_all
+from planner_wrapper.execution.guard import HUNG, Attempt, Job, attempt_all
 from planner_wrapper.options.contract import Outcome
 
 FORMAT, VERSION = "floorplan-trace", 1
 ANSWERS, NOTES = ("answers", "decision"), ("step", "recovery")
+CUT_OFF = "out of time"  # the run's, which is no fault of the tool
 
 Line = dict[str, Any]
 
@@ -122,6 +123,10 @@ class Journal:
         attempts = attempt_all(
             [job._replace(timeout_sec=min(job.timeout_sec, left)) for job in jobs]
         )
+        attempts = [
+            one._replace(fault=CUT_OFF) if one.fault == HUNG and job.timeout_sec > left else one
+            for job, one in zip(jobs, attempts, strict=True)
+        ]
         self.elapsed, self._since = self.now(), time.perf_counter()
         if self.path:
             rows = [[rows_of(o.placement), o.outputs, o.duration, *rest] for o, *rest in attempts]

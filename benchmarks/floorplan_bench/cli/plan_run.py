@@ -10,6 +10,7 @@ from tempfile import gettempdir
 from typing import NamedTuple
 from uuid import uuid4
 
+import numpy as np
 from typer import Exit
 
 import floorplan_env as fe
@@ -26,6 +27,7 @@ from floorplan_bench.cli.verdicts import intent_text
 from floorplan_env.errors import InputError
 from floorplan_env.files import as_path, cache_folder
 from floorplan_env.loading import Shaping
+from floorplan_env.model.geometry import geometry
 from planner_wrapper.execution.result import FAILED, PlanResult
 from planner_wrapper.planner import Planner
 from planner_wrapper.plans.plan import TypedPlan
@@ -99,7 +101,7 @@ def run(
         spare.unlink()
         result = replace(result, trace_path=None)
     if result.placement:
-        delivery.write(result.placement)
+        _tell_difference(result.placement, delivery.write(result.placement))
     elif out:
         tell(f"{words.NOTHING} Not written: {', '.join(map(str, out))}")
     for path in reports:
@@ -147,3 +149,13 @@ def _print(result: PlanResult, report: Path | None) -> None:
     if rows := words.figures(result):
         print()
         print_table(words.HEADER, rows)
+
+
+def _tell_difference(found: fe.Placement, held: fe.Placement) -> None:
+    """A DEF holds no clusters, so those that are read back with it stand elsewhere."""
+    if not np.allclose(geometry(held).low, geometry(found).low, atol=found.design.pitch or 1e-6):
+        slack = fe.analyse_timing(held).wns_ps
+        tell(
+            "The figures below are with the planner's own clusters, which .json keeps. Placed anew "
+            f"around the file's macros, they give a worst slack of {slack:+,.1f} ps."
+        )
