@@ -19,7 +19,7 @@ from designs import ALL_KEYS, assert_same, legal_actions
 from floorplan_env.envs.snapshot import Snapshot
 
 EASY, HARD, DESIGN = "Floorplan/Easy-v0", "Floorplan/Hard-v0", "Floorplan/Design-v0"
-IDS = [env_id for env_id in gym.registry if env_id.startswith("Floorplan/")]
+IDS = [env_id for env_id, spec in gym.registry.items() if "floorplan_env." in str(spec.entry_point)]
 WORKED_CASE = [0, 4, 60, 63]
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import gymnasium as gym
 import pytest
 from gymnasium.utils.env_checker import check_env
+from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 import floorplan_env as fe
 from floorplan_bench import planning as bench
@@ -25,6 +26,7 @@ def make(*acts, **options):
 def test_it_conforms_and_draws_unseen_designs():
     env = gym.make(ID).unwrapped
     check_env(env, skip_render_check=True)
+    check_for_sb3(env, warn=False)
     env.reset(seed=7)
     assert env.design.name == "soc:7"
     env.reset()

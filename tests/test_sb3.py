@@ -16,7 +16,7 @@ from designs import assert_same, legal_actions
 from floorplan_env.sb3 import FloorplanVecEnv
 
 EASY, DESIGN = "floorplan_env:Floorplan/Easy-v0", "Floorplan/Design-v0"
-IDS = [env_id for env_id in gym.registry if env_id.startswith("Floorplan/")]
+IDS = [env_id for env_id, spec in gym.registry.items() if "floorplan_env." in str(spec.entry_point)]
 
 
 # The checker takes any array of more than one dimension for an image.

@@ -38,6 +38,8 @@ class Window:
         if self.dismissed:
             return
         if self._native is None or not _alive(self._native):
+            # The dead one goes first: freeing it would destroy a new window at its old address.
+            self._native = None
             self._native = pygame.Window(title, image.size)
         self._native.title = title
         if self._native.size != image.size:
