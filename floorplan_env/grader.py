@@ -1,7 +1,7 @@
 """The grader: legality, wirelength, area and score of a placement, in exact geometry."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from floorplan_env.model.geometry import (
     hpwl,
 )
 from floorplan_env.model.parts import Macro, Position
-from floorplan_env.model.placement import Placement
+from floorplan_env.model.placement import Placement, on_design
 from floorplan_env.model.score import area_term, total_score
 
 MAX_REASONS = 100
@@ -48,8 +48,7 @@ class Grade:
 def grade(design: Design, placement: Placement) -> Grade:
     """Grade a placement as finished: a macro that it leaves out is a violation."""
     tuple_of(Placement, "placement", [placement])
-    if placement.design is not design:
-        placement = replace(placement, design=design)
+    placement = on_design(placement, design)
     nodes = geometry(placement)
     names = [macro.name for macro in design.macros]
 

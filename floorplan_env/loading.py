@@ -21,7 +21,7 @@ from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.chip import Chip
 from floorplan_env.model.design import VIEWS, Design, source_of, with_dead_space, with_halo
 from floorplan_env.model.intent import Intent
-from floorplan_env.model.placement import Placement
+from floorplan_env.model.placement import Placement, is_whole
 from floorplan_env.model.tiers import TIERS, PlantedTier, Tier, parse_seed
 from floorplan_env.soc.generator import witness
 from floorplan_env.soc.names import is_soc, parse_soc
@@ -227,7 +227,7 @@ def completed(placement: Placement) -> Placement:
     design = placement.design
     if design.view is None or len(placement.clusters) == len(design.clusters):
         return placement
-    if any(macro.fixed is None and macro.name not in placement.macros for macro in design.macros):
+    if not is_whole(placement):
         return placement
     clusters = {**place_clusters(placement).clusters, **placement.clusters}
     return Placement(design, placement.macros, clusters)

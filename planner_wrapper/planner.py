@@ -12,9 +12,9 @@ from floorplan_env.errors import InputError, check_choice
 from floorplan_env.files import StrPath, as_path
 from floorplan_env.limits import MAX_SEED, whole
 from floorplan_env.loading import DesignSource
+from floorplan_env.model.placement import on_design
 from planner_wrapper.execution.result import FAILED, PlanResult
 from planner_wrapper.goals.goal import Goal
-from planner_wrapper.goals.metrics import on_design
 from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.options.contract import Option
 from planner_wrapper.options.library import library

@@ -7,7 +7,7 @@ from floorplan_env import Design, FloorplanError, load_design
 from floorplan_env.errors import InputError
 from floorplan_env.loading import DesignSource, Shaping, tier_of
 from floorplan_env.model.binding import bare
-from floorplan_env.soc.names import is_soc
+from floorplan_env.soc.names import SOC, is_soc
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Task:
             raise InputError(f"{source} is not a tier, so it has no reference task; drop reference")
         design = load_design(source, **shaping)
         drawn = tier.name if tier and not reference else None
-        soc = "soc" if is_soc(source) and ":" not in str(source) else None
+        soc = SOC if is_soc(source) and ":" not in str(source) else None
         return cls(design, drawn, shaping, drawn or soc)
 
     def design_of(self, seed: int) -> Design:

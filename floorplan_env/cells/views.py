@@ -10,7 +10,7 @@ from floorplan_env.cells.partition import Ints, partition
 from floorplan_env.errors import InputError, check_choice, warn
 from floorplan_env.limits import MAX_MACROS, SMALLEST, whole
 from floorplan_env.model.chip import Chip, Wires
-from floorplan_env.model.design import VIEWS, Design, source_of
+from floorplan_env.model.design import VIEWS, Design, node_names, source_of
 from floorplan_env.model.geometry import geometry
 from floorplan_env.model.parts import Cluster, Die, Net, Pin
 from floorplan_env.model.placement import Placement
@@ -32,7 +32,7 @@ def design_of(chip: Chip, view: str, clusters: int | None) -> Design:
     usual = min(max(cells // CELLS_PER_CLUSTER, FEWEST_CLUSTERS), MOST_CLUSTERS)
     group = _groups(chip, usual if clusters is None else whole("clusters", clusters, 1, MAX_MACROS))
     made = _clusters(frame, np.bincount(group, chip.cell_areas).tolist())
-    names = [*_names(frame), *(cluster.name for cluster in made)]
+    names = [*node_names(frame), *(cluster.name for cluster in made)]
     wires = _contracted(chip.wires, len(names) - len(made), group) if cells else chip.wires
     nets = _nets(wires, names)
     return replace(
@@ -100,22 +100,17 @@ def _widened(design: Design) -> Design:
     )
 
 
-def _names(frame: Design) -> list[str]:
-    parts = (frame.macros, frame.clusters, frame.terminals)
-    return [node.name for part in parts for node in part]
-
-
 def _net_of(wires: Wires) -> Ints:
     return np.repeat(np.arange(len(wires.degrees)), wires.degrees)
 
 
 def _macro_nets(chip: Chip) -> tuple[Net, ...]:
-    names, wires = _names(chip.frame), chip.wires
+    names, wires = node_names(chip.frame), chip.wires
     return _nets(_only(wires, wires.node < len(names)), names)
 
 
 def _groups(chip: Chip, count: int) -> Ints:
-    wires, first = chip.wires, len(_names(chip.frame))
+    wires, first = chip.wires, len(node_names(chip.frame))
     on_cell = wires.node >= first
     net, cell = _net_of(wires)[on_cell], wires.node[on_cell] - first
     return partition(chip.cell_areas, net, cell, wires.weights, count)
@@ -123,7 +118,7 @@ def _groups(chip: Chip, count: int) -> Ints:
 
 def _clusters(frame: Design, areas: list[float]) -> tuple[Cluster, ...]:
     """Squares of the cells' own area."""
-    stem, taken = "cluster_", _names(frame)
+    stem, taken = "cluster_", node_names(frame)
     while any(name.startswith(stem) for name in taken):
         stem += "_"
     sides = (max(math.sqrt(area), SMALLEST) for area in areas)

@@ -11,7 +11,7 @@ from floorplan_env.model.design import derived
 from floorplan_env.model.geometry import Geometry, geometry
 from floorplan_env.timing.episodes import RESULT, Watch, settle
 from floorplan_env.timing.kernel import Graph
-from floorplan_env.timing.limits import has_limits, limits_of
+from floorplan_env.timing.limits import is_limited, limits_of
 from floorplan_env.timing.timer import node_table, search_timer_of, timer_of
 
 _kernel: Callable[..., None] | None = None
@@ -44,7 +44,7 @@ class Timekeeper:
                 derived(design, limits_of),
                 self.results,
                 self._options.objective == "timing",
-                design.intent is not None and has_limits(design),
+                is_limited(design),
             ]
         )
 

@@ -195,6 +195,11 @@ _PARTS: dict[str, type] = {
 }
 
 
+def node_names(design: Design) -> list[str]:
+    """In the order in which `PinTable` numbers them."""
+    return list(design._nodes)
+
+
 def pin_table(design: Design) -> PinTable:
     return design._pins
 

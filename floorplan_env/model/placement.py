@@ -35,6 +35,15 @@ class Placement:
         return Placement, (self.design, dict(self.macros), dict(self.clusters))
 
 
+def on_design(placement: Placement, design: Design) -> Placement:
+    return placement if placement.design is design else replace(placement, design=design)
+
+
+def is_whole(placement: Placement) -> bool:
+    """Whether every macro has a position. Clusters do not count."""
+    return all(macro.fixed or macro.name in placement.macros for macro in placement.design.macros)
+
+
 def _checked(
     kind: str, positions: Mapping[str, Position], nodes: tuple[Macro | Cluster, ...]
 ) -> Mapping[str, Position]:

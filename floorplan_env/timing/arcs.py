@@ -14,11 +14,6 @@ from floorplan_env.timing.kernel import ARC
 Flags = NDArray[np.bool_]
 
 
-def node_names(design: Design) -> list[str]:
-    parts = (design.macros, design.clusters, design.terminals)
-    return [node.name for part in parts for node in part]
-
-
 def combinational(design: Design) -> Flags:
     """For each node."""
     flags = [is_combinational(macro) for macro in design.macros]

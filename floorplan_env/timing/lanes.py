@@ -11,10 +11,10 @@ from floorplan_env.errors import InputError, suggestion
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.clocks import Clock, Corner, Mode, PortDelay
 from floorplan_env.model.delays import MacroTiming
-from floorplan_env.model.design import Design
+from floorplan_env.model.design import Design, node_names
 from floorplan_env.model.geometry import Floats
 from floorplan_env.model.patterns import Names
-from floorplan_env.timing.arcs import Flags, combinational, node_names
+from floorplan_env.timing.arcs import Flags, combinational
 from floorplan_env.timing.kernel import STAGE
 
 # Two clocks are taken to repeat within so many cycles of the slower, or a period that was

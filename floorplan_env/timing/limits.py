@@ -35,3 +35,8 @@ def has_limits(design: Design) -> bool:
     return any(
         math.isfinite(limits[key]) for key in ("slack", "goal_slack", "length", "area", "power")
     )
+
+
+def is_limited(design: Design) -> bool:
+    """A design's own clock binds only under an intent."""
+    return design.intent is not None and has_limits(design)

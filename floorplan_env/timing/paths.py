@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from floorplan_env.kernels.layout import Array
-from floorplan_env.timing.arcs import node_names
+from floorplan_env.model.design import node_names
 from floorplan_env.timing.kernel import Times, ends_of
 from floorplan_env.timing.report import PICO, Hop, TimingPath
 from floorplan_env.timing.timer import Timer

@@ -16,7 +16,7 @@ import floorplan_env as fe
 from floorplan_env.errors import InputError
 from floorplan_env.limits import whole
 from floorplan_env.loading import completed
-from planner_wrapper.goals.metrics import on_design
+from floorplan_env.model.placement import on_design
 from planner_wrapper.options.contract import Call, Option, Outcome
 
 CRASHED, HUNG, INVALID = "crashed", "hung", "invalid"

@@ -10,6 +10,7 @@ from floorplan_agents import Policy
 from floorplan_env.errors import InputError
 from floorplan_env.loading import completed
 from floorplan_env.model.binding import bound
+from floorplan_env.model.placement import is_whole
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.env import OptionsEnv
 from planner_wrapper.execution.episode import Episode
@@ -17,7 +18,6 @@ from planner_wrapper.execution.journal import Journal, Line, placement_of, read_
 from planner_wrapper.execution.recovery import RELAX, Halt, Recovery
 from planner_wrapper.execution.result import COMPLETED, FAILED, RECOVERED, RUNNING, PlanResult
 from planner_wrapper.execution.run import Run, Spent
-from planner_wrapper.execution.starts import is_whole
 from planner_wrapper.goals.metrics import measure
 from planner_wrapper.goals.mission import LEGALITY, Mission
 from planner_wrapper.intent.view import IntentView

@@ -10,10 +10,6 @@ from planner_wrapper.execution.episode import Episode
 from planner_wrapper.execution.guard import blamed
 
 
-def is_whole(placement: fe.Placement) -> bool:
-    return all(macro.fixed or macro.name in placement.macros for macro in placement.design.macros)
-
-
 def greedy_start(design: fe.Design, given: fe.Placement | None) -> fe.Placement:
     """The given placement on this design, or else greedy's, legalised."""
     if given is not None:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import MappingProxyType
 
 import floorplan_env as fe
@@ -35,10 +35,6 @@ class Bound:
     limit: float
     relative: bool = False
     hard: bool = False
-
-
-def on_design(placement: fe.Placement, design: fe.Design) -> fe.Placement:
-    return placement if placement.design is design else replace(placement, design=design)
 
 
 # An option, the critic and the result all ask about the same few placements.

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable
 from floorplan_agents.anneal.crew import Crew
 from floorplan_agents.anneal.mixed.stages import mix
 from floorplan_agents.anneal.packing import pack
-from floorplan_agents.anneal.ranking import is_limited
 from floorplan_agents.anneal.timed import pack_within, pursue
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.protocols import Interrupted, Progress, check_request
@@ -14,6 +13,7 @@ from floorplan_env.errors import InputError, suggestion
 from floorplan_env.limits import whole
 from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.terms import Term, checked_terms
+from floorplan_env.timing.limits import is_limited
 
 DEFAULT_SECONDS = 10.0
 SECONDS_PER_BODY, MOST_SECONDS = 0.1, 120.0  # by default, for the proxy and tidy objectives

@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 from floorplan_agents.protocols import loss_of
-from floorplan_env import Design, Placement, grade, proxy_cost, verify
+from floorplan_env import Placement, grade, proxy_cost, verify
 from floorplan_env.model.terms import Term, cost_of
-from floorplan_env.timing.limits import has_limits
+from floorplan_env.timing.limits import is_limited
 from floorplan_env.timing.report import timing_loss
 
 
@@ -21,10 +21,6 @@ class Rank(NamedTuple):
     @property
     def met(self) -> bool:
         return not any(self[:-1])
-
-
-def is_limited(design: Design) -> bool:
-    return design.intent is not None and has_limits(design)
 
 
 def rank_of(placement: Placement, objective: str, terms: tuple[Term, ...] = ()) -> Rank:

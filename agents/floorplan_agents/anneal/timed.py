@@ -6,10 +6,16 @@ from functools import partial
 import numpy as np
 
 from floorplan_agents.anneal.crew import Crew
-from floorplan_agents.anneal.mixed.aims import Aim, aim_of
+from floorplan_agents.anneal.mixed.aims import Aim
 from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_agents.anneal.mixed.pursuit import FEW, Pursuit
-from floorplan_agents.anneal.mixed.stages import CROWDED, PACKING_SHARE, fill_of, opening_of
+from floorplan_agents.anneal.mixed.stages import (
+    CROWDED,
+    PACKING_SHARE,
+    fill_of,
+    opening_of,
+    task_of,
+)
 from floorplan_agents.anneal.packing import pack
 from floorplan_agents.anneal.ranking import rank_of
 from floorplan_env import Placement
@@ -56,11 +62,8 @@ def pack_within(start: Placement, moving: set[str], objective: str, crew: Crew) 
 def _task(
     start: Placement, moving: set[str], clusters_move: bool, objective: str
 ) -> tuple[list[bool], Aim]:
-    """Whether each body moves, and the costs."""
-    design = start.design
-    clusters = [clusters_move or c.name not in start.clusters for c in design.clusters]
-    aim = replace(aim_of(design, objective, any(clusters)), timed=True)
-    return [macro.name in moving for macro in design.macros] + clusters, aim
+    flags, aim = task_of(start, moving, clusters_move, objective)
+    return flags, replace(aim, timed=True)
 
 
 def _anneal(

@@ -13,7 +13,7 @@ from floorplan_env import Design, Placement, grade
 from floorplan_env.errors import InputError, needs_extra, warn
 from floorplan_env.limits import whole
 from floorplan_env.model.fences import keep_outs
-from floorplan_env.timing.limits import has_limits
+from floorplan_env.timing.limits import is_limited
 
 if TYPE_CHECKING:
     from floorplan_agents.exact.search import Search
@@ -77,7 +77,7 @@ class ExactPlacer:
         check_request(design, objective, seconds, seed)
         seconds = seconds or DEFAULT_SECONDS
         _check(design)
-        if design.intent and has_limits(design):
+        if is_limited(design):
             warn("the exact solver keeps the intent's fences, but not its clocks and budgets")
         pitched = design if design.pitch else replace(design, pitch=default_pitch(design))
         placement, interrupted = Placement(pitched, {}), False

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_agents.anneal.mixed.chain import Chain
-from floorplan_agents.anneal.ranking import is_limited
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.design import derived
 from floorplan_env.model.score import area_term
 from floorplan_env.timing.costs import GRACE, excesses, shortfall_of, timing_cost, worst_slack
-from floorplan_env.timing.limits import limits_of
+from floorplan_env.timing.limits import is_limited, limits_of
 from floorplan_env.timing.timer import node_table, timer_of
 
 CONSTRAINTS = 2  # the first of the five `excesses`

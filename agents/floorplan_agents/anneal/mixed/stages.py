@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_agents.anneal.crew import Crew
-from floorplan_agents.anneal.mixed.aims import aim_of
+from floorplan_agents.anneal.mixed.aims import Aim, aim_of
 from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_agents.anneal.mixed.search import Search
 from floorplan_agents.anneal.packing import pack
@@ -36,18 +36,15 @@ def mix(
     crew: Crew,
 ) -> Placement:
     """The macros in `moving` move, with the clusters that `start` lacks, or with all."""
-    design = start.design
-    clusters = [clusters_move or c.name not in start.clusters for c in design.clusters]
-    aim = aim_of(design, objective, any(clusters))
-    sketches = any(clusters) or objective != "hpwl"
+    flags, aim = task_of(start, moving, clusters_move, objective)
+    sketches = any(flags[len(start.design.macros) :]) or objective != "hpwl"
     first, legal, packed, crew = opening_of(start, moving, sketches, aim.push, PACKING_SHARE, crew)
     warm = packed or moving <= start.macros.keys()
     if crew.stop.is_set() or not legal:
         return first
 
-    flags = np.array([macro.name in moving for macro in design.macros] + clusters)
     searches = [
-        Search(Chain(first, flags, aim, int(random.integers(2**63))), terms, random)
+        Search(Chain(first, np.array(flags), aim, int(random.integers(2**63))), terms, random)
         for random in crew.randoms()
     ]
     crew.run(
@@ -55,6 +52,16 @@ def mix(
         lambda: f"best {objective} {min(search.loss for search in searches):.6g}",
     )
     return min(searches, key=lambda search: search.loss).best
+
+
+def task_of(
+    start: Placement, moving: set[str], clusters_move: bool, objective: str
+) -> tuple[list[bool], Aim]:
+    """Whether each body moves, and the costs."""
+    design = start.design
+    clusters = [clusters_move or c.name not in start.clusters for c in design.clusters]
+    flags = [macro.name in moving for macro in design.macros] + clusters
+    return flags, aim_of(design, objective, any(clusters))
 
 
 class Opening(NamedTuple):
