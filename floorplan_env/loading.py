@@ -121,7 +121,7 @@ def files_of(source: DesignSource, design: Design) -> tuple[Path, ...]:
     """The files that `design` was loaded from, as `source`, and its others in the catalogue."""
     if chip := source_of(design):
         return *chip.files, *published_paths(source)
-    if isinstance(source, Design) or tier_of(source) or is_soc(source):
+    if isinstance(source, Design) or is_named(source):
         return ()
     path = path_of(source)
     suffixes = _COMPANIONS.get(_DESIGNS.get(kind_of(path), ""), ())
@@ -138,9 +138,25 @@ def tier_of(source: DesignSource) -> Tier | PlantedTier | None:
     return TIERS.get(source.partition(":")[0].lower()) if isinstance(source, str) else None
 
 
+def is_named(source: DesignSource) -> bool:
+    """Whether it names a reference task or a generated design, which need no file."""
+    return bool(tier_of(source) or is_soc(source))
+
+
+def is_generated(design: Design) -> bool:
+    """Whether its name alone gives it, apart from any intent."""
+    try:
+        return is_named(design.name) and load_design(design.name) == bare(design)
+    except InputError:
+        return False
+
+
+def is_of_a_tier(design: Design) -> bool:
+    return tier_of(design.name) is not None and is_generated(design)
+
+
 def _read(source: DesignSource, companions: dict[str, Any]) -> Design | Chip:
-    generated = tier_of(source) or is_soc(source)
-    kind = "" if isinstance(source, Design) or generated else kind_of(as_path(source))
+    kind = "" if isinstance(source, Design) or is_named(source) else kind_of(as_path(source))
     given = {name: value for name, value in companions.items() if value}
     for name, owner, what in (("lef", "lefdef", "a DEF"), ("plc", "ct", "a .pb.txt netlist")):
         if name in given and _CHIPS.get(kind) != owner:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from floorplan_agents.baselines import GreedyPolicy, RandomPolicy
 from floorplan_agents.protocols import Agent, Progress
-from floorplan_agents.task import stated
 from floorplan_env import Design, Placement
+from floorplan_env.envs.options import stated
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.files import StrPath, as_path
 from floorplan_env.model.terms import Term

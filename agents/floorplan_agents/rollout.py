@@ -6,8 +6,8 @@ from typing import Any
 import gymnasium as gym
 
 from floorplan_agents.protocols import Agent, Placer, Policy, Trained
-from floorplan_agents.task import design_options, stated
 from floorplan_env import Design, Placement
+from floorplan_env.envs.options import design_options, stated
 from floorplan_env.envs.registration import env_id
 from floorplan_env.errors import InputError, warn
 

@@ -1,12 +1,10 @@
 """What an agent is trained or evaluated on: a tier's generated designs, or one design."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-from floorplan_env import Design, FloorplanError, load_design
+from floorplan_env import Design, load_design
 from floorplan_env.errors import InputError
 from floorplan_env.loading import DesignSource, Shaping, tier_of
-from floorplan_env.model.binding import bare
 from floorplan_env.soc.names import SOC, is_soc
 
 
@@ -32,20 +30,3 @@ class Task:
         if self.family is None:
             return self.design
         return load_design(f"{self.family}:{seed}", **self.shaping)
-
-
-def design_options(design: Design, **given: Any) -> dict[str, Any]:
-    """Options for `Design-v0`, under which a tier's design plays as it does in its tier."""
-    defaults = {"order": "given"} if _is_of_a_tier(design) else {}
-    return {"design": design, **defaults, **stated(given)}
-
-
-def stated(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _is_of_a_tier(design: Design) -> bool:
-    try:
-        return tier_of(design.name) is not None and load_design(design.name) == bare(design)
-    except FloorplanError:
-        return False

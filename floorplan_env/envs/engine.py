@@ -31,6 +31,7 @@ from floorplan_env.kernels.layout import (
     RESET,
     RESTART,
     Array,
+    Axis,
     Output,
     Work,
 )
@@ -241,6 +242,18 @@ class Engine:
             name = f"{self.options.generates.name}:{seed}"
             self._designs[e] = seed, load_design(name, intent=self.options.design.intent)
         return self._designs[e][1]
+
+    @property
+    def axes(self) -> tuple[Axis, Axis]:
+        return self._rules.x, self._rules.y
+
+    def slots(self, e: int) -> Array:
+        """Those of the movable macros, in the order of placing."""
+        return self._state.designs.slots[e if self._rules.varies else 0, self._rules.fixed :]
+
+    def footprints(self, e: int) -> Array:
+        """For each of `slots`: upright, then turned."""
+        return self._state.designs.footprints[e if self._rules.varies else 0, self._rules.fixed :]
 
     def placement(self, e: int) -> Placement:
         design, clusters = self.design(e), self.options.start.clusters

@@ -10,7 +10,7 @@ from floorplan_env.envs.grid import default_cells
 from floorplan_env.errors import InputError, check_choice, located, suggestion
 from floorplan_env.kernels.layout import BY_AREA, BY_CONNECTION, GIVEN, Output
 from floorplan_env.limits import MAX_GRID, whole
-from floorplan_env.loading import Shaping, load_design
+from floorplan_env.loading import Shaping, is_of_a_tier, load_design
 from floorplan_env.model.binding import bound
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import Intent
@@ -88,6 +88,16 @@ class Options:
         return replace(self, design=design)
 
 
+def design_options(design: Design, **given: Any) -> dict[str, Any]:
+    """Options for `Design-v0`, under which a tier's design plays as it does in its tier."""
+    defaults = {"order": "given"} if is_of_a_tier(design) else {}
+    return {"design": design, **defaults, **stated(given)}
+
+
+def stated(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def resolve(tier: str | None = None, **given: Any) -> Options:
     """Check the keyword arguments of `gym.make`. `tier` comes from the registration."""
     own = ["reference", "intent"] if tier else ["design", "grid", *Shaping.__annotations__]
@@ -98,7 +108,7 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
                 f"{f'the {tier} tier' if tier else 'Design-v0'} has no option {name!r}"
                 f"{suggestion(name, known)}; it takes {', '.join(known)}"
             )
-    given = {name: value for name, value in given.items() if value is not None}
+    given = stated(given)
     choices = {name: given.get(name, values[0]) for name, values in _CHOICES.items()}
     for name, value in choices.items():
         check_choice(name, value, _CHOICES[name])

@@ -22,22 +22,28 @@ _KINDS = {
 
 
 def parse(text: str, kind: str, version: int) -> dict[str, Any]:
-    """The fields of a document of format `kind` and at most `version`, less those two.
+    """The fields of a document of format `kind` and at most `version`, less those two."""
+    return check_header(loaded(text, kind), kind, version)
 
-    Comments are passed over, and the names of fields become lower case.
-    """
+
+def loaded(text: str, kind: str) -> Any:
+    """Comments are passed over, and the names of fields become lower case."""
     if any(mark in text for mark in ("//", "/*", "#")):
         # Blanks keep every line and column where it was.
         text = _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
     try:
-        document = json.loads(text, object_pairs_hook=_without_repeats)
+        return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         raise InputError(f"line {error.lineno}, column {error.colno}: {_syntax(error)}") from None
     except InputError:
         raise
     except (RecursionError, ValueError):
         raise InputError(f"nested too deeply or a number too long; give a {kind} file") from None
-    return check_header(document, kind, version)
+
+
+def format_of(document: Any) -> str | None:
+    found = document.get("format") if isinstance(document, dict) else None
+    return found.lower() if isinstance(found, str) else None
 
 
 def check_header(document: Any, kind: str, version: int) -> dict[str, Any]:

@@ -12,7 +12,15 @@ from typing_extensions import TypedDict
 
 from floorplan_env.errors import InputError, located, warn
 from floorplan_env.files import name_of, read_text
-from floorplan_env.formats.document import dump, parse, plain, validate
+from floorplan_env.formats.document import (
+    check_header,
+    dump,
+    format_of,
+    loaded,
+    parse,
+    plain,
+    validate,
+)
 from floorplan_env.limits import check_size
 from floorplan_env.model.checks import stated_fields
 from floorplan_env.model.delays import DesignTiming, MacroTiming
@@ -35,6 +43,7 @@ from floorplan_env.model.routing import Routing
 
 DESIGN_FORMAT, DESIGN_VERSION = "floorplan-design", 1
 PLACEMENT_FORMAT, PLACEMENT_VERSION = "floorplan-placement", 1
+GAME_FORMAT, GAME_VERSION = "floorplan-game", 1
 
 T = TypeVar("T")
 _BOX = ("x", "y", "width", "height")
@@ -163,13 +172,17 @@ class _Placement(_Fields):
 def read_design(path: Path) -> Design:
     text = read_text(path)
     with located(path):
-        raw = parse(text, DESIGN_FORMAT, DESIGN_VERSION)
-        _check_size(raw)
-        fields = validate(_DESIGN, raw)
+        return design_of(parse(text, DESIGN_FORMAT, DESIGN_VERSION), name_of(path), text)
+
+
+def design_of(raw: dict[str, Any], name: str, text: str = "") -> Design:
+    """From a document's fields. `name` serves if they state none, and `text` to find lines in."""
+    _check_size(raw)
+    fields = validate(_DESIGN, raw)
     parts = (fields["macros"], fields.get("clusters", []), fields.get("terminals", []))
     known = {node["name"] for part in parts for node in part}
     pins = (pin["node"] for net in fields["nets"] for pin in net["pins"])
-    with located(path), _lined(text, (name for name in pins if name not in known)):
+    with _lined(text, (pin for pin in pins if pin not in known)):
         with located("die"):
             die = Die(**fields["die"])
         with located("routing"):
@@ -178,7 +191,7 @@ def read_design(path: Path) -> Design:
             timing = DesignTiming(**fields["timing"]) if "timing" in fields else None
         origin = fields.get("origin", {"x": 0.0, "y": 0.0})
         return Design(
-            name=fields.get("name", name_of(path)),
+            name=fields.get("name", name),
             die=die,
             macros=_each(fields, "macros", _macro),
             nets=_each(fields, "nets", _net),
@@ -195,29 +208,47 @@ def read_design(path: Path) -> Design:
 
 
 def read_placement(path: Path, design: Design) -> Placement:
+    """Of a placement file, or of a saved game."""
     text = read_text(path)
     with located(path):
-        fields = validate(_PLACEMENT, parse(text, PLACEMENT_FORMAT, PLACEMENT_VERSION))
-        macros, clusters = _positions(fields, "macros"), _positions(fields, "clusters")
-        if design.view and (view := fields.get("view") or design.view) != design.view:
-            raise InputError(
-                f"made in the view {view!r}, and the design is in {design.view!r}; "
-                "load the design with that view (--view)"
-            )
-        unknown = (
-            name
-            for rows, nodes in ((macros, design.macros), (clusters, design.clusters))
-            for known in [{node.name for node in nodes}]
-            for name in rows
-            if name not in known
-        )
-        with _lined(text, unknown):
-            placement = Placement(design, macros, clusters)
+        document = loaded(text, PLACEMENT_FORMAT)
+        if format_of(document) == GAME_FORMAT:
+            fields = _placed_in(check_header(document, GAME_FORMAT, GAME_VERSION))
+        else:
+            fields = check_header(document, PLACEMENT_FORMAT, PLACEMENT_VERSION)
+        placement = placement_of(fields, design, text)
     if (name := fields.get("design", design.name)) != design.name:
         warn(f"{path}: made for the design {name!r}, not {design.name!r}")
     if design.intent and (made := fields.get("intent")) and made != design.intent.hash:
         warn(f"{path}: made under the intent {made[:12]}, not {design.intent.hash[:12]}")
     return placement
+
+
+def _placed_in(game: dict[str, Any]) -> dict[str, Any]:
+    rows = game.get("macros")
+    for row in rows if isinstance(rows, list) else ():
+        if isinstance(row, dict):
+            row.pop("agent", None)
+    return {key: game[key] for key in ("design", "intent", "macros") if key in game}
+
+
+def placement_of(raw: dict[str, Any], design: Design, text: str = "") -> Placement:
+    fields = validate(_PLACEMENT, raw)
+    macros, clusters = _positions(fields, "macros"), _positions(fields, "clusters")
+    if design.view and (view := fields.get("view") or design.view) != design.view:
+        raise InputError(
+            f"made in the view {view!r}, and the design is in {design.view!r}; "
+            "load the design with that view (--view)"
+        )
+    unknown = (
+        name
+        for rows, nodes in ((macros, design.macros), (clusters, design.clusters))
+        for known in [{node.name for node in nodes}]
+        for name in rows
+        if name not in known
+    )
+    with _lined(text, unknown):
+        return Placement(design, macros, clusters)
 
 
 _DESIGN = TypeAdapter(_Design)

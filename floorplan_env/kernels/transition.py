@@ -11,6 +11,7 @@ from floorplan_env.kernels.wires import connect, oriented_size
 from floorplan_env.model import score
 
 area_term = kernel(score.area_term)
+kernel(score.score_terms)
 total_score = kernel(score.total_score)
 
 PLACED, CURRENT = 4, 5  # columns of the `macros` observation

@@ -14,9 +14,13 @@ def area_term(share_placed: float, placed_area: float, area: float, die_area: fl
     return 0.2 * share_placed + 0.48 * packing + 0.32 * max(0.0, 1.0 - area / die_area)
 
 
+def score_terms(violations: int, scaled_hpwl: float) -> tuple[float, float, float]:
+    """R_overlap, R_hpwl and the viability V."""
+    viability = 1.0 if violations == 0 else 0.1
+    return max(0.0, 1.0 - violations / 2), max(0.0, 1.0 - scaled_hpwl), viability
+
+
 def total_score(violations: int, scaled_hpwl: float, r_area: float) -> float:
     """0.50 R_overlap + V (0.25 R_hpwl + 0.25 R_area)."""
-    r_overlap = max(0.0, 1.0 - violations / 2)
-    r_hpwl = max(0.0, 1.0 - scaled_hpwl)
-    viability = 1.0 if violations == 0 else 0.1
+    r_overlap, r_hpwl, viability = score_terms(violations, scaled_hpwl)
     return 0.5 * r_overlap + viability * (0.25 * r_hpwl + 0.25 * r_area)

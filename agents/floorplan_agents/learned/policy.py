@@ -12,8 +12,8 @@ from floorplan_agents.learned.episodes import Episodes, choose, inputs_of
 from floorplan_agents.learned.graph import Graph, graph_of
 from floorplan_agents.learned.ops import NUMPY
 from floorplan_agents.protocols import Observation, require_keys
-from floorplan_agents.task import design_options
 from floorplan_env import Design, Placement
+from floorplan_env.envs.options import design_options
 from floorplan_env.errors import InputError, warn
 from floorplan_env.kernels.candidates.layout import UNIT
 from floorplan_env.limits import whole

@@ -14,9 +14,10 @@ from stable_baselines3.common.logger import Logger
 
 from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.settings import GROUP, Settings
-from floorplan_agents.task import Task, design_options, stated
+from floorplan_agents.task import Task
 from floorplan_agents.training.actor_critic import ActorCritic
 from floorplan_agents.training.groups import GroupBuffer, Groups
+from floorplan_env.envs.options import design_options, stated
 from floorplan_env.errors import InputError
 
 STEPS_PER_UPDATE, MINIBATCH = 3_072, 512

@@ -10,9 +10,10 @@ import tomlkit
 from pydantic import Field, TypeAdapter
 
 from floorplan_agents.learned.settings import Settings
-from floorplan_agents.task import Task, stated
+from floorplan_agents.task import Task
 from floorplan_env import Intent
 from floorplan_env.catalogue.entries import is_catalogued
+from floorplan_env.envs.options import stated
 from floorplan_env.errors import InputError, located, suggestion
 from floorplan_env.files import as_path, read_text, write_atomically
 from floorplan_env.formats.document import check_header, validate

@@ -11,12 +11,13 @@ from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.policy import LearnedPolicy
 from floorplan_agents.protocols import placement_loss
 from floorplan_agents.rollout import as_placer
-from floorplan_agents.task import Task, stated
+from floorplan_agents.task import Task
 from floorplan_agents.training import curve
 from floorplan_agents.training.folder import CURVE, PICTURE, PLACEMENT, POLICY, SETTINGS, VERSIONS
 from floorplan_agents.training.options import Options
 from floorplan_env import Placement, load_placement, save_placement
 from floorplan_env.drawing import save_picture
+from floorplan_env.envs.options import stated
 from floorplan_env.files import write_atomically
 from floorplan_env.formats.document import dump
 

@@ -1,0 +1,89 @@
+"""Any agent as the adviser of a game that somebody else has begun."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from floorplan_agents.anneal import AnnealPlacer
+from floorplan_agents.evaluation import place
+from floorplan_agents.protocols import Agent, Placer
+from floorplan_env import Macro, Placement, Position
+from floorplan_env.envs.spaces import Actions
+from floorplan_env.game.game import Adviser, Game, Move
+from floorplan_env.model.binding import bare
+from floorplan_env.model.orientation import ORIENTATIONS, is_turned
+
+
+def adviser(agent: Agent, seconds: float | None = 1.0, seed: int = 0) -> Adviser:
+    """`seconds` is a placer's budget each time that it is asked."""
+    if isinstance(agent, Placer):
+        return partial(_placed, agent, seconds, seed)
+    return partial(_played, agent, seed)
+
+
+def _played(policy: Any, seed: int, game: Game) -> Iterator[Move]:
+    usual = ("netlist", "macros")
+    game = game.copy(tuple(getattr(policy, "obs_keys", usual)))
+    actions = Actions("discrete", game.plane("hint").shape, np.zeros((0, 0), np.int64))
+    if hasattr(policy, "reset"):
+        policy.reset(seed)
+    while not game.done:
+        move = game.move_of(actions.index(policy.act(game.observation)))
+        game.step(move)
+        yield move
+
+
+def _placed(placer: Placer, seconds: float | None, seed: int, game: Game) -> Iterator[Move]:
+    """A placer works in exact coordinates, so each macro takes the nearest cell that is free."""
+    game = game.copy()
+    if game.done:
+        return
+    aims = _aims(placer, seconds, seed, game)
+    while (macro := game.current) is not None:
+        move = _nearest(game, aims.macros.get(macro.name) or Position(0, 0))
+        game.step(move)
+        yield move
+
+
+def _aims(placer: Placer, seconds: float | None, seed: int, game: Game) -> Placement:
+    design, standing = bare(game.design), game.placement.macros
+
+    def offered(macro: Macro) -> Macro:
+        """With the one shape and the orientations that the game has for it."""
+        turns = tuple(o for o in macro.orientations if o in game.orientations)
+        hard = replace(macro, orientations=turns or macro.orientations, soft_area=None, aspect=None)
+        return macro if macro.fixed else hard
+
+    macros = tuple(map(offered, game.design.macros))
+    if isinstance(placer, AnnealPlacer):  # it can hold macros still, and yet count their area
+        design = replace(design, macros=macros, fences=game.design.fences)
+        start = Placement(design, {name: _unshaped(at) for name, at in standing.items()})
+        rest = [macro.name for macro in game.queue[len(standing) :]]
+        return placer.place(design, seconds=seconds, seed=seed, start=start, movable=rest)
+    macros = tuple(
+        replace(m, fixed=_unshaped(standing[m.name]), orientations=ORIENTATIONS)
+        if m.name in standing
+        else m
+        for m in macros
+    )
+    design = replace(design, macros=macros, fences=game.design.fences)
+    return place(placer, design, "score", seconds, seed)
+
+
+def _unshaped(at: Position) -> Position:
+    return replace(at, width=None, height=None)
+
+
+def _nearest(game: Game, aim: Position) -> Move:
+    x, y = game.edges
+    distance = abs(x - aim.x) + abs(y - aim.y)[:, None]
+    # Another orientation costs a little if it has the same outline, and much if it has not.
+    wanted = aim.orientation
+    detours = np.array(
+        [1e-6 * (o != wanted) + (is_turned(o) != is_turned(wanted)) for o in game.orientations]
+    )
+    costs = distance + (detours * distance.max())[:, None, None]
+    return game.move_of(int(np.where(game.plane("action_mask"), costs, np.inf).argmin()))

@@ -1,0 +1,209 @@
+"""One episode with moves that can be taken back. Every move goes through the environment's step."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from floorplan_env.envs.options import ORIENTATION_SETS, design_options
+from floorplan_env.envs.single import FloorplanEnv
+from floorplan_env.errors import EpisodeError, InputError
+from floorplan_env.kernels.layout import Array
+from floorplan_env.limits import whole
+from floorplan_env.model.design import Design
+from floorplan_env.model.orientation import ORIENTATIONS
+from floorplan_env.model.parts import Macro, Position
+from floorplan_env.model.placement import Placement
+from floorplan_env.model.score import area_term, score_terms
+
+OBS_KEYS = ("occupancy", "action_mask", "hint", "action_reward")
+
+
+class Move(NamedTuple):
+    """The cell of a macro's lower-left corner, and an index into `Game.orientations`."""
+
+    x: int
+    y: int
+    turn: int = 0
+
+
+class Played(NamedTuple):
+    move: Move  # after any clamping
+    agent: str | None  # who made it in the player's place
+
+
+class Parts(NamedTuple):
+    """The running score: 0.5 r_overlap + viability x (0.25 r_hpwl + 0.25 r_area)."""
+
+    score: float
+    r_overlap: float
+    r_hpwl: float
+    r_area: float
+    viability: float
+    violations: int
+    hpwl: float
+    area: float
+
+
+class Game:
+    """Resets `env`, which observes at least `OBS_KEYS`, and from then on has it to itself.
+
+    >>> from floorplan_env import load_design
+    >>> game = Game.of(load_design("easy"))
+    >>> for x, y in [(0, 0), (4, 0), (0, 3), (3, 3)]:
+    ...     _ = game.step(Move(x, y))
+    >>> game.done, round(game.parts.score, 6)
+    (True, 0.88109)
+    >>> game.undo(), game.current.name
+    (True, 'D')
+    """
+
+    def __init__(self, env: FloorplanEnv, seed: int | None = None) -> None:
+        self._env, self._engine = env, env._engine
+        self.observation, self.info = env.reset(seed=seed)
+        self.orientations = ORIENTATION_SETS[self._engine.options.orientations]
+        _, self.rows, self.columns = self._engine.actions.shape
+        self.played: list[Played] = []
+        self.undone: list[Played] = []
+        self.hints = 0  # how often the player asked an agent for a move
+
+    @classmethod
+    def of(cls, design: Design, obs_keys: tuple[str, ...] = (), **options: Any) -> "Game":
+        """`options` are `grid`, `order` and `orientations`."""
+        return cls(FloorplanEnv(**design_options(design, **options), obs_keys=OBS_KEYS + obs_keys))
+
+    def restarted(self, obs_keys: tuple[str, ...] = ()) -> "Game":
+        """A new game of the same design and options, in an environment of its own."""
+        return Game.of(self.design, obs_keys, **self.options)
+
+    def copy(self, obs_keys: tuple[str, ...] = ()) -> "Game":
+        """The same position, which another thread may play on."""
+        other = self.restarted(obs_keys)
+        other.played, other.hints = list(self.played), self.hints
+        other._replay()
+        return other
+
+    @cached_property
+    def design(self) -> Design:
+        return self._env.design
+
+    @property
+    def options(self) -> dict[str, Any]:
+        options = self._engine.options
+        return {"grid": options.grid, "order": options.order, "orientations": options.orientations}
+
+    @cached_property
+    def queue(self) -> tuple[Macro, ...]:
+        """The movable macros, placed or not, in the order of placing."""
+        return tuple(self.design.macros[i] for i in self._engine.slots(0)["macro"].tolist())
+
+    @property
+    def done(self) -> bool:
+        return len(self.played) == len(self.queue)
+
+    @property
+    def current(self) -> Macro | None:
+        return None if self.done else self.queue[len(self.played)]
+
+    @property
+    def placement(self) -> Placement:
+        return self._env.placement
+
+    @property
+    def parts(self) -> Parts:
+        """The running score is 0 before the first move, and so are its three terms."""
+        episode, design = self._engine.episodes, self.design
+        hpwl, area, violations = (episode[key].item() for key in ("hpwl", "area", "violations"))
+        if not self.played:
+            return Parts(0.0, 0.0, 0.0, 0.0, 1.0, 0, hpwl, area)
+        share, die = len(self.played) / len(self.queue), design.die.width * design.die.height
+        r_area = area_term(share, episode["placed_area"].item(), area, die)
+        r_overlap, r_hpwl, viability = score_terms(violations, hpwl / (design.hpwl_scale or np.inf))
+        score = episode["score"].item()
+        return Parts(score, r_overlap, r_hpwl, r_area, viability, violations, hpwl, area)
+
+    @property
+    def edges(self) -> tuple[Array, Array]:
+        """Where each column and each row of cells begins, in the design's units."""
+        x, y = self._engine.axes
+        return x.edges[: self.columns], y.edges[: self.rows]
+
+    def plane(self, key: str) -> Array:
+        """`action_mask`, `hint` or `action_reward`, indexed by turn, y and x."""
+        return self.observation[key].reshape(-1, self.rows, self.columns)
+
+    def footprint(self, turn: int, index: int | None = None) -> tuple[int, int]:
+        """The columns and rows that a macro of the queue covers; by default, the current one."""
+        columns, rows, _, _ = self._footprint(turn, index)
+        return columns, rows
+
+    def _footprint(self, turn: int, index: int | None) -> tuple[int, int, int, int]:
+        if index is None and self.done:
+            raise EpisodeError("every macro is placed; start a new game")
+        turn = whole("turn", turn, 0, len(self.orientations) - 1)
+        turned = ORIENTATIONS.index(self.orientations[turn]) & 1
+        place = len(self.played) if index is None else index
+        footprint: tuple[int, int, int, int] = self._engine.footprints(0)[place, turned].item()
+        return footprint
+
+    def clamped(self, move: Move) -> Move:
+        """Where the current macro lands: a move that reaches off the die is pulled back on."""
+        _, _, last_x, last_y = self._footprint(move.turn, None)
+        return Move(max(0, min(move.x, last_x)), max(0, min(move.y, last_y)), move.turn)
+
+    def position(self, move: Move) -> Position:
+        x, y = self.edges
+        return Position(x.item(move.x), y.item(move.y), self.orientations[move.turn])
+
+    def allows(self, move: Move) -> bool:
+        """Whether the move, once clamped, is sure to add no violation."""
+        x, y, turn = self.clamped(move)
+        return bool(self.plane("action_mask")[turn, y, x]) and not self.info["dead_end"]
+
+    def move_of(self, action: int) -> Move:
+        line, x = divmod(int(action), self.columns)
+        turn, y = divmod(line, self.rows)
+        return Move(x, y, turn)
+
+    def _action(self, move: Move) -> int:
+        return (move.turn * self.rows + move.y) * self.columns + move.x
+
+    def step(self, move: Move, agent: str | None = None) -> float:
+        """Place the current macro, at any whole x and y, for the change in running score."""
+        if not all(isinstance(part, int | np.integer) for part in move):
+            raise InputError(f"the move {tuple(move)!r:.60} is not three whole numbers")
+        reward = self._step(Played(self.clamped(Move(*map(int, move))), agent))
+        self.info["clamped"] = self.played[-1].move != move
+        self.undone.clear()
+        return reward
+
+    def _step(self, played: Played) -> float:
+        self.observation, reward, _, _, self.info = self._env.step(self._action(played.move))
+        self.played.append(played)
+        return reward
+
+    def undo(self) -> bool:
+        """False if there was no move to take back."""
+        if not self.played:
+            return False
+        self.undone.append(self.played.pop())
+        self._replay()
+        return True
+
+    def redo(self) -> bool:
+        if not self.undone:
+            return False
+        self._step(self.undone.pop())
+        return True
+
+    def _replay(self) -> None:
+        actions = tuple(self._action(played.move) for played in self.played)
+        self.observation = self._env.restore(replace(self._env.snapshot(), actions=actions))
+        self.info = self._env._info()
+
+
+# An agent, as the command line hands it over: it yields its moves for the rest of a game, one by
+# one, and leaves the game that it is given as it is.
+Adviser = Callable[[Game], Iterator[Move]]
