@@ -1,0 +1,177 @@
+"""A game in words and plain values, as OpenEnv clients and language models are told it.
+
+Every length is in cells of the game's grid, which in the tiers are the design's own units.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from floorplan_env.game.game import Game
+from floorplan_env.game.record import document_of
+from floorplan_env.loading import tier_of
+from floorplan_env.model.orientation import is_turned, oriented
+from floorplan_env.model.parts import Pin
+from floorplan_env.model.tiers import natural
+
+CLIENT = "client"
+SUGGESTIONS = 5
+NEIGHBOURS = 4  # named in a message
+
+RULES = (
+    "Place the rectangular modules of a chip on a grid, one a turn, in the order given. A move "
+    "gives the cell of the module's lower-left corner: (0, 0) is the canvas's lower-left cell, and "
+    "y points up. Rotating swaps its width and height. Modules may touch, but an overlap costs "
+    "most of the score, and a module that reaches off the canvas is pulled back onto it. With no "
+    "overlap the score is 0.5, plus up to 0.25 for short wires between the modules that share a "
+    "net, plus up to 0.25 for a small, full rectangle from (0, 0) around all modules. "
+    'Reply with one JSON object, such as {"x": 4, "y": 0, "rotate": false}.'
+)
+
+Plain = dict[str, Any]
+
+
+def observation_of(game: Game) -> Plain:
+    """The keys that chip-floorplanner clients know. All else is under `metadata`.
+
+    >>> from floorplan_env import load_design
+    >>> from floorplan_env.game.game import Move
+    >>> game = Game.of(load_design("easy"))
+    >>> for x, y in [(0, 0), (4, 0), (0, 3), (3, 3)]:
+    ...     _ = game.step(Move(x, y))
+    >>> observation_of(game)["message"]
+    'All modules are placed. FINAL_SCORE: 0.8811'
+    """
+    return Teller(game).observation()
+
+
+class Teller:
+    """Works out once what no move changes. Its observations share those values."""
+
+    def __init__(self, game: Game) -> None:
+        self.game, design = game, game.design
+        self._turned = [is_turned(orientation) for orientation in game.orientations]
+        self._modules: list[Plain] = []
+        for index, macro in enumerate(game.queue):
+            width, height = game.footprint(0, index)
+            self._modules.append({"id": macro.name, "width": width, "height": height})
+        self._netlist = [[pin.node for pin in net.pins] for net in design.nets]
+        tier = tier_of(design.name)
+        seed = natural(design.name.partition(":")[2].partition(":")[0]) if tier else -1
+        self._lasting = {
+            "task": tier.name if tier else design.name,
+            "seed": None if seed < 0 else seed,
+            "design": design.name,
+            "modules": self._modules,
+            "net_weights": [net.weight for net in design.nets],
+            **_pins(game),
+        }
+
+    def observation(self) -> Plain:
+        game, modules = self.game, self._modules
+        count, parts, placed = len(game.played), game.parts, self._placed()
+        suggestions = self._suggestions()
+        metadata = self._lasting | {
+            "occupancy": game.observation["occupancy"].tolist(),
+            "suggestions": suggestions,
+            "score": parts._asdict(),
+            "clamped": bool(game.info["clamped"]),
+            "dead_end": not game.done and game.info["dead_end"],
+        }
+        words = []
+        if metadata["clamped"]:
+            words.append(
+                "{id} was pulled back onto the canvas, to ({x}, {y}).".format(**placed[-1])
+            )
+        if parts.violations:
+            words.append(f"Overlaps and other violations: {parts.violations}.")
+        if game.done:
+            words.append(f"All modules are placed. FINAL_SCORE: {parts.score:.4f}")
+            metadata["game"] = document_of(game, CLIENT)
+        else:
+            words += self._hints(placed, suggestions)
+        return {
+            "canvas_width": game.columns,
+            "canvas_height": game.rows,
+            "current_module": None if game.done else modules[count],
+            "placed_modules": placed,
+            "modules_remaining": modules[count:],
+            "netlist": self._netlist,
+            "step_number": count,
+            "total_modules": len(modules),
+            "message": " ".join(words),
+            "metadata": metadata,
+        }
+
+    def _placed(self) -> list[Plain]:
+        placed = []
+        for module, ((x, y, turn), _) in zip(self._modules, self.game.played, strict=False):
+            width, height = module["width"], module["height"]
+            if self._turned[turn]:
+                width, height = height, width
+            placed.append({"id": module["id"], "x": x, "y": y, "width": width, "height": height})
+        return placed
+
+    def _suggestions(self) -> list[Plain]:
+        """The legal moves of highest reward. A move is upright or rotated, so none is mirrored."""
+        game = self.game
+        if game.done or game.info["dead_end"]:
+            return []
+        turns = 2 if game.orientations[:2] == ("N", "W") else 1
+        mask, rewards = game.plane("action_mask")[:turns], game.observation["action_reward"]
+        left = np.where(mask.ravel(), rewards[: mask.size], -np.inf)
+        suggestions = []
+        for _ in range(SUGGESTIONS):
+            action = int(left.argmax())
+            if (reward := left.item(action)) == -np.inf:
+                break
+            left[action] = -np.inf
+            x, y, turn = game.move_of(action)
+            suggestions.append({"x": x, "y": y, "rotate": bool(turn), "reward": round(reward, 6)})
+        return suggestions
+
+    def _hints(self, placed: list[Plain], suggestions: list[Plain]) -> list[str]:
+        module = self._modules[len(placed)]
+        words = ["Place module {id} ({width}x{height}).".format(**module)]
+        pulls: dict[str, float] = {}
+        for net, weight in zip(self._netlist, self._lasting["net_weights"], strict=True):
+            if module["id"] in net:
+                for name in net:
+                    pulls[name] = pulls.get(name, 0.0) + weight
+        wired = sorted((m for m in placed if m["id"] in pulls), key=lambda m: -pulls[m["id"]])
+        if wired:
+            where = "{id} ({width}x{height}) at ({x}, {y})"
+            near = ", ".join(where.format(**other) for other in wired[:NEIGHBOURS])
+            words.append(f"It is wired to {near}: place it close by.")
+        else:
+            words.append("It is wired to no placed module: keep it close to (0, 0).")
+        if suggestions:
+            best = suggestions[0]
+            how = ", rotated" if best["rotate"] else ", not rotated"
+            words.append(f"It fits at ({best['x']}, {best['y']}){how}.")
+        else:
+            words.append("It fits nowhere without a violation.")
+        return words
+
+
+def _pins(game: Game) -> Plain:
+    """`pin_offsets` beside the netlist, and the `terminals` that never move, if there are any."""
+    design, cell = game.design, game._engine._rules.cell
+
+    def cells(x: float, y: float) -> list[float]:
+        return [x / cell, y / cell]
+
+    def offset(pin: Pin) -> list[float]:
+        node = sized.get(pin.node) if pin.relative else None
+        return cells(pin.dx * node.width, pin.dy * node.height) if node else cells(pin.dx, pin.dy)
+
+    sized = {macro.name: macro for macro in design.macros}
+    terminals = {terminal.name: cells(terminal.x, terminal.y) for terminal in design.terminals}
+    for macro in design.macros:
+        if at := macro.fixed:
+            width, height = oriented(macro.width, macro.height, at.orientation)
+            terminals[macro.name] = cells(at.x + width / 2, at.y + height / 2)
+    told: Plain = {"terminals": terminals} if terminals else {}
+    if any(pin.dx or pin.dy for net in design.nets for pin in net.pins):
+        told["pin_offsets"] = [[offset(pin) for pin in net.pins] for net in design.nets]
+    return told
