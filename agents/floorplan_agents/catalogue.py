@@ -6,6 +6,7 @@ import pkgutil
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from floorplan_agents.baselines import GreedyPolicy, RandomPolicy
@@ -103,6 +104,17 @@ def _maker(name: StrPath) -> Callable[..., Agent]:
         f"no agent or file is named {text!r}{suggestion(text, list(BUILT_IN))}; "
         f"give {', '.join(BUILT_IN)}, a checkpoint, a run folder or module:callable"
     )
+
+
+def checkpoint_file(name: str) -> Path | None:
+    """The user's file that an agent's name leads to, once it has passed as a checkpoint."""
+    from floorplan_agents.learned.checkpoint import LATEST
+
+    if getattr(_maker(name), "func", None) is not _learned or _shipped_tier(name) is not None:
+        return None
+    find_checkpoint(name)
+    path = as_path(name)
+    return path / LATEST if path.is_dir() else path
 
 
 def find_checkpoint(name: StrPath) -> "Checkpoint":

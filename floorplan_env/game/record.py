@@ -1,6 +1,7 @@
 """Saved games. Reading one replays it, so its score is never taken on trust."""
 
 import json
+from pathlib import Path
 from typing import Any, NotRequired
 
 import numpy as np
@@ -84,10 +85,8 @@ def save_game(game: Game, path: StrPath, player: str = HUMAN) -> None:
 
 def load_game(path: StrPath, intent: Intent | None = None) -> tuple[Game, str]:
     """The game at its last move, and its player. `intent` is the one that it was played under."""
-    path = as_path(path)
-    text = read_text(path)
+    fields = _read(path := as_path(path))
     with located(path):
-        fields = validate(_GAME, parse(text, native.GAME_FORMAT, native.GAME_VERSION))
         game = Game.of(_design(fields, intent), **fields["options"])
         for index, row in enumerate(fields["macros"]):
             with located(f"macros[{index}]"):
@@ -96,6 +95,18 @@ def load_game(path: StrPath, intent: Intent | None = None) -> tuple[Game, str]:
     if abs(game.parts.score - fields["score"]) > 1e-6:
         warn(f"{path}: claims {fields['score']:.6f}, but its moves score {game.parts.score:.6f}")
     return game, fields["player"]
+
+
+def played_on(path: Path) -> tuple[str, str, str | None]:
+    """The name and hash of a saved game's design, and the hash of its intent."""
+    fields = _read(path)
+    return fields["design"], fields["design_hash"], fields.get("intent")
+
+
+def _read(path: Path) -> _Game:
+    text = read_text(path)
+    with located(path):
+        return validate(_GAME, parse(text, native.GAME_FORMAT, native.GAME_VERSION))
 
 
 def _design(fields: _Game, intent: Intent | None) -> Design:

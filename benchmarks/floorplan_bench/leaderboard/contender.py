@@ -1,0 +1,53 @@
+"""An agent and its budget, as plain data that can travel to another machine."""
+
+import hashlib
+import os
+import tempfile
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from floorplan_agents import Placer, as_placer, load_agent
+from floorplan_agents.catalogue import checkpoint_file
+from floorplan_bench.leaderboard.result import Budget
+from floorplan_env.errors import InputError
+from floorplan_env.files import read_bytes
+
+PLANNER = "planner"
+
+
+@dataclass(frozen=True)
+class Contender:
+    source: str  # as given to --agent
+    budget: Budget
+    checkpoint: bytes | None = field(default=None, repr=False)
+    folder: str = field(default_factory=os.getcwd)  # where the user's modules may lie
+    run: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @classmethod
+    def named(cls, source: str, budget: Budget) -> "Contender":
+        path = None if is_planner(source) else checkpoint_file(source)
+        return cls(source, budget, read_bytes(path) if path else None)
+
+    @property
+    def digest(self) -> str | None:
+        return None if self.checkpoint is None else hashlib.sha256(self.checkpoint).hexdigest()
+
+    def placer(self) -> Placer:
+        moves, samples = self.budget.moves, self.budget.samples
+        if is_planner(self.source):
+            from floorplan_bench.leaderboard.planner import PlanningPlacer
+
+            if moves or samples:
+                raise InputError("the planner takes no moves or samples; give it --seconds")
+            return PlanningPlacer(self.source.partition(":")[2] or "plan")
+        if self.checkpoint is None:
+            return as_placer(load_agent(self.source, moves=moves, samples=samples))
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "checkpoint.safetensors")
+            path.write_bytes(self.checkpoint)
+            return as_placer(load_agent(path, moves=moves, samples=samples))
+
+
+def is_planner(source: str) -> bool:
+    return source in (PLANNER, f"{PLANNER}:learned", f"{PLANNER}:random")

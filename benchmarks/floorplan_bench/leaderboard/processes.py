@@ -1,0 +1,79 @@
+"""Child processes that take one core each, and never outlive their parent."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any
+
+Process = subprocess.Popen[bytes]
+
+_ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_running: set[Process] = set()
+
+
+def start(module: str) -> Process:
+    """In a group of its own, so that Ctrl-C passes it by and `stop` reaches its children."""
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", module],  # -P: no file here stands in for a library
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=_ONE_CORE | dict(os.environ),
+        start_new_session=True,
+    )
+    _running.add(process)
+    return process
+
+
+def send(process: Process, order: object) -> None:
+    """If the process has ended, its output tells of that."""
+    assert process.stdin
+    with suppress(OSError, ValueError):
+        process.stdin.write(pickle.dumps(order))
+        process.stdin.flush()
+
+
+def stop(process: Process) -> None:
+    try:
+        _running.remove(process)
+    except KeyError:
+        pass  # its id may be another process's by now
+    else:
+        _kill(process.pid)
+        with suppress(OSError):
+            assert process.stdin
+            process.stdin.close()
+    process.wait()
+
+
+def stop_all() -> None:
+    for process in list(_running):
+        stop(process)
+
+
+def _kill(pid: int) -> None:
+    with suppress(OSError):
+        if os.name == "posix":
+            os.killpg(pid, signal.SIGKILL)
+        else:
+            os.kill(pid, signal.SIGTERM)
+
+
+def orders() -> SimpleQueue[Any]:
+    """In the child: what its parent sends. Once the parent is gone, the child's group ends."""
+    stream, inbox = os.fdopen(os.dup(0), "rb"), SimpleQueue[Any]()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def listen() -> None:
+        try:
+            while True:
+                inbox.put(pickle.load(stream))
+        finally:
+            _kill(os.getpid())
+
+    Thread(target=listen, daemon=True).start()
+    return inbox

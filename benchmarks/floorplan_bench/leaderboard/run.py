@@ -1,0 +1,73 @@
+"""A contender's run over a suite. What is done so far is kept beside the result's file."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import partial
+from pathlib import Path
+
+from floorplan_bench import machine
+from floorplan_bench.leaderboard.contender import Contender, is_planner
+from floorplan_bench.leaderboard.result import Entry, Result, read_result, result_of, write_result
+from floorplan_bench.leaderboard.seat import play
+from floorplan_bench.leaderboard.suites import Suite
+from floorplan_bench.leaderboard.workers import finishing
+from floorplan_env.errors import InputError, warn
+from floorplan_env.files import check_writable
+
+_SAME = ("suite", "suite_version", "agent", "source", "checkpoint", "budget", "versions")
+
+
+def partial_path(out: Path) -> Path:
+    return out.with_name(f"{out.name}.partial")
+
+
+def begin(suite: Suite, contender: Contender, name: str | None, out: Path) -> Result:
+    """A result with no cases, or with those of a run that was cut off."""
+    check_writable(out)
+    check_writable(draft := partial_path(out))
+    if is_planner(contender.source) and suite.objective != "timing":
+        raise InputError(f"the planner takes goals, and {suite.name} has none; run it on goals")
+    fresh = result_of(
+        suite,
+        agent=contender.source if name is None else name,
+        source=None if name is None else contender.source,
+        checkpoint=contender.digest,
+        budget=contender.budget,
+        versions=machine.versions(),
+    )
+    if not draft.exists():
+        return fresh
+    kept = read_result(draft)
+    for field in _SAME:
+        if getattr(kept, field) != getattr(fresh, field):
+            raise InputError(
+                f"{draft}: holds part of a run with another {field}; give the command that "
+                "began it, choose another --out, or remove the file"
+            )
+    return kept
+
+
+def run(
+    result: Result,
+    contender: Contender,
+    out: Path,
+    executor: Executor,
+    progress: Callable[[Result, list[Entry]], None],
+) -> Result:
+    """Play the cases that `result` lacks. `progress` is given the result, and its new entries."""
+    suite, entries = result.its_suite(), {entry.key: entry for entry in result.cases}
+    jobs = [partial(play, contender, suite.title, key) for key in suite.cases if key not in entries]
+    warned: set[str] = set()
+    for outcomes in finishing(executor, jobs):
+        entries |= {outcome.entry.key: outcome.entry for outcome in outcomes}
+        hardware = dict.fromkeys([*result.hardware, *(outcome.machine for outcome in outcomes)])
+        cases = [entries[key] for key in suite.cases if key in entries]
+        result = result.model_copy(update={"cases": cases, "hardware": list(hardware)})
+        write_result(result, partial_path(out))
+        for message in {message for outcome in outcomes for message in outcome.warnings} - warned:
+            warned.add(message)
+            warn(message)
+        progress(result, [outcome.entry for outcome in outcomes])
+    write_result(result, out)
+    partial_path(out).unlink(missing_ok=True)
+    return result

@@ -1,0 +1,117 @@
+"""Regrading a result with the plain checker, on the suite's own designs and intent."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from floorplan_bench.leaderboard.plain import proxy, score, slack
+from floorplan_bench.leaderboard.result import Entry, Result
+from floorplan_bench.leaderboard.suites import Case, Suite
+from floorplan_env import Design, Placement
+from floorplan_env.errors import InputError
+from floorplan_env.formats import native
+from floorplan_env.formats.document import check_header
+
+TOLERANCE = 1e-9  # of a figure, or of 1 if that is more
+SLACK_TOLERANCE_PS = 1e-6
+_FIGURES = ("score", "legal", "violations", "hpwl", "area", "proxy", "slack_ps", "met")
+
+
+class Regraded(NamedTuple):
+    """`entry` has the checker's figures in place of the claimed ones."""
+
+    case: Case
+    entry: Entry
+    placement: Placement | None
+
+
+class Verification(NamedTuple):
+    result: Result
+    suite: Suite
+    cases: list[Regraded]  # in the suite's order, and all of them if there is no fault
+    faults: list[str]
+
+
+def verify(result: Result) -> Verification:
+    suite = result.its_suite()
+    faults, regraded = list(_roll_call(result, suite)), []
+    if result.intent not in (None, suite.intent):
+        faults.append("was run under another intent than the suite's")
+    entries = {entry.key: entry for entry in result.cases}
+    for key, case in suite.cases.items():
+        if key not in entries:
+            continue
+        claimed, design, label = entries[key], case.problem.design, _label(key, suite)
+        try:
+            placement = _placement(claimed, case, design)
+        except InputError as error:
+            faults.append(f"{label}: {error}")
+            continue
+        found = figures_of(placement, case, suite.objective)
+        faults += [f"{label}: {fault}" for fault in _differences(claimed, found)]
+        regraded.append(Regraded(case, claimed.model_copy(update=found), placement))
+    return Verification(result, suite, regraded, faults)
+
+
+def _label(key: tuple[str, int], suite: Suite) -> str:
+    name, seed = key
+    return f"{name:.60}" if suite.seeds == (seed,) else f"{name:.60}, seed {seed}"
+
+
+def _roll_call(result: Result, suite: Suite) -> Iterator[str]:
+    counts = Counter(entry.key for entry in result.cases)
+    for key, count in counts.items():
+        if key not in suite.cases:
+            yield f"{_label(key, suite)}: is no case of {suite.title}"
+        elif count > 1:
+            yield f"{_label(key, suite)}: is repeated"
+    yield from (f"{_label(key, suite)}: is missing" for key in suite.cases if key not in counts)
+
+
+def _placement(entry: Entry, case: Case, design: Design) -> Placement | None:
+    intents = (None, design.intent and design.intent.hash)
+    if entry.design_hash not in (None, case.problem.hash):
+        raise InputError("was run on another design of this name")
+    if entry.intent not in intents or (entry.placement or {}).get("intent") not in intents:
+        raise InputError("was run under another intent than the suite's")
+    if entry.placement is None:
+        return None
+    if entry.lost is not None:
+        raise InputError("is lost, and yet has a placement")
+    document = {"format": native.PLACEMENT_FORMAT, "version": 1} | entry.placement
+    fields = check_header(document, native.PLACEMENT_FORMAT, native.PLACEMENT_VERSION)
+    return native.placement_of(fields, design)
+
+
+def figures_of(placement: Placement | None, case: Case, objective: str) -> dict[str, Any]:
+    """All of `_FIGURES`, with None for those that do not apply."""
+    found: dict[str, Any] = dict.fromkeys(_FIGURES)
+    if placement is None:
+        return found | {"score": 0.0, "legal": False}
+    found |= score.figures(placement)
+    design, budget = placement.design, case.problem.area_budget
+    if objective == "proxy" and design.routing:
+        found["proxy"] = proxy.cost(placement, design.routing).terms
+    if budget and (own := design.timing) and own.period_ns and own.wire_delay_ns:
+        found["slack_ps"] = slack.worst_slack_ps(placement, own.period_ns, own.wire_delay_ns)
+        closed = found["slack_ps"] >= -1e3 * own.period_ns * TOLERANCE
+        found["met"] = found["legal"] and closed and found["area"] <= budget * (1 + TOLERANCE)
+    return found
+
+
+def _differences(entry: Entry, found: dict[str, Any]) -> Iterator[str]:
+    if entry.legal and found["violations"]:
+        yield f"claims to be legal, but has {found['violations']:,} violation(s)"
+        return
+    pairs = [(name, getattr(entry, name), found[name]) for name in _FIGURES if name != "proxy"]
+    terms = found["proxy"] or {}
+    pairs += [(f"proxy {k:.20}", claim, terms.get(k)) for k, claim in (entry.proxy or {}).items()]
+    for name, claim, own in pairs:
+        near = SLACK_TOLERANCE_PS if name == "slack_ps" else TOLERANCE
+        if claim is None:
+            continue
+        if own is None:
+            yield f"claims {name} {claim!r}, and this case has none"
+        elif not math.isclose(claim, own, rel_tol=TOLERANCE, abs_tol=near):
+            yield f"claims {name} {claim!r}, but it is {own!r}"

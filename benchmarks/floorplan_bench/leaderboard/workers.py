@@ -1,0 +1,73 @@
+"""Where jobs run: on this machine's cores, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import TypeVar
+
+from floorplan_bench import machine
+from floorplan_bench.leaderboard import processes
+from floorplan_env.errors import InputError, needs_extra, warn
+from floorplan_env.limits import whole
+
+T = TypeVar("T")
+
+CONNECTING_SECONDS = 10
+
+
+@contextmanager
+def workers(jobs: int | None, scheduler: str | None) -> Iterator[Executor]:
+    """Jobs do their work in child processes, so threads are enough here."""
+    if scheduler is not None:
+        if jobs is not None:
+            raise InputError("a cluster runs one job for each worker's thread; leave out --jobs")
+        with _cluster(scheduler) as executor:
+            yield executor
+        return
+    pool = ThreadPoolExecutor(machine.cores() if jobs is None else whole("jobs", jobs, 1, 4_096))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        processes.stop_all()
+        pool.shutdown()
+        processes.stop_all()  # one may have begun meanwhile
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    with needs_extra("dask"):
+        import distributed
+        from distributed.scheduler import KilledWorker
+
+    if not address.strip():  # Dask would start a cluster of its own
+        raise InputError("the scheduler's address is empty; give one such as tcp://host:8786")
+    try:
+        client = distributed.Client(address, timeout=CONNECTING_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"no Dask scheduler answers at {address!r:.100} ({error}); "
+            "give the address that it printed, such as tcp://host:8786"
+        ) from None
+    with client:
+        if not client.nthreads():
+            warn(f"the cluster has no worker yet; start one with: dask worker {address}")
+        try:
+            yield client.get_executor(pure=False)
+        except (KilledWorker, ImportError, CancelledError) as error:
+            raise InputError(
+                f"the cluster failed ({error}); check that its scheduler and workers run, with "
+                "this version of floorplan-env, and give the same command to go on"
+            ) from None
+
+
+def finishing(executor: Executor, jobs: Iterable[Callable[[], T]]) -> Iterator[list[T]]:
+    """The jobs' results, in batches of those that are ready. The first error comes after them."""
+    pending = {executor.submit(job) for job in jobs}
+    while pending:
+        done, pending = wait(pending, return_when=FIRST_COMPLETED)
+        failed = [future for future in done if future.cancelled() or future.exception()]
+        if len(failed) < len(done):
+            yield [future.result() for future in done.difference(failed)]
+        for future in failed:
+            future.result()
