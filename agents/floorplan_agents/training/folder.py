@@ -5,13 +5,17 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import filelock
 
-from floorplan_agents.learned.checkpoint import LATEST, Checkpoint, save_checkpoint
+from floorplan_agents.learned.checkpoint import LATEST, Checkpoint, load_checkpoint, save_checkpoint
+from floorplan_agents.training.options import gather
+from floorplan_env import Intent
 from floorplan_env.errors import InputError
 
 RUNS = Path("runs")
+EVALUATION_SEED = 1_000_000
 SETTINGS, VERSIONS, POLICY = "settings.toml", "versions.json", "policy.safetensors"
 CURVE, PLACEMENT, PICTURE = "curve.png", "placement.json", "placement.png"
 
@@ -58,6 +62,18 @@ def claim(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def evaluation_of(folder: Path, task: str, intent: Intent | None = None) -> dict[str, Any]:
+    """What `evaluate` takes to judge an agent as a run is judged: under the run's own options."""
+    settings = load_checkpoint(folder).run.settings
+    chosen = gather(folder / SETTINGS, {}).task(task, intent)
+    options = settings.model_dump(include={"objective", "grid", "order", "orientations"})
+    return {
+        "task": chosen.tier or chosen.design,
+        "seed": EVALUATION_SEED,
+        "intent": intent,
+    } | options
 
 
 def keep(checkpoint: Checkpoint, folder: Path, numbered: bool) -> None:

@@ -14,6 +14,7 @@ from floorplan_bench.cli import (
     evaluation,
     intent,
     intent_bench,
+    leaderboard,
     option_policies,
     placing,
     plan,
@@ -22,6 +23,7 @@ from floorplan_bench.cli import (
     reading,
     serving,
     speed,
+    sweeps,
     training,
     workspaces,
 )
@@ -58,6 +60,11 @@ app.add_typer(intent.app, name="intent")
 app.add_typer(workspaces.app, name="workspace")
 
 bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
+bench.command()(leaderboard.suites)
+bench.command()(leaderboard.run)
+bench.command()(leaderboard.enter)
+bench.command()(leaderboard.verify)
+bench.command()(sweeps.sweep)
 bench.command()(speed.speed)
 bench.command()(speed.proxy)
 bench.command()(speed.timing)

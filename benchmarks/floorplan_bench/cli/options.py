@@ -50,6 +50,12 @@ Samples = Annotated[
     int | None,
     Option(help="For a trained policy: take the best of so many episodes.", show_default="1"),
 ]
+Jobs = Annotated[
+    int | None, Option(help="How many to run side by side.", show_default="one for each core")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster, such as tcp://host:8786.")
+]
 Terms = Annotated[
     list[str] | None,
     Option(

@@ -17,7 +17,7 @@ from rich.table import Table
 from floorplan_env import FloorplanError
 from floorplan_env.errors import InputError
 
-ILLEGAL, BAD_INPUT = 1, 2
+ILLEGAL, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 def _console(stderr: bool = False) -> Console:

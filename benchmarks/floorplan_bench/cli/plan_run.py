@@ -17,6 +17,7 @@ import floorplan_env as fe
 from floorplan_bench.cli.delivery import Delivery
 from floorplan_bench.cli.output import (
     ILLEGAL,
+    INTERRUPTED,
     print_fields,
     print_json,
     print_table,
@@ -34,8 +35,6 @@ from planner_wrapper.plans.plan import TypedPlan
 from planner_wrapper.report import words
 from planner_wrapper.report.files import check_report_path, save_report
 from planner_wrapper.workspace import Workspace
-
-INTERRUPTED = 130
 
 
 class Subject(NamedTuple):

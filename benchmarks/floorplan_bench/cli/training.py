@@ -16,7 +16,7 @@ from floorplan_bench.cli.options import (
     Reference,
     TaskName,
 )
-from floorplan_bench.cli.output import Bar, figure, print_fields, print_json, tell
+from floorplan_bench.cli.output import INTERRUPTED, Bar, figure, print_fields, print_json, tell
 from floorplan_bench.cli.shaping import shaped
 from floorplan_env import Intent
 from floorplan_env.files import as_path
@@ -24,9 +24,6 @@ from floorplan_env.loading import Shaping
 
 if TYPE_CHECKING:
     from floorplan_agents.training import Update
-
-EVALUATION_SEED = 1_000_000
-INTERRUPTED = 130
 
 
 @shaped
@@ -145,18 +142,12 @@ def _note(update: "Update") -> str:
 def _conclude(task: str, folder: Path, intent: Intent | None, as_json: bool) -> None:
     """Evaluate the policy beside the baselines, all under its own options."""
     from floorplan_agents.learned.checkpoint import LATEST, load_checkpoint
-    from floorplan_agents.training.folder import CURVE, PICTURE, PLACEMENT, SETTINGS
-    from floorplan_agents.training.options import gather
+    from floorplan_agents.training.folder import CURVE, PICTURE, PLACEMENT, evaluation_of
 
     run = load_checkpoint(folder).run
-    chosen = gather(folder / SETTINGS, {}).task(task, intent)
-    loaded = chosen.tier or chosen.design
-    options = run.settings.model_dump(include={"objective", "grid", "order", "orientations"})
+    options = evaluation_of(folder, task, intent)
     agents: dict[str, str | Path] = {"trained": folder, "greedy": "greedy", "random": "random"}
-    results = {
-        name: evaluate_with_bar(agent, loaded, seed=EVALUATION_SEED, intent=intent, **options)
-        for name, agent in agents.items()
-    }
+    results = {name: evaluate_with_bar(agent, **options) for name, agent in agents.items()}
     names = {"checkpoint": LATEST, "curve": CURVE, "placement": PLACEMENT, "picture": PICTURE}
     files: dict[str, object] = {key: str(folder / name) for key, name in names.items()}
     if as_json:

@@ -10,10 +10,14 @@ from pathlib import Path
 from floorplan_agents import Placer, as_placer, load_agent
 from floorplan_agents.catalogue import checkpoint_file
 from floorplan_bench.leaderboard.result import Budget
+from floorplan_bench.leaderboard.suites import Suite
+from floorplan_env.envs.options import stated
 from floorplan_env.errors import InputError
 from floorplan_env.files import read_bytes
+from floorplan_env.limits import whole
 
 PLANNER = "planner"
+MOST_SECONDS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,16 @@ class Contender:
             path = Path(folder, "checkpoint.safetensors")
             path.write_bytes(self.checkpoint)
             return as_placer(load_agent(path, moves=moves, samples=samples))
+
+
+def budget_of(
+    suite: Suite, seconds: float | None, moves: int | None, samples: int | None
+) -> Budget:
+    if seconds is not None and not 0 < seconds <= MOST_SECONDS:
+        raise InputError(f"seconds is {seconds:g}; give more than 0, and at most {MOST_SECONDS:,}")
+    counts = stated({"moves": moves, "samples": samples})
+    counts = {name: whole(name, count, 1, 2**62) for name, count in counts.items()}
+    return Budget(seconds=float(suite.seconds if seconds is None else seconds), **counts)
 
 
 def is_planner(source: str) -> bool:

@@ -21,7 +21,9 @@ def marked(case: Case, objective: str, placement: fe.Placement, **more: Any) -> 
 
 
 def lost(case: Case, reason: str, seconds: float | None = None) -> Entry:
-    return Entry(**_named(case), score=0.0, legal=False, seconds=seconds, lost=reason, placement=None)
+    return Entry(
+        **_named(case), score=0.0, legal=False, seconds=seconds, lost=reason, placement=None
+    )
 
 
 def _named(case: Case) -> dict[str, Any]:

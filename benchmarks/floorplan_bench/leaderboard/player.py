@@ -17,10 +17,11 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
-from floorplan_agents import GreedyPolicy, Placer, as_placer
+from floorplan_agents import Placer, as_placer
+from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.evaluation import place
 from floorplan_bench.leaderboard.contender import Contender
-from floorplan_bench.leaderboard.processes import orders
+from floorplan_bench.leaderboard.processes import answers, orders
 from floorplan_bench.leaderboard.seat import LOADING_SECONDS, limit_of
 from floorplan_bench.leaderboard.suites import suite_named
 from floorplan_env import FloorplanError, FloorplanWarning, load_design
@@ -47,9 +48,8 @@ class _Loading(event.Listener):  # type: ignore[misc]
 
 
 def main() -> None:
-    inbox, answers = orders(), os.dup(1)
-    os.dup2(2, 1)  # what the agent prints goes to standard error
-    with os.fdopen(answers, "w", buffering=1) as out:
+    inbox = orders()
+    with answers() as out:
 
         def say(word: str, content: Any = None) -> None:
             out.write(json.dumps([word, content]) + "\n")
@@ -72,7 +72,8 @@ def _serve(inbox: SimpleQueue[Any], say: Say) -> None:
     place(as_placer(GreedyPolicy()), load_design("easy"), "score", None, 0)  # loads the engine
     event.register("numba:compiler_lock", _Loading(say))
     while True:
-        _play(contender, placer, *inbox.get(), say)
+        title, key = inbox.get()
+        _play(contender, placer, title, key, say)
 
 
 def _play(contender: Contender, placer: Placer, title: str, key: tuple[str, int], say: Say) -> None:

@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any
+from typing import Any, TextIO
 
 Process = subprocess.Popen[bytes]
 
@@ -61,6 +61,13 @@ def _kill(pid: int) -> None:
             os.killpg(pid, signal.SIGKILL)
         else:
             os.kill(pid, signal.SIGTERM)
+
+
+def answers() -> TextIO:
+    """In the child: the lines that its parent reads. What else it prints goes to standard error."""
+    stream = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    return stream
 
 
 def orders() -> SimpleQueue[Any]:

@@ -1,14 +1,16 @@
 """The result format. It is data only, and nothing in it is trusted until it is verified."""
 
+import os
+import statistics
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from floorplan_bench.leaderboard.suites import Suite, suite_named
-from floorplan_env.errors import located
-from floorplan_env.files import read_text, write_atomically
-from floorplan_env.formats.document import dump, parse, validate
+from floorplan_env.errors import InputError, located
+from floorplan_env.files import kind_of, read_text, write_atomically
+from floorplan_env.formats.document import dump, format_of, loaded, parse, validate
 
 FORMAT, VERSION = "floorplan-result", 1
 LONGEST_NAME = 200
@@ -85,6 +87,28 @@ def result_of(suite: Suite, **fields: Any) -> Result:
     return validate(_RESULT, own | fields)
 
 
+def summary_of(result: Result) -> dict[str, Any]:
+    cases, timed = result.cases, result.its_suite().objective == "timing"
+    return {
+        **result.model_dump(include={"suite", "suite_version", "agent"}),
+        "cases": len(cases),
+        "legal": sum(bool(entry.legal) for entry in cases),
+        **({"met": sum(bool(entry.met) for entry in cases)} if timed else {}),
+        "lost": sum(entry.placement is None for entry in cases),
+        "mean_score": statistics.fmean(entry.score for entry in cases),
+    }
+
+
+def check_replaceable(path: Path) -> None:
+    """A slip of the hand must not put a result in the place of a game or a design."""
+    if kind_of(path) != ".json":
+        raise InputError(f"{path}: a result is JSON; end its name in .json or .json.gz")
+    if os.path.isfile(path) and (text := read_text(path)).strip():  # noqa: PTH113
+        with located(path):
+            if format_of(loaded(text, FORMAT)) != FORMAT:
+                raise InputError("holds something other than a result; choose another --out")
+
+
 def read_result(path: Path) -> Result:
     text = read_text(path)
     with located(path):
@@ -94,6 +118,7 @@ def read_result(path: Path) -> Result:
 
 
 def write_result(result: Result, path: Path) -> None:
-    fields = result.model_dump(exclude_none=True) | {"intent": result.intent}
+    fields = result.model_dump(exclude_none=True)
+    fields.setdefault("intent", None)
     rows = [{**row, "placement": row.get("placement")} for row in fields.pop("cases")]
     write_atomically(path, dump(FORMAT, VERSION, {**fields, "cases": rows}).encode())

@@ -23,7 +23,6 @@ def partial_path(out: Path) -> Path:
 
 def begin(suite: Suite, contender: Contender, name: str | None, out: Path) -> Result:
     """A result with no cases, or with those of a run that was cut off."""
-    check_writable(out)
     check_writable(draft := partial_path(out))
     if is_planner(contender.source) and suite.objective != "timing":
         raise InputError(f"the planner takes goals, and {suite.name} has none; run it on goals")

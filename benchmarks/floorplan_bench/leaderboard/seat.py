@@ -61,7 +61,10 @@ class _Seat:
         """The next answer, and the seconds that it took, less those of loading kernels."""
         spent, paused = {False: 0.0, True: 0.0}, False
         while True:
-            began, left = time.perf_counter(), (LOADING_SECONDS if paused else limit) - spent[paused]
+            began, left = (
+                time.perf_counter(),
+                (LOADING_SECONDS if paused else limit) - spent[paused],
+            )
             try:
                 word, content = self._answers.get(timeout=max(left, 0))
             except Empty:

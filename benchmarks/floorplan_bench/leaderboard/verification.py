@@ -32,6 +32,9 @@ class Verification(NamedTuple):
     cases: list[Regraded]  # in the suite's order, and all of them if there is no fault
     faults: list[str]
 
+    def regraded(self) -> Result:
+        return self.result.model_copy(update={"cases": [case.entry for case in self.cases]})
+
 
 def verify(result: Result) -> Verification:
     suite = result.its_suite()

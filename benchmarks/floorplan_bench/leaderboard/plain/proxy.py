@@ -77,7 +77,9 @@ def _runs(bins: list[Bin]) -> list[Run]:
     return [r for p, q in elbows for r in (("h", p[1], p[0], q[0]), ("v", q[0], p[1], q[1]))]
 
 
-def _covers(low: float, high: float, size: float, count: int) -> tuple[dict[int, float], int | None]:
+def _covers(
+    low: float, high: float, size: float, count: int
+) -> tuple[dict[int, float], int | None]:
     """The length covered in each line of bins, and the last line if an end is covered partly."""
     lengths = {i: min(high, (i + 1) * size) - max(low, i * size) for i in range(count)}
     covered = {i: length for i, length in lengths.items() if length > 1e-9 * size}

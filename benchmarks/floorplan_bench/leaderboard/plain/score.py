@@ -23,7 +23,8 @@ def figures(placement: Placement, running: bool = False) -> dict[str, float]:
     placed = [macro for macro in movable if macro.name in bodies]
     violations = _violations(design, bodies)
     if not running:
-        violations += sum(node.name not in bodies for node in (*movable, *design.clusters))
+        violations += len(movable) - len(placed)
+        violations += sum(cluster.name not in bodies for cluster in design.clusters)
 
     right, top = (max([0.0] + [bodies[m.name].box[side] for m in placed]) for side in (2, 3))
     area, own = right * top, sum(m.soft_area or m.width * m.height for m in placed)
@@ -71,7 +72,9 @@ def _is_faulty(design: Design, macro: Macro, body: Body, gap: float) -> bool:
     return bool(
         _is_off(design, box, gap)
         or (pitch and any(abs(at - round(at / pitch) * pitch) > gap for at in box[:2]))
-        or any(overlap(box, (b.x, b.y, b.x + b.width, b.y + b.height), gap) for b in design.blockages)
+        or any(
+            overlap(box, (b.x, b.y, b.x + b.width, b.y + b.height), gap) for b in design.blockages
+        )
         or is_astray(design, macro, box, gap)
         or body.orientation not in macro.orientations
         or _is_misshapen(macro, *body.shape, gap)
@@ -79,7 +82,9 @@ def _is_faulty(design: Design, macro: Macro, body: Body, gap: float) -> bool:
 
 
 def _is_off(design: Design, box: Box, gap: float) -> bool:
-    return min(box[:2]) < -gap or box[2] > design.die.width + gap or box[3] > design.die.height + gap
+    return (
+        min(box[:2]) < -gap or box[2] > design.die.width + gap or box[3] > design.die.height + gap
+    )
 
 
 def is_astray(design: Design, macro: Macro, box: Box, gap: float) -> bool:

@@ -1,0 +1,123 @@
+"""One training under several seeds. Each run's files come back, so no folder need be shared."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from floorplan_bench.leaderboard import processes
+from floorplan_bench.leaderboard.workers import finishing
+from floorplan_env.errors import InputError, located
+from floorplan_env.files import read_text
+from floorplan_env.formats.document import dump, parse
+
+FORMAT, VERSION = "floorplan-sweep-run", 1
+SUMMARY = "summary.json"
+
+Summary = dict[str, Any]
+
+
+class _Trained(NamedTuple):
+    seed: int
+    summary: Summary
+    files: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    task: str
+    settings: dict[str, Any]  # all but the seed
+    out: Path
+
+    @classmethod
+    def of(
+        cls, task: str, out: Path, config: Path | None, steps: int | None, seconds: float | None
+    ) -> "Sweep":
+        from floorplan_agents.training.options import gather
+
+        options = gather(config, {"steps": steps, "seconds": seconds})
+        options.task(task)
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{out}: {error.strerror}; choose another folder") from None
+        return cls(task, options.model_dump(exclude_unset=True, exclude={"seed"}), out)
+
+    def folder(self, seed: int) -> Path:
+        return self.out / f"seed-{seed}"
+
+    def finished(self, seeds: int) -> dict[int, Summary]:
+        summaries = {}
+        for seed in range(seeds):
+            if not self.folder(seed).exists():
+                continue
+            text = read_text(path := self.folder(seed) / SUMMARY)
+            with located(path):
+                fields = parse(text, FORMAT, VERSION)
+                if (fields.get("task"), fields.get("settings")) != (self.task, self.settings):
+                    raise InputError("is of another task or other settings; choose another --out")
+            summaries[seed] = fields["evaluation"]
+        return summaries
+
+    def train(self, seeds: Iterable[int], executor: Executor) -> Iterator[tuple[int, Summary]]:
+        jobs = [partial(_train, self.task, self.settings, seed) for seed in sorted(seeds)]
+        for batch in finishing(executor, jobs):
+            for trained in batch:
+                self._keep(trained)
+                yield trained.seed, trained.summary
+
+    def _keep(self, trained: _Trained) -> None:
+        """A run's folder appears whole or not at all."""
+        fields = {"task": self.task, "settings": self.settings, "evaluation": trained.summary}
+        files = trained.files | {SUMMARY: dump(FORMAT, VERSION, fields).encode()}
+        with tempfile.TemporaryDirectory(dir=self.out, prefix=".") as scratch:
+            for name, content in files.items():
+                path = Path(scratch, "run", name)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+            Path(scratch, "run").rename(self.folder(trained.seed))
+
+
+def _train(task: str, settings: dict[str, Any], seed: int) -> _Trained:
+    with tempfile.TemporaryDirectory() as folder:
+        process = processes.start(__name__)
+        assert process.stdout
+        try:
+            processes.send(process, (task, folder, settings | {"seed": seed}))
+            with process.stdout:
+                answer = json.loads(process.stdout.readline() or b"null")
+        finally:
+            processes.stop(process)
+        if not isinstance(answer, dict):
+            raise InputError(f"seed {seed}: {answer or 'the training ended early'}")
+        paths = (path for path in Path(folder).rglob("[!.]*") if path.is_file())
+        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    return _Trained(seed, answer, files)
+
+
+def _main() -> None:
+    inbox, answers = processes.orders(), processes.answers()
+    answer: Summary | str
+    try:
+        answer = _trained_here(*inbox.get())
+    except InputError as error:
+        answer = str(error)
+    answers.write(json.dumps(answer) + "\n")
+
+
+def _trained_here(task: str, folder: str, settings: dict[str, Any]) -> Summary:
+    from floorplan_agents import evaluate, training
+    from floorplan_agents.learned.checkpoint import load_checkpoint
+    from floorplan_agents.training.folder import evaluation_of
+
+    run = training.train(task, folder, **settings)
+    summary = evaluate(run, **evaluation_of(run, task)).summary()
+    return {**summary, "steps": load_checkpoint(run).run.steps}
+
+
+if __name__ == "__main__":
+    _main()
