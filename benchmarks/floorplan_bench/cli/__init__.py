@@ -49,6 +49,7 @@ app.command()(training.train)
 app.command()(option_policies.train_options)
 app.command("eval")(evaluation.evaluate)
 app.command()(plan.plan)
+app.command()(serving.serve)
 app.command()(serving.mcp)
 app.command()(serving.tcl)
 

@@ -1,7 +1,8 @@
-"""Commands for other programs: `mcp` and `tcl`."""
+"""Commands for other programs: `serve`, `mcp` and `tcl`."""
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,38 @@ from typer import Argument, Option
 
 from floorplan_bench.cli.output import running_agent, tell
 from floorplan_env.errors import InputError, needs_extra
+from floorplan_env.server.settings import Settings, listen, url_of
+
+
+def serve(
+    host: Annotated[
+        str, Option(help="The address to listen on; 0.0.0.0 admits other machines.")
+    ] = Settings.host,
+    port: Annotated[int, Option(help="0 takes any that is free.")] = Settings.port,
+    clients: Annotated[int, Option(help="How many may play at once.")] = Settings.clients,
+    idle_seconds: Annotated[
+        float, Option(help="A client that is silent for so long loses its place.")
+    ] = Settings.idle_seconds,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A name by which clients reach this server. Repeatable."),
+    ] = None,
+) -> None:
+    """Serve the tiers to OpenEnv clients, and a page to play them on. Ctrl-C stops it."""
+    settings = Settings(host, port, clients, idle_seconds, tuple(allow_host or ()))
+    # For what OpenEnv imports, which would otherwise read ./.env and might report its use.
+    os.environ.update(
+        FASTMCP_ENV_FILE=os.devnull, GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1"
+    )
+    with listen(settings) as listener, suppress(KeyboardInterrupt):
+        with needs_extra("openenv"):
+            from floorplan_env.server.app import make_server
+        from floorplan_agents.advice import adviser
+        from floorplan_agents.baselines import GreedyPolicy
+
+        server = make_server(settings, adviser(GreedyPolicy()))
+        print(f"Serving on {url_of(listener)}", flush=True)
+        server.run([listener])
 
 
 def mcp(

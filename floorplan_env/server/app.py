@@ -1,0 +1,124 @@
+"""The routes: those of OpenEnv that a game needs, the page, and the scores to compare with."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from openenv.core.env_server import HTTPEnvServer, JsonRpcErrorCode, JsonRpcResponse
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+
+from floorplan_env.errors import FloorplanError
+from floorplan_env.game.game import Adviser, Game
+from floorplan_env.game.rivals import best_known, score_of
+from floorplan_env.loading import load_design
+from floorplan_env.model.tiers import TIERS
+from floorplan_env.server.environment import NAME, FloorplanEnvironment
+from floorplan_env.server.guard import Guard
+from floorplan_env.server.messages import (
+    FloorplanAction,
+    FloorplanObservation,
+    FloorplanState,
+    Seed,
+    Task,
+    complaint,
+)
+from floorplan_env.server.sessions import Sessions
+from floorplan_env.server.settings import MAX_MESSAGE_BYTES, Settings
+
+PAGE = Path(__file__).with_name("page")
+PROTOCOL_VERSION = "1.0.0"  # of OpenEnv, which reads it from /openapi.json
+# Its /mcp hands out places that nobody holds, and its task routes have nothing to list.
+KEPT = ("/ws", "/reset", "/state", "/schema", "/metadata", "/health", "/openapi.json")
+OVER_WS = "episodes run over the WebSocket at /ws; connect there, reset, then step"
+
+
+def make_app(settings: Settings, greedy: Adviser) -> FastAPI:
+    app = FastAPI(
+        title=NAME,
+        version=PROTOCOL_VERSION,
+        docs_url=None,  # these two pages load their scripts from other hosts
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    _add_openenv(app, settings.clients)
+    _add_page(app, greedy)
+
+    @app.exception_handler(FloorplanError)
+    @app.exception_handler(RequestValidationError)
+    async def refuse(_: Request, error: Exception) -> JSONResponse:
+        invalid = isinstance(error, RequestValidationError)
+        return JSONResponse({"detail": complaint(error.errors()) if invalid else str(error)}, 422)
+
+    app.add_middleware(Sessions, settings.idle_seconds)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_MESSAGE_BYTES)
+    app.add_middleware(Guard, settings.names)
+    return app
+
+
+def _add_openenv(app: FastAPI, clients: int) -> None:
+    HTTPEnvServer(
+        FloorplanEnvironment,
+        FloorplanAction,
+        FloorplanObservation,
+        max_concurrent_envs=clients,
+        state_cls=FloorplanState,
+    ).register_routes(app)
+    app.router.routes[:] = [route for route in app.routes if getattr(route, "path", "") in KEPT]
+
+    @app.post("/step", status_code=409)
+    async def step() -> None:
+        """Always refused: HTTP keeps no episode to step."""
+        raise HTTPException(409, f"HTTP keeps no episode: {OVER_WS}")
+
+    @app.post("/mcp")
+    async def mcp() -> Any:
+        """OpenEnv requires an answer in JSON-RPC here. There are no tools."""
+        words = f"this server has no tools: {OVER_WS}"
+        return JsonRpcResponse.error_response(JsonRpcErrorCode.METHOD_NOT_FOUND, words).model_dump()
+
+
+def _add_page(app: FastAPI, greedy: Adviser) -> None:
+    worker = ThreadPoolExecutor(1, "rivals")
+
+    @lru_cache(maxsize=1_024)
+    def scores(name: str) -> dict[str, float | None]:
+        design = load_design(name)
+        return {"greedy": score_of(greedy, Game.of(design)), "best_known": best_known(design)}
+
+    @app.get("/rivals")
+    async def rivals(task: Task, seed: Seed | None = None) -> dict[str, float | None]:
+        """Greedy's score on a design, and the best known if there is one."""
+        name = task if seed is None else f"{task}:{seed}"
+        return await asyncio.wrap_future(worker.submit(scores, name))
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(PAGE / "index.html")
+
+    app.mount("/page", StaticFiles(directory=PAGE, check_dir=False))
+
+
+def make_server(settings: Settings, greedy: Adviser) -> uvicorn.Server:
+    """With every kernel loaded, so that no client waits for a compiler."""
+    for task in TIERS:
+        FloorplanEnvironment().reset(task=task, seed=0)
+    config = uvicorn.Config(
+        make_app(settings, greedy),
+        log_level="warning",
+        proxy_headers=False,
+        server_header=False,
+        ws_max_size=MAX_MESSAGE_BYTES,
+        ws_per_message_deflate=False,  # it would take longer than a step
+        ws_ping_interval=20,
+        # A client may block for as long as its model thinks, and answer no ping meanwhile.
+        ws_ping_timeout=None,
+        timeout_graceful_shutdown=2,
+    )
+    return uvicorn.Server(config)

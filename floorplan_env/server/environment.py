@@ -1,0 +1,85 @@
+"""One client's episodes."""
+
+from importlib.metadata import version
+from typing import Any
+from uuid import uuid4
+
+from openenv.core.env_server import Environment
+from openenv.core.env_server.types import EnvironmentMetadata
+
+from floorplan_env.envs.single import FloorplanEnv
+from floorplan_env.errors import EpisodeError
+from floorplan_env.game.game import OBS_KEYS, Game, Move
+from floorplan_env.game.telling import RULES, Teller
+from floorplan_env.server.messages import (
+    FloorplanAction,
+    FloorplanObservation,
+    FloorplanState,
+    Reset,
+    checked_reset,
+)
+
+NAME = "floorplan"
+
+
+class FloorplanEnvironment(Environment):
+    """A reward is the change in running score. A call that raises has changed nothing."""
+
+    SUPPORTS_CONCURRENT_SESSIONS = True
+    REQUIRES_SINGLE_THREAD_EXECUTOR = True  # or each client would get a thread to be created in
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._asked = Reset()
+        self._episode_id: str | None = None
+        self._teller: Teller | None = None
+        self._envs: dict[tuple[str, bool], FloorplanEnv] = {}
+
+    def reset(self, /, **arguments: Any) -> FloorplanObservation:
+        asked = checked_reset(arguments)
+        task, reference = kind = asked.task, asked.seed is None
+        if kind not in self._envs:
+            self._envs[kind] = FloorplanEnv(tier=task, reference=reference, obs_keys=OBS_KEYS)
+        self._teller = Teller(Game(self._envs[kind], asked.seed))
+        self._asked, self._episode_id = asked, asked.episode_id or str(uuid4())
+        return _observation(self._teller, 0.0)
+
+    def step(self, action: FloorplanAction) -> FloorplanObservation:
+        if self._teller is None:
+            raise EpisodeError(
+                "this connection has no episode; send a reset first. "
+                "An episode does not outlast a connection that was lost or left idle"
+            )
+        game = self._teller.game
+        if game.done:
+            raise EpisodeError("the episode has ended; send a reset before the next step")
+        return _observation(self._teller, game.step(Move(action.x, action.y, int(action.rotate))))
+
+    # Handing these to a thread, as OpenEnv otherwise would, takes longer than they do.
+    async def reset_async(self, /, **arguments: Any) -> FloorplanObservation:
+        return self.reset(**arguments)
+
+    async def step_async(self, action: FloorplanAction) -> FloorplanObservation:
+        return self.step(action)
+
+    @property
+    def state(self) -> FloorplanState:
+        if self._teller is None:
+            return FloorplanState()
+        parts, count = self._teller.game.parts, len(self._teller.game.played)
+        return FloorplanState(
+            episode_id=self._episode_id,
+            step_count=count,
+            task_name=self._asked.task,
+            placed_count=count,
+            total_overlap_count=parts.violations,
+            current_bounding_area=parts.area,
+            current_wirelength=parts.hpwl,
+        )
+
+    def get_metadata(self) -> EnvironmentMetadata:
+        return EnvironmentMetadata(name=NAME, description=RULES, version=version("floorplan-env"))
+
+
+def _observation(teller: Teller, reward: float) -> FloorplanObservation:
+    return FloorplanObservation(**teller.observation(), reward=reward, done=teller.game.done)

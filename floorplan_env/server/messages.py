@@ -1,0 +1,102 @@
+"""What clients send and get, in the shapes of the chip-floorplanner environment."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal
+
+from openenv.core.env_server import Action, Observation, State
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from floorplan_env.errors import InputError
+from floorplan_env.limits import MAX_SEED
+from floorplan_env.model.tiers import TIERS
+
+Task = Literal[tuple(TIERS)]  # type: ignore[valid-type]
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Reset(_Strict):
+    task: Task = "easy"
+    seed: Seed | None = None
+    episode_id: str | None = Field(None, max_length=255)
+
+
+class FloorplanAction(Action):
+    """Where the current module goes. One that reaches off the canvas is pulled back onto it."""
+
+    model_config = ConfigDict(strict=True)
+
+    x: int = Field(description="The column of its left edge.")
+    y: int = Field(description="The row of its lower edge.")
+    rotate: bool = Field(False, description="Swap its width and height.")
+
+
+class FloorplanObservation(Observation):
+    """Clients refuse keys that they do not know, so anything new goes into `metadata`."""
+
+    canvas_width: int
+    canvas_height: int
+    current_module: dict[str, Any] | None = Field(description="id, width and height.")
+    placed_modules: list[dict[str, Any]] = Field(description="id, x, y, width and height.")
+    modules_remaining: list[dict[str, Any]] = Field(description="The current module comes first.")
+    netlist: list[list[str]] = Field(description="The ids on each net.")
+    step_number: int
+    total_modules: int
+    message: str = Field(description="Hints in words, and at the end FINAL_SCORE.")
+
+
+class FloorplanState(State):
+    task_name: str = "easy"
+    placed_count: int = 0
+    total_overlap_count: int = 0
+    current_bounding_area: float = 0.0
+    current_wirelength: float = 0.0
+
+
+class _ResetMessage(_Strict):
+    type: Literal["reset"]
+    data: Reset = Reset()
+
+
+class _StepMessage(_Strict):
+    type: Literal["step"]
+    data: FloorplanAction
+
+
+class _BareMessage(_Strict):
+    type: Literal["state", "close"]
+
+
+MESSAGE: TypeAdapter[Any] = TypeAdapter(
+    Annotated[_ResetMessage | _StepMessage | _BareMessage, Field(discriminator="type")]
+)
+EXAMPLES = {
+    "reset": '{"type": "reset", "data": {"task": "hard", "seed": 7}}',
+    "step": '{"type": "step", "data": {"x": 4, "y": 0, "rotate": false}}',
+}
+
+
+def checked_reset(arguments: Mapping[str, Any]) -> Reset:
+    try:
+        return Reset.model_validate(arguments)
+    except ValidationError as error:
+        raise InputError(complaint(error.errors())) from None
+
+
+def complaint(errors: Iterable[Mapping[str, Any]]) -> str:
+    """The first of pydantic's errors in words. It quotes little of the input, all as ASCII."""
+    error = next(iter(errors))
+    field = f"{error['loc'][-1]!a:.40}" if error["loc"] else "the message"
+    match error["type"]:
+        case "missing":
+            return f"{field} is missing"
+        case "extra_forbidden":
+            return f"{field} is not a known field"
+        case "json_invalid":
+            return "the message is not JSON"
+        case "union_tag_invalid" | "union_tag_not_found":
+            return "the message's 'type' is none of reset, step, state and close"
+    return f"{field} is {error['input']!a:.60}, but {error['msg'].replace('Input', 'it', 1)}"

@@ -1,0 +1,83 @@
+"""What stands between a WebSocket and OpenEnv's handler of it.
+
+That handler ends an episode over some bad messages, says only "Invalid message" of others, and lets
+a silent client keep its place for ever.
+"""
+
+import asyncio
+from contextlib import suppress
+
+from openenv.core.env_server import WSErrorCode, WSErrorResponse
+from pydantic import ValidationError
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from floorplan_env.server.messages import EXAMPLES, MESSAGE, complaint
+
+PATHS = ("/ws", "/ws/ws")  # chip-floorplanner's inference script adds /ws twice
+GOING_AWAY = 1001
+FAREWELL_SECONDS = 1
+
+_CODES = {
+    "json_invalid": WSErrorCode.INVALID_JSON,
+    "union_tag_invalid": WSErrorCode.UNKNOWN_TYPE,
+    "union_tag_not_found": WSErrorCode.UNKNOWN_TYPE,
+}
+
+
+class Sessions:
+    def __init__(self, app: ASGIApp, idle_seconds: float) -> None:
+        self._app, self._idle_seconds = app, idle_seconds
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "websocket":
+            await self._app(scope, receive, send)
+        elif scope["path"] not in PATHS:
+            await send({"type": "websocket.close"})
+        else:
+            # With a query, OpenEnv would attach the client to a session that it names.
+            scope = {**scope, "path": PATHS[0], "query_string": b""}
+            with suppress(OSError):  # the client has gone
+                await self._converse(scope, receive, send)
+
+    async def _converse(self, scope: Scope, receive: Receive, send: Send) -> None:
+        loop, patience = asyncio.get_running_loop(), asyncio.timeout(self._idle_seconds)
+
+        async def screened() -> Message:
+            while (message := await receive())["type"] == "websocket.receive":
+                await asyncio.sleep(0)  # others get their turn between one client's messages
+                patience.reschedule(loop.time() + self._idle_seconds)
+                if (refusal := _refusal(message.get("text"))) is None:
+                    break
+                await send(refusal)
+            return message
+
+        async def send_until_idle(message: Message) -> None:
+            if not patience.expired():
+                await send(message)
+
+        try:
+            async with patience:  # it also runs out on a client that has stopped reading
+                await self._app(scope, screened, send_until_idle)
+        except TimeoutError:
+            reason = f"closed after {self._idle_seconds:g} idle seconds; connect again and reset"
+            async with asyncio.timeout(FAREWELL_SECONDS):  # a TimeoutError is an OSError
+                await send(_error(reason, WSErrorCode.SESSION_ERROR))
+                await send({"type": "websocket.close", "code": GOING_AWAY, "reason": reason})
+
+
+def _refusal(text: str | None) -> Message | None:
+    if text is None:
+        return _error("the message is binary; send JSON as text", WSErrorCode.INVALID_JSON)
+    try:
+        MESSAGE.validate_json(text)
+    except ValidationError as error:
+        first = (errors := error.errors())[0]
+        example = EXAMPLES["step" if first["loc"][:1] == ("step",) else "reset"]
+        code = _CODES.get(first["type"], WSErrorCode.VALIDATION_ERROR)
+        return _error(f"{complaint(errors)}; send, for example, {example}", code)
+    return None
+
+
+def _error(words: str, code: WSErrorCode) -> Message:
+    reply = WSErrorResponse(data={"message": words, "code": code})
+    return {"type": "websocket.send", "text": reply.model_dump_json()}

@@ -1,0 +1,26 @@
+"""A real server on a free port of 127.0.0.1, in a thread of the test's process."""
+
+from contextlib import contextmanager
+from threading import Thread
+
+from floorplan_agents.advice import adviser
+from floorplan_agents.baselines import GreedyPolicy
+from floorplan_env.server.settings import Settings, listen, url_of
+
+
+@contextmanager
+def serving(greedy=None, **settings):
+    """Gives `http://127.0.0.1:PORT`. The keywords are those of `Settings`."""
+    from floorplan_env.server.app import make_server
+
+    settings = Settings(port=0, **settings)
+    server = make_server(settings, greedy or adviser(GreedyPolicy()))
+    with listen(settings) as listener:
+        url = url_of(listener)
+        thread = Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
