@@ -1,0 +1,202 @@
+"""An OpenAI-compatible endpoint. No text leaves this module with a credential in it."""
+
+import json
+import os
+from base64 import b64encode
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
+
+from pydantic import BaseModel, Field, NonNegativeInt
+
+from floorplan_env.errors import FloorplanError, InputError, located, needs_extra
+
+with needs_extra("llm"):
+    import openai
+
+RETRIES = 5
+SHORTEST_SECRET = 4  # hiding a stand-in such as "x" would garble every reply
+# A provider's key is often set for other programs, so it goes to that provider alone.
+PROVIDERS = {
+    "OPENAI_API_KEY": ("openai.com",),
+    "HF_TOKEN": ("huggingface.co", "endpoints.huggingface.cloud"),
+}
+_URL_REMEDY = "set API_BASE_URL to an OpenAI-compatible endpoint, such as http://127.0.0.1:8000/v1"
+
+
+class EndpointError(FloorplanError):
+    """The endpoint gave no reply, which is no fault of the model's."""
+
+
+class Reply(NamedTuple):
+    text: str
+    reasoning: str | None  # where the server keeps it apart from the text
+    finish_reason: str | None
+    prompt_tokens: int | None
+    completion_tokens: int | None
+
+
+class _Part(BaseModel):
+    text: str = ""
+
+
+class _Message(BaseModel):
+    content: str | list[_Part] | None = None
+    reasoning_content: Any = None
+    reasoning: Any = None
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: NonNegativeInt | None = None
+    completion_tokens: NonNegativeInt | None = None
+
+
+class _Completion(BaseModel):
+    """The client takes any answer on trust, a web page too."""
+
+    choices: list[_Choice] = Field(min_length=1)
+    usage: _Usage | None = None
+
+
+def key_name(url: SplitResult, environment: Mapping[str, str]) -> str | None:
+    """The variable whose key may be sent to `url`, if one is set."""
+    host = f".{url.hostname}"
+    own = [
+        name
+        for name, domains in PROVIDERS.items()
+        if url.scheme == "https" and host.endswith(tuple(f".{domain}" for domain in domains))
+    ]
+    return next((name for name in ("API_KEY", *own) if environment.get(name, "").strip()), None)
+
+
+class Endpoint:
+    """The one that the environment's variables name."""
+
+    def __init__(self) -> None:
+        url = _url(os.environ.get("API_BASE_URL", "").strip())
+        self.url = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+        self.model = os.environ.get("MODEL_NAME", "").strip()
+        if not self.model:
+            raise InputError("MODEL_NAME is not set; set it to a model that the endpoint serves")
+        with located("MODEL_OPTIONS"):
+            self.options = _options(os.environ.get("MODEL_OPTIONS") or "{}")
+        self._key_name = key_name(url, os.environ)
+        key = os.environ[self._key_name].strip() if self._key_name else ""
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(f"{self._key_name} has a character that no key has; copy it again")
+        user, password = unquote(url.username or ""), unquote(url.password or "")
+        login = b64encode(f"{user}:{password}".encode()).decode() if user or password else ""
+        query = dict(parse_qsl(url.query))
+        self._secrets = _spellings([key, password or user, login, *query.values()])
+        authorization = f"Basic {login}" if login else f"Bearer {key}" if key else openai.Omit()
+        self._headers: dict[str, Any] = {"Authorization": authorization}
+        if not f".{url.hostname}".endswith(".openai.com"):  # the client reads these by itself
+            self._headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.Omit())
+        self._client = openai.OpenAI(
+            base_url=self.url, api_key="unused", default_query=query, max_retries=RETRIES
+        )
+
+    def hidden(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[hidden]")
+        return text
+
+    def ask(self, system: str, prompt: str) -> Reply:
+        try:
+            body = self._client.chat.completions.with_raw_response.create(
+                model=self.model,
+                messages=[
+                    {"role": "system", "content": system},
+                    {"role": "user", "content": prompt},
+                ],
+                extra_headers=self._headers,
+                extra_body=self.options,
+            ).text
+        except openai.APIStatusError as error:
+            said = error.body.get("message") if isinstance(error.body, dict) else None
+            cause = f"answered {error.status_code} ({self._excerpt(said or error.response.text)})"
+            raise self._failure(cause, self._remedy(error.status_code)) from None
+        except openai.APIConnectionError as error:
+            cause = f"did not answer ({self._excerpt(error.__cause__ or error)})"
+            raise self._failure(cause, "check API_BASE_URL, and that the server runs") from None
+        try:
+            return self._reply(_Completion.model_validate(json.loads(body)))
+        except (ValueError, RecursionError):
+            cause = f"answered with no chat completion ({self._excerpt(body)})"
+            raise self._failure(cause, _URL_REMEDY) from None
+
+    def _reply(self, completion: _Completion) -> Reply:
+        choice, usage = completion.choices[0], completion.usage or _Usage()
+        content = choice.message.content or ""
+        text = content if isinstance(content, str) else "".join(part.text for part in content)
+        reasoning = choice.message.reasoning_content or choice.message.reasoning
+        return Reply(
+            self.hidden(text),
+            self.hidden(reasoning) if isinstance(reasoning, str) else None,
+            choice.finish_reason and self.hidden(choice.finish_reason),
+            usage.prompt_tokens,
+            usage.completion_tokens,
+        )
+
+    def _excerpt(self, said: object) -> str:
+        return " ".join(self.hidden(str(said)).split())[:300] or "nothing more"
+
+    def _failure(self, cause: str, remedy: str) -> EndpointError:
+        return EndpointError(f"{self.hidden(self.url)} {cause}; {remedy}")
+
+    def _remedy(self, status: int) -> str:
+        if status in (401, 403):
+            if self._key_name:
+                return f"check the key in {self._key_name}"
+            return f"set API_KEY ({' and '.join(PROVIDERS)} go only to their own providers)"
+        if status in (404, 405):
+            return f"check MODEL_NAME ({self.model}) and API_BASE_URL, which often ends in /v1"
+        if status in (402, 429):
+            return "check your quota, or try again later"
+        if status >= 500:
+            return f"check MODEL_NAME ({self.model}) and the server's log, or try again later"
+        return f"check MODEL_NAME ({self.model}), MODEL_OPTIONS and the model's context length"
+
+
+def _url(text: str) -> SplitResult:
+    """A bad one is not shown, as there is no telling which part of it is secret."""
+    try:
+        url = urlsplit(text)
+        whole = url.hostname and url.hostname.encode("idna") and url.port != 0
+
+        plain = text.isprintable() and " " not in text
+        if url.scheme in ("http", "https") and whole and plain:
+            return url
+    except ValueError:
+        pass
+    raise InputError(f"API_BASE_URL is not {'an http or https URL' if text else 'set'}; {_URL_REMEDY}")
+
+
+def _options(text: str) -> dict[str, Any]:
+    try:
+        options = json.loads(text)
+        json.dumps(options, allow_nan=False)
+    except (ValueError, RecursionError):
+        options = None
+    if not isinstance(options, dict):
+        raise InputError('not a JSON object; write it as in {"temperature": 0, "max_tokens": 200}')
+    if own := sorted(options.keys() & {"model", "messages", "stream"}):
+        raise InputError(f"the agent sets {own[0]!r} itself; leave it out")
+    return options
+
+
+def _spellings(secrets: list[str]) -> list[str]:
+    """As they are, and as a URL or JSON has them. Longer ones come first, as they may hold others."""
+    spellings = {
+        spelling
+        for secret in secrets
+        if len(secret) >= SHORTEST_SECRET
+        for escaped in [json.dumps(secret)[1:-1]]
+        for spelling in (secret, quote(secret, safe=""), escaped, escaped.replace("/", r"\/"))
+    }
+    return sorted(spellings, key=len, reverse=True)
