@@ -9,6 +9,7 @@ import numpy as np
 
 from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.evaluation import place
+from floorplan_agents.llm.agent import LanguageModel
 from floorplan_agents.protocols import Agent, Placer
 from floorplan_env import Macro, Placement, Position
 from floorplan_env.envs.spaces import Actions
@@ -19,6 +20,8 @@ from floorplan_env.model.orientation import ORIENTATIONS, is_turned
 
 def adviser(agent: Agent, seconds: float | None = 1.0, seed: int = 0) -> Adviser:
     """`seconds` is a placer's budget each time that it is asked."""
+    if isinstance(agent, LanguageModel):  # its moves stand as they are, good or bad
+        return agent.advise
     if isinstance(agent, Placer):
         return partial(_placed, agent, seconds, seed)
     return partial(_played, agent, seed)

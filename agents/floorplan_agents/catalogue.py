@@ -49,6 +49,13 @@ def _pretrained(samples: int = 1) -> Agent:
     return Pretrained(samples)
 
 
+def _llm(suggested: bool, progress: Progress | None = None) -> Agent:
+    from floorplan_agents.llm.agent import LanguageModel
+    from floorplan_agents.llm.endpoint import Endpoint
+
+    return LanguageModel(Endpoint(), suggested, progress)
+
+
 def _learned(name: StrPath, samples: int = 1) -> Agent:
     from floorplan_agents.learned.policy import LearnedPolicy
 
@@ -61,6 +68,8 @@ BUILT_IN: dict[str, Callable[..., Agent]] = {
     "pretrained": _pretrained,
     "anneal": _anneal,
     "exact": _exact,
+    "llm": partial(_llm, False),
+    "llm:suggested": partial(_llm, True),
 }
 
 _CALLABLE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*")

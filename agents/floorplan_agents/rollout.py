@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from floorplan_agents.llm.agent import LanguageModel
 from floorplan_agents.protocols import Agent, Placer, Policy, Trained
 from floorplan_env import Design, Placement
 from floorplan_env.envs.options import design_options, stated
@@ -23,6 +24,8 @@ def as_placer(
     options = stated({"grid": grid, "order": order, "orientations": orientations})
     if isinstance(agent, type):
         raise InputError(f"the agent is the class {agent.__name__}; give an instance of it")
+    if isinstance(agent, LanguageModel) and options:
+        return agent.under(options)
     if isinstance(agent, Placer):
         if options:
             warn(f"the agent is a placer and uses no environment, so {min(options)} has no effect")

@@ -81,8 +81,11 @@ class Endpoint:
         url = _url(os.environ.get("API_BASE_URL", "").strip())
         self.url = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
         self.model = os.environ.get("MODEL_NAME", "").strip()
-        if not self.model:
-            raise InputError("MODEL_NAME is not set; set it to a model that the endpoint serves")
+        if not (self.model and self.model.isprintable()):
+            raise InputError(
+                f"MODEL_NAME is not {'plain text' if self.model else 'set'}; "
+                "set it to a model that the endpoint serves"
+            )
         with located("MODEL_OPTIONS"):
             self.options = _options(os.environ.get("MODEL_OPTIONS") or "{}")
         self._key_name = key_name(url, os.environ)
@@ -100,6 +103,19 @@ class Endpoint:
         self._client = openai.OpenAI(
             base_url=self.url, api_key="unused", default_query=query, max_retries=RETRIES
         )
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """As a transcript records them."""
+        told = {"model": self.model, "endpoint": self.url, "model_options": self.options}
+        return {name: self._shown(value) for name, value in told.items()}
+
+    def _shown(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.hidden(name): self._shown(inner) for name, inner in value.items()}
+        if isinstance(value, list):
+            return list(map(self._shown, value))
+        return self.hidden(value) if isinstance(value, str) else value
 
     def hidden(self, text: str) -> str:
         for secret in self._secrets:
@@ -147,7 +163,7 @@ class Endpoint:
         return " ".join(self.hidden(str(said)).split())[:300] or "nothing more"
 
     def _failure(self, cause: str, remedy: str) -> EndpointError:
-        return EndpointError(f"{self.hidden(self.url)} {cause}; {remedy}")
+        return EndpointError(self.hidden(f"{self.url} {cause}; {remedy}"))
 
     def _remedy(self, status: int) -> str:
         if status in (401, 403):
@@ -168,13 +184,14 @@ def _url(text: str) -> SplitResult:
     try:
         url = urlsplit(text)
         whole = url.hostname and url.hostname.encode("idna") and url.port != 0
-
         plain = text.isprintable() and " " not in text
         if url.scheme in ("http", "https") and whole and plain:
             return url
     except ValueError:
         pass
-    raise InputError(f"API_BASE_URL is not {'an http or https URL' if text else 'set'}; {_URL_REMEDY}")
+    raise InputError(
+        f"API_BASE_URL is not {'an http or https URL' if text else 'set'}; {_URL_REMEDY}"
+    )
 
 
 def _options(text: str) -> dict[str, Any]:
@@ -191,7 +208,7 @@ def _options(text: str) -> dict[str, Any]:
 
 
 def _spellings(secrets: list[str]) -> list[str]:
-    """As they are, and as a URL or JSON has them. Longer ones come first, as they may hold others."""
+    """As they are, and as a URL or JSON has them. Longer ones, which may hold others, first."""
     spellings = {
         spelling
         for secret in secrets

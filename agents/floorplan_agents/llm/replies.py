@@ -48,7 +48,7 @@ def action_in(text: str, finish_reason: str | None = None) -> Action:
     for name in "xy":
         if not _WHOLE.fullmatch(fields.get(name, "")):
             raise UnparseableError(f'its "{name}" is not a whole number')
-    if (rotate := _TRUTHS.get(fields.get("rotate", "false"))) is None:
+    if (rotate := _TRUTHS.get(fields.get("rotate", fields.get("rotated", "false")))) is None:
         raise UnparseableError('its "rotate" is neither true nor false')
     x, y = (int(fields[name].partition(".")[0]) for name in "xy")
     return Action(x, y, rotate)
@@ -64,7 +64,7 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
             at = opening.start() + 1
             if flat := _FLAT.match(text, opening.start()):
                 yield _loose(flat[1])
-            elif "}" not in text[at:]:  # it breaks off, so none of its values can be trusted
+            elif at > text.rfind("}"):  # it breaks off, so none of its values can be trusted
                 yield dict.fromkeys(_loose(text[at:]))
                 return
 

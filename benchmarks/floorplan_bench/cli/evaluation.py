@@ -23,12 +23,14 @@ from floorplan_bench.cli.options import (
 from floorplan_bench.cli.output import (
     Bar,
     figure,
+    print_fields,
     print_json,
     print_table,
     running_agent,
 )
 from floorplan_bench.cli.results import routing_text
 from floorplan_bench.cli.shaping import shaped
+from floorplan_bench.cli.usage import metered, usage_lines
 from floorplan_bench.cli.verdicts import intent_text
 from floorplan_env import Routing
 from floorplan_env.catalogue.entries import file_of, is_catalogued
@@ -78,6 +80,9 @@ def evaluate(
         print_json(summary)
     else:
         print_results(task, {agent: summary})
+        if "llm" in summary:
+            print()
+            print_fields({**usage_lines(summary["llm"])})
 
 
 def evaluate_with_bar(
@@ -96,10 +101,11 @@ def evaluate_with_bar(
         loaded = floorplan_agents.load_agent(
             agent, moves=moves, threads=threads, samples=samples, terms=load_terms(term)
         )
-        result = floorplan_agents.evaluate(
-            loaded, task, progress=lambda done, total: bar.update(done / total), **options
-        )
-    return result.summary()
+        with metered(loaded) as used:
+            result = floorplan_agents.evaluate(
+                loaded, task, progress=lambda done, total: bar.update(done / total), **options
+            )
+    return result.summary() | used
 
 
 def print_results(task: str, summaries: dict[str, dict[str, Any]], note: str = "") -> None:

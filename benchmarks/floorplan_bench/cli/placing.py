@@ -31,6 +31,7 @@ from floorplan_bench.cli.options import (
 from floorplan_bench.cli.output import Bar, running_agent, tell
 from floorplan_bench.cli.results import report_grade
 from floorplan_bench.cli.shaping import shaped
+from floorplan_bench.cli.usage import metered
 from floorplan_env.errors import InputError
 from floorplan_env.loading import Shaping
 from floorplan_env.model.terms import cost_of
@@ -75,7 +76,8 @@ def place(
             first = start and fe.load_placement(start, design)
             placer = SimpleNamespace(place=partial(placer.place, start=first, movable=only or None))
         try:
-            placement = evaluation.place(placer, design, objective, seconds, seed)
+            with metered(loaded) as used:
+                placement = evaluation.place(placer, design, objective, seconds, seed)
         except Interrupted as interruption:
             placement = interruption.placement
             tell("Interrupted; keeping the best so far.")
@@ -86,7 +88,7 @@ def place(
         with running_agent(agent, term):
             more["terms"] = cost_of(terms, placement)
     proxied = objective in evaluation.PROXIED
-    report_grade(source, placement, as_json, proxied, objective == "timing", **more)
+    report_grade(source, placement, as_json, proxied, objective == "timing", **used, **more)
 
 
 @shaped

@@ -2,10 +2,12 @@
 
 import sys
 from dataclasses import asdict
+from typing import Any
 
 import typer
 
 from floorplan_bench.cli.output import ILLEGAL, figure, print_fields, print_json, tell
+from floorplan_bench.cli.usage import usage_lines
 from floorplan_bench.cli.verdicts import verdict_lines
 from floorplan_env import Design, Placement, Routing, grade, proxy_cost, verify
 from floorplan_env.catalogue.entries import file_of, is_catalogued
@@ -20,6 +22,7 @@ def report_grade(
     as_json: bool,
     proxy: bool = False,
     timing: bool = False,
+    llm: dict[str, Any] | None = None,
     **more: bool | float,
 ) -> None:
     """Grade a placement and print that, legality first. If it is illegal, exit with 1.
@@ -38,12 +41,14 @@ def report_grade(
     verdict = verify(placement) if timing or is_timed(design) else None
     if as_json:
         costs = {"proxy": cost.summary(), "routing": asdict(cost.routing)} if cost else {}
-        print_json({**fields, **more, **view, **costs, **(verdict.summary() if verdict else {})})
+        judged = verdict.summary() if verdict else {}
+        print_json({**fields, **more, **view, **costs, **judged, **({"llm": llm} if llm else {})})
     else:
         lines = {k.replace("_", " "): _shown(k, v) for k, v in (fields | more).items()}
         if cost:
             lines |= {"proxy": proxy_text(cost.summary()), "routing": routing_text(cost.routing)}
         lines |= verdict_lines(verdict) if verdict else {}
+        lines |= usage_lines(llm) if llm else {}
         print_fields({**lines, **view, **variant(source, design)})
     if not result.legal:
         sys.stdout.flush()
