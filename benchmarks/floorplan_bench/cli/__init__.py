@@ -21,6 +21,7 @@ from floorplan_bench.cli import (
     policies,
     quality,
     reading,
+    report,
     serving,
     speed,
     sweeps,
@@ -65,6 +66,7 @@ bench.command()(leaderboard.suites)
 bench.command()(leaderboard.run)
 bench.command()(leaderboard.enter)
 bench.command()(leaderboard.verify)
+bench.command()(report.report)
 bench.command()(sweeps.sweep)
 bench.command()(speed.speed)
 bench.command()(speed.proxy)

@@ -1,0 +1,1 @@
+"""Reports that rank regraded results: as tables, a spreadsheet and a page."""

@@ -1,0 +1,70 @@
+"""The results that a report is asked for: files, folders and the built-in agents' own."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from floorplan_bench import leaderboard
+from floorplan_bench.leaderboard.result import FORMAT, Result, read_result
+from floorplan_bench.leaderboard.suites import NAMES, suite_named
+from floorplan_env.errors import InputError, located
+from floorplan_env.files import kind_of, read_text
+from floorplan_env.formats.document import format_of, loaded
+
+BASELINES = Path(leaderboard.__file__).with_name("baselines")
+
+
+class Source(NamedTuple):
+    file: str
+    result: Result
+    baseline: bool = False
+
+
+class Rejected(NamedTuple):
+    file: str
+    faults: list[str]
+
+
+def gather(paths: Sequence[Path], baselines: bool) -> tuple[list[Source], list[Rejected]]:
+    """A file counts once, however often it is named.
+
+    A named file must be a result. A folder's other JSON is passed over, and what is broken there
+    is rejected, so that one entrant cannot stop the report.
+    """
+    found: dict[str, Source | Rejected] = {}
+    for path in paths:
+        if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+            found.setdefault(os.path.realpath(path), Source(str(path), read_result(path)))
+        elif held := list(_folder(path)):
+            found |= {os.path.realpath(one.file): one for one in held}
+        else:
+            raise InputError(f"{path}: holds no result; name the folder of the .json files")
+    if baselines:
+        given = {one.result.its_suite() for one in found.values() if isinstance(one, Source)}
+        offline = {suite for suite in map(suite_named, NAMES) if not suite.needs_download}
+        for suite in given if paths else offline:
+            for path in sorted((BASELINES / suite.name).glob("*.json.gz")):
+                if (result := read_result(path)).suite_version == suite.version:
+                    file = f"baselines/{suite.name}/{path.name}"
+                    found[os.path.realpath(path)] = Source(file, result, baseline=True)
+    if not found:
+        raise InputError("there is nothing to report; name results, as `bench run` writes them")
+    return (
+        [one for one in found.values() if isinstance(one, Source)],
+        [one for one in found.values() if isinstance(one, Rejected)],
+    )
+
+
+def _folder(folder: Path) -> Iterator[Source | Rejected]:
+    for path in sorted(folder.glob("[!.]*")):
+        if kind_of(path) != ".json" or not path.is_file():
+            continue
+        try:
+            text = read_text(path)
+            with located(path):
+                kind = format_of(loaded(text, FORMAT))
+            if kind == FORMAT:
+                yield Source(str(path), read_result(path))
+        except InputError as error:
+            yield Rejected(str(path), [str(error).removeprefix(f"{path}: ")])

@@ -1,0 +1,125 @@
+"""Results, regraded and ranked on one board for each version of a suite."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from floorplan_bench.leaderboard.suites import NAMES, Suite
+from floorplan_bench.leaderboard.verification import Regraded, Verification, verify
+from floorplan_bench.report.figures import Figures, figures_of, gap_to, marks_of, parts_of
+from floorplan_bench.report.published import PUBLISHED, Published
+from floorplan_bench.report.sources import Rejected, Source, gather
+
+_DIGITS = 9  # means that agree so far share a rank
+
+
+@dataclass(frozen=True)
+class Standing:
+    rank: int
+    label: str  # the agent's name, and no other standing's on its board
+    source: Source
+    figures: Figures
+    parts: dict[str, Figures]
+    marks: list[str]
+    cases: list[Regraded]
+
+
+@dataclass(frozen=True)
+class Board:
+    suite: Suite
+    standings: list[Standing]
+
+    @property
+    def published(self) -> list[Published]:
+        return PUBLISHED.get(self.suite.title, [])
+
+
+@dataclass(frozen=True)
+class Report:
+    boards: list[Board]
+    rejected: list[Rejected]
+
+
+def report_of(paths: Sequence[Path], baselines: bool = False) -> Report:
+    sources, rejected = gather(paths, baselines)
+    verified: dict[Suite, list[tuple[Source, Verification]]] = defaultdict(list)
+    for source in sources:
+        checked = verify(source.result)
+        if checked.faults:
+            rejected.append(Rejected(source.file, checked.faults))
+        else:
+            verified[checked.suite].append((source, checked))
+    suites = sorted(verified, key=lambda suite: (NAMES.index(suite.name), -suite.version))
+    return Report([_board(suite, verified[suite]) for suite in suites], rejected)
+
+
+def _board(suite: Suite, results: list[tuple[Source, Verification]]) -> Board:
+    labels = _labels([source for source, _ in results])
+    totals = [figures_of(checked.cases, suite.objective) for _, checked in results]
+    merits = [(own.legal, own.met or 0, round(own.iqm, _DIGITS)) for own in totals]
+    standings = []
+    for (source, checked), label, own, merit in zip(results, labels, totals, merits, strict=True):
+        rank = 1 + sum(other > merit for other in merits)
+        parts = {k: figures_of(v, suite.objective) for k, v in parts_of(checked.cases).items()}
+        marks = list(marks_of(checked))
+        standings.append(Standing(rank, label, source, own, parts, marks, checked.cases))
+    return Board(suite, sorted(standings, key=lambda standing: (standing.rank, standing.label)))
+
+
+def _labels(sources: list[Source]) -> list[str]:
+    """A name that several share gains its file's name, or its path, or at last a number."""
+    names = [" ".join(printable(source.result.agent).split()) or "unnamed" for source in sources]
+    labels = names
+    for endings in (
+        ["baseline" if source.baseline else Path(source.file).name for source in sources],
+        [source.file for source in sources],
+    ):
+        uses = Counter(labels)
+        labels = [
+            f"{name} ({printable(ending)})" if uses[label] > 1 else label
+            for name, label, ending in zip(names, labels, endings, strict=True)
+        ]
+    if len(set(labels)) == len(labels):
+        return labels
+    return [f"{label} #{number}" for number, label in enumerate(labels, 1)]
+
+
+def printable(text: str) -> str:
+    """With control characters, line breaks and changes of direction spelt out."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def summary_of(report: Report) -> dict[str, Any]:
+    suites = [
+        {
+            "suite": board.suite.name,
+            "suite_version": board.suite.version,
+            "objective": board.suite.objective,
+            "gap_to": gap_to(board.suite),
+            "results": [_summary(standing) for standing in board.standings],
+            "published": [published._asdict() for published in board.published],
+        }
+        for board in report.boards
+    ]
+    return {
+        "verified": not report.rejected,
+        "times": "self-reported",
+        "suites": suites,
+        "rejected": [rejected._asdict() for rejected in report.rejected],
+    }
+
+
+def _summary(standing: Standing) -> dict[str, Any]:
+    return {
+        "rank": standing.rank,
+        "agent": standing.source.result.agent,
+        "label": standing.label,
+        "file": standing.source.file,
+        "baseline": standing.source.baseline,
+        "legal_rate": standing.figures.legal_rate,
+        **asdict(standing.figures),
+        "marks": standing.marks,
+        "parts": {name: asdict(figures) for name, figures in standing.parts.items()},
+    }

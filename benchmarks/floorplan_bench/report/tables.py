@@ -1,0 +1,169 @@
+"""A report's tables and words, as plain text that each format lays out and escapes."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from floorplan_bench.leaderboard.suites import Suite
+from floorplan_bench.report.figures import Figures, gap_to, part_of
+from floorplan_bench.report.sources import Rejected
+from floorplan_bench.report.standings import Board, Standing, printable
+
+TITLE = "Floorplan leaderboard"
+PREFACE = (
+    "Every case was regraded from its placement. Results rank by legal rate, then by goals met, "
+    "then by the interquartile mean (IQM) of their cases' quality. Seconds are the median for a "
+    "case, self-reported and from differing machines."
+)
+MARK, NONE = "†", "-"
+SHOWN_FAULTS = 20
+MANY_CASES = 10  # in a stratum, for an interval to be taken at its word
+
+VALUES = {"score": "score", "hpwl": "HPWL", "proxy": "proxy cost", "timing": "worst slack"}
+_QUALITIES = {
+    "score": "the score",
+    "hpwl": "the best known HPWL over the case's",
+    "proxy": "the best known proxy cost over the case's",
+    "timing": "period / (period - worst slack), at most 1, and 0 over the area budget",
+}
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    words: int  # how many columns hold text, before those of figures
+    notes: Sequence[str] = ()
+
+
+def about(suite: Suite) -> str:
+    return f"{suite.about}: {len(suite.cases):,} cases, with {suite.seconds:g} s for each."
+
+
+def name_of(standing: Standing) -> str:
+    return f"{standing.label} {MARK}" if standing.marks else standing.label
+
+
+def value_text(value: float | None, objective: str) -> str:
+    formats = {"score": "{:.6f}", "hpwl": "{:,.0f}", "proxy": "{:.4f}", "timing": "{:+z,.0f} ps"}
+    return NONE if value is None else formats[objective].format(value)
+
+
+def seconds_text(seconds: float | None) -> str:
+    if seconds is None:
+        return NONE
+    return f"{seconds:,.0f}" if seconds >= 100 else f"{round(seconds, 4):.3g}"
+
+
+def tables_of(board: Board) -> list[Table]:
+    """The ranking first."""
+    return [_ranking(board), *_parts(board), *_published(board)]
+
+
+def rejections(rejected: Sequence[Rejected]) -> Table:
+    rows = []
+    for file, faults in rejected:
+        more = [f"and {len(faults) - SHOWN_FAULTS:,} more"] * (len(faults) > SHOWN_FAULTS)
+        shown = enumerate(faults[:SHOWN_FAULTS] + more)
+        rows += [["" if i else printable(file), printable(fault)] for i, fault in shown]
+    return Table("Rejected, and left out of the ranking", ["file", "fault"], rows, 2)
+
+
+def _ranking(board: Board) -> Table:
+    cells = [_cells(standing.figures, board.suite) for standing in board.standings]
+    rows = [
+        [str(standing.rank), name_of(standing), *own.values()]
+        for standing, own in zip(board.standings, cells, strict=True)
+    ]
+    notes = [f"{name_of(one)}: {'; '.join(one.marks)}." for one in board.standings if one.marks]
+    return Table("Ranking", ["#", "agent", *cells[0]], rows, 2, [*notes, *_method(board)])
+
+
+def _cells(figures: Figures, suite: Suite) -> dict[str, str]:
+    cells = {"legal": f"{figures.legal:,}/{figures.cases:,}"}
+    if figures.met is not None:
+        cells["goals met"] = f"{figures.met:,}/{figures.cases:,}"
+    cells["IQM"] = f"{figures.iqm:.4f}"
+    if figures.interval:
+        cells["95% interval"] = "{:.4f} to {:.4f}".format(*figures.interval)
+    if target := gap_to(suite):
+        style = "z.4f" if suite.objective == "score" else "+z,.1%"
+        cells[f"gap to {target}"] = NONE if figures.gap is None else format(figures.gap, style)
+    if suite.objective == "timing":
+        cells["median slack"] = value_text(figures.median, "timing")
+    return cells | {"seconds (self-reported)": seconds_text(figures.median_seconds)}
+
+
+def _method(board: Board) -> Iterator[str]:
+    suite, first = board.suite, board.standings[0]
+    quality = f"Quality is {_QUALITIES[suite.objective]}; an illegal or lost case has 0."
+    if gap_to(suite):
+        quality += " The gap is the mean over legal cases."
+    proven = [problem.name for problem in suite.problems if problem.proven]
+    if 0 < len(proven) < len(suite.problems):
+        quality += f" The best known is the proven optimum of {' and '.join(proven)}."
+    yield quality
+    fewest = min(figures.cases for figures in first.parts.values())
+    if first.figures.interval is None:
+        yield "With one run of each design there is no interval."
+        return
+    drawn = "seeds of each design" if len(suite.seeds) > 1 else "designs of each kind"
+    doubt = f" With as few as {fewest}, it is too narrow: take it as a rough guide."
+    yield f"The bootstrap interval resamples the {drawn}.{doubt * (fewest < MANY_CASES)}"
+
+
+def shows_values(suite: Suite) -> bool:
+    """Whether each part is one design, whose own figure means something."""
+    return all(part_of(problem) == problem.name for problem in suite.problems)
+
+
+def _parts(board: Board) -> Iterator[Table]:
+    suite, names = board.suite, list(board.standings[0].parts)
+    if len(names) == 1 and not shows_values(suite):
+        return
+    rows = [
+        [name_of(standing), *(_part(standing.parts[name], suite) for name in names)]
+        for standing in board.standings
+    ]
+    if not shows_values(suite):
+        what = f"Gap to the {gap_to(suite)}" if gap_to(suite) else "IQM"
+        yield Table(f"{what}, by kind of design", ["agent", *names], rows, 1)
+        return
+    rows.append(
+        [f"({gap_to(suite)})", *(value_text(p.best, suite.objective) for p in suite.problems)]
+    )
+    what = VALUES[suite.objective]
+    title = f"Median {what} of legal runs" if len(suite.seeds) > 1 else what.capitalize()
+    variants = [
+        f"{p.name} is {p.variant}{f', {p.view} view,' if p.view else ''} on a die of "
+        f"{p.die[0]:,g} x {p.die[1]:,g}"
+        for p in suite.problems
+        if p.variant
+    ]
+    notes = [f"{'; '.join(variants)}."] if variants else []
+    yield Table(f"{title}, by design", ["agent", *names], rows, 1, notes)
+
+
+def _part(figures: Figures, suite: Suite) -> str:
+    if not figures.legal:
+        return "lost" if figures.lost == figures.cases else "illegal"
+    if shows_values(suite):
+        text = value_text(figures.median, suite.objective)
+    else:
+        text = f"{figures.iqm if figures.gap is None else figures.gap:z.4f}"
+    return text + f" ({figures.legal}/{figures.cases} legal)" * (figures.legal < figures.cases)
+
+
+def _published(board: Board) -> Iterator[Table]:
+    if not board.published:
+        return
+    objective, names = board.suite.objective, [problem.name for problem in board.suite.problems]
+    yield Table(
+        f"Published {VALUES[objective]}, as its source states it and not ranked",
+        ["published", *names],
+        [
+            [one.name, *(value_text(one.values.get(name), objective) for name in names)]
+            for one in board.published
+        ],
+        1,
+        [f"{one.name}. Source: {one.source}. Variant: {one.variant}." for one in board.published],
+    )
