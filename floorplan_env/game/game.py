@@ -198,6 +198,17 @@ class Game:
         self._step(self.undone.pop())
         return True
 
+    @property
+    def line(self) -> list[Played]:
+        """The moves played, then those that `redo` would play."""
+        return self.played + self.undone[::-1]
+
+    def seek(self, count: int) -> None:
+        """Undo or redo until so many moves of `line` stand."""
+        line = self.line
+        self.played, self.undone = line[:count], line[count:][::-1]
+        self._replay()
+
     def _replay(self) -> None:
         actions = tuple(self._action(played.move) for played in self.played)
         self.observation = self._env.restore(replace(self._env.snapshot(), actions=actions))

@@ -18,6 +18,7 @@ from floorplan_bench.cli import (
     option_policies,
     placing,
     plan,
+    playing,
     policies,
     quality,
     reading,
@@ -50,6 +51,7 @@ app.command()(training.train)
 app.command()(option_policies.train_options)
 app.command("eval")(evaluation.evaluate)
 app.command()(plan.plan)
+app.command()(playing.play)
 app.command()(serving.serve)
 app.command()(serving.mcp)
 app.command()(serving.tcl)
@@ -71,6 +73,7 @@ bench.command()(sweeps.sweep)
 bench.command()(speed.speed)
 bench.command()(speed.proxy)
 bench.command()(speed.timing)
+bench.command()(playing.frames)
 bench.command()(quality.anneal)
 bench.command()(policies.policies)
 bench.command()(reading.reading)

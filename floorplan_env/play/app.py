@@ -1,0 +1,287 @@
+"""The window: its events become commands, and its frames come at 60 a second."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+
+from floorplan_env.drawing.window import INVISIBLE_DRIVERS, pygame
+from floorplan_env.errors import FloorplanError
+from floorplan_env.model.tiers import TIERS
+from floorplan_env.play import aim, keys
+from floorplan_env.play.screen import Screen
+from floorplan_env.play.session import Session
+
+FPS = 60
+SIZE = 1200, 860
+ZOOM = 1.2  # for a notch of the wheel
+DRAG, SNAP = 8, 9  # pixels: the shortest drag, and how far the ghost jumps to where it fits
+REPEAT_SECONDS = 0.3, 0.04  # before a held key repeats, and between repeats
+
+
+def start_display() -> bool:
+    """False if nothing will be seen, which only `SDL_VIDEODRIVER` can ask for."""
+    try:
+        pygame.display.init()
+    except pygame.error as error:
+        cause = str(error)
+    else:
+        visible = pygame.display.get_driver() not in INVISIBLE_DRIVERS
+        if visible or os.environ.get("SDL_VIDEODRIVER"):
+            return visible
+        pygame.display.quit()
+        cause = "none was found"
+    raise FloorplanError(
+        f"play needs a display ({cause}); run `floorplan serve` to play in a browser instead"
+    )
+
+
+def usual_size() -> tuple[int, int]:
+    width, height = pygame.display.get_desktop_sizes()[0]
+    scale = min(max(1.0, 0.75 * height / SIZE[1]), 0.95 * width / SIZE[0], 0.88 * height / SIZE[1])
+    return round(SIZE[0] * scale), round(SIZE[1] * scale)
+
+
+class App:
+    """Opens the window, after `start_display`."""
+
+    def __init__(self, session: Session, size: tuple[int, int] | None = None) -> None:
+        pygame.font.init()
+        pygame.display.set_mode(size or usual_size(), pygame.RESIZABLE)
+        pygame.display.set_allow_screensaver(True)
+        pygame.key.stop_text_input()  # or an input method would take the keys
+        self.session, self.screen = session, Screen(session)
+        self._commands = self._command_table()
+        self._pointing = False  # whether the mouse leads the ghost, and not the keys or an agent
+        self._press: tuple[int, int] | None = None  # where a button went down on the board
+        self._dragging = self._ended = False
+        self._held: tuple[pygame.Event, float] | None = None  # a key, and when it repeats
+        self._title, self._stale = "", True
+        self.screen.arrange(self._surface().size)
+
+    @staticmethod
+    def _surface() -> pygame.Surface:
+        surface = pygame.display.get_surface()
+        assert surface
+        return surface
+
+    def run(self) -> None:
+        clock = pygame.time.Clock()
+        try:
+            while not (self.session.closed or self._ended):
+                self.frame(min(clock.tick(FPS) / 1_000, 0.1))
+        finally:
+            pygame.display.quit()
+            self.session.close()
+
+    def frame(self, seconds: float) -> None:
+        """Serve the waiting events, let so much time pass, and draw if anything has changed."""
+        session, screen, events = self.session, self.screen, pygame.event.get()
+        if any(event.type == pygame.WINDOWCLOSE for event in events):  # it brings a QUIT along
+            events = [event for event in events if event.type != pygame.QUIT]
+        screen.arrange(self._surface().size)
+        for event in events:
+            self._serve(event)
+        self._repeat(seconds)
+        lively = bool(events or self._held or session.busy or screen.moving)
+        hints = session.game.hints
+        session.update(seconds)
+        if session.game.hints > hints:
+            self._lead_by_keys()
+        if lively or self._stale:
+            if self._title != (title := f"floorplan: {session.game.design.name}"):
+                pygame.display.set_caption(title)
+                self._title = title
+            screen.draw(self._surface(), seconds)
+            pygame.display.flip()
+        self._stale = lively
+
+    def _command_table(self) -> dict[str, Callable[[], object]]:
+        session, screen = self.session, self.screen
+        table: dict[str, Callable[[], object]] = {
+            "place": self._place,
+            "rotate": partial(self._rotate, 1),
+            "rotate back": partial(self._rotate, -1),
+            "room": lambda: (session.find_room(), self._lead_by_keys()),
+            "undo": lambda: (session.undo(), self._lead_by_keys()),
+            "redo": session.redo,
+            "rewind": session.rewind,
+            "forward": session.fast_forward,
+            "hint": session.hint,
+            "finish": session.finish,
+            "agent": session.next_agent,
+            "stop": session.stop,
+            "heat": lambda: setattr(screen, "heat", not screen.heat),
+            "nets": lambda: setattr(screen, "nets", not screen.nets),
+            "zoom in": partial(self._zoom, ZOOM),
+            "zoom out": partial(self._zoom, 1 / ZOOM),
+            "fit": lambda: screen.camera.fit(),
+            "next": partial(session.shift_seed, 1),
+            "previous": partial(session.shift_seed, -1),
+            "ask": self._ask,
+            "save": session.save,
+            "replay": session.replay,
+            "help": lambda: setattr(screen, "helping", True),
+            "quit": session.quit,
+            # The dialogs' own:
+            "keep": partial(session.answer, save=True),
+            "discard": partial(session.answer, save=False),
+            "enter": self._enter,
+            "cancel": self._uncover,
+        }
+        for arrow, step in keys.ARROWS.items():
+            table[f"nudge {arrow}"] = partial(self._nudge, *step, far=False)
+            table[f"stride {arrow}"] = partial(self._nudge, *step, far=True)
+            table[f"pan {arrow}"] = partial(self._pan, *step)
+        return table | {f"open {tier}": partial(session.open, tier) for tier in TIERS}
+
+    # Events
+
+    def _serve(self, event: pygame.Event) -> None:
+        screen = self.screen
+        match event.type:
+            case pygame.QUIT:  # from the system, which will not wait for an answer
+                self._ended = True
+            case pygame.WINDOWCLOSE:
+                self._uncover()
+                self.session.quit()
+            case pygame.DROPFILE:
+                self._uncover()
+                self.session.open(event.file)
+            case pygame.KEYDOWN:
+                self._held = (event, REPEAT_SECONDS[0]) if self._key(event) else None
+            case pygame.TEXTINPUT if screen.typed is not None:
+                screen.typed += event.text
+            case pygame.MOUSEMOTION:
+                self._motion(event.pos)
+            case pygame.MOUSEBUTTONDOWN if event.button <= pygame.BUTTON_RIGHT:
+                self._button_down(event.pos)
+            case pygame.MOUSEBUTTONUP if event.button <= pygame.BUTTON_RIGHT:
+                self._button_up(event.button)
+            case pygame.MOUSEWHEEL if not screen.covered:
+                self._zoom(ZOOM ** getattr(event, "precise_y", event.y), screen.mouse)
+            case pygame.WINDOWLEAVE if not self._press:
+                screen.mouse, self._pointing = None, False
+
+    def _key(self, event: pygame.Event) -> bool:
+        """Whether it is to repeat."""
+        screen, name = self.screen, keys.name_of(event)
+        command: str | None = None
+        if self.session.leaving:
+            answers = {"return": "keep", "enter": "keep", "s": "keep", "d": "discard"}
+            command = (answers | {"escape": "cancel"}).get(name)
+        elif screen.typed is not None:
+            command = {"return": "enter", "enter": "enter", "escape": "cancel"}.get(name)
+            if name == "ctrl+v":
+                screen.typed += pygame.scrap.get_text().strip()
+            elif name == "backspace":
+                screen.typed = screen.typed[:-1]
+                return True
+        elif screen.helping:
+            screen.helping = pygame.K_LCTRL <= event.key <= pygame.K_RGUI  # a modifier is no key
+        else:
+            command = keys.command_of(name)
+        if command:
+            self._commands[command]()
+        return bool(command and command.startswith(keys.REPEATING))
+
+    def _repeat(self, seconds: float) -> None:
+        if self._held:
+            event, wait = self._held
+            if not pygame.key.get_pressed()[event.key]:
+                self._held = None
+            elif wait > seconds:
+                self._held = event, wait - seconds
+            else:
+                self._held = (event, REPEAT_SECONDS[1]) if self._key(event) else None
+
+    def _motion(self, pixel: tuple[int, int]) -> None:
+        screen, last = self.screen, self.screen.mouse
+        screen.mouse = pixel
+        if self._press and last:
+            if not self._dragging and pygame.Vector2(pixel).distance_to(self._press) >= DRAG:
+                self._dragging, last = True, self._press
+            if self._dragging:
+                screen.camera.pan(pixel[0] - last[0], pixel[1] - last[1])
+        elif not screen.covered:
+            self._pointing = screen.area.collidepoint(pixel)
+            self._follow()
+
+    def _button_down(self, pixel: tuple[int, int]) -> None:
+        screen = self.screen
+        if pixel != screen.mouse:  # a touch comes with no motion before it
+            self._motion(pixel)
+        if screen.helping:
+            screen.helping = False
+        elif command := screen.sheet.command_at(pixel):
+            self._commands[command]()
+        elif not screen.covered and screen.area.collidepoint(pixel):
+            self._press, self._dragging = pixel, False
+
+    def _button_up(self, button: int) -> None:
+        clicked = self._press and not self._dragging and not self.screen.covered
+        self._press, self._dragging = None, False
+        if clicked and button == pygame.BUTTON_LEFT:
+            self._place()
+            self._pointing = True
+            self._follow()
+        elif clicked and button == pygame.BUTTON_RIGHT:
+            self._rotate(1)
+
+    # Commands
+
+    def _follow(self) -> None:
+        if self._pointing and self.screen.mouse:
+            camera = self.screen.camera
+            self.session.point(camera.point(self.screen.mouse), SNAP / camera.scale)
+
+    def _lead_by_keys(self) -> None:
+        self._pointing = False
+        if ghost := self.session.ghost:
+            low, high = aim.corners_of(self.session.game, ghost)
+            self.screen.camera.reveal((low + high) / 2)
+
+    def _place(self) -> None:
+        self.session.place()
+        self._follow()
+
+    def _rotate(self, by: int) -> None:
+        self.session.rotate(by)
+        self._follow()
+
+    def _nudge(self, across: int, up: int, far: bool) -> None:
+        game = self.session.game
+        cells = max(5, max(game.columns, game.rows) // 16) if far else 1
+        self.session.nudge(cells * across, cells * up)
+        self._lead_by_keys()
+
+    def _pan(self, across: int, up: int) -> None:
+        step = min(self.screen.area.size) / 16
+        self.screen.camera.pan(-across * step, up * step)
+        self._follow()
+
+    def _zoom(self, factor: float, pixel: tuple[float, float] | None = None) -> None:
+        """About the pixel if it is on the board, or else about the ghost."""
+        screen, ghost = self.screen, self.session.ghost
+        if not (pixel and screen.area.collidepoint(pixel)):
+            pixel = screen.area.center
+            if ghost:
+                low, high = aim.corners_of(self.session.game, ghost)
+                x, y = screen.camera.pixels((low + high) / 2).clip(0, screen.area.size)
+                pixel = x, y
+        screen.camera.zoom_by(factor, pixel)
+        self._follow()
+
+    def _ask(self) -> None:
+        self.session.stop()
+        self.screen.typed = ""
+        pygame.key.start_text_input()
+
+    def _enter(self) -> None:
+        source = (self.screen.typed or "").strip()
+        self._uncover()
+        if source:
+            self.session.open(source)
+
+    def _uncover(self) -> None:
+        self.screen.typed, self.screen.helping, self.session.leaving = None, False, None
+        pygame.key.stop_text_input()

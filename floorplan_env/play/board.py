@@ -1,0 +1,234 @@
+"""The die with all that stands on it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from floorplan_env.drawing import bounds, palette
+from floorplan_env.drawing.heat import LEVELS, SHADES
+from floorplan_env.drawing.layout import Layout
+from floorplan_env.drawing.lettering import SMALLEST_LABEL, label
+from floorplan_env.drawing.marks import diamond, hatched, wedge
+from floorplan_env.drawing.overlaps import overlap_regions
+from floorplan_env.drawing.palette import Style
+from floorplan_env.drawing.scene import FEW
+from floorplan_env.drawing.shapes import Box, Colour, Rect, Region, Shape
+from floorplan_env.drawing.status import waiting
+from floorplan_env.drawing.window import pygame
+from floorplan_env.game.game import Game
+from floorplan_env.grader import grade
+from floorplan_env.model.design import node_names
+from floorplan_env.model.geometry import Floats, blockage_corners, geometry
+from floorplan_env.play import aim, pen
+from floorplan_env.play.camera import Camera
+from floorplan_env.play.wiring import Wiring, draw_lines, length_of, on_board
+
+TABLE = Colour(226, 231, 239)
+FLOOR = Colour(251, 252, 254)
+USED = Colour(236, 242, 250)
+SMOOTH_PIXELS = 25_000  # of wire, up to which a moving picture still has it antialiased
+
+# From the shortest wires to the longest, pale enough that the ghost stands out on every one.
+HEAT = np.array([shade[:3] for shade in SHADES[: LEVELS * 5 // 8][::-1]], np.uint8)
+
+
+class Board:
+    """One position of a game. What no camera changes is worked out once."""
+
+    def __init__(self, game: Game) -> None:
+        self._game, design, placement = game, game.design, game.placement
+        self._nodes = nodes = geometry(placement)
+        self._names = node_names(design)
+        self.wiring = Wiring(
+            design, nodes, self._names.index(game.current.name) if game.current else -1
+        )
+        self.wired = {self._names[node] for node in self.wiring.neighbours}
+        offenders: frozenset[str] = frozenset()
+        if game.parts.violations:
+            offenders = grade(design, placement).offenders.difference(waiting(placement))
+        die = np.array([0.0, 0.0, design.die.width, design.die.height])
+        self._overlaps = overlap_regions(design, nodes, offenders, die)
+        self._macros = np.flatnonzero(nodes.placed[: len(design.macros)])
+        self._macros = self._macros[np.argsort(-nodes.shape[self._macros].prod(axis=1))]
+        self._styles = [
+            palette.FIXED
+            if macro.fixed
+            else palette.OFFENDER
+            if macro.name in offenders
+            else palette.NEWEST
+            if macro.name in self.wired
+            else palette.SOFT
+            if macro.aspect
+            else palette.MACRO
+            for macro in design.macros
+        ]
+        moved = [i for i in self._macros.tolist() if not design.macros[i].fixed]
+        self.extent: Floats = nodes.high[moved].max(axis=0, initial=0.0)
+        self._haloed = any(any(macro.halo) for macro in design.macros)
+        self._blockages = blockage_corners(design)
+        self._heat: dict[int, pygame.Surface] = {}
+
+    def macro_at(self, point: Floats) -> str | None:
+        low, high = self._nodes.low[self._macros], self._nodes.high[self._macros]
+        under = self._macros[((low <= point) & (point < high)).all(axis=1)]
+        return self._names[under[-1]] if len(under) else None
+
+    def draw(
+        self,
+        surface: pygame.Surface,
+        camera: Camera,
+        unit: float,
+        *,
+        heat: int | None,
+        nets: bool,
+        moving: bool,
+    ) -> None:
+        """`heat` is the turn whose hints to show."""
+        design, nodes, layout = self._game.design, self._nodes, camera.layout(unit)
+        die = _rect(layout, np.zeros(2), np.array([design.die.width, design.die.height]))
+        surface.fill(TABLE)
+        pen.paint(surface, [Box(die.grown(2), FLOOR, palette.MUTED, 2)])
+        if self.extent.any():
+            pen.paint(surface, [Box(_rect(layout, np.zeros(2), self.extent), USED)])
+        pen.paint(surface, bounds.fence_floors(design, layout))
+        self._draw_grid(surface, camera, pen.pixel_rect(die), unit)
+        if heat is not None:
+            self._draw_heat(surface, camera, heat)
+        pen.paint(surface, self._under_macros(layout))
+        labels = self._draw_macros(surface, layout)
+        overlaps = layout.rects(self._overlaps[:, :2], self._overlaps[:, 2:])
+        pen.paint(surface, [Region(overlaps, palette.RED._replace(alpha=170))])
+        if nets:
+            self._draw_nets(surface, camera, moving)
+        first = len(design.macros) + len(design.clusters)
+        radius = (6 if len(design.terminals) <= 50 else 3.5) * unit
+        points = nodes.low[first:][~layout.beyond(nodes.low[first:], nodes.high[first:])]
+        pixels = camera.pixels(points)
+        _, distinct = np.unique((pixels / radius).round() @ (1, 1e5), return_index=True)
+        pen.paint(surface, (diamond(x, y, radius) for x, y in pixels[distinct].tolist()))
+        surface.fblits(labels)
+        pen.paint(surface, bounds.fence_lines(design, layout))
+
+    def _draw_grid(
+        self, surface: pygame.Surface, camera: Camera, die: pygame.Rect, unit: float
+    ) -> None:
+        if camera.cell * camera.scale < 7 * unit:
+            return
+        die = die.clip(surface.get_rect())
+        xs, ys = (
+            camera.pixels(edges[1:, None])[:, axis].round()
+            for axis, edges in enumerate(self._game.edges)
+        )
+        for x in xs[(xs >= die.left) & (xs < die.right)].tolist():
+            pygame.draw.line(surface, palette.GRID, (x, die.top), (x, die.bottom - 1))
+        for y in ys[(ys >= die.top) & (ys < die.bottom)].tolist():
+            surface.fill(palette.GRID, (die.left, y, die.width, 1))
+
+    def _draw_heat(self, surface: pygame.Surface, camera: Camera, turn: int) -> None:
+        """A cell's colour lies where the macro's centre would, and so under the mouse."""
+        if turn not in self._heat:
+            self._heat[turn] = _heat_map(self._game, turn)
+        cells, step = self._heat[turn], camera.cell * camera.scale
+        first = aim.size_of(self._game, turn) / 2 - camera.cell / 2
+        corner = camera.pixels(first + np.array([0, cells.height * camera.cell]))
+        start = np.floor(-corner / step).clip(0, cells.size)
+        stop = np.ceil((camera.size - corner) / step).clip(0, cells.size)
+        if (stop > start).all():
+            seen = cells.subsurface(*start, *(stop - start))
+            place = pen.pixel_rect(Rect(*(corner + start * step), *(corner + stop * step)))
+            surface.blit(pygame.transform.scale(seen, place.size), place)
+
+    def _under_macros(self, layout: Layout) -> Iterator[Shape]:
+        design, nodes = self._game.design, self._nodes
+        if self._haloed:
+            yield from bounds.halos(design, nodes, layout)
+        for rect in _seen(layout, *self._blockages):
+            yield from hatched(rect, layout.unit)
+        clusters = np.arange(len(design.clusters)) + len(design.macros)
+        clusters = clusters[nodes.placed[clusters]]
+        fill = palette.CLUSTER.fill._replace(alpha=60)
+        yield from (Box(r, fill) for r in _seen(layout, nodes.low[clusters], nodes.high[clusters]))
+
+    def _draw_macros(
+        self, surface: pygame.Surface, layout: Layout
+    ) -> list[tuple[pygame.Surface, tuple[int, int]]]:
+        """The labels that are left to go on top."""
+        nodes, unit = self._nodes, layout.unit
+        seen = self._macros[~layout.beyond(nodes.low[self._macros], nodes.high[self._macros])]
+        rects = layout.rects(nodes.low[seen], nodes.high[seen]).round().astype(int)
+        # Labels are fitted to sizes in steps, so that zooming reuses most of them.
+        rooms = (1.15 ** (np.log((rects[:, 2:] - rects[:, :2]).clip(1)) // np.log(1.15))).astype(
+            int
+        )
+        largest = round((20 if len(self._styles) <= FEW else 14) * unit)
+        line, labels = max(1, round(unit)), []
+        for i, sides, room in zip(seen.tolist(), rects.tolist(), rooms.tolist(), strict=True):
+            left, top, right, bottom = sides
+            width, height, style = right - left, bottom - top, self._styles[i]
+            pygame.draw.rect(surface, style.fill, (left, top, width, height))
+            pygame.draw.rect(surface, style.edge, (left, top, width, height), line)
+            if min(width, height) >= 14:
+                colour = palette.MACRO.fill if style is palette.FIXED else style.edge
+                inner = Rect(left, top, right - 1, bottom - 1)
+                mark = wedge(inner, nodes.orientation.item(i), colour, 0.8 * unit)
+                pygame.draw.polygon(surface, colour, mark.points)
+            if min(room) >= SMALLEST_LABEL and (
+                found := _label(self._names[i], *room, style, largest)
+            ):
+                text, image = found
+                at = (left + right - image.width) // 2, (top + bottom - image.height) // 2
+                labels.append((text, image, at))
+        uses = Counter(text for text, _, _ in labels)
+        return [(image, at) for text, image, at in labels if uses[text] == 1]
+
+    def _draw_nets(self, surface: pygame.Surface, camera: Camera, moving: bool) -> None:
+        """The more wire there is, the fainter it is."""
+        lines = on_board(self.wiring.stars, camera)
+        if not (length := length_of(lines)):
+            return
+        cover = length / (surface.width * surface.height)
+        opacity = np.clip(0.06 / cover**0.6, 0.1, 0.6)
+        layer = _layer(surface.size)
+        layer.fill(palette.NET._replace(alpha=0))
+        colour = palette.NET._replace(alpha=round(255 * opacity))
+        draw_lines(layer, lines, colour, smooth=not moving or length < SMOOTH_PIXELS)
+        surface.blit(layer)
+
+
+@lru_cache(maxsize=1)
+def _layer(size: tuple[int, int]) -> pygame.Surface:
+    return pygame.Surface(size, pygame.SRCALPHA)
+
+
+def _rect(layout: Layout, low: Floats, high: Floats) -> Rect:
+    return Rect(*layout.rects(low[None], high[None])[0].tolist())
+
+
+def _seen(layout: Layout, low: Floats, high: Floats) -> Iterator[Rect]:
+    return (Rect(*sides) for sides in layout.rects(low, high)[~layout.beyond(low, high)].tolist())
+
+
+@lru_cache(maxsize=16_384)
+def _label(
+    name: str, width: int, height: int, style: Style, largest: int
+) -> tuple[str, pygame.Surface] | None:
+    text = label(name, Rect(0, 0, width, height), style, largest)
+    return text and (
+        text.text,
+        pen.stencil(text.text, int(text.size), text.colour, False, text.turned),
+    )
+
+
+def _heat_map(game: Game, turn: int) -> pygame.Surface:
+    """A pixel for each cell, top row first. It is clear where the macro does not fit."""
+    hints, free = game.plane("hint")[turn], game.plane("action_mask")[turn] > 0
+    free &= not game.info["dead_end"]
+    pixels = np.zeros((*hints.shape, 4), np.uint8)
+    if free.any():
+        extra = hints[free] - hints[free].min()
+        shares = np.sqrt(extra / extra.max()) if extra.max() > 0 else extra + 0.5
+        pixels[free, :3] = HEAT[(shares * (len(HEAT) - 1)).round().astype(int)]
+        pixels[free, 3] = 215
+    return pygame.image.frombytes(pixels[::-1].tobytes(), hints.shape[::-1], "RGBA").convert_alpha()

@@ -1,0 +1,85 @@
+"""The keys. The help overlay is made from the same table that serves them."""
+
+from typing import NamedTuple
+
+from floorplan_env.drawing.window import pygame
+
+
+class Binding(NamedTuple):
+    shown: str
+    does: str
+    commands: dict[str, str]  # by the names that `name_of` gives
+
+
+ARROWS = {"left": (-1, 0), "right": (1, 0), "up": (0, 1), "down": (0, -1)}
+
+
+def _all(names: str, command: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), command)
+
+
+def _arrows(modifier: str, verb: str) -> dict[str, str]:
+    return {modifier + arrow: f"{verb} {arrow}" for arrow in ARROWS}
+
+
+GROUPS = {
+    "Place": [
+        Binding("Click, Enter, Space", "place the macro", _all("return enter space", "place")),
+        Binding("R, right click", "rotate it", {"r": "rotate", "shift+r": "rotate back"}),
+        Binding("Arrows", "nudge it a cell", _arrows("", "nudge")),
+        Binding("Shift + arrows", "nudge it further", _arrows("shift+", "stride")),
+        Binding("Tab", "move it to the nearest room", {"tab": "room"}),
+        Binding("U, Ctrl + Z", "undo", _all("u z ctrl+z backspace", "undo")),
+        Binding("Y, Ctrl + Y", "redo", _all("y ctrl+y ctrl+shift+z", "redo")),
+        Binding("Home, End", "undo all, redo all", {"home": "rewind", "end": "forward"}),
+    ],
+    "Ask an agent": [
+        Binding("H", "for a hint", {"h": "hint"}),
+        Binding("F", "to finish the game", {"f": "finish"}),
+        Binding("A", "choose the next agent", {"a": "agent"}),
+        Binding("Esc", "stop it, or a replay", {"escape": "stop"}),
+    ],
+    "Look": [
+        Binding("M", "the hint heat map", {"m": "heat"}),
+        Binding("W", "the wires", {"w": "nets"}),
+        Binding("Wheel, +, -", "zoom", {"+": "zoom in", "=": "zoom in", "-": "zoom out"}),
+        Binding("Drag, Ctrl + arrows", "pan", _arrows("ctrl+", "pan")),
+        Binding("0", "fit the die to the window", {"0": "fit"}),
+    ],
+    "Games": [
+        Binding(
+            "1, 2, 3, 4",
+            "Easy, Medium, Hard, Expert",
+            {"1": "open easy", "2": "open medium", "3": "open hard", "4": "open expert"},
+        ),
+        Binding("N, B", "the next seed, the one before", {"n": "next", "b": "previous"}),
+        Binding("O", "open a design or a saved game", _all("o ctrl+o", "ask")),
+        Binding("S", "save", _all("s ctrl+s", "save")),
+        Binding("P", "replay, or pause", {"p": "replay"}),
+        Binding("?, F1", "this help", _all("? f1", "help")),
+        Binding("Q", "quit", _all("q ctrl+q", "quit")),
+    ],
+}
+COMMANDS = {
+    name: command
+    for bindings in GROUPS.values()
+    for binding in bindings
+    for name, command in binding.commands.items()
+}
+REPEATING = ("nudge", "stride", "pan", "zoom", "undo", "redo")  # while the key is held
+
+
+def name_of(event: pygame.Event) -> str:
+    """Such as `ctrl+z`. Signs go by what is typed, as keyboards put them in different places."""
+    if (typed := getattr(event, "unicode", "")) and typed in "?+-=":
+        return typed
+    held = getattr(event, "mod", 0)
+    ctrl, shift = held & (pygame.KMOD_CTRL | pygame.KMOD_GUI), held & pygame.KMOD_SHIFT
+    key = pygame.key.name(event.key).strip("[]")  # the keypad's are in brackets
+    return (
+        "alt+" * bool(held & pygame.KMOD_ALT) + "ctrl+" * bool(ctrl) + "shift+" * bool(shift) + key
+    )
+
+
+def command_of(name: str) -> str | None:
+    return COMMANDS.get(name) or COMMANDS.get(name.removeprefix("shift+"))

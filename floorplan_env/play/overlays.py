@@ -1,0 +1,125 @@
+"""What lies over the board: the status bar, the heat map's legend, the help and two questions."""
+
+from floorplan_env.drawing import palette
+from floorplan_env.drawing.shapes import Colour
+from floorplan_env.drawing.window import pygame
+from floorplan_env.play import pen
+from floorplan_env.play.board import HEAT
+from floorplan_env.play.keys import GROUPS
+from floorplan_env.play.session import Message
+from floorplan_env.play.widgets import Button, Sheet
+
+BAR = 36  # its height in units
+VEIL = palette.INK._replace(alpha=130)
+ALARM = Colour(254, 236, 235)
+
+RULES = (
+    "Place every macro, in the order of the queue. Half the score is for having no violation, a "
+    "quarter for short wires, and a quarter for a small, full rectangle from the lower-left "
+    "corner. Any violation cuts those two quarters to a tenth."
+)
+
+
+def draw_bar(sheet: Sheet, rect: pygame.Rect, message: Message, figures: str) -> None:
+    """A long message takes the figures' room, and then grows the bar upwards."""
+    surface, unit = sheet.surface, sheet.unit
+    size, margin = 14 * unit, 14 * unit
+    room = rect.width - 2 * margin
+    if pen.width_of(message.text, size) + pen.width_of(figures, size) + margin > room:
+        figures = ""
+    lines = pen.wrapped(message.text, size, room, 4)
+    more = round(20 * unit) * (len(lines) - 1)
+    whole = pygame.Rect(rect.left, rect.top - more, rect.width, rect.height + more)
+    surface.fill(ALARM if message.bad else palette.PAPER, whole)
+    surface.fill(pen.RULE, (whole.left, whole.top, whole.width, 1))
+    for index, line in enumerate(lines):
+        at = rect.left + margin, rect.centery - more + index * round(20 * unit)
+        pen.write(surface, line, at, size, palette.RED if message.bad else palette.INK)
+    pen.write(
+        surface, figures, (rect.right - margin, rect.centery), size, palette.MUTED, "midright"
+    )
+
+
+def draw_legend(sheet: Sheet, board: pygame.Rect, flat: bool) -> None:
+    """`flat` says that no place has shorter wires than another."""
+    surface, unit = sheet.surface, sheet.unit
+    rect = pygame.Rect(0, 10 * unit, 250 * unit, 28 * unit)
+    rect.right = round(board.right - 10 * unit)
+    pen.card(surface, rect, 6 * unit, palette.PAPER, pen.RULE)
+    if flat:
+        words = "It fits here; no wire pulls on it yet"
+        pen.write(surface, words, rect.center, 13 * unit, palette.MUTED, "center")
+        return
+    inner = rect.inflate(-20 * unit, 0)
+    left = pen.write(surface, "short wires", inner.midleft, 13 * unit, palette.MUTED).right
+    right = pen.write(surface, "long", inner.midright, 13 * unit, palette.MUTED, "midright").left
+    bar = pygame.Rect(left, rect.top, right - left, rect.height).inflate(-14 * unit, -16 * unit)
+    shades = pygame.image.frombytes(HEAT.tobytes(), (len(HEAT), 1), "RGB")
+    surface.blit(pygame.transform.scale(shades, bar.size), bar)
+
+
+def _dialog(sheet: Sheet, width: float, height: float, title: str) -> pygame.Rect:
+    """The room inside a card, under its title. The sheet's unit shrinks until the card fits."""
+    surface = sheet.surface
+    sheet.unit = unit = min(sheet.unit, surface.width / width, surface.height / height)
+    sheet.buttons.clear()
+    pen.tint(surface, surface.get_rect(), VEIL)
+    rect = pygame.Rect(0, 0, width * unit, height * unit)
+    rect.center = surface.get_rect().center
+    pen.card(surface, rect, 12 * unit, palette.PAPER)
+    left, top = rect.left + 28 * unit, rect.top + 62 * unit
+    pen.write(surface, title, (left, top - 24 * unit), 22 * unit, palette.INK, bold=True)
+    return pygame.Rect(left, top, rect.width - 56 * unit, rect.height - 86 * unit)
+
+
+def _paragraph(sheet: Sheet, room: pygame.Rect, text: str, colour: Colour = palette.MUTED) -> None:
+    unit = sheet.unit
+    for index, line in enumerate(pen.wrapped(text, 15 * unit, room.width, 3)):
+        at = room.left, room.top + (10 + 21 * index) * unit
+        pen.write(sheet.surface, line, at, 15 * unit, colour)
+
+
+def draw_help(sheet: Sheet) -> None:
+    room = _dialog(sheet, 820, 548, "How to play")
+    surface, unit = sheet.surface, sheet.unit
+    _paragraph(sheet, room, RULES)
+    groups = list(GROUPS.items())
+    for x, column in ((room.left, groups[:2]), (room.centerx + 8 * unit, groups[2:])):
+        y = room.top + 48 * unit
+        for title, bindings in column:
+            y += 38 * unit
+            pen.write(surface, title.upper(), (x, y), 12 * unit, palette.MUTED)
+            for binding in bindings:
+                y += 25 * unit
+                pen.write(surface, binding.shown, (x, y), 15 * unit, palette.ACCENT)
+                pen.write(surface, binding.does, (x + 150 * unit, y), 15 * unit, palette.INK)
+    at = room.right, room.top - 24 * unit
+    pen.write(surface, "Any key closes this", at, 13 * unit, palette.MUTED, "midright")
+
+
+def draw_leaving(sheet: Sheet, moves: int, message: Message | None) -> None:
+    room = _dialog(sheet, 480, 192, "Save this game first?")
+    if message and message.bad:
+        _paragraph(sheet, room, message.text, palette.RED)
+    else:
+        _paragraph(sheet, room, f"Its {moves:,} moves are lost if you leave without saving.")
+    buttons = (
+        Button("Save", "keep", "Enter", lit=True),
+        Button("Discard", "discard", "D"),
+        Button("Stay", "cancel", "Esc"),
+    )
+    sheet.row(room.left, room.bottom - 30 * sheet.unit, room.width, buttons)
+
+
+def draw_opening(sheet: Sheet, typed: str) -> None:
+    room = _dialog(sheet, 520, 226, "Open")
+    surface, unit = sheet.surface, sheet.unit
+    words = "A design such as hard:7, expert:7:300 or gsrc:n100, or the path of a design or a "
+    _paragraph(sheet, room, words + "saved game. You can also drop a file on the window.")
+    field = pygame.Rect(room.left, room.top + 56 * unit, room.width, 38 * unit)
+    pen.card(surface, field, 6 * unit, palette.PAPER, palette.ACCENT)
+    shown = pen.shortened(typed, 17 * unit, field.width - 24 * unit, keep_end=True)
+    end = pen.write(surface, shown, (field.left + 10 * unit, field.centery), 17 * unit, palette.INK)
+    surface.fill(palette.ACCENT, (end.right + 1, field.top + 9 * unit, 2, 20 * unit))
+    buttons = Button("Open", "enter", "Enter", lit=True), Button("Cancel", "cancel", "Esc")
+    sheet.row(room.left, room.bottom - 30 * unit, room.width, buttons)

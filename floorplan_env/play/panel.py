@@ -1,0 +1,186 @@
+"""The side panel: the design, the score and its parts, the queue or the result, and buttons."""
+
+from collections.abc import Set
+
+from floorplan_env.drawing import palette
+from floorplan_env.drawing.shapes import Box, Colour, Rect
+from floorplan_env.drawing.status import figure
+from floorplan_env.drawing.window import pygame
+from floorplan_env.loading import is_named, tier_of
+from floorplan_env.model.tiers import TIERS
+from floorplan_env.play import pen
+from floorplan_env.play.session import BEST_KNOWN, Session
+from floorplan_env.play.widgets import Button, Sheet
+
+WIDTH, HEIGHT = 330, 740  # in units; the height is the least that holds everything
+_MARGIN, _BUTTONS, _QUEUE_ROW = 18, 160, 30
+
+
+class Panel:
+    """Draws from the top down. `wired` names what shares a net with the macro in hand."""
+
+    def __init__(self, sheet: Sheet, rect: pygame.Rect, session: Session) -> None:
+        self._sheet, self._rect, self._session, self._game = sheet, rect, session, session.game
+        self._unit = unit = sheet.unit
+        self._left, self._right = rect.left + _MARGIN * unit, rect.right - _MARGIN * unit
+        self._width, self._y = self._right - self._left, 0.0
+
+    def draw(self, wired: Set[str], heat: bool, nets: bool) -> None:
+        surface, rect = self._sheet.surface, self._rect
+        surface.fill(palette.PAPER, rect)
+        surface.fill(pen.RULE, (rect.left, rect.top, 1, rect.height))
+        self._design()
+        self._score()
+        floor = rect.bottom - _BUTTONS * self._unit
+        if self._game.done:
+            self._result()
+        else:
+            self._queue(wired, int((floor - self._y) / self._unit - 44) // _QUEUE_ROW)
+        self._y = floor
+        self._buttons(heat, nets)
+
+    def _down(self, units: float) -> None:
+        self._y += units * self._unit
+
+    def _line(
+        self,
+        text: str,
+        figures: str = "",
+        size: float = 14,
+        colour: Colour = palette.INK,
+        indent: float = 0,
+        bold: bool = False,
+    ) -> pygame.Rect:
+        """Words at the left, which give way to the figures at the right."""
+        surface, size, left = self._sheet.surface, size * self._unit, indent * self._unit
+        end = pen.write(surface, figures, (self._right, self._y), size, colour, "midright", bold)
+        text = pen.shortened(text, size, self._width - left - end.width - 6 * self._unit)
+        return pen.write(surface, text, (self._left + left, self._y), size, colour, bold=bold)
+
+    def _heading(self, title: str, note: str = "", colour: Colour = palette.MUTED) -> None:
+        self._sheet.surface.fill(pen.RULE, (self._left, self._y, self._width, 1))
+        self._down(20)
+        self._line(title, "", 12, palette.MUTED)
+        self._line("", note, 13, colour)
+
+    def _row(self, *buttons: Button) -> None:
+        self._sheet.row(self._left, self._y, self._width, buttons)
+        self._down(36)
+
+    def _bar(self, share: float, colour: Colour) -> None:
+        for part, fill in ((1.0, palette.GRID), (share, colour)):
+            rect = pygame.Rect(self._left, self._y, self._width * part, 6 * self._unit)
+            pen.card(self._sheet.surface, rect, 3 * self._unit, fill)
+
+    def _design(self) -> None:
+        design = self._game.design
+        self._down(28)
+        self._line(design.name, size=24, bold=True)
+        self._down(26)
+        die = f"{figure(design.die.width)} x {figure(design.die.height)}"
+        facts = f"{len(design.macros):,} macros · {len(design.nets):,} nets · {die}"
+        self._line(facts, size=13, colour=palette.MUTED)
+        self._down(18)
+        tier, seeded = tier_of(design.name), is_named(design.name)
+        self._row(*(Button(n.title(), f"open {n}", lit=t is tier) for n, t in TIERS.items()))
+        self._row(
+            Button("Back", "previous", "B", enabled=seeded),
+            Button("Next seed", "next", "N", enabled=seeded),
+            Button("Open", "ask", "O"),
+        )
+        self._down(8)
+
+    def _score(self) -> None:
+        parts, done = self._game.parts, self._game.done
+        count = f"{parts.violations:,} violation{'s' * (parts.violations != 1)}"
+        verdict = f"illegal: {count}" if parts.violations else "legal" if done else ""
+        colour = palette.RED if parts.violations else pen.GREEN
+        self._heading("SCORE" if done else "SCORE SO FAR", verdict, colour)
+        self._down(28)
+        ink = palette.RED if parts.violations else palette.INK
+        self._line(f"{parts.score:.4f}", size=36, colour=ink, bold=True)
+        self._down(34)
+        for name, fact, share, weight, viability in (
+            ("No overlap", "", parts.r_overlap, 0.5, 1.0),
+            ("Wirelength", figure(parts.hpwl), parts.r_hpwl, 0.25, parts.viability),
+            ("Area", figure(parts.area), parts.r_area, 0.25, parts.viability),
+        ):
+            words = self._line(name, f"{share * weight * viability:.4f} of {weight:.2f}")
+            at = words.right + 7 * self._unit, self._y
+            fact = pen.shortened(fact, 13 * self._unit, 100 * self._unit)
+            pen.write(self._sheet.surface, fact, at, 13 * self._unit, palette.MUTED)
+            self._down(12)
+            self._bar(share * viability, palette.RED if parts.violations else palette.ACCENT)
+            self._down(22)
+        self._line("Viability, on wirelength and area", f"x {parts.viability:.1f}", colour=ink)
+        self._down(20)
+
+    def _queue(self, wired: Set[str], rows: int) -> None:
+        game, unit = self._game, self._unit
+        placed = len(game.played)
+        self._heading("QUEUE", f"{placed:,} of {len(game.queue):,} placed")
+        coming = game.queue[placed : placed + rows]
+        longest = max(max(macro.width, macro.height) for macro in coming)
+        for macro in coming:
+            self._down(_QUEUE_ROW)
+            style = palette.NEWEST if macro.name in wired else palette.WAITING
+            if now := macro is game.current:
+                style = palette.Style(Colour(150, 210, 176), pen.GREEN, palette.INK)
+            across, up = (12 * unit * side / longest for side in (macro.width, macro.height))
+            x, y = self._left + 12 * unit, self._y
+            shape = Rect(x - across, y - up, x + across, y + up)
+            pen.paint(self._sheet.surface, [Box(shape, style.fill, style.edge, 1)])
+            size = f"{macro.width:.4g} x {macro.height:.4g}"
+            size = f"wired · {size}" if macro.name in wired else size
+            room = self._width - 44 * unit - pen.width_of(size, 14 * unit)
+            name = pen.shortened(macro.name, 14 * unit, room, keep_end=True)
+            self._line(name, size, 14, palette.INK if now else palette.MUTED, 36, now)
+
+    def _result(self) -> None:
+        game, rivals = self._game, self._session.rivals
+        helped, hints = sum(one.agent is not None for one in game.played), game.hints
+        aids = [
+            f"{n:,} {w}{'s' * (n > 1)}" for n, w in ((hints, "hint"), (helped, "agent move")) if n
+        ]
+        self._heading("RESULT", ", ".join(aids))
+        score = game.parts.score
+        scores = {"this game": score, **rivals}
+        for name in sorted(scores, key=lambda name: -(scores[name] or 0)):
+            self._down(25)
+            other = scores[name]
+            if name == "this game":
+                self._line("This game", f"{score:.4f}", 16, palette.ACCENT, bold=True)
+                continue
+            self._line(name.capitalize(), "playing…" if other is None else f"{other:.4f}", 16)
+            if other is not None:
+                gap = score - other
+                words = f"you are {abs(gap):.4f} {'ahead' if gap > 0 else 'behind'}"
+                words = "level" if abs(gap) < 5e-5 else words
+                colour = palette.MUTED if gap <= -5e-5 else pen.GREEN
+                self._line(words, size=13, colour=colour, indent=104)
+        if rivals and BEST_KNOWN not in rivals:
+            self._down(24)
+            self._line("This design has no best known score.", size=13, colour=palette.MUTED)
+
+    def _buttons(self, heat: bool, nets: bool) -> None:
+        game, session = self._game, self._session
+        self._row(
+            Button("Undo", "undo", "U", enabled=bool(game.played)),
+            Button("Redo", "redo", "Y", enabled=bool(game.undone)),
+            Button("Rotate", "rotate", "R", enabled=not game.done),
+        )
+        self._row(
+            Button("Hint", "hint", "H", enabled=not game.done),
+            Button("Finish", "finish", "F", enabled=not game.done),
+            Button(session.agent, "agent", "A"),
+        )
+        self._row(
+            Button("Heat map", "heat", "M", heat),
+            Button("Wires", "nets", "W", nets),
+            Button("Fit", "fit", "0"),
+        )
+        self._row(
+            Button("Save", "save", "S", enabled=bool(game.played)),
+            Button("Replay", "replay", "P", session.replaying, bool(game.played or game.undone)),
+            Button("Help", "help", "?"),
+        )

@@ -1,0 +1,145 @@
+"""Text and the shapes of `drawing`, on pygame's surfaces."""
+
+import io
+from collections.abc import Iterable
+from functools import lru_cache
+
+from PIL import ImageFont
+
+from floorplan_env.drawing import lettering
+from floorplan_env.drawing.shapes import Box, Colour, Lines, Polygon, Rect, Region, Shape, Text
+from floorplan_env.drawing.window import pygame
+
+GREEN = Colour(16, 138, 74)
+RULE = Colour(214, 221, 231)
+LONGEST = 400  # characters of any one line
+
+
+@lru_cache(maxsize=128)
+def _font(size: int, plain: bool) -> pygame.Font:
+    """That of the pictures has little more than ASCII, so other text gets pygame's own."""
+    if not plain:
+        return pygame.Font(None, round(1.35 * size))
+    usual = lettering.font(size)
+    assert isinstance(usual, ImageFont.FreeTypeFont)
+    return pygame.Font(io.BytesIO(usual.font_bytes), size)
+
+
+def _set(text: str, size: float) -> tuple[str, pygame.Font]:
+    text = "".join(c if c.isprintable() else " " for c in text[:LONGEST])
+    return text, _font(max(1, round(size)), all(c.isascii() or c in "…·" for c in text))
+
+
+@lru_cache(maxsize=8_192)
+def stencil(
+    text: str, size: int, colour: Colour, bold: bool = False, turned: bool = False
+) -> pygame.Surface:
+    text, font = _set(text, size)
+    image = font.render(text, True, colour)
+    if bold:
+        wider = pygame.Surface((image.width + 1 + size // 30, image.height), pygame.SRCALPHA)
+        wider.blits([(image, (x, 0)) for x in (0, 0, *range(1, size // 18 + 1))])
+        image = wider
+    return pygame.transform.rotate(image, 90) if turned else image
+
+
+@lru_cache(maxsize=2_048)
+def width_of(text: str, size: float) -> int:
+    text, font = _set(text, size)
+    return font.size(text)[0]
+
+
+def shortened(text: str, size: float, room: float, keep_end: bool = False) -> str:
+    shown, kept = text, min(len(text), LONGEST)
+    while kept and (width := width_of(shown, size)) > room:
+        kept = max(0, min(kept - 1, int(kept * room / width)))
+        shown = "…" + text[len(text) - kept :] if keep_end else text[:kept] + "…"
+    return shown
+
+
+def wrapped(text: str, size: float, room: float, most: int) -> list[str]:
+    lines = [""]
+    for word in text[: 2 * LONGEST].split():
+        longer = f"{lines[-1]} {word}".lstrip()
+        if lines[-1] and len(lines) < most and width_of(longer, size) > room:
+            lines.append(word)
+        else:
+            lines[-1] = longer
+    return [shortened(line, size, room) for line in lines]
+
+
+def write(
+    surface: pygame.Surface,
+    text: str,
+    at: tuple[float, float],
+    size: float,
+    colour: Colour,
+    anchor: str = "midleft",
+    bold: bool = False,
+) -> pygame.Rect:
+    image = stencil(text, round(size), colour, bold)
+    surface.blit(image, place := image.get_rect(**{anchor: (round(at[0]), round(at[1]))}))
+    return place
+
+
+@lru_cache(maxsize=128)
+def _rounded(size: tuple[int, int], radius: int, fill: Colour, edge: Colour) -> pygame.Surface:
+    """Drawn larger and averaged, since pygame's corners are jagged."""
+    large = pygame.Surface((3 * size[0], 3 * size[1]), pygame.SRCALPHA)
+    large.fill(edge._replace(alpha=0))
+    pygame.draw.rect(large, edge, large.get_rect(), 0, 3 * radius)
+    pygame.draw.rect(large, fill, large.get_rect().inflate(-6, -6), 0, 3 * radius - 3)
+    return pygame.transform.smoothscale(large, size)
+
+
+def card(
+    surface: pygame.Surface,
+    rect: pygame.Rect,
+    radius: float,
+    fill: Colour,
+    edge: Colour | None = None,
+) -> None:
+    if rect.width > 0 and rect.height > 0:
+        surface.blit(_rounded(rect.size, max(1, round(radius)), fill, edge or fill), rect)
+
+
+def pixel_rect(rect: Rect) -> pygame.Rect:
+    """Rectangles that touch share no pixel."""
+    left, top, right, bottom = map(round, rect)
+    return pygame.Rect(left, top, max(1, right - left), max(1, bottom - top))
+
+
+def tint(surface: pygame.Surface, rect: pygame.Rect, colour: Colour) -> None:
+    """Fill, with the colour's transparency."""
+    rect = rect.clip(surface.get_rect())
+    if colour.alpha == 255:
+        surface.fill(colour, rect)
+    else:
+        veil = pygame.Surface(rect.size, pygame.SRCALPHA)
+        veil.fill(colour)
+        surface.blit(veil, rect)
+
+
+def paint(surface: pygame.Surface, shapes: Iterable[Shape]) -> None:
+    """Only the fills of boxes are translucent."""
+    for shape in shapes:
+        match shape:
+            case Box(rect, fill, edge, line):
+                if fill:
+                    tint(surface, pixel_rect(rect), fill)
+                if edge:
+                    pygame.draw.rect(surface, edge, pixel_rect(rect), max(1, round(line)))
+            case Region(rects, fill):
+                for sides in rects.tolist():
+                    tint(surface, pixel_rect(Rect(*sides)), fill)
+            case Lines(ends, colour, line):
+                for x, y, to_x, to_y in ends.tolist():
+                    pygame.draw.line(surface, colour, (x, y), (to_x, to_y), max(1, round(line)))
+            case Polygon(points, fill):
+                pygame.draw.polygon(surface, fill, points)
+            case Text(text, x, y, size, colour, halo, turned, bold):
+                image = stencil(text, round(size), colour, bold, turned)
+                place = image.get_rect(center=(round(x), round(y)))
+                if halo:
+                    tint(surface, place.inflate(4, 0), halo._replace(alpha=210))
+                surface.blit(image, place)

@@ -1,0 +1,120 @@
+"""A session as one frame of the window."""
+
+from floorplan_env.drawing.window import pygame
+from floorplan_env.play import overlays, panel
+from floorplan_env.play.board import Board
+from floorplan_env.play.camera import Camera
+from floorplan_env.play.ghost import draw_ghost
+from floorplan_env.play.session import Message, Session
+from floorplan_env.play.widgets import Sheet
+
+SMALLEST_UNIT = 0.62  # pixels; a window too small for the panel at this size has none
+SETTLE_SECONDS = 0.15  # after the camera's last move, the picture is drawn with more care
+
+
+class Screen:
+    """What is shown, and how. The board is only drawn again when it has changed."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._game, self._revision = session, session.game, session.revision
+        self.camera, self.board = Camera(session.game), Board(session.game)
+        self.heat, self.nets, self.helping = False, True, False
+        self.typed: str | None = None  # the answer so far to "open what?"
+        self.mouse: tuple[int, int] | None = None
+        self.sheet = Sheet(pygame.Surface((1, 1)), 1.0, None)
+        self._still = pygame.Surface((1, 1))
+        self._drawn: tuple[object, ...] = ()
+        self._clock, self._moved, self._view = 0.0, -SETTLE_SECONDS, self.camera.state
+
+    @property
+    def covered(self) -> bool:
+        return self.helping or self.typed is not None or self._session.leaving is not None
+
+    @property
+    def moving(self) -> bool:
+        return self._clock < self._moved + SETTLE_SECONDS
+
+    def arrange(self, size: tuple[int, int]) -> None:
+        """Follow the window's size, and the session's game."""
+        if self._game is not self._session.game:
+            self._game, self.camera = self._session.game, Camera(self._session.game)
+        width, height = size
+        fitting = min(height / panel.HEIGHT, width / (2.5 * panel.WIDTH))
+        self._unit = max(SMALLEST_UNIT, min(fitting, max(1.0, 0.87 * fitting)))
+        side = round(panel.WIDTH * self._unit) if fitting >= SMALLEST_UNIT else 0
+        bar = round(overlays.BAR * self._unit)
+        self.area = pygame.Rect(0, 0, width - side, max(1, height - bar))
+        self._bar = pygame.Rect(0, height - bar, width - side, bar)
+        self._side = pygame.Rect(width - side, 0, side, height)
+        self.camera.size = self.area.size
+
+    def draw(self, surface: pygame.Surface, seconds: float) -> None:
+        """`seconds` have passed since the last frame."""
+        self._clock += seconds
+        self.arrange(surface.size)
+        session = self._session
+        if self._revision != session.revision:
+            self._revision, self.board = session.revision, Board(session.game)
+        self.sheet = sheet = Sheet(surface, self._unit, None if self.covered else self.mouse)
+        self._draw_board(sheet)
+        if self._side:
+            panel.Panel(sheet, self._side, session).draw(self.board.wired, self.heat, self.nets)
+        overlays.draw_bar(sheet, self._bar, self._message(), self._figures())
+        sheet.mouse = self.mouse
+        if session.leaving:
+            overlays.draw_leaving(sheet, len(session.game.line), session.message)
+        elif self.typed is not None:
+            overlays.draw_opening(sheet, self.typed)
+        elif self.helping:
+            overlays.draw_help(sheet)
+
+    def _draw_board(self, sheet: Sheet) -> None:
+        session, camera, unit = self._session, self.camera, self._unit
+        ghost = None if session.watching else session.ghost
+        heat = ghost.turn if ghost and self.heat else None
+        if self._view != camera.state or session.watching:
+            self._view, self._moved = camera.state, self._clock
+        state = self.board, camera.state, unit, heat, self.nets, self.moving
+        if state != self._drawn:
+            if self._still.size != self.area.size:
+                self._still = pygame.Surface(self.area.size)
+            self.board.draw(
+                self._still, camera, unit, heat=heat, nets=self.nets, moving=self.moving
+            )
+            self._drawn = state
+        sheet.surface.blit(self._still)
+        if ghost:
+            area = sheet.surface.subsurface(self.area)
+            draw_ghost(area, session.game, ghost, self.board, camera, unit)
+        if heat is not None:
+            overlays.draw_legend(sheet, self.area, flat=not len(self.board.wiring.anchors))
+
+    def _message(self) -> Message:
+        session, game = self._session, self._session.game
+        if session.doing:
+            dots = "." * (1 + int(3 * self._clock) % 3)
+            return Message(f"{session.doing} (Esc stops) {dots}")
+        if session.message:
+            return session.message
+        if not self._side:
+            placed = f"{len(game.played):,} of {len(game.queue):,} placed"
+            return Message(f"Score {game.parts.score:.4f} · {placed} · ? for keys")
+        if game.done:
+            return Message("Finished. S saves the game, P replays it, and U takes a move back.")
+        if game.info["dead_end"]:
+            return Message("This macro fits nowhere. U takes a move back.", True)
+        return Message("Click to place, R to rotate, ? for all keys.")
+
+    def _figures(self) -> str:
+        """Of the ghost, or with none, the name of the macro under the mouse."""
+        game, ghost = self._session.game, self._session.ghost
+        if self._session.watching:
+            return ""
+        if not ghost:
+            over = self.mouse and self.area.collidepoint(self.mouse)
+            return (
+                over and self.mouse and self.board.macro_at(self.camera.point(self.mouse))
+            ) or ""
+        at, gain = game.position(ghost), game.plane("action_reward")[ghost.turn, ghost.y, ghost.x]
+        verdict = f"score {gain:+.4f}" if game.allows(ghost) else "does not fit"
+        return f"({at.x:g}, {at.y:g}) {at.orientation} · {verdict}"

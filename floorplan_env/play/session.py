@@ -1,0 +1,345 @@
+"""All that a player can do, apart from how it is asked for and how it looks."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from floorplan_env.errors import FloorplanError
+from floorplan_env.game.game import Adviser, Game, Move, Played
+from floorplan_env.game.rivals import best_known, score_of
+from floorplan_env.limits import MAX_SEED
+from floorplan_env.loading import is_named
+from floorplan_env.model.geometry import Floats
+from floorplan_env.model.tiers import natural
+from floorplan_env.play import aim
+from floorplan_env.play.jobs import Job, stop_if_cancelled
+from floorplan_env.play.shelf import Opened, Request, Saves
+
+LONG_GAME = 5  # with so many moves of the player's own, leaving asks first
+BEST_KNOWN = "best known"
+
+# For showing a whole game: the longest that it takes, and the longest wait between two moves.
+FINISH_SECONDS = 2.0, 0.08
+REPLAY_SECONDS = 15.0, 0.6
+
+
+class Message(NamedTuple):
+    text: str
+    bad: bool = False
+
+
+class _Task(NamedTuple):
+    job: Job
+    take: Callable[[Any], None]
+    paced: bool
+
+
+class Session:
+    """`advisers` are agents by name, and the first is the chosen one.
+
+    `greedy` and `anneal` among them also set the scores to beat. `update` takes in what threads
+    have worked out, so the game is only ever changed by the caller's thread.
+    """
+
+    def __init__(
+        self, request: Request, advisers: Mapping[str, Adviser], folder: Path = Path()
+    ) -> None:
+        self._request, self._folder = request, folder
+        self._advisers = {
+            name: partial(_alone, threading.Lock(), a) for name, a in advisers.items()
+        }
+        self.agent = next(iter(advisers))
+        self.revision = 0  # counts the changes of position
+        self.written: list[Path] = []
+        self.closed = self.replaying = False
+        self.leaving: Callable[[], None] | None = None  # waits for the answer to "save first?"
+        self.message: Message | None = None
+        self._task: _Task | None = None
+        self._rivalry: Job | None = None
+        self._jobs: list[Job] = []
+        self._due = 0.0  # moves that are due to be shown
+        self._begin(request.open(request.source))
+
+    def _begin(self, opened: Opened) -> None:
+        self.game, self._saves = opened.game, Saves(opened, self._folder)
+        self.rivals: dict[str, float | None] = {}
+        if self._rivalry:
+            self._rivalry.cancelled, self._rivalry = True, None
+        self.ghost: Move | None = None
+        self._changed()
+        if opened.path:
+            self.message = Message(f"Opened {opened.path}. P replays it.")
+
+    def _changed(self, near: Move | None = None) -> None:
+        """The ghost goes to the free place nearest to where it was."""
+        game, near = self.game, near or self.ghost or Move(0, 0)
+        self.revision += 1
+        self.ghost = None
+        if not game.done:
+            moves = [game.clamped(near._replace(turn=turn)) for turn in aim.turns_of(game)]
+            free = (aim.nearest_free(game, move) for move in moves)
+            self.ghost = next(filter(None, free), moves[0])
+
+    # Aiming
+
+    def point(self, point: Floats, reach: float = 0.0) -> None:
+        if self.ghost:
+            self.ghost = aim.centred(self.game, point, self.ghost.turn, reach)
+
+    def nudge(self, across: int, up: int) -> None:
+        if self.ghost:
+            x, y, turn = self.ghost
+            self.ghost = self.game.clamped(Move(x + across, y + up, turn))
+
+    def rotate(self, by: int = 1) -> None:
+        if not self.ghost:
+            return
+        turns = aim.turns_of(self.game)
+        if len(turns) == 1:
+            self.message = Message("This macro has only one orientation.")
+        index = turns.index(self.ghost.turn) if self.ghost.turn in turns else 0
+        self.ghost = self.game.clamped(self.ghost._replace(turn=turns[(index + by) % len(turns)]))
+
+    def find_room(self) -> None:
+        if self.ghost:
+            free = aim.nearest_free(self.game, self.ghost)
+            self.message = None if free else Message("It fits nowhere in this orientation.", True)
+            self.ghost = free or self.ghost
+
+    # Playing
+
+    def place(self) -> None:
+        """While moves are being shown, this only stops them: a stray click must not add one."""
+        watching = self.watching
+        self.stop()
+        if watching or not self.ghost:
+            return
+        before = self.game.parts.violations
+        self.game.step(self.ghost)
+        self._changed()
+        if self.game.parts.violations > before:
+            self.message = Message("That is a violation. U takes it back.", True)
+
+    def undo(self) -> None:
+        self.stop()
+        if self.game.undo():
+            self._changed()
+            self.ghost = self.game.undone[-1].move
+        else:
+            self.message = Message("There is nothing to undo.")
+
+    def redo(self) -> None:
+        self.stop()
+        if self.game.redo():
+            self._changed()
+        else:
+            self.message = Message("There is nothing to redo.")
+
+    def rewind(self) -> None:
+        self._seek(0)
+
+    def fast_forward(self) -> None:
+        self._seek(len(self.game.line))
+
+    def _seek(self, count: int) -> None:
+        self.stop()
+        self.game.seek(count)
+        self._changed()
+
+    def replay(self) -> None:
+        """Start, pause or go on."""
+        playing = self.replaying
+        self.stop()
+        if not self.game.line:
+            self.message = Message("There is nothing to replay. O opens a saved game.")
+        elif not playing:
+            if not self.game.undone:
+                self.rewind()
+            self.replaying, self._due = True, 0.0
+
+    # Agents
+
+    def next_agent(self) -> None:
+        names = list(self._advisers)
+        self.stop()
+        self.agent = names[(names.index(self.agent) + 1) % len(names)]
+
+    def hint(self) -> None:
+        self._ask(self._take_hint, 1)
+
+    def finish(self) -> None:
+        self._ask(self._take_move, None)
+
+    def _ask(self, take: Callable[[Move], None], most: int | None) -> None:
+        self.stop()
+        if self.game.done:
+            self.message = Message("Every macro is placed. U takes one back.")
+            return
+        work = partial(_advice, self._advisers[self.agent], self.game, self.game.played[:], most)
+        self._task = _Task(self._start(f"Asking {self.agent}", work), take, most is None)
+
+    def _take_hint(self, move: Move) -> None:
+        self.game.hints += 1
+        self.ghost = self.game.clamped(move)
+        self.message = Message(f"{self.agent} would put it here. Enter places it.")
+
+    def _take_move(self, move: Move) -> None:
+        self.game.step(move, self.agent)
+
+    def _rival_scores(self, game: Game) -> Iterator[tuple[str, float | None]]:
+        if (best := best_known(game.design)) is not None:
+            yield BEST_KNOWN, best
+        for name in ("greedy", "anneal") if best is None else ("greedy",):
+            if name in self._advisers:
+                yield name, None
+                yield name, score_of(self._advisers[name], game)
+
+    # Other games, and saving
+
+    def open(self, source: str) -> None:
+        """The game in hand stays until the new one has loaded, and the player lets it go."""
+        self.stop()
+        job = self._start(f"Opening {source}", lambda: [self._request.open(source)])
+        self._task = _Task(job, lambda opened: self._leave(partial(self._begin, opened)), False)
+
+    def shift_seed(self, by: int) -> None:
+        """The reference task comes before seed 0, except where it is seed 0."""
+        family, *numbers = (name := self.game.design.name).split(":")
+        if not is_named(name):
+            self.message = Message(f"{name} has no seeds. 1 to 4 choose a tier.")
+            return
+        first = 0 if family in ("expert", "soc") else -1
+        seed = (natural(numbers[0]) if numbers else first) + by
+        if not first <= seed <= MAX_SEED:
+            self.message = Message("There is no further seed this way.")
+        else:
+            self.open(":".join([family, str(seed), *numbers[1:]]) if seed >= 0 else family)
+
+    def quit(self) -> None:
+        self.stop()
+        self._leave(lambda: setattr(self, "closed", True))
+
+    @property
+    def at_risk(self) -> bool:
+        line = self.game.line
+        return sum(one.agent is None for one in line) >= LONG_GAME and not self._saves.holds(line)
+
+    def _leave(self, then: Callable[[], None]) -> None:
+        if self.at_risk:
+            self.leaving = then
+        else:
+            then()
+
+    def answer(self, save: bool) -> None:
+        """Leave, unless the saving fails."""
+        self.message = None
+        if save:
+            self.fast_forward()
+        if self.leaving and (not save or self.save()):
+            then, self.leaving = self.leaving, None
+            then()
+
+    def save(self) -> bool:
+        if self.replaying:
+            self.fast_forward()
+        if not self.game.played:
+            self.message = Message("There is no move to save yet.")
+            return False
+        try:
+            path = self._saves.save()
+        except FloorplanError as error:
+            self.message = Message(str(error), True)
+            return False
+        self.written += [] if path in self.written else [path]
+        self.message = Message(f"Saved as {path}")
+        return True
+
+    def close(self) -> None:
+        """Stop all work. A long game that the player has not let go of is saved."""
+        self.stop()
+        for job in self._jobs:
+            job.cancelled = True
+        if not self.closed and self.at_risk:
+            self.fast_forward()
+            self.written.append(self._saves.save())
+        self.closed = True
+
+    # Time
+
+    @property
+    def doing(self) -> str | None:
+        """What the player is waiting for."""
+        return self._task.job.name if self._task else "Replaying" if self.replaying else None
+
+    @property
+    def watching(self) -> bool:
+        """Whether moves arrive by themselves."""
+        return self.replaying or bool(self._task and self._task.paced)
+
+    @property
+    def busy(self) -> bool:
+        """Whether `update` has anything to wait for."""
+        return bool(self.doing) or (self.game.done and not (self._rivalry and self._rivalry.spent))
+
+    def _start(self, title: str, work: Callable[[], Any]) -> Job:
+        self._jobs = [*(job for job in self._jobs if job.is_alive()), Job(title, work)]
+        self._due = 0.0
+        return self._jobs[-1]
+
+    def stop(self) -> None:
+        if self._task:
+            self._task.job.cancelled = True
+        self._task, self.message, self.replaying = None, None, False
+
+    def update(self, seconds: float) -> None:
+        """Let so much time pass."""
+        if self.replaying and (due := self._paced(seconds, *REPLAY_SECONDS)):
+            for _ in range(due):
+                self.game.redo()
+            self.replaying = bool(self.game.undone)
+            self._changed()
+        if task := self._task:
+            due = self._paced(seconds, *FINISH_SECONDS) if task.paced else 1
+            for _ in range(due := min(due, len(task.job.results))):
+                task.take(task.job.results.popleft())
+            if due and task.paced:
+                self._changed()
+            if task.job.spent or (due and not task.paced):
+                self._task = None
+                if task.job.failure:
+                    self.message = Message(f"{task.job.name} failed: {task.job.failure}", True)
+        if self.game.done and not self._rivalry:
+            self._rivalry = self._start("Rivals", partial(self._rival_scores, self.game))
+        if self._rivalry:
+            ended = not self._rivalry.is_alive()
+            while self._rivalry.results:
+                self.rivals.update([self._rivalry.results.popleft()])
+            if ended:  # one that failed has no score to show
+                self.rivals = {name: s for name, s in self.rivals.items() if s is not None}
+
+    def _paced(self, seconds: float, whole: float, longest: float) -> int:
+        self._due += seconds / min(longest, whole / len(self.game.queue))
+        due, self._due = divmod(self._due, 1)
+        return int(due)
+
+
+def _alone(lock: threading.Lock, adviser: Adviser, game: Game) -> Iterator[Move]:
+    """An agent may have state, so a new question waits until an abandoned one has ended."""
+    with lock:
+        stop_if_cancelled()
+        for move in adviser(game):
+            yield move
+            stop_if_cancelled()
+
+
+def _advice(adviser: Adviser, game: Game, played: list[Played], most: int | None) -> Iterator[Move]:
+    """Each move is tried on a copy, so that a bad one fails here and not in the window."""
+    own = game.restarted()
+    own.undone = played[::-1]
+    own.seek(len(played))
+    for move in islice(adviser(own.copy()), most):
+        own.step(move)
+        yield move

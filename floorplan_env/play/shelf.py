@@ -1,0 +1,115 @@
+"""Where games come from and go to: designs by name, and saved games in a folder."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from floorplan_env.catalogue.entries import is_catalogued
+from floorplan_env.envs.options import stated
+from floorplan_env.errors import InputError, located
+from floorplan_env.files import as_path, kind_of, read_text
+from floorplan_env.formats.document import format_of, loaded
+from floorplan_env.formats.native import DESIGN_FORMAT, GAME_FORMAT
+from floorplan_env.game.game import Game, Played
+from floorplan_env.game.record import HUMAN, load_game, save_game
+from floorplan_env.loading import Shaping, is_named, load_design
+
+
+class Opened(NamedTuple):
+    game: Game
+    path: Path | None = None  # of a saved game
+
+
+def is_saved_game(source: str) -> bool:
+    if is_named(source) or is_catalogued(source) or kind_of(path := as_path(source)) != ".json":
+        return False
+    text = read_text(path)
+    with located(path):
+        return format_of(loaded(text, DESIGN_FORMAT)) == GAME_FORMAT
+
+
+def _family(source: str) -> str:
+    return source.partition(":")[0].lower() if is_named(source) else source
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the command line asked for. `options` are `grid`, `order` and `orientations`."""
+
+    source: str
+    shaping: Shaping = field(default_factory=Shaping)
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def open(self, source: str) -> Opened:
+        """The grid and the shaping suit one design, so they go only to it and its other seeds."""
+        asked = _family(source) == _family(self.source)
+        if is_saved_game(source):
+            unused = [name for name in (*self.shaping, *stated(self.options)) if name != "intent"]
+            if asked and unused:
+                flag = unused[0].replace("_", "-")
+                raise InputError(f"{source}: a saved game has its own options; leave out --{flag}")
+            game, player = load_game(source, self.shaping.get("intent"))
+            if player != HUMAN:  # whoever plays on must not get the credit for these moves
+                game.played = [Played(move, agent or player) for move, agent in game.played]
+            return Opened(game, as_path(source))
+        design = load_design(source, **self.shaping) if asked else load_design(source)
+        options: dict[str, Any] = self.options if asked else self.options | {"grid": None}
+        return Opened(Game.of(design, **options))
+
+
+class _Save(NamedTuple):
+    path: Path
+    moves: list[Played]
+    content: bytes | None  # as it was written here; None for a file that was opened
+
+
+class Saves:
+    """The files of one game. A file is replaced only by the same game with further moves."""
+
+    def __init__(self, opened: Opened, folder: Path) -> None:
+        self._game, self._folder = opened.game, folder
+        self._saves = [_Save(opened.path, list(opened.game.played), None)] if opened.path else []
+
+    def holds(self, moves: list[Played]) -> bool:
+        return any(save.moves[: len(moves)] == moves for save in self._saves)
+
+    def save(self) -> Path:
+        moves = list(self._game.played)
+        earlier = next((save for save in self._saves if _continues(save, moves)), None)
+        path = earlier.path if earlier else self._claim()
+        try:
+            save_game(self._game, path)
+        except BaseException:
+            if not earlier:
+                path.unlink(missing_ok=True)
+            raise
+        self._saves = [save for save in self._saves if save.path != path]
+        self._saves.insert(0, _Save(path, moves, path.read_bytes()))
+        return path
+
+    def _claim(self) -> Path:
+        """An empty file under a name that was free, even if other windows save just now."""
+        stem = re.sub(r"[^A-Za-z0-9_]+", "-", self._game.design.name)[:60].strip("-") or "design"
+        numbers = count(1)
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            while True:
+                path = self._folder / f"{stem}-game-{next(numbers)}.json"
+                with suppress(FileExistsError):
+                    path.touch(exist_ok=False)
+                    return path
+        except OSError as error:
+            raise InputError(
+                f"{self._folder}: the game is not saved: {error.strerror}; make that a folder that "
+                "you can write to"
+            ) from None
+
+
+def _continues(save: _Save, moves: list[Played]) -> bool:
+    try:
+        return moves[: len(save.moves)] == save.moves and save.path.read_bytes() == save.content
+    except OSError:
+        return False
