@@ -1,0 +1,67 @@
+// Turns the mouse, touch, keys and buttons into calls of `actions`.
+
+import { byId } from "./dom.js";
+
+const LIFT = 44; // pixels from a finger up to the ghost's lower edge
+const BEZEL = 32; // the last pixels of a screen, which a finger cannot be counted on to reach
+const STRIDE = 5;
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
+const LETTERS = { r: "rotate", h: "hint", m: "heat", z: "undo", y: "redo" };
+
+export function listen(actions) {
+  listenToPointers(actions);
+  document.addEventListener("keydown", (event) => pressed(event, actions));
+  for (const button of document.querySelectorAll("[data-action]")) {
+    const { action, arrow } = button.dataset;
+    button.addEventListener("click", () => actions[action](...(ARROWS[arrow] ?? [])));
+  }
+}
+
+function listenToPointers(actions) {
+  const board = byId("board");
+  let touching = false;
+  const follow = ({ pointerType, isPrimary, clientX, clientY }) => {
+    touching = pointerType === "touch";
+    if (!isPrimary) return;
+    // Near the foot of the screen the lift dwindles, or the die's first rows would be out of reach.
+    if (touching) actions.hold(clientX, clientY - Math.min(LIFT, innerHeight - BEZEL - clientY));
+    else actions.point(clientX, clientY);
+  };
+  board.addEventListener("pointermove", follow);
+  board.addEventListener("pointerdown", (event) => {
+    follow(event);
+    document.body.classList.toggle("touch", touching);
+  });
+  board.addEventListener("click", (event) => {
+    if (touching) return;
+    // A double click must not drop the next macro on the last.
+    actions.place({ onlyIfFree: event.detail > 1 });
+    actions.point(event.clientX, event.clientY);
+  });
+  board.addEventListener("contextmenu", (event) => {
+    event.preventDefault();
+    if (touching) return;
+    actions.rotate();
+    actions.point(event.clientX, event.clientY);
+  });
+}
+
+function pressed(event, actions) {
+  if (event.target.closest("input") || event.altKey || byId("help").open) return;
+  const letter = event.key.toLowerCase();
+  const history = letter === "z" || letter === "y";
+  const onBoard = event.target === byId("board") || event.target === document.body;
+  if ((event.ctrlKey || event.metaKey) && !history) return;
+  if (event.key in ARROWS && !event.target.closest("#queue, #result")) {
+    actions.nudge(...ARROWS[event.key].map((step) => step * (event.shiftKey ? STRIDE : 1)));
+  } else if (onBoard && (event.key === "Enter" || event.key === " ")) {
+    if (!event.repeat) actions.place();
+  } else if (letter in LETTERS) {
+    if (history || !event.repeat) actions[letter === "z" && event.shiftKey ? "redo" : LETTERS[letter]]();
+  } else {
+    return;
+  }
+  event.preventDefault();
+  // So that Enter then places, whichever button was last used.
+  if (byId("result").hidden) byId("board").focus({ preventScroll: true });
+}

@@ -1,0 +1,157 @@
+// Joins the parts. A move shows at once; the score follows when the server has made it too.
+
+import { chosen, keep, kept, visit } from "./address.js";
+import { Board } from "./board.js";
+import { listenToChooser, showChoice } from "./chooser.js";
+import { byId, write } from "./dom.js";
+import { Episode } from "./episode.js";
+import { Game } from "./game.js";
+import { listen } from "./input.js";
+import { hideNotice, showNotice } from "./notice.js";
+import { ghostInWords, showCaption, showQueue, showScore } from "./panel.js";
+import { download, hideResult, showResult } from "./result.js";
+import { designOf } from "./rules.js";
+
+let game = null; // until the server has described the design
+let board = null;
+let heat = false;
+let news = ""; // to be said together with the score
+
+const episode = new Episode({ settled, troubled });
+const say = (words) => write("spoken", words);
+
+const POSSIBLE = {
+  ghost: () => game && !game.done,
+  undo: () => game?.moves.length > 0,
+  redo: () => game?.undone.length > 0,
+  restart: () => game?.moves.length > 0 || game?.undone.length > 0,
+};
+
+function open() {
+  game = null;
+  news = "";
+  showChoice(chosen());
+  document.body.classList.add("empty");
+  follow(kept()?.moves ?? []);
+  draw();
+}
+
+function follow(moves) {
+  hideResult();
+  byId("scores").setAttribute("aria-busy", true);
+  episode.follow(chosen(), moves);
+}
+
+function settled(observation) {
+  if (!game) {
+    game = new Game(designOf(observation), kept());
+    board = new Board(game.design);
+    document.title = `${game.design.name} · Floorplan`;
+    document.body.classList.remove("empty");
+    showQueue(game);
+    draw();
+  }
+  hideNotice();
+  showScore(observation.metadata.score);
+  byId("scores").setAttribute("aria-busy", false);
+  const score = `Score ${observation.metadata.score.score.toFixed(4)}.`;
+  say(`${news} ${score} ${game.done ? "All macros are placed." : `Next: ${ghostInWords(game)}`}`.trim());
+  news = "";
+  if (game.done) {
+    showResult(observation, chosen(), game.hints);
+    byId("result").focus();
+  }
+}
+
+function troubled(kind, words) {
+  if (kind !== "closed" || !game?.done) showNotice(kind, words);
+}
+
+function draw() {
+  for (const button of document.querySelectorAll("[data-needs]")) {
+    button.setAttribute("aria-disabled", !POSSIBLE[button.dataset.needs]());
+  }
+  byId("heat-button").setAttribute("aria-pressed", heat);
+  byId("legend").hidden = !(heat && POSSIBLE.ghost());
+  document.body.classList.toggle("done", Boolean(game?.done));
+  if (!game) return;
+  board.draw(game, heat);
+  showCaption(game);
+}
+
+/** An action that changes the ghost alone. */
+const aiming = (change) => (...values) => {
+  if (!POSSIBLE.ghost()) return;
+  const words = change(...values);
+  draw();
+  if (words) say(words);
+};
+
+/** An action that changes the moves, if it has anything to say. */
+const moving = (need, change) => (...values) => {
+  const words = POSSIBLE[need]() && change(...values);
+  if (!words) return;
+  news = words;
+  if (byId("result").contains(document.activeElement)) byId("board").focus();
+  keep(game.kept);
+  showQueue(game);
+  draw();
+  follow(game.moves);
+};
+
+listen({
+  point: aiming((x, y) => game.centre(board.pointAt(x, y))),
+  hold: aiming((x, y) => {
+    const foot = board.pointAt(x, y);
+    game.centre({ x: foot.x, y: foot.y + game.ghost.height / 2 });
+  }),
+  nudge: aiming((dx, dy) => {
+    game.nudge(dx, dy);
+    return ghostInWords(game);
+  }),
+  rotate: aiming(() => {
+    game.rotate();
+    return ghostInWords(game);
+  }),
+  hint: aiming(() => {
+    game.hint();
+    keep(game.kept);
+    return game.hinted ? `Hint: ${ghostInWords(game)}` : `${game.ghost.id} fits nowhere.`;
+  }),
+  heat: aiming(() => {
+    heat = !heat;
+    return `Heat map ${heat ? "on" : "off"}.`;
+  }),
+  place: moving("ghost", ({ onlyIfFree } = {}) => {
+    if (onlyIfFree && game.blockers.length) return null;
+    const { id, x, y } = game.ghost;
+    game.place();
+    return `Placed ${id} at ${x}, ${y}.`;
+  }),
+  undo: moving("undo", () => {
+    game.undo();
+    return `Took back ${game.ghost.id}.`;
+  }),
+  redo: moving("redo", () => {
+    game.redo();
+    return `Put back ${game.placed.at(-1).id}.`;
+  }),
+  restart() {
+    if (POSSIBLE.restart()) choose(chosen());
+  },
+  download,
+  reconnect: () => episode.resume(),
+  help: () => byId("help").showModal(),
+});
+
+// Each game has its own history entry, so Back undoes a slip of the hand.
+function choose(choice) {
+  visit(choice);
+  open();
+  byId("board").focus();
+}
+
+listenToChooser(choose);
+addEventListener("popstate", open);
+document.body.classList.toggle("touch", matchMedia("(pointer: coarse)").matches);
+open();

@@ -1,0 +1,25 @@
+// Says what became of the connection.
+
+import { byId, write } from "./dom.js";
+
+const NOTICES = {
+  closed: ["The connection was closed.", "Your game is kept, and resumes with your next move."],
+  lost: ["The server cannot be reached.", "Your moves are kept. Trying again…"],
+  full: ["The server is full.", "Your moves are kept. Waiting for a place…"],
+  refused: ["The server refused this game.", "Choose a tier and a seed."],
+};
+
+/** `words` are the server's own, and may be empty. */
+export function showNotice(kind, words) {
+  const [title, remedy] = NOTICES[kind];
+  byId("notice").hidden = false;
+  byId("reconnect").hidden = kind === "refused";
+  write("notice-title", title);
+  write("notice-words", words ? words[0].toUpperCase() + words.slice(1).replace(/\.?$/, ".") : "");
+  write("notice-remedy", remedy);
+}
+
+export function hideNotice() {
+  if (byId("notice").contains(document.activeElement)) byId("board").focus();
+  byId("notice").hidden = true;
+}

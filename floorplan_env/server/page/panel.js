@@ -1,0 +1,63 @@
+// Everything in words and figures during a game: the score, the queue and the ghost's caption.
+
+import { byId, counted, fill, html, svg, write } from "./dom.js";
+import { wiredTo } from "./rules.js";
+
+/** `parts` is the server's `metadata.score`. */
+export function showScore(parts) {
+  for (const id of ["score", "brief-score"]) write(id, parts.score.toFixed(4));
+  const rows = [
+    ["overlap", parts.r_overlap, 0.5, parts.violations ? counted(parts.violations, "pair") : "none"],
+    ["wires", parts.r_hpwl, 0.25 * parts.viability, `length ${parts.hpwl}`],
+    ["area", parts.r_area, 0.25 * parts.viability, `${parts.area} cells`],
+  ];
+  for (const [name, term, weight, detail] of rows) {
+    write(`${name}-detail`, detail);
+    write(`${name}-points`, (term * weight).toFixed(4));
+    fill(`${name}-bar`, name === "overlap" ? term : term * parts.viability);
+  }
+  write("viability", `× ${parts.viability.toFixed(2)}`);
+  write("verdict", parts.violations ? "Illegal" : "No overlap");
+  document.body.classList.toggle("illegal", parts.violations > 0);
+}
+
+export function showQueue({ design, moves }) {
+  const side = Math.max(...design.macros.flatMap((macro) => [macro.width, macro.height]));
+  const wired = wiredTo(design, moves.length);
+  const items = design.macros.map(({ id, width, height }, index) => {
+    const outline = { x: (side - width) / 2, y: (side - height) / 2, width, height };
+    const item = html("li", index === moves.length ? { "aria-current": "step" } : {}, [
+      svg("svg", { viewBox: `0 0 ${side} ${side}`, "aria-hidden": true }, [svg("rect", outline)]),
+      html("b", {}, id),
+      html("span", {}, `${width}×${height}`),
+    ]);
+    if (index > moves.length && wired.has(index)) {
+      item.className = "wired";
+      item.title = `Wired to ${design.macros[moves.length].id}`;
+    }
+    return item;
+  });
+  byId("queue").replaceChildren(...items.slice(moves.length));
+  byId("queue").scrollTo(0, 0);
+  write("progress", `${moves.length} of ${design.macros.length} placed`);
+}
+
+export function showCaption(game) {
+  const { ghost } = game;
+  write("ghost-name", ghost ? ghost.id : game.design.name);
+  write("ghost-place", ghost ? `${ghost.width}×${ghost.height} at (${ghost.x}, ${ghost.y})` : "");
+  write("ghost-outcome", ghost ? outcome(game) : "all macros are placed");
+  byId("caption").dataset.ghost = byId("die").dataset.ghost;
+}
+
+function outcome({ blockers, forecast }) {
+  if (blockers.length > 2) return `overlaps ${blockers.length} macros`;
+  if (blockers.length) return `overlaps ${blockers.map((box) => box.id).join(" and ")}`;
+  return `would score ${forecast.toFixed(4)}`;
+}
+
+/** The ghost, for a screen reader. */
+export function ghostInWords(game) {
+  const { id, width, height, x, y } = game.ghost;
+  return `${id}, ${width} by ${height}, at ${x}, ${y}, ${outcome(game)}.`;
+}
