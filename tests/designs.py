@@ -139,3 +139,17 @@ def assert_same(a, b):
             assert_same(left, right)
     else:
         np.testing.assert_array_equal(a, b, strict=True)
+
+
+def scattered(design, rng):
+    """Anywhere, off the die too, and with some left out."""
+
+    def spots(nodes):
+        reach = [design.die.width, design.die.height]
+        return {
+            node.name: fe.Position(*rng.uniform(-2, reach), str(rng.choice(list(TURNS))))
+            for node in nodes
+            if rng.random() < 0.9
+        }
+
+    return fe.Placement(design, spots(design.macros), spots(design.clusters))

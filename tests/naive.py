@@ -1,21 +1,17 @@
-"""The contract as plain loops, sharing no code with the grader or the kernels."""
+"""An episode as plain loops over the leaderboard's checker, sharing no code with the kernels."""
 
 import math
-from itertools import combinations, pairwise, product
+from collections import namedtuple
 
 import numpy as np
 
-TURNS = {
-    "N": lambda a, b: (a, b),
-    "W": lambda a, b: (-b, a),
-    "S": lambda a, b: (-a, -b),
-    "E": lambda a, b: (b, -a),
-    "FN": lambda a, b: (-a, b),
-    "FW": lambda a, b: (b, a),
-    "FS": lambda a, b: (a, -b),
-    "FE": lambda a, b: (-b, -a),
-}
+from floorplan_bench.leaderboard.plain.score import figures, is_astray
+from floorplan_bench.leaderboard.plain.shapes import TURNS, bodies_of, body_of, overlap, wirelength
+
 OFFERED = {"rotate": ["N", "W"], "fixed": ["N"], "flip": ["N", "FN", "FS", "S"], "all": list(TURNS)}
+
+At = namedtuple("At", "x y orientation width height", defaults=(None, None))
+Standing = namedtuple("Standing", "design macros clusters")  # a placement, with nothing checked
 
 
 def size(macro, orientation):
@@ -23,37 +19,11 @@ def size(macro, orientation):
 
 
 def outline(macro, at):
-    x, y, orientation = at
-    width, height = size(macro, orientation)
-    return x, y, x + width, y + height
+    return body_of(macro, At(*at)).box
 
 
 def padded(macro, at):
-    """The outline with its halo, whose corners turn as pins do."""
-    left, bottom, right, top = outline(macro, at)
-    x, y = (left + right) / 2, (bottom + top) / 2
-    low = TURNS[at[2]](-macro.width / 2 - macro.halo[0], -macro.height / 2 - macro.halo[1])
-    high = TURNS[at[2]](macro.width / 2 + macro.halo[2], macro.height / 2 + macro.halo[3])
-    (left, right), (bottom, top) = (sorted(pair) for pair in zip(low, high, strict=True))
-    return x + left, y + bottom, x + right, y + top
-
-
-def astray(design, macro, box, gap):
-    """Whether an outline on the die leaves its fence, or with none enters an exclusive one."""
-    fences = [f for f in design.fences if (f.name == macro.fence if macro.fence else f.exclusive)]
-    parts = [(x, y, x + w, y + h) for fence in fences for x, y, w, h in fence.rectangles]
-    if not macro.fence:
-        return any(overlap(box, part, gap) for part in parts)
-    xs, ys = (sorted({b[k] for b in [box, *parts] for k in (axis, axis + 2)}) for axis in (0, 1))
-    pieces = [(a, b, c, d) for (a, c), (b, d) in product(pairwise(xs), pairwise(ys))]
-    return any(
-        overlap(piece, box, gap) and not any(overlap(piece, part, 0) for part in parts)
-        for piece in pieces
-    )
-
-
-def overlap(a, b, gap):
-    return min(a[2], b[2]) - max(a[0], b[0]) > gap and min(a[3], b[3]) - max(a[1], b[1]) > gap
+    return body_of(macro, At(*at)).padded(macro.halo)
 
 
 def blockages(design):
@@ -68,73 +38,19 @@ def scale(design):
     return 0.4 * (design.die.width + design.die.height) * sum(net.weight for net in design.nets)
 
 
+def standing(design, placed):
+    """`placed` maps names to (x, y, orientation)."""
+    return Standing(design, {name: At(*at) for name, at in placed.items()}, {})
+
+
 def hpwl(design, placed):
-    """`placed` maps names to (x, y, orientation), fixed macros included."""
-    macros = {macro.name: macro for macro in design.macros}
-    terminals = {terminal.name: terminal for terminal in design.terminals}
-    total = 0.0
-    for net in design.nets:
-        points = []
-        for pin in net.pins:
-            if pin.node in terminals:
-                dx, dy = (0, 0) if pin.relative else (pin.dx, pin.dy)
-                points.append((terminals[pin.node].x + dx, terminals[pin.node].y + dy))
-            elif pin.node in placed:
-                macro = macros[pin.node]
-                left, bottom, right, top = outline(macro, placed[pin.node])
-                a, b = (
-                    (pin.dx * macro.width, pin.dy * macro.height)
-                    if pin.relative
-                    else (pin.dx, pin.dy)
-                )
-                dx, dy = TURNS[placed[pin.node][2]](a, b)
-                points.append(((left + right) / 2 + dx, (bottom + top) / 2 + dy))
-        for axis in zip(*points, strict=True):
-            total += net.weight * (max(axis) - min(axis))
-    return total
+    bodies = bodies_of(standing(design, placed))
+    absent = fixed(design).keys() - placed.keys()
+    return wirelength(design.nets, {n: body for n, body in bodies.items() if n not in absent})
 
 
 def running(design, placed):
-    """The grade, with macros still to come not counted as violations."""
-    width, height = design.die.width, design.die.height
-    gap = 1e-9 * max(width, height)
-    present = [macro for macro in design.macros if macro.name in placed]
-    boxes = {macro.name: outline(macro, placed[macro.name]) for macro in present}
-    violations = sum(
-        overlap(padded(a, placed[a.name]), padded(b, placed[b.name]), gap)
-        for a, b in combinations(present, 2)
-        if not (a.fixed and b.fixed)
-    )
-    moved = [macro for macro in present if not macro.fixed]
-    for macro in moved:
-        box, pitch = boxes[macro.name], design.pitch
-        violations += bool(
-            min(box[:2]) < -gap
-            or box[2] > width + gap
-            or box[3] > height + gap
-            or any(overlap(box, other, gap) for other in blockages(design))
-            or astray(design, macro, box, gap)
-            or placed[macro.name][2] not in macro.orientations
-            or (pitch and any(abs(v - round(v / pitch) * pitch) > gap for v in box[:2]))
-        )
-    area = max([0] + [boxes[m.name][2] for m in moved]) * max(
-        [0] + [boxes[m.name][3] for m in moved]
-    )
-    r_area = (
-        0.2 * len(moved) / sum(not macro.fixed for macro in design.macros)
-        + 0.48 * (min(1, sum(macro.area for macro in moved) / area) if area else 0)
-        + 0.32 * max(0, 1 - area / (width * height))
-    )
-    length = hpwl(design, placed)
-    r_hpwl = max(0, 1 - length / scale(design)) if scale(design) else 1
-    score = 0.5 * max(0, 1 - violations / 2) + (0.1 if violations else 1) * (r_hpwl + r_area) / 4
-    return {
-        "legal": not violations,
-        "violations": violations,
-        "hpwl": length,
-        "area": area,
-        "score": score,
-    }
+    return figures(standing(design, placed), running=True)
 
 
 def placing_order(design, order):
@@ -218,7 +134,7 @@ class Episode:
         own, others = padded(self.macro, at), self.order[: len(self.placed)]
         return not (
             any(overlap(own, padded(m, self.placed[m.name]), self.gap) for m in others)
-            or astray(self.design, self.macro, outline(self.macro, at), self.gap)
+            or is_astray(self.design, self.macro, outline(self.macro, at), self.gap)
         )
 
     def trial(self, action):

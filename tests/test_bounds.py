@@ -146,7 +146,7 @@ def test_a_fences_range_is_that_of_its_legal_positions():
         legal = [
             corner
             for corner in np.ndindex(*last.astype(int) + 1)
-            if not naive.astray(design, macro, naive.outline(macro, (*corner, "N")), 1e-9)
+            if not naive.is_astray(design, macro, naive.outline(macro, (*corner, "N")), 1e-9)
         ]
         ends = fences.range(macro.fence, (macro.width, macro.height))
         if legal:

@@ -12,7 +12,7 @@ import floorplan_env as fe
 from floorplan_agents import Interrupted, Placer
 from floorplan_agents.exact import ExactPlacer
 from floorplan_agents.repair import legalise
-from naive import TURNS, astray, padded
+from naive import TURNS, is_astray, padded
 
 OBJECTIVES = ["score", "hpwl", "area"]
 
@@ -91,7 +91,7 @@ def optima(design):
             w, h = abs(matrix) @ (macro.width, macro.height)
             box = x, y, x + w, y + h
             on_die = x + w <= die.width + gap and y + h <= die.height + gap
-            if at or (on_die and not astray(design, macro, box, gap)):
+            if at or (on_die and not is_astray(design, macro, box, gap)):
                 rows.append((*box, *matrix.ravel(), *padded(macro, (x, y, turn))))
         shape = [-1 if other is macro else 1 for other in movable]
         x, y, right, top, *rest = (c.reshape(shape) for c in np.array(rows).reshape(-1, 12).T)

@@ -5,35 +5,21 @@ import pytest
 
 import clustered
 import floorplan_env as fe
-from designs import random_design
-from naive import TURNS
-
-
-def scattered(design, rng):
-    """Anywhere, off the die too, and with some left out."""
-
-    def spots(nodes):
-        reach = [design.die.width, design.die.height]
-        return {
-            node.name: fe.Position(*rng.uniform(-2, reach), str(rng.choice(list(TURNS))))
-            for node in nodes
-            if rng.random() < 0.9
-        }
-
-    return fe.Placement(design, spots(design.macros), spots(design.clusters))
+from designs import random_design, scattered
+from floorplan_bench.leaderboard.plain import proxy as plain
 
 
 @pytest.mark.parametrize("seed", range(150))
 def test_the_kernel_agrees_with_plain_loops(seed):
     rng = np.random.default_rng(seed)
     placement = scattered(clustered.with_clusters(random_design(rng), rng), rng)
-    cost, (terms, fill, ratios) = fe.proxy_cost(placement), clustered.proxy(placement)
-    assert (cost.wirelength, cost.density, cost.congestion) == pytest.approx(terms)
-    assert cost.total == pytest.approx(terms[0] + (terms[1] + terms[2]) / 2)
+    cost = fe.proxy_cost(placement)
+    terms, fill, ratios = plain.cost(placement, placement.design.routing)
+    assert cost.summary() == pytest.approx(terms)
     for (row, column), value in np.ndenumerate(cost.density_map):
-        assert value == pytest.approx(fill[column, row], abs=1e-9)
+        assert value == pytest.approx(fill.get((column, row), 0), abs=1e-9)
     for (way, row, column), value in np.ndenumerate(cost.congestion_map):
-        assert value == pytest.approx(ratios["hv"[way], column, row], abs=1e-9)
+        assert value == pytest.approx(ratios.get(("hv"[way], column, row), 0), abs=1e-9)
 
 
 def test_a_case_worked_by_hand():
