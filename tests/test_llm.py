@@ -97,7 +97,7 @@ def test_following_every_suggestion_is_greedy(server, printed):
     found = transcripts()
     assert [one.settings["design"] for one in found] == ["medium:0", "medium:1"]
     assert all(turn["suggestion"] == turn["move"] for one in found for turn in one.turns)
-    assert "followed in 4 moves" in printed("eval easy --agent llm:suggested --episodes 1")
+    assert "4 of 4 replies followed" in printed("eval easy --agent llm:suggested --episodes 1")
 
 
 def test_a_prompt_tells_of_obstacles_and_options(server, printed):
@@ -372,3 +372,27 @@ def test_copies_of_one_agent_never_share_a_file(server):
     for one in (agent, forked):
         one.place(fe.load_design("easy"))
     assert [len(one.turns) for one in transcripts()] == [4, 4]
+
+
+def test_the_sample_transcript_opens(samples):
+    settings, turns, end = read_transcript(samples / "transcript-v1.jsonl")
+    assert (settings["design"], settings["model"], settings["suggested"]) == ("easy", "tiny", True)
+    assert [turn["macro"] for turn in turns] == ["A", "B", "C"]
+    assert (turns[1]["move"], turns[1]["clamped"]) == ({"x": 99, "y": 0, "rotate": True}, True)
+    assert ("move" in turns[2], "failure" in turns[2]) == (False, True)
+    assert (end["end"], end["legal"]) == ("unparseable", False)
+
+
+def test_a_cut_transcript_opens_and_a_damaged_one_does_not(samples, folder):
+    text, path = (samples / "transcript-v1.jsonl").read_text(), folder / "copy.jsonl"
+    path.write_text(text[:-20])
+    _, turns, end = read_transcript(path)
+    assert (len(turns), end) == (3, None)
+    for damaged, words in [
+        ("", '"format" is missing'),
+        (text.replace('"version": 1', '"version": 2'), "upgrade"),
+        (text.replace('{"turn": 1', "{turn"), "line 3"),
+    ]:
+        path.write_text(damaged)
+        with pytest.raises(fe.FloorplanError, match=words):
+            read_transcript(path)

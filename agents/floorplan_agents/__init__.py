@@ -1,6 +1,6 @@
 """Agents for the floorplan environments, and the means to roll them out and evaluate them.
 
-The names below and those of its `anneal`, `exact`, `repair` and `training` modules are public.
+The names below are public, and those of `anneal`, `exact`, `llm`, `repair` and `training`.
 """
 
 from floorplan_agents.catalogue import load_agent

@@ -29,7 +29,7 @@ def metered(agent: object) -> Iterator[dict[str, Any]]:
 
 def usage_lines(report: dict[str, Any]) -> dict[str, str]:
     counts = report["prompt_tokens"], report["completion_tokens"]
-    followed = f"in the prompts, and followed in {report['followed']:,} moves"
+    followed = "in the prompts; {followed:,} of {replies:,} replies followed them".format(**report)
     return {
         "model": report["model"],
         "suggestions": followed if report["suggested"] else "none",
