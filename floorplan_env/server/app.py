@@ -50,16 +50,17 @@ def make_app(settings: Settings, greedy: Adviser) -> FastAPI:
     _add_openenv(app, settings.clients)
     _add_page(app, greedy)
 
-    @app.exception_handler(FloorplanError)
-    @app.exception_handler(RequestValidationError)
-    async def refuse(_: Request, error: Exception) -> JSONResponse:
-        invalid = isinstance(error, RequestValidationError)
-        return JSONResponse({"detail": complaint(error.errors()) if invalid else str(error)}, 422)
-
+    app.add_exception_handler(FloorplanError, _refuse)
+    app.add_exception_handler(RequestValidationError, _refuse)
     app.add_middleware(Sessions, settings.idle_seconds)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_MESSAGE_BYTES)
     app.add_middleware(Guard, settings.names)
     return app
+
+
+async def _refuse(_: Request, error: Exception) -> JSONResponse:
+    words = complaint(error.errors()) if isinstance(error, RequestValidationError) else str(error)
+    return JSONResponse({"detail": words}, 422)
 
 
 def _add_openenv(app: FastAPI, clients: int) -> None:

@@ -22,7 +22,7 @@ from floorplan_env.server.messages import (
 NAME = "floorplan"
 
 
-class FloorplanEnvironment(Environment):
+class FloorplanEnvironment(Environment[FloorplanAction, FloorplanObservation, FloorplanState]):
     """A reward is the change in running score. A call that raises has changed nothing."""
 
     SUPPORTS_CONCURRENT_SESSIONS = True
@@ -35,7 +35,7 @@ class FloorplanEnvironment(Environment):
         self._teller: Teller | None = None
         self._envs: dict[tuple[str, bool], FloorplanEnv] = {}
 
-    def reset(self, /, **arguments: Any) -> FloorplanObservation:
+    def reset(self, /, *_: Any, **arguments: Any) -> FloorplanObservation:
         asked = checked_reset(arguments)
         task, reference = kind = asked.task, asked.seed is None
         if kind not in self._envs:
@@ -44,7 +44,7 @@ class FloorplanEnvironment(Environment):
         self._asked, self._episode_id = asked, asked.episode_id or str(uuid4())
         return _observation(self._teller, 0.0)
 
-    def step(self, action: FloorplanAction) -> FloorplanObservation:
+    def step(self, action: FloorplanAction, *_: Any, **__: Any) -> FloorplanObservation:
         if self._teller is None:
             raise EpisodeError(
                 "this connection has no episode; send a reset first. "
@@ -56,10 +56,10 @@ class FloorplanEnvironment(Environment):
         return _observation(self._teller, game.step(Move(action.x, action.y, int(action.rotate))))
 
     # Handing these to a thread, as OpenEnv otherwise would, takes longer than they do.
-    async def reset_async(self, /, **arguments: Any) -> FloorplanObservation:
+    async def reset_async(self, /, *_: Any, **arguments: Any) -> FloorplanObservation:
         return self.reset(**arguments)
 
-    async def step_async(self, action: FloorplanAction) -> FloorplanObservation:
+    async def step_async(self, action: FloorplanAction, *_: Any, **__: Any) -> FloorplanObservation:
         return self.step(action)
 
     @property

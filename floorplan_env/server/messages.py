@@ -8,9 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from floorplan_env.errors import InputError
 from floorplan_env.limits import MAX_SEED
-from floorplan_env.model.tiers import TIERS
 
-Task = Literal[tuple(TIERS)]  # type: ignore[valid-type]
+Task = Literal["easy", "medium", "hard", "expert"]
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
 
 
@@ -21,7 +20,7 @@ class _Strict(BaseModel):
 class Reset(_Strict):
     task: Task = "easy"
     seed: Seed | None = None
-    episode_id: str | None = Field(None, max_length=255)
+    episode_id: str | None = Field(default=None, max_length=255)
 
 
 class FloorplanAction(Action):
@@ -31,7 +30,7 @@ class FloorplanAction(Action):
 
     x: int = Field(description="The column of its left edge.")
     y: int = Field(description="The row of its lower edge.")
-    rotate: bool = Field(False, description="Swap its width and height.")
+    rotate: bool = Field(default=False, description="Swap its width and height.")
 
 
 class FloorplanObservation(Observation):

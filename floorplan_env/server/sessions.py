@@ -40,16 +40,19 @@ class Sessions:
                 await self._converse(scope, receive, send)
 
     async def _converse(self, scope: Scope, receive: Receive, send: Send) -> None:
-        loop, patience = asyncio.get_running_loop(), asyncio.timeout(self._idle_seconds)
+        loop, patience = asyncio.get_running_loop(), asyncio.timeout(None)
 
         async def screened() -> Message:
-            while (message := await receive())["type"] == "websocket.receive":
-                await asyncio.sleep(0)  # others get their turn between one client's messages
+            while True:
                 patience.reschedule(loop.time() + self._idle_seconds)
+                message = await receive()
+                if message["type"] != "websocket.receive":
+                    patience.reschedule(None)  # a place is being taken or freed: let that finish
+                    return message
+                await asyncio.sleep(0)  # others get their turn between one client's messages
                 if (refusal := _refusal(message.get("text"))) is None:
-                    break
+                    return message
                 await send(refusal)
-            return message
 
         async def send_until_idle(message: Message) -> None:
             if not patience.expired():

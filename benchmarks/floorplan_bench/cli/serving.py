@@ -1,4 +1,4 @@
-"""Commands for other programs: `serve`, `mcp` and `tcl`."""
+"""Commands for other programs: `serve` and its benchmark, `mcp` and `tcl`."""
 
 import os
 import sys
@@ -8,8 +8,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from floorplan_bench.cli.output import running_agent, tell
-from floorplan_env.errors import InputError, needs_extra
+from floorplan_bench.cli.options import Json
+from floorplan_bench.cli.output import Bar, running_agent, tell
+from floorplan_bench.cli.speed import report_measures
+from floorplan_env.errors import InputError, check_choice, needs_extra
+from floorplan_env.limits import number, whole
+from floorplan_env.model.tiers import TIERS
 from floorplan_env.server.settings import Settings, listen, url_of
 
 
@@ -42,6 +46,35 @@ def serve(
         server = make_server(settings, adviser(GreedyPolicy()))
         print(f"Serving on {url_of(listener)}", flush=True)
         server.run([listener])
+
+
+def bench_serve(
+    task: Annotated[str, Option(help="The tier to play.")] = "hard",
+    clients: Annotated[int, Option(help="How many play at once.")] = Settings.clients,
+    rounds: Annotated[int, Option(help="Turns for each kind of design.")] = 5,
+    seconds: Annotated[float, Option(help="The length of a turn.")] = 3,
+    episodes: Annotated[
+        int, Option(help="Also follow the server's memory over so many, such as 100000.")
+    ] = 0,
+    as_json: Json = False,
+) -> None:
+    """Measure a server of its own under many clients. Run nothing else."""
+    check_choice("--task", task, TIERS)
+    Settings(clients=clients)
+    whole("--rounds", rounds, 1, 10_000)
+    number("--seconds", seconds, 0.01)
+    whole("--episodes", episodes, 0, 10**9)
+    with needs_extra("openenv"):
+        import openenv  # noqa: F401
+
+        from floorplan_bench.speed import load
+
+    with load.server(clients) as (url, process), Bar("measuring") as bar:
+        crowd = load.Crowd(url, task, clients)
+        measures = load.speed(crowd, rounds, seconds, bar.update)
+        if episodes:
+            measures += load.memory(crowd, process.pid, episodes, bar.update)
+    report_measures(measures, rounds, as_json, task=task, clients=clients)
 
 
 def mcp(
