@@ -43,11 +43,12 @@ def _section(board: Board, most_pictures: int) -> Iterator[str]:
     yield from _plots(board)
     for table in others:
         yield f"<h3>{escape(table.title)}</h3>{_table(table)}"
+    yield '<div class="galleries">'
     for title, pictures in galleries(board, most_pictures):
-        yield f'<h3>Placements of {escape(title)}</h3><div class="gallery">'
+        yield f'<div><h3>Placements of {escape(title)}</h3><div class="gallery">'
         yield from map(_figure, pictures)
-        yield "</div>"
-    yield "</section>"
+        yield "</div></div>"
+    yield "</div></section>"
 
 
 def _table(table: Table) -> str:

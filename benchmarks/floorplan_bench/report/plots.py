@@ -8,7 +8,7 @@ from typing import NamedTuple
 from floorplan_bench.report.standings import Board, Standing
 from floorplan_bench.report.tables import MARK, seconds_text
 
-ROW, TOP, HEIGHT, AXIS = 38, 12, 230, 44  # pixels
+ROW, TOP, HEIGHT, AXIS = 40, 12, 230, 44  # pixels
 LINE, LETTER = 14, 2.4  # a label's height in pixels, and a letter's width in per cent of a phone
 QUICKEST = 1e-4  # seconds, the resolution of a result's times
 
@@ -29,7 +29,7 @@ def linear_axis(values: Sequence[float]) -> Axis:
     step = next(unit * factor for factor in (1, 2, 5, 10) if span <= 4 * unit * factor)
     first = math.floor(low / step)
     ticks = [step * i for i in range(first, max(math.ceil(high / step), first + 1) + 1)]
-    return Axis(ticks, [f"{tick:.6g}" for tick in ticks])
+    return Axis(ticks, [f"{tick:.{max(0, -math.floor(math.log10(step)))}f}" for tick in ticks])
 
 
 def log_axis(powers: Sequence[float]) -> Axis:
@@ -42,17 +42,24 @@ def log_axis(powers: Sequence[float]) -> Axis:
 
 
 def interval_plot(board: Board) -> str:
-    axis, bottom = _quality_axis(board.standings), ROW * len(board.standings) + 4
-    shapes = _uprights(axis, 0, bottom, "IQM of quality")
+    """A bar for each interval, and a stroke across it for the mean."""
+    count = len(board.standings)
+    axis, pitch = _quality_axis(board.standings), max(ROW, (TOP + HEIGHT) // max(count, 3))
+    shapes = _uprights(axis, TOP, pitch * count, "IQM of quality")
     for row, standing in enumerate(board.standings):
-        low, middle, high = (_across(axis, value) for value in _reach(standing))
-        y = ROW * row + 28
+        low, x, high = (_across(axis, value) for value in _reach(standing))
+        y = pitch * row + pitch // 2 + 9
         shapes += [
-            f'<text x="0" y="{y - 12}" class="name">{escape(_label(standing, 40))}</text>',
+            f'<text x="0" y="{y - 13}" class="name">{escape(_label(standing, 34))}</text>',
+            f'<text x="100%" y="{y - 13}" text-anchor="end">{standing.figures.iqm:.4f}</text>',
             f'<line class="track" x1="0" x2="100%" y1="{y}" y2="{y}"/>',
-            _point(standing, (low, y), (middle, y), (high, y)),
+            _marker(
+                standing,
+                f'<line class="reach" x1="{low}%" x2="{high}%" y1="{y}" y2="{y}"/>'
+                f'<line class="mean" x1="{x}%" x2="{x}%" y1="{y - 8}" y2="{y + 8}"/>',
+            ),
         ]
-    return _svg(shapes, bottom + AXIS, "Each result's interquartile mean and interval")
+    return _svg(shapes, pitch * count + AXIS, "Each result's interquartile mean and interval")
 
 
 def time_plot(board: Board) -> str | None:
@@ -81,23 +88,28 @@ def time_plot(board: Board) -> str | None:
     for standing, power in timed:
         x, text = _across(across, power, left=14), _label(standing, 18)
         low, y, high = map(height, _reach(standing))
-        shapes.append(_point(standing, (x, low), (x, y), (x, high)))
+        reach = f'<line class="reach" x1="{x}%" x2="{x}%" y1="{low}" y2="{high}"/>'
+        shapes.append(_marker(standing, f'{reach}<circle cx="{x}%" cy="{y}" r="4.5"/>'))
         side, anchor = (1, "start") if x < 55 else (-1, "end")
         start, end = sorted((x, x + side * LETTER * (len(text) + 1)))
-        free = (
-            at
-            for step in range(2 * len(timed))
-            for at in (y + step * LINE / 2, y - step * LINE / 2)
-            if TOP <= at <= bottom
-            and not any(a < end and start < b and abs(at - c) < LINE for a, b, c in taken)
-        )
-        if (at := next(free, None)) is not None:
+        if (at := _free_height(y, start, end, taken)) is not None:
             taken.append((start, end, at))
             labels.append(
                 f'<text class="name" x="{x}%" dx="{side * 10}" y="{at + 4:.1f}" '
                 f'text-anchor="{anchor}">{escape(text)}</text>'
             )
     return _svg(shapes + labels, bottom + AXIS, "Interquartile mean against time")
+
+
+def _free_height(
+    y: float, start: float, end: float, taken: list[tuple[float, float, float]]
+) -> float | None:
+    """Where a label stands clear of the others, and near enough to its point to be read as its."""
+    others = [at for left, right, at in taken if left < end and start < right]
+    for step in sorted(range(-2 * LINE, 2 * LINE + 1), key=abs):
+        if TOP / 2 <= y + step <= TOP + HEIGHT and all(abs(y + step - at) >= LINE for at in others):
+            return y + step
+    return None
 
 
 def kind_of(standing: Standing) -> str:
@@ -137,16 +149,11 @@ def _uprights(axis: Axis, top: float, bottom: float, title: str, left: float = 5
     return shapes
 
 
-def _point(standing: Standing, *places: tuple[float, float]) -> str:
-    (x1, y1), (x, y), (x2, y2) = places
+def _marker(standing: Standing, shapes: str) -> str:
     tip = f"{standing.label}: IQM {standing.figures.iqm:.4f}"
     if (seconds := standing.figures.median_seconds) is not None:
         tip += f" in {seconds_text(seconds)} s"
-    return (
-        f'<g class="{kind_of(standing)}"><title>{escape(tip)}</title>'
-        f'<line class="reach" x1="{x1}%" x2="{x2}%" y1="{y1}" y2="{y2}"/>'
-        f'<circle cx="{x}%" cy="{y}" r="4.5"/></g>'
-    )
+    return f'<g class="{kind_of(standing)}"><title>{escape(tip)}</title>{shapes}</g>'
 
 
 def _svg(shapes: list[str], height: float, label: str) -> str:

@@ -14,7 +14,7 @@ PUBLISHED = {
     "gsrc-v1": [
         Published(
             "NTHU course, best",
-            "the best of a table of students' results in a course at National Tsing Hua "
+            "the best of a published table of results in a course at National Tsing Hua "
             "University; its runs took 386, 710 and 927 s on another machine",
             "hard blocks with the course pads, at 15% dead space; the course rounds centres down "
             "to whole numbers",

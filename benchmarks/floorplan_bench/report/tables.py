@@ -21,8 +21,8 @@ MANY_CASES = 10  # in a stratum, for an interval to be taken at its word
 VALUES = {"score": "score", "hpwl": "HPWL", "proxy": "proxy cost", "timing": "worst slack"}
 _QUALITIES = {
     "score": "the score",
-    "hpwl": "the best known HPWL over the case's",
-    "proxy": "the best known proxy cost over the case's",
+    "hpwl": "best known HPWL / HPWL",
+    "proxy": "best known proxy cost / proxy cost",
     "timing": "period / (period - worst slack), at most 1, and 0 over the area budget",
 }
 
@@ -106,8 +106,9 @@ def _method(board: Board) -> Iterator[str]:
     if first.figures.interval is None:
         yield "With one run of each design there is no interval."
         return
-    drawn = "seeds of each design" if len(suite.seeds) > 1 else "designs of each kind"
-    doubt = f" With as few as {fewest}, it is too narrow: take it as a rough guide."
+    drawn = "designs of each kind" if len(first.parts) > 1 else "designs"
+    drawn = "seeds of each design" if len(suite.seeds) > 1 else drawn
+    doubt = f" With as few as {fewest}, it tends to be too narrow, and means little."
     yield f"The bootstrap interval resamples the {drawn}.{doubt * (fewest < MANY_CASES)}"
 
 
@@ -134,12 +135,11 @@ def _parts(board: Board) -> Iterator[Table]:
     what = VALUES[suite.objective]
     title = f"Median {what} of legal runs" if len(suite.seeds) > 1 else what.capitalize()
     variants = [
-        f"{p.name} is {p.variant}{f', {p.view} view,' if p.view else ''} on a die of "
-        f"{p.die[0]:,g} x {p.die[1]:,g}"
+        f"{p.variant}{f' in the {p.view} view' if p.view else ''} ({p.die[0]:,g} x {p.die[1]:,g})"
         for p in suite.problems
         if p.variant
     ]
-    notes = [f"{'; '.join(variants)}."] if variants else []
+    notes = [f"Files and dies: {', '.join(variants)}."] if variants else []
     yield Table(f"{title}, by design", ["agent", *names], rows, 1, notes)
 
 
@@ -158,7 +158,7 @@ def _published(board: Board) -> Iterator[Table]:
         return
     objective, names = board.suite.objective, [problem.name for problem in board.suite.problems]
     yield Table(
-        f"Published {VALUES[objective]}, as its source states it and not ranked",
+        f"Published {VALUES[objective]}, not ranked",
         ["published", *names],
         [
             [one.name, *(value_text(one.values.get(name), objective) for name in names)]
