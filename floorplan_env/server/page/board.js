@@ -22,7 +22,9 @@ export class Board {
 
   /** The point of the die, in cells, that lies under a point of the window. */
   pointAt(clientX, clientY) {
-    const point = new DOMPoint(clientX, clientY).matrixTransform(byId("die").getScreenCTM().inverse());
+    const point = new DOMPoint(clientX, clientY).matrixTransform(
+      byId("die").getScreenCTM().inverse(),
+    );
     return { x: point.x / this.#unit, y: this.#design.height - point.y / this.#unit };
   }
 
@@ -41,16 +43,22 @@ export class Board {
 
   #drawPlaced(placed) {
     const wired = wiredTo(this.#design, placed.length);
-    const macros = placed.map((box, index) => this.#macro(box, wired.has(index) ? "macro wired" : "macro"));
+    const macros = placed.map((box, index) =>
+      this.#macro(box, wired.has(index) ? "macro wired" : "macro"),
+    );
     byId("macros").replaceChildren(...macros, ...overlaps(placed).map((box) => this.#clash(box)));
     byId("nets").replaceChildren(...this.#design.nets.flatMap((net) => this.#net(net, placed)));
-    byId("labels").replaceChildren(...placed.map((box, index) => this.#label(box, wired.has(index))));
+    byId("labels").replaceChildren(
+      ...placed.map((box, index) => this.#label(box, wired.has(index))),
+    );
   }
 
   #drawGhost({ ghost, placed, blockers }, boxes) {
     const clashes = blockers.map((box) => this.#clash(overlap(box, ghost)));
     byId("ghost").append(this.#macro(ghost, "macro"), ...clashes);
-    byId("live-nets").append(...netsOn(this.#design, placed.length).flatMap((net) => this.#net(net, boxes)));
+    byId("live-nets").append(
+      ...netsOn(this.#design, placed.length).flatMap((net) => this.#net(net, boxes)),
+    );
     byId("ghost-label").append(this.#label(ghost));
   }
 
@@ -61,7 +69,12 @@ export class Board {
     let rank = 0;
     openings.forEach(({ x, y, width, height, score }, index) => {
       if (openings[rank].score - score > 1e-12) rank = index;
-      const cell = this.#rect({ x: x + (width - 1) / 2, y: y + (height - 1) / 2, width: 1, height: 1 });
+      const cell = this.#rect({
+        x: x + (width - 1) / 2,
+        y: y + (height - 1) / 2,
+        width: 1,
+        height: 1,
+      });
       const band = Math.floor(BANDS * (rank / openings.length) ** 0.4);
       bands[band] += `M${cell.x} ${cell.y}h${cell.width}v${cell.height}h${-cell.width}z`;
     });
@@ -97,7 +110,10 @@ export class Board {
     const [corner, inwards] = box.rotate ? [x + width - 6, -13] : [x + 6, 13];
     return svg("g", { class: name }, [
       svg("rect", { x: x + 1.5, y: y + 1.5, width: width - 3, height: height - 3, rx: 4 }),
-      svg("path", { class: "notch", d: `M${corner} ${y + height - 6}h${inwards}L${corner} ${y + height - 19}z` }),
+      svg("path", {
+        class: "notch",
+        d: `M${corner} ${y + height - 6}h${inwards}L${corner} ${y + height - 19}z`,
+      }),
     ]);
   }
 
@@ -108,7 +124,11 @@ export class Board {
   #label(box, wired = false) {
     const { x, y, width, height } = this.#rect(box);
     const size = Math.min(30, (1.25 * width) / (box.id.length + 0.5), 0.5 * height);
-    return svg("text", { x: x + width / 2, y: y + height / 2, "font-size": size, class: wired ? "wired" : "" }, box.id);
+    return svg(
+      "text",
+      { x: x + width / 2, y: y + height / 2, "font-size": size, class: wired ? "wired" : "" },
+      box.id,
+    );
   }
 
   // A star from the mean of the pins. Pins at a macro's centre lie under its label, so get no dot.

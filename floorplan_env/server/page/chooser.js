@@ -8,7 +8,8 @@ const tiers = document.querySelectorAll("[data-task]");
 /** `choose` gets a task and a seed. */
 export function listenToChooser(choose) {
   const seed = byId("seed");
-  const task = () => document.querySelector("[data-task][aria-pressed=true]")?.dataset.task ?? "easy";
+  const task = () =>
+    document.querySelector("[data-task][aria-pressed=true]")?.dataset.task ?? "easy";
   for (const button of tiers) {
     button.addEventListener("click", () => {
       choose({ task: button.dataset.task, seed: seed.validity.valid ? seed.value : "" });

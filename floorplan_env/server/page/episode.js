@@ -35,7 +35,7 @@ export class Episode {
     clearTimeout(this.#retry);
     this.#busy = true;
     let failure = null;
-    for (let text; !failure && (text = this.#next()); ) {
+    for (let text; !failure && (text = this.#next());) {
       try {
         this.#socket ??= new Socket((words) => this.#closed(words));
         this.#observation = await this.#socket.ask(text);

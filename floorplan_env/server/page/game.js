@@ -39,6 +39,11 @@ export class Game {
     return forecaster(this.design, this.placed)(this.ghost);
   }
 
+  /** Whether the next macro overlaps another wherever it goes. */
+  get stuck() {
+    return [false, true].every((rotate) => !this.openings(rotate).length);
+  }
+
   openings(rotate) {
     if (!this.#openings.has(rotate)) {
       this.#openings.set(rotate, openings(this.design, this.placed, rotate));

@@ -57,7 +57,8 @@ function pressed(event, actions) {
   } else if (onBoard && (event.key === "Enter" || event.key === " ")) {
     if (!event.repeat) actions.place();
   } else if (letter in LETTERS) {
-    if (history || !event.repeat) actions[letter === "z" && event.shiftKey ? "redo" : LETTERS[letter]]();
+    if (history || !event.repeat)
+      actions[letter === "z" && event.shiftKey ? "redo" : LETTERS[letter]]();
   } else {
     return;
   }

@@ -55,7 +55,9 @@ function settled(observation) {
   showScore(observation.metadata.score);
   byId("scores").setAttribute("aria-busy", false);
   const score = `Score ${observation.metadata.score.score.toFixed(4)}.`;
-  say(`${news} ${score} ${game.done ? "All macros are placed." : `Next: ${ghostInWords(game)}`}`.trim());
+  say(
+    `${news} ${score} ${game.done ? "All macros are placed." : `Next: ${ghostInWords(game)}`}`.trim(),
+  );
   news = "";
   if (game.done) {
     showResult(observation, chosen(), game.hints);
@@ -80,24 +82,28 @@ function draw() {
 }
 
 /** An action that changes the ghost alone. */
-const aiming = (change) => (...values) => {
-  if (!POSSIBLE.ghost()) return;
-  const words = change(...values);
-  draw();
-  if (words) say(words);
-};
+const aiming =
+  (change) =>
+  (...values) => {
+    if (!POSSIBLE.ghost()) return;
+    const words = change(...values);
+    draw();
+    if (words) say(words);
+  };
 
 /** An action that changes the moves, if it has anything to say. */
-const moving = (need, change) => (...values) => {
-  const words = POSSIBLE[need]() && change(...values);
-  if (!words) return;
-  news = words;
-  if (byId("result").contains(document.activeElement)) byId("board").focus();
-  keep(game.kept);
-  showQueue(game);
-  draw();
-  follow(game.moves);
-};
+const moving =
+  (need, change) =>
+  (...values) => {
+    const words = POSSIBLE[need]() && change(...values);
+    if (!words) return;
+    news = words;
+    if (byId("result").contains(document.activeElement)) byId("board").focus();
+    keep(game.kept);
+    showQueue(game);
+    draw();
+    follow(game.moves);
+  };
 
 listen({
   point: aiming((x, y) => game.centre(board.pointAt(x, y))),
@@ -116,7 +122,7 @@ listen({
   hint: aiming(() => {
     game.hint();
     keep(game.kept);
-    return game.hinted ? `Hint: ${ghostInWords(game)}` : `${game.ghost.id} fits nowhere.`;
+    return `Hint: ${ghostInWords(game)}`;
   }),
   heat: aiming(() => {
     heat = !heat;

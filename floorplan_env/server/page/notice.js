@@ -15,7 +15,9 @@ export function showNotice(kind, words) {
   byId("notice").hidden = false;
   byId("reconnect").hidden = kind === "refused";
   write("notice-title", title);
-  write("notice-words", words ? words[0].toUpperCase() + words.slice(1).replace(/\.?$/, ".") : "");
+  // What follows the server's last semicolon is its remedy for programs.
+  const cause = words.replace(/; [^;]*$/, "");
+  write("notice-words", cause && cause[0].toUpperCase() + cause.slice(1).replace(/\.?$/, "."));
   write("notice-remedy", remedy);
 }
 

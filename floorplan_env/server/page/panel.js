@@ -7,7 +7,12 @@ import { wiredTo } from "./rules.js";
 export function showScore(parts) {
   for (const id of ["score", "brief-score"]) write(id, parts.score.toFixed(4));
   const rows = [
-    ["overlap", parts.r_overlap, 0.5, parts.violations ? counted(parts.violations, "pair") : "none"],
+    [
+      "overlap",
+      parts.r_overlap,
+      0.5,
+      parts.violations ? counted(parts.violations, "pair") : "none",
+    ],
     ["wires", parts.r_hpwl, 0.25 * parts.viability, `length ${parts.hpwl}`],
     ["area", parts.r_area, 0.25 * parts.viability, `${parts.area} cells`],
   ];
@@ -31,14 +36,18 @@ export function showQueue({ design, moves }) {
       html("b", {}, id),
       html("span", {}, `${width}×${height}`),
     ]);
-    if (index > moves.length && wired.has(index)) {
+    if (index < moves.length) {
+      item.className = "placed";
+      item.append(html("span", { class: "unseen" }, "placed"));
+    } else if (index > moves.length && wired.has(index)) {
       item.className = "wired";
       item.title = `Wired to ${design.macros[moves.length].id}`;
     }
     return item;
   });
-  byId("queue").replaceChildren(...items.slice(moves.length));
-  byId("queue").scrollTo(0, 0);
+  byId("queue").replaceChildren(...items);
+  const next = items[moves.length];
+  if (next) byId("queue").scrollTo(next.offsetLeft, next.offsetTop);
   write("progress", `${moves.length} of ${design.macros.length} placed`);
 }
 
@@ -50,10 +59,12 @@ export function showCaption(game) {
   byId("caption").dataset.ghost = byId("die").dataset.ghost;
 }
 
-function outcome({ blockers, forecast }) {
+function outcome(game) {
+  const { blockers, forecast } = game;
+  if (game.stuck) return "fits nowhere";
   if (blockers.length > 2) return `overlaps ${blockers.length} macros`;
   if (blockers.length) return `overlaps ${blockers.map((box) => box.id).join(" and ")}`;
-  return `would score ${forecast.toFixed(4)}`;
+  return `scores ${forecast.toFixed(4)}`;
 }
 
 /** The ghost, for a screen reader. */

@@ -18,8 +18,14 @@ export async function showResult(observation, choice, hints) {
   byId("result").hidden = false;
   const rivals = await rivalsOf(choice);
   if (shown !== file) return;
-  showRows({ ...scores, greedy: rivals?.greedy, best: rivals?.best_known }, rivals ? "none" : "unknown");
-  write("result-words", rivals ? compared(parts, rivals) : "The server did not send the other scores.");
+  showRows(
+    { ...scores, greedy: rivals?.greedy, best: rivals?.best_known },
+    rivals ? "none" : "unknown",
+  );
+  write(
+    "result-words",
+    rivals ? compared(parts, rivals) : "The server did not send the other scores.",
+  );
 }
 
 export function hideResult() {

@@ -35,7 +35,9 @@ export function overlap(a, b) {
 }
 
 export const overlaps = (boxes) =>
-  boxes.flatMap((box, index) => boxes.slice(0, index).flatMap((other) => overlap(box, other) ?? []));
+  boxes.flatMap((box, index) =>
+    boxes.slice(0, index).flatMap((other) => overlap(box, other) ?? []),
+  );
 
 /** The rectangle from the origin around the boxes. */
 export const extent = (boxes) => ({
@@ -100,7 +102,8 @@ export function openings(design, placed, rotate) {
   for (let y = 0; y <= last.y; y++) {
     for (let x = 0; x <= last.x; x++) {
       const box = { ...last, x, y };
-      if (!placed.some((other) => overlap(box, other))) found.push({ ...box, score: forecast(box) });
+      if (!placed.some((other) => overlap(box, other)))
+        found.push({ ...box, score: forecast(box) });
     }
   }
   return found.sort((a, b) => b.score - a.score);
