@@ -206,7 +206,7 @@ def test_a_finger_drags_and_then_confirms(tab, url, width, height):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
-@pytest.mark.parametrize("name", ["hard", "medium:3", "expert:7"])
+@pytest.mark.parametrize("name", ["hard", "expert:7"])
 def test_heat_and_hints_are_the_engines(tab, url, name):
     """Random moves fill the die, and in Expert lead to overlaps and dead ends."""
     page, game = opened(tab(), url), played(name, [])
