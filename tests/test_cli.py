@@ -126,6 +126,7 @@ def test_a_warning_is_one_line_on_standard_error(folder):
         ("place design-v1.json --out ./design-v1.json", "a file of the design itself"),
         ("eval easy:1 --agent greedy --reference", "not a tier"),
         ("train easy --out tiny.pl --steps 1", "choose another folder"),
+        ("bench speed --only steps", "choose from stepping, annealing"),
         ("bench speed --design hard --maskplace .", "place_env.py: missing"),
     ],
 )
@@ -200,6 +201,10 @@ def test_the_speed_report_gives_ratios_of_its_own_rates(printed):
     assert median["batched_to_cartpole"] == pytest.approx(median["batched"] / median["cartpole"])
     assert median["single_to_cartpole"] == pytest.approx(median["single"] / median["cartpole"])
     assert min(median[key] for key in ("design", "two_threads", "warm_start")) > 0
+    assert (
+        min(median[f"{key}_tenfold"] for key in ("batched", "annealing", "proxy", "training")) > 0
+    )
+    assert 0 < median["training_environment"] < 100
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,19 @@
 """The annealer's results on fixed work and budgets, beside its targets."""
 
+import math
 import statistics
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from floorplan_agents.anneal import AnnealPlacer, schedule
-from floorplan_agents.anneal.chain import Chain
-from floorplan_agents.anneal.kernels.layout import Span
-from floorplan_agents.anneal.model import Model
+from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.protocols import placement_loss
 from floorplan_agents.rollout import as_placer
-from floorplan_bench.speed.timing import Contestant, ratios, seconds_per_unit
+from floorplan_bench.speed import annealing
+from floorplan_bench.speed.timing import ratios
 from floorplan_env import Design, Placement, analyse_timing, grade, load_design
+from floorplan_env.game.rivals import BEST_KNOWN
 
 
 class Case(NamedTuple):
@@ -52,9 +50,7 @@ _MCNC = {"apte": 719_200, "xerox": 483_100, "hp": 235_500, "ami33": 66_500, "ami
 _ARIANE = "ct/ariane133_ng45/netlist.pb.txt.gz"
 _SLACK_PS = -50
 CASES = [
-    Case("easy", 1, 0.945125),
-    Case("medium", 1, 0.907202),
-    Case("hard", 5, 0.891870),
+    *(Case(task, 5 if task == "hard" else 1, best) for task, best in BEST_KNOWN.items()),
     *(Case(f"soc:{seed}", 1, _SLACK_PS) for seed in range(3)),
     Case("soc:0:1000", 10, None),
     *_gsrc(10, 0.15, 194_369, 354_107, 491_069),
@@ -103,21 +99,11 @@ def _rivals(design: Design, seconds: float, seeds: int) -> dict[str, float]:
 
 
 def time_per_move(rounds: int = 9) -> dict[str, float]:
-    """Microseconds on Expert designs of 300 and 3,000 macros, halfway through their cooling."""
-    times = seconds_per_unit({str(count): _cooling(count) for count in (300, 3_000)}, rounds)
+    """Microseconds among 300 and 3,000 macros."""
+    usual, tenfold = annealing.times(rounds)
     return {
-        **{count: 1e6 * statistics.median(values) for count, values in times.items()},
-        "ratio": statistics.median(ratios(times["3000"], times["300"])),
-        "n_log_n": float(10 * np.log(3_000) / np.log(300)),
+        "300": 1e6 * statistics.median(usual),
+        "3000": 1e6 * statistics.median(tenfold),
+        "ratio": statistics.median(ratios(tenfold, usual)),
+        "n_log_n": 10 * math.log(3_000) / math.log(300),
     }
-
-
-def _cooling(count: int) -> Contestant:
-    design = load_design(f"expert:0:{count}")
-    model = Model(Placement(design, {}), {macro.name for macro in design.macros}, "hpwl")
-    chain, stages = Chain(model, np.random.default_rng(0)), schedule.FIXED
-    chain.begin((model.scale["outline_x"], model.scale["outline_y"]), stages.price)
-    for step in range(50):
-        chain.run(stages.cool, Span(step / 100, (step + 1) / 100, 4))
-    span = Span(0.5, 0.5, 24_000 // chain.moves_per_round)
-    return Contestant(lambda: chain.run(stages.cool, span), span.rounds * chain.moves_per_round)

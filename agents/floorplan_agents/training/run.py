@@ -74,9 +74,7 @@ def train(
     check_fits(Placement(chosen.design, {}))
 
     with ExitStack() as cleanup:
-        cleanup.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(asked.threads)
-        cleanup.enter_context(threadpool_limits(1, "blas"))  # NumPy's idle threads would spin
+        limit_threads(asked.threads, cleanup)
         run = _Run(chosen, asked, folder, resume, cleanup)
         start = reported = time.perf_counter()
         figures: dict[str, float] = {}
@@ -98,6 +96,12 @@ def train(
         run.report.write(run.checkpoint)
         run.report.finish(run.checkpoint.run)
     return folder
+
+
+def limit_threads(threads: int, cleanup: ExitStack) -> None:
+    cleanup.callback(torch.set_num_threads, torch.get_num_threads())
+    torch.set_num_threads(threads)
+    cleanup.enter_context(threadpool_limits(1, "blas"))  # NumPy's idle threads would spin
 
 
 class _Run:

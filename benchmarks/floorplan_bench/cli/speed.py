@@ -2,18 +2,20 @@
 
 import os
 import platform
+from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 import floorplan_env as fe
+from floorplan_bench import machine
 from floorplan_bench.cli.options import Json
 from floorplan_bench.cli.output import Bar, print_json, print_table, tell
 from floorplan_bench.cli.shaping import shaped
-from floorplan_env.errors import InputError
+from floorplan_env.errors import InputError, check_choice
 from floorplan_env.limits import whole
 from floorplan_env.loading import Shaping
 
@@ -21,6 +23,11 @@ if TYPE_CHECKING:
     from floorplan_bench.speed.timing import Measure
 
 PEER_DESIGN = "peers/ibm01-macros.json"
+TOPICS = ("stepping", "annealing", "proxy", "training")
+
+Tilos = Annotated[
+    Path | None, Option(help="A checkout of TILOS MacroPlacement, whose evaluator to run.")
+]
 
 
 @shaped
@@ -36,42 +43,68 @@ def speed(
     efficientplace: Annotated[
         Path | None, Option(help="A checkout of EfficientPlace, to run.")
     ] = None,
+    tilos: Tilos = None,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="|".join(TOPICS), help="Measure only this. Repeat it for several."),
+    ] = None,
     rounds: Annotated[int, Option(help="Turns for each contestant.")] = 15,
     cold: Annotated[bool, Option("--cold", help="Also time a first compilation.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Measure the environments beside NumPy's fill, CartPole and peers. Run nothing else."""
-    from floorplan_bench.speed import measures
+    """Time stepping, annealing, the proxy cost and training, beside peers. Run nothing else."""
+    from floorplan_bench.speed import annealing, proxy
 
     rounds = whole("rounds", rounds, 1, 10_000)
+    for topic in only or ():
+        check_choice("only", topic, TOPICS)
     given = {"MaskPlace": maskplace, "EfficientPlace": efficientplace}
     checkouts = {name: path for name, path in given.items() if path}
-    if design is None and "FLOORPLAN_DATA" in os.environ:
-        design = str(Path(os.environ["FLOORPLAN_DATA"], PEER_DESIGN))
-    parts = [partial(f, rounds) for f in (measures.hard, measures.threads, measures.warm_start)]
-    if design is not None:  # first, so that a wrong path is told at once
-        loaded = fe.load_design(design, **shaping)
-        parts.insert(0, partial(measures.beside_peers, rounds, loaded, checkouts))
-    elif checkouts or shaping:
-        raise InputError("these options need a design; give --design, or set FLOORPLAN_DATA")
-    if cold:
-        parts.append(partial(measures.cold_start))
+    topics = only or TOPICS
+    parts = _stepping(design, shaping, checkouts, cold) if "stepping" in topics else []
+    if "annealing" in topics:
+        parts.append(annealing.measure)
+    if "proxy" in topics:
+        parts.append(proxy.tenfold)
+        if tilos:
+            parts.append(lambda rounds: proxy.measure(min(rounds, 5), tilos)[0])
+    if "training" in topics and (only or find_spec("sb3_contrib")):
+        from floorplan_bench.speed import training
+
+        parts.append(training.measure)
+    elif "training" in topics:
+        tell("Training is left out, as it needs the train extra.")
 
     results: list[Measure] = []
     with Bar("measuring") as bar:
         for done, part in enumerate(parts):
             bar.update(done / len(parts))
-            results += part()
+            results += part(rounds)
 
     report_measures(results, rounds, as_json)
-    if not checkouts:
-        tell("To measure beside the peers, give --maskplace and --efficientplace.")
+    if not (checkouts or tilos):
+        tell("To measure beside the peers, give --maskplace, --efficientplace and --tilos.")
+
+
+def _stepping(
+    design: str | None, shaping: Shaping, checkouts: dict[str, Path], cold: bool
+) -> list[Callable[[int], list["Measure"]]]:
+    from floorplan_bench.speed import stepping
+
+    if design is None and "FLOORPLAN_DATA" in os.environ:
+        design = str(Path(os.environ["FLOORPLAN_DATA"], PEER_DESIGN))
+    parts: list[Callable[[int], list[Measure]]] = []
+    if design is not None:  # first, so that a wrong path is told at once
+        loaded = fe.load_design(design, **shaping)
+        parts.append(partial(stepping.beside_peers, design=loaded, checkouts=checkouts))
+    elif checkouts or shaping:
+        raise InputError("these options need a design; give --design, or set FLOORPLAN_DATA")
+    parts += [stepping.hard, stepping.tenfold, stepping.threads, stepping.warm_start]
+    return parts + [lambda _: stepping.cold_start()] * cold
 
 
 def proxy(
-    tilos: Annotated[
-        Path | None, Option(help="A checkout of TILOS MacroPlacement, whose evaluator to run.")
-    ] = None,
+    tilos: Tilos = None,
     rounds: Annotated[int, Option(help="Turns for each contestant.")] = 5,
     as_json: Json = False,
 ) -> None:
@@ -98,11 +131,12 @@ def timing(
 
 
 def report_measures(results: list["Measure"], rounds: int, as_json: bool, **more: object) -> None:
-    machine = {"platform": platform.platform(), "cores": os.cpu_count()}
-    versions = {name: version(name) for name in ("floorplan-env", "gymnasium", "numba", "numpy")}
     if as_json:
         figures = {measure.key: measure.summary() for measure in results}
-        print_json({**machine, "versions": versions, "rounds": rounds, "measures": figures} | more)
+        where = {"platform": platform.platform(), **machine.hardware()}
+        print_json(
+            {**where, "versions": machine.versions(), "rounds": rounds, "measures": figures} | more
+        )
     else:
         print_table(["measure", "median", "range", "target", "met"], map(_row, results))
 

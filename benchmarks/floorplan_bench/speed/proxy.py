@@ -3,6 +3,7 @@
 import io
 import logging
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ from floorplan_bench.speed.timing import Contestant, Measure, ratios, seconds_pe
 from floorplan_env import load_design, load_placement, place_clusters, proxy_cost
 from floorplan_env.catalogue.store import path_of
 from floorplan_env.files import read_bytes
+from floorplan_env.planted import planted_placement
 
 DESIGN = "ct:ariane133"
 NETLIST, PLACEMENT = f"{DESIGN}/netlist.pb.txt.gz", f"{DESIGN}/legalized.plc"
@@ -31,12 +33,30 @@ def measure(rounds: int, checkout: Path | None) -> tuple[list[Measure], dict[str
     if checkout:
         contestants["tilos"] = _tilos(checkout, terms.setdefault("TILOS", []))
     times = seconds_per_unit(contestants, rounds)
-    labels = {"cost": "proxy_cost", "clusters": "place_clusters", "tilos": "TILOS evaluator"}
+    labels = {
+        "cost": "proxy_cost, Ariane",
+        "clusters": "place_clusters",
+        "tilos": "TILOS evaluator",
+    }
     measures = [Measure(key, labels[key], [1e3 * t for t in times[key]], "ms") for key in times]
     if checkout:
         gain = ratios(times["tilos"], times["cost"])
         measures.append(Measure("gain", "proxy_cost beside TILOS", gain, at_least=AT_LEAST))
     return measures, terms
+
+
+def tenfold(rounds: int) -> list[Measure]:
+    """On Expert designs, which need no download."""
+    field = {}
+    for count in (300, 3_000):
+        planted = planted_placement(load_design(f"expert:0:{count}"))
+        assert planted
+        field[str(count)] = Contestant(partial(proxy_cost, planted), 1)
+    usual, large = seconds_per_unit(field, rounds).values()
+    return [
+        Measure("proxy", "Proxy cost, 300 macros", [1e3 * t for t in usual], "ms"),
+        Measure("proxy_tenfold", "  its time at 3,000", ratios(large, usual)),
+    ]
 
 
 def _tilos(checkout: Path, terms: Terms) -> Contestant:

@@ -66,5 +66,5 @@ class Measure:
         return {"label": self.label, "unit": self.unit, **spread, **target}
 
 
-def rate(key: str, label: str, seconds: list[float]) -> Measure:
-    return Measure(key, label, [1 / value for value in seconds], "steps/s")
+def rate(key: str, label: str, seconds: list[float], unit: str = "steps/s") -> Measure:
+    return Measure(key, label, [1 / value for value in seconds], unit)

@@ -1,4 +1,4 @@
-"""The figures of the speed report, with their targets."""
+"""The environments' figures, with their targets."""
 
 import os
 import statistics
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from floorplan_bench.speed import contestants, peers
 from floorplan_bench.speed.timing import Contestant, Measure, rate, ratios, seconds_per_unit
-from floorplan_env import Design
+from floorplan_env import Design, load_design
 
 SCALING = 1.6
 
@@ -41,6 +41,21 @@ def hard(rounds: int) -> list[Measure]:
             "single_to_cartpole", "  rate against CartPole", ratios(cartpole, single), at_least=0.5
         ),
         rate("cartpole", "CartPole-v1", cartpole),
+    ]
+
+
+def tenfold(rounds: int) -> list[Measure]:
+    field = {
+        "batched": contestants.batched_hard(2_560, 1),
+        "fill": contestants.fill(2_560, 1),
+        **{str(n): contestants.single_design(load_design(f"expert:0:{n}")) for n in (246, 2_460)},
+    }
+    batched, fill, usual, large = seconds_per_unit(field, rounds).values()
+    return [
+        rate("batched_tenfold", "Hard, 2,560 environments", batched),
+        Measure("batched_tenfold_to_fill", "  time against a fill", ratios(batched, fill)),
+        rate("design_tenfold", f"2,460 macros, grid {contestants.PEER_GRID}", large),
+        Measure("design_tenfold_to_usual", "  a step's time against 246", ratios(large, usual)),
     ]
 
 

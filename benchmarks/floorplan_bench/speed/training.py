@@ -1,0 +1,39 @@
+"""Updates of `floorplan train` with its usual settings: playing, and learning from that."""
+
+import time
+from contextlib import ExitStack
+from itertools import count
+
+from floorplan_env.errors import needs_extra
+
+with needs_extra("train"):
+    from floorplan_agents.training.learner import Learner
+    from floorplan_agents.training.run import limit_threads
+
+from floorplan_agents.learned.settings import Settings
+from floorplan_agents.task import Task
+from floorplan_bench.speed.timing import Contestant, Measure, rate, ratios, seconds_per_unit
+
+
+def measure(rounds: int) -> list[Measure]:
+    shares: list[float] = []
+    with ExitStack() as cleanup:
+        limit_threads(1, cleanup)
+        field = {"usual": _updates("hard", shares), "tenfold": _updates("expert:0:120", [])}
+        usual, tenfold = seconds_per_unit(field, min(rounds, 5)).values()
+    return [
+        rate("training", "Training on Hard", usual),
+        Measure("training_environment", "  spent in the environment", shares[1:], "%"),
+        Measure("training_tenfold", "  a step's time at 120 macros", ratios(tenfold, usual)),
+    ]
+
+
+def _updates(source: str, shares: list[float]) -> Contestant:
+    learner, numbers = Learner(Task.load(source, False, {}), Settings(), "cpu", 1), count(1)
+
+    def run() -> None:
+        start, stepping = time.perf_counter(), learner.episodes.seconds
+        learner.update(next(numbers))
+        shares.append(100 * (learner.episodes.seconds - stepping) / (time.perf_counter() - start))
+
+    return Contestant(run, learner.steps_per_update)
