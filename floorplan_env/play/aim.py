@@ -31,9 +31,12 @@ def centred(game: Game, point: Floats, turn: int, reach: float = 0.0) -> Move:
     x, y = (int(abs(edges - at).argmin()) for edges, at in zip(game.edges, corner, strict=True))
     move = game.clamped(Move(x, y, turn))
     if reach and not game.allows(move) and (free := nearest_free(game, move)):
-        gap = corners_of(game, free)[0] - corners_of(game, move)[0]
-        return free if np.hypot(*gap) <= reach else move
+        return free if gap(game, move, free) <= reach else move
     return move
+
+
+def gap(game: Game, one: Move, other: Move) -> float:
+    return float(np.hypot(*(corners_of(game, one)[0] - corners_of(game, other)[0])))
 
 
 def nearest_free(game: Game, move: Move) -> Move | None:

@@ -1,6 +1,7 @@
 """The window: its events become commands, and its frames come at 60 a second."""
 
 import os
+import signal
 from collections.abc import Callable
 from functools import partial
 
@@ -48,13 +49,13 @@ class App:
         pygame.font.init()
         pygame.display.set_mode(size or usual_size(), pygame.RESIZABLE)
         pygame.display.set_allow_screensaver(True)
-        pygame.key.stop_text_input()  # or an input method would take the keys
         self.session, self.screen = session, Screen(session)
         self._commands = self._command_table()
         self._pointing = False  # whether the mouse leads the ghost, and not the keys or an agent
         self._press: tuple[int, int] | None = None  # where a button went down on the board
         self._dragging = self._ended = False
         self._held: tuple[pygame.Event, float] | None = None  # a key, and when it repeats
+        self._opener: str | None = None  # the letter that opened the text field, and is not for it
         self._title, self._stale = "", True
         self.screen.arrange(self._surface().size)
 
@@ -65,11 +66,19 @@ class App:
         return surface
 
     def run(self) -> None:
+        """Until the player quits. However else it ends, a long game is saved."""
         clock = pygame.time.Clock()
+        # SDL turns SIGTERM into QUIT itself. A terminal that is closed sends SIGHUP.
+        hang_up = getattr(signal, "SIGHUP", signal.SIGTERM)
+        before = signal.getsignal(hang_up)
+        if before == signal.SIG_DFL:
+            signal.signal(hang_up, lambda *_: setattr(self, "_ended", True))
         try:
             while not (self.session.closed or self._ended):
                 self.frame(min(clock.tick(FPS) / 1_000, 0.1))
         finally:
+            if before == signal.SIG_DFL:
+                signal.signal(hang_up, before)
             pygame.display.quit()
             self.session.close()
 
@@ -148,8 +157,12 @@ class App:
                 self._uncover()
                 self.session.open(event.file)
             case pygame.KEYDOWN:
+                typing = screen.typed is not None
                 self._held = (event, REPEAT_SECONDS[0]) if self._key(event) else None
-            case pygame.TEXTINPUT if screen.typed is not None:
+                self._opener = None if typing or screen.typed is None else keys.name_of(event)[-1]
+            case pygame.TEXTINPUT if (
+                screen.typed is not None and event.text.lower() != self._opener
+            ):
                 screen.typed += event.text
             case pygame.MOUSEMOTION:
                 self._motion(event.pos)
@@ -274,7 +287,6 @@ class App:
     def _ask(self) -> None:
         self.session.stop()
         self.screen.typed = ""
-        pygame.key.start_text_input()
 
     def _enter(self) -> None:
         source = (self.screen.typed or "").strip()
@@ -284,4 +296,3 @@ class App:
 
     def _uncover(self) -> None:
         self.screen.typed, self.screen.helping, self.session.leaving = None, False, None
-        pygame.key.stop_text_input()

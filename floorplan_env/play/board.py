@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
 from floorplan_env.drawing import bounds, palette
 from floorplan_env.drawing.heat import LEVELS, SHADES
 from floorplan_env.drawing.layout import Layout
-from floorplan_env.drawing.lettering import SMALLEST_LABEL, label
+from floorplan_env.drawing.lettering import label
 from floorplan_env.drawing.marks import diamond, hatched, wedge
 from floorplan_env.drawing.overlaps import overlap_regions
 from floorplan_env.drawing.palette import Style
@@ -28,6 +29,7 @@ from floorplan_env.play.wiring import Wiring, draw_lines, length_of, on_board
 TABLE = Colour(226, 231, 239)
 FLOOR = Colour(251, 252, 254)
 USED = Colour(236, 242, 250)
+SMALLEST_MARKED = 22  # pixels; a smaller macro does not show its orientation
 SMOOTH_PIXELS = 25_000  # of wire, up to which a moving picture still has it antialiased
 
 # From the shortest wires to the longest, pale enough that the ghost stands out on every one.
@@ -169,14 +171,12 @@ class Board:
             width, height, style = right - left, bottom - top, self._styles[i]
             pygame.draw.rect(surface, style.fill, (left, top, width, height))
             pygame.draw.rect(surface, style.edge, (left, top, width, height), line)
-            if min(width, height) >= 14:
+            if min(width, height) >= SMALLEST_MARKED:
                 colour = palette.MACRO.fill if style is palette.FIXED else style.edge
                 inner = Rect(left, top, right - 1, bottom - 1)
                 mark = wedge(inner, nodes.orientation.item(i), colour, 0.8 * unit)
                 pygame.draw.polygon(surface, colour, mark.points)
-            if min(room) >= SMALLEST_LABEL and (
-                found := _label(self._names[i], *room, style, largest)
-            ):
+            if found := _label(self._names[i], *room, style, largest):
                 text, image = found
                 at = (left + right - image.width) // 2, (top + bottom - image.height) // 2
                 labels.append((text, image, at))
@@ -215,10 +215,22 @@ def _label(
     name: str, width: int, height: int, style: Style, largest: int
 ) -> tuple[str, pygame.Surface] | None:
     text = label(name, Rect(0, 0, width, height), style, largest)
-    return text and (
-        text.text,
-        pen.stencil(text.text, int(text.size), text.colour, False, text.turned),
-    )
+    if text is None:
+        return None
+    return text.text, _lettered(text.text, int(text.size), style, text.turned)
+
+
+@lru_cache(maxsize=8_192)
+def _lettered(text: str, size: int, style: Style, turned: bool) -> pygame.Surface:
+    """A large name clears the wires from around it."""
+    letters = pen.stencil(text, size, style.label, False, turned)
+    if size < 16:
+        return letters
+    image = pygame.Surface((letters.width + 6, letters.height + 6), pygame.SRCALPHA)
+    halo = pen.stencil(text, size, style.fill, False, turned)
+    image.fblits([(halo, at) for at in product((1, 3, 5), repeat=2)])
+    image.blit(letters, (3, 3))
+    return image
 
 
 def _heat_map(game: Game, turn: int) -> pygame.Surface:

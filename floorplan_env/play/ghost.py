@@ -18,6 +18,12 @@ from floorplan_env.play.wiring import draw_lines, on_board
 FEW_PULLS = 24  # up to so many, they are drawn thick
 
 
+def draw_hint(surface: pygame.Surface, game: Game, move: Move, camera: Camera, unit: float) -> None:
+    low, high = aim.corners_of(game, move)
+    rect = Rect(*camera.layout(unit).rects(low[None], high[None])[0].tolist())
+    pen.paint(surface, [Box(rect.grown(3 * unit), None, palette.FENCE.edge, 3 * unit)])
+
+
 def draw_ghost(
     surface: pygame.Surface, game: Game, move: Move, board: Board, camera: Camera, unit: float
 ) -> None:
@@ -31,7 +37,7 @@ def draw_ghost(
 
     # The rectangle whose area is scored, as this move would leave it.
     pen.paint(surface, [Box(extent, None, palette.HALO.edge, unit)])
-    pen.paint(surface, [Box(rect, colour._replace(alpha=105), colour, 2 * unit)])
+    pen.paint(surface, [Box(rect, colour._replace(alpha=125), colour, 2 * unit)])
     if min(rect.width, rect.height) >= 14:
         pen.paint(surface, [wedge(rect.grown(-1), code, colour, 0.8 * unit)])
     if not fits:
@@ -41,13 +47,17 @@ def draw_ghost(
 
     anchors = board.wiring.anchors
     pins = (low + high) / 2 + oriented_offsets(board.wiring.offsets, np.full(len(anchors), code))
-    lines = on_board(np.stack([pins, anchors], axis=1), camera)
-    few = len(anchors) <= FEW_PULLS
+    few, lines = len(anchors) <= FEW_PULLS, np.stack([pins, anchors], axis=1)
+    if board.wiring.central:  # stop short of the names
+        lengths = np.hypot(*(anchors - pins).T).clip(1e-12)[:, None]
+        clear = min(12 * unit, 0.4 * min(rect.width, rect.height)) / camera.scale
+        lines += np.fmin(clear / lengths, 0.5)[:, None] * (lines[:, ::-1] - lines)
+    tips, lines = camera.pixels(lines[:, 1]), on_board(lines, camera)
     for shift in np.arange(0, 1.2 * unit, 0.7) if few else [0.0]:
         across = np.eye(2)[abs(lines[:, 0] - lines[:, 1]).argmin(axis=1)]
         draw_lines(surface, lines + shift * across[:, None], palette.WORST_PATH, smooth=True)
-    for x, y in camera.pixels(anchors).tolist():
+    for x, y in tips.tolist():
         if surface.get_rect().collidepoint(x, y):
-            pygame.draw.circle(surface, palette.WORST_PATH, (x, y), (3.5 if few else 2) * unit)
+            pygame.draw.circle(surface, palette.WORST_PATH, (x, y), (3 if few else 2) * unit)
     if text := label(game.current.name, rect, palette.MACRO, 20 * unit):
         pen.paint(surface, [text._replace(halo=None, bold=True)])

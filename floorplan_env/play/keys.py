@@ -56,7 +56,7 @@ GROUPS = {
         Binding("O", "open a design or a saved game", _all("o ctrl+o", "ask")),
         Binding("S", "save", _all("s ctrl+s", "save")),
         Binding("P", "replay, or pause", {"p": "replay"}),
-        Binding("?, F1", "this help", _all("? f1", "help")),
+        Binding("?, F1", "this help", _all("? / f1", "help")),
         Binding("Q", "quit", _all("q ctrl+q", "quit")),
     ],
 }

@@ -84,8 +84,8 @@ class Panel:
         tier, seeded = tier_of(design.name), is_named(design.name)
         self._row(*(Button(n.title(), f"open {n}", lit=t is tier) for n, t in TIERS.items()))
         self._row(
-            Button("Back", "previous", "B", enabled=seeded),
-            Button("Next seed", "next", "N", enabled=seeded),
+            Button("Seed -", "previous", "B", enabled=seeded),
+            Button("Seed +", "next", "N", enabled=seeded),
             Button("Open", "ask", "O"),
         )
         self._down(8)
@@ -175,7 +175,7 @@ class Panel:
             Button(session.agent, "agent", "A"),
         )
         self._row(
-            Button("Heat map", "heat", "M", heat),
+            Button("Heat", "heat", "M", heat),
             Button("Wires", "nets", "W", nets),
             Button("Fit", "fit", "0"),
         )

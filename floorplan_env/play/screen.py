@@ -4,7 +4,7 @@ from floorplan_env.drawing.window import pygame
 from floorplan_env.play import overlays, panel
 from floorplan_env.play.board import Board
 from floorplan_env.play.camera import Camera
-from floorplan_env.play.ghost import draw_ghost
+from floorplan_env.play.ghost import draw_ghost, draw_hint
 from floorplan_env.play.session import Message, Session
 from floorplan_env.play.widgets import Sheet
 
@@ -13,7 +13,7 @@ SETTLE_SECONDS = 0.15  # after the camera's last move, the picture is drawn with
 
 
 class Screen:
-    """What is shown, and how. The board is only drawn again when it has changed."""
+    """What is shown, and how. The board and the panel are only drawn again when they change."""
 
     def __init__(self, session: Session) -> None:
         self._session, self._game, self._revision = session, session.game, session.revision
@@ -24,6 +24,7 @@ class Screen:
         self.sheet = Sheet(pygame.Surface((1, 1)), 1.0, None)
         self._still = pygame.Surface((1, 1))
         self._drawn: tuple[object, ...] = ()
+        self._panel: tuple[object, pygame.Surface, dict[str, pygame.Rect]] | None = None
         self._clock, self._moved, self._view = 0.0, -SETTLE_SECONDS, self.camera.state
 
     @property
@@ -58,7 +59,7 @@ class Screen:
         self.sheet = sheet = Sheet(surface, self._unit, None if self.covered else self.mouse)
         self._draw_board(sheet)
         if self._side:
-            panel.Panel(sheet, self._side, session).draw(self.board.wired, self.heat, self.nets)
+            self._draw_panel(sheet)
         overlays.draw_bar(sheet, self._bar, self._message(), self._figures())
         sheet.mouse = self.mouse
         if session.leaving:
@@ -85,9 +86,22 @@ class Screen:
         sheet.surface.blit(self._still)
         if ghost:
             area = sheet.surface.subsurface(self.area)
+            if session.hinted:
+                draw_hint(area, session.game, session.hinted, camera, unit)
             draw_ghost(area, session.game, ghost, self.board, camera, unit)
         if heat is not None:
             overlays.draw_legend(sheet, self.area, flat=not len(self.board.wiring.anchors))
+
+    def _draw_panel(self, sheet: Sheet) -> None:
+        session, side = self._session, self._side
+        mouse = sheet.mouse if sheet.mouse and side.collidepoint(sheet.mouse) else None
+        switches = self.heat, self.nets, session.agent, session.replaying
+        state = self.board, side, self._unit, mouse, switches, dict(session.rivals)
+        if self._panel is None or self._panel[0] != state:
+            panel.Panel(sheet, side, session).draw(self.board.wired, self.heat, self.nets)
+            self._panel = state, sheet.surface.subsurface(side).copy(), dict(sheet.buttons)
+        sheet.surface.blit(self._panel[1], side)
+        sheet.buttons |= self._panel[2]
 
     def _message(self) -> Message:
         session, game = self._session, self._session.game
@@ -111,10 +125,9 @@ class Screen:
         if self._session.watching:
             return ""
         if not ghost:
-            over = self.mouse and self.area.collidepoint(self.mouse)
-            return (
-                over and self.mouse and self.board.macro_at(self.camera.point(self.mouse))
-            ) or ""
+            if not (self.mouse and self.area.collidepoint(self.mouse)):
+                return ""
+            return self.board.macro_at(self.camera.point(self.mouse)) or ""
         at, gain = game.position(ghost), game.plane("action_reward")[ghost.turn, ghost.y, ghost.x]
         verdict = f"score {gain:+.4f}" if game.allows(ghost) else "does not fit"
         return f"({at.x:g}, {at.y:g}) {at.orientation} · {verdict}"

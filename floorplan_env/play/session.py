@@ -69,15 +69,16 @@ class Session:
         if self._rivalry:
             self._rivalry.cancelled, self._rivalry = True, None
         self.ghost: Move | None = None
+        self.hinted: Move | None = None
         self._changed()
         if opened.path:
             self.message = Message(f"Opened {opened.path}. P replays it.")
 
-    def _changed(self, near: Move | None = None) -> None:
+    def _changed(self) -> None:
         """The ghost goes to the free place nearest to where it was."""
-        game, near = self.game, near or self.ghost or Move(0, 0)
+        game, near = self.game, self.ghost or Move(0, 0)
         self.revision += 1
-        self.ghost = None
+        self.ghost = self.hinted = None
         if not game.done:
             moves = [game.clamped(near._replace(turn=turn)) for turn in aim.turns_of(game)]
             free = (aim.nearest_free(game, move) for move in moves)
@@ -86,8 +87,17 @@ class Session:
     # Aiming
 
     def point(self, point: Floats, reach: float = 0.0) -> None:
-        if self.ghost:
-            self.ghost = aim.centred(self.game, point, self.ghost.turn, reach)
+        """The ghost jumps by up to `reach`, to the hint or to where it fits."""
+        if not self.ghost:
+            return
+        self.ghost = aim.centred(self.game, point, self.ghost.turn, reach)
+        hinted = self.hinted
+        if (
+            hinted
+            and hinted.turn == self.ghost.turn
+            and aim.gap(self.game, self.ghost, hinted) <= reach
+        ):
+            self.ghost = hinted
 
     def nudge(self, across: int, up: int) -> None:
         if self.ghost:
@@ -183,8 +193,8 @@ class Session:
 
     def _take_hint(self, move: Move) -> None:
         self.game.hints += 1
-        self.ghost = self.game.clamped(move)
-        self.message = Message(f"{self.agent} would put it here. Enter places it.")
+        self.ghost = self.hinted = self.game.clamped(move)
+        self.message = Message(f"{self.agent} would put it in the purple frame.")
 
     def _take_move(self, move: Move) -> None:
         self.game.step(move, self.agent)
@@ -254,7 +264,8 @@ class Session:
             self.message = Message(str(error), True)
             return False
         self.written += [] if path in self.written else [path]
-        self.message = Message(f"Saved as {path}")
+        why = "" if path.parent == self._folder else f", since {self._folder} cannot be written to"
+        self.message = Message(f"Saved as {path}{why}")
         return True
 
     def close(self) -> None:

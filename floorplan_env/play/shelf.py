@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from floorplan_env.catalogue.entries import is_catalogued
 from floorplan_env.envs.options import stated
 from floorplan_env.errors import InputError, located
-from floorplan_env.files import as_path, kind_of, read_text
+from floorplan_env.files import as_path, cache_folder, kind_of, read_text
 from floorplan_env.formats.document import format_of, loaded
 from floorplan_env.formats.native import DESIGN_FORMAT, GAME_FORMAT
 from floorplan_env.game.game import Game, Played
@@ -93,19 +93,20 @@ class Saves:
     def _claim(self) -> Path:
         """An empty file under a name that was free, even if other windows save just now."""
         stem = re.sub(r"[^A-Za-z0-9_]+", "-", self._game.design.name)[:60].strip("-") or "design"
-        numbers = count(1)
-        try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            while True:
-                path = self._folder / f"{stem}-game-{next(numbers)}.json"
-                with suppress(FileExistsError):
-                    path.touch(exist_ok=False)
-                    return path
-        except OSError as error:
-            raise InputError(
-                f"{self._folder}: the game is not saved: {error.strerror}; make that a folder that "
-                "you can write to"
-            ) from None
+        causes = []
+        for folder in (self._folder, cache_folder() / "games"):
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                for number in count(1):
+                    with suppress(FileExistsError):
+                        (path := folder / f"{stem}-game-{number}.json").touch(exist_ok=False)
+                        return path
+            except OSError as error:
+                causes.append(error.strerror)
+        raise InputError(
+            f"{self._folder}: the game is not saved: {causes[0]}; make that a folder that you can "
+            "write to"
+        )
 
 
 def _continues(save: _Save, moves: list[Played]) -> bool:

@@ -38,6 +38,7 @@ class Wiring:
         self.neighbours = set(pins.node[wired].tolist())
         pulling = _thinned(np.flatnonzero(wired & placed), MOST_PULLS)
         self.anchors = points[pulling]
+        self.central = not pins.offset.any()  # so every line ends at a macro's name
         self.offsets = pin_offsets(design, nodes)[own_pin[pins.net[pulling]]]  # of the ghost's pins
 
 
@@ -59,5 +60,5 @@ def length_of(lines: Floats) -> float:
 
 def draw_lines(surface: pygame.Surface, lines: Floats, colour: Colour, smooth: bool) -> None:
     draw = pygame.draw.aaline if smooth else pygame.draw.line
-    for start, stop in lines.tolist():
-        draw(surface, colour, start, stop)
+    for x, y, to_x, to_y in zip(*lines.reshape(-1, 4).T.tolist(), strict=True):
+        draw(surface, colour, (x, y), (to_x, to_y))
