@@ -1,7 +1,10 @@
 """A real server on a free port of 127.0.0.1, in a thread of the test's process."""
 
+import json
 from contextlib import contextmanager
 from threading import Thread
+
+from websockets.sync.client import connect
 
 from floorplan_agents.advice import adviser
 from floorplan_agents.baselines import GreedyPolicy
@@ -24,3 +27,18 @@ def serving(greedy=None, **settings):
         finally:
             server.should_exit = True
             thread.join()
+
+
+def connected(url, path="/ws", **options):
+    return connect(f"ws{url.removeprefix('http')}{path}", proxy=None, open_timeout=60, **options)
+
+
+def ask(socket, kind, data=None):
+    """The data of the reply, which may be an error's."""
+    socket.send(json.dumps({"type": kind} if data is None else {"type": kind, "data": data}))
+    return json.loads(socket.recv(30))["data"]
+
+
+def suggested(result):
+    best = next(iter(result["metadata"]["suggestions"]), {"x": 0, "y": 0, "rotate": False})
+    return {key: best[key] for key in ("x", "y", "rotate")}

@@ -46,6 +46,12 @@ class FloorplanObservation(Observation):
     total_modules: int
     message: str = Field(description="Hints in words, and at the end FINAL_SCORE.")
 
+    def model_dump(self, **options: Any) -> dict[str, Any]:
+        """What OpenEnv is about to write is not copied, which would take longer than a step."""
+        if options == {"exclude": {"reward", "done"}}:
+            return {key: value for key, value in self if key not in options["exclude"]}
+        return super().model_dump(**options)
+
 
 class FloorplanState(State):
     task_name: str = "easy"

@@ -1,5 +1,6 @@
 """Commands for other programs: `serve` and its benchmark, `mcp` and `tcl`."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -44,6 +45,7 @@ def serve(
         from floorplan_agents.baselines import GreedyPolicy
 
         server = make_server(settings, adviser(GreedyPolicy()))
+        gc.freeze()  # or each full collection would walk all that OpenEnv imports
         print(f"Serving on {url_of(listener)}", flush=True)
         server.run([listener])
 
