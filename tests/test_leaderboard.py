@@ -101,6 +101,12 @@ def test_a_result_needs_only_designs_placements_and_scores(result, faults):
     assert not faults(head | {"cases": cases})
 
 
+def test_a_result_may_be_spelt_loosely(result, printed):
+    Path("r.json").write_text(json.dumps(result | {"suite": " Reference ", "suite_version": 1.0}))
+    verdict = printed("bench verify r.json --json")["results"][0]
+    assert (verdict["suite"], verdict["suite_version"]) == ("reference", 1)
+
+
 def overlap(case):
     first, second, *_ = case["placement"]["macros"]
     second.update(x=first["x"], y=first["y"])

@@ -5,18 +5,22 @@ import statistics
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
 from floorplan_bench.leaderboard.suites import Suite, suite_named
 from floorplan_env.errors import InputError, located
 from floorplan_env.files import kind_of, read_text, write_atomically
-from floorplan_env.formats.document import dump, format_of, loaded, parse, validate
+from floorplan_env.formats.document import dump, format_of, loaded, parse, plain, validate
 
 FORMAT, VERSION = "floorplan-result", 1
 LONGEST_NAME = 200
 
 Seconds = Annotated[float, Field(ge=0, le=1e9)]
-Count = Annotated[int, Field(ge=0, le=2**64)]
+Count = Annotated[
+    int,
+    Field(ge=0, le=2**64),
+    BeforeValidator(lambda value: plain(value) if isinstance(value, float) else value),
+]
 
 
 class _Fields(BaseModel):
@@ -76,7 +80,7 @@ class Result(_Fields):
     cases: list[Entry]
 
     def its_suite(self) -> Suite:
-        return suite_named(f"{self.suite}-v{self.suite_version}")
+        return suite_named(f"{self.suite.strip()}-v{self.suite_version}")
 
 
 _RESULT = TypeAdapter(Result)
@@ -113,8 +117,7 @@ def read_result(path: Path) -> Result:
     text = read_text(path)
     with located(path):
         result = validate(_RESULT, parse(text, FORMAT, VERSION))
-        result.its_suite()
-    return result
+        return result.model_copy(update={"suite": result.its_suite().name})
 
 
 def write_result(result: Result, path: Path) -> None:
