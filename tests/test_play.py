@@ -10,6 +10,7 @@ import time
 from dataclasses import replace
 
 import numpy as np
+import pygame
 import pytest
 
 import floorplan_env as fe
@@ -17,7 +18,6 @@ from conftest import ROOT
 from floorplan_agents import evaluate, load_agent
 from floorplan_agents.advice import adviser
 from floorplan_env.drawing import palette
-from floorplan_env.drawing.window import pygame
 from floorplan_env.game.game import Move
 from floorplan_env.game.record import load_game
 from floorplan_env.play import keys

@@ -5,7 +5,9 @@ import signal
 from collections.abc import Callable
 from functools import partial
 
-from floorplan_env.drawing.window import INVISIBLE_DRIVERS, pygame
+import pygame
+
+from floorplan_env.drawing.window import INVISIBLE_DRIVERS
 from floorplan_env.errors import FloorplanError
 from floorplan_env.model.tiers import TIERS
 from floorplan_env.play import aim, keys
@@ -110,8 +112,8 @@ class App:
             "place": self._place,
             "rotate": partial(self._rotate, 1),
             "rotate back": partial(self._rotate, -1),
-            "room": lambda: (session.find_room(), self._lead_by_keys()),
-            "undo": lambda: (session.undo(), self._lead_by_keys()),
+            "room": partial(self._aim, session.find_room),
+            "undo": partial(self._aim, session.undo),
             "redo": session.redo,
             "rewind": session.rewind,
             "forward": session.fast_forward,
@@ -252,6 +254,10 @@ class App:
         if ghost := self.session.ghost:
             low, high = aim.corners_of(self.session.game, ghost)
             self.screen.camera.reveal((low + high) / 2)
+
+    def _aim(self, command: Callable[[], None]) -> None:
+        command()
+        self._lead_by_keys()
 
     def _place(self) -> None:
         self.session.place()

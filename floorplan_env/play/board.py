@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import product
 
 import numpy as np
+import pygame
 
 from floorplan_env.drawing import bounds, palette
 from floorplan_env.drawing.heat import LEVELS, SHADES
@@ -17,7 +18,6 @@ from floorplan_env.drawing.palette import Style
 from floorplan_env.drawing.scene import FEW
 from floorplan_env.drawing.shapes import Box, Colour, Rect, Region, Shape
 from floorplan_env.drawing.status import waiting
-from floorplan_env.drawing.window import pygame
 from floorplan_env.game.game import Game
 from floorplan_env.grader import grade
 from floorplan_env.model.design import node_names

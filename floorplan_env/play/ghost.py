@@ -1,12 +1,12 @@
 """The macro in hand: green where it fits, and red and crossed out where it does not."""
 
 import numpy as np
+import pygame
 
 from floorplan_env.drawing import palette
 from floorplan_env.drawing.lettering import label
 from floorplan_env.drawing.marks import wedge
 from floorplan_env.drawing.shapes import Box, Rect
-from floorplan_env.drawing.window import pygame
 from floorplan_env.game.game import Game, Move
 from floorplan_env.model.geometry import oriented_offsets
 from floorplan_env.model.orientation import CODES

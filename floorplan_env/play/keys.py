@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from floorplan_env.drawing.window import pygame
+import pygame
 
 
 class Binding(NamedTuple):

@@ -1,8 +1,9 @@
 """What lies over the board: the status bar, the heat map's legend, the help and two questions."""
 
+import pygame
+
 from floorplan_env.drawing import palette
 from floorplan_env.drawing.shapes import Colour
-from floorplan_env.drawing.window import pygame
 from floorplan_env.play import pen
 from floorplan_env.play.board import HEAT
 from floorplan_env.play.keys import GROUPS

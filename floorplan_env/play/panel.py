@@ -2,10 +2,11 @@
 
 from collections.abc import Set
 
+import pygame
+
 from floorplan_env.drawing import palette
 from floorplan_env.drawing.shapes import Box, Colour, Rect
 from floorplan_env.drawing.status import figure
-from floorplan_env.drawing.window import pygame
 from floorplan_env.loading import is_named, tier_of
 from floorplan_env.model.tiers import TIERS
 from floorplan_env.play import pen

@@ -4,11 +4,11 @@ import io
 from collections.abc import Iterable
 from functools import lru_cache
 
+import pygame
 from PIL import ImageFont
 
 from floorplan_env.drawing import lettering
 from floorplan_env.drawing.shapes import Box, Colour, Lines, Polygon, Rect, Region, Shape, Text
-from floorplan_env.drawing.window import pygame
 
 GREEN = Colour(16, 138, 74)
 RULE = Colour(214, 221, 231)

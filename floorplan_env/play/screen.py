@@ -1,6 +1,7 @@
 """A session as one frame of the window."""
 
-from floorplan_env.drawing.window import pygame
+import pygame
+
 from floorplan_env.play import overlays, panel
 from floorplan_env.play.board import Board
 from floorplan_env.play.camera import Camera

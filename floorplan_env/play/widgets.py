@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import pygame
+
 from floorplan_env.drawing import palette
-from floorplan_env.drawing.window import pygame
 from floorplan_env.play import pen
 
 

@@ -1,10 +1,10 @@
 """Nets as lines: those among what is placed, and those that pull on the ghost."""
 
 import numpy as np
+import pygame
 from numpy.typing import NDArray
 
 from floorplan_env.drawing.shapes import Colour
-from floorplan_env.drawing.window import pygame
 from floorplan_env.model.design import Design, pin_table
 from floorplan_env.model.geometry import Floats, Geometry, pin_offsets, pin_positions
 from floorplan_env.play.camera import Camera

@@ -94,7 +94,8 @@ def frames(
     as_json: Json = False,
 ) -> None:
     """Time the frames of `play` while it zooms and pans. Run nothing else."""
-    from floorplan_bench.speed.frames import measure
+    with redirect_stdout(None):  # pygame greets on import
+        from floorplan_bench.speed.frames import measure
 
     rounds = whole("rounds", rounds, 1, 10_000)
     results, window = measure(design, rounds)

@@ -6,11 +6,11 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import pygame
 
 from floorplan_agents import load_agent
 from floorplan_agents.advice import adviser
 from floorplan_bench.speed.timing import Measure
-from floorplan_env.drawing.window import pygame
 from floorplan_env.play.app import FPS, SIZE, App
 from floorplan_env.play.session import Session
 from floorplan_env.play.shelf import Request
