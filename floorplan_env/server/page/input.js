@@ -32,6 +32,10 @@ function listenToPointers(actions) {
     follow(event);
     document.body.classList.toggle("touch", touching);
   });
+  // Chromium takes a quick drag for a fling, and would spend the next tap on stopping that.
+  board.addEventListener("touchmove", (event) => board.closest(".done") || event.preventDefault(), {
+    passive: false,
+  });
   board.addEventListener("click", (event) => {
     if (touching) return;
     // A double click must not drop the next macro on the last.
