@@ -220,7 +220,7 @@ def test_each_suite_has_a_table_and_tiers_stand_apart(enter, printed, shorten):
     assert result["parts"]["hard"]["iqm"] == pytest.approx(plain_iqm(scores[8:]))
     assert result["interval"][0] < plain_iqm(scores) < result["interval"][1]
     out = printed("bench report .")
-    assert "{:.4f} to {:.4f}".format(*result["interval"]) in out
+    assert "{:.4f}-{:.4f}".format(*result["interval"]) in out
     assert re.search(r"agent +easy +medium +hard\n.*\nmine +0\.\d{4} ", out)
     assert "seconds (self-reported)" in out
 
@@ -400,7 +400,7 @@ def test_the_page_plots_and_draws_each_result(enter, printed, folder):
     enter("d.json", "untimed", [None], each={"seconds": None})
     printed("bench report . --out r.html")
     page = Page((folder / "r.html").read_text())
-    good, poor, illegal = [(float(c["cx"][:-1]), float(c["cy"])) for c in page.all("circle")]
+    illegal, poor, good = [(float(c["cx"][:-1]), float(c["cy"])) for c in page.all("circle")]
     assert illegal[0] == pytest.approx((good[0] + poor[0]) / 2)
     assert good[1] < poor[1] < illegal[1]
     means = [float(own["x1"][:-1]) for own in page.all("line") if own["class"] == "mean"]

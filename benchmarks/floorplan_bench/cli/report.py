@@ -1,5 +1,6 @@
 """`bench report`, and the report as a terminal shows it."""
 
+import sys
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -63,7 +64,8 @@ def _print_report(made: "Report") -> None:
     print(textwrap.fill(PREFACE, PROSE_WIDTH))
     for board in made.boards:
         ranking, *others = tables_of(board)
-        for table in ranking._replace(title=f"{board.suite.title}  {about(board.suite)}"), *others:
+        title = textwrap.fill(f"{board.suite.title}  {about(board.suite)}", PROSE_WIDTH)
+        for table in ranking._replace(title=title), *others:
             _print_table(table)
     if made.rejected:
         _print_table(rejections(made.rejected))
@@ -71,6 +73,11 @@ def _print_report(made: "Report") -> None:
 
 def _print_table(table: "Table") -> None:
     print(f"\n{table.title}")
-    print_table(table.header, table.rows, table.words)
+    header = table.header
+    if sys.stdout.isatty():  # titles give way, so that no figure is folded
+        widths = [max(8, *map(len, column)) for column in zip(*table.rows, strict=True)]
+        pairs = zip(header, widths, strict=True)
+        header = [textwrap.fill(title, width, break_long_words=False) for title, width in pairs]
+    print_table(header, table.rows, table.words)
     for note in table.notes:
         print(textwrap.fill(note, PROSE_WIDTH, break_on_hyphens=False))

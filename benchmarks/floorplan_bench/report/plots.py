@@ -1,15 +1,16 @@
 """A board's two plots as inline SVG. Widths are in per cent, so text keeps its size on a phone."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
+from itertools import product
 from typing import NamedTuple
 
 from floorplan_bench.report.standings import Board, Standing
 from floorplan_bench.report.tables import MARK, seconds_text
 
 ROW, TOP, HEIGHT, AXIS = 40, 12, 230, 44  # pixels
-LINE, LETTER = 14, 2.4  # a label's height in pixels, and a letter's width in per cent of a phone
+LINE, LETTER, PHONE = 14, 6.6, 320  # a label's height, a letter's width and the narrowest plot's
 QUICKEST = 1e-4  # seconds, the resolution of a result's times
 
 
@@ -36,7 +37,7 @@ def log_axis(powers: Sequence[float]) -> Axis:
     """Whole powers of ten, around the logarithms given."""
     first = math.floor(min(powers))
     decades = max(math.ceil(max(powers)) - first, 1)
-    step = math.ceil(decades / 6)
+    step = math.ceil(decades / 5)
     ticks = [float(power) for power in range(first, first + decades + step, step)]
     return Axis(ticks, [f"{10**tick:g}" for tick in ticks])
 
@@ -84,32 +85,34 @@ def time_plot(board: Board) -> str | None:
         shapes.append(f'<text x="14%" dx="-9" y="{y + 4}" text-anchor="end">{label}</text>')
     x = _across(across, budget, left=14)
     shapes.append(f'<line class="budget" x1="{x}%" x2="{x}%" y1="{TOP}" y2="{bottom}"/>')
-    labels, taken = [], list[tuple[float, float, float]]()
+    points, markers = [], []
     for standing, power in timed:
-        x, text = _across(across, power, left=14), _label(standing, 18)
-        low, y, high = map(height, _reach(standing))
+        x, (low, y, high) = _across(across, power, left=14), map(height, _reach(standing))
         reach = f'<line class="reach" x1="{x}%" x2="{x}%" y1="{low}" y2="{high}"/>'
-        shapes.append(_marker(standing, f'{reach}<circle cx="{x}%" cy="{y}" r="4.5"/>'))
-        side, anchor = (1, "start") if x < 55 else (-1, "end")
-        start, end = sorted((x, x + side * LETTER * (len(text) + 1)))
-        if (at := _free_height(y, start, end, taken)) is not None:
-            taken.append((start, end, at))
-            labels.append(
-                f'<text class="name" x="{x}%" dx="{side * 10}" y="{at + 4:.1f}" '
-                f'text-anchor="{anchor}">{escape(text)}</text>'
-            )
-    return _svg(shapes + labels, bottom + AXIS, "Interquartile mean against time")
+        markers.append(_marker(standing, f'{reach}<circle cx="{x}%" cy="{y}" r="4.5"/>'))
+        points.append((_label(standing, 18), x, y))
+    shapes += [*_callouts(points), *reversed(markers)]
+    return _svg(shapes, bottom + AXIS, "Interquartile mean against time")
 
 
-def _free_height(
-    y: float, start: float, end: float, taken: list[tuple[float, float, float]]
-) -> float | None:
-    """Where a label stands clear of the others, and near enough to its point to be read as its."""
-    others = [at for left, right, at in taken if left < end and start < right]
-    for step in sorted(range(-2 * LINE, 2 * LINE + 1), key=abs):
-        if TOP / 2 <= y + step <= TOP + HEIGHT and all(abs(y + step - at) >= LINE for at in others):
-            return y + step
-    return None
+def _callouts(points: list[tuple[str, float, float]]) -> Iterator[str]:
+    """Each point's name at the nearest place that is free even on a phone, if there is one."""
+    taken = [(x * PHONE / 100 - 5, x * PHONE / 100 + 5, y) for _, x, y in points]
+    places = sorted(product(range(-5 * LINE, 5 * LINE + 1), (1, -1)), key=lambda p: abs(p[0]))
+    for text, x, y in points:
+        for dy, side in places:
+            start, end = sorted(x * PHONE / 100 + side * d for d in (12, 12 + LETTER * len(text)))
+            inside = start > 0.13 * PHONE and end < PHONE and TOP / 2 <= y + dy <= TOP + HEIGHT
+            near = (at for left, right, at in taken if left < end and start < right)
+            if inside and all(abs(y + dy - at) >= LINE for at in near):
+                taken.append((start, end, y + dy))
+                yield (
+                    f'<svg x="{x}%" y="{y}" overflow="visible">'
+                    f'<path class="leader" d="M0 0L{side * 7} {dy}h{side * 3}"/>'
+                    f'<text class="name" x="{side * 12}" y="{dy + 4}" '
+                    f'text-anchor="{"start" if side > 0 else "end"}">{escape(text)}</text></svg>'
+                )
+                break
 
 
 def kind_of(standing: Standing) -> str:

@@ -9,6 +9,10 @@ class Published(NamedTuple):
     variant: str
     values: dict[str, float]  # by design, in the suite's objective
 
+    @property
+    def credit(self) -> str:
+        return f"Source: {self.source}. Variant: {self.variant}."
+
 
 PUBLISHED = {
     "gsrc-v1": [

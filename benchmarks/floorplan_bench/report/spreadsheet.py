@@ -73,6 +73,6 @@ def _published(board: Board) -> Iterator[dict[str, Any]]:
             "suite": board.suite.title,
             "status": "published",
             "agent": one.name,
-            "notes": f"Source: {one.source}. Variant: {one.variant}.",
+            "notes": one.credit,
             **{f"{board.suite.objective} {name}": value for name, value in one.values.items()},
         }

@@ -84,7 +84,7 @@ def _cells(figures: Figures, suite: Suite) -> dict[str, str]:
         cells["goals met"] = f"{figures.met:,}/{figures.cases:,}"
     cells["IQM"] = f"{figures.iqm:.4f}"
     if figures.interval:
-        cells["95% interval"] = "{:.4f} to {:.4f}".format(*figures.interval)
+        cells["95% interval"] = "{:.4f}-{:.4f}".format(*figures.interval)
     if target := gap_to(suite):
         style = "z.4f" if suite.objective == "score" else "+z,.1%"
         cells[f"gap to {target}"] = NONE if figures.gap is None else format(figures.gap, style)
@@ -140,7 +140,11 @@ def _parts(board: Board) -> Iterator[Table]:
         if p.variant
     ]
     notes = [f"Files and dies: {', '.join(variants)}."] if variants else []
-    yield Table(f"{title}, by design", ["agent", *names], rows, 1, notes)
+    yield Table(f"{title}, by design", ["agent", *_designs(suite)], rows, 1, notes)
+
+
+def _designs(suite: Suite) -> list[str]:
+    return [problem.name.removeprefix(f"{suite.name}:") for problem in suite.problems]
 
 
 def _part(figures: Figures, suite: Suite) -> str:
@@ -159,11 +163,11 @@ def _published(board: Board) -> Iterator[Table]:
     objective, names = board.suite.objective, [problem.name for problem in board.suite.problems]
     yield Table(
         f"Published {VALUES[objective]}, not ranked",
-        ["published", *names],
+        ["published", *_designs(board.suite)],
         [
             [one.name, *(value_text(one.values.get(name), objective) for name in names)]
             for one in board.published
         ],
         1,
-        [f"{one.name}. Source: {one.source}. Variant: {one.variant}." for one in board.published],
+        [f"{one.name}. {one.credit}" for one in board.published],
     )
