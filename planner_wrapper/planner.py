@@ -1,18 +1,17 @@
 """From a goal in words to a plan, and from a plan to a placement."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import floorplan_env as fe
-from floorplan_agents import Policy
-from floorplan_env.errors import InputError, check_choice
+from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath, as_path
 from floorplan_env.limits import MAX_SEED, whole
 from floorplan_env.loading import DesignSource
 from floorplan_env.model.placement import on_design
+from planner_wrapper.execution.policies import checked_policy, policy_for
 from planner_wrapper.execution.result import FAILED, PlanResult
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.stops import StopCriteria
@@ -23,7 +22,8 @@ from planner_wrapper.plans.drafting import draft
 from planner_wrapper.plans.plan import TypedPlan
 from planner_wrapper.workspace import Workspace
 
-POLICIES = ("plan", "learned", "random")
+if TYPE_CHECKING:
+    from floorplan_agents import Policy
 
 
 class Planner:
@@ -38,10 +38,11 @@ class Planner:
         self,
         options: Iterable[Option] = (),
         *,
-        policy: str | Policy = "plan",
+        policy: "str | Policy" = "plan",
         recovery: bool = True,
     ) -> None:
-        self._options, self._policy, self._recovery = library(options), _checked(policy), recovery
+        self._options, self._policy = library(options), checked_policy(policy)
+        self._recovery = recovery
         self._latest: PlanResult | None = None
 
     def register(self, option: Option) -> None:
@@ -65,7 +66,7 @@ class Planner:
         db: Workspace | fe.Placement | DesignSource,
         *,
         placement: fe.Placement | None = None,
-        policy: str | Policy | None = None,
+        policy: "str | Policy | None" = None,
         seed: int = 0,
         trace: StrPath | None = None,
         resume: bool = False,
@@ -77,14 +78,13 @@ class Planner:
         failed. `resume` goes on with the `trace` file, or with the workspace's last run.
         `progress` is given the result so far, after each step.
         """
-        from planner_wrapper.execution.policies import policy_for
         from planner_wrapper.execution.session import Manner, Session
 
         check_plan(plan, self._options)
         workspace = db if isinstance(db, Workspace) else None
         start = _start(plan, db, placement)
         seed = whole("seed", seed, 0, MAX_SEED)
-        chooser = policy_for(self._policy if policy is None else _checked(policy), seed)
+        chooser = policy_for(self._policy if policy is None else policy, seed)
         if not (progress is None or callable(progress)):
             raise InputError(f"progress is {progress!r:.60}; give a function of the result so far")
 
@@ -109,22 +109,13 @@ class Planner:
 
     def status(self, run: Workspace | StrPath | None = None) -> dict[str, Any]:
         """Of a trace file, a workspace's last run, or this planner's. A killed run is `running`."""
-        from planner_wrapper.execution.session import status_of
+        from planner_wrapper.execution.journal import status_of
 
         if run is not None:
             return status_of(_last_trace(run) if isinstance(run, Workspace) else as_path(run))
         if self._latest is None:
             raise InputError("this planner has run nothing; execute a plan, or name a workspace")
         return self._latest.summary()
-
-
-def _checked(policy: Any) -> str | Policy:
-    if isinstance(policy, os.PathLike) or str(policy).endswith(".safetensors"):
-        return str(policy)
-    if not isinstance(policy, Policy):
-        check_choice("policy", policy, POLICIES)
-    chosen: str | Policy = policy
-    return chosen
 
 
 def _start(plan: TypedPlan, db: Any, given: fe.Placement | None) -> fe.Placement:

@@ -16,6 +16,7 @@ from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath
 from floorplan_env.limits import MAX_SEED, whole
 from floorplan_env.loading import DesignSource, Shaping, completed, is_chip
+from floorplan_env.model.placement import on_design
 from floorplan_env.planted import planted_placement
 from floorplan_env.timing.defaults import is_clocked
 from floorplan_env.timing.report import finite
@@ -186,5 +187,5 @@ def _on(design: Design, placement: Placement) -> Placement:
         raise InputError(
             f"the agent placed {placement.design.name!r}; return one of {design.name!r}"
         )
-    placement = Placement(design, placement.macros, placement.clusters)
+    placement = on_design(placement, design)
     return placement if placement.clusters else completed(placement)

@@ -10,6 +10,7 @@ import numpy as np
 
 import floorplan_env as fe
 from floorplan_agents.anneal import AnnealPlacer
+from floorplan_agents.task import EVALUATION_SEED
 from planner_wrapper import Goal, Option, Outcome, Planner, PlanResult, StopCriteria
 from planner_wrapper.execution.env import USUAL_GOAL
 from planner_wrapper.execution.starts import greedy_start
@@ -17,7 +18,6 @@ from planner_wrapper.goals.mission import Mission
 from planner_wrapper.options.contract import Call
 from planner_wrapper.options.library import library
 
-FIRST_SEED = 1_000_000
 SECONDS, SECONDS_PER_WORK = 10.0, 1e-6
 LONG_ANNEALS = (1_000_000, 10_000_000)  # moves; the second only if the first falls short
 FAULT_RATE = 0.3
@@ -62,7 +62,7 @@ def flat(case: Case, moves: int | None = None, seconds: float | None = None) -> 
 
 def reachable(count: int) -> Iterator[Case]:
     """The first designs whose goal a long anneal meets."""
-    seed, found = FIRST_SEED, 0
+    seed, found = EVALUATION_SEED, 0
     while found < count:
         start = greedy_start(fe.load_design(f"soc:{seed}"), None)
         case = Case(seed, start, Mission.of(start, USUAL_GOAL.objectives, USUAL_GOAL.bounds))
@@ -166,7 +166,7 @@ def measure(
         progress((done + 1) / designs)
     return {
         "designs": designs,
-        "unreachable": case.seed - FIRST_SEED + 1 - designs,
+        "unreachable": case.seed - EVALUATION_SEED + 1 - designs,
         "most_planning_ms": 1e3 * max(times),
         "results": {name: summary(outturns) for name, outturns in results.items()},
     }

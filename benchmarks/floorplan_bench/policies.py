@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from floorplan_agents import evaluate, load_agent
+from floorplan_agents.task import EVALUATION_SEED
 
-FIRST_SEED, SAMPLES = 1_000_000, 64
+SAMPLES = 64
 _Z = statistics.NormalDist().inv_cdf(0.975)
 
 
@@ -20,7 +21,7 @@ def compare(tier: str, episodes: int, seconds: float) -> list[dict[str, Any]]:
         "anneal": load_agent("anneal"),
     }
     results = {
-        name: evaluate(agent, tier, episodes=episodes, seed=FIRST_SEED, seconds=seconds)
+        name: evaluate(agent, tier, episodes=episodes, seed=EVALUATION_SEED, seconds=seconds)
         for name, agent in agents.items()
     }
     scores = {name: [one.score for one in result.grades] for name, result in results.items()}

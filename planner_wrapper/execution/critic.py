@@ -8,8 +8,9 @@ from planner_wrapper.execution.guard import Attempt
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, OBJECTIVES, Bound
 from planner_wrapper.goals.mission import GRACE, Mission, Standing
+from planner_wrapper.plans.plan import VERDICTS
 
-ON_TRACK, DEVIATION, VIOLATED = VERDICTS = ("on-track", "deviation-detected", "goal-violated")
+ON_TRACK, DEVIATION, VIOLATED = VERDICTS
 BROKE, SHORT = "broke a constraint", "fell short"
 
 

@@ -9,26 +9,26 @@ import gymnasium as gym
 import numpy as np
 
 import floorplan_env as fe
-from floorplan_agents.task import Task
+from floorplan_agents.protocols import Observation
+from floorplan_agents.task import DRAWN_SEEDS, Task
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.layout import Array
 from floorplan_env.limits import MAX_SEED, whole
 from floorplan_env.loading import DesignSource, Shaping
 from planner_wrapper.execution import critic
-from planner_wrapper.execution.episode import VERIFY, Episode, Request, Turn
-from planner_wrapper.execution.observation import HISTORY, Observation, observation_space, observe
+from planner_wrapper.execution.episode import Episode, Request, Turn
+from planner_wrapper.execution.observation import HISTORY, observation_space, observe
 from planner_wrapper.execution.starts import greedy_start, prepare
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.mission import Mission, Standing
-from planner_wrapper.options.contract import Option
+from planner_wrapper.options.contract import ROLL_BACK, VERIFY, Option
 from planner_wrapper.options.library import allowed_tools, library
+from planner_wrapper.plans.plan import VERDICTS
 
-ROLL_BACK = "roll-back"
 USUAL_GOAL = Goal(
     "Optimize critical-path timing", {"area_budget_pct": 5.0}, {"timing_slack_ps": -50}
 )
 USUAL_BUDGET, USUAL_CALLS = 100_000, 64
-FIRST_DRAWN_SEED = 2**32
 LOSS_WEIGHT, WORK_PRICE, FAULT_PRICE = 0.1, 0.5, 0.05
 CALLS_SCALE, GAIN_SCALE = 10, 10  # which bring the history near 1
 
@@ -111,7 +111,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
         if options:
             raise InputError(f"reset takes no options, not {options!r:.60}; pass them to gym.make")
         super().reset(seed=None if seed is None else whole("seed", seed, 0, MAX_SEED))
-        drawn = int(self.np_random.integers(FIRST_DRAWN_SEED, 2**62))
+        drawn = int(self.np_random.integers(*DRAWN_SEEDS))
         design = self._task.design_of(drawn if seed is None else seed)
         design = fe.load_design(design, intent=self._intents() if self._intents else None)
         start = greedy_start(design, self._start)
@@ -171,7 +171,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self.turns = episode.take(requests, self.budget - episode.work) if requests else []
         self._steps += max(1, len(requests))
         reviews = [turn.review.verdict for turn in self.turns]
-        self._verdict = max(reviews, key=critic.VERDICTS.index, default=critic.ON_TRACK)
+        self._verdict = max(reviews, key=VERDICTS.index, default=critic.ON_TRACK)
         self._remember(before)
 
     def _requests(self, action: Any) -> Sequence[Request]:

@@ -12,9 +12,8 @@ from planner_wrapper.execution.critic import Review
 from planner_wrapper.execution.guard import Attempt, Job, attempt_all, blamed
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.mission import Mission, Standing
-from planner_wrapper.options.contract import Call, Option, Situation
+from planner_wrapper.options.contract import VERIFY, Call, Option, Situation
 
-VERIFY = "verify"
 # A call may take so many seconds for a unit of its work, and then its option's patience.
 SECONDS_PER_WORK = 8e-6
 

@@ -16,6 +16,7 @@ from floorplan_env.errors import InputError, located
 from floorplan_env.files import check_writable, read_bytes
 from floorplan_env.formats.document import check_header
 from planner_wrapper.execution.guard import HUNG, Attempt, Job, attempt_all
+from planner_wrapper.execution.result import RUNNING
 from planner_wrapper.options.contract import Outcome
 
 FORMAT, VERSION = "floorplan-trace", 1
@@ -141,3 +142,19 @@ class Journal:
             line = {"kind": "decision", "about": about, **ask()}
             self.write(line)
         return line
+
+
+def status_of(trace: Path) -> dict[str, Any]:
+    """What a trace file says of its run, which may be going on in another process."""
+    _, *lines = read_lines(trace)
+    logs = {
+        key: [
+            {k: v for k, v in line.items() if k != "kind"}
+            for line in lines
+            if line.get("kind") == kind
+        ]
+        for key, kind in (("execution_trace", "step"), ("recovery_log", "recovery"))
+    }
+    if lines and lines[-1].get("kind") == "end":
+        return logs | {key: value for key, value in lines[-1].items() if key != "kind"}
+    return {"status": RUNNING, "trace_path": str(trace), **logs}

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from floorplan_agents.protocols import Observation
 from floorplan_env.kernels.layout import Array
-from planner_wrapper.execution.critic import VERDICTS
 from planner_wrapper.execution.episode import Episode
 from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, METRICS, OBJECTIVES
+from planner_wrapper.plans.plan import VERDICTS
 
-Observation = dict[str, Array]
 LIMIT = 10.0
 HISTORY = ("last", "calls", "gain", "idle")
 

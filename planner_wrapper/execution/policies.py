@@ -1,22 +1,36 @@
 """Policies over options, by name."""
 
-from floorplan_agents import Policy
-from floorplan_agents.baselines import RandomPolicy
+import os
+from typing import TYPE_CHECKING, Any, cast
+
+from floorplan_env.errors import check_choice
+
+if TYPE_CHECKING:
+    from floorplan_agents import Policy
+
+NAMES = ("plan", "learned", "random")
 
 
-def policy_for(policy: str | Policy, seed: int) -> Policy | None:
+def checked_policy(policy: Any) -> "str | Policy":
+    """A `Policy`, one of `NAMES`, or the name of a file, which is not yet read."""
+    if callable(getattr(policy, "act", None)):
+        return cast("Policy", policy)
+    if not (isinstance(policy, os.PathLike) or str(policy).endswith(".safetensors")):
+        check_choice("policy", policy, NAMES)
+    return str(policy)
+
+
+def policy_for(given: Any, seed: int) -> "Policy | None":
     """None for the plan's own steps."""
-    if policy == "random":
-        (chooser := RandomPolicy()).reset(seed)
-        return chooser
-    if policy == "learned":
-        from planner_wrapper.learned.policy import shipped
-
-        return shipped()
-    if isinstance(policy, Policy):
+    if not isinstance(policy := checked_policy(given), str):
         return policy
     if policy == "plan":
         return None
-    from planner_wrapper.learned.policy import OptionsPolicy
+    if policy == "random":
+        from floorplan_agents.baselines import RandomPolicy  # Numba is slow to load
 
-    return OptionsPolicy.load(policy)
+        (chooser := RandomPolicy()).reset(seed)
+        return chooser
+    from planner_wrapper.learned.policy import OptionsPolicy, shipped
+
+    return shipped() if policy == "learned" else OptionsPolicy.load(policy)

@@ -12,8 +12,8 @@ from planner_wrapper.execution.critic import impossibility
 from planner_wrapper.execution.episode import Episode
 from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, Bound, measure
 from planner_wrapper.goals.mission import Mission, intent_bounds
-from planner_wrapper.intent.values import rounded
 from planner_wrapper.intent.view import IntentView
+from planner_wrapper.readers.units import tidy
 
 STEP = 0.05  # by which a budget grows, and the least by which a clock slows
 BINDING = 0.05  # a budget with more than this share left is not what holds a run back
@@ -87,7 +87,7 @@ def _raised(mission: Mission, metric: str | None, value: float) -> tuple[Bound, 
 def propose(store: IntentView, one: Relaxation, episode: Episode, why: str) -> dict[str, Any]:
     """The proposal's name, or the store's reason for not taking it."""
     for waiting in store.proposals("pending"):
-        if (waiting.constraint, waiting.new_value) == (one.constraint, rounded(one.value)):
+        if (waiting.constraint, waiting.new_value) == (one.constraint, tidy(one.value)):
             return {"proposal_id": waiting.proposal_id}
     impact = {"metrics": dict(episode.best.metrics), "missed": episode.best.unmet}
     try:

@@ -7,13 +7,14 @@ from dataclasses import replace
 from floorplan_agents import Policy
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.env import OptionsEnv
-from planner_wrapper.execution.episode import VERIFY, Episode, Request, Turn
+from planner_wrapper.execution.episode import Episode, Request, Turn
 from planner_wrapper.execution.journal import Journal
 from planner_wrapper.execution.recovery import IMPOSSIBLE, STALLED, Failure, Halt, Recovery
 from planner_wrapper.execution.result import TraceEntry
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.mission import Mission
 from planner_wrapper.goals.stops import StopCriteria
+from planner_wrapper.options.contract import VERIFY
 from planner_wrapper.plans.plan import Step
 
 RESERVE, RESERVE_SEC = 0.02, 0.02  # of the time, for reporting

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import floorplan_env as fe
 from floorplan_agents import Policy
@@ -161,19 +160,3 @@ def _resumed_start(
         return placement_of(header["start"], design)
     except (KeyError, TypeError, ValueError, AttributeError):
         raise InputError(f"{trace}: its first line is damaged; start a new run") from None
-
-
-def status_of(trace: Path) -> dict[str, Any]:
-    """What a trace file says of its run, which may be going on in another process."""
-    _, *lines = read_lines(trace)
-    logs = {
-        key: [
-            {k: v for k, v in line.items() if k != "kind"}
-            for line in lines
-            if line.get("kind") == kind
-        ]
-        for key, kind in (("execution_trace", "step"), ("recovery_log", "recovery"))
-    }
-    if lines and lines[-1].get("kind") == "end":
-        return logs | {key: value for key, value in lines[-1].items() if key != "kind"}
-    return {"status": RUNNING, "trace_path": str(trace), **logs}

@@ -6,6 +6,7 @@ import floorplan_env as fe
 from floorplan_agents import as_placer, load_agent
 from floorplan_agents.repair import legalise
 from floorplan_env.loading import completed
+from floorplan_env.model.placement import on_design
 from planner_wrapper.execution.episode import Episode
 from planner_wrapper.execution.guard import blamed
 
@@ -13,7 +14,7 @@ from planner_wrapper.execution.guard import blamed
 def greedy_start(design: fe.Design, given: fe.Placement | None) -> fe.Placement:
     """The given placement on this design, or else greedy's, legalised."""
     if given is not None:
-        return completed(fe.Placement(design, given.macros, given.clusters))
+        return completed(on_design(given, design))
     placer = as_placer(load_agent("greedy"))
     start = placer.place(design, objective="score", seconds=None, seed=0)
     return start if fe.grade(design, start).legal else legalise(start)

@@ -1,6 +1,6 @@
 """The names that bounds go by in `constraints`, `quality` and hard stops."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from floorplan_env.errors import InputError, suggestion
@@ -86,3 +86,14 @@ def described(bound: Bound) -> str:
     value = -bound.limit + 0.0 if bound.name.endswith("_reduction_pct") else bound.limit
     floor = is_floor(bound.name.rpartition(".")[2])
     return f"{bound.name} {'>=' if floor else '<='} {value:.12g}"
+
+
+def limits_of(option: str, texts: Mapping[str, str]) -> dict[str, float]:
+    """From the names and values of a command's option."""
+    limits = {}
+    for name, value in texts.items():
+        try:
+            limits[name] = float(value)
+        except ValueError:
+            raise InputError(f"{option}: {name} is {value!r:.60}; give a number") from None
+    return limits

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import floorplan_env as fe
 from floorplan_env.formats.native import design_text, placement_text
 from floorplan_env.model.binding import bare
+from floorplan_env.model.placement import on_design
 from floorplan_env.timing.report import finite
 
 
@@ -37,7 +38,7 @@ def effect_on(whose: str, placement: fe.Placement, before: fe.Intent, after: fe.
 
 
 def packed(placement: fe.Placement) -> dict[str, bytes]:
-    plain = fe.Placement(bare(placement.design), placement.macros, placement.clusters)
+    plain = on_design(placement, bare(placement.design))
     texts = {"design": design_text(plain.design), "placement": placement_text(plain)}
     return {key: text.encode() for key, text in texts.items()}
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from floorplan_env.errors import InputError, check_choice
-from floorplan_env.files import StrPath, as_path
+from floorplan_env.files import StrPath, as_path, read_bytes
 from planner_wrapper import readers
 from planner_wrapper.intent.caching import cached
 from planner_wrapper.intent.database import Database, digest_of
@@ -58,3 +58,9 @@ def ingested(
         file.floorplan = read_floorplan(blobs["content"], as_path(path or name))
     file.digests = {key: digest_of(blob) for key, blob in blobs.items()}
     return file, list(blobs.values())
+
+
+def content_of(path: Path) -> bytes:
+    if path.is_char_device():
+        raise InputError(f"{path}: is a device; name a file")
+    return read_bytes(path)

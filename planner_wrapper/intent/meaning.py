@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from fnmatch import translate
+from typing import Any
 
 import floorplan_env as fe
 from floorplan_env.model.checks import stated_fields
+from planner_wrapper.intent.overlays import modes_of
 from planner_wrapper.intent.records import Change
 from planner_wrapper.intent.state import State
 from planner_wrapper.intent.values import Value, is_same
@@ -21,7 +23,7 @@ _GOALS = {
 
 
 def differences(before: State, after: State) -> tuple[Change, ...]:
-    old, new = facts_of(before), facts_of(after)
+    old, new = _facts(before), _facts(after)
     return tuple(
         Change(*key, old.get(key), new.get(key))
         for key in new | old
@@ -29,10 +31,18 @@ def differences(before: State, after: State) -> tuple[Change, ...]:
     )
 
 
-def facts_of(state: State) -> dict[tuple[str, str], Value]:
+def stated_facts(state: State) -> list[dict[str, Any]]:
+    return [
+        {"kind": kind, "what": what, "value": value}
+        for (kind, what), value in _facts(state).items()
+        if value is not None
+    ]
+
+
+def _facts(state: State) -> dict[tuple[str, str], Value]:
     intent = state.current
     kinds: dict[str, Iterable[Fact]] = {
-        "constraint": _constraints(intent.constraints),
+        "constraint": _constraints(intent),
         "goal": ((_GOALS[key], value) for key, value in asdict(intent.goals).items()),
         "model": _models(intent),
         "gap": ((f"{corner} lacks", items or None) for corner, items in state.gaps.items()),
@@ -41,8 +51,9 @@ def facts_of(state: State) -> dict[tuple[str, str], Value]:
     return {(kind, what): value for kind, facts in kinds.items() for what, value in facts}
 
 
-def _constraints(constraints: fe.Constraints) -> Iterator[Fact]:
-    for name, mode in {corner.mode.name: corner.mode for corner in constraints.corners}.items():
+def _constraints(intent: fe.Intent) -> Iterator[Fact]:
+    constraints = intent.constraints
+    for name, mode in modes_of(intent).items():
         where = "" if name == "default" else f" in {name}"
         yield from ((what + where, value) for what, value in _mode(mode))
     for corner in constraints.corners:

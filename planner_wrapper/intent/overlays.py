@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError, suggestion
-from planner_wrapper.intent.values import Value, rounded
+from planner_wrapper.intent.values import Value
+from planner_wrapper.readers.units import tidy
 
 # By mode, then generated clock: the clock that it comes from.
 Masters = Mapping[str, Mapping[str, str]]
@@ -231,5 +232,5 @@ def _following(mode: fe.Mode, overlay: Overlay, masters: Mapping[str, str]) -> f
             if masters.get(name) == master and name not in family:
                 family.append(name)
                 ratio = overlay.value / periods[str(overlay.target)]
-                mode = with_period(mode, name, rounded(periods[name] * ratio))
+                mode = with_period(mode, name, tidy(periods[name] * ratio))
     return mode

@@ -5,20 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError, check_choice, suggestion
 from floorplan_env.limits import MAX_SEED, number, whole
 from floorplan_env.model.binding import bound
 from floorplan_env.model.checks import tuple_of
-from floorplan_env.model.geometry import geometry
+from floorplan_env.model.geometry import Floats, geometry
 from floorplan_env.timing.report import PICO
 
 MODES = ("worst-case", "representative", "full")
 CORRELATION, SAMPLES = 0.95, 16
-
-Floats = NDArray[np.float64]
 
 
 class SlackError(NamedTuple):

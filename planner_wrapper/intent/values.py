@@ -9,6 +9,7 @@ from typing import Any
 import floorplan_env as fe
 from floorplan_env.errors import InputError
 from floorplan_env.limits import number
+from planner_wrapper.readers.units import tidy
 
 # A number in its setting's unit, a tuple of rectangles, (x, y, orientation), or None for nothing.
 Value = Any
@@ -34,16 +35,12 @@ def quantity(what: str, given: Any, unit: str, current: float | None = None) -> 
     if found := _QUANTITY.fullmatch(given.strip()[:200]):
         amount, suffix = float(found[1]), found[2].lower()
         if suffix in factors:
-            return number(what, rounded(amount * factors[suffix]))
+            return number(what, tidy(amount * factors[suffix]))
         if suffix == "%" and current is not None and found[1][0] in "+-":
-            return number(what, rounded(current * (1 + amount / 100)))
+            return number(what, tidy(current * (1 + amount / 100)))
     units = f" in {unit}, or with one of {', '.join(filter(str.isascii, UNITS[unit]))}"
     change = "" if current is None else ", or a change such as +5%"
     raise InputError(f"{what} is {given!r:.60}; give a number{units * bool(unit)}{change}")
-
-
-def rounded(value: float) -> float:
-    return float(f"{value:.15g}")
 
 
 def rectangles(what: str, given: Any) -> Value:

@@ -13,8 +13,8 @@ from floorplan_env.errors import InputError, located
 from floorplan_env.files import StrPath, as_path, write_atomically
 from floorplan_env.formats.document import dump, parse
 from floorplan_env.kernels.layout import Array
-from planner_wrapper.execution.env import ROLL_BACK
 from planner_wrapper.execution.observation import observation_space
+from planner_wrapper.options.contract import ROLL_BACK
 from planner_wrapper.options.library import library
 
 FORMAT, VERSION = "floorplan-options-policy", 1

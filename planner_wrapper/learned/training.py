@@ -9,11 +9,12 @@ import gymnasium as gym
 import numpy as np
 
 from floorplan_agents.protocols import Observation, Progress
+from floorplan_agents.task import DRAWN_SEEDS
 from floorplan_env.errors import needs_extra
 from floorplan_env.files import StrPath, as_path, check_writable
 from floorplan_env.kernels.layout import Array
 from floorplan_env.limits import whole
-from planner_wrapper.execution.env import FIRST_DRAWN_SEED, USUAL_GOAL, OptionsEnv
+from planner_wrapper.execution.env import USUAL_GOAL, OptionsEnv
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.learned.policy import OptionsPolicy, features
 
@@ -40,7 +41,7 @@ class _Features(gym.ObservationWrapper[Array, Any, Observation]):
             quality = {"timing_slack_ps": self._random.uniform(*SLACKS_PS)}
             self._own.goal = Goal(USUAL_GOAL.target, USUAL_GOAL.constraints, quality)
             self._own.budget = round(self._random.uniform(*BUDGETS))
-        return super().reset(seed=None if seed is None else FIRST_DRAWN_SEED + seed)
+        return super().reset(seed=None if seed is None else DRAWN_SEEDS[0] + seed)
 
 
 def _make(options: dict[str, Any]) -> gym.Env[Array, Any]:
@@ -68,9 +69,8 @@ def train_options(
 
     check_writable(path := as_path(out))
     steps, seed = whole("steps", steps, 1, 10**12), whole("seed", seed, 0, 2**31)
-    makers: list[Callable[[], Any]] = [partial(_make, options)] * whole(
-        "processes", processes, 1, 64
-    )
+    processes = whole("processes", processes, 1, 64)
+    makers: list[Callable[[], Any]] = [partial(_make, options)] * processes
     envs = VecMonitor((SubprocVecEnv if processes > 1 else DummyVecEnv)(makers), None, ("met",))
     threads, rollout = torch.get_num_threads(), max(2, min(ROLLOUT, steps) // processes)
     torch.set_num_threads(1)

@@ -10,10 +10,11 @@ from pydantic import Field
 import floorplan_env as fe
 from floorplan_env.drawing.raster import rasterise
 from floorplan_env.errors import InputError
+from floorplan_env.model.placement import on_design
 from planner_wrapper.execution.result import RUNNING
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.metrics import measure
-from planner_wrapper.intent.meaning import facts_of
+from planner_wrapper.intent.meaning import stated_facts
 from planner_wrapper.intent.overlays import SETTINGS
 from planner_wrapper.intent.view import IntentView
 from planner_wrapper.mcp import shapes
@@ -39,8 +40,7 @@ class Tools:
     def _placement(self, snapshot: str | None) -> fe.Placement:
         workspace = self._desk.workspace
         design = workspace.design_under_intent()
-        found = workspace.snapshot(snapshot) or fe.Placement(design, {})
-        return fe.Placement(design, found.macros, found.clusters)
+        return on_design(workspace.snapshot(snapshot) or fe.Placement(design, {}), design)
 
     def plan(
         self,
@@ -131,11 +131,7 @@ class Tools:
         """The constraints and goals of a version, by default the latest, and what each corner
         lacks."""
         report = self._store.check_completeness(hash)
-        facts = [
-            {"kind": kind, "what": what, "value": value}
-            for (kind, what), value in facts_of(self._store._at(report.hash)[1]).items()
-            if value is not None
-        ]
+        facts = stated_facts(self._store._at(report.hash)[1])
         return shapes.Intent(facts=facts, **report.summary())
 
     def history(self, name: str | None = None) -> shapes.History:

@@ -7,11 +7,12 @@ import numpy as np
 import floorplan_env as fe
 from floorplan_env.limits import whole
 from floorplan_env.model.geometry import Floats, geometry
+from floorplan_env.model.placement import is_whole
 from floorplan_env.timing.defaults import corners_of, is_combinational, wires_of
 from floorplan_env.timing.report import PICO
 from planner_wrapper.goals.metrics import UNTIMED_PS
 from planner_wrapper.options import costs
-from planner_wrapper.options.choosing import movable, unplaced
+from planner_wrapper.options.choosing import movable
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation
 from planner_wrapper.options.grouping import groups_of
 from planner_wrapper.options.moving import PATIENCE_SEC
@@ -77,7 +78,7 @@ def _cluster_netlist(call: Call) -> Outcome:
 
 
 def _is_whole(situation: Situation) -> bool:
-    return not unplaced(situation.placement)
+    return is_whole(situation.placement)
 
 
 def _has_sinks(situation: Situation) -> bool:

@@ -10,6 +10,8 @@ from planner_wrapper.goals.mission import Mission, Standing
 
 TOOLS = ("timing", "placement", "clock")
 ALIASES = {"iSTA": "timing", "iPL": "placement", "iCTS": "clock"}
+VERIFY = "verify"  # the option that holds a placement to the whole goal
+ROLL_BACK = "roll-back"  # the environment's own action, whose name no option may have
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,9 @@ from floorplan_env.limits import SMALLEST, number, whole
 from floorplan_env.model.checks import tuple_of
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.metrics import METRICS, OBJECTIVES
+from planner_wrapper.goals.stops import GAINS
 from planner_wrapper.options import analysing, placing, refining, repairing
-from planner_wrapper.options.contract import ALIASES, TOOLS, Option
+from planner_wrapper.options.contract import ALIASES, ROLL_BACK, TOOLS, Option
 
 # The order is that of the environment's actions, which trained policies rely on.
 BUILT_IN = (
@@ -62,7 +63,7 @@ def allowed_tools(names: Iterable[str] | None) -> frozenset[str]:
 def _check(option: Option) -> None:
     if not (isinstance(option.name, str) and _NAME.fullmatch(option.name)):
         raise InputError("its name is not a word; use up to 64 letters, digits, - and _")
-    if option.name == "roll-back":
+    if option.name == ROLL_BACK:
         raise InputError("that is the name of the environment's own action; choose another")
     check_choice("tool", option.tool, TOOLS)
     for key in ("run", "starts", *(("prepare",) if option.prepare is not None else ())):
@@ -93,7 +94,7 @@ def _check_values(option: Option) -> None:
         if kind not in _TYPES:
             raise InputError(f"the output {name} is {kind!r:.60}; give one of the types {kinds}")
     numbers = [name for name, kind in option.outputs.items() if kind in (bool, int, float)]
-    known = [*METRICS, *(f"delta_{name}_pct" for name in OBJECTIVES), *numbers]
+    known = [*METRICS, *GAINS, *numbers]
     for text in option.expects:
         if (name := Condition.parse(text).name) not in known:
             raise InputError(

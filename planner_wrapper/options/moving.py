@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 import floorplan_env as fe
-from floorplan_agents import as_placer, load_agent
 from planner_wrapper.goals.metrics import measure
 from planner_wrapper.options.choosing import best_of, moved
 from planner_wrapper.options.contract import Call, Outcome, Situation
@@ -34,6 +33,7 @@ def load_kernels(situation: Situation) -> None:
 @cache
 def _load_kernels(clustered: bool) -> None:
     """By running each on a design of two macros."""
+    from floorplan_agents import as_placer, load_agent
     from floorplan_agents.anneal import AnnealPlacer
     from floorplan_agents.repair import compact, legalise
 

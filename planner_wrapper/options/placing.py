@@ -1,15 +1,16 @@
 """Options in which an agent places macros in a sub-environment."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 import floorplan_env as fe
-from floorplan_agents import as_placer, load_agent
-from floorplan_agents.protocols import Agent
 from floorplan_env.errors import check_choice
 from floorplan_env.limits import whole
 from floorplan_env.model.geometry import geometry
@@ -26,20 +27,20 @@ from planner_wrapper.options.moving import (
 from planner_wrapper.options.refining import annealed, within_bounds
 from planner_wrapper.options.subenv import Part
 
+if TYPE_CHECKING:
+    from floorplan_agents.protocols import Agent
+
 SETTLING_HEAT = 0.5
 LOADING_SEC = 60.0  # of patience, for an agent of the user's
 
 
-def _agent(call: Call, given: Agent | None, moves: int) -> Agent:
-    if given is not None:
-        return given
-    name = call.inputs["agent"]
-    return load_agent(name, moves=max(1, moves) if name.lower() == "anneal" else None)
+def _played(call: Call, agent: Agent | None, part: Part, objective: str, work: int) -> fe.Placement:
+    from floorplan_agents import as_placer, load_agent  # Numba is slow to load
 
-
-def _played(call: Call, given: Agent | None, part: Part, objective: str, work: int) -> fe.Placement:
-    placer = as_placer(_agent(call, given, work))
-    found = placer.place(part.design, objective=objective, seconds=None, seed=call.seed)
+    if agent is None:
+        name = call.inputs["agent"]
+        agent = load_agent(name, moves=max(1, work) if name.lower() == "anneal" else None)
+    found = as_placer(agent).place(part.design, objective=objective, seconds=None, seed=call.seed)
     return part.merged(found)
 
 
@@ -166,6 +167,8 @@ _KINDS: dict[str, tuple[Option, Callable[[Agent, Call], Outcome]]] = {
 
 def placing_option(name: str, agent: Agent, like: str = "rip-up") -> Option:
     """`rip-up`, `place-cluster` or `place` under this name, driven by your Policy or Placer."""
+    from floorplan_agents import as_placer
+
     check_choice("like", like, _KINDS)
     as_placer(agent)
     option, run = _KINDS[like]

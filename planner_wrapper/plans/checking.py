@@ -8,11 +8,10 @@ from floorplan_env.errors import InputError, located, suggestion
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.metrics import METRICS
 from planner_wrapper.goals.stops import GAINS
-from planner_wrapper.options.contract import Option
+from planner_wrapper.options.contract import VERIFY, Option
 from planner_wrapper.options.library import allowed_tools
 from planner_wrapper.plans.plan import Contract, Step, TypedPlan
 
-VERIFY = "verify"
 MAX_STEPS = 1000
 
 
@@ -80,8 +79,7 @@ def _check_inputs(step: Step, option: Option) -> None:
 
 
 def _fits(value: Any, default: Any) -> bool:
-    kinds: dict[type, tuple[type, ...]] = {float: (int, float), tuple: (list,)}
-    return default is None or type(value) in kinds.get(type(default), (type(default),))
+    return type(value) is type(default) or (type(value), type(default)) == (int, float)
 
 
 def _check_needs(option: Option, earlier: Collection[str], options: Mapping[str, Option]) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 from floorplan_env.errors import InputError
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.stops import StopCriteria
-from planner_wrapper.options.contract import ALIASES, Option
+from planner_wrapper.options.contract import ALIASES, VERIFY, Option
 from planner_wrapper.options.library import allowed_tools, library
-from planner_wrapper.plans.checking import VERIFY, check_plan
+from planner_wrapper.plans.checking import check_plan
 from planner_wrapper.plans.plan import Contract, Step, TypedPlan, names_of
 
 LEAST_GAIN_PCT = 0.5

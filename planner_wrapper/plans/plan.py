@@ -1,7 +1,7 @@
 """A plan, as a frozen value."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -147,9 +147,9 @@ class TypedPlan:
     def critic(self) -> CriticBrief:
         """It follows from the rest of the plan, so the two cannot disagree."""
         bounds = self.goal.bounds + self.stop.bounds
-        hard = _distinct([*(described(b) for b in bounds if b.hard), "violations == 0"])
+        hard = dict.fromkeys([*(described(b) for b in bounds if b.hard), "violations == 0"])
         return CriticBrief(
-            hard,
+            tuple(hard),
             tuple(described(bound) for bound in bounds if not bound.hard),
             self.goal.objectives,
             tuple(f"{s.id}: {one}" for s in self.steps if s.contract for one in s.contract.expects),
@@ -186,7 +186,3 @@ class TypedPlan:
         text = read_text(path := as_path(path))
         with located(path):
             return from_text(text)
-
-
-def _distinct(items: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(items))

@@ -15,14 +15,12 @@ class Tally:
         self._counts: Counter[tuple[str, str]] = Counter()
         self._first: dict[tuple[str, str], str] = {}
 
-    def add(self, command: str, reason: str, where: str) -> bool:
-        """Whether it is the first of its kind."""
+    def add(self, command: str, reason: str, where: str) -> None:
         key = (command[:100], reason)
         self._counts[key] += 1
         self._first.setdefault(key, where)
         if len(self._first) > MAX_LISTED:
             raise InputError(f"over {MAX_LISTED:,} different commands are unknown; check the file")
-        return self._counts[key] == 1
 
     def listed(self) -> tuple[Skipped, ...]:
         return tuple(Skipped(*key, self._counts[key], at) for key, at in self._first.items())

@@ -6,10 +6,11 @@ from typing import Any
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError, check_choice, warn
-from floorplan_env.files import as_path, read_bytes
+from floorplan_env.files import as_path
 from floorplan_env.loading import check_placement_path, files_of
 from planner_wrapper.goals.goal import Goal
-from planner_wrapper.intent.files import name_of
+from planner_wrapper.goals.keys import limits_of
+from planner_wrapper.intent.files import content_of, name_of
 from planner_wrapper.intent.store import IntentStore
 from planner_wrapper.planner import Planner
 from planner_wrapper.plans.plan import TypedPlan
@@ -116,9 +117,7 @@ class Commands:
         variables: Words = (),
     ) -> dict[str, Any]:
         name, path = name_of(name), as_path(file)
-        if path.is_char_device():
-            raise InputError(f"{path}: is a device; name a file")
-        content = read_bytes(path)
+        content = content_of(path)
         version = self._store(db, create=True).store(
             name,
             content,
@@ -172,10 +171,4 @@ def _pairs(option: str, words: Words) -> dict[str, str]:
 
 
 def _limits(option: str, words: Words) -> dict[str, float]:
-    limits = {}
-    for name, value in _pairs(option, words).items():
-        try:
-            limits[name] = float(value)
-        except ValueError:
-            raise InputError(f"{option}: {name} is {value!r:.60}; give a number") from None
-    return limits
+    return limits_of(option, _pairs(option, words))

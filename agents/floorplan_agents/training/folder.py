@@ -10,12 +10,12 @@ from typing import Any
 import filelock
 
 from floorplan_agents.learned.checkpoint import LATEST, Checkpoint, load_checkpoint, save_checkpoint
+from floorplan_agents.task import EVALUATION_SEED
 from floorplan_agents.training.options import gather
 from floorplan_env import Intent
 from floorplan_env.errors import InputError
 
 RUNS = Path("runs")
-EVALUATION_SEED = 1_000_000
 SETTINGS, VERSIONS, POLICY = "settings.toml", "versions.json", "policy.safetensors"
 CURVE, PLACEMENT, PICTURE = "curve.png", "placement.json", "placement.png"
 

@@ -19,9 +19,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.settings import GROUP
 from floorplan_agents.protocols import Observation
+from floorplan_agents.task import DRAWN_SEEDS
 from floorplan_env.kernels.layout import Array
-
-TRAINING_SEEDS = (2**32, 2**62)
 
 # A hundredth of a point is a reward of 1. A first violation costs a tenth: the score's own 0.6
 # would drown all else.
@@ -47,7 +46,7 @@ class Groups(VecEnv):
 
     def reset(self) -> Observation:
         """Draw a design for each group, from seeds that no evaluation uses."""
-        seeds = self._random.integers(*TRAINING_SEEDS, self._episodes.designs).tolist()
+        seeds = self._random.integers(*DRAWN_SEEDS, self._episodes.designs).tolist()
         inputs = self._episodes.reset(seeds)
         self._worth = self._measure()
         return self._observe(inputs)

@@ -12,8 +12,6 @@ from floorplan_bench.cli import (
     data,
     designs,
     evaluation,
-    intent,
-    intent_bench,
     leaderboard,
     option_policies,
     placing,
@@ -29,6 +27,8 @@ from floorplan_bench.cli import (
     training,
     workspaces,
 )
+from floorplan_bench.cli.intent import bench as intent_bench
+from floorplan_bench.cli.intent import group as intent_group
 from floorplan_bench.cli.output import BAD_INPUT, show_warning, tell
 from floorplan_env import FloorplanError
 
@@ -60,7 +60,7 @@ catalogue = typer.Typer(help="The catalogue of public designs.", no_args_is_help
 catalogue.command("list")(data.list_designs)
 catalogue.command()(data.fetch)
 app.add_typer(catalogue, name="data")
-app.add_typer(intent.app, name="intent")
+app.add_typer(intent_group.app, name="intent")
 app.add_typer(workspaces.app, name="workspace")
 
 bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)

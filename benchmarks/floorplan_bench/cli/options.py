@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from floorplan_env.errors import InputError
+
 DESIGN, _ENVIRONMENT = "Design", "Environment"
 
 DesignName = Annotated[
@@ -125,3 +127,11 @@ Orientations = Annotated[
         rich_help_panel=_ENVIRONMENT,
     ),
 ]
+
+
+def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
+    """The values of an option that is repeated as NAME=VALUE."""
+    for text in texts or ():
+        if text.find("=") < 1:
+            raise InputError(f"{option} is {text!r}; give NAME=VALUE")
+    return dict(text.split("=", 1) for text in texts or ())

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated, Any
 
@@ -91,53 +90,37 @@ def place(
     report_grade(source, placement, as_json, proxied, objective == "timing", **used, **more)
 
 
-@shaped
-def legalise(
-    source: DesignName,
-    placement: Annotated[str, PLACEMENT],
-    shaping: Shaping,
-    out: Outputs = None,
-    only: Only = None,
-    as_json: Json = False,
-) -> None:
-    """Remove a placement's violations, moving its macros as little as it can."""
-    from floorplan_agents import repair
+def _repairing(name: str, summary: str) -> Callable[..., None]:
+    """The command for this function of `floorplan_agents.repair`."""
 
-    _repair(repair.legalise, source, placement, out, only, shaping, as_json)
+    def command(
+        source: DesignName,
+        placement: Annotated[str, PLACEMENT],
+        shaping: Shaping,
+        out: Outputs = None,
+        only: Only = None,
+        as_json: Json = False,
+    ) -> None:
+        from floorplan_agents import repair
+        from floorplan_agents.feasibility import check_fits
 
+        design = fe.load_design(source, **shaping)
+        before = fe.load_placement(placement, design)
+        delivery = Delivery(out, source, design)
+        check_fits(fe.Placement(design, {}))
+        after = getattr(repair, name)(before, movable=only or None)
+        pairs = [(at, after.macros[m]) for m, at in before.macros.items() if m in after.macros]
+        movement = math.fsum(abs(a.x - b.x) + abs(a.y - b.y) for a, b in pairs)
+        moved = sum(a != b for a, b in pairs)
+        report_grade(source, delivery.write(after), as_json, moved=moved, movement=movement)
 
-@shaped
-def compact(
-    source: DesignName,
-    placement: Annotated[str, PLACEMENT],
-    shaping: Shaping,
-    out: Outputs = None,
-    only: Only = None,
-    as_json: Json = False,
-) -> None:
-    """Slide a legal placement's macros left and down until none can go further."""
-    from floorplan_agents import repair
-
-    _repair(repair.compact, source, placement, out, only, shaping, as_json)
+    command.__name__, command.__doc__ = name, summary
+    return shaped(command)
 
 
-def _repair(
-    change: Callable[..., fe.Placement],
-    source: str,
-    path: str,
-    out: list[Path] | None,
-    only: list[str] | None,
-    shaping: Shaping,
-    as_json: bool,
-) -> None:
-    from floorplan_agents.feasibility import check_fits
-
-    design = fe.load_design(source, **shaping)
-    before = fe.load_placement(path, design)
-    delivery = Delivery(out, source, design)
-    check_fits(fe.Placement(design, {}))
-    after = change(before, movable=only or None)
-    pairs = [(at, after.macros[name]) for name, at in before.macros.items() if name in after.macros]
-    movement = math.fsum(abs(a.x - b.x) + abs(a.y - b.y) for a, b in pairs)
-    moved = sum(a != b for a, b in pairs)
-    report_grade(source, delivery.write(after), as_json, moved=moved, movement=movement)
+legalise = _repairing(
+    "legalise", "Remove a placement's violations, moving its macros as little as it can."
+)
+compact = _repairing(
+    "compact", "Slide a legal placement's macros left and down until none can go further."
+)

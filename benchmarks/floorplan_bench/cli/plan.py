@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from floorplan_bench.cli.delivery import check_not_source
-from floorplan_bench.cli.intent_read import pairs
-from floorplan_bench.cli.options import Json
+from floorplan_bench.cli.options import Json, pairs
 from floorplan_bench.cli.output import print_fields, print_json, print_table, tell
 from floorplan_bench.cli.shaping import shaped
 from floorplan_env.errors import InputError
@@ -140,12 +139,9 @@ def plan(
 
 
 def _limits(option: str, texts: Words) -> dict[str, float]:
-    limits = {}
-    for name, value in pairs(option, texts).items():
-        try:
-            limits[name.strip()] = float(value)
-        except ValueError:
-            raise InputError(f"{option}: {name} is {value!r:.60}; give a number") from None
+    from planner_wrapper.goals.keys import limits_of
+
+    limits = limits_of(option, {name.strip(): text for name, text in pairs(option, texts).items()})
     if len(limits) < len(texts or ()):
         raise InputError(f"{option} has a name twice; give each once")
     return limits

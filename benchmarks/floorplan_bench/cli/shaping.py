@@ -7,8 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from floorplan_bench.cli.intent_options import StorePath
-from floorplan_bench.cli.intent_store import open_store
+from floorplan_bench.cli.intent.options import StorePath, open_store
 from floorplan_bench.cli.options import DESIGN
 from floorplan_env import Intent
 from floorplan_env.errors import InputError

@@ -12,6 +12,7 @@ from floorplan_bench.cli.output import print_fields, print_json
 from floorplan_bench.cli.shaping import shaped
 from floorplan_env.errors import InputError
 from floorplan_env.loading import Shaping
+from floorplan_env.model.placement import on_design
 
 if TYPE_CHECKING:
     from planner_wrapper.workspace import Workspace
@@ -62,7 +63,7 @@ def show(
         if (found := workspace.snapshot(snapshot)) is None:
             raise InputError(f"{folder}: has no placement yet; execute a plan in it")
         design = workspace.design_under_intent()
-        Delivery(out, str(folder), design).write(fe.Placement(design, found.macros, found.clusters))
+        Delivery(out, str(folder), design).write(on_design(found, design))
     _describe(workspace, as_json)
 
 

@@ -6,31 +6,31 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from floorplan_bench.cli.intent_options import FAILED, Hash, Reason, StorePath, Who, print_version
-from floorplan_bench.cli.intent_read import (
+from floorplan_bench.cli.intent.options import (
+    FAILED,
+    Hash,
+    Reason,
+    StorePath,
+    Who,
+    open_store,
+    print_version,
+)
+from floorplan_bench.cli.intent.read import (
     Env,
     Prelude,
     TimeUnit,
     Variables,
     constraint_kind,
-    pairs,
 )
-from floorplan_bench.cli.options import Json
+from floorplan_bench.cli.options import Json, pairs
 from floorplan_bench.cli.output import print_fields, print_json, print_table, tell
 from floorplan_env.errors import InputError, suggestion
-from floorplan_env.files import StrPath, kind_of, read_bytes, write_atomically
+from floorplan_env.files import kind_of, write_atomically
 
 if TYPE_CHECKING:
     from planner_wrapper import IntentStore
 
 _WARNINGS = 10
-
-
-def open_store(path: StrPath) -> "IntentStore":
-    """One that exists. Only `intent store` makes a new one."""
-    from planner_wrapper import IntentStore
-
-    return IntentStore(path, create=False)
 
 
 def store(
@@ -58,19 +58,17 @@ def store(
 ) -> None:
     """Evaluate a file and store it as a new version. This makes the store if there is none."""
     from planner_wrapper import IntentStore
-    from planner_wrapper.intent.files import name_of
+    from planner_wrapper.intent.files import content_of, name_of
 
     if len(words) > 2:
         raise InputError("several files are named; store one at a time")
     file = Path(words[-1])
-    if file.is_char_device():
-        raise InputError(f"{file}: is a device; name a file")
-    content = read_bytes(file)
+    content = content_of(file)
     if len(words) == 2:
         name = name_of(words[0])
     else:
         name = "floorplan" if kind_of(file) == ".toml" else constraint_kind(file, content)
-    options: dict[str, Any] = {"env": pairs("--env", env), "variables": pairs("--set", variables)}
+    environment, values = pairs("--env", env), pairs("--set", variables)
     kept = IntentStore(path)
     version = kept.store(
         name,
@@ -79,9 +77,10 @@ def store(
         actor=actor,
         reason=reason,
         path=file,
+        env=environment,
+        variables=values,
         prelude=prelude or (),
         time_unit=time_unit,
-        **options,
     )
     print_version(version, as_json)
     _warn_of(kept.check_completeness(version.hash).missing)
@@ -101,7 +100,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Say what a version holds, or give a stored file back byte for byte."""
-    from planner_wrapper.intent.meaning import facts_of
+    from planner_wrapper.intent.meaning import stated_facts
     from planner_wrapper.intent.values import shown
 
     kept = open_store(path)
@@ -116,12 +115,11 @@ def show(
         raise InputError("--sourced and --out are for one file; give --name")
     found, state = kept._at(version)
     files = {own: list(file.sourced()) for own, file in state.files.items()}
-    facts = [(*key, value) for key, value in facts_of(state).items() if value is not None]
+    facts = stated_facts(state)
     complete = kept.intent(found).complete
     if as_json:
-        rows = [dict(zip(("kind", "what", "value"), fact, strict=True)) for fact in facts]
         overlays = [overlay._asdict() for overlay, _ in state.overlays]
-        parts = {"files": files, "overlays": overlays, "facts": rows}
+        parts = {"files": files, "overlays": overlays, "facts": facts}
         print_json({"hash": found, "complete": complete} | parts)
         return
     amended = (" of ".join(filter(None, overlay[:2])) for overlay, _ in state.overlays)
@@ -135,7 +133,8 @@ def show(
         }
     )
     print()
-    print_table(["kind", "what", "value"], ([k, w, shown(v)] for k, w, v in facts), words=3)
+    rows = ([fact["kind"], fact["what"], shown(fact["value"])] for fact in facts)
+    print_table(["kind", "what", "value"], rows, words=3)
 
 
 def _bytes(kept: "IntentStore", name: str, sourced: str | None, version: str | None) -> bytes:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from floorplan_bench.cli.options import Json
+from floorplan_bench.cli.options import Json, pairs
 from floorplan_bench.cli.output import print_fields, print_json, print_table
-from floorplan_env.errors import InputError, warn
-from floorplan_env.files import kind_of, read_bytes
+from floorplan_env.errors import warn
+from floorplan_env.files import kind_of
 
 if TYPE_CHECKING:
     from planner_wrapper.readers import Reading
@@ -60,14 +60,6 @@ _SIGNS = {
 }
 
 
-def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
-    """The values of `--env` or `--set`."""
-    for text in texts or ():
-        if text.find("=") < 1:
-            raise InputError(f"{option} is {text!r}; give NAME=VALUE")
-    return dict(text.split("=", 1) for text in texts or ())
-
-
 def constraint_kind(path: Path, content: bytes) -> str:
     code = re.sub(rb"#[^\r\n]*", b"", content)
     found = (kind for kind, sign in _SIGNS.items() if re.search(sign, code))
@@ -88,10 +80,9 @@ def read(
 ) -> None:
     """Evaluate a constraint file and say what it holds, without storing it."""
     from planner_wrapper import readers
+    from planner_wrapper.intent.files import content_of
 
-    if file.is_char_device():
-        raise InputError(f"{file}: is a device; name a file")
-    content = read_bytes(file)
+    content = content_of(file)
     reading = readers.read(
         "mmmc" if kind == "mmc" else kind or constraint_kind(file, content),
         content,

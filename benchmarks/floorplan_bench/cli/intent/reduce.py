@@ -5,8 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import floorplan_env as fe
-from floorplan_bench.cli.intent_options import StorePath
-from floorplan_bench.cli.intent_store import open_store
+from floorplan_bench.cli.intent.options import StorePath, open_store
 from floorplan_bench.cli.options import DesignName, Json
 from floorplan_bench.cli.output import print_fields, print_json, print_table
 from floorplan_bench.cli.shaping import shaped

@@ -4,16 +4,16 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from floorplan_bench.cli.intent_options import (
+from floorplan_bench.cli.intent.options import (
     FAILED,
     SHORT,
     StorePath,
     brief,
+    open_store,
     print_changes,
     when,
     who,
 )
-from floorplan_bench.cli.intent_store import open_store
 from floorplan_bench.cli.options import Json
 from floorplan_bench.cli.output import print_fields, print_json, print_table, tell
 

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 import floorplan_env as fe
-from floorplan_bench.cli.intent_options import (
+from floorplan_bench.cli.intent.options import (
     FAILED,
     Reason,
     StorePath,
     Who,
+    open_store,
     print_version,
     who,
 )
-from floorplan_bench.cli.intent_store import open_store
 from floorplan_bench.cli.options import PLACEMENT, DesignName, Json
 from floorplan_bench.cli.output import print_fields, print_json, print_table, tell
 from floorplan_bench.cli.shaping import shaped

@@ -1,4 +1,4 @@
-"""What the `intent` commands share: their options, and how they print."""
+"""What the `intent` commands share: their options, their store, and how they print."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from floorplan_bench.cli.output import print_fields, print_json, print_table
+from floorplan_env.files import StrPath
 
 if TYPE_CHECKING:
-    from planner_wrapper import IntentVersion
+    from planner_wrapper import IntentStore, IntentVersion
     from planner_wrapper.intent.records import Change
 
 SHORT = 12  # digits of a hash
@@ -65,3 +66,10 @@ def print_version(version: "IntentVersion", as_json: bool) -> None:
         return
     changes = brief(version.diff) or "none in meaning"
     print_fields({"hash": version.hash, "name": version.name, "changes": changes})
+
+
+def open_store(path: StrPath) -> "IntentStore":
+    """One that exists. Only `intent store` makes a new one."""
+    from planner_wrapper import IntentStore
+
+    return IntentStore(path, create=False)

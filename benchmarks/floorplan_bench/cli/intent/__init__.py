@@ -1,0 +1,1 @@
+"""The `intent` commands, which `group` gathers, and `bench intent`."""
