@@ -17,6 +17,10 @@ WIDTH, HEIGHT = 330, 740  # in units; the height is the least that holds everyth
 _MARGIN, _BUTTONS, _QUEUE_ROW = 18, 160, 30
 
 
+def _some(count: int, what: str) -> str:
+    return f"{count:,} {what}{'s' * (count != 1)}"
+
+
 class Panel:
     """Draws from the top down. `wired` names what shares a net with the macro in hand."""
 
@@ -79,7 +83,7 @@ class Panel:
         self._line(design.name, size=24, bold=True)
         self._down(26)
         die = f"{figure(design.die.width)} x {figure(design.die.height)}"
-        facts = f"{len(design.macros):,} macros · {len(design.nets):,} nets · {die}"
+        facts = f"{_some(len(design.macros), 'macro')} · {_some(len(design.nets), 'net')} · {die}"
         self._line(facts, size=13, colour=palette.MUTED)
         self._down(18)
         tier, seeded = tier_of(design.name), is_named(design.name)
@@ -93,7 +97,7 @@ class Panel:
 
     def _score(self) -> None:
         parts, done = self._game.parts, self._game.done
-        count = f"{parts.violations:,} violation{'s' * (parts.violations != 1)}"
+        count = _some(parts.violations, "violation")
         verdict = f"illegal: {count}" if parts.violations else "legal" if done else ""
         colour = palette.RED if parts.violations else pen.GREEN
         self._heading("SCORE" if done else "SCORE SO FAR", verdict, colour)
@@ -140,9 +144,7 @@ class Panel:
     def _result(self) -> None:
         game, rivals = self._game, self._session.rivals
         helped, hints = sum(one.agent is not None for one in game.played), game.hints
-        aids = [
-            f"{n:,} {w}{'s' * (n > 1)}" for n, w in ((hints, "hint"), (helped, "agent move")) if n
-        ]
+        aids = [_some(n, what) for n, what in ((hints, "hint"), (helped, "agent move")) if n]
         self._heading("RESULT", ", ".join(aids))
         score = game.parts.score
         scores = {"this game": score, **rivals}

@@ -1,9 +1,10 @@
 """All that a player can do, apart from how it is asked for and how it looks."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ BEST_KNOWN = "best known"
 # For showing a whole game: the longest that it takes, and the longest wait between two moves.
 FINISH_SECONDS = 2.0, 0.08
 REPLAY_SECONDS = 15.0, 0.6
+MOVING_SECONDS = 0.04  # the most that one frame spends on moves
 
 
 class Message(NamedTuple):
@@ -308,13 +310,13 @@ class Session:
     def update(self, seconds: float) -> None:
         """Let so much time pass."""
         if self.replaying and (due := self._paced(seconds, *REPLAY_SECONDS)):
-            for _ in range(due):
+            for _ in _in_time(due):
                 self.game.redo()
             self.replaying = bool(self.game.undone)
             self._changed()
         if task := self._task:
             due = self._paced(seconds, *FINISH_SECONDS) if task.paced else 1
-            for _ in range(due := min(due, len(task.job.results))):
+            for _ in _in_time(due := min(due, len(task.job.results))):
                 task.take(task.job.results.popleft())
             if due and task.paced:
                 self._changed()
@@ -335,6 +337,12 @@ class Session:
         self._due += seconds / min(longest, whole / len(self.game.queue))
         due, self._due = divmod(self._due, 1)
         return int(due)
+
+
+def _in_time(count: int) -> Iterator[int]:
+    """On a large grid, fewer moves than are due, so that the window still answers."""
+    end = time.monotonic() + MOVING_SECONDS
+    return takewhile(lambda index: not index or time.monotonic() < end, range(count))
 
 
 def _alone(lock: threading.Lock, adviser: Adviser, game: Game) -> Iterator[Move]:

@@ -51,7 +51,7 @@ class Sheet:
         pen.card(surface, rect, 6 * unit, fill, edge)
         self.buttons[button.command] = rect
         key = pen.width_of(button.key, 11 * unit)
-        title = pen.shortened(button.title, 14 * unit, rect.width - key - 14 * unit)
+        title = pen.shortened(button.title, 14 * unit, rect.width - (key + 14 * unit if key else 4))
         if button.key:
             pen.write(surface, title, (rect.left + 9 * unit, rect.centery), 14 * unit, ink)
             at = rect.right - 8 * unit, rect.centery
