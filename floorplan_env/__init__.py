@@ -1,7 +1,7 @@
 """Gymnasium environments for macro placement, with their designs, files and grader.
 
 Importing the package registers `Floorplan/Easy-v0`, `Medium-v0`, `Hard-v0`, `Expert-v0` and
-`Design-v0`. The names below and `floorplan_env.sb3` are public; other modules are internal.
+`Design-v0`. The names below, and those of `sb3` and `drawing`, are public; the rest is internal.
 """
 
 from floorplan_env.cells import place_clusters

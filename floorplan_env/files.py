@@ -83,6 +83,11 @@ def name_of(path: Path) -> str:
     return "".join(letter if letter.isprintable() else "_" for letter in unzipped(path).stem)
 
 
+def exists(path: Path) -> bool:
+    """`Path.exists` raises on a name that is too long, and in a folder that cannot be read."""
+    return os.path.exists(path)  # noqa: PTH110
+
+
 def beside(path: Path, suffix: str) -> Path:
     """The file of the same name with `suffix` in any case, that of `path` first, or gzipped."""
     path = unzipped(path)
@@ -90,11 +95,11 @@ def beside(path: Path, suffix: str) -> Path:
     spellings = product(*({letter, letter.upper()} for letter in suffix))
     others = sorted(path.with_suffix("".join(letters)) for letters in spellings)
     found = (Path(f"{other}{end}") for end in ("", ".gz") for other in (usual, *others))
-    return next((other for other in found if os.path.exists(other)), usual)  # noqa: PTH110
+    return next((other for other in found if exists(other)), usual)
 
 
 def required(path: Path, suffix: str, content: str) -> Path:
-    if not (other := beside(path, suffix)).exists():
+    if not exists(other := beside(path, suffix)):
         raise InputError(f"{other}: missing, and it holds {content}; put it beside {path.name}")
     return other
 

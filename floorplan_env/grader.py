@@ -10,6 +10,7 @@ from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.fences import keep_outs
 from floorplan_env.model.geometry import (
+    Flags,
     Floats,
     Geometry,
     blockage_corners,
@@ -92,13 +93,11 @@ def _area(design: Design, nodes: Geometry) -> tuple[float, float]:
     return area, area_term(share, placed_area, area, design.die.width * design.die.height)
 
 
-def _crossing(
-    low: Floats, high: Floats, lows: Floats, highs: Floats, gap: float
-) -> NDArray[np.bool_]:
+def _crossing(low: Floats, high: Floats, lows: Floats, highs: Floats, gap: float) -> Flags:
     """Which of many rectangles reach more than `gap` into one, on both axes."""
     across = np.minimum(high[0], highs[:, 0]) - np.maximum(low[0], lows[:, 0])
     up = np.minimum(high[1], highs[:, 1]) - np.maximum(low[1], lows[:, 1])
-    crossing: NDArray[np.bool_] = (across > gap) & (up > gap)
+    crossing: Flags = (across > gap) & (up > gap)
     return crossing
 
 
@@ -160,8 +159,7 @@ def _faults(placement: Placement, nodes: Geometry) -> Iterator[tuple[str, str]]:
         elif fault := _shape_fault(macro, nodes.shape[i], gap):
             yield macro.name, fault
 
-    centres = (nodes.low + nodes.high)[count:] / 2
-    for cluster, centre in zip(design.clusters, centres, strict=False):
+    for cluster, centre in zip(design.clusters, nodes.centres[count:], strict=False):
         if cluster.name not in placement.clusters:
             yield cluster.name, "is missing"
         elif ((centre < -gap) | (centre > die + gap)).any():

@@ -137,6 +137,7 @@ def test_lengths_are_in_the_chips_own_coordinates():
     [
         (constrained(regions=[region("f", LEFT, "core/cpv")]), "did you mean 'core/cpu'"),
         (constrained(margins=[fe.Margin(["nothing*"], 1)]), "matches no macro"),
+        (constrained(margins=[fe.Margin([], 1)]), "a halo names no macro"),
         (constrained(anchors=[fe.Anchor("*", fe.Position(0, 0))]), "names several"),
         (constrained(regions=[region("a", LEFT, "*"), region("b", RIGHT, "*")]), "no room"),
         (fe.Intent(models=[fe.MacroModel(["gpu"], power_mw=1)]), "matches no macro"),

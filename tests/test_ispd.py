@@ -236,6 +236,11 @@ def test_which_nodes_are_macros(heights, rows, macros, tmp_path):
     assert len(read_chip(nodes).frame.macros) == macros
 
 
+def test_a_name_that_is_too_long(tmp_path):
+    with pytest.raises(fe.FloorplanError, match="too long"):
+        fe.load_design(tmp_path / f"{'x' * 300}.nodes")
+
+
 def test_the_limit_on_macros(tmp_path):
     with pytest.warns(fe.FloorplanWarning, match="the 1 that are larger than 4 rows"):
         assert len(read_chip(sized(tmp_path, [20] * 20_000 + [50])).frame.macros) == 1

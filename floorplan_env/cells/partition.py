@@ -6,13 +6,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_env.errors import InputError, warn
 from floorplan_env.files import cache_folder, write_atomically
-from floorplan_env.model.geometry import Floats
-
-Ints = NDArray[np.int64]
+from floorplan_env.model.geometry import Floats, Ints
 
 METHOD = b"metis-1"  # a change to the graph or the options needs another, or the cache is stale
 # In cells. A net past the first becomes a star, and one past the second says nothing of nearness.

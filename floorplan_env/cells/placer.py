@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_env.cells import kernel
 from floorplan_env.cells.springs import Springs
@@ -13,11 +12,16 @@ from floorplan_env.kernels.layout import Array
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model.design import Design, derived
 from floorplan_env.model.fences import corners_of
-from floorplan_env.model.geometry import Floats, Geometry, blockage_corners, geometry
+from floorplan_env.model.geometry import (
+    Flags,
+    Floats,
+    Geometry,
+    blockage_corners,
+    geometry,
+    swapped,
+)
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
-
-Flags = NDArray[np.bool_]
 
 BINS_PER_BODY, FEWEST_LINES, MOST_LINES = 1.3, 16, 128
 # Bodies may fill a bin to their share of the free area, and this much of the rest.
@@ -94,15 +98,14 @@ class Spreader:
         `push` presses the moving macros towards the die's edges, as a share of their wires' pull.
         """
         global _kernel
-        turned = nodes.orientation[:, None] % 2 == 1
-        size = np.where(turned, nodes.shape[:, ::-1], nodes.shape)
+        size = swapped(nodes.shape, nodes.orientation)
         order = np.concatenate([np.flatnonzero(moving), np.flatnonzero(nodes.placed & ~moving)])
         movers = order[: np.count_nonzero(moving)]
         springs = self._springs.among(order, len(movers), nodes.orientation, self._unit)
 
         solid = nodes.placed & ~moving & (self._is_macro | self._is_cluster)
         held = np.minimum(self._blocked + self._cover(nodes.low[solid], nodes.high[solid]), 1)
-        padded = size + np.where(turned, self._margins[:, ::-1], self._margins)
+        padded = size + swapped(self._margins, nodes.orientation)
         padded, is_macro = padded[movers] / self._unit, self._is_macro[movers]
         areas = padded.prod(axis=1)
         free = max(held.size - held.sum() - areas[is_macro].sum(), 1e-3 * held.size)
@@ -112,7 +115,7 @@ class Spreader:
 
         half = np.minimum(size, self._room[:, 1] - self._room[:, 0])[movers] / 2
         least, most = self._room[movers, 0] + half, self._room[movers, 1] - half
-        centres = (nodes.low + nodes.high)[order] / 2
+        centres = nodes.centres[order]
         jitter = np.random.default_rng(seed).uniform(0.45, 0.55, least.shape)
         centres[: len(movers)] = least + jitter * (most - least)
 

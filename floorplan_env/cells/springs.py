@@ -1,15 +1,12 @@
 """Nets as springs from each driver to its sinks, with one spring for each pair of nodes."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_env.cells.kernel import SPRING
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.design import Design, pin_table
-from floorplan_env.model.geometry import geometry, oriented_offsets, pin_offsets
+from floorplan_env.model.geometry import Ints, geometry, oriented_offsets, pin_offsets
 from floorplan_env.model.placement import Placement
-
-Ints = NDArray[np.int64]
 
 
 class Springs:

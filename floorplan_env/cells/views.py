@@ -4,23 +4,21 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from floorplan_env.cells.partition import Ints, partition
-from floorplan_env.errors import InputError, check_choice, warn
+from floorplan_env.cells.partition import partition
+from floorplan_env.errors import InputError, warn
 from floorplan_env.limits import MAX_MACROS, SMALLEST, whole
 from floorplan_env.model.chip import Chip, Wires
-from floorplan_env.model.design import VIEWS, Design, node_names, source_of
-from floorplan_env.model.geometry import geometry
+from floorplan_env.model.design import Design, node_names, source_of
+from floorplan_env.model.fences import seen_from
+from floorplan_env.model.geometry import Flags, Ints, fixed_corners
 from floorplan_env.model.parts import Cluster, Die, Net, Pin
-from floorplan_env.model.placement import Placement
 from floorplan_env.model.source import Source
 
 CELLS_PER_CLUSTER, FEWEST_CLUSTERS, MOST_CLUSTERS = 160, 16, 2_000
 
 
 def design_of(chip: Chip, view: str, clusters: int | None) -> Design:
-    check_choice("view", view, VIEWS)
     frame, cells = chip.frame, len(chip.cell_areas)
     if clusters is not None and (view == "macros" or not cells):
         warn(f"{frame.name}: has no cells to group in this view, so clusters has no effect")
@@ -46,7 +44,6 @@ def design_of(chip: Chip, view: str, clusters: int | None) -> Design:
 
 def viewed(design: Design, view: str) -> Design:
     """A view of a design whose cells, if it ever had any, are already grouped or gone."""
-    check_choice("view", view, VIEWS)
     if view == "macros":
         return macros_alone(design)
     if design.view == "macros":
@@ -78,25 +75,19 @@ def macros_alone(design: Design) -> Design:
 
 def _widened(design: Design) -> Design:
     """With a die that holds the fixed macros too. Their own positions are left as they were."""
-    nodes, count = geometry(Placement(design, {})), len(design.macros)
-    fixed, gap = nodes.placed[:count], design.tolerance
-    low = nodes.low[:count][fixed].min(axis=0, initial=0.0)
-    high = nodes.high[:count][fixed].max(axis=0, initial=0.0)
+    (lows, highs), gap = fixed_corners(design), design.tolerance
+    low, high = lows.min(axis=0, initial=0.0), highs.max(axis=0, initial=0.0)
     low[low > -gap] = 0
     if design.pitch:
         low = np.floor((low + gap) / design.pitch) * design.pitch
     (x, y), size = low.tolist(), np.array([design.die.width, design.die.height])
-    fences = [
-        replace(fence, rectangles=tuple((a - x, b - y, w, h) for a, b, w, h in fence.rectangles))
-        for fence in design.fences
-    ]
     return replace(
         design,
         die=Die(*(np.where(high > size + gap, high, size) - low).tolist()),
         origin=(design.origin[0] + x, design.origin[1] + y),
         terminals=tuple(replace(t, x=t.x - x, y=t.y - y) for t in design.terminals),
         blockages=tuple(replace(b, x=b.x - x, y=b.y - y) for b in design.blockages),
-        fences=tuple(fences),
+        fences=tuple(seen_from(fence, x, y) for fence in design.fences),
     )
 
 
@@ -136,7 +127,7 @@ def _contracted(wires: Wires, first: int, group: Ints) -> Wires:
     return _only(wires._replace(node=node, offset=offset), kept)
 
 
-def _only(wires: Wires, kept: NDArray[np.bool_]) -> Wires:
+def _only(wires: Wires, kept: Flags) -> Wires:
     """These pins, less any that is then alone on its net."""
     net = _net_of(wires)
     degrees = np.bincount(net[kept], minlength=len(wires.degrees))

@@ -10,7 +10,7 @@ from floorplan_env.drawing.layout import MARGIN, Layout
 from floorplan_env.drawing.lettering import line_from, shortened, text_width
 from floorplan_env.drawing.marks import diamond, hatched, hollow
 from floorplan_env.drawing.shapes import Box, Rect, Shape
-from floorplan_env.drawing.status import Status, figure
+from floorplan_env.drawing.status import Status, counted, figure
 from floorplan_env.model.capacity import routing_of
 from floorplan_env.model.design import Design
 from floorplan_env.timing.defaults import is_combinational
@@ -60,9 +60,9 @@ def legend(
         "terminal": (len(design.terminals), None),
         "violation": (status.violations, palette.OFFENDER),
     }
-    keys = [(_counted(n, kind), style) for kind, (n, style) in kinds.items() if n and not heat]
+    keys = [(counted(n, kind), style) for kind, (n, style) in kinds.items() if n and not heat]
     facts = f"die {figure(design.die.width)} x {figure(design.die.height)}"
-    facts += f" · {_counted(len(design.nets), 'net')}"
+    facts += f" · {counted(len(design.nets), 'net')}"
     if heat:
         routing = routing_of(design)
         facts += f" · {routing.columns} x {routing.rows} bins"
@@ -88,7 +88,3 @@ def legend(
             yield hollow(chip, layout.unit)
         yield line_from(x + 1.4 * size, y, text, size, palette.MUTED)
         x += text_width(text, size) + 2.6 * size
-
-
-def _counted(count: int, kind: str) -> str:
-    return f"{count:,} {kind}{'s' * (count != 1)}"

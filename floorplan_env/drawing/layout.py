@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_env.drawing import tray
 from floorplan_env.drawing.shapes import Rect
-from floorplan_env.model.geometry import Floats, geometry
+from floorplan_env.model.geometry import Flags, Floats, geometry
 from floorplan_env.model.placement import Placement
 
 # In units, of which the picture's longer side has a thousand.
@@ -42,7 +41,7 @@ class Layout:
         (left, bottom), (right, top) = self.points(low).T, self.points(high).T
         return np.column_stack([left, top, np.fmax(right, left + 1), np.fmax(bottom, top + 1)])
 
-    def beyond(self, low: Floats, high: Floats) -> NDArray[np.bool_]:
+    def beyond(self, low: Floats, high: Floats) -> Flags:
         """Which rectangles lie wholly outside the view."""
         return np.asarray(((high < self.view[:2]) | (low > self.view[2:])).any(axis=1))
 

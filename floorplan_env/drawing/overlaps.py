@@ -1,10 +1,10 @@
 """Where offending macros lie on each other (halos included), on blockages or off the die."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_env.model.design import Design
-from floorplan_env.model.geometry import Floats, Geometry, blockage_corners, halo_corners
+from floorplan_env.model.fences import rectangles_of
+from floorplan_env.model.geometry import Floats, Geometry, Ints, blockage_corners, halo_corners
 
 MAX_EDGES = 1_024
 
@@ -31,7 +31,7 @@ def overlap_regions(
     xs, ys = (_edges(np.vstack(groups)[:, axis::2], design.tolerance) for axis in (0, 1))
     movable, obstacles, inside, halos, fixed_halos = (_cover(group, xs, ys) for group in groups)
     bodies = (movable > 0) & (movable + obstacles > inside)
-    left, bottom, right, top = _rectangles(bodies | (halos > 0) & (halos + fixed_halos > 1)).T
+    left, bottom, right, top = rectangles_of(bodies | (halos > 0) & (halos + fixed_halos > 1)).T
     return np.column_stack([xs[left], ys[bottom], xs[right], ys[top]])
 
 
@@ -41,7 +41,7 @@ def _edges(values: Floats, tolerance: float) -> Floats:
     return edges if len(edges) <= MAX_EDGES else np.linspace(edges[0], edges[-1], MAX_EDGES)
 
 
-def _cover(rects: Floats, xs: Floats, ys: Floats) -> NDArray[np.int64]:
+def _cover(rects: Floats, xs: Floats, ys: Floats) -> Ints:
     """How many rectangles cover each cell, by row and column."""
     left, right = np.searchsorted((xs[1:] + xs[:-1]) / 2, rects[:, 0::2]).T
     bottom, top = np.searchsorted((ys[1:] + ys[:-1]) / 2, rects[:, 1::2]).T
@@ -54,15 +54,3 @@ def _cover(rects: Floats, xs: Floats, ys: Floats) -> NDArray[np.int64]:
     ):
         np.add.at(steps, (row, column), step)
     return steps.cumsum(axis=0).cumsum(axis=1)[:-1, :-1]
-
-
-def _rectangles(cells: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """The runs of true cells in each row, joined to equal runs in the rows above."""
-    found = []
-    began: dict[tuple[int, int], int] = {}
-    for y, row in enumerate(np.pad(cells, ((0, 1), (1, 1)))):
-        changes = np.flatnonzero(row[1:] != row[:-1]).tolist()
-        runs = {run: began.pop(run, y) for run in zip(changes[::2], changes[1::2], strict=True)}
-        found += [(left, bottom, right, y) for (left, right), bottom in began.items()]
-        began = runs
-    return np.array(found, np.int64).reshape(-1, 4)

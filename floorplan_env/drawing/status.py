@@ -62,7 +62,11 @@ def _proxy(cost: ProxyCost) -> str:
 
 
 def _illegal(violations: int) -> str:
-    return f"ILLEGAL: {violations:,} violation{'s' * (violations != 1)}"
+    return f"ILLEGAL: {counted(violations, 'violation')}"
+
+
+def counted(count: int, kind: str) -> str:
+    return f"{count:,} {kind}{'s' * (count != 1)}"
 
 
 def figure(value: float) -> str:

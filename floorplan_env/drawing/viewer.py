@@ -10,7 +10,6 @@ from floorplan_env.drawing.layout import Layout, lay_out
 from floorplan_env.drawing.raster import rasterise
 from floorplan_env.drawing.scene import compose
 from floorplan_env.drawing.terminal import text_picture
-from floorplan_env.errors import check_choice
 from floorplan_env.model.design import Design
 from floorplan_env.model.placement import Placement
 
@@ -30,7 +29,6 @@ class Viewer:
     """
 
     def __init__(self, mode: str, fps: float) -> None:
-        check_choice("render_mode", mode, ("rgb_array", "human", "ansi"))
         self.mode, self.fps = mode, fps
         self._window: Window | None = None
         self._laid_out: tuple[Design, Layout] | None = None

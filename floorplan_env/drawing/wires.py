@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_env.drawing import palette
 from floorplan_env.drawing.layout import Layout
 from floorplan_env.drawing.shapes import Box, Lines, Rect, Shape
 from floorplan_env.model.design import Design, pin_table
-from floorplan_env.model.geometry import Geometry, pin_positions
+from floorplan_env.model.geometry import Flags, Geometry, pin_positions
 
 MAX_LINES = 12_000
 MAX_DOTS = 300
@@ -41,7 +40,7 @@ def wires(design: Design, nodes: Geometry, layout: Layout, faint: bool = False) 
             yield Box(Rect(x, y, x, y).grown(radius), palette.NET, radius=radius)
 
 
-def _sample(design: Design) -> NDArray[np.bool_]:
+def _sample(design: Design) -> Flags:
     """About `MAX_LINES` pins, the same for every placement: whole nets, and part of huge ones."""
     pins = pin_table(design)
     golden = (5**0.5 - 1) / 2

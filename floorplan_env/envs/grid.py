@@ -9,8 +9,7 @@ from floorplan_env.kernels.layout import Axis
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model.design import Design
 from floorplan_env.model.fences import corners_of
-from floorplan_env.model.geometry import Floats, blockage_corners, geometry
-from floorplan_env.model.placement import Placement
+from floorplan_env.model.geometry import Floats, blockage_corners, fixed_corners
 
 DEFAULT_GRIDS = (128, 256, 512)
 
@@ -37,13 +36,8 @@ def make_grid(design: Design, cells: int) -> Grid:
 
 def obstacles(design: Design) -> tuple[Floats, Floats]:
     """Low and high corners of the blockages and fixed macros, cut to the die."""
-    nodes, count = geometry(Placement(design, {})), len(design.macros)
-    fixed, die = nodes.placed[:count], (design.die.width, design.die.height)
-    low, high = blockage_corners(design)
-    low, high = (
-        np.vstack([low, nodes.low[:count][fixed]]),
-        np.vstack([high, nodes.high[:count][fixed]]),
-    )
+    low, high = map(np.vstack, zip(blockage_corners(design), fixed_corners(design), strict=True))
+    die = design.die.width, design.die.height
     return low.clip(0, die), high.clip(0, die)
 
 

@@ -14,6 +14,7 @@ from floorplan_env.model.capacity import routing_of
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import geometry, pin_offsets
 from floorplan_env.model.placement import Placement
+from floorplan_env.model.score import hpwl_scale
 
 # Orientations, rows and columns of the action grid.
 Shape = tuple[int, int, int]
@@ -41,7 +42,7 @@ def fields(options: Options, shape: Shape) -> dict[str, Field]:
     corners = np.concatenate([nodes.low[nodes.placed], nodes.high[nodes.placed], nodes.shape])
     low, high = corners.min(initial=0.0) - margin, corners.max(initial=die.max()) + margin
     least, most = 1.01 * low / die.min(), 1.01 * max(high, nodes.shape.max()) / die.min()
-    wire = 1.01 * 2 * (high - low) / (0.4 * die.sum())
+    wire = 1.01 * 2 * (high - low) / hpwl_scale(design.die.width, design.die.height, 1.0)
     worst = wire + count * (count + 1) / 2 + design.macro_area / die.prod() + most
     if options.terms or options.objective == "proxy":
         worst = max(worst, float(np.finfo(np.float32).max) / 4)

@@ -31,6 +31,6 @@ def cell_centres(placement: Placement) -> Floats:
     design, nodes = placement.design, geometry(placement)
     source = source_of(design)
     group = np.zeros(0, np.int64) if source is None else source.cluster_of
-    centres = ((nodes.low + nodes.high) / 2)[len(design.macros) :][: len(design.clusters)]
+    centres = nodes.centres[len(design.macros) :][: len(design.clusters)]
     padded = np.vstack([centres, [np.nan, np.nan]])
     return padded[np.where(group < len(centres), group, -1)]

@@ -1,4 +1,4 @@
-"""What all Bookshelf files share: comments, a title, header counts, and rows of words."""
+"""Text files of rows: Bookshelf's comments, title and counts, and any format's numbers."""
 
 import io
 import re

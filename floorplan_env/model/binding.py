@@ -13,7 +13,7 @@ from floorplan_env.errors import InputError, located, suggestion, warn
 from floorplan_env.model.checks import assign
 from floorplan_env.model.delays import DesignTiming
 from floorplan_env.model.design import Binding, Design
-from floorplan_env.model.fences import corners_of, uncovered
+from floorplan_env.model.fences import corners_of, seen_from, uncovered
 from floorplan_env.model.intent import Constraints, Domain, Intent
 from floorplan_env.model.parts import Fence, Macro
 from floorplan_env.model.patterns import Names
@@ -73,6 +73,8 @@ def _modelled(design: Design, names: Names, intent: Intent) -> list[Macro]:
         for i in _named(design, names, "a timing model", model.macros):
             macros[i] = replace(macros[i], **{k: v for k, v in given.items() if v is not None})
     for margin in intent.constraints.margins:
+        if not margin.macros:
+            raise InputError("a halo names no macro; name at least one, or remove it")
         hard = [i for i in _named(design, names, "a halo", margin.macros) if not macros[i].aspect]
         if not hard:
             raise InputError(f"a halo names only soft blocks, {margin.macros[0]!r}; remove it")
@@ -118,8 +120,7 @@ def _fenced(
     replaced = {None, *(fence.name for fence in members)}
     held = [[] if macro.fence in replaced else [str(macro.fence)] for macro in macros]
     for fence, indices in members.items():
-        shifted = tuple((a - x, b - y, width, height) for a, b, width, height in fence.rectangles)
-        fences[fence.name] = replace(fence, rectangles=shifted)
+        fences[fence.name] = seen_from(fence, x, y)
         for i in indices:
             held[i].append(fence.name)
 

@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from floorplan_env.model.design import Design
-from floorplan_env.model.geometry import Floats
+from floorplan_env.model.geometry import Floats, Ints
 
 
 class Wires(NamedTuple):
@@ -18,8 +15,8 @@ class Wires(NamedTuple):
     Nodes are numbered as in `PinTable` (macros, clusters, terminals), and the cells follow.
     """
 
-    degrees: NDArray[np.int64]  # one for each net
-    node: NDArray[np.int64]
+    degrees: Ints  # one for each net
+    node: Ints
     offset: Floats  # (pins, 2), from the node's centre in N; ignored on a cell
     weights: Floats  # one for each net
     names: Sequence[str | None]  # one for each net

@@ -1,9 +1,11 @@
 """Fences as rectangles to keep off, so that all else can treat them as it treats blockages."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from floorplan_env.model.design import Design, derived
-from floorplan_env.model.geometry import Floats
+from floorplan_env.model.geometry import Flags, Floats, Ints
 from floorplan_env.model.parts import Die, Fence
 
 Corners = tuple[Floats, Floats]  # low and high, each (rectangles, 2)
@@ -29,22 +31,31 @@ def corners_of(*fences: Fence) -> Corners:
     return table[:, :2], table[:, :2] + table[:, 2:]
 
 
+def seen_from(fence: Fence, x: float, y: float) -> Fence:
+    """With its rectangles measured from that point."""
+    return replace(fence, rectangles=tuple((a - x, b - y, w, h) for a, b, w, h in fence.rectangles))
+
+
 def uncovered(low: Floats, high: Floats, die: Die) -> Corners:
     """The part of the die outside these rectangles, as rectangles that do not overlap."""
     size = np.array([die.width, die.height])
     points = np.vstack([low, high, [0, 0], size]).clip(0, size)
     (xs, columns), (ys, rows) = (np.unique(axis, return_inverse=True) for axis in points.T)
-    covered = np.zeros((len(ys), len(xs) + 1), np.int8)  # with a border that ends every run
-    covered[-1] = covered[:, 0] = covered[:, -1] = 1
+    free = np.ones((len(ys) - 1, len(xs) - 1), np.bool_)
     spans = (*np.split(columns[:-2], 2), *np.split(rows[:-2], 2))
     for left, right, bottom, top in zip(*spans, strict=True):
-        covered[bottom:top, left + 1 : right + 1] = 1
+        free[bottom:top, left:right] = False
+    left, bottom, right, top = rectangles_of(free).T
+    return np.column_stack([xs[left], ys[bottom]]), np.column_stack([xs[right], ys[top]])
 
-    found: list[tuple[float, ...]] = []
-    growing: dict[tuple[int, int], float] = {}  # the bottom of each run of free columns
-    for y, row in zip(ys, covered, strict=True):
-        runs = [(a, b) for a, b in np.flatnonzero(np.diff(row)).reshape(-1, 2).tolist()]
-        found += [(xs[a], growing[a, b], xs[b], y) for a, b in sorted(growing.keys() - runs)]
-        growing = {run: growing.get(run, y) for run in runs}
-    table = np.array(found, np.float64).reshape(-1, 4)
-    return table[:, :2], table[:, 2:]
+
+def rectangles_of(cells: Flags) -> Ints:
+    """Left, bottom, right and top of each run of true cells, joined to equal runs above it."""
+    found = []
+    began: dict[tuple[int, int], int] = {}
+    for y, row in enumerate(np.pad(cells, ((0, 1), (1, 1)))):
+        changes = np.flatnonzero(row[1:] != row[:-1]).tolist()
+        runs = {run: began.pop(run, y) for run in zip(changes[::2], changes[1::2], strict=True)}
+        found += [(left, bottom, right, y) for (left, right), bottom in began.items()]
+        began = runs
+    return np.array(found, np.int64).reshape(-1, 4)

@@ -10,6 +10,8 @@ from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS
 from floorplan_env.model.placement import Placement
 
 Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 _SIGNS = np.column_stack([X_SIGNS, Y_SIGNS])
 
@@ -20,11 +22,15 @@ class Geometry(NamedTuple):
     low: Floats  # (nodes, 2): the lower-left corner
     high: Floats  # (nodes, 2): the upper-right corner
     shape: Floats  # (nodes, 2): width and height in orientation N
-    orientation: NDArray[np.int64]
+    orientation: Ints
 
     @property
-    def placed(self) -> NDArray[np.bool_]:
+    def placed(self) -> Flags:
         return ~np.isnan(self.low[:, 0])
+
+    @property
+    def centres(self) -> Floats:
+        return (self.low + self.high) / 2
 
 
 def geometry(placement: Placement) -> Geometry:
@@ -40,10 +46,11 @@ def geometry(placement: Placement) -> Geometry:
     rows += [(terminal.x, terminal.y, 0.0, 0.0, 0) for terminal in design.terminals]
     table = np.array(rows, np.float64)
     low, shape, orientation = table[:, :2], table[:, 2:4], table[:, 4].astype(np.int64)
-    return Geometry(low, low + _swapped(shape, orientation), shape, orientation)
+    return Geometry(low, low + swapped(shape, orientation), shape, orientation)
 
 
-def _swapped(pairs: Floats, orientation: NDArray[np.int64]) -> Floats:
+def swapped(pairs: Floats, orientation: Ints) -> Floats:
+    """With the two of each pair exchanged where its orientation is a quarter turn."""
     return np.where(orientation[:, None] % 2 == 1, pairs[:, ::-1], pairs)
 
 
@@ -53,14 +60,15 @@ def pin_offsets(design: Design, nodes: Geometry) -> Floats:
     return np.where(pins.relative[:, None], pins.offset * nodes.shape[pins.node], pins.offset)
 
 
-def oriented_offsets(offsets: Floats, orientation: NDArray[np.int64]) -> Floats:
-    oriented: Floats = _SIGNS[orientation] * _swapped(offsets, orientation)
+def oriented_offsets(offsets: Floats, orientation: Ints) -> Floats:
+    oriented: Floats = _SIGNS[orientation] * swapped(offsets, orientation)
     return oriented
 
 
 def pin_positions(design: Design, nodes: Geometry) -> Floats:
-    node, centres = pin_table(design).node, (nodes.low + nodes.high) / 2
-    return centres[node] + oriented_offsets(pin_offsets(design, nodes), nodes.orientation[node])
+    node = pin_table(design).node
+    offsets = oriented_offsets(pin_offsets(design, nodes), nodes.orientation[node])
+    return nodes.centres[node] + offsets
 
 
 def net_boxes(design: Design, nodes: Geometry) -> tuple[Floats, Floats]:
@@ -74,11 +82,11 @@ def hpwl(design: Design, nodes: Geometry) -> float:
     return float(np.nansum(pin_table(design).weights * (high - low).sum(axis=1)))
 
 
-def halo_margins(design: Design, orientation: NDArray[np.int64]) -> tuple[Floats, Floats]:
+def halo_margins(design: Design, orientation: Ints) -> tuple[Floats, Floats]:
     """Each macro's halo as it is oriented: the left and bottom widths, then the right and top."""
     halos = np.array([macro.halo for macro in design.macros])
     codes = orientation[: len(halos)]
-    before, after = _swapped(halos[:, :2], codes), _swapped(halos[:, 2:], codes)
+    before, after = swapped(halos[:, :2], codes), swapped(halos[:, 2:], codes)
     kept = _SIGNS[codes] > 0
     return np.where(kept, before, after), np.where(kept, after, before)
 
@@ -87,6 +95,13 @@ def halo_corners(design: Design, nodes: Geometry) -> tuple[Floats, Floats]:
     """Low and high corners around each macro and its halo."""
     before, after = halo_margins(design, nodes.orientation)
     return nodes.low[: len(before)] - before, nodes.high[: len(after)] + after
+
+
+def fixed_corners(design: Design) -> tuple[Floats, Floats]:
+    """Low and high corners of the fixed macros."""
+    nodes = geometry(Placement(design, {}))
+    fixed = np.flatnonzero(nodes.placed[: len(design.macros)])
+    return nodes.low[fixed], nodes.high[fixed]
 
 
 def blockage_corners(design: Design) -> tuple[Floats, Floats]:

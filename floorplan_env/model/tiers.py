@@ -10,7 +10,7 @@ from floorplan_env.limits import MAX_MACROS, MAX_SEED
 from floorplan_env.model.design import Design
 from floorplan_env.model.parts import Die, Macro, Net, Pin
 
-FEWEST_PLANTED_MACROS = 8
+FEWEST_PLANTED = 8  # macros
 
 
 class Tier(NamedTuple):
@@ -55,12 +55,7 @@ class PlantedTier(NamedTuple):
         if not numbers:
             return self.name, 0, self.macros
         seed = parse_seed(source, numbers[0])
-        macros = natural(numbers[1]) if numbers[1:] else self.macros
-        if not FEWEST_PLANTED_MACROS <= macros <= MAX_MACROS:
-            raise InputError(
-                f"{source}: give from {FEWEST_PLANTED_MACROS} to {MAX_MACROS:,} macros after "
-                f"the seed, as in {self.name}:7:1000"
-            )
+        macros = parse_count(source, numbers[1], FEWEST_PLANTED) if numbers[1:] else self.macros
         return f"{self.name}:{seed}" + (f":{macros}" if macros != self.macros else ""), seed, macros
 
 
@@ -69,6 +64,16 @@ def parse_seed(source: str, word: str) -> int:
         tier = source.partition(":")[0].lower()
         raise InputError(f"{source}: give a seed from 0 to 2^64 - 1, as in {tier}:7")
     return seed
+
+
+def parse_count(source: str, word: str, fewest: int) -> int:
+    if not fewest <= (macros := natural(word)) <= MAX_MACROS:
+        tier = source.partition(":")[0].lower()
+        raise InputError(
+            f"{source}: give from {fewest} to {MAX_MACROS:,} macros after the seed, "
+            f"as in {tier}:7:1000"
+        )
+    return macros
 
 
 def natural(word: str) -> int:

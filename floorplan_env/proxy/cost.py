@@ -1,4 +1,4 @@
-"""The proxy cost of a placement, and the routing that it is measured with."""
+"""The proxy cost of a placement."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING

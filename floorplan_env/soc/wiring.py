@@ -33,7 +33,7 @@ class Wire:
 
 
 class Wiring:
-    def __init__(self, draws: Draws, rows: list[list[Unit]], width: int, height: int) -> None:
+    def __init__(self, draws: Draws, rows: list[list[Unit]], height: int) -> None:
         self._draws = draws
         self.wires: list[Wire] = []
         self.inputs: list[Block] = []

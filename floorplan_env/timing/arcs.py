@@ -3,15 +3,13 @@
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.design import Design, pin_table
+from floorplan_env.model.geometry import Flags
 from floorplan_env.timing.defaults import is_combinational
 from floorplan_env.timing.kernel import ARC
-
-Flags = NDArray[np.bool_]
 
 
 def combinational(design: Design) -> Flags:

@@ -34,20 +34,20 @@ def is_combinational(macro: Macro) -> bool:
     return macro.timing is not None and not macro.timing.registered
 
 
-def _stated(design: Design) -> tuple[Corner, ...]:
+def stated_corners(design: Design) -> tuple[Corner, ...]:
     return design.intent.constraints.corners if design.intent else ()
 
 
 def is_clocked(design: Design) -> bool:
     """Whether the design or its intent states a period, so that slack can be a verdict."""
     own = design.timing and design.timing.period_ns
-    return bool(own) or any(corner.mode.clocks for corner in _stated(design))
+    return bool(own) or any(corner.mode.clocks for corner in stated_corners(design))
 
 
 def corners_of(design: Design) -> list[Corner]:
     """A mode without clocks takes the design's own. Where neither has one, others' clocks rule."""
     period = design.timing and design.timing.period_ns
-    usual, stated = Mode.single(period or PERIOD_NS), _stated(design)
+    usual, stated = Mode.single(period or PERIOD_NS), stated_corners(design)
     if not period and is_clocked(design):
         return [corner for corner in stated if corner.mode.clocks]
     return [

@@ -5,16 +5,15 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.clocks import Clock, Corner, Mode, PortDelay
 from floorplan_env.model.delays import MacroTiming
 from floorplan_env.model.design import Design, node_names
-from floorplan_env.model.geometry import Floats
+from floorplan_env.model.geometry import Flags, Floats, Ints
 from floorplan_env.model.patterns import Names
-from floorplan_env.timing.arcs import Flags, combinational
+from floorplan_env.timing.arcs import combinational
 from floorplan_env.timing.kernel import STAGE
 
 # Two clocks are taken to repeat within so many cycles of the slower, or a period that was
@@ -64,7 +63,7 @@ class Clocking:
         shortest = min(clock.period_ns for clock in used)
         return Lanes([mode.clocks[i] for i in launching], stages, ideal, shortest)
 
-    def _clocks(self, mode: Mode) -> tuple[NDArray[np.int64], Flags]:
+    def _clocks(self, mode: Mode) -> tuple[Ints, Flags]:
         """Each node's clock: the one that it names, or the fastest wired to it, or the main one."""
         numbers = {clock.name: i for i, clock in enumerate(mode.clocks)}
         clock_of = np.full(len(self._is_port), numbers[mode.main_clock.name])

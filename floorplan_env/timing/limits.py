@@ -30,13 +30,11 @@ def limits_of(design: Design) -> Array:
     return np.array([row], LIMITS)
 
 
-def has_limits(design: Design) -> bool:
+def is_limited(design: Design) -> bool:
+    """Whether an intent sets any limit. A design's own clock binds only under one."""
+    if design.intent is None:
+        return False
     limits = derived(design, limits_of)[0]
     return any(
         math.isfinite(limits[key]) for key in ("slack", "goal_slack", "length", "area", "power")
     )
-
-
-def is_limited(design: Design) -> bool:
-    """A design's own clock binds only under an intent."""
-    return design.intent is not None and has_limits(design)

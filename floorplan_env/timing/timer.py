@@ -61,7 +61,7 @@ class Timer:
 
 def node_table(nodes: Geometry) -> Array:
     table = np.empty(len(nodes.low), kernel.NODE)
-    table["x"], table["y"] = ((nodes.low + nodes.high) / 2).T
+    table["x"], table["y"] = nodes.centres.T
     table["width"], table["height"] = nodes.shape.T
     table["orientation"] = nodes.orientation
     return table

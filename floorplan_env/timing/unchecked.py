@@ -2,14 +2,13 @@
 
 from floorplan_env.model.design import Design
 from floorplan_env.model.patterns import Names
-from floorplan_env.timing.defaults import wires_of
+from floorplan_env.timing.defaults import stated_corners, wires_of
 
 LISTED = 5
 
 
 def unchecked(design: Design) -> tuple[str, ...]:
-    corners = design.intent.constraints.corners if design.intent else ()
-    modes, notes = dict.fromkeys(corner.mode for corner in corners), []
+    modes, notes = dict.fromkeys(corner.mode for corner in stated_corners(design)), []
     if any(mode.max_transition_ns for mode in modes) and not wires_of(design).transition_ns:
         notes.append("the maximum transition, as the wires have no wire_transition_ns")
     ports = Names([terminal.name for terminal in design.terminals])

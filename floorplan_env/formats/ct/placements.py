@@ -127,7 +127,7 @@ def _spots(netlist: Netlist, placement: Placement) -> Iterator[tuple[int, Spot |
     """The index and centre of each macro, cluster and clustered cell. None if it is not placed."""
     design, notes, nodes = placement.design, netlist.notes, geometry(placement)
     indices = {name: i for i, name in notes.names.items() if i not in notes.ports}
-    centres = ((nodes.low + nodes.high) / 2 + netlist.origin).tolist()
+    centres = (nodes.centres + netlist.origin).tolist()
     bodies = [(m.name, placement.macros.get(m.name, m.fixed), m.fixed) for m in design.macros]
     bodies += [(c.name, placement.clusters.get(c.name), None) for c in design.clusters]
     for (name, at, fixed), (x, y) in zip(bodies, centres, strict=False):

@@ -1,6 +1,5 @@
 """A netlist and its `.plc` as a chip."""
 
-import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from floorplan_env.errors import InputError, located, suggestion, warn
-from floorplan_env.files import beside, name_of, read_text
+from floorplan_env.files import beside, exists, name_of, read_text
 from floorplan_env.formats.ct.header import Header, canvas
 from floorplan_env.formats.ct.netlist import Item, Notes, counts_of, flips_of, read_items
 from floorplan_env.formats.ct.plc import Spot, read_spots
@@ -100,7 +99,7 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
 def _plc_beside(path: Path, text: str) -> Path:
     own = re.search(rf"^# {OWN_PLC}([^/\n\0]{{1,240}}\.plc)\s*$", text[:4096], re.MULTILINE)
     plc = beside(path.with_name(own[1] if own else "initial.plc"), ".plc")
-    if not os.path.exists(plc):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+    if not exists(plc):
         raise InputError(
             f"{plc}: missing, and it holds the canvas and the grid; put it beside {path.name}, "
             "or name another with --plc"

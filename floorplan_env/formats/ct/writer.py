@@ -73,7 +73,7 @@ def _start(design: Design) -> Placement:
 def _nodes(parts: list[Part], start: Placement) -> Iterator[str]:
     design, nodes = start.design, geometry(start)
     names = [*start.macros, *start.clusters]
-    centres = dict(zip(names, ((nodes.low + nodes.high) / 2).tolist(), strict=False))
+    centres = dict(zip(names, nodes.centres.tolist(), strict=False))
     macros = {macro.name: macro for macro in design.macros}
     for part in parts:
         attrs: dict[str, str | float] = {"type": _TYPES[part.kind]}

@@ -1,10 +1,9 @@
 """Which files make up a set."""
 
-import os
 from pathlib import Path
 
 from floorplan_env.errors import InputError, warn
-from floorplan_env.files import beside, kind_of, required, unzipped
+from floorplan_env.files import beside, exists, kind_of, required, unzipped
 from floorplan_env.formats.lines import read_rows, unreadable
 
 _CONTENTS = {
@@ -21,8 +20,8 @@ def members(path: Path) -> dict[str, Path]:
     """By extension: those that an `.aux` lists, or those beside a `.nodes`."""
     if kind_of(path) == ".aux":
         return _listed(path)
-    found = {kind: other for kind in _CONTENTS if (other := beside(path, kind)).exists()}
-    if path.exists():
+    found = {kind: other for kind in _CONTENTS if exists(other := beside(path, kind))}
+    if exists(path):
         required(path, ".nets", _CONTENTS[".nets"])
     return found | {".nodes": path}
 
@@ -62,7 +61,7 @@ def _member(aux: Path, name: str, kind: str) -> Path:
     """As listed, or gzipped or not, or with its name in another case."""
     listed = aux.parent / name.replace("\\", "/")
     for path in (listed, beside(listed, kind)):
-        if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        if exists(path):
             return path
     wanted = unzipped(listed).name.lower()
     alike = [path for path in aux.parent.glob("*") if unzipped(path).name.lower() == wanted]

@@ -7,12 +7,12 @@ import numpy as np
 
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.formats.ispd.nodes import Nodes
-from floorplan_env.formats.ispd.table import Flags, Ints, Rows, indices, read_table, repeated
+from floorplan_env.formats.ispd.table import Rows, indices, read_table, repeated
 from floorplan_env.formats.lines import Counts
 from floorplan_env.formats.nets import check_net_counts, too_few_pins, too_many_pins
 from floorplan_env.limits import MAX_PINS, SMALLEST
 from floorplan_env.model.chip import Wires
-from floorplan_env.model.geometry import Floats
+from floorplan_env.model.geometry import Flags, Floats, Ints
 
 _FORM = "NetDegree : COUNT [NAME], followed by that many of NAME [I|O|B] [: DX DY]"
 _DIRECTIONS = {"O": 1, "I": 0, "B": 0}

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.errors import InputError, suggestion
-from floorplan_env.formats.ispd.table import Flags, Ints, Rows, indices, read_table, repeated
+from floorplan_env.formats.ispd.table import Rows, indices, read_table, repeated
 from floorplan_env.formats.lines import Counts, check_counts
 from floorplan_env.limits import MAX_PINS
-from floorplan_env.model.geometry import Floats
+from floorplan_env.model.geometry import Flags, Floats, Ints, swapped
 from floorplan_env.model.orientation import CODES
 
 # How a node is held. What is not in the image is a pin above the cells, and takes no room.
@@ -58,7 +58,7 @@ class Spots(NamedTuple):
 
     def outline(self, size: Floats) -> Floats:
         """Widths and heights as placed."""
-        return np.where(self.orientation[:, None] % 2 == 1, size[:, ::-1], size)
+        return swapped(size, self.orientation)
 
 
 def read_nodes(path: Path) -> Nodes:

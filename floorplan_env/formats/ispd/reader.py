@@ -18,8 +18,8 @@ from floorplan_env.formats.lines import DEFAULT_DEAD_SPACE, Counts
 from floorplan_env.limits import SMALLEST
 from floorplan_env.model.chip import Chip, Wires
 from floorplan_env.model.design import Design
-from floorplan_env.model.geometry import Floats
-from floorplan_env.model.orientation import ORIENTATIONS, X_SIGNS, Y_SIGNS
+from floorplan_env.model.geometry import Floats, oriented_offsets
+from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Blockage, Die, Macro, Position, Terminal
 
 
@@ -106,8 +106,7 @@ def _renumbered(wires: Wires, notes: Notes) -> Wires:
     # A terminal has no orientation, so its pins are turned now.
     on_pad = np.flatnonzero((node >= first) & (node < first + len(notes.roles.terminals)))
     codes, offset = notes.spots.orientation[wires.node[on_pad]], wires.offset
-    swapped = np.where(codes[:, None] % 2 == 1, offset[on_pad, ::-1], offset[on_pad])
-    offset[on_pad] = np.column_stack([X_SIGNS, Y_SIGNS])[codes] * swapped
+    offset[on_pad] = oriented_offsets(offset[on_pad], codes)
     kept = wires.degrees > 0
     names = list(compress(wires.names, kept.tolist()))
     return Wires(wires.degrees[kept], node, offset, wires.weights[kept], names)

@@ -7,8 +7,8 @@ import numpy as np
 from floorplan_env.errors import InputError, warn
 from floorplan_env.formats.ispd.nodes import FREE, NOT_IN_IMAGE, Nodes
 from floorplan_env.formats.ispd.rows import Core, commonest
-from floorplan_env.formats.ispd.table import Ints
 from floorplan_env.limits import MAX_MACROS, SMALLEST
+from floorplan_env.model.geometry import Ints
 
 TALLEST_CELL = 4  # rows, in a library with cells of several heights
 

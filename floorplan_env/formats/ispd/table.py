@@ -11,16 +11,12 @@ from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_env.errors import InputError
 from floorplan_env.files import read_text
 from floorplan_env.formats.lines import Counts, to_number, unreadable
 from floorplan_env.limits import LARGEST
-from floorplan_env.model.geometry import Floats
-
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+from floorplan_env.model.geometry import Flags, Floats, Ints
 
 CHUNK = 2**16  # characters, whose words fit the processor's cache
 

@@ -6,14 +6,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_env.errors import InputError, warn
 from floorplan_env.formats.lefdef.layout import Layout
 from floorplan_env.formats.lefdef.library import Library
 from floorplan_env.formats.lefdef.shapes import Box, Point, around, boxes_of
 from floorplan_env.formats.lefdef.words import Names
-from floorplan_env.model.geometry import Floats
+from floorplan_env.model.geometry import Flags, Floats
 from floorplan_env.model.orientation import oriented
 
 
@@ -100,11 +99,9 @@ def _span(boxes: Floats) -> Box:
     return Box(*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist())
 
 
-def _meets(rows: Floats, box: Box) -> NDArray[np.bool_]:
+def _meets(rows: Floats, box: Box) -> Flags:
     left, bottom, right, top = rows.T
-    met: NDArray[np.bool_] = (
-        (left < box.right) & (right > box.left) & (bottom < box.top) & (top > box.bottom)
-    )
+    met: Flags = (left < box.right) & (right > box.left) & (bottom < box.top) & (top > box.bottom)
     return met
 
 

@@ -6,14 +6,15 @@ import numpy as np
 
 from floorplan_env.errors import InputError, located, suggestion, warn
 from floorplan_env.files import read_text
+from floorplan_env.formats.cells import clusters_around
 from floorplan_env.formats.lefdef.chip import corners_of, units_of
 from floorplan_env.formats.lefdef.layout import Component, Layout
 from floorplan_env.formats.lefdef.notes import Notes, notes_of
 from floorplan_env.formats.lefdef.sections import read_layout
 from floorplan_env.formats.lefdef.words import Names, Words, loose
-from floorplan_env.limits import SMALLEST
-from floorplan_env.model.design import Design, source_of
-from floorplan_env.model.orientation import is_turned
+from floorplan_env.model.design import Design
+from floorplan_env.model.geometry import swapped
+from floorplan_env.model.orientation import CODES
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
 
@@ -92,17 +93,6 @@ def _clusters(
     design: Design, notes: Notes, cells: list[Component | None], units: float
 ) -> dict[str, Position]:
     """Each cluster that has placed cells, at their centre of area."""
-    source = source_of(design)
-    assert source
-    corners, sizes = corners_of(cells, units), notes.cell_sizes
-    turned = np.array([bool(c and c.spot and is_turned(c.spot.orientation)) for c in cells], bool)
-    centres = corners + np.where(turned[:, None], sizes[:, ::-1], sizes) / 2 - design.origin
-    kept = ~np.isnan(corners[:, 0]) & (source.cluster_of >= 0)
-    group, areas = source.cluster_of[kept], sizes[kept].prod(axis=1).clip(min=SMALLEST)
-    totals = np.bincount(group, areas)
-    xs, ys = (np.bincount(group, areas * axis) for axis in centres[kept].T)
-    return {
-        cluster.name: Position(x / total - cluster.width / 2, y / total - cluster.height / 2)
-        for cluster, x, y, total in zip(design.clusters, xs, ys, totals, strict=False)
-        if total
-    }
+    codes = np.array([CODES[c.spot.orientation] if c and c.spot else 0 for c in cells], np.int64)
+    centres = corners_of(cells, units) + swapped(notes.cell_sizes, codes) / 2 - design.origin
+    return clusters_around(design, centres, notes.cell_sizes.prod(axis=1))

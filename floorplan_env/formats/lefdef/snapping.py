@@ -4,11 +4,10 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_env.errors import warn
 from floorplan_env.model.fences import keep_outs
-from floorplan_env.model.geometry import Floats, blockage_corners, geometry, halo_corners
+from floorplan_env.model.geometry import Flags, Floats, blockage_corners, geometry, halo_corners
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
 
@@ -65,9 +64,9 @@ def _shifts(placement: Placement, pitch: float) -> Floats:
     return shifts
 
 
-def _clear(low: Floats, high: Floats, lows: Floats, highs: Floats, gap: float) -> NDArray[np.bool_]:
+def _clear(low: Floats, high: Floats, lows: Floats, highs: Floats, gap: float) -> Flags:
     """Which of several tries of one rectangle cross none of many others."""
     near = ((lows < high.max(axis=0)) & (highs > low.min(axis=0))).all(axis=1)
     depth = np.minimum(high[:, None], highs[near]) - np.maximum(low[:, None], lows[near])
-    clear: NDArray[np.bool_] = ~(depth > gap).all(axis=2).any(axis=1)
+    clear: Flags = ~(depth > gap).all(axis=2).any(axis=1)
     return clear

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.formats.lefdef.layout import Layout
@@ -13,10 +12,8 @@ from floorplan_env.formats.lefdef.roles import Instance, Role
 from floorplan_env.formats.lefdef.words import Names
 from floorplan_env.limits import check_size
 from floorplan_env.model.chip import Wires
-from floorplan_env.model.geometry import Floats
-from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS
-
-Ints = NDArray[np.int64]
+from floorplan_env.model.geometry import Flags, Floats, Ints, oriented_offsets
+from floorplan_env.model.orientation import CODES
 
 NOWHERE = -1  # the node of what has no place in the design
 _IO, _EVERY, _UNKNOWN = -1, -2, -3  # owners other than a component: PIN, * and a mistake
@@ -26,7 +23,7 @@ class _Pins(NamedTuple):
     net: Ints
     node: Ints
     offset: Floats
-    drives: NDArray[np.bool_]
+    drives: Flags
 
 
 def wires_of(
@@ -152,6 +149,5 @@ def _on_instances(
     # A terminal has no orientation of its own, so its pins are turned here.
     spots = (None if i.role is Role.MACRO else i.component.spot for i in instances)
     code = np.array([CODES[spot.orientation] if spot else 0 for spot in spots])[owner]
-    offset = np.where(code[:, None] % 2 == 1, table[:, 1::-1], table[:, :2])
-    offset *= np.column_stack([X_SIGNS, Y_SIGNS])[code]
+    offset = oriented_offsets(table[:, :2], code)
     return _Pins(net, np.where(table[:, 3], NOWHERE, nodes[owner]), offset, table[:, 2] > 0)
