@@ -58,6 +58,7 @@ _GAME = TypeAdapter(_Game)
 def document_of(game: Game, player: str = HUMAN) -> dict[str, Any]:
     """A game, finished or not. It holds its design, unless a name is enough to generate that."""
     design, own = game.design, bare(game.design)
+    generated = game._engine.options.generates or is_generated(own)  # which draws it again
     rows = []
     for macro, (move, agent) in zip(game.queue, game.played, strict=False):
         at = game.position(move)
@@ -74,7 +75,7 @@ def document_of(game: Game, player: str = HUMAN) -> dict[str, Any]:
         "hints": game.hints,
         "score": game.parts.score,
         "macros": rows,
-        **({} if is_generated(own) else {"source": json.loads(native.design_text(own))}),
+        **({} if generated else {"source": json.loads(native.design_text(own))}),
     }
 
 

@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
+from floorplan_bench.text import printable
 from floorplan_env import FloorplanError
 from floorplan_env.errors import InputError
 
@@ -28,11 +29,7 @@ def _console(stderr: bool = False) -> Console:
 
 
 def tell(message: str) -> None:
-    print(_printable(message), file=sys.stderr, flush=True)
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -53,7 +50,7 @@ def figure(value: float) -> str:
 def print_fields(fields: dict[str, object]) -> None:
     width = max(map(len, fields))
     for name, value in fields.items():
-        print(_printable(f"{name:<{width}}  {value}"))
+        print(printable(f"{name:<{width}}  {value}"))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int = 1) -> None:
@@ -62,7 +59,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int
     for index, title in enumerate(header):
         table.add_column(title, justify="left" if index < words else "right", overflow="fold")
     for row in rows:
-        table.add_row(*map(_printable, row))
+        table.add_row(*map(printable, row))
     _console().print(table)
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from floorplan_bench.report.pictures import MOST_PICTURES, Picture, galleries
 from floorplan_bench.report.plots import interval_plot, kind_of, time_plot
-from floorplan_bench.report.standings import Board, Report, printable
+from floorplan_bench.report.standings import Board, Report
 from floorplan_bench.report.tables import PREFACE, TITLE, Table, about, rejections, tables_of
+from floorplan_bench.text import printable
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _KINDS = {"entrant": "all legal", "baseline": "baseline, all legal", "faulty": "not all legal"}

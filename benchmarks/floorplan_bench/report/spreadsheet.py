@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from floorplan_bench.report.figures import gap_to
-from floorplan_bench.report.standings import Board, Report, printable
+from floorplan_bench.report.standings import Board, Report
 from floorplan_bench.report.tables import shows_values
+from floorplan_bench.text import printable
 
 _COLUMNS = (
     *("suite", "status", "rank", "agent", "cases", "legal", "legal_rate", "goals_met", "iqm"),

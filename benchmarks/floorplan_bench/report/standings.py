@@ -11,6 +11,7 @@ from floorplan_bench.leaderboard.verification import Regraded, Verification, ver
 from floorplan_bench.report.figures import Figures, figures_of, gap_to, marks_of, parts_of
 from floorplan_bench.report.published import PUBLISHED, Published
 from floorplan_bench.report.sources import Rejected, Source, gather
+from floorplan_bench.text import printable
 
 _DIGITS = 9  # means that agree so far share a rank
 
@@ -84,11 +85,6 @@ def _labels(sources: list[Source]) -> list[str]:
     if len(set(labels)) == len(labels):
         return labels
     return [f"{label} #{number}" for number, label in enumerate(labels, 1)]
-
-
-def printable(text: str) -> str:
-    """With control characters, line breaks and changes of direction spelt out."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def summary_of(report: Report) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from floorplan_bench.leaderboard.suites import Suite
 from floorplan_bench.report.figures import Figures, gap_to, part_of
 from floorplan_bench.report.sources import Rejected
-from floorplan_bench.report.standings import Board, Standing, printable
+from floorplan_bench.report.standings import Board, Standing
+from floorplan_bench.text import printable
 
 TITLE = "Floorplan leaderboard"
 PREFACE = (
