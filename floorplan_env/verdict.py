@@ -10,7 +10,14 @@ from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.design import derived
 from floorplan_env.model.intent import Goals, Intent
 from floorplan_env.model.placement import Placement
-from floorplan_env.timing.report import PICO, TimingReport, analyse_timing, finite, longest_wire
+from floorplan_env.timing.report import (
+    GRACE,
+    PICO,
+    TimingReport,
+    analyse_timing,
+    finite,
+    longest_wire,
+)
 from floorplan_env.timing.unchecked import unchecked
 
 
@@ -70,7 +77,7 @@ class Verdict:
 def verify(placement: Placement, intent: Intent | None = None) -> Verdict:
     """Grade and time a placement against this intent, or else against its design's own."""
     tuple_of(Placement, "placement", [placement])
-    from floorplan_env.timing.costs import GRACE, excesses  # Numba is slow to load
+    from floorplan_env.timing.costs import excesses  # Numba is slow to load
     from floorplan_env.timing.limits import MEGAHERTZ, limits_of
     from floorplan_env.timing.timer import timer_of
 

@@ -19,7 +19,7 @@ from floorplan_agents.anneal.kernels import space
 from floorplan_agents.anneal.kernels.layout import Span
 from floorplan_agents.anneal.kernels.rounds import run_rounds
 from floorplan_agents.anneal.model import Model
-from floorplan_agents.protocols import loss_of
+from floorplan_agents.objectives import loss_of
 from floorplan_bench import quality
 from floorplan_env.planted import planted_placement
 from test_cli import COMMAND

@@ -2,6 +2,8 @@
 
 import _thread
 from dataclasses import replace
+from inspect import getclosurevars, isfunction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from floorplan_agents import Interrupted
 from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.anneal.mixed.aims import aim_of
 from floorplan_agents.anneal.mixed.chain import Chain
+from floorplan_agents.anneal.mixed.kernels import rounds
 from floorplan_agents.repair import legalise
 from floorplan_env.model.orientation import oriented
 
@@ -181,3 +184,30 @@ def test_a_crowded_chip_keeps_its_middle_for_the_cells(data):
 
     assert total(placement) < 0.78
     assert distance(placement.clusters) < 0.7 * distance(placement.macros)
+
+
+def test_an_edit_to_any_of_its_kernels_is_compiled_anew(monkeypatch):
+    """Numba keys its cache on the entry's closure."""
+    start, read = legalise(fe.Placement(CHIP, {})), Path.read_bytes
+    aim, moving = aim_of(CHIP, "proxy", True), np.ones(len(CHIP.macros + CHIP.clusters), bool)
+
+    def key(edited):
+        keys = []
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * (path == edited))
+            patch.setattr("floorplan_agents.anneal.mixed.chain._kernel", None)
+            patch.setattr(
+                "floorplan_env.kernels.jit.compile_cached",
+                lambda entry, *_, **__: keys.append(getclosurevars(entry)) or (lambda *_: None),
+            )
+            Chain(start, moving, aim, 0)
+        return keys[0].nonlocals["digest"]
+
+    called, waiting = set(), [rounds.run]
+    while waiting:
+        called.add(function := waiting.pop())
+        named = filter(isfunction, getclosurevars(function).globals.values())
+        waiting += set(named) - called
+    files = {Path(function.__code__.co_filename) for function in called}
+    assert "chance.py" in {file.name for file in files}
+    assert not [file for file in files if key(file) == key(None)]

@@ -34,6 +34,11 @@ def pitch_of(design: Design) -> float:
     return design.pitch if design.pitch and design.pitch > design.tolerance else 0.0
 
 
+def up_to_pitch(values: Floats, pitch: float, gap: float) -> Floats:
+    """The nearest positions on the pitch, if there is one, that are no lower."""
+    return np.ceil((values - gap / 2) / pitch) * pitch if pitch else values
+
+
 class Fences:
     """Where outlines may stand as far as the die, the pitch and the fences go."""
 
@@ -93,6 +98,4 @@ class Fences:
         return lines[0], lines[1], changes.cumsum(axis=0).cumsum(axis=1)[:-1, :-1] == 0
 
     def _up(self, values: Floats) -> Floats:
-        if not self._pitch:
-            return values
-        return np.ceil((values - self._gap / 2) / self._pitch) * self._pitch
+        return up_to_pitch(values, self._pitch, self._gap)

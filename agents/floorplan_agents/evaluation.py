@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Unpack
 
 from floorplan_agents.catalogue import load_agent
 from floorplan_agents.feasibility import check_fits
-from floorplan_agents.protocols import Agent, Interrupted, Placer, check_request, usual_objective
+from floorplan_agents.objectives import PROXIED, usual_objective
+from floorplan_agents.protocols import Agent, Interrupted, Placer, check_request
 from floorplan_agents.rollout import as_placer, default_objective
 from floorplan_agents.task import Task
 from floorplan_env import Design, Grade, Intent, Placement, Routing, grade, proxy_cost, verify
@@ -23,7 +24,6 @@ from floorplan_env.timing.report import finite
 
 MAX_EPISODES = 10_000_000
 TIER_EPISODES = 100
-PROXIED = ("proxy", "tidy")  # the objectives whose results have the proxy cost on any design
 
 
 class Timed(NamedTuple):

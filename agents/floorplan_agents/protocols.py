@@ -5,18 +5,15 @@ from typing import Any, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
-from floorplan_env import Design, Grade, Placement, grade, proxy_cost, verify
+from floorplan_agents.objectives import OBJECTIVES
+from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.limits import MAX_SEED, SMALLEST, number, whole
-from floorplan_env.model.binding import bare
 from floorplan_env.model.checks import tuple_of
-from floorplan_env.timing.report import timing_loss
 
 Observation = dict[str, NDArray[Any]]
 # It is told the share of the budget that is used, and a short note.
 Progress = Callable[[float, str], None]
-
-OBJECTIVES = ("score", "hpwl", "area", "proxy", "tidy", "timing")
 
 
 @runtime_checkable
@@ -67,35 +64,6 @@ def check_request(design: Design, objective: str, seconds: float | None, seed: i
     if seconds is not None:
         number("seconds", seconds, SMALLEST)
     whole("seed", seed, 0, MAX_SEED)
-
-
-def usual_objective(design: Design) -> str:
-    """What suits a design when the user names nothing. The score says little on a real chip."""
-    own = bare(design).timing
-    usual = "timing" if own and own.period_ns else "score"
-    return {"clustered": "tidy", "macros": "hpwl"}.get(design.view or "", usual)
-
-
-def placement_loss(placement: Placement, objective: str) -> tuple[float, float]:
-    """As `loss_of`, with `faults_of` first. Only the annealer can weigh `tidy`."""
-    verdict = verify(placement) if placement.design.intent else None
-    result = verdict.grade if verdict else grade(placement.design, placement)
-    faults = faults_of(result.violations, verdict.shortfall if verdict else 0.0)
-    if objective == "proxy":
-        return faults, proxy_cost(placement).total
-    return faults, timing_loss(placement) if objective == "timing" else loss_of(result, objective)[
-        1
-    ]
-
-
-def faults_of(violations: Any, shortfall: Any) -> Any:
-    """The violations, and less than one more for all that is missed of an intent."""
-    return violations + shortfall / (1 + shortfall)
-
-
-def loss_of(result: Grade, objective: str) -> tuple[int, float]:
-    """Lower is better, and violations come first."""
-    return result.violations, -result.score if objective == "score" else getattr(result, objective)
 
 
 def require_keys(observation: Observation, keys: tuple[str, ...]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.baselines import GreedyPolicy
-from floorplan_agents.protocols import placement_loss
+from floorplan_agents.objectives import placement_loss
 from floorplan_agents.rollout import as_placer
 from floorplan_bench.speed import annealing
 from floorplan_bench.speed.timing import ratios

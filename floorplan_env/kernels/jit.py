@@ -2,8 +2,9 @@
 
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -30,13 +31,15 @@ def kernel(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def compile_entry(function: Callable[..., None], examples: tuple[Any, ...]) -> Callable[..., None]:
+def compile_entry(
+    function: Callable[..., None], examples: tuple[Any, ...], also: Iterable[ModuleType] = ()
+) -> Callable[..., None]:
     """Compile a five-argument kernel for arguments like `examples`, or load it from disk.
 
-    The kernel may call others in its own folder and in this one. The result releases the GIL,
-    and does not check its arguments' types.
+    The kernel may call others in its own folder, in this one, and in the modules of `also`. The
+    result releases the GIL, and does not check its arguments' types.
     """
-    digest = _source_digest(Path(function.__code__.co_filename).parent)
+    digest = _source_digest(Path(function.__code__.co_filename).parent, also)
 
     def entry(a: Any, b: Any, c: Any, d: Any, e: Any) -> None:
         # Numba misses edits to callees in other files, but it keys its cache on closure variables.
@@ -63,9 +66,9 @@ def compile_cached(
         return cast(Callable[..., None], dispatcher.compile(tuple(map(numba.typeof, examples))))
 
 
-def _source_digest(folder: Path) -> str:
+def _source_digest(folder: Path, also: Iterable[ModuleType]) -> str:
     sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
-    sources += [Path(str(module.__file__)) for module in (orientation, score)]
+    sources += [Path(str(module.__file__)) for module in (orientation, score, *also)]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 

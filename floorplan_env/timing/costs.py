@@ -5,11 +5,11 @@ import math
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.kernels.layout import Array, Record, record
 from floorplan_env.kernels.simd import short_loops
+from floorplan_env.timing.report import GRACE
 
 # A limit that is not set is infinite. `slack` is the least worst slack that the clocks allow,
 # `goal_slack` that of the target frequency, and `length` the longest wire of a fair transition.
 LIMITS = record(f8="period slack goal_slack length area power own_power power_per_length")
-GRACE = 1e-9  # the share by which rounding may pass a limit
 WIRE_WEIGHT = 0.1  # of hpwl / scale, in the timing objective
 LEAST_PENALTY, MOST_PENALTY, HALFWAY = 0.1, 0.5, 0.25
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from floorplan_env.timing.paths import Tracer
 
 PICO = 1_000.0
+GRACE = 1e-9  # the share by which rounding may pass a limit
 
 
 class Slack(NamedTuple):

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import floorplan_env as fe
+from floorplan_env.timing.report import GRACE
 from planner_wrapper.execution.guard import Attempt
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, OBJECTIVES, Bound
-from planner_wrapper.goals.mission import GRACE, Mission, Standing
+from planner_wrapper.goals.mission import Mission, Standing
 from planner_wrapper.plans.plan import VERDICTS
 
 ON_TRACK, DEVIATION, VIOLATED = VERDICTS

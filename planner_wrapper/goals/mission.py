@@ -8,10 +8,9 @@ from types import MappingProxyType
 
 import floorplan_env as fe
 from floorplan_env.model.placement import on_design
-from floorplan_env.timing.report import PICO
+from floorplan_env.timing.report import GRACE, PICO
 from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, OBJECTIVES, Bound, measure
 
-GRACE = 1e-9  # the share by which rounding may pass a limit
 TOTAL_SLACK = 0.01  # its weight beside the worst, so that work on other paths counts
 LEGALITY = Bound("legality", "violations", 0, hard=True)
 _CHECKED = {

@@ -7,7 +7,7 @@ from typing import Any
 import floorplan_env as fe
 from floorplan_env.errors import InputError, check_choice, warn
 from floorplan_env.files import as_path
-from floorplan_env.loading import check_placement_path, files_of
+from floorplan_env.loading import check_not_source, check_placement_path
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.keys import limits_of
 from planner_wrapper.intent.files import content_of, name_of
@@ -72,11 +72,10 @@ class Commands:
             design = fe.load_design(design, intent=IntentStore(STORE).intent())
         elif workspace and STORE.exists() and not Path().samefile(workspace.path):
             warn(f"{db} has its own intent, so {STORE} is not used; store there with -db")
-        sources = () if workspace else files_of(db, design)
         for path in map(as_path, out):
             check_placement_path(path, design)
-            if path.resolve() in [source.resolve() for source in sources]:
-                raise InputError(f"{path}: is a file of the design itself; choose another name")
+            if not workspace:
+                check_not_source(path, db, design)
         for name in report:
             check_report_path(name)
         result = self._planner.execute(

@@ -7,7 +7,7 @@ import numpy as np
 
 from floorplan_env import Design, Macro
 from floorplan_env.model.geometry import Floats
-from floorplan_env.model.orientation import is_turned
+from floorplan_env.model.orientation import is_turned, oriented
 
 FINEST = 2**20  # steps along the die's longer side, at most
 COARSEST = 64
@@ -82,7 +82,7 @@ class Shape(NamedTuple):
 
     @property
     def outline(self) -> tuple[float, float]:
-        return (self.height, self.width) if is_turned(self.orientation) else self[1:]
+        return oriented(self.width, self.height, self.orientation)
 
 
 def shapes_of(macro: Macro, design: Design, lattice: Lattice, has_offsets: bool) -> list[Shape]:
@@ -93,7 +93,7 @@ def shapes_of(macro: Macro, design: Design, lattice: Lattice, has_offsets: bool)
     room = design.die.width + design.tolerance, design.die.height + design.tolerance
     shapes: dict[object, Shape] = {}
     for orientation in orientations:
-        width, height = room[::-1] if is_turned(orientation) else room
+        width, height = oriented(*room, orientation)
         for size in _sizes(macro, lattice, width - design.tolerance, height - design.tolerance):
             shape = Shape(orientation, *size)
             if size[0] <= width and size[1] <= height:

@@ -11,11 +11,11 @@ from floorplan_agents.anneal.lattice import Shape, choose_lattice, shapes_of
 from floorplan_agents.anneal.obstacles import obstacles_of
 from floorplan_agents.anneal.wiring import make_wiring
 from floorplan_agents.bounds import Fences, padded_area, turned_halo
+from floorplan_agents.repair.shapes import outline
 from floorplan_env import Macro, Placement, Position
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import geometry, hpwl
-from floorplan_env.model.orientation import oriented
 
 OBJECTIVES = {"score": layout.SCORE, "hpwl": layout.HPWL, "area": layout.AREA}
 
@@ -141,7 +141,7 @@ class Model:
         spots = {}
         for m, (macro, shapes) in enumerate(zip(self.macros, self.shapes, strict=True)):
             if at := placement.macros.get(macro.name):
-                size = oriented(at.width or macro.width, at.height or macro.height, at.orientation)
+                size = outline(macro, at)
                 unlike = [
                     (math.dist(shape.outline, size), shape.orientation != at.orientation)
                     for shape in shapes

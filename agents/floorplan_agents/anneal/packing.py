@@ -9,7 +9,7 @@ from floorplan_agents.anneal.crew import Crew
 from floorplan_agents.anneal.model import Model
 from floorplan_agents.anneal.opening import given_bodies, opening
 from floorplan_agents.anneal.search import Search
-from floorplan_agents.protocols import placement_loss
+from floorplan_agents.objectives import placement_loss
 from floorplan_agents.repair import legalise
 from floorplan_env import Placement
 from floorplan_env.cells.placer import with_missing_clusters

@@ -7,6 +7,7 @@ from floorplan_agents.anneal.mixed.stages import mix
 from floorplan_agents.anneal.packing import pack
 from floorplan_agents.anneal.timed import pack_within, pursue
 from floorplan_agents.feasibility import check_fits
+from floorplan_agents.objectives import PROXIED
 from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, suggestion
@@ -72,7 +73,7 @@ class AnnealPlacer:
         moving = _moving(start, movable)
         seconds = None if self._moves else seconds or _usual_seconds(design, objective)
         crew = Crew(self._threads, seconds, self._moves, seed, self._progress)
-        proxied, loose = objective in ("proxy", "tidy"), len(start.clusters) < len(design.clusters)
+        proxied, loose = objective in PROXIED, len(start.clusters) < len(design.clusters)
         clusters_move = movable is None and (proxied or objective == "timing")
         if objective == "timing" or proxied or self._terms or (objective == "hpwl" and loose):
             method = pursue if objective == "timing" or is_limited(design) else mix
@@ -86,7 +87,7 @@ class AnnealPlacer:
 
 
 def _usual_seconds(design: Design, objective: str) -> float:
-    bodies = len(design.macros) + len(design.clusters) if objective in ("proxy", "tidy") else 0
+    bodies = len(design.macros) + len(design.clusters) if objective in PROXIED else 0
     return min(max(SECONDS_PER_BODY * bodies, DEFAULT_SECONDS), MOST_SECONDS)
 
 

@@ -3,11 +3,10 @@
 import math
 from typing import NamedTuple
 
-from floorplan_agents.protocols import loss_of
-from floorplan_env import Placement, grade, proxy_cost, verify
+from floorplan_agents.objectives import objective_loss
+from floorplan_env import Placement, grade, verify
 from floorplan_env.model.terms import Term, cost_of
 from floorplan_env.timing.limits import is_limited
-from floorplan_env.timing.report import timing_loss
 
 
 class Rank(NamedTuple):
@@ -34,10 +33,5 @@ def rank_of(placement: Placement, objective: str, terms: tuple[Term, ...] = ()) 
     )
     if objective == "tidy":
         return Rank(result.violations, constraints, goals, 0.0)
-    if objective == "timing":
-        loss = timing_loss(placement)
-    else:
-        loss = (
-            proxy_cost(placement).total if objective == "proxy" else loss_of(result, objective)[1]
-        )
+    loss = objective_loss(placement, result, objective)
     return Rank(result.violations, constraints, goals, loss + cost_of(terms, placement))

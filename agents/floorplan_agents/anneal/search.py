@@ -33,10 +33,8 @@ class Search:
         # Far terminals can outweigh the area. The second cycle, on the whole die, finds that out.
         anchored = (model.problem.pin_body == self._chain.count).any()
         spare = math.prod(self._outlines.die) > 2 * model.scale["macro_area"]
-        self._may_spread, self._spreads = (
-            bool(model.objective == "score" and anchored and spare),
-            False,
-        )
+        self._may_spread = bool(model.objective == "score" and anchored and spare)
+        self._spreads = False
 
     def run(self, budget: Budget, given: Array | None = None, warm: bool = False) -> None:
         """Cycles begin with the `given` bodies. If `warm`, their arrangement is worth keeping."""
@@ -132,9 +130,8 @@ class Search:
         shapes = model.problem.shapes[bodies["form"]]
         right = max((bodies["left"] + shapes["width"]).max(), model.scale["floor_x"])
         top = max((bodies["bottom"] + shapes["height"]).max(), model.scale["floor_y"])
-        return min(math.ceil(right), self._outlines.die[0]), min(
-            math.ceil(top), self._outlines.die[1]
-        )
+        width, height = self._outlines.die
+        return min(math.ceil(right), width), min(math.ceil(top), height)
 
     def _keep(self, share: float) -> None:
         status, bodies = self._chain.status, self._chain.state.best

@@ -10,8 +10,8 @@ from floorplan_env import Design
 from floorplan_env.kernels.generator import mix
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.design import pin_table
-from floorplan_env.model.geometry import Floats, Geometry, pin_positions
-from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS
+from floorplan_env.model.geometry import Floats, Geometry, oriented_offsets, pin_positions
+from floorplan_env.model.orientation import CODES
 
 
 class Wiring(NamedTuple):
@@ -106,6 +106,4 @@ class _Offsets:
     def __call__(self, pins: Array, macros: Array, row: int) -> Floats:
         shape, offset = self._first[macros] + row, self._table.offset[pins]
         offset = np.where(self._table.relative[pins, None], offset * self._size[shape], offset)
-        code = self._code[shape]
-        offset = np.where(code[:, None] % 2 == 1, offset[:, ::-1], offset)
-        return offset * np.column_stack([X_SIGNS, Y_SIGNS])[code]  # type: ignore[no-any-return]
+        return oriented_offsets(offset, self._code[shape])

@@ -16,6 +16,7 @@ from floorplan_agents.exact.model import Model
 from floorplan_agents.exact.problem import Problem
 from floorplan_agents.exact.solver import Solver
 from floorplan_agents.exact.symmetry import symmetry_of
+from floorplan_agents.objectives import loss_of
 from floorplan_env import Placement, grade
 from floorplan_env.model.score import area_term, total_score
 
@@ -77,7 +78,7 @@ class Search:
 
     def offer(self, placement: Placement) -> None:
         result = grade(self.problem.design, placement)
-        cost = {"score": -result.score, "hpwl": result.hpwl, "area": result.area}[self.objective]
+        cost = loss_of(result, self.objective)[1]
         if result.legal and cost < self.best_cost:
             self.best, self.best_cost = placement, cost
 

@@ -13,7 +13,8 @@ from floorplan_agents.learned.graph import Graph, bearings, graph_of
 from floorplan_agents.learned.heads import Head
 from floorplan_agents.learned.network import Network
 from floorplan_agents.learned.ops import NUMPY, Weights
-from floorplan_agents.protocols import Observation, faults_of
+from floorplan_agents.objectives import faults_of
+from floorplan_agents.protocols import Observation
 from floorplan_env import Placement
 from floorplan_env.envs.registration import env_id
 from floorplan_env.envs.vector import FloorplanVectorEnv
@@ -90,7 +91,7 @@ class Episodes:
             inputs = self.step(choose(network, weights, plan, inputs, noise))
 
     def best(self, objective: str) -> tuple[tuple[float, float], int]:
-        """The least of the ended episodes' `protocols.placement_loss`, and whose it is."""
+        """The least of the ended episodes' `objectives.placement_loss`, and whose it is."""
         losses = self.results[objective] * (-1 if objective == "score" else 1)
         faults = faults_of(self.results["violations"], self.results.get("shortfall", 0.0))
         index = int(np.lexsort((losses, faults))[0])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from floorplan_agents.bounds import Fences, pitch_of
+from floorplan_agents.bounds import Fences, pitch_of, up_to_pitch
 from floorplan_env import Placement, Position
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.model.checks import tuple_of
@@ -40,10 +40,7 @@ class Board(NamedTuple):
     bounded: bool  # whether any mover has a halo or a keep-out
 
     def up(self, values: Floats) -> Floats:
-        """The nearest positions on the pitch that are no lower."""
-        if not self.pitch:
-            return values
-        return np.ceil((values - self.gap / 2) / self.pitch) * self.pitch
+        return up_to_pitch(values, self.pitch, self.gap)
 
     def down(self, values: Floats) -> Floats:
         return 0.0 - self.up(-values)

@@ -19,10 +19,8 @@ def spread(board: Board, centres: Floats) -> Floats:
     keep_outs = {fence: ~moves & (board.fence == fence) for fence in np.unique(board.fence[moves])}
     barred = {fence: size[:, own & ~placed].prod(axis=0).sum() for fence, own in keep_outs.items()}
     for fence in sorted(barred, key=lambda fence: -barred[fence]):
-        members, obstacles = (
-            np.flatnonzero(moves & (board.fence == fence)),
-            placed | keep_outs[fence],
-        )
+        members = np.flatnonzero(moves & (board.fence == fence))
+        obstacles = placed | keep_outs[fence]
         _bisect(
             centres, size, members, starts[:, obstacles], (starts + size)[:, obstacles], board.die
         )

@@ -5,8 +5,8 @@ from pathlib import Path
 from floorplan_agents.catalogue import find_checkpoint
 from floorplan_agents.learned.checkpoint import Checkpoint, Run, load_checkpoint
 from floorplan_agents.learned.settings import Settings
+from floorplan_agents.objectives import usual_objective
 from floorplan_agents.pretrained import tier_for
-from floorplan_agents.protocols import usual_objective
 from floorplan_agents.task import Task
 from floorplan_env.errors import InputError, located
 

@@ -9,7 +9,7 @@ from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.learned.checkpoint import Checkpoint, Run, save_checkpoint
 from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.policy import LearnedPolicy
-from floorplan_agents.protocols import placement_loss
+from floorplan_agents.objectives import placement_loss
 from floorplan_agents.rollout import as_placer
 from floorplan_agents.task import Task
 from floorplan_agents.training import curve

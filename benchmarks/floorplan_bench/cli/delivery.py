@@ -10,22 +10,9 @@ import floorplan_env as fe
 from floorplan_bench.cli.output import figure, tell
 from floorplan_env.errors import InputError
 from floorplan_env.files import as_path
-from floorplan_env.loading import check_placement_path, files_of, is_read_back
+from floorplan_env.loading import check_not_source, check_placement_path, is_read_back
 
 _PICTURES = (".png", ".svg", ".gif")
-
-
-def check_not_source(out: Path, source: str, design: fe.Design) -> None:
-    for own in files_of(source, design):
-        if _same_file(as_path(out), own):
-            raise InputError(f"{out}: is a file of the design itself; choose another name")
-
-
-def _same_file(one: Path, other: Path) -> bool:
-    try:
-        return one.samefile(other)
-    except OSError:
-        return False
 
 
 class Delivery:

@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 import floorplan_env as fe
-from floorplan_bench.cli.delivery import check_not_source
 from floorplan_bench.cli.options import PLACEMENT, DesignName, Json
 from floorplan_bench.cli.output import figure, print_fields, print_json, tell
 from floorplan_bench.cli.results import report_grade, routing_text
@@ -15,7 +14,7 @@ from floorplan_bench.cli.shaping import shaped
 from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.files import as_path, kind_of, unzipped
-from floorplan_env.loading import Shaping, check_design_path
+from floorplan_env.loading import Shaping, check_design_path, check_not_source
 from floorplan_env.model.design import source_of
 from floorplan_env.timing.defaults import corners_of, is_clocked, is_combinational
 

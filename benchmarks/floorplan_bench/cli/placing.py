@@ -59,6 +59,7 @@ def place(
     """Place a design with an agent, and grade the result. Ctrl-C keeps a search's best so far."""
     from floorplan_agents import Interrupted, as_placer, evaluation, load_agent
     from floorplan_agents.catalogue import load_terms
+    from floorplan_agents.objectives import PROXIED
 
     design = fe.load_design(source, **shaping)
     delivery = Delivery(out, source, design)
@@ -86,7 +87,7 @@ def place(
     if terms:
         with running_agent(agent, term):
             more["terms"] = cost_of(terms, placement)
-    proxied = objective in evaluation.PROXIED
+    proxied = objective in PROXIED
     report_grade(source, placement, as_json, proxied, objective == "timing", **used, **more)
 
 

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from floorplan_bench.cli.delivery import check_not_source
 from floorplan_bench.cli.options import Json, pairs
 from floorplan_bench.cli.output import print_fields, print_json, print_table, tell
 from floorplan_bench.cli.shaping import shaped
 from floorplan_env.errors import InputError
 from floorplan_env.files import kind_of
-from floorplan_env.loading import Shaping
+from floorplan_env.loading import Shaping, check_not_source
 
 if TYPE_CHECKING:
     from planner_wrapper.plans.plan import TypedPlan

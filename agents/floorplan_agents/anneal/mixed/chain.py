@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from floorplan_agents.anneal.kernels import chance
 from floorplan_agents.anneal.mixed import tables
 from floorplan_agents.anneal.mixed.aims import Aim
 from floorplan_agents.anneal.mixed.kernels import layout, rounds
@@ -13,7 +14,6 @@ from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.geometry import geometry
 from floorplan_env.model.orientation import ORIENTATIONS
-from floorplan_env.proxy.cost import meter_of
 from floorplan_env.proxy.meter import BUSIEST, FULLEST, highest
 
 SWEEP = 4  # moves for each body, between changes to the price of overlap
@@ -25,7 +25,7 @@ class Chain:
     """It starts from a whole, legal placement, and only the bodies in `moving` ever move."""
 
     def __init__(self, start: Placement, moving: tables.Flags, aim: Aim, seed: int) -> None:
-        self.start, self.aim, self._meter = start, aim, meter_of(start.design)
+        self.start, self.aim = start, aim
         self.nodes = geometry(start)
         made = tables.make_problem(start.design, self.nodes, moving, aim)
         self.problem, self.state, self.timing = made
@@ -33,10 +33,8 @@ class Chain:
         self._statuses = np.zeros(1, layout.STATUS)
         self.status = self._statuses[0]
         self.status.random, self.status.softness = seed, 1.0
-        self.status.outline_x, self.status.outline_y = (
-            start.design.die.width,
-            start.design.die.height,
-        )
+        self.status.outline_x = start.design.die.width
+        self.status.outline_y = start.design.die.height
         self.problem.rules["sweep"] = SWEEP * (
             1 + len(self.state.macros) + len(self.state.clusters)
         )
@@ -47,7 +45,7 @@ class Chain:
         global _kernel
         self.status.task, self.status.moves = task, moves
         arguments = self._statuses, self.problem, state, self._scratch, self.timing
-        _kernel = _kernel or compile_entry(rounds.run, arguments)
+        _kernel = _kernel or compile_entry(rounds.run, arguments, also=[chance])
         _kernel(*arguments)
 
     def anneal(self, moves: int, macro_weight: float = 1.0) -> None:

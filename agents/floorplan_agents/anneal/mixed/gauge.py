@@ -9,8 +9,9 @@ from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.design import derived
 from floorplan_env.model.score import area_term
-from floorplan_env.timing.costs import GRACE, excesses, shortfall_of, timing_cost, worst_slack
+from floorplan_env.timing.costs import excesses, shortfall_of, timing_cost, worst_slack
 from floorplan_env.timing.limits import is_limited, limits_of
+from floorplan_env.timing.report import GRACE
 from floorplan_env.timing.timer import node_table, timer_of
 
 CONSTRAINTS = 2  # the first of the five `excesses`
@@ -56,10 +57,8 @@ class Gauge:
         self._unit = design.hpwl_scale or 1.0 if objective == "hpwl" else 1.0  # of the objective
         delay = float(chain.timing.wire_delays.max(initial=0.0))
         self.reach = delay * (design.die.width + design.die.height) or self._timer.period
-        self._weights, self._missed = (
-            np.full(5, LIGHTEST if chain.aim.congestion else 1.0),
-            np.zeros(5, np.bool_),
-        )
+        self._weights = np.full(5, LIGHTEST if chain.aim.congestion else 1.0)
+        self._missed = np.zeros(5, np.bool_)
         self._wire_share = max(0.0, 1 - self._limits.own_power / self._limits.power)
         self._bias, self._endpoints, self.scale, self._cushion = 0.0, 1, 1.0, 0.0
 
