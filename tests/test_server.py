@@ -95,12 +95,13 @@ BAD = [
     (reset({"task": "expert:7:20000"}), "'task' is 'expert:7:20000'"),
     (reset({"task": ["easy"]}), "'task' is ['easy']"),
     (reset({"tsak": "easy"}), "'tsak' is not a known field"),
-    *((reset({"seed": seed}), "'seed' is") for seed in (-1, 2**64, 1.5, "7", True)),
+    *((reset({"seed": seed}), "'seed' is") for seed in (-1, 2**64, 1.5, "seven", True)),
     (reset({"episode_id": 5}), "'episode_id' is 5"),
-    (reset(None), "'data' is None"),
+    (reset("easy"), "'data' is 'easy'"),
+    ('{"type": "state", "data": {"x": 0}}', "'x' is not a known field"),
     (step({"x": 1}), "'y' is missing"),
-    *((step({"x": x, "y": 0}), "'x' is") for x in ("1", 1.5, None, True, float("nan"))),
-    (step({"x": 0, "y": 0, "rotate": "no"}), "'rotate' is 'no'"),
+    *((step({"x": x, "y": 0}), "'x' is") for x in ("one", "1.5", 1.5, None, True, float("nan"))),
+    (step({"x": 0, "y": 0, "rotate": 90}), "'rotate' is 90"),
     (step({"x": 0, "y": 0, "z" * 9_000: 0}), "is not a known field"),
     ('{"type": "step"}', "'data' is missing"),
     ('{"type": "mcp", "data": {}}', "none of reset, step"),
@@ -125,6 +126,25 @@ def test_bad_messages_get_a_clear_error_and_leave_the_episode_whole(url):
         assert result["observation"]["message"].endswith("FINAL_SCORE: 0.8811")
         assert "has ended" in ask(socket, "step", {"x": 0, "y": 0})["message"]
         assert ask(socket, "state")["placed_count"] == 4
+
+
+def test_loose_spellings_mean_what_they_say(url):
+    game = Game.of(fe.load_design("hard:7"))
+    with connected(url) as socket:
+        for empty in ('{"type": "reset"}', reset(None), reset({}), reset({"task": None})):
+            socket.send(empty)
+            assert json.loads(socket.recv(30))["data"]["metadata"]["design"] == "easy"
+        ask(socket, "reset", {"task": "Hard", "seed": "7"})
+        for x, rotate, turn in [(3.0, 1, 1), ("13", 0, 0), ("23.0", "false", 0), (30, "true", 1)]:
+            game.step(Move(int(float(x)), 0, turn))
+            result = ask(socket, "step", {"x": x, "y": 0, "rotate": rotate})
+            assert result["observation"] == observation_of(game)
+        assert ask(socket, "state", {})["task_name"] == "hard"
+    shown = requests.post(f"{url}/reset", json={"task": "HARD", "seed": 7.0}).json()
+    assert shown["observation"]["metadata"]["design"] == "hard:7"
+    assert requests.post(f"{url}/reset").json()["observation"]["metadata"]["design"] == "easy"
+    assert requests.post(f"{url}/reset", json={"seed": True}).status_code == 422
+    assert requests.get(f"{url}/rivals?task=Easy").json()["best_known"] == 0.945125
 
 
 def test_a_move_far_off_the_canvas_is_pulled_back(url):

@@ -12,9 +12,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from openenv.core.env_server import HTTPEnvServer, JsonRpcErrorCode, JsonRpcResponse
+from openenv.core.env_server.serialization import serialize_observation
+from openenv.core.env_server.types import ResetResponse
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from floorplan_env.errors import FloorplanError
 from floorplan_env.game.game import Adviser, Game
 from floorplan_env.game.rivals import best_known, score_of
 from floorplan_env.loading import load_design
@@ -25,6 +26,7 @@ from floorplan_env.server.messages import (
     FloorplanAction,
     FloorplanObservation,
     FloorplanState,
+    Reset,
     Seed,
     Task,
     complaint,
@@ -34,8 +36,9 @@ from floorplan_env.server.settings import MAX_MESSAGE_BYTES, Settings
 
 PAGE = Path(__file__).with_name("page")
 PROTOCOL_VERSION = "1.0.0"  # of OpenEnv, which reads it from /openapi.json
-# Its /mcp hands out places that nobody holds, and its task routes have nothing to list.
-KEPT = ("/ws", "/reset", "/state", "/schema", "/metadata", "/health", "/openapi.json")
+# Its /mcp hands out places that nobody holds, its /reset takes true for a seed, and its task routes
+# have nothing to list.
+KEPT = ("/ws", "/state", "/schema", "/metadata", "/health", "/openapi.json")
 OVER_WS = "episodes run over the WebSocket at /ws; connect there, reset, then step"
 
 
@@ -50,7 +53,6 @@ def make_app(settings: Settings, greedy: Adviser) -> FastAPI:
     _add_openenv(app, settings.clients)
     _add_page(app, greedy)
 
-    app.add_exception_handler(FloorplanError, _refuse)
     app.add_exception_handler(RequestValidationError, _refuse)
     app.add_middleware(Sessions, settings.idle_seconds)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_MESSAGE_BYTES)
@@ -59,8 +61,8 @@ def make_app(settings: Settings, greedy: Adviser) -> FastAPI:
 
 
 async def _refuse(_: Request, error: Exception) -> JSONResponse:
-    words = complaint(error.errors()) if isinstance(error, RequestValidationError) else str(error)
-    return JSONResponse({"detail": words}, 422)
+    assert isinstance(error, RequestValidationError)
+    return JSONResponse({"detail": complaint(error.errors())}, 422)
 
 
 def _add_openenv(app: FastAPI, clients: int) -> None:
@@ -72,6 +74,12 @@ def _add_openenv(app: FastAPI, clients: int) -> None:
         state_cls=FloorplanState,
     ).register_routes(app)
     app.router.routes[:] = [route for route in app.routes if getattr(route, "path", "") in KEPT]
+
+    @app.post("/reset")
+    async def reset(asked: Reset | None = None) -> ResetResponse:
+        """A design's first observation."""
+        observation = FloorplanEnvironment().reset(**dict(asked or {}))
+        return ResetResponse(**serialize_observation(observation))
 
     @app.post("/step", status_code=409)
     async def step() -> None:

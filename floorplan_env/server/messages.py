@@ -1,23 +1,39 @@
-"""What clients send and get, in the shapes of the chip-floorplanner environment."""
+"""What clients send and get, in the shapes of the chip-floorplanner environment.
+
+That one takes 3.0 and "3" for 3, and 1 for true, so its clients may send them.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from openenv.core.env_server import Action, Observation, State
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic_core import PydanticKnownError
 
 from floorplan_env.errors import InputError
 from floorplan_env.limits import MAX_SEED
 
-Task = Literal["easy", "medium", "hard", "expert"]
-Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
+
+def _task(value: Any) -> Any:
+    return "easy" if value is None else value.lower() if isinstance(value, str) else value
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
+def _no_truth(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise PydanticKnownError("int_type")
+    return value
 
 
-class Reset(_Strict):
+Task = Annotated[Literal["easy", "medium", "hard", "expert"], BeforeValidator(_task)]
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED), BeforeValidator(_no_truth)]
+Cell = Annotated[int, BeforeValidator(_no_truth)]
+
+
+class _Closed(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Reset(_Closed):
     task: Task = "easy"
     seed: Seed | None = None
     episode_id: str | None = Field(default=None, max_length=255)
@@ -26,10 +42,8 @@ class Reset(_Strict):
 class FloorplanAction(Action):
     """Where the current module goes. One that reaches off the canvas is pulled back onto it."""
 
-    model_config = ConfigDict(strict=True)
-
-    x: int = Field(description="The column of its left edge.")
-    y: int = Field(description="The row of its lower edge.")
+    x: Cell = Field(description="The column of its left edge.")
+    y: Cell = Field(description="The row of its lower edge.")
     rotate: bool = Field(default=False, description="Swap its width and height.")
 
 
@@ -61,18 +75,19 @@ class FloorplanState(State):
     current_wirelength: float = 0.0
 
 
-class _ResetMessage(_Strict):
+class _ResetMessage(_Closed):
     type: Literal["reset"]
-    data: Reset = Reset()
+    data: Reset | None = None
 
 
-class _StepMessage(_Strict):
+class _StepMessage(_Closed):
     type: Literal["step"]
     data: FloorplanAction
 
 
-class _BareMessage(_Strict):
+class _BareMessage(_Closed):
     type: Literal["state", "close"]
+    data: _Closed | None = Field(default=None, exclude=True)
 
 
 MESSAGE: TypeAdapter[Any] = TypeAdapter(

@@ -50,9 +50,10 @@ class Sessions:
                     patience.reschedule(None)  # a place is being taken or freed: let that finish
                     return message
                 await asyncio.sleep(0)  # others get their turn between one client's messages
-                if (refusal := _refusal(message.get("text"))) is None:
-                    return message
-                await send(refusal)
+                verdict = _screened(message)
+                if verdict["type"] == message["type"]:
+                    return verdict
+                await send(verdict)
 
         async def send_until_idle(message: Message) -> None:
             if not patience.expired():
@@ -68,17 +69,20 @@ class Sessions:
                 await send({"type": "websocket.close", "code": GOING_AWAY, "reason": reason})
 
 
-def _refusal(text: str | None) -> Message | None:
-    if text is None:
+def _screened(message: Message) -> Message:
+    """The message as OpenEnv takes it, or an error to send back."""
+    if (text := message.get("text")) is None:
         return _error("the message is binary; send JSON as text", WSErrorCode.INVALID_JSON)
     try:
-        MESSAGE.validate_json(text)
+        asked = MESSAGE.validate_json(text)
     except ValidationError as error:
         first = (errors := error.errors())[0]
         example = EXAMPLES["step" if first["loc"][:1] == ("step",) else "reset"]
         code = _CODES.get(first["type"], WSErrorCode.VALIDATION_ERROR)
         return _error(f"{complaint(errors)}; send, for example, {example}", code)
-    return None
+    if asked.type == "step":
+        return message
+    return {"type": message["type"], "text": asked.model_dump_json(exclude_none=True)}
 
 
 def _error(words: str, code: WSErrorCode) -> Message:
