@@ -172,6 +172,7 @@ def test_verifying_never_loads_the_agent(result, faults):
         ({"version": 2}, "upgrade floorplan-env"),
         ({"suite": "../suites/reference"}, "no suite is named"),
         ({"suite_version": 2}, "has no version 2"),
+        ({"times": "checked by the judges"}, "self-reported"),
         ({"cases": [{"design": "easy", "score": "1", "placement": None}]}, "cases[0].score"),
         ({"cases": [{"design": "easy", "score": float("nan"), "placement": None}]}, "finite"),
     ],

@@ -10,7 +10,9 @@ import psutil
 import pytest
 
 import floorplan_env as fe
+from chat_server import ChatServer
 from floorplan_agents import as_placer, load_agent
+from floorplan_bench.leaderboard.claims import claim
 
 TESTS = Path(__file__).parent
 STALLING = "bench run reference --agent contenders:Stalling --seconds 60 --out r.json"
@@ -86,25 +88,54 @@ def test_a_checkpoint_is_named_by_its_hash(printed, samples):
 
 def test_a_fault_costs_one_case(call, printed):
     status, out, err = call(
-        "bench run expert --agent contenders:Faulty --seconds 2 --out r.json --json"
+        "bench run expert --agent contenders:Faulty --seconds 2 --jobs 1 --out r.json --json"
     )
     assert status == 0
-    assert (json.loads(out)["lost"], json.loads(out)["cases"]) == (4, 20)
+    assert (json.loads(out)["lost"], json.loads(out)["cases"]) == (6, 20)
     reasons = [case.get("lost") for case in json.loads(Path("r.json").read_text())["cases"]]
     assert "RuntimeError: no idea" in reasons[0]
     assert "signal 6" in reasons[1]
     assert reasons[2] == "gave no answer within 3.5 s"
     assert "SystemExit" in reasons[3]
+    assert reasons[4] == "its process ended with status 7"
+    assert reasons[5].endswith(r"no file \udc80")
     assert str(TESTS) not in str(reasons)
     assert "expert:2000000 is lost" in err
     assert printed("bench verify r.json --json")["verified"]
+
+
+@pytest.mark.filterwarnings("default::floorplan_env.FloorplanWarning")
+def test_a_spoilt_placement_or_endless_warnings_cost_one_case(call):
+    status, _, err = call(
+        "bench run reference --agent contenders:Meddling --seconds 0.5 --jobs 1 --out r.json"
+    )
+    easy, medium, hard = json.loads(Path("r.json").read_text())["cases"]
+    assert (status, hard["legal"]) == (0, True)
+    assert "no macro 'Z'" in easy["lost"]
+    assert "gave no answer" in medium["lost"]
+    assert err.count("warning: thought") == 20
+
+
+def test_a_language_model_is_named_in_its_result(printed, monkeypatch):
+    with ChatServer() as server:
+        server.answers = ['{"x": 0, "y": 0}']
+        monkeypatch.setenv("API_BASE_URL", server.url)
+        monkeypatch.setenv("MODEL_NAME", "tiny")
+        printed("bench run reference --agent llm --seconds 60 --jobs 1 --out r.json")
+        server.shutdown()
+    result = json.loads(Path("r.json").read_text())
+    assert {request.body["model"] for request in server.requests} == {result["versions"]["model"]}
+    assert all(case["placement"] for case in result["cases"])
 
 
 def test_a_killed_run_goes_on(call, printed):
     with started("floorplan_bench", f"{STALLING} --jobs 1") as process:
         agent, _ = stalled()
         until(Path("r.json.partial").exists)
+        status, _, err = call(STALLING)
         process.kill()
+    assert status == 2
+    assert "another command is still writing it" in err
     until(lambda: has_ended(agent))
     status, _, err = call(STALLING.replace("60", "30"))
     assert status == 2
@@ -149,6 +180,10 @@ def test_a_sweep_keeps_its_finished_runs(call, printed, samples):
     status, _, err = call("bench sweep easy --seeds 2 --steps 6000 --out runs")
     assert status == 2
     assert "other settings" in err
+    with claim(Path("runs")):
+        assert "still writing" in call("bench sweep easy --seeds 1 --steps 3000 --out runs")[2]
+    Path("runs/seed-1").mkdir()
+    assert "no run of a sweep" in call("bench sweep easy --seeds 2 --steps 3000 --out runs")[2]
 
 
 @pytest.mark.parametrize(

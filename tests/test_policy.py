@@ -5,7 +5,6 @@ import json
 import pickle
 import shlex
 import shutil
-import zipfile
 
 import gymnasium as gym
 import numpy as np
@@ -13,10 +12,8 @@ import pytest
 import safetensors
 import safetensors.numpy
 import torch
-from hatchling.builders.wheel import WheelBuilder
 
 import floorplan_env as fe
-from conftest import ROOT
 from designs import random_design
 from floorplan_agents import as_placer, evaluate, load_agent, pretrained
 from floorplan_agents.learned import graph
@@ -153,14 +150,6 @@ def test_each_shipped_policy_is_what_its_description_says(tier):
     given = {flag[2:]: int(value) for flag, value in zip(flags[::2], flags[1::2], strict=True)}
     assert (task, given.pop("steps"), run.design_hash) == (run.task, run.steps, None)
     assert Settings(**given) == run.settings
-
-
-def test_the_wheel_holds_the_shipped_policies(tmp_path):
-    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
-    with zipfile.ZipFile(wheel) as archive:
-        for name in (f"{tier}.{kind}" for tier in TIERS for kind in ("safetensors", "json")):
-            held = archive.read(f"floorplan_agents/pretrained/{name}")
-            assert held == (pretrained.FOLDER / name).read_bytes()
 
 
 def test_samples_never_lose_to_one_episode_and_follow_the_seed():

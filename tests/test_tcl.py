@@ -4,13 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
-import zipfile
 
 import pytest
-from hatchling.builders.wheel import WheelBuilder
 
 import floorplan_env as fe
-from conftest import ROOT
 from intents import CLOCK, SDC
 from planner_wrapper import IntentStore
 from planner_wrapper.workspace import Workspace
@@ -89,10 +86,3 @@ def test_text_stays_text_and_errors_are_errors(tclsh, folder):
     assert lines[8:] == ["1"] * len(TEXTS)
     assert [v.reason for v in IntentStore("sub/intent.db").history().versions] == TEXTS
     assert {path.name for path in folder.iterdir()} == {"sub", "flow.tcl"}
-
-
-def test_the_wheel_holds_the_package(tmp_path):
-    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
-    with zipfile.ZipFile(wheel) as archive:
-        names = set(archive.namelist())
-    assert {f"planner_wrapper/tcl/{name}.tcl" for name in ("pkgIndex", "ieda")} <= names

@@ -27,16 +27,21 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Train under several seeds. After a kill, the same command trains those that are missing."""
+    from floorplan_bench.leaderboard.claims import claim
     from floorplan_bench.leaderboard.sweep import Sweep
     from floorplan_bench.leaderboard.workers import workers
 
     seeds = whole("seeds", seeds, 1, 10_000)
     planned = Sweep.of(task, as_path(out), config and as_path(config), steps, seconds)
-    done = planned.finished(seeds)
-    if done:
-        tell(f"Going on from {len(done):,} of {seeds:,} runs.")
     try:
-        with workers(jobs, scheduler) as executor, Bar("training", logged=True) as bar:
+        with (
+            claim(planned.out),
+            workers(jobs, scheduler) as executor,
+            Bar("training", logged=True) as bar,
+        ):
+            done = planned.finished(seeds)
+            if done:
+                tell(f"Going on from {len(done):,} of {seeds:,} runs.")
             bar.update(len(done) / seeds)
             for seed, summary in planned.train(set(range(seeds)) - done.keys(), executor):
                 done[seed] = summary

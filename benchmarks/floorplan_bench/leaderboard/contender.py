@@ -18,6 +18,7 @@ from floorplan_env.limits import whole
 
 PLANNER = "planner"
 MOST_SECONDS = 1_000_000
+_ASKING = ("llm", "llm:suggested")
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,15 @@ class Contender:
     source: str  # as given to --agent
     budget: Budget
     checkpoint: bytes | None = field(default=None, repr=False)
+    model: str | None = None  # the language model that `llm` asks
     folder: str = field(default_factory=os.getcwd)  # where the user's modules may lie
     run: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
     def named(cls, source: str, budget: Budget) -> "Contender":
         path = None if is_planner(source) else checkpoint_file(source)
-        return cls(source, budget, read_bytes(path) if path else None)
+        model = os.environ.get("MODEL_NAME", "").strip() if source.lower() in _ASKING else None
+        return cls(source, budget, read_bytes(path) if path else None, model)
 
     @property
     def digest(self) -> str | None:
@@ -45,6 +48,8 @@ class Contender:
             if moves or samples:
                 raise InputError("the planner takes no moves or samples; give it --seconds")
             return PlanningPlacer(self.source.partition(":")[2] or "plan")
+        if self.model is not None:
+            os.environ["MODEL_NAME"] = self.model  # a worker's own may differ
         if self.checkpoint is None:
             return as_placer(load_agent(self.source, moves=moves, samples=samples))
         with tempfile.TemporaryDirectory() as folder:

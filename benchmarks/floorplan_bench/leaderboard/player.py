@@ -85,7 +85,7 @@ def _play(contender: Contender, placer: Placer, title: str, key: tuple[str, int]
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
     # If the seat was killed while native code hangs here, no thread of Python would ever notice.
-    faulthandler.dump_traceback_later(limit_of(budget) + 2 * LOADING_SECONDS, exit=True)
+    faulthandler.dump_traceback_later(limit_of(budget) + 2 * LOADING_SECONDS, exit=True, file=2)
     say("begun")
     try:
         seconds = None if budget.moves else budget.seconds

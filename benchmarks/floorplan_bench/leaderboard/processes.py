@@ -67,6 +67,9 @@ def answers() -> TextIO:
     """In the child: the lines that its parent reads. What else it prints goes to standard error."""
     stream = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
+    if os.name == "posix":  # a fork must neither answer, nor hide this process's end
+        descriptor, nowhere = stream.fileno(), os.open(os.devnull, os.O_WRONLY)
+        os.register_at_fork(after_in_child=lambda: os.dup2(nowhere, descriptor, inheritable=False))
     return stream
 
 

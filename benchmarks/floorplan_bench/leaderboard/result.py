@@ -3,7 +3,7 @@
 import os
 import statistics
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
@@ -76,7 +76,7 @@ class Result(_Fields):
     intent: str | None = None
     versions: dict[str, str] = {}
     hardware: list[Machine] = []
-    times: str = "self-reported"
+    times: Literal["self-reported"] = "self-reported"
     cases: list[Entry]
 
     def its_suite(self) -> Suite:

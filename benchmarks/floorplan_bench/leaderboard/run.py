@@ -14,7 +14,15 @@ from floorplan_bench.leaderboard.workers import finishing
 from floorplan_env.errors import InputError, warn
 from floorplan_env.files import check_writable
 
-_SAME = ("suite", "suite_version", "agent", "source", "checkpoint", "budget", "versions")
+_SAME = {
+    "suite": "another suite",
+    "suite_version": "another version of the suite",
+    "agent": "another agent",
+    "source": "another agent",
+    "checkpoint": "another checkpoint",
+    "budget": "another budget",
+    "versions": "another model, or other versions of the packages",
+}
 
 
 def partial_path(out: Path) -> Path:
@@ -32,15 +40,15 @@ def begin(suite: Suite, contender: Contender, name: str | None, out: Path) -> Re
         source=None if name is None else contender.source,
         checkpoint=contender.digest,
         budget=contender.budget,
-        versions=machine.versions(),
+        versions=machine.versions() | ({"model": contender.model} if contender.model else {}),
     )
     if not draft.exists():
         return fresh
     kept = read_result(draft)
-    for field in _SAME:
+    for field, other in _SAME.items():
         if getattr(kept, field) != getattr(fresh, field):
             raise InputError(
-                f"{draft}: holds part of a run with another {field}; give the command that "
+                f"{draft}: holds part of a run with {other}; give the command that "
                 "began it, choose another --out, or remove the file"
             )
     return kept
@@ -63,9 +71,10 @@ def run(
         cases = [entries[key] for key in suite.cases if key in entries]
         result = result.model_copy(update={"cases": cases, "hardware": list(hardware)})
         write_result(result, partial_path(out))
-        for message in {message for outcome in outcomes for message in outcome.warnings} - warned:
-            warned.add(message)
-            warn(message)
+        for message in (message for outcome in outcomes for message in outcome.warnings):
+            if message not in warned:
+                warned.add(message)
+                warn(message)
         progress(result, [outcome.entry for outcome in outcomes])
     write_result(result, out)
     partial_path(out).unlink(missing_ok=True)

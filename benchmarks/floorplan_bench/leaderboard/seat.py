@@ -13,7 +13,8 @@ from floorplan_bench.leaderboard import processes
 from floorplan_bench.leaderboard.contender import Contender
 from floorplan_bench.leaderboard.marking import lost, marked
 from floorplan_bench.leaderboard.result import Budget, Entry, Machine
-from floorplan_bench.leaderboard.suites import Case, Suite, suite_named
+from floorplan_bench.leaderboard.suites import Case, suite_named
+from floorplan_bench.text import printable
 from floorplan_env.errors import InputError
 from floorplan_env.formats import native
 from floorplan_env.formats.document import parse
@@ -21,6 +22,7 @@ from floorplan_env.formats.document import parse
 LOADING_SECONDS = 600.0  # for the agent, a design, or one case's kernels
 IDLE_SECONDS = 15.0
 LONGEST_REASON = 300
+MOST_WARNINGS = 20  # of one case
 
 
 def limit_of(budget: Budget) -> float:
@@ -40,14 +42,12 @@ class _Seat:
         self._process = processes.start("floorplan_bench.leaderboard.player")
         self._answers: SimpleQueue[list[Any]] = SimpleQueue()
         self.warnings: list[str] = []
+        self.closed = False
         Thread(target=self._listen, daemon=True).start()
         processes.send(self._process, contender)
 
-    @property
-    def taken(self) -> bool:
-        return self._process.poll() is None
-
     def close(self) -> None:
+        self.closed = True
         processes.stop(self._process)
 
     def _listen(self) -> None:
@@ -68,11 +68,14 @@ class _Seat:
             try:
                 word, content = self._answers.get(timeout=max(left, 0))
             except Empty:
+                word, content = "silent", None
+            if word == "silent" or (word == "warning" and left <= 0):
                 self.close()
                 return "lost", f"gave no answer within {limit:g} s", limit
             spent[paused] += time.perf_counter() - began
             if word == "warning":
-                self.warnings.append(content)
+                if len(self.warnings) < MOST_WARNINGS:
+                    self.warnings.append(content)
             elif word in ("paused", "resumed"):
                 paused = word == "paused"
             elif word == "ended":
@@ -85,18 +88,29 @@ class _Seat:
         code = self._process.returncode
         return f"status {code}" if code >= 0 else f"signal {-code} ({signal.strsignal(-code)})"
 
-    def play(self, suite: Suite, case: Case) -> Entry:
-        processes.send(self._process, (suite.title, (case.problem.name, case.seed)))
+    def begin(self, title: str, key: tuple[str, int]) -> str | None:
+        """Why the case cannot begin, if so. The seat is then closed."""
+        processes.send(self._process, (title, key))
         word, content, _ = self._await(LOADING_SECONDS)
-        if word != "begun":
-            raise InputError(f"the agent {self._contender.source!r:.80} cannot start: {content}")
+        if word == "begun":
+            return None
+        self.close()
+        return str(content)
+
+    def finish(self, case: Case, objective: str) -> Entry:
         word, content, seconds = self._await(limit_of(self._contender.budget))
         seconds = round(seconds, 4)
-        if word != "placed":
-            return lost(case, content[:LONGEST_REASON], seconds)
-        fields = parse(content, native.PLACEMENT_FORMAT, native.PLACEMENT_VERSION)
-        placement = native.placement_of(fields, case.problem.design)
-        return marked(case, suite.objective, placement, seconds=seconds)
+        if word == "placed":
+            design = case.problem.design
+            try:
+                fields = parse(content, native.PLACEMENT_FORMAT, native.PLACEMENT_VERSION)
+                placement = native.placement_of(fields, design)
+            except InputError as error:
+                self.close()  # its copy of the design may be spoilt
+                content = str(error)
+            else:
+                return marked(case, objective, placement, seconds=seconds)
+        return lost(case, printable(content[:LONGEST_REASON]), seconds)
 
 
 _lock = Lock()
@@ -109,11 +123,14 @@ def play(contender: Contender, title: str, key: tuple[str, int]) -> Outcome:
         seat = next((s for s, (run, _) in _idle.items() if run == contender.run), None)
         if seat:
             _idle.pop(seat)[1].cancel()
-    if not (seat and seat.taken):
+    # Its process may also have ended unseen, since its last case.
+    if seat is None or seat.closed or seat.begin(title, key) is not None:
         seat = _Seat(contender)
+        if (reason := seat.begin(title, key)) is not None:
+            raise InputError(f"the agent {contender.source!r:.80} cannot start: {reason}")
     try:
         suite = suite_named(title)
-        entry = seat.play(suite, suite.cases[key])
+        entry = seat.finish(suite.cases[key], suite.objective)
     except BaseException:
         seat.close()
         raise

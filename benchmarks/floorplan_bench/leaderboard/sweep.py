@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from floorplan_bench.leaderboard import processes
 from floorplan_bench.leaderboard.workers import finishing
-from floorplan_env.errors import InputError, located
-from floorplan_env.files import read_text
+from floorplan_env.errors import FloorplanError, InputError, located
+from floorplan_env.files import exists, read_text
 from floorplan_env.formats.document import dump, parse
 
 FORMAT, VERSION = "floorplan-sweep-run", 1
@@ -55,7 +55,9 @@ class Sweep:
         for seed in range(seeds):
             if not self.folder(seed).exists():
                 continue
-            text = read_text(path := self.folder(seed) / SUMMARY)
+            if not exists(path := self.folder(seed) / SUMMARY):
+                raise InputError(f"{path.parent}: is no run of a sweep; choose another --out")
+            text = read_text(path)
             with located(path):
                 fields = parse(text, FORMAT, VERSION)
                 if (fields.get("task"), fields.get("settings")) != (self.task, self.settings):
@@ -104,7 +106,7 @@ def _main() -> None:
     answer: Summary | str
     try:
         answer = _trained_here(*inbox.get())
-    except InputError as error:
+    except FloorplanError as error:
         answer = str(error)
     answers.write(json.dumps(answer) + "\n")
 

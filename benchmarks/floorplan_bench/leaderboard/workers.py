@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from threading import Thread
 from typing import TypeVar
 
 from floorplan_bench import machine
@@ -29,9 +30,12 @@ def workers(jobs: int | None, scheduler: str | None) -> Iterator[Executor]:
         yield pool
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+        closing = Thread(target=pool.shutdown)
+        closing.start()
+        while closing.is_alive():  # a job may yet start a process
+            processes.stop_all()
+            closing.join(0.02)
         processes.stop_all()
-        pool.shutdown()
-        processes.stop_all()  # one may have begun meanwhile
 
 
 @contextmanager
