@@ -8,6 +8,7 @@ import pytest
 import floorplan_env as fe
 from floorplan_agents import load_agent
 from floorplan_agents.advice import adviser
+from floorplan_agents.anneal import AnnealPlacer
 from floorplan_env.game.game import Game, Move
 from floorplan_env.game.record import load_game, save_game
 from floorplan_env.game.rivals import best_known, score_of
@@ -116,6 +117,7 @@ def test_the_sample_opens(samples, printed):
         (lambda game: game.update(design="/etc/hosts"), "not a generated design"),
         (lambda game: game.update(design="gsrc:n100"), "not a generated design"),
         (lambda game: game.update(version=2), "version"),
+        (lambda game: game.update(hints=-1), "hints: is -1"),
         (lambda game: game["macros"].reverse(), "keep the rows in order"),
         (lambda game: game["macros"][1].update(x=4.5), "no move leads"),
         (lambda game: game["macros"].append(game["macros"][0]), "no macro is next"),
@@ -127,6 +129,13 @@ def test_an_edited_game_is_refused(edit, message, samples, folder):
     (folder / "game.json").write_text(json.dumps(game))
     with pytest.raises(fe.FloorplanError, match=message):
         load_game("game.json")
+
+
+def test_whole_numbers_may_have_a_point(samples, folder):
+    fields = json.loads((samples / "game-v1.json").read_text(), parse_int=float)
+    (folder / "game.json").write_text(json.dumps(fields))
+    (game, _), (sample, _) = load_game("game.json"), load_game(samples / "game-v1.json")
+    assert (game.played, game.hints, game.options) == (sample.played, sample.hints, sample.options)
 
 
 def test_a_claimed_score_is_not_trusted(samples, folder):
@@ -148,6 +157,28 @@ def test_any_agent_finishes_a_begun_game(agent, design):
 def test_an_agent_adds_no_violation_to_a_spoilt_game(agent):
     game = finished(played("medium", [Move(0, 0), Move(1, 1)]), agent, 0.3)
     assert (game.done, game.parts.violations) == (True, 1)
+
+
+@pytest.mark.parametrize("pitch", [None, 0.05])
+@pytest.mark.parametrize("begun", [0, 1])
+def test_a_placers_packing_is_played_as_it_is(pitch, begun):
+    wanted = {}
+
+    class Watched(AnnealPlacer):
+        def place(self, *arguments, **options):
+            placement = super().place(*arguments, **options)
+            wanted.update(placement.macros)
+            return placement
+
+    macros = [fe.Macro(f"m{index}", 2.1, 2.1 + index / 4) for index in range(9)]
+    game = Game.of(fe.Design("odd", fe.Die(20.2, 20.2), macros, [], pitch=pitch), grid=20)
+    if begun:
+        game.step(Move(3, 3))
+    for move in adviser(Watched(moves=50_000), None)(game):
+        game.step(move)
+    assert (game.done, game.parts.violations) == (True, 0)
+    for name, at in game.placement.macros.items():
+        assert (at.x, at.y) == pytest.approx((wanted[name].x, wanted[name].y), abs=0.05)
 
 
 def test_rivals():

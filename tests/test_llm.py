@@ -97,6 +97,8 @@ def test_following_every_suggestion_is_greedy(server, printed):
     found = transcripts()
     assert [one.settings["design"] for one in found] == ["medium:0", "medium:1"]
     assert all(turn["suggestion"] == turn["move"] for one in found for turn in one.turns)
+    game, player = load_game(Path(result["llm"]["transcripts"]) / "0001-medium_0.game.json")
+    assert (player, game.hints) == ("tiny (suggested)", 7)
     assert "4 of 4 replies followed" in printed("eval easy --agent llm:suggested --episodes 1")
 
 

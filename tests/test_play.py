@@ -473,6 +473,7 @@ def test_with_no_display_it_points_to_serve():
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (2, "")
     assert "floorplan serve" in done.stderr
+    assert len(done.stderr.splitlines()) == 1
 
 
 def test_the_benchmark(printed, monkeypatch):

@@ -40,7 +40,7 @@ def _played(policy: Any, seed: int, game: Game) -> Iterator[Move]:
 
 
 def _placed(placer: Placer, seconds: float | None, seed: int, game: Game) -> Iterator[Move]:
-    """A placer works in exact coordinates, so each macro takes the nearest cell that is free."""
+    """Each macro takes the free cell that is nearest to where the placer wants it."""
     game = game.copy()
     if game.done:
         return
@@ -52,7 +52,9 @@ def _placed(placer: Placer, seconds: float | None, seed: int, game: Game) -> Ite
 
 
 def _aims(placer: Placer, seconds: float | None, seed: int, game: Game) -> Placement:
-    design, standing = bare(game.design), game.placement.macros
+    """On the pitch of the game's cells: a tighter packing would burst when it is played."""
+    pitch, standing = max(game.cell, game.design.pitch or 0), game.placement.macros
+    design_with = partial(replace, bare(game.design), pitch=pitch, fences=game.design.fences)
 
     def offered(macro: Macro) -> Macro:
         """With the one shape and the orientations that the game has for it."""
@@ -62,7 +64,7 @@ def _aims(placer: Placer, seconds: float | None, seed: int, game: Game) -> Place
 
     macros = tuple(map(offered, game.design.macros))
     if isinstance(placer, AnnealPlacer):  # it can hold macros still, and yet count their area
-        design = replace(design, macros=macros, fences=game.design.fences)
+        design = design_with(macros=macros)
         start = Placement(design, {name: _unshaped(at) for name, at in standing.items()})
         rest = [macro.name for macro in game.queue[len(standing) :]]
         return placer.place(design, seconds=seconds, seed=seed, start=start, movable=rest)
@@ -72,8 +74,7 @@ def _aims(placer: Placer, seconds: float | None, seed: int, game: Game) -> Place
         else m
         for m in macros
     )
-    design = replace(design, macros=macros, fences=game.design.fences)
-    return place(placer, design, "score", seconds, seed)
+    return place(placer, design_with(macros=macros), "score", seconds, seed)
 
 
 def _unshaped(at: Position) -> Position:

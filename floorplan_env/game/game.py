@@ -125,6 +125,11 @@ class Game:
         return Parts(score, r_overlap, r_hpwl, r_area, viability, violations, hpwl, area)
 
     @property
+    def cell(self) -> float:
+        """The side of a cell, in the design's units."""
+        return self._engine._rules.cell
+
+    @property
     def edges(self) -> tuple[Array, Array]:
         """Where each column and each row of cells begins, in the design's units."""
         x, y = self._engine.axes

@@ -2,10 +2,10 @@
 
 import json
 from pathlib import Path
-from typing import Any, NotRequired
+from typing import Annotated, Any, NotRequired
 
 import numpy as np
-from pydantic import ConfigDict, TypeAdapter, with_config
+from pydantic import BeforeValidator, ConfigDict, NonNegativeInt, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from floorplan_env.envs.options import stated
@@ -21,6 +21,10 @@ from floorplan_env.model.intent import Intent
 
 HUMAN = "human"
 _STRICT = with_config(ConfigDict(extra="forbid", strict=True, allow_inf_nan=False))
+# A client that keeps every number as a float writes 20.0.
+_Count = Annotated[
+    NonNegativeInt, BeforeValidator(lambda value: plain(value) if type(value) is float else value)
+]
 
 
 @_STRICT
@@ -34,7 +38,7 @@ class _Row(TypedDict):
 
 @_STRICT
 class _Options(TypedDict):
-    grid: int
+    grid: _Count
     order: str
     orientations: str
 
@@ -46,7 +50,7 @@ class _Game(TypedDict):
     intent: NotRequired[str]
     options: _Options
     player: str
-    hints: int
+    hints: _Count
     score: float
     macros: list[_Row]
     source: NotRequired[dict[str, Any]]

@@ -156,7 +156,7 @@ class Teller:
 
 def _pins(game: Game) -> Plain:
     """`pin_offsets` beside the netlist, and the `terminals` that never move, if there are any."""
-    design, cell = game.design, game._engine._rules.cell
+    design, cell = game.design, game.cell
 
     def cells(x: float, y: float) -> list[float]:
         return [x / cell, y / cell]

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from collections.abc import Callable
 from functools import partial
 
@@ -19,20 +20,23 @@ SIZE = 1200, 860
 ZOOM = 1.2  # for a notch of the wheel
 DRAG, SNAP = 8, 9  # pixels: the shortest drag, and how far the ghost jumps to where it fits
 REPEAT_SECONDS = 0.3, 0.04  # before a held key repeats, and between repeats
+DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR", "SDL_VIDEODRIVER"
 
 
 def start_display() -> bool:
     """False if nothing will be seen, which only `SDL_VIDEODRIVER` can ask for."""
-    try:
-        pygame.display.init()
-    except pygame.error as error:
-        cause = str(error)
-    else:
-        visible = pygame.display.get_driver() not in INVISIBLE_DRIVERS
-        if visible or os.environ.get("SDL_VIDEODRIVER"):
-            return visible
-        pygame.display.quit()
-        cause = "none was found"
+    cause = "none was found"
+    # With none of these, Wayland's library would print an error of its own.
+    if sys.platform != "linux" or any(map(os.environ.get, DISPLAY_VARIABLES)):
+        try:
+            pygame.display.init()
+        except pygame.error as error:
+            cause = str(error)
+        else:
+            visible = pygame.display.get_driver() not in INVISIBLE_DRIVERS
+            if visible or os.environ.get("SDL_VIDEODRIVER"):
+                return visible
+            pygame.display.quit()
     raise FloorplanError(
         f"play needs a display ({cause}); run `floorplan serve` to play in a browser instead"
     )

@@ -129,6 +129,7 @@ class LanguageModel:
         prompt = turn_prompt(game, observation, self._suggested)
         offered = observation["metadata"]["suggestions"][:1] if self._suggested else []
         suggestion = next((Action(s["x"], s["y"], s["rotate"]) for s in offered), None)
+        game.hints += suggestion is not None
         started = time.monotonic()
         reply = self._endpoint.ask(system, prompt)
         self._usage.add(reply)
