@@ -8,8 +8,9 @@ demo: $(READY)
 	$(BIN)/floorplan train hard --seconds 60
 	$(BIN)/floorplan eval hard --agent pretrained --samples 64 --seed 1000000
 
+# One thread each, as every worker has a core. Bytecode speeds up the commands that tests start.
 test: $(READY)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shlex
@@ -33,6 +34,14 @@ def _own_cache(tmp_path_factory):
     os.environ["FLOORPLAN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _shared_compilation(request, _own_cache):
+    if given := getattr(request.config, "workerinput", None):
+        from compiling import compile_share
+
+        compile_share(int(given["workerid"].removeprefix("gw")), given["workercount"])
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public benchmark files."""
@@ -53,6 +62,14 @@ def folder(tmp_path, monkeypatch):
     """An empty working folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def brief_turns(monkeypatch):
+    """Each contestant of a speed benchmark runs once a round."""
+    from floorplan_bench.speed.timing import seconds_per_unit
+
+    monkeypatch.setattr(seconds_per_unit, "__defaults__", (1e-9,))
 
 
 @pytest.fixture
@@ -81,6 +98,18 @@ def printed(call):
         return json.loads(out) if "--json" in arguments else out
 
     return printed
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported stays, so the garbage collector need never search it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -2,8 +2,10 @@
 
 import math
 from collections import namedtuple
+from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from floorplan_bench.leaderboard.plain.score import figures, is_astray
 from floorplan_bench.leaderboard.plain.shapes import TURNS, bodies_of, body_of, overlap, wirelength
@@ -121,20 +123,23 @@ class Episode:
         for o, orientation in enumerate(self.offered):
             (columns, last_x), (rows, last_y) = self.spans(orientation)
             if orientation in self.macro.orientations:
-                for y, x in np.ndindex(last_y + 1, last_x + 1):
-                    overlaps[o, y, x] = self.taken[y : y + rows, x : x + columns].sum()
+                strips = sliding_window_view(self.taken, rows, axis=0).sum(axis=-1)
+                covered = sliding_window_view(strips, columns, axis=1).sum(axis=-1)
+                overlaps[o, : last_y + 1, : last_x + 1] = covered[: last_y + 1, : last_x + 1]
         free = overlaps == 0
         if self.design.fences or any(any(macro.halo) for macro in self.order):
-            for o, y, x in np.argwhere(free):
-                free[o, y, x] = self.clear((self.edge(x), self.edge(y), self.offered[o]))
+            others = [padded(m, self.placed[m.name]) for m in self.order[: len(self.placed)]]
+            for o, y, x in np.argwhere(free).tolist():
+                free[o, y, x] = self.clear((self.edge(x), self.edge(y), self.offered[o]), others)
         return (free if free.any() else overlaps == overlaps.min()).ravel(), not free.any()
 
-    def clear(self, at):
+    def clear(self, at, others):
         """Whether halos and fences let the current macro stand here."""
-        own, others = padded(self.macro, at), self.order[: len(self.placed)]
+        body = body_of(self.macro, At(*at))
+        own = body.padded(self.macro.halo)
         return not (
-            any(overlap(own, padded(m, self.placed[m.name]), self.gap) for m in others)
-            or is_astray(self.design, self.macro, outline(self.macro, at), self.gap)
+            any(overlap(own, other, self.gap) for other in others)
+            or is_astray(self.design, self.macro, body.box, self.gap)
         )
 
     def trial(self, action):
@@ -191,6 +196,7 @@ class Episode:
             self.gain,
         ]
 
+    @cached_property
     def tables(self):
         """The observations that stay the same all episode."""
         slots = {macro.name: slot for slot, macro in enumerate(self.order)}

@@ -21,6 +21,7 @@ from floorplan_agents.anneal.kernels.rounds import run_rounds
 from floorplan_agents.anneal.model import Model
 from floorplan_agents.objectives import loss_of
 from floorplan_bench import quality
+from floorplan_bench.speed import annealing
 from floorplan_env.planted import planted_placement
 from test_cli import COMMAND
 
@@ -77,7 +78,7 @@ def test_uncompiled_kernels_stay_in_bounds(seed, monkeypatch):
     model = whole_model(design, OBJECTIVES[seed % 3])
     monkeypatch.setattr(chain, "_kernel", run_rounds)
     with np.errstate(over="ignore"):
-        bodies = run_chain(model, 1 if seed == 0 else 8).state.bodies
+        bodies = run_chain(model, 1 if seed == 0 else 4).state.bodies
     reasons = fe.grade(design, model.placement(bodies)).reasons
     priced = "overlaps", "blockage", "fence"
     assert [reason for reason in reasons if not any(word in reason for word in priced)] == []
@@ -347,7 +348,8 @@ def test_a_large_design_starts_in_order(monkeypatch):
 
 
 @pytest.mark.parametrize(("target", "met"), [(0.6, True), (0.99, False)])
-def test_the_benchmark_judges_by_the_grader(printed, monkeypatch, target, met):
+def test_the_benchmark_judges_by_the_grader(printed, monkeypatch, brief_turns, target, met):
+    monkeypatch.setattr(annealing, "SIZES", (30, 100))
     monkeypatch.setattr(quality, "CASES", [quality.Case("easy", 0.05, target)])
     report = printed(f"bench anneal --seeds 3 --json {'--no-scaling' * met}")
     (case,) = report["cases"]

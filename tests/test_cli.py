@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from PIL import Image
 
 import floorplan_env as fe
 from floorplan_agents.learned.checkpoint import LATEST, load_checkpoint
+from floorplan_agents.learned.settings import Settings
 from floorplan_bench.speed.timing import Measure
 
 COMMAND = [str(Path(sys.executable).with_name("floorplan"))]
@@ -195,7 +197,11 @@ def test_the_policy_report_agrees_with_eval(printed):
     assert "4 of 4" in printed("bench policies --tier easy --episodes 4 --seconds 0.01")
 
 
-def test_the_speed_report_gives_ratios_of_its_own_rates(printed):
+def test_the_speed_report_gives_ratios_of_its_own_rates(printed, monkeypatch, brief_turns):
+    from floorplan_bench.speed import annealing, training
+
+    monkeypatch.setattr(annealing, "SIZES", (30, 100))
+    monkeypatch.setattr(training, "Settings", partial(Settings, envs=8, epochs=1, width=8))
     measures = printed("bench speed --design hard --rounds 1 --json")["measures"]
     median = {key: measure["median"] for key, measure in measures.items()}
     assert median["batched_to_cartpole"] == pytest.approx(median["batched"] / median["cartpole"])

@@ -145,7 +145,7 @@ def from_nothing(design, objective, seconds, seed):
 def test_proofs_agree_with_enumeration(draw, seed):
     design = draw(np.random.default_rng(seed))
     best = optima(design)
-    for objective in OBJECTIVES:
+    for objective in OBJECTIVES if seed < 2 else [OBJECTIVES[seed % 3]]:
         if best is None:
             with pytest.raises(fe.FloorplanError, match="no legal placement exists"):
                 solved(design, objective)

@@ -16,8 +16,6 @@ from conftest import ROOT
 from designs import assert_same, legal_actions, random_design
 from floorplan_agents import as_placer, evaluate, load_agent
 from floorplan_agents.learned.checkpoint import load_checkpoint
-from floorplan_agents.training import train
-from floorplan_env.sb3 import FloorplanVecEnv
 from planner_wrapper import IntentStore, PinIntent
 from test_chip_envs import leftward, play
 from test_intent import clocked, constrained, region
@@ -138,6 +136,8 @@ def test_it_conforms_and_restores_only_under_the_same_intent():
 
 
 def test_sb3_infos_name_the_intent():
+    from floorplan_env.sb3 import FloorplanVecEnv  # torch would slow the uncompiled run
+
     envs, intent = FloorplanVecEnv(EASY, 2, intent=clocked(1)), clocked(1).hash
     envs.reset()
     infos = [info for _ in range(4) for info in envs.step(np.zeros(2, int))[3]]
@@ -158,6 +158,8 @@ def test_a_placer_cannot_loosen_the_intent_that_it_is_judged_by():
 
 @pytest.mark.parametrize("task", ["easy", "easy:3"])
 def test_a_run_names_its_intent_and_resumes_only_under_it(task, folder):
+    from floorplan_agents.training import train
+
     options = {"steps": 64, "envs": 8, "objective": "timing"}
     run = train(task, "run", intent=clocked(0.2), **options)
     assert load_checkpoint(run).run.intent == clocked(0.2).hash

@@ -19,7 +19,7 @@ def check_observation(env, observation, info, twin, rng):
     np.testing.assert_array_equal(observation["occupancy"], twin.taken)
     np.testing.assert_allclose(observation["macros"], twin.macros(), atol=1e-6)
     np.testing.assert_allclose(observation["progress"], twin.progress(), rtol=1e-6, atol=1e-6)
-    for key, table in twin.tables().items():
+    for key, table in twin.tables.items():
         np.testing.assert_allclose(observation[key], table, atol=1e-5)
     if twin.done:
         assert observation["action_mask"].all()

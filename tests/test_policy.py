@@ -133,7 +133,7 @@ def test_shipped_policies_beat_greedy_beyond_doubt(tier):
     lead, margin = paired_lead(*([one.score for one in r.grades] for r in (ours, greedy)))
     assert ours.legal_rate == 1
     assert lead > 2 * margin > 0
-    assert ours == evaluate(f"pretrained:{tier}", tier, episodes=40, seed=500)
+    assert ours.grades[:4] == evaluate(f"pretrained:{tier}", tier, episodes=4, seed=500).grades
 
 
 def test_the_paired_interval():

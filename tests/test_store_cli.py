@@ -72,7 +72,7 @@ def test_gaps_are_warnings(intent, call, folder):
     assert intent("check --strict --json")["complete"]
 
 
-def test_the_benchmark_reports_shares_of_an_episode(printed, monkeypatch):
+def test_the_benchmark_reports_shares_of_an_episode(printed, monkeypatch, brief_turns):
     monkeypatch.setattr("floorplan_bench.speed.pinning.VERSIONS", 2)
     figures = printed("bench intent --rounds 1 --json")["measures"]
     share = 100 * figures["pin"]["median"] / figures["plain"]["median"]

@@ -200,8 +200,7 @@ def test_malformed_timing_data(old, new, message, samples, tmp_path):
         fe.load_design(tmp_path / "bad.json")
 
 
-def test_the_benchmark(printed, monkeypatch):
-    monkeypatch.setattr("floorplan_bench.speed.timing.TURN_SECONDS", 1e-9)
+def test_the_benchmark(printed, brief_turns):
     measures = printed("bench timing --rounds 1 --json")["measures"]
     assert list(measures) == ["one_corner", "many_corners", "kernel", "paths", "graph"]
     assert measures["one_corner"]["at_most"] == 1_000

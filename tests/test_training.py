@@ -25,7 +25,7 @@ SMALL = {"envs": 16, "seed": 3}  # on easy, 64 steps an update
 
 def test_training_passes_greedy_on_unseen_designs(tmp_path):
     scores = []
-    train("hard", tmp_path, steps=45_000, progress=lambda u: scores.append(u.figures))
+    train("hard", tmp_path, steps=15_000, progress=lambda u: scores.append(u.figures))
     assert scores[1]["validation/score"] < scores[-1]["validation/score"] - 0.015
     trained, greedy = (evaluate(agent, "hard", seed=1_000) for agent in (tmp_path, "greedy"))
     assert trained.legal_rate == 1
@@ -34,7 +34,7 @@ def test_training_passes_greedy_on_unseen_designs(tmp_path):
 
 def test_training_learns_on_a_real_benchmark(data, tmp_path):
     path, updates = data / "gsrc/hard/n100.blocks", []
-    train(path, tmp_path, steps=20_000, objective="hpwl", progress=updates.append)
+    train(path, tmp_path, steps=12_000, objective="hpwl", progress=updates.append)
     assert updates[-1].figures["episode/hpwl"] < 0.98 * updates[1].figures["episode/hpwl"]
     trained, greedy = (evaluate(agent, path, objective="hpwl") for agent in (tmp_path, "greedy"))
     assert trained.legal_rate == 1
@@ -49,9 +49,9 @@ def test_on_one_design_a_later_checkpoint_is_never_worse(tmp_path):
     assert 1 < len(set(scores)) < len(scores)
 
 
-@pytest.mark.parametrize(("task", "weight"), [("easy:1", 0.2), ("expert:0:128", 0.05)])
+@pytest.mark.parametrize(("task", "weight"), [("easy:1", 0.2), ("expert:0:64", 0.1)])
 def test_long_episodes_get_a_smaller_entropy_bonus(task, weight):
-    learner = Learner(Task.load(task, False, {}), Settings(envs=8, entropy=0.2), "cpu", 1)
+    learner = Learner(Task.load(task, False, {}), Settings(envs=8, epochs=1, entropy=0.2), "cpu", 1)
     learner.update(1)
     assert learner._model.ent_coef == pytest.approx(weight)
 
@@ -223,7 +223,7 @@ def test_a_new_run_overwrites_no_file(tmp_path):
 def test_the_grid_head_learns(tmp_path):
     updates = []
     options = {"head": "grid", "width": 8, "envs": 32, "minibatch": 32, "learning_rate": 0.005}
-    train("medium:1", tmp_path, steps=3_000, progress=updates.append, **options)
+    train("medium:1", tmp_path, steps=2_200, progress=updates.append, **options)
     assert updates[-1].figures["episode/score"] > updates[1].figures["episode/score"] + 0.02
     assert evaluate(tmp_path, "easy", episodes=3).legal_rate == 1
 

@@ -1,0 +1,26 @@
+"""Parallel workers share the compilation of the kernels, and load each other's from disk."""
+
+import gymnasium as gym
+
+import floorplan_env as fe
+from floorplan_agents import evaluate, load_agent
+from floorplan_agents.anneal import AnnealPlacer
+from floorplan_agents.repair import compact, legalise
+
+
+def environments():
+    gym.make("Floorplan/Expert-v0").reset(seed=0)
+    gym.make("Floorplan/Easy-v0", action_mode="candidates", objective="timing").reset(seed=0)
+    evaluate(load_agent("pretrained", samples=2), "easy", episodes=1)
+
+
+def placers():
+    design = fe.load_design("easy")
+    for objective in ("hpwl", "proxy"):
+        AnnealPlacer(moves=100, threads=1).place(design, objective=objective)
+    compact(legalise(fe.Placement(design, {})))
+
+
+def compile_share(worker, workers):
+    for share in (environments, placers)[worker::workers]:
+        share()
