@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+import time
 import tomllib
 
 import numpy as np
@@ -75,6 +76,7 @@ def test_a_seed_gives_the_same_bytes_however_the_run_is_cut(tmp_path, task):
         train(task, tmp_path / "cut", steps=256, progress=interrupt, **SMALL)
     halfway = (tmp_path / "whole/checkpoints/step-000000128.safetensors").read_bytes()
     assert (tmp_path / "cut" / LATEST).read_bytes() == halfway
+    time.sleep(1 - time.time() % 1)  # TensorBoard misorders a second's files: its 10 precedes 9
     train(task, tmp_path / "cut", steps=256, resume=True)
     train(task, tmp_path / "other", steps=256, envs=16, seed=4)
 
