@@ -150,7 +150,7 @@ def test_only_the_page_is_served_and_it_may_load_nothing_from_elsewhere(url):
         ("serve --port 0 --clients 0", "--clients is 0"),
         ("serve --port 0 --idle-seconds 0", "--idle-seconds is 0"),
         ("serve --port 0 --allow-host http://lab.test", "give a name alone"),
-        ("bench serve --task soc", "choose from easy"),
+        ("bench serve --tier soc", "choose from easy"),
     ],
 )
 def test_bad_options(call, url, arguments, words):
@@ -177,7 +177,7 @@ def test_the_benchmark_runs_the_command_which_ctrl_c_stops_quietly(call, monkeyp
             started.append((url, process.wait(60)))
 
     monkeypatch.setattr(load, "server", interrupted)
-    options = "--task easy --clients 3 --rounds 1 --seconds 0.2 --episodes 20 --json"
+    options = "--tier easy --clients 3 --rounds 1 --seconds 0.2 --episodes 20 --json"
     status, out, _ = call(f"bench serve {options}")
     measures = json.loads(out)["measures"]
     assert (status, list(measures)) == (0, ["reference", "generated", "resident", "growth"])

@@ -88,7 +88,9 @@ def advisers(chosen: str, seconds: float) -> dict[str, "Adviser"]:
     return first | {name: on_use(name) for name in OFFERED if name not in first}
 
 
+@shaped
 def frames(
+    shaping: Shaping,
     design: Annotated[str, Option(help="The design to look at.")] = "expert:7:300",
     rounds: Annotated[int, Option(help="Sweeps of 120 frames.")] = 5,
     as_json: Json = False,
@@ -98,7 +100,7 @@ def frames(
         from floorplan_bench.speed.frames import measure
 
     rounds = whole("rounds", rounds, 1, 10_000)
-    results, window = measure(design, rounds)
+    results, window = measure(design, shaping, rounds)
     report_measures(results, rounds, as_json, window=window)
     if not as_json:
         tell("In a window of {width} x {height}, on SDL's {driver} driver.".format(**window))

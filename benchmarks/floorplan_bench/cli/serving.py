@@ -51,7 +51,7 @@ def serve(
 
 
 def bench_serve(
-    task: Annotated[str, Option(help="The tier to play.")] = "hard",
+    tier: Annotated[str, Option(help="The tier to play.")] = "hard",
     clients: Annotated[int, Option(help="How many play at once.")] = Settings.clients,
     rounds: Annotated[int, Option(help="Turns for each kind of design.")] = 5,
     seconds: Annotated[float, Option(help="The length of a turn.")] = 3,
@@ -61,7 +61,7 @@ def bench_serve(
     as_json: Json = False,
 ) -> None:
     """Measure a server of its own under many clients. Run nothing else."""
-    check_choice("--task", task, TIERS)
+    check_choice("--tier", tier, TIERS)
     Settings(clients=clients)
     whole("--rounds", rounds, 1, 10_000)
     number("--seconds", seconds, 0.01)
@@ -72,11 +72,11 @@ def bench_serve(
         from floorplan_bench.speed import load
 
     with load.server(clients) as (url, process), Bar("measuring") as bar:
-        crowd = load.Crowd(url, task, clients)
+        crowd = load.Crowd(url, tier, clients)
         measures = load.speed(crowd, rounds, seconds, bar.update)
         if episodes:
             measures += load.memory(crowd, process.pid, episodes, bar.update)
-    report_measures(measures, rounds, as_json, task=task, clients=clients)
+    report_measures(measures, rounds, as_json, tier=tier, clients=clients)
 
 
 def mcp(

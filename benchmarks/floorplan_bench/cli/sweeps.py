@@ -9,12 +9,16 @@ from typer import Option
 
 from floorplan_bench.cli.options import Jobs, Json, Scheduler, TaskName
 from floorplan_bench.cli.output import INTERRUPTED, Bar, print_json, print_table, tell
+from floorplan_bench.cli.shaping import shaped
 from floorplan_env.files import as_path
 from floorplan_env.limits import whole
+from floorplan_env.loading import Shaping
 
 
+@shaped
 def sweep(
     task: TaskName,
+    shaping: Shaping,
     out: Annotated[Path, Option(help="The folder for the runs: seed-0, seed-1 and so on.")],
     seeds: Annotated[int, Option(help="How many runs. Their seeds count up from 0.")] = 5,
     config: Annotated[Path | None, Option(help="A TOML file of settings, as for train.")] = None,
@@ -32,7 +36,9 @@ def sweep(
     from floorplan_bench.leaderboard.workers import workers
 
     seeds = whole("seeds", seeds, 1, 10_000)
-    planned = Sweep.of(task, as_path(out), config and as_path(config), steps, seconds)
+    intent = shaping.pop("intent", None)
+    flags = {"steps": steps, "seconds": seconds, **shaping}
+    planned = Sweep.of(task, as_path(out), config and as_path(config), flags, intent)
     try:
         with (
             claim(planned.out),

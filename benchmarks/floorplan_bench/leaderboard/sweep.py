@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from floorplan_bench.leaderboard import processes
 from floorplan_bench.leaderboard.workers import finishing
+from floorplan_env import Intent
 from floorplan_env.errors import FloorplanError, InputError, located
 from floorplan_env.files import exists, read_text
 from floorplan_env.formats.document import dump, parse
@@ -31,21 +32,27 @@ class _Trained(NamedTuple):
 class Sweep:
     task: str
     settings: dict[str, Any]  # all but the seed
+    intent: Intent | None
     out: Path
 
     @classmethod
     def of(
-        cls, task: str, out: Path, config: Path | None, steps: int | None, seconds: float | None
+        cls, task: str, out: Path, config: Path | None, flags: dict[str, Any], intent: Intent | None
     ) -> "Sweep":
         from floorplan_agents.training.options import gather
 
-        options = gather(config, {"steps": steps, "seconds": seconds})
-        options.task(task)
+        options = gather(config, flags)
+        options.task(task, intent)
         try:
             out.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"{out}: {error.strerror}; choose another folder") from None
-        return cls(task, options.model_dump(exclude_unset=True, exclude={"seed"}), out)
+        return cls(task, options.model_dump(exclude_unset=True, exclude={"seed"}), intent, out)
+
+    @property
+    def _asked(self) -> dict[str, Any]:
+        intent = self.intent and self.intent.hash
+        return {"task": self.task, "settings": self.settings, "intent": intent}
 
     def folder(self, seed: int) -> Path:
         return self.out / f"seed-{seed}"
@@ -60,13 +67,15 @@ class Sweep:
             text = read_text(path)
             with located(path):
                 fields = parse(text, FORMAT, VERSION)
-                if (fields.get("task"), fields.get("settings")) != (self.task, self.settings):
-                    raise InputError("is of another task or other settings; choose another --out")
+                if {key: fields.get(key) for key in self._asked} != self._asked:
+                    raise InputError(
+                        "has another task, intent or other settings; choose another --out"
+                    )
             summaries[seed] = fields["evaluation"]
         return summaries
 
     def train(self, seeds: Iterable[int], executor: Executor) -> Iterator[tuple[int, Summary]]:
-        jobs = [partial(_train, self.task, self.settings, seed) for seed in sorted(seeds)]
+        jobs = [partial(_train, self, seed) for seed in sorted(seeds)]
         for batch in finishing(executor, jobs):
             for trained in batch:
                 self._keep(trained)
@@ -74,7 +83,7 @@ class Sweep:
 
     def _keep(self, trained: _Trained) -> None:
         """A run's folder appears whole or not at all."""
-        fields = {"task": self.task, "settings": self.settings, "evaluation": trained.summary}
+        fields = self._asked | {"evaluation": trained.summary}
         files = trained.files | {SUMMARY: dump(FORMAT, VERSION, fields).encode()}
         with tempfile.TemporaryDirectory(dir=self.out, prefix=".") as scratch:
             for name, content in files.items():
@@ -84,12 +93,14 @@ class Sweep:
             Path(scratch, "run").rename(self.folder(trained.seed))
 
 
-def _train(task: str, settings: dict[str, Any], seed: int) -> _Trained:
+def _train(sweep: Sweep, seed: int) -> _Trained:
     with tempfile.TemporaryDirectory() as folder:
         process = processes.start(__name__)
         assert process.stdout
         try:
-            processes.send(process, (task, folder, settings | {"seed": seed}))
+            processes.send(
+                process, (sweep.task, folder, sweep.settings | {"seed": seed}, sweep.intent)
+            )
             with process.stdout:
                 answer = json.loads(process.stdout.readline() or b"null")
         finally:
@@ -111,13 +122,15 @@ def _main() -> None:
     answers.write(json.dumps(answer) + "\n")
 
 
-def _trained_here(task: str, folder: str, settings: dict[str, Any]) -> Summary:
+def _trained_here(
+    task: str, folder: str, settings: dict[str, Any], intent: Intent | None
+) -> Summary:
     from floorplan_agents import evaluate, training
     from floorplan_agents.learned.checkpoint import load_checkpoint
     from floorplan_agents.training.folder import evaluation_of
 
-    run = training.train(task, folder, **settings)
-    summary = evaluate(run, **evaluation_of(run, task)).summary()
+    run = training.train(task, folder, intent=intent, **settings)
+    summary = evaluate(run, **evaluation_of(run, task, intent)).summary()
     return {**summary, "steps": load_checkpoint(run).run.steps}
 
 

@@ -11,6 +11,7 @@ import pygame
 from floorplan_agents import load_agent
 from floorplan_agents.advice import adviser
 from floorplan_bench.speed.timing import Measure
+from floorplan_env.loading import Shaping
 from floorplan_env.play.app import FPS, SIZE, App
 from floorplan_env.play.session import Session
 from floorplan_env.play.shelf import Request
@@ -19,10 +20,10 @@ STRETCH = 30  # frames; a sweep zooms in, pans, zooms out and pans
 NOTCH = 0.4  # of the wheel in a frame, which zooms to 9x
 
 
-def measure(source: str, rounds: int) -> tuple[list[Measure], dict[str, Any]]:
+def measure(source: str, shaping: Shaping, rounds: int) -> tuple[list[Measure], dict[str, Any]]:
     """Greedy places all but the last macro, which is the ghost. No round is left out as warm-up."""
     greedy = adviser(load_agent("greedy"))
-    session = Session(Request(source), {"greedy": greedy})
+    session = Session(Request(source, shaping), {"greedy": greedy})
     for move in islice(greedy(session.game), len(session.game.queue) - 1):
         session.game.step(move)
     session.fast_forward()
