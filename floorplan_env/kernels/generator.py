@@ -1,11 +1,14 @@
 """Generated designs, from SplitMix64 in integers, so that a seed means the same everywhere."""
 
+from itertools import accumulate, pairwise
 from string import ascii_uppercase
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import LINK, MACRO, NET, Array, Record, Source
+from floorplan_env.kernels.layout import Array, Record, Source
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model.design import Design
 from floorplan_env.model.tiers import Tier
@@ -84,18 +87,20 @@ def recipe_of(reference: Design) -> Array:
 
 
 def generated_design(tier: Tier, seed: int) -> Design:
-    """The design that the kernel draws for `seed`, by the same code, uncompiled."""
+    """The design that the kernel draws for `seed`, by the same code, uncompiled.
+
+    Plain objects stand in for records, whose fields Python reads slowly.
+    """
     reference = tier.reference()
-    degrees = [len(net.pins) for net in reference.nets]
-    macros = np.zeros(len(reference.macros), MACRO)
-    nets, links = np.zeros(len(degrees), NET), np.zeros(sum(degrees), LINK)
-    nets["stop"] = np.cumsum(degrees)
-    nets["first"] = nets["stop"] - degrees
+    ends = [0, *accumulate(len(net.pins) for net in reference.nets)]
+    macros: Any = [SimpleNamespace() for _ in reference.macros]
+    nets: Any = [SimpleNamespace(first=first, stop=stop) for first, stop in pairwise(ends)]
+    links: Any = [SimpleNamespace(macro=0) for _ in range(ends[-1])]
     with np.errstate(over="ignore"):
         generate(U(seed), recipe_of(reference), Source(macros, nets, links))
-    names = [ascii_uppercase[macro] for macro in links["macro"]]
+    names = [ascii_uppercase[link.macro] for link in links]
     return tier.design(
         f"{tier.name}:{seed}",
-        macros[["width", "height"]].tolist(),
+        ((float(macro.width), float(macro.height)) for macro in macros),
         (names[net.first : net.stop] for net in nets),
     )

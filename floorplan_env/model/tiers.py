@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cache
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -11,6 +12,9 @@ from floorplan_env.model.design import Design
 from floorplan_env.model.parts import Die, Macro, Net, Pin
 
 FEWEST_PLANTED = 8  # macros
+
+# The tiers have a few hundred different parts, and checking them is most of the work of a design.
+_macro, _pin = cache(Macro), cache(Pin)
 
 
 class Tier(NamedTuple):
@@ -28,11 +32,12 @@ class Tier(NamedTuple):
         return Design(
             name,
             Die(self.side, self.side),
-            tuple(Macro(ascii_uppercase[i], w, h) for i, (w, h) in enumerate(sizes)),
-            tuple(Net(tuple(Pin(macro) for macro in net)) for net in nets),
+            tuple(_macro(ascii_uppercase[i], w, h) for i, (w, h) in enumerate(sizes)),
+            tuple(Net(tuple(map(_pin, net))) for net in nets),
             pitch=1,
         )
 
+    @cache  # noqa: B019 (the tiers live for ever)
     def reference(self) -> Design:
         sizes = [[int(side) for side in size.split("x")] for size in self.sizes.split()]
         return self.design(self.name, sizes, self.nets.split())

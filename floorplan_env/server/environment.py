@@ -82,4 +82,6 @@ class FloorplanEnvironment(Environment[FloorplanAction, FloorplanObservation, Fl
 
 
 def _observation(teller: Teller, reward: float) -> FloorplanObservation:
-    return FloorplanObservation(**teller.observation(), reward=reward, done=teller.game.done)
+    told = teller.observation()
+    grid = told["metadata"].pop("occupancy")
+    return FloorplanObservation(**told, occupancy=grid, reward=reward, done=teller.game.done)

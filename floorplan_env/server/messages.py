@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from openenv.core.env_server import Action, Observation, State
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticKnownError
 
 from floorplan_env.errors import InputError
@@ -59,12 +60,16 @@ class FloorplanObservation(Observation):
     step_number: int
     total_modules: int
     message: str = Field(description="Hints in words, and at the end FINAL_SCORE.")
+    # OpenEnv sends `metadata` twice. The grid is most of a reply, so only one copy gets it.
+    occupancy: SkipJsonSchema[Any] = Field(default=None, exclude=True)
 
     def model_dump(self, **options: Any) -> dict[str, Any]:
         """What OpenEnv is about to write is not copied, which would take longer than a step."""
-        if options == {"exclude": {"reward", "done"}}:
-            return {key: value for key, value in self if key not in options["exclude"]}
-        return super().model_dump(**options)
+        if options != {"exclude": {"reward", "done"}}:
+            return super().model_dump(**options)
+        fields = vars(self) | {"metadata": self.metadata | {"occupancy": self.occupancy}}
+        del fields["reward"], fields["done"], fields["occupancy"]
+        return fields
 
 
 class FloorplanState(State):

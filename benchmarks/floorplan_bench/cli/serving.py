@@ -46,6 +46,7 @@ def serve(
 
         server = make_server(settings, adviser(GreedyPolicy()))
         gc.freeze()  # or each full collection would walk all that OpenEnv imports
+        gc.set_threshold(50_000)  # replies are many short-lived lists, and hold no cycle
         print(f"Serving on {url_of(listener)}", flush=True)
         server.run([listener])
 
