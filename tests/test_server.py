@@ -38,6 +38,9 @@ def test_openenv_client_plays_the_worked_case(url, suffix):
     assert sum(result.reward for result in results) == pytest.approx(0.881090, abs=1e-6)
     assert results[-1].observation["message"].endswith("FINAL_SCORE: 0.8811")
     assert results[-1].metadata["score"]["hpwl"] == 8
+    told = results[-1].observation["metadata"]
+    assert sum(map(sum, told.pop("occupancy"))) == 40
+    assert told == results[-1].metadata
     assert state == {
         "episode_id": "mine",
         "step_count": 4,
