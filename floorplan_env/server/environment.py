@@ -1,15 +1,17 @@
 """One client's episodes."""
 
+from contextvars import ContextVar
 from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
 
+import orjson
 from openenv.core.env_server import Environment
 from openenv.core.env_server.types import EnvironmentMetadata
 
 from floorplan_env.envs.single import FloorplanEnv
 from floorplan_env.errors import EpisodeError
-from floorplan_env.game.game import OBS_KEYS, Game, Move
+from floorplan_env.game.game import OBS_KEYS, Game
 from floorplan_env.game.telling import RULES, Teller
 from floorplan_env.server.messages import (
     FloorplanAction,
@@ -20,6 +22,8 @@ from floorplan_env.server.messages import (
 )
 
 NAME = "floorplan"
+# That of the connection whose task is running, from its first reset on.
+CURRENT: ContextVar["FloorplanEnvironment | None"] = ContextVar("environment")
 
 
 class FloorplanEnvironment(Environment[FloorplanAction, FloorplanObservation, FloorplanState]):
@@ -53,10 +57,22 @@ class FloorplanEnvironment(Environment[FloorplanAction, FloorplanObservation, Fl
         game = self._teller.game
         if game.done:
             raise EpisodeError("the episode has ended; send a reset before the next step")
-        return _observation(self._teller, game.step(Move(action.x, action.y, int(action.rotate))))
+        return _observation(self._teller, game.step(action.move))
+
+    def reply_to(self, action: FloorplanAction) -> str | None:
+        """OpenEnv's reply to a step, without its models. None for a step that it must refuse."""
+        if self._teller is None or self._teller.game.done:
+            return None
+        reward = self._teller.game.step(action.move)
+        told = self._teller.observation()
+        metadata = {key: value for key, value in told["metadata"].items() if key != "occupancy"}
+        done = self._teller.game.done
+        data = {"observation": told, "reward": reward, "done": done, "metadata": metadata}
+        return orjson.dumps({"type": "observation", "data": data}).decode()
 
     # Handing these to a thread, as OpenEnv otherwise would, takes longer than they do.
     async def reset_async(self, /, *_: Any, **arguments: Any) -> FloorplanObservation:
+        CURRENT.set(self)
         return self.reset(**arguments)
 
     async def step_async(self, action: FloorplanAction, *_: Any, **__: Any) -> FloorplanObservation:

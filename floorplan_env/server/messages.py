@@ -12,6 +12,7 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticKnownError
 
 from floorplan_env.errors import InputError
+from floorplan_env.game.game import Move
 from floorplan_env.limits import MAX_SEED
 
 
@@ -46,6 +47,10 @@ class FloorplanAction(Action):
     x: Cell = Field(description="The column of its left edge.")
     y: Cell = Field(description="The row of its lower edge.")
     rotate: bool = Field(default=False, description="Swap its width and height.")
+
+    @property
+    def move(self) -> Move:
+        return Move(self.x, self.y, int(self.rotate))
 
 
 class FloorplanObservation(Observation):

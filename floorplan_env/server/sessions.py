@@ -1,7 +1,7 @@
 """What stands between a WebSocket and OpenEnv's handler of it.
 
 That handler ends an episode over some bad messages, says only "Invalid message" of others, and lets
-a silent client keep its place for ever.
+a silent client keep its place for ever. Its models slow every step, so steps are answered here.
 """
 
 import asyncio
@@ -11,6 +11,7 @@ from openenv.core.env_server import WSErrorCode, WSErrorResponse
 from pydantic import ValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from floorplan_env.server.environment import CURRENT
 from floorplan_env.server.messages import EXAMPLES, MESSAGE, complaint
 
 PATHS = ("/ws", "/ws/ws")  # chip-floorplanner's inference script adds /ws twice
@@ -41,6 +42,7 @@ class Sessions:
 
     async def _converse(self, scope: Scope, receive: Receive, send: Send) -> None:
         loop, patience = asyncio.get_running_loop(), asyncio.timeout(None)
+        CURRENT.set(None)
 
         async def screened() -> Message:
             while True:
@@ -70,7 +72,7 @@ class Sessions:
 
 
 def _screened(message: Message) -> Message:
-    """The message as OpenEnv takes it, or an error to send back."""
+    """The message as OpenEnv takes it, or else what to send back: an error, or a step's outcome."""
     if (text := message.get("text")) is None:
         return _error("the message is binary; send JSON as text", WSErrorCode.INVALID_JSON)
     try:
@@ -81,7 +83,8 @@ def _screened(message: Message) -> Message:
         code = _CODES.get(first["type"], WSErrorCode.VALIDATION_ERROR)
         return _error(f"{complaint(errors)}; send, for example, {example}", code)
     if asked.type == "step":
-        return message
+        reply = (environment := CURRENT.get()) and environment.reply_to(asked.data)
+        return {"type": "websocket.send", "text": reply} if reply else message
     return {"type": message["type"], "text": asked.model_dump_json(exclude_none=True)}
 
 
