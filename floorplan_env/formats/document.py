@@ -3,13 +3,17 @@
 import json
 import re
 from collections import Counter
+from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
-from floorplan_env.errors import InputError
+from floorplan_env.errors import InputError, located
 
 T = TypeVar("T")
+
+# For an integer field: a writer that keeps every number as a float gives 20.0.
+WHOLE_FLOATS = BeforeValidator(lambda value: plain(value) if isinstance(value, float) else value)
 
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|//.*|#.*|/\*(?s:.*?)(?:\*/|\Z)')
 _KINDS = {
@@ -44,6 +48,12 @@ def loaded(text: str, kind: str) -> Any:
 def format_of(document: Any) -> str | None:
     found = document.get("format") if isinstance(document, dict) else None
     return found.lower() if isinstance(found, str) else None
+
+
+def format_in(text: str, path: Path, expected: str) -> str | None:
+    """The format that a file's text states. An error names the file, and what was `expected`."""
+    with located(path):
+        return format_of(loaded(text, expected))
 
 
 def check_header(document: Any, kind: str, version: int) -> dict[str, Any]:

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Annotated, Any, NotRequired
 
 import numpy as np
-from pydantic import BeforeValidator, ConfigDict, NonNegativeInt, TypeAdapter, with_config
+from pydantic import ConfigDict, NonNegativeInt, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from floorplan_env.envs.options import stated
 from floorplan_env.errors import InputError, check_choice, located, warn
 from floorplan_env.files import StrPath, as_path, read_text, write_atomically
 from floorplan_env.formats import native
-from floorplan_env.formats.document import check_header, dump, parse, plain, validate
+from floorplan_env.formats.document import WHOLE_FLOATS, check_header, dump, parse, plain, validate
 from floorplan_env.game.game import Game, Move
 from floorplan_env.loading import is_generated, is_named, load_design
 from floorplan_env.model.binding import bare
@@ -21,10 +21,7 @@ from floorplan_env.model.intent import Intent
 
 HUMAN = "human"
 _STRICT = with_config(ConfigDict(extra="forbid", strict=True, allow_inf_nan=False))
-# A client that keeps every number as a float writes 20.0.
-_Count = Annotated[
-    NonNegativeInt, BeforeValidator(lambda value: plain(value) if type(value) is float else value)
-]
+_Count = Annotated[NonNegativeInt, WHOLE_FLOATS]
 
 
 @_STRICT

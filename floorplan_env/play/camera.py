@@ -20,8 +20,7 @@ class Camera:
     def __init__(self, game: Game) -> None:
         view = lay_out(Placement(game.design, {}), 1_000, with_tray=False).view
         self._low, self._high = view[:2], view[2:]
-        die = game.design.die
-        self.cell = max(die.width, die.height) / max(game.columns, game.rows)
+        self.cell = game.cell
         self._closest = max(2.0, (self._high - self._low).max() / self.cell / FEWEST_CELLS)
         self.size = 1, 1
         self.fit()

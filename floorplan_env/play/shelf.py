@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from floorplan_env.catalogue.entries import is_catalogued
 from floorplan_env.envs.options import stated
-from floorplan_env.errors import InputError, located
+from floorplan_env.errors import InputError
 from floorplan_env.files import as_path, cache_folder, kind_of, read_text
-from floorplan_env.formats.document import format_of, loaded
+from floorplan_env.formats.document import format_in
 from floorplan_env.formats.native import DESIGN_FORMAT, GAME_FORMAT
 from floorplan_env.game.game import Game, Played
 from floorplan_env.game.record import HUMAN, load_game, save_game
@@ -26,9 +26,7 @@ class Opened(NamedTuple):
 def is_saved_game(source: str) -> bool:
     if is_named(source) or is_catalogued(source) or kind_of(path := as_path(source)) != ".json":
         return False
-    text = read_text(path)
-    with located(path):
-        return format_of(loaded(text, DESIGN_FORMAT)) == GAME_FORMAT
+    return format_in(read_text(path), path, DESIGN_FORMAT) == GAME_FORMAT
 
 
 def _family(source: str) -> str:

@@ -9,7 +9,7 @@ from floorplan_env import Macro
 from floorplan_env.game.game import Game
 from floorplan_env.game.telling import RULES, Plain
 from floorplan_env.model.fences import keep_outs
-from floorplan_env.model.orientation import oriented
+from floorplan_env.model.geometry import blockage_corners, fixed_corners
 
 WHOLE_NETLIST = 200  # past so many nets, only the current module's are told
 
@@ -69,13 +69,10 @@ def _terminals(observation: Plain) -> list[str]:
 def _obstacles(game: Game, macro: Macro) -> Iterator[str]:
     """Blockages, fixed macros and what a fence rules out, grown to whole cells."""
     design = game.design
-    boxes = [(b.x, b.y, b.x + b.width, b.y + b.height) for b in design.blockages]
-    for other in design.macros:
-        if at := other.fixed:
-            width, height = oriented(other.width, other.height, at.orientation)
-            boxes.append((at.x, at.y, at.x + width, at.y + height))
+    corners = [blockage_corners(design), fixed_corners(design)]
     if design.fences:
-        boxes += map(tuple, np.hstack(keep_outs(design)[macro.fence]).tolist())
+        corners.append(keep_outs(design)[macro.fence])
+    boxes = np.vstack([np.hstack(pair) for pair in corners]).tolist()
     xs, ys = game.edges
     for left, bottom, right, top in boxes:
         x, width = _cells(xs, left, right, design.die.width, design.tolerance)

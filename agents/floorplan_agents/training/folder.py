@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from floorplan_agents.learned.checkpoint import LATEST, Checkpoint, load_checkpoint, save_checkpoint
+from floorplan_agents.locks import locked
 from floorplan_agents.task import EVALUATION_SEED
 from floorplan_agents.training.options import gather
 from floorplan_env import Intent
@@ -48,20 +47,15 @@ def check_folder(folder: Path, resume: bool) -> None:
 
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
-    """Make the folder, and keep other trainers out. The lock ends with its process."""
-    lock = filelock.FileLock(folder / ".lock", timeout=0)
+    """Make the folder, and keep other trainers out."""
+    remedy = "choose another folder"
     try:
         for part in ("checkpoints", "tensorboard"):
             (folder / part).mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(f"{folder}: a run is still training here; stop it first") from None
     except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}; choose another folder") from None
-    try:
+        raise InputError(f"{folder}: {error.strerror}; {remedy}") from None
+    with locked(folder / ".lock", folder, "a run is still training here; stop it first", remedy):
         yield
-    finally:
-        lock.release()
 
 
 def evaluation_of(folder: Path, task: str, intent: Intent | None = None) -> dict[str, Any]:

@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from floorplan_bench.leaderboard.result import Entry, Result
     from floorplan_bench.leaderboard.suites import Suite
 
-SHOWN_FAULTS = 20
-
 SuiteName = Annotated[
     str,
     Argument(
@@ -231,11 +229,12 @@ def verify(
 
 
 def _print_verdict(verdict: dict[str, Any], title: str) -> None:
+    from floorplan_bench.leaderboard.verification import abridged
+
     faults = verdict["faults"]
     if faults:
-        more = [f"and {len(faults) - SHOWN_FAULTS:,} more"] * (len(faults) > SHOWN_FAULTS)
         print_fields({verdict["file"]: f"REJECTED, with {len(faults):,} fault(s)"})
-        for fault in faults[:SHOWN_FAULTS] + more:
+        for fault in abridged(faults):
             print_fields({"": fault})
         return
     print_fields(

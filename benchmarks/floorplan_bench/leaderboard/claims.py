@@ -4,27 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import filelock
-
-from floorplan_env.errors import InputError
+from floorplan_agents.locks import locked
 
 
 @contextmanager
 def claim(out: Path) -> Iterator[None]:
-    """The lock ends with its process, so a file that a kill leaves behind is in nobody's way."""
     path = out / ".lock" if out.is_dir() else out.with_name(f".{out.name}.lock")
-    lock = filelock.FileLock(path, timeout=0)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise InputError(
-            f"{out}: another command is still writing it; stop that one, or choose another --out"
-        ) from None
-    except OSError as error:
-        raise InputError(f"{out}: {error.strerror}; choose another --out") from None
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            path.unlink()
-        lock.release()
+    remedy = "choose another --out"
+    busy = f"another command is still writing it; stop that one, or {remedy}"
+    with locked(path, out, busy, remedy):
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()

@@ -5,22 +5,24 @@ import statistics
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from floorplan_bench.leaderboard.suites import Suite, suite_named
 from floorplan_env.errors import InputError, located
 from floorplan_env.files import kind_of, read_text, write_atomically
-from floorplan_env.formats.document import dump, format_of, loaded, parse, plain, validate
+from floorplan_env.formats.document import (
+    WHOLE_FLOATS,
+    dump,
+    format_in,
+    parse,
+    validate,
+)
 
 FORMAT, VERSION = "floorplan-result", 1
 LONGEST_NAME = 200
 
 Seconds = Annotated[float, Field(ge=0, le=1e9)]
-Count = Annotated[
-    int,
-    Field(ge=0, le=2**64),
-    BeforeValidator(lambda value: plain(value) if isinstance(value, float) else value),
-]
+Count = Annotated[int, Field(ge=0, le=2**64), WHOLE_FLOATS]
 
 
 class _Fields(BaseModel):
@@ -107,10 +109,9 @@ def check_replaceable(path: Path) -> None:
     """A slip of the hand must not put a result in the place of a game or a design."""
     if kind_of(path) != ".json":
         raise InputError(f"{path}: a result is JSON; end its name in .json or .json.gz")
-    if os.path.isfile(path) and (text := read_text(path)).strip():  # noqa: PTH113
-        with located(path):
-            if format_of(loaded(text, FORMAT)) != FORMAT:
-                raise InputError("holds something other than a result; choose another --out")
+    text = read_text(path) if os.path.isfile(path) else ""  # noqa: PTH113
+    if text.strip() and format_in(text, path, FORMAT) != FORMAT:
+        raise InputError(f"{path}: holds something other than a result; choose another --out")
 
 
 def read_result(path: Path) -> Result:

@@ -15,6 +15,7 @@ from floorplan_env.formats.document import check_header
 
 TOLERANCE = 1e-9  # of a figure, or of 1 if that is more
 SLACK_TOLERANCE_PS = 1e-6
+SHOWN_FAULTS = 20
 _FIGURES = ("score", "legal", "violations", "hpwl", "area", "proxy", "slack_ps", "met")
 
 
@@ -55,6 +56,12 @@ def verify(result: Result) -> Verification:
         faults += [f"{label}: {fault}" for fault in _differences(claimed, found)]
         regraded.append(Regraded(case, claimed.model_copy(update=found), placement))
     return Verification(result, suite, regraded, faults)
+
+
+def abridged(faults: list[str]) -> list[str]:
+    """The first faults, and how many more there are."""
+    more = len(faults) - SHOWN_FAULTS
+    return [*faults[:SHOWN_FAULTS], f"and {more:,} more"] if more > 0 else faults
 
 
 def _label(key: tuple[str, int], suite: Suite) -> str:

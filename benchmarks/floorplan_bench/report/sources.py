@@ -8,9 +8,9 @@ from typing import NamedTuple
 from floorplan_bench import leaderboard
 from floorplan_bench.leaderboard.result import FORMAT, Result, read_result
 from floorplan_bench.leaderboard.suites import NAMES, suite_named
-from floorplan_env.errors import InputError, located
+from floorplan_env.errors import InputError
 from floorplan_env.files import kind_of, read_text
-from floorplan_env.formats.document import format_of, loaded
+from floorplan_env.formats.document import format_in
 
 BASELINES = Path(leaderboard.__file__).with_name("baselines")
 
@@ -61,10 +61,7 @@ def _folder(folder: Path) -> Iterator[Source | Rejected]:
         if kind_of(path) != ".json" or not path.is_file():
             continue
         try:
-            text = read_text(path)
-            with located(path):
-                kind = format_of(loaded(text, FORMAT))
-            if kind == FORMAT:
+            if format_in(read_text(path), path, FORMAT) == FORMAT:
                 yield Source(str(path), read_result(path))
         except InputError as error:
             yield Rejected(str(path), [str(error).removeprefix(f"{path}: ")])

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from floorplan_bench.leaderboard.suites import Suite
+from floorplan_bench.leaderboard.verification import abridged
 from floorplan_bench.report.figures import Figures, gap_to, part_of
 from floorplan_bench.report.sources import Rejected
 from floorplan_bench.report.standings import Board, Standing
@@ -16,7 +17,6 @@ PREFACE = (
     "case, self-reported and from differing machines."
 )
 MARK, NONE = "†", "-"
-SHOWN_FAULTS = 20
 MANY_CASES = 10  # in a stratum, for an interval to be taken at its word
 
 VALUES = {"score": "score", "hpwl": "HPWL", "proxy": "proxy cost", "timing": "worst slack"}
@@ -63,8 +63,7 @@ def tables_of(board: Board) -> list[Table]:
 def rejections(rejected: Sequence[Rejected]) -> Table:
     rows = []
     for file, faults in rejected:
-        more = [f"and {len(faults) - SHOWN_FAULTS:,} more"] * (len(faults) > SHOWN_FAULTS)
-        shown = enumerate(faults[:SHOWN_FAULTS] + more)
+        shown = enumerate(abridged(faults))
         rows += [["" if i else printable(file), printable(fault)] for i, fault in shown]
     return Table("Rejected, and left out of the ranking", ["file", "fault"], rows, 2)
 
