@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from floorplan_agents.anneal import AnnealPlacer
-from floorplan_agents.evaluation import place
 from floorplan_agents.llm.agent import LanguageModel
+from floorplan_agents.placing import place
 from floorplan_agents.protocols import Agent, Placer
 from floorplan_env import Macro, Placement, Position
 from floorplan_env.envs.spaces import Actions

@@ -7,27 +7,24 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Unpack
 
 from floorplan_agents.catalogue import load_agent
-from floorplan_agents.feasibility import check_fits
 from floorplan_agents.objectives import PROXIED, usual_objective
-from floorplan_agents.protocols import Agent, Interrupted, Placer, check_request
+from floorplan_agents.placing import place
+from floorplan_agents.protocols import Agent, Placer
 from floorplan_agents.rollout import as_placer, default_objective
 from floorplan_agents.task import Task
 from floorplan_env import (
     Design,
     Grade,
     Intent,
-    Placement,
     Routing,
     Verdict,
     grade,
     proxy_cost,
     verify,
 )
-from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath
 from floorplan_env.limits import MAX_SEED, whole
-from floorplan_env.loading import DesignSource, Shaping, completed, is_chip
-from floorplan_env.model.placement import on_design
+from floorplan_env.loading import DesignSource, Shaping, is_chip
 from floorplan_env.planted import planted_placement
 from floorplan_env.timing.defaults import is_clocked
 from floorplan_env.timing.report import finite
@@ -199,29 +196,3 @@ def optimal_score(design: Design) -> float | None:
     """Of an Expert design. No other's is known without a search."""
     planted = planted_placement(design)
     return None if planted is None else grade(design, planted).score
-
-
-def place(
-    placer: Placer, design: Design, objective: str, seconds: float | None, seed: int
-) -> Placement:
-    """Call a placer, which may be anyone's, with checks on both sides."""
-    check_request(design, objective, seconds, seed)
-    check_fits(Placement(design, {}))
-    try:
-        placement = placer.place(design, objective=objective, seconds=seconds, seed=seed)
-    except Interrupted as interruption:
-        interruption.placement = _on(design, interruption.placement)
-        raise
-    return _on(design, placement)
-
-
-def _on(design: Design, placement: Placement) -> Placement:
-    """On the caller's own design, and so under its intent."""
-    if not isinstance(placement, Placement):
-        raise InputError(f"the agent's place() gave {placement!r:.60}; return a Placement")
-    if placement.design.name != design.name:
-        raise InputError(
-            f"the agent placed {placement.design.name!r}; return one of {design.name!r}"
-        )
-    placement = on_design(placement, design)
-    return placement if placement.clusters else completed(placement)

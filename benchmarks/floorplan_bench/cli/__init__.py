@@ -21,6 +21,7 @@ from floorplan_bench.cli import (
     policies,
     quality,
     reading,
+    repairing,
     report,
     serving,
     speed,
@@ -46,8 +47,8 @@ app.command()(placing.place)
 app.command()(designs.score)
 app.command()(designs.show)
 app.command()(designs.convert)
-app.command()(placing.legalise)
-app.command()(placing.compact)
+app.command()(repairing.legalise)
+app.command()(repairing.compact)
 app.command()(training.train)
 app.command()(option_policies.train_options)
 app.command("eval")(evaluation.evaluate)

@@ -1,7 +1,5 @@
-"""Commands that make a placement: `place`, `legalise` and `compact`."""
+"""The `place` command."""
 
-import math
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,7 +10,6 @@ from typer import Option
 import floorplan_env as fe
 from floorplan_bench.cli.delivery import Delivery
 from floorplan_bench.cli.options import (
-    PLACEMENT,
     AgentName,
     Budget,
     DesignName,
@@ -61,7 +58,7 @@ def place(
     orientations: Orientations = None,
 ) -> None:
     """Place a design with an agent, and grade the result. Ctrl-C keeps a search's best so far."""
-    from floorplan_agents import Interrupted, as_placer, evaluation, load_agent
+    from floorplan_agents import Interrupted, as_placer, evaluation, load_agent, placing
     from floorplan_agents.catalogue import load_terms
     from floorplan_agents.objectives import PROXIED
 
@@ -82,7 +79,7 @@ def place(
             placer = SimpleNamespace(place=partial(placer.place, start=first, movable=only or None))
         try:
             with metered(loaded) as used:
-                placement = evaluation.place(placer, design, objective, seconds, seed)
+                placement = placing.place(placer, design, objective, seconds, seed)
         except Interrupted as interruption:
             placement = interruption.placement
             tell("Interrupted; keeping the best so far.")
@@ -119,39 +116,3 @@ def _without_defs(outputs: list[Path] | None) -> list[Path]:
     for out in defs:
         tell(f"Did not write {out}, in which macros would have no position.")
     return [out for out in outputs or () if out not in defs]
-
-
-def _repairing(name: str, summary: str) -> Callable[..., None]:
-    """The command for this function of `floorplan_agents.repair`."""
-
-    def command(
-        source: DesignName,
-        placement: Annotated[str, PLACEMENT],
-        shaping: Shaping,
-        out: Outputs = None,
-        only: Only = None,
-        as_json: Json = False,
-    ) -> None:
-        from floorplan_agents import repair
-        from floorplan_agents.feasibility import check_fits
-
-        design = fe.load_design(source, **shaping)
-        before = fe.load_placement(placement, design)
-        delivery = Delivery(out, source, design, [placement])
-        check_fits(fe.Placement(design, {}))
-        after = getattr(repair, name)(before, movable=only or None)
-        pairs = [(at, after.macros[m]) for m, at in before.macros.items() if m in after.macros]
-        movement = math.fsum(abs(a.x - b.x) + abs(a.y - b.y) for a, b in pairs)
-        moved = sum(a != b for a, b in pairs)
-        report_grade(source, delivery.write(after), as_json, moved=moved, movement=movement)
-
-    command.__name__, command.__doc__ = name, summary
-    return shaped(command)
-
-
-legalise = _repairing(
-    "legalise", "Remove a placement's violations, moving its macros as little as it can."
-)
-compact = _repairing(
-    "compact", "Slide a legal placement's macros left and down until none can go further."
-)

@@ -19,7 +19,7 @@ from numba.core import event
 
 from floorplan_agents import Placer, as_placer
 from floorplan_agents.baselines import GreedyPolicy
-from floorplan_agents.evaluation import place
+from floorplan_agents.placing import place
 from floorplan_bench.leaderboard.contender import Contender
 from floorplan_bench.leaderboard.processes import answers, orders
 from floorplan_bench.leaderboard.seat import LOADING_SECONDS, limit_of
