@@ -104,9 +104,10 @@ def test_any_design_plays_alike_by_steps_and_in_a_batch(head):
         options = {
             "grid": int(rng.integers(1, 20)),
             "orientations": str(rng.choice(["rotate", "fixed", "flip", "all"])),
+            "order": "area",
         }
         with np.errstate(all="raise", under="ignore"):
-            placement = as_placer(policy, **options).place(design)
+            placement = as_placer(policy, **options).place(design, objective="score")
         assert placement == step_by_step(policy, design=design, **options)
 
 

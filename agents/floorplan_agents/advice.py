@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from floorplan_agents.anneal import AnnealPlacer
+from floorplan_agents.env_options import declared_options
 from floorplan_agents.llm.agent import LanguageModel
 from floorplan_agents.placing import place
-from floorplan_agents.protocols import Agent, Placer
+from floorplan_agents.protocols import Agent, Placer, Policy
 from floorplan_env import Macro, Placement, Position
-from floorplan_env.envs.spaces import Actions
+from floorplan_env.envs.single import FloorplanEnv
+from floorplan_env.errors import InputError
 from floorplan_env.game.game import Adviser, Game, Move
 from floorplan_env.model.binding import bare
 from floorplan_env.model.orientation import ORIENTATIONS, is_turned
@@ -27,16 +28,25 @@ def adviser(agent: Agent, seconds: float | None = 1.0, seed: int = 0) -> Adviser
     return partial(_played, agent, seed)
 
 
-def _played(policy: Any, seed: int, game: Game) -> Iterator[Move]:
-    usual = ("netlist", "macros")
-    game = game.copy(tuple(getattr(policy, "obs_keys", usual)))
-    actions = Actions("discrete", game.plane("hint").shape, np.zeros((0, 0), np.int64))
-    if hasattr(policy, "reset"):
-        policy.reset(seed)
-    while not game.done:
-        move = game.move_of(actions.index(policy.act(game.observation)))
-        game.step(move)
-        yield move
+def _played(policy: Policy, seed: int, game: Game) -> Iterator[Move]:
+    """In an environment of the policy's own, but with the game's grid, order and orientations."""
+    game = game.copy()
+    declared = declared_options(policy)
+    for name in ("grid", "orientations"):
+        if declared.get(name, game.options[name]) != game.options[name]:
+            raise InputError(
+                f"the policy plays with {name} {declared[name]}, and this game has "
+                f"{game.options[name]}; start a game with --{name} {declared[name]}"
+            )
+    with FloorplanEnv(design=game.design, **declared | game.options) as env:
+        observation = env.restore(game.snapshot())
+        if hasattr(policy, "reset"):
+            policy.reset(seed)
+        while not game.done:
+            observation = env.step(policy.act(observation))[0]
+            move = game.move_of(env.snapshot().actions[-1])
+            game.step(move)
+            yield move
 
 
 def _placed(placer: Placer, seconds: float | None, seed: int, game: Game) -> Iterator[Move]:

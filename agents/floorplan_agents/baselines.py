@@ -25,6 +25,7 @@ class GreedyPolicy:
     """The allowed action of best immediate reward; of several, the one of lowest index."""
 
     obs_keys = ("action_mask", "action_reward")
+    plays_any_grid = True
 
     def act(self, observation: Observation) -> int:
         require_keys(observation, self.obs_keys)

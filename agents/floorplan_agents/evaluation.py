@@ -10,7 +10,7 @@ from floorplan_agents.catalogue import load_agent
 from floorplan_agents.objectives import PROXIED, usual_objective
 from floorplan_agents.placing import place
 from floorplan_agents.protocols import Agent, Placer
-from floorplan_agents.rollout import as_placer, default_objective
+from floorplan_agents.rollout import as_placer, policy_objective
 from floorplan_agents.task import Task
 from floorplan_env import (
     Design,
@@ -182,9 +182,9 @@ def is_timed(design: Design) -> bool:
 
 
 def objective_for(agent: Agent, design: Design) -> str:
-    """If the user names none: what suits the design for a placer, and a policy's own."""
+    """If the user names none: a policy's own, or else what suits the design."""
     if not isinstance(agent, Placer):
-        return default_objective(agent)
+        return policy_objective(agent, design)
     if (usual := usual_objective(design)) in ("score", "hpwl"):
         return usual
     from floorplan_agents.exact import ExactPlacer  # it has no bound on the others

@@ -11,10 +11,20 @@ PROXIED = ("proxy", "tidy")  # those whose results have the proxy cost on any de
 
 
 def usual_objective(design: Design) -> str:
-    """What suits a design when the user names nothing. The score says little on a real chip."""
+    """What the field ranks the design by. The score says little on one that is not generated."""
+    if design.view:
+        has_cells_or_routes = design.clusters or design.routing
+        return "tidy" if design.view == "clustered" and has_cells_or_routes else "hpwl"
     own = bare(design).timing
-    usual = "timing" if own and own.period_ns else "score"
-    return {"clustered": "tidy", "macros": "hpwl"}.get(design.view or "", usual)
+    if own and own.period_ns:
+        return "timing"
+    return "score" if design.generated or not design.hpwl_scale else "hpwl"
+
+
+def episode_objective(design: Design) -> str:
+    """`usual_objective` as an environment can pay for it."""
+    usual = usual_objective(design)
+    return "proxy" if usual == "tidy" else usual
 
 
 def placement_loss(placement: Placement, objective: str) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
+from floorplan_agents.deadline import Deadline
 from floorplan_agents.objectives import OBJECTIVES
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, check_choice
@@ -12,6 +13,7 @@ from floorplan_env.limits import MAX_SEED, SMALLEST, number, whole
 from floorplan_env.model.checks import tuple_of
 
 Observation = dict[str, NDArray[Any]]
+EnvOptions = dict[str, Any]  # keywords of `Design-v0`
 # It is told the share of the budget that is used, and a short note.
 Progress = Callable[[float, str], None]
 
@@ -20,8 +22,8 @@ Progress = Callable[[float, str], None]
 class Policy(Protocol):
     """Chooses one action at a time.
 
-    It may also have `obs_keys`, the keys it needs if not the default ones, and `reset(seed)`,
-    which is called before each episode.
+    It may also have `obs_keys`, the keys it needs if not the default ones; `env_options`, a dict
+    of other options for its environment; and `reset(seed)`, which is called before each episode.
     """
 
     def act(self, observation: Observation) -> Any: ...
@@ -43,11 +45,14 @@ Agent = Policy | Placer
 class Trained(Protocol):
     """A policy of ours, which plays whole episodes faster than step by step, and many at once."""
 
-    trained_objective: str
+    def env_options_for(self, design: Design) -> EnvOptions:
+        """Those of its training that carry over to this design."""
 
-    def play(
-        self, design: Design, objective: str, options: dict[str, Any], seed: int
-    ) -> Placement: ...
+    def check(self, design: Design, objective: str) -> None:
+        """Warn if it was trained for something else."""
+
+    def play(self, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
+        """Play `Design-v0` under these options, to the end or until the cutoff."""
 
 
 class Interrupted(KeyboardInterrupt):

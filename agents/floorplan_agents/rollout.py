@@ -1,16 +1,25 @@
 """Any policy as a placer."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import gymnasium as gym
 
+from floorplan_agents.deadline import Deadline
+from floorplan_agents.env_options import check_attributes, env_options_of
 from floorplan_agents.llm.agent import LanguageModel
-from floorplan_agents.protocols import Agent, Placer, Policy, Trained
+from floorplan_agents.objectives import episode_objective
+from floorplan_agents.option_search import OptionSearch, best_of, is_open
+from floorplan_agents.protocols import Agent, EnvOptions, Placer, Policy, Trained
 from floorplan_env import Design, Placement
 from floorplan_env.envs.options import design_options, stated
 from floorplan_env.envs.registration import env_id
 from floorplan_env.errors import InputError, warn
+from floorplan_env.kernels.candidates.layout import LENGTH
+from floorplan_env.model.placement import is_whole
+
+# An episode that is cut short is worth nothing, so it may run this far past its budget.
+OVERTIME_SHARE = 0.1
+OVERTIME_SECONDS = 0.5
 
 
 def as_placer(
@@ -20,7 +29,7 @@ def as_placer(
     order: str | None = None,
     orientations: str | None = None,
 ) -> Placer:
-    """A placer as it is, or a policy that plays one episode a design under these options."""
+    """A placer as it is, or a policy that plays under these options, which win over its own."""
     options = stated({"grid": grid, "order": order, "orientations": orientations})
     if isinstance(agent, type):
         raise InputError(f"the agent is the class {agent.__name__}; give an instance of it")
@@ -31,22 +40,27 @@ def as_placer(
             warn(f"the agent is a placer and uses no environment, so {min(options)} has no effect")
         return agent
     if isinstance(agent, Policy):
-        return _Rollout(agent, options)
+        check_attributes(agent)
+        return Rollout(agent, options)
     raise InputError(
         f"{agent!r:.60} is not an agent; give an object with act(observation), "
         "or with place(design, *, objective, seconds, seed)"
     )
 
 
-def default_objective(agent: Agent) -> str:
-    """The objective that a checkpoint was trained for, or else the score."""
-    return getattr(agent, "trained_objective", "score")
+def policy_objective(policy: Policy, design: Design) -> str:
+    """The policy's own objective, or else the one that suits the design."""
+    usual = "score" if design.generated else episode_objective(design)
+    objective: str = env_options_of(policy, design).get("objective", usual)
+    return objective
 
 
 @dataclass(frozen=True)
-class _Rollout:
+class Rollout:
+    """A policy as a placer. `options` are those that the user gave."""
+
     policy: Policy
-    options: dict[str, Any]
+    options: EnvOptions
 
     def place(
         self,
@@ -56,22 +70,59 @@ class _Rollout:
         seconds: float | None = None,
         seed: int = 0,
     ) -> Placement:
-        """Play one episode, however long that takes."""
-        policy: Any = self.policy
-        objective = objective or default_objective(policy)
-        if isinstance(policy, Trained):
-            return policy.play(design, objective, self.options, seed)
-        options = design_options(
-            design,
-            **self.options,
-            objective=objective,
-            obs_keys=getattr(policy, "obs_keys", None),
-        )
+        """Play one episode, or the best of a few if `option_search.is_open`.
+
+        Macros that the policy has not reached when its time is up are missing.
+        """
+        deadline = Deadline(seconds)
+        cutoff = Deadline(seconds and seconds * (1 + OVERTIME_SHARE) + OVERTIME_SECONDS)
+        objective = objective or policy_objective(self.policy, design)
+        options = env_options_of(self.policy, design) | self.options
+        if isinstance(self.policy, Trained):
+            self.policy.check(design, objective)
+            options.pop("objective", None)
+
+        def play(options: EnvOptions) -> Placement:
+            return self.play(design, options, seed, cutoff)
+
+        if is_open(design, options):
+            search = OptionSearch(play, design, objective, options, deadline)
+            if getattr(self.policy, "plays_any_grid", False):
+                search.improve()
+                search.pack_tightly()
+            else:
+                search.until_legal()
+            placement = best_of(search.episodes).placement
+        else:
+            placement = play({"objective": objective} | options)
+        if not is_whole(placement):
+            warn(f"{design.name}: the policy needs more than {seconds:g} s; give it more seconds")
+        return placement
+
+    def play(self, design: Design, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
+        """One episode of `Design-v0` under exactly these options."""
+        options = design_options(design, **options)
+        if isinstance(self.policy, Trained):
+            return self.policy.play(options, seed, cutoff)
         with gym.make(env_id(None), **options) as env:
-            (observation, _), terminated = env.reset(seed=seed), False
-            if hasattr(policy, "reset"):
-                policy.reset(seed)
-            while not terminated:
-                observation, _, terminated, _, _ = env.step(policy.act(observation))
+            observation, info = env.reset(seed=seed)
+            if hasattr(self.policy, "reset"):
+                self.policy.reset(seed)
+            terminated = False
+            while not terminated and not cutoff.passed:
+                observation, _, terminated, _, info = env.step(self.policy.act(observation))
+            if terminated and not info["legal"]:
+                _check_action_mode(options, env.get_wrapper_attr("snapshot")().actions)
             placement: Placement = env.get_wrapper_attr("placement")
         return placement
+
+
+def _check_action_mode(options: EnvOptions, cells: tuple[int, ...]) -> None:
+    """Refuse an episode in which places on the short list were taken for cells of the grid."""
+    keys = options.get("obs_keys", ())
+    sees_only_the_list = "candidates" in keys and "candidate_actions" not in keys
+    if sees_only_the_list and "action_mode" not in options and max(cells) < LENGTH:
+        raise InputError(
+            "the policy seems to choose from the short list, and its actions were read as cells; "
+            'give it env_options = {"action_mode": "candidates"}'
+        )

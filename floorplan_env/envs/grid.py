@@ -7,6 +7,7 @@ import numpy as np
 
 from floorplan_env.kernels.layout import Axis
 from floorplan_env.kernels.simd import LANES
+from floorplan_env.limits import MAX_GRID
 from floorplan_env.model.design import Design
 from floorplan_env.model.fences import corners_of
 from floorplan_env.model.geometry import Floats, blockage_corners, fixed_corners
@@ -64,21 +65,52 @@ def default_cells(design: Design) -> int:
 
     A whole-number design loses nothing at one unit a cell, so its grid is never finer.
     """
-    die = np.array([design.die.width, design.die.height])
-    halos = np.array([m.halo for m in design.macros])
-    movable = [not m.fixed for m in design.macros]
-    outlines = np.array([(m.width, m.height) for m in design.macros])
-    sizes = (outlines + halos[:, :2] + halos[:, 2:])[movable]
-    low, high = obstacles(design)
-    lengths = die, sizes, halos, low, high, *corners_of(*design.fences)
-    whole = all((values % 1 == 0).all() for values in lengths)
+    side = max(design.die.width, design.die.height)
+    sizes = _padded_sizes(design)
     area = sizes.prod(axis=1).sum()
-    free = die.prod() - area - (high - low).prod(axis=1).sum()
+    free = _open_area(design) - area
+    is_whole = _is_whole(design)
     for cells in DEFAULT_GRIDS:
-        if whole and die.max() <= cells:
-            return int(die.max())
-        cell = die.max() / cells
+        if is_whole and side <= cells:
+            return int(side)
+        cell = side / cells
         rounded = np.ceil((sizes - design.tolerance / 4) / cell) * cell
         if rounded.prod(axis=1).sum() - area < free / 3:
             return cells
     return DEFAULT_GRIDS[-1]
+
+
+def finer_grids(design: Design) -> list[int]:
+    """Grids past the default that are worth a try, the coarser first."""
+    side = max(design.die.width, design.die.height)
+    finest = int(side) if _is_whole(design) and side <= MAX_GRID else MAX_GRID
+    default = default_cells(design)
+    return [cells for cells in sorted({DEFAULT_GRIDS[-1], finest}) if default < cells <= finest]
+
+
+def utilisation(design: Design) -> float:
+    """The share of the area beside the obstacles that the movable macros and their halos take."""
+    room = _open_area(design)
+    return float(_padded_sizes(design).prod(axis=1).sum()) / room if room > 0 else math.inf
+
+
+def _padded_sizes(design: Design) -> Floats:
+    """The width and height of each movable macro with its halo."""
+    halos = np.array([m.halo for m in design.macros])
+    outlines = np.array([(m.width, m.height) for m in design.macros])
+    movable = [not m.fixed for m in design.macros]
+    sizes: Floats = (outlines + halos[:, :2] + halos[:, 2:])[movable]
+    return sizes
+
+
+def _open_area(design: Design) -> float:
+    low, high = obstacles(design)
+    return design.die.width * design.die.height - float((high - low).prod(axis=1).sum())
+
+
+def _is_whole(design: Design) -> bool:
+    """Whether every length that placing depends on is a whole number."""
+    die = np.array([design.die.width, design.die.height])
+    halos = np.array([m.halo for m in design.macros])
+    lengths = die, _padded_sizes(design), halos, *obstacles(design), *corners_of(*design.fences)
+    return all((values % 1 == 0).all() for values in lengths)

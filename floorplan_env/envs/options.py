@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from floorplan_env.cells.placer import with_missing_clusters
-from floorplan_env.envs.grid import default_cells
+from floorplan_env.envs.grid import default_cells, utilisation
 from floorplan_env.errors import InputError, check_choice, located, suggestion
 from floorplan_env.kernels.layout import BY_AREA, BY_CONNECTION, GIVEN, Output
 from floorplan_env.limits import MAX_GRID, whole
@@ -29,9 +29,10 @@ ORIENTATION_SETS = {
 DEFAULT_KEYS = ("occupancy", "action_mask", "hint", "netlist", "macros")
 CANDIDATE_KEYS = ("action_mask", "progress", "candidates")
 MOST_MACROS_WITH_NETLIST = 128
+TIGHT_DIE = 0.8  # a utilisation
 
 # The first choice is the default.
-_CHOICES = {
+CHOICES = {
     "orientations": tuple(ORIENTATION_SETS),
     "action_mode": ("discrete", "coordinates", "candidates"),
     "objective": ("score", "hpwl", "proxy", "timing"),
@@ -90,8 +91,19 @@ class Options:
 
 def design_options(design: Design, **given: Any) -> dict[str, Any]:
     """Options for `Design-v0`, under which a tier's design plays as it does in its tier."""
-    defaults = {"order": "given"} if is_of_a_tier(design) else {}
-    return {"design": design, **defaults, **stated(given)}
+    return {"design": design, "order": default_order(design), **stated(given)}
+
+
+def default_order(design: Design) -> str:
+    """That of the design's own environment: its tier's, or `Design-v0`."""
+    return "given" if is_of_a_tier(design) else "area"
+
+
+def usual_order(design: Design) -> str:
+    """For a player with one try. On a tight die, large macros that come late find no room."""
+    if design.generated or not design.nets or utilisation(design) > TIGHT_DIE:
+        return default_order(design)
+    return "connected"
 
 
 def stated(options: dict[str, Any]) -> dict[str, Any]:
@@ -101,7 +113,7 @@ def stated(options: dict[str, Any]) -> dict[str, Any]:
 def resolve(tier: str | None = None, **given: Any) -> Options:
     """Check the keyword arguments of `gym.make`. `tier` comes from the registration."""
     own = ["reference", "intent"] if tier else ["design", "grid", *Shaping.__annotations__]
-    known = [*own, "order", "obs_keys", "terms", *_CHOICES]
+    known = [*own, "order", "obs_keys", "terms", *CHOICES]
     for name in given:
         if name not in known:
             raise InputError(
@@ -109,9 +121,9 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
                 f"{suggestion(name, known)}; it takes {', '.join(known)}"
             )
     given = stated(given)
-    choices = {name: given.get(name, values[0]) for name, values in _CHOICES.items()}
+    choices = {name: given.get(name, values[0]) for name, values in CHOICES.items()}
     for name, value in choices.items():
-        check_choice(name, value, _CHOICES[name])
+        check_choice(name, value, CHOICES[name])
     order = given.get("order", "given" if tier else "area")
     check_choice("order", order, ORDERS)
 

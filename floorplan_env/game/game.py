@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from floorplan_env.envs.options import ORIENTATION_SETS, design_options
+from floorplan_env.envs.options import ORIENTATION_SETS, design_options, usual_order
 from floorplan_env.envs.single import FloorplanEnv
+from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.layout import Array
 from floorplan_env.limits import whole
@@ -70,17 +71,18 @@ class Game:
         self.hints = 0  # how often the player asked an agent for a move
 
     @classmethod
-    def of(cls, design: Design, obs_keys: tuple[str, ...] = (), **options: Any) -> "Game":
+    def of(cls, design: Design, **options: Any) -> "Game":
         """`options` are `grid`, `order` and `orientations`."""
-        return cls(FloorplanEnv(**design_options(design, **options), obs_keys=OBS_KEYS + obs_keys))
+        options["order"] = options.get("order") or usual_order(design)
+        return cls(FloorplanEnv(**design_options(design, **options), obs_keys=OBS_KEYS))
 
-    def restarted(self, obs_keys: tuple[str, ...] = ()) -> "Game":
+    def restarted(self) -> "Game":
         """A new game of the same design and options, in an environment of its own."""
-        return Game.of(self.design, obs_keys, **self.options)
+        return Game.of(self.design, **self.options)
 
-    def copy(self, obs_keys: tuple[str, ...] = ()) -> "Game":
+    def copy(self) -> "Game":
         """The same position, which another thread may play on."""
-        other = self.restarted(obs_keys)
+        other = self.restarted()
         other.played, other.hints = list(self.played), self.hints
         other._replay()
         return other
@@ -214,9 +216,13 @@ class Game:
         self.played, self.undone = line[:count], line[count:][::-1]
         self._replay()
 
-    def _replay(self) -> None:
+    def snapshot(self) -> Snapshot:
+        """The moves played, for any environment with this game's `options`."""
         actions = tuple(self._action(played.move) for played in self.played)
-        self.observation = self._env.restore(replace(self._env.snapshot(), actions=actions))
+        return replace(self._env.snapshot(), actions=actions)
+
+    def _replay(self) -> None:
+        self.observation = self._env.restore(self.snapshot())
         self.info = self._env._info()
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from floorplan_agents.deadline import Deadline
 from floorplan_agents.learned import graph
 from floorplan_agents.learned.encoder import Plan, encode
 from floorplan_agents.learned.graph import Graph, bearings, graph_of
@@ -81,11 +82,15 @@ class Episodes:
         weights: Weights,
         seeds: Sequence[int] = (0,),
         random: np.random.Generator | None = None,
+        cutoff: Deadline | None = None,
     ) -> None:
-        """Take the best choices. With `random`, all episodes but the first sample theirs."""
+        """Take the best choices. With `random`, all episodes but the first sample theirs.
+
+        If the `cutoff` passes first, there are no `results`.
+        """
         inputs = self.reset(seeds)
         plan, noise = encode(NUMPY, weights, self.graph), np.zeros(inputs["allowed"].shape)
-        while not self.results:
+        while not self.results and not (cutoff and cutoff.passed):
             if random:
                 noise[1:] = random.gumbel(size=noise[1:].shape)
             inputs = self.step(choose(network, weights, plan, inputs, noise))

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from floorplan_agents.deadline import Deadline
 from floorplan_agents.learned import graph
 from floorplan_agents.learned.checkpoint import Checkpoint
 from floorplan_agents.learned.encoder import Plan, encode
 from floorplan_agents.learned.episodes import Episodes, choose, inputs_of
 from floorplan_agents.learned.graph import Graph, graph_of
 from floorplan_agents.learned.ops import NUMPY
-from floorplan_agents.protocols import Observation, require_keys
+from floorplan_agents.protocols import EnvOptions, Observation, require_keys
 from floorplan_env import Design, Placement
-from floorplan_env.envs.options import design_options
+from floorplan_env.envs.options import default_order, stated
 from floorplan_env.errors import InputError, warn
 from floorplan_env.kernels.candidates.layout import UNIT
 from floorplan_env.limits import whole
@@ -35,7 +36,7 @@ class LearnedPolicy:
         self._samples = whole("samples", samples, 1, MAX_SAMPLES)
         self._known: tuple[Observation, Graph, Plan] | None = None
         self.obs_keys = tuple(dict.fromkeys(self._network.head.obs_keys + graph.OBS_KEYS))
-        self.trained_objective = self._run.settings.objective
+        self.plays_any_grid = self._run.settings.head == "list"
 
     def act(self, observation: Observation) -> int:
         require_keys(observation, self.obs_keys)
@@ -61,25 +62,36 @@ class LearnedPolicy:
             self._known = design, design_graph, encode(NUMPY, self._weights, design_graph)
         return self._known[1:]
 
-    def play(self, design: Design, objective: str, options: dict[str, Any], seed: int) -> Placement:
-        """Under the options that training was given, unless `options` has others."""
-        settings = self._run.settings
-        if objective != settings.objective:
-            warn(f"the checkpoint was trained for {settings.objective}, not for {objective}")
-        trained = settings.model_dump(include={"order", "orientations"})
-        if design.hash == self._run.design_hash:  # a grid suits only its own design
-            trained["grid"] = settings.grid
-        elif self._run.design_hash and design.name == self._run.task:
+    def env_options_for(self, design: Design) -> EnvOptions:
+        run = self._run
+        options = stated(run.settings.model_dump(include={"objective", "order", "orientations"}))
+        if run.design_hash is None:
+            if not design.generated and options["objective"] == "score":  # the tiers' own measure
+                del options["objective"]
+            return options
+        if design.hash == run.design_hash:  # a grid suits only its own design
+            options |= stated({"grid": run.settings.grid})
+        return {"order": default_order(design)} | options
+
+    def check(self, design: Design, objective: str) -> None:
+        run = self._run
+        if objective != self.env_options_for(design).get("objective", objective):
+            warn(f"the checkpoint was trained for {run.settings.objective}, not for {objective}")
+        if run.design_hash not in (None, design.hash) and design.name == run.task:
             warn(f"the checkpoint was trained on another {design.name}; check its options")
-        options = design_options(design, **(trained | options), objective=objective)
+
+    def play(self, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
         with closing(Episodes(self._network.head, None, options, self._samples)) as episodes:
             if self._samples > 1 and episodes.reset()["allowed"].size > MAX_SCORED:
                 raise InputError(
                     f"{self._samples:,} samples would score over {MAX_SCORED:,} cells a step; "
                     "take fewer, or a coarser grid"
                 )
-            episodes.play(self._network, self._weights, random=np.random.default_rng(seed))
-            return episodes.placement(episodes.best(objective)[1])
+            random = np.random.default_rng(seed)
+            episodes.play(self._network, self._weights, random=random, cutoff=cutoff)
+            if not episodes.results:
+                return episodes.placement(0)
+            return episodes.placement(episodes.best(options["objective"])[1])
 
 
 def _alike(one: Any, other: Any) -> bool:

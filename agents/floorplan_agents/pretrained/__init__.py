@@ -2,11 +2,11 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Any
 
+from floorplan_agents.deadline import Deadline
 from floorplan_agents.learned.checkpoint import Checkpoint, load_checkpoint
 from floorplan_agents.learned.policy import LearnedPolicy
-from floorplan_agents.protocols import Observation, require_keys
+from floorplan_agents.protocols import EnvOptions, Observation, require_keys
 from floorplan_env import Design, Placement
 from floorplan_env.errors import check_choice
 
@@ -28,7 +28,7 @@ def shipped(tier: str) -> Checkpoint:
 class Pretrained:
     """On each design, the shipped policy of the tier that is nearest in macros."""
 
-    trained_objective = "score"
+    plays_any_grid = True
 
     def __init__(self, samples: int = 1) -> None:
         self._policies = {tier: LearnedPolicy(shipped(tier), samples) for tier in REACH}
@@ -38,5 +38,14 @@ class Pretrained:
         require_keys(observation, self.obs_keys)
         return self._policies[tier_for(len(observation["macros"]))].act(observation)
 
-    def play(self, design: Design, objective: str, options: dict[str, Any], seed: int) -> Placement:
-        return self._policies[tier_for(len(design.macros))].play(design, objective, options, seed)
+    def env_options_for(self, design: Design) -> EnvOptions:
+        return self._policy_for(design).env_options_for(design)
+
+    def check(self, design: Design, objective: str) -> None:
+        self._policy_for(design).check(design, objective)
+
+    def play(self, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
+        return self._policy_for(options["design"]).play(options, seed, cutoff)
+
+    def _policy_for(self, design: Design) -> LearnedPolicy:
+        return self._policies[tier_for(len(design.macros))]

@@ -1,14 +1,25 @@
 """Where a run begins: a checkpoint of its own, another policy's weights, or nothing."""
 
+from functools import partial
 from pathlib import Path
 
+from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.catalogue import find_checkpoint
+from floorplan_agents.deadline import Deadline
 from floorplan_agents.learned.checkpoint import Checkpoint, Run, load_checkpoint
 from floorplan_agents.learned.settings import Settings
-from floorplan_agents.objectives import usual_objective
+from floorplan_agents.objectives import episode_objective
+from floorplan_agents.option_search import OptionSearch, best_of, is_open
 from floorplan_agents.pretrained import tier_for
+from floorplan_agents.protocols import EnvOptions
+from floorplan_agents.rollout import Rollout
 from floorplan_agents.task import Task
+from floorplan_env import Design
+from floorplan_env.envs.grid import default_cells
+from floorplan_env.envs.options import default_order, stated
 from floorplan_env.errors import InputError, located
+
+CLOSE_ENOUGH = 0.01  # a finer grid slows training, so it must gain more than this share
 
 
 def new_run(task: Task, settings: Settings) -> Run:
@@ -28,9 +39,25 @@ def starting_point(task: Task, settings: Settings) -> tuple[Settings, Checkpoint
     given = "objective" in settings.model_fields_set
     settings, start = _inherited(task, settings)
     if not given and settings.objective == "score":
-        usual = usual_objective(task.design)  # no environment pays for being tidy
-        settings = settings.model_copy(update={"objective": "proxy" if usual == "tidy" else usual})
-    return settings, start
+        settings = settings.model_copy(update={"objective": episode_objective(task.design)})
+    return settings.model_copy(update=_best_options(task.design, settings)), start
+
+
+def _best_options(design: Design, settings: Settings) -> EnvOptions:
+    """The order, grid and orientations under which greedy does best, where those are left open."""
+    options = stated(settings.model_dump(include={"order", "grid", "orientations"}))
+    if not is_open(design, options):
+        return {}
+    if settings.head == "grid":  # its cost grows with the number of actions
+        options = {"grid": default_cells(design), "orientations": "rotate"} | options
+    options["obs_keys"] = GreedyPolicy.obs_keys
+    play = partial(Rollout(GreedyPolicy(), {}).play, design, seed=0, cutoff=Deadline())
+    search = OptionSearch(play, design, settings.objective, options, Deadline())
+    search.improve()
+    best = best_of(search.episodes)
+    enough = best.faults, best.cost + CLOSE_ENOUGH * abs(best.cost)
+    cheapest = next(one for one in search.episodes if (one.faults, one.cost) <= enough)
+    return {name: cheapest.options[name] for name in ("order", "grid", "orientations")}
 
 
 def _inherited(task: Task, settings: Settings) -> tuple[Settings, Checkpoint | None]:
@@ -49,8 +76,10 @@ def _inherited(task: Task, settings: Settings) -> tuple[Settings, Checkpoint | N
     habits = {"objective", "order", "orientations"}
     if start.run.design_hash == task.design.hash and task.tier is None:
         habits.add("grid")
-    theirs |= start.run.settings.model_dump(include=habits - settings.model_fields_set)
-    return settings.model_copy(update=theirs), start
+    inherited = start.run.settings.model_dump(include=habits - settings.model_fields_set)
+    if start.run.design_hash and "order" in inherited and not task.design.generated:
+        inherited["order"] = inherited["order"] or default_order(task.design)
+    return settings.model_copy(update=theirs | inherited), start
 
 
 def resumed(folder: Path, asked: Run) -> Checkpoint:

@@ -68,7 +68,10 @@ class Report:
         run = checkpoint.run
         if self._task.tier:
             policy = LearnedPolicy(checkpoint, SAMPLES[run.settings.head])
-            self._keep(policy.play(self._task.design, self._objective, {}, 0))
+            placer = as_placer(policy)
+            self._keep(
+                placer.place(self._task.design, objective=self._objective, seconds=None, seed=0)
+            )
         if self._best:
             save_picture(self._best[1], self._folder / PICTURE)
         image = curve.picture(curve.curve_of(checkpoint.arrays), run, self._greedy)

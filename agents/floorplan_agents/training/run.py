@@ -12,6 +12,7 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch.utils.tensorboard import SummaryWriter
 
+from floorplan_agents.deadline import clock
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.learned.checkpoint import LEARNER, Checkpoint
 from floorplan_agents.task import Task
@@ -76,20 +77,25 @@ def train(
     with ExitStack() as cleanup:
         limit_threads(asked.threads, cleanup)
         run = _Run(chosen, asked, folder, resume, cleanup)
-        start = reported = time.perf_counter()
+        start = reported = clock()
+        last_update = 0.0  # its seconds
         figures: dict[str, float] = {}
         try:
             while True:
-                now, steps = time.perf_counter(), run.checkpoint.run.steps
-                share = asked.share_done(steps, now - start if figures else 0.0)
+                steps = run.checkpoint.run.steps
+                # Stop at the end of the update that is nearest to the budget, before or after it.
+                seconds = clock() - start + last_update / 2 if figures else 0.0
+                share = asked.share_done(steps, seconds)
                 if progress:
                     progress(Update(folder, steps, share, figures))
                 if share >= 1:
                     break
-                if now - reported > REPORT_SECONDS:
+                if clock() - reported > REPORT_SECONDS:
                     run.report.write(run.checkpoint)
-                    reported = time.perf_counter()
+                    reported = clock()
+                began = clock()
                 figures = run.update()
+                last_update = clock() - began
         except KeyboardInterrupt:
             run.report.write(run.checkpoint)
             raise

@@ -37,8 +37,8 @@ AgentName = Annotated[
 Budget = Annotated[
     float | None,
     Option(
-        help="A placer's time for each design. A policy plays one episode regardless.",
-        show_default="10 for anneal, 60 for exact",
+        help="The agent's time for each design.",
+        show_default="10 for anneal, 60 for exact, else no limit",
     ),
 ]
 Moves = Annotated[
@@ -96,8 +96,8 @@ Objective = Annotated[
         metavar="score|hpwl|area|proxy|tidy|timing",
         help="What to optimise. tidy is the proxy cost, with the macros packed at the periphery. "
         "Only placers take it, and area.",
-        show_default="a checkpoint's own; on a chip tidy, or proxy to train, or hpwl in the macros "
-        "view; timing on a design with a clock; else score",
+        show_default="a policy's own; with clusters, tidy or proxy; with a clock, timing; "
+        "score if generated; else hpwl",
         rich_help_panel=_ENVIRONMENT,
     ),
 ]
@@ -114,7 +114,7 @@ Order = Annotated[
     Option(
         metavar="given|area|connected",
         help="The order of placing.",
-        show_default="given in a tier, else area",
+        show_default="given in a tier, else chosen for the design",
         rich_help_panel=_ENVIRONMENT,
     ),
 ]
@@ -123,7 +123,7 @@ Orientations = Annotated[
     Option(
         metavar="rotate|fixed|flip|all",
         help="The orientations that actions offer.",
-        show_default="rotate",
+        show_default="rotate, or chosen with the order",
         rich_help_panel=_ENVIRONMENT,
     ),
 ]
