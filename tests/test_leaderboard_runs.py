@@ -146,6 +146,78 @@ def test_a_killed_run_goes_on(call, printed):
     assert untimed("r.json") == untimed("whole.json")
 
 
+MINE = """
+import os
+from pathlib import Path
+
+import helper
+from floorplan_agents import as_placer, load_agent
+
+
+class Mine:
+    def __init__(self):
+        self.seed = helper.SEED + int(Path("weights").read_text())
+        with Path("log").open("a") as log:
+            print("loaded", file=log)
+        if Path("cache").exists():
+            Path("cache").read_text()
+        else:
+            Path("cache").write_text("made once")
+
+    def place(self, design, *, seed, **request):
+        if design.name == "medium" and Path("retraining").exists():
+            Path("weights").write_text("2")
+            os._exit(1)
+        return as_placer(load_agent("random")).place(design, seed=self.seed, **request)
+"""
+RUN_MINE = "bench run reference --agent mine:Mine --jobs 1 --out r.json"
+
+
+@pytest.fixture
+def cut_off(call):
+    """A run that stopped before its last case, because its agent was retrained meanwhile."""
+    Path("mine.py").write_text(MINE)
+    Path("helper.py").write_text("SEED = 1")
+    Path("weights").write_text("1")
+    Path("retraining").touch()
+    status, _, err = call(RUN_MINE)
+    assert status == 2
+    assert "(cache, helper.py, mine.py, weights) are not those that the run began with" in err
+    Path("retraining").unlink()
+    Path("weights").write_text("1")
+    kept = json.loads(Path("r.json.partial").read_text())
+    assert [case["design"] for case in kept["cases"]] == ["easy", "medium"]
+    return kept
+
+
+def test_a_run_goes_on_only_with_the_same_files(cut_off, call, folder):
+    for path in map(Path, ["mine.py", "helper.py", "weights"]):
+        text = path.read_text()
+        path.write_text(f"{text}\n")
+        status, _, err = call(RUN_MINE)
+        assert status == 2
+        assert "have changed since that run began" in err
+        path.write_text(text)
+    status, _, err = call(RUN_MINE)
+    assert status == 0
+    assert "Going on from 2 of 3" in err
+    assert json.loads(Path("r.json").read_text())["checkpoint"] == cut_off["checkpoint"]
+    assert str(folder) not in Path("r.json").read_text()
+
+
+@pytest.mark.filterwarnings("default::floorplan_env.FloorplanWarning")
+def test_a_run_with_no_hash_of_its_files_goes_by_their_dates(cut_off, call):
+    del cut_off["checkpoint"]
+    Path("r.json.partial").write_text(json.dumps(cut_off))
+    written = Path("r.json.partial").stat().st_mtime
+    os.utime("weights", (written + 5, written + 5))
+    assert "have changed since that run began" in call(RUN_MINE)[2]
+    os.utime("r.json.partial", (written + 10, written + 10))
+    status, _, err = call(RUN_MINE)
+    assert status == 0
+    assert "Going on from 2 of 3" in err
+
+
 def test_a_cluster_that_loses_a_worker_gives_the_same_results(printed):
     local = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0 --scheduler-file dask"
     sweep = "bench sweep easy --seeds 1 --steps 1 --config small.toml --json"

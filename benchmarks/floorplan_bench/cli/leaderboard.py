@@ -142,14 +142,12 @@ def run(
         bar.update(done / total, f"{done:,} of {total:,} cases, {legal:,} legal")
 
     try:
-        with claim(out):
+        with claim(out), workers(jobs, scheduler) as executor:
+            contender = runs.identified(contender, executor)
             result = runs.begin(chosen, contender, name, out)
             if result.cases:
-                tell(
-                    f"Going on from {len(result.cases):,} of {total:,} cases. If the agent's code "
-                    f"has changed, stop and remove {runs.partial_path(out)}."
-                )
-            with workers(jobs, scheduler) as executor, Bar(chosen.title, logged=True) as bar:
+                tell(f"Going on from {len(result.cases):,} of {total:,} cases.")
+            with Bar(chosen.title, logged=True) as bar:
                 bar.update(len(result.cases) / total)
                 result = runs.run(result, contender, out, executor, progress)
     except KeyboardInterrupt:

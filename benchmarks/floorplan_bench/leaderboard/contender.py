@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from floorplan_agents import Placer, as_placer, load_agent
-from floorplan_agents.catalogue import checkpoint_file
+from floorplan_agents.catalogue import BUILT_IN, checkpoint_file
+from floorplan_bench.leaderboard.agent_files import AgentFiles
 from floorplan_bench.leaderboard.result import Budget
 from floorplan_bench.leaderboard.suites import Suite
 from floorplan_env.envs.options import stated
@@ -27,6 +28,7 @@ class Contender:
     budget: Budget
     checkpoint: bytes | None = field(default=None, repr=False)
     model: str | None = None  # the language model that `llm` asks
+    files: AgentFiles | None = None  # of a `module:callable`, once it has been loaded
     folder: str = field(default_factory=os.getcwd)  # where the user's modules may lie
     run: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -37,7 +39,17 @@ class Contender:
         return cls(source, budget, read_bytes(path) if path else None, model)
 
     @property
+    def is_callable(self) -> bool:
+        """Whether `source` is the user's own `module:callable`."""
+        name = self.source.lower()
+        built_in = name in BUILT_IN or name.startswith("pretrained:") or is_planner(self.source)
+        return self.checkpoint is None and not built_in
+
+    @property
     def digest(self) -> str | None:
+        """The SHA-256 of the user's checkpoint, or of the files of their `module:callable`."""
+        if self.files:
+            return self.files.digest
         return None if self.checkpoint is None else hashlib.sha256(self.checkpoint).hexdigest()
 
     def placer(self) -> Placer:

@@ -20,6 +20,7 @@ from numba.core import event
 from floorplan_agents import Placer, as_placer
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.placing import place
+from floorplan_bench.leaderboard.agent_files import FileWatcher
 from floorplan_bench.leaderboard.contender import Contender
 from floorplan_bench.leaderboard.processes import answers, orders
 from floorplan_bench.leaderboard.seat import LOADING_SECONDS, limit_of
@@ -68,9 +69,17 @@ def main() -> None:
 def _serve(inbox: SimpleQueue[Any], say: Say) -> None:
     contender: Contender = inbox.get()
     sys.path.append(contender.folder)
-    placer = contender.placer()
+    if contender.is_callable:
+        watcher = FileWatcher(contender.source)
+        with watcher.watching():
+            placer = contender.placer()
+        files = watcher.files()
+    else:
+        placer = contender.placer()
+        files = None
     place(as_placer(GreedyPolicy()), load_design("easy"), "score", None, 0)  # loads the engine
     event.register("numba:compiler_lock", _Loading(say))
+    say("loaded", files)
     while True:
         title, key = inbox.get()
         _play(contender, placer, title, key, say)

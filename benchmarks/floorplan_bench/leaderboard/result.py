@@ -72,7 +72,7 @@ class Result(_Fields):
     suite_version: Count = 1
     agent: Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
     source: str | None = None  # what was given as --agent, if the agent has another name
-    checkpoint: str | None = None  # its SHA-256
+    checkpoint: str | None = None  # its SHA-256, or one over the files of a module:callable
     budget: Budget = Budget()
     intent: str | None = None
     versions: dict[str, str] = {}

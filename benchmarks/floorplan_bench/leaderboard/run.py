@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from floorplan_bench import machine
 from floorplan_bench.leaderboard.contender import Contender, is_planner
 from floorplan_bench.leaderboard.result import Entry, Result, read_result, result_of, write_result
-from floorplan_bench.leaderboard.seat import play
+from floorplan_bench.leaderboard.seat import files_of, play
 from floorplan_bench.leaderboard.suites import Suite
 from floorplan_bench.leaderboard.workers import finishing
 from floorplan_env.errors import InputError, warn
@@ -19,7 +20,6 @@ _SAME = {
     "suite_version": "another version of the suite",
     "agent": "another agent",
     "source": "another agent",
-    "checkpoint": "another checkpoint",
     "budget": "another budget",
     "versions": "another model, or other versions of the packages",
 }
@@ -27,6 +27,13 @@ _SAME = {
 
 def partial_path(out: Path) -> Path:
     return out.with_name(f"{out.name}.partial")
+
+
+def identified(contender: Contender, executor: Executor) -> Contender:
+    """The contender with the files of its `module:callable`, as a worker finds them."""
+    if not contender.is_callable:
+        return contender
+    return replace(contender, files=executor.submit(partial(files_of, contender)).result())
 
 
 def begin(suite: Suite, contender: Contender, name: str | None, out: Path) -> Result:
@@ -47,11 +54,26 @@ def begin(suite: Suite, contender: Contender, name: str | None, out: Path) -> Re
     kept = read_result(draft)
     for field, other in _SAME.items():
         if getattr(kept, field) != getattr(fresh, field):
-            raise InputError(
-                f"{draft}: holds part of a run with {other}; give the command that "
-                "began it, choose another --out, or remove the file"
-            )
-    return kept
+            raise _of_another_run(draft, other)
+    files = contender.files
+    if files and kept.checkpoint is None and files.modified < draft.stat().st_mtime:
+        # The first release kept no hash of these files, so only their dates can tell.
+        warn(f"{draft}: if the agent's files have changed since that run began, remove this file")
+    elif files and kept.checkpoint != fresh.checkpoint:
+        raise InputError(
+            f"{draft}: the agent's files ({', '.join(files.names):.200}) have changed since that "
+            "run began; restore them, choose another --out, or remove this file to start afresh"
+        )
+    elif kept.checkpoint != fresh.checkpoint:
+        raise _of_another_run(draft, "another checkpoint")
+    return kept.model_copy(update={"checkpoint": fresh.checkpoint})
+
+
+def _of_another_run(draft: Path, other: str) -> InputError:
+    return InputError(
+        f"{draft}: holds part of a run with {other}; give the command that began it, choose "
+        "another --out, or remove the file"
+    )
 
 
 def run(

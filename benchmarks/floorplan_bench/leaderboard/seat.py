@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from floorplan_bench import machine
 from floorplan_bench.leaderboard import processes
+from floorplan_bench.leaderboard.agent_files import AgentFiles
 from floorplan_bench.leaderboard.contender import Contender
 from floorplan_bench.leaderboard.marking import lost, marked
 from floorplan_bench.leaderboard.result import Budget, Entry, Machine
@@ -45,6 +46,14 @@ class _Seat:
         self.closed = False
         Thread(target=self._listen, daemon=True).start()
         processes.send(self._process, contender)
+        self.files = self._await_loading()
+
+    def _await_loading(self) -> AgentFiles | None:
+        word, content, _ = self._await(LOADING_SECONDS)
+        if word != "loaded":
+            self.close()
+            raise _cannot_start(self._contender, content)
+        return AgentFiles(*content) if content else None
 
     def close(self) -> None:
         self.closed = True
@@ -117,6 +126,16 @@ _lock = Lock()
 _idle: dict[_Seat, tuple[str, Timer]] = {}  # with the run that each serves
 
 
+def files_of(contender: Contender) -> AgentFiles | None:
+    """Load the agent to see which files it is made of. Its process then waits for a case."""
+    seat = _Seat(contender)
+    if seat.files and seat.files.wrote:  # perhaps a cache, which every later process will read
+        seat.close()
+        seat = _Seat(contender)
+    _keep_idle(seat, contender)
+    return seat.files
+
+
 def play(contender: Contender, title: str, key: tuple[str, int]) -> Outcome:
     """One case, from any thread. A seat waits a while for its run's next case."""
     with _lock:
@@ -126,8 +145,9 @@ def play(contender: Contender, title: str, key: tuple[str, int]) -> Outcome:
     # Its process may also have ended unseen, since its last case.
     if seat is None or seat.closed or seat.begin(title, key) is not None:
         seat = _Seat(contender)
+        _check_unchanged(seat, contender)
         if (reason := seat.begin(title, key)) is not None:
-            raise InputError(f"the agent {contender.source!r:.80} cannot start: {reason}")
+            raise _cannot_start(contender, reason)
     try:
         suite = suite_named(title)
         entry = seat.finish(suite.cases[key], suite.objective)
@@ -135,12 +155,30 @@ def play(contender: Contender, title: str, key: tuple[str, int]) -> Outcome:
         seat.close()
         raise
     warnings, seat.warnings = seat.warnings, []
+    _keep_idle(seat, contender)
+    return Outcome(entry, Machine(**machine.hardware()), warnings)
+
+
+def _cannot_start(contender: Contender, reason: str) -> InputError:
+    return InputError(f"the agent {contender.source!r:.80} cannot start: {reason}")
+
+
+def _check_unchanged(seat: _Seat, contender: Contender) -> None:
+    """Each new process loads the agent's files anew, and on a cluster its worker's own."""
+    if seat.files and seat.files.digest != contender.digest:
+        seat.close()
+        raise InputError(
+            f"the agent's files ({', '.join(seat.files.names):.200}) are not those that the run "
+            "began with; restore them, on every worker, and give the same command to go on"
+        )
+
+
+def _keep_idle(seat: _Seat, contender: Contender) -> None:
     timer = Timer(IDLE_SECONDS, _dismiss, [seat])
     timer.daemon = True
     with _lock:
         _idle[seat] = contender.run, timer
     timer.start()
-    return Outcome(entry, Machine(**machine.hardware()), warnings)
 
 
 def _dismiss(seat: _Seat) -> None:
