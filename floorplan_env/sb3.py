@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from floorplan_env.envs.options import Options
 from floorplan_env.envs.vector import FloorplanVectorEnv
 from floorplan_env.errors import InputError, needs_extra
 
@@ -110,6 +111,14 @@ class FloorplanVecEnv(VecEnv):
 
     def close(self) -> None:
         self.vector_env.close()
+
+
+def options_of(envs: VecEnv) -> Options | None:
+    """The options of the floorplan environments in any `VecEnv`, or None if it cannot tell."""
+    if getattr(envs.unwrapped, "closed", False) or not envs.unwrapped.has_attr("_engine"):
+        return None
+    options: Options = envs.unwrapped.get_attr("_engine", 0)[0].options
+    return options
 
 
 def _rows(info: dict[str, Any]) -> list[dict[str, Any]]:

@@ -7,5 +7,15 @@ from floorplan_agents.catalogue import load_agent
 from floorplan_agents.evaluation import Evaluation, evaluate
 from floorplan_agents.protocols import Interrupted, Placer, Policy
 from floorplan_agents.rollout import as_placer
+from floorplan_agents.sb3 import SB3Policy
 
-__all__ = ["Evaluation", "Interrupted", "Placer", "Policy", "as_placer", "evaluate", "load_agent"]
+__all__ = [
+    "Evaluation",
+    "Interrupted",
+    "Placer",
+    "Policy",
+    "SB3Policy",
+    "as_placer",
+    "evaluate",
+    "load_agent",
+]
