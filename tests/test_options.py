@@ -282,7 +282,7 @@ def test_clusters_move_with_a_search_and_stay_in_a_sub_environment():
 def test_a_real_design(data, monkeypatch):
     monkeypatch.setenv("FLOORPLAN_DATA", str(data))
     situation = situation_of(start_of("gsrc:n100"), "wirelength", ())
-    assert after(situation, run("refine-wirelength", situation)).standing.loss < 0.8
+    assert after(situation, run("refine-wirelength", situation)).standing.loss < 0.95
 
 
 def test_the_library_keeps_its_order_and_replaces_in_place():

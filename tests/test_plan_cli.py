@@ -89,6 +89,8 @@ def test_a_workspace_keeps_each_result(printed, folder):
         (f"{WIRES} --execute --report r.png --out r.png", "share a file"),
         (f"{WIRES} --constraint area_budget_pct=much", "give a number"),
         (f"{WIRES} --policy best", "learned"),
+        (f"{WIRES} --seconds 0", "--seconds is 0"),
+        ("plan.json easy --seconds 5", "a saved plan"),
         ("plan.json easy --tools iPL", "a saved plan"),
     ],
 )
@@ -96,6 +98,34 @@ def test_bad_input_is_refused_before_any_work(call, folder, words, said):
     status, out, err = call(f"plan {words}")
     assert (status, out, list(folder.iterdir())) == (2, "", [])
     assert said in err
+
+
+def test_seconds_is_a_hard_stop(printed):
+    assert printed(f"plan {WIRES} --seconds 2.5 --json") == printed(
+        f"plan {WIRES} --hard 'runtime_sec <= 2.5' --json"
+    )
+
+
+def test_a_report_that_would_overrun_the_time_limit_is_drawn_only_on_request(call, folder):
+    command = "plan 'minimise wirelength' expert:7:500 --execute --seconds 1"
+    assert "last-plan.html" not in call(command)[1]
+    call(f"{command} --report r.html")
+    assert (folder / "r.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("case", "said", "possible"),
+    [
+        ("all-fixed", "nothing to place", "analyse timing"),
+        ("no-nets", "has no nets", "minimise area"),
+    ],
+)
+def test_a_goal_that_no_placement_could_serve_is_refused(call, samples, case, said, possible):
+    design = samples / "cases" / "files" / case / "top.def"
+    status, out, err = call(f"plan 'minimise wirelength' {design} --execute")
+    assert (status, out) == (2, "")
+    assert said in err
+    assert call(f"plan '{possible}' {design} --execute --json")[0] == 0
 
 
 def test_a_failed_run_prints_the_checks_and_what_to_supply_as_score_does(call, folder, samples):

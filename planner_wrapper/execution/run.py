@@ -20,7 +20,12 @@ from planner_wrapper.goals.metrics import estimated_metrics
 from planner_wrapper.goals.mission import Mission
 from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.options.contract import VERIFY
-from planner_wrapper.options.placing import FIRST_PLACEMENT_SHARE
+from planner_wrapper.options.placing import (
+    FIRST_PLACEMENT_SHARE,
+    PLACE,
+    placing_share,
+    served_by_placing,
+)
 from planner_wrapper.plans.plan import Step
 
 RESERVE, RESERVE_SEC = 0.02, 0.02  # of the time, for reporting
@@ -47,6 +52,7 @@ class Run:
         self.calls, self.work, self.tool_sec = 0, 0, 0.0
         self._stated = stated_objectives(env.goal)
         self._served: set[str] = set()  # the objectives that some call has worked on
+        self._placed_for: frozenset[str] = frozenset()  # and those that the first placement has
         env.runner.grace_sec = min(GRACE_SEC, GRACE_SHARE * stop.runtime_sec)
         env.runner.seconds_left = journal.seconds_left
         journal.deadline = stop.runtime_sec * (1 - RESERVE) - RESERVE_SEC - env.runner.grace_sec
@@ -56,8 +62,13 @@ class Run:
         self._env.budget = self._stop.work - self.work
         self._journal.unclocked(lambda: self._env.begin(episode))
 
-    def place(self, step: Step) -> None:
-        """Make the first placement, with a share of the run's work."""
+    def place(self) -> None:
+        """Make the first placement, with a share of the run's time and work."""
+        inputs = {}
+        if self._env.options[PLACE.name] is PLACE:  # and not a user's option of that name
+            inputs["share"] = placing_share(self._env.design, self._env.goal)
+            self._placed_for = served_by_placing(self._env.design)
+        step = Step(PLACE.name, PLACE.name, inputs=inputs)
         request = _request(step)
         most = FIRST_PLACEMENT_SHARE * self._stop.work
         effort = min(1.0, most / max(1, self._env.episode.work_of(request)))
@@ -87,7 +98,7 @@ class Run:
 
     def untried(self, mission: Mission) -> list[str]:
         """The objectives that have no threshold to judge them by, and that no call has served."""
-        return sorted(self._open_ended(mission) - self._served)
+        return sorted(self._open_ended(mission) - self._served - self._placed_for)
 
     def _open_ended(self, mission: Mission) -> frozenset[str]:
         """The objectives to optimise that have no threshold to stop at."""

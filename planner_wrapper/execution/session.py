@@ -31,7 +31,7 @@ from planner_wrapper.intent.view import IntentView
 from planner_wrapper.options.contract import Option
 from planner_wrapper.options.library import allowed_tools
 from planner_wrapper.options.read_back import is_from_def, read_back
-from planner_wrapper.plans.plan import Step, TypedPlan
+from planner_wrapper.plans.plan import TypedPlan
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class Session:
         start = self._start
         self._begin(Mission(start.design, ("legality",), (LEGALITY,), measure(start)), start)
         try:
-            self._run.place(Step("place", "place"))
+            self._run.place()
         except Spent:
             if not is_whole(self._env.placement):  # else the call was cut off, and gave its best
                 raise

@@ -1,10 +1,12 @@
 """What things cost in units of work, from a design's size alone."""
 
+import math
+
 import floorplan_env as fe
 from floorplan_env.model.design import derived, pin_table
 
 USUAL_BODIES = 45  # of a `soc` design, for which options state their work
-PACKING_MOVE = 0.6  # one of the annealer that moves only macros
+LEAST_PACKING_MOVE = 0.6
 # A first placement's work for each pair of bodies, its least, and the work of a second.
 PAIR_WORK, LEAST_PLACING, SECOND = 1_000, 300_000, 1_000_000
 
@@ -38,10 +40,16 @@ def move(design: fe.Design, routed: bool = False) -> float:
     return (0.4 + 0.1 * degree + 0.004 * len(design.macros)) * (2 if routed else 1)
 
 
+def packing_move(design: fe.Design) -> float:
+    """One of the annealer that moves only macros, which looks at pins and at nearby macros."""
+    degree = pins(design) / bodies(design)
+    return max(LEAST_PACKING_MOVE, 0.1 + 0.015 * degree + 0.03 * math.sqrt(len(design.macros)))
+
+
 def placing_move(design: fe.Design, objective: str) -> float:
     """One move of the annealer that `floorplan place` uses for this objective."""
     if objective in ("score", "hpwl") and not design.clusters:
-        return PACKING_MOVE
+        return packing_move(design)
     return move(design)
 
 

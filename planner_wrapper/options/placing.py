@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import floorplan_env as fe
-from floorplan_env.errors import check_choice
-from floorplan_env.limits import SMALLEST, whole
+from floorplan_env.errors import InputError, check_choice
+from floorplan_env.limits import SMALLEST, number, whole
 from floorplan_env.model.geometry import geometry
+from planner_wrapper.goals.goal import Goal
 from planner_wrapper.options import costs
 from planner_wrapper.options.choosing import critical, is_refinable, movable, strains, unplaced
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation
@@ -29,18 +30,41 @@ from planner_wrapper.options.subenv import Part
 
 if TYPE_CHECKING:
     from floorplan_agents.anneal import AnnealPlacer
-    from floorplan_agents.protocols import Agent
+    from floorplan_agents.protocols import Agent, Placer
 
 SETTLING_HEAT = 0.5
 LOADING_SEC = 60.0  # of patience, for an agent of the user's
 OWN_AGENTS = ("anneal", "greedy", "pretrained", "random")  # those that are sure to end soon
 FIRST_PLACEMENT_SHARE = 0.5  # of a run's time and work, at most
+WHOLE_GOAL_SHARE = 0.9  # of its time, if the first placement is annealed for all that the goal asks
+# For each objective of the annealer, those of a goal that it works on.
+_SERVED = {
+    "hpwl": ("wirelength", "power"),
+    "tidy": ("wirelength", "power", "congestion"),
+    "timing": ("timing",),
+}
 SLOW_SECONDS_PER_WORK = 2e-6  # on a slow or busy machine
 
 
 def runs_other_agent(call: Call) -> bool:
     """Whether the `agent` input names one whose code or running time is not ours to vouch for."""
     return str(call.inputs.get("agent", OWN_AGENTS[0])).lower() not in OWN_AGENTS
+
+
+def served_by_placing(design: fe.Design) -> frozenset[str]:
+    """The objectives of a goal that `place` works on, as it anneals this design."""
+    from floorplan_agents.objectives import usual_objective  # Numba is slow to load
+
+    return frozenset(_SERVED.get(usual_objective(design), ()))
+
+
+def placing_share(design: fe.Design, goal: Goal) -> float:
+    """More if later steps would only repeat its search: one long cooling beats several short."""
+    from floorplan_agents.objectives import usual_objective  # Numba is slow to load
+
+    only_wires = set(goal.objectives) <= set(_SERVED["hpwl"]) and not goal.bounds
+    repeated = only_wires and usual_objective(design) == "hpwl"
+    return WHOLE_GOAL_SHARE if repeated else FIRST_PLACEMENT_SHARE
 
 
 def _annealer(call: Call, moves: int | None) -> AnnealPlacer:
@@ -58,12 +82,28 @@ def _is_annealed(agent: Agent | None, call: Call) -> bool:
     return agent is None and call.inputs["agent"].lower() == "anneal"
 
 
-def _played(call: Call, agent: Agent | None, part: Part, objective: str, work: int) -> fe.Placement:
-    from floorplan_agents import Interrupted, as_placer, load_agent  # Numba is slow to load
+def _agent_of(call: Call, agent: Agent | None, work: int) -> Agent:
+    from floorplan_agents import load_agent  # Numba is slow to load
 
     if _is_annealed(agent, call):
-        agent = _annealer(call, max(1, work))
-    placer = as_placer(load_agent(call.inputs["agent"]) if agent is None else agent)
+        return _annealer(call, max(1, work))
+    return load_agent(call.inputs["agent"]) if agent is None else agent
+
+
+def _in_one_episode(agent: Agent, design: fe.Design) -> Placer:
+    """With no stated order, a policy would play a real design several times, past its work."""
+    from floorplan_agents import Placer, as_placer  # Numba is slow to load
+    from floorplan_agents.env_options import env_options_of
+    from floorplan_env.envs.options import usual_order
+
+    if isinstance(agent, Placer) or "order" in env_options_of(agent, design):
+        return as_placer(agent)
+    return as_placer(agent, order=usual_order(design))
+
+
+def _played(call: Call, placer: Placer, part: Part, objective: str) -> fe.Placement:
+    from floorplan_agents import Interrupted  # Numba is slow to load
+
     try:
         found = placer.place(part.design, objective=objective, seconds=None, seed=call.seed)
     except Interrupted as interruption:
@@ -78,6 +118,9 @@ def _legal(placement: fe.Placement, names: Collection[str] | None) -> fe.Placeme
 
 
 def _place(agent: Agent | None, call: Call) -> Outcome:
+    from floorplan_agents import as_placer  # Numba is slow to load
+    from floorplan_agents.objectives import episode_objective
+
     start = call.situation.placement
     names = unplaced(start)
     if _is_annealed(agent, call):
@@ -85,10 +128,18 @@ def _place(agent: Agent | None, call: Call) -> Outcome:
         work = call.work
     else:
         work = min(call.work, _playing_work(start.design))
-        found = _played(call, agent, Part(start, names), "score", work)
+        objective = "score" if start.design.generated else episode_objective(start.design)
+        placer = as_placer(_agent_of(call, agent, work))
+        found = _played(call, placer, Part(start, names), objective)
     if not fe.grade(start.design, found).legal:
         found = _legal(_legal(found, names), None)
     return replace(outcome(call, within_bounds(call, found, work)), duration=work)
+
+
+def _share(call: Call) -> float:
+    if (share := number("share", call.inputs["share"], SMALLEST)) > 1:
+        raise InputError(f"share is {share:g}; give a number above 0, and at most 1")
+    return share
 
 
 def _anneal_missing(call: Call, names: list[str]) -> fe.Placement:
@@ -99,8 +150,8 @@ def _anneal_missing(call: Call, names: list[str]) -> fe.Placement:
     start = call.situation.placement
     design = start.design
     objective = usual_objective(design)
-    seconds = max(FIRST_PLACEMENT_SHARE * call.seconds, SMALLEST)
-    timed = SLOW_SECONDS_PER_WORK * call.work > seconds
+    seconds = max(_share(call) * call.seconds, SMALLEST)
+    timed = SLOW_SECONDS_PER_WORK * call.work > min(seconds, FIRST_PLACEMENT_SHARE * call.seconds)
     moves = math.ceil(call.work / costs.placing_move(design, objective))
     try:
         return _annealer(call, None if timed else moves).place(
@@ -123,7 +174,8 @@ def _replace(agent: Agent | None, call: Call, names: list[str]) -> Outcome:
     if _is_annealed(agent, call):
         left //= 2
     aim = {"timing": "timing", "area": "score"}.get(objective, "hpwl")
-    found = [_legal(_played(call, agent, part, aim, left), names)]
+    placer = _in_one_episode(_agent_of(call, agent, left), part.design)
+    found = [_legal(_played(call, placer, part, aim), names)]
     if call.inputs["settle"] and fe.grade(design, found[0]).legal and not call.cancelled.is_set():
         found.append(annealed(replace(call, work=left), objective, names, SETTLING_HEAT, found[0]))
     return outcome(call, found, macros=names)
@@ -184,7 +236,7 @@ PLACE = Option(
     "place",
     partial(_place, None),
     starts=lambda situation: bool(unplaced(situation.placement)),
-    inputs={"agent": "anneal"},
+    inputs={"agent": "anneal", "share": FIRST_PLACEMENT_SHARE},
     outputs={"moved": int},
     improves=("legality",),
     expects=LEGAL,
@@ -230,7 +282,7 @@ def placing_option(name: str, agent: Agent, like: str = "rip-up") -> Option:
     check_choice("like", like, _KINDS)
     as_placer(agent)
     option, run = _KINDS[like]
-    inputs = {key: value for key, value in option.inputs.items() if key != "agent"}
+    inputs = {key: value for key, value in option.inputs.items() if key not in ("agent", "share")}
     return replace(
         option, name=name, run=partial(run, agent), inputs=inputs, patience_sec=LOADING_SEC
     )

@@ -9,7 +9,14 @@ from floorplan_env.errors import InputError
 from floorplan_env.limits import number, whole
 from planner_wrapper.goals.metrics import UNTIMED_PS
 from planner_wrapper.options import costs
-from planner_wrapper.options.choosing import critical, in_the_way, is_refinable, judged, loose
+from planner_wrapper.options.choosing import (
+    best_of,
+    critical,
+    in_the_way,
+    is_refinable,
+    judged,
+    loose,
+)
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation
 from planner_wrapper.options.moving import (
     LEGAL,
@@ -23,6 +30,7 @@ STALLED = 0.005  # of the period
 REHEATS = (0.0, 0.3, 0.3, 0.1, 0.3)  # added to the heat in turn, while calls stall
 FEWEST_PATHS, BODIES_PER_PATH = 5, 8
 TEMPERING = 0.7  # of the heat, for more than a few bodies
+SHORT_CYCLES = 8
 FEW = 100  # bodies, which soon find their way back from a high temperature
 
 
@@ -66,7 +74,28 @@ def _refine(objective: str | None, call: Call) -> Outcome:
     situation = call.situation
     moving = loose(situation.mission.design)
     heat = _heat(call) * _tempering(moving)
-    return outcome(call, [annealed(call, objective or main_objective(situation), moving, heat)])
+    objective = objective or main_objective(situation)
+    if situation.macros_only and situation.mission.design.clusters:
+        return outcome(call, [_annealed_in_short_cycles(call, objective, moving, heat)])
+    return outcome(call, [annealed(call, objective, moving, heat)])
+
+
+def _annealed_in_short_cycles(
+    call: Call, objective: str, moving: Collection[str], heat: float
+) -> fe.Placement:
+    """For a result whose clusters will be placed anew. Each cycle starts from the best so far.
+
+    A long cycle closes the macros in around clusters that no reader of the file will find again,
+    and so gains nothing.
+    """
+    best = call.situation.standing
+    for cycle in range(SHORT_CYCLES):
+        short = replace(call, work=call.work // SHORT_CYCLES, seed=call.seed + cycle)
+        found = annealed(short, objective, moving, heat, best.placement)
+        best = best_of(replace(call.situation, standing=best), [found]) or best
+        if call.cancelled.is_set():
+            break
+    return best.placement
 
 
 def _refine_critical(call: Call) -> Outcome:

@@ -53,7 +53,7 @@ def search(
     hard, soft = _limits(situation, objective)
     work = max(1.0, work - costs.setting_up(design))
     if name in ("hpwl", "area") and not (hard or soft or design.clusters):
-        crew = Crew(1, None, math.ceil(work / costs.PACKING_MOVE), seed, None, stop)
+        crew = Crew(1, None, math.ceil(work / costs.packing_move(design)), seed, None, stop)
         return pack(start, set(moving), name, crew)
     busiest = hard.get("congestion", math.inf), soft.get("congestion", math.inf)
     aim = _aim(design, name, any(c.name in moving for c in design.clusters), min(busiest))

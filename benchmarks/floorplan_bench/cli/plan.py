@@ -10,6 +10,7 @@ from floorplan_bench.cli.output import print_fields, print_json, print_table, te
 from floorplan_bench.cli.shaping import shaped
 from floorplan_env.errors import InputError
 from floorplan_env.files import kind_of
+from floorplan_env.limits import SMALLEST, number
 from floorplan_env.loading import Shaping, files_of
 from floorplan_env.outputs import check_output, json_kind
 
@@ -70,6 +71,9 @@ def plan(
     hard: Annotated[
         Words, _goal("--hard", "RULE", 'Stop unless this stays true, as "runtime_sec <= 60".')
     ] = None,
+    seconds: Annotated[
+        float | None, _goal("--seconds", "N", 'The time limit; short for "runtime_sec <= N".')
+    ] = None,
     soft: Annotated[
         Words, _goal("--soft", "RULE", 'Stop on too little gain, as "delta_timing_pct < 0.5".')
     ] = None,
@@ -103,6 +107,8 @@ def plan(
     from planner_wrapper.plans.plan import FORMAT, TypedPlan
 
     planner = Planner(policy=policy, recovery=recovery)
+    if seconds is not None:
+        hard = [*(hard or ()), f"runtime_sec <= {number('--seconds', seconds, SMALLEST)}"]
     goal_file = goal if kind_of(Path(goal)) == ".json" else None
     if goal_file:
         if constraint or quality or tools or hard or soft or snapshot:

@@ -24,6 +24,7 @@ from floorplan_bench.cli.output import (
     running_agent,
     tell,
 )
+from floorplan_bench.cli.placeable import check_has_nets, check_movable
 from floorplan_bench.cli.verdicts import print_unchecked, verdict_lines
 from floorplan_env.errors import InputError
 from floorplan_env.files import as_path, cache_folder
@@ -35,6 +36,9 @@ from planner_wrapper.plans.plan import TypedPlan
 from planner_wrapper.report import words
 from planner_wrapper.report.files import check_report_path, save_report
 from planner_wrapper.workspace import STORE, Workspace
+
+# With more macros and clusters for each second of its limit, a report would make a run late.
+REPORTED_BODIES_PER_SECOND = 400
 
 
 class Subject(NamedTuple):
@@ -70,6 +74,10 @@ def run(
     resume: bool,
 ) -> None:
     source, design, start, workspace, start_file = subject
+    if plan.goal.objectives:  # a goal that only analyses moves nothing
+        check_movable(design)
+    if "wirelength" in plan.goal.objectives:
+        check_has_nets(design, 'the goal "minimise area"')
     reports = [*reports, *(path for path in out if path.suffix.lower() == ".html")]
     out = [path for path in out if path.suffix.lower() != ".html"]
     delivery = Delivery(out, source, design, [start_file])
@@ -115,7 +123,7 @@ def run(
     if as_json:
         print_json({**result.summary(), "plan": plan.to_dict()})
     else:
-        _print(result, None if reports else _cached_report(plan, result))
+        _print(result, None if reports else _cached_report(plan, design, result))
     if result.status == FAILED:
         sys.stdout.flush()
         tell(words.outcome(result))
@@ -134,8 +142,11 @@ def _way_on(trace: Path | None, unnamed: bool, resumed: bool) -> str:
     return f"To go on: {shlex.join(['floorplan', *sys.argv[1:], *more])}"
 
 
-def _cached_report(plan: TypedPlan, result: PlanResult) -> Path | None:
+def _cached_report(plan: TypedPlan, design: fe.Design, result: PlanResult) -> Path | None:
     """No one asked for it, so a cache that cannot be written is no error."""
+    bodies = len(design.macros) + len(design.clusters)
+    if bodies > REPORTED_BODIES_PER_SECOND * max(plan.stop.runtime_sec, 1):
+        return None
     with suppress(InputError):
         save_report(plan.goal.target, result, path := cache_folder() / "last-plan.html")
         return path

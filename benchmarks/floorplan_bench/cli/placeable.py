@@ -1,0 +1,23 @@
+"""Refusals of a design on which a command that places macros could achieve nothing."""
+
+from floorplan_env import Design
+from floorplan_env.errors import InputError
+from floorplan_env.model.binding import bare
+
+
+def check_movable(design: Design) -> None:
+    if all(macro.fixed for macro in bare(design).macros):
+        raise InputError(
+            f"{design.name}: all {len(design.macros):,} macros are fixed, so there is nothing to "
+            "place; free them with --view macros, or in the design's files (in a DEF, change "
+            "FIXED to PLACED)"
+        )
+
+
+def check_has_nets(design: Design, packing: str) -> None:
+    """`packing` is how the command is asked to pack a design instead."""
+    if not design.nets:
+        raise InputError(
+            f"{design.name}: has no nets, so there is no wirelength to optimise; give a design "
+            f"with its netlist, or pack this one with {packing}"
+        )
