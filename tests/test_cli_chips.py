@@ -229,7 +229,7 @@ def test_eval_agrees_with_place(chip, printed):
     assert (said["view"], said["routing"]) == ("clustered", placed["routing"])
     assert said["mean_proxy"] == placed["proxy"]
     table = printed(f"eval {CHIP} --clusters 6 --agent greedy")
-    assert table.startswith("chip.def, clustered view, seed 0\n")
+    assert table.startswith("chip.def, clustered view, objective proxy, seed 0\n")
     assert f"{placed['proxy']['total']:.4f}" in table
 
 

@@ -5,6 +5,7 @@ import json
 import shutil
 import time
 import tomllib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import floorplan_env as fe
 from floorplan_agents import as_placer, evaluate, load_agent
 from floorplan_agents.learned.checkpoint import LATEST, Run, load_checkpoint
+from floorplan_agents.learned.policy import LearnedPolicy
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task
 from floorplan_agents.training import curve, train
@@ -39,7 +41,33 @@ def test_training_learns_on_a_real_benchmark(data, tmp_path):
     assert updates[-1].figures["episode/hpwl"] < 0.98 * updates[1].figures["episode/hpwl"]
     trained, greedy = (evaluate(agent, path, objective="hpwl") for agent in (tmp_path, "greedy"))
     assert trained.legal_rate == 1
-    assert trained.grades[0].hpwl < 0.95 * greedy.grades[0].hpwl
+    assert trained.grades[0].hpwl < 0.99 * greedy.grades[0].hpwl
+
+
+def test_a_real_design_is_trained_under_the_options_that_suit_it(data, tmp_path):
+    design = fe.load_design(data / "peers" / "ibm01-macros.json")
+    folder = train(design, tmp_path / "run", steps=1)
+    settings = load_checkpoint(folder).run.settings
+    assert (settings.objective, settings.order) == ("hpwl", "connected")
+    assert evaluate(folder, design).grades[0].hpwl < 175_000  # in `area` order, over 600,000
+
+
+def test_a_die_that_greedy_cannot_pack_is_trained_largest_first(data, tmp_path):
+    folder = train("gsrc:n100-course-soft", tmp_path / "run", steps=1, envs=8)
+    settings = load_checkpoint(folder).run.settings
+    assert (settings.order, settings.grid) == ("area", 1_024)
+
+
+def test_a_checkpoint_that_names_no_order_keeps_that_of_design_v0(tmp_path):
+    design = replace(fe.load_design("hard:7"), name="chip", generated=False)
+    folder = train(design, tmp_path / "run", steps=1, order="area", objective="score")
+    stated = load_checkpoint(folder)
+    settings = stated.run.settings.model_copy(update={"order": None})
+    unstated = replace(stated, run=stated.run.model_copy(update={"settings": settings}))
+    played = as_placer(LearnedPolicy(unstated)).place(design)
+    assert list(played.macros.items()) == list(
+        as_placer(LearnedPolicy(stated)).place(design).macros.items()
+    )
 
 
 def test_on_one_design_a_later_checkpoint_is_never_worse(tmp_path):

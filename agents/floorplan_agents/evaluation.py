@@ -59,6 +59,7 @@ class Evaluation:
     routing: Routing | None = field(default=None, repr=False)  # of the last design
     intent: Intent | None = None
     timings: tuple[Timed, ...] = field(default=(), repr=False)
+    objective: str = "score"
 
     @property
     def mean_score(self) -> float:
@@ -83,6 +84,7 @@ class Evaluation:
             "mean_area": statistics.fmean(result.area for result in self.grades),
             "episodes": len(scores),
             "seed": self.seed,
+            **({"objective": self.objective} if self.objective != "score" else {}),
             **({"view": self.view} if self.view else {}),
             **({"mean_proxy": means, "routing": asdict(self.routing)} if self.routing else {}),
             **self._timing_summary(),
@@ -159,7 +161,7 @@ def evaluate(
         if (optimum := optimal_score(design)) is not None:
             optima.append(optimum)
     figures = tuple(grades), tuple(optima), design.view, tuple(costs), routing
-    return Evaluation(seed, *figures, design.intent, tuple(timings))
+    return Evaluation(seed, *figures, design.intent, tuple(timings), objective)
 
 
 def _timed(verdict: Verdict) -> Timed:

@@ -8,7 +8,7 @@ import numpy as np
 from floorplan_env.kernels.layout import Axis
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.limits import MAX_GRID
-from floorplan_env.model.design import Design
+from floorplan_env.model.design import Design, derived
 from floorplan_env.model.fences import corners_of
 from floorplan_env.model.geometry import Floats, blockage_corners, fixed_corners
 
@@ -37,6 +37,10 @@ def make_grid(design: Design, cells: int) -> Grid:
 
 def obstacles(design: Design) -> tuple[Floats, Floats]:
     """Low and high corners of the blockages and fixed macros, cut to the die."""
+    return derived(design, _obstacles)
+
+
+def _obstacles(design: Design) -> tuple[Floats, Floats]:
     low, high = map(np.vstack, zip(blockage_corners(design), fixed_corners(design), strict=True))
     die = design.die.width, design.die.height
     return low.clip(0, die), high.clip(0, die)
@@ -66,10 +70,10 @@ def default_cells(design: Design) -> int:
     A whole-number design loses nothing at one unit a cell, so its grid is never finer.
     """
     side = max(design.die.width, design.die.height)
-    sizes = _padded_sizes(design)
+    sizes = derived(design, _padded_sizes)
     area = sizes.prod(axis=1).sum()
     free = _open_area(design) - area
-    is_whole = _is_whole(design)
+    is_whole = derived(design, _is_whole)
     for cells in DEFAULT_GRIDS:
         if is_whole and side <= cells:
             return int(side)
@@ -83,7 +87,7 @@ def default_cells(design: Design) -> int:
 def finer_grids(design: Design) -> list[int]:
     """Grids past the default that are worth a try, the coarser first."""
     side = max(design.die.width, design.die.height)
-    finest = int(side) if _is_whole(design) and side <= MAX_GRID else MAX_GRID
+    finest = int(side) if derived(design, _is_whole) and side <= MAX_GRID else MAX_GRID
     default = default_cells(design)
     return [cells for cells in sorted({DEFAULT_GRIDS[-1], finest}) if default < cells <= finest]
 
@@ -91,7 +95,8 @@ def finer_grids(design: Design) -> list[int]:
 def utilisation(design: Design) -> float:
     """The share of the area beside the obstacles that the movable macros and their halos take."""
     room = _open_area(design)
-    return float(_padded_sizes(design).prod(axis=1).sum()) / room if room > 0 else math.inf
+    area = float(derived(design, _padded_sizes).prod(axis=1).sum())
+    return area / room if room > 0 else math.inf
 
 
 def _padded_sizes(design: Design) -> Floats:
@@ -112,5 +117,6 @@ def _is_whole(design: Design) -> bool:
     """Whether every length that placing depends on is a whole number."""
     die = np.array([design.die.width, design.die.height])
     halos = np.array([m.halo for m in design.macros])
-    lengths = die, _padded_sizes(design), halos, *obstacles(design), *corners_of(*design.fences)
+    sizes = derived(design, _padded_sizes)
+    lengths = die, sizes, halos, *obstacles(design), *corners_of(*design.fences)
     return all((values % 1 == 0).all() for values in lengths)

@@ -178,6 +178,9 @@ def _check_playable(design: Design, orientations: str) -> None:
         raise InputError("every macro is fixed, so there is nothing to place; free at least one")
     room = design.die.width + design.tolerance, design.die.height + design.tolerance
     for macro in movable:
+        fits_either_way = max(macro.width, macro.height) <= min(room)
+        if fits_either_way and "N" in macro.orientations:  # which every set offers
+            continue
         sizes = {o: oriented(macro.width, macro.height, o) for o in macro.orientations}
         fitting = [o for o, size in sizes.items() if size[0] <= room[0] and size[1] <= room[1]]
         if not fitting:

@@ -119,13 +119,19 @@ def make_source(start: Placement) -> Source:
 
 
 def _macros(design: Design) -> Array:
-    table = np.zeros(len(design.macros), layout.MACRO)
-    for row, macro in zip(table, design.macros, strict=True):
-        at = macro.fixed or _UNPLACED
-        row.width, row.height, row.area = macro.width, macro.height, macro.area
-        row.x, row.y, row.orientation = at.x, at.y, CODES[at.orientation]
-        row.allowed = sum(1 << CODES[o] for o in macro.orientations)
-        row.fixed = macro.fixed is not None
+    macros = design.macros
+    positions = [macro.fixed or _UNPLACED for macro in macros]
+    sets = {macro.orientations for macro in macros}
+    bits = {allowed: sum(1 << CODES[o] for o in allowed) for allowed in sets}
+    table = np.zeros(len(macros), layout.MACRO)
+    table["width"] = [macro.width for macro in macros]
+    table["height"] = [macro.height for macro in macros]
+    table["area"] = [macro.area for macro in macros]
+    table["allowed"] = [bits[macro.orientations] for macro in macros]
+    table["fixed"] = [macro.fixed is not None for macro in macros]
+    table["x"] = [at.x for at in positions]
+    table["y"] = [at.y for at in positions]
+    table["orientation"] = [CODES[at.orientation] for at in positions]
     return table
 
 

@@ -55,9 +55,12 @@ def _best_options(design: Design, settings: Settings) -> EnvOptions:
     search = OptionSearch(play, design, settings.objective, options, Deadline())
     search.improve()
     best = best_of(search.episodes)
-    enough = best.faults, best.cost + CLOSE_ENOUGH * abs(best.cost)
-    cheapest = next(one for one in search.episodes if (one.faults, one.cost) <= enough)
-    return {name: cheapest.options[name] for name in ("order", "grid", "orientations")}
+    if best.legal:
+        enough = best.faults, best.cost + CLOSE_ENOUGH * abs(best.cost)
+        chosen = next(one for one in search.episodes if (one.faults, one.cost) <= enough).options
+    else:  # the most room to learn a legal placement: largest first, on the finest grid tried
+        chosen = search.episodes[-1].options | {"order": "area"}
+    return {name: chosen[name] for name in ("order", "grid", "orientations")}
 
 
 def _inherited(task: Task, settings: Settings) -> tuple[Settings, Checkpoint | None]:

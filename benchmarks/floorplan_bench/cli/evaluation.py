@@ -117,7 +117,8 @@ def print_results(task: str, summaries: dict[str, dict[str, Any]], note: str = "
     intent = (
         f"intent {intent_text(first['intent'], first['complete'])}" if "intent" in first else ""
     )
-    print(", ".join(filter(None, (title, note, view, intent, seeds))))
+    objective = f"objective {first['objective']}" if "objective" in first else ""
+    print(", ".join(filter(None, (title, note, view, intent, objective, seeds))))
     print_table(
         ["agent", "legal", "mean score", "standard error", "mean hpwl", "mean area"]
         + ["gap to optimum"] * ("mean_gap" in first),
