@@ -1,18 +1,19 @@
 """The grader: legality, wirelength, area and score of a placement, in exact geometry."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.design import Design
-from floorplan_env.model.fences import keep_outs
+from floorplan_env.model.fences import Corners, keep_outs
 from floorplan_env.model.geometry import (
     Flags,
     Floats,
     Geometry,
+    Ints,
     blockage_corners,
     geometry,
     halo_corners,
@@ -23,6 +24,7 @@ from floorplan_env.model.placement import Placement, on_design
 from floorplan_env.model.score import area_term, total_score
 
 MAX_REASONS = 100
+BATCH = 48  # macros that are compared with their neighbours at once
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,13 @@ def grade(design: Design, placement: Placement) -> Grade:
     violations = len(faults)
     reasons = [f"{name} {fault}" for name, fault in faults.items()]
     overlapping = np.zeros(len(names), np.bool_)
-    for macro, others in _overlaps(design, nodes):
-        violations += len(others)
-        overlapping[macro] = overlapping[others] = True
-        room = max(0, MAX_REASONS - len(reasons))
-        reasons += [_overlap(design.macros[macro], design.macros[i]) for i in others[:room]]
+    for macros, others, hits in _overlaps(design, nodes):
+        violations += int(np.count_nonzero(hits))
+        overlapping[macros[hits.any(axis=1)]] = True
+        overlapping[others[hits.any(axis=0)]] = True
+        if (room := MAX_REASONS - len(reasons)) > 0:
+            pairs = ((macros[row], others[column]) for row, column in np.argwhere(hits)[:room])
+            reasons += [_overlap(design.macros[i], design.macros[j]) for i, j in pairs]
 
     wirelength = hpwl(design, nodes)
     area, r_area = _area(design, nodes)
@@ -75,6 +79,17 @@ def grade(design: Design, placement: Placement) -> Grade:
         offenders=frozenset([*faults, *(names[i] for i in np.flatnonzero(overlapping))]),
         reasons=tuple(reasons[:MAX_REASONS]),
     )
+
+
+def count_violations(placement: Placement, most: float = math.inf) -> int:
+    """The grade's `violations`, or any number from `most` up once there are that many."""
+    nodes = geometry(placement)
+    count = 0
+    for _, _, hits in _overlaps(placement.design, nodes):
+        count += int(np.count_nonzero(hits))
+        if count >= most:
+            return count
+    return count + sum(1 for _ in _faults(placement, nodes))
 
 
 def _overlap(macro: Macro, other: Macro) -> str:
@@ -93,28 +108,43 @@ def _area(design: Design, nodes: Geometry) -> tuple[float, float]:
     return area, area_term(share, placed_area, area, design.die.width * design.die.height)
 
 
-def _crossing(low: Floats, high: Floats, lows: Floats, highs: Floats, gap: float) -> Flags:
-    """Which of many rectangles reach more than `gap` into one, on both axes."""
-    across = np.minimum(high[0], highs[:, 0]) - np.maximum(low[0], lows[:, 0])
-    up = np.minimum(high[1], highs[:, 1]) - np.maximum(low[1], lows[:, 1])
-    crossing: Flags = (across > gap) & (up > gap)
-    return crossing
+def _crossings(low: Floats, high: Floats, lows: Floats, highs: Floats, gap: float) -> Flags:
+    """A row for each of some rectangles: which others reach more than `gap` into it."""
+    across, up = (
+        np.minimum.outer(high[:, k], highs[:, k]) - np.maximum.outer(low[:, k], lows[:, k]) > gap
+        for k in (0, 1)
+    )
+    crossings: Flags = across & up
+    return crossings
 
 
-def _overlaps(design: Design, nodes: Geometry) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """Each macro with those that overlap it further right, so that a pair appears once."""
+def _overlaps(design: Design, nodes: Geometry) -> Iterator[tuple[Ints, Ints, Flags]]:
+    """Batches of macros from left to right, those further right, and which pairs overlap."""
     placed = np.flatnonzero(nodes.placed[: len(design.macros)])
     low, high = halo_corners(design, nodes)
     order = placed[np.argsort(low[placed, 0], kind="stable")]
     low, high = np.asfortranarray(low[order]), np.asfortranarray(high[order])
     fixed = np.array([macro.fixed is not None for macro in design.macros])[order]
-    for i, stop in enumerate(np.searchsorted(low[:, 0], high[:, 0])):
-        near = slice(i + 1, stop)
-        hits = _crossing(low[i], high[i], low[near], high[near], design.tolerance)
-        if fixed[i]:
-            hits &= ~fixed[near]
+    stops = np.searchsorted(low[:, 0], high[:, 0])
+    for first in range(0, len(order), BATCH):
+        own = slice(first, first + BATCH)
+        near = slice(first, max(stops[own].max(), first + BATCH))
+        hits = _crossings(low[own], high[own], low[near], high[near], design.tolerance)
+        hits[:, :BATCH] = np.triu(hits[:, :BATCH], 1)  # so that a pair appears once
+        hits[fixed[own]] &= ~fixed[near]
         if hits.any():
-            yield int(order[i]), order[near][hits]
+            yield order[own], order[near], hits
+
+
+def _on_any(walls: Corners, low: Floats, high: Floats, gap: float) -> Flags:
+    """Which rectangles reach more than `gap` into one of the walls."""
+    found = np.zeros(len(low), np.bool_)
+    order = np.argsort(walls[0][:, 0])
+    for first in range(0, len(order), BATCH):
+        starts, ends = (corners[order[first : first + BATCH]] for corners in walls)
+        near = np.flatnonzero((high[:, 0] > starts[:, 0].min()) & (low[:, 0] < ends[:, 0].max()))
+        found[near] |= _crossings(starts, ends, low[near], high[near], gap).any(axis=0)
+    return found
 
 
 def _faults(placement: Placement, nodes: Geometry) -> Iterator[tuple[str, str]]:
@@ -125,14 +155,11 @@ def _faults(placement: Placement, nodes: Geometry) -> Iterator[tuple[str, str]]:
     low, high = nodes.low[:count], nodes.high[:count]
 
     off_die = ((low < -gap) | (high > die + gap)).any(axis=1)
-    blocked = np.zeros(count, np.bool_)
-    for corners in zip(*blockage_corners(design), strict=True):
-        blocked |= _crossing(*corners, low, high, gap)
+    blocked = _on_any(blockage_corners(design), low, high, gap)
     astray = np.zeros(count, np.bool_)
     for fence, rectangles in keep_outs(design).items():
         bound = np.flatnonzero([macro.fence == fence for macro in design.macros])
-        for corners in zip(*rectangles, strict=True):
-            astray[bound] |= _crossing(*corners, low[bound], high[bound], gap)
+        astray[bound] = _on_any(rectangles, low[bound], high[bound], gap)
     off_pitch = np.zeros(count, np.bool_)
     if design.pitch:
         off_pitch |= (abs(low - np.round(low / design.pitch) * design.pitch) > gap).any(axis=1)
@@ -156,7 +183,7 @@ def _faults(placement: Placement, nodes: Geometry) -> Iterator[tuple[str, str]]:
             yield macro.name, "is in an exclusive fence that is not its own"
         elif at.orientation not in macro.orientations:
             yield macro.name, f"may not have orientation {at.orientation}"
-        elif fault := _shape_fault(macro, nodes.shape[i], gap):
+        elif fault := _shape_fault(macro, at, gap):
             yield macro.name, fault
 
     for cluster, centre in zip(design.clusters, nodes.centres[count:], strict=False):
@@ -176,10 +203,11 @@ def _moved(macro: Macro, fixed: Position, at: Position, gap: float) -> bool:
     return at.orientation != fixed.orientation or max(map(abs, changes)) > gap
 
 
-def _shape_fault(macro: Macro, shape: Floats, gap: float) -> str | None:
+def _shape_fault(macro: Macro, at: Position, gap: float) -> str | None:
     if macro.aspect is None:
         return None
-    (low, high), (width, height) = macro.aspect, shape
+    low, high = macro.aspect
+    width, height = at.width or macro.width, at.height or macro.height
     if (width + gap) * (height + gap) < macro.area:
         return f"is smaller than its area of {macro.area:g}"
     if width + gap < low * (height - gap) or width - gap > high * (height + gap):

@@ -19,6 +19,7 @@ def placers():
     for objective in ("hpwl", "proxy"):
         AnnealPlacer(moves=100, threads=1).place(design, objective=objective)
     compact(legalise(fe.Placement(design, {})))
+    legalise(fe.Placement(design, {}), seconds=1e-9)
 
 
 def compile_share(worker, workers):

@@ -148,10 +148,11 @@ def test_a_fences_range_is_that_of_its_legal_positions():
             for corner in np.ndindex(*last.astype(int) + 1)
             if not naive.is_astray(design, macro, naive.outline(macro, (*corner, "N")), 1e-9)
         ]
-        ends = fences.range(macro.fence, (macro.width, macro.height))
+        sizes = np.array([[macro.width, macro.height]])
+        ends = np.vstack(fences.ranges([macro], np.array([0]), sizes))
         if legal:
             found += 1
             np.testing.assert_array_equal(ends, [np.min(legal, axis=0), np.max(legal, axis=0)])
         else:
-            assert ends is None
+            assert np.isinf(ends).all()
     assert found > 5

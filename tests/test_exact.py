@@ -199,7 +199,7 @@ def test_a_spent_budget_gives_a_placement_and_an_honest_bound(objective):
 def test_a_spent_budget_with_nothing_legal_gives_an_illegal_placement():
     design = fe.Design("five", fe.Die(11, 11), [fe.Macro(name, 4, 4) for name in "abcde"], pitch=1)
     result, report = solved(design, seconds=1e-9)
-    assert (result.violations, report["proven"], report["value"]) == (1, False, None)
+    assert (result.legal, report["proven"], report["value"]) == (False, False, None)
     with pytest.raises(fe.FloorplanError, match="no legal placement exists on a pitch of 1"):
         solved(design)
 

@@ -428,3 +428,29 @@ def test_a_cut_transcript_opens_and_a_damaged_one_does_not(samples, folder):
         path.write_text(damaged)
         with pytest.raises(fe.FloorplanError, match=words):
             read_transcript(path)
+
+
+@pytest.mark.parametrize("stall", ["silent", "busy"])
+def test_the_episode_ends_with_its_seconds(server, call, monkeypatch, stall):
+    clock, released, asking = [0.0], threading.Event(), []
+    monkeypatch.setattr("floorplan_agents.deadline.perf_counter", lambda: clock[0])
+
+    def late(request):
+        clock[0] = 100.0
+        released.wait(60)
+        return WORKED[2] if stall == "silent" else refusal(429, "busy", **AT_ONCE)
+
+    def thread(**options):
+        asking.append(threading.Thread(**options))
+        return asking[-1]
+
+    monkeypatch.setattr(endpoint, "Thread", thread)
+    monkeypatch.setattr(endpoint, "RETRIES", 1)
+    server.answers = [*WORKED[:2], late]
+    status, out, _ = call("place easy --agent llm --seconds 50 --json")
+    released.set()
+    asking[-1].join()
+    result = json.loads(out)
+    assert (status, result["violations"], result["llm"]["replies"]) == (1, 2, 2)
+    assert transcripts()[0].end["end"] == "out_of_time"
+    assert len(server.requests) == 3

@@ -1,21 +1,23 @@
-"""What halos and fences ask of one macro."""
+"""What halos and fences ask of macros."""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_env import Design, Macro
+from floorplan_env.model.design import derived
 from floorplan_env.model.fences import Corners, keep_outs
-from floorplan_env.model.geometry import Floats
+from floorplan_env.model.geometry import Flags, Floats, Ints
 from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS, oriented
 from floorplan_env.model.parts import Halo
 
-Size = tuple[float, float]
+BATCH = 500_000  # outlines times free rectangles, in one array
 
 
-def turned_halo(macro: Macro, orientation: str) -> Halo:
+def turned_halo(halo: Halo, orientation: str) -> Halo:
     """Left, bottom, right and top."""
-    left, bottom = oriented(*macro.halo[:2], orientation)
-    right, top = oriented(*macro.halo[2:], orientation)
+    left, bottom = oriented(*halo[:2], orientation)
+    right, top = oriented(*halo[2:], orientation)
     if X_SIGNS[CODES[orientation]] < 0:
         left, right = right, left
     if Y_SIGNS[CODES[orientation]] < 0:
@@ -40,62 +42,109 @@ def up_to_pitch(values: Floats, pitch: float, gap: float) -> Floats:
 
 
 class Fences:
-    """Where outlines may stand as far as the die, the pitch and the fences go."""
+    """Where outlines may stand as far as the die, the pitch and the fences go.
+
+    Each method takes many outlines at once, as rows of width and height.
+    """
 
     def __init__(self, design: Design) -> None:
-        self.keep_outs: dict[str | None, Corners] = {
-            fence: (low[solid], high[solid])
-            for fence, (low, high) in keep_outs(design).items()
-            if (solid := (high - low > design.tolerance).all(axis=1)).any()
-        }
+        self.keep_outs = _solid_keep_outs(design)
+        self._free = derived(design, _free_rectangles)
         self._die = np.array([design.die.width, design.die.height])
         self._pitch, self._gap = pitch_of(design), design.tolerance / 2
-        self._ranges: dict[tuple[str | None, Size], Corners | None] = {}
 
-    def admits(self, fence: str | None, size: Size) -> bool:
-        return fence not in self.keep_outs or self.range(fence, size) is not None
+    def ranges(self, macros: Sequence[Macro], owner: Ints, sizes: Floats) -> Corners:
+        """The least and the greatest x and y of each outline's lower-left corner.
 
-    def range(self, fence: str | None, size: Size) -> Corners | None:
-        """The least and greatest x and y of a lower-left corner, or None if it fits nowhere."""
-        if (fence, size) not in self._ranges:
-            xs, ys, free = self._spots(fence, size, np.zeros(2))
-            xs, ys = xs[free.any(axis=1)], ys[free.any(axis=0)]
-            found = (np.array([xs[0], ys[0]]), np.array([xs[-1], ys[-1]])) if len(xs) else None
-            self._ranges[fence, size] = found
-        return self._ranges[fence, size]
+        `owner` numbers each outline's macro. Where its fence has no room for it, they are infinite.
+        """
+        if not self._free:
+            return np.zeros_like(sizes), self._die - sizes
+        bound = self._numbers(macros)[owner]
+        size_number = np.unique(sizes[:, 0] + 1j * sizes[:, 1], return_inverse=True)[1]
+        keys = size_number * (len(self._free) + 1) + bound
+        _, distinct, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+        sizes = sizes[distinct]
+        least, most = np.zeros_like(sizes), self._die - sizes
+        for rows, first, last, fits in self._rooms(bound[distinct], sizes):
+            least[rows] = np.where(fits[..., None], first, np.inf).min(axis=1, initial=np.inf)
+            most[rows] = np.where(fits[..., None], last, -np.inf).max(axis=1, initial=-np.inf)
+        return least[copy_of], most[copy_of]
 
-    def nearest(self, fence: str | None, size: Size, corner: Floats) -> Floats:
-        """The allowed corner that is nearest to one on the die. If there is none, that one."""
-        if fence not in self.keep_outs:
-            return corner
-        low, high = self.keep_outs[fence]
-        if not ((corner + size > low + self._gap) & (corner < high - self._gap)).all(axis=1).any():
-            return corner
-        xs, ys, free = self._spots(fence, size, corner)
-        if not free.any():
-            return corner
-        away = np.where(free, abs(xs - corner[0])[:, None] + abs(ys - corner[1]), np.inf)
-        column, row = np.unravel_index(away.argmin(), away.shape)
-        return np.array([xs[column], ys[row]])
+    def admitted(self, macros: Sequence[Macro], owner: Ints, sizes: Floats) -> tuple[Flags, Flags]:
+        """The outlines that fit their fence, and the macros with none that does, which keep all."""
+        fits = np.isfinite(self.ranges(macros, owner, sizes)[0][:, 0])
+        homeless = np.bincount(owner[fits], minlength=len(macros)) == 0
+        return fits | homeless[owner], homeless
 
-    def _spots(
-        self, fence: str | None, size: Size, wanted: Floats
-    ) -> tuple[Floats, Floats, NDArray[np.bool_]]:
-        """The lines where an outline touches something or is `wanted`, and the free crossings."""
-        low, high = self.keep_outs[fence]
-        before, after, last = -self._up(size - low), self._up(high), -self._up(size - self._die)
-        lines, spans = [], []
-        for axis, marks in enumerate(np.vstack([before, after, last, self._up(wanted), [0, 0]]).T):
-            line = np.unique(marks[(marks >= 0) & (marks <= last[axis] + self._gap)]) + 0.0
-            starts = np.searchsorted(line, before[:, axis] + self._gap, side="right")
-            stops = np.maximum(starts, np.searchsorted(line, after[:, axis] - self._gap))
-            lines.append(line)
-            spans.append(((starts, 1), (stops, -1)))
-        changes = np.zeros((len(lines[0]) + 1, len(lines[1]) + 1), np.int64)
-        for columns, across in spans[0]:
-            for rows, up in spans[1]:
-                np.add.at(changes, (columns, rows), across * up)
-        return lines[0], lines[1], changes.cumsum(axis=0).cumsum(axis=1)[:-1, :-1] == 0
+    def nearest(self, macros: Sequence[Macro], sizes: Floats, corners: Floats) -> Floats:
+        """For each macro, the allowed corner nearest to one on the die, or that one if none is."""
+        found = corners.copy()
+        for rows, first, last, fits in self._rooms(self._numbers(macros), sizes):
+            wanted = corners[rows, None]
+            low, high = self.keep_outs[macros[rows[0]].fence]
+            crosses = (wanted + sizes[rows, None] > low + self._gap) & (wanted < high - self._gap)
+            astray = (crosses[..., 0] & crosses[..., 1]).any(axis=1) & fits.any(axis=1)
+            if astray.any():
+                spots = self._up(wanted).clip(first, last) + 0.0
+                away = np.where(fits, abs(spots - wanted).sum(axis=2), np.inf)
+                best = np.lexsort((spots[..., 1], spots[..., 0], away))[:, 0]
+                found[rows[astray]] = spots[astray, best[astray]]
+        return found
+
+    def _numbers(self, macros: Sequence[Macro]) -> Ints:
+        """Of each macro's fence, or -1 if nothing binds it."""
+        numbers = {fence: number for number, fence in enumerate(self._free)}
+        return np.array([numbers.get(macro.fence, -1) for macro in macros], np.int64)
+
+    def _rooms(self, bound: Ints, sizes: Floats) -> Iterator[tuple[Ints, Floats, Floats, Flags]]:
+        """Batches of the outlines that one fence binds.
+
+        With them come their first and last corner in each free rectangle, and whether they fit it.
+        """
+        for number, (low, high) in enumerate(self._free.values()):
+            own, batch = np.flatnonzero(bound == number), 1 + BATCH // (1 + len(low))
+            for rows in (own[at : at + batch] for at in range(0, len(own), batch)):
+                first, last = self._up(low), -self._up(sizes[rows, None] - high)
+                roomy = first <= last + self._gap
+                fits = roomy[..., 0] & roomy[..., 1]
+                yield rows, first, np.maximum(first, last), fits
 
     def _up(self, values: Floats) -> Floats:
         return up_to_pitch(values, self._pitch, self._gap)
+
+
+def _solid_keep_outs(design: Design) -> dict[str | None, Corners]:
+    return {
+        fence: (low[solid], high[solid])
+        for fence, (low, high) in keep_outs(design).items()
+        if (solid := (high - low > design.tolerance).all(axis=1)).any()
+    }
+
+
+def _free_rectangles(design: Design) -> dict[str | None, Corners]:
+    die = np.array([design.die.width, design.die.height])
+    return {fence: _maximal(*walls, die) for fence, walls in _solid_keep_outs(design).items()}
+
+
+def _maximal(low: Floats, high: Floats, die: Floats) -> Corners:
+    """The rectangles of the die that are clear of these, and would not be if they were larger."""
+    points = np.vstack([low, high, [0, 0], die]).clip(0, die)
+    (xs, columns), (ys, rows) = (np.unique(axis, return_inverse=True) for axis in points.T)
+    free = np.ones((len(xs) - 1, len(ys) - 1), np.bool_)
+    for k in range(len(low)):
+        free[columns[k] : columns[len(low) + k], rows[k] : rows[len(low) + k]] = False
+    # For each column, and the die's edge on either side, the walls' cells below each row.
+    walls = np.pad(np.pad(~free, ((1, 1), (0, 0)), constant_values=True), ((0, 0), (1, 0)))
+    walls = walls.cumsum(axis=1)
+    found = []
+    for left in range(len(free)):
+        clear = np.logical_and.accumulate(free[left:])
+        spans, ends = np.nonzero(np.diff(clear, axis=1, prepend=False, append=False))
+        right, bottom, top = left + spans[::2] + 1, ends[::2], ends[1::2]
+        stopped = walls[left, top] > walls[left, bottom]
+        stopped &= walls[right + 1, top] > walls[right + 1, bottom]
+        corners = np.full(len(right), xs[left]), ys[bottom], xs[right], ys[top]
+        found.append(np.column_stack(corners)[stopped])
+    table = np.vstack(found)
+    return table[:, :2], table[:, 2:]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from itertools import compress
 
 import numpy as np
 
@@ -20,7 +21,10 @@ def check_fits(start: Placement, moving: Collection[str] | None = None) -> None:
     design = start.design
     width, height = design.die.width, design.die.height
     macros = [m for m in design.macros if (m.fixed is None if moving is None else m.name in moving)]
-    for macro in macros:
+    kinds = _one_of_each_kind(macros)
+    for macro in kinds:
+        if max(macro.width, macro.height) <= min(width, height):
+            continue
         rooms = [oriented(width, height, orientation) for orientation in macro.orientations]
         if not any(_fits(macro, *room, design.tolerance) for room in rooms):
             raise InputError(
@@ -30,9 +34,11 @@ def check_fits(start: Placement, moving: Collection[str] | None = None) -> None:
             )
 
     fences = Fences(design)
-    for macro in macros:
-        sizes = {oriented(macro.width, macro.height, o) for o in macro.orientations}
-        if macro.aspect is None and not any(fences.admits(macro.fence, size) for size in sizes):
+    hard = [m for m in kinds if m.aspect is None and m.fence in fences.keep_outs]
+    if hard:
+        sizes = np.array([oriented(m.width, m.height, o) for m in hard for o in m.orientations])
+        owner = np.repeat(np.arange(len(hard)), [len(macro.orientations) for macro in hard])
+        for macro in compress(hard, fences.admitted(hard, owner, sizes)[1]):
             place, remedy = _fence_words(macro.fence)
             raise InputError(
                 f"{design.name}: the macro {macro.name!r} ({macro.width:g} x {macro.height:g}) "
@@ -51,6 +57,14 @@ def check_fits(start: Placement, moving: Collection[str] | None = None) -> None:
         walls = np.vstack([blockages[0], low]), np.vstack([blockages[1], high])
         who = "the macros with no fence" if fence is None else f"the macros of {fence!r}"
         _check_area(design, own, taken, walls, who, *_fence_words(fence))
+
+
+def _one_of_each_kind(macros: list[Macro]) -> list[Macro]:
+    """The first of those that are alike in all that decides where they fit."""
+    kinds: dict[object, Macro] = {}
+    for m in macros:
+        kinds.setdefault((m.width, m.height, m.orientations, m.aspect, m.fence), m)
+    return list(kinds.values())
 
 
 def _fence_words(fence: str | None) -> tuple[str, str]:

@@ -8,13 +8,16 @@ from threading import Event
 import numpy as np
 
 from floorplan_agents.anneal.budget import Budget
+from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_agents.protocols import Progress
+
+OVERTIME_SHARE, OVERTIME_SECONDS = 0.1, 0.4
 
 
 @dataclass(frozen=True)
 class Crew:
     threads: int
-    seconds: float | None
+    end: Deadline | None  # of the whole budget
     moves: int | None
     seed: int
     progress: Progress | None
@@ -30,10 +33,20 @@ class Crew:
     def randoms(self) -> list[np.random.Generator]:
         return np.random.default_rng(self.seed).spawn(self.threads)
 
+    @property
+    def deadline(self) -> Deadline:
+        """That of this crew's part, so a part that ends late shortens the next."""
+        return (self.end or NEVER).at(self.span[1])
+
+    def overtime(self) -> Deadline:
+        """By when the legaliser must have done what this crew's chains could not."""
+        first, last = self.span
+        share = OVERTIME_SHARE * (last - first)
+        return (self.end or NEVER).at(last + share, OVERTIME_SECONDS)
+
     def _budget(self) -> Budget:
         share = self.span[1] - self.span[0]
-        seconds, moves = self.seconds, self.moves
-        return Budget(seconds and seconds * share, moves and max(1, round(moves * share)))
+        return Budget(self.deadline, self.moves and max(1, round(self.moves * share)))
 
     def run(self, chains: Sequence[Callable[[Budget], None]], note: Callable[[], str]) -> None:
         budgets, (first, last) = [self._budget() for _ in chains], self.span

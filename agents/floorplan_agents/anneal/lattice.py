@@ -1,18 +1,21 @@
 """The lattice that the annealer's positions lie on, and each macro's shapes on it."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from floorplan_agents.bounds import Fences
 from floorplan_env import Design, Macro
-from floorplan_env.model.geometry import Floats
-from floorplan_env.model.orientation import is_turned, oriented
+from floorplan_env.model.geometry import Flags, Floats, Ints, swapped
+from floorplan_env.model.orientation import CODES, is_turned
 
 FINEST = 2**20  # steps along the die's longer side, at most
 COARSEST = 64
 SOFT_STEPS = 256  # along a soft block's side, so that rounding it up wastes little
 SHAPES_PER_OCTAVE, MOST_SHAPES = 8, 65
+ALL_SHAPES = 150_000  # of the soft blocks together, past which each has fewer
 
 
 class Lattice(NamedTuple):
@@ -35,7 +38,7 @@ class Lattice(NamedTuple):
     def quarters_above(self, lengths: Floats) -> Floats:
         return np.ceil(4 * (lengths / self.step - self.slack)) / 4
 
-    def length(self, steps: float) -> float:
+    def lengths(self, steps: Floats) -> Floats:
         return steps * self.units / self.parts
 
 
@@ -51,7 +54,7 @@ def choose_lattice(design: Design, moving: list[Macro], edges: Floats) -> Lattic
         parts = round(1 / units)
         return lattice(1.0, parts) if parts and 1 / parts == units else lattice(units, 1)
     sides = [side for m in moving if m.aspect is None for side in (m.width, m.height, *m.halo)]
-    lengths = np.concatenate([sides, edges.ravel()])
+    lengths = np.unique(np.concatenate([sides, edges.ravel()]))
     soft = [math.sqrt(macro.area) for macro in moving if macro.aspect is not None]
     coarsest = min(longest / COARSEST, float(np.median(soft)) / SOFT_STEPS if soft else np.inf)
     if longest > FINEST and (lengths % 1 == 0).all():
@@ -73,48 +76,77 @@ def _whole_step(lengths: Floats, least: int) -> float:
     return float(common // parts[-1] if len(parts) else least)
 
 
-class Shape(NamedTuple):
-    """Its width and height are those in orientation N."""
+class Shapes(NamedTuple):
+    """A row for each way in which a macro can stand: macro after macro, from narrow to wide."""
 
-    orientation: str
-    width: float
-    height: float
+    owner: Ints  # the macro's number among those that move
+    orientation: Ints
+    size: Floats  # width and height in orientation N
 
     @property
-    def outline(self) -> tuple[float, float]:
-        return oriented(self.width, self.height, self.orientation)
+    def outlines(self) -> Floats:
+        return swapped(self.size, self.orientation)
+
+    def rows(self, chosen: Ints | Flags) -> "Shapes":
+        return Shapes(self.owner[chosen], self.orientation[chosen], self.size[chosen])
 
 
-def shapes_of(macro: Macro, design: Design, lattice: Lattice, has_offsets: bool) -> list[Shape]:
-    """The ways in which a macro fits the die and that differ in cost, from narrow to wide."""
-    orientations, lopsided = macro.orientations, has_offsets or len(set(macro.halo)) > 1
+def shapes_of(
+    macros: list[Macro], design: Design, lattice: Lattice, has_offsets: Flags, fences: Fences
+) -> Shapes:
+    """The ways that differ in cost and fit the die, and the macro's fence too if any does."""
+    lopsided = has_offsets | [len(set(macro.halo)) > 1 for macro in macros]
+    codes = [
+        _orientations(macro.orientations, uneven)[: 1 if plain and _is_even(macro) else None]
+        for macro, uneven, plain in zip(macros, lopsided.tolist(), ~has_offsets, strict=True)
+    ]
+    owner = np.repeat(np.arange(len(macros)), [len(own) for own in codes])
+    sizes = np.array([(macro.width, macro.height) for macro in macros])
+    shapes = Shapes(owner, np.array([code for own in codes for code in own]), sizes[owner])
+    die = np.array([design.die.width, design.die.height])
+    if any(macro.aspect for macro in macros):
+        shapes = _reshaped(shapes, macros, die, lattice)
+    shapes = shapes.rows((shapes.outlines <= die + design.tolerance).all(axis=1))
+    shapes = shapes.rows(np.lexsort((np.divide(*shapes.outlines.T), shapes.owner)))
+
+    owner, outlines = shapes.owner, shapes.outlines
+    differs = (np.diff(owner) != 0) | np.diff(outlines, axis=0).any(axis=1)
+    differs |= lopsided[owner[1:]] & (np.diff(shapes.orientation) != 0)
+    shapes = shapes.rows(np.append(True, differs))
+    return shapes.rows(fences.admitted(macros, shapes.owner, shapes.outlines)[0])
+
+
+@cache
+def _orientations(allowed: tuple[str, ...], lopsided: bool) -> list[int]:
+    """The codes of all, or of one for each outline unless pins or halos tell them apart."""
     if not lopsided:
-        orientations = tuple({is_turned(o): o for o in reversed(orientations)}.values())[::-1]
-    room = design.die.width + design.tolerance, design.die.height + design.tolerance
-    shapes: dict[object, Shape] = {}
-    for orientation in orientations:
-        width, height = oriented(*room, orientation)
-        for size in _sizes(macro, lattice, width - design.tolerance, height - design.tolerance):
-            shape = Shape(orientation, *size)
-            if size[0] <= width and size[1] <= height:
-                shapes.setdefault(shape if lopsided else shape.outline, shape)
-        if (
-            macro.aspect
-            and not has_offsets
-            and math.isclose(math.prod(macro.aspect), 1, rel_tol=0.02)
-        ):
-            break  # turning it gives next to nothing new
-    return sorted(shapes.values(), key=lambda shape: shape.outline[0] / shape.outline[1])
+        allowed = tuple({is_turned(o): o for o in reversed(allowed)}.values())[::-1]
+    return [CODES[orientation] for orientation in allowed]
 
 
-def _sizes(
-    macro: Macro, lattice: Lattice, width: float, height: float
-) -> list[tuple[float, float]]:
-    if macro.aspect is None:
-        return [(macro.width, macro.height)]
-    narrowest, widest = (math.sqrt(macro.area * ratio) for ratio in macro.aspect)
-    narrowest = min(max(narrowest, macro.area / height), widest)
-    widest = max(min(widest, width), narrowest)
-    count = min(MOST_SHAPES, 1 + 2 * math.ceil(SHAPES_PER_OCTAVE * math.log2(widest / narrowest)))
-    widths = lattice.above(np.geomspace(narrowest, widest, count)) * lattice.step
-    return [(w, macro.area / w) for w in np.unique(widths.clip(narrowest, widest)).tolist()]
+def _is_even(macro: Macro) -> bool:
+    """Whether it is a soft block to which turning gives next to no new outline."""
+    return macro.aspect is not None and math.isclose(math.prod(macro.aspect), 1, rel_tol=0.02)
+
+
+def _reshaped(shapes: Shapes, macros: list[Macro], die: Floats, lattice: Lattice) -> Shapes:
+    """With each row of a soft block repeated for widths in geometric steps."""
+    table = np.array([(m.area, *(m.aspect or (np.nan, np.nan))) for m in macros])[shapes.owner]
+    area, soft = table[:, 0], ~np.isnan(table[:, 1])
+    width, height = swapped(np.tile(die, (len(area), 1)), shapes.orientation).T
+    narrowest, widest = np.sqrt(area * table[:, 1:].T)
+    narrowest = np.minimum(np.maximum(narrowest, area / height), widest)
+    widest = np.maximum(np.minimum(widest, width), narrowest)
+    counts = 1 + 2 * np.ceil(SHAPES_PER_OCTAVE * np.log2(widest / narrowest))
+    most = np.clip(ALL_SHAPES // soft.sum() | 1, 3, MOST_SHAPES)
+    counts = np.where(soft, counts.clip(max=most), 1).astype(np.int64)
+
+    row = np.repeat(np.arange(len(counts)), counts)
+    along = (np.arange(len(row)) - (np.cumsum(counts) - counts)[row]) / (counts - 1).clip(1)[row]
+    narrowest, widest = narrowest[row], widest[row]
+    widths = lattice.above(narrowest * (widest / narrowest) ** along) * lattice.step
+    widths = widths.clip(narrowest, widest)
+    sizes = np.where(
+        soft[row, None], np.column_stack([widths, area[row] / widths]), shapes.size[row]
+    )
+    return shapes.rows(row)._replace(size=sizes)

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Collection
+from copy import deepcopy
 
 import numpy as np
 
 from floorplan_agents.anneal.kernels import layout
 from floorplan_agents.anneal.kernels.lanes import WIDE
-from floorplan_agents.anneal.lattice import Shape, choose_lattice, shapes_of
+from floorplan_agents.anneal.lattice import choose_lattice, shapes_of
 from floorplan_agents.anneal.obstacles import obstacles_of
 from floorplan_agents.anneal.wiring import make_wiring
-from floorplan_agents.bounds import Fences, padded_area, turned_halo
-from floorplan_agents.repair.shapes import outline
-from floorplan_env import Macro, Placement, Position
+from floorplan_agents.bounds import Fences, padded_area
+from floorplan_env import Placement, Position
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.design import pin_table
-from floorplan_env.model.geometry import geometry, hpwl
+from floorplan_env.model.geometry import Geometry, geometry, halo_margins, hpwl, swapped
+from floorplan_env.model.orientation import ORIENTATIONS
 
 OBJECTIVES = {"score": layout.SCORE, "hpwl": layout.HPWL, "area": layout.AREA}
 
@@ -27,6 +28,7 @@ class Model:
         self.start, self.objective = start, objective
         design = self.design = start.design
         numbers = np.array([i for i, macro in enumerate(design.macros) if macro.name in moving])
+        self._numbers = numbers
         self.macros = [design.macros[i] for i in numbers]
         still = {name: at for name, at in start.macros.items() if name not in moving}
         held = geometry(Placement(design, still, start.clusters))
@@ -46,11 +48,8 @@ class Model:
         weights = table.weights * (objective != "area")
         offset = table.offset.any(axis=1) & (weights[table.net] > 0)
         has_offsets = np.isin(numbers, table.node[offset])
-        self.shapes = [
-            _admitted(fences, macro, shapes_of(macro, design, lattice, bool(flag)))
-            for macro, flag in zip(self.macros, has_offsets, strict=True)
-        ]
-        counts = np.array([len(own) for own in self.shapes])
+        self.shapes = shapes_of(self.macros, design, lattice, has_offsets, fences)
+        counts = np.bincount(self.shapes.owner)
         turns_pins = has_offsets & (counts > 1)
         wiring = make_wiring(design, held, numbers, self.shapes, turns_pins, lattice.step, weights)
         self.pins = wiring.pins
@@ -88,72 +87,85 @@ class Model:
             *_random_tables(),
         )
         if objective != "area":
-            self._calibrate()
+            self._calibrate(held)
 
     def _shape_table(self, fences: Fences) -> Array:
-        sizes = np.array([shape.outline for own in self.shapes for shape in own])
+        sizes, owner = self.shapes.outlines, self.shapes.owner
         die, lattice = np.array([self.design.die.width, self.design.die.height]), self.lattice
         table = np.zeros(len(sizes), layout.SHAPE)
         table["width"], table["height"] = lattice.above(np.minimum(sizes, die)).clip(min=1).T
         table["middle_x"], table["middle_y"] = sizes.T / lattice.step / 2
-        rows = [
-            (m, shape) for m, own in zip(self.macros, self.shapes, strict=True) for shape in own
-        ]
-        least, most = np.zeros_like(sizes), die - sizes
-        for row, (macro, shape) in enumerate(rows):
-            if macro.fence in fences.keep_outs and (
-                ends := fences.range(macro.fence, shape.outline)
-            ):
-                least[row], most[row] = ends
+        least, most = fences.ranges(self.macros, owner, sizes)
+        homeless = np.isinf(least)
+        least, most = np.where(homeless, 0.0, least), np.where(homeless, die - sizes, most)
         last = lattice.below(most).clip(min=0)
         table["first_x"], table["first_y"] = lattice.above(least).clip(0, last).T
         table["last_x"], table["last_y"] = last.T
-        halos = np.array([turned_halo(macro, shape.orientation) for macro, shape in rows])
+        halos = self._halos()
         beyond = lattice.quarters_above(sizes + halos[:, 2:]) - lattice.above(sizes)
         table["halo_left"], table["halo_bottom"] = lattice.quarters_above(halos[:, :2]).T
         table["halo_right"], table["halo_top"] = beyond.T
         table["aspect"] = np.log(sizes[:, 0] / sizes[:, 1])
         return table
 
-    def _calibrate(self) -> None:
+    def _halos(self) -> Array:
+        """Left, bottom, right and top, for each shape."""
+        halos = np.zeros((len(self.shapes.owner), 4))
+        if any(any(macro.halo) for macro in self.macros):
+            for code in np.unique(self.shapes.orientation):
+                turned = halo_margins(self.design, np.full(len(self.design.macros), code))
+                rows = self.shapes.orientation == code
+                halos[rows] = np.hstack(turned)[self._numbers[self.shapes.owner[rows]]]
+        return halos
+
+    def _calibrate(self, held: Geometry) -> None:
         """Find the HPWL that the tables leave out, from every macro at the origin."""
-        problem, bodies = self.problem, np.zeros(len(self.macros), layout.BODY)
-        bodies["form"] = problem.macros["first_shape"]
-        shapes = problem.shapes[bodies["form"]]
+        problem = self.problem
+        shapes = problem.shapes[problem.macros["first_shape"]]
         centres = np.vstack([np.column_stack([shapes["middle_x"], shapes["middle_y"]]), [0, 0]])
         pins = self.pins.reshape(-1, 4) + np.hstack([centres, -centres])[problem.pin_body]
         boxes = np.maximum.reduceat(pins, problem.nets["first"].astype(np.intp))
         counted = boxes.sum(axis=1) @ problem.nets["weight"] * self.lattice.step
-        self.scale["base_hpwl"] = hpwl(self.design, geometry(self.placement(bodies))) - counted
+        first = self.shapes.rows(problem.macros["first_shape"])
+        nodes = deepcopy(held)
+        nodes.low[self._numbers] = 0
+        nodes.high[self._numbers] = first.outlines
+        nodes.shape[self._numbers] = first.size
+        nodes.orientation[self._numbers] = first.orientation
+        self.scale["base_hpwl"] = hpwl(self.design, nodes) - counted
 
     def placement(self, bodies: Array) -> Placement:
-        rows = (bodies["form"][: len(self.macros)] - self.problem.macros["first_shape"]).tolist()
-        corners, positions = bodies[["left", "bottom"]].tolist(), dict(self.start.macros)
-        for macro, shapes, row, corner in zip(
-            self.macros, self.shapes, rows, corners, strict=False
+        bodies = bodies[: len(self.macros)]
+        taken = self.shapes.rows(bodies["form"])
+        corners = np.column_stack([bodies["left"], bodies["bottom"]]).astype(np.float64)
+        rows = self.lattice.lengths(corners), taken.orientation, taken.size
+        positions = dict(self.start.macros)
+        for macro, (x, y), code, size in zip(
+            self.macros, *map(np.ndarray.tolist, rows), strict=True
         ):
-            x, y = map(self.lattice.length, corner)
-            positions[macro.name] = Position(x, y, *shapes[row])
+            shape = size if macro.aspect else ()
+            positions[macro.name] = Position(x, y, ORIENTATIONS[code], *shape)
         return Placement(self.design, positions, self.start.clusters)
 
-    def spots(self, placement: Placement) -> dict[int, tuple[int, int, int]]:
-        """For each moving macro that is placed: its nearest lattice point and its nearest shape."""
-        spots = {}
-        for m, (macro, shapes) in enumerate(zip(self.macros, self.shapes, strict=True)):
-            if at := placement.macros.get(macro.name):
-                size = outline(macro, at)
-                unlike = [
-                    (math.dist(shape.outline, size), shape.orientation != at.orientation)
-                    for shape in shapes
-                ]
-                shape = int(self.problem.macros[m].first_shape) + unlike.index(min(unlike))
-                spots[m] = round(at.x / self.lattice.step), round(at.y / self.lattice.step), shape
-        return spots
+    def bodies(self, placement: Placement) -> Array:
+        """Each moving macro at its nearest lattice point, in its nearest shape.
 
-
-def _admitted(fences: Fences, macro: Macro, shapes: list[Shape]) -> list[Shape]:
-    """Those that fit the macro's fence, if any does."""
-    return [shape for shape in shapes if fences.admits(macro.fence, shape.outline)] or shapes
+        Those that the placement leaves out have a negative `left`.
+        """
+        nodes, owner = geometry(placement), self.shapes.owner
+        low, size, code = (
+            column[self._numbers] for column in (nodes.low, nodes.shape, nodes.orientation)
+        )
+        unlike = np.hypot(*(self.shapes.outlines - swapped(size, code)[owner]).T)
+        order = np.lexsort((self.shapes.orientation != code[owner], unlike, owner))
+        forms = order[self.problem.macros["first_shape"]]
+        placed = ~np.isnan(low[:, 0])
+        x, y = np.rint(low / self.lattice.step).T
+        bodies = np.zeros(len(self.macros), layout.BODY)
+        bodies["left"] = np.where(placed, np.maximum(x, self.problem.shapes["first_x"][forms]), -1)
+        bodies["bottom"] = np.where(placed, np.maximum(y, self.problem.shapes["first_y"][forms]), 0)
+        bodies["form"] = forms * placed
+        return bodies
 
 
 def _random_tables() -> tuple[Array, Array]:

@@ -10,8 +10,6 @@ from threading import Event
 import numpy as np
 
 from floorplan_agents.anneal.budget import Budget
-from floorplan_agents.anneal.chain import Outline
-from floorplan_agents.anneal.kernels.layout import BODY
 from floorplan_agents.anneal.model import Model
 from floorplan_agents.anneal.outlines import Outlines
 from floorplan_agents.anneal.search import Search
@@ -27,22 +25,13 @@ PINS_PER_MOVE = 30  # a pull on so many pins takes about as long as a move
 SHARE = 0.1  # of the budget, at most
 
 
-def given_bodies(model: Model, placement: Placement) -> Array:
-    """Those that the placement leaves out have a negative `left`."""
-    bodies = np.zeros(len(model.macros), BODY)
-    bodies["left"] = -1
-    for m, (x, y, shape) in model.spots(placement).items():
-        body, form = bodies[m], model.problem.shapes[shape]
-        body.left, body.bottom, body.form = max(x, form.first_x), max(y, form.first_y), shape
-    return bodies
-
-
 def opening(model: Model, random: np.random.Generator, budget: Budget, stop: Event) -> Array:
-    bodies = given_bodies(model, _giants_first(model, random, budget, stop))
+    bodies = model.bodies(_giants_first(model, random, budget, stop))
     if len(bodies) >= LARGE and len(model.problem.nets):
         macros, rest = model.problem.macros, bodies["left"] < 0
         forms = macros["first_shape"] + macros["shapes"] // 2
-        centres, shapes = _rough_centres(model, random, budget, stop), model.problem.shapes[forms]
+        centres = rough_centres(model, random, budget, stop, SHARE)
+        shapes = model.problem.shapes[forms]
         corners = np.rint(centres - np.column_stack([shapes["middle_x"], shapes["middle_y"]]))
         bodies["left"][rest], bodies["bottom"][rest] = corners[rest].clip(min=0).T
         bodies["form"][rest] = forms[rest]
@@ -60,14 +49,15 @@ def _giants_first(
     alone = Model(model.start, giants, "area")
     search, moves = Search(alone, random, stop), MOVES_PER_GIANT * len(giants)
     moves = min(moves, math.ceil(SHARE * budget.moves))
-    search.run(Budget(moves=moves))
+    search.run(Budget(budget.deadline.part(2 * SHARE), moves))
     budget.moves_made += moves
     return model.start if search.best is None else alone.placement(search.best)
 
 
-def _rough_centres(
-    model: Model, random: np.random.Generator, budget: Budget, stop: Event
+def rough_centres(
+    model: Model, random: np.random.Generator, budget: Budget, stop: Event, share: float
 ) -> Floats:
+    """A global placement, which ends early once this share of the budget is used."""
     problem, count = model.problem, len(model.macros)
     body, firsts = problem.pin_body.astype(np.intp), problem.nets["first"].astype(np.intp)
     sizes = problem.nets["stop"].astype(np.intp) - firsts
@@ -82,24 +72,26 @@ def _rough_centres(
     corner = np.subtract(outlines.die, room) / 2 * (model.objective == "hpwl")
     areas = np.square(problem.macros["side"], dtype=np.float64)
     centres = corner + random.random((count, 2)) * room
-    for _ in range(TURNS):
-        if budget.used > SHARE or stop.is_set():
+    for _ in range(TURNS if len(sizes) else 0):
+        if budget.used > share or stop.is_set():
             break
         for axis in (0, 1):
             line, speed = np.append(centres[:, axis], 0.0), np.zeros(count)
             for _ in range(PULLS):
+                if budget.deadline.passed:
+                    break
                 at = line[body] + anchors[axis]
                 slack = (np.add.reduceat(at, firsts) / sizes)[net] - at
                 force = np.bincount(body, weights * slack, count + 1)[:count]
                 speed = MOMENTUM * speed + force / np.where(totals, totals, 1)
                 line[:count] += speed
             centres[:, axis] = line[:count]
-        centres = corner + _spread(centres, areas, room)
+        centres = corner + spread_evenly(centres, areas, room)
         budget.moves_made += PULLS * len(body) // PINS_PER_MOVE
     return centres
 
 
-def _spread(points: Floats, areas: Floats, room: Outline) -> Floats:
+def spread_evenly(points: Floats, areas: Floats, room: tuple[float, float]) -> Floats:
     """Halve every cell across its longer side, and its macros by area, until each has its own."""
     count = len(points)
     rows, cell = np.arange(count), np.zeros(count, np.int64)

@@ -5,33 +5,52 @@ from functools import partial
 import numpy as np
 
 from floorplan_agents.anneal.budget import Budget
+from floorplan_agents.anneal.construction import constructed, is_hurried
 from floorplan_agents.anneal.crew import Crew
 from floorplan_agents.anneal.model import Model
-from floorplan_agents.anneal.opening import given_bodies, opening
+from floorplan_agents.anneal.opening import opening
 from floorplan_agents.anneal.search import Search
 from floorplan_agents.objectives import placement_loss
 from floorplan_agents.repair import legalise
 from floorplan_env import Placement
 from floorplan_env.cells.placer import with_missing_clusters
+from floorplan_env.grader import count_violations
+
+REPAIR_SHARE = 0.7  # of a hurried budget, at most, for legalising a start
 
 
 def pack(start: Placement, moving: set[str], objective: str, crew: Crew) -> Placement:
     """Clusters that `start` lacks stand in rough places meanwhile, and are placed afterwards."""
     design, found = start.design, [start]
-    if moving:
-        found += _search(Model(with_missing_clusters(start), moving, objective), crew)
+    hurried = is_hurried(len(moving), crew.deadline)
+    if hurried and not moving.isdisjoint(start.macros):
+        found.append(
+            legalise(start, movable=moving, seconds=crew.deadline.part(REPAIR_SHARE).budget)
+        )
+    if moving and not (hurried and crew.deadline.passed and moving <= found[-1].macros.keys()):
+        found += _search(Model(with_missing_clusters(found[-1]), moving, objective), hurried, crew)
+    if not moving <= start.macros.keys() and found[1:] and not count_violations(found[-1], 1):
+        del found[0]
     whole = [with_missing_clusters(Placement(design, p.macros, start.clusters)) for p in found]
+    if len(whole) == 1:
+        return whole[0]
     return min(whole, key=lambda placement: placement_loss(placement, objective))
 
 
-def _search(model: Model, crew: Crew) -> list[Placement]:
-    randoms, stop = crew.randoms(), crew.stop
+def _search(model: Model, hurried: bool, crew: Crew) -> list[Placement]:
+    randoms, stop = crew.randoms()[: 1 if hurried else None], crew.stop
     searches = [Search(model, random, stop) for random in randoms]
     warm = any(macro.name in model.start.macros for macro in model.macros)
 
     def run(search: Search, random: np.random.Generator, budget: Budget) -> None:
-        given = given_bodies(model, model.start) if warm else opening(model, random, budget, stop)
-        search.run(budget, given, warm)
+        if warm:
+            given = model.bodies(model.start)
+        else:
+            given = (constructed if hurried else opening)(model, random, budget, stop)
+        if hurried:
+            search.polish(budget, given)
+        else:
+            search.run(budget, given, warm)
 
     def note() -> str:
         if stop.is_set():
@@ -46,10 +65,12 @@ def _search(model: Model, crew: Crew) -> list[Placement]:
     crew.run([partial(run, *pair) for pair in zip(searches, randoms, strict=True)], note)
     found = [model.placement(search.best) for search in searches if search.best is not None]
     nearest = [search.nearest for search in searches if search.nearest is not None]
-    if nearest and not (found and stop.is_set()):
+    if nearest and not (found and (stop.is_set() or hurried)):
         found.append(model.placement(nearest[0]))
+        names, overtime = [macro.name for macro in model.macros], crew.overtime()
         try:
-            found.append(legalise(found[-1], movable=[macro.name for macro in model.macros]))
+            if not (hurried and overtime.passed):
+                found.append(legalise(found[-1], movable=names, seconds=overtime.budget))
         except KeyboardInterrupt:
             stop.set()
     return found

@@ -6,6 +6,7 @@ from floorplan_agents.anneal.crew import Crew
 from floorplan_agents.anneal.mixed.stages import mix
 from floorplan_agents.anneal.packing import pack
 from floorplan_agents.anneal.timed import pack_within, pursue
+from floorplan_agents.deadline import Deadline, finishing_seconds
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.objectives import PROXIED
 from floorplan_agents.protocols import Interrupted, Progress, check_request
@@ -69,10 +70,11 @@ class AnnealPlacer:
                 f"cost terms cannot be added to the {objective}; "
                 "choose the objective hpwl, timing, proxy or tidy"
             )
+        deadline = Deadline(None if self._moves else seconds or _usual_seconds(design, objective))
         start = _start(design, start)
         moving = _moving(start, movable)
-        seconds = None if self._moves else seconds or _usual_seconds(design, objective)
-        crew = Crew(self._threads, seconds, self._moves, seed, self._progress)
+        end = deadline.at(1.0, -finishing_seconds(design))
+        crew = Crew(self._threads, end, self._moves, seed, self._progress)
         proxied, loose = objective in PROXIED, len(start.clusters) < len(design.clusters)
         clusters_move = movable is None and (proxied or objective == "timing")
         if objective == "timing" or proxied or self._terms or (objective == "hpwl" and loose):

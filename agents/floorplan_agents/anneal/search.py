@@ -12,6 +12,7 @@ from floorplan_agents.anneal.kernels.layout import Span
 from floorplan_agents.anneal.model import Model
 from floorplan_agents.anneal.outlines import Outlines
 from floorplan_agents.anneal.schedule import Schedule
+from floorplan_agents.deadline import Deadline
 from floorplan_env.kernels.layout import Array
 
 MOVES_PER_CALL = 20_000
@@ -52,6 +53,16 @@ class Search:
                 break
             self._choose_cycle(share, planned, cycles, given, warm)
             cycles += 1
+
+    def polish(self, budget: Budget, bodies: Array) -> None:
+        """Spend the budget on moves that keep legal bodies so, or else on clearing the overlaps."""
+        chain, self.budget = self._chain, budget
+        chain.begin(self._extent(bodies, die=True), schedule.POLISH_PRICE, bodies)
+        chain.run(schedule.FIXED.polish, Span(0.0, 0.0, 0))
+        if not budget.deadline.passed:
+            stage = schedule.QUENCH if chain.status["overlap"] else schedule.FIXED.polish
+            self._stage(stage, budget, 1.0, 0.0, self._stop)
+        self._keep(1.0)
 
     def _choose_cycle(
         self, share: float, planned: int, cycles: int, given: Array | None, warm: bool
@@ -95,7 +106,7 @@ class Search:
         self._stage(stages.clear, budget, start + share * (1 - schedule.POLISHING), 0.0, stop)
         end = start + share
         if stop.is_set():
-            budget, stop, end = Budget(seconds=QUENCH_SECONDS), Event(), 1.0
+            budget, stop, end = Budget(Deadline(QUENCH_SECONDS)), Event(), 1.0
             if share * self.budget.moves < 10 * MOVES_PER_CALL and self.best is not None:
                 return
             self._stage(schedule.QUENCH, budget, 0.9, 0.0, stop)
@@ -110,13 +121,14 @@ class Search:
         chain, start, first = self._chain, budget.used, done
         per_share = (1 - first) / max(end - start, 1e-12)
         while done < 1:
-            now, per_round = budget.used, per_share * chain.moves_per_round / budget.moves
-            rounds = round(min((1 - done) / per_round, MOVES_PER_CALL / chain.moves_per_round))
-            rounds = max(1, rounds)
+            moves = int(min(chain.moves_per_round, budget.batch))
+            now, per_round = budget.used, per_share * moves / budget.moves
+            most = min(MOVES_PER_CALL, budget.batch)
+            rounds = max(1, round(min((1 - done) / per_round, most / moves)))
             reached = done + rounds * per_round
             reached = 1.0 if reached + per_round / 2 > 1 else reached
-            chain.run(stage, Span(done, reached, rounds))
-            budget.spend(rounds * chain.moves_per_round, now)
+            chain.run(stage, Span(done, reached, rounds, moves))
+            budget.spend(rounds * moves, now)
             done = max(reached, first + (budget.used - start) * per_share)
             if stop.is_set():
                 return

@@ -5,14 +5,18 @@ from functools import partial
 
 import numpy as np
 
+from floorplan_agents.anneal.construction import is_hurried
 from floorplan_agents.anneal.crew import Crew
 from floorplan_agents.anneal.mixed.aims import Aim
 from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_agents.anneal.mixed.pursuit import FEW, Pursuit
 from floorplan_agents.anneal.mixed.stages import (
     CROWDED,
+    HURRIED_SHARE,
     PACKING_SHARE,
     fill_of,
+    generators,
+    is_late,
     opening_of,
     task_of,
 )
@@ -40,8 +44,10 @@ def pursue(
     first, legal, packed, crew = opening_of(start, moving, sketches, aim.push, share, crew)
     if crew.stop.is_set() or not any(flags):
         return first
-    if not legal:
+    if not legal and not is_late(first.design, crew):
         return pack(first, moving, "hpwl", crew)
+    if not legal or is_late(first.design, crew):
+        return first
     warm = moving <= start.macros.keys() or (packed and len(moving) > FEW)
     return _anneal(first, flags, aim, warm, objective, terms, crew)
 
@@ -49,11 +55,15 @@ def pursue(
 def pack_within(start: Placement, moving: set[str], objective: str, crew: Crew) -> Placement:
     """Packing is the stronger method, so it goes on if its first result is within the limits."""
     rank = partial(rank_of, objective=objective)
-    packers, crew = crew.split(TRIAL)
-    first = min(pack(start, moving, objective, packers), start, key=rank)
-    if crew.stop.is_set() or not moving:
+    hurried = is_hurried(len(moving), crew.deadline)
+    packers, crew = crew.split(HURRIED_SHARE if hurried else TRIAL)
+    first = pack(start, moving, objective, packers)
+    if moving <= start.macros.keys() or not hurried:
+        first = min(first, start, key=rank)
+    if crew.stop.is_set() or not moving or is_late(start.design, crew):
         return first
-    if rank(first).violations or (rank(first).met and first is not start):
+    standing = rank(first)
+    if standing.violations or (standing.met and first is not start):
         return min(first, pack(start, moving, objective, crew), key=rank)
     warm = moving <= start.macros.keys() or len(moving) > FEW
     return _anneal(first, *_task(start, moving, False, objective), warm, objective, (), crew)
@@ -75,10 +85,10 @@ def _anneal(
     terms: tuple[Term, ...],
     crew: Crew,
 ) -> Placement:
-    pursuits = [
-        Pursuit(Chain(first, np.array(flags), aim, int(rng.integers(2**63))), objective, terms, rng)
-        for rng in crew.randoms()
-    ]
+    pursuits = []
+    for random in generators(crew):
+        chain = Chain(first, np.array(flags), aim, int(random.integers(2**63)))
+        pursuits.append(Pursuit(chain, objective, terms, random, deadline=crew.deadline))
 
     def note() -> str:
         constraints, goals, loss = min(pursuit.rank for pursuit in pursuits)

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from floorplan_agents.anneal.kernels import layout
-from floorplan_agents.anneal.lattice import Shape
+from floorplan_agents.anneal.lattice import Shapes
 from floorplan_env import Design
 from floorplan_env.kernels.generator import mix
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, Geometry, oriented_offsets, pin_positions
-from floorplan_env.model.orientation import CODES
 
 
 class Wiring(NamedTuple):
@@ -27,7 +26,7 @@ def make_wiring(
     design: Design,
     held: Geometry,
     moving: Array,
-    shapes: list[list[Shape]],
+    shapes: Shapes,
     turns_pins: Array,
     step: float,
     weights: Floats,
@@ -42,7 +41,9 @@ def make_wiring(
 
     # One pin for each body on a net, of the nets that join two bodies or more.
     keys = table.net[kept] * (count + 1) + body[kept]
-    joined = np.bincount(np.unique(keys) // (count + 1), minlength=len(weights)) > 1
+    ordered = np.sort(keys)
+    distinct = ordered[np.diff(ordered, prepend=-1) > 0]
+    joined = np.bincount(distinct // (count + 1), minlength=len(weights)) > 1
     kept, keys = kept[joined[table.net[kept]]], keys[joined[table.net[kept]]]
     keys, pin_of = np.unique(keys, return_inverse=True)
     net_of, pin_body = np.divmod(keys, count + 1)
@@ -51,21 +52,22 @@ def make_wiring(
     nets["weight"], nets["stop"] = weights[used], np.cumsum(sizes)
     nets["first"] = nets["stop"] - sizes
 
-    rows = np.append(np.where(turns_pins, [len(own) for own in shapes], 1), 1)[pin_body]
+    counts = np.bincount(shapes.owner)
+    rows = np.append(np.where(turns_pins, counts, 1), 1)[pin_body]
     tables = np.cumsum(rows) - rows
     offsets = np.full((rows.sum(), 4), -np.inf)
     still = body[kept] == count
-    offsets_of = _Offsets(design, shapes)
+    first_shape = np.cumsum(counts) - counts
     for row in range(rows.max(initial=0)):
         chosen = ~still & (row < rows[pin_of])
-        points = offsets_of(kept[chosen], body[kept[chosen]], row)
-        np.maximum.at(offsets, tables[pin_of[chosen]] + row, np.hstack([points, -points]))
+        points = _offsets(design, kept[chosen], shapes, first_shape[body[kept[chosen]]] + row)
+        _widen(offsets, tables[pin_of[chosen]] + row, points)
 
     # No moving pin gets past these bounds, so clipping far terminals changes only a constant.
     margin = abs(offsets[np.isfinite(offsets)]).max(initial=0.0)
     die = np.array([design.die.width, design.die.height])
     points = pin_positions(design, held)[kept[still]].clip(-margin, die + margin)
-    np.maximum.at(offsets, tables[pin_of[still]], np.hstack([points, -points]))
+    _widen(offsets, tables[pin_of[still]], points)
     offsets = (offsets / step).astype(np.float32)
 
     # Loops of like length follow each other, which the processor predicts better.
@@ -94,16 +96,16 @@ def _merged(design: Design, weights: Floats) -> Floats:
     return np.bincount(firsts[copy_of], weights, len(weights)).astype(np.float64)
 
 
-class _Offsets:
-    """Pins' offsets from their macros' centres, in each macro's shape of one row number."""
+def _offsets(design: Design, pins: Array, shapes: Shapes, rows: Array) -> Floats:
+    """Pins' offsets from their macros' centres, each in one row of the shapes."""
+    table = pin_table(design)
+    offset = table.offset.take(pins, axis=0)
+    relative = np.flatnonzero(table.relative[pins])
+    offset[relative] *= shapes.size[rows[relative]]
+    return oriented_offsets(offset, shapes.orientation[rows])
 
-    def __init__(self, design: Design, shapes: list[list[Shape]]) -> None:
-        self._table = pin_table(design)
-        self._first = np.cumsum([0, *map(len, shapes)])
-        self._size = np.array([shape[1:] for own in shapes for shape in own])
-        self._code = np.array([CODES[shape.orientation] for own in shapes for shape in own])
 
-    def __call__(self, pins: Array, macros: Array, row: int) -> Floats:
-        shape, offset = self._first[macros] + row, self._table.offset[pins]
-        offset = np.where(self._table.relative[pins, None], offset * self._size[shape], offset)
-        return oriented_offsets(offset, self._code[shape])
+def _widen(reaches: Floats, rows: Array, points: Floats) -> None:
+    """Let each of these rows reach a point. NumPy is many times faster a column at a time."""
+    for column, values in zip(reaches.T, (*points.T, *-points.T), strict=True):
+        np.maximum.at(column, rows, values)

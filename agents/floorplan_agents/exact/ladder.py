@@ -35,8 +35,9 @@ class Ladder:
         self.floor = sum(self.cuts.values())
         raised(self.floor)
 
-        waiting = {self._closure(set(wire.macros)) for wire in wires.values()}
+        waiting = {self._closure(set(macros)) for macros in {w.macros for w in wires.values()}}
         for size in range(1, count):
+            self._solver.deadline.check()
             rung = [nets for nets in waiting if len(self._macros(nets)) == size]
             rung.sort(key=lambda nets: (-self._promise(nets), sorted(nets)))
             rung = rung[: max(BEAM, count)]
@@ -66,6 +67,7 @@ class Ladder:
         return {i for net in nets for i in self._problem.wires[net].macros}
 
     def _closure(self, macros: set[int]) -> Nets:
+        self._solver.deadline.check()
         wires = self._problem.wires
         return frozenset(net for net in wires if macros.issuperset(wires[net].macros))
 
@@ -84,7 +86,9 @@ class Ladder:
         if self._left() <= 0:
             return False
         plane = not self._is_anchored(nets)
-        model = Model(self._problem, self._macros(nets), nets, self.cuts, plane)
+        model = Model(
+            self._problem, self._macros(nets), nets, self.cuts, plane, self._solver.deadline
+        )
         tactic = "cores" if self._problem.is_coarse else "linear"
         outcome = self._solver.minimise(model.sat, model.length, min(seconds, self._left()), tactic)
         if len(nets) == 1 or outcome.bound > self._alone(nets):

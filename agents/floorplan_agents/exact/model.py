@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ortools.sat.python import cp_model
 
+from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_agents.exact.integers import Pair
 from floorplan_agents.exact.problem import Problem
 from floorplan_agents.exact.symmetry import Symmetry, symmetry_of
@@ -29,11 +30,19 @@ class Model:
     """Placements of `macros` with no overlap, and the weighted `length` of `nets`.
 
     On the open plane there are no edges and no obstacles, and the largest macro stands still.
+    If the deadline passes while it is built, it raises `OutOfTimeError`.
     """
 
     def __init__(
-        self, problem: Problem, macros: Iterable[int], nets: Iterable[int], cuts: Cuts, plane: bool
+        self,
+        problem: Problem,
+        macros: Iterable[int],
+        nets: Iterable[int],
+        cuts: Cuts,
+        plane: bool,
+        deadline: Deadline = NEVER,
     ) -> None:
+        self._deadline = deadline
         self.problem, self.sat = problem, cp_model.CpModel()
         self._nets = sorted(nets)
         self._steps = max(
@@ -115,6 +124,7 @@ class Model:
         """For each axis and ordered pair, whether the first ends before the second starts."""
         sat, before = self.sat, {}
         for i, j in combinations(self.bodies, 2):
+            self._deadline.check()
             keys = [(axis, *pair) for axis in (0, 1) for pair in ((i, j), (j, i))]
             for axis, first, second in keys:
                 holds = before[axis, first, second] = sat.new_bool_var("")
@@ -141,6 +151,7 @@ class Model:
 
     def _keep_off_obstacles(self) -> None:
         for i, body in self.bodies.items():
+            self._deadline.check()
             for ranges in zip(*(form.barred for form in self.problem.forms[i]), strict=True):
                 sides = [self.sat.new_bool_var("") for _ in range(4)]
                 for axis, low in enumerate(body.low):
@@ -162,6 +173,7 @@ class Model:
             self.sat.add(oblong[0].span[0] >= oblong[0].span[1])
 
     def _length(self, net: int) -> Expression:
+        self._deadline.check()
         problem, sat, wire = self.problem, self.sat, self.problem.wires[net]
         parts, most = problem.wiring.parts, 4 * problem.wiring.reach
         sides = [sat.new_int_var(0, most, "") for _ in (0, 1)]

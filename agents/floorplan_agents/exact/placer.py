@@ -1,11 +1,12 @@
 """The exact placer: what it accepts, where it starts, and what it reports."""
 
 import math
-import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from floorplan_agents.deadline import Deadline, OutOfTimeError
 from floorplan_agents.exact.problem import default_pitch, problem_of
 from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_agents.repair import compact, legalise
@@ -24,6 +25,8 @@ MAX_THREADS = 256
 MAX_MOVABLE = 64
 MAX_OBSTACLES = 256
 MAX_PINS = 10_000
+REPAIR_SHARE = 0.25  # of the time that is left, for each use of the legaliser
+FIRST_REPAIR = 0.3  # seconds more for the first, so that a tiny budget gives something legal
 PROOF_GAP = 1e-9  # as a share of the value
 
 
@@ -75,7 +78,7 @@ class ExactPlacer:
                 f"choose from {', '.join(OBJECTIVES)}, or use the agent anneal"
             )
         check_request(design, objective, seconds, seed)
-        seconds = seconds or DEFAULT_SECONDS
+        deadline = Deadline(seconds or DEFAULT_SECONDS)
         _check(design)
         if is_limited(design):
             warn("the exact solver keeps the intent's fences, but not its clocks and budgets")
@@ -87,10 +90,12 @@ class ExactPlacer:
             search = Search(problem_of(pitched, wired=objective != "area"), objective)
             try:
                 if search.bound < math.inf:
-                    search.offer(placement := legalise(placement))
+                    repairing = deadline.part(REPAIR_SHARE).at(1.0, FIRST_REPAIR)
+                    placement = legalise(placement, seconds=repairing.budget)
+                    search.offer(placement)
                     if search.best:
-                        search.offer(compact(search.best))
-                    interrupted = self._search(search, seconds, seed)
+                        search.offer(compact(search.best, seconds=deadline.budget))
+                    interrupted = self._search(search, deadline, seed)
             except KeyboardInterrupt as interruption:
                 interrupted = True
                 if isinstance(interruption, Interrupted):  # from `start`
@@ -122,28 +127,28 @@ class ExactPlacer:
             raise Interrupted(Placement(design, placement.macros))
         return Placement(design, placement.macros)
 
-    def _search(self, search: "Search", seconds: float, seed: int) -> bool:
+    def _search(self, search: "Search", deadline: Deadline, seed: int) -> bool:
         """Spend the budget, and say whether Ctrl-C cut it short."""
         from floorplan_agents.exact.solver import Solver
 
-        design, spent = search.problem.design, 0.0
-        share = min(seconds / 10, len(search.problem.macros) ** 2 / 100)
+        design = search.problem.design
+        share = min(deadline.seconds / 10, len(search.problem.macros) ** 2 / 100)
         if self.start:
-            began = time.monotonic()
             first = self.start(design, search.objective, share, seed)
             if not isinstance(first, Placement):
                 raise InputError(f"start gave {first!r:.60}; return a Placement")
-            search.offer(legalise(Placement(design, first.macros)))
-            spent = min(share, time.monotonic() - began)  # any more was compilation
+            repairing = deadline.part(REPAIR_SHARE)
+            search.offer(legalise(Placement(design, first.macros), seconds=repairing.budget))
 
         def tick(used: float) -> None:
             if self.progress:
-                self.progress((spent + used * (seconds - spent)) / seconds, _note(search))
+                self.progress(used, _note(search))
 
-        solver = Solver(seconds - spent, self.threads, seed, tick)
-        if not self.start or search.best is None:
-            search.guess(solver, share)
-        search.run(solver)
+        solver = Solver(deadline, self.threads, seed, tick)
+        with suppress(OutOfTimeError):
+            if not self.start or search.best is None:
+                search.guess(solver, share)
+            search.run(solver)
         return solver.interrupted
 
 

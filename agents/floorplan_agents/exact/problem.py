@@ -17,7 +17,7 @@ from floorplan_agents.exact.wiring import Sites, Wire, Wiring, wiring_of
 from floorplan_env import Design, Macro, Placement, Position
 from floorplan_env.errors import InputError
 from floorplan_env.model.fences import Corners, keep_outs
-from floorplan_env.model.geometry import blockage_corners, geometry, halo_corners
+from floorplan_env.model.geometry import Floats, blockage_corners, geometry, halo_corners
 from floorplan_env.model.orientation import oriented
 from floorplan_env.model.parts import Halo
 
@@ -116,9 +116,9 @@ def problem_of(design: Design, *, wired: bool) -> Problem:
     for macro, sites in zip(macros, wiring.sites, strict=True):
         found: list[Form] = []
         for turn in macro.orientations:
-            size, halo = oriented(macro.width, macro.height, turn), turned_halo(macro, turn)
-            obstacles = [(low - halo[2:], high + halo[:2]) for low, high in held]
-            obstacles += blockages + fenced.get(macro.fence, [])
+            size, halo = oriented(macro.width, macro.height, turn), turned_halo(macro.halo, turn)
+            grown = held + np.array([-halo[2], -halo[3], halo[0], halo[1]])
+            obstacles = np.vstack([grown, blockages, fenced.get(macro.fence, blockages[:0])])
             form = Form(turn, *_footprint(design, size, obstacles, parts), sites[turn], size, halo)
             if min(form.last) >= 0 and all(form[1:] != other[1:] for other in found):
                 found.append(form)
@@ -131,15 +131,16 @@ def problem_of(design: Design, *, wired: bool) -> Problem:
     return Problem(design, pitch, macros, tuple(forms), parts, wiring)
 
 
-def _solid(design: Design, corners: Corners, margin: float = 0.0) -> list[Corners]:
-    """The parts of some rectangles that lie within a margin of the die."""
+def _solid(design: Design, corners: Corners, margin: float = 0.0) -> Floats:
+    """The parts of some rectangles within a margin of the die: left, bottom, right and top."""
     die = np.array([design.die.width, design.die.height])
     low, high = (points.clip(-margin, die + margin) for points in corners)
-    return [(a, b) for a, b in zip(low, high, strict=True) if (b - a > design.tolerance).all()]
+    solid: Floats = np.hstack([low, high])[(high - low > design.tolerance).all(axis=1)]
+    return solid
 
 
 def _footprint(
-    design: Design, size: tuple[float, float], obstacles: list[Corners], parts: int
+    design: Design, size: tuple[float, float], obstacles: Floats, parts: int
 ) -> tuple[Pair, Pair, Pair, tuple[tuple[Pair, Pair], ...]]:
     pitch, gap = design.pitch or 1.0, design.tolerance
     width, height = size
@@ -147,12 +148,13 @@ def _footprint(
     def up(length: float) -> int:
         return math.ceil((length - gap) / pitch)
 
+    starts = -np.ceil((size - obstacles[:, :2] - gap) / pitch)
+    ends = np.ceil((obstacles[:, 2:] - gap) / pitch)
+    x_starts, y_starts, x_ends, y_ends = np.hstack([starts, ends]).T.astype(np.int64).tolist()
+    barred = zip(x_starts, x_ends, strict=True), zip(y_starts, y_ends, strict=True)
     return (
         (up(width), up(height)),
         (rounded_down(width / pitch * parts), rounded_down(height / pitch * parts)),
         (-up(width - design.die.width), -up(height - design.die.height)),
-        tuple(
-            ((-up(width - low[0]), up(high[0])), (-up(height - low[1]), up(high[1])))
-            for low, high in obstacles
-        ),
+        tuple(zip(*barred, strict=True)),
     )

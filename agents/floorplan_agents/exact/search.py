@@ -87,7 +87,9 @@ class Search:
         if not self._open:
             return
         root, problem = self._open[0][1], self.problem
-        model = Model(problem, self._everything, problem.wires, {}, plane=False)
+        model = Model(
+            problem, self._everything, problem.wires, {}, plane=False, deadline=solver.deadline
+        )
         area, least = model.box(root.right, root.top, root.area), root.area[0]
         rates = [
             (self._cost(2 * least + 1, 0) - self._cost(least, 0)) / (least + 1),
@@ -180,7 +182,9 @@ class Search:
         longest = self._last_improving(problem.longest, lambda length: self._cost(least, length))
         by_area = self._cost(least, floor) >= self._cost(least, problem.longest)
         nets = () if by_area else problem.wires
-        model = Model(problem, self._everything, nets, ladder.cuts, plane=False)
+        model = Model(
+            problem, self._everything, nets, ladder.cuts, plane=False, deadline=solver.deadline
+        )
         area = model.box(region.right, region.top, (least, most))
         if not by_area:
             model.sat.add_linear_constraint(model.length, floor, longest)

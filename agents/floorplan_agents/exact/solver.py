@@ -1,13 +1,13 @@
 """CP-SAT runs that share one budget, show progress and stop at Ctrl-C."""
 
 import math
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple
 
 from ortools.sat.python import cp_model
 
+from floorplan_agents.deadline import Deadline
 from floorplan_agents.exact.model import Expression
 
 
@@ -19,15 +19,14 @@ class Outcome(NamedTuple):
 
 class Solver:
     def __init__(
-        self, seconds: float, threads: int, seed: int, tick: Callable[[float], None]
+        self, deadline: Deadline, threads: int, seed: int, tick: Callable[[float], None]
     ) -> None:
-        self.seconds, self.interrupted = seconds, False
+        self.deadline, self.interrupted = deadline, False
         self._threads, self._seed, self._tick = threads, seed % 2**31, tick
-        self._end = time.monotonic() + seconds
 
     @property
     def left(self) -> float:
-        return 0.0 if self.interrupted else max(0.0, self._end - time.monotonic())
+        return 0.0 if self.interrupted else self.deadline.left
 
     def minimise(
         self, sat: cp_model.CpModel, objective: Expression, seconds: float, tactic: str
@@ -50,9 +49,9 @@ class Solver:
         with ThreadPoolExecutor(1) as pool:
             run = pool.submit(solver.solve, sat)
             try:
-                self._tick(1 - self.left / self.seconds)
-                while not wait([run], 0.2).done:
-                    self._tick(1 - self.left / self.seconds)
+                self._tick(min(1.0, self.deadline.used))
+                while not wait([run], 0.2).done and self.left:
+                    self._tick(min(1.0, self.deadline.used))
             except KeyboardInterrupt:
                 self.interrupted = True
             finally:

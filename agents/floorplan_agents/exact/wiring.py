@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_agents.exact.integers import MAX_STEPS, Pair, parts_for, rounded_down
 from floorplan_env import Design, Placement, Position
@@ -13,6 +12,8 @@ from floorplan_env.model.geometry import Floats, geometry, pin_positions
 from floorplan_env.model.orientation import ORIENTATIONS
 
 Sites = dict[int, tuple[Pair, Pair]]  # by net and axis, the range of offsets from the corner
+
+STILL = -1  # in place of a movable macro's number
 
 
 class Wire(NamedTuple):
@@ -52,9 +53,16 @@ def wiring_of(design: Design, pitch: float, steps: float) -> Wiring:
     heaviest = weights[nets].max(initial=0.0) or 1.0
     grain = parts_for(weights[nets] / heaviest, 2**48 / (reach * parts * (len(nets) + 1)))
 
-    def ranges(turn: str, chosen: NDArray[np.intp]) -> tuple[Pair, Pair]:
-        x, y = np.round(spots[turn][chosen] * parts).T
-        return (int(x.min()), int(x.max())), (int(y.min()), int(y.max()))
+    # By orientation, the pins' x and their y. Lists are quicker than arrays for a few at a time.
+    rounded = {
+        turn: np.round(spot * parts * live[:, None]).astype(np.int64).T.tolist()
+        for turn, spot in spots.items()
+    }
+
+    def ranges(turn: str, chosen: list[int]) -> tuple[Pair, Pair]:
+        xs, ys = rounded[turn]
+        x, y = [xs[pin] for pin in chosen], [ys[pin] for pin in chosen]
+        return (min(x), max(x)), (min(y), max(y))
 
     numbers = {node: k for k, node in enumerate(movable)}
     sites: list[dict[str, Sites]] = [
@@ -66,14 +74,17 @@ def wiring_of(design: Design, pitch: float, steps: float) -> Wiring:
         if not live[own[0]]:
             offset += weights[net] * np.ptp(spots["N"][own], axis=0).sum() * pitch
             continue
-        nodes = np.unique(pins.node[own[moves[own]]]).tolist()
-        for node in nodes:
-            for turn, found in sites[numbers[node]].items():
-                found[net] = ranges(turn, own[pins.node[own] == node])
+        by_node: dict[int, list[int]] = {}
+        for pin, node in zip(own.tolist(), pins.node[own].tolist(), strict=True):
+            by_node.setdefault(numbers.get(node, STILL), []).append(pin)
+        still = by_node.pop(STILL, None)
+        for number, chosen in by_node.items():
+            for turn, found in sites[number].items():
+                found[net] = ranges(turn, chosen)
         wires[net] = Wire(
             weight=rounded_down(weights[net] / heaviest * grain),
-            macros=tuple(numbers[node] for node in nodes),
-            anchor=None if moves[own].all() else ranges("N", own[~moves[own]]),
+            macros=tuple(sorted(by_node)),
+            anchor=ranges("N", still) if still else None,
         )
         offset -= weights[net] * 4 * error * pitch  # each of a box's four sides may be off
     unit = float(heaviest / grain * pitch / parts)

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from floorplan_agents.deadline import NEVER, Deadline, OutOfTimeError
 from floorplan_agents.llm.prompts import system_prompt, turn_prompt
 from floorplan_agents.llm.replies import Action, UnparseableError, action_in
 from floorplan_agents.llm.transcripts import Line, Transcripts, append
@@ -72,14 +73,16 @@ class LanguageModel:
         seconds: float | None = None,
         seed: int = 0,
     ) -> Placement:
-        """Play one episode, however long that takes.
+        """Play one episode, for at most `seconds` if they are given.
 
-        A reply that holds no move ends it: that macro and all after it are missing.
+        Their end stops it, as does a reply that holds no move: that macro and all after it are
+        missing.
         """
         check_request(design, objective, seconds, seed)
+        deadline = Deadline(seconds)
         game = Game.of(design, **self._options)
-        with suppress(UnparseableError):
-            for _ in self._play(game, objective):
+        with suppress(UnparseableError, OutOfTimeError):
+            for _ in self._play(game, objective, deadline):
                 pass
         return game.placement
 
@@ -92,7 +95,7 @@ class LanguageModel:
                 f"the reply of {self._name} is no move, as {error}; ask again, or move yourself"
             ) from None
 
-    def _play(self, game: Game, objective: str) -> Iterator[Move]:
+    def _play(self, game: Game, objective: str, deadline: Deadline = NEVER) -> Iterator[Move]:
         system, teller, begun = system_prompt(objective), Teller(game), len(game.played)
         settings = {
             **self._endpoint.settings,
@@ -108,9 +111,12 @@ class LanguageModel:
             while not game.done:
                 if self._progress:
                     self._progress(len(game.played) / len(game.queue), "")
-                yield self._turn(game, teller, system, path)
+                yield self._turn(game, teller, system, path, deadline)
         except UnparseableError:
             end = {"end": "unparseable"}
+            raise
+        except OutOfTimeError:
+            end = {"end": "out_of_time"}
             raise
         except FloorplanError as error:
             end = {"end": "error", "error": str(error)}
@@ -124,14 +130,16 @@ class LanguageModel:
                 player = self._name + " (suggested)" * self._suggested
                 save_game(game, path.with_suffix(".game.json"), player)
 
-    def _turn(self, game: Game, teller: Teller, system: str, path: Path) -> Move:
+    def _turn(
+        self, game: Game, teller: Teller, system: str, path: Path, deadline: Deadline
+    ) -> Move:
         observation = teller.observation()
         prompt = turn_prompt(game, observation, self._suggested)
         offered = observation["metadata"]["suggestions"][:1] if self._suggested else []
         suggestion = next((Action(s["x"], s["y"], s["rotate"]) for s in offered), None)
         game.hints += suggestion is not None
         started = time.monotonic()
-        reply = self._endpoint.ask(system, prompt)
+        reply = self._endpoint.ask(system, prompt, deadline)
         self._usage.add(reply)
         line = {
             "turn": len(game.played),

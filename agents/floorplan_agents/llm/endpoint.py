@@ -5,11 +5,14 @@ import os
 import time
 from base64 import b64encode
 from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from threading import Thread
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
+from floorplan_agents.deadline import NEVER, Deadline, OutOfTimeError
 from floorplan_env.errors import FloorplanError, InputError, located, needs_extra
 
 with needs_extra("llm"):
@@ -17,6 +20,7 @@ with needs_extra("llm"):
 
 RETRIES = 5
 FIRST_PAUSE = 0.5  # seconds before asking again after a provider's error; it doubles each time
+POLL = 0.1  # seconds between two looks at the clock
 SHORTEST_SECRET = 4  # hiding a stand-in such as "x" would garble every reply
 # A provider's key is often set for other programs, so it goes to that provider alone.
 PROVIDERS = {
@@ -113,8 +117,12 @@ class Endpoint:
         for name in ("Authorization", *custom):
             if name.lower() == "authorization":
                 self._headers[name] = authorization
-        self._client = openai.OpenAI(
-            base_url=self.url, api_key="unused", default_query=query, max_retries=RETRIES
+        self._query = query
+        self._client = self._new_client()
+
+    def _new_client(self) -> openai.OpenAI:
+        return openai.OpenAI(
+            base_url=self.url, api_key="unused", default_query=self._query, max_retries=RETRIES
         )
 
     @property
@@ -135,19 +143,44 @@ class Endpoint:
             text = text.replace(secret, "[hidden]")
         return text
 
-    def ask(self, system: str, prompt: str) -> Reply:
+    def ask(self, system: str, prompt: str, deadline: Deadline = NEVER) -> Reply:
+        """If no reply has come by the deadline, it hangs up and raises `OutOfTimeError`."""
+        client = self._client
+        if not deadline.limited:
+            return self._ask(client, system, prompt)
+        deadline.check()
+        # The client's own timeout covers neither its pauses nor a reply that trickles in.
+        reply: Future[Reply] = Future()
+
+        def fetch() -> None:
+            try:
+                reply.set_result(self._ask(client, system, prompt))
+            except Exception as error:
+                reply.set_exception(error)
+
+        Thread(target=fetch, daemon=True).start()
+        try:
+            while not wait([reply], min(deadline.left, POLL)).done:
+                deadline.check()
+        except (OutOfTimeError, KeyboardInterrupt):
+            client.close()  # so that it sends no more retries
+            self._client = self._new_client()
+            raise
+        return reply.result()
+
+    def _ask(self, client: openai.OpenAI, system: str, prompt: str) -> Reply:
         for attempt in range(RETRIES + 1):
             if attempt:
                 time.sleep(FIRST_PAUSE * 2 ** (attempt - 1))
             try:
-                return self._ask_once(system, prompt)
+                return self._ask_once(client, system, prompt)
             except _ProviderError as error:
                 cause = f"reported an error of its own ({self._excerpt(error)})"
         raise self._failure(cause, self._remedy(500))
 
-    def _ask_once(self, system: str, prompt: str) -> Reply:
+    def _ask_once(self, client: openai.OpenAI, system: str, prompt: str) -> Reply:
         try:
-            body = self._client.chat.completions.with_raw_response.create(
+            body = client.chat.completions.with_raw_response.create(
                 model=self.model,
                 messages=[
                     {"role": "system", "content": system},

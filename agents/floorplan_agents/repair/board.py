@@ -4,8 +4,8 @@ Of those, the macros come first, grown by their halos. The rest are *walls*, whi
 may hang over: blockages, and the keep-outs that bind only the movers of one fence.
 """
 
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from floorplan_agents.bounds import Fences, pitch_of, up_to_pitch
 from floorplan_env import Placement, Position
 from floorplan_env.errors import InputError, suggestion
+from floorplan_env.kernels.jit import compile_cached
 from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.geometry import (
     Floats,
@@ -50,6 +51,23 @@ class Board(NamedTuple):
 
     def copied(self) -> "Board":
         return self._replace(low=self.low.copy(), size=self.size.copy(), halo=self.halo.copy())
+
+    def take(self, other: "Board") -> None:
+        """Stand as a copy of this board does."""
+        self.low[:] = other.low
+        self.size[:] = other.size
+        self.halo[:] = other.halo
+
+
+_compiled: dict[Callable[..., None], Callable[..., None]] = {}
+
+
+def run_kernel(function: Callable[..., None], *arguments: Any, allocates: bool = False) -> None:
+    """Call a function compiled. Its first call fixes the types of its arguments."""
+    if function not in _compiled:
+        options = {"error_model": "numpy", "_nrt": allocates}
+        _compiled[function] = compile_cached(function, arguments, **options)
+    _compiled[function](*arguments)
 
 
 def chosen_names(placement: Placement, movable: Iterable[str] | None) -> set[str]:
@@ -100,10 +118,12 @@ def board_of(placement: Placement, movers: list[int], gap: float, fences: Fences
     )
 
 
-def moved(at: Position, corner: Floats, gap: float) -> Position:
+def moved(at: Position, corner: Iterable[float], gap: float) -> Position:
     """The position at a new corner. A coordinate within `gap` keeps its exact value."""
-    x, y = np.where(abs(corner - (at.x, at.y)) <= gap, (at.x, at.y), corner)
-    return Position(x, y, at.orientation, at.width, at.height)
+    x, y = corner
+    x = at.x if abs(x - at.x) <= gap else x
+    y = at.y if abs(y - at.y) <= gap else y
+    return at if (x, y) == (at.x, at.y) else Position(x, y, at.orientation, at.width, at.height)
 
 
 def updated(placement: Placement, macros: Mapping[str, Position]) -> Placement:

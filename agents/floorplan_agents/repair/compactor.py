@@ -5,18 +5,23 @@ from collections.abc import Iterable
 import numpy as np
 
 from floorplan_agents.bounds import Fences
+from floorplan_agents.deadline import Deadline
 from floorplan_agents.repair.board import board_of, chosen_names, moved, updated
 from floorplan_agents.repair.graph import earliest, graph_of
 from floorplan_env import Placement, grade
 from floorplan_env.errors import InputError
 
 
-def compact(placement: Placement, *, movable: Iterable[str] | None = None) -> Placement:
+def compact(
+    placement: Placement, *, movable: Iterable[str] | None = None, seconds: float | None = None
+) -> Placement:
     """Slide the macros of a legal placement left and down until none can go further.
 
     The result is legal and its area no larger; its wirelength may change either way. Only the
-    macros named in `movable` slide, by default all that are not fixed.
+    macros named in `movable` slide, by default all that are not fixed. After `seconds` they
+    stay where they have got to.
     """
+    deadline = Deadline(seconds)
     names, design = chosen_names(placement, movable), placement.design
     if not (before := grade(design, placement)).legal:
         raise InputError(
@@ -33,8 +38,10 @@ def compact(placement: Placement, *, movable: Iterable[str] | None = None) -> Pl
             lowest = earliest(graph, graph.least)
             sliding |= bool((slides := lowest < now - board.gap).any())
             np.copyto(now, lowest, where=slides)
+        sliding &= not deadline.passed
+    corners = board.low.T.tolist()
     positions = {
         name: moved(placement.macros[name], corner, 0.0)
-        for name, corner in zip((design.macros[i].name for i in movers), board.low.T, strict=False)
+        for name, corner in zip((design.macros[i].name for i in movers), corners, strict=False)
     }
     return updated(placement, positions)

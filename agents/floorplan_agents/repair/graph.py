@@ -1,14 +1,16 @@
 """The constraint graph along one axis, and the positions that it allows."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from floorplan_agents.repair.board import UNFENCED, Board, Ints
-from floorplan_env.kernels.jit import compile_cached, kernel
+from floorplan_agents.repair.board import UNFENCED, Board, Ints, run_kernel
+from floorplan_env.kernels.jit import kernel
 from floorplan_env.model.geometry import Floats
+
+LANE = 200  # rectangles
 
 
 class Graph(NamedTuple):
@@ -51,7 +53,7 @@ def graph_of(board: Board, axis: int, *, shallow_only: bool = False) -> Graph:
     pairs, count = np.empty((0, 2), np.int64), np.array([4 * len(order)])
     while count[0] > len(pairs):
         pairs = np.empty((2 * count[0], 2), np.int64)
-        _run(_link, line, pairs, count)
+        run_kernel(_link, line, pairs, count, allocates=True)
     before, after = order[pairs[: count[0]]].T
     halos = board.halo[axis + 2, before] + board.halo[axis, after]
     length = size[before] + halos * (np.maximum(before, after) < board.macros)
@@ -68,7 +70,7 @@ def graph_of(board: Board, axis: int, *, shallow_only: bool = False) -> Graph:
 def earliest(graph: Graph, start: Floats) -> Floats:
     """The lowest positions, from `start` on, that keep every edge."""
     positions = np.maximum(start, graph.least)
-    _run(_push, graph.before, graph.after, graph.length, positions)
+    run_kernel(_push, graph.before, graph.after, graph.length, positions)
     return positions
 
 
@@ -76,7 +78,7 @@ def latest(graph: Graph, start: Floats) -> Floats:
     """The highest positions, up to `start`, that keep every edge."""
     positions = -np.minimum(start, graph.most)
     edges = (part[::-1].copy() for part in (graph.after, graph.before, graph.length))
-    _run(_push, *edges, positions)
+    run_kernel(_push, *edges, positions)
     return -positions
 
 
@@ -92,20 +94,11 @@ def slide(board: Board, axis: int, centres: Floats, *, shallow_only: bool = Fals
     now = board.low[axis, : board.movers]
     target = centres[axis] - board.size[axis, : board.movers] / 2
     wanted = now.clip(first, last)
-    _run(_relax, graph._replace(least=first, most=last), target, wanted)
+    run_kernel(_relax, graph._replace(least=first, most=last), target, wanted, allocates=True)
     wanted = board.nearest(wanted).clip(first, last)
     options = earliest(graph, wanted), latest(graph, wanted), earliest(graph, now.clip(first, last))
     now[:] = min(options, key=lambda positions: float(abs(positions - target).sum()))
     return True
-
-
-_compiled: dict[Callable[..., None], Callable[..., None]] = {}
-
-
-def _run(function: Callable[..., None], *arguments: Any) -> None:
-    if function not in _compiled:
-        _compiled[function] = compile_cached(function, arguments, error_model="numpy")
-    _compiled[function](*arguments)
 
 
 @kernel
@@ -129,13 +122,38 @@ def _parts(line: Line, i: int, k: int, j: int) -> bool:
     return bool(not line.walls[k] or sides[1, k] - sides[0, k] >= halos)
 
 
+@register_jitable  # type: ignore[untyped-decorator]
+def _lanes(starts: Floats, ends: Floats) -> tuple[Ints, Ints, Ints]:
+    """Cut the die into lanes along the axis, and give each rectangle to the one that it starts in.
+
+    A lane lists, in order, all that one of its own can meet. The result is those lists end to end,
+    where each begins, and each rectangle's lane.
+    """
+    lanes = 1 + len(starts) // LANE
+    lane_of = np.argsort(np.argsort(starts)) // LANE
+    low, high = np.full(lanes, np.inf), np.full(lanes, -np.inf)
+    for i in range(len(starts)):
+        low[lane_of[i]] = min(low[lane_of[i]], starts[i])
+        high[lane_of[i]] = max(high[lane_of[i]], ends[i])
+    listed, firsts = np.empty(lanes * len(starts), np.int64), np.zeros(lanes + 1, np.int64)
+    for lane in range(lanes):
+        count = firsts[lane]
+        for j in range(len(starts)):
+            listed[count] = j
+            count += (starts[j] < high[lane]) & (ends[j] > low[lane])
+        firsts[lane + 1] = count
+    return listed, firsts, lane_of
+
+
 def _link(line: Line, pairs: Ints, total: Ints) -> None:
     """List the pairs that meet, but for those that a path of two edges already orders."""
-    moves = line.moves
+    moves, starts, ends = line.moves, line.sides[6], line.sides[7]
     count, nearest = 0, np.empty(len(moves), np.int64)
+    listed, firsts, lane_of = _lanes(starts, ends)
     for i in range(len(moves)):
         found = 0
-        for j in range(i + 1, len(moves)):
+        lane = listed[firsts[lane_of[i]] : firsts[lane_of[i] + 1]]
+        for j in lane[np.searchsorted(lane, i + 1) :]:
             if not (_meet(line, i, j) and (moves[i] or moves[j])):
                 continue
             for k in nearest[:found]:

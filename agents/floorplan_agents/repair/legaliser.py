@@ -1,51 +1,71 @@
 """The legaliser."""
 
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 
-from floorplan_agents.bounds import Fences, padded_area, turned_halo
+from floorplan_agents.bounds import Fences, padded_area
+from floorplan_agents.deadline import Deadline, finishing_seconds
 from floorplan_agents.repair.board import UNFENCED, board_of, chosen_names, moved, updated
 from floorplan_agents.repair.search import search_of
 from floorplan_agents.repair.separation import separate
 from floorplan_agents.repair.shapes import forms, outline
 from floorplan_agents.repair.spreading import spread
-from floorplan_env import Macro, Placement, Position, grade
+from floorplan_env import Placement, Position
+from floorplan_env.grader import count_violations
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, geometry, net_boxes
+from floorplan_env.model.placement import is_whole
 
 # The search ends after examining this many rectangles, so its result does not depend on a clock.
 EFFORT_PER_MACRO = 2e7
 MAX_EFFORT = 2e10
 HEAP = 4  # violations for each macro, past which the macros are spread out first
+SPREADING_SHARE = 0.3  # of the time, at most
 
 
-def legalise(placement: Placement, *, movable: Iterable[str] | None = None) -> Placement:
+def legalise(
+    placement: Placement, *, movable: Iterable[str] | None = None, seconds: float | None = None
+) -> Placement:
     """A legal placement close to this one, which comes back as it is if it is legal.
 
-    Only the macros and clusters named in `movable` change, by default all. If no legal placement
-    is found, the result is the best one seen, with no more violations than the input.
+    Only the macros and clusters named in `movable` change, by default all. With too few `seconds`
+    for the search, a quicker method moves the macros further. If no legal placement is found, the
+    result is the best one seen, with no more violations than the input.
     """
-    names, design = chosen_names(placement, movable), placement.design
-    before = grade(design, placement)
-    if before.legal:
+    deadline = Deadline(seconds)
+    names = chosen_names(placement, movable)
+    enough = HEAP * len(placement.design.macros) + 1  # a heap's overlaps take long to count
+    before = count_violations(placement, enough)
+    if not before:
         return placement
     whole = _completed(placement, names)
-    results = placement, whole, _separated(whole, names)
-    return min(results, key=lambda result: grade(design, result).violations)
+    completed = before if whole is placement else count_violations(whole, enough)
+    searching = deadline.at(1.0, -finishing_seconds(placement.design))
+    best = _separated(whole, names, completed, searching)
+    fewest = count_violations(best)
+    for earlier, violations in ((whole, completed), (placement, before)):
+        if enough <= violations <= fewest:
+            violations = count_violations(earlier, fewest + 1)
+        if violations <= fewest:
+            best, fewest = earlier, violations
+    return best
 
 
 def _completed(placement: Placement, names: set[str]) -> Placement:
     """Fixed macros where they belong, nothing missing, and clusters centred on the die."""
     design, die = placement.design, placement.design.die
     macros, clusters = dict(placement.macros), dict(placement.clusters)
-    homes = _homes(placement)
+    if is_whole(placement) and not design.clusters and not any(m.fixed for m in design.macros):
+        return placement
+    homes = _homes(placement).tolist()
     for macro, (x, y) in zip(design.macros, homes, strict=False):
         if macro.name not in names:
             continue
-        if macro.fixed is None:
-            macros.setdefault(macro.name, Position(x - macro.width / 2, y - macro.height / 2))
-        elif macro.name in macros:
+        if macro.fixed is None and macro.name not in macros:
+            macros[macro.name] = Position(x - macro.width / 2, y - macro.height / 2)
+        elif macro.fixed is not None and macro.name in macros:
             macros[macro.name] = macro.fixed
     for cluster, (x, y) in zip(design.clusters, homes[len(design.macros) :], strict=False):
         if cluster.name in names:
@@ -72,50 +92,54 @@ def _homes(placement: Placement) -> Floats:
     return homes.clip(0, die)
 
 
-def _separated(placement: Placement, names: set[str]) -> Placement:
+def _separated(
+    placement: Placement, names: set[str], violations: int, deadline: Deadline
+) -> Placement:
     """Every macro that may move in a legal form, on the die and the pitch, and clear of others."""
     design, fences = placement.design, Fences(placement.design)
-    choices, homeless = {}, []
-    for i, macro in enumerate(design.macros):
-        free = macro.fixed is None and macro.name in names
-        if free and (found := forms(design, macro, placement.macros[macro.name])):
-            fitting = [form for form in found if fences.admits(macro.fence, outline(macro, form))]
-            choices[i] = fitting or found
-            homeless.append(not fitting)
+    choices = {
+        i: found
+        for i, macro in enumerate(design.macros)
+        if macro.fixed is None
+        and macro.name in names
+        and (found := forms(design, macro, placement.macros[macro.name]))
+    }
     if not choices:
         return placement
     macros = [design.macros[i] for i in choices]
+    outlines = np.array([row for found in choices.values() for row in found])
+    owner = np.repeat(np.arange(len(macros)), [len(found) for found in choices.values()])
+    kept, homeless = fences.admitted(macros, owner, outlines[:, :2])
+    ways = list(compress((way for found in choices.values() for way in found.values()), kept))
+    outlines, counts = outlines[kept], np.bincount(owner[kept])
+    first = np.cumsum(counts) - counts
+
     board = board_of(placement, list(choices), design.tolerance / 2, fences)
     board.fence[np.flatnonzero(homeless)] = UNFENCED
-    outlines: list[list[tuple[float, ...]]] = [
-        [(*outline(macro, form), *turned_halo(macro, form.orientation)) for form in found]
-        for macro, found in zip(macros, choices.values(), strict=True)
-    ]
     low, size = board.low[:, : board.movers], board.size[:, : board.movers]
-    wanted, board.halo[:, : board.movers] = np.split(np.array([own[0] for own in outlines]).T, [2])
+    wanted, board.halo[:, : board.movers] = np.split(outlines[first].T, [2])
     room = board.down(board.die[:, None] - wanted).clip(0)
-    corners = _fenced(fences, macros, wanted, (low + (size - wanted) / 2).clip(0, room))
+
+    def fenced(corners: Floats) -> Floats:
+        return fences.nearest(macros, wanted.T, corners.clip(0, room).T).T
+
+    corners = fenced(low + (size - wanted) / 2)
     low[:], size[:] = board.nearest(corners).clip(0, room), wanted
-    search = search_of(board, corners + wanted / 2, outlines)
+    search = search_of(board, np.ascontiguousarray(corners + wanted / 2), outlines, counts)
 
     effort, start = min(MAX_EFFORT, EFFORT_PER_MACRO * board.movers), None
     if sum(map(padded_area, macros)) > (board.die + 2 * board.halo.max()).prod() * (1 + 1e-6):
         effort /= 50
-    if grade(design, placement).violations > HEAP * board.movers:
-        start = spread(board, search.centres)
+    if violations > HEAP * board.movers:
+        start = spread(board, search.centres, deadline.part(SPREADING_SHARE))
         if fences.keep_outs:
-            start = _fenced(fences, macros, wanted, (start - wanted / 2).clip(0, room)) + wanted / 2
-    separate(board, search, effort, start)
-    positions = {
-        macro.name: moved(found[form], corner, board.gap / 4)
-        for macro, found, form, corner in zip(
-            macros, choices.values(), search.form, low.T, strict=True
-        )
-    }
+            start[:] = fenced(start - wanted / 2) + wanted / 2
+    separate(board, search, effort, start, deadline)
+
+    positions = {}
+    for macro, row, corner in zip(macros, first + search.form, low.T.tolist(), strict=True):
+        at, (orientation, shape) = placement.macros[macro.name], ways[row]
+        if (orientation, shape) != (at.orientation, (at.width, at.height)):
+            at = Position(at.x, at.y, orientation, *shape)
+        positions[macro.name] = moved(at, corner, board.gap / 4)
     return updated(placement, positions)
-
-
-def _fenced(fences: Fences, macros: list[Macro], sizes: Floats, corners: Floats) -> Floats:
-    """The nearest corners that the macros' fences allow."""
-    rows = zip(macros, sizes.T.tolist(), corners.T, strict=True)
-    return np.column_stack([fences.nearest(m.fence, (w, h), corner) for m, (w, h), corner in rows])

@@ -6,18 +6,19 @@ outline, or to leave for a hole further off.
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from floorplan_agents.repair.board import UNFENCED, Board, Ints
-from floorplan_env.kernels.jit import compile_cached, kernel
+from floorplan_agents.deadline import Deadline
+from floorplan_agents.repair.board import UNFENCED, Board, Ints, run_kernel
+from floorplan_env.kernels.jit import kernel
 from floorplan_env.model.geometry import Floats
 
 OVERLAPS, WORK, RANDOM = range(3)
 HEAVIEST = 1e12
+BATCH_WORK = 2_000_000  # movers times rectangles, between two looks at the clock
 
 Box = tuple[float, float, float, float]
 
@@ -36,15 +37,15 @@ class Search(NamedTuple):
     best: Floats  # scratch: x, y, form and cost
 
 
-def search_of(board: Board, centres: Floats, outlines: list[list[tuple[float, ...]]]) -> Search:
+def search_of(board: Board, centres: Floats, outlines: Floats, forms: Ints) -> Search:
+    """`outlines` has a row for each form, mover after mover, and `forms` counts each mover's."""
     movers, count = board.movers, board.low.shape[1]
-    table = np.zeros((movers, max(map(len, outlines)), 6))
-    for row, sizes in zip(table, outlines, strict=True):
-        row[: len(sizes)] = sizes
+    table = np.zeros((movers, forms.max(), 6))
+    table[np.arange(forms.max()) < forms[:, None]] = outlines
     return Search(
         centres=centres,
         outlines=table,
-        forms=np.array([len(sizes) for sizes in outlines], np.int64),
+        forms=forms,
         form=np.zeros(movers, np.int64),
         troubled=np.zeros(movers, np.bool_),
         suspect=np.zeros(movers, np.bool_),
@@ -56,35 +57,46 @@ def search_of(board: Board, centres: Floats, outlines: list[list[tuple[float, ..
     )
 
 
-_compiled: list[Callable[..., None]] = []
-
-
-def sweep(board: Board, search: Search, order: Ints, pull: float, tries: int) -> None:
+def sweep(
+    board: Board, search: Search, order: Ints, pull: float, tries: int, deadline: Deadline
+) -> None:
     """Visit the movers in `order`, then count the overlaps and reweigh their pairs.
 
     `pull` is the cost of a unit of distance; 0 stands for a legal board, on which a macro hops
-    only to a free place nearer its target. Each visit searches `tries` lines at random.
+    only to a free place nearer its target. Each visit searches `tries` lines at random. Once the
+    deadline has passed it raises `OutOfTimeError`, and a legal board is still legal.
     """
-    arguments = board, search, order, pull, tries
-    if not _compiled:
-        _compiled.append(compile_cached(_sweep, arguments, error_model="numpy", _nrt=False))
-    _compiled[0](*arguments)
+    batch = max(1, BATCH_WORK // board.low.shape[1])
+    for first in range(0, len(order), batch):
+        deadline.check()
+        run_kernel(_visit_all, board, search, order[first : first + batch], pull, tries)
+    run_kernel(_forget, search)
+    suspects = search.suspect.nonzero()[0]
+    for first in range(0, len(suspects), batch):
+        deadline.check()
+        run_kernel(_reweigh_all, board, search, suspects[first : first + batch])
 
 
-def _sweep(board: Board, search: Search, order: Ints, pull: float, tries: int) -> None:
+def _visit_all(board: Board, search: Search, order: Ints, pull: float, tries: int) -> None:
     for i in order:
         _visit(board, search, i, pull, tries)
         search.troubled[i] = True
+
+
+def _forget(search: Search) -> None:
+    """Let the weights fade, and begin a new count of the overlaps."""
     weights = search.weights
     for slot in range(len(weights)):
         weights[slot] = max(1.0, 0.95 * weights[slot])
     search.counters[WORK] += len(weights) // 4
     search.counters[OVERLAPS] = 0
-    for i in range(board.movers):
+    for i in range(len(search.troubled)):
         search.suspect[i], search.troubled[i] = search.troubled[i], False
-    for i in range(board.movers):
-        if search.suspect[i]:
-            _reweigh(board, search, i)
+
+
+def _reweigh_all(board: Board, search: Search, suspects: Ints) -> None:
+    for i in suspects:
+        _reweigh(board, search, i)
 
 
 @kernel

@@ -1,45 +1,50 @@
 """The orientations and shapes that a macro may take, nearest to the one it has first."""
 
 import math
+from functools import lru_cache
 
 from floorplan_agents.bounds import turned_halo
 from floorplan_env import Cluster, Design, Macro, Position
 from floorplan_env.model.orientation import CODES, is_turned, oriented
+from floorplan_env.model.parts import Halo
 
 SOFT_RATIOS = 7
+
+Shape = tuple[float, float] | tuple[None, None]  # a soft block's, as in orientation N
+# By width, height and halo, as they are oriented: the orientation and the shape that give them.
+Forms = dict[tuple[float, ...], tuple[str, Shape]]
 
 
 def outline(macro: Macro | Cluster, at: Position) -> tuple[float, float]:
     return oriented(at.width or macro.width, at.height or macro.height, at.orientation)
 
 
-def forms(design: Design, macro: Macro, at: Position) -> list[Position]:
-    """Legal forms with distinct outlines or halos that fit the die, all at the corner of `at`."""
+def forms(design: Design, macro: Macro, at: Position) -> Forms:
+    """Legal forms with distinct outlines or halos that fit the die."""
     die, gap = design.die, design.tolerance / 2
-    found: dict[tuple[float, ...], Position] = {}
-    for orientation in _orientations(macro, at.orientation):
+    found: Forms = {}
+    for orientation, halo in _orientations(macro.orientations, macro.halo, at.orientation):
         for shape in _shapes(design, macro, at, orientation):
-            form = Position(at.x, at.y, orientation, *shape)
-            width, height = outline(macro, form)
+            width, height = oriented(shape[0] or macro.width, shape[1] or macro.height, orientation)
             if width <= die.width + gap and height <= die.height + gap:
-                found.setdefault((width, height, *turned_halo(macro, orientation)), form)
+                found.setdefault((width, height, *halo), (orientation, shape))
         if found and macro.aspect and math.isclose(macro.aspect[0] * macro.aspect[1], 1):
             break  # turning such a block gives no new outline
-    return list(found.values())
+    return found
 
 
-def _orientations(macro: Macro, now: str) -> list[str]:
+@lru_cache(1_024)
+def _orientations(allowed: tuple[str, ...], halo: Halo, now: str) -> list[tuple[str, Halo]]:
     """Those that keep the outline, then those that turn it: one for each way the halo can lie."""
-    ranked = sorted(macro.orientations, key=lambda o: (o != now, CODES[o] // 4 != CODES[now] // 4))
-    found: dict[object, str] = {}
+    ranked = sorted(allowed, key=lambda o: (o != now, CODES[o] // 4 != CODES[now] // 4))
+    found: dict[object, tuple[str, Halo]] = {}
     for o in sorted(ranked, key=lambda o: is_turned(o) != is_turned(now)):
-        found.setdefault((is_turned(o), turned_halo(macro, o)), o)
+        turned = turned_halo(halo, o)
+        found.setdefault((is_turned(o), turned), (o, turned))
     return list(found.values())
 
 
-def _shapes(
-    design: Design, macro: Macro, at: Position, orientation: str
-) -> list[tuple[float, float] | tuple[None, None]]:
+def _shapes(design: Design, macro: Macro, at: Position, orientation: str) -> list[Shape]:
     if macro.aspect is None:
         return [(None, None)]
     area, gap = macro.area, design.tolerance

@@ -1,17 +1,21 @@
 """Spreading a heap of macros over as much of the die as it needs."""
 
+from collections import deque
+
 import numpy as np
 
+from floorplan_agents.deadline import Deadline
 from floorplan_agents.repair.board import UNFENCED, Board, Ints
 from floorplan_env.model.geometry import Floats
 
 DENSITY = 0.8
 
 
-def spread(board: Board, centres: Floats) -> Floats:
+def spread(board: Board, centres: Floats, deadline: Deadline) -> Floats:
     """Centres in the same order that leave no region much fuller than `DENSITY`, or the die.
 
-    The fence with the least room goes first, and its macros are in the way of the next.
+    The fence with the least room goes first, and its macros are in the way of the next. Regions are
+    cut level by level, so at the deadline the heap is spread evenly, though coarsely.
     """
     centres, size = centres.copy(), board.size + board.halo[:2] + board.halo[2:]
     starts, moves = board.low.copy(), np.arange(size.shape[1]) < board.movers
@@ -21,30 +25,35 @@ def spread(board: Board, centres: Floats) -> Floats:
     for fence in sorted(barred, key=lambda fence: -barred[fence]):
         members = np.flatnonzero(moves & (board.fence == fence))
         obstacles = placed | keep_outs[fence]
-        _bisect(
-            centres, size, members, starts[:, obstacles], (starts + size)[:, obstacles], board.die
-        )
+        corners = starts[:, obstacles], (starts + size)[:, obstacles]
+        _bisect(centres, size, members, corners, board.die, deadline)
         starts[:, members], placed[members] = centres[:, members] - size[:, members] / 2, True
     return centres
 
 
 def _bisect(
-    centres: Floats, size: Floats, members: Ints, starts: Floats, ends: Floats, die: Floats
+    centres: Floats,
+    size: Floats,
+    members: Ints,
+    obstacles: tuple[Floats, Floats],
+    die: Floats,
+    deadline: Deadline,
 ) -> None:
     """Each cut halves a region's macros by area, and lies between the halves if both have room."""
-    areas, regions = size.prod(axis=0), [(members, np.zeros(2), die)]
+    areas, regions = size.prod(axis=0), deque([(members, np.zeros(2), die)])
     while regions:
-        members, low, high = regions.pop()
-        if len(members) == 1:
-            half = np.minimum(size[:, members[0]], high - low) / 2
-            centres[:, members[0]] = centres[:, members[0]].clip(low + half, high - half)
+        members, low, high = regions.popleft()
+        if len(members) == 1 or deadline.passed:
+            half = np.minimum(size[:, members], (high - low)[:, None]) / 2
+            least, most = low[:, None] + half, high[:, None] - half
+            centres[:, members] = centres[:, members].clip(least, most)
             continue
         axis = int(np.argmax(high - low))
         members = members[np.argsort(centres[axis, members], kind="stable")]
         filled = np.cumsum(areas[members])
         split = 1 + int(np.argmin(abs(filled[:-1] - filled[-1] / 2)))
 
-        marks, room = _room(starts, ends, low, high, axis)
+        marks, room = _room(*obstacles, low, high, axis)
         share = min(1 / DENSITY, room[-1] / filled[-1])
         needs = filled[split - 1] * share, room[-1] - (filled[-1] - filled[split - 1]) * share
         cut = np.clip(

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Annotated
 
+from typer import Option
+
 import floorplan_env as fe
 from floorplan_bench.cli.delivery import Delivery
 from floorplan_bench.cli.options import (
@@ -13,9 +15,25 @@ from floorplan_bench.cli.options import (
     Only,
     Outputs,
 )
+from floorplan_bench.cli.output import tell
 from floorplan_bench.cli.results import report_grade
 from floorplan_bench.cli.shaping import shaped
 from floorplan_env.loading import Shaping
+
+Seconds = Annotated[
+    float | None,
+    Option(help="The most time to take.", show_default="no limit, and the same result every time"),
+]
+
+
+def _nothing_legal(seconds: float | None, restricted: bool) -> str:
+    remedies = ["more --seconds"] if seconds else []
+    remedies += ["more macros in --only"] if restricted else []
+    remedies += ["more room", "`floorplan place --start`"]
+    return (
+        "No legal placement was found, so this is the one with the fewest violations; "
+        f"try {', '.join(remedies[:-1])}, or {remedies[-1]}."
+    )
 
 
 def _repairing(name: str, summary: str) -> Callable[..., None]:
@@ -27,6 +45,7 @@ def _repairing(name: str, summary: str) -> Callable[..., None]:
         shaping: Shaping,
         out: Outputs = None,
         only: Only = None,
+        seconds: Seconds = None,
         as_json: Json = False,
     ) -> None:
         from floorplan_agents import repair
@@ -36,7 +55,9 @@ def _repairing(name: str, summary: str) -> Callable[..., None]:
         before = fe.load_placement(placement, design)
         delivery = Delivery(out, source, design, [placement])
         check_fits(fe.Placement(design, {}))
-        after = getattr(repair, name)(before, movable=only or None)
+        after = getattr(repair, name)(before, movable=only or None, seconds=seconds)
+        if not fe.grade(design, after).legal:
+            tell(_nothing_legal(seconds, bool(only)))
         pairs = [(at, after.macros[m]) for m, at in before.macros.items() if m in after.macros]
         movement = math.fsum(abs(a.x - b.x) + abs(a.y - b.y) for a, b in pairs)
         moved = sum(a != b for a, b in pairs)

@@ -101,8 +101,12 @@ class Scratch(NamedTuple):
 
 
 class Span(NamedTuple):
-    """So many rounds, which take a stage from one share of its length to another."""
+    """So many rounds, which take a stage from one share of its length to another.
+
+    `moves` cuts each round short, where a whole one would take too long. It is 0 for whole ones.
+    """
 
     start: float
     stop: float
     rounds: int
+    moves: int = 0

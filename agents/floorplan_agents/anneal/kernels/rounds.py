@@ -51,7 +51,7 @@ def run_rounds(problem: Problem, state: State, scratch: Scratch, stages: Array, 
     for done in range(span.rounds + 1):
         share = span.start + done * stride
         if done:
-            for _ in range(MOVES_PER_MACRO * count):
+            for _ in range(span.moves or MOVES_PER_MACRO * count):
                 _move(problem, state, scratch, stage, below(status, count))
         reindex(state)
         _review(problem, state, scratch, stage, share, stride if done else 0.0)

@@ -9,16 +9,21 @@ import math
 import numpy as np
 
 from floorplan_agents.anneal.mixed.chain import Chain
+from floorplan_agents.deadline import Deadline
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.terms import Term, cost_of
 
 HEARINGS, TRIES = 50, 200  # moves weighed in a round, and proposals to find a legal one
 PROBES = 2
+PROBING_SHARE = 0.2  # of the time that is left, for one search for the macros that matter
 
 
 class Judge:
-    def __init__(self, chain: Chain, terms: tuple[Term, ...], random: np.random.Generator) -> None:
+    def __init__(
+        self, chain: Chain, terms: tuple[Term, ...], random: np.random.Generator, deadline: Deadline
+    ) -> None:
         self._chain, self._terms, self._random = chain, terms, random
+        self._deadline = deadline
         self._macros, bodies = chain.state.macros[:0], chain.state.bodies
         self.cost = self._cost(bodies)
         die = chain.start.design.die
@@ -35,16 +40,20 @@ class Judge:
         return cost_of(self._terms, self._chain.placement(bodies))
 
     def _take_over(self, before: Array, after: Array) -> None:
-        """Find by halving the kernel's macros whose change of place changes the cost."""
-        chain = self._chain
+        """Find by halving the kernel's macros whose change of place changes the cost.
+
+        Those that there is no time to clear of suspicion count as found.
+        """
+        chain, deadline = self._chain, self._deadline.part(PROBING_SHARE)
         groups = [chain.state.macros]
         found: list[int] = []
-        while groups:
+        while groups and not deadline.passed:
             group, mixed = groups.pop(), before.copy()
             mixed[group] = after[group]
             if len(group) and self._cost(mixed) != self.cost:
                 found += group.tolist() if len(group) == 1 else []
                 groups += np.array_split(group, 2) if len(group) > 1 else []
+        found += [macro for group in groups for macro in group.tolist()]
         self._macros = np.union1d(self._macros, found).astype(np.int64)
         chain.state = chain.state._replace(macros=np.setdiff1d(chain.state.macros, self._macros))
 
@@ -65,6 +74,8 @@ class Judge:
                 chain.state.bodies[:] = before
                 chain.anneal(0)
         for _ in range(HEARINGS * bool(len(self._macros))):
+            if self._deadline.passed:
+                break
             if (bodies := chain.propose(self._macros, TRIES)) is not None:
                 cost = self._cost(bodies)
                 accepted = self._allows(chain.status.rise + cost - self.cost)

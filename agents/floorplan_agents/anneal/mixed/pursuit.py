@@ -11,6 +11,7 @@ from floorplan_agents.anneal.mixed.gauge import Caps, Gauge
 from floorplan_agents.anneal.mixed.judge import Judge
 from floorplan_agents.anneal.mixed.search import breadth_at
 from floorplan_agents.anneal.search import QUENCH_SECONDS
+from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_env import Placement
 from floorplan_env.model.terms import Term
 
@@ -43,6 +44,7 @@ class Pursuit:
         terms: tuple[Term, ...],
         random: np.random.Generator,
         caps: Caps | None = None,
+        deadline: Deadline = NEVER,
     ) -> None:
         self._chain, self._random, self._lenient = chain, random, not chain.aim.congestion
         self._gauge, self._bodies = Gauge(chain, objective, caps), chain.state.bodies.copy()
@@ -59,7 +61,7 @@ class Pursuit:
         rules.floor_x, rules.floor_y = (
             bodies[side][held].max(initial=rules.brim) for side in ("right", "top")
         )
-        self._judge = Judge(chain, terms, random) if terms else None
+        self._judge = Judge(chain, terms, random, deadline) if terms else None
         self.rank = (math.inf,) * 3
         self._read()
 
@@ -94,14 +96,14 @@ class Pursuit:
         self._resume(self._lenient and ample, tight=skipped > 0)
         while (used := budget.used) < end and not stop.is_set():
             moves = max(1.0, (end - start) * budget.moves)
-            count = max(1, int(min(most, moves / FEWEST_ROUNDS)))
+            count = max(1, int(min(most, moves / FEWEST_ROUNDS, budget.batch)))
             share = (used - start) / (end - start)
             if share > JAMMED and status.lenient:
                 self._resume(lenient=False, tight=True)
             self._round(skipped + (1 - skipped) * share, count, moves)
             budget.spend(count, used)
-        grace = Budget(seconds=QUENCH_SECONDS)
-        while stop.is_set() and status.lenient and grace.used < 1:
+        grace = Deadline(QUENCH_SECONDS)
+        while stop.is_set() and status.lenient and not grace.passed:
             self._round(1.0, most, 1.0)
 
     def _resume(self, lenient: bool, tight: bool) -> None:

@@ -40,7 +40,7 @@ class Search:
         wires = aim.per_length * status.length or 1e-3 * chain.cost() or 1e-9
         hot = HOT * wires / len(chain.state.bodies)
         status.heat = max(1.0, aim.macro_temperature / hot)
-        judge = Judge(chain, self._terms, self._random) if self._terms else None
+        judge = Judge(chain, self._terms, self._random, budget.deadline) if self._terms else None
         while True:
             loss = chain.cost() + (judge.cost if judge else 0.0)
             if loss < self.loss:
@@ -50,6 +50,6 @@ class Search:
             done = used + WARM * warm * (1 - used)
             status.temperature = hot / COOLING**done
             chain.set_levels(breadth_at(done))
-            count = max(1, min(moves, int(budget.moves / FEWEST_ROUNDS)))
+            count = max(1, min(moves, int(min(budget.moves / FEWEST_ROUNDS, budget.batch))))
             (judge or chain).anneal(count, macro_weight)
             budget.spend(count, used)
