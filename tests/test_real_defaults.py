@@ -76,6 +76,13 @@ def test_no_stated_order_beats_the_default(agent, name):
         assert (chosen.violations, chosen.hpwl) <= (stated.violations, stated.hpwl)
 
 
+@pytest.mark.parametrize("agent", ["greedy", "pretrained"])
+def test_only_a_tuned_agent_leaves_a_tiers_order(agent):
+    scores = [grade_of(agent, "expert:3", order=o).score for o in ("given", "area", "connected")]
+    assert grade_of(agent, "expert:3").score == scores[0] < max(scores)
+    assert grade_of(f"{agent}:tuned", "expert:3").score >= max(scores)
+
+
 @pytest.mark.parametrize(
     ("name", "view", "most"),
     [

@@ -27,6 +27,10 @@ class GreedyPolicy:
     obs_keys = ("action_mask", "action_reward")
     plays_any_grid = True
 
+    def __init__(self, is_tuned: bool = False) -> None:
+        """If `is_tuned`, its order and orientations are searched on generated designs too."""
+        self.is_tuned = is_tuned
+
     def act(self, observation: Observation) -> int:
         require_keys(observation, self.obs_keys)
         rewards = observation["action_reward"]

@@ -43,10 +43,10 @@ def _exact(threads: int = 1, progress: Progress | None = None) -> Agent:
     return ExactPlacer(threads=threads, start=start, progress=progress)
 
 
-def _pretrained(samples: int = 1) -> Agent:
+def _pretrained(is_tuned: bool, samples: int = 1) -> Agent:
     from floorplan_agents.pretrained import Pretrained
 
-    return Pretrained(samples)
+    return Pretrained(samples, is_tuned)
 
 
 def _llm(suggested: bool, progress: Progress | None = None) -> Agent:
@@ -65,7 +65,9 @@ def _learned(name: StrPath, samples: int = 1) -> Agent:
 BUILT_IN: dict[str, Callable[..., Agent]] = {
     "random": RandomPolicy,
     "greedy": GreedyPolicy,
-    "pretrained": _pretrained,
+    "greedy:tuned": partial(GreedyPolicy, True),
+    "pretrained": partial(_pretrained, False),
+    "pretrained:tuned": partial(_pretrained, True),
     "anneal": _anneal,
     "exact": _exact,
     "llm": partial(_llm, False),

@@ -37,9 +37,9 @@ def best_of(episodes: list[Episode]) -> Episode:
     return min(episodes, key=lambda episode: (episode.faults, episode.cost))
 
 
-def is_open(design: Design, options: EnvOptions) -> bool:
-    """Whether to search. A generated design, or a stated order, means one episode."""
-    return not design.generated and "order" not in options
+def is_open(design: Design, options: EnvOptions, tuned: bool = False) -> bool:
+    """Whether to search: never with a stated order, and on a generated design only if `tuned`."""
+    return "order" not in options and (tuned or not design.generated)
 
 
 class OptionSearch:
@@ -61,8 +61,7 @@ class OptionSearch:
         self._objective = objective
         self._options = options
         self._deadline = deadline
-        first = usual_order(design)
-        self._orders = [first, "area" if first == "connected" else "connected"]
+        self._orders = list(dict.fromkeys([usual_order(design), "connected", "area"]))
         self._actions_spent = 0
         self._longest_seconds = 0.0
         self.episodes: list[Episode] = []
@@ -78,7 +77,7 @@ class OptionSearch:
                 self._try({"order": order})
 
     def improve(self) -> None:
-        """Play both orders, and go on to finer grids and more orientations as the budget allows."""
+        """Play each order, and go on to finer grids and more orientations as the budget allows."""
         usual, *finer = self._action_spaces()
         for order in self._orders:
             self._try(usual | {"order": order})

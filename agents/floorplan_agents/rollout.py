@@ -85,7 +85,7 @@ class Rollout:
         def play(options: EnvOptions) -> Placement:
             return self.play(design, options, seed, cutoff)
 
-        if is_open(design, options):
+        if is_open(design, options, getattr(self.policy, "is_tuned", False)):
             search = OptionSearch(play, design, objective, options, deadline)
             if getattr(self.policy, "plays_any_grid", False):
                 search.improve()

@@ -30,7 +30,8 @@ class Pretrained:
 
     plays_any_grid = True
 
-    def __init__(self, samples: int = 1) -> None:
+    def __init__(self, samples: int = 1, is_tuned: bool = False) -> None:
+        self.is_tuned = is_tuned  # as for `GreedyPolicy`
         self._policies = {tier: LearnedPolicy(shipped(tier), samples) for tier in REACH}
         self.obs_keys = self._policies["hard"].obs_keys
 

@@ -30,8 +30,8 @@ AgentName = Annotated[
     str,
     Option(
         "--agent",
-        help="random, greedy, pretrained, pretrained:TIER, anneal, exact, llm, llm:suggested, a "
-        "checkpoint or its folder, or module:callable.",
+        help="random, greedy, greedy:tuned, pretrained, pretrained:tuned, pretrained:TIER, anneal, "
+        "exact, llm, llm:suggested, a checkpoint or its folder, or module:callable.",
     ),
 ]
 Budget = Annotated[
