@@ -8,7 +8,13 @@ from floorplan_env.cells import place_clusters
 from floorplan_env.envs.registration import register as _register
 from floorplan_env.errors import FloorplanError, FloorplanWarning
 from floorplan_env.grader import Grade, grade
-from floorplan_env.loading import load_design, load_placement, save_design, save_placement
+from floorplan_env.loading import (
+    load_design,
+    load_placement,
+    save_design,
+    save_placement,
+    snap_to_tracks,
+)
 from floorplan_env.model.clocks import Clock, Corner, Crossing, Mode, PortDelay
 from floorplan_env.model.delays import DesignTiming, MacroTiming
 from floorplan_env.model.design import Design
@@ -84,6 +90,7 @@ __all__ = [
     "proxy_cost",
     "save_design",
     "save_placement",
+    "snap_to_tracks",
     "verify",
 ]
 

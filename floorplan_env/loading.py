@@ -14,7 +14,7 @@ from typing import Any, TypedDict
 from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.catalogue.store import path_of, published_paths
 from floorplan_env.cells import place_clusters
-from floorplan_env.cells.views import design_of, viewed
+from floorplan_env.cells.views import design_of, freed, viewed
 from floorplan_env.errors import InputError, check_choice, located, warn
 from floorplan_env.files import (
     KEEP_BYTES,
@@ -54,6 +54,7 @@ class Shaping(TypedDict, total=False):
     lib: StrPath | Iterable[StrPath] | None
     plc: StrPath | None
     view: str | None
+    move_fixed: bool | None
     halo: float | Sequence[float] | None
     clusters: int | None
     intent: Intent | None
@@ -96,6 +97,7 @@ def load_design(
     lib: StrPath | Iterable[StrPath] | None = None,
     plc: StrPath | None = None,
     view: str | None = None,
+    move_fixed: bool | None = None,
     halo: float | Sequence[float] | None = None,
     clusters: int | None = None,
     intent: Intent | None = None,
@@ -108,28 +110,36 @@ def load_design(
     - `lef` names a DEF's LEF files, and `plc` a Circuit Training netlist's `.plc`.
     - `lib` names Liberty files, which give the macros their delays and power.
     - `view` is `"clustered"`, which groups standard cells into so many `clusters`, or `"macros"`,
-      which drops them, frees all macros and keeps only the nets on two macros or more.
+      which drops them and keeps only the nets on two macros or more.
+    - `move_fixed` says whether the fixed macros are freed. By default, only `view="macros"` does.
     - `halo` gives every hard macro a margin at least this wide, so a channel is twice that.
       A pair gives the widths in x and in y, which turn with the macro.
     - `intent` is applied last, in place of any that the design had.
     """
     if isinstance(source, Design) and source.intent:
-        if all(given is None for given in (dead_space, lef, lib, plc, view, halo, clusters)):
+        options = dead_space, lef, lib, plc, view, move_fixed, halo, clusters
+        if all(given is None for given in options):
             return bound(source, intent or source.intent)
         source, intent = bare(source), intent or source.intent
     if view is not None:
         check_choice("view", view, VIEWS)
+    if not isinstance(move_fixed, bool | None):
+        raise InputError(f"move_fixed is {move_fixed!r:.60}; give True or False")
     lefs = _paths(lef)
     if is_catalogued(source):
         entry, source = file_of(str(source))[0], path_of(str(source))
         lefs = (*(source.with_name(Path(file).name) for file in entry.lefs), *lefs)
     read = _read(source, {"lef": lefs, "plc": None if plc is None else path_of(plc)})
+    keep_fixed = move_fixed is False
     if isinstance(read, Chip):
-        design = design_of(read, view or "clustered", clusters)
+        design = design_of(read, view or "clustered", clusters, keep_fixed)
     elif clusters is not None:
         raise InputError(f"{read.name}: has no standard cells to group; leave out clusters")
     else:
-        design = read if view is None else viewed(read, view)
+        design = read if view is None else viewed(read, view, keep_fixed)
+    if move_fixed:
+        files = source_of(design)
+        design = replace(freed(design), _source=files and replace(files, move_fixed=True))
     design = design if dead_space is None else with_dead_space(design, dead_space)
     design = design if halo is None else with_halo(design, halo)
     design = _with_libraries(design, _paths(lib))
@@ -291,6 +301,19 @@ def completed(placement: Placement) -> Placement:
     return Placement(design, placement.macros, clusters)
 
 
+def snap_to_tracks(placement: Placement) -> Placement:
+    """The placement with its macros' signal pins on their layers' tracks. A legal one stays legal.
+
+    Fixed macros stay, as do those that stand where the design's DEF has them. A warning names any
+    other whose pins miss. Without tracks, macros only move onto the design's pitch.
+    """
+    tuple_of(Placement, "placement", [placement])
+    snapping = _format("lefdef.snapping")
+    snapped: Placement = snapping.on_tracks(placement)
+    snapping.warn_of_pins_off_tracks(snapped)
+    return snapped
+
+
 def save_placement(placement: Placement, path: StrPath) -> None:
     """Write a `.json`, `.pl`, `.def`, `.plc` or `.tcl` placement, atomically."""
     tuple_of(Placement, "placement", [placement])
@@ -307,7 +330,17 @@ def check_placement_path(path: Path, design: Design, others: Iterable[str] = ())
     with located(path):
         if hasattr(writer, "check_design"):
             writer.check_design(design)
+    if is_for_a_flow(path) and (names := _format("lefdef.notes").freed_unasked(design)):
+        raise InputError(
+            f"{path}: would move macros that the DEF fixes, first {names[0]!r}, as the macros view "
+            "frees them; load the design with --keep-fixed or --move-fixed, or write .json"
+        )
     check_writable(as_path(path))
+
+
+def is_for_a_flow(path: Path) -> bool:
+    """Whether it is a DEF or an OpenROAD script, from which a chip is built."""
+    return kind_of(path) in (".def", ".tcl")
 
 
 def is_read_back(path: Path) -> bool:

@@ -100,6 +100,7 @@ def test_place_writes_each_output_and_grades_what_is_read_back(chip, printed):
     assert f"{cost.total:.4f} (wirelength {cost.wirelength:.4f}," in printed(f"score {CHIP} a.def")
 
 
+@pytest.mark.filterwarnings("ignore:.*lacks room for routing")
 def test_the_first_file_is_graded_and_another_that_differs_is_named(chip, call, mine):
     module = mine(
         "import floorplan_env as fe\n"
@@ -224,7 +225,8 @@ def test_show_draws_heat_only_of_a_placement(chip, call):
 
 
 def test_eval_agrees_with_place(chip, printed):
-    placed = printed(f"place {CHIP} --clusters 6 --agent greedy --json")
+    printed(f"convert {CHIP} --clusters 6 --out chip.json")  # which gets no margins for routing
+    placed = printed("place chip.json --agent greedy --json")
     said = printed(f"eval {CHIP} --clusters 6 --agent greedy --json")
     assert (said["view"], said["routing"]) == ("clustered", placed["routing"])
     assert said["mean_proxy"] == placed["proxy"]
@@ -272,7 +274,8 @@ def test_training_learns_the_proxy_cost_and_resumes_from_another_folder(chip, pr
     said = printed(f"train {CHIP} --clusters 6 --steps 64 --envs 8 --out run --json")
     settings = tomllib.loads(Path("run/settings.toml").read_text())
     assert (settings["objective"], settings["clusters"], said["view"]) == ("proxy", 6, "clustered")
-    placed = printed(f"place {CHIP} --clusters 6 --agent run --json")
+    printed(f"convert {CHIP} --clusters 6 --out chip.json")  # which gets no margins for routing
+    placed = printed("place chip.json --agent run --json")
     assert placed["proxy"] == said["mean_proxy"]
     best = printed(f"score {CHIP} --clusters 6 run/placement.json --json")
     assert best["proxy"]["total"] <= placed["proxy"]["total"]

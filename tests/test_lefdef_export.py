@@ -152,7 +152,8 @@ def test_a_comment_inside_a_placement_stays():
 def test_freed_macros_keep_their_status():
     design = soc(view="macros", clusters=None)
     placement = fe.Placement(design, LEGAL | {"pll": fe.Position(60, 10, "S")})
-    fe.save_placement(placement, "out.def")
+    with pytest.warns(fe.FloorplanWarning, match="FIXED macros moved, first 'pll'.*move_fixed"):
+        fe.save_placement(placement, "out.def")
     assert parsed("out.def")[0]["pll"] == ("DSP", "FIXED", 70_000, 18_000, "S")
     with pytest.warns(fe.FloorplanWarning, match="moves 1 macros that the DEF fixes, first 'pll'"):
         fe.save_placement(placement, "out.tcl")
@@ -297,6 +298,7 @@ def test_cells_that_stayed_while_macros_moved_do_not_place_the_clusters():
     assert (at.x + 2**0.5 / 2, at.y + 2**0.5 / 2) == pytest.approx((50.5, 23))
 
 
+@pytest.mark.filterwarnings("ignore:no position puts all the pins")
 def test_from_def_to_def_on_the_command_line(printed):
     design = f"{SAMPLE / 'soc.def'} --lef {LEFS[0]} --lef {LEFS[1]} --halo 1.2345"
     placed = printed(f"place {design} --agent greedy --out out.def.gz --json")

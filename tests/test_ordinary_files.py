@@ -227,12 +227,21 @@ def test_no_nets(case, call, printed):
     assert printed("place top.def --agent greedy --objective score --json")["legal"]
 
 
+def test_pins_off_track(case, printed):
+    case("pins-off-track")
+    printed("place top.def --moves 2000 --out o.tcl")
+    lines = [line for line in Path("o.tcl").read_text().splitlines() if not line.startswith("#")]
+    assert [float(line.split()[5].rstrip("}")) % 1 for line in lines] == [0, 0]
+
+
 def test_all_fixed(case, call):
     case("all-fixed")
     status, _, said = call("place top.def --out o.def")
     assert (status, Path("o.def").exists()) == (2, False)
     assert "all 2 macros are fixed" in said
-    assert "--view macros" in said
+    assert "--move-fixed" in said
+    assert call("place top.def --view macros --out o.def")[0] == 2
+    assert call("place top.def --move-fixed --agent greedy --out o.def")[0] == 0
 
 
 def test_no_packing_loses_no_position(case, call):

@@ -10,6 +10,7 @@ import pytest
 import floorplan_env as fe
 from clustered import small_chip
 from floorplan_agents.anneal import AnnealPlacer
+from floorplan_env.formats.lefdef.snapping import on_tracks
 from floorplan_env.model.unchecked import Unchecked
 from planner_wrapper import Goal, Option, Outcome, Planner, Step, TypedPlan, Workspace
 from planner_wrapper.execution.starts import greedy_start
@@ -182,7 +183,7 @@ def test_read_back_agrees_with_the_def_itself(chip):
         macros = {**start.macros, name: replace(old, x=old.x + dx, y=old.y + dy)}
         placement = replace(start, macros=macros)
         if fe.grade(chip, placement).legal:
-            fe.save_placement(placement, "o.def")
+            fe.save_placement(on_tracks(placement), "o.def")
             assert read_back(placement) == fe.load_placement("o.def", chip)
             checked += 1
     assert checked >= 3

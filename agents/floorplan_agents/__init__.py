@@ -7,6 +7,7 @@ from floorplan_agents.catalogue import load_agent
 from floorplan_agents.evaluation import Evaluation, evaluate
 from floorplan_agents.protocols import Interrupted, Placer, Policy
 from floorplan_agents.rollout import as_placer
+from floorplan_agents.routable import place_with_margins
 from floorplan_agents.sb3 import SB3Policy
 
 __all__ = [
@@ -18,4 +19,5 @@ __all__ = [
     "as_placer",
     "evaluate",
     "load_agent",
+    "place_with_margins",
 ]

@@ -24,7 +24,7 @@ _PORT_NETS = Unchecked(
 )
 
 
-def design_of(chip: Chip, view: str, clusters: int | None) -> Design:
+def design_of(chip: Chip, view: str, clusters: int | None, keep_fixed: bool = False) -> Design:
     frame, cells = chip.frame, len(chip.cell_areas)
     if cells:
         frame = replace(frame, unchecked=(*frame.unchecked, *STANDARD_CELLS))
@@ -33,7 +33,7 @@ def design_of(chip: Chip, view: str, clusters: int | None) -> Design:
     if view == "macros":
         nets = _macro_nets(chip)
         source = Source(chip.files, chip.notes, np.full(cells, -1))
-        return macros_alone(replace(frame, nets=nets, _source=source))
+        return macros_alone(replace(frame, nets=nets, _source=source), keep_fixed)
 
     usual = min(max(cells // CELLS_PER_CLUSTER, FEWEST_CLUSTERS), MOST_CLUSTERS)
     group = _groups(chip, usual if clusters is None else whole("clusters", clusters, 1, MAX_MACROS))
@@ -52,10 +52,10 @@ def design_of(chip: Chip, view: str, clusters: int | None) -> Design:
     )
 
 
-def viewed(design: Design, view: str) -> Design:
+def viewed(design: Design, view: str, keep_fixed: bool) -> Design:
     """A view of a design whose cells, if it ever had any, are already grouped or gone."""
     if view == "macros":
-        return macros_alone(design)
+        return macros_alone(design, keep_fixed)
     if design.view == "macros":
         raise InputError(
             f"{design.name}: was saved in the macros view, which has no cells to cluster; "
@@ -64,8 +64,8 @@ def viewed(design: Design, view: str) -> Design:
     return design
 
 
-def macros_alone(design: Design) -> Design:
-    """No clusters, no fixed macro, and only nets on two macros or more."""
+def macros_alone(design: Design, keep_fixed: bool) -> Design:
+    """No clusters, only nets on two macros or more, and no fixed macro unless they are kept."""
     macros, gone = {macro.name for macro in design.macros}, {c.name for c in design.clusters}
     nets = [
         replace(net, pins=tuple(pin for pin in net.pins if pin.node not in gone))
@@ -77,14 +77,19 @@ def macros_alone(design: Design) -> Design:
     if len(nets) < len(design.nets):
         lost += (_PORT_NETS,)
     return replace(
-        _widened(design),
+        design if keep_fixed else freed(design),
         unchecked=tuple(dict.fromkeys((*design.unchecked, *lost))),
-        macros=tuple(replace(macro, fixed=None) for macro in design.macros),
         nets=tuple(nets),
         clusters=(),
         view="macros",
         _source=source and replace(source, cluster_of=np.full_like(source.cluster_of, -1)),
     )
+
+
+def freed(design: Design) -> Design:
+    """With no fixed macro, and a die that holds those that were fixed outside it."""
+    macros = tuple(replace(macro, fixed=None) for macro in design.macros)
+    return replace(_widened(design), macros=macros)
 
 
 def _widened(design: Design) -> Design:

@@ -4,7 +4,7 @@ import re
 
 from floorplan_env.errors import InputError, warn
 from floorplan_env.formats.lefdef.notes import Notes, notes_of
-from floorplan_env.formats.lefdef.snapping import exported, spot_of
+from floorplan_env.formats.lefdef.snapping import chip_positions, spot_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import oriented
 from floorplan_env.model.parts import Macro, Position
@@ -35,7 +35,7 @@ def check_design(design: Design) -> None:
 def placement_text(placement: Placement) -> str:
     design = placement.design
     check_design(design)
-    positions, notes = exported(placement), notes_of(design)
+    positions, notes = chip_positions(placement), notes_of(design)
     lines, missing, locked = [], [], []
     left_out: dict[str, list[str]] = {}
     for macro in design.macros:

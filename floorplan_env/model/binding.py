@@ -13,10 +13,10 @@ from floorplan_env.errors import InputError, located, suggestion, warn
 from floorplan_env.model.checks import assign
 from floorplan_env.model.contradictions import check_consistent
 from floorplan_env.model.delays import DesignTiming
-from floorplan_env.model.design import Binding, Design
+from floorplan_env.model.design import Binding, Design, as_loaded
 from floorplan_env.model.fences import room_of, seen_from
 from floorplan_env.model.intent import Anchor, Constraints, Domain, Intent
-from floorplan_env.model.parts import Fence, Macro
+from floorplan_env.model.parts import Blockage, Fence, Macro
 from floorplan_env.model.patterns import Names
 
 
@@ -52,6 +52,16 @@ def bound(design: Design, intent: Intent | None) -> Design:
         if constraints.anchors or constraints.margins or constraints.regions or constraints.domains:
             check_consistent(design, result)
     assign(result, "_bare", design)
+    return result
+
+
+def tightened(design: Design, macros: tuple[Macro, ...], blockages: tuple[Blockage, ...]) -> Design:
+    """With macros and blockages that allow nothing that its own forbid, so any intent holds."""
+    binding = design._binding
+    if binding:
+        binding = binding._replace(after=binding.after | {"macros": macros})
+    result = replace(design, macros=macros, blockages=blockages, _binding=binding)
+    assign(result, "_loose", as_loaded(design))
     return result
 
 

@@ -75,6 +75,7 @@ class Design:
     _source: Source | None = field(default=None, compare=False)
     _binding: Binding | None = field(default=None, compare=False)
     _bare: "Design | None" = field(init=False, compare=False, default=None)
+    _loose: "Design | None" = field(init=False, compare=False, default=None)
     _nodes: dict[str, int] = field(init=False, compare=False)
     _derived: dict[Any, Any] = field(init=False, compare=False, default_factory=dict)
 
@@ -232,6 +233,11 @@ def source_of(design: Design) -> Source | None:
     return design._source
 
 
+def as_loaded(design: Design) -> Design:
+    """The user's design, if this one is a placer's copy of it with margins."""
+    return design._loose or design
+
+
 def square_side(macros: tuple[Macro, ...], dead_space: float) -> float:
     """The side of the square that holds the macros' area and that share of it more.
 
@@ -263,4 +269,5 @@ def with_halo(design: Design, halo: float | Sequence[float]) -> Design:
         macro if macro.aspect else replace(macro, halo=np.maximum(macro.halo, sides).tolist())
         for macro in design.macros
     ]
-    return replace(design, macros=tuple(macros))
+    source = design._source and replace(design._source, halo_given=True)
+    return replace(design, macros=tuple(macros), _source=source)

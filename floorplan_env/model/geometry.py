@@ -84,9 +84,13 @@ def hpwl(design: Design, nodes: Geometry) -> float:
 
 def halo_margins(design: Design, orientation: Ints) -> tuple[Floats, Floats]:
     """Each macro's halo as it is oriented: the left and bottom widths, then the right and top."""
-    halos = np.array([macro.halo for macro in design.macros])
-    codes = orientation[: len(halos)]
-    before, after = swapped(halos[:, :2], codes), swapped(halos[:, 2:], codes)
+    return oriented_sides(np.array([macro.halo for macro in design.macros]), orientation)
+
+
+def oriented_sides(sides: Floats, orientation: Ints) -> tuple[Floats, Floats]:
+    """From a value for each side in N, those now at the left and bottom, and the right and top."""
+    codes = orientation[: len(sides)]
+    before, after = swapped(sides[:, :2], codes), swapped(sides[:, 2:], codes)
     kept = _SIGNS[codes] > 0
     return np.where(kept, before, after), np.where(kept, after, before)
 

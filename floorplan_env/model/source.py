@@ -14,3 +14,5 @@ class Source:
     files: tuple[Path, ...]  # every one that was read, the named one first
     notes: object  # the reader's own, which its writer takes back
     cluster_of: NDArray[np.int64]  # for each cell, its place in `Design.clusters`, or -1
+    halo_given: bool = False  # whether the user chose the channels between macros
+    move_fixed: bool = False  # whether the user asked for the fixed macros to be freed

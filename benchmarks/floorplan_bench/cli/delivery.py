@@ -9,8 +9,10 @@ from pathlib import Path
 import floorplan_env as fe
 from floorplan_bench.cli.output import figure, tell
 from floorplan_env.errors import InputError
-from floorplan_env.files import StrPath, as_path
-from floorplan_env.loading import check_placement_path, files_of, is_read_back
+from floorplan_env.files import StrPath, as_path, kind_of
+from floorplan_env.formats.lefdef.notes import notes_of
+from floorplan_env.formats.lefdef.snapping import on_tracks, warn_of_pins_off_tracks
+from floorplan_env.loading import check_placement_path, files_of, is_for_a_flow, is_read_back
 from floorplan_env.outputs import PICTURE_KINDS, check_output, check_placement_output
 
 
@@ -31,19 +33,39 @@ class Delivery:
         distinct = {os.path.realpath(as_path(out)): out for out in outputs or ()}.values()
         self._pictures = [out for out in distinct if out.suffix.lower() in PICTURE_KINDS]
         self._files = [out for out in distinct if out not in self._pictures]
+        self.withheld: list[Path] = []
         for out in self._files:
             check_placement_path(out, design, PICTURE_KINDS)
             check_placement_output(out, design_files, inputs)
         for out in self._pictures:
             check_output(out, PICTURE_KINDS[out.suffix.lower()], design_files, inputs)
+        scripts = [out for out in self._files if kind_of(out) == ".tcl"]
+        if scripts and design.view and notes_of(design) is None:
+            tell(
+                f"{design.name} was not read from a DEF, so {scripts[0]} cannot put its pins on "
+                "tracks. Place the DEF, or leave channels with --halo and snap them in your flow."
+            )
 
     def write(self, placement: fe.Placement) -> fe.Placement:
         """Write them all, and give the placement as the first that can be read holds it.
 
-        A file that fails does not keep the others from being written.
+        With a DEF or a script among them, all hold the placement with its pins on tracks. If it is
+        illegal, those two kinds are `withheld`. A file that fails does not stop the others.
         """
+        files = self._files
+        if any(map(is_for_a_flow, files)):
+            snapped = on_tracks(placement)
+            if _is_buildable(snapped):
+                placement = snapped
+                warn_of_pins_off_tracks(snapped)
+            else:
+                self.withheld = list(filter(is_for_a_flow, files))
+                for out in self.withheld:
+                    stale = " The file there is from before." * out.exists()
+                    tell(f"Did not write {out}, as the placement is not legal.{stale}")
+                files = [out for out in files if out not in self.withheld]
         faults = []
-        for out in self._files:
+        for out in files:
             try:
                 fe.save_placement(placement, out)
                 tell(f"Wrote {out}")
@@ -51,7 +73,7 @@ class Delivery:
                 faults.append(str(error))
         if faults:
             raise InputError(". ".join(faults))
-        held = {out: _read_back(out, placement) for out in self._files if is_read_back(out)}
+        held = {out: _read_back(out, placement) for out in files if is_read_back(out)}
         placement = next(iter(held.values()), placement)
         _tell_differences(held)
         for out in self._pictures:
@@ -60,6 +82,12 @@ class Delivery:
             save_picture(placement, out)
             tell(f"Wrote {out}")
         return placement
+
+
+def _is_buildable(placement: fe.Placement) -> bool:
+    """Whether its macros are legal. A flow places the cells itself."""
+    offenders = fe.grade(placement.design, placement).offenders
+    return not any(macro.name in offenders for macro in placement.design.macros)
 
 
 def _read_back(path: Path, written: fe.Placement) -> fe.Placement:

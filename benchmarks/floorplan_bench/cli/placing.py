@@ -1,8 +1,6 @@
 """The `place` command."""
 
-from functools import partial
-from pathlib import Path
-from types import SimpleNamespace
+import math
 from typing import Annotated, Any
 
 from typer import Option
@@ -30,11 +28,12 @@ from floorplan_bench.cli.results import report_grade
 from floorplan_bench.cli.shaping import shaped
 from floorplan_bench.cli.usage import metered
 from floorplan_env.errors import InputError
-from floorplan_env.files import kind_of
+from floorplan_env.formats.lefdef.margins import with_margins
 from floorplan_env.loading import Shaping
 from floorplan_env.model.binding import bare
-from floorplan_env.model.placement import is_whole
 from floorplan_env.model.terms import cost_of
+
+BOUND_SHARE = 0.25  # of the exact solver's time on a DEF, for a bound that ignores the margins
 
 
 @shaped
@@ -58,9 +57,10 @@ def place(
     orientations: Orientations = None,
 ) -> None:
     """Place a design with an agent, and grade the result. Ctrl-C keeps a search's best so far."""
-    from floorplan_agents import Interrupted, as_placer, evaluation, load_agent, placing
+    from floorplan_agents import Interrupted, as_placer, evaluation, load_agent
     from floorplan_agents.catalogue import load_terms
     from floorplan_agents.objectives import PROXIED
+    from floorplan_agents.routable import place_with_margins
 
     design = fe.load_design(source, **shaping)
     delivery = Delivery(out, source, design, [start])
@@ -74,21 +74,28 @@ def place(
         )
         placer: Any = as_placer(loaded, grid=grid, order=order, orientations=orientations)
         objective = evaluation.objective_for(loaded, design) if objective is None else objective
-        if start or only:
-            first = start and fe.load_placement(start, design)
-            placer = SimpleNamespace(place=partial(placer.place, start=first, movable=only or None))
+        first = fe.load_placement(start, design) if start else None
+        is_exact, bound = agent.lower() == "exact", None
         try:
             with metered(loaded) as used:
-                placement = placing.place(placer, design, objective, seconds, seed)
+                if is_exact and with_margins(fe.Placement(design, {})).design is not design:
+                    bound, seconds = _exact_bound(placer, design, objective, seconds, seed)
+                placement = place_with_margins(
+                    placer,
+                    design,
+                    objective=objective,
+                    seconds=seconds,
+                    seed=seed,
+                    start=first,
+                    movable=only or None,
+                )
         except Interrupted as interruption:
             placement = interruption.placement
             tell("Interrupted; keeping the best so far.")
-    report = placer.report if agent.lower() == "exact" else {}
-    more = {key: report[key] for key in ("proven", "bound", "pitch") if key in report}
-    if not is_whole(placement):
+    if not fe.grade(design, placement).legal:
         tell("No legal packing of all the macros was found; try more time, or more room.")
-        delivery = Delivery(_without_defs(out), source, design)
     placement = delivery.write(placement)
+    more = _proof(placer.report, placement, bound) if is_exact else {}
     if terms:
         with running_agent(agent, term):
             more["terms"] = cost_of(terms, placement)
@@ -100,8 +107,8 @@ def _check_worth_placing(design: fe.Design, needs_nets: bool) -> None:
     if all(macro.fixed for macro in bare(design).macros):
         raise InputError(
             f"{design.name}: all {len(design.macros):,} macros are fixed, so there is nothing to "
-            "place; free them with --view macros, or in the design's files (in a DEF, change "
-            "FIXED to PLACED)"
+            "place; free them all with --move-fixed, or some in the design's files (in a DEF, "
+            "change FIXED to PLACED)"
         )
     if needs_nets and design.view and not design.nets:
         raise InputError(
@@ -110,9 +117,30 @@ def _check_worth_placing(design: fe.Design, needs_nets: bool) -> None:
         )
 
 
-def _without_defs(outputs: list[Path] | None) -> list[Path]:
-    """For a partial placement, whose DEF would lose the positions that the design's own has."""
-    defs = [out for out in outputs or () if kind_of(out) == ".def"]
-    for out in defs:
-        tell(f"Did not write {out}, in which macros would have no position.")
-    return [out for out in outputs or () if out not in defs]
+def _exact_bound(
+    placer: Any, design: fe.Design, objective: str, seconds: float | None, seed: int
+) -> tuple[float, float]:
+    """A bound that holds without the margins too, and the seconds that it leaves of the budget."""
+    from floorplan_agents.deadline import Deadline
+    from floorplan_agents.exact.placer import DEFAULT_SECONDS
+    from floorplan_agents.placing import place
+
+    budget = DEFAULT_SECONDS if seconds is None else seconds
+    deadline = Deadline(budget)
+    place(placer, design, objective, BOUND_SHARE * budget, seed)
+    return placer.report["bound"], max(deadline.left, (1 - BOUND_SHARE) * budget)
+
+
+def _proof(report: dict[str, Any], placement: fe.Placement, bound: float | None) -> dict[str, Any]:
+    """What the exact solver says. With a `bound` from before, its `report` is of the margins."""
+    from floorplan_agents.exact.placer import PROOF_GAP
+
+    proof = {key: value for key, value in report.items() if key in ("proven", "bound", "pitch")}
+    if bound is None or not proof:
+        return proof
+    result = fe.grade(placement.design, placement)
+    value = getattr(result, report["objective"])
+    proven = result.legal and math.isclose(value, bound, rel_tol=PROOF_GAP)
+    if proof["proven"] and not proven:
+        tell("The placement is optimal with its room for routing; the bound is without that room.")
+    return proof | {"proven": proven, "bound": bound}

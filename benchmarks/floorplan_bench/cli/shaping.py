@@ -11,6 +11,7 @@ from floorplan_bench.cli.intent.options import StorePath, open_store
 from floorplan_bench.cli.options import DESIGN
 from floorplan_env import Intent
 from floorplan_env.errors import InputError
+from floorplan_env.loading import is_for_a_flow
 
 
 def _option(kind: Any, metavar: str, text: str, default: str | bool = False) -> Any:
@@ -32,9 +33,18 @@ _OPTIONS = {
     "view": _option(
         str,
         "clustered|macros",
-        "Group the standard cells, or drop them and free all macros.",
+        "Group the standard cells, or drop them.",
         "clustered",
     ),
+    "move_fixed": Annotated[
+        bool | None,
+        Option(
+            "--move-fixed/--keep-fixed",
+            help="Free the design's fixed macros, or keep them where they are.",
+            show_default="keep, except in the macros view when no DEF or Tcl is written",
+            rich_help_panel=DESIGN,
+        ),
+    ],
     "clusters": _option(int, "N", "Group the cells into so many.", "chosen for the design"),
     "halo": _option(
         str,
@@ -68,6 +78,12 @@ def _halo(text: str | None) -> float | list[float] | None:
     return widths[0] if len(widths) == 1 else widths
 
 
+def _feeds_a_flow(arguments: dict[str, Any]) -> bool:
+    """Whether the command's `--out` names a DEF or an OpenROAD script."""
+    outputs = arguments.get("out")
+    return isinstance(outputs, list) and any(map(is_for_a_flow, outputs))
+
+
 def shaped(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command these options. Those that are used arrive as its parameter `shaping`.
 
@@ -81,6 +97,8 @@ def shaped(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         given = {name: arguments.pop(name) for name in options}
         given["halo"] = _halo(given["halo"])
+        if given["view"] == "macros" and given["move_fixed"] is None and _feeds_a_flow(arguments):
+            given["move_fixed"] = False
         given["intent"] = _intent(given.pop("store", None), given.get("intent"))
         command(shaping={k: v for k, v in given.items() if v not in (None, [])}, **arguments)
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 import floorplan_env as fe
 from floorplan_bench.cli.delivery import Delivery
 from floorplan_bench.cli.options import DesignName, Json, Outputs
-from floorplan_bench.cli.output import print_fields, print_json
+from floorplan_bench.cli.output import ILLEGAL, print_fields, print_json
 from floorplan_bench.cli.shaping import shaped
 from floorplan_env.errors import InputError
 from floorplan_env.loading import Shaping
@@ -66,7 +66,10 @@ def show(
                 remedy = f"for a failed run's result, add --snapshot checkpoint:{names[-1]}"
             raise InputError(f"{folder}: has no placement yet; {remedy}")
         design = workspace.design_under_intent()
-        Delivery(out, str(folder), design).write(on_design(found, design))
+        delivery = Delivery(out, str(folder), design)
+        delivery.write(on_design(found, design))
+        if delivery.withheld:
+            raise Exit(ILLEGAL)
     _describe(workspace, as_json)
 
 

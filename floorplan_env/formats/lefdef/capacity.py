@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from floorplan_env.formats.lefdef.layout import Layout
 from floorplan_env.formats.lefdef.library import Library, Master
+from floorplan_env.formats.lefdef.technology import density, stated_patterns
 from floorplan_env.model.delays import WireRC
 from floorplan_env.model.parts import Die
 from floorplan_env.model.routing import Routing, default_bins
@@ -15,8 +16,8 @@ def routing_of(
 ) -> Routing | None:
     """None unless there are layers in both directions."""
     layers = []  # name, direction, routes to a micron
-    for name, (horizontal, pitch, _) in library.layers.items():
-        routes = _density(layout.tracks.get((name, horizontal), [])) * units
+    for name, (horizontal, pitch, _, _) in library.layers.items():
+        routes = density(stated_patterns(layout, name, horizontal)) * units
         if routes or pitch:
             layers.append((name, horizontal, routes or 1 / (pitch or 1)))
     lower = {name for name, _, _ in layers[: len(layers) // 2]}
@@ -51,12 +52,3 @@ def _covered(master: Master, layer: str, lower: bool) -> float:
     """A real macro has wiring of its own, so one with no OBS is taken to fill the lower layers."""
     area = master.width * master.height
     return min(master.obstructed.get(layer, 0.0), area) if master.obstructed else area * lower
-
-
-def _density(patterns: list[tuple[float, float, float]]) -> float:
-    """Tracks to a database unit, of patterns that may interleave or follow one another."""
-    patterns = [(first, count, step) for first, count, step in {*patterns} if min(count, step) >= 1]
-    if not patterns:
-        return 0.0
-    span = max(first + count * step for first, count, step in patterns) - min(patterns)[0]
-    return math.fsum(count for _, count, _ in patterns) / span

@@ -18,6 +18,7 @@ from floorplan_env.formats.lefdef.regions import fenced, fences_of, kept_apart
 from floorplan_env.formats.lefdef.roles import Instance, Role, masters_of, role_of
 from floorplan_env.formats.lefdef.sections import read_layout
 from floorplan_env.formats.lefdef.shapes import Box, around
+from floorplan_env.formats.lefdef.technology import technology_of
 from floorplan_env.formats.lefdef.wiring import NOWHERE, wires_of
 from floorplan_env.formats.lefdef.words import Names, Words
 from floorplan_env.limits import check_size
@@ -75,6 +76,7 @@ def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
     node = {name: number for number, name in enumerate(names)}
     nodes = np.array([node.get(name, NOWHERE) for name in layout.components], np.int64)
     wires = wires_of(layout, instances, nodes, {pin: node[t.name] for pin, t in io_pins.items()})
+    block_masters = {block.component.name: block.master for block in blocks}
     notes = Notes(
         content,
         units,
@@ -86,6 +88,7 @@ def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
         frozenset(name for name, role in roles.items() if role is not Role.MACRO),
         frozenset(block.component.name for block in blocks if block.master.kind[:1] != ("BLOCK",)),
         span_of(rows / units) if len(rows) else None,
+        technology_of(layout, library, units, block_masters, io_pins),
     )
     return Chip(frame, notes.cell_sizes.prod(axis=1), wires, (path, *lefs), notes)
 

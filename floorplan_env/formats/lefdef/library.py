@@ -40,10 +40,16 @@ _IN_PIN = frozenset(["DIRECTION", "END", "PORT", "USE"])
 _IN_PORT = frozenset(["END", "LAYER", "POLYGON", "RECT"])
 
 
+class PinShape(NamedTuple):
+    layer: str  # in lower case
+    box: Box  # from the master's lower-left corner
+
+
 class MasterPin(NamedTuple):
     offset: Point  # of the middle of its shapes, from the master's centre
     role: str | None  # as a `Pin` has it
     supply: bool
+    shapes: tuple[PinShape, ...]  # the largest on each of its layers
 
 
 class Master(NamedTuple):
@@ -55,6 +61,10 @@ class Master(NamedTuple):
     pins: dict[str, MasterPin]
     obstructed: dict[str, float]  # the area on each layer, by its name in lower case
     is_rectangle: bool  # false if its shapes on an OVERLAP layer leave out part of its SIZE
+
+    @property
+    def signal_shapes(self) -> list[PinShape]:
+        return [shape for pin in self.pins.values() if not pin.supply for shape in pin.shapes]
 
     def holds(self, pin: MasterPin) -> bool:
         x, y = pin.offset
@@ -69,6 +79,7 @@ class Site(NamedTuple):
 class Layer(NamedTuple):
     horizontal: bool
     pitch: float | None
+    offset: float | None  # of its tracks from the origin
     rc: WireRC | None  # of a micron of wire at the layer's usual width
 
 
@@ -178,11 +189,11 @@ def _site(words: Words, name: str, library: Library) -> None:
 
 def _layer(words: Words, name: str, library: Library) -> None:
     said: dict[str, str] = {}
-    pitches: list[float] = []
+    lengths: dict[str, list[float]] = {}
     electrical: dict[str, list[str]] = {}
     for keyword in words.until_end(f"LAYER {name}", name, _AFTER_BLOCK):
-        if keyword == "PITCH":
-            pitches = [to_number(keyword, word) for word in words.rest(_IN_LAYER)]
+        if keyword in ("PITCH", "OFFSET"):
+            lengths[keyword] = [to_number(keyword, word) for word in words.rest(_IN_LAYER)]
         elif keyword in ("TYPE", "DIRECTION"):
             said[keyword] = " ".join(words.rest(_IN_LAYER)).upper()
         elif keyword in _ELECTRICAL:  # a later WIDTH is a row of a table
@@ -193,8 +204,10 @@ def _layer(words: Words, name: str, library: Library) -> None:
         library.overlap_layers.add(name.lower())
     if said.get("TYPE") == "ROUTING" and said.get("DIRECTION") in ("HORIZONTAL", "VERTICAL"):
         horizontal = said["DIRECTION"] == "HORIZONTAL"
-        pitch = pitches[-1 if horizontal else 0] if pitches else 0.0  # of two, the first is in x
-        layer = Layer(horizontal, pitch if pitch > 0 else None, _wire_rc(electrical))
+        which = -1 if horizontal else 0  # of two lengths, the first is in x
+        across = {keyword: values[which] for keyword, values in lengths.items() if values}
+        pitch = across["PITCH"] if across.get("PITCH", 0.0) > 0 else None
+        layer = Layer(horizontal, pitch, across.get("OFFSET"), _wire_rc(electrical))
         library.layers.setdefault(name.lower(), layer)
 
 
@@ -228,14 +241,14 @@ def _master(words: Words, name: str, library: Library) -> Master | None:
     kind, symmetry = [], []
     size, origin = None, (0.0, 0.0)
     said: dict[str, set[str]] = defaultdict(set)  # each pin's DIRECTION and USE
-    shapes: dict[str, list[Point]] = defaultdict(list)
+    shapes: dict[str, list[PinShape]] = defaultdict(list)
     obstructed: dict[str, float] = defaultdict(float)
     for keyword in words.until_end(f"MACRO {name}", name, _AFTER_BLOCK):
         if keyword == "PIN":
             pin = words.word()
             _pin(words, pin, said[pin], shapes[pin])
         elif keyword == "OBS":
-            for layer, points, area in _shapes(words, f"the OBS of {name}"):
+            for layer, points, area, _ in _shapes(words, f"the OBS of {name}"):
                 obstructed[layer] += area
                 if layer in library.overlap_layers:
                     outline += boxes_of(points) if points[2:] else [around(points)]
@@ -269,16 +282,26 @@ def _master(words: Words, name: str, library: Library) -> Master | None:
         return None
 
     pins = {}
-    for pin, corners in shapes.items():
+    for pin, drawn in shapes.items():
         offset = 0.0, 0.0
-        if corners:
-            x, y = around(corners).centre
+        if drawn:
+            x, y = around(corner for _, box in drawn for corner in (box[:2], box[2:])).centre
             offset = x + origin[0] - size[0] / 2, y + origin[1] - size[1] / 2
-        pins[pin] = MasterPin(offset, _role(said[pin]), not said[pin].isdisjoint(SUPPLIES))
+        supply = not said[pin].isdisjoint(SUPPLIES)
+        pins[pin] = MasterPin(offset, _role(said[pin]), supply, _largest(drawn, origin))
     whole = Box(-origin[0], -origin[1], size[0] - origin[0], size[1] - origin[1])
     is_rectangle = not outline or covers(outline, whole)
     allowed = allowed_by(symmetry)
     return Master(name, tuple(kind), *size, allowed, pins, dict(obstructed), is_rectangle)
+
+
+def _largest(shapes: list[PinShape], origin: Point) -> tuple[PinShape, ...]:
+    """The first of the largest on each layer, moved by the master's ORIGIN."""
+    largest: dict[str, Box] = {}
+    for layer, box in shapes:
+        if layer not in largest or box.area > largest[layer].area * (1 + HAIR):
+            largest[layer] = box
+    return tuple(PinShape(layer, box.moved(*origin)) for layer, box in sorted(largest.items()))
 
 
 def _role(said: set[str]) -> str | None:
@@ -292,11 +315,13 @@ def _role(said: set[str]) -> str | None:
     return "sink" if "INPUT" in said else None
 
 
-def _pin(words: Words, name: str, said: set[str], corners: list[Point]) -> None:
+def _pin(words: Words, name: str, said: set[str], shapes: list[PinShape]) -> None:
     for keyword in words.until_end(f"PIN {name}", name):
         if keyword == "PORT":
-            for _, points, _ in _shapes(words, f"a PORT of {name}"):
-                corners += points
+            for layer, points, _, one in _shapes(words, f"a PORT of {name}"):
+                shapes.append(PinShape(layer, around(points[:one])))
+                if points[one:]:
+                    shapes.append(PinShape(layer, around(points[one:])))
         elif keyword == "PIN":
             raise InputError(f"PIN {name} is still open; close it with END {name}")
         elif keyword in ("DIRECTION", "USE"):
@@ -305,8 +330,8 @@ def _pin(words: Words, name: str, said: set[str], corners: list[Point]) -> None:
             words.rest(_IN_PIN)
 
 
-def _shapes(words: Words, what: str) -> Iterator[tuple[str, list[Point], float]]:
-    """Each shape's layer, points that span it, and its area."""
+def _shapes(words: Words, what: str) -> Iterator[tuple[str, list[Point], float, int]]:
+    """Each shape's layer, points that span it, its area, and how many points its first copy has."""
     layer = ""
     for keyword in words.until_end(what):
         rest = words.rest(_IN_PORT)
@@ -318,7 +343,7 @@ def _shapes(words: Words, what: str) -> Iterator[tuple[str, list[Point], float]]
             raise InputError(f"{keyword:.60} comes inside {what}; close that with END")
 
 
-def _shape(keyword: str, rest: list[str]) -> tuple[list[Point], float]:
+def _shape(keyword: str, rest: list[str]) -> tuple[list[Point], float, int]:
     repeats = False
     while rest and (option := rest[0].upper()) in ("MASK", "ITERATE"):
         repeats |= option == "ITERATE"
@@ -329,9 +354,10 @@ def _shape(keyword: str, rest: list[str]) -> tuple[list[Point], float]:
     points = points_of(rest[:-1] if keyword == "VIA" else rest, 2 if keyword == "RECT" else 1)
     area = around(points).area if keyword == "RECT" else 0.0
     area = polygon_area(points) if keyword == "POLYGON" else area
+    first_copy = len(points)
     if repeats:
         points += [(x + (columns - 1) * dx, y + (rows - 1) * dy) for x, y in points]
-    return points, area * columns * rows
+    return points, area * columns * rows, first_copy
 
 
 def step_pattern(words: list[str]) -> tuple[float, float, float, float]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from floorplan_env.formats.lefdef.layout import STATUSES, Component
 from floorplan_env.formats.lefdef.shapes import Box
+from floorplan_env.formats.lefdef.technology import Technology
 from floorplan_env.formats.lefdef.words import Span, Words
 from floorplan_env.model.design import Design, source_of
 from floorplan_env.model.geometry import Floats
@@ -30,11 +31,21 @@ class Notes:
     small_masters: frozenset[str]  # all in the LEFs that make no macro
     not_blocks: frozenset[str]  # the macros whose masters have another CLASS than BLOCK
     rows: Box | None  # around them all, in the file's microns
+    technology: Technology
 
 
 def notes_of(design: Design) -> Notes | None:
     source = source_of(design)
     return source.notes if source and isinstance(source.notes, Notes) else None
+
+
+def freed_unasked(design: Design) -> list[str]:
+    """The macros that the DEF fixes and that only the macros view has freed."""
+    source, notes = source_of(design), notes_of(design)
+    if design.view != "macros" or not (source and notes) or source.move_fixed:
+        return []
+    fixed = {name for name, slot in notes.slots.items() if slot.component.fixed}
+    return [macro.name for macro in design.macros if macro.name in fixed and macro.fixed is None]
 
 
 def slot_of(words: Words, component: Component) -> Slot:

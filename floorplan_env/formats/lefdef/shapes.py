@@ -41,9 +41,24 @@ class Box(NamedTuple):
         left, bottom, right, top = self
         return [(left, bottom), (right, bottom), (right, top), (left, top)]
 
+    def moved(self, x: float, y: float) -> "Box":
+        return Box(self.left + x, self.bottom + y, self.right + x, self.top + y)
+
     def within(self, other: "Box") -> "Box":
         """The part that both cover, which has no area if there is none."""
         return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+    def without(self, hole: "Box") -> list["Box"]:
+        """Up to four boxes over all that the hole leaves of this one."""
+        if not (cut := self.within(hole)).area:
+            return [self]
+        pieces = (
+            self._replace(right=cut.left),
+            self._replace(left=cut.right),
+            cut._replace(bottom=self.bottom, top=cut.bottom),
+            cut._replace(bottom=cut.top, top=self.top),
+        )
+        return [piece for piece in pieces if piece.area]
 
 
 def around(points: Iterable[Point]) -> Box:

@@ -1,4 +1,4 @@
-"""Macros' positions in the chip's own coordinates, moved onto the pitch without new overlaps."""
+"""Macros' positions in the chip's own coordinates, moved onto the pitch and the tracks."""
 
 from dataclasses import replace
 from itertools import product
@@ -6,25 +6,107 @@ from itertools import product
 import numpy as np
 
 from floorplan_env.errors import warn
+from floorplan_env.formats.lefdef.alignment import alignments_of
 from floorplan_env.formats.lefdef.layout import Spot
+from floorplan_env.formats.lefdef.notes import notes_of
+from floorplan_env.formats.lefdef.track_snapping import shifts_onto_tracks
 from floorplan_env.model.fences import keep_outs
 from floorplan_env.model.geometry import Flags, Floats, blockage_corners, geometry, halo_corners
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
 
 REACH = 8  # steps that a macro may give way to its neighbours
+ROUNDING = 1e-12  # microns: a smaller shift is none
 _STEPS = np.array(list(product(range(-REACH, REACH + 1), repeat=2)), np.float64)
 
 
 def exported(placement: Placement) -> dict[str, Position]:
-    """Every macro that stands somewhere, the fixed ones too."""
-    design = placement.design
-    shifts = _shifts(placement, design.pitch) if design.pitch else np.zeros((len(design.macros), 2))
+    """Where a command's DEF or script has the macros, with their pins on tracks."""
+    return chip_positions(on_tracks(placement))
+
+
+def chip_positions(placement: Placement) -> dict[str, Position]:
+    """Every macro that stands somewhere, the fixed ones too, on the pitch."""
+    x, y = placement.design.origin
+    macros = _on_pitch(placement).macros
     return {
-        macro.name: replace(at, x=at.x + dx, y=at.y + dy)
-        for macro, (dx, dy) in zip(design.macros, (shifts + design.origin).tolist(), strict=True)
-        if (at := placement.macros.get(macro.name, macro.fixed))
+        macro.name: replace(at, x=at.x + x, y=at.y + y)
+        for macro in placement.design.macros
+        if (at := macros.get(macro.name, macro.fixed))
     }
+
+
+def on_tracks(placement: Placement) -> Placement:
+    """With its macros on the pitch, and those that have left their places in the DEF on tracks."""
+    placement = _on_pitch(placement)
+    design = placement.design
+    if (alignments := alignments_of(design)) is None:
+        return placement
+    moved = _moved(placement)
+    movable = np.array([macro.name in moved for macro in design.macros])
+    return _shifted(placement, shifts_onto_tracks(design, geometry(placement), movable, alignments))
+
+
+def _moved(placement: Placement) -> dict[str, Position]:
+    """The movable macros that the design's DEF has somewhere else, or nowhere."""
+    design = placement.design
+    notes = notes_of(design)
+    assert notes is not None
+    spots = {name: slot.component.spot for name, slot in notes.slots.items()}
+    x, y = design.origin
+    return {
+        macro.name: at
+        for macro in design.macros
+        if macro.fixed is None
+        and (at := placement.macros.get(macro.name))
+        and spots.get(macro.name) != spot_of(replace(at, x=at.x + x, y=at.y + y), notes.units)
+    }
+
+
+def warn_of_pins_off_tracks(placement: Placement) -> None:
+    """Among the macros that have left their places in the DEF."""
+    design = placement.design
+    if (alignments := alignments_of(design)) is None:
+        return
+    assert design.pitch is not None
+    masters = {macro.name: macro.master for macro in design.macros}
+    cramped = []
+    misfits: dict[str | None, str] = {}
+    for name, at in _moved(placement).items():
+        aligned = most = pins = 0
+        for axis, corner in enumerate((at.x, at.y)):
+            alignment = alignments.of(name, at.orientation, axis)
+            aligned += alignment.aligned_at(round(corner / design.pitch))
+            most += alignment.most
+            pins += alignment.pins
+        if aligned < most:
+            cramped.append(name)
+        if most < pins:
+            misfits.setdefault(masters[name], f"{masters[name]!r}, with {most:,} of {pins:,}")
+    if misfits:
+        warn(
+            f"no position puts all the pins of {len(misfits):,} masters on tracks, so they get the "
+            f"most, first {next(iter(misfits.values()))}; check their pins against the tracks"
+        )
+    if cramped:
+        warn(
+            f"{len(cramped):,} macros have pins off their tracks and no room to move, first "
+            f"{cramped[0]!r}; leave more room around them, or extend the tracks to them"
+        )
+
+
+def _on_pitch(placement: Placement) -> Placement:
+    pitch = placement.design.pitch
+    return _shifted(placement, _shifts_onto_pitch(placement, pitch)) if pitch else placement
+
+
+def _shifted(placement: Placement, shifts: Floats) -> Placement:
+    """With each macro moved by its row of `shifts`."""
+    macros = dict(placement.macros)
+    for macro, (dx, dy) in zip(placement.design.macros, shifts.tolist(), strict=True):
+        if abs(dx) + abs(dy) > ROUNDING and (at := macros.get(macro.name)):
+            macros[macro.name] = replace(at, x=at.x + dx, y=at.y + dy)
+    return replace(placement, macros=macros)
 
 
 def spot_of(at: Position, units: float) -> Spot:
@@ -32,7 +114,7 @@ def spot_of(at: Position, units: float) -> Spot:
     return Spot(round(at.x * units), round(at.y * units), at.orientation)
 
 
-def _shifts(placement: Placement, pitch: float) -> Floats:
+def _shifts_onto_pitch(placement: Placement, pitch: float) -> Floats:
     """From the lower left on, each takes the nearest point where it meets nothing settled."""
     design, nodes = placement.design, geometry(placement)
     count, gap = len(design.macros), design.tolerance

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from floorplan_env.errors import InputError, warn
 from floorplan_env.files import KEEP_BYTES
 from floorplan_env.formats.lefdef.layout import Spot
-from floorplan_env.formats.lefdef.notes import Notes, Slot, notes_of
-from floorplan_env.formats.lefdef.snapping import exported, spot_of
+from floorplan_env.formats.lefdef.notes import Notes, Slot, freed_unasked, notes_of
+from floorplan_env.formats.lefdef.snapping import chip_positions, spot_of
 from floorplan_env.formats.lefdef.words import Span
 from floorplan_env.model.design import Design
 from floorplan_env.model.placement import Placement
@@ -26,7 +26,7 @@ def check_design(design: Design) -> Notes:
 
 
 def placement_text(placement: Placement) -> str:
-    notes, positions = check_design(placement.design), exported(placement)
+    notes, positions = check_design(placement.design), chip_positions(placement)
     edits, missing = list[tuple[Span, str]](), []
     for macro in placement.design.macros:
         slot, spot = notes.slots[macro.name], None
@@ -39,6 +39,14 @@ def placement_text(placement: Placement) -> str:
         warn(
             f"{len(missing):,} macros have no position and are left UNPLACED, first {missing[0]!r}"
         )
+    for name in freed_unasked(placement.design):
+        at = positions.get(name)
+        if notes.slots[name].component.spot != (at and spot_of(at, notes.units)):
+            warn(
+                f"the DEF is written with FIXED macros moved, first {name!r}; load the design "
+                "with move_fixed=False to keep them, or with move_fixed=True if they may move"
+            )
+            break
     return _edited(notes.content.decode(errors=KEEP_BYTES), sorted(edits))
 
 

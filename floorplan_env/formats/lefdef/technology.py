@@ -1,0 +1,123 @@
+"""What routing needs of a DEF and its LEFs: the tracks, and where the pins lie."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from floorplan_env.formats.lefdef.core import in_units
+from floorplan_env.formats.lefdef.layout import Layout
+from floorplan_env.formats.lefdef.library import Library, Master, PinShape
+from floorplan_env.formats.lefdef.shapes import Box, around
+
+EDGE_SHARE = 0.1  # of a macro's width or height: a pin further in is reached from above
+
+
+class Pattern(NamedTuple):
+    """Evenly spaced tracks, in database units."""
+
+    first: float
+    tracks: float
+    step: float
+
+
+class Tracks(NamedTuple):
+    """A layer's tracks in its preferred direction."""
+
+    axis: int  # the coordinate that a track fixes: 0 for vertical tracks, 1 for horizontal ones
+    patterns: tuple[Pattern, ...]
+    pitch: float  # the mean, in microns
+
+
+class Technology(NamedTuple):
+    masters: dict[str, Master]  # of the macros, by the macro's name
+    tracks: dict[str, Tracks]  # of the layers that hold macros' pins
+    routes: float  # tracks to a micron in the scarcer direction, over all layers; 0 if unknown
+    io_pins: tuple[Box, ...]  # in the file's microns
+
+
+def technology_of(
+    layout: Layout, library: Library, units: float, masters: dict[str, Master], io: Iterable[str]
+) -> Technology:
+    """`masters` has each macro's, and `io` names the IO pins that carry signals."""
+    distinct = list({master.name: master for master in masters.values()}.values())
+    layers = {shape.layer for master in distinct for shape in master.signal_shapes}
+    tracks = {}
+    for layer in sorted(layers):
+        horizontal = _is_horizontal(layout, library, layer, distinct)
+        if patterns := _patterns(layout, library, units, layer, horizontal):
+            pitch = 1 / (density(patterns) * units)
+            tracks[layer] = Tracks(int(horizontal), patterns, pitch)
+    boxes = (around(layout.io_pins[name].corners) for name in io)
+    io_pins = tuple(Box(*(side / units for side in box)) for box in boxes)
+    return Technology(masters, tracks, _routes(layout, library, units), io_pins)
+
+
+def stated_patterns(layout: Layout, layer: str, horizontal: bool) -> tuple[Pattern, ...]:
+    """The distinct TRACKS statements of one layer and direction."""
+    patterns = {Pattern(*numbers) for numbers in layout.tracks.get((layer, horizontal), ())}
+    return tuple(sorted(one for one in patterns if min(one.tracks, one.step) >= 1))
+
+
+def density(patterns: Sequence[Pattern]) -> float:
+    """Tracks to a database unit, of patterns that may interleave or follow one another."""
+    if not patterns:
+        return 0.0
+    span = max(first + tracks * step for first, tracks, step in patterns) - min(patterns).first
+    return math.fsum(pattern.tracks for pattern in patterns) / span
+
+
+def edge_of(master: Master, shape: PinShape) -> int | None:
+    """The side from which a pin is reached: left, bottom, right or top, as 0 to 3."""
+    box = shape.box
+    depths = box.left, box.bottom, master.width - box.right, master.height - box.top
+    sizes = master.width, master.height
+    near = [side for side in range(4) if depths[side] <= EDGE_SHARE * sizes[side % 2]]
+    return min(near, key=lambda side: depths[side], default=None)
+
+
+def _is_horizontal(layout: Layout, library: Library, layer: str, masters: list[Master]) -> bool:
+    """Without the technology's LEF, wires are taken to run straight into most of the pins."""
+    if layer in library.layers:
+        return library.layers[layer].horizontal
+    stated = [horizontal for horizontal in (False, True) if (layer, horizontal) in layout.tracks]
+    if len(stated) == 1:
+        return stated[0]
+    edges = Counter(
+        edge_of(master, shape)
+        for master in masters
+        for shape in master.signal_shapes
+        if shape.layer == layer
+    )
+    return edges[0] + edges[2] >= edges[1] + edges[3]
+
+
+def _patterns(
+    layout: Layout, library: Library, units: float, layer: str, horizontal: bool
+) -> tuple[Pattern, ...]:
+    """The DEF's tracks, or else those of the layer's PITCH and OFFSET, which have no end."""
+    if stated := stated_patterns(layout, layer, horizontal):
+        return stated
+    rules = library.layers.get(layer)
+    if rules is None or rules.pitch is None or (step := in_units(rules.pitch, units)) < 1:
+        return ()
+    offset = step / 2 if rules.offset is None else in_units(rules.offset, units) % step
+    each_way = 2**31 // step  # all that a DEF's coordinates can reach
+    return (Pattern(offset - each_way * step, 2 * each_way, step),)
+
+
+def _routes(layout: Layout, library: Library, units: float) -> float:
+    """The lowest layer is left to the cells, if there is another in its direction."""
+    found = []
+    for horizontal in (False, True):
+        if library.layers:
+            names = [name for name, one in library.layers.items() if one.horizontal == horizontal]
+            if names[1:] and names[0] == next(iter(library.layers)):
+                del names[0]
+            share = 1.0
+        else:  # a DEF lists most layers' tracks in both directions, and wires take one
+            names = [name for name, direction in layout.tracks if direction == horizontal]
+            share = 0.5
+        patterns = (_patterns(layout, library, units, name, horizontal) for name in names)
+        found.append(share * units * math.fsum(map(density, patterns)))
+    return min(found) or max(found)
