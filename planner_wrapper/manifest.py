@@ -20,9 +20,10 @@ from floorplan_env.files import kind_of, read_text, write_atomically
 from floorplan_env.formats.document import dump, parse, validate
 from floorplan_env.model.design import source_of
 
-FORMAT, VERSION = "floorplan-workspace", 1
+FORMAT, VERSION = "floorplan-workspace", 2
 MANIFEST, DESIGN, SOURCES = "workspace.json", "design.json", "sources"
 _COPIED = (".def", ".pb.txt", ".pbtxt")
+_CHOICES = ("halo_given", "move_fixed")
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
@@ -30,6 +31,8 @@ class _Manifest(TypedDict):
     design: str  # its hash
     sources: NotRequired[list[str]]  # the netlist, and then its LEF or .plc files
     clusters: NotRequired[int]  # into which their cells were grouped
+    halo_given: NotRequired[bool]  # these two are the design's `Source`'s, and absent if false
+    move_fixed: NotRequired[bool]
 
 
 _MANIFEST = TypeAdapter(_Manifest)
@@ -49,6 +52,7 @@ def write_design(folder: Path, design: fe.Design) -> None:
                 shutil.copyfile(path, folder / SOURCES / name)
             if groups := len(np.unique(source.cluster_of[source.cluster_of >= 0])):
                 fields["clusters"] = groups
+            fields |= {key: True for key in _CHOICES if getattr(source, key)}
     write_atomically(folder / MANIFEST, dump(FORMAT, VERSION, fields).encode())
 
 
@@ -66,13 +70,14 @@ def read_design(file: Callable[..., Path]) -> fe.Design:
     if not (sources := [file(SOURCES, name) for name in fields.get("sources", ())]):
         return design
     try:
-        return _with_source(design, sources, fields.get("clusters"))
+        return _with_source(design, sources, fields)
     except InputError as error:
         warn(f"{error}. Until then, placements cannot be written in the chip's own format")
         return design
 
 
-def _with_source(design: fe.Design, files: list[Path], clusters: int | None) -> fe.Design:
+def _with_source(design: fe.Design, files: list[Path], fields: _Manifest) -> fe.Design:
+    clusters = fields.get("clusters")
     first, *others = files
     lef, plc = (others, None) if kind_of(first) == ".def" else (None, next(iter(others), None))
     with warnings.catch_warnings(action="ignore", category=fe.FloorplanWarning):  # given before
@@ -80,4 +85,6 @@ def _with_source(design: fe.Design, files: list[Path], clusters: int | None) -> 
     mine, theirs = ([(m.name, m.width, m.height) for m in d.macros] for d in (design, read))
     if mine != theirs or design.clusters != read.clusters:
         raise InputError(f"{first}: no longer gives the workspace's design; restore it")
-    return replace(design, _source=source_of(read))
+    source = source_of(read)
+    choices: dict[str, Any] = {key: fields.get(key, False) for key in _CHOICES}
+    return replace(design, _source=source and replace(source, **choices))

@@ -193,6 +193,8 @@ def test_a_policy_stops_when_its_time_is_up(slow_clock, agent):
     with pytest.warns(fe.FloorplanWarning, match="needs more than 5 s"):
         placement = placer.place(design, seconds=5)
     assert 40 < len(placement.macros) < 70
+    with pytest.warns(fe.FloorplanWarning, match="needs more than 0.01 s"):
+        assert len(placer.place(design, seconds=0.01).macros) < 5
 
 
 def test_greedy_keeps_a_whole_episode_when_time_is_short(slow_clock):

@@ -248,11 +248,26 @@ def test_the_figures_are_those_of_a_script(printed):
     "command",
     ["compact top.def p.json", "plan 'reduce wirelength' top.def --execute --hard 'tool_calls<=4'"],
 )
-def test_other_commands_put_pins_on_tracks(command, call, printed):
+def test_other_commands_give_files_that_can_be_routed(command, call, printed):
     write(pins=LEFT)
     printed("place top.def --agent greedy --orientations flip --out p.json")
     call(f"{command} --out o.def")
     assert [on_track(spot, LEFT) for spot in spots("o.def").values()] == [10] * 4
+    assert has_channels(spots("o.def"), 2_000)
+
+
+def test_a_checkpoint_knows_its_design_through_the_margins(printed):
+    write(status=FIXED)
+    printed("train top.def --move-fixed --steps 64 --envs 8 --out run")
+    assert printed("place top.def --move-fixed --agent run --json")["legal"]
+
+
+def test_a_workspace_remembers_a_halo_and_that_fixed_macros_may_move(call, printed):
+    write(pins=LEFT, status=FIXED)
+    printed("workspace create top.def ws --view macros --move-fixed --halo 0")
+    call("plan 'reduce wirelength' ws --execute --hard 'tool_calls<=4' --out o.def")
+    assert spots("o.def")["r0"] != (30_000, 22_000, "FS")
+    assert not has_channels(spots("o.def"), 400)
 
 
 def test_a_halo_has_the_last_word_on_channels(printed):

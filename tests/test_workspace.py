@@ -7,6 +7,7 @@ import pytest
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError
+from floorplan_env.model.design import source_of
 from planner_wrapper import IntentStore
 from planner_wrapper.workspace import Workspace
 
@@ -123,6 +124,14 @@ def test_a_def_is_written_after_reopening_elsewhere(tmp_path, shaping):
     shutil.rmtree(opened.path / "sources")
     with pytest.warns(fe.FloorplanWarning, match="own format"):
         assert Workspace.open(opened.path).design == made.design
+
+
+def test_the_sample_of_a_def_still_opens_with_its_choices(tmp_path):
+    workspace = Workspace.open(shutil.copytree(SAMPLES / "workspace-v2", tmp_path / "work"))
+    source = source_of(workspace.design)
+    assert [path.name for path in source.files] == ["0-top.def", "1-lib.lef"]
+    assert source.halo_given
+    assert source.move_fixed
 
 
 def test_the_sample_still_opens(tmp_path):

@@ -4,7 +4,6 @@ The order alone can change the wirelength several times over, and no one order s
 `connected` usually gives shorter wires, and `area` runs into fewer dead ends.
 """
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -117,7 +116,7 @@ class OptionSearch:
         limit = ACTIONS_TO_IMPROVE if self._is_legal else ACTIONS_TO_BE_LEGAL
         movable = sum(macro.fixed is None for macro in self._design.macros)
         actions = movable * _size(space)
-        if math.isinf(self._deadline.left) and self._actions_spent + actions > limit:
+        if not self._deadline.limited and self._actions_spent + actions > limit:
             return False
         self._actions_spent += actions
         return True

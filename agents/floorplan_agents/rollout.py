@@ -75,7 +75,7 @@ class Rollout:
         Macros that the policy has not reached when its time is up are missing.
         """
         deadline = Deadline(seconds)
-        cutoff = Deadline(seconds and seconds * (1 + OVERTIME_SHARE) + OVERTIME_SECONDS)
+        cutoff = deadline.at(1 + OVERTIME_SHARE, OVERTIME_SECONDS)
         objective = objective or policy_objective(self.policy, design)
         options = env_options_of(self.policy, design) | self.options
         if isinstance(self.policy, Trained):

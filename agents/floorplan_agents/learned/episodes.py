@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from floorplan_agents.deadline import Deadline
+from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_agents.learned import graph
 from floorplan_agents.learned.encoder import Plan, encode
 from floorplan_agents.learned.graph import Graph, bearings, graph_of
@@ -45,16 +45,23 @@ class Episodes:
     """
 
     def __init__(
-        self, head: Head, tier: str | None, options: dict[str, Any], count: int, group: int = 1
+        self,
+        head: Head,
+        tier: str | None,
+        options: dict[str, Any],
+        count: int,
+        group: int = 1,
+        deadline: Deadline = NEVER,
     ) -> None:
         if tier is None:
             graph.check_size(len(options["design"].macros))
         self.head, self.count, self._varies = head, count, tier is not None
+        self._deadline = deadline
         self.designs = count // group if tier else 1
         self._design_of = np.arange(count) * self.designs // count
         self._envs = _make(tier, count, (*head.obs_keys, "progress"), options)
         self._netlists = _make(tier, self.designs, graph.OBS_KEYS, options)
-        self.graph = graph_of(self._netlists.reset(seed=0)[0])
+        self.graph = graph_of(self._netlists.reset(seed=0)[0], deadline)
         self.observation: Observation = {}
         self.results: dict[str, Array] = {}  # of the episodes, once they have ended
         self.seconds = 0.0  # spent in the environments
@@ -82,15 +89,14 @@ class Episodes:
         weights: Weights,
         seeds: Sequence[int] = (0,),
         random: np.random.Generator | None = None,
-        cutoff: Deadline | None = None,
     ) -> None:
         """Take the best choices. With `random`, all episodes but the first sample theirs.
 
-        If the `cutoff` passes first, there are no `results`.
+        If the deadline passes first, there are no `results`.
         """
         inputs = self.reset(seeds)
         plan, noise = encode(NUMPY, weights, self.graph), np.zeros(inputs["allowed"].shape)
-        while not self.results and not (cutoff and cutoff.passed):
+        while not self.results and not self._deadline.passed:
             if random:
                 noise[1:] = random.gumbel(size=noise[1:].shape)
             inputs = self.step(choose(network, weights, plan, inputs, noise))

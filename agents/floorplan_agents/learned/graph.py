@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_agents.protocols import Observation
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.candidates.layout import UNIT
@@ -46,8 +47,12 @@ def check_size(macros: int) -> None:
         )
 
 
-def graph_of(observation: Observation) -> Graph:
-    """From a batch of observations with `OBS_KEYS`, at any step before the end."""
+def graph_of(observation: Observation, deadline: Deadline = NEVER) -> Graph:
+    """From a batch of observations with `OBS_KEYS`, at any step before the end.
+
+    Thousands of macros take seconds, so the `deadline` is checked between the stages.
+    """
+    deadline.check()
     netlist = observation["netlist"].astype(np.float64)
     designs, count, _ = netlist.shape
     check_size(count)
@@ -58,7 +63,8 @@ def graph_of(observation: Observation) -> Graph:
     degree = netlist.sum(axis=2)
     grounded = observation["terminal_pull"][..., 0] * np.maximum(degree, 1)
     places = observation["terminal_pull"][..., 1:] * die[:, None]
-    ties, anchored, terminals = _effective_ties(netlist, grounded, places)
+    ties, anchored, terminals = _effective_ties(netlist, grounded, places, deadline)
+    deadline.check()
 
     earlier, later = np.tril(netlist), np.triu(netlist)
     sides = np.sort(observation["macros"][..., :2] * die[:, None], axis=2).round(4)
@@ -67,6 +73,7 @@ def graph_of(observation: Observation) -> Graph:
     nodes = np.dstack([*_sizes_ahead(sides), *np.sqrt(wiring), offsets]).clip(-4, 4)
 
     neighbours, pairs = _pairs(netlist, ties, grounded, anchored)
+    deadline.check()
     rows = neighbours + count * np.arange(designs)[:, None, None]
     return Graph(
         nodes=nodes.astype(np.float32),
@@ -86,7 +93,9 @@ def _averaging(weights: Array) -> Array:
     return averaging.astype(np.float32)
 
 
-def _effective_ties(netlist: Array, grounded: Array, places: Array) -> tuple[Array, Array, Array]:
+def _effective_ties(
+    netlist: Array, grounded: Array, places: Array, deadline: Deadline
+) -> tuple[Array, Array, Array]:
     """How hard earlier macros and the terminals pull on each macro, through all later ones.
 
     With nets as springs, and later macros at rest, the pulls are a Schur complement of the graph's
@@ -95,10 +104,13 @@ def _effective_ties(netlist: Array, grounded: Array, places: Array) -> tuple[Arr
     count = netlist.shape[1]
     diagonal = (netlist.sum(axis=2) + grounded) * (1 + LEAK) + 1e-6
     laplacian = diagonal[..., None] * np.eye(count) - netlist
+    deadline.check()
     factor = np.linalg.cholesky(laplacian[:, ::-1, ::-1])
+    deadline.check()
     pivots = np.diagonal(factor, axis1=1, axis2=2)
     ties = np.tril(-(factor * pivots[:, None])[:, ::-1, ::-1].swapaxes(1, 2), -1).clip(min=0)
     loads = np.dstack([grounded, grounded[..., None] * places])
+    deadline.check()
     carried = (np.linalg.solve(factor, loads[:, ::-1]) * pivots[..., None])[:, ::-1]
     anchored = np.where(carried[..., 0] > 1e-6, carried[..., 0], 0)
     return ties, anchored, carried[..., 1:] / np.where(anchored > 0, anchored, np.inf)[..., None]

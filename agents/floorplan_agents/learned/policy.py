@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from floorplan_agents.deadline import Deadline
+from floorplan_agents.deadline import Deadline, OutOfTimeError
 from floorplan_agents.learned import graph
 from floorplan_agents.learned.checkpoint import Checkpoint
 from floorplan_agents.learned.encoder import Plan, encode
@@ -18,6 +18,7 @@ from floorplan_env.envs.options import default_order, stated
 from floorplan_env.errors import InputError, warn
 from floorplan_env.kernels.candidates.layout import UNIT
 from floorplan_env.limits import whole
+from floorplan_env.model.design import as_loaded
 
 MAX_SAMPLES = 4_096
 MAX_SCORED = 2**22  # choices in one step of all samples, which bounds the network's memory
@@ -69,7 +70,7 @@ class LearnedPolicy:
             if not design.generated and options["objective"] == "score":  # the tiers' own measure
                 del options["objective"]
             return options
-        if design.hash == run.design_hash:  # a grid suits only its own design
+        if as_loaded(design).hash == run.design_hash:  # a grid suits only its own design
             options |= stated({"grid": run.settings.grid})
         return {"order": default_order(design)} | options
 
@@ -77,18 +78,22 @@ class LearnedPolicy:
         run = self._run
         if objective != self.env_options_for(design).get("objective", objective):
             warn(f"the checkpoint was trained for {run.settings.objective}, not for {objective}")
-        if run.design_hash not in (None, design.hash) and design.name == run.task:
+        if run.design_hash not in (None, as_loaded(design).hash) and design.name == run.task:
             warn(f"the checkpoint was trained on another {design.name}; check its options")
 
     def play(self, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
-        with closing(Episodes(self._network.head, None, options, self._samples)) as episodes:
+        try:
+            episodes = Episodes(self._network.head, None, options, self._samples, deadline=cutoff)
+        except OutOfTimeError:
+            return Placement(options["design"], {})
+        with closing(episodes):
             if self._samples > 1 and episodes.reset()["allowed"].size > MAX_SCORED:
                 raise InputError(
                     f"{self._samples:,} samples would score over {MAX_SCORED:,} cells a step; "
                     "take fewer, or a coarser grid"
                 )
             random = np.random.default_rng(seed)
-            episodes.play(self._network, self._weights, random=random, cutoff=cutoff)
+            episodes.play(self._network, self._weights, random=random)
             if not episodes.results:
                 return episodes.placement(0)
             return episodes.placement(episodes.best(options["objective"])[1])

@@ -33,6 +33,7 @@ class Options(Settings):
     lib: list[str] | None = None
     plc: str | None = None
     view: str | None = None
+    move_fixed: bool | None = None
     halo: float | list[float] | None = None
     clusters: int | None = None
     steps: Annotated[int, Field(ge=1, le=MAX_STEPS)] | None = None

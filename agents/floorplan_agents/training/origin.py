@@ -5,7 +5,7 @@ from pathlib import Path
 
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.catalogue import find_checkpoint
-from floorplan_agents.deadline import Deadline
+from floorplan_agents.deadline import NEVER
 from floorplan_agents.learned.checkpoint import Checkpoint, Run, load_checkpoint
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.objectives import episode_objective
@@ -51,8 +51,8 @@ def _best_options(design: Design, settings: Settings) -> EnvOptions:
     if settings.head == "grid":  # its cost grows with the number of actions
         options = {"grid": default_cells(design), "orientations": "rotate"} | options
     options["obs_keys"] = GreedyPolicy.obs_keys
-    play = partial(Rollout(GreedyPolicy(), {}).play, design, seed=0, cutoff=Deadline())
-    search = OptionSearch(play, design, settings.objective, options, Deadline())
+    play = partial(Rollout(GreedyPolicy(), {}).play, design, seed=0, cutoff=NEVER)
+    search = OptionSearch(play, design, settings.objective, options, NEVER)
     search.improve()
     best = best_of(search.episodes)
     if best.legal:

@@ -18,7 +18,9 @@ from floorplan_bench.cli.options import (
 from floorplan_bench.cli.output import tell
 from floorplan_bench.cli.results import report_grade
 from floorplan_bench.cli.shaping import shaped
+from floorplan_env.formats.lefdef.margins import with_margins
 from floorplan_env.loading import Shaping
+from floorplan_env.model.placement import on_design
 
 Seconds = Annotated[
     float | None,
@@ -55,7 +57,9 @@ def _repairing(name: str, summary: str) -> Callable[..., None]:
         before = fe.load_placement(placement, design)
         delivery = Delivery(out, source, design, [placement])
         check_fits(fe.Placement(design, {}))
-        after = getattr(repair, name)(before, movable=only or None, seconds=seconds)
+        start = with_margins(before) if name == "compact" else before
+        after = getattr(repair, name)(start, movable=only or None, seconds=seconds)
+        after = on_design(after, design)
         if not fe.grade(design, after).legal:
             tell(_nothing_legal(seconds, bool(only)))
         pairs = [(at, after.macros[m]) for m, at in before.macros.items() if m in after.macros]
