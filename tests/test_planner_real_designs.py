@@ -1,5 +1,7 @@
 """The planner starts a design that is not generated from a placement made for its wirelength."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -51,7 +53,7 @@ def test_the_first_placement_counts_as_work_on_its_own_objective(goal, status):
 
 @pytest.mark.parametrize(
     ("goal", "share"),
-    [("minimise wirelength", 0.9), ("reduce HPWL by 5%", 0.5), ("minimise area", 0.5)],
+    [("minimise wirelength", 0.8), ("reduce HPWL by 5%", 0.5), ("minimise area", 0.5)],
 )
 def test_the_first_placement_has_most_of_the_time_if_it_is_the_whole_goal(goal, share):
     assert run(goal, hard="tool_calls <= 1").execution_trace[0].inputs["share"] == share
@@ -69,3 +71,19 @@ def test_a_policy_places_what_was_ripped_up_in_one_episode():
     steps = [Step("rip", "rip-up"), Step("verify", "verify", depends_on=["rip"])]
     result = planner.execute(TypedPlan(Goal("minimise wirelength"), steps), start)
     assert (result.status, len(episodes)) == ("completed", 1)
+
+
+def test_no_kernel_is_left_to_compile_on_the_clock_of_a_hurried_run():
+    code = """
+import floorplan_env as fe
+from numba.core import event
+from floorplan_agents.anneal import AnnealPlacer
+from planner_wrapper.options.moving import _load_kernels
+
+design = fe.load_design("expert:7:600")
+_load_kernels(False)
+with event.install_recorder("numba:compiler_lock") as recorder:
+    AnnealPlacer().place(design, objective="hpwl", seconds=0.2)
+print(len(recorder.buffer))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "0"

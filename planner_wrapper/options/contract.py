@@ -1,6 +1,7 @@
 """What an option is: when it may start, what it takes and gives, and what is expected of it."""
 
 import math
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from threading import Event
@@ -47,6 +48,7 @@ class Call:
     seed: int
     cancelled: Event = field(default_factory=Event)
     seconds: float = math.inf  # until the run's time limit cancels it
+    began: float = field(default_factory=time.monotonic)  # from when `seconds` counts
 
 
 @dataclass(frozen=True, eq=False)

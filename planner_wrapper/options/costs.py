@@ -9,6 +9,8 @@ USUAL_BODIES = 45  # of a `soc` design, for which options state their work
 LEAST_PACKING_MOVE = 0.6
 # A first placement's work for each pair of bodies, its least, and the work of a second.
 PAIR_WORK, LEAST_PLACING, SECOND = 1_000, 300_000, 1_000_000
+# A refinement's work is at most this, or a first placement's over that number if it is more.
+LONGEST_ROUND, ROUNDS_PER_PLACING = 2_500_000, 8
 
 
 def pins(design: fe.Design) -> int:
@@ -64,8 +66,12 @@ def placing(design: fe.Design) -> int:
 
 
 def scaled(work: int, design: fe.Design) -> int:
-    """The work that gives each body as many moves as `work` does on a `soc` design."""
-    return derived(design, setting_up) + round(work * max(0.2, derived(design, _scale)))
+    """The work that gives each body as many moves as `work` does on a `soc` design.
+
+    On a large design it is less, so that the rounds which find no more to gain are soon over.
+    """
+    most = max(LONGEST_ROUND, derived(design, placing) // ROUNDS_PER_PLACING)
+    return derived(design, setting_up) + min(most, round(work * max(0.2, derived(design, _scale))))
 
 
 def _scale(design: fe.Design) -> float:

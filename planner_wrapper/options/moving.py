@@ -1,16 +1,20 @@
 """What all options that move macros share."""
 
+import math
+import time
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
 import floorplan_env as fe
+from floorplan_env.limits import LARGEST, SMALLEST
 from planner_wrapper.goals.metrics import measure
 from planner_wrapper.options.choosing import best_of, moved
 from planner_wrapper.options.contract import Call, Outcome, Situation
 
 LEGAL = ("violations == 0",)
 PATIENCE_SEC = 1.0
+SEARCHING_SHARE = 0.85  # of the time that is left; the rest is for judging the result
 
 
 def outcome(call: Call, found: Iterable[fe.Placement], **outputs: Any) -> Outcome:
@@ -18,6 +22,14 @@ def outcome(call: Call, found: Iterable[fe.Placement], **outputs: Any) -> Outcom
     best = best_of(call.situation, found)
     placement = best.placement if best else None
     return Outcome(placement, {"moved": moved(call.situation.placement, placement), **outputs})
+
+
+def seconds_for(call: Call) -> float | None:
+    """The budget of a search or a repair that must end before the run's time limit cancels it."""
+    if math.isinf(call.seconds):
+        return None
+    left = call.seconds - (time.monotonic() - call.began)
+    return min(max(SEARCHING_SHARE * left, SMALLEST), LARGEST)
 
 
 def main_objective(situation: Situation) -> str:
@@ -45,6 +57,7 @@ def _load_kernels(clustered: bool) -> None:
     start = as_placer(load_agent("greedy")).place(design, objective="timing", seconds=None, seed=0)
     heap = fe.Placement(design, dict.fromkeys("ab", fe.Position(3, 3)), start.clusters)
     measure(compact(legalise(heap)))
+    legalise(heap, seconds=SMALLEST)  # with no time to search, it packs on a skyline
     for objective in ("area", "timing"):
         AnnealPlacer(moves=100).place(design, objective=objective, start=start)
     AnnealPlacer(moves=100).place(design, objective="tidy")

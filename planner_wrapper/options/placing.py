@@ -24,6 +24,7 @@ from planner_wrapper.options.moving import (
     load_kernels,
     main_objective,
     outcome,
+    seconds_for,
 )
 from planner_wrapper.options.refining import annealed, within_bounds
 from planner_wrapper.options.subenv import Part
@@ -36,7 +37,7 @@ SETTLING_HEAT = 0.5
 LOADING_SEC = 60.0  # of patience, for an agent of the user's
 OWN_AGENTS = ("anneal", "greedy", "pretrained", "random")  # those that are sure to end soon
 FIRST_PLACEMENT_SHARE = 0.5  # of a run's time and work, at most
-WHOLE_GOAL_SHARE = 0.9  # of its time, if the first placement is annealed for all that the goal asks
+WHOLE_GOAL_SHARE = 0.8  # of its time, if the first placement is annealed for all that the goal asks
 # For each objective of the annealer, those of a goal that it works on.
 _SERVED = {
     "hpwl": ("wirelength", "power"),
@@ -111,10 +112,10 @@ def _played(call: Call, placer: Placer, part: Part, objective: str) -> fe.Placem
     return part.merged(found)
 
 
-def _legal(placement: fe.Placement, names: Collection[str] | None) -> fe.Placement:
+def _legal(call: Call, placement: fe.Placement, names: Collection[str] | None) -> fe.Placement:
     from floorplan_agents.repair import legalise  # Numba is slow to load
 
-    return legalise(placement, movable=names)
+    return legalise(placement, movable=names, seconds=seconds_for(call))
 
 
 def _place(agent: Agent | None, call: Call) -> Outcome:
@@ -132,7 +133,7 @@ def _place(agent: Agent | None, call: Call) -> Outcome:
         placer = as_placer(_agent_of(call, agent, work))
         found = _played(call, placer, Part(start, names), objective)
     if not fe.grade(start.design, found).legal:
-        found = _legal(_legal(found, names), None)
+        found = _legal(call, _legal(call, found, names), None)
     return replace(outcome(call, within_bounds(call, found, work)), duration=work)
 
 
@@ -175,7 +176,7 @@ def _replace(agent: Agent | None, call: Call, names: list[str]) -> Outcome:
         left //= 2
     aim = {"timing": "timing", "area": "score"}.get(objective, "hpwl")
     placer = _in_one_episode(_agent_of(call, agent, left), part.design)
-    found = [_legal(_played(call, placer, part, aim), names)]
+    found = [_legal(call, _played(call, placer, part, aim), names)]
     if call.inputs["settle"] and fe.grade(design, found[0]).legal and not call.cancelled.is_set():
         found.append(annealed(replace(call, work=left), objective, names, SETTLING_HEAT, found[0]))
     return outcome(call, found, macros=names)

@@ -24,6 +24,7 @@ from planner_wrapper.options.moving import (
     load_kernels,
     main_objective,
     outcome,
+    seconds_for,
 )
 
 STALLED = 0.005  # of the period
@@ -46,7 +47,15 @@ def annealed(
 
     start, skipped = start or call.situation.placement, 1 - heat
     return search(
-        call.situation, start, objective, set(moving), skipped, call.work, call.seed, call.cancelled
+        call.situation,
+        start,
+        objective,
+        set(moving),
+        skipped,
+        call.work,
+        call.seed,
+        call.cancelled,
+        seconds_for(call),
     )
 
 

@@ -4,20 +4,21 @@ import floorplan_env as fe
 from planner_wrapper.options import costs
 from planner_wrapper.options.choosing import is_refinable
 from planner_wrapper.options.contract import Call, Option, Outcome
-from planner_wrapper.options.moving import LEGAL, PATIENCE_SEC, load_kernels, outcome
+from planner_wrapper.options.moving import LEGAL, PATIENCE_SEC, load_kernels, outcome, seconds_for
 from planner_wrapper.options.refining import within_bounds
 
 
 def _legalise(call: Call) -> Outcome:
     from floorplan_agents.repair import legalise  # Numba is slow to load
 
-    return outcome(call, within_bounds(call, legalise(call.situation.placement), call.work // 2))
+    legal = legalise(call.situation.placement, seconds=seconds_for(call))
+    return outcome(call, within_bounds(call, legal, call.work // 2))
 
 
 def _compact(call: Call) -> Outcome:
     from floorplan_agents.repair import compact
 
-    return outcome(call, [compact(call.situation.placement)])
+    return outcome(call, [compact(call.situation.placement, seconds=seconds_for(call))])
 
 
 def _work(design: fe.Design) -> int:

@@ -15,6 +15,7 @@ from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_agents.anneal.mixed.gauge import Caps
 from floorplan_agents.anneal.mixed.pursuit import Pursuit
 from floorplan_agents.anneal.packing import pack
+from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_env.cells.placer import with_missing_clusters
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.design import derived
@@ -35,6 +36,7 @@ AIMS = {
     "congestion": "proxy",
 }
 WIRES_BESIDE_CONGESTION, CONGESTION_BESIDE_OTHERS = 0.3, 0.3
+SLOWEST_WORK_SEC = 8e-6  # for a unit, on a large design and a busy machine
 WIRES_BESIDE_AREA = 0.03  # so that they do not grow for nothing
 
 
@@ -47,13 +49,18 @@ def search(
     work: float,
     seed: int,
     stop: Event,
+    seconds: float | None = None,
 ) -> fe.Placement:
-    """Move these macros and clusters of a legal `start`, with a share of the cooling `skipped`."""
+    """Move these macros and clusters of a legal `start`, with a share of the cooling `skipped`.
+
+    The clock is read only if the work might not fit in `seconds`, so that ample time has no effect.
+    """
+    deadline = Deadline(seconds) if seconds and seconds < SLOWEST_WORK_SEC * work else NEVER
     design, name = start.design, AIMS[objective]
     hard, soft = _limits(situation, objective)
     work = max(1.0, work - costs.setting_up(design))
     if name in ("hpwl", "area") and not (hard or soft or design.clusters):
-        crew = Crew(1, None, math.ceil(work / costs.packing_move(design)), seed, None, stop)
+        crew = Crew(1, deadline, math.ceil(work / costs.packing_move(design)), seed, None, stop)
         return pack(start, set(moving), name, crew)
     busiest = hard.get("congestion", math.inf), soft.get("congestion", math.inf)
     aim = _aim(design, name, any(c.name in moving for c in design.clusters), min(busiest))
@@ -65,7 +72,7 @@ def search(
     )
     pursuit = Pursuit(chain, name, (), random, caps)
     moves = math.ceil(work / costs.move(design, bool(aim.congestion)))
-    pursuit.reheat(skipped, stop, Budget(moves=moves))
+    pursuit.reheat(skipped, stop, Budget(deadline, moves))
     return pursuit.best
 
 

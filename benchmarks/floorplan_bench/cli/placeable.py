@@ -9,8 +9,8 @@ def check_movable(design: Design) -> None:
     if all(macro.fixed for macro in bare(design).macros):
         raise InputError(
             f"{design.name}: all {len(design.macros):,} macros are fixed, so there is nothing to "
-            "place; free them with --view macros, or in the design's files (in a DEF, change "
-            "FIXED to PLACED)"
+            "place; free them all with --move-fixed, or some in the design's files (in a DEF, "
+            "change FIXED to PLACED)"
         )
 
 
