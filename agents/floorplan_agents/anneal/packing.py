@@ -23,14 +23,16 @@ def pack(start: Placement, moving: set[str], objective: str, crew: Crew) -> Plac
     """Clusters that `start` lacks stand in rough places meanwhile, and are placed afterwards."""
     design, found = start.design, [start]
     hurried = is_hurried(len(moving), crew.deadline)
+    spent = False
     if hurried and not moving.isdisjoint(start.macros):
-        found.append(
-            legalise(start, movable=moving, seconds=crew.deadline.part(REPAIR_SHARE).budget)
-        )
-    if moving and not (hurried and crew.deadline.passed and moving <= found[-1].macros.keys()):
+        repairing = crew.deadline.part(REPAIR_SHARE)
+        found.append(legalise(start, movable=moving, seconds=repairing.budget))
+        spent = crew.deadline.passed
+    if moving and not spent:
         found += _search(Model(with_missing_clusters(found[-1]), moving, objective), hurried, crew)
-    if not moving <= start.macros.keys() and found[1:] and not count_violations(found[-1], 1):
-        del found[0]
+    partial_start = not moving <= start.macros.keys()
+    if partial_start and not count_violations(found[-1], 1):
+        del found[0]  # it has lost, so its clusters need no places
     whole = [with_missing_clusters(Placement(design, p.macros, start.clusters)) for p in found]
     if len(whole) == 1:
         return whole[0]
@@ -38,6 +40,7 @@ def pack(start: Placement, moving: set[str], objective: str, crew: Crew) -> Plac
 
 
 def _search(model: Model, hurried: bool, crew: Crew) -> list[Placement]:
+    """In a hurry there is one chain, as construction in several threads would be no quicker."""
     randoms, stop = crew.randoms()[: 1 if hurried else None], crew.stop
     searches = [Search(model, random, stop) for random in randoms]
     warm = any(macro.name in model.start.macros for macro in model.macros)
