@@ -13,6 +13,7 @@ from planner_wrapper import Planner, Step, TypedPlan, placing_option
 from planner_wrapper.execution.starts import greedy_start
 from planner_wrapper.goals.goal import Goal
 from planning import Log
+from test_routing_room import LEFT, has_channels, spots, write
 
 # The score packs both macros at the origin, and their terminal is in the opposite corner.
 FAR = fe.Design(
@@ -87,3 +88,25 @@ with event.install_recorder("numba:compiler_lock") as recorder:
 print(len(recorder.buffer))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "0"
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        Step("work", "refine-wirelength"),
+        Step("work", "refine-area"),
+        Step("work", "rip-up"),
+        Step("work", "compact"),
+    ],
+    ids=lambda step: step.option,
+)
+@pytest.mark.parametrize("agent", [None, GreedyPolicy()], ids=["anneal", "greedy"])
+def test_a_def_keeps_its_channels_at_pin_edges(agent, step, folder):
+    write(pins=LEFT)
+    planner = Planner([placing_option("place", agent, like="place")] if agent else [])
+    goal = Goal("minimise area" if step.option in ("compact", "refine-area") else "minimise hpwl")
+    plan = TypedPlan(goal, [step, Step("verify", "verify", depends_on=["work"])])
+    result = planner.execute(plan, fe.load_design("top.def"))
+    assert {entry.result for entry in result.execution_trace} == {"ok"}
+    fe.save_placement(result.placement, "out.def")
+    assert has_channels(spots("out.def"), 2_000)

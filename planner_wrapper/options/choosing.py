@@ -7,6 +7,7 @@ import numpy as np
 import floorplan_env as fe
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, geometry, net_boxes
+from floorplan_env.model.placement import on_design
 from planner_wrapper.goals.mission import Standing
 from planner_wrapper.options.contract import Situation
 from planner_wrapper.options.read_back import read_back
@@ -65,6 +66,7 @@ def in_the_way(placement: fe.Placement, names: Collection[str], count: int) -> l
 
 def judged(situation: Situation, placement: fe.Placement) -> Standing:
     """The standing of a placement as it will be delivered."""
+    placement = on_design(placement, situation.mission.design)  # it may come with margins
     return situation.mission.standing(read_back(placement) if situation.macros_only else placement)
 
 

@@ -12,8 +12,10 @@ import numpy as np
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError, check_choice
+from floorplan_env.formats.lefdef.margins import with_margins
 from floorplan_env.limits import SMALLEST, number, whole
 from floorplan_env.model.geometry import geometry
+from floorplan_env.model.placement import on_design
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.options import costs
 from planner_wrapper.options.choosing import critical, is_refinable, movable, strains, unplaced
@@ -121,6 +123,7 @@ def _legal(call: Call, placement: fe.Placement, names: Collection[str] | None) -
 def _place(agent: Agent | None, call: Call) -> Outcome:
     from floorplan_agents import as_placer  # Numba is slow to load
     from floorplan_agents.objectives import episode_objective
+    from floorplan_agents.routable import widest_margins
 
     start = call.situation.placement
     names = unplaced(start)
@@ -131,9 +134,10 @@ def _place(agent: Agent | None, call: Call) -> Outcome:
         work = min(call.work, _playing_work(start.design))
         objective = "score" if start.design.generated else episode_objective(start.design)
         placer = as_placer(_agent_of(call, agent, work))
-        found = _played(call, placer, Part(start, names), objective)
-    if not fe.grade(start.design, found).legal:
-        found = _legal(call, _legal(call, found, names), None)
+        _, trial = widest_margins(start, seconds=seconds_for(call))
+        found = _played(call, placer, Part(on_design(start, trial.design), names), objective)
+    found = on_design(_legal(call, found, names), start.design)
+    found = _legal(call, found, None)  # if need be, without the margins and by moving any macro
     return replace(outcome(call, within_bounds(call, found, work)), duration=work)
 
 
@@ -145,7 +149,7 @@ def _share(call: Call) -> float:
 
 def _anneal_missing(call: Call, names: list[str]) -> fe.Placement:
     """Anneal as `floorplan place` does: by the clock if the run's time is short, else by moves."""
-    from floorplan_agents import Interrupted  # Numba is slow to load
+    from floorplan_agents import Interrupted, place_with_margins  # Numba is slow to load
     from floorplan_agents.objectives import usual_objective
 
     start = call.situation.placement
@@ -155,7 +159,8 @@ def _anneal_missing(call: Call, names: list[str]) -> fe.Placement:
     timed = SLOW_SECONDS_PER_WORK * call.work > min(seconds, FIRST_PLACEMENT_SHARE * call.seconds)
     moves = math.ceil(call.work / costs.placing_move(design, objective))
     try:
-        return _annealer(call, None if timed else moves).place(
+        return place_with_margins(
+            _annealer(call, None if timed else moves),
             design,
             objective=objective,
             seconds=seconds if timed else None,
@@ -170,7 +175,8 @@ def _anneal_missing(call: Call, names: list[str]) -> fe.Placement:
 def _replace(agent: Agent | None, call: Call, names: list[str]) -> Outcome:
     """The agent places them anew, and what work is left lets them settle."""
     situation, objective = call.situation, main_objective(call.situation)
-    design, part = situation.mission.design, Part(situation.placement, names, _region(situation))
+    design = situation.mission.design
+    part = Part(with_margins(situation.placement), names, _region(situation))
     left = call.work - costs.episode(design, len(names))
     if _is_annealed(agent, call):
         left //= 2

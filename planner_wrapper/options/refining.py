@@ -6,7 +6,9 @@ from functools import partial
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError
+from floorplan_env.formats.lefdef.margins import with_margins
 from floorplan_env.limits import number, whole
+from floorplan_env.model.placement import on_design
 from planner_wrapper.goals.metrics import UNTIMED_PS
 from planner_wrapper.options import costs
 from planner_wrapper.options.choosing import (
@@ -45,8 +47,10 @@ def annealed(
     """One cycle of cooling, whose `heat` is 0 for a polish and 1 for a fresh start."""
     from planner_wrapper.options.search import search  # Numba is slow to load
 
-    start, skipped = start or call.situation.placement, 1 - heat
-    return search(
+    design = call.situation.mission.design
+    start = with_margins(on_design(start or call.situation.placement, design))
+    skipped = 1 - heat
+    found = search(
         call.situation,
         start,
         objective,
@@ -57,6 +61,7 @@ def annealed(
         call.cancelled,
         seconds_for(call),
     )
+    return on_design(found, design)
 
 
 def within_bounds(call: Call, legal: fe.Placement, work: int) -> list[fe.Placement]:

@@ -1,6 +1,7 @@
 """Options that legalise and compact."""
 
 import floorplan_env as fe
+from floorplan_env.formats.lefdef.margins import with_margins
 from planner_wrapper.options import costs
 from planner_wrapper.options.choosing import is_refinable
 from planner_wrapper.options.contract import Call, Option, Outcome
@@ -18,7 +19,8 @@ def _legalise(call: Call) -> Outcome:
 def _compact(call: Call) -> Outcome:
     from floorplan_agents.repair import compact
 
-    return outcome(call, [compact(call.situation.placement, seconds=seconds_for(call))])
+    start = with_margins(call.situation.placement)
+    return outcome(call, [compact(start, seconds=seconds_for(call))])
 
 
 def _work(design: fe.Design) -> int:
