@@ -14,6 +14,7 @@ from pytest import approx  # noqa: PT013
 import floorplan_env as fe
 import naive
 from designs import ALL_KEYS, assert_same, legal_actions
+from floorplan_env.kernels import expert
 from floorplan_env.planted import planted_placement
 
 EXPERT = "Floorplan/Expert-v0"
@@ -234,6 +235,13 @@ def test_any_other_design_has_none():
         fe.load_design("hard:7"),
     ):
         assert planted_placement(other) is None
+
+
+def test_a_large_design_is_the_same_compiled_and_uncompiled(monkeypatch):
+    draw = expert.planted.__wrapped__
+    uncompiled = draw("large", 7, 300)
+    monkeypatch.setattr(expert, "FEWEST_TO_COMPILE", 300)
+    assert draw("large", 7, 300) == uncompiled
 
 
 def test_names():

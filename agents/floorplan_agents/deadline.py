@@ -14,6 +14,9 @@ from floorplan_env import Design
 from floorplan_env.limits import LARGEST, SMALLEST, number
 
 SHORTEST = 1e-6  # seconds
+# Work that is worth nothing when cut short may run this far past its budget.
+OVERTIME_SHARE = 0.1
+OVERTIME_SECONDS = 0.4
 FINISHING = 15e-6  # seconds for each macro, to turn a search's arrays into a checked placement
 
 

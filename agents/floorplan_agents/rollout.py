@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import gymnasium as gym
 
-from floorplan_agents.deadline import Deadline
+from floorplan_agents.deadline import OVERTIME_SECONDS, OVERTIME_SHARE, Deadline
 from floorplan_agents.env_options import check_attributes, env_options_of
 from floorplan_agents.llm.agent import LanguageModel
 from floorplan_agents.objectives import episode_objective
@@ -16,10 +16,6 @@ from floorplan_env.envs.registration import env_id
 from floorplan_env.errors import InputError, warn
 from floorplan_env.kernels.candidates.layout import LENGTH
 from floorplan_env.model.placement import is_whole
-
-# An episode that is cut short is worth nothing, so it may run this far past its budget.
-OVERTIME_SHARE = 0.1
-OVERTIME_SECONDS = 0.5
 
 
 def as_placer(

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from floorplan_env.kernels.generator import GOLDEN, drawn_seed
-from floorplan_env.kernels.jit import kernel
+from floorplan_env.kernels.jit import compile_entry, kernel
 from floorplan_env.kernels.layout import (
     LINK,
     MACRO,
@@ -28,6 +28,8 @@ from floorplan_env.model.design import Design
 from floorplan_env.model.parts import Die, Macro, Net, Pin, Position
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.tiers import EXPERT
+
+FEWEST_TO_COMPILE = 2_000  # macros; Python draws fewer in less time than the kernel takes to load
 
 
 @kernel
@@ -62,14 +64,21 @@ def make_plot(macros: int) -> Plot:
     )
 
 
+@kernel
+def _plant_one(seed: np.uint64, plot: Plot, macros: Array, nets: Array, links: Array) -> None:
+    plant(seed, plot, Source(macros, nets, links))
+
+
 @lru_cache(maxsize=2)
 def planted(name: str, seed: int, count: int) -> Placement:
-    """The solution, and with it the design, that the kernel draws: the same code, uncompiled."""
+    """The solution, and with it the design, that an environment draws for this seed."""
     plot, (pairs, triples) = make_plot(count), net_counts(count)
     macros, nets = np.zeros(count, MACRO), np.zeros(pairs + triples, NET)
     links = np.zeros(2 * pairs + 3 * triples, LINK)
+    arguments = np.uint64(seed), plot, macros, nets, links
+    draw = compile_entry(_plant_one, arguments) if count >= FEWEST_TO_COMPILE else _plant_one
     with np.errstate(over="ignore"):
-        plant(np.uint64(seed), plot, Source(macros, nets, links))
+        draw(*arguments)
 
     names = [f"m{m}" for m in range(count)]
     sizes = zip(names, macros[["width", "height"]].tolist(), strict=True)

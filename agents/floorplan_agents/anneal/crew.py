@@ -8,10 +8,8 @@ from threading import Event
 import numpy as np
 
 from floorplan_agents.anneal.budget import Budget
-from floorplan_agents.deadline import NEVER, Deadline
+from floorplan_agents.deadline import NEVER, OVERTIME_SECONDS, OVERTIME_SHARE, Deadline
 from floorplan_agents.protocols import Progress
-
-OVERTIME_SHARE, OVERTIME_SECONDS = 0.1, 0.4
 
 
 @dataclass(frozen=True)

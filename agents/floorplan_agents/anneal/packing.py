@@ -60,7 +60,7 @@ def _search(model: Model, hurried: bool, crew: Crew) -> list[Placement]:
             return "interrupted: clearing the overlaps"
         loss, objective = min(search.loss for search in searches), model.objective
         if loss == np.inf:
-            return "nothing legal yet"
+            return "packing" if hurried else "nothing legal yet"
         return (
             f"best score {-loss:.6f}" if objective == "score" else f"best {objective} {loss:,.0f}"
         )

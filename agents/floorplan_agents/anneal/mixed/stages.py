@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_agents.anneal.construction import is_hurried
-from floorplan_agents.anneal.crew import OVERTIME_SECONDS, Crew
+from floorplan_agents.anneal.crew import Crew
 from floorplan_agents.anneal.mixed.aims import Aim, aim_of
 from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_agents.anneal.mixed.search import Search
 from floorplan_agents.anneal.packing import pack
 from floorplan_agents.bounds import padded_area
+from floorplan_agents.deadline import OVERTIME_SECONDS
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.repair import legalise
 from floorplan_env import Design, Placement, Position
