@@ -58,9 +58,10 @@ def placing_move(design: fe.Design, objective: str) -> float:
 def placing(design: fe.Design) -> int:
     """The default time of `floorplan place`, or less on a design too small to gain from it."""
     from floorplan_agents.anneal import placer  # Numba is slow to load
+    from floorplan_agents.objectives import PROXIED, usual_objective
 
     seconds = placer.DEFAULT_SECONDS
-    if design.view == "clustered":
+    if usual_objective(design) in PROXIED:
         seconds = min(max(seconds, placer.SECONDS_PER_BODY * bodies(design)), placer.MOST_SECONDS)
     return round(min(SECOND * seconds, max(LEAST_PLACING, PAIR_WORK * bodies(design) ** 2)))
 
