@@ -221,8 +221,9 @@ def test_a_halo_for_each_axis(case, call, printed):
 
 def test_no_nets(case, call, printed):
     case("no-nets")
-    status, _, said = call("place top.def")
-    assert (status, "has no nets" in said) == (2, True)
+    for command in ("place top.def", "eval top.def --agent greedy", "train top.def"):
+        status, _, said = call(command)
+        assert (status, "has no nets" in said) == (2, True)
     assert printed("legalise top.def top.def --json")["legal"]
     assert printed("place top.def --agent greedy --objective score --json")["legal"]
 

@@ -88,6 +88,13 @@ def test_options_that_no_space_shows_come_from_the_environment_or_keywords(batch
     model.get_env().close()
 
 
+def test_a_tiers_own_order_and_objective_stay_behind():
+    usual = untrained(MaskablePPO, FloorplanVecEnv(EASY, 2, action_mode="candidates"))
+    assert SB3Policy(usual).env_options.keys().isdisjoint({"order", "objective"})
+    chosen = untrained(MaskablePPO, FloorplanVecEnv(EASY, 2, order="area"))
+    assert SB3Policy(chosen).env_options["order"] == "area"
+
+
 def test_only_a_model_of_the_short_list_plays_every_design():
     model = untrained(MaskablePPO, FloorplanVecEnv(EASY, action_mode="candidates"))
     assert "grid" not in SB3Policy(model).env_options

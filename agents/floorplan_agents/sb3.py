@@ -13,10 +13,12 @@ from floorplan_env.envs.options import ORIENTATION_SETS, Options, stated
 from floorplan_env.errors import InputError, needs_extra
 from floorplan_env.kernels.candidates.layout import LENGTH
 from floorplan_env.kernels.layout import Output
+from floorplan_env.loading import is_of_a_tier
 
 Shape = tuple[int, ...]
 
 _ORIENTATIONS_BY_COUNT = {len(members): name for name, members in ORIENTATION_SETS.items()}
+_TIER_DEFAULTS = {"order": "given", "objective": "score"}
 
 
 class SB3Policy:
@@ -175,7 +177,10 @@ def _options_of_env(model: Any, shapes: dict[str, Shape]) -> dict[str, Any]:
     names = ["action_mode", "order", "orientations", "objective"]
     if _needs_its_grid(options, shapes):
         names.append("grid")
-    return {name: getattr(options, name) for name in names}
+    read = {name: getattr(options, name) for name in names}
+    if is_of_a_tier(options.design):  # its own order and measure are poor ones for a real design
+        return {name: value for name, value in read.items() if _TIER_DEFAULTS.get(name) != value}
+    return read
 
 
 def _needs_its_grid(options: Options, shapes: dict[str, Shape]) -> bool:

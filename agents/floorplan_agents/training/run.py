@@ -15,6 +15,7 @@ from torch.utils.tensorboard import SummaryWriter
 from floorplan_agents.deadline import clock
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.learned.checkpoint import LEARNER, Checkpoint
+from floorplan_agents.placeable import check_worth_placing
 from floorplan_agents.task import Task
 from floorplan_agents.training import curve, origin
 from floorplan_agents.training.champion import Champion
@@ -72,6 +73,9 @@ def train(
         asked = gather(folder / SETTINGS, given)
     if chosen is None or shaping != asked.shaping():
         chosen = asked.task(task, intent)
+    if not resume:
+        named = "objective" in asked.model_fields_set
+        check_worth_placing(chosen.design, asked.objective if named else None)
     check_fits(Placement(chosen.design, {}))
 
     with ExitStack() as cleanup:

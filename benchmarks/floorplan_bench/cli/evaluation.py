@@ -32,9 +32,9 @@ from floorplan_bench.cli.results import routing_text
 from floorplan_bench.cli.shaping import shaped
 from floorplan_bench.cli.usage import metered, usage_lines
 from floorplan_bench.cli.verdicts import ESTIMATE, intent_text, print_unchecked
-from floorplan_env import Routing
+from floorplan_env import Routing, load_design
 from floorplan_env.catalogue.entries import file_of, is_catalogued
-from floorplan_env.loading import DesignSource, Shaping
+from floorplan_env.loading import DesignSource, Shaping, is_named
 
 
 @shaped
@@ -59,9 +59,17 @@ def evaluate(
     orientations: Orientations = None,
 ) -> None:
     """Evaluate an agent on the seeds K, K + 1, ..."""
+    from floorplan_agents.placeable import check_worth_placing
+
+    source: DesignSource = task
+    if not (reference or is_named(task)):
+        source = load_design(task, **shaping)
+        shaping = Shaping()
+        if not term:
+            check_worth_placing(source, objective)
     summary = evaluate_with_bar(
         agent,
-        task,
+        source,
         episodes=episodes,
         seed=seed,
         seconds=seconds,

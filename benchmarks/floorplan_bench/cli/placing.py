@@ -30,7 +30,6 @@ from floorplan_bench.cli.usage import metered
 from floorplan_env.errors import InputError
 from floorplan_env.formats.lefdef.margins import with_margins
 from floorplan_env.loading import Shaping
-from floorplan_env.model.binding import bare
 from floorplan_env.model.terms import cost_of
 
 BOUND_SHARE = 0.25  # of the exact solver's time on a DEF, for a bound that ignores the margins
@@ -60,13 +59,17 @@ def place(
     from floorplan_agents import Interrupted, as_placer, evaluation, load_agent
     from floorplan_agents.catalogue import load_terms
     from floorplan_agents.objectives import PROXIED
+    from floorplan_agents.placeable import check_movable, check_worth_placing
     from floorplan_agents.routable import place_with_margins
 
     design = fe.load_design(source, **shaping)
     delivery = Delivery(out, source, design, [start])
     if (start or only) and agent.lower() != "anneal":
         raise InputError("only anneal takes --start and --only; add --agent anneal")
-    _check_worth_placing(design, needs_nets=objective not in ("area", "score") and not term)
+    if term:  # a cost of the user's own needs no nets
+        check_movable(design)
+    else:
+        check_worth_placing(design, objective)
     with running_agent(agent, term), Bar("placing", logged=True) as bar:
         terms = load_terms(term)
         loaded = load_agent(
@@ -101,20 +104,6 @@ def place(
             more["terms"] = cost_of(terms, placement)
     proxied = objective in PROXIED
     report_grade(source, placement, as_json, proxied, objective == "timing", **used, **more)
-
-
-def _check_worth_placing(design: fe.Design, needs_nets: bool) -> None:
-    if all(macro.fixed for macro in bare(design).macros):
-        raise InputError(
-            f"{design.name}: all {len(design.macros):,} macros are fixed, so there is nothing to "
-            "place; free them all with --move-fixed, or some in the design's files (in a DEF, "
-            "change FIXED to PLACED)"
-        )
-    if needs_nets and design.view and not design.nets:
-        raise InputError(
-            f"{design.name}: has no nets, so there is no wirelength to optimise; give a design "
-            "with its netlist, or pack this one with --objective score"
-        )
 
 
 def _exact_bound(

@@ -24,7 +24,6 @@ from floorplan_bench.cli.output import (
     running_agent,
     tell,
 )
-from floorplan_bench.cli.placeable import check_has_nets, check_movable
 from floorplan_bench.cli.verdicts import print_unchecked, verdict_lines
 from floorplan_env.errors import InputError
 from floorplan_env.files import as_path, cache_folder
@@ -73,6 +72,8 @@ def run(
     trace: Path | None,
     resume: bool,
 ) -> None:
+    from floorplan_agents.placeable import check_has_nets, check_movable
+
     source, design, start, workspace, start_file = subject
     if plan.goal.objectives:  # a goal that only analyses moves nothing
         check_movable(design)

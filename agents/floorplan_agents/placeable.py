@@ -5,6 +5,13 @@ from floorplan_env.errors import InputError
 from floorplan_env.model.binding import bare
 
 
+def check_worth_placing(design: Design, objective: str | None) -> None:
+    """`objective` is the one that the user named, if any."""
+    check_movable(design)
+    if design.view and objective not in ("area", "score"):
+        check_has_nets(design, "--objective score")
+
+
 def check_movable(design: Design) -> None:
     if all(macro.fixed for macro in bare(design).macros):
         raise InputError(
