@@ -5,6 +5,7 @@ COPY floorplan_env /src/floorplan_env
 COPY agents /src/agents
 COPY planner_wrapper /src/planner_wrapper
 COPY benchmarks /src/benchmarks
+COPY floorplan_cli /src/floorplan_cli
 RUN pip install --no-cache-dir -c /src/constraints.txt "/src[openenv]" \
     && useradd --create-home --uid 1000 player
 

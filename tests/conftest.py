@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from floorplan_bench.cli import main
+from floorplan_cli import main
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 # A run in the background ignores Ctrl-C, and the commands that tests interrupt would inherit that.

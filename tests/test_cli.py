@@ -29,7 +29,7 @@ def run(*arguments, status=0, command=COMMAND):
 def without(*modules):
     """The command, on a machine where these modules are absent."""
     hide = f"import sys; sys.modules.update(dict.fromkeys({modules!r}))"
-    return [sys.executable, "-c", f"{hide}; from floorplan_bench.cli import main; main()"]
+    return [sys.executable, "-c", f"{hide}; from floorplan_cli import main; main()"]
 
 
 def write_easy(**positions):

@@ -14,7 +14,7 @@ import floorplan_env as fe
 from floorplan_agents import evaluate, load_agent
 from floorplan_agents.evaluation import objective_for
 from floorplan_agents.training import train
-from floorplan_bench.cli import app
+from floorplan_cli import app
 from floorplan_env.errors import InputError
 from floorplan_env.loading import Shaping
 

@@ -129,7 +129,7 @@ def test_a_language_model_is_named_in_its_result(printed, monkeypatch):
 
 
 def test_a_killed_run_goes_on(call, printed):
-    with started("floorplan_bench", f"{STALLING} --jobs 1") as process:
+    with started("floorplan_cli", f"{STALLING} --jobs 1") as process:
         agent, _ = stalled()
         until(Path("r.json.partial").exists)
         status, _, err = call(STALLING)
@@ -228,7 +228,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(printed):
         workers = [stack.enter_context(started("dask", own)) for _ in range(2)]
         until(lambda: Path("dask").exists() and Path("dask").read_text().rstrip().endswith("}"))
         address = json.loads(Path("dask").read_text())["address"]
-        with started("floorplan_bench", f"{STALLING} --scheduler {address}") as run:
+        with started("floorplan_cli", f"{STALLING} --scheduler {address}") as run:
             agent, worker = stalled()
             next(one for one in workers if one.pid == worker.pid).kill()
             assert run.wait(300) == 0

@@ -382,7 +382,7 @@ def test_ctrl_c_keeps_the_transcript_and_the_old_file(server, call):
 
 
 def test_processes_keep_their_own_transcripts_even_if_killed(server):
-    command = [sys.executable, "-m", "floorplan_bench", "place", "easy", "--agent", "llm:suggested"]
+    command = [sys.executable, "-m", "floorplan_cli", "place", "easy", "--agent", "llm:suggested"]
 
     def kill(_):
         other.kill()

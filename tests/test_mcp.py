@@ -26,7 +26,7 @@ TOOLS = {
 
 @asynccontextmanager
 async def connected(*words):
-    arguments = ["-m", "floorplan_bench", "mcp", *words]
+    arguments = ["-m", "floorplan_cli", "mcp", *words]
     server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
     async with stdio_client(server, sys.__stderr__) as pipes, ClientSession(*pipes) as session:
         await session.initialize()

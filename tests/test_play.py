@@ -478,7 +478,7 @@ def test_bad_input(arguments, words, call, samples):
 def test_with_no_display_it_points_to_serve():
     hidden = ("DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR", "SDL_VIDEODRIVER")
     environment = {name: value for name, value in os.environ.items() if name not in hidden}
-    command = [sys.executable, "-m", "floorplan_bench", "play"]
+    command = [sys.executable, "-m", "floorplan_cli", "play"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (2, "")
     assert "floorplan serve" in done.stderr

@@ -422,7 +422,7 @@ def test_a_page_needs_no_extra(enter, folder):
     enter("a.json", "a")
     code = (
         "import sys; sys.modules.update(dict.fromkeys(['matplotlib', 'torch', 'distributed']));"
-        "from floorplan_bench.cli import main; assert 'numba' not in sys.modules; main()"
+        "from floorplan_cli import main; assert 'numba' not in sys.modules; main()"
     )
     command = [sys.executable, "-c", code, "bench", "report", "a.json", "--out", "r.html"]
     subprocess.run(command, check=True, capture_output=True)

@@ -103,7 +103,7 @@ def test_more_stalled_connections_than_open_files_starve_nobody():
     script = (
         "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (128, 256));"
         "from floorplan_env.server import connections; connections.REQUEST_SECONDS = 3_600;"
-        "from floorplan_bench.cli import main; main()"
+        "from floorplan_cli import main; main()"
     )
     command = [sys.executable, "-c", script, "serve", "--port", "0", "--clients", "1"]
     with ExitStack() as stack:

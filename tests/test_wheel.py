@@ -18,5 +18,11 @@ def test_the_wheel_holds_every_file_of_the_packages_and_no_other(tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == sources
-    names = ("floorplan_env", "floorplan_agents", "planner_wrapper", "floorplan_bench")
+    names = (
+        "floorplan_env",
+        "floorplan_agents",
+        "planner_wrapper",
+        "floorplan_bench",
+        "floorplan_cli",
+    )
     assert {f"{name}/py.typed" for name in names} <= sources

@@ -1,1 +1,1 @@
-"""Benchmarks and the `floorplan` command. Its Python modules are internal."""
+"""Suites, the leaderboard and measurements. Its Python modules are internal."""

@@ -1,5 +1,5 @@
 """`python -m floorplan_bench` is the `floorplan` command."""
 
-from floorplan_bench.cli import main
+from floorplan_cli import main
 
 main()

@@ -10,7 +10,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-_OWN_PACKAGES = ("floorplan_env", "floorplan_agents", "planner_wrapper", "floorplan_bench")
+_OWN_PACKAGES = (
+    "floorplan_env",
+    "floorplan_agents",
+    "planner_wrapper",
+    "floorplan_bench",
+    "floorplan_cli",
+)
 _INSTALLED = {"site-packages", "dist-packages"}
 _SYSTEM_FOLDERS = ("/dev", "/etc", "/proc", "/sys")
 _CACHE_SUFFIXES = (".pyc", ".nbi", ".nbc")  # Python's and Numba's

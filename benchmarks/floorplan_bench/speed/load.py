@@ -29,7 +29,7 @@ Progress = Callable[[float], None]
 def server(clients: int) -> Iterator[tuple[str, "subprocess.Popen[str]"]]:
     # Twice the places, since one turn's clients may still be leaving when the next arrive.
     options = ["--port", "0", "--clients", str(min(2 * clients, 10_000))]
-    command = [sys.executable, "-m", "floorplan_bench", "serve", *options]
+    command = [sys.executable, "-m", "floorplan_cli", "serve", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             if not (words := process.stdout and process.stdout.readline().split()):

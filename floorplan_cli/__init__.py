@@ -1,0 +1,115 @@
+"""The `floorplan` command. Each command imports what it needs, so that `--help` is quick."""
+
+import io
+import os
+import sys
+import warnings
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from floorplan_cli import (
+    data,
+    designs,
+    evaluation,
+    leaderboard,
+    option_policies,
+    placing,
+    plan,
+    playing,
+    policies,
+    quality,
+    reading,
+    repairing,
+    report,
+    serving,
+    speed,
+    sweeps,
+    training,
+    workspaces,
+)
+from floorplan_cli.intent import bench as intent_bench
+from floorplan_cli.intent import group as intent_group
+from floorplan_cli.output import BAD_INPUT, show_warning, tell
+from floorplan_env import FloorplanError
+
+app = typer.Typer(
+    help="Macro placement: environments, agents, and an exact grader.",
+    epilog="Exit status: 0; 1 for an illegal placement, a failed plan or check; 2 for bad input.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(designs.info)
+app.command()(placing.place)
+app.command()(designs.score)
+app.command()(designs.show)
+app.command()(designs.convert)
+app.command()(repairing.legalise)
+app.command()(repairing.compact)
+app.command()(training.train)
+app.command()(option_policies.train_options)
+app.command("eval")(evaluation.evaluate)
+app.command()(plan.plan)
+app.command()(playing.play)
+app.command()(serving.serve)
+app.command()(serving.mcp)
+app.command()(serving.tcl)
+
+catalogue = typer.Typer(help="The catalogue of public designs.", no_args_is_help=True)
+catalogue.command("list")(data.list_designs)
+catalogue.command()(data.fetch)
+app.add_typer(catalogue, name="data")
+app.add_typer(intent_group.app, name="intent")
+app.add_typer(workspaces.app, name="workspace")
+
+bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
+bench.command()(leaderboard.suites)
+bench.command()(leaderboard.run)
+bench.command()(leaderboard.enter)
+bench.command()(leaderboard.verify)
+bench.command()(report.report)
+bench.command()(sweeps.sweep)
+bench.command()(speed.speed)
+bench.command()(speed.proxy)
+bench.command()(speed.timing)
+bench.command()(playing.frames)
+bench.command("serve")(serving.bench_serve)
+bench.command()(quality.anneal)
+bench.command()(policies.policies)
+bench.command()(reading.reading)
+bench.command()(option_policies.planner)
+bench.command()(intent_bench.intent)
+app.add_typer(bench, name="bench")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"floorplan-env {version('floorplan-env')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # `--agent module:callable` may name a module of the current folder. It comes last on the
+    # path, so that no file there can stand in for a library.
+    sys.path.append(os.curdir)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may hold letters that its encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.showwarning = show_warning
+        try:
+            app(prog_name="floorplan")
+        except FloorplanError as error:
+            tell(f"error: {error}")
+            sys.exit(BAD_INPUT)

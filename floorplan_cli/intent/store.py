@@ -1,0 +1,274 @@
+"""The `intent` commands for files and waivers: `store`, `show`, `check` and `waive`."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from floorplan_cli.intent.options import (
+    FAILED,
+    Hash,
+    Reason,
+    StorePath,
+    Who,
+    open_store,
+    print_version,
+)
+from floorplan_cli.intent.read import (
+    Env,
+    Libs,
+    Prelude,
+    TimeUnit,
+    Variables,
+    constraint_kind,
+)
+from floorplan_cli.options import Json, pairs
+from floorplan_cli.output import print_fields, print_json, print_table, tell
+from floorplan_env.errors import InputError, suggestion
+from floorplan_env.files import as_path, kind_of, read_bytes, write_atomically
+from floorplan_env.outputs import FileKind, check_output
+
+if TYPE_CHECKING:
+    from planner_wrapper import IntentStore
+    from planner_wrapper.intent.records import Completeness
+
+_WARNINGS = 10
+
+
+def store(
+    words: Annotated[
+        list[str],
+        Argument(
+            metavar="[NAME] FILE",
+            help="NAME is sdc, upf, mmmc or floorplan. Without it, the file's extension or its "
+            "commands choose.",
+            show_default=False,
+        ),
+    ],
+    path: StorePath,
+    source: Annotated[
+        str | None,
+        Option(
+            help="Where it came from. Without --actor, it names the script that acts.",
+            show_default="the file's path",
+        ),
+    ] = None,
+    proposal_id: Annotated[str | None, Option(help="A proposal or ticket behind it.")] = None,
+    actor: Who = None,
+    reason: Reason = "",
+    env: Env = None,
+    variables: Variables = None,
+    prelude: Prelude = None,
+    time_unit: TimeUnit = None,
+    libs: Libs = None,
+    as_json: Json = False,
+) -> None:
+    """Evaluate a file and store it as a new version. This makes the store if there is none."""
+    from planner_wrapper import IntentStore
+    from planner_wrapper.intent.files import content_of, name_of
+
+    if len(words) > 2:
+        raise InputError("several files are named; store one at a time")
+    file = Path(words[-1])
+    content = content_of(file)
+    if len(words) == 2:
+        name = name_of(words[0])
+    else:
+        name = "floorplan" if kind_of(file) == ".toml" else constraint_kind(file, content)
+    environment, values = pairs("--env", env), pairs("--set", variables)
+    kept = IntentStore(path)
+    version = kept.store(
+        name,
+        content,
+        {"source": source or str(file.absolute()), "proposal_id": proposal_id},
+        actor="user" if actor is None and not source else actor,
+        reason=reason,
+        path=file,
+        env=environment,
+        variables=values,
+        prelude=prelude or (),
+        time_unit=time_unit,
+        libs=libs or (),
+    )
+    report = kept.check_completeness(version.hash)
+    if as_json:
+        print_json(version.summary() | {"unchecked": report.unchecked})
+    else:
+        print_version(version, as_json)
+        _print_unchecked(report)
+    _warn_of(report)
+
+
+def show(
+    version: Hash = None,
+    *,
+    path: StorePath,
+    name: Annotated[
+        str | None, Option(help="Give the bytes of this file: sdc, upf, mmmc or floorplan.")
+    ] = None,
+    sourced: Annotated[
+        str | None, Option(metavar="FILE", help="With --name: those of a file that it sourced.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="Write the bytes here.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Say what a version holds, or give a stored file back byte for byte."""
+    from planner_wrapper.intent.meaning import stated_facts
+    from planner_wrapper.intent.values import shown
+
+    kept = open_store(path)
+    if name is not None:
+        if as_json:
+            raise InputError("a file's bytes are not JSON; leave out --json or --name")
+        if out:
+            out = as_path(out)
+            check_output(out, _stored_kind(kept, name, sourced, out), inputs=[path])
+        _write(_bytes(kept, name, sourced, version), out)
+        return
+    if sourced or out:
+        raise InputError("--sourced and --out are for one file; give --name")
+    found, state = kept._at(version)
+    files = {own: list(file.sourced()) for own, file in state.files.items()}
+    facts = stated_facts(state)
+    report = kept.check_completeness(found)
+    if as_json:
+        overlays = [overlay._asdict() for overlay, _ in state.overlays]
+        parts = {"files": files, "overlays": overlays, "facts": facts}
+        parts |= {"unchecked": report.unchecked, "waivers": report.waivers}
+        print_json({"hash": found, "complete": report.complete} | parts)
+        return
+    amended = (" of ".join(filter(None, overlay[:2])) for overlay, _ in state.overlays)
+    print_fields(
+        {
+            "hash": found,
+            "complete": "yes" if report.complete else "NO",
+            "files": ", ".join(files) or "none",
+            **{f"{own} sourced": ", ".join(names) for own, names in files.items() if names},
+            "overlays": ", ".join(amended) or "none",
+        }
+    )
+    print()
+    rows = ([fact["kind"], fact["what"], shown(fact["value"])] for fact in facts)
+    print_table(["kind", "what", "value"], rows, words=3)
+    _print_unchecked(report)
+
+
+def _bytes(kept: "IntentStore", name: str, sourced: str | None, version: str | None) -> bytes:
+    if sourced is None:
+        return kept.content(name, version)
+    if sourced not in (files := kept.sourced(name, version)):
+        raise InputError(
+            f"the {name} file did not source {sourced!r}{suggestion(sourced, list(files))}; "
+            "floorplan intent show lists what it did"
+        )
+    return files[sourced]
+
+
+def _stored_kind(kept: "IntentStore", name: str, sourced: str | None, out: Path) -> FileKind:
+    """Constraints bear no mark, so one is known by its extension or as a version in the store."""
+    name = name.lower()
+    known = kind_of(out) == f".{name}"
+    if not known and os.path.isfile(out):  # noqa: PTH113 (Path's own raises on a long name)
+        content = read_bytes(out)
+        for version in kept.history().versions:
+            with suppress(InputError):  # a version that lacks the file
+                known = known or _bytes(kept, name, sourced, version.hash) == content
+    return FileKind(f"the {name} file", "" if known else "(?!)")
+
+
+def _write(content: bytes, out: Path | None) -> None:
+    if out is None:
+        sys.stdout.buffer.write(content)
+    else:
+        write_atomically(out, content)
+        tell(f"Wrote {out}")
+
+
+def check(
+    version: Hash = None,
+    *,
+    path: StorePath,
+    strict: Annotated[
+        bool,
+        Option("--strict", help="Exit with 1 if anything is missing or unchecked, and not waived."),
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """List each corner's missing clocks, port delays, drive and load, and what goes unchecked."""
+    report = open_store(path).check_completeness(version)
+    if as_json:
+        print_json(report.summary())
+    else:
+        fields: dict[str, object] = {
+            "hash": report.hash,
+            "complete": "yes" if report.complete else "NO",
+        }
+        if report.waivers:
+            fields["waivers"] = ", ".join(report.waivers)
+        print_fields(fields)
+        print()
+        columns = [
+            {row["corner"]: ", ".join(row["missing"]) for row in rows}
+            for rows in (report.missing, report.waived)
+        ]
+        rows = (
+            [*pair, *(own.get(pair[0], "") for own in columns)] for pair in report.modes.items()
+        )
+        print_table(["corner", "mode", "missing", "waived"], rows, words=4)
+        _print_unchecked(report)
+    _warn_of(report)
+    if strict and (report.missing or report.unwaived):
+        raise Exit(FAILED)
+
+
+def waive(
+    items: Annotated[
+        list[str],
+        Argument(
+            metavar="ITEM...",
+            help="A gap (clock, input_delay, output_delay, drive or load), the key of something "
+            "unchecked, such as no_match:din, or its whole kind, such as no_match.",
+            show_default=False,
+        ),
+    ],
+    path: StorePath,
+    reason: Reason,
+    corner: Annotated[
+        str | None, Option(help="A gap only in this corner.", show_default="all that lack it")
+    ] = None,
+    revoke: Annotated[bool, Option("--revoke", help="Take the waiver back.")] = False,
+    actor: Who = None,
+    as_json: Json = False,
+) -> None:
+    """Accept gaps or unchecked things, so that they no longer count against results."""
+    version = open_store(path).waive(items, reason, corner=corner, revoke=revoke, actor=actor)
+    print_version(version, as_json)
+
+
+def _print_unchecked(report: "Completeness") -> None:
+    if report.unchecked:
+        print()
+        rows = (
+            [row["key"], "yes" if row["waived"] else "no", row["message"]]
+            for row in report.unchecked
+        )
+        print_table(["unchecked", "waived", "what"], rows, words=3)
+
+
+def _warn_of(report: "Completeness") -> None:
+    if report.unwaived:
+        tell(
+            "warning: no verdict can be met while anything is unchecked, first "
+            f"{report.unwaived[0]['key']}; supply what it lacks, or use floorplan intent waive"
+        )
+    missing = report.missing
+    for row in missing[:_WARNINGS]:
+        tell(
+            f"warning: the corner {row['corner']} lacks {', '.join(row['missing'])}, so results "
+            "are marked incomplete; add them to the SDC, or waive them"
+        )
+    if len(missing) > _WARNINGS:
+        tell(f"warning: {len(missing) - _WARNINGS} more corners have gaps")

@@ -1,0 +1,179 @@
+"""`floorplan plan --execute`: progress, files and the report."""
+
+import os
+import shlex
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from itertools import dropwhile
+from pathlib import Path
+from tempfile import gettempdir
+from typing import NamedTuple
+from uuid import uuid4
+
+from typer import Exit
+
+import floorplan_env as fe
+from floorplan_cli.delivery import Delivery
+from floorplan_cli.output import (
+    ILLEGAL,
+    INTERRUPTED,
+    print_fields,
+    print_json,
+    print_table,
+    running_agent,
+    tell,
+)
+from floorplan_cli.verdicts import print_unchecked, verdict_lines
+from floorplan_env.errors import InputError
+from floorplan_env.files import as_path, cache_folder
+from floorplan_env.loading import Shaping
+from planner_wrapper.execution.journal import lock_path
+from planner_wrapper.execution.result import FAILED, PlanResult
+from planner_wrapper.planner import Planner
+from planner_wrapper.plans.plan import TypedPlan
+from planner_wrapper.report import words
+from planner_wrapper.report.files import check_report_path, save_report
+from planner_wrapper.workspace import STORE, Workspace
+
+# With more macros and clusters for each second of its limit, a report would make a run late.
+REPORTED_BODIES_PER_SECOND = 400
+
+
+class Subject(NamedTuple):
+    source: str
+    design: fe.Design
+    start: fe.Placement | None
+    workspace: Workspace | None
+    start_file: str | None
+
+
+def opened(source: str, placement: str | None, shaping: Shaping) -> Subject:
+    workspace = Workspace.open(source) if os.path.isdir(as_path(source)) else None  # noqa: PTH112
+    if workspace and shaping:
+        raise InputError(
+            f"{source}: a workspace has its design and store; give those options to floorplan "
+            "workspace create, or add Liberty files with floorplan intent store SDC --lib FILE "
+            f"--store {Path(source, STORE)}"
+        )
+    design = workspace.design if workspace else fe.load_design(source, **shaping)
+    start = None if placement is None else fe.load_placement(placement, design)
+    return Subject(source, design, start, workspace, placement)
+
+
+def run(
+    planner: Planner,
+    plan: TypedPlan,
+    subject: Subject,
+    out: list[Path],
+    reports: list[Path],
+    as_json: bool,
+    seed: int,
+    trace: Path | None,
+    resume: bool,
+) -> None:
+    from floorplan_agents.placeable import check_has_nets, check_movable
+
+    source, design, start, workspace, start_file = subject
+    if plan.goal.objectives:  # a goal that only analyses moves nothing
+        check_movable(design)
+    if "wirelength" in plan.goal.objectives:
+        check_has_nets(design, 'the goal "minimise area"')
+    reports = [*reports, *(path for path in out if path.suffix.lower() == ".html")]
+    out = [path for path in out if path.suffix.lower() != ".html"]
+    delivery = Delivery(out, source, design, [start_file])
+    for path in reports:
+        check_report_path(path)
+    names = [path.resolve() for path in (*set(out), *set(reports), *filter(None, [trace]))]
+    if len(set(names)) < len(names):
+        raise InputError("--out, --report and --trace share a file; give each its own")
+    spare = None  # a trace that is left only if the run is cut off
+    if not (trace or workspace or resume):
+        spare = Path(gettempdir()) / f"floorplan-{uuid4().hex[:12]}.jsonl"
+    narrator = words.Narrator(tell)
+    try:
+        with running_agent("planner"):
+            result = planner.execute(
+                plan,
+                workspace or design,
+                placement=start,
+                seed=seed,
+                trace=trace or spare,
+                resume=resume,
+                progress=narrator,
+                deliver_to=out,
+            )
+    except KeyboardInterrupt:
+        tell(f"Interrupted. {_way_on(trace or spare, spare is not None, resume)}")
+        raise Exit(INTERRUPTED) from None
+    except InputError:
+        if spare:
+            _remove_trace(spare)
+        raise
+    narrator(result)
+    if spare:
+        _remove_trace(spare)
+        result = replace(result, trace_path=None)
+    if result.placement:
+        delivery.write(result.placement)
+    elif out:
+        tell(f"{words.NOTHING} Not written: {', '.join(map(str, out))}")
+    for path in reports:
+        save_report(plan.goal.target, result, path)
+        tell(f"Wrote {path}")
+    if as_json:
+        print_json({**result.summary(), "plan": plan.to_dict()})
+    else:
+        _print(result, None if reports else _cached_report(plan, design, result))
+    if result.status == FAILED:
+        sys.stdout.flush()
+        tell(words.outcome(result))
+        raise Exit(ILLEGAL)
+
+
+def _remove_trace(trace: Path) -> None:
+    trace.unlink(missing_ok=True)
+    lock_path(trace).unlink(missing_ok=True)
+
+
+def _way_on(trace: Path | None, unnamed: bool, resumed: bool) -> str:
+    if trace and not trace.exists():
+        return "The run had not begun."
+    more = ["--trace", str(trace)] * unnamed + ["--resume"] * (not resumed)
+    return f"To go on: {shlex.join(['floorplan', *sys.argv[1:], *more])}"
+
+
+def _cached_report(plan: TypedPlan, design: fe.Design, result: PlanResult) -> Path | None:
+    """No one asked for it, so a cache that cannot be written is no error."""
+    bodies = len(design.macros) + len(design.clusters)
+    if bodies > REPORTED_BODIES_PER_SECOND * max(plan.stop.runtime_sec, 1):
+        return None
+    with suppress(InputError):
+        save_report(plan.goal.target, result, path := cache_folder() / "last-plan.html")
+        return path
+    return None
+
+
+def _print(result: PlanResult, report: Path | None) -> None:
+    count = len(result.execution_trace)
+    verdict = result.verdict
+    # Its figures are in the table, which also has the start's.
+    lines = verdict_lines(verdict) if verdict else {}
+    checks = dict(dropwhile(lambda line: line[0] != "intent", lines.items()))
+    fields: dict[str, object] = {
+        "status": words.outcome(result),
+        "notes": "; ".join(words.remarks(result)),
+        "time": f"{result.runtime_sec:.1f} s, {count} step{'s' * (count != 1)}",
+        **checks,
+        "checkpoint": result.checkpoint,
+        "trace": result.trace_path,
+        "report": report,
+    }
+    print_fields({name: value for name, value in fields.items() if value})
+    if rows := words.figures(result):
+        print()
+        print_table(words.HEADER, rows)
+    if verdict and verdict.intent:
+        print_unchecked(verdict.unchecked, verdict.waived)
+    else:
+        print_unchecked(result.unchecked, ())
