@@ -10,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from floorplan_cli import main
+from support.paths import ROOT, SAMPLES
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 # A run in the background ignores Ctrl-C, and the commands that tests interrupt would inherit that.
@@ -25,8 +26,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-ROOT = Path(__file__).parent.parent
-
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
@@ -37,7 +36,7 @@ def _own_cache(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def _shared_compilation(request, _own_cache):
     if given := getattr(request.config, "workerinput", None):
-        from compiling import compile_share
+        from support.compiling import compile_share
 
         compile_share(int(given["workerid"].removeprefix("gw")), given["workercount"])
 
@@ -54,7 +53,7 @@ def data():
 @pytest.fixture(scope="session")
 def samples():
     """A file of every released format version. They never change."""
-    return ROOT / "tests" / "samples"
+    return SAMPLES
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import zipfile
 
 from hatchling.builders.wheel import WheelBuilder
 
-from conftest import ROOT
+from support.paths import ROOT
 
 
 def test_the_wheel_holds_every_file_of_the_packages_and_no_other(tmp_path):

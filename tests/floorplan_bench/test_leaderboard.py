@@ -1,0 +1,216 @@
+import copy
+import gzip
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import floorplan_env as fe
+from floorplan_bench import leaderboard
+from floorplan_bench.leaderboard.plain import score, slack
+from floorplan_bench.leaderboard.result import read_result
+from floorplan_bench.leaderboard.suites import NAMES, suite_named
+from floorplan_bench.leaderboard.verification import verify
+from floorplan_env.game.game import Game, Move
+from floorplan_env.game.record import save_game
+from floorplan_env.game.rivals import best_known
+from support import clustered
+from support.designs import random_design, scattered
+
+FOLDER = Path(leaderboard.__file__).parent
+GENERATED = ("reference", "tiers", "expert", "goals")
+AGENTS = {"random", "greedy", "pretrained", "anneal", "exact"}
+
+
+def test_released_suites_never_change(samples):
+    digests = json.loads((samples / "suites.json").read_text())
+    files = FOLDER.glob("suites/*.json")
+    assert {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in files} == digests
+
+
+def test_suites_say_what_they_need(printed):
+    listed = printed("bench suites --json")["suites"]
+    assert {one["suite"] for one in listed if not one["download"]} == set(GENERATED)
+    tiers = printed("bench suites tiers-v1 --json")["designs"]
+    assert len({design["hash"] for design in tiers}) == 300
+    assert "expert:2000000" in printed("bench suites expert")
+
+
+@pytest.mark.parametrize("name", ["reference", "expert"])
+def test_best_known_scores_are_the_product_s(name):
+    for problem in suite_named(name).problems:
+        assert problem.best == pytest.approx(best_known(problem.design), abs=1e-12)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_committed_baselines_verify(name, request, monkeypatch):
+    if name not in GENERATED:
+        monkeypatch.setenv("FLOORPLAN_DATA", str(request.getfixturevalue("data")))
+    results = [read_result(path) for path in FOLDER.glob(f"baselines/{name}/*.json.gz")]
+    assert {result.agent for result in results} >= AGENTS
+    for result in results:
+        assert (result.suite, verify(result).faults) == (name, [])
+        assert result.budget.seconds == result.its_suite().seconds
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_checker_agrees_with_the_grader(seed):
+    rng = np.random.default_rng(seed)
+    placement = scattered(clustered.with_clusters(random_design(rng), rng), rng)
+    graded = fe.grade(placement.design, placement).summary()
+    assert score.figures(placement) == pytest.approx(graded)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_checker_agrees_with_the_timer(seed):
+    design = fe.load_design(f"soc:{seed}")
+    placement = scattered(design, np.random.default_rng(seed))
+    worst = slack.worst_slack_ps(placement, design.timing.period_ns, design.timing.wire_delay_ns)
+    assert worst == pytest.approx(fe.verify(placement).timing.wns_ps, abs=1e-6)
+
+
+@pytest.fixture
+def result(samples):
+    return json.loads((samples / "result-v1.json").read_text())
+
+
+@pytest.fixture
+def faults(call):
+    def faults(result):
+        Path("r.json").write_text(json.dumps(result))
+        status, out, _ = call("bench verify r.json --json")
+        found = json.loads(out)["results"][0]["faults"]
+        assert status == bool(found)
+        return " | ".join(found)
+
+    return faults
+
+
+def test_the_sample_verifies(printed, samples):
+    out = printed(f"bench verify {samples / 'result-v1.json'}")
+    assert "3 of 3 legal, mean score 0.8902; times are self-reported" in out
+
+
+def test_a_result_needs_only_designs_placements_and_scores(result, faults):
+    cases = [
+        {key: case[key] for key in ("design", "placement", "score")} for case in result["cases"]
+    ]
+    head = {key: result[key] for key in ("format", "version", "suite", "agent")}
+    assert not faults(head | {"cases": cases})
+
+
+def test_a_result_may_be_spelt_loosely(result, printed):
+    Path("r.json").write_text(json.dumps(result | {"suite": " Reference ", "suite_version": 1.0}))
+    verdict = printed("bench verify r.json --json")["results"][0]
+    assert (verdict["suite"], verdict["suite_version"]) == ("reference", 1)
+
+
+def overlap(case):
+    first, second, *_ = case["placement"]["macros"]
+    second.update(x=first["x"], y=first["y"])
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        (lambda r: r["cases"][0].update(score=r["cases"][0]["score"] + 1e-6), "claims score"),
+        (lambda r: r["cases"][0].update(hpwl=5.0), "easy: claims hpwl 5.0, but it is 6.0"),
+        (lambda r: r["cases"][0].update(slack_ps=5.0), "this case has none"),
+        (lambda r: r["cases"].pop(), "hard: is missing"),
+        (lambda r: r["cases"].append(r["cases"][0]), "easy: is repeated"),
+        (lambda r: r["cases"][0].update(seed=1), "is no case of reference-v1"),
+        (lambda r: r["cases"][0].update(design="/etc/design.json"), "is no case of"),
+        (lambda r: overlap(r["cases"][1]), "medium: claims to be legal"),
+        (lambda r: r["cases"][1]["placement"]["macros"].pop(), "claims to be legal"),
+        (lambda r: r["cases"][1]["placement"]["macros"][0].update(x=0.5), "claims to be legal"),
+        (lambda r: r["cases"][1]["placement"]["macros"][0].update(width=1, height=1), "medium"),
+        (lambda r: r["cases"][1]["placement"]["macros"][0].update(name="Z"), "'Z'"),
+        (lambda r: r["cases"][0].update(placement=None), "claims score"),
+        (lambda r: r["cases"][0].update(lost="hung"), "yet has a placement"),
+        (lambda r: r["cases"][0].update(design_hash="0" * 64), "another design"),
+        (lambda r: r.update(intent="0" * 64), "another intent"),
+    ],
+)
+def test_a_changed_result_is_rejected(result, faults, change, fault):
+    change(result)
+    assert fault in faults(result)
+
+
+def test_an_illegal_placement_passes_if_it_says_so(result, faults):
+    overlap(case := result["cases"][1])
+    Path("p.json").write_text(json.dumps(case["placement"]))
+    design = fe.load_design("medium")
+    case.update(fe.grade(design, fe.load_placement("p.json", design)).summary())
+    assert not case["legal"]
+    assert not faults(result)
+
+
+def test_goals_are_judged_by_the_suite_s_own_intent(faults):
+    result = json.loads(gzip.decompress((FOLDER / "baselines/goals/greedy.json.gz").read_bytes()))
+    missed = next(index for index, case in enumerate(result["cases"]) if not case["met"])
+    for change, fault in [
+        ({"met": True}, "claims met True, but it is False"),
+        ({"slack_ps": 0.0}, "claims slack_ps"),
+        ({"intent": "0" * 64}, "another intent"),
+    ]:
+        changed = copy.deepcopy(result)
+        changed["cases"][missed].update(change)
+        assert fault in faults(changed)
+
+
+def test_verifying_never_loads_the_agent(result, faults):
+    Path("planted.py").write_text("open('ran', 'w')")
+    assert not faults(result | {"agent": "planted:make", "source": "planted:make"})
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "upgrade floorplan-env"),
+        ({"suite": "../suites/reference"}, "no suite is named"),
+        ({"suite_version": 2}, "has no version 2"),
+        ({"times": "checked by the judges"}, "self-reported"),
+        ({"cases": [{"design": "easy", "score": "1", "placement": None}]}, "cases[0].score"),
+        ({"cases": [{"design": "easy", "score": float("nan"), "placement": None}]}, "finite"),
+    ],
+)
+def test_a_malformed_result_is_bad_input(call, result, change, message):
+    Path("r.json").write_text(json.dumps(result | change))
+    status, out, err = call("bench verify r.json")
+    assert (status, out) == (2, "")
+    assert "r.json" in err
+    assert message in err
+
+
+def saved(name, moves, task="easy"):
+    game = Game.of(fe.load_design(task))
+    for index, (x, y) in enumerate(moves):
+        game.step(Move(x, y), agent="greedy" if index == 3 else None)
+    game.hints = 1
+    save_game(game, name)
+
+
+def test_games_are_entered_by_replaying_them(call, printed):
+    moves = [(0, 0), (4, 0), (0, 3), (3, 3)]
+    saved("easy.json", moves)
+    printed("bench enter reference easy.json --name Ada --out r.json")
+    result = read_result(Path("r.json"))
+    easy, medium, _ = result.cases
+    assert (result.agent, round(easy.score, 6), easy.assists) == ("Ada", 0.88109, 2)
+    assert (medium.score, medium.lost) == (0, "not played")
+    assert not verify(result).faults
+
+    saved("begun.json", moves[:2])
+    saved("other.json", moves, "easy:5")
+    for arguments, message in [
+        ("easy.json easy.json --out r.json", "leave one out"),
+        ("begun.json --out r.json", "is not finished"),
+        ("other.json --out r.json", "is not one of reference-v1"),
+        ("easy.json --out easy.json", "something other than a result"),
+    ]:
+        status, _, err = call(f"bench enter reference {arguments}")
+        assert status == 2
+        assert message in err

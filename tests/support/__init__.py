@@ -1,0 +1,1 @@
+"""Helpers that several test files share. No test imports another."""
