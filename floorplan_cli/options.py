@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from floorplan_env.errors import InputError
+from floorplan_env.measures import OBJECTIVES
 
 DESIGN, _ENVIRONMENT = "Design", "Environment"
 
@@ -93,7 +94,7 @@ Reference = Annotated[
 Objective = Annotated[
     str | None,
     Option(
-        metavar="score|hpwl|area|proxy|tidy|timing",
+        metavar="|".join(OBJECTIVES),
         help="What to optimise. tidy is the proxy cost, with the macros packed at the periphery. "
         "Only placers take it, and area.",
         show_default="a policy's own; with clusters, tidy or proxy; with a clock, timing; "

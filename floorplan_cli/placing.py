@@ -30,6 +30,7 @@ from floorplan_cli.usage import metered
 from floorplan_env.errors import InputError
 from floorplan_env.formats.lefdef.margins import with_margins
 from floorplan_env.loading import Shaping
+from floorplan_env.measures import has_proxy_cost, has_timing
 from floorplan_env.model.terms import cost_of
 
 BOUND_SHARE = 0.25  # of the exact solver's time on a DEF, for a bound that ignores the margins
@@ -58,7 +59,6 @@ def place(
     """Place a design with an agent, and grade the result. Ctrl-C keeps a search's best so far."""
     from floorplan_agents import Interrupted, as_placer, evaluation, load_agent
     from floorplan_agents.catalogue import load_terms
-    from floorplan_agents.objectives import PROXIED
     from floorplan_agents.placeable import check_movable, check_worth_placing
     from floorplan_agents.routable import place_with_margins
 
@@ -102,8 +102,8 @@ def place(
     if terms:
         with running_agent(agent, term):
             more["terms"] = cost_of(terms, placement)
-    proxied = objective in PROXIED
-    report_grade(source, placement, as_json, proxied, objective == "timing", **used, **more)
+    proxy, timing = has_proxy_cost(design, objective), has_timing(design, objective)
+    report_grade(source, placement, as_json, proxy, timing, **used, **more)
 
 
 def _exact_bound(

@@ -9,9 +9,9 @@ import typer
 from floorplan_cli.output import ILLEGAL, figure, print_fields, print_json, tell
 from floorplan_cli.usage import usage_lines
 from floorplan_cli.verdicts import print_unchecked, verdict_lines
-from floorplan_env import Design, Placement, Routing, grade, proxy_cost, verify
+from floorplan_env import Design, Placement, Routing
 from floorplan_env.catalogue.entries import file_of, is_catalogued
-from floorplan_env.loading import is_chip
+from floorplan_env.measures import has_proxy_cost, has_timing, measure
 
 REASONS_SHOWN = 10
 
@@ -29,16 +29,17 @@ def report_grade(
 
     So too unless its design's intent is met. `proxy` and `timing` add those to any result.
     """
-    from floorplan_agents.evaluation import is_timed, optimal_score
+    from floorplan_agents.evaluation import optimal_score
 
     design = placement.design
-    result = grade(design, placement)
+    measured = measure(placement)
+    verdict = measured.verdict if timing or has_timing(design) else None
+    result = measured.grade
     fields = result.summary()
     if (optimum := optimal_score(design)) is not None:
         fields |= {"optimal_score": optimum, "gap": optimum - result.score}
-    cost = proxy_cost(placement) if proxy or is_chip(design) else None
+    cost = measured.proxy if proxy or has_proxy_cost(design) else None
     view = {"view": design.view} if design.view else {}
-    verdict = verify(placement) if timing or is_timed(design) else None
     if as_json:
         costs = {"proxy": cost.summary(), "routing": asdict(cost.routing)} if cost else {}
         judged = verdict.summary() if verdict else {}

@@ -7,6 +7,7 @@ from floorplan_agents.protocols import EnvOptions, Policy, Trained
 from floorplan_env import Design
 from floorplan_env.envs.options import CHOICES, ORDERS, stated
 from floorplan_env.errors import InputError, suggestion, warn
+from floorplan_env.measures import OBJECTIVES
 
 # The other options of Design-v0 change the problem, which is not the policy's to choose.
 ALLOWED = ("action_mode", "obs_keys", "order", "grid", "orientations", "objective", "reward_mode")
@@ -41,7 +42,7 @@ def declared_options(policy: Policy) -> EnvOptions:
 def check_attributes(policy: Policy) -> None:
     """Point out an option that is set as an attribute of the policy, where it has no effect."""
     declared = declared_options(policy)
-    for name, values in {**CHOICES, "order": tuple(ORDERS)}.items():
+    for name, values in {**CHOICES, "order": tuple(ORDERS), "objective": tuple(OBJECTIVES)}.items():
         value = getattr(policy, name, None)
         if name in declared or not isinstance(value, str) or value not in values:
             continue

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Unpack
 
 from floorplan_agents.catalogue import load_agent
-from floorplan_agents.objectives import PROXIED, usual_objective
+from floorplan_agents.objectives import usual_objective
 from floorplan_agents.placing import place
 from floorplan_agents.protocols import Agent, Placer
 from floorplan_agents.rollout import as_placer, policy_objective
@@ -19,14 +19,12 @@ from floorplan_env import (
     Routing,
     Verdict,
     grade,
-    proxy_cost,
-    verify,
 )
 from floorplan_env.files import StrPath
 from floorplan_env.limits import MAX_SEED, whole
-from floorplan_env.loading import DesignSource, Shaping, is_chip
+from floorplan_env.loading import DesignSource, Shaping
+from floorplan_env.measures import has_proxy_cost, has_timing, measure
 from floorplan_env.planted import planted_placement
-from floorplan_env.timing.defaults import is_clocked
 from floorplan_env.timing.report import finite
 
 MAX_EPISODES = 10_000_000
@@ -151,17 +149,26 @@ def evaluate(
             progress(done, episodes)
         design = chosen.design_of(seed + done)
         placement = place(placer, design, objective, seconds, seed + done)
-        grades.append(grade(design, placement))
-        if objective in PROXIED or is_chip(design):
-            cost = proxy_cost(placement)
-            costs.append(cost.summary())
-            routing = cost.routing
-        if objective == "timing" or is_timed(design):
-            timings.append(_timed(verify(placement)))
+        measured = measure(placement)
+        if has_timing(design, objective):
+            timings.append(_timed(measured.verdict))
+        if has_proxy_cost(design, objective):
+            costs.append(measured.proxy.summary())
+            routing = measured.proxy.routing
+        grades.append(measured.grade)
         if (optimum := optimal_score(design)) is not None:
             optima.append(optimum)
-    figures = tuple(grades), tuple(optima), design.view, tuple(costs), routing
-    return Evaluation(seed, *figures, design.intent, tuple(timings), objective)
+    return Evaluation(
+        seed=seed,
+        grades=tuple(grades),
+        optimal_scores=tuple(optima),
+        view=design.view,
+        proxy_costs=tuple(costs),
+        routing=routing,
+        intent=design.intent,
+        timings=tuple(timings),
+        objective=objective,
+    )
 
 
 def _timed(verdict: Verdict) -> Timed:
@@ -176,11 +183,6 @@ def _timed(verdict: Verdict) -> Timed:
         unchecked=verdict.unchecked,
         waived=verdict.waived,
     )
-
-
-def is_timed(design: Design) -> bool:
-    """Whether its results have slacks, whatever the objective."""
-    return design.intent is not None or is_clocked(design)
 
 
 def objective_for(agent: Agent, design: Design) -> str:

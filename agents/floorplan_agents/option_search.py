@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from floorplan_agents.deadline import Deadline
-from floorplan_agents.objectives import placement_loss
 from floorplan_agents.protocols import EnvOptions
 from floorplan_env import Design, Placement
 from floorplan_env.envs.grid import default_cells, finer_grids
 from floorplan_env.envs.options import ORIENTATION_SETS, usual_order
+from floorplan_env.measures import Rank, rank
 from floorplan_env.model.design import pin_table
 
 # With no deadline, how many actions the further episodes may offer in all: first in search of a
@@ -24,16 +24,11 @@ ACTIONS_TO_BE_LEGAL = 4_000_000_000
 class Episode(NamedTuple):
     options: EnvOptions
     placement: Placement
-    faults: float  # below 1 if it is legal
-    cost: float  # by the objective; lower is better
-
-    @property
-    def legal(self) -> bool:
-        return self.faults < 1
+    rank: Rank
 
 
 def best_of(episodes: list[Episode]) -> Episode:
-    return min(episodes, key=lambda episode: (episode.faults, episode.cost))
+    return min(episodes, key=lambda episode: episode.rank)
 
 
 def is_open(design: Design, options: EnvOptions, tuned: bool = False) -> bool:
@@ -67,7 +62,7 @@ class OptionSearch:
 
     @property
     def _is_legal(self) -> bool:
-        return any(episode.legal for episode in self.episodes)
+        return any(episode.rank.legal for episode in self.episodes)
 
     def until_legal(self) -> None:
         """Play the usual order, and the other only after a dead end."""
@@ -101,14 +96,13 @@ class OptionSearch:
         options = {"objective": self._objective} | self._options | choices
         began = self._deadline.elapsed
         placement = self._play(options)
-        faults, cost = placement_loss(placement, self._objective)
-        self.episodes.append(Episode(options, placement, faults, cost))
+        self.episodes.append(Episode(options, placement, rank(placement, self._objective)))
         self._longest_seconds = max(self._longest_seconds, self._deadline.elapsed - began)
 
     def _promising_orders(self) -> list[str]:
         """The best episode's order, and one that has had only dead ends so far."""
         best = best_of(self.episodes).options["order"]
-        legal = {episode.options["order"] for episode in self.episodes if episode.legal}
+        legal = {episode.options["order"] for episode in self.episodes if episode.rank.legal}
         return [best, *(order for order in self._orders if order != best and order not in legal)]
 
     def _can_afford(self, space: EnvOptions) -> bool:

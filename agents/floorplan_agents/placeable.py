@@ -2,13 +2,14 @@
 
 from floorplan_env import Design
 from floorplan_env.errors import InputError
+from floorplan_env.measures import objective_named
 from floorplan_env.model.binding import bare
 
 
 def check_worth_placing(design: Design, objective: str | None) -> None:
     """`objective` is the one that the user named, if any."""
     check_movable(design)
-    if design.view and objective not in ("area", "score"):
+    if design.view and (objective is None or objective_named(objective).needs_nets):
         check_has_nets(design, "--objective score")
 
 

@@ -6,10 +6,10 @@ from typing import Any, Protocol, runtime_checkable
 from numpy.typing import NDArray
 
 from floorplan_agents.deadline import Deadline
-from floorplan_agents.objectives import OBJECTIVES
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.limits import MAX_SEED, SMALLEST, number, whole
+from floorplan_env.measures import OBJECTIVES
 from floorplan_env.model.checks import tuple_of
 
 Observation = dict[str, NDArray[Any]]

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.baselines import GreedyPolicy
-from floorplan_agents.objectives import placement_loss
 from floorplan_agents.rollout import as_placer
 from floorplan_bench.speed import annealing
 from floorplan_bench.speed.timing import ratios
 from floorplan_env import Design, Placement, analyse_timing, grade, load_design
 from floorplan_env.game.rivals import BEST_KNOWN
+from floorplan_env.measures import rank
 
 
 class Case(NamedTuple):
@@ -87,7 +87,8 @@ def run_case(case: Case, data: Path, seeds: int) -> dict[str, Any]:
 def _loss(placement: Placement, objective: str) -> tuple[float, float]:
     if objective == "timing":
         return grade(placement.design, placement).violations, -analyse_timing(placement).wns_ps
-    return placement_loss(placement, objective)
+    result = rank(placement, objective)
+    return result.violations, result.loss
 
 
 def _rivals(design: Design, seconds: float, seeds: int) -> dict[str, float]:

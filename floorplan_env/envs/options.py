@@ -11,6 +11,7 @@ from floorplan_env.errors import InputError, check_choice, located, suggestion
 from floorplan_env.kernels.layout import BY_AREA, BY_CONNECTION, GIVEN, Output
 from floorplan_env.limits import MAX_GRID, whole
 from floorplan_env.loading import Shaping, is_of_a_tier, load_design
+from floorplan_env.measures import for_kernels, rewarded_objectives
 from floorplan_env.model.binding import bound
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import Intent
@@ -35,7 +36,6 @@ TIGHT_DIE = 0.8  # a utilisation
 CHOICES = {
     "orientations": tuple(ORIENTATION_SETS),
     "action_mode": ("discrete", "coordinates", "candidates"),
-    "objective": ("score", "hpwl", "proxy", "timing"),
     "reward_mode": ("dense", "terminal"),
 }
 
@@ -113,7 +113,7 @@ def stated(options: dict[str, Any]) -> dict[str, Any]:
 def resolve(tier: str | None = None, **given: Any) -> Options:
     """Check the keyword arguments of `gym.make`. `tier` comes from the registration."""
     own = ["reference", "intent"] if tier else ["design", "grid", *Shaping.__annotations__]
-    known = [*own, "order", "obs_keys", "terms", *CHOICES]
+    known = [*own, "order", "obs_keys", "objective", "terms", *CHOICES]
     for name in given:
         if name not in known:
             raise InputError(
@@ -146,7 +146,9 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
     usual = CANDIDATE_KEYS if choices["action_mode"] == "candidates" else None
     keys = _keys(given.get("obs_keys", usual), design)
     planted = isinstance(TIERS.get(tier or ""), PlantedTier)
-    terms = checked_terms(given.get("terms"))
+    objective = given.get("objective", "score")
+    check_choice("objective", objective, rewarded_objectives())
+    choices["objective"], terms = for_kernels(objective, checked_terms(given.get("terms")))
     return Options(design, generates, grid, order, keys, **choices, planted=planted, terms=terms)
 
 

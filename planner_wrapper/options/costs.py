@@ -3,6 +3,7 @@
 import math
 
 import floorplan_env as fe
+from floorplan_env.measures import OBJECTIVES
 from floorplan_env.model.design import derived, pin_table
 
 USUAL_BODIES = 45  # of a `soc` design, for which options state their work
@@ -58,10 +59,10 @@ def placing_move(design: fe.Design, objective: str) -> float:
 def placing(design: fe.Design) -> int:
     """The default time of `floorplan place`, or less on a design too small to gain from it."""
     from floorplan_agents.anneal import placer  # Numba is slow to load
-    from floorplan_agents.objectives import PROXIED, usual_objective
+    from floorplan_agents.objectives import usual_objective
 
     seconds = placer.DEFAULT_SECONDS
-    if usual_objective(design) in PROXIED:
+    if OBJECTIVES[usual_objective(design)].reports_proxy:
         seconds = min(max(seconds, placer.SECONDS_PER_BODY * bodies(design)), placer.MOST_SECONDS)
     return round(min(SECOND * seconds, max(LEAST_PLACING, PAIR_WORK * bodies(design) ** 2)))
 

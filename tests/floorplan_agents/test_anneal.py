@@ -18,14 +18,18 @@ from floorplan_agents.anneal.kernels import space
 from floorplan_agents.anneal.kernels.layout import Span
 from floorplan_agents.anneal.kernels.rounds import run_rounds
 from floorplan_agents.anneal.model import Model
-from floorplan_agents.objectives import loss_of
 from floorplan_bench import quality
 from floorplan_bench.speed import annealing
+from floorplan_env.measures import METRICS
 from floorplan_env.planted import planted_placement
 from support.designs import bounded_design, random_design
 from support.paths import COMMAND
 
 OBJECTIVES = ["score", "hpwl", "area"]
+
+
+def loss_of(result, objective):
+    return result.violations, METRICS[objective].loss(getattr(result, objective))
 
 
 def anneal(design, objective="hpwl", moves=30_000, threads=1, **options):

@@ -13,9 +13,9 @@ from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.anneal.mixed.aims import aim_of
 from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_agents.anneal.mixed.gauge import Gauge
-from floorplan_agents.anneal.ranking import rank_of
 from floorplan_agents.repair import legalise
 from floorplan_bench import quality
+from floorplan_env.measures import rank
 from floorplan_env.soc.generator import witness
 from floorplan_env.timing.report import timing_loss
 from support import clustered
@@ -210,7 +210,7 @@ def test_a_start_within_the_limits_stays_within_them(objective):
     start = replace(witness(2), design=under(SOC, area=fe.verify(witness(2)).grade.area))
     assert fe.verify(start).met
     after = anneal(start.design, objective, 10_000, start=start)
-    assert rank_of(after, objective) <= rank_of(start, objective)
+    assert rank(after, objective) <= rank(start, objective)
     assert fe.verify(after).met
 
 

@@ -158,7 +158,7 @@ def test_terms_join_the_hpwl_but_not_the_score():
 
     design = fe.load_design("easy")
     assert apart(anneal(design, "hpwl", terms=[apart])) <= -1500
-    with pytest.raises(fe.FloorplanError, match="choose the objective hpwl, timing, proxy or tidy"):
+    with pytest.raises(fe.FloorplanError, match="choose from hpwl, proxy, tidy, timing"):
         anneal(design, "score", terms=[apart])
 
 

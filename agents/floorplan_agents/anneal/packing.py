@@ -10,11 +10,11 @@ from floorplan_agents.anneal.crew import Crew
 from floorplan_agents.anneal.model import Model
 from floorplan_agents.anneal.opening import opening
 from floorplan_agents.anneal.search import Search
-from floorplan_agents.objectives import placement_loss
 from floorplan_agents.repair import legalise
 from floorplan_env import Placement
 from floorplan_env.cells.placer import with_missing_clusters
 from floorplan_env.grader import count_violations
+from floorplan_env.measures import rank
 
 REPAIR_SHARE = 0.7  # of a hurried budget, at most, for legalising a start
 
@@ -36,7 +36,7 @@ def pack(start: Placement, moving: set[str], objective: str, crew: Crew) -> Plac
     whole = [with_missing_clusters(Placement(design, p.macros, start.clusters)) for p in found]
     if len(whole) == 1:
         return whole[0]
-    return min(whole, key=lambda placement: placement_loss(placement, objective))
+    return min(whole, key=lambda placement: rank(placement, objective))
 
 
 def _search(model: Model, hurried: bool, crew: Crew) -> list[Placement]:

@@ -8,11 +8,11 @@ from floorplan_agents.anneal.packing import pack
 from floorplan_agents.anneal.timed import pack_within, pursue
 from floorplan_agents.deadline import Deadline, finishing_seconds
 from floorplan_agents.feasibility import check_fits
-from floorplan_agents.objectives import PROXIED
 from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.limits import whole
+from floorplan_env.measures import OBJECTIVES, for_kernels
 from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.terms import Term, checked_terms
 from floorplan_env.timing.limits import is_limited
@@ -65,21 +65,23 @@ class AnnealPlacer:
         check_request(design, objective, seconds, seed)
         if self._moves and seconds:
             raise InputError("the budget is both seconds and moves; give one of them")
-        if self._terms and objective in ("score", "area"):
+        if self._terms and not OBJECTIVES[objective].takes_terms:
+            others = [name for name, other in OBJECTIVES.items() if other.takes_terms]
             raise InputError(
-                f"cost terms cannot be added to the {objective}; "
-                "choose the objective hpwl, timing, proxy or tidy"
+                f"cost terms cannot be added to the {objective}; choose from {', '.join(others)}"
             )
+        objective, terms = for_kernels(objective, self._terms)
         deadline = Deadline(None if self._moves else seconds or _usual_seconds(design, objective))
         start = _start(design, start)
         moving = _moving(start, movable)
         end = deadline.at(1.0, -finishing_seconds(design))
         crew = Crew(self._threads, end, self._moves, seed, self._progress)
-        proxied, loose = objective in PROXIED, len(start.clusters) < len(design.clusters)
+        proxied = OBJECTIVES[objective].reports_proxy
+        loose = len(start.clusters) < len(design.clusters)
         clusters_move = movable is None and (proxied or objective == "timing")
-        if objective == "timing" or proxied or self._terms or (objective == "hpwl" and loose):
+        if objective == "timing" or proxied or terms or (objective == "hpwl" and loose):
             method = pursue if objective == "timing" or is_limited(design) else mix
-            best = method(start, moving, clusters_move, objective, self._terms, crew)
+            best = method(start, moving, clusters_move, objective, terms, crew)
         else:
             check_fits(start, moving)
             best = (pack_within if is_limited(design) else pack)(start, moving, objective, crew)
@@ -89,7 +91,8 @@ class AnnealPlacer:
 
 
 def _usual_seconds(design: Design, objective: str) -> float:
-    bodies = len(design.macros) + len(design.clusters) if objective in PROXIED else 0
+    proxied = OBJECTIVES[objective].reports_proxy
+    bodies = len(design.macros) + len(design.clusters) if proxied else 0
     return min(max(SECONDS_PER_BODY * bodies, DEFAULT_SECONDS), MOST_SECONDS)
 
 

@@ -21,8 +21,8 @@ from floorplan_agents.anneal.mixed.stages import (
     task_of,
 )
 from floorplan_agents.anneal.packing import pack
-from floorplan_agents.anneal.ranking import rank_of
 from floorplan_env import Placement
+from floorplan_env.measures import rank
 from floorplan_env.model.terms import Term
 
 OPENING, TRIAL = 0.1, 0.25  # of the budget: to pack a few macros, and to see if limits bind
@@ -54,17 +54,17 @@ def pursue(
 
 def pack_within(start: Placement, moving: set[str], objective: str, crew: Crew) -> Placement:
     """Packing is the stronger method, so it goes on if its first result is within the limits."""
-    rank = partial(rank_of, objective=objective)
+    rank_of = partial(rank, objective=objective)
     hurried = is_hurried(len(moving), crew.deadline)
     packers, crew = crew.split(HURRIED_SHARE if hurried else TRIAL)
     first = pack(start, moving, objective, packers)
     if moving <= start.macros.keys() or not hurried:
-        first = min(first, start, key=rank)
+        first = min(first, start, key=rank_of)
     if crew.stop.is_set() or not moving or is_late(start.design, crew):
         return first
-    standing = rank(first)
+    standing = rank_of(first)
     if standing.violations or (standing.met and first is not start):
-        return min(first, pack(start, moving, objective, crew), key=rank)
+        return min(first, pack(start, moving, objective, crew), key=rank_of)
     warm = moving <= start.macros.keys() or len(moving) > FEW
     return _anneal(first, *_task(start, moving, False, objective), warm, objective, (), crew)
 
@@ -97,4 +97,4 @@ def _anneal(
 
     crew.run([partial(pursuit.run, warm, crew.stop) for pursuit in pursuits], note)
     best = min(pursuits, key=lambda pursuit: pursuit.rank).best
-    return min(best, first, key=partial(rank_of, objective=objective, terms=terms))
+    return min(best, first, key=partial(rank, objective=objective, terms=terms))

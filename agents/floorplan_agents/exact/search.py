@@ -16,8 +16,9 @@ from floorplan_agents.exact.model import Model
 from floorplan_agents.exact.problem import Problem
 from floorplan_agents.exact.solver import Solver
 from floorplan_agents.exact.symmetry import symmetry_of
-from floorplan_agents.objectives import loss_of
-from floorplan_env import Placement, grade
+from floorplan_env import Placement
+from floorplan_env.measures import METRICS, measure
+from floorplan_env.model.placement import on_design
 from floorplan_env.model.score import area_term, total_score
 
 NARROW = 0.02  # a region is solved once its edges vary by less than this share
@@ -77,9 +78,9 @@ class Search:
         return min(self.best_cost, self._closed, waiting)
 
     def offer(self, placement: Placement) -> None:
-        result = grade(self.problem.design, placement)
-        cost = loss_of(result, self.objective)[1]
-        if result.legal and cost < self.best_cost:
+        measured = measure(on_design(placement, self.problem.design))
+        cost = METRICS[self.objective].loss(measured[self.objective])
+        if measured.grade.legal and cost < self.best_cost:
             self.best, self.best_cost = placement, cost
 
     def guess(self, solver: Solver, seconds: float) -> None:

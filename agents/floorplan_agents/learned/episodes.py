@@ -14,12 +14,12 @@ from floorplan_agents.learned.graph import Graph, bearings, graph_of
 from floorplan_agents.learned.heads import Head
 from floorplan_agents.learned.network import Network
 from floorplan_agents.learned.ops import NUMPY, Weights
-from floorplan_agents.objectives import faults_of
 from floorplan_agents.protocols import Observation
 from floorplan_env import Placement
 from floorplan_env.envs.registration import env_id
 from floorplan_env.envs.vector import FloorplanVectorEnv
 from floorplan_env.kernels.layout import Array
+from floorplan_env.measures import METRICS, Rank, for_kernels, rank
 
 RESULTS = ("score", "legal", "violations", "hpwl", "area", "proxy")
 TIMED_RESULTS = ("timing", "wns_ps", "met", "shortfall", "penalty")
@@ -101,12 +101,16 @@ class Episodes:
                 noise[1:] = random.gumbel(size=noise[1:].shape)
             inputs = self.step(choose(network, weights, plan, inputs, noise))
 
-    def best(self, objective: str) -> tuple[tuple[float, float], int]:
-        """The least of the ended episodes' `objectives.placement_loss`, and whose it is."""
-        losses = self.results[objective] * (-1 if objective == "score" else 1)
-        faults = faults_of(self.results["violations"], self.results.get("shortfall", 0.0))
-        index = int(np.lexsort((losses, faults))[0])
-        return (float(faults[index]), float(losses[index])), index
+    def best(self, objective: str) -> tuple[Rank, int]:
+        """The best rank among the ended episodes, and whose it is."""
+        violations = self.results["violations"]
+        fewest = violations == violations.min()
+        within_limits = fewest & (self.results.get("shortfall", 0.0) == 0)
+        if within_limits.any() and not for_kernels(objective)[1]:  # then `results` hold it all
+            losses = METRICS[objective].loss(self.results[objective])
+            index = int(np.where(within_limits, losses, np.inf).argmin())
+            return Rank(int(violations[index]), 0.0, 0.0, float(losses[index])), index
+        return min((rank(self.placement(i), objective), i) for i in np.flatnonzero(fewest).tolist())
 
     def placement(self, index: int) -> Placement:
         return self._envs.placement(index)

@@ -6,6 +6,7 @@ from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task
 from floorplan_agents.training.learner import environment_options
 from floorplan_env.kernels.layout import Array
+from floorplan_env.measures import Rank
 
 # Past those of training, and far from those of any evaluation.
 VALIDATION_SEED, VALIDATION_DESIGNS = 2**63, {"list": 32, "grid": 8}
@@ -38,6 +39,6 @@ class Champion:
         if self._averages or loss <= self._loss:
             self.weights, self._loss = latest, loss
 
-    def _try(self, weights: dict[str, Array]) -> tuple[float, float]:
+    def _try(self, weights: dict[str, Array]) -> Rank:
         self.episodes.play(self._network, weights, self.seeds)
         return self.episodes.best(self._objective)[0]

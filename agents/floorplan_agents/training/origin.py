@@ -55,9 +55,9 @@ def _best_options(design: Design, settings: Settings) -> EnvOptions:
     search = OptionSearch(play, design, settings.objective, options, NEVER)
     search.improve()
     best = best_of(search.episodes)
-    if best.legal:
-        enough = best.faults, best.cost + CLOSE_ENOUGH * abs(best.cost)
-        chosen = next(one for one in search.episodes if (one.faults, one.cost) <= enough).options
+    if best.rank.legal:
+        enough = best.rank._replace(loss=best.rank.loss + CLOSE_ENOUGH * abs(best.rank.loss))
+        chosen = next(one for one in search.episodes if one.rank <= enough).options
     else:  # the most room to learn a legal placement: largest first, on the finest grid tried
         chosen = search.episodes[-1].options | {"order": "area"}
     return {name: chosen[name] for name in ("order", "grid", "orientations")}

@@ -9,7 +9,6 @@ from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.learned.checkpoint import Checkpoint, Run, save_checkpoint
 from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.policy import LearnedPolicy
-from floorplan_agents.objectives import placement_loss
 from floorplan_agents.rollout import as_placer
 from floorplan_agents.task import Task
 from floorplan_agents.training import curve
@@ -20,6 +19,7 @@ from floorplan_env.drawing import save_picture
 from floorplan_env.envs.options import stated
 from floorplan_env.files import write_atomically
 from floorplan_env.formats.document import dump
+from floorplan_env.measures import METRICS, Rank, rank
 
 PACKAGES = (
     "floorplan-env",
@@ -40,7 +40,7 @@ class Report:
         self._options = options.model_copy(update=run.settings.model_dump())
         self._objective = run.settings.objective
         self._greedy = _greedy_mean(task, run, seeds)
-        self._best: tuple[tuple[float, float], Placement] | None = None
+        self._best: tuple[Rank, Placement] | None = None
         if run.steps and (folder / PLACEMENT).exists():
             self._offer(load_placement(folder / PLACEMENT, task.design))
 
@@ -79,7 +79,7 @@ class Report:
         save_checkpoint(checkpoint.for_play(), self._folder / POLICY)
 
     def _offer(self, placement: Placement) -> bool:
-        loss = placement_loss(placement, self._objective)
+        loss = rank(placement, self._objective)
         if better := self._best is None or loss < self._best[0]:
             self._best = loss, placement
         return better
@@ -94,8 +94,8 @@ def _greedy_mean(task: Task, run: Run, seeds: range) -> tuple[float, float]:
     options = run.settings.model_dump(include={"grid", "order", "orientations"})
     greedy, objective = as_placer(GreedyPolicy(), **options), run.settings.objective
     results = [
-        placement_loss(greedy.place(design, objective=objective, seconds=None, seed=0), objective)
+        rank(greedy.place(design, objective=objective, seconds=None, seed=0), objective)
         for design in map(task.design_of, seeds)
     ]
-    mean = fmean(loss for _, loss in results) * (-1 if objective == "score" else 1)
-    return mean, fmean(faults < 1 for faults, _ in results)
+    mean = METRICS[objective].loss(fmean(result.loss for result in results))  # its own inverse
+    return mean, fmean(result.legal for result in results)
