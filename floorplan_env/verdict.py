@@ -12,9 +12,9 @@ from floorplan_env.model.design import Design, derived
 from floorplan_env.model.intent import Goals, Intent
 from floorplan_env.model.placement import Placement
 from floorplan_env.timing.defaults import MEGAHERTZ, has_cell_paths, stated_corners, waivers_of
+from floorplan_env.timing.limits import GRACE, LIMITS, Limit, limits_of, provable_limits_of
 from floorplan_env.timing.power import power_terms
 from floorplan_env.timing.report import (
-    GRACE,
     PICO,
     TimingReport,
     analyse_timing,
@@ -33,14 +33,6 @@ from floorplan_env.timing.unchecked import (
 __all__ = ["Check", "Status", "Verdict", "verify", "why_unknown"]
 
 Status = Literal["met", "missed", "unknown"]
-# For each check: its kind, its unit, and the figure that it rests on.
-_LIMITS = {
-    "clock_period": ("constraint", "ps of slack", "timing"),
-    "max_transition": ("constraint", "ns", None),
-    "frequency": ("goal", "MHz", "timing"),
-    "area": ("goal", "", None),
-    "power": ("goal", "mW", "power"),
-}
 
 
 class Check(NamedTuple):
@@ -181,52 +173,64 @@ def _checks(
 ) -> tuple[Check, ...]:
     """A limit is met if the pessimistic figure keeps it, and missed if the optimistic does not."""
     from floorplan_env.timing.costs import excesses  # Numba is slow to load
-    from floorplan_env.timing.limits import limits_of, provable_limits_of
-    from floorplan_env.timing.timer import timer_of
 
     design = placement.design
-    limits, timer = derived(design, limits_of)[0], timer_of(design)
-    goals = design.intent.goals if design.intent else Goals()
-    longest = longest_wire(timing)
-    cycle = timer.period - timing.wns_ps / PICO
-    transition_limit = timer.max_transition if timer.transition_per_length else None
-    # In the order of `excesses`: the name, the value and the limit.
-    rows = [
-        ("clock_period", timing.wns_ps, finite(float(limits.slack))),
-        ("max_transition", longest * timer.transition_per_length, transition_limit),
-        ("frequency", MEGAHERTZ / cycle if cycle > 0 else math.inf, goals.frequency_mhz),
-        ("area", result.area, goals.area),
-        ("power", power, goals.power_mw),
-    ]
-    figures = longest, result.area, result.hpwl
-    shares = proven = excesses(limits, timing.wns_ps / PICO, *figures)
-    if any(share > GRACE for share in shares):
+    figures = longest_wire(timing), result.area, result.hpwl
+    pessimistic = excesses(derived(design, limits_of)[0], timing.wns_ps / PICO, *figures)
+    optimistic = pessimistic
+    if any(excess > GRACE for excess in pessimistic):
         provable = derived(design, provable_limits_of)[0]
-        proven = excesses(provable, optimistic_slack_ps(timing) / PICO, *figures)
+        optimistic = excesses(provable, optimistic_slack_ps(timing) / PICO, *figures)
 
+    readings = _readings(design, result, timing, power)
     checks = []
-    for (name, value, limit), share, least in zip(rows, shares, proven, strict=True):
-        if limit is None:
+    for name, limit in LIMITS.items():
+        value, threshold = readings[name]
+        if threshold is None:
             continue
-        kind, unit, figure = _LIMITS[name]
+        excess = getattr(pessimistic, name)
         status: Status = "met"
-        if least > GRACE:
+        if getattr(optimistic, name) > GRACE:
             status = "missed"
-        elif share > GRACE or _is_open(design, name, figure):
+        elif excess > GRACE or _has_unchecked(design, limit):
             status = "unknown"
-        estimated = figure is not None and is_estimate(design, figure)
-        checks.append(Check(name, kind, value, limit, unit, float(0.0 - share), status, estimated))
+        margin = float(0.0 - excess)  # never a negative zero
+        estimated = limit.figure is not None and is_estimate(design, limit.figure)
+        checks.append(
+            Check(name, limit.kind, value, threshold, limit.unit, margin, status, estimated)
+        )
     return tuple(checks)
 
 
-def _is_open(design: Design, name: str, figure: str | None) -> bool:
-    """Whether something that bears on this check is unchecked."""
+def _readings(
+    design: Design, result: Grade, timing: TimingReport, power: float
+) -> dict[str, tuple[float, float | None]]:
+    """For each limit, the placement's value and the threshold if one is set, in its own unit."""
+    from floorplan_env.timing.timer import timer_of  # Numba is slow to load
+
+    timer = timer_of(design)
+    goals = design.intent.goals if design.intent else Goals()
+    transition = longest_wire(timing) * timer.transition_per_length
+    max_transition = timer.max_transition if timer.transition_per_length else None
+    least_period = timer.period - timing.wns_ps / PICO
+    frequency = MEGAHERTZ / least_period if least_period > 0 else math.inf
+    return {
+        "clock_period": (timing.wns_ps, finite(float(derived(design, limits_of)[0].slack))),
+        "max_transition": (transition, max_transition),
+        "frequency": (frequency, goals.frequency_mhz),
+        "area": (result.area, goals.area),
+        "power": (power, goals.power_mw),
+    }
+
+
+def _has_unchecked(design: Design, limit: Limit) -> bool:
+    """Whether something that bears on this limit is unchecked, and not waived."""
     keys = {item.key for item in open_items(design)}
-    if name == "max_transition":
+    if limit.name == "max_transition":
         return has_cell_paths(design) or "not_modelled:set_max_transition" in keys
-    if name == "frequency" and any(key.startswith((FREQUENCY, "clock_limit")) for key in keys):
+    if limit.name == "frequency" and any(k.startswith((FREQUENCY, "clock_limit")) for k in keys):
         return True
-    return figure is not None and bool(open_items(design, figure))
+    return limit.figure is not None and bool(open_items(design, limit.figure))
 
 
 def _undecided(check: Check) -> str:

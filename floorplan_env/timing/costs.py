@@ -3,13 +3,11 @@
 import math
 
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Record, record
+from floorplan_env.kernels.layout import Array, Record
 from floorplan_env.kernels.simd import short_loops
-from floorplan_env.timing.report import GRACE
+from floorplan_env.timing.limits import GRACE, THRESHOLDS, Excesses
 
-# A limit that is not set is infinite. `slack` is the least worst slack that the clocks allow,
-# `goal_slack` that of the target frequency, and `length` the longest wire of a fair transition.
-LIMITS = record(f8="period slack goal_slack length area power own_power power_per_length")
+LIMITS = THRESHOLDS
 WIRE_WEIGHT = 0.1  # of hpwl / scale, in the timing objective
 LEAST_PENALTY, MOST_PENALTY, HALFWAY = 0.1, 0.5, 0.25
 
@@ -34,16 +32,14 @@ def timing_cost(totals: Array, period: float) -> float:
 
 
 @kernel
-def excesses(
-    limits: Record, worst: float, longest: float, area: float, hpwl: float
-) -> tuple[float, float, float, float, float]:
-    """By what share clock period, transition, frequency, area and power pass their limits."""
-    return (
-        (limits.slack - worst) / limits.period,
-        longest / limits.length - 1,
-        (limits.goal_slack - worst) / limits.period,
-        area / limits.area - 1,
-        (limits.own_power + limits.power_per_length * hpwl) / limits.power - 1,
+def excesses(limits: Record, worst: float, longest: float, area: float, hpwl: float) -> Excesses:
+    """How far a placement with this worst slack and longest wire passes some `THRESHOLDS`."""
+    return Excesses(
+        clock_period=(limits.slack - worst) / limits.period,
+        max_transition=longest / limits.length - 1,
+        frequency=(limits.goal_slack - worst) / limits.period,
+        area=area / limits.area - 1,
+        power=(limits.own_power + limits.power_per_length * hpwl) / limits.power - 1,
     )
 
 

@@ -10,6 +10,7 @@ from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.geometry import geometry, hpwl
 from floorplan_env.model.placement import Placement
 from floorplan_env.timing.defaults import is_clocked
+from floorplan_env.timing.limits import GRACE as GRACE
 from floorplan_env.timing.unchecked import is_estimate
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 PICO = 1_000.0
 NO_CLOCK = ""  # the clock of a path from a port that has no delay
-GRACE = 1e-9  # the share by which rounding may pass a limit
 
 
 class Slack(NamedTuple):
