@@ -20,7 +20,7 @@ def anneal(
     scaling: Annotated[bool, Option(help="Also time a move at 300 and 3,000 macros.")] = True,
     as_json: Json = False,
 ) -> None:
-    """Run the annealer against its targets, on one core. All cases take about an hour."""
+    """Measure the annealer's placements, on one core. All cases take about an hour."""
     from floorplan_bench import quality
 
     seeds = whole("seeds", seeds, 1, 1_000)
@@ -38,7 +38,7 @@ def anneal(
     if as_json:
         print_json({"seeds": seeds, "cases": results, "microseconds_per_move": timing})
         return
-    print_table(["case", "legal", "median", "best", "worst", "target", "met"], map(_row, results))
+    print_table(["case", "legal", "median", "best", "worst"], map(_row, results))
     for result in results:
         if rivals := result.get("rivals"):
             slacks = ", ".join(f"{name} {slack:.0f} ps" for name, slack in rivals.items())
@@ -58,6 +58,4 @@ def _row(result: dict[str, Any]) -> list[str]:
         result["case"],
         f"{result['legal']} of {len(values)}",
         *map(shown, (result["median"], values[0], values[-1])),
-        "legal" if result["target"] is None else shown(result["target"]),
-        "yes" if result["met"] else "NO",
     ]

@@ -22,7 +22,7 @@ def reading(
     as_json: Json = False,
 ) -> None:
     """Generate two Bookshelf placement sets, and compare the time and memory to read them."""
-    from floorplan_bench.reading import GROWTH, SLACK, Reading, growth, measure
+    from floorplan_bench.reading import GROWTH, Reading, growth, measure
 
     cells, rounds = whole("cells", cells, 100, 400_000), whole("rounds", rounds, 1, 100)
     if view is not None:
@@ -44,10 +44,15 @@ def reading(
         return
     rows = []
     for name, pair in pairs.items():
-        for r in pair:
-            sizes = (f"{size / 2**20:,.0f} MiB" for size in (r.file_bytes, r.memory_bytes))
-            rows.append([name, f"{r.cells:,}", next(sizes), f"{r.seconds:.2f} s", next(sizes), ""])
-        figures = (f"{ratio:.1f}x" if ratio else "" for ratio in ratios[name][:2])
-        met = {True: "yes", False: "NO", None: ""}[ratios[name].proportional]
-        rows.append(["  ratio", f"{GROWTH}x", "", *figures, met])
-    print_table(["view", "cells", "files", "time", "memory", f"within {SLACK * GROWTH:g}x"], rows)
+        for read in pair:
+            seconds = f"{read.seconds:.2f} s"
+            rows.append(
+                [name, f"{read.cells:,}", _mib(read.file_bytes), seconds, _mib(read.memory_bytes)]
+            )
+        figures = (f"{ratio:.1f}x" if ratio else "" for ratio in ratios[name])
+        rows.append(["  ratio", f"{GROWTH}x", "", *figures])
+    print_table(["view", "cells", "files", "time", "memory"], rows)
+
+
+def _mib(size: int) -> str:
+    return f"{size / 2**20:,.0f} MiB"

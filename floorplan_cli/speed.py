@@ -138,7 +138,7 @@ def report_measures(results: list["Measure"], rounds: int, as_json: bool, **more
             {**where, "versions": machine.versions(), "rounds": rounds, "measures": figures} | more
         )
     else:
-        print_table(["measure", "median", "range", "target", "met"], map(_row, results))
+        print_table(["measure", "median", "range"], map(_row, results))
 
 
 def _row(measure: "Measure") -> list[str]:
@@ -146,11 +146,8 @@ def _row(measure: "Measure") -> list[str]:
         return f"{float(f'{value:.3g}'):,.0f}" if value >= 100 else f"{value:.2f}"
 
     unit = measure.unit if measure.unit == "x" else f" {measure.unit}"
-    bounds = {"at least": measure.at_least, "at most": measure.at_most}
     return [
         measure.label,
         shown(measure.median) + unit,
         f"{shown(min(measure.samples))} to {shown(max(measure.samples))}",
-        "".join(f"{words} {bound:g}{unit}" for words, bound in bounds.items() if bound),
-        {True: "yes", False: "NO", None: ""}[measure.met],
     ]

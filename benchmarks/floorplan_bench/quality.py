@@ -1,4 +1,4 @@
-"""The annealer's results on fixed work and budgets, beside its targets."""
+"""The quality of the annealer's placements on a list of designs, each with a time budget."""
 
 import math
 import statistics
@@ -11,23 +11,24 @@ from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.rollout import as_placer
 from floorplan_bench.speed import annealing
 from floorplan_bench.speed.timing import ratios
-from floorplan_env import Design, Placement, analyse_timing, grade, load_design
-from floorplan_env.game.rivals import BEST_KNOWN
-from floorplan_env.measures import rank
+from floorplan_env import Design, analyse_timing, load_design
+from floorplan_env.measures import METRICS, OBJECTIVES, measure
+
+WORST_SLACK = "timing_slack_ps"
 
 
 class Case(NamedTuple):
     source: str  # a reference task, a generated design, or a file in the data folder
+    objective: str
     seconds: float
-    target: float | None  # None asks only for legality
     dead_space: float | None = None
-    proxied: bool = False
 
     @property
-    def objective(self) -> str:
-        if self.source.startswith("soc:"):
-            return "timing"
-        return "proxy" if self.proxied else "hpwl" if self.needs_data else "score"
+    def metric(self) -> str:
+        """What is reported of a placement: its worst slack, or else the objective's own metric."""
+        objective = OBJECTIVES[self.objective]
+        assert objective.metric is not None
+        return WORST_SLACK if objective.reports_timing else objective.metric
 
     @property
     def needs_data(self) -> bool:
@@ -39,56 +40,54 @@ class Case(NamedTuple):
         return f"{self.source}{space}, {self.seconds:g} s"
 
 
-def _gsrc(seconds: float, dead_space: float, *targets: float) -> list[Case]:
+def _gsrc(seconds: float, dead_space: float) -> list[Case]:
     return [
-        Case(f"gsrc/course/n{blocks}.hardblocks", seconds, target, dead_space)
-        for blocks, target in zip((100, 200, 300), targets, strict=True)
+        Case(f"gsrc/course/n{blocks}.hardblocks", "hpwl", seconds, dead_space)
+        for blocks in (100, 200, 300)
     ]
 
 
-_MCNC = {"apte": 719_200, "xerox": 483_100, "hp": 235_500, "ami33": 66_500, "ami49": 675_000}
+_MCNC = ("apte", "xerox", "hp", "ami33", "ami49")
 _ARIANE = "ct/ariane133_ng45/netlist.pb.txt.gz"
-_SLACK_PS = -50
 CASES = [
-    *(Case(task, 5 if task == "hard" else 1, best) for task, best in BEST_KNOWN.items()),
-    *(Case(f"soc:{seed}", 1, _SLACK_PS) for seed in range(3)),
-    Case("soc:0:1000", 10, None),
-    *_gsrc(10, 0.15, 194_369, 354_107, 491_069),
-    *(Case(f"mcnc/course/{name}.block", 10, target) for name, target in _MCNC.items()),
-    Case("peers/ibm01-macros.json", 30, 112_000),
-    Case("peers/ariane133-macros.json", 30, 165_000),
-    *_gsrc(60, 0.15, 187_000, 338_000, 457_000),
-    *_gsrc(60, 0.10, 188_000, 344_000, 464_000),
-    Case("bookshelf/hbplus/ibm02/ibm02.blocks", 120, None),
-    *(Case(_ARIANE, seconds, 0.65, proxied=True) for seconds in (5, 20)),
+    Case("easy", "score", 1),
+    Case("medium", "score", 1),
+    Case("hard", "score", 5),
+    *(Case(f"soc:{seed}", "timing", 1) for seed in range(3)),
+    Case("soc:0:1000", "timing", 10),
+    *_gsrc(10, 0.15),
+    *(Case(f"mcnc/course/{name}.block", "hpwl", 10) for name in _MCNC),
+    Case("peers/ibm01-macros.json", "hpwl", 30),
+    Case("peers/ariane133-macros.json", "hpwl", 30),
+    *_gsrc(60, 0.15),
+    *_gsrc(60, 0.10),
+    Case("bookshelf/hbplus/ibm02/ibm02.blocks", "hpwl", 120),
+    Case(_ARIANE, "proxy", 5),
+    Case(_ARIANE, "proxy", 20),
 ]
 
 
 def run_case(case: Case, data: Path, seeds: int) -> dict[str, Any]:
-    """A target is met if every seed ends legal and the median, to six decimals, reaches it.
+    """Anneal once for each seed. The `values` of the case's metric come legal and best first.
 
-    For timing the values are worst slacks in picoseconds, and those of two `rivals` are added.
+    Beside worst slacks come those of two `rivals` that ignore timing.
     """
     source = data / case.source if case.needs_data else case.source
-    design, objective = load_design(source, dead_space=case.dead_space), case.objective
-    place = partial(AnnealPlacer().place, design, objective=objective, seconds=case.seconds)
-    losses = sorted(_loss(place(seed=seed), objective) for seed in range(seeds))
-    rising = objective in ("score", "timing")
-    values = [-loss if rising else loss for _, loss in losses]
-    median, legal = statistics.median(values), sum(not faults for faults, _ in losses)
-    lead = 0.0 if case.target is None else round(median, 6) - case.target
-    met = legal == seeds and (lead >= 0 if rising else lead <= 0)
-    figures: dict[str, Any] = {"median": median, "values": values, "legal": legal}
-    if objective == "timing":
-        figures["rivals"] = _rivals(design, case.seconds, seeds)
-    return {"case": case.name, "objective": objective, **figures, "target": case.target, "met": met}
-
-
-def _loss(placement: Placement, objective: str) -> tuple[float, float]:
-    if objective == "timing":
-        return grade(placement.design, placement).violations, -analyse_timing(placement).wns_ps
-    result = rank(placement, objective)
-    return result.violations, result.loss
+    design = load_design(source, dead_space=case.dead_space)
+    place = partial(AnnealPlacer().place, design, objective=case.objective, seconds=case.seconds)
+    runs = [measure(place(seed=seed)) for seed in range(seeds)]
+    runs.sort(key=lambda run: (run.grade.violations, METRICS[case.metric].loss(run[case.metric])))
+    values = [run[case.metric] for run in runs]
+    result: dict[str, Any] = {
+        "case": case.name,
+        "objective": case.objective,
+        "median": statistics.median(values),
+        "values": values,
+        "legal": sum(run.grade.legal for run in runs),
+    }
+    if case.metric == WORST_SLACK:
+        result["rivals"] = _rivals(design, case.seconds, seeds)
+    return result
 
 
 def _rivals(design: Design, seconds: float, seeds: int) -> dict[str, float]:

@@ -18,7 +18,6 @@ import floorplan_env as fe
 T = TypeVar("T")
 
 GROWTH = 10  # the large set has this many times the cells of the small one
-SLACK = 1.25  # by which a ratio may exceed GROWTH, and still count as proportional
 ROW, MACRO_SIDE, CELLS_PER_MACRO, PADS = 12, 240, 1_000, 64
 
 
@@ -35,7 +34,6 @@ class Growth(NamedTuple):
 
     time: float
     memory: float | None
-    proportional: bool | None
 
 
 def write_set(folder: Path, cells: int, seed: int = 0) -> Path:
@@ -129,9 +127,5 @@ def _peak_memory() -> int:
 
 
 def growth(small: Reading, large: Reading) -> Growth:
-    seconds = large.seconds / small.seconds
-    if not small.memory_bytes:
-        return Growth(seconds, None, None)
-    memory = large.memory_bytes / small.memory_bytes
-    limit = SLACK * large.cells / small.cells
-    return Growth(seconds, memory, max(seconds, memory) <= limit)
+    memory = large.memory_bytes / small.memory_bytes if small.memory_bytes else None
+    return Growth(large.seconds / small.seconds, memory)

@@ -18,8 +18,6 @@ from floorplan_agents.anneal.kernels import space
 from floorplan_agents.anneal.kernels.layout import Span
 from floorplan_agents.anneal.kernels.rounds import run_rounds
 from floorplan_agents.anneal.model import Model
-from floorplan_bench import quality
-from floorplan_bench.speed import annealing
 from floorplan_env.measures import METRICS
 from floorplan_env.planted import planted_placement
 from support.designs import bounded_design, random_design
@@ -349,13 +347,3 @@ def test_a_large_design_starts_in_order(monkeypatch):
     monkeypatch.setattr(opening, "LARGE", 1_000)
     assert ordered.legal
     assert ordered.hpwl < 0.6 * graded(design, moves=400_000).hpwl
-
-
-@pytest.mark.parametrize(("target", "met"), [(0.6, True), (0.99, False)])
-def test_the_benchmark_judges_by_the_grader(printed, monkeypatch, brief_turns, target, met):
-    monkeypatch.setattr(annealing, "SIZES", (30, 100))
-    monkeypatch.setattr(quality, "CASES", [quality.Case("easy", 0.05, target)])
-    report = printed(f"bench anneal --seeds 3 --json {'--no-scaling' * met}")
-    (case,) = report["cases"]
-    assert (case["legal"], case["median"], case["met"]) == (3, case["values"][1], met)
-    assert met or report["microseconds_per_move"]["ratio"] > 0

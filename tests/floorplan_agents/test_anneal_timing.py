@@ -14,7 +14,6 @@ from floorplan_agents.anneal.mixed.aims import aim_of
 from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_agents.anneal.mixed.gauge import Gauge
 from floorplan_agents.repair import legalise
-from floorplan_bench import quality
 from floorplan_env.measures import rank
 from floorplan_env.soc.generator import witness
 from floorplan_env.timing.report import timing_loss
@@ -212,10 +211,3 @@ def test_a_start_within_the_limits_stays_within_them(objective):
     after = anneal(start.design, objective, 10_000, start=start)
     assert rank(after, objective) <= rank(start, objective)
     assert fe.verify(after).met
-
-
-def test_the_benchmark_sets_timing_beside_its_rivals(printed, monkeypatch):
-    monkeypatch.setattr(quality, "CASES", [quality.Case("soc:2", 0.05, 5_000)])
-    (case,) = printed("bench anneal --seeds 1 --json --no-scaling")["cases"]
-    assert (case["objective"], case["legal"], case["met"]) == ("timing", 1, False)
-    assert max(case["rivals"]["greedy"], case["rivals"]["hpwl anneal"]) < 0

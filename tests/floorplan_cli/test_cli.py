@@ -14,7 +14,6 @@ from PIL import Image
 import floorplan_env as fe
 from floorplan_agents.learned.checkpoint import LATEST, load_checkpoint
 from floorplan_agents.learned.settings import Settings
-from floorplan_bench.speed.timing import Measure
 from support.paths import COMMAND
 
 
@@ -210,11 +209,3 @@ def test_the_speed_report_gives_ratios_of_its_own_rates(printed, monkeypatch, br
         min(median[f"{key}_tenfold"] for key in ("batched", "annealing", "proxy", "training")) > 0
     )
     assert 0 < median["training_environment"] < 100
-
-
-@pytest.mark.parametrize(
-    ("target", "met"),
-    [({"at_least": 2}, True), ({"at_least": 3}, False), ({"at_most": 1}, False), ({}, None)],
-)
-def test_a_target_is_judged_by_the_median(target, met):
-    assert Measure("key", "label", [9, 1, 2], **target).met is met

@@ -10,7 +10,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import floorplan_env as fe
-from floorplan_bench.reading import Reading, growth, write_set
+from floorplan_bench.reading import write_set
 from floorplan_env import Position as At
 from floorplan_env.formats.ispd import read_chip, table
 from support.saving import HABITS, edit, refused, resave, silent_cuts
@@ -284,14 +284,6 @@ def test_bench_reading(printed):
     assert (small["cells"], large["cells"]) == (300, 3_000)
     assert 8 < large["file_bytes"] / small["file_bytes"] < 11
     assert report["ratios"]["macros"]["time"] == large["seconds"] / small["seconds"]
-
-
-@pytest.mark.parametrize(
-    ("seconds", "memory", "met"), [(12, 100, True), (13, 90, False), (9, 130, False)]
-)
-def test_what_counts_as_proportional(seconds, memory, met):
-    ratios = growth(Reading(1, "macros", 1, 1, 10), Reading(10, "macros", 10, seconds, memory))
-    assert ratios == (seconds, memory / 10, met)
 
 
 @pytest.mark.filterwarnings("ignore:.*(NumPins says|left out ibm0..blocks)")

@@ -483,10 +483,3 @@ def test_with_no_display_it_points_to_serve():
     assert (done.returncode, done.stdout) == (2, "")
     assert "floorplan serve" in done.stderr
     assert len(done.stderr.splitlines()) == 1
-
-
-def test_the_benchmark(printed, monkeypatch):
-    monkeypatch.setattr("floorplan_bench.speed.frames.STRETCH", 4)
-    report = printed("bench frames --design hard --rounds 1 --json")
-    assert report["window"]["driver"] == "dummy"
-    assert [report["measures"][key]["at_least"] for key in ("plain", "heat")] == [60, 60]

@@ -171,9 +171,3 @@ def test_malformed_timing_data(old, new, message, samples, tmp_path):
     (tmp_path / "bad.json").write_text(text.replace(old, new))
     with pytest.raises(InputError, match=rf"bad\.json.*{message}"):
         fe.load_design(tmp_path / "bad.json")
-
-
-def test_the_benchmark(printed, brief_turns):
-    measures = printed("bench timing --rounds 1 --json")["measures"]
-    assert list(measures) == ["one_corner", "many_corners", "kernel", "paths", "graph"]
-    assert measures["one_corner"]["at_most"] == 1_000

@@ -37,8 +37,8 @@ def measure(source: str, shaping: Shaping, rounds: int) -> tuple[list[Measure], 
             times = np.array([list(_sweep(app)) for _ in range(rounds)])
             rates, slow = 1 / times.mean(axis=1), 1_000 * np.percentile(times, 95, axis=1)
             results += [
-                Measure(key, words, rates.tolist(), "frames/s", at_least=FPS),
-                Measure(f"{key}_p95", "  95% of frames within", slow.tolist(), "ms", at_most=16.7),
+                Measure(key, words, rates.tolist(), "frames/s"),
+                Measure(f"{key}_p95", "  95% of frames within", slow.tolist(), "ms"),
             ]
     finally:
         pygame.display.quit()

@@ -18,8 +18,6 @@ from websockets.asyncio.client import ClientConnection, connect
 from floorplan_bench.speed.timing import Measure
 from floorplan_env.errors import FloorplanError
 
-AT_LEAST_STEPS = 2_000
-AT_MOST_GROWTH_MIB = 10
 STAGES = 10  # of the memory measure; the first warms up
 
 Progress = Callable[[float], None]
@@ -88,7 +86,7 @@ def speed(crowd: Crowd, rounds: int, seconds: float, progress: Progress) -> list
         for key, samples in rates.items():
             samples.append(crowd.play(key == "generated", seconds))
     return [
-        Measure(key, f"{crowd.clients} clients, {label}", rates[key], "steps/s", AT_LEAST_STEPS)
+        Measure(key, f"{crowd.clients} clients, {label}", rates[key], "steps/s")
         for key, label in labels.items()
     ]
 
@@ -103,5 +101,5 @@ def memory(crowd: Crowd, pid: int, episodes: int, progress: Progress) -> list[Me
     growth = [sizes[-1] - sizes[0]]
     return [
         Measure("resident", f"resident memory over {episodes:,} episodes", sizes, "MiB"),
-        Measure("growth", "growth after the first tenth", growth, "MiB", None, AT_MOST_GROWTH_MIB),
+        Measure("growth", "growth after the first tenth", growth, "MiB"),
     ]

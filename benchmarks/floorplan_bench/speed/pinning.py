@@ -11,7 +11,6 @@ from planner_wrapper import IntentStore, PinIntent
 
 VERSIONS, EPISODES, CALLS = 100, 20, 1_000
 TURN_SECONDS = 0.001  # so short that both sides of a small difference meet the same noise
-AT_MOST_PCT = 10
 
 
 def measure(rounds: int) -> list[Measure]:
@@ -48,14 +47,7 @@ def measure(rounds: int) -> list[Measure]:
         ),
         Measure("pin", "store.intent()", [1e6 * t for t in pin], "µs"),
         *(
-            Measure(
-                key,
-                label,
-                [100 * r for r in ratios(cost, episode["plain"])],
-                "%",
-                None,
-                AT_MOST_PCT,
-            )
+            Measure(key, label, [100 * r for r in ratios(cost, episode["plain"])], "%")
             for key, (label, cost) in shares.items()
         ),
     ]

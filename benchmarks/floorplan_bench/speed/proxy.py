@@ -17,7 +17,6 @@ from floorplan_env.planted import planted_placement
 
 DESIGN = "ct:ariane133"
 NETLIST, PLACEMENT = f"{DESIGN}/netlist.pb.txt.gz", f"{DESIGN}/legalized.plc"
-AT_LEAST = 5_000
 
 Terms = list[float]
 
@@ -41,7 +40,7 @@ def measure(rounds: int, checkout: Path | None) -> tuple[list[Measure], dict[str
     measures = [Measure(key, labels[key], [1e3 * t for t in times[key]], "ms") for key in times]
     if checkout:
         gain = ratios(times["tilos"], times["cost"])
-        measures.append(Measure("gain", "proxy_cost beside TILOS", gain, at_least=AT_LEAST))
+        measures.append(Measure("gain", "proxy_cost beside TILOS", gain))
     return measures, terms
 
 

@@ -9,7 +9,8 @@ from floorplan_env.soc.generator import witness
 from floorplan_env.timing.defaults import corners_of
 from floorplan_env.timing.timer import Timer, node_table, timer_of
 
-MACROS, CORNERS, AT_MOST_US = 1_000, 8, 1_000
+MACROS = 1_000
+CORNERS = 8
 
 
 def measure(rounds: int) -> list[Measure]:
@@ -31,8 +32,6 @@ def measure(rounds: int) -> list[Measure]:
         "graph": ("building the graph, once", Contestant(lambda: Timer(design, corners[:1]), 1)),
     }
     times = seconds_per_unit({key: contestant for key, (_, contestant) in rows.items()}, rounds)
-    targets = dict.fromkeys(("one_corner", "many_corners", "kernel"), AT_MOST_US)
     return [
-        Measure(key, label, [1e6 * t for t in times[key]], "us", at_most=targets.get(key))
-        for key, (label, _) in rows.items()
+        Measure(key, label, [1e6 * t for t in times[key]], "us") for key, (label, _) in rows.items()
     ]

@@ -1,7 +1,6 @@
-"""The environments' figures, with their targets."""
+"""How fast the environments step: alone, batched, on two threads, and beside other projects."""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,8 +10,6 @@ from pathlib import Path
 from floorplan_bench.speed import contestants, peers
 from floorplan_bench.speed.timing import Contestant, Measure, rate, ratios, seconds_per_unit
 from floorplan_env import Design, load_design
-
-SCALING = 1.6
 
 _FIRST_STEP = """
 import gymnasium as gym
@@ -32,14 +29,10 @@ def hard(rounds: int) -> list[Measure]:
     batched, fill, cartpole, single = seconds_per_unit(field, rounds).values()
     return [
         rate("batched", "Hard, 256 environments", batched),
-        Measure("batched_to_fill", "  time against a fill", ratios(batched, fill), at_most=4),
-        Measure(
-            "batched_to_cartpole", "  rate against CartPole", ratios(cartpole, batched), at_least=6
-        ),
+        Measure("batched_to_fill", "  time against a fill", ratios(batched, fill)),
+        Measure("batched_to_cartpole", "  rate against CartPole", ratios(cartpole, batched)),
         rate("single", "Hard, one environment", single),
-        Measure(
-            "single_to_cartpole", "  rate against CartPole", ratios(cartpole, single), at_least=0.5
-        ),
+        Measure("single_to_cartpole", "  rate against CartPole", ratios(cartpole, single)),
         rate("cartpole", "CartPole-v1", cartpole),
     ]
 
@@ -60,7 +53,7 @@ def tenfold(rounds: int) -> list[Measure]:
 
 
 def threads(rounds: int) -> list[Measure]:
-    """The target holds only where the machine's own two-thread fill reaches it."""
+    """The gain from a second thread, beside the gain that this machine gives a memory fill."""
     field = {
         f"{make.__name__} {count}": make(4_096, 1, count)
         for make in (contestants.batched_hard, contestants.fill)
@@ -68,31 +61,30 @@ def threads(rounds: int) -> list[Measure]:
     }
     one, two, fill_one, fill_two = seconds_per_unit(field, rounds).values()
     machine = ratios(fill_one, fill_two)
-    target = SCALING if statistics.median(machine) >= SCALING else None
     return [
         rate("two_threads", "Hard, 4,096 environments, two threads", two),
-        Measure("two_threads_to_one", "  against one thread", ratios(one, two), at_least=target),
+        Measure("two_threads_to_one", "  against one thread", ratios(one, two)),
         Measure("fill_two_threads_to_one", "  the same for a fill", machine),
     ]
 
 
-PEERS = {"MaskPlace": (peers.maskplace, 300), "EfficientPlace": (peers.efficientplace, 100)}
+PEERS = {"MaskPlace": peers.maskplace, "EfficientPlace": peers.efficientplace}
 
 
 def beside_peers(rounds: int, design: Design, checkouts: dict[str, Path]) -> list[Measure]:
     field: dict[str, Contestant] = {"ours": contestants.single_design(design)}
-    field |= {name: PEERS[name][0](path, design) for name, path in checkouts.items()}
+    field |= {name: PEERS[name](path, design) for name, path in checkouts.items()}
     times = seconds_per_unit(field, rounds)
     measures = [rate("design", f"{design.name}, grid {contestants.PEER_GRID}", times["ours"])]
     for name in checkouts:
         key, lead = f"design_to_{name.lower()}", ratios(times[name], times["ours"])
-        measures.append(Measure(key, f"  rate against {name}", lead, at_least=PEERS[name][1]))
+        measures.append(Measure(key, f"  rate against {name}", lead))
     return measures + [rate(name.lower(), name, times[name]) for name in checkouts]
 
 
 def warm_start(rounds: int) -> list[Measure]:
     seconds = [_first_step() for _ in range(min(rounds, 5) + 1)][1:]
-    return [Measure("warm_start", "New process to first step", seconds, "s", at_most=2)]
+    return [Measure("warm_start", "New process to first step", seconds, "s")]
 
 
 def cold_start() -> list[Measure]:

@@ -41,29 +41,20 @@ def ratios(above: list[float], below: list[float]) -> list[float]:
 
 @dataclass(frozen=True)
 class Measure:
-    """One figure of the report, with a sample from each round, and perhaps a target."""
+    """One figure of the report, with a sample from each round."""
 
     key: str
     label: str
     samples: list[float]
     unit: str = "x"
-    at_least: float | None = None
-    at_most: float | None = None
 
     @property
     def median(self) -> float:
         return statistics.median(self.samples)
 
-    @property
-    def met(self) -> bool | None:
-        if self.at_least is not None:
-            return self.median >= self.at_least
-        return None if self.at_most is None else self.median <= self.at_most
-
     def summary(self) -> dict[str, Any]:
         spread = {"median": self.median, "lowest": min(self.samples), "highest": max(self.samples)}
-        target = {"at_least": self.at_least, "at_most": self.at_most, "met": self.met}
-        return {"label": self.label, "unit": self.unit, **spread, **target}
+        return {"label": self.label, "unit": self.unit, **spread}
 
 
 def rate(key: str, label: str, seconds: list[float], unit: str = "steps/s") -> Measure:
