@@ -13,6 +13,7 @@ from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.task import EVALUATION_SEED
 from planner_wrapper import Goal, Option, Outcome, Planner, PlanResult, StopCriteria
 from planner_wrapper.execution.env import USUAL_GOAL
+from planner_wrapper.execution.result import FAILED, RECOVERED
 from planner_wrapper.execution.starts import greedy_start
 from planner_wrapper.goals.mission import Mission
 from planner_wrapper.options.contract import Call
@@ -94,15 +95,24 @@ def faulty(option: Option, seed: int) -> Option:
 def planned(
     case: Case, planner: Planner, hard: str = f"runtime_sec <= {SECONDS}", goal: Goal = USUAL_GOAL
 ) -> Outturn:
+    """Run the planner. A run that ends `failed` has not met its goal, whatever it leaves."""
     start = replace(case.start, design=replace(case.start.design))  # with nothing cached
     began = time.perf_counter()
     plan = planner.plan(goal, stop=StopCriteria(hard=[hard]))
     result: PlanResult = planner.execute(plan, start, seed=case.seed)
     seconds = time.perf_counter() - began
     faults = sum(entry.result not in ("ok", "skipped") for entry in result.execution_trace)
-    return _judged(case, result.placement, seconds)._replace(
-        status=result.status, overhead=seconds - result.tool_sec, faults=faults
+    judged = _judged(_with_goal(case, goal), result.placement, seconds)
+    return judged._replace(
+        met=judged.met and result.status != FAILED,
+        status=result.status,
+        overhead=seconds - result.tool_sec,
+        faults=faults,
     )
+
+
+def _with_goal(case: Case, goal: Goal) -> Case:
+    return case._replace(mission=Mission.of(case.start, goal.objectives, goal.bounds))
 
 
 def _with_faults(case: Case, recovery: bool) -> Outturn:
@@ -112,9 +122,8 @@ def _with_faults(case: Case, recovery: bool) -> Outturn:
 
 def at_budget(case: Case, policy: str, work: int, slack_ps: float) -> Outturn:
     goal = Goal(USUAL_GOAL.target, USUAL_GOAL.constraints, {"timing_slack_ps": slack_ps})
-    case = case._replace(mission=Mission.of(case.start, goal.objectives, goal.bounds))
     if policy == "flat anneal":
-        return flat(case, seconds=work * SECONDS_PER_WORK)
+        return flat(_with_goal(case, goal), seconds=work * SECONDS_PER_WORK)
     return planned(case, Planner(policy=policy), f"work <= {work}", goal)
 
 
@@ -135,8 +144,8 @@ def summary(outturns: Sequence[Outturn]) -> dict[str, float]:
         "runs": len(outturns),
         "met": sum(one.met and one.seconds <= SECONDS for one in outturns),
         "broken": sum(one.broken for one in outturns),
-        "recovered": sum(one.status == "recovered" for one in outturns),
-        "failed": sum(one.status == "failed" for one in outturns),
+        "recovered": sum(one.status == RECOVERED for one in outturns),
+        "failed": sum(one.status == FAILED for one in outturns),
         "faults": sum(one.faults for one in outturns),
         "mean_slack_ps": statistics.fmean(one.slack_ps for one in outturns),
         "median_seconds": statistics.median(seconds),
@@ -161,8 +170,7 @@ def measure(
         for name, outturn in contests(case, with_faults):
             results.setdefault(name, []).append(outturn)
         if done % 10 == 0:
-            hopeless = planned(case, Planner(), goal=IMPOSSIBLE)
-            results["impossible goal"].append(hopeless._replace(met=hopeless.status != "failed"))
+            results["impossible goal"].append(planned(case, Planner(), goal=IMPOSSIBLE))
         progress((done + 1) / designs)
     return {
         "designs": designs,

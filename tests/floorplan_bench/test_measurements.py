@@ -1,13 +1,15 @@
 """The `bench` commands that measure quality and speed."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
-from floorplan_bench import quality
+from floorplan_bench import planning, quality
 from floorplan_bench.reading import Reading, growth
 from floorplan_bench.speed import annealing
 from floorplan_bench.speed.timing import Measure
+from planner_wrapper import Planner
 
 
 def test_a_measure_is_summarised_by_its_median_and_range():
@@ -53,3 +55,18 @@ def test_frames_are_measured_with_and_without_the_heat_map(printed, monkeypatch)
     assert report["window"]["driver"] == "dummy"
     assert list(report["measures"]) == ["plain", "plain_p95", "heat", "heat_p95"]
     assert all(0 < measure["median"] < math.inf for measure in report["measures"].values())
+
+
+class FailsAtTheEnd(Planner):
+    def execute(self, *arguments, **options):
+        return replace(super().execute(*arguments, **options), status="failed")
+
+
+def test_a_failed_run_of_the_planner_is_not_counted_as_met():
+    (case,) = planning.reachable(1)
+    completed = planning.planned(case, Planner(), "work <= 10000000")
+    failed = planning.planned(case, FailsAtTheEnd(), "work <= 10000000")
+    assert (completed.met, failed.met) == (True, False)
+    assert failed.slack_ps == completed.slack_ps
+    summary = planning.summary([failed])
+    assert (summary["met"], summary["failed"]) == (0, 1)
