@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.design import Design
-from floorplan_env.model.fences import Corners, keep_outs
+from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import (
     Flags,
     Floats,
@@ -156,10 +157,11 @@ def _faults(placement: Placement, nodes: Geometry) -> Iterator[tuple[str, str]]:
 
     off_die = ((low < -gap) | (high > die + gap)).any(axis=1)
     blocked = _on_any(blockage_corners(design), low, high, gap)
-    astray = np.zeros(count, np.bool_)
-    for fence, rectangles in keep_outs(design).items():
-        bound = np.flatnonzero([macro.fence == fence for macro in design.macros])
-        astray[bound] = _on_any(rectangles, low[bound], high[bound], gap)
+    trespasses: dict[int, str] = {}
+    for keep_out in arrays_of(design).keep_outs:
+        bound = np.flatnonzero(keep_out.macros)
+        for i in bound[_on_any(keep_out.corners, low[bound], high[bound], gap)].tolist():
+            trespasses.setdefault(i, keep_out.violation)
     off_pitch = np.zeros(count, np.bool_)
     if design.pitch:
         off_pitch |= (abs(low - np.round(low / design.pitch) * design.pitch) > gap).any(axis=1)
@@ -177,10 +179,8 @@ def _faults(placement: Placement, nodes: Geometry) -> Iterator[tuple[str, str]]:
             yield macro.name, f"is off the pitch of {design.pitch:g}"
         elif blocked[i]:
             yield macro.name, "is on a blockage"
-        elif astray[i] and macro.fence:
-            yield macro.name, f"is outside its fence {macro.fence}"
-        elif astray[i]:
-            yield macro.name, "is in an exclusive fence that is not its own"
+        elif i in trespasses:
+            yield macro.name, trespasses[i]
         elif at.orientation not in macro.orientations:
             yield macro.name, f"may not have orientation {at.orientation}"
         elif fault := _shape_fault(macro, at, gap):

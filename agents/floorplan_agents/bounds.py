@@ -1,12 +1,13 @@
-"""What halos and fences ask of macros."""
+"""What halos and keep-outs ask of macros."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from floorplan_env import Design, Macro
+from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.design import derived
-from floorplan_env.model.fences import Corners, keep_outs
+from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import Flags, Floats, Ints
 from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS, oriented
 from floorplan_env.model.parts import Halo
@@ -41,14 +42,15 @@ def up_to_pitch(values: Floats, pitch: float, gap: float) -> Floats:
     return np.ceil((values - gap / 2) / pitch) * pitch if pitch else values
 
 
-class Fences:
-    """Where outlines may stand as far as the die, the pitch and the fences go.
+class FreeSpace:
+    """Where outlines may stand as far as the die, the pitch and the keep-outs go.
 
     Each method takes many outlines at once, as rows of width and height.
     """
 
     def __init__(self, design: Design) -> None:
-        self.keep_outs = _solid_keep_outs(design)
+        self.zone_of = arrays_of(design).zone_of
+        self.walls = _walls(design)  # by zone, of those that have any
         self._free = derived(design, _free_rectangles)
         self._die = np.array([design.die.width, design.die.height])
         self._pitch, self._gap = pitch_of(design), design.tolerance / 2
@@ -56,7 +58,7 @@ class Fences:
     def ranges(self, macros: Sequence[Macro], owner: Ints, sizes: Floats) -> Corners:
         """The least and the greatest x and y of each outline's lower-left corner.
 
-        `owner` numbers each outline's macro. Where its fence has no room for it, they are infinite.
+        `owner` numbers each outline's macro. Where its zone has no room for it, they are infinite.
         """
         if not self._free:
             return np.zeros_like(sizes), self._die - sizes
@@ -72,7 +74,7 @@ class Fences:
         return least[copy_of], most[copy_of]
 
     def admitted(self, macros: Sequence[Macro], owner: Ints, sizes: Floats) -> tuple[Flags, Flags]:
-        """The outlines that fit their fence, and the macros with none that does, which keep all."""
+        """The outlines that fit their zone, and the macros with none that does, which keep all."""
         fits = np.isfinite(self.ranges(macros, owner, sizes)[0][:, 0])
         homeless = np.bincount(owner[fits], minlength=len(macros)) == 0
         return fits | homeless[owner], homeless
@@ -82,7 +84,7 @@ class Fences:
         found = corners.copy()
         for rows, first, last, fits in self._rooms(self._numbers(macros), sizes):
             wanted = corners[rows, None]
-            low, high = self.keep_outs[macros[rows[0]].fence]
+            low, high = self.walls[self.zone_of[macros[rows[0]].name]]
             crosses = (wanted + sizes[rows, None] > low + self._gap) & (wanted < high - self._gap)
             astray = (crosses[..., 0] & crosses[..., 1]).any(axis=1) & fits.any(axis=1)
             if astray.any():
@@ -93,12 +95,12 @@ class Fences:
         return found
 
     def _numbers(self, macros: Sequence[Macro]) -> Ints:
-        """Of each macro's fence, or -1 if nothing binds it."""
-        numbers = {fence: number for number, fence in enumerate(self._free)}
-        return np.array([numbers.get(macro.fence, -1) for macro in macros], np.int64)
+        """Each macro's place among the zones with walls, or -1 if nothing binds it."""
+        numbers = {zone: number for number, zone in enumerate(self._free)}
+        return np.array([numbers.get(self.zone_of[m.name], -1) for m in macros], np.int64)
 
     def _rooms(self, bound: Ints, sizes: Floats) -> Iterator[tuple[Ints, Floats, Floats, Flags]]:
-        """Batches of the outlines that one fence binds.
+        """Batches of the outlines of one zone.
 
         With them come their first and last corner in each free rectangle, and whether they fit it.
         """
@@ -114,17 +116,14 @@ class Fences:
         return up_to_pitch(values, self._pitch, self._gap)
 
 
-def _solid_keep_outs(design: Design) -> dict[str | None, Corners]:
-    return {
-        fence: (low[solid], high[solid])
-        for fence, (low, high) in keep_outs(design).items()
-        if (solid := (high - low > design.tolerance).all(axis=1)).any()
-    }
+def _walls(design: Design) -> dict[int, Corners]:
+    zones = enumerate(arrays_of(design).zones)
+    return {number: zone.walls for number, zone in zones if not zone.is_free}
 
 
-def _free_rectangles(design: Design) -> dict[str | None, Corners]:
+def _free_rectangles(design: Design) -> dict[int, Corners]:
     die = np.array([design.die.width, design.die.height])
-    return {fence: _maximal(*walls, die) for fence, walls in _solid_keep_outs(design).items()}
+    return {zone: _maximal(*walls, die) for zone, walls in _walls(design).items()}
 
 
 def _maximal(low: Floats, high: Floats, die: Floats) -> Corners:

@@ -6,9 +6,10 @@ from itertools import compress
 
 import numpy as np
 
-from floorplan_agents.bounds import Fences, padded_area
+from floorplan_agents.bounds import FreeSpace, padded_area
 from floorplan_env import Design, Macro, Placement
 from floorplan_env.errors import InputError
+from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import Floats, blockage_corners, geometry, halo_corners
 from floorplan_env.model.orientation import oriented
@@ -21,7 +22,7 @@ def check_fits(start: Placement, moving: Collection[str] | None = None) -> None:
     design = start.design
     width, height = design.die.width, design.die.height
     macros = [m for m in design.macros if (m.fixed is None if moving is None else m.name in moving)]
-    kinds = _one_of_each_kind(macros)
+    kinds = _one_of_each_kind(design, macros)
     for macro in kinds:
         if max(macro.width, macro.height) <= min(width, height):
             continue
@@ -33,13 +34,13 @@ def check_fits(start: Placement, moving: Collection[str] | None = None) -> None:
                 "enlarge the die"
             )
 
-    fences = Fences(design)
-    hard = [m for m in kinds if m.aspect is None and m.fence in fences.keep_outs]
+    fences = FreeSpace(design)
+    hard = [m for m in kinds if m.aspect is None and fences.zone_of[m.name] in fences.walls]
     if hard:
         sizes = np.array([oriented(m.width, m.height, o) for m in hard for o in m.orientations])
         owner = np.repeat(np.arange(len(hard)), [len(macro.orientations) for macro in hard])
         for macro in compress(hard, fences.admitted(hard, owner, sizes)[1]):
-            place, remedy = _fence_words(macro.fence)
+            _, place, remedy = _zone_words(design, fences.zone_of[macro.name])
             raise InputError(
                 f"{design.name}: the macro {macro.name!r} ({macro.width:g} x {macro.height:g}) "
                 f"does not fit {place} in any way that it allows; {remedy}"
@@ -52,26 +53,27 @@ def check_fits(start: Placement, moving: Collection[str] | None = None) -> None:
     taken, blockages = (low[held], high[held]), blockage_corners(design)
     words = f"the die ({width:g} x {height:g})", "enlarge it, as with more dead space"
     _check_area(design, macros, taken, blockages, "the macros", *words)
-    for fence, (low, high) in fences.keep_outs.items():
-        own = [macro for macro in macros if macro.fence == fence]
+    for zone, (low, high) in fences.walls.items():
+        own = [macro for macro in macros if fences.zone_of[macro.name] == zone]
         walls = np.vstack([blockages[0], low]), np.vstack([blockages[1], high])
-        who = "the macros with no fence" if fence is None else f"the macros of {fence!r}"
-        _check_area(design, own, taken, walls, who, *_fence_words(fence))
+        _check_area(design, own, taken, walls, *_zone_words(design, zone))
 
 
-def _one_of_each_kind(macros: list[Macro]) -> list[Macro]:
+def _one_of_each_kind(design: Design, macros: list[Macro]) -> list[Macro]:
     """The first of those that are alike in all that decides where they fit."""
     kinds: dict[object, Macro] = {}
+    zone_of = arrays_of(design).zone_of
     for m in macros:
-        kinds.setdefault((m.width, m.height, m.orientations, m.aspect, m.fence), m)
+        kinds.setdefault((m.width, m.height, m.orientations, m.aspect, zone_of[m.name]), m)
     return list(kinds.values())
 
 
-def _fence_words(fence: str | None) -> tuple[str, str]:
-    """Where the macros of a fence must stay, and the remedy if they cannot."""
-    if fence is None:
-        return "the die outside its exclusive fences", "shrink those, or enlarge the die"
-    return f"the fence {fence!r}", "enlarge the fence, or move macros out of it"
+def _zone_words(design: Design, zone: int) -> tuple[str, str, str]:
+    """Who the macros of a zone are, where they must stay, and the remedy if they cannot."""
+    keep_outs = [one for one in arrays_of(design).zones[zone].keep_outs if len(one.corners[0])]
+    members = " among ".join(keep_out.members for keep_out in keep_outs)
+    room = " within ".join(keep_out.room for keep_out in keep_outs)
+    return members, room, "; or ".join(keep_out.remedy for keep_out in keep_outs)
 
 
 def _check_area(

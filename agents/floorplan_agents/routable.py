@@ -15,6 +15,7 @@ from floorplan_env import Design, Placement, grade
 from floorplan_env.errors import InputError, warn
 from floorplan_env.formats.lefdef.margins import MARGINS, Margins, with_margins
 from floorplan_env.loading import completed
+from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.design import as_loaded, source_of
 from floorplan_env.model.placement import is_whole, on_design
 
@@ -157,7 +158,7 @@ def _is_sparse(design: Design) -> bool:
         and macro.height + sum(macro.halo[1::2]) <= SPARSE * height
         for macro in design.macros
     )
-    return small and not design.fences and taken <= SPARSE * width * height
+    return small and not arrays_of(design).has_walls and taken <= SPARSE * width * height
 
 
 def _warn_of_narrowing(design: Design, margins: Margins | None) -> None:

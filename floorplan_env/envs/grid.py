@@ -8,8 +8,8 @@ import numpy as np
 from floorplan_env.kernels.layout import Axis
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.limits import MAX_GRID
+from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.design import Design, derived
-from floorplan_env.model.fences import corners_of
 from floorplan_env.model.geometry import Floats, blockage_corners, fixed_corners
 
 DEFAULT_GRIDS = (128, 256, 512)
@@ -70,7 +70,7 @@ def default_cells(design: Design) -> int:
     A whole-number design loses nothing at one unit a cell, so its grid is never finer.
     """
     side = max(design.die.width, design.die.height)
-    sizes = derived(design, _padded_sizes)
+    sizes = _padded_sizes(design)
     area = sizes.prod(axis=1).sum()
     free = _open_area(design) - area
     is_whole = derived(design, _is_whole)
@@ -95,16 +95,14 @@ def finer_grids(design: Design) -> list[int]:
 def utilisation(design: Design) -> float:
     """The share of the area beside the obstacles that the movable macros and their halos take."""
     room = _open_area(design)
-    area = float(derived(design, _padded_sizes).prod(axis=1).sum())
+    area = float(_padded_sizes(design).prod(axis=1).sum())
     return area / room if room > 0 else math.inf
 
 
 def _padded_sizes(design: Design) -> Floats:
     """The width and height of each movable macro with its halo."""
-    halos = np.array([m.halo for m in design.macros])
-    outlines = np.array([(m.width, m.height) for m in design.macros])
-    movable = [not m.fixed for m in design.macros]
-    sizes: Floats = (outlines + halos[:, :2] + halos[:, 2:])[movable]
+    arrays = arrays_of(design)
+    sizes: Floats = (arrays.sizes + arrays.halos[:, :2] + arrays.halos[:, 2:])[~arrays.is_fixed]
     return sizes
 
 
@@ -116,7 +114,7 @@ def _open_area(design: Design) -> float:
 def _is_whole(design: Design) -> bool:
     """Whether every length that placing depends on is a whole number."""
     die = np.array([design.die.width, design.die.height])
-    halos = np.array([m.halo for m in design.macros])
-    sizes = derived(design, _padded_sizes)
-    lengths = die, sizes, halos, *obstacles(design), *corners_of(*design.fences)
+    arrays = arrays_of(design)
+    walls = [corners for keep_out in arrays.keep_outs for corners in keep_out.corners]
+    lengths = die, _padded_sizes(design), arrays.halos, *obstacles(design), *walls
     return all((values % 1 == 0).all() for values in lengths)

@@ -10,8 +10,8 @@ from floorplan_env.kernels.generator import recipe_of
 from floorplan_env.kernels.layout import Array, Designs, Rules, Scratch, Source, State
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model import geometry as shapes
+from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.design import Design, pin_table
-from floorplan_env.model.fences import keep_outs
 from floorplan_env.model.orientation import CODES
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
@@ -58,20 +58,21 @@ def make_rules(options: Options, grid: Grid) -> Rules:
 
 def _bounds(design: Design) -> tuple[Array, Array]:
     """The tables of halos and of keep-outs."""
-    count = len(design.macros) if design.fences or any(any(m.halo) for m in design.macros) else 0
-    bounds, walls = np.zeros((count, len(CODES)), layout.BOUND), [np.zeros(0, layout.BOX)]
-    for code in CODES.values() if count else ():
+    arrays = arrays_of(design)
+    count = len(design.macros) if arrays.has_walls or arrays.halos.any() else 0
+    bounds = np.zeros((count, len(CODES)), layout.BOUND)
+    if not count:
+        return bounds, np.zeros(0, layout.BOX)
+    for code in CODES.values():
         _set_boxes(bounds[:, code], *shapes.halo_margins(design, np.full(count, code)))
-    spans, first = {}, 0
-    for fence, (low, high) in keep_outs(design).items():
-        solid = (high - low > design.tolerance).all(axis=1)
-        walls.append(np.zeros(solid.sum(), layout.BOX))
-        _set_boxes(walls[-1], low[solid], high[solid])
-        spans[fence] = first, first + len(walls[-1])
-        first += len(walls[-1])
-    for row, macro in zip(bounds, design.macros if spans else (), strict=False):
-        row["first"], row["stop"] = spans[macro.fence]
-    return bounds, np.concatenate(walls, dtype=layout.BOX)
+    lows, highs = zip(*(zone.walls for zone in arrays.zones), strict=True)
+    firsts = np.cumsum([0, *map(len, lows)])
+    walls = np.zeros(firsts[-1], layout.BOX)
+    _set_boxes(walls, np.vstack(lows), np.vstack(highs))
+    zones = np.array([arrays.zone_of[macro.name] for macro in design.macros])
+    bounds["first"] = firsts[zones, None]
+    bounds["stop"] = firsts[zones + 1, None]
+    return bounds, walls
 
 
 def state_plan(rules: Rules, source: Source, count: int, sizes: dict[str, int]) -> Plan:

@@ -13,7 +13,7 @@ import numpy as np
 
 from floorplan_env.errors import InputError, warn
 from floorplan_env.model.design import Design
-from floorplan_env.model.fences import Corners, corners_of, keep_outs, uncovered
+from floorplan_env.model.fences import Corners, corners_of, uncovered
 from floorplan_env.model.geometry import (
     Flags,
     Floats,
@@ -22,6 +22,7 @@ from floorplan_env.model.geometry import (
     geometry,
     halo_corners,
 )
+from floorplan_env.model.keep_outs import fence_keep_outs
 from floorplan_env.model.orientation import oriented
 from floorplan_env.model.parts import Fence, Macro
 from floorplan_env.model.placement import Placement
@@ -114,7 +115,7 @@ def _misplaced(design: Design, macros: list[Macro], outlines: Corners) -> Iterat
     gap = design.tolerance
     size = np.array([design.die.width, design.die.height])
     blockages = blockage_corners(design)
-    walls = keep_outs(design)
+    walls = _fence_walls(design)
     for macro, low, high in zip(macros, *outlines, strict=True):
         assert macro.fixed
         faults = {}
@@ -137,6 +138,12 @@ def _misplaced(design: Design, macros: list[Macro], outlines: Corners) -> Iterat
             yield Contradiction(kind, (macro.name,), None, message)
 
 
+def _fence_walls(design: Design) -> dict[str | None, Corners]:
+    """What the macros of each fence must keep off, and under None what those of no fence must."""
+    names = [None, *(fence.name for fence in design.fences)]
+    return {name: one.corners for name, one in zip(names, fence_keep_outs(design), strict=False)}
+
+
 def _die_span(design: Design) -> str:
     x, y = design.origin
     right, top = x + design.die.width, y + design.die.height
@@ -151,7 +158,7 @@ def _fences_too_small(design: Design, obstacles: Corners) -> Iterator[Contradict
         if macro.fixed is None:
             movable[macro.fence].append(macro)
     size = np.array([design.die.width, design.die.height])
-    for name, walls in (keep_outs(design) or {None: corners_of()}).items():
+    for name, walls in (_fence_walls(design) or {None: corners_of()}).items():
         fence = None if name is None else fences[name]
         if fence is None:
             where = "the die outside the exclusive fences" if len(walls[0]) else "the die"

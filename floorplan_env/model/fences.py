@@ -1,30 +1,15 @@
-"""Fences as rectangles to keep off, so that all else can treat them as it treats blockages."""
+"""The geometry of fences: their rectangles, what they leave of the die, and where they meet."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from floorplan_env.errors import InputError
-from floorplan_env.model.design import Design, derived
+from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import Flags, Floats, Ints
 from floorplan_env.model.parts import Die, Fence
 
 Corners = tuple[Floats, Floats]  # low and high, each (rectangles, 2)
-
-
-def keep_outs(design: Design) -> dict[str | None, Corners]:
-    """What the macros of each fence must keep off, and under None what those of no fence must.
-
-    A design without fences has no entries.
-    """
-    return derived(design, _keep_outs) if design.fences else {}
-
-
-def _keep_outs(design: Design) -> dict[str | None, Corners]:
-    exclusive = corners_of(*(fence for fence in design.fences if fence.exclusive))
-    return {None: exclusive} | {
-        f.name: uncovered(*corners_of(f), design.die) for f in design.fences
-    }
 
 
 def room_of(design: Design, fences: dict[str, Fence], own: tuple[str, ...]) -> Fence:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from floorplan_env.model.design import Design, pin_table
+from floorplan_env.model.design import Design, derived, pin_table
 from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS
 from floorplan_env.model.placement import Placement
 
@@ -84,7 +84,16 @@ def hpwl(design: Design, nodes: Geometry) -> float:
 
 def halo_margins(design: Design, orientation: Ints) -> tuple[Floats, Floats]:
     """Each macro's halo as it is oriented: the left and bottom widths, then the right and top."""
-    return oriented_sides(np.array([macro.halo for macro in design.macros]), orientation)
+    return oriented_sides(halo_table(design), orientation)
+
+
+def halo_table(design: Design) -> Floats:
+    """(macros, 4): the left, bottom, right and top widths in orientation N."""
+    return derived(design, _halo_table)
+
+
+def _halo_table(design: Design) -> Floats:
+    return np.array([macro.halo for macro in design.macros])
 
 
 def oriented_sides(sides: Floats, orientation: Ints) -> tuple[Floats, Floats]:

@@ -3,6 +3,15 @@
 # Lengths that differ by less than this share of the die's longer side are equal.
 TOLERANCE = 1e-9
 
+# Of the score's three terms.
+OVERLAP_WEIGHT = 0.5
+HPWL_WEIGHT = 0.25
+AREA_WEIGHT = 0.25
+# Within the area term: the share of macros placed, how full their box is, and how small.
+PLACED_WEIGHT = 0.2
+PACKING_WEIGHT = 0.48
+COMPACTNESS_WEIGHT = 0.32
+
 
 def hpwl_scale(die_width: float, die_height: float, total_weight: float) -> float:
     return 0.4 * (die_width + die_height) * total_weight
@@ -11,7 +20,10 @@ def hpwl_scale(die_width: float, die_height: float, total_weight: float) -> floa
 def area_term(share_placed: float, placed_area: float, area: float, die_area: float) -> float:
     """R_area, where `area` is the rectangle from the origin around the movable macros."""
     packing = min(1.0, placed_area / area) if area > 0 else 0.0
-    return 0.2 * share_placed + 0.48 * packing + 0.32 * max(0.0, 1.0 - area / die_area)
+    compactness = max(0.0, 1.0 - area / die_area)
+    return (
+        PLACED_WEIGHT * share_placed + PACKING_WEIGHT * packing + COMPACTNESS_WEIGHT * compactness
+    )
 
 
 def score_terms(violations: int, scaled_hpwl: float) -> tuple[float, float, float]:
@@ -21,6 +33,6 @@ def score_terms(violations: int, scaled_hpwl: float) -> tuple[float, float, floa
 
 
 def total_score(violations: int, scaled_hpwl: float, r_area: float) -> float:
-    """0.50 R_overlap + V (0.25 R_hpwl + 0.25 R_area)."""
+    """The weighted sum of the three terms, of which a violation leaves little of the last two."""
     r_overlap, r_hpwl, viability = score_terms(violations, scaled_hpwl)
-    return 0.5 * r_overlap + viability * (0.25 * r_hpwl + 0.25 * r_area)
+    return OVERLAP_WEIGHT * r_overlap + viability * (HPWL_WEIGHT * r_hpwl + AREA_WEIGHT * r_area)

@@ -8,7 +8,7 @@ import pytest
 import floorplan_env as fe
 from floorplan_agents import as_placer, load_agent
 from floorplan_agents.anneal import AnnealPlacer
-from floorplan_agents.bounds import Fences
+from floorplan_agents.bounds import FreeSpace
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.repair import legalise
 from floorplan_env.envs.grid import default_cells
@@ -139,8 +139,8 @@ def test_a_fences_range_is_that_of_its_legal_positions():
     rng, found = np.random.default_rng(1), 0
     for _ in range(40):
         design = replace(bounded_design(rng), pitch=1)
-        fences, macro = Fences(design), design.macros[0]
-        if macro.fence not in fences.keep_outs:
+        fences, macro = FreeSpace(design), design.macros[0]
+        if fences.zone_of[macro.name] not in fences.walls:
             continue
         last = np.floor([design.die.width - macro.width, design.die.height - macro.height])
         legal = [

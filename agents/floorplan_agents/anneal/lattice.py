@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_agents.bounds import Fences
+from floorplan_agents.bounds import FreeSpace
 from floorplan_env import Design, Macro
 from floorplan_env.model.geometry import Flags, Floats, Ints, swapped
 from floorplan_env.model.orientation import CODES, is_turned
@@ -92,7 +92,7 @@ class Shapes(NamedTuple):
 
 
 def shapes_of(
-    macros: list[Macro], design: Design, lattice: Lattice, has_offsets: Flags, fences: Fences
+    macros: list[Macro], design: Design, lattice: Lattice, has_offsets: Flags, fences: FreeSpace
 ) -> Shapes:
     """The ways that differ in cost and fit the die, and the macro's fence too if any does."""
     lopsided = has_offsets | [len(set(macro.halo)) > 1 for macro in macros]

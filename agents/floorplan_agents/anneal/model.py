@@ -11,7 +11,7 @@ from floorplan_agents.anneal.kernels.lanes import WIDE
 from floorplan_agents.anneal.lattice import choose_lattice, shapes_of
 from floorplan_agents.anneal.obstacles import obstacles_of
 from floorplan_agents.anneal.wiring import make_wiring
-from floorplan_agents.bounds import Fences, padded_area
+from floorplan_agents.bounds import FreeSpace, padded_area
 from floorplan_env import Placement, Position
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.design import pin_table
@@ -34,9 +34,9 @@ class Model:
         held = geometry(Placement(design, still, start.clusters))
 
         count, die = len(design.macros), np.array([design.die.width, design.die.height])
-        placed, fences = held.placed[:count], Fences(design)
+        placed, fences = held.placed[:count], FreeSpace(design)
         edges, self.walls, binding, numbered = obstacles_of(design, self.macros, held, fences)
-        own_fences = [numbered.get(macro.fence, layout.UNFENCED) for macro in self.macros]
+        own_fences = [numbered.get(fences.zone_of[m.name], layout.UNFENCED) for m in self.macros]
         self.fences = np.append(own_fences, binding)  # of each body
         inner = edges[edges < np.tile(die, 2)]
         lattice = self.lattice = choose_lattice(design, self.macros, inner)
@@ -89,7 +89,7 @@ class Model:
         if objective != "area":
             self._calibrate(held)
 
-    def _shape_table(self, fences: Fences) -> Array:
+    def _shape_table(self, fences: FreeSpace) -> Array:
         sizes, owner = self.shapes.outlines, self.shapes.owner
         die, lattice = np.array([self.design.die.width, self.design.die.height]), self.lattice
         table = np.zeros(len(sizes), layout.SHAPE)

@@ -13,7 +13,7 @@ from floorplan_agents.repair import compact, legalise
 from floorplan_env import Design, Placement, grade
 from floorplan_env.errors import InputError, needs_extra, warn
 from floorplan_env.limits import whole
-from floorplan_env.model.fences import keep_outs
+from floorplan_env.model.arrays import arrays_of
 from floorplan_env.timing.limits import is_limited
 
 if TYPE_CHECKING:
@@ -160,7 +160,7 @@ def _note(search: "Search") -> str:
 def _check(design: Design) -> None:
     movable = [macro for macro in design.macros if macro.fixed is None]
     obstacles = len(design.macros) - len(movable) + len(design.blockages)
-    walls = [len(low) for low, _ in keep_outs(design).values()]
+    walls = [len(zone.walls[0]) for zone in arrays_of(design).zones]
     for count, limit, what in (
         (len(movable), MAX_MOVABLE, "movable macros"),
         (obstacles, MAX_OBSTACLES, "fixed macros and blockages"),

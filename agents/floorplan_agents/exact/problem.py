@@ -16,7 +16,8 @@ from floorplan_agents.exact.integers import MAX_STEPS, Pair, are_whole, parts_fo
 from floorplan_agents.exact.wiring import Sites, Wire, Wiring, wiring_of
 from floorplan_env import Design, Macro, Placement, Position
 from floorplan_env.errors import InputError
-from floorplan_env.model.fences import Corners, keep_outs
+from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import Floats, blockage_corners, geometry, halo_corners
 from floorplan_env.model.orientation import oriented
 from floorplan_env.model.parts import Halo
@@ -112,13 +113,13 @@ def problem_of(design: Design, *, wired: bool) -> Problem:
     nodes = geometry(Placement(design, {}))
     held = _solid(design, halo_corners(design, nodes), widest)  # unplaced macros are NaN
     blockages = _solid(design, blockage_corners(design))
-    fenced = {fence: _solid(design, corners) for fence, corners in keep_outs(design).items()}
     for macro, sites in zip(macros, wiring.sites, strict=True):
         found: list[Form] = []
+        walls = _solid(design, arrays_of(design).walls_of(macro.name))
         for turn in macro.orientations:
             size, halo = oriented(macro.width, macro.height, turn), turned_halo(macro.halo, turn)
             grown = held + np.array([-halo[2], -halo[3], halo[0], halo[1]])
-            obstacles = np.vstack([grown, blockages, fenced.get(macro.fence, blockages[:0])])
+            obstacles = np.vstack([grown, blockages, walls])
             form = Form(turn, *_footprint(design, size, obstacles, parts), sites[turn], size, halo)
             if min(form.last) >= 0 and all(form[1:] != other[1:] for other in found):
                 found.append(form)

@@ -8,7 +8,7 @@ import numpy as np
 from floorplan_env import Macro
 from floorplan_env.game.game import Game
 from floorplan_env.game.telling import RULES, Plain
-from floorplan_env.model.fences import keep_outs
+from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.geometry import blockage_corners, fixed_corners
 
 WHOLE_NETLIST = 200  # past so many nets, only the current module's are told
@@ -70,8 +70,7 @@ def _obstacles(game: Game, macro: Macro) -> Iterator[str]:
     """Blockages, fixed macros and what a fence rules out, grown to whole cells."""
     design = game.design
     corners = [blockage_corners(design), fixed_corners(design)]
-    if design.fences:
-        corners.append(keep_outs(design)[macro.fence])
+    corners.append(arrays_of(design).walls_of(macro.name))
     boxes = np.vstack([np.hstack(pair) for pair in corners]).tolist()
     xs, ys = game.edges
     for left, bottom, right, top in boxes:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from floorplan_agents.bounds import Fences, pitch_of, up_to_pitch
+from floorplan_agents.bounds import FreeSpace, pitch_of, up_to_pitch
 from floorplan_env import Placement, Position
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.kernels.jit import compile_cached
@@ -86,7 +86,7 @@ def chosen_names(placement: Placement, movable: Iterable[str] | None) -> set[str
     return names
 
 
-def board_of(placement: Placement, movers: list[int], gap: float, fences: Fences) -> Board:
+def board_of(placement: Placement, movers: list[int], gap: float, fences: FreeSpace) -> Board:
     """The placed macros of these indices as movers, among all other macros and the walls."""
     design, nodes = placement.design, geometry(placement)
     die = np.array([design.die.width, design.die.height])
@@ -96,10 +96,10 @@ def board_of(placement: Placement, movers: list[int], gap: float, fences: Fences
     held = [corners[others].clip(-reach, die + reach) for corners in halo_corners(design, nodes)]
     held_count = int((held[1] - held[0] > gap).all(axis=1).sum())
 
-    named = [design.macros[i].fence for i in movers]
-    bound = [fence for fence in dict.fromkeys(named) if fence in fences.keep_outs]
+    named = [fences.zone_of[design.macros[i].name] for i in movers]
+    bound = [fence for fence in dict.fromkeys(named) if fence in fences.walls]
     numbers = {fence: number for number, fence in enumerate(bound)}
-    walls = [blockage_corners(design), *(fences.keep_outs[fence] for fence in bound)]
+    walls = [blockage_corners(design), *(fences.walls[fence] for fence in bound)]
     starts, ends = (np.vstack([held[k], *(w[k].clip(0, die) for w in walls)]) for k in (0, 1))
     counts = [len(others) + len(design.blockages), *(len(low) for low, _ in walls[1:])]
     fence = np.repeat([UNFENCED, *numbers.values()], counts)

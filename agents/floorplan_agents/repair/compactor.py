@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from floorplan_agents.bounds import Fences
+from floorplan_agents.bounds import FreeSpace
 from floorplan_agents.deadline import Deadline
 from floorplan_agents.repair.board import board_of, chosen_names, moved, updated
 from floorplan_agents.repair.graph import earliest, graph_of
@@ -29,7 +29,7 @@ def compact(
             "legalise it first, with legalise() or `floorplan legalise`"
         )
     movers = [i for i, m in enumerate(design.macros) if m.fixed is None and m.name in names]
-    board = board_of(placement, movers, design.tolerance, Fences(design))
+    board = board_of(placement, movers, design.tolerance, FreeSpace(design))
     sliding = bool(movers)
     while sliding:
         sliding = False

@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from floorplan_agents.bounds import Fences, padded_area
+from floorplan_agents.bounds import FreeSpace, padded_area
 from floorplan_agents.deadline import Deadline, finishing_seconds
 from floorplan_agents.repair.board import UNFENCED, board_of, chosen_names, moved, updated
 from floorplan_agents.repair.search import search_of
@@ -96,7 +96,7 @@ def _separated(
     placement: Placement, names: set[str], violations: int, deadline: Deadline
 ) -> Placement:
     """Every macro that may move in a legal form, on the die and the pitch, and clear of others."""
-    design, fences = placement.design, Fences(placement.design)
+    design, fences = placement.design, FreeSpace(placement.design)
     choices = {
         i: found
         for i, macro in enumerate(design.macros)
@@ -132,7 +132,7 @@ def _separated(
         effort /= 50
     if violations > HEAP * board.movers:
         start = spread(board, search.centres, deadline.part(SPREADING_SHARE))
-        if fences.keep_outs:
+        if fences.walls:
             start[:] = fenced(start - wanted / 2) + wanted / 2
     separate(board, search, effort, start, deadline)
 

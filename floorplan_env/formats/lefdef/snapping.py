@@ -10,8 +10,8 @@ from floorplan_env.formats.lefdef.alignment import alignments_of
 from floorplan_env.formats.lefdef.layout import Spot
 from floorplan_env.formats.lefdef.notes import notes_of
 from floorplan_env.formats.lefdef.track_snapping import shifts_onto_tracks
-from floorplan_env.model.fences import keep_outs
-from floorplan_env.model.geometry import Flags, Floats, blockage_corners, geometry, halo_corners
+from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.geometry import Flags, Floats, geometry, halo_corners
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
 
@@ -127,13 +127,13 @@ def _shifts_onto_pitch(placement: Placement, pitch: float) -> Floats:
 
     outer_low, outer_high = halo_corners(design, nodes)
     settled, stuck = nodes.placed[:count] & ~astray, []
-    blockages, fences = blockage_corners(design), keep_outs(design)
+    arrays = arrays_of(design)
     die = np.array([design.die.width, design.die.height])
     for i in sorted(np.flatnonzero(astray), key=lambda i: low[i].sum()):
         tries = shifts[i] + _STEPS * pitch
         tries = tries[np.argsort(np.hypot(*tries.T).round(12), kind="stable")]
         free = ((low[i] + tries >= -gap) & (high[i] + tries <= die + gap)).all(axis=1)
-        for walls in (blockages, fences.get(design.macros[i].fence, blockages)):
+        for walls in (arrays.blockages, arrays.walls_of(design.macros[i].name)):
             free &= _clear(low[i] + tries, high[i] + tries, *walls, gap)
         neighbours = outer_low[settled], outer_high[settled]
         free &= _clear(outer_low[i] + tries, outer_high[i] + tries, *neighbours, gap)

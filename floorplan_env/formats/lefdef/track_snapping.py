@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.formats.lefdef.alignment import Alignment, Alignments
+from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.design import Design
-from floorplan_env.model.fences import Corners, keep_outs
+from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import (
     Flags,
     Floats,
     Geometry,
     Ints,
-    blockage_corners,
     halo_corners,
 )
 from floorplan_env.model.orientation import ORIENTATIONS
@@ -79,7 +79,7 @@ def _freedoms(design: Design, nodes: Geometry, movable: Flags, axis: int) -> dic
     pitch, tolerance = design.pitch, design.tolerance
     length = (design.die.width, design.die.height)[axis]
     outer = halo_corners(design, nodes)
-    blockages, fences = blockage_corners(design), keep_outs(design)
+    arrays = arrays_of(design)
 
     def steps(distances: Floats) -> Ints:
         return np.floor((distances + tolerance / 2) / pitch).clip(0).astype(np.int64)
@@ -93,7 +93,7 @@ def _freedoms(design: Design, nodes: Geometry, movable: Flags, axis: int) -> dic
         overlaps = (np.maximum(behind, ahead)[others != i] < -tolerance).any()
         down = [low[axis], *behind[still & (behind >= -tolerance)]]
         up = [length - high[axis], *ahead[still & (ahead >= -tolerance)]]
-        for walls in (blockages, fences.get(design.macros[i].fence, blockages)):
+        for walls in (arrays.blockages, arrays.walls_of(design.macros[i].name)):
             _, below, above = _facing(low, high, walls, axis, tolerance)
             overlaps |= (np.maximum(below, above) < -tolerance).any()
             down.append(below[below >= -tolerance].min(initial=length))

@@ -12,8 +12,8 @@ from floorplan_env import Design
 from floorplan_env.kernels.layout import Array
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model import geometry as shapes
+from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.design import derived, pin_table
-from floorplan_env.model.fences import keep_outs
 from floorplan_env.model.geometry import Geometry
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.proxy.cost import meter_of
@@ -111,15 +111,14 @@ def _forms(design: Design) -> Array:
 
 
 def _walls(design: Design) -> tuple[Array, list[int]]:
-    """Blockages and fences' keep-outs, and the number of each macro's fence."""
-    fences = keep_outs(design)
-    numbers = {name: number for number, name in enumerate(fences)}
+    """Blockages and each zone's walls, and the number of each macro's zone."""
+    arrays = arrays_of(design)
     rows = [
         (*low, *high, number)
-        for number, corners in enumerate([shapes.blockage_corners(design), *fences.values()], -1)
+        for number, corners in enumerate([arrays.blockages, *(z.walls for z in arrays.zones)], -1)
         for low, high in zip(*corners, strict=True)
     ]
-    return np.array(rows, layout.WALL), [numbers.get(macro.fence, 0) for macro in design.macros]
+    return np.array(rows, layout.WALL), [arrays.zone_of[macro.name] for macro in design.macros]
 
 
 def _wiring(

@@ -1,0 +1,75 @@
+"""A design as arrays. They are made once, and the grader and every engine start from them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from floorplan_env.model.design import Design, PinTable, derived, pin_table
+from floorplan_env.model.fences import Corners
+from floorplan_env.model.geometry import Flags, Floats, blockage_corners, halo_table
+from floorplan_env.model.keep_outs import CONSTRAINTS, KeepOut
+
+
+class Zone(NamedTuple):
+    """The macros that the same keep-outs bind. Each macro is in exactly one zone."""
+
+    keep_outs: tuple[KeepOut, ...]
+    walls: Corners  # the rectangles of them all
+
+    @property
+    def is_free(self) -> bool:
+        return not len(self.walls[0])
+
+
+class DesignArrays(NamedTuple):
+    """Rows are in the order of `Design.macros`. The arrays are shared, so never write to them."""
+
+    sizes: Floats  # (macros, 2): width and height in orientation N
+    halos: Floats  # (macros, 4): left, bottom, right and top in orientation N
+    is_fixed: Flags
+    pins: PinTable
+    blockages: Corners  # which bind every movable macro
+    keep_outs: tuple[KeepOut, ...]
+    zones: tuple[Zone, ...]
+    zone_of: Mapping[str, int]  # by a macro's name, its place in `zones`
+
+    @property
+    def has_walls(self) -> bool:
+        """Whether a keep-out binds any macro."""
+        return not all(zone.is_free for zone in self.zones)
+
+    def walls_of(self, macro: str) -> Corners:
+        return self.zones[self.zone_of[macro]].walls
+
+
+def arrays_of(design: Design) -> DesignArrays:
+    return derived(design, _arrays)
+
+
+def _arrays(design: Design) -> DesignArrays:
+    macros = design.macros
+    keep_outs = tuple(keep_out for constraint in CONSTRAINTS for keep_out in constraint(design))
+    bound_by: list[tuple[int, ...]] = [()] * len(macros)
+    for number, keep_out in enumerate(keep_outs):
+        for i in np.flatnonzero(keep_out.macros).tolist():
+            bound_by[i] += (number,)
+    zone_numbers = {numbers: zone for zone, numbers in enumerate(sorted(set(bound_by)))}
+    return DesignArrays(
+        sizes=np.array([(macro.width, macro.height) for macro in macros]),
+        halos=halo_table(design),
+        is_fixed=np.array([macro.fixed is not None for macro in macros]),
+        pins=pin_table(design),
+        blockages=blockage_corners(design),
+        keep_outs=keep_outs,
+        zones=tuple(_zone(design, [keep_outs[n] for n in numbers]) for numbers in zone_numbers),
+        zone_of={m.name: zone_numbers[own] for m, own in zip(macros, bound_by, strict=True)},
+    )
+
+
+def _zone(design: Design, keep_outs: list[KeepOut]) -> Zone:
+    none = np.zeros((0, 2))
+    low = np.vstack([none, *(keep_out.corners[0] for keep_out in keep_outs)])
+    high = np.vstack([none, *(keep_out.corners[1] for keep_out in keep_outs)])
+    solid = (high - low > design.tolerance).all(axis=1)
+    return Zone(tuple(keep_outs), (low[solid], high[solid]))
