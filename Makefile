@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo test lint install
+.PHONY: demo test lint docs gifs install
 
 demo: $(READY)
 	$(BIN)/floorplan train hard --seconds 60
@@ -18,11 +18,19 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+# The manual, into site/. A broken link or anchor fails the build.
+docs: $(READY)
+	$(BIN)/python tools/write_reference.py
+	$(BIN)/zensical build --clean --strict
+
+gifs: $(READY)
+	$(BIN)/python tools/draw_gifs.py
+
 install: $(READY)
 
 # torch comes first, so that no other package picks its version.
 $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt torch==2.13.0
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[train,exact,mcp,openenv,llm,dask,dev]"
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[train,exact,mcp,openenv,llm,dask,dev,docs]"
 	touch $@

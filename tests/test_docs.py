@@ -8,7 +8,10 @@ import pytest
 
 from support.paths import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+# `make docs` writes index.md and reference/, and checks the links to them and every anchor.
+GUIDES = sorted(page for page in DOCS.glob("*.md") if page.name != "index.md")
+PAGES = [ROOT / "README.md", *GUIDES]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 WITH_DOCTESTS = [
     ".".join(path.relative_to(top).with_suffix("").parts)
@@ -37,7 +40,12 @@ def test_links():
     links = [
         page.parent / target
         for page in PAGES
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+        for target in re.findall(r"\]\((?!http|reference/)([^)#]+)", page.read_text())
     ]
     assert [link for link in links if not link.exists()] == []
-    assert set(PAGES[1:]) <= set(links)
+    assert set(GUIDES) <= set(links)
+
+
+def test_every_page_is_in_the_sites_menu():
+    menu = (ROOT / "zensical.toml").read_text()
+    assert [page.name for page in GUIDES if f'"{page.name}"' not in menu] == []
