@@ -34,6 +34,8 @@ class AnnealPlacer:
     0.945125
     """
 
+    takes_start = True
+
     def __init__(
         self,
         *,
