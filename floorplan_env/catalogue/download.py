@@ -54,20 +54,20 @@ def download(address: str, file: str, folder: Path) -> None:
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     try:
         with bar:
-            getter = pooch.HTTPDownloader(_Counter(bar), CHUNK, timeout=TIMEOUT)
+            getter = pooch.HTTPDownloader(_PoochProgress(bar), CHUNK, timeout=TIMEOUT)
             checksum = f"sha256:{origins()[file].sha256}"
             pooch.retrieve(address, checksum, target.name, target.parent, downloader=getter)
     except (requests.RequestException, ValueError) as error:
         shown = parts._replace(netloc=host).geturl()
         raise InputError(
-            f"{shown}: {_fault(error)}; try again, set FLOORPLAN_MIRROR to another address, "
+            f"{shown}: {_failure_reason(error)}; try again, set FLOORPLAN_MIRROR to another address, "
             f"or {ELSEWHERE}"
         ) from None
     finally:
         logger.setLevel(level)
 
 
-def _fault(error: Exception) -> str:
+def _failure_reason(error: Exception) -> str:
     match error:
         case requests.HTTPError(response=requests.Response(status_code=status)):
             return f"the server answered with status {status}"
@@ -82,7 +82,7 @@ def _fault(error: Exception) -> str:
     return "what arrived does not have the published checksum, and was thrown away"
 
 
-class _Counter:
+class _PoochProgress:
     """A rich progress bar, with the methods that pooch calls."""
 
     total = 0  # bytes, which pooch sets

@@ -35,38 +35,38 @@ class Entry(NamedTuple):
         return known[name]
 
 
-def _set(stem: str, suffixes: str) -> tuple[str, ...]:
+def _files(stem: str, suffixes: str) -> tuple[str, ...]:
     return tuple(f"{stem}.{suffix}" for suffix in suffixes.split())
 
 
 def _floorplans() -> Iterator[Entry]:
     hard, soft, bookshelf = "hard blocks", "soft blocks", "blocks nets pl"
     for n in ("n10", "n30", "n50"):
-        yield Entry(f"gsrc:{n}", hard, _set(f"gsrc/hard/{n}", bookshelf))
+        yield Entry(f"gsrc:{n}", hard, _files(f"gsrc/hard/{n}", bookshelf))
     for n in ("n100", "n200", "n300"):
-        yield Entry(f"gsrc:{n}", hard, _set(f"gsrc/hard/{n}", bookshelf))
-        yield Entry(f"gsrc:{n}-soft", soft, _set(f"gsrc/soft/{n}", bookshelf))
+        yield Entry(f"gsrc:{n}", hard, _files(f"gsrc/hard/{n}", bookshelf))
+        yield Entry(f"gsrc:{n}-soft", soft, _files(f"gsrc/soft/{n}", bookshelf))
         course = f"gsrc/course/{n}"
         solved = f"romulus0914/{n}_01", f"romulus0914/{n}_015", f"EricLu1218/{n}"
         yield Entry(
             f"gsrc:{n}-course",
             f"{hard}, a course's pads",
-            _set(course, "hardblocks nets pl"),
+            _files(course, "hardblocks nets pl"),
             tuple(f"gsrc/course-solutions/{name}.floorplan" for name in solved),
         )
         yield Entry(
             f"gsrc:{n}-course-soft",
             f"{soft}, a course's pads",
-            _set(course, "softblocks nets pl"),
+            _files(course, "softblocks nets pl"),
         )
     for n in ("apte", "xerox", "hp", "ami33", "ami49"):
-        yield Entry(f"mcnc:{n}", hard, _set(f"mcnc/hard/{n}", bookshelf))
+        yield Entry(f"mcnc:{n}", hard, _files(f"mcnc/hard/{n}", bookshelf))
         if n == "ami33":
-            yield Entry(f"mcnc:{n}-soft", soft, _set(f"mcnc/soft/{n}", bookshelf))
+            yield Entry(f"mcnc:{n}-soft", soft, _files(f"mcnc/soft/{n}", bookshelf))
         yield Entry(
             f"mcnc:{n}-course",
             f"{hard}, a course's outline and nets",
-            _set(f"mcnc/course/{n}", "block nets"),
+            _files(f"mcnc/course/{n}", "block nets"),
             (f"mcnc/course-solutions/mirkat1206/{n}.rpt",),
         )
 
@@ -75,16 +75,16 @@ def _placement_sets() -> Iterator[Entry]:
     whole = "aux nodes nets wts pl scl"
     for n in ("ibm01", "ibm02"):
         stem = f"bookshelf/hbplus/{n}/{n}"
-        yield Entry(f"ibm:{n}", "IBM-HB+, hard and soft blocks", _set(stem, "blocks nets pl"))
-        yield Entry(f"ibm:{n}-aux", "IBM-HB+, as a placement set", _set(stem, whole))
+        yield Entry(f"ibm:{n}", "IBM-HB+, hard and soft blocks", _files(stem, "blocks nets pl"))
+        yield Entry(f"ibm:{n}-aux", "IBM-HB+, as a placement set", _files(stem, whole))
     stem = "bookshelf/headerless/ibm01/ibm01"
-    yield Entry("ibm:ibm01-cells", "macros and standard cells", _set(stem, "nodes nets pl"))
+    yield Entry("ibm:ibm01-cells", "macros and standard cells", _files(stem, "nodes nets pl"))
     stem = "bookshelf/ispd2005-partial/adaptec1/adaptec1"
     yield Entry(
-        "ispd:adaptec1", "without its nets", _set(stem, "aux nodes wts pl scl"), lacks=".nets"
+        "ispd:adaptec1", "without its nets", _files(stem, "aux nodes wts pl scl"), lacks=".nets"
     )
     stem = "bookshelf/umpack/saurabh1"
-    yield Entry("umpack:saurabh1", "a small test", _set(stem, "aux nodes nets pl scl"))
+    yield Entry("umpack:saurabh1", "a small test", _files(stem, "aux nodes nets pl scl"))
 
 
 def _chips() -> Iterator[Entry]:

@@ -69,7 +69,7 @@ def path_of(source: StrPath) -> Path:
     entry, file = file_of(str(source))
     path = fetch(entry.files if file in entry.files else [file], set()) / file
     if entry.lacks and file == entry.variant and not beside(path, entry.lacks).exists():
-        return _listed_anew(path, [Path(other).name for other in entry.files[1:]])
+        return _copy_with_new_aux(path, [Path(other).name for other in entry.files[1:]])
     return path
 
 
@@ -81,7 +81,7 @@ def published_paths(source: object) -> list[Path]:
     return [folder / file for folder in folders for file in entry.files + entry.placements]
 
 
-def _listed_anew(aux: Path, names: list[str]) -> Path:
+def _copy_with_new_aux(aux: Path, names: list[str]) -> Path:
     """A copy of a placement set in the cache, with an `.aux` that lists only these files."""
     folder = cache_folder() / "sets" / aux.stem
     with _caching(folder):

@@ -52,11 +52,11 @@ def spread(plans: Array, bodies: Array, springs: Array, field: Field, cosines: C
     short_loops()
     plan, settled = plans[0], 0
     for _ in range(MOST_STEPS):
-        overflow = _deposit(plan, bodies, field)
-        _solve(field, cosines)
-        _pull(bodies, springs, np.float32(0.3 + 3 * overflow))
+        overflow = _deposit_charge(plan, bodies, field)
+        _solve_poisson(field, cosines)
+        _add_wire_forces(bodies, springs, np.float32(0.3 + 3 * overflow))
         for i in range(plan.movers):
-            _repel(plan, bodies[i], field)
+            _add_density_force(plan, bodies[i], field)
             _advance(bodies[i])
         if overflow > OVERFLOW:
             plan.repulsion *= GROWTH if plan.repulsion < 1e4 else 1.0
@@ -67,7 +67,7 @@ def spread(plans: Array, bodies: Array, springs: Array, field: Field, cosines: C
 
 
 @kernel
-def _reach(centre: float, size: float, side: float, count: int) -> tuple[float, float, int, int]:
+def _bin_span(centre: float, size: float, side: float, count: int) -> tuple[float, float, int, int]:
     """A body's ends in bins, shifted onto the map, its first bin, and the one past its last."""
     length = min(size / side, count)
     low = min(max(centre / side - length / 2, 0.0), count - length)
@@ -75,7 +75,7 @@ def _reach(centre: float, size: float, side: float, count: int) -> tuple[float, 
 
 
 @kernel
-def _deposit(plan: Record, bodies: Array, field: Field) -> float:
+def _deposit_charge(plan: Record, bodies: Array, field: Field) -> float:
     """Fill the map of charge, and give the share of the moving charge that is past capacity."""
     short_loops()
     charge, (rows, columns) = field.charge, field.charge.shape
@@ -84,8 +84,8 @@ def _deposit(plan: Record, bodies: Array, field: Field) -> float:
             store(charge[row], column, load(field.held[row], column))
     for i in range(plan.movers):
         body = bodies[i]
-        left, right, first, stop = _reach(body.x, body.width, plan.bin_width, columns)
-        bottom, top, low, high = _reach(body.y, body.height, plan.bin_height, rows)
+        left, right, first, stop = _bin_span(body.x, body.width, plan.bin_width, columns)
+        bottom, top, low, high = _bin_span(body.y, body.height, plan.bin_height, rows)
         for row in range(low, high):
             share = body.thickness * (min(top, row + 1) - max(bottom, row))
             for column in range(first, stop):
@@ -110,7 +110,7 @@ def _multiply(left: Array, right: Array, product: Array) -> None:
 
 
 @kernel
-def _solve(field: Field, cosines: Cosines) -> None:
+def _solve_poisson(field: Field, cosines: Cosines) -> None:
     potential = field.potential
     _multiply(cosines.y, field.charge, field.between)
     _multiply(field.between, cosines.x_back, potential)
@@ -122,7 +122,7 @@ def _solve(field: Field, cosines: Cosines) -> None:
 
 
 @kernel
-def _pull(bodies: Array, springs: Array, softness: np.float32) -> None:
+def _add_wire_forces(bodies: Array, springs: Array, softness: np.float32) -> None:
     """A wire pulls with its weight, but for the last `softness` of its length."""
     short_loops()
     for i in range(len(springs)):
@@ -131,12 +131,12 @@ def _pull(bodies: Array, springs: Array, softness: np.float32) -> None:
         dx, dy = a.x - b.x - spring.dx, a.y - b.y - spring.dy
         along_x = spring.weight / (abs(dx) + softness)
         along_y = spring.weight / (abs(dy) + softness)
-        _tug(a, -along_x * dx, -along_y * dy, along_x, along_y)
-        _tug(b, along_x * dx, along_y * dy, along_x, along_y)
+        _add_force(a, -along_x * dx, -along_y * dy, along_x, along_y)
+        _add_force(b, along_x * dx, along_y * dy, along_x, along_y)
 
 
 @kernel
-def _tug(body: Record, x: float, y: float, stiffness_x: float, stiffness_y: float) -> None:
+def _add_force(body: Record, x: float, y: float, stiffness_x: float, stiffness_y: float) -> None:
     body.force_x += x
     body.force_y += y
     body.stiffness_x += stiffness_x
@@ -144,11 +144,11 @@ def _tug(body: Record, x: float, y: float, stiffness_x: float, stiffness_y: floa
 
 
 @kernel
-def _repel(plan: Record, body: Record, field: Field) -> None:
+def _add_density_force(plan: Record, body: Record, field: Field) -> None:
     short_loops()
     potential, (rows, columns) = field.potential, field.charge.shape
-    left, right, first, stop = _reach(body.x, body.width, plan.bin_width, columns)
-    bottom, top, low, high = _reach(body.y, body.height, plan.bin_height, rows)
+    left, right, first, stop = _bin_span(body.x, body.width, plan.bin_width, columns)
+    bottom, top, low, high = _bin_span(body.y, body.height, plan.bin_height, rows)
     x = y = crowding = 0.0
     for row in range(low, high):
         share = min(top, row + 1) - max(bottom, row)
@@ -161,7 +161,7 @@ def _repel(plan: Record, body: Record, field: Field) -> None:
             crowding += area * max(field.charge[row, column], plan.capacity)
     strength = plan.repulsion * body.thickness
     x, y = x / (2 * plan.bin_width), y / (2 * plan.bin_height)
-    _tug(body, strength * x, strength * y, strength * crowding, strength * crowding)
+    _add_force(body, strength * x, strength * y, strength * crowding, strength * crowding)
 
     # The push is towards the nearest edge of the die.
     off_x, off_y = (left + right - columns) / 2, (bottom + top - rows) / 2

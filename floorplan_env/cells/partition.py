@@ -25,10 +25,10 @@ def partition(areas: Floats, net: Ints, cell: Ints, weights: Floats, groups: int
     for array in (areas, net, cell, weights):
         digest.update(np.ascontiguousarray(array).data)
     path = cache_folder() / "clusters" / f"{digest.hexdigest()}.npy"
-    group = _recall(path, len(areas))
+    group = _read_cached(path, len(areas))
     if group is None:
         group = _metis(areas, net, cell, weights, groups)
-        _remember(path, group)
+        _write_cached(path, group)
     return np.unique(group, return_inverse=True)[1]
 
 
@@ -44,7 +44,7 @@ def _metis_version() -> str:
         ) from None
 
 
-def _recall(path: Path, count: int) -> Ints | None:
+def _read_cached(path: Path, count: int) -> Ints | None:
     content = read_checked(path)
     if not content:
         return None
@@ -52,7 +52,7 @@ def _recall(path: Path, count: int) -> Ints | None:
     return group if group.shape == (count,) else None
 
 
-def _remember(path: Path, group: Ints) -> None:
+def _write_cached(path: Path, group: Ints) -> None:
     stream = io.BytesIO()
     np.save(stream, group.astype(np.int32))
     try:
@@ -64,7 +64,7 @@ def _remember(path: Path, group: Ints) -> None:
 def _metis(areas: Floats, net: Ints, cell: Ints, weights: Floats, groups: int) -> Ints:
     import pymetis
 
-    starts, neighbours, strengths = _graph(len(areas), net, cell, weights)
+    starts, neighbours, strengths = _weighted_graph(len(areas), net, cell, weights)
     # A cell that outweighs a group would leave METIS with parts that it cannot fill.
     shares = np.minimum(areas / (areas.mean() or 1.0), len(areas) / groups / 4)
     cut = pymetis.part_graph(
@@ -78,7 +78,7 @@ def _metis(areas: Floats, net: Ints, cell: Ints, weights: Floats, groups: int) -
     return np.array(cut.vertex_part, np.int64)
 
 
-def _graph(count: int, net: Ints, cell: Ints, weights: Floats) -> tuple[Ints, Ints, Ints]:
+def _weighted_graph(count: int, net: Ints, cell: Ints, weights: Floats) -> tuple[Ints, Ints, Ints]:
     """Row starts, neighbours and whole edge weights. A net on k cells has edges of 1 / (k - 1)."""
     degree = np.bincount(net, minlength=len(weights))
     first, size = (np.cumsum(degree) - degree)[net], degree[net]

@@ -17,7 +17,7 @@ from floorplan_env.model.source import Source
 from floorplan_env.model.unchecked import STANDARD_CELLS, Unchecked, some_of
 
 CELLS_PER_CLUSTER, FEWEST_CLUSTERS, MOST_CLUSTERS = 160, 16, 2_000
-_PORT_NETS = Unchecked(
+_DROPPED_NETS = Unchecked(
     "not_timed",
     "macros_view",
     "the macros view drops the nets that reach only one macro; use --view clustered",
@@ -75,7 +75,7 @@ def macros_alone(design: Design, keep_fixed: bool) -> Design:
     source = source_of(design)
     lost: tuple[Unchecked, ...] = STANDARD_CELLS if gone else ()
     if len(nets) < len(design.nets):
-        lost += (_PORT_NETS,)
+        lost += (_DROPPED_NETS,)
     return replace(
         design if keep_fixed else freed(design),
         unchecked=tuple(dict.fromkeys((*design.unchecked, *lost))),
@@ -89,10 +89,10 @@ def macros_alone(design: Design, keep_fixed: bool) -> Design:
 def freed(design: Design) -> Design:
     """With no fixed macro, and a die that holds those that were fixed outside it."""
     macros = tuple(replace(macro, fixed=None) for macro in design.macros)
-    return replace(_widened(design), macros=macros)
+    return replace(_with_die_around_fixed(design), macros=macros)
 
 
-def _widened(design: Design) -> Design:
+def _with_die_around_fixed(design: Design) -> Design:
     """With a die that holds the fixed macros too. Their own positions are left as they were."""
     (lows, highs), gap = fixed_corners(design), design.tolerance
     low, high = lows.min(axis=0, initial=0.0), highs.max(axis=0, initial=0.0)
@@ -116,7 +116,7 @@ def _net_of(wires: Wires) -> Ints:
 
 def _macro_nets(chip: Chip) -> tuple[Net, ...]:
     names, wires = node_names(chip.frame), chip.wires
-    return _nets(_only(wires, wires.node < len(names)), names, len(names))
+    return _nets(_keep_pins(wires, wires.node < len(names)), names, len(names))
 
 
 def _groups(chip: Chip, count: int) -> Ints:
@@ -143,10 +143,10 @@ def _contracted(wires: Wires, first: int, group: Ints) -> Wires:
     kept = wires.node < first
     offset = np.where(kept[:, None], wires.offset, 0.0)
     kept[on_cell[np.unique(keys, return_index=True)[1]]] = True
-    return _only(wires._replace(node=node, offset=offset), kept)
+    return _keep_pins(wires._replace(node=node, offset=offset), kept)
 
 
-def _only(wires: Wires, kept: Flags) -> Wires:
+def _keep_pins(wires: Wires, kept: Flags) -> Wires:
     """These pins, less any that is then alone on its net."""
     net = _net_of(wires)
     degrees = np.bincount(net[kept], minlength=len(wires.degrees))

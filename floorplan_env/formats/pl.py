@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from floorplan_env.errors import InputError, located, suggestion, warn
 from floorplan_env.formats.document import plain
-from floorplan_env.formats.ispd import placements as sets
+from floorplan_env.formats.ispd import placements as placement_sets
 from floorplan_env.formats.lines import Counts, read_rows, to_number, unreadable, warn_moved
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import CODES, ORIENTATIONS, is_turned, oriented
@@ -90,8 +90,8 @@ def is_size(node: Macro | Cluster, width: float, height: float) -> bool:
 
 
 def read_placement(path: Path, design: Design) -> Placement:
-    if notes := sets.notes_of(design):
-        return sets.read_placement(path, design, notes)
+    if original := placement_sets.original_set(design):
+        return placement_sets.read_placement(path, design, original)
     nodes: dict[str, Macro | Cluster] = {macro.name: macro for macro in design.macros}
     clusters = {cluster.name: cluster for cluster in design.clusters}
     terminals = {terminal.name: terminal for terminal in design.terminals}
@@ -132,8 +132,8 @@ def read_placement(path: Path, design: Design) -> Placement:
 def placement_text(placement: Placement) -> str:
     """A whole `.pl`, with fixed macros and terminals, so that it can replace a design's own."""
     design, (x, y) = placement.design, placement.design.origin
-    if notes := sets.notes_of(design):
-        return sets.placement_text(placement, notes)
+    if original := placement_sets.original_set(design):
+        return placement_sets.placement_text(placement, original)
     fixed = {macro.name: macro.fixed for macro in design.macros if macro.fixed}
     lines = ["UCLA pl 1.0", ""]
     for name, at in {**fixed, **placement.macros, **placement.clusters}.items():

@@ -9,7 +9,7 @@ from floorplan_env.timing.limits import GRACE, THRESHOLDS, Excesses
 
 LIMITS = THRESHOLDS
 WIRE_WEIGHT = 0.1  # of hpwl / scale, in the timing objective
-LEAST_PENALTY, MOST_PENALTY, HALFWAY = 0.1, 0.5, 0.25
+LEAST_PENALTY, MOST_PENALTY, HALFWAY_SHORTFALL = 0.1, 0.5, 0.25
 
 
 @kernel
@@ -56,5 +56,5 @@ def penalty_of(shortfall: float, legal: bool) -> float:
     """An illegal placement pays the most, or overlapping would be a way to close timing."""
     if not legal:
         return MOST_PENALTY
-    rising = (MOST_PENALTY - LEAST_PENALTY) * shortfall / (shortfall + HALFWAY)
+    rising = (MOST_PENALTY - LEAST_PENALTY) * shortfall / (shortfall + HALFWAY_SHORTFALL)
     return LEAST_PENALTY + rising if shortfall else 0.0

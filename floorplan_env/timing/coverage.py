@@ -12,23 +12,23 @@ from floorplan_env.model.unchecked import Unchecked, some_of
 from floorplan_env.timing.defaults import has_wire_delay
 
 if TYPE_CHECKING:
-    from floorplan_env.timing.lanes import CornerTiming
+    from floorplan_env.timing.corner import CornerTiming
 
 IMPLICIT_CLOCK_PORT = "clk"  # of a generated design that has no terminals
 _MISSING_PORT = "correct the name, or place the port"
 
 
-def coverage_gaps(timing: "CornerTiming") -> Iterator[Unchecked]:
+def _unchecked_constraints(timing: "CornerTiming") -> Iterator[Unchecked]:
     mode, netlist = timing.mode, timing.netlist
-    yield from _lost_clocks(timing)
+    yield from _unmatched_clocks(timing)
     yield from _propagated_clocks(timing)
     yield from _clocks_as_data(timing)
-    yield from _open_ends(timing)
-    yield from _lost_loads(timing)
+    yield from _max_delays_to_open_outputs(timing)
+    yield from _unmatched_loads(timing)
     for delay in mode.input_delays:
-        yield from _idle_delay(timing, delay, "input", netlist.drives)
+        yield from _unmatched_port_delay(timing, delay, "input", netlist.drives)
     for delay in mode.output_delays:
-        yield from _idle_delay(timing, delay, "output", netlist.receives)
+        yield from _unmatched_port_delay(timing, delay, "output", netlist.receives)
     yield from timing.clocks.unchecked + timing.delays.unchecked + timing.windows.unchecked
 
 
@@ -37,7 +37,7 @@ def _at(where: str) -> str:
     return f"{where}: " if where else ""
 
 
-def _lost_clocks(timing: "CornerTiming") -> Iterator[Unchecked]:
+def _unmatched_clocks(timing: "CornerTiming") -> Iterator[Unchecked]:
     design = timing.netlist.design
     named = {stated.clock for stated in timing.netlist.stated if stated}
     found = set(timing.clocks.sourced)
@@ -79,7 +79,7 @@ def _clocks_as_data(timing: "CornerTiming") -> Iterator[Unchecked]:
         yield Unchecked("not_timed", "clock_as_data", message)
 
 
-def _open_ends(timing: "CornerTiming") -> Iterator[Unchecked]:
+def _max_delays_to_open_outputs(timing: "CornerTiming") -> Iterator[Unchecked]:
     """OpenSTA ends a maximum delay's paths at outputs that drive nothing, and we do not."""
     netlist = timing.netlist
     if not timing.has_max_delay or netlist.design.generated:
@@ -99,7 +99,7 @@ def _open_ends(timing: "CornerTiming") -> Iterator[Unchecked]:
             yield Unchecked("not_timed", "set_max_delay", message)
 
 
-def _lost_loads(timing: "CornerTiming") -> Iterator[Unchecked]:
+def _unmatched_loads(timing: "CornerTiming") -> Iterator[Unchecked]:
     stated = [("load", load.ports, load.where) for load in timing.mode.loads]
     stated += [("driver", drive.ports, drive.where) for drive in timing.mode.drives]
     for what, selections, where in stated:
@@ -109,7 +109,7 @@ def _lost_loads(timing: "CornerTiming") -> Iterator[Unchecked]:
                 yield Unchecked("no_match", pattern, message)
 
 
-def _idle_delay(
+def _unmatched_port_delay(
     timing: "CornerTiming", delay: PortDelay, side: str, facing: Flags
 ) -> Iterator[Unchecked]:
     """A port delay that matches no port `facing` its way, or that refers to no clock."""

@@ -18,7 +18,7 @@ _TIMES = ("delay_ns", "setup_ns")
 CROSSING_NS, CROSSING_PJ = 1.0, 0.03
 
 
-class Wires(NamedTuple):
+class WireModel(NamedTuple):
     """For a unit of length."""
 
     delay_ns: float
@@ -26,13 +26,13 @@ class Wires(NamedTuple):
     energy_pj: float
 
 
-def wires_of(design: Design) -> Wires:
+def wires_of(design: Design) -> WireModel:
     """Wires with an RC have no one delay, so theirs is the mean of a wire across the die."""
     own, crossing = design.timing or DesignTiming(), design.die.width + design.die.height
     delay, energy = own.wire_delay_ns, wire_energy_of(design)
     if rc := wire_rc_of(design):
         delay = rc.resistance_kohm * rc.capacitance_pf * crossing / 2
-    return Wires(
+    return WireModel(
         CROSSING_NS / crossing if delay is None else delay,
         own.wire_transition_ns or 0.0,
         CROSSING_PJ / crossing if energy is None else energy,

@@ -17,10 +17,10 @@ from floorplan_env.kernels.layout import Array, record
 from floorplan_env.model.clocks import Corner, PortDrive
 from floorplan_env.model.liberty import ZERO, Range, Table, find_cell
 from floorplan_env.model.unchecked import Unchecked, some_of
-from floorplan_env.timing.clocking import ClockNetwork
+from floorplan_env.timing.clock_network import ClockNetwork
 from floorplan_env.timing.defaults import has_wire_model, wire_rc_of, wires_of
 from floorplan_env.timing.kernel import DELAY
-from floorplan_env.timing.netlist import Link, Netlist
+from floorplan_env.timing.netlist import ModelArc, TimingNetlist
 from floorplan_env.timing.selections import Selector
 
 # A register's output or input: the delay from its clock pin, or its setup time.
@@ -38,7 +38,7 @@ def _slope_in_load(tables: Iterable[Table]) -> float:
     return max((table.column_slope() for table in tables), default=0.0)
 
 
-def _later(one: Range, other: Range) -> Range:
+def _slower(one: Range, other: Range) -> Range:
     return max(one[0], other[0]), max(one[1], other[1])
 
 
@@ -50,7 +50,7 @@ class Delays:
 
     def __init__(
         self,
-        netlist: Netlist,
+        netlist: TimingNetlist,
         selector: Selector,
         clocks: ClockNetwork,
         corner: Corner,
@@ -60,7 +60,7 @@ class Delays:
         self._clocks, self._models = clocks, netlist.models[corner.libraries]
         self._libraries = corner.libraries + netlist.design.libraries
         self._optimistic = optimistic
-        self._bound = 0 if optimistic else 1  # of a range
+        self._range_end = 0 if optimistic else 1  # of a range
         self.unchecked: list[Unchecked] = []
         count = len(netlist.node)
         self.port_drive = np.zeros(count)
@@ -68,7 +68,7 @@ class Delays:
         self._pin_loads = np.zeros(count)
         self._slews: dict[int, Range] = {}
         # What a driver's delay and transition gain for each picofarad.
-        self._drive, self._slew_drive = np.zeros((2, count))
+        self._delay_per_pf, self._slew_per_pf = np.zeros((2, count))
         if self._models.cells:
             self._add_loads()
             self._check_shared_nets()
@@ -111,7 +111,7 @@ class Delays:
         for (net, *ends), rows in zip(arcs, netlist.rows[wires].tolist(), strict=True):
             for vertex, row in zip(ends, rows, strict=True):
                 nets[net][row] = outside.get(netlist.node[vertex]) or self._capacitance(vertex)
-                self._pin_loads[vertex] = nets[net][row][self._bound]
+                self._pin_loads[vertex] = nets[net][row][self._range_end]
         totals = {net: np.sum(list(pins.values()), axis=0).tolist() for net, pins in nets.items()}
         for net, start, _ in arcs:
             self._loads[start] = totals[net][0], totals[net][1]
@@ -152,19 +152,23 @@ class Delays:
                     kept = (old for old in drives[port] if drive.partial or old.form != drive.form)
                     drives[port] = [*kept, drive]
         for port, stated in drives.items():
-            delays, slews = zip(*(self._driven(port, drive) for drive in stated), strict=True)
+            delays, slews = zip(
+                *(self._port_driver_effect(port, drive) for drive in stated), strict=True
+            )
             if any(drive.partial for drive in stated):  # the other edge may have no driver
                 delays, slews = (*delays, ZERO), (*slews, ZERO)
             delay = np.min(delays) if self._optimistic else np.max(delays)
             self.port_drive[port] = self._corner.scale * self._corner.wire_scale * delay
             self._slews[port] = float(np.min(slews)), float(np.max(slews))
 
-    def _driven(self, port: int, drive: PortDrive) -> tuple[Range, Range]:
+    def _port_driver_effect(self, port: int, drive: PortDrive) -> tuple[Range, Range]:
         """The delay that the load costs an input's driver, and the transition there."""
         load, slew = self._loads.get(port, ZERO), drive.transition_ns
         if drive.resistance is not None:
             resistance = drive.resistance * self._libraries[0].resistance_unit_kohm
-            self._drive[port] = self._slew_drive[port] = max(self._drive[port], resistance)
+            self._delay_per_pf[port] = self._slew_per_pf[port] = max(
+                self._delay_per_pf[port], resistance
+            )
             delay = resistance * load[0], resistance * load[1]
             return delay, delay
         if drive.cell is None:
@@ -179,11 +183,11 @@ class Delays:
         tables = [table for arc in arcs for table in arc.delays]
         transitions = tuple(table for arc in arcs for table in arc.transitions)
         added = [table.at(s, c) - table.at(s, 0.0) for table in tables for s in slew for c in load]
-        self._drive[port] = max(self._drive[port], _slope_in_load(tables))
-        self._slew_drive[port] = max(self._slew_drive[port], _slope_in_load(transitions))
+        self._delay_per_pf[port] = max(self._delay_per_pf[port], _slope_in_load(tables))
+        self._slew_per_pf[port] = max(self._slew_per_pf[port], _slope_in_load(transitions))
         return (min(added), max(added)), look_up(transitions, slew, load)
 
-    def _slew_into(self, link: Link) -> Range:
+    def _slew_into(self, link: ModelArc) -> Range:
         """At a link's start. That of an ideal clock is stated."""
         if link.arc.kind == "through":
             return self._slews.get(link.start, ZERO)
@@ -192,32 +196,32 @@ class Delays:
         lows, highs = zip(*(clocks[number].transition_ns for number in reaching), strict=True)
         return min(lows), max(highs)
 
-    def _drive_from(self, link: Link) -> None:
+    def _apply_output_slew(self, link: ModelArc) -> None:
         arc, end = link.arc, link.end
         slew = look_up(arc.transitions, self._slew_into(link), self._loads.get(end, ZERO))
-        self._slews[end] = _later(self._slews.get(end, slew), slew)
-        self._drive[end] = max(self._drive[end], _slope_in_load(arc.delays))
-        self._slew_drive[end] = max(self._slew_drive[end], _slope_in_load(arc.transitions))
+        self._slews[end] = _slower(self._slews.get(end, slew), slew)
+        self._delay_per_pf[end] = max(self._delay_per_pf[end], _slope_in_load(arc.delays))
+        self._slew_per_pf[end] = max(self._slew_per_pf[end], _slope_in_load(arc.transitions))
 
     def _propagate_slews(self) -> None:
         """Each vertex has the worst transition of all that lead to it."""
         netlist, slews = self._netlist, self._slews
-        links: dict[tuple[int, int], list[Link]] = defaultdict(list)
+        links: dict[tuple[int, int], list[ModelArc]] = defaultdict(list)
         for link in self._models.links:
             if link.arc.kind == "launch":
-                self._drive_from(link)
+                self._apply_output_slew(link)
             elif link.arc.kind == "through":
                 links[link.start, link.end].append(link)
         for start, end in netlist.arcs[["start", "end"]].tolist():
             for link in links.get((start, end), ()):
-                self._drive_from(link)
+                self._apply_output_slew(link)
             if (start, end) not in links and start in slews and not netlist.is_port[end]:
-                slews[end] = _later(slews.get(end, slews[start]), slews[start])
+                slews[end] = _slower(slews.get(end, slews[start]), slews[start])
 
-    def _time_of(self, link: Link) -> float:
+    def _time_of(self, link: ModelArc) -> float:
         is_setup = link.arc.kind == "setup"
         columns = (self._slews if is_setup else self._loads).get(link.end, ZERO)
-        return look_up(link.arc.delays, self._slew_into(link), columns)[self._bound]
+        return look_up(link.arc.delays, self._slew_into(link), columns)[self._range_end]
 
     def _register_pins(self, kind: str, of_blocks: Array, scale: float) -> Array:
         """A node that is one vertex is its own clock pin."""
@@ -286,5 +290,5 @@ class Delays:
         elmore = corner.scale * (corner.wire_scale + SLEW_PER_DELAY * sensitivity[ends])
         delays["per_length"] = elmore * resistance * self._pin_loads[ends]
         delays["per_square"] = elmore * resistance * capacitance / 2
-        drive = self._drive[starts] + sensitivity[ends] * self._slew_drive[starts]
+        drive = self._delay_per_pf[starts] + sensitivity[ends] * self._slew_per_pf[starts]
         delays["per_net_length"] = corner.scale * drive * capacitance

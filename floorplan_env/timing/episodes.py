@@ -66,7 +66,7 @@ def settle(rules: Rules, state: State, watch: Watch, out: Output, work: Work) ->
             continue
         graph = watch.graph if episode.done else watch.focus
         times = watch.times if episode.done else watch.focus_times
-        _lay_out(rules, state, watch, graph.arcs, e)
+        _load_episode(rules, state, watch, graph.arcs, e)
         measure(graph.arcs, watch.nodes, times.lengths)
         propagate(graph, times)
 
@@ -75,7 +75,7 @@ def settle(rules: Rules, state: State, watch: Watch, out: Output, work: Work) ->
         hints = wires - rules.start_hpwl * rules.inverse_scale
         due = hints - result.timing if watch.rewards else 0.0
         if episode.done:
-            _judge(watch, episode, result)
+            _check_limits(watch, episode, result)
             due -= result.penalty
         episode.gain += due - result.paid
         if episode.done or not rules.pays_at_end:
@@ -86,7 +86,7 @@ def settle(rules: Rules, state: State, watch: Watch, out: Output, work: Work) ->
 
 
 @kernel
-def _lay_out(rules: Rules, state: State, watch: Watch, arcs: Array, e: int) -> None:
+def _load_episode(rules: Rules, state: State, watch: Watch, arcs: Array, e: int) -> None:
     short_loops()
     d = design_row(rules, e)
     slots, links = state.designs.slots[d], state.designs.links[d]
@@ -112,7 +112,7 @@ def _lay_out(rules: Rules, state: State, watch: Watch, arcs: Array, e: int) -> N
 
 
 @kernel
-def _judge(watch: Watch, episode: Record, result: Record) -> None:
+def _check_limits(watch: Watch, episode: Record, result: Record) -> None:
     """Only a limit that is shown to be missed costs a penalty."""
     short_loops()
     limits, times = watch.limits[0], watch.times

@@ -13,18 +13,18 @@ from floorplan_env.model.clocks import Clock, Latency, Mode, PathException, Sele
 from floorplan_env.model.geometry import Flags, Floats
 from floorplan_env.model.patterns import Names
 from floorplan_env.model.unchecked import Unchecked
-from floorplan_env.timing.netlist import Netlist
+from floorplan_env.timing.netlist import TimingNetlist
 from floorplan_env.timing.selections import Selector
 
 # Two clocks are taken to repeat within so many cycles of the slower, or a period that was
 # rounded, as 3.333333 beside 10, would bring their edges ever closer.
-CYCLES = 1_000
-COINCIDENT = 1e-6
+MAX_COMMON_CYCLES = 1_000
+EDGE_TOLERANCE = 1e-6
 _RANKS = {"multicycle": 0, "max_delay": 2, "false": 3}
 _INEXACT_RANK = 1
 
 
-class Edge(NamedTuple):
+class ClockEdge(NamedTuple):
     """An edge of a clock. A port with no delay on any clock has no `clock`."""
 
     clock: Clock | None
@@ -39,7 +39,7 @@ class Edge(NamedTuple):
         return self.clock.latency(self.falling) if self.clock else Latency(0.0, 0.0)
 
 
-class Points(NamedTuple):
+class PathEnds(NamedTuple):
     """One end of some paths: `clocks`, `vertices`, or with neither, everything.
 
     `form` says how they were named. Of two exceptions of one form the later counts, and of two
@@ -55,14 +55,14 @@ class Points(NamedTuple):
         """Into an array by vertex."""
         return slice(None) if self.vertices is None else list(self.vertices)
 
-    def has_clock(self, edge: Edge) -> bool:
+    def has_clock(self, edge: ClockEdge) -> bool:
         return self.clocks is None or edge.name in self.clocks
 
 
-class Rule(NamedTuple):
+class BoundException(NamedTuple):
     exception: PathException
-    start: Points
-    end: Points
+    start: PathEnds
+    end: PathEnds
     exact: bool = True
 
     @property
@@ -77,7 +77,7 @@ class Rule(NamedTuple):
         )
 
 
-def gap(launch: Edge, capture: Edge) -> float:
+def setup_relationship(launch: ClockEdge, capture: ClockEdge) -> float:
     """The least time from a launching edge to a later capturing one."""
     assert capture.clock is not None
     period, arrival = capture.clock.period_ns, capture.clock.edge_ns(capture.falling)
@@ -85,21 +85,21 @@ def gap(launch: Edge, capture: Edge) -> float:
         return arrival if arrival > period else arrival + period
     fast, slow = sorted((launch.clock.period_ns, period))
     # All distances between their edges differ by multiples of this.
-    step = fast / Fraction(slow / fast).limit_denominator(CYCLES).denominator
-    apart = arrival - launch.clock.edge_ns(launch.falling)
-    return apart - step * (math.ceil(apart / step - COINCIDENT) - 1)
+    step = fast / Fraction(slow / fast).limit_denominator(MAX_COMMON_CYCLES).denominator
+    offset = arrival - launch.clock.edge_ns(launch.falling)
+    return offset - step * (math.ceil(offset / step - EDGE_TOLERANCE) - 1)
 
 
-class Windows:
+class SetupWindows:
     """One mode's exceptions, bound to a netlist.
 
-    `starts` and `ends` mark the ports and pins that may be named as the ends of paths. `gaps`
+    `starts` and `ends` mark the ports and pins that may be named as the ends of paths. `relationships`
     collects the times between clock edges that any path is given, with 0 for a maximum delay.
     """
 
     def __init__(
         self,
-        netlist: Netlist,
+        netlist: TimingNetlist,
         selector: Selector,
         mode: Mode,
         starts: Flags,
@@ -108,8 +108,10 @@ class Windows:
     ) -> None:
         self._netlist, self._selector, self._mode = netlist, selector, mode
         self.unchecked: list[Unchecked] = []
-        self.gaps: set[float] = set()
-        self._apart = {(one.launch, one.capture) for one in mode.crossings if not one.cycles}
+        self.relationships: set[float] = set()
+        self._unrelated_clocks = {
+            (one.launch, one.capture) for one in mode.crossings if not one.cycles
+        }
         self._uncertainties = {
             (one.launch, one.launch_falling, one.capture, one.capture_falling): one.value_ns
             for one in mode.uncertainties
@@ -120,35 +122,41 @@ class Windows:
             rules += self._rules_of(exception, starts, ends)
         rules = [rule for rule in rules if rule.exact or not optimistic]
         self.rules = sorted(rules, key=lambda rule: rule.priority)
-        self.tags: dict[int, list[int]] = defaultdict(list)  # the rules that start at each vertex
+        self.rules_from: dict[int, list[int]] = defaultdict(
+            list
+        )  # the rules that start at each vertex
         for number, rule in enumerate(self.rules):
             for vertex in rule.start.vertices or ():
-                self.tags[vertex].append(number)
-        self._untagged = [n for n, rule in enumerate(self.rules) if rule.start.vertices is None]
+                self.rules_from[vertex].append(number)
+        self._rules_from_anywhere = [
+            n for n, rule in enumerate(self.rules) if rule.start.vertices is None
+        ]
 
-    def _plain_rules(self) -> Iterator[Rule]:
+    def _plain_rules(self) -> Iterator[BoundException]:
         """Those of a mode's `crossings`, `untimed_from` and `untimed_to`."""
         mode, netlist = self._mode, self._netlist
         for one in mode.crossings:
             if one.cycles:
                 start, end = (
-                    Points("clock", frozenset([name])) if name else Points()
+                    PathEnds("clock", frozenset([name])) if name else PathEnds()
                     for name in (one.launch, one.capture)
                 )
-                yield Rule(PathException("multicycle", cycles=one.cycles), start, end)
+                yield BoundException(PathException("multicycle", cycles=one.cycles), start, end)
         if mode.untimed_from or mode.untimed_to:
             names = Names([netlist.names[node] for node in netlist.node])
             start, end = (
-                Points("cell", vertices=frozenset(names.indices(patterns)))
+                PathEnds("cell", vertices=frozenset(names.indices(patterns)))
                 for patterns in (mode.untimed_from, mode.untimed_to)
             )
-            yield Rule(PathException("false"), start, Points())
-            yield Rule(PathException("false"), Points(), end)
+            yield BoundException(PathException("false"), start, PathEnds())
+            yield BoundException(PathException("false"), PathEnds(), end)
 
-    def _rules_of(self, exception: PathException, starts: Flags, ends: Flags) -> Iterator[Rule]:
+    def _rules_of(
+        self, exception: PathException, starts: Flags, ends: Flags
+    ) -> Iterator[BoundException]:
         sure = [self._sure(exception.starts, starts), self._sure(exception.ends, ends)]
         if exception.exact:
-            yield from (Rule(exception, start, end) for start, end in product(*sure))
+            yield from (BoundException(exception, start, end) for start, end in product(*sure))
         if exception.kind == "max_delay":
             self._check_matches(exception, exception.starts, starts, "start")
             self._check_matches(exception, exception.ends, ends, "end")
@@ -157,23 +165,24 @@ class Windows:
             possible = [self._possible(side) for side in (exception.starts, exception.ends)]
             if not exception.exact or self._names(possible) != self._names(sure):
                 yield from (
-                    Rule(exception, *pair, False) for pair in product(possible[0], possible[1])
+                    BoundException(exception, *pair, False)
+                    for pair in product(possible[0], possible[1])
                 )
 
-    def _sure(self, selections: tuple[Selection, ...], valid: Flags) -> list[Points]:
+    def _sure(self, selections: tuple[Selection, ...], valid: Flags) -> list[PathEnds]:
         forms: dict[str, set[int]] = defaultdict(set)
         for selection in _objects(selections):
             found = self._selector.sure(selection)
             forms["cell"] |= found["cell"]
             forms["pin"].update(vertex for vertex in found["pin"] if valid[vertex])
-        points = [Points(form, vertices=frozenset(own)) for form, own in forms.items() if own]
+        points = [PathEnds(form, vertices=frozenset(own)) for form, own in forms.items() if own]
         return points + _clocks(selections)
 
-    def _possible(self, selections: tuple[Selection, ...]) -> list[Points]:
+    def _possible(self, selections: tuple[Selection, ...]) -> list[PathEnds]:
         vertices = frozenset[int]().union(*map(self._selector.possible, _objects(selections)))
-        return [Points("possible", vertices=vertices), *_clocks(selections)]
+        return [PathEnds("possible", vertices=vertices), *_clocks(selections)]
 
-    def _names(self, ends: list[list[Points]]) -> list[set[str]]:
+    def _names(self, ends: list[list[PathEnds]]) -> list[set[str]]:
         """Of the pins and nodes at each end."""
         name_of = self._netlist.name_of
         return [{name_of(v) for points in end for v in points.vertices or ()} for end in ends]
@@ -211,39 +220,47 @@ class Windows:
                 message = f"{named}, which matches no path's {side}; correct it"
                 self.unchecked.append(Unchecked("no_match", selection.pattern, message))
 
-    def starting(self, launch: Edge, tags: Iterable[int]) -> list[Rule]:
+    def starting(self, launch: ClockEdge, rule_numbers: Iterable[int]) -> list[BoundException]:
         """The rules that may apply to paths from this edge and a start with these tags."""
-        rules = (self.rules[number] for number in sorted({*self._untagged, *tags}))
+        rules = (
+            self.rules[number] for number in sorted({*self._rules_from_anywhere, *rule_numbers})
+        )
         return [rule for rule in rules if rule.start.has_clock(launch)]
 
-    def between(self, launch: Edge, capture: Edge, rules: list[Rule], from_port: bool) -> Floats:
+    def between(
+        self, launch: ClockEdge, capture: ClockEdge, rules: list[BoundException], from_port: bool
+    ) -> Floats:
         """For each vertex, the time that a path to it has. It is infinite if that is not timed."""
         is_port = self._netlist.is_port
-        apart = {(a, b) for a in (launch.name, None) for b in (capture.name, None)} & self._apart
+        unrelated = {
+            (a, b) for a in (launch.name, None) for b in (capture.name, None)
+        } & self._unrelated_clocks
         # To a register, and to a port. Only a maximum delay times an unclocked path to a register.
-        timed = np.array([launch.clock is not None and not apart, not apart]) & bool(capture.clock)
+        timed = np.array([launch.clock is not None and not unrelated, not unrelated]) & bool(
+            capture.clock
+        )
         skew = self._skew(launch, capture, from_port)
-        base = gap(launch, capture) if capture.clock else math.inf
+        base = setup_relationship(launch, capture) if capture.clock else math.inf
         kinds = is_port.astype(np.intp)
         windows: Floats = np.where(timed, base + skew, math.inf)[kinds]
         if timed.any():
-            self.gaps.add(base)
+            self.relationships.add(base)
 
         def window_of(exception: PathException) -> Floats:
             if exception.kind == "false":
                 return np.full(2, math.inf)
             if exception.kind == "max_delay":
-                self.gaps.add(0.0)
+                self.relationships.add(0.0)
                 if exception.ignores_latency and from_port and launch.clock:
                     self._check_origin(exception, launch)
                 # Clock groups do not cut a maximum delay to a port.
                 late = launch.latency.late_ns * (not exception.ignores_latency)
                 to_register = exception.delay_ns + (0.0 if exception.ignores_latency else skew[0])
-                return np.array([math.inf if apart else to_register, exception.delay_ns - late])
+                return np.array([math.inf if unrelated else to_register, exception.delay_ns - late])
             counted = (launch.clock if exception.of_launch else None) or capture.clock
             longer = base + (exception.cycles - 1) * (counted.period_ns if counted else 0.0)
             if timed.any():
-                self.gaps.add(longer)
+                self.relationships.add(longer)
             return np.where(timed, longer + skew, math.inf)
 
         applying = (rule for rule in rules if rule.end.has_clock(capture))
@@ -261,7 +278,7 @@ class Windows:
             windows = np.where(np.isnan(tightest), windows, tightest)
         return windows
 
-    def _check_origin(self, exception: PathException, launch: Edge) -> None:
+    def _check_origin(self, exception: PathException, launch: ClockEdge) -> None:
         """Tools differ on whether a port's clock edge counts in a delay that ignores latency."""
         if launch.clock and (launch.clock.edge_ns(launch.falling) or launch.latency.late_ns):
             message = (
@@ -269,7 +286,7 @@ class Windows:
             )
             self.unchecked.append(Unchecked("guessed", "set_max_delay", f"{message}; waive it"))
 
-    def _skew(self, launch: Edge, capture: Edge, from_port: bool) -> Floats:
+    def _skew(self, launch: ClockEdge, capture: ClockEdge, from_port: bool) -> Floats:
         """What latencies and uncertainty add to a path to a register, and to one to a port."""
         uncertainty = capture.clock.uncertainty_ns if capture.clock else 0.0
         key = launch.name or "", launch.falling, capture.name or "", capture.falling
@@ -286,9 +303,9 @@ def _objects(selections: Iterable[Selection]) -> list[Selection]:
     return [selection for selection in selections if selection.kind != "clock"]
 
 
-def _clocks(selections: tuple[Selection, ...]) -> list[Points]:
+def _clocks(selections: tuple[Selection, ...]) -> list[PathEnds]:
     """The clocks among some selections, or everything if there is no selection at all."""
     if not selections:
-        return [Points()]
+        return [PathEnds()]
     names = frozenset(selection.pattern for selection in selections if selection.kind == "clock")
-    return [Points("clock", names)] if names else []
+    return [PathEnds("clock", names)] if names else []

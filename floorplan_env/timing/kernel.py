@@ -115,11 +115,11 @@ def propagate(graph: Graph, times: Times) -> None:
     for c in range(len(times.totals)):
         for a in range(len(arcs)):
             times.slacks[c, a] = math.inf
-    for lane in range(len(lanes)):
-        corner = lanes[lane].corner
-        arrivals, slacks, own = times.arrivals[lane], times.slacks[corner], stages[lane]
+    for group in range(len(lanes)):
+        corner = lanes[group].corner
+        arrivals, slacks, own = times.arrivals[group], times.slacks[corner], stages[group]
         delays = times.delays[corner] if detailed else times.lengths
-        factor = 1.0 if detailed else lanes[lane].wire_delay
+        factor = 1.0 if detailed else lanes[group].wire_delay
         for vertex in range(len(own)):
             arrivals[vertex] = own[vertex].launch
         for a in range(len(arcs)):

@@ -16,19 +16,19 @@ if TYPE_CHECKING:
 _ROUNDING = 1e-9
 
 
-def library_gaps(timer: "Timer") -> Iterator[Unchecked]:
+def _unchecked_libraries(timer: "Timer") -> Iterator[Unchecked]:
     for corner in timer.corners:
         libraries = corner.libraries + timer.design.libraries
         used = timer.netlist.models[corner.libraries].cells.values()
         cells = {cell.name: cell for cell in used}
-        yield from _corner_gaps(corner, libraries, list(cells))
+        yield from _unchecked_of_corner(corner, libraries, list(cells))
         for cell in cells.values():
-            yield from _cell_gaps(cell, libraries)
+            yield from _unchecked_of_cell(cell, libraries)
     if is_clocked(timer.design):
-        yield from clock_limits(timer)
+        yield from _broken_clock_limits(timer)
 
 
-def _corner_gaps(
+def _unchecked_of_corner(
     corner: Corner, libraries: tuple[Library, ...], used: list[str]
 ) -> Iterator[Unchecked]:
     if corner.libraries and not any(find_cell(corner.libraries, name) for name in used):
@@ -47,7 +47,7 @@ def _corner_gaps(
         yield from corner.mode.unchecked_with_tables
 
 
-def _cell_gaps(cell: Cell, libraries: tuple[Library, ...]) -> Iterator[Unchecked]:
+def _unchecked_of_cell(cell: Cell, libraries: tuple[Library, ...]) -> Iterator[Unchecked]:
     if cell.unmodelled:
         message = f"{cell.name} has {cell.unmodelled}, which is not modelled; waive it"
         yield Unchecked("guessed", cell.name, message)
@@ -59,10 +59,10 @@ def _cell_gaps(cell: Cell, libraries: tuple[Library, ...]) -> Iterator[Unchecked
         yield Unchecked("guessed", cell.name, message)
 
 
-def clock_limits(timer: "Timer", stretch: float = 1.0) -> Iterator[Unchecked]:
+def _broken_clock_limits(timer: "Timer", stretch: float = 1.0) -> Iterator[Unchecked]:
     """The clock pins whose least period or pulse width is passed, with all times so stretched."""
     netlist = timer.netlist
-    for corner, timing in zip(timer.corners, timer.timings, strict=True):
+    for corner, timing in zip(timer.corners, timer.corner_timings, strict=True):
         cells = netlist.models[corner.libraries].cells
         for number, inverted, vertex in np.argwhere(timing.clocks.reach).tolist() if cells else ():
             cell, clock = cells.get(netlist.node[vertex]), corner.mode.clocks[number]

@@ -101,7 +101,7 @@ def limits_of(design: Design) -> Array:
 
 def provable_limits_of(design: Design) -> Array:
     """`limits_of`, without those that even the optimistic timer cannot show to be missed."""
-    from floorplan_env.timing.lanes import GUESSED_CLOCKS  # Numba is slow to load
+    from floorplan_env.timing.corner import GUESSED_CLOCKS  # Numba is slow to load
 
     limits = derived(design, limits_of).copy()
     guesses = {item.key for item in open_items(design, "timing") if item.kind == "guessed"}
@@ -112,10 +112,10 @@ def provable_limits_of(design: Design) -> Array:
         limits["goal_slack"] = -math.inf
     if has_cell_paths(design):
         limits["length"] = math.inf
-    power_gaps = {item.key for item in open_items(design, "power")}
-    if power_gaps:
+    unchecked_power = {item.key for item in open_items(design, "power")}
+    if unchecked_power:
         limits["power_per_length"] = 0.0
-    if "power_model:clock" in power_gaps:
+    if "power_model:clock" in unchecked_power:
         limits["power"] = math.inf
     return limits
 

@@ -30,7 +30,7 @@ _STATED_AS = {"launch": "delay_ns", "through": "delay_ns", "setup": "setup_ns"}
 _LIBERTY_ROLES = {"output": "driver", "inout": "bidirectional", "input": "sink"}
 
 
-class Link(NamedTuple):
+class ModelArc(NamedTuple):
     """A timing arc of a node's model, between two vertices."""
 
     start: int
@@ -38,14 +38,14 @@ class Link(NamedTuple):
     arc: TimingArc
 
 
-class Models(NamedTuple):
+class CellModels(NamedTuple):
     """What one set of libraries makes of the nodes that have named pins."""
 
     cells: dict[int, Cell]  # by node, for those that take their delays from a library
-    links: list[Link]
+    links: list[ModelArc]
 
 
-class Netlist:
+class TimingNetlist:
     """`node` and `pin` describe each vertex. `rows` has each arc's two rows of the pin table."""
 
     def __init__(self, design: Design, corners: Sequence[Corner]) -> None:
@@ -67,7 +67,7 @@ class Netlist:
         sets = dict.fromkeys(corner.libraries for corner in corners)
         cells = {libraries: self._cells(libraries + design.libraries) for libraries in sets}
         self._roles = self._roles_of([*cells.values()])
-        self.models = {key: Models(own, [*self._links(own)]) for key, own in cells.items()}
+        self.models = {key: CellModels(own, [*self._links(own)]) for key, own in cells.items()}
         self.arcs, self.rows = self._sorted(*self._arcs())
 
         count = len(self.node)
@@ -103,7 +103,7 @@ class Netlist:
             leads[start] |= leads[end]
         return leads
 
-    def open_nodes(self, models: Models) -> Flags:
+    def open_nodes(self, models: CellModels) -> Flags:
         """For each node: whether it is a macro or cell with an output that drives nothing."""
         wires = self.arcs[~self.arcs["internal"]]
         is_open: Flags = np.bincount(wires["source"], minlength=len(self.names)) == 0
@@ -167,7 +167,7 @@ class Netlist:
             roles[first] = roles[first] or "driver"
         return [role or "sink" for role in roles]
 
-    def _links(self, cells: dict[int, Cell]) -> Iterator[Link]:
+    def _links(self, cells: dict[int, Cell]) -> Iterator[ModelArc]:
         for node, pins in self.named.items():
             roles = {name: self._roles[row] for name, row in pins.items()}
             if node in cells:
@@ -175,7 +175,7 @@ class Netlist:
             else:
                 yield from self._block_links(node, roles)
 
-    def _library_links(self, node: int, roles: dict[str, str], cell: Cell) -> Iterator[Link]:
+    def _library_links(self, node: int, roles: dict[str, str], cell: Cell) -> Iterator[ModelArc]:
         for name in roles:
             pins = cell.by_pin[name]
             for arc in pins.arcs:
@@ -189,9 +189,9 @@ class Netlist:
                         continue
                     side = JOIN if arc.kind == "through" else SINK
                     side = DRIVER if roles.get(related) == "driver" else side
-                    yield Link(self._vertex(node, related, side), end, arc)
+                    yield ModelArc(self._vertex(node, related, side), end, arc)
 
-    def _block_links(self, node: int, roles: dict[str, str]) -> Iterator[Link]:
+    def _block_links(self, node: int, roles: dict[str, str]) -> Iterator[ModelArc]:
         """One delay for all pins. A fixed cell with no clock pin is taken to be combinational."""
         is_macro = node < len(self.design.macros)
         clocks = [self._vertex(node, name, SINK) for name in roles if roles[name] == "clock"]
@@ -203,20 +203,22 @@ class Netlist:
             launch = TimingArc("launch", (), delay)
             setup = TimingArc("setup", (), (Table.constant(timing.setup_ns),))
             for clock in clocks or [node]:
-                yield from (Link(clock, self._vertex(node, pin, DRIVER), launch) for pin in outputs)
-                yield from (Link(clock, self._vertex(node, pin, SINK), setup) for pin in inputs)
+                yield from (
+                    ModelArc(clock, self._vertex(node, pin, DRIVER), launch) for pin in outputs
+                )
+                yield from (ModelArc(clock, self._vertex(node, pin, SINK), setup) for pin in inputs)
             return
         through = TimingArc("through", (), delay)
         if is_macro:  # by way of the node's own vertex, as it may have thousands of pins
             onward = TimingArc("through", (), (Table.constant(0.0),))
-            yield from (Link(self._vertex(node, pin, JOIN), node, through) for pin in inputs)
-            yield from (Link(node, self._vertex(node, pin, DRIVER), onward) for pin in outputs)
+            yield from (ModelArc(self._vertex(node, pin, JOIN), node, through) for pin in inputs)
+            yield from (ModelArc(node, self._vertex(node, pin, DRIVER), onward) for pin in outputs)
             return
         for start in inputs:
             for end in outputs:
                 if start != end:
                     ends = self._vertex(node, start, JOIN), self._vertex(node, end, DRIVER)
-                    yield Link(*ends, through)
+                    yield ModelArc(*ends, through)
 
     def _wires(self) -> Ints:
         """The rows of each driver and each sink that it reaches, in the order of the sinks."""

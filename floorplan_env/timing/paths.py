@@ -12,7 +12,7 @@ from floorplan_env.timing.timer import Timer
 
 
 @dataclass(frozen=True)
-class Tracer:
+class PathTracer:
     timer: Timer
     nodes: Array
     times: Times
@@ -34,34 +34,34 @@ class Tracer:
         inner, starts = self._inner
         return inner[starts[vertex] : starts[vertex + 1]]
 
-    def _delays(self, lane: int | slice, chosen: int | Array) -> Array:
+    def _delays(self, group: int | slice, chosen: int | Array) -> Array:
         lanes = self.timer.graph.lanes
         if len(self.times.delays):
-            return np.asarray(self.times.delays[lanes["corner"][lane], chosen])
-        return np.asarray(lanes["wire_delay"][lane] * self.times.lengths[chosen])
+            return np.asarray(self.times.delays[lanes["corner"][group], chosen])
+        return np.asarray(lanes["wire_delay"][group] * self.times.lengths[chosen])
 
-    def _arrivals(self, lane: int | slice, chosen: int | Array) -> Array:
+    def _arrivals(self, group: int | slice, chosen: int | Array) -> Array:
         """At the far ends of some arcs."""
         starts = self.timer.graph.arcs["start"][chosen]
-        arrivals: Array = self.times.arrivals[lane, starts] + self._delays(lane, chosen)
+        arrivals: Array = self.times.arrivals[group, starts] + self._delays(group, chosen)
         return arrivals
 
     def _path(self, end: int) -> TimingPath:
         arcs, lanes, stages, _ = self.timer.graph
         slacks = stages["required"][:, arcs["end"][end]] - self._arrivals(slice(None), end)
-        lane, chain = int(slacks.argmin()), [end]
+        group, chain = int(slacks.argmin()), [end]
         while True:
             vertex = int(arcs["start"][chain[-1]])
-            if self.times.arrivals[lane, vertex] == stages["launch"][lane, vertex]:
+            if self.times.arrivals[group, vertex] == stages["launch"][group, vertex]:
                 break
             into = self._into(vertex)
-            chain.append(int(into[self._arrivals(lane, into).argmax()]))
-        hops = tuple(self._hop(lane, a) for a in reversed(chain) if not arcs[a].internal)
-        corner, clock = self.timer.corners[lanes[lane].corner], self.timer.clocks[lane]
+            chain.append(int(into[self._arrivals(group, into).argmax()]))
+        hops = tuple(self._hop(group, a) for a in reversed(chain) if not arcs[a].internal)
+        corner, clock = self.timer.corners[lanes[group].corner], self.timer.clocks[group]
         name = clock.name if clock else NO_CLOCK
-        return TimingPath(PICO * float(slacks[lane]), corner.name, name, hops)
+        return TimingPath(PICO * float(slacks[group]), corner.name, name, hops)
 
-    def _hop(self, lane: int, index: int) -> Hop:
+    def _hop(self, group: int, index: int) -> Hop:
         arc, names = self.timer.graph.arcs[index], self.timer.netlist.names
         x, y, to_x, to_y = map(float, ends_of(arc, self.nodes))
         return Hop(
@@ -70,6 +70,6 @@ class Tracer:
             net=int(arc.net),
             start=(x, y),
             end=(to_x, to_y),
-            delay_ps=PICO * float(self._delays(lane, index)),
-            arrival_ps=PICO * float(self._arrivals(lane, index)),
+            delay_ps=PICO * float(self._delays(group, index)),
+            arrival_ps=PICO * float(self._arrivals(group, index)),
         )

@@ -14,7 +14,7 @@ from floorplan_env.timing.limits import GRACE as GRACE
 from floorplan_env.timing.unchecked import is_estimate
 
 if TYPE_CHECKING:
-    from floorplan_env.timing.paths import Tracer
+    from floorplan_env.timing.paths import PathTracer
 
 PICO = 1_000.0
 NO_CLOCK = ""  # the clock of a path from a port that has no delay
@@ -68,7 +68,7 @@ class TimingReport:
     corners: Mapping[str, Slack]
     period_ns: float  # the shortest that a macro runs on
     estimated: bool
-    _tracer: "Tracer" = field(repr=False)
+    _tracer: "PathTracer" = field(repr=False)
 
     @property
     def wns_ps(self) -> float:
@@ -122,7 +122,7 @@ def analyse_timing(placement: Placement) -> TimingReport:
     Wires to what it leaves out have no length.
     """
     tuple_of(Placement, "placement", [placement])
-    from floorplan_env.timing.paths import Tracer  # Numba is slow to load
+    from floorplan_env.timing.paths import PathTracer  # Numba is slow to load
     from floorplan_env.timing.timer import node_table, timer_of
 
     timer, nodes = timer_of(placement.design), node_table(geometry(placement))
@@ -135,7 +135,7 @@ def analyse_timing(placement: Placement) -> TimingReport:
     }
     design = placement.design
     estimated = is_estimate(design, "timing") or not (design.generated or is_clocked(design))
-    return TimingReport(corners, timer.period, estimated, Tracer(timer, nodes, times))
+    return TimingReport(corners, timer.period, estimated, PathTracer(timer, nodes, times))
 
 
 def timing_loss(placement: Placement) -> float:

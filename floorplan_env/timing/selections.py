@@ -7,12 +7,12 @@ from functools import cached_property
 
 from floorplan_env.model.clocks import Selection
 from floorplan_env.model.patterns import Names
-from floorplan_env.timing.netlist import Netlist
+from floorplan_env.timing.netlist import TimingNetlist
 
 _PORT_KINDS = ("", "port", "input", "output")
 
 
-class _Levels:
+class _HierarchyMatcher:
     """Names to match as timing analysers do: a wildcard stays within one level of hierarchy."""
 
     def __init__(self, named: Iterable[tuple[str, int]], buses: bool) -> None:
@@ -45,7 +45,7 @@ class Selector:
     selection has *sure* matches, and *possible* ones that reach below the level that it names.
     """
 
-    def __init__(self, netlist: Netlist) -> None:
+    def __init__(self, netlist: TimingNetlist) -> None:
         self._netlist = netlist
         self._ports: list[int] = netlist.is_port.nonzero()[0].tolist()
         self._port_names = Names([netlist.names[port] for port in self._ports])
@@ -99,14 +99,18 @@ class Selector:
         return self._inner, Names([self._netlist.name_of(vertex) for vertex in self._inner])
 
     @cached_property
-    def _cell_levels(self) -> _Levels:
+    def _cell_levels(self) -> _HierarchyMatcher:
         netlist = self._netlist
-        return _Levels(((netlist.names[netlist.node[v]], v) for v in self._inner), buses=False)
+        return _HierarchyMatcher(
+            ((netlist.names[netlist.node[v]], v) for v in self._inner), buses=False
+        )
 
     @cached_property
-    def _pin_levels(self) -> _Levels:
+    def _pin_levels(self) -> _HierarchyMatcher:
         netlist = self._netlist
-        return _Levels(((netlist.name_of(v), v) for v, _ in netlist.pin_vertices()), buses=True)
+        return _HierarchyMatcher(
+            ((netlist.name_of(v), v) for v, _ in netlist.pin_vertices()), buses=True
+        )
 
 
 def _parts(selection: Selection) -> tuple[str, list[str], tuple[str, ...]]:

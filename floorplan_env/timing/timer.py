@@ -10,6 +10,7 @@ from floorplan_env.model.clocks import Clock, Corner
 from floorplan_env.model.design import Design, derived
 from floorplan_env.model.geometry import Geometry
 from floorplan_env.timing import kernel
+from floorplan_env.timing.corner import CornerTiming
 from floorplan_env.timing.defaults import (
     corners_of,
     has_cell_paths,
@@ -18,8 +19,7 @@ from floorplan_env.timing.defaults import (
     wires_of,
 )
 from floorplan_env.timing.kernel import Graph, Times
-from floorplan_env.timing.lanes import CornerTiming
-from floorplan_env.timing.netlist import Netlist
+from floorplan_env.timing.netlist import TimingNetlist
 from floorplan_env.timing.selections import Selector
 
 _kernel: Callable[..., None] | None = None
@@ -34,19 +34,21 @@ class Timer:
 
     def __init__(self, design: Design, corners: Sequence[Corner], optimistic: bool = False) -> None:
         self.design, self.corners = design, corners
-        self.netlist = netlist = Netlist(design, corners)
+        self.netlist = netlist = TimingNetlist(design, corners)
         self.selector = selector = Selector(netlist)
-        self.timings = [CornerTiming(netlist, selector, one, optimistic) for one in corners]
-        self.period = min(timing.shortest_period for timing in self.timings)
+        self.corner_timings = [CornerTiming(netlist, selector, one, optimistic) for one in corners]
+        self.period = min(timing.shortest_period for timing in self.corner_timings)
         # For each lane. A path from a port with no delay has no clock.
         self.clocks: list[Clock | None] = [
-            lane.edge.clock for timing in self.timings for lane in timing.lanes
+            group.edge.clock for timing in self.corner_timings for group in timing.groups
         ]
 
-        ideal = np.logical_and.reduce([timing.clocks.ideal for timing in self.timings])
+        ideal = np.logical_and.reduce([timing.clocks.ideal for timing in self.corner_timings])
         timed = ~ideal[netlist.arcs["start"]]
         self.rows = netlist.rows[timed]  # of the pin table, for each arc's two ends
-        self.graph = Graph(netlist.arcs[timed], self._lanes(), self._stages(), self._delays(timed))
+        self.graph = Graph(
+            netlist.arcs[timed], self._launch_groups(), self._stages(), self._delays(timed)
+        )
 
         # The corner whose limit the shortest wire would break.
         transition = wires_of(design).transition_ns
@@ -59,23 +61,23 @@ class Timer:
         self.transition_per_length: float = strictest[0]
         self.max_transition: float | None = strictest[1]
 
-    def _lanes(self) -> Array:
+    def _launch_groups(self) -> Array:
         rows = [
             (timing.delays.wire_delay, corner)
-            for corner, timing in enumerate(self.timings)
-            for _ in timing.lanes
+            for corner, timing in enumerate(self.corner_timings)
+            for _ in timing.groups
         ]
         return np.array(rows, kernel.LANE)
 
     def _stages(self) -> Array:
-        stages = [lane.stages for timing in self.timings for lane in timing.lanes]
+        stages = [group.stages for timing in self.corner_timings for group in timing.groups]
         return np.array(stages, kernel.STAGE).reshape(len(stages), len(self.netlist.node))
 
     def _delays(self, timed: Array) -> Array:
         """None are needed where every arc is a wire with one delay for a unit of length."""
         if not self.netlist.arcs["internal"].any() and not wire_rc_of(self.design):
             return np.zeros((0, 0), kernel.DELAY)
-        return np.array([timing.delays.arcs[timed] for timing in self.timings], kernel.DELAY)
+        return np.array([timing.delays.arcs[timed] for timing in self.corner_timings], kernel.DELAY)
 
     def times(self) -> Times:
         """Room for one result."""
@@ -127,8 +129,10 @@ def _full(design: Design) -> Timer:
 def _optimistic(design: Design) -> Timer:
     timer = timer_of(design)
     tables = any(models.cells for models in timer.netlist.models.values())
-    inexact = any(not rule.exact for timing in timer.timings for rule in timing.windows.rules)
-    guessed = any(timing.clocks.guessed.any() for timing in timer.timings)
+    inexact = any(
+        not rule.exact for timing in timer.corner_timings for rule in timing.windows.rules
+    )
+    guessed = any(timing.clocks.guessed.any() for timing in timer.corner_timings)
     inexact |= any(corner.mode.has_edge_pairs for corner in timer.corners)
     if tables or inexact or guessed or has_cell_paths(design) or not has_wire_model(design):
         return Timer(design, timer.corners, optimistic=True)

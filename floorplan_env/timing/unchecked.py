@@ -10,7 +10,7 @@ from floorplan_env.model.binding import domains_of
 from floorplan_env.model.design import Design, derived
 from floorplan_env.model.patterns import Names
 from floorplan_env.model.unchecked import KINDS, STANDARD_CELLS, Unchecked, some_of
-from floorplan_env.timing.coverage import coverage_gaps
+from floorplan_env.timing.coverage import _unchecked_constraints
 from floorplan_env.timing.defaults import (
     MEGAHERTZ,
     corners_of,
@@ -21,7 +21,7 @@ from floorplan_env.timing.defaults import (
     wire_energy_of,
     wires_of,
 )
-from floorplan_env.timing.library_checks import clock_limits, library_gaps
+from floorplan_env.timing.library_checks import _broken_clock_limits, _unchecked_libraries
 from floorplan_env.timing.power import node_powers
 
 if TYPE_CHECKING:
@@ -33,14 +33,14 @@ _PLACEHOLDERS = {"timing": ("timing_model", "cell_paths"), "power": ("power_mode
 
 def unchecked_of(design: Design) -> tuple[Unchecked, ...]:
     """All that a verdict lists. A figure's gaps count only if something limits that figure."""
-    return derived(design, _listed)
+    return derived(design, _all_unchecked)
 
 
 def open_items(design: Design, figure: str | None = None) -> list[Unchecked]:
     """What is not waived: of all that is listed, or of all that bears on one figure."""
     items: Iterable[Unchecked] = unchecked_of(design)
     if figure is not None:
-        items = derived(design, _intent_gaps) + derived(design, _GAPS[figure])
+        items = derived(design, _unchecked_intent) + derived(design, _UNCHECKED_BY_FIGURE[figure])
         items = (item for item in items if figure in KINDS[item.kind].figures)
     return [item for item in items if not item.is_waived(waivers_of(design))]
 
@@ -55,18 +55,20 @@ def is_estimate(design: Design, figure: str) -> bool:
     return any(item.kind in _PLACEHOLDERS[figure] for item in open_items(design, figure))
 
 
-def _listed(design: Design) -> tuple[Unchecked, ...]:
+def _all_unchecked(design: Design) -> tuple[Unchecked, ...]:
     goals = design.intent.goals if design.intent else None
     limits_wires = any(corner.mode.max_transition_ns for corner in stated_corners(design))
-    items = list(derived(design, _intent_gaps))
+    items = list(derived(design, _unchecked_intent))
     if is_clocked(design) or (goals and goals.frequency_mhz):
-        items += derived(design, _timing_gaps)
+        items += derived(design, _unchecked_timing)
     elif limits_wires:
-        items += [item for item in _file_gaps(design) if "timing" in KINDS[item.kind].figures]
+        items += [
+            item for item in _unchecked_by_reader(design) if "timing" in KINDS[item.kind].figures
+        ]
     if goals and goals.frequency_mhz:
         items += frequency_gaps(design, MEGAHERTZ / goals.frequency_mhz)
     if goals and goals.power_mw:
-        items += derived(design, _power_gaps)
+        items += derived(design, _unchecked_power)
     return tuple(dict.fromkeys(items))
 
 
@@ -76,14 +78,14 @@ def _timer(design: Design) -> "Timer":
     return timer_of(design)
 
 
-def _intent_gaps(design: Design) -> tuple[Unchecked, ...]:
+def _unchecked_intent(design: Design) -> tuple[Unchecked, ...]:
     """What the intent asks that has no hold on this design."""
     if design.intent is None:
         return ()
-    return (*design.intent.unchecked, *_mode_gaps(design), *_domain_gaps(design))
+    return (*design.intent.unchecked, *_unchecked_modes(design), *_unchecked_domains(design))
 
 
-def _mode_gaps(design: Design) -> Iterator[Unchecked]:
+def _unchecked_modes(design: Design) -> Iterator[Unchecked]:
     timed = {corner.name for corner in corners_of(design)} if is_clocked(design) else set()
     for corner in stated_corners(design):
         mode = corner.mode
@@ -104,7 +106,7 @@ def _mode_gaps(design: Design) -> Iterator[Unchecked]:
         yield Unchecked("not_modelled", "set_max_transition", message)
 
 
-def _domain_gaps(design: Design) -> Iterator[Unchecked]:
+def _unchecked_domains(design: Design) -> Iterator[Unchecked]:
     """The top domain needs no area, as it has what the others leave."""
     domains = design.intent.constraints.domains if design.intent else ()
     names = Names([macro.name for macro in design.macros] if domains else [])
@@ -126,7 +128,7 @@ def _domain_gaps(design: Design) -> Iterator[Unchecked]:
                 yield Unchecked("domain_area", domain.name, message)
 
 
-def _file_gaps(design: Design) -> tuple[Unchecked, ...]:
+def _unchecked_by_reader(design: Design) -> tuple[Unchecked, ...]:
     """What the design's reader left out, which a design in the first JSON format does not say."""
     items = design.unchecked + (STANDARD_CELLS if design.clusters else ())
     if design.view and not any(pin.role for net in design.nets for pin in net.pins):
@@ -138,12 +140,12 @@ def _file_gaps(design: Design) -> tuple[Unchecked, ...]:
     return items
 
 
-def _timing_gaps(design: Design) -> tuple[Unchecked, ...]:
+def _unchecked_timing(design: Design) -> tuple[Unchecked, ...]:
     timer = _timer(design)
-    items = [*_delay_gaps(timer), *library_gaps(timer), *timer.netlist.unchecked]
-    items += [item for item in _file_gaps(design) if "timing" in KINDS[item.kind].figures]
-    for timing in timer.timings if is_clocked(design) else ():
-        items += coverage_gaps(timing)
+    items = [*_missing_delays(timer), *_unchecked_libraries(timer), *timer.netlist.unchecked]
+    items += [item for item in _unchecked_by_reader(design) if "timing" in KINDS[item.kind].figures]
+    for timing in timer.corner_timings if is_clocked(design) else ():
+        items += _unchecked_constraints(timing)
     if not _has_paths(timer):
         message = "no path is timed; check the clocks, the port delays and the false paths"
         items.append(Unchecked("no_match", "paths", message))
@@ -156,7 +158,7 @@ def _has_paths(timer: "Timer") -> bool:
     return bool(timer(np.zeros(len(timer.netlist.names), NODE)).totals["endpoints"].any())
 
 
-def _delay_gaps(timer: "Timer") -> Iterator[Unchecked]:
+def _missing_delays(timer: "Timer") -> Iterator[Unchecked]:
     design, netlist = timer.design, timer.netlist
     if design.generated:
         return
@@ -187,8 +189,8 @@ def frequency_gaps(design: Design, target_period: float) -> Iterator[Unchecked]:
     """Slack tells what another frequency would leave only if every path has one whole cycle."""
     timer = _timer(design)
     if target_period < timer.period:
-        yield from clock_limits(timer, target_period / timer.period)
-    gaps = [gap for timing in timer.timings for gap in timing.windows.gaps]
+        yield from _broken_clock_limits(timer, target_period / timer.period)
+    gaps = [gap for timing in timer.corner_timings for gap in timing.windows.relationships]
     worst = (max if target_period < timer.period else min)(gaps, default=timer.period)
     if not math.isclose(worst, timer.period) and not math.isclose(target_period, timer.period):
         message = (
@@ -199,10 +201,10 @@ def frequency_gaps(design: Design, target_period: float) -> Iterator[Unchecked]:
         yield Unchecked(kind, subject, message)
 
 
-def _power_gaps(design: Design) -> tuple[Unchecked, ...]:
+def _unchecked_power(design: Design) -> tuple[Unchecked, ...]:
     if design.generated:
         return ()
-    items = [item for item in _file_gaps(design) if "power" in KINDS[item.kind].figures]
+    items = [item for item in _unchecked_by_reader(design) if "power" in KINDS[item.kind].figures]
     if lacking := [name for name, power in derived(design, node_powers).items() if power is None]:
         message = (
             f"no power is known for {some_of(lacking)}; give --lib, or power_mw under "
@@ -221,4 +223,4 @@ def _power_gaps(design: Design) -> tuple[Unchecked, ...]:
     return tuple(dict.fromkeys(items))
 
 
-_GAPS = {"timing": _timing_gaps, "power": _power_gaps}
+_UNCHECKED_BY_FIGURE = {"timing": _unchecked_timing, "power": _unchecked_power}

@@ -12,9 +12,9 @@ from floorplan_agents import as_placer, load_agent
 from floorplan_agents.anneal import AnnealPlacer
 from floorplan_env.errors import InputError
 from floorplan_env.kernels import generator
-from floorplan_env.soc.draws import Draws
 from floorplan_env.soc.generator import witness
 from floorplan_env.soc.names import is_soc
+from floorplan_env.soc.rng import SplitMix64
 
 HASHES = {
     "soc:0": "3fe5e4a9a51bd8103b8a1a3f7315fb03119e4fd29205afb2c819fdc4965f35df",
@@ -39,7 +39,7 @@ def test_designs_never_change(name):
 
 
 def test_draws_are_the_tiers_own():
-    draws = Draws(7)
+    draws = SplitMix64(7)
     with np.errstate(over="ignore"):
         state = generator.mix(np.uint64(7))
         expected = [generator.mix(state + np.uint64(i) * generator.GOLDEN) for i in (1, 2, 3)]

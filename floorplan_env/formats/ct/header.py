@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from floorplan_env.errors import InputError, located, warn
-from floorplan_env.formats.ct.plc import decimal
+from floorplan_env.formats.ct.plc import decimal_text
 from floorplan_env.formats.document import plain
 from floorplan_env.formats.lines import to_number, unreadable
 from floorplan_env.limits import MAX_GRID, number, whole
@@ -126,7 +126,7 @@ def header_text(
     figures = [*_figures(die, routing).items()]
     figures += [("blockage", (b.x, b.y, b.x + b.width, b.y + b.height, 1)) for b in blockages]
     lines = ["Placement file for Circuit Training"]
-    lines += [FORMS[key].format(*map(decimal, values)) for key, values in figures]
+    lines += [FORMS[key].format(*map(decimal_text, values)) for key, values in figures]
     lines += ["Counts of node types:", *(f"{key:<15} : {count:9}" for key, count in counts.items())]
     return "".join(f"# {line}\n" for line in [*lines, "node_index x y orientation fixed"])
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from floorplan_env.errors import InputError, located
-from floorplan_env.formats.ct.graph import Node, read_nodes
-from floorplan_env.formats.ct.plc import Spot, to_orientation
+from floorplan_env.formats.ct.plc import Centre, to_orientation
+from floorplan_env.formats.ct.protobuf import GraphNode, read_nodes
 from floorplan_env.formats.lines import to_number
 from floorplan_env.limits import SMALLEST, check_size, number
 from floorplan_env.model.checks import check_name
@@ -24,7 +24,7 @@ FULL_NAME, ALLOWED = "full_name", "allowed_orientations"
 _TYPES = ("macro", "macro_pin", "port", "stdcell")
 
 
-class Item(NamedTuple):
+class NetlistNode(NamedTuple):
     """A node. Its `kind` is one of `_TYPES`, or `cluster`."""
 
     line: int
@@ -35,20 +35,20 @@ class Item(NamedTuple):
     weight: float
     pair: tuple[float, float]  # a pin's offset, or the size of anything else
     owner: str  # a pin's macro
-    centre: Spot | None
+    centre: Centre | None
     orientation: str
     allowed: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Notes:
+class OriginalNetlist:
     """How a netlist numbers its nodes, and where its files put them."""
 
     names: dict[int, str]  # all but pins and movable cells
     cells: dict[int, int]  # each one's place in `cell_areas`
     cell_areas: Floats
     ports: frozenset[int]
-    spots: dict[int, Spot]
+    spots: dict[int, Centre]
     counts: dict[str, int]
     die: Die
     routing: Routing
@@ -59,7 +59,7 @@ def flips_of(orientation: str) -> tuple[str, ...]:
     return tuple(other for other in ORIENTATIONS if is_turned(other) == is_turned(orientation))
 
 
-def read_items(path: Path, text: str) -> list[Item]:
+def read_netlist(path: Path, text: str) -> list[NetlistNode]:
     """The nodes in the order that a `.plc` counts them."""
     items, spellings, pins = [], [], 0
     with located(path):
@@ -80,7 +80,7 @@ def read_items(path: Path, text: str) -> list[Item]:
     return items
 
 
-def _item(node: Node) -> Item:
+def _item(node: GraphNode) -> NetlistNode:
     attrs = node.attrs
     if not node.name:
         raise InputError('a node has no name; add name: "NAME"')
@@ -94,7 +94,7 @@ def _item(node: Node) -> Item:
         pair = _number(node, "x_offset", "0"), _number(node, "y_offset", "0")
     else:
         if "x" in attrs or "y" in attrs:
-            centre = Spot(_number(node, "x"), _number(node, "y"))
+            centre = Centre(_number(node, "x"), _number(node, "y"))
         if kind != "port":
             width, height = (number(key, _number(node, key), 0.0) for key in ("width", "height"))
             pair = width, height
@@ -104,16 +104,16 @@ def _item(node: Node) -> Item:
     check_name(full_name := attrs.get(FULL_NAME, node.name))
     allowed = tuple(attrs.get(ALLOWED, "").upper().split())
     facts = kind, node.inputs, weight, pair, owner, centre, orientation, allowed
-    return Item(node.line, node.name, full_name, *facts)
+    return NetlistNode(node.line, node.name, full_name, *facts)
 
 
-def _stated(node: Node, key: str) -> str:
+def _stated(node: GraphNode, key: str) -> str:
     if key not in node.attrs:
         raise InputError(f"{node.name!r} has no {key}; add an attr with that key")
     return node.attrs[key]
 
 
-def _number(node: Node, key: str, default: str | None = None) -> float:
+def _number(node: GraphNode, key: str, default: str | None = None) -> float:
     word = node.attrs.get(key, default) or _stated(node, key)
     return to_number(key, word.lower().removesuffix("f"))
 

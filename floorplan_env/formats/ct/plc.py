@@ -16,7 +16,7 @@ from floorplan_env.model.parts import Position
 _ROW = re.compile(r"([0-9]{1,18})\s+(\S+)\s+(\S+)\s+(\S+)\s+([01])")
 
 
-class Spot(NamedTuple):
+class Centre(NamedTuple):
     """A node's centre. Without an orientation, the netlist's counts."""
 
     x: float
@@ -31,14 +31,14 @@ class Spot(NamedTuple):
         return Position(self.x - width / 2, self.y - height / 2, orientation)
 
 
-def decimal(value: float) -> str:
+def decimal_text(value: float) -> str:
     """A number that reads back the same, without the exponent that other readers trip on."""
     return np.format_float_positional(value + 0.0, trim="-")
 
 
-def row_text(index: int, at: Spot) -> str:
+def row_text(index: int, at: Centre) -> str:
     # Fifteen digits hide the rounding error of going from a corner to a centre.
-    x, y = (decimal(float(f"{value:.15g}")) for value in (at.x, at.y))
+    x, y = (decimal_text(float(f"{value:.15g}")) for value in (at.x, at.y))
     return f"{index} {x} {y} {at.orientation or '-'} {at.fixed:d}"
 
 
@@ -49,8 +49,8 @@ def to_orientation(word: str) -> str | None:
     return word.upper()
 
 
-def read_spots(path: Path, text: str, known: Container[int], netlist: str) -> dict[int, Spot]:
-    spots: dict[int, Spot] = {}
+def read_centres(path: Path, text: str, known: Container[int], netlist: str) -> dict[int, Centre]:
+    spots: dict[int, Centre] = {}
     for line, whole_line in enumerate(io.StringIO(text), 1):
         if not (row := whole_line.partition("#")[0].strip()):
             continue
@@ -67,7 +67,7 @@ def read_spots(path: Path, text: str, known: Container[int], netlist: str) -> di
             if index in spots:
                 raise InputError(f"node {index} is placed twice; remove one row")
             x, y = to_number("x", match[2]), to_number("y", match[3])
-            spots[index] = Spot(x, y, to_orientation(match[4]), match[5] == "1", line)
+            spots[index] = Centre(x, y, to_orientation(match[4]), match[5] == "1", line)
         except InputError as error:
             raise InputError(f"{path}: line {line}: {error}") from None
     return spots

@@ -10,8 +10,14 @@ import numpy as np
 from floorplan_env.errors import InputError, located, suggestion, warn
 from floorplan_env.files import KEEP_BYTES, beside, exists, name_of, read_text
 from floorplan_env.formats.ct.header import Header, canvas, header_text
-from floorplan_env.formats.ct.netlist import Item, Notes, counts_of, flips_of, read_items
-from floorplan_env.formats.ct.plc import Spot, read_spots
+from floorplan_env.formats.ct.netlist import (
+    NetlistNode,
+    OriginalNetlist,
+    counts_of,
+    flips_of,
+    read_netlist,
+)
+from floorplan_env.formats.ct.plc import Centre, read_centres
 from floorplan_env.formats.lines import DEFAULT_DEAD_SPACE
 from floorplan_env.limits import SMALLEST
 from floorplan_env.model.chip import Chip, Wires
@@ -32,13 +38,13 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
     plc = plc or path.with_name(USUAL_PLC)
     header.read(path, text)
     header.read(plc, plc_text or "")
-    items = read_items(path, text)
+    items = read_netlist(path, text)
     if all(item.kind != "macro" for item in items):
         raise InputError(f"{path}: holds no hard macros; check that the file is whole")
     owners = _owners(path, items)
     bodies = {index: item for index, item in enumerate(items) if item.kind != "macro_pin"}
     spots = {index: item.centre for index, item in bodies.items() if item.centre}
-    rows = read_spots(plc, plc_text or "", bodies, path.name)
+    rows = read_centres(plc, plc_text or "", bodies, path.name)
     spots |= rows
     if rows and (
         lacking := [b for i, b in bodies.items() if i not in rows and b.kind != "stdcell"]
@@ -48,7 +54,9 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
             "check that the file is whole"
         )
 
-    parts: dict[str, dict[int, Item]] = {k: {} for k in ("macro", "cluster", "port", "stdcell")}
+    parts: dict[str, dict[int, NetlistNode]] = {
+        k: {} for k in ("macro", "cluster", "port", "stdcell")
+    }
     for index, item in bodies.items():
         pinned = item.kind == "stdcell" and index in spots and spots[index].fixed
         parts["port" if pinned else item.kind][index] = item
@@ -84,7 +92,7 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
     areas = np.array([item.pair for item in parts["stdcell"].values()]).reshape(-1, 2).prod(axis=1)
     kinds = (f"{items[owners[i.name][1]].kind}_pin" if i.owner else i.kind for i in items)
     header.check_counts(files[-1], counts := counts_of(Counter(kinds)))
-    notes = Notes(
+    original = OriginalNetlist(
         {index: item.full_name for index, item in bodies.items() if index not in parts["stdcell"]},
         {index: place for place, index in enumerate(parts["stdcell"])},
         areas,
@@ -102,7 +110,7 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
         header_text(die, routing, header.blockages, counts) if plc_text is None else plc_text,
     )
     warn_of_fixed_overlaps(frame, files[-1])
-    return Chip(frame, areas, wires, files, notes)
+    return Chip(frame, areas, wires, files, original)
 
 
 def _plc_beside(path: Path, text: str) -> Path | None:
@@ -117,7 +125,7 @@ def _plc_beside(path: Path, text: str) -> Path | None:
     return plc if exists(plc) else None
 
 
-def _implied_canvas(path: Path, bodies: dict[int, Item], spots: dict[int, Spot]) -> Die:
+def _implied_canvas(path: Path, bodies: dict[int, NetlistNode], spots: dict[int, Centre]) -> Die:
     """The box from (0, 0) around all that is placed, widened to a square that holds every node."""
     sizes = np.array([item.pair for item in bodies.values()])
     side = math.sqrt((1 + DEFAULT_DEAD_SPACE) * sizes.prod(axis=1).sum())
@@ -142,14 +150,14 @@ def _name(path: Path) -> str:
     return folder if usual else stem_of(path)
 
 
-def _macro(item: Item, spot: Spot | None) -> Macro:
+def _macro(item: NetlistNode, spot: Centre | None) -> Macro:
     """It may be flipped from its first orientation, but never turned by a quarter."""
     first = (spot and spot.orientation) or item.orientation
     fixed = spot.corner(*item.pair, first) if spot and spot.fixed else None
     return Macro(item.full_name, *item.pair, item.allowed or flips_of(first), fixed)
 
 
-def _terminal(item: Item, spot: Spot | None, plc: Path) -> Terminal:
+def _terminal(item: NetlistNode, spot: Centre | None, plc: Path) -> Terminal:
     if spot is None:
         raise InputError(
             f"the port {item.name!r} has no position; give it x and y, or a row in {plc.name}"
@@ -157,7 +165,7 @@ def _terminal(item: Item, spot: Spot | None, plc: Path) -> Terminal:
     return Terminal(item.full_name, spot.x, spot.y)
 
 
-def _owners(path: Path, items: list[Item]) -> dict[str, tuple[int, int]]:
+def _owners(path: Path, items: list[NetlistNode]) -> dict[str, tuple[int, int]]:
     """For each name, the index of its node and that of the node it is on: a pin's macro."""
     indices: dict[str, int] = {}
     for index, item in enumerate(items):
@@ -177,7 +185,7 @@ def _owners(path: Path, items: list[Item]) -> dict[str, tuple[int, int]]:
 
 
 def _wires(
-    path: Path, items: list[Item], owners: dict[str, tuple[int, int]], order: list[int]
+    path: Path, items: list[NetlistNode], owners: dict[str, tuple[int, int]], order: list[int]
 ) -> Wires:
     drivers = [item for item in items if item.inputs]
     ends = []

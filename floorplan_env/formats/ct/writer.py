@@ -5,11 +5,11 @@ from pathlib import Path
 
 from floorplan_env.errors import warn
 from floorplan_env.files import check_writable, read_bytes, write_atomically
-from floorplan_env.formats.ct.graph import quoted
-from floorplan_env.formats.ct.layout import Part, notes_for, parts_of
-from floorplan_env.formats.ct.netlist import ALLOWED, FULL_NAME, Notes, flips_of
-from floorplan_env.formats.ct.placements import Netlist, revised
-from floorplan_env.formats.ct.plc import Spot, decimal
+from floorplan_env.formats.ct.export import ExportedNode, exported_nodes, original_for
+from floorplan_env.formats.ct.netlist import ALLOWED, FULL_NAME, OriginalNetlist, flips_of
+from floorplan_env.formats.ct.placements import PlcTemplate, revised_plc
+from floorplan_env.formats.ct.plc import Centre, decimal_text
+from floorplan_env.formats.ct.protobuf import quoted
 from floorplan_env.formats.ct.reader import OWN_PLC, stem_of
 from floorplan_env.model.design import Design, source_of
 from floorplan_env.model.geometry import geometry
@@ -28,8 +28,8 @@ _TYPES = {
 def write_design(design: Design, path: Path) -> None:
     plc, title = _plc_for(path)
     check_writable(plc)
-    parts, start = parts_of(design), _start(design)
-    rows = revised(Netlist(notes_for(design, parts), (0.0, 0.0), None), start)
+    parts, start = exported_nodes(design), _start(design)
+    rows = revised_plc(PlcTemplate(original_for(design, parts), (0.0, 0.0), None), start)
     lines = [
         "# proto-file: tensorflow/core/framework/graph.proto\n",
         "# proto-message: tensorflow.GraphDef\n",
@@ -38,7 +38,7 @@ def write_design(design: Design, path: Path) -> None:
     ]
     write_atomically(path, "".join(lines).encode())
     write_atomically(plc, (title + rows).encode())
-    if lost := _lost(design):
+    if lost := _unsupported_features(design):
         warn(f"{path}: the format has no place for {', '.join(lost)}; .json keeps everything")
 
 
@@ -55,10 +55,10 @@ def _plc_for(path: Path) -> tuple[Path, str]:
 def _start(design: Design) -> Placement:
     """Everything where a netlist of the design's own had it, or else in the middle of the die."""
     source, (x, y) = source_of(design), design.origin
-    middle = Spot(design.die.width / 2, design.die.height / 2)
+    middle = Centre(design.die.width / 2, design.die.height / 2)
     known = {}
-    if source and isinstance(notes := source.notes, Notes):
-        spots = ((notes.names[i], at) for i, at in notes.spots.items() if i in notes.names)
+    if source and isinstance(original := source.notes, OriginalNetlist):
+        spots = ((original.names[i], at) for i, at in original.spots.items() if i in original.names)
         known = {name: at._replace(x=at.x - x, y=at.y - y) for name, at in spots}
     macros = {
         m.name: m.fixed or known.get(m.name, middle).corner(m.width, m.height, m.orientations[0])
@@ -70,7 +70,7 @@ def _start(design: Design) -> Placement:
     return Placement(design, macros, clusters)
 
 
-def _nodes(parts: list[Part], start: Placement) -> Iterator[str]:
+def _nodes(parts: list[ExportedNode], start: Placement) -> Iterator[str]:
     design, nodes = start.design, geometry(start)
     names = [*start.macros, *start.clusters]
     centres = dict(zip(names, nodes.centres.tolist(), strict=False))
@@ -99,7 +99,7 @@ def _nodes(parts: list[Part], start: Placement) -> Iterator[str]:
             field = (
                 f"placeholder: {quoted(value)}"
                 if isinstance(value, str)
-                else f"f: {decimal(value)}"
+                else f"f: {decimal_text(value)}"
             )
             yield f'  attr {{\n    key: "{key}"\n    value {{\n      {field}\n    }}\n  }}\n'
         yield "}\n"
@@ -116,7 +116,7 @@ def _side(x: float, y: float, die: Die) -> str:
     return min(gaps, key=gaps.__getitem__)
 
 
-def _lost(design: Design) -> list[str]:
+def _unsupported_features(design: Design) -> list[str]:
     clusters = {cluster.name for cluster in design.clusters}
     pins = (pin for net in design.nets for pin in net.pins)
     held = {

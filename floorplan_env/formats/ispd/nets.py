@@ -84,7 +84,7 @@ def _pins(rows: Rows, pin: Ints, nodes: Nodes) -> tuple[Ints, Floats, Flags]:
     direction, offset = np.zeros(len(pin), np.int64), np.zeros((len(pin), 2))
     direction[directed] = rows.codes(pin[directed], 1, _DIRECTIONS)
     rows.refuse(pin[direction < 0])
-    node = nodes.named_in(rows, pin, rows.words(pin, 0))
+    node = nodes.indices_of(rows, pin, rows.words(pin, 0))
     for axis, what in enumerate(("the x offset", "the y offset")):
         words = rows.words(pin[offcentre], lengths[offcentre] - 2 + axis)
         scale = np.ones(len(words))
@@ -108,15 +108,15 @@ def _drivers_first(starts: Ints, degrees: Ints, drives: Flags) -> Ints:
     return order
 
 
-def weighted(path: Path, wires: Wires, nodes: Nodes) -> Wires:
+def with_weights(path: Path, wires: Wires, nodes: Nodes) -> Wires:
     """With the weights of nets. Those of nodes mean nothing to a placement."""
-    called: list[str] = []
+    net_names: list[str] = []
     known: dict[str, int] = {}
     weights, lines = np.ones(len(wires.names) + 1), np.zeros(len(wires.names) + 1, np.int64)
     for rows in read_table(path, "NAME WEIGHT", Counts()):
         if len(rows.all) and not known:
-            called = _called(wires, nodes)
-            known = {name: i for i, name in enumerate(called) if name}
+            net_names = _net_names(wires, nodes)
+            known = {name: i for i, name in enumerate(net_names) if name}
         rows.refuse(rows.all[rows.lengths < 2])
         names = rows.words(rows.all, 0)
         net = indices(names, known)
@@ -137,10 +137,10 @@ def weighted(path: Path, wires: Wires, nodes: Nodes) -> Wires:
         weights[net], lines[net] = values, rows.lines[which]
     if not known:
         return wires
-    return wires._replace(weights=weights[indices(called, known)])
+    return wires._replace(weights=weights[indices(net_names, known)])
 
 
-def _called(wires: Wires, nodes: Nodes) -> list[str]:
+def _net_names(wires: Wires, nodes: Nodes) -> list[str]:
     """Each net's name. An unnamed one is N and its index from 0, unless that name is taken."""
     taken = set(wires.names)
     return [

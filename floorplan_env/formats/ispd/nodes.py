@@ -18,7 +18,7 @@ FREE, FIXED, NOT_IN_IMAGE = 0, 1, 2
 MARKS = ("", "/FIXED", "/FIXED_NI")
 _TERMINALS = {"TERMINAL": FIXED, "TERMINAL_NI": NOT_IN_IMAGE}
 _SYMMETRY_BITS = {word: 1 << place for place, word in enumerate(SYMMETRIES)}
-_MARKS = {mark: held for held, mark in enumerate(MARKS)}
+_MARKS = {mark: fixing for fixing, mark in enumerate(MARKS)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Nodes:
     path: Path
     index: dict[str, int]  # in the file's order
     size: Floats  # (nodes, 2)
-    held: Ints
+    fixing: Ints
     lines: Ints
     symmetry: Ints  # a bit for each of `SYMMETRIES` that the node states
 
@@ -34,7 +34,7 @@ class Nodes:
         stated = [word for word, bit in _SYMMETRY_BITS.items() if self.symmetry[node] & bit]
         return allowed_by(stated) if stated else ORIENTATIONS
 
-    def named_in(self, rows: Rows, which: Ints, names: list[str]) -> Ints:
+    def indices_of(self, rows: Rows, which: Ints, names: list[str]) -> Ints:
         found = indices(names, self.index)
         for i in np.flatnonzero(found < 0)[:1]:
             rows.fail(
@@ -46,16 +46,16 @@ class Nodes:
         return found
 
 
-class Spots(NamedTuple):
+class Positions(NamedTuple):
     """A row for every node. One that the file leaves out has line 0."""
 
     corner: Floats
     orientation: Ints
-    held: Ints
+    fixing: Ints
     lines: Ints
 
     @classmethod
-    def none(cls, count: int) -> "Spots":
+    def none(cls, count: int) -> "Positions":
         return cls(np.zeros((count, 2)), *np.zeros((3, count), np.int64))
 
     @property
@@ -69,28 +69,28 @@ class Spots(NamedTuple):
 
 def read_nodes(path: Path) -> Nodes:
     index: dict[str, int] = {}
-    counts, sizes, holds, lines = Counts(), [], [], []
+    counts, sizes, fixings, lines = Counts(), [], [], []
     symmetries = []
     for rows in read_table(path, "NAME WIDTH HEIGHT [terminal]", counts):
         symmetries.append(_take_symmetry(rows))
         rows.refuse(rows.all[(rows.lengths < 2) | (rows.lengths > 4)])
         marked, sized = rows.all[rows.lengths != 3], rows.all[rows.lengths > 2]
-        held, size = np.zeros(len(rows.all), np.int64), np.zeros((len(rows.all), 2))
-        held[marked] = rows.codes(marked, rows.lengths[marked] - 1, _TERMINALS)
-        rows.refuse(rows.all[held < 0])
+        fixing, size = np.zeros(len(rows.all), np.int64), np.zeros((len(rows.all), 2))
+        fixing[marked] = rows.codes(marked, rows.lengths[marked] - 1, _TERMINALS)
+        rows.refuse(rows.all[fixing < 0])
         size[sized] = rows.pairs(("width", "height"), sized, 1)
         for row in np.flatnonzero((size < 0).any(axis=1))[:1]:
             rows.fail(row, "the size is negative; give a width and a height of 0 or more")
-        _enter(rows, index)
+        _add_names(rows, index)
         sizes.append(size)
-        holds.append(held)
+        fixings.append(fixing)
         lines.append(rows.lines)
     if not index:
         raise InputError(f"{path}: holds no nodes; check that the file is whole")
-    held = np.concatenate(holds)
-    check_counts(path, counts, NumNodes=len(index), NumTerminals=int(np.count_nonzero(held)))
+    fixing = np.concatenate(fixings)
+    check_counts(path, counts, NumNodes=len(index), NumTerminals=int(np.count_nonzero(fixing)))
     symmetry = np.concatenate(symmetries)
-    return Nodes(path, index, np.concatenate(sizes), held, np.concatenate(lines), symmetry)
+    return Nodes(path, index, np.concatenate(sizes), fixing, np.concatenate(lines), symmetry)
 
 
 def _take_symmetry(rows: Rows) -> Ints:
@@ -106,7 +106,7 @@ def _take_symmetry(rows: Rows) -> Ints:
     return symmetry
 
 
-def _enter(rows: Rows, index: dict[str, int]) -> None:
+def _add_names(rows: Rows, index: dict[str, int]) -> None:
     names, first = rows.words(rows.all, 0), len(index)
     numbers = range(first, first + len(names))
     entered = np.fromiter(map(index.setdefault, names, numbers), np.int64, len(names))
@@ -119,22 +119,26 @@ def _enter(rows: Rows, index: dict[str, int]) -> None:
         rows.fail(MAX_PINS - first, f"more than {MAX_PINS:,} nodes, the limit; split the design")
 
 
-def read_spots(path: Path, nodes: Nodes, counts: Counts) -> Spots:
-    spots = Spots.none(len(nodes.index))
+def read_positions(path: Path, nodes: Nodes, counts: Counts) -> Positions:
+    positions = Positions.none(len(nodes.index))
     for rows in read_table(path, "NAME X Y [: ORIENTATION] [/FIXED]", counts):
         rows.refuse(rows.all[(rows.lengths < 3) | (rows.lengths > 5)])
-        held, orientation = np.zeros((2, len(rows.all)), np.int64)
+        fixing, orientation = np.zeros((2, len(rows.all)), np.int64)
         long = rows.all[rows.lengths > 3]
-        held[long] = rows.codes(long, rows.lengths[long] - 1, _MARKS).clip(min=FREE)
-        rows.refuse(rows.all[(rows.lengths == 5) & (held == FREE)])
-        turned = rows.all[rows.lengths - (held != FREE) == 4]
+        fixing[long] = rows.codes(long, rows.lengths[long] - 1, _MARKS).clip(min=FREE)
+        rows.refuse(rows.all[(rows.lengths == 5) & (fixing == FREE)])
+        turned = rows.all[rows.lengths - (fixing != FREE) == 4]
         orientation[turned] = rows.codes(turned, 3, CODES)
         rows.refuse(rows.all[orientation < 0])
 
         names = rows.words(rows.all, 0)
-        node = nodes.named_in(rows, rows.all, names)
-        for row in np.flatnonzero(repeated(node, spots.lines))[:1]:
+        node = nodes.indices_of(rows, rows.all, names)
+        for row in np.flatnonzero(repeated(node, positions.lines))[:1]:
             rows.fail(row, f"{names[row]!r} is placed twice; remove one row")
-        spots.corner[node] = rows.pairs(("x", "y"), rows.all, 1)
-        spots.orientation[node], spots.held[node], spots.lines[node] = orientation, held, rows.lines
-    return spots
+        positions.corner[node] = rows.pairs(("x", "y"), rows.all, 1)
+        positions.orientation[node], positions.fixing[node], positions.lines[node] = (
+            orientation,
+            fixing,
+            rows.lines,
+        )
+    return positions

@@ -7,8 +7,8 @@ import numpy as np
 
 from floorplan_env.errors import InputError
 from floorplan_env.formats.cells import cell_centres, clusters_around
-from floorplan_env.formats.ispd.nodes import MARKS, read_spots
-from floorplan_env.formats.ispd.reader import Notes
+from floorplan_env.formats.ispd.nodes import MARKS, read_positions
+from floorplan_env.formats.ispd.reader import OriginalSet
 from floorplan_env.formats.lines import Counts, warn_moved
 from floorplan_env.model.design import Design, source_of
 from floorplan_env.model.orientation import CODES, ORIENTATIONS
@@ -16,50 +16,54 @@ from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
 
 
-def notes_of(design: Design) -> Notes | None:
+def original_set(design: Design) -> OriginalSet | None:
     """Those of the set that the design came from, if it still has no macros but the set's."""
     source = source_of(design)
-    if source is None or not isinstance(notes := source.notes, Notes):
+    if source is None or not isinstance(original := source.notes, OriginalSet):
         return None
-    return notes if all(macro.name in notes.nodes.index for macro in design.macros) else None
+    return original if all(macro.name in original.nodes.index for macro in design.macros) else None
 
 
-def read_placement(path: Path, design: Design, notes: Notes) -> Placement:
-    nodes, (_, pads, cells) = notes.nodes, notes.roles
-    spots = read_spots(path, nodes, Counts())
-    if not (placed := spots.placed).any():
+def read_placement(path: Path, design: Design, original: OriginalSet) -> Placement:
+    nodes, (_, pads, cells) = original.nodes, original.roles
+    positions = read_positions(path, nodes, Counts())
+    if not (placed := positions.placed).any():
         raise InputError(f"{path}: places nothing; check that the file is whole")
-    shifts = abs(spots.corner[pads] - notes.spots.corner[pads]).max(axis=1)
+    shifts = abs(positions.corner[pads] - original.positions.corner[pads]).max(axis=1)
     if len(moved := pads[placed[pads] & (shifts > design.tolerance)]):
-        warn_moved(f"{path}: line {spots.lines[moved[0]]}", list(nodes.index)[moved[0]], len(moved))
+        warn_moved(
+            f"{path}: line {positions.lines[moved[0]]}", list(nodes.index)[moved[0]], len(moved)
+        )
 
-    corner = spots.corner - design.origin
+    corner = positions.corner - design.origin
     macros = {
-        macro.name: Position(corner[i, 0], corner[i, 1], ORIENTATIONS[spots.orientation[i]])
+        macro.name: Position(corner[i, 0], corner[i, 1], ORIENTATIONS[positions.orientation[i]])
         for macro in design.macros
         if placed[i := nodes.index[macro.name]]
     }
-    centres = np.where(placed[:, None], corner + spots.outline(nodes.size) / 2, math.nan)
+    centres = np.where(placed[:, None], corner + positions.outline(nodes.size) / 2, math.nan)
     areas = nodes.size[cells].prod(axis=1)
     return Placement(design, macros, clusters_around(design, centres[cells], areas))
 
 
-def placement_text(placement: Placement, notes: Notes) -> str:
+def placement_text(placement: Placement, original: OriginalSet) -> str:
     """A cell stands at the centre of its cluster, or without one, where the set had it."""
-    design, nodes, cells = placement.design, notes.nodes, notes.roles.cells
-    corner, orientation = notes.spots.corner.copy(), notes.spots.orientation.copy()
-    moved = cell_centres(placement) + design.origin - notes.spots.outline(nodes.size)[cells] / 2
+    design, nodes, cells = placement.design, original.nodes, original.roles.cells
+    corner, orientation = original.positions.corner.copy(), original.positions.orientation.copy()
+    moved = (
+        cell_centres(placement) + design.origin - original.positions.outline(nodes.size)[cells] / 2
+    )
     corner[cells] = np.where(np.isnan(moved), corner[cells], moved)
-    written, held = np.ones(len(corner), np.bool_), notes.spots.held.copy()
+    written, fixing = np.ones(len(corner), np.bool_), original.positions.fixing.copy()
     for macro in design.macros:
         i = nodes.index[macro.name]
         if at := placement.macros.get(macro.name, macro.fixed):
             corner[i] = at.x + design.origin[0], at.y + design.origin[1]
             orientation[i] = CODES[at.orientation]
-        written[i], held[i] = at is not None, held[i] or macro.fixed is not None
+        written[i], fixing[i] = at is not None, fixing[i] or macro.fixed is not None
 
     ends = [f": {name} {mark}".rstrip() for name in ORIENTATIONS for mark in MARKS]
-    columns = (*(corner + 0.0).T, orientation * len(MARKS) + held, written)
+    columns = (*(corner + 0.0).T, orientation * len(MARKS) + fixing, written)
     rows = zip(nodes.index, *(column.tolist() for column in columns), strict=True)
     # Fifteen digits hide the rounding error of moving the origin.
     lines = [f"{name}\t{x:.15g}\t{y:.15g}\t{ends[end]}\n" for name, x, y, end, on in rows if on]

@@ -9,9 +9,16 @@ import numpy as np
 
 from floorplan_env.errors import InputError, located
 from floorplan_env.files import name_of
-from floorplan_env.formats.ispd.members import members
-from floorplan_env.formats.ispd.nets import no_wires, read_wires, weighted
-from floorplan_env.formats.ispd.nodes import FIXED, FREE, Nodes, Spots, read_nodes, read_spots
+from floorplan_env.formats.ispd.aux_file import member_files
+from floorplan_env.formats.ispd.nets import no_wires, read_wires, with_weights
+from floorplan_env.formats.ispd.nodes import (
+    FIXED,
+    FREE,
+    Nodes,
+    Positions,
+    read_nodes,
+    read_positions,
+)
 from floorplan_env.formats.ispd.roles import Roles, roles_of
 from floorplan_env.formats.ispd.rows import Core, read_core
 from floorplan_env.formats.lines import DEFAULT_DEAD_SPACE, Counts
@@ -25,35 +32,37 @@ from floorplan_env.model.parts import Blockage, Die, Macro, Position, Terminal
 
 
 @dataclass(frozen=True, eq=False)
-class Notes:
+class OriginalSet:
     """All that a whole `.pl` needs."""
 
     nodes: Nodes
-    spots: Spots
+    positions: Positions
     roles: Roles
 
 
 def read_chip(path: Path) -> Chip:
-    files = members(path)
+    files = member_files(path)
     nodes = read_nodes(files[".nodes"])
-    spots = _spots(files.get(".pl"), nodes)
+    positions = _initial_positions(files.get(".pl"), nodes)
     core = read_core(files[".scl"]) if ".scl" in files else None
-    notes = Notes(nodes, spots, roles := roles_of(nodes, spots.held, core))
+    original = OriginalSet(nodes, positions, roles := roles_of(nodes, positions.fixing, core))
     wires = read_wires(files[".nets"], nodes) if ".nets" in files else no_wires()
     if ".wts" in files and ".nets" in files:
-        wires = weighted(files[".wts"], wires, nodes)
+        wires = with_weights(files[".wts"], wires, nodes)
     with located(path):
-        frame = _frame(name_of(path), notes, core)
+        frame = _frame(name_of(path), original, core)
     warn_of_fixed_overlaps(frame, path)
     read = tuple(dict.fromkeys((path, *files.values())))
-    return Chip(frame, nodes.size[roles.cells].prod(axis=1), _renumbered(wires, notes), read, notes)
+    return Chip(
+        frame, nodes.size[roles.cells].prod(axis=1), _renumbered(wires, original), read, original
+    )
 
 
-def _spots(pl: Path | None, nodes: Nodes) -> Spots:
+def _initial_positions(pl: Path | None, nodes: Nodes) -> Positions:
     """A node is fixed if either file says so."""
     counts = Counts()
-    spots = read_spots(pl, nodes, counts) if pl else Spots.none(len(nodes.index))
-    for node in np.flatnonzero((nodes.held != FREE) & ~spots.placed)[:1]:
+    positions = read_positions(pl, nodes, counts) if pl else Positions.none(len(nodes.index))
+    for node in np.flatnonzero((nodes.fixing != FREE) & ~positions.placed)[:1]:
         name = list(nodes.index)[node]
         if pl:
             raise counts.no_position(pl, name)
@@ -61,25 +70,27 @@ def _spots(pl: Path | None, nodes: Nodes) -> Spots:
             f"{nodes.path}: line {nodes.lines[node]}: the terminal {name!r} has no position, as "
             "the set has no .pl file; put one beside this file, and list it in any .aux"
         )
-    return spots._replace(held=np.maximum(spots.held, nodes.held))
+    return positions._replace(fixing=np.maximum(positions.fixing, nodes.fixing))
 
 
-def _frame(name: str, notes: Notes, core: Core | None) -> Design:
-    nodes, spots, roles = notes.nodes, notes.spots, notes.roles
-    names, outline = list(nodes.index), spots.outline(nodes.size)
-    low, high = core[:2] if core else _implied_core(notes, outline)
-    corner = spots.corner - low
+def _frame(name: str, original: OriginalSet, core: Core | None) -> Design:
+    nodes, positions, roles = original.nodes, original.positions, original.roles
+    names, outline = list(nodes.index), positions.outline(nodes.size)
+    low, high = core[:2] if core else _implied_core(original, outline)
+    corner = positions.corner - low
 
     def macro(i: int) -> Macro:
         x, y = corner[i].tolist()
-        fixed = Position(x, y, ORIENTATIONS[spots.orientation[i]]) if spots.held[i] else None
+        fixed = (
+            Position(x, y, ORIENTATIONS[positions.orientation[i]]) if positions.fixing[i] else None
+        )
         return Macro(names[i], nodes.size[i, 0], nodes.size[i, 1], nodes.orientations(i), fixed)
 
     pads = roles.terminals
     centres = (corner[pads] + outline[pads] / 2).tolist()
     # A small fixed node is a point to its nets, but in the rows it is still in a macro's way.
     inside = np.minimum(corner[pads] + outline[pads], high - low) - corner[pads].clip(min=0)
-    solid = pads[(spots.held[pads] == FIXED) & (inside >= SMALLEST).all(axis=1) & bool(core)]
+    solid = pads[(positions.fixing[pads] == FIXED) & (inside >= SMALLEST).all(axis=1) & bool(core)]
     return Design(
         name,
         Die(*(high - low).tolist()),
@@ -92,22 +103,22 @@ def _frame(name: str, notes: Notes, core: Core | None) -> Design:
     )
 
 
-def _implied_core(notes: Notes, outline: Floats) -> tuple[Floats, Floats]:
+def _implied_core(original: OriginalSet, outline: Floats) -> tuple[Floats, Floats]:
     """The box around (0, 0) and all that is fixed, widened to a square that holds every node."""
-    fixed = notes.spots.held != FREE
-    low = notes.spots.corner[fixed].min(axis=0, initial=0.0)
-    high = (notes.spots.corner + outline)[fixed].max(axis=0, initial=0.0)
+    fixed = original.positions.fixing != FREE
+    low = original.positions.corner[fixed].min(axis=0, initial=0.0)
+    high = (original.positions.corner + outline)[fixed].max(axis=0, initial=0.0)
     side = math.sqrt((1 + DEFAULT_DEAD_SPACE) * outline.prod(axis=1).sum())
     return low, np.maximum(high, low + np.maximum(side, outline[~fixed].max(axis=0, initial=0.0)))
 
 
-def _renumbered(wires: Wires, notes: Notes) -> Wires:
+def _renumbered(wires: Wires, original: OriginalSet) -> Wires:
     """With macros first, then terminals, then cells, and without the nets that have no pins."""
-    number = np.argsort(np.concatenate(notes.roles), kind="stable")
-    node, first = number[wires.node], len(notes.roles.macros)
+    number = np.argsort(np.concatenate(original.roles), kind="stable")
+    node, first = number[wires.node], len(original.roles.macros)
     # A terminal has no orientation, so its pins are turned now.
-    on_pad = np.flatnonzero((node >= first) & (node < first + len(notes.roles.terminals)))
-    codes, offset = notes.spots.orientation[wires.node[on_pad]], wires.offset
+    on_pad = np.flatnonzero((node >= first) & (node < first + len(original.roles.terminals)))
+    codes, offset = original.positions.orientation[wires.node[on_pad]], wires.offset
     offset[on_pad] = oriented_offsets(offset[on_pad], codes)
     kept = wires.degrees > 0
     names = list(compress(wires.names, kept.tolist()))

@@ -21,10 +21,10 @@ class Roles(NamedTuple):
     cells: Ints
 
 
-def roles_of(nodes: Nodes, held: Ints, core: Core | None) -> Roles:
-    free, (width, height) = held == FREE, nodes.size.T
-    solid = (np.minimum(width, height) >= SMALLEST) & (held != NOT_IN_IMAGE)
-    row = 1.001 * (core.row_height if core else _row_height(nodes, held))
+def roles_of(nodes: Nodes, fixing: Ints, core: Core | None) -> Roles:
+    free, (width, height) = fixing == FREE, nodes.size.T
+    solid = (np.minimum(width, height) >= SMALLEST) & (fixing != NOT_IN_IMAGE)
+    row = 1.001 * (core.row_height if core else _row_height(nodes, fixing))
     extent = np.where(free, height, np.maximum(width, height)) * solid
     macro = extent > row
     if macro.sum() > MAX_MACROS >= (tall := extent > TALLEST_CELL * row).sum() > 0:
@@ -52,9 +52,9 @@ def roles_of(nodes: Nodes, held: Ints, core: Core | None) -> Roles:
     return Roles(*map(np.flatnonzero, (macro, ~macro & ~free, ~macro & free)))
 
 
-def _row_height(nodes: Nodes, held: Ints) -> float:
+def _row_height(nodes: Nodes, fixing: Ints) -> float:
     """Without rows, the height of most movable nodes, or else less than that of any."""
-    heights = nodes.size[held == FREE, 1]
+    heights = nodes.size[fixing == FREE, 1]
     if not len(heights):
         return 0.0
     height, count = commonest(heights)

@@ -30,8 +30,8 @@ _ARC_KINDS: dict[str, Any] = {
 }
 _OTHER_ARCS = ("hold", "removal", "non_seq_hold", "clear", "preset", "min", "max_clock_tree_path")
 _SENSES: dict[str, Any] = {"positive_unate": "positive", "negative_unate": "negative"}
-_ROWS = ("input_net_transition", "input_transition_time", "related_pin_transition")
-_LOAD, _CHECKED = "total_output_net_capacitance", "constrained_pin_transition"
+_INPUT_TRANSITIONS = ("input_net_transition", "input_transition_time", "related_pin_transition")
+_LOAD, _CHECKED_TRANSITION = "total_output_net_capacitance", "constrained_pin_transition"
 
 
 def read_liberty(path: Path) -> Library:
@@ -93,12 +93,12 @@ def _bits(bus: str, first: int, last: int) -> list[str]:
 class _Reader:
     def __init__(self, library: Group, text: str) -> None:
         self._library, self._text = library, text
-        self._ns = _unit(library, "time_unit", "1ns", "s", 1e9)
-        self._pf = _unit(library, "capacitive_load_unit", "1pf", "f", 1e12)
-        self._volts = _unit(library, "voltage_unit", "1V", "v", 1.0)
-        self._mw = _unit(library, "leakage_power_unit", "1nW", "w", 1e3)
+        self._to_ns = _unit(library, "time_unit", "1ns", "s", 1e9)
+        self._to_pf = _unit(library, "capacitive_load_unit", "1pf", "f", 1e12)
+        self._to_volts = _unit(library, "voltage_unit", "1V", "v", 1.0)
+        self._to_mw = _unit(library, "leakage_power_unit", "1nW", "w", 1e3)
         nominal = _numbers(library, "nom_voltage")
-        self._voltage = self._volts * nominal[0] if nominal else None
+        self._voltage = self._to_volts * nominal[0] if nominal else None
         self._is_scaled = _is_scaled(library)
         self._templates = {"".join(t.names): t for t in library.each("lu_table_template")}
         self._types = {"".join(one.names): one for one in library.each("type")}
@@ -117,7 +117,7 @@ class _Reader:
             raise InputError("the library has no cell; give the macros' Liberty file")
         kohm = _unit(library, "pulling_resistance_unit", "1kohm", "ohm", 1e-3)
         name = "".join(library.names)
-        return Library(name, sha256, self._ns, self._pf, kohm, self._voltage, tuple(cells))
+        return Library(name, sha256, self._to_ns, self._to_pf, kohm, self._voltage, tuple(cells))
 
     def _cell(self, cell: Group) -> Cell:
         self._unmodelled = "a latch" if any(cell.each("latch", "latch_bank")) else ""
@@ -174,15 +174,17 @@ class _Reader:
         direction = pin.get("direction", "input")
         usual = pin.get("capacitance", self._library.get(f"default_{direction}_pin_cap", "0"))
         loads = [
-            self._pf * _number("capacitance", pin.get(f"{edge}_capacitance", usual))
+            self._to_pf * _number("capacitance", pin.get(f"{edge}_capacitance", usual))
             for edge in ("rise", "fall")
         ]
         for edge in ("rise", "fall"):
-            loads += [self._pf * load for load in _numbers(pin, f"{edge}_capacitance_range")]
+            loads += [self._to_pf * load for load in _numbers(pin, f"{edge}_capacitance_range")]
         arcs = tuple(arc for timing in pin.each("timing") if (arc := self._arc(timing, pin, names)))
         most = _numbers(pin, "max_capacitance")
         pulses = [
-            self._least(pin, f"min_pulse_width_{level}", "min_pulse_width", f"{edge}_constraint")
+            self._minimum_time(
+                pin, f"min_pulse_width_{level}", "min_pulse_width", f"{edge}_constraint"
+            )
             for level, edge in (("high", "rise"), ("low", "fall"))
         ]
         return CellPins(
@@ -191,19 +193,19 @@ class _Reader:
             capacitance_pf=(min(loads), max(loads)),
             arcs=arcs,
             energy_pj=self._energy(pin, max(loads)),
-            min_period_ns=self._least(pin, "min_period", "minimum_period", "_constraint"),
+            min_period_ns=self._minimum_time(pin, "min_period", "minimum_period", "_constraint"),
             min_pulse_ns=(pulses[0], pulses[1]),
-            max_capacitance_pf=self._pf * most[0] if most else None,
+            max_capacitance_pf=self._to_pf * most[0] if most else None,
         )
 
-    def _least(self, pin: Group, attribute: str, timing_type: str, table: str) -> float:
+    def _minimum_time(self, pin: Group, attribute: str, timing_type: str, table: str) -> float:
         """A least time: an attribute, or a table's first value, as clocks are ideal."""
         times = _numbers(pin, attribute)
         for timing in pin.each("timing"):
             if timing.get("timing_type") == timing_type:
                 tables = (one for one in timing.groups if one.kind.endswith(table))
                 times += [value for one in tables for value in _numbers(one, "values")[:1]]
-        return self._ns * max(times, default=0.0)
+        return self._to_ns * max(times, default=0.0)
 
     def _arc(self, timing: Group, pin: Group, names: tuple[str, ...]) -> TimingArc | None:
         stated = timing.get("timing_type", "combinational")
@@ -230,7 +232,7 @@ class _Reader:
         )
 
     def _table(self, table: Group) -> Table:
-        values = [self._ns * value for value in _numbers(table, "values")]
+        values = [self._to_ns * value for value in _numbers(table, "values")]
         if not values:
             raise InputError(f"a {table.kind} table has no values; add them")
         if len(values) == 1:
@@ -241,14 +243,16 @@ class _Reader:
         rows, columns = [0.0], [0.0]
         for i, variable in enumerate(variables, 1):
             index = _numbers(table, f"index_{i}") or _numbers(template, f"index_{i}")
-            if variable in _ROWS:
-                rows = [self._ns * value for value in index]
-            elif variable in (_LOAD, _CHECKED):
-                columns = [(self._pf if variable == _LOAD else self._ns) * value for value in index]
+            if variable in _INPUT_TRANSITIONS:
+                rows = [self._to_ns * value for value in index]
+            elif variable in (_LOAD, _CHECKED_TRANSITION):
+                columns = [
+                    (self._to_pf if variable == _LOAD else self._to_ns) * value for value in index
+                ]
             else:
                 self._unmodelled = f"a table over {variable}"
                 return Table.constant(max(values))
-        if variables and variables[0] in _ROWS:
+        if variables and variables[0] in _INPUT_TRANSITIONS:
             width = len(columns) or 1
             lines = [values[first : first + width] for first in range(0, len(values), width)]
         else:
@@ -266,7 +270,7 @@ class _Reader:
             supply = power.get("related_pg_pin")
             by_supply[supply] = max(by_supply[supply], both)
         share = 1.0 if pin.get("clock") == "true" else 0.5
-        internal = sum(by_supply.values()) * self._pf * self._volts**2
+        internal = sum(by_supply.values()) * self._to_pf * self._to_volts**2
         return share * (internal + capacitance * (self._voltage or 0.0) ** 2)
 
     def _leakage(self, cell: Group) -> float | None:
@@ -277,4 +281,4 @@ class _Reader:
             True for _, pin in self._pin_groups(cell) for _ in pin.each("internal_power")
         ):
             stated = _numbers(self._library, "default_cell_leakage_power") or [0.0]
-        return self._mw * max(stated) if stated else None
+        return self._to_mw * max(stated) if stated else None

@@ -57,7 +57,7 @@ def design_of(raw: dict[str, Any], name: str, text: str = "") -> Design:
     parts = (fields["macros"], fields.get("clusters", []), fields.get("terminals", []))
     known = {node["name"] for part in parts for node in part}
     pins = (pin["node"] for net in fields["nets"] for pin in net["pins"])
-    with _lined(text, (pin for pin in pins if pin not in known)):
+    with _with_line_number(text, (pin for pin in pins if pin not in known)):
         with located("die"):
             die = Die(**fields["die"])
         with located("routing"):
@@ -70,20 +70,20 @@ def design_of(raw: dict[str, Any], name: str, text: str = "") -> Design:
         return Design(
             name=fields.get("name", name),
             die=die,
-            macros=_each(fields, "macros", _macro),
-            nets=_each(fields, "nets", _net),
-            terminals=_each(fields, "terminals", Terminal),
-            blockages=_each(fields, "blockages", Blockage),
-            clusters=_each(fields, "clusters", Cluster),
+            macros=_build_each(fields, "macros", _macro),
+            nets=_build_each(fields, "nets", _net),
+            terminals=_build_each(fields, "terminals", Terminal),
+            blockages=_build_each(fields, "blockages", Blockage),
+            clusters=_build_each(fields, "clusters", Cluster),
             pitch=fields.get("pitch"),
-            fences=_each(fields, "fences", _fence),
+            fences=_build_each(fields, "fences", _fence),
             routing=routing,
             origin=(origin["x"], origin["y"]),
             view=fields.get("view"),
             timing=timing,
-            libraries=_each(fields, "libraries", lambda **row: validate(LIBRARY, row)),
+            libraries=_build_each(fields, "libraries", lambda **row: validate(LIBRARY, row)),
             wire_rc=wire_rc,
-            unchecked=_each(fields, "unchecked", Unchecked),
+            unchecked=_build_each(fields, "unchecked", Unchecked),
         )
 
 
@@ -128,12 +128,12 @@ def placement_of(raw: dict[str, Any], design: Design, text: str = "") -> Placeme
         for name in rows
         if name not in known
     )
-    with _lined(text, unknown):
+    with _with_line_number(text, unknown):
         return Placement(design, macros, clusters)
 
 
 @contextmanager
-def _lined(text: str, unknown: Iterator[str]) -> Iterator[None]:
+def _with_line_number(text: str, unknown: Iterator[str]) -> Iterator[None]:
     """Give an error about the first of these names the line that it first stands on."""
     try:
         yield
@@ -157,7 +157,7 @@ def _check_size(raw: dict[str, Any]) -> None:
     check_size(len(listed(raw, "macros")), pins)
 
 
-def _each(fields: Any, key: str, build: Callable[..., T]) -> tuple[T, ...]:
+def _build_each(fields: Any, key: str, build: Callable[..., T]) -> tuple[T, ...]:
     built = []
     for index, row in enumerate(fields.get(key, ())):
         try:
@@ -207,5 +207,5 @@ def _positions(fields: Any, key: str, spellings: Spellings) -> dict[str, Positio
             raise InputError("is placed twice; remove one row")
         positions[name] = Position(**at)
 
-    _each(fields, key, add)
+    _build_each(fields, key, add)
     return positions

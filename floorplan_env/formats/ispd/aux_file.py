@@ -18,7 +18,7 @@ _FILE_NAME = re.compile(r"\.[A-Za-z]")
 _FORM = "RowBasedPlacement : NAME.nodes NAME.nets NAME.wts NAME.pl NAME.scl"
 
 
-def members(path: Path) -> dict[str, Path]:
+def member_files(path: Path) -> dict[str, Path]:
     """By extension: those that an `.aux` lists, or those beside a `.nodes`."""
     if kind_of(path) == ".aux":
         return _listed(path)

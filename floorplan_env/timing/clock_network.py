@@ -9,13 +9,13 @@ from floorplan_env.errors import InputError, suggestion
 from floorplan_env.model.clocks import Mode
 from floorplan_env.model.geometry import Flags
 from floorplan_env.model.unchecked import Unchecked, some_of
-from floorplan_env.timing.netlist import Models, Netlist
+from floorplan_env.timing.netlist import CellModels, TimingNetlist
 from floorplan_env.timing.selections import Selector
 
 _INVERSIONS = {"positive": (False,), "negative": (True,), "either": (False, True)}
 
 
-class Carried(NamedTuple):
+class ClockSignal(NamedTuple):
     """A clock at a vertex, by its number in the mode."""
 
     clock: int
@@ -30,17 +30,19 @@ class ClockNetwork:
     pins that no clock is seen to reach.
     """
 
-    def __init__(self, netlist: Netlist, selector: Selector, models: Models, mode: Mode) -> None:
+    def __init__(
+        self, netlist: TimingNetlist, selector: Selector, models: CellModels, mode: Mode
+    ) -> None:
         self._netlist, self._models, self._mode = netlist, models, mode
         self.unchecked: list[Unchecked] = []
         self.ideal = np.zeros(len(netlist.node), np.bool_)
         self.through_cells = False
-        self.carried: dict[int, set[Carried]] = defaultdict(set)
+        self.carried: dict[int, set[ClockSignal]] = defaultdict(set)
         self.sourced: set[str] = set()  # the patterns that match something
         for number, clock in enumerate(mode.clocks):
             for pattern in clock.sources:
                 for vertex in selector.ports([pattern]) + selector.pins([pattern]):
-                    self.carried[vertex].add(Carried(number, False))
+                    self.carried[vertex].add(ClockSignal(number, False))
                     self.sourced.add(pattern)
         self._propagate()
         self.reach = np.zeros((len(mode.clocks), 2, len(netlist.node)), np.bool_)
@@ -75,7 +77,7 @@ class ClockNetwork:
                 message = f"{name} may or may not invert its clock, so both are timed; waive it"
                 self.unchecked.append(Unchecked("guessed", "clock_sense", message))
             for inverts in inversions:
-                carried[end].update(Carried(c, was != inverts) for c, was in carried[start])
+                carried[end].update(ClockSignal(c, was != inverts) for c, was in carried[start])
                 if end in inside and not is_endpoint:
                     passing.add(end)
         self.ideal[list(passing - gated)] = True

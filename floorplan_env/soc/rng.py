@@ -13,7 +13,7 @@ def _mix(state: int) -> int:
     return state ^ state >> 31
 
 
-class Draws:
+class SplitMix64:
     def __init__(self, seed: int) -> None:
         self._state = _mix(seed)
 

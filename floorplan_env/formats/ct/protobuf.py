@@ -39,7 +39,7 @@ _DEEPEST = 16
 
 
 @dataclass(slots=True)
-class Node:
+class GraphNode:
     line: int
     name: str = ""
     inputs: list[str] = field(default_factory=list)
@@ -50,9 +50,9 @@ class Node:
             raise InputError(f"the attribute {key!r} of {self.name!r} stands twice; remove one")
 
 
-def read_nodes(text: str) -> Iterator[Node]:
+def read_nodes(text: str) -> Iterator[GraphNode]:
     inside: list[str] = []
-    node, counted, key, value = Node(1), 0, "", ""
+    node, counted, key, value = GraphNode(1), 0, "", ""
     for token in _TOKEN.finditer(text):
         kind = token.lastgroup
         try:
@@ -79,7 +79,10 @@ def read_nodes(text: str) -> Iterator[Node]:
                     inside.append(name)
                     if inside == ["node"]:
                         start = token.start("field")
-                        node, counted = Node(node.line + text.count("\n", counted, start)), start
+                        node, counted = (
+                            GraphNode(node.line + text.count("\n", counted, start)),
+                            start,
+                        )
                     elif inside == ["node", "attr"]:
                         key = value = ""
                     continue

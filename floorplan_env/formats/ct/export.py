@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from floorplan_env.formats.ct.header import header_text
-from floorplan_env.formats.ct.netlist import CLUSTER_NAME, METADATA, Notes, counts_of
-from floorplan_env.formats.ct.plc import Spot, row_text
+from floorplan_env.formats.ct.netlist import CLUSTER_NAME, METADATA, OriginalNetlist, counts_of
+from floorplan_env.formats.ct.plc import Centre, row_text
 from floorplan_env.model.capacity import routing_of
 from floorplan_env.model.design import Design, pin_table
 from floorplan_env.model.geometry import geometry, pin_offsets
@@ -16,42 +16,46 @@ from floorplan_env.model.placement import Placement
 
 
 @dataclass(slots=True)
-class Part:
+class ExportedNode:
     """A node to write. Its `kind` is one that `counts_of` knows."""
 
     kind: str
     name: str
     full_name: str | None
     pair: tuple[float, float]  # a port's position, a pin's offset, or a size
-    owner: "Part | None" = None
+    owner: "ExportedNode | None" = None
     inputs: list[str] = field(default_factory=list)
     weight: float = 1.0
 
 
-class _Layout:
+class _Exporter:
     def __init__(self, design: Design) -> None:
         self.taken = {METADATA}
         self.clashes: Counter[str] = Counter()
         self.pins_on: Counter[str] = Counter()
-        self.sinks: dict[tuple[str, tuple[float, float]], Part] = {}
+        self.sinks: dict[tuple[str, tuple[float, float]], ExportedNode] = {}
         clusters = [
-            Part("cluster", self.free(f"Grp_{i}"), c.name, (c.width, c.height))
+            ExportedNode("cluster", self.unique_name(f"Grp_{i}"), c.name, (c.width, c.height))
             for i, c in enumerate(design.clusters)
         ]
         macros = [
-            Part("macro", self.plain(m.name), m.name, (m.width, m.height)) for m in design.macros
+            ExportedNode("macro", self.plain_name(m.name), m.name, (m.width, m.height))
+            for m in design.macros
         ]
-        ports = [Part("port", self.plain(t.name), t.name, (t.x, t.y)) for t in design.terminals]
+        ports = [
+            ExportedNode("port", self.plain_name(t.name), t.name, (t.x, t.y))
+            for t in design.terminals
+        ]
         self.bodies = macros + clusters + ports
         self.parts = ports + macros + clusters
 
-    def plain(self, name: str) -> str:
+    def plain_name(self, name: str) -> str:
         """A name that the TILOS evaluator reads whole, and that no reader takes for a cluster's."""
         name = re.sub(r'^\W|[\s:\\{}"]', "_", name)
         odd = CLUSTER_NAME.fullmatch(name) or name.lower() == METADATA
-        return self.free(f"_{name}" if odd else name)
+        return self.unique_name(f"_{name}" if odd else name)
 
-    def free(self, wanted: str) -> str:
+    def unique_name(self, wanted: str) -> str:
         name = wanted
         while name in self.taken:
             self.clashes[wanted] += 1
@@ -59,7 +63,9 @@ class _Layout:
         self.taken.add(name)
         return name
 
-    def end(self, body: Part, offset: tuple[float, float], drives: bool) -> Part:
+    def net_end(
+        self, body: ExportedNode, offset: tuple[float, float], drives: bool
+    ) -> ExportedNode:
         """The node for one end of a net. A node drives at most one, and sinks are shared."""
         if body.kind == "cluster":
             offset = (0.0, 0.0)
@@ -69,46 +75,49 @@ class _Layout:
             return self.sinks[body.name, offset]
         if body.kind == "port":
             at = body.pair[0] + offset[0], body.pair[1] + offset[1]
-            part = Part("port", self.free(body.name), None, at)
+            part = ExportedNode("port", self.unique_name(body.name), None, at)
         else:
             self.pins_on[body.name] += 1
             name = f"{body.name}/P{'output' if drives else 'input'}"
             if drives or body.kind == "macro":
                 name += f"_{self.pins_on[body.name]}"
-            part = Part(f"{body.kind}_pin", self.free(name), None, offset, body)
+            part = ExportedNode(f"{body.kind}_pin", self.unique_name(name), None, offset, body)
         if not drives:
             self.sinks[body.name, offset] = part
         self.parts.append(part)
         return part
 
 
-def parts_of(design: Design) -> list[Part]:
-    layout, table = _Layout(design), pin_table(design)
+def exported_nodes(design: Design) -> list[ExportedNode]:
+    exporter, table = _Exporter(design), pin_table(design)
     offsets = pin_offsets(design, geometry(Placement(design, {}))).tolist()
     ends = [
-        (layout.bodies[node], (dx, dy))
+        (exporter.bodies[node], (dx, dy))
         for node, (dx, dy) in zip(table.node.tolist(), offsets, strict=True)
     ]
     for net, start in zip(design.nets, table.starts.tolist(), strict=True):
-        driver = layout.end(ends[start][0], ends[start][1], drives=True)
-        sinks = [layout.end(*end, drives=False) for end in ends[start + 1 : start + len(net.pins)]]
+        driver = exporter.net_end(ends[start][0], ends[start][1], drives=True)
+        sinks = [
+            exporter.net_end(*net_end, drives=False)
+            for net_end in ends[start + 1 : start + len(net.pins)]
+        ]
         # A net of one pin has no length, but its weight counts.
         driver.inputs, driver.weight = [sink.name for sink in sinks or [driver]], net.weight
         if driver.owner:
             driver.full_name = net.name
-    return layout.parts
+    return exporter.parts
 
 
-def notes_for(design: Design, parts: list[Part]) -> Notes:
+def original_for(design: Design, parts: list[ExportedNode]) -> OriginalNetlist:
     """As if these parts had been read with a `.plc` that places the ports alone."""
     routing, counts = routing_of(design), counts_of(Counter(part.kind for part in parts))
     header = header_text(design.die, routing, design.blockages, counts)
     ports = (i for i, part in enumerate(parts) if part.kind == "port")
     spots = {
-        i: Spot(*parts[i].pair, None, True, line)
+        i: Centre(*parts[i].pair, None, True, line)
         for line, i in enumerate(ports, header.count("\n") + 1)
     }
-    return Notes(
+    return OriginalNetlist(
         names={i: part.full_name or part.name for i, part in enumerate(parts) if not part.owner},
         cells={},
         cell_areas=np.zeros(0),
