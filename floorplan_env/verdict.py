@@ -1,4 +1,4 @@
-"""The final word on a placement under an intent, in all of its corners."""
+"""Checks a placement against an intent: its legality, and every limit in every corner."""
 
 import math
 from collections.abc import Iterable
@@ -22,6 +22,7 @@ from floorplan_env.timing.report import (
     longest_wire,
     optimistic_slack_ps,
 )
+from floorplan_env.timing.timer import timer_of
 from floorplan_env.timing.unchecked import (
     FREQUENCY,
     is_estimate,
@@ -66,7 +67,9 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
-    """`intent` is the hash of the version that it holds for, and `complete` that version's flag.
+    """Whether a placement meets an intent, with the figures behind that.
+
+    `intent` is the hash of the intent's version, and `complete` is that version's flag.
 
     `unchecked` says what was not checked and what to supply. Those of its entries that the owner
     has waived are also in `waived`, and any other makes the verdict unknown at best. `ignored` has
@@ -143,8 +146,10 @@ def verify(placement: Placement, intent: Intent | None = None) -> Verdict:
     tuple_of(Placement, "placement", [placement])
     if intent is not None:
         placement = replace(placement, design=bound(placement.design, intent))
-    design, intent = placement.design, placement.design.intent
-    result, timing = grade(design, placement), analyse_timing(placement)
+    design = placement.design
+    intent = placement.design.intent
+    result = grade(design, placement)
+    timing = analyse_timing(placement)
     own_power, per_length = derived(design, power_terms)
     power = own_power + per_length * result.hpwl
     checks = _checks(placement, result, timing, power)
@@ -153,7 +158,12 @@ def verify(placement: Placement, intent: Intent | None = None) -> Verdict:
     waived = tuple(str(item) for item in items if item.is_waived(waivers_of(design)))
     unchecked = tuple(map(str, items))
     if len(unchecked) == len(waived):
-        unchecked += tuple(_undecided(check) for check in checks if check.status == "unknown")
+        unchecked += tuple(
+            _too_close_message(check) for check in checks if check.status == "unknown"
+        )
+    ignored = (
+        constraint for corner in stated_corners(design) for constraint in corner.mode.ignored
+    )
     return Verdict(
         intent=intent.hash if intent else None,
         complete=intent.complete if intent else True,
@@ -164,7 +174,7 @@ def verify(placement: Placement, intent: Intent | None = None) -> Verdict:
         unchecked=unchecked,
         waived=waived,
         power_estimated=is_estimate(design, "power"),
-        ignored=tuple(dict.fromkeys(one for c in stated_corners(design) for one in c.mode.ignored)),
+        ignored=tuple(dict.fromkeys(ignored)),
     )
 
 
@@ -206,8 +216,6 @@ def _readings(
     design: Design, result: Grade, timing: TimingReport, power: float
 ) -> dict[str, tuple[float, float | None]]:
     """For each limit, the placement's value and the threshold if one is set, in its own unit."""
-    from floorplan_env.timing.timer import timer_of  # Numba is slow to load
-
     timer = timer_of(design)
     goals = design.intent.goals if design.intent else Goals()
     transition = longest_wire(timing) * timer.transition_per_length
@@ -233,7 +241,7 @@ def _has_unchecked(design: Design, limit: Limit) -> bool:
     return limit.figure is not None and bool(open_items(design, limit.figure))
 
 
-def _undecided(check: Check) -> str:
+def _too_close_message(check: Check) -> str:
     return (
         f"the {check.name.replace('_', ' ')} is too close to call, as rises are not told from "
         "falls, nor the paths of some exceptions from others; time it in your flow"

@@ -60,8 +60,8 @@ def download(address: str, file: str, folder: Path) -> None:
     except (requests.RequestException, ValueError) as error:
         shown = parts._replace(netloc=host).geturl()
         raise InputError(
-            f"{shown}: {_failure_reason(error)}; try again, set FLOORPLAN_MIRROR to another address, "
-            f"or {ELSEWHERE}"
+            f"{shown}: {_failure_reason(error)}; try again, set FLOORPLAN_MIRROR to another "
+            f"address, or {ELSEWHERE}"
         ) from None
     finally:
         logger.setLevel(level)

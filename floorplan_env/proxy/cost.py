@@ -1,16 +1,20 @@
-"""The proxy cost of a placement."""
+"""The proxy cost of a placement: its wirelength, density and routing congestion."""
 
+import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
+import numpy as np
+
+from floorplan_env.kernels.layout import Array
+from floorplan_env.model.capacity import routing_of
 from floorplan_env.model.checks import tuple_of
-from floorplan_env.model.design import Design, derived
-from floorplan_env.model.geometry import Floats, geometry
+from floorplan_env.model.design import Design, derived, pin_table
+from floorplan_env.model.geometry import Floats, Geometry, geometry, pin_offsets
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.routing import Routing
 
-if TYPE_CHECKING:
-    from floorplan_env.proxy.meter import Meter
+FULLEST = 10  # density averages the fullest bins: one in so many
+BUSIEST = 20  # congestion averages the highest ratios of demand to capacity: one in so many
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +44,62 @@ def proxy_cost(placement: Placement) -> ProxyCost:
 
 
 def meter_of(design: Design) -> "Meter":
-    from floorplan_env.proxy.meter import Meter  # Numba is slow to load
-
     return derived(design, Meter)
+
+
+class Meter:
+    """Prepares a design's arrays once. Call it with a placement's geometry for the proxy cost.
+
+    `grid` is an array of one `BINS` record, `lines` is the shape in which kernels keep routing
+    demand, and `per_length` turns HPWL into the cost's wirelength term.
+    """
+
+    def __init__(self, design: Design) -> None:
+        from floorplan_env.proxy import kernel  # Numba is slow to load
+
+        self.design = design
+        self.routing = routing_of(design)
+        self.grid = kernel.grid_of(design.die, self.routing)
+        self.lines = self.routing.columns + self.routing.rows, int(self.grid[0].stride)
+        pins = pin_table(design)
+        self._netlist = kernel.Netlist(
+            macros=len(design.macros),
+            bounds=np.append(pins.starts, len(pins.node)),
+            node=pins.node,
+            offset=np.ascontiguousarray(pins.offset, np.float64),
+            weights=pins.weights,
+        )
+        self._has_relative_pins = bool(pins.relative.any())
+        self._maps_of = kernel.maps_of
+        longest = (design.die.width + design.die.height) * math.fsum(pins.weights)
+        self.per_length = 1 / longest if longest else 0.0
+
+    def __call__(self, nodes: Geometry) -> ProxyCost:
+        netlist = self._netlist
+        if self._has_relative_pins:
+            netlist = netlist._replace(offset=np.ascontiguousarray(pin_offsets(self.design, nodes)))
+        shape = self.routing.rows, self.routing.columns
+        maps = self._maps_of(self.grid, netlist, nodes, math.prod(shape), math.prod(self.lines))
+        # Sums of differences leave noise around 0.
+        ratios = self.planes(maps.congestion).clip(min=0)
+        return ProxyCost(
+            wirelength=maps.hpwl.item() * self.per_length,
+            density=float(highest(maps.density, FULLEST).mean()) / 2,
+            congestion=float(highest(ratios.ravel(), BUSIEST).mean()),
+            routing=self.routing,
+            density_map=maps.density.reshape(shape),
+            congestion_map=ratios,
+        )
+
+    def planes(self, lines: Array) -> Array:
+        """Routing demand, from the kernels' `lines` to a horizontal and a vertical map."""
+        lines = lines.reshape(self.lines)
+        rows = self.routing.rows
+        columns = self.routing.columns
+        return np.stack([lines[:columns, :rows].T, lines[columns:, :columns]])
+
+
+def highest(values: Floats, one_in: float) -> Floats:
+    """The highest of the values: one in so many, but at least one. The least of them is first."""
+    rest = len(values) - max(1, int(len(values) // one_in))
+    return np.partition(values, rest)[rest:]

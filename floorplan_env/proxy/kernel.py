@@ -1,21 +1,29 @@
 """One pass over a placement, for its HPWL and its maps of density and congestion."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
-from floorplan_env.kernels.bins import COLUMN, add_demand, bin_at, fill, obstruct, route
-from floorplan_env.kernels.jit import kernel
+import numpy as np
+
+from floorplan_env.kernels.bins import BINS, COLUMN, add_demand, bin_at, fill, obstruct, route
+from floorplan_env.kernels.jit import compile_entry, kernel
 from floorplan_env.kernels.layout import Array
-from floorplan_env.kernels.simd import short_loops
+from floorplan_env.kernels.simd import LANES, short_loops
+from floorplan_env.model.geometry import Geometry
 from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS
+from floorplan_env.model.parts import Die
+from floorplan_env.model.routing import Routing
+
+_compiled: Callable[..., None] | None = None
 
 
 class Netlist(NamedTuple):
-    macros: int  # so many nodes, the first ones, take routes
+    macros: int  # how many of the first nodes are macros, which block routes
     bounds: Array  # each net's first pin, and then the number of pins
-    node: Array
-    offset: Array
-    weights: Array
+    node: Array  # by pin
+    offset: Array  # by pin, from its node's centre
+    weights: Array  # by net
 
 
 class Nodes(NamedTuple):
@@ -33,16 +41,55 @@ class Maps(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    steps: Array
+    steps: Array  # routing demand, as differences between neighbouring bins
     last_net: Array  # for each bin, the last net that reached it
-    reached: Array
+    reached: Array  # the bins of the current net's pins
+
+
+def grid_of(die: Die, routing: Routing) -> Array:
+    """An array of one `BINS` record."""
+    width = die.width / routing.columns
+    height = die.height / routing.rows
+    per_horizontal = 1 / (height * routing.horizontal)
+    per_vertical = 1 / (width * routing.vertical)
+    # The gap between lines keeps smoothing within each.
+    line = max(routing.columns, routing.rows) + routing.smoothing
+    grid = np.zeros(1, BINS)
+    grid["width"] = width
+    grid["height"] = height
+    grid["per_horizontal"] = per_horizontal
+    grid["per_vertical"] = per_vertical
+    grid["macro_horizontal"] = routing.macro_horizontal * per_horizontal
+    grid["macro_vertical"] = routing.macro_vertical * per_vertical
+    grid["columns"] = routing.columns
+    grid["rows"] = routing.rows
+    grid["smoothing"] = routing.smoothing
+    grid["stride"] = math.ceil(line / LANES) * LANES
+    return grid
+
+
+def maps_of(grid: Array, netlist: Netlist, nodes: Geometry, bins: int, demand_size: int) -> Maps:
+    """Run `measure` on new maps, compiling it at the first call."""
+    global _compiled
+    maps = Maps(hpwl=np.zeros(1), density=np.zeros(bins), congestion=np.zeros(demand_size))
+    scratch = Scratch(
+        steps=np.zeros(demand_size),
+        last_net=np.zeros(bins, np.int64),
+        reached=np.zeros(bins + 1, np.int64),
+    )
+    placed = Nodes(*map(np.ascontiguousarray, (nodes.low, nodes.high, nodes.orientation)))
+    arguments = grid, netlist, placed, maps, scratch
+    _compiled = _compiled or compile_entry(measure, arguments)
+    _compiled(*arguments)
+    return maps
 
 
 @kernel
 def measure(grid: Array, netlist: Netlist, nodes: Nodes, maps: Maps, scratch: Scratch) -> None:
     """`maps` and `scratch` come zeroed."""
     short_loops()
-    bins, (low, high, _) = grid[0], nodes
+    bins = grid[0]
+    low, high = nodes.low, nodes.high
     for net in range(len(netlist.weights)):
         left = bottom = math.inf
         right = top = -math.inf
@@ -50,8 +97,10 @@ def measure(grid: Array, netlist: Netlist, nodes: Nodes, maps: Maps, scratch: Sc
         for pin in range(netlist.bounds[net], netlist.bounds[net + 1]):
             x, y = _position(netlist, nodes, pin)
             if not math.isnan(x):
-                left, right, bottom, top = min(left, x), max(right, x), min(bottom, y), max(top, y)
-                scratch.reached[count] = at = bin_at(bins, x, y)
+                left, right = min(left, x), max(right, x)
+                bottom, top = min(bottom, y), max(top, y)
+                at = bin_at(bins, x, y)
+                scratch.reached[count] = at
                 flat = (at >> 16) * bins.columns + (at & COLUMN)
                 count += scratch.last_net[flat] != net + 1
                 scratch.last_net[flat] = net + 1

@@ -33,7 +33,9 @@ class ClockNetwork:
     def __init__(
         self, netlist: TimingNetlist, selector: Selector, models: CellModels, mode: Mode
     ) -> None:
-        self._netlist, self._models, self._mode = netlist, models, mode
+        self._netlist = netlist
+        self._models = models
+        self._mode = mode
         self.unchecked: list[Unchecked] = []
         self.ideal = np.zeros(len(netlist.node), np.bool_)
         self.through_cells = False
@@ -51,8 +53,11 @@ class ClockNetwork:
 
     def _propagate(self) -> None:
         """A clock passes through fixed cells and libraries' arcs, and stops at a block's model."""
-        netlist, carried, sources = self._netlist, self.carried, set(self.carried)
-        passing, gated = set(sources), set()
+        netlist = self._netlist
+        carried = self.carried
+        sources = set(self.carried)
+        passing = set(sources)
+        gated = set()
         senses: dict[tuple[int, int], set[bool]] = defaultdict(set)
         for start, end, arc in self._models.links:
             node = netlist.node[start]
@@ -88,7 +93,7 @@ class ClockNetwork:
             self.unchecked.append(Unchecked(kind, "clock_gating", f"{message}; waive it"))
 
     def _clock_pins(self) -> Flags:
-        """The vertices at which registers take their clocks."""
+        """For each vertex: whether a register takes its clock there."""
         netlist = self._netlist
         pins = np.zeros(len(netlist.node), np.bool_)
         pins[: len(netlist.names)] = ~netlist.combinational()
@@ -98,7 +103,9 @@ class ClockNetwork:
 
     def _assign(self) -> None:
         """A register runs on the clock that it names, or else those that reach it, or else any."""
-        netlist, reach, clocks = self._netlist, self.reach, self._mode.clocks
+        netlist = self._netlist
+        reach = self.reach
+        clocks = self._mode.clocks
         for vertex, carried in self.carried.items():
             # A block with no pin that is marked as a clock's takes a clock at any pin.
             pin = vertex if self.clock_pins[vertex] else netlist.node[vertex]
@@ -130,7 +137,9 @@ class ClockNetwork:
             self.unchecked.append(Unchecked("guessed", "clocks", message))
 
     def _assign_named(self) -> None:
-        netlist, clocks = self._netlist, self._mode.clocks
+        """Give each macro that names a clock that one, and any other on the same sources."""
+        netlist = self._netlist
+        clocks = self._mode.clocks
         by_name = {clock.name: clock for clock in clocks}
         for pin in np.flatnonzero(self.clock_pins).tolist():
             timing = netlist.stated[netlist.node[pin]]

@@ -16,11 +16,11 @@ from floorplan_env.timing.clock_network import ClockNetwork
 from floorplan_env.timing.defaults import has_cell_paths, waivers_of
 from floorplan_env.timing.delays import REGISTER_PIN, Delays
 from floorplan_env.timing.exceptions import ClockEdge, SetupWindows
-from floorplan_env.timing.kernel import STAGE
+from floorplan_env.timing.graph import STAGE
 from floorplan_env.timing.netlist import TimingNetlist
 from floorplan_env.timing.selections import Selector
 
-MAX_STAGES = 50_000_000  # lanes x vertices, in one corner
+MAX_STAGES = 50_000_000  # launch groups x vertices, in one corner
 GUESSED_CLOCKS = "guessed:clocks"
 UNCLOCKED = ClockEdge(None)
 
@@ -33,7 +33,7 @@ class LaunchGroup(NamedTuple):
 
 
 class CornerTiming:
-    """A netlist laid out under one corner."""
+    """A netlist's clocks, delays and exceptions in one corner, and its launch `groups`."""
 
     def __init__(
         self, netlist: TimingNetlist, selector: Selector, corner: Corner, optimistic: bool
@@ -56,7 +56,8 @@ class CornerTiming:
                     self._left_out[selector.ports(delay.ports, delay.excluded)] = True
         self.delays = Delays(netlist, selector, self.clocks, corner, optimistic)
 
-        starts, ends = netlist.is_port & netlist.drives, netlist.is_port & netlist.receives
+        starts = netlist.is_port & netlist.drives
+        ends = netlist.is_port & netlist.receives
         starts[self.delays.launches["clock_pin"]] = True
         ends[self.delays.setups["vertex"]] = True
         self.windows = SetupWindows(netlist, selector, corner.mode, starts, ends, optimistic)
@@ -71,8 +72,9 @@ class CornerTiming:
     def _port_delays(
         self, delays: tuple[PortDelay, ...], facing: Flags
     ) -> dict[ClockEdge, dict[int, float]]:
-        """By edge and port. A port that faces this way and has no delay is unclocked, with 0."""
-        netlist, clocks = self.netlist, {clock.name: clock for clock in self.mode.clocks}
+        """Input or output delays, by edge and port. A port that has none is unclocked, with 0."""
+        netlist = self.netlist
+        clocks = {clock.name: clock for clock in self.mode.clocks}
         stated: dict[int, dict[ClockEdge, dict[str, float]]] = defaultdict(dict)
         for delay in delays:
             clock = clocks[delay.clock or self.mode.main_clock.name]
@@ -111,7 +113,7 @@ class CornerTiming:
         return found
 
     def _setups_by_edge(self) -> dict[ClockEdge, Floats]:
-        """By vertex. Minus infinity marks one that the edge does not capture at."""
+        """Each edge's setup times by vertex, with minus infinity where it does not capture."""
         setups = {}
         for edge, pins in self._by_edge(self.delays.setups, self._outputs).items():
             setups[edge] = np.full(len(self.netlist.node), -math.inf)
@@ -119,7 +121,8 @@ class CornerTiming:
         return setups
 
     def _launch_groups(self) -> Iterator[LaunchGroup]:
-        netlist, count = self.netlist, 0
+        netlist = self.netlist
+        count = 0
         for edge, pins in self._by_edge(self.delays.launches, self._inputs).items():
             pins = pins[~self.clocks.ideal[pins["vertex"]]]
             if edge is UNCLOCKED and not self.has_max_delay:
@@ -138,14 +141,15 @@ class CornerTiming:
                 launch = np.full(len(required), -math.inf)
                 times = own["time"] + self.delays.port_drive[own["vertex"]]
                 np.maximum.at(launch, own["vertex"], times)
-                stages["launch"], stages["required"] = launch, required
+                stages["launch"] = launch
+                stages["required"] = required
                 stages["through"] = self.delays.through
                 yield LaunchGroup(edge, stages)
 
     def _grouped_starts(
         self, edge: ClockEdge, pins: Array
     ) -> dict[tuple[frozenset[int], bool], Array]:
-        """The starts that share a lane: by the rules that name them, and by being ports."""
+        """The starts of each group, keyed by the rules that name them and by being ports."""
         rules_from = self.windows.rules_from
         ports_apart = bool(edge.latency.shared_ns) or self.has_max_delay
         if not rules_from and not ports_apart:
@@ -157,6 +161,7 @@ class CornerTiming:
         return {key: pins[own] for key, own in rows.items()}
 
     def _required(self, launch: ClockEdge, rule_numbers: frozenset[int], from_port: bool) -> Floats:
+        """One group's required time at each vertex, which is infinite where it is not timed."""
         required = np.full(len(self.netlist.node), math.inf)
         rules = self.windows.starting(launch, rule_numbers)
         if any(rule.exception.kind == "false" and rule.end.form == "any" for rule in rules):

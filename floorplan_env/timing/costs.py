@@ -9,7 +9,10 @@ from floorplan_env.timing.limits import GRACE, THRESHOLDS, Excesses
 
 LIMITS = THRESHOLDS
 WIRE_WEIGHT = 0.1  # of hpwl / scale, in the timing objective
-LEAST_PENALTY, MOST_PENALTY, HALFWAY_SHORTFALL = 0.1, 0.5, 0.25
+# The penalty for missing a limit rises from the least to the most, and is halfway at a shortfall.
+LEAST_PENALTY = 0.1
+MOST_PENALTY = 0.5
+HALFWAY_SHORTFALL = 0.25
 
 
 @kernel
@@ -25,7 +28,8 @@ def worst_slack(totals: Array) -> float:
 def timing_cost(totals: Array, period: float) -> float:
     """Minus the worst slack and the worst corner's mean negative slack, in periods."""
     short_loops()
-    worst, mean = worst_slack(totals), 0.0
+    worst = worst_slack(totals)
+    mean = 0.0
     for c in range(len(totals)):
         mean = min(mean, totals[c].total / max(totals[c].endpoints, 1))
     return -(worst + mean) / period if worst < math.inf else 0.0
@@ -45,6 +49,7 @@ def excesses(limits: Record, worst: float, longest: float, area: float, hpwl: fl
 
 @kernel
 def shortfall_of(limits: Record, worst: float, longest: float, area: float, hpwl: float) -> float:
+    """The sum of the excesses over the limits that are missed."""
     total = 0.0
     for excess in excesses(limits, worst, longest, area, hpwl):
         total += excess if excess > GRACE else 0.0

@@ -1,4 +1,4 @@
-"""The clocks and wires that count for a design, whatever it and its intent leave out."""
+"""The corners, clocks and wire model of a design, with defaults for what is not stated."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,15 +11,16 @@ from floorplan_env.model.parts import Macro
 from floorplan_env.model.patterns import Names
 from floorplan_env.model.unchecked import STANDARD_CELLS
 
-PERIOD_NS = 1.0
+PERIOD_NS = 1.0  # where no clock is stated
 MEGAHERTZ = 1_000.0  # of a period of 1 ns
 _TIMES = ("delay_ns", "setup_ns")
-# Of a wire from one corner of the die to the opposite one, so that any unit of length will do.
-CROSSING_NS, CROSSING_PJ = 1.0, 0.03
+# The default delay and energy of a wire across the die's diagonal, so any unit of length will do.
+CROSSING_NS = 1.0
+CROSSING_PJ = 0.03
 
 
 class WireModel(NamedTuple):
-    """For a unit of length."""
+    """The delay, transition and switching energy of a unit length of wire."""
 
     delay_ns: float
     transition_ns: float
@@ -27,9 +28,11 @@ class WireModel(NamedTuple):
 
 
 def wires_of(design: Design) -> WireModel:
-    """Wires with an RC have no one delay, so theirs is the mean of a wire across the die."""
-    own, crossing = design.timing or DesignTiming(), design.die.width + design.die.height
-    delay, energy = own.wire_delay_ns, wire_energy_of(design)
+    """The design's wire model. An RC delay is not linear, so it is averaged across the die."""
+    own = design.timing or DesignTiming()
+    crossing = design.die.width + design.die.height
+    delay = own.wire_delay_ns
+    energy = wire_energy_of(design)
     if rc := wire_rc_of(design):
         delay = rc.resistance_kohm * rc.capacitance_pf * crossing / 2
     return WireModel(
@@ -56,7 +59,7 @@ def has_wire_delay(design: Design) -> bool:
 
 
 def wire_energy_of(design: Design) -> float | None:
-    """As stated, or else that of switching a unit of length once at the highest voltage."""
+    """A unit of wire's energy: as stated, or that of switching it once at the highest voltage."""
     if design.timing is not None and design.timing.wire_energy_pj is not None:
         return design.timing.wire_energy_pj
     if design.wire_rc is None:
@@ -109,9 +112,14 @@ def is_clocked(design: Design) -> bool:
 
 
 def corners_of(design: Design) -> list[Corner]:
-    """A mode without clocks takes the design's own. Where neither has one, others' clocks rule."""
+    """The corners that are timed, each with a clock.
+
+    A corner that states no clock takes the design's period. If the design has none either, that
+    corner is left out, unless no corner has a clock: then all get `PERIOD_NS`.
+    """
     period = design.timing and design.timing.period_ns
-    usual, stated = Mode.single(period or PERIOD_NS), stated_corners(design)
+    usual = Mode.single(period or PERIOD_NS)
+    stated = stated_corners(design)
     if not period and is_clocked(design):
         return [corner for corner in stated if corner.mode.clocks]
     return [

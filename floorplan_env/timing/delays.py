@@ -19,7 +19,7 @@ from floorplan_env.model.liberty import ZERO, Range, Table, find_cell
 from floorplan_env.model.unchecked import Unchecked, some_of
 from floorplan_env.timing.clock_network import ClockNetwork
 from floorplan_env.timing.defaults import has_wire_model, wire_rc_of, wires_of
-from floorplan_env.timing.kernel import DELAY
+from floorplan_env.timing.graph import DELAY
 from floorplan_env.timing.netlist import ModelArc, TimingNetlist
 from floorplan_env.timing.selections import Selector
 
@@ -30,6 +30,7 @@ SLEW_PER_DELAY = math.log(9)  # a wire's 10% to 90% transition, for a unit of it
 
 @lru_cache(maxsize=2**14)
 def look_up(tables: tuple[Table, ...], rows: Range, columns: Range) -> Range:
+    """The least and the greatest value of these tables, at the ends of both ranges."""
     values = [table.at(row, column) for table in tables for row in rows for column in columns]
     return (min(values), max(values)) if values else ZERO
 
@@ -43,9 +44,11 @@ def _slower(one: Range, other: Range) -> Range:
 
 
 class Delays:
-    """`launches` and `setups` are `REGISTER_PIN`s, and `arcs` has a `DELAY` for each arc.
+    """The delays of a netlist in one corner.
 
-    `through` is by vertex, and so is `port_drive`, the delay that an input's driver adds.
+    `launches` holds clock-to-output delays and `setups` setup times, as `REGISTER_PIN` records.
+    `arcs` has a `DELAY` for each arc. By vertex, `through` is the delay of a combinational block,
+    and `port_drive` the delay that an input's driver adds.
     """
 
     def __init__(
@@ -56,11 +59,14 @@ class Delays:
         corner: Corner,
         optimistic: bool,
     ) -> None:
-        self._netlist, self._selector, self._corner = netlist, selector, corner
-        self._clocks, self._models = clocks, netlist.models[corner.libraries]
+        self._netlist = netlist
+        self._selector = selector
+        self._corner = corner
+        self._clocks = clocks
+        self._models = netlist.models[corner.libraries]
         self._libraries = corner.libraries + netlist.design.libraries
         self._optimistic = optimistic
-        self._range_end = 0 if optimistic else 1  # of a range
+        self._range_end = 0 if optimistic else 1  # which end of a (fastest, slowest) range counts
         self.unchecked: list[Unchecked] = []
         count = len(netlist.node)
         self.port_drive = np.zeros(count)
@@ -68,7 +74,8 @@ class Delays:
         self._pin_loads = np.zeros(count)
         self._slews: dict[int, Range] = {}
         # What a driver's delay and transition gain for each picofarad.
-        self._delay_per_pf, self._slew_per_pf = np.zeros((2, count))
+        self._delay_per_pf = np.zeros(count)
+        self._slew_per_pf = np.zeros(count)
         if self._models.cells:
             self._add_loads()
             self._check_shared_nets()
@@ -76,10 +83,12 @@ class Delays:
             self._add_port_drives()
             self._propagate_slews()
 
-        delay, setup = np.zeros((2, count))
+        delay = np.zeros(count)
+        setup = np.zeros(count)
         for node, timing in enumerate(netlist.stated):
             if timing and node not in netlist.named:
-                delay[node], setup[node] = timing.delay_ns, timing.setup_ns
+                delay[node] = timing.delay_ns
+                setup[node] = timing.setup_ns
         self.through = corner.scale * delay
         self.launches = self._register_pins("launch", delay, corner.scale)
         self.setups = self._register_pins("setup", setup, corner.setup_scale or corner.scale)
@@ -87,7 +96,8 @@ class Delays:
         self.arcs = self._arc_delays()
 
     def _capacitance(self, vertex: int) -> Range:
-        cell, pin = self._models.cells.get(self._netlist.node[vertex]), self._netlist.pin[vertex]
+        cell = self._models.cells.get(self._netlist.node[vertex])
+        pin = self._netlist.pin[vertex]
         return cell.by_pin[pin].capacitance_pf if cell and pin else ZERO
 
     def _port_loads(self) -> dict[int, Range]:
@@ -104,7 +114,8 @@ class Delays:
 
     def _add_loads(self) -> None:
         """A driver's load is the capacitance of every pin of its net, its own included."""
-        netlist, outside = self._netlist, self._port_loads()
+        netlist = self._netlist
+        outside = self._port_loads()
         nets: dict[int, dict[int, Range]] = defaultdict(dict)
         wires = ~netlist.arcs["internal"] & ~netlist.is_cluster[netlist.arcs["start"]]
         arcs = netlist.arcs[wires][["net", "start", "end"]].tolist()
@@ -132,9 +143,11 @@ class Delays:
             self.unchecked.append(Unchecked("guessed", "shared_nets", f"{message}; waive it"))
 
     def _check_loads(self) -> None:
-        netlist, over = self._netlist, []
+        netlist = self._netlist
+        over = []
         for driver, (_, load) in self._loads.items():
-            cell, pin = self._models.cells.get(netlist.node[driver]), netlist.pin[driver]
+            cell = self._models.cells.get(netlist.node[driver])
+            pin = netlist.pin[driver]
             if cell and pin and load > (cell.by_pin[pin].max_capacitance_pf or math.inf):
                 over.append(netlist.name_of(driver))
         if over:
@@ -156,14 +169,16 @@ class Delays:
                 *(self._port_driver_effect(port, drive) for drive in stated), strict=True
             )
             if any(drive.partial for drive in stated):  # the other edge may have no driver
-                delays, slews = (*delays, ZERO), (*slews, ZERO)
+                delays = (*delays, ZERO)
+                slews = (*slews, ZERO)
             delay = np.min(delays) if self._optimistic else np.max(delays)
             self.port_drive[port] = self._corner.scale * self._corner.wire_scale * delay
             self._slews[port] = float(np.min(slews)), float(np.max(slews))
 
     def _port_driver_effect(self, port: int, drive: PortDrive) -> tuple[Range, Range]:
         """The delay that the load costs an input's driver, and the transition there."""
-        load, slew = self._loads.get(port, ZERO), drive.transition_ns
+        load = self._loads.get(port, ZERO)
+        slew = drive.transition_ns
         if drive.resistance is not None:
             resistance = drive.resistance * self._libraries[0].resistance_unit_kohm
             self._delay_per_pf[port] = self._slew_per_pf[port] = max(
@@ -188,7 +203,7 @@ class Delays:
         return (min(added), max(added)), look_up(transitions, slew, load)
 
     def _slew_into(self, link: ModelArc) -> Range:
-        """At a link's start. That of an ideal clock is stated."""
+        """The transition at an arc's start. At a clock pin it is the one that the SDC states."""
         if link.arc.kind == "through":
             return self._slews.get(link.start, ZERO)
         clocks = self._corner.mode.clocks
@@ -197,7 +212,8 @@ class Delays:
         return min(lows), max(highs)
 
     def _apply_output_slew(self, link: ModelArc) -> None:
-        arc, end = link.arc, link.end
+        arc = link.arc
+        end = link.end
         slew = look_up(arc.transitions, self._slew_into(link), self._loads.get(end, ZERO))
         self._slews[end] = _slower(self._slews.get(end, slew), slew)
         self._delay_per_pf[end] = max(self._delay_per_pf[end], _slope_in_load(arc.delays))
@@ -205,7 +221,8 @@ class Delays:
 
     def _propagate_slews(self) -> None:
         """Each vertex has the worst transition of all that lead to it."""
-        netlist, slews = self._netlist, self._slews
+        netlist = self._netlist
+        slews = self._slews
         links: dict[tuple[int, int], list[ModelArc]] = defaultdict(list)
         for link in self._models.links:
             if link.arc.kind == "launch":
@@ -224,7 +241,7 @@ class Delays:
         return look_up(link.arc.delays, self._slew_into(link), columns)[self._range_end]
 
     def _register_pins(self, kind: str, of_blocks: Array, scale: float) -> Array:
-        """A node that is one vertex is its own clock pin."""
+        """All registers' `launch` or `setup` times. A one-vertex node is its own clock pin."""
         blocks = self._clocks.clock_pins[: len(self._netlist.names)].copy()
         blocks[list(self._netlist.named)] = False
         nodes = np.flatnonzero(blocks)
@@ -237,14 +254,14 @@ class Delays:
         return pins
 
     def _wire_delay(self) -> float:
-        """Of a unit of length. An optimistic timer gives a placeholder none."""
-        design, corner = self._netlist.design, self._corner
+        """The delay of a unit of wire. An optimistic timer takes 0 if it is only a default."""
+        design = self._netlist.design
+        corner = self._corner
         if self._optimistic and not has_wire_model(design):
             return 0.0
         resistance, capacitance = corner.rc_scale
-        return wires_of(design).delay_ns * (
-            corner.scale * corner.wire_scale * resistance * capacitance
-        )
+        scale = corner.scale * corner.wire_scale * resistance * capacitance
+        return wires_of(design).delay_ns * scale
 
     def _arc_delays(self) -> Array:
         arcs = self._netlist.arcs
@@ -267,11 +284,14 @@ class Delays:
         return delays
 
     def _add_elmore(self, delays: Array) -> None:
-        """Each sink has an unbuffered wire of its own, and the driver is loaded with them all.
+        """Fill in each wire's Elmore delay, as coefficients of its length.
 
-        A wire also slows the transition at its sink, which costs as much as that pin's tables say.
+        Each sink has an unbuffered wire of its own, and the driver is loaded with them all. A wire
+        also slows the transition at its sink, which costs as much as that pin's tables say.
         """
-        netlist, corner, rc = self._netlist, self._corner, wire_rc_of(self._netlist.design)
+        netlist = self._netlist
+        corner = self._corner
+        rc = wire_rc_of(self._netlist.design)
         assert rc is not None
         resistance = rc.resistance_kohm * corner.rc_scale[0]
         capacitance = rc.capacitance_pf * corner.rc_scale[1]
@@ -286,7 +306,8 @@ class Delays:
             if netlist.pin[start] == netlist.pin[end]:
                 sensitivity[start] = max(sensitivity[start], sensitivity[end])
 
-        starts, ends = netlist.arcs["start"], netlist.arcs["end"]
+        starts = netlist.arcs["start"]
+        ends = netlist.arcs["end"]
         elmore = corner.scale * (corner.wire_scale + SLEW_PER_DELAY * sensitivity[ends])
         delays["per_length"] = elmore * resistance * self._pin_loads[ends]
         delays["per_square"] = elmore * resistance * capacitance / 2

@@ -25,7 +25,8 @@ from floorplan_env.timing.costs import (
     timing_cost,
     worst_slack,
 )
-from floorplan_env.timing.kernel import Graph, Times, measure, propagate
+from floorplan_env.timing.graph import Graph, Times
+from floorplan_env.timing.kernel import measure, propagate
 from floorplan_env.timing.report import PICO
 
 # `paid` is what these kernels have added to the episode's return so far.
@@ -33,31 +34,36 @@ RESULT = record(f8="wns_ps tns_ps power_mw timing shortfall penalty paid", bool=
 
 
 class Watch(NamedTuple):
-    """Each thread has its own, but for `limits` and `results`."""
+    """The arrays that timing a batch needs. Threads share only the limits and `results`."""
 
     graph: Graph  # of all corners, for the last step
     times: Times
-    focus: Graph  # for the steps before
+    focus: Graph  # of the corners that the intent focuses on, for the steps before
     focus_times: Times
-    optimistic: Graph  # which alone can show that a limit is missed; it shares the first's arcs
-    optimistic_times: Times  # and their lengths
+    optimistic: Graph  # to show that a limit is missed; it shares the arcs of `graph`
+    optimistic_times: Times  # it shares the lengths of `times`
     nodes: Array
     drivers: Array  # for each net of a generated design, its first link
     limits: Array
     provable_limits: Array
     results: Array  # by environment
     rewards: bool  # whether timing is the objective
-    has_optimistic: bool  # whether that graph is not the first one
+    has_optimistic: bool  # whether `optimistic` differs from `graph`
     penalises: bool  # whether an intent sets any limit
     checked: bool  # whether nothing is left unchecked
 
 
 @kernel
 def settle(rules: Rules, state: State, watch: Watch, out: Output, work: Work) -> None:
-    """Correct the rewards that `advance` has just given."""
+    """Correct the rewards that `advance` has just given for wirelength.
+
+    An episode's return becomes minus its timing cost, if that is the objective, and less a penalty
+    if it misses a limit.
+    """
     short_loops()
     for e in range(work.start, work.stop):
-        episode, result = state.episodes[e], watch.results[e]
+        episode = state.episodes[e]
+        result = watch.results[e]
         if work.commands[e] == OBSERVE:
             continue
         if work.commands[e] < OBSERVE or episode.cursor == rules.fixed:
@@ -72,8 +78,8 @@ def settle(rules: Rules, state: State, watch: Watch, out: Output, work: Work) ->
 
         wires = episode.hpwl * rules.inverse_scale
         result.timing = timing_cost(times.totals, watch.limits[0].period) + WIRE_WEIGHT * wires
-        hints = wires - rules.start_hpwl * rules.inverse_scale
-        due = hints - result.timing if watch.rewards else 0.0
+        wire_cost_paid = wires - rules.start_hpwl * rules.inverse_scale
+        due = wire_cost_paid - result.timing if watch.rewards else 0.0
         if episode.done:
             _check_limits(watch, episode, result)
             due -= result.penalty
@@ -87,14 +93,18 @@ def settle(rules: Rules, state: State, watch: Watch, out: Output, work: Work) ->
 
 @kernel
 def _load_episode(rules: Rules, state: State, watch: Watch, arcs: Array, e: int) -> None:
+    """Copy episode `e`'s positions into the nodes, and a generated design's nets into `arcs`."""
     short_loops()
     d = design_row(rules, e)
-    slots, links = state.designs.slots[d], state.designs.links[d]
+    slots = state.designs.slots[d]
+    links = state.designs.links[d]
     for s in range(rules.fixed, len(slots)):
-        node, move = watch.nodes[slots[s].macro], state.moves[e, s]
+        node = watch.nodes[slots[s].macro]
+        move = state.moves[e, s]
         placed = s < state.episodes[e].cursor
         node.x = (move.left + move.right) / 2 if placed else math.nan
-        node.y, node.orientation = (move.bottom + move.top) / 2, move.orientation
+        node.y = (move.bottom + move.top) / 2
+        node.orientation = move.orientation
     if not rules.varies:
         return
     # A generated design has only registered macros, each with one pin on a net.
@@ -104,24 +114,35 @@ def _load_episode(rules: Rules, state: State, watch: Watch, arcs: Array, e: int)
     count = 0
     for i in range(len(links)):
         if not links[i].leads:
-            arc, driver, sink = arcs[count], links[watch.drivers[links[i].net]], links[i]
-            arc.source, arc.source_dx, arc.source_dy = driver.macro, driver.left, driver.bottom
-            arc.sink, arc.sink_dx, arc.sink_dy = sink.macro, sink.left, sink.bottom
-            arc.start, arc.end = driver.macro, sink.macro
+            arc = arcs[count]
+            driver = links[watch.drivers[links[i].net]]
+            sink = links[i]
+            arc.source = driver.macro
+            arc.source_dx = driver.left
+            arc.source_dy = driver.bottom
+            arc.sink = sink.macro
+            arc.sink_dx = sink.left
+            arc.sink_dy = sink.bottom
+            arc.start = driver.macro
+            arc.end = sink.macro
             count += 1
 
 
 @kernel
 def _check_limits(watch: Watch, episode: Record, result: Record) -> None:
-    """Only a limit that is shown to be missed costs a penalty."""
+    """Record a finished episode's figures. Only a limit that is surely missed is penalised."""
     short_loops()
-    limits, times = watch.limits[0], watch.times
-    worst, total, longest = worst_slack(times.totals), 0.0, 0.0
+    limits = watch.limits[0]
+    times = watch.times
+    worst = worst_slack(times.totals)
+    total = 0.0
+    longest = 0.0
     for c in range(len(times.totals)):
         total = min(total, times.totals[c].total)
     for a in range(len(times.lengths)):
         longest = max(longest, times.lengths[a])
-    result.wns_ps, result.tns_ps = PICO * worst, PICO * total
+    result.wns_ps = PICO * worst
+    result.tns_ps = PICO * total
     result.power_mw = limits.own_power + limits.power_per_length * episode.hpwl
     result.shortfall = shortfall_of(limits, worst, longest, episode.area, episode.hpwl)
     result.met = episode.legal and result.shortfall == 0 and watch.checked

@@ -20,8 +20,9 @@ from floorplan_env.timing.selections import Selector
 # rounded, as 3.333333 beside 10, would bring their edges ever closer.
 MAX_COMMON_CYCLES = 1_000
 EDGE_TOLERANCE = 1e-6
+# Where several exceptions apply to a path, the one of the highest rank counts.
 _RANKS = {"multicycle": 0, "max_delay": 2, "false": 3}
-_INEXACT_RANK = 1
+_INEXACT_RANK = 1  # of a multicycle path that may apply, and so can only tighten
 
 
 class ClockEdge(NamedTuple):
@@ -60,6 +61,8 @@ class PathEnds(NamedTuple):
 
 
 class BoundException(NamedTuple):
+    """A timing exception with its patterns resolved. Unless `exact`, it only may apply."""
+
     exception: PathException
     start: PathEnds
     end: PathEnds
@@ -80,7 +83,8 @@ class BoundException(NamedTuple):
 def setup_relationship(launch: ClockEdge, capture: ClockEdge) -> float:
     """The least time from a launching edge to a later capturing one."""
     assert capture.clock is not None
-    period, arrival = capture.clock.period_ns, capture.clock.edge_ns(capture.falling)
+    period = capture.clock.period_ns
+    arrival = capture.clock.edge_ns(capture.falling)
     if launch.clock is None:
         return arrival if arrival > period else arrival + period
     fast, slow = sorted((launch.clock.period_ns, period))
@@ -91,10 +95,11 @@ def setup_relationship(launch: ClockEdge, capture: ClockEdge) -> float:
 
 
 class SetupWindows:
-    """One mode's exceptions, bound to a netlist.
+    """The time that each path is allowed in one mode, given its clocks and exceptions.
 
-    `starts` and `ends` mark the ports and pins that may be named as the ends of paths. `relationships`
-    collects the times between clock edges that any path is given, with 0 for a maximum delay.
+    `starts` and `ends` mark the ports and pins that may be named as the ends of paths.
+    `relationships` collects the times between clock edges that any path is given, with 0 for a
+    maximum delay.
     """
 
     def __init__(
@@ -106,7 +111,9 @@ class SetupWindows:
         ends: Flags,
         optimistic: bool,
     ) -> None:
-        self._netlist, self._selector, self._mode = netlist, selector, mode
+        self._netlist = netlist
+        self._selector = selector
+        self._mode = mode
         self.unchecked: list[Unchecked] = []
         self.relationships: set[float] = set()
         self._unrelated_clocks = {
@@ -122,9 +129,8 @@ class SetupWindows:
             rules += self._rules_of(exception, starts, ends)
         rules = [rule for rule in rules if rule.exact or not optimistic]
         self.rules = sorted(rules, key=lambda rule: rule.priority)
-        self.rules_from: dict[int, list[int]] = defaultdict(
-            list
-        )  # the rules that start at each vertex
+        # The numbers of the rules that start at each vertex.
+        self.rules_from: dict[int, list[int]] = defaultdict(list)
         for number, rule in enumerate(self.rules):
             for vertex in rule.start.vertices or ():
                 self.rules_from[vertex].append(number)
@@ -133,8 +139,9 @@ class SetupWindows:
         ]
 
     def _plain_rules(self) -> Iterator[BoundException]:
-        """Those of a mode's `crossings`, `untimed_from` and `untimed_to`."""
-        mode, netlist = self._mode, self._netlist
+        """The exceptions implied by a mode's `crossings`, `untimed_from` and `untimed_to`."""
+        mode = self._mode
+        netlist = self._netlist
         for one in mode.crossings:
             if one.cycles:
                 start, end = (
@@ -183,7 +190,7 @@ class SetupWindows:
         return [PathEnds("possible", vertices=vertices), *_clocks(selections)]
 
     def _names(self, ends: list[list[PathEnds]]) -> list[set[str]]:
-        """Of the pins and nodes at each end."""
+        """The names of the pins and nodes at each end."""
         name_of = self._netlist.name_of
         return [{name_of(v) for points in end for v in points.vertices or ()} for end in ends]
 
@@ -221,7 +228,7 @@ class SetupWindows:
                 self.unchecked.append(Unchecked("no_match", selection.pattern, message))
 
     def starting(self, launch: ClockEdge, rule_numbers: Iterable[int]) -> list[BoundException]:
-        """The rules that may apply to paths from this edge and a start with these tags."""
+        """The rules that may apply to paths from this edge and a start that these rules name."""
         rules = (
             self.rules[number] for number in sorted({*self._rules_from_anywhere, *rule_numbers})
         )
@@ -232,16 +239,15 @@ class SetupWindows:
     ) -> Floats:
         """For each vertex, the time that a path to it has. It is infinite if that is not timed."""
         is_port = self._netlist.is_port
-        unrelated = {
-            (a, b) for a in (launch.name, None) for b in (capture.name, None)
-        } & self._unrelated_clocks
+        pairs = product((launch.name, None), (capture.name, None))
+        unrelated = not self._unrelated_clocks.isdisjoint(pairs)
         # To a register, and to a port. Only a maximum delay times an unclocked path to a register.
         timed = np.array([launch.clock is not None and not unrelated, not unrelated]) & bool(
             capture.clock
         )
         skew = self._skew(launch, capture, from_port)
         base = setup_relationship(launch, capture) if capture.clock else math.inf
-        kinds = is_port.astype(np.intp)
+        kinds = is_port.astype(np.intp)  # for each vertex, its index into such a pair
         windows: Floats = np.where(timed, base + skew, math.inf)[kinds]
         if timed.any():
             self.relationships.add(base)
@@ -268,10 +274,10 @@ class SetupWindows:
             forms: dict[tuple[str, str], Floats] = defaultdict(lambda: np.full(len(kinds), np.nan))
             for rule in group:
                 ends = rule.end.indices
-                own, value = forms[rule.start.form, rule.end.form], window_of(rule.exception)
-                own[ends] = (
-                    value[kinds[ends]] if rule.exact else np.fmin(own[ends], value[kinds[ends]])
-                )
+                own = forms[rule.start.form, rule.end.form]
+                value = window_of(rule.exception)
+                allowed = value[kinds[ends]]
+                own[ends] = allowed if rule.exact else np.fmin(own[ends], allowed)
             tightest = np.fmin.reduce(list(forms.values()))
             if rank == _INEXACT_RANK:
                 tightest = np.fmin(tightest, windows)

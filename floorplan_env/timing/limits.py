@@ -12,8 +12,10 @@ import numpy as np
 from floorplan_env.kernels.layout import Array, record
 from floorplan_env.model.design import Design, derived
 from floorplan_env.model.intent import Goals
+from floorplan_env.timing.corner import GUESSED_CLOCKS
 from floorplan_env.timing.defaults import MEGAHERTZ, has_cell_paths, is_clocked
 from floorplan_env.timing.power import power_terms
+from floorplan_env.timing.timer import timer_of
 from floorplan_env.timing.unchecked import FREQUENCY, open_items
 
 GRACE = 1e-9  # the share by which rounding may pass a limit
@@ -76,8 +78,6 @@ THRESHOLDS = record(f8=" ".join(Thresholds._fields))
 
 def limits_of(design: Design) -> Array:
     """The thresholds that the design and its intent set, as an array of one record."""
-    from floorplan_env.timing.timer import timer_of  # Numba is slow to load
-
     timer = timer_of(design)
     goals = design.intent.goals if design.intent else Goals()
     goal_slack = -math.inf
@@ -101,8 +101,6 @@ def limits_of(design: Design) -> Array:
 
 def provable_limits_of(design: Design) -> Array:
     """`limits_of`, without those that even the optimistic timer cannot show to be missed."""
-    from floorplan_env.timing.corner import GUESSED_CLOCKS  # Numba is slow to load
-
     limits = derived(design, limits_of).copy()
     guesses = {item.key for item in open_items(design, "timing") if item.kind == "guessed"}
     if guesses - {GUESSED_CLOCKS}:

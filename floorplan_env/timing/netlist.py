@@ -1,7 +1,7 @@
-"""A design as a timing graph: vertices, and arcs in an order in which delays can be added up.
+"""Builds a design's timing graph: its vertices, and its arcs in topological order.
 
-Each node is a vertex, and that is all for one whose pins have no names. Otherwise each pin has
-vertices of its own, and the node's model links them.
+Every node is a vertex. If its pins have names, each pin also has vertices of its own, which the
+arcs of the node's model join.
 """
 
 from collections import defaultdict
@@ -21,11 +21,13 @@ from floorplan_env.model.geometry import Flags, Ints
 from floorplan_env.model.liberty import Cell, Library, Table, TimingArc, find_cell
 from floorplan_env.model.unchecked import Unchecked, some_of
 from floorplan_env.timing.defaults import is_combinational, stated_times
-from floorplan_env.timing.kernel import ARC
+from floorplan_env.timing.graph import ARC
 
 # A pin's vertices: where its signal leaves, where it is checked, and before that where it arrives
 # if it also passes on or has several drivers.
-DRIVER, SINK, JOIN = "driver", "sink", "join"
+DRIVER = "driver"
+SINK = "sink"
+JOIN = "join"
 _STATED_AS = {"launch": "delay_ns", "through": "delay_ns", "setup": "setup_ns"}
 _LIBERTY_ROLES = {"output": "driver", "inout": "bidirectional", "input": "sink"}
 
@@ -39,14 +41,19 @@ class ModelArc(NamedTuple):
 
 
 class CellModels(NamedTuple):
-    """What one set of libraries makes of the nodes that have named pins."""
+    """The timing models, under one set of libraries, of the nodes that have named pins."""
 
     cells: dict[int, Cell]  # by node, for those that take their delays from a library
     links: list[ModelArc]
 
 
 class TimingNetlist:
-    """`node` and `pin` describe each vertex. `rows` has each arc's two rows of the pin table."""
+    """The vertices and arcs, which all corners share.
+
+    By vertex: `node`, `pin`, `is_port`, `is_cluster`, `drives` and `receives`. By node: `names`,
+    `masters`, `stated` and `stated_times`. By arc: `arcs`, and `rows`, which holds the rows of its
+    two pins in the design's pin table. `models` is by set of libraries.
+    """
 
     def __init__(self, design: Design, corners: Sequence[Corner]) -> None:
         self.design = design
@@ -64,8 +71,8 @@ class TimingNetlist:
         self.stated_times += [{}] * (len(self.names) - len(self.stated_times))
 
         self.named = self._named_pins()
-        sets = dict.fromkeys(corner.libraries for corner in corners)
-        cells = {libraries: self._cells(libraries + design.libraries) for libraries in sets}
+        library_sets = dict.fromkeys(corner.libraries for corner in corners)
+        cells = {libraries: self._cells(libraries + design.libraries) for libraries in library_sets}
         self._roles = self._roles_of([*cells.values()])
         self.models = {key: CellModels(own, [*self._links(own)]) for key, own in cells.items()}
         self.arcs, self.rows = self._sorted(*self._arcs())
@@ -80,7 +87,8 @@ class TimingNetlist:
         self.receives = np.bincount(self.arcs["end"], minlength=count) > 0
 
     def name_of(self, vertex: int) -> str:
-        node, pin = self.names[self.node[vertex]], self.pin[vertex]
+        node = self.names[self.node[vertex]]
+        pin = self.pin[vertex]
         return f"{node}/{pin}" if pin else node
 
     def pin_vertices(self) -> Iterator[tuple[int, str]]:
@@ -97,7 +105,8 @@ class TimingNetlist:
 
     def leading_to(self, goals: Flags) -> Flags:
         """For each vertex: whether a path from it has an arc into one of the goals."""
-        arcs, leads = self.arcs, np.zeros(len(self.node), np.bool_)
+        arcs = self.arcs
+        leads = np.zeros(len(self.node), np.bool_)
         leads[arcs["start"][goals[arcs["end"]]]] = True
         for start, end in arcs[~arcs["is_endpoint"]][["start", "end"]].tolist()[::-1]:
             leads[start] |= leads[end]
@@ -115,7 +124,7 @@ class TimingNetlist:
         return is_open
 
     def _vertex(self, node: int, pin: str | int, side: str) -> int:
-        """A pin with no name is known by its row."""
+        """The vertex of one side of a pin, added if it is new. An unnamed pin goes by its row."""
         if (node, pin, side) not in self._vertices:
             self._vertices[node, pin, side] = len(self.node)
             self.node.append(node)
@@ -135,7 +144,7 @@ class TimingNetlist:
         return {node: pins for node, pins in named.items() if node not in unnamed}
 
     def _cells(self, libraries: tuple[Library, ...]) -> dict[int, Cell]:
-        """Timing that is stated in full for a macro comes before a library's."""
+        """The library cell of each node, unless its timing is stated in full."""
         found = {
             node: find_cell(libraries, self.masters[node])
             for node in self.named
@@ -148,11 +157,12 @@ class TimingNetlist:
         }
 
     def _is_stated_in_full(self, node: int) -> bool:
-        timing, times = self.stated[node], self.stated_times[node]
+        timing = self.stated[node]
+        times = self.stated_times[node]
         return "delay_ns" in times and ("setup_ns" in times or not (timing and timing.registered))
 
     def _roles_of(self, corners: list[dict[int, Cell]]) -> list[str]:
-        """For each row. A library's word comes before the pin's own."""
+        """Each pin's role, by row. A library's direction overrides the pin's own."""
         roles = [pin.role for pin in self._pins]
         for cells in corners:
             for node, cell in cells.items():
@@ -182,9 +192,8 @@ class TimingNetlist:
                 if (time := self.stated_times[node].get(_STATED_AS[arc.kind])) is not None:
                     arc = replace(arc, delays=(Table.constant(time),))
                 end = self._vertex(node, name, SINK if arc.kind == "setup" else DRIVER)
-                for related in (
-                    [arc.related[pins.names.index(name)]] if arc.bitwise else arc.related
-                ):
+                sources = [arc.related[pins.names.index(name)]] if arc.bitwise else arc.related
+                for related in sources:
                     if related not in roles and arc.kind == "through":
                         continue
                     side = JOIN if arc.kind == "through" else SINK
@@ -192,7 +201,10 @@ class TimingNetlist:
                     yield ModelArc(self._vertex(node, related, side), end, arc)
 
     def _block_links(self, node: int, roles: dict[str, str]) -> Iterator[ModelArc]:
-        """One delay for all pins. A fixed cell with no clock pin is taken to be combinational."""
+        """The arcs of a node with no library cell, which has one delay for all its pins.
+
+        A fixed cell with no clock pin is taken to be combinational.
+        """
         is_macro = node < len(self.design.macros)
         clocks = [self._vertex(node, name, SINK) for name in roles if roles[name] == "clock"]
         inputs = [name for name in roles if roles[name] in ("sink", "bidirectional")]
@@ -222,21 +234,27 @@ class TimingNetlist:
 
     def _wires(self) -> Ints:
         """The rows of each driver and each sink that it reaches, in the order of the sinks."""
-        roles, net = np.array(self._roles), self._table.net
+        roles = np.array(self._roles)
+        net = self._table.net
         drivers = np.flatnonzero((roles == "driver") | (roles == "bidirectional"))
         sinks = np.flatnonzero(roles != "driver")
-        counts = np.bincount(net[drivers], minlength=len(self._table.starts))
-        repeats = counts[net[sinks]]
-        firsts = (np.cumsum(counts) - counts)[net[sinks]] - (np.cumsum(repeats) - repeats)
-        chosen = firsts.repeat(repeats) + np.arange(repeats.sum())
+        drivers_on_net = np.bincount(net[drivers], minlength=len(self._table.starts))
+        first_driver = np.cumsum(drivers_on_net) - drivers_on_net
+        # Each sink is repeated once for each driver of its net.
+        repeats = drivers_on_net[net[sinks]]
+        first_wire = np.cumsum(repeats) - repeats
+        within_sink = np.arange(repeats.sum()) - first_wire.repeat(repeats)
+        chosen = first_driver[net[sinks]].repeat(repeats) + within_sink
         pairs = np.column_stack([drivers[chosen], sinks.repeat(repeats)])
         wires: Ints = pairs[pairs[:, 0] != pairs[:, 1]]
         return wires
 
     def _arcs(self) -> tuple[Array, Ints]:
         """The wires, and then the arcs inside nodes."""
-        table, wires = self._table, self._wires()
-        leaves, arrives = table.node.copy(), table.node.copy()
+        table = self._table
+        wires = self._wires()
+        leaves = table.node.copy()
+        arrives = table.node.copy()
         inner: dict[tuple[int, int], int] = {}  # a row of the node that each is in
         shared = np.bincount(wires[:, 1], minlength=len(leaves)) > 1
         for row in np.flatnonzero(shared | np.isin(table.node, list(self.named))).tolist():
@@ -257,14 +275,16 @@ class TimingNetlist:
                     inner[start, end] = next(iter(self.named[self.node[start]].values()))
 
         inner_ends = np.array(list(inner), np.int64).reshape(-1, 2)
-        rows = np.vstack([wires, np.array(list(inner.values()), np.int64).repeat(2).reshape(-1, 2)])
+        inner_rows = np.array(list(inner.values()), np.int64).repeat(2).reshape(-1, 2)
+        rows = np.vstack([wires, inner_rows])
         arcs = np.zeros(len(rows), ARC)
         arcs["start"] = np.append(leaves[wires[:, 0]], inner_ends[:, 0])
         arcs["end"] = np.append(arrives[wires[:, 1]], inner_ends[:, 1])
         arcs["internal"][len(wires) :] = True
         arcs["net"] = table.net[rows[:, 1]]
         for side, pins in zip(("source", "sink"), rows.T, strict=True):
-            arcs[side], arcs[f"{side}_relative"] = table.node[pins], table.relative[pins]
+            arcs[side] = table.node[pins]
+            arcs[f"{side}_relative"] = table.relative[pins]
             arcs[f"{side}_dx"], arcs[f"{side}_dy"] = table.offset[pins].T
         passes = np.zeros(len(self.node), np.bool_)
         passes[: len(self.names)] = self.combinational()
@@ -274,7 +294,7 @@ class TimingNetlist:
         return arcs, rows
 
     def _sorted(self, arcs: Array, rows: Ints) -> tuple[Array, Ints]:
-        """Each arc after all that lead to it."""
+        """The arcs and their rows in topological order, with combinational loops cut."""
         while True:
             onward = arcs[~arcs["is_endpoint"]]
             sorter: TopologicalSorter[int] = TopologicalSorter()
@@ -287,7 +307,8 @@ class TimingNetlist:
                 loop = error.args[1]
                 self._note_loop(loop)
                 kept = (arcs["start"] != loop[0]) | (arcs["end"] != loop[1])
-                arcs, rows = arcs[kept], rows[kept]
+                arcs = arcs[kept]
+                rows = rows[kept]
         order = order[np.isin(order, onward["end"])]
         rank = np.zeros(len(self.node), np.int64)
         rank[order] = 1 + np.arange(len(order))
@@ -295,7 +316,7 @@ class TimingNetlist:
         return arcs[order], rows[order]
 
     def _note_loop(self, loop: list[int]) -> None:
-        """One of macros that are stated to be combinational is a mistake. Any other is cut."""
+        """Refuse a loop of macros that are stated to be combinational, and list any other."""
         nodes = [self.node[vertex] for vertex in loop]
         if all(self.stated[node] for node in nodes):
             names = [self.names[node] for node in (*dict.fromkeys(nodes), nodes[0])]

@@ -1,4 +1,4 @@
-"""A simple model of power."""
+"""An estimate of power: the macros' own, plus that of switching the wires in every cycle."""
 
 import math
 
@@ -10,27 +10,29 @@ from floorplan_env.model.parts import Macro, Terminal
 from floorplan_env.model.patterns import Names
 from floorplan_env.model.placement import Placement
 from floorplan_env.timing.defaults import MEGAHERTZ, corners_of, wires_of
+from floorplan_env.timing.timer import timer_of
 
 
 def power_period(design: Design) -> float:
-    """That of the fastest main clock, or of the target frequency if that is faster."""
+    """The period of the fastest main clock, or of the target frequency if that is faster."""
     periods = [corner.mode.main_clock.period_ns for corner in corners_of(design)]
     target = design.intent.goals.frequency_mhz if design.intent else None
     return min([*periods, MEGAHERTZ / target] if target else periods)
 
 
 def node_powers(design: Design) -> dict[str, float | None]:
-    """In milliwatts, for each macro and fixed cell. It is None where nothing states it."""
+    """Each macro's and fixed cell's power in milliwatts, or None where nothing states it."""
     models = design.intent.models if design.intent else ()
     patterns = [name for model in models if model.power_mw is not None for name in model.macros]
     stated = Names([macro.name for macro in design.macros]).matching(patterns)
     powers: dict[str, float | None] = {}
-    period, corners = power_period(design), corners_of(design)
-    sets = list(dict.fromkeys(corner.libraries + design.libraries for corner in corners))
+    period = power_period(design)
+    corners = corners_of(design)
+    library_sets = list(dict.fromkeys(corner.libraries + design.libraries for corner in corners))
 
     def from_libraries(node: Macro | Terminal) -> float | None:
-        """In its worst corner, with every pin switching in every cycle."""
-        cells = [find_cell(libraries, node.master) for libraries in sets]
+        """Its power in its worst corner, with every pin switching in every cycle."""
+        cells = [find_cell(libraries, node.master) for libraries in library_sets]
         known = [cell for cell in cells if cell and cell.leakage_mw is not None]
         if len(known) < len(cells):
             return None
@@ -43,22 +45,21 @@ def node_powers(design: Design) -> dict[str, float | None]:
 
 
 def power_terms(design: Design) -> tuple[float, float]:
-    """In milliwatts: all but the wires', and that of a unit of HPWL."""
+    """The power that no placement changes, and that of a unit of HPWL, in milliwatts."""
     own = math.fsum(power or 0.0 for power in derived(design, node_powers).values())
     period = power_period(design)
-    return own + _outside_energy(design) / period, wires_of(design).energy_pj / period
+    return own + _port_load_energy(design) / period, wires_of(design).energy_pj / period
 
 
-def _outside_energy(design: Design) -> float:
-    """Of switching the loads on the ports once, in the worst corner that has a library."""
+def _port_load_energy(design: Design) -> float:
+    """The energy of switching the ports' loads once, in the worst corner that has a library."""
     energies = [0.0]
     for corner in corners_of(design):
         libraries = corner.libraries + design.libraries
         if not libraries or not corner.mode.loads:
             continue
-        from floorplan_env.timing.timer import timer_of  # Numba is slow to load
-
-        selector, unit = timer_of(design).selector, libraries[0].capacitance_unit_pf
+        selector = timer_of(design).selector
+        unit = libraries[0].capacitance_unit_pf
         loads = {
             (port, load.wire): load.capacitance * (load.unit_pf or unit)
             for load in corner.mode.loads

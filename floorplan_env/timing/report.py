@@ -3,28 +3,31 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from floorplan_env.kernels.layout import Array
 from floorplan_env.limits import whole
 from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.geometry import geometry, hpwl
 from floorplan_env.model.placement import Placement
 from floorplan_env.timing.defaults import is_clocked
+from floorplan_env.timing.graph import Times
 from floorplan_env.timing.limits import GRACE as GRACE
+from floorplan_env.timing.timer import Timer, node_table, optimistic_timer_of, timer_of
 from floorplan_env.timing.unchecked import is_estimate
 
-if TYPE_CHECKING:
-    from floorplan_env.timing.paths import PathTracer
-
-PICO = 1_000.0
+PICO = 1_000.0  # picoseconds in a nanosecond
 NO_CLOCK = ""  # the clock of a path from a port that has no delay
 
 
 class Slack(NamedTuple):
-    """The worst slack, which is positive if all are and infinite if nothing is timed."""
+    """One corner's worst slack (WNS), total negative slack (TNS) and count of timed endpoints."""
 
-    wns_ps: float
-    tns_ps: float  # the sum of the negative ones
+    wns_ps: float  # positive if all slacks are, and infinite if nothing is timed
+    tns_ps: float
     endpoints: int
 
 
@@ -58,6 +61,78 @@ class TimingPath:
         return figures | {"nodes": list(self.nodes)}
 
 
+@dataclass(frozen=True)
+class PathTracer:
+    """Traces critical paths back from their endpoints, in one timed placement."""
+
+    timer: Timer
+    nodes: Array
+    times: Times
+
+    def paths(self, count: int) -> tuple[TimingPath, ...]:
+        slacks = self.times.slacks.min(axis=0)
+        worst = np.argsort(slacks, kind="stable")[:count]
+        return tuple(self._path(int(end)) for end in worst if np.isfinite(slacks[end]))
+
+    @cached_property
+    def _incoming(self) -> tuple[Array, Array]:
+        """The arcs that are not endpoints, sorted by end vertex, and each vertex's first index."""
+        arcs = self.timer.graph.arcs
+        vertices = len(self.timer.netlist.node)
+        inner = np.flatnonzero(~arcs["is_endpoint"])
+        inner = inner[np.argsort(arcs["end"][inner], kind="stable")]
+        return inner, np.searchsorted(arcs["end"][inner], np.arange(vertices + 1))
+
+    def _arcs_into(self, vertex: int) -> Array:
+        inner, starts = self._incoming
+        return inner[starts[vertex] : starts[vertex + 1]]
+
+    def _delays(self, group: int | slice, chosen: int | Array) -> Array:
+        groups = self.timer.graph.lanes
+        if len(self.times.delays):
+            return np.asarray(self.times.delays[groups["corner"][group], chosen])
+        return np.asarray(groups["wire_delay"][group] * self.times.lengths[chosen])
+
+    def _arrivals(self, group: int | slice, chosen: int | Array) -> Array:
+        """The arrival times at the ends of the chosen arcs."""
+        starts = self.timer.graph.arcs["start"][chosen]
+        arrivals: Array = self.times.arrivals[group, starts] + self._delays(group, chosen)
+        return arrivals
+
+    def _path(self, end: int) -> TimingPath:
+        arcs, groups, stages, _ = self.timer.graph
+        slacks = stages["required"][:, arcs["end"][end]] - self._arrivals(slice(None), end)
+        group = int(slacks.argmin())
+        chain = [end]
+        while True:
+            vertex = int(arcs["start"][chain[-1]])
+            if self.times.arrivals[group, vertex] == stages["launch"][group, vertex]:
+                break
+            into = self._arcs_into(vertex)
+            chain.append(int(into[self._arrivals(group, into).argmax()]))
+        hops = tuple(self._hop(group, a) for a in reversed(chain) if not arcs[a].internal)
+        corner = self.timer.corners[groups[group].corner]
+        clock = self.timer.clocks[group]
+        name = clock.name if clock else NO_CLOCK
+        return TimingPath(PICO * float(slacks[group]), corner.name, name, hops)
+
+    def _hop(self, group: int, index: int) -> Hop:
+        from floorplan_env.timing.kernel import ends_of  # Numba is slow to load
+
+        arc = self.timer.graph.arcs[index]
+        names = self.timer.netlist.names
+        x, y, to_x, to_y = map(float, ends_of(arc, self.nodes))
+        return Hop(
+            source=names[arc.source],
+            sink=names[arc.sink],
+            net=int(arc.net),
+            start=(x, y),
+            end=(to_x, to_y),
+            delay_ps=PICO * float(self._delays(group, index)),
+            arrival_ps=PICO * float(self._arrivals(group, index)),
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class TimingReport:
     """`wns_ps` and `tns_ps` are the worst of all `corners`.
@@ -68,7 +143,7 @@ class TimingReport:
     corners: Mapping[str, Slack]
     period_ns: float  # the shortest that a macro runs on
     estimated: bool
-    _tracer: "PathTracer" = field(repr=False)
+    _tracer: PathTracer = field(repr=False)
 
     @property
     def wns_ps(self) -> float:
@@ -79,7 +154,7 @@ class TimingReport:
         return min(slack.tns_ps for slack in self.corners.values())
 
     def paths(self, count: int = 5) -> tuple[TimingPath, ...]:
-        """Those to the endpoints of least slack, the worst first."""
+        """The critical paths to the `count` endpoints of least slack, the worst first."""
         return self._tracer.paths(whole("count", count, 0, 10**9))
 
     def summary(self, paths: int = 5) -> dict[str, Any]:
@@ -103,8 +178,6 @@ def longest_wire(report: TimingReport) -> float:
 
 def optimistic_slack_ps(report: TimingReport) -> float:
     """The worst slack, with all that is not known taken at its best."""
-    from floorplan_env.timing.timer import optimistic_timer_of
-
     tracer = report._tracer
     if (timer := optimistic_timer_of(tracer.timer.design)) is tracer.timer:
         return report.wns_ps
@@ -112,7 +185,7 @@ def optimistic_slack_ps(report: TimingReport) -> float:
 
 
 def finite(value: float) -> float | None:
-    """For JSON, which has no infinity."""
+    """The value, or None if it is not finite, as JSON has no infinity."""
     return value if math.isfinite(value) else None
 
 
@@ -122,10 +195,9 @@ def analyse_timing(placement: Placement) -> TimingReport:
     Wires to what it leaves out have no length.
     """
     tuple_of(Placement, "placement", [placement])
-    from floorplan_env.timing.paths import PathTracer  # Numba is slow to load
-    from floorplan_env.timing.timer import node_table, timer_of
 
-    timer, nodes = timer_of(placement.design), node_table(geometry(placement))
+    timer = timer_of(placement.design)
+    nodes = node_table(geometry(placement))
     times = timer(nodes)
     corners = {
         corner.name: Slack(PICO * worst, PICO * total, endpoints)
@@ -140,9 +212,10 @@ def analyse_timing(placement: Placement) -> TimingReport:
 
 def timing_loss(placement: Placement) -> float:
     """What `objective="timing"` minimises, in all corners."""
-    from floorplan_env.timing.costs import WIRE_WEIGHT, timing_cost
-    from floorplan_env.timing.timer import node_table, timer_of
+    from floorplan_env.timing.costs import WIRE_WEIGHT, timing_cost  # Numba is slow to load
 
-    design, nodes = placement.design, geometry(placement)
-    timer, wires = timer_of(design), hpwl(design, nodes) / (design.hpwl_scale or 1.0)
+    design = placement.design
+    nodes = geometry(placement)
+    timer = timer_of(design)
+    wires = hpwl(design, nodes) / (design.hpwl_scale or 1.0)
     return float(timing_cost(timer(node_table(nodes)).totals, timer.period)) + WIRE_WEIGHT * wires

@@ -62,7 +62,10 @@ class Selector:
 
     def sure(self, selection: Selection) -> dict[str, set[int]]:
         """Under `cell`, the vertices of the cells that it names; under `pin`, pins and ports."""
-        netlist, (kind, pattern, excluded) = self._netlist, _parts(selection)
+        netlist = self._netlist
+        kind = selection.kind
+        pattern = [selection.pattern]
+        excluded = selection.excluded
         found: dict[str, set[int]] = {"cell": set(), "pin": set()}
         if kind in _PORT_KINDS:
             sides = {"input": netlist.drives, "output": netlist.receives}.get(kind, netlist.is_port)
@@ -76,11 +79,11 @@ class Selector:
 
     def possible(self, selection: Selection) -> set[int]:
         """All that it may name: a pin of a node whose pins have no names counts as that node."""
-        kind, pattern, _ = _parts(selection)
+        kind = selection.kind
         found = set().union(*self.sure(selection).values())
         if kind in ("", "cell", "pin"):
             vertices, names = self._inner_names
-            found.update(vertices[index] for index in names.indices(pattern))
+            found.update(vertices[index] for index in names.indices([selection.pattern]))
             if kind != "cell" and "/" in selection.pattern:
                 owners = names.indices([selection.pattern.rpartition("/")[0]])
                 nodes = (vertices[index] for index in owners)
@@ -111,7 +114,3 @@ class Selector:
         return _HierarchyMatcher(
             ((netlist.name_of(v), v) for v, _ in netlist.pin_vertices()), buses=True
         )
-
-
-def _parts(selection: Selection) -> tuple[str, list[str], tuple[str, ...]]:
-    return selection.kind, [selection.pattern], selection.excluded
