@@ -9,12 +9,12 @@ import numpy as np
 
 import floorplan_env as fe
 from floorplan_agents.anneal.budget import Budget
-from floorplan_agents.anneal.crew import Crew
-from floorplan_agents.anneal.mixed.aims import Aim, aim_of
+from floorplan_agents.anneal.lattice.packing import pack
+from floorplan_agents.anneal.mixed.aims import CostWeights, aim_of
 from floorplan_agents.anneal.mixed.chain import Chain
-from floorplan_agents.anneal.mixed.gauge import Caps
-from floorplan_agents.anneal.mixed.pursuit import Pursuit
-from floorplan_agents.anneal.packing import pack
+from floorplan_agents.anneal.mixed.constrained import ConstrainedSearch
+from floorplan_agents.anneal.mixed.penalties import Limits
+from floorplan_agents.anneal.pool import ChainPool
 from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_env.cells.placer import with_missing_clusters
 from floorplan_env.kernels.layout import Array
@@ -60,20 +60,22 @@ def search(
     hard, soft = _limits(situation, objective)
     work = max(1.0, work - costs.setting_up(design))
     if name in ("hpwl", "area") and not (hard or soft or design.clusters):
-        crew = Crew(1, deadline, math.ceil(work / costs.packing_move(design)), seed, None, stop)
-        return pack(start, set(moving), name, crew)
+        pool = ChainPool(
+            1, deadline, math.ceil(work / costs.packing_move(design)), seed, None, stop
+        )
+        return pack(start, set(moving), name, pool)
     busiest = hard.get("congestion", math.inf), soft.get("congestion", math.inf)
     aim = _aim(design, name, any(c.name in moving for c in design.clusters), min(busiest))
-    caps = Caps(_record(design, hard), _record(design, soft), busiest)
+    caps = Limits(_record(design, hard), _record(design, soft), busiest)
     flags = np.array([body.name in moving for body in design.macros + design.clusters])
     chain, random = (
         Chain(with_missing_clusters(start), flags, aim, seed),
         np.random.default_rng(seed),
     )
-    pursuit = Pursuit(chain, name, (), random, caps)
+    constrained = ConstrainedSearch(chain, name, (), random, caps)
     moves = math.ceil(work / costs.move(design, bool(aim.congestion)))
-    pursuit.reheat(skipped, stop, Budget(deadline, moves))
-    return pursuit.best
+    constrained.reheat(skipped, stop, Budget(deadline, moves))
+    return constrained.best
 
 
 def _limits(situation: Situation, objective: str) -> tuple[dict[str, float], dict[str, float]]:
@@ -115,7 +117,7 @@ def _record(design: fe.Design, limits: dict[str, float]) -> Array:
     return np.array([row], LIMITS)
 
 
-def _aim(design: fe.Design, name: str, clusters_move: bool, busiest: float) -> Aim:
+def _aim(design: fe.Design, name: str, clusters_move: bool, busiest: float) -> CostWeights:
     aim = replace(aim_of(design, name, clusters_move), timed=True)
     if name == "proxy":
         wires, density = WIRES_BESIDE_CONGESTION * aim.per_length, aim.density * clusters_move

@@ -12,12 +12,13 @@ import pytest
 
 import floorplan_env as fe
 from floorplan_agents import Interrupted, evaluate
-from floorplan_agents.anneal import AnnealPlacer, chain, opening, schedule
+from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.anneal.budget import Budget
-from floorplan_agents.anneal.kernels import space
-from floorplan_agents.anneal.kernels.layout import Span
-from floorplan_agents.anneal.kernels.rounds import run_rounds
-from floorplan_agents.anneal.model import Model
+from floorplan_agents.anneal.lattice import chain, initial, schedule
+from floorplan_agents.anneal.lattice.kernels import space
+from floorplan_agents.anneal.lattice.kernels.lattice_records import Span
+from floorplan_agents.anneal.lattice.kernels.rounds import run_rounds
+from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_env.measures import METRICS
 from floorplan_env.planted import planted_placement
 from support.designs import bounded_design, random_design
@@ -40,11 +41,11 @@ def graded(design, *arguments, **options):
 
 def whole_model(design, objective):
     moving = {macro.name for macro in design.macros if not macro.fixed}
-    return Model(fe.Placement(design, {}), moving, objective)
+    return LatticeModel(fe.Placement(design, {}), moving, objective)
 
 
 def run_chain(model, rounds, seed=0):
-    one = chain.Chain(model, np.random.default_rng(seed))
+    one = chain.LatticeChain(model, np.random.default_rng(seed))
     one.begin((model.scale["outline_x"], model.scale["outline_y"]), 0.5)
     for stage in (schedule.ELASTIC.cool, schedule.QUENCH):
         one.run(stage, Span(0.0, 1.0, rounds))
@@ -88,7 +89,7 @@ def test_uncompiled_kernels_stay_in_bounds(seed, monkeypatch):
 
 def test_the_search_for_neighbours_misses_no_overlap():
     design = fe.load_design("expert:1:700")
-    one = chain.Chain(model := whole_model(design, "hpwl"), np.random.default_rng(0))
+    one = chain.LatticeChain(model := whole_model(design, "hpwl"), np.random.default_rng(0))
     one.begin((model.scale["outline_x"], model.scale["outline_y"]), 0.5)
     one.run(schedule.FIXED.cool, Span(0.0, 0.1, 5))
     boxes = np.array(one.state.bodies[["left", "bottom", "right", "top"]].tolist())
@@ -344,6 +345,6 @@ def test_commands_refine_repair_and_report_gaps(printed, call):
 def test_a_large_design_starts_in_order(monkeypatch):
     design = fe.load_design("expert:1:600")
     ordered = graded(design, moves=400_000)
-    monkeypatch.setattr(opening, "LARGE", 1_000)
+    monkeypatch.setattr(initial, "LARGE", 1_000)
     assert ordered.legal
     assert ordered.hpwl < 0.6 * graded(design, moves=400_000).hpwl

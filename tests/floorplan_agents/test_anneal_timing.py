@@ -12,7 +12,7 @@ from floorplan_agents import Interrupted
 from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.anneal.mixed.aims import aim_of
 from floorplan_agents.anneal.mixed.chain import Chain
-from floorplan_agents.anneal.mixed.gauge import Gauge
+from floorplan_agents.anneal.mixed.penalties import PenaltyController
 from floorplan_agents.repair import legalise
 from floorplan_env.measures import rank
 from floorplan_env.soc.generator import witness
@@ -64,32 +64,37 @@ def starts():
             yield start
 
 
-@pytest.mark.parametrize("lenient", [False, True])
-def test_the_running_slacks_are_the_timers(lenient):
+@pytest.mark.parametrize("allows_overlap", [False, True])
+def test_the_running_slacks_are_the_timers(allows_overlap):
     checked = 0
     for start in starts():
         design = start.design
         moving = np.array([not m.fixed for m in design.macros] + [True] * len(design.clusters))
         aim = replace(aim_of(design, "timing", bool(design.clusters)), timed=True)
         chain = Chain(start, moving, aim, checked)
-        gauge, status = Gauge(chain, "timing"), chain.status
-        gauge.set_prices(0.0)
+        controller, status = PenaltyController(chain, "timing"), chain.status
+        controller.set_prices(0.0)
         status.temperature, status.heat, status.softness = 0.05, 1, 0.01
-        status.lenient, status.wished, status.haste, status.price = lenient, 1e30, 1, 1e-6
+        status.allows_overlap, status.target_overlap, status.penalty_growth, status.price = (
+            allows_overlap,
+            1e30,
+            1,
+            1e-6,
+        )
         chain.anneal(2_000)
         placement = chain.placement(chain.state.bodies)
         assert placement != start
-        assert lenient or fe.grade(design, placement).legal
+        assert allows_overlap or fe.grade(design, placement).legal
 
         report, slacks = fe.analyse_timing(placement), chain.timing.arcs["slack"]
         assert 1e3 * slacks.min(initial=math.inf) == pytest.approx(report.wns_ps, abs=0.01)
         if len(report.corners) == 1:
             assert -1e3 * status.lateness == pytest.approx(report.tns_ps, abs=0.05)
         if report.wns_ps < math.inf:
-            soft = status.reference - 0.01 * math.log(status.crowd)
+            soft = status.reference - 0.01 * math.log(status.exp_sum)
             assert soft == pytest.approx(-0.01 * np.logaddexp.reduce(-slacks / 0.01), abs=1e-4)
         if not design.clusters:
-            assert gauge.read()[2] == pytest.approx(timing_loss(placement), abs=1e-6)
+            assert controller.read()[2] == pytest.approx(timing_loss(placement), abs=1e-6)
         checked += 1
     assert checked > 30
 

@@ -209,5 +209,5 @@ def test_an_edit_to_any_of_its_kernels_is_compiled_anew(monkeypatch):
         named = filter(isfunction, getclosurevars(function).globals.values())
         waiting += set(named) - called
     files = {Path(function.__code__.co_filename) for function in called}
-    assert "chance.py" in {file.name for file in files}
+    assert "rng.py" in {file.name for file in files}
     assert not [file for file in files if key(file) == key(None)]

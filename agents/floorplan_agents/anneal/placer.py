@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable
 
-from floorplan_agents.anneal.crew import Crew
-from floorplan_agents.anneal.mixed.stages import mix
-from floorplan_agents.anneal.packing import pack
-from floorplan_agents.anneal.timed import pack_within, pursue
+from floorplan_agents.anneal.lattice.packing import pack
+from floorplan_agents.anneal.mixed.stages import anneal_mixed
+from floorplan_agents.anneal.pool import ChainPool
+from floorplan_agents.anneal.timed import anneal_constrained, pack_within
 from floorplan_agents.deadline import Deadline, finishing_seconds
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.protocols import Interrupted, Progress, check_request
@@ -77,17 +77,19 @@ class AnnealPlacer:
         start = _start(design, start)
         moving = _moving(start, movable)
         end = deadline.at(1.0, -finishing_seconds(design))
-        crew = Crew(self._threads, end, self._moves, seed, self._progress)
+        pool = ChainPool(self._threads, end, self._moves, seed, self._progress)
         proxied = OBJECTIVES[objective].reports_proxy
         loose = len(start.clusters) < len(design.clusters)
         clusters_move = movable is None and (proxied or objective == "timing")
         if objective == "timing" or proxied or terms or (objective == "hpwl" and loose):
-            method = pursue if objective == "timing" or is_limited(design) else mix
-            best = method(start, moving, clusters_move, objective, terms, crew)
+            method = (
+                anneal_constrained if objective == "timing" or is_limited(design) else anneal_mixed
+            )
+            best = method(start, moving, clusters_move, objective, terms, pool)
         else:
             check_fits(start, moving)
-            best = (pack_within if is_limited(design) else pack)(start, moving, objective, crew)
-        if crew.stop.is_set():
+            best = (pack_within if is_limited(design) else pack)(start, moving, objective, pool)
+        if pool.stop.is_set():
             raise Interrupted(best)
         return best
 

@@ -5,96 +5,99 @@ from functools import partial
 
 import numpy as np
 
-from floorplan_agents.anneal.construction import is_hurried
-from floorplan_agents.anneal.crew import Crew
-from floorplan_agents.anneal.mixed.aims import Aim
+from floorplan_agents.anneal.lattice.construction import is_short_of_time
+from floorplan_agents.anneal.lattice.packing import pack
+from floorplan_agents.anneal.mixed.aims import CostWeights
 from floorplan_agents.anneal.mixed.chain import Chain
-from floorplan_agents.anneal.mixed.pursuit import FEW, Pursuit
+from floorplan_agents.anneal.mixed.constrained import FEW, ConstrainedSearch
 from floorplan_agents.anneal.mixed.stages import (
     CROWDED,
-    HURRIED_SHARE,
     PACKING_SHARE,
+    RUSHED_PACKING_SHARE,
     fill_of,
+    first_legal,
     generators,
     is_late,
-    opening_of,
     task_of,
 )
-from floorplan_agents.anneal.packing import pack
+from floorplan_agents.anneal.pool import ChainPool
 from floorplan_env import Placement
 from floorplan_env.measures import rank
 from floorplan_env.model.terms import Term
 
-OPENING, TRIAL = 0.1, 0.25  # of the budget: to pack a few macros, and to see if limits bind
+FEW_PACKING_SHARE, TRIAL = (
+    0.1,
+    0.25,
+)  # of the budget: to pack a few macros, and to see if limits bind
 
 
-def pursue(
+def anneal_constrained(
     start: Placement,
     moving: set[str],
     clusters_move: bool,
     objective: str,
     terms: tuple[Term, ...],
-    crew: Crew,
+    pool: ChainPool,
 ) -> Placement:
-    """As `mix`, with the timer in the loop."""
-    flags, aim = _task(start, moving, clusters_move, objective)
-    share = OPENING if len(moving) <= FEW else TRIAL
+    """As `anneal_mixed`, with the timer in the loop."""
+    flags, weights = _task(start, moving, clusters_move, objective)
+    share = FEW_PACKING_SHARE if len(moving) <= FEW else TRIAL
     share = share if fill_of(start.design) <= CROWDED else PACKING_SHARE
     sketches = any(flags[len(start.design.macros) :])
-    first, legal, packed, crew = opening_of(start, moving, sketches, aim.push, share, crew)
-    if crew.stop.is_set() or not any(flags):
+    first, legal, packed, pool = first_legal(start, moving, sketches, weights.push, share, pool)
+    if pool.stop.is_set() or not any(flags):
         return first
-    if not legal and not is_late(first.design, crew):
-        return pack(first, moving, "hpwl", crew)
-    if not legal or is_late(first.design, crew):
+    if not legal and not is_late(first.design, pool):
+        return pack(first, moving, "hpwl", pool)
+    if not legal or is_late(first.design, pool):
         return first
     warm = moving <= start.macros.keys() or (packed and len(moving) > FEW)
-    return _anneal(first, flags, aim, warm, objective, terms, crew)
+    return _anneal(first, flags, weights, warm, objective, terms, pool)
 
 
-def pack_within(start: Placement, moving: set[str], objective: str, crew: Crew) -> Placement:
+def pack_within(start: Placement, moving: set[str], objective: str, pool: ChainPool) -> Placement:
     """Packing is the stronger method, so it goes on if its first result is within the limits."""
     rank_of = partial(rank, objective=objective)
-    hurried = is_hurried(len(moving), crew.deadline)
-    packers, crew = crew.split(HURRIED_SHARE if hurried else TRIAL)
+    short_of_time = is_short_of_time(len(moving), pool.deadline)
+    packers, pool = pool.split(RUSHED_PACKING_SHARE if short_of_time else TRIAL)
     first = pack(start, moving, objective, packers)
-    if moving <= start.macros.keys() or not hurried:
+    if moving <= start.macros.keys() or not short_of_time:
         first = min(first, start, key=rank_of)
-    if crew.stop.is_set() or not moving or is_late(start.design, crew):
+    if pool.stop.is_set() or not moving or is_late(start.design, pool):
         return first
     standing = rank_of(first)
     if standing.violations or (standing.met and first is not start):
-        return min(first, pack(start, moving, objective, crew), key=rank_of)
+        return min(first, pack(start, moving, objective, pool), key=rank_of)
     warm = moving <= start.macros.keys() or len(moving) > FEW
-    return _anneal(first, *_task(start, moving, False, objective), warm, objective, (), crew)
+    return _anneal(first, *_task(start, moving, False, objective), warm, objective, (), pool)
 
 
 def _task(
     start: Placement, moving: set[str], clusters_move: bool, objective: str
-) -> tuple[list[bool], Aim]:
-    flags, aim = task_of(start, moving, clusters_move, objective)
-    return flags, replace(aim, timed=True)
+) -> tuple[list[bool], CostWeights]:
+    flags, weights = task_of(start, moving, clusters_move, objective)
+    return flags, replace(weights, timed=True)
 
 
 def _anneal(
     first: Placement,
     flags: list[bool],
-    aim: Aim,
+    weights: CostWeights,
     warm: bool,
     objective: str,
     terms: tuple[Term, ...],
-    crew: Crew,
+    pool: ChainPool,
 ) -> Placement:
-    pursuits = []
-    for random in generators(crew):
-        chain = Chain(first, np.array(flags), aim, int(random.integers(2**63)))
-        pursuits.append(Pursuit(chain, objective, terms, random, deadline=crew.deadline))
+    searches = []
+    for random in generators(pool):
+        chain = Chain(first, np.array(flags), weights, int(random.integers(2**63)))
+        searches.append(ConstrainedSearch(chain, objective, terms, random, deadline=pool.deadline))
 
     def note() -> str:
-        constraints, goals, loss = min(pursuit.rank for pursuit in pursuits)
+        constraints, goals, loss = min(constrained.rank for constrained in searches)
         missed = constraints + goals
         return f"limits missed by {missed:.2%}" if missed else f"best loss {loss:.6g}"
 
-    crew.run([partial(pursuit.run, warm, crew.stop) for pursuit in pursuits], note)
-    best = min(pursuits, key=lambda pursuit: pursuit.rank).best
+    pool.run([partial(constrained.run, warm, pool.stop) for constrained in searches], note)
+    best = min(searches, key=lambda constrained: constrained.rank).best
     return min(best, first, key=partial(rank, objective=objective, terms=terms))

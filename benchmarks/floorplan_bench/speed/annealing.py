@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from floorplan_agents.anneal import schedule
-from floorplan_agents.anneal.chain import Chain
-from floorplan_agents.anneal.kernels.layout import Span
-from floorplan_agents.anneal.model import Model
+from floorplan_agents.anneal.lattice import schedule
+from floorplan_agents.anneal.lattice.chain import LatticeChain
+from floorplan_agents.anneal.lattice.kernels.lattice_records import Span
+from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_bench.speed.timing import Contestant, Measure, rate, ratios, seconds_per_unit
 from floorplan_env import Placement, load_design
 
@@ -27,8 +27,8 @@ def measure(rounds: int) -> list[Measure]:
 
 def _cooling(count: int) -> Contestant:
     design = load_design(f"expert:0:{count}")
-    model = Model(Placement(design, {}), {macro.name for macro in design.macros}, "hpwl")
-    chain, stages = Chain(model, np.random.default_rng(0)), schedule.FIXED
+    model = LatticeModel(Placement(design, {}), {macro.name for macro in design.macros}, "hpwl")
+    chain, stages = LatticeChain(model, np.random.default_rng(0)), schedule.FIXED
     chain.begin((model.scale["outline_x"], model.scale["outline_y"]), stages.price)
     for step in range(50):
         chain.run(stages.cool, Span(step / 100, (step + 1) / 100, 4))

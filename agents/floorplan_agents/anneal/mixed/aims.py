@@ -18,7 +18,7 @@ PORT_REACH = 0.05  # of the die's mean side
 
 
 @dataclass(frozen=True)
-class Aim:
+class CostWeights:
     """The cost of a unit of HPWL, and the weights of the other terms."""
 
     per_length: float
@@ -36,27 +36,29 @@ class Aim:
     timed: bool = False  # whether timing, area and limits can be priced
 
 
-def aim_of(design: Design, objective: str, clusters_move: bool) -> Aim:
+def aim_of(design: Design, objective: str, clusters_move: bool) -> CostWeights:
     meter = meter_of(design)
     free = np.zeros(meter.routing.rows * meter.routing.columns)
     if objective == "proxy":
         hot = PROXY_HEAT / len(design.macros)
-        return Aim(meter.per_length, free, density=0.5, congestion=0.5, macro_temperature=hot)
+        return CostWeights(
+            meter.per_length, free, density=0.5, congestion=0.5, macro_temperature=hot
+        )
 
     die, area = design.die.width * design.die.height, design.macro_area
     cells = math.fsum(cluster.width * cluster.height for cluster in design.clusters)
     overfill = OVERFILL * die / len(free) / cells if clusters_move else 0.0
     if objective == "hpwl":
-        return Aim(1.0, free, overfill=overfill / (meter.per_length or 1.0))
+        return CostWeights(1.0, free, overfill=overfill / (meter.per_length or 1.0))
 
     if objective != "tidy":
         weight = {"timing": WIRE_WEIGHT, "score": 0.25, "area": 0.0}[objective]
-        return Aim(weight / (design.hpwl_scale or 1.0), free, overfill=overfill)
+        return CostWeights(weight / (design.hpwl_scale or 1.0), free, overfill=overfill)
 
     room = die - sum(map(padded_area, design.macros))
     thickness = min(max(0.9 * room / (cells or die), 1.0), 1 / CELL_DENSITY)
     sides = np.array([(macro.width, macro.height) for macro in design.macros])
-    return Aim(
+    return CostWeights(
         meter.per_length,
         (INLAND * _inland(design) * die / area / len(free) + PORTS * _before_ports(design)).ravel(),
         congestion=0.25,

@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from floorplan_agents.anneal.kernels import chance
+from floorplan_agents.anneal import rng
 from floorplan_agents.anneal.mixed import tables
-from floorplan_agents.anneal.mixed.aims import Aim
-from floorplan_agents.anneal.mixed.kernels import layout, rounds
-from floorplan_agents.anneal.mixed.kernels.layout import State
+from floorplan_agents.anneal.mixed.aims import CostWeights
+from floorplan_agents.anneal.mixed.kernels import mixed_records as records
+from floorplan_agents.anneal.mixed.kernels import rounds
+from floorplan_agents.anneal.mixed.kernels.mixed_records import State
 from floorplan_env import Placement, Position
 from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import Array
@@ -25,13 +26,15 @@ _kernel: Callable[..., None] | None = None
 class Chain:
     """It starts from a whole, legal placement, and only the bodies in `moving` ever move."""
 
-    def __init__(self, start: Placement, moving: tables.Flags, aim: Aim, seed: int) -> None:
-        self.start, self.aim = start, aim
+    def __init__(
+        self, start: Placement, moving: tables.Flags, weights: CostWeights, seed: int
+    ) -> None:
+        self.start, self.weights = start, weights
         self.nodes = geometry(start)
-        made = tables.make_problem(start.design, self.nodes, moving, aim)
+        made = tables.make_problem(start.design, self.nodes, moving, weights)
         self.problem, self.state, self.timing = made
         self._scratch = tables.make_scratch(self.problem, self.state)
-        self._statuses = np.zeros(1, layout.STATUS)
+        self._statuses = np.zeros(1, records.STATUS)
         self.status = self._statuses[0]
         self.status.random, self.status.softness = seed, 1.0
         self.status.outline_x = start.design.die.width
@@ -46,19 +49,19 @@ class Chain:
         global _kernel
         self.status.task, self.status.moves = task, moves
         arguments = self._statuses, self.problem, state, self._scratch, self.timing
-        _kernel = _kernel or compile_entry(rounds.run, arguments, also=[chance, timing_kernel])
+        _kernel = _kernel or compile_entry(rounds.run, arguments, also=[rng, timing_kernel])
         _kernel(*arguments)
 
     def anneal(self, moves: int, macro_weight: float = 1.0) -> None:
         """Measure `state.bodies` anew, and move: a macro `macro_weight` times as often."""
         macros, clusters = macro_weight * len(self.state.macros), len(self.state.clusters)
         self.status.macro_share = macros / (macros + clusters or 1)
-        self._call(layout.ANNEAL, moves if macros + clusters else 0, self.state)
+        self._call(records.ANNEAL, moves if macros + clusters else 0, self.state)
 
     def propose(self, macros: Array, tries: int) -> Array | None:
         """The bodies after a legal move of one of these, which `settle` must follow, or None."""
         self.status.macro_share = 1.0
-        self._call(layout.PROPOSE, tries, self.state._replace(macros=macros))
+        self._call(records.PROPOSE, tries, self.state._replace(macros=macros))
         if not self.status.moved:
             return None
         bodies, wanted = self.state.bodies.copy(), self._scratch.wanted[: self.status.moved]
@@ -66,7 +69,7 @@ class Chain:
         return bodies
 
     def settle(self, accepted: bool) -> None:
-        self._call(layout.ACCEPT if accepted else layout.REJECT, 1, self.state)
+        self._call(records.ACCEPT if accepted else records.REJECT, 1, self.state)
 
     def _maps(self) -> tuple[Array, Array]:
         fill, demand = self.state.fill[self.status.fill_side], self.state.demand
@@ -78,12 +81,12 @@ class Chain:
 
         Excess over a fixed level is quick to update, and bounds the sum of the highest values.
         """
-        rules, aim, (fill, ratios) = self.problem.rules[0], self.aim, self._maps()
+        rules, weights, (fill, ratios) = self.problem.rules[0], self.weights, self._maps()
         fullest, busiest = highest(fill, FULLEST / breadth), highest(ratios, BUSIEST / breadth)
-        self.status.fill_level = max(fullest[0], 0.0) if aim.density else 1.0
+        self.status.fill_level = max(fullest[0], 0.0) if weights.density else 1.0
         self.status.demand_level = max(busiest[0], 0.0)
-        rules.per_fill = aim.overfill or aim.density / 2 / len(fullest)
-        rules.per_demand = aim.congestion / len(busiest)
+        rules.per_fill = weights.overfill or weights.density / 2 / len(fullest)
+        rules.per_demand = weights.congestion / len(busiest)
 
     def congestion(self) -> float:
         return float(highest(self._maps()[1], BUSIEST).mean(dtype=np.float64))
@@ -91,13 +94,13 @@ class Chain:
     def cost(self) -> float:
         """Without timing, area, overlap and limits."""
         if not self.problem.rules[0].filled:
-            return float(self.aim.per_length * self.status.length)
-        aim, (fill, ratios) = self.aim, self._maps()
+            return float(self.weights.per_length * self.status.length)
+        weights, (fill, ratios) = self.weights, self._maps()
         return float(
-            aim.per_length * self.status.length
-            + aim.density * highest(fill, FULLEST).mean(dtype=np.float64) / 2
-            + aim.congestion * highest(ratios, BUSIEST).mean(dtype=np.float64)
-            + aim.overfill * (fill - 1).clip(min=0).sum(dtype=np.float64)
+            weights.per_length * self.status.length
+            + weights.density * highest(fill, FULLEST).mean(dtype=np.float64) / 2
+            + weights.congestion * highest(ratios, BUSIEST).mean(dtype=np.float64)
+            + weights.overfill * (fill - 1).clip(min=0).sum(dtype=np.float64)
             + self.status.sites
         )
 

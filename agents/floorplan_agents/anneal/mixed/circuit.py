@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from floorplan_agents.anneal.mixed.kernels import layout
-from floorplan_agents.anneal.mixed.kernels.layout import Timing
+from floorplan_agents.anneal.mixed.kernels import mixed_records as records
+from floorplan_agents.anneal.mixed.kernels.mixed_records import Timing
 from floorplan_env.kernels.layout import Array
 from floorplan_env.timing import kernel
 from floorplan_env.timing.kernel import Graph
@@ -22,18 +22,18 @@ def make_timing(graph: Graph, ends: Array) -> Timing:
     keys = np.column_stack([ends, graph.arcs["start"], graph.arcs["end"]])
     _, kept, counts = np.unique(keys, axis=0, return_index=True, return_counts=True)
     timed = graph.arcs[kept]
-    arcs = np.zeros(len(kept), layout.ARC)
+    arcs = np.zeros(len(kept), records.ARC)
     for field in ("start", "end", "is_endpoint"):
         arcs[field] = timed[field]
     arcs["source_pin"], arcs["sink_pin"] = ends[kept].T
     arcs["count"], arcs["slack"] = counts, np.inf
 
-    vertices = np.zeros(count, layout.VERTEX)
+    vertices = np.zeros(count, records.VERTEX)
     links, vertices["first"], vertices["stop"] = _linked(timed["end"], timed["start"], count)
     vertices["middle"] = vertices["first"] + np.bincount(timed["end"], minlength=count)
     vertices["rank"] = len(graph.arcs)
     vertices["rank"][arcs["start"]] = kept  # a vertex's arcs come after all that lead to it
-    spans = np.zeros(count, layout.SPAN)
+    spans = np.zeros(count, records.SPAN)
     span_links, spans["first"], spans["stop"] = _linked(timed["sink"], timed["source"], count)
 
     # A move times each wire alone, so a driver's other wires are taken to be as long.

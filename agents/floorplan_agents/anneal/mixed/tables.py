@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from floorplan_agents.anneal.mixed.aims import Aim
+from floorplan_agents.anneal.mixed.aims import CostWeights
 from floorplan_agents.anneal.mixed.circuit import UNTIMED, make_timing
-from floorplan_agents.anneal.mixed.kernels import layout
-from floorplan_agents.anneal.mixed.kernels.layout import Problem, Scratch, State, Timing
+from floorplan_agents.anneal.mixed.kernels import mixed_records as records
+from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem, Scratch, State, Timing
 from floorplan_agents.bounds import pitch_of
 from floorplan_env import Design
 from floorplan_env.kernels.layout import Array
@@ -24,25 +24,36 @@ Flags = NDArray[np.bool_]
 
 
 def make_problem(
-    design: Design, nodes: Geometry, moving: Flags, aim: Aim
+    design: Design, nodes: Geometry, moving: Flags, weights: CostWeights
 ) -> tuple[Problem, State, Timing]:
-    """Soft blocks keep the shapes that they have, unless the aim is `timed`."""
+    """Soft blocks keep the shapes that they have, unless the weights is `timed`."""
     count, macros, meter = len(moving), len(design.macros), meter_of(design)
-    rules = np.zeros(1, layout.RULES)
-    rule, graph = rules[0], search_timer_of(design).graph if aim.timed else UNTIMED
+    rules = np.zeros(1, records.RULES)
+    rule, graph = rules[0], search_timer_of(design).graph if weights.timed else UNTIMED
     rule.width, rule.height, rule.macros = design.die.width, design.die.height, macros
-    rule.pitch, rule.gap, rule.per_length = pitch_of(design), design.tolerance / 2, aim.per_length
-    rule.contact, rule.contact_range, rule.timed = aim.contact, aim.contact_range, aim.timed
-    rule.routed, rule.filled = bool(aim.congestion), bool(aim.congestion or aim.overfill)
-    rule.padded = aim.padded
-    soft = [i for i, m in enumerate(design.macros) if m.aspect and moving[i] and aim.timed]
+    rule.pitch, rule.gap, rule.per_length = (
+        pitch_of(design),
+        design.tolerance / 2,
+        weights.per_length,
+    )
+    rule.contact, rule.contact_range, rule.timed = (
+        weights.contact,
+        weights.contact_range,
+        weights.timed,
+    )
+    rule.routed, rule.filled = (
+        bool(weights.congestion),
+        bool(weights.congestion or weights.overfill),
+    )
+    rule.padded = weights.padded
+    soft = [i for i, m in enumerate(design.macros) if m.aspect and moving[i] and weights.timed]
     pins, nets, offsets, pin_node, ends = _wiring(design, nodes, soft, graph)
     pin_body = np.where(pin_node < count, pin_node, -1)
-    walls, fence = derived(design, _walls)
+    walls, zone = derived(design, _walls)
 
-    traits = np.zeros(count, layout.TRAITS)
-    traits["moves"], traits["thickness"] = moving, aim.thickness
-    traits["fence"][:macros] = fence
+    traits = np.zeros(count, records.TRAITS)
+    traits["moves"], traits["thickness"] = moving, weights.thickness
+    traits["zone"][:macros] = zone
     for i in soft:
         area, (low, high) = design.macros[i].area, design.macros[i].aspect or (1, 1)
         traits[i].area, traits[i].narrowest, traits[i].widest = (
@@ -59,7 +70,7 @@ def make_problem(
 
     problem = Problem(
         *(rules, meter.grid, derived(design, _forms), traits, np.argsort(kind, kind="stable")),
-        *(offsets, pin_body.astype(np.int32), walls, aim.prices, *derived(design, _smoothing)),
+        *(offsets, pin_body.astype(np.int32), walls, weights.prices, *derived(design, _smoothing)),
     )
     bins = meter.routing.rows * meter.routing.columns
     fill = np.zeros((2, -(-bins // LANES) * LANES), np.float32)
@@ -79,8 +90,8 @@ def make_scratch(problem: Problem, state: State) -> Scratch:
         np.zeros(lines, np.float32),
         np.zeros(lines, np.float32),
         np.zeros(lines + margins, np.float32),
-        np.zeros(2, layout.BODY),
-        np.zeros(len(state.nets) + 1, layout.CHANGE),
+        np.zeros(2, records.BODY),
+        np.zeros(len(state.nets) + 1, records.CHANGE),
         np.zeros(bins + 1, np.int64),
         np.zeros(bins, np.int64),
     )
@@ -88,7 +99,7 @@ def make_scratch(problem: Problem, state: State) -> Scratch:
 
 def bodies_of(design: Design, nodes: Geometry) -> Array:
     count, macros = len(design.macros) + len(design.clusters), len(design.macros)
-    bodies = np.zeros(count, layout.BODY)
+    bodies = np.zeros(count, records.BODY)
     bodies["index"], bodies["orientation"] = np.arange(count), nodes.orientation[:count]
     bodies["left"], bodies["bottom"] = nodes.low[:count].T
     bodies["right"], bodies["top"] = nodes.high[:count].T
@@ -101,7 +112,7 @@ def bodies_of(design: Design, nodes: Geometry) -> Array:
 
 def _forms(design: Design) -> Array:
     count, macros = len(design.macros) + len(design.clusters), len(design.macros)
-    forms = np.zeros((count, len(ORIENTATIONS)), layout.FORM)
+    forms = np.zeros((count, len(ORIENTATIONS)), records.FORM)
     for code, name in enumerate(ORIENTATIONS):
         form, (before, after) = forms[:, code], shapes.halo_margins(design, np.full(macros, code))
         form["west"][:macros], form["south"][:macros] = before.T
@@ -118,7 +129,7 @@ def _walls(design: Design) -> tuple[Array, list[int]]:
         for number, corners in enumerate([arrays.blockages, *(z.walls for z in arrays.zones)], -1)
         for low, high in zip(*corners, strict=True)
     ]
-    return np.array(rows, layout.WALL), [arrays.zone_of[macro.name] for macro in design.macros]
+    return np.array(rows, records.WALL), [arrays.zone_of[macro.name] for macro in design.macros]
 
 
 def _wiring(
@@ -140,17 +151,20 @@ def _wiring(
     kept = sample[[point for key in sorted(weights) for point in key]]
     degrees = np.array([len(key) for key in sorted(weights)], np.int64)
 
-    nets = np.zeros(len(weights), layout.NET)
+    nets = np.zeros(len(weights), records.NET)
     nets["weight"], nets["stop"] = [weights[key] for key in sorted(weights)], np.cumsum(degrees)
     nets["first"] = nets["stop"] - degrees
-    pins, positions = np.zeros(len(kept), layout.PIN), shapes.pin_positions(design, nodes)[kept]
+    pins, positions = np.zeros(len(kept), records.PIN), shapes.pin_positions(design, nodes)[kept]
     pins["x"], pins["y"] = positions.T
     bins = meter_of(design).grid[0]
     column = (positions[:, 0] / bins.width).clip(0, bins.columns - 1).astype(np.int32)
     row = (positions[:, 1] / bins.height).clip(0, bins.rows - 1).astype(np.int32)
     pins["bin"] = pins["was"] = row << 16 | column
 
-    offsets, order = np.zeros(len(kept), layout.OFFSET), np.argsort(table.node[kept], kind="stable")
+    offsets, order = (
+        np.zeros(len(kept), records.OFFSET),
+        np.argsort(table.node[kept], kind="stable"),
+    )
     offsets["dx"], offsets["dy"] = offset[kept[order]].T
     offsets["pin"], offsets["net"] = order, np.repeat(np.arange(len(nets)), degrees)[order]
     offsets["relative"] = relative[kept[order]]

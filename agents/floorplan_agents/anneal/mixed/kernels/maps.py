@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from floorplan_agents.anneal.mixed.kernels.layout import Problem, Scratch, State
+from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem, Scratch, State
 from floorplan_env.kernels.bins import fill, obstruct
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.kernels.layout import Array, Record

@@ -2,15 +2,15 @@
 
 import math
 
-from floorplan_agents.anneal.kernels.chance import below, triangular, uniform
-from floorplan_agents.anneal.mixed.kernels.layout import Problem, State
+from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem, State
 from floorplan_agents.anneal.mixed.kernels.sites import (
     is_clear,
-    leeway,
     overlap,
     shared,
     shared_with_wall,
+    slide_room,
 )
+from floorplan_agents.anneal.rng import below, triangular, uniform
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Array, Record
 from floorplan_env.kernels.simd import short_loops
@@ -29,14 +29,14 @@ def propose(status: Record, problem: Problem, state: State, wanted: Array) -> in
     short_loops()
     body, rules = state.bodies[state.macros[below(status, len(state.macros))]], problem.rules[0]
     count, macros = _move_macro(status, problem, state, body, wanted), rules.macros
-    solid = state.bodies[: 0 if status.lenient else macros]
+    solid = state.bodies[: 0 if status.allows_overlap else macros]
     for i in range(count):
         partner = wanted[count - 1 - i].index
         if rules.timed and uniform(status) < DODGE:
             _dodge(status, problem, state.bodies, wanted[i], partner)
         if not is_clear(problem, solid, wanted[i], partner):
             return 0
-    clash = count == 2 and not status.lenient and overlap(wanted[0], wanted[1], rules.gap)
+    clash = count == 2 and not status.allows_overlap and overlap(wanted[0], wanted[1], rules.gap)
     return 0 if clash else count
 
 
@@ -210,7 +210,7 @@ def _slide(
     upright, sign = below(status, 2) == 1, 2.0 * below(status, 2) - 1
     rules, start = problem.rules[0], body.bottom if upright else body.left
     end = _snap(
-        rules, start + sign * min(reach, leeway(problem, bodies, body, upright, sign)), -sign
+        rules, start + sign * min(reach, slide_room(problem, bodies, body, upright, sign)), -sign
     )
     left, bottom = (body.left, end) if upright else (end, body.bottom)
     _put(problem, wanted, body.orientation, left, bottom)
@@ -239,7 +239,7 @@ def _abut(status: Record, problem: Problem, other: Record, wanted: Record, code:
 def _dodge(status: Record, problem: Problem, bodies: Array, body: Record, partner: int) -> None:
     """Into the outline, and by the shorter way out of what it overlaps most."""
     short_loops()
-    rules, fence = problem.rules[0], problem.traits[body.index].fence
+    rules, zone = problem.rules[0], problem.traits[body.index].zone
     most = dx = dy = 0.0
     for i in range(rules.macros + len(problem.walls)):
         if i < rules.macros:
@@ -249,7 +249,7 @@ def _dodge(status: Record, problem: Problem, bodies: Array, body: Record, partne
             rises = other.south - body.north, other.north - body.south
         else:
             wall = problem.walls[i - rules.macros]
-            (across, up), counts = shared_with_wall(body, wall), wall.fence in (-1, fence)
+            (across, up), counts = shared_with_wall(body, wall), wall.zone in (-1, zone)
             ways = wall.left - body.right, wall.right - body.left
             rises = wall.bottom - body.top, wall.top - body.bottom
         if min(across, up) > rules.gap and counts and across * up > most:

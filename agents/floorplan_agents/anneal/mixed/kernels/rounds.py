@@ -1,8 +1,7 @@
 """The entry: a round of moves, or one move for Python to judge."""
 
-from floorplan_agents.anneal.kernels.chance import allowance
-from floorplan_agents.anneal.mixed.kernels.crowding import crowding, steer
-from floorplan_agents.anneal.mixed.kernels.layout import (
+from floorplan_agents.anneal.mixed.kernels.maps import lay, try_demand, try_fill
+from floorplan_agents.anneal.mixed.kernels.mixed_records import (
     ACCEPT,
     ANNEAL,
     PROPOSE,
@@ -11,8 +10,8 @@ from floorplan_agents.anneal.mixed.kernels.layout import (
     State,
     Timing,
 )
-from floorplan_agents.anneal.mixed.kernels.maps import lay, try_demand, try_fill
 from floorplan_agents.anneal.mixed.kernels.moves import propose
+from floorplan_agents.anneal.mixed.kernels.overlap import overlap_cost, steer
 from floorplan_agents.anneal.mixed.kernels.sites import contact, contacts, own_cost
 from floorplan_agents.anneal.mixed.kernels.slacks import (
     keep_slacks,
@@ -27,6 +26,7 @@ from floorplan_agents.anneal.mixed.kernels.wires import (
     try_lengths,
     try_routes,
 )
+from floorplan_agents.anneal.rng import allowance
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.kernels.layout import Array, Record
 from floorplan_env.kernels.simd import short_loops
@@ -72,13 +72,15 @@ def _try_timed(
     rules, bodies = problem.rules[0], state.bodies
     for i in range(len(moved) if status.moved and moved[0].index < rules.macros else 0):
         body, partner = moved[i], moved[len(moved) - 1 - i]
-        status.rise += crowding(status, problem, bodies, body, partner)
-        status.rise -= crowding(status, problem, bodies, bodies[body.index], bodies[partner.index])
+        status.rise += overlap_cost(status, problem, bodies, body, partner)
+        status.rise -= overlap_cost(
+            status, problem, bodies, bodies[body.index], bodies[partner.index]
+        )
     try_slacks(status, rules, timing, state.pins, moved)
     excess = max(status.next_length - rules.length, 0.0) - max(status.length - rules.length, 0.0)
     status.rise += (
-        slack_cost(status, rules, status.next_crowd)
-        - slack_cost(status, rules, status.crowd)
+        slack_cost(status, rules, status.next_exp_sum)
+        - slack_cost(status, rules, status.exp_sum)
         + rules.per_lateness * (status.next_lateness - status.lateness)
         + rules.per_overlong * (status.next_overlong - status.overlong)
         + rules.per_excess * excess

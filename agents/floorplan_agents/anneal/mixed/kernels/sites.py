@@ -1,6 +1,6 @@
 """Where a macro may stand, how far it can slide, and what a tidy floorplan pays for its site."""
 
-from floorplan_agents.anneal.mixed.kernels.layout import Problem
+from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem
 from floorplan_env.kernels.bins import weigh
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.kernels.layout import Array, Record
@@ -32,7 +32,7 @@ def overlap(a: Record, b: Record, gap: float) -> bool:
 def is_clear(problem: Problem, bodies: Array, body: Record, partner: int) -> bool:
     """Whether a macro is on the die, and off its walls and all `bodies` but its `partner`."""
     short_loops()
-    rules, fence = problem.rules[0], problem.traits[body.index].fence
+    rules, zone = problem.rules[0], problem.traits[body.index].zone
     if min(body.left, body.bottom, rules.width - body.right, rules.height - body.top) < -rules.gap:
         return False
     for i in range(len(bodies)):
@@ -40,16 +40,16 @@ def is_clear(problem: Problem, bodies: Array, body: Record, partner: int) -> boo
             return False
     for i in range(len(problem.walls)):
         across, up = shared_with_wall(body, problem.walls[i])
-        if min(across, up) > rules.gap and problem.walls[i].fence in (-1, fence):
+        if min(across, up) > rules.gap and problem.walls[i].zone in (-1, zone):
             return False
     return True
 
 
 @kernel
-def leeway(problem: Problem, bodies: Array, body: Record, upright: bool, sign: float) -> float:
+def slide_room(problem: Problem, bodies: Array, body: Record, upright: bool, sign: float) -> float:
     """How far a macro can slide along one axis, in one direction."""
     short_loops()
-    rules, fence = problem.rules[0], problem.traits[body.index].fence
+    rules, zone = problem.rules[0], problem.traits[body.index].zone
     ahead = rules.height - body.top if upright else rules.width - body.right
     room = ahead if sign > 0 else body.bottom if upright else body.left
     for i in range(rules.macros):
@@ -62,11 +62,7 @@ def leeway(problem: Problem, bodies: Array, body: Record, upright: bool, sign: f
         wall = problem.walls[i]
         across, up = shared_with_wall(body, wall)
         lead = wall.bottom - body.bottom if upright else wall.left - body.left
-        if (
-            (across if upright else up) > rules.gap
-            and sign * lead > 0
-            and wall.fence in (-1, fence)
-        ):
+        if (across if upright else up) > rules.gap and sign * lead > 0 and wall.zone in (-1, zone):
             room = min(room, -up if upright else -across)
     return max(float(room), 0.0)
 
@@ -102,7 +98,7 @@ def own_cost(problem: Problem, body: Record) -> float:
     touch += width * _nearness(rules, min(body.bottom, rules.height - body.top))
     for i in range(len(problem.walls)):
         across, up = shared_with_wall(body, problem.walls[i])
-        if problem.walls[i].fence < 0 < max(across, up):
+        if problem.walls[i].zone < 0 < max(across, up):
             touch += max(across, up) * _nearness(rules, -min(across, up))
     price = weigh(problem.grid[0], problem.prices, body.left, body.bottom, body.right, body.top)
     return price - float(rules.contact * touch)

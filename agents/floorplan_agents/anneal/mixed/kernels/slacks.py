@@ -1,19 +1,19 @@
 """Slacks, as a trial would leave them. Only what lies downstream of the moved pins is timed again.
 
 The worst slack alone would not feel the second worst path, so the cost has a soft minimum:
-`reference` - `softness` x log(`crowd`), where each endpoint adds a `term` to the crowd.
+`reference` - `softness` x log(`exp_sum`), where each endpoint adds a `term` to the exp_sum.
 """
 
 import math
 
-from floorplan_agents.anneal.mixed.kernels.layout import Timing
+from floorplan_agents.anneal.mixed.kernels.mixed_records import Timing
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.kernels.layout import Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.timing.kernel import delay_of
 
 NEGLIGIBLE = -16.0  # the logarithm of a term
-DRIFT = 1e3  # by this factor the crowd may grow or shrink before the reference follows
+DRIFT = 1e3  # by this factor the exp_sum may grow or shrink before the reference follows
 
 
 @kernel
@@ -36,7 +36,7 @@ def try_slacks(status: Record, rules: Record, timing: Timing, pins: Array, moved
                 _touch(status, timing, pins, timing.links[link])
         head += 1
 
-    crowd, lateness, overlong = status.crowd, status.lateness, status.overlong
+    exp_sum, lateness, overlong = status.exp_sum, status.lateness, status.overlong
     for i in range(status.touched):
         a = timing.touched[i]
         arc = timing.arcs[a]
@@ -47,9 +47,9 @@ def try_slacks(status: Record, rules: Record, timing: Timing, pins: Array, moved
                 arrival = _arrival(timing, a, lane)
                 slack = min(slack, timing.stages[arc.end, lane].required - arrival)
             arc.slack, arc.term = slack, _term(status, slack)
-            crowd += arc.term - arc.was_term
+            exp_sum += arc.term - arc.was_term
             lateness += arc.count * (min(arc.was_slack, 0.0) - min(slack, 0.0))
-    status.next_crowd, status.next_lateness, status.next_overlong = crowd, lateness, overlong
+    status.next_exp_sum, status.next_lateness, status.next_overlong = exp_sum, lateness, overlong
 
 
 @kernel
@@ -118,25 +118,25 @@ def undo_slacks(status: Record, timing: Timing) -> None:
 @kernel
 def keep_slacks(status: Record, rules: Record, arcs: Array) -> None:
     short_loops()
-    if status.moved and 1 / DRIFT < status.next_crowd < DRIFT:
-        status.crowd, status.lateness = status.next_crowd, status.next_lateness
+    if status.moved and 1 / DRIFT < status.next_exp_sum < DRIFT:
+        status.exp_sum, status.lateness = status.next_exp_sum, status.next_lateness
         status.overlong = status.next_overlong
         return
     worst = math.inf
     for a in range(len(arcs)):
         worst = min(worst, arcs[a].slack)
-    status.reference, status.crowd = (worst, 0.0) if worst < math.inf else (0.0, 1.0)
+    status.reference, status.exp_sum = (worst, 0.0) if worst < math.inf else (0.0, 1.0)
     status.lateness = status.overlong = 0.0
     for a in range(len(arcs)):
         arc = arcs[a]
         arc.term = _term(status, arc.slack)
-        status.crowd += arc.term
+        status.exp_sum += arc.term
         status.lateness -= arc.count * min(arc.slack, 0.0)
         status.overlong += max(arc.length - rules.longest, 0.0)
 
 
 @kernel
-def slack_cost(status: Record, rules: Record, crowd: float) -> float:
-    worst = status.reference - status.softness * math.log(max(crowd, 1e-7))
+def slack_cost(status: Record, rules: Record, exp_sum: float) -> float:
+    worst = status.reference - status.softness * math.log(max(exp_sum, 1e-7))
     missed = rules.per_late * max(rules.slack - worst, 0.0)
     return float(missed + rules.per_slow * max(rules.goal - worst, 0.0) - rules.per_slack * worst)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from floorplan_agents.anneal.mixed.kernels.layout import Problem, Scratch, State
+from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem, Scratch, State
 from floorplan_env.kernels.bins import COLUMN, bin_at, elbow, route
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Array, Record

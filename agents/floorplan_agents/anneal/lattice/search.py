@@ -5,13 +5,13 @@ from threading import Event
 
 import numpy as np
 
-from floorplan_agents.anneal import schedule
 from floorplan_agents.anneal.budget import Budget
-from floorplan_agents.anneal.chain import Chain, Outline
-from floorplan_agents.anneal.kernels.layout import Span
-from floorplan_agents.anneal.model import Model
-from floorplan_agents.anneal.outlines import Outlines
-from floorplan_agents.anneal.schedule import Schedule
+from floorplan_agents.anneal.lattice import schedule
+from floorplan_agents.anneal.lattice.chain import LatticeChain, Outline
+from floorplan_agents.anneal.lattice.kernels.lattice_records import Span
+from floorplan_agents.anneal.lattice.model import LatticeModel
+from floorplan_agents.anneal.lattice.outlines import Outlines
+from floorplan_agents.anneal.lattice.schedule import Schedule
 from floorplan_agents.deadline import Deadline
 from floorplan_env.kernels.layout import Array
 
@@ -20,12 +20,12 @@ FIRST_CYCLE = 0.04  # of the budget, so that there is soon a legal placement to 
 QUENCH_SECONDS = 0.7
 
 
-class Search:
+class LatticeSearch:
     """`best` holds the best legal bodies. `nearest` holds those of least overlap from a cycle that
     ended illegal, if it was a long one or none ended legal."""
 
-    def __init__(self, model: Model, random: np.random.Generator, stop: Event) -> None:
-        self._chain, self._random, self._stop = Chain(model, random), random, stop
+    def __init__(self, model: LatticeModel, random: np.random.Generator, stop: Event) -> None:
+        self._chain, self._random, self._stop = LatticeChain(model, random), random, stop
         self._outlines = Outlines(model, random)
         self.loss, self._least_overlap = math.inf, math.inf
         self.best: Array | None = None

@@ -11,8 +11,8 @@ FORM = record(f8="west south east north", bool="allowed")
 # Its `OFFSET`s run from `first` to `stop`. Its `twins`, of the same size, stand in a run as well.
 # One that is reshaped has an `area`, and a width from `narrowest` to `widest`.
 TRAITS = record(
-    f8="thickness area narrowest widest grudge",
-    i8="first stop first_twin twins fence",
+    f8="thickness area narrowest widest penalty_weight",
+    i8="first stop first_twin twins zone",
     bool="moves",
 )
 OFFSET = record(f8="dx dy", u4="pin net", bool="relative")
@@ -21,8 +21,8 @@ PIN = record(f4="x y", i4="bin was")
 # `bins` counts the distinct ones that it reaches, and `seen` is its last trial.
 NET = record(f8="weight length", i4="first stop bins seen")
 CHANGE = record(f8="length", i4="net bins")
-# What the macros of one fence keep off, or all macros if `fence` is -1.
-WALL = record(f8="left bottom right top", i8="fence")
+# What the macros of one zone keep off, or all macros if `zone` is -1.
+WALL = record(f8="left bottom right top", i8="zone")
 # It stands for `count` of the timer's arcs. The `was` fields are from before the move on trial.
 ARC = record(
     f8="length slack term was_length was_slack was_term count",
@@ -38,21 +38,21 @@ SPAN = record(i8="first stop")
 # The second line prices timing. The third holds limits, each with the price of passing it.
 RULES = record(
     f8="width height pitch gap contact contact_range per_length per_fill per_demand "
-    "per_slack per_lateness per_area floor_x floor_y brim dearest "
+    "per_slack per_lateness per_area floor_x floor_y overlap_margin max_price "
     "slack per_late longest per_overlong goal per_slow area per_oversize length per_excess",
     i8="macros sweep",
     bool="filled padded routed timed",
 )
 # A map costs its `excess`: the sum of what its values have above a `level`.
-# Macros are `heat` times as hot as clusters, and may overlap while it is `lenient`.
+# Macros are `heat` times as hot as clusters, and may overlap while it is `allows_overlap`.
 STATUS = record(
     f8="temperature heat macro_share fill_level demand_level length sites fill_excess "
     "demand_excess next_length next_sites next_fill_excess next_demand_excess rise "
-    "softness reference crowd lateness overlong next_crowd next_lateness next_overlong "
-    "price haste wished overlap outline_x outline_y",
+    "softness reference exp_sum lateness overlong next_exp_sum next_lateness next_overlong "
+    "price penalty_growth target_overlap overlap outline_x outline_y",
     u8="random",
     i8="task moves moved changes trials stamp fill_side demand_side timings touched queued",
-    bool="rerouted lenient",
+    bool="rerouted allows_overlap",
 )
 # To measure all anew and then anneal; to leave one move on trial; and to settle that.
 ANNEAL, PROPOSE, ACCEPT, REJECT = range(4)

@@ -6,11 +6,11 @@ from copy import deepcopy
 
 import numpy as np
 
-from floorplan_agents.anneal.kernels import layout
-from floorplan_agents.anneal.kernels.lanes import WIDE
-from floorplan_agents.anneal.lattice import choose_lattice, shapes_of
-from floorplan_agents.anneal.obstacles import obstacles_of
-from floorplan_agents.anneal.wiring import make_wiring
+from floorplan_agents.anneal.lattice.kernels import lattice_records as records
+from floorplan_agents.anneal.lattice.kernels.vectors import WIDE
+from floorplan_agents.anneal.lattice.obstacles import obstacles_of
+from floorplan_agents.anneal.lattice.shapes import choose_lattice, shapes_of
+from floorplan_agents.anneal.lattice.wiring import make_wiring
 from floorplan_agents.bounds import FreeSpace, padded_area
 from floorplan_env import Placement, Position
 from floorplan_env.kernels.layout import Array
@@ -18,10 +18,10 @@ from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Geometry, geometry, halo_margins, hpwl, swapped
 from floorplan_env.model.orientation import ORIENTATIONS
 
-OBJECTIVES = {"score": layout.SCORE, "hpwl": layout.HPWL, "area": layout.AREA}
+OBJECTIVES = {"score": records.SCORE, "hpwl": records.HPWL, "area": records.AREA}
 
 
-class Model:
+class LatticeModel:
     """The macros named in `moving` move among those that `start` places. Others are absent."""
 
     def __init__(self, start: Placement, moving: Collection[str], objective: str) -> None:
@@ -34,10 +34,10 @@ class Model:
         held = geometry(Placement(design, still, start.clusters))
 
         count, die = len(design.macros), np.array([design.die.width, design.die.height])
-        placed, fences = held.placed[:count], FreeSpace(design)
-        edges, self.walls, binding, numbered = obstacles_of(design, self.macros, held, fences)
-        own_fences = [numbered.get(fences.zone_of[m.name], layout.UNFENCED) for m in self.macros]
-        self.fences = np.append(own_fences, binding)  # of each body
+        placed, space = held.placed[:count], FreeSpace(design)
+        edges, self.walls, binding, numbered = obstacles_of(design, self.macros, held, space)
+        own_zones = [numbered.get(space.zone_of[m.name], records.NO_ZONE) for m in self.macros]
+        self.zones = np.append(own_zones, binding)  # of each body
         inner = edges[edges < np.tile(die, 2)]
         lattice = self.lattice = choose_lattice(design, self.macros, inner)
         self.obstacles = np.hstack([lattice.below(edges[:, :2]), lattice.above(edges[:, 2:])])
@@ -48,19 +48,19 @@ class Model:
         weights = table.weights * (objective != "area")
         offset = table.offset.any(axis=1) & (weights[table.net] > 0)
         has_offsets = np.isin(numbers, table.node[offset])
-        self.shapes = shapes_of(self.macros, design, lattice, has_offsets, fences)
+        self.shapes = shapes_of(self.macros, design, lattice, has_offsets, space)
         counts = np.bincount(self.shapes.owner)
         turns_pins = has_offsets & (counts > 1)
         wiring = make_wiring(design, held, numbers, self.shapes, turns_pins, lattice.step, weights)
         self.pins = wiring.pins
 
-        macros = np.zeros(len(numbers), layout.MACRO)
+        macros = np.zeros(len(numbers), records.MACRO)
         macros["side"] = np.sqrt([padded_area(macro) for macro in self.macros]) / lattice.step
         macros["first_shape"], macros["shapes"] = np.cumsum(counts) - counts, counts
         macros["stop_link"], macros["turns_pins"] = np.cumsum(wiring.link_counts), turns_pins
         macros["first_link"] = macros["stop_link"] - wiring.link_counts
 
-        scale = np.zeros(1, layout.SCALE)
+        scale = np.zeros(1, records.SCALE)
         counted = placed & [macro.fixed is None for macro in design.macros]
         extent = held.high[:count][counted].max(axis=0, initial=0.0).clip(max=die) / lattice.step
         scale["floor_x"], scale["floor_y"] = extent
@@ -76,10 +76,10 @@ class Model:
         scale["die_area"], scale["objective"] = die.prod(), OBJECTIVES[objective]
         self.scale = scale[0]
 
-        self.problem = layout.Problem(
+        self.problem = records.Problem(
             scale,
             macros,
-            self._shape_table(fences),
+            self._shape_table(space),
             wiring.links,
             wiring.nets,
             wiring.pin_body,
@@ -89,13 +89,13 @@ class Model:
         if objective != "area":
             self._calibrate(held)
 
-    def _shape_table(self, fences: FreeSpace) -> Array:
+    def _shape_table(self, space: FreeSpace) -> Array:
         sizes, owner = self.shapes.outlines, self.shapes.owner
         die, lattice = np.array([self.design.die.width, self.design.die.height]), self.lattice
-        table = np.zeros(len(sizes), layout.SHAPE)
+        table = np.zeros(len(sizes), records.SHAPE)
         table["width"], table["height"] = lattice.above(np.minimum(sizes, die)).clip(min=1).T
         table["middle_x"], table["middle_y"] = sizes.T / lattice.step / 2
-        least, most = fences.ranges(self.macros, owner, sizes)
+        least, most = space.ranges(self.macros, owner, sizes)
         homeless = np.isinf(least)
         least, most = np.where(homeless, 0.0, least), np.where(homeless, die - sizes, most)
         last = lattice.below(most).clip(min=0)
@@ -161,7 +161,7 @@ class Model:
         forms = order[self.problem.macros["first_shape"]]
         placed = ~np.isnan(low[:, 0])
         x, y = np.rint(low / self.lattice.step).T
-        bodies = np.zeros(len(self.macros), layout.BODY)
+        bodies = np.zeros(len(self.macros), records.BODY)
         bodies["left"] = np.where(placed, np.maximum(x, self.problem.shapes["first_x"][forms]), -1)
         bodies["bottom"] = np.where(placed, np.maximum(y, self.problem.shapes["first_y"][forms]), 0)
         bodies["form"] = forms * placed
@@ -169,6 +169,6 @@ class Model:
 
 
 def _random_tables() -> tuple[Array, Array]:
-    uniform = np.random.default_rng(0).random((2, layout.TABLE + WIDE)).clip(1e-6, 1 - 1e-6)
+    uniform = np.random.default_rng(0).random((2, records.TABLE + WIDE)).clip(1e-6, 1 - 1e-6)
     jitter = 2 * uniform[0] - 1
     return (jitter * abs(jitter)).astype(np.float32), np.log(-np.log(uniform[1])).astype(np.float32)

@@ -20,7 +20,7 @@ LIGHTEST, HEAVIEST = 0.03, 30.0  # a limit's weight, beside the objective's
 YIELDING = 0.1  # of the heaviest weight, for goals while a constraint is missed
 
 
-class Caps(NamedTuple):
+class Limits(NamedTuple):
     """Limits in place of an intent's: a record of `LIMITS` for constraints, and one for goals.
 
     Neither has a `goal_slack`, and both count power alike. Congestion is ranked but not steered.
@@ -40,10 +40,10 @@ class Caps(NamedTuple):
         return both, np.array([True, length, False, area, power])
 
 
-class Gauge:
+class PenaltyController:
     """`scale` is the size of the costs, and `reach` the delay of a wire across the die."""
 
-    def __init__(self, chain: Chain, objective: str, caps: Caps | None = None) -> None:
+    def __init__(self, chain: Chain, objective: str, caps: Limits | None = None) -> None:
         design, self._chain, self._objective = chain.start.design, chain, objective
         self._design, self._timer, self._nodes = design, timer_of(design), node_table(chain.nodes)
         self._limits, self.limited = derived(design, limits_of)[0], is_limited(design)
@@ -57,7 +57,7 @@ class Gauge:
         self._unit = design.hpwl_scale or 1.0 if objective == "hpwl" else 1.0  # of the objective
         delay = float(chain.timing.lanes["wire_delay"].max(initial=0.0))
         self.reach = delay * (design.die.width + design.die.height) or self._timer.period
-        self._weights = np.full(5, LIGHTEST if chain.aim.congestion else 1.0)
+        self._weights = np.full(5, LIGHTEST if chain.weights.congestion else 1.0)
         self._missed = np.zeros(5, np.bool_)
         self._wire_share = max(0.0, 1 - self._limits.own_power / self._limits.power)
         self._bias, self._endpoints, self.scale, self._cushion = 0.0, 1, 1.0, 0.0
@@ -94,7 +94,7 @@ class Gauge:
         self._missed = shares > -self._cushion / 2 * np.array([1, 1, 1, 1, self._wire_share])
         if self._caps:
             figures = worst, times.lengths.max(initial=0), area, length
-            busy = chain.congestion() if chain.aim.congestion else 0.0
+            busy = chain.congestion() if chain.weights.congestion else 0.0
             hard, soft = (
                 shortfall_of(limits[0], *figures) + max(0.0, busy / most - 1)
                 for limits, most in zip(self._caps[:2], self._caps.congestion, strict=True)

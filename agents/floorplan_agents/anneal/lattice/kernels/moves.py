@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from floorplan_agents.anneal.kernels.chance import allowance, below, triangular, uniform
-from floorplan_agents.anneal.kernels.lanes import load_four, single
-from floorplan_agents.anneal.kernels.layout import Problem, Scratch, State
-from floorplan_agents.anneal.kernels.settling import settle
-from floorplan_agents.anneal.kernels.space import (
+from floorplan_agents.anneal.lattice.kernels.lattice_records import Problem, Scratch, State
+from floorplan_agents.anneal.lattice.kernels.settling import settle
+from floorplan_agents.anneal.lattice.kernels.space import (
     ZERO,
     find,
     last_position,
@@ -14,7 +12,14 @@ from floorplan_agents.anneal.kernels.space import (
     pair_cost,
     put,
 )
-from floorplan_agents.anneal.kernels.wires import collect_wires, own_span, turn_pins, wire_cost
+from floorplan_agents.anneal.lattice.kernels.vectors import load_four, single
+from floorplan_agents.anneal.lattice.kernels.wires import (
+    collect_wires,
+    own_span,
+    turn_pins,
+    wire_cost,
+)
+from floorplan_agents.anneal.rng import allowance, below, triangular, uniform
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Record
 from floorplan_env.kernels.simd import short_loops

@@ -6,11 +6,11 @@ from threading import Event
 import numpy as np
 
 from floorplan_agents.anneal.budget import Budget
+from floorplan_agents.anneal.lattice.search import QUENCH_SECONDS
 from floorplan_agents.anneal.mixed.chain import Chain
-from floorplan_agents.anneal.mixed.gauge import Caps, Gauge
-from floorplan_agents.anneal.mixed.judge import Judge
+from floorplan_agents.anneal.mixed.penalties import Limits, PenaltyController
 from floorplan_agents.anneal.mixed.search import breadth_at
-from floorplan_agents.anneal.search import QUENCH_SECONDS
+from floorplan_agents.anneal.mixed.user_terms import UserTerms
 from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_env import Placement
 from floorplan_env.model.terms import Term
@@ -34,7 +34,7 @@ MOST_WORK = 10**7  # a round's moves times the macros, so that it ends soon
 HASTY = 300  # moves for each body in a cycle, below which overlaps could not be cleared
 
 
-class Pursuit:
+class ConstrainedSearch:
     """Unless congestion counts, macros overlap at a price until late in each cycle."""
 
     def __init__(
@@ -43,25 +43,33 @@ class Pursuit:
         objective: str,
         terms: tuple[Term, ...],
         random: np.random.Generator,
-        caps: Caps | None = None,
+        caps: Limits | None = None,
         deadline: Deadline = NEVER,
     ) -> None:
-        self._chain, self._random, self._lenient = chain, random, not chain.aim.congestion
-        self._gauge, self._bodies = Gauge(chain, objective, caps), chain.state.bodies.copy()
+        self._chain, self._random, self._allows_overlap = (
+            chain,
+            random,
+            not chain.weights.congestion,
+        )
+        self._controller, self._bodies = (
+            PenaltyController(chain, objective, caps),
+            chain.state.bodies.copy(),
+        )
         rules, bodies = chain.problem.rules[0], self._bodies[: chain.problem.rules[0].macros]
         self._count = max(1, len(chain.state.macros) + len(chain.state.clusters))
         self._macro_weight = max(
-            1.0, chain.aim.macro_turns * len(chain.state.clusters) / (len(chain.state.macros) or 1)
+            1.0,
+            chain.weights.macro_turns * len(chain.state.clusters) / (len(chain.state.macros) or 1),
         )
         areas = bodies["width"] * bodies["height"]
         self._area, self._mean_area = areas[chain.state.macros].sum(), areas.mean()
-        rules.brim = math.sqrt(self._mean_area) / 4
+        rules.overlap_margin = math.sqrt(self._mean_area) / 4
         held = ~chain.problem.traits["moves"][: len(bodies)]
         held &= [macro.fixed is None for macro in chain.start.design.macros]
         rules.floor_x, rules.floor_y = (
-            bodies[side][held].max(initial=rules.brim) for side in ("right", "top")
+            bodies[side][held].max(initial=rules.overlap_margin) for side in ("right", "top")
         )
-        self._judge = Judge(chain, terms, random, deadline) if terms else None
+        self._user_terms = UserTerms(chain, terms, random, deadline) if terms else None
         self.rank = (math.inf,) * 3
         self._read()
 
@@ -93,60 +101,60 @@ class Pursuit:
         most = int(min(max(FEWEST_MOVES, SWEEPS * rules.sweep), MOST_WORK / rules.macros))
         start, self._price = budget.used, 0.0
         ample = (end - start) * budget.moves > HASTY * self._count and most >= self._count
-        self._resume(self._lenient and ample, tight=skipped > 0)
+        self._resume(self._allows_overlap and ample, tight=skipped > 0)
         while (used := budget.used) < end and not stop.is_set():
             moves = max(1.0, (end - start) * budget.moves)
             count = max(1, int(min(most, moves / FEWEST_ROUNDS, budget.batch)))
             share = (used - start) / (end - start)
-            if share > JAMMED and status.lenient:
-                self._resume(lenient=False, tight=True)
+            if share > JAMMED and status.allows_overlap:
+                self._resume(allows_overlap=False, tight=True)
             self._round(skipped + (1 - skipped) * share, count, moves)
             budget.spend(count, used)
         grace = Deadline(QUENCH_SECONDS)
-        while stop.is_set() and status.lenient and not grace.passed:
+        while stop.is_set() and status.allows_overlap and not grace.passed:
             self._round(1.0, most, 1.0)
 
-    def _resume(self, lenient: bool, tight: bool) -> None:
+    def _resume(self, allows_overlap: bool, tight: bool) -> None:
         """From the best placement, in an outline that is `tight` around it or else the die."""
         chain, status, rules = self._chain, self._chain.status, self._chain.problem.rules[0]
-        chain.state.bodies[:], chain.problem.traits["grudge"] = self._bodies, 0
+        chain.state.bodies[:], chain.problem.traits["penalty_weight"] = self._bodies, 0
         chain.anneal(0)
-        if self._judge:
-            self._judge.recount()
-        self._gauge.set_prices(0.0)
+        if self._user_terms:
+            self._user_terms.recount()
+        self._controller.set_prices(0.0)
         tight = tight and bool(rules.per_area or rules.per_oversize)
-        outline = self._gauge.extent() if tight else (rules.width, rules.height)
-        status.outline_x, status.outline_y = np.maximum(outline, rules.brim)
-        status.lenient = lenient
+        outline = self._controller.extent() if tight else (rules.width, rules.height)
+        status.outline_x, status.outline_y = np.maximum(outline, rules.overlap_margin)
+        status.allows_overlap = allows_overlap
 
     def _round(self, done: float, count: int, moves: float) -> None:
         """`count` of the cycle's `moves`, when the share `done` of the cooling is."""
-        chain, gauge, status = self._chain, self._gauge, self._chain.status
+        chain, controller, status = self._chain, self._controller, self._chain.status
         rules = chain.problem.rules[0]
-        gauge.set_prices(CUSHION * (1 - done))
-        scale = gauge.scale or 1e-9
+        controller.set_prices(CUSHION * (1 - done))
+        scale = controller.scale or 1e-9
         hot = HOT * scale / len(self._bodies)
         status.temperature = (
             hot / COOLING**done / FREEZING ** max(0.0, (done - CLEARING) / (1 - CLEARING))
         )
-        status.heat = max(1.0, chain.aim.macro_temperature / hot)
-        status.softness = SOFT * gauge.reach / HARDENING**done
-        wishes = done < CLEARING and self._lenient
-        status.wished = wishes * OVERLAP * self._area / THINNING ** (done / CLEARING)
-        status.haste = math.exp(min(PRICE_RATE * min(rules.sweep, count) / moves, 0.5))
+        status.heat = max(1.0, chain.weights.macro_temperature / hot)
+        status.softness = SOFT * controller.reach / HARDENING**done
+        wishes = done < CLEARING and self._allows_overlap
+        status.target_overlap = wishes * OVERLAP * self._area / THINNING ** (done / CLEARING)
+        status.penalty_growth = math.exp(min(PRICE_RATE * min(rules.sweep, count) / moves, 0.5))
         self._price = max(self._price, PRICE * DEARER**done / len(self._bodies) / self._mean_area)
-        status.price, rules.dearest = self._price * scale, 1e4 * scale / self._mean_area
+        status.price, rules.max_price = self._price * scale, 1e4 * scale / self._mean_area
         if rules.filled:
             chain.set_levels(breadth_at(done))
-        (self._judge or chain).anneal(count, self._macro_weight)
+        (self._user_terms or chain).anneal(count, self._macro_weight)
         self._price = status.price / scale
-        if gauge.limited or not status.lenient:
+        if controller.limited or not status.allows_overlap:
             self._read()
-        if gauge.limited:
-            gauge.reweigh(min(WEIGHT_RATE * count / moves, 0.5))
+        if controller.limited:
+            controller.reweigh(min(WEIGHT_RATE * count / moves, 0.5))
 
     def _read(self) -> None:
-        constraints, goals, loss = self._gauge.read()
-        rank = constraints, goals, loss + (self._judge.cost if self._judge else 0.0)
-        if rank < self.rank and not self._chain.status.lenient:
+        constraints, goals, loss = self._controller.read()
+        rank = constraints, goals, loss + (self._user_terms.cost if self._user_terms else 0.0)
+        if rank < self.rank and not self._chain.status.allows_overlap:
             self._bodies[:], self.rank = self._chain.state.bodies, rank

@@ -27,9 +27,9 @@ NET = record(f4="weight", u4="first stop")
 # and `pushed` is the distance that a push under way moves it. Halos may hang over a `wall`, and
 # one with a `fence` is there only for the macros of the same number.
 BODY = record(
-    f4=f"left bottom right top price pushed {HALO}", u4="form slot code fence", bool="wall"
+    f4=f"left bottom right top price pushed {HALO}", u4="form slot code zone", bool="wall"
 )
-UNFENCED = 0
+NO_ZONE = 0
 # What a move has to keep clear of.
 NEAR = record(f4="left bottom right top price")
 
@@ -48,14 +48,14 @@ STATUS = record(
     f8="temperature price loss overlap best_loss least_overlap growth",
     f4="outline_x outline_y by_area by_volume by_depth by_contact widest_halo",
     u8="random",
-    i8="grudges",
+    i8="penalised_count",
     bool="bounded",
 )
 
 # A stage goes from each `_from` to each `_to` geometrically. See `schedule.py`.
 STAGE = record(
-    f8="heat_from heat_to overlap_from overlap_to grudge_from grudge_to contact_from contact_to"
-    " price_rate macro_rate top_price forgive range noise stretch",
+    f8="heat_from heat_to overlap_from overlap_to penalty_gain_from penalty_gain_to"
+    " contact_from contact_to price_rate macro_rate top_price penalty_decay range noise stretch",
 )
 
 TILE = 64  # slots that one word of a search covers
@@ -84,8 +84,8 @@ class State(NamedTuple):
     occupant: Array  # the body in each slot. Bodies near each other share a tile of slots
     edges: Array  # for each tile: its slots' left edges, then bottom, right and top ones
     tiles: Array  # a box around each tile's bodies
-    grudge: Array  # by the hash of a pair: what its past overlaps add to its price
-    grudging: Array  # the hashes with a grudge
+    penalty_weight: Array  # by the hash of a pair: what its past overlaps add to its price
+    penalised: Array  # the hashes with a penalty_weight
     best: Array  # the bodies of the best legal moment, or else of the least overlap
 
 

@@ -2,8 +2,16 @@
 
 import numpy as np
 
-from floorplan_agents.anneal.kernels.chance import below
-from floorplan_agents.anneal.kernels.lanes import (
+from floorplan_agents.anneal.lattice.kernels.lattice_records import TABLE, Problem, Scratch, State
+from floorplan_agents.anneal.lattice.kernels.space import (
+    box_of,
+    find,
+    inflated,
+    last_position,
+    pair_price,
+    penalty,
+)
+from floorplan_agents.anneal.lattice.kernels.vectors import (
     WIDE,
     floor,
     load_wide,
@@ -11,16 +19,8 @@ from floorplan_agents.anneal.kernels.lanes import (
     reach_of,
     spread,
 )
-from floorplan_agents.anneal.kernels.layout import TABLE, Problem, Scratch, State
-from floorplan_agents.anneal.kernels.space import (
-    box_of,
-    find,
-    last_position,
-    pair_price,
-    penalty,
-    seen,
-)
-from floorplan_agents.anneal.kernels.wires import wire_cost
+from floorplan_agents.anneal.lattice.kernels.wires import wire_cost
+from floorplan_agents.anneal.rng import below
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Record
 from floorplan_env.kernels.simd import maximum, minimum, short_loops, store
@@ -54,7 +54,7 @@ def settle(
     count = find(state, scratch, m, (low_x, low_y, high_x + shape.width, high_y + shape.height))
     for k in range(count):
         other, near = state.bodies[scratch.found[k]], scratch.near[k]
-        near.left, near.bottom, near.right, near.top = seen(status, body, other)
+        near.left, near.bottom, near.right, near.top = inflated(status, body, other)
         near.price = pair_price(state, body, other)
 
     first = below(status, 2)

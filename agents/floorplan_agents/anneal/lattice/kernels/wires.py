@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from floorplan_agents.anneal.kernels.lanes import load_four, reach_of, single, total
-from floorplan_agents.anneal.kernels.layout import Problem, Scratch, State
+from floorplan_agents.anneal.lattice.kernels.lattice_records import Problem, Scratch, State
+from floorplan_agents.anneal.lattice.kernels.vectors import load_four, reach_of, single, total
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.simd import Lanes, maximum, short_loops, store
 

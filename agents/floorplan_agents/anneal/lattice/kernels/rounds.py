@@ -1,29 +1,36 @@
 """A round: a few moves for each macro, a count of the overlaps, and new prices for them.
 
 Macros may overlap, at a price. While a stage has a target for the overlap, prices follow it. With
-none, they rise until the placement is legal. A pair that stays overlapped earns a grudge, which
-makes its overlap dearer than a new one elsewhere, and so breaks up jams.
+none, they rise until the placement is legal. A pair that stays overlapped gains a penalty
+weight, which makes its overlap dearer than a new one elsewhere, and so breaks up jams.
 """
 
 import math
 
 import numpy as np
 
-from floorplan_agents.anneal.kernels.chance import below, uniform
-from floorplan_agents.anneal.kernels.lanes import single
-from floorplan_agents.anneal.kernels.layout import AREA, HPWL, Problem, Scratch, Span, State
-from floorplan_agents.anneal.kernels.moves import JUMP, SWAP, TURN, attempt, propose, shift
-from floorplan_agents.anneal.kernels.pushing import push
-from floorplan_agents.anneal.kernels.space import (
+from floorplan_agents.anneal.lattice.kernels.lattice_records import (
+    AREA,
+    HPWL,
+    Problem,
+    Scratch,
+    Span,
+    State,
+)
+from floorplan_agents.anneal.lattice.kernels.moves import JUMP, SWAP, TURN, attempt, propose, shift
+from floorplan_agents.anneal.lattice.kernels.pushing import push
+from floorplan_agents.anneal.lattice.kernels.space import (
     box_of,
     find,
+    inflated,
     last_position,
     pair_hash,
     put,
     reindex,
-    seen,
 )
-from floorplan_agents.anneal.kernels.wires import turn_pins, wire_length
+from floorplan_agents.anneal.lattice.kernels.vectors import single
+from floorplan_agents.anneal.lattice.kernels.wires import turn_pins, wire_length
+from floorplan_agents.anneal.rng import below, uniform
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Array, Record
 from floorplan_env.kernels.simd import short_loops
@@ -34,7 +41,7 @@ U = np.uint64
 MOVES_PER_MACRO = 4
 # The chances of a swap, a jump, a turn and a push. All other moves are shifts.
 SWAPS, JUMPS, TURNS, PUSHES = 0.5, 0.1, 0.1, 0.1
-LEAST_PRICE, MOST_GRUDGE = 0.01, 1e4
+LEAST_PRICE, MOST_PENALTY_WEIGHT = 0.01, 1e4
 PRICE_SPREAD = 4.0  # how far a macro's own price may stray from the common one
 
 
@@ -91,20 +98,20 @@ def _review(
     short_loops()
     status, count = state.status[0], len(problem.macros)
     target = _along(stage.overlap_from, stage.overlap_to, share)
-    anger = _along(stage.grudge_from, stage.grudge_to, share) if stride else 0.0
+    gain = _along(stage.penalty_gain_from, stage.penalty_gain_to, share) if stride else 0.0
     if stride:
-        _forgive(state, stage.forgive)
+        _decay_penalties(state, stage.penalty_decay)
 
     overlap = 0.0
     for m in range(count):
         body, own = state.bodies[m], 0.0
         for k in range(find(state, scratch, m, box_of(body))):
             other = state.bodies[scratch.found[k]]
-            left, bottom, right, top = seen(status, body, other)
+            left, bottom, right, top = inflated(status, body, other)
             across = min(body.right, right) - max(body.left, left)
             own += np.float64(across) * (min(body.top, top) - max(body.bottom, bottom))
-            if anger and signed(scratch.found[k]) > m:
-                _resent(state, pair_hash(state, body, other), anger)
+            if gain and signed(scratch.found[k]) > m:
+                _raise_penalty(state, pair_hash(state, body, other), gain)
         overlap += own / 2
         if target:
             excess = own / (2 * target * problem.macros[m].side ** 2) - 1
@@ -122,25 +129,27 @@ def _review(
 
 
 @kernel
-def _resent(state: State, pair: np.uint64, anger: float) -> None:
-    status, grudge = state.status[0], state.grudge
-    if grudge[pair] == 0:
-        state.grudging[status.grudges] = pair
-        status.grudges += 1
-    grudge[pair] = min(MOST_GRUDGE, grudge[pair] + anger * (1 + grudge[pair]))
+def _raise_penalty(state: State, pair: np.uint64, gain: float) -> None:
+    status, penalty_weight = state.status[0], state.penalty_weight
+    if penalty_weight[pair] == 0:
+        state.penalised[status.penalised_count] = pair
+        status.penalised_count += 1
+    penalty_weight[pair] = min(
+        MOST_PENALTY_WEIGHT, penalty_weight[pair] + gain * (1 + penalty_weight[pair])
+    )
 
 
 @kernel
-def _forgive(state: State, rate: float) -> None:
+def _decay_penalties(state: State, rate: float) -> None:
     short_loops()
     status, kept = state.status[0], 0
-    for k in range(status.grudges):
-        pair = state.grudging[k]
-        grudge = state.grudge[pair] * (1 - rate)
-        state.grudge[pair] = grudge if grudge > 0.01 else 0.0
-        state.grudging[kept] = pair
-        kept += grudge > 0.01
-    status.grudges = kept
+    for k in range(status.penalised_count):
+        pair = state.penalised[k]
+        penalty_weight = state.penalty_weight[pair] * (1 - rate)
+        state.penalty_weight[pair] = penalty_weight if penalty_weight > 0.01 else 0.0
+        state.penalised[kept] = pair
+        kept += penalty_weight > 0.01
+    status.penalised_count = kept
 
 
 @kernel

@@ -92,9 +92,9 @@ class Shapes(NamedTuple):
 
 
 def shapes_of(
-    macros: list[Macro], design: Design, lattice: Lattice, has_offsets: Flags, fences: FreeSpace
+    macros: list[Macro], design: Design, lattice: Lattice, has_offsets: Flags, space: FreeSpace
 ) -> Shapes:
-    """The ways that differ in cost and fit the die, and the macro's fence too if any does."""
+    """The ways that differ in cost and fit the die, and the macro's zone too if any does."""
     lopsided = has_offsets | [len(set(macro.halo)) > 1 for macro in macros]
     codes = [
         _orientations(macro.orientations, uneven)[: 1 if plain and _is_even(macro) else None]
@@ -113,7 +113,7 @@ def shapes_of(
     differs = (np.diff(owner) != 0) | np.diff(outlines, axis=0).any(axis=1)
     differs |= lopsided[owner[1:]] & (np.diff(shapes.orientation) != 0)
     shapes = shapes.rows(np.append(True, differs))
-    return shapes.rows(fences.admitted(macros, shapes.owner, shapes.outlines)[0])
+    return shapes.rows(space.admitted(macros, shapes.owner, shapes.outlines)[0])
 
 
 @cache

@@ -13,17 +13,17 @@ from floorplan_agents.protocols import Progress
 
 
 @dataclass(frozen=True)
-class Crew:
+class ChainPool:
     threads: int
     end: Deadline | None  # of the whole budget
     moves: int | None
     seed: int
     progress: Progress | None
     stop: Event = field(default_factory=Event)
-    span: tuple[float, float] = (0.0, 1.0)  # the part of the whole budget that is this crew's
+    span: tuple[float, float] = (0.0, 1.0)  # the part of the whole budget that is this pool's
 
-    def split(self, share: float) -> tuple["Crew", "Crew"]:
-        """Crews for the first `share` of the budget, and for the rest."""
+    def split(self, share: float) -> tuple["ChainPool", "ChainPool"]:
+        """Pools for the first `share` of the budget, and for the rest."""
         first, last = self.span
         middle = first + share * (last - first)
         return replace(self, span=(first, middle)), replace(self, span=(middle, last))
@@ -33,11 +33,11 @@ class Crew:
 
     @property
     def deadline(self) -> Deadline:
-        """That of this crew's part, so a part that ends late shortens the next."""
+        """That of this pool's part, so a part that ends late shortens the next."""
         return (self.end or NEVER).at(self.span[1])
 
     def overtime(self) -> Deadline:
-        """By when the legaliser must have done what this crew's chains could not."""
+        """By when the legaliser must have done what this pool's chains could not."""
         first, last = self.span
         share = OVERTIME_SHARE * (last - first)
         return (self.end or NEVER).at(last + share, OVERTIME_SECONDS)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_agents.anneal.kernels.layout import UNFENCED
+from floorplan_agents.anneal.lattice.kernels.lattice_records import NO_ZONE
 from floorplan_agents.bounds import FreeSpace
 from floorplan_env import Design, Macro
 from floorplan_env.kernels.layout import Array
@@ -16,27 +16,27 @@ class Obstacles(NamedTuple):
 
     edges: Floats  # rows of left, bottom, right and top
     wall: Array  # whether a halo may hang over it
-    fence: Array  # the number of the fence that a keep-out binds; else UNFENCED
+    zone: Array  # the number of the zone that a keep-out binds; else NO_ZONE
     numbers: dict[int, int]  # by zone
 
 
 def obstacles_of(
-    design: Design, moving: list[Macro], held: Geometry, fences: FreeSpace
+    design: Design, moving: list[Macro], held: Geometry, space: FreeSpace
 ) -> Obstacles:
     die, placed = np.tile([design.die.width, design.die.height], 2), held.placed
     reach = max(max(macro.halo) for macro in moving)  # a macro this far off the die still counts
-    zones = dict.fromkeys(fences.zone_of[macro.name] for macro in moving)
-    named = [zone for zone in zones if zone in fences.walls]
-    numbers = {fence: UNFENCED + 1 + number for number, fence in enumerate(named)}
+    zones = dict.fromkeys(space.zone_of[macro.name] for macro in moving)
+    named = [zone for zone in zones if zone in space.walls]
+    numbers = {zone: NO_ZONE + 1 + number for number, zone in enumerate(named)}
     groups = [
         np.hstack(blockage_corners(design)).clip(0, die),
         np.hstack(halo_corners(design, held))[placed[: len(design.macros)]].clip(
             -reach, die + reach
         ),
-        *(np.hstack(fences.walls[fence]).clip(0, die) for fence in named),
+        *(np.hstack(space.walls[zone]).clip(0, die) for zone in named),
     ]
     edges, counts = np.vstack(groups), [len(group) for group in groups]
     solid = (edges[:, 2:] - edges[:, :2] > design.tolerance).all(axis=1)
     wall = np.repeat(np.arange(len(groups)) != 1, counts)
-    fence = np.repeat([UNFENCED, UNFENCED, *numbers.values()], counts)
-    return Obstacles(edges[solid], wall[solid], fence[solid], numbers)
+    zone = np.repeat([NO_ZONE, NO_ZONE, *numbers.values()], counts)
+    return Obstacles(edges[solid], wall[solid], zone[solid], numbers)

@@ -10,9 +10,9 @@ from threading import Event
 import numpy as np
 
 from floorplan_agents.anneal.budget import Budget
-from floorplan_agents.anneal.model import Model
-from floorplan_agents.anneal.outlines import Outlines
-from floorplan_agents.anneal.search import Search
+from floorplan_agents.anneal.lattice.model import LatticeModel
+from floorplan_agents.anneal.lattice.outlines import Outlines
+from floorplan_agents.anneal.lattice.search import LatticeSearch
 from floorplan_env import Placement
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.geometry import Floats
@@ -25,7 +25,9 @@ PINS_PER_MOVE = 30  # a pull on so many pins takes about as long as a move
 SHARE = 0.1  # of the budget, at most
 
 
-def opening(model: Model, random: np.random.Generator, budget: Budget, stop: Event) -> Array:
+def initial_bodies(
+    model: LatticeModel, random: np.random.Generator, budget: Budget, stop: Event
+) -> Array:
     bodies = model.bodies(_giants_first(model, random, budget, stop))
     if len(bodies) >= LARGE and len(model.problem.nets):
         macros, rest = model.problem.macros, bodies["left"] < 0
@@ -39,15 +41,15 @@ def opening(model: Model, random: np.random.Generator, budget: Budget, stop: Eve
 
 
 def _giants_first(
-    model: Model, random: np.random.Generator, budget: Budget, stop: Event
+    model: LatticeModel, random: np.random.Generator, budget: Budget, stop: Event
 ) -> Placement:
     """A legal start for macros so large that they could never get past each other in the crowd."""
     least = GIANT * np.median([macro.area for macro in model.macros])
     giants = {macro.name for macro in model.macros if macro.area > least}
     if len(giants) + len(model.obstacles) < 2 or not giants:
         return model.start
-    alone = Model(model.start, giants, "area")
-    search, moves = Search(alone, random, stop), MOVES_PER_GIANT * len(giants)
+    alone = LatticeModel(model.start, giants, "area")
+    search, moves = LatticeSearch(alone, random, stop), MOVES_PER_GIANT * len(giants)
     moves = min(moves, math.ceil(SHARE * budget.moves))
     search.run(Budget(budget.deadline.part(2 * SHARE), moves))
     budget.moves_made += moves
@@ -55,7 +57,7 @@ def _giants_first(
 
 
 def rough_centres(
-    model: Model, random: np.random.Generator, budget: Budget, stop: Event, share: float
+    model: LatticeModel, random: np.random.Generator, budget: Budget, stop: Event, share: float
 ) -> Floats:
     """A global placement, which ends early once this share of the budget is used."""
     problem, count = model.problem, len(model.macros)

@@ -2,7 +2,14 @@
 
 import numpy as np
 
-from floorplan_agents.anneal.kernels.lanes import (
+from floorplan_agents.anneal.lattice.kernels.lattice_records import (
+    NO_ZONE,
+    TILE,
+    Problem,
+    Scratch,
+    State,
+)
+from floorplan_agents.anneal.lattice.kernels.vectors import (
     WIDE,
     less,
     load_wide,
@@ -11,8 +18,7 @@ from floorplan_agents.anneal.kernels.lanes import (
     single,
     spread,
 )
-from floorplan_agents.anneal.kernels.layout import TILE, UNFENCED, Problem, Scratch, State
-from floorplan_agents.anneal.kernels.wires import FAR
+from floorplan_agents.anneal.lattice.kernels.wires import FAR
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Record
 from floorplan_env.kernels.simd import short_loops, store
@@ -29,7 +35,7 @@ def box_of(body: Record) -> Box:
 
 
 @kernel
-def seen(status: Record, body: Record, other: Record) -> Box:
+def inflated(status: Record, body: Record, other: Record) -> Box:
     """What a macro's footprint must keep off, so that neither halo reaches into the other."""
     if not status.bounded or other.wall:
         return box_of(other)
@@ -109,8 +115,8 @@ def _binding(state: State, scratch: Scratch, m: int, box: Box, count: int) -> in
     body, kept = state.bodies[U(m)], U(0)
     for k in range(count):
         other = state.bodies[scratch.found[k]]
-        left, bottom, right, top = seen(state.status[0], body, other)
-        binds = (not other.wall) | (other.fence == UNFENCED) | (other.fence == body.fence)
+        left, bottom, right, top = inflated(state.status[0], body, other)
+        binds = (not other.wall) | (other.zone == NO_ZONE) | (other.zone == body.zone)
         scratch.found[kept] = scratch.found[k]
         kept += U(binds & (left < box[2]) & (box[0] < right) & (bottom < box[3]) & (box[1] < top))
     return signed(kept)
@@ -145,12 +151,12 @@ def _touching(state: State, scratch: Scratch, m: int, box: Box) -> int:
 
 @kernel
 def pair_hash(state: State, one: Record, other: Record) -> np.uint64:
-    return U(one.code ^ other.code) & U(len(state.grudge) - 1)
+    return U(one.code ^ other.code) & U(len(state.penalty_weight) - 1)
 
 
 @kernel
 def pair_price(state: State, one: Record, other: Record) -> float:
-    return one.price + other.price + state.grudge[pair_hash(state, one, other)]  # type: ignore[no-any-return]
+    return one.price + other.price + state.penalty_weight[pair_hash(state, one, other)]  # type: ignore[no-any-return]
 
 
 @kernel
@@ -170,7 +176,7 @@ def overlap_cost(state: State, scratch: Scratch, m: int) -> float:
     status, body, cost = state.status[0], state.bodies[U(m)], 0.0
     for k in range(find(state, scratch, m, box_of(body))):
         other = state.bodies[scratch.found[k]]
-        depth = penalty(status, box_of(body), seen(status, body, other))
+        depth = penalty(status, box_of(body), inflated(status, body, other))
         cost += pair_price(state, body, other) * depth
     return cost
 
@@ -178,4 +184,4 @@ def overlap_cost(state: State, scratch: Scratch, m: int) -> float:
 @kernel
 def pair_cost(state: State, m: int, other: int) -> float:
     status, one, two = state.status[0], state.bodies[U(m)], state.bodies[U(other)]
-    return pair_price(state, one, two) * penalty(status, box_of(one), seen(status, one, two))
+    return pair_price(state, one, two) * penalty(status, box_of(one), inflated(status, one, two))

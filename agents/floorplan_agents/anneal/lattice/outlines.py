@@ -7,9 +7,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from floorplan_agents.anneal.chain import Outline
-from floorplan_agents.anneal.kernels.layout import UNFENCED
-from floorplan_agents.anneal.model import Model
+from floorplan_agents.anneal.lattice.chain import Outline
+from floorplan_agents.anneal.lattice.kernels.lattice_records import NO_ZONE
+from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_agents.feasibility import Cover
 
 TIGHT, ROOMY = 1.02, 1.15  # free area, against the macros'
@@ -18,11 +18,11 @@ WILD = 0.03  # the share that draw one of any size and shape
 
 
 class Outlines:
-    def __init__(self, model: Model, random: np.random.Generator) -> None:
+    def __init__(self, model: LatticeModel, random: np.random.Generator) -> None:
         self._model, self._random, scale = model, random, model.scale
         self.die: Outline = int(scale["outline_x"]), int(scale["outline_y"])
         self._area = float(scale["macro_area"])
-        common = model.obstacles[model.fences[len(model.macros) :] == UNFENCED]
+        common = model.obstacles[model.zones[len(model.macros) :] == NO_ZONE]
         self._cover = Cover(common[:, :2], common[:, 2:])
         # Halos hang over an outline's edges, which so hold more than their own area.
         self._overhang = 2 * float(np.mean([max(m.halo) for m in model.macros]) / scale["step"])

@@ -5,12 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from floorplan_agents.anneal.kernels import layout
-from floorplan_agents.anneal.kernels.lanes import WIDE
-from floorplan_agents.anneal.kernels.layout import TILE, Scratch, Span, State
-from floorplan_agents.anneal.kernels.rounds import MOVES_PER_MACRO, run_rounds
-from floorplan_agents.anneal.kernels.space import UNSORTED_TILES
-from floorplan_agents.anneal.model import Model
+from floorplan_agents.anneal import rng
+from floorplan_agents.anneal.lattice.kernels import lattice_records as records
+from floorplan_agents.anneal.lattice.kernels.lattice_records import TILE, Scratch, Span, State
+from floorplan_agents.anneal.lattice.kernels.rounds import MOVES_PER_MACRO, run_rounds
+from floorplan_agents.anneal.lattice.kernels.space import UNSORTED_TILES
+from floorplan_agents.anneal.lattice.kernels.vectors import WIDE
+from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import Array
 
@@ -20,26 +21,26 @@ LONGEST_PUSH = 60
 _kernel: Callable[..., None] | None = None
 
 
-class Chain:
-    def __init__(self, model: Model, random: np.random.Generator) -> None:
+class LatticeChain:
+    def __init__(self, model: LatticeModel, random: np.random.Generator) -> None:
         global _kernel
         self.model, self.random, problem = model, random, model.problem
         self.count = len(problem.macros)
         self.moves_per_round = MOVES_PER_MACRO * self.count
 
-        bodies = np.zeros(self.count + len(model.obstacles), layout.BODY)
+        bodies = np.zeros(self.count + len(model.obstacles), records.BODY)
         columns = np.hstack([model.obstacles, model.obstacle_halos]).T
         for field, column in zip(
-            f"left bottom right top {layout.HALO}".split(), columns, strict=True
+            f"left bottom right top {records.HALO}".split(), columns, strict=True
         ):
             bodies[field][self.count :] = column
         bodies["slot"], bodies["price"] = np.arange(len(bodies)), 0.5
-        bodies["wall"][self.count :], bodies["fence"] = model.walls, model.fences
+        bodies["wall"][self.count :], bodies["zone"] = model.walls, model.zones
         bodies["code"] = random.integers(2**32, size=len(bodies))
         bodies["form"][: self.count] = problem.macros["first_shape"]
         tiles, pairs = -(-len(bodies) // TILE), 2 ** math.ceil(math.log2(128 * len(bodies)))
         self.state = State(
-            status=np.zeros(1, layout.STATUS),
+            status=np.zeros(1, records.STATUS),
             bodies=bodies,
             centres=np.zeros(4 * (self.count + 1), np.float32),
             pins=model.pins.copy(),
@@ -47,15 +48,15 @@ class Chain:
             edges=_aligned(
                 4 * TILE * tiles
             ),  # an empty slot is a point, which reaches into nothing
-            tiles=np.zeros(tiles, layout.NEAR),
-            grudge=np.zeros(pairs, np.float32),
-            grudging=np.zeros(pairs, np.uint32),
+            tiles=np.zeros(tiles, records.NEAR),
+            penalty_weight=np.zeros(pairs, np.float32),
+            penalised=np.zeros(pairs, np.uint32),
             best=bodies.copy(),
         )
         self.state.edges[:] = -1e30
         self.status = self.state.status[0]
-        widest = math.ceil(max(problem.shapes[side].max() for side in layout.HALO.split()))
-        self.status["widest_halo"], self.status["bounded"] = widest, widest or model.fences.any()
+        widest = math.ceil(max(problem.shapes[side].max() for side in records.HALO.split()))
+        self.status["widest_halo"], self.status["bounded"] = widest, widest or model.zones.any()
         self.status["random"] = random.integers(2**64, dtype=np.uint64)
 
         links = int((problem.macros["stop_link"] - problem.macros["first_link"]).max())
@@ -64,14 +65,14 @@ class Chain:
             reaches=_aligned(4 * links),
             weights=np.zeros(links, np.float32),
             found=np.zeros(len(bodies) + 1, np.uint32),
-            near=np.zeros(len(bodies), layout.NEAR),
-            crossed=np.zeros(len(bodies) + 1, layout.NEAR),
+            near=np.zeros(len(bodies), records.NEAR),
+            crossed=np.zeros(len(bodies) + 1, records.NEAR),
             candidates=_aligned(WIDE),
             moved=np.zeros(push, np.uint32),
             queue=np.zeros(push, np.uint32),
         )
-        examples = problem, self.state, self.scratch, np.zeros(1, layout.STAGE), Span(0.0, 0.0, 0)
-        self._run_rounds = _kernel = _kernel or compile_entry(run_rounds, examples)
+        examples = problem, self.state, self.scratch, np.zeros(1, records.STAGE), Span(0.0, 0.0, 0)
+        self._run_rounds = _kernel = _kernel or compile_entry(run_rounds, examples, also=[rng])
 
     def begin(self, outline: Outline, price: float, given: Array | None = None) -> None:
         """Start afresh, from some bodies or at random. Those with a negative `left` are drawn too.
@@ -102,8 +103,8 @@ class Chain:
         bodies["form"], bodies["price"] = shape, 0.5
 
         status = self.status
-        self.state.grudge[self.state.grudging[: status["grudges"]]] = 0
-        status["grudges"] = status["growth"] = 0
+        self.state.penalty_weight[self.state.penalised[: status["penalised_count"]]] = 0
+        status["penalised_count"] = status["growth"] = 0
         status["best_loss"] = status["least_overlap"] = np.inf
         status["outline_x"], status["outline_y"] = outline
         status["price"] = price

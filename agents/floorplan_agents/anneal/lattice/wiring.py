@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from floorplan_agents.anneal.kernels import layout
-from floorplan_agents.anneal.lattice import Shapes
+from floorplan_agents.anneal.lattice.kernels import lattice_records as records
+from floorplan_agents.anneal.lattice.shapes import Shapes
 from floorplan_env import Design
 from floorplan_env.kernels.generator import mix
 from floorplan_env.kernels.layout import Array
@@ -48,7 +48,7 @@ def make_wiring(
     keys, pin_of = np.unique(keys, return_inverse=True)
     net_of, pin_body = np.divmod(keys, count + 1)
     used, net_of, sizes = np.unique(net_of, return_inverse=True, return_counts=True)
-    nets = np.zeros(len(used), layout.NET)
+    nets = np.zeros(len(used), records.NET)
     nets["weight"], nets["stop"] = weights[used], np.cumsum(sizes)
     nets["first"] = nets["stop"] - sizes
 
@@ -73,7 +73,7 @@ def make_wiring(
     # Loops of like length follow each other, which the processor predicts better.
     own = np.flatnonzero(pin_body < count)
     own = own[np.lexsort((sizes[net_of[own]], pin_body[own]))]
-    links, net = np.zeros(len(own), layout.LINK), nets[net_of[own]]
+    links, net = np.zeros(len(own), records.LINK), nets[net_of[own]]
     links["weight"], links["pin"], links["table"] = net["weight"], own, tables[own]
     links["first"] = net["first"] + (net["first"] == own)
     links["stop"] = net["stop"] - (net["stop"] == own + 1)

@@ -17,13 +17,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from floorplan_agents.anneal.kernels.layout import STAGE
+from floorplan_agents.anneal.lattice.kernels.lattice_records import STAGE
 from floorplan_env.kernels.layout import Array
 
 
 def _stage(**fields: Any) -> Array:
     stage = np.zeros(1, STAGE)
-    for name, value in ({"forgive": 0.02, "range": 2.0, "noise": 0.6} | fields).items():
+    for name, value in ({"penalty_decay": 0.02, "range": 2.0, "noise": 0.6} | fields).items():
         if isinstance(value, tuple):
             stage[f"{name}_from"], stage[f"{name}_to"] = value
         else:
@@ -45,14 +45,14 @@ WARM_PRICE, POLISH_PRICE = 2.0, 1e3
 _COOL: dict[str, Any] = {
     "heat": (0.7, 0.04),
     "overlap": (0.15, 0.003),
-    "grudge": (0.01, 0.1),
+    "penalty_gain": (0.01, 0.1),
     "price_rate": 50,
     "macro_rate": 17,
     "top_price": 30,
 }
 _CLEAR: dict[str, Any] = {
     "heat": (0.04, 0.01),
-    "grudge": (0.1, 0.3),
+    "penalty_gain": (0.1, 0.3),
     "contact": (1e-3, 0.03),
     "price_rate": 3,
     "top_price": 300,
@@ -71,8 +71,8 @@ ELASTIC = Schedule(
 )
 # In a chosen outline with next to no room, where grudges do most of the work.
 _PACK: dict[str, Any] = {
-    "grudge": (0.3, 0.3),
-    "forgive": 0.04,
+    "penalty_gain": (0.3, 0.3),
+    "penalty_decay": 0.04,
     "top_price": 30,
 }
 PACKING = Schedule(
@@ -84,5 +84,5 @@ PACKING = Schedule(
 )
 # Legal at any cost, when time is up.
 QUENCH = _stage(
-    **_CLEAR | {"grudge": (0.3, 1), "contact": (0.01, 1), "price_rate": 8, "stretch": 1.0}
+    **_CLEAR | {"penalty_gain": (0.3, 1), "contact": (0.01, 1), "price_rate": 8, "stretch": 1.0}
 )

@@ -5,19 +5,19 @@ Single moves only hand an overlap on in a tight packing. A push carries it to th
 
 import numpy as np
 
-from floorplan_agents.anneal.kernels.chance import allowance, below, uniform
-from floorplan_agents.anneal.kernels.lanes import load_four, single
-from floorplan_agents.anneal.kernels.layout import Problem, Scratch, State
-from floorplan_agents.anneal.kernels.space import (
+from floorplan_agents.anneal.lattice.kernels.lattice_records import Problem, Scratch, State
+from floorplan_agents.anneal.lattice.kernels.space import (
     ZERO,
     box_of,
     find,
+    inflated,
     last_position,
     overlap_cost,
     put,
-    seen,
 )
-from floorplan_agents.anneal.kernels.wires import collect_wires, wire_cost
+from floorplan_agents.anneal.lattice.kernels.vectors import load_four, single
+from floorplan_agents.anneal.lattice.kernels.wires import collect_wires, wire_cost
+from floorplan_agents.anneal.rng import allowance, below, uniform
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.simd import short_loops
 
@@ -32,7 +32,7 @@ def push(problem: Problem, state: State, scratch: Scratch, m: int) -> None:
     count = find(state, scratch, m, box_of(body))
     if count:
         other = state.bodies[scratch.found[U(below(status, count))]]
-        left, bottom, right, top = seen(status, body, other)
+        left, bottom, right, top = inflated(status, body, other)
         to_right = body.left + body.right > left + right
         upwards = body.bottom + body.top > bottom + top
         across = right - body.left if to_right else body.right - left
@@ -82,7 +82,7 @@ def _spread(
         swept = min(x, body.left), min(y, body.bottom), max(right, body.right), max(top, body.top)
         for k in range(find(state, scratch, signed(b), swept)):
             other = bodies[scratch.found[k]]
-            left, bottom, right, top = seen(status, body, other)
+            left, bottom, right, top = inflated(status, body, other)
             lead_x = (left + right) - (body.left + body.right)
             lead_y = (bottom + top) - (body.bottom + body.top)
             if dx:

@@ -8,10 +8,10 @@ from threading import Event
 import numpy as np
 
 from floorplan_agents.anneal.budget import FIRST_GUESS, Budget
-from floorplan_agents.anneal.kernels import layout
-from floorplan_agents.anneal.model import Model
-from floorplan_agents.anneal.opening import rough_centres, spread_evenly
-from floorplan_agents.anneal.outlines import Outlines
+from floorplan_agents.anneal.lattice.initial import rough_centres, spread_evenly
+from floorplan_agents.anneal.lattice.kernels import lattice_records as records
+from floorplan_agents.anneal.lattice.model import LatticeModel
+from floorplan_agents.anneal.lattice.outlines import Outlines
 from floorplan_agents.deadline import Deadline, finishing_seconds
 from floorplan_agents.repair.board import UNFENCED, Board
 from floorplan_agents.repair.skyline import Movers, pack_skyline
@@ -23,41 +23,43 @@ FEWEST_MOVES = 250  # for each macro, at the guessed pace, below which annealing
 ROUGH_SHARE = 0.65  # of the budget, at most
 
 
-def is_hurried(macros: int, deadline: Deadline) -> bool:
+def is_short_of_time(macros: int, deadline: Deadline) -> bool:
     """Whether so many macros move that annealing would hardly stir them in the time."""
     return macros >= MANY and deadline.left * FIRST_GUESS < FEWEST_MOVES * macros
 
 
-def constructed(model: Model, random: np.random.Generator, budget: Budget, stop: Event) -> Array:
+def constructed(
+    model: LatticeModel, random: np.random.Generator, budget: Budget, stop: Event
+) -> Array:
     """The moving macros' bodies. They overlap only if some found no room."""
     # A random arrangement is worth nothing, so the first turns may run a little late.
     rough = Budget(budget.deadline.at(ROUGH_SHARE, finishing_seconds(model.design)))
-    centres = _fenced(model, rough_centres(model, random, rough, stop, 1.0))
+    centres = _spread_in_zones(model, rough_centres(model, random, rough, stop, 1.0))
     problem, board = model.problem, _board(model)
     first = np.append(problem.macros["first_shape"], len(problem.shapes)).astype(np.int64)
-    fields = f"width height {layout.HALO}".split()
+    fields = f"width height {records.HALO}".split()
     outlines = np.column_stack([problem.shapes[field] for field in fields]).astype(np.float64)
     movers = Movers(centres.T.copy(), outlines.clip(min=0), first, (first[:-1] + first[1:]) // 2)
 
     stranded = True
-    if model.objective != "hpwl" and not model.fences.any():
+    if model.objective != "hpwl" and not model.zones.any():
         width = min(board.die[0], Outlines(model, random).tight()[0])
         narrowed = board._replace(die=np.array([width, board.die[1]], np.float64))
         stranded = len(pack_skyline(narrowed, movers, budget.deadline, tight=True)) > 0
     if stranded:
         pack_skyline(board, movers, budget.deadline)
 
-    bodies = np.zeros(board.movers, layout.BODY)
+    bodies = np.zeros(board.movers, records.BODY)
     bodies["left"], bodies["bottom"] = board.low[:, : board.movers]
     bodies["form"] = movers.row
     return bodies
 
 
-def _fenced(model: Model, centres: Floats) -> Floats:
-    """With each fence's macros, in the same order, spread over the box in which they may stand."""
-    macros, fences = model.problem.macros, model.fences[: len(centres)]
-    for fence in np.unique(fences[fences != layout.UNFENCED]):
-        own = fences == fence
+def _spread_in_zones(model: LatticeModel, centres: Floats) -> Floats:
+    """With each zone's macros, in the same order, spread over the box in which they may stand."""
+    macros, zones = model.problem.macros, model.zones[: len(centres)]
+    for zone in np.unique(zones[zones != records.NO_ZONE]):
+        own = zones == zone
         shapes = model.problem.shapes[macros["first_shape"][own]]
         low = np.array([shapes["first_x"].min(), shapes["first_y"].min()])
         right = (shapes["last_x"] + shapes["width"]).max()
@@ -67,12 +69,12 @@ def _fenced(model: Model, centres: Floats) -> Floats:
     return centres
 
 
-def _board(model: Model) -> Board:
+def _board(model: LatticeModel) -> Board:
     """On the lattice, and with no place yet for the movers."""
     count = len(model.macros)
     order = np.argsort(model.walls, kind="stable")
     edges = np.vstack([np.zeros((count, 4)), model.obstacles[order]]).T
-    fences = np.append(model.fences[:count], model.fences[count:][order]).astype(np.int64)
+    zones = np.append(model.zones[:count], model.zones[count:][order]).astype(np.int64)
     return Board(
         low=edges[:2].copy(),
         size=np.ascontiguousarray(edges[2:] - edges[:2]),
@@ -82,6 +84,6 @@ def _board(model: Model) -> Board:
         gap=1e-3,
         macros=count + int(np.count_nonzero(~model.walls)),
         halo=np.zeros(edges.shape),
-        fence=np.where(fences == layout.UNFENCED, UNFENCED, fences),
+        fence=np.where(zones == records.NO_ZONE, UNFENCED, zones),
         bounded=True,
     )

@@ -18,7 +18,7 @@ PROBES = 2
 PROBING_SHARE = 0.2  # of the time that is left, for one search for the macros that matter
 
 
-class Judge:
+class UserTerms:
     def __init__(
         self, chain: Chain, terms: tuple[Term, ...], random: np.random.Generator, deadline: Deadline
     ) -> None:
