@@ -14,7 +14,6 @@ from floorplan_env.limits import MAX_SEED, whole
 from floorplan_env.loading import DesignSource
 from floorplan_env.model.placement import on_design
 from floorplan_env.outputs import check_outside_workspace
-from planner_wrapper.execution.policies import checked_policy, policy_for
 from planner_wrapper.execution.result import FAILED, PlanResult
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.stops import StopCriteria
@@ -24,6 +23,7 @@ from planner_wrapper.options.library import library
 from planner_wrapper.plans.checking import check_plan
 from planner_wrapper.plans.drafting import draft
 from planner_wrapper.plans.plan import TypedPlan
+from planner_wrapper.policies import checked_policy, is_built_in_policy, policy_for
 from planner_wrapper.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -105,7 +105,15 @@ class Planner:
 
         paths = [deliver_to] if isinstance(deliver_to, str | os.PathLike) else deliver_to
         macros_only = any_holds_only_macros(paths)
-        manner = Manner(self._options.values(), chooser, self._recovery, seed, told, macros_only)
+        manner = Manner(
+            options=self._options.values(),
+            policy=chooser,
+            isolate_policy=chooser is not None and not is_built_in_policy(chooser),
+            recovery=self._recovery,
+            seed=seed,
+            progress=told,
+            macros_only=macros_only,
+        )
         store = workspace.store.for_agent("planner") if workspace else None
         path = _trace(workspace, trace, resume)
         with trace_lock(path) if path else nullcontext():

@@ -22,6 +22,7 @@ from floorplan_env.model.binding import bare
 from floorplan_env.outputs import WORKSPACE_ENTRIES, check_outside_workspace
 from planner_wrapper.intent.database import ORIGIN
 from planner_wrapper.intent.store import IntentStore
+from planner_wrapper.manifest import MANIFEST, read_design, write_design
 from planner_wrapper.snapshots import checked_name, checkpoint_of, is_name
 
 PLACEMENT, STORE = "placement.json", "intent.db"
@@ -45,7 +46,6 @@ class Workspace:
         path: StrPath | None = None,
         **shaping: Unpack[Shaping],
     ) -> None:
-        from planner_wrapper.manifest import write_design  # pydantic is slow to load
 
         if unknown := sorted(shaping.keys() - Shaping.__optional_keys__):
             known = sorted(Shaping.__optional_keys__)
@@ -74,7 +74,6 @@ class Workspace:
 
     @classmethod
     def open(cls, path: StrPath) -> "Workspace":
-        from planner_wrapper.manifest import MANIFEST, read_design
 
         self = cls.__new__(cls)
         self.path = Path(os.path.realpath(as_path(path)))

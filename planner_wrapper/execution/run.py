@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
-from floorplan_agents import Policy
+from floorplan_agents.protocols import Observation
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.attempts import CUT_OFF
 from planner_wrapper.execution.env import OptionsEnv
@@ -43,7 +44,7 @@ class Run:
         stop: StopCriteria,
         journal: Journal,
         recovery: Recovery,
-        policy: Policy | None,
+        policy: Callable[[Observation], Any] | None,
         told: Callable[[], None],
     ) -> None:
         self._env, self._stop, self._journal, self._recovery = env, stop, journal, recovery
@@ -188,7 +189,7 @@ class Run:
         if not (self._policy and step.repeat):
             return usual
         self._env.episode.roll_back()
-        action = self._env.runner.act(self._policy, self._env.design, self._env.observe())
+        action = self._policy(self._env.observe())
         index = self._env.checked(action)
         if not index or not self._env.action_masks()[index]:
             return usual

@@ -18,7 +18,6 @@ from floorplan_agents.protocols import Observation, Policy
 from floorplan_env.errors import InputError
 from planner_wrapper.execution.attempts import CRASHED, CUT_OFF, HUNG, Attempt, Job, attempt
 from planner_wrapper.execution.halts import Spent, Unresponsive
-from planner_wrapper.execution.policies import is_built_in_policy
 from planner_wrapper.execution.tool_process import ProcessEnded, ToolProcess, in_thread
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation
 from planner_wrapper.options.library import is_built_in
@@ -48,9 +47,8 @@ class ToolRunner:
         return int(self._answer(option, "work", situation))
 
     def act(self, policy: Policy, design: fe.Design, observation: Observation) -> Any:
-        """The policy's action. It may take all the time that the run has left."""
-        if is_built_in_policy(policy):
-            return policy.act(observation)
+        """Ask a user's policy for an action, in its process. It may take all the time left."""
+
         if (process := self._processes.get((POLICY, 0))) is None:
             process = self._processes[POLICY, 0] = ToolProcess(POLICY, policy, design)
         future = process.submit(design, _act, observation)

@@ -8,6 +8,7 @@ from typing import Any
 
 import floorplan_env as fe
 from floorplan_agents import Policy
+from floorplan_agents.protocols import Observation
 from floorplan_env.errors import InputError
 from floorplan_env.loading import completed
 from floorplan_env.model.binding import bound
@@ -40,6 +41,7 @@ class Manner:
 
     options: Iterable[Option]
     policy: Policy | None
+    isolate_policy: bool  # whether it runs in a child process, as a user's must
     recovery: bool
     seed: int
     progress: Callable[[PlanResult], None] | None
@@ -82,9 +84,8 @@ class Session:
         )
         self._journal = Journal(trace, header | {"start": rows_of(start)}, kept)
         self._recovery = Recovery(manner.recovery, self._env.tools, store, self._journal)
-        self._run = Run(
-            self._env, plan.stop, self._journal, self._recovery, manner.policy, self._tell
-        )
+        policy = self._ask_policy if manner.policy else None
+        self._run = Run(self._env, plan.stop, self._journal, self._recovery, policy, self._tell)
         self._mission: Mission | None = None  # the original one
 
     def execute(self) -> PlanResult:
@@ -140,6 +141,13 @@ class Session:
             if not is_whole(self._env.placement):  # else the call was cut off, and gave its best
                 raise
         self._start = self._env.placement
+
+    def _ask_policy(self, observation: Observation) -> Any:
+        policy = self._manner.policy
+        assert policy is not None
+        if self._manner.isolate_policy:
+            return self._env.runner.act(policy, self._env.design, observation)
+        return policy.act(observation)
 
     def _tell(self) -> None:
         if self._manner.progress:

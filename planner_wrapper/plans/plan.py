@@ -1,12 +1,16 @@
-"""A plan, as a frozen value."""
+"""A plan and its steps as frozen values, and the JSON file that holds one."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NotRequired
 
-from floorplan_env.errors import InputError, located
+from pydantic import ConfigDict, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+from floorplan_env.errors import InputError, located, warn
 from floorplan_env.files import StrPath, as_path, read_text, write_atomically
+from floorplan_env.formats.document import check_header, dump, parse, validate
 from floorplan_env.model.checks import assign, tuple_of
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.frozen import Frozen
@@ -25,7 +29,7 @@ def names_of(what: str, given: Any) -> tuple[str, ...]:
     return tuple_of(str, what, [given] if isinstance(given, str) else given)
 
 
-def _plain(what: str, given: Any) -> dict[str, Any]:
+def _json_copy(what: str, given: Any) -> dict[str, Any]:
     """A copy, as JSON would give it back."""
     try:
         copy: dict[str, Any] = json.loads(json.dumps({**given}, allow_nan=False))
@@ -44,7 +48,7 @@ class Contract:
 
     def __post_init__(self) -> None:
         for what in ("inputs", "outputs"):
-            assign(self, what, Frozen(_plain(what, getattr(self, what))))
+            assign(self, what, Frozen(_json_copy(what, getattr(self, what))))
         assign(self, "expects", names_of("expects", self.expects))
         with located("expects"):
             for text in self.expects:
@@ -84,7 +88,7 @@ class Step:
             name = getattr(self, what)
             if not (isinstance(name, str) and name.strip() and name.isprintable()):
                 raise InputError(f"{what} is {name!r:.60}; give a name")
-        assign(self, "inputs", Frozen(_plain("inputs", self.inputs)))
+        assign(self, "inputs", Frozen(_json_copy("inputs", self.inputs)))
         assign(self, "depends_on", names_of("depends_on", self.depends_on))
         tuple_of(bool, "repeat", [self.repeat])
         if self.contract is not None:
@@ -98,7 +102,7 @@ class Step:
             "id": self.id,
             "option": self.option,
             "tool": self.tool,
-            "inputs": _plain("inputs", self.inputs),
+            "inputs": _json_copy("inputs", self.inputs),
             "depends_on": list(self.depends_on),
             "when": self.when,
             "repeat": self.repeat,
@@ -169,20 +173,79 @@ class TypedPlan:
 
     @staticmethod
     def from_dict(document: Mapping[str, Any]) -> "TypedPlan":
-        from planner_wrapper.plans.document import from_dict  # pydantic is slow to load
-
-        return from_dict(_plain("the plan", document))
+        """The plan that `to_dict` gave."""
+        return _plan_from_json(check_header(_json_copy("the plan", document), FORMAT, VERSION))
 
     def save(self, path: StrPath) -> None:
-        """As JSON, atomically."""
-        from floorplan_env.formats.document import dump
-
+        """Write the plan as JSON, atomically."""
         write_atomically(as_path(path), dump(FORMAT, VERSION, self.to_dict()).encode())
 
     @staticmethod
     def load(path: StrPath) -> "TypedPlan":
-        from planner_wrapper.plans.document import from_text
-
+        """Read a plan that `save` wrote."""
         text = read_text(path := as_path(path))
         with located(path):
-            return from_text(text)
+            return _plan_from_json(parse(text, FORMAT, VERSION))
+
+
+_strict = with_config(ConfigDict(strict=True, extra="forbid", defer_build=True))
+
+
+@_strict
+class _GoalJson(TypedDict):
+    target: str
+    constraints: NotRequired[dict[str, float] | None]
+    quality: NotRequired[dict[str, float] | None]
+
+
+@_strict
+class _ContractJson(TypedDict, total=False):
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+    expects: list[str]
+
+
+@_strict
+class _StepJson(TypedDict):
+    id: str
+    option: str
+    tool: NotRequired[str | None]
+    inputs: NotRequired[dict[str, Any]]
+    depends_on: NotRequired[list[str]]
+    when: NotRequired[str | None]
+    repeat: NotRequired[bool]
+    contract: NotRequired[_ContractJson | None]
+
+
+@_strict
+class _PlanJson(TypedDict):
+    goal: _GoalJson
+    steps: list[_StepJson]
+    stop: NotRequired[dict[str, Any] | None]
+    critic: NotRequired[dict[str, list[str]]]
+    tools: NotRequired[list[str] | None]
+    design_snapshot: NotRequired[str | None]
+
+
+_PLAN_JSON = TypeAdapter(_PlanJson)
+
+
+def _plan_from_json(raw: dict[str, Any]) -> TypedPlan:
+    fields = validate(_PLAN_JSON, raw)
+    with located("goal"):
+        goal = Goal(**fields["goal"])
+    with located("stop"):
+        stop = StopCriteria.of(fields.get("stop"))
+    steps = tuple(_step_from_json(i, {**row}) for i, row in enumerate(fields["steps"]))
+    tools = None if (names := fields.get("tools")) is None else tuple(names)
+    plan = TypedPlan(goal, steps, stop, tools, fields.get("design_snapshot"))
+    if fields.get("critic") not in (None, plan.critic.to_dict()):
+        warn("the plan's critic follows from its goal, stops and steps, and is made anew from them")
+    return plan
+
+
+def _step_from_json(index: int, row: dict[str, Any]) -> Step:
+    with located(f"steps[{index}]"):
+        if row.get("contract") is not None:
+            row["contract"] = Contract(**row["contract"])
+        return Step(**row)

@@ -1,4 +1,4 @@
-"""Policies over options, by name."""
+"""Finds the policy over options that a name or a file stands for."""
 
 import os
 from typing import TYPE_CHECKING, Any, cast
@@ -12,7 +12,7 @@ NAMES = ("plan", "learned", "random")
 
 
 def checked_policy(policy: Any) -> "str | Policy":
-    """A `Policy`, one of `NAMES`, or the name of a file, which is not yet read."""
+    """Check that it is a `Policy`, one of `NAMES` or a file's name, without reading the file."""
     if callable(getattr(policy, "act", None)):
         return cast("Policy", policy)
     if not (isinstance(policy, os.PathLike) or str(policy).endswith(".safetensors")):
@@ -21,7 +21,7 @@ def checked_policy(policy: Any) -> "str | Policy":
 
 
 def policy_for(given: Any, seed: int) -> "Policy | None":
-    """None for the plan's own steps."""
+    """Load the policy. It is None for `plan`, which takes the plan's steps as written."""
     if not isinstance(policy := checked_policy(given), str):
         return policy
     if policy == "plan":
@@ -37,7 +37,7 @@ def policy_for(given: Any, seed: int) -> "Policy | None":
 
 
 def is_built_in_policy(policy: "Policy") -> bool:
-    """Whether it runs none of a user's code, as a subclass may."""
+    """Whether the policy runs only this package's code. A subclass may not."""
     from floorplan_agents.baselines import RandomPolicy  # Numba is slow to load
     from planner_wrapper.learned.policy import OptionsPolicy
 
