@@ -9,11 +9,11 @@ from planner_wrapper.execution.attempts import Attempt
 from planner_wrapper.execution.requirements import unknowns
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.metrics import (
-    HIGHER_IS_BETTER,
-    OBJECTIVES,
+    GOAL_SUBJECTS,
     Bound,
     estimate_label,
     formatted,
+    higher_is_better,
 )
 from planner_wrapper.goals.mission import Mission, Standing
 from planner_wrapper.plans.plan import VERDICTS
@@ -23,7 +23,7 @@ BROKE, SHORT = "broke a constraint", "fell short"
 # The metric behind each other name that a step's expectation may have.
 _METRIC_OF = {
     "wns_ps": "timing_slack_ps",
-    **{f"delta_{name}_pct": metric for name, metric in OBJECTIVES.items()},
+    **{f"delta_{name}_pct": metric for name, metric in GOAL_SUBJECTS.items()},
 }
 
 
@@ -40,7 +40,7 @@ def gains(mission: Mission, before: Standing, after: Standing) -> dict[str, floa
     return {
         f"delta_{name}_pct": 100
         * (mission.loss(name, before.metrics) - mission.loss(name, after.metrics))
-        for name in OBJECTIVES
+        for name in GOAL_SUBJECTS
     }
 
 
@@ -72,7 +72,7 @@ def review(
         return Review(VIOLATED, misses(mission, after, after.broken + after.unmet))
     if final and mission.design.intent and (unknown := unknowns(fe.verify(after.placement))):
         return Review(DEVIATION, tuple(f"not checked: {line}" for line in unknown))
-    changes = tuple(_change(OBJECTIVES[name], before, after) for name in mission.objectives)
+    changes = tuple(_change(GOAL_SUBJECTS[name], before, after) for name in mission.objectives)
     if after.rank > before.rank:
         return Review(DEVIATION, ("the placement is worse for the goal", *changes), SHORT)
     short = [
@@ -112,7 +112,7 @@ def _miss(bound: Bound, standing: Standing) -> str:
 
 
 def _wanted(bound: Bound) -> str:
-    return f"at {'least' if bound.metric in HIGHER_IS_BETTER else 'most'} {formatted(bound.limit)}"
+    return f"at {'least' if higher_is_better(bound.metric) else 'most'} {formatted(bound.limit)}"
 
 
 def impossibility(mission: Mission) -> str | None:

@@ -214,5 +214,6 @@ class OptionsEnv(gym.Env[Observation, Any]):
 
 
 def _cost(standing: Standing) -> float:
-    breach, shortfall, loss = standing.rank
-    return min(breach, 1.0) + shortfall + LOSS_WEIGHT * loss
+    """A rank as one number, whose fall is the reward."""
+    rank = standing.rank
+    return min(rank.violations + rank.constraints, 1.0) + rank.goals + LOSS_WEIGHT * rank.loss

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from floorplan_agents.protocols import Observation
 from floorplan_env.kernels.layout import Array
 from planner_wrapper.execution.episode import Episode
-from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, METRICS, OBJECTIVES
+from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, SLACKS
 from planner_wrapper.plans.plan import VERDICTS
 
 LIMIT = 10.0
@@ -18,9 +18,9 @@ HISTORY = ("last", "calls", "gain", "idle")
 
 def observation_space(actions: int) -> spaces.Space[Any]:
     shapes = {
-        "metrics": (len(METRICS),),
-        "margins": (2, len(METRICS)),
-        "objectives": (len(OBJECTIVES),),
+        "metrics": (len(GOAL_METRICS),),
+        "margins": (2, len(GOAL_METRICS)),
+        "objectives": (len(GOAL_SUBJECTS),),
         "critic": (len(VERDICTS),),
         "standing": (4,),
         "budget": (2,),
@@ -37,19 +37,18 @@ def observe(
 ) -> Observation:
     mission, now = episode.mission, episode.now
     units = [
-        mission.period_ps if key in HIGHER_IS_BETTER else mission.baseline[key] or 1.0
-        for key in METRICS
+        mission.period_ps if key in SLACKS else mission.baseline[key] or 1.0 for key in GOAL_METRICS
     ]
-    margins = np.ones((2, len(METRICS)))  # of the hard bounds, then of the qualities
+    margins = np.ones((2, len(GOAL_METRICS)))  # of the hard bounds, then of the qualities
     for bound in mission.bounds:
-        at = int(not bound.hard), METRICS.index(bound.metric)
+        at = int(not bound.hard), GOAL_METRICS.index(bound.metric)
         margins[at] = min(margins[at], now.margins[bound.name])
     parts = {
-        "metrics": np.array([now.metrics[key] for key in METRICS]) / units,
+        "metrics": np.array([now.metrics[key] for key in GOAL_METRICS]) / units,
         "margins": margins,
-        "objectives": [name in mission.objectives for name in OBJECTIVES],
+        "objectives": [name in mission.objectives for name in GOAL_SUBJECTS],
         "critic": [verdict == one for one in VERDICTS],
-        "standing": [now.met, now is episode.best, now.rank[1], episode.best.rank[1]],
+        "standing": [now.met, now is episode.best, now.rank.goals, episode.best.rank.goals],
         "budget": budget,
         "history": history,
     }

@@ -11,7 +11,7 @@ from planner_wrapper.execution.halts import Halt
 from planner_wrapper.execution.journal import Journal
 from planner_wrapper.execution.relaxing import Relaxation, propose, relaxations, relaxed
 from planner_wrapper.execution.result import RecoveryEntry
-from planner_wrapper.goals.metrics import OBJECTIVES
+from planner_wrapper.goals.metrics import GOAL_SUBJECTS
 from planner_wrapper.goals.mission import Mission
 from planner_wrapper.intent.view import IntentView
 
@@ -80,7 +80,7 @@ def _missed(episode: Episode) -> list[str]:
     """The objectives whose bounds the checkpoint misses."""
     best = episode.best
     metrics = {b.metric for b in episode.mission.bounds if b.name in best.broken + best.unmet}
-    return [name for name, metric in OBJECTIVES.items() if metric in metrics]
+    return [name for name, metric in GOAL_SUBJECTS.items() if metric in metrics]
 
 
 class Gate:

@@ -11,7 +11,7 @@ from floorplan_env.timing.report import PICO
 from planner_wrapper.execution.critic import impossibility
 from planner_wrapper.execution.episode import Episode
 from planner_wrapper.execution.requirements import is_unverifiable, with_missed_constraints
-from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, Bound, formatted, measure
+from planner_wrapper.goals.metrics import SLACKS, Bound, formatted, goal_metrics
 from planner_wrapper.goals.mission import Mission, intent_bounds
 from planner_wrapper.intent.view import IntentView
 from planner_wrapper.readers.units import tidy
@@ -57,8 +57,8 @@ def _candidates(episode: Episode) -> Iterator[Relaxation]:
             return  # no clock launches the worst path
         period = math.ceil(PICO * clock.period_ns + max(gap, STEP * mission.period_ps)) / PICO
         text = f"slow the clock {clock.name} from {clock.period_ns:g} to {period:g} ns"
-        others = tuple(b for b in mission.bounds if b.metric not in HIGHER_IS_BETTER)
-        futile = _forbidden(mission, (*HIGHER_IS_BETTER, "power_mw"), math.inf)
+        others = tuple(b for b in mission.bounds if b.metric not in SLACKS)
+        futile = _forbidden(mission, (*SLACKS, "power_mw"), math.inf)
         if mission.wants_speed:
             futile = futile or "the goal asks for speed, which a slower clock cannot give"
         futile = futile or impossibility(replace(mission, bounds=others))
@@ -121,6 +121,6 @@ def relaxed(episode: Episode, one: Relaxation, intent: fe.Intent) -> Mission:
     old = episode.mission
     start = replace(episode.best.placement, design=fe.load_design(old.design, intent=intent))
     own = [b for b in _raised(old, one.metric, one.value) if not b.name.startswith("intent.")]
-    bounds = (*own, *intent_bounds(start, measure(start)))
+    bounds = (*own, *intent_bounds(start, goal_metrics(start)))
     mission = Mission(start.design, old.objectives, bounds, old.baseline)
     return with_missed_constraints(mission, start)

@@ -149,7 +149,7 @@ class Run:
                 continue
             episode = self._env.episode
             gains = critic.gains(episode.mission, before, episode.best)
-            nearer = episode.best.rank[:2] < before.rank[:2]
+            nearer = episode.best.rank._replace(loss=0.0) < before.rank._replace(loss=0.0)
             if self._is_settled(gains, requests):
                 return
             idle = idle + 1 if self._is_idle(gains, nearer) else 0

@@ -25,7 +25,7 @@ from planner_wrapper.execution.requirements import (
 )
 from planner_wrapper.execution.result import COMPLETED, FAILED, RECOVERED, RUNNING, PlanResult
 from planner_wrapper.execution.run import Run
-from planner_wrapper.goals.metrics import estimated_metrics, measure
+from planner_wrapper.goals.metrics import estimated_metrics, goal_metrics
 from planner_wrapper.goals.mission import LEGALITY, Mission
 from planner_wrapper.goals.thresholds import caveats
 from planner_wrapper.intent.view import IntentView
@@ -90,7 +90,7 @@ class Session:
 
     def execute(self) -> PlanResult:
         try:
-            self._journal.unclocked(lambda: measure(self._start))  # which may compile
+            self._journal.unclocked(lambda: goal_metrics(self._start))  # which may compile
             if not is_whole(self._start):
                 self._place()
             self._start = completed(self._start)
@@ -134,7 +134,7 @@ class Session:
 
     def _place(self) -> None:
         start = self._start
-        self._begin(Mission(start.design, ("legality",), (LEGALITY,), measure(start)), start)
+        self._begin(Mission(start.design, ("legality",), (LEGALITY,), goal_metrics(start)), start)
         try:
             self._run.place()
         except Spent:

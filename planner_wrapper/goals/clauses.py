@@ -8,22 +8,22 @@ from planner_wrapper.goals import quantities
 from planner_wrapper.goals.conditions import value_of
 from planner_wrapper.goals.keys import (
     FIXED_UTILIZATION,
+    GOAL_SUBJECT_OF,
     KEYS,
     NO_SHARE_OF_SLACK,
-    OBJECTIVE_OF,
     SLACK,
     bound_of,
     compared,
     key_of,
 )
-from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, Bound
+from planner_wrapper.goals.metrics import Bound, higher_is_better
 from planner_wrapper.goals.quantities import Quantity, scaled
 from planner_wrapper.goals.words import (
     AMBIGUOUS_VIOLATIONS,
     EITHER_WAY,
-    SUBJECTS,
+    METRIC_WORDS,
     TIMING,
-    Subject,
+    MetricWord,
     Token,
 )
 
@@ -53,14 +53,14 @@ class Clause:
         self.kinds = {token.kind for token in tokens}
         self.words = {token.text for token in tokens}
         self.hard = hard or bool(self.kinds & {"KEEP", "NOT", "BUDGET"})
-        self.subjects = [SUBJECTS[one.text] for one in tokens if one.kind in ("METRIC", "UTIL")]
+        self.subjects = [METRIC_WORDS[one.text] for one in tokens if one.kind in ("METRIC", "UTIL")]
         self.numbers = [token for token in tokens if token.kind in ("NUM", "PCT")]
         self.value = value_of(self.numbers[0].text) if self.numbers else 0.0
         self.unit = self.numbers[0].unit if self.numbers else ""
 
     @property
     def objectives(self) -> list[str]:
-        return [OBJECTIVE_OF[subject.metric] for subject in self.subjects]
+        return [GOAL_SUBJECT_OF[subject.metric] for subject in self.subjects]
 
     @property
     def is_unsigned(self) -> bool:
@@ -70,7 +70,7 @@ class Clause:
     def check_verb(self, improves: bool) -> None:
         """Refuse a verb that does not make each subject better, or else worse."""
         rises = self.words & {"gain", "pick up", "another"}
-        if rises and any(one.metric not in HIGHER_IS_BETTER for one in self.subjects):
+        if rises and any(not higher_is_better(one.metric) for one in self.subjects):
             raise InputError(_WORSE)
         for verb, other in (("LOWER", "RAISE"), ("RAISE", "LOWER")):
             wanted = verb if improves else other
@@ -111,7 +111,7 @@ def fix(clause: Clause) -> Meaning:
         if subject.quantity in _CLOCKS and clause.words & {"fix", "fixing", "repair", "clean up"}:
             raise InputError("the clock itself is not changed here; say 'close timing'")
         wanted = "REMOVE" in clause.kinds and "LOWER" not in subject.better
-        fixable = objective in ("legality", "congestion") or subject.metric in HIGHER_IS_BETTER
+        fixable = objective in ("legality", "congestion") or higher_is_better(subject.metric)
         if wanted or not fixable:
             raise InputError("it does not say how much is enough; say 'minimise', or give a limit")
     return Meaning(clause.objectives, closes="timing" in clause.objectives)
@@ -246,30 +246,30 @@ def frequency(clause: Clause) -> Meaning:
     return threshold(clause)
 
 
-def _subject_of_unit(clause: Clause) -> Subject:
+def _subject_of_unit(clause: Clause) -> MetricWord:
     """What a number with no name is about."""
     if clause.unit in quantities.AREA.units:
-        return SUBJECTS["area"]
+        return METRIC_WORDS["area"]
     if clause.unit in quantities.POWER.units:
-        return SUBJECTS["power"]
+        return METRIC_WORDS["power"]
     if clause.unit in quantities.FMAX.units:
-        return SUBJECTS["fmax"]
+        return METRIC_WORDS["fmax"]
     if clause.unit not in quantities.PERIOD.units:
         raise InputError(
             "its number measures nothing by itself; give MHz, GHz, ps or ns for a clock, "
             "or name what it is of"
         )
     if clause.kinds & {"GAIN", "LOWER"}:
-        return SUBJECTS["delay"]
+        return METRIC_WORDS["delay"]
     if not clause.is_unsigned:
-        return SUBJECTS["slack"]
+        return METRIC_WORDS["slack"]
     named_as_clock = "AT" in clause.kinds or clause.words & {"meet", "meeting", "hit"}
     if named_as_clock and clause.amount(quantities.WORST_SLACK) >= SHORTEST_PERIOD_PS:
-        return SUBJECTS["period"]
+        return METRIC_WORDS["period"]
     raise InputError(_PERIOD_OR_SLACK)
 
 
-def _limit(subject: Subject, clause: Clause) -> Bound:
+def _limit(subject: MetricWord, clause: Clause) -> Bound:
     quantity = subject.quantity
     if quantity is quantities.CLOCK or subject == TIMING:
         quantity = _timing_quantity(quantity, clause)
@@ -352,7 +352,7 @@ def keyed(clause: Clause) -> Meaning:
     if clause.unit not in ("", "%" if key.endswith("_pct") else ""):
         raise InputError(f"{key} has its unit in its name; give a plain number")
     bound = compared(key, clause.comparison(key), clause.value, clause.hard or KEYS[key].is_budget)
-    return Meaning([] if bound.hard else [OBJECTIVE_OF[bound.metric]], [bound])
+    return Meaning([] if bound.hard else [GOAL_SUBJECT_OF[bound.metric]], [bound])
 
 
 def analyse(clause: Clause) -> Meaning:

@@ -8,7 +8,7 @@ from floorplan_env.errors import InputError, located
 from floorplan_env.model.checks import assign
 from planner_wrapper.goals.frozen import Frozen
 from planner_wrapper.goals.keys import (
-    OBJECTIVE_OF,
+    GOAL_SUBJECT_OF,
     SLACK,
     Basis,
     bound_of,
@@ -53,9 +53,9 @@ class Goal:
             bounds.append(Bound(SLACK, SLACK, 0.0))
         analyses = [name for meaning in meanings for name in meaning.analyses]
         objectives = [name for meaning in meanings for name in meaning.objectives]
-        objectives += [OBJECTIVE_OF[bound.metric] for bound in bounds if not bound.hard]
+        objectives += [GOAL_SUBJECT_OF[bound.metric] for bound in bounds if not bound.hard]
         if not (objectives or analyses):
-            objectives = [OBJECTIVE_OF[b.metric] for b in bounds if not key_for(b).is_budget]
+            objectives = [GOAL_SUBJECT_OF[b.metric] for b in bounds if not key_for(b).is_budget]
         if not (objectives or analyses):
             raise InputError(
                 f"the goal {target!r:.80} names nothing to improve; "

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.limits import SMALLEST, number
-from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, METRICS, OBJECTIVES, Bound
+from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, Bound, higher_is_better
 
 SLACK = "timing_slack_ps"
 UTILIZATION = "utilization_pct"  # a property of the design, which no placement changes
-OBJECTIVE_OF = {metric: name for name, metric in OBJECTIVES.items()} | {
+GOAL_SUBJECT_OF = {metric: name for name, metric in GOAL_SUBJECTS.items()} | {
     "tns_ps": "timing",
     "transition_ns": "timing",
     UTILIZATION: "legality",
@@ -59,7 +59,7 @@ KEYS = {
         f"{stem}_reduction_pct": Key(metric, Basis.PERCENT, floor=True)
         for stem, metric in _STEMS.items()
     },
-    **{metric: Key(metric, Basis.VALUE, floor=metric in HIGHER_IS_BETTER) for metric in METRICS},
+    **{metric: Key(metric, Basis.VALUE, floor=higher_is_better(metric)) for metric in GOAL_METRICS},
     "frequency_mhz": Key(SLACK, Basis.CLOCK, floor=True),
     "period_ns": Key(SLACK, Basis.CLOCK),
     "fmax_gain_pct": Key(SLACK, Basis.FMAX_CHANGE, floor=True),
@@ -118,14 +118,14 @@ def key_for(bound: Bound) -> Key:
     if key and key.metric == bound.metric and key.relative == bound.relative:
         return key
     basis = Basis.PERCENT if bound.relative else Basis.VALUE
-    floor = bound.limit < 0 if bound.relative else bound.metric in HIGHER_IS_BETTER
+    floor = bound.limit < 0 if bound.relative else higher_is_better(bound.metric)
     return Key(bound.metric, basis, floor)
 
 
 def bound_of(name: str, value: Any, hard: bool) -> Bound:
     """The bound that a key and its value state."""
     key = KEYS[name]
-    if name in HIGHER_IS_BETTER:
+    if higher_is_better(name):
         value = number(name, value)
     else:
         value = number(name, value, SMALLEST if key.basis is Basis.CLOCK else 0.0)
@@ -163,7 +163,7 @@ def compared(name: str, comparison: str, value: float, hard: bool) -> Bound:
     if comparison not in (wanted, wanted[0], "=="):
         if name == UTILIZATION:
             raise InputError(FIXED_UTILIZATION)
-        example = -5 if name in HIGHER_IS_BETTER else 5
+        example = -5 if higher_is_better(name) else 5
         raise InputError(
             f"{name} {comparison} {value:g} asks for a worse placement; "
             f"give the worst value allowed, as in '{name} {wanted} {example}'"

@@ -1,4 +1,4 @@
-"""The figures that goals are about, and bounds on them."""
+"""Which of `floorplan_env.measures`' metrics a goal can be about, and bounds on them."""
 
 from collections import deque
 from collections.abc import Mapping
@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from types import MappingProxyType
 
 import floorplan_env as fe
+from floorplan_env import measures
 from floorplan_env.timing.defaults import is_clocked
-from floorplan_env.timing.report import longest_wire
 from floorplan_env.timing.unchecked import is_estimate
 
-# The metric behind each objective.
-OBJECTIVES = {
+# What a goal can ask to improve, and the metric that judges each. `Goal.objectives` and
+# `Option.improves` hold these names, which are not those of the agents' objectives.
+GOAL_SUBJECTS = {
     "timing": "timing_slack_ps",
     "wirelength": "hpwl",
     "area": "area",
@@ -19,9 +20,14 @@ OBJECTIVES = {
     "congestion": "congestion",
     "legality": "violations",
 }
-METRICS = (*OBJECTIVES.values(), "tns_ps", "transition_ns")
-HIGHER_IS_BETTER = ("timing_slack_ps", "tns_ps")
-UNTIMED_PS = 1e9  # the slack of a design with no timed path, as JSON has no infinity
+# In the order of a result's JSON and of the observation, on which trained policies rely.
+GOAL_METRICS = (*GOAL_SUBJECTS.values(), "tns_ps", "transition_ns")
+SLACKS = ("timing_slack_ps", "tns_ps")
+
+# The names that `options/search.py` imports.
+OBJECTIVES = GOAL_SUBJECTS
+METRICS = GOAL_METRICS
+HIGHER_IS_BETTER = SLACKS
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +48,11 @@ class Bound:
     slack_ps: float = 0.0  # to have at the frequency or period that the bound names
 
 
+def higher_is_better(name: str) -> bool:
+    """Whether it names a metric that improves as it rises. Other names, such as keys, do not."""
+    return name in measures.METRICS and measures.METRICS[name].higher_is_better
+
+
 def formatted(value: float) -> str:
     """A metric's value as people read it."""
     value = round(value, 9) + 0.0  # so that rounding noise reads as 0
@@ -51,12 +62,12 @@ def formatted(value: float) -> str:
 def estimated_metrics(design: fe.Design) -> tuple[str, ...]:
     """The metrics that rest on placeholders, or on a clock that nobody stated."""
     timing = is_estimate(design, "timing") or not is_clocked(design)
-    slacks = HIGHER_IS_BETTER if timing else ()
+    slacks = SLACKS if timing else ()
     return (*slacks, "power_mw") if is_estimate(design, "power") else slacks
 
 
 def estimate_label(design: fe.Design, metric: str) -> str:
-    """What follows the metric's value wherever people read it."""
+    """The suffix that marks an estimated metric's value in messages and reports, or nothing."""
     return " (estimate)" if metric in estimated_metrics(design) else ""
 
 
@@ -64,25 +75,11 @@ def estimate_label(design: fe.Design, metric: str) -> str:
 _recent: deque[tuple[fe.Placement, dict[str, float]]] = deque(maxlen=8)
 
 
-def measure(placement: fe.Placement) -> Mapping[str, float]:
-    """Every metric, with slacks in all corners."""
-    known = next((metrics for one, metrics in _recent.copy() if one is placement), None)
-    if known is None:
-        _recent.append((placement, known := _measured(placement)))
-    return MappingProxyType(known)
-
-
-def _measured(placement: fe.Placement) -> dict[str, float]:
-    from floorplan_env.timing.timer import timer_of  # Numba is slow to load
-
-    verdict, timer = fe.verify(placement), timer_of(placement.design)
-    return {
-        "timing_slack_ps": min(verdict.timing.wns_ps, UNTIMED_PS),
-        "hpwl": verdict.grade.hpwl,
-        "area": verdict.grade.area,
-        "power_mw": verdict.power_mw,
-        "congestion": fe.proxy_cost(placement).congestion,
-        "violations": verdict.grade.violations,
-        "tns_ps": verdict.timing.tns_ps,
-        "transition_ns": longest_wire(verdict.timing) * timer.transition_per_length,
-    }
+def goal_metrics(placement: fe.Placement) -> Mapping[str, float]:
+    """The placement's value of each of `GOAL_METRICS`, read-only. Slacks are over all corners."""
+    values = next((metrics for one, metrics in _recent.copy() if one is placement), None)
+    if values is None:
+        measured = measures.measure(placement)
+        values = {name: measured[name] for name in GOAL_METRICS}
+        _recent.append((placement, values))
+    return MappingProxyType(values)

@@ -7,10 +7,17 @@ from functools import cached_property
 from types import MappingProxyType
 
 import floorplan_env as fe
+from floorplan_env.measures import Rank
 from floorplan_env.model.placement import on_design
 from floorplan_env.timing.report import GRACE, PICO
 from planner_wrapper.goals.keys import KEYS, SLACK, Basis, plain_name
-from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, OBJECTIVES, Bound, measure
+from planner_wrapper.goals.metrics import (
+    GOAL_SUBJECTS,
+    SLACKS,
+    Bound,
+    goal_metrics,
+    higher_is_better,
+)
 from planner_wrapper.goals.thresholds import absolute, check_thresholds, period_ps
 
 TOTAL_SLACK = 0.01  # its weight beside the worst, so that work on other paths counts
@@ -26,26 +33,22 @@ _CHECKED = {
 
 @dataclass(frozen=True, eq=False)
 class Standing:
-    """`margins` has the share that is left of each bound, by name, and is negative on a miss."""
+    """A placement with its metrics, judged against a mission's bounds.
+
+    The `loss` of its `rank` sums the goal's subjects: each is about 1 at the start, except timing,
+    which is the slack in clock periods, negated.
+    """
 
     placement: fe.Placement
     metrics: Mapping[str, float]
-    margins: Mapping[str, float]
+    margins: Mapping[str, float]  # by bound: the share of it that is left, negative on a miss
     broken: tuple[str, ...]  # the hard bounds that it misses
-    unmet: tuple[str, ...]  # and the others
-    loss: float  # of the objectives: about 1 for each at the start, or slack in periods
+    unmet: tuple[str, ...]  # the other bounds that it misses
+    rank: Rank
 
     @property
     def met(self) -> bool:
         return not (self.broken or self.unmet)
-
-    @property
-    def rank(self) -> tuple[float, float, float]:
-        """Lower is better: by how much it breaks constraints, misses qualities, and its loss."""
-        breach, shortfall = (
-            -math.fsum(self.margins[name] for name in names) for names in (self.broken, self.unmet)
-        )
-        return breach, shortfall, self.loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +69,7 @@ class Mission:
         A bound that cannot be checked on the start's design is refused.
         """
         bounds = tuple(bounds)
-        baseline = measure(start)
+        baseline = goal_metrics(start)
         check_thresholds(start.design, bounds, baseline)
         own = [absolute(b, start.design, baseline) for b in bounds if b.metric in baseline]
         named = {bound.name: bound for bound in (*own, LEGALITY, *intent_bounds(start, baseline))}
@@ -80,7 +83,7 @@ class Mission:
     def open_ended(self) -> frozenset[str]:
         """The objectives with no threshold to reach."""
         aimed = {bound.metric for bound in self.bounds if not bound.hard} | {"violations"}
-        return frozenset(name for name in self.objectives if OBJECTIVES[name] not in aimed)
+        return frozenset(name for name in self.objectives if GOAL_SUBJECTS[name] not in aimed)
 
     @cached_property
     def wants_speed(self) -> bool:
@@ -91,31 +94,40 @@ class Mission:
     def limit(self, metric: str, hard: bool | None = None) -> float | None:
         """The strictest bound on a metric: of the hard ones, of the others, or of all."""
         limits = [b.limit for b in self.bounds if b.metric == metric and hard in (None, b.hard)]
-        return (max if metric in HIGHER_IS_BETTER else min)(limits, default=None)
+        return (max if higher_is_better(metric) else min)(limits, default=None)
 
     def margin(self, bound: Bound, value: float) -> float:
-        if bound.metric in HIGHER_IS_BETTER:
+        if bound.metric in SLACKS:
             return (value - bound.limit) / self.period_ps
         return (bound.limit - value) / (abs(bound.limit) or 1.0)
 
     def loss(self, objective: str, metrics: Mapping[str, float]) -> float:
-        value = metrics[metric := OBJECTIVES[objective]]
+        value = metrics[metric := GOAL_SUBJECTS[objective]]
         if objective == "timing":
             return -(value + TOTAL_SLACK * metrics["tns_ps"]) / self.period_ps
         return value / (self.baseline[metric] or 1.0)
 
     def standing(self, placement: fe.Placement) -> Standing:
-        """Judged on this mission's design, whichever the placement came with."""
-        metrics = measure(placement := on_design(placement, self.design))
+        """Judge a placement on this mission's design, whichever design it came with."""
+        placement = on_design(placement, self.design)
+        metrics = goal_metrics(placement)
         margins = {bound.name: self.margin(bound, metrics[bound.metric]) for bound in self.bounds}
         missed = [bound for bound in self.bounds if margins[bound.name] < -GRACE]
+        broken = [bound for bound in missed if bound.hard]
+        unmet = [bound for bound in missed if not bound.hard]
+        rank = Rank(
+            violations=int(metrics["violations"]),
+            constraints=math.fsum(-margins[b.name] for b in broken if b.metric != "violations"),
+            goals=math.fsum(-margins[bound.name] for bound in unmet),
+            loss=math.fsum(self.loss(objective, metrics) for objective in self.objectives),
+        )
         return Standing(
-            placement,
-            metrics,
-            MappingProxyType(margins),
-            tuple(bound.name for bound in missed if bound.hard),
-            tuple(bound.name for bound in missed if not bound.hard),
-            math.fsum(self.loss(objective, metrics) for objective in self.objectives),
+            placement=placement,
+            metrics=metrics,
+            margins=MappingProxyType(margins),
+            broken=tuple(bound.name for bound in broken),
+            unmet=tuple(bound.name for bound in unmet),
+            rank=rank,
         )
 
 

@@ -9,15 +9,21 @@ from planner_wrapper.goals.conditions import normalised
 from planner_wrapper.goals.grammar import reading_of
 from planner_wrapper.goals.keys import (
     FIXED_UTILIZATION,
+    GOAL_SUBJECT_OF,
     KEYS,
     NO_SHARE_OF_SLACK,
-    OBJECTIVE_OF,
     SLACK,
     Basis,
     described,
     key_for,
 )
-from planner_wrapper.goals.words import AMBIGUOUS_VIOLATIONS, REFUSALS, SUBJECTS, Token, tokens_of
+from planner_wrapper.goals.words import (
+    AMBIGUOUS_VIOLATIONS,
+    METRIC_WORDS,
+    REFUSALS,
+    Token,
+    tokens_of,
+)
 
 JOINTS = ("COMMA", "AND", "THEN", "GIVEN")
 LONGEST_CLAUSE = 32  # tokens
@@ -60,7 +66,7 @@ def parse(target: str) -> list[Meaning]:
     text = normalised("the goal", target).lower()
     tokens = _with_repeated_verbs(_spelt_out(tokens_of(text)))
     if [token.kind for token in tokens] == ["METRIC"]:
-        return [Meaning([OBJECTIVE_OF[SUBJECTS[tokens[0].text].metric]])]
+        return [Meaning([GOAL_SUBJECT_OF[METRIC_WORDS[tokens[0].text].metric]])]
     ends = [i for i in range(1, len(tokens) + 1) if _ends_clause(text, tokens, i)]
     meanings: list[Meaning] = []
     understood: list[str] = []
@@ -154,11 +160,11 @@ def _check_at_clock(before: Meaning, at: Meaning) -> None:
 def _trouble(words: Sequence[Token]) -> str:
     """Why these tokens have no known form."""
     kinds = {word.kind for word in words}
-    metrics = {SUBJECTS[word.text].metric for word in words if word.kind == "METRIC"}
+    metrics = {METRIC_WORDS[word.text].metric for word in words if word.kind == "METRIC"}
     if refused := next((word.text for word in words if word.kind == "REFUSED"), None):
         return REFUSALS[refused]
     if unknown := next((word.text for word in words if word.kind == "?"), None):
-        near = suggestion(unknown, [*SUBJECTS, *KEYS, *_VERBS]) if len(unknown) > 4 else ""
+        near = suggestion(unknown, [*METRIC_WORDS, *KEYS, *_VERBS]) if len(unknown) > 4 else ""
         return f"{unknown!r} is unknown{near}"
     if any(word.text == "violations" for word in words):
         return AMBIGUOUS_VIOLATIONS

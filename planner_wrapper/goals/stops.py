@@ -10,10 +10,10 @@ from floorplan_env.limits import number, whole
 from floorplan_env.model.checks import assign
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.keys import compared, key_of, strictness
-from planner_wrapper.goals.metrics import OBJECTIVES, Bound
+from planner_wrapper.goals.metrics import GOAL_SUBJECTS, Bound
 
 USUAL_BUDGETS = {"runtime_sec": 3600.0, "tool_calls": 200.0, "work": math.inf}
-GAINS = tuple(f"delta_{name}_pct" for name in OBJECTIVES)
+GAINS = tuple(f"delta_{name}_pct" for name in GOAL_SUBJECTS)
 FIELDS = ("hard", "soft", "rounds", "settled_pct")
 
 Conditions = str | Condition | Iterable[str | Condition] | None

@@ -14,7 +14,7 @@ from floorplan_env.timing.report import GRACE, PICO
 from floorplan_env.timing.unchecked import FREQUENCY, frequency_gaps
 from floorplan_env.verdict import why_unknown
 from planner_wrapper.goals.keys import SLACK, UTILIZATION, Basis, described, key_for, plain_name
-from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, Bound, formatted
+from planner_wrapper.goals.metrics import SLACKS, Bound, formatted, higher_is_better
 
 MEGAHERTZ_PS = 1e6  # the product of a frequency in MHz and its period in ps
 MICRON_FORMATS = (".def", ".pb.txt")
@@ -67,7 +67,7 @@ def _why_uncheckable(design: fe.Design, bound: Bound) -> str | None:
             "its lengths are not known to be microns; give the number without a unit, in the "
             "design's own, or load the chip from its DEF"
         )
-    if bound.metric in HIGHER_IS_BETTER:
+    if bound.metric in SLACKS:
         return _why_no_slack(design) or _why_no_frequency(design, bound)
     if bound.metric == "power_mw":
         return _gaps(design, "power")
@@ -175,7 +175,7 @@ def _limit(bound: Bound, design: fe.Design, baseline: Mapping[str, float]) -> fl
     if key.basis is Basis.PERCENT:
         return start * (1 + bound.limit / 100)
     if key.basis is Basis.CHANGE:
-        rises = key.floor == (bound.metric in HIGHER_IS_BETTER)
+        rises = key.floor == (higher_is_better(bound.metric))
         return start + bound.limit if rises else start - bound.limit
     period = period_ps(design)
     if key.basis is Basis.FMAX_CHANGE:

@@ -10,7 +10,7 @@ from planner_wrapper.goals.keys import KEYS, SYNONYMS
 from planner_wrapper.goals.quantities import SPELLINGS, Quantity, scaled, unit_of
 
 
-class Subject(NamedTuple):
+class MetricWord(NamedTuple):
     """What a word is about."""
 
     quantity: Quantity
@@ -32,67 +32,67 @@ class Token(NamedTuple):
 
 _UP = ("RAISE",)
 EITHER_WAY = ("LOWER", "RAISE")  # a negative slack is spoken of by its size too
-TIMING = Subject(quantities.WORST_SLACK, ())
-_SUBJECTS = [
+TIMING = MetricWord(quantities.WORST_SLACK, ())
+_METRIC_WORDS = [
     (TIMING, "timing, setup timing, critical path timing, setup, timing constraints"),
     (
-        Subject(quantities.WORST_SLACK, _UP),
+        MetricWord(quantities.WORST_SLACK, _UP),
         "slack, slacks, worst slack, worst case slack, setup slack, timing slack, "
         "worst setup slack, critical path slack, margin, timing margin, setup margin, "
         "slack margin, guardband, guard band, headroom, to spare",
     ),
-    (Subject(quantities.WORST_SLACK, EITHER_WAY, True), "wns, setup wns, worst negative slack"),
-    (Subject(quantities.TOTAL_SLACK, EITHER_WAY, True), "tns, setup tns, total negative slack"),
+    (MetricWord(quantities.WORST_SLACK, EITHER_WAY, True), "wns, setup wns, worst negative slack"),
+    (MetricWord(quantities.TOTAL_SLACK, EITHER_WAY, True), "tns, setup tns, total negative slack"),
     (
-        Subject(quantities.PATH_DELAY),
+        MetricWord(quantities.PATH_DELAY),
         "critical path, critical paths, worst path, worst paths, delay, critical path delay, "
         "path delay, critical path length",
     ),
     (
-        Subject(quantities.FAILING_PATHS, fault=True),
+        MetricWord(quantities.FAILING_PATHS, fault=True),
         "timing violations, timing violation, setup violations, setup violation, "
         "setup timing violations, negative slack, failing paths, violating paths, "
         "failing endpoints, violating endpoints, timing failures, setup failures",
     ),
     (
-        Subject(quantities.FMAX, _UP),
+        MetricWord(quantities.FMAX, _UP),
         "fmax, performance, max frequency, maximum frequency, max freq",
     ),
     (
-        Subject(quantities.FREQUENCY, _UP),
+        MetricWord(quantities.FREQUENCY, _UP),
         "frequency, freq, clock frequency, clock speed, clock rate, operating frequency",
     ),
     (
-        Subject(quantities.PERIOD),
+        MetricWord(quantities.PERIOD),
         "period, clock period, cycle time, clock cycle, min period, minimum period",
     ),
-    (Subject(quantities.CLOCK, ()), "clock, clk"),
+    (MetricWord(quantities.CLOCK, ()), "clock, clk"),
     (
-        Subject(quantities.TRANSITION),
+        MetricWord(quantities.TRANSITION),
         "transition, transitions, transition time, max transition, max tran, slew, slews",
     ),
     (
-        Subject(quantities.WIRELENGTH),
+        MetricWord(quantities.WIRELENGTH),
         "wirelength, wirelengths, wire length, wire lengths, hpwl, wl, wires, wiring, "
         "half perimeter wirelength, net length",
     ),
     (
-        Subject(quantities.AREA),
+        MetricWord(quantities.AREA),
         "area, bounding box, bounding box area, footprint, floorplan area, placement area",
     ),
-    (Subject(quantities.POWER), "power, power consumption, power dissipation"),
+    (MetricWord(quantities.POWER), "power, power consumption, power dissipation"),
     (
-        Subject(quantities.CONGESTION),
+        MetricWord(quantities.CONGESTION),
         "congestion, routing congestion, congestion hotspots, congestion hot spots, "
         "peak congestion",
     ),
-    (Subject(quantities.ROUTABILITY, _UP), "routability"),
+    (MetricWord(quantities.ROUTABILITY, _UP), "routability"),
     (
-        Subject(quantities.OVERLAPS, fault=True),
+        MetricWord(quantities.OVERLAPS, fault=True),
         "overlap, overlaps, macro overlap, macro overlaps, overlapping macros, "
         "overlap violations, placement violations, legality violations",
     ),
-    (Subject(quantities.OVERLAPS, ()), "legality"),
+    (MetricWord(quantities.OVERLAPS, ()), "legality"),
 ]
 _UTILIZATION = (
     "utilization, utilisation, util, core utilization, core utilisation, core util, "
@@ -208,12 +208,12 @@ _UNSUPPORTED = {
         "runtime, run time, seconds, secs, minute, minutes, mins, hour, hours"
     ),
 }
-SUBJECTS = {word: one for one, words in _SUBJECTS for word in words.split(", ")}
-SUBJECTS |= dict.fromkeys(_UTILIZATION.split(", "), Subject(quantities.FILL))
+METRIC_WORDS = {word: one for one, words in _METRIC_WORDS for word in words.split(", ")}
+METRIC_WORDS |= dict.fromkeys(_UTILIZATION.split(", "), MetricWord(quantities.FILL))
 REFUSALS = {word: why for why, words in _UNSUPPORTED.items() for word in words.split(", ")}
 _PHRASES = (
     dict.fromkeys((*KEYS, *SYNONYMS), "KEY")
-    | dict.fromkeys(SUBJECTS, "METRIC")
+    | dict.fromkeys(METRIC_WORDS, "METRIC")
     | dict.fromkeys(REFUSALS, "REFUSED")
     | {word: kind for kind, words in _KINDS.items() for word in words.split(", ")}
     | {",": "COMMA", "in half": "HALF", "by half": "HALF"}
@@ -280,6 +280,6 @@ def _in_context(before: Token, token: Token, after: Token) -> Token:
         describes = before.kind in ("METRIC", "UTIL") and after.kind in ("NUM", "PCT")
         return token if describes else token._replace(kind="")
     if token.text == "hold" and after.kind in ("METRIC", "UTIL"):
-        timed = SUBJECTS[after.text].metric in (TIMING.metric, "tns_ps")
+        timed = METRIC_WORDS[after.text].metric in (TIMING.metric, "tns_ps")
         return token if timed else token._replace(kind="KEEP")
     return token

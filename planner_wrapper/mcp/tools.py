@@ -13,7 +13,7 @@ from floorplan_env.errors import InputError
 from floorplan_env.model.placement import on_design
 from planner_wrapper.execution.result import RUNNING
 from planner_wrapper.goals.goal import Goal
-from planner_wrapper.goals.metrics import estimated_metrics, measure
+from planner_wrapper.goals.metrics import estimated_metrics, goal_metrics
 from planner_wrapper.intent.meaning import stated_facts
 from planner_wrapper.intent.overlays import SETTINGS
 from planner_wrapper.intent.view import IntentView
@@ -155,7 +155,7 @@ class Tools:
         found = verdict.summary() | {"reasons": verdict.grade.reasons[:REASONS]}
         return shapes.Scores(
             legal=verdict.grade.legal,
-            metrics=dict(measure(placement)),
+            metrics=dict(goal_metrics(placement)),
             estimated=list(estimated_metrics(placement.design)),
             **found,
         )

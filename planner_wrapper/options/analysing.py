@@ -6,11 +6,12 @@ import numpy as np
 
 import floorplan_env as fe
 from floorplan_env.limits import whole
+from floorplan_env.measures import UNTIMED_PS
 from floorplan_env.model.geometry import Floats, geometry
 from floorplan_env.model.placement import is_whole
 from floorplan_env.timing.defaults import corners_of, is_combinational, wires_of
 from floorplan_env.timing.report import PICO
-from planner_wrapper.goals.metrics import UNTIMED_PS, estimated_metrics
+from planner_wrapper.goals.metrics import estimated_metrics
 from planner_wrapper.options import costs
 from planner_wrapper.options.choosing import movable
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation

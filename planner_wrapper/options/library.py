@@ -8,7 +8,7 @@ from floorplan_env.errors import InputError, check_choice, located, suggestion
 from floorplan_env.limits import SMALLEST, number, whole
 from floorplan_env.model.checks import tuple_of
 from planner_wrapper.goals.conditions import Condition
-from planner_wrapper.goals.metrics import METRICS, OBJECTIVES
+from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS
 from planner_wrapper.goals.stops import GAINS
 from planner_wrapper.options import analysing, placing, refining, repairing
 from planner_wrapper.options.contract import ALIASES, ROLL_BACK, TOOLS, Option
@@ -87,7 +87,7 @@ def _check(option: Option) -> None:
             raise InputError(f"{key} is {listed!r:.60}; give a tuple, as in ({listed!r:.60},)")
         tuple_of(str, key, listed)
     for objective in option.improves:
-        check_choice("what it improves", objective, OBJECTIVES)
+        check_choice("what it improves", objective, GOAL_SUBJECTS)
     _check_values(option)
 
 
@@ -104,7 +104,7 @@ def _check_values(option: Option) -> None:
         if kind not in _TYPES:
             raise InputError(f"the output {name} is {kind!r:.60}; give one of the types {kinds}")
     numbers = [name for name, kind in option.outputs.items() if kind in (bool, int, float)]
-    known = [*METRICS, *GAINS, *numbers]
+    known = [*GOAL_METRICS, *GAINS, *numbers]
     for text in option.expects:
         if (name := Condition.parse(text).name) not in known:
             raise InputError(

@@ -8,7 +8,7 @@ from typing import Any
 
 import floorplan_env as fe
 from floorplan_env.limits import LARGEST, SMALLEST
-from planner_wrapper.goals.metrics import measure
+from planner_wrapper.goals.metrics import goal_metrics
 from planner_wrapper.options.choosing import best_of, moved
 from planner_wrapper.options.contract import Call, Outcome, Situation
 
@@ -56,7 +56,7 @@ def _load_kernels(clustered: bool) -> None:
     as_placer(load_agent("pretrained")).place(design, objective="score", seconds=None, seed=0)
     start = as_placer(load_agent("greedy")).place(design, objective="timing", seconds=None, seed=0)
     heap = fe.Placement(design, dict.fromkeys("ab", fe.Position(3, 3)), start.clusters)
-    measure(compact(legalise(heap)))
+    goal_metrics(compact(legalise(heap)))
     legalise(heap, seconds=SMALLEST)  # with no time to search, it packs on a skyline
     for objective in ("area", "timing"):
         AnnealPlacer(moves=100).place(design, objective=objective, start=start)

@@ -8,8 +8,8 @@ import floorplan_env as fe
 from floorplan_env.errors import InputError
 from floorplan_env.formats.lefdef.margins import with_margins
 from floorplan_env.limits import number, whole
+from floorplan_env.measures import UNTIMED_PS
 from floorplan_env.model.placement import on_design
-from planner_wrapper.goals.metrics import UNTIMED_PS
 from planner_wrapper.options import costs
 from planner_wrapper.options.choosing import (
     best_of,

@@ -6,7 +6,7 @@ from typing import Any
 
 from floorplan_env.errors import InputError, located, suggestion
 from planner_wrapper.goals.conditions import Condition
-from planner_wrapper.goals.metrics import METRICS
+from planner_wrapper.goals.metrics import GOAL_METRICS
 from planner_wrapper.goals.stops import GAINS
 from planner_wrapper.options.contract import VERIFY, Option
 from planner_wrapper.options.library import allowed_tools
@@ -94,7 +94,10 @@ def _check_needs(option: Option, earlier: Collection[str], options: Mapping[str,
 
 def _figures(outputs: Mapping[str, type]) -> list[str]:
     """The names that a condition can compare."""
-    return [*METRICS, *(name for name, kind in outputs.items() if issubclass(kind, int | float))]
+    return [
+        *GOAL_METRICS,
+        *(name for name, kind in outputs.items() if issubclass(kind, int | float)),
+    ]
 
 
 def _check_contract(contract: Contract, option: Option) -> None:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import floorplan_env as fe
+from floorplan_env.measures import METRICS
 from floorplan_env.model.placement import on_design
 from floorplan_env.timing.report import GRACE, PICO
 from floorplan_env.verdict import Check
 from planner_wrapper.execution.result import PlanResult
 from planner_wrapper.goals.keys import UTILIZATION, Basis, described, key_for
-from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, Bound, formatted
+from planner_wrapper.goals.metrics import Bound, formatted, higher_is_better
 from planner_wrapper.goals.mission import LEGALITY, Mission
 from planner_wrapper.goals.thresholds import absolute, utilization_pct
-from planner_wrapper.report.figures import NAMES
 
 HEADER = ("requirement", "kind", "result", "limit", "status")
 NO_RESULT = "no result"
@@ -56,9 +56,15 @@ def _of_bound(bound: Bound, result: PlanResult) -> Requirement:
     design = result.start.design
     mission = Mission(design, (), (), result.baseline)
     limited = absolute(bound, design, result.baseline)
-    value = utilization_pct(design) if bound.metric == UTILIZATION else result.metrics[bound.metric]
-    label, unit = NAMES[bound.metric]
-    limit = _limit(limited.limit, unit, floor=bound.metric in HIGHER_IS_BETTER)
+    if bound.metric == UTILIZATION:  # a property of the design, and so no metric of a placement
+        value = utilization_pct(design)
+        label = "utilisation"
+        unit = "%"
+    else:
+        value = result.metrics[bound.metric]
+        label = METRICS[bound.metric].label
+        unit = METRICS[bound.metric].unit
+    limit = _limit(limited.limit, unit, floor=higher_is_better(bound.metric))
     if key_for(bound).basis in (Basis.CLOCK, Basis.FMAX_CHANGE):
         limit += f" on the {formatted(mission.period_ps / PICO)} ns clock"
     if mission.margin(limited, value) < -GRACE:

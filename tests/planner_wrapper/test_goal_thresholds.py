@@ -6,10 +6,11 @@ import pytest
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError
+from floorplan_env.measures import Rank, measure
 from floorplan_env.model.clocks import Clock, Corner, Mode
 from floorplan_env.model.intent import Constraints
 from planner_wrapper import Goal, IntentStore, Planner, StopCriteria, Workspace
-from planner_wrapper.goals.metrics import measure
+from planner_wrapper.goals.metrics import goal_metrics
 from planner_wrapper.goals.mission import Mission
 from planner_wrapper.goals.thresholds import caveats, check_thresholds, utilization_pct
 from support.liberty_files import ram_liberty
@@ -86,7 +87,7 @@ def test_which_goals_a_slower_clock_cannot_serve(text, wants):
 
 
 def test_changes_of_power_count_from_the_start():
-    power = measure(START)["power_mw"]
+    power = goal_metrics(START)["power_mw"]
     assert limits("save 5 uW") == [pytest.approx(power - 0.005)]
     assert limits("minimise area, allow 1 mW more power") == [pytest.approx(power + 1)]
 
@@ -95,7 +96,7 @@ def test_a_slower_frequency_never_loosens_the_intent():
     start = at(20, design=under(Mode("func", (CLOCK,))))
     assert limits("close timing at 800 MHz", start) == [0]
     assert limits("close timing at 12.5 GHz", start) == [pytest.approx(20)]
-    said = caveats(start.design, Goal("close timing at 800 MHz").bounds, measure(start))
+    said = caveats(start.design, Goal("close timing at 800 MHz").bounds, goal_metrics(start))
     assert "10,000 MHz is faster, and must still be met" in said["frequency_mhz"]
 
 
@@ -212,14 +213,14 @@ def test_utilisation_counts_macros_and_cells_and_no_placement_changes_it():
 )
 def test_an_area_budget_that_cannot_bind_says_so(text, corner, binds):
     goal = Goal(f"optimise {text}")
-    said = caveats(PAIR, goal.bounds, measure(at(*corner)))
+    said = caveats(PAIR, goal.bounds, goal_metrics(at(*corner)))
     assert ["cannot bind" in one for one in said.values()] == ([] if binds else [True])
 
 
 def test_fences_bound_the_largest_area():
     macros = [replace(macro, fence="low") for macro in PAIR.macros]
     design = replace(PAIR, macros=macros, fences=(fe.Fence("low", ((0, 0, 30, 10),)),))
-    said = caveats(design, Goal("area under 300").bounds, measure(at(20, design=design)))
+    said = caveats(design, Goal("area under 300").bounds, goal_metrics(at(20, design=design)))
     assert "no legal placement takes more than 300" in said["area"]
 
 
@@ -257,3 +258,13 @@ def test_a_frequency_is_refused_only_if_a_library_forbids_it(samples, folder, te
     else:
         with pytest.raises(InputError, match=r"cannot be met on top: RAM needs a period of 0\.3"):
             limits(text, start)
+
+
+def test_a_standing_has_the_shared_metrics_and_ranks_legality_first():
+    goal = Goal("minimise wirelength", {"area": 10})
+    mission = Mission.of(at(2), goal.objectives, goal.bounds)
+    overlapping = mission.standing(at(1))
+    far_too_large = mission.standing(at(30))
+    assert far_too_large.rank == Rank(0, pytest.approx(5.4), 0, pytest.approx(15))
+    assert far_too_large.rank < overlapping.rank
+    assert overlapping.metrics == {name: measure(at(1))[name] for name in overlapping.metrics}

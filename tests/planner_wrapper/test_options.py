@@ -16,7 +16,7 @@ from floorplan_agents.baselines import GreedyPolicy, RandomPolicy
 from floorplan_env.errors import InputError
 from floorplan_env.model.geometry import geometry
 from planner_wrapper.execution.starts import greedy_start
-from planner_wrapper.goals.metrics import OBJECTIVES, Bound
+from planner_wrapper.goals.metrics import GOAL_SUBJECTS, Bound
 from planner_wrapper.goals.mission import Mission
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation
 from planner_wrapper.options.library import allowed_tools, library
@@ -87,7 +87,7 @@ def test_refining_critical_paths_widens_while_it_stalls():
 
 @pytest.mark.parametrize("objective", ["wirelength", "area", "power", "congestion"])
 def test_each_objective_has_options_that_improve_it(objective):
-    situation, metric = situation_of(start_of("soc:1"), objective, ()), OBJECTIVES[objective]
+    situation, metric = situation_of(start_of("soc:1"), objective, ()), GOAL_SUBJECTS[objective]
     for name in (f"refine-{objective}".replace("power", "wirelength"), "anneal"):
         now = after(situation, run(name, situation)).standing
         assert now.metrics[metric] < 0.97 * situation.standing.metrics[metric]
@@ -109,7 +109,7 @@ def test_caps_bind_inside_the_search(objective, metric):
     situation = situation_of(start_of("soc:1"), objective, [cap])
     now = after(situation, run("anneal", situation)).standing
     assert not now.broken
-    assert now.loss < situation.standing.loss - 0.01
+    assert now.rank.loss < situation.standing.rank.loss - 0.01
 
 
 def test_no_option_takes_a_step_back():
@@ -282,7 +282,7 @@ def test_clusters_move_with_a_search_and_stay_in_a_sub_environment():
 def test_a_real_design(data, monkeypatch):
     monkeypatch.setenv("FLOORPLAN_DATA", str(data))
     situation = situation_of(start_of("gsrc:n100"), "wirelength", ())
-    assert after(situation, run("refine-wirelength", situation)).standing.loss < 0.95
+    assert after(situation, run("refine-wirelength", situation)).standing.rank.loss < 0.95
 
 
 def test_the_library_keeps_its_order_and_replaces_in_place():

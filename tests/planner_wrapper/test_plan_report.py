@@ -126,7 +126,11 @@ def test_estimates_are_labelled_and_never_met(estimated, completed):
     assert (clock.status, clock.value.endswith("(estimate)")) == ("unknown", True)
     assert any("--lib" in row.value and row.status == "unknown" for row in requirements(estimated))
     labelled = {label for label in after(estimated) if "(estimate)" in label}
-    assert {label.split(",")[0] for label in labelled} == {"worst slack", "total slack", "power"}
+    assert {label.split(",")[0] for label in labelled} == {
+        "worst slack",
+        "total negative slack",
+        "power",
+    }
     assert all("estimates" in panel.note for panel in panels(estimated))
     assert b"estimate" not in page("goal", completed)
 

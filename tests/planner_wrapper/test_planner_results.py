@@ -13,7 +13,7 @@ from floorplan_env.formats.lefdef.snapping import on_tracks
 from floorplan_env.model.unchecked import Unchecked
 from planner_wrapper import Goal, Option, Outcome, Planner, Step, TypedPlan, Workspace
 from planner_wrapper.execution.starts import greedy_start
-from planner_wrapper.goals.metrics import measure
+from planner_wrapper.goals.metrics import goal_metrics
 from planner_wrapper.options.read_back import read_back
 from support.clustered import small_chip
 from support.planning import GOAL, PAIR, START, at, crash, log_of, planner_with
@@ -149,9 +149,11 @@ def test_the_figures_are_those_of_every_file(printed, chip, goal, start):
     outputs = " ".join(f"--out {name}" for name in files)
     result = printed(f"plan '{goal}' soc.def {start} --execute --json {outputs}")
     for name in files:
-        assert measure(fe.load_placement(name, chip)) == pytest.approx(result["metrics"], rel=1e-9)
+        assert goal_metrics(fe.load_placement(name, chip)) == pytest.approx(
+            result["metrics"], rel=1e-9
+        )
     if start:
-        assert result["baseline"] == measure(fe.load_placement(start.split()[1], chip))
+        assert result["baseline"] == goal_metrics(fe.load_placement(start.split()[1], chip))
 
 
 def test_a_workspace_holds_what_its_def_will(printed, chip):
@@ -159,7 +161,7 @@ def test_a_workspace_holds_what_its_def_will(printed, chip):
     result = printed("plan 'minimise wirelength' ws --execute --json")
     printed("workspace show ws --out o.def --json")
     for placement in (fe.load_placement("o.def", chip), Workspace.open("ws").placement):
-        assert measure(placement) == result["metrics"]
+        assert goal_metrics(placement) == result["metrics"]
 
 
 def test_moving_only_the_clusters_of_a_def_gains_nothing(chip):
@@ -167,7 +169,7 @@ def test_moving_only_the_clusters_of_a_def_gains_nothing(chip):
     moved = AnnealPlacer(moves=5_000).place(
         chip, objective="hpwl", start=fe.Placement(chip, start.macros), movable=[]
     )
-    assert measure(moved)["hpwl"] < measure(start)["hpwl"]
+    assert goal_metrics(moved)["hpwl"] < goal_metrics(start)["hpwl"]
     option = Option("refine-wirelength", lambda call: Outcome(moved), improves=("wirelength",))
     result = run(Planner([option]), start, "minimise wirelength")
     assert result.metrics == result.baseline
@@ -213,7 +215,7 @@ def test_ariane_reads_back_as_reported(printed, data, monkeypatch):
     goal = "'optimise timing' lefdef:ct-ariane --hard 'work <= 4000000'"
     result = printed(f"plan {goal} --execute --json --out o.def")
     design = fe.load_design("lefdef:ct-ariane")
-    assert measure(fe.load_placement("o.def", design)) == result["metrics"]
+    assert goal_metrics(fe.load_placement("o.def", design)) == result["metrics"]
     assert "timing_slack_ps" in result["estimated"]
 
 

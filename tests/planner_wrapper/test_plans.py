@@ -9,7 +9,7 @@ import pytest
 import floorplan_env as fe
 from floorplan_env.errors import InputError
 from planner_wrapper.goals.goal import Goal
-from planner_wrapper.goals.metrics import OBJECTIVES
+from planner_wrapper.goals.metrics import GOAL_SUBJECTS
 from planner_wrapper.options.contract import Option, Outcome
 from planner_wrapper.options.library import library
 from planner_wrapper.plans.checking import check_plan
@@ -55,7 +55,7 @@ def test_the_example():
         plan.critic.quality = ()
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("objective", GOAL_SUBJECTS)
 def test_every_objective_has_a_repeating_step(objective):
     steps = draft(f"optimise {objective}", OPTIONS).steps
     assert [s for s in steps if s.repeat and objective in OPTIONS[s.option].improves]
