@@ -98,7 +98,7 @@ def plan(
     ] = False,
 ) -> None:
     """Plan for a goal, and with --execute reach it or say why not. Goal options may be repeated."""
-    from floorplan_cli.plan_run import opened, run
+    from floorplan_cli.plan_run import open_input, run
     from planner_wrapper.goals.goal import Goal
     from planner_wrapper.goals.thresholds import check_thresholds
     from planner_wrapper.options.library import library
@@ -125,19 +125,19 @@ def plan(
         raise InputError(f"the plan starts from {drafted.design_snapshot}; leave out --placement")
     if source is None and (execute or placement or shaping):
         raise InputError("no design is named; give a design or a workspace after the goal")
-    subject = None if source is None else opened(source, placement, shaping)
-    if execute and subject:
-        run(planner, drafted, subject, out or [], report or [], as_json, seed, trace, resume)
+    inputs = None if source is None else open_input(source, placement, shaping)
+    if execute and inputs:
+        run(planner, drafted, inputs, out or [], report or [], as_json, seed, trace, resume)
         return
     if report or trace or resume:
         raise InputError("--report, --trace and --resume are for a run; add --execute")
-    if subject:
-        design = subject.workspace.design_under_intent() if subject.workspace else subject.design
+    if inputs:
+        design = inputs.workspace.design_under_intent() if inputs.workspace else inputs.design
         check_thresholds(design, drafted.goal.bounds + drafted.stop.bounds)
     for path in out or ():
         if kind_of(path) != ".json":
             raise InputError(f"{path}: a plan is saved as .json; for a placement, add --execute")
-        design_files = files_of(subject.source, subject.design) if subject else ()
+        design_files = files_of(inputs.source, inputs.design) if inputs else ()
         check_output(path, json_kind("a plan", FORMAT), design_files, [goal_file, placement])
     for path in out or ():
         drafted.save(path)
@@ -165,7 +165,8 @@ def _stated(bound: "Bound") -> str:
 
 
 def _print(plan: "TypedPlan") -> None:
-    goal, stop = plan.goal, plan.stop
+    goal = plan.goal
+    stop = plan.stop
     bounds = dict.fromkeys((*goal.bounds, *stop.bounds))
     kept, reached = (
         ", ".join(_stated(bound) for bound in bounds if bound.hard == hard)

@@ -32,7 +32,7 @@ from planner_wrapper.execution.journal import lock_path
 from planner_wrapper.execution.result import FAILED, PlanResult
 from planner_wrapper.planner import Planner
 from planner_wrapper.plans.plan import TypedPlan
-from planner_wrapper.report import words
+from planner_wrapper.report import tables, text
 from planner_wrapper.report.files import check_report_path, save_report
 from planner_wrapper.workspace import STORE, Workspace
 
@@ -40,7 +40,7 @@ from planner_wrapper.workspace import STORE, Workspace
 REPORTED_BODIES_PER_SECOND = 400
 
 
-class Subject(NamedTuple):
+class PlanInput(NamedTuple):
     source: str
     design: fe.Design
     start: fe.Placement | None
@@ -48,7 +48,7 @@ class Subject(NamedTuple):
     start_file: str | None
 
 
-def opened(source: str, placement: str | None, shaping: Shaping) -> Subject:
+def open_input(source: str, placement: str | None, shaping: Shaping) -> PlanInput:
     workspace = Workspace.open(source) if os.path.isdir(as_path(source)) else None  # noqa: PTH112
     if workspace and shaping:
         raise InputError(
@@ -58,13 +58,13 @@ def opened(source: str, placement: str | None, shaping: Shaping) -> Subject:
         )
     design = workspace.design if workspace else fe.load_design(source, **shaping)
     start = None if placement is None else fe.load_placement(placement, design)
-    return Subject(source, design, start, workspace, placement)
+    return PlanInput(source, design, start, workspace, placement)
 
 
 def run(
     planner: Planner,
     plan: TypedPlan,
-    subject: Subject,
+    inputs: PlanInput,
     out: list[Path],
     reports: list[Path],
     as_json: bool,
@@ -74,7 +74,7 @@ def run(
 ) -> None:
     from floorplan_agents.placeable import check_has_nets, check_movable
 
-    source, design, start, workspace, start_file = subject
+    source, design, start, workspace, start_file = inputs
     if plan.goal.objectives:  # a goal that only analyses moves nothing
         check_movable(design)
     if "wirelength" in plan.goal.objectives:
@@ -87,10 +87,10 @@ def run(
     names = [path.resolve() for path in (*set(out), *set(reports), *filter(None, [trace]))]
     if len(set(names)) < len(names):
         raise InputError("--out, --report and --trace share a file; give each its own")
-    spare = None  # a trace that is left only if the run is cut off
+    temporary_trace = None  # a trace that is left only if the run is cut off
     if not (trace or workspace or resume):
-        spare = Path(gettempdir()) / f"floorplan-{uuid4().hex[:12]}.jsonl"
-    narrator = words.Narrator(tell)
+        temporary_trace = Path(gettempdir()) / f"floorplan-{uuid4().hex[:12]}.jsonl"
+    reporter = text.ProgressReporter(tell)
     try:
         with running_agent("planner"):
             result = planner.execute(
@@ -98,26 +98,27 @@ def run(
                 workspace or design,
                 placement=start,
                 seed=seed,
-                trace=trace or spare,
+                trace=trace or temporary_trace,
                 resume=resume,
-                progress=narrator,
+                progress=reporter,
                 deliver_to=out,
             )
     except KeyboardInterrupt:
-        tell(f"Interrupted. {_way_on(trace or spare, spare is not None, resume)}")
+        advice = _how_to_resume(trace or temporary_trace, temporary_trace is not None, resume)
+        tell(f"Interrupted. {advice}")
         raise Exit(INTERRUPTED) from None
     except InputError:
-        if spare:
-            _remove_trace(spare)
+        if temporary_trace:
+            _remove_trace(temporary_trace)
         raise
-    narrator(result)
-    if spare:
-        _remove_trace(spare)
+    reporter(result)
+    if temporary_trace:
+        _remove_trace(temporary_trace)
         result = replace(result, trace_path=None)
     if result.placement:
         delivery.write(result.placement)
     elif out:
-        tell(f"{words.NOTHING} Not written: {', '.join(map(str, out))}")
+        tell(f"{text.NOTHING} Not written: {', '.join(map(str, out))}")
     for path in reports:
         save_report(plan.goal.target, result, path)
         tell(f"Wrote {path}")
@@ -127,7 +128,7 @@ def run(
         _print(result, None if reports else _cached_report(plan, design, result))
     if result.status == FAILED:
         sys.stdout.flush()
-        tell(words.outcome(result))
+        tell(text.outcome(result))
         raise Exit(ILLEGAL)
 
 
@@ -136,7 +137,7 @@ def _remove_trace(trace: Path) -> None:
     lock_path(trace).unlink(missing_ok=True)
 
 
-def _way_on(trace: Path | None, unnamed: bool, resumed: bool) -> str:
+def _how_to_resume(trace: Path | None, unnamed: bool, resumed: bool) -> str:
     if trace and not trace.exists():
         return "The run had not begun."
     more = ["--trace", str(trace)] * unnamed + ["--resume"] * (not resumed)
@@ -161,8 +162,8 @@ def _print(result: PlanResult, report: Path | None) -> None:
     lines = verdict_lines(verdict) if verdict else {}
     checks = dict(dropwhile(lambda line: line[0] != "intent", lines.items()))
     fields: dict[str, object] = {
-        "status": words.outcome(result),
-        "notes": "; ".join(words.remarks(result)),
+        "status": text.outcome(result),
+        "notes": "; ".join(text.remarks(result)),
         "time": f"{result.runtime_sec:.1f} s, {count} step{'s' * (count != 1)}",
         **checks,
         "checkpoint": result.checkpoint,
@@ -170,9 +171,9 @@ def _print(result: PlanResult, report: Path | None) -> None:
         "report": report,
     }
     print_fields({name: value for name, value in fields.items() if value})
-    if rows := words.figures(result):
+    if rows := tables.figures(result):
         print()
-        print_table(words.HEADER, rows)
+        print_table(tables.FIGURES_HEADER, rows)
     if verdict and verdict.intent:
         print_unchecked(verdict.unchecked, verdict.waived)
     else:

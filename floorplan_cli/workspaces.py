@@ -74,11 +74,12 @@ def show(
 
 
 def _describe(workspace: "Workspace", as_json: bool) -> None:
-    from planner_wrapper.report.words import contents
+    from planner_wrapper.report.text import contents
 
     found = contents(workspace)
     if as_json:
         print_json(found)
         return
-    placed, names = "yes" if found["placed"] else "no", ", ".join(found["checkpoints"]) or "none"
+    placed = "yes" if found["placed"] else "no"
+    names = ", ".join(found["checkpoints"]) or "none"
     print_fields(found | {"placed": placed, "checkpoints": names})

@@ -20,8 +20,11 @@ from floorplan_env.files import kind_of, read_text, write_atomically
 from floorplan_env.formats.document import dump, parse, validate
 from floorplan_env.model.design import source_of
 
-FORMAT, VERSION = "floorplan-workspace", 2
-MANIFEST, DESIGN, SOURCES = "workspace.json", "design.json", "sources"
+FORMAT = "floorplan-workspace"
+VERSION = 2
+MANIFEST = "workspace.json"
+DESIGN = "design.json"
+SOURCES = "sources"
 _COPIED = (".def", ".pb.txt", ".pbtxt")
 _CHOICES = ("halo_given", "move_fixed")
 

@@ -45,7 +45,8 @@ class Planner:
         policy: "str | Policy" = "plan",
         recovery: bool = True,
     ) -> None:
-        self._options, self._policy = library(options), checked_policy(policy)
+        self._options = library(options)
+        self._policy = checked_policy(policy)
         self._recovery = recovery
         self._latest: PlanResult | None = None
 
@@ -85,7 +86,7 @@ class Planner:
         the caller will save the result to, so that it is judged as they will hold it.
         """
         from planner_wrapper.execution.journal import trace_lock
-        from planner_wrapper.execution.session import Manner, Session
+        from planner_wrapper.execution.plan_run import PlanRun, RunSettings
         from planner_wrapper.options.read_back import any_holds_only_macros
 
         check_plan(plan, self._options)
@@ -98,20 +99,20 @@ class Planner:
         if not (progress is None or callable(progress)):
             raise InputError(f"progress is {progress!r:.60}; give a function of the result so far")
 
-        def told(result: PlanResult) -> None:
+        def report_progress(result: PlanResult) -> None:
             self._latest = result
             if progress:
                 progress(result)
 
         paths = [deliver_to] if isinstance(deliver_to, str | os.PathLike) else deliver_to
         macros_only = any_holds_only_macros(paths)
-        manner = Manner(
+        settings = RunSettings(
             options=self._options.values(),
             policy=chooser,
             isolate_policy=chooser is not None and not is_built_in_policy(chooser),
             recovery=self._recovery,
             seed=seed,
-            progress=told,
+            progress=report_progress,
             macros_only=macros_only,
         )
         store = workspace.store.for_agent("planner") if workspace else None
@@ -121,16 +122,16 @@ class Planner:
                 raise InputError(
                     f"{path}: already exists; resume that run, or name another trace file"
                 )
-            session = Session(plan, start, store, manner, path, resume)
-            result = session.execute()
-            if end := session.repeated:
+            plan_run = PlanRun(plan, start, store, settings, path, resume)
+            result = plan_run.execute()
+            if end := plan_run.repeated_end:
                 result = replace(result, checkpoint=end.get("checkpoint"))
             else:
                 if workspace and result.placement:
                     current = result.status != FAILED
                     name = workspace.save_checkpoint(result.placement, current=current)
                     result = replace(result, checkpoint=name)
-                session.close(result)
+                plan_run.close(result)
         self._latest = result
         return result
 
@@ -155,7 +156,8 @@ def _start(plan: TypedPlan, db: Any, given: fe.Placement | None) -> fe.Placement
     elif plan.design_snapshot not in (None, "current"):
         raise InputError(f"the plan starts from {plan.design_snapshot}; give a Workspace as db")
     elif isinstance(db, fe.Placement):
-        design, given = db.design, given or db
+        design = db.design
+        given = given or db
     else:
         design = fe.load_design(db)
     return on_design(given, design) if given else fe.Placement(design, {})

@@ -25,8 +25,10 @@ from planner_wrapper.intent.store import IntentStore
 from planner_wrapper.manifest import MANIFEST, read_design, write_design
 from planner_wrapper.snapshots import checked_name, checkpoint_of, is_name
 
-PLACEMENT, STORE = "placement.json", "intent.db"
-CHECKPOINTS, TRACES = "checkpoints", "traces"
+PLACEMENT = "placement.json"
+STORE = "intent.db"
+CHECKPOINTS = "checkpoints"
+TRACES = "traces"
 START = "start"  # the checkpoint of a replaced placement that had none
 _TRACE = re.compile(r"run-(\d+)\.(jsonl|taken)")
 

@@ -109,9 +109,9 @@ def verify(
 ) -> None:
     """Check the hash chain and every stored file. The exit status is 1 if any was changed."""
     from planner_wrapper.intent.database import Database
-    from planner_wrapper.intent.verification import verified
+    from planner_wrapper.intent.ledger import verify_database
 
-    result = verified(Database(path), known)  # even of a file that is too damaged to open
+    result = verify_database(Database(path), known)  # even of a file that is too damaged to open
     for problem in result.problems:
         tell(f"problem: {problem}")
     if as_json:

@@ -57,7 +57,8 @@ def propose(
     as_json: Json = False,
 ) -> None:
     """Propose a change. The exit status is 1 if the gate rejects it."""
-    store, placed = open_store(path), None
+    store = open_store(path)
+    placed = None
     if design and placement:
         placed = fe.load_placement(placement, fe.load_design(design, **shaping))
     elif design or placement or shaping:
@@ -149,7 +150,8 @@ def policy(
     """List the owner's bounds and auto-approvals, or set the rule for one constraint or goal."""
     from planner_wrapper.intent.values import shown
 
-    store, limits = open_store(path), (minimum, maximum, max_change_pct, auto_approve_pct)
+    store = open_store(path)
+    limits = (minimum, maximum, max_change_pct, auto_approve_pct)
     limited = any(limit is not None for limit in limits)
     if constraint is not None or limited or remove:
         if constraint is None or limited == remove:

@@ -42,7 +42,8 @@ def reduce(
     as_json: Json = False,
 ) -> None:
     """Choose fewer corners for a search to time, and report the slack error against all."""
-    store, design = open_store(path), fe.load_design(source, **shaping)
+    store = open_store(path)
+    design = fe.load_design(source, **shaping)
     result = store.reduce(
         [fe.load_placement(one, design) for one in placements or ()] or design,
         mode,
@@ -59,7 +60,8 @@ def reduce(
         for name, members in result.clusters.items()
     )
     print_table(["corner", "stands for", "priority"], rows, words=2)
-    error, used = result.error, "not used" if result.held_out else "also used"
+    error = result.error
+    used = "not used" if result.held_out else "also used"
     print()
     print_fields(
         {

@@ -78,9 +78,10 @@ def store(
         name = name_of(words[0])
     else:
         name = "floorplan" if kind_of(file) == ".toml" else constraint_kind(file, content)
-    environment, values = pairs("--env", env), pairs("--set", variables)
-    kept = IntentStore(path)
-    version = kept.store(
+    environment = pairs("--env", env)
+    values = pairs("--set", variables)
+    intent_store = IntentStore(path)
+    version = intent_store.store(
         name,
         content,
         {"source": source or str(file.absolute()), "proposal_id": proposal_id},
@@ -93,7 +94,7 @@ def store(
         time_unit=time_unit,
         libs=libs or (),
     )
-    report = kept.check_completeness(version.hash)
+    report = intent_store.check_completeness(version.hash)
     if as_json:
         print_json(version.summary() | {"unchecked": report.unchecked})
     else:
@@ -116,24 +117,24 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Say what a version holds, or give a stored file back byte for byte."""
-    from planner_wrapper.intent.meaning import stated_facts
+    from planner_wrapper.intent.diff import stated_facts
     from planner_wrapper.intent.values import shown
 
-    kept = open_store(path)
+    intent_store = open_store(path)
     if name is not None:
         if as_json:
             raise InputError("a file's bytes are not JSON; leave out --json or --name")
         if out:
             out = as_path(out)
-            check_output(out, _stored_kind(kept, name, sourced, out), inputs=[path])
-        _write(_bytes(kept, name, sourced, version), out)
+            check_output(out, _stored_kind(intent_store, name, sourced, out), inputs=[path])
+        _write(_bytes(intent_store, name, sourced, version), out)
         return
     if sourced or out:
         raise InputError("--sourced and --out are for one file; give --name")
-    found, state = kept._at(version)
+    found, state = intent_store._at(version)
     files = {own: list(file.sourced()) for own, file in state.files.items()}
     facts = stated_facts(state)
-    report = kept.check_completeness(found)
+    report = intent_store.check_completeness(found)
     if as_json:
         overlays = [overlay._asdict() for overlay, _ in state.overlays]
         parts = {"files": files, "overlays": overlays, "facts": facts}
@@ -156,10 +157,12 @@ def show(
     _print_unchecked(report)
 
 
-def _bytes(kept: "IntentStore", name: str, sourced: str | None, version: str | None) -> bytes:
+def _bytes(
+    intent_store: "IntentStore", name: str, sourced: str | None, version: str | None
+) -> bytes:
     if sourced is None:
-        return kept.content(name, version)
-    if sourced not in (files := kept.sourced(name, version)):
+        return intent_store.content(name, version)
+    if sourced not in (files := intent_store.sourced(name, version)):
         raise InputError(
             f"the {name} file did not source {sourced!r}{suggestion(sourced, list(files))}; "
             "floorplan intent show lists what it did"
@@ -167,15 +170,17 @@ def _bytes(kept: "IntentStore", name: str, sourced: str | None, version: str | N
     return files[sourced]
 
 
-def _stored_kind(kept: "IntentStore", name: str, sourced: str | None, out: Path) -> FileKind:
+def _stored_kind(
+    intent_store: "IntentStore", name: str, sourced: str | None, out: Path
+) -> FileKind:
     """Constraints bear no mark, so one is known by its extension or as a version in the store."""
     name = name.lower()
     known = kind_of(out) == f".{name}"
     if not known and os.path.isfile(out):  # noqa: PTH113 (Path's own raises on a long name)
         content = read_bytes(out)
-        for version in kept.history().versions:
+        for version in intent_store.history().versions:
             with suppress(InputError):  # a version that lacks the file
-                known = known or _bytes(kept, name, sourced, version.hash) == content
+                known = known or _bytes(intent_store, name, sourced, version.hash) == content
     return FileKind(f"the {name} file", "" if known else "(?!)")
 
 

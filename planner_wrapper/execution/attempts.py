@@ -11,18 +11,20 @@ from floorplan_env.loading import completed
 from floorplan_env.model.placement import on_design
 from planner_wrapper.options.contract import Call, Option, Outcome
 
-CRASHED, HUNG, INVALID = "crashed", "hung", "invalid"
+CRASHED = "crashed"
+HUNG = "hung"
+INVALID = "invalid"
 CUT_OFF = "out of time"  # the run's, which is no fault of the tool
 LONGEST_ERROR = 1_000  # characters
 
 
-class Job(NamedTuple):
+class ToolJob(NamedTuple):
     option: Option
     call: Call
     timeout_sec: float
 
 
-class Attempt(NamedTuple):
+class ToolAttempt(NamedTuple):
     """An outcome that keeps the option's contract, and any `fault` with its `error`.
 
     The outcome is empty after a fault, unless the call was cancelled and gave its best so far.
@@ -34,18 +36,18 @@ class Attempt(NamedTuple):
     error: str = ""
 
 
-def attempt(option: Option, call: Call) -> Attempt:
+def attempt(option: Option, call: Call) -> ToolAttempt:
     """Run the option. Whatever it raises becomes a fault."""
     start = time.perf_counter()
     fault = CRASHED
     try:
         outcome = option.run(call)
         fault = INVALID
-        return Attempt(_checked(option, call, outcome), time.perf_counter() - start)
+        return ToolAttempt(_checked(option, call, outcome), time.perf_counter() - start)
     except BaseException as error:
         ours = isinstance(error, fe.FloorplanError)
         text = str(error) if ours else f"{type(error).__name__}: {error}"
-        return Attempt(Outcome(), time.perf_counter() - start, fault, text[:LONGEST_ERROR])
+        return ToolAttempt(Outcome(), time.perf_counter() - start, fault, text[:LONGEST_ERROR])
 
 
 def _checked(option: Option, call: Call, outcome: object) -> Outcome:

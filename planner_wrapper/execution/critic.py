@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import floorplan_env as fe
 from floorplan_env.timing.report import GRACE
-from planner_wrapper.execution.attempts import Attempt
-from planner_wrapper.execution.requirements import unknowns
+from planner_wrapper.execution.attempts import ToolAttempt
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.metrics import (
     GOAL_SUBJECTS,
@@ -15,11 +14,12 @@ from planner_wrapper.goals.metrics import (
     formatted,
     higher_is_better,
 )
-from planner_wrapper.goals.mission import Mission, Standing
+from planner_wrapper.goals.mission import Mission, Standing, unwaived_unchecked
 from planner_wrapper.plans.plan import VERDICTS
 
 ON_TRACK, DEVIATION, VIOLATED = VERDICTS
-BROKE, SHORT = "broke a constraint", "fell short"
+BROKE = "broke a constraint"
+SHORT = "fell short"
 # The metric behind each other name that a step's expectation may have.
 _METRIC_OF = {
     "wns_ps": "timing_slack_ps",
@@ -48,7 +48,7 @@ def review(
     mission: Mission,
     before: Standing,
     after: Standing,
-    attempt: Attempt,
+    attempt: ToolAttempt,
     expects: Iterable[Condition],
     final: bool,
 ) -> Review:
@@ -70,7 +70,11 @@ def review(
         return Review(DEVIATION, tuple(failed), SHORT)
     if final and not after.met:
         return Review(VIOLATED, misses(mission, after, after.broken + after.unmet))
-    if final and mission.design.intent and (unknown := unknowns(fe.verify(after.placement))):
+    if (
+        final
+        and mission.design.intent
+        and (unknown := unwaived_unchecked(fe.verify(after.placement)))
+    ):
         return Review(DEVIATION, tuple(f"not checked: {line}" for line in unknown))
     changes = tuple(_change(GOAL_SUBJECTS[name], before, after) for name in mission.objectives)
     if after.rank > before.rank:
@@ -115,10 +119,12 @@ def _wanted(bound: Bound) -> str:
     return f"at {'least' if higher_is_better(bound.metric) else 'most'} {formatted(bound.limit)}"
 
 
-def impossibility(mission: Mission) -> str | None:
+def why_impossible(mission: Mission) -> str | None:
     """Why no placement at all can meet the bounds, where that is plain."""
-    design, empty = mission.design, fe.Placement(mission.design, {})
-    timing, reasons = fe.analyse_timing(empty), {"area": "with no dead space"}
+    design = mission.design
+    empty = fe.Placement(mission.design, {})
+    timing = fe.analyse_timing(empty)
+    reasons = {"area": "with no dead space"}
     ideal = {
         "timing_slack_ps": timing.wns_ps,
         "tns_ps": timing.tns_ps,

@@ -16,10 +16,10 @@ from floorplan_env.kernels.layout import Array
 from floorplan_env.limits import MAX_SEED, whole
 from floorplan_env.loading import DesignSource, Shaping
 from planner_wrapper.execution import critic
-from planner_wrapper.execution.episode import Episode, Request, Turn
+from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode, ReviewedCall
 from planner_wrapper.execution.observation import HISTORY, observation_space, observe
-from planner_wrapper.execution.runner import ToolRunner
-from planner_wrapper.execution.starts import greedy_start, prepare
+from planner_wrapper.execution.starts import greedy_start, prepare_options
+from planner_wrapper.execution.tool_runner import ToolRunner
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.metrics import estimated_metrics
 from planner_wrapper.goals.mission import Mission, Standing
@@ -31,9 +31,14 @@ from planner_wrapper.plans.plan import VERDICTS
 USUAL_GOAL = Goal(
     "Optimize critical-path timing", {"area_budget_pct": 5.0}, {"timing_slack_ps": -50}
 )
-USUAL_BUDGET, USUAL_CALLS = 100_000, 64
-LOSS_WEIGHT, WORK_PRICE, FAULT_PRICE = 0.1, 0.5, 0.05
-CALLS_SCALE, GAIN_SCALE = 10, 10  # which bring the history near 1
+USUAL_BUDGET = 100_000
+USUAL_CALLS = 64
+LOSS_WEIGHT = 0.1
+WORK_PRICE = 0.5
+FAULT_PRICE = 0.05
+# These bring the history near 1.
+CALLS_SCALE = 10
+GAIN_SCALE = 10
 
 
 class OptionsEnv(gym.Env[Observation, Any]):
@@ -73,15 +78,17 @@ class OptionsEnv(gym.Env[Observation, Any]):
         if placement is not None and not isinstance(placement, fe.Placement):
             raise InputError(f"placement is {placement!r:.60}; give a Placement")
         self._task = Task.load(design if placement is None else placement.design, False, shaping)
-        self._start, self.goal = placement, goal if isinstance(goal, Goal) else Goal(goal)
-        self.options, self.tools = library(options), allowed_tools(tool_capabilities)
+        self._start = placement
+        self.goal = goal if isinstance(goal, Goal) else Goal(goal)
+        self.options = library(options)
+        self.tools = allowed_tools(tool_capabilities)
         self.action_names = (ROLL_BACK, *self.options)
         self.budget = math.inf if budget is None else whole("budget", budget, 1, 10**15)
         self.max_calls = whole("max_calls", max_calls, 1, 10**9)
         self.action_space = gym.spaces.Discrete(len(self.action_names))
         self.runner = ToolRunner()
         self._intents: Any = None
-        self._episode: Episode | None = None
+        self._episode: OptionsEpisode | None = None
         self._prepared = self._ended = False
 
     @cached_property
@@ -94,7 +101,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self._intents = intents
 
     @property
-    def episode(self) -> Episode:
+    def episode(self) -> OptionsEpisode:
         if self._episode is None:
             raise EpisodeError("the environment has not been reset; call reset() first")
         return self._episode
@@ -123,16 +130,21 @@ class OptionsEnv(gym.Env[Observation, Any]):
             self._start = start
         mission = Mission.of(start, self.goal.objectives, self.goal.bounds)
         first = mission.standing(start)
-        self.begin(Episode(mission, first, self.options, drawn, self.runner, is_from_def(design)))
+        self.begin(
+            OptionsEpisode(mission, first, self.options, drawn, self.runner, is_from_def(design))
+        )
         return self.observe(), self._info()
 
-    def begin(self, episode: Episode) -> None:
+    def begin(self, episode: OptionsEpisode) -> None:
         """Reset to an episode that the planner has set up."""
         if not self._prepared:
-            prepare(episode, self.tools)
+            prepare_options(episode, self.tools)
             self._prepared = True
-        self._episode, self._ended, self._steps = episode, False, 0
-        self._verdict, self.turns = critic.ON_TRACK, list[Turn]()
+        self._episode = episode
+        self._ended = False
+        self._steps = 0
+        self._verdict = critic.ON_TRACK
+        self.reviewed_calls = list[ReviewedCall]()
         self._history = np.zeros((len(self.action_names), len(HISTORY)))
 
     def close(self) -> None:
@@ -160,13 +172,17 @@ class OptionsEnv(gym.Env[Observation, Any]):
         best = episode.best
         self.advance(self._requests(action))
 
-        duration = sum(turn.duration for turn in self.turns)
-        verified = any(t.job.option.name == VERIFY and not t.review.fault for t in self.turns)
+        duration = sum(reviewed.duration for reviewed in self.reviewed_calls)
+        verified = any(
+            t.job.option.name == VERIFY and not t.review.fault for t in self.reviewed_calls
+        )
         terminated = verified and episode.now.met
         spent = episode.work >= self.budget or self._steps >= self.max_calls
         self._ended = terminated or spent
         reward = _cost(best) - _cost(episode.best) - WORK_PRICE * duration / self.budget
-        reward -= FAULT_PRICE * sum(turn.review.fault is not None for turn in self.turns)
+        reward -= FAULT_PRICE * sum(
+            reviewed.review.fault is not None for reviewed in self.reviewed_calls
+        )
         reward += self._ended and episode.best.met
         return self.observe(), reward, terminated, spent and not terminated, self._info(duration)
 
@@ -174,39 +190,46 @@ class OptionsEnv(gym.Env[Observation, Any]):
         plain = action.item() if isinstance(action, np.ndarray) and not action.ndim else action
         return whole("the action", plain, 0, len(self.action_names) - 1)
 
-    def advance(self, requests: Sequence[Request]) -> None:
+    def advance(self, requests: Sequence[OptionRequest]) -> None:
         """The transition of `step`. A plan calls it itself, with inputs and side by side."""
-        episode, before = self.episode, self.episode.now
-        self.turns = episode.take(requests, self.budget - episode.work) if requests else []
+        episode = self.episode
+        before = self.episode.now
+        self.reviewed_calls = episode.take(requests, self.budget - episode.work) if requests else []
         self._steps += max(1, len(requests))
-        reviews = [turn.review.verdict for turn in self.turns]
+        reviews = [reviewed.review.verdict for reviewed in self.reviewed_calls]
         self._verdict = max(reviews, key=VERDICTS.index, default=critic.ON_TRACK)
         self._remember(before)
 
-    def _requests(self, action: Any) -> Sequence[Request]:
+    def _requests(self, action: Any) -> Sequence[OptionRequest]:
         """None for a roll-back, which is carried out here, or for an action that is masked."""
         if (index := self.checked(action)) == 0:
             self.episode.roll_back()
-        return [Request(self.action_names[index])] if index and self.action_masks()[index] else []
+        return (
+            [OptionRequest(self.action_names[index])]
+            if index and self.action_masks()[index]
+            else []
+        )
 
     def _remember(self, before: Standing) -> None:
         last, calls, gain, idle = self._history.T
         last[:] = 0
         if _cost(self.episode.now) < _cost(before):
             idle[:] = 0
-        for turn in self.turns:
-            i, own = (
-                self.action_names.index(turn.job.option.name),
-                _cost(before) - _cost(turn.after),
-            )
-            last[i], gain[i] = 1, GAIN_SCALE * own
+        for reviewed in self.reviewed_calls:
+            i = self.action_names.index(reviewed.job.option.name)
+            own = _cost(before) - _cost(reviewed.after)
+            last[i] = 1
+            gain[i] = GAIN_SCALE * own
             calls[i] += 1 / CALLS_SCALE
             idle[i] += own <= 0
 
     def _info(self, duration: int = 0) -> dict[str, Any]:
-        best, intent = self.episode.best, self.design.intent
+        best = self.episode.best
+        intent = self.design.intent
         info = {"duration": duration, "verdict": self._verdict, "met": best.met}
-        info["evidence"] = "; ".join(line for turn in self.turns for line in turn.review.evidence)
+        info["evidence"] = "; ".join(
+            line for reviewed in self.reviewed_calls for line in reviewed.review.evidence
+        )
         info |= {"intent": intent.hash} if intent else {}
         if estimated := estimated_metrics(self.design):
             info["estimated"] = " ".join(estimated)

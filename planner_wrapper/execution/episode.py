@@ -8,23 +8,23 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from planner_wrapper.execution import critic
-from planner_wrapper.execution.attempts import Attempt, Job
+from planner_wrapper.execution.attempts import ToolAttempt, ToolJob
 from planner_wrapper.execution.critic import Review
-from planner_wrapper.execution.halts import Unresponsive
-from planner_wrapper.execution.runner import ToolRunner
+from planner_wrapper.execution.errors import OptionUnresponsive
+from planner_wrapper.execution.tool_runner import ToolRunner
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.mission import Mission, Standing
-from planner_wrapper.options.choosing import judged
 from planner_wrapper.options.contract import VERIFY, Call, Option, Situation
+from planner_wrapper.options.selection import standing_as_delivered
 
 # A call may take so many seconds for a unit of its work, and then its option's patience.
 SECONDS_PER_WORK = 8e-6
 
-AttemptAll = Callable[[Sequence[Job]], list[Attempt]]
+AttemptAll = Callable[[Sequence[ToolJob]], list[ToolAttempt]]
 
 
 @dataclass(frozen=True)
-class Request:
+class OptionRequest:
     """An action in full: an option with its inputs, and `effort` times its usual work."""
 
     option: str
@@ -35,11 +35,11 @@ class Request:
 
 
 @dataclass(frozen=True, eq=False)
-class Turn:
+class ReviewedCall:
     """A call, and what came of it."""
 
-    job: Job
-    attempt: Attempt
+    job: ToolJob
+    attempt: ToolAttempt
     after: Standing
     review: Review
 
@@ -50,7 +50,7 @@ class Turn:
         return self.job.call.work if done is None else done
 
 
-class Episode:
+class OptionsEpisode:
     """`best` is the checkpoint: the standing of least rank so far. `now` may be a worse one.
 
     `attempt_all` stands in for the runner's own, so that a trace can record and replay the calls.
@@ -79,28 +79,30 @@ class Episode:
 
     @property
     def situation(self) -> Situation:
-        facts, calls = dict(self.facts), dict(self.calls)
+        facts = dict(self.facts)
+        calls = dict(self.calls)
         return Situation(self.mission, self.now, facts, calls, self._macros_only)
 
     def obstacle(self, name: str, situation: Situation | None = None) -> str | None:
         """Why an option cannot start, if it cannot."""
-        option, situation = self.options[name], situation or self.situation
+        option = self.options[name]
+        situation = situation or self.situation
         if lacking := [fact for fact in option.needs if fact not in situation.facts]:
             return f"no earlier step gave it {lacking[0]}"
         try:
             starts = self._runner.starts(option, situation)
-        except Unresponsive as error:
+        except OptionUnresponsive as error:
             return str(error)
         return None if starts else "its start condition does not hold"
 
-    def work_of(self, request: Request) -> int:
+    def work_of(self, request: OptionRequest) -> int:
         usual = self._runner.work(self.options[request.option], self.situation)
         return round(request.effort * usual)
 
-    def continued(self, mission: Mission) -> "Episode":
+    def continued(self, mission: Mission) -> "OptionsEpisode":
         """A new episode from the checkpoint."""
         start = mission.standing(self.best.placement)
-        episode = Episode(
+        episode = OptionsEpisode(
             mission,
             start,
             self.options,
@@ -115,34 +117,43 @@ class Episode:
     def roll_back(self) -> None:
         self.now = self.best
 
-    def take(self, requests: Sequence[Request], work: float = math.inf) -> list[Turn]:
+    def take(self, requests: Sequence[OptionRequest], work: float = math.inf) -> list[ReviewedCall]:
         """Run these side by side, sharing at most `work`. The best of their placements stands."""
-        before, situation = self.now, self.situation
+        before = self.now
+        situation = self.situation
         jobs = [
             self._job(request, situation, work / len(requests), self.calls.total() + i)
             for i, request in enumerate(requests)
         ]
-        turns, moved = [], []
+        reviewed_calls = []
+        moved = []
         for request, job, attempt in zip(requests, jobs, self._attempt_all(jobs), strict=True):
-            placement, option, after = attempt.outcome.placement, job.option, before
+            placement = attempt.outcome.placement
+            option = job.option
+            after = before
             if placement is not None:
-                moved.append(after := judged(situation, placement))
+                moved.append(after := standing_as_delivered(situation, placement))
             expects = map(
                 Condition.parse, option.expects if request.expects is None else request.expects
             )
             final = option.name == VERIFY
             review = critic.review(self.mission, before, after, attempt, expects, final)
-            turns.append(turn := Turn(job, attempt, after, review))
+            reviewed_calls.append(reviewed := ReviewedCall(job, attempt, after, review))
             self.facts.update(attempt.outcome.outputs)
             self.calls[option.name] += 1
-            self.work += turn.duration
+            self.work += reviewed.duration
         self.now = min(moved, key=lambda one: one.rank, default=before)
         self.best = min(self.now, self.best, key=lambda one: one.rank)
-        return turns
+        return reviewed_calls
 
-    def _job(self, request: Request, situation: Situation, most: float, number: int) -> Job:
-        option, work = self.options[request.option], max(1, int(min(self.work_of(request), most)))
+    def _job(
+        self, request: OptionRequest, situation: Situation, most: float, number: int
+    ) -> ToolJob:
+        option = self.options[request.option]
+        work = max(1, int(min(self.work_of(request), most)))
         seed = int.from_bytes(hashlib.sha256(f"{self._seed} {number}".encode()).digest()[:4])
         inputs = {**option.inputs, **request.inputs}
         call = Call(situation, inputs, work, seed, seconds=self._runner.seconds_left())
-        return Job(option, call, request.patience * (option.patience_sec + SECONDS_PER_WORK * work))
+        return ToolJob(
+            option, call, request.patience * (option.patience_sec + SECONDS_PER_WORK * work)
+        )

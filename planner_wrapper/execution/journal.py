@@ -17,13 +17,15 @@ from floorplan_agents.locks import locked
 from floorplan_env.errors import InputError, located
 from floorplan_env.files import make_folder_for, read_bytes
 from floorplan_env.formats.document import check_header
-from planner_wrapper.execution.attempts import Attempt, Job
+from planner_wrapper.execution.attempts import ToolAttempt, ToolJob
 from planner_wrapper.execution.result import FAILED, RUNNING
-from planner_wrapper.execution.runner import ToolRunner
+from planner_wrapper.execution.tool_runner import ToolRunner
 from planner_wrapper.options.contract import Outcome
 
-FORMAT, VERSION = "floorplan-trace", 2
-ANSWERS, NOTES = ("answers", "decision"), ("step", "recovery")
+FORMAT = "floorplan-trace"
+VERSION = 2
+ANSWERS = ("answers", "decision")
+NOTES = ("step", "recovery")
 
 Line = dict[str, Any]
 
@@ -55,7 +57,7 @@ def read_lines(path: Path) -> list[Line]:
         return [check_header(lines[0] if lines else None, FORMAT, VERSION), *lines[1:]]
 
 
-def rows_of(placement: fe.Placement | None) -> list[dict[str, list[Any]]] | None:
+def placement_to_rows(placement: fe.Placement | None) -> list[dict[str, list[Any]]] | None:
     if placement is None:
         return None
     return [
@@ -64,7 +66,7 @@ def rows_of(placement: fe.Placement | None) -> list[dict[str, list[Any]]] | None
     ]
 
 
-def placement_of(rows: list[dict[str, list[Any]]], design: fe.Design) -> fe.Placement:
+def placement_from_rows(rows: list[dict[str, list[Any]]], design: fe.Design) -> fe.Placement:
     macros, clusters = ({name: fe.Position(*at) for name, at in part.items()} for part in rows)
     return fe.Placement(design, macros, clusters)
 
@@ -73,10 +75,13 @@ class Journal:
     """It is also the run's clock: `elapsed` is the time at the last answer, kept or new."""
 
     def __init__(self, path: Path | None, header: Line, kept: Sequence[Line] = ()) -> None:
-        self.path, self.elapsed, self.deadline = path, 0.0, float("inf")
+        self.path = path
+        self.elapsed = 0.0
+        self.deadline = float("inf")
         self._kept = deque(line for line in kept if line.get("kind") in ANSWERS)
         self._noted = Counter(json.dumps(line) for line in kept if line.get("kind") in NOTES)
-        self._since, self.grew = time.perf_counter(), False
+        self._since = time.perf_counter()
+        self.grew = False
         if path and kept:
             with path.open("r+b") as stream:
                 stream.truncate(stream.read().rfind(b"\n") + 1)
@@ -100,7 +105,7 @@ class Journal:
             if self._noted[text] < 0:
                 self.write(line)
 
-    def unclocked(self, action: Callable[[], Any]) -> Any:
+    def off_the_clock(self, action: Callable[[], Any]) -> Any:
         start = time.perf_counter()
         result = action()
         self._since += time.perf_counter() - start
@@ -112,7 +117,7 @@ class Journal:
     def seconds_left(self) -> float:
         return self.deadline - self.now()
 
-    def _recalled(self, kind: str, about: Any) -> Line | None:
+    def _replay_next(self, kind: str, about: Any) -> Line | None:
         if not self._kept:
             return None
         line = self._kept.popleft()
@@ -124,29 +129,36 @@ class Journal:
         self._since = time.perf_counter()
         return line
 
-    def attempt_all(self, runner: ToolRunner, jobs: Sequence[Job]) -> list[Attempt]:
-        about, design = [job.option.name for job in jobs], jobs[0].call.situation.mission.design
-        if line := self._recalled("answers", about):
+    def attempt_all(self, runner: ToolRunner, jobs: Sequence[ToolJob]) -> list[ToolAttempt]:
+        about = [job.option.name for job in jobs]
+        design = jobs[0].call.situation.mission.design
+        if line := self._replay_next("answers", about):
             try:
                 self.elapsed = float(line["elapsed"])
                 return [
-                    Attempt(Outcome(rows and placement_of(rows, design), outputs, work), *rest)
+                    ToolAttempt(
+                        Outcome(rows and placement_from_rows(rows, design), outputs, work), *rest
+                    )
                     for rows, outputs, work, *rest in line["attempts"]
                 ]
             except (KeyError, TypeError, ValueError, AttributeError):
                 raise InputError(f"{self.path}: a step is damaged; start a new run") from None
         attempts = runner.attempt_all(jobs)
-        self.elapsed, self._since = self.now(), time.perf_counter()
+        self.elapsed = self.now()
+        self._since = time.perf_counter()
         if self.path:
-            rows = [[rows_of(o.placement), o.outputs, o.duration, *rest] for o, *rest in attempts]
+            rows = [
+                [placement_to_rows(o.placement), o.outputs, o.duration, *rest]
+                for o, *rest in attempts
+            ]
             self.write(
                 {"kind": "answers", "about": about, "elapsed": self.elapsed, "attempts": rows}
             )
         return attempts
 
-    def decided(self, about: str, ask: Callable[[], Line]) -> Line:
+    def recorded_decision(self, about: str, ask: Callable[[], Line]) -> Line:
         """What the store answered to a proposal when it was first made."""
-        if (line := self._recalled("decision", about)) is None:
+        if (line := self._replay_next("decision", about)) is None:
             line = {"kind": "decision", "about": about, **ask()}
             self.write(line)
         return line

@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from floorplan_agents.protocols import Observation
 from floorplan_env.kernels.layout import Array
-from planner_wrapper.execution.episode import Episode
+from planner_wrapper.execution.episode import OptionsEpisode
 from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, SLACKS
 from planner_wrapper.plans.plan import VERDICTS
 
@@ -33,9 +33,10 @@ def observation_space(actions: int) -> spaces.Space[Any]:
 
 
 def observe(
-    episode: Episode, verdict: str, budget: Sequence[float], history: Array, mask: Array
+    episode: OptionsEpisode, verdict: str, budget: Sequence[float], history: Array, mask: Array
 ) -> Observation:
-    mission, now = episode.mission, episode.now
+    mission = episode.mission
+    now = episode.now
     units = [
         mission.period_ps if key in SLACKS else mission.baseline[key] or 1.0 for key in GOAL_METRICS
     ]

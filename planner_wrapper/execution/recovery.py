@@ -6,18 +6,23 @@ from dataclasses import dataclass, replace
 
 from planner_wrapper.execution.attempts import HUNG
 from planner_wrapper.execution.critic import SHORT
-from planner_wrapper.execution.episode import Episode, Request
-from planner_wrapper.execution.halts import Halt
+from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode
+from planner_wrapper.execution.errors import RunStopped
 from planner_wrapper.execution.journal import Journal
-from planner_wrapper.execution.relaxing import Relaxation, propose, relaxations, relaxed
+from planner_wrapper.execution.relaxation import Relaxation, propose, relaxations, relaxed_mission
 from planner_wrapper.execution.result import RecoveryEntry
 from planner_wrapper.goals.metrics import GOAL_SUBJECTS
 from planner_wrapper.goals.mission import Mission
 from planner_wrapper.intent.view import IntentView
 
-ROLL_BACK, SWAP, ADJUST, RELAX = "roll-back", "swap-tool", "adjust-parameters", "relax-goal"
-STALLED, IMPOSSIBLE = "stalled", "impossible"
-MORE_EFFORT, MORE_PATIENCE = 3.0, 2.0
+ROLL_BACK = "roll-back"
+SWAP = "swap-tool"
+ADJUST = "adjust-parameters"
+RELAX = "relax-goal"
+STALLED = "stalled"
+IMPOSSIBLE = "impossible"
+MORE_EFFORT = 3.0
+MORE_PATIENCE = 2.0
 # How often an alternative is tried: against faults in a row, and against stalls in an episode.
 TRIES = {ROLL_BACK: 3, ADJUST: 2, SWAP: 2, RELAX: 1}
 STALL_TRIES = {ROLL_BACK: 0, ADJUST: 2, SWAP: 1, RELAX: 1}
@@ -28,7 +33,7 @@ class Failure:
     step: str
     kind: str  # a review's fault, `STALLED` or `IMPOSSIBLE`
     evidence: str
-    request: Request
+    request: OptionRequest
 
     @property
     def is_fault(self) -> bool:
@@ -42,7 +47,7 @@ class Alternative:
 
     strategy: str
     description: str
-    request: Request
+    request: OptionRequest
     relaxation: Relaxation | None = None
 
     @property
@@ -52,16 +57,20 @@ class Alternative:
         return self.request.option if self.strategy == SWAP else self.strategy
 
 
-def alternatives(failure: Failure, episode: Episode) -> Iterator[Alternative]:
+def alternatives(failure: Failure, episode: OptionsEpisode) -> Iterator[Alternative]:
     """From the cheapest to the one that needs the owner's consent."""
-    request, name = failure.request, failure.request.option
+    request = failure.request
+    name = failure.request.option
     yield Alternative(ROLL_BACK, f"roll back, and run {name} with another seed", request)
     if failure.kind == HUNG:
-        changed, how = replace(request, patience=MORE_PATIENCE * request.patience), "twice the time"
+        changed = replace(request, patience=MORE_PATIENCE * request.patience)
+        how = "twice the time"
     elif failure.kind in (STALLED, IMPOSSIBLE, SHORT):
-        changed, how = replace(request, effort=MORE_EFFORT * request.effort), "three times the work"
+        changed = replace(request, effort=MORE_EFFORT * request.effort)
+        how = "three times the work"
     else:
-        changed, how = replace(request, effort=request.effort / 2), "half the work"
+        changed = replace(request, effort=request.effort / 2)
+        how = "half the work"
     yield Alternative(ADJUST, f"run {name} with {how}", changed)
 
     missed = _missed(episode)
@@ -70,24 +79,25 @@ def alternatives(failure: Failure, episode: Episode) -> Iterator[Alternative]:
         wanted |= set(missed) - {*episode.mission.objectives, "legality"}
     others = [o for o in episode.options.values() if o.name != name and wanted & set(o.improves)]
     for option in sorted(others, key=lambda option: option.improves[0] not in wanted):
-        swapped = Request(option.name, effort=max(1.0, request.effort))
+        swapped = OptionRequest(option.name, effort=max(1.0, request.effort))
         yield Alternative(SWAP, f"run {option.name} in place of {name}", swapped)
     for relaxation in relaxations(episode):
         yield Alternative(RELAX, relaxation.description, replace(request, effort=1.0), relaxation)
 
 
-def _missed(episode: Episode) -> list[str]:
+def _missed(episode: OptionsEpisode) -> list[str]:
     """The objectives whose bounds the checkpoint misses."""
     best = episode.best
     metrics = {b.metric for b in episode.mission.bounds if b.name in best.broken + best.unmet}
     return [name for name, metric in GOAL_SUBJECTS.items() if metric in metrics]
 
 
-class Gate:
+class RecoveryGate:
     """It remembers what has been tried, so that recovery ends."""
 
     def __init__(self, tools: Collection[str], can_propose: bool) -> None:
-        self._tools, self._can_propose = tools, can_propose
+        self._tools = tools
+        self._can_propose = can_propose
         self._faults: Counter[tuple[str, str]] = Counter()
         self._stalls: Counter[tuple[str, str]] = Counter()
         self._relaxed: Counter[tuple[str, str]] = Counter()
@@ -99,7 +109,7 @@ class Gate:
             return self._relaxed, ("", one.key)
         return self._faults if failure.is_fault else self._stalls, (failure.step, one.key)
 
-    def objection(self, failure: Failure, one: Alternative, episode: Episode) -> str | None:
+    def objection(self, failure: Failure, one: Alternative, episode: OptionsEpisode) -> str | None:
         tally, key = self._tally(failure, one)
         most = (TRIES if failure.is_fault else STALL_TRIES)[one.strategy]
         if one.relaxation:
@@ -138,14 +148,16 @@ class Recovery:
     def __init__(
         self, enabled: bool, tools: Collection[str], store: IntentView | None, journal: Journal
     ) -> None:
-        self._enabled, self._store, self._journal = enabled, store, journal
-        self._gate = Gate(tools, store is not None)
+        self._enabled = enabled
+        self._store = store
+        self._journal = journal
+        self._gate = RecoveryGate(tools, store is not None)
         self.succeeded = self._gate.succeeded
         self.log: list[RecoveryEntry] = []
 
     def choose(
-        self, failure: Failure, episode: Episode, call: int
-    ) -> tuple[Request, Mission | None]:
+        self, failure: Failure, episode: OptionsEpisode, call: int
+    ) -> tuple[OptionRequest, Mission | None]:
         """Roll back, and give the first alternative that passes, with any new mission."""
         episode.roll_back()
         trouble = f"{failure.request.option} {failure.kind}" if failure.is_fault else failure.kind
@@ -155,14 +167,17 @@ class Recovery:
             else f"{trouble}: {failure.evidence}"
         )
         if not self._enabled:
-            raise Halt(f"in {failure.step}, {summary}; recovery is off")
-        chosen: tuple[Request, Mission | None] | None = None
+            raise RunStopped(f"in {failure.step}, {summary}; recovery is off")
+        chosen: tuple[OptionRequest, Mission | None] | None = None
         pending = None
         for one in list(alternatives(failure, episode)):
-            outcome, key, mission = "rejected", None, None
+            outcome = "rejected"
+            key = None
+            mission = None
             if not (why := self._gate.objection(failure, one, episode) or ""):
                 if chosen or pending:
-                    outcome, why = "unused", "an earlier alternative was taken"
+                    outcome = "unused"
+                    why = "an earlier alternative was taken"
                 else:
                     self._gate.tried(failure, one)
                     outcome, why, key, mission = self._approval(one, episode, summary)
@@ -176,16 +191,21 @@ class Recovery:
         if chosen:
             return chosen
         end = f"the proposal {pending} awaits approval, and then the run can resume"
-        raise Halt(f"in {failure.step}, {summary}; {end if pending else 'no alternative is left'}")
+        raise RunStopped(
+            f"in {failure.step}, {summary}; {end if pending else 'no alternative is left'}"
+        )
 
     def _approval(
-        self, one: Alternative, episode: Episode, why: str
+        self, one: Alternative, episode: OptionsEpisode, why: str
     ) -> tuple[str, str, str | None, Mission | None]:
         """The outcome, its reason, and for a relaxation its proposal and the new mission."""
-        store, relaxation = self._store, one.relaxation
+        store = self._store
+        relaxation = one.relaxation
         if not (store and relaxation):
             return "applied", "it passed the gate", None, None
-        made = self._journal.decided(one.key, lambda: propose(store, relaxation, episode, why))
+        made = self._journal.recorded_decision(
+            one.key, lambda: propose(store, relaxation, episode, why)
+        )
         if "refusal" in made:
             return "rejected", made["refusal"], None, None
         proposal = store.proposal(key := made["proposal_id"])
@@ -194,4 +214,9 @@ class Recovery:
         reason = f"{proposal.status} by {proposal.decided_by}: {proposal.decision}".rstrip(": ")
         if proposal.status == "rejected":
             return "rejected", reason, key, None
-        return "applied", reason, key, relaxed(episode, relaxation, store.intent(proposal.version))
+        return (
+            "applied",
+            reason,
+            key,
+            relaxed_mission(episode, relaxation, store.intent(proposal.version)),
+        )

@@ -8,7 +8,10 @@ from typing import Any
 import floorplan_env as fe
 from planner_wrapper.plans.plan import TypedPlan
 
-RUNNING, COMPLETED, RECOVERED, FAILED = "running", "completed", "recovered", "failed"
+RUNNING = "running"
+COMPLETED = "completed"
+RECOVERED = "recovered"
+FAILED = "failed"
 
 
 @dataclass(frozen=True)

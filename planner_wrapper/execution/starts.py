@@ -9,7 +9,7 @@ from floorplan_agents.repair import legalise
 from floorplan_agents.rollout import policy_objective
 from floorplan_env.loading import completed
 from floorplan_env.model.placement import on_design
-from planner_wrapper.execution.episode import Episode
+from planner_wrapper.execution.episode import OptionsEpisode
 from planner_wrapper.options.library import is_built_in
 
 
@@ -23,7 +23,7 @@ def greedy_start(design: fe.Design, given: fe.Placement | None) -> fe.Placement:
     return start if fe.grade(design, start).legal else legalise(start)
 
 
-def prepare(episode: Episode, tools: Collection[str]) -> None:
+def prepare_options(episode: OptionsEpisode, tools: Collection[str]) -> None:
     """Load the built-in options' kernels. A user's `prepare` runs in that option's process."""
     for option in episode.options.values():
         if option.prepare and is_built_in(option.prepare) and option.tool in tools:

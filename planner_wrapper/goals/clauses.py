@@ -18,7 +18,7 @@ from planner_wrapper.goals.keys import (
 )
 from planner_wrapper.goals.metrics import Bound, higher_is_better
 from planner_wrapper.goals.quantities import Quantity, scaled
-from planner_wrapper.goals.words import (
+from planner_wrapper.goals.vocabulary import (
     AMBIGUOUS_VIOLATIONS,
     EITHER_WAY,
     METRIC_WORDS,

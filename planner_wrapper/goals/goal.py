@@ -6,13 +6,13 @@ from typing import Any
 
 from floorplan_env.errors import InputError, located
 from floorplan_env.model.checks import assign
-from planner_wrapper.goals.frozen import Frozen
+from planner_wrapper.goals.frozen_dict import FrozenDict
 from planner_wrapper.goals.keys import (
     GOAL_SUBJECT_OF,
     SLACK,
     Basis,
     bound_of,
-    described,
+    describe_bound,
     key_for,
     key_of,
     strictness,
@@ -102,7 +102,7 @@ def _with_slack_at_clock(bounds: tuple[Bound, ...]) -> tuple[Bound, ...]:
     return tuple(replace(b, slack_ps=slack.limit) if b in clocks else b for b in bounds)
 
 
-def _values(what: str, given: Any) -> Frozen:
+def _values(what: str, given: Any) -> FrozenDict:
     if given is not None and not isinstance(given, Mapping):
         raise InputError(f"{what} is {given!r:.60}; give a dict, such as {{'area_budget_pct': 5}}")
     with located(what):
@@ -112,12 +112,12 @@ def _values(what: str, given: Any) -> Frozen:
         return _agreed((key, float(value)) for key, value in pairs)
 
 
-def _agreed(pairs: Iterable[tuple[str, float]]) -> Frozen:
+def _agreed(pairs: Iterable[tuple[str, float]]) -> FrozenDict:
     values: dict[str, float] = {}
     for key, value in pairs:
         if values.setdefault(key, value) != value:
             raise InputError(f"{key} is given as both {values[key]:g} and {value:g}; give one")
-    return Frozen(values)
+    return FrozenDict(values)
 
 
 def _merged(bounds: Iterable[Bound]) -> tuple[Bound, ...]:
@@ -127,7 +127,8 @@ def _merged(bounds: Iterable[Bound]) -> tuple[Bound, ...]:
         if (other := found.setdefault((bound.name, bound.hard), bound)) != bound:
             raise _conflict(other, bound)
     for name in [name for name, hard in found if hard and (name, False) in found]:
-        constraint, quality = found[name, True], found[name, False]
+        constraint = found[name, True]
+        quality = found[name, False]
         if quality.limit == constraint.limit:
             del found[name, False]
         elif strictness(quality) > strictness(constraint):
@@ -139,5 +140,6 @@ def _merged(bounds: Iterable[Bound]) -> tuple[Bound, ...]:
 
 def _conflict(one: Bound, other: Bound) -> InputError:
     return InputError(
-        f"the goal says both {described(one)} and {described(other)}; make them agree, or drop one"
+        f"the goal says both {describe_bound(one)} and {describe_bound(other)}; "
+        "make them agree, or drop one"
     )

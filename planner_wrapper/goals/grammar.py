@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from planner_wrapper.goals import clauses
 from planner_wrapper.goals.clauses import Clause, Meaning
-from planner_wrapper.goals.words import Token
+from planner_wrapper.goals.vocabulary import Token
 
 _PARTS = {
     "METRICS": "METRIC (?:(?:COMMA |AND |COMMA AND )METRIC )*",
@@ -122,7 +122,7 @@ def _compiled(forms: Sequence[str]) -> re.Pattern[str]:
 _GRAMMAR = [(_compiled(forms), meaning) for meaning, forms in _FORMS.items()]
 
 
-def reading_of(tokens: Sequence[Token]) -> Callable[[Clause], Meaning] | None:
+def interpreter_for(tokens: Sequence[Token]) -> Callable[[Clause], Meaning] | None:
     """How to understand these tokens, if all of them together have a known form."""
     kinds = "".join(f"{token.kind} " for token in tokens)
     return next((meaning for form, meaning in _GRAMMAR if form.fullmatch(kinds)), None)

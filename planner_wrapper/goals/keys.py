@@ -98,7 +98,8 @@ FIXED_UTILIZATION = (
 
 def key_of(name: Any, others: Iterable[str] = ()) -> str:
     """Its usual spelling. `others` are names that the caller takes too."""
-    key, known = str(name).strip().lower(), [*others, *KEYS]
+    key = str(name).strip().lower()
+    known = [*others, *KEYS]
     if (key := SYNONYMS.get(key, key)) not in known:
         raise InputError(
             f"unknown name {name!r:.60}{suggestion(key, [*known, *SYNONYMS])}; "
@@ -173,7 +174,7 @@ def compared(name: str, comparison: str, value: float, hard: bool) -> Bound:
     return bound_of(name, value, hard)
 
 
-def described(bound: Bound) -> str:
+def describe_bound(bound: Bound) -> str:
     """As a condition, such as `area_budget_pct <= 5`."""
     if bound.metric == "violations":
         return "violations == 0"

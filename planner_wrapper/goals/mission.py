@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import MappingProxyType
 
@@ -10,6 +10,8 @@ import floorplan_env as fe
 from floorplan_env.measures import Rank
 from floorplan_env.model.placement import on_design
 from floorplan_env.timing.report import GRACE, PICO
+from floorplan_env.timing.unchecked import open_items
+from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.keys import KEYS, SLACK, Basis, plain_name
 from planner_wrapper.goals.metrics import (
     GOAL_SUBJECTS,
@@ -18,6 +20,7 @@ from planner_wrapper.goals.metrics import (
     goal_metrics,
     higher_is_better,
 )
+from planner_wrapper.goals.parsing import parse
 from planner_wrapper.goals.thresholds import absolute, check_thresholds, period_ps
 
 TOTAL_SLACK = 0.01  # its weight beside the worst, so that work on other paths counts
@@ -134,11 +137,55 @@ class Mission:
 def intent_bounds(start: fe.Placement, baseline: Mapping[str, float]) -> list[Bound]:
     if start.design.intent is None:
         return []
-    verdict, bounds = fe.verify(start), []
+    verdict = fe.verify(start)
+    bounds = []
     for check in verdict.checks:
-        metric, limit = _CHECKED[check.name], check.limit
+        metric = _CHECKED[check.name]
+        limit = check.limit
         if check.name == "frequency":
             limit = PICO * verdict.timing.period_ns - PICO * PICO / check.limit
         limit = baseline[metric] if check.shortfall else limit
         bounds.append(Bound(f"intent.{check.name}", metric, limit, hard=True))
     return bounds
+
+
+def stated_objectives(goal: Goal) -> frozenset[str]:
+    """The objectives that the goal asks to optimise.
+
+    "Keep area under 100" also makes the area an objective, but asks only that the limit holds.
+    """
+    meanings = (meaning for meaning in parse(goal.target) if not meaning.closes)
+    return frozenset(name for meaning in meanings for name in meaning.objectives)
+
+
+def is_unverifiable(design: fe.Design) -> bool:
+    """Whether its intent has something unchecked, whatever the placement."""
+    return design.intent is not None and bool(open_items(design))
+
+
+def with_missed_constraints(mission: Mission, start: fe.Placement) -> Mission:
+    """Add each constraint of the intent that the start misses, as a threshold to reach.
+
+    That includes one too close to call. None is added if no move could make the verdict pass.
+    """
+    if mission.design.intent is None or is_unverifiable(mission.design):
+        return mission
+    bounds = {bound.name: bound for bound in mission.bounds}
+    required = [
+        replace(
+            bounds[f"intent.{check.name}"],
+            name=f"intent.{check.name}.required",
+            limit=check.limit,
+            hard=False,
+        )
+        for check in fe.verify(start).checks
+        if check.kind == "constraint" and check.shortfall
+    ]
+    return replace(mission, bounds=(*mission.bounds, *required))
+
+
+def unwaived_unchecked(verdict: fe.Verdict) -> tuple[str, ...]:
+    """What keeps the intent's constraints from being checked, and what to supply."""
+    if verdict.intent is None:
+        return ()
+    return tuple(line for line in verdict.unchecked if line not in verdict.waived)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from floorplan_env.errors import InputError, suggestion
 from planner_wrapper.goals.clauses import Clause, Meaning
 from planner_wrapper.goals.conditions import normalised
-from planner_wrapper.goals.grammar import reading_of
+from planner_wrapper.goals.grammar import interpreter_for
 from planner_wrapper.goals.keys import (
     FIXED_UTILIZATION,
     GOAL_SUBJECT_OF,
@@ -14,10 +14,10 @@ from planner_wrapper.goals.keys import (
     NO_SHARE_OF_SLACK,
     SLACK,
     Basis,
-    described,
+    describe_bound,
     key_for,
 )
-from planner_wrapper.goals.words import (
+from planner_wrapper.goals.vocabulary import (
     AMBIGUOUS_VIOLATIONS,
     METRIC_WORDS,
     REFUSALS,
@@ -25,7 +25,7 @@ from planner_wrapper.goals.words import (
     tokens_of,
 )
 
-JOINTS = ("COMMA", "AND", "THEN", "GIVEN")
+CONNECTIVES = ("COMMA", "AND", "THEN", "GIVEN")
 LONGEST_CLAUSE = 32  # tokens
 FORMS = (
     "optimise timing, wirelength, area, power or congestion",
@@ -55,7 +55,7 @@ _OPENERS = (
     "losing",
 )
 _SHARED_VERB = re.compile(
-    rf"(?:^|(?:{'|'.join(JOINTS)}) )"
+    rf"(?:^|(?:{'|'.join(CONNECTIVES)}) )"
     r"(?P<clauses>(?:IMPROVE|LOWER|RAISE) METRIC BY (?:MIN )?(?:NUM|PCT) "
     r"(?:COMMA |AND )+METRIC BY)$"
 )
@@ -64,31 +64,31 @@ _VERBS = ["optimise", "minimise", "maximise", "improve", "reduce", "increase", "
 
 def parse(target: str) -> list[Meaning]:
     text = normalised("the goal", target).lower()
-    tokens = _with_repeated_verbs(_spelt_out(tokens_of(text)))
+    tokens = _with_repeated_verbs(_with_repeated_negations(tokens_of(text)))
     if [token.kind for token in tokens] == ["METRIC"]:
         return [Meaning([GOAL_SUBJECT_OF[METRIC_WORDS[tokens[0].text].metric]])]
     ends = [i for i in range(1, len(tokens) + 1) if _ends_clause(text, tokens, i)]
     meanings: list[Meaning] = []
     understood: list[str] = []
-    at, hard, negated = 0, False, False
+    at = 0
+    hard = False
+    negated = False
     while at < len(tokens):
-        if (first := tokens[at]).kind in JOINTS:
+        if (first := tokens[at]).kind in CONNECTIVES:
             goes_on = first.kind == "AND"  # what "keep" or "without" began
-            at, hard, negated = (
-                at + 1,
-                first.kind == "GIVEN" or (hard and goes_on),
-                negated and goes_on,
-            )
+            at = at + 1
+            hard = first.kind == "GIVEN" or (hard and goes_on)
+            negated = negated and goes_on
             continue
         later = [end for end in ends if end > at]
         near = (end for end in reversed(later) if end <= at + LONGEST_CLAUSE)
         whole = next(end for end in later if end == len(tokens) or tokens[end].kind != "AT")
-        end = next((end for end in near if reading_of(tokens[at:end])), whole)
+        end = next((end for end in near if interpreter_for(tokens[at:end])), whole)
         words = tokens[at:end]
         said = " ".join(text[first.start : words[-1].end].split())
         try:
-            if not (reading := reading_of(words)):
-                raise InputError(_trouble(words))
+            if not (reading := interpreter_for(words)):
+                raise InputError(_why_unparsed(words))
             if negated and first.text.endswith("ing") and first.kind not in ("METRIC", "KEEP"):
                 raise InputError("the negation before it may cover it; use 'or', or a comma")
             hard = hard and first.kind in ("METRIC", "KEY")
@@ -104,12 +104,13 @@ def parse(target: str) -> list[Meaning]:
             ) from None
         understood.append(f"{said!r} as {_summary(meaning)}")
         joined = end < len(tokens) and tokens[end].kind == "AND"
-        at, hard = end, joined and (hard or first.kind == "KEEP")
+        at = end
+        hard = joined and (hard or first.kind == "KEEP")
         negated = joined and first.kind == "NOT" and first.text not in ("no", "zero")
     return meanings
 
 
-def _spelt_out(tokens: Iterable[Token]) -> list[Token]:
+def _with_repeated_negations(tokens: Iterable[Token]) -> list[Token]:
     """In "without hurting timing or increasing area", the negation covers the second verb too."""
     spelt: list[Token] = []
     negated = False
@@ -136,7 +137,7 @@ def _with_repeated_verbs(tokens: Sequence[Token]) -> list[Token]:
 
 def _ends_clause(text: str, tokens: Sequence[Token], at: int) -> bool:
     """Whether one may end before this token."""
-    if at == len(tokens) or tokens[at].kind in (*JOINTS, "AT") or tokens[at].text in _OPENERS:
+    if at == len(tokens) or tokens[at].kind in (*CONNECTIVES, "AT") or tokens[at].text in _OPENERS:
         return True
     ahead = [token.kind for token in tokens[at : at + 3]]
     if ahead in (["WITHIN", "PCT", "METRIC"], ["WITHIN", "NUM", "METRIC"]):
@@ -157,7 +158,7 @@ def _check_at_clock(before: Meaning, at: Meaning) -> None:
             )
 
 
-def _trouble(words: Sequence[Token]) -> str:
+def _why_unparsed(words: Sequence[Token]) -> str:
     """Why these tokens have no known form."""
     kinds = {word.kind for word in words}
     metrics = {METRIC_WORDS[word.text].metric for word in words if word.kind == "METRIC"}
@@ -188,7 +189,7 @@ def _summary(meaning: Meaning) -> str:
     return ", ".join(
         [
             *(f"improve {name}" for name in meaning.objectives),
-            *map(described, meaning.bounds),
+            *map(describe_bound, meaning.bounds),
             *(["timing_slack_ps >= 0"] if meaning.closes else []),
             *(f"report {name}" if name != "verify" else name for name in meaning.analyses),
         ]

@@ -96,7 +96,8 @@ def _hard(condition: Condition) -> Condition:
 
 
 def _budget(condition: Condition) -> float:
-    name, value = condition.name, condition.value
+    name = condition.name
+    value = condition.value
     if name != "runtime_sec":
         value = math.ceil(value) - 1 if condition.comparison == "<" else math.floor(value)
     if condition.comparison not in ("<", "<=") or value <= 0:

@@ -13,7 +13,14 @@ from floorplan_env.timing.defaults import is_clocked
 from floorplan_env.timing.report import GRACE, PICO
 from floorplan_env.timing.unchecked import FREQUENCY, frequency_gaps
 from floorplan_env.verdict import why_unknown
-from planner_wrapper.goals.keys import SLACK, UTILIZATION, Basis, described, key_for, plain_name
+from planner_wrapper.goals.keys import (
+    SLACK,
+    UTILIZATION,
+    Basis,
+    describe_bound,
+    key_for,
+    plain_name,
+)
 from planner_wrapper.goals.metrics import SLACKS, Bound, formatted, higher_is_better
 
 MEGAHERTZ_PS = 1e6  # the product of a frequency in MHz and its period in ps
@@ -36,14 +43,14 @@ def check_thresholds(
     """
     for bound in bounds:
         if why := _why_uncheckable(design, bound):
-            raise InputError(f"{described(bound)} cannot be checked on {design.name}: {why}")
+            raise InputError(f"{describe_bound(bound)} cannot be checked on {design.name}: {why}")
         if bound.metric == UTILIZATION and (used := utilization_pct(design)) > bound.limit + GRACE:
             raise InputError(
-                f"{described(bound)} cannot be met: the macros and cells of {design.name} fill "
-                f"{used:.4g}% of its die, and no placement changes that; enlarge the die"
+                f"{describe_bound(bound)} cannot be met: the macros and cells of {design.name} "
+                f"fill {used:.4g}% of its die, and no placement changes that; enlarge the die"
             )
         if why := _why_too_fast(design, bound, baseline):
-            raise InputError(f"{described(bound)} cannot be met on {design.name}: {why}")
+            raise InputError(f"{describe_bound(bound)} cannot be met on {design.name}: {why}")
 
 
 def _why_too_fast(

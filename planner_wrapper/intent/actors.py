@@ -21,7 +21,8 @@ class Actor(NamedTuple):
         return self.name.casefold() == other.name.casefold()
 
 
-GATE, POLICY = Actor("script", "gate"), Actor("script", "policy")
+GATE = Actor("script", "gate")
+POLICY = Actor("script", "policy")
 
 
 def is_actor(text: str) -> bool:

@@ -7,17 +7,17 @@ from typing import NamedTuple
 import floorplan_env as fe
 from floorplan_env.model.clocks import PathException
 from floorplan_env.model.patterns import Names
-from planner_wrapper.intent.carryover import DELAYS
 from planner_wrapper.intent.ledger import Ledger
+from planner_wrapper.intent.overlay_retention import DELAYS
 from planner_wrapper.intent.overlays import SETTINGS, Overlay, modes_of
-from planner_wrapper.intent.policy import Rule
-from planner_wrapper.intent.state import State
+from planner_wrapper.intent.policy import PolicyRule
+from planner_wrapper.intent.state import IntentState
 from planner_wrapper.intent.values import is_same
 
 _SIDES = ("left", "bottom", "right", "top")
 
 
-class Slot(NamedTuple):
+class ValueSlot(NamedTuple):
     """Where a bounded value stands. `part` tells several on one target apart, as a halo's sides."""
 
     target: str | None
@@ -25,10 +25,10 @@ class Slot(NamedTuple):
     mode: str | None
 
 
-Values = dict[Slot, float]
+Values = dict[ValueSlot, float]
 
 
-def breaches(ledger: Ledger, after: State, rules: Iterable[Rule]) -> list[str]:
+def breaches(ledger: Ledger, after: IntentState, rules: Iterable[PolicyRule]) -> list[str]:
     """How going from the head to `after` would pass the bounds of these rules, if it would."""
     found: list[str] = []
     for rule in rules:
@@ -37,7 +37,7 @@ def breaches(ledger: Ledger, after: State, rules: Iterable[Rule]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def baseline(ledger: Ledger, rule: Rule, target: str | None) -> State:
+def baseline(ledger: Ledger, rule: PolicyRule, target: str | None) -> IntentState:
     """The version whose files `max_change_pct` counts from, so that scripts cannot move it.
 
     It is the one in force when the rule was set, or else the first to state the value, until a user
@@ -46,7 +46,7 @@ def baseline(ledger: Ledger, rule: Rule, target: str | None) -> State:
     start = ledger.rule_origins[rule.constraint, rule.target].version
     overlay = Overlay(rule.constraint, target, None, None)
 
-    def stated(state: State) -> Values:
+    def stated(state: IntentState) -> Values:
         return _values(state.stored, rule.constraint, target)
 
     base = ledger.states[start]
@@ -55,7 +55,7 @@ def baseline(ledger: Ledger, rule: Rule, target: str | None) -> State:
             continue
         state = ledger.states[version.hash]
         by_owner = version.actor == "user" and (
-            version.name == state.home_of(overlay)
+            version.name == state.file_amended_by(overlay)
             or stated(state) != stated(ledger.states[version.parent])
         )
         if by_owner or not stated(base):
@@ -66,7 +66,7 @@ def baseline(ledger: Ledger, rule: Rule, target: str | None) -> State:
 class _Comparison:
     """Compares the values that one rule bounds, before and after a file is stored."""
 
-    def __init__(self, ledger: Ledger, rule: Rule, after: State) -> None:
+    def __init__(self, ledger: Ledger, rule: PolicyRule, after: IntentState) -> None:
         self._ledger = ledger
         self._rule = rule
         self._before = ledger.state
@@ -95,7 +95,7 @@ class _Comparison:
             if why := self._breach(slot, value, value):
                 yield f"{self._name(slot)}: {why}"
 
-    def _fault(self, old: Slot, new: Slot) -> str | None:
+    def _fault(self, old: ValueSlot, new: ValueSlot) -> str | None:
         unchanged = is_same(self._old[old], self._new[new]) or self._follows_master(old, new)
         if not unchanged and (why := self._breach(old, self._old[old], self._new[new])):
             return why
@@ -103,14 +103,15 @@ class _Comparison:
         capped = rule.maximum is not None or rule.max_change_pct is not None
         if SETTINGS[rule.constraint].target != "clock":
             return None
-        before, after = self._before.current, self._after.current
+        before = self._before.current
+        after = self._after.current
         if lost := _sources(before, old) - _sources(after, new):
             return f"the owner bounds it, so it cannot be taken off {min(lost)}"
         if rule.constraint == "set_clock_period" and capped:
             return _other_relaxation(before, old, after, new)
         return None
 
-    def _follows_master(self, old: Slot, new: Slot) -> bool:
+    def _follows_master(self, old: ValueSlot, new: ValueSlot) -> bool:
         """Whether it is a generated clock that keeps its ratio to a master under the same rule."""
         master = self._before.masters.get(str(old.mode), {}).get(str(old.target))
         if self._rule.constraint != "set_clock_period" or master is None:
@@ -121,7 +122,7 @@ class _Comparison:
             return False
         return is_same(self._old[old] / before, self._new[new] / after)
 
-    def _breach(self, slot: Slot, current: float, value: float) -> str | None:
+    def _breach(self, slot: ValueSlot, current: float, value: float) -> str | None:
         counted_from = []
         if self._rule.max_change_pct is not None:
             base = self._baseline(slot.target)
@@ -136,7 +137,7 @@ class _Comparison:
             self._baselines[target] = _values(files, self._rule.constraint, target)
         return self._baselines[target]
 
-    def _name(self, slot: Slot) -> str:
+    def _name(self, slot: ValueSlot) -> str:
         target = f" of {slot.target}" if slot.target else ""
         part = f" ({slot.part})" if slot.part else ""
         mode = "" if slot.mode in (None, "default") else f" in {slot.mode}"
@@ -146,22 +147,22 @@ class _Comparison:
 def _values(intent: fe.Intent, constraint: str, target: str | None) -> Values:
     """Every value of a constraint or goal, on one target or on all."""
     setting = SETTINGS[constraint]
-    values: dict[Slot, float | None] = {}
+    values: dict[ValueSlot, float | None] = {}
     if constraint == "set_halo":
         for margin in intent.constraints.margins:
             for pattern in margin.macros:
                 for side, width in zip(_SIDES, margin.halo, strict=True):
-                    slot = Slot(pattern, side, None)
+                    slot = ValueSlot(pattern, side, None)
                     values[slot] = max(width, values.get(slot) or 0.0)
     elif not setting.timed:
-        values[Slot(None, "", None)] = setting.read(intent, None)
+        values[ValueSlot(None, "", None)] = setting.read(intent, None)
     else:
         for name, mode in modes_of(intent).items():
             if constraint in DELAYS:
                 values |= _delays(mode, DELAYS[constraint])
             else:
                 for own in [clock.name for clock in mode.clocks] if setting.target else [None]:
-                    values[Slot(own, "", name)] = setting.read(mode, own)
+                    values[ValueSlot(own, "", name)] = setting.read(mode, own)
             if constraint == "set_clock_uncertainty":
                 values |= _uncertainties(mode)
     return {
@@ -178,7 +179,7 @@ def _uncertainties(mode: fe.Mode) -> Values:
         launch = "falling" if one.launch_falling else "rising"
         capture = "falling" if one.capture_falling else "rising"
         part = f"from {one.launch} {launch} to {capture}"
-        values[Slot(one.capture, part, mode.name)] = one.value_ns
+        values[ValueSlot(one.capture, part, mode.name)] = one.value_ns
     return values
 
 
@@ -192,7 +193,7 @@ def _delays(mode: fe.Mode, field: str) -> Values:
             if not (delay.added or delay.excluded or delay.edge):
                 for covered in _covered(pattern, list(table)):
                     table.pop(covered, None)
-            slot = Slot(clock, _ports_and_edges(pattern, delay), mode.name)
+            slot = ValueSlot(clock, _ports_and_edges(pattern, delay), mode.name)
             own = table.setdefault(pattern, {})
             before = own.get(slot, delay.delay_ns) if delay.added else delay.delay_ns
             own[slot] = max(before, delay.delay_ns)
@@ -210,12 +211,14 @@ def _ports_and_edges(pattern: str, delay: fe.PortDelay) -> str:
     return ", ".join(filter(None, [ports, delay.edge, "falling clock" if delay.clock_fall else ""]))
 
 
-def _sources(intent: fe.Intent, slot: Slot) -> set[str]:
+def _sources(intent: fe.Intent, slot: ValueSlot) -> set[str]:
     clocks = modes_of(intent)[str(slot.mode)].clocks
     return {source for clock in clocks if clock.name == slot.target for source in clock.sources}
 
 
-def _other_relaxation(before: fe.Intent, old: Slot, after: fe.Intent, new: Slot) -> str | None:
+def _other_relaxation(
+    before: fe.Intent, old: ValueSlot, after: fe.Intent, new: ValueSlot
+) -> str | None:
     """Finds what gives a clock's paths more time, just as a longer period would."""
     if _exceptions(after, new) - _exceptions(before, old):
         return "the owner bounds it, so its paths cannot gain a timing exception"
@@ -225,7 +228,7 @@ def _other_relaxation(before: fe.Intent, old: Slot, after: fe.Intent, new: Slot)
     return None
 
 
-def _exceptions(intent: fe.Intent, slot: Slot) -> set[object]:
+def _exceptions(intent: fe.Intent, slot: ValueSlot) -> set[object]:
     """The timing exceptions of a mode that may loosen the paths of a clock."""
     mode = modes_of(intent)[str(slot.mode)]
     return {
@@ -244,7 +247,7 @@ def _may_cover(exception: PathException, clock: str) -> bool:
     return bool(Names([clock]).indices(one.pattern for one in ends))
 
 
-def _delay_factors(intent: fe.Intent, slot: Slot) -> list[tuple[float, ...]]:
+def _delay_factors(intent: fe.Intent, slot: ValueSlot) -> list[tuple[float, ...]]:
     """All that multiplies delays, in each corner of a mode."""
     return [
         (one.scale, one.scale * one.wire_scale, one.setup_scale or one.scale, *one.rc_scale)

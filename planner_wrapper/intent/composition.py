@@ -7,24 +7,25 @@ import floorplan_env as fe
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.model.unchecked import Unchecked
 from planner_wrapper import readers
-from planner_wrapper.intent.files import File
-from planner_wrapper.intent.floorplan import Floorplan
+from planner_wrapper.intent.files import StoredFile
+from planner_wrapper.intent.floorplan import FloorplanFile
 from planner_wrapper.intent.overlays import constrained, with_period
 
-Files = Mapping[str, File]
+Files = Mapping[str, StoredFile]
 
 _BOTH = "correct the name, or store a floorplan file without it first"
 
 
-def floorplan_of(files: Files) -> Floorplan:
-    return files["floorplan"].floorplan if "floorplan" in files else Floorplan(fe.Intent(), {})
+def floorplan_of(files: Files) -> FloorplanFile:
+    return files["floorplan"].floorplan if "floorplan" in files else FloorplanFile(fe.Intent(), {})
 
 
 def scenarios_of(files: Files) -> dict[str, readers.Scenario]:
     """By corner. Where there are no views, the floorplan file may name the corners."""
     sdc, mmmc = (files[name].reading if name in files else None for name in ("sdc", "mmmc"))
     found = {one.name: one for one in readers.scenarios(sdc, mmmc)}
-    named, views = floorplan_of(files).corners, [view.name for view in mmmc.views] if mmmc else []
+    named = floorplan_of(files).corners
+    views = [view.name for view in mmmc.views] if mmmc else []
     if named and not views:
         return dict.fromkeys(named, found["default"])
     for name in named:
@@ -36,7 +37,7 @@ def scenarios_of(files: Files) -> dict[str, readers.Scenario]:
     return found
 
 
-def composed(files: Files, scenarios: Mapping[str, readers.Scenario]) -> fe.Intent:
+def compose_intent(files: Files, scenarios: Mapping[str, readers.Scenario]) -> fe.Intent:
     plan = floorplan_of(files)
     corners = [_corner(name, one.corner, plan) for name, one in scenarios.items()]
     intent = constrained(plan.intent, corners=corners, domains=_domains(files, plan))
@@ -62,8 +63,9 @@ def _overruled(files: Files, scenarios: Mapping[str, readers.Scenario]) -> Itera
         yield Unchecked("not_timed", "clock_period_ns", f"{message}; state the period in the SDC")
 
 
-def _corner(name: str, corner: fe.Corner, plan: Floorplan) -> fe.Corner:
-    mode, stated = corner.mode, plan.corners.get(name, {})
+def _corner(name: str, corner: fe.Corner, plan: FloorplanFile) -> fe.Corner:
+    mode = corner.mode
+    stated = plan.corners.get(name, {})
     if plan.period_ns and not mode.clocks:
         mode = with_period(mode, "clk", plan.period_ns)
     limit = min(filter(None, [mode.max_transition_ns, plan.max_transition_ns]), default=None)
@@ -79,7 +81,7 @@ def _corner(name: str, corner: fe.Corner, plan: Floorplan) -> fe.Corner:
     )
 
 
-def _domains(files: Files, plan: Floorplan) -> list[fe.Domain]:
+def _domains(files: Files, plan: FloorplanFile) -> list[fe.Domain]:
     own = readers.domains(files["upf"].reading) if "upf" in files else ()
     domains = {domain.name: domain for domain in own}
     for area in plan.intent.constraints.domains:
@@ -96,9 +98,10 @@ def _domains(files: Files, plan: Floorplan) -> list[fe.Domain]:
     return list(domains.values())
 
 
-def unused(files: Files, scenarios: Mapping[str, readers.Scenario]) -> list[str]:
+def unused_file_warnings(files: Files, scenarios: Mapping[str, readers.Scenario]) -> list[str]:
     """Warnings of what another file overrules."""
-    found, plan = [], floorplan_of(files)
+    found = []
+    plan = floorplan_of(files)
     if "sdc" in files and all(one.source != "sdc" for one in scenarios.values()):
         found.append("the sdc file has no effect, as every view has SDC files of its own")
     if plan.period_ns and all(one.corner.mode.clocks for one in scenarios.values()):

@@ -5,16 +5,17 @@ import os
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath, as_path, make_folder_for
 from floorplan_env.outputs import check_outside_workspace
 
-APPLICATION, SCHEMA = 0x464C4F52, 2
+APPLICATION = 0x464C4F52
+SCHEMA = 2
 ORIGIN = "0" * 64  # the hash before the first entry
 WAIT_SECONDS = 60.0
 
@@ -39,7 +40,7 @@ class DamageError(InputError):
         self.problem = problem
 
 
-class Row(NamedTuple):
+class LogRow(NamedTuple):
     number: int
     record: bytes
     hash: str
@@ -151,16 +152,16 @@ class Database:
                 f"{self.path}: its schema, {found}, is newer than {SCHEMA}; upgrade floorplan-env"
             )
 
-    def rows(self, first: int) -> list[Row]:
+    def rows(self, first: int) -> list[LogRow]:
         query = (
             "SELECT number, CAST(record AS BLOB), CAST(hash AS TEXT) FROM entries "
             "WHERE number >= ? ORDER BY number"
         )
         with self.transaction() as connection:
             rows = connection.execute(query, [first])
-            return [Row(number, record or b"", own) for number, record, own in rows]
+            return [LogRow(number, record or b"", own) for number, record, own in rows]
 
-    def append(self, row: Row) -> None:
+    def append(self, row: LogRow) -> None:
         with self.transaction(writing=True) as connection:
             values = row.number, row.record.decode(), row.hash
             connection.execute("INSERT INTO entries VALUES (?, ?, ?)", values)
@@ -206,3 +207,18 @@ def _lay_out(connection: sqlite3.Connection) -> None:
                 f"CREATE TRIGGER no_{verb}_of_{table} BEFORE {verb} ON {table} "
                 "BEGIN SELECT RAISE(ABORT, 'an intent store is append-only'); END"
             )
+
+
+T = TypeVar("T")
+
+
+class cached(Generic[T]):
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, owner: object, _: type | None = None) -> T:
+        if owner is None:  # help() and other tools look at the class
+            return self  # type: ignore[return-value]
+        value: T = vars(owner).setdefault(self._compute.__name__, self._compute(owner))
+        return value

@@ -12,7 +12,7 @@ from floorplan_env.model.placement import on_design
 from floorplan_env.timing.report import finite
 
 
-class Effect(NamedTuple):
+class SlackEffect(NamedTuple):
     """Each pair is (before, after). A slack is None where nothing is timed.
 
     An entry of schema 1 has no `status`, and its slacks count as `estimated`, since it does not
@@ -30,9 +30,12 @@ class Effect(NamedTuple):
     estimated: bool = True
 
 
-def effect_on(whose: str, placement: fe.Placement, before: fe.Intent, after: fe.Intent) -> Effect:
-    old, new = fe.verify(placement, before), fe.verify(placement, after)
-    return Effect(
+def effect_on(
+    whose: str, placement: fe.Placement, before: fe.Intent, after: fe.Intent
+) -> SlackEffect:
+    old = fe.verify(placement, before)
+    new = fe.verify(placement, after)
+    return SlackEffect(
         whose,
         placement.design.name,
         before.hash,
@@ -45,15 +48,16 @@ def effect_on(whose: str, placement: fe.Placement, before: fe.Intent, after: fe.
     )
 
 
-def packed(placement: fe.Placement) -> dict[str, bytes]:
+def placement_to_files(placement: fe.Placement) -> dict[str, bytes]:
     plain = on_design(placement, bare(placement.design))
     texts = {"design": design_text(plain.design), "placement": placement_text(plain)}
     return {key: text.encode() for key, text in texts.items()}
 
 
-def unpacked(files: Mapping[str, bytes]) -> fe.Placement:
+def placement_from_files(files: Mapping[str, bytes]) -> fe.Placement:
     with TemporaryDirectory() as folder:
-        design, placement = Path(folder, "design.json"), Path(folder, "placement.json")
+        design = Path(folder, "design.json")
+        placement = Path(folder, "placement.json")
         design.write_bytes(files["design"])
         placement.write_bytes(files["placement"])
         return fe.load_placement(placement, fe.load_design(design))

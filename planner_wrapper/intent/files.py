@@ -6,9 +6,8 @@ from typing import Any
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.files import StrPath, as_path, read_bytes
 from planner_wrapper import readers
-from planner_wrapper.intent.caching import cached
-from planner_wrapper.intent.database import Database, digest_of
-from planner_wrapper.intent.floorplan import Floorplan, read_floorplan
+from planner_wrapper.intent.database import Database, cached, digest_of
+from planner_wrapper.intent.floorplan import FloorplanFile, read_floorplan
 from planner_wrapper.readers.upgrade import upgraded
 
 NAMES = (*readers.KINDS, "floorplan")
@@ -21,11 +20,12 @@ def name_of(given: Any) -> str:
     return str(name)
 
 
-class File:
+class StoredFile:
     """`digests` names its `content`, and the `reading` of a Tcl file."""
 
     def __init__(self, database: Database, digests: dict[str, str]) -> None:
-        self._database, self.digests = database, digests
+        self._database = database
+        self.digests = digests
 
     def content(self) -> bytes:
         return self._database.get(self.digests["content"])
@@ -39,18 +39,18 @@ class File:
         return upgraded(stored, self.content())
 
     @cached
-    def floorplan(self) -> Floorplan:
+    def floorplan(self) -> FloorplanFile:
         return read_floorplan(self.content(), Path("floorplan"))
 
 
-def ingested(
+def ingest_file(
     database: Database, name: str, content: Any, path: StrPath | None, options: dict[str, Any]
-) -> tuple[File, list[bytes]]:
+) -> tuple[StoredFile, list[bytes]]:
     """A file that is not yet stored, and the bytes to store for it."""
     if not isinstance(content, bytes | bytearray | memoryview):
         raise InputError(f"content is {content!r:.60}; give the file's bytes")
     blobs = {"content": bytes(content)}
-    file = File(database, {})
+    file = StoredFile(database, {})
     if name != "floorplan":
         file.reading = readers.read(name, blobs["content"], path=path, **options)
         blobs["reading"] = file.reading.to_json().encode()

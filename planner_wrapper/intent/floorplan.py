@@ -15,7 +15,8 @@ from floorplan_env.files import decoded
 from floorplan_env.formats.document import check_header, validate
 from floorplan_env.limits import SMALLEST, number
 
-FORMAT, VERSION = "floorplan-intent", 1
+FORMAT = "floorplan-intent"
+VERSION = 1
 MAX_BYTES = 16 * 2**20
 
 T = TypeVar("T")
@@ -23,57 +24,57 @@ _Patterns = Annotated[list[str], BeforeValidator(lambda p: [p] if isinstance(p, 
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
-class _Fields(TypedDict):
+class _Table(TypedDict):
     pass
 
 
-class _Goals(_Fields, total=False):
+class _GoalsTable(_Table, total=False):
     target_frequency_mhz: float
     area_budget: float
     power_budget_mw: float
 
 
-class _Fence(_Fields):
+class _FenceTable(_Table):
     name: str
     macros: _Patterns
     rectangles: list[list[float]]
     exclusive: NotRequired[bool]
 
 
-class _Domain(_Fields):
+class _DomainTable(_Table):
     name: str
     macros: NotRequired[_Patterns]
     rectangles: list[list[float]]
 
 
-class _Halo(_Fields):
+class _HaloTable(_Table):
     macros: _Patterns
     width: Annotated[list[float], BeforeValidator(lambda w: w if isinstance(w, list) else [w] * 4)]
 
 
-class _Fixed(_Fields):
+class _FixedTable(_Table):
     macro: str
     x: float
     y: float
     orientation: NotRequired[str]
 
 
-class _Constraints(_Fields, total=False):
+class _ConstraintsTable(_Table, total=False):
     clock_period_ns: float
     max_transition_ns: float
-    fences: list[_Fence]
-    domains: list[_Domain]
-    halos: list[_Halo]
-    fixed: list[_Fixed]
+    fences: list[_FenceTable]
+    domains: list[_DomainTable]
+    halos: list[_HaloTable]
+    fixed: list[_FixedTable]
 
 
-class _Corner(_Fields, total=False):
+class _CornerTable(_Table, total=False):
     scale: float
     wire_scale: float
     priority: float
 
 
-class _Model(_Fields, total=False):
+class _ModelTable(_Table, total=False):
     macros: Required[_Patterns]
     delay_ns: float
     setup_ns: float
@@ -82,18 +83,18 @@ class _Model(_Fields, total=False):
     power_mw: float
 
 
-class _Timing(_Fields, total=False):
+class _TimingTable(_Table, total=False):
     wire_delay_ns: float
     wire_transition_ns: float
     wire_energy_pj: float
-    models: list[_Model]
+    models: list[_ModelTable]
 
 
-class _File(_Fields, total=False):
-    goals: _Goals
-    constraints: _Constraints
-    corners: dict[str, _Corner]
-    timing: _Timing
+class _File(_Table, total=False):
+    goals: _GoalsTable
+    constraints: _ConstraintsTable
+    corners: dict[str, _CornerTable]
+    timing: _TimingTable
 
 
 _FILE = TypeAdapter(_File)
@@ -105,7 +106,7 @@ _WORDS = {
 
 
 @dataclass(frozen=True)
-class Floorplan:
+class FloorplanFile:
     """`intent` has no corners. Its domains have no elements if they are the UPF file's."""
 
     intent: fe.Intent
@@ -114,7 +115,7 @@ class Floorplan:
     max_transition_ns: float | None = None
 
 
-def read_floorplan(content: bytes, path: Path) -> Floorplan:
+def read_floorplan(content: bytes, path: Path) -> FloorplanFile:
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: larger than 16 MiB, the limit; name macros by patterns")
     text = decoded(content, path)
@@ -125,11 +126,14 @@ def read_floorplan(content: bytes, path: Path) -> Floorplan:
             raise InputError(f"not valid TOML ({error}); correct it") from None
         fields = check_header({"format": FORMAT, "version": 1} | document, FORMAT, VERSION)
         _check_kinds(fields)
-        return _built(validate(_FILE, fields))
+        return _build(validate(_FILE, fields))
 
 
 def _check_kinds(fields: dict[str, Any]) -> None:
-    for own, other, known in (("constraint", "goal", _Constraints), ("goal", "constraint", _Goals)):
+    for own, other, known in (
+        ("constraint", "goal", _ConstraintsTable),
+        ("goal", "constraint", _GoalsTable),
+    ):
         table = fields.get(f"{own}s")
         for key in table if isinstance(table, dict) else ():
             kinds = [kind for kind, words in _WORDS.items() if any(word in key for word in words)]
@@ -139,10 +143,12 @@ def _check_kinds(fields: dict[str, Any]) -> None:
                 )
 
 
-def _built(fields: Any) -> Floorplan:
-    goals, stated = fields.get("goals", {}), fields.get("constraints", {})
-    timing, corners = fields.get("timing", {}), fields.get("corners", {})
-    aims = [_positive("goals", goals, key) for key in _Goals.__annotations__]
+def _build(fields: Any) -> FloorplanFile:
+    goals = fields.get("goals", {})
+    stated = fields.get("constraints", {})
+    timing = fields.get("timing", {})
+    corners = fields.get("corners", {})
+    aims = [_positive("goals", goals, key) for key in _GoalsTable.__annotations__]
     limits = [
         _positive("constraints", stated, f"{k}_ns") for k in ("clock_period", "max_transition")
     ]
@@ -156,7 +162,7 @@ def _built(fields: Any) -> Floorplan:
         _each(f"constraints.{key}", stated.get(key, ()), make) for key, make in _MAKERS.items()
     ]
     constraints = fe.Constraints((), *parts)
-    return Floorplan(fe.Intent(constraints, fe.Goals(*aims), wires, models), corners, *limits)
+    return FloorplanFile(fe.Intent(constraints, fe.Goals(*aims), wires, models), corners, *limits)
 
 
 def _positive(table: str, fields: dict[str, Any], key: str) -> float | None:

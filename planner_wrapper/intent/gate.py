@@ -14,16 +14,16 @@ from planner_wrapper.intent.overlays import (
     SETTINGS,
     Overlay,
     Setting,
+    apply_overlay,
     areas_of,
     clocks_of,
     modes_of,
-    overlaid,
     setting_of,
     values_of,
 )
-from planner_wrapper.intent.policy import Rule, approves
+from planner_wrapper.intent.policy import PolicyRule, approves
 from planner_wrapper.intent.records import GateCheck
-from planner_wrapper.intent.state import State
+from planner_wrapper.intent.state import IntentState
 from planner_wrapper.intent.values import Value, is_same, shown
 
 
@@ -49,9 +49,12 @@ def named_target(constraint: str, clock: Any, target: Any) -> str | None:
     return None if name is None else str(name)
 
 
-def formed(state: State, constraint: str, name: str | None, mode: Any, given: Any) -> Overlay:
+def checked_overlay(
+    state: IntentState, constraint: str, name: str | None, mode: Any, given: Any
+) -> Overlay:
     """It is an `InputError` if the request is not well-formed."""
-    intent, setting = state.current, SETTINGS[constraint]
+    intent = state.current
+    setting = SETTINGS[constraint]
     if mode is not None:
         if not setting.timed:
             raise InputError(f"{constraint} holds in every mode; leave out mode")
@@ -73,7 +76,7 @@ def formed(state: State, constraint: str, name: str | None, mode: Any, given: An
     if is_same(overlay.value, now[0]):
         raise InputError(f"it is already {shown(now[0], setting.unit)}; propose another value")
     with located("new_value"):
-        overlaid(intent, overlay, state.masters)
+        apply_overlay(intent, overlay, state.masters)
     return overlay
 
 
@@ -97,10 +100,13 @@ def target_in(intent: fe.Intent, constraint: str, name: str | None) -> str | Non
     return name
 
 
-def checks_of(overlay: Overlay, believed: Value, base: State, ledger: Ledger) -> list[GateCheck]:
+def checks_of(
+    overlay: Overlay, believed: Value, base: IntentState, ledger: Ledger
+) -> list[GateCheck]:
     """Of a proposal that was made against `base`, in the belief that the value was `believed`."""
     head = ledger.state
-    unit, after = SETTINGS[overlay.constraint].unit, head.with_overlay(overlay)
+    unit = SETTINGS[overlay.constraint].unit
+    after = head.with_overlay(overlay)
     stale = [
         f"the value is {shown(value, unit)}, not {shown(believed, unit)}"
         for value in values_of(head.current, overlay)
@@ -129,7 +135,7 @@ def checks_of(overlay: Overlay, believed: Value, base: State, ledger: Ledger) ->
     ]
 
 
-def _owners_values(ledger: Ledger, rule: Rule, overlay: Overlay) -> list[Value]:
+def _owners_values(ledger: Ledger, rule: PolicyRule, overlay: Overlay) -> list[Value]:
     """The values that the rule's `max_change_pct` counts from."""
     if rule.max_change_pct is None:
         return []
@@ -143,8 +149,12 @@ def failure_of(checks: Iterable[GateCheck]) -> str:
     return "; ".join(f"{words.get(c.name, 'out of bounds')}: {c.detail}" for c in failed)
 
 
-def is_automatic(
-    overlay: Overlay, proposer: Actor, head: State, rules: Iterable[Rule], chosen: list[Value]
+def is_auto_approved(
+    overlay: Overlay,
+    proposer: Actor,
+    head: IntentState,
+    rules: Iterable[PolicyRule],
+    chosen: list[Value],
 ) -> bool:
     """It must also be near what a person has `chosen` since. No rule approves its owner's own."""
     own = _rules_on(overlay, rules)
@@ -153,7 +163,7 @@ def is_automatic(
     return approves(own, overlay.value, (values_of(head.stored, overlay) or [None]) + chosen)
 
 
-def _rules_on(overlay: Overlay, rules: Iterable[Rule]) -> list[Rule]:
+def _rules_on(overlay: Overlay, rules: Iterable[PolicyRule]) -> list[PolicyRule]:
     return [
         rule
         for rule in rules

@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -12,23 +12,25 @@ from typing import Any, NamedTuple
 from floorplan_env import Intent
 from floorplan_env.errors import InputError, suggestion
 from planner_wrapper.intent.actors import Actor
-from planner_wrapper.intent.database import LOCK, ORIGIN, DamageError, Database, Row, chained
-from planner_wrapper.intent.effects import Effect
-from planner_wrapper.intent.policy import Rule
+from planner_wrapper.intent.database import LOCK, ORIGIN, DamageError, Database, LogRow, chained
+from planner_wrapper.intent.effects import SlackEffect
+from planner_wrapper.intent.policy import PolicyRule
 from planner_wrapper.intent.records import (
     AuditEntry,
     Change,
     GateCheck,
+    IntegrityReport,
     IntentProposal,
     IntentVersion,
 )
-from planner_wrapper.intent.state import State
+from planner_wrapper.intent.state import IntentState
 from planner_wrapper.intent.values import frozen
 
 VERSIONED = ("store", "approve", "waive", "unwaive")
 ACTIONS = (*VERSIONED, "propose", "evaluate", "reject", "policy", "reference", "refuse")
 # Two writes within a tick of the file system's clock may leave the same stamp.
-FINE_TICK, COARSE_TICK = 0.025, 2.1
+FINE_TICK = 0.025
+COARSE_TICK = 2.1
 
 
 class RuleOrigin(NamedTuple):
@@ -49,45 +51,49 @@ class Ledger:
     def _forget(self) -> None:
         self.entries: list[AuditEntry] = []
         self.versions: list[IntentVersion] = []
-        self.states = {ORIGIN: State(self.database)}
+        self.states = {ORIGIN: IntentState(self.database)}
         self.head = ORIGIN
         self.proposals: dict[str, IntentProposal] = {}
-        self.rules: dict[tuple[str, str | None], Rule] = {}
+        self.rules: dict[tuple[str, str | None], PolicyRule] = {}
         self.rule_origins: dict[tuple[str, str | None], RuleOrigin] = {}
         self.reference: dict[str, str] = {}
-        self._sighting: tuple[object, float] = None, 0.0
-        self._settled: tuple[object, Intent] | None = None
+        self._first_seen: tuple[object, float] = None, 0.0
+        self._cached_head: tuple[object, Intent] | None = None
 
     @property
-    def state(self) -> State:
+    def state(self) -> IntentState:
         return self.states[self.head]
 
     @property
     def last(self) -> str:
         return self.entries[-1].hash if self.entries else ORIGIN
 
-    def pinned(self) -> Intent:
+    def head_intent(self) -> Intent:
         """The head's intent, for the price of one `stat` while the file stays as it is."""
-        stamp, settled = self.database.stamp(), self._settled
+        stamp = self.database.stamp()
+        settled = self._cached_head
         if settled and settled[0] == stamp:
             return settled[1]
         with LOCK:
-            stamp, now = self.database.stamp(), time.monotonic()
-            if stamp != self._sighting[0]:
-                self._sighting = stamp, now
-            intent = self.synced().state.intent(self.head)
-            if stamp and now - self._sighting[1] > (FINE_TICK if stamp[0] % 10**9 else COARSE_TICK):
-                self._settled = stamp, intent
+            stamp = self.database.stamp()
+            now = time.monotonic()
+            if stamp != self._first_seen[0]:
+                self._first_seen = stamp, now
+            intent = self.sync().state.intent(self.head)
+            if stamp and now - self._first_seen[1] > (
+                FINE_TICK if stamp[0] % 10**9 else COARSE_TICK
+            ):
+                self._cached_head = stamp, intent
             return intent
 
-    def synced(self) -> "Ledger":
+    def sync(self) -> "Ledger":
         """With the entries that others have added. A broken chain is refused."""
         with self.database.transaction():
             rows = self.database.rows(len(self.entries))
             if self.entries and not (rows and rows.pop(0).hash == self.last):
                 raise DamageError(self.database.path, "it was replaced or cut short while open")
             for row in rows:
-                if problem := fault_of(row, len(self.entries), self.last):
+                if problem := chain_fault(row, len(self.entries), self.last):
                     raise DamageError(self.database.path, problem)
                 self._replay(row)
             if self.database.written() != len(self.entries):
@@ -97,7 +103,7 @@ class Ledger:
     @contextmanager
     def reading(self) -> Iterator["Ledger"]:
         with self.database.transaction():
-            yield self.synced()
+            yield self.sync()
 
     @contextmanager
     def writing(self) -> Iterator["Ledger"]:
@@ -106,7 +112,7 @@ class Ledger:
             count = None
             try:
                 with self.database.transaction(writing=True):
-                    count = len(self.synced().entries)
+                    count = len(self.sync().entries)
                     yield self
             except BaseException:
                 if count not in (None, len(self.entries)):
@@ -133,12 +139,12 @@ class Ledger:
             "details": details,
         }
         record = json.dumps(fields, allow_nan=False).encode()
-        row = Row(len(self.entries) + 1, record, chained(self.last, record))
+        row = LogRow(len(self.entries) + 1, record, chained(self.last, record))
         self.database.append(row)
         self._replay(row)
         return self.entries[-1]
 
-    def resolved(self, given: Any) -> str:
+    def resolve_hash(self, given: Any) -> str:
         """The hash of a version, from the start of it. None is the head."""
         if given is None:
             return self.head
@@ -159,7 +165,7 @@ class Ledger:
             )
         return self.proposals[key]
 
-    def _replay(self, row: Row) -> None:
+    def _replay(self, row: LogRow) -> None:
         try:
             entry = _entry(row)
             if entry.action not in ACTIONS:
@@ -182,7 +188,8 @@ class Ledger:
         return proposal.status if proposal else "claim"
 
     def _apply(self, entry: AuditEntry, details: dict[str, Any]) -> None:
-        key, action = str(entry.proposal_id), entry.action
+        key = str(entry.proposal_id)
+        action = entry.action
         who = {
             name: getattr(entry, name) for name in ("actor", "actor_name", "timestamp", "reason")
         }
@@ -192,14 +199,16 @@ class Ledger:
             own |= {"diff": entry.diff, "_details": entry._details, "_state": state}
             own |= {"citation": entry.citation}
             self.versions.append(IntentVersion(entry.hash, self.head, **who, **own))
-            self.states[entry.hash], self.head, self._settled = state, entry.hash, None
+            self.states[entry.hash] = state
+            self.head = entry.hash
+            self._cached_head = None
         if action == "propose":
             impact = json.dumps(details.pop("impact_analysis"))
             stated = {name: frozen(value) for name, value in details.items()}
             self.proposals[key] = IntentProposal(key, **stated, **who, _impact=impact)
         elif action == "evaluate":
             checks = tuple(map(GateCheck._make, details["checks"]))
-            effects = tuple(Effect(*row) for row in frozen(details["effects"]))
+            effects = tuple(SlackEffect(*row) for row in frozen(details["effects"]))
             self.proposals[key] = replace(self.proposals[key], checks=checks, effects=effects)
         elif action in ("approve", "reject"):
             self.proposals[key] = replace(
@@ -210,7 +219,7 @@ class Ledger:
                 version=entry.version,
             )
         elif action == "policy":
-            rule = Rule(**details, owner=entry.actor_name)
+            rule = PolicyRule(**details, owner=entry.actor_name)
             self.rules.pop((rule.constraint, rule.target), None)
             self.rules |= {(rule.constraint, rule.target): rule} if rule.limits else {}
             origin = RuleOrigin(Actor(entry.actor, entry.actor_name), self.head)
@@ -219,9 +228,10 @@ class Ledger:
             self.reference = details["blobs"]
 
 
-def _entry(row: Row) -> AuditEntry:
+def _entry(row: LogRow) -> AuditEntry:
     fields = json.loads(row.record)
-    (kind, name), action = fields["actor"], fields["action"]
+    kind, name = fields["actor"]
+    action = fields["action"]
     return AuditEntry(
         row.number,
         row.hash,
@@ -237,7 +247,7 @@ def _entry(row: Row) -> AuditEntry:
     )
 
 
-def fault_of(row: Row, before: int, previous: str) -> str | None:
+def chain_fault(row: LogRow, before: int, previous: str) -> str | None:
     """What is wrong with the row that follows entry `before`, whose hash is `previous`."""
     if row.number != before + 1:
         return f"entry {before + 1} is missing"
@@ -250,3 +260,34 @@ def checked_prefix(given: Any) -> str:
     if not isinstance(given, str) or not re.fullmatch("[0-9a-fA-F]{4,64}", given.strip()):
         raise InputError(f"hash is {given!r:.80}; give a hash, or at least its first 4 digits")
     return given.strip().lower()
+
+
+def verify_database(database: Database, known: str | None) -> IntegrityReport:
+    wanted = "" if known is None else checked_prefix(known)
+    problems = []
+    hashes = [ORIGIN]
+    digests = set()
+    before = 0
+    try:
+        with database.transaction() as connection:
+            if (found := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+                problems.append(f"the file is damaged ({found})")
+            for row in database.rows(-(2**63)):
+                if problem := chain_fault(row, before, hashes[-1]):
+                    problems.append(problem)
+                with suppress(ValueError, LookupError, TypeError, AttributeError):
+                    digests |= set(map(str, json.loads(row.record)["details"]["blobs"].values()))
+                hashes.append(row.hash)
+                before = row.number
+            if database.written() != before:
+                problems.append(f"the entries after {before} were deleted")
+            for digest in sorted(digests):
+                try:
+                    database.get(digest)
+                except DamageError as error:
+                    problems.append(error.problem)
+    except DamageError as error:
+        problems.append(error.problem)
+    if not any(own.startswith(wanted) for own in hashes):
+        problems.append(f"no entry has the hash {wanted}, so the log was cut short or rewritten")
+    return IntegrityReport(tuple(problems), len(hashes) - 1, hashes[-1])

@@ -9,7 +9,7 @@ import floorplan_env as fe
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.model.unchecked import Unchecked
 from planner_wrapper.intent.values import Value
-from planner_wrapper.readers.units import tidy
+from planner_wrapper.readers.units import without_noise
 
 # By mode, then generated clock: the clock that it comes from.
 Masters = Mapping[str, Mapping[str, str]]
@@ -78,7 +78,8 @@ def _delay(key: str, mode: fe.Mode, name: str) -> Value:
 
 
 def _with_delay(key: str, mode: fe.Mode, name: str, value: Value) -> fe.Mode:
-    own, delays = set(_delays_on(key, mode, name)), getattr(mode, key)
+    own = set(_delays_on(key, mode, name))
+    delays = getattr(mode, key)
     if value is None:
         delays = [delay for delay in delays if delay not in own]
     elif own:
@@ -193,7 +194,7 @@ def clocks_of(intent: fe.Intent) -> list[str]:
     return list(dict.fromkeys(clock.name for mode in modes for clock in mode.clocks))
 
 
-def reached(intent: fe.Intent, overlay: Overlay) -> list[fe.Mode]:
+def modes_reached(intent: fe.Intent, overlay: Overlay) -> list[fe.Mode]:
     anywhere = overlay.target is None or not clocks_of(intent)
     return [
         mode
@@ -206,17 +207,17 @@ def reached(intent: fe.Intent, overlay: Overlay) -> list[fe.Mode]:
 def values_of(intent: fe.Intent, overlay: Overlay) -> list[Value]:
     """Those that it would replace: one for each mode that it reaches."""
     setting = SETTINGS[overlay.constraint]
-    holders: list[Any] = reached(intent, overlay) if setting.timed else [intent]
+    holders: list[Any] = modes_reached(intent, overlay) if setting.timed else [intent]
     return [setting.read(holder, overlay.target) for holder in holders]
 
 
-def overlaid(intent: fe.Intent, overlay: Overlay, masters: Masters) -> fe.Intent:
+def apply_overlay(intent: fe.Intent, overlay: Overlay, masters: Masters) -> fe.Intent:
     setting = SETTINGS[overlay.constraint]
     if not setting.timed:
         changed: fe.Intent = setting.write(intent, overlay.target, overlay.value)
         return changed
     modes = modes_of(intent)
-    for mode in reached(intent, overlay):
+    for mode in modes_reached(intent, overlay):
         if overlay.constraint == "set_clock_period":
             mode = _following(mode, overlay, masters.get(mode.name, {}))
         elif overlay.target and not mode.clocks:
@@ -238,11 +239,12 @@ def _scaled_shifts(before: fe.Intent, modes: Mapping[str, fe.Mode]) -> Iterator[
 
 def _following(mode: fe.Mode, overlay: Overlay, masters: Mapping[str, str]) -> fe.Mode:
     """Generated clocks keep their ratio to the clock that changes."""
-    periods, family = {clock.name: clock.period_ns for clock in mode.clocks}, [overlay.target]
+    periods = {clock.name: clock.period_ns for clock in mode.clocks}
+    family = [overlay.target]
     for master in family:
         for name in periods:
             if masters.get(name) == master and name not in family:
                 family.append(name)
                 ratio = overlay.value / periods[str(overlay.target)]
-                mode = with_period(mode, name, tidy(periods[name] * ratio))
+                mode = with_period(mode, name, without_noise(periods[name] * ratio))
     return mode

@@ -13,7 +13,7 @@ from planner_wrapper.intent.values import Value, is_same, shown
 
 
 @dataclass(frozen=True)
-class Rule:
+class PolicyRule:
     """For one constraint or goal, of one clock or other `target`, or of all if that is None."""
 
     constraint: str
@@ -56,7 +56,7 @@ class Rule:
         return None
 
 
-def approves(rules: Iterable[Rule], value: Value, stored: Iterable[Value]) -> bool:
+def approves(rules: Iterable[PolicyRule], value: Value, stored: Iterable[Value]) -> bool:
     """If some rule allows approval without a person, and the strictest that does allows this."""
     shares = [rule.auto_approve_pct for rule in rules if rule.auto_approve_pct is not None]
     return bool(shares) and all(_is_near(value, own, min(shares)) for own in stored)
@@ -65,5 +65,6 @@ def approves(rules: Iterable[Rule], value: Value, stored: Iterable[Value]) -> bo
 def _is_near(value: Value, stored: Value, percent: float) -> bool:
     if value is None or stored is None:
         return False
-    change, allowed = abs(value - stored), abs(stored) * percent / 100
+    change = abs(value - stored)
+    allowed = abs(stored) * percent / 100
     return bool(change <= allowed) or is_same(change, allowed)

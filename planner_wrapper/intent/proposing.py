@@ -9,18 +9,18 @@ from floorplan_env.errors import InputError
 from floorplan_env.model.checks import tuple_of
 from planner_wrapper.intent import gate
 from planner_wrapper.intent.actors import GATE, POLICY, Actor
-from planner_wrapper.intent.effects import Effect, effect_on, unpacked
+from planner_wrapper.intent.diff import diff_states
+from planner_wrapper.intent.effects import SlackEffect, effect_on, placement_from_files
 from planner_wrapper.intent.ledger import Ledger
-from planner_wrapper.intent.meaning import differences
 from planner_wrapper.intent.overlays import SETTINGS, Overlay, values_of
 from planner_wrapper.intent.records import IntentProposal
-from planner_wrapper.intent.state import State
+from planner_wrapper.intent.state import IntentState
 from planner_wrapper.intent.values import Value
 
 MAX_TEXT = 100_000
 
 
-class Request(NamedTuple):
+class ProposalRequest(NamedTuple):
     constraint: str
     new_value: Any
     current_value: Any
@@ -32,15 +32,17 @@ class Request(NamedTuple):
 
 
 def submit(
-    ledger: Ledger, who: Actor, request: Request, key: str | None, reason: str
+    ledger: Ledger, who: Actor, request: ProposalRequest, key: str | None, reason: str
 ) -> IntentProposal:
     if not reason.strip():
         raise InputError("reason is empty; say why the change is needed")
     name = gate.named_target(request.constraint, request.clock, request.target)
     setting = SETTINGS[request.constraint]
     with ledger.reading():
-        base, state, reference = ledger.head, ledger.state, ledger.reference
-    overlay = gate.formed(state, request.constraint, name, request.mode, request.new_value)
+        base = ledger.head
+        state = ledger.state
+        reference = ledger.reference
+    overlay = gate.checked_overlay(state, request.constraint, name, request.mode, request.new_value)
     believed = values_of(state.current, overlay)[0]
     if request.current_value is not None:
         believed = gate.value_of("current_value", request.current_value, setting)
@@ -63,46 +65,51 @@ def submit(
             raise InputError(f"a proposal is already named {key!r}; give another proposal_id")
         fresh = (f"P-{number}" for number in count(len(ledger.proposals) + 1))
         key = key or next(one for one in fresh if one not in ledger.proposals)
-        diff = differences(state, state.with_overlay(overlay))
+        diff = diff_states(state, state.with_overlay(overlay))
         ledger.append(who, "propose", details, key, reason, diff)
-        if passes(ledger, key, effects) and gate.is_automatic(
-            overlay, who, ledger.state, ledger.rules.values(), _chosen(ledger, overlay)
+        if evaluate_proposal(ledger, key, effects) and gate.is_auto_approved(
+            overlay, who, ledger.state, ledger.rules.values(), _approved_by_users(ledger, overlay)
         ):
-            enact(ledger, key, POLICY, "within the owner's auto-approval policy")
+            approve_proposal(ledger, key, POLICY, "within the owner's auto-approval policy")
         return ledger.proposals[key]
 
 
-def _chosen(ledger: Ledger, overlay: Overlay) -> list[Value]:
+def _approved_by_users(ledger: Ledger, overlay: Overlay) -> list[Value]:
     """What a person last approved for it in each mode, unless a stored file has dropped that."""
     chosen: dict[str | None, Value] = {}
     for version in reversed(ledger.versions):
-        standing = (own for own, _ in version._state.overlays)
-        if not any(_meets(own, overlay) for own in standing):
+        in_force = (own for own, _ in version._state.overlays)
+        if not any(_sets_same_value(own, overlay) for own in in_force):
             break
         if (version.action, version.actor) == ("approve", "user"):
             own = ledger.proposals[str(version.proposal_id)]._overlay
-            if _meets(own, overlay):
+            if _sets_same_value(own, overlay):
                 chosen.setdefault(own.mode, own.value)
                 if own.mode in (None, overlay.mode):
                     break
     return list(chosen.values())
 
 
-def _meets(one: Overlay, other: Overlay) -> bool:
+def _sets_same_value(one: Overlay, other: Overlay) -> bool:
     """Whether both set the same value in some mode."""
     return one[:2] == other[:2] and (None in (one.mode, other.mode) or one.mode == other.mode)
 
 
 def _effects(
-    state: State, base: str, overlay: Overlay, reference: dict[str, str], own: fe.Placement | None
-) -> list[Effect]:
+    state: IntentState,
+    base: str,
+    overlay: Overlay,
+    reference: dict[str, str],
+    own: fe.Placement | None,
+) -> list[SlackEffect]:
     placements = {}
     if reference:
         files = {key: state.database.get(digest) for key, digest in reference.items()}
-        placements["reference"] = unpacked(files)
+        placements["reference"] = placement_from_files(files)
     if own is not None:
         placements["proposer"] = tuple_of(fe.Placement, "placement", [own])[0]
-    before, after = state.intent(base), state.with_overlay(overlay).with_waivers()
+    before = state.intent(base)
+    after = state.with_overlay(overlay).with_waivers()
     effects = []
     for whose, placement in placements.items():
         if _applies(before, placement.design):
@@ -120,7 +127,7 @@ def _applies(intent: fe.Intent, design: fe.Design) -> bool:
     return True
 
 
-def passes(ledger: Ledger, key: str, effects: list[Effect]) -> bool:
+def evaluate_proposal(ledger: Ledger, key: str, effects: list[SlackEffect]) -> bool:
     """Evaluate it against the head, and reject it if it fails."""
     proposal = ledger.proposals[key]
     base = ledger.states[proposal.base]
@@ -133,10 +140,11 @@ def passes(ledger: Ledger, key: str, effects: list[Effect]) -> bool:
     return not failure
 
 
-def enact(ledger: Ledger, key: str, who: Actor, reason: str) -> None:
-    overlay, state = ledger.proposals[key]._overlay, ledger.state
-    details = {"name": state.home_of(overlay), "overlay": overlay}
-    diff = differences(state, state.with_overlay(overlay))
+def approve_proposal(ledger: Ledger, key: str, who: Actor, reason: str) -> None:
+    overlay = ledger.proposals[key]._overlay
+    state = ledger.state
+    details = {"name": state.file_amended_by(overlay), "overlay": overlay}
+    diff = diff_states(state, state.with_overlay(overlay))
     ledger.append(who, "approve", details, key, reason, diff)
 
 

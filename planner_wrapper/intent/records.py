@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from planner_wrapper.intent.effects import Effect
+from planner_wrapper.intent.effects import SlackEffect
 from planner_wrapper.intent.overlays import Overlay
-from planner_wrapper.intent.state import State
+from planner_wrapper.intent.state import IntentState
 from planner_wrapper.intent.values import Value, shown
 
 
@@ -68,7 +68,7 @@ class IntentVersion:
     reason: str
     diff: tuple[Change, ...] = field(repr=False)
     _details: str = field(repr=False)
-    _state: State = field(repr=False, compare=False)
+    _state: IntentState = field(repr=False, compare=False)
     citation: str | None = None  # as in `AuditEntry`
 
     @property
@@ -90,7 +90,7 @@ class IntentVersion:
 
 
 @dataclass(frozen=True)
-class History:
+class VersionHistory:
     """The oldest version comes first."""
 
     name: str | None
@@ -129,7 +129,7 @@ class IntentProposal:
     _impact: str = field(repr=False)
     status: str = "pending"
     checks: tuple[GateCheck, ...] = ()
-    effects: tuple[Effect, ...] = ()
+    effects: tuple[SlackEffect, ...] = ()
     decided_by: str | None = None
     decision: str = ""
     version: str | None = None
@@ -176,7 +176,7 @@ class Completeness:
 
 
 @dataclass(frozen=True)
-class Verification:
+class IntegrityReport:
     """It is true if nothing is wrong. Keep `last` elsewhere, to give as `known` next time."""
 
     problems: tuple[str, ...]

@@ -15,7 +15,8 @@ from floorplan_env.model.geometry import Floats, geometry
 from floorplan_env.timing.report import PICO
 
 MODES = ("worst-case", "representative", "full")
-CORRELATION, SAMPLES = 0.95, 16
+CORRELATION = 0.95
+SAMPLES = 16
 
 
 class SlackError(NamedTuple):
@@ -55,7 +56,7 @@ class Reduction:
         return {"corners": self.corners} | vars(self) | plain
 
 
-def reduced(
+def reduce_corners(
     intent: fe.Intent,
     placements: fe.Design | fe.Placement | Iterable[fe.Placement],
     mode: str,
@@ -77,7 +78,8 @@ def reduced(
     slacks = slacks[:, :, np.isfinite(slacks).any(axis=(0, 1))]
     if not slacks.size:
         raise InputError(f"{placed[0].design.name}: no path is timed; check its nets and clocks")
-    choosing, testing = slacks[::2], slacks[1::2] if len(slacks) > 1 else slacks
+    choosing = slacks[::2]
+    testing = slacks[1::2] if len(slacks) > 1 else slacks
 
     everyone = list(range(len(names)))
     if mode == "full":
@@ -102,7 +104,8 @@ def reduced(
 
 def _placements(intent: fe.Intent, given: Any, seed: int) -> list[fe.Placement]:
     if isinstance(given, fe.Design):
-        design, random = bound(given, intent), np.random.default_rng(seed)
+        design = bound(given, intent)
+        random = np.random.default_rng(seed)
         return [_scattered(design, random) for _ in range(SAMPLES)]
     listed = [given] if isinstance(given, fe.Placement) else given
     if not (listed := tuple_of(fe.Placement, "placements", listed)):
@@ -174,7 +177,8 @@ def _correlations(series: Floats) -> Floats:
 
 
 def _error(slacks: Floats, kept: list[int]) -> SlackError:
-    full, reduced = slacks.min(axis=1), slacks[:, kept].min(axis=1)
+    full = slacks.min(axis=1)
+    reduced = slacks[:, kept].min(axis=1)
     seen = np.isfinite(reduced[0])
     wns = reduced.min(axis=1) - full.min(axis=1)
     totals = np.minimum(slacks, 0.0).sum(axis=2)

@@ -7,11 +7,22 @@ from typing import Any
 import floorplan_env as fe
 from floorplan_env.model.intent import sealed
 from planner_wrapper import readers
-from planner_wrapper.intent.caching import cached
-from planner_wrapper.intent.composition import composed, floorplan_of, scenarios_of, unused
-from planner_wrapper.intent.database import Database
-from planner_wrapper.intent.files import File
-from planner_wrapper.intent.overlays import SETTINGS, Masters, Overlay, clocks_of, overlaid, reached
+from planner_wrapper.intent.composition import (
+    compose_intent,
+    floorplan_of,
+    scenarios_of,
+    unused_file_warnings,
+)
+from planner_wrapper.intent.database import Database, cached
+from planner_wrapper.intent.files import StoredFile
+from planner_wrapper.intent.overlays import (
+    SETTINGS,
+    Masters,
+    Overlay,
+    apply_overlay,
+    clocks_of,
+    modes_reached,
+)
 from planner_wrapper.intent.values import frozen
 
 _PARTS = {"clock": "clocks", "input_delay": "input_delays", "output_delay": "output_delays"}
@@ -19,22 +30,22 @@ EVERY_CORNER = "every corner"
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class IntentState:
     """Each of `overlays` comes with the name of the file that it amends.
 
     `waivers` pairs a corner with a gap, or `EVERY_CORNER` with an unchecked kind or key.
     """
 
     database: Database
-    files: Mapping[str, File] = field(default_factory=dict)
+    files: Mapping[str, StoredFile] = field(default_factory=dict)
     overlays: tuple[tuple[Overlay, str], ...] = ()
     waivers: frozenset[tuple[str, str]] = frozenset()
     _sealed: dict[str, fe.Intent] = field(init=False, default_factory=dict)
 
-    def after(self, action: str, details: dict[str, Any]) -> "State":
+    def after(self, action: str, details: dict[str, Any]) -> "IntentState":
         """What an entry of the log makes of it. This evaluates nothing."""
         if action == "store":
-            files = {**self.files, details["name"]: File(self.database, details["blobs"])}
+            files = {**self.files, details["name"]: StoredFile(self.database, details["blobs"])}
             return replace(self, files=files, overlays=self._overlays_after(details))
         if action == "approve":
             return self.with_overlay(Overlay._make(frozen(details["overlay"])), details["name"])
@@ -50,37 +61,37 @@ class State:
             return tuple((Overlay._make(one), home) for one, home in frozen(details["overlays"]))
         return tuple(pair for pair in self.overlays if details["name"] not in _dropped_by(*pair))
 
-    def with_file(self, name: str, file: File) -> "State":
-        """With no overlays, as `carryover.py` decides which of them stand."""
+    def with_file(self, name: str, file: StoredFile) -> "IntentState":
+        """With no overlays, as `overlay_retention.py` decides which of them stand."""
         return replace(self, files={**self.files, name: file}, overlays=())
 
-    def with_overlay(self, new: Overlay, home: str | None = None) -> "State":
+    def with_overlay(self, new: Overlay, home: str | None = None) -> "IntentState":
         """It takes the place in line of the one that it replaces."""
         overlays = {
             old[:3]: (old, own)
             for old, own in self.overlays
             if not (old[:2] == new[:2] and old.mode and not new.mode)
         }
-        overlays[new[:3]] = new, home or self.home_of(new)
+        overlays[new[:3]] = new, home or self.file_amended_by(new)
         return replace(self, overlays=tuple(overlays.values()))
 
-    def home_of(self, overlay: Overlay) -> str:
+    def file_amended_by(self, overlay: Overlay) -> str:
         """The file that states what it changes."""
         limited = overlay.constraint == "set_max_transition"
         if SETTINGS[overlay.constraint].timed and not (
             limited and floorplan_of(self.files).max_transition_ns
         ):
-            modes = [mode.name for mode in reached(self.current, overlay)]
+            modes = [mode.name for mode in modes_reached(self.current, overlay)]
             for one in self.scenarios.values():
                 if one.source and one.corner.mode.clocks and one.corner.mode.name in modes:
                     return one.source
         return "floorplan"
 
-    def replaced(self, earlier: "State", overlay: Overlay) -> list[str]:
+    def replaced(self, earlier: "IntentState", overlay: Overlay) -> list[str]:
         """The file beneath an overlay, if it is not the `earlier` one."""
         return [
             name
-            for name in sorted({self.home_of(overlay), earlier.home_of(overlay)})
+            for name in sorted({self.file_amended_by(overlay), earlier.file_amended_by(overlay)})
             if len({str(name in s.files and s.files[name].digests) for s in (self, earlier)}) > 1
         ]
 
@@ -98,13 +109,13 @@ class State:
     @cached
     def stored(self) -> fe.Intent:
         """As the files have it."""
-        return composed(self.files, self.scenarios)
+        return compose_intent(self.files, self.scenarios)
 
     @cached
     def current(self) -> fe.Intent:
         intent = self.stored
         for overlay, _ in self.overlays:
-            intent = overlaid(intent, overlay, self.masters)
+            intent = apply_overlay(intent, overlay, self.masters)
         return intent
 
     @cached
@@ -112,7 +123,8 @@ class State:
         """What each corner lacks, whether or not that is waived."""
         gaps = {}
         for corner in self.current.constraints.corners:
-            mode, lacking = corner.mode, set(self.scenarios[corner.name].missing)
+            mode = corner.mode
+            lacking = set(self.scenarios[corner.name].missing)
             stated = {
                 overlay.constraint.removeprefix("set_")
                 for overlay, _ in self.overlays
@@ -149,7 +161,7 @@ class State:
             self._sealed.setdefault(version, sealed(self.with_waivers(), version))
         return self._sealed[version]
 
-    def warnings(self, name: str, before: "State") -> list[str]:
+    def warnings(self, name: str, before: "IntentState") -> list[str]:
         """Of the file `name`, which has just been stored."""
         own: tuple[str, ...] = ()
         if name != "floorplan":
@@ -158,7 +170,7 @@ class State:
             own = ("the floorplan file states nothing",)
         if clocks_of(before.stored) and not clocks_of(self.stored):
             own += (f"the new {name} file leaves the intent with no clock; check that it is whole",)
-        return [*own, *unused(self.files, self.scenarios)]
+        return [*own, *unused_file_warnings(self.files, self.scenarios)]
 
 
 def _dropped_by(overlay: Overlay, home: str) -> set[str]:

@@ -13,19 +13,19 @@ from floorplan_env.model.checks import tuple_of
 from planner_wrapper.intent import gate
 from planner_wrapper.intent.actors import Actor, actor_of, actor_of_source
 from planner_wrapper.intent.bounds import breaches
-from planner_wrapper.intent.carryover import carry_over
 from planner_wrapper.intent.database import Database, digest_of
-from planner_wrapper.intent.effects import packed
-from planner_wrapper.intent.files import File, ingested, name_of
+from planner_wrapper.intent.diff import diff_states
+from planner_wrapper.intent.effects import placement_to_files
+from planner_wrapper.intent.files import StoredFile, ingest_file, name_of
 from planner_wrapper.intent.ledger import Ledger
-from planner_wrapper.intent.meaning import differences
+from planner_wrapper.intent.overlay_retention import retained_overlays
 from planner_wrapper.intent.overlays import SETTINGS
-from planner_wrapper.intent.policy import Rule
-from planner_wrapper.intent.proposing import enact, passes, plain_data
+from planner_wrapper.intent.policy import PolicyRule
+from planner_wrapper.intent.proposing import approve_proposal, evaluate_proposal, plain_data
 from planner_wrapper.intent.records import Change, IntentProposal, IntentVersion
-from planner_wrapper.intent.state import State
+from planner_wrapper.intent.state import IntentState
 from planner_wrapper.intent.values import quantity
-from planner_wrapper.intent.view import IntentView, check_why
+from planner_wrapper.intent.view import IntentView, check_id_and_reason
 from planner_wrapper.intent.waivers import waiver_details
 
 MAX_BREACHES = 3  # in a message
@@ -94,12 +94,13 @@ class IntentStore(IntentView):
         if not isinstance(metadata, Mapping | None):
             raise InputError(f"metadata is {metadata!r:.60}; give a dict")
         notes = plain_data("metadata", dict(metadata or {}))
-        source, key = notes.get("source"), notes.get("proposal_id")
+        source = notes.get("source")
+        key = notes.get("proposal_id")
         who = actor_of(actor, "user")
         if actor is None and source not in (None, ""):
             who = actor_of_source(source)
         key = None if key in (None, "") else str(key)
-        with self._as(who, "store", key, reason):
+        with self._acting_as(who, "store", key, reason):
             name = name_of(name)
             options = {
                 "env": env,
@@ -108,7 +109,7 @@ class IntentStore(IntentView):
                 "time_unit": time_unit,
                 "libs": libs,
             }
-            file, blobs = ingested(self._ledger.database, name, content, path, options)
+            file, blobs = ingest_file(self._ledger.database, name, content, path, options)
             with self._ledger.writing() as ledger:
                 before = ledger.state
                 after, dropped = _with_file(ledger, who, name, file)
@@ -121,7 +122,7 @@ class IntentStore(IntentView):
                 }
                 for blob in blobs:
                     ledger.database.put(blob)
-                ledger.append(who, "store", details, key, reason, differences(before, after))
+                ledger.append(who, "store", details, key, reason, diff_states(before, after))
                 version = ledger.versions[-1]
         for message in version.warnings:
             warn(message)
@@ -132,7 +133,10 @@ class IntentStore(IntentView):
     ) -> IntentVersion:
         """Add a version with the proposal as an overlay, if it still passes the gate."""
         key = self._key(proposal_id)
-        with self._as(actor, "approve", key, reason) as who, self._ledger.writing() as ledger:
+        with (
+            self._acting_as(actor, "approve", key, reason) as who,
+            self._ledger.writing() as ledger,
+        ):
             proposal = _pending(ledger, key)
             if who.kind != "user":
                 raise InputError("only a user or the owner's policy approves; ask a person")
@@ -141,8 +145,8 @@ class IntentStore(IntentView):
                     f"{key} is {who.name}'s own proposal, and no one approves their own; "
                     "ask someone else"
                 )
-            if passes(ledger, key, list(proposal.effects)):
-                enact(ledger, key, who, reason)
+            if evaluate_proposal(ledger, key, list(proposal.effects)):
+                approve_proposal(ledger, key, who, reason)
                 return ledger.versions[-1]
             failure = ledger.proposals[key].decision
         raise GateError(f"the gate has rejected {key} ({failure}); propose it anew")
@@ -151,7 +155,7 @@ class IntentStore(IntentView):
         self, proposal_id: str | IntentProposal, actor: str | None = None, reason: str = ""
     ) -> IntentProposal:
         key = self._key(proposal_id)
-        with self._as(actor, "reject", key, reason) as who, self._ledger.writing() as ledger:
+        with self._acting_as(actor, "reject", key, reason) as who, self._ledger.writing() as ledger:
             _pending(ledger, key)
             ledger.append(who, "reject", {}, key, reason)
             return ledger.proposals[key]
@@ -171,13 +175,13 @@ class IntentStore(IntentView):
         named by its key, such as `no_match:din`, or by its whole kind, and only a user waives it.
         """
         action = "unwaive" if revoke else "waive"
-        with self._as(actor, action, None, reason) as who, self._ledger.writing() as ledger:
+        with self._acting_as(actor, action, None, reason) as who, self._ledger.writing() as ledger:
             if not reason.strip():
                 raise InputError("reason is empty; say why")
             listed = tuple_of(str, "items", [items] if isinstance(items, str) else items)
             state = ledger.state
             details = waiver_details(state, who, listed, corner, revoke)
-            diff = differences(state, state.after(action, details))
+            diff = diff_states(state, state.after(action, details))
             ledger.append(who, action, details, None, reason, diff)
             return ledger.versions[-1]
 
@@ -200,8 +204,12 @@ class IntentStore(IntentView):
         constraint and clock or target, and with no limits it removes that rule. Once a user has a
         rule on a constraint, a script cannot change that constraint's rules.
         """
-        with self._as(actor, "policy", None, reason) as who, self._ledger.writing() as ledger:
-            name, setting = gate.named_target(constraint, clock, target), SETTINGS[constraint]
+        with (
+            self._acting_as(actor, "policy", None, reason) as who,
+            self._ledger.writing() as ledger,
+        ):
+            name = gate.named_target(constraint, clock, target)
+            setting = SETTINGS[constraint]
             _check_may_set_policy(ledger, who, constraint)
             if setting.shape != "number":
                 raise InputError(f"{constraint} is no number, so a person always decides it")
@@ -211,10 +219,13 @@ class IntentStore(IntentView):
                 None if given is None else quantity(what, given, setting.unit)
                 for what, given in (("minimum", minimum), ("maximum", maximum))
             )
-            rule = Rule(constraint, name, low, high, max_change_pct, auto_approve_pct, who.name)
+            rule = PolicyRule(
+                constraint, name, low, high, max_change_pct, auto_approve_pct, who.name
+            )
             details = {key: value for key, value in asdict(rule).items() if key != "owner"}
             old = ledger.rules.get((constraint, name))
-            before, after = old.limits if old else {}, rule.limits
+            before = old.limits if old else {}
+            after = rule.limits
             diff = [
                 Change("policy", f"{constraint}{f' of {name}' if name else ''}: {key}", *pair)
                 for key in before | after
@@ -226,9 +237,9 @@ class IntentStore(IntentView):
         self, placement: fe.Placement, *, actor: str | None = None, reason: str = ""
     ) -> None:
         """Keep a design and its placement, on which the gate measures every later proposal."""
-        with self._as(actor, "reference", None, reason) as who:
+        with self._acting_as(actor, "reference", None, reason) as who:
             fe.verify(placement, self.intent())
-            files = packed(placement)
+            files = placement_to_files(placement)
             with self._ledger.writing() as ledger:
                 for content in files.values():
                     ledger.database.put(content)
@@ -242,10 +253,10 @@ class IntentStore(IntentView):
         return key
 
     @contextmanager
-    def _as(self, actor: Any, action: str, key: str | None, reason: str) -> Iterator[Actor]:
+    def _acting_as(self, actor: Any, action: str, key: str | None, reason: str) -> Iterator[Actor]:
         who = actor if isinstance(actor, Actor) else actor_of(actor, "user")
-        check_why(key, reason)
-        with self._refusals(who, action, key):
+        check_id_and_reason(key, reason)
+        with self._logging_refusals(who, action, key):
             if who.kind == "agent":
                 raise InputError(
                     f"an agent may only read and propose, and {who} asked for {action!r}; "
@@ -254,7 +265,9 @@ class IntentStore(IntentView):
             yield who
 
 
-def _with_file(ledger: Ledger, who: Actor, name: str, file: File) -> tuple[State, list[str]]:
+def _with_file(
+    ledger: Ledger, who: Actor, name: str, file: StoredFile
+) -> tuple[IntentState, list[str]]:
     """The head with a new file, unless that is refused, and warnings of the overlays it drops."""
     after = ledger.state.with_file(name, file)
     if name == "sdc" and all(one.source != "sdc" for one in after.scenarios.values()):
@@ -262,7 +275,7 @@ def _with_file(ledger: Ledger, who: Actor, name: str, file: File) -> tuple[State
             "no mode would use this SDC, as each mode of the stored MMMC file has its own; "
             "name it in a mode's -sdc_files, and store the MMMC file again"
         )
-    overlays, dropped = carry_over(ledger.state, after)
+    overlays, dropped = retained_overlays(ledger.state, after)
     after = replace(after, overlays=overlays)
     if who.kind != "user" and (found := breaches(ledger, after, ledger.rules.values())):
         more = f"; and {len(found) - MAX_BREACHES:,} more" if len(found) > MAX_BREACHES else ""

@@ -9,7 +9,7 @@ from typing import Any
 import floorplan_env as fe
 from floorplan_env.errors import InputError
 from floorplan_env.limits import number
-from planner_wrapper.readers.units import tidy
+from planner_wrapper.readers.units import without_noise
 
 # A number in its setting's unit, a tuple of rectangles, (x, y, orientation), or None for nothing.
 Value = Any
@@ -33,11 +33,12 @@ def quantity(what: str, given: Any, unit: str, current: float | None = None) -> 
         return number(what, given)
     factors = {"": 1.0} | {name.lower(): factor for name, factor in UNITS[unit].items()}
     if found := _QUANTITY.fullmatch(given.strip()[:200]):
-        amount, suffix = float(found[1]), found[2].lower()
+        amount = float(found[1])
+        suffix = found[2].lower()
         if suffix in factors:
-            return number(what, tidy(amount * factors[suffix]))
+            return number(what, without_noise(amount * factors[suffix]))
         if suffix == "%" and current is not None and found[1][0] in "+-":
-            return number(what, tidy(current * (1 + amount / 100)))
+            return number(what, without_noise(current * (1 + amount / 100)))
     units = f" in {unit}, or with one of {', '.join(filter(str.isascii, UNITS[unit]))}"
     change = "" if current is None else ", or a change such as +5%"
     raise InputError(f"{what} is {given!r:.60}; give a number{units * bool(unit)}{change}")

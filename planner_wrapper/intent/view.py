@@ -11,21 +11,20 @@ from floorplan_env.errors import InputError, check_choice
 from planner_wrapper.intent import reduction
 from planner_wrapper.intent.actors import Actor, actor_of
 from planner_wrapper.intent.database import DamageError
-from planner_wrapper.intent.files import File, name_of
-from planner_wrapper.intent.ledger import ACTIONS, Ledger
-from planner_wrapper.intent.meaning import differences
-from planner_wrapper.intent.policy import Rule
-from planner_wrapper.intent.proposing import MAX_TEXT, Request, submit
+from planner_wrapper.intent.diff import diff_states
+from planner_wrapper.intent.files import StoredFile, name_of
+from planner_wrapper.intent.ledger import ACTIONS, Ledger, verify_database
+from planner_wrapper.intent.policy import PolicyRule
+from planner_wrapper.intent.proposing import MAX_TEXT, ProposalRequest, submit
 from planner_wrapper.intent.records import (
     AuditEntry,
     Change,
     Completeness,
-    History,
+    IntegrityReport,
     IntentProposal,
-    Verification,
+    VersionHistory,
 )
-from planner_wrapper.intent.state import State
-from planner_wrapper.intent.verification import verified
+from planner_wrapper.intent.state import IntentState
 
 STATUSES = ("pending", "approved", "rejected")
 
@@ -34,7 +33,8 @@ class IntentView:
     """From `IntentStore.for_agent`. Any `hash` may be the start of one, and None is the head."""
 
     def __init__(self, ledger: Ledger, agent: Actor | None) -> None:
-        self._ledger, self._agent = ledger, agent
+        self._ledger = ledger
+        self._agent = agent
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self._ledger.database.path}>"
@@ -52,7 +52,7 @@ class IntentView:
     def intent(self, hash: str | None = None) -> fe.Intent:
         """A version as a frozen value. While the head is unchanged, it is the same object."""
         if hash is None:
-            return self._ledger.pinned()
+            return self._ledger.head_intent()
         found, state = self._at(hash)
         return state.intent(found)
 
@@ -64,20 +64,22 @@ class IntentView:
         """The bytes of the files that it sourced or named, by path."""
         return self._file(name, hash).sourced()
 
-    def history(self, name: str | None = None, since: str | None = None) -> History:
+    def history(self, name: str | None = None, since: str | None = None) -> VersionHistory:
         """The versions that changed one file or its overlays, or all, after the version `since`."""
         name = name if name in (None, "waivers") else name_of(name)
         with self._ledger.reading() as ledger:
-            start = 0 if since is None else list(ledger.states).index(ledger.resolved(since))
+            start = 0 if since is None else list(ledger.states).index(ledger.resolve_hash(since))
             later = ledger.versions[start:]
-        return History(name, tuple(version for version in later if name in (None, version.name)))
+        return VersionHistory(
+            name, tuple(version for version in later if name in (None, version.name))
+        )
 
     def diff(self, old: str | None = None, new: str | None = None) -> tuple[Change, ...]:
         """What differs in meaning, whatever the text. With no `old`, from the version before."""
         found, after = self._at(new)
         if old is None:
             old = next((v.parent for v in self.history().versions if v.hash == found), found)
-        return differences(self._at(old)[1], after)
+        return diff_states(self._at(old)[1], after)
 
     def check_completeness(self, hash: str | None = None) -> Completeness:
         """Which corners lack clocks, port delays, a drive or a load, and what goes unchecked."""
@@ -121,11 +123,11 @@ class IntentView:
         if self._agent and actor is not None and actor_of(actor, "agent") != self._agent:
             raise InputError(f"this handle acts as {self._agent}; leave out actor")
         who = self._agent or actor_of(actor, "agent")
-        request = Request(
+        request = ProposalRequest(
             constraint, new_value, current_value, clock, target, mode, impact_analysis, placement
         )
-        check_why(proposal_id, reason)
-        with self._refusals(who, "propose", proposal_id):
+        check_id_and_reason(proposal_id, reason)
+        with self._logging_refusals(who, "propose", proposal_id):
             return submit(self._ledger, who, request, proposal_id, reason)
 
     def proposal(self, proposal_id: str) -> IntentProposal:
@@ -138,7 +140,7 @@ class IntentView:
         with self._ledger.reading() as ledger:
             return tuple(one for one in ledger.proposals.values() if status in (None, one.status))
 
-    def policy(self) -> tuple[Rule, ...]:
+    def policy(self) -> tuple[PolicyRule, ...]:
         with self._ledger.reading() as ledger:
             return tuple(ledger.rules.values())
 
@@ -152,7 +154,8 @@ class IntentView:
         action: str | None = None,
     ) -> tuple[AuditEntry, ...]:
         """The log, oldest first. Both times are included, and one without a zone is local."""
-        start, end = _moment("since", since), _moment("until", until)
+        start = _moment("since", since)
+        end = _moment("until", until)
         if action is not None:
             check_choice("action", action, ACTIONS)
         with self._ledger.reading() as ledger:
@@ -166,9 +169,9 @@ class IntentView:
                 and action in (None, entry.action)
             )
 
-    def verify(self, known: str | None = None) -> Verification:
+    def verify(self, known: str | None = None) -> IntegrityReport:
         """Check every entry and stored file, and that the log still holds the hash `known`."""
-        return verified(self._ledger.database, known)
+        return verify_database(self._ledger.database, known)
 
     def reduce(
         self,
@@ -186,21 +189,26 @@ class IntentView:
         random scatterings of its macros.
         """
         intent = self.intent(hash)
-        return reduction.reduced(intent, placements, mode, priorities or {}, correlation, seed)
+        return reduction.reduce_corners(
+            intent, placements, mode, priorities or {}, correlation, seed
+        )
 
-    def _at(self, hash: str | None) -> tuple[str, State]:
+    def _at(self, hash: str | None) -> tuple[str, IntentState]:
         with self._ledger.reading() as ledger:
-            found = ledger.resolved(hash)
+            found = ledger.resolve_hash(hash)
             return found, ledger.states[found]
 
-    def _file(self, name: str, hash: str | None) -> File:
-        (found, state), name = self._at(hash), name_of(name)
+    def _file(self, name: str, hash: str | None) -> StoredFile:
+        found, state = self._at(hash)
+        name = name_of(name)
         if name not in state.files:
             raise InputError(f"the version {found[:12]} has no {name} file; store one")
         return state.files[name]
 
     @contextmanager
-    def _refusals(self, who: Actor, attempt: str, proposal_id: str | None) -> Iterator[None]:
+    def _logging_refusals(
+        self, who: Actor, attempt: str, proposal_id: str | None
+    ) -> Iterator[None]:
         """An attempt that is refused is logged too."""
         try:
             yield
@@ -211,7 +219,7 @@ class IntentView:
             raise
 
 
-def check_why(proposal_id: Any, reason: Any) -> None:
+def check_id_and_reason(proposal_id: Any, reason: Any) -> None:
     plain = isinstance(proposal_id, str) and proposal_id.isprintable() and proposal_id.strip()
     if proposal_id is not None and not (plain and len(proposal_id) <= 200):
         raise InputError(f"proposal_id is {proposal_id!r:.60}; give a name of up to 200 characters")

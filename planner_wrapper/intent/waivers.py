@@ -6,12 +6,12 @@ from typing import Any
 from floorplan_env.errors import InputError, check_choice, suggestion
 from floorplan_env.model.unchecked import KINDS
 from planner_wrapper.intent.actors import Actor
-from planner_wrapper.intent.state import State
+from planner_wrapper.intent.state import IntentState
 from planner_wrapper.readers import NEEDS
 
 
 def waiver_details(
-    state: State, who: Actor, items: Sequence[str], corner: str | None, revoke: bool
+    state: IntentState, who: Actor, items: Sequence[str], corner: str | None, revoke: bool
 ) -> dict[str, Any]:
     """Each of the `items` is a gap, a kind of unchecked thing, or a key `kind:subject`."""
     if not items:
@@ -57,7 +57,7 @@ def _key(item: str) -> str:
 
 
 def _gap_rows(
-    state: State, items: list[str], corner: str | None, revoke: bool
+    state: IntentState, items: list[str], corner: str | None, revoke: bool
 ) -> list[tuple[str, str]]:
     """The pairs of a corner and a gap that the request changes."""
     action = "unwaive" if revoke else "waive"

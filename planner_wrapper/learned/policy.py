@@ -17,7 +17,8 @@ from planner_wrapper.execution.observation import observation_space
 from planner_wrapper.options.contract import ROLL_BACK
 from planner_wrapper.options.library import library
 
-FORMAT, VERSION = "floorplan-options-policy", 1
+FORMAT = "floorplan-options-policy"
+VERSION = 1
 LAYERS = 3
 # Margins and shortfalls that matter are hundredths, and a network wants inputs near 1.
 SCALES = {"metrics": 1, "margins": 10, "objectives": 1, "critic": 1, "standing": 10, "budget": 1}
@@ -35,7 +36,8 @@ class OptionsPolicy:
     """Takes the allowed option that it scores highest."""
 
     def __init__(self, layers: Sequence[tuple[Array, Array]]) -> None:
-        self._layers, self._actions = layers, len(layers[-1][1])
+        self._layers = layers
+        self._actions = len(layers[-1][1])
 
     def act(self, observation: Observation) -> int:
         values = features(observation, self._actions)
@@ -63,7 +65,8 @@ class OptionsPolicy:
                         (file.get_tensor(f"weight{i}"), file.get_tensor(f"bias{i}"))
                         for i in range(LAYERS)
                     ]
-                policy, names = cls(layers), [ROLL_BACK, *library()]
+                policy = cls(layers)
+                names = [ROLL_BACK, *library()]
                 if about.get("actions") != names[: policy._actions]:
                     raise InputError("was trained on other options; train it again")
                 policy.act(observation_space(len(names)).sample())

@@ -19,16 +19,24 @@ from planner_wrapper.execution.env import USUAL_GOAL, OptionsEnv
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.learned.policy import FORMAT, OptionsPolicy, features
 
-ROLLOUT, MINIBATCH, EPOCHS = 256, 64, 8
-LEARNING_RATE, ENTROPY, GAE_LAMBDA = 0.002, 0.005, 0.8
-SLACKS_PS, BUDGETS = (-50, 20), (60_000, 400_000)
+ROLLOUT = 256
+MINIBATCH = 64
+EPOCHS = 8
+LEARNING_RATE = 0.002
+ENTROPY = 0.005
+GAE_LAMBDA = 0.8
+SLACKS_PS = (-50, 20)
+BUDGETS = (60_000, 400_000)
 
 
 class _Features(gym.ObservationWrapper[Array, Any, Observation]):
     def __init__(self, env: OptionsEnv, varies: bool) -> None:
         super().__init__(env)
-        self._own, self._varies, self._random = env, varies, np.random.default_rng(0)
-        self._actions, self.action_masks = len(env.action_names), env.action_masks
+        self._own = env
+        self._varies = varies
+        self._random = np.random.default_rng(0)
+        self._actions = len(env.action_names)
+        self.action_masks = env.action_masks
         shape = self.observation(env.observation_space.sample()).shape
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, shape, np.float32)
 
@@ -70,11 +78,13 @@ def train_options(
 
     path = as_path(out)
     check_output(path, FileKind("a policy over options", FORMAT))
-    steps, seed = whole("steps", steps, 1, 10**12), whole("seed", seed, 0, 2**31)
+    steps = whole("steps", steps, 1, 10**12)
+    seed = whole("seed", seed, 0, 2**31)
     processes = whole("processes", processes, 1, 64)
     makers: list[Callable[[], Any]] = [partial(_make, options)] * processes
     envs = VecMonitor((SubprocVecEnv if processes > 1 else DummyVecEnv)(makers), None, ("met",))
-    threads, rollout = torch.get_num_threads(), max(2, min(ROLLOUT, steps) // processes)
+    threads = torch.get_num_threads()
+    rollout = max(2, min(ROLLOUT, steps) // processes)
     torch.set_num_threads(1)
     done = 0
     try:

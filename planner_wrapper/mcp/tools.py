@@ -14,14 +14,14 @@ from floorplan_env.model.placement import on_design
 from planner_wrapper.execution.result import RUNNING
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.metrics import estimated_metrics, goal_metrics
-from planner_wrapper.intent.meaning import stated_facts
+from planner_wrapper.intent.diff import stated_facts
 from planner_wrapper.intent.overlays import SETTINGS
 from planner_wrapper.intent.view import IntentView
-from planner_wrapper.mcp import shapes
-from planner_wrapper.mcp.desk import Desk
-from planner_wrapper.mcp.shapes import Limits, Snapshot
+from planner_wrapper.mcp import schemas
+from planner_wrapper.mcp.client_session import ClientSession
+from planner_wrapper.mcp.schemas import Limits, Snapshot
 from planner_wrapper.report.picture import png_of, scene_of
-from planner_wrapper.report.words import Narrator, contents
+from planner_wrapper.report.text import ProgressReporter, contents
 from planner_wrapper.workspace import Workspace
 
 AGENT = "mcp"
@@ -31,43 +31,43 @@ Constraint = Annotated[str, Field(description=f"One of {', '.join(SETTINGS)}.")]
 
 class Tools:
     def __init__(self, workspace: Workspace | None) -> None:
-        self._desk = Desk(workspace)
+        self._session = ClientSession(workspace)
 
     @property
     def _store(self) -> IntentView:
-        return self._desk.workspace.store.for_agent(AGENT)
+        return self._session.workspace.store.for_agent(AGENT)
 
     def _placement(self, snapshot: str | None) -> fe.Placement:
-        workspace = self._desk.workspace
+        workspace = self._session.workspace
         design = workspace.design_under_intent()
         return on_design(workspace.snapshot(snapshot) or fe.Placement(design, {}), design)
 
     def plan(
         self,
-        goal: str | shapes.WholeGoal,
+        goal: str | schemas.WholeGoal,
         constraints: Limits | None = None,
         quality: Limits | None = None,
         tool_capabilities: list[str] | None = None,
         design_snapshot: Snapshot = None,
-        stop: shapes.Stop | None = None,
-    ) -> shapes.Plan:
+        stop: schemas.Stop | None = None,
+    ) -> schemas.Plan:
         """Turn a goal into a checked plan, without running it. The goal is in English, over timing,
         wirelength, area, power, congestion and legality: "Optimize critical-path timing, no more
         than 5% area increase". `constraints` must hold, as {"area_budget_pct": 5}; `quality` is to
         be reached, as {"timing_slack_ps": -50}. `tool_capabilities` limits the tools: timing
         (iSTA), placement (iPL), clock (iCTS)."""
         if isinstance(goal, str):
-            goal = shapes.WholeGoal(target=goal, quality=quality)
+            goal = schemas.WholeGoal(target=goal, quality=quality)
         elif quality is not None:
             raise InputError("the goal is an object; give quality inside it")
-        plan = self._desk.planner.plan(
+        plan = self._session.planner.plan(
             Goal(goal.target, goal.constraints, goal.quality),
             constraints=constraints,
             tool_capabilities=tool_capabilities,
             design_snapshot=design_snapshot,
             stop=stop.model_dump(exclude_none=True) if stop else None,
         )
-        return shapes.Plan(plan_id=self._desk.keep(plan), **plan.to_dict())
+        return schemas.Plan(plan_id=self._session.keep(plan), **plan.to_dict())
 
     async def execute(
         self,
@@ -77,30 +77,33 @@ class Tools:
         policy: Literal["plan", "learned", "random"] = "plan",
         seed: int = 0,
         resume: bool = False,
-    ) -> shapes.Status:
+    ) -> schemas.Status:
         """Run a plan, by default the latest. The result is kept as a checkpoint, and becomes the
         current placement unless the run failed. A run fails if a constraint of the intent is missed
         or could not be checked; `unchecked` then says what to supply. Metrics that `estimated`
         names rest on placeholders. Without `wait` it answers at once; then ask for the status.
         `resume` goes on with the last run, of the same plan, if that was cut off."""
-        loop, lines = asyncio.get_running_loop(), asyncio.Queue[str | None]()
+        loop = asyncio.get_running_loop()
+        lines = asyncio.Queue[str | None]()
 
         def say(line: str | None) -> None:
             if wait and not loop.is_closed():
                 loop.call_soon_threadsafe(lines.put_nowait, line)
 
-        run = self._desk.start(plan_id, Narrator(say), policy=policy, seed=seed, resume=resume)
+        run = self._session.start(
+            plan_id, ProgressReporter(say), policy=policy, seed=seed, resume=resume
+        )
         if not wait:
-            return shapes.Status.model_validate({"status": RUNNING})
+            return schemas.Status.model_validate({"status": RUNNING})
         run.add_done_callback(lambda _: say(None))
         count = 0
         while (line := await lines.get()) is not None:
             await context.report_progress(count := count + 1, message=line)
         return self.status()
 
-    def status(self) -> shapes.Status:
+    def status(self) -> schemas.Status:
         """The run that is going on, or else the last: its figures, steps and recoveries so far."""
-        return shapes.Status(**self._desk.status())
+        return schemas.Status(**self._session.status())
 
     def propose(
         self,
@@ -112,7 +115,7 @@ class Tools:
         clock: str | None = None,
         target: str | None = None,
         mode: str | None = None,
-    ) -> shapes.Proposal:
+    ) -> schemas.Proposal:
         """Ask for a change of the design intent. A value is a number, or text such as "1.2ns" or
         "+5%". The gate may reject it, and the owner's policy may approve it; otherwise it is
         pending until a person decides. `clock`, `target` and `mode` say which one is meant."""
@@ -125,35 +128,35 @@ class Tools:
             clock=clock,
             target=target,
             mode=mode,
-            placement=self._desk.workspace.placement,
+            placement=self._session.workspace.placement,
         )
-        return shapes.Proposal(**proposal.summary())
+        return schemas.Proposal(**proposal.summary())
 
-    def intent(self, hash: str | None = None) -> shapes.Intent:
+    def intent(self, hash: str | None = None) -> schemas.Intent:
         """The constraints and goals of a version, by default the latest, and what each corner
         lacks."""
         report = self._store.check_completeness(hash)
         facts = stated_facts(self._store._at(report.hash)[1])
-        return shapes.Intent(facts=facts, **report.summary())
+        return schemas.Intent(facts=facts, **report.summary())
 
-    def history(self, name: str | None = None) -> shapes.History:
+    def history(self, name: str | None = None) -> schemas.History:
         """The intent's versions, oldest first: all, or those of sdc, upf, mmmc or floorplan."""
-        return shapes.History(**self._store.history(name).summary())
+        return schemas.History(**self._store.history(name).summary())
 
-    def proposals(self, status: str | None = None) -> shapes.Proposals:
+    def proposals(self, status: str | None = None) -> schemas.Proposals:
         """The proposals: all, or those that are pending, approved or rejected."""
         found = self._store.proposals(status)
-        return shapes.Proposals(proposals=[shapes.Proposal(**one.summary()) for one in found])
+        return schemas.Proposals(proposals=[schemas.Proposal(**one.summary()) for one in found])
 
-    def info(self) -> shapes.Contents:
+    def info(self) -> schemas.Contents:
         """The workspace's design, and the names of its checkpoints."""
-        return shapes.Contents(**contents(self._desk.workspace))
+        return schemas.Contents(**contents(self._session.workspace))
 
-    def score(self, design_snapshot: Snapshot = None) -> shapes.Scores:
+    def score(self, design_snapshot: Snapshot = None) -> schemas.Scores:
         """A placement's legality, figures and critical paths, under the latest intent."""
         verdict = fe.verify(placement := self._placement(design_snapshot))
         found = verdict.summary() | {"reasons": verdict.grade.reasons[:REASONS]}
-        return shapes.Scores(
+        return schemas.Scores(
             legal=verdict.grade.legal,
             metrics=dict(goal_metrics(placement)),
             estimated=list(estimated_metrics(placement.design)),

@@ -1,22 +1,24 @@
 """Options that move nothing, and report."""
 
+import heapq
 import math
+from itertools import combinations
 
 import numpy as np
 
 import floorplan_env as fe
 from floorplan_env.limits import whole
 from floorplan_env.measures import UNTIMED_PS
+from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, geometry
 from floorplan_env.model.placement import is_whole
 from floorplan_env.timing.defaults import corners_of, is_combinational, wires_of
 from floorplan_env.timing.report import PICO
 from planner_wrapper.goals.metrics import estimated_metrics
 from planner_wrapper.options import costs
-from planner_wrapper.options.choosing import movable
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation
-from planner_wrapper.options.grouping import groups_of
 from planner_wrapper.options.moving import PATIENCE_SEC
+from planner_wrapper.options.selection import movable
 
 
 def _is_slack_estimated(call: Call) -> bool:
@@ -32,8 +34,10 @@ def _analyse_timing(call: Call) -> Outcome:
 
 
 def _verify(call: Call) -> Outcome:
-    mission, placement = call.situation.mission, call.situation.placement
-    verdict, standing = fe.verify(placement), mission.standing(placement)
+    mission = call.situation.mission
+    placement = call.situation.placement
+    verdict = fe.verify(placement)
+    standing = mission.standing(placement)
     outputs = {
         "legal": verdict.grade.legal,
         "met": standing.met and (verdict.intent is None or verdict.constraints_met),
@@ -48,8 +52,10 @@ def _verify(call: Call) -> Outcome:
 def _estimate_skew(call: Call) -> Outcome:
     """One tree for each clock that macros name, in the corner of the slowest wires."""
     placement = call.situation.placement
-    design, nodes = placement.design, geometry(placement)
-    centres, sinks = (nodes.low + nodes.high) / 2, dict[str | None, list[int]]()
+    design = placement.design
+    nodes = geometry(placement)
+    centres = (nodes.low + nodes.high) / 2
+    sinks = dict[str | None, list[int]]()
     for i, macro in enumerate(design.macros):
         if not is_combinational(macro):
             sinks.setdefault(macro.timing.clock if macro.timing else None, []).append(i)
@@ -70,7 +76,8 @@ def _tree(points: Floats) -> tuple[Floats, float]:
     if len(points) == 1:
         return np.zeros(1), 0.0
     order = np.argsort(points[:, np.ptp(points, axis=0).argmax()], kind="stable")
-    depths, length = [], 0.0
+    depths = []
+    length = 0.0
     for half in np.array_split(points[order], 2):
         branch = float(abs(half.mean(axis=0) - points.mean(axis=0)).sum())
         below, wire = _tree(half)
@@ -140,3 +147,61 @@ VERIFY = Option(
     patience_sec=PATIENCE_SEC,
     summary="Grade and time the placement in all corners, against the goal and the intent",
 )
+
+
+WIDEST_NET = 16  # macros; wider nets say little about which belong together
+
+
+def groups_of(design: fe.Design, size: int) -> list[list[str]]:
+    """Groups of at most `size`. Those with the most wiring for their sizes are joined first."""
+    members = {i: [i] for i, macro in enumerate(design.macros) if not macro.fixed}
+    links = _links(design, set(members))
+    heap = [(-weight, a, b) for a in members for b, weight in links[a].items() if a < b]
+    heapq.heapify(heap)
+    fresh = len(design.macros)
+    while heap:
+        _, a, b = heapq.heappop(heap)
+        if a not in members or b not in members or len(members[a]) + len(members[b]) > size:
+            continue
+        members[fresh] = members.pop(a) + members.pop(b)
+        links[fresh] = {}
+        for other in sorted((links[a].keys() | links[b].keys()) & members.keys()):
+            weight = links[a].get(other, 0.0) + links[b].get(other, 0.0)
+            links[fresh][other] = links[other][fresh] = weight
+            pairs = len(members[fresh]) * len(members[other])
+            heapq.heappush(heap, (-weight / pairs, other, fresh))
+        fresh += 1
+    return [
+        [design.macros[i].name for i in group] for group in sorted(map(sorted, members.values()))
+    ]
+
+
+def _links(design: fe.Design, movable: set[int]) -> dict[int, dict[int, float]]:
+    """Macros are linked by their common nets, and by the clusters of cells that both reach."""
+    pins = pin_table(design)
+    first = len(design.macros)
+    cells = range(first, first + len(design.clusters))
+    links: dict[int, dict[int, float]] = {i: {} for i in movable}
+    reached: dict[int, dict[int, float]] = {}
+
+    def link(a: int, b: int, weight: float) -> None:
+        links[a][b] = links[b][a] = links[a].get(b, 0.0) + weight
+
+    nodes = pins.node.tolist()
+    ends = [*pins.starts.tolist(), len(pins.node)]
+    for start, stop, weight in zip(ends, ends[1:], pins.weights.tolist(), strict=False):
+        own = sorted(movable.intersection(net := nodes[start:stop]))
+        if not weight or not 0 < len(own) <= WIDEST_NET:
+            continue
+        share = weight / max(1, len(net) - 1)
+        for a, b in combinations(own, 2):
+            link(a, b, share)
+        for cell in filter(cells.__contains__, net):
+            shares = reached.setdefault(cell, {})
+            shares.update({i: shares.get(i, 0.0) + share for i in own})
+    for shares in reached.values():
+        total = sum(shares.values())
+        strongest = heapq.nlargest(WIDEST_NET, shares, shares.__getitem__)
+        for a, b in combinations(strongest, 2):
+            link(a, b, shares[a] * shares[b] / total)
+    return links

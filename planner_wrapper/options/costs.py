@@ -9,9 +9,12 @@ from floorplan_env.model.design import derived, pin_table
 USUAL_BODIES = 45  # of a `soc` design, for which options state their work
 LEAST_PACKING_MOVE = 0.6
 # A first placement's work for each pair of bodies, its least, and the work of a second.
-PAIR_WORK, LEAST_PLACING, SECOND = 1_000, 300_000, 1_000_000
+PAIR_WORK = 1_000
+LEAST_PLACING = 300_000
+SECOND = 1_000_000
 # A refinement's work is at most this, or a first placement's over that number if it is more.
-LONGEST_ROUND, ROUNDS_PER_PLACING = 2_500_000, 8
+LONGEST_ROUND = 2_500_000
+ROUNDS_PER_PLACING = 8
 
 
 def pins(design: fe.Design) -> int:

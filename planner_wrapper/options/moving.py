@@ -9,8 +9,8 @@ from typing import Any
 import floorplan_env as fe
 from floorplan_env.limits import LARGEST, SMALLEST
 from planner_wrapper.goals.metrics import goal_metrics
-from planner_wrapper.options.choosing import best_of, moved
 from planner_wrapper.options.contract import Call, Outcome, Situation
+from planner_wrapper.options.selection import best_of, moved
 
 LEGAL = ("violations == 0",)
 PATIENCE_SEC = 1.0

@@ -18,7 +18,6 @@ from floorplan_env.model.geometry import geometry
 from floorplan_env.model.placement import on_design
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.options import costs
-from planner_wrapper.options.choosing import critical, is_refinable, movable, strains, unplaced
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation
 from planner_wrapper.options.moving import (
     LEGAL,
@@ -28,8 +27,15 @@ from planner_wrapper.options.moving import (
     outcome,
     seconds_for,
 )
-from planner_wrapper.options.refining import annealed, within_bounds
-from planner_wrapper.options.subenv import Part
+from planner_wrapper.options.refining import anneal_subset, within_bounds
+from planner_wrapper.options.selection import (
+    is_refinable,
+    macro_costs,
+    movable,
+    on_critical_paths,
+    unplaced,
+)
+from planner_wrapper.options.subenv import SubProblem
 
 if TYPE_CHECKING:
     from floorplan_agents.anneal import AnnealPlacer
@@ -104,7 +110,7 @@ def _in_one_episode(agent: Agent, design: fe.Design) -> Placer:
     return as_placer(agent, order=usual_order(design))
 
 
-def _played(call: Call, placer: Placer, part: Part, objective: str) -> fe.Placement:
+def _place_with(call: Call, placer: Placer, part: SubProblem, objective: str) -> fe.Placement:
     from floorplan_agents import Interrupted  # Numba is slow to load
 
     try:
@@ -114,7 +120,7 @@ def _played(call: Call, placer: Placer, part: Part, objective: str) -> fe.Placem
     return part.merged(found)
 
 
-def _legal(call: Call, placement: fe.Placement, names: Collection[str] | None) -> fe.Placement:
+def _legalised(call: Call, placement: fe.Placement, names: Collection[str] | None) -> fe.Placement:
     from floorplan_agents.repair import legalise  # Numba is slow to load
 
     return legalise(placement, movable=names, seconds=seconds_for(call))
@@ -135,9 +141,11 @@ def _place(agent: Agent | None, call: Call) -> Outcome:
         objective = "score" if start.design.generated else episode_objective(start.design)
         placer = as_placer(_agent_of(call, agent, work))
         _, trial = widest_margins(start, seconds=seconds_for(call))
-        found = _played(call, placer, Part(on_design(start, trial.design), names), objective)
-    found = on_design(_legal(call, found, names), start.design)
-    found = _legal(call, found, None)  # if need be, without the margins and by moving any macro
+        found = _place_with(
+            call, placer, SubProblem(on_design(start, trial.design), names), objective
+        )
+    found = on_design(_legalised(call, found, names), start.design)
+    found = _legalised(call, found, None)  # if need be, without the margins and by moving any macro
     return replace(outcome(call, within_bounds(call, found, work)), duration=work)
 
 
@@ -172,25 +180,29 @@ def _anneal_missing(call: Call, names: list[str]) -> fe.Placement:
         return interruption.placement
 
 
-def _replace(agent: Agent | None, call: Call, names: list[str]) -> Outcome:
+def _place_again(agent: Agent | None, call: Call, names: list[str]) -> Outcome:
     """The agent places them anew, and what work is left lets them settle."""
-    situation, objective = call.situation, main_objective(call.situation)
+    situation = call.situation
+    objective = main_objective(call.situation)
     design = situation.mission.design
-    part = Part(with_margins(situation.placement), names, _region(situation))
+    part = SubProblem(with_margins(situation.placement), names, _allowed_region(situation))
     left = call.work - costs.episode(design, len(names))
     if _is_annealed(agent, call):
         left //= 2
     aim = {"timing": "timing", "area": "score"}.get(objective, "hpwl")
     placer = _in_one_episode(_agent_of(call, agent, left), part.design)
-    found = [_legal(call, _played(call, placer, part, aim), names)]
+    found = [_legalised(call, _place_with(call, placer, part, aim), names)]
     if call.inputs["settle"] and fe.grade(design, found[0]).legal and not call.cancelled.is_set():
-        found.append(annealed(replace(call, work=left), objective, names, SETTLING_HEAT, found[0]))
+        found.append(
+            anneal_subset(replace(call, work=left), objective, names, SETTLING_HEAT, found[0])
+        )
     return outcome(call, found, macros=names)
 
 
-def _region(situation: Situation) -> tuple[float, float, float, float] | None:
+def _allowed_region(situation: Situation) -> tuple[float, float, float, float] | None:
     """The macros' outline, grown as far as a bound on area allows."""
-    mission, now = situation.mission, situation.standing.metrics["area"]
+    mission = situation.mission
+    now = situation.standing.metrics["area"]
     if (most := now if "area" in mission.objectives else mission.limit("area")) is None:
         return None
     counted = [i for i, macro in enumerate(mission.design.macros) if not macro.fixed]
@@ -199,30 +211,35 @@ def _region(situation: Situation) -> tuple[float, float, float, float] | None:
     return 0.0, 0.0, width, height
 
 
-def _blame(call: Call) -> dict[str, float]:
+def _random_priorities(call: Call) -> dict[str, float]:
     """A random key for each movable macro, which tends to be higher for those that cost more."""
-    placement, objective = call.situation.placement, main_objective(call.situation)
-    design, weights = placement.design, strains(placement, objective)
+    placement = call.situation.placement
+    objective = main_objective(call.situation)
+    design = placement.design
+    weights = macro_costs(placement, objective)
     weights = weights / (weights.max() or 1.0) + 1e-3
     if objective == "timing":
-        late = set(critical(placement, 5))
+        late = set(on_critical_paths(placement, 5))
         weights *= [30 if macro.name in late else 1 for macro in design.macros]
     keys = weights / np.random.default_rng(call.seed).exponential(size=len(weights))
     return {m.name: key for m, key in zip(design.macros, keys.tolist(), strict=True) if not m.fixed}
 
 
 def _rip_up(agent: Agent | None, call: Call) -> Outcome:
-    count, blame = whole("count", call.inputs["count"], 1, 10**6), _blame(call)
-    return _replace(agent, call, sorted(blame, key=lambda name: -blame[name])[:count])
+    count = whole("count", call.inputs["count"], 1, 10**6)
+    priorities = _random_priorities(call)
+    return _place_again(agent, call, sorted(priorities, key=lambda name: -priorities[name])[:count])
 
 
 def _place_cluster(agent: Agent | None, call: Call) -> Outcome:
     groups = call.situation.facts["groups"]
     number = whole("group", call.inputs["group"], -1, len(groups) - 1)
     if number < 0:
-        blame = _blame(call)
-        number = int(np.argmax([max(blame.get(name, 0.0) for name in group) for group in groups]))
-    return _replace(agent, call, list(groups[number]))
+        priorities = _random_priorities(call)
+        number = int(
+            np.argmax([max(priorities.get(name, 0.0) for name in group) for group in groups])
+        )
+    return _place_again(agent, call, list(groups[number]))
 
 
 def _has_groups(situation: Situation) -> bool:

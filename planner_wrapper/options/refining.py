@@ -11,14 +11,6 @@ from floorplan_env.limits import number, whole
 from floorplan_env.measures import UNTIMED_PS
 from floorplan_env.model.placement import on_design
 from planner_wrapper.options import costs
-from planner_wrapper.options.choosing import (
-    best_of,
-    critical,
-    in_the_way,
-    is_refinable,
-    judged,
-    loose,
-)
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation
 from planner_wrapper.options.moving import (
     LEGAL,
@@ -28,16 +20,25 @@ from planner_wrapper.options.moving import (
     outcome,
     seconds_for,
 )
+from planner_wrapper.options.selection import (
+    best_of,
+    is_refinable,
+    movable_bodies,
+    nearest_macros,
+    on_critical_paths,
+    standing_as_delivered,
+)
 
 STALLED = 0.005  # of the period
 REHEATS = (0.0, 0.3, 0.3, 0.1, 0.3)  # added to the heat in turn, while calls stall
-FEWEST_PATHS, BODIES_PER_PATH = 5, 8
-TEMPERING = 0.7  # of the heat, for more than a few bodies
+FEWEST_PATHS = 5
+BODIES_PER_PATH = 8
+LARGE_SUBSET_HEAT = 0.7  # of the heat, for more than a few bodies
 SHORT_CYCLES = 8
-FEW = 100  # bodies, which soon find their way back from a high temperature
+SMALL_SUBSET = 100  # bodies, which soon find their way back from a high temperature
 
 
-def annealed(
+def anneal_subset(
     call: Call,
     objective: str,
     moving: Collection[str],
@@ -67,11 +68,12 @@ def annealed(
 def within_bounds(call: Call, legal: fe.Placement, work: int) -> list[fe.Placement]:
     """This placement and, if it breaks a bound that held, one that is annealed back within it."""
     situation = call.situation
-    after = judged(situation, legal)
+    after = standing_as_delivered(situation, legal)
     if after.metrics["violations"] or set(after.broken) <= set(situation.standing.broken):
         return [legal]
-    moving, objective = loose(legal.design), main_objective(situation)
-    return [legal, annealed(replace(call, work=work), objective, moving, 0.5, legal)]
+    moving = movable_bodies(legal.design)
+    objective = main_objective(situation)
+    return [legal, anneal_subset(replace(call, work=work), objective, moving, 0.5, legal)]
 
 
 def _heat(call: Call) -> float:
@@ -80,18 +82,18 @@ def _heat(call: Call) -> float:
     return heat
 
 
-def _tempering(moving: Collection[str]) -> float:
-    return 1.0 if len(moving) <= FEW else TEMPERING
+def _heat_factor(moving: Collection[str]) -> float:
+    return 1.0 if len(moving) <= SMALL_SUBSET else LARGE_SUBSET_HEAT
 
 
 def _refine(objective: str | None, call: Call) -> Outcome:
     situation = call.situation
-    moving = loose(situation.mission.design)
-    heat = _heat(call) * _tempering(moving)
+    moving = movable_bodies(situation.mission.design)
+    heat = _heat(call) * _heat_factor(moving)
     objective = objective or main_objective(situation)
     if situation.macros_only and situation.mission.design.clusters:
         return outcome(call, [_annealed_in_short_cycles(call, objective, moving, heat)])
-    return outcome(call, [annealed(call, objective, moving, heat)])
+    return outcome(call, [anneal_subset(call, objective, moving, heat)])
 
 
 def _annealed_in_short_cycles(
@@ -105,7 +107,7 @@ def _annealed_in_short_cycles(
     best = call.situation.standing
     for cycle in range(SHORT_CYCLES):
         short = replace(call, work=call.work // SHORT_CYCLES, seed=call.seed + cycle)
-        found = annealed(short, objective, moving, heat, best.placement)
+        found = anneal_subset(short, objective, moving, heat, best.placement)
         best = best_of(replace(call.situation, standing=best), [found]) or best
         if call.cancelled.is_set():
             break
@@ -114,13 +116,15 @@ def _annealed_in_short_cycles(
 
 def _refine_critical(call: Call) -> Outcome:
     """Each call in a row that gains next to nothing makes the next one wider and hotter."""
-    situation, paths = call.situation, whole("paths", call.inputs["paths"], 0, 10**6)
-    placement, stalls = situation.placement, situation.facts.get("stalls", 0)
+    situation = call.situation
+    paths = whole("paths", call.inputs["paths"], 0, 10**6)
+    placement = situation.placement
+    stalls = situation.facts.get("stalls", 0)
     paths = paths or max(FEWEST_PATHS, costs.bodies(placement.design) // BODIES_PER_PATH)
-    names = critical(placement, paths * (1 + stalls))
-    names += in_the_way(placement, names, (1 + stalls) * max(1, len(names)))
-    heat = min(1.0, _heat(call) + REHEATS[stalls % len(REHEATS)]) * _tempering(names)
-    found = judged(situation, annealed(call, "timing", names, heat))
+    names = on_critical_paths(placement, paths * (1 + stalls))
+    names += nearest_macros(placement, names, (1 + stalls) * max(1, len(names)))
+    heat = min(1.0, _heat(call) + REHEATS[stalls % len(REHEATS)]) * _heat_factor(names)
+    found = standing_as_delivered(situation, anneal_subset(call, "timing", names, heat))
     gain = found.metrics["timing_slack_ps"] - situation.standing.metrics["timing_slack_ps"]
     stalled = gain < STALLED * situation.mission.period_ps
     return outcome(call, [found.placement], stalls=(stalls + 1) * stalled)

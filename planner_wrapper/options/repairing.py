@@ -3,10 +3,10 @@
 import floorplan_env as fe
 from floorplan_env.formats.lefdef.margins import with_margins
 from planner_wrapper.options import costs
-from planner_wrapper.options.choosing import is_refinable
 from planner_wrapper.options.contract import Call, Option, Outcome
 from planner_wrapper.options.moving import LEGAL, PATIENCE_SEC, load_kernels, outcome, seconds_for
 from planner_wrapper.options.refining import within_bounds
+from planner_wrapper.options.selection import is_refinable
 
 
 def _legalise(call: Call) -> Outcome:

@@ -14,14 +14,15 @@ from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.fences import uncovered
 
 
-class Part:
+class SubProblem:
     """`design` has only these macros to place, and is blocked outside the region."""
 
     def __init__(
         self, placement: fe.Placement, macros: Iterable[str], region: Sequence[float] | None = None
     ) -> None:
         tuple_of(fe.Placement, "placement", [placement])
-        whole, self.whole = placement.design, placement
+        whole = placement.design
+        self.whole = placement
         self.macros = chosen = _chosen(whole, macros)
         held = (_held(m, placement.macros.get(m.name), m.name in chosen) for m in whole.macros)
         kept = tuple(macro for macro in held if macro)
@@ -55,9 +56,10 @@ class Part:
 class SubEnvironment(gym.Wrapper[Any, Any, Any, Any]):
     """`Design-v0` on a part of a placement."""
 
-    def __init__(self, env: gym.Env[Any, Any], part: Part) -> None:
+    def __init__(self, env: gym.Env[Any, Any], part: SubProblem) -> None:
         super().__init__(env)
-        self._part, self.design = part, part.design
+        self._part = part
+        self.design = part.design
 
     def action_masks(self) -> Any:
         return self.env.get_wrapper_attr("action_masks")()
@@ -80,7 +82,7 @@ def sub_environment(
     """
     if "design" in env_options:
         raise InputError("a sub-environment's design is that of its placement; leave out design")
-    part = Part(placement, macros, region)
+    part = SubProblem(placement, macros, region)
     return SubEnvironment(gym.make(env_id(None), design=part.design, **env_options), part)
 
 
@@ -100,7 +102,8 @@ def _held(macro: fe.Macro, at: fe.Position | None, chosen: bool) -> fe.Macro | N
     """A soft block keeps the shape that it has."""
     if macro.fixed or at is None:
         return macro if macro.fixed or chosen else None
-    width, height = at.width or macro.width, at.height or macro.height
+    width = at.width or macro.width
+    height = at.height or macro.height
     if chosen:
         return replace(macro, width=width, height=height)
     fixed = fe.Position(at.x, at.y, at.orientation)

@@ -20,7 +20,8 @@ def check_plan(plan: TypedPlan, options: Mapping[str, Option]) -> None:
         raise InputError(f"the plan is {plan!r:.60}; give what planner.plan() returns")
     if not 0 < len(plan.steps) <= MAX_STEPS:
         raise InputError(f"the plan has {len(plan.steps):,} steps; give 1 to {MAX_STEPS:,}")
-    tools, steps = allowed_tools(plan.tools), {step.id: step for step in plan.steps}
+    tools = allowed_tools(plan.tools)
+    steps = {step.id: step for step in plan.steps}
     for step in plan.steps:
         with located(f"step {step.id!r}"):
             if steps[step.id] is not step or plan.steps.count(step) > 1:

@@ -46,7 +46,8 @@ class _Draft:
     """Legalise, analyse, improve and verify. The steps of each stage run side by side."""
 
     def __init__(self, options: Mapping[str, Option], tools: tuple[str, ...] | None) -> None:
-        self._options, self._allowed = options, allowed_tools(tools)
+        self._options = options
+        self._allowed = allowed_tools(tools)
         self._given = {tool: name for name in tools or () for tool in allowed_tools([name])}
         self._steps: dict[str, Step] = {}  # by option
 
@@ -77,7 +78,8 @@ class _Draft:
     ) -> str:
         """The id of the option's step, which comes after those that give what it needs."""
         if name not in self._steps:
-            option, givers = self._options[name], [self._add(g, after) for g in self._givers(name)]
+            option = self._options[name]
+            givers = [self._add(g, after) for g in self._givers(name)]
             self._steps[name] = Step(
                 _IDS.get(name, name) if _IDS.get(name) not in self._options else name,
                 name,
@@ -91,7 +93,8 @@ class _Draft:
 
     def _mover(self, objective: str) -> str:
         """The usual option, or else one of the user's that improves the same."""
-        usual, built_in = USUAL_OPTIONS[objective], library()
+        usual = USUAL_OPTIONS[objective]
+        built_in = library()
         own = [o for o in self._options.values() if o.name not in built_in]
         blind = objective == "timing" and "timing" not in self._allowed
         if not (blind or self._lacks(usual)):

@@ -13,14 +13,15 @@ from floorplan_env.files import StrPath, as_path, read_text, write_atomically
 from floorplan_env.formats.document import check_header, dump, parse, validate
 from floorplan_env.model.checks import assign, tuple_of
 from planner_wrapper.goals.conditions import Condition
-from planner_wrapper.goals.frozen import Frozen
+from planner_wrapper.goals.frozen_dict import FrozenDict
 from planner_wrapper.goals.goal import Goal
-from planner_wrapper.goals.keys import described
+from planner_wrapper.goals.keys import describe_bound
 from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.options.contract import Option
 from planner_wrapper.snapshots import checkpoint_of
 
-FORMAT, VERSION = "floorplan-plan", 1
+FORMAT = "floorplan-plan"
+VERSION = 1
 VERDICTS = ("on-track", "deviation-detected", "goal-violated")
 
 
@@ -48,7 +49,7 @@ class Contract:
 
     def __post_init__(self) -> None:
         for what in ("inputs", "outputs"):
-            assign(self, what, Frozen(_json_copy(what, getattr(self, what))))
+            assign(self, what, FrozenDict(_json_copy(what, getattr(self, what))))
         assign(self, "expects", names_of("expects", self.expects))
         with located("expects"):
             for text in self.expects:
@@ -88,7 +89,7 @@ class Step:
             name = getattr(self, what)
             if not (isinstance(name, str) and name.strip() and name.isprintable()):
                 raise InputError(f"{what} is {name!r:.60}; give a name")
-        assign(self, "inputs", Frozen(_json_copy("inputs", self.inputs)))
+        assign(self, "inputs", FrozenDict(_json_copy("inputs", self.inputs)))
         assign(self, "depends_on", names_of("depends_on", self.depends_on))
         tuple_of(bool, "repeat", [self.repeat])
         if self.contract is not None:
@@ -151,10 +152,10 @@ class TypedPlan:
     def critic(self) -> CriticBrief:
         """It follows from the rest of the plan, so the two cannot disagree."""
         bounds = self.goal.bounds + self.stop.bounds
-        hard = dict.fromkeys([*(described(b) for b in bounds if b.hard), "violations == 0"])
+        hard = dict.fromkeys([*(describe_bound(b) for b in bounds if b.hard), "violations == 0"])
         return CriticBrief(
             tuple(hard),
-            tuple(described(bound) for bound in bounds if not bound.hard),
+            tuple(describe_bound(bound) for bound in bounds if not bound.hard),
             self.goal.objectives,
             tuple(f"{s.id}: {one}" for s in self.steps if s.contract for one in s.contract.expects),
         )

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.limits import LARGEST
-from planner_wrapper.readers.notes import Notes
-from planner_wrapper.readers.objects import parsed
+from planner_wrapper.readers.notes import ReaderNotes
+from planner_wrapper.readers.objects import parse_objects
 
 Answer = str | list[str]
 _DASHES = ("\N{EN DASH}", "\N{EM DASH}", "\N{MINUS SIGN}")
@@ -32,17 +32,18 @@ class Word(str):
 
 
 class Arguments:
-    """Options may be cut short, as tools allow. Those not listed end up in `strange`.
+    """Options may be cut short, as tools allow. Those not listed end up in `unknown_options`.
 
     With no `flags` stated, an unlisted option is expected, and takes the next word as its value.
     """
 
     def __init__(self, words: list[Word], valued: str = "", flags: str | None = None) -> None:
-        self.rest: list[Word] = []
-        self.strange: list[str] = []
+        self.positional: list[Word] = []
+        self.unknown_options: list[str] = []
         self._found: dict[str, list[Word]] = {}
-        self._doubtful: list[int] = []  # places in `rest` that follow a strange option
-        takes, known = valued.split(), f"{valued} {flags or ''}".split()
+        self._after_unknown: list[int] = []  # places in `positional` that follow a strange option
+        takes = valued.split()
+        known = f"{valued} {flags or ''}".split()
         stack = words[::-1]
         while stack:
             word = stack.pop()
@@ -51,19 +52,21 @@ class Arguments:
             if word.startswith(_DASHES):
                 raise InputError(f"{word:.60} starts with a typeset dash; type - in its place")
             if not _OPTION.fullmatch(word):
-                self.rest.append(word)
+                self.positional.append(word)
                 continue
             name = word[1:]
             close = [name] if name in known else [one for one in known if one.startswith(name)]
             if len(close) != 1:
                 if flags is not None:
-                    self.strange.append(f"{word:.60}{suggestion(word, [f'-{k}' for k in known])}")
+                    self.unknown_options.append(
+                        f"{word:.60}{suggestion(word, [f'-{k}' for k in known])}"
+                    )
                 if not stack or _OPTION.fullmatch(stack[-1]) or stack[-1].startswith("#"):
                     continue
                 if flags is None or name in _SCOPES:
                     stack.pop()
                 else:
-                    self._doubtful.append(len(self.rest))
+                    self._after_unknown.append(len(self.positional))
             elif close[0] not in takes:
                 self._found[close[0]] = []
             elif stack:
@@ -71,20 +74,26 @@ class Arguments:
             else:
                 raise InputError(f"{word} has no value; give one")
 
-    def noted(self, notes: Notes, needed: int = 0) -> "Arguments":
-        """List the strange options as unchecked, and take their values out of `rest`.
+    def report_unknown(self, notes: ReaderNotes, needed: int = 0) -> "Arguments":
+        """List the strange options as unchecked, and take their values out of `positional`.
 
         The word after one is its value if the command, which takes `needed` such words, can spare
         it. Numbers and collections are spared last, and never as the only word.
         """
-        for option in self.strange:
+        for option in self.unknown_options:
             notes.unknown_option(option)
         values: set[int] = set()
-        for place in sorted(self._doubtful, key=lambda place: _is_operand(self.rest[place])):
-            if len(self.rest) - len(values) > max(needed, _is_operand(self.rest[place])):
+        for place in sorted(
+            self._after_unknown, key=lambda place: _is_operand(self.positional[place])
+        ):
+            if len(self.positional) - len(values) > max(
+                needed, _is_operand(self.positional[place])
+            ):
                 values.add(place)
-        self.rest = [word for place, word in enumerate(self.rest) if place not in values]
-        self._doubtful = []
+        self.positional = [
+            word for place, word in enumerate(self.positional) if place not in values
+        ]
+        self._after_unknown = []
         return self
 
     def has(self, *names: str) -> bool:
@@ -104,22 +113,24 @@ class Arguments:
 
     def required(self, name: str) -> Word:
         if (value := self.get(name)) is None:
-            unknown = f", and {self.strange[0]} is not known" if self.strange else ""
+            unknown = (
+                f", and {self.unknown_options[0]} is not known" if self.unknown_options else ""
+            )
             raise InputError(f"-{name} is missing{unknown}; give it")
         return value
 
     def first(self, what: str) -> Word:
         """Take the first word that is no option."""
-        if not self.rest:
+        if not self.positional:
             raise InputError(f"{what} is missing; give it")
-        return self.rest.pop(0)
+        return self.positional.pop(0)
 
     def objects(self) -> list[str]:
-        return [word for value in self.rest for word in value.words]
+        return [word for value in self.positional for word in value.words]
 
 
 def _is_operand(word: Word) -> bool:
-    return bool(_NUMBER.fullmatch(word)) or any(one.kind for one in parsed(word.words))
+    return bool(_NUMBER.fullmatch(word)) or any(one.kind for one in parse_objects(word.words))
 
 
 def numeric(what: str, text: str) -> float:

@@ -10,30 +10,30 @@ from floorplan_env.limits import SMALLEST, number
 from floorplan_env.model.checks import check_name
 from floorplan_env.model.clocks import MAX_CLOCKS
 from planner_wrapper.readers.arguments import Arguments, Word, numeric, positive
-from planner_wrapper.readers.notes import Notes
-from planner_wrapper.readers.objects import Objects, is_wild, matches, parsed
+from planner_wrapper.readers.notes import ReaderNotes
+from planner_wrapper.readers.objects import ObjectPattern, is_wild, matches, parse_objects
 from planner_wrapper.readers.reading import Generated
 from planner_wrapper.readers.session import Command
-from planner_wrapper.readers.units import Units, tidy, unit_name
+from planner_wrapper.readers.units import Units, unit_name, without_noise
 
 PLAUSIBLE_NS = (0.05, 200.0)
 
 
-class Shape(NamedTuple):
+class Waveform(NamedTuple):
     period: float
     rise: float
     fall: float
 
-    def inverse(self) -> "Shape":
+    def inverse(self) -> "Waveform":
         offset = self.period if self.rise >= self.period else 0.0
-        return Shape(self.period, self.fall - offset, self.rise + self.period - offset)
+        return Waveform(self.period, self.fall - offset, self.rise + self.period - offset)
 
 
 @dataclass
 class _Definition:
     sources: tuple[str, ...]
     where: str
-    shape: Shape | None = None  # None for a generated clock, which has the fields below
+    waveform: Waveform | None = None  # None for a generated clock, which has the fields below
     master: str | None = None
     taken_from: tuple[str, ...] = ()
     ratio: float = 1.0
@@ -44,9 +44,10 @@ class _Definition:
     inverted: bool = False
 
 
-class Clocks:
-    def __init__(self, notes: Notes, units: Units) -> None:
-        self._notes, self._units = notes, units
+class ClockCommands:
+    def __init__(self, notes: ReaderNotes, units: Units) -> None:
+        self._notes = notes
+        self._units = units
         self.defined: dict[str, _Definition] = {}
         self._replaced: set[str] = set()
         self.commands: dict[str, Command] = {
@@ -59,7 +60,7 @@ class Clocks:
             return [name for name in self.defined if matches(name, pattern)]
         return [pattern] if pattern in self.defined else []
 
-    def among(self, objects: list[Objects]) -> list[str]:
+    def among(self, objects: list[ObjectPattern]) -> list[str]:
         patterns = [one.pattern for one in objects if one.kind in ("", "clock")]
         return list(dict.fromkeys(name for one in patterns for name in self.matching(one)))
 
@@ -75,7 +76,7 @@ class Clocks:
 
     def one(self, word: Word) -> str | None:
         """The clock that an option names, or None if only the netlist could tell."""
-        objects = parsed(word.words)
+        objects = parse_objects(word.words)
         if any(one.kind == "unknown" for one in objects):
             return None
         names = self.among(objects) or self.at(objects)
@@ -87,19 +88,19 @@ class Clocks:
             )
         return names[0]
 
-    def at(self, objects: list[Objects]) -> list[str]:
+    def at(self, objects: list[ObjectPattern]) -> list[str]:
         places = {one.pattern for one in objects if one.kind != "clock"}
         return [name for name, one in self.defined.items() if places & set(one.sources)]
 
     def _define(self, given: Arguments, period: float = math.inf) -> _Definition:
         """With an unknown option, a clock replaces none but a slower one of its own name."""
-        objects = parsed(given.objects())
+        objects = parse_objects(given.objects())
         sources = tuple(one.pattern for one in objects if one.kind != "unknown")
         if not (name := (given.get("name") or "".join(sources[:1])).strip()):
             raise InputError("the clock has no name; give -name, or a port")
-        name = parsed([name])[0].pattern
+        name = parse_objects([name])[0].pattern
         check_name(name)
-        if given.strange and (old := self.shape(name)) and old.period <= period:
+        if given.unknown_options and (old := self.waveform(name)) and old.period <= period:
             return _Definition(sources, self._notes.where())
         if len(sources) < len(objects):
             message = f"only the netlist has the source of {name!r}; name its port or pin"
@@ -107,7 +108,7 @@ class Clocks:
         if name in self._replaced or (name in self.defined and given.has("add")):
             message = f"the clock {name!r} is created again, and keeps what was set on the first"
             self._notes.guess(name, f"{message}; give it another name")
-        if not given.has("add") and not given.strange:
+        if not given.has("add") and not given.unknown_options:
             self._replace(name, sources)
         self.defined[name] = _Definition(sources, self._notes.where())
         if len(self.defined) > MAX_CLOCKS:
@@ -134,14 +135,14 @@ class Clocks:
 
     def _create(self, words: list[Word]) -> None:
         given = Arguments(words, "name period waveform comment domain", "add")
-        given.noted(self._notes, 0 if given.has("name") else 1)
+        given.report_unknown(self._notes, 0 if given.has("name") else 1)
         period = number("-period", self._units.time("-period", given.required("period")), SMALLEST)
         edges = [self._units.time("an edge", edge) for edge in given.words("waveform")]
         if len(edges) % 2:
             raise InputError("-waveform has an odd number of edges; give {RISE FALL}")
         if len(edges) > 2:
             self._notes.guess("-waveform", "only the first pulse of a -waveform counts; give one")
-        self._define(given, period).shape = Shape(period, *(edges[:2] or (0.0, period / 2)))
+        self._define(given, period).waveform = Waveform(period, *(edges[:2] or (0.0, period / 2)))
         if not PLAUSIBLE_NS[0] <= period <= PLAUSIBLE_NS[1]:
             if self._units.is_assumed(given.required("period")):
                 raise InputError(
@@ -158,12 +159,18 @@ class Clocks:
         valued = (
             "name source master_clock divide_by multiply_by duty_cycle edges edge_shift comment"
         )
-        given = Arguments(words, valued, "add invert preinvert combinational").noted(self._notes, 1)
+        given = Arguments(words, valued, "add invert preinvert combinational").report_unknown(
+            self._notes, 1
+        )
         master = self.one(word) if (word := given.get("master_clock")) else None
         clock = self._define(given)
-        clock.master, clock.multiplied = master, given.has("multiply_by")
-        clock.preinverted, clock.inverted = given.has("preinvert"), given.has("invert")
-        clock.taken_from = tuple(one.pattern for one in parsed(given.required("source").words))
+        clock.master = master
+        clock.multiplied = given.has("multiply_by")
+        clock.preinverted = given.has("preinvert")
+        clock.inverted = given.has("invert")
+        clock.taken_from = tuple(
+            one.pattern for one in parse_objects(given.required("source").words)
+        )
         clock.ratio = positive("-divide_by", given.get("divide_by") or "1")
         clock.ratio /= positive("-multiply_by", given.get("multiply_by") or "1")
         if duty := given.get("duty_cycle"):
@@ -176,55 +183,62 @@ class Clocks:
             clock.ratio = (edges[2] - edges[0]) / 2
 
     def _at_source_of(self, name: str) -> list[str]:
-        found = self.at([Objects("", place) for place in self.defined[name].taken_from])
+        found = self.at([ObjectPattern("", place) for place in self.defined[name].taken_from])
         return [other for other in found if other != name]
 
     def _master(self, name: str) -> str | None:
         """The one that is named, or at the `-source`, or else the only clock that could be."""
-        primary = [other for other, one in self.defined.items() if one.shape and one.sources]
+        primary = [other for other, one in self.defined.items() if one.waveform and one.sources]
         found = self._at_source_of(name) or primary
         return self.defined[name].master or (found[0] if len(found) == 1 else None)
 
     def masters_of(self, name: str) -> list[str]:
         """A generated clock's master, that one's, and so on."""
         chain = [name]
-        while chain[-1] in self.defined and not self.defined[chain[-1]].shape:
+        while chain[-1] in self.defined and not self.defined[chain[-1]].waveform:
             if (master := self._master(chain[-1])) is None or master in chain:
                 break
             chain.append(master)
         return chain[1:]
 
-    def shape(self, name: str | None, depth: int = 0) -> Shape | None:
+    def waveform(self, name: str | None, depth: int = 0) -> Waveform | None:
         if name is None or name not in self.defined or depth > len(self.defined):
             return None
-        if (clock := self.defined[name]).shape:
-            return clock.shape
-        if not (master := self.shape(self._master(name), depth + 1)):
+        if (clock := self.defined[name]).waveform:
+            return clock.waveform
+        if not (master := self.waveform(self._master(name), depth + 1)):
             return None
-        shape = _derived(clock, master.inverse() if clock.preinverted else master)
-        if shape.period < SMALLEST:
+        waveform = _derived(clock, master.inverse() if clock.preinverted else master)
+        if waveform.period < SMALLEST:
             return None
-        return Shape._make(map(tidy, shape.inverse() if clock.inverted else shape))
+        return Waveform._make(
+            map(without_noise, waveform.inverse() if clock.inverted else waveform)
+        )
 
-    def finished(self) -> tuple[tuple[Clock, ...], tuple[Generated, ...]]:
-        clocks, generated = [], []
+    def finish(self) -> tuple[tuple[Clock, ...], tuple[Generated, ...]]:
+        clocks = []
+        generated = []
         for name, clock in self.defined.items():
-            shape = self.shape(name)
-            if not clock.shape:
+            waveform = self.waveform(name)
+            if not clock.waveform:
                 generated.append(Generated(name, self._master(name), clock.ratio, clock.sources))
-                if not shape or not (clock.master or self._at_source_of(name)):
-                    effect = f"is taken to be {self._master(name)!r}" if shape else "is not known"
+                if not waveform or not (clock.master or self._at_source_of(name)):
+                    effect = (
+                        f"is taken to be {self._master(name)!r}" if waveform else "is not known"
+                    )
                     message = f"the master of the generated clock {name!r} {effect}"
                     self._notes.guess(name, f"{message}; give it a -master_clock", clock.where)
-            if shape:
-                is_even = tidy(shape.fall - shape.rise) == tidy(shape.period / 2)
-                fall = None if is_even else shape.fall
+            if waveform:
+                is_even = without_noise(waveform.fall - waveform.rise) == without_noise(
+                    waveform.period / 2
+                )
+                fall = None if is_even else waveform.fall
                 clocks.append(
                     Clock(
                         name,
-                        shape.period,
+                        waveform.period,
                         clock.sources,
-                        shape.rise,
+                        waveform.rise,
                         fall_ns=fall,
                         shifted=any(shift for _, shift in clock.edges),
                         where=clock.where,
@@ -233,19 +247,19 @@ class Clocks:
         return tuple(clocks), tuple(generated)
 
 
-def _derived(clock: _Definition, master: Shape) -> Shape:
+def _derived(clock: _Definition, master: Waveform) -> Waveform:
     """A counter divides by a power of two. Any other ratio scales the master's whole waveform."""
     if clock.edges:
         rise, fall, again = (
             (master.fall if edge % 2 else master.rise) + edge // 2 * master.period + shift
             for edge, shift in clock.edges
         )
-        return Shape(again - rise, rise, fall)
+        return Waveform(again - rise, rise, fall)
     period = master.period * clock.ratio
     if clock.ratio == 1 and not clock.multiplied:
         return master
     if clock.ratio > 1 and math.log2(clock.ratio).is_integer():
-        return Shape(period, master.rise, master.rise + period / 2)
+        return Waveform(period, master.rise, master.rise + period / 2)
     scaled = clock.ratio if not clock.preinverted else 1.0
     high = clock.duty or (master.fall - master.rise) / master.period
-    return Shape(period, master.rise * scaled, master.rise * scaled + period * high)
+    return Waveform(period, master.rise * scaled, master.rise * scaled + period * high)

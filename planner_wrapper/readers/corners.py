@@ -34,12 +34,16 @@ def scenarios(sdc: Reading | None, mmmc: Reading | None) -> tuple[Scenario, ...]
     for view in views or [View("default", "default", "default")]:
         source: str | None
         if views and view.mode in own:
-            one, source = own[view.mode], "mmmc"
+            one = own[view.mode]
+            source = "mmmc"
         elif sdc:
-            one, source = sdc.modes[0], "sdc"
+            one = sdc.modes[0]
+            source = "sdc"
         else:
-            one, source = ModeReading(Mode(view.mode)), None
-        cells, nets = view.cell_derate or one.cell_derate, view.net_derate or one.net_derate
+            one = ModeReading(Mode(view.mode))
+            source = None
+        cells = view.cell_derate or one.cell_derate
+        nets = view.net_derate or one.net_derate
         checks = view.check_derate or one.check_derate
         libraries = sdc.libraries if sdc and source == "sdc" else ()
         corner = Corner(

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from planner_wrapper.readers.arguments import Arguments, positive
-from planner_wrapper.readers.notes import Notes
-from planner_wrapper.readers.objects import parsed
+from planner_wrapper.readers.notes import ReaderNotes
+from planner_wrapper.readers.objects import parse_objects
 
 FLAGS = """early late min max rise fall clock data cell_delay net_delay cell_check static dynamic"""
 _KINDS = ("cell_delay", "net_delay", "cell_check")
@@ -20,9 +20,9 @@ class Derates(NamedTuple):
     cell_check: float | None
 
 
-def stated_derates(given: Arguments, notes: Notes) -> Stated:
-    if given.strange:
-        notes.unknown(notes.command, f"the option {given.strange[0]}")
+def stated_derates(given: Arguments, notes: ReaderNotes) -> Stated:
+    if given.unknown_options:
+        notes.unknown(notes.command, f"the option {given.unknown_options[0]}")
         return {}
     value = positive("the derate", given.first("the derate"))
     if given.only("early", "late") or given.only("min", "max") or given.only("clock", "data"):
@@ -30,7 +30,7 @@ def stated_derates(given: Arguments, notes: Notes) -> Stated:
         return {}
     if given.only("dynamic", "static"):
         reason = "crosstalk is not modelled"
-    elif given.rest and {one.kind for one in parsed(given.objects())} != {"design"}:
+    elif given.positional and {one.kind for one in parse_objects(given.objects())} != {"design"}:
         reason = "a corner has one scale for all its cells"
     else:
         kinds = [kind for kind in _KINDS if given.has(kind)] or _KINDS[:2]
@@ -40,7 +40,7 @@ def stated_derates(given: Arguments, notes: Notes) -> Stated:
     return {}
 
 
-def derates_of(stated: Stated, notes: Notes, where: str) -> Derates:
+def derates_of(stated: Stated, notes: ReaderNotes, where: str) -> Derates:
     """Rises and falls are not told apart, so the larger derate of the two counts."""
     found = []
     for kind in _KINDS:

@@ -11,14 +11,14 @@ from floorplan_env.files import StrPath, as_path, decoded
 from floorplan_env.formats.liberty import read_liberty
 from floorplan_env.model.liberty import Library
 from planner_wrapper.readers.folders import HINT, Folders, check_size
-from planner_wrapper.readers.mmmc import Mmmc
+from planner_wrapper.readers.mmmc import MmmcReader
 from planner_wrapper.readers.queries import PortNames
 from planner_wrapper.readers.reading import KINDS, Given, Reading
 from planner_wrapper.readers.sandbox import TclError
-from planner_wrapper.readers.sdc import Sdc
-from planner_wrapper.readers.session import Refusal, Session
+from planner_wrapper.readers.sdc import SdcReader
+from planner_wrapper.readers.session import LocatedError, TclSession
 from planner_wrapper.readers.units import Units, unit_ns
-from planner_wrapper.readers.upf import Upf
+from planner_wrapper.readers.upf import UpfReader
 
 _UNSET = re.compile(r'can\'t read "(?:::)?(env\()?(.+?)\)?": no such (variable|element in array)')
 
@@ -45,7 +45,8 @@ def read(
     if not isinstance(content, bytes):
         raise InputError(f"content is {content!r:.60}; give the file's bytes")
     path = None if path is None else as_path(path)
-    first, lib_paths = _paths(prelude), _paths(libs)
+    first = _paths(prelude)
+    lib_paths = _paths(libs)
     if lib_paths and kind == "upf":
         raise InputError("a UPF file takes no libraries; give --lib with the SDC or MMMC file")
     unit = None if time_unit is None else unit_ns(time_unit)
@@ -74,17 +75,17 @@ def evaluate(
     """Fill in a reading that has only its inputs. A file that lists ports is evaluated twice."""
     ports = PortNames()
     while True:
-        session = Session(folders())
+        session = TclSession(folders())
         try:
-            with session.box:
+            with session.sandbox:
                 result: Reading | InputError
                 result = _evaluated(session, empty, name, content, libraries or {}, ports)
         except TclError as error:
             result = InputError(f"{error.where or name}: {error}; {_remedy(str(error))}")
-        except Refusal:
+        except LocatedError:
             raise
         except InputError as error:
-            raise InputError(f"{session.box.where or name}: {error}") from None
+            raise InputError(f"{session.sandbox.where or name}: {error}") from None
         if ports.listed or not (session.searches and ports.asked and ports.named):
             break
         ports = PortNames(tuple(ports.named))
@@ -112,40 +113,42 @@ def _remedy(message: str) -> str:
 
 
 def _evaluated(
-    session: Session,
+    session: TclSession,
     reading: Reading,
     name: str,
     content: bytes,
     libraries: Mapping[Path, Library],
     ports: PortNames,
 ) -> Reading:
-    folders, notes, given = session.folders, session.notes, reading.given
-    session.box.name = name
+    folders = session.folders
+    notes = session.notes
+    given = reading.given
+    session.sandbox.name = name
     for key, value in [(f"::env({key})", value) for key, value in given.env] + [*given.variables]:
-        session.box.do("::set", key, value)
+        session.sandbox.do("::set", key, value)
     units = Units(notes, given.time_unit_ns)
-    reader: Upf | Sdc | Mmmc
+    reader: UpfReader | SdcReader | MmmcReader
     if reading.kind == "upf":
-        reader = Upf(session)
+        reader = UpfReader(session)
     elif reading.kind == "sdc":
         for library in libraries.values():
             units.follow(library)
-        reader = Sdc(session, units, ports)
+        reader = SdcReader(session, units, ports)
     else:
-        reader = Mmmc(session, units, ports, libraries)
+        reader = MmmcReader(session, units, ports, libraries)
     session.use(reader.commands)
     for one in folders.prelude:
         session.source(one)
     session.evaluate(name, folders.path or folders.base / name, content)
-    if isinstance(reader, Sdc):
+    if isinstance(reader, SdcReader):
         own = tuple(dict.fromkeys(libraries.values()))
-        reading = replace(reading, modes=(reader.finished("default"),), libraries=own)
-    elif isinstance(reader, Upf):
+        reading = replace(reading, modes=(reader.finish("default"),), libraries=own)
+    elif isinstance(reader, UpfReader):
         reading = replace(reading, domains=tuple(reader.domains.values()))
         if not reading.domains:
             notes.warn("no power domain is created; check that the file is whole")
     else:
-        reading = reader.finished(reading)
+        reading = reader.finish(reading)
     for unseen, where in session.unseen.items():
         message = f"{unseen:.200} is out of sight, and is taken to be absent; {HINT}"
         notes.note("guessed", "files", message, where)

@@ -101,7 +101,8 @@ class StoredFolders(Folders):
     def __init__(self, files: Mapping[str, bytes], prelude: Iterable[str]) -> None:
         depth = max((name.split("/").count("..") for name in files), default=0)
         self.base = Path(os.sep, *["stored"] * (depth + 1))
-        self.read, self.path = {}, None
+        self.read = {}
+        self.path = None
         self.prelude = [self._at(self.base, name) for name in prelude]
         self._stored = {self._at(self.base, name): content for name, content in files.items()}
 

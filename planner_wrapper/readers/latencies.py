@@ -6,11 +6,11 @@ from itertools import product
 from floorplan_env import Clock
 from floorplan_env.model.clocks import Latency, Uncertainty
 from planner_wrapper.readers.arguments import Arguments, Word
-from planner_wrapper.readers.clocks import Clocks
-from planner_wrapper.readers.notes import Notes
-from planner_wrapper.readers.objects import Objects, parsed
+from planner_wrapper.readers.clocks import ClockCommands
+from planner_wrapper.readers.notes import ReaderNotes
+from planner_wrapper.readers.objects import ObjectPattern, parse_objects
 from planner_wrapper.readers.session import Command
-from planner_wrapper.readers.units import Units, tidy
+from planner_wrapper.readers.units import Units, without_noise
 
 _NO_CLOCK = "it names no clock, nor the source of one"
 BOTH = (False, True)
@@ -22,15 +22,17 @@ def _chosen(given: Arguments, first: str, second: str) -> tuple[bool, ...]:
     return (False,) * given.has(first) + (True,) * given.has(second) or BOTH
 
 
-class Latencies:
-    def __init__(self, notes: Notes, units: Units, clocks: Clocks) -> None:
-        self._notes, self._units, self._clocks = notes, units, clocks
+class LatencyCommands:
+    def __init__(self, notes: ReaderNotes, units: Units, clocks: ClockCommands) -> None:
+        self._notes = notes
+        self._units = units
+        self._clocks = clocks
         # By clock, and whether it is at the source, of the falling edge, and late.
         self._latency: dict[tuple[str, bool, bool, bool], float] = {}
         self._propagated: dict[str, str] = {}  # and where
         self._transitions: dict[tuple[str, bool, bool], float] = {}  # falling, and the maximum
         self._uncertainty: dict[str, float] = {}
-        self._at_pins: dict[Objects, tuple[float, str]] = {}
+        self._at_pins: dict[ObjectPattern, tuple[float, str]] = {}
         self._between: dict[tuple[str, bool, str, bool], float] = {}
         self.commands: dict[str, Command] = {
             "set_clock_latency": self._set_latency,
@@ -42,7 +44,8 @@ class Latencies:
 
     def _named(self, words: list[str]) -> list[str]:
         """The clocks that a command is on. What is on a clock's source counts for that clock."""
-        objects, names = parsed(words), []
+        objects = parse_objects(words)
+        names = []
         for one in objects:
             if not (found := self._clocks.among([one])):
                 if found := self._clocks.at([one]):
@@ -57,13 +60,18 @@ class Latencies:
 
     def _set_latency(self, words: list[Word]) -> None:
         given = Arguments(words, "clock", "source min max early late rise fall quiet")
-        value = self._units.time("the latency", given.noted(self._notes, 2).first("the latency"))
-        if given.strange:  # a latency loosens some paths as it tightens others
+        value = self._units.time(
+            "the latency", given.report_unknown(self._notes, 2).first("the latency")
+        )
+        if given.unknown_options:  # a latency loosens some paths as it tightens others
             return
-        names, at_source = self._named(given.objects()), given.has("source")
-        if given.has("clock") and not self._clocks.among(parsed(given.objects())):
+        names = self._named(given.objects())
+        at_source = given.has("source")
+        if given.has("clock") and not self._clocks.among(parse_objects(given.objects())):
             names = [
-                name for name in names if name in self._clocks.among(parsed(given.words("clock")))
+                name
+                for name in names
+                if name in self._clocks.among(parse_objects(given.words("clock")))
             ]
         # A launching edge takes the late maximum, and a capturing one the early minimum.
         lates = set(_chosen(given, "min", "max")) & set(_chosen(given, "early", "late"))
@@ -76,47 +84,51 @@ class Latencies:
 
     def _propagate(self, words: list[Word]) -> None:
         """A propagated clock loses its network latency."""
-        given = Arguments(words, flags="").noted(self._notes, 1)
-        names = [] if given.strange else self._named(given.objects())
+        given = Arguments(words, flags="").report_unknown(self._notes, 1)
+        names = [] if given.unknown_options else self._named(given.objects())
         self._propagated |= dict.fromkeys(names, self._notes.where())
         for key in product(names, [False], BOTH, BOTH):
             self._latency.pop(key, None)
 
     def _idealise(self, words: list[Word]) -> None:
-        given = Arguments(words, flags="").noted(self._notes, 1)
-        self._make_ideal([] if given.strange else self._named(given.objects()))
+        given = Arguments(words, flags="").report_unknown(self._notes, 1)
+        self._make_ideal([] if given.unknown_options else self._named(given.objects()))
 
     def _make_ideal(self, names: list[str]) -> None:
         for name in names:
             self._propagated.pop(name, None)
 
     def _set_transition(self, words: list[Word]) -> None:
-        given = Arguments(words, flags="rise fall min max").noted(self._notes, 2)
+        given = Arguments(words, flags="rise fall min max").report_unknown(self._notes, 2)
         value = self._units.time("the transition", given.first("the transition"))
-        if given.strange:
+        if given.unknown_options:
             return
-        edges, bounds = _chosen(given, "rise", "fall"), _chosen(given, "min", "max")
+        edges = _chosen(given, "rise", "fall")
+        bounds = _chosen(given, "min", "max")
         for name, falling, is_max in product(self._named(given.objects()), edges, bounds):
             self._transitions[name, falling, is_max] = value
 
     def _set_uncertainty(self, words: list[Word]) -> None:
         given = Arguments(words, _ENDS, "setup hold rise fall")
-        given.noted(self._notes, 1 if given.has(*_ENDS.split()) else 2)
+        given.report_unknown(self._notes, 1 if given.has(*_ENDS.split()) else 2)
         value = self._units.time("the uncertainty", given.first("the uncertainty"))
-        if given.strange and value < self._largest_uncertainty():  # it could replace that one
+        if (
+            given.unknown_options and value < self._largest_uncertainty()
+        ):  # it could replace that one
             return
         if given.only("hold", "setup"):
             self._notes.drop_hold()
         elif given.has(*_ENDS.split()):
-            launches, captures = self._edges(given, "from"), self._edges(given, "to")
+            launches = self._edges(given, "from")
+            captures = self._edges(given, "to")
             if not launches or not captures:
                 self._notes.drop("no_match", _NO_CLOCK, "give clocks for both -from and -to")
             captures = [edge for edge in captures if edge[1] in _chosen(given, "rise", "fall")]
             self._between |= {(*a, *b): value for a, b in product(launches, captures)}
         else:
-            objects = parsed(given.objects())
+            objects = parse_objects(given.objects())
             self._uncertainty |= dict.fromkeys(self._clocks.among(objects), value)
-            for one in objects or parsed(["unknown:"]):
+            for one in objects or parse_objects(["unknown:"]):
                 if not self._clocks.among([one]):
                     self._at_pins[one] = value, self._notes.where()
 
@@ -144,9 +156,9 @@ class Latencies:
             for at_source, late in product((True, False), (False, True))
         )
         return Latency(
-            early_ns=tidy(source_early + network_early),
-            late_ns=tidy(source_late + network_late),
-            shared_ns=tidy(max(source_late - source_early, 0.0)),
+            early_ns=without_noise(source_early + network_early),
+            late_ns=without_noise(source_late + network_late),
+            shared_ns=without_noise(max(source_late - source_early, 0.0)),
         )
 
     def applied(self, clocks: tuple[Clock, ...]) -> tuple[Clock, ...]:
@@ -163,7 +175,8 @@ class Latencies:
 
     def _applied(self, clock: Clock, uncertainty: float) -> Clock:
         name = clock.name
-        rise, fall = self._latency_of(name, False), self._latency_of(name, True)
+        rise = self._latency_of(name, False)
+        fall = self._latency_of(name, True)
         is_simple = rise == fall == Latency(rise.late_ns, rise.late_ns)
         transitions = [self._transitions.get(key, 0.0) for key in product([name], BOTH, BOTH)]
         propagated = name in self._propagated

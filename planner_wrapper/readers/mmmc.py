@@ -16,8 +16,8 @@ from planner_wrapper.readers import derates
 from planner_wrapper.readers.arguments import Answer, Arguments, Word, positive
 from planner_wrapper.readers.queries import PortNames
 from planner_wrapper.readers.reading import ModeReading, Reading, View
-from planner_wrapper.readers.sdc import UNIT_COMMANDS, Sdc
-from planner_wrapper.readers.session import Command, Refusal, Session
+from planner_wrapper.readers.sdc import UNIT_COMMANDS, SdcReader
+from planner_wrapper.readers.session import Command, LocatedError, TclSession
 from planner_wrapper.readers.units import Units
 
 _EXTRACTION_FILES = ("cap_table", "qx_tech_file", "qrc_tech")
@@ -53,11 +53,14 @@ _UNMODELLED = """opcond late_opcond aocv socv irdrop_file irdrop_data late_irdro
 Fields = dict[str, list[str]]
 
 
-class Mmmc:
+class MmmcReader:
     def __init__(
-        self, session: Session, units: Units, ports: PortNames, libraries: Mapping[Path, Library]
+        self, session: TclSession, units: Units, ports: PortNames, libraries: Mapping[Path, Library]
     ) -> None:
-        self._session, self._notes, self._units, self._ports = session, session.notes, units, ports
+        self._session = session
+        self._notes = session.notes
+        self._units = units
+        self._ports = ports
         self._made: dict[str, dict[str, Fields]] = {kind: {} for kind in _OPTIONS}
         # By kind and name: where a thing was last set, and the files that it names.
         self._places: dict[tuple[str, str | None], str] = {}
@@ -90,7 +93,7 @@ class Mmmc:
 
     def _arguments(self, words: list[Word], valued: str, flags: str = "") -> Arguments:
         given = Arguments(words, valued, flags)
-        return given.noted(self._notes, 0 if given.has("name") else 1)
+        return given.report_unknown(self._notes, 0 if given.has("name") else 1)
 
     def _make(self, kind: str, update: bool, words: list[Word]) -> Answer:
         given = self._arguments(words, " ".join(("name", *_OPTIONS[kind], _IDLE, _UNMODELLED)))
@@ -136,7 +139,7 @@ class Mmmc:
         for corner in corners or ["", *self._derates]:
             self._derates[corner] = self._derates.get(corner, self._derates.get("", {})) | stated
 
-    def finished(self, reading: Reading) -> Reading:
+    def finish(self, reading: Reading) -> Reading:
         own = self._notes.take_unchecked()
         views = tuple(map(self._view, self._made["analysis_view"]))
         if idle := [view.name for view in views if not view.active]:
@@ -156,7 +159,8 @@ class Mmmc:
         fields = self._made["analysis_view"][name]
         active = {one for names in self._active.values() for one in names}
         is_active = not active or name in active
-        (mode,), (corner,) = fields["constraint_mode"], fields["delay_corner"]
+        (mode,) = fields["constraint_mode"]
+        (corner,) = fields["delay_corner"]
         parts = self._made["delay_corner"][corner]
         late = {kind: parts.get(f"late_{kind}") or parts.get(kind, []) for kind in _OPTIONS}
         sets = late["library_set"] + self._of("timing_condition", late["timing_condition"])
@@ -213,7 +217,7 @@ class Mmmc:
             folders = self._session.folders
             alike = [one for one in self._given if one.name == path.name]
             if not folders.refusal(path, (".lib",)) and folders.kind(path):
-                self._session.box.allow(path.stat().st_size)
+                self._session.sandbox.allow(path.stat().st_size)
                 self._libraries[path] = read_liberty(path)
             elif len(alike) == 1:
                 self._libraries[path] = self._given[alike[0]]
@@ -230,7 +234,8 @@ class Mmmc:
         self, name: str, views: tuple[View, ...], libraries: dict[str, Library]
     ) -> ModeReading:
         """Its files share the interpreter, as they do in a tool."""
-        session, written = self._session, tuple(self._of("constraint_mode", [name]))
+        session = self._session
+        written = tuple(self._of("constraint_mode", [name]))
         paths = self._paths.get(("constraint_mode", name), [])
         problems = [] if paths else ["names no SDC file; give it -sdc_files"]
         for one, path in zip(written, paths, strict=True):
@@ -239,7 +244,7 @@ class Mmmc:
                 problems.append(f"has {one:.200}, which {problem}")
         if problems:
             where = self._places["constraint_mode", name]
-            raise Refusal(f"{where}: the mode {name!r} {problems[0]}")
+            raise LocatedError(f"{where}: the mode {name!r} {problems[0]}")
 
         units = copy(self._units)
         firsts = [view.library_hashes[:1] for view in views if view.mode == name]
@@ -249,11 +254,11 @@ class Mmmc:
         if units.origin == "library" and len({library.time_unit_ns for library in own}) > 1:
             message = f"the libraries of the mode {name} differ in their unit; give --time-unit"
             self._notes.guess("time_unit", message, self._places["constraint_mode", name])
-        sdc = Sdc(session, units, self._ports)
+        sdc = SdcReader(session, units, self._ports)
         session.use(sdc.commands)
         for path in paths:
             session.source(path)
-        return sdc.finished(name, written)
+        return sdc.finish(name, written)
 
 
 def _factor(rc: Fields, what: str) -> float:

@@ -11,7 +11,7 @@ MAX_WARNINGS = 50
 MAX_LISTED = 1_000
 
 
-class Tally:
+class SkippedCommands:
     def __init__(self) -> None:
         self._counts: Counter[tuple[str, str]] = Counter()
         self._first: dict[tuple[str, str], str] = {}
@@ -27,10 +27,12 @@ class Tally:
         return tuple(Skipped(*key, self._counts[key], at) for key, at in self._first.items())
 
 
-class Notes:
+class ReaderNotes:
     def __init__(self, where: Callable[[], str]) -> None:
-        self.where, self.command = where, ""
-        self.no_effect, self.not_understood = Tally(), Tally()
+        self.where = where
+        self.command = ""
+        self.no_effect = SkippedCommands()
+        self.not_understood = SkippedCommands()
         self._warnings: dict[str, str] = {}
         self._unchecked: dict[tuple[str, str, str], str] = {}  # where each is first
         self._ignored: dict[str, str] = {}
@@ -59,7 +61,8 @@ class Notes:
 
     def take_ignored(self) -> tuple[str, ...]:
         """Where each such command is first, since the last call."""
-        ignored, self._ignored = self._ignored, {}
+        ignored = self._ignored
+        self._ignored = {}
         return tuple(f"{where}: {command}" for command, where in ignored.items())
 
     def drop(self, kind: str, reason: str, remedy: str) -> None:

@@ -10,7 +10,7 @@ _KINDS = (*PORTS, "clock", "cell", "pin", "net", "design", "unknown")
 UNKNOWN = "unknown:"  # whatever only the netlist could tell
 
 
-class Objects(NamedTuple):
+class ObjectPattern(NamedTuple):
     """All that match `pattern` and none of `excluded`. A name written bare has no `kind`."""
 
     kind: str
@@ -24,16 +24,16 @@ class Objects(NamedTuple):
         return f"{self.kind}:{names}" if self.kind else self.pattern
 
 
-def parsed(words: Iterable[str]) -> list[Objects]:
-    return [_parsed(word) for word in words if word]
+def parse_objects(words: Iterable[str]) -> list[ObjectPattern]:
+    return [_parse_object(word) for word in words if word]
 
 
-def _parsed(word: str) -> Objects:
+def _parse_object(word: str) -> ObjectPattern:
     kind, colon, names = word.partition(":")
     if not colon or kind not in _KINDS:
-        return Objects("", word.replace("\\", ""))
+        return ObjectPattern("", word.replace("\\", ""))
     pattern, *excluded = map(unquote, names.split("!"))
-    return Objects(kind, pattern, tuple(excluded))
+    return ObjectPattern(kind, pattern, tuple(excluded))
 
 
 def is_wild(pattern: str) -> bool:
@@ -44,26 +44,27 @@ def matches(name: str, pattern: str) -> bool:
     return fnmatchcase(name, pattern.replace("[", "[[]")) if is_wild(pattern) else name == pattern
 
 
-def merged(objects: list[Objects]) -> list[Objects]:
+def merged(objects: list[ObjectPattern]) -> list[ObjectPattern]:
     """Put ports that were listed beside "all the others" back among them."""
     rest = next((one for one in objects if one.pattern == "*" and one.excluded), None)
     if rest is None or rest.kind not in PORTS:
         return objects
     back = {one for one in objects if one.kind == "port" and not one.excluded}
-    back &= {Objects("port", name) for name in rest.excluded}
+    back &= {ObjectPattern("port", name) for name in rest.excluded}
     whole = rest._replace(excluded=tuple(n for n in rest.excluded if ("port", n, ()) not in back))
     return [whole if one == rest else one for one in objects if one not in back]
 
 
-def without(objects: list[Objects], removed: list[Objects]) -> list[Objects]:
-    objects, removed = merged(objects), merged(removed)
+def without(objects: list[ObjectPattern], removed: list[ObjectPattern]) -> list[ObjectPattern]:
+    objects = merged(objects)
+    removed = merged(removed)
     for side, other in (("input", "output"), ("output", "input")):
-        if (all_of := Objects(side, "*")) in removed:
+        if (all_of := ObjectPattern(side, "*")) in removed:
             removed = [one for one in removed if one != all_of]
             objects = [o._replace(kind=other) if o.kind == "port" else o for o in objects]
             objects = [one for one in objects if one.kind != side]
     if any(one.kind in ("unknown", "input", "output") or one.excluded for one in removed):
-        return parsed([UNKNOWN])
+        return parse_objects([UNKNOWN])
     left = []
     for one in objects:
         family = "port" if one.kind in PORTS else one.kind

@@ -9,12 +9,12 @@ from floorplan_env.model.clocks import PortDrive, PortLoad, Selection
 from floorplan_env.model.liberty import Range
 from floorplan_env.model.unchecked import Unchecked
 from planner_wrapper.readers.arguments import Arguments, Word, numeric
-from planner_wrapper.readers.clocks import Clocks
-from planner_wrapper.readers.latencies import Latencies
-from planner_wrapper.readers.notes import Notes
-from planner_wrapper.readers.objects import PORTS, UNKNOWN, Objects, merged, parsed
+from planner_wrapper.readers.clocks import ClockCommands
+from planner_wrapper.readers.latencies import LatencyCommands
+from planner_wrapper.readers.notes import ReaderNotes
+from planner_wrapper.readers.objects import PORTS, UNKNOWN, ObjectPattern, merged, parse_objects
 from planner_wrapper.readers.session import Command
-from planner_wrapper.readers.units import Units, tidy
+from planner_wrapper.readers.units import Units, without_noise
 
 _DELAY_FLAGS = """min max rise fall add_delay clock_fall level_sensitive source_latency_included
     network_latency_included"""
@@ -23,7 +23,7 @@ _EDGE_FLAGS = "min max rise fall"
 
 
 class _Delay(NamedTuple):
-    ports: list[Objects]
+    ports: list[ObjectPattern]
     value: float
     clock: str | None
     given: Arguments
@@ -38,7 +38,7 @@ class _Delay(NamedTuple):
     @property
     def added(self) -> bool:
         """With an unknown option it may be for another mode or corner, so it replaces nothing."""
-        return self.given.has("add_delay") or bool(self.given.strange)
+        return self.given.has("add_delay") or bool(self.given.unknown_options)
 
     @property
     def included(self) -> tuple[bool, ...]:
@@ -46,7 +46,7 @@ class _Delay(NamedTuple):
         return tuple(self.given.has(f"{part}_latency_included") for part in ("source", "network"))
 
 
-def _runs(ports: list[Objects]) -> list[tuple[tuple[str, ...], tuple[str, ...]]]:
+def _runs(ports: list[ObjectPattern]) -> list[tuple[tuple[str, ...], tuple[str, ...]]]:
     """Patterns that exclude the same ports, and those ports."""
     runs = groupby(ports, lambda one: one.excluded)
     return [(tuple(one.pattern for one in run), excluded) for excluded, run in runs]
@@ -56,11 +56,16 @@ def _is_partial(given: Arguments) -> bool:
     return given.has("rise") != given.has("fall")
 
 
-class Ports:
+class PortCommands:
     """`stated` has what counts towards completeness."""
 
-    def __init__(self, notes: Notes, units: Units, clocks: Clocks, latencies: Latencies) -> None:
-        self._notes, self._units, self._clocks, self._latencies = notes, units, clocks, latencies
+    def __init__(
+        self, notes: ReaderNotes, units: Units, clocks: ClockCommands, latencies: LatencyCommands
+    ) -> None:
+        self._notes = notes
+        self._units = units
+        self._clocks = clocks
+        self._latencies = latencies
         self._delays: dict[str, list[_Delay]] = {"input": [], "output": []}
         self.stated: set[str] = set()
         self.loads: list[PortLoad] = []
@@ -77,9 +82,9 @@ class Ports:
         }
 
     def _delay(self, side: str, words: list[Word]) -> None:
-        given = Arguments(words, "clock reference_pin", _DELAY_FLAGS).noted(self._notes, 2)
+        given = Arguments(words, "clock reference_pin", _DELAY_FLAGS).report_unknown(self._notes, 2)
         value = self._units.time("the delay", given.first("the delay"))
-        objects = merged(parsed([*given.first("the list of ports").words, *given.objects()]))
+        objects = merged(parse_objects([*given.first("the list of ports").words, *given.objects()]))
         clock = None if (word := given.get("clock")) is None else self._clocks.one(word)
         ports = [one for one in objects if one.kind in ("", "port", side)]
         if given.only("min", "max"):
@@ -99,8 +104,9 @@ class Ports:
         found = []
         first: dict[str | None, _Delay] = {}
         for delay in self._delays[side]:
-            given, falling = delay.given, delay.given.has("clock_fall")
-            clock = delay.clock if self._clocks.shape(delay.clock) else None
+            given = delay.given
+            falling = delay.given.has("clock_fall")
+            clock = delay.clock if self._clocks.waveform(delay.clock) else None
             if given.has("clock") and clock is None:
                 message = (
                     f"delays refer to the clock {delay.clock or '?'!r}, whose period is not known; "
@@ -124,7 +130,7 @@ class Ports:
             found += [
                 PortDelay(
                     patterns,
-                    tidy(value),
+                    without_noise(value),
                     clock,
                     excluded,
                     added=delay.added,
@@ -150,10 +156,10 @@ class Ports:
     def _ports(self, need: str, given: Arguments) -> tuple[Selection, ...]:
         """The ports that a load or a driver is on. A minimum counts only for hold timing."""
         self.stated.add(need)
-        objects = merged(parsed(given.objects()))
+        objects = merged(parse_objects(given.objects()))
         ports = [one for one in objects if one.kind in ("", *PORTS)]
-        if given.strange:
-            self._leave_out(f"the option {given.strange[0]} is not known")
+        if given.unknown_options:
+            self._leave_out(f"the option {given.unknown_options[0]} is not known")
             return ()
         if len(ports) < len(objects):
             self._leave_out("it names something other than ports")
@@ -168,9 +174,13 @@ class Ports:
         return "0"
 
     def _load(self, words: list[Word]) -> None:
-        given = Arguments(words, flags=f"{_EDGE_FLAGS} pin_load wire_load").noted(self._notes, 2)
-        value, unit = numeric("the load", self._value("the load", given)), self._units.pf
-        wire, where = given.only("wire_load", "pin_load"), self._notes.where()
+        given = Arguments(words, flags=f"{_EDGE_FLAGS} pin_load wire_load").report_unknown(
+            self._notes, 2
+        )
+        value = numeric("the load", self._value("the load", given))
+        unit = self._units.pf
+        wire = given.only("wire_load", "pin_load")
+        where = self._notes.where()
         if ports := self._ports("load", given):
             self.loads.append(PortLoad(ports, value, unit, wire, _is_partial(given), where))
 
@@ -183,14 +193,15 @@ class Ports:
     ) -> None:
         pin = str(given.get("pin") or "") or None
         if ports := self._ports("drive", given):
-            is_partial, where = _is_partial(given), self._notes.where()
+            is_partial = _is_partial(given)
+            where = self._notes.where()
             self.drives.append(
                 PortDrive(ports, transition, resistance, cell, pin, is_partial, where)
             )
 
     def _driving_cell(self, words: list[Word]) -> None:
         given = Arguments(words, _CELL_OPTIONS, f"{_EDGE_FLAGS} no_design_rule dont_scale")
-        given.noted(self._notes, 1)
+        given.report_unknown(self._notes, 1)
         slews = [
             self._units.time("a transition", given.get(f"input_transition_{edge}") or "0")
             for edge in ("rise", "fall")
@@ -199,10 +210,12 @@ class Ports:
         self._add_drive(given, (min(slews), max(slews)), cell=cell)
 
     def _resistance(self, words: list[Word]) -> None:
-        given = Arguments(words, flags=_EDGE_FLAGS).noted(self._notes, 2)
+        given = Arguments(words, flags=_EDGE_FLAGS).report_unknown(self._notes, 2)
         self._add_drive(given, resistance=numeric("the drive", self._value("the drive", given)))
 
     def _transition(self, words: list[Word]) -> None:
-        given = Arguments(words, "clock", f"{_EDGE_FLAGS} clock_fall").noted(self._notes, 2)
+        given = Arguments(words, "clock", f"{_EDGE_FLAGS} clock_fall").report_unknown(
+            self._notes, 2
+        )
         value = self._units.time("the transition", self._value("the transition", given))
         self._add_drive(given, (value, value))

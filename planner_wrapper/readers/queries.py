@@ -4,18 +4,18 @@ import re
 from functools import partial
 
 from planner_wrapper.readers.arguments import Answer, Arguments, Word
-from planner_wrapper.readers.clocks import Clocks
+from planner_wrapper.readers.clocks import ClockCommands
 from planner_wrapper.readers.objects import (
     PORTS,
     UNKNOWN,
-    Objects,
+    ObjectPattern,
     is_wild,
     matches,
-    parsed,
+    parse_objects,
     without,
 )
-from planner_wrapper.readers.session import Command, Session
-from planner_wrapper.readers.units import Units, tidy
+from planner_wrapper.readers.session import Command, TclSession
+from planner_wrapper.readers.units import Units, without_noise
 
 _TERM = re.compile(r"(\w+)(=~|!~|==|!=)([^=~!|&]+)")
 _IS_CLOCK = "is_(?:on_clock_network|clock_network|clock_source|clock)"
@@ -37,16 +37,22 @@ class PortNames:
     """A file that looks through `all_inputs` is read again, with the ports it named `listed`."""
 
     def __init__(self, listed: tuple[str, ...] = ()) -> None:
-        self.listed, self.asked = listed, False
+        self.listed = listed
+        self.asked = False
         self.guessed = False  # whether the file took a pattern for a name
         self.named: dict[str, None] = {}
 
 
-class Queries:
-    def __init__(self, session: Session, units: Units, clocks: Clocks, ports: PortNames) -> None:
-        self._notes, self._units, self._clocks, self._ports = session.notes, units, clocks, ports
+class QueryCommands:
+    def __init__(
+        self, session: TclSession, units: Units, clocks: ClockCommands, ports: PortNames
+    ) -> None:
+        self._notes = session.notes
+        self._units = units
+        self._clocks = clocks
+        self._ports = ports
         self._design = "top"
-        session.box.do("::eval", PROCEDURES)
+        session.sandbox.do("::eval", PROCEDURES)
         self.commands: dict[str, Command] = {
             "all_inputs": partial(self._all, "input"),
             "all_outputs": partial(self._all, "output"),
@@ -70,28 +76,28 @@ class Queries:
             )
 
     def _current_design(self, words: list[Word]) -> Answer:
-        self._design = next((one.pattern for one in parsed(words)), self._design)
-        return Objects("design", self._design).word
+        self._design = next((one.pattern for one in parse_objects(words)), self._design)
+        return ObjectPattern("design", self._design).word
 
     def _all(self, kind: str, words: list[Word]) -> Answer:
         given = Arguments(words, flags="no_clocks exclude_clock_ports")
-        if given.strange:
+        if given.unknown_options:
             return UNKNOWN
         self._ports.asked = True
         clocks = self._clocks.sources() if given.has("no_clocks", "exclude_clock_ports") else []
-        listed = [Objects("port", name) for name in self._ports.listed if name not in clocks]
-        rest = Objects(kind, "*", tuple(dict.fromkeys((*clocks, *self._ports.listed))))
+        listed = [ObjectPattern("port", name) for name in self._ports.listed if name not in clocks]
+        rest = ObjectPattern(kind, "*", tuple(dict.fromkeys((*clocks, *self._ports.listed))))
         return [one.word for one in (*listed, rest)]
 
     def _get(self, kind: str, words: list[Word]) -> Answer:
         given = Arguments(words, "filter of_objects", "quiet hierarchical regexp nocase exact")
-        if given.strange or given.has("of_objects", "hierarchical", "regexp", "nocase"):
+        if given.unknown_options or given.has("of_objects", "hierarchical", "regexp", "nocase"):
             return UNKNOWN
         found = [
             one._replace(kind=one.kind or kind)
             if one.kind in ("", kind) or (kind == "port" and one.kind in PORTS)
-            else Objects("unknown", "")
-            for one in parsed(given.objects() if given.rest else ["*"])
+            else ObjectPattern("unknown", "")
+            for one in parse_objects(given.objects() if given.positional else ["*"])
         ]
         for condition in given.every("filter"):
             found = _filtered(found, condition, self._clocks.sources())
@@ -101,34 +107,35 @@ class Queries:
 
     def _get_clocks(self, words: list[Word]) -> Answer:
         given = Arguments(words, flags="quiet include_generated_clocks")
-        objects = parsed(given.objects() if given.rest else ["*"])
-        if given.strange or any(one.kind not in ("", "clock") for one in objects):
+        objects = parse_objects(given.objects() if given.positional else ["*"])
+        if given.unknown_options or any(one.kind not in ("", "clock") for one in objects):
             return UNKNOWN
         names: list[str] = []
         for one in objects:
             names += (found := self._clocks.matching(one.pattern))
-            if not found and given.rest and not given.has("quiet"):
+            if not found and given.positional and not given.has("quiet"):
                 self._notes.lose_clock(one.pattern)
         if given.has("include_generated_clocks"):
             names = self._clocks.with_generated(names)
-        return [Objects("clock", name).word for name in dict.fromkeys(names)]
+        return [ObjectPattern("clock", name).word for name in dict.fromkeys(names)]
 
     def _remove(self, words: list[Word]) -> Answer:
         given = Arguments(words, flags="")
-        objects = parsed(given.first("the collection").words)
-        if given.strange:
+        objects = parse_objects(given.first("the collection").words)
+        if given.unknown_options:
             return UNKNOWN
-        return [one.word for one in without(objects, parsed(given.objects()))]
+        return [one.word for one in without(objects, parse_objects(given.objects()))]
 
     def _filter_collection(self, words: list[Word]) -> Answer:
         given = Arguments(words, flags="")
-        objects, condition = parsed(given.first("the collection").words), given.first("the filter")
-        if given.strange:
+        objects = parse_objects(given.first("the collection").words)
+        condition = given.first("the filter")
+        if given.unknown_options:
             return UNKNOWN
         return [one.word for one in _filtered(objects, condition, self._clocks.sources())]
 
     def _names(self, words: list[Word]) -> Answer:
-        objects = parsed(Arguments(words).objects())
+        objects = parse_objects(Arguments(words).objects())
         vague = [one for one in objects if is_wild(one.pattern) or one.kind == "unknown"]
         if vague:
             self._ports.guessed = True
@@ -142,46 +149,49 @@ class Queries:
 
     def _attribute(self, words: list[Word]) -> Answer:
         given = Arguments(words, "object_type class", "quiet")
-        objects, name = given.first("the object"), given.first("the attribute")
+        objects = given.first("the object")
+        name = given.first("the attribute")
         if name in ("name", "full_name"):
             return self._names([objects])
-        clocks = self._clocks.among(parsed(objects.words))
+        clocks = self._clocks.among(parse_objects(objects.words))
         if clocks and name == "sources":
-            return [Objects("port", source).word for source in self._clocks.sources(clocks)]
-        if clocks and name == "period" and (shape := self._clocks.shape(clocks[0])):
-            return repr(tidy(shape.period / self._units.ns))
+            return [ObjectPattern("port", source).word for source in self._clocks.sources(clocks)]
+        if clocks and name == "period" and (waveform := self._clocks.waveform(clocks[0])):
+            return repr(without_noise(waveform.period / self._units.ns))
         message = f"the attribute {name!r:.60} is not known without the netlist; give its value"
         self._notes.guess(self._notes.command, message)
         return UNKNOWN
 
 
-def _filtered(objects: list[Objects], condition: str, clock_sources: list[str]) -> list[Objects]:
+def _filtered(
+    objects: list[ObjectPattern], condition: str, clock_sources: list[str]
+) -> list[ObjectPattern]:
     """Conditions on name, direction and being no clock's port, joined by `&&`."""
     for text in re.sub(r'[\s"()@{}]', "", condition).split("&&"):
         term = _TERM.fullmatch(text)
         key, sign, value = term.groups() if term else ("", "", "")
         if key in ("name", "full_name") and sign[0] == "!":
-            objects = without(objects, [Objects("", value)])
+            objects = without(objects, [ObjectPattern("", value)])
         elif key in ("name", "full_name"):
             objects = [one for each in objects for one in _narrowed(each, value)]
         elif key.endswith("direction") and sign[0] == "=" and value in _SIDES:
             if any(one.kind not in PORTS for one in objects):
-                return parsed([UNKNOWN])
+                return parse_objects([UNKNOWN])
             side = _SIDES[value]
             objects = [one._replace(kind=side) for one in objects if one.kind in ("port", side)]
         elif _NO_CLOCK.fullmatch(text) and all(one.kind in PORTS for one in objects):
-            objects = without(objects, [Objects("port", source) for source in clock_sources])
+            objects = without(objects, [ObjectPattern("port", source) for source in clock_sources])
         else:
-            return parsed([UNKNOWN])
+            return parse_objects([UNKNOWN])
     return objects
 
 
 _SIDES = {"in": "input", "input": "input", "out": "output", "output": "output"}
 
 
-def _narrowed(one: Objects, pattern: str) -> list[Objects]:
+def _narrowed(one: ObjectPattern, pattern: str) -> list[ObjectPattern]:
     if one.pattern == "*":
         return [one._replace(pattern=pattern)]
     if is_wild(one.pattern) or one.kind == "unknown":
-        return parsed([UNKNOWN])
+        return parse_objects([UNKNOWN])
     return [one] if matches(one.pattern, pattern) else []

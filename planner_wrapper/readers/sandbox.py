@@ -15,10 +15,10 @@ from typing import Any
 
 from floorplan_env.errors import InputError, MissingExtraError
 from planner_wrapper.readers.arguments import Answer, Word
-from planner_wrapper.readers.child import MEMORY_BYTES, SECONDS, SECONDS_A_BYTE
+from planner_wrapper.readers.tcl_process import MEMORY_BYTES, SECONDS, SECONDS_PER_BYTE
 
 TRAFFIC_BYTES = 16 * 2**20  # in commands and answers, and 20 more for each byte of the files
-PATIENCE = 10  # wall-clock seconds for each one of processor time
+WALL_SECONDS_PER_CPU_SECOND = 10  # wall-clock seconds for each one of processor time
 _NEEDED_TO_START = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "TCL_LIBRARY", "SYSTEMROOT")
 FLOOD = "prints or passes too much text; look for a loop that never ends"
 _SLOW = "takes too long to evaluate; look for a loop that never ends"
@@ -34,15 +34,19 @@ class Sandbox:
     """A safe Tcl interpreter in a process of its own. `answer` is given each command it lacks."""
 
     def __init__(self, answer: Callable[[str, list[Word]], Answer]) -> None:
-        self._answer, self.name, self._line = answer, "", 0
-        self._seconds, self._traffic = SECONDS, TRAFFIC_BYTES
+        self._answer = answer
+        self.name = ""
+        self._line = 0
+        self._seconds = SECONDS
+        self._traffic = TRAFFIC_BYTES
         self._failure: TclError | None = None
-        self._late, self._done = False, threading.Event()
+        self._late = False
+        self._done = threading.Event()
 
     def __enter__(self) -> "Sandbox":
         self._errors = tempfile.TemporaryFile()
         self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", str(Path(__file__).with_name("child.py"))],
+            [sys.executable, "-I", "-S", str(Path(__file__).with_name("tcl_process.py"))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,
@@ -50,11 +54,9 @@ class Sandbox:
         )
         assert self._process.stdin
         assert self._process.stdout
-        self._to, self._from, self._start = (
-            self._process.stdin,
-            self._process.stdout,
-            time.thread_time(),
-        )
+        self._to = self._process.stdin
+        self._from = self._process.stdout
+        self._start = time.thread_time()
         threading.Thread(target=self._watch, daemon=True).start()
         return self
 
@@ -69,7 +71,7 @@ class Sandbox:
     def _watch(self) -> None:
         waited = 0
         while not self._done.wait(1):
-            if (waited := waited + 1) > PATIENCE * self._seconds:
+            if (waited := waited + 1) > WALL_SECONDS_PER_CPU_SECOND * self._seconds:
                 self._late = True
                 self._process.kill()
 
@@ -79,7 +81,7 @@ class Sandbox:
 
     def allow(self, size: int) -> None:
         """Raise the limits for a file of so many bytes."""
-        self._seconds += SECONDS_A_BYTE * size
+        self._seconds += SECONDS_PER_BYTE * size
         self._traffic += 20 * size
 
     def offer(self, *names: str) -> None:
@@ -95,11 +97,14 @@ class Sandbox:
 
     def run(self, name: str, path: str, text: str) -> None:
         outer = self.name, self._line
-        self.name, self._line = name, 0
+        self.name = name
+        self._line = 0
         message = self._order("run", path, text)[0]
-        where, (self.name, self._line) = self.where, outer
+        where = self.where
+        self.name, self._line = outer
         if message is not None:
-            error, inner = TclError(message), self._failure
+            error = TclError(message)
+            inner = self._failure
             error.where = (inner and str(inner) == message and inner.where) or where
             raise error
 
@@ -110,7 +115,8 @@ class Sandbox:
             if kind == "ran":
                 return list(rest)
             if kind == "at":
-                self._line, self._failure = rest[0], None
+                self._line = rest[0]
+                self._failure = None
             elif kind == "call":
                 try:
                     self._send("ok", self._answer(rest[0], [Word(*word) for word in rest[1]]))

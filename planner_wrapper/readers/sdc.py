@@ -4,14 +4,14 @@ from floorplan_env import Mode
 from floorplan_env.limits import SMALLEST, number
 from planner_wrapper.readers import derates
 from planner_wrapper.readers.arguments import Arguments, Word
-from planner_wrapper.readers.clocks import Clocks
-from planner_wrapper.readers.exceptions import Exceptions
-from planner_wrapper.readers.latencies import Latencies
-from planner_wrapper.readers.objects import parsed
-from planner_wrapper.readers.ports import Ports
-from planner_wrapper.readers.queries import PortNames, Queries
+from planner_wrapper.readers.clocks import ClockCommands
+from planner_wrapper.readers.latencies import LatencyCommands
+from planner_wrapper.readers.objects import parse_objects
+from planner_wrapper.readers.path_exceptions import PathExceptionCommands
+from planner_wrapper.readers.ports import PortCommands
+from planner_wrapper.readers.queries import PortNames, QueryCommands
 from planner_wrapper.readers.reading import NEEDS, ModeReading
-from planner_wrapper.readers.session import Command, Session
+from planner_wrapper.readers.session import Command, TclSession
 from planner_wrapper.readers.units import Units
 
 UNIT_COMMANDS = (
@@ -23,19 +23,19 @@ UNIT_COMMANDS = (
 )
 
 
-class Sdc:
-    def __init__(self, session: Session, units: Units, names: PortNames) -> None:
+class SdcReader:
+    def __init__(self, session: TclSession, units: Units, names: PortNames) -> None:
         self._notes = notes = session.notes
         self._units = units
-        self._clocks = Clocks(notes, units)
-        self._latencies = Latencies(notes, units, self._clocks)
-        self._ports = Ports(notes, units, self._clocks, self._latencies)
-        self._exceptions = Exceptions(notes, units, self._clocks, names)
+        self._clocks = ClockCommands(notes, units)
+        self._latencies = LatencyCommands(notes, units, self._clocks)
+        self._ports = PortCommands(notes, units, self._clocks, self._latencies)
+        self._exceptions = PathExceptionCommands(notes, units, self._clocks, names)
         self._derates: derates.Stated = {}
         self._last_derate = ""
         self._transitions: dict[tuple[str, bool, bool], float] = {}
         self.commands: dict[str, Command] = {
-            **Queries(session, units, self._clocks, names).commands,
+            **QueryCommands(session, units, self._clocks, names).commands,
             **self._clocks.commands,
             **self._latencies.commands,
             **self._ports.commands,
@@ -60,24 +60,27 @@ class Sdc:
         self._last_derate = self._notes.where()
 
     def _max_transition(self, words: list[Word]) -> None:
-        given = Arguments(words, flags="clock_path data_path rise fall").noted(self._notes, 2)
+        given = Arguments(words, flags="clock_path data_path rise fall").report_unknown(
+            self._notes, 2
+        )
         value = self._units.time("the transition", given.first("the transition"))
-        objects = parsed(given.objects())
+        objects = parse_objects(given.objects())
         clocks = self._clocks.among(objects)
         on_design = not clocks and all(one.kind == "design" for one in objects)
         if given.only("clock_path", "data_path"):
             self._notes.drop("not_modelled", "there is no clock tree", "waive it")
         elif on_design or (clocks and len(clocks) == len(self._clocks.defined)):
             key = "design" if on_design else "clocks", given.has("rise"), given.has("fall")
-            if given.strange:
+            if given.unknown_options:
                 value = min(value, self._transitions.get(key, value))
             self._transitions[key] = number("the transition", value, SMALLEST)
         else:
             self._notes.drop("not_modelled", "it covers part of the design", "put it on all")
 
-    def finished(self, name: str, files: tuple[str, ...] = ()) -> ModeReading:
-        clocks, generated = self._clocks.finished()
-        ports, units = self._ports, self._units
+    def finish(self, name: str, files: tuple[str, ...] = ()) -> ModeReading:
+        clocks, generated = self._clocks.finish()
+        ports = self._ports
+        units = self._units
         has_max_delay = self._exceptions.has_max_delay()
         mode = Mode(
             name,

@@ -10,10 +10,10 @@ from floorplan_env.errors import InputError, located, suggestion
 from floorplan_env.files import decoded
 from planner_wrapper.readers.arguments import Answer, Arguments, Word
 from planner_wrapper.readers.folders import HINT, Folders, real
-from planner_wrapper.readers.notes import Notes
+from planner_wrapper.readers.notes import ReaderNotes
 from planner_wrapper.readers.objects import UNKNOWN
 from planner_wrapper.readers.sandbox import FLOOD, Sandbox, TclError
-from planner_wrapper.readers.vocabulary import FORBIDDEN, IDLE, LOOSENS
+from planner_wrapper.readers.vocabulary import FORBIDDEN, LOOSENS, NO_EFFECT
 
 Command = Callable[[list[Word]], Answer | None]
 MAX_NESTING = 20
@@ -27,7 +27,7 @@ _TESTS = {
 }
 
 
-class Refusal(InputError):
+class LocatedError(InputError):
     """An error that names its own place in the file."""
 
 
@@ -35,10 +35,11 @@ class _Exit(Exception):
     """Ends the outermost file."""
 
 
-class Session:
+class TclSession:
     def __init__(self, folders: Folders) -> None:
-        self.folders, self.box = folders, Sandbox(self._answer)
-        self.notes = Notes(lambda: self.box.where)
+        self.folders = folders
+        self.sandbox = Sandbox(self._answer)
+        self.notes = ReaderNotes(lambda: self.sandbox.where)
         self._commands: Mapping[str, Command] = {}
         self.searches = False  # whether any file looks through a list
         self._open: list[Path] = []
@@ -50,7 +51,7 @@ class Session:
             "read_sdc": self._source,
             "file": self._file,
             "glob": self._glob,
-            "getenv": lambda words: self.box.do("::set", f"::env({' '.join(words)})"),
+            "getenv": lambda words: self.sandbox.do("::set", f"::env({' '.join(words)})"),
             "exit": self._exit,
             "pwd": lambda _: folders.base.as_posix(),
             "clock": lambda _: "0",
@@ -61,7 +62,7 @@ class Session:
 
     def use(self, commands: Mapping[str, Command]) -> None:
         self._commands = commands
-        self.box.offer(*commands)
+        self.sandbox.offer(*commands)
 
     def evaluate(self, name: str, path: Path, content: bytes) -> None:
         self._sources += 1
@@ -73,11 +74,11 @@ class Session:
         text = decoded(content, Path(name), "replace").replace("\xa0", " ")
         if path not in self._seen:
             self._seen.add(path)
-            self.box.allow(len(content))
+            self.sandbox.allow(len(content))
             self.searches |= "lsearch" in text or "foreach" in text
         self._open.append(path)
         try:
-            self.box.run(name, path.as_posix(), text)
+            self.sandbox.run(name, path.as_posix(), text)
         except _Exit:
             if len(self._open) > 1:
                 raise
@@ -99,9 +100,11 @@ class Session:
 
     def _in_full(self, name: str) -> str:
         """A command may be cut short after its first underscore, if only one starts that way."""
-        if "_" not in name or name in self._commands or name in IDLE:
+        if "_" not in name or name in self._commands or name in NO_EFFECT:
             return name
-        close = {one for one in (*self._commands, *self._shared, *IDLE) if one.startswith(name)}
+        close = {
+            one for one in (*self._commands, *self._shared, *NO_EFFECT) if one.startswith(name)
+        }
         return close.pop() if len(close) == 1 else name
 
     def _answer(self, name: str, words: list[Word]) -> Answer:
@@ -128,8 +131,8 @@ class Session:
             )
         if not words and _BUS_INDEX.fullmatch(name):
             return f"[{name}]"  # data[3], without braces
-        if name in IDLE:
-            reason, kind = IDLE[name]
+        if name in NO_EFFECT:
+            reason, kind = NO_EFFECT[name]
             if reason == LOOSENS:
                 self.notes.ignore(reason)
             elif kind is None:
@@ -142,7 +145,7 @@ class Session:
 
     def _source(self, words: list[Word]) -> None:
         given = Arguments(words, "encoding", "echo verbose quiet continue_on_error")
-        given.noted(self.notes, 1)
+        given.report_unknown(self.notes, 1)
         self.source(self.find(given.first("the file to source")))
 
     def _exit(self, words: list[Word]) -> None:
@@ -161,7 +164,8 @@ class Session:
     def _file(self, words: list[Word]) -> Answer:
         if len(words) < 2:
             raise TclError('wrong # args: should be "file subcommand name"')
-        verb, path = words[0], PurePosixPath(words[1])
+        verb = words[0]
+        path = PurePosixPath(words[1])
         parts: dict[str, Answer] = {
             "dirname": str(path.parent),
             "tail": path.name,
@@ -181,9 +185,11 @@ class Session:
         return str(int(self._sees(found) and self.folders.kind(found) in _TESTS[close[0]]))
 
     def _glob(self, words: list[Word]) -> Answer:
-        given = Arguments(words, "directory types", "nocomplain tails").noted(self.notes, 1)
+        given = Arguments(words, "directory types", "nocomplain tails").report_unknown(
+            self.notes, 1
+        )
         found: list[str] = []
-        for word in given.rest:
+        for word in given.positional:
             pattern = PurePosixPath(given.get("directory") or "", word)
             if set(str(pattern.parent)) & set("*?") or "{" in pattern.name:
                 message = f"glob finds nothing for {word!r:.100}; use * and ? in names only"

@@ -5,7 +5,7 @@ import re
 from floorplan_env.errors import InputError
 from floorplan_env.model.liberty import Library
 from planner_wrapper.readers.arguments import Arguments, Word, numeric
-from planner_wrapper.readers.notes import Notes
+from planner_wrapper.readers.notes import ReaderNotes
 from planner_wrapper.readers.reading import Origin
 
 NANOSECONDS = {"fs": 1e-6, "ps": 1e-3, "ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
@@ -15,7 +15,7 @@ _QUANTITIES = "time capacitance resistance voltage current power distance digits
 _SUFFIX = re.compile(r"[fpnum]?s$")
 
 
-def tidy(value: float) -> float:
+def without_noise(value: float) -> float:
     """Without the last bits that a change of unit leaves: 300 ps is 0.3 ns."""
     return float(f"{value:.15g}")
 
@@ -30,7 +30,7 @@ def unit_ns(unit: str | float) -> float:
     """`ps`, `10ps`, or a number of nanoseconds."""
     count, size = _split(str(unit))
     try:
-        if 1e-6 <= (value := tidy(float(count or bool(size)) * (size or 1))) <= 1e9:
+        if 1e-6 <= (value := without_noise(float(count or bool(size)) * (size or 1))) <= 1e9:
             return value
     except ValueError:
         pass
@@ -44,7 +44,7 @@ def unit_name(ns: float) -> str:
 class Units:
     """The file's own word counts before the user's, and the user's before a library's."""
 
-    def __init__(self, notes: Notes, given: float | None) -> None:
+    def __init__(self, notes: ReaderNotes, given: float | None) -> None:
         self._notes = notes
         self.used = False  # whether any time has been read in the unit
         self.ns = given or 1.0
@@ -53,7 +53,8 @@ class Units:
 
     def follow(self, library: Library) -> None:
         if self.origin == "default":
-            self.ns, self.origin = library.time_unit_ns, "library"
+            self.ns = library.time_unit_ns
+            self.origin = "library"
 
     def is_assumed(self, text: str) -> bool:
         """Whether nothing says what unit this time is in."""
@@ -62,17 +63,18 @@ class Units:
     def time(self, what: str, text: str) -> float:
         count, size = _split(text)
         self.used |= size is None
-        return tidy(numeric(what, count if size and count else text) * (size or self.ns))
+        return without_noise(numeric(what, count if size and count else text) * (size or self.ns))
 
     def declare(self, words: list[Word]) -> None:
-        given = Arguments(words, _QUANTITIES, "picoseconds nanoseconds").noted(self._notes)
+        given = Arguments(words, _QUANTITIES, "picoseconds nanoseconds").report_unknown(self._notes)
         if found := _CAPACITANCE.fullmatch((given.get("capacitance") or "").strip().lower()):
             self.pf = numeric("the unit", found[1] or "1") * _PICOFARADS[found[2]]
         if not given.has("time", "picoseconds", "nanoseconds"):
             return
         named = "ps" if given.has("picoseconds") else "ns"
         ns = unit_ns(given.required("time") if given.has("time") else named)
-        new, old = unit_name(ns), unit_name(self.ns)
+        new = unit_name(ns)
+        old = unit_name(self.ns)
         if ns != self.ns and self.origin in ("user", "library"):
             self._notes.guess(
                 "time_unit",
@@ -82,4 +84,5 @@ class Units:
         elif ns != self.ns and (self.used or self.origin == "file"):
             message = f"time unit conflict: times are in {old} up to here, and then {new}"
             self._notes.guess("time_unit", f"{message}; declare the unit first")
-        self.ns, self.origin = ns, "file"
+        self.ns = ns
+        self.origin = "file"

@@ -7,16 +7,18 @@ from floorplan_env import Domain
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.limits import MAX_MACROS
 from planner_wrapper.readers.arguments import Answer, Arguments, Word, numeric
-from planner_wrapper.readers.objects import UNKNOWN, parsed
-from planner_wrapper.readers.session import Command, Session
+from planner_wrapper.readers.objects import UNKNOWN, parse_objects
+from planner_wrapper.readers.session import Command, TclSession
 
 _DOMAIN_VALUED = """elements exclude_elements scope supply available_supplies define_func_type
     boundary_supplies subdomains"""
 
 
-class Upf:
-    def __init__(self, session: Session) -> None:
-        self._session, self._notes, self._scope = session, session.notes, "/"
+class UpfReader:
+    def __init__(self, session: TclSession) -> None:
+        self._session = session
+        self._notes = session.notes
+        self._scope = "/"
         self._root = "/"  # of the file in hand, which is its scope if it was loaded into one
         self._bare: set[str] = set()  # domains that have their scope only for want of elements
         self.domains: dict[str, Domain] = {}
@@ -38,12 +40,14 @@ class Upf:
         return posixpath.normpath(f"/{self._full(name)}")
 
     def _set_scope(self, words: list[Word]) -> Answer:
-        before, self._scope = self._scope, self._absolute(words[0].strip() if words else "/")
+        before = self._scope
+        self._scope = self._absolute(words[0].strip() if words else "/")
         return posixpath.normpath(f"/{posixpath.relpath(before, self._root)}")
 
     def _load(self, words: list[Word]) -> None:
-        given, outer = Arguments(words, "scope version", "hide_globals"), (self._scope, self._root)
-        path = self._session.find(given.noted(self._notes, 1).first("the file to load"))
+        given = Arguments(words, "scope version", "hide_globals")
+        outer = (self._scope, self._root)
+        path = self._session.find(given.report_unknown(self._notes, 1).first("the file to load"))
         if given.has("scope"):
             self._scope = self._root = self._absolute(given.required("scope").strip())
         try:
@@ -53,13 +57,18 @@ class Upf:
 
     def _find(self, words: list[Word]) -> Answer:
         given = Arguments(words, "pattern object_type transitive", "exact")
-        scope, deep = given.first("the scope"), (given.get("transitive") or "false").lower()
-        if given.strange or deep != "false" or (given.get("object_type") or "inst") != "inst":
+        scope = given.first("the scope")
+        deep = (given.get("transitive") or "false").lower()
+        if (
+            given.unknown_options
+            or deep != "false"
+            or (given.get("object_type") or "inst") != "inst"
+        ):
             return UNKNOWN
         return [posixpath.join(scope, given.required("pattern"))]
 
     def _elements(self, given: Arguments, scope: str | None = None) -> list[str]:
-        objects = parsed(given.words("elements"))
+        objects = parse_objects(given.words("elements"))
         if any(one.kind == "unknown" for one in objects):
             reason = "only the netlist has some of its elements"
             self._notes.drop("not_modelled", reason, "list them")
@@ -87,11 +96,12 @@ class Upf:
 
     def _create(self, words: list[Word]) -> Answer:
         given = Arguments(words, _DOMAIN_VALUED, "include_scope update atomic simulation_only")
-        short = given.noted(self._notes, 1).first("the domain's name").strip()
-        if not short or given.rest:
+        short = given.report_unknown(self._notes, 1).first("the domain's name").strip()
+        if not short or given.positional:
             raise InputError("give the domain one name, and put its elements in -elements {...}")
         scope = self._absolute(given.get("scope") or ".")
-        name, elements = self._full(short, scope), self._elements(given)
+        name = self._full(short, scope)
+        elements = self._elements(given)
         if name in self.domains and not given.has("update"):
             raise InputError(f"the domain {name!r:.100} exists; give -update, or another name")
         if len(self.domains) >= MAX_MACROS:
@@ -104,11 +114,11 @@ class Upf:
         return short
 
     def _add(self, words: list[Word]) -> None:
-        given = Arguments(words, "elements", "").noted(self._notes, 1)
+        given = Arguments(words, "elements", "").report_unknown(self._notes, 1)
         self._extend(self._named(given.first("the domain's name")), self._elements(given))
 
     def _area(self, words: list[Word]) -> None:
-        given = Arguments(words, "area", "").noted(self._notes, 1)
+        given = Arguments(words, "area", "").report_unknown(self._notes, 1)
         domain = self._named(given.first("the domain's name"))
         corners = [numeric("a corner", word) for word in given.required("area").words]
         if len(corners) != 4 or corners[2] <= corners[0] or corners[3] <= corners[1]:

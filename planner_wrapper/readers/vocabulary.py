@@ -70,4 +70,6 @@ _GROUPS: dict[str, tuple[str | None, str]] = {
         upf_version use_interface_cell""",
     ),
 }
-IDLE = {name: (reason, kind) for reason, (kind, names) in _GROUPS.items() for name in names.split()}
+NO_EFFECT = {
+    name: (reason, kind) for reason, (kind, names) in _GROUPS.items() for name in names.split()
+}

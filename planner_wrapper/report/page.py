@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import floorplan_env as fe
 from floorplan_env.drawing.svg import svg_document
 from planner_wrapper.execution.result import PlanResult, RecoveryEntry, TraceEntry
-from planner_wrapper.report import figures, requirements
+from planner_wrapper.report import tables
 from planner_wrapper.report.picture import panels, scene_of
-from planner_wrapper.report.words import remarks
+from planner_wrapper.report.text import remarks
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
 
-class Recovery(NamedTuple):
+class FailureResponse(NamedTuple):
     """The answer to one failure: what was applied or proposed, and the other alternatives."""
 
     failure: str
@@ -27,7 +27,7 @@ class NumberedStep(NamedTuple):
     number: int
     entry: TraceEntry
     relaxed: bool  # whether it ran under a relaxed intent
-    recoveries: list[Recovery]
+    recoveries: list[FailureResponse]
 
 
 def page(goal: str, result: PlanResult) -> bytes:
@@ -36,14 +36,14 @@ def page(goal: str, result: PlanResult) -> bytes:
         result=result,
         design=result.start.design.name if result.start else None,
         remarks=remarks(result),
-        requirements_header=requirements.HEADER,
-        requirements=requirements.requirements(result),
+        requirements_header=tables.REQUIREMENTS_HEADER,
+        requirements=tables.requirements(result),
         panels=panels(result),
         data_url=_data_url,
-        figures_header=figures.HEADER,
-        figures=figures.figures(result),
+        figures_header=tables.FIGURES_HEADER,
+        figures=tables.figures(result),
         steps=numbered_steps(result),
-        relaxed_label=figures.RELAXED,
+        relaxed_label=tables.RELAXED,
     )
     return text.encode(errors="backslashreplace")
 
@@ -74,10 +74,10 @@ def numbered_steps(result: PlanResult) -> list[NumberedStep]:
     return steps
 
 
-def _recoveries(log: list[RecoveryEntry]) -> list[Recovery]:
-    by_failure: dict[str, Recovery] = {}
+def _recoveries(log: list[RecoveryEntry]) -> list[FailureResponse]:
+    by_failure: dict[str, FailureResponse] = {}
     for entry in log:
-        recovery = by_failure.setdefault(entry.failure, Recovery(entry.failure, [], []))
+        recovery = by_failure.setdefault(entry.failure, FailureResponse(entry.failure, [], []))
         taken = entry.outcome in ("applied", "pending")
         (recovery.taken if taken else recovery.others).append(entry)
     return list(by_failure.values())

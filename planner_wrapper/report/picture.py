@@ -18,10 +18,13 @@ from floorplan_env.drawing.shapes import Colour, Scene
 from floorplan_env.drawing.status import waiting
 from planner_wrapper.execution.result import FAILED, PlanResult
 from planner_wrapper.goals.metrics import estimated_metrics
-from planner_wrapper.report import figures, requirements
-from planner_wrapper.report.words import NOTHING, outcome, remarks
+from planner_wrapper.report import tables
+from planner_wrapper.report.text import NOTHING, outcome, remarks
 
-PANEL, MARGIN, LINE = 800, 24, 30  # pixels
+# Sizes in pixels.
+PANEL = 800
+MARGIN = 24
+LINE = 30
 WIDTH = 2 * PANEL
 TEXT_SIZE = 20
 LETTER = 10.5  # pixels that one takes at that size, with some to spare
@@ -31,7 +34,7 @@ FIGURE_COLUMNS = (MARGIN, 620, 810, 1000, 1190)
 _STATUS_COLOURS = {"met": ACCENT, "missed": RED}
 
 
-class Panel(NamedTuple):
+class PlacementPanel(NamedTuple):
     """One of the two placements, or the `note` that says why there is none."""
 
     title: str
@@ -47,16 +50,18 @@ class _Text(NamedTuple):
     size: int = TEXT_SIZE
 
 
-def panels(result: PlanResult) -> tuple[Panel, Panel]:
-    after = f"After, {figures.RELAXED}" if result.relaxed else "After"
+def panels(result: PlanResult) -> tuple[PlacementPanel, PlacementPanel]:
+    after = f"After, {tables.RELAXED}" if result.relaxed else "After"
     return _panel("Before", result.start, "Not placed."), _panel(after, result.placement, NOTHING)
 
 
-def _panel(title: str, placement: fe.Placement | None, otherwise: str) -> Panel:
+def _panel(title: str, placement: fe.Placement | None, otherwise: str) -> PlacementPanel:
     if placement is None:
-        return Panel(title, None, otherwise)
+        return PlacementPanel(title, None, otherwise)
     estimated = "timing_slack_ps" in estimated_metrics(placement.design)
-    return Panel(title, placement, "The slacks in this picture are estimates." if estimated else "")
+    return PlacementPanel(
+        title, placement, "The slacks in this picture are estimates." if estimated else ""
+    )
 
 
 def scene_of(placement: fe.Placement, size: int = PANEL, paths: int = 3) -> Scene:
@@ -76,11 +81,11 @@ def comparison(goal: str, result: PlanResult) -> bytes:
     """A PNG: the goal and how it ended, its requirements, both placements, and their figures."""
     parts = [
         _heading(goal, result),
-        _table(requirements.HEADER, requirements.requirements(result), REQUIREMENT_COLUMNS),
+        _table(tables.REQUIREMENTS_HEADER, tables.requirements(result), REQUIREMENT_COLUMNS),
         _side_by_side(panels(result)),
     ]
-    if rows := figures.figures(result):
-        parts.append(_table(figures.HEADER, rows, FIGURE_COLUMNS))
+    if rows := tables.figures(result):
+        parts.append(_table(tables.FIGURES_HEADER, rows, FIGURE_COLUMNS))
     image = Image.new("RGB", (WIDTH, sum(part.height for part in parts) + MARGIN), PAPER[:3])
     top = 0
     for part in parts:
@@ -125,7 +130,7 @@ def _cells(row: Sequence[str], edges: Sequence[int], y: float, colour: Colour) -
             yield _Text(left, y + number * LINE, line, _STATUS_COLOURS.get(cell, colour))
 
 
-def _side_by_side(pair: Sequence[Panel]) -> Image.Image:
+def _side_by_side(pair: Sequence[PlacementPanel]) -> Image.Image:
     pictures = [rasterise(scene_of(one.placement), 2) if one.placement else None for one in pair]
     top = (2.7 if any(one.note for one in pair) else 1.7) * LINE
     texts = []

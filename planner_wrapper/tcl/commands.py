@@ -18,11 +18,12 @@ from planner_wrapper.intent.store import IntentStore
 from planner_wrapper.planner import Planner
 from planner_wrapper.plans.plan import TypedPlan
 from planner_wrapper.report.files import check_report_path, save_report
-from planner_wrapper.report.words import Narrator, outcome
+from planner_wrapper.report.text import ProgressReporter, outcome
 from planner_wrapper.workspace import Workspace
 
 STORE = Path("intent.db")  # outside a workspace
-_TRUE, _FALSE = ("on", "1", "true", "yes"), ("off", "0", "false", "no")
+_TRUE = ("on", "1", "true", "yes")
+_FALSE = ("off", "0", "false", "no")
 
 Words = Sequence[str]
 
@@ -37,7 +38,8 @@ class Stored(NamedTuple):
 
 class Commands:
     def __init__(self, say: Callable[[str], None]) -> None:
-        self._say, self._planner = say, Planner()
+        self._say = say
+        self._planner = Planner()
         self._plan: TypedPlan | None = None
         self._workspace: Workspace | None = None  # the last -db, if that was one
         self._stored: list[Stored] = []  # since the last run
@@ -101,10 +103,10 @@ class Commands:
             trace=trace,
             deliver_to=out,
             resume=_flag("-resume", resume),
-            progress=(narrator := Narrator(say)),
+            progress=(reporter := ProgressReporter(say)),
         )
         self._stored.clear()
-        narrator(result)
+        reporter(result)
         say(outcome(result))
         for name in out:
             if result.placement:
@@ -134,7 +136,8 @@ class Commands:
         time_unit: str | None = None,
         lib: Words = (),
     ) -> dict[str, Any]:
-        name, path = name_of(name), as_path(file)
+        name = name_of(name)
+        path = as_path(file)
         content = content_of(path)
         store = self._store(db, create=True)
         version = store.store(

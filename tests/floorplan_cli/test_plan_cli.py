@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import floorplan_env as fe
-from planner_wrapper.report.words import Narrator
+from planner_wrapper.report.text import ProgressReporter
 
 TIMING = "'Optimize critical-path timing, no more than 5% area increase'"
 WIRES = "'Minimize wirelength' easy"
@@ -59,7 +59,7 @@ def test_ctrl_c_gives_the_command_that_goes_on(call, printed, monkeypatch):
 
     command = f"plan {WIRES} --execute --json"
     with monkeypatch.context() as patch:
-        patch.setattr(Narrator, "__call__", interrupt)
+        patch.setattr(ProgressReporter, "__call__", interrupt)
         patch.setattr("tempfile.tempdir", ".")
         status, out, err = call(command)
     assert (status, out) == (130, "")

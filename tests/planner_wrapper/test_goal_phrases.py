@@ -7,7 +7,7 @@ import pytest
 
 from floorplan_env.errors import InputError
 from planner_wrapper.goals.goal import Goal
-from planner_wrapper.goals.keys import described
+from planner_wrapper.goals.keys import describe_bound
 
 CLOSED = "timing; timing_slack_ps >= 0"
 AT_800 = "timing; frequency_mhz >= 800"
@@ -342,7 +342,7 @@ REFUSED = {
 
 
 def meaning(goal):
-    bounds = [described(bound) + "!" * bound.hard for bound in goal.bounds]
+    bounds = [describe_bound(bound) + "!" * bound.hard for bound in goal.bounds]
     return goal.objectives, sorted(bounds)
 
 

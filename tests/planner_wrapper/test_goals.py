@@ -8,7 +8,7 @@ import pytest
 from floorplan_env.errors import InputError
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.goal import Goal
-from planner_wrapper.goals.keys import described
+from planner_wrapper.goals.keys import describe_bound
 from planner_wrapper.goals.metrics import Bound
 from planner_wrapper.goals.parsing import FORMS
 from planner_wrapper.goals.stops import StopCriteria
@@ -20,7 +20,7 @@ SLACK_50, CLOSED, LEGAL = "timing_slack_ps >= -50", "timing_slack_ps >= 0", "vio
 
 def meaning(goal):
     """Constraints are marked with `!`."""
-    return [*goal.objectives, *(described(bound) + "!" * bound.hard for bound in goal.bounds)]
+    return [*goal.objectives, *(describe_bound(bound) + "!" * bound.hard for bound in goal.bounds)]
 
 
 def full_width(text):

@@ -10,11 +10,10 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from planner_wrapper import Goal, Outcome, Planner, Workspace
-from planner_wrapper.report.figures import figures
 from planner_wrapper.report.page import numbered_steps, page
 from planner_wrapper.report.picture import comparison, panels
-from planner_wrapper.report.requirements import requirements
-from planner_wrapper.report.words import remarks
+from planner_wrapper.report.tables import figures, requirements
+from planner_wrapper.report.text import remarks
 from support.planning import GOAL, PAIR, START, at, crash, planner_with
 
 PHONE, DESKTOP = 375, 1280

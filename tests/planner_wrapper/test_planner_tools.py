@@ -298,9 +298,9 @@ def test_a_trace_has_one_writer_and_a_killed_run_leaves_no_tool_behind(folder):
 def test_a_built_in_call_that_is_cut_off_keeps_its_best(name, monkeypatch):
     from planner_wrapper.options.library import library
 
-    monkeypatch.setattr("planner_wrapper.execution.run.WORK_PER_SECOND", 10**15)
-    monkeypatch.setattr("planner_wrapper.execution.run.GRACE_SHARE", 0.9)
-    monkeypatch.setattr("planner_wrapper.execution.run.GRACE_SEC", 57.0)
+    monkeypatch.setattr("planner_wrapper.execution.executor.WORK_PER_SECOND", 10**15)
+    monkeypatch.setattr("planner_wrapper.execution.executor.GRACE_SHARE", 0.9)
+    monkeypatch.setattr("planner_wrapper.execution.executor.GRACE_SEC", 57.0)
     monkeypatch.setattr("planner_wrapper.options.placing.SLOW_SECONDS_PER_WORK", 0)
     endless = replace(library()[name], work=10**13)
     design = fe.load_design("hard:3")

@@ -31,7 +31,7 @@ def placement():
     return fe.Placement(fe.load_design("easy"), {k: fe.Position(*at) for k, at in AT.items()})
 
 
-def enact(store, constraint, value, **more):
+def approve_proposal(store, constraint, value, **more):
     return store.approve(store.propose(constraint, value, "needed", **more))
 
 
@@ -83,7 +83,7 @@ def test_a_rejected_proposal_stays_rejected(store):
     ],
 )
 def test_each_setting_changes_one_thing(store, constraint, value, target, change):
-    enact(store, constraint, value, target=target)
+    approve_proposal(store, constraint, value, target=target)
     (found,) = IntentStore("intent.db").diff()
     assert str(found).endswith(change)
     assert found.kind == store.proposal("P-1").kind
@@ -127,7 +127,7 @@ def test_several_clocks_need_a_name_and_generated_ones_follow(store):
         store.propose("set_clock_period", 1.5, "r")
     with pytest.raises(fe.FloorplanError, match="generated from clk"):
         store.propose("set_clock_period", 1.5, "r", clock="half")
-    enact(store, "set_clock_period", 1.5, clock="clk")
+    approve_proposal(store, "set_clock_period", 1.5, clock="clk")
     clocks = store.intent().constraints.corners[0].mode.clocks
     assert {clock.name: clock.period_ns for clock in clocks} == {"clk": 1.5, "io": 4, "half": 3}
 
@@ -137,19 +137,19 @@ def test_modes(folder):
     store_views(store, folder)
     with pytest.raises(fe.FloorplanError, match="give mode, from func, scan"):
         store.propose("set_clock_period", 2, "r")
-    assert enact(store, "set_clock_period", 10, mode="func").name == "mmmc"
-    enact(store, "set_clock_period", 3)
-    enact(store, "set_clock_period", 4, mode="scan")
+    assert approve_proposal(store, "set_clock_period", 10, mode="func").name == "mmmc"
+    approve_proposal(store, "set_clock_period", 3)
+    approve_proposal(store, "set_clock_period", 4, mode="scan")
     assert [period_of(store.intent(), corner) for corner in (0, 1)] == [3, 4]
     assert not store.intent().complete
-    enact(store, "set_input_delay", 0.1, mode="func")
+    approve_proposal(store, "set_input_delay", 0.1, mode="func")
     assert store.intent().complete
 
 
 def test_an_empty_store_can_be_given_a_clock(folder):
     store = IntentStore("intent.db")
     for constraint, value in (("clock_period", 2), ("input_delay", 0.5), ("clock_period", 3)):
-        enact(store, f"set_{constraint}", value)
+        approve_proposal(store, f"set_{constraint}", value)
     mode = store.intent().constraints.corners[0].mode
     assert (mode.clocks[0].period_ns, mode.input_delays[0].delay_ns) == (3, 0.5)
     assert store.check_completeness().missing[0]["missing"] == ["output_delay", "drive", "load"]
@@ -223,7 +223,7 @@ def test_a_stored_file_drops_an_approved_change_only_if_it_changes_that_value(
     store, constraint, value, target, name, old, new
 ):
     store.store("upf", UPF)
-    enact(store, constraint, value, target=target)
+    approve_proposal(store, constraint, value, target=target)
     approved = store.intent()
     for own, content in FILES.items():
         assert store.store(own, b"# a comment\n" + content).diff == ()
@@ -244,8 +244,8 @@ def test_a_stored_file_drops_an_approved_change_only_if_it_changes_that_value(
 
 
 def test_a_file_that_changes_other_values_leaves_an_approved_one(store):
-    enact(store, "set_clock_period", 2)
-    enact(store, "set_input_delay", 0.1)
+    approve_proposal(store, "set_clock_period", 2)
+    approve_proposal(store, "set_input_delay", 0.1)
     more = b"create_generated_clock -name half -source clk -divide_by 2 q\n"
     more += b"set_input_delay 0.05 -clock clk a\n"
     store.store("sdc", SDC.replace(b"delay 0.1", b"delay 0.3") + more)
@@ -255,7 +255,7 @@ def test_a_file_that_changes_other_values_leaves_an_approved_one(store):
 
 
 def test_a_file_that_takes_up_the_approved_value_is_no_cause_for_warning(store):
-    enact(store, "set_clock_period", 2)
+    approve_proposal(store, "set_clock_period", 2)
     assert store.store("sdc", SDC.replace(b"1.0", b"2")).warnings == ()
     store.store("sdc", SDC)
     assert period_of(store.intent()) == 1
@@ -263,7 +263,7 @@ def test_a_file_that_takes_up_the_approved_value_is_no_cause_for_warning(store):
 
 @pytest.mark.filterwarnings("ignore:the sdc file has no effect")
 def test_an_approved_change_stands_in_the_modes_that_keep_its_value(store, folder):
-    enact(store, "set_clock_period", 2)
+    approve_proposal(store, "set_clock_period", 2)
     with pytest.warns(fe.FloorplanWarning, match="set_clock_period of 2 on clk, except in func"):
         store_views(store, folder)
     store_views(store, folder)
@@ -272,8 +272,8 @@ def test_an_approved_change_stands_in_the_modes_that_keep_its_value(store, folde
 
 def test_an_approved_clock_stands_until_a_file_has_clocks(folder):
     store = IntentStore("intent.db")
-    enact(store, "set_clock_period", 2)
-    enact(store, "set_clock_uncertainty", 0.1)
+    approve_proposal(store, "set_clock_period", 2)
+    approve_proposal(store, "set_clock_uncertainty", 0.1)
     store.store("floorplan", b"goals.area_budget = 9")
     (clock,) = store.intent().constraints.corners[0].mode.clocks
     assert (clock.period_ns, clock.uncertainty_ns) == (2, 0.1)
@@ -310,7 +310,7 @@ def test_small_steps_cannot_creep_past_the_policy(store):
 
 
 def test_the_policy_does_not_undo_a_persons_choice(store):
-    enact(store, "set_clock_period", 0.8)
+    approve_proposal(store, "set_clock_period", 0.8)
     store.set_policy("set_clock_period", auto_approve_pct=5)
     assert store.propose("set_clock_period", 1, "back").status == "pending"
     store.store("sdc", SDC)

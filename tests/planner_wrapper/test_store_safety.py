@@ -123,7 +123,7 @@ def test_kills_at_any_moment_lose_nothing_that_was_acknowledged(folder):
 def test_a_failed_write_leaves_the_handle_as_the_file_is(folder, monkeypatch):
     store = IntentStore("intent.db")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # noqa: PT012
-        patch.setattr("planner_wrapper.intent.proposing.passes", lambda *_: 1 / 0)
+        patch.setattr("planner_wrapper.intent.proposing.evaluate_proposal", lambda *_: 1 / 0)
         store.propose("set_clock_period", 2, "r")
     assert (store.audit(), store.proposals()) == ((), ())
 

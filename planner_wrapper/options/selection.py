@@ -17,7 +17,7 @@ def movable(design: fe.Design) -> list[str]:
     return [macro.name for macro in design.macros if not macro.fixed]
 
 
-def loose(design: fe.Design) -> list[str]:
+def movable_bodies(design: fe.Design) -> list[str]:
     """The movable macros, and the clusters."""
     return movable(design) + [cluster.name for cluster in design.clusters]
 
@@ -33,38 +33,43 @@ def is_refinable(situation: Situation) -> bool:
     return legal and bool(movable(placement.design)) and not unplaced(placement)
 
 
-def critical(placement: fe.Placement, paths: int) -> list[str]:
+def on_critical_paths(placement: fe.Placement, paths: int) -> list[str]:
     """What can move on the worst paths, from the worst on."""
-    free, report = set(loose(placement.design)), fe.analyse_timing(placement)
+    free = set(movable_bodies(placement.design))
+    report = fe.analyse_timing(placement)
     nodes = (name for path in report.paths(paths) for name in path.nodes)
     return [name for name in dict.fromkeys(nodes) if name in free]
 
 
-def strains(placement: fe.Placement, objective: str) -> Floats:
+def macro_costs(placement: fe.Placement, objective: str) -> Floats:
     """For each macro, how much it is to blame: how far out it stands, or how long its nets are."""
-    design, nodes = placement.design, geometry(placement)
+    design = placement.design
+    nodes = geometry(placement)
     count = len(design.macros)
     if objective == "area":
         high = nodes.high[:count]
         reach: Floats = (high / high.max(axis=0)).max(axis=1) ** 8
         return reach
-    pins, (low, high) = pin_table(design), net_boxes(design, nodes)
+    pins = pin_table(design)
+    low, high = net_boxes(design, nodes)
     lengths = np.nan_to_num(pins.weights * (high - low).sum(axis=1))
     return np.bincount(pins.node, lengths[pins.net], count)[:count].astype(np.float64)
 
 
-def in_the_way(placement: fe.Placement, names: Collection[str], count: int) -> list[str]:
+def nearest_macros(placement: fe.Placement, names: Collection[str], count: int) -> list[str]:
     """The `count` other movable macros that are nearest to any of these."""
-    design, nodes = placement.design, geometry(placement)
+    design = placement.design
+    nodes = geometry(placement)
     own = [i for i, body in enumerate(design.macros + design.clusters) if body.name in names]
     others = [i for i, m in enumerate(design.macros) if not m.fixed and m.name not in names]
-    low, high = nodes.low[others, None], nodes.high[others, None]
+    low = nodes.low[others, None]
+    high = nodes.high[others, None]
     gaps = np.maximum(low - nodes.high[own], nodes.low[own] - high).clip(min=0).sum(axis=2)
     order = np.argsort(gaps.min(axis=1, initial=np.inf), kind="stable")
     return [design.macros[others[i]].name for i in order[:count]]
 
 
-def judged(situation: Situation, placement: fe.Placement) -> Standing:
+def standing_as_delivered(situation: Situation, placement: fe.Placement) -> Standing:
     """The standing of a placement as it will be delivered."""
     placement = on_design(placement, situation.mission.design)  # it may come with margins
     return situation.mission.standing(read_back(placement) if situation.macros_only else placement)
@@ -73,7 +78,7 @@ def judged(situation: Situation, placement: fe.Placement) -> Standing:
 def best_of(situation: Situation, placements: Iterable[fe.Placement]) -> Standing | None:
     """The best that breaks no further bound, and ranks better than the situation's."""
     now = situation.standing
-    standings = (judged(situation, placement) for placement in placements)
+    standings = (standing_as_delivered(situation, placement) for placement in placements)
     fair = [one for one in standings if one.rank < now.rank and set(one.broken) <= set(now.broken)]
     return min(fair, key=lambda one: one.rank, default=None)
 

@@ -1,27 +1,79 @@
-"""Every threshold and constraint of a run, with its result."""
+"""The report's two tables: every requirement with its result, and the metrics before and after."""
 
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import floorplan_env as fe
-from floorplan_env.measures import METRICS
+from floorplan_env.measures import METRICS, UNTIMED_PS
 from floorplan_env.model.placement import on_design
 from floorplan_env.timing.report import GRACE, PICO
 from floorplan_env.verdict import Check
 from planner_wrapper.execution.result import PlanResult
-from planner_wrapper.goals.keys import UTILIZATION, Basis, described, key_for
-from planner_wrapper.goals.metrics import Bound, formatted, higher_is_better
+from planner_wrapper.goals.keys import UTILIZATION, Basis, describe_bound, key_for
+from planner_wrapper.goals.metrics import (
+    GOAL_METRICS,
+    SLACKS,
+    Bound,
+    estimate_label,
+    formatted,
+    goal_metrics,
+    higher_is_better,
+)
 from planner_wrapper.goals.mission import LEGALITY, Mission
 from planner_wrapper.goals.thresholds import absolute, utilization_pct
 
-HEADER = ("requirement", "kind", "result", "limit", "status")
+FIGURES_HEADER = ("", "before", "after", "change")
+RELAXED = "under the relaxed intent"
+
+
+def figures(result: PlanResult) -> list[tuple[str, str, str, str]]:
+    """Each metric before and after, under the original intent.
+
+    A metric that differs under a relaxed intent gets a second row.
+    """
+    if result.start is None:
+        return []
+    relaxed = (
+        goal_metrics(result.placement) if result.relaxed and result.placement else result.metrics
+    )
+    rows = []
+    for metric, before in _shown(result).items():
+        after = result.metrics[metric]
+        label = ", ".join(filter(None, (METRICS[metric].label, METRICS[metric].unit)))
+        label += estimate_label(result.start.design, metric)
+        rows.append((label, formatted(before), formatted(after), _change(metric, before, after)))
+        if relaxed[metric] != after:
+            rows.append((f"{label}, {RELAXED}", "", formatted(relaxed[metric]), ""))
+    return rows
+
+
+def _shown(result: PlanResult) -> dict[str, float]:
+    """The start's metrics, slacks first, without those that the design does not have."""
+    baseline = result.baseline
+    absent: set[str] = set()
+    if baseline["timing_slack_ps"] == UNTIMED_PS:
+        absent.update(SLACKS)
+    if not baseline["transition_ns"]:
+        absent.add("transition_ns")
+    return {name: baseline[name] for name in (*SLACKS, *GOAL_METRICS) if name not in absent}
+
+
+def _change(metric: str, before: float, after: float) -> str:
+    if before == after:
+        return "none"
+    if metric in (*SLACKS, "violations") or not before:
+        return "+" * (after > before) + formatted(after - before)
+    return f"{after / before - 1:+.1%}"
+
+
+REQUIREMENTS_HEADER = ("requirement", "kind", "result", "limit", "status")
 NO_RESULT = "no result"
 _AT_LEAST = ("clock_period", "frequency")  # the checks whose limit is a floor
 
 
 class Requirement(NamedTuple):
-    """A row under `HEADER`. `status` is `met`, `missed`, `unknown`, `waived` or `no result`."""
+    """A row of the table. `status` is `met`, `missed`, `unknown`, `waived` or `no result`."""
 
     name: str
     kind: str
@@ -45,7 +97,7 @@ def requirements(result: PlanResult) -> list[Requirement]:
 
 
 def _of_bound(bound: Bound, result: PlanResult) -> Requirement:
-    name = "legal placement" if bound.metric == "violations" else described(bound)
+    name = "legal placement" if bound.metric == "violations" else describe_bound(bound)
     kind = "constraint" if bound.hard else "quality"
     if bound.name.startswith("stop."):
         kind = "hard stop"

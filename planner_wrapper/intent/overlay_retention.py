@@ -7,42 +7,44 @@ from planner_wrapper.intent.overlays import (
     areas_of,
     clocks_of,
     modes_of,
-    reached,
+    modes_reached,
     values_of,
 )
-from planner_wrapper.intent.state import State
+from planner_wrapper.intent.state import IntentState
 from planner_wrapper.intent.values import Value, is_same, shown
 
 DELAYS = {"set_input_delay": "input_delays", "set_output_delay": "output_delays"}
 
 
-def carry_over(before: State, after: State) -> tuple[tuple[tuple[Overlay, str], ...], list[str]]:
+def retained_overlays(
+    before: IntentState, after: IntentState
+) -> tuple[tuple[tuple[Overlay, str], ...], list[str]]:
     """The overlays of `before` that stand on the files of `after`, and warnings of the rest."""
     kept: dict[tuple[Value, ...], tuple[Overlay, str]] = {}
     warnings = []
     clocks = set(clocks_of(after.stored))
     for overlay, home in before.overlays:
-        standing = _standing(overlay, before, after)
+        retained = _retained(overlay, before, after)
         if overlay.constraint == "set_clock_period":
-            clocks.update(str(one.target) for one in standing)  # it may be what defines the clock
+            clocks.update(str(one.target) for one in retained)  # it may be what defines the clock
         elif SETTINGS[overlay.constraint].target == "clock" and overlay.target not in clocks:
-            standing = []
-        kept |= {one[:3]: (one, home) for one in standing}
-        if standing != [overlay] and not _is_adopted(overlay, after):
-            warnings.append(_warning(overlay, standing))
+            retained = []
+        kept |= {one[:3]: (one, home) for one in retained}
+        if retained != [overlay] and not _is_adopted(overlay, after):
+            warnings.append(_warning(overlay, retained))
     return tuple(kept.values()), warnings
 
 
-def _standing(overlay: Overlay, before: State, after: State) -> list[Overlay]:
+def _retained(overlay: Overlay, before: IntentState, after: IntentState) -> list[Overlay]:
     """The overlay itself, nothing, or a copy for each mode in which the value is unchanged."""
     if not SETTINGS[overlay.constraint].timed:
         same = _replaced(overlay, before) == _replaced(overlay, after)
         return [overlay] if same else []
     old = {
         mode.name: _replaced_in(mode.name, overlay, before)
-        for mode in reached(before.stored, overlay)
+        for mode in modes_reached(before.stored, overlay)
     }
-    modes = [mode.name for mode in reached(after.stored, overlay)]
+    modes = [mode.name for mode in modes_reached(after.stored, overlay)]
     unchanged = []
     for name in modes:
         # A mode that is new takes the place of all those that the overlay reached.
@@ -54,7 +56,7 @@ def _standing(overlay: Overlay, before: State, after: State) -> list[Overlay]:
     return [overlay._replace(mode=name) for name in unchanged]
 
 
-def _replaced(overlay: Overlay, state: State) -> Value:
+def _replaced(overlay: Overlay, state: IntentState) -> Value:
     """What the files state in the place of an overlay that holds in every mode."""
     intent = state.stored
     if overlay.constraint == "set_halo":
@@ -66,7 +68,7 @@ def _replaced(overlay: Overlay, state: State) -> Value:
     return values_of(intent, overlay)
 
 
-def _replaced_in(name: str, overlay: Overlay, state: State) -> frozenset[Value]:
+def _replaced_in(name: str, overlay: Overlay, state: IntentState) -> frozenset[Value]:
     """Every value that the files state, and that the overlay takes the place of, in one mode."""
     setting = SETTINGS[overlay.constraint]
     mode = modes_of(state.stored)[name]
@@ -81,16 +83,16 @@ def _replaced_in(name: str, overlay: Overlay, state: State) -> frozenset[Value]:
     return frozenset({setting.read(mode, overlay.target)} - {None})
 
 
-def _is_adopted(overlay: Overlay, state: State) -> bool:
+def _is_adopted(overlay: Overlay, state: IntentState) -> bool:
     """Whether the files now state the approved value themselves."""
     values = values_of(state.stored, overlay)
     return bool(values) and all(is_same(value, overlay.value) for value in values)
 
 
-def _warning(overlay: Overlay, standing: list[Overlay]) -> str:
+def _warning(overlay: Overlay, retained: list[Overlay]) -> str:
     target = f" on {overlay.target}" if overlay.target else ""
-    modes = ", ".join(str(one.mode) for one in standing)
-    rest = f", except in {modes}" if standing else ""
+    modes = ", ".join(str(one.mode) for one in retained)
+    rest = f", except in {modes}" if retained else ""
     return (
         f"the new file drops the approved {overlay.constraint} of {shown(overlay.value)}{target}"
         f"{rest}, as it changes the value that this replaced"

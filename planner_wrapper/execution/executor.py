@@ -9,16 +9,15 @@ from floorplan_agents.protocols import Observation
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.attempts import CUT_OFF
 from planner_wrapper.execution.env import OptionsEnv
-from planner_wrapper.execution.episode import Episode, Request, Turn
-from planner_wrapper.execution.halts import Halt, Spent
+from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode, ReviewedCall
+from planner_wrapper.execution.errors import BudgetSpent, RunStopped
 from planner_wrapper.execution.journal import Journal
 from planner_wrapper.execution.recovery import IMPOSSIBLE, STALLED, Failure, Recovery
-from planner_wrapper.execution.requirements import stated_objectives
 from planner_wrapper.execution.result import TraceEntry
-from planner_wrapper.execution.runner import GRACE_SEC
+from planner_wrapper.execution.tool_runner import GRACE_SEC
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.metrics import estimated_metrics
-from planner_wrapper.goals.mission import Mission
+from planner_wrapper.goals.mission import Mission, stated_objectives
 from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.options.contract import VERIFY
 from planner_wrapper.options.placing import (
@@ -29,14 +28,19 @@ from planner_wrapper.options.placing import (
 )
 from planner_wrapper.plans.plan import Step
 
-RESERVE, RESERVE_SEC = 0.02, 0.02  # of the time, for reporting
+RESERVE = 0.02  # the share of the time limit that is kept for reporting
+RESERVE_SEC = 0.02  # and so many seconds more
 GRACE_SHARE = 0.15  # of the time at most, in which calls that are cut off give their best so far
 WORK_PER_SECOND = 300_000  # the most that a call is given for each second that is left
 POLICY_PATIENCE = 3  # a policy's calls are smaller than a plan's rounds
 
 
-class Run:
-    """Its methods raise `Halt` at a hard stop. `policy` chooses in place of a repeating step."""
+class PlanExecutor:
+    """Calls a plan's steps in the options environment until a stop, recovering from failures.
+
+    Its methods raise `RunStopped` at a hard stop. A `policy`, from an observation to an action,
+    chooses the option in place of each repeating step.
+    """
 
     def __init__(
         self,
@@ -45,12 +49,19 @@ class Run:
         journal: Journal,
         recovery: Recovery,
         policy: Callable[[Observation], Any] | None,
-        told: Callable[[], None],
+        report_progress: Callable[[], None],
     ) -> None:
-        self._env, self._stop, self._journal, self._recovery = env, stop, journal, recovery
-        self._policy, self._told, self._episodes = policy, told, 0
+        self._env = env
+        self._stop = stop
+        self._journal = journal
+        self._recovery = recovery
+        self._policy = policy
+        self._report_progress = report_progress
+        self._episodes = 0
         self.trace: list[TraceEntry] = []
-        self.calls, self.work, self.tool_sec = 0, 0, 0.0
+        self.calls = 0
+        self.work = 0
+        self.tool_sec = 0.0
         self._stated = stated_objectives(env.goal)
         self._served: set[str] = set()  # the objectives that some call has worked on
         self._placed_for: frozenset[str] = frozenset()  # and those that the first placement has
@@ -58,10 +69,10 @@ class Run:
         env.runner.seconds_left = journal.seconds_left
         journal.deadline = stop.runtime_sec * (1 - RESERVE) - RESERVE_SEC - env.runner.grace_sec
 
-    def begin(self, episode: Episode) -> None:
+    def begin(self, episode: OptionsEpisode) -> None:
         self._episodes += 1
         self._env.budget = self._stop.work - self.work
-        self._journal.unclocked(lambda: self._env.begin(episode))
+        self._journal.off_the_clock(lambda: self._env.begin(episode))
 
     def place(self) -> None:
         """Make the first placement, with a share of the run's time and work."""
@@ -73,25 +84,26 @@ class Run:
         request = _request(step)
         most = FIRST_PLACEMENT_SHARE * self._stop.work
         effort = min(1.0, most / max(1, self._env.episode.work_of(request)))
-        self._stage([step], {step.id: replace(request, effort=effort)})
+        self._run_stage([step], {step.id: replace(request, effort=effort)})
 
     def follow(self, steps: Sequence[Step]) -> None:
         """Steps whose dependencies are all done run side by side."""
         legalises = "legalise" in {step.option for step in steps} or not self.can_place
         if self._env.episode.now.metrics["violations"] and not legalises:
-            self._stage([Step("legalise", "legalise")])
+            self._run_stage([Step("legalise", "legalise")])
 
         done: set[str] = set()
         taken: list[Step] = []
         while ready := [s for s in steps if s.id not in done and done >= set(s.depends_on)]:
-            self._stage(applying := [step for step in ready if self._applies(step)])
-            done, taken = done | {step.id for step in ready}, taken + applying
+            self._run_stage(applying := [step for step in ready if self._applies(step)])
+            done = done | {step.id for step in ready}
+            taken = taken + applying
         if not self._env.episode.best.met:
             if not (movers := [s for s in taken if self._env.options[s.option].improves]):
-                raise Halt(self.missed())
+                raise RunStopped(self.missed())
             last = replace(movers[-1], repeat=True)
-            self._stage([last], {last.id: self._stalled(last, _request(last))})
-            self._stage([step for step in steps if step.option == VERIFY][-1:])
+            self._run_stage([last], {last.id: self._recover_from_stall(last, _request(last))})
+            self._run_stage([step for step in steps if step.option == VERIFY][-1:])
 
     @property
     def can_place(self) -> bool:
@@ -110,34 +122,39 @@ class Run:
         values = {**episode.facts, **episode.now.metrics}
         if step.when and not Condition.parse(step.when).holds(values):
             why = f"{step.when} does not hold"
-        elif episode.options[step.option].improves and self._was_met_at_start():
+        elif episode.options[step.option].improves and self._needs_no_refining():
             why = "the goal is already met"
         elif not (why := episode.obstacle(step.option) or ""):
             return True
-        self._note(step, step.option, "skipped", critic.Review(critic.ON_TRACK, (why,)))
+        self._record_step(step, step.option, "skipped", critic.Review(critic.ON_TRACK, (why,)))
         return False
 
-    def _was_met_at_start(self) -> bool:
+    def _needs_no_refining(self) -> bool:
         """Whether the start, once placed and legal, leaves nothing to reach or to optimise."""
         episode = self._env.episode
         refined = bool(self._served - {"legality"})
         return episode.best.met and not (refined or self._open_ended(episode.mission))
 
-    def _stage(self, steps: Sequence[Step], first: dict[str, Request] | None = None) -> None:
+    def _run_stage(
+        self, steps: Sequence[Step], first: dict[str, OptionRequest] | None = None
+    ) -> None:
         """Run these until each has succeeded, and those that repeat until a soft stop."""
         usual = {step.id: _request(step) for step in steps}
-        active, ordered, idle = list(steps), dict(first or {}), 0
+        active = list(steps)
+        ordered = dict(first or {})
+        idle = 0
         while active:
             requests = [
-                ordered.pop(s.id) if s.id in ordered else self._chosen(s, usual[s.id])
+                ordered.pop(s.id) if s.id in ordered else self._next_request(s, usual[s.id])
                 for s in active
             ]
-            before, again = self._env.episode.best, []
-            for step, request, turn in zip(
-                active, requests, self._act(active, requests), strict=True
+            before = self._env.episode.best
+            again = []
+            for step, request, reviewed in zip(
+                active, requests, self._call_options(active, requests), strict=True
             ):
-                if fault := turn.review.fault:
-                    failure = Failure(step.id, fault, "; ".join(turn.review.evidence), request)
+                if fault := reviewed.review.fault:
+                    failure = Failure(step.id, fault, "; ".join(reviewed.review.evidence), request)
                     ordered[step.id] = self._recover(failure)
                 else:
                     self._recovery.succeeded(step.id)
@@ -157,8 +174,9 @@ class Run:
             if idle >= patience or not any(map(self._can_go_on, active)):
                 if episode.best.met:
                     return
-                step, idle = active[0], 0
-                ordered[step.id] = self._stalled(step, usual[step.id])
+                step = active[0]
+                idle = 0
+                ordered[step.id] = self._recover_from_stall(step, usual[step.id])
 
     def _can_go_on(self, step: Step) -> bool:
         return bool(self._policy) or self._env.episode.obstacle(step.option) is None
@@ -174,9 +192,10 @@ class Run:
             gains[f"delta_{name}_pct"] for name in self._env.episode.mission.objectives
         )
 
-    def _is_settled(self, gains: dict[str, float], requests: Sequence[Request]) -> bool:
+    def _is_settled(self, gains: dict[str, float], requests: Sequence[OptionRequest]) -> bool:
         """Every threshold is met, and little is left to gain. A policy says so by verifying."""
-        mission, best = self._env.episode.mission, self._env.episode.best
+        mission = self._env.episode.mission
+        best = self._env.episode.best
         if any(request.option == VERIFY for request in requests):
             return best.met
         return (
@@ -185,7 +204,7 @@ class Run:
             and self._gain(gains) < self._stop.settled_pct
         )
 
-    def _chosen(self, step: Step, usual: Request) -> Request:
+    def _next_request(self, step: Step, usual: OptionRequest) -> OptionRequest:
         if not (self._policy and step.repeat):
             return usual
         self._env.episode.roll_back()
@@ -193,17 +212,23 @@ class Run:
         index = self._env.checked(action)
         if not index or not self._env.action_masks()[index]:
             return usual
-        return Request(self._env.action_names[index], effort=usual.effort, patience=usual.patience)
+        return OptionRequest(
+            self._env.action_names[index], effort=usual.effort, patience=usual.patience
+        )
 
-    def _act(self, steps: Sequence[Step], requests: Sequence[Request]) -> list[Turn]:
-        env, stop, left = self._env, self._stop, self._journal.deadline - self._journal.elapsed
+    def _call_options(
+        self, steps: Sequence[Step], requests: Sequence[OptionRequest]
+    ) -> list[ReviewedCall]:
+        env = self._env
+        stop = self._stop
+        left = self._journal.deadline - self._journal.elapsed
         for spent, what in (
             (left <= 0, f"time, {stop.runtime_sec:g} s,"),
             (self.calls + len(requests) > stop.tool_calls, f"{stop.tool_calls:g} tool calls"),
             (self.work >= stop.work, f"{stop.work:,.0f} units of work"),
         ):
             if spent:
-                raise Spent(f"the budget of {what} is spent")
+                raise BudgetSpent(f"the budget of {what} is spent")
         most = left * WORK_PER_SECOND
         fitted = [
             replace(one, effort=one.effort * min(1.0, most / max(1, env.episode.work_of(one))))
@@ -211,20 +236,34 @@ class Run:
         ]
         env.advance(fitted)
         self.calls += len(requests)
-        self.work += sum(turn.duration for turn in env.turns)
-        self.tool_sec += max(turn.attempt.seconds for turn in env.turns)
-        for step, turn in zip(steps, env.turns, strict=True):
-            fault = turn.review.fault
-            if fault is None or (fault == CUT_OFF and turn.attempt.outcome.placement is not None):
-                self._served.update(turn.job.option.improves)
-            self._note(step, turn.job.option.name, turn.review.fault or "ok", turn.review, turn)
-        return env.turns
+        self.work += sum(reviewed.duration for reviewed in env.reviewed_calls)
+        self.tool_sec += max(reviewed.attempt.seconds for reviewed in env.reviewed_calls)
+        for step, reviewed in zip(steps, env.reviewed_calls, strict=True):
+            fault = reviewed.review.fault
+            if fault is None or (
+                fault == CUT_OFF and reviewed.attempt.outcome.placement is not None
+            ):
+                self._served.update(reviewed.job.option.improves)
+            self._record_step(
+                step,
+                reviewed.job.option.name,
+                reviewed.review.fault or "ok",
+                reviewed.review,
+                reviewed,
+            )
+        return env.reviewed_calls
 
-    def _note(
-        self, step: Step, option: str, result: str, review: critic.Review, turn: Turn | None = None
+    def _record_step(
+        self,
+        step: Step,
+        option: str,
+        result: str,
+        review: critic.Review,
+        reviewed: ReviewedCall | None = None,
     ) -> None:
         episode = self._env.episode
-        intent, call = episode.mission.design.intent, turn and turn.job.call
+        intent = episode.mission.design.intent
+        call = reviewed and reviewed.job.call
         entry = TraceEntry(
             step=step.id,
             option=option,
@@ -232,29 +271,30 @@ class Run:
             episode=self._episodes,
             intent=intent.hash if intent else None,
             inputs={**call.inputs, "work": call.work, "seed": call.seed} if call else {},
-            outputs=turn.attempt.outcome.outputs if turn else {},
-            seconds=turn.attempt.seconds if turn else 0.0,
-            duration=turn.duration if turn else 0,
+            outputs=reviewed.attempt.outcome.outputs if reviewed else {},
+            seconds=reviewed.attempt.seconds if reviewed else 0.0,
+            duration=reviewed.duration if reviewed else 0,
             result=result,
             verdict=review.verdict,
             evidence=review.evidence,
-            metrics=dict((turn.after if turn else episode.now).metrics),
+            metrics=dict((reviewed.after if reviewed else episode.now).metrics),
             estimated=estimated_metrics(episode.mission.design),
         )
         self.trace.append(entry)
         self._journal.note("step", vars(entry))
-        self._told()
+        self._report_progress()
 
     def missed(self) -> str:
-        mission, best = self._env.episode.mission, self._env.episode.best
+        mission = self._env.episode.mission
+        best = self._env.episode.best
         misses = "; ".join(critic.misses(mission, best, best.broken + best.unmet))
-        return misses and (critic.impossibility(mission) or misses)
+        return misses and (critic.why_impossible(mission) or misses)
 
-    def _stalled(self, step: Step, request: Request) -> Request:
-        kind = IMPOSSIBLE if critic.impossibility(self._env.episode.mission) else STALLED
+    def _recover_from_stall(self, step: Step, request: OptionRequest) -> OptionRequest:
+        kind = IMPOSSIBLE if critic.why_impossible(self._env.episode.mission) else STALLED
         return self._recover(Failure(step.id, kind, self.missed(), request))
 
-    def _recover(self, failure: Failure) -> Request:
+    def _recover(self, failure: Failure) -> OptionRequest:
         if self._journal.elapsed >= self._journal.deadline:
             return failure.request  # the clock has stopped it, as the next call will find
         episode = self._env.episode
@@ -262,11 +302,11 @@ class Run:
         request, mission = self._recovery.choose(failure, episode, call)
         if mission:
             self.begin(episode.continued(mission))
-        self._told()
+        self._report_progress()
         return request
 
 
-def _request(step: Step) -> Request:
-    return Request(
+def _request(step: Step) -> OptionRequest:
+    return OptionRequest(
         step.option, step.inputs, expects=step.contract.expects if step.contract else None
     )

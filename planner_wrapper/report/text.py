@@ -4,10 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from planner_wrapper.execution.result import PlanResult, RecoveryEntry, TraceEntry
-from planner_wrapper.report.figures import HEADER, figures
 from planner_wrapper.workspace import Workspace
-
-__all__ = ["HEADER", "NOTHING", "Narrator", "contents", "figures", "outcome", "remarks"]
 
 NOTHING = "No placement keeps every hard constraint."
 
@@ -51,11 +48,13 @@ def recovery_line(entry: RecoveryEntry) -> str:
     return f"  recovery from {entry.failure}, {entry.outcome}: {entry.description}{why}"
 
 
-class Narrator:
+class ProgressReporter:
     """A `progress` callback that says each step and each recovery once."""
 
     def __init__(self, say: Callable[[str], None]) -> None:
-        self._say, self._steps, self._recoveries = say, 0, 0
+        self._say = say
+        self._steps = 0
+        self._recoveries = 0
 
     def __call__(self, result: PlanResult) -> None:
         for step in result.execution_trace[self._steps :]:
@@ -63,4 +62,5 @@ class Narrator:
         for entry in result.recovery_log[self._recoveries :]:
             if entry.outcome != "unused":
                 self._say(recovery_line(entry))
-        self._steps, self._recoveries = len(result.execution_trace), len(result.recovery_log)
+        self._steps = len(result.execution_trace)
+        self._recoveries = len(result.recovery_log)

@@ -16,8 +16,8 @@ from typing import Any
 import floorplan_env as fe
 from floorplan_agents.protocols import Observation, Policy
 from floorplan_env.errors import InputError
-from planner_wrapper.execution.attempts import CRASHED, CUT_OFF, HUNG, Attempt, Job, attempt
-from planner_wrapper.execution.halts import Spent, Unresponsive
+from planner_wrapper.execution.attempts import CRASHED, CUT_OFF, HUNG, ToolAttempt, ToolJob, attempt
+from planner_wrapper.execution.errors import BudgetSpent, OptionUnresponsive
 from planner_wrapper.execution.tool_process import ProcessEnded, ToolProcess, in_thread
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation
 from planner_wrapper.options.library import is_built_in
@@ -54,7 +54,7 @@ class ToolRunner:
         future = process.submit(design, _act, observation)
         return self._result(process, future, f"{POLICY}: its act", math.inf)
 
-    def attempt_all(self, jobs: Sequence[Job]) -> list[Attempt]:
+    def attempt_all(self, jobs: Sequence[ToolJob]) -> list[ToolAttempt]:
         """Run these side by side."""
         processes = self._processes_for(jobs)
         cut_off = time.perf_counter() + max(0.0, self.seconds_left())
@@ -80,7 +80,7 @@ class ToolRunner:
         while self._processes:
             self._processes.popitem()[1].kill()
 
-    def _processes_for(self, jobs: Sequence[Job]) -> list[ToolProcess | None]:
+    def _processes_for(self, jobs: Sequence[ToolJob]) -> list[ToolProcess | None]:
         """Steps that run one option side by side each get a process."""
         copies: Counter[str] = Counter()
         processes: list[ToolProcess | None] = []
@@ -105,7 +105,7 @@ class ToolRunner:
         if is_built_in(getattr(option, part)):
             return _call_part(option, Event(), part, situation)
         if option.name in self.unresponsive:
-            raise Unresponsive(self.unresponsive[option.name])
+            raise OptionUnresponsive(self.unresponsive[option.name])
         process = self._process(option, situation)
         return self._ask(process, option, part, situation, option.patience_sec)
 
@@ -118,7 +118,7 @@ class ToolRunner:
             return self._result(
                 process, future, f"the option {option.name!r}: its {part}", patience
             )
-        except Unresponsive as error:
+        except OptionUnresponsive as error:
             self.unresponsive[option.name] = str(error)
             raise
 
@@ -142,38 +142,38 @@ class ToolRunner:
                     f"{subject} gave no answer, as {error}; correct that function"
                 ) from None
         if left < patience:
-            raise Spent(f"the budget of time is spent, waiting for {subject}")
-        raise Unresponsive(f"{subject} gave no answer within {patience:.3g} s")
+            raise BudgetSpent(f"the budget of time is spent, waiting for {subject}")
+        raise OptionUnresponsive(f"{subject} gave no answer within {patience:.3g} s")
 
 
 class _RunningCall:
     """A call that is cancelled when it is first `due`, and killed when it is due again."""
 
     def __init__(
-        self, job: Job, process: ToolProcess | None, cut_off: float, grace_sec: float
+        self, job: ToolJob, process: ToolProcess | None, cut_off: float, grace_sec: float
     ) -> None:
         self._job = job
         self._process = process
         self._cut_off = cut_off
         self._hard_stop = cut_off + grace_sec
         self._start = time.perf_counter()
-        self._overrun: Attempt | None = None  # the result, unless the cancelled call answers
+        self._overrun: ToolAttempt | None = None  # the result, unless the cancelled call answers
         self.due = min(self._start + job.timeout_sec, cut_off)
-        self.result: Attempt | None = None
+        self.result: ToolAttempt | None = None
         self.future = self._submit()
 
-    def _submit(self) -> Future[Attempt]:
+    def _submit(self) -> Future[ToolAttempt]:
         option, call, _ = self._job
         if self._process is None:
             return in_thread(option.name, partial(attempt, option, call))
         fields = {name: value for name, value in vars(call).items() if name != "cancelled"}
         return self._process.submit(call.situation.mission.design, _attempt, fields)
 
-    def _answer(self) -> Attempt:
+    def _answer(self) -> ToolAttempt:
         try:
             return self.future.result()
         except ProcessEnded as error:
-            return Attempt(Outcome(), time.perf_counter() - self._start, CRASHED, str(error))
+            return ToolAttempt(Outcome(), time.perf_counter() - self._start, CRASHED, str(error))
 
     def poll(self) -> None:
         """Take the answer if there is one, or else do what is due."""
@@ -193,7 +193,7 @@ class _RunningCall:
         else:
             fault = CUT_OFF if self.due >= self._cut_off else HUNG
             error = f"did not finish within {self.due - self._start:.3g} s"
-            self._overrun = Attempt(Outcome(), now - self._start, fault, error)
+            self._overrun = ToolAttempt(Outcome(), now - self._start, fault, error)
             self.due = min(now + min(GRACE_SEC, self._job.timeout_sec), self._hard_stop)
             self.cancel()
 
@@ -207,7 +207,7 @@ class _RunningCall:
             self._process.kill()
 
 
-def _attempt(option: Option, cancelled: Event, fields: dict[str, Any]) -> Attempt:
+def _attempt(option: Option, cancelled: Event, fields: dict[str, Any]) -> ToolAttempt:
     return attempt(option, Call(**fields, cancelled=cancelled))
 
 

@@ -15,18 +15,25 @@ from floorplan_env.model.binding import bound
 from floorplan_env.model.placement import is_whole
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.env import OptionsEnv
-from planner_wrapper.execution.episode import Episode
-from planner_wrapper.execution.halts import Halt, Spent
-from planner_wrapper.execution.journal import Journal, Line, placement_of, read_lines, rows_of
+from planner_wrapper.execution.episode import OptionsEpisode
+from planner_wrapper.execution.errors import BudgetSpent, RunStopped
+from planner_wrapper.execution.executor import PlanExecutor
+from planner_wrapper.execution.journal import (
+    Journal,
+    Line,
+    placement_from_rows,
+    placement_to_rows,
+    read_lines,
+)
 from planner_wrapper.execution.recovery import RELAX, Recovery
-from planner_wrapper.execution.requirements import (
-    unknowns,
+from planner_wrapper.execution.result import COMPLETED, FAILED, RECOVERED, RUNNING, PlanResult
+from planner_wrapper.goals.metrics import estimated_metrics, goal_metrics
+from planner_wrapper.goals.mission import (
+    LEGALITY,
+    Mission,
+    unwaived_unchecked,
     with_missed_constraints,
 )
-from planner_wrapper.execution.result import COMPLETED, FAILED, RECOVERED, RUNNING, PlanResult
-from planner_wrapper.execution.run import Run
-from planner_wrapper.goals.metrics import estimated_metrics, goal_metrics
-from planner_wrapper.goals.mission import LEGALITY, Mission
 from planner_wrapper.goals.thresholds import caveats
 from planner_wrapper.intent.view import IntentView
 from planner_wrapper.options.contract import Option
@@ -36,7 +43,7 @@ from planner_wrapper.plans.plan import TypedPlan
 
 
 @dataclass(frozen=True)
-class Manner:
+class RunSettings:
     """How to execute a plan."""
 
     options: Iterable[Option]
@@ -48,13 +55,13 @@ class Manner:
     macros_only: bool  # whether the result goes to a file that holds no clusters
 
 
-class Session:
+class PlanRun:
     def __init__(
         self,
         plan: TypedPlan,
         start: fe.Placement,
         store: IntentView | None,
-        manner: Manner,
+        settings: RunSettings,
         trace: Path | None,
         resume: bool,
     ) -> None:
@@ -67,51 +74,59 @@ class Session:
             "plan": trace and plan.to_dict(),
             "design": trace and design.hash,
             "intent": design.intent and design.intent.hash,
-            "seed": manner.seed,
-            "recovery": manner.recovery,
+            "seed": settings.seed,
+            "recovery": settings.recovery,
         }
         for key in header if kept else ():
-            if _compared(key, kept[0].get(key)) != _compared(key, header[key]):
+            if _resume_key(key, kept[0].get(key)) != _resume_key(key, header[key]):
                 raise InputError(f"{trace}: is of a run with another {key}; give the same one")
-        self._plan, self._start, self._manner = plan, start, manner
-        self._last = kept[-1] if kept else {}
+        self._plan = plan
+        self._start = start
+        self._settings = settings
+        self._last_line = kept[-1] if kept else {}
         if not is_whole(start) and "placement" not in allowed_tools(plan.tools):
             raise InputError(
                 "the design is not placed; give a placement, or allow the placement tool"
             )
         self._env = OptionsEnv(
-            design, None, plan.goal, manner.options, plan.tools, None, max_calls=10**9
+            design, None, plan.goal, settings.options, plan.tools, None, max_calls=10**9
         )
-        self._journal = Journal(trace, header | {"start": rows_of(start)}, kept)
-        self._recovery = Recovery(manner.recovery, self._env.tools, store, self._journal)
-        policy = self._ask_policy if manner.policy else None
-        self._run = Run(self._env, plan.stop, self._journal, self._recovery, policy, self._tell)
-        self._mission: Mission | None = None  # the original one
+        self._journal = Journal(trace, header | {"start": placement_to_rows(start)}, kept)
+        self._recovery = Recovery(settings.recovery, self._env.tools, store, self._journal)
+        policy = self._ask_policy if settings.policy else None
+        self._executor = PlanExecutor(
+            self._env, plan.stop, self._journal, self._recovery, policy, self._report_progress
+        )
+        self._original_mission: Mission | None = None  # the original one
 
     def execute(self) -> PlanResult:
         try:
-            self._journal.unclocked(lambda: goal_metrics(self._start))  # which may compile
+            self._journal.off_the_clock(lambda: goal_metrics(self._start))  # which may compile
             if not is_whole(self._start):
                 self._place()
             self._start = completed(self._start)
             goal = self._plan.goal
             mission = Mission.of(self._start, goal.objectives, goal.bounds + self._plan.stop.bounds)
             first = self._start
-            if self._manner.macros_only:
-                first = self._journal.unclocked(lambda: read_back(self._start))
-            self._mission = with_missed_constraints(mission, first)
-            self._begin(self._mission, first)
-            self._run.follow(self._plan.steps)
-        except Halt as halt:
-            return self._result(halt)
+            if self._settings.macros_only:
+                first = self._journal.off_the_clock(lambda: read_back(self._start))
+            self._original_mission = with_missed_constraints(mission, first)
+            self._begin(self._original_mission, first)
+            self._executor.follow(self._plan.steps)
+        except RunStopped as stopped:
+            return self._result(stopped)
         finally:
             self._env.close()
         return self._result(None)
 
     @property
-    def repeated(self) -> Line | None:
+    def repeated_end(self) -> Line | None:
         """The trace's last line, if the run had ended there and resuming it has added nothing."""
-        return self._last if self._last.get("kind") == "end" and not self._journal.grew else None
+        return (
+            self._last_line
+            if self._last_line.get("kind") == "end" and not self._journal.grew
+            else None
+        )
 
     def close(self, result: PlanResult) -> None:
         if self._journal.path:
@@ -121,62 +136,66 @@ class Session:
 
     def _begin(self, mission: Mission, first: fe.Placement) -> None:
         env = self._env
-        episode = Episode(
+        episode = OptionsEpisode(
             mission,
             mission.standing(first),
             env.options,
-            self._manner.seed,
+            self._settings.seed,
             env.runner,
-            macros_only=self._manner.macros_only or is_from_def(mission.design),
+            macros_only=self._settings.macros_only or is_from_def(mission.design),
             attempt_all=partial(self._journal.attempt_all, env.runner),
         )
-        self._run.begin(episode)
+        self._executor.begin(episode)
 
     def _place(self) -> None:
         start = self._start
         self._begin(Mission(start.design, ("legality",), (LEGALITY,), goal_metrics(start)), start)
         try:
-            self._run.place()
-        except Spent:
+            self._executor.place()
+        except BudgetSpent:
             if not is_whole(self._env.placement):  # else the call was cut off, and gave its best
                 raise
         self._start = self._env.placement
 
     def _ask_policy(self, observation: Observation) -> Any:
-        policy = self._manner.policy
+        policy = self._settings.policy
         assert policy is not None
-        if self._manner.isolate_policy:
+        if self._settings.isolate_policy:
             return self._env.runner.act(policy, self._env.design, observation)
         return policy.act(observation)
 
-    def _tell(self) -> None:
-        if self._manner.progress:
-            self._manner.progress(replace(self._result(None), status=RUNNING, reason=""))
+    def _report_progress(self) -> None:
+        if self._settings.progress:
+            self._settings.progress(replace(self._result(None), status=RUNNING, reason=""))
 
     def _notes(self) -> tuple[str, ...]:
-        if self._mission is None:
+        if self._original_mission is None:
             return ()
         bounds = self._plan.goal.bounds + self._plan.stop.bounds
-        found = caveats(self._mission.design, bounds, self._mission.baseline)
+        found = caveats(self._original_mission.design, bounds, self._original_mission.baseline)
         return tuple(f"{name}: {why}" for name, why in found.items())
 
-    def _result(self, halt: Halt | None) -> PlanResult:
-        best, original, run = self._env.episode.best, self._mission, self._run
+    def _result(self, stopped: RunStopped | None) -> PlanResult:
+        best = self._env.episode.best
+        original = self._original_mission
+        executor = self._executor
         applied = [entry for entry in self._recovery.log if entry.outcome == "applied"]
         relaxed = tuple(entry.description for entry in applied if entry.strategy == RELAX)
         judged = original.standing(best.placement) if original and relaxed else best
         intent = best.placement.design.intent
         verdict = fe.verify(best.placement) if intent and original else None
-        unchecked = unknowns(verdict) if verdict else ()
-        untried = run.untried(original) if original else []
+        unchecked = unwaived_unchecked(verdict) if verdict else ()
+        untried = executor.untried(original) if original else []
         met = original is not None and best.met and not untried
         met = met and (verdict is None or verdict.constraints_met)
-        succeeded = met and (halt is None or (isinstance(halt, Spent) and bool(run.trace)))
+        succeeded = met and (
+            stopped is None or (isinstance(stopped, BudgetSpent) and bool(executor.trace))
+        )
 
-        reasons = [str(halt or "")]
-        if halt is None or isinstance(halt, Spent):
-            reasons.append(run.missed())
-        reasons += [why for why in self._env.runner.unresponsive.values() if why != str(halt)]
+        reasons = [str(stopped or "")]
+        if stopped is None or isinstance(stopped, BudgetSpent):
+            reasons.append(executor.missed())
+        reasons += [why for why in self._env.runner.unresponsive.values() if why != str(stopped)]
         reasons += [f"no step has worked on the {name}" for name in untried]
         if verdict and best.met:
             reasons += [
@@ -203,9 +222,9 @@ class Session:
             relaxed=relaxed,
             intent=intent.hash if intent else None,
             runtime_sec=self._journal.now(),
-            tool_sec=run.tool_sec,
-            work=run.work,
-            execution_trace=tuple(run.trace),
+            tool_sec=executor.tool_sec,
+            work=executor.work,
+            execution_trace=tuple(executor.trace),
             recovery_log=tuple(self._recovery.log),
             plan=self._plan,
             notes=self._notes(),
@@ -216,7 +235,7 @@ class Session:
         )
 
 
-def _compared(key: str, value: Any) -> Any:
+def _resume_key(key: str, value: Any) -> Any:
     """What a resumed run must share with a field of its trace's first line.
 
     A plan's contracts list its options' inputs and outputs, to which a release may add. Only what
@@ -237,6 +256,6 @@ def _resumed_start(
     if header.get("design") != design.hash:
         raise InputError(f"{trace}: is of a run with another design or intent; give the same one")
     try:
-        return placement_of(header["start"], design)
+        return placement_from_rows(header["start"], design)
     except (KeyError, TypeError, ValueError, AttributeError):
         raise InputError(f"{trace}: its first line is damaged; start a new run") from None

@@ -11,9 +11,9 @@ from floorplan_env import Crossing, Mode
 from floorplan_env.errors import InputError
 from floorplan_env.model.clocks import PathException, Selection
 from planner_wrapper.readers.arguments import Arguments, Word, numeric
-from planner_wrapper.readers.clocks import Clocks
-from planner_wrapper.readers.notes import Notes
-from planner_wrapper.readers.objects import Objects, is_wild, merged, parsed
+from planner_wrapper.readers.clocks import ClockCommands
+from planner_wrapper.readers.notes import ReaderNotes
+from planner_wrapper.readers.objects import ObjectPattern, is_wild, merged, parse_objects
 from planner_wrapper.readers.queries import PortNames
 from planner_wrapper.readers.session import Command
 from planner_wrapper.readers.units import Units
@@ -35,9 +35,14 @@ INEXACT = "its paths cannot be told apart from others, so they stay timed"
 HOLD_ONLY = "it only loosens hold timing"
 
 
-class Exceptions:
-    def __init__(self, notes: Notes, units: Units, clocks: Clocks, ports: PortNames) -> None:
-        self._notes, self._units, self._clocks, self._ports = notes, units, clocks, ports
+class PathExceptionCommands:
+    def __init__(
+        self, notes: ReaderNotes, units: Units, clocks: ClockCommands, ports: PortNames
+    ) -> None:
+        self._notes = notes
+        self._units = units
+        self._clocks = clocks
+        self._ports = ports
         self._exceptions: list[PathException] = []
         self._one_sided = ""  # where a false path is for setup or hold alone
         self._groups: dict[tuple[frozenset[str], ...], None] = {}
@@ -63,12 +68,12 @@ class Exceptions:
         ]
 
     def _arguments(self, words: list[Word], needed: int) -> Arguments:
-        given = Arguments(words, _VALUED, _FLAGS).noted(self._notes, needed)
+        given = Arguments(words, _VALUED, _FLAGS).report_unknown(self._notes, needed)
         if given.has("reset_path"):
             self._reset()
         return given
 
-    def _selections(self, one: Objects) -> list[Selection]:
+    def _selections(self, one: ObjectPattern) -> list[Selection]:
         """A bare name is a clock's before it is anything else's. An unknown one gives none."""
         if names := self._clocks.among([one]):
             return [Selection("clock", name) for name in names]
@@ -79,7 +84,7 @@ class Exceptions:
     def _end(self, given: Arguments, end: str) -> tuple[tuple[Selection, ...], bool]:
         """What is known at one end of the paths, and whether that is all that the file names."""
         options = end, f"rise_{end}", f"fall_{end}"
-        found = [self._selections(one) for one in merged(parsed(given.words(*options)))]
+        found = [self._selections(one) for one in merged(parse_objects(given.words(*options)))]
         is_whole = all(found) and (bool(found) or not given.has(*options))
         return tuple(selection for some in found for selection in some), is_whole
 
@@ -87,7 +92,13 @@ class Exceptions:
         """Whether it names whole paths by their ends alone."""
         one_edge = given.only("rise", "fall") or given.only("fall", "rise")
         repeated = any(len(given.every(end)) > 1 for end in ("from", "to"))
-        return not (given.has(*_NARROWER) or one_edge or repeated or given.strange or given.rest)
+        return not (
+            given.has(*_NARROWER)
+            or one_edge
+            or repeated
+            or given.unknown_options
+            or given.positional
+        )
 
     def _add(self, exception: PathException) -> None:
         self._exceptions.append(replace(exception, where=self._notes.where()))
@@ -96,7 +107,8 @@ class Exceptions:
 
     def _known_part(self, given: Arguments, exception: PathException) -> bool:
         """Add it for the paths that it is sure to cover, and say whether those are all."""
-        (starts, all_starts), (ends, all_ends) = self._end(given, "from"), self._end(given, "to")
+        starts, all_starts = self._end(given, "from")
+        ends, all_ends = self._end(given, "to")
         is_plain = self._is_plain(given)
         if is_plain and (starts or all_starts) and (ends or all_ends):
             self._add(replace(exception, starts=starts, ends=ends))
@@ -145,16 +157,16 @@ class Exceptions:
 
     def _clock_groups(self, words: list[Word]) -> None:
         flags = "asynchronous logically_exclusive physically_exclusive exclusive allow_paths"
-        given = Arguments(words, "name group comment", flags).noted(self._notes)
+        given = Arguments(words, "name group comment", flags).report_unknown(self._notes)
         given.required("group")
         self._notes.excuse_queries()
-        groups = [parsed(group.words) for group in given.every("group")]
+        groups = [parse_objects(group.words) for group in given.every("group")]
         lost = [one for group in groups for one in group if not self._clocks.among([one])]
         for one in lost:
             self._notes.warn(f"set_clock_groups finds no clock {one.pattern or '?'!r:.100}")
         if given.has("allow_paths"):
             self._notes.skip("-allow_paths keeps them timed")
-        elif given.strange or (lost and len(groups) == 1):
+        elif given.unknown_options or (lost and len(groups) == 1):
             self._notes.ignore(INEXACT)
         else:
             self._groups[tuple(frozenset(self._clocks.among(group)) for group in groups)] = None

@@ -13,11 +13,13 @@ from planner_wrapper.plans.plan import TypedPlan
 from planner_wrapper.workspace import Workspace
 
 
-class Desk:
+class ClientSession:
     """Plans stay here, and a client has only their names, so it can run none of its own making."""
 
     def __init__(self, workspace: Workspace | None) -> None:
-        self.planner, self._workspace, self._lock = Planner(), workspace, Lock()
+        self.planner = Planner()
+        self._workspace = workspace
+        self._lock = Lock()
         self._plans: dict[str, TypedPlan] = {}
         self._run: Future[PlanResult] | None = None
         self._so_far: PlanResult | None = None
@@ -37,10 +39,11 @@ class Desk:
         return name
 
     def start(
-        self, name: str | None, progress: Callable[[PlanResult], None], **manner: Any
+        self, name: str | None, progress: Callable[[PlanResult], None], **settings: Any
     ) -> Future[PlanResult]:
         """In a thread that ends with the server. Its trace is then left to be resumed."""
-        workspace, run = self.workspace, Future[PlanResult]()
+        workspace = self.workspace
+        run = Future[PlanResult]()
         with self._lock:
             if not self._plans:
                 raise InputError("there is no plan yet; make one first")
@@ -48,15 +51,19 @@ class Desk:
             check_choice("plan_id", name, self._plans)
             if self._run and not self._run.done():
                 raise InputError("a run is going on; ask for its status until it has ended")
-            plan, self._run, self._so_far = self._plans[name], run, None
+            plan = self._plans[name]
+            self._run = run
+            self._so_far = None
 
-        def told(result: PlanResult) -> None:
+        def report_progress(result: PlanResult) -> None:
             self._so_far = result
             progress(result)
 
         def work() -> None:
             try:
-                run.set_result(self.planner.execute(plan, workspace, progress=told, **manner))
+                run.set_result(
+                    self.planner.execute(plan, workspace, progress=report_progress, **settings)
+                )
             except Exception as error:
                 run.set_exception(error)
 

@@ -8,16 +8,20 @@ from typing import Any
 import floorplan_env as fe
 from floorplan_env.errors import InputError
 from floorplan_env.timing.report import PICO
-from planner_wrapper.execution.critic import impossibility
-from planner_wrapper.execution.episode import Episode
-from planner_wrapper.execution.requirements import is_unverifiable, with_missed_constraints
+from planner_wrapper.execution.critic import why_impossible
+from planner_wrapper.execution.episode import OptionsEpisode
 from planner_wrapper.goals.metrics import SLACKS, Bound, formatted, goal_metrics
-from planner_wrapper.goals.mission import Mission, intent_bounds
+from planner_wrapper.goals.mission import (
+    Mission,
+    intent_bounds,
+    is_unverifiable,
+    with_missed_constraints,
+)
 from planner_wrapper.intent.view import IntentView
-from planner_wrapper.readers.units import tidy
+from planner_wrapper.readers.units import without_noise
 
-STEP = 0.05  # by which a budget grows, and the least by which a clock slows
-BINDING = 0.05  # a budget with more than this share left is not what holds a run back
+RELAXATION_STEP = 0.05  # by which a budget grows, and the least by which a clock slows
+BINDING_SHARE = 0.05  # a budget with more than this share left is not what holds a run back
 _BUDGETS = {"area": "set_area_budget", "power_mw": "set_power_budget"}
 
 
@@ -31,21 +35,22 @@ class Relaxation:
     futile: str | None = None  # why it would not help
 
 
-def relaxations(episode: Episode) -> Iterator[Relaxation]:
+def relaxations(episode: OptionsEpisode) -> Iterator[Relaxation]:
     unknown = is_unverifiable(episode.mission.design)
     why = "the intent's constraints are unknown, and no looser goal changes that"
     for relaxation in _candidates(episode):
         yield replace(relaxation, futile=why) if unknown else relaxation
 
 
-def _candidates(episode: Episode) -> Iterator[Relaxation]:
-    mission, best = episode.mission, episode.best
+def _candidates(episode: OptionsEpisode) -> Iterator[Relaxation]:
+    mission = episode.mission
+    best = episode.best
     for metric, constraint in _BUDGETS.items():
         if (limit := mission.limit(metric, hard=True)) is not None:
-            value = limit * (1 + STEP)
-            text = f"raise the budget for {metric} by {STEP:.0%}, to {formatted(value)}"
+            value = limit * (1 + RELAXATION_STEP)
+            text = f"raise the budget for {metric} by {RELAXATION_STEP:.0%}, to {formatted(value)}"
             yield Relaxation(
-                constraint, value, text, metric, futile=_futility(episode, metric, value)
+                constraint, value, text, metric, futile=_why_futile(episode, metric, value)
             )
     wanted = mission.limit("timing_slack_ps", hard=False)
     if wanted is not None and (gap := wanted - best.metrics["timing_slack_ps"]) > 0:
@@ -55,39 +60,42 @@ def _candidates(episode: Episode) -> Iterator[Relaxation]:
         clocks = {clock.name: clock for clock in timer_of(mission.design).clocks if clock}
         if (clock := clocks.get(paths[0].clock)) is None:
             return  # no clock launches the worst path
-        period = math.ceil(PICO * clock.period_ns + max(gap, STEP * mission.period_ps)) / PICO
+        period = (
+            math.ceil(PICO * clock.period_ns + max(gap, RELAXATION_STEP * mission.period_ps)) / PICO
+        )
         text = f"slow the clock {clock.name} from {clock.period_ns:g} to {period:g} ns"
         others = tuple(b for b in mission.bounds if b.metric not in SLACKS)
-        futile = _forbidden(mission, (*SLACKS, "power_mw"), math.inf)
+        futile = _why_forbidden(mission, (*SLACKS, "power_mw"), math.inf)
         if mission.wants_speed:
             futile = futile or "the goal asks for speed, which a slower clock cannot give"
-        futile = futile or impossibility(replace(mission, bounds=others))
+        futile = futile or why_impossible(replace(mission, bounds=others))
         yield Relaxation("set_clock_period", period, text, clock=clock.name, futile=futile)
 
 
-def _futility(episode: Episode, metric: str, value: float) -> str | None:
+def _why_futile(episode: OptionsEpisode, metric: str, value: float) -> str | None:
     """Why a budget of this value is not worth proposing, if it is not."""
-    mission, intent = episode.mission, episode.mission.design.intent
-    left = 1 - episode.best.metrics[metric] * (1 + STEP) / (value or 1.0)
-    if why := _forbidden(mission, (metric,), value):
+    mission = episode.mission
+    intent = episode.mission.design.intent
+    left = 1 - episode.best.metrics[metric] * (1 + RELAXATION_STEP) / (value or 1.0)
+    if why := _why_forbidden(mission, (metric,), value):
         return why
-    if why := impossibility(replace(mission, bounds=_raised(mission, metric, value))):
+    if why := why_impossible(replace(mission, bounds=_with_raised_limit(mission, metric, value))):
         return why
     if intent and (getattr(intent.goals, metric) or 0) >= value:
         return (
             "the intent already allows that, and the limit is the goal's own; state a looser goal"
         )
-    return f"{left:.0%} of that budget is unused" if left > BINDING else None
+    return f"{left:.0%} of that budget is unused" if left > BINDING_SHARE else None
 
 
-def _forbidden(mission: Mission, metrics: tuple[str, ...], value: float) -> str | None:
+def _why_forbidden(mission: Mission, metrics: tuple[str, ...], value: float) -> str | None:
     for bound in mission.bounds:
         if bound.name.startswith("stop.") and bound.metric in metrics and bound.limit < value:
             return f"the hard stop {bound.name.removeprefix('stop.')} forbids it"
     return None
 
 
-def _raised(mission: Mission, metric: str | None, value: float) -> tuple[Bound, ...]:
+def _with_raised_limit(mission: Mission, metric: str | None, value: float) -> tuple[Bound, ...]:
     return tuple(
         replace(bound, limit=max(bound.limit, value))
         if bound.hard and bound.metric == metric
@@ -96,10 +104,12 @@ def _raised(mission: Mission, metric: str | None, value: float) -> tuple[Bound, 
     )
 
 
-def propose(store: IntentView, one: Relaxation, episode: Episode, why: str) -> dict[str, Any]:
+def propose(
+    store: IntentView, one: Relaxation, episode: OptionsEpisode, why: str
+) -> dict[str, Any]:
     """The proposal's name, or the store's reason for not taking it."""
     for waiting in store.proposals("pending"):
-        if (waiting.constraint, waiting.new_value) == (one.constraint, tidy(one.value)):
+        if (waiting.constraint, waiting.new_value) == (one.constraint, without_noise(one.value)):
             return {"proposal_id": waiting.proposal_id}
     impact = {"metrics": dict(episode.best.metrics), "missed": episode.best.unmet}
     try:
@@ -116,11 +126,15 @@ def propose(store: IntentView, one: Relaxation, episode: Episode, why: str) -> d
     return {"proposal_id": proposal.proposal_id}
 
 
-def relaxed(episode: Episode, one: Relaxation, intent: fe.Intent) -> Mission:
+def relaxed_mission(episode: OptionsEpisode, one: Relaxation, intent: fe.Intent) -> Mission:
     """The same mission under the approved version, with its budget in place of the goal's."""
     old = episode.mission
     start = replace(episode.best.placement, design=fe.load_design(old.design, intent=intent))
-    own = [b for b in _raised(old, one.metric, one.value) if not b.name.startswith("intent.")]
+    own = [
+        b
+        for b in _with_raised_limit(old, one.metric, one.value)
+        if not b.name.startswith("intent.")
+    ]
     bounds = (*own, *intent_bounds(start, goal_metrics(start)))
     mission = Mission(start.design, old.objectives, bounds, old.baseline)
     return with_missed_constraints(mission, start)

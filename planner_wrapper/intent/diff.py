@@ -11,7 +11,7 @@ from floorplan_env.model.checks import stated_fields
 from floorplan_env.model.clocks import PathException, Selection
 from planner_wrapper.intent.overlays import modes_of
 from planner_wrapper.intent.records import Change
-from planner_wrapper.intent.state import State
+from planner_wrapper.intent.state import IntentState
 from planner_wrapper.intent.values import Value, is_same
 
 Fact = tuple[str, Value]
@@ -23,8 +23,9 @@ _GOALS = {
 }
 
 
-def differences(before: State, after: State) -> tuple[Change, ...]:
-    old, new = _facts(before), _facts(after)
+def diff_states(before: IntentState, after: IntentState) -> tuple[Change, ...]:
+    old = _facts(before)
+    new = _facts(after)
     return tuple(
         Change(*key, old.get(key), new.get(key))
         for key in new | old
@@ -32,7 +33,7 @@ def differences(before: State, after: State) -> tuple[Change, ...]:
     )
 
 
-def stated_facts(state: State) -> list[dict[str, Any]]:
+def stated_facts(state: IntentState) -> list[dict[str, Any]]:
     return [
         {"kind": kind, "what": what, "value": value}
         for (kind, what), value in _facts(state).items()
@@ -40,7 +41,7 @@ def stated_facts(state: State) -> list[dict[str, Any]]:
     ]
 
 
-def _facts(state: State) -> dict[tuple[str, str], Value]:
+def _facts(state: IntentState) -> dict[tuple[str, str], Value]:
     intent = state.current
     kinds: dict[str, Iterable[Fact]] = {
         "constraint": _constraints(intent),
@@ -128,7 +129,8 @@ def _selected(selections: Iterable[Selection]) -> str:
 
 
 def _exception(exception: PathException) -> Fact:
-    starts, ends = _selected(exception.starts), _selected(exception.ends)
+    starts = _selected(exception.starts)
+    ends = _selected(exception.ends)
     paths = f"{'some ' * (not exception.exact)}paths from {starts or 'all'} to {ends or 'all'}"
     if exception.kind == "multicycle":
         return f"{'launching ' * exception.of_launch}cycles of {paths}", exception.cycles

@@ -3,13 +3,13 @@
 from floorplan_env.errors import FloorplanError
 
 
-class Halt(Exception):
+class RunStopped(Exception):
     """The run cannot go on. The message is the reason."""
 
 
-class Spent(Halt):
+class BudgetSpent(RunStopped):
     """A budget has run out, which is no failure if the goal is met."""
 
 
-class Unresponsive(Halt, FloorplanError):
+class OptionUnresponsive(RunStopped, FloorplanError):
     """An option's `starts` or `work` gave no answer within its patience."""

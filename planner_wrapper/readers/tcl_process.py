@@ -14,7 +14,7 @@ from typing import Any
 
 MEMORY_BYTES = 2**29
 SECONDS = 3.0  # of processor time, for one command at the top level of a file
-SECONDS_A_BYTE = 1e-5
+SECONDS_PER_BYTE = 1e-5
 DEPTH = 16  # of lists within lists
 
 # A safe interpreter lacks files and processes. This takes away sleeping, channels and new
@@ -63,7 +63,7 @@ def receive() -> Any:
     return json.loads(line)
 
 
-class Box:
+class SafeInterpreter:
     def __init__(self) -> None:
         import tkinter
 
@@ -96,13 +96,13 @@ class Box:
                 for text in texts
             ]
             send("call", name, words)
-            return self.obey()
+            return self.serve_requests()
         except MemoryError:
             sys.stderr.write("unable to alloc")
             sys.stderr.flush()
             os._exit(1)
 
-    def obey(self) -> tuple[str, Any]:
+    def serve_requests(self) -> tuple[str, Any]:
         """Carry out the parent's orders, until one is the answer to a call."""
         while True:
             order, *rest = receive()
@@ -125,7 +125,7 @@ class Box:
         self.inside("::info", "script", path)
         try:
             for script in self._commands(text):
-                allow(SECONDS + SECONDS_A_BYTE * len(script))
+                allow(SECONDS + SECONDS_PER_BYTE * len(script))
                 code = self._text("::catch", script, "::floorplan::result", "::floorplan::options")
                 if code == "2":
                     options = self._text("::set", "::floorplan::options")
@@ -141,14 +141,16 @@ class Box:
             self.inside("::info", "script", outer)
 
     def _commands(self, text: str) -> Iterator[str]:
-        lines, start, depth = text.split("\n"), 0, 0
+        lines = text.split("\n")
+        start = 0
+        depth = 0
         for end, line in enumerate(lines, 1):
             if end == start + 1:
                 if line.lstrip(" \t")[:1] in ("", "#") and not line.endswith("\\"):
                     start = end
                     continue
                 send("at", end)
-                allow(SECONDS + SECONDS_A_BYTE * len(text))
+                allow(SECONDS + SECONDS_PER_BYTE * len(text))
             depth += line.count("{") - line.count("}")
             # Asking Tcl after each line of a very long command would take quadratic time.
             if end < len(lines) and end - start > 500 and (depth > 0 or line.endswith("\\")):
@@ -156,7 +158,8 @@ class Box:
             script = "\n".join(lines[start:end]) + "\n"
             if end == len(lines) or self._tcl.call("info", "complete", script):
                 yield script
-                start, depth = end, 0
+                start = end
+                depth = 0
 
 
 def allow(seconds: float) -> None:
@@ -167,7 +170,7 @@ def allow(seconds: float) -> None:
 
 def main() -> None:
     try:
-        box = Box()
+        interpreter = SafeInterpreter()
     except Exception as error:
         send("absent", str(error))
         return
@@ -179,7 +182,7 @@ def main() -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with suppress(ValueError):  # the limit is lower already, or macOS has none
             resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
-    box.obey()
+    interpreter.serve_requests()
 
 
 if __name__ == "__main__":

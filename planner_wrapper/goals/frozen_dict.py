@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 
-class Frozen(Mapping[str, Any]):
+class FrozenDict(Mapping[str, Any]):
     """Unlike a `MappingProxyType`, it can be pickled, copied and hashed."""
 
     def __init__(self, items: Mapping[str, Any]) -> None:
