@@ -1,8 +1,9 @@
 """The options that a planner has, and the tools that it may use."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+from pydantic import Field, StrictStr
 
 from floorplan_env.errors import InputError, check_choice, located, suggestion
 from floorplan_env.limits import SMALLEST, number, whole
@@ -12,6 +13,7 @@ from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS
 from planner_wrapper.goals.stops import GAINS
 from planner_wrapper.options import analysing, placing, refining, repairing
 from planner_wrapper.options.contract import ALIASES, ROLL_BACK, TOOLS, Option
+from planner_wrapper.validation import FieldRules
 
 # The order is that of the environment's actions, which trained policies rely on.
 BUILT_IN = (
@@ -30,12 +32,32 @@ BUILT_IN = (
     analysing.ESTIMATE_SKEW,
     analysing.VERIFY,
 )
-_NAME = re.compile(r"[A-Za-z][\w-]{0,63}", re.ASCII)
+MAX_WORK = 10**15
 _TYPES = (bool, int, float, str, list, dict)
+_TYPE_NAMES = ", ".join(kind.__name__ for kind in _TYPES)
+_Function = Annotated[Callable[..., Any], Field(description="a function")]
+_Strings = Annotated[
+    Sequence[StrictStr] | set[StrictStr], Field(description="a tuple of strings, as in ('timing',)")
+]
+
+
+class _OptionRules(FieldRules):
+    name: StrictStr = Field(
+        pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,63}$",
+        description="one word of up to 64 letters, digits, - and _",
+    )
+    run: _Function
+    starts: _Function
+    prepare: Callable[..., Any] | None = Field(description="a function, or None")
+    needs: _Strings
+    improves: _Strings
+    expects: _Strings
+    inputs: Mapping[StrictStr, Any] = Field(description="a dict of defaults, by name")
+    outputs: Mapping[StrictStr, Any] = Field(description="a dict of types, by name")
 
 
 def library(extra: Iterable[Option] = ()) -> dict[str, Option]:
-    """The built-in options, and then these. One of the same name takes the other's place."""
+    """All options by name: the built-in ones, then `extra`, which replace any of the same name."""
     options = {option.name: option for option in BUILT_IN}
     for option in tuple_of(Option, "options", extra):
         if option not in BUILT_IN:
@@ -55,6 +77,7 @@ def is_built_in(function: Callable[..., Any]) -> bool:
 
 
 def allowed_tools(names: Iterable[str] | None) -> frozenset[str]:
+    """The tools that these names or iEDA aliases stand for. None allows every tool."""
     if names is None:
         return frozenset(TOOLS)
     if isinstance(names, str):
@@ -71,38 +94,35 @@ def allowed_tools(names: Iterable[str] | None) -> frozenset[str]:
 
 
 def _check(option: Option) -> None:
-    if not (isinstance(option.name, str) and _NAME.fullmatch(option.name)):
-        raise InputError("its name is not a word; use up to 64 letters, digits, - and _")
+    """Refuse a user's option that is malformed, before any run depends on it."""
+    _OptionRules.check(option)
     if option.name == ROLL_BACK:
         raise InputError("that is the name of the environment's own action; choose another")
     check_choice("tool", option.tool, TOOLS)
-    for key in ("run", "starts", *(("prepare",) if option.prepare is not None else ())):
-        if not callable(getattr(option, key)):
-            raise InputError(f"{key} is {getattr(option, key)!r:.60}; give a function")
     if not callable(option.work):
-        whole("work", option.work, 1, 10**15)
+        whole("work", option.work, 1, MAX_WORK)
     number("patience_sec", option.patience_sec, SMALLEST)
-    for key in ("needs", "improves", "expects"):
-        if isinstance(listed := getattr(option, key), str):
-            raise InputError(f"{key} is {listed!r:.60}; give a tuple, as in ({listed!r:.60},)")
-        tuple_of(str, key, listed)
     for objective in option.improves:
         check_choice("what it improves", objective, GOAL_SUBJECTS)
-    _check_values(option)
+    _check_value_types(option)
+    _check_expects(option)
 
 
-def _check_values(option: Option) -> None:
-    for key in ("inputs", "outputs"):
-        if not isinstance(given := getattr(option, key), Mapping):
-            raise InputError(f"{key} is {given!r:.60}; give a dict")
-        tuple_of(str, f"the names of its {key}", given)
-    kinds = ", ".join(kind.__name__ for kind in _TYPES)
+def _check_value_types(option: Option) -> None:
+    """Inputs and outputs must be JSON values, as a trace records them."""
     for name, default in option.inputs.items():
         if not isinstance(default, _TYPES):
-            raise InputError(f"the input {name} is {default!r:.60}; give a default of {kinds}")
+            raise InputError(
+                f"the input {name} is {default!r:.60}; give a default of {_TYPE_NAMES}"
+            )
     for name, kind in option.outputs.items():
         if kind not in _TYPES:
-            raise InputError(f"the output {name} is {kind!r:.60}; give one of the types {kinds}")
+            raise InputError(
+                f"the output {name} is {kind!r:.60}; give one of the types {_TYPE_NAMES}"
+            )
+
+
+def _check_expects(option: Option) -> None:
     numbers = [name for name, kind in option.outputs.items() if kind in (bool, int, float)]
     known = [*GOAL_METRICS, *GAINS, *numbers]
     for text in option.expects:

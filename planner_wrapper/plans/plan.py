@@ -3,9 +3,18 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NotRequired
+from typing import Annotated, Any, NotRequired
 
-from pydantic import ConfigDict, TypeAdapter, with_config
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    InstanceOf,
+    StrictBool,
+    StrictStr,
+    TypeAdapter,
+    with_config,
+)
 from typing_extensions import TypedDict
 
 from floorplan_env.errors import InputError, located, warn
@@ -19,6 +28,7 @@ from planner_wrapper.goals.keys import describe_bound
 from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.options.contract import Option
 from planner_wrapper.snapshots import checkpoint_of
+from planner_wrapper.validation import FieldRules
 
 FORMAT = "floorplan-plan"
 VERSION = 1
@@ -67,6 +77,23 @@ class Contract:
         return {"inputs": {**self.inputs}, "outputs": {**self.outputs}, "expects": [*self.expects]}
 
 
+def _printable(name: str) -> str:
+    if not (name.strip() and name.isprintable()):
+        raise ValueError("not a name")
+    return name
+
+
+_Name = Annotated[StrictStr, AfterValidator(_printable)]
+
+
+class _StepRules(FieldRules):
+    id: _Name = Field(description="a name")
+    option: _Name = Field(description="a name")
+    tool: _Name | None = Field(description="a name, or None")
+    repeat: StrictBool = Field(description="True or False")
+    contract: InstanceOf[Contract] | None = Field(description="a Contract, or None")
+
+
 @dataclass(frozen=True)
 class Step:
     """One call of an option, or with `repeat` as many as a soft stop allows.
@@ -85,15 +112,9 @@ class Step:
     contract: Contract | None = None
 
     def __post_init__(self) -> None:
-        for what in ("id", "option", *(["tool"] if self.tool is not None else [])):
-            name = getattr(self, what)
-            if not (isinstance(name, str) and name.strip() and name.isprintable()):
-                raise InputError(f"{what} is {name!r:.60}; give a name")
+        _StepRules.check(self)
         assign(self, "inputs", FrozenDict(_json_copy("inputs", self.inputs)))
         assign(self, "depends_on", names_of("depends_on", self.depends_on))
-        tuple_of(bool, "repeat", [self.repeat])
-        if self.contract is not None:
-            tuple_of(Contract, "contract", [self.contract])
         if self.when is not None:
             with located("when"):
                 assign(self, "when", str(Condition.parse(self.when)))

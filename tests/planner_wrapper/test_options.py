@@ -299,7 +299,9 @@ def test_the_library_keeps_its_order_and_replaces_in_place():
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ({"name": "two words"}, "not a word"),
+        ({"name": "two words"}, "name is 'two words'; give one word"),
+        ({"needs": (1,)}, "needs is .*; give a tuple of strings"),
+        ({"inputs": ["depth"]}, "inputs is .*; give a dict"),
         ({"name": "roll-back"}, "environment's own"),
         ({"tool": "router"}, "tool"),
         ({"run": None}, "give a function"),

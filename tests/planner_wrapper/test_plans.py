@@ -187,3 +187,17 @@ def test_planning_loads_no_numba():
         "print('numba' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"id": " "}, "id is ' '; give a name"),
+        ({"tool": 3}, "tool is 3; give a name"),
+        ({"repeat": "yes"}, "repeat is 'yes'; give True or False"),
+        ({"contract": {}}, "contract is {}; give a Contract"),
+    ],
+)
+def test_a_bad_step_names_its_field_and_the_remedy(fields, message):
+    with pytest.raises(InputError, match=message):
+        replace(FIRST, **fields)
