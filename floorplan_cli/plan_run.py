@@ -41,6 +41,8 @@ REPORTED_BODIES_PER_SECOND = 400
 
 
 class PlanInput(NamedTuple):
+    """The design or workspace that the command names, and any placement to start from."""
+
     source: str
     design: fe.Design
     start: fe.Placement | None
@@ -72,6 +74,7 @@ def run(
     trace: Path | None,
     resume: bool,
 ) -> None:
+    """Execute the plan, write its files, print the result, and exit with 1 if it failed."""
     from floorplan_agents.placeable import check_has_nets, check_movable
 
     source, design, start, workspace, start_file = inputs
@@ -140,12 +143,14 @@ def _remove_trace(trace: Path) -> None:
 def _how_to_resume(trace: Path | None, unnamed: bool, resumed: bool) -> str:
     if trace and not trace.exists():
         return "The run had not begun."
-    more = ["--trace", str(trace)] * unnamed + ["--resume"] * (not resumed)
+    more = ["--trace", str(trace)] if unnamed else []
+    if not resumed:
+        more.append("--resume")
     return f"To go on: {shlex.join(['floorplan', *sys.argv[1:], *more])}"
 
 
 def _cached_report(plan: TypedPlan, design: fe.Design, result: PlanResult) -> Path | None:
-    """No one asked for it, so a cache that cannot be written is no error."""
+    """Write the report to the cache. No one asked for it, so a failure is no error."""
     bodies = len(design.macros) + len(design.clusters)
     if bodies > REPORTED_BODIES_PER_SECOND * max(plan.stop.runtime_sec, 1):
         return None

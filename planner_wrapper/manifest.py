@@ -42,7 +42,7 @@ _MANIFEST = TypeAdapter(_Manifest)
 
 
 def write_design(folder: Path, design: fe.Design) -> None:
-    """The manifest comes last, as it is what makes the folder a workspace."""
+    """Save the design in a workspace. The manifest comes last, as it marks a workspace."""
     fields: dict[str, Any] = {"design": design.hash}
     fe.save_design(design, folder / DESIGN)
     if (source := source_of(design)) and kind_of(source.files[0]) in _COPIED:
@@ -60,7 +60,7 @@ def write_design(folder: Path, design: fe.Design) -> None:
 
 
 def read_design(file: Callable[..., Path]) -> fe.Design:
-    """`file` gives the path of a name in the workspace."""
+    """Load a workspace's design. `file` gives the path of a name in the workspace."""
     text = read_text(path := file(MANIFEST))
     with located(path):
         fields = validate(_MANIFEST, parse(text, FORMAT, VERSION))
@@ -80,6 +80,7 @@ def read_design(file: Callable[..., Path]) -> fe.Design:
 
 
 def _with_source(design: fe.Design, files: list[Path], fields: _Manifest) -> fe.Design:
+    """Attach the chip's own files to the design, if they still describe it."""
     clusters = fields.get("clusters")
     first, *others = files
     lef, plc = (others, None) if kind_of(first) == ".def" else (None, next(iter(others), None))

@@ -1,4 +1,4 @@
-"""From a goal in words to a plan, and from a plan to a placement."""
+"""The `Planner`, which turns a goal in words into a plan, and executes a plan on a design."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -20,6 +20,7 @@ from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.goals.thresholds import check_thresholds
 from planner_wrapper.options.contract import Option
 from planner_wrapper.options.library import library
+from planner_wrapper.options.read_back import any_holds_only_macros
 from planner_wrapper.plans.checking import check_plan
 from planner_wrapper.plans.drafting import draft
 from planner_wrapper.plans.plan import TypedPlan
@@ -31,11 +32,12 @@ if TYPE_CHECKING:
 
 
 class Planner:
-    """`options` are the user's own, which replace built-in ones of the same name.
+    """Drafts plans from goals, and executes them.
 
-    `policy` chooses the options of a plan's repeating steps: `"plan"` takes them as written, and
-    `"learned"`, `"random"`, a `.safetensors` file or a `Policy` of `Floorplan/Options-v0` chooses
-    among all. Without `recovery`, the first failure ends a run.
+    `options` are the user's own, which replace built-in ones of the same name. `policy` chooses
+    the options of a plan's repeating steps: `"plan"` takes them as written, and `"learned"`,
+    `"random"`, a `.safetensors` file or a `Policy` of `Floorplan/Options-v0` chooses among all.
+    Without `recovery`, the first failure ends a run.
     """
 
     def __init__(
@@ -51,6 +53,7 @@ class Planner:
         self._latest: PlanResult | None = None
 
     def register(self, option: Option) -> None:
+        """Add an option, or replace the one of the same name."""
         self._options = library([*self._options.values(), option])
 
     def plan(
@@ -62,7 +65,7 @@ class Planner:
         design_snapshot: str | None = None,
         stop: StopCriteria | Mapping[str, Any] | None = None,
     ) -> TypedPlan:
-        """A checked plan. It needs no design, so one plan serves any."""
+        """Draft and check a plan for the goal. It needs no design, so one plan serves any."""
         return draft(goal, self._options, constraints, tool_capabilities, design_snapshot, stop)
 
     def execute(
@@ -85,9 +88,9 @@ class Planner:
         `progress` is given the result so far, after each step. `deliver_to` names the files that
         the caller will save the result to, so that it is judged as they will hold it.
         """
-        from planner_wrapper.execution.journal import trace_lock
+
+        from planner_wrapper.execution.journal import trace_lock  # Numba is slow to load
         from planner_wrapper.execution.plan_run import PlanRun, RunSettings
-        from planner_wrapper.options.read_back import any_holds_only_macros
 
         check_plan(plan, self._options)
         workspace = db if isinstance(db, Workspace) else None
@@ -136,8 +139,12 @@ class Planner:
         return result
 
     def status(self, run: Workspace | StrPath | None = None) -> dict[str, Any]:
-        """Of a trace file, a workspace's last run, or this planner's. A killed run has failed."""
-        from planner_wrapper.execution.journal import status_of
+        """Summarise the run of a trace file, a workspace's last run, or this planner's last.
+
+        A run that was killed has the status `failed`.
+        """
+
+        from planner_wrapper.execution.journal import status_of  # Numba is slow to load
 
         if run is not None:
             return status_of(_last_trace(run) if isinstance(run, Workspace) else as_path(run))
@@ -147,7 +154,7 @@ class Planner:
 
 
 def _start(plan: TypedPlan, db: Any, given: fe.Placement | None) -> fe.Placement:
-    """On the design under the intent that the run is frozen to."""
+    """The starting placement, on the design with the intent that the run will keep to."""
     if given is not None and not isinstance(given, fe.Placement):
         raise InputError(f"placement is {given!r:.60}; give a Placement")
     if isinstance(db, Workspace):
@@ -164,6 +171,7 @@ def _start(plan: TypedPlan, db: Any, given: fe.Placement | None) -> fe.Placement
 
 
 def _trace(workspace: Workspace | None, trace: StrPath | None, resume: bool) -> Path | None:
+    """The file that the run's trace is written to or resumed from, if there is one."""
     if trace is None:
         if workspace:
             return _last_trace(workspace) if resume else workspace.new_trace()

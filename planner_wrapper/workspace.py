@@ -34,8 +34,9 @@ _TRACE = re.compile(r"run-(\d+)\.(jsonl|taken)")
 
 
 class Workspace:
-    """`design` is anything that `load_design` takes, and `placement` a `Placement` or its file.
+    """A folder that keeps a design with its placement, checkpoints, traces and intent store.
 
+    `design` is anything that `load_design` takes, and `placement` a `Placement` or its file.
     `path` is a new or empty folder. Without one, the workspace lasts as long as this object.
     Processes may share a workspace, and each sees what the others have saved.
     """
@@ -66,7 +67,7 @@ class Workspace:
             path = Path(tempfile.mkdtemp(prefix="floorplan-")).resolve()
             weakref.finalize(self, _remove, path, os.getpid())
         self.path = path
-        start = None if placement is None else self._own(placement)
+        start = None if placement is None else self._on_own_design(placement)
         with _writing(path), _creating(path):
             (path / TRACES).mkdir()
             if start:
@@ -76,7 +77,7 @@ class Workspace:
 
     @classmethod
     def open(cls, path: StrPath) -> "Workspace":
-
+        """Open a workspace that was made earlier."""
         self = cls.__new__(cls)
         self.path = Path(os.path.realpath(as_path(path)))
         if not os.path.isfile(self.path / MANIFEST):  # noqa: PTH113 (Path's raises on a long name)
@@ -89,16 +90,17 @@ class Workspace:
 
     @cached_property
     def store(self) -> IntentStore:
+        """The workspace's intent store."""
         return IntentStore(self._file(STORE), create=False)
 
     def design_under_intent(self) -> fe.Design:
-        """Under the store's head, or as it is while the store is empty."""
+        """The design with the store's latest intent, or as it is while the store is empty."""
         intent = self.store.intent()
         return self.design if intent.hash == ORIGIN else fe.load_design(self.design, intent=intent)
 
     @property
     def placement(self) -> fe.Placement | None:
-        """The current one, if there is any."""
+        """The current placement, if there is one."""
         path = self._file(PLACEMENT)
         return fe.load_placement(path, self.design) if path.exists() else None
 
@@ -114,19 +116,19 @@ class Workspace:
         return fe.load_placement(self._file(CHECKPOINTS, f"{name}.json"), self.design)
 
     def checkpoints(self) -> list[str]:
-        """Their names, in order, with `v2` before `v10`."""
+        """The checkpoints' names in order, with `v2` before `v10`."""
         names = (path.stem for path in self._file(CHECKPOINTS).glob("*.json"))
-        return sorted(filter(is_name, names), key=_naturally)
+        return sorted(filter(is_name, names), key=_natural_sort_key)
 
     def save_checkpoint(
         self, placement: fe.Placement, name: str | None = None, *, current: bool = False
     ) -> str:
-        """Under a new name, by default the next of `v1`, `v2`, ..., which is returned.
+        """Save a placement under a new name, by default the next of `v1`, `v2`, ..., and return it.
 
         With `current`, it becomes the workspace's placement too. The placement that it replaces
         is kept: if no checkpoint holds it, it becomes `start`, `start-2`, ...
         """
-        placement = self._own(placement)
+        placement = self._on_own_design(placement)
         taken = [int(one[1:]) for one in self.checkpoints() if re.fullmatch(r"v\d+", one)]
         usual = (f"v{number}" for number in count(max(taken, default=0) + 1))
         saved = self._add_checkpoint(placement, usual if name is None else [checked_name(name)])
@@ -162,7 +164,7 @@ class Workspace:
         fe.save_placement(placement, path)
 
     def new_trace(self) -> Path:
-        """A file that does not exist yet, and that no other caller is given."""
+        """Reserve the path of a new run's trace, which no other caller is given."""
         folder = self._folder(TRACES)
         number = max((number for number, _ in self._runs()), default=0)
         while True:
@@ -172,14 +174,14 @@ class Workspace:
                 return folder / f"run-{number:04}.jsonl"
 
     def traces(self) -> list[Path]:
-        """The oldest first."""
+        """The trace files of the workspace's runs, oldest first."""
         return [self._file(TRACES, name) for _, name in self._runs() if name.endswith(".jsonl")]
 
     def _runs(self) -> list[tuple[int, str]]:
         found = (_TRACE.fullmatch(path.name) for path in self._file(TRACES).glob("run-*"))
         return sorted((int(one[1]), one[0]) for one in found if one)
 
-    def _own(self, placement: fe.Placement) -> fe.Placement:
+    def _on_own_design(self, placement: fe.Placement) -> fe.Placement:
         if not isinstance(placement, fe.Placement):
             raise InputError(f"placement is {placement!r:.60}; give a Placement")
         if bare(placement.design).hash == self.design.hash:
@@ -243,5 +245,5 @@ def _remove(path: Path, owner: int) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def _naturally(name: str) -> list[str]:
+def _natural_sort_key(name: str) -> list[str]:
     return [part.zfill(60) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

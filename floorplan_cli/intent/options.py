@@ -47,6 +47,7 @@ def who(kind: str, name: str) -> str:
 
 
 def brief(diff: tuple["Change", ...]) -> str:
+    """The first change, and how many more there are."""
     more = f", and {len(diff) - 1:,} more" if len(diff) > 1 else ""
     return f"{diff[0]!s:.100}{more}" if diff else ""
 
@@ -69,7 +70,7 @@ def print_version(version: "IntentVersion", as_json: bool) -> None:
 
 
 def open_store(path: StrPath) -> "IntentStore":
-    """One that exists. Only `intent store` makes a new one."""
+    """Open a store that exists. Only `intent store` makes a new one."""
     from planner_wrapper import IntentStore
 
     return IntentStore(path, create=False)

@@ -71,6 +71,7 @@ _SIGNS = {
 
 
 def constraint_kind(path: Path, content: bytes) -> str:
+    """`sdc`, `upf` or `mmmc`, by the file's extension or else by its commands."""
     code = re.sub(rb"#[^\r\n]*", b"", content)
     found = (kind for kind, sign in _SIGNS.items() if re.search(sign, code))
     return _SUFFIXES.get(kind_of(path)) or next(found, "sdc")

@@ -141,7 +141,7 @@ def show(
         parts |= {"unchecked": report.unchecked, "waivers": report.waivers}
         print_json({"hash": found, "complete": report.complete} | parts)
         return
-    amended = (" of ".join(filter(None, overlay[:2])) for overlay, _ in state.overlays)
+    amended = (" of ".join(filter(None, overlay.subject)) for overlay, _ in state.overlays)
     print_fields(
         {
             "hash": found,
@@ -173,7 +173,7 @@ def _bytes(
 def _stored_kind(
     intent_store: "IntentStore", name: str, sourced: str | None, out: Path
 ) -> FileKind:
-    """Constraints bear no mark, so one is known by its extension or as a version in the store."""
+    """What `--out` may overwrite: a file with that extension, or with a stored version's bytes."""
     name = name.lower()
     known = kind_of(out) == f".{name}"
     if not known and os.path.isfile(out):  # noqa: PTH113 (Path's own raises on a long name)
@@ -215,12 +215,11 @@ def check(
             fields["waivers"] = ", ".join(report.waivers)
         print_fields(fields)
         print()
-        columns = [
-            {row["corner"]: ", ".join(row["missing"]) for row in rows}
-            for rows in (report.missing, report.waived)
-        ]
+        missing = {row["corner"]: ", ".join(row["missing"]) for row in report.missing}
+        waived = {row["corner"]: ", ".join(row["missing"]) for row in report.waived}
         rows = (
-            [*pair, *(own.get(pair[0], "") for own in columns)] for pair in report.modes.items()
+            [corner, mode, missing.get(corner, ""), waived.get(corner, "")]
+            for corner, mode in report.modes.items()
         )
         print_table(["corner", "mode", "missing", "waived"], rows, words=4)
         _print_unchecked(report)

@@ -14,18 +14,20 @@ from planner_wrapper.options.contract import Call, Option, Outcome
 CRASHED = "crashed"
 HUNG = "hung"
 INVALID = "invalid"
-CUT_OFF = "out of time"  # the run's, which is no fault of the tool
+CUT_OFF = "out of time"  # the run's time limit came first, which is no fault of the tool
 LONGEST_ERROR = 1_000  # characters
 
 
 class ToolJob(NamedTuple):
+    """An option, the call to make of it, and the seconds after which that counts as hung."""
+
     option: Option
     call: Call
     timeout_sec: float
 
 
 class ToolAttempt(NamedTuple):
-    """An outcome that keeps the option's contract, and any `fault` with its `error`.
+    """What came of a call: its outcome, and any `fault` with its `error`.
 
     The outcome is empty after a fault, unless the call was cancelled and gave its best so far.
     """
@@ -51,7 +53,7 @@ def attempt(option: Option, call: Call) -> ToolAttempt:
 
 
 def _checked(option: Option, call: Call, outcome: object) -> Outcome:
-    """On the mission's own design, with the outputs as a trace will give them back."""
+    """Hold an outcome to the option's contract, and put it in the form that a trace keeps."""
     design = call.situation.mission.design
     if not isinstance(outcome, Outcome):
         raise InputError(f"gave {outcome!r:.60}; return an Outcome")

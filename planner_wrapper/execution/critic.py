@@ -1,4 +1,4 @@
-"""The critic. It is handed values and gives a value, so it can change nothing."""
+"""The critic, which judges each call of an option. Its functions change nothing."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -28,7 +28,7 @@ _METRIC_OF = {
 
 
 class Review(NamedTuple):
-    """`fault` says what went wrong with the step itself, if anything did."""
+    """The critic's verdict and its reasons. `fault` is set if the step itself went wrong."""
 
     verdict: str
     evidence: tuple[str, ...]
@@ -36,7 +36,7 @@ class Review(NamedTuple):
 
 
 def gains(mission: Mission, before: Standing, after: Standing) -> dict[str, float]:
-    """For each objective, in percent of its value at the start, or for timing of the period."""
+    """Each subject's gain, in percent of its value at the start, or for timing of the period."""
     return {
         f"delta_{name}_pct": 100
         * (mission.loss(name, before.metrics) - mission.loss(name, after.metrics))
@@ -52,41 +52,50 @@ def review(
     expects: Iterable[Condition],
     final: bool,
 ) -> Review:
-    """A `final` step is also held to the whole goal."""
+    """Judge one call by its faults, the constraints, its expectations and its gain, in that order.
+
+    A `final` step is also held to the whole goal.
+    """
     if attempt.fault:
         kept = "; its best so far is kept" if after.rank < before.rank else ""
         return Review(DEVIATION, (f"{attempt.fault}: {attempt.error}{kept}",), attempt.fault)
-    if newly := [name for name in after.broken if name not in before.broken]:
-        return Review(VIOLATED, misses(mission, after, newly), BROKE)
-    values: Mapping[str, Any] = {**attempt.outcome.outputs, **after.metrics}
-    values = {**values, **gains(mission, before, after)}
-    failed = [
+    if newly_broken := [name for name in after.broken if name not in before.broken]:
+        return Review(VIOLATED, misses(mission, after, newly_broken), BROKE)
+
+    values = {**attempt.outcome.outputs, **after.metrics, **gains(mission, before, after)}
+    if failed := _failed_expectations(mission, expects, values):
+        return Review(DEVIATION, failed, SHORT)
+
+    missed = after.broken + after.unmet
+    if final and missed:
+        return Review(VIOLATED, misses(mission, after, missed))
+    if final and mission.design.intent:
+        unchecked = unwaived_unchecked(fe.verify(after.placement))
+        if unchecked:
+            return Review(DEVIATION, tuple(f"not checked: {line}" for line in unchecked))
+
+    changes = tuple(_change(GOAL_SUBJECTS[name], before, after) for name in mission.objectives)
+    if after.rank > before.rank:
+        return Review(DEVIATION, ("the placement is worse for the goal", *changes), SHORT)
+    remaining = (_still_wanted(bound) for bound in mission.bounds if bound.name in missed)
+    return Review(ON_TRACK, (*changes, *remaining))
+
+
+def _failed_expectations(
+    mission: Mission, expects: Iterable[Condition], values: Mapping[str, Any]
+) -> tuple[str, ...]:
+    return tuple(
         f"expected {condition}, and it is {formatted(values[condition.name])}"
         + estimate_label(mission.design, _METRIC_OF.get(condition.name, condition.name))
         for condition in expects
         if not condition.holds(values)
-    ]
-    if failed:
-        return Review(DEVIATION, tuple(failed), SHORT)
-    if final and not after.met:
-        return Review(VIOLATED, misses(mission, after, after.broken + after.unmet))
-    if (
-        final
-        and mission.design.intent
-        and (unknown := unwaived_unchecked(fe.verify(after.placement)))
-    ):
-        return Review(DEVIATION, tuple(f"not checked: {line}" for line in unknown))
-    changes = tuple(_change(GOAL_SUBJECTS[name], before, after) for name in mission.objectives)
-    if after.rank > before.rank:
-        return Review(DEVIATION, ("the placement is worse for the goal", *changes), SHORT)
-    short = [
-        f"{bound.name} wants {_wanted(bound)}"
-        if bound.name == bound.metric
-        else f"{bound.name} wants {bound.metric} to be {_wanted(bound)}"
-        for bound in mission.bounds
-        if bound.name in after.broken + after.unmet
-    ]
-    return Review(ON_TRACK, (*changes, *short))
+    )
+
+
+def _still_wanted(bound: Bound) -> str:
+    if bound.name == bound.metric:
+        return f"{bound.name} wants {_wanted(bound)}"
+    return f"{bound.name} wants {bound.metric} to be {_wanted(bound)}"
 
 
 def _change(metric: str, before: Standing, after: Standing) -> str:
@@ -100,6 +109,7 @@ def _figure(metric: str, standing: Standing) -> str:
 
 
 def misses(mission: Mission, standing: Standing, names: Iterable[str]) -> tuple[str, ...]:
+    """For each of these bounds, a sentence on how the placement misses it."""
     bounds = {bound.name: bound for bound in mission.bounds}
     return tuple(_miss(bounds[name], standing) for name in names)
 
@@ -120,7 +130,7 @@ def _wanted(bound: Bound) -> str:
 
 
 def why_impossible(mission: Mission) -> str | None:
-    """Why no placement at all can meet the bounds, where that is plain."""
+    """Why no placement can meet the bounds, if even an ideal one would miss them."""
     design = mission.design
     empty = fe.Placement(mission.design, {})
     timing = fe.analyse_timing(empty)

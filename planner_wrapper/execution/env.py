@@ -112,7 +112,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
 
     @property
     def placement(self) -> fe.Placement:
-        """The best checkpoint."""
+        """The placement of the best checkpoint."""
         return self.episode.best.placement
 
     def reset(
@@ -162,7 +162,9 @@ class OptionsEnv(gym.Env[Observation, Any]):
         return np.array([back, *allowed], np.int8)
 
     def observe(self) -> Observation:
-        left = 1 - self.episode.work / self.budget, 1 - self._steps / self.max_calls
+        work_left = 1 - self.episode.work / self.budget
+        calls_left = 1 - self._steps / self.max_calls
+        left = (work_left, calls_left)
         return observe(self.episode, self._verdict, left, self._history, self.action_masks())
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -187,6 +189,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
         return self.observe(), reward, terminated, spent and not terminated, self._info(duration)
 
     def checked(self, action: Any) -> int:
+        """The action as an index, or an `InputError` if it is out of range."""
         plain = action.item() if isinstance(action, np.ndarray) and not action.ndim else action
         return whole("the action", plain, 0, len(self.action_names) - 1)
 
@@ -198,10 +201,10 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self._steps += max(1, len(requests))
         reviews = [reviewed.review.verdict for reviewed in self.reviewed_calls]
         self._verdict = max(reviews, key=VERDICTS.index, default=critic.ON_TRACK)
-        self._remember(before)
+        self._update_history(before)
 
     def _requests(self, action: Any) -> Sequence[OptionRequest]:
-        """None for a roll-back, which is carried out here, or for an action that is masked."""
+        """The calls that an action asks for: none if it is masked, or rolls back here and now."""
         if (index := self.checked(action)) == 0:
             self.episode.roll_back()
         return (
@@ -210,18 +213,19 @@ class OptionsEnv(gym.Env[Observation, Any]):
             else []
         )
 
-    def _remember(self, before: Standing) -> None:
+    def _update_history(self, before: Standing) -> None:
+        """Record the latest calls in the observation's `history`, whose columns are `HISTORY`."""
         last, calls, gain, idle = self._history.T
         last[:] = 0
         if _cost(self.episode.now) < _cost(before):
             idle[:] = 0
         for reviewed in self.reviewed_calls:
-            i = self.action_names.index(reviewed.job.option.name)
-            own = _cost(before) - _cost(reviewed.after)
-            last[i] = 1
-            gain[i] = GAIN_SCALE * own
-            calls[i] += 1 / CALLS_SCALE
-            idle[i] += own <= 0
+            action = self.action_names.index(reviewed.job.option.name)
+            improvement = _cost(before) - _cost(reviewed.after)
+            last[action] = 1
+            gain[action] = GAIN_SCALE * improvement
+            calls[action] += 1 / CALLS_SCALE
+            idle[action] += improvement <= 0
 
     def _info(self, duration: int = 0) -> dict[str, Any]:
         best = self.episode.best

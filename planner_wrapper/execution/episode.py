@@ -1,4 +1,4 @@
-"""One mission's state, and how calls of options change it."""
+"""The state of one episode over options, and how calls of options change it."""
 
 import hashlib
 import math
@@ -36,7 +36,7 @@ class OptionRequest:
 
 @dataclass(frozen=True, eq=False)
 class ReviewedCall:
-    """A call, and what came of it."""
+    """A call of an option, with its result, the standing after it, and the critic's review."""
 
     job: ToolJob
     attempt: ToolAttempt
@@ -45,14 +45,15 @@ class ReviewedCall:
 
     @property
     def duration(self) -> int:
-        """A call that fails has used up its work."""
+        """The work that the call used. A call that fails has used all of it."""
         done = self.attempt.outcome.duration
         return self.job.call.work if done is None else done
 
 
 class OptionsEpisode:
-    """`best` is the checkpoint: the standing of least rank so far. `now` may be a worse one.
+    """The current and best placements of one mission, and the outputs of the calls so far.
 
+    `best` is the checkpoint, which has the lowest rank so far, and `now` may be worse.
     `attempt_all` stands in for the runner's own, so that a trace can record and replay the calls.
     """
 
@@ -96,11 +97,12 @@ class OptionsEpisode:
         return None if starts else "its start condition does not hold"
 
     def work_of(self, request: OptionRequest) -> int:
+        """The units of work that a request would be given."""
         usual = self._runner.work(self.options[request.option], self.situation)
         return round(request.effort * usual)
 
     def continued(self, mission: Mission) -> "OptionsEpisode":
-        """A new episode from the checkpoint."""
+        """A new episode with this mission, from the best checkpoint."""
         start = mission.standing(self.best.placement)
         episode = OptionsEpisode(
             mission,
@@ -118,7 +120,7 @@ class OptionsEpisode:
         self.now = self.best
 
     def take(self, requests: Sequence[OptionRequest], work: float = math.inf) -> list[ReviewedCall]:
-        """Run these side by side, sharing at most `work`. The best of their placements stands."""
+        """Call these options side by side, sharing at most `work`, and keep the best placement."""
         before = self.now
         situation = self.situation
         jobs = [
@@ -133,9 +135,8 @@ class OptionsEpisode:
             after = before
             if placement is not None:
                 moved.append(after := standing_as_delivered(situation, placement))
-            expects = map(
-                Condition.parse, option.expects if request.expects is None else request.expects
-            )
+            expected = option.expects if request.expects is None else request.expects
+            expects = map(Condition.parse, expected)
             final = option.name == VERIFY
             review = critic.review(self.mission, before, after, attempt, expects, final)
             reviewed_calls.append(reviewed := ReviewedCall(job, attempt, after, review))

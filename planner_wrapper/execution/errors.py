@@ -12,4 +12,4 @@ class BudgetSpent(RunStopped):
 
 
 class OptionUnresponsive(RunStopped, FloorplanError):
-    """An option's `starts` or `work` gave no answer within its patience."""
+    """An option's `starts` or `work` gave no answer within its `patience_sec`."""

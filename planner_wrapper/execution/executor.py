@@ -1,4 +1,4 @@
-"""A plan as a scripted policy in the options environment, under its stops."""
+"""Executes a plan's steps as a scripted policy in the options environment."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -16,8 +16,9 @@ from planner_wrapper.execution.recovery import IMPOSSIBLE, STALLED, Failure, Rec
 from planner_wrapper.execution.result import TraceEntry
 from planner_wrapper.execution.tool_runner import GRACE_SEC
 from planner_wrapper.goals.conditions import Condition
+from planner_wrapper.goals.goal import stated_objectives
 from planner_wrapper.goals.metrics import estimated_metrics
-from planner_wrapper.goals.mission import Mission, stated_objectives
+from planner_wrapper.goals.mission import Mission
 from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.options.contract import VERIFY
 from planner_wrapper.options.placing import (
@@ -70,6 +71,7 @@ class PlanExecutor:
         journal.deadline = stop.runtime_sec * (1 - RESERVE) - RESERVE_SEC - env.runner.grace_sec
 
     def begin(self, episode: OptionsEpisode) -> None:
+        """Start an episode, with the work that the run has left."""
         self._episodes += 1
         self._env.budget = self._stop.work - self.work
         self._journal.off_the_clock(lambda: self._env.begin(episode))
@@ -87,7 +89,10 @@ class PlanExecutor:
         self._run_stage([step], {step.id: replace(request, effort=effort)})
 
     def follow(self, steps: Sequence[Step]) -> None:
-        """Steps whose dependencies are all done run side by side."""
+        """Run the steps in order of dependency, side by side where they are independent.
+
+        If the goal is then still missed, the last step that moves macros goes to recovery.
+        """
         legalises = "legalise" in {step.option for step in steps} or not self.can_place
         if self._env.episode.now.metrics["violations"] and not legalises:
             self._run_stage([Step("legalise", "legalise")])
@@ -95,9 +100,10 @@ class PlanExecutor:
         done: set[str] = set()
         taken: list[Step] = []
         while ready := [s for s in steps if s.id not in done and done >= set(s.depends_on)]:
-            self._run_stage(applying := [step for step in ready if self._applies(step)])
-            done = done | {step.id for step in ready}
-            taken = taken + applying
+            applying = [step for step in ready if self._applies(step)]
+            self._run_stage(applying)
+            done |= {step.id for step in ready}
+            taken += applying
         if not self._env.episode.best.met:
             if not (movers := [s for s in taken if self._env.options[s.option].improves]):
                 raise RunStopped(self.missed())
@@ -118,6 +124,7 @@ class PlanExecutor:
         return mission.open_ended & self._stated
 
     def _applies(self, step: Step) -> bool:
+        """Whether to run the step. One that is skipped is recorded, with the reason."""
         episode = self._env.episode
         values = {**episode.facts, **episode.now.metrics}
         if step.when and not Condition.parse(step.when).holds(values):
@@ -138,51 +145,66 @@ class PlanExecutor:
     def _run_stage(
         self, steps: Sequence[Step], first: dict[str, OptionRequest] | None = None
     ) -> None:
-        """Run these until each has succeeded, and those that repeat until a soft stop."""
+        """Run these steps in rounds, until each has succeeded or, if it repeats, until a soft stop.
+
+        `first` has requests, by step, that replace the usual ones in the first round.
+        """
         usual = {step.id: _request(step) for step in steps}
+        overrides = dict(first or {})  # for the next round
         active = list(steps)
-        ordered = dict(first or {})
-        idle = 0
+        idle_rounds = 0
+        patience = self._stop.rounds * (POLICY_PATIENCE if self._policy else 1)
         while active:
             requests = [
-                ordered.pop(s.id) if s.id in ordered else self._next_request(s, usual[s.id])
-                for s in active
+                overrides.get(step.id) or self._next_request(step, usual[step.id])
+                for step in active
             ]
             before = self._env.episode.best
-            again = []
-            for step, request, reviewed in zip(
-                active, requests, self._call_options(active, requests), strict=True
-            ):
-                if fault := reviewed.review.fault:
-                    failure = Failure(step.id, fault, "; ".join(reviewed.review.evidence), request)
-                    ordered[step.id] = self._recover(failure)
-                else:
-                    self._recovery.succeeded(step.id)
-                    if request.option == step.option:  # an adjustment that has worked is kept
-                        usual[step.id] = request
-                again += [step] if step.repeat or step.id in ordered else []
-            active = again
-            if ordered or not active:
+            overrides = self._run_round(active, requests, usual)
+            active = [step for step in active if step.repeat or step.id in overrides]
+            if overrides or not active:
                 continue
+
             episode = self._env.episode
             gains = critic.gains(episode.mission, before, episode.best)
-            nearer = episode.best.rank._replace(loss=0.0) < before.rank._replace(loss=0.0)
             if self._is_settled(gains, requests):
                 return
-            idle = idle + 1 if self._is_idle(gains, nearer) else 0
-            patience = self._stop.rounds * (POLICY_PATIENCE if self._policy else 1)
-            if idle >= patience or not any(map(self._can_go_on, active)):
+            nearer = episode.best.rank._replace(loss=0.0) < before.rank._replace(loss=0.0)
+            idle_rounds = idle_rounds + 1 if self._is_idle(gains, nearer) else 0
+            if idle_rounds >= patience or not any(map(self._can_go_on, active)):
                 if episode.best.met:
                     return
-                step = active[0]
-                idle = 0
-                ordered[step.id] = self._recover_from_stall(step, usual[step.id])
+                stalled = active[0]
+                overrides[stalled.id] = self._recover_from_stall(stalled, usual[stalled.id])
+                idle_rounds = 0
+
+    def _run_round(
+        self,
+        steps: Sequence[Step],
+        requests: Sequence[OptionRequest],
+        usual: dict[str, OptionRequest],
+    ) -> dict[str, OptionRequest]:
+        """Call each step once, and return what recovery asks of each step that failed.
+
+        An adjusted request that has worked takes the step's place in `usual`.
+        """
+        retries = {}
+        calls = self._call_options(steps, requests)
+        for step, request, reviewed in zip(steps, requests, calls, strict=True):
+            if fault := reviewed.review.fault:
+                evidence = "; ".join(reviewed.review.evidence)
+                retries[step.id] = self._recover(Failure(step.id, fault, evidence, request))
+            else:
+                self._recovery.succeeded(step.id)
+                if request.option == step.option:
+                    usual[step.id] = request
+        return retries
 
     def _can_go_on(self, step: Step) -> bool:
         return bool(self._policy) or self._env.episode.obstacle(step.option) is None
 
     def _is_idle(self, gains: dict[str, float], nearer: bool) -> bool:
-        """With no soft stop of the user's, only a round that gains nothing at all is."""
+        """Whether a round meets every soft stop or, if there is none, has gained nothing."""
         if self._stop.soft:
             return all(condition.holds(gains) for condition in self._stop.soft)
         return not nearer and self._gain(gains) <= 0
@@ -193,7 +215,10 @@ class PlanExecutor:
         )
 
     def _is_settled(self, gains: dict[str, float], requests: Sequence[OptionRequest]) -> bool:
-        """Every threshold is met, and little is left to gain. A policy says so by verifying."""
+        """Whether every threshold is met and little is left to gain.
+
+        A policy says so by choosing `verify`.
+        """
         mission = self._env.episode.mission
         best = self._env.episode.best
         if any(request.option == VERIFY for request in requests):
@@ -205,6 +230,7 @@ class PlanExecutor:
         )
 
     def _next_request(self, step: Step, usual: OptionRequest) -> OptionRequest:
+        """The policy's choice for a repeating step, if it is allowed, or else the usual request."""
         if not (self._policy and step.repeat):
             return usual
         self._env.episode.roll_back()
@@ -219,16 +245,16 @@ class PlanExecutor:
     def _call_options(
         self, steps: Sequence[Step], requests: Sequence[OptionRequest]
     ) -> list[ReviewedCall]:
+        """Call the options side by side, with no more work than fits the time that is left."""
         env = self._env
         stop = self._stop
         left = self._journal.deadline - self._journal.elapsed
-        for spent, what in (
-            (left <= 0, f"time, {stop.runtime_sec:g} s,"),
-            (self.calls + len(requests) > stop.tool_calls, f"{stop.tool_calls:g} tool calls"),
-            (self.work >= stop.work, f"{stop.work:,.0f} units of work"),
-        ):
-            if spent:
-                raise BudgetSpent(f"the budget of {what} is spent")
+        if left <= 0:
+            raise BudgetSpent(f"the budget of time, {stop.runtime_sec:g} s, is spent")
+        if self.calls + len(requests) > stop.tool_calls:
+            raise BudgetSpent(f"the budget of {stop.tool_calls:g} tool calls is spent")
+        if self.work >= stop.work:
+            raise BudgetSpent(f"the budget of {stop.work:,.0f} units of work is spent")
         most = left * WORK_PER_SECOND
         fitted = [
             replace(one, effort=one.effort * min(1.0, most / max(1, env.episode.work_of(one))))
@@ -285,6 +311,7 @@ class PlanExecutor:
         self._report_progress()
 
     def missed(self) -> str:
+        """Say which bounds the best checkpoint misses, or why no placement could meet them."""
         mission = self._env.episode.mission
         best = self._env.episode.best
         misses = "; ".join(critic.misses(mission, best, best.broken + best.unmet))
@@ -295,6 +322,7 @@ class PlanExecutor:
         return self._recover(Failure(step.id, kind, self.missed(), request))
 
     def _recover(self, failure: Failure) -> OptionRequest:
+        """The request to try after a failure. A relaxed goal also begins a new episode."""
         if self._journal.elapsed >= self._journal.deadline:
             return failure.request  # the clock has stopped it, as the next call will find
         episode = self._env.episode

@@ -43,7 +43,7 @@ def trace_lock(trace: Path) -> AbstractContextManager[None]:
 
 
 def read_lines(path: Path) -> list[Line]:
-    """Without a last line that a kill has cut short."""
+    """Read a trace's documents, leaving out a last line that a kill has cut short."""
     *rows, _ = read_bytes(path).split(b"\n")
     lines = []
     for number, row in enumerate(rows, 1):
@@ -71,8 +71,24 @@ def placement_from_rows(rows: list[dict[str, list[Any]]], design: fe.Design) -> 
     return fe.Placement(design, macros, clusters)
 
 
+def _attempt_to_row(attempt: ToolAttempt) -> list[Any]:
+    outcome = attempt.outcome
+    placement = placement_to_rows(outcome.placement)
+    return [
+        placement,
+        outcome.outputs,
+        outcome.duration,
+        attempt.seconds,
+        attempt.fault,
+        attempt.error,
+    ]
+
+
 class Journal:
-    """It is also the run's clock: `elapsed` is the time at the last answer, kept or new."""
+    """Writes a run's trace, replays the `kept` lines of a resumed one, and keeps the run's time.
+
+    `elapsed` is the time at the last answer, whether that was replayed or new.
+    """
 
     def __init__(self, path: Path | None, header: Line, kept: Sequence[Line] = ()) -> None:
         self.path = path
@@ -98,7 +114,7 @@ class Journal:
                 raise InputError(f"{self.path}: {error.strerror}; make room, and resume") from None
 
     def note(self, kind: str, fields: Line) -> None:
-        """A step or a recovery, for readers, unless the file already has it."""
+        """Record a step or a recovery for people to read, unless the file already has it."""
         if self.path:
             text = json.dumps(line := {"kind": kind, **fields})
             self._noted[text] -= 1
@@ -106,6 +122,7 @@ class Journal:
                 self.write(line)
 
     def off_the_clock(self, action: Callable[[], Any]) -> Any:
+        """Call it without counting its time, which may be that of compiling a kernel."""
         start = time.perf_counter()
         result = action()
         self._since += time.perf_counter() - start
@@ -118,6 +135,7 @@ class Journal:
         return self.deadline - self.now()
 
     def _replay_next(self, kind: str, about: Any) -> Line | None:
+        """The next kept line, which must match this call, or None once all are replayed."""
         if not self._kept:
             return None
         line = self._kept.popleft()
@@ -130,6 +148,7 @@ class Journal:
         return line
 
     def attempt_all(self, runner: ToolRunner, jobs: Sequence[ToolJob]) -> list[ToolAttempt]:
+        """Replay the results of these jobs from the trace, or else run and record them."""
         about = [job.option.name for job in jobs]
         design = jobs[0].call.situation.mission.design
         if line := self._replay_next("answers", about):
@@ -147,17 +166,14 @@ class Journal:
         self.elapsed = self.now()
         self._since = time.perf_counter()
         if self.path:
-            rows = [
-                [placement_to_rows(o.placement), o.outputs, o.duration, *rest]
-                for o, *rest in attempts
-            ]
+            rows = [_attempt_to_row(attempt) for attempt in attempts]
             self.write(
                 {"kind": "answers", "about": about, "elapsed": self.elapsed, "attempts": rows}
             )
         return attempts
 
     def recorded_decision(self, about: str, ask: Callable[[], Line]) -> Line:
-        """What the store answered to a proposal when it was first made."""
+        """The store's answer to a proposal: replayed from the trace, or else asked and recorded."""
         if (line := self._replay_next("decision", about)) is None:
             line = {"kind": "decision", "about": about, **ask()}
             self.write(line)

@@ -1,4 +1,4 @@
-"""What a policy over options sees."""
+"""The observation of `Floorplan/Options-v0`, and its space."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +13,7 @@ from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, SLACKS
 from planner_wrapper.plans.plan import VERDICTS
 
 LIMIT = 10.0
+# For each action: whether it was the last, its calls, its last gain, and its calls with no gain.
 HISTORY = ("last", "calls", "gain", "idle")
 
 

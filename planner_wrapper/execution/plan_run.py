@@ -56,6 +56,8 @@ class RunSettings:
 
 
 class PlanRun:
+    """One execution of a plan: it opens the trace, places if need be, and builds the result."""
+
     def __init__(
         self,
         plan: TypedPlan,
@@ -65,7 +67,7 @@ class PlanRun:
         trace: Path | None,
         resume: bool,
     ) -> None:
-        """`start` may be partial. On resuming, the trace's own start and intent count."""
+        """Open the trace. `start` may be partial. A resumed run takes its trace's start."""
         kept = read_lines(trace) if trace and resume else []
         if kept:
             start = _resumed_start(kept[0], start.design, store, trace)
@@ -129,6 +131,7 @@ class PlanRun:
         )
 
     def close(self, result: PlanResult) -> None:
+        """Write the result as the trace's last line."""
         if self._journal.path:
             summary = replace(result, execution_trace=()).summary()
             del summary["execution_trace"]
@@ -148,6 +151,7 @@ class PlanRun:
         self._executor.begin(episode)
 
     def _place(self) -> None:
+        """Place the missing macros, in an episode that asks only for legality."""
         start = self._start
         self._begin(Mission(start.design, ("legality",), (LEGALITY,), goal_metrics(start)), start)
         try:
@@ -175,7 +179,28 @@ class PlanRun:
         found = caveats(self._original_mission.design, bounds, self._original_mission.baseline)
         return tuple(f"{name}: {why}" for name, why in found.items())
 
+    def _reasons(
+        self, stopped: RunStopped | None, untried: list[str], verdict: fe.Verdict | None
+    ) -> list[str]:
+        """All that kept the run from its goal. Some of the strings may be empty."""
+        reasons = [str(stopped or "")]
+        if stopped is None or isinstance(stopped, BudgetSpent):
+            reasons.append(self._executor.missed())
+        reasons += [why for why in self._env.runner.unresponsive.values() if why != str(stopped)]
+        reasons += [f"no step has worked on the {name}" for name in untried]
+        if verdict and self._env.episode.best.met:
+            reasons += [
+                f"the intent's {check.kind} for {check.name} is missed"
+                for check in verdict.checks
+                if check.status == "missed"
+            ]
+        if verdict and (unchecked := unwaived_unchecked(verdict)):
+            more = f"; and {len(unchecked) - 1:,} more" if unchecked[1:] else ""
+            reasons.append(f"the intent could not be checked: {unchecked[0]}{more}")
+        return reasons
+
     def _result(self, stopped: RunStopped | None) -> PlanResult:
+        """The result so far. `stopped` is what ended the run early, if anything did."""
         best = self._env.episode.best
         original = self._original_mission
         executor = self._executor
@@ -192,20 +217,7 @@ class PlanRun:
             stopped is None or (isinstance(stopped, BudgetSpent) and bool(executor.trace))
         )
 
-        reasons = [str(stopped or "")]
-        if stopped is None or isinstance(stopped, BudgetSpent):
-            reasons.append(executor.missed())
-        reasons += [why for why in self._env.runner.unresponsive.values() if why != str(stopped)]
-        reasons += [f"no step has worked on the {name}" for name in untried]
-        if verdict and best.met:
-            reasons += [
-                f"the intent's {check.kind} for {check.name} is missed"
-                for check in verdict.checks
-                if check.status == "missed"
-            ]
-        if unchecked:
-            more = f"; and {len(unchecked) - 1:,} more" if unchecked[1:] else ""
-            reasons.append(f"the intent could not be checked: {unchecked[0]}{more}")
+        reasons = self._reasons(stopped, untried, verdict)
         if succeeded:
             only = "the relaxed goal is met, and the original one is not"
             reasons.insert(0, "the goal is met" if judged.met else only)
@@ -250,6 +262,7 @@ def _resume_key(key: str, value: Any) -> Any:
 def _resumed_start(
     header: Line, design: fe.Design, store: IntentView | None, trace: Path | None
 ) -> fe.Placement:
+    """The starting placement in a trace's first line, under the intent that the run began with."""
     if store:
         version = header.get("intent")
         design = bound(design, store.intent(version) if version else None)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from planner_wrapper.execution.attempts import HUNG
 from planner_wrapper.execution.critic import SHORT
@@ -30,6 +31,8 @@ STALL_TRIES = {ROLL_BACK: 0, ADJUST: 2, SWAP: 1, RELAX: 1}
 
 @dataclass(frozen=True)
 class Failure:
+    """A step that went wrong or could get no further, and the request that it had made."""
+
     step: str
     kind: str  # a review's fault, `STALLED` or `IMPOSSIBLE`
     evidence: str
@@ -40,10 +43,18 @@ class Failure:
         """Whether a tool went wrong, as against the goal being out of its reach."""
         return self.kind not in (STALLED, IMPOSSIBLE)
 
+    @property
+    def summary(self) -> str:
+        """The evidence, led by the kind of failure unless it already names that."""
+        if self.kind in self.evidence:
+            return self.evidence
+        trouble = f"{self.request.option} {self.kind}" if self.is_fault else self.kind
+        return f"{trouble}: {self.evidence}"
+
 
 @dataclass(frozen=True)
 class Alternative:
-    """Every one starts from the best checkpoint."""
+    """One way to go on after a failure. Each starts from the best checkpoint."""
 
     strategy: str
     description: str
@@ -52,13 +63,14 @@ class Alternative:
 
     @property
     def key(self) -> str:
+        """What its tries are counted under."""
         if self.relaxation:
             return self.relaxation.constraint
         return self.request.option if self.strategy == SWAP else self.strategy
 
 
 def alternatives(failure: Failure, episode: OptionsEpisode) -> Iterator[Alternative]:
-    """From the cheapest to the one that needs the owner's consent."""
+    """Every way to go on, from the cheapest to those that need the owner's consent."""
     request = failure.request
     name = failure.request.option
     yield Alternative(ROLL_BACK, f"roll back, and run {name} with another seed", request)
@@ -93,7 +105,7 @@ def _missed(episode: OptionsEpisode) -> list[str]:
 
 
 class RecoveryGate:
-    """It remembers what has been tried, so that recovery ends."""
+    """Refuses alternatives that cannot help or have been tried enough, so that recovery ends."""
 
     def __init__(self, tools: Collection[str], can_propose: bool) -> None:
         self._tools = tools
@@ -105,11 +117,13 @@ class RecoveryGate:
     def _tally(
         self, failure: Failure, one: Alternative
     ) -> tuple[Counter[tuple[str, str]], tuple[str, str]]:
+        """The counter of this alternative's tries, and its key there."""
         if one.relaxation:
             return self._relaxed, ("", one.key)
         return self._faults if failure.is_fault else self._stalls, (failure.step, one.key)
 
     def objection(self, failure: Failure, one: Alternative, episode: OptionsEpisode) -> str | None:
+        """Why the alternative should not be tried, or None if it may be."""
         tally, key = self._tally(failure, one)
         most = (TRIES if failure.is_fault else STALL_TRIES)[one.strategy]
         if one.relaxation:
@@ -142,8 +156,20 @@ class RecoveryGate:
             del self._faults[key]
 
 
+class _Decision(NamedTuple):
+    """What became of an alternative. Only a relaxation has a proposal, and a new mission."""
+
+    outcome: str
+    reason: str
+    proposal_id: str | None = None
+    mission: Mission | None = None
+
+
 class Recovery:
-    """`store` is an agent's handle. If it is not `enabled`, every failure is a hard stop."""
+    """Chooses what to do after each failure, and logs every alternative that it weighed.
+
+    `store` is an agent's handle. If it is not `enabled`, every failure is a hard stop.
+    """
 
     def __init__(
         self, enabled: bool, tools: Collection[str], store: IntentView | None, journal: Journal
@@ -160,63 +186,58 @@ class Recovery:
     ) -> tuple[OptionRequest, Mission | None]:
         """Roll back, and give the first alternative that passes, with any new mission."""
         episode.roll_back()
-        trouble = f"{failure.request.option} {failure.kind}" if failure.is_fault else failure.kind
-        summary = (
-            failure.evidence
-            if failure.kind in failure.evidence
-            else f"{trouble}: {failure.evidence}"
-        )
+        summary = failure.summary
         if not self._enabled:
             raise RunStopped(f"in {failure.step}, {summary}; recovery is off")
         chosen: tuple[OptionRequest, Mission | None] | None = None
-        pending = None
-        for one in list(alternatives(failure, episode)):
-            outcome = "rejected"
-            key = None
-            mission = None
-            if not (why := self._gate.objection(failure, one, episode) or ""):
-                if chosen or pending:
-                    outcome = "unused"
-                    why = "an earlier alternative was taken"
-                else:
-                    self._gate.tried(failure, one)
-                    outcome, why, key, mission = self._approval(one, episode, summary)
-                    chosen = (one.request, mission) if outcome == "applied" else None
-                    pending = key if outcome == "pending" else None
+        pending: str | None = None
+        for alternative in list(alternatives(failure, episode)):
+            if objection := self._gate.objection(failure, alternative, episode):
+                decision = _Decision("rejected", objection)
+            elif chosen or pending:
+                decision = _Decision("unused", "an earlier alternative was taken")
+            else:
+                self._gate.tried(failure, alternative)
+                decision = self._decide(alternative, episode, summary)
+            if decision.outcome == "applied":
+                chosen = (alternative.request, decision.mission)
+            elif decision.outcome == "pending":
+                pending = decision.proposal_id
             entry = RecoveryEntry(
-                failure.step, summary, one.strategy, one.description, outcome, why, key, call
+                step=failure.step,
+                failure=summary,
+                strategy=alternative.strategy,
+                description=alternative.description,
+                outcome=decision.outcome,
+                reason=decision.reason,
+                proposal_id=decision.proposal_id,
+                call=call,
             )
             self.log.append(entry)
             self._journal.note("recovery", vars(entry))
         if chosen:
             return chosen
-        end = f"the proposal {pending} awaits approval, and then the run can resume"
-        raise RunStopped(
-            f"in {failure.step}, {summary}; {end if pending else 'no alternative is left'}"
-        )
+        end = "no alternative is left"
+        if pending:
+            end = f"the proposal {pending} awaits approval, and then the run can resume"
+        raise RunStopped(f"in {failure.step}, {summary}; {end}")
 
-    def _approval(
-        self, one: Alternative, episode: OptionsEpisode, why: str
-    ) -> tuple[str, str, str | None, Mission | None]:
-        """The outcome, its reason, and for a relaxation its proposal and the new mission."""
+    def _decide(self, alternative: Alternative, episode: OptionsEpisode, why: str) -> _Decision:
+        """Apply an alternative that has passed the gate. A relaxation is proposed to the store."""
         store = self._store
-        relaxation = one.relaxation
+        relaxation = alternative.relaxation
         if not (store and relaxation):
-            return "applied", "it passed the gate", None, None
-        made = self._journal.recorded_decision(
-            one.key, lambda: propose(store, relaxation, episode, why)
+            return _Decision("applied", "it passed the gate")
+        answer = self._journal.recorded_decision(
+            alternative.key, lambda: propose(store, relaxation, episode, why)
         )
-        if "refusal" in made:
-            return "rejected", made["refusal"], None, None
-        proposal = store.proposal(key := made["proposal_id"])
+        if "refusal" in answer:
+            return _Decision("rejected", answer["refusal"])
+        proposal = store.proposal(answer["proposal_id"])
         if proposal.status == "pending":
-            return "pending", "a person must approve it", key, None
+            return _Decision("pending", "a person must approve it", proposal.proposal_id)
         reason = f"{proposal.status} by {proposal.decided_by}: {proposal.decision}".rstrip(": ")
         if proposal.status == "rejected":
-            return "rejected", reason, key, None
-        return (
-            "applied",
-            reason,
-            key,
-            relaxed_mission(episode, relaxation, store.intent(proposal.version)),
-        )
+            return _Decision("rejected", reason, proposal.proposal_id)
+        mission = relaxed_mission(episode, relaxation, store.intent(proposal.version))
+        return _Decision("applied", reason, proposal.proposal_id, mission)

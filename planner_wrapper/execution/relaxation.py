@@ -1,4 +1,4 @@
-"""Looser goals, each of which is a proposal to the intent store."""
+"""Ways to loosen a goal that a run cannot meet. Each is a proposal to the intent store."""
 
 import math
 from collections.abc import Iterator
@@ -27,6 +27,8 @@ _BUDGETS = {"area": "set_area_budget", "power_mw": "set_power_budget"}
 
 @dataclass(frozen=True)
 class Relaxation:
+    """A larger budget or a slower clock, as the `constraint` and `value` to propose."""
+
     constraint: str
     value: float
     description: str
@@ -36,6 +38,7 @@ class Relaxation:
 
 
 def relaxations(episode: OptionsEpisode) -> Iterator[Relaxation]:
+    """Every relaxation that applies, including those that are marked as futile."""
     unknown = is_unverifiable(episode.mission.design)
     why = "the intent's constraints are unknown, and no looser goal changes that"
     for relaxation in _candidates(episode):
@@ -107,7 +110,7 @@ def _with_raised_limit(mission: Mission, metric: str | None, value: float) -> tu
 def propose(
     store: IntentView, one: Relaxation, episode: OptionsEpisode, why: str
 ) -> dict[str, Any]:
-    """The proposal's name, or the store's reason for not taking it."""
+    """Propose it, unless it is already pending. Gives the proposal's id, or the refusal."""
     for waiting in store.proposals("pending"):
         if (waiting.constraint, waiting.new_value) == (one.constraint, without_noise(one.value)):
             return {"proposal_id": waiting.proposal_id}

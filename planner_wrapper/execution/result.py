@@ -50,12 +50,12 @@ class RecoveryEntry:
 
 @dataclass(frozen=True, eq=False)
 class PlanResult:
-    """`placement` keeps every hard constraint, and is None if no checkpoint did.
+    """How a run ended: its status, placement, metrics, steps and recoveries.
 
-    `goal_met`, `missed` and `metrics` are by the original goal and intent, whatever was `relaxed`.
-    `verdict` is under the intent of the last episode, in all corners. `intent_status` is its
-    status, and `unchecked` says what it could not check. `estimated` names the metrics that rest
-    on placeholders.
+    `placement` keeps every hard constraint, and is None if no checkpoint did. `goal_met`, `missed`
+    and `metrics` are by the original goal and intent, whatever was `relaxed`. `verdict` is under
+    the intent of the last episode, in all corners. `intent_status` is its status, and `unchecked`
+    says what it could not check. `estimated` names the metrics that rest on placeholders.
     """
 
     status: str
@@ -86,7 +86,7 @@ class PlanResult:
         return fe.verify(self.placement) if self.placement else None
 
     def summary(self) -> dict[str, Any]:
-        """For JSON: all but the placements."""
+        """The result as JSON values, without the plan and the placements."""
         hidden = ("plan", "placement", "start", "execution_trace", "recovery_log")
         fields = {key: value for key, value in vars(self).items() if key not in hidden}
         fields["trace_path"] = self.trace_path and str(self.trace_path)

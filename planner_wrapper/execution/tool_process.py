@@ -56,7 +56,7 @@ def _unpickle_shared(content: bytes) -> _Shared:
 
 
 class ToolProcess:
-    """Both sides hold the design, so messages only refer to it."""
+    """The parent's handle on the child. Both hold the design, so messages only refer to it."""
 
     def __init__(self, name: str, tool: object, design: fe.Design) -> None:
         context: Any = multiprocessing.get_context(START_METHOD)
@@ -155,7 +155,7 @@ def _cause_of(exit_code: int | None) -> str:
 
 
 def _close_parent_ends() -> None:
-    """A fork that kept them open would hide the parent's death from the children."""
+    """Close the parent's pipes in a fork, where they would hide its death from the children."""
     for end in list(_parent_ends):
         end.close()
 
@@ -228,6 +228,7 @@ def _isolate(lifeline: Connection) -> None:
 
 
 def _listen(cancellations: Connection, cancelled: dict[int, Event]) -> None:
+    """Set each task's event as its cancellation arrives, and exit once the parent is gone."""
     with suppress(EOFError, OSError):
         while True:
             cancelled.setdefault(cancellations.recv(), Event()).set()

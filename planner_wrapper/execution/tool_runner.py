@@ -30,7 +30,10 @@ POLICY = "the policy"  # the name of its process, which no option can have
 
 
 class ToolRunner:
-    """Calls are cancelled when `seconds_left` reaches 0, and killed `grace_sec` later."""
+    """Runs each call in a thread or a child process, and enforces the run's time limit.
+
+    Calls are cancelled when `seconds_left` reaches 0, and killed `grace_sec` later.
+    """
 
     def __init__(self) -> None:
         self.seconds_left: Callable[[], float] = lambda: math.inf
@@ -55,7 +58,7 @@ class ToolRunner:
         return self._result(process, future, f"{POLICY}: its act", math.inf)
 
     def attempt_all(self, jobs: Sequence[ToolJob]) -> list[ToolAttempt]:
-        """Run these side by side."""
+        """Run these jobs side by side, and wait for every one to end or be killed."""
         processes = self._processes_for(jobs)
         cut_off = time.perf_counter() + max(0.0, self.seconds_left())
         calls = [
@@ -81,7 +84,7 @@ class ToolRunner:
             self._processes.popitem()[1].kill()
 
     def _processes_for(self, jobs: Sequence[ToolJob]) -> list[ToolProcess | None]:
-        """Steps that run one option side by side each get a process."""
+        """Each job's process, or None for a built-in one. No two jobs share a process."""
         copies: Counter[str] = Counter()
         processes: list[ToolProcess | None] = []
         for option, call, _ in jobs:
@@ -93,7 +96,7 @@ class ToolRunner:
         return processes
 
     def _process(self, option: Option, situation: Situation, copy: int = 0) -> ToolProcess:
-        """The option's process. Starting it and its `prepare` take none of the patience."""
+        """The option's process, started and prepared if need be. Neither counts as a hang."""
         process = self._processes.get((option.name, copy))
         if process is None or not process.alive:
             process = ToolProcess(option.name, option, situation.mission.design)
@@ -221,7 +224,10 @@ def _act(policy: Policy, _: Event, observation: Observation) -> Any:
 
 
 def _call_part(option: Option, _: Event, part: str, situation: Situation) -> bool | int | None:
-    """An error outside an option's `run` is a fault of its definition, which no retry mends."""
+    """Call an option's `starts`, `work` or `prepare`.
+
+    An error there is a fault of the option's definition, which no retry mends.
+    """
     function = getattr(option, part)
     try:
         if part == "work":

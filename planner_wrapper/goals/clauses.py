@@ -39,6 +39,8 @@ _CLOCKS = (quantities.FREQUENCY, quantities.FMAX, quantities.PERIOD, quantities.
 
 @dataclass
 class Meaning:
+    """What one clause adds to a goal."""
+
     objectives: list[str] = field(default_factory=list)
     bounds: list[Bound] = field(default_factory=list)
     analyses: list[str] = field(default_factory=list)
@@ -46,7 +48,10 @@ class Meaning:
 
 
 class Clause:
-    """`hard` says that the words before it make a constraint of a threshold."""
+    """The tokens of one clause, with the metrics and the number that they name.
+
+    `hard` says that the words before it make a constraint of a threshold.
+    """
 
     def __init__(self, tokens: Sequence[Token], hard: bool) -> None:
         self.tokens = tokens
@@ -78,6 +83,7 @@ class Clause:
                 raise InputError(_WORSE)
 
     def comparison(self, key: str) -> str:
+        """The comparison that its words state for this key: `<=`, `<`, `>=` or `==`."""
         if "up to" in self.words and self.kinds & _AIMING_VERBS and KEYS[key].floor:
             return "=="  # "bring WNS up to 0"
         sides = {_SIDES[kind] for kind in self.kinds & _SIDES.keys()}
@@ -270,6 +276,7 @@ def _subject_of_unit(clause: Clause) -> MetricWord:
 
 
 def _limit(subject: MetricWord, clause: Clause) -> Bound:
+    """The bound that the clause's number sets on this subject."""
     quantity = subject.quantity
     if quantity is quantities.CLOCK or subject == TIMING:
         quantity = _timing_quantity(quantity, clause)

@@ -29,11 +29,14 @@ _MARKS = str.maketrans(
     | {"≠": "!=", "。": ".", "、": ",", "\N{RIGHT SINGLE QUOTATION MARK}": "'", "\ufeff": ""}
 )
 _TRUTHS = {"true": 1.0, "false": 0.0}
-_CONDITION = re.compile(rf"([^\W\d]\w*)\s*([<>=!]=|[<>=])\s*({NUMBER}|(?i:true|false))\s*(%?)")
+_CONDITION = re.compile(
+    r"(?P<name>[^\W\d]\w*)\s*(?P<comparison>[<>=!]=|[<>=])\s*"
+    rf"(?P<value>{NUMBER}|(?i:true|false))\s*(?P<percent>%?)"
+)
 
 
 def normalised(what: str, text: Any) -> str:
-    """With ASCII in place of full-width and typographic signs."""
+    """Check a text, and put ASCII in place of its full-width and typographic signs."""
     if not isinstance(text, str):
         raise InputError(f"{what} is {text!r:.60}; give a string")
     if len(text) > MAX_CHARACTERS:
@@ -60,7 +63,7 @@ class Condition:
         return text if isinstance(text, Condition) else _parsed(normalised("a condition", text))
 
     def holds(self, values: Mapping[str, Any]) -> bool:
-        """Never if the name is absent, or its value is no number."""
+        """Whether it is true of these values. It is false if the name is absent or no number."""
         found = values.get(self.name)
         return isinstance(found, Real) and _TESTS[self.comparison](float(found), self.value)
 
@@ -71,11 +74,11 @@ class Condition:
 @lru_cache(maxsize=1024)
 def _parsed(text: str) -> Condition:
     found = _CONDITION.fullmatch(text)
-    if not found or (found[4] and not found[1].lower().endswith("_pct")):
+    if not found or (found["percent"] and not found["name"].lower().endswith("_pct")):
         raise InputError(
             f"{text!r:.80} is not a condition; give a name, one of {' '.join(_TESTS)}, and a "
             "number without a unit, as in 'runtime_sec <= 3600'"
         )
-    name, comparison, word, _ = found.groups()
+    name, comparison, word = found.group("name", "comparison", "value")
     value = _TRUTHS[word.lower()] if word.isalpha() else value_of(word)
     return Condition(name, "==" if comparison == "=" else comparison, value)

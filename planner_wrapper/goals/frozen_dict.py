@@ -5,7 +5,7 @@ from typing import Any
 
 
 class FrozenDict(Mapping[str, Any]):
-    """Unlike a `MappingProxyType`, it can be pickled, copied and hashed."""
+    """A read-only mapping that, unlike a `MappingProxyType`, can be pickled, copied and hashed."""
 
     def __init__(self, items: Mapping[str, Any]) -> None:
         self._items = dict(items)

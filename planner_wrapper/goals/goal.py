@@ -1,4 +1,4 @@
-"""A goal as the user states it, and the objectives and bounds that it comes to."""
+"""A goal as the user states it, and the objectives and bounds that it is parsed into."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,7 @@ from planner_wrapper.goals.parsing import FORMS, parse
 
 @dataclass(frozen=True, init=False)
 class Goal:
-    """`target` is in English or the small language of `docs/goals.md`.
+    """What a run should reach. `target` is in English, or the small language of the manual.
 
     No result breaks `constraints`, and `quality` is what it must reach. Either may repeat the
     target, but not contradict it. `objectives` has what is to be improved, the main thing first,
@@ -45,12 +45,14 @@ class Goal:
     ) -> None:
         meanings = parse(target)
         assign(self, "target", target)
+
         bounds = [bound for meaning in meanings for bound in meaning.bounds]
         for what, given in (("constraints", constraints), ("quality", quality)):
-            assign(self, what, values := _values(what, given))
+            assign(self, what, values := _checked_limits(what, given))
             bounds += [bound_of(key, values[key], what == "constraints") for key in values]
         if any(meaning.closes for meaning in meanings) and not any(map(_defines_closure, bounds)):
             bounds.append(Bound(SLACK, SLACK, 0.0))
+
         analyses = [name for meaning in meanings for name in meaning.analyses]
         objectives = [name for meaning in meanings for name in meaning.objectives]
         objectives += [GOAL_SUBJECT_OF[bound.metric] for bound in bounds if not bound.hard]
@@ -66,9 +68,9 @@ class Goal:
         assign(self, "analyses", tuple(dict.fromkeys(analyses)))
 
     def constrained(self, constraints: Mapping[str, float] | None) -> "Goal":
-        """With these constraints too."""
-        more = _values("constraints", constraints).items()
-        both = _agreed([*self.constraints.items(), *more])
+        """A copy of the goal with these constraints added."""
+        more = _checked_limits("constraints", constraints).items()
+        both = _without_conflicts([*self.constraints.items(), *more])
         return Goal(self.target, both, self.quality) if more else self
 
     def to_dict(self) -> dict[str, Any]:
@@ -102,17 +104,17 @@ def _with_slack_at_clock(bounds: tuple[Bound, ...]) -> tuple[Bound, ...]:
     return tuple(replace(b, slack_ps=slack.limit) if b in clocks else b for b in bounds)
 
 
-def _values(what: str, given: Any) -> FrozenDict:
+def _checked_limits(what: str, given: Any) -> FrozenDict:
     if given is not None and not isinstance(given, Mapping):
         raise InputError(f"{what} is {given!r:.60}; give a dict, such as {{'area_budget_pct': 5}}")
     with located(what):
         pairs = [(key_of(name), value) for name, value in (given or {}).items()]
         for key, value in pairs:
             bound_of(key, value, hard=True)
-        return _agreed((key, float(value)) for key, value in pairs)
+        return _without_conflicts((key, float(value)) for key, value in pairs)
 
 
-def _agreed(pairs: Iterable[tuple[str, float]]) -> FrozenDict:
+def _without_conflicts(pairs: Iterable[tuple[str, float]]) -> FrozenDict:
     values: dict[str, float] = {}
     for key, value in pairs:
         if values.setdefault(key, value) != value:
@@ -143,3 +145,12 @@ def _conflict(one: Bound, other: Bound) -> InputError:
         f"the goal says both {describe_bound(one)} and {describe_bound(other)}; "
         "make them agree, or drop one"
     )
+
+
+def stated_objectives(goal: Goal) -> frozenset[str]:
+    """The objectives that the goal asks to optimise.
+
+    "Keep area under 100" also makes the area an objective, but asks only that the limit holds.
+    """
+    meanings = (meaning for meaning in parse(goal.target) if not meaning.closes)
+    return frozenset(name for meaning in meanings for name in meaning.objectives)

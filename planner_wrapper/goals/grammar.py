@@ -110,6 +110,7 @@ _FORMS: dict[Callable[[Clause], Meaning], tuple[str, ...]] = {
 
 
 def _compiled(forms: Sequence[str]) -> re.Pattern[str]:
+    """One regular expression for these forms, over kinds that are each followed by a space."""
     parts = {name: re.sub(r"([A-Z]+ )\?", r"(?:\1)?", part) for name, part in _PARTS.items()}
     spelt = re.sub(
         r"[A-Z]+| ",
@@ -123,6 +124,6 @@ _GRAMMAR = [(_compiled(forms), meaning) for meaning, forms in _FORMS.items()]
 
 
 def interpreter_for(tokens: Sequence[Token]) -> Callable[[Clause], Meaning] | None:
-    """How to understand these tokens, if all of them together have a known form."""
+    """The function that gives these tokens their meaning, if together they have a known form."""
     kinds = "".join(f"{token.kind} " for token in tokens)
     return next((meaning for form, meaning in _GRAMMAR if form.fullmatch(kinds)), None)

@@ -28,6 +28,8 @@ class Basis(Enum):
 
 
 class Key(NamedTuple):
+    """What a name such as `area_budget_pct` bounds, and how."""
+
     metric: str
     basis: Basis
     floor: bool = False  # whether its value is the least that is allowed, and not the most
@@ -97,7 +99,7 @@ FIXED_UTILIZATION = (
 
 
 def key_of(name: Any, others: Iterable[str] = ()) -> str:
-    """Its usual spelling. `others` are names that the caller takes too."""
+    """The usual spelling of a key, which must be known or among `others`."""
     key = str(name).strip().lower()
     known = [*others, *KEYS]
     if (key := SYNONYMS.get(key, key)) not in known:
@@ -109,7 +111,7 @@ def key_of(name: Any, others: Iterable[str] = ()) -> str:
 
 
 def plain_name(bound: Bound) -> str:
-    """Its name without a prefix such as `stop.`."""
+    """The bound's name without a prefix such as `stop.`."""
     return bound.name.rpartition(".")[2]
 
 
@@ -175,7 +177,7 @@ def compared(name: str, comparison: str, value: float, hard: bool) -> Bound:
 
 
 def describe_bound(bound: Bound) -> str:
-    """As a condition, such as `area_budget_pct <= 5`."""
+    """The bound as a condition, such as `area_budget_pct <= 5`."""
     if bound.metric == "violations":
         return "violations == 0"
     comparison = ">=" if key_for(bound).floor else "<="
@@ -184,7 +186,7 @@ def describe_bound(bound: Bound) -> str:
 
 
 def limits_of(option: str, texts: Mapping[str, str]) -> dict[str, float]:
-    """From the names and values of a command's option."""
+    """Read the numbers that a command's option gives for each key."""
     limits = {}
     for name, value in texts.items():
         try:

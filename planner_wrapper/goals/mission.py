@@ -1,4 +1,4 @@
-"""A goal made absolute for one start and one frozen intent, and how placements stand by it."""
+"""A goal's bounds as absolute limits on one design, and placements judged against them."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,6 @@ from floorplan_env.measures import Rank
 from floorplan_env.model.placement import on_design
 from floorplan_env.timing.report import GRACE, PICO
 from floorplan_env.timing.unchecked import open_items
-from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.keys import KEYS, SLACK, Basis, plain_name
 from planner_wrapper.goals.metrics import (
     GOAL_SUBJECTS,
@@ -20,12 +19,11 @@ from planner_wrapper.goals.metrics import (
     goal_metrics,
     higher_is_better,
 )
-from planner_wrapper.goals.parsing import parse
 from planner_wrapper.goals.thresholds import absolute, check_thresholds, period_ps
 
-TOTAL_SLACK = 0.01  # its weight beside the worst, so that work on other paths counts
+TNS_WEIGHT = 0.01  # beside the worst slack, so that work on other paths counts
 LEGALITY = Bound("legality", "violations", 0, hard=True)
-_CHECKED = {
+_METRIC_OF_CHECK = {
     "clock_period": "timing_slack_ps",
     "frequency": "timing_slack_ps",
     "max_transition": "transition_ns",
@@ -56,7 +54,10 @@ class Standing:
 
 @dataclass(frozen=True, eq=False)
 class Mission:
-    """`design` carries the episode's intent. No bound is relative, and names are distinct."""
+    """What one episode must reach: a goal, made absolute for one start and one frozen intent.
+
+    `design` carries that intent. No bound is relative, and their names are distinct.
+    """
 
     design: fe.Design
     objectives: tuple[str, ...]
@@ -67,9 +68,10 @@ class Mission:
     def of(
         cls, start: fe.Placement, objectives: Iterable[str], bounds: Iterable[Bound]
     ) -> "Mission":
-        """Legality is always hard. So is each check of the intent, or its value at the start.
+        """Make the mission of a goal's objectives and bounds, counting changes from `start`.
 
-        A bound that cannot be checked on the start's design is refused.
+        Legality is always a hard bound, and so is each check of the intent. A bound that cannot be
+        checked on the start's design is refused.
         """
         bounds = tuple(bounds)
         baseline = goal_metrics(start)
@@ -100,14 +102,16 @@ class Mission:
         return (max if higher_is_better(metric) else min)(limits, default=None)
 
     def margin(self, bound: Bound, value: float) -> float:
+        """The share of the bound that this value leaves, or for a slack the share of a period."""
         if bound.metric in SLACKS:
             return (value - bound.limit) / self.period_ps
         return (bound.limit - value) / (abs(bound.limit) or 1.0)
 
     def loss(self, objective: str, metrics: Mapping[str, float]) -> float:
+        """One objective's loss: its metric over the start's, or the negated slack in periods."""
         value = metrics[metric := GOAL_SUBJECTS[objective]]
         if objective == "timing":
-            return -(value + TOTAL_SLACK * metrics["tns_ps"]) / self.period_ps
+            return -(value + TNS_WEIGHT * metrics["tns_ps"]) / self.period_ps
         return value / (self.baseline[metric] or 1.0)
 
     def standing(self, placement: fe.Placement) -> Standing:
@@ -135,12 +139,13 @@ class Mission:
 
 
 def intent_bounds(start: fe.Placement, baseline: Mapping[str, float]) -> list[Bound]:
+    """A hard bound for each check of the intent. One that the start misses must not worsen."""
     if start.design.intent is None:
         return []
     verdict = fe.verify(start)
     bounds = []
     for check in verdict.checks:
-        metric = _CHECKED[check.name]
+        metric = _METRIC_OF_CHECK[check.name]
         limit = check.limit
         if check.name == "frequency":
             limit = PICO * verdict.timing.period_ns - PICO * PICO / check.limit
@@ -149,17 +154,8 @@ def intent_bounds(start: fe.Placement, baseline: Mapping[str, float]) -> list[Bo
     return bounds
 
 
-def stated_objectives(goal: Goal) -> frozenset[str]:
-    """The objectives that the goal asks to optimise.
-
-    "Keep area under 100" also makes the area an objective, but asks only that the limit holds.
-    """
-    meanings = (meaning for meaning in parse(goal.target) if not meaning.closes)
-    return frozenset(name for meaning in meanings for name in meaning.objectives)
-
-
 def is_unverifiable(design: fe.Design) -> bool:
-    """Whether its intent has something unchecked, whatever the placement."""
+    """Whether the design's intent has something unchecked, whatever the placement."""
     return design.intent is not None and bool(open_items(design))
 
 

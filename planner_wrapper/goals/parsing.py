@@ -1,4 +1,4 @@
-"""A goal's text, clause by clause. Every word must be understood."""
+"""Parses a goal's text, clause by clause. Every word must be understood."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -63,6 +63,7 @@ _VERBS = ["optimise", "minimise", "maximise", "improve", "reduce", "increase", "
 
 
 def parse(target: str) -> list[Meaning]:
+    """The meaning of each clause. An error quotes the first clause that is not understood."""
     text = normalised("the goal", target).lower()
     tokens = _with_repeated_verbs(_with_repeated_negations(tokens_of(text)))
     if [token.kind for token in tokens] == ["METRIC"]:
@@ -71,43 +72,56 @@ def parse(target: str) -> list[Meaning]:
     meanings: list[Meaning] = []
     understood: list[str] = []
     at = 0
-    hard = False
-    negated = False
+    hard = False  # whether "keep" or "subject to" still covers the next clause
+    negated = False  # whether "without" may still cover it
     while at < len(tokens):
-        if (first := tokens[at]).kind in CONNECTIVES:
-            goes_on = first.kind == "AND"  # what "keep" or "without" began
-            at = at + 1
+        first = tokens[at]
+        if first.kind in CONNECTIVES:
+            goes_on = first.kind == "AND"
             hard = first.kind == "GIVEN" or (hard and goes_on)
             negated = negated and goes_on
+            at += 1
             continue
-        later = [end for end in ends if end > at]
-        near = (end for end in reversed(later) if end <= at + LONGEST_CLAUSE)
-        whole = next(end for end in later if end == len(tokens) or tokens[end].kind != "AT")
-        end = next((end for end in near if interpreter_for(tokens[at:end])), whole)
+        end = _clause_end(tokens, at, ends)
         words = tokens[at:end]
         said = " ".join(text[first.start : words[-1].end].split())
+        hard = hard and first.kind in ("METRIC", "KEY")
         try:
-            if not (reading := interpreter_for(words)):
-                raise InputError(_why_unparsed(words))
-            if negated and first.text.endswith("ing") and first.kind not in ("METRIC", "KEEP"):
-                raise InputError("the negation before it may cover it; use 'or', or a comma")
-            hard = hard and first.kind in ("METRIC", "KEY")
-            meaning = reading(Clause(words, hard))
+            meaning = _interpret(words, hard, negated)
             if first.kind == "AT" and meanings:
                 _check_at_clock(meanings[-1], meaning)
-            meanings.append(meaning)
         except InputError as error:
             raise InputError(
                 f"the goal's clause {said!r} is not understood: {error}\n"
                 f"Understood before it: {'; '.join(understood) or 'nothing'}\n"
                 f"A clause may be like: {'; '.join(FORMS)}"
             ) from None
+        meanings.append(meaning)
         understood.append(f"{said!r} as {_summary(meaning)}")
         joined = end < len(tokens) and tokens[end].kind == "AND"
-        at = end
         hard = joined and (hard or first.kind == "KEEP")
         negated = joined and first.kind == "NOT" and first.text not in ("no", "zero")
+        at = end
     return meanings
+
+
+def _clause_end(tokens: Sequence[Token], start: int, ends: Sequence[int]) -> int:
+    """The end of the longest clause with a known form, or else of the one to report."""
+    later = [end for end in ends if end > start]
+    for end in reversed(later):
+        if end <= start + LONGEST_CLAUSE and interpreter_for(tokens[start:end]):
+            return end
+    return next(end for end in later if end == len(tokens) or tokens[end].kind != "AT")
+
+
+def _interpret(words: Sequence[Token], hard: bool, negated: bool) -> Meaning:
+    interpreter = interpreter_for(words)
+    if interpreter is None:
+        raise InputError(_why_unparsed(words))
+    first = words[0]
+    if negated and first.text.endswith("ing") and first.kind not in ("METRIC", "KEEP"):
+        raise InputError("the negation before it may cover it; use 'or', or a comma")
+    return interpreter(Clause(words, hard))
 
 
 def _with_repeated_negations(tokens: Iterable[Token]) -> list[Token]:
@@ -136,7 +150,7 @@ def _with_repeated_verbs(tokens: Sequence[Token]) -> list[Token]:
 
 
 def _ends_clause(text: str, tokens: Sequence[Token], at: int) -> bool:
-    """Whether one may end before this token."""
+    """Whether a clause may end before the token at this index."""
     if at == len(tokens) or tokens[at].kind in (*CONNECTIVES, "AT") or tokens[at].text in _OPENERS:
         return True
     ahead = [token.kind for token in tokens[at : at + 3]]

@@ -38,7 +38,7 @@ def unit_of(spelling: str) -> str:
 
 
 def scaled(value: float, power_of_ten: int) -> float:
-    """Without the rounding error of a product, so that 0.1 mm2 is exactly 100,000 um2."""
+    """Multiply by a power of ten with no rounding error, so that 0.1 mm2 is 100,000 um2."""
     return float(Decimal(repr(value)).scaleb(power_of_ten))
 
 

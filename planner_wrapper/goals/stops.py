@@ -21,8 +21,9 @@ Conditions = str | Condition | Iterable[str | Condition] | None
 
 @dataclass(frozen=True, init=False)
 class StopCriteria:
-    """`hard` conditions must stay true: budgets, such as `runtime_sec <= 60`, and constraints.
+    """When a run must stop, and when a repeating step has gained enough.
 
+    `hard` conditions must stay true: budgets, such as `runtime_sec <= 60`, and constraints.
     A round is idle if every `soft` condition holds of its gains, such as `delta_timing_pct < 0.5`,
     and `rounds` idle ones in a row end a step. Once every threshold of the goal is met, so does
     one round that gains less than `settled_pct`.
@@ -59,6 +60,7 @@ class StopCriteria:
 
     @classmethod
     def of(cls, given: "StopCriteria | Mapping[str, Any] | None") -> "StopCriteria":
+        """Take the criteria as they are, from a dict of their fields, or the defaults for None."""
         if isinstance(given, StopCriteria):
             return given
         if given is not None and not isinstance(given, Mapping):
@@ -108,7 +110,7 @@ def _budget(condition: Condition) -> float:
 
 
 def _bounds(hard: Iterable[Condition]) -> tuple[Bound, ...]:
-    """The strictest of each name. They are named apart from the goal's, so that both count."""
+    """The strictest bound on each key, named `stop.KEY` so that the goal's own counts too."""
     strictest: dict[str, Bound] = {}
     for one in hard:
         if one.name in USUAL_BUDGETS:

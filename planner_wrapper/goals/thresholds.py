@@ -59,7 +59,7 @@ def _why_too_fast(
     """Which library forbids the clock that the bound asks for, if any does."""
     basis = key_for(bound).basis
     if basis is Basis.CLOCK:
-        target_ps = _period_ps(bound)
+        target_ps = _target_period_ps(bound)
     elif basis is Basis.FMAX_CHANGE and baseline:
         target_ps = period_ps(design) - _limit(bound, design, baseline)
     else:
@@ -77,7 +77,7 @@ def _why_uncheckable(design: fe.Design, bound: Bound) -> str | None:
     if bound.metric in SLACKS:
         return _why_no_slack(design) or _why_no_frequency(design, bound)
     if bound.metric == "power_mw":
-        return _gaps(design, "power")
+        return _why_unknown_figure(design, "power")
     if bound.metric == "transition_ns":
         return _why_no_transition(design)
     assumed_capacity = source_of(design) is not None and design.routing is None
@@ -91,10 +91,10 @@ def _why_uncheckable(design: fe.Design, bound: Bound) -> str | None:
 def _why_no_slack(design: fe.Design) -> str | None:
     if not is_clocked(design):
         return f"{_NO_CLOCK}. {_USE_ESTIMATES['timing']}"
-    return _gaps(design, "timing")
+    return _why_unknown_figure(design, "timing")
 
 
-def _gaps(design: fe.Design, figure: str) -> str | None:
+def _why_unknown_figure(design: fe.Design, figure: str) -> str | None:
     reasons = why_unknown(design, figure)
     return f"{_listed(reasons)}. {_USE_ESTIMATES[figure]}" if reasons else None
 
@@ -106,16 +106,19 @@ def _listed(reasons: Sequence[str]) -> str:
 
 
 def _why_no_frequency(design: fe.Design, bound: Bound) -> str | None:
-    """The worst slack tells of another frequency only if every path has one whole cycle."""
+    """Why the slack cannot tell whether the bound's frequency is met, if it cannot.
+
+    The worst slack tells of another frequency only if every path has one whole cycle.
+    """
     basis = key_for(bound).basis
     if basis is Basis.FMAX_CHANGE:
         periods_ps = [0.0, math.inf]  # it may come to a period on either side of the clock's
     elif basis is not Basis.CLOCK:
         return None
-    elif _has_stated_clock(design) and _period_ps(bound) >= period_ps(design):
+    elif _has_stated_clock(design) and _target_period_ps(bound) >= period_ps(design):
         return None  # the intent's own clocks are what must be met
     else:
-        periods_ps = [_period_ps(bound)]
+        periods_ps = [_target_period_ps(bound)]
     gaps = (gap for period in periods_ps for gap in frequency_gaps(design, period / PICO))
     if not any(gap.key == FREQUENCY for gap in gaps):
         return None
@@ -158,7 +161,7 @@ def period_ps(design: fe.Design) -> float:
     return PICO * timer_of(design).period
 
 
-def _period_ps(bound: Bound) -> float:
+def _target_period_ps(bound: Bound) -> float:
     """The period that a bound on the clock asks for."""
     is_period = plain_name(bound) == "period_ns"
     return PICO * bound.limit if is_period else MEGAHERTZ_PS / bound.limit
@@ -190,9 +193,9 @@ def _limit(bound: Bound, design: fe.Design, baseline: Mapping[str, float]) -> fl
         in_percent = plain_name(bound) == "fmax_gain_pct"
         gain = bound.limit / 100 if in_percent else bound.limit * cycle / MEGAHERTZ_PS
         return period - cycle / (1 + gain)
-    if _period_ps(bound) > period and _has_stated_clock(design):
-        return max(0.0, period - _period_ps(bound) + bound.slack_ps)
-    return period - _period_ps(bound) + bound.slack_ps
+    if _target_period_ps(bound) > period and _has_stated_clock(design):
+        return max(0.0, period - _target_period_ps(bound) + bound.slack_ps)
+    return period - _target_period_ps(bound) + bound.slack_ps
 
 
 def caveats(
@@ -217,7 +220,7 @@ def caveats(
                 )
         elif bound.metric == SLACK and key_for(bound).basis is Basis.CLOCK:
             own = period_ps(design)
-            if _has_stated_clock(design) and _period_ps(bound) > own * (1 + GRACE):
+            if _has_stated_clock(design) and _target_period_ps(bound) > own * (1 + GRACE):
                 found[bound.name] = (
                     f"the intent's clock of {MEGAHERTZ_PS / own:,.6g} MHz is faster, and must "
                     "still be met; to slow it, use `floorplan intent propose`"

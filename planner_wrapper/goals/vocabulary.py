@@ -11,7 +11,7 @@ from planner_wrapper.goals.quantities import SPELLINGS, Quantity, scaled, unit_o
 
 
 class MetricWord(NamedTuple):
-    """What a word is about."""
+    """What a word such as "WNS" or "footprint" measures."""
 
     quantity: Quantity
     better: tuple[str, ...] = ("LOWER",)  # the kinds of verb that improve it
@@ -23,6 +23,8 @@ class MetricWord(NamedTuple):
 
 
 class Token(NamedTuple):
+    """A word, phrase or number of a goal. Its `kind` is what the grammar matches."""
+
     kind: str
     text: str  # a number is without its unit
     start: int
@@ -41,8 +43,14 @@ _METRIC_WORDS = [
         "worst setup slack, critical path slack, margin, timing margin, setup margin, "
         "slack margin, guardband, guard band, headroom, to spare",
     ),
-    (MetricWord(quantities.WORST_SLACK, EITHER_WAY, True), "wns, setup wns, worst negative slack"),
-    (MetricWord(quantities.TOTAL_SLACK, EITHER_WAY, True), "tns, setup tns, total negative slack"),
+    (
+        MetricWord(quantities.WORST_SLACK, EITHER_WAY, fault=True),
+        "wns, setup wns, worst negative slack",
+    ),
+    (
+        MetricWord(quantities.TOTAL_SLACK, EITHER_WAY, fault=True),
+        "tns, setup tns, total negative slack",
+    ),
     (
         MetricWord(quantities.PATH_DELAY),
         "critical path, critical paths, worst path, worst paths, delay, critical path delay, "
@@ -233,7 +241,7 @@ _AFTER_ZERO_AS_NO = ("METRIC", "KEY", "REFUSED", "RAISE", "LOWER", "WORSEN")
 
 
 def tokens_of(text: str) -> list[Token]:
-    """Of lower-case text. The longest known phrase counts, and an unknown word is of kind `?`."""
+    """Split lower-case text by the longest known phrases. An unknown word is of kind `?`."""
     found = list(_phrases(text))
     edge = Token("", "", 0, 0)
     tokens = map(_in_context, [edge, *found], found, [*found[1:], edge])

@@ -17,7 +17,7 @@ class Actor(NamedTuple):
         return self.kind if self.kind == self.name else f"{self.kind}:{self.name}"
 
     def is_also(self, other: "Actor") -> bool:
-        """By name, so that a change of kind makes no second person."""
+        """Whether both have the same name, so that a change of kind makes no second person."""
         return self.name.casefold() == other.name.casefold()
 
 
@@ -30,7 +30,7 @@ def is_actor(text: str) -> bool:
 
 
 def actor_of(text: Any, usual: str) -> Actor:
-    """From `KIND:NAME`, a kind, or the name of one of the `usual` kind."""
+    """Parse `KIND:NAME`, a kind alone, or the name of an actor of the `usual` kind."""
     text = usual if text is None else text
     if isinstance(text, str) and text.strip() and text.isprintable() and len(text) <= MAX_NAME:
         if is_actor(text):

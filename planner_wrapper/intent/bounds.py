@@ -29,11 +29,11 @@ Values = dict[ValueSlot, float]
 
 
 def breaches(ledger: Ledger, after: IntentState, rules: Iterable[PolicyRule]) -> list[str]:
-    """How going from the head to `after` would pass the bounds of these rules, if it would."""
+    """A message for each bound of these rules that going from the head to `after` would pass."""
     found: list[str] = []
     for rule in rules:
         if rule.is_bound:
-            found += _Comparison(ledger, rule, after).breaches()
+            found += _RuleComparison(ledger, rule, after).breaches()
     return list(dict.fromkeys(found))
 
 
@@ -63,7 +63,7 @@ def baseline(ledger: Ledger, rule: PolicyRule, target: str | None) -> IntentStat
     return base
 
 
-class _Comparison:
+class _RuleComparison:
     """Compares the values that one rule bounds, before and after a file is stored."""
 
     def __init__(self, ledger: Ledger, rule: PolicyRule, after: IntentState) -> None:
@@ -96,7 +96,7 @@ class _Comparison:
                 yield f"{self._name(slot)}: {why}"
 
     def _fault(self, old: ValueSlot, new: ValueSlot) -> str | None:
-        unchanged = is_same(self._old[old], self._new[new]) or self._follows_master(old, new)
+        unchanged = is_same(self._old[old], self._new[new]) or self._keeps_ratio_to_master(old, new)
         if not unchanged and (why := self._breach(old, self._old[old], self._new[new])):
             return why
         rule = self._rule
@@ -111,7 +111,7 @@ class _Comparison:
             return _other_relaxation(before, old, after, new)
         return None
 
-    def _follows_master(self, old: ValueSlot, new: ValueSlot) -> bool:
+    def _keeps_ratio_to_master(self, old: ValueSlot, new: ValueSlot) -> bool:
         """Whether it is a generated clock that keeps its ratio to a master under the same rule."""
         master = self._before.masters.get(str(old.mode), {}).get(str(old.target))
         if self._rule.constraint != "set_clock_period" or master is None:
@@ -173,7 +173,7 @@ def _values(intent: fe.Intent, constraint: str, target: str | None) -> Values:
 
 
 def _uncertainties(mode: fe.Mode) -> Values:
-    """Those between two clocks, which take the place of the capturing clock's own."""
+    """The uncertainties between two clocks, which replace the capturing clock's own."""
     values: Values = {}
     for one in mode.uncertainties:
         launch = "falling" if one.launch_falling else "rising"

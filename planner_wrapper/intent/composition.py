@@ -1,4 +1,4 @@
-"""One intent from the four files."""
+"""Combines the SDC, UPF, MMMC and floorplan files into one intent."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -21,7 +21,7 @@ def floorplan_of(files: Files) -> FloorplanFile:
 
 
 def scenarios_of(files: Files) -> dict[str, readers.Scenario]:
-    """By corner. Where there are no views, the floorplan file may name the corners."""
+    """The scenario of each corner. With no views, the floorplan file may name the corners."""
     sdc, mmmc = (files[name].reading if name in files else None for name in ("sdc", "mmmc"))
     found = {one.name: one for one in readers.scenarios(sdc, mmmc)}
     named = floorplan_of(files).corners
@@ -50,7 +50,7 @@ def compose_intent(files: Files, scenarios: Mapping[str, readers.Scenario]) -> f
 
 
 def _overruled(files: Files, scenarios: Mapping[str, readers.Scenario]) -> Iterator[Unchecked]:
-    """A stored constraint that another file displaces is one that is not checked."""
+    """List as unchecked each stored constraint that another file displaces."""
     if "sdc" in files and all(one.source != "sdc" for one in scenarios.values()):
         message = "the sdc file has no effect, as every view has SDC files of its own"
         yield Unchecked("not_timed", "sdc", f"{message}; add it to a mode, or waive it")
@@ -85,12 +85,14 @@ def _domains(files: Files, plan: FloorplanFile) -> list[fe.Domain]:
     own = readers.domains(files["upf"].reading) if "upf" in files else ()
     domains = {domain.name: domain for domain in own}
     for area in plan.intent.constraints.domains:
-        if bool(area.elements) == (area.name in domains):
+        if area.elements and area.name in domains:
             raise InputError(
                 f"both the floorplan and the UPF file give the macros of the domain {area.name!r}; "
                 "take macros out of the floorplan file"
-                if area.elements
-                else f"the floorplan file gives an area to the domain {area.name!r}, and no UPF "
+            )
+        if not area.elements and area.name not in domains:
+            raise InputError(
+                f"the floorplan file gives an area to the domain {area.name!r}, and no UPF "
                 f"file has it{suggestion(area.name, list(domains))}; store the UPF file that does, "
                 f"list its macros, {_BOTH}"
             )

@@ -51,10 +51,13 @@ def digest_of(content: bytes) -> str:
 
 
 def chained(previous: str, record: bytes) -> str:
+    """An entry's hash, which covers its record and the hash of the entry before it."""
     return digest_of(previous.encode() + b"\n" + record)
 
 
 class Database:
+    """The store's SQLite file. It is pickled as its path, and keeps no connection open."""
+
     def __init__(self, path: StrPath) -> None:
         if path == ":memory:":
             raise InputError("a store is a file, which processes share; give a path")
@@ -66,7 +69,7 @@ class Database:
         return Database, (self.path,)
 
     def create(self) -> None:
-        """Unless the file exists. It appears whole, so an empty file is never a new store."""
+        """Make the file unless it exists. It appears whole, so an empty file is never a store."""
         if os.path.isfile(self.path):  # noqa: PTH113 (Path's own raises on a long name)
             return
         check_outside_workspace(self.path)
@@ -76,7 +79,7 @@ class Database:
         try:
             with draft._connected("rwc") as connection:
                 connection.execute("BEGIN IMMEDIATE")
-                _lay_out(connection)
+                _create_tables(connection)
                 connection.commit()
             _publish(draft.path, target)
         except OSError as error:
@@ -85,7 +88,7 @@ class Database:
             draft.path.unlink(missing_ok=True)
 
     def stamp(self) -> tuple[int, int, int] | None:
-        """It changes with every write, to within a tick of the file system's clock."""
+        """The file's time, size and inode. Writes within one tick of the clock may share them."""
         try:
             status = os.stat(self._name)  # noqa: PTH116 (it is called at every reset)
         except OSError:
@@ -94,7 +97,7 @@ class Database:
 
     @contextmanager
     def transaction(self, writing: bool = False) -> Iterator[sqlite3.Connection]:
-        """One that begins inside another is part of it."""
+        """Open a transaction. One that begins inside another is part of it."""
         with LOCK:
             if self._open:
                 yield self._open
@@ -174,11 +177,13 @@ class Database:
             return connection.execute("SELECT total(seq) FROM sqlite_sequence").fetchone()[0]
 
     def put(self, content: bytes) -> None:
+        """Store a file's bytes under their digest."""
         with self.transaction(writing=True) as connection:
             values = digest_of(content), content
             connection.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", values)
 
     def get(self, digest: str) -> bytes:
+        """The bytes with this digest, checked against it."""
         with self.transaction() as connection:
             query = "SELECT CAST(content AS BLOB) FROM blobs WHERE digest = ?"
             content: bytes | None = (connection.execute(query, [digest]).fetchone() or [None])[0]
@@ -197,7 +202,7 @@ def _publish(draft: Path, target: Path) -> None:
             draft.rename(target)
 
 
-def _lay_out(connection: sqlite3.Connection) -> None:
+def _create_tables(connection: sqlite3.Connection) -> None:
     connection.execute(f"PRAGMA application_id = {APPLICATION}")
     connection.execute(f"PRAGMA user_version = {SCHEMA}")
     for table, columns in _TABLES.items():
@@ -213,6 +218,8 @@ T = TypeVar("T")
 
 
 class cached(Generic[T]):
+    """A cached property with no lock, as that of Python 3.11's would deadlock with `LOCK`."""
+
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute
         self.__doc__ = compute.__doc__

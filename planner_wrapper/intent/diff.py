@@ -1,4 +1,4 @@
-"""A diff by meaning: each version as a table of facts, whatever text they came from."""
+"""Compares versions of an intent by what they state, whatever the text of their files."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -24,6 +24,7 @@ _GOALS = {
 
 
 def diff_states(before: IntentState, after: IntentState) -> tuple[Change, ...]:
+    """Every fact whose value differs between two versions."""
     old = _facts(before)
     new = _facts(after)
     return tuple(
@@ -34,6 +35,7 @@ def diff_states(before: IntentState, after: IntentState) -> tuple[Change, ...]:
 
 
 def stated_facts(state: IntentState) -> list[dict[str, Any]]:
+    """Every constraint, goal, model, gap and waiver of a version, as rows for JSON."""
     return [
         {"kind": kind, "what": what, "value": value}
         for (kind, what), value in _facts(state).items()
@@ -70,12 +72,12 @@ def _constraints(intent: fe.Intent) -> Iterator[Fact]:
         libraries = tuple(f"{one.name} {one.sha256[:12]}" for one in corner.libraries)
         yield f"corner {corner.name}: libraries", libraries or None
     for region in constraints.regions:
-        yield f"fence {region.fence.name}", _set(region.fence.rectangles)
-        yield f"fence {region.fence.name}: macros", _set(region.macros)
+        yield f"fence {region.fence.name}", _sorted_set(region.fence.rectangles)
+        yield f"fence {region.fence.name}: macros", _sorted_set(region.macros)
         yield f"fence {region.fence.name}: exclusive", region.fence.exclusive or None
     for domain in constraints.domains:
-        yield f"domain {domain.name}", _set(domain.elements)
-        yield f"domain {domain.name}: area", _set(domain.rectangles) or None
+        yield f"domain {domain.name}", _sorted_set(domain.elements)
+        yield f"domain {domain.name}: area", _sorted_set(domain.rectangles) or None
     halos: dict[str, tuple[float, ...]] = {}
     for margin in constraints.margins:
         for macro in margin.macros:
@@ -90,7 +92,7 @@ def _constraints(intent: fe.Intent) -> Iterator[Fact]:
 def _mode(mode: fe.Mode) -> Iterator[Fact]:
     for clock in mode.clocks:
         yield f"clock {clock.name}: period_ns", clock.period_ns
-        yield f"clock {clock.name}: sources", _set(clock.sources) or None
+        yield f"clock {clock.name}: sources", _sorted_set(clock.sources) or None
         for key in ("rise_ns", "fall_ns", "latency_ns", "uncertainty_ns", "propagated"):
             yield f"clock {clock.name}: {key}", getattr(clock, key) or None
         for edge, latency in zip(("rising", "falling"), clock.latencies, strict=False):
@@ -143,25 +145,32 @@ def _exception(exception: PathException) -> Fact:
 
 
 def _delays(what: str, delays: Iterable[fe.PortDelay]) -> Iterator[Fact]:
-    """A later delay replaces those of the ports that it covers, unless it is added."""
+    """The port delays that count. A later one replaces those that it covers, unless it is added."""
     table: dict[tuple[str, tuple[str, ...]], dict[str | None, float]] = {}
     for delay in delays:
         for port in delay.ports:
             if not delay.added and not delay.excluded and ("*" in port or "?" in port):
                 pattern = re.compile(translate(port.replace("[", "[[]")))
                 table = {key: own for key, own in table.items() if not pattern.match(key[0])}
-            own = table.setdefault((port, _set(delay.excluded)), {})
+            own = table.setdefault((port, _sorted_set(delay.excluded)), {})
             if not delay.added and not delay.edge:
                 own.clear()
-            clock = "no clock" if delay.clockless else delay.clock
-            edge = clock and clock + " falling" * delay.clock_fall + f", {delay.edge}" * bool(
-                delay.edge
-            )
+            edge = _reference_edge(delay)
             own[edge] = max(delay.delay_ns, own.get(edge, delay.delay_ns))
     for (port, excluded), own in table.items():
         ports = _ports([port], excluded)
         for clock, value in own.items():
             yield f"{what} of {ports}" + f" on {clock}" * bool(clock), value
+
+
+def _reference_edge(delay: fe.PortDelay) -> str | None:
+    """The clock and edges that a port delay refers to, in words."""
+    words = "no clock" if delay.clockless else delay.clock
+    if words and delay.clock_fall:
+        words += " falling"
+    if words and delay.edge:
+        words += f", {delay.edge}"
+    return words
 
 
 def _models(intent: fe.Intent) -> Iterator[Fact]:
@@ -175,5 +184,5 @@ def _models(intent: fe.Intent) -> Iterator[Fact]:
                     yield f"macro {macro}: {key}", value
 
 
-def _set(items: Iterable[Value]) -> tuple[Value, ...]:
+def _sorted_set(items: Iterable[Value]) -> tuple[Value, ...]:
     return tuple(sorted(set(items)))

@@ -13,10 +13,10 @@ from floorplan_env.timing.report import finite
 
 
 class SlackEffect(NamedTuple):
-    """Each pair is (before, after). A slack is None where nothing is timed.
+    """A placement's slacks and verdict, each as (before, after) a proposed change.
 
-    An entry of schema 1 has no `status`, and its slacks count as `estimated`, since it does not
-    say whether they rest on placeholders.
+    A slack is None where nothing is timed. An entry of schema 1 has no `status`, and its slacks
+    count as `estimated`, since it does not say whether they rest on placeholders.
     """
 
     placement: str  # "reference", the owner's, or "proposer"
@@ -36,15 +36,15 @@ def effect_on(
     old = fe.verify(placement, before)
     new = fe.verify(placement, after)
     return SlackEffect(
-        whose,
-        placement.design.name,
-        before.hash,
-        (finite(old.timing.wns_ps), finite(new.timing.wns_ps)),
-        (old.timing.tns_ps, new.timing.tns_ps),
-        (old.grade.violations, new.grade.violations),
-        (old.met, new.met),
-        (old.status, new.status),
-        old.timing.estimated or new.timing.estimated,
+        placement=whose,
+        design=placement.design.name,
+        intent=before.hash,
+        wns_ps=(finite(old.timing.wns_ps), finite(new.timing.wns_ps)),
+        tns_ps=(old.timing.tns_ps, new.timing.tns_ps),
+        violations=(old.grade.violations, new.grade.violations),
+        met=(old.met, new.met),
+        status=(old.status, new.status),
+        estimated=old.timing.estimated or new.timing.estimated,
     )
 
 

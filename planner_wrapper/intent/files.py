@@ -21,7 +21,10 @@ def name_of(given: Any) -> str:
 
 
 class StoredFile:
-    """`digests` names its `content`, and the `reading` of a Tcl file."""
+    """One file of a version, loaded from the store on demand.
+
+    `digests` names its `content`, and the `reading` of a Tcl file.
+    """
 
     def __init__(self, database: Database, digests: dict[str, str]) -> None:
         self._database = database
@@ -46,7 +49,7 @@ class StoredFile:
 def ingest_file(
     database: Database, name: str, content: Any, path: StrPath | None, options: dict[str, Any]
 ) -> tuple[StoredFile, list[bytes]]:
-    """A file that is not yet stored, and the bytes to store for it."""
+    """Evaluate a new file. Returns it, and the blobs to store for it."""
     if not isinstance(content, bytes | bytearray | memoryview):
         raise InputError(f"content is {content!r:.60}; give the file's bytes")
     blobs = {"content": bytes(content)}

@@ -107,7 +107,10 @@ _WORDS = {
 
 @dataclass(frozen=True)
 class FloorplanFile:
-    """`intent` has no corners. Its domains have no elements if they are the UPF file's."""
+    """What a floorplan file states.
+
+    `intent` has no corners. Its domains have no elements if they are the UPF file's.
+    """
 
     intent: fe.Intent
     corners: dict[str, dict[str, float]]
@@ -130,6 +133,7 @@ def read_floorplan(content: bytes, path: Path) -> FloorplanFile:
 
 
 def _check_kinds(fields: dict[str, Any]) -> None:
+    """Say so if a goal stands among the constraints, or a constraint among the goals."""
     for own, other, known in (
         ("constraint", "goal", _ConstraintsTable),
         ("goal", "constraint", _GoalsTable),
@@ -144,25 +148,29 @@ def _check_kinds(fields: dict[str, Any]) -> None:
 
 
 def _build(fields: Any) -> FloorplanFile:
-    goals = fields.get("goals", {})
+    stated_goals = fields.get("goals", {})
     stated = fields.get("constraints", {})
     timing = fields.get("timing", {})
     corners = fields.get("corners", {})
-    aims = [_positive("goals", goals, key) for key in _GoalsTable.__annotations__]
-    limits = [
-        _positive("constraints", stated, f"{k}_ns") for k in ("clock_period", "max_transition")
-    ]
+    goals = fe.Goals(
+        frequency_mhz=_positive("goals", stated_goals, "target_frequency_mhz"),
+        area=_positive("goals", stated_goals, "area_budget"),
+        power_mw=_positive("goals", stated_goals, "power_budget_mw"),
+    )
+    period_ns = _positive("constraints", stated, "clock_period_ns")
+    max_transition_ns = _positive("constraints", stated, "max_transition_ns")
     for name, corner in corners.items():
         with located(f"corners.{name}"):
-            fe.Corner(name, fe.Mode(name), **corner)
+            fe.Corner(name, fe.Mode(name), **corner)  # only to check its values
     models = _each("timing.models", timing.pop("models", ()), _model)
     with located("timing"):
         wires = fe.DesignTiming(**timing)
-    parts = [
-        _each(f"constraints.{key}", stated.get(key, ()), make) for key, make in _MAKERS.items()
-    ]
-    constraints = fe.Constraints((), *parts)
-    return FloorplanFile(fe.Intent(constraints, fe.Goals(*aims), wires, models), corners, *limits)
+    parts: dict[str, Any] = {
+        field: _each(f"constraints.{key}", stated.get(key, ()), make)
+        for key, (field, make) in _CONSTRAINT_LISTS.items()
+    }
+    intent = fe.Intent(fe.Constraints(corners=(), **parts), goals, wires, models)
+    return FloorplanFile(intent, corners, period_ns, max_transition_ns)
 
 
 def _positive(table: str, fields: dict[str, Any], key: str) -> float | None:
@@ -202,10 +210,10 @@ def _model(macros: Any, power_mw: float | None = None, **timing: Any) -> fe.Macr
     return fe.MacroModel(macros, fe.MacroTiming(**timing), power_mw, unstated)
 
 
-# In the order of the fields of `Constraints`.
-_MAKERS: dict[str, Callable[..., Any]] = {
-    "fences": _fence,
-    "domains": _domain,
-    "halos": _halo,
-    "fixed": _fixed,
+# For each list under [constraints]: its field of `Constraints`, and what makes one of its items.
+_CONSTRAINT_LISTS: dict[str, tuple[str, Callable[..., Any]]] = {
+    "fences": ("regions", _fence),
+    "domains": ("domains", _domain),
+    "halos": ("margins", _halo),
+    "fixed": ("anchors", _fixed),
 }

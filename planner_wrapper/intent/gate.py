@@ -1,4 +1,4 @@
-"""From a request to a well-formed overlay, and the checks that it must pass."""
+"""The gate: it turns a request into a well-formed overlay, and checks that against the head."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -28,6 +28,7 @@ from planner_wrapper.intent.values import Value, is_same, shown
 
 
 def value_of(what: str, given: Any, setting: Setting, current: Value = None) -> Value:
+    """Parse a proposed value in the setting's shape and unit. `none` removes the setting."""
     if values.is_nothing(given):
         return None
     if setting.shape == "number":
@@ -36,6 +37,7 @@ def value_of(what: str, given: Any, setting: Setting, current: Value = None) -> 
 
 
 def named_target(constraint: str, clock: Any, target: Any) -> str | None:
+    """The clock, macro or fence that a request names, if the constraint takes one."""
     wanted = setting_of(constraint).target
     if clock is not None and wanted != "clock":
         raise InputError(f"{constraint} is not set on a clock; leave out clock")
@@ -52,7 +54,7 @@ def named_target(constraint: str, clock: Any, target: Any) -> str | None:
 def checked_overlay(
     state: IntentState, constraint: str, name: str | None, mode: Any, given: Any
 ) -> Overlay:
-    """It is an `InputError` if the request is not well-formed."""
+    """The overlay that a request asks for, or an `InputError` if it is not well-formed."""
     intent = state.current
     setting = SETTINGS[constraint]
     if mode is not None:
@@ -81,6 +83,7 @@ def checked_overlay(
 
 
 def target_in(intent: fe.Intent, constraint: str, name: str | None) -> str | None:
+    """Check a target's name against the intent. With no name, the only clock is meant."""
     wanted = SETTINGS[constraint].target
     if wanted == "clock":
         if not (clocks := clocks_of(intent)):
@@ -103,7 +106,7 @@ def target_in(intent: fe.Intent, constraint: str, name: str | None) -> str | Non
 def checks_of(
     overlay: Overlay, believed: Value, base: IntentState, ledger: Ledger
 ) -> list[GateCheck]:
-    """Of a proposal that was made against `base`, in the belief that the value was `believed`."""
+    """Check a proposal that was made against `base`, when the value was `believed`."""
     head = ledger.state
     unit = SETTINGS[overlay.constraint].unit
     after = head.with_overlay(overlay)
@@ -144,6 +147,7 @@ def _owners_values(ledger: Ledger, rule: PolicyRule, overlay: Overlay) -> list[V
 
 
 def failure_of(checks: Iterable[GateCheck]) -> str:
+    """The reason for a rejection, which is empty if every check has passed."""
     words = {"not_stale": "stale", "no_less_complete": "less complete"}
     failed = (check for check in checks if not check.passed)
     return "; ".join(f"{words.get(c.name, 'out of bounds')}: {c.detail}" for c in failed)
@@ -156,7 +160,10 @@ def is_auto_approved(
     rules: Iterable[PolicyRule],
     chosen: list[Value],
 ) -> bool:
-    """It must also be near what a person has `chosen` since. No rule approves its owner's own."""
+    """Whether the policy approves it without a person. No rule approves its owner's proposal.
+
+    The value must be near the stored one, and near any that a person has `chosen` since.
+    """
     own = _rules_on(overlay, rules)
     if any(proposer.is_also(Actor("user", rule.owner)) for rule in own):
         return False

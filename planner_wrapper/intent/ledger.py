@@ -1,4 +1,4 @@
-"""The log, replayed into versions, proposals and the policy. Nothing else is stored."""
+"""Replays the log into versions, proposals and the policy, and verifies its hash chain."""
 
 import json
 import re
@@ -41,6 +41,8 @@ class RuleOrigin(NamedTuple):
 
 
 class Ledger:
+    """All that the log's entries add up to, kept in memory and brought up to date on each use."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
         self._forget()
@@ -57,7 +59,8 @@ class Ledger:
         self.rules: dict[tuple[str, str | None], PolicyRule] = {}
         self.rule_origins: dict[tuple[str, str | None], RuleOrigin] = {}
         self.reference: dict[str, str] = {}
-        self._first_seen: tuple[object, float] = None, 0.0
+        self._seen_stamp: object = None
+        self._seen_since = 0.0
         self._cached_head: tuple[object, Intent] | None = None
 
     @property
@@ -66,28 +69,36 @@ class Ledger:
 
     @property
     def last(self) -> str:
+        """The hash of the last entry, which need not be a version."""
         return self.entries[-1].hash if self.entries else ORIGIN
 
     def head_intent(self) -> Intent:
-        """The head's intent, for the price of one `stat` while the file stays as it is."""
+        """The head's intent, for the price of one `stat` while the file stays as it is.
+
+        It is cached only once the file's stamp has lasted a tick, as until then another write
+        could leave the same stamp.
+        """
         stamp = self.database.stamp()
-        settled = self._cached_head
-        if settled and settled[0] == stamp:
-            return settled[1]
+        if cached := self._cached_head:  # read once, as another thread may clear it
+            cached_stamp, intent = cached
+            if cached_stamp == stamp:
+                return intent
         with LOCK:
             stamp = self.database.stamp()
             now = time.monotonic()
-            if stamp != self._first_seen[0]:
-                self._first_seen = stamp, now
+            if stamp != self._seen_stamp:
+                self._seen_stamp = stamp
+                self._seen_since = now
             intent = self.sync().state.intent(self.head)
-            if stamp and now - self._first_seen[1] > (
-                FINE_TICK if stamp[0] % 10**9 else COARSE_TICK
-            ):
-                self._cached_head = stamp, intent
+            if stamp:
+                modified_ns, _, _ = stamp
+                tick = FINE_TICK if modified_ns % 10**9 else COARSE_TICK
+                if now - self._seen_since > tick:
+                    self._cached_head = stamp, intent
             return intent
 
     def sync(self) -> "Ledger":
-        """With the entries that others have added. A broken chain is refused."""
+        """Replay the entries that others have added. A broken chain is refused."""
         with self.database.transaction():
             rows = self.database.rows(len(self.entries))
             if self.entries and not (rows and rows.pop(0).hash == self.last):
@@ -107,7 +118,7 @@ class Ledger:
 
     @contextmanager
     def writing(self) -> Iterator["Ledger"]:
-        """All that is appended inside is written, or none of it."""
+        """A transaction in which all that is appended is written, or none of it."""
         with LOCK:
             count = None
             try:
@@ -128,6 +139,7 @@ class Ledger:
         reason: str = "",
         diff: Iterable[Change] = (),
     ) -> AuditEntry:
+        """Write an entry, chained to the last, and apply it."""
         now = max([datetime.now(UTC), *(entry.timestamp for entry in self.entries[-1:])])
         fields = {
             "time": now.isoformat(timespec="microseconds"),
@@ -195,10 +207,19 @@ class Ledger:
         }
         if entry.version:
             state = self.state.after(action, details)
-            own = {"name": details["name"], "action": action, "proposal_id": entry.proposal_id}
-            own |= {"diff": entry.diff, "_details": entry._details, "_state": state}
-            own |= {"citation": entry.citation}
-            self.versions.append(IntentVersion(entry.hash, self.head, **who, **own))
+            version = IntentVersion(
+                hash=entry.hash,
+                parent=self.head,
+                name=details["name"],
+                action=action,
+                proposal_id=entry.proposal_id,
+                diff=entry.diff,
+                _details=entry._details,
+                _state=state,
+                citation=entry.citation,
+                **who,
+            )
+            self.versions.append(version)
             self.states[entry.hash] = state
             self.head = entry.hash
             self._cached_head = None
@@ -221,7 +242,8 @@ class Ledger:
         elif action == "policy":
             rule = PolicyRule(**details, owner=entry.actor_name)
             self.rules.pop((rule.constraint, rule.target), None)
-            self.rules |= {(rule.constraint, rule.target): rule} if rule.limits else {}
+            if rule.limits:
+                self.rules[rule.constraint, rule.target] = rule
             origin = RuleOrigin(Actor(entry.actor, entry.actor_name), self.head)
             self.rule_origins[rule.constraint, rule.target] = origin
         elif action == "reference":
@@ -230,20 +252,19 @@ class Ledger:
 
 def _entry(row: LogRow) -> AuditEntry:
     fields = json.loads(row.record)
-    kind, name = fields["actor"]
-    action = fields["action"]
+    actor = Actor(*fields["actor"])
     return AuditEntry(
-        row.number,
-        row.hash,
-        datetime.fromisoformat(fields["time"]),
-        kind,
-        name,
-        action,
-        fields["proposal_id"],
-        fields["reason"],
-        tuple(map(Change._make, frozen(fields["diff"]))),
-        row.hash if action in VERSIONED else None,
-        json.dumps(fields["details"]),
+        number=row.number,
+        hash=row.hash,
+        timestamp=datetime.fromisoformat(fields["time"]),
+        actor=actor.kind,
+        actor_name=actor.name,
+        action=fields["action"],
+        proposal_id=fields["proposal_id"],
+        reason=fields["reason"],
+        diff=tuple(map(Change._make, frozen(fields["diff"]))),
+        version=row.hash if fields["action"] in VERSIONED else None,
+        _details=json.dumps(fields["details"]),
     )
 
 
@@ -263,6 +284,7 @@ def checked_prefix(given: Any) -> str:
 
 
 def verify_database(database: Database, known: str | None) -> IntegrityReport:
+    """Check every entry and stored file afresh, and that the log holds the hash `known`."""
     wanted = "" if known is None else checked_prefix(known)
     problems = []
     hashes = [ORIGIN]

@@ -1,4 +1,4 @@
-"""Decides which approved changes stand when a file is stored: those whose value it leaves alone."""
+"""Decides which approved changes outlast a newly stored file: those whose value it leaves alone."""
 
 from planner_wrapper.intent.composition import floorplan_of
 from planner_wrapper.intent.overlays import (
@@ -19,7 +19,7 @@ DELAYS = {"set_input_delay": "input_delays", "set_output_delay": "output_delays"
 def retained_overlays(
     before: IntentState, after: IntentState
 ) -> tuple[tuple[tuple[Overlay, str], ...], list[str]]:
-    """The overlays of `before` that stand on the files of `after`, and warnings of the rest."""
+    """The overlays of `before` that still apply to the files of `after`, and warnings of others."""
     kept: dict[tuple[Value, ...], tuple[Overlay, str]] = {}
     warnings = []
     clocks = set(clocks_of(after.stored))
@@ -29,7 +29,7 @@ def retained_overlays(
             clocks.update(str(one.target) for one in retained)  # it may be what defines the clock
         elif SETTINGS[overlay.constraint].target == "clock" and overlay.target not in clocks:
             retained = []
-        kept |= {one[:3]: (one, home) for one in retained}
+        kept |= {one.key: (one, home) for one in retained}
         if retained != [overlay] and not _is_adopted(overlay, after):
             warnings.append(_warning(overlay, retained))
     return tuple(kept.values()), warnings

@@ -16,17 +16,33 @@ Masters = Mapping[str, Mapping[str, str]]
 
 
 class Overlay(NamedTuple):
-    """A value in place of the files'. With no `mode`, it holds in all that have the `target`."""
+    """An approved value that replaces the one in the stored files.
+
+    With no `mode`, it holds in every mode that has the `target`.
+    """
 
     constraint: str
     target: str | None
     mode: str | None
     value: Value
 
+    @property
+    def subject(self) -> tuple[str, str | None]:
+        """What it sets, in whichever mode."""
+        return self.constraint, self.target
+
+    @property
+    def key(self) -> tuple[str, str | None, str | None]:
+        """An overlay replaces an earlier one with the same key."""
+        return self.constraint, self.target, self.mode
+
 
 @dataclass(frozen=True)
 class Setting:
-    """`read` and `write` work on a `Mode` if it is `timed`, and else on the `Intent`."""
+    """A constraint or goal that a proposal can change.
+
+    `read` and `write` work on a `Mode` if it is `timed`, and else on the `Intent`.
+    """
 
     kind: str
     unit: str
@@ -43,6 +59,7 @@ def _clock_field(key: str, mode: fe.Mode, name: str) -> Value:
 
 
 def with_period(mode: fe.Mode, name: str, period: float) -> fe.Mode:
+    """The mode with this clock's period changed, or with that clock made if it has none."""
     if not mode.clocks:
         usual = fe.Mode.single(period)
         return replace(
@@ -100,6 +117,7 @@ def _goal(key: str, unit: str) -> Setting:
 
 
 def constrained(intent: fe.Intent, **parts: Any) -> fe.Intent:
+    """The intent with these fields of its constraints replaced."""
     return replace(intent, constraints=replace(intent.constraints, **parts))
 
 
@@ -119,6 +137,7 @@ def _with_halo(intent: fe.Intent, macros: str, width: Value) -> fe.Intent:
 
 
 def areas_of(intent: fe.Intent) -> dict[str, Value]:
+    """The rectangles of each fence and power domain, by name."""
     fences = {one.fence.name: one.fence.rectangles for one in intent.constraints.regions}
     return fences | {one.name: one.rectangles or None for one in intent.constraints.domains}
 
@@ -195,6 +214,7 @@ def clocks_of(intent: fe.Intent) -> list[str]:
 
 
 def modes_reached(intent: fe.Intent, overlay: Overlay) -> list[fe.Mode]:
+    """The modes in which an overlay holds."""
     anywhere = overlay.target is None or not clocks_of(intent)
     return [
         mode
@@ -205,7 +225,7 @@ def modes_reached(intent: fe.Intent, overlay: Overlay) -> list[fe.Mode]:
 
 
 def values_of(intent: fe.Intent, overlay: Overlay) -> list[Value]:
-    """Those that it would replace: one for each mode that it reaches."""
+    """The values that an overlay would replace: one for each mode that it holds in."""
     setting = SETTINGS[overlay.constraint]
     holders: list[Any] = modes_reached(intent, overlay) if setting.timed else [intent]
     return [setting.read(holder, overlay.target) for holder in holders]
@@ -219,7 +239,7 @@ def apply_overlay(intent: fe.Intent, overlay: Overlay, masters: Masters) -> fe.I
     modes = modes_of(intent)
     for mode in modes_reached(intent, overlay):
         if overlay.constraint == "set_clock_period":
-            mode = _following(mode, overlay, masters.get(mode.name, {}))
+            mode = _with_generated_clocks_scaled(mode, overlay, masters.get(mode.name, {}))
         elif overlay.target and not mode.clocks:
             continue
         modes[mode.name] = setting.write(mode, overlay.target, overlay.value)
@@ -229,7 +249,7 @@ def apply_overlay(intent: fe.Intent, overlay: Overlay, masters: Masters) -> fe.I
 
 
 def _scaled_shifts(before: fe.Intent, modes: Mapping[str, fe.Mode]) -> Iterator[Unchecked]:
-    """A generated clock's waveform is stretched with its master's, and its shifts should not be."""
+    """List as a guess each `-edge_shift` that a new period has stretched with its waveform."""
     for name, mode in modes_of(before).items():
         for old, new in zip(mode.clocks, modes[name].clocks, strict=False):
             if old.shifted and old.period_ns != new.period_ns:
@@ -237,8 +257,10 @@ def _scaled_shifts(before: fe.Intent, modes: Mapping[str, fe.Mode]) -> Iterator[
                 yield Unchecked("guessed", old.name, message)
 
 
-def _following(mode: fe.Mode, overlay: Overlay, masters: Mapping[str, str]) -> fe.Mode:
-    """Generated clocks keep their ratio to the clock that changes."""
+def _with_generated_clocks_scaled(
+    mode: fe.Mode, overlay: Overlay, masters: Mapping[str, str]
+) -> fe.Mode:
+    """Scale the periods of the clocks that are generated from the one that changes."""
     periods = {clock.name: clock.period_ns for clock in mode.clocks}
     family = [overlay.target]
     for master in family:

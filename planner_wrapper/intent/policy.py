@@ -14,7 +14,7 @@ from planner_wrapper.intent.values import Value, is_same, shown
 
 @dataclass(frozen=True)
 class PolicyRule:
-    """For one constraint or goal, of one clock or other `target`, or of all if that is None."""
+    """The owner's limits on one constraint or goal, for one `target` or, with None, for all."""
 
     constraint: str
     target: str | None
@@ -57,7 +57,7 @@ class PolicyRule:
 
 
 def approves(rules: Iterable[PolicyRule], value: Value, stored: Iterable[Value]) -> bool:
-    """If some rule allows approval without a person, and the strictest that does allows this."""
+    """Whether some rule allows approval without a person, and the strictest such allows this."""
     shares = [rule.auto_approve_pct for rule in rules if rule.auto_approve_pct is not None]
     return bool(shares) and all(_is_near(value, own, min(shares)) for own in stored)
 

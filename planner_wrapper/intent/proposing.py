@@ -21,6 +21,8 @@ MAX_TEXT = 100_000
 
 
 class ProposalRequest(NamedTuple):
+    """The arguments of `IntentView.propose`, as they were given."""
+
     constraint: str
     new_value: Any
     current_value: Any
@@ -34,6 +36,7 @@ class ProposalRequest(NamedTuple):
 def submit(
     ledger: Ledger, who: Actor, request: ProposalRequest, key: str | None, reason: str
 ) -> IntentProposal:
+    """Log a proposal, put it through the gate, and approve it if the owner's policy does."""
     if not reason.strip():
         raise InputError("reason is empty; say why the change is needed")
     name = gate.named_target(request.constraint, request.clock, request.target)
@@ -92,7 +95,8 @@ def _approved_by_users(ledger: Ledger, overlay: Overlay) -> list[Value]:
 
 def _sets_same_value(one: Overlay, other: Overlay) -> bool:
     """Whether both set the same value in some mode."""
-    return one[:2] == other[:2] and (None in (one.mode, other.mode) or one.mode == other.mode)
+    shares_mode = None in (one.mode, other.mode) or one.mode == other.mode
+    return one.subject == other.subject and shares_mode
 
 
 def _effects(
@@ -102,6 +106,7 @@ def _effects(
     reference: dict[str, str],
     own: fe.Placement | None,
 ) -> list[SlackEffect]:
+    """The overlay's effect on the owner's reference placement, and on the proposer's own."""
     placements = {}
     if reference:
         files = {key: state.database.get(digest) for key, digest in reference.items()}
@@ -128,7 +133,7 @@ def _applies(intent: fe.Intent, design: fe.Design) -> bool:
 
 
 def evaluate_proposal(ledger: Ledger, key: str, effects: list[SlackEffect]) -> bool:
-    """Evaluate it against the head, and reject it if it fails."""
+    """Check a proposal against the head, reject it if it fails, and say whether it passed."""
     proposal = ledger.proposals[key]
     base = ledger.states[proposal.base]
     checks = gate.checks_of(proposal._overlay, proposal.current_value, base, ledger)
@@ -141,6 +146,7 @@ def evaluate_proposal(ledger: Ledger, key: str, effects: list[SlackEffect]) -> b
 
 
 def approve_proposal(ledger: Ledger, key: str, who: Actor, reason: str) -> None:
+    """Add the version in which the proposal's overlay applies."""
     overlay = ledger.proposals[key]._overlay
     state = ledger.state
     details = {"name": state.file_amended_by(overlay), "overlay": overlay}
@@ -149,7 +155,7 @@ def approve_proposal(ledger: Ledger, key: str, who: Actor, reason: str) -> None:
 
 
 def plain_data(what: str, given: Any) -> Any:
-    """As JSON would give it back, with NumPy's numbers as numbers and paths as text."""
+    """Copy a value as JSON would give it back, with NumPy's numbers plain and paths as text."""
 
     def simple(value: Any) -> Any:
         return value.tolist() if hasattr(value, "tolist") else str(value)

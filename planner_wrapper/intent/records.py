@@ -25,7 +25,9 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class AuditEntry:
-    """`actor` is agent, user or script. `version` is the hash, if the entry made a version.
+    """One entry of the store's log: who did what, when and why.
+
+    `actor` is agent, user or script. `version` is the hash, if the entry made a version.
 
     Where a stored file cites a `proposal_id`, `citation` is that proposal's status at the time, or
     `claim` if the store had no such proposal.
@@ -91,7 +93,7 @@ class IntentVersion:
 
 @dataclass(frozen=True)
 class VersionHistory:
-    """The oldest version comes first."""
+    """The versions that changed the file `name`, or all versions, oldest first."""
 
     name: str | None
     versions: tuple[IntentVersion, ...]
@@ -108,9 +110,10 @@ class GateCheck(NamedTuple):
 
 @dataclass(frozen=True)
 class IntentProposal:
-    """As it stood when it was asked for: `pending`, `approved` as `version`, or `rejected`.
+    """A request to change the intent. It is `pending`, `approved` as `version`, or `rejected`.
 
-    `base` is the version that it was made against. With no `effects`, slack was not measured.
+    It shows the status at the time that it was fetched. `base` is the version that it was made
+    against. With no `effects`, slack was not measured.
     """
 
     proposal_id: str
@@ -149,7 +152,9 @@ class IntentProposal:
 
 @dataclass(frozen=True)
 class Completeness:
-    """`missing` and `waived` hold rows such as `{"corner": "wc", "missing": ["input_delay"]}`.
+    """What a version's corners lack, and what it leaves unchecked.
+
+    `missing` and `waived` hold rows such as `{"corner": "wc", "missing": ["input_delay"]}`.
 
     `unchecked` has the `key`, `message` and `waived` of each thing that the files state and no
     verdict checks. `waivers` are the kinds and keys that the owner accepts.
@@ -177,7 +182,10 @@ class Completeness:
 
 @dataclass(frozen=True)
 class IntegrityReport:
-    """It is true if nothing is wrong. Keep `last` elsewhere, to give as `known` next time."""
+    """What `verify` found, which is true if nothing is wrong.
+
+    Keep `last` elsewhere, to give as `known` next time.
+    """
 
     problems: tuple[str, ...]
     entries: int

@@ -32,7 +32,9 @@ class SlackError(NamedTuple):
 
 @dataclass(frozen=True)
 class Reduction:
-    """`clusters` gives each kept corner those that it stands for, and `weights` their priority.
+    """The corners that were kept, and the error in slack that leaving out the others makes.
+
+    `clusters` gives each kept corner those that it stands for, and `weights` their priority.
 
     `intent` is focused on the kept corners. `error` is measured on `tested_on` placements, which
     had no part in the choice if they were `held_out`.
@@ -91,14 +93,14 @@ def reduce_corners(
         groups = {_leader(choosing, weights, members): members for members in clusters}
     kept = sorted(groups)
     return Reduction(
-        mode,
-        intent.focused(names[c] for c in kept) if len(kept) < len(names) else intent,
-        {names[c]: tuple(names[member] for member in sorted(groups[c])) for c in kept},
-        {names[c]: float(weights[groups[c]].sum() / weights.sum()) for c in kept},
-        _error(testing, kept),
-        len(choosing),
-        len(testing),
-        len(slacks) > 1,
+        mode=mode,
+        intent=intent.focused(names[c] for c in kept) if len(kept) < len(names) else intent,
+        clusters={names[c]: tuple(names[member] for member in sorted(groups[c])) for c in kept},
+        weights={names[c]: float(weights[groups[c]].sum() / weights.sum()) for c in kept},
+        error=_error(testing, kept),
+        chosen_on=len(choosing),
+        tested_on=len(testing),
+        held_out=len(slacks) > 1,
     )
 
 
@@ -144,12 +146,15 @@ def _worst(slacks: Floats, members: list[int]) -> int:
 
 
 def _leader(slacks: Floats, weights: Floats, members: list[int]) -> int:
-    """Of those with the highest priority, the one of least slack."""
+    """A cluster's representative: of its corners of highest priority, the one of least slack."""
     return _worst(slacks, [c for c in members if weights[c] == weights[members].max()])
 
 
 def _clusters(slacks: Floats, weights: Floats, correlation: float) -> list[list[int]]:
-    """Complete linkage. A corner of twice the mean priority needs its partners twice as close."""
+    """Cluster the corners by complete linkage, on the correlation of their slacks.
+
+    A corner of twice the mean priority needs its partners twice as close.
+    """
     series = slacks.transpose(1, 0, 2).reshape(len(weights), -1)
     apart = (1 - _correlations(series)) * np.maximum.outer(weights, weights) / weights.mean()
     timed = np.unique(np.isfinite(series), axis=0, return_inverse=True)[1].ravel()
@@ -165,7 +170,7 @@ def _clusters(slacks: Floats, weights: Floats, correlation: float) -> list[list[
 
 
 def _correlations(series: Floats) -> Floats:
-    """Pearson's, over what each row times. Constant rows correlate only with each other."""
+    """Pearson's correlations of the rows' finite values. Constant rows match only each other."""
     timed = np.isfinite(series)
     values = np.where(timed, series, 0.0)
     mean = values.sum(axis=1, keepdims=True) / np.maximum(timed.sum(axis=1, keepdims=True), 1)
@@ -184,5 +189,11 @@ def _error(slacks: Floats, kept: list[int]) -> SlackError:
     totals = np.minimum(slacks, 0.0).sum(axis=2)
     tns = totals[:, kept].min(axis=1) - totals.min(axis=1)
     endpoint = (reduced[:, seen] - full[:, seen]).max()
-    figures = wns.mean(), wns.max(), tns.mean(), tns.max(), endpoint
-    return SlackError._make([*map(float, figures), int((~seen).sum())])
+    return SlackError(
+        wns_mean_ps=float(wns.mean()),
+        wns_max_ps=float(wns.max()),
+        tns_mean_ps=float(tns.mean()),
+        tns_max_ps=float(tns.max()),
+        endpoint_max_ps=float(endpoint),
+        untimed_endpoints=int((~seen).sum()),
+    )

@@ -31,9 +31,10 @@ EVERY_CORNER = "every corner"
 
 @dataclass(frozen=True, eq=False)
 class IntentState:
-    """Each of `overlays` comes with the name of the file that it amends.
+    """The files, overlays and waivers of one version, from which its intent is derived.
 
-    `waivers` pairs a corner with a gap, or `EVERY_CORNER` with an unchecked kind or key.
+    Each of `overlays` comes with the name of the file that it amends. `waivers` pairs a corner
+    with a gap, or `EVERY_CORNER` with an unchecked kind or key.
     """
 
     database: Database
@@ -43,7 +44,7 @@ class IntentState:
     _sealed: dict[str, fe.Intent] = field(init=False, default_factory=dict)
 
     def after(self, action: str, details: dict[str, Any]) -> "IntentState":
-        """What an entry of the log makes of it. This evaluates nothing."""
+        """The state after an entry of the log. This evaluates no file."""
         if action == "store":
             files = {**self.files, details["name"]: StoredFile(self.database, details["blobs"])}
             return replace(self, files=files, overlays=self._overlays_after(details))
@@ -56,27 +57,30 @@ class IntentState:
         )
 
     def _overlays_after(self, details: dict[str, Any]) -> tuple[tuple[Overlay, str], ...]:
-        """Those that stand once a file is stored. An entry of schema 1 does not list them."""
+        """The overlays left once a file is stored. An entry of schema 1 does not list them."""
         if "overlays" in details:
             return tuple((Overlay._make(one), home) for one, home in frozen(details["overlays"]))
         return tuple(pair for pair in self.overlays if details["name"] not in _dropped_by(*pair))
 
     def with_file(self, name: str, file: StoredFile) -> "IntentState":
-        """With no overlays, as `overlay_retention.py` decides which of them stand."""
+        """Add a file, and drop all overlays. `retained_overlays` says which to put back."""
         return replace(self, files={**self.files, name: file}, overlays=())
 
     def with_overlay(self, new: Overlay, home: str | None = None) -> "IntentState":
-        """It takes the place in line of the one that it replaces."""
+        """Add an overlay, in the position of any that it replaces.
+
+        One for every mode also replaces those for single modes. `home` is the file it amends.
+        """
         overlays = {
-            old[:3]: (old, own)
-            for old, own in self.overlays
-            if not (old[:2] == new[:2] and old.mode and not new.mode)
+            old.key: (old, file)
+            for old, file in self.overlays
+            if not (old.subject == new.subject and old.mode and not new.mode)
         }
-        overlays[new[:3]] = new, home or self.file_amended_by(new)
+        overlays[new.key] = new, home or self.file_amended_by(new)
         return replace(self, overlays=tuple(overlays.values()))
 
     def file_amended_by(self, overlay: Overlay) -> str:
-        """The file that states what it changes."""
+        """The name of the file that states the value which an overlay changes."""
         limited = overlay.constraint == "set_max_transition"
         if SETTINGS[overlay.constraint].timed and not (
             limited and floorplan_of(self.files).max_transition_ns
@@ -88,12 +92,12 @@ class IntentState:
         return "floorplan"
 
     def replaced(self, earlier: "IntentState", overlay: Overlay) -> list[str]:
-        """The file beneath an overlay, if it is not the `earlier` one."""
-        return [
-            name
-            for name in sorted({self.file_amended_by(overlay), earlier.file_amended_by(overlay)})
-            if len({str(name in s.files and s.files[name].digests) for s in (self, earlier)}) > 1
-        ]
+        """The names of the files that an overlay amends, and that differ from `earlier`."""
+        names = sorted({self.file_amended_by(overlay), earlier.file_amended_by(overlay)})
+        return [name for name in names if self._digests(name) != earlier._digests(name)]
+
+    def _digests(self, name: str) -> dict[str, str] | None:
+        return self.files[name].digests if name in self.files else None
 
     @cached
     def scenarios(self) -> dict[str, readers.Scenario]:
@@ -108,11 +112,12 @@ class IntentState:
 
     @cached
     def stored(self) -> fe.Intent:
-        """As the files have it."""
+        """The intent that the files state, without overlays."""
         return compose_intent(self.files, self.scenarios)
 
     @cached
     def current(self) -> fe.Intent:
+        """The intent with every overlay applied."""
         intent = self.stored
         for overlay, _ in self.overlays:
             intent = apply_overlay(intent, overlay, self.masters)
@@ -141,6 +146,7 @@ class IntentState:
 
     @cached
     def open_gaps(self) -> dict[str, list[str]]:
+        """What each corner lacks that is not waived."""
         return {
             corner: own
             for corner, items in self.gaps.items()
@@ -157,12 +163,13 @@ class IntentState:
         return replace(self.current, complete=not self.open_gaps, waivers=self.unchecked_waivers)
 
     def intent(self, version: str) -> fe.Intent:
+        """The intent with its waivers, sealed with this version's hash."""
         if version not in self._sealed:
             self._sealed.setdefault(version, sealed(self.with_waivers(), version))
         return self._sealed[version]
 
     def warnings(self, name: str, before: "IntentState") -> list[str]:
-        """Of the file `name`, which has just been stored."""
+        """The warnings about the file `name`, which has just been stored."""
         own: tuple[str, ...] = ()
         if name != "floorplan":
             own = self.files[name].reading.warnings

@@ -1,4 +1,4 @@
-"""The store as its owner holds it."""
+"""`IntentStore`, the owner's handle, which also stores files, decides proposals and sets rules."""
 
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
@@ -154,6 +154,7 @@ class IntentStore(IntentView):
     def reject(
         self, proposal_id: str | IntentProposal, actor: str | None = None, reason: str = ""
     ) -> IntentProposal:
+        """Reject a pending proposal."""
         key = self._key(proposal_id)
         with self._acting_as(actor, "reject", key, reason) as who, self._ledger.writing() as ledger:
             _pending(ledger, key)
@@ -226,10 +227,11 @@ class IntentStore(IntentView):
             old = ledger.rules.get((constraint, name))
             before = old.limits if old else {}
             after = rule.limits
+            subject = f"{constraint} of {name}" if name else constraint
             diff = [
-                Change("policy", f"{constraint}{f' of {name}' if name else ''}: {key}", *pair)
+                Change("policy", f"{subject}: {key}", before.get(key), after.get(key))
                 for key in before | after
-                if len(set(pair := (before.get(key), after.get(key)))) > 1
+                if before.get(key) != after.get(key)
             ]
             ledger.append(who, "policy", details, None, reason, diff)
 
@@ -254,6 +256,7 @@ class IntentStore(IntentView):
 
     @contextmanager
     def _acting_as(self, actor: Any, action: str, key: str | None, reason: str) -> Iterator[Actor]:
+        """Refuse an agent, and log any refusal of the action."""
         who = actor if isinstance(actor, Actor) else actor_of(actor, "user")
         check_id_and_reason(key, reason)
         with self._logging_refusals(who, action, key):

@@ -67,7 +67,7 @@ def position(what: str, given: Any) -> Value:
 
 
 def frozen(value: Any) -> Value:
-    """As it was before JSON made lists of its tuples."""
+    """Turn the lists that JSON gives back into tuples again."""
     return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
 
 

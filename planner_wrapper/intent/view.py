@@ -30,7 +30,10 @@ STATUSES = ("pending", "approved", "rejected")
 
 
 class IntentView:
-    """From `IntentStore.for_agent`. Any `hash` may be the start of one, and None is the head."""
+    """An agent's handle on a store, from `IntentStore.for_agent`. It reads and proposes.
+
+    Any `hash` may be the start of one, and None is the head.
+    """
 
     def __init__(self, ledger: Ledger, agent: Actor | None) -> None:
         self._ledger = ledger
@@ -61,7 +64,7 @@ class IntentView:
         return self._file(name, hash).content()
 
     def sourced(self, name: str, hash: str | None = None) -> dict[str, bytes]:
-        """The bytes of the files that it sourced or named, by path."""
+        """The bytes of the files that a stored file sourced or named, by path."""
         return self._file(name, hash).sourced()
 
     def history(self, name: str | None = None, since: str | None = None) -> VersionHistory:
@@ -131,16 +134,19 @@ class IntentView:
             return submit(self._ledger, who, request, proposal_id, reason)
 
     def proposal(self, proposal_id: str) -> IntentProposal:
+        """One proposal, with its present status."""
         with self._ledger.reading() as ledger:
             return ledger.proposal(proposal_id)
 
     def proposals(self, status: str | None = None) -> tuple[IntentProposal, ...]:
+        """The proposals: all, or those that are `pending`, `approved` or `rejected`."""
         if status is not None:
             check_choice("status", status, STATUSES)
         with self._ledger.reading() as ledger:
             return tuple(one for one in ledger.proposals.values() if status in (None, one.status))
 
     def policy(self) -> tuple[PolicyRule, ...]:
+        """The owner's rules."""
         with self._ledger.reading() as ledger:
             return tuple(ledger.rules.values())
 
@@ -209,7 +215,7 @@ class IntentView:
     def _logging_refusals(
         self, who: Actor, attempt: str, proposal_id: str | None
     ) -> Iterator[None]:
-        """An attempt that is refused is logged too."""
+        """Log the `InputError` with which an attempt is refused, and raise it again."""
         try:
             yield
         except InputError as error:

@@ -25,7 +25,10 @@ SCALES = {"metrics": 1, "margins": 10, "objectives": 1, "critic": 1, "standing":
 
 
 def features(observation: Observation, actions: int) -> Array:
-    """Options past the first `actions` are a user's own, of which the network knows nothing."""
+    """The observation as the network's input.
+
+    Options past the first `actions` are a user's own, of which the network knows nothing.
+    """
     parts = [scale * observation[key].ravel() for key, scale in SCALES.items()]
     joined = np.concatenate([*parts, observation["history"][:actions].ravel()])
     squashed: Array = np.arcsinh(joined).astype(np.float32)
@@ -33,7 +36,7 @@ def features(observation: Observation, actions: int) -> Array:
 
 
 class OptionsPolicy:
-    """Takes the allowed option that it scores highest."""
+    """A multilayer perceptron that takes the allowed option with the highest score."""
 
     def __init__(self, layers: Sequence[tuple[Array, Array]]) -> None:
         self._layers = layers

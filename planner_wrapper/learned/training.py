@@ -30,6 +30,8 @@ BUDGETS = (60_000, 400_000)
 
 
 class _Features(gym.ObservationWrapper[Array, Any, Observation]):
+    """Flattens observations and, if the goal `varies`, draws a slack and a budget at each reset."""
+
     def __init__(self, env: OptionsEnv, varies: bool) -> None:
         super().__init__(env)
         self._own = env
@@ -44,7 +46,7 @@ class _Features(gym.ObservationWrapper[Array, Any, Observation]):
         return features(observation, self._actions)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, Any]:
-        """No design of training has a seed that an evaluation would use."""
+        """Reset with a seed from a range that no evaluation uses."""
         if self._varies:
             self._random = self._random if seed is None else np.random.default_rng(seed)
             quality = {"timing_slack_ps": self._random.uniform(*SLACKS_PS)}

@@ -14,7 +14,10 @@ from planner_wrapper.workspace import Workspace
 
 
 class ClientSession:
-    """Plans stay here, and a client has only their names, so it can run none of its own making."""
+    """Keeps a client's plans and its run.
+
+    A client has only the plans' names, so it can run no plan of its own making.
+    """
 
     def __init__(self, workspace: Workspace | None) -> None:
         self.planner = Planner()
@@ -34,6 +37,7 @@ class ClientSession:
         return self._workspace
 
     def keep(self, plan: TypedPlan) -> str:
+        """Keep a plan, and return the name that the client knows it by."""
         with self._lock:
             self._plans[name := f"plan-{len(self._plans) + 1}"] = plan
         return name
@@ -41,7 +45,7 @@ class ClientSession:
     def start(
         self, name: str | None, progress: Callable[[PlanResult], None], **settings: Any
     ) -> Future[PlanResult]:
-        """In a thread that ends with the server. Its trace is then left to be resumed."""
+        """Execute a plan in a thread that ends with the server, leaving a trace to resume."""
         workspace = self.workspace
         run = Future[PlanResult]()
         with self._lock:
@@ -72,7 +76,7 @@ class ClientSession:
         return run
 
     def status(self) -> dict[str, Any]:
-        """Of this server's run, or else the workspace's last. A run that raised raises here."""
+        """Summarise this server's run, or else the workspace's last. A run's error is raised."""
         if self._run is None:
             found = self.planner.status(self.workspace)
         elif self._run.done():

@@ -1,4 +1,4 @@
-"""What the tools take and give."""
+"""The pydantic models of the tools' arguments and answers."""
 
 from typing import Annotated, Any, Literal
 

@@ -31,6 +31,7 @@ class _PlainErrors(Middleware):
 
 
 def serve(workspace: Workspace | None, underscores: bool = False) -> None:
+    """Serve until the client closes the stream. `underscores` replaces the dots in tools' names."""
     fastmcp.settings.check_for_updates = "off"
     server = fastmcp.FastMCP(
         "floorplan", INSTRUCTIONS, version=version("floorplan-env"), middleware=[_PlainErrors()]

@@ -1,4 +1,4 @@
-"""Options that move nothing, and report."""
+"""Options that move nothing: timing analysis, verification, clock skew and grouping macros."""
 
 import heapq
 import math
@@ -50,7 +50,7 @@ def _verify(call: Call) -> Outcome:
 
 
 def _estimate_skew(call: Call) -> Outcome:
-    """One tree for each clock that macros name, in the corner of the slowest wires."""
+    """Build one clock tree for each clock that macros name, in the corner of the slowest wires."""
     placement = call.situation.placement
     design = placement.design
     nodes = geometry(placement)
@@ -61,7 +61,7 @@ def _estimate_skew(call: Call) -> Outcome:
             sinks.setdefault(macro.timing.clock if macro.timing else None, []).append(i)
     scale = max(corner.scale * corner.wire_scale for corner in corners_of(design))
     delay = PICO * scale * wires_of(design).delay_ns
-    trees = [_tree(centres[own]) for own in sinks.values()]
+    trees = [_clock_tree(centres[own]) for own in sinks.values()]
     outputs = {
         "skew_ps": delay * max(float(np.ptp(depths)) for depths, _ in trees),
         "latency_ps": delay * max(float(depths.max()) for depths, _ in trees),
@@ -71,8 +71,11 @@ def _estimate_skew(call: Call) -> Outcome:
     return Outcome(None, outputs)
 
 
-def _tree(points: Floats) -> tuple[Floats, float]:
-    """By means and medians: each sink's distance along the tree from its root, and all its wire."""
+def _clock_tree(points: Floats) -> tuple[Floats, float]:
+    """Build a clock tree by the method of means and medians.
+
+    Returns each sink's distance from the root along the tree, and the tree's total length.
+    """
     if len(points) == 1:
         return np.zeros(1), 0.0
     order = np.argsort(points[:, np.ptp(points, axis=0).argmax()], kind="stable")
@@ -80,7 +83,7 @@ def _tree(points: Floats) -> tuple[Floats, float]:
     length = 0.0
     for half in np.array_split(points[order], 2):
         branch = float(abs(half.mean(axis=0) - points.mean(axis=0)).sum())
-        below, wire = _tree(half)
+        below, wire = _clock_tree(half)
         depths.append(below + branch)
         length += wire + branch
     return np.concatenate(depths), length
@@ -153,31 +156,34 @@ WIDEST_NET = 16  # macros; wider nets say little about which belong together
 
 
 def groups_of(design: fe.Design, size: int) -> list[list[str]]:
-    """Groups of at most `size`. Those with the most wiring for their sizes are joined first."""
+    """Group the movable macros by agglomerative clustering, with at most `size` in a group.
+
+    The two groups with the most wiring between them for their sizes are joined first.
+    """
     members = {i: [i] for i, macro in enumerate(design.macros) if not macro.fixed}
     links = _links(design, set(members))
     heap = [(-weight, a, b) for a in members for b, weight in links[a].items() if a < b]
     heapq.heapify(heap)
-    fresh = len(design.macros)
+    next_id = len(design.macros)
     while heap:
         _, a, b = heapq.heappop(heap)
         if a not in members or b not in members or len(members[a]) + len(members[b]) > size:
             continue
-        members[fresh] = members.pop(a) + members.pop(b)
-        links[fresh] = {}
+        members[next_id] = members.pop(a) + members.pop(b)
+        links[next_id] = {}
         for other in sorted((links[a].keys() | links[b].keys()) & members.keys()):
             weight = links[a].get(other, 0.0) + links[b].get(other, 0.0)
-            links[fresh][other] = links[other][fresh] = weight
-            pairs = len(members[fresh]) * len(members[other])
-            heapq.heappush(heap, (-weight / pairs, other, fresh))
-        fresh += 1
+            links[next_id][other] = links[other][next_id] = weight
+            pairs = len(members[next_id]) * len(members[other])
+            heapq.heappush(heap, (-weight / pairs, other, next_id))
+        next_id += 1
     return [
         [design.macros[i].name for i in group] for group in sorted(map(sorted, members.values()))
     ]
 
 
 def _links(design: fe.Design, movable: set[int]) -> dict[int, dict[int, float]]:
-    """Macros are linked by their common nets, and by the clusters of cells that both reach."""
+    """The weight between each two macros, from their nets and the cell clusters that both reach."""
     pins = pin_table(design)
     first = len(design.macros)
     cells = range(first, first + len(design.clusters))

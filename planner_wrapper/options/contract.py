@@ -18,7 +18,7 @@ ROLL_BACK = "roll-back"  # the environment's own action, whose name no option ma
 
 @dataclass(frozen=True, eq=False)
 class Situation:
-    """All that an option may know. `facts` holds the latest of each output of earlier calls.
+    """The state that an option starts from. `facts` has the latest of each earlier output.
 
     With `macros_only`, the result's file holds no clusters. A placement is then judged with its
     clusters placed anew around its macros, so moving them gains nothing.
@@ -53,7 +53,10 @@ class Call:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """`outputs` are plain JSON values. `duration` is the work done, by default all of it."""
+    """What an option's `run` returns: any new placement, and its outputs.
+
+    `outputs` are plain JSON values. `duration` is the work done, by default all of it.
+    """
 
     placement: fe.Placement | None = None
     outputs: Mapping[str, Any] = field(default_factory=dict)
@@ -66,7 +69,9 @@ def _always(_: Situation) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Option:
-    """`run` is the inner policy, with its end condition, and `starts` the start condition.
+    """A tool that a plan's step calls, and an option in the sense of hierarchical RL.
+
+    `run` is the inner policy, with its end condition, and `starts` the start condition.
 
     `inputs` gives each input's default, which fixes its type, and `outputs` each output's type.
     `needs` names outputs that an earlier option must have given. An option that `improves` any

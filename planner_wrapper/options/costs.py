@@ -26,28 +26,28 @@ def bodies(design: fe.Design) -> int:
 
 
 def reading(design: fe.Design) -> int:
-    """To grade and time one placement."""
+    """The work to grade and time one placement."""
     return 1_000 + 12 * bodies(design) + pins(design) // 3
 
 
 def setting_up(design: fe.Design) -> int:
-    """A search's tables, and the judging of its result."""
+    """The work to build a search's tables, and to judge its result."""
     return 3 * reading(design) + pins(design)
 
 
 def episode(design: fe.Design, steps: int) -> int:
-    """To make a sub-environment and play it."""
+    """The work to make a sub-environment and play it."""
     return 8 * reading(design) + 3 * pins(design) + 400 * steps
 
 
 def move(design: fe.Design, routed: bool = False) -> float:
-    """One of the timed annealer's, which looks at a body's pins and at every macro."""
+    """The work of one move of the timed annealer, which looks at a body's pins and every macro."""
     degree = pins(design) / bodies(design)
     return (0.4 + 0.1 * degree + 0.004 * len(design.macros)) * (2 if routed else 1)
 
 
 def packing_move(design: fe.Design) -> float:
-    """One of the annealer that moves only macros, which looks at pins and at nearby macros."""
+    """The work of one move of the macro-only annealer, which looks at pins and nearby macros."""
     degree = pins(design) / bodies(design)
     return max(LEAST_PACKING_MOVE, 0.1 + 0.015 * degree + 0.03 * math.sqrt(len(design.macros)))
 
@@ -60,7 +60,7 @@ def placing_move(design: fe.Design, objective: str) -> float:
 
 
 def placing(design: fe.Design) -> int:
-    """The default time of `floorplan place`, or less on a design too small to gain from it."""
+    """The work of a first placement: the default time of `floorplan place`, or less if small."""
     from floorplan_agents.anneal import placer  # Numba is slow to load
     from floorplan_agents.objectives import usual_objective
 

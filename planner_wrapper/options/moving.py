@@ -18,7 +18,7 @@ SEARCHING_SHARE = 0.85  # of the time that is left; the rest is for judging the 
 
 
 def outcome(call: Call, found: Iterable[fe.Placement], **outputs: Any) -> Outcome:
-    """With the best placement found, if that is a gain."""
+    """The outcome that gives the best placement found, if that is a gain."""
     best = best_of(call.situation, found)
     placement = best.placement if best else None
     return Outcome(placement, {"moved": moved(call.situation.placement, placement), **outputs})
@@ -33,18 +33,18 @@ def seconds_for(call: Call) -> float | None:
 
 
 def main_objective(situation: Situation) -> str:
-    """The mission's first that a search can pursue."""
+    """The first of the mission's objectives that a search can pursue."""
     return next((name for name in situation.mission.objectives if name != "legality"), "wirelength")
 
 
 def load_kernels(situation: Situation) -> None:
-    """Numba takes seconds to compile one, which must not be taken for a hang."""
+    """Compile or load the kernels ahead of a call, so that this is not taken for a hang."""
     _load_kernels(bool(situation.mission.design.clusters))
 
 
 @cache
 def _load_kernels(clustered: bool) -> None:
-    """By running each on a design of two macros."""
+    """Load each kernel by running it on a design of two macros."""
     from floorplan_agents import as_placer, load_agent
     from floorplan_agents.anneal import AnnealPlacer
     from floorplan_agents.repair import compact, legalise

@@ -42,6 +42,9 @@ if TYPE_CHECKING:
     from floorplan_agents.protocols import Agent, Placer
 
 SETTLING_HEAT = 0.5
+LEAST_PRIORITY = 1e-3  # of the costliest macro's, so that any macro may be ripped up
+CRITICAL_PATHS = 5  # whose macros are so many times as likely to be ripped up for timing:
+CRITICAL_PRIORITY = 30
 LOADING_SEC = 60.0  # of patience, for an agent of the user's
 OWN_AGENTS = ("anneal", "greedy", "pretrained", "random")  # those that are sure to end soon
 FIRST_PLACEMENT_SHARE = 0.5  # of a run's time and work, at most
@@ -68,7 +71,10 @@ def served_by_placing(design: fe.Design) -> frozenset[str]:
 
 
 def placing_share(design: fe.Design, goal: Goal) -> float:
-    """More if later steps would only repeat its search: one long cooling beats several short."""
+    """The share of the run's time for the first placement.
+
+    It is more if later steps would only repeat its search, as one long cooling beats several short.
+    """
     from floorplan_agents.objectives import usual_objective  # Numba is slow to load
 
     only_wires = set(goal.objectives) <= set(_SERVED["hpwl"]) and not goal.bounds
@@ -100,7 +106,10 @@ def _agent_of(call: Call, agent: Agent | None, work: int) -> Agent:
 
 
 def _in_one_episode(agent: Agent, design: fe.Design) -> Placer:
-    """With no stated order, a policy would play a real design several times, past its work."""
+    """The agent as a placer that plays one episode.
+
+    With no stated order, a policy would play a real design several times, past its work.
+    """
     from floorplan_agents import Placer, as_placer  # Numba is slow to load
     from floorplan_agents.env_options import env_options_of
     from floorplan_env.envs.options import usual_order
@@ -181,7 +190,7 @@ def _anneal_missing(call: Call, names: list[str]) -> fe.Placement:
 
 
 def _place_again(agent: Agent | None, call: Call, names: list[str]) -> Outcome:
-    """The agent places them anew, and what work is left lets them settle."""
+    """Have the agent place these macros anew, and anneal them with the work that is left."""
     situation = call.situation
     objective = main_objective(call.situation)
     design = situation.mission.design
@@ -212,15 +221,15 @@ def _allowed_region(situation: Situation) -> tuple[float, float, float, float] |
 
 
 def _random_priorities(call: Call) -> dict[str, float]:
-    """A random key for each movable macro, which tends to be higher for those that cost more."""
+    """A random priority for each movable macro, which tends to be higher if it costs more."""
     placement = call.situation.placement
     objective = main_objective(call.situation)
     design = placement.design
     weights = macro_costs(placement, objective)
-    weights = weights / (weights.max() or 1.0) + 1e-3
+    weights = weights / (weights.max() or 1.0) + LEAST_PRIORITY
     if objective == "timing":
-        late = set(on_critical_paths(placement, 5))
-        weights *= [30 if macro.name in late else 1 for macro in design.macros]
+        late = set(on_critical_paths(placement, CRITICAL_PATHS))
+        weights *= [CRITICAL_PRIORITY if macro.name in late else 1 for macro in design.macros]
     keys = weights / np.random.default_rng(call.seed).exponential(size=len(weights))
     return {m.name: key for m, key in zip(design.macros, keys.tolist(), strict=True) if not m.fixed}
 
@@ -300,7 +309,7 @@ _KINDS: dict[str, tuple[Option, Callable[[Agent, Call], Outcome]]] = {
 
 
 def placing_option(name: str, agent: Agent, like: str = "rip-up") -> Option:
-    """`rip-up`, `place-cluster` or `place` under this name, driven by your Policy or Placer."""
+    """Make an option like `rip-up`, `place-cluster` or `place`, driven by your Policy or Placer."""
     from floorplan_agents import as_placer
 
     check_choice("like", like, _KINDS)

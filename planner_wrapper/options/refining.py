@@ -29,7 +29,8 @@ from planner_wrapper.options.selection import (
     standing_as_delivered,
 )
 
-STALLED = 0.005  # of the period
+STALLED = 0.005  # a gain in slack below this share of the period is a stall
+REPAIR_HEAT = 0.5  # of the annealing that brings a placement back within its bounds
 REHEATS = (0.0, 0.3, 0.3, 0.1, 0.3)  # added to the heat in turn, while calls stall
 FEWEST_PATHS = 5
 BODIES_PER_PATH = 8
@@ -45,7 +46,7 @@ def anneal_subset(
     heat: float,
     start: fe.Placement | None = None,
 ) -> fe.Placement:
-    """One cycle of cooling, whose `heat` is 0 for a polish and 1 for a fresh start."""
+    """Anneal the bodies in `moving` once. A `heat` of 0 polishes, and 1 starts afresh."""
     from planner_wrapper.options.search import search  # Numba is slow to load
 
     design = call.situation.mission.design
@@ -73,7 +74,7 @@ def within_bounds(call: Call, legal: fe.Placement, work: int) -> list[fe.Placeme
         return [legal]
     moving = movable_bodies(legal.design)
     objective = main_objective(situation)
-    return [legal, anneal_subset(replace(call, work=work), objective, moving, 0.5, legal)]
+    return [legal, anneal_subset(replace(call, work=work), objective, moving, REPAIR_HEAT, legal)]
 
 
 def _heat(call: Call) -> float:
@@ -99,7 +100,7 @@ def _refine(objective: str | None, call: Call) -> Outcome:
 def _annealed_in_short_cycles(
     call: Call, objective: str, moving: Collection[str], heat: float
 ) -> fe.Placement:
-    """For a result whose clusters will be placed anew. Each cycle starts from the best so far.
+    """Anneal in short cycles, each from the best so far, for a file that holds no clusters.
 
     A long cycle closes the macros in around clusters that no reader of the file will find again,
     and so gains nothing.
@@ -115,7 +116,10 @@ def _annealed_in_short_cycles(
 
 
 def _refine_critical(call: Call) -> Outcome:
-    """Each call in a row that gains next to nothing makes the next one wider and hotter."""
+    """Anneal the bodies on the worst paths and their neighbours.
+
+    Each call in a row that gains next to nothing makes the next one wider and hotter.
+    """
     situation = call.situation
     paths = whole("paths", call.inputs["paths"], 0, 10**6)
     placement = situation.placement
@@ -138,6 +142,7 @@ def _option(
     name: str,
     run: Callable[[Call], Outcome],
     improves: tuple[str, ...],
+    *,
     work: int,
     heat: float,
     summary: str,
@@ -161,18 +166,18 @@ REFINE_WIRELENGTH = _option(
     "refine-wirelength",
     partial(_refine, "wirelength"),
     ("wirelength", "power"),
-    40_000,
-    0.7,
-    "Shorten the wires, which also saves power",
+    work=40_000,
+    heat=0.7,
+    summary="Shorten the wires, which also saves power",
 )
 REFINE_CRITICAL = replace(
     _option(
         "refine-critical",
         _refine_critical,
         ("timing",),
-        30_000,
-        0.7,
-        "Move and reshape the macros on the worst paths, and those in their way",
+        work=30_000,
+        heat=0.7,
+        summary="Move and reshape the macros on the worst paths, and those in their way",
     ),
     starts=_is_timed,
     inputs={"paths": 0, "heat": 0.7},
@@ -182,23 +187,23 @@ REFINE_CONGESTION = _option(
     "refine-congestion",
     partial(_refine, "congestion"),
     ("congestion",),
-    60_000,
-    0.6,
-    "Relieve the busiest routing",
+    work=60_000,
+    heat=0.6,
+    summary="Relieve the busiest routing",
 )
 REFINE_AREA = _option(
     "refine-area",
     partial(_refine, "area"),
     ("area",),
-    40_000,
-    0.6,
-    "Pack the macros into a smaller rectangle",
+    work=40_000,
+    heat=0.6,
+    summary="Pack the macros into a smaller rectangle",
 )
 ANNEAL = _option(
     "anneal",
     partial(_refine, None),
     ("timing", "wirelength", "area", "power", "congestion"),
-    80_000,
-    1.0,
-    "Anneal everything afresh for the goal's main objective",
+    work=80_000,
+    heat=1.0,
+    summary="Anneal everything afresh for the goal's main objective",
 )

@@ -12,6 +12,8 @@ from planner_wrapper.goals.mission import Standing
 from planner_wrapper.options.contract import Situation
 from planner_wrapper.options.read_back import read_back
 
+OUTERMOST_POWER = 8  # so that only the macros at the outline's edge count for its area
+
 
 def movable(design: fe.Design) -> list[str]:
     return [macro.name for macro in design.macros if not macro.fixed]
@@ -27,14 +29,14 @@ def unplaced(placement: fe.Placement) -> list[str]:
 
 
 def is_refinable(situation: Situation) -> bool:
-    """Whole and legal, with something to move."""
+    """Whether the placement is whole and legal, and has something to move."""
     placement = situation.placement
     legal = not situation.standing.metrics["violations"]
     return legal and bool(movable(placement.design)) and not unplaced(placement)
 
 
 def on_critical_paths(placement: fe.Placement, paths: int) -> list[str]:
-    """What can move on the worst paths, from the worst on."""
+    """The movable macros and clusters on the worst paths, from the worst path on."""
     free = set(movable_bodies(placement.design))
     report = fe.analyse_timing(placement)
     nodes = (name for path in report.paths(paths) for name in path.nodes)
@@ -42,13 +44,13 @@ def on_critical_paths(placement: fe.Placement, paths: int) -> list[str]:
 
 
 def macro_costs(placement: fe.Placement, objective: str) -> Floats:
-    """For each macro, how much it is to blame: how far out it stands, or how long its nets are."""
+    """Each macro's part in the objective: how far out it stands, or how long its nets are."""
     design = placement.design
     nodes = geometry(placement)
     count = len(design.macros)
     if objective == "area":
         high = nodes.high[:count]
-        reach: Floats = (high / high.max(axis=0)).max(axis=1) ** 8
+        reach: Floats = (high / high.max(axis=0)).max(axis=1) ** OUTERMOST_POWER
         return reach
     pins = pin_table(design)
     low, high = net_boxes(design, nodes)
@@ -76,7 +78,7 @@ def standing_as_delivered(situation: Situation, placement: fe.Placement) -> Stan
 
 
 def best_of(situation: Situation, placements: Iterable[fe.Placement]) -> Standing | None:
-    """The best that breaks no further bound, and ranks better than the situation's."""
+    """The best of these that improves on the current placement and breaks no further bound."""
     now = situation.standing
     standings = (standing_as_delivered(situation, placement) for placement in placements)
     fair = [one for one in standings if one.rank < now.rank and set(one.broken) <= set(now.broken)]
@@ -84,4 +86,5 @@ def best_of(situation: Situation, placements: Iterable[fe.Placement]) -> Standin
 
 
 def moved(before: fe.Placement, after: fe.Placement | None) -> int:
+    """How many macros have another position afterwards."""
     return sum(before.macros.get(name) != at for name, at in after.macros.items()) if after else 0

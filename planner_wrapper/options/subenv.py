@@ -15,7 +15,10 @@ from floorplan_env.model.fences import uncovered
 
 
 class SubProblem:
-    """`design` has only these macros to place, and is blocked outside the region."""
+    """Some macros of a placement, as a `design` of their own with the rest fixed.
+
+    That design is blocked outside the region.
+    """
 
     def __init__(
         self, placement: fe.Placement, macros: Iterable[str], region: Sequence[float] | None = None
@@ -99,7 +102,7 @@ def _chosen(design: fe.Design, names: Iterable[str]) -> frozenset[str]:
 
 
 def _held(macro: fe.Macro, at: fe.Position | None, chosen: bool) -> fe.Macro | None:
-    """A soft block keeps the shape that it has."""
+    """The macro in the sub-problem: movable, fixed, or None. A soft block keeps its shape."""
     if macro.fixed or at is None:
         return macro if macro.fixed or chosen else None
     width = at.width or macro.width
@@ -120,6 +123,7 @@ def _without(nets: tuple[fe.Net, ...], absent: set[str]) -> tuple[fe.Net, ...]:
 
 
 def _around(region: Sequence[float] | None, die: fe.Die) -> tuple[fe.Blockage, ...]:
+    """Blockages that cover all of the die outside the region."""
     if region is None:
         return ()
     if isinstance(region, str) or not isinstance(region, Iterable) or len(region) != 4:

@@ -1,4 +1,4 @@
-"""All that can be found wrong with a plan before it runs."""
+"""Checks a plan against the options that it calls, before it runs."""
 
 from collections.abc import Collection, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -16,6 +16,7 @@ MAX_STEPS = 1000
 
 
 def check_plan(plan: TypedPlan, options: Mapping[str, Option]) -> None:
+    """Refuse unknown names, cycles, missing tools, and inputs or contracts that do not fit."""
     if not isinstance(plan, TypedPlan):
         raise InputError(f"the plan is {plan!r:.60}; give what planner.plan() returns")
     if not 0 < len(plan.steps) <= MAX_STEPS:
@@ -31,7 +32,7 @@ def check_plan(plan: TypedPlan, options: Mapping[str, Option]) -> None:
                 _check_known("the dependency", other, steps)
 
     given: dict[str, dict[str, type]] = {}  # by each step and those before it
-    for step in _ordered(plan.steps, steps):
+    for step in _in_dependency_order(plan.steps, steps):
         option = options[step.option]
         earlier = {name: kind for other in step.depends_on for name, kind in given[other].items()}
         with located(f"step {step.id!r}"):
@@ -40,7 +41,7 @@ def check_plan(plan: TypedPlan, options: Mapping[str, Option]) -> None:
             _check_needs(option, earlier, options)
             if step.when:
                 _check_known(
-                    "in when, the name", Condition.parse(step.when).name, _figures(earlier)
+                    "in when, the name", Condition.parse(step.when).name, _comparable_names(earlier)
                 )
             if step.contract:
                 _check_contract(step.contract, option)
@@ -53,7 +54,7 @@ def _check_known(what: str, name: str, known: Collection[str]) -> None:
         raise InputError(f"{what} {name!r} is unknown{suggestion(name, list(known))}; {remedy}")
 
 
-def _ordered(steps: Sequence[Step], by_id: Mapping[str, Step]) -> list[Step]:
+def _in_dependency_order(steps: Sequence[Step], by_id: Mapping[str, Step]) -> list[Step]:
     try:
         order = TopologicalSorter({step.id: step.depends_on for step in steps}).static_order()
         return [by_id[name] for name in order]
@@ -93,7 +94,7 @@ def _check_needs(option: Option, earlier: Collection[str], options: Mapping[str,
             )
 
 
-def _figures(outputs: Mapping[str, type]) -> list[str]:
+def _comparable_names(outputs: Mapping[str, type]) -> list[str]:
     """The names that a condition can compare."""
     return [
         *GOAL_METRICS,
@@ -112,5 +113,5 @@ def _check_contract(contract: Contract, option: Option) -> None:
                     f"{option.name} has not; correct the contract, or plan again"
                 )
     for text in contract.expects:
-        known = [*_figures(option.outputs), *GAINS]
+        known = [*_comparable_names(option.outputs), *GAINS]
         _check_known("in expects, the name", Condition.parse(text).name, known)

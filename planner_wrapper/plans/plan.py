@@ -36,12 +36,12 @@ VERDICTS = ("on-track", "deviation-detected", "goal-violated")
 
 
 def names_of(what: str, given: Any) -> tuple[str, ...]:
-    """A single string stands for a list of one."""
+    """Check a list of names. A single string stands for a list of one."""
     return tuple_of(str, what, [given] if isinstance(given, str) else given)
 
 
 def _json_copy(what: str, given: Any) -> dict[str, Any]:
-    """A copy, as JSON would give it back."""
+    """Copy a dict as JSON would give it back, refusing what JSON cannot hold."""
     try:
         copy: dict[str, Any] = json.loads(json.dumps({**given}, allow_nan=False))
     except (TypeError, ValueError, RecursionError):
@@ -148,7 +148,10 @@ class CriticBrief:
 
 @dataclass(frozen=True)
 class TypedPlan:
-    """`tools` limits the tools, and `design_snapshot` is `"current"` or `"checkpoint:NAME"`."""
+    """A goal, the steps that pursue it, and when to stop.
+
+    `tools` limits the tools, and `design_snapshot` is `"current"` or `"checkpoint:NAME"`.
+    """
 
     goal: Goal
     steps: tuple[Step, ...]
@@ -166,12 +169,12 @@ class TypedPlan:
 
     @property
     def result(self) -> "TypedPlan":
-        """Itself, for code written against iEDA's interface."""
+        """The plan itself, for code written against iEDA's interface."""
         return self
 
     @property
     def critic(self) -> CriticBrief:
-        """It follows from the rest of the plan, so the two cannot disagree."""
+        """What the critic checks. It is derived from the plan, so the two cannot disagree."""
         bounds = self.goal.bounds + self.stop.bounds
         hard = dict.fromkeys([*(describe_bound(b) for b in bounds if b.hard), "violations == 0"])
         return CriticBrief(
@@ -210,6 +213,7 @@ class TypedPlan:
             return _plan_from_json(parse(text, FORMAT, VERSION))
 
 
+# The shape of a plan's JSON file.
 _strict = with_config(ConfigDict(strict=True, extra="forbid", defer_build=True))
 
 

@@ -17,7 +17,10 @@ _SCOPES = ("mode", "modes", "corner", "corners", "scenario", "scenarios", "view"
 
 
 class Word(str):
-    """Text that is also a list: of `items`, or of `words` with all nesting undone."""
+    """One argument of a Tcl command. It is text, and also a list.
+
+    `items` are its elements, and `words` those with all nesting undone.
+    """
 
     items: Sequence[str]
     words: Sequence[str]
@@ -32,16 +35,17 @@ class Word(str):
 
 
 class Arguments:
-    """Options may be cut short, as tools allow. Those not listed end up in `unknown_options`.
+    """A command's words, sorted into options, `positional` words and `unknown_options`.
 
-    With no `flags` stated, an unlisted option is expected, and takes the next word as its value.
+    `valued` names the options that take a value, and `flags` the others. Options may be cut short,
+    as tools allow. With no `flags` stated, an unlisted option is expected, and takes a value.
     """
 
     def __init__(self, words: list[Word], valued: str = "", flags: str | None = None) -> None:
         self.positional: list[Word] = []
         self.unknown_options: list[str] = []
         self._found: dict[str, list[Word]] = {}
-        self._after_unknown: list[int] = []  # places in `positional` that follow a strange option
+        self._after_unknown: list[int] = []  # places in `positional` that follow an unknown option
         takes = valued.split()
         known = f"{valued} {flags or ''}".split()
         stack = words[::-1]
@@ -75,7 +79,7 @@ class Arguments:
                 raise InputError(f"{word} has no value; give one")
 
     def report_unknown(self, notes: ReaderNotes, needed: int = 0) -> "Arguments":
-        """List the strange options as unchecked, and take their values out of `positional`.
+        """List the unknown options as unchecked, and take their values out of `positional`.
 
         The word after one is its value if the command, which takes `needed` such words, can spare
         it. Numbers and collections are spared last, and never as the only word.
@@ -97,9 +101,11 @@ class Arguments:
         return self
 
     def has(self, *names: str) -> bool:
+        """Whether any of these options is given."""
         return any(name in self._found for name in names)
 
     def only(self, one: str, other: str) -> bool:
+        """Whether the first option is given, and the other is not."""
         return self.has(one) and not self.has(other)
 
     def every(self, *names: str) -> list[Word]:
@@ -109,6 +115,7 @@ class Arguments:
         return [word for value in self.every(*names) for word in value.words]
 
     def get(self, *names: str) -> Word | None:
+        """The last value given for any of these options."""
         return next(reversed(self.every(*names)), None)
 
     def required(self, name: str) -> Word:
@@ -126,6 +133,7 @@ class Arguments:
         return self.positional.pop(0)
 
     def objects(self) -> list[str]:
+        """The positional words, with all nesting undone."""
         return [word for value in self.positional for word in value.words]
 
 

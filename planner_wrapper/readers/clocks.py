@@ -20,6 +20,8 @@ PLAUSIBLE_NS = (0.05, 200.0)
 
 
 class Waveform(NamedTuple):
+    """A clock's period, and the times of its first rising and falling edges, in ns."""
+
     period: float
     rise: float
     fall: float
@@ -45,6 +47,8 @@ class _Definition:
 
 
 class ClockCommands:
+    """`create_clock` and `create_generated_clock`, and the clocks that they have defined."""
+
     def __init__(self, notes: ReaderNotes, units: Units) -> None:
         self._notes = notes
         self._units = units
@@ -61,6 +65,7 @@ class ClockCommands:
         return [pattern] if pattern in self.defined else []
 
     def among(self, objects: list[ObjectPattern]) -> list[str]:
+        """The names of the clocks that these objects name."""
         patterns = [one.pattern for one in objects if one.kind in ("", "clock")]
         return list(dict.fromkeys(name for one in patterns for name in self.matching(one)))
 
@@ -89,11 +94,12 @@ class ClockCommands:
         return names[0]
 
     def at(self, objects: list[ObjectPattern]) -> list[str]:
+        """The names of the clocks whose source is one of these ports or pins."""
         places = {one.pattern for one in objects if one.kind != "clock"}
         return [name for name, one in self.defined.items() if places & set(one.sources)]
 
     def _define(self, given: Arguments, period: float = math.inf) -> _Definition:
-        """With an unknown option, a clock replaces none but a slower one of its own name."""
+        """Add a clock. With an unknown option, it replaces none but a slower one of its name."""
         objects = parse_objects(given.objects())
         sources = tuple(one.pattern for one in objects if one.kind != "unknown")
         if not (name := (given.get("name") or "".join(sources[:1])).strip()):
@@ -116,7 +122,7 @@ class ClockCommands:
         return self.defined[name]
 
     def _replace(self, name: str, sources: tuple[str, ...]) -> None:
-        """A new clock takes its sources from those that were on them."""
+        """Take a new clock's sources from the clocks that were on them."""
         for other, old in list(self.defined.items()):
             if other == name:
                 continue
@@ -187,7 +193,7 @@ class ClockCommands:
         return [other for other in found if other != name]
 
     def _master(self, name: str) -> str | None:
-        """The one that is named, or at the `-source`, or else the only clock that could be."""
+        """A generated clock's master: the one named, at its `-source`, or the only candidate."""
         primary = [other for other, one in self.defined.items() if one.waveform and one.sources]
         found = self._at_source_of(name) or primary
         return self.defined[name].master or (found[0] if len(found) == 1 else None)
@@ -248,7 +254,10 @@ class ClockCommands:
 
 
 def _derived(clock: _Definition, master: Waveform) -> Waveform:
-    """A counter divides by a power of two. Any other ratio scales the master's whole waveform."""
+    """A generated clock's waveform, from its master's.
+
+    A counter divides by a power of two. Any other ratio scales the master's whole waveform.
+    """
     if clock.edges:
         rise, fall, again = (
             (master.fall if edge % 2 else master.rise) + edge // 2 * master.period + shift

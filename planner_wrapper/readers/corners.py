@@ -1,4 +1,4 @@
-"""From readings to the corners and domains of an intent."""
+"""Derives an intent's corners and power domains from readings."""
 
 from dataclasses import dataclass, replace
 
@@ -23,7 +23,7 @@ class Scenario:
 
 
 def scenarios(sdc: Reading | None, mmmc: Reading | None) -> tuple[Scenario, ...]:
-    """One for each active analysis view, or else one called `default`.
+    """The scenario of each active analysis view, or else one called `default`.
 
     A view has the constraints of its mode's own SDC files. Without views, the mode is `sdc`'s.
     """
@@ -61,7 +61,10 @@ def scenarios(sdc: Reading | None, mmmc: Reading | None) -> tuple[Scenario, ...]
 
 
 def _displaced(view: View, mode: ModeReading) -> tuple[Unchecked, ...]:
-    """Whether an MMMC file's derate or an SDC's counts depends on the order of a flow's script."""
+    """List as a guess an MMMC derate that replaces a larger one of the SDC.
+
+    In a flow, which of the two counts depends on the order of its script.
+    """
     pairs = [
         (view.cell_derate, mode.cell_derate),
         (view.net_derate, mode.net_derate),
@@ -74,4 +77,5 @@ def _displaced(view: View, mode: ModeReading) -> tuple[Unchecked, ...]:
 
 
 def domains(upf: Reading) -> tuple[Domain, ...]:
+    """The power domains of a UPF file's reading."""
     return upf.domains

@@ -13,7 +13,7 @@ Stated = dict[tuple[str, str], float]  # by kind and edge
 
 
 class Derates(NamedTuple):
-    """Of late data paths. None where none is stated."""
+    """The derates of late data paths. Each is None if it is not stated."""
 
     cell_delay: float | None
     net_delay: float | None
@@ -21,6 +21,7 @@ class Derates(NamedTuple):
 
 
 def stated_derates(given: Arguments, notes: ReaderNotes) -> Stated:
+    """The derates that one command sets. One that is left out goes into the notes."""
     if given.unknown_options:
         notes.unknown(notes.command, f"the option {given.unknown_options[0]}")
         return {}
@@ -41,7 +42,7 @@ def stated_derates(given: Arguments, notes: ReaderNotes) -> Stated:
 
 
 def derates_of(stated: Stated, notes: ReaderNotes, where: str) -> Derates:
-    """Rises and falls are not told apart, so the larger derate of the two counts."""
+    """Merge the derates of rises and falls, which are not told apart: the larger counts."""
     found = []
     for kind in _KINDS:
         values = {stated.get((kind, edge), 1.0) for edge in _EDGES}

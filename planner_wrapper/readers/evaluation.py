@@ -1,4 +1,4 @@
-"""From a file's bytes and the user's inputs to a reading."""
+"""Evaluates a constraint file's bytes, with the user's inputs, into a `Reading`."""
 
 import hashlib
 import re
@@ -105,6 +105,7 @@ def _texts(what: str, values: Mapping[str, object] | None) -> tuple[tuple[str, s
 
 
 def _remedy(message: str) -> str:
+    """What to do about an error of Tcl's."""
     if not (unset := _UNSET.match(message)):
         return "check the path" if message.startswith("cannot read") else "correct the file"
     if unset[1]:

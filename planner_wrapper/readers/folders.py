@@ -20,7 +20,7 @@ def real(path: Path | str) -> Path:
 
 
 def _project(folder: Path) -> Path:
-    """A little above the folder, but no home folder, and nothing as high as /tmp."""
+    """The project's folder: a little above this one, but no home folder, nor as high as /tmp."""
     home = real(os.path.expanduser("~"))  # noqa: PTH111 (Path.home can raise)
     for _ in range(LEVELS_UP):
         if len(folder.parent.parts) > 2 and not home.is_relative_to(folder.parent):
@@ -36,7 +36,10 @@ def check_size(size: int) -> None:
 
 
 class Folders:
-    """`own` are the file and its preludes. `values` are given ones, of which some may be paths."""
+    """The folders that a constraint file may read, and what it has read.
+
+    They are those around the file and its preludes, and any that the given `values` name.
+    """
 
     def __init__(self, path: Path | None, prelude: list[Path], values: Iterable[str]) -> None:
         self.base = real(path.parent if path else os.curdir)
@@ -55,7 +58,7 @@ class Folders:
         return path in self._files or any(map(path.is_relative_to, self._roots))
 
     def find(self, name: str, beside: Path) -> Path:
-        """Beside the file that names it, or beside the first file, or in the current folder."""
+        """Look beside the file that names it, beside the first file, and in the current folder."""
         places = [real(folder / name) for folder in (beside, self.base, Path())]
         there = (one for one in places if self.visible(one) and self.kind(one))
         return next(there, places[0])
@@ -71,7 +74,7 @@ class Folders:
         return sorted(os.listdir(folder)) if is_readable else []  # noqa: PTH208
 
     def refusal(self, path: Path, suffixes: tuple[str, ...] = SUFFIXES) -> str | None:
-        """It says nothing of whether a file out of sight exists."""
+        """Why the file may not be read, if so. It hides whether a file out of sight exists."""
         if not self.visible(path):
             return f"is outside the folders that may be read; {HINT}"
         if path not in self._files and kind_of(path) not in suffixes:
@@ -114,7 +117,7 @@ class StoredFolders(Folders):
         return True
 
     def find(self, name: str, beside: Path) -> Path:
-        """Their folder is not stored, so a whole path finds the file that ends most like it."""
+        """Find a stored file. Its folder is not stored, so a whole path matches by its end."""
         places = [self._at(folder, name) for folder in (beside, self.base)]
         if there := [place for place in places if self.kind(place)]:
             return there[0]

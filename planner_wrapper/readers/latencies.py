@@ -1,4 +1,4 @@
-"""SDC's commands that shift and blur the edges of clocks."""
+"""SDC's commands for the latency, uncertainty and transition of clocks."""
 
 from dataclasses import replace
 from itertools import product
@@ -18,11 +18,13 @@ _ENDS = "from rise_from fall_from to rise_to fall_to"
 
 
 def _chosen(given: Arguments, first: str, second: str) -> tuple[bool, ...]:
-    """False for the first option, and True for the second. With neither, it is both."""
+    """Which of two options a command is for: False for the first, True for the second, or both."""
     return (False,) * given.has(first) + (True,) * given.has(second) or BOTH
 
 
 class LatencyCommands:
+    """Collects what is set on each clock, which `applied` then writes into the clocks."""
+
     def __init__(self, notes: ReaderNotes, units: Units, clocks: ClockCommands) -> None:
         self._notes = notes
         self._units = units
@@ -83,7 +85,7 @@ class LatencyCommands:
             self._make_ideal(names)
 
     def _propagate(self, words: list[Word]) -> None:
-        """A propagated clock loses its network latency."""
+        """Mark clocks as propagated, which takes away their network latency."""
         given = Arguments(words, flags="").report_unknown(self._notes, 1)
         names = [] if given.unknown_options else self._named(given.objects())
         self._propagated |= dict.fromkeys(names, self._notes.where())
@@ -162,7 +164,10 @@ class LatencyCommands:
         )
 
     def applied(self, clocks: tuple[Clock, ...]) -> tuple[Clock, ...]:
-        """Uncertainty at a clock's source counts for the whole clock, if it is the larger."""
+        """The clocks with their latencies, uncertainties and transitions.
+
+        Uncertainty at a clock's source counts for the whole clock, if it is the larger.
+        """
         uncertainty = dict(self._uncertainty)
         for one, (value, where) in self._at_pins.items():
             names = self._clocks.among([one]) or self._clocks.at([one])

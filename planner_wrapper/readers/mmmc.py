@@ -1,4 +1,4 @@
-"""From multi-mode, multi-corner commands to analysis views and the modes that they time."""
+"""Reads multi-mode, multi-corner commands into analysis views and the modes that they time."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -43,7 +43,7 @@ _OPTIONS = {
 }
 # Options for hold timing, routed wires, clock wires and noise, and the temperature at which
 # extraction files are read.
-_IDLE = """early_library_set early_rc_corner early_timing_condition early_opcond
+_IRRELEVANT = """early_library_set early_rc_corner early_timing_condition early_opcond
     early_opcond_library T temperature postRoute_res postRoute_cap postRoute_xcap postRoute_clkres
     postRoute_clkcap preRoute_clkres preRoute_clkcap post_route_res post_route_cap
     post_route_cross_cap post_route_clock_res post_route_clock_cap pre_route_clock_res
@@ -54,6 +54,8 @@ Fields = dict[str, list[str]]
 
 
 class MmmcReader:
+    """Collects library sets, corners, modes and views, which `finish` puts into a reading."""
+
     def __init__(
         self, session: TclSession, units: Units, ports: PortNames, libraries: Mapping[Path, Library]
     ) -> None:
@@ -96,7 +98,10 @@ class MmmcReader:
         return given.report_unknown(self._notes, 0 if given.has("name") else 1)
 
     def _make(self, kind: str, update: bool, words: list[Word]) -> Answer:
-        given = self._arguments(words, " ".join(("name", *_OPTIONS[kind], _IDLE, _UNMODELLED)))
+        """Carry out a `create_KIND` or `update_KIND` command."""
+        given = self._arguments(
+            words, " ".join(("name", *_OPTIONS[kind], _IRRELEVANT, _UNMODELLED))
+        )
         made = self._made[kind]
         for option in filter(given.has, _UNMODELLED.split()):
             self._notes.guess(f"-{option}", f"-{option} is not modelled, and is left out; waive it")
@@ -163,7 +168,9 @@ class MmmcReader:
         (corner,) = fields["delay_corner"]
         parts = self._made["delay_corner"][corner]
         late = {kind: parts.get(f"late_{kind}") or parts.get(kind, []) for kind in _OPTIONS}
-        sets = late["library_set"] + self._of("timing_condition", late["timing_condition"])
+        sets = late["library_set"] + self._option_values(
+            "timing_condition", late["timing_condition"]
+        )
         rc_corner = next(iter(late["rc_corner"]), None)
         rc = self._made["rc_corner"].get(rc_corner or "", {})
         stated = self._derates.get(corner, self._derates.get("", {}))
@@ -186,7 +193,7 @@ class MmmcReader:
             corner,
             is_active,
             rc_corner,
-            libraries=tuple(self._of("library_set", sets)),
+            libraries=tuple(self._option_values("library_set", sets)),
             cell_derate=scales.cell_delay,
             net_derate=scales.net_delay,
             check_derate=scales.cell_check,
@@ -196,7 +203,7 @@ class MmmcReader:
         )
 
     def _libraries_of(self, sets: list[str]) -> list[Library]:
-        """Those of some library sets, and then the given ones that no set names."""
+        """The libraries of these sets, and then the given ones that no set names."""
         found = []
         for name in sets:
             paths = self._paths.get(("library_set", name), [])
@@ -212,7 +219,7 @@ class MmmcReader:
         return list(dict.fromkeys(found + others))
 
     def _library(self, path: Path) -> Library | None:
-        """A given file stands for the one of its name, unless that is a file that can be read."""
+        """Read a library, or else take the given file of the same name, if there is one."""
         if path not in self._libraries:
             folders = self._session.folders
             alike = [one for one in self._given if one.name == path.name]
@@ -225,7 +232,7 @@ class MmmcReader:
                 self._libraries[path] = None
         return self._libraries[path]
 
-    def _of(self, kind: str, names: list[str]) -> list[str]:
+    def _option_values(self, kind: str, names: list[str]) -> list[str]:
         """The values of a kind's one option."""
         (option,) = _OPTIONS[kind]
         return [one for name in names for one in self._made[kind].get(name, {}).get(option, [])]
@@ -233,9 +240,9 @@ class MmmcReader:
     def _mode(
         self, name: str, views: tuple[View, ...], libraries: dict[str, Library]
     ) -> ModeReading:
-        """Its files share the interpreter, as they do in a tool."""
+        """Evaluate a mode's SDC files, which share the interpreter as they do in a tool."""
         session = self._session
-        written = tuple(self._of("constraint_mode", [name]))
+        written = tuple(self._option_values("constraint_mode", [name]))
         paths = self._paths.get(("constraint_mode", name), [])
         problems = [] if paths else ["names no SDC file; give it -sdc_files"]
         for one, path in zip(written, paths, strict=True):
@@ -262,6 +269,6 @@ class MmmcReader:
 
 
 def _factor(rc: Fields, what: str) -> float:
-    """Of an RC corner's resistance or capacitance before routing, in either spelling."""
+    """An RC corner's factor on resistance or capacitance before routing, in either spelling."""
     stated = rc.get(f"preRoute_{what}") or rc.get(f"pre_route_{what}") or ["1"]
     return positive(f"-preRoute_{what}", stated[0])

@@ -1,4 +1,4 @@
-"""What a reader has to say besides its result."""
+"""The warnings, skipped commands and unchecked items that reading a file gives rise to."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -12,6 +12,8 @@ MAX_LISTED = 1_000
 
 
 class SkippedCommands:
+    """Counts each command that is skipped for one reason, and keeps its first place."""
+
     def __init__(self) -> None:
         self._counts: Counter[tuple[str, str]] = Counter()
         self._first: dict[tuple[str, str], str] = {}
@@ -28,6 +30,8 @@ class SkippedCommands:
 
 
 class ReaderNotes:
+    """Collects a reader's notes. `command` is the command that is being evaluated."""
+
     def __init__(self, where: Callable[[], str]) -> None:
         self.where = where
         self.command = ""
@@ -39,11 +43,11 @@ class ReaderNotes:
         self._lost_clocks: list[tuple[str, str]] = []  # since the last constraint
 
     def warn(self, message: str, where: str | None = None) -> None:
-        """Once for each message, at its first place."""
+        """Warn once for each message, at its first place."""
         self._warnings.setdefault(message, where or self.where())
 
     def note(self, kind: str, subject: str, message: str, where: str | None = None) -> None:
-        """Something that every verdict must list as unchecked."""
+        """Record something that every verdict must list as unchecked."""
         self._unchecked.setdefault((kind, subject[:100], message), where or self.where())
         if len(self._unchecked) > MAX_LISTED:
             raise InputError(
@@ -51,22 +55,22 @@ class ReaderNotes:
             )
 
     def skip(self, reason: str) -> None:
-        """The command in hand has no effect, and no check is the looser for that."""
+        """Record that the command has no effect, and that no check is the looser for it."""
         self.no_effect.add(self.command, reason, self.where())
 
     def ignore(self, reason: str) -> None:
-        """The command in hand has no effect, and timing may be the tighter for that."""
+        """Record that the command has no effect, and that timing may be the tighter for it."""
         self.skip(reason)
         self._ignored.setdefault(self.command, self.where())
 
     def take_ignored(self) -> tuple[str, ...]:
-        """Where each such command is first, since the last call."""
+        """Return and forget the first place of each ignored command."""
         ignored = self._ignored
         self._ignored = {}
         return tuple(f"{where}: {command}" for command, where in ignored.items())
 
     def drop(self, kind: str, reason: str, remedy: str) -> None:
-        """The command in hand has no effect, and leaves something of this kind unchecked."""
+        """Record that the command has no effect, and leaves something of this kind unchecked."""
         self.skip(reason)
         message = f"{self.command} is not enforced: {reason}"
         self.note(kind, self.command, f"{message}; {remedy}")
@@ -77,7 +81,7 @@ class ReaderNotes:
         self.drop("hold", "only setup times are checked", "check it in your flow, and waive it")
 
     def guess(self, subject: str, message: str, where: str | None = None) -> None:
-        """Something is taken for granted, which may make timing look better or worse."""
+        """Record an assumption that may make timing look better or worse."""
         self.warn(message, where)
         self.note("guessed", subject, message, where)
 
@@ -88,27 +92,27 @@ class ReaderNotes:
         self.note("not_understood", command, f"{message}; correct or waive it")
 
     def unknown_option(self, option: str) -> None:
-        """Of the command in hand. A suggestion may follow the option's name."""
+        """Record an unknown option of the command. A suggestion may follow its name."""
         self.unknown(f"{self.command} {option.split()[0]}", f"the option {option}")
 
     def lose_clock(self, pattern: str) -> None:
-        """`get_clocks` finds nothing, so some command covers less than it was meant to."""
+        """Record that `get_clocks` finds nothing, so some command covers less than was meant."""
         self.warn(f"get_clocks finds no clock {pattern!r:.100}")
         self._lost_clocks.append((pattern, self.where()))
 
     def excuse_queries(self) -> None:
-        """The command in hand only loosens, so it is safe for it to cover less."""
+        """Forget this line's empty queries: its command only loosens, so it may cover less."""
         self._lost_clocks = [lost for lost in self._lost_clocks if lost[1] != self.where()]
 
     def end_constraint(self) -> None:
-        """The queries so far are not excused."""
+        """List as unchecked the empty queries that no command has excused."""
         for pattern, where in self._lost_clocks:
             message = f"get_clocks finds no clock {pattern!r:.100}; correct the name"
             self.note("no_match", pattern, message, where)
         self._lost_clocks = []
 
     def take_unchecked(self) -> tuple[Unchecked, ...]:
-        """All since the last call."""
+        """Return and forget the unchecked items so far."""
         self.end_constraint()
         items = tuple(
             Unchecked(kind, subject, f"{where}: {message}")

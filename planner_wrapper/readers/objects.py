@@ -1,4 +1,4 @@
-"""Collections, with no netlist at hand: Tcl lists of words that each stand for a pattern."""
+"""SDC's collections of objects. With no netlist at hand, each is a Tcl list of patterns."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -19,7 +19,7 @@ class ObjectPattern(NamedTuple):
 
     @property
     def word(self) -> str:
-        """It has nothing that is special to a Tcl list, or to `lsearch`."""
+        """The pattern as one word, with nothing that is special to a Tcl list or to `lsearch`."""
         names = "!".join(quote(name) for name in (self.pattern, *self.excluded))
         return f"{self.kind}:{names}" if self.kind else self.pattern
 
@@ -56,6 +56,7 @@ def merged(objects: list[ObjectPattern]) -> list[ObjectPattern]:
 
 
 def without(objects: list[ObjectPattern], removed: list[ObjectPattern]) -> list[ObjectPattern]:
+    """`remove_from_collection` on patterns. The result is unknown if only a netlist could tell."""
     objects = merged(objects)
     removed = merged(removed)
     for side, other in (("input", "output"), ("output", "input")):

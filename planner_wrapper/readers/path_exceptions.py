@@ -36,6 +36,8 @@ HOLD_ONLY = "it only loosens hold timing"
 
 
 class PathExceptionCommands:
+    """SDC's timing exceptions, which `applied` adds to a mode."""
+
     def __init__(
         self, notes: ReaderNotes, units: Units, clocks: ClockCommands, ports: PortNames
     ) -> None:
@@ -74,7 +76,7 @@ class PathExceptionCommands:
         return given
 
     def _selections(self, one: ObjectPattern) -> list[Selection]:
-        """A bare name is a clock's before it is anything else's. An unknown one gives none."""
+        """What an object selects. A bare name is first a clock's, and an unknown one is nothing."""
         if names := self._clocks.among([one]):
             return [Selection("clock", name) for name in names]
         # A file that tested the name of "all other ports" may have meant only some of them.
@@ -105,8 +107,8 @@ class PathExceptionCommands:
         if len(self._exceptions) > MAX_EXCEPTIONS:
             raise InputError(f"more than {MAX_EXCEPTIONS:,} exceptions, the limit; use patterns")
 
-    def _known_part(self, given: Arguments, exception: PathException) -> bool:
-        """Add it for the paths that it is sure to cover, and say whether those are all."""
+    def _add_where_known(self, given: Arguments, exception: PathException) -> bool:
+        """Add the exception for the paths that it is sure to cover, and say if those are all."""
         starts, all_starts = self._end(given, "from")
         ends, all_ends = self._end(given, "to")
         is_plain = self._is_plain(given)
@@ -121,7 +123,9 @@ class PathExceptionCommands:
             self._one_sided = self._notes.where()
         if given.only("hold", "setup"):
             self._notes.skip(HOLD_ONLY)
-        elif not given.has("from", "to") or not self._known_part(given, PathException("false")):
+        elif not given.has("from", "to") or not self._add_where_known(
+            given, PathException("false")
+        ):
             self._notes.ignore(INEXACT)
 
     def _multicycle(self, words: list[Word]) -> None:
@@ -140,7 +144,7 @@ class PathExceptionCommands:
             of_launch=given.has("start"),
             setup_only=given.only("setup", "hold"),
         )
-        if not self._known_part(given, exception):
+        if not self._add_where_known(given, exception):
             self._notes.ignore("its paths cannot be told apart from others, so it loosens none")
             starts, ends = (self._end(given, end) for end in ("from", "to"))
             widest = [selections if is_whole else () for selections, is_whole in (starts, ends)]
@@ -151,7 +155,7 @@ class PathExceptionCommands:
         delay = self._units.time("the delay", given.first("the delay"))
         ignores = given.has("ignore_clock_latency")
         exception = PathException("max_delay", delay_ns=delay, ignores_latency=ignores)
-        if not self._known_part(given, exception):
+        if not self._add_where_known(given, exception):
             reason = "only whole paths between named clocks, ports, cells and pins are followed"
             self._notes.drop("not_timed", reason, "name them with -from and -to alone")
 

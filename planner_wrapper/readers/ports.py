@@ -37,12 +37,12 @@ class _Delay(NamedTuple):
 
     @property
     def added(self) -> bool:
-        """With an unknown option it may be for another mode or corner, so it replaces nothing."""
+        """Whether it replaces nothing. With an unknown option it may be for another mode."""
         return self.given.has("add_delay") or bool(self.given.unknown_options)
 
     @property
     def included(self) -> tuple[bool, ...]:
-        """For the latency at the clock's source and for that of its network."""
+        """Whether it includes the latency of the clock's source, and that of its network."""
         return tuple(self.given.has(f"{part}_latency_included") for part in ("source", "network"))
 
 
@@ -57,7 +57,7 @@ def _is_partial(given: Arguments) -> bool:
 
 
 class PortCommands:
-    """`stated` has what counts towards completeness."""
+    """Collects port delays, drivers and loads. `stated` has what counts towards completeness."""
 
     def __init__(
         self, notes: ReaderNotes, units: Units, clocks: ClockCommands, latencies: LatencyCommands
@@ -144,7 +144,7 @@ class PortCommands:
         return tuple(found)
 
     def _leave_out(self, reason: str) -> None:
-        """A block's model has no use for loads and drivers, so only Liberty tables miss this."""
+        """Leave out a load or a driver, which is unchecked only where Liberty tables use it."""
         command = self._notes.command
         message = f"{self._notes.where()}: {command} is left out, as {reason}; give plain values"
         self.unchecked_with_tables.setdefault(command, Unchecked("guessed", command, message))

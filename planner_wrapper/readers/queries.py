@@ -34,7 +34,10 @@ proc append_to_collection {args} {
 
 
 class PortNames:
-    """A file that looks through `all_inputs` is read again, with the ports it named `listed`."""
+    """The ports that a file names.
+
+    A file that looks through `all_inputs` is read a second time, with those ports `listed`.
+    """
 
     def __init__(self, listed: tuple[str, ...] = ()) -> None:
         self.listed = listed
@@ -44,6 +47,8 @@ class PortNames:
 
 
 class QueryCommands:
+    """`get_ports`, `get_clocks` and the other commands that give collections."""
+
     def __init__(
         self, session: TclSession, units: Units, clocks: ClockCommands, ports: PortNames
     ) -> None:
@@ -166,7 +171,7 @@ class QueryCommands:
 def _filtered(
     objects: list[ObjectPattern], condition: str, clock_sources: list[str]
 ) -> list[ObjectPattern]:
-    """Conditions on name, direction and being no clock's port, joined by `&&`."""
+    """Apply a `-filter` on name, direction and being no clock's port, joined by `&&`."""
     for text in re.sub(r'[\s"()@{}]', "", condition).split("&&"):
         term = _TERM.fullmatch(text)
         key, sign, value = term.groups() if term else ("", "", "")

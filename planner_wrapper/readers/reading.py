@@ -1,4 +1,4 @@
-"""What a constraint file came to. Stores keep it, so fields may be added but never changed."""
+"""The result of reading a constraint file. Stores keep it, so fields are only ever added."""
 
 import hashlib
 from dataclasses import asdict, dataclass
@@ -119,9 +119,10 @@ class View:
 
 @dataclass(frozen=True, repr=False)
 class Reading:
-    """`files` has the name and bytes of every other file that was evaluated.
+    """The modes, views and domains of one constraint file, and what in it was left out.
 
-    Names are relative to the folder of the file that was read.
+    `files` has the name and bytes of every other file that was evaluated. Names are relative to the
+    folder of the file that was read.
     """
 
     kind: Literal["sdc", "upf", "mmmc"]
@@ -146,13 +147,13 @@ class Reading:
 
     @cached_property
     def digest(self) -> str:
-        """Of all that went in: the file, the files that it sourced, and the given inputs."""
+        """A hash of all that went in: the file, the files that it sourced, and the inputs."""
         files = [(name, hashlib.sha256(content).hexdigest()) for name, content in self.files]
         libraries = [library.sha256 for library in self.libraries]
         return content_hash([self.kind, self.content_sha256, self.given, files, *libraries])
 
     def all_unchecked(self) -> list[Unchecked]:
-        """Its own, and that of all its modes and views."""
+        """Every unchecked item of the file, its modes and its views."""
         parts = [self.unchecked, *(one.unchecked for one in self.modes)]
         parts += [view.unchecked for view in self.views]
         return list(dict.fromkeys(item for part in parts for item in part))
@@ -172,7 +173,7 @@ class Reading:
             ) from None
 
     def summary(self) -> dict[str, Any]:
-        """Where modes have a clock of the same name, `clocks` has the first mode's."""
+        """The reading as JSON values. Of clocks that share a name, `clocks` has the first."""
         clocks: dict[str, dict[str, Any]] = {}
         for one in self.modes:
             clocks |= {name: clock for name, clock in one.clocks().items() if name not in clocks}

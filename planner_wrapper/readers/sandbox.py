@@ -17,8 +17,9 @@ from floorplan_env.errors import InputError, MissingExtraError
 from planner_wrapper.readers.arguments import Answer, Word
 from planner_wrapper.readers.tcl_process import MEMORY_BYTES, SECONDS, SECONDS_PER_BYTE
 
-TRAFFIC_BYTES = 16 * 2**20  # in commands and answers, and 20 more for each byte of the files
-WALL_SECONDS_PER_CPU_SECOND = 10  # wall-clock seconds for each one of processor time
+TRAFFIC_BYTES = 16 * 2**20  # in commands and answers
+TRAFFIC_PER_BYTE = 20  # more for each byte of the files
+WALL_SECONDS_PER_CPU_SECOND = 10
 _NEEDED_TO_START = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "TCL_LIBRARY", "SYSTEMROOT")
 FLOOD = "prints or passes too much text; look for a loop that never ends"
 _SLOW = "takes too long to evaluate; look for a loop that never ends"
@@ -69,6 +70,7 @@ class Sandbox:
                 stream.close()
 
     def _watch(self) -> None:
+        """Kill the child if it takes too long by the wall clock."""
         waited = 0
         while not self._done.wait(1):
             if (waited := waited + 1) > WALL_SECONDS_PER_CPU_SECOND * self._seconds:
@@ -82,20 +84,21 @@ class Sandbox:
     def allow(self, size: int) -> None:
         """Raise the limits for a file of so many bytes."""
         self._seconds += SECONDS_PER_BYTE * size
-        self._traffic += 20 * size
+        self._traffic += TRAFFIC_PER_BYTE * size
 
     def offer(self, *names: str) -> None:
         """Let `info commands` and `rename` find these, unless the file has its own."""
         self._order("offer", *names)
 
     def do(self, *words: str) -> str:
-        """One command, whose words stay text."""
+        """Run one command, whose words are not substituted, and return its result."""
         error, *result = self._order("do", *words)
         if error is not None:
             raise TclError(error)
         return str(result[0])
 
     def run(self, name: str, path: str, text: str) -> None:
+        """Evaluate a file's text. An error carries the file and line where it arose."""
         outer = self.name, self._line
         self.name = name
         self._line = 0
@@ -109,6 +112,7 @@ class Sandbox:
             raise error
 
     def _order(self, *order: str) -> list[Any]:
+        """Send an order, and answer the child's calls until it has carried that out."""
         self._send(*order)
         while True:
             kind, *rest = self._receive()

@@ -1,4 +1,4 @@
-"""From SDC commands to a mode."""
+"""Reads SDC commands into a mode."""
 
 from floorplan_env import Mode
 from floorplan_env.limits import SMALLEST, number
@@ -24,6 +24,8 @@ UNIT_COMMANDS = (
 
 
 class SdcReader:
+    """Gathers every SDC command, and builds the mode from what they have collected."""
+
     def __init__(self, session: TclSession, units: Units, names: PortNames) -> None:
         self._notes = notes = session.notes
         self._units = units

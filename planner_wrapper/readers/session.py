@@ -1,4 +1,4 @@
-"""One evaluation: the commands that all kinds of file share, and the way to those of each kind."""
+"""Evaluates files in the sandbox, and answers the commands that every kind of file may use."""
 
 import os
 import re
@@ -36,6 +36,8 @@ class _Exit(Exception):
 
 
 class TclSession:
+    """One evaluation of a file and of those that it sources."""
+
     def __init__(self, folders: Folders) -> None:
         self.folders = folders
         self.sandbox = Sandbox(self._answer)
@@ -61,6 +63,7 @@ class TclSession:
         }
 
     def use(self, commands: Mapping[str, Command]) -> None:
+        """Answer these commands from now on, besides the shared ones."""
         self._commands = commands
         self.sandbox.offer(*commands)
 
@@ -99,7 +102,7 @@ class TclSession:
         self.evaluate(name, path, content)
 
     def _in_full(self, name: str) -> str:
-        """A command may be cut short after its first underscore, if only one starts that way."""
+        """Complete a command that is cut short after an underscore, if only one starts so."""
         if "_" not in name or name in self._commands or name in NO_EFFECT:
             return name
         close = {
@@ -108,6 +111,7 @@ class TclSession:
         return close.pop() if len(close) == 1 else name
 
     def _answer(self, name: str, words: list[Word]) -> Answer:
+        """Carry out a command that Tcl lacks, or note that it is left out."""
         name = self.notes.command = self._in_full(name.removeprefix("::").removeprefix("sta::"))
         if command := self._commands.get(name) or self._shared.get(name):
             if command == self._source or name == "load_upf":

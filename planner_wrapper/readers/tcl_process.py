@@ -16,6 +16,13 @@ MEMORY_BYTES = 2**29
 SECONDS = 3.0  # of processor time, for one command at the top level of a file
 SECONDS_PER_BYTE = 1e-5
 DEPTH = 16  # of lists within lists
+MAX_ERROR = 1_000  # characters
+LONG_COMMAND = 500  # lines
+
+# What Tcl's `catch` returns.
+TCL_OK = "0"
+TCL_ERROR = "1"
+TCL_RETURN = "2"
 
 # A safe interpreter lacks files and processes. This takes away sleeping, channels and new
 # interpreters too. Whatever is gone reaches the parent through `unknown`.
@@ -64,6 +71,8 @@ def receive() -> Any:
 
 
 class SafeInterpreter:
+    """A safe child interpreter of Tcl, which asks the parent about every command it lacks."""
+
     def __init__(self) -> None:
         import tkinter
 
@@ -107,7 +116,7 @@ class SafeInterpreter:
         while True:
             order, *rest = receive()
             if order == "run":
-                send("ran", self._run(*rest))
+                send("ran", self._run_file(*rest))
             elif order == "offer":
                 self._tcl.call("offer", tuple(rest))
                 send("ran")
@@ -119,7 +128,7 @@ class SafeInterpreter:
             else:
                 return order, tuple(rest[0]) if isinstance(rest[0], list) else rest[0]
 
-    def _run(self, path: str, text: str) -> str | None:
+    def _run_file(self, path: str, text: str) -> str | None:
         """Evaluate a command at a time, so that the parent knows the line if this process dies."""
         outer = self._text("::info", "script")
         self.inside("::info", "script", path)
@@ -127,15 +136,15 @@ class SafeInterpreter:
             for script in self._commands(text):
                 allow(SECONDS + SECONDS_PER_BYTE * len(script))
                 code = self._text("::catch", script, "::floorplan::result", "::floorplan::options")
-                if code == "2":
+                if code == TCL_RETURN:
                     options = self._text("::set", "::floorplan::options")
-                    if str(self._tcl.call("dict", "get", options, "-code")) != "1":
+                    if str(self._tcl.call("dict", "get", options, "-code")) != TCL_ERROR:
                         break
-                elif code == "0":
+                elif code == TCL_OK:
                     continue
-                elif code != "1":
+                elif code != TCL_ERROR:
                     return "break or continue is outside a loop, or catch is redefined"
-                return self._text("::set", "::floorplan::result")[:1_000]
+                return self._text("::set", "::floorplan::result")[:MAX_ERROR]
             return None
         finally:
             self.inside("::info", "script", outer)
@@ -153,7 +162,8 @@ class SafeInterpreter:
                 allow(SECONDS + SECONDS_PER_BYTE * len(text))
             depth += line.count("{") - line.count("}")
             # Asking Tcl after each line of a very long command would take quadratic time.
-            if end < len(lines) and end - start > 500 and (depth > 0 or line.endswith("\\")):
+            goes_on = depth > 0 or line.endswith("\\")
+            if end < len(lines) and end - start > LONG_COMMAND and goes_on:
                 continue
             script = "\n".join(lines[start:end]) + "\n"
             if end == len(lines) or self._tcl.call("info", "complete", script):
@@ -163,7 +173,10 @@ class SafeInterpreter:
 
 
 def allow(seconds: float) -> None:
-    """The signal has no handler, so it ends the process even in the middle of one long command."""
+    """Limit the processor time from now on.
+
+    The signal has no handler, so it ends the process even in the middle of one long command.
+    """
     if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_PROF, seconds)
 

@@ -16,7 +16,7 @@ _SUFFIX = re.compile(r"[fpnum]?s$")
 
 
 def without_noise(value: float) -> float:
-    """Without the last bits that a change of unit leaves: 300 ps is 0.3 ns."""
+    """Round away the last bits that a change of unit leaves, so that 300 ps is 0.3 ns."""
     return float(f"{value:.15g}")
 
 
@@ -27,7 +27,7 @@ def _split(text: str) -> tuple[str, float | None]:
 
 
 def unit_ns(unit: str | float) -> float:
-    """`ps`, `10ps`, or a number of nanoseconds."""
+    """The nanoseconds in a unit that is given as `ps`, `10ps`, or a number of nanoseconds."""
     count, size = _split(str(unit))
     try:
         if 1e-6 <= (value := without_noise(float(count or bool(size)) * (size or 1))) <= 1e9:
@@ -42,7 +42,7 @@ def unit_name(ns: float) -> str:
 
 
 class Units:
-    """The file's own word counts before the user's, and the user's before a library's."""
+    """A file's units. Its own declaration counts before the user's, and that before a library's."""
 
     def __init__(self, notes: ReaderNotes, given: float | None) -> None:
         self._notes = notes
@@ -61,6 +61,7 @@ class Units:
         return self.origin == "default" and _split(text)[1] is None
 
     def time(self, what: str, text: str) -> float:
+        """Parse a time, in its own unit or else the file's, into nanoseconds."""
         count, size = _split(text)
         self.used |= size is None
         return without_noise(numeric(what, count if size and count else text) * (size or self.ns))

@@ -1,4 +1,4 @@
-"""From UPF commands to power domains."""
+"""Reads UPF commands into power domains."""
 
 import posixpath
 from dataclasses import replace
@@ -32,7 +32,7 @@ class UpfReader:
         }
 
     def _full(self, name: str, scope: str | None = None) -> str:
-        """From the top, which is `.`."""
+        """An instance's path from the top, which is `.`."""
         start = self._root if name.startswith("/") else scope or self._scope
         return posixpath.normpath(posixpath.join(start, name.lstrip("/"))).lstrip("/") or "."
 

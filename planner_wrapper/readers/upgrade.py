@@ -14,7 +14,7 @@ from planner_wrapper.readers.reading import VERSION, Reading
 
 
 def upgraded(reading: Reading, content: bytes) -> Reading:
-    """If the file now reads otherwise, or not at all, the old reading stands as a guess."""
+    """Read the file again. If it now reads otherwise, the old reading stands, as a guess."""
     if reading.version == VERSION:
         return reading
     try:

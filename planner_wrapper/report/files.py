@@ -1,4 +1,4 @@
-"""Report files. The extension chooses the kind."""
+"""Writes a run's report, as a picture or a page by the file's extension."""
 
 from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath, as_path, write_atomically

@@ -1,4 +1,4 @@
-"""Before and after in one picture."""
+"""Draws a run's report as one PNG, with the placements before and after."""
 
 import io
 import textwrap
@@ -27,7 +27,7 @@ MARGIN = 24
 LINE = 30
 WIDTH = 2 * PANEL
 TEXT_SIZE = 20
-LETTER = 10.5  # pixels that one takes at that size, with some to spare
+LETTER = 10.5  # a letter's width at that size, with some to spare
 # The left edge of each column of a table, and then the table's right edge.
 REQUIREMENT_COLUMNS = (MARGIN, 460, 780, 1130, 1460, WIDTH)
 FIGURE_COLUMNS = (MARGIN, 620, 810, 1000, 1190)
@@ -65,7 +65,7 @@ def _panel(title: str, placement: fe.Placement | None, otherwise: str) -> Placem
 
 
 def scene_of(placement: fe.Placement, size: int = PANEL, paths: int = 3) -> Scene:
-    """With its critical paths, if no macro is waiting."""
+    """The scene of a placement, with its critical paths if every macro is placed."""
     unplaced = bool(waiting(placement))
     layout = lay_out(placement, size, with_tray=unplaced)
     return compose(placement, layout, nets=True, heat=None, paths=0 if unplaced else paths)
@@ -122,7 +122,7 @@ def _table(
 
 
 def _cells(row: Sequence[str], edges: Sequence[int], y: float, colour: Colour) -> Iterator[_Text]:
-    """A cell's text also takes the room of the empty cells after it."""
+    """Lay out one row. A cell's text also takes the room of the empty cells after it."""
     filled = [(cell, left) for cell, left in zip(row, edges, strict=False) if cell]
     rights = [*(left for _, left in filled[1:]), edges[-1]]
     for (cell, left), right in zip(filled, rights, strict=True):

@@ -83,7 +83,10 @@ class Requirement(NamedTuple):
 
 
 def requirements(result: PlanResult) -> list[Requirement]:
-    """Those of the goal, the stops and the intent as the run began, then of any relaxed intent."""
+    """A row for each bound of the goal and the stops, and for each check of the intent.
+
+    The intent is the one that the run began with. A relaxed one adds rows of its own.
+    """
     plan = result.plan
     own = [bound for bound in plan.goal.bounds if bound != LEGALITY]
     rows = [_of_bound(bound, result) for bound in (*own, LEGALITY, *plan.stop.bounds)]

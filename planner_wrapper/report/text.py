@@ -1,4 +1,4 @@
-"""The words and figures that every report of a run shares."""
+"""The lines of text that describe a run or a workspace, for every interface."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +10,7 @@ NOTHING = "No placement keeps every hard constraint."
 
 
 def contents(workspace: Workspace) -> dict[str, Any]:
+    """What a workspace holds, as JSON values."""
     design = workspace.design
     return {
         "design": design.name,
@@ -49,7 +50,7 @@ def recovery_line(entry: RecoveryEntry) -> str:
 
 
 class ProgressReporter:
-    """A `progress` callback that says each step and each recovery once."""
+    """A `progress` callback that passes `say` one line for each new step and recovery."""
 
     def __init__(self, say: Callable[[str], None]) -> None:
         self._say = say

@@ -1,4 +1,4 @@
-"""The other end of `ieda.tcl`'s pipe: a request a line, and lines in answer."""
+"""Answers the requests of `ieda.tcl`, which come over a pipe, one a line."""
 
 import inspect
 import os
@@ -28,7 +28,7 @@ def serve(requests: Iterable[str], answers: TextIO) -> None:
 
 
 def _packed(value: Any) -> str:
-    """A dict is a list of keys and values, None is empty, and truth is 1 or 0."""
+    """Encode a value for Tcl. A dict is a list of keys and values, and None is empty."""
     if isinstance(value, Mapping):
         value = [item for pair in value.items() for item in pair]
     if isinstance(value, list | tuple):
@@ -38,6 +38,7 @@ def _packed(value: Any) -> str:
 
 
 def _answer(commands: Commands, request: str) -> Any:
+    """Decode a request, check its options against the subcommand's parameters, and call that."""
     try:
         (folder, command, subcommand), *options = (
             [bytes.fromhex(word[1:]).decode() for word in group.split()]

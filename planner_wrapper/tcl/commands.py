@@ -37,6 +37,8 @@ class Stored(NamedTuple):
 
 
 class Commands:
+    """The subcommands of `ieda::planner` and `ieda::intent`, and one script's state."""
+
     def __init__(self, say: Callable[[str], None]) -> None:
         self._say = say
         self._planner = Planner()
@@ -80,7 +82,7 @@ class Commands:
         if not seed.isdecimal():
             raise InputError(f"-seed is {seed!r:.60}; give a whole number")
         say = self._say if _flag("-monitor", monitor) else lambda _: None
-        workspace = self._chosen(db)
+        workspace = self._select_workspace(db)
         design = workspace.design if workspace else fe.load_design(db)
         local = IntentStore(STORE, create=False) if STORE.exists() else None
         self._check_nothing_is_ignored(db, workspace, local)
@@ -226,12 +228,12 @@ class Commands:
                     f"use; store it with -db {db if workspace else STORE} before you execute"
                 )
 
-    def _chosen(self, db: str) -> Workspace | None:
+    def _select_workspace(self, db: str) -> Workspace | None:
         self._workspace = Workspace.open(as_path(db).absolute()) if as_path(db).is_dir() else None
         return self._workspace
 
     def _store(self, db: str | None, create: bool = False) -> IntentStore:
-        workspace = self._workspace if db is None else self._chosen(db)
+        workspace = self._workspace if db is None else self._select_workspace(db)
         return workspace.store if workspace else IntentStore(db or STORE, create=create)
 
 
@@ -248,13 +250,13 @@ def _supersedes(own: IntentVersion | None, other: IntentVersion) -> bool:
 
 
 def _actor(text: str) -> str:
-    """A bare name is a script's."""
+    """The actor as `KIND:NAME`. A bare name is a script's."""
     kind, name = actor_of(text, "script")
     return f"{kind}:{name}"
 
 
 def _storing_actor(text: str, store: IntentStore) -> str:
-    """Where the owner has set bounds, a script cannot escape them by calling itself a user."""
+    """Who stores a file. A script cannot escape the owner's bounds by calling itself a user."""
     who = actor_of(text, "script")
     if who.kind == "user" and any(rule.is_bound for rule in store.policy()):
         warn(f"the owner's bounds hold for all that Tcl stores, so {who} acts as a script")
