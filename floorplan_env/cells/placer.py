@@ -25,9 +25,9 @@ from floorplan_env.model.placement import Placement
 
 BINS_PER_BODY, FEWEST_LINES, MOST_LINES = 1.3, 16, 128
 # Bodies may fill a bin to their share of the free area, and this much of the rest.
-SLACK = 0.7
+SPARE_CAPACITY = 0.7
 # Charges are screened beyond this share of the die, or clusters would flee to far-off free space.
-REACH = 0.08
+SCREENING_LENGTH = 0.08
 FILLED, FIRST_REPULSION = 0.5, 0.02
 
 _kernel: Callable[..., None] | None = None
@@ -73,7 +73,9 @@ class Spreader:
         x, y = (_cosines(n) for n in self._lines)
         self._cosines = kernel.Cosines(x, x.T.copy(), y, y.T.copy())
         u, v = (np.pi * np.arange(self._lines[i]) * self._unit / self._die[i] for i in (0, 1))
-        self._response = 1 / (u**2 + v[:, None] ** 2 + 1 / (REACH**2 * self._lines.prod()))
+        self._response = 1 / (
+            u**2 + v[:, None] ** 2 + 1 / (SCREENING_LENGTH**2 * self._lines.prod())
+        )
         self._blocked = self._cover(*blockage_corners(design))
 
         self._margins = np.zeros((len(self._is_macro), 2))
@@ -104,13 +106,13 @@ class Spreader:
         springs = self._springs.among(order, len(movers), nodes.orientation, self._unit)
 
         solid = nodes.placed & ~moving & (self._is_macro | self._is_cluster)
-        held = np.minimum(self._blocked + self._cover(nodes.low[solid], nodes.high[solid]), 1)
+        occupied = np.minimum(self._blocked + self._cover(nodes.low[solid], nodes.high[solid]), 1)
         padded = size + swapped(self._margins, nodes.orientation)
         padded, is_macro = padded[movers] / self._unit, self._is_macro[movers]
         areas = padded.prod(axis=1)
-        free = max(held.size - held.sum() - areas[is_macro].sum(), 1e-3 * held.size)
+        free = max(occupied.size - occupied.sum() - areas[is_macro].sum(), 1e-3 * occupied.size)
         fill = areas[~is_macro].sum() / free if not is_macro.all() else 1.0
-        capacity = min(max(fill, fill + SLACK * (1 - fill)), 1e3)
+        capacity = min(max(fill, fill + SPARE_CAPACITY * (1 - fill)), 1e3)
         charges = np.where(is_macro, capacity, 1.0) * areas
 
         half = np.minimum(size, self._room[:, 1] - self._room[:, 0])[movers] / 2
@@ -132,7 +134,7 @@ class Spreader:
         own["push"] = push * is_macro * charges / charges.sum()
 
         plan, total = np.zeros(1, kernel.PLAN), max(charges.sum(), 1e-20)
-        repulsion = FIRST_REPULSION / (total * capacity * math.sqrt(held.size))
+        repulsion = FIRST_REPULSION / (total * capacity * math.sqrt(occupied.size))
         plan[0] = (
             *self._bin / self._unit,
             capacity,
@@ -141,7 +143,7 @@ class Spreader:
             repulsion,
             len(movers),
         )
-        maps = (capacity * held, held, held, held, self._response)
+        maps = (capacity * occupied, occupied, occupied, occupied, self._response)
         field = kernel.Field(*(np.array(m, np.float32) for m in maps))
         arguments = plan, bodies, springs, field, self._cosines
         _kernel = _kernel or compile_entry(kernel.spread, arguments)

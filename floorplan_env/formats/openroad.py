@@ -4,7 +4,7 @@ import re
 
 from floorplan_env.errors import InputError, warn
 from floorplan_env.formats.lefdef.notes import Notes, notes_of
-from floorplan_env.formats.lefdef.snapping import chip_positions, spot_of
+from floorplan_env.formats.lefdef.snapping import chip_positions, location_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import oriented
 from floorplan_env.model.parts import Macro, Position
@@ -35,7 +35,7 @@ def check_design(design: Design) -> None:
 def placement_text(placement: Placement) -> str:
     design = placement.design
     check_design(design)
-    positions, notes = chip_positions(placement), notes_of(design)
+    positions, original = chip_positions(placement), notes_of(design)
     lines, missing, locked = [], [], []
     left_out: dict[str, list[str]] = {}
     for macro in design.macros:
@@ -51,14 +51,14 @@ def placement_text(placement: Placement) -> str:
         if stays and not _on_die(design, macro):
             lines.append(f"# Fixed outside the core: {call}")
             continue
-        if notes and (reason := _refusal(notes, macro, at, design.tolerance)):
+        if original and (reason := _why_refused(original, macro, at, design.tolerance)):
             lines.append(f"# {reason.capitalize()}: {call}")
-            slot = notes.slots.get(macro.name)
-            if slot is None or slot.component.spot != spot_of(at, notes.units):
+            slot = original.slots.get(macro.name)
+            if slot is None or slot.component.spot != location_of(at, original.units):
                 left_out.setdefault(reason, []).append(macro.name)
             continue
         lines.append(call)
-        if notes and _moves_a_locked_macro(notes, macro.name, at):
+        if original and _moves_a_locked_macro(original, macro.name, at):
             locked.append(macro.name)
     if missing:
         warn(f"{len(missing):,} macros have no position and get no line, first {missing[0]!r}")
@@ -75,23 +75,23 @@ def placement_text(placement: Placement) -> str:
     return _HEADER + "".join(lines)
 
 
-def _refusal(notes: Notes, macro: Macro, at: Position, gap: float) -> str | None:
+def _why_refused(original: Notes, macro: Macro, at: Position, gap: float) -> str | None:
     """Why `place_macro` would stop the script. OpenROAD's core is the box around the rows."""
-    if macro.name in notes.not_blocks:
+    if macro.name in original.not_blocks:
         return "not of the block class"
-    if (rows := notes.rows) is None:
+    if (rows := original.rows) is None:
         return None
     width, height = oriented(macro.width, macro.height, at.orientation)
     room = at.x - rows.left, at.y - rows.bottom, rows.right - at.x - width, rows.top - at.y - height
     return "outside the rows" if min(room) < -gap else None
 
 
-def _moves_a_locked_macro(notes: Notes, name: str, at: Position) -> bool:
+def _moves_a_locked_macro(original: Notes, name: str, at: Position) -> bool:
     """Whether the DEF fixes the macro somewhere else."""
-    slot = notes.slots.get(name)
+    slot = original.slots.get(name)
     if slot is None or not slot.component.fixed:
         return False
-    return slot.component.spot != spot_of(at, notes.units)
+    return slot.component.spot != location_of(at, original.units)
 
 
 def _on_die(design: Design, macro: Macro) -> bool:

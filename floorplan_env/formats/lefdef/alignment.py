@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_env.formats.lefdef.library import Master
+from floorplan_env.formats.lefdef.lef import Master
 from floorplan_env.formats.lefdef.notes import notes_of
-from floorplan_env.formats.lefdef.technology import Pattern
+from floorplan_env.formats.lefdef.technology import TrackPattern
 from floorplan_env.model.design import Design, derived
 from floorplan_env.model.geometry import Floats, Ints, oriented_offsets
 from floorplan_env.model.orientation import CODES, oriented
@@ -45,14 +45,14 @@ class Alignments:
     """Those of a design's macros, each worked out when it is first asked for."""
 
     def __init__(self, design: Design) -> None:
-        notes = notes_of(design)
-        assert notes is not None
+        original = notes_of(design)
+        assert original is not None
         assert design.pitch is not None
-        self._technology = notes.technology
-        self._units = notes.units
-        self._step = design.pitch * notes.units
-        self._origin = np.multiply(design.origin, notes.units)
-        self._die = np.multiply((design.die.width, design.die.height), notes.units)
+        self._technology = original.technology
+        self._units = original.units
+        self._step = design.pitch * original.units
+        self._origin = np.multiply(design.origin, original.units)
+        self._die = np.multiply((design.die.width, design.die.height), original.units)
         self._known: dict[tuple[str, str, int], Alignment] = {}
 
     def of(self, macro: str, orientation: str, axis: int) -> Alignment:
@@ -66,7 +66,7 @@ class Alignments:
     def _alignment(self, master: Master, orientation: str, axis: int) -> Alignment:
         low = float(self._origin[axis])
         high = low + float(self._die[axis])
-        votes = [np.zeros((2, 0))]
+        candidates = [np.zeros((2, 0))]
         steps = []
         pins = 0
         for layer, tracks in self._technology.tracks.items():
@@ -78,8 +78,8 @@ class Alignments:
             for pattern in tracks.patterns:
                 if (high - low) / pattern.step <= MOST_TRACKS:
                     steps.append(round(pattern.step))
-                    votes += _votes(offsets, pattern, low, high)
-        corners, counts = np.hstack(votes)
+                    candidates += _candidate_corners(offsets, pattern, low, high)
+        corners, counts = np.hstack(candidates)
         # A pin whose centre is off the manufacturing grid comes as near as the grid allows.
         on_grid = np.floor((corners - low) / self._step + 0.5 + 1e-6).astype(np.int64)
         positions, which = np.unique(on_grid, return_inverse=True)
@@ -90,8 +90,8 @@ class Alignments:
 
 def alignments_of(design: Design) -> Alignments | None:
     """None unless the design's files give tracks for some macro's pins."""
-    notes = notes_of(design)
-    known = notes and notes.technology.tracks and design.pitch
+    original = notes_of(design)
+    known = original and original.technology.tracks and design.pitch
     return derived(design, Alignments) if known else None
 
 
@@ -104,7 +104,9 @@ def _pin_centres(master: Master, layer: str, orientation: str) -> Floats:
     return moved
 
 
-def _votes(offsets: Floats, pattern: Pattern, low: float, high: float) -> list[Floats]:
+def _candidate_corners(
+    offsets: Floats, pattern: TrackPattern, low: float, high: float
+) -> list[Floats]:
     """For each group of pins that meet the tracks together, two rows.
 
     The first has each corner between `low` and `high` that puts the group in phase, and the second

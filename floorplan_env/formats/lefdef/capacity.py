@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from floorplan_env.formats.lefdef.layout import Layout
-from floorplan_env.formats.lefdef.library import Library, Master
+from floorplan_env.formats.lefdef.def_file import DefFile
+from floorplan_env.formats.lefdef.lef import LefLibrary, Master
 from floorplan_env.formats.lefdef.technology import density, stated_patterns
 from floorplan_env.model.delays import WireRC
 from floorplan_env.model.parts import Die
@@ -12,12 +12,12 @@ from floorplan_env.model.routing import Routing, default_bins
 
 
 def routing_of(
-    layout: Layout, library: Library, units: float, die: Die, macros: Sequence[Master]
+    def_file: DefFile, library: LefLibrary, units: float, die: Die, macros: Sequence[Master]
 ) -> Routing | None:
     """None unless there are layers in both directions."""
     layers = []  # name, direction, routes to a micron
     for name, (horizontal, pitch, _, _) in library.layers.items():
-        routes = density(stated_patterns(layout, name, horizontal)) * units
+        routes = density(stated_patterns(def_file, name, horizontal)) * units
         if routes or pitch:
             layers.append((name, horizontal, routes or 1 / (pitch or 1)))
     lower = {name for name, _, _ in layers[: len(layers) // 2]}
@@ -35,7 +35,7 @@ def routing_of(
     return Routing(*default_bins(die), total[True], total[False], taken[True], taken[False])
 
 
-def wire_rc_of(library: Library) -> WireRC | None:
+def wire_rc_of(library: LefLibrary) -> WireRC | None:
     """The mean of the layers that state it, by their tracks, without the cells' own layer."""
     layers = list(library.layers.values())
     stated = [(layer.rc, 1 / (layer.pitch or 1)) for layer in layers[1:] if layer.rc]

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.errors import InputError, warn
-from floorplan_env.formats.lefdef.layout import Layout
-from floorplan_env.formats.lefdef.library import Library
-from floorplan_env.formats.lefdef.shapes import Box, Point, around, boxes_of
+from floorplan_env.formats.lefdef.def_file import DefFile
+from floorplan_env.formats.lefdef.lef import LefLibrary
+from floorplan_env.formats.lefdef.shapes import Box, Point, bounding_box, boxes_of
 from floorplan_env.formats.lefdef.words import Names
 from floorplan_env.model.geometry import Flags, Floats
 from floorplan_env.model.orientation import oriented
@@ -36,17 +36,17 @@ def in_units(microns: float, units: float) -> float:
     return round(microns * units, 6)
 
 
-def row_boxes(layout: Layout, library: Library, units: float) -> Floats:
+def row_boxes(def_file: DefFile, library: LefLibrary, units: float) -> Floats:
     """(rows, 4). A site that no LEF defines is as wide as its step and as high as its rows."""
     sites, levels = Names(library.sites), dict[str, set[float]]()
-    for row in layout.rows:
+    for row in def_file.rows:
         levels.setdefault(row.site, set()).add(row.spot.y)
     heights = {
         site: min((b - a for a, b in pairwise(sorted(ys))), default=0.0)
         for site, ys in levels.items()
     }
     boxes, unsized = [], []
-    for row in layout.rows:
+    for row in def_file.rows:
         (x, y, orientation), (columns, rows), (dx, dy) = row.spot, row.counts, row.steps
         if site := sites.find(row.site):
             width, height = (in_units(side, units) for side in oriented(*site.size, orientation))
@@ -56,11 +56,11 @@ def row_boxes(layout: Layout, library: Library, units: float) -> Floats:
             unsized.append(row)
         elif not (site and site.for_pads):
             last = x + (columns - 1) * (dx or width), y + (rows - 1) * (dy or height)
-            box = around([(x, y), last])
+            box = bounding_box([(x, y), last])
             boxes.append((box.left, box.bottom, box.right + width, box.top + height))
     if unsized:
         warn(
-            f"{layout.words.where(unsized[0].start)}: no LEF gives the size of the site "
+            f"{def_file.words.where(unsized[0].start)}: no LEF gives the size of the site "
             f"{unsized[0].site!r}, so {len(unsized):,} rows do not count towards the core; "
             "add the technology's LEF with --lef"
         )
@@ -68,14 +68,14 @@ def row_boxes(layout: Layout, library: Library, units: float) -> Floats:
 
 
 def core_of(
-    layout: Layout, library: Library, units: float, rows: Floats, placed: list[Box]
+    def_file: DefFile, library: LefLibrary, units: float, rows: Floats, placed: list[Box]
 ) -> Core:
     """The box around the rows, and around those `placed` movable macros that they are cut for."""
-    path = layout.words.path
-    if not len(rows) and not layout.outline:
+    path = def_file.words.path
+    if not len(rows) and not def_file.outline:
         raise InputError(f"{path}: has no DIEAREA and no ROW; make the floorplan, then export it")
-    box = die = around(layout.outline) if layout.outline else span_of(rows)
-    clear = [b for b in placed if len(rows) and b.within(die) == b and not _meets(rows, b).any()]
+    box = die = bounding_box(def_file.outline) if def_file.outline else span_of(rows)
+    clear = [b for b in placed if len(rows) and b.within(die) == b and not _overlaps(rows, b).any()]
     if clear:
         warn(
             f"{path}: no rows lie under {len(clear):,} movable macros; "
@@ -90,7 +90,7 @@ def core_of(
     if not core.area:
         raise InputError(f"{path}: the core has no area; check DIEAREA and each ROW against it")
     margins = np.minimum(np.subtract(box[:2], die[:2]), np.subtract(die[2:], box[2:]))
-    outside = boxes_of(layout.outline, die.corners) if layout.outline else []
+    outside = boxes_of(def_file.outline, die.corners) if def_file.outline else []
     notches = [_grown(notch, margins, rows).within(core) for notch in outside]
     return Core(core, units, step, [notch for notch in notches if notch.area])
 
@@ -99,7 +99,7 @@ def span_of(boxes: Floats) -> Box:
     return Box(*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist())
 
 
-def _meets(rows: Floats, box: Box) -> Flags:
+def _overlaps(rows: Floats, box: Box) -> Flags:
     left, bottom, right, top = rows.T
     met: Flags = (left < box.right) & (right > box.left) & (bottom < box.top) & (top > box.bottom)
     return met
@@ -109,13 +109,13 @@ def _grown(notch: Box, margins: Floats, rows: Floats) -> Box:
     """With the margin that the core keeps from the die's edge, on each side where the rows do."""
     for side, (name, sign) in enumerate(zip(Box._fields, (-1, -1, 1, 1), strict=True)):
         wider = notch._replace(**{name: notch[side] + sign * float(margins[side % 2])})
-        facing = rows[_meets(rows, wider), (side + 2) % 4]
+        facing = rows[_overlaps(rows, wider), (side + 2) % 4]
         room = (sign * (facing - notch[side])).min(initial=margins[side % 2])
         notch = notch._replace(**{name: notch[side] + sign * max(float(room), 0.0)})
     return notch
 
 
-def _step(library: Library, units: float) -> int:
+def _step(library: LefLibrary, units: float) -> int:
     """The fewest whole database units that make a multiple of every LEF's grid."""
     shares = (Fraction(grid * units).limit_denominator(100) for grid in library.grids)
     return math.lcm(*(share.numerator or 1 for share in shares))

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.formats.lefdef.alignment import Alignments, alignments_of
-from floorplan_env.formats.lefdef.library import Master
+from floorplan_env.formats.lefdef.lef import Master
 from floorplan_env.formats.lefdef.notes import notes_of
-from floorplan_env.formats.lefdef.shapes import Box, around
+from floorplan_env.formats.lefdef.shapes import Box, bounding_box
 from floorplan_env.formats.lefdef.technology import EDGE_SHARE, Technology, edge_of
 from floorplan_env.limits import SMALLEST
 from floorplan_env.model.binding import tightened
@@ -49,9 +49,9 @@ def with_margins(start: Placement, margins: Margins = MARGINS[0]) -> Placement:
     The margins give way to the macros that `start` places, so a legal one stays legal.
     """
     design = start.design
-    if (notes := notes_of(design)) is None:
+    if (original := notes_of(design)) is None:
         return start
-    technology, alignments = notes.technology, alignments_of(design)
+    technology, alignments = original.technology, alignments_of(design)
     own = np.array([macro.halo for macro in design.macros])
     channels = margins.share * _channels(design, technology)
     source = source_of(design)
@@ -217,7 +217,7 @@ def _io_keep_outs(design: Design, technology: Technology, share: float) -> Itera
     for boxes, pins in runs:
         wire = pitch or 2 * min(boxes[0].width, boxes[0].height)
         depth = share * _channel(pins, wire, technology)
-        yield _grown(around(corner for box in boxes for corner in box.corners), depth, depth)
+        yield _grown(bounding_box(corner for box in boxes for corner in box.corners), depth, depth)
 
 
 def _blockages(design: Design, nodes: Geometry, walls: list[Box]) -> tuple[Blockage, ...]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from floorplan_env.formats.lefdef.layout import STATUSES, Component
+from floorplan_env.formats.lefdef.def_file import STATUSES, Component
 from floorplan_env.formats.lefdef.shapes import Box
 from floorplan_env.formats.lefdef.technology import Technology
 from floorplan_env.formats.lefdef.words import Span, Words
@@ -11,7 +11,7 @@ from floorplan_env.model.design import Design, source_of
 from floorplan_env.model.geometry import Floats
 
 
-class Slot(NamedTuple):
+class MacroStatement(NamedTuple):
     """Where a macro's placement stands in the decoded text."""
 
     component: Component
@@ -23,7 +23,7 @@ class Slot(NamedTuple):
 class Notes:
     content: bytes
     units: float
-    slots: dict[str, Slot]
+    slots: dict[str, MacroStatement]
     cells: dict[str, int]  # the movable ones, numbered
     cell_sizes: Floats  # (cells, 2)
     cell_corners: Floats  # (cells, 2), in the file's microns; NaN where unplaced
@@ -41,16 +41,18 @@ def notes_of(design: Design) -> Notes | None:
 
 def freed_unasked(design: Design) -> list[str]:
     """The macros that the DEF fixes and that only the macros view has freed."""
-    source, notes = source_of(design), notes_of(design)
-    if design.view != "macros" or not (source and notes) or source.move_fixed:
+    source, original = source_of(design), notes_of(design)
+    if design.view != "macros" or not (source and original) or source.move_fixed:
         return []
-    fixed = {name for name, slot in notes.slots.items() if slot.component.fixed}
+    fixed = {name for name, slot in original.slots.items() if slot.component.fixed}
     return [macro.name for macro in design.macros if macro.name in fixed and macro.fixed is None]
 
 
-def slot_of(words: Words, component: Component) -> Slot:
+def macro_statement(words: Words, component: Component) -> MacroStatement:
     spans = list(words.spans(component.start))
-    said = [words.text[a:b].upper() for a, b in spans] + ["+"]
-    first = next((i for i in range(4, len(spans)) if said[i - 1] == "+" and said[i] in STATUSES), 0)
-    clause = spans[first : said.index("+", first)] if first else []
-    return Slot(component, tuple(clause), spans[-1][1])
+    stated = [words.text[a:b].upper() for a, b in spans] + ["+"]
+    first = next(
+        (i for i in range(4, len(spans)) if stated[i - 1] == "+" and stated[i] in STATUSES), 0
+    )
+    clause = spans[first : stated.index("+", first)] if first else []
+    return MacroStatement(component, tuple(clause), spans[-1][1])

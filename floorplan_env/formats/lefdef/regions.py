@@ -7,31 +7,31 @@ from fnmatch import fnmatchcase
 
 from floorplan_env.errors import InputError, suggestion, warn
 from floorplan_env.formats.lefdef.core import Core
-from floorplan_env.formats.lefdef.layout import Layout, Region
+from floorplan_env.formats.lefdef.def_file import DefFile, Region
 from floorplan_env.formats.lefdef.words import Names
 from floorplan_env.model.design import Design
 from floorplan_env.model.fences import corners_of, room_of
 from floorplan_env.model.parts import Fence
 
 
-def fences_of(layout: Layout, core: Core) -> tuple[Fence, ...]:
+def fences_of(def_file: DefFile, core: Core) -> tuple[Fence, ...]:
     fences, guides = [], list[Region]()
-    for name, region in layout.regions.items():
+    for name, region in def_file.regions.items():
         if region.kind == "GUIDE":
             guides.append(region)
             continue
-        with layout.words.located(region.start):
+        with def_file.words.located(region.start):
             rectangles = tuple(map(core.rectangle, region.boxes))
             fences.append(Fence(name, rectangles, exclusive=region.kind == "FENCE"))
     if guides:
         warn(
-            f"{layout.words.where(guides[0].start)}: {len(guides):,} regions of TYPE GUIDE bind "
+            f"{def_file.words.where(guides[0].start)}: {len(guides):,} regions of TYPE GUIDE bind "
             "nothing and are left out; use TYPE FENCE to hold macros in them"
         )
     return tuple(fences)
 
 
-def kept_apart(design: Design) -> Design:
+def with_exclusive_fences_cut_out(design: Design) -> Design:
     """With each macro's region cut back from every TYPE FENCE that is not its own.
 
     A region that lies wholly inside such a fence belongs to it.
@@ -53,17 +53,17 @@ def _encloses(outer: Fence, inner: Fence) -> bool:
     return bool(inside.any(axis=0).all())
 
 
-def fenced(layout: Layout, cells: Collection[str]) -> dict[str, str]:
+def fence_of_components(def_file: DefFile, cells: Collection[str]) -> dict[str, str]:
     """The fence of each component that has one."""
-    words, regions = layout.words, Names({name: name for name in layout.regions})
+    words, regions = def_file.words, Names({name: name for name in def_file.regions})
     fences: dict[str, str] = {}
-    for start, name, wanted in _members(layout):
+    for start, name, wanted in _members(def_file):
         if (region := regions.find(wanted)) is None:
             raise InputError(
                 f"{words.where(start, wanted)}: no region is named {wanted!r}"
-                f"{suggestion(wanted, list(layout.regions))}; add it to REGIONS or correct the name"
+                f"{suggestion(wanted, list(def_file.regions))}; add it to REGIONS or correct the name"
             )
-        if layout.regions[region].kind != "GUIDE" and fences.setdefault(name, region) != region:
+        if def_file.regions[region].kind != "GUIDE" and fences.setdefault(name, region) != region:
             raise InputError(
                 f"{words.where(start)}: {name!r} belongs to the regions {fences[name]!r} and "
                 f"{region!r}; take it out of one"
@@ -73,22 +73,22 @@ def fenced(layout: Layout, cells: Collection[str]) -> dict[str, str]:
     return fences
 
 
-def _members(layout: Layout) -> Iterator[tuple[int, str, str]]:
+def _members(def_file: DefFile) -> Iterator[tuple[int, str, str]]:
     """Each statement that binds a component, that component, and its region."""
-    words, components = layout.words, Names(layout.components)
-    yield from ((c.start, c.name, c.region) for c in layout.components.values() if c.region)
-    ordered = sorted((_bare(name), name) for name in layout.components if layout.groups)
+    words, components = def_file.words, Names(def_file.components)
+    yield from ((c.start, c.name, c.region) for c in def_file.components.values() if c.region)
+    ordered = sorted((_unescaped(name), name) for name in def_file.components if def_file.groups)
     unmatched = []
-    for start, members, region in layout.groups:
+    for start, members, region in def_file.groups:
         for member in members:
             if component := components.find(member):
                 yield start, component.name, region
             elif "*" not in member and "%" not in member:
                 raise InputError(
                     f"{words.where(start, member)}: no component is named {member!r}"
-                    f"{suggestion(member, list(layout.components))}; correct the group"
+                    f"{suggestion(member, list(def_file.components))}; correct the group"
                 )
-            elif names := _matching(_bare(member), ordered):
+            elif names := _matching(_unescaped(member), ordered):
                 yield from ((start, name, region) for name in names)
             else:
                 unmatched.append((start, member))
@@ -99,7 +99,7 @@ def _members(layout: Layout) -> Iterator[tuple[int, str, str]]:
         )
 
 
-def _bare(name: str) -> str:
+def _unescaped(name: str) -> str:
     return name.replace("\\", "")
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from floorplan_env.errors import InputError, suggestion, warn
 from floorplan_env.formats.lefdef.core import in_units
-from floorplan_env.formats.lefdef.layout import Component, Layout
-from floorplan_env.formats.lefdef.library import Library, Master
+from floorplan_env.formats.lefdef.def_file import Component, DefFile
+from floorplan_env.formats.lefdef.lef import LefLibrary, Master
 from floorplan_env.formats.lefdef.shapes import Box
 from floorplan_env.formats.lefdef.words import Names
 from floorplan_env.model.orientation import oriented
@@ -40,11 +40,11 @@ class Instance(NamedTuple):
 
 
 def masters_of(
-    layout: Layout, library: Library, lefs: Sequence[Path], user_named: bool
+    def_file: DefFile, library: LefLibrary, lefs: Sequence[Path], user_named: bool
 ) -> dict[str, Master]:
     """Those in use, by the DEF's spelling. Only LEFs that the user named may disagree."""
     names, users = Names(library.masters), dict[str, Component]()
-    for component in layout.components.values():
+    for component in def_file.components.values():
         users.setdefault(component.master, component)
     masters = {name: master for name in users if (master := names.find(name))}
     if missing := [name for name in users if name not in masters]:
@@ -55,23 +55,25 @@ def masters_of(
         others = f", nor are {len(missing) - 1:,} more masters" if missing[1:] else ""
         read = ", ".join(path.name for path in lefs[:4]) + (", ..." if lefs[4:] else "")
         raise InputError(
-            f"{layout.words.where(first.start, first.master)}: the master {first.master!r} of "
+            f"{def_file.words.where(first.start, first.master)}: the master {first.master!r} of "
             f"{first.name!r} is in no LEF{suggestion(first.master, list(library.masters))}{others} "
             f"({f'read {read}' if lefs else 'none lies beside the DEF'}); "
             "name every LEF that the design uses, each with --lef"
         )
-    if disputed := [master.name for master in masters.values() if master.name in library.rivals]:
+    if disputed := [
+        master.name for master in masters.values() if master.name in library.redefined_in
+    ]:
         for name in disputed:
-            if not user_named and library.rivals[name] != library.homes[name]:
+            if not user_named and library.redefined_in[name] != library.defined_in[name]:
                 raise InputError(
-                    f"{layout.words.path}: {library.homes[name].name} and "
-                    f"{library.rivals[name].name} beside it define the master {name!r} "
+                    f"{def_file.words.path}: {library.defined_in[name].name} and "
+                    f"{library.redefined_in[name].name} beside it define the master {name!r} "
                     "differently; name the LEFs that the design uses, each with --lef"
                 )
         name = disputed[0]
         warn(
-            f"{library.rivals[name]}: {len(disputed):,} masters are defined twice, differently, "
-            f"first {name!r}; the earlier one in {library.homes[name].name} counts, "
+            f"{library.redefined_in[name]}: {len(disputed):,} masters are defined twice, differently, "
+            f"first {name!r}; the earlier one in {library.defined_in[name].name} counts, "
             "so put the right LEF first with --lef"
         )
     return masters

@@ -11,7 +11,7 @@ from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS, oriented
 Point = tuple[float, float]
 
 MAX_CORNERS = 1_024
-HAIR = 1e-6  # microns: less than any database unit, and more than a rounding error
+TOLERANCE = 1e-6  # microns: less than any database unit, and more than a rounding error
 
 
 class Box(NamedTuple):
@@ -61,7 +61,7 @@ class Box(NamedTuple):
         return [piece for piece in pieces if piece.area]
 
 
-def around(points: Iterable[Point]) -> Box:
+def bounding_box(points: Iterable[Point]) -> Box:
     xs, ys = zip(*points, strict=True)
     return Box(min(xs), min(ys), max(xs), max(ys))
 
@@ -118,8 +118,8 @@ def covers(boxes: Sequence[Box], whole: Box) -> bool:
     for bottom, top in pairwise(levels):
         reached = whole.left
         for part in sorted(part for part in parts if part.bottom <= bottom < part.top):
-            if part.left <= reached + HAIR:
+            if part.left <= reached + TOLERANCE:
                 reached = max(reached, part.right)
-        if top - bottom > HAIR and reached < whole.right - HAIR:
+        if top - bottom > TOLERANCE and reached < whole.right - TOLERANCE:
             return False
     return True

@@ -7,7 +7,7 @@ import numpy as np
 
 from floorplan_env.errors import warn
 from floorplan_env.formats.lefdef.alignment import alignments_of
-from floorplan_env.formats.lefdef.layout import Spot
+from floorplan_env.formats.lefdef.def_file import Location
 from floorplan_env.formats.lefdef.notes import notes_of
 from floorplan_env.formats.lefdef.track_snapping import shifts_onto_tracks
 from floorplan_env.model.arrays import arrays_of
@@ -50,16 +50,17 @@ def on_tracks(placement: Placement) -> Placement:
 def _moved(placement: Placement) -> dict[str, Position]:
     """The movable macros that the design's DEF has somewhere else, or nowhere."""
     design = placement.design
-    notes = notes_of(design)
-    assert notes is not None
-    spots = {name: slot.component.spot for name, slot in notes.slots.items()}
+    original = notes_of(design)
+    assert original is not None
+    spots = {name: slot.component.spot for name, slot in original.slots.items()}
     x, y = design.origin
     return {
         macro.name: at
         for macro in design.macros
         if macro.fixed is None
         and (at := placement.macros.get(macro.name))
-        and spots.get(macro.name) != spot_of(replace(at, x=at.x + x, y=at.y + y), notes.units)
+        and spots.get(macro.name)
+        != location_of(replace(at, x=at.x + x, y=at.y + y), original.units)
     }
 
 
@@ -109,9 +110,9 @@ def _shifted(placement: Placement, shifts: Floats) -> Placement:
     return replace(placement, macros=macros)
 
 
-def spot_of(at: Position, units: float) -> Spot:
+def location_of(at: Position, units: float) -> Location:
     """An exported position in a DEF's database units."""
-    return Spot(round(at.x * units), round(at.y * units), at.orientation)
+    return Location(round(at.x * units), round(at.y * units), at.orientation)
 
 
 def _shifts_onto_pitch(placement: Placement, pitch: float) -> Floats:
@@ -121,22 +122,22 @@ def _shifts_onto_pitch(placement: Placement, pitch: float) -> Floats:
     low, high = nodes.low[:count], nodes.high[:count]
     shifts: Floats = np.nan_to_num(np.floor(low / pitch + 0.5 + 1e-6) * pitch - low)
     shifts[[macro.fixed is not None for macro in design.macros]] = 0
-    astray = (abs(shifts) > gap).any(axis=1)
-    if not astray.any():
+    off_pitch = (abs(shifts) > gap).any(axis=1)
+    if not off_pitch.any():
         return shifts
 
     outer_low, outer_high = halo_corners(design, nodes)
-    settled, stuck = nodes.placed[:count] & ~astray, []
+    settled, stuck = nodes.placed[:count] & ~off_pitch, []
     arrays = arrays_of(design)
     die = np.array([design.die.width, design.die.height])
-    for i in sorted(np.flatnonzero(astray), key=lambda i: low[i].sum()):
+    for i in sorted(np.flatnonzero(off_pitch), key=lambda i: low[i].sum()):
         tries = shifts[i] + _STEPS * pitch
         tries = tries[np.argsort(np.hypot(*tries.T).round(12), kind="stable")]
         free = ((low[i] + tries >= -gap) & (high[i] + tries <= die + gap)).all(axis=1)
         for walls in (arrays.blockages, arrays.walls_of(design.macros[i].name)):
-            free &= _clear(low[i] + tries, high[i] + tries, *walls, gap)
+            free &= _is_clear(low[i] + tries, high[i] + tries, *walls, gap)
         neighbours = outer_low[settled], outer_high[settled]
-        free &= _clear(outer_low[i] + tries, outer_high[i] + tries, *neighbours, gap)
+        free &= _is_clear(outer_low[i] + tries, outer_high[i] + tries, *neighbours, gap)
         if free.any():
             shifts[i] = tries[free.argmax()]
         else:
@@ -152,7 +153,7 @@ def _shifts_onto_pitch(placement: Placement, pitch: float) -> Floats:
     return shifts
 
 
-def _clear(low: Floats, high: Floats, lows: Floats, highs: Floats, gap: float) -> Flags:
+def _is_clear(low: Floats, high: Floats, lows: Floats, highs: Floats, gap: float) -> Flags:
     """Which of several tries of one rectangle cross none of many others."""
     near = ((lows < high.max(axis=0)) & (highs > low.min(axis=0))).all(axis=1)
     depth = np.minimum(high[:, None], highs[near]) - np.maximum(low[:, None], lows[near])

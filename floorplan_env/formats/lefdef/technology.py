@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from floorplan_env.formats.lefdef.core import in_units
-from floorplan_env.formats.lefdef.layout import Layout
-from floorplan_env.formats.lefdef.library import Library, Master, PinShape
-from floorplan_env.formats.lefdef.shapes import Box, around
+from floorplan_env.formats.lefdef.def_file import DefFile
+from floorplan_env.formats.lefdef.lef import LefLibrary, Master, PinShape
+from floorplan_env.formats.lefdef.shapes import Box, bounding_box
 
 EDGE_SHARE = 0.1  # of a macro's width or height: a pin further in is reached from above
 
 
-class Pattern(NamedTuple):
+class TrackPattern(NamedTuple):
     """Evenly spaced tracks, in database units."""
 
     first: float
@@ -25,7 +25,7 @@ class Tracks(NamedTuple):
     """A layer's tracks in its preferred direction."""
 
     axis: int  # the coordinate that a track fixes: 0 for vertical tracks, 1 for horizontal ones
-    patterns: tuple[Pattern, ...]
+    patterns: tuple[TrackPattern, ...]
     pitch: float  # the mean, in microns
 
 
@@ -37,29 +37,33 @@ class Technology(NamedTuple):
 
 
 def technology_of(
-    layout: Layout, library: Library, units: float, masters: dict[str, Master], io: Iterable[str]
+    def_file: DefFile,
+    library: LefLibrary,
+    units: float,
+    masters: dict[str, Master],
+    io: Iterable[str],
 ) -> Technology:
     """`masters` has each macro's, and `io` names the IO pins that carry signals."""
     distinct = list({master.name: master for master in masters.values()}.values())
     layers = {shape.layer for master in distinct for shape in master.signal_shapes}
     tracks = {}
     for layer in sorted(layers):
-        horizontal = _is_horizontal(layout, library, layer, distinct)
-        if patterns := _patterns(layout, library, units, layer, horizontal):
+        horizontal = _is_horizontal(def_file, library, layer, distinct)
+        if patterns := _patterns(def_file, library, units, layer, horizontal):
             pitch = 1 / (density(patterns) * units)
             tracks[layer] = Tracks(int(horizontal), patterns, pitch)
-    boxes = (around(layout.io_pins[name].corners) for name in io)
+    boxes = (bounding_box(def_file.io_pins[name].corners) for name in io)
     io_pins = tuple(Box(*(side / units for side in box)) for box in boxes)
-    return Technology(masters, tracks, _routes(layout, library, units), io_pins)
+    return Technology(masters, tracks, _routes(def_file, library, units), io_pins)
 
 
-def stated_patterns(layout: Layout, layer: str, horizontal: bool) -> tuple[Pattern, ...]:
+def stated_patterns(def_file: DefFile, layer: str, horizontal: bool) -> tuple[TrackPattern, ...]:
     """The distinct TRACKS statements of one layer and direction."""
-    patterns = {Pattern(*numbers) for numbers in layout.tracks.get((layer, horizontal), ())}
+    patterns = {TrackPattern(*numbers) for numbers in def_file.tracks.get((layer, horizontal), ())}
     return tuple(sorted(one for one in patterns if min(one.tracks, one.step) >= 1))
 
 
-def density(patterns: Sequence[Pattern]) -> float:
+def density(patterns: Sequence[TrackPattern]) -> float:
     """Tracks to a database unit, of patterns that may interleave or follow one another."""
     if not patterns:
         return 0.0
@@ -76,11 +80,13 @@ def edge_of(master: Master, shape: PinShape) -> int | None:
     return min(near, key=lambda side: depths[side], default=None)
 
 
-def _is_horizontal(layout: Layout, library: Library, layer: str, masters: list[Master]) -> bool:
+def _is_horizontal(
+    def_file: DefFile, library: LefLibrary, layer: str, masters: list[Master]
+) -> bool:
     """Without the technology's LEF, wires are taken to run straight into most of the pins."""
     if layer in library.layers:
         return library.layers[layer].horizontal
-    stated = [horizontal for horizontal in (False, True) if (layer, horizontal) in layout.tracks]
+    stated = [horizontal for horizontal in (False, True) if (layer, horizontal) in def_file.tracks]
     if len(stated) == 1:
         return stated[0]
     edges = Counter(
@@ -93,20 +99,20 @@ def _is_horizontal(layout: Layout, library: Library, layer: str, masters: list[M
 
 
 def _patterns(
-    layout: Layout, library: Library, units: float, layer: str, horizontal: bool
-) -> tuple[Pattern, ...]:
+    def_file: DefFile, library: LefLibrary, units: float, layer: str, horizontal: bool
+) -> tuple[TrackPattern, ...]:
     """The DEF's tracks, or else those of the layer's PITCH and OFFSET, which have no end."""
-    if stated := stated_patterns(layout, layer, horizontal):
+    if stated := stated_patterns(def_file, layer, horizontal):
         return stated
     rules = library.layers.get(layer)
     if rules is None or rules.pitch is None or (step := in_units(rules.pitch, units)) < 1:
         return ()
     offset = step / 2 if rules.offset is None else in_units(rules.offset, units) % step
     each_way = 2**31 // step  # all that a DEF's coordinates can reach
-    return (Pattern(offset - each_way * step, 2 * each_way, step),)
+    return (TrackPattern(offset - each_way * step, 2 * each_way, step),)
 
 
-def _routes(layout: Layout, library: Library, units: float) -> float:
+def _routes(def_file: DefFile, library: LefLibrary, units: float) -> float:
     """The lowest layer is left to the cells, if there is another in its direction."""
     found = []
     for horizontal in (False, True):
@@ -116,8 +122,8 @@ def _routes(layout: Layout, library: Library, units: float) -> float:
                 del names[0]
             share = 1.0
         else:  # a DEF lists most layers' tracks in both directions, and wires take one
-            names = [name for name, direction in layout.tracks if direction == horizontal]
+            names = [name for name, direction in def_file.tracks if direction == horizontal]
             share = 0.5
-        patterns = (_patterns(layout, library, units, name, horizontal) for name in names)
+        patterns = (_patterns(def_file, library, units, name, horizontal) for name in names)
         found.append(share * units * math.fsum(map(density, patterns)))
     return min(found) or max(found)

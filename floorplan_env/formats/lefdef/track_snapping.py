@@ -40,7 +40,7 @@ class _Target(NamedTuple):
         return int(shifts[abs(shifts - goal).argmin()]) if len(shifts) else None
 
 
-class _Freedom(NamedTuple):
+class _ShiftRange(NamedTuple):
     """How far a macro can shift before it meets something."""
 
     least: int  # these two are set by all that stands still
@@ -66,14 +66,16 @@ def shifts_onto_tracks(
             targets[i] = _Target(alignment, position, alignment.most_near(position))
         if all(target.nearest(0, 0, 0) == 0 for target in targets.values()):
             continue
-        freedoms = _freedoms(design, nodes._replace(low=low, high=high), movable, axis)
-        shifts[:, axis] = _solved(freedoms, targets, count) * design.pitch
+        ranges = _shift_ranges(design, nodes._replace(low=low, high=high), movable, axis)
+        shifts[:, axis] = _solved(ranges, targets, count) * design.pitch
         low[:, axis] += shifts[:, axis]
         high[:, axis] += shifts[:, axis]
     return shifts
 
 
-def _freedoms(design: Design, nodes: Geometry, movable: Flags, axis: int) -> dict[int, _Freedom]:
+def _shift_ranges(
+    design: Design, nodes: Geometry, movable: Flags, axis: int
+) -> dict[int, _ShiftRange]:
     """In the macros' order along the axis. One that overlaps something has none."""
     assert design.pitch is not None
     pitch, tolerance = design.pitch, design.tolerance
@@ -84,7 +86,7 @@ def _freedoms(design: Design, nodes: Geometry, movable: Flags, axis: int) -> dic
     def steps(distances: Floats) -> Ints:
         return np.floor((distances + tolerance / 2) / pitch).clip(0).astype(np.int64)
 
-    freedoms = {}
+    ranges = {}
     for i in sorted(np.flatnonzero(movable).tolist(), key=lambda i: outer[0][i, axis]):
         low, high = nodes.low[i], nodes.high[i]
         others, behind, ahead = _facing(outer[0][i], outer[1][i], outer, axis, tolerance)
@@ -100,8 +102,8 @@ def _freedoms(design: Design, nodes: Geometry, movable: Flags, axis: int) -> dic
             up.append(above[above >= -tolerance].min(initial=length))
         room = np.array([min(down), min(up)])
         least, most = (0, 0) if overlaps or room.min() < -tolerance else steps(room).tolist()
-        freedoms[i] = _Freedom(-least, most, others[pushed], steps(ahead[pushed]))
-    return freedoms
+        ranges[i] = _ShiftRange(-least, most, others[pushed], steps(ahead[pushed]))
+    return ranges
 
 
 def _facing(
@@ -115,25 +117,25 @@ def _facing(
     return found, low[axis] - highs[found, axis], lows[found, axis] - high[axis]
 
 
-def _solved(freedoms: dict[int, _Freedom], targets: dict[int, _Target], count: int) -> Ints:
+def _solved(ranges: dict[int, _ShiftRange], targets: dict[int, _Target], count: int) -> Ints:
     """Each macro's shift. One that has no target within its freedom only makes way for others."""
     least = np.zeros(count, np.int64)
-    least[list(freedoms)] = [freedom.least for freedom in freedoms.values()]
+    least[list(ranges)] = [shift_range.least for shift_range in ranges.values()]
 
     # With every macro pushed as low as it goes.
     lowest = least.copy()
-    for i, (_, _, ahead, gaps) in freedoms.items():
+    for i, (_, _, ahead, gaps) in ranges.items():
         lowest[ahead] = np.maximum(lowest[ahead], lowest[i] - gaps)
 
     # The highest shift that leaves a target to each macro ahead.
     highest = np.zeros(count, np.int64)
-    for i, (_, most, ahead, gaps) in reversed(freedoms.items()):
+    for i, (_, most, ahead, gaps) in reversed(ranges.items()):
         limit = int((highest[ahead] + gaps).min(initial=most))
         on_track = targets[i].nearest(limit, lowest[i], limit)
         highest[i] = limit if on_track is None else on_track
 
     shifts = np.zeros(count, np.int64)
-    for i, (_, _, ahead, gaps) in freedoms.items():
+    for i, (_, _, ahead, gaps) in ranges.items():
         goal = min(max(0, int(least[i])), int(highest[i]))
         on_track = targets[i].nearest(goal, least[i], highest[i])
         shifts[i] = goal if on_track is None else on_track

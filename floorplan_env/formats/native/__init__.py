@@ -1,6 +1,6 @@
 """Our own JSON files for designs and placements."""
 
-from floorplan_env.formats.native.reading import (
+from floorplan_env.formats.native.reader import (
     design_of,
     placement_of,
     read_design,
@@ -14,7 +14,7 @@ from floorplan_env.formats.native.schema import (
     PLACEMENT_FORMAT,
     PLACEMENT_VERSION,
 )
-from floorplan_env.formats.native.writing import design_text, placement_text
+from floorplan_env.formats.native.writer import design_text, placement_text
 
 __all__ = [
     "DESIGN_FORMAT",

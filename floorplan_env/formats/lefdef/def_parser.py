@@ -1,23 +1,30 @@
-"""Reading a DEF's statements and sections into a `Layout`."""
+"""Reading a DEF's statements and sections into a `DefFile`."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
 from itertools import pairwise
 
 from floorplan_env.errors import InputError, check_choice, suggestion, warn
-from floorplan_env.formats.lefdef.layout import (
+from floorplan_env.formats.lefdef.def_file import (
     STATUSES,
     Component,
+    DefBlockage,
+    DefFile,
     Group,
     IoPin,
-    Keepout,
-    Layout,
+    Location,
     Region,
     Row,
-    Spot,
 )
-from floorplan_env.formats.lefdef.library import SUPPLIES, positive, step_pattern
-from floorplan_env.formats.lefdef.shapes import Box, Point, around, boxes_of, points_of, turned
+from floorplan_env.formats.lefdef.lef import SUPPLIES, positive, step_pattern
+from floorplan_env.formats.lefdef.shapes import (
+    Box,
+    Point,
+    bounding_box,
+    boxes_of,
+    points_of,
+    turned,
+)
 from floorplan_env.formats.lefdef.words import Words, cut_short, malformed
 from floorplan_env.formats.lines import to_number
 from floorplan_env.limits import check_size, number
@@ -40,20 +47,20 @@ _IN_SECTION = frozenset("-")
 _SUPPLY = re.compile(r"\+\s*USE\s+(?:POWER|GROUND)\b", re.IGNORECASE)
 
 
-def read_layout(words: Words, only: Collection[str] | None = None) -> Layout:
+def parse_def(words: Words, only: Collection[str] | None = None) -> DefFile:
     """With `only`, other sections are passed over."""
-    layout = Layout(words)
+    def_file = DefFile(words)
     with words.reading():
         while (keyword := words.begin()) != "END":
             if not keyword:
                 raise cut_short("before END DESIGN")
             if keyword in _SECTIONS and (only is None or keyword in only):
-                _section(layout, keyword)
+                _section(def_file, keyword)
             elif keyword in _SECTIONS or keyword in _UNREAD_SECTIONS:
                 for _ in words.until_end(keyword, keyword):
                     words.skip()
             elif keyword in _STATEMENTS:
-                _STATEMENTS[keyword](layout, words.rest(_IN_DESIGN))
+                _STATEMENTS[keyword](def_file, words.rest(_IN_DESIGN))
             elif keyword in _UNREAD_STATEMENTS:
                 words.rest(_IN_DESIGN)
             elif keyword in ("HISTORY", "BEGINEXT"):
@@ -68,11 +75,11 @@ def read_layout(words: Words, only: Collection[str] | None = None) -> Layout:
             raise InputError(f"END {name:.60} closes nothing; remove it or restore its start")
     if words.begin() not in ("", ";"):
         warn(f"{words.where(words.start)}: what follows END DESIGN is not read")
-    return layout
+    return def_file
 
 
-def _section(layout: Layout, name: str) -> None:
-    words, read, found = layout.words, _SECTIONS[name], 0
+def _section(def_file: DefFile, name: str) -> None:
+    words, read, found = def_file.words, _SECTIONS[name], 0
     opening, stated = words.start, "".join(words.rest(_IN_SECTION | {"END"}))
     for first in words.until_end(name, name):
         if first != "-":
@@ -80,7 +87,7 @@ def _section(layout: Layout, name: str) -> None:
                 f"{first!r:.60} comes inside {name}; begin each entry with a dash and a space, "
                 f"and close the section with END {name}"
             )
-        read(layout)
+        read(def_file)
         found += 1
     if stated and stated.lstrip("0") != str(found).lstrip("0"):
         warn(f"{words.where(opening)}: {name} says {stated:.20}, but the section holds {found}")
@@ -101,56 +108,58 @@ def _entry(words: Words, section: str) -> tuple[list[str], list[tuple[str, list[
     return rest[: marks[0]], clauses
 
 
-def _design(layout: Layout, rest: list[str]) -> None:
+def _design(def_file: DefFile, rest: list[str]) -> None:
     if len(rest) != 1:
         raise malformed("DESIGN", rest, "DESIGN NAME ;")
-    layout.name = rest[0]
+    def_file.name = rest[0]
 
 
-def _units(layout: Layout, rest: list[str]) -> None:
+def _units(def_file: DefFile, rest: list[str]) -> None:
     if [word.upper() for word in rest[:-1]] != ["DISTANCE", "MICRONS"]:
         raise malformed("UNITS", rest, "UNITS DISTANCE MICRONS 2000 ;")
-    layout.units = number("UNITS", to_number("UNITS", rest[-1]), 1.0)
+    def_file.units = number("UNITS", to_number("UNITS", rest[-1]), 1.0)
 
 
-def _die_area(layout: Layout, rest: list[str]) -> None:
+def _die_area(def_file: DefFile, rest: list[str]) -> None:
     points = points_of(rest, 2)
-    layout.outline = around(points).corners if len(points) == 2 else points
-    boxes_of(layout.outline)  # too many corners are refused here, with the line
+    def_file.outline = bounding_box(points).corners if len(points) == 2 else points
+    boxes_of(def_file.outline)  # too many corners are refused here, with the line
 
 
-def _row(layout: Layout, rest: list[str]) -> None:
+def _row(def_file: DefFile, rest: list[str]) -> None:
     rest = rest[: rest.index("+")] if "+" in rest else rest
     if len(rest) < 5:
         raise malformed("ROW", rest, "ROW NAME SITE X Y ORIENTATION DO 100 BY 1 STEP X Y ;")
     columns, rows, dx, dy = step_pattern(rest[5:]) if rest[5:] else (1.0, 1.0, 0.0, 0.0)
     spot = _spot("ROW", ["(", *rest[2:4], ")", rest[4]])
     if columns and rows:
-        layout.rows.append(Row(layout.words.start, rest[1], spot, (columns, rows), (dx, dy)))
+        def_file.rows.append(Row(def_file.words.start, rest[1], spot, (columns, rows), (dx, dy)))
 
 
-def _tracks(layout: Layout, rest: list[str]) -> None:
+def _tracks(def_file: DefFile, rest: list[str]) -> None:
     upper = [word.upper() for word in rest]
     if len(rest) < 6 or upper[:5:2] not in (["X", "DO", "STEP"], ["Y", "DO", "STEP"]):
         raise malformed("TRACKS", rest, "TRACKS X START DO COUNT STEP SPACE LAYER NAME ;")
     first, count, step = (to_number("a number of TRACKS", word) for word in rest[1:6:2])
     for layer in rest[upper.index("LAYER") + 1 :] if "LAYER" in upper else ():
-        layout.tracks.setdefault((layer.lower(), upper[0] == "Y"), []).append((first, count, step))
+        def_file.tracks.setdefault((layer.lower(), upper[0] == "Y"), []).append(
+            (first, count, step)
+        )
 
 
-def _spot(keyword: str, rest: list[str]) -> Spot:
+def _spot(keyword: str, rest: list[str]) -> Location:
     if len(rest) != 5 or rest[0] != "(" or rest[3] != ")":
         raise malformed(keyword, rest, f"{keyword} ( X Y ) ORIENTATION")
     check_choice("the orientation", orientation := rest[4].upper(), ORIENTATIONS)
-    return Spot(to_number("x", rest[1]), to_number("y", rest[2]), orientation)
+    return Location(to_number("x", rest[1]), to_number("y", rest[2]), orientation)
 
 
-def _component(layout: Layout) -> None:
-    head, clauses = _entry(layout.words, "COMPONENTS")
+def _component(def_file: DefFile) -> None:
+    head, clauses = _entry(def_file.words, "COMPONENTS")
     if len(head) != 2:
         raise malformed("-", head, "- NAME MASTER + PLACED ( X Y ) ORIENTATION ;")
     name, master = head
-    if name in layout.components:
+    if name in def_file.components:
         raise InputError(f"a second component is named {name!r}; rename or remove one")
     status = spot = region = None
     halo: tuple[float, ...] = ()
@@ -165,35 +174,35 @@ def _component(layout: Layout) -> None:
                 raise malformed(keyword, rest, "HALO LEFT BOTTOM RIGHT TOP")
             halo = tuple(number("a halo", to_number("a halo", side), 0.0) for side in sides)
         elif keyword == "REGION":
-            region = _region_name(layout, rest)
+            region = _region_name(def_file, rest)
         elif keyword not in _UNREAD_OF_COMPONENT:
             known = [*STATUSES, "HALO", "REGION", *_UNREAD_OF_COMPONENT]
             raise InputError(
                 f"a component has no + {keyword:.60}{suggestion(keyword[:60], known)}; "
                 "correct or remove it"
             )
-    fixed, start = status in ("FIXED", "COVER"), layout.words.start
-    layout.components[name] = Component(start, name, master, spot, fixed, halo, region)
+    fixed, start = status in ("FIXED", "COVER"), def_file.words.start
+    def_file.components[name] = Component(start, name, master, spot, fixed, halo, region)
 
 
-def _region_name(layout: Layout, rest: list[str]) -> str:
+def _region_name(def_file: DefFile, rest: list[str]) -> str:
     """Early DEF gives a region's corners in place of its name."""
     if len(rest) == 1:
         return rest[0]
     name = " ".join(rest)
-    layout.regions.setdefault(name, Region(layout.words.start, None, _rectangles(rest)))
+    def_file.regions.setdefault(name, Region(def_file.words.start, None, _rectangles(rest)))
     return name
 
 
-def _io_pin(layout: Layout) -> None:
-    head, clauses = _entry(layout.words, "PINS")
+def _io_pin(def_file: DefFile) -> None:
+    head, clauses = _entry(def_file.words, "PINS")
     if len(head) != 1:
         raise malformed("-", head, "- NAME + NET NET + FIXED ( X Y ) ORIENTATION ;")
-    said = {keyword: "".join(rest[:1]) for keyword, rest in clauses}
-    direction, supply = said.get("DIRECTION", "").upper(), said.get("USE", "").upper()
+    stated = {keyword: "".join(rest[:1]) for keyword, rest in clauses}
+    direction, supply = stated.get("DIRECTION", "").upper(), stated.get("USE", "").upper()
     role = {"INPUT": "driver", "OUTPUT": "sink"}.get(direction, "bidirectional")
-    pin = IoPin(layout.words.start, said.get("NET"), [], role, supply in SUPPLIES)
-    corners = layout.io_pins.setdefault(head[0], pin).corners
+    pin = IoPin(def_file.words.start, stated.get("NET"), [], role, supply in SUPPLIES)
+    corners = def_file.io_pins.setdefault(head[0], pin).corners
     spot = None
     shapes: list[Point] = []
     for keyword, rest in [*clauses, ("PORT", [])]:
@@ -209,12 +218,12 @@ def _io_pin(layout: Layout) -> None:
             shapes = []
 
 
-def _net(layout: Layout) -> None:
-    (name, *joined), clauses = _entry(layout.words, "NETS")
+def _net(def_file: DefFile) -> None:
+    (name, *joined), clauses = _entry(def_file.words, "NETS")
     if clauses and clauses[0][0] == "SYNTHESIZED":  # the one clause that comes in parentheses
         for keyword, rest in clauses:
             joined += rest if keyword == "SYNTHESIZED" else []
-    degree, netlist, weight = len(joined) // 4, layout.netlist, 1.0
+    degree, netlist, weight = len(joined) // 4, def_file.netlist, 1.0
     if len(joined) % 4 or joined[::4].count("(") + joined[3::4].count(")") != 2 * degree:
         raise malformed("-", [name, *joined], "- NAME ( COMPONENT PIN ) ( PIN NAME ) ;")
     for keyword, rest in clauses:
@@ -225,22 +234,22 @@ def _net(layout: Layout) -> None:
             return
     check_size(pins=len(netlist.pins) + degree)
     netlist.names.append(name)
-    netlist.starts.append(layout.words.start)
+    netlist.starts.append(def_file.words.start)
     netlist.weights.append(weight)
     netlist.degrees.append(degree)
     netlist.owners.extend(map(netlist.owner_numbers.__getitem__, joined[1::4]))
     netlist.pins.extend(map(netlist.pin_numbers.__getitem__, joined[2::4]))
 
 
-def _special_net(layout: Layout) -> None:
-    name = layout.words.word()
-    if _SUPPLY.search(layout.words.skip()):
-        layout.netlist.supplies.add(name)
+def _special_net(def_file: DefFile) -> None:
+    name = def_file.words.word()
+    if _SUPPLY.search(def_file.words.skip()):
+        def_file.netlist.supplies.add(name)
 
 
 def _rectangles(rest: list[str]) -> list[Box]:
     points = points_of(rest, 2)
-    boxes = [around(pair) for pair in zip(points[::2], points[1::2], strict=False)]
+    boxes = [bounding_box(pair) for pair in zip(points[::2], points[1::2], strict=False)]
     if len(points) % 2 or not all(box.area for box in boxes):
         raise InputError(
             f"{' '.join(rest)!r:.80} is not a list of rectangles; give two opposite corners of each"
@@ -248,8 +257,8 @@ def _rectangles(rest: list[str]) -> list[Box]:
     return boxes
 
 
-def _blockage(layout: Layout) -> None:
-    rest = layout.words.rest(_IN_SECTION)
+def _blockage(def_file: DefFile) -> None:
+    rest = def_file.words.rest(_IN_SECTION)
     upper = [word.upper() for word in rest]
     if upper[:1] not in (["PLACEMENT"], ["LAYER"]):
         raise malformed("-", rest, "- PLACEMENT RECT ( X Y ) ( X Y ) ;")
@@ -263,41 +272,45 @@ def _blockage(layout: Layout) -> None:
         for a, b in pairwise([*marks, len(rest)]):
             shape = rest[a + 1 : b]
             points = points_of(shape[: shape.index("+")] if "+" in shape else shape, 2)
-            boxes += [around(points)] if upper[a] == "RECT" else boxes_of(points)
+            boxes += [bounding_box(points)] if upper[a] == "RECT" else boxes_of(points)
         if "SOFT" in options or to_number("PARTIAL", options.get("PARTIAL", "0")):
             kind = "soft"
-    layout.keepouts.append(Keepout(layout.words.start, kind, options.get("COMPONENT"), boxes))
+    def_file.blockages.append(
+        DefBlockage(def_file.words.start, kind, options.get("COMPONENT"), boxes)
+    )
 
 
 def _places(words: list[str], *wanted: str) -> Iterator[int]:
     return (i for i, word in enumerate(words) if word in wanted)
 
 
-def _region(layout: Layout) -> None:
-    (name, *corners), clauses = _entry(layout.words, "REGIONS")
-    if name in layout.regions:
+def _region(def_file: DefFile) -> None:
+    (name, *corners), clauses = _entry(def_file.words, "REGIONS")
+    if name in def_file.regions:
         raise InputError(f"a second region is named {name!r}; rename or remove one")
     kind = next((" ".join(rest).upper() for keyword, rest in clauses if keyword == "TYPE"), None)
     if kind is not None:
         check_choice("TYPE", kind, ("FENCE", "GUIDE"))
-    layout.regions[name] = Region(layout.words.start, kind, _rectangles(corners))
+    def_file.regions[name] = Region(def_file.words.start, kind, _rectangles(corners))
 
 
-def _group(layout: Layout) -> None:
-    (_, *members), clauses = _entry(layout.words, "GROUPS")
+def _group(def_file: DefFile) -> None:
+    (_, *members), clauses = _entry(def_file.words, "GROUPS")
     for keyword, rest in clauses:
         if keyword == "REGION":
-            layout.groups.append(Group(layout.words.start, members, _region_name(layout, rest)))
+            def_file.groups.append(
+                Group(def_file.words.start, members, _region_name(def_file, rest))
+            )
 
 
-_STATEMENTS: dict[str, Callable[[Layout, list[str]], None]] = {
+_STATEMENTS: dict[str, Callable[[DefFile, list[str]], None]] = {
     "DESIGN": _design,
     "UNITS": _units,
     "DIEAREA": _die_area,
     "ROW": _row,
     "TRACKS": _tracks,
 }
-_SECTIONS: dict[str, Callable[[Layout], None]] = {
+_SECTIONS: dict[str, Callable[[DefFile], None]] = {
     "COMPONENTS": _component,
     "PINS": _io_pin,
     "NETS": _net,

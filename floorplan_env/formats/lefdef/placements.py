@@ -7,10 +7,10 @@ import numpy as np
 from floorplan_env.errors import InputError, located, suggestion, warn
 from floorplan_env.files import KEEP_BYTES, read_text
 from floorplan_env.formats.cells import clusters_around
-from floorplan_env.formats.lefdef.chip import corners_of, units_of
-from floorplan_env.formats.lefdef.layout import Component, Layout
+from floorplan_env.formats.lefdef.def_file import Component, DefFile
+from floorplan_env.formats.lefdef.def_parser import parse_def
 from floorplan_env.formats.lefdef.notes import Notes, notes_of
-from floorplan_env.formats.lefdef.sections import read_layout
+from floorplan_env.formats.lefdef.reader import corners_of, units_of
 from floorplan_env.formats.lefdef.words import Names, Words, loose
 from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import swapped
@@ -20,80 +20,80 @@ from floorplan_env.model.placement import Placement
 
 
 def read_placement(path: Path, design: Design) -> Placement:
-    layout = read_layout(Words(path, read_text(path, KEEP_BYTES)), ["COMPONENTS"])
-    notes = notes_of(design)
-    units = units_of(layout, notes.units if notes else None, "the design's")
-    macros, cells = _sorted(layout, design, notes)
+    def_file = parse_def(Words(path, read_text(path, KEEP_BYTES)), ["COMPONENTS"])
+    original = notes_of(design)
+    units = units_of(def_file, original.units if original else None, "the design's")
+    macros, cells = _macros_and_cells(def_file, design, original)
     positions = {}
     for name, component in macros.items():
         if spot := component.spot:
             x, y = (round(a / units - b, 10) for a, b in zip(spot[:2], design.origin, strict=True))
-            with layout.words.located(component.start):
+            with def_file.words.located(component.start):
                 positions[name] = Position(x, y, spot.orientation)
-    if not notes or not design.clusters or _stale(notes, macros, cells, units):
+    if not original or not design.clusters or _cells_are_stale(original, macros, cells, units):
         return Placement(design, positions)
     with located(path):
-        return Placement(design, positions, _clusters(design, notes, cells, units))
+        return Placement(design, positions, _clusters(design, original, cells, units))
 
 
-def _sorted(
-    layout: Layout, design: Design, notes: Notes | None
+def _macros_and_cells(
+    def_file: DefFile, design: Design, original: Notes | None
 ) -> tuple[dict[str, Component], list[Component | None]]:
     """The component of each macro by name, and of each cell by number."""
-    words, macro_names = layout.words, [macro.name for macro in design.macros]
-    numbers, macros = notes.cells if notes else {}, dict[str, Component]()
-    rest = notes.others if notes else (terminal.name for terminal in design.terminals)
+    words, macro_names = def_file.words, [macro.name for macro in design.macros]
+    numbers, macros = original.cells if original else {}, dict[str, Component]()
+    rest = original.others if original else (terminal.name for terminal in design.terminals)
     names = Names({name: name for part in (macro_names, numbers, rest) for name in part})
     cells: list[Component | None] = [None] * len(numbers)
-    wanted, strangers = set(macro_names), []
-    for component in layout.components.values():
+    wanted, unknown = set(macro_names), []
+    for component in def_file.components.values():
         if (name := names.find(component.name)) is None:
-            strangers.append(component)
+            unknown.append(component)
         elif name in numbers:
             cells[numbers[name]] = component
         elif name in wanted and macros.setdefault(name, component) is not component:
             raise InputError(f"{words.where(component.start)}: {name!r} comes twice; remove one")
 
     for name, component in macros.items():
-        slot = notes.slots.get(name) if notes else None
+        slot = original.slots.get(name) if original else None
         if slot and loose(slot.component.master) != loose(component.master):
             raise InputError(
                 f"{words.where(component.start)}: {name!r} is a {component.master} here and a "
                 f"{slot.component.master} in the design; check that the file belongs to it"
             )
     large = {component.master for component in macros.values()}
-    for start, name, master, *_ in strangers:
-        if master not in notes.small_masters if notes else master in large or not macros:
+    for start, name, master, *_ in unknown:
+        if master not in original.small_masters if original else master in large or not macros:
             raise InputError(
                 f"{words.where(start)}: the design has no macro {name!r}"
                 f"{suggestion(name, macro_names)}; check that the file belongs to this design, "
                 f"and that the design was read with the LEF of {master}"
             )
-    if strangers and (notes or design.view is None):
+    if unknown and (original or design.view is None):
         warn(
-            f"{words.where(strangers[0].start)}: {len(strangers):,} cells are not in the design "
-            f"and are left out, first {strangers[0].name!r}"
+            f"{words.where(unknown[0].start)}: {len(unknown):,} cells are not in the design "
+            f"and are left out, first {unknown[0].name!r}"
         )
     return macros, cells
 
 
-def _stale(
-    notes: Notes, macros: dict[str, Component], cells: list[Component | None], units: float
+def _cells_are_stale(
+    original: Notes, macros: dict[str, Component], cells: list[Component | None], units: float
 ) -> bool:
     """Whether macros have moved and no cell has, as in a DEF that we wrote."""
-    before = [slot.component if (slot := notes.slots.get(name)) else None for name in macros]
+    before = [slot.component if (slot := original.slots.get(name)) else None for name in macros]
     pairs = (
-        (corners_of(before, notes.units), corners_of(macros.values(), units)),
-        (notes.cell_corners, corners_of(cells, units)),
+        (corners_of(before, original.units), corners_of(macros.values(), units)),
+        (original.cell_corners, corners_of(cells, units)),
     )
     same_macros, same_cells = (np.array_equal(a, b, equal_nan=True) for a, b in pairs)
     return same_cells and not same_macros
 
 
 def _clusters(
-    design: Design, notes: Notes, cells: list[Component | None], units: float
+    design: Design, original: Notes, cells: list[Component | None], units: float
 ) -> dict[str, Position]:
     """Each cluster that has placed cells, at their centre of area."""
     codes = np.array([CODES[c.spot.orientation] if c and c.spot else 0 for c in cells], np.int64)
-    centres = corners_of(cells, units) + swapped(notes.cell_sizes, codes) / 2 - design.origin
-    return clusters_around(design, centres, notes.cell_sizes.prod(axis=1))
+    centres = corners_of(cells, units) + swapped(original.cell_sizes, codes) / 2 - design.origin
+    return clusters_around(design, centres, original.cell_sizes.prod(axis=1))

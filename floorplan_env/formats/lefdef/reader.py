@@ -11,15 +11,19 @@ from floorplan_env.errors import InputError, located, warn
 from floorplan_env.files import KEEP_BYTES, decoded, name_of, read_bytes
 from floorplan_env.formats.lefdef.capacity import routing_of, wire_rc_of
 from floorplan_env.formats.lefdef.core import Core, core_of, row_boxes, span_of
-from floorplan_env.formats.lefdef.layout import Component, Layout
-from floorplan_env.formats.lefdef.library import Library, lefs_beside, read_library
-from floorplan_env.formats.lefdef.notes import Notes, slot_of
-from floorplan_env.formats.lefdef.regions import fenced, fences_of, kept_apart
+from floorplan_env.formats.lefdef.def_file import Component, DefFile
+from floorplan_env.formats.lefdef.def_parser import parse_def
+from floorplan_env.formats.lefdef.lef import LefLibrary, lefs_beside, read_library
+from floorplan_env.formats.lefdef.nets import NOWHERE, wires_of
+from floorplan_env.formats.lefdef.notes import Notes, macro_statement
+from floorplan_env.formats.lefdef.regions import (
+    fence_of_components,
+    fences_of,
+    with_exclusive_fences_cut_out,
+)
 from floorplan_env.formats.lefdef.roles import Instance, Role, masters_of, role_of
-from floorplan_env.formats.lefdef.sections import read_layout
-from floorplan_env.formats.lefdef.shapes import Box, around
+from floorplan_env.formats.lefdef.shapes import Box, bounding_box
 from floorplan_env.formats.lefdef.technology import technology_of
-from floorplan_env.formats.lefdef.wiring import NOWHERE, wires_of
 from floorplan_env.formats.lefdef.words import Names, Words
 from floorplan_env.limits import check_size
 from floorplan_env.model.chip import Chip
@@ -34,53 +38,63 @@ def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
     """Without `lef`, the LEFs beside the DEF are read."""
     content, lefs = read_bytes(path), list(dict.fromkeys(lef)) or lefs_beside(path)
     library = read_library(lefs)
-    layout = read_layout(Words(path, decoded(content, path, KEEP_BYTES)))
-    units = units_of(layout, library.units, "the LEF's")
-    rows = row_boxes(layout, library, units)
-    roles = _roles(layout, library, rows / units, units)
-    masters = masters_of(layout, library, lefs, user_named=bool(lef))
+    def_file = parse_def(Words(path, decoded(content, path, KEEP_BYTES)))
+    units = units_of(def_file, library.units, "the LEF's")
+    rows = row_boxes(def_file, library, units)
+    roles = _roles(def_file, library, rows / units, units)
+    masters = masters_of(def_file, library, lefs, user_named=bool(lef))
     kinds = {name: (master, roles[master.name]) for name, master in masters.items()}
-    instances = [Instance(c, *kinds[c.master]) for c in layout.components.values()]
+    instances = [Instance(c, *kinds[c.master]) for c in def_file.components.values()]
 
-    blocks = _blocks(layout, instances)
+    blocks = _macro_instances(def_file, instances)
     cells = [i for i in instances if i.role is Role.CELL and not i.component.fixed]
     numbers = {cell.component.name: number for number, cell in enumerate(cells)}
     others = [i for i in instances if i.role is not Role.MACRO and i.component.name not in numbers]
     movable = [box for block in blocks if not block.component.fixed and (box := block.box(units))]
-    core = core_of(layout, library, units, rows, movable)
-    fences = fenced(layout, numbers)
-    macros = [_macro(layout, core, block, fences.get(block.component.name)) for block in blocks]
-    io_pins, anchors = _io_terminals(layout, core), _anchors(layout, core, others)
-    blockages = [*core.notches, *_stated(layout, macros), *_occupied(layout, core, others)]
-    fence_list = fences_of(layout, core)
+    core = core_of(def_file, library, units, rows, movable)
+    fences = fence_of_components(def_file, numbers)
+    macros = [_macro(def_file, core, block, fences.get(block.component.name)) for block in blocks]
+    io_pins, fixed_terminals = (
+        _io_terminals(def_file, core),
+        _fixed_terminals(def_file, core, others),
+    )
+    blockages = [
+        *core.notches,
+        *_hard_blockages(def_file, macros),
+        *_occupied(def_file, core, others),
+    ]
+    fence_list = fences_of(def_file, core)
     with located(path):
         die = Die(core.box.width / units, core.box.height / units)
         frame = Design(
-            layout.name or name_of(path),
+            def_file.name or name_of(path),
             die,
             tuple(macros),
-            terminals=(*io_pins.values(), *anchors),
+            terminals=(*io_pins.values(), *fixed_terminals),
             blockages=tuple(Blockage(*core.rectangle(box)) for box in blockages),
             pitch=core.step / units,
             fences=fence_list,
-            routing=routing_of(layout, library, units, die, [block.master for block in blocks]),
+            routing=routing_of(def_file, library, units, die, [block.master for block in blocks]),
             origin=(core.box.left / units, core.box.bottom / units),
             wire_rc=wire_rc_of(library),
-            unchecked=_untimed(layout, io_pins, others),
+            unchecked=_unplaced_as_unchecked(def_file, io_pins, others),
         )
-        frame = kept_apart(frame)
+        frame = with_exclusive_fences_cut_out(frame)
     _warn_of_outlines(library, blocks)
     warn_of_fixed_overlaps(frame, path)
 
     names = [*(m.name for m in frame.macros), *(t.name for t in frame.terminals), *numbers]
     node = {name: number for number, name in enumerate(names)}
-    nodes = np.array([node.get(name, NOWHERE) for name in layout.components], np.int64)
-    wires = wires_of(layout, instances, nodes, {pin: node[t.name] for pin, t in io_pins.items()})
+    nodes = np.array([node.get(name, NOWHERE) for name in def_file.components], np.int64)
+    wires = wires_of(def_file, instances, nodes, {pin: node[t.name] for pin, t in io_pins.items()})
     block_masters = {block.component.name: block.master for block in blocks}
-    notes = Notes(
+    original = Notes(
         content,
         units,
-        {block.component.name: slot_of(layout.words, block.component) for block in blocks},
+        {
+            block.component.name: macro_statement(def_file.words, block.component)
+            for block in blocks
+        },
         numbers,
         np.array([(cell.master.width, cell.master.height) for cell in cells]).reshape(-1, 2),
         corners_of((cell.component for cell in cells), units),
@@ -88,15 +102,15 @@ def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
         frozenset(name for name, role in roles.items() if role is not Role.MACRO),
         frozenset(block.component.name for block in blocks if block.master.kind[:1] != ("BLOCK",)),
         span_of(rows / units) if len(rows) else None,
-        technology_of(layout, library, units, block_masters, io_pins),
+        technology_of(def_file, library, units, block_masters, io_pins),
     )
-    return Chip(frame, notes.cell_sizes.prod(axis=1), wires, (path, *lefs), notes)
+    return Chip(frame, original.cell_sizes.prod(axis=1), wires, (path, *lefs), original)
 
 
-def units_of(layout: Layout, usual: float | None, whose: str) -> float:
-    if layout.units:
-        return layout.units
-    path, remedy = layout.words.path, "add a line such as UNITS DISTANCE MICRONS 2000 ;"
+def units_of(def_file: DefFile, usual: float | None, whose: str) -> float:
+    if def_file.units:
+        return def_file.units
+    path, remedy = def_file.words.path, "add a line such as UNITS DISTANCE MICRONS 2000 ;"
     if not usual or usual < 1:
         raise InputError(f"{path}: states no units; {remedy}")
     warn(f"{path}: states no units, so {whose} {usual:g} to a micron are used; {remedy}")
@@ -108,7 +122,7 @@ def corners_of(components: Iterable[Component | None], units: float) -> Floats:
     return np.array(spots, np.float64).reshape(-1, 2) / units
 
 
-def _roles(layout: Layout, library: Library, rows: Floats, units: float) -> dict[str, Role]:
+def _roles(def_file: DefFile, library: LefLibrary, rows: Floats, units: float) -> dict[str, Role]:
     """Of every master. `rows` are in microns."""
     if len(rows):
         heights = Counter((rows[:, 2:] - rows[:, :2]).min(axis=1).round(6).tolist())
@@ -116,13 +130,13 @@ def _roles(layout: Layout, library: Library, rows: Floats, units: float) -> dict
         width, height = rows[:, 2:].max(axis=0) - rows[:, :2].min(axis=0)
     else:
         row_height = min((m.height for m in library.masters.values() if m.height), default=math.inf)
-        die = around(layout.outline or [(0.0, 0.0)])
+        die = bounding_box(def_file.outline or [(0.0, 0.0)])
         width, height = die.width / units, die.height / units
     return {name: role_of(m, row_height, (width, height)) for name, m in library.masters.items()}
 
 
-def _blocks(layout: Layout, instances: list[Instance]) -> list[Instance]:
-    path, blocks = layout.words.path, [i for i in instances if i.role is Role.MACRO]
+def _macro_instances(def_file: DefFile, instances: list[Instance]) -> list[Instance]:
+    path, blocks = def_file.words.path, [i for i in instances if i.role is Role.MACRO]
     if not blocks:
         raise InputError(
             f"{path}: none of its {len(instances):,} components is a macro; "
@@ -132,19 +146,19 @@ def _blocks(layout: Layout, instances: list[Instance]) -> list[Instance]:
         check_size(len(blocks))
     if guessed := [i for i in blocks if i.master.kind[:1] in ((), ("CORE",))]:
         warn(
-            f"{layout.words.where(guessed[0].component.start)}: {len(guessed):,} components are "
+            f"{def_file.words.where(guessed[0].component.start)}: {len(guessed):,} components are "
             f"too tall for cells and count as macros, first of {guessed[0].master.name!r}; "
             "give their masters CLASS BLOCK"
         )
     return blocks
 
 
-def _warn_of_outlines(library: Library, blocks: list[Instance]) -> None:
+def _warn_of_outlines(library: LefLibrary, blocks: list[Instance]) -> None:
     """Of macros that are not what their SIZE says."""
     masters = {block.master.name: block.master for block in blocks}.values()
     if shaped := [master.name for master in masters if not master.is_rectangle]:
         warn(
-            f"{library.homes[shaped[0]]}: the OVERLAP outline of {some_of(shaped)} is no "
+            f"{library.defined_in[shaped[0]]}: the OVERLAP outline of {some_of(shaped)} is no "
             "rectangle, and counts as its whole box; a macro in its notch is an overlap here"
         )
     strays = [
@@ -156,14 +170,14 @@ def _warn_of_outlines(library: Library, blocks: list[Instance]) -> None:
     if strays:
         master, name = strays[0]
         warn(
-            f"{library.homes[master]}: {len(strays):,} pins lie outside their macros, first "
+            f"{library.defined_in[master]}: {len(strays):,} pins lie outside their macros, first "
             f"{name!r} of {master!r}; check its shapes against the macro's SIZE and ORIGIN"
         )
 
 
-def _macro(layout: Layout, core: Core, block: Instance, fence: str | None) -> Macro:
+def _macro(def_file: DefFile, core: Core, block: Instance, fence: str | None) -> Macro:
     component, master, spot = block.component, block.master, block.component.spot
-    with layout.words.located(component.start), located(f"a macro of {master.name!r}"):
+    with def_file.words.located(component.start), located(f"a macro of {master.name!r}"):
         fixed = spot if component.fixed else None
         left, bottom, right, top = (side / core.units for side in component.halo or NO_HALO)
         return Macro(
@@ -178,32 +192,32 @@ def _macro(layout: Layout, core: Core, block: Instance, fence: str | None) -> Ma
         )
 
 
-def _io_terminals(layout: Layout, core: Core) -> dict[str, Terminal]:
+def _io_terminals(def_file: DefFile, core: Core) -> dict[str, Terminal]:
     """By the pin's name, which gains a prefix if a component has it too."""
     terminals, unplaced = {}, []
-    taken = {*layout.components, *layout.io_pins}
-    for name, pin in layout.io_pins.items():
-        if pin.supply or pin.net in layout.netlist.supplies:
+    taken = {*def_file.components, *def_file.io_pins}
+    for name, pin in def_file.io_pins.items():
+        if pin.supply or pin.net in def_file.netlist.supplies:
             continue
         if not pin.corners:
             unplaced.append(name)
             continue
         own = name
-        while name in layout.components and own in taken:
+        while name in def_file.components and own in taken:
             own = f"PIN:{own}"
         taken.add(own)
-        with layout.words.located(pin.start):
-            terminals[name] = Terminal(own, *core.point(*around(pin.corners).centre))
+        with def_file.words.located(pin.start):
+            terminals[name] = Terminal(own, *core.point(*bounding_box(pin.corners).centre))
     if unplaced:
         warn(
-            f"{layout.words.where(layout.io_pins[unplaced[0]].start)}: {len(unplaced):,} IO pins "
+            f"{def_file.words.where(def_file.io_pins[unplaced[0]].start)}: {len(unplaced):,} IO pins "
             f"have no location and are left out, first {unplaced[0]!r}; "
             "place the pins first if they should pull on the macros"
         )
     return terminals
 
 
-def _anchors(layout: Layout, core: Core, others: list[Instance]) -> list[Terminal]:
+def _fixed_terminals(def_file: DefFile, core: Core, others: list[Instance]) -> list[Terminal]:
     """Fixed cells, pads and bumps that have a signal pin."""
     terminals, unplaced = [], []
     for other in others:
@@ -212,25 +226,25 @@ def _anchors(layout: Layout, core: Core, others: list[Instance]) -> list[Termina
         elif other.role is not Role.FILLER and any(
             not pin.supply for pin in other.master.pins.values()
         ):
-            with layout.words.located(other.component.start):
+            with def_file.words.located(other.component.start):
                 x, y = core.point(*box.centre)
                 terminals.append(Terminal(other.component.name, x, y, other.master.name))
     if unplaced:
         warn(
-            f"{layout.words.where(unplaced[0].start)}: {len(unplaced):,} pads have no location "
+            f"{def_file.words.where(unplaced[0].start)}: {len(unplaced):,} pads have no location "
             f"and are left out, first {unplaced[0].name!r}; place them first"
         )
     return terminals
 
 
-def _untimed(
-    layout: Layout, ports: dict[str, Terminal], others: list[Instance]
+def _unplaced_as_unchecked(
+    def_file: DefFile, ports: dict[str, Terminal], others: list[Instance]
 ) -> tuple[Unchecked, ...]:
     """The ports and pads that have no location, whose paths the design lacks."""
-    supplies = layout.netlist.supplies
+    supplies = def_file.netlist.supplies
     lost = [
         name
-        for name, pin in layout.io_pins.items()
+        for name, pin in def_file.io_pins.items()
         if name not in ports and not pin.supply and pin.net not in supplies
     ]
     lost += [i.component.name for i in others if not i.component.spot and i.role is not Role.FILLER]
@@ -240,7 +254,7 @@ def _untimed(
     return (Unchecked("not_timed", "unplaced", message),)
 
 
-def _occupied(layout: Layout, core: Core, others: list[Instance]) -> list[Box]:
+def _occupied(def_file: DefFile, core: Core, others: list[Instance]) -> list[Box]:
     """What fixed cells and pads take of the core."""
     boxes, fillers = [], []
     for other in others:
@@ -251,18 +265,18 @@ def _occupied(layout: Layout, core: Core, others: list[Instance]) -> list[Box]:
             boxes.append(box)
     if fillers:
         warn(
-            f"{layout.words.where(fillers[0].start)}: {len(fillers):,} tap, end-cap and filler "
+            f"{def_file.words.where(fillers[0].start)}: {len(fillers):,} tap, end-cap and filler "
             f"cells are left out, first {fillers[0].name!r}; macros may cover them, so insert "
             "them again in your flow"
         )
     return boxes
 
 
-def _stated(layout: Layout, macros: list[Macro]) -> list[Box]:
+def _hard_blockages(def_file: DefFile, macros: list[Macro]) -> list[Box]:
     """The hard placement blockages."""
     boxes, by_name = [], Names({macro.name: macro for macro in macros})
     left_out: dict[str, list[int]] = {}
-    for start, kind, component, shapes in layout.keepouts:
+    for start, kind, component, shapes in def_file.blockages:
         macro = by_name.find(component) if component else None
         if kind == "routing":
             why = "routing blockages are left out, as macros may stand under them"
@@ -275,5 +289,5 @@ def _stated(layout: Layout, macros: list[Macro]) -> list[Box]:
             continue
         left_out.setdefault(why, []).append(start)
     for why, starts in left_out.items():
-        warn(f"{layout.words.where(starts[0])}: {len(starts):,} {why}")
+        warn(f"{def_file.words.where(starts[0])}: {len(starts):,} {why}")
     return boxes

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.errors import InputError, suggestion
-from floorplan_env.formats.lefdef.layout import Layout
-from floorplan_env.formats.lefdef.library import Master
+from floorplan_env.formats.lefdef.def_file import DefFile
+from floorplan_env.formats.lefdef.lef import Master
 from floorplan_env.formats.lefdef.roles import Instance, Role
 from floorplan_env.formats.lefdef.words import Names
 from floorplan_env.limits import check_size
@@ -31,23 +31,23 @@ class _Pins(NamedTuple):
 
 
 def wires_of(
-    layout: Layout, instances: Sequence[Instance], nodes: Ints, io_nodes: Mapping[str, int]
+    def_file: DefFile, instances: Sequence[Instance], nodes: Ints, io_nodes: Mapping[str, int]
 ) -> Wires:
     """`nodes` numbers the instances, and `io_nodes` the IO pins."""
-    netlist = layout.netlist
+    netlist = def_file.netlist
     net = np.repeat(np.arange(len(netlist.names)), np.array(netlist.degrees, np.int64))
     owner, pin = np.array(netlist.owners, np.int64), np.array(netlist.pins, np.int64)
     signal = np.array([name not in netlist.supplies for name in netlist.names], np.bool_)[net]
     net, owner, pin = net[signal], owner[signal], pin[signal]
 
-    owner = _owners(layout, net, owner)
+    owner = _owners(def_file, net, owner)
     inner, io = owner >= 0, owner == _IO
-    every = _expanded(layout, instances, net[owner == _EVERY], pin[owner == _EVERY], len(net))
+    every = _expanded(def_file, instances, net[owner == _EVERY], pin[owner == _EVERY], len(net))
     columns = np.hstack([np.array([net, owner, pin])[:, inner], every])
     labels: Labels = defaultdict(count().__next__)
     parts = (
-        _on_io_pins(layout, io_nodes, labels, net[io], pin[io]),
-        _on_instances(layout, instances, nodes, labels, *columns),
+        _on_io_pins(def_file, io_nodes, labels, net[io], pin[io]),
+        _on_instances(def_file, instances, nodes, labels, *columns),
     )
     pins = _Pins._make(map(np.concatenate, zip(*parts, strict=True)))
 
@@ -58,7 +58,7 @@ def wires_of(
     names = [netlist.names[i] for i in nets.tolist()]
     if not "".join(names).isprintable():
         odd = next(i for i in nets.tolist() if not netlist.names[i].isprintable())
-        with layout.words.located(netlist.starts[odd]):
+        with def_file.words.located(netlist.starts[odd]):
             check_name(netlist.names[odd])
     weights = np.array(netlist.weights, np.float64)[nets]
     label = pins.label[kept]
@@ -66,74 +66,74 @@ def wires_of(
 
 
 def _unknown(
-    layout: Layout, net: int, name: str, lack: str, known: list[str], remedy: str
+    def_file: DefFile, net: int, name: str, lack: str, known: list[str], remedy: str
 ) -> InputError:
-    where = layout.words.where(layout.netlist.starts[net], name)
+    where = def_file.words.where(def_file.netlist.starts[net], name)
     return InputError(f"{where}: {lack} {name!r}{suggestion(name, known)}; {remedy}")
 
 
-def _owners(layout: Layout, net: Ints, owner: Ints) -> Ints:
-    components = Names({name: i for i, name in enumerate(layout.components)})
+def _owners(def_file: DefFile, net: Ints, owner: Ints) -> Ints:
+    components = Names({name: i for i, name in enumerate(def_file.components)})
 
     def number(name: str) -> int:
-        if name.upper() == "PIN" and (name == "PIN" or name not in layout.components):
+        if name.upper() == "PIN" and (name == "PIN" or name not in def_file.components):
             return _IO
         found = _EVERY if name == "*" else components.find(name)
         return _UNKNOWN if found is None else found
 
-    names = list(layout.netlist.owner_numbers)
+    names = list(def_file.netlist.owner_numbers)
     numbers = np.array([number(name) for name in names], np.int64)[owner]
     for i in np.flatnonzero(numbers == _UNKNOWN)[:1]:
-        known, remedy = list(layout.components), "add it to COMPONENTS or correct the net"
-        raise _unknown(layout, net[i], names[owner[i]], "no component is named", known, remedy)
+        known, remedy = list(def_file.components), "add it to COMPONENTS or correct the net"
+        raise _unknown(def_file, net[i], names[owner[i]], "no component is named", known, remedy)
     return numbers
 
 
 def _expanded(
-    layout: Layout, instances: Sequence[Instance], net: Ints, pin: Ints, others: int
+    def_file: DefFile, instances: Sequence[Instance], net: Ints, pin: Ints, others: int
 ) -> Ints:
     """Net, owner and pin for all that `( * NAME )` stands for: each instance with such a pin."""
     having: dict[str, list[int]] = {}
-    names = list(layout.netlist.pin_numbers)
+    names = list(def_file.netlist.pin_numbers)
     for i, instance in enumerate(instances if len(net) else ()):
         for name in instance.master.pins:
             having.setdefault(name, []).append(i)
     owners = [having.get(names[number], []) for number in pin.tolist()]
     counts = np.array([len(some) for some in owners], np.int64)
-    with layout.words.located(layout.netlist.starts[net[0]] if len(net) else 0):
+    with def_file.words.located(def_file.netlist.starts[net[0]] if len(net) else 0):
         check_size(pins=others + int(counts.sum()))
     flat = [i for some in owners for i in some]
     return np.array([net.repeat(counts), flat, pin.repeat(counts)], np.int64)
 
 
 def _on_io_pins(
-    layout: Layout, io_nodes: Mapping[str, int], labels: Labels, net: Ints, pin: Ints
+    def_file: DefFile, io_nodes: Mapping[str, int], labels: Labels, net: Ints, pin: Ints
 ) -> _Pins:
     """Those that NETS lists, and those that only name their net."""
-    netlist, known = layout.netlist, Names({name: name for name in layout.io_pins})
+    netlist, known = def_file.netlist, Names({name: name for name in def_file.io_pins})
     names, joined = list(netlist.pin_numbers), []
     for i, number in zip(net.tolist(), pin.tolist(), strict=True):
         if (name := known.find(names[number])) is None:
             remedy = "add it to PINS or correct the net"
-            raise _unknown(layout, i, names[number], "no IO pin is named", [*known.known], remedy)
+            raise _unknown(def_file, i, names[number], "no IO pin is named", [*known.known], remedy)
         joined.append((i, name))
     listed = {name for _, name in joined}
     first = {name: i for i, name in reversed(list(enumerate(netlist.names)))}
     joined += [
         (first[io.net], name)
-        for name, io in layout.io_pins.items()
+        for name, io in def_file.io_pins.items()
         if name not in listed and io.net in first and io.net not in netlist.supplies
     ]
     return _Pins(
         np.array([i for i, _ in joined], np.int64),
         np.array([io_nodes.get(name, NOWHERE) for _, name in joined], np.int64),
         np.zeros((len(joined), 2)),
-        np.array([labels[None, layout.io_pins[name].role] for _, name in joined], np.int64),
+        np.array([labels[None, def_file.io_pins[name].role] for _, name in joined], np.int64),
     )
 
 
 def _on_instances(
-    layout: Layout,
+    def_file: DefFile,
     instances: Sequence[Instance],
     nodes: Ints,
     labels: Labels,
@@ -144,7 +144,7 @@ def _on_instances(
     masters: dict[str, Master] = {i.master.name: i.master for i in instances}
     numbers = {name: i for i, name in enumerate(masters)}
     lookups = [(name, Names(master.pins)) for name, master in masters.items()]
-    names = list(layout.netlist.pin_numbers)
+    names = list(def_file.netlist.pin_numbers)
     keys = np.array([numbers[i.master.name] for i in instances])[owner] * len(names) + pin
     keys, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
     found = []
@@ -155,8 +155,8 @@ def _on_instances(
                 f"{master} has no pin",
                 "correct the net, or give the LEF it was made for",
             )
-            raise _unknown(layout, net[first], name, lack, list(lookup.known), remedy)
-        with layout.words.located(layout.netlist.starts[net[first]]):
+            raise _unknown(def_file, net[first], name, lack, list(lookup.known), remedy)
+        with def_file.words.located(def_file.netlist.starts[net[first]]):
             check_name(name)
         found.append((*known.offset, labels[name.replace("\\", ""), known.role], known.supply))
     table = np.array(found).reshape(-1, 4)[inverse]

@@ -6,32 +6,32 @@ from collections.abc import Iterator
 
 from floorplan_env.errors import InputError, warn
 from floorplan_env.files import KEEP_BYTES
-from floorplan_env.formats.lefdef.layout import Spot
-from floorplan_env.formats.lefdef.notes import Notes, Slot, freed_unasked, notes_of
-from floorplan_env.formats.lefdef.snapping import chip_positions, spot_of
+from floorplan_env.formats.lefdef.def_file import Location
+from floorplan_env.formats.lefdef.notes import MacroStatement, Notes, freed_unasked, notes_of
+from floorplan_env.formats.lefdef.snapping import chip_positions, location_of
 from floorplan_env.formats.lefdef.words import Span
 from floorplan_env.model.design import Design
 from floorplan_env.model.placement import Placement
 
 
 def check_design(design: Design) -> Notes:
-    if (notes := notes_of(design)) is None:
+    if (original := notes_of(design)) is None:
         raise InputError(
             f"a DEF is written as a copy of the design's own, and {design.name} was not read from "
             "one; give the DEF as the design, or write .json or .tcl"
         )
-    if stranger := next((m.name for m in design.macros if m.name not in notes.slots), None):
-        raise InputError(f"the design's DEF has no macro {stranger!r}; write .json instead")
-    return notes
+    if unknown := next((m.name for m in design.macros if m.name not in original.slots), None):
+        raise InputError(f"the design's DEF has no macro {unknown!r}; write .json instead")
+    return original
 
 
 def placement_text(placement: Placement) -> str:
-    notes, positions = check_design(placement.design), chip_positions(placement)
+    original, positions = check_design(placement.design), chip_positions(placement)
     edits, missing = list[tuple[Span, str]](), []
     for macro in placement.design.macros:
-        slot, spot = notes.slots[macro.name], None
+        slot, spot = original.slots[macro.name], None
         if at := positions.get(macro.name):
-            spot = spot_of(at, notes.units)
+            spot = location_of(at, original.units)
         else:
             missing.append(macro.name)
         edits += _edits(slot, spot, macro.fixed is not None)
@@ -41,16 +41,16 @@ def placement_text(placement: Placement) -> str:
         )
     for name in freed_unasked(placement.design):
         at = positions.get(name)
-        if notes.slots[name].component.spot != (at and spot_of(at, notes.units)):
+        if original.slots[name].component.spot != (at and location_of(at, original.units)):
             warn(
                 f"the DEF is written with FIXED macros moved, first {name!r}; load the design "
                 "with move_fixed=False to keep them, or with move_fixed=True if they may move"
             )
             break
-    return _edited(notes.content.decode(errors=KEEP_BYTES), sorted(edits))
+    return _edited(original.content.decode(errors=KEEP_BYTES), sorted(edits))
 
 
-def _edits(slot: Slot, spot: Spot | None, fixed: bool) -> Iterator[tuple[Span, str]]:
+def _edits(slot: MacroStatement, spot: Location | None, fixed: bool) -> Iterator[tuple[Span, str]]:
     """Word by word, so that line breaks and comments between the words stay."""
     if spot and slot.component.spot:
         status, _, x, y, _, orientation = slot.clause

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from floorplan_env.errors import InputError
 from floorplan_env.files import KEEP_BYTES, kind_of, name_of, read_text
 from floorplan_env.formats.lefdef.shapes import (
-    HAIR,
+    TOLERANCE,
     Box,
     Point,
-    around,
+    bounding_box,
     boxes_of,
     covers,
     points_of,
@@ -68,7 +68,7 @@ class Master(NamedTuple):
 
     def holds(self, pin: MasterPin) -> bool:
         x, y = pin.offset
-        return abs(x) <= self.width / 2 + HAIR and abs(y) <= self.height / 2 + HAIR
+        return abs(x) <= self.width / 2 + TOLERANCE and abs(y) <= self.height / 2 + TOLERANCE
 
 
 class Site(NamedTuple):
@@ -84,7 +84,7 @@ class Layer(NamedTuple):
 
 
 @dataclass
-class Library:
+class LefLibrary:
     """Several LEFs as one. The first definition of a name counts."""
 
     masters: dict[str, Master] = field(default_factory=dict)
@@ -92,8 +92,8 @@ class Library:
     layers: dict[str, Layer] = field(default_factory=dict)  # lowest first, in lower case
     grids: set[float] = field(default_factory=set)
     units: float | None = None
-    homes: dict[str, Path] = field(default_factory=dict)  # the file of each master
-    rivals: dict[str, Path] = field(default_factory=dict)  # one that defines it differently
+    defined_in: dict[str, Path] = field(default_factory=dict)  # the file of each master
+    redefined_in: dict[str, Path] = field(default_factory=dict)  # one that defines it differently
     overlap_layers: set[str] = field(default_factory=lambda: {"overlap"})
     # Of masters that cannot be used: the file, the place in it, and the reason.
     faults: dict[str, tuple[Words, int, str]] = field(default_factory=dict)
@@ -109,8 +109,8 @@ def lefs_beside(path: Path) -> list[Path]:
     return sorted(found, key=lambda other: (name_of(other) != name_of(path), other.name))
 
 
-def read_library(paths: Sequence[Path]) -> Library:
-    library = Library()
+def read_library(paths: Sequence[Path]) -> LefLibrary:
+    library = LefLibrary()
     for path in paths:
         words = Words(path, read_text(path, KEEP_BYTES))
         with words.reading():
@@ -118,7 +118,7 @@ def read_library(paths: Sequence[Path]) -> Library:
     return library
 
 
-def _read(words: Words, library: Library) -> None:
+def _read(words: Words, library: LefLibrary) -> None:
     if not (keyword := words.begin()):
         raise InputError("the file is empty; copy or export it again")
     while keyword:
@@ -175,7 +175,7 @@ def _size(rest: list[str]) -> Point:
     return width, height
 
 
-def _site(words: Words, name: str, library: Library) -> None:
+def _site(words: Words, name: str, library: LefLibrary) -> None:
     size, for_pads = None, False
     for keyword in words.until_end(f"SITE {name}", name, _AFTER_BLOCK):
         rest = words.rest(_IN_MACRO)
@@ -187,23 +187,23 @@ def _site(words: Words, name: str, library: Library) -> None:
         library.sites.setdefault(name, Site(size, for_pads))
 
 
-def _layer(words: Words, name: str, library: Library) -> None:
-    said: dict[str, str] = {}
+def _layer(words: Words, name: str, library: LefLibrary) -> None:
+    stated: dict[str, str] = {}
     lengths: dict[str, list[float]] = {}
     electrical: dict[str, list[str]] = {}
     for keyword in words.until_end(f"LAYER {name}", name, _AFTER_BLOCK):
         if keyword in ("PITCH", "OFFSET"):
             lengths[keyword] = [to_number(keyword, word) for word in words.rest(_IN_LAYER)]
         elif keyword in ("TYPE", "DIRECTION"):
-            said[keyword] = " ".join(words.rest(_IN_LAYER)).upper()
+            stated[keyword] = " ".join(words.rest(_IN_LAYER)).upper()
         elif keyword in _ELECTRICAL:  # a later WIDTH is a row of a table
             electrical.setdefault(keyword, words.rest(_IN_LAYER))
         else:
             words.skip()
-    if said.get("TYPE") == "OVERLAP":
+    if stated.get("TYPE") == "OVERLAP":
         library.overlap_layers.add(name.lower())
-    if said.get("TYPE") == "ROUTING" and said.get("DIRECTION") in ("HORIZONTAL", "VERTICAL"):
-        horizontal = said["DIRECTION"] == "HORIZONTAL"
+    if stated.get("TYPE") == "ROUTING" and stated.get("DIRECTION") in ("HORIZONTAL", "VERTICAL"):
+        horizontal = stated["DIRECTION"] == "HORIZONTAL"
         which = -1 if horizontal else 0  # of two lengths, the first is in x
         across = {keyword: values[which] for keyword, values in lengths.items() if values}
         pitch = across["PITCH"] if across.get("PITCH", 0.0) > 0 else None
@@ -224,34 +224,34 @@ def _wire_rc(stated: dict[str, list[str]]) -> WireRC | None:
     return WireRC(values["RESISTANCE"] / width / 1e3, capacitance)
 
 
-def _add_master(words: Words, library: Library) -> None:
+def _add_master(words: Words, library: LefLibrary) -> None:
     name = words.word()
     if (master := _master(words, name, library)) is None:
         return
-    library.homes.setdefault(name, words.path)
+    library.defined_in.setdefault(name, words.path)
     if library.masters.setdefault(name, master) != master:
-        library.rivals[name] = words.path
+        library.redefined_in[name] = words.path
 
 
-def _master(words: Words, name: str, library: Library) -> Master | None:
+def _master(words: Words, name: str, library: LefLibrary) -> Master | None:
     """None if it has a fault that matters only once a component uses it."""
     opening = words.start
     faults: list[tuple[int, object]] = []
     outline: list[Box] = []
     kind, symmetry = [], []
     size, origin = None, (0.0, 0.0)
-    said: dict[str, set[str]] = defaultdict(set)  # each pin's DIRECTION and USE
+    stated: dict[str, set[str]] = defaultdict(set)  # each pin's DIRECTION and USE
     shapes: dict[str, list[PinShape]] = defaultdict(list)
     obstructed: dict[str, float] = defaultdict(float)
     for keyword in words.until_end(f"MACRO {name}", name, _AFTER_BLOCK):
         if keyword == "PIN":
             pin = words.word()
-            _pin(words, pin, said[pin], shapes[pin])
+            _pin(words, pin, stated[pin], shapes[pin])
         elif keyword == "OBS":
             for layer, points, area, _ in _shapes(words, f"the OBS of {name}"):
                 obstructed[layer] += area
                 if layer in library.overlap_layers:
-                    outline += boxes_of(points) if points[2:] else [around(points)]
+                    outline += boxes_of(points) if points[2:] else [bounding_box(points)]
         elif keyword == "DENSITY":
             for _ in words.until_end(keyword):
                 words.skip()
@@ -285,10 +285,10 @@ def _master(words: Words, name: str, library: Library) -> Master | None:
     for pin, drawn in shapes.items():
         offset = 0.0, 0.0
         if drawn:
-            x, y = around(corner for _, box in drawn for corner in (box[:2], box[2:])).centre
+            x, y = bounding_box(corner for _, box in drawn for corner in (box[:2], box[2:])).centre
             offset = x + origin[0] - size[0] / 2, y + origin[1] - size[1] / 2
-        supply = not said[pin].isdisjoint(SUPPLIES)
-        pins[pin] = MasterPin(offset, _role(said[pin]), supply, _largest(drawn, origin))
+        supply = not stated[pin].isdisjoint(SUPPLIES)
+        pins[pin] = MasterPin(offset, _role(stated[pin]), supply, _largest(drawn, origin))
     whole = Box(-origin[0], -origin[1], size[0] - origin[0], size[1] - origin[1])
     is_rectangle = not outline or covers(outline, whole)
     allowed = allowed_by(symmetry)
@@ -299,33 +299,33 @@ def _largest(shapes: list[PinShape], origin: Point) -> tuple[PinShape, ...]:
     """The first of the largest on each layer, moved by the master's ORIGIN."""
     largest: dict[str, Box] = {}
     for layer, box in shapes:
-        if layer not in largest or box.area > largest[layer].area * (1 + HAIR):
+        if layer not in largest or box.area > largest[layer].area * (1 + TOLERANCE):
             largest[layer] = box
     return tuple(PinShape(layer, box.moved(*origin)) for layer, box in sorted(largest.items()))
 
 
-def _role(said: set[str]) -> str | None:
+def _role(stated: set[str]) -> str | None:
     """From a pin's DIRECTION and USE."""
-    if "OUTPUT" in said:
+    if "OUTPUT" in stated:
         return "driver"
-    if not said.isdisjoint(("INOUT", "FEEDTHRU")):
+    if not stated.isdisjoint(("INOUT", "FEEDTHRU")):
         return "bidirectional"
-    if "CLOCK" in said:
+    if "CLOCK" in stated:
         return "clock"
-    return "sink" if "INPUT" in said else None
+    return "sink" if "INPUT" in stated else None
 
 
-def _pin(words: Words, name: str, said: set[str], shapes: list[PinShape]) -> None:
+def _pin(words: Words, name: str, stated: set[str], shapes: list[PinShape]) -> None:
     for keyword in words.until_end(f"PIN {name}", name):
         if keyword == "PORT":
             for layer, points, _, one in _shapes(words, f"a PORT of {name}"):
-                shapes.append(PinShape(layer, around(points[:one])))
+                shapes.append(PinShape(layer, bounding_box(points[:one])))
                 if points[one:]:
-                    shapes.append(PinShape(layer, around(points[one:])))
+                    shapes.append(PinShape(layer, bounding_box(points[one:])))
         elif keyword == "PIN":
             raise InputError(f"PIN {name} is still open; close it with END {name}")
         elif keyword in ("DIRECTION", "USE"):
-            said.update(word.upper() for word in words.rest(_IN_PIN))
+            stated.update(word.upper() for word in words.rest(_IN_PIN))
         else:
             words.rest(_IN_PIN)
 
@@ -352,7 +352,7 @@ def _shape(keyword: str, rest: list[str]) -> tuple[list[Point], float, int]:
     if repeats:
         rest, (columns, rows, dx, dy) = rest[:-7], step_pattern(rest[-7:])
     points = points_of(rest[:-1] if keyword == "VIA" else rest, 2 if keyword == "RECT" else 1)
-    area = around(points).area if keyword == "RECT" else 0.0
+    area = bounding_box(points).area if keyword == "RECT" else 0.0
     area = polygon_area(points) if keyword == "POLYGON" else area
     first_copy = len(points)
     if repeats:

@@ -12,7 +12,7 @@ from floorplan_env.formats.lefdef.words import Words
 STATUSES = ("PLACED", "FIXED", "COVER", "UNPLACED")
 
 
-class Spot(NamedTuple):
+class Location(NamedTuple):
     x: float
     y: float
     orientation: str
@@ -22,7 +22,7 @@ class Component(NamedTuple):
     start: int
     name: str
     master: str
-    spot: Spot | None
+    spot: Location | None
     fixed: bool
     halo: tuple[float, ...]
     region: str | None
@@ -39,12 +39,12 @@ class IoPin(NamedTuple):
 class Row(NamedTuple):
     start: int
     site: str
-    spot: Spot
+    spot: Location
     counts: Point
     steps: Point
 
 
-class Keepout(NamedTuple):
+class DefBlockage(NamedTuple):
     """An entry of BLOCKAGES."""
 
     start: int
@@ -66,7 +66,7 @@ class Group(NamedTuple):
 
 
 @dataclass
-class Netlist:
+class DefNets:
     """NETS in flat arrays. Names are numbered as they come, and looked up once all is read."""
 
     names: list[str] = field(default_factory=list)
@@ -81,7 +81,7 @@ class Netlist:
 
 
 @dataclass
-class Layout:
+class DefFile:
     words: Words
     name: str | None = None
     units: float | None = None  # to a micron
@@ -91,7 +91,7 @@ class Layout:
     tracks: dict[tuple[str, bool], list[tuple[float, float, float]]] = field(default_factory=dict)
     components: dict[str, Component] = field(default_factory=dict)
     io_pins: dict[str, IoPin] = field(default_factory=dict)
-    keepouts: list[Keepout] = field(default_factory=list)
+    blockages: list[DefBlockage] = field(default_factory=list)
     regions: dict[str, Region] = field(default_factory=dict)
     groups: list[Group] = field(default_factory=list)
-    netlist: Netlist = field(default_factory=Netlist)
+    netlist: DefNets = field(default_factory=DefNets)
