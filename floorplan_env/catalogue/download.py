@@ -21,7 +21,7 @@ ELSEWHERE = "put the file in the folder that FLOORPLAN_DATA names"
 
 
 def address_of(file: str) -> str:
-    """Where it was published, unless `FLOORPLAN_MIRROR` is the address of a data folder."""
+    """A file's URL: where it was published, or else under `FLOORPLAN_MIRROR` if that is set."""
     mirror = os.environ.get("FLOORPLAN_MIRROR", "").strip()
     if mirror.lower() == "off":
         raise InputError(
@@ -44,12 +44,15 @@ def address_of(file: str) -> str:
 
 
 def download(address: str, file: str, folder: Path) -> None:
-    """Whatever goes wrong, no part of the file is left in the folder."""
-    parts, target, logger = urlsplit(address), folder / file, pooch.get_logger()
+    """Download and verify a file. If that fails, no part of it is left in the folder."""
+    parts = urlsplit(address)
+    target = folder / file
+    logger = pooch.get_logger()
     host = parts.netloc.rpartition("@")[2]  # a mirror's address may hold a password
     print(f"Downloading {file} from {host}", file=sys.stderr, flush=True)
     columns = BarColumn(bar_width=20), DownloadColumn(), TransferSpeedColumn()
-    console, level = Console(stderr=True), logger.level
+    console = Console(stderr=True)
+    level = logger.level
     logger.setLevel(logging.WARNING)
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     try:
@@ -88,7 +91,8 @@ class _PoochProgress:
     total = 0  # bytes, which pooch sets
 
     def __init__(self, progress: Progress) -> None:
-        self._progress, self._task = progress, progress.add_task("", total=None)
+        self._progress = progress
+        self._task = progress.add_task("", total=None)
 
     def update(self, count: int) -> None:
         self._progress.update(self._task, total=self.total or None, advance=count)

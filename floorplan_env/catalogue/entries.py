@@ -8,7 +8,7 @@ from floorplan_env.errors import InputError, suggestion
 
 
 class Entry(NamedTuple):
-    """Files are named by their paths in a data folder."""
+    """One public design. Its files are named by their paths in a data folder."""
 
     name: str
     about: str
@@ -18,6 +18,7 @@ class Entry(NamedTuple):
 
     @property
     def variant(self) -> str:
+        """The design's own file, which tells apart the published versions of one benchmark."""
         return self.files[0]
 
     @property
@@ -40,7 +41,9 @@ def _files(stem: str, suffixes: str) -> tuple[str, ...]:
 
 
 def _floorplans() -> Iterator[Entry]:
-    hard, soft, bookshelf = "hard blocks", "soft blocks", "blocks nets pl"
+    hard = "hard blocks"
+    soft = "soft blocks"
+    bookshelf = "blocks nets pl"
     for n in ("n10", "n30", "n50"):
         yield Entry(f"gsrc:{n}", hard, _files(f"gsrc/hard/{n}", bookshelf))
     for n in ("n100", "n200", "n300"):
@@ -115,7 +118,7 @@ FAMILIES = tuple(dict.fromkeys(name.partition(":")[0] for name in ENTRIES))
 
 
 def is_catalogued(source: object) -> bool:
-    """Whether this is text that begins as a name does. `./gsrc:x` and a Path are always files."""
+    """Whether it is text with a family's prefix. `./gsrc:x` and a Path are always files."""
     return isinstance(source, str) and source.lower().startswith(tuple(f"{f}:" for f in FAMILIES))
 
 
@@ -135,7 +138,7 @@ def entries_named(name: str) -> list[Entry]:
 
 
 def file_of(name: str) -> tuple[Entry, str]:
-    """The file behind `ct:ariane133`, or behind `ct:ariane133/legalized.plc`, and whose it is."""
+    """The entry and the file that `ct:ariane133` or `ct:ariane133/legalized.plc` names."""
     design, slash, own_name = name.partition("/")
     entry = entry_named(design)
     return entry, entry.file_named(own_name) if slash else entry.variant

@@ -28,7 +28,7 @@ class Origin(NamedTuple):
 
 @cache
 def origins() -> dict[str, Origin]:
-    """By each file's path in a data folder."""
+    """The origin of every file, by its path in a data folder."""
     table = tomllib.loads((files(__package__) / "origins.toml").read_text("utf-8"))
     return {
         f"{row['folder']}/{name}": Origin(

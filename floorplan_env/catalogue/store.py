@@ -14,7 +14,7 @@ from floorplan_env.files import StrPath, as_path, beside, cache_folder, read_byt
 
 
 def data_folder() -> Path | None:
-    """The user's own, which is only ever read."""
+    """The folder that `FLOORPLAN_DATA` names, which is only ever read."""
     return as_path(folder) if (folder := os.environ.get("FLOORPLAN_DATA")) else None
 
 
@@ -24,14 +24,15 @@ def downloads_folder() -> Path:
 
 def folder_with(files: Sequence[str]) -> Path | None:
     """The first folder that holds them all, as readers look for companions beside a design."""
-    own, cache = data_folder(), downloads_folder()
+    own = data_folder()
+    cache = downloads_folder()
     if own and all(os.path.isfile(own / file) for file in files):  # noqa: PTH113 (Path's raises)
         return own
     return cache if all(_is_intact(cache, file) for file in files) else None
 
 
 def give_credit(file: str, credited: set[str]) -> None:
-    """Say whose the file is, unless `credited` shows that this has been said."""
+    """Print the file's credit and licence, unless `credited` already holds that notice."""
     if (notice := origins()[file].notice) not in credited:
         credited.add(notice)
         print(notice, file=sys.stderr, flush=True)
@@ -39,7 +40,9 @@ def give_credit(file: str, credited: set[str]) -> None:
 
 def fetch(files: Sequence[str], credited: set[str]) -> Path:
     """A folder that holds these files, after downloading any that no folder has."""
-    own, cache, folder = data_folder(), downloads_folder(), folder_with(files)
+    own = data_folder()
+    cache = downloads_folder()
+    folder = folder_with(files)
     if own and not os.path.isdir(own):  # noqa: PTH112
         warn(f"FLOORPLAN_DATA is {own}, which is not a folder, so it is passed over")
     if folder == own and own:
@@ -63,7 +66,7 @@ def fetch(files: Sequence[str], credited: set[str]) -> Path:
 
 
 def path_of(source: StrPath) -> Path:
-    """A path as it is, or a design's file by a name such as `ct:ariane133/legalized.plc`."""
+    """The file behind a name such as `ct:ariane133/legalized.plc`. A path is left as it is."""
     if not is_catalogued(source):
         return as_path(source)
     entry, file = file_of(str(source))
@@ -77,7 +80,8 @@ def published_paths(source: object) -> list[Path]:
     """Wherever the files behind a catalogue name may lie."""
     if not is_catalogued(source):
         return []
-    entry, folders = file_of(str(source))[0], filter(None, (data_folder(), downloads_folder()))
+    entry, _ = file_of(str(source))
+    folders = filter(None, (data_folder(), downloads_folder()))
     return [folder / file for folder in folders for file in entry.files + entry.placements]
 
 

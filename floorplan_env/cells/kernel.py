@@ -24,18 +24,22 @@ SPRING = record(u4="a b", f4="dx dy weight")
 # An emptier bin counts as `filled` so far, which does what ePlace's filler cells do.
 PLAN = record(f8="bin_width bin_height capacity filled charge repulsion", i8="movers")
 
-MOMENTUM, DAMPING = 0.85, 0.6
-GROWTH, OVERFLOW = 1.1, 0.08  # repulsion grows so fast until this share of the charge is too much
-MOST_STEPS, SETTLING = 240, 20
+MOMENTUM = 0.85
+DAMPING = 0.6
+GROWTH = 1.1  # of the repulsion in each step, until the overflow is low enough
+OVERFLOW = 0.08  # the share of the charge that may lie past the bins' capacity
+MOST_REPULSION = 1e4
+MOST_STEPS = 240
+SETTLING = 20  # steps with a low overflow, after which it stops
 
 
 class Field(NamedTuple):
     """Maps of float32, whose sides are multiples of `LANES`."""
 
-    held: Array  # the charge of what does not move
+    fixed: Array  # the charge of what does not move
     charge: Array
     potential: Array
-    between: Array
+    between: Array  # scratch for the cosine transforms
     response: Array  # the potential that each pair of frequencies makes
 
 
@@ -48,9 +52,10 @@ class Cosines(NamedTuple):
 
 @kernel
 def spread(plans: Array, bodies: Array, springs: Array, field: Field, cosines: Cosines) -> None:
-    """The first `movers` bodies move."""
+    """Move the first `movers` bodies until they no longer crowd one another."""
     short_loops()
-    plan, settled = plans[0], 0
+    plan = plans[0]
+    settled = 0
     for _ in range(MOST_STEPS):
         overflow = _deposit_charge(plan, bodies, field)
         _solve_poisson(field, cosines)
@@ -59,7 +64,7 @@ def spread(plans: Array, bodies: Array, springs: Array, field: Field, cosines: C
             _add_density_force(plan, bodies[i], field)
             _advance(bodies[i])
         if overflow > OVERFLOW:
-            plan.repulsion *= GROWTH if plan.repulsion < 1e4 else 1.0
+            plan.repulsion *= GROWTH if plan.repulsion < MOST_REPULSION else 1.0
         else:
             settled += 1
         if settled > SETTLING:
@@ -78,10 +83,11 @@ def _bin_span(centre: float, size: float, side: float, count: int) -> tuple[floa
 def _deposit_charge(plan: Record, bodies: Array, field: Field) -> float:
     """Fill the map of charge, and give the share of the moving charge that is past capacity."""
     short_loops()
-    charge, (rows, columns) = field.charge, field.charge.shape
+    charge = field.charge
+    rows, columns = field.charge.shape
     for row in range(rows):
         for column in range(0, columns, LANES):
-            store(charge[row], column, load(field.held[row], column))
+            store(charge[row], column, load(field.fixed[row], column))
     for i in range(plan.movers):
         body = bodies[i]
         left, right, first, stop = _bin_span(body.x, body.width, plan.bin_width, columns)
@@ -146,16 +152,19 @@ def _add_force(body: Record, x: float, y: float, stiffness_x: float, stiffness_y
 @kernel
 def _add_density_force(plan: Record, body: Record, field: Field) -> None:
     short_loops()
-    potential, (rows, columns) = field.potential, field.charge.shape
+    potential = field.potential
+    rows, columns = field.charge.shape
     left, right, first, stop = _bin_span(body.x, body.width, plan.bin_width, columns)
     bottom, top, low, high = _bin_span(body.y, body.height, plan.bin_height, rows)
     x = y = crowding = 0.0
     for row in range(low, high):
         share = min(top, row + 1) - max(bottom, row)
-        below, above = max(row - 1, 0), min(row + 1, rows - 1)
+        below = max(row - 1, 0)
+        above = min(row + 1, rows - 1)
         for column in range(first, stop):
             area = share * (min(right, column + 1) - max(left, column))
-            before, after = max(column - 1, 0), min(column + 1, columns - 1)
+            before = max(column - 1, 0)
+            after = min(column + 1, columns - 1)
             x += area * (potential[row, before] - potential[row, after])
             y += area * (potential[below, column] - potential[above, column])
             crowding += area * max(field.charge[row, column], plan.capacity)
@@ -176,7 +185,10 @@ def _advance(body: Record) -> None:
     x = body.x + _speed(body.speed_x, body.force_x, body.stiffness_x)
     y = body.y + _speed(body.speed_y, body.force_y, body.stiffness_y)
     x, y = min(max(x, body.least_x), body.most_x), min(max(y, body.least_y), body.most_y)
-    body.speed_x, body.speed_y, body.x, body.y = x - body.x, y - body.y, x, y
+    body.speed_x = x - body.x
+    body.speed_y = y - body.y
+    body.x = x
+    body.y = y
     body.force_x = body.force_y = body.stiffness_x = body.stiffness_y = 0
 
 

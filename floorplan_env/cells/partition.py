@@ -12,8 +12,9 @@ from floorplan_env.files import cache_folder, read_checked, with_checksum, write
 from floorplan_env.model.geometry import Floats, Ints
 
 METHOD = b"metis-1"  # a change to the graph or the options needs another, or the cache is stale
-# In cells. A net past the first becomes a star, and one past the second says nothing of nearness.
-LARGEST_CLIQUE, LARGEST_NET = 4, 100
+LARGEST_CLIQUE = 4  # cells; a larger net becomes a star
+LARGEST_NET = 100  # cells; a larger net says nothing of nearness, and is left out
+WEIGHT_SCALE = 16  # METIS takes whole weights, so the mean weight becomes this
 IMBALANCE = 300  # thousandths by which a group may exceed the mean area
 
 
@@ -70,7 +71,7 @@ def _metis(areas: Floats, net: Ints, cell: Ints, weights: Floats, groups: int) -
     cut = pymetis.part_graph(
         groups,
         pymetis.CSRAdjacency(starts, neighbours),
-        vweights=np.rint(16 * shares).clip(min=1).astype(np.int64),
+        vweights=np.rint(WEIGHT_SCALE * shares).clip(min=1).astype(np.int64),
         eweights=strengths if len(strengths) else None,
         recursive=False,
         options=pymetis.Options(seed=1, ufactor=IMBALANCE),
@@ -81,7 +82,8 @@ def _metis(areas: Floats, net: Ints, cell: Ints, weights: Floats, groups: int) -
 def _weighted_graph(count: int, net: Ints, cell: Ints, weights: Floats) -> tuple[Ints, Ints, Ints]:
     """Row starts, neighbours and whole edge weights. A net on k cells has edges of 1 / (k - 1)."""
     degree = np.bincount(net, minlength=len(weights))
-    first, size = (np.cumsum(degree) - degree)[net], degree[net]
+    first = (np.cumsum(degree) - degree)[net]
+    size = degree[net]
     rank = np.arange(len(net)) - first
     ends = [np.flatnonzero((rank > 0) & (size <= LARGEST_NET))]
     others = [first[ends[0]]]
@@ -91,12 +93,15 @@ def _weighted_graph(count: int, net: Ints, cell: Ints, weights: Floats) -> tuple
     a, b = np.concatenate(ends), np.concatenate(others)
     strength = weights[net[a]] / (size[a] - 1)
     kept = (cell[a] != cell[b]) & (strength > 0)
-    a, b, strength = cell[a[kept]], cell[b[kept]], strength[kept]
+    a = cell[a[kept]]
+    b = cell[b[kept]]
+    strength = strength[kept]
 
     keys, edge = np.unique(np.minimum(a, b) * count + np.maximum(a, b), return_inverse=True)
     total = np.bincount(edge, strength / strength.mean() if len(a) else strength, len(keys))
     a, b = np.divmod(keys, count)
-    rows, order = np.concatenate([a, b]), np.argsort(np.concatenate([a, b]), kind="stable")
+    rows = np.concatenate([a, b])
+    order = np.argsort(np.concatenate([a, b]), kind="stable")
     starts = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=count))])
-    strengths = np.rint(16 * total).clip(min=1).astype(np.int64)
+    strengths = np.rint(WEIGHT_SCALE * total).clip(min=1).astype(np.int64)
     return starts, np.concatenate([b, a])[order], np.tile(strengths, 2)[order]

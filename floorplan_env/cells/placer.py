@@ -23,12 +23,15 @@ from floorplan_env.model.geometry import (
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
 
-BINS_PER_BODY, FEWEST_LINES, MOST_LINES = 1.3, 16, 128
+BINS_PER_BODY = 1.3
+FEWEST_LINES = 16
+MOST_LINES = 128
 # Bodies may fill a bin to their share of the free area, and this much of the rest.
 SPARE_CAPACITY = 0.7
 # Charges are screened beyond this share of the die, or clusters would flee to far-off free space.
 SCREENING_LENGTH = 0.08
-FILLED, FIRST_REPULSION = 0.5, 0.02
+FILLED = 0.5  # of its capacity: the least that a bin counts as holding
+FIRST_REPULSION = 0.02
 
 _kernel: Callable[..., None] | None = None
 
@@ -47,7 +50,7 @@ def cluster_positions(design: Design, nodes: Geometry) -> dict[str, Position]:
 
 
 def with_missing_clusters(placement: Placement) -> Placement:
-    """Missing macros are spread along with the missing clusters, and then left out again."""
+    """Place the clusters that are missing. Missing macros are spread too, but stay left out."""
     design = placement.design
     if len(placement.clusters) == len(design.clusters):
         return placement
@@ -57,12 +60,14 @@ def with_missing_clusters(placement: Placement) -> Placement:
 
 
 class Spreader:
-    """A design laid out for the kernel, to place any number of times, from any thread."""
+    """Prepares a design's arrays once, to place it any number of times, from any thread."""
 
     def __init__(self, design: Design) -> None:
-        self._design, self._springs = design, Springs(design)
+        self._design = design
+        self._springs = Springs(design)
         self._die = np.array([design.die.width, design.die.height])
-        macros, count = len(design.macros), len(design.macros) + len(design.clusters)
+        macros = len(design.macros)
+        count = len(design.macros) + len(design.clusters)
         self._is_macro = np.arange(count + len(design.terminals)) < macros
         self._is_cluster = ~self._is_macro & (np.arange(len(self._is_macro)) < count)
 
@@ -88,7 +93,7 @@ class Spreader:
                 self._room[i] = np.clip([low.min(axis=0), high.max(axis=0)], 0, self._die)
 
     def around(self, nodes: Geometry) -> Geometry:
-        """With the clusters placed, and all else as it is."""
+        """Place the clusters around the other nodes, which stay as they are."""
         orientation = np.where(self._is_cluster, 0, nodes.orientation)
         return self(nodes._replace(orientation=orientation), self._is_cluster)
 
@@ -108,7 +113,8 @@ class Spreader:
         solid = nodes.placed & ~moving & (self._is_macro | self._is_cluster)
         occupied = np.minimum(self._blocked + self._cover(nodes.low[solid], nodes.high[solid]), 1)
         padded = size + swapped(self._margins, nodes.orientation)
-        padded, is_macro = padded[movers] / self._unit, self._is_macro[movers]
+        padded = padded[movers] / self._unit
+        is_macro = self._is_macro[movers]
         areas = padded.prod(axis=1)
         free = max(occupied.size - occupied.sum() - areas[is_macro].sum(), 1e-3 * occupied.size)
         fill = areas[~is_macro].sum() / free if not is_macro.all() else 1.0
@@ -116,35 +122,38 @@ class Spreader:
         charges = np.where(is_macro, capacity, 1.0) * areas
 
         half = np.minimum(size, self._room[:, 1] - self._room[:, 0])[movers] / 2
-        least, most = self._room[movers, 0] + half, self._room[movers, 1] - half
+        least = self._room[movers, 0] + half
+        most = self._room[movers, 1] - half
         centres = nodes.centres[order]
         jitter = np.random.default_rng(seed).uniform(0.45, 0.55, least.shape)
         centres[: len(movers)] = least + jitter * (most - least)
 
         bodies = np.zeros(len(order), kernel.BODY)
         bodies["x"], bodies["y"] = centres.T / self._unit
-        own, spread = (
-            bodies[: len(movers)],
-            padded.clip(self._bin / self._unit, self._die / self._unit),
-        )
+        own = bodies[: len(movers)]
+        spread = padded.clip(self._bin / self._unit, self._die / self._unit)
         own["width"], own["height"] = spread.T
         own["thickness"] = charges / spread.prod(axis=1)
         own["least_x"], own["least_y"] = least.T / self._unit
         own["most_x"], own["most_y"] = most.T / self._unit
         own["push"] = push * is_macro * charges / charges.sum()
 
-        plan, total = np.zeros(1, kernel.PLAN), max(charges.sum(), 1e-20)
+        plan = np.zeros(1, kernel.PLAN)
+        total = max(charges.sum(), 1e-20)
         repulsion = FIRST_REPULSION / (total * capacity * math.sqrt(occupied.size))
-        plan[0] = (
-            *self._bin / self._unit,
-            capacity,
-            FILLED * capacity,
-            total,
-            repulsion,
-            len(movers),
+        plan["bin_width"], plan["bin_height"] = self._bin / self._unit
+        plan["capacity"] = capacity
+        plan["filled"] = FILLED * capacity
+        plan["charge"] = total
+        plan["repulsion"] = repulsion
+        plan["movers"] = len(movers)
+        field = kernel.Field(
+            fixed=np.array(capacity * occupied, np.float32),
+            charge=np.zeros(occupied.shape, np.float32),
+            potential=np.zeros(occupied.shape, np.float32),
+            between=np.zeros(occupied.shape, np.float32),
+            response=np.array(self._response, np.float32),
         )
-        maps = (capacity * occupied, occupied, occupied, occupied, self._response)
-        field = kernel.Field(*(np.array(m, np.float32) for m in maps))
         arguments = plan, bodies, springs, field, self._cosines
         _kernel = _kernel or compile_entry(kernel.spread, arguments)
         _kernel(*arguments)

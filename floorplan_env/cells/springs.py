@@ -11,9 +11,11 @@ from floorplan_env.model.placement import Placement
 
 class Springs:
     def __init__(self, design: Design) -> None:
-        pins, nodes = pin_table(design), geometry(Placement(design, {}))
+        pins = pin_table(design)
+        nodes = geometry(Placement(design, {}))
         self._count = len(nodes.low)
-        driver, sinks = pins.starts[pins.net], np.bincount(pins.net)[pins.net] - 1
+        driver = pins.starts[pins.net]
+        sinks = np.bincount(pins.net)[pins.net] - 1
         kept = np.flatnonzero((pins.node != pins.node[driver]) & (pins.weights[pins.net] > 0))
         # A net's box grows about as the root of its sinks.
         weight = pins.weights[pins.net[kept]] / np.sqrt(sinks[kept])
@@ -29,7 +31,7 @@ class Springs:
             np.add.at(total, spring, offsets * shares)
 
     def among(self, order: Ints, movers: int, orientation: Ints, unit: float) -> Array:
-        """Those between these nodes that reach one of the first `movers`, of total weight 1."""
+        """The springs among the nodes in `order` that reach a mover. Their weights sum to 1."""
         body = np.full(self._count, -1)
         body[order] = np.arange(len(order))
         ends = body[self._ends]

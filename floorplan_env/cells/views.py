@@ -16,7 +16,9 @@ from floorplan_env.model.parts import Cluster, Die, Net, Pin
 from floorplan_env.model.source import Source
 from floorplan_env.model.unchecked import STANDARD_CELLS, Unchecked, some_of
 
-CELLS_PER_CLUSTER, FEWEST_CLUSTERS, MOST_CLUSTERS = 160, 16, 2_000
+CELLS_PER_CLUSTER = 160
+FEWEST_CLUSTERS = 16
+MOST_CLUSTERS = 2_000
 _DROPPED_NETS = Unchecked(
     "not_timed",
     "macros_view",
@@ -25,7 +27,9 @@ _DROPPED_NETS = Unchecked(
 
 
 def design_of(chip: Chip, view: str, clusters: int | None, keep_fixed: bool = False) -> Design:
-    frame, cells = chip.frame, len(chip.cell_areas)
+    """The chip in a view. `clusters` is how many to make, or None for a count by its size."""
+    frame = chip.frame
+    cells = len(chip.cell_areas)
     if cells:
         frame = replace(frame, unchecked=(*frame.unchecked, *STANDARD_CELLS))
     if clusters is not None and (view == "macros" or not cells):
@@ -39,8 +43,9 @@ def design_of(chip: Chip, view: str, clusters: int | None, keep_fixed: bool = Fa
     group = _groups(chip, usual if clusters is None else whole("clusters", clusters, 1, MAX_MACROS))
     made = _clusters(frame, np.bincount(group, chip.cell_areas).tolist())
     names = [*node_names(frame), *(cluster.name for cluster in made)]
-    wires = _contracted(chip.wires, len(names) - len(made), group) if cells else chip.wires
-    nets = _nets(wires, names, len(names) - len(made))
+    first_made = len(names) - len(made)
+    wires = _contracted(chip.wires, first_made, group) if cells else chip.wires
+    nets = _nets(wires, names, first_made)
     merged = _merged(nets) if cells else nets
     return replace(
         frame,
@@ -65,8 +70,9 @@ def viewed(design: Design, view: str, keep_fixed: bool) -> Design:
 
 
 def macros_alone(design: Design, keep_fixed: bool) -> Design:
-    """No clusters, only nets on two macros or more, and no fixed macro unless they are kept."""
-    macros, gone = {macro.name for macro in design.macros}, {c.name for c in design.clusters}
+    """The macros view: no clusters, only nets on two macros or more, and macros freed or kept."""
+    macros = {macro.name for macro in design.macros}
+    gone = {c.name for c in design.clusters}
     nets = [
         replace(net, pins=tuple(pin for pin in net.pins if pin.node not in gone))
         for net in design.nets
@@ -87,19 +93,21 @@ def macros_alone(design: Design, keep_fixed: bool) -> Design:
 
 
 def freed(design: Design) -> Design:
-    """With no fixed macro, and a die that holds those that were fixed outside it."""
+    """The design with every macro movable, and a die that holds those fixed outside it."""
     macros = tuple(replace(macro, fixed=None) for macro in design.macros)
     return replace(_with_die_around_fixed(design), macros=macros)
 
 
 def _with_die_around_fixed(design: Design) -> Design:
-    """With a die that holds the fixed macros too. Their own positions are left as they were."""
-    (lows, highs), gap = fixed_corners(design), design.tolerance
+    """Widen the die around the fixed macros. All else is shifted to match, but they are not."""
+    lows, highs = fixed_corners(design)
+    gap = design.tolerance
     low, high = lows.min(axis=0, initial=0.0), highs.max(axis=0, initial=0.0)
     low[low > -gap] = 0
     if design.pitch:
         low = np.floor((low + gap) / design.pitch) * design.pitch
-    (x, y), size = low.tolist(), np.array([design.die.width, design.die.height])
+    x, y = low.tolist()
+    size = np.array([design.die.width, design.die.height])
     return replace(
         design,
         die=Die(*(np.where(high > size + gap, high, size) - low).tolist()),
@@ -115,20 +123,24 @@ def _net_of(wires: Wires) -> Ints:
 
 
 def _macro_nets(chip: Chip) -> tuple[Net, ...]:
-    names, wires = node_names(chip.frame), chip.wires
+    names = node_names(chip.frame)
+    wires = chip.wires
     return _nets(_keep_pins(wires, wires.node < len(names)), names, len(names))
 
 
 def _groups(chip: Chip, count: int) -> Ints:
-    wires, first = chip.wires, len(node_names(chip.frame))
+    wires = chip.wires
+    first = len(node_names(chip.frame))
     on_cell = wires.node >= first
-    net, cell = _net_of(wires)[on_cell], wires.node[on_cell] - first
+    net = _net_of(wires)[on_cell]
+    cell = wires.node[on_cell] - first
     return partition(chip.cell_areas, net, cell, wires.weights, count)
 
 
 def _clusters(frame: Design, areas: list[float]) -> tuple[Cluster, ...]:
     """Squares of the cells' own area."""
-    stem, taken = "cluster_", node_names(frame)
+    stem = "cluster_"
+    taken = node_names(frame)
     while any(name.startswith(stem) for name in taken):
         stem += "_"
     sides = (max(math.sqrt(area), SMALLEST) for area in areas)
@@ -136,8 +148,9 @@ def _clusters(frame: Design, areas: list[float]) -> tuple[Cluster, ...]:
 
 
 def _contracted(wires: Wires, first: int, group: Ints) -> Wires:
-    """With one pin, at its centre, for each cluster on a net."""
-    on_cell, node = np.flatnonzero(wires.node >= first), wires.node.copy()
+    """Replace the cells on each net by one pin at the centre of each of their clusters."""
+    on_cell = np.flatnonzero(wires.node >= first)
+    node = wires.node.copy()
     node[on_cell] = first + group[node[on_cell] - first]
     keys = _net_of(wires)[on_cell] * (first + len(group)) + node[on_cell]
     kept = wires.node < first
@@ -150,15 +163,17 @@ def _keep_pins(wires: Wires, kept: Flags) -> Wires:
     """These pins, less any that is then alone on its net."""
     net = _net_of(wires)
     degrees = np.bincount(net[kept], minlength=len(wires.degrees))
-    nets, kept = np.flatnonzero(degrees > 1), kept & (degrees > 1)[net]
+    nets = np.flatnonzero(degrees > 1)
+    kept = kept & (degrees > 1)[net]
     names = [wires.names[i] for i in nets.tolist()]
     label = None if wires.label is None else wires.label[kept]
-    node, offset = wires.node[kept], wires.offset[kept]
+    node = wires.node[kept]
+    offset = wires.offset[kept]
     return Wires(degrees[nets], node, offset, wires.weights[nets], names, label, wires.labels)
 
 
 def _nets(wires: Wires, names: list[str], first_cluster: int) -> tuple[Net, ...]:
-    """Pins keep their names and roles, except on clusters."""
+    """The wires as `Net`s. Pins keep their names and roles, except on clusters."""
     centres = [Pin(name) for name in names]
     pins = [centres[node] for node in wires.node.tolist()]
     labelled = (wires.node < first_cluster) & (wires.label is not None)
@@ -172,7 +187,7 @@ def _nets(wires: Wires, names: list[str], first_cluster: int) -> tuple[Net, ...]
 
 
 def _lost_pins(nets: tuple[Net, ...], merged: tuple[Net, ...]) -> tuple[Unchecked, ...]:
-    """Pins that a LEF puts at one point look alike, so merging may drop some of their names."""
+    """Report the named pins that merging has dropped, because a LEF puts them at one point."""
 
     def named(some: tuple[Net, ...]) -> set[str]:
         return {f"{pin.node}/{pin.name}" for net in some for pin in net.pins if pin.name}

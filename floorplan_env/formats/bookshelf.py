@@ -71,7 +71,8 @@ def _read_blocks(path: Path) -> Nodes:
         check_name(name)
         if name in nodes:
             raise InputError(f"the name {name!r} is used twice; rename one")
-        nodes[name] = macro = _block(name, words, row)
+        macro = _block(name, words, row)
+        nodes[name] = macro
         if macro:
             macros.append(macro)
             check_size(macros=len(macros))

@@ -16,7 +16,8 @@ def clusters_around(design: Design, centres: Floats, areas: Floats) -> dict[str,
         return {}
     count = len(design.clusters)
     known = (source.cluster_of >= 0) & (source.cluster_of < count) & ~np.isnan(centres[:, 0])
-    group, weights = source.cluster_of[known], np.maximum(areas[known], SMALLEST)
+    group = source.cluster_of[known]
+    weights = np.maximum(areas[known], SMALLEST)
     total = np.bincount(group, weights, count).tolist()
     xs, ys = (np.bincount(group, weights * axis, count).tolist() for axis in centres[known].T)
     return {
@@ -28,7 +29,8 @@ def clusters_around(design: Design, centres: Floats, areas: Floats) -> dict[str,
 
 def cell_centres(placement: Placement) -> Floats:
     """For each of the source's cells, the centre of its cluster, or NaN."""
-    design, nodes = placement.design, geometry(placement)
+    design = placement.design
+    nodes = geometry(placement)
     source = source_of(design)
     group = np.zeros(0, np.int64) if source is None else source.cluster_of
     centres = nodes.centres[len(design.macros) :][: len(design.clusters)]

@@ -26,19 +26,21 @@ _KINDS = {
 
 
 def parse(text: str, kind: str, version: int) -> dict[str, Any]:
-    """The fields of a document of format `kind` and at most `version`, less those two."""
+    """The fields of a document of format `kind` and at most `version`, without that header."""
     return check_header(loaded(text, kind), kind, version)
 
 
 def loaded(text: str, kind: str) -> Any:
-    """Comments are passed over, and the names of fields become lower case."""
+    """Parse JSON that may have comments. The names of fields become lower case."""
     if any(mark in text for mark in ("//", "/*", "#")):
         # Blanks keep every line and column where it was.
         text = _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        raise InputError(f"line {error.lineno}, column {error.colno}: {_syntax(error)}") from None
+        raise InputError(
+            f"line {error.lineno}, column {error.colno}: {_syntax_message(error)}"
+        ) from None
     except InputError:
         raise
     except (RecursionError, ValueError):
@@ -57,6 +59,7 @@ def format_in(text: str, path: Path, expected: str) -> str | None:
 
 
 def check_header(document: Any, kind: str, version: int) -> dict[str, Any]:
+    """Check a document's `format` and `version`, and return its other fields."""
     found = document.pop("format", None) if isinstance(document, dict) else None
     if str(found).lower() != kind:
         stated = "is missing" if found is None else f"is {found!r}"
@@ -69,8 +72,9 @@ def check_header(document: Any, kind: str, version: int) -> dict[str, Any]:
     return dict(document)
 
 
-def _syntax(error: json.JSONDecodeError) -> str:
-    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].rstrip()
+def _syntax_message(error: json.JSONDecodeError) -> str:
+    before = error.doc[: error.pos].rstrip()
+    rest = error.doc[error.pos :].rstrip()
     if not rest or (error.msg.startswith("Unterminated") and "\n" not in rest):
         return f"the file {'ends early' if before else 'is empty'}; check that it is whole"
     if "trailing comma" in error.msg or (before.endswith(",") and rest[0] in "]}"):
@@ -82,6 +86,7 @@ def _syntax(error: json.JSONDecodeError) -> str:
 
 
 def validate(schema: TypeAdapter[T], fields: Any) -> T:
+    """Validate with pydantic, and raise the most telling problem as an `InputError`."""
     try:
         return schema.validate_python(fields)
     except ValidationError as error:

@@ -23,7 +23,8 @@ class Counts:
 
     def __init__(self) -> None:
         self.stated: dict[str, int] = {}
-        self.last_line, self.ends_midline = 1, False
+        self.last_line = 1
+        self.ends_midline = False
 
     def note_end(self, text: str) -> None:
         self.ends_midline = not text.endswith("\n")
@@ -49,7 +50,9 @@ class Counts:
 
 def read_rows(path: Path, take: Callable[[str, int], None]) -> Counts:
     """Hand `take` each row with its line number. An error from it gains the file and line."""
-    counts, text, started = Counts(), read_text(path, KEEP_BYTES), False
+    counts = Counts()
+    text = read_text(path, KEEP_BYTES)
+    started = False
     counts.note_end(text)
     for line_number, line in enumerate(io.StringIO(text), 1):
         row = (_COMMENT.sub("", line) if "#" in line else line).strip()

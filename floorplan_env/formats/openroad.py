@@ -35,8 +35,11 @@ def check_design(design: Design) -> None:
 def placement_text(placement: Placement) -> str:
     design = placement.design
     check_design(design)
-    positions, original = chip_positions(placement), notes_of(design)
-    lines, missing, locked = [], [], []
+    positions = chip_positions(placement)
+    original = notes_of(design)
+    lines = []
+    missing = []
+    locked = []
     left_out: dict[str, list[str]] = {}
     for macro in design.macros:
         if (at := positions.get(macro.name)) is None:
@@ -96,7 +99,9 @@ def _moves_a_locked_macro(original: Notes, name: str, at: Position) -> bool:
 
 def _on_die(design: Design, macro: Macro) -> bool:
     assert macro.fixed
-    x, y, gap = macro.fixed.x, macro.fixed.y, design.tolerance
+    x = macro.fixed.x
+    y = macro.fixed.y
+    gap = design.tolerance
     width, height = oriented(macro.width, macro.height, macro.fixed.orientation)
     return min(x, y, design.die.width - x - width, design.die.height - y - height) >= -gap
 

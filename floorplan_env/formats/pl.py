@@ -10,10 +10,10 @@ from floorplan_env.errors import InputError, located, suggestion, warn
 from floorplan_env.formats.document import plain
 from floorplan_env.formats.ispd import placements as placement_sets
 from floorplan_env.formats.lines import Counts, read_rows, to_number, unreadable, warn_moved
+from floorplan_env.formats.names import spellings_of, unescaped
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import CODES, ORIENTATIONS, is_turned, oriented
 from floorplan_env.model.parts import Cluster, Macro, Position
-from floorplan_env.model.patterns import Spellings
 from floorplan_env.model.placement import Placement
 
 _ROW = re.compile(
@@ -35,13 +35,13 @@ class Row(NamedTuple):
 
 def read_pl(path: Path, known: set[str]) -> tuple[dict[str, Row], Counts]:
     rows: dict[str, Row] = {}
-    spellings = Spellings(known)
+    spellings = spellings_of(known, unescaped)
 
     def take(text: str, line: int) -> None:
         row = _ROW.fullmatch(" ".join(text.split()))
         if not row:
             raise unreadable(text, "NAME X Y [DIMS = (W, H)] [: ORIENTATION] [/FIXED]")
-        name = spellings.own(row["name"])
+        name = spellings.find(row["name"]) or row["name"]
         if name not in known:
             raise InputError(
                 f"the design has nothing named {name!r}{suggestion(name, sorted(known))}; "
@@ -72,10 +72,8 @@ def position(node: Macro | Cluster, row: Row) -> Position:
         if is_size(node, width, height):
             return at
         if is_size(node, height, width):
-            code = CODES[at.orientation]
-            return Position(
-                at.x, at.y, ORIENTATIONS[code + (-1 if is_turned(at.orientation) else 1)]
-            )
+            quarter = -1 if is_turned(at.orientation) else 1
+            return Position(at.x, at.y, ORIENTATIONS[CODES[at.orientation] + quarter])
         raise InputError(
             f"{node.name!r} is {node.width:g} x {node.height:g} and not soft, but DIMS say "
             f"{row.outline[0]:g} x {row.outline[1]:g}; correct or remove them"
@@ -83,10 +81,9 @@ def position(node: Macro | Cluster, row: Row) -> Position:
 
 
 def is_size(node: Macro | Cluster, width: float, height: float) -> bool:
-    # Other programs print six significant digits.
-    return all(
-        math.isclose(*pair, rel_tol=1e-5) for pair in ((node.width, width), (node.height, height))
-    )
+    """Whether the node has this size, to the six digits that other programs print."""
+    same_width = math.isclose(node.width, width, rel_tol=1e-5)
+    return same_width and math.isclose(node.height, height, rel_tol=1e-5)
 
 
 def read_placement(path: Path, design: Design) -> Placement:
@@ -131,7 +128,8 @@ def read_placement(path: Path, design: Design) -> Placement:
 
 def placement_text(placement: Placement) -> str:
     """A whole `.pl`, with fixed macros and terminals, so that it can replace a design's own."""
-    design, (x, y) = placement.design, placement.design.origin
+    design = placement.design
+    x, y = placement.design.origin
     if original := placement_sets.original_set(design):
         return placement_sets.placement_text(placement, original)
     fixed = {macro.name: macro.fixed for macro in design.macros if macro.fixed}

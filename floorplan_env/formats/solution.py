@@ -25,6 +25,7 @@ _FIGURE = re.compile(
 _BARE = re.compile(rf"{NUMBER}(?:\s+{NUMBER})?")
 # The numbers on each line above a report's rows: cost, HPWL, area, width and height, run time.
 _REPORT = [1, 1, 1, 2, 1]
+_HPWL_LINE = 1
 
 
 @dataclass
@@ -32,9 +33,9 @@ class _Rows:
     macros: dict[str, Macro]
     placed: dict[str, Position] = field(default_factory=dict)
     figures: dict[str, float] = field(default_factory=dict)
-    bare: list[list[float]] = field(default_factory=list)
+    bare: list[list[float]] = field(default_factory=list)  # lines of numbers with no label
     contradicted: list[tuple[int, str]] = field(default_factory=list)
-    form: int | None = None
+    form: int | None = None  # a key of `_FORMS`, which the first row sets
 
     def take(self, row: str, line: int) -> None:
         name, *words = row.split()
@@ -56,14 +57,15 @@ class _Rows:
             raise InputError(f"{name!r} is placed twice; remove one row")
         else:
             self.form = len(words)
-            self.placed[name] = at = _position(self.macros[name], words)
+            at = _position(self.macros[name], words)
+            self.placed[name] = at
             if self.form == 5 and at.orientation == "W" and not _is_turned(words[-1]):
                 self.contradicted.append((line, name))
 
     @property
     def stated_hpwl(self) -> float | None:
         if [len(numbers) for numbers in self.bare] == _REPORT:
-            return self.bare[1][0]
+            return self.bare[_HPWL_LINE][0]
         return self.figures.get("wirelength")
 
 
@@ -127,9 +129,10 @@ def _is_turned(word: str) -> bool:
 
 
 def _check_hpwl(path: Path, stated: float, placement: Placement) -> None:
-    """Programs keep centres exact, or round them down or to the nearest whole number."""
+    """Warn unless the stated HPWL is ours, with centres exact, rounded down or rounded."""
     design = placement.design
-    boxes, weights = np.array(net_boxes(design, geometry(placement))), pin_table(design).weights
+    boxes = np.array(net_boxes(design, geometry(placement)))
+    weights = pin_table(design).weights
     lengths = [
         float(np.nansum(weights * (high - low).sum(axis=1)))
         for low, high in (boxes, np.floor(boxes), np.floor(boxes + 0.5))

@@ -1,1 +1,1 @@
-"""The generated systems on a chip, `soc:SEED[:MACROS]`. `docs/timing.md` describes them."""
+"""The generated systems on a chip, `soc:SEED[:MACROS]`."""

@@ -9,9 +9,11 @@ from floorplan_env.model.placement import Placement
 from floorplan_env.soc.names import SOC
 from floorplan_env.soc.rng import SplitMix64
 from floorplan_env.soc.subsystems import Block, lay_out, random_subsystems
-from floorplan_env.soc.wiring import WIRE_FS_PER_MICRON, WirePin, Wiring, tighten_timing
+from floorplan_env.soc.wiring import WIRE_FS_PER_MICRON, Wire, WirePin, Wiring, tighten_timing
 
-DOMAINS = {"cpu": "PD_CPU", "gpu": "PD_GPU"}
+DOMAINS = {"cpu": "PD_CPU", "gpu": "PD_GPU"}  # the subsystems that have a fence, and its name
+WIRE_TRANSITION_NS = 0.0002  # of a micron
+WIRE_ENERGY_PJ = 0.004  # of a micron
 
 
 def witness(seed: int, macros: int | None = None) -> Placement:
@@ -21,44 +23,53 @@ def witness(seed: int, macros: int | None = None) -> Placement:
     name = f"{SOC}:{seed}" + ("" if macros in (None, usual) else f":{macros}")
     subsystems = random_subsystems(rng, macros or usual)
     rows = lay_out(rng, subsystems)
-    x, y, width, height = rows[-1][-1].slot
-    wiring = Wiring(rng, rows, y + height)
-    period = tighten_timing(subsystems, wiring.wires)
+    last = rows[-1][-1].slot
+    width, height = last.x + last.width, last.y + last.height
+    wiring = Wiring(rng, rows, height)
+    period_ps = tighten_timing(subsystems, wiring.wires)
+
+    blocks = [(block, DOMAINS.get(one.name)) for one in subsystems for block in one.blocks]
     ports = [Terminal(port.name, port.x, port.y) for port in wiring.inputs + wiring.outputs]
+    fenced = [one for one in subsystems if one.name in DOMAINS]
     design = Design(
-        name,
-        Die(x + width, y + height),
-        tuple(
-            _macro(rng, b, DOMAINS.get(subsystem.name))
-            for subsystem in subsystems
-            for b in subsystem.blocks
-        ),
-        tuple(Net(tuple(map(_pin, [w.driver, *w.sinks])), w.weight) for w in wiring.wires),
-        (Terminal("clk", 0, (y + height) // 2), *ports),
+        name=name,
+        die=Die(width, height),
+        macros=tuple(_macro(rng, block, fence) for block, fence in blocks),
+        nets=tuple(map(_net, wiring.wires)),
+        terminals=(Terminal("clk", 0, height // 2), *ports),
         pitch=1,
-        fences=tuple(
-            Fence(DOMAINS[u.name], (u.slot,), True) for u in subsystems if u.name in DOMAINS
+        fences=tuple(Fence(DOMAINS[one.name], (one.slot,), exclusive=True) for one in fenced),
+        timing=DesignTiming(
+            period_ns=period_ps / 1e3,
+            wire_delay_ns=WIRE_FS_PER_MICRON / 1e6,
+            wire_transition_ns=WIRE_TRANSITION_NS,
+            wire_energy_pj=WIRE_ENERGY_PJ,
         ),
-        timing=DesignTiming(period / 1e3, WIRE_FS_PER_MICRON / 1e6, 0.0002, 0.004),
         generated=True,
     )
-    return Placement(
-        design, {b.name: Position(b.x, b.y) for subsystem in subsystems for b in subsystem.blocks}
-    )
+    return Placement(design, {block.name: Position(block.x, block.y) for block, _ in blocks})
 
 
 def _macro(rng: SplitMix64, block: Block, fence: str | None) -> Macro:
-    name, area = block.name, block.width * block.height
-    shape = (
-        Macro.soft(name, area, (0.5, 2)) if block.soft else Macro(name, block.width, block.height)
-    )
+    name = block.name
+    area = block.width * block.height
+    if block.soft:
+        shape = Macro.soft(name, area, (0.5, 2))
+    else:
+        shape = Macro(name, block.width, block.height)
     timing = MacroTiming(block.delay / 1e3, block.setup / 1e3, block.registered)
     power = area * rng.between(4, 12) // 1000 / 10
     return replace(shape, fence=fence, timing=timing, power_mw=power)
 
 
+def _net(wire: Wire) -> Net:
+    return Net(tuple(map(_pin, [wire.driver, *wire.sinks])), wire.weight)
+
+
 def _pin(end: WirePin) -> Pin:
-    block, dx, dy = end.block, end.dx - end.block.width / 2, end.dy - end.block.height / 2
+    block = end.block
+    dx = end.dx - end.block.width / 2
+    dy = end.dy - end.block.height / 2
     if block.soft:
         return Pin(block.name, dx / block.width, dy / block.height, relative=True)
     return Pin(block.name, dx, dy)

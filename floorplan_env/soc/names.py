@@ -1,4 +1,4 @@
-"""The names of the designs."""
+"""Parses the names of generated designs: `soc`, `soc:SEED` and `soc:SEED:MACROS`."""
 
 from floorplan_env.model.tiers import parse_count, parse_seed
 

@@ -18,7 +18,7 @@ class SplitMix64:
         self._state = _mix(seed)
 
     def between(self, low: int, high: int, step: int = 1) -> int:
-        """Both ends included."""
+        """A random whole number from `low` to `high` inclusive, in these steps."""
         self._state = (self._state + 0x9E3779B97F4A7C15) % _WORD
         return low + step * (_mix(self._state) * ((high - low) // step + 1) // _WORD)
 

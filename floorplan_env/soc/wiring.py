@@ -8,7 +8,7 @@ from typing import NamedTuple
 from floorplan_env.soc.rng import SplitMix64
 from floorplan_env.soc.subsystems import Block, Subsystem
 
-WIRE_FS_PER_MICRON = 250  # of a micron
+WIRE_FS_PER_MICRON = 250
 SPARE_PS = 10  # the slack that the hidden floorplan leaves each stage
 
 
@@ -19,6 +19,14 @@ class WirePin(NamedTuple):
     dx: int
     dy: int
 
+    @property
+    def x(self) -> int:
+        return self.block.x + self.dx
+
+    @property
+    def y(self) -> int:
+        return self.block.y + self.dy
+
 
 @dataclass(frozen=True)
 class Wire:
@@ -27,12 +35,14 @@ class Wire:
     sinks: list[WirePin]
 
     def delay_to(self, sink: WirePin) -> int:
-        (a, ax, ay), (b, bx, by) = self.driver, sink
-        length = abs(a.x + ax - b.x - bx) + abs(a.y + ay - b.y - by)
+        """In picoseconds, rounded up."""
+        length = abs(self.driver.x - sink.x) + abs(self.driver.y - sink.y)
         return -(-length * WIRE_FS_PER_MICRON // 1000)
 
 
 class Wiring:
+    """Draws the nets of a hidden floorplan, and the ports at its bottom and top."""
+
     def __init__(self, rng: SplitMix64, rows: list[list[Subsystem]], height: int) -> None:
         self._rng = rng
         self.wires: list[Wire] = []
@@ -55,9 +65,9 @@ class Wiring:
 
     def _connect_between(self, subsystem: Subsystem, others: list[Subsystem]) -> None:
         """Buses, which leave the stage early and join it late, and so pull it apart."""
-        choice, (one, another) = self._rng.choice, (others[0], others[-1])
-        self._connect(choice((4, 8)), subsystem.logic[0], choice(one.memories))
-        self._connect(choice((4, 8)), another.last, subsystem.logic[-1])
+        choice = self._rng.choice
+        self._connect(choice((4, 8)), subsystem.logic[0], choice(others[0].memories))
+        self._connect(choice((4, 8)), others[-1].last, subsystem.logic[-1])
         self._connect(choice((1, 2)), subsystem.last, *(other.first for other in others[:2]))
 
     def _connect_ports(self, subsystem: Subsystem, y: int) -> None:
@@ -86,18 +96,18 @@ class Wiring:
 
 
 def _neighbours(rows: list[list[Subsystem]], level: int, i: int) -> Iterator[Subsystem]:
-    """The units beside it, and in each adjacent row the one whose slot is nearest."""
+    """The subsystems beside one, and in each adjacent row the one whose slot is nearest."""
     row = rows[level]
     yield from (row[j] for j in (i - 1, i + 1) if 0 <= j < len(row))
     for j in (level - 1, level + 1):
         if 0 <= j < len(rows):
-            yield min(rows[j], key=lambda other: abs(other.slot[0] - row[i].slot[0]))
+            yield min(rows[j], key=lambda other: abs(other.slot.x - row[i].slot.x))
 
 
 def tighten_timing(subsystems: list[Subsystem], wires: list[Wire]) -> int:
-    """The period at which the hidden floorplan just closes timing.
+    """Return the period in picoseconds at which the hidden floorplan just closes timing.
 
-    Like synthesis, it then spends each stage's slack on slower logic, so all stages are critical.
+    Like synthesis, it also spends each stage's slack on slower logic, so all stages are critical.
     """
     inputs: dict[Block, list[tuple[Block, int]]] = {}
     for wire in wires:

@@ -29,6 +29,8 @@ class ExportedNode:
 
 
 class _Exporter:
+    """Makes the nodes to write, each with a name of its own."""
+
     def __init__(self, design: Design) -> None:
         self.taken = {METADATA}
         self.clashes: Counter[str] = Counter()
@@ -89,7 +91,8 @@ class _Exporter:
 
 
 def exported_nodes(design: Design) -> list[ExportedNode]:
-    exporter, table = _Exporter(design), pin_table(design)
+    exporter = _Exporter(design)
+    table = pin_table(design)
     offsets = pin_offsets(design, geometry(Placement(design, {}))).tolist()
     ends = [
         (exporter.bodies[node], (dx, dy))
@@ -98,11 +101,11 @@ def exported_nodes(design: Design) -> list[ExportedNode]:
     for net, start in zip(design.nets, table.starts.tolist(), strict=True):
         driver = exporter.net_end(ends[start][0], ends[start][1], drives=True)
         sinks = [
-            exporter.net_end(*net_end, drives=False)
-            for net_end in ends[start + 1 : start + len(net.pins)]
+            exporter.net_end(*end, drives=False) for end in ends[start + 1 : start + len(net.pins)]
         ]
         # A net of one pin has no length, but its weight counts.
-        driver.inputs, driver.weight = [sink.name for sink in sinks or [driver]], net.weight
+        driver.inputs = [sink.name for sink in sinks or [driver]]
+        driver.weight = net.weight
         if driver.owner:
             driver.full_name = net.name
     return exporter.parts
@@ -110,7 +113,8 @@ def exported_nodes(design: Design) -> list[ExportedNode]:
 
 def original_for(design: Design, parts: list[ExportedNode]) -> OriginalNetlist:
     """As if these parts had been read with a `.plc` that places the ports alone."""
-    routing, counts = routing_of(design), counts_of(Counter(part.kind for part in parts))
+    routing = routing_of(design)
+    counts = counts_of(Counter(part.kind for part in parts))
     header = header_text(design.die, routing, design.blockages, counts)
     ports = (i for i, part in enumerate(parts) if part.kind == "port")
     spots = {

@@ -14,8 +14,9 @@ from floorplan_env.limits import MAX_GRID, number, whole
 from floorplan_env.model.parts import Blockage, Die
 from floorplan_env.model.routing import SMOOTHING, Routing, default_bins
 
-# Circuit Training's own defaults, horizontal and vertical.
-ROUTES, MACRO_ROUTES = (70.33, 74.51), (51.79, 51.79)
+# Circuit Training's default routes per micron, horizontal and vertical.
+ROUTES = (70.33, 74.51)
+MACRO_ROUTES = (51.79, 51.79)
 
 FORMS = {
     "grid": "Columns : {}  Rows : {}",
@@ -47,9 +48,11 @@ class Header:
 
     def read(self, path: Path, text: str) -> None:
         """Take in a file's comments, which override those of earlier files."""
-        line, counted = 1, 0
+        line = 1
+        counted = 0
         for comment in _COMMENT.finditer(text):
-            line, counted = line + text.count("\n", counted, comment.start()), comment.start()
+            line = line + text.count("\n", counted, comment.start())
+            counted = comment.start()
             words = _words(comment[1].partition("#")[0])
             label = tuple(words[: words.index(":")]) if ":" in words else ()
             if label in _BY_LABEL:
@@ -83,7 +86,7 @@ class Header:
                 warn(f"{path}: {key} says {stated}, but the netlist holds {count}")
 
     def agrees(self, die: Die, routing: Routing) -> bool:
-        """With all that it states, to the three decimals that Circuit Training prints."""
+        """Whether these match all that it states, to the three decimals that are printed."""
         stated = self.stated | ({"canvas": [self.die.width, self.die.height]} if self.die else {})
         figures = _figures(die, routing)
         pairs = (pair for key in stated for pair in zip(stated[key], figures[key], strict=True))

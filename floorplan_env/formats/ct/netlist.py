@@ -20,7 +20,8 @@ from floorplan_env.model.routing import Routing
 METADATA = "__metadata__"
 CLUSTER_NAME = re.compile(r"Grp_?\d+", re.IGNORECASE)
 # Attributes of our own: a name where other readers need a plainer one, and a macro's orientations.
-FULL_NAME, ALLOWED = "full_name", "allowed_orientations"
+FULL_NAME = "full_name"
+ALLOWED = "allowed_orientations"
 _TYPES = ("macro", "macro_pin", "port", "stdcell")
 
 
@@ -31,13 +32,13 @@ class NetlistNode(NamedTuple):
     name: str
     full_name: str
     kind: str
-    inputs: list[str]
+    inputs: list[str]  # the sinks that it drives, despite the format's name for them
     weight: float
     pair: tuple[float, float]  # a pin's offset, or the size of anything else
     owner: str  # a pin's macro
     centre: Centre | None
     orientation: str
-    allowed: tuple[str, ...]
+    allowed: tuple[str, ...]  # orientations, if the file lists them
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,21 +62,27 @@ def flips_of(orientation: str) -> tuple[str, ...]:
 
 def read_netlist(path: Path, text: str) -> list[NetlistNode]:
     """The nodes in the order that a `.plc` counts them."""
-    items, spellings, pins = [], [], 0
+    items = []
+    spellings = []
+    pins = 0
     with located(path):
         for node in read_nodes(text):
             if node.name.lower() == METADATA:
                 continue
             try:
                 items.append(_item(node))
-                check_size(pins=(pins := pins + len(node.inputs)))
+                pins += len(node.inputs)
+                check_size(pins=pins)
             except InputError as error:
                 raise InputError(f"line {node.line}: {error}") from None
             spellings.append(node.attrs["type"] if items[-1].kind == "macro" else "")
+    # Clusters have the type of macros. Some files spell theirs in lower case, and in the others
+    # only their names tell them apart.
     by_case = {"macro", "MACRO"} <= set(spellings) and all(i.kind != "stdcell" for i in items)
     for index, (item, spelling) in enumerate(zip(items, spellings, strict=True)):
-        named = CLUSTER_NAME.fullmatch(item.name)
-        if spelling == "macro" if by_case else spelling and named:
+        is_named_as_cluster = bool(spelling and CLUSTER_NAME.fullmatch(item.name))
+        is_cluster = spelling == "macro" if by_case else is_named_as_cluster
+        if is_cluster:
             items[index] = item._replace(kind="cluster")
     return items
 
@@ -88,7 +95,9 @@ def _item(node: GraphNode) -> NetlistNode:
     kind = _stated(node, "type").lower()
     if kind not in _TYPES:
         raise InputError(f"{node.name!r} has the type {kind!r:.40}; write {', '.join(_TYPES)}")
-    pair, owner, centre = (0.0, 0.0), "", None
+    pair = (0.0, 0.0)
+    owner = ""
+    centre = None
     if kind == "macro_pin":
         owner = _stated(node, "macro_name")
         pair = _number(node, "x_offset", "0"), _number(node, "y_offset", "0")
@@ -101,10 +110,22 @@ def _item(node: GraphNode) -> NetlistNode:
     if weight := _number(node, "weight", "1"):
         number("weight", weight, SMALLEST)
     orientation = to_orientation(attrs.get("orientation", "-")) or "N"
-    check_name(full_name := attrs.get(FULL_NAME, node.name))
+    full_name = attrs.get(FULL_NAME, node.name)
+    check_name(full_name)
     allowed = tuple(attrs.get(ALLOWED, "").upper().split())
-    facts = kind, node.inputs, weight, pair, owner, centre, orientation, allowed
-    return NetlistNode(node.line, node.name, full_name, *facts)
+    return NetlistNode(
+        line=node.line,
+        name=node.name,
+        full_name=full_name,
+        kind=kind,
+        inputs=node.inputs,
+        weight=weight,
+        pair=pair,
+        owner=owner,
+        centre=centre,
+        orientation=orientation,
+        allowed=allowed,
+    )
 
 
 def _stated(node: GraphNode, key: str) -> str:

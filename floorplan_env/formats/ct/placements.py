@@ -24,6 +24,8 @@ from floorplan_env.model.placement import Placement
 
 
 class PlcTemplate(NamedTuple):
+    """The netlist whose numbering and coordinates a design's `.plc` files have."""
+
     original: OriginalNetlist
     origin: tuple[float, float]  # of the die, on the netlist's canvas
     name: str | None  # of its file, if the design came from one
@@ -40,7 +42,8 @@ def _template_of(design: Design) -> PlcTemplate:
 
 def read_placement(path: Path, design: Design) -> Placement:
     original, (x, y), file = _template_of(design)
-    text, header = read_text(path, KEEP_BYTES), Header()
+    text = read_text(path, KEEP_BYTES)
+    header = Header()
     header.read(path, text)
     ours = "the netlist that convert writes for this design (load any other from its .pb.txt)"
     spots = read_centres(path, text, original.names | original.cells, file or ours)
@@ -72,7 +75,7 @@ def read_placement(path: Path, design: Design) -> Placement:
 def _warn_of_differences(
     path: Path, header: Header, spots: dict[int, Centre], original: OriginalNetlist, gap: float
 ) -> None:
-    """Warn of all that the file says of the design, where the design says otherwise."""
+    """Warn where the file's counts, canvas, routes or ports differ from the design's."""
     header.check_counts(path, original.counts)
     remedy = "the design's count, unless it is loaded with this file (--plc)"
     if not header.agrees(original.die, original.routing):
@@ -109,7 +112,8 @@ def placement_text(placement: Placement) -> str:
 
 def revised_plc(template: PlcTemplate, placement: Placement) -> str:
     """The netlist's `.plc`, in which only the rows of what moved or became fixed are new."""
-    original, gap = template.original, 1e-3 * placement.design.tolerance
+    original = template.original
+    gap = 1e-3 * placement.design.tolerance
     lines: list[str | None] = [*original.plc.removesuffix("\n").split("\n")]
     wanted: dict[int, Centre | None] = {i: at for i, at in original.spots.items() if not at.line}
     wanted |= _spots(template, placement)
@@ -131,7 +135,9 @@ def revised_plc(template: PlcTemplate, placement: Placement) -> str:
 
 def _spots(template: PlcTemplate, placement: Placement) -> Iterator[tuple[int, Centre | None]]:
     """The index and centre of each macro, cluster and clustered cell. None if it is not placed."""
-    design, original, nodes = placement.design, template.original, geometry(placement)
+    design = placement.design
+    original = template.original
+    nodes = geometry(placement)
     indices = {name: i for i, name in original.names.items() if i not in original.ports}
     centres = (nodes.centres + template.origin).tolist()
     bodies = [(m.name, placement.macros.get(m.name, m.fixed), m.fixed) for m in design.macros]

@@ -17,7 +17,7 @@ _ROW = re.compile(r"([0-9]{1,18})\s+(\S+)\s+(\S+)\s+(\S+)\s+([01])")
 
 
 class Centre(NamedTuple):
-    """A node's centre. Without an orientation, the netlist's counts."""
+    """A node's centre. If it has no orientation, that in the netlist applies."""
 
     x: float
     y: float

@@ -52,7 +52,10 @@ class GraphNode:
 
 def read_nodes(text: str) -> Iterator[GraphNode]:
     inside: list[str] = []
-    node, counted, key, value = GraphNode(1), 0, "", ""
+    node = GraphNode(1)
+    counted = 0
+    key = ""
+    value = ""
     for token in _TOKEN.finditer(text):
         kind = token.lastgroup
         try:
@@ -79,10 +82,8 @@ def read_nodes(text: str) -> Iterator[GraphNode]:
                     inside.append(name)
                     if inside == ["node"]:
                         start = token.start("field")
-                        node, counted = (
-                            GraphNode(node.line + text.count("\n", counted, start)),
-                            start,
-                        )
+                        node = GraphNode(node.line + text.count("\n", counted, start))
+                        counted = start
                     elif inside == ["node", "attr"]:
                         key = value = ""
                     continue

@@ -31,7 +31,8 @@ USUAL_PLC = "initial.plc"
 
 
 def read_chip(path: Path, plc: Path | None = None) -> Chip:
-    text, header = read_text(path, KEEP_BYTES), Header()
+    text = read_text(path, KEEP_BYTES)
+    header = Header()
     plc = plc or _plc_beside(path, text)
     files = (path, plc) if plc else (path,)
     plc_text = read_text(plc, KEEP_BYTES) if plc else None
@@ -46,21 +47,17 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
     spots = {index: item.centre for index, item in bodies.items() if item.centre}
     rows = read_centres(plc, plc_text or "", bodies, path.name)
     spots |= rows
-    if rows and (
-        lacking := [b for i, b in bodies.items() if i not in rows and b.kind != "stdcell"]
-    ):
+    lacking = [body for i, body in bodies.items() if i not in rows and body.kind != "stdcell"]
+    if rows and lacking:
         warn(
             f"{plc}: has no row for {len(lacking):,} nodes, first {lacking[0].name!r}; "
             "check that the file is whole"
         )
 
-    parts: dict[str, dict[int, NetlistNode]] = {
-        k: {} for k in ("macro", "cluster", "port", "stdcell")
-    }
-    for index, item in bodies.items():
-        pinned = item.kind == "stdcell" and index in spots and spots[index].fixed
-        parts["port" if pinned else item.kind][index] = item
-    macros, clusters, terminals = [], [], []
+    parts = _by_kind(bodies, spots)
+    macros = []
+    clusters = []
+    terminals = []
     for index, item in (parts["macro"] | parts["cluster"] | parts["port"]).items():
         with located(f"{path}: line {item.line}"):
             if item.kind == "macro":
@@ -91,30 +88,43 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
         )
     areas = np.array([item.pair for item in parts["stdcell"].values()]).reshape(-1, 2).prod(axis=1)
     kinds = (f"{items[owners[i.name][1]].kind}_pin" if i.owner else i.kind for i in items)
-    header.check_counts(files[-1], counts := counts_of(Counter(kinds)))
+    counts = counts_of(Counter(kinds))
+    header.check_counts(files[-1], counts)
+    for index, at in spots.items():
+        if index in parts["port"]:
+            spots[index] = at._replace(orientation=None, fixed=True)
+        else:
+            spots[index] = at._replace(orientation=at.orientation or items[index].orientation)
     original = OriginalNetlist(
-        {index: item.full_name for index, item in bodies.items() if index not in parts["stdcell"]},
-        {index: place for place, index in enumerate(parts["stdcell"])},
-        areas,
-        frozenset(parts["port"]),
-        {
-            i: at._replace(
-                orientation=None if i in parts["port"] else at.orientation or items[i].orientation,
-                fixed=at.fixed or i in parts["port"],
-            )
-            for i, at in spots.items()
-        },
-        counts,
-        die,
-        routing,
-        header_text(die, routing, header.blockages, counts) if plc_text is None else plc_text,
+        names={i: body.full_name for i, body in bodies.items() if i not in parts["stdcell"]},
+        cells={index: place for place, index in enumerate(parts["stdcell"])},
+        cell_areas=areas,
+        ports=frozenset(parts["port"]),
+        spots=spots,
+        counts=counts,
+        die=die,
+        routing=routing,
+        plc=header_text(die, routing, header.blockages, counts) if plc_text is None else plc_text,
     )
     warn_of_fixed_overlaps(frame, files[-1])
     return Chip(frame, areas, wires, files, original)
 
 
+def _by_kind(
+    bodies: dict[int, NetlistNode], spots: dict[int, Centre]
+) -> dict[str, dict[int, NetlistNode]]:
+    """The nodes of each kind, in a chip's order. A fixed standard cell counts as a port."""
+    parts: dict[str, dict[int, NetlistNode]] = {
+        kind: {} for kind in ("macro", "cluster", "port", "stdcell")
+    }
+    for index, body in bodies.items():
+        is_fixed_cell = body.kind == "stdcell" and index in spots and spots[index].fixed
+        parts["port" if is_fixed_cell else body.kind][index] = body
+    return parts
+
+
 def _plc_beside(path: Path, text: str) -> Path | None:
-    """A netlist needs none, unless it names its own."""
+    """The `.plc` beside a netlist, if there is one. It is required if the netlist names it."""
     own = re.search(rf"^# {OWN_PLC}([^/\n\0]{{1,240}}\.plc)\s*$", text[:4096], re.MULTILINE)
     plc = beside(path.with_name(own[1] if own else USUAL_PLC), ".plc")
     if own and not exists(plc):
@@ -144,14 +154,14 @@ def stem_of(path: Path) -> str:
 
 
 def _name(path: Path) -> str:
-    """Most netlists are called `netlist`, and their folder names the chip."""
+    """The design's name. Most netlists are called `netlist`, and then their folder gives it."""
     folder = path.absolute().parent.name
     usual = stem_of(path).lower() == "netlist" and folder.strip(".") and folder.isprintable()
     return folder if usual else stem_of(path)
 
 
 def _macro(item: NetlistNode, spot: Centre | None) -> Macro:
-    """It may be flipped from its first orientation, but never turned by a quarter."""
+    """A macro that may be flipped from its first orientation, but not turned by a quarter."""
     first = (spot and spot.orientation) or item.orientation
     fixed = spot.corner(*item.pair, first) if spot and spot.fixed else None
     return Macro(item.full_name, *item.pair, item.allowed or flips_of(first), fixed)

@@ -28,7 +28,8 @@ _TYPES = {
 def write_design(design: Design, path: Path) -> None:
     plc, title = _plc_for(path)
     check_writable(plc)
-    parts, start = exported_nodes(design), _start(design)
+    parts = exported_nodes(design)
+    start = _start(design)
     rows = revised_plc(PlcTemplate(original_for(design, parts), (0.0, 0.0), None), start)
     lines = [
         "# proto-file: tensorflow/core/framework/graph.proto\n",
@@ -43,8 +44,9 @@ def write_design(design: Design, path: Path) -> None:
 
 
 def _plc_for(path: Path) -> tuple[Path, str]:
-    """Its path and first line. Another netlist's `initial.plc` is never replaced."""
-    usual, stem = path.with_name("initial.plc"), stem_of(path)
+    """The path and first line of a netlist's `.plc`. Another netlist's is never replaced."""
+    usual = path.with_name("initial.plc")
+    stem = stem_of(path)
     if stem.lower() == "netlist":
         title = f"# Written by floorplan-env for {path.name}\n"
         if not usual.exists() or read_bytes(usual).startswith(title.encode()):
@@ -53,8 +55,9 @@ def _plc_for(path: Path) -> tuple[Path, str]:
 
 
 def _start(design: Design) -> Placement:
-    """Everything where a netlist of the design's own had it, or else in the middle of the die."""
-    source, (x, y) = source_of(design), design.origin
+    """The initial placement: as in the design's own netlist, or else in the middle of the die."""
+    source = source_of(design)
+    x, y = design.origin
     middle = Centre(design.die.width / 2, design.die.height / 2)
     known = {}
     if source and isinstance(original := source.notes, OriginalNetlist):
@@ -71,7 +74,8 @@ def _start(design: Design) -> Placement:
 
 
 def _nodes(parts: list[ExportedNode], start: Placement) -> Iterator[str]:
-    design, nodes = start.design, geometry(start)
+    design = start.design
+    nodes = geometry(start)
     names = [*start.macros, *start.clusters]
     centres = dict(zip(names, nodes.centres.tolist(), strict=False))
     macros = {macro.name: macro for macro in design.macros}

@@ -1,4 +1,4 @@
-"""Which files make up a set."""
+"""The `.aux` file, which lists the files that make up a placement set."""
 
 import re
 from pathlib import Path
@@ -19,7 +19,7 @@ _FORM = "RowBasedPlacement : NAME.nodes NAME.nets NAME.wts NAME.pl NAME.scl"
 
 
 def member_files(path: Path) -> dict[str, Path]:
-    """By extension: those that an `.aux` lists, or those beside a `.nodes`."""
+    """A set's files by extension: those that an `.aux` lists, or those beside a `.nodes`."""
     if kind_of(path) == ".aux":
         return _listed(path)
     found = {kind: other for kind in _CONTENTS if exists(other := beside(path, kind))}
@@ -63,7 +63,7 @@ def _listed(aux: Path) -> dict[str, Path]:
 
 
 def _member(aux: Path, name: str, kind: str) -> Path:
-    """As listed, or gzipped or not, or with its name in another case."""
+    """Find a listed file, even if it has been zipped or unzipped, or its name's case differs."""
     listed = aux.parent / name.replace("\\", "/")
     for path in (listed, beside(listed, kind)):
         if exists(path):

@@ -9,6 +9,7 @@ from floorplan_env.errors import InputError, suggestion
 from floorplan_env.formats.ispd.nodes import Nodes
 from floorplan_env.formats.ispd.table import Rows, indices, read_table, repeated
 from floorplan_env.formats.lines import Counts
+from floorplan_env.formats.names import first_unprintable
 from floorplan_env.formats.nets import check_net_counts, too_few_pins, too_many_pins
 from floorplan_env.limits import MAX_PINS, SMALLEST
 from floorplan_env.model.chip import Wires
@@ -23,22 +24,29 @@ def no_wires() -> Wires:
 
 
 def read_wires(path: Path, nodes: Nodes) -> Wires:
-    """With nodes numbered as in the `.nodes` file."""
-    counts, heads, pins, seen, declared = Counts(), [], [], 0, 0
+    """The nets of a `.nets` file, with nodes numbered as in the `.nodes` file."""
+    counts = Counts()
+    heads = []
+    pins = []
+    seen = 0
+    declared = 0
     names: list[str | None] = []
     for rows in read_table(path, _FORM, counts):
         is_head = rows.opens_with("netdegree")
-        head, pin = rows.all[is_head], rows.all[~is_head]
-        rows.refuse(rows.all[:0] if names else rows.all[:1][~is_head[:1]])
+        head = rows.all[is_head]
+        pin = rows.all[~is_head]
+        if not names:  # the first row must begin a net
+            rows.refuse(rows.all[:1][~is_head[:1]])
         degrees = _degrees(rows, head)
         for row in head[declared + np.cumsum(degrees) > MAX_PINS][:1]:
             rows.fail(row, f"more than {MAX_PINS:,} pins, the limit; split or cluster the design")
         names += _names(rows, head)
         heads.append((degrees, seen + head - np.arange(len(head)), rows.lines[head]))
         pins.append((*_pins(rows, pin, nodes), rows.lines[pin]))
-        seen, declared = seen + len(pin), declared + int(degrees.sum())
+        seen = seen + len(pin)
+        declared = declared + int(degrees.sum())
         if seen > declared:
-            break  # told below
+            break  # the error is raised below
     degrees, starts, lines = map(np.concatenate, zip(*heads, strict=True))
     node, offset, drives, pin_lines = map(np.concatenate, zip(*pins, strict=True))
     del heads, pins
@@ -69,19 +77,22 @@ def _is_count(word: str) -> bool:
 
 def _names(rows: Rows, head: Ints) -> list[str | None]:
     named = rows.lengths[head] == 3
-    words, names = rows.words(head[named], 2), np.full(len(head), None)
-    if not "".join(words).isprintable():
-        rows.refuse(head[named][[not word.isprintable() for word in words]])
+    words = rows.words(head[named], 2)
+    names = np.full(len(head), None)
+    if (odd := first_unprintable(words)) is not None:
+        rows.refuse(head[named][[odd]])
     names[named] = words
     return list(names)
 
 
 def _pins(rows: Rows, pin: Ints, nodes: Nodes) -> tuple[Ints, Floats, Flags]:
-    """Each one's node, its offset, and whether it is an output."""
+    """Each pin's node, its offset, and whether it is an output."""
     lengths = rows.lengths[pin]
     rows.refuse(pin[lengths > 4])
-    directed, offcentre = lengths % 2 == 0, lengths > 2
-    direction, offset = np.zeros(len(pin), np.int64), np.zeros((len(pin), 2))
+    directed = lengths % 2 == 0
+    offcentre = lengths > 2
+    direction = np.zeros(len(pin), np.int64)
+    offset = np.zeros((len(pin), 2))
     direction[directed] = rows.codes(pin[directed], 1, _DIRECTIONS)
     rows.refuse(pin[direction < 0])
     node = nodes.indices_of(rows, pin, rows.words(pin, 0))
@@ -98,7 +109,8 @@ def _pins(rows: Rows, pin: Ints, nodes: Nodes) -> tuple[Ints, Floats, Flags]:
 
 def _drivers_first(starts: Ints, degrees: Ints, drives: Flags) -> Ints:
     """An order of the pins in which each net's first output leads it."""
-    net, order = np.repeat(np.arange(len(degrees)), degrees), np.arange(len(drives))
+    net = np.repeat(np.arange(len(degrees)), degrees)
+    order = np.arange(len(drives))
     outputs = np.flatnonzero(drives)
     outputs = outputs[np.diff(net[outputs], prepend=-1) > 0]
     driver = starts.copy()
@@ -109,10 +121,11 @@ def _drivers_first(starts: Ints, degrees: Ints, drives: Flags) -> Ints:
 
 
 def with_weights(path: Path, wires: Wires, nodes: Nodes) -> Wires:
-    """With the weights of nets. Those of nodes mean nothing to a placement."""
+    """The wires with the net weights of a `.wts` file. Its weights of nodes are ignored."""
     net_names: list[str] = []
     known: dict[str, int] = {}
-    weights, lines = np.ones(len(wires.names) + 1), np.zeros(len(wires.names) + 1, np.int64)
+    weights = np.ones(len(wires.names) + 1)
+    lines = np.zeros(len(wires.names) + 1, np.int64)
     for rows in read_table(path, "NAME WEIGHT", Counts()):
         if len(rows.all) and not known:
             net_names = _net_names(wires, nodes)
@@ -127,14 +140,16 @@ def with_weights(path: Path, wires: Wires, nodes: Nodes) -> Wires:
                 f"no net or node is named {names[row]!r:.80}{suggestion(names[row], list(known))}; "
                 "correct the name, and check that the files are whole and belong together",
             )
-        which, net = rows.all[net >= 0], net[net >= 0]
+        which = rows.all[net >= 0]
+        net = net[net >= 0]
         rows.refuse(which[rows.lengths[which] > 2])
         for row in which[repeated(net, lines)][:1]:
             rows.fail(row, f"the net {names[row]!r} has two weights; remove one row")
         values = rows.numbers("weight", which, rows.words(which, 1))
         for row in which[(values < SMALLEST) & (values != 0)][:1]:
             rows.fail(row, f"the weight is negative or under {SMALLEST:g}; give 0 or more")
-        weights[net], lines[net] = values, rows.lines[which]
+        weights[net] = values
+        lines[net] = rows.lines[which]
     if not known:
         return wires
     return wires._replace(weights=weights[indices(net_names, known)])

@@ -9,12 +9,16 @@ import numpy as np
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.formats.ispd.table import Rows, indices, read_table, repeated
 from floorplan_env.formats.lines import Counts, check_counts
+from floorplan_env.formats.names import first_unprintable
 from floorplan_env.limits import MAX_PINS
 from floorplan_env.model.geometry import Flags, Floats, Ints, swapped
 from floorplan_env.model.orientation import CODES, ORIENTATIONS, SYMMETRIES, allowed_by
 
-# How a node is held. What is not in the image is a pin above the cells, and takes no room.
-FREE, FIXED, NOT_IN_IMAGE = 0, 1, 2
+# Whether and how a node is fixed. One that is "not in the image" (NI) is a pin above the cells,
+# and takes no room.
+FREE = 0
+FIXED = 1
+NOT_IN_IMAGE = 2
 MARKS = ("", "/FIXED", "/FIXED_NI")
 _TERMINALS = {"TERMINAL": FIXED, "TERMINAL_NI": NOT_IN_IMAGE}
 _SYMMETRY_BITS = {word: 1 << place for place, word in enumerate(SYMMETRIES)}
@@ -26,7 +30,7 @@ class Nodes:
     path: Path
     index: dict[str, int]  # in the file's order
     size: Floats  # (nodes, 2)
-    fixing: Ints
+    fixing: Ints  # `FREE`, `FIXED` or `NOT_IN_IMAGE`
     lines: Ints
     symmetry: Ints  # a bit for each of `SYMMETRIES` that the node states
 
@@ -35,6 +39,7 @@ class Nodes:
         return allowed_by(stated) if stated else ORIENTATIONS
 
     def indices_of(self, rows: Rows, which: Ints, names: list[str]) -> Ints:
+        """The nodes with these names, which stand in the rows `which`."""
         found = indices(names, self.index)
         for i in np.flatnonzero(found < 0)[:1]:
             rows.fail(
@@ -47,7 +52,7 @@ class Nodes:
 
 
 class Positions(NamedTuple):
-    """A row for every node. One that the file leaves out has line 0."""
+    """What a `.pl` says, by node. One that the file leaves out has line 0."""
 
     corner: Floats
     orientation: Ints
@@ -69,13 +74,18 @@ class Positions(NamedTuple):
 
 def read_nodes(path: Path) -> Nodes:
     index: dict[str, int] = {}
-    counts, sizes, fixings, lines = Counts(), [], [], []
+    counts = Counts()
+    sizes = []
+    fixings = []
+    lines = []
     symmetries = []
     for rows in read_table(path, "NAME WIDTH HEIGHT [terminal]", counts):
         symmetries.append(_take_symmetry(rows))
         rows.refuse(rows.all[(rows.lengths < 2) | (rows.lengths > 4)])
-        marked, sized = rows.all[rows.lengths != 3], rows.all[rows.lengths > 2]
-        fixing, size = np.zeros(len(rows.all), np.int64), np.zeros((len(rows.all), 2))
+        marked = rows.all[rows.lengths != 3]
+        sized = rows.all[rows.lengths > 2]
+        fixing = np.zeros(len(rows.all), np.int64)
+        size = np.zeros((len(rows.all), 2))
         fixing[marked] = rows.codes(marked, rows.lengths[marked] - 1, _TERMINALS)
         rows.refuse(rows.all[fixing < 0])
         size[sized] = rows.pairs(("width", "height"), sized, 1)
@@ -107,14 +117,14 @@ def _take_symmetry(rows: Rows) -> Ints:
 
 
 def _add_names(rows: Rows, index: dict[str, int]) -> None:
-    names, first = rows.words(rows.all, 0), len(index)
+    names = rows.words(rows.all, 0)
+    first = len(index)
     numbers = range(first, first + len(names))
     entered = np.fromiter(map(index.setdefault, names, numbers), np.int64, len(names))
     for row in np.flatnonzero(entered != first + rows.all)[:1]:
         rows.fail(row, f"the name {names[row]!r:.80} is used twice; rename one")
-    if not "".join(names).isprintable():
-        row = [name.isprintable() for name in names].index(False)
-        rows.fail(row, f"the name {names[row]!r:.80} cannot be printed; rename it")
+    if (odd := first_unprintable(names)) is not None:
+        rows.fail(odd, f"the name {names[odd]!r:.80} cannot be printed; rename it")
     if len(index) > MAX_PINS:
         rows.fail(MAX_PINS - first, f"more than {MAX_PINS:,} nodes, the limit; split the design")
 
@@ -136,9 +146,7 @@ def read_positions(path: Path, nodes: Nodes, counts: Counts) -> Positions:
         for row in np.flatnonzero(repeated(node, positions.lines))[:1]:
             rows.fail(row, f"{names[row]!r} is placed twice; remove one row")
         positions.corner[node] = rows.pairs(("x", "y"), rows.all, 1)
-        positions.orientation[node], positions.fixing[node], positions.lines[node] = (
-            orientation,
-            fixing,
-            rows.lines,
-        )
+        positions.orientation[node] = orientation
+        positions.fixing[node] = fixing
+        positions.lines[node] = rows.lines
     return positions

@@ -17,7 +17,7 @@ from floorplan_env.model.placement import Placement
 
 
 def original_set(design: Design) -> OriginalSet | None:
-    """Those of the set that the design came from, if it still has no macros but the set's."""
+    """The set that the design was read from, unless it has gained other macros since."""
     source = source_of(design)
     if source is None or not isinstance(original := source.notes, OriginalSet):
         return None
@@ -25,7 +25,8 @@ def original_set(design: Design) -> OriginalSet | None:
 
 
 def read_placement(path: Path, design: Design, original: OriginalSet) -> Placement:
-    nodes, (_, pads, cells) = original.nodes, original.roles
+    nodes = original.nodes
+    _, pads, cells = original.roles
     positions = read_positions(path, nodes, Counts())
     if not (placed := positions.placed).any():
         raise InputError(f"{path}: places nothing; check that the file is whole")
@@ -48,19 +49,24 @@ def read_placement(path: Path, design: Design, original: OriginalSet) -> Placeme
 
 def placement_text(placement: Placement, original: OriginalSet) -> str:
     """A cell stands at the centre of its cluster, or without one, where the set had it."""
-    design, nodes, cells = placement.design, original.nodes, original.roles.cells
-    corner, orientation = original.positions.corner.copy(), original.positions.orientation.copy()
+    design = placement.design
+    nodes = original.nodes
+    cells = original.roles.cells
+    corner = original.positions.corner.copy()
+    orientation = original.positions.orientation.copy()
     moved = (
         cell_centres(placement) + design.origin - original.positions.outline(nodes.size)[cells] / 2
     )
     corner[cells] = np.where(np.isnan(moved), corner[cells], moved)
-    written, fixing = np.ones(len(corner), np.bool_), original.positions.fixing.copy()
+    written = np.ones(len(corner), np.bool_)
+    fixing = original.positions.fixing.copy()
     for macro in design.macros:
         i = nodes.index[macro.name]
         if at := placement.macros.get(macro.name, macro.fixed):
             corner[i] = at.x + design.origin[0], at.y + design.origin[1]
             orientation[i] = CODES[at.orientation]
-        written[i], fixing[i] = at is not None, fixing[i] or macro.fixed is not None
+        written[i] = at is not None
+        fixing[i] = fixing[i] or macro.fixed is not None
 
     ends = [f": {name} {mark}".rstrip() for name in ORIENTATIONS for mark in MARKS]
     columns = (*(corner + 0.0).T, orientation * len(MARKS) + fixing, written)

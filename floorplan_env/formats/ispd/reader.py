@@ -33,7 +33,7 @@ from floorplan_env.model.parts import Blockage, Die, Macro, Position, Terminal
 
 @dataclass(frozen=True, eq=False)
 class OriginalSet:
-    """All that a whole `.pl` needs."""
+    """What a design keeps of its placement set, to read and write a `.pl` of every node."""
 
     nodes: Nodes
     positions: Positions
@@ -45,7 +45,8 @@ def read_chip(path: Path) -> Chip:
     nodes = read_nodes(files[".nodes"])
     positions = _initial_positions(files.get(".pl"), nodes)
     core = read_core(files[".scl"]) if ".scl" in files else None
-    original = OriginalSet(nodes, positions, roles := roles_of(nodes, positions.fixing, core))
+    roles = roles_of(nodes, positions.fixing, core)
+    original = OriginalSet(nodes, positions, roles)
     wires = read_wires(files[".nets"], nodes) if ".nets" in files else no_wires()
     if ".wts" in files and ".nets" in files:
         wires = with_weights(files[".wts"], wires, nodes)
@@ -74,9 +75,13 @@ def _initial_positions(pl: Path | None, nodes: Nodes) -> Positions:
 
 
 def _frame(name: str, original: OriginalSet, core: Core | None) -> Design:
-    nodes, positions, roles = original.nodes, original.positions, original.roles
-    names, outline = list(nodes.index), positions.outline(nodes.size)
-    low, high = core[:2] if core else _implied_core(original, outline)
+    """The design without its cells and nets."""
+    nodes = original.nodes
+    positions = original.positions
+    roles = original.roles
+    names = list(nodes.index)
+    outline = positions.outline(nodes.size)
+    low, high = (core.low, core.high) if core else _implied_core(original, outline)
     corner = positions.corner - low
 
     def macro(i: int) -> Macro:
@@ -113,12 +118,14 @@ def _implied_core(original: OriginalSet, outline: Floats) -> tuple[Floats, Float
 
 
 def _renumbered(wires: Wires, original: OriginalSet) -> Wires:
-    """With macros first, then terminals, then cells, and without the nets that have no pins."""
+    """The wires without empty nets, and with nodes numbered as macros, terminals, then cells."""
     number = np.argsort(np.concatenate(original.roles), kind="stable")
-    node, first = number[wires.node], len(original.roles.macros)
+    node = number[wires.node]
+    first = len(original.roles.macros)
     # A terminal has no orientation, so its pins are turned now.
     on_pad = np.flatnonzero((node >= first) & (node < first + len(original.roles.terminals)))
-    codes, offset = original.positions.orientation[wires.node[on_pad]], wires.offset
+    codes = original.positions.orientation[wires.node[on_pad]]
+    offset = wires.offset
     offset[on_pad] = oriented_offsets(offset[on_pad], codes)
     kept = wires.degrees > 0
     names = list(compress(wires.names, kept.tolist()))

@@ -22,12 +22,14 @@ class Roles(NamedTuple):
 
 
 def roles_of(nodes: Nodes, fixing: Ints, core: Core | None) -> Roles:
-    free, (width, height) = fixing == FREE, nodes.size.T
+    free = fixing == FREE
+    width, height = nodes.size.T
     solid = (np.minimum(width, height) >= SMALLEST) & (fixing != NOT_IN_IMAGE)
     row = 1.001 * (core.row_height if core else _row_height(nodes, fixing))
     extent = np.where(free, height, np.maximum(width, height)) * solid
     macro = extent > row
-    if macro.sum() > MAX_MACROS >= (tall := extent > TALLEST_CELL * row).sum() > 0:
+    tall = extent > TALLEST_CELL * row
+    if 0 < tall.sum() <= MAX_MACROS < macro.sum():
         warn(
             f"{nodes.path}: {macro.sum():,} nodes are larger than a row, which is too many macros; "
             f"the {tall.sum():,} that are larger than {TALLEST_CELL} rows count as macros"
@@ -49,11 +51,15 @@ def roles_of(nodes: Nodes, fixing: Ints, core: Core | None) -> Roles:
             f"{nodes.path}: line {nodes.lines[node]}: more than {MAX_MACROS:,} macros, the limit; "
             "split or cluster the design"
         )
-    return Roles(*map(np.flatnonzero, (macro, ~macro & ~free, ~macro & free)))
+    return Roles(
+        macros=np.flatnonzero(macro),
+        terminals=np.flatnonzero(~macro & ~free),
+        cells=np.flatnonzero(~macro & free),
+    )
 
 
 def _row_height(nodes: Nodes, fixing: Ints) -> float:
-    """Without rows, the height of most movable nodes, or else less than that of any."""
+    """Guess the row height: that of most movable nodes, or else less than that of any."""
     heights = nodes.size[fixing == FREE, 1]
     if not len(heights):
         return 0.0

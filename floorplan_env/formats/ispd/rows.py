@@ -67,7 +67,8 @@ def read_core(path: Path) -> Core:
             row = _Row(line)
         elif text.lower() == "end":
             boxes.extend(row.boxes())
-            row, count = None, count + 1
+            row = None
+            count = count + 1
         else:
             row.take(text)
 

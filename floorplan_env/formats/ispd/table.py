@@ -1,6 +1,6 @@
 """Bookshelf files of millions of rows, a column at a time.
 
-The text is split a piece at a go, and NumPy finds each word's row, so no Python runs for a row.
+The text is split in chunks, and NumPy finds each word's row, so no Python runs for a row.
 """
 
 import re
@@ -34,10 +34,17 @@ _IN_WORD = np.array([byte > 127 or not chr(byte).isspace() for byte in range(256
 
 
 class Rows:
-    """Some whole lines of a file. Those without words are no rows."""
+    """One chunk of a file, as a table of words. Blank lines are left out.
+
+    Methods take an array of row numbers, such as `all`. By row, `lengths` counts the words and
+    `lines` gives the line in the file.
+    """
 
     def __init__(self, path: Path, text: str, first_line: int, form: str, counts: Counts) -> None:
-        self.path, self.text, self.first_line, self.form = path, text, first_line, form
+        self.path = path
+        self.text = text
+        self.first_line = first_line
+        self.form = form
         self._counts = counts
         text = _COMMENT.sub("", text if text.isascii() else _BLANK.sub(" ", text))
         text = _COLON.sub(" ", text.replace("\t", " ").replace(" : ", " "))
@@ -51,7 +58,8 @@ class Rows:
         self.lines: Ints = first_line + filled
         self.lengths: Ints = np.diff(before)[filled]
         self._firsts = before[filled]
-        self._letters, self._starts = letters, starts[self._firsts] + 1
+        self._letters = letters
+        self._starts = starts[self._firsts] + 1
         self._words = np.array(text.split(), object)
         self.all = np.arange(len(filled))
 
@@ -75,7 +83,8 @@ class Rows:
 
     def numbers(self, what: str, rows: Ints, words: list[str]) -> Floats:
         with suppress(ValueError):
-            values, joined = np.fromiter(map(float, words), np.float64, len(words)), "".join(words)
+            values = np.fromiter(map(float, words), np.float64, len(words))
+            joined = "".join(words)
             if joined.isascii() and "_" not in joined and (abs(values) <= LARGEST).all():
                 return values + 0.0
         return np.array([self._number(what, *pair) for pair in zip(rows, words, strict=True)])
@@ -103,12 +112,12 @@ class Rows:
 
 
 def indices(words: list[str], known: Mapping[str, int]) -> Ints:
-    """-1 for a word that is not known."""
+    """Each word's number in `known`, or -1."""
     return np.fromiter(map(known.get, words, repeat(-1)), np.int64, len(words))
 
 
 def repeated(entries: Ints, lines: Ints) -> Flags:
-    """Which of these stand earlier among them, or already have a line."""
+    """Which entries occur earlier in this chunk, or have a line from an earlier chunk."""
     again = np.ones(len(entries), np.bool_)
     again[np.unique(entries, return_index=True)[1]] = False
     return again | (lines[entries] > 0)
@@ -118,16 +127,19 @@ def read_table(path: Path, form: str, counts: Counts) -> Iterator[Rows]:
     """At least one batch of the rows below the header, whose counts go into `counts`."""
     text = read_text(path, KEEP_BYTES)
     counts.note_end(text)
-    start, line = 0, 1
+    start = 0
+    line = 1
     while start < len(text):
         stop = text.find("\n", start) + 1 or len(text)
         row = _COMMENT.sub("", text[start:stop]).strip()
         if row and not counts.take(row, titled=True):
             break
-        start, line = stop, line + 1
+        start = stop
+        line = line + 1
     while True:
         stop = text.find("\n", start + CHUNK) + 1 or len(text)
         yield Rows(path, text[start:stop], line, form, counts)
         if stop == len(text):
             return
-        start, line = stop, line + text.count("\n", start, stop)
+        line += text.count("\n", start, stop)
+        start = stop

@@ -19,7 +19,7 @@ DIGITS = 4  # of a database unit, beyond which a difference is a rounding error
 
 
 class Alignment(NamedTuple):
-    """For one master and orientation, along one axis. Lengths are steps of the design's pitch."""
+    """Where one master's pins meet tracks, in one orientation and axis, in steps of the pitch."""
 
     positions: Ints  # ascending: each one of the lower-left corner that has a pin on a track
     aligned: Ints  # how many pins each position has on tracks
@@ -42,7 +42,7 @@ class Alignment(NamedTuple):
 
 
 class Alignments:
-    """Those of a design's macros, each worked out when it is first asked for."""
+    """The alignments of a design's macros, each worked out when it is first asked for."""
 
     def __init__(self, design: Design) -> None:
         original = notes_of(design)

@@ -14,9 +14,11 @@ from floorplan_env.model.routing import Routing, default_bins
 def routing_of(
     def_file: DefFile, library: LefLibrary, units: float, die: Die, macros: Sequence[Master]
 ) -> Routing | None:
-    """None unless there are layers in both directions."""
+    """Routes to a micron, and those that macros take. None unless both directions have some."""
     layers = []  # name, direction, routes to a micron
-    for name, (horizontal, pitch, _, _) in library.layers.items():
+    for name, layer in library.layers.items():
+        horizontal = layer.horizontal
+        pitch = layer.pitch
         routes = density(stated_patterns(def_file, name, horizontal)) * units
         if routes or pitch:
             layers.append((name, horizontal, routes or 1 / (pitch or 1)))
@@ -24,7 +26,8 @@ def routing_of(
     if len({horizontal for _, horizontal, _ in layers[1:]}) == 2:
         del layers[0]  # the cells' own wiring and power rails fill the lowest
 
-    total, taken = {True: 0.0, False: 0.0}, {True: 0.0, False: 0.0}
+    total = {True: 0.0, False: 0.0}
+    taken = {True: 0.0, False: 0.0}
     area = math.fsum(master.width * master.height for master in macros)
     for name, horizontal, routes in layers:
         covered = math.fsum(_covered(master, name, name in lower) for master in macros)
@@ -49,6 +52,6 @@ def wire_rc_of(library: LefLibrary) -> WireRC | None:
 
 
 def _covered(master: Master, layer: str, lower: bool) -> float:
-    """A real macro has wiring of its own, so one with no OBS is taken to fill the lower layers."""
+    """The area of a layer that a macro blocks. With no OBS, it is taken to fill the lower ones."""
     area = master.width * master.height
     return min(master.obstructed.get(layer, 0.0), area) if master.obstructed else area * lower

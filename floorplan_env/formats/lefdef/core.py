@@ -11,13 +11,13 @@ from floorplan_env.errors import InputError, warn
 from floorplan_env.formats.lefdef.def_file import DefFile
 from floorplan_env.formats.lefdef.lef import LefLibrary
 from floorplan_env.formats.lefdef.shapes import Box, Point, bounding_box, boxes_of
-from floorplan_env.formats.lefdef.words import Names
+from floorplan_env.formats.names import NameIndex
 from floorplan_env.model.geometry import Flags, Floats
 from floorplan_env.model.orientation import oriented
 
 
 class Core(NamedTuple):
-    """In database units. The box's lower-left corner is on the grid."""
+    """The core area, in database units. Its lower-left corner is on the manufacturing grid."""
 
     box: Box
     units: float
@@ -25,7 +25,7 @@ class Core(NamedTuple):
     notches: list[Box]  # what a die that is no rectangle lacks of the box
 
     def point(self, x: float, y: float) -> Point:
-        """In microns from the corner."""
+        """A point of the DEF, in microns from the core's corner."""
         return (x - self.box.left) / self.units, (y - self.box.bottom) / self.units
 
     def rectangle(self, box: Box) -> tuple[float, float, float, float]:
@@ -37,17 +37,21 @@ def in_units(microns: float, units: float) -> float:
 
 
 def row_boxes(def_file: DefFile, library: LefLibrary, units: float) -> Floats:
-    """(rows, 4). A site that no LEF defines is as wide as its step and as high as its rows."""
-    sites, levels = Names(library.sites), dict[str, set[float]]()
+    """Each row's box. A site that no LEF defines is as wide as its step and as high as its rows."""
+    sites = NameIndex(library.sites)
+    levels = dict[str, set[float]]()
     for row in def_file.rows:
         levels.setdefault(row.site, set()).add(row.spot.y)
     heights = {
         site: min((b - a for a, b in pairwise(sorted(ys))), default=0.0)
         for site, ys in levels.items()
     }
-    boxes, unsized = [], []
+    boxes = []
+    unsized = []
     for row in def_file.rows:
-        (x, y, orientation), (columns, rows), (dx, dy) = row.spot, row.counts, row.steps
+        x, y, orientation = row.spot
+        columns, rows = row.counts
+        dx, dy = row.steps
         if site := sites.find(row.site):
             width, height = (in_units(side, units) for side in oriented(*site.size, orientation))
         else:
@@ -106,7 +110,7 @@ def _overlaps(rows: Floats, box: Box) -> Flags:
 
 
 def _grown(notch: Box, margins: Floats, rows: Floats) -> Box:
-    """With the margin that the core keeps from the die's edge, on each side where the rows do."""
+    """Widen a notch by the core's margin from the die's edge, as far as no row is in the way."""
     for side, (name, sign) in enumerate(zip(Box._fields, (-1, -1, 1, 1), strict=True)):
         wider = notch._replace(**{name: notch[side] + sign * float(margins[side % 2])})
         facing = rows[_overlaps(rows, wider), (side + 2) % 4]

@@ -40,7 +40,7 @@ class Row(NamedTuple):
     start: int
     site: str
     spot: Location
-    counts: Point
+    counts: Point  # of sites, in x and y
     steps: Point
 
 
@@ -82,6 +82,8 @@ class DefNets:
 
 @dataclass
 class DefFile:
+    """A parsed DEF."""
+
     words: Words
     name: str | None = None
     units: float | None = None  # to a micron

@@ -48,7 +48,7 @@ _SUPPLY = re.compile(r"\+\s*USE\s+(?:POWER|GROUND)\b", re.IGNORECASE)
 
 
 def parse_def(words: Words, only: Collection[str] | None = None) -> DefFile:
-    """With `only`, other sections are passed over."""
+    """Parse a whole DEF, or `only` some of its sections."""
     def_file = DefFile(words)
     with words.reading():
         while (keyword := words.begin()) != "END":
@@ -79,8 +79,11 @@ def parse_def(words: Words, only: Collection[str] | None = None) -> DefFile:
 
 
 def _section(def_file: DefFile, name: str) -> None:
-    words, read, found = def_file.words, _SECTIONS[name], 0
-    opening, stated = words.start, "".join(words.rest(_IN_SECTION | {"END"}))
+    words = def_file.words
+    read = _SECTIONS[name]
+    found = 0
+    opening = words.start
+    stated = "".join(words.rest(_IN_SECTION | {"END"}))
     for first in words.until_end(name, name):
         if first != "-":
             raise InputError(
@@ -167,7 +170,8 @@ def _component(def_file: DefFile) -> None:
         if keyword in STATUSES:
             if status:
                 raise InputError(f"{name!r} is both {status} and {keyword}; remove one")
-            status, spot = keyword, None if keyword == "UNPLACED" else _spot(keyword, rest)
+            status = keyword
+            spot = None if keyword == "UNPLACED" else _spot(keyword, rest)
         elif keyword == "HALO":
             sides = [word for word in rest if word.upper() != "SOFT"]
             if len(sides) != 4:
@@ -181,7 +185,8 @@ def _component(def_file: DefFile) -> None:
                 f"a component has no + {keyword:.60}{suggestion(keyword[:60], known)}; "
                 "correct or remove it"
             )
-    fixed, start = status in ("FIXED", "COVER"), def_file.words.start
+    fixed = status in ("FIXED", "COVER")
+    start = def_file.words.start
     def_file.components[name] = Component(start, name, master, spot, fixed, halo, region)
 
 
@@ -199,7 +204,8 @@ def _io_pin(def_file: DefFile) -> None:
     if len(head) != 1:
         raise malformed("-", head, "- NAME + NET NET + FIXED ( X Y ) ORIENTATION ;")
     stated = {keyword: "".join(rest[:1]) for keyword, rest in clauses}
-    direction, supply = stated.get("DIRECTION", "").upper(), stated.get("USE", "").upper()
+    direction = stated.get("DIRECTION", "").upper()
+    supply = stated.get("USE", "").upper()
     role = {"INPUT": "driver", "OUTPUT": "sink"}.get(direction, "bidirectional")
     pin = IoPin(def_file.words.start, stated.get("NET"), [], role, supply in SUPPLIES)
     corners = def_file.io_pins.setdefault(head[0], pin).corners
@@ -213,7 +219,8 @@ def _io_pin(def_file: DefFile) -> None:
         elif keyword == "PORT" and spot:
             offsets = (turned(point, spot.orientation) for point in shapes or [(0.0, 0.0)])
             corners += [(spot.x + x, spot.y + y) for x, y in offsets]
-            spot, shapes = None, []
+            spot = None
+            shapes = []
         elif keyword == "PORT":
             shapes = []
 
@@ -223,7 +230,9 @@ def _net(def_file: DefFile) -> None:
     if clauses and clauses[0][0] == "SYNTHESIZED":  # the one clause that comes in parentheses
         for keyword, rest in clauses:
             joined += rest if keyword == "SYNTHESIZED" else []
-    degree, netlist, weight = len(joined) // 4, def_file.netlist, 1.0
+    degree = len(joined) // 4
+    netlist = def_file.netlist
+    weight = 1.0
     if len(joined) % 4 or joined[::4].count("(") + joined[3::4].count(")") != 2 * degree:
         raise malformed("-", [name, *joined], "- NAME ( COMPONENT PIN ) ( PIN NAME ) ;")
     for keyword, rest in clauses:

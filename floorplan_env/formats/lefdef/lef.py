@@ -71,6 +71,15 @@ class Master(NamedTuple):
         return abs(x) <= self.width / 2 + TOLERANCE and abs(y) <= self.height / 2 + TOLERANCE
 
 
+class _Shape(NamedTuple):
+    """A RECT, POLYGON, PATH or VIA, which ITERATE may repeat."""
+
+    layer: str
+    points: list[Point]  # of its first copy, and then of its last if it is repeated
+    area: float  # of all its copies
+    corners: int  # how many points one copy has
+
+
 class Site(NamedTuple):
     size: Point
     for_pads: bool
@@ -157,7 +166,8 @@ def positive(what: str, word: str) -> float:
 
 
 def _skip_block(words: Words, keyword: str, name: str) -> None:
-    opening, before = words.start, ""
+    opening = words.start
+    before = ""
     while (word := words.begin()) != name.upper() or before != "END":
         if not word:
             words.start = opening
@@ -176,7 +186,8 @@ def _size(rest: list[str]) -> Point:
 
 
 def _site(words: Words, name: str, library: LefLibrary) -> None:
-    size, for_pads = None, False
+    size = None
+    for_pads = False
     for keyword in words.until_end(f"SITE {name}", name, _AFTER_BLOCK):
         rest = words.rest(_IN_MACRO)
         if keyword == "SIZE":
@@ -234,12 +245,14 @@ def _add_master(words: Words, library: LefLibrary) -> None:
 
 
 def _master(words: Words, name: str, library: LefLibrary) -> Master | None:
-    """None if it has a fault that matters only once a component uses it."""
+    """Parse a MACRO. A faulty one gives None, and is an error only if a component uses it."""
     opening = words.start
     faults: list[tuple[int, object]] = []
     outline: list[Box] = []
-    kind, symmetry = [], []
-    size, origin = None, (0.0, 0.0)
+    kind = []
+    symmetry = []
+    size = None
+    origin = (0.0, 0.0)
     stated: dict[str, set[str]] = defaultdict(set)  # each pin's DIRECTION and USE
     shapes: dict[str, list[PinShape]] = defaultdict(list)
     obstructed: dict[str, float] = defaultdict(float)
@@ -292,7 +305,17 @@ def _master(words: Words, name: str, library: LefLibrary) -> Master | None:
     whole = Box(-origin[0], -origin[1], size[0] - origin[0], size[1] - origin[1])
     is_rectangle = not outline or covers(outline, whole)
     allowed = allowed_by(symmetry)
-    return Master(name, tuple(kind), *size, allowed, pins, dict(obstructed), is_rectangle)
+    width, height = size
+    return Master(
+        name=name,
+        kind=tuple(kind),
+        width=width,
+        height=height,
+        orientations=allowed,
+        pins=pins,
+        obstructed=dict(obstructed),
+        is_rectangle=is_rectangle,
+    )
 
 
 def _largest(shapes: list[PinShape], origin: Point) -> tuple[PinShape, ...]:
@@ -305,7 +328,7 @@ def _largest(shapes: list[PinShape], origin: Point) -> tuple[PinShape, ...]:
 
 
 def _role(stated: set[str]) -> str | None:
-    """From a pin's DIRECTION and USE."""
+    """A pin's role, from the words of its DIRECTION and USE."""
     if "OUTPUT" in stated:
         return "driver"
     if not stated.isdisjoint(("INOUT", "FEEDTHRU")):
@@ -318,10 +341,10 @@ def _role(stated: set[str]) -> str | None:
 def _pin(words: Words, name: str, stated: set[str], shapes: list[PinShape]) -> None:
     for keyword in words.until_end(f"PIN {name}", name):
         if keyword == "PORT":
-            for layer, points, _, one in _shapes(words, f"a PORT of {name}"):
-                shapes.append(PinShape(layer, bounding_box(points[:one])))
-                if points[one:]:
-                    shapes.append(PinShape(layer, bounding_box(points[one:])))
+            for layer, points, _, corners in _shapes(words, f"a PORT of {name}"):
+                shapes.append(PinShape(layer, bounding_box(points[:corners])))
+                if points[corners:]:
+                    shapes.append(PinShape(layer, bounding_box(points[corners:])))
         elif keyword == "PIN":
             raise InputError(f"PIN {name} is still open; close it with END {name}")
         elif keyword in ("DIRECTION", "USE"):
@@ -330,34 +353,37 @@ def _pin(words: Words, name: str, stated: set[str], shapes: list[PinShape]) -> N
             words.rest(_IN_PIN)
 
 
-def _shapes(words: Words, what: str) -> Iterator[tuple[str, list[Point], float, int]]:
-    """Each shape's layer, points that span it, its area, and how many points its first copy has."""
+def _shapes(words: Words, what: str) -> Iterator[_Shape]:
     layer = ""
     for keyword in words.until_end(what):
         rest = words.rest(_IN_PORT)
         if keyword == "LAYER":
             layer = "".join(rest[:1]).lower()
         elif keyword in ("RECT", "POLYGON", "PATH", "VIA"):
-            yield layer, *_shape(keyword, rest)
+            yield _shape(layer, keyword, rest)
         elif keyword not in ("CLASS", "WIDTH", "PROPERTY"):
             raise InputError(f"{keyword:.60} comes inside {what}; close that with END")
 
 
-def _shape(keyword: str, rest: list[str]) -> tuple[list[Point], float, int]:
+def _shape(layer: str, keyword: str, rest: list[str]) -> _Shape:
     repeats = False
     while rest and (option := rest[0].upper()) in ("MASK", "ITERATE"):
         repeats |= option == "ITERATE"
         rest = rest[2 if option == "MASK" else 1 :]
-    columns, rows, dx, dy = 1.0, 1.0, 0.0, 0.0
+    columns = 1.0
+    rows = 1.0
+    dx = 0.0
+    dy = 0.0
     if repeats:
-        rest, (columns, rows, dx, dy) = rest[:-7], step_pattern(rest[-7:])
+        columns, rows, dx, dy = step_pattern(rest[-7:])
+        rest = rest[:-7]
     points = points_of(rest[:-1] if keyword == "VIA" else rest, 2 if keyword == "RECT" else 1)
     area = bounding_box(points).area if keyword == "RECT" else 0.0
     area = polygon_area(points) if keyword == "POLYGON" else area
     first_copy = len(points)
     if repeats:
         points += [(x + (columns - 1) * dx, y + (rows - 1) * dy) for x, y in points]
-    return points, area * columns * rows, first_copy
+    return _Shape(layer, points, area * columns * rows, first_copy)
 
 
 def step_pattern(words: list[str]) -> tuple[float, float, float, float]:

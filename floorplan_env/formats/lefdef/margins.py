@@ -51,7 +51,8 @@ def with_margins(start: Placement, margins: Margins = MARGINS[0]) -> Placement:
     design = start.design
     if (original := notes_of(design)) is None:
         return start
-    technology, alignments = original.technology, alignments_of(design)
+    technology = original.technology
+    alignments = alignments_of(design)
     own = np.array([macro.halo for macro in design.macros])
     channels = margins.share * _channels(design, technology)
     source = source_of(design)
@@ -94,7 +95,7 @@ def _channels(design: Design, technology: Technology) -> Floats:
 
 
 def _master_channels(master: Master, technology: Technology) -> list[float]:
-    """Where a layer has no tracks, its wires and their spaces are as wide as its pins."""
+    """The channel at each side. With no tracks, wires and spaces are as wide as the pins."""
     counts = Counter[int]()
     pitches = [0.0] * 4
     for pin in master.pins.values():
@@ -110,12 +111,13 @@ def _master_channels(master: Master, technology: Technology) -> list[float]:
 
 
 def _with_good_orientations(start: Placement, macro: Macro, alignments: Alignments) -> Macro:
-    """Without quarter turns, which lay pins across their tracks, or flips that align fewer."""
+    """The macro without quarter turns, which lay pins across tracks, or flips that align fewer."""
 
     def aligned(orientation: str) -> int:
         return sum(alignments.of(macro.name, orientation, axis).most for axis in (0, 1))
 
-    die, at = start.design.die, start.macros.get(macro.name)
+    die = start.design.die
+    at = start.macros.get(macro.name)
     fits = macro.width <= die.width and macro.height <= die.height
     if macro.fixed or "N" not in macro.orientations or not fits or not aligned("N"):
         return macro
@@ -140,7 +142,8 @@ def _snapping_room(design: Design, macros: list[Macro], alignments: Alignments |
 
 def _narrowed(design: Design, nodes: Geometry, extra: Floats) -> Floats:
     """These additions to the halos, less what the placed macros leave no room for."""
-    count, tolerance = len(design.macros), design.tolerance
+    count = len(design.macros)
+    tolerance = design.tolerance
     placed = np.flatnonzero(nodes.placed[:count])
     movable = np.array([macro.fixed is None for macro in design.macros])
     low, high = halo_corners(design, nodes)
@@ -182,7 +185,7 @@ def _clearance(design: Design, macros: list[Macro], widths: Floats) -> tuple[flo
 
 
 def _border(design: Design, x: float, y: float) -> list[Box]:
-    """Halos may hang over the core's edge, so strips along it keep pin edges back."""
+    """Strips along the core's edge, which keep pins back from it, as halos may hang over it."""
     width, height = design.die.width, design.die.height
     return [
         Box(0.0, 0.0, x, height),

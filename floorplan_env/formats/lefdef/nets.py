@@ -11,7 +11,7 @@ from floorplan_env.errors import InputError, suggestion
 from floorplan_env.formats.lefdef.def_file import DefFile
 from floorplan_env.formats.lefdef.lef import Master
 from floorplan_env.formats.lefdef.roles import Instance, Role
-from floorplan_env.formats.lefdef.words import Names
+from floorplan_env.formats.names import NameIndex, first_unprintable, spellings_of, unescaped
 from floorplan_env.limits import check_size
 from floorplan_env.model.checks import check_name
 from floorplan_env.model.chip import Wires
@@ -19,7 +19,10 @@ from floorplan_env.model.geometry import Floats, Ints, oriented_offsets
 from floorplan_env.model.orientation import CODES
 
 NOWHERE = -1  # the node of what has no place in the design
-_IO, _EVERY, _UNKNOWN = -1, -2, -3  # owners other than a component: PIN, * and a mistake
+# The owners of a pin that are not components.
+_IO = -1  # PIN
+_EVERY = -2  # *
+_UNKNOWN = -3
 Labels = dict[tuple[str | None, str | None], int]  # a number for each name and role of a pin
 
 
@@ -36,12 +39,16 @@ def wires_of(
     """`nodes` numbers the instances, and `io_nodes` the IO pins."""
     netlist = def_file.netlist
     net = np.repeat(np.arange(len(netlist.names)), np.array(netlist.degrees, np.int64))
-    owner, pin = np.array(netlist.owners, np.int64), np.array(netlist.pins, np.int64)
+    owner = np.array(netlist.owners, np.int64)
+    pin = np.array(netlist.pins, np.int64)
     signal = np.array([name not in netlist.supplies for name in netlist.names], np.bool_)[net]
-    net, owner, pin = net[signal], owner[signal], pin[signal]
+    net = net[signal]
+    owner = owner[signal]
+    pin = pin[signal]
 
     owner = _owners(def_file, net, owner)
-    inner, io = owner >= 0, owner == _IO
+    inner = owner >= 0
+    io = owner == _IO
     every = _expanded(def_file, instances, net[owner == _EVERY], pin[owner == _EVERY], len(net))
     columns = np.hstack([np.array([net, owner, pin])[:, inner], every])
     labels: Labels = defaultdict(count().__next__)
@@ -56,10 +63,9 @@ def wires_of(
     kept = kept[np.lexsort((~drives, pins.net[kept]))]
     nets, degrees = np.unique(pins.net[kept], return_counts=True)
     names = [netlist.names[i] for i in nets.tolist()]
-    if not "".join(names).isprintable():
-        odd = next(i for i in nets.tolist() if not netlist.names[i].isprintable())
-        with def_file.words.located(netlist.starts[odd]):
-            check_name(netlist.names[odd])
+    if (odd := first_unprintable(names)) is not None:
+        with def_file.words.located(netlist.starts[nets[odd]]):
+            check_name(names[odd])
     weights = np.array(netlist.weights, np.float64)[nets]
     label = pins.label[kept]
     return Wires(degrees, pins.node[kept], pins.offset[kept], weights, names, label, list(labels))
@@ -73,7 +79,8 @@ def _unknown(
 
 
 def _owners(def_file: DefFile, net: Ints, owner: Ints) -> Ints:
-    components = Names({name: i for i, name in enumerate(def_file.components)})
+    """For each pin, the index of its component, or `_IO` or `_EVERY`."""
+    components = NameIndex({name: i for i, name in enumerate(def_file.components)})
 
     def number(name: str) -> int:
         if name.upper() == "PIN" and (name == "PIN" or name not in def_file.components):
@@ -84,7 +91,8 @@ def _owners(def_file: DefFile, net: Ints, owner: Ints) -> Ints:
     names = list(def_file.netlist.owner_numbers)
     numbers = np.array([number(name) for name in names], np.int64)[owner]
     for i in np.flatnonzero(numbers == _UNKNOWN)[:1]:
-        known, remedy = list(def_file.components), "add it to COMPONENTS or correct the net"
+        known = list(def_file.components)
+        remedy = "add it to COMPONENTS or correct the net"
         raise _unknown(def_file, net[i], names[owner[i]], "no component is named", known, remedy)
     return numbers
 
@@ -109,9 +117,11 @@ def _expanded(
 def _on_io_pins(
     def_file: DefFile, io_nodes: Mapping[str, int], labels: Labels, net: Ints, pin: Ints
 ) -> _Pins:
-    """Those that NETS lists, and those that only name their net."""
-    netlist, known = def_file.netlist, Names({name: name for name in def_file.io_pins})
-    names, joined = list(netlist.pin_numbers), []
+    """The IO pins on nets: those that NETS lists, and those that name their net in PINS."""
+    netlist = def_file.netlist
+    known = spellings_of(def_file.io_pins)
+    names = list(netlist.pin_numbers)
+    joined = []
     for i, number in zip(net.tolist(), pin.tolist(), strict=True):
         if (name := known.find(names[number])) is None:
             remedy = "add it to PINS or correct the net"
@@ -141,29 +151,32 @@ def _on_instances(
     owner: Ints,
     pin: Ints,
 ) -> _Pins:
+    """The pins of components. Each pair of a master and a pin name is looked up once."""
     masters: dict[str, Master] = {i.master.name: i.master for i in instances}
     numbers = {name: i for i, name in enumerate(masters)}
-    lookups = [(name, Names(master.pins)) for name, master in masters.items()]
+    lookups = [(name, NameIndex(master.pins)) for name, master in masters.items()]
     names = list(def_file.netlist.pin_numbers)
     keys = np.array([numbers[i.master.name] for i in instances])[owner] * len(names) + pin
     keys, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
     found = []
     for key, first in zip(keys.tolist(), firsts.tolist(), strict=True):
-        (master, lookup), name = lookups[key // len(names)], names[key % len(names)]
+        master, lookup = lookups[key // len(names)]
+        name = names[key % len(names)]
         if (known := lookup.find(name)) is None:
-            lack, remedy = (
-                f"{master} has no pin",
-                "correct the net, or give the LEF it was made for",
-            )
+            lack = f"{master} has no pin"
+            remedy = "correct the net, or give the LEF it was made for"
             raise _unknown(def_file, net[first], name, lack, list(lookup.known), remedy)
         with def_file.words.located(def_file.netlist.starts[net[first]]):
             check_name(name)
-        found.append((*known.offset, labels[name.replace("\\", ""), known.role], known.supply))
+        found.append((*known.offset, labels[unescaped(name), known.role], known.supply))
     table = np.array(found).reshape(-1, 4)[inverse]
+    unturned = table[:, :2]
+    label = table[:, 2].astype(np.int64)
+    is_supply = table[:, 3]
 
     # A terminal has no orientation of its own, so its pins are turned here.
     spots = (None if i.role is Role.MACRO else i.component.spot for i in instances)
     code = np.array([CODES[spot.orientation] if spot else 0 for spot in spots])[owner]
-    offset = oriented_offsets(table[:, :2], code)
-    node = np.where(table[:, 3], NOWHERE, nodes[owner])
-    return _Pins(net, node, offset, table[:, 2].astype(np.int64))
+    offset = oriented_offsets(unturned, code)
+    node = np.where(is_supply, NOWHERE, nodes[owner])
+    return _Pins(net, node, offset, label)

@@ -21,9 +21,11 @@ class MacroStatement(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Notes:
+    """The DEF that a design was read from."""
+
     content: bytes
-    units: float
-    slots: dict[str, MacroStatement]
+    units: float  # to a micron
+    slots: dict[str, MacroStatement]  # by macro
     cells: dict[str, int]  # the movable ones, numbered
     cell_sizes: Floats  # (cells, 2)
     cell_corners: Floats  # (cells, 2), in the file's microns; NaN where unplaced
@@ -41,7 +43,8 @@ def notes_of(design: Design) -> Notes | None:
 
 def freed_unasked(design: Design) -> list[str]:
     """The macros that the DEF fixes and that only the macros view has freed."""
-    source, original = source_of(design), notes_of(design)
+    source = source_of(design)
+    original = notes_of(design)
     if design.view != "macros" or not (source and original) or source.move_fixed:
         return []
     fixed = {name for name, slot in original.slots.items() if slot.component.fixed}

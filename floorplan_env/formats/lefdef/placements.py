@@ -11,7 +11,8 @@ from floorplan_env.formats.lefdef.def_file import Component, DefFile
 from floorplan_env.formats.lefdef.def_parser import parse_def
 from floorplan_env.formats.lefdef.notes import Notes, notes_of
 from floorplan_env.formats.lefdef.reader import corners_of, units_of
-from floorplan_env.formats.lefdef.words import Names, Words, loose
+from floorplan_env.formats.lefdef.words import Words
+from floorplan_env.formats.names import loose, spellings_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import swapped
 from floorplan_env.model.orientation import CODES
@@ -40,12 +41,15 @@ def _macros_and_cells(
     def_file: DefFile, design: Design, original: Notes | None
 ) -> tuple[dict[str, Component], list[Component | None]]:
     """The component of each macro by name, and of each cell by number."""
-    words, macro_names = def_file.words, [macro.name for macro in design.macros]
-    numbers, macros = original.cells if original else {}, dict[str, Component]()
+    words = def_file.words
+    macro_names = [macro.name for macro in design.macros]
+    numbers = original.cells if original else {}
+    macros = dict[str, Component]()
     rest = original.others if original else (terminal.name for terminal in design.terminals)
-    names = Names({name: name for part in (macro_names, numbers, rest) for name in part})
+    names = spellings_of([*macro_names, *numbers, *rest])
     cells: list[Component | None] = [None] * len(numbers)
-    wanted, unknown = set(macro_names), []
+    wanted = set(macro_names)
+    unknown = []
     for component in def_file.components.values():
         if (name := names.find(component.name)) is None:
             unknown.append(component)

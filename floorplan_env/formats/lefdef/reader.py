@@ -24,7 +24,8 @@ from floorplan_env.formats.lefdef.regions import (
 from floorplan_env.formats.lefdef.roles import Instance, Role, masters_of, role_of
 from floorplan_env.formats.lefdef.shapes import Box, bounding_box
 from floorplan_env.formats.lefdef.technology import technology_of
-from floorplan_env.formats.lefdef.words import Names, Words
+from floorplan_env.formats.lefdef.words import Words
+from floorplan_env.formats.names import NameIndex
 from floorplan_env.limits import check_size
 from floorplan_env.model.chip import Chip
 from floorplan_env.model.contradictions import warn_of_fixed_overlaps
@@ -35,8 +36,9 @@ from floorplan_env.model.unchecked import Unchecked, some_of
 
 
 def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
-    """Without `lef`, the LEFs beside the DEF are read."""
-    content, lefs = read_bytes(path), list(dict.fromkeys(lef)) or lefs_beside(path)
+    """Read a DEF with the LEFs in `lef`, or else with those beside it."""
+    content = read_bytes(path)
+    lefs = list(dict.fromkeys(lef)) or lefs_beside(path)
     library = read_library(lefs)
     def_file = parse_def(Words(path, decoded(content, path, KEEP_BYTES)))
     units = units_of(def_file, library.units, "the LEF's")
@@ -54,10 +56,8 @@ def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
     core = core_of(def_file, library, units, rows, movable)
     fences = fence_of_components(def_file, numbers)
     macros = [_macro(def_file, core, block, fences.get(block.component.name)) for block in blocks]
-    io_pins, fixed_terminals = (
-        _io_terminals(def_file, core),
-        _fixed_terminals(def_file, core, others),
-    )
+    io_pins = _io_terminals(def_file, core)
+    fixed_terminals = _fixed_terminals(def_file, core, others)
     blockages = [
         *core.notches,
         *_hard_blockages(def_file, macros),
@@ -89,28 +89,27 @@ def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
     wires = wires_of(def_file, instances, nodes, {pin: node[t.name] for pin, t in io_pins.items()})
     block_masters = {block.component.name: block.master for block in blocks}
     original = Notes(
-        content,
-        units,
-        {
-            block.component.name: macro_statement(def_file.words, block.component)
-            for block in blocks
-        },
-        numbers,
-        np.array([(cell.master.width, cell.master.height) for cell in cells]).reshape(-1, 2),
-        corners_of((cell.component for cell in cells), units),
-        frozenset(other.component.name for other in others),
-        frozenset(name for name, role in roles.items() if role is not Role.MACRO),
-        frozenset(block.component.name for block in blocks if block.master.kind[:1] != ("BLOCK",)),
-        span_of(rows / units) if len(rows) else None,
-        technology_of(def_file, library, units, block_masters, io_pins),
+        content=content,
+        units=units,
+        slots={b.component.name: macro_statement(def_file.words, b.component) for b in blocks},
+        cells=numbers,
+        cell_sizes=np.array([(c.master.width, c.master.height) for c in cells]).reshape(-1, 2),
+        cell_corners=corners_of((cell.component for cell in cells), units),
+        others=frozenset(other.component.name for other in others),
+        small_masters=frozenset(name for name, role in roles.items() if role is not Role.MACRO),
+        not_blocks=frozenset(b.component.name for b in blocks if b.master.kind[:1] != ("BLOCK",)),
+        rows=span_of(rows / units) if len(rows) else None,
+        technology=technology_of(def_file, library, units, block_masters, io_pins),
     )
     return Chip(frame, original.cell_sizes.prod(axis=1), wires, (path, *lefs), original)
 
 
 def units_of(def_file: DefFile, usual: float | None, whose: str) -> float:
+    """The DEF's database units to a micron, or else `usual`, with a warning."""
     if def_file.units:
         return def_file.units
-    path, remedy = def_file.words.path, "add a line such as UNITS DISTANCE MICRONS 2000 ;"
+    path = def_file.words.path
+    remedy = "add a line such as UNITS DISTANCE MICRONS 2000 ;"
     if not usual or usual < 1:
         raise InputError(f"{path}: states no units; {remedy}")
     warn(f"{path}: states no units, so {whose} {usual:g} to a micron are used; {remedy}")
@@ -123,7 +122,7 @@ def corners_of(components: Iterable[Component | None], units: float) -> Floats:
 
 
 def _roles(def_file: DefFile, library: LefLibrary, rows: Floats, units: float) -> dict[str, Role]:
-    """Of every master. `rows` are in microns."""
+    """The role of every master. `rows` are in microns."""
     if len(rows):
         heights = Counter((rows[:, 2:] - rows[:, :2]).min(axis=1).round(6).tolist())
         row_height = heights.most_common(1)[0][0]
@@ -136,7 +135,8 @@ def _roles(def_file: DefFile, library: LefLibrary, rows: Floats, units: float) -
 
 
 def _macro_instances(def_file: DefFile, instances: list[Instance]) -> list[Instance]:
-    path, blocks = def_file.words.path, [i for i in instances if i.role is Role.MACRO]
+    path = def_file.words.path
+    blocks = [i for i in instances if i.role is Role.MACRO]
     if not blocks:
         raise InputError(
             f"{path}: none of its {len(instances):,} components is a macro; "
@@ -154,7 +154,7 @@ def _macro_instances(def_file: DefFile, instances: list[Instance]) -> list[Insta
 
 
 def _warn_of_outlines(library: LefLibrary, blocks: list[Instance]) -> None:
-    """Of macros that are not what their SIZE says."""
+    """Warn of macros whose outline or pins do not match their SIZE."""
     masters = {block.master.name: block.master for block in blocks}.values()
     if shaped := [master.name for master in masters if not master.is_rectangle]:
         warn(
@@ -176,7 +176,9 @@ def _warn_of_outlines(library: LefLibrary, blocks: list[Instance]) -> None:
 
 
 def _macro(def_file: DefFile, core: Core, block: Instance, fence: str | None) -> Macro:
-    component, master, spot = block.component, block.master, block.component.spot
+    component = block.component
+    master = block.master
+    spot = block.component.spot
     with def_file.words.located(component.start), located(f"a macro of {master.name!r}"):
         fixed = spot if component.fixed else None
         left, bottom, right, top = (side / core.units for side in component.halo or NO_HALO)
@@ -193,8 +195,9 @@ def _macro(def_file: DefFile, core: Core, block: Instance, fence: str | None) ->
 
 
 def _io_terminals(def_file: DefFile, core: Core) -> dict[str, Terminal]:
-    """By the pin's name, which gains a prefix if a component has it too."""
-    terminals, unplaced = {}, []
+    """Each placed IO pin's terminal, whose name gains a prefix if a component has it too."""
+    terminals = {}
+    unplaced = []
     taken = {*def_file.components, *def_file.io_pins}
     for name, pin in def_file.io_pins.items():
         if pin.supply or pin.net in def_file.netlist.supplies:
@@ -209,8 +212,9 @@ def _io_terminals(def_file: DefFile, core: Core) -> dict[str, Terminal]:
         with def_file.words.located(pin.start):
             terminals[name] = Terminal(own, *core.point(*bounding_box(pin.corners).centre))
     if unplaced:
+        first = def_file.io_pins[unplaced[0]]
         warn(
-            f"{def_file.words.where(def_file.io_pins[unplaced[0]].start)}: {len(unplaced):,} IO pins "
+            f"{def_file.words.where(first.start)}: {len(unplaced):,} IO pins "
             f"have no location and are left out, first {unplaced[0]!r}; "
             "place the pins first if they should pull on the macros"
         )
@@ -219,10 +223,12 @@ def _io_terminals(def_file: DefFile, core: Core) -> dict[str, Terminal]:
 
 def _fixed_terminals(def_file: DefFile, core: Core, others: list[Instance]) -> list[Terminal]:
     """Fixed cells, pads and bumps that have a signal pin."""
-    terminals, unplaced = [], []
+    terminals = []
+    unplaced = []
     for other in others:
         if (box := other.box(core.units)) is None:
-            unplaced += [other.component] * (other.role is not Role.FILLER)
+            if other.role is not Role.FILLER:
+                unplaced.append(other.component)
         elif other.role is not Role.FILLER and any(
             not pin.supply for pin in other.master.pins.values()
         ):
@@ -255,8 +261,9 @@ def _unplaced_as_unchecked(
 
 
 def _occupied(def_file: DefFile, core: Core, others: list[Instance]) -> list[Box]:
-    """What fixed cells and pads take of the core."""
-    boxes, fillers = [], []
+    """The boxes of the fixed cells and pads that lie in the core."""
+    boxes = []
+    fillers = []
     for other in others:
         box = other.box(core.units)
         if other.role is Role.FILLER and (not box or box.within(core.box).area):
@@ -274,7 +281,8 @@ def _occupied(def_file: DefFile, core: Core, others: list[Instance]) -> list[Box
 
 def _hard_blockages(def_file: DefFile, macros: list[Macro]) -> list[Box]:
     """The hard placement blockages."""
-    boxes, by_name = [], Names({macro.name: macro for macro in macros})
+    boxes = []
+    by_name = NameIndex({macro.name: macro for macro in macros})
     left_out: dict[str, list[int]] = {}
     for start, kind, component, shapes in def_file.blockages:
         macro = by_name.find(component) if component else None

@@ -8,14 +8,15 @@ from fnmatch import fnmatchcase
 from floorplan_env.errors import InputError, suggestion, warn
 from floorplan_env.formats.lefdef.core import Core
 from floorplan_env.formats.lefdef.def_file import DefFile, Region
-from floorplan_env.formats.lefdef.words import Names
+from floorplan_env.formats.names import NameIndex, spellings_of, unescaped
 from floorplan_env.model.design import Design
 from floorplan_env.model.fences import corners_of, room_of
 from floorplan_env.model.parts import Fence
 
 
 def fences_of(def_file: DefFile, core: Core) -> tuple[Fence, ...]:
-    fences, guides = [], list[Region]()
+    fences = []
+    guides = list[Region]()
     for name, region in def_file.regions.items():
         if region.kind == "GUIDE":
             guides.append(region)
@@ -32,11 +33,12 @@ def fences_of(def_file: DefFile, core: Core) -> tuple[Fence, ...]:
 
 
 def with_exclusive_fences_cut_out(design: Design) -> Design:
-    """With each macro's region cut back from every TYPE FENCE that is not its own.
+    """The design with each macro's region cut back from every TYPE FENCE that is not its own.
 
     A region that lies wholly inside such a fence belongs to it.
     """
-    fences, rooms = {fence.name: fence for fence in design.fences}, {}
+    fences = {fence.name: fence for fence in design.fences}
+    rooms = {}
     for name in dict.fromkeys(macro.fence for macro in design.macros if macro.fence):
         others = {key: one for key, one in fences.items() if not _encloses(one, fences[name])}
         rooms[name] = room_of(design, others | {name: fences[name]}, (name,))
@@ -48,20 +50,23 @@ def with_exclusive_fences_cut_out(design: Design) -> Design:
 
 
 def _encloses(outer: Fence, inner: Fence) -> bool:
-    (low, high), (lows, highs) = corners_of(inner), corners_of(outer)
+    low, high = corners_of(inner)
+    lows, highs = corners_of(outer)
     inside = ((lows[:, None] <= low) & (high <= highs[:, None])).all(axis=2)
     return bool(inside.any(axis=0).all())
 
 
 def fence_of_components(def_file: DefFile, cells: Collection[str]) -> dict[str, str]:
-    """The fence of each component that has one."""
-    words, regions = def_file.words, Names({name: name for name in def_file.regions})
+    """The name of the fence of each component that has one."""
+    words = def_file.words
+    regions = spellings_of(def_file.regions)
     fences: dict[str, str] = {}
     for start, name, wanted in _members(def_file):
         if (region := regions.find(wanted)) is None:
             raise InputError(
                 f"{words.where(start, wanted)}: no region is named {wanted!r}"
-                f"{suggestion(wanted, list(def_file.regions))}; add it to REGIONS or correct the name"
+                f"{suggestion(wanted, list(def_file.regions))}; "
+                "add it to REGIONS or correct the name"
             )
         if def_file.regions[region].kind != "GUIDE" and fences.setdefault(name, region) != region:
             raise InputError(
@@ -75,9 +80,10 @@ def fence_of_components(def_file: DefFile, cells: Collection[str]) -> dict[str, 
 
 def _members(def_file: DefFile) -> Iterator[tuple[int, str, str]]:
     """Each statement that binds a component, that component, and its region."""
-    words, components = def_file.words, Names(def_file.components)
+    words = def_file.words
+    components = NameIndex(def_file.components)
     yield from ((c.start, c.name, c.region) for c in def_file.components.values() if c.region)
-    ordered = sorted((_unescaped(name), name) for name in def_file.components if def_file.groups)
+    ordered = sorted((unescaped(name), name) for name in def_file.components if def_file.groups)
     unmatched = []
     for start, members, region in def_file.groups:
         for member in members:
@@ -88,7 +94,7 @@ def _members(def_file: DefFile) -> Iterator[tuple[int, str, str]]:
                     f"{words.where(start, member)}: no component is named {member!r}"
                     f"{suggestion(member, list(def_file.components))}; correct the group"
                 )
-            elif names := _matching(_unescaped(member), ordered):
+            elif names := _matching(unescaped(member), ordered):
                 yield from ((start, name, region) for name in names)
             else:
                 unmatched.append((start, member))
@@ -97,10 +103,6 @@ def _members(def_file: DefFile) -> Iterator[tuple[int, str, str]]:
             f"{words.where(*unmatched[0])}: {len(unmatched):,} patterns of GROUPS match no "
             f"component, first {unmatched[0][1]!r}"
         )
-
-
-def _unescaped(name: str) -> str:
-    return name.replace("\\", "")
 
 
 def _matching(pattern: str, ordered: list[tuple[str, str]]) -> list[str]:

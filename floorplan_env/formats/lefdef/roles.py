@@ -1,4 +1,4 @@
-"""What each component is to a macro placer."""
+"""Finds each component's master, and classifies it as a macro, cell, filler, pad or cover."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from floorplan_env.formats.lefdef.core import in_units
 from floorplan_env.formats.lefdef.def_file import Component, DefFile
 from floorplan_env.formats.lefdef.lef import LefLibrary, Master
 from floorplan_env.formats.lefdef.shapes import Box
-from floorplan_env.formats.lefdef.words import Names
+from floorplan_env.formats.names import NameIndex
 from floorplan_env.model.orientation import oriented
 
 TALLEST_CELL = 12  # rows
@@ -42,14 +42,15 @@ class Instance(NamedTuple):
 def masters_of(
     def_file: DefFile, library: LefLibrary, lefs: Sequence[Path], user_named: bool
 ) -> dict[str, Master]:
-    """Those in use, by the DEF's spelling. Only LEFs that the user named may disagree."""
-    names, users = Names(library.masters), dict[str, Component]()
+    """The masters in use, by the DEF's spelling. Only LEFs that the user named may disagree."""
+    names = NameIndex(library.masters)
+    users = dict[str, Component]()
     for component in def_file.components.values():
         users.setdefault(component.master, component)
     masters = {name: master for name in users if (master := names.find(name))}
     if missing := [name for name in users if name not in masters]:
         first = users[missing[0]]
-        if fault := Names(library.faults).find(first.master):
+        if fault := NameIndex(library.faults).find(first.master):
             words, start, reason = fault
             raise InputError(f"{words.where(start)}: {reason}")
         others = f", nor are {len(missing) - 1:,} more masters" if missing[1:] else ""
@@ -72,9 +73,9 @@ def masters_of(
                 )
         name = disputed[0]
         warn(
-            f"{library.redefined_in[name]}: {len(disputed):,} masters are defined twice, differently, "
-            f"first {name!r}; the earlier one in {library.defined_in[name].name} counts, "
-            "so put the right LEF first with --lef"
+            f"{library.redefined_in[name]}: {len(disputed):,} masters are defined twice, "
+            f"differently, first {name!r}; the earlier one in {library.defined_in[name].name} "
+            "counts, so put the right LEF first with --lef"
         )
     return masters
 

@@ -37,7 +37,7 @@ def chip_positions(placement: Placement) -> dict[str, Position]:
 
 
 def on_tracks(placement: Placement) -> Placement:
-    """With its macros on the pitch, and those that have left their places in the DEF on tracks."""
+    """Snap all macros to the pitch, and those that have left their places in the DEF to tracks."""
     placement = _on_pitch(placement)
     design = placement.design
     if (alignments := alignments_of(design)) is None:
@@ -65,7 +65,7 @@ def _moved(placement: Placement) -> dict[str, Position]:
 
 
 def warn_of_pins_off_tracks(placement: Placement) -> None:
-    """Among the macros that have left their places in the DEF."""
+    """Warn if macros that have left their places in the DEF have pins off their tracks."""
     design = placement.design
     if (alignments := alignments_of(design)) is None:
         return
@@ -74,7 +74,9 @@ def warn_of_pins_off_tracks(placement: Placement) -> None:
     cramped = []
     misfits: dict[str | None, str] = {}
     for name, at in _moved(placement).items():
-        aligned = most = pins = 0
+        aligned = 0
+        most = 0
+        pins = 0
         for axis, corner in enumerate((at.x, at.y)):
             alignment = alignments.of(name, at.orientation, axis)
             aligned += alignment.aligned_at(round(corner / design.pitch))
@@ -116,9 +118,11 @@ def location_of(at: Position, units: float) -> Location:
 
 
 def _shifts_onto_pitch(placement: Placement, pitch: float) -> Floats:
-    """From the lower left on, each takes the nearest point where it meets nothing settled."""
-    design, nodes = placement.design, geometry(placement)
-    count, gap = len(design.macros), design.tolerance
+    """Each macro's shift to the nearest free point of the pitch, taken from the lower left on."""
+    design = placement.design
+    nodes = geometry(placement)
+    count = len(design.macros)
+    gap = design.tolerance
     low, high = nodes.low[:count], nodes.high[:count]
     shifts: Floats = np.nan_to_num(np.floor(low / pitch + 0.5 + 1e-6) * pitch - low)
     shifts[[macro.fixed is not None for macro in design.macros]] = 0
@@ -127,7 +131,8 @@ def _shifts_onto_pitch(placement: Placement, pitch: float) -> Floats:
         return shifts
 
     outer_low, outer_high = halo_corners(design, nodes)
-    settled, stuck = nodes.placed[:count] & ~off_pitch, []
+    settled = nodes.placed[:count] & ~off_pitch
+    stuck = []
     arrays = arrays_of(design)
     die = np.array([design.die.width, design.die.height])
     for i in sorted(np.flatnonzero(off_pitch), key=lambda i: low[i].sum()):

@@ -10,6 +10,7 @@ from floorplan_env.formats.lefdef.def_file import DefFile
 from floorplan_env.formats.lefdef.lef import LefLibrary, Master, PinShape
 from floorplan_env.formats.lefdef.shapes import Box, bounding_box
 
+LEFT, BOTTOM, RIGHT, TOP = range(4)
 EDGE_SHARE = 0.1  # of a macro's width or height: a pin further in is reached from above
 
 
@@ -72,7 +73,7 @@ def density(patterns: Sequence[TrackPattern]) -> float:
 
 
 def edge_of(master: Master, shape: PinShape) -> int | None:
-    """The side from which a pin is reached: left, bottom, right or top, as 0 to 3."""
+    """The side from which a pin is reached: `LEFT`, `BOTTOM`, `RIGHT` or `TOP`."""
     box = shape.box
     depths = box.left, box.bottom, master.width - box.right, master.height - box.top
     sizes = master.width, master.height
@@ -95,7 +96,7 @@ def _is_horizontal(
         for shape in master.signal_shapes
         if shape.layer == layer
     )
-    return edges[0] + edges[2] >= edges[1] + edges[3]
+    return edges[LEFT] + edges[RIGHT] >= edges[BOTTOM] + edges[TOP]
 
 
 def _patterns(
@@ -113,7 +114,10 @@ def _patterns(
 
 
 def _routes(def_file: DefFile, library: LefLibrary, units: float) -> float:
-    """The lowest layer is left to the cells, if there is another in its direction."""
+    """Tracks to a micron in the scarcer direction.
+
+    The lowest layer is left to the cells, if there is another in its direction.
+    """
     found = []
     for horizontal in (False, True):
         if library.layers:

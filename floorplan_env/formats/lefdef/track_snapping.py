@@ -78,7 +78,8 @@ def _shift_ranges(
 ) -> dict[int, _ShiftRange]:
     """In the macros' order along the axis. One that overlaps something has none."""
     assert design.pitch is not None
-    pitch, tolerance = design.pitch, design.tolerance
+    pitch = design.pitch
+    tolerance = design.tolerance
     length = (design.die.width, design.die.height)[axis]
     outer = halo_corners(design, nodes)
     arrays = arrays_of(design)
@@ -118,7 +119,7 @@ def _facing(
 
 
 def _solved(ranges: dict[int, _ShiftRange], targets: dict[int, _Target], count: int) -> Ints:
-    """Each macro's shift. One that has no target within its freedom only makes way for others."""
+    """Each macro's shift. One that has no target within its range only makes way for others."""
     least = np.zeros(count, np.int64)
     least[list(ranges)] = [shift_range.least for shift_range in ranges.values()]
 

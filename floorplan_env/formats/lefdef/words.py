@@ -1,14 +1,13 @@
-"""What LEF and DEF share: words, comments, and statements that end in a semicolon."""
+"""The tokeniser of LEF and DEF: words, comments, and statements that end in a semicolon."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Generic
 
 from floorplan_env.errors import InputError
 from floorplan_env.formats.lines import unreadable
-from floorplan_env.model.checks import T
+from floorplan_env.formats.names import loose
 
 Span = tuple[int, int]
 
@@ -20,14 +19,14 @@ _WORD = re.compile(
     | \Z )""",
     re.VERBOSE | re.DOTALL,
 )
-_BUS_BITS = str.maketrans("<>{}()", "[][][]", "\\")
 
 
 class Words:
     """A cursor over a file's text. `start` is where the statement being read begins."""
 
     def __init__(self, path: Path, text: str) -> None:
-        self.path, self.text = path, text
+        self.path = path
+        self.text = text
         self.start = self.at = 0
 
     def where(self, start: int, word: str | None = None) -> str:
@@ -85,7 +84,8 @@ class Words:
 
     def skip(self) -> str:
         """The text up to the semicolon, which may be too long to split."""
-        start, end = self.at, self._plain_end()
+        start = self.at
+        end = self._plain_end()
         if end >= 0:
             self.at = end + 1
         else:
@@ -131,7 +131,8 @@ class Words:
 
     def _plain_end(self) -> int:
         """The next semicolon, or -1 if it may be part of a comment, a string or a name."""
-        text, at = self.text, self.at
+        text = self.text
+        at = self.at
         end = text.find(";", at)
         doubt = text.find("#", at, end) >= 0 or text.find('"', at, end) >= 0
         return -1 if doubt or text[end - 1 : end] == "\\" else end
@@ -143,25 +144,3 @@ def cut_short(where: str) -> InputError:
 
 def malformed(keyword: str, words: Iterable[str], form: str) -> InputError:
     return unreadable(" ".join([keyword, *words]), form)
-
-
-def loose(name: str) -> str:
-    """A name without what tools spell differently: escapes, bus brackets and letter case."""
-    return name.translate(_BUS_BITS).casefold()
-
-
-class Names(Generic[T]):
-    """Finds a name as it is spelt, or else the only one that is loosely the same."""
-
-    def __init__(self, known: Mapping[str, T]) -> None:
-        self.known = known
-        self._loose: dict[str, T | None] = {}
-
-    def find(self, name: str) -> T | None:
-        if name in self.known:
-            return self.known[name]
-        if not self._loose:
-            for other, value in self.known.items():
-                key = loose(other)
-                self._loose[key] = None if key in self._loose else value
-        return self._loose.get(loose(name))

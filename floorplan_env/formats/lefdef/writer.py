@@ -26,10 +26,13 @@ def check_design(design: Design) -> Notes:
 
 
 def placement_text(placement: Placement) -> str:
-    original, positions = check_design(placement.design), chip_positions(placement)
-    edits, missing = list[tuple[Span, str]](), []
+    original = check_design(placement.design)
+    positions = chip_positions(placement)
+    edits = list[tuple[Span, str]]()
+    missing = []
     for macro in placement.design.macros:
-        slot, spot = original.slots[macro.name], None
+        slot = original.slots[macro.name]
+        spot = None
         if at := positions.get(macro.name):
             spot = location_of(at, original.units)
         else:
@@ -51,7 +54,7 @@ def placement_text(placement: Placement) -> str:
 
 
 def _edits(slot: MacroStatement, spot: Location | None, fixed: bool) -> Iterator[tuple[Span, str]]:
-    """Word by word, so that line breaks and comments between the words stay."""
+    """The replacements that move a macro, word by word, so line breaks and comments stay."""
     if spot and slot.component.spot:
         status, _, x, y, _, orientation = slot.clause
         if fixed and not slot.component.fixed:
@@ -71,10 +74,11 @@ def _edits(slot: MacroStatement, spot: Location | None, fixed: bool) -> Iterator
 
 
 def _edited(original: str, edits: list[tuple[Span, str]]) -> str:
-    """Spans count in the text as it was read: no byte-order mark, and one character a line end."""
+    """Apply edits whose spans count neither a byte-order mark nor the CR of a CRLF."""
     mark = original.startswith("\ufeff")
     returns = [end.start() - i - mark for i, end in enumerate(re.finditer("\r\n", original))]
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for span, text in edits:
         start, stop = (at + mark + bisect_left(returns, at) for at in span)
         pieces += [original[done:start], text]

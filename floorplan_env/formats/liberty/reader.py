@@ -31,7 +31,8 @@ _ARC_KINDS: dict[str, Any] = {
 _OTHER_ARCS = ("hold", "removal", "non_seq_hold", "clear", "preset", "min", "max_clock_tree_path")
 _SENSES: dict[str, Any] = {"positive_unate": "positive", "negative_unate": "negative"}
 _INPUT_TRANSITIONS = ("input_net_transition", "input_transition_time", "related_pin_transition")
-_LOAD, _CHECKED_TRANSITION = "total_output_net_capacitance", "constrained_pin_transition"
+_LOAD = "total_output_net_capacitance"
+_CHECKED_TRANSITION = "constrained_pin_transition"
 
 
 def read_liberty(path: Path) -> Library:
@@ -63,8 +64,9 @@ def _numbers(group: Group, name: str) -> list[float]:
 
 
 def _sense(timing: Group, pin: Group) -> Any:
-    """As stated, or else that of a buffer's or an inverter's function."""
-    function, related = re.sub(r"[\s()]", "", pin.get("function")), timing.get("related_pin")
+    """An arc's unateness: as stated, or else as a buffer's or inverter's function implies."""
+    function = re.sub(r"[\s()]", "", pin.get("function"))
+    related = timing.get("related_pin")
     implied = {related: "positive", f"!{related}": "negative", f"{related}'": "negative"}
     if stated := timing.get("timing_sense"):
         return _SENSES.get(stated, "either")
@@ -91,8 +93,11 @@ def _bits(bus: str, first: int, last: int) -> list[str]:
 
 
 class _Reader:
+    """Converts one library's groups, and its units to ns, pF, V and mW."""
+
     def __init__(self, library: Group, text: str) -> None:
-        self._library, self._text = library, text
+        self._library = library
+        self._text = text
         self._to_ns = _unit(library, "time_unit", "1ns", "s", 1e9)
         self._to_pf = _unit(library, "capacitive_load_unit", "1pf", "f", 1e12)
         self._to_volts = _unit(library, "voltage_unit", "1V", "v", 1.0)
@@ -106,7 +111,8 @@ class _Reader:
         self._unmodelled = ""
 
     def library(self, sha256: str) -> Library:
-        library, cells = self._library, []
+        library = self._library
+        cells = []
         for group in library.each("cell"):
             try:
                 cells.append(self._cell(group))
@@ -159,7 +165,7 @@ class _Reader:
         return tuple(names)
 
     def _pin_groups(self, cell: Group) -> Iterator[tuple[tuple[str, ...], Group]]:
-        """Names, and all that is said of them. A bit has what its bus states too."""
+        """Pins' names, each with its group. A bit inherits the attributes of its bus."""
         for group in cell.each("pin", "bus", "bundle"):
             own: set[str] = set()
             for bits in group.each("pin"):
@@ -219,7 +225,7 @@ class _Reader:
         if not delays:
             self._unmodelled = "an arc with no look-up table"
             return None
-        related = self._expanded(f"{timing.get('related_pin')}".split())
+        related = self._expanded(timing.get("related_pin").split())
         bitwise = len(related) == len(names) > 1 and timing.get("related_pin") in self._buses
         return TimingArc(
             kind,
@@ -260,7 +266,7 @@ class _Reader:
         return Table(tuple(rows), tuple(columns), tuple(map(tuple, lines)))
 
     def _energy(self, pin: Group, capacitance: float) -> float:
-        """Of the worst condition. A clock rises and falls in a cycle, and data does one of them."""
+        """A pin's worst energy in a cycle, in which a clock rises and falls, and data does one."""
         by_supply: dict[str, float] = defaultdict(float)
         for power in pin.each("internal_power"):
             most = {t.kind: max(_numbers(t, "values"), default=0.0) for t in power.groups}
@@ -274,11 +280,10 @@ class _Reader:
         return share * (internal + capacitance * (self._voltage or 0.0) ** 2)
 
     def _leakage(self, cell: Group) -> float | None:
-        """None if the cell states no power of any kind."""
+        """The worst leakage in milliwatts, or None if the cell states no power of any kind."""
         stated = _numbers(cell, "cell_leakage_power")
         stated += [value for one in cell.each("leakage_power") for value in _numbers(one, "value")]
-        if not stated and any(
-            True for _, pin in self._pin_groups(cell) for _ in pin.each("internal_power")
-        ):
+        has_internal_power = (any(pin.each("internal_power")) for _, pin in self._pin_groups(cell))
+        if not stated and any(has_internal_power):
             stated = _numbers(self._library, "default_cell_leakage_power") or [0.0]
         return self._to_mw * max(stated) if stated else None

@@ -1,15 +1,17 @@
 """Designs and placements from JSON, with errors that name the field."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from floorplan_env.errors import InputError, located, warn
 from floorplan_env.files import name_of, read_text
 from floorplan_env.formats.document import check_header, format_of, loaded, parse, plain, validate
+from floorplan_env.formats.names import spellings_of, unescaped
 from floorplan_env.formats.native.schema import (
     BOX,
     DESIGN,
@@ -38,7 +40,6 @@ from floorplan_env.model.parts import (
     Position,
     Terminal,
 )
-from floorplan_env.model.patterns import Spellings
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.routing import Routing
 from floorplan_env.model.unchecked import Unchecked
@@ -51,7 +52,7 @@ def read_design(path: Path) -> Design:
 
 
 def design_of(raw: dict[str, Any], name: str, text: str = "") -> Design:
-    """From a document's fields. `name` serves if they state none, and `text` to find lines in."""
+    """The design in a document's fields. `name` is a default, and `text` gives errors a line."""
     _check_size(raw)
     fields = validate(DESIGN, raw)
     parts = (fields["macros"], fields.get("clusters", []), fields.get("terminals", []))
@@ -88,7 +89,7 @@ def design_of(raw: dict[str, Any], name: str, text: str = "") -> Design:
 
 
 def read_placement(path: Path, design: Design) -> Placement:
-    """Of a placement file, or of a saved game."""
+    """The placement in a placement file, or in a saved game."""
     text = read_text(path)
     with located(path):
         document = loaded(text, PLACEMENT_FORMAT)
@@ -114,22 +115,21 @@ def _placed_in(game: dict[str, Any]) -> dict[str, Any]:
 
 def placement_of(raw: dict[str, Any], design: Design, text: str = "") -> Placement:
     fields = validate(PLACEMENT, raw)
-    macros = _positions(fields, "macros", Spellings(macro.name for macro in design.macros))
-    clusters = _positions(fields, "clusters", Spellings(one.name for one in design.clusters))
+    macros = _positions(fields, "macros", design.macros)
+    clusters = _positions(fields, "clusters", design.clusters)
     if design.view and (view := fields.get("view") or design.view) != design.view:
         raise InputError(
             f"made in the view {view!r}, and the design is in {design.view!r}; "
             "load the design with that view (--view)"
         )
-    unknown = (
-        name
-        for rows, nodes in ((macros, design.macros), (clusters, design.clusters))
-        for known in [{node.name for node in nodes}]
-        for name in rows
-        if name not in known
-    )
+    unknown = chain(_not_among(design.macros, macros), _not_among(design.clusters, clusters))
     with _with_line_number(text, unknown):
         return Placement(design, macros, clusters)
+
+
+def _not_among(nodes: Iterable[Macro | Cluster], names: Iterable[str]) -> Iterator[str]:
+    known = {node.name for node in nodes}
+    yield from (name for name in names if name not in known)
 
 
 @contextmanager
@@ -198,11 +198,12 @@ def _net(pins: list[Any], **rest: Any) -> Net:
     return Net(tuple(Pin(**pin) for pin in pins), **rest)
 
 
-def _positions(fields: Any, key: str, spellings: Spellings) -> dict[str, Position]:
+def _positions(fields: Any, key: str, nodes: Iterable[Macro | Cluster]) -> dict[str, Position]:
+    spellings = spellings_of((node.name for node in nodes), unescaped)
     positions: dict[str, Position] = {}
 
     def add(name: str, **at: Any) -> None:
-        name = spellings.own(name)
+        name = spellings.find(name) or name
         if name in positions:
             raise InputError("is placed twice; remove one row")
         positions[name] = Position(**at)

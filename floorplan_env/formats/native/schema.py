@@ -8,9 +8,12 @@ from typing_extensions import TypedDict
 from floorplan_env.model.liberty import Library
 from floorplan_env.model.orientation import CODES
 
-DESIGN_FORMAT, DESIGN_VERSION = "floorplan-design", 2
-PLACEMENT_FORMAT, PLACEMENT_VERSION = "floorplan-placement", 1
-GAME_FORMAT, GAME_VERSION = "floorplan-game", 1
+DESIGN_FORMAT = "floorplan-design"
+DESIGN_VERSION = 2
+PLACEMENT_FORMAT = "floorplan-placement"
+PLACEMENT_VERSION = 1
+GAME_FORMAT = "floorplan-game"
+GAME_VERSION = 1
 
 BOX = ("x", "y", "width", "height")
 _Orientation = Annotated[str, AfterValidator(lambda o: o.upper() if o.upper() in CODES else o)]

@@ -17,7 +17,7 @@ from floorplan_env.formats.native.schema import (
 from floorplan_env.model.checks import stated_fields
 from floorplan_env.model.design import Design, masters_of
 from floorplan_env.model.orientation import ORIENTATIONS
-from floorplan_env.model.parts import NO_HALO, Fence, Macro, Net, Position
+from floorplan_env.model.parts import NO_HALO, Fence, Macro, Net, Pin, Position
 from floorplan_env.model.placement import Placement
 
 
@@ -72,6 +72,7 @@ def placement_text(placement: Placement) -> str:
 
 
 def _row(part: object, keys: str) -> dict[str, Any]:
+    """These fields of a part, without those that are None."""
     values = {key: getattr(part, key) for key in keys.split()}
     return {k: plain(v) if isinstance(v, float) else v for k, v in values.items() if v is not None}
 
@@ -99,10 +100,14 @@ def _fence_row(fence: Fence) -> dict[str, Any]:
 
 
 def _net_row(net: Net) -> dict[str, Any]:
-    pins = [
-        _row(pin, f"node dx dy {'relative' * pin.relative} name role")
-        if pin.dx or pin.dy or pin.relative or pin.name or pin.role
-        else pin.node
-        for pin in net.pins
-    ]
-    return {**_row(net, "name" if net.weight == 1 else "name weight"), "pins": pins}
+    row = _row(net, "name" if net.weight == 1 else "name weight")
+    return row | {"pins": [_pin_row(pin) for pin in net.pins]}
+
+
+def _pin_row(pin: Pin) -> str | dict[str, Any]:
+    """A plain pin at its node's centre is written as the node's name."""
+    if pin.relative:
+        return _row(pin, "node dx dy relative name role")
+    if pin.dx or pin.dy or pin.name or pin.role:
+        return _row(pin, "node dx dy name role")
+    return pin.node
