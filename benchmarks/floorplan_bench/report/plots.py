@@ -1,17 +1,33 @@
-"""A board's two plots as inline SVG. Widths are in per cent, so text keeps its size on a phone."""
+"""The layout of a board's two plots, which `plots.html.jinja` draws as SVG.
+
+Every x is in per cent of the plot's width, so that text keeps its size on a phone. Every y is in
+pixels from the top.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
-from html import escape
 from itertools import product
 from typing import NamedTuple
 
 from floorplan_bench.report.standings import Board, Standing
 from floorplan_bench.report.tables import MARK, seconds_text
 
-ROW, TOP, HEIGHT, AXIS = 40, 12, 230, 44  # pixels
-LINE, LETTER, PHONE = 14, 6.6, 320  # a label's height, a letter's width and the narrowest plot's
-QUICKEST = 1e-4  # seconds, the resolution of a result's times
+# In pixels.
+ROW_HEIGHT = 40
+TOP_MARGIN = 12
+PLOT_HEIGHT = 230
+X_AXIS_HEIGHT = 44
+LINE_HEIGHT = 14
+LETTER_WIDTH = 6.6
+PHONE_WIDTH = 320  # of the narrowest plot
+MARKER_RADIUS = 5
+CALLOUT_GAP = 12  # from a marker's centre to its name
+
+# In per cent.
+SIDE_MARGIN = 5
+Y_AXIS_WIDTH = 14
+
+SHORTEST_SECONDS = 1e-4  # the resolution of a result's times
 
 
 class Axis(NamedTuple):
@@ -19,6 +35,7 @@ class Axis(NamedTuple):
     labels: list[str]
 
     def share(self, value: float) -> float:
+        """How far the value lies from the first tick to the last."""
         return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
 
 
@@ -29,8 +46,10 @@ def linear_axis(values: Sequence[float]) -> Axis:
     unit = 10.0 ** math.floor(math.log10(span / 4))
     step = next(unit * factor for factor in (1, 2, 5, 10) if span <= 4 * unit * factor)
     first = math.floor(low / step)
-    ticks = [step * i for i in range(first, max(math.ceil(high / step), first + 1) + 1)]
-    return Axis(ticks, [f"{tick:.{max(0, -math.floor(math.log10(step)))}f}" for tick in ticks])
+    last = max(math.ceil(high / step), first + 1)
+    ticks = [step * index for index in range(first, last + 1)]
+    decimals = max(0, -math.floor(math.log10(step)))
+    return Axis(ticks, [f"{tick:.{decimals}f}" for tick in ticks])
 
 
 def log_axis(powers: Sequence[float]) -> Axis:
@@ -42,123 +61,180 @@ def log_axis(powers: Sequence[float]) -> Axis:
     return Axis(ticks, [f"{10**tick:g}" for tick in ticks])
 
 
-def interval_plot(board: Board) -> str:
-    """A bar for each interval, and a stroke across it for the mean."""
+class Tick(NamedTuple):
+    at: float
+    label: str
+
+
+class Frame(NamedTuple):
+    """The rectangle that holds a plot's data, and its x axis."""
+
+    axis: Axis
+    left: int
+    bottom: int
+    right: int = 100 - SIDE_MARGIN
+    top: int = TOP_MARGIN
+
+    @property
+    def height(self) -> int:
+        """Of the whole plot."""
+        return self.bottom + X_AXIS_HEIGHT
+
+    @property
+    def x_ticks(self) -> list[Tick]:
+        return list(map(Tick, map(self.x_of, self.axis.ticks), self.axis.labels))
+
+    def x_of(self, value: float) -> float:
+        return round(self.left + (self.right - self.left) * self.axis.share(value), 2)
+
+
+class Marker(NamedTuple):
+    """One result. `low` and `high` are the ends of its interval, along the axis of quality."""
+
+    standing: Standing
+    name: str
+    x: float
+    y: float
+    low: float
+    high: float
+
+    @property
+    def kind(self) -> str:
+        return kind_of(self.standing)
+
+    @property
+    def iqm(self) -> float:
+        return self.standing.figures.iqm
+
+    @property
+    def tooltip(self) -> str:
+        text = f"{self.standing.label}: IQM {self.iqm:.4f}"
+        seconds = self.standing.figures.median_seconds
+        return text if seconds is None else f"{text} in {seconds_text(seconds)} s"
+
+
+class Callout(NamedTuple):
+    """Where a marker's name stands, in pixels from the marker."""
+
+    marker: Marker
+    side: int  # 1 for the right, and -1 for the left
+    dy: int
+
+    @property
+    def dx(self) -> int:
+        return self.side * CALLOUT_GAP
+
+
+class IntervalPlot(NamedTuple):
+    frame: Frame
+    markers: list[Marker]
+
+
+class TimePlot(NamedTuple):
+    frame: Frame
+    markers: list[Marker]
+    y_ticks: list[Tick]
+    budget_x: float
+    callouts: list[Callout]
+
+
+def interval_plot(board: Board) -> IntervalPlot:
+    """A row for each result, with its interquartile mean and interval."""
     count = len(board.standings)
-    axis, pitch = _quality_axis(board.standings), max(ROW, (TOP + HEIGHT) // max(count, 3))
-    shapes = _uprights(axis, TOP, pitch * count, "IQM of quality")
+    pitch = max(ROW_HEIGHT, (TOP_MARGIN + PLOT_HEIGHT) // max(count, 3))
+    frame = Frame(_quality_axis(board.standings), left=SIDE_MARGIN, bottom=pitch * count)
+    markers = []
     for row, standing in enumerate(board.standings):
-        low, x, high = (_across(axis, value) for value in _reach(standing))
-        y = pitch * row + pitch // 2 + 9
-        shapes += [
-            f'<text x="0" y="{y - 13}" class="name">{escape(_label(standing, 34))}</text>',
-            f'<text x="100%" y="{y - 13}" text-anchor="end">{standing.figures.iqm:.4f}</text>',
-            f'<line class="track" x1="0" x2="100%" y1="{y}" y2="{y}"/>',
-            _marker(
-                standing,
-                f'<line class="reach" x1="{low}%" x2="{high}%" y1="{y}" y2="{y}"/>'
-                f'<line class="mean" x1="{x}%" x2="{x}%" y1="{y - 8}" y2="{y + 8}"/>',
-            ),
-        ]
-    return _svg(shapes, pitch * count + AXIS, "Each result's interquartile mean and interval")
+        low, x, high = map(frame.x_of, _low_mean_high(standing))
+        y = pitch * row + pitch // 2 + 9  # below the middle, as its name stands above it
+        markers.append(Marker(standing, _shortened_name(standing, 34), x, y, low, high))
+    return IntervalPlot(frame, markers)
 
 
-def time_plot(board: Board) -> str | None:
-    """None if no result states its times."""
+def time_plot(board: Board) -> TimePlot | None:
+    """Quality against the logarithm of time. None if no result states its times."""
     timed = [
-        (standing, math.log10(max(seconds, QUICKEST)))
+        (standing, math.log10(max(seconds, SHORTEST_SECONDS)))
         for standing in board.standings
         if (seconds := standing.figures.median_seconds) is not None
     ]
     if not timed:
         return None
-    budget, bottom = math.log10(board.suite.seconds), TOP + HEIGHT
-    across = log_axis([budget, *(power for _, power in timed)])
-    up = _quality_axis([standing for standing, _ in timed])
+    log_budget = math.log10(board.suite.seconds)
+    time_axis = log_axis([log_budget, *(log_seconds for _, log_seconds in timed)])
+    quality_axis = _quality_axis([standing for standing, _ in timed])
+    frame = Frame(time_axis, left=Y_AXIS_WIDTH, bottom=TOP_MARGIN + PLOT_HEIGHT)
 
-    def height(value: float) -> float:
-        return round(bottom - HEIGHT * up.share(value), 1)
+    def y_of(quality: float) -> float:
+        return round(frame.bottom - PLOT_HEIGHT * quality_axis.share(quality), 1)
 
-    shapes = _uprights(across, TOP, bottom, "median seconds a case, self-reported", left=14)
-    for y, label in zip(map(height, up.ticks), up.labels, strict=True):
-        shapes.append(f'<line class="grid" x1="14%" x2="95%" y1="{y}" y2="{y}"/>')
-        shapes.append(f'<text x="14%" dx="-9" y="{y + 4}" text-anchor="end">{label}</text>')
-    x = _across(across, budget, left=14)
-    shapes.append(f'<line class="budget" x1="{x}%" x2="{x}%" y1="{TOP}" y2="{bottom}"/>')
-    points, markers = [], []
-    for standing, power in timed:
-        x, (low, y, high) = _across(across, power, left=14), map(height, _reach(standing))
-        reach = f'<line class="reach" x1="{x}%" x2="{x}%" y1="{low}" y2="{high}"/>'
-        markers.append(_marker(standing, f'{reach}<circle cx="{x}%" cy="{y}" r="4.5"/>'))
-        points.append((_label(standing, 18), x, y))
-    shapes += [*_callouts(points), *reversed(markers)]
-    return _svg(shapes, bottom + AXIS, "Interquartile mean against time")
+    markers = []
+    for standing, log_seconds in timed:
+        x = frame.x_of(log_seconds)
+        low, y, high = map(y_of, _low_mean_high(standing))
+        markers.append(Marker(standing, _shortened_name(standing, 18), x, y, low, high))
+    y_ticks = list(map(Tick, map(y_of, quality_axis.ticks), quality_axis.labels))
+    return TimePlot(frame, markers, y_ticks, frame.x_of(log_budget), list(_callouts(markers)))
 
 
-def _callouts(points: list[tuple[str, float, float]]) -> Iterator[str]:
-    """Each point's name at the nearest place that is free even on a phone, if there is one."""
-    taken = [(x * PHONE / 100 - 5, x * PHONE / 100 + 5, y) for _, x, y in points]
-    places = sorted(product(range(-5 * LINE, 5 * LINE + 1), (1, -1)), key=lambda p: abs(p[0]))
-    for text, x, y in points:
-        for dy, side in places:
-            start, end = sorted(x * PHONE / 100 + side * d for d in (12, 12 + LETTER * len(text)))
-            inside = start > 0.13 * PHONE and end < PHONE and TOP / 2 <= y + dy <= TOP + HEIGHT
-            near = (at for left, right, at in taken if left < end and start < right)
-            if inside and all(abs(y + dy - at) >= LINE for at in near):
-                taken.append((start, end, y + dy))
-                yield (
-                    f'<svg x="{x}%" y="{y}" overflow="visible">'
-                    f'<path class="leader" d="M0 0L{side * 7} {dy}h{side * 3}"/>'
-                    f'<text class="name" x="{side * 12}" y="{dy + 4}" '
-                    f'text-anchor="{"start" if side > 0 else "end"}">{escape(text)}</text></svg>'
-                )
+class _Extent(NamedTuple):
+    """What a marker or a name covers of one line, in pixels on the narrowest plot."""
+
+    left: float
+    right: float
+    y: float
+
+    @property
+    def is_inside_plot(self) -> bool:
+        fits_across = self.left > (Y_AXIS_WIDTH - 1) / 100 * PHONE_WIDTH
+        fits_across = fits_across and self.right < PHONE_WIDTH
+        return fits_across and TOP_MARGIN / 2 <= self.y <= TOP_MARGIN + PLOT_HEIGHT
+
+    def overlaps(self, other: "_Extent") -> bool:
+        across = self.left < other.right and other.left < self.right
+        return across and abs(self.y - other.y) < LINE_HEIGHT
+
+
+def _callouts(markers: list[Marker]) -> Iterator[Callout]:
+    """Each marker's name at the nearest place that is free even on a phone, if there is one."""
+    centres = [marker.x * PHONE_WIDTH / 100 for marker in markers]
+    taken = [
+        _Extent(x - MARKER_RADIUS, x + MARKER_RADIUS, marker.y)
+        for marker, x in zip(markers, centres, strict=True)
+    ]
+    nearest_first = sorted(range(-5 * LINE_HEIGHT, 5 * LINE_HEIGHT + 1), key=abs)
+    for marker, x in zip(markers, centres, strict=True):
+        reach = CALLOUT_GAP + LETTER_WIDTH * len(marker.name)
+        for dy, side in product(nearest_first, (1, -1)):
+            left, right = sorted((x + side * CALLOUT_GAP, x + side * reach))
+            extent = _Extent(left, right, marker.y + dy)
+            if extent.is_inside_plot and not any(map(extent.overlaps, taken)):
+                taken.append(extent)
+                yield Callout(marker, side, dy)
                 break
 
 
 def kind_of(standing: Standing) -> str:
-    """The class that colours it."""
+    """The CSS class that colours a result."""
     if standing.figures.legal < standing.figures.cases:
         return "faulty"
     return "baseline" if standing.source.baseline else "entrant"
 
 
-def _reach(standing: Standing) -> tuple[float, float, float]:
+def _low_mean_high(standing: Standing) -> tuple[float, float, float]:
     mean = standing.figures.iqm
     low, high = standing.figures.interval or (mean, mean)
     return low, mean, high
 
 
 def _quality_axis(standings: Sequence[Standing]) -> Axis:
-    return linear_axis([value for standing in standings for value in _reach(standing)])
+    return linear_axis([value for standing in standings for value in _low_mean_high(standing)])
 
 
-def _across(axis: Axis, value: float, left: float = 5) -> float:
-    return round(left + (95 - left) * axis.share(value), 2)
-
-
-def _label(standing: Standing, longest: int) -> str:
-    """Cut in the middle, as namesakes differ at the end."""
-    text, half = standing.label, longest // 2
-    text = text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
+def _shortened_name(standing: Standing, longest: int) -> str:
+    """Cut in the middle, since results of one agent differ at the end of their labels."""
+    text = standing.label
+    if len(text) > longest:
+        half = longest // 2
+        text = f"{text[: half - 1]}…{text[-half:]}"
     return f"{text} {MARK}" if standing.marks else text
-
-
-def _uprights(axis: Axis, top: float, bottom: float, title: str, left: float = 5) -> list[str]:
-    shapes = [f'<text x="{(left + 95) / 2}%" y="{bottom + 38}" text-anchor="middle">{title}</text>']
-    for tick, label in zip(axis.ticks, axis.labels, strict=True):
-        x = _across(axis, tick, left)
-        shapes.append(f'<line class="grid" x1="{x}%" x2="{x}%" y1="{top}" y2="{bottom}"/>')
-        shapes.append(f'<text x="{x}%" y="{bottom + 19}" text-anchor="middle">{label}</text>')
-    return shapes
-
-
-def _marker(standing: Standing, shapes: str) -> str:
-    tip = f"{standing.label}: IQM {standing.figures.iqm:.4f}"
-    if (seconds := standing.figures.median_seconds) is not None:
-        tip += f" in {seconds_text(seconds)} s"
-    return f'<g class="{kind_of(standing)}"><title>{escape(tip)}</title>{shapes}</g>'
-
-
-def _svg(shapes: list[str], height: float, label: str) -> str:
-    opening = f'<svg width="100%" height="{height}" role="img" aria-label="{label}">'
-    return "\n".join([opening, *shapes, "</svg>"])
