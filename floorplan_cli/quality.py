@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from floorplan_cli.options import Json
-from floorplan_cli.output import figure, print_json, print_table, tell
+from floorplan_cli.output import print_json, print_table, tell
 from floorplan_env.errors import InputError
 from floorplan_env.limits import whole
 
@@ -51,8 +51,9 @@ def anneal(
 
 
 def _row(result: dict[str, Any]) -> list[str]:
-    formats = {"hpwl": figure, "timing": "{:.0f} ps".format}
-    shown = formats.get(result["objective"], "{:.6f}".format)
+    from floorplan_bench.report.figures import SCORINGS
+
+    shown = SCORINGS[result["objective"]].value_format.format
     values = result["values"]
     return [
         result["case"],

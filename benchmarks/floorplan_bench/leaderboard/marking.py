@@ -7,15 +7,17 @@ import floorplan_env as fe
 from floorplan_bench.leaderboard.result import Entry
 from floorplan_bench.leaderboard.suites import Case
 from floorplan_env.formats.native import placement_text
+from floorplan_env.measures import OBJECTIVES, measure
 
 
 def marked(case: Case, objective: str, placement: fe.Placement, **more: Any) -> Entry:
-    figures: dict[str, Any] = fe.grade(placement.design, placement).summary()
-    if objective == "proxy":
-        figures["proxy"] = fe.proxy_cost(placement).summary()
-    if objective == "timing":
-        verdict = fe.verify(placement)
-        figures |= {"slack_ps": verdict.timing.wns_ps, "met": verdict.met}
+    measured = measure(placement)
+    figures: dict[str, Any] = measured.grade.summary()
+    if OBJECTIVES[objective].reports_proxy:
+        figures["proxy"] = measured.proxy.summary()
+    if OBJECTIVES[objective].reports_timing:
+        figures["slack_ps"] = measured.verdict.timing.wns_ps
+        figures["met"] = measured.verdict.met
     document = json.loads(placement_text(placement))
     return Entry(**_named(case), **figures, **more, placement=document)
 

@@ -93,12 +93,13 @@ def result_of(suite: Suite, **fields: Any) -> Result:
 
 
 def summary_of(result: Result) -> dict[str, Any]:
-    cases, timed = result.cases, result.its_suite().objective == "timing"
+    cases = result.cases
+    has_goals = result.its_suite().has_goals
     return {
         **result.model_dump(include={"suite", "suite_version", "agent"}),
         "cases": len(cases),
         "legal": sum(bool(entry.legal) for entry in cases),
-        **({"met": sum(bool(entry.met) for entry in cases)} if timed else {}),
+        **({"met": sum(bool(entry.met) for entry in cases)} if has_goals else {}),
         "lost": sum(entry.placement is None for entry in cases),
         "mean_score": statistics.fmean(entry.score for entry in cases),
     }

@@ -39,7 +39,7 @@ def identified(contender: Contender, executor: Executor) -> Contender:
 def begin(suite: Suite, contender: Contender, name: str | None, out: Path) -> Result:
     """A result with no cases, or with those of a run that was cut off."""
     check_writable(draft := partial_path(out))
-    if is_planner(contender.source) and suite.objective != "timing":
+    if is_planner(contender.source) and not suite.has_goals:
         raise InputError(f"the planner takes goals, and {suite.name} has none; run it on goals")
     fresh = result_of(
         suite,

@@ -12,6 +12,7 @@ from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError
 from floorplan_env.formats import native
 from floorplan_env.formats.document import check_header
+from floorplan_env.measures import OBJECTIVES
 
 TOLERANCE = 1e-9  # of a figure, or of 1 if that is more
 SLACK_TOLERANCE_PS = 1e-6
@@ -101,7 +102,7 @@ def figures_of(placement: Placement | None, case: Case, objective: str) -> dict[
         return found | {"score": 0.0, "legal": False}
     found |= score.figures(placement)
     design, budget = placement.design, case.problem.area_budget
-    if objective == "proxy" and design.routing:
+    if OBJECTIVES[objective].reports_proxy and design.routing:
         found["proxy"] = proxy.cost(placement, design.routing).terms
     if budget and (own := design.timing) and own.period_ns and own.wire_delay_ns:
         found["slack_ps"] = slack.worst_slack_ps(placement, own.period_ns, own.wire_delay_ns)

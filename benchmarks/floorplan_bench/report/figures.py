@@ -3,19 +3,84 @@
 import re
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from floorplan_bench.leaderboard.result import Entry
 from floorplan_bench.leaderboard.suites import Problem, Suite
 from floorplan_bench.leaderboard.verification import TOLERANCE, Regraded, Verification
 from floorplan_bench.report.statistics import interval, iqm
+from floorplan_env.measures import METRICS, OBJECTIVES
 
 OVERRUN = 1.1  # of the suite's seconds, as a placer finishes its step when the time is up
 
 
+class Scoring(NamedTuple):
+    """How the suites of one objective show a case's value, and turn it into a quality."""
+
+    label: str
+    value_format: str
+    read: Callable[[Entry], float | None]
+    quality: Callable[[float, Regraded], float]  # from the value of a legal case
+    quality_text: str
+
+
+def _best_over_cost(cost: float, regraded: Regraded) -> float:
+    best = regraded.case.problem.best
+    assert best
+    return best / cost
+
+
+def _share_of_frequency(slack_ps: float, regraded: Regraded) -> float:
+    """The share of its clock's frequency that the placement reaches, or 0 over its area budget."""
+    problem = regraded.case.problem
+    timing = problem.design.timing
+    assert timing
+    assert timing.period_ns
+    assert problem.area_budget
+    if (regraded.entry.area or 0) > problem.area_budget * (1 + TOLERANCE):
+        return 0.0
+    period_ps = 1e3 * timing.period_ns
+    return period_ps / (period_ps - min(slack_ps, 0))
+
+
+# By the suite's objective. A new one needs a row only when a suite is ranked by it.
+SCORINGS = {
+    "score": Scoring(
+        label=METRICS["score"].label,
+        value_format="{:.6f}",
+        read=lambda entry: entry.score,
+        quality=lambda score, _: score,
+        quality_text="the score",
+    ),
+    "hpwl": Scoring(
+        label="HPWL",  # as published results name it
+        value_format="{:,.0f}",
+        read=lambda entry: entry.hpwl,
+        quality=_best_over_cost,
+        quality_text="best known HPWL / HPWL",
+    ),
+    "proxy": Scoring(
+        label=METRICS["proxy"].label,
+        value_format="{:.4f}",
+        read=lambda entry: (entry.proxy or {}).get("total"),
+        quality=_best_over_cost,
+        quality_text="best known proxy cost / proxy cost",
+    ),
+    "timing": Scoring(
+        label=METRICS["timing_slack_ps"].label,
+        value_format="{:+z,.0f} ps",
+        read=lambda entry: entry.slack_ps,
+        quality=_share_of_frequency,
+        quality_text="period / (period - worst slack), at most 1, and 0 over the area budget",
+    ),
+}
+
+
 @dataclass(frozen=True)
 class Figures:
-    """Of some cases. `gap` and `median` are of the legal ones, and None if there is none."""
+    """Statistics of some cases. `gap` and `median` are of the legal ones, and None without any."""
 
     cases: int
     legal: int
@@ -45,6 +110,7 @@ def parts_of(cases: Sequence[Regraded]) -> dict[str, list[Regraded]]:
 
 
 def gap_to(suite: Suite) -> str | None:
+    """What the suite's gaps are measured from, in words, if it has gaps."""
     if any(problem.best is None for problem in suite.problems):
         return None
     return "optimum" if all(problem.proven for problem in suite.problems) else "best known"
@@ -52,56 +118,51 @@ def gap_to(suite: Suite) -> str | None:
 
 def value_of(regraded: Regraded, objective: str) -> float:
     """A placement's score, HPWL, proxy cost or worst slack in picoseconds."""
-    entry = regraded.entry
-    total = (entry.proxy or {}).get("total")
-    values = {"score": entry.score, "hpwl": entry.hpwl, "proxy": total, "timing": entry.slack_ps}
-    value = values[objective]
+    value = SCORINGS[objective].read(regraded.entry)
     assert value is not None
     return value
 
 
 def quality_of(regraded: Regraded, objective: str) -> float:
-    """Higher is better, and an illegal or lost case has 0."""
-    entry, problem = regraded.entry, regraded.case.problem
-    if not entry.legal:
+    """What results are ranked by. Higher is better, and an illegal or lost case has 0."""
+    if not regraded.entry.legal:
         return 0.0
-    value = value_of(regraded, objective)
-    if objective == "score":
-        return value
-    if objective != "timing":
-        assert problem.best
-        return problem.best / value
-    timing = problem.design.timing
-    assert timing
-    assert timing.period_ns
-    assert problem.area_budget
-    if (entry.area or 0) > problem.area_budget * (1 + TOLERANCE):
-        return 0.0
-    period_ps = 1e3 * timing.period_ns
-    return period_ps / (period_ps - min(value, 0))
+    return SCORINGS[objective].quality(value_of(regraded, objective), regraded)
 
 
 def figures_of(cases: Sequence[Regraded], objective: str) -> Figures:
     strata = [[quality_of(one, objective) for one in part] for part in parts_of(cases).values()]
-    legal = [(value_of(one, objective), one.case.problem.best) for one in cases if one.entry.legal]
-    gaps = [best - v if objective == "score" else v / best - 1 for v, best in legal if best]
+    legal = [one for one in cases if one.entry.legal]
+    values = [value_of(one, objective) for one in legal]
+    gaps = [
+        _gap(value, best, objective)
+        for one, value in zip(legal, values, strict=True)
+        if (best := one.case.problem.best)
+    ]
     seconds = [one.entry.seconds for one in cases if one.entry.seconds is not None]
+    has_goals = any(one.case.problem.intent for one in cases)
     return Figures(
         cases=len(cases),
         legal=len(legal),
         lost=sum(one.placement is None for one in cases),
-        met=sum(bool(one.entry.met) for one in cases) if objective == "timing" else None,
+        met=sum(bool(one.entry.met) for one in cases) if has_goals else None,
         iqm=iqm([quality for stratum in strata for quality in stratum]),
         interval=interval(strata),
         gap=statistics.fmean(gaps) if gaps else None,
-        median=statistics.median(value for value, _ in legal) if legal else None,
+        median=statistics.median(values) if values else None,
         median_seconds=statistics.median(seconds) if seconds else None,
     )
 
 
+def _gap(value: float, best: float, objective: str) -> float:
+    """How far a score falls short of the best, or by what share a cost exceeds it."""
+    return best - value if OBJECTIVES[objective].higher_is_better else value / best - 1
+
+
 def marks_of(checked: Verification) -> Iterator[str]:
-    """What a result had that the suite does not give, by its own account."""
-    result, allowed = checked.result, checked.suite.seconds
+    """Footnotes on the advantages that a result states: more time than the suite's, or help."""
+    result = checked.result
+    allowed = checked.suite.seconds
     if (budget := result.budget.seconds or 0) > allowed:
         yield f"a budget of {budget:,g} s a case, where the suite gives {allowed:g} s"
     if over := [s for entry in result.cases if (s := entry.seconds or 0) > OVERRUN * allowed]:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from PIL import Image
 
 from floorplan_bench.leaderboard.verification import Regraded
-from floorplan_bench.report.figures import parts_of, value_of
+from floorplan_bench.report.figures import SCORINGS, parts_of, value_of
 from floorplan_bench.report.standings import Board
-from floorplan_bench.report.tables import VALUES, name_of, value_text
+from floorplan_bench.report.tables import name_of, value_text
 from floorplan_bench.text import printable
 from floorplan_env import Placement
 from floorplan_env.drawing.layout import lay_out
@@ -69,7 +69,8 @@ def _picture(name: str, regraded: Regraded, objective: str) -> Picture:
         caption = printable(f"lost: {entry.lost or 'no placement':.120}")
         return Picture(name, caption, legal=False, png=None)
     if entry.legal:
-        caption = f"{VALUES[objective]} {value_text(value_of(regraded, objective), objective)}"
+        value = value_text(value_of(regraded, objective), objective)
+        caption = f"{SCORINGS[objective].label} {value}"
         caption += {None: "", True: ", goals met", False: ", goals missed"}[entry.met]
     else:
         caption = f"illegal: {entry.violations:,} violation(s)"

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from floorplan_bench.leaderboard.suites import Suite
 from floorplan_bench.leaderboard.verification import abridged
-from floorplan_bench.report.figures import Figures, gap_to, part_of
+from floorplan_bench.report.figures import SCORINGS, Figures, gap_to, part_of
 from floorplan_bench.report.sources import Rejected
 from floorplan_bench.report.standings import Board, Standing
 from floorplan_bench.text import printable
+from floorplan_env.measures import OBJECTIVES
 
 TITLE = "Floorplan leaderboard"
 PREFACE = (
@@ -16,16 +17,9 @@ PREFACE = (
     "then by the interquartile mean (IQM) of their cases' quality. Seconds are the median for a "
     "case, self-reported and from differing machines."
 )
-MARK, NONE = "†", "-"
+MARK = "†"  # after the name of a result that has a footnote
+NONE = "-"
 MANY_CASES = 10  # in a stratum, for an interval to be taken at its word
-
-VALUES = {"score": "score", "hpwl": "HPWL", "proxy": "proxy cost", "timing": "worst slack"}
-_QUALITIES = {
-    "score": "the score",
-    "hpwl": "best known HPWL / HPWL",
-    "proxy": "best known proxy cost / proxy cost",
-    "timing": "period / (period - worst slack), at most 1, and 0 over the area budget",
-}
 
 
 class Table(NamedTuple):
@@ -45,8 +39,7 @@ def name_of(standing: Standing) -> str:
 
 
 def value_text(value: float | None, objective: str) -> str:
-    formats = {"score": "{:.6f}", "hpwl": "{:,.0f}", "proxy": "{:.4f}", "timing": "{:+z,.0f} ps"}
-    return NONE if value is None else formats[objective].format(value)
+    return NONE if value is None else SCORINGS[objective].value_format.format(value)
 
 
 def seconds_text(seconds: float | None) -> str:
@@ -56,16 +49,16 @@ def seconds_text(seconds: float | None) -> str:
 
 
 def tables_of(board: Board) -> list[Table]:
-    """The ranking first."""
+    """The ranking, then any breakdown by design, then any published figures."""
     return [_ranking(board), *_parts(board), *_published(board)]
 
 
 def rejections(rejected: Sequence[Rejected]) -> Table:
     rows = []
     for file, faults in rejected:
-        shown = enumerate(abridged(faults))
-        rows += [["" if i else printable(file), printable(fault)] for i, fault in shown]
-    return Table("Rejected, and left out of the ranking", ["file", "fault"], rows, 2)
+        for index, fault in enumerate(abridged(faults)):
+            rows.append(["" if index else printable(file), printable(fault)])
+    return Table("Rejected, and left out of the ranking", ["file", "fault"], rows, words=2)
 
 
 def _ranking(board: Board) -> Table:
@@ -85,17 +78,19 @@ def _cells(figures: Figures, suite: Suite) -> dict[str, str]:
     cells["IQM"] = f"{figures.iqm:.4f}"
     if figures.interval:
         cells["95% interval"] = "{:.4f}-{:.4f}".format(*figures.interval)
-    if target := gap_to(suite):
-        style = "z.4f" if suite.objective == "score" else "+z,.1%"
-        cells[f"gap to {target}"] = NONE if figures.gap is None else format(figures.gap, style)
-    if suite.objective == "timing":
-        cells["median slack"] = value_text(figures.median, "timing")
+    if reference := gap_to(suite):
+        style = "z.4f" if OBJECTIVES[suite.objective].higher_is_better else "+z,.1%"
+        cells[f"gap to {reference}"] = NONE if figures.gap is None else format(figures.gap, style)
+    if suite.has_goals:
+        cells["median slack"] = value_text(figures.median, suite.objective)
     return cells | {"seconds (self-reported)": seconds_text(figures.median_seconds)}
 
 
 def _method(board: Board) -> Iterator[str]:
-    suite, first = board.suite, board.standings[0]
-    quality = f"Quality is {_QUALITIES[suite.objective]}; an illegal or lost case has 0."
+    """Notes that say how quality, gaps and intervals are worked out."""
+    suite = board.suite
+    first = board.standings[0]
+    quality = f"Quality is {SCORINGS[suite.objective].quality_text}; an illegal or lost case has 0."
     if gap_to(suite):
         quality += " The gap is the mean over legal cases."
     proven = [problem.name for problem in suite.problems if problem.proven]
@@ -106,10 +101,14 @@ def _method(board: Board) -> Iterator[str]:
     if first.figures.interval is None:
         yield "With one run of each design there is no interval."
         return
-    drawn = "designs of each kind" if len(first.parts) > 1 else "designs"
-    drawn = "seeds of each design" if len(suite.seeds) > 1 else drawn
-    doubt = f" With as few as {fewest}, it tends to be too narrow, and means little."
-    yield f"The bootstrap interval resamples the {drawn}.{doubt * (fewest < MANY_CASES)}"
+    if len(suite.seeds) > 1:
+        resampled = "seeds of each design"
+    else:
+        resampled = "designs of each kind" if len(first.parts) > 1 else "designs"
+    note = f"The bootstrap interval resamples the {resampled}."
+    if fewest < MANY_CASES:
+        note += f" With as few as {fewest}, it tends to be too narrow, and means little."
+    yield note
 
 
 def shows_values(suite: Suite) -> bool:
@@ -118,7 +117,9 @@ def shows_values(suite: Suite) -> bool:
 
 
 def _parts(board: Board) -> Iterator[Table]:
-    suite, names = board.suite, list(board.standings[0].parts)
+    """The table that breaks results down by design, or by kind of design, if there is one."""
+    suite = board.suite
+    names = list(board.standings[0].parts)
     if len(names) == 1 and not shows_values(suite):
         return
     rows = [
@@ -132,7 +133,7 @@ def _parts(board: Board) -> Iterator[Table]:
     rows.append(
         [f"({gap_to(suite)})", *(value_text(p.best, suite.objective) for p in suite.problems)]
     )
-    what = VALUES[suite.objective]
+    what = SCORINGS[suite.objective].label
     title = f"Median {what} of legal runs" if len(suite.seeds) > 1 else what.capitalize()
     variants = [
         f"{p.variant}{f' in the {p.view} view' if p.view else ''} ({p.die[0]:,g} x {p.die[1]:,g})"
@@ -154,15 +155,18 @@ def _part(figures: Figures, suite: Suite) -> str:
         text = value_text(figures.median, suite.objective)
     else:
         text = f"{figures.iqm if figures.gap is None else figures.gap:z.4f}"
-    return text + f" ({figures.legal}/{figures.cases} legal)" * (figures.legal < figures.cases)
+    if figures.legal < figures.cases:
+        text += f" ({figures.legal}/{figures.cases} legal)"
+    return text
 
 
 def _published(board: Board) -> Iterator[Table]:
     if not board.published:
         return
-    objective, names = board.suite.objective, [problem.name for problem in board.suite.problems]
+    objective = board.suite.objective
+    names = [problem.name for problem in board.suite.problems]
     yield Table(
-        f"Published {VALUES[objective]}, not ranked",
+        f"Published {SCORINGS[objective].label}, not ranked",
         ["published", *_designs(board.suite)],
         [
             [one.name, *(value_text(one.values.get(name), objective) for name in names)]

@@ -59,7 +59,7 @@ class Suite:
     name: str
     version: int
     about: str
-    objective: str  # score, hpwl, proxy or timing
+    objective: str  # one of `OBJECTIVES`
     seconds: float  # for each case, on one core
     seeds: tuple[int, ...]
     problems: tuple[Problem, ...] = field(repr=False)
@@ -71,6 +71,11 @@ class Suite:
     @property
     def needs_download(self) -> bool:
         return any(problem.variant for problem in self.problems)
+
+    @property
+    def has_goals(self) -> bool:
+        """Whether its designs have an intent to meet: timing closure within an area budget."""
+        return any(problem.area_budget is not None for problem in self.problems)
 
     @cached_property
     def cases(self) -> dict[tuple[str, int], Case]:
@@ -102,5 +107,12 @@ def suite_named(title: str) -> Suite:
 def _suite(name: str, version: int) -> Suite:
     fields = json.loads((_FOLDER / f"{name}-v{version}.json").read_bytes())
     problems = tuple(Problem(**row | {"die": tuple(row["die"])}) for row in fields["designs"])
-    about, objective, seconds = (fields[key] for key in ("about", "objective", "seconds"))
-    return Suite(name, version, about, objective, seconds, tuple(fields["seeds"]), problems)
+    return Suite(
+        name=name,
+        version=version,
+        about=fields["about"],
+        objective=fields["objective"],
+        seconds=fields["seconds"],
+        seeds=tuple(fields["seeds"]),
+        problems=problems,
+    )
