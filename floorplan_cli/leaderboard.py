@@ -123,13 +123,13 @@ def run(
 ) -> None:
     """Run an agent on a suite. After a kill, the same command goes on where it stopped."""
     from floorplan_bench.leaderboard import run as runs
-    from floorplan_bench.leaderboard.claims import claim
-    from floorplan_bench.leaderboard.contender import Contender, budget_of
+    from floorplan_bench.leaderboard.agent_spec import AgentSpec, budget_of
+    from floorplan_bench.leaderboard.run import output_lock
     from floorplan_bench.leaderboard.suites import suite_named
     from floorplan_bench.leaderboard.workers import workers
 
     chosen, out = suite_named(suite), _destination(out)
-    contender = Contender.named(agent, budget_of(chosen, seconds, moves, samples))
+    spec = AgentSpec.named(agent, budget_of(chosen, seconds, moves, samples))
     total = len(chosen.cases)
     reasons: set[str] = set()
 
@@ -142,14 +142,14 @@ def run(
         bar.update(done / total, f"{done:,} of {total:,} cases, {legal:,} legal")
 
     try:
-        with claim(out), workers(jobs, scheduler) as executor:
-            contender = runs.identified(contender, executor)
-            result = runs.begin(chosen, contender, name, out)
+        with output_lock(out), workers(jobs, scheduler) as executor:
+            spec = runs.with_agent_files(spec, executor)
+            result = runs.begin(chosen, spec, name, out)
             if result.cases:
                 tell(f"Going on from {len(result.cases):,} of {total:,} cases.")
             with Bar(chosen.title, logged=True) as bar:
                 bar.update(len(result.cases) / total)
-                result = runs.run(result, contender, out, executor, progress)
+                result = runs.run(result, spec, out, executor, progress)
     except KeyboardInterrupt:
         tell("Interrupted. To go on, give the same command again.")
         raise typer.Exit(INTERRUPTED) from None
@@ -166,14 +166,14 @@ def enter(
     as_json: Json = False,
 ) -> None:
     """Make a result of saved games. A case that was not played is lost."""
-    from floorplan_bench.leaderboard.claims import claim
     from floorplan_bench.leaderboard.games import result_of_games
     from floorplan_bench.leaderboard.result import write_result
+    from floorplan_bench.leaderboard.run import output_lock
     from floorplan_bench.leaderboard.suites import suite_named
 
     out, paths = _destination(out), [as_path(game) for game in games]
     result = result_of_games(suite_named(suite), paths, name)
-    with claim(out):
+    with output_lock(out):
         write_result(result, out)
     _print_result(result, out, as_json)
 

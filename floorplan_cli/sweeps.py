@@ -31,7 +31,7 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Train under several seeds. After a kill, the same command trains those that are missing."""
-    from floorplan_bench.leaderboard.claims import claim
+    from floorplan_bench.leaderboard.run import output_lock
     from floorplan_bench.leaderboard.sweep import Sweep
     from floorplan_bench.leaderboard.workers import workers
 
@@ -41,7 +41,7 @@ def sweep(
     planned = Sweep.of(task, as_path(out), config and as_path(config), flags, intent)
     try:
         with (
-            claim(planned.out),
+            output_lock(planned.out),
             workers(jobs, scheduler) as executor,
             Bar("training", logged=True) as bar,
         ):

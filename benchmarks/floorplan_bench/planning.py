@@ -23,7 +23,7 @@ SECONDS, SECONDS_PER_WORK = 10.0, 1e-6
 LONG_ANNEALS = (1_000_000, 10_000_000)  # moves; the second only if the first falls short
 FAULT_RATE = 0.3
 # Work, and the slack to reach: the usual goal, and one near the best that is known.
-CONTESTS = ((100_000, -50), (400_000, 10))
+BUDGETS = ((100_000, -50), (400_000, 10))
 IMPOSSIBLE = Goal("Optimize timing", {"area_budget_pct": 5.0}, {"timing_slack_ps": 120})
 
 
@@ -33,7 +33,7 @@ class Case(NamedTuple):
     mission: Mission
 
 
-class Outturn(NamedTuple):
+class TrialResult(NamedTuple):
     """Judged anew from the placement, whatever the run said."""
 
     met: bool
@@ -45,20 +45,20 @@ class Outturn(NamedTuple):
     faults: int = 0
 
 
-def _judged(case: Case, placement: fe.Placement | None, seconds: float) -> Outturn:
+def _evaluated(case: Case, placement: fe.Placement | None, seconds: float) -> TrialResult:
     standing = case.mission.standing(placement or case.start)
     slack = standing.metrics["timing_slack_ps"]
-    return Outturn(standing.met, bool(standing.broken), slack, seconds)
+    return TrialResult(standing.met, bool(standing.broken), slack, seconds)
 
 
-def flat(case: Case, moves: int | None = None, seconds: float | None = None) -> Outturn:
+def flat_anneal(case: Case, moves: int | None = None, seconds: float | None = None) -> TrialResult:
     """One anneal of all macros for timing, with the goal's area as its budget."""
     intent = fe.Intent(goals=fe.Goals(area=case.mission.limit("area")))
     design, began = fe.load_design(case.start.design, intent=intent), time.perf_counter()
     placement = AnnealPlacer(moves=moves).place(
         design, objective="timing", seconds=seconds, seed=case.seed, start=case.start
     )
-    return _judged(case, placement, time.perf_counter() - began)
+    return _evaluated(case, placement, time.perf_counter() - began)
 
 
 def reachable(count: int) -> Iterator[Case]:
@@ -67,7 +67,7 @@ def reachable(count: int) -> Iterator[Case]:
     while found < count:
         start = greedy_start(fe.load_design(f"soc:{seed}"), None)
         case = Case(seed, start, Mission.of(start, USUAL_GOAL.objectives, USUAL_GOAL.bounds))
-        if any(flat(case, moves).met for moves in LONG_ANNEALS):
+        if any(flat_anneal(case, moves).met for moves in LONG_ANNEALS):
             found += 1
             yield case
         seed += 1
@@ -94,7 +94,7 @@ def faulty(option: Option, seed: int) -> Option:
 
 def planned(
     case: Case, planner: Planner, hard: str = f"runtime_sec <= {SECONDS}", goal: Goal = USUAL_GOAL
-) -> Outturn:
+) -> TrialResult:
     """Run the planner. A run that ends `failed` has not met its goal, whatever it leaves."""
     start = replace(case.start, design=replace(case.start.design))  # with nothing cached
     began = time.perf_counter()
@@ -102,7 +102,7 @@ def planned(
     result: PlanResult = planner.execute(plan, start, seed=case.seed)
     seconds = time.perf_counter() - began
     faults = sum(entry.result not in ("ok", "skipped") for entry in result.execution_trace)
-    judged = _judged(_with_goal(case, goal), result.placement, seconds)
+    judged = _evaluated(_with_goal(case, goal), result.placement, seconds)
     return judged._replace(
         met=judged.met and result.status != FAILED,
         status=result.status,
@@ -115,60 +115,60 @@ def _with_goal(case: Case, goal: Goal) -> Case:
     return case._replace(mission=Mission.of(case.start, goal.objectives, goal.bounds))
 
 
-def _with_faults(case: Case, recovery: bool) -> Outturn:
+def _with_faults(case: Case, recovery: bool) -> TrialResult:
     option = faulty(library()["refine-critical"], case.seed)
     return planned(case, Planner([option], recovery=recovery))
 
 
-def at_budget(case: Case, policy: str, work: int, slack_ps: float) -> Outturn:
+def at_budget(case: Case, policy: str, work: int, slack_ps: float) -> TrialResult:
     goal = Goal(USUAL_GOAL.target, USUAL_GOAL.constraints, {"timing_slack_ps": slack_ps})
     if policy == "flat anneal":
-        return flat(_with_goal(case, goal), seconds=work * SECONDS_PER_WORK)
+        return flat_anneal(_with_goal(case, goal), seconds=work * SECONDS_PER_WORK)
     return planned(case, Planner(policy=policy), f"work <= {work}", goal)
 
 
-def contests(case: Case, with_faults: bool) -> Iterator[tuple[str, Outturn]]:
+def trials_of(case: Case, with_faults: bool) -> Iterator[tuple[str, TrialResult]]:
     yield "plan", planned(case, Planner())
     yield "plan, recovery off", planned(case, Planner(recovery=False))
     if with_faults:
         yield "faulty tool", _with_faults(case, True)
         yield "faulty tool, recovery off", _with_faults(case, False)
-    for work, slack in CONTESTS:
+    for work, slack in BUDGETS:
         for policy in ("learned", "plan", "random", "flat anneal"):
             yield f"{slack:+} ps in {work:,}: {policy}", at_budget(case, policy, work, slack)
 
 
-def summary(outturns: Sequence[Outturn]) -> dict[str, float]:
-    seconds = [one.seconds for one in outturns]
+def summary(trials: Sequence[TrialResult]) -> dict[str, float]:
+    seconds = [one.seconds for one in trials]
     return {
-        "runs": len(outturns),
-        "met": sum(one.met and one.seconds <= SECONDS for one in outturns),
-        "broken": sum(one.broken for one in outturns),
-        "recovered": sum(one.status == RECOVERED for one in outturns),
-        "failed": sum(one.status == FAILED for one in outturns),
-        "faults": sum(one.faults for one in outturns),
-        "mean_slack_ps": statistics.fmean(one.slack_ps for one in outturns),
+        "runs": len(trials),
+        "met": sum(one.met and one.seconds <= SECONDS for one in trials),
+        "broken": sum(one.broken for one in trials),
+        "recovered": sum(one.status == RECOVERED for one in trials),
+        "failed": sum(one.status == FAILED for one in trials),
+        "faults": sum(one.faults for one in trials),
+        "mean_slack_ps": statistics.fmean(one.slack_ps for one in trials),
         "median_seconds": statistics.median(seconds),
         "most_seconds": max(seconds),
-        "overhead_ms": 1e3 * statistics.fmean(one.overhead for one in outturns),
-        "overhead": sum(one.overhead for one in outturns) / sum(seconds),
+        "overhead_ms": 1e3 * statistics.fmean(one.overhead for one in trials),
+        "overhead": sum(one.overhead for one in trials) / sum(seconds),
     }
 
 
 def measure(
     designs: int, with_faults: bool, progress: Callable[[float], None]
 ) -> dict[str, object]:
-    results: dict[str, list[Outturn]] = {}
+    results: dict[str, list[TrialResult]] = {}
     times = []
     for done, case in enumerate(reachable(designs)):
         if not done:  # loading is not timed
-            at_budget(case, "learned", *CONTESTS[0])
+            at_budget(case, "learned", *BUDGETS[0])
             results["impossible goal"] = []
         began = time.perf_counter()
         Planner().plan(Goal(f"Optimize critical-path timing, no more than {done}% area increase"))
         times.append(time.perf_counter() - began)
-        for name, outturn in contests(case, with_faults):
-            results.setdefault(name, []).append(outturn)
+        for name, trial in trials_of(case, with_faults):
+            results.setdefault(name, []).append(trial)
         if done % 10 == 0:
             results["impossible goal"].append(planned(case, Planner(), goal=IMPOSSIBLE))
         progress((done + 1) / designs)
@@ -176,5 +176,5 @@ def measure(
         "designs": designs,
         "unreachable": case.seed - EVALUATION_SEED + 1 - designs,
         "most_planning_ms": 1e3 * max(times),
-        "results": {name: summary(outturns) for name, outturns in results.items()},
+        "results": {name: summary(trials) for name, trials in results.items()},
     }

@@ -11,17 +11,17 @@ import pytest
 
 import floorplan_env as fe
 from floorplan_agents import as_placer, load_agent
-from floorplan_bench.leaderboard.claims import claim
+from floorplan_bench.leaderboard.run import output_lock
 from support.chat_server import ChatServer
 from support.paths import TESTS
 
-STALLING = "bench run reference --agent support.contenders:Stalling --seconds 60 --out r.json"
+STALLING = "bench run reference --agent support.bench_agents:Stalling --seconds 60 --out r.json"
 
 
 @pytest.fixture(autouse=True)
-def _contenders(folder, monkeypatch):
+def _bench_agents(folder, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(TESTS), prepend=os.pathsep)
-    monkeypatch.setenv("CONTENDER_NOTES", str(folder))
+    monkeypatch.setenv("AGENT_NOTES", str(folder))
 
 
 @contextmanager
@@ -88,7 +88,7 @@ def test_a_checkpoint_is_named_by_its_hash(printed, samples):
 
 def test_a_fault_costs_one_case(call, printed):
     status, out, err = call(
-        "bench run expert --agent support.contenders:Faulty --seconds 2 --jobs 1 "
+        "bench run expert --agent support.bench_agents:Faulty --seconds 2 --jobs 1 "
         "--out r.json --json"
     )
     assert status == 0
@@ -108,7 +108,7 @@ def test_a_fault_costs_one_case(call, printed):
 @pytest.mark.filterwarnings("default::floorplan_env.FloorplanWarning")
 def test_a_spoilt_placement_or_endless_warnings_cost_one_case(call):
     status, _, err = call(
-        "bench run reference --agent support.contenders:Meddling --seconds 0.5 --jobs 1 "
+        "bench run reference --agent support.bench_agents:Meddling --seconds 0.5 --jobs 1 "
         "--out r.json"
     )
     easy, medium, hard = json.loads(Path("r.json").read_text())["cases"]
@@ -254,7 +254,7 @@ def test_a_sweep_keeps_its_finished_runs(call, printed, samples):
     status, _, err = call("bench sweep easy --seeds 2 --steps 6000 --out runs")
     assert status == 2
     assert "other settings" in err
-    with claim(Path("runs")):
+    with output_lock(Path("runs")):
         assert "still writing" in call("bench sweep easy --seeds 1 --steps 3000 --out runs")[2]
     Path("runs/seed-1").mkdir()
     assert "no run of a sweep" in call("bench sweep easy --seeds 2 --steps 3000 --out runs")[2]

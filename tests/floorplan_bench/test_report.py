@@ -20,14 +20,19 @@ from PIL import Image
 import floorplan_env as fe
 from floorplan_agents import as_placer, load_agent
 from floorplan_bench.leaderboard import suites
-from floorplan_bench.leaderboard.marking import lost, marked
-from floorplan_bench.leaderboard.result import Budget, Entry, result_of, write_result
+from floorplan_bench.leaderboard.result import (
+    Budget,
+    Entry,
+    graded_entry,
+    lost_entry,
+    result_of,
+    write_result,
+)
 from floorplan_bench.leaderboard.suites import suite_named
 from floorplan_bench.leaderboard.verification import Regraded, Verification
 from floorplan_bench.report import pictures, plots, sources
-from floorplan_bench.report.figures import figures_of, parts_of, quality_of
+from floorplan_bench.report.figures import figures_of, interval, iqm, parts_of, quality_of
 from floorplan_bench.report.published import PUBLISHED
-from floorplan_bench.report.statistics import interval, iqm
 
 
 @cache
@@ -46,9 +51,9 @@ def enter(folder):
     def enter(file, agent, players=("greedy",), suite="reference", each=None, **fields):
         suite = suite_named(suite)
         cases = [
-            marked(case, suite.objective, placed(case.problem, player))
+            graded_entry(case, suite.objective, placed(case.problem, player))
             if player
-            else lost(case, agent)
+            else lost_entry(case, agent)
             for case, player in zip(suite.cases.values(), itertools.cycle(players))
         ]
         cases = [entry.model_copy(update=each or {"seconds": 0.5}) for entry in cases]
@@ -302,7 +307,7 @@ def test_published_figures_stand_apart(printed, folder, data, monkeypatch):
     suite = suite_named("mcnc")
     files = {p: f"{p.name}/{p.name[5:].removesuffix('-course')}.rpt" for p in suite.problems}
     cases = [
-        marked(case, "hpwl", fe.load_placement(files[case.problem], case.problem.design))
+        graded_entry(case, "hpwl", fe.load_placement(files[case.problem], case.problem.design))
         for case in suite.cases.values()
     ]
     write_result(result_of(suite, agent="theirs", cases=cases), folder / "a.json")

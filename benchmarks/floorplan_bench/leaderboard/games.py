@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from floorplan_bench import machine
-from floorplan_bench.leaderboard.marking import lost, marked
-from floorplan_bench.leaderboard.result import Entry, Result, result_of
+from floorplan_bench.leaderboard.result import Entry, Result, graded_entry, lost_entry, result_of
 from floorplan_bench.leaderboard.suites import Suite
 from floorplan_env import Placement
 from floorplan_env.errors import InputError
@@ -36,10 +35,14 @@ def result_of_games(suite: Suite, paths: Sequence[Path], name: str | None) -> Re
             )
         placement = completed(Placement(problem.design, game.placement.macros))
         assists = game.hints + sum(played.agent is not None for played in game.played)
-        entries[free[0]] = marked(suite.cases[free[0]], suite.objective, placement, assists=assists)
+        entries[free[0]] = graded_entry(
+            suite.cases[free[0]], suite.objective, placement, assists=assists
+        )
         players.add(player)
     if name is None and len(players) > 1:
         raise InputError("the games are of several players; give --name to enter them as one")
-    cases = [entries.get(key) or lost(case, "not played") for key, case in suite.cases.items()]
+    cases = [
+        entries.get(key) or lost_entry(case, "not played") for key, case in suite.cases.items()
+    ]
     agent = players.pop() if name is None else name
     return result_of(suite, agent=agent, source="games", versions=machine.versions(), cases=cases)

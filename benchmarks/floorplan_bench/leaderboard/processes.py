@@ -29,11 +29,11 @@ def start(module: str) -> Process:
     return process
 
 
-def send(process: Process, order: object) -> None:
+def send(process: Process, request: object) -> None:
     """If the process has ended, its output tells of that."""
     assert process.stdin
     with suppress(OSError, ValueError):
-        process.stdin.write(pickle.dumps(order))
+        process.stdin.write(pickle.dumps(request))
         process.stdin.flush()
 
 
@@ -63,7 +63,7 @@ def _kill(pid: int) -> None:
             os.kill(pid, signal.SIGTERM)
 
 
-def answers() -> TextIO:
+def reply_stream() -> TextIO:
     """In the child: the lines that its parent reads. What else it prints goes to standard error."""
     stream = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
@@ -73,17 +73,17 @@ def answers() -> TextIO:
     return stream
 
 
-def orders() -> SimpleQueue[Any]:
+def receive_requests() -> SimpleQueue[Any]:
     """In the child: what its parent sends. Once the parent is gone, the child's group ends."""
-    stream, inbox = os.fdopen(os.dup(0), "rb"), SimpleQueue[Any]()
+    stream, requests = os.fdopen(os.dup(0), "rb"), SimpleQueue[Any]()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def listen() -> None:
         try:
             while True:
-                inbox.put(pickle.load(stream))
+                requests.put(pickle.load(stream))
         finally:
             _kill(os.getpid())
 
     Thread(target=listen, daemon=True).start()
-    return inbox
+    return requests

@@ -1,12 +1,14 @@
 """The result format. It is data only, and nothing in it is trusted until it is verified."""
 
+import json
 import statistics
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from floorplan_bench.leaderboard.suites import Suite, suite_named
+import floorplan_env as fe
+from floorplan_bench.leaderboard.suites import Case, Suite, suite_named
 from floorplan_env.errors import InputError, located
 from floorplan_env.files import kind_of, read_text, write_atomically
 from floorplan_env.formats.document import (
@@ -15,6 +17,8 @@ from floorplan_env.formats.document import (
     parse,
     validate,
 )
+from floorplan_env.formats.native import placement_text
+from floorplan_env.measures import OBJECTIVES, measure
 from floorplan_env.outputs import check_output, json_kind
 
 FORMAT, VERSION = "floorplan-result", 1
@@ -124,3 +128,32 @@ def write_result(result: Result, path: Path) -> None:
     fields.setdefault("intent", None)
     rows = [{**row, "placement": row.get("placement")} for row in fields.pop("cases")]
     write_atomically(path, dump(FORMAT, VERSION, {**fields, "cases": rows}).encode())
+
+
+def graded_entry(case: Case, objective: str, placement: fe.Placement, **more: Any) -> Entry:
+    measured = measure(placement)
+    figures: dict[str, Any] = measured.grade.summary()
+    if OBJECTIVES[objective].reports_proxy:
+        figures["proxy"] = measured.proxy.summary()
+    if OBJECTIVES[objective].reports_timing:
+        figures["slack_ps"] = measured.verdict.timing.wns_ps
+        figures["met"] = measured.verdict.met
+    document = json.loads(placement_text(placement))
+    return Entry(**_identifying_fields(case), **figures, **more, placement=document)
+
+
+def lost_entry(case: Case, reason: str, seconds: float | None = None) -> Entry:
+    return Entry(
+        **_identifying_fields(case),
+        score=0.0,
+        legal=False,
+        seconds=seconds,
+        lost=reason,
+        placement=None,
+    )
+
+
+def _identifying_fields(case: Case) -> dict[str, Any]:
+    problem, intent = case.problem, case.problem.intent
+    hashes = {"design_hash": problem.hash, "intent": intent and intent.hash}
+    return {"design": problem.name, "seed": case.seed, **hashes}

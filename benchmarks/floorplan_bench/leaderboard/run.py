@@ -1,19 +1,35 @@
-"""A contender's run over a suite. What is done so far is kept beside the result's file."""
+"""Running an agent on a suite. Finished cases are kept beside the result, so a run can resume."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from floorplan_agents.locks import locked
 from floorplan_bench import machine
-from floorplan_bench.leaderboard.contender import Contender, is_planner
+from floorplan_bench.leaderboard.agent_process import files_of, play
+from floorplan_bench.leaderboard.agent_spec import AgentSpec, is_planner
 from floorplan_bench.leaderboard.result import Entry, Result, read_result, result_of, write_result
-from floorplan_bench.leaderboard.seat import files_of, play
 from floorplan_bench.leaderboard.suites import Suite
-from floorplan_bench.leaderboard.workers import finishing
+from floorplan_bench.leaderboard.workers import completed_batches
 from floorplan_env.errors import InputError, warn
 from floorplan_env.files import check_writable
+
+
+@contextmanager
+def output_lock(out: Path) -> Iterator[None]:
+    path = out / ".lock" if out.is_dir() else out.with_name(f".{out.name}.lock")
+    remedy = "choose another --out"
+    busy = f"another command is still writing it; stop that one, or {remedy}"
+    with locked(path, out, busy, remedy):
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
+
 
 _SAME = {
     "suite": "another suite",
@@ -29,25 +45,25 @@ def partial_path(out: Path) -> Path:
     return out.with_name(f"{out.name}.partial")
 
 
-def identified(contender: Contender, executor: Executor) -> Contender:
-    """The contender with the files of its `module:callable`, as a worker finds them."""
-    if not contender.is_callable:
-        return contender
-    return replace(contender, files=executor.submit(partial(files_of, contender)).result())
+def with_agent_files(spec: AgentSpec, executor: Executor) -> AgentSpec:
+    """The spec with the files of its `module:callable`, as a worker finds them."""
+    if not spec.is_callable:
+        return spec
+    return replace(spec, files=executor.submit(partial(files_of, spec)).result())
 
 
-def begin(suite: Suite, contender: Contender, name: str | None, out: Path) -> Result:
+def begin(suite: Suite, spec: AgentSpec, name: str | None, out: Path) -> Result:
     """A result with no cases, or with those of a run that was cut off."""
     check_writable(draft := partial_path(out))
-    if is_planner(contender.source) and not suite.has_goals:
+    if is_planner(spec.source) and not suite.has_goals:
         raise InputError(f"the planner takes goals, and {suite.name} has none; run it on goals")
     fresh = result_of(
         suite,
-        agent=contender.source if name is None else name,
-        source=None if name is None else contender.source,
-        checkpoint=contender.digest,
-        budget=contender.budget,
-        versions=machine.versions() | ({"model": contender.model} if contender.model else {}),
+        agent=spec.source if name is None else name,
+        source=None if name is None else spec.source,
+        checkpoint=spec.digest,
+        budget=spec.budget,
+        versions=machine.versions() | ({"model": spec.model} if spec.model else {}),
     )
     if not draft.exists():
         return fresh
@@ -55,7 +71,7 @@ def begin(suite: Suite, contender: Contender, name: str | None, out: Path) -> Re
     for field, other in _SAME.items():
         if getattr(kept, field) != getattr(fresh, field):
             raise _of_another_run(draft, other)
-    files = contender.files
+    files = spec.files
     if files and kept.checkpoint is None and files.modified < draft.stat().st_mtime:
         # The first release kept no hash of these files, so only their dates can tell.
         warn(f"{draft}: if the agent's files have changed since that run began, remove this file")
@@ -78,16 +94,16 @@ def _of_another_run(draft: Path, other: str) -> InputError:
 
 def run(
     result: Result,
-    contender: Contender,
+    spec: AgentSpec,
     out: Path,
     executor: Executor,
     progress: Callable[[Result, list[Entry]], None],
 ) -> Result:
     """Play the cases that `result` lacks. `progress` is given the result, and its new entries."""
     suite, entries = result.its_suite(), {entry.key: entry for entry in result.cases}
-    jobs = [partial(play, contender, suite.title, key) for key in suite.cases if key not in entries]
+    jobs = [partial(play, spec, suite.title, key) for key in suite.cases if key not in entries]
     warned: set[str] = set()
-    for outcomes in finishing(executor, jobs):
+    for outcomes in completed_batches(executor, jobs):
         entries |= {outcome.entry.key: outcome.entry for outcome in outcomes}
         hardware = dict.fromkeys([*result.hardware, *(outcome.machine for outcome in outcomes)])
         cases = [entries[key] for key in suite.cases if key in entries]

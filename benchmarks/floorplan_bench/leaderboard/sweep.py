@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from floorplan_bench.leaderboard import processes
-from floorplan_bench.leaderboard.workers import finishing
+from floorplan_bench.leaderboard.workers import completed_batches
 from floorplan_env import Intent
 from floorplan_env.errors import FloorplanError, InputError, located
 from floorplan_env.files import exists, read_text
@@ -78,7 +78,7 @@ class Sweep:
 
     def train(self, seeds: Iterable[int], executor: Executor) -> Iterator[tuple[int, Summary]]:
         jobs = [partial(_train, self, seed) for seed in sorted(seeds)]
-        for batch in finishing(executor, jobs):
+        for batch in completed_batches(executor, jobs):
             for trained in batch:
                 self._keep(trained)
                 yield trained.seed, trained.summary
@@ -115,7 +115,7 @@ def _train(sweep: Sweep, seed: int) -> _Trained:
 
 
 def _main() -> None:
-    inbox, answers = processes.orders(), processes.answers()
+    inbox, answers = processes.receive_requests(), processes.reply_stream()
     answer: Summary | str
     try:
         answer = _trained_here(*inbox.get())

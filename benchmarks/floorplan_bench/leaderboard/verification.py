@@ -40,7 +40,7 @@ class Verification(NamedTuple):
 
 def verify(result: Result) -> Verification:
     suite = result.its_suite()
-    faults, regraded = list(_roll_call(result, suite)), []
+    faults, regraded = list(_missing_or_extra_cases(result, suite)), []
     if result.intent not in (None, suite.intent):
         faults.append("was run under another intent than the suite's")
     entries = {entry.key: entry for entry in result.cases}
@@ -70,7 +70,7 @@ def _label(key: tuple[str, int], suite: Suite) -> str:
     return f"{name:.60}" if suite.seeds == (seed,) else f"{name:.60}, seed {seed}"
 
 
-def _roll_call(result: Result, suite: Suite) -> Iterator[str]:
+def _missing_or_extra_cases(result: Result, suite: Suite) -> Iterator[str]:
     counts = Counter(entry.key for entry in result.cases)
     for key, count in counts.items():
         if key not in suite.cases:

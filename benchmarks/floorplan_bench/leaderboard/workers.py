@@ -65,7 +65,7 @@ def _cluster(address: str) -> Iterator[Executor]:
             ) from None
 
 
-def finishing(executor: Executor, jobs: Iterable[Callable[[], T]]) -> Iterator[list[T]]:
+def completed_batches(executor: Executor, jobs: Iterable[Callable[[], T]]) -> Iterator[list[T]]:
     """The jobs' results, in batches of those that are ready. The first error comes after them."""
     pending = {executor.submit(job) for job in jobs}
     while pending:

@@ -1,4 +1,7 @@
-"""What a report says of one result, from the checker's figures alone."""
+"""The statistics of one result, worked out from the checker's figures alone.
+
+The interquartile mean and its stratified bootstrap interval follow Agarwal et al. (2021).
+"""
 
 import re
 import statistics
@@ -7,10 +10,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from floorplan_bench.leaderboard.result import Entry
 from floorplan_bench.leaderboard.suites import Problem, Suite
 from floorplan_bench.leaderboard.verification import TOLERANCE, Regraded, Verification
-from floorplan_bench.report.statistics import interval, iqm
 from floorplan_env.measures import METRICS, OBJECTIVES
 
 OVERRUN = 1.1  # of the suite's seconds, as a placer finishes its step when the time is up
@@ -169,3 +174,34 @@ def marks_of(checked: Verification) -> Iterator[str]:
         yield f"{len(over):,} case(s) took more than {allowed:g} s, up to {max(over):,.1f} s"
     if assists := sum(entry.assists or 0 for entry in result.cases):
         yield f"human games with {assists:,} assist(s): hints, or moves left to an agent"
+
+
+RESAMPLES, SEED = 10_000, 0
+
+
+def iqm(values: Sequence[float]) -> float:
+    """The mean without the lowest and the highest quarter, each rounded down.
+
+    >>> iqm([0, 2, 4, 100]), iqm([0, 2, 100])
+    (3.0, 34.0)
+    """
+    return float(_trimmed(values))
+
+
+def interval(strata: Sequence[Sequence[float]]) -> tuple[float, float] | None:
+    """The 95% percentile interval of the pooled `iqm`, resampling within each stratum.
+
+    A stratum of one value says nothing of its spread, and then there is no interval.
+    """
+    if min(map(len, strata)) < 2:
+        return None
+    rng = np.random.default_rng(SEED)
+    resamples = np.hstack([rng.choice(values, (RESAMPLES, len(values))) for values in strata])
+    low, high = np.percentile(_trimmed(resamples), [2.5, 97.5])
+    return float(low), float(high)
+
+
+def _trimmed(values: ArrayLike) -> NDArray[np.float64]:
+    ordered = np.sort(values)
+    count = ordered.shape[-1]
+    return np.asarray(ordered[..., count // 4 : count - count // 4].mean(axis=-1))

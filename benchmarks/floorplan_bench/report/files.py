@@ -1,16 +1,127 @@
-"""Report files. The extension chooses the format."""
+"""Writing a report as Markdown, CSV or HTML. The file's extension chooses the format."""
 
+import csv
+import io
 import re
+from collections.abc import Iterable, Iterator
+from html import escape
 from pathlib import Path
+from typing import Any
 
-from floorplan_bench.report.markdown import markdown
+from floorplan_bench.report.figures import gap_to
 from floorplan_bench.report.page import page
-from floorplan_bench.report.spreadsheet import spreadsheet
-from floorplan_bench.report.standings import Report
-from floorplan_bench.report.tables import TITLE
+from floorplan_bench.report.standings import Board, Report
+from floorplan_bench.report.tables import (
+    PREFACE,
+    TITLE,
+    Table,
+    about,
+    rejections,
+    shows_values,
+    tables_of,
+)
+from floorplan_bench.text import printable
 from floorplan_env.errors import InputError
 from floorplan_env.files import kind_of, write_atomically
 from floorplan_env.outputs import FileKind, check_output
+
+# Inline markup, what makes a bare address a link, and what opens a block at a line's start.
+_MARKUP = re.compile(r"[\\`*_\[\]|~$@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
+_OPENING = re.compile(r"^\d*(?=[-+#=.)])")
+
+
+def markdown(report: Report) -> str:
+    blocks = [f"# {TITLE}", PREFACE]
+    if report.rejected:
+        blocks += _markdown_table(rejections(report.rejected), "##")
+    for board in report.boards:
+        blocks += [f"## {board.suite.title}", about(board.suite)]
+        blocks += [block for table in tables_of(board) for block in _markdown_table(table, "###")]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _markdown_text(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", escape(text, quote=False))
+
+
+def _markdown_table(table: Table, heading: str) -> Iterator[str]:
+    def line(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(map(_markdown_text, cells))} |"
+
+    rule = ["---" if i < table.words else "---:" for i in range(len(table.header))]
+    yield f"{heading} {table.title}"
+    yield "\n".join(map(line, [table.header, rule, *table.rows]))
+    yield from (_OPENING.sub(r"\g<0>\\", _markdown_text(note)) for note in table.notes)
+
+
+_CSV_COLUMNS = (
+    *("suite", "status", "rank", "agent", "cases", "legal", "legal_rate", "goals_met", "iqm"),
+    *("iqm_low", "iqm_high", "gap", "gap_to", "self_reported_seconds", "notes", "file"),
+)
+
+
+def spreadsheet(report: Report) -> str:
+    rows = [row for board in report.boards for row in _ranked_rows(board)]
+    rows += [row for board in report.boards for row in _published_rows(board)]
+    rows += [
+        {"status": "rejected", "notes": f"{len(faults):,} fault(s): {faults[0]}", "file": file}
+        for file, faults in report.rejected
+    ]
+    columns = dict.fromkeys([*_CSV_COLUMNS, *(column for row in rows for column in row)])
+    stream = io.StringIO()
+    writer = csv.DictWriter(stream, list(columns), quoting=csv.QUOTE_NONNUMERIC)
+    writer.writeheader()
+    writer.writerows({column: _csv_cell(value) for column, value in row.items()} for row in rows)
+    return stream.getvalue()
+
+
+def _csv_cell(value: str | float | None) -> str | float | None:
+    if not isinstance(value, str):
+        return value
+    text = printable(value)  # which leaves no tab or carriage return
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _ranked_rows(board: Board) -> Iterator[dict[str, Any]]:
+    suite = board.suite
+    for standing in board.standings:
+        figures = standing.figures
+        low, high = figures.interval or (None, None)
+        if shows_values(suite):
+            parts = {f"{suite.objective} {k}": own.median for k, own in standing.parts.items()}
+        else:
+            parts = {f"iqm {k}": own.iqm for k, own in standing.parts.items()}
+        yield {
+            "suite": suite.title,
+            "status": "ranked",
+            "rank": standing.rank,
+            "agent": standing.label,
+            "cases": figures.cases,
+            "legal": figures.legal,
+            "legal_rate": figures.legal_rate,
+            "goals_met": figures.met,
+            "iqm": figures.iqm,
+            "iqm_low": low,
+            "iqm_high": high,
+            "gap": figures.gap,
+            "gap_to": gap_to(suite),
+            "self_reported_seconds": figures.median_seconds,
+            "notes": "; ".join(standing.marks),
+            "file": standing.source.file,
+            **parts,
+        }
+
+
+def _published_rows(board: Board) -> Iterator[dict[str, Any]]:
+    for one in board.published:
+        yield {
+            "suite": board.suite.title,
+            "status": "published",
+            "agent": one.name,
+            "notes": one.credit,
+            **{f"{board.suite.objective} {name}": value for name, value in one.values.items()},
+        }
+
 
 _FORMATS = {".md": markdown, ".csv": spreadsheet, ".html": page}
 _KINDS = {

@@ -1,1 +1,1 @@
-"""The speed benchmark: ratios between contestants that take turns in one run."""
+"""The speed benchmark: ratios between workloads that take turns in one run."""

@@ -16,7 +16,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from floorplan_bench.speed.contestants import PEER_GRID, least_wire
+from floorplan_bench.speed.environments import PEER_GRID, least_wire
 from floorplan_bench.speed.timing import Contestant
 from floorplan_env import Design
 from floorplan_env.errors import InputError, needs_extra

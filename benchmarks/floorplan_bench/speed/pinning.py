@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 import gymnasium as gym
 
-from floorplan_bench.speed.contestants import HARD, HARD_STEPS, least_wire, single
+from floorplan_bench.speed.environments import HARD, HARD_STEPS, least_wire, single
 from floorplan_bench.speed.timing import Contestant, Measure, ratios, seconds_per_unit
 from planner_wrapper import IntentStore, PinIntent
 
@@ -23,14 +23,14 @@ def measure(rounds: int) -> list[Measure]:
             "frozen": gym.make(HARD, intent=store.intent()),
             "pinned": PinIntent(gym.make(HARD), store),
         }
-        contestants = {
+        workloads = {
             name: single(
                 env, lambda seen: least_wire(seen["hint"], seen["action_mask"] == 0), EPISODES
             )
             for name, env in envs.items()
         }
-        contestants["pin"] = Contestant(lambda: [store.intent() for _ in range(CALLS)], CALLS)
-        times = seconds_per_unit(contestants, rounds, TURN_SECONDS)
+        workloads["pin"] = Contestant(lambda: [store.intent() for _ in range(CALLS)], CALLS)
+        times = seconds_per_unit(workloads, rounds, TURN_SECONDS)
 
     pin = times.pop("pin")
     episode = {name: [HARD_STEPS * step for step in steps] for name, steps in times.items()}

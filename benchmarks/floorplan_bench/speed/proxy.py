@@ -25,13 +25,13 @@ def measure(rounds: int, checkout: Path | None) -> tuple[list[Measure], dict[str
     """The times, and the three terms as each evaluator gives them."""
     placement = load_placement(PLACEMENT, load_design(DESIGN))
     terms = {"ours": list(proxy_cost(placement).summary().values())[:3]}
-    contestants = {
+    workloads = {
         "cost": Contestant(lambda: proxy_cost(placement), 1),
         "clusters": Contestant(lambda: place_clusters(placement), 1),
     }
     if checkout:
-        contestants["tilos"] = _tilos(checkout, terms.setdefault("TILOS", []))
-    times = seconds_per_unit(contestants, rounds)
+        workloads["tilos"] = _tilos(checkout, terms.setdefault("TILOS", []))
+    times = seconds_per_unit(workloads, rounds)
     labels = {
         "cost": "proxy_cost, Ariane",
         "clusters": "place_clusters",
@@ -46,12 +46,12 @@ def measure(rounds: int, checkout: Path | None) -> tuple[list[Measure], dict[str
 
 def tenfold(rounds: int) -> list[Measure]:
     """On Expert designs, which need no download."""
-    field = {}
+    workloads = {}
     for count in (300, 3_000):
         planted = planted_placement(load_design(f"expert:0:{count}"))
         assert planted
-        field[str(count)] = Contestant(partial(proxy_cost, planted), 1)
-    usual, large = seconds_per_unit(field, rounds).values()
+        workloads[str(count)] = Contestant(partial(proxy_cost, planted), 1)
+    usual, large = seconds_per_unit(workloads, rounds).values()
     return [
         Measure("proxy", "Proxy cost, 300 macros", [1e3 * t for t in usual], "ms"),
         Measure("proxy_tenfold", "  its time at 3,000", ratios(large, usual)),

@@ -31,7 +31,7 @@ def measure(rounds: int) -> list[Measure]:
         "paths": ("tracing five paths", Contestant(analyse_timing(one).paths, 1)),
         "graph": ("building the graph, once", Contestant(lambda: Timer(design, corners[:1]), 1)),
     }
-    times = seconds_per_unit({key: contestant for key, (_, contestant) in rows.items()}, rounds)
+    times = seconds_per_unit({key: workload for key, (_, workload) in rows.items()}, rounds)
     return [
         Measure(key, label, [1e6 * t for t in times[key]], "us") for key, (label, _) in rows.items()
     ]

@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from floorplan_bench.speed import contestants, peers
+from floorplan_bench.speed import environments, peers
 from floorplan_bench.speed.timing import Contestant, Measure, rate, ratios, seconds_per_unit
 from floorplan_env import Design, load_design
 
@@ -20,13 +20,13 @@ env.step(0)
 
 
 def hard(rounds: int) -> list[Measure]:
-    field = {
-        "batched": contestants.batched_hard(256, 10),
-        "fill": contestants.fill(256, 10),
-        "cartpole": contestants.cartpole(),
-        "single": contestants.single_hard(),
+    workloads = {
+        "batched": environments.batched_hard(256, 10),
+        "fill": environments.fill(256, 10),
+        "cartpole": environments.cartpole(),
+        "single": environments.single_hard(),
     }
-    batched, fill, cartpole, single = seconds_per_unit(field, rounds).values()
+    batched, fill, cartpole, single = seconds_per_unit(workloads, rounds).values()
     return [
         rate("batched", "Hard, 256 environments", batched),
         Measure("batched_to_fill", "  time against a fill", ratios(batched, fill)),
@@ -38,28 +38,28 @@ def hard(rounds: int) -> list[Measure]:
 
 
 def tenfold(rounds: int) -> list[Measure]:
-    field = {
-        "batched": contestants.batched_hard(2_560, 1),
-        "fill": contestants.fill(2_560, 1),
-        **{str(n): contestants.single_design(load_design(f"expert:0:{n}")) for n in (246, 2_460)},
+    workloads = {
+        "batched": environments.batched_hard(2_560, 1),
+        "fill": environments.fill(2_560, 1),
+        **{str(n): environments.single_design(load_design(f"expert:0:{n}")) for n in (246, 2_460)},
     }
-    batched, fill, usual, large = seconds_per_unit(field, rounds).values()
+    batched, fill, usual, large = seconds_per_unit(workloads, rounds).values()
     return [
         rate("batched_tenfold", "Hard, 2,560 environments", batched),
         Measure("batched_tenfold_to_fill", "  time against a fill", ratios(batched, fill)),
-        rate("design_tenfold", f"2,460 macros, grid {contestants.PEER_GRID}", large),
+        rate("design_tenfold", f"2,460 macros, grid {environments.PEER_GRID}", large),
         Measure("design_tenfold_to_usual", "  a step's time against 246", ratios(large, usual)),
     ]
 
 
 def threads(rounds: int) -> list[Measure]:
     """The gain from a second thread, beside the gain that this machine gives a memory fill."""
-    field = {
+    workloads = {
         f"{make.__name__} {count}": make(4_096, 1, count)
-        for make in (contestants.batched_hard, contestants.fill)
+        for make in (environments.batched_hard, environments.fill)
         for count in (1, 2)
     }
-    one, two, fill_one, fill_two = seconds_per_unit(field, rounds).values()
+    one, two, fill_one, fill_two = seconds_per_unit(workloads, rounds).values()
     machine = ratios(fill_one, fill_two)
     return [
         rate("two_threads", "Hard, 4,096 environments, two threads", two),
@@ -72,10 +72,10 @@ PEERS = {"MaskPlace": peers.maskplace, "EfficientPlace": peers.efficientplace}
 
 
 def beside_peers(rounds: int, design: Design, checkouts: dict[str, Path]) -> list[Measure]:
-    field: dict[str, Contestant] = {"ours": contestants.single_design(design)}
-    field |= {name: PEERS[name](path, design) for name, path in checkouts.items()}
-    times = seconds_per_unit(field, rounds)
-    measures = [rate("design", f"{design.name}, grid {contestants.PEER_GRID}", times["ours"])]
+    workloads: dict[str, Contestant] = {"ours": environments.single_design(design)}
+    workloads |= {name: PEERS[name](path, design) for name, path in checkouts.items()}
+    times = seconds_per_unit(workloads, rounds)
+    measures = [rate("design", f"{design.name}, grid {environments.PEER_GRID}", times["ours"])]
     for name in checkouts:
         key, lead = f"design_to_{name.lower()}", ratios(times[name], times["ours"])
         measures.append(Measure(key, f"  rate against {name}", lead))

@@ -1,4 +1,4 @@
-"""Timing on a noisy machine: contestants take turns, and each round gives its own ratio."""
+"""Timing on a noisy machine: workloads take turns, and each round gives its own ratio."""
 
 import statistics
 import time
@@ -19,18 +19,18 @@ class Contestant:
 
 
 def seconds_per_unit(
-    contestants: dict[str, Contestant], rounds: int, turn_seconds: float = TURN_SECONDS
+    workloads: dict[str, Contestant], rounds: int, turn_seconds: float = TURN_SECONDS
 ) -> dict[str, list[float]]:
-    """Each contestant's time for a unit of work in every round, after one round to warm up."""
-    times: dict[str, list[float]] = {name: [] for name in contestants}
+    """Each workload's time for a unit of work in every round, after one round to warm up."""
+    times: dict[str, list[float]] = {name: [] for name in workloads}
     for _ in range(rounds + 1):
-        for name, contestant in contestants.items():
+        for name, workload in workloads.items():
             spent, done = 0.0, 0
             while spent < turn_seconds:
-                contestant.prepare()
+                workload.prepare()
                 start = time.perf_counter()
-                contestant.run()
-                spent, done = spent + time.perf_counter() - start, done + contestant.work
+                workload.run()
+                spent, done = spent + time.perf_counter() - start, done + workload.work
             times[name].append(spent / done)
     return {name: values[1:] for name, values in times.items()}
 

@@ -19,8 +19,8 @@ def measure(rounds: int) -> list[Measure]:
     shares: list[float] = []
     with ExitStack() as cleanup:
         limit_threads(1, cleanup)
-        field = {"usual": _updates("hard", shares), "tenfold": _updates("expert:0:120", [])}
-        usual, tenfold = seconds_per_unit(field, min(rounds, 5)).values()
+        workloads = {"usual": _updates("hard", shares), "tenfold": _updates("expert:0:120", [])}
+        usual, tenfold = seconds_per_unit(workloads, min(rounds, 5)).values()
     return [
         rate("training", "Training on Hard", usual),
         Measure("training_environment", "  spent in the environment", shares[1:], "%"),

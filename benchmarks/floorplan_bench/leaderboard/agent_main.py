@@ -1,6 +1,6 @@
-"""The process in which an agent plays. Its seat sends it a contender, and then one case at a time.
+"""The main program of an agent's process. It is sent an `AgentSpec`, then one case at a time.
 
-It answers with lines of JSON, so nothing that an agent does here becomes code over there.
+It replies in lines of JSON, so nothing that an agent does here becomes code in the parent.
 """
 
 import faulthandler
@@ -21,72 +21,72 @@ from floorplan_agents import Placer, as_placer
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.placing import place
 from floorplan_bench.leaderboard.agent_files import FileWatcher
-from floorplan_bench.leaderboard.contender import Contender
-from floorplan_bench.leaderboard.processes import answers, orders
-from floorplan_bench.leaderboard.seat import LOADING_SECONDS, limit_of
+from floorplan_bench.leaderboard.agent_process import LOADING_SECONDS, time_limit
+from floorplan_bench.leaderboard.agent_spec import AgentSpec
+from floorplan_bench.leaderboard.processes import receive_requests, reply_stream
 from floorplan_bench.leaderboard.suites import suite_named
 from floorplan_env import FloorplanError, FloorplanWarning, load_design
 from floorplan_env.formats.native import placement_text
 
-Say = Callable[..., None]
+Reply = Callable[..., None]
 
 
-class _Loading(event.Listener):  # type: ignore[misc]
+class _CompilationListener(event.Listener):  # type: ignore[misc]
     """Stops the seat's clock while Numba compiles or loads a kernel, whoever wrote it."""
 
-    def __init__(self, say: Say) -> None:
-        self._say, self._depth = say, 0
+    def __init__(self, reply: Reply) -> None:
+        self._reply, self._depth = reply, 0
 
     def on_start(self, _: Any) -> None:
         self._depth += 1
         if self._depth == 1:
-            self._say("paused")
+            self._reply("paused")
 
     def on_end(self, _: Any) -> None:
         self._depth -= 1
         if not self._depth:
-            self._say("resumed")
+            self._reply("resumed")
 
 
 def main() -> None:
-    inbox = orders()
-    with answers() as out:
+    requests = receive_requests()
+    with reply_stream() as out:
 
-        def say(word: str, content: Any = None) -> None:
-            out.write(json.dumps([word, content]) + "\n")
+        def reply(kind: str, content: Any = None) -> None:
+            out.write(json.dumps([kind, content]) + "\n")
 
         def warned(message: Warning | str, *_: Any, **__: Any) -> None:
-            say("warning", str(message))
+            reply("warning", str(message))
 
         warnings.showwarning = warned
         warnings.simplefilter("once", FloorplanWarning)
         try:
-            _serve(inbox, say)
+            _serve(requests, reply)
         except BaseException as error:
-            say("refused", _described(error))
+            reply("refused", _described(error))
 
 
-def _serve(inbox: SimpleQueue[Any], say: Say) -> None:
-    contender: Contender = inbox.get()
-    sys.path.append(contender.folder)
-    if contender.is_callable:
-        watcher = FileWatcher(contender.source)
+def _serve(requests: SimpleQueue[Any], reply: Reply) -> None:
+    spec: AgentSpec = requests.get()
+    sys.path.append(spec.folder)
+    if spec.is_callable:
+        watcher = FileWatcher(spec.source)
         with watcher.watching():
-            placer = contender.placer()
+            placer = spec.placer()
         files = watcher.files()
     else:
-        placer = contender.placer()
+        placer = spec.placer()
         files = None
     place(as_placer(GreedyPolicy()), load_design("easy"), "score", None, 0)  # loads the engine
-    event.register("numba:compiler_lock", _Loading(say))
-    say("loaded", files)
+    event.register("numba:compiler_lock", _CompilationListener(reply))
+    reply("loaded", files)
     while True:
-        title, key = inbox.get()
-        _play(contender, placer, title, key, say)
+        title, key = requests.get()
+        _play(spec, placer, title, key, reply)
 
 
-def _play(contender: Contender, placer: Placer, title: str, key: tuple[str, int], say: Say) -> None:
-    suite, budget = suite_named(title), contender.budget
+def _play(spec: AgentSpec, placer: Placer, title: str, key: tuple[str, int], reply: Reply) -> None:
+    suite, budget = suite_named(title), spec.budget
     problem, seed = suite.cases[key]
     design = problem.design
     random.seed(seed)
@@ -94,15 +94,15 @@ def _play(contender: Contender, placer: Placer, title: str, key: tuple[str, int]
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
     # If the seat was killed while native code hangs here, no thread of Python would ever notice.
-    faulthandler.dump_traceback_later(limit_of(budget) + 2 * LOADING_SECONDS, exit=True, file=2)
-    say("begun")
+    faulthandler.dump_traceback_later(time_limit(budget) + 2 * LOADING_SECONDS, exit=True, file=2)
+    reply("begun")
     try:
         seconds = None if budget.moves else budget.seconds
         placement = place(placer, design, suite.objective, seconds, seed)
     except BaseException as error:
-        say("lost", _described(error))
+        reply("lost", _described(error))
     else:
-        say("placed", placement_text(placement))
+        reply("placed", placement_text(placement))
     faulthandler.cancel_dump_traceback_later()
 
 

@@ -67,7 +67,7 @@ class Stalling:
     """Notes each case and its process, and stalls the first time that it is given `medium`."""
 
     def place(self, design, *, seed, **request):
-        folder = Path(os.environ["CONTENDER_NOTES"])
+        folder = Path(os.environ["AGENT_NOTES"])
         with (folder / "cases").open("a") as cases:
             print(design.name, file=cases)
         if design.name == "medium" and not (folder / "stalled").exists():

@@ -1,4 +1,4 @@
-"""An agent and its budget, as plain data that can travel to another machine."""
+"""An agent and its budget, as plain data that can be sent to another process or machine."""
 
 import hashlib
 import os
@@ -23,7 +23,7 @@ _ASKING = ("llm", "llm:suggested")
 
 
 @dataclass(frozen=True)
-class Contender:
+class AgentSpec:
     source: str  # as given to --agent
     budget: Budget
     checkpoint: bytes | None = field(default=None, repr=False)
@@ -33,7 +33,7 @@ class Contender:
     run: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
-    def named(cls, source: str, budget: Budget) -> "Contender":
+    def named(cls, source: str, budget: Budget) -> "AgentSpec":
         path = None if is_planner(source) else checkpoint_file(source)
         model = os.environ.get("MODEL_NAME", "").strip() if source.lower() in _ASKING else None
         return cls(source, budget, read_bytes(path) if path else None, model)
