@@ -9,13 +9,18 @@ import pytest
 import floorplan_env as fe
 from floorplan_agents.learned import lookahead
 from floorplan_agents.learned.episodes import Episodes
-from floorplan_agents.learned.graph import bearings
-from floorplan_agents.learned.heads import HEADS
-from floorplan_agents.learned.lookahead import AHEAD, PARTNERS, TOUCH, prospects
+from floorplan_agents.learned.graph import graph_state
+from floorplan_agents.learned.lookahead import (
+    AHEAD,
+    OVERLAP_TOLERANCE,
+    PARTNERS,
+    lookahead_features,
+)
+from floorplan_agents.learned.network import HEADS
 
 
 def overlap(a, b):
-    return (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).min() > TOUCH
+    return (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).min() > OVERLAP_TOLERANCE
 
 
 def centre(box):
@@ -31,7 +36,7 @@ def spots_around(box, size):
             yield np.append(corner, np.add(corner, (w, h)))
 
 
-def naive(boxes, now, candidate, die, netlist, moorings):
+def naive(boxes, now, candidate, die, netlist, terminal_centroids):
     later = sorted(range(now + 2, len(boxes)), key=lambda j: -netlist[now, j])
     ahead, rows = [now + 1, *later][:AHEAD], []
     placed = [*boxes[:now], candidate]
@@ -40,7 +45,7 @@ def naive(boxes, now, candidate, die, netlist, moorings):
         partners = sorted(range(now - 1, -1, -1), key=lambda k: -netlist[j, k])[:PARTNERS]
         size = boxes[j, 2:] - boxes[j, :2]
         pulls = [(centre(placed[k]), netlist[j, k]) for k in [*partners, now]]
-        pulls.append((moorings[j, :2], moorings[j, 2]))
+        pulls.append((terminal_centroids[j, :2], terminal_centroids[j, 2]))
         options = [
             (
                 sum(weight * abs(centre(spot) - point).sum() for point, weight in pulls),
@@ -48,11 +53,12 @@ def naive(boxes, now, candidate, die, netlist, moorings):
             )
             for k in [*partners, now]
             for spot in spots_around(placed[k], size)
-            if (spot[2:] <= die + TOUCH).all() and not any(overlap(spot, box) for box in placed)
+            if (spot[2:] <= die + OVERLAP_TOLERANCE).all()
+            and not any(overlap(spot, box) for box in placed)
         ]
         best = options[0]
         for option in options:
-            if np.dot(np.subtract(best, option), (1, 1 / len(ahead))) > TOUCH:
+            if np.dot(np.subtract(best, option), (1, 1 / len(ahead))) > OVERLAP_TOLERANCE:
                 best = option
         rows.append((*best, *np.min(options, axis=0), size.prod()))
     wire, growth, least_wire, least_growth, area = np.transpose(rows)
@@ -66,7 +72,7 @@ def seen_after(design, steps):
     for _ in range(steps):
         episodes.step(np.zeros(1, int))
     seen = episodes.observation
-    return seen, bearings(episodes.graph, np.zeros(1, int), seen["macros"])
+    return seen, graph_state(episodes.graph, np.zeros(1, int), seen["macros"])
 
 
 @pytest.mark.parametrize("compiled", [True, False])
@@ -85,13 +91,15 @@ def test_prospects_agree_with_plain_loops(name, now, compiled, monkeypatch, requ
     centres, halves = listed[:, :2] * die, listed[:, 18:20] / 2
     expected = np.array(
         [
-            naive(boxes, now, box, die, at.graph.netlist[0], at.graph.moorings[0])
+            naive(boxes, now, box, die, at.graph.netlist[0], at.graph.terminal_centroids[0])
             for box in np.hstack([centres - halves, centres + halves])[listed[:, -1] > 0]
         ]
     )
     expected = (expected - expected[0]).clip(-4, 4)
     assert abs(expected).max() > 0.1
-    np.testing.assert_allclose(prospects(seen, at)[0, :32:6][: len(expected)], expected, atol=1e-3)
+    np.testing.assert_allclose(
+        lookahead_features(seen, at)[0, :32:6][: len(expected)], expected, atol=1e-3
+    )
 
 
 def test_a_candidate_that_leaves_no_room_is_flagged():
@@ -100,7 +108,7 @@ def test_a_candidate_that_leaves_no_room_is_flagged():
     listed = seen["candidate_actions"][0] >= 0
     y, x = np.divmod(seen["candidate_actions"][0, listed] % 100, 10)
     blocks = (x % 8 != 0) & (y % 8 != 0)
-    stuck = prospects(seen, at)[0, listed, lookahead.STUCK]
+    stuck = lookahead_features(seen, at)[0, listed, lookahead.STUCK]
     assert 0 == blocks[0] < blocks.sum()
     assert stuck[blocks].all()
     assert not stuck[(x % 8 == 0) & (y % 8 == 0)].any()

@@ -17,12 +17,11 @@ import floorplan_env as fe
 from floorplan_agents import as_placer, evaluate, load_agent, pretrained
 from floorplan_agents.learned import graph
 from floorplan_agents.learned.checkpoint import LATEST, Checkpoint, Run
-from floorplan_agents.learned.encoder import encode
 from floorplan_agents.learned.episodes import Episodes
-from floorplan_agents.learned.ops import NUMPY
+from floorplan_agents.learned.network import NUMPY, encode
 from floorplan_agents.learned.policy import LearnedPolicy
 from floorplan_agents.learned.settings import Settings
-from floorplan_agents.training.actor_critic import TORCH
+from floorplan_agents.training.ppo import TORCH
 from floorplan_bench.policies import paired_lead
 from support.designs import random_design
 
@@ -74,8 +73,8 @@ def test_numpy_and_torch_give_the_same_scores(head):
 
     def scores(ops, convert):
         weights, seen = ({k: convert(v) for k, v in d.items()} for d in (checkpoint.arrays, inputs))
-        plan = encode(ops, weights, graph.Graph(*map(convert, episodes.graph)))
-        return np.asarray(network.scores(ops, weights, plan, seen)[0])
+        encoding = encode(ops, weights, graph.Graph(*map(convert, episodes.graph)))
+        return np.asarray(network.scores(ops, weights, encoding, seen)[0])
 
     ours = scores(NUMPY, np.array)
     assert ours.dtype == np.float32
@@ -85,14 +84,14 @@ def test_numpy_and_torch_give_the_same_scores(head):
 
 def test_the_first_move_depends_on_nets_among_macros_still_to_come():
     checkpoint, design = pretrained.shipped("hard"), fe.load_design("hard:0")
-    network, plans = checkpoint.run.settings.network(), []
+    network, encodings = checkpoint.run.settings.network(), []
     others = [net for net in design.nets if all(pin.node != "A" for pin in net.pins)]
     for nets in (design.nets, [net for net in design.nets if net is not others[0]]):
         options = {"design": fe.Design("d", design.die, design.macros, nets), "order": "given"}
-        plans.append(
+        encodings.append(
             encode(NUMPY, checkpoint.arrays, Episodes(network.head, None, options, 1).graph)
         )
-    assert abs(plans[0].context[0] - plans[1].context[0]).max() > 0.01
+    assert abs(encodings[0].context[0] - encodings[1].context[0]).max() > 0.01
 
 
 @pytest.mark.parametrize("head", ["list", "grid"])

@@ -19,9 +19,10 @@ from floorplan_agents.learned.checkpoint import LATEST, Run, load_checkpoint
 from floorplan_agents.learned.policy import LearnedPolicy
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task
-from floorplan_agents.training import curve, train
-from floorplan_agents.training.learner import Learner
+from floorplan_agents.training import train
+from floorplan_agents.training.folder import curve_of, extend_curve, plot_curve
 from floorplan_agents.training.options import gather
+from floorplan_agents.training.ppo import Learner
 
 SMALL = {"envs": 16, "seed": 3}  # on easy, 64 steps an update
 
@@ -295,22 +296,22 @@ def test_the_best_placement_outlasts_a_resumed_run(tmp_path):
 
 
 def test_a_long_curve_stays_short_and_even(monkeypatch):
-    monkeypatch.setattr(curve, "MOST_POINTS", 8)
-    points, figures = curve.curve_of({}), {"episode/score": 0.5, "validation/score": 0.6}
+    monkeypatch.setattr("floorplan_agents.training.folder.MOST_CURVE_POINTS", 8)
+    points, figures = curve_of({}), {"episode/score": 0.5, "validation/score": 0.6}
     figures |= {"episode/legal": 0.5, "validation/legal": 0.0}
     for n in range(1, 51):
         run = Run(task="$a_", design_hash=None, settings=Settings(), steps=10 * n, updates=n)
-        points = curve.extended(points, run, figures)
+        points = extend_curve(points, run, figures)
         assert 0 < len(points) <= 8
     assert points[:, 0].tolist() == [80, 160, 240, 320, 400, 480]
-    assert curve.picture(points, run.model_copy(update={"task": "$\\x$"}), (0.5, 1))[1:4] == b"PNG"
+    assert plot_curve(points, run.model_copy(update={"task": "$\\x$"}), (0.5, 1))[1:4] == b"PNG"
 
 
 def test_a_curve_marks_illegal_placements_in_red():
     def red(legal):
         run = Run(task="a", design_hash="0", settings=Settings(), steps=2, updates=2)
         points = np.array([[1, 0.5, 0.6, 1, 1], [2, 0.5, 0.7, 1, legal]])
-        image = Image.open(io.BytesIO(curve.picture(points, run, (0.5, 1)))).convert("RGB")
+        image = Image.open(io.BytesIO(plot_curve(points, run, (0.5, 1)))).convert("RGB")
         return (np.asarray(image) == (198, 40, 40)).all(axis=2).sum()
 
     assert red(legal=0) > red(legal=1) == 0

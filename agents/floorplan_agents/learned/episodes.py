@@ -9,11 +9,8 @@ import numpy as np
 
 from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_agents.learned import graph
-from floorplan_agents.learned.encoder import Plan, encode
-from floorplan_agents.learned.graph import Graph, bearings, graph_of
-from floorplan_agents.learned.heads import Head
-from floorplan_agents.learned.network import Network
-from floorplan_agents.learned.ops import NUMPY, Weights
+from floorplan_agents.learned.graph import Graph, graph_of, graph_state
+from floorplan_agents.learned.network import NUMPY, Encoding, Head, Network, Weights, encode
 from floorplan_agents.protocols import Observation
 from floorplan_env import Placement
 from floorplan_env.envs.registration import env_id
@@ -25,15 +22,15 @@ RESULTS = ("score", "legal", "violations", "hpwl", "area", "proxy")
 TIMED_RESULTS = ("timing", "wns_ps", "met", "shortfall", "penalty")
 
 
-def inputs_of(head: Head, design_graph: Graph, designs: Array, seen: Observation) -> Observation:
-    at = bearings(design_graph, designs, seen["macros"])
-    return {**head.inputs(seen, at), "macro": at.row}
+def inputs_of(head: Head, design_graph: Graph, designs: Array, batch: Observation) -> Observation:
+    state = graph_state(design_graph, designs, batch["macros"])
+    return {**head.inputs(batch, state), "macro": state.row}
 
 
 def choose(
-    network: Network, weights: Weights, plan: Plan, inputs: Observation, noise: Any = 0.0
+    network: Network, weights: Weights, encoding: Encoding, inputs: Observation, noise: Any = 0.0
 ) -> Array:
-    scores, _ = network.scores(NUMPY, weights, plan, inputs)
+    scores, _ = network.scores(NUMPY, weights, encoding, inputs)
     choices: Array = np.where(inputs["allowed"], scores + noise, -np.inf).argmax(axis=1)
     return choices
 
@@ -95,11 +92,11 @@ class Episodes:
         If the deadline passes first, there are no `results`.
         """
         inputs = self.reset(seeds)
-        plan, noise = encode(NUMPY, weights, self.graph), np.zeros(inputs["allowed"].shape)
+        encoding, noise = encode(NUMPY, weights, self.graph), np.zeros(inputs["allowed"].shape)
         while not self.results and not self._deadline.passed:
             if random:
                 noise[1:] = random.gumbel(size=noise[1:].shape)
-            inputs = self.step(choose(network, weights, plan, inputs, noise))
+            inputs = self.step(choose(network, weights, encoding, inputs, noise))
 
     def best(self, objective: str) -> tuple[Rank, int]:
         """The best rank among the ended episodes, and whose it is."""

@@ -36,7 +36,9 @@ class Graph(NamedTuple):
     terminals: Array  # (D * N, 2): where they draw the macro
     die: Array  # (D, 2)
     netlist: Array  # (D, N, N), with a mean degree of 1
-    moorings: Array  # (D, N, 3): the mean x and y of a macro's own terminals, and their weight
+    terminal_centroids: (
+        Array  # (D, N, 3): the mean x and y of a macro's own terminals, and their weight
+    )
 
 
 def check_size(macros: int) -> None:
@@ -61,18 +63,26 @@ def graph_of(observation: Observation, deadline: Deadline = NEVER) -> Graph:
     mean = degree.mean(axis=1, keepdims=True)
     netlist /= np.where(mean > 0, mean, 1)[..., None]
     degree = netlist.sum(axis=2)
-    grounded = observation["terminal_pull"][..., 0] * np.maximum(degree, 1)
+    terminal_weight = observation["terminal_pull"][..., 0] * np.maximum(degree, 1)
     places = observation["terminal_pull"][..., 1:] * die[:, None]
-    ties, anchored, terminals = _effective_ties(netlist, grounded, places, deadline)
+    ties, effective_terminal_weight, terminals = _effective_ties(
+        netlist, terminal_weight, places, deadline
+    )
     deadline.check()
 
     earlier, later = np.tril(netlist), np.triu(netlist)
     sides = np.sort(observation["macros"][..., :2] * die[:, None], axis=2).round(4)
-    wiring = [earlier.sum(axis=2), later.sum(axis=2), ties.sum(axis=2), grounded, anchored]
-    offsets = (terminals / die[:, None] - 0.5) * 4 * (anchored > 0)[..., None]
+    wiring = [
+        earlier.sum(axis=2),
+        later.sum(axis=2),
+        ties.sum(axis=2),
+        terminal_weight,
+        effective_terminal_weight,
+    ]
+    offsets = (terminals / die[:, None] - 0.5) * 4 * (effective_terminal_weight > 0)[..., None]
     nodes = np.dstack([*_sizes_ahead(sides), *np.sqrt(wiring), offsets]).clip(-4, 4)
 
-    neighbours, pairs = _pairs(netlist, ties, grounded, anchored)
+    neighbours, pairs = _pairs(netlist, ties, terminal_weight, effective_terminal_weight)
     deadline.check()
     rows = neighbours + count * np.arange(designs)[:, None, None]
     return Graph(
@@ -84,7 +94,7 @@ def graph_of(observation: Observation, deadline: Deadline = NEVER) -> Graph:
         terminals=terminals.reshape(-1, 2).astype(np.float32),
         die=die,
         netlist=netlist.astype(np.float32, order="C"),
-        moorings=np.dstack([places, grounded]).astype(np.float32, order="C"),
+        terminal_centroids=np.dstack([places, terminal_weight]).astype(np.float32, order="C"),
     )
 
 
@@ -94,7 +104,7 @@ def _averaging(weights: Array) -> Array:
 
 
 def _effective_ties(
-    netlist: Array, grounded: Array, places: Array, deadline: Deadline
+    netlist: Array, terminal_weight: Array, places: Array, deadline: Deadline
 ) -> tuple[Array, Array, Array]:
     """How hard earlier macros and the terminals pull on each macro, through all later ones.
 
@@ -102,18 +112,23 @@ def _effective_ties(
     Laplacian. One Cholesky factor, in reverse order of placing, holds that of every step.
     """
     count = netlist.shape[1]
-    diagonal = (netlist.sum(axis=2) + grounded) * (1 + LEAK) + 1e-6
+    diagonal = (netlist.sum(axis=2) + terminal_weight) * (1 + LEAK) + 1e-6
     laplacian = diagonal[..., None] * np.eye(count) - netlist
     deadline.check()
     factor = np.linalg.cholesky(laplacian[:, ::-1, ::-1])
     deadline.check()
     pivots = np.diagonal(factor, axis1=1, axis2=2)
     ties = np.tril(-(factor * pivots[:, None])[:, ::-1, ::-1].swapaxes(1, 2), -1).clip(min=0)
-    loads = np.dstack([grounded, grounded[..., None] * places])
+    loads = np.dstack([terminal_weight, terminal_weight[..., None] * places])
     deadline.check()
     carried = (np.linalg.solve(factor, loads[:, ::-1]) * pivots[..., None])[:, ::-1]
-    anchored = np.where(carried[..., 0] > 1e-6, carried[..., 0], 0)
-    return ties, anchored, carried[..., 1:] / np.where(anchored > 0, anchored, np.inf)[..., None]
+    effective_terminal_weight = np.where(carried[..., 0] > 1e-6, carried[..., 0], 0)
+    return (
+        ties,
+        effective_terminal_weight,
+        carried[..., 1:]
+        / np.where(effective_terminal_weight > 0, effective_terminal_weight, np.inf)[..., None],
+    )
 
 
 def _sizes_ahead(sides: Array) -> list[Array]:
@@ -132,7 +147,9 @@ def _sizes_ahead(sides: Array) -> list[Array]:
     ]
 
 
-def _pairs(netlist: Array, ties: Array, grounded: Array, anchored: Array) -> tuple[Array, Array]:
+def _pairs(
+    netlist: Array, ties: Array, terminal_weight: Array, effective_terminal_weight: Array
+) -> tuple[Array, Array]:
     """Each landmark's macro, and its features: strength, three weights, its kind, and its future.
 
     A neighbour with nets to macros still to come needs room beside it for them.
@@ -145,7 +162,10 @@ def _pairs(netlist: Array, ties: Array, grounded: Array, anchored: Array) -> tup
     macros[..., : found.shape[2]] = found
     pairs = np.zeros((designs, count, LANDMARKS, PAIR_FEATURES))
     pairs[..., : found.shape[2], 1], pairs[..., : found.shape[2], 2] = effective, direct
-    pairs[..., NEIGHBOURS, 1], pairs[..., NEIGHBOURS, 2] = anchored, grounded
+    pairs[..., NEIGHBOURS, 1], pairs[..., NEIGHBOURS, 2] = (
+        effective_terminal_weight,
+        terminal_weight,
+    )
     pairs[..., 0], pairs[..., 3] = np.sqrt(pairs[..., 1]), pairs[..., 1] - pairs[..., 2]
     pairs[..., NEIGHBOURS + 1 :, 0] = 0.5
     pairs[..., NEIGHBOURS:, 4:8] = np.eye(4)
@@ -157,29 +177,29 @@ def _pairs(netlist: Array, ties: Array, grounded: Array, anchored: Array) -> tup
     return macros, pairs.clip(max=4)
 
 
-class Bearings(NamedTuple):
+class GraphState(NamedTuple):
     """Where each episode of a batch stands."""
 
     row: Array  # (B,): the current macro's
-    marks: Array  # (B, 2, LANDMARKS): the x and the y of its landmarks
+    positions: Array  # (B, 2, LANDMARKS): the x and the y of its landmarks
     die: Array  # (B, 2)
     graph: Graph
 
 
-def bearings(graph: Graph, designs: Array, macros: Array) -> Bearings:
+def graph_state(graph: Graph, designs: Array, macros: Array) -> GraphState:
     """For episodes of these designs, from their `macros` observations."""
     episodes, count, _ = macros.shape
     row, die = designs * count + macros[..., 5].argmax(axis=1), graph.die[designs]
     neighbours = graph.landmarks.reshape(-1, LANDMARKS)[row, :NEIGHBOURS] % count
     boxes = macros[np.arange(episodes)[:, None], neighbours]
-    marks = np.zeros((episodes, LANDMARKS, 2), np.float32)
-    marks[:, :NEIGHBOURS] = (boxes[..., 2:4] + boxes[..., :2] / 2) * die[:, None]
-    marks[:, NEIGHBOURS], marks[:, NEIGHBOURS + 1] = graph.terminals[row], 0.55 * count**0.5
-    return Bearings(row, marks.swapaxes(1, 2), die, graph)
+    positions = np.zeros((episodes, LANDMARKS, 2), np.float32)
+    positions[:, :NEIGHBOURS] = (boxes[..., 2:4] + boxes[..., :2] / 2) * die[:, None]
+    positions[:, NEIGHBOURS], positions[:, NEIGHBOURS + 1] = graph.terminals[row], 0.55 * count**0.5
+    return GraphState(row, positions.swapaxes(1, 2), die, graph)
 
 
-def distances(at: Bearings, axis: int, shares: Array) -> Array:
+def distances(state: GraphState, axis: int, shares: Array) -> Array:
     """(B, LANDMARKS, P): along an axis, from each landmark to P `shares` (B, P) of the die."""
-    apart: Array = (shares * at.die[:, axis, None])[:, None] - at.marks[:, axis, :, None]
+    apart: Array = (shares * state.die[:, axis, None])[:, None] - state.positions[:, axis, :, None]
     apart[:, -1 - axis] = 0  # the far bottom has no x, and the far left no y
     return np.abs(apart, out=apart)

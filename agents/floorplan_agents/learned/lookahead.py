@@ -9,45 +9,47 @@ from functools import cache
 
 import numpy as np
 
-from floorplan_agents.learned.graph import Bearings
+from floorplan_agents.learned.graph import GraphState
 from floorplan_agents.protocols import Observation
 from floorplan_env.kernels.candidates.layout import CENTRE, FEATURE_LIMIT, SIZE
 from floorplan_env.kernels.jit import compile_cached, kernel
 from floorplan_env.kernels.layout import Array
 
 AHEAD, PARTNERS = 8, 12  # the next macro and those tied most to this one; placed macros for each
-BESIDE = 16  # spots around a box: two corners of each side, upright and turned
-TOUCH = 1e-3  # in units: an overlap of less is rounding
+SPOTS_PER_BOX = 16  # spots around a box: two corners of each side, upright and turned
+OVERLAP_TOLERANCE = 1e-3  # in units: an overlap of less is rounding
 
 # Over the macros ahead: the wire and the box's mean growth at the spot of their least sum; the
 # least wire; the mean and the greatest of the least growth; half the area that fits with no
 # growth; and how many have no spot. Then the next macro's own wire and least growth.
 WIRE, GROWTH, LEAST_WIRE, LEAST_GROWTH, WORST_GROWTH, FITS, STUCK, NEXT_WIRE, NEXT_GROWTH = range(9)
-PROSPECTS = 9
+LOOKAHEAD_FEATURES = 9
 
 Box = tuple[float, float, float, float]  # left, bottom, right, top
 
 
-def prospects(observation: Observation, at: Bearings) -> Array:
-    """(B, candidates, PROSPECTS), measured from the first candidate's."""
+def lookahead_features(observation: Observation, state: GraphState) -> Array:
+    """(B, candidates, LOOKAHEAD_FEATURES), measured from the first candidate's."""
     macros, candidates = observation["macros"], observation["candidates"]
-    die = np.ascontiguousarray(at.die, np.float64)
+    die = np.ascontiguousarray(state.die, np.float64)
     corners, sizes = macros[..., 2:4] * die[:, None], macros[..., :2] * die[:, None]
-    own = np.sort(sizes[np.arange(len(die)), at.row % macros.shape[1]])[:, None]
+    own = np.sort(sizes[np.arange(len(die)), state.row % macros.shape[1]])[:, None]
     wide = candidates[..., SIZE][..., :1] > candidates[..., SIZE][..., 1:]  # these are clipped
     half, centres = np.where(wide, own[..., ::-1], own) / 2, candidates[..., CENTRE] * die[:, None]
     listed = observation["candidate_actions"] >= 0
-    found = np.zeros((*listed.shape, PROSPECTS), np.float32)
+    features = np.zeros((*listed.shape, LOOKAHEAD_FEATURES), np.float32)
     _compiled()(
         np.concatenate([corners, corners + sizes], axis=2),
         np.concatenate([centres - half, centres + half], axis=2),
-        np.stack([at.row, listed.sum(axis=1)], axis=1).astype(np.int64),
+        np.stack([state.row, listed.sum(axis=1)], axis=1).astype(np.int64),
         die,
-        at.graph.netlist,
-        at.graph.moorings,
-        found,
+        state.graph.netlist,
+        state.graph.terminal_centroids,
+        features,
     )
-    relative: Array = (found - found[:, :1]).clip(-FEATURE_LIMIT, FEATURE_LIMIT) * listed[..., None]
+    relative: Array = (features - features[:, :1]).clip(-FEATURE_LIMIT, FEATURE_LIMIT) * listed[
+        ..., None
+    ]
     return relative
 
 
@@ -55,68 +57,78 @@ def prospects(observation: Observation, at: Bearings) -> Array:
 def _compiled() -> Callable[..., None]:
     boxes, table = np.zeros((1, 1, 1)), np.zeros((1, 1, 1), np.float32)
     examples = boxes, boxes, np.zeros((1, 1), np.int64), boxes[0], table, table, table
-    return compile_cached(_look, examples, error_model="numpy")
+    return compile_cached(_fill_features, examples, error_model="numpy")
 
 
-def _look(
+def _fill_features(
     macros: Array,
     candidates: Array,
     states: Array,
     dies: Array,
     netlists: Array,
-    moorings: Array,
-    found: Array,
+    terminal_centroids: Array,
+    features: Array,
 ) -> None:
     """`states` holds each episode's row and its number of candidates."""
     count = macros.shape[1]
     ahead, partners = np.zeros(AHEAD, np.int64), np.zeros((AHEAD, PARTNERS), np.int64)
-    known, near = np.zeros(AHEAD, np.int64), np.zeros((4, count + 1))
-    spots = np.zeros((AHEAD, (PARTNERS + 1) * BESIDE, 5))  # a box, and its wire
+    spot_counts, obstacles = np.zeros(AHEAD, np.int64), np.zeros((4, count + 1))
+    spots = np.zeros((AHEAD, (PARTNERS + 1) * SPOTS_PER_BOX, 5))  # a box, and its wire
     pulls = np.zeros((AHEAD, PARTNERS + 1, 3))  # x, y, weight
-    pulling = np.zeros(AHEAD, np.int64)
-    for e in range(len(states)):
-        design, now = divmod(states[e, 0], count)
-        if now == count - 1:
+    pull_counts = np.zeros(AHEAD, np.int64)
+    for episode in range(len(states)):
+        design, current = divmod(states[episode, 0], count)
+        if current == count - 1:
             continue
-        boxes, netlist, die = macros[e], netlists[design], (dies[e, 0], dies[e, 1])
-        ahead[0] = now + 1
-        looks = 1 + _heaviest(netlist[now], now + 2, count, 1, ahead[1:])
+        boxes, netlist, die = (
+            macros[episode],
+            netlists[design],
+            (dies[episode, 0], dies[episode, 1]),
+        )
+        ahead[0] = current + 1
+        ahead_count = 1 + _choose_heaviest(netlist[current], current + 2, count, 1, ahead[1:])
         right = top = reach = 0.0
-        for placed in range(now):
+        for placed in range(current):
             right, top = max(right, boxes[placed, 2]), max(top, boxes[placed, 3])
 
-        for j in range(looks):
+        for j in range(ahead_count):
             weights, size = netlist[ahead[j]], _size(_box(boxes, ahead[j]))
-            reach, known[j] = max(reach, max(size)), 0
-            tied = partners[j, : _heaviest(weights, now - 1, -1, -1, partners[j])]
-            pulling[j] = _list_pulls(boxes, tied, weights, moorings[design, ahead[j]], pulls[j])
+            reach, spot_counts[j] = max(reach, max(size)), 0
+            tied = partners[j, : _choose_heaviest(weights, current - 1, -1, -1, partners[j])]
+            pull_counts[j] = _list_pulls(
+                boxes, tied, weights, terminal_centroids[design, ahead[j]], pulls[j]
+            )
             for partner in tied:
                 box = _box(boxes, partner)
-                others = _gather(boxes[:now], box, max(size), near)
-                own = pulls[j, : pulling[j]]
-                known[j] = _add_spots(box, size, die, near, others, own, spots[j], known[j])
+                obstacle_count = _find_obstacles(boxes[:current], box, max(size), obstacles)
+                own = pulls[j, : pull_counts[j]]
+                spot_counts[j] = _add_spots(
+                    box, size, die, obstacles, obstacle_count, own, spots[j], spot_counts[j]
+                )
 
-        for c in range(states[e, 1]):
-            box = _box(candidates[e], c)
-            others = _gather(boxes[:now], box, reach, near)
+        for choice in range(states[episode, 1]):
+            box = _box(candidates[episode], choice)
+            obstacle_count = _find_obstacles(boxes[:current], box, reach, obstacles)
             extent = max(right, box[2]), max(top, box[3])
-            for j in range(looks):
-                size, own = _size(_box(boxes, ahead[j])), pulls[j, : pulling[j]]
-                total = _add_spots(box, size, die, near, others, own, spots[j], known[j])
-                tie, out = netlist[ahead[j], now], found[e, c]
-                wire, growth, least_wire, least_growth = _judge(
-                    spots[j, :total], box, tie, extent, looks
+            for j in range(ahead_count):
+                size, own = _size(_box(boxes, ahead[j])), pulls[j, : pull_counts[j]]
+                total = _add_spots(
+                    box, size, die, obstacles, obstacle_count, own, spots[j], spot_counts[j]
+                )
+                tie, out = netlist[ahead[j], current], features[episode, choice]
+                wire, growth, least_wire, least_growth = _best_spot(
+                    spots[j, :total], box, tie, extent, ahead_count
                 )
                 if wire == np.inf:  # as bad as the far corner of the die
-                    wire = least_wire = _wire(own, die[0], die[1]) + tie * (die[0] + die[1])
+                    wire = least_wire = _wirelength(own, die[0], die[1]) + tie * (die[0] + die[1])
                     growth = least_growth = die[0] * die[1] - extent[0] * extent[1]
                     out[STUCK] += 1
-                elif least_growth < 10 * TOUCH:
+                elif least_growth < 10 * OVERLAP_TOLERANCE:
                     out[FITS] += size[0] * size[1] / 2
                 out[WIRE] += wire
-                out[GROWTH] += growth / looks
+                out[GROWTH] += growth / ahead_count
                 out[LEAST_WIRE] += least_wire
-                out[LEAST_GROWTH] += least_growth / looks
+                out[LEAST_GROWTH] += least_growth / ahead_count
                 out[WORST_GROWTH] = max(out[WORST_GROWTH], least_growth)
                 if j == 0:
                     out[NEXT_WIRE], out[NEXT_GROWTH] = wire, least_growth
@@ -133,13 +145,13 @@ def _size(box: Box) -> tuple[float, float]:
 
 
 @kernel
-def _meet(a: Box, b: Box, margin: float) -> bool:
+def _overlap(a: Box, b: Box, margin: float) -> bool:
     across = (a[0] < b[2] + margin) & (b[0] < a[2] + margin)
     return across & (a[1] < b[3] + margin) & (b[1] < a[3] + margin)
 
 
 @kernel
-def _heaviest(weights: Array, start: int, stop: int, step: int, chosen: Array) -> int:
+def _choose_heaviest(weights: Array, start: int, stop: int, step: int, chosen: Array) -> int:
     """Fill `chosen` from a range, heaviest first and then in the range's order."""
     count = 0
     for macro in range(start, stop, step):
@@ -154,9 +166,11 @@ def _heaviest(weights: Array, start: int, stop: int, step: int, chosen: Array) -
 
 
 @kernel
-def _list_pulls(boxes: Array, partners: Array, weights: Array, mooring: Array, pulls: Array) -> int:
-    pulls[0, 0], pulls[0, 1], pulls[0, 2] = mooring[0], mooring[1], mooring[2]
-    count = int(mooring[2] > 0)
+def _list_pulls(
+    boxes: Array, partners: Array, weights: Array, centroid: Array, pulls: Array
+) -> int:
+    pulls[0, 0], pulls[0, 1], pulls[0, 2] = centroid[0], centroid[1], centroid[2]
+    count = int(centroid[2] > 0)
     for partner in partners:
         if weights[partner] > 0:
             left, bottom, right, top = _box(boxes, partner)
@@ -167,7 +181,7 @@ def _list_pulls(boxes: Array, partners: Array, weights: Array, mooring: Array, p
 
 
 @kernel
-def _wire(pulls: Array, x: float, y: float) -> float:
+def _wirelength(pulls: Array, x: float, y: float) -> float:
     wire = 0.0
     for k in range(len(pulls)):
         wire += pulls[k, 2] * (abs(x - pulls[k, 0]) + abs(y - pulls[k, 1]))
@@ -175,14 +189,14 @@ def _wire(pulls: Array, x: float, y: float) -> float:
 
 
 @kernel
-def _gather(placed: Array, box: Box, reach: float, near: Array) -> int:
-    """Write the box, and the placed macros within reach of it, as the columns of `near`."""
-    near[0, 0], near[1, 0], near[2, 0], near[3, 0] = box
+def _find_obstacles(placed: Array, box: Box, reach: float, obstacles: Array) -> int:
+    """Write the box, and the placed macros within reach of it, as the columns of `obstacles`."""
+    obstacles[0, 0], obstacles[1, 0], obstacles[2, 0], obstacles[3, 0] = box
     count = 1
     for row in range(len(placed)):
         other = _box(placed, row)
-        near[0, count], near[1, count], near[2, count], near[3, count] = other
-        count += _meet(box, other, reach)
+        obstacles[0, count], obstacles[1, count], obstacles[2, count], obstacles[3, count] = other
+        count += _overlap(box, other, reach)
     return count
 
 
@@ -191,14 +205,14 @@ def _add_spots(
     box: Box,
     size: tuple[float, float],
     die: tuple[float, float],
-    near: Array,
-    others: int,
+    obstacles: Array,
+    obstacle_count: int,
     pulls: Array,
     spots: Array,
     count: int,
 ) -> int:
     """Append the free spots around a box to the first `count`, and give the new count."""
-    for k in range(BESIDE):
+    for k in range(SPOTS_PER_BOX):
         width, height = (size[1], size[0]) if k & 8 else size
         if k & 4:
             x, y = box[0] if k & 2 else box[2] - width, box[3] if k & 1 else box[1] - height
@@ -206,30 +220,34 @@ def _add_spots(
             x, y = box[2] if k & 1 else box[0] - width, box[1] if k & 2 else box[3] - height
         x, y = max(x, 0.0), max(y, 0.0)
         spot = x, y, x + width, y + height
-        taken = (spot[2] > die[0] + TOUCH) | (spot[3] > die[1] + TOUCH)
-        for n in range(others):
-            taken |= _meet(spot, (near[0, n], near[1, n], near[2, n], near[3, n]), -TOUCH)
+        taken = (spot[2] > die[0] + OVERLAP_TOLERANCE) | (spot[3] > die[1] + OVERLAP_TOLERANCE)
+        for n in range(obstacle_count):
+            taken |= _overlap(
+                spot,
+                (obstacles[0, n], obstacles[1, n], obstacles[2, n], obstacles[3, n]),
+                -OVERLAP_TOLERANCE,
+            )
         if not taken:
             spots[count, 0], spots[count, 1], spots[count, 2], spots[count, 3] = spot
-            spots[count, 4] = _wire(pulls, x + width / 2, y + height / 2)
+            spots[count, 4] = _wirelength(pulls, x + width / 2, y + height / 2)
             count += 1
     return count
 
 
 @kernel
-def _judge(
-    spots: Array, box: Box, tie: float, extent: tuple[float, float], looks: int
+def _best_spot(
+    spots: Array, box: Box, tie: float, extent: tuple[float, float], ahead_count: int
 ) -> tuple[float, float, float, float]:
     """Of the spots clear of the box: the best one's wire and growth, and the least of each."""
     best = best_wire = best_growth = least_wire = least_growth = np.inf
-    x, y, area, share = box[0] + box[2], box[1] + box[3], extent[0] * extent[1], 1 / looks
+    x, y, area, share = box[0] + box[2], box[1] + box[3], extent[0] * extent[1], 1 / ahead_count
     for k in range(len(spots)):
         spot = _box(spots, k)
-        if _meet(spot, box, -TOUCH):
+        if _overlap(spot, box, -OVERLAP_TOLERANCE):
             continue
         wire = spots[k, 4] + tie / 2 * (abs(spot[0] + spot[2] - x) + abs(spot[1] + spot[3] - y))
         growth = max(extent[0], spot[2]) * max(extent[1], spot[3]) - area
         least_wire, least_growth = min(least_wire, wire), min(least_growth, growth)
-        if wire + share * growth < best - TOUCH:  # so that rounding breaks no tie
+        if wire + share * growth < best - OVERLAP_TOLERANCE:  # so that rounding breaks no tie
             best, best_wire, best_growth = wire + share * growth, wire, growth
     return best_wire, best_growth, least_wire, least_growth

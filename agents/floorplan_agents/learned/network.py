@@ -1,10 +1,278 @@
-"""The whole network: the graph encoder, a head, and the critic."""
+"""The policy's network: a graph encoder, a head that scores actions, and a critic.
 
-from floorplan_agents.learned import encoder
-from floorplan_agents.learned.encoder import Plan
-from floorplan_agents.learned.heads import HEADS
-from floorplan_agents.learned.ops import Ops, Shapes, Tensor, Weights
-from floorplan_env.kernels.layout import PROGRESS
+The encoder runs once for each design, and the head at every step. All of it is written once, over
+`Ops`, so that torch trains it and NumPy alone plays it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from floorplan_agents.learned.graph import (
+    LANDMARKS,
+    NODE_FEATURES,
+    PAIR_FEATURES,
+    Graph,
+    GraphState,
+    distances,
+)
+from floorplan_agents.learned.lookahead import LOOKAHEAD_FEATURES, lookahead_features
+from floorplan_agents.protocols import Observation
+from floorplan_env.errors import InputError
+from floorplan_env.kernels.candidates.layout import CENTRE, CONTEXT, FEATURES, REGRET
+from floorplan_env.kernels.layout import PROGRESS, Array
+
+Tensor = Any  # a NumPy array or a torch tensor
+Weights = Mapping[str, Tensor]
+Shapes = dict[str, tuple[int, ...]]
+
+SLOPE = 0.1  # below zero. Without one, half of the units die in training
+
+
+class Ops(NamedTuple):
+    leaky: Callable[[Tensor], Tensor]  # a leaky ReLU, which may overwrite its argument
+    join: Callable[[Sequence[Tensor]], Tensor]  # along the last axis
+    rows: Callable[[Tensor, Tensor], Tensor]  # those of a table, by a list of indices
+    # Images (B, H, W, C) by a kernel (3, 3, C, C) at a dilation, with zeros past the edges.
+    convolve: Callable[[Tensor, Tensor, int], Tensor]
+
+
+def _convolve(images: Array, kernel: Array, dilation: int) -> Array:
+    _, rows, columns, _ = images.shape
+    margin = dilation, dilation
+    padded, result = np.pad(images, ((0, 0), margin, margin, (0, 0))), np.zeros_like(images)
+    for y, x in np.ndindex(3, 3):
+        result += padded[:, y * dilation :, x * dilation :][:, :rows, :columns] @ kernel[y, x]
+    return result
+
+
+NUMPY = Ops(
+    leaky=lambda values: np.maximum(values, SLOPE * values, out=values),
+    join=lambda parts: np.concatenate(parts, axis=-1),
+    rows=lambda table, indices: table[indices],
+    convolve=_convolve,
+)
+
+
+def squash(values: Tensor) -> Tensor:
+    """Nearly the same up to 1, and never past 4."""
+    return values / (1 + abs(values) / 4)
+
+
+NODE, PAIR, ROUNDS = 32, 16, 2
+PULLS = 8
+
+
+class Encoding(NamedTuple):
+    """A row for each macro of each design."""
+
+    context: Tensor  # (rows, the head's width)
+    pulls: Tensor  # (rows, PULLS, LANDMARKS): in each pull, the weight of each landmark's distance
+
+
+def _encoder_shapes(width: int) -> Shapes:
+    rounds: Shapes = {}
+    for turn in range(ROUNDS):
+        rounds |= {f"round_{turn}": (3 * NODE, NODE), f"round_{turn}_bias": (NODE,)}
+    return {
+        "node": (NODE_FEATURES, NODE),
+        "node_bias": (NODE,),
+        **rounds,
+        "context": (2 * NODE, width),
+        "context_bias": (width,),
+        "pair": (PAIR_FEATURES, PAIR),
+        "pair_own": (NODE, PAIR),
+        "pair_other": (NODE, PAIR),
+        "pull": (PAIR, PULLS),
+        "pull_prior": (3, PULLS),
+    }
+
+
+def encode(ops: Ops, weights: Weights, graph: Graph) -> Encoding:
+    nodes = ops.leaky(graph.nodes @ weights["node"] + weights["node_bias"])
+    for turn in range(ROUNDS):
+        heard = ops.join([nodes, graph.earlier @ nodes, graph.later @ nodes])
+        nodes = nodes + ops.leaky(heard @ weights[f"round_{turn}"] + weights[f"round_{turn}_bias"])
+    to_come = (nodes.sum(1)[:, None] - nodes.cumsum(1)) / nodes.shape[1]
+    context = ops.join([nodes, to_come]).reshape(-1, 2 * NODE) @ weights["context"]
+
+    nodes = nodes.reshape(-1, NODE)
+    others = ops.rows(nodes @ weights["pair_other"], graph.landmarks).reshape(-1, LANDMARKS, PAIR)
+    pairs = graph.pairs @ weights["pair"] + (nodes @ weights["pair_own"])[:, None] + others
+    learned = ops.leaky(pairs) @ weights["pull"] * graph.pairs[..., :1]
+    pulls = learned + graph.pairs[..., 1:4] @ weights["pull_prior"]
+    return Encoding(context + weights["context_bias"], pulls.swapaxes(1, 2))
+
+
+GAIN = 4.0  # of the scores, so that small steps of the weights soon make a sharp policy
+# On the list, this many pulls weigh distance, and the rest how far within `NEAR` units it is.
+LINEAR, NEAR = 5, 2.2
+
+
+class Head(Protocol):
+    obs_keys: tuple[str, ...]
+    width: int  # by default
+    regret: int  # which input says how much reward a choice gives up at once
+
+    def shapes(self, width: int) -> Shapes: ...
+
+    def inputs(self, observation: Observation, state: GraphState) -> Observation:
+        """What `scores` reads of a batch, with `allowed` to flag the choices."""
+
+    def scores(
+        self, ops: Ops, weights: Weights, encoding: Encoding, inputs: dict[str, Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        """A score for each choice, and a summary of the state. `encoding` has a row for each."""
+
+    def actions(self, observation: Observation, choices: Array) -> Array: ...
+
+
+class ListHead:
+    """Scores each of the kernel's candidates, with an eye on the others."""
+
+    obs_keys: tuple[str, ...] = ("macros", "candidates", "candidate_actions")
+    width, regret = 64, REGRET
+
+    def shapes(self, width: int) -> Shapes:
+        return {
+            "first": (FEATURES + LOOKAHEAD_FEATURES + PULLS, width),
+            "second": (width, width),
+            "second_bias": (width,),
+            "rivals": (width, width),
+            "score": (width,),
+            "shortcut": (FEATURES + LOOKAHEAD_FEATURES + PULLS,),
+        }
+
+    def inputs(self, observation: Observation, state: GraphState) -> Observation:
+        x, y = observation["candidates"][..., CENTRE].transpose(2, 0, 1)
+        return {
+            "candidates": np.dstack(
+                [observation["candidates"], lookahead_features(observation, state)]
+            ),
+            "distances": distances(state, 0, x) + distances(state, 1, y),
+            "allowed": (observation["candidate_actions"] >= 0).astype(np.float32),
+        }
+
+    def scores(
+        self, ops: Ops, weights: Weights, encoding: Encoding, inputs: dict[str, Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        share = (inputs["allowed"] / inputs["allowed"].sum(1)[:, None])[:, None]
+        far = (encoding.pulls[:, :LINEAR] @ inputs["distances"]).swapaxes(1, 2)
+        near = (encoding.pulls[:, LINEAR:] @ (NEAR - inputs["distances"]).clip(min=0)).swapaxes(
+            1, 2
+        )
+        features = ops.join([inputs["candidates"], squash(ops.join([far - far[:, :1], near]))])
+        first = features @ weights["first"]
+        first += encoding.context[:, None]
+        first = ops.leaky(first)
+        summary = share @ first
+        second = first @ weights["second"]
+        second += summary @ weights["rivals"] + weights["second_bias"]
+        scores = ops.leaky(second) @ weights["score"] + features @ weights["shortcut"]
+        return GAIN * scores, summary[:, 0]
+
+    def actions(self, observation: Observation, choices: Array) -> Array:
+        actions: Array = observation["candidate_actions"][np.arange(len(choices)), choices]
+        return actions
+
+
+PLANES, LINE_FEATURES = 5, 3
+DILATIONS = (1, 2, 4)
+
+
+class GridHead:
+    """Scores every cell by dilated convolutions, with the same weights in each orientation."""
+
+    obs_keys: tuple[str, ...] = (
+        "occupancy",
+        "action_mask",
+        "hint",
+        "macros",
+        "action_reward",
+        "progress",
+        "candidates",
+    )
+    width, regret = 16, 0
+
+    def shapes(self, width: int) -> Shapes:
+        layers: Shapes = {}
+        for step in DILATIONS:
+            layers |= {f"layer_{step}": (3, 3, width, width), f"layer_{step}_bias": (width,)}
+        return {
+            "first": (PLANES + PULLS, width),
+            "column": (LINE_FEATURES, width),
+            "row": (LINE_FEATURES, width),
+            "state": (CONTEXT.stop - CONTEXT.start, width),
+            **layers,
+            "score": (width,),
+            "shortcut": (PLANES + PULLS,),
+        }
+
+    def inputs(self, observation: Observation, state: GraphState) -> Observation:
+        hint, macros, first = observation["hint"], observation["macros"], observation["candidates"]
+        if observation["action_mask"].size != hint.size:
+            raise InputError(
+                "the checkpoint has the grid head, which chooses among cells, and the environment "
+                'has action_mode="candidates"; use action_mode="discrete"'
+            )
+        (episodes, turns, rows, columns), count = hint.shape, macros.shape[1]
+        allowed = observation["action_mask"].reshape(hint.shape) != 0
+        rewards, each = observation["action_reward"].reshape(hint.shape), (1, 2, 3)
+        regret = (
+            rewards.max(each, keepdims=True, initial=-np.inf, where=allowed) - rewards
+        ) * count
+        wires = (hint - hint.min(each, keepdims=True)) * count
+        taken = np.broadcast_to(observation["occupancy"][:, None], hint.shape)
+        regret = np.where(allowed, regret, 0.4)
+        planes = [10 * regret, 2 * np.sqrt(regret), 5 * wires, allowed, taken]
+        result = {
+            "planes": np.stack(planes, axis=-1, dtype=np.float32).clip(max=4),
+            "state": first[:, 0, CONTEXT],
+            "allowed": allowed.reshape(episodes, -1).astype(np.float32),
+        }
+
+        size = macros[np.arange(episodes), state.row % count, :2] * state.die
+        cell = state.die.max(axis=1)[:, None, None] / max(rows, columns)
+        turned = np.arange(turns) % 2 * (turns in (2, 8))
+        for axis, (name, cells) in enumerate((("column", columns), ("row", rows))):
+            length, side = state.die[:, axis, None, None], size[:, axis ^ turned, None]
+            start = np.arange(cells, dtype=np.float32) * cell
+            centre = (start + side / 2) / length
+            past = start + side - observation["progress"][:, 1 + axis, None, None] * length
+            result[name] = np.stack([centre, past, past.clip(min=0)], axis=-1).clip(-4, 4)
+            origin = distances(state, axis, first[:, 0, axis, None])
+            result[f"{name}_distances"] = (
+                distances(state, axis, centre.reshape(episodes, -1)) - origin
+            )
+        return result
+
+    def scores(
+        self, ops: Ops, weights: Weights, encoding: Encoding, inputs: dict[str, Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        episodes, turns, rows, columns, _ = inputs["planes"].shape
+        wide, tall = (episodes, turns, 1, columns, -1), (episodes, turns, rows, 1, -1)
+        across = (encoding.pulls @ inputs["column_distances"]).swapaxes(1, 2).reshape(wide)
+        up = (encoding.pulls @ inputs["row_distances"]).swapaxes(1, 2).reshape(tall)
+        features = ops.join([inputs["planes"], squash(across + up)])
+        context = (encoding.context + inputs["state"] @ weights["state"])[:, None, None]
+        images = features @ weights["first"]
+        images += (inputs["column"] @ weights["column"] + context).reshape(wide)
+        images += (inputs["row"] @ weights["row"]).reshape(tall)
+        images = ops.leaky(images).reshape(episodes * turns, rows, columns, -1)
+        for step in DILATIONS:
+            change = ops.convolve(images, weights[f"layer_{step}"], step)
+            images = images + ops.leaky(change + weights[f"layer_{step}_bias"])
+        cells = images.reshape(episodes, turns * rows * columns, -1)
+        shortcut = (features @ weights["shortcut"]).reshape(episodes, -1)
+        return GAIN * (cells @ weights["score"] + shortcut), cells.mean(1)
+
+    def actions(self, observation: Observation, choices: Array) -> Array:
+        return choices
+
+
+HEADS: dict[str, Head] = {"list": ListHead(), "grid": GridHead()}
+
 
 CRITIC = 64
 
@@ -16,7 +284,7 @@ class Network:
         self.head = HEADS[head]
         self.width = width or self.head.width
         self.shapes: Shapes = {
-            **encoder.shapes(self.width),
+            **_encoder_shapes(self.width),
             **self.head.shapes(self.width),
             "critic": (self.width + PROGRESS, CRITIC),
             "critic_bias": (CRITIC,),
@@ -24,12 +292,14 @@ class Network:
         }
 
     def scores(
-        self, ops: Ops, weights: Weights, plan: Plan, inputs: dict[str, Tensor]
+        self, ops: Ops, weights: Weights, encoding: Encoding, inputs: dict[str, Tensor]
     ) -> tuple[Tensor, Tensor]:
         """A score for each choice, allowed or not, and a summary of the state."""
-        own = Plan(*(ops.rows(table, inputs["macro"]) for table in plan))
+        own = Encoding(*(ops.rows(table, inputs["macro"]) for table in encoding))
         return self.head.scores(ops, weights, own, inputs)
 
-    def values(self, ops: Ops, weights: Weights, summary: Tensor, standing: Tensor) -> Tensor:
-        hidden = ops.join([summary, standing]) @ weights["critic"] + weights["critic_bias"]
+    def values(
+        self, ops: Ops, weights: Weights, summary: Tensor, relative_progress: Tensor
+    ) -> Tensor:
+        hidden = ops.join([summary, relative_progress]) @ weights["critic"] + weights["critic_bias"]
         return ops.leaky(hidden) @ weights["value"]

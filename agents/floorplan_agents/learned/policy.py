@@ -8,10 +8,9 @@ import numpy as np
 from floorplan_agents.deadline import Deadline, OutOfTimeError
 from floorplan_agents.learned import graph
 from floorplan_agents.learned.checkpoint import Checkpoint
-from floorplan_agents.learned.encoder import Plan, encode
 from floorplan_agents.learned.episodes import Episodes, choose, inputs_of
 from floorplan_agents.learned.graph import Graph, graph_of
-from floorplan_agents.learned.ops import NUMPY
+from floorplan_agents.learned.network import NUMPY, Encoding, encode
 from floorplan_agents.protocols import EnvOptions, Observation, require_keys
 from floorplan_env import Design, Placement
 from floorplan_env.envs.options import default_order, stated
@@ -35,31 +34,31 @@ class LearnedPolicy:
         self._weights, self._run = checkpoint.arrays, checkpoint.run
         self._network = self._run.settings.network()
         self._samples = whole("samples", samples, 1, MAX_SAMPLES)
-        self._known: tuple[Observation, Graph, Plan] | None = None
+        self._known: tuple[Observation, Graph, Encoding] | None = None
         self.obs_keys = tuple(dict.fromkeys(self._network.head.obs_keys + graph.OBS_KEYS))
         self.plays_any_grid = self._run.settings.head == "list"
 
     def act(self, observation: Observation) -> int:
         require_keys(observation, self.obs_keys)
-        seen = {key: np.asarray(observation[key])[None] for key in self.obs_keys}
-        if seen["macros"].ndim != 3:
+        batch = {key: np.asarray(observation[key])[None] for key in self.obs_keys}
+        if batch["macros"].ndim != 3:
             raise InputError(
                 f"the policy acts on one observation, and macros has the shape "
-                f"{seen['macros'].shape[1:]}; pass each environment's on its own"
+                f"{batch['macros'].shape[1:]}; pass each environment's on its own"
             )
-        if not seen["macros"][..., 5].any():  # the episode has ended, and any action serves
+        if not batch["macros"][..., 5].any():  # the episode has ended, and any action serves
             return 0
-        (design_graph, plan), head = self._plan(seen), self._network.head
-        inputs = inputs_of(head, design_graph, np.zeros(1, np.int64), seen)
-        return int(head.actions(seen, choose(self._network, self._weights, plan, inputs))[0])
+        (design_graph, encoding), head = self._encoding(batch), self._network.head
+        inputs = inputs_of(head, design_graph, np.zeros(1, np.int64), batch)
+        return int(head.actions(batch, choose(self._network, self._weights, encoding, inputs))[0])
 
-    def _plan(self, seen: Observation) -> tuple[Graph, Plan]:
+    def _encoding(self, batch: Observation) -> tuple[Graph, Encoding]:
         """Encode a design when it is first seen."""
-        die = 1 / seen["candidates"][:, :1, UNIT]
-        design = {key: seen[key].copy() for key in ("netlist", "terminal_pull")}
-        design |= {"die": die, "sides": np.sort(seen["macros"][..., :2] * die, axis=2)}
+        die = 1 / batch["candidates"][:, :1, UNIT]
+        design = {key: batch[key].copy() for key in ("netlist", "terminal_pull")}
+        design |= {"die": die, "sides": np.sort(batch["macros"][..., :2] * die, axis=2)}
         if not self._known or not all(_alike(design[k], v) for k, v in self._known[0].items()):
-            design_graph = graph_of(seen)
+            design_graph = graph_of(batch)
             self._known = design, design_graph, encode(NUMPY, self._weights, design_graph)
         return self._known[1:]
 

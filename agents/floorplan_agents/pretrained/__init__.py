@@ -12,16 +12,16 @@ from floorplan_env.errors import check_choice
 
 FOLDER = Path(__file__).parent
 # The most macros for which each tier's policy is chosen.
-REACH = {"easy": 5, "medium": 9, "hard": 20, "expert": float("inf")}
+MOST_MACROS = {"easy": 5, "medium": 9, "hard": 20, "expert": float("inf")}
 
 
 def tier_for(macros: int) -> str:
-    return next(tier for tier, most in REACH.items() if macros <= most)
+    return next(tier for tier, most in MOST_MACROS.items() if macros <= most)
 
 
 @cache
 def shipped(tier: str) -> Checkpoint:
-    check_choice("the pretrained policy", tier, REACH)
+    check_choice("the pretrained policy", tier, MOST_MACROS)
     return load_checkpoint(FOLDER / f"{tier}.safetensors")
 
 
@@ -32,7 +32,7 @@ class Pretrained:
 
     def __init__(self, samples: int = 1, is_tuned: bool = False) -> None:
         self.is_tuned = is_tuned  # as for `GreedyPolicy`
-        self._policies = {tier: LearnedPolicy(shipped(tier), samples) for tier in REACH}
+        self._policies = {tier: LearnedPolicy(shipped(tier), samples) for tier in MOST_MACROS}
         self.obs_keys = self._policies["hard"].obs_keys
 
     def act(self, observation: Observation) -> int:

@@ -1,10 +1,15 @@
-"""A training run, from its options to its last checkpoint."""
+"""A training run, from its options to its last checkpoint.
+
+`train` checks its input, sets the run up, and repeats `_Run.update` until the budget is spent.
+`ppo.py` holds the learning algorithm, and `folder.py` the files that a run writes.
+"""
 
 import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +17,41 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch.utils.tensorboard import SummaryWriter
 
-from floorplan_agents.deadline import clock
+from floorplan_agents.baselines import GreedyPolicy
+from floorplan_agents.catalogue import find_checkpoint
+from floorplan_agents.deadline import NEVER, clock
 from floorplan_agents.feasibility import check_fits
-from floorplan_agents.learned.checkpoint import LEARNER, Checkpoint
+from floorplan_agents.learned.checkpoint import LEARNER, Checkpoint, Run, load_checkpoint
+from floorplan_agents.learned.episodes import Episodes
+from floorplan_agents.learned.settings import Settings
+from floorplan_agents.objectives import episode_objective
+from floorplan_agents.option_search import OptionSearch, best_of, is_open
 from floorplan_agents.placeable import check_worth_placing
+from floorplan_agents.pretrained import tier_for
+from floorplan_agents.protocols import EnvOptions
+from floorplan_agents.rollout import Rollout
 from floorplan_agents.task import Task
-from floorplan_agents.training import curve, origin
-from floorplan_agents.training.champion import Champion
-from floorplan_agents.training.folder import SETTINGS, check_folder, claim, default_folder, keep
-from floorplan_agents.training.learner import Learner, figures_of
+from floorplan_agents.training.folder import (
+    CURVE_ARRAY,
+    SETTINGS,
+    RunOutputs,
+    check_folder,
+    curve_of,
+    default_folder,
+    extend_curve,
+    locked_folder,
+    save_progress,
+)
 from floorplan_agents.training.options import Options, gather
-from floorplan_agents.training.report import Report
-from floorplan_env import Intent, Placement
-from floorplan_env.errors import located
+from floorplan_agents.training.ppo import Learner, environment_options, figures_of
+from floorplan_env import Design, Intent, Placement
+from floorplan_env.envs.grid import default_cells
+from floorplan_env.envs.options import default_order, stated
+from floorplan_env.errors import InputError, located
 from floorplan_env.files import StrPath, as_path
+from floorplan_env.kernels.layout import Array
 from floorplan_env.loading import DesignSource
+from floorplan_env.measures import Rank
 
 REPORT_SECONDS = 30.0
 
@@ -95,16 +120,16 @@ def train(
                 if share >= 1:
                     break
                 if clock() - reported > REPORT_SECONDS:
-                    run.report.write(run.checkpoint)
+                    run.outputs.write(run.checkpoint)
                     reported = clock()
                 began = clock()
                 figures = run.update()
                 last_update = clock() - began
         except KeyboardInterrupt:
-            run.report.write(run.checkpoint)
+            run.outputs.write(run.checkpoint)
             raise
-        run.report.write(run.checkpoint)
-        run.report.finish(run.checkpoint.run)
+        run.outputs.write(run.checkpoint)
+        run.outputs.finish(run.checkpoint.run)
     return folder
 
 
@@ -122,44 +147,44 @@ class _Run:
     ) -> None:
         settings, start, saved = options.settings(), None, None
         if resume:
-            saved = origin.resumed(folder, origin.new_run(task, settings))
+            saved = _load_to_resume(folder, _new_run(task, settings))
         else:
-            settings, start = origin.starting_point(task, settings)
-        run = saved.run if saved else origin.new_run(task, settings)
+            settings, start = _starting_point(task, settings)
+        run = saved.run if saved else _new_run(task, settings)
         self._learner = learner = Learner(task, run.settings, options.device, options.threads)
         cleanup.callback(learner.episodes.close)
         if start:
-            learner.networks.adopt(start.arrays)
+            learner.networks.load_weights(start.arrays)
         with located(folder):
             if saved:
                 learner.networks.restore(saved.arrays)
-            self._curve = curve.curve_of(saved.arrays if saved else {})
+            self._curve = curve_of(saved.arrays if saved else {})
         learned = learner.networks.arrays()
         first = {name.removeprefix(LEARNER): array for name, array in learned.items()}
-        self._champion = Champion(task, run.settings, saved.arrays if saved else first)
-        self.checkpoint = saved or Checkpoint(run, learned | self._champion.weights)
-        self.report = Report(folder, task, options, run, self._champion.seeds)
+        self._selector = WeightSelector(task, run.settings, saved.arrays if saved else first)
+        self.checkpoint = saved or Checkpoint(run, learned | self._selector.weights)
+        self.outputs = RunOutputs(folder, task, options, run, self._selector.seeds)
         self._folder, self._every = folder, options.checkpoint_every
 
-        cleanup.enter_context(claim(folder))
-        keep(self.checkpoint, folder, numbered=False)
-        self.report.begin(run)
-        self.report.watch(self._champion.episodes)
+        cleanup.enter_context(locked_folder(folder))
+        save_progress(self.checkpoint, folder, numbered=False)
+        self.outputs.begin(run)
+        self.outputs.watch(self._selector.episodes)
         # An absolute path, as TensorBoard takes one with "://" in it for an address.
         logs = str((folder / "tensorboard").resolve())
         self._board = cleanup.enter_context(SummaryWriter(logs, purge_step=run.steps + 1))
 
     def update(self) -> dict[str, float]:
-        learner, champion, before = self._learner, self._champion, self.checkpoint.run
-        start, batches = time.perf_counter(), (learner.episodes, champion.episodes)
+        learner, selector, before = self._learner, self._selector, self.checkpoint.run
+        start, batches = time.perf_counter(), (learner.episodes, selector.episodes)
         stepping = sum(episodes.seconds for episodes in batches)
         steps, updates = before.steps + learner.steps_per_update, before.updates + 1
         run = before.model_copy(update={"steps": steps, "updates": updates})
 
         figures = learner.update(updates)
         learned = learner.networks.arrays()
-        champion.consider(learned, updates)
-        figures |= figures_of(champion.episodes, "validation")
+        selector.consider(learned, updates)
+        figures |= figures_of(selector.episodes, "validation")
         seconds = time.perf_counter() - start
         figures["time/steps_per_second"] = learner.steps_per_update / seconds
         figures["time/environment_share"] = (sum(e.seconds for e in batches) - stepping) / seconds
@@ -168,9 +193,142 @@ class _Run:
             self._board.add_scalar(name, value, steps)
         self._board.flush()
         for episodes in batches:
-            self.report.watch(episodes)
-        self._curve = curve.extended(self._curve, run, figures)
-        checkpoint = Checkpoint(run, learned | champion.weights | {curve.NAME: self._curve})
-        keep(checkpoint, self._folder, steps // self._every > before.steps // self._every)
+            self.outputs.watch(episodes)
+        self._curve = extend_curve(self._curve, run, figures)
+        checkpoint = Checkpoint(run, learned | selector.weights | {CURVE_ARRAY: self._curve})
+        save_progress(checkpoint, self._folder, steps // self._every > before.steps // self._every)
         self.checkpoint = checkpoint
         return figures
+
+
+CLOSE_ENOUGH = 0.01  # a finer grid slows training, so it must gain more than this share
+
+
+def _new_run(task: Task, settings: Settings) -> Run:
+    design = task.design
+    return Run(
+        task=design.name,
+        design_hash=None if task.tier else design.hash,
+        settings=settings,
+        steps=0,
+        updates=0,
+        intent=design.intent.hash if design.intent else None,
+    )
+
+
+def _starting_point(task: Task, settings: Settings) -> tuple[Settings, Checkpoint | None]:
+    """The policy that `start` names, and the settings with its network and way of playing."""
+    given = "objective" in settings.model_fields_set
+    settings, start = _inherited(task, settings)
+    if not given and settings.objective == "score":
+        settings = settings.model_copy(update={"objective": episode_objective(task.design)})
+    return settings.model_copy(update=_best_options(task.design, settings)), start
+
+
+def _best_options(design: Design, settings: Settings) -> EnvOptions:
+    """The order, grid and orientations under which greedy does best, where those are left open."""
+    options = stated(settings.model_dump(include={"order", "grid", "orientations"}))
+    if not is_open(design, options):
+        return {}
+    if settings.head == "grid":  # its cost grows with the number of actions
+        options = {"grid": default_cells(design), "orientations": "rotate"} | options
+    options["obs_keys"] = GreedyPolicy.obs_keys
+    play = partial(Rollout(GreedyPolicy(), {}).play, design, seed=0, cutoff=NEVER)
+    search = OptionSearch(play, design, settings.objective, options, NEVER)
+    search.improve()
+    best = best_of(search.episodes)
+    if best.rank.legal:
+        enough = best.rank._replace(loss=best.rank.loss + CLOSE_ENOUGH * abs(best.rank.loss))
+        chosen = next(one for one in search.episodes if one.rank <= enough).options
+    else:  # the most room to learn a legal placement: largest first, on the finest grid tried
+        chosen = search.episodes[-1].options | {"order": "area"}
+    return {name: chosen[name] for name in ("order", "grid", "orientations")}
+
+
+def _inherited(task: Task, settings: Settings) -> tuple[Settings, Checkpoint | None]:
+    if (name := settings.start) is None:
+        return settings, None
+    if name.lower() == "pretrained":
+        name = f"pretrained:{tier_for(len(task.design.macros))}"
+    start = find_checkpoint(name)
+    theirs = {"head": start.run.settings.head, "width": start.run.settings.network().width}
+    for key in settings.model_fields_set & theirs.keys():
+        if getattr(settings, key) != theirs[key]:
+            raise InputError(
+                f"{name} has {key} {theirs[key]}, not {getattr(settings, key)}; "
+                f"leave {key} out, or train from scratch"
+            )
+    habits = {"objective", "order", "orientations"}
+    if start.run.design_hash == task.design.hash and task.tier is None:
+        habits.add("grid")
+    inherited = start.run.settings.model_dump(include=habits - settings.model_fields_set)
+    if start.run.design_hash and "order" in inherited and not task.design.generated:
+        inherited["order"] = inherited["order"] or default_order(task.design)
+    return settings.model_copy(update=theirs | inherited), start
+
+
+def _load_to_resume(folder: Path, asked: Run) -> Checkpoint:
+    """The folder's checkpoint, if it is of the run that is asked for."""
+    checkpoint = load_checkpoint(folder)
+    saved = checkpoint.run
+    with located(folder):
+        if saved.intent != asked.intent:
+            had = f"the intent {saved.intent[:12]}" if saved.intent else "no intent"
+            remedy = "give that version (--store, --intent)" if saved.intent else "give none"
+            raise InputError(f"the run was under {had}; {remedy}, or start a new run")
+        if (saved.design_hash or saved.task) != (asked.design_hash or asked.task):
+            raise InputError(
+                f"the run was on {_task_text(saved)}, not on {_task_text(asked)}; "
+                "give the same design and design options, or start a new run"
+            )
+        for name in sorted(asked.settings.model_fields_set):
+            was, now = getattr(saved.settings, name), getattr(asked.settings, name)
+            if was != now:
+                had = f"no {name} set" if was is None else f"{name} {was!r}"
+                raise InputError(
+                    f"the run has {had}, and this asks for {now!r}; "
+                    f"leave {name} out to resume it, or start a new run"
+                )
+    return checkpoint
+
+
+def _task_text(run: Run) -> str:
+    if run.design_hash is None:
+        return f"the {run.task} tier"
+    return f"the design {run.task!r} (hash {run.design_hash[:8]})"
+
+
+# Past those of training, and far from those of any evaluation.
+VALIDATION_SEED, VALIDATION_DESIGNS = 2**63, {"list": 32, "grid": 8}
+
+
+class WeightSelector:
+    """On a tier, a running mean of the learner's weights. On one design, those that placed it best.
+
+    There the result is a single episode, which one changed move can spoil while the mean of the
+    sampled episodes still rises.
+    """
+
+    def __init__(self, task: Task, settings: Settings, weights: dict[str, Array]) -> None:
+        self._network, self._objective = settings.network(), settings.objective
+        self._averages = task.tier is not None
+        count = VALIDATION_DESIGNS[settings.head] if task.tier else 1
+        self.seeds = range(VALIDATION_SEED, VALIDATION_SEED + count)
+        options = environment_options(task, settings)
+        self.episodes = Episodes(self._network.head, task.tier, options, count)
+        self.weights = {name: weights[name] for name in self._network.shapes}
+        self._loss = self._try(self.weights)
+
+    def consider(self, learned: dict[str, Array], updates: int) -> None:
+        """Take in the learner's arrays after so many updates, and play `episodes`."""
+        latest = {name: learned[LEARNER + name] for name in self.weights}
+        if self._averages:
+            rate = max(0.01, 8 / (updates + 7))
+            latest = {k: mean + rate * (latest[k] - mean) for k, mean in self.weights.items()}
+        loss = self._try(latest)
+        if self._averages or loss <= self._loss:
+            self.weights, self._loss = latest, loss
+
+    def _try(self, weights: dict[str, Array]) -> Rank:
+        self.episodes.play(self._network, weights, self.seeds)
+        return self.episodes.best(self._objective)[0]

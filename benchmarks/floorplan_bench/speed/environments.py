@@ -1,4 +1,4 @@
-"""Environments to be timed. Actions are chosen beforehand, so that only stepping is on the clock."""
+"""Environments to time. Actions are chosen beforehand, so that only stepping is on the clock."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor

@@ -7,7 +7,7 @@ from itertools import count
 from floorplan_env.errors import needs_extra
 
 with needs_extra("train"):
-    from floorplan_agents.training.learner import Learner
+    from floorplan_agents.training.ppo import Learner
     from floorplan_agents.training.run import limit_threads
 
 from floorplan_agents.learned.settings import Settings

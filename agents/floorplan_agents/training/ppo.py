@@ -1,0 +1,369 @@
+"""MaskablePPO on a task, one update at a time.
+
+An update plays one whole episode in every environment, and takes its random numbers from the seed
+and its own number. So a checkpoint needs neither episodes nor generators to resume exactly.
+
+Episodes come in groups of `GROUP` that share a design, because designs differ in their scores far
+more than good and bad moves do. Rewards and values are both measured from their group's mean, and
+a minibatch holds whole groups.
+"""
+
+import math
+from collections.abc import Generator
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.buffers import (
+    MaskableDictRolloutBuffer,
+    MaskableDictRolloutBufferSamples,
+)
+from sb3_contrib.common.maskable.policies import MaskableMultiInputActorCriticPolicy
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+from torch import Tensor, nn
+from torch.distributions import Categorical
+
+from floorplan_agents.learned.checkpoint import LEARNER, check_arrays
+from floorplan_agents.learned.episodes import Episodes
+from floorplan_agents.learned.graph import Graph
+from floorplan_agents.learned.network import SLOPE, Encoding, Network, Ops, encode
+from floorplan_agents.learned.settings import GROUP, Settings
+from floorplan_agents.protocols import Observation
+from floorplan_agents.task import DRAWN_SEEDS, Task
+from floorplan_env.envs.options import design_options, stated
+from floorplan_env.errors import InputError
+from floorplan_env.kernels.layout import Array
+
+STEPS_PER_UPDATE, MINIBATCH = 3_072, 512
+TIER_EPOCHS, DESIGN_EPOCHS = 2, 3
+ENTROPY_SCALE = {"list": 1.0, "grid": 0.1}  # a grid has thousands of bad cells to spread over
+SHORT_EPISODE = 32  # in longer ones, the same entropy a step drowns what each step adds
+# Usually and at most: the bytes of an update's inputs, and the numbers in a minibatch's layer.
+STORED, MOST_STORED = 2**26, 2**30
+HIDDEN, MOST_HIDDEN = 2**21, 2**25
+
+
+class Learner:
+    def __init__(self, task: Task, settings: Settings, device: str, threads: int) -> None:
+        self._settings, self._logger, network = settings, Logger(None, []), settings.network()
+        self._decay = 1.0
+        length = sum(macro.fixed is None for macro in task.design.macros)
+        envs, minibatch = _batch_sizes(task, settings, length)
+        scale = ENTROPY_SCALE[settings.head] * min(1, SHORT_EPISODE / length)
+        self._entropy = settings.entropy * scale
+        options = environment_options(task, settings) | {"threads": threads}
+        self.episodes = Episodes(network.head, task.tier, options, envs, GROUP)
+        self.steps_per_update = length * envs
+        self._model = MaskablePPO(
+            ActorCritic,
+            GroupedVecEnv(self.episodes, settings.objective),
+            learning_rate=lambda _: settings.learning_rate * self._decay,
+            n_steps=length,
+            batch_size=minibatch,
+            n_epochs=settings.epochs or (TIER_EPOCHS if task.tier else DESIGN_EPOCHS),
+            gamma=1.0,
+            gae_lambda=settings.gae_lambda,
+            rollout_buffer_class=GroupedRolloutBuffer,
+            policy_kwargs={"network": network, "episodes": self.episodes},
+            seed=self._seed_of(0),
+            device=_device(device),
+        )
+        self._model.set_logger(self._logger)
+        assert isinstance(self._model.policy, ActorCritic)
+        self.networks = self._model.policy
+
+    def _seed_of(self, update: int) -> int:
+        return int(np.random.SeedSequence([self._settings.seed, update]).generate_state(1)[0])
+
+    def update(self, number: int) -> dict[str, float]:
+        """Carry out update `number`, counted from 1, and give its figures."""
+        self._decay = 1 / (1 + (number - 1) * self.steps_per_update / self._settings.decay_steps)
+        self._model.ent_coef = self._entropy * self._decay
+        self._model.set_random_seed(self._seed_of(number))
+        self._model.learn(self.steps_per_update, log_interval=None)  # type: ignore[arg-type]
+        losses = self._logger.name_to_value
+        return figures_of(self.episodes, "episode") | {
+            key: float(losses[key]) for key in losses if key != "train/n_updates"
+        }
+
+
+def figures_of(episodes: Episodes, group: str) -> dict[str, float]:
+    keys = (key for key in episodes.results if key != "violations")
+    return {f"{group}/{key}": float(episodes.results[key].mean()) for key in keys}
+
+
+def environment_options(task: Task, settings: Settings) -> dict[str, Any]:
+    options = stated(settings.model_dump(include={"objective", "order", "orientations"}))
+    if task.tier is None:
+        return design_options(task.design, grid=settings.grid, **options)
+    if settings.grid is not None or task.shaping.keys() - {"intent"}:
+        raise InputError(
+            f"the {task.tier} tier has its own die and grid; to change them, "
+            f"train on one design, such as {task.tier}:7"
+        )
+    return options | stated({"intent": task.design.intent})
+
+
+def _batch_sizes(task: Task, settings: Settings, length: int) -> tuple[int, int]:
+    """The episodes in an update, and the steps in a minibatch."""
+    network = settings.network()
+    with closing(Episodes(network.head, task.tier, environment_options(task, settings), 1)) as one:
+        inputs = one.reset()
+    stored = length * sum(array.nbytes for array in inputs.values())
+    hidden = inputs["allowed"].size * network.width
+    envs = settings.envs or _whole_groups(min(STEPS_PER_UPDATE // length, STORED // stored))
+    minibatch = settings.minibatch or _whole_groups(min(MINIBATCH, HIDDEN // hidden))
+    if envs * stored > MOST_STORED or max(envs, minibatch) * hidden > MOST_HIDDEN:
+        raise InputError(
+            f"updates of {envs:,} episodes in minibatches of {minibatch:,} steps would take over "
+            "4 GiB; lower envs, minibatch or width, or give the grid head a coarser grid"
+        )
+    return envs, minibatch
+
+
+def _whole_groups(count: int) -> int:
+    return max(1, round(count / GROUP)) * GROUP
+
+
+def _device(name: str) -> torch.device:
+    """SB3 would fall back to the CPU without a word."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError, TypeError):
+        raise InputError(
+            f"torch cannot use the device {name!r} here; choose cpu, auto, or a GPU that it sees"
+        ) from None
+    return device
+
+
+# A hundredth of a point is a reward of 1. A first violation costs a tenth: the score's own 0.6
+# would drown all else.
+REWARD_SCALE, VIOLATION = 100.0, 0.1
+PROXY_WIRES = 0.4  # the proxy cost's wirelength over hpwl / scale
+
+
+class GroupedVecEnv(VecEnv):
+    def __init__(self, episodes: Episodes, objective: str) -> None:
+        self._episodes, self._objective = episodes, objective
+        self._random = np.random.default_rng(0)
+        example = self.reset()
+        boxes: dict[str, spaces.Space[Any]] = {
+            key: spaces.Box(-np.inf, np.inf, array.shape[1:], array.dtype.type)
+            for key, array in example.items()
+        }
+        choices = spaces.Discrete(example["allowed"].shape[1])
+        super().__init__(episodes.count, spaces.Dict(boxes), choices)
+
+    def seed(self, seed: int | None = None) -> list[int | None]:
+        self._random = np.random.default_rng(seed)
+        return [seed] * self.num_envs
+
+    def reset(self) -> Observation:
+        """Draw a design for each group, from seeds that no evaluation uses."""
+        seeds = self._random.integers(*DRAWN_SEEDS, self._episodes.designs).tolist()
+        inputs = self._episodes.reset(seeds)
+        self._potential = self._measure()
+        return self._observe(inputs)
+
+    def step_async(self, actions: Array) -> None:
+        self._choices = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        inputs, before = self._episodes.step(self._choices), self._potential
+        self._potential = self._measure()
+        rewards = REWARD_SCALE * _centred(self._potential - before)
+        ended = np.full(self.num_envs, bool(self._episodes.results))
+        return self._observe(inputs), rewards, ended, [{}] * self.num_envs
+
+    def _measure(self) -> Array:
+        """The objective so far. Area counts only at the end: on the way it swings to no purpose."""
+        _, right, top, placed, wires, violations, gain = self._episodes.observation["progress"].T
+        potential: Array = -VIOLATION * np.sqrt(violations)
+        if self._objective == "timing":
+            potential += gain + violations
+            return potential
+        potential -= self._episodes.results.get("penalty", 0.0)
+        if self._objective == "proxy":  # of which only the wirelength is known on the way
+            potential -= self._episodes.results.get("proxy", PROXY_WIRES * wires)
+            return potential
+        if self._objective == "hpwl":
+            potential -= wires
+            return potential
+        if self._episodes.results:
+            area = right * top
+            potential += 0.12 * np.minimum(1, placed / area) + 0.08 * np.maximum(0, 1 - area)
+        potential -= 0.25 * np.minimum(1, wires)
+        return potential
+
+    def _observe(self, inputs: Observation) -> Observation:
+        progress = self._episodes.observation["progress"]
+        relative_progress = (10 * _centred(progress)).clip(-4, 4)
+        relative_progress[:, 0], self._allowed = progress[:, 0], inputs["allowed"]
+        return inputs | {"relative_progress": relative_progress}
+
+    def env_method(self, method_name: str, *args: Any, **kwargs: Any) -> Any:
+        assert method_name == "action_masks"
+        return self._allowed
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return [None] * self.num_envs
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        raise AttributeError(attr_name)
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False] * self.num_envs
+
+    def close(self) -> None:
+        self._episodes.close()
+
+
+def _centred(rows: Array) -> Array:
+    groups = rows.reshape(-1, GROUP, *rows.shape[1:])
+    centred: Array = (groups - groups.mean(axis=1, keepdims=True)).reshape(rows.shape)
+    return centred
+
+
+class GroupedRolloutBuffer(MaskableDictRolloutBuffer):
+    """Shuffles whole groups at one step, where its parent shuffles single episodes."""
+
+    def get(  # type: ignore[override]
+        self, batch_size: int | None = None
+    ) -> Generator[MaskableDictRolloutBufferSamples, None, None]:
+        groups = self.buffer_size * self.n_envs // GROUP
+        order = np.random.permutation(groups)  # noqa: NPY002 (the one that SB3 seeds)
+        for chosen in np.array_split(order, -(-groups * GROUP // (batch_size or groups * GROUP))):
+            yield self._samples(chosen)
+
+    def _samples(self, chosen: Array) -> MaskableDictRolloutBufferSamples:
+        def pick(array: Array) -> Any:
+            rows = array.reshape(-1, GROUP, *array.shape[2:])[chosen]
+            return self.to_torch(rows.reshape(-1, *array.shape[2:]), copy=False)
+
+        return MaskableDictRolloutBufferSamples(
+            observations={key: pick(array) for key, array in self.observations.items()},
+            actions=pick(self.actions),
+            old_values=pick(self.values),
+            old_log_prob=pick(self.log_probs),
+            advantages=pick(self.advantages),
+            returns=pick(self.returns),
+            action_masks=pick(self.action_masks),
+        )
+
+
+def _convolve(images: Tensor, kernel: Tensor, dilation: int) -> Tensor:
+    images, kernel = images.permute(0, 3, 1, 2), kernel.permute(3, 2, 0, 1)
+    return torch.conv2d(images, kernel, padding=dilation, dilation=dilation).permute(0, 2, 3, 1)
+
+
+TORCH = Ops(
+    leaky=lambda values: nn.functional.leaky_relu_(values, SLOPE),
+    join=lambda parts: torch.cat(list(parts), dim=-1),
+    rows=lambda table, indices: table.index_select(0, indices),
+    convolve=_convolve,
+)
+
+
+class ActorCritic(MaskableMultiInputActorCriticPolicy):
+    """Its batches come in runs of `GROUP` at one step of one design, as values are relative."""
+
+    def __init__(self, *args: Any, network: Network, episodes: Episodes, **kwargs: Any) -> None:
+        self._network, self._episodes = network, episodes
+        self._graphs: tuple[Graph, Graph] | None = None  # in NumPy, and on the device
+        self._last_encoding: Encoding | None = None
+        super().__init__(*args, **kwargs)
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        first = {name: _initial(name, shape) for name, shape in self._network.shapes.items()}
+        first["shortcut"][self._network.head.regret] = -1.0  # it starts near greedy
+        self.weights: Any = nn.ParameterDict(first)
+        self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-5, fused=True)
+
+    def set_training_mode(self, mode: bool) -> None:
+        self._last_encoding = None
+        super().set_training_mode(mode)
+
+    def _encoding(self) -> Encoding:
+        """While episodes are played, neither the weights nor the designs change."""
+        graph = self._episodes.graph
+        if self._graphs is None or self._graphs[0] is not graph:
+            tensors: list[Any] = [torch.as_tensor(array, device=self.device) for array in graph]
+            self._graphs, self._last_encoding = (graph, Graph(*tensors)), None
+        if self.training or self._last_encoding is None:
+            self._last_encoding = encode(TORCH, self.weights, self._graphs[1])
+        return self._last_encoding
+
+    def _distribution_and_values(self, obs: Any) -> tuple[Categorical, Tensor]:
+        scores, summary = self._network.scores(TORCH, self.weights, self._encoding(), obs)
+        values = self._network.values(TORCH, self.weights, summary, obs["relative_progress"]).view(
+            -1, GROUP
+        )
+        choice = Categorical(logits=scores.where(obs["allowed"] > 0, -1e9), validate_args=False)
+        return choice, (values - values.mean(1, keepdim=True)).flatten()
+
+    def predict_values(self, obs: Any) -> Tensor:
+        """SB3 asks only at the end of a rollout, where every episode has ended."""
+        return torch.zeros(len(obs["macro"]), device=self.device)
+
+    def forward(
+        self, obs: Any, deterministic: bool = False, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        choice, values = self._distribution_and_values(obs)
+        actions = choice.mode if deterministic else choice.sample()
+        return actions, values, choice.log_prob(actions)
+
+    def evaluate_actions(
+        self, obs: Any, actions: Tensor, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        choice, values = self._distribution_and_values(obs)
+        return values, choice.log_prob(actions), choice.entropy()
+
+    def arrays(self) -> dict[str, Array]:
+        """The weights and the optimiser's state."""
+        arrays = {}
+        for name, weight in self.weights.items():
+            state = self.optimizer.state[weight]
+            arrays[LEARNER + name] = _copied(weight)
+            for key, shape in self._state_shapes(name).items():
+                value = _copied(state[key]) if state else np.zeros(shape, np.float32)
+                arrays[f"{LEARNER}{name}.{key}"] = value
+        return arrays
+
+    def load_weights(self, arrays: dict[str, Array]) -> None:
+        """Take another policy's weights."""
+        for name, weight in self.weights.items():
+            weight.data.copy_(torch.tensor(arrays[name]))
+
+    def restore(self, arrays: dict[str, Array]) -> None:
+        for name, weight in self.weights.items():
+            state, stored = self._state_shapes(name), LEARNER + name
+            check_arrays(
+                arrays, {stored: weight.shape} | {f"{stored}.{k}": state[k] for k in state}
+            )
+            self.optimizer.state[weight] = {
+                key: torch.tensor(arrays[f"{stored}.{key}"], device=self.device) for key in state
+            }
+        self.load_weights({name: arrays[LEARNER + name] for name in self.weights})
+
+    def _state_shapes(self, name: str) -> dict[str, tuple[int, ...]]:
+        return {"step": (), **dict.fromkeys(("exp_avg", "exp_avg_sq"), self._network.shapes[name])}
+
+
+def _copied(tensor: Tensor) -> Array:
+    return tensor.detach().cpu().numpy().copy()
+
+
+def _initial(name: str, shape: tuple[int, ...]) -> Tensor:
+    if len(shape) == 1:
+        return torch.zeros(shape)
+    gain = {"pull": 0.1, "context": 0.3, "rivals": 0.3}.get(name, 1.0)
+    return torch.randn(shape) * gain / math.sqrt(math.prod(shape[:-1]))
