@@ -132,6 +132,7 @@ def train(
 def _note(update: "Update") -> str:
     if not (figures := update.figures):
         return ""
+    # Episodes report the proxy cost and the slack only where those matter.
     lead = next(key for key in ("proxy", "wns_ps", "score") if f"episode/{key}" in figures)
     return (
         f"{update.steps:,} steps  {lead} {figures[f'episode/{lead}']:.4f}  "

@@ -17,12 +17,13 @@ import floorplan_env as fe
 from floorplan_agents import as_placer, evaluate, load_agent
 from floorplan_agents.learned.checkpoint import LATEST, Run, load_checkpoint
 from floorplan_agents.learned.policy import LearnedPolicy
-from floorplan_agents.learned.settings import Settings
+from floorplan_agents.learned.settings import Settings, trainable_objectives
 from floorplan_agents.task import Task
 from floorplan_agents.training import train
-from floorplan_agents.training.folder import curve_of, extend_curve, plot_curve
+from floorplan_agents.training.folder import Baseline, curve_of, extend_curve, plot_curve
 from floorplan_agents.training.options import gather
-from floorplan_agents.training.ppo import Learner
+from floorplan_agents.training.ppo import POTENTIALS, Learner
+from floorplan_env.measures import OBJECTIVES, Objective
 
 SMALL = {"envs": 16, "seed": 3}  # on easy, 64 steps an update
 
@@ -229,6 +230,7 @@ def test_a_refused_run_changes_nothing(run, task, options, message):
         ({"grid": 10}, "has its own die and grid"),
         ({"order": "size"}, "order is 'size'"),
         ({"objective": "speed"}, "objective"),
+        ({"objective": "tidy"}, 'objective: is "tidy".*training takes score, hpwl, proxy, timing'),
         ({"learning_rat": 0.1}, "did you mean 'learning_rate'"),
         ({"seconds": 0}, "seconds: is 0"),
         ({"envs": 12}, "envs: is 12.*multiple of 8"),
@@ -242,6 +244,16 @@ def test_bad_settings_leave_no_folder(tmp_path, options, message):
     with pytest.raises(fe.FloorplanError, match=message):
         train("easy", tmp_path / "run", steps=1, **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_every_objective_that_training_takes_has_a_potential():
+    assert set(trainable_objectives()) == set(POTENTIALS)
+
+
+def test_an_objective_made_of_cost_terms_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setitem(OBJECTIVES, "mine", Objective("hpwl", base="hpwl"))
+    with pytest.raises(fe.FloorplanError, match=r'is "mine".*training takes score'):
+        train("easy", tmp_path / "run", steps=1, objective="mine")
 
 
 def test_a_new_run_overwrites_no_file(tmp_path):
@@ -304,14 +316,17 @@ def test_a_long_curve_stays_short_and_even(monkeypatch):
         points = extend_curve(points, run, figures)
         assert 0 < len(points) <= 8
     assert points[:, 0].tolist() == [80, 160, 240, 320, 400, 480]
-    assert plot_curve(points, run.model_copy(update={"task": "$\\x$"}), (0.5, 1))[1:4] == b"PNG"
+    assert (
+        plot_curve(points, run.model_copy(update={"task": "$\\x$"}), Baseline(0.5, 1))[1:4]
+        == b"PNG"
+    )
 
 
 def test_a_curve_marks_illegal_placements_in_red():
     def red(legal):
         run = Run(task="a", design_hash="0", settings=Settings(), steps=2, updates=2)
         points = np.array([[1, 0.5, 0.6, 1, 1], [2, 0.5, 0.7, 1, legal]])
-        image = Image.open(io.BytesIO(plot_curve(points, run, (0.5, 1)))).convert("RGB")
+        image = Image.open(io.BytesIO(plot_curve(points, run, Baseline(0.5, 1)))).convert("RGB")
         return (np.asarray(image) == (198, 40, 40)).all(axis=2).sum()
 
     assert red(legal=0) > red(legal=1) == 0

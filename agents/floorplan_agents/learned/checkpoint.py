@@ -14,10 +14,11 @@ from floorplan_env.files import write_atomically
 from floorplan_env.formats.document import dump, parse, validate
 from floorplan_env.kernels.layout import Array
 
-FORMAT, VERSION = "floorplan-checkpoint", 1
-POLICY = "graph-1"
+FORMAT = "floorplan-checkpoint"
+VERSION = 1
+POLICY = "graph-1"  # names the network and the meaning of its inputs
 LATEST = "checkpoint.safetensors"
-LEARNER = "learner."
+LEARNER = "learner."  # begins the names of the arrays that only resuming needs
 
 
 class Run(BaseModel):
@@ -39,6 +40,7 @@ class Checkpoint:
     arrays: dict[str, Array]  # the weights to play with, and under `LEARNER` what resuming needs
 
     def for_play(self) -> "Checkpoint":
+        """Without what only resuming needs."""
         return Checkpoint(self.run, {k: self.arrays[k] for k in self.run.settings.network().shapes})
 
 

@@ -16,13 +16,14 @@ from floorplan_env import Placement
 from floorplan_env.envs.registration import env_id
 from floorplan_env.envs.vector import FloorplanVectorEnv
 from floorplan_env.kernels.layout import Array
-from floorplan_env.measures import METRICS, Rank, for_kernels, rank
+from floorplan_env.measures import METRICS, OBJECTIVES, Rank, for_kernels, rank
 
 RESULTS = ("score", "legal", "violations", "hpwl", "area", "proxy")
 TIMED_RESULTS = ("timing", "wns_ps", "met", "shortfall", "penalty")
 
 
 def inputs_of(head: Head, design_graph: Graph, designs: Array, batch: Observation) -> Observation:
+    """The network's inputs for a batch of observations. `designs` index into the graph."""
     state = graph_state(design_graph, designs, batch["macros"])
     return {**head.inputs(batch, state), "macro": state.row}
 
@@ -30,6 +31,7 @@ def inputs_of(head: Head, design_graph: Graph, designs: Array, batch: Observatio
 def choose(
     network: Network, weights: Weights, encoding: Encoding, inputs: Observation, noise: Any = 0.0
 ) -> Array:
+    """Each episode's allowed choice with the highest score. Gumbel `noise` makes it a sample."""
     scores, _ = network.scores(NUMPY, weights, encoding, inputs)
     choices: Array = np.where(inputs["allowed"], scores + noise, -np.inf).argmax(axis=1)
     return choices
@@ -52,7 +54,9 @@ class Episodes:
     ) -> None:
         if tier is None:
             graph.check_size(len(options["design"].macros))
-        self.head, self.count, self._varies = head, count, tier is not None
+        self.head = head
+        self.count = count
+        self._draws_designs = tier is not None
         self._deadline = deadline
         self.designs = count // group if tier else 1
         self._design_of = np.arange(count) * self.designs // count
@@ -66,14 +70,17 @@ class Episodes:
     def reset(self, seeds: Sequence[int] = (0,)) -> Observation:
         """Begin episodes on the designs of these seeds, and give the network's inputs."""
         start = time.perf_counter()
-        netlists = self._netlists.reset(seed=list(seeds))[0] if self._varies else None
+        netlists = self._netlists.reset(seed=list(seeds))[0] if self._draws_designs else None
         self.observation, _ = self._envs.reset(seed=[seeds[d] for d in self._design_of.tolist()])
         self.seconds += time.perf_counter() - start
-        self.graph, self.results = graph_of(netlists) if netlists else self.graph, {}
+        if netlists:
+            self.graph = graph_of(netlists)
+        self.results = {}
         return inputs_of(self.head, self.graph, self._design_of, self.observation)
 
     def step(self, choices: Array) -> Observation:
-        actions, start = self.head.actions(self.observation, choices), time.perf_counter()
+        actions = self.head.actions(self.observation, choices)
+        start = time.perf_counter()
         self.observation, _, ended, _, info = self._envs.step(actions)
         self.seconds += time.perf_counter() - start
         if ended[0]:  # every episode has the same length
@@ -92,19 +99,22 @@ class Episodes:
         If the deadline passes first, there are no `results`.
         """
         inputs = self.reset(seeds)
-        encoding, noise = encode(NUMPY, weights, self.graph), np.zeros(inputs["allowed"].shape)
+        encoding = encode(NUMPY, weights, self.graph)
+        noise = np.zeros(inputs["allowed"].shape)
         while not self.results and not self._deadline.passed:
             if random:
                 noise[1:] = random.gumbel(size=noise[1:].shape)
             inputs = self.step(choose(network, weights, encoding, inputs, noise))
 
     def best(self, objective: str) -> tuple[Rank, int]:
-        """The best rank among the ended episodes, and whose it is."""
+        """The best rank among the ended episodes, and the index of the episode that has it."""
         violations = self.results["violations"]
         fewest = violations == violations.min()
         within_limits = fewest & (self.results.get("shortfall", 0.0) == 0)
-        if within_limits.any() and not for_kernels(objective)[1]:  # then `results` hold it all
-            losses = METRICS[objective].loss(self.results[objective])
+        _, terms = for_kernels(objective)
+        metric = OBJECTIVES[objective].metric
+        if within_limits.any() and metric in self.results and not terms:  # no need to regrade
+            losses = METRICS[metric].loss(self.results[metric])
             index = int(np.where(within_limits, losses, np.inf).argmin())
             return Rank(int(violations[index]), 0.0, 0.0, float(losses[index])), index
         return min((rank(self.placement(i), objective), i) for i in np.flatnonzero(fewest).tolist())

@@ -9,20 +9,28 @@ from functools import cache
 
 import numpy as np
 
-from floorplan_agents.learned.graph import GraphState
+from floorplan_agents.learned.graph import MACRO_CORNER, MACRO_SIZE, GraphState
 from floorplan_agents.protocols import Observation
 from floorplan_env.kernels.candidates.layout import CENTRE, FEATURE_LIMIT, SIZE
 from floorplan_env.kernels.jit import compile_cached, kernel
 from floorplan_env.kernels.layout import Array
 
-AHEAD, PARTNERS = 8, 12  # the next macro and those tied most to this one; placed macros for each
-SPOTS_PER_BOX = 16  # spots around a box: two corners of each side, upright and turned
-OVERLAP_TOLERANCE = 1e-3  # in units: an overlap of less is rounding
+AHEAD = 8  # macros that are tried: the next one, and those most connected to the current one
+PARTNERS = 12  # placed macros beside which each of those is tried
+SPOTS_PER_BOX = 16  # two corners of each side, upright and turned
+OVERLAP_TOLERANCE = 1e-3  # in units
 
-# Over the macros ahead: the wire and the box's mean growth at the spot of their least sum; the
-# least wire; the mean and the greatest of the least growth; half the area that fits with no
-# growth; and how many have no spot. Then the next macro's own wire and least growth.
-WIRE, GROWTH, LEAST_WIRE, LEAST_GROWTH, WORST_GROWTH, FITS, STUCK, NEXT_WIRE, NEXT_GROWTH = range(9)
+# The features, over the macros ahead. *Growth* is that of the placement's bounding box, and a
+# macro's *best spot* has the least sum of wire and growth.
+WIRE = 0  # summed, at the best spots
+GROWTH = 1  # the mean, at the best spots
+LEAST_WIRE = 2  # summed, wherever each macro has least
+LEAST_GROWTH = 3  # the mean of each macro's least
+WORST_GROWTH = 4  # the greatest of each macro's least
+FITS = 5  # half the area of those that fit with no growth
+STUCK = 6  # how many have no spot
+NEXT_WIRE = 7  # of the next macro alone
+NEXT_GROWTH = 8
 LOOKAHEAD_FEATURES = 9
 
 Box = tuple[float, float, float, float]  # left, bottom, right, top
@@ -30,12 +38,16 @@ Box = tuple[float, float, float, float]  # left, bottom, right, top
 
 def lookahead_features(observation: Observation, state: GraphState) -> Array:
     """(B, candidates, LOOKAHEAD_FEATURES), measured from the first candidate's."""
-    macros, candidates = observation["macros"], observation["candidates"]
+    macros = observation["macros"]
+    candidates = observation["candidates"]
     die = np.ascontiguousarray(state.die, np.float64)
-    corners, sizes = macros[..., 2:4] * die[:, None], macros[..., :2] * die[:, None]
-    own = np.sort(sizes[np.arange(len(die)), state.row % macros.shape[1]])[:, None]
-    wide = candidates[..., SIZE][..., :1] > candidates[..., SIZE][..., 1:]  # these are clipped
-    half, centres = np.where(wide, own[..., ::-1], own) / 2, candidates[..., CENTRE] * die[:, None]
+    corners = macros[..., MACRO_CORNER] * die[:, None]
+    sizes = macros[..., MACRO_SIZE] * die[:, None]
+    # A candidate's own size is clipped, so it only tells which way the macro is turned.
+    sides = np.sort(sizes[np.arange(len(die)), state.row % macros.shape[1]])[:, None]
+    wide = candidates[..., SIZE][..., :1] > candidates[..., SIZE][..., 1:]
+    half = np.where(wide, sides[..., ::-1], sides) / 2
+    centres = candidates[..., CENTRE] * die[:, None]
     listed = observation["candidate_actions"] >= 0
     features = np.zeros((*listed.shape, LOOKAHEAD_FEATURES), np.float32)
     _compiled()(
@@ -47,15 +59,15 @@ def lookahead_features(observation: Observation, state: GraphState) -> Array:
         state.graph.terminal_centroids,
         features,
     )
-    relative: Array = (features - features[:, :1]).clip(-FEATURE_LIMIT, FEATURE_LIMIT) * listed[
-        ..., None
-    ]
+    relative: Array = (features - features[:, :1]).clip(-FEATURE_LIMIT, FEATURE_LIMIT)
+    relative *= listed[..., None]
     return relative
 
 
 @cache
 def _compiled() -> Callable[..., None]:
-    boxes, table = np.zeros((1, 1, 1)), np.zeros((1, 1, 1), np.float32)
+    boxes = np.zeros((1, 1, 1))
+    table = np.zeros((1, 1, 1), np.float32)
     examples = boxes, boxes, np.zeros((1, 1), np.int64), boxes[0], table, table, table
     return compile_cached(_fill_features, examples, error_model="numpy")
 
@@ -71,8 +83,10 @@ def _fill_features(
 ) -> None:
     """`states` holds each episode's row and its number of candidates."""
     count = macros.shape[1]
-    ahead, partners = np.zeros(AHEAD, np.int64), np.zeros((AHEAD, PARTNERS), np.int64)
-    spot_counts, obstacles = np.zeros(AHEAD, np.int64), np.zeros((4, count + 1))
+    ahead = np.zeros(AHEAD, np.int64)
+    partners = np.zeros((AHEAD, PARTNERS), np.int64)
+    obstacles = np.zeros((4, count + 1))
+    spot_counts = np.zeros(AHEAD, np.int64)
     spots = np.zeros((AHEAD, (PARTNERS + 1) * SPOTS_PER_BOX, 5))  # a box, and its wire
     pulls = np.zeros((AHEAD, PARTNERS + 1, 3))  # x, y, weight
     pull_counts = np.zeros(AHEAD, np.int64)
@@ -80,20 +94,22 @@ def _fill_features(
         design, current = divmod(states[episode, 0], count)
         if current == count - 1:
             continue
-        boxes, netlist, die = (
-            macros[episode],
-            netlists[design],
-            (dies[episode, 0], dies[episode, 1]),
-        )
+        boxes = macros[episode]
+        netlist = netlists[design]
+        die = dies[episode, 0], dies[episode, 1]
         ahead[0] = current + 1
         ahead_count = 1 + _choose_heaviest(netlist[current], current + 2, count, 1, ahead[1:])
         right = top = reach = 0.0
         for placed in range(current):
-            right, top = max(right, boxes[placed, 2]), max(top, boxes[placed, 3])
+            right = max(right, boxes[placed, 2])
+            top = max(top, boxes[placed, 3])
 
+        # The spots beside placed macros, which all candidates share.
         for j in range(ahead_count):
-            weights, size = netlist[ahead[j]], _size(_box(boxes, ahead[j]))
-            reach, spot_counts[j] = max(reach, max(size)), 0
+            weights = netlist[ahead[j]]
+            size = _size(_box(boxes, ahead[j]))
+            reach = max(reach, max(size))
+            spot_counts[j] = 0
             tied = partners[j, : _choose_heaviest(weights, current - 1, -1, -1, partners[j])]
             pull_counts[j] = _list_pulls(
                 boxes, tied, weights, terminal_centroids[design, ahead[j]], pulls[j]
@@ -106,16 +122,19 @@ def _fill_features(
                     box, size, die, obstacles, obstacle_count, own, spots[j], spot_counts[j]
                 )
 
+        # Each candidate adds the spots beside itself, and rules out those that it covers.
         for choice in range(states[episode, 1]):
             box = _box(candidates[episode], choice)
             obstacle_count = _find_obstacles(boxes[:current], box, reach, obstacles)
             extent = max(right, box[2]), max(top, box[3])
             for j in range(ahead_count):
-                size, own = _size(_box(boxes, ahead[j])), pulls[j, : pull_counts[j]]
+                size = _size(_box(boxes, ahead[j]))
+                own = pulls[j, : pull_counts[j]]
                 total = _add_spots(
                     box, size, die, obstacles, obstacle_count, own, spots[j], spot_counts[j]
                 )
-                tie, out = netlist[ahead[j], current], features[episode, choice]
+                tie = netlist[ahead[j], current]
+                out = features[episode, choice]
                 wire, growth, least_wire, least_growth = _best_spot(
                     spots[j, :total], box, tie, extent, ahead_count
                 )
@@ -131,7 +150,8 @@ def _fill_features(
                 out[LEAST_GROWTH] += least_growth / ahead_count
                 out[WORST_GROWTH] = max(out[WORST_GROWTH], least_growth)
                 if j == 0:
-                    out[NEXT_WIRE], out[NEXT_GROWTH] = wire, least_growth
+                    out[NEXT_WIRE] = wire
+                    out[NEXT_GROWTH] = least_growth
 
 
 @kernel
@@ -155,7 +175,8 @@ def _choose_heaviest(weights: Array, start: int, stop: int, step: int, chosen: A
     """Fill `chosen` from a range, heaviest first and then in the range's order."""
     count = 0
     for macro in range(start, stop, step):
-        at, count = count, min(count + 1, len(chosen))
+        at = count
+        count = min(count + 1, len(chosen))
         while at > 0 and weights[chosen[at - 1]] < weights[macro]:
             if at < count:
                 chosen[at] = chosen[at - 1]
@@ -169,6 +190,7 @@ def _choose_heaviest(weights: Array, start: int, stop: int, step: int, chosen: A
 def _list_pulls(
     boxes: Array, partners: Array, weights: Array, centroid: Array, pulls: Array
 ) -> int:
+    """Write the points that a macro is wired to as rows of `pulls`, and give their count."""
     pulls[0, 0], pulls[0, 1], pulls[0, 2] = centroid[0], centroid[1], centroid[2]
     count = int(centroid[2] > 0)
     for partner in partners:
@@ -212,12 +234,19 @@ def _add_spots(
     count: int,
 ) -> int:
     """Append the free spots around a box to the first `count`, and give the new count."""
+    left, bottom, right, top = box
     for k in range(SPOTS_PER_BOX):
-        width, height = (size[1], size[0]) if k & 8 else size
-        if k & 4:
-            x, y = box[0] if k & 2 else box[2] - width, box[3] if k & 1 else box[1] - height
+        far_side = k & 1
+        low_end = k & 2
+        above_or_below = k & 4
+        turned = k & 8
+        width, height = (size[1], size[0]) if turned else size
+        if above_or_below:
+            x = left if low_end else right - width
+            y = top if far_side else bottom - height
         else:
-            x, y = box[2] if k & 1 else box[0] - width, box[1] if k & 2 else box[3] - height
+            x = right if far_side else left - width
+            y = bottom if low_end else top - height
         x, y = max(x, 0.0), max(y, 0.0)
         spot = x, y, x + width, y + height
         taken = (spot[2] > die[0] + OVERLAP_TOLERANCE) | (spot[3] > die[1] + OVERLAP_TOLERANCE)
@@ -240,14 +269,20 @@ def _best_spot(
 ) -> tuple[float, float, float, float]:
     """Of the spots clear of the box: the best one's wire and growth, and the least of each."""
     best = best_wire = best_growth = least_wire = least_growth = np.inf
-    x, y, area, share = box[0] + box[2], box[1] + box[3], extent[0] * extent[1], 1 / ahead_count
+    x = box[0] + box[2]  # twice its centre's
+    y = box[1] + box[3]
+    area = extent[0] * extent[1]
+    share = 1 / ahead_count
     for k in range(len(spots)):
         spot = _box(spots, k)
         if _overlap(spot, box, -OVERLAP_TOLERANCE):
             continue
         wire = spots[k, 4] + tie / 2 * (abs(spot[0] + spot[2] - x) + abs(spot[1] + spot[3] - y))
         growth = max(extent[0], spot[2]) * max(extent[1], spot[3]) - area
-        least_wire, least_growth = min(least_wire, wire), min(least_growth, growth)
+        least_wire = min(least_wire, wire)
+        least_growth = min(least_growth, growth)
         if wire + share * growth < best - OVERLAP_TOLERANCE:  # so that rounding breaks no tie
-            best, best_wire, best_growth = wire + share * growth, wire, growth
+            best = wire + share * growth
+            best_wire = wire
+            best_growth = growth
     return best_wire, best_growth, least_wire, least_growth

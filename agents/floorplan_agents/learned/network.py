@@ -11,8 +11,11 @@ import numpy as np
 
 from floorplan_agents.learned.graph import (
     LANDMARKS,
+    MACRO_SIZE,
     NODE_FEATURES,
     PAIR_FEATURES,
+    STRENGTH,
+    WEIGHTS,
     Graph,
     GraphState,
     distances,
@@ -27,10 +30,12 @@ Tensor = Any  # a NumPy array or a torch tensor
 Weights = Mapping[str, Tensor]
 Shapes = dict[str, tuple[int, ...]]
 
-SLOPE = 0.1  # below zero. Without one, half of the units die in training
+SLOPE = 0.1  # of the leaky ReLU below zero. Without one, half of the units die in training
 
 
 class Ops(NamedTuple):
+    """The few operations in which NumPy and torch differ."""
+
     leaky: Callable[[Tensor], Tensor]  # a leaky ReLU, which may overwrite its argument
     join: Callable[[Sequence[Tensor]], Tensor]  # along the last axis
     rows: Callable[[Tensor, Tensor], Tensor]  # those of a table, by a list of indices
@@ -41,7 +46,8 @@ class Ops(NamedTuple):
 def _convolve(images: Array, kernel: Array, dilation: int) -> Array:
     _, rows, columns, _ = images.shape
     margin = dilation, dilation
-    padded, result = np.pad(images, ((0, 0), margin, margin, (0, 0))), np.zeros_like(images)
+    padded = np.pad(images, ((0, 0), margin, margin, (0, 0)))
+    result = np.zeros_like(images)
     for y, x in np.ndindex(3, 3):
         result += padded[:, y * dilation :, x * dilation :][:, :rows, :columns] @ kernel[y, x]
     return result
@@ -56,16 +62,18 @@ NUMPY = Ops(
 
 
 def squash(values: Tensor) -> Tensor:
-    """Nearly the same up to 1, and never past 4."""
+    """A soft clip: nearly the identity up to 1, and never past 4."""
     return values / (1 + abs(values) / 4)
 
 
-NODE, PAIR, ROUNDS = 32, 16, 2
-PULLS = 8
+NODE_WIDTH = 32
+PAIR_WIDTH = 16
+ROUNDS = 2  # of message passing
+PULLS = 8  # learned weighted sums of a position's distances to the landmarks
 
 
 class Encoding(NamedTuple):
-    """A row for each macro of each design."""
+    """What the encoder makes of a netlist: a row for each macro of each design."""
 
     context: Tensor  # (rows, the head's width)
     pulls: Tensor  # (rows, PULLS, LANDMARKS): in each pull, the weight of each landmark's distance
@@ -74,43 +82,54 @@ class Encoding(NamedTuple):
 def _encoder_shapes(width: int) -> Shapes:
     rounds: Shapes = {}
     for turn in range(ROUNDS):
-        rounds |= {f"round_{turn}": (3 * NODE, NODE), f"round_{turn}_bias": (NODE,)}
+        rounds |= {
+            f"round_{turn}": (3 * NODE_WIDTH, NODE_WIDTH),
+            f"round_{turn}_bias": (NODE_WIDTH,),
+        }
     return {
-        "node": (NODE_FEATURES, NODE),
-        "node_bias": (NODE,),
+        "node": (NODE_FEATURES, NODE_WIDTH),
+        "node_bias": (NODE_WIDTH,),
         **rounds,
-        "context": (2 * NODE, width),
+        "context": (2 * NODE_WIDTH, width),
         "context_bias": (width,),
-        "pair": (PAIR_FEATURES, PAIR),
-        "pair_own": (NODE, PAIR),
-        "pair_other": (NODE, PAIR),
-        "pull": (PAIR, PULLS),
+        "pair": (PAIR_FEATURES, PAIR_WIDTH),
+        "pair_own": (NODE_WIDTH, PAIR_WIDTH),
+        "pair_other": (NODE_WIDTH, PAIR_WIDTH),
+        "pull": (PAIR_WIDTH, PULLS),
         "pull_prior": (3, PULLS),
     }
 
 
 def encode(ops: Ops, weights: Weights, graph: Graph) -> Encoding:
+    """Pass messages along the nets, and then weigh each macro's landmarks."""
     nodes = ops.leaky(graph.nodes @ weights["node"] + weights["node_bias"])
     for turn in range(ROUNDS):
-        heard = ops.join([nodes, graph.earlier @ nodes, graph.later @ nodes])
-        nodes = nodes + ops.leaky(heard @ weights[f"round_{turn}"] + weights[f"round_{turn}_bias"])
+        messages = ops.join([nodes, graph.earlier @ nodes, graph.later @ nodes])
+        nodes = nodes + ops.leaky(
+            messages @ weights[f"round_{turn}"] + weights[f"round_{turn}_bias"]
+        )
     to_come = (nodes.sum(1)[:, None] - nodes.cumsum(1)) / nodes.shape[1]
-    context = ops.join([nodes, to_come]).reshape(-1, 2 * NODE) @ weights["context"]
+    context = ops.join([nodes, to_come]).reshape(-1, 2 * NODE_WIDTH) @ weights["context"]
 
-    nodes = nodes.reshape(-1, NODE)
-    others = ops.rows(nodes @ weights["pair_other"], graph.landmarks).reshape(-1, LANDMARKS, PAIR)
+    nodes = nodes.reshape(-1, NODE_WIDTH)
+    others = ops.rows(nodes @ weights["pair_other"], graph.landmarks).reshape(
+        -1, LANDMARKS, PAIR_WIDTH
+    )
     pairs = graph.pairs @ weights["pair"] + (nodes @ weights["pair_own"])[:, None] + others
-    learned = ops.leaky(pairs) @ weights["pull"] * graph.pairs[..., :1]
-    pulls = learned + graph.pairs[..., 1:4] @ weights["pull_prior"]
+    learned = ops.leaky(pairs) @ weights["pull"] * graph.pairs[..., STRENGTH, None]
+    pulls = learned + graph.pairs[..., WEIGHTS] @ weights["pull_prior"]
     return Encoding(context + weights["context_bias"], pulls.swapaxes(1, 2))
 
 
 GAIN = 4.0  # of the scores, so that small steps of the weights soon make a sharp policy
-# On the list, this many pulls weigh distance, and the rest how far within `NEAR` units it is.
-LINEAR, NEAR = 5, 2.2
+# In the list head, this many pulls weigh distances. The rest weigh how far within `NEAR` they are.
+LINEAR_PULLS = 5
+NEAR = 2.2  # in units
 
 
 class Head(Protocol):
+    """Lists the choices in an observation, scores them, and turns one into an action."""
+
     obs_keys: tuple[str, ...]
     width: int  # by default
     regret: int  # which input says how much reward a choice gives up at once
@@ -129,10 +148,11 @@ class Head(Protocol):
 
 
 class ListHead:
-    """Scores each of the kernel's candidates, with an eye on the others."""
+    """Scores each candidate of the short list, from its own features and the mean of all."""
 
     obs_keys: tuple[str, ...] = ("macros", "candidates", "candidate_actions")
-    width, regret = 64, REGRET
+    width = 64
+    regret = REGRET
 
     def shapes(self, width: int) -> Shapes:
         return {
@@ -158,10 +178,9 @@ class ListHead:
         self, ops: Ops, weights: Weights, encoding: Encoding, inputs: dict[str, Tensor]
     ) -> tuple[Tensor, Tensor]:
         share = (inputs["allowed"] / inputs["allowed"].sum(1)[:, None])[:, None]
-        far = (encoding.pulls[:, :LINEAR] @ inputs["distances"]).swapaxes(1, 2)
-        near = (encoding.pulls[:, LINEAR:] @ (NEAR - inputs["distances"]).clip(min=0)).swapaxes(
-            1, 2
-        )
+        far = (encoding.pulls[:, :LINEAR_PULLS] @ inputs["distances"]).swapaxes(1, 2)
+        closeness = (NEAR - inputs["distances"]).clip(min=0)
+        near = (encoding.pulls[:, LINEAR_PULLS:] @ closeness).swapaxes(1, 2)
         features = ops.join([inputs["candidates"], squash(ops.join([far - far[:, :1], near]))])
         first = features @ weights["first"]
         first += encoding.context[:, None]
@@ -177,7 +196,8 @@ class ListHead:
         return actions
 
 
-PLANES, LINE_FEATURES = 5, 3
+PLANES = 5  # features of a cell
+LINE_FEATURES = 3  # features of a column or a row
 DILATIONS = (1, 2, 4)
 
 
@@ -193,7 +213,8 @@ class GridHead:
         "progress",
         "candidates",
     )
-    width, regret = 16, 0
+    width = 16
+    regret = 0
 
     def shapes(self, width: int) -> Shapes:
         layers: Shapes = {}
@@ -210,38 +231,43 @@ class GridHead:
         }
 
     def inputs(self, observation: Observation, state: GraphState) -> Observation:
-        hint, macros, first = observation["hint"], observation["macros"], observation["candidates"]
+        hint = observation["hint"]
+        macros = observation["macros"]
+        first_candidate = observation["candidates"][:, 0]
         if observation["action_mask"].size != hint.size:
             raise InputError(
                 "the checkpoint has the grid head, which chooses among cells, and the environment "
                 'has action_mode="candidates"; use action_mode="discrete"'
             )
-        (episodes, turns, rows, columns), count = hint.shape, macros.shape[1]
+        episodes, orientations, rows, columns = hint.shape
+        count = macros.shape[1]
         allowed = observation["action_mask"].reshape(hint.shape) != 0
-        rewards, each = observation["action_reward"].reshape(hint.shape), (1, 2, 3)
-        regret = (
-            rewards.max(each, keepdims=True, initial=-np.inf, where=allowed) - rewards
-        ) * count
-        wires = (hint - hint.min(each, keepdims=True)) * count
+        rewards = observation["action_reward"].reshape(hint.shape)
+        action_axes = (1, 2, 3)
+        best_reward = rewards.max(action_axes, keepdims=True, initial=-np.inf, where=allowed)
+        regret = (best_reward - rewards) * count
+        wires = (hint - hint.min(action_axes, keepdims=True)) * count
         taken = np.broadcast_to(observation["occupancy"][:, None], hint.shape)
         regret = np.where(allowed, regret, 0.4)
         planes = [10 * regret, 2 * np.sqrt(regret), 5 * wires, allowed, taken]
         result = {
             "planes": np.stack(planes, axis=-1, dtype=np.float32).clip(max=4),
-            "state": first[:, 0, CONTEXT],
+            "state": first_candidate[:, CONTEXT],
             "allowed": allowed.reshape(episodes, -1).astype(np.float32),
         }
 
-        size = macros[np.arange(episodes), state.row % count, :2] * state.die
+        size = macros[np.arange(episodes), state.row % count, MACRO_SIZE] * state.die
         cell = state.die.max(axis=1)[:, None, None] / max(rows, columns)
-        turned = np.arange(turns) % 2 * (turns in (2, 8))
+        # With 2 or 8 orientations, every second one swaps the macro's width and height.
+        turned = np.arange(orientations) % 2 * (orientations in (2, 8))
         for axis, (name, cells) in enumerate((("column", columns), ("row", rows))):
-            length, side = state.die[:, axis, None, None], size[:, axis ^ turned, None]
+            length = state.die[:, axis, None, None]
+            side = size[:, axis ^ turned, None]
             start = np.arange(cells, dtype=np.float32) * cell
             centre = (start + side / 2) / length
             past = start + side - observation["progress"][:, 1 + axis, None, None] * length
             result[name] = np.stack([centre, past, past.clip(min=0)], axis=-1).clip(-4, 4)
-            origin = distances(state, axis, first[:, 0, axis, None])
+            origin = distances(state, axis, first_candidate[:, axis, None])
             result[f"{name}_distances"] = (
                 distances(state, axis, centre.reshape(episodes, -1)) - origin
             )
@@ -250,8 +276,9 @@ class GridHead:
     def scores(
         self, ops: Ops, weights: Weights, encoding: Encoding, inputs: dict[str, Tensor]
     ) -> tuple[Tensor, Tensor]:
-        episodes, turns, rows, columns, _ = inputs["planes"].shape
-        wide, tall = (episodes, turns, 1, columns, -1), (episodes, turns, rows, 1, -1)
+        episodes, orientations, rows, columns, _ = inputs["planes"].shape
+        wide = (episodes, orientations, 1, columns, -1)
+        tall = (episodes, orientations, rows, 1, -1)
         across = (encoding.pulls @ inputs["column_distances"]).swapaxes(1, 2).reshape(wide)
         up = (encoding.pulls @ inputs["row_distances"]).swapaxes(1, 2).reshape(tall)
         features = ops.join([inputs["planes"], squash(across + up)])
@@ -259,11 +286,11 @@ class GridHead:
         images = features @ weights["first"]
         images += (inputs["column"] @ weights["column"] + context).reshape(wide)
         images += (inputs["row"] @ weights["row"]).reshape(tall)
-        images = ops.leaky(images).reshape(episodes * turns, rows, columns, -1)
+        images = ops.leaky(images).reshape(episodes * orientations, rows, columns, -1)
         for step in DILATIONS:
             change = ops.convolve(images, weights[f"layer_{step}"], step)
             images = images + ops.leaky(change + weights[f"layer_{step}_bias"])
-        cells = images.reshape(episodes, turns * rows * columns, -1)
+        cells = images.reshape(episodes, orientations * rows * columns, -1)
         shortcut = (features @ weights["shortcut"]).reshape(episodes, -1)
         return GAIN * (cells @ weights["score"] + shortcut), cells.mean(1)
 
@@ -274,11 +301,11 @@ class GridHead:
 HEADS: dict[str, Head] = {"list": ListHead(), "grid": GridHead()}
 
 
-CRITIC = 64
+CRITIC_WIDTH = 64
 
 
 class Network:
-    """Its form alone. Every call is given the weights."""
+    """The network's architecture. It holds no weights: every call is given them."""
 
     def __init__(self, head: str, width: int | None) -> None:
         self.head = HEADS[head]
@@ -286,9 +313,9 @@ class Network:
         self.shapes: Shapes = {
             **_encoder_shapes(self.width),
             **self.head.shapes(self.width),
-            "critic": (self.width + PROGRESS, CRITIC),
-            "critic_bias": (CRITIC,),
-            "value": (CRITIC,),
+            "critic": (self.width + PROGRESS, CRITIC_WIDTH),
+            "critic_bias": (CRITIC_WIDTH,),
+            "value": (CRITIC_WIDTH,),
         }
 
     def scores(

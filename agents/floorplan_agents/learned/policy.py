@@ -1,7 +1,7 @@
 """A checkpoint as an agent."""
 
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,9 @@ from floorplan_agents.deadline import Deadline, OutOfTimeError
 from floorplan_agents.learned import graph
 from floorplan_agents.learned.checkpoint import Checkpoint
 from floorplan_agents.learned.episodes import Episodes, choose, inputs_of
-from floorplan_agents.learned.graph import Graph, graph_of
+from floorplan_agents.learned.graph import IS_CURRENT, MACRO_SIZE, Graph, graph_of
 from floorplan_agents.learned.network import NUMPY, Encoding, encode
+from floorplan_agents.learned.settings import DEFAULT_OBJECTIVE
 from floorplan_agents.protocols import EnvOptions, Observation, require_keys
 from floorplan_env import Design, Placement
 from floorplan_env.envs.options import default_order, stated
@@ -23,18 +24,25 @@ MAX_SAMPLES = 4_096
 MAX_SCORED = 2**22  # choices in one step of all samples, which bounds the network's memory
 
 
+class _EncodedDesign(NamedTuple):
+    fingerprint: Observation  # what tells its observations from another design's
+    graph: Graph
+    encoding: Encoding
+
+
 class LearnedPolicy:
     """Takes the choice that the network scores highest, on a design of any size.
 
-    As a placer it plays `samples` episodes in one batch, the first that way and the others by
-    chance, and gives the best.
+    As a placer it plays `samples` episodes in one batch, and gives the best. The first takes the
+    highest scores, and the others sample their choices.
     """
 
     def __init__(self, checkpoint: Checkpoint, samples: int = 1) -> None:
-        self._weights, self._run = checkpoint.arrays, checkpoint.run
+        self._weights = checkpoint.arrays
+        self._run = checkpoint.run
         self._network = self._run.settings.network()
         self._samples = whole("samples", samples, 1, MAX_SAMPLES)
-        self._known: tuple[Observation, Graph, Encoding] | None = None
+        self._last: _EncodedDesign | None = None
         self.obs_keys = tuple(dict.fromkeys(self._network.head.obs_keys + graph.OBS_KEYS))
         self.plays_any_grid = self._run.settings.head == "list"
 
@@ -46,27 +54,34 @@ class LearnedPolicy:
                 f"the policy acts on one observation, and macros has the shape "
                 f"{batch['macros'].shape[1:]}; pass each environment's on its own"
             )
-        if not batch["macros"][..., 5].any():  # the episode has ended, and any action serves
+        if not batch["macros"][
+            ..., IS_CURRENT
+        ].any():  # the episode has ended, and any action serves
             return 0
-        (design_graph, encoding), head = self._encoding(batch), self._network.head
+        design_graph, encoding = self._encoding(batch)
+        head = self._network.head
         inputs = inputs_of(head, design_graph, np.zeros(1, np.int64), batch)
         return int(head.actions(batch, choose(self._network, self._weights, encoding, inputs))[0])
 
     def _encoding(self, batch: Observation) -> tuple[Graph, Encoding]:
         """Encode a design when it is first seen."""
         die = 1 / batch["candidates"][:, :1, UNIT]
-        design = {key: batch[key].copy() for key in ("netlist", "terminal_pull")}
-        design |= {"die": die, "sides": np.sort(batch["macros"][..., :2] * die, axis=2)}
-        if not self._known or not all(_alike(design[k], v) for k, v in self._known[0].items()):
+        fingerprint = {key: batch[key].copy() for key in ("netlist", "terminal_pull")}
+        fingerprint["die"] = die
+        fingerprint["sides"] = np.sort(batch["macros"][..., MACRO_SIZE] * die, axis=2)
+        last = self._last
+        if not last or not all(_alike(fingerprint[k], v) for k, v in last.fingerprint.items()):
             design_graph = graph_of(batch)
-            self._known = design, design_graph, encode(NUMPY, self._weights, design_graph)
-        return self._known[1:]
+            encoding = encode(NUMPY, self._weights, design_graph)
+            self._last = last = _EncodedDesign(fingerprint, design_graph, encoding)
+        return last.graph, last.encoding
 
     def env_options_for(self, design: Design) -> EnvOptions:
+        """The options that it was trained under, as far as they suit this design."""
         run = self._run
         options = stated(run.settings.model_dump(include={"objective", "order", "orientations"}))
         if run.design_hash is None:
-            if not design.generated and options["objective"] == "score":  # the tiers' own measure
+            if not design.generated and options["objective"] == DEFAULT_OBJECTIVE:
                 del options["objective"]
             return options
         if as_loaded(design).hash == run.design_hash:  # a grid suits only its own design
@@ -74,6 +89,7 @@ class LearnedPolicy:
         return {"order": default_order(design)} | options
 
     def check(self, design: Design, objective: str) -> None:
+        """Warn if it is asked for something that it was not trained for."""
         run = self._run
         if objective != self.env_options_for(design).get("objective", objective):
             warn(f"the checkpoint was trained for {run.settings.objective}, not for {objective}")

@@ -2,16 +2,24 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic_core import PydanticCustomError
 
 from floorplan_agents.learned.network import Network
 from floorplan_env.limits import MAX_SEED
+from floorplan_env.measures import METRICS, OBJECTIVES, Metric
 
 GROUP = 8  # episodes that share a design
+DEFAULT_OBJECTIVE = "score"  # the tiers' own, which says little on other designs
+
+
+def trainable_objectives() -> list[str]:
+    """The objectives that the kernels themselves reward."""
+    return [name for name, one in OBJECTIVES.items() if one.has_reward and one.base is None]
 
 
 class Settings(BaseModel):
-    """`docs/training.md` explains them. None leaves the choice to the task."""
+    """The settings that a checkpoint stores. None leaves the choice to the task."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
@@ -19,7 +27,7 @@ class Settings(BaseModel):
     start: str | None = None
     head: Literal["list", "grid"] = "list"
     width: Annotated[int, Field(ge=4, le=512)] | None = None
-    objective: Literal["score", "hpwl", "proxy", "timing"] = "score"
+    objective: str = DEFAULT_OBJECTIVE
     grid: int | None = None
     order: str | None = None
     orientations: str | None = None
@@ -30,6 +38,21 @@ class Settings(BaseModel):
     entropy: Annotated[float, Field(ge=0, le=10)] = 0.12
     decay_steps: Annotated[int, Field(ge=1, le=10**15)] = 2_000_000
     gae_lambda: Annotated[float, Field(ge=0, le=1)] = 0.95
+
+    @field_validator("objective")
+    @classmethod
+    def _check_trainable(cls, objective: str) -> str:
+        if objective not in trainable_objectives():
+            choices = ", ".join(trainable_objectives())
+            raise PydanticCustomError("objective", "training takes {choices}", {"choices": choices})
+        return objective
+
+    @property
+    def metric(self) -> Metric:
+        """The figure that the objective optimises."""
+        name = OBJECTIVES[self.objective].metric
+        assert name is not None
+        return METRICS[name]
 
     def network(self) -> Network:
         return Network(self.head, self.width)

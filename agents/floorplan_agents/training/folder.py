@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, StrMethodFormatter
+from matplotlib.ticker import EngFormatter
 
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.learned.checkpoint import (
@@ -36,12 +36,16 @@ from floorplan_env.errors import InputError
 from floorplan_env.files import write_atomically
 from floorplan_env.formats.document import dump
 from floorplan_env.kernels.layout import Array
-from floorplan_env.measures import METRICS, Rank, rank
+from floorplan_env.measures import Rank, rank
 from floorplan_env.outputs import check_outside_workspace
 
 RUNS = Path("runs")
-SETTINGS, VERSIONS, POLICY = "settings.toml", "versions.json", "policy.safetensors"
-CURVE, PLACEMENT, PICTURE = "curve.png", "placement.json", "placement.png"
+SETTINGS = "settings.toml"
+VERSIONS = "versions.json"
+POLICY = "policy.safetensors"
+CURVE = "curve.png"
+PLACEMENT = "placement.json"
+PICTURE = "placement.png"
 
 
 def default_folder(task: str, resume: bool) -> Path:
@@ -60,6 +64,7 @@ def default_folder(task: str, resume: bool) -> Path:
 
 
 def check_folder(folder: Path, resume: bool) -> None:
+    """Refuse to resume where there is no run, or to start one over other files."""
     check_outside_workspace(folder / PLACEMENT)
     saved = os.path.exists(folder / LATEST)  # noqa: PTH110 (Path's own raises on a long name)
     if resume and not saved:
@@ -97,6 +102,7 @@ def evaluation_of(folder: Path, task: str, intent: Intent | None = None) -> dict
 
 
 def save_progress(checkpoint: Checkpoint, folder: Path, numbered: bool) -> None:
+    """Replace the latest checkpoint. A `numbered` one is also kept for good."""
     if numbered:
         name = f"step-{checkpoint.run.steps:09d}.safetensors"
         save_checkpoint(checkpoint, folder / "checkpoints" / name)
@@ -112,19 +118,32 @@ PACKAGES = (
     "stable-baselines3",
     "torch",
 )
-SAMPLES = {"list": 64, "grid": 8}  # behind a tier's placement
+SAMPLES = {"list": 64, "grid": 8}  # episodes, of which a tier's placement is the best
+
+
+class Baseline(NamedTuple):
+    """Greedy's results on the validation designs."""
+
+    mean: float  # of the objective
+    legal_rate: float
 
 
 class RunOutputs:
-    def __init__(self, folder: Path, task: Task, options: Options, run: Run, seeds: range) -> None:
-        """`seeds` are those of the validation designs."""
-        self._folder, self._task = folder, task
+    """Writes what people read of a run: its settings, versions, curve and best placement."""
+
+    def __init__(
+        self, folder: Path, task: Task, options: Options, run: Run, validation_seeds: range
+    ) -> None:
+        self._folder = folder
+        self._task = task
         self._options = options.model_copy(update=run.settings.model_dump())
         self._objective = run.settings.objective
-        self._greedy = _greedy_mean(task, run, seeds)
-        self._best: tuple[Rank, Placement] | None = None
+        self._greedy = _greedy_baseline(task, run, validation_seeds)
+        self._best_rank: Rank | None = None
+        self._best: Placement | None = None
         if run.steps and (folder / PLACEMENT).exists():
-            self._offer(load_placement(folder / PLACEMENT, task.design))
+            self._best = load_placement(folder / PLACEMENT, task.design)
+            self._best_rank = rank(self._best, self._objective)
 
     def begin(self, run: Run) -> None:
         versions = {"python": platform.python_version(), **{n: version(n) for n in PACKAGES}}
@@ -139,58 +158,67 @@ class RunOutputs:
         made = self._options.model_copy(update={"steps": run.steps, "seconds": None})
         made.save(self._folder / SETTINGS)
 
-    def watch(self, episodes: Episodes) -> None:
-        """On one design, keep the best placement of these ended episodes if it is the best yet."""
+    def keep_best_of(self, episodes: Episodes) -> None:
+        """On one design, save the best placement of these ended episodes if it is the best yet."""
         if self._task.tier is None:
-            loss, index = episodes.best(self._objective)
-            if self._best is None or loss < self._best[0]:
-                self._keep(episodes.placement(index))
+            estimate, index = episodes.best(self._objective)
+            if self._best_rank is None or estimate < self._best_rank:
+                self._keep_if_best(episodes.placement(index))
 
     def write(self, checkpoint: Checkpoint) -> None:
+        """Write the pictures, and the policy without what only resuming needs."""
         run = checkpoint.run
         if self._task.tier:
-            policy = LearnedPolicy(checkpoint, SAMPLES[run.settings.head])
-            placer = as_placer(policy)
-            self._keep(
+            placer = as_placer(LearnedPolicy(checkpoint, SAMPLES[run.settings.head]))
+            self._keep_if_best(
                 placer.place(self._task.design, objective=self._objective, seconds=None, seed=0)
             )
-        if self._best:
-            save_picture(self._best[1], self._folder / PICTURE)
+        if self._best is not None:
+            save_picture(self._best, self._folder / PICTURE)
         image = plot_curve(curve_of(checkpoint.arrays), run, self._greedy)
         write_atomically(self._folder / CURVE, image)
         save_checkpoint(checkpoint.for_play(), self._folder / POLICY)
 
-    def _offer(self, placement: Placement) -> bool:
-        loss = rank(placement, self._objective)
-        if better := self._best is None or loss < self._best[0]:
-            self._best = loss, placement
-        return better
-
-    def _keep(self, placement: Placement) -> None:
-        if self._offer(placement):
+    def _keep_if_best(self, placement: Placement) -> None:
+        own_rank = rank(placement, self._objective)
+        if self._best_rank is None or own_rank < self._best_rank:
+            self._best_rank = own_rank
+            self._best = placement
             save_placement(placement, self._folder / PLACEMENT)
 
 
-def _greedy_mean(task: Task, run: Run, seeds: range) -> tuple[float, float]:
-    """Of the objective, and of being legal."""
+def _greedy_baseline(task: Task, run: Run, seeds: range) -> Baseline:
     options = run.settings.model_dump(include={"grid", "order", "orientations"})
-    greedy, objective = as_placer(GreedyPolicy(), **options), run.settings.objective
-    results = [
+    greedy = as_placer(GreedyPolicy(), **options)
+    objective = run.settings.objective
+    ranks = [
         rank(greedy.place(design, objective=objective, seconds=None, seed=0), objective)
         for design in map(task.design_of, seeds)
     ]
-    mean = METRICS[objective].loss(fmean(result.loss for result in results))  # its own inverse
-    return mean, fmean(result.legal for result in results)
+    mean = run.settings.metric.loss(fmean(one.loss for one in ranks))  # `loss` undoes itself
+    return Baseline(mean, fmean(one.legal for one in ranks))
 
 
+# The learning curve is an array of the checkpoint, so that the two always agree.
 CURVE_ARRAY = "curve"
 MOST_CURVE_POINTS = 2_048
 
 
+class CurveColumns(NamedTuple):
+    """After each update: the mean objective and the legal rate of two batches of episodes."""
+
+    steps: Array
+    sampled: Array  # the training episodes
+    deterministic: Array  # the validation episodes
+    sampled_legal: Array
+    deterministic_legal: Array
+
+
 def curve_of(arrays: dict[str, Array]) -> Array:
-    """Rows of steps, then the mean objective and legality of sampled and deterministic episodes."""
-    curve = arrays.get(CURVE_ARRAY, np.zeros((0, 5)))
-    if curve.shape[1:] != (5,):
+    """A checkpoint's learning curve, with `CurveColumns` in each row."""
+    columns = len(CurveColumns._fields)
+    curve = arrays.get(CURVE_ARRAY, np.zeros((0, columns)))
+    if curve.shape[1:] != (columns,):
         raise InputError(
             f"the array {CURVE_ARRAY!r} has the shape {curve.shape}; use another checkpoint"
         )
@@ -198,53 +226,51 @@ def curve_of(arrays: dict[str, Array]) -> Array:
 
 
 def extend_curve(curve: Array, run: Run, figures: dict[str, float]) -> Array:
-    """A long run keeps every second update, then every fourth, and so on."""
-    stride, objective = (
-        1 << ((run.updates - 1) // MOST_CURVE_POINTS).bit_length(),
-        run.settings.objective,
-    )
-    keys = (f"{group}/{key}" for key in (objective, "legal") for group in ("episode", "validation"))
+    """Add an update's row. A long run keeps every second row, then every fourth, and so on."""
+    objective = run.settings.objective
+    keys = (f"episode/{objective}", f"validation/{objective}", "episode/legal", "validation/legal")
     curve = np.vstack([curve, [run.steps, *(figures[key] for key in keys)]])
-    kept: Array = curve[curve[:, 0] % (stride * (run.steps // run.updates)) == 0]
+    stride = 1 << ((run.updates - 1) // MOST_CURVE_POINTS).bit_length()
+    steps_per_update = run.steps // run.updates
+    kept: Array = curve[CurveColumns(*curve.T).steps % (stride * steps_per_update) == 0]
     return kept
 
 
-def plot_curve(curve: Array, run: Run, greedy: tuple[float, float]) -> bytes:
-    """`greedy` is its mean objective and legality. HPWL alone would flatter what is illegal."""
+def plot_curve(curve: Array, run: Run, greedy: Baseline) -> bytes:
+    """The curve as a PNG. Illegal results are marked, as their objective may look the better."""
     figure = Figure(figsize=(8, 4.5), dpi=110, layout="constrained")
-    axes, (steps, sampled, deterministic, sampled_legal, legal) = figure.subplots(), curve.T
+    axes = figure.subplots()
+    steps, sampled, deterministic, sampled_legal, deterministic_legal = CurveColumns(*curve.T)
+    metric = run.settings.metric
     where = "" if run.design_hash else ", validation designs"
-    dots = "." if len(steps) < 30 else ""
-    label = _flagged("sampled, in training", sampled_legal.mean() if len(steps) else 1)
-    axes.plot(steps, sampled, f"{dots}-", color="#a9c4e4", lw=1, label=label)
-    axes.plot(steps, deterministic, f"{dots}-", color="#1f5fa8", label=f"deterministic{where}")
-    if (bad := legal < 1).any():
+    style = ".-" if len(steps) < 30 else "-"
+
+    label = _with_illegal_share("sampled, in training", sampled_legal.mean() if len(steps) else 1)
+    axes.plot(steps, sampled, style, color="#a9c4e4", lw=1, label=label)
+    axes.plot(steps, deterministic, style, color="#1f5fa8", label=f"deterministic{where}")
+    illegal = deterministic_legal < 1
+    if illegal.any():
         label = "illegal" if run.design_hash else "not all legal"
-        axes.plot(steps[bad], deterministic[bad], "x", color="#c62828", ms=4, label=label)
-    if run.design_hash and not bad.all():
-        better = np.fmax if run.settings.objective == "score" else np.fmin
-        kept = better.accumulate(np.where(bad, np.nan, deterministic))
-        axes.step(steps, kept, where="post", color="#d9822b", lw=1.2, label="its best so far")
-    label = _flagged(f"greedy{where}", greedy[1])
-    axes.axhline(greedy[0], color="#555555", ls="--", lw=1, label=label)
+        axes.plot(steps[illegal], deterministic[illegal], "x", color="#c62828", ms=4, label=label)
+    if run.design_hash and not illegal.all():
+        better = np.fmax if metric.higher_is_better else np.fmin
+        best = better.accumulate(np.where(illegal, np.nan, deterministic))
+        axes.step(steps, best, where="post", color="#d9822b", lw=1.2, label="its best so far")
+    label = _with_illegal_share(f"greedy{where}", greedy.legal_rate)
+    axes.axhline(greedy.mean, color="#555555", ls="--", lw=1, label=label)
+
     axes.set_title(run.task, parse_math=False)
-    axes.set(xlabel="steps", xlim=(0, None))
+    direction = "higher" if metric.higher_is_better else "lower"
+    axes.set(xlabel="steps", xlim=(0, None), ylabel=f"{metric.label} ({direction} is better)")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    if run.settings.objective == "hpwl":
-        axes.set_ylabel("HPWL (lower is better)")
-        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
-    elif run.settings.objective == "proxy":
-        axes.set_ylabel("proxy cost (lower is better)")
-    elif run.settings.objective == "timing":
-        axes.set_ylabel("timing cost (lower is better)")
-    else:
-        axes.set_ylabel("score (higher is better)")
+    axes.yaxis.set_major_formatter(lambda value, _: f"{round(value, 10):z,.10g}")
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(frameon=False, loc="outside lower center", ncols=3, fontsize="small")
-    figure.savefig(image := io.BytesIO(), format="png")
+    image = io.BytesIO()
+    figure.savefig(image, format="png")
     return image.getvalue()
 
 
-def _flagged(label: str, legal: float) -> str:
-    return label if legal == 1 else f"{label} ({1 - legal:.1%} illegal)"
+def _with_illegal_share(label: str, legal_rate: float) -> str:
+    return label if legal_rate == 1 else f"{label} ({1 - legal_rate:.1%} illegal)"

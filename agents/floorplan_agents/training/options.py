@@ -19,9 +19,11 @@ from floorplan_env.files import as_path, read_text, write_atomically
 from floorplan_env.formats.document import check_header, validate
 from floorplan_env.loading import DesignSource, Shaping
 
-FORMAT, VERSION = "floorplan-training", 1
+FORMAT = "floorplan-training"
+VERSION = 1
 _FILES: tuple[str, ...] = ("lef", "lib", "plc")
-DEFAULT_STEPS, MAX_STEPS = 1_000_000, 10**15
+DEFAULT_STEPS = 1_000_000
+MAX_STEPS = 10**15
 
 
 class Options(Settings):
@@ -60,7 +62,7 @@ class Options(Settings):
         return min(1.0, max(steps / most, seconds / self.seconds if self.seconds else 0.0))
 
     def save(self, path: Path) -> None:
-        """A file that is there keeps its comments and its order."""
+        """Write them as TOML. An existing file keeps its comments and its order."""
         fields = {"format": FORMAT, "version": VERSION, **stated(self.model_dump())}
         document = tomlkit.parse(read_text(path) if path.exists() else "")
         for name in document.keys() - fields.keys():
@@ -70,8 +72,12 @@ class Options(Settings):
 
 
 def gather(config: Path | None, keywords: dict[str, Any]) -> Options:
-    """Keywords win over the file. Steps or seconds among them replace both of the file's."""
-    fields, keywords = _read(config) if config else {}, stated(keywords)
+    """Merge a TOML file's options with keywords, which win.
+
+    Steps or seconds among the keywords replace both of the file's.
+    """
+    fields = _read(config) if config else {}
+    keywords = stated(keywords)
     if keywords.keys() & {"steps", "seconds"}:
         fields |= {"steps": None, "seconds": None}
     plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in keywords.items()}

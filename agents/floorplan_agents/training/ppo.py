@@ -11,7 +11,7 @@ a minibatch holds whole groups.
 import math
 from collections.abc import Generator
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -39,20 +39,28 @@ from floorplan_agents.task import DRAWN_SEEDS, Task
 from floorplan_env.envs.options import design_options, stated
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.layout import Array
+from floorplan_env.model.score import AREA_WEIGHT, COMPACTNESS_WEIGHT, HPWL_WEIGHT, PACKING_WEIGHT
 
-STEPS_PER_UPDATE, MINIBATCH = 3_072, 512
-TIER_EPOCHS, DESIGN_EPOCHS = 2, 3
+STEPS_PER_UPDATE = 3_072
+MINIBATCH = 512
+TIER_EPOCHS = 2
+DESIGN_EPOCHS = 3
 ENTROPY_SCALE = {"list": 1.0, "grid": 0.1}  # a grid has thousands of bad cells to spread over
 SHORT_EPISODE = 32  # in longer ones, the same entropy a step drowns what each step adds
-# Usually and at most: the bytes of an update's inputs, and the numbers in a minibatch's layer.
-STORED, MOST_STORED = 2**26, 2**30
-HIDDEN, MOST_HIDDEN = 2**21, 2**25
+USUAL_INPUT_BYTES = 2**26  # of an update
+MOST_INPUT_BYTES = 2**30
+USUAL_ACTIVATIONS = 2**21  # in one layer, for a minibatch
+MOST_ACTIVATIONS = 2**25
 
 
 class Learner:
+    """The policy's trainable weights, its environments, and the PPO that updates them."""
+
     def __init__(self, task: Task, settings: Settings, device: str, threads: int) -> None:
-        self._settings, self._logger, network = settings, Logger(None, []), settings.network()
-        self._decay = 1.0
+        self._settings = settings
+        self._logger = Logger(None, [])
+        self._decay = 1.0  # of the learning rate and the entropy bonus
+        network = settings.network()
         length = sum(macro.fixed is None for macro in task.design.macros)
         envs, minibatch = _batch_sizes(task, settings, length)
         scale = ENTROPY_SCALE[settings.head] * min(1, SHORT_EPISODE / length)
@@ -76,7 +84,7 @@ class Learner:
         )
         self._model.set_logger(self._logger)
         assert isinstance(self._model.policy, ActorCritic)
-        self.networks = self._model.policy
+        self.policy = self._model.policy
 
     def _seed_of(self, update: int) -> int:
         return int(np.random.SeedSequence([self._settings.seed, update]).generate_state(1)[0])
@@ -94,6 +102,7 @@ class Learner:
 
 
 def figures_of(episodes: Episodes, group: str) -> dict[str, float]:
+    """The means of the ended episodes' results, named as TensorBoard scalars under `group`."""
     keys = (key for key in episodes.results if key != "violations")
     return {f"{group}/{key}": float(episodes.results[key].mean()) for key in keys}
 
@@ -115,11 +124,18 @@ def _batch_sizes(task: Task, settings: Settings, length: int) -> tuple[int, int]
     network = settings.network()
     with closing(Episodes(network.head, task.tier, environment_options(task, settings), 1)) as one:
         inputs = one.reset()
-    stored = length * sum(array.nbytes for array in inputs.values())
-    hidden = inputs["allowed"].size * network.width
-    envs = settings.envs or _whole_groups(min(STEPS_PER_UPDATE // length, STORED // stored))
-    minibatch = settings.minibatch or _whole_groups(min(MINIBATCH, HIDDEN // hidden))
-    if envs * stored > MOST_STORED or max(envs, minibatch) * hidden > MOST_HIDDEN:
+    input_bytes = length * sum(array.nbytes for array in inputs.values())
+    activations = inputs["allowed"].size * network.width
+    envs = settings.envs or _whole_groups(
+        min(STEPS_PER_UPDATE // length, USUAL_INPUT_BYTES // input_bytes)
+    )
+    minibatch = settings.minibatch or _whole_groups(
+        min(MINIBATCH, USUAL_ACTIVATIONS // activations)
+    )
+    if (
+        envs * input_bytes > MOST_INPUT_BYTES
+        or max(envs, minibatch) * activations > MOST_ACTIVATIONS
+    ):
         raise InputError(
             f"updates of {envs:,} episodes in minibatches of {minibatch:,} steps would take over "
             "4 GiB; lower envs, minibatch or width, or give the grid head a coarser grid"
@@ -132,7 +148,7 @@ def _whole_groups(count: int) -> int:
 
 
 def _device(name: str) -> torch.device:
-    """SB3 would fall back to the CPU without a word."""
+    """The device, if it works. SB3 would fall back to the CPU without a word."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
@@ -145,15 +161,63 @@ def _device(name: str) -> torch.device:
     return device
 
 
-# A hundredth of a point is a reward of 1. A first violation costs a tenth: the score's own 0.6
-# would drown all else.
-REWARD_SCALE, VIOLATION = 100.0, 0.1
+# A step's reward is the rise in a *potential*: the objective so far, less a cost of violations.
+REWARD_SCALE = 100.0  # a hundredth of a point of the score is a reward of 1
+VIOLATION_COST = 0.1  # of the first. The score's own 0.6 would drown all else
 PROXY_WIRES = 0.4  # the proxy cost's wirelength over hpwl / scale
 
 
+class Progress(NamedTuple):
+    """The columns of the `progress` observation. Lengths and areas are shares of the die's."""
+
+    share_placed: Array
+    right: Array
+    top: Array
+    placed_area: Array
+    scaled_hpwl: Array
+    violations: Array
+    dense_return: Array
+
+
+Results = dict[str, Array]  # of the episodes, and empty until they end
+
+
+def _add_score(potential: Array, progress: Progress, results: Results) -> None:
+    potential -= results.get("penalty", 0.0)
+    if results:  # before the end, area swings to no purpose
+        area = progress.right * progress.top
+        packing = np.minimum(1, progress.placed_area / area)
+        compactness = np.maximum(0, 1 - area)
+        potential += AREA_WEIGHT * (PACKING_WEIGHT * packing + COMPACTNESS_WEIGHT * compactness)
+    potential -= HPWL_WEIGHT * np.minimum(1, progress.scaled_hpwl)
+
+
+def _add_hpwl(potential: Array, progress: Progress, results: Results) -> None:
+    potential -= results.get("penalty", 0.0)
+    potential -= progress.scaled_hpwl
+
+
+def _add_proxy(potential: Array, progress: Progress, results: Results) -> None:
+    """Before the end, only the proxy cost's wirelength is known."""
+    potential -= results.get("penalty", 0.0)
+    potential -= results.get("proxy", PROXY_WIRES * progress.scaled_hpwl)
+
+
+def _add_timing(potential: Array, progress: Progress, results: Results) -> None:
+    """The environment's own return, without what it charges for violations."""
+    potential += progress.dense_return + progress.violations
+
+
+# For each of `trainable_objectives`, what adds its share to the potential.
+POTENTIALS = {"score": _add_score, "hpwl": _add_hpwl, "proxy": _add_proxy, "timing": _add_timing}
+
+
 class GroupedVecEnv(VecEnv):
+    """`Episodes` as an SB3 vector environment, whose rewards are measured from the group's mean."""
+
     def __init__(self, episodes: Episodes, objective: str) -> None:
-        self._episodes, self._objective = episodes, objective
+        self._episodes = episodes
+        self._add_objective = POTENTIALS[objective]
         self._random = np.random.default_rng(0)
         example = self.reset()
         boxes: dict[str, spaces.Space[Any]] = {
@@ -171,44 +235,33 @@ class GroupedVecEnv(VecEnv):
         """Draw a design for each group, from seeds that no evaluation uses."""
         seeds = self._random.integers(*DRAWN_SEEDS, self._episodes.designs).tolist()
         inputs = self._episodes.reset(seeds)
-        self._potential = self._measure()
+        self._potential = self._current_potential()
         return self._observe(inputs)
 
     def step_async(self, actions: Array) -> None:
         self._choices = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        inputs, before = self._episodes.step(self._choices), self._potential
-        self._potential = self._measure()
+        inputs = self._episodes.step(self._choices)
+        before = self._potential
+        self._potential = self._current_potential()
         rewards = REWARD_SCALE * _centred(self._potential - before)
         ended = np.full(self.num_envs, bool(self._episodes.results))
         return self._observe(inputs), rewards, ended, [{}] * self.num_envs
 
-    def _measure(self) -> Array:
-        """The objective so far. Area counts only at the end: on the way it swings to no purpose."""
-        _, right, top, placed, wires, violations, gain = self._episodes.observation["progress"].T
-        potential: Array = -VIOLATION * np.sqrt(violations)
-        if self._objective == "timing":
-            potential += gain + violations
-            return potential
-        potential -= self._episodes.results.get("penalty", 0.0)
-        if self._objective == "proxy":  # of which only the wirelength is known on the way
-            potential -= self._episodes.results.get("proxy", PROXY_WIRES * wires)
-            return potential
-        if self._objective == "hpwl":
-            potential -= wires
-            return potential
-        if self._episodes.results:
-            area = right * top
-            potential += 0.12 * np.minimum(1, placed / area) + 0.08 * np.maximum(0, 1 - area)
-        potential -= 0.25 * np.minimum(1, wires)
+    def _current_potential(self) -> Array:
+        progress = Progress(*self._episodes.observation["progress"].T)
+        potential: Array = -VIOLATION_COST * np.sqrt(progress.violations)
+        self._add_objective(potential, progress, self._episodes.results)
         return potential
 
     def _observe(self, inputs: Observation) -> Observation:
+        """Add what the critic reads: each episode's progress beside its group's."""
         progress = self._episodes.observation["progress"]
-        relative_progress = (10 * _centred(progress)).clip(-4, 4)
-        relative_progress[:, 0], self._allowed = progress[:, 0], inputs["allowed"]
-        return inputs | {"relative_progress": relative_progress}
+        relative = (10 * _centred(progress)).clip(-4, 4)
+        relative[:, 0] = progress[:, 0]  # the share placed, which is the same in all
+        self._allowed = inputs["allowed"]
+        return inputs | {"relative_progress": relative}
 
     def env_method(self, method_name: str, *args: Any, **kwargs: Any) -> Any:
         assert method_name == "action_masks"
@@ -228,6 +281,7 @@ class GroupedVecEnv(VecEnv):
 
 
 def _centred(rows: Array) -> Array:
+    """Each row less the mean of its group."""
     groups = rows.reshape(-1, GROUP, *rows.shape[1:])
     centred: Array = (groups - groups.mean(axis=1, keepdims=True)).reshape(rows.shape)
     return centred
@@ -241,7 +295,8 @@ class GroupedRolloutBuffer(MaskableDictRolloutBuffer):
     ) -> Generator[MaskableDictRolloutBufferSamples, None, None]:
         groups = self.buffer_size * self.n_envs // GROUP
         order = np.random.permutation(groups)  # noqa: NPY002 (the one that SB3 seeds)
-        for chosen in np.array_split(order, -(-groups * GROUP // (batch_size or groups * GROUP))):
+        minibatches = math.ceil(groups * GROUP / batch_size) if batch_size else 1
+        for chosen in np.array_split(order, minibatches):
             yield self._samples(chosen)
 
     def _samples(self, chosen: Array) -> MaskableDictRolloutBufferSamples:
@@ -261,7 +316,8 @@ class GroupedRolloutBuffer(MaskableDictRolloutBuffer):
 
 
 def _convolve(images: Tensor, kernel: Tensor, dilation: int) -> Tensor:
-    images, kernel = images.permute(0, 3, 1, 2), kernel.permute(3, 2, 0, 1)
+    images = images.permute(0, 3, 1, 2)
+    kernel = kernel.permute(3, 2, 0, 1)
     return torch.conv2d(images, kernel, padding=dilation, dilation=dilation).permute(0, 2, 3, 1)
 
 
@@ -274,10 +330,14 @@ TORCH = Ops(
 
 
 class ActorCritic(MaskableMultiInputActorCriticPolicy):
-    """Its batches come in runs of `GROUP` at one step of one design, as values are relative."""
+    """The network as a policy of sb3-contrib.
+
+    Its values are relative, so its batches must come in runs of `GROUP` at one step of one design.
+    """
 
     def __init__(self, *args: Any, network: Network, episodes: Episodes, **kwargs: Any) -> None:
-        self._network, self._episodes = network, episodes
+        self._network = network
+        self._episodes = episodes
         self._graphs: tuple[Graph, Graph] | None = None  # in NumPy, and on the device
         self._last_encoding: Encoding | None = None
         super().__init__(*args, **kwargs)
@@ -293,11 +353,12 @@ class ActorCritic(MaskableMultiInputActorCriticPolicy):
         super().set_training_mode(mode)
 
     def _encoding(self) -> Encoding:
-        """While episodes are played, neither the weights nor the designs change."""
+        """Encode the designs: for each minibatch, but only once while episodes are played."""
         graph = self._episodes.graph
         if self._graphs is None or self._graphs[0] is not graph:
             tensors: list[Any] = [torch.as_tensor(array, device=self.device) for array in graph]
-            self._graphs, self._last_encoding = (graph, Graph(*tensors)), None
+            self._graphs = graph, Graph(*tensors)
+            self._last_encoding = None
         if self.training or self._last_encoding is None:
             self._last_encoding = encode(TORCH, self.weights, self._graphs[1])
         return self._last_encoding
@@ -344,8 +405,10 @@ class ActorCritic(MaskableMultiInputActorCriticPolicy):
             weight.data.copy_(torch.tensor(arrays[name]))
 
     def restore(self, arrays: dict[str, Array]) -> None:
+        """Take back the weights and the optimiser's state that `arrays()` gave."""
         for name, weight in self.weights.items():
-            state, stored = self._state_shapes(name), LEARNER + name
+            state = self._state_shapes(name)
+            stored = LEARNER + name
             check_arrays(
                 arrays, {stored: weight.shape} | {f"{stored}.{k}": state[k] for k in state}
             )

@@ -1,6 +1,6 @@
 """A training run, from its options to its last checkpoint.
 
-`train` checks its input, sets the run up, and repeats `_Run.update` until the budget is spent.
+`train` checks its input, sets the run up, and repeats `_Trainer.update` until the budget is spent.
 `ppo.py` holds the learning algorithm, and `folder.py` the files that a run writes.
 """
 
@@ -23,7 +23,7 @@ from floorplan_agents.deadline import NEVER, clock
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.learned.checkpoint import LEARNER, Checkpoint, Run, load_checkpoint
 from floorplan_agents.learned.episodes import Episodes
-from floorplan_agents.learned.settings import Settings
+from floorplan_agents.learned.settings import DEFAULT_OBJECTIVE, Settings
 from floorplan_agents.objectives import episode_objective
 from floorplan_agents.option_search import OptionSearch, best_of, is_open
 from floorplan_agents.placeable import check_worth_placing
@@ -53,7 +53,10 @@ from floorplan_env.kernels.layout import Array
 from floorplan_env.loading import DesignSource
 from floorplan_env.measures import Rank
 
-REPORT_SECONDS = 30.0
+OUTPUT_SECONDS = 30.0  # between two writings of the pictures
+CLOSE_ENOUGH = 0.01  # a finer grid slows training, so it must gain more than this share
+VALIDATION_SEED = 2**63  # past the seeds of training, and far from those of any evaluation
+VALIDATION_DESIGNS = {"list": 32, "grid": 8}  # by head
 
 
 @dataclass(frozen=True)
@@ -87,121 +90,181 @@ def train(
     if isinstance(options.get("start"), os.PathLike):
         options["start"] = os.fspath(options["start"])
     asked = gather(None if config is None else as_path(config), options)
-    chosen, shaping = None, asked.shaping()
-    if out is None:
-        chosen = asked.task(task, intent)
-        out = default_folder(chosen.design.name + "_reference" * asked.reference, resume)
-    folder = as_path(out)
-    check_folder(folder, resume)
-    if resume and (folder / SETTINGS).exists():
-        given = asked.model_dump(exclude_unset=True) | {"reference": asked.reference}
-        asked = gather(folder / SETTINGS, given)
-    if chosen is None or shaping != asked.shaping():
-        chosen = asked.task(task, intent)
+    asked, loaded, folder = _resolve(task, out, asked, resume, intent)
     if not resume:
         named = "objective" in asked.model_fields_set
-        check_worth_placing(chosen.design, asked.objective if named else None)
-    check_fits(Placement(chosen.design, {}))
+        check_worth_placing(loaded.design, asked.objective if named else None)
+    check_fits(Placement(loaded.design, {}))
 
     with ExitStack() as cleanup:
         limit_threads(asked.threads, cleanup)
-        run = _Run(chosen, asked, folder, resume, cleanup)
-        start = reported = clock()
-        last_update = 0.0  # its seconds
+        trainer = _Trainer(loaded, asked, folder, resume, cleanup)
+        started = clock()
+        written = started
+        update_seconds = 0.0
         figures: dict[str, float] = {}
         try:
             while True:
-                steps = run.checkpoint.run.steps
+                steps = trainer.checkpoint.run.steps
                 # Stop at the end of the update that is nearest to the budget, before or after it.
-                seconds = clock() - start + last_update / 2 if figures else 0.0
+                seconds = clock() - started + update_seconds / 2 if figures else 0.0
                 share = asked.share_done(steps, seconds)
                 if progress:
                     progress(Update(folder, steps, share, figures))
                 if share >= 1:
                     break
-                if clock() - reported > REPORT_SECONDS:
-                    run.outputs.write(run.checkpoint)
-                    reported = clock()
-                began = clock()
-                figures = run.update()
-                last_update = clock() - began
+                if clock() - written > OUTPUT_SECONDS:
+                    trainer.outputs.write(trainer.checkpoint)
+                    written = clock()
+                update_started = clock()
+                figures = trainer.update()
+                update_seconds = clock() - update_started
         except KeyboardInterrupt:
-            run.outputs.write(run.checkpoint)
+            trainer.outputs.write(trainer.checkpoint)
             raise
-        run.outputs.write(run.checkpoint)
-        run.outputs.finish(run.checkpoint.run)
+        trainer.outputs.write(trainer.checkpoint)
+        trainer.outputs.finish(trainer.checkpoint.run)
     return folder
 
 
+def _resolve(
+    source: DesignSource, out: StrPath | None, asked: Options, resume: bool, intent: Intent | None
+) -> tuple[Options, Task, Path]:
+    """A run's options, task and folder. A resumed run's options are filled in from its folder."""
+    task = None
+    given_shaping = asked.shaping()
+    if out is None:
+        task = asked.task(source, intent)
+        name = f"{task.design.name}_reference" if asked.reference else task.design.name
+        out = default_folder(name, resume)
+    folder = as_path(out)
+    check_folder(folder, resume)
+    if resume and (folder / SETTINGS).exists():
+        given = asked.model_dump(exclude_unset=True) | {"reference": asked.reference}
+        asked = gather(folder / SETTINGS, given)
+    if task is None or asked.shaping() != given_shaping:
+        task = asked.task(source, intent)
+    return asked, task, folder
+
+
 def limit_threads(threads: int, cleanup: ExitStack) -> None:
+    """Give torch so many threads, and NumPy one, until `cleanup` closes."""
     cleanup.callback(torch.set_num_threads, torch.get_num_threads())
     torch.set_num_threads(threads)
     cleanup.enter_context(threadpool_limits(1, "blas"))  # NumPy's idle threads would spin
 
 
-class _Run:
-    """Nothing is written until all input has passed, and then the checkpoint comes first."""
+class _Trainer:
+    """A run in progress: its learner, its latest checkpoint and its files."""
 
     def __init__(
         self, task: Task, options: Options, folder: Path, resume: bool, cleanup: ExitStack
     ) -> None:
-        settings, start, saved = options.settings(), None, None
+        self._folder = folder
+        self._checkpoint_every = options.checkpoint_every
         if resume:
-            saved = _load_to_resume(folder, _new_run(task, settings))
+            self._resume(task, options, cleanup)
         else:
-            settings, start = _starting_point(task, settings)
-        run = saved.run if saved else _new_run(task, settings)
-        self._learner = learner = Learner(task, run.settings, options.device, options.threads)
-        cleanup.callback(learner.episodes.close)
-        if start:
-            learner.networks.load_weights(start.arrays)
-        with located(folder):
-            if saved:
-                learner.networks.restore(saved.arrays)
-            self._curve = curve_of(saved.arrays if saved else {})
-        learned = learner.networks.arrays()
-        first = {name.removeprefix(LEARNER): array for name, array in learned.items()}
-        self._selector = WeightSelector(task, run.settings, saved.arrays if saved else first)
-        self.checkpoint = saved or Checkpoint(run, learned | self._selector.weights)
+            self._start(task, options, cleanup)
+        run = self.checkpoint.run
         self.outputs = RunOutputs(folder, task, options, run, self._selector.seeds)
-        self._folder, self._every = folder, options.checkpoint_every
 
+        # Nothing is written until all input has passed, and then the checkpoint comes first.
         cleanup.enter_context(locked_folder(folder))
         save_progress(self.checkpoint, folder, numbered=False)
         self.outputs.begin(run)
-        self.outputs.watch(self._selector.episodes)
+        self.outputs.keep_best_of(self._selector.episodes)
         # An absolute path, as TensorBoard takes one with "://" in it for an address.
         logs = str((folder / "tensorboard").resolve())
-        self._board = cleanup.enter_context(SummaryWriter(logs, purge_step=run.steps + 1))
+        self._tensorboard = cleanup.enter_context(SummaryWriter(logs, purge_step=run.steps + 1))
+
+    def _start(self, task: Task, options: Options, cleanup: ExitStack) -> None:
+        settings, start = _starting_point(task, options.settings())
+        self._learner = Learner(task, settings, options.device, options.threads)
+        cleanup.callback(self._learner.episodes.close)
+        if start:
+            self._learner.policy.load_weights(start.arrays)
+        learned = self._learner.policy.arrays()
+        weights = {name.removeprefix(LEARNER): array for name, array in learned.items()}
+        self._selector = WeightSelector(task, settings, weights)
+        self.checkpoint = Checkpoint(_new_run(task, settings), learned | self._selector.weights)
+
+    def _resume(self, task: Task, options: Options, cleanup: ExitStack) -> None:
+        self.checkpoint = _load_to_resume(self._folder, _new_run(task, options.settings()))
+        settings = self.checkpoint.run.settings
+        self._learner = Learner(task, settings, options.device, options.threads)
+        cleanup.callback(self._learner.episodes.close)
+        with located(self._folder):
+            self._learner.policy.restore(self.checkpoint.arrays)
+            curve_of(self.checkpoint.arrays)  # which refuses a damaged one
+        self._selector = WeightSelector(task, settings, self.checkpoint.arrays)
 
     def update(self) -> dict[str, float]:
-        learner, selector, before = self._learner, self._selector, self.checkpoint.run
-        start, batches = time.perf_counter(), (learner.episodes, selector.episodes)
-        stepping = sum(episodes.seconds for episodes in batches)
-        steps, updates = before.steps + learner.steps_per_update, before.updates + 1
-        run = before.model_copy(update={"steps": steps, "updates": updates})
+        """Learn from one batch of episodes, validate, log, and save a checkpoint."""
+        before = self.checkpoint.run
+        steps = before.steps + self._learner.steps_per_update
+        run = before.model_copy(update={"steps": steps, "updates": before.updates + 1})
+        batches = (self._learner.episodes, self._selector.episodes)
+        stepping_before = sum(episodes.seconds for episodes in batches)
+        started = time.perf_counter()
 
-        figures = learner.update(updates)
-        learned = learner.networks.arrays()
-        selector.consider(learned, updates)
-        figures |= figures_of(selector.episodes, "validation")
-        seconds = time.perf_counter() - start
-        figures["time/steps_per_second"] = learner.steps_per_update / seconds
-        figures["time/environment_share"] = (sum(e.seconds for e in batches) - stepping) / seconds
+        figures = self._learner.update(run.updates)
+        learned = self._learner.policy.arrays()
+        self._selector.consider(learned, run.updates)
+        figures |= figures_of(self._selector.episodes, "validation")
 
+        seconds = time.perf_counter() - started
+        stepping = sum(episodes.seconds for episodes in batches) - stepping_before
+        figures["time/steps_per_second"] = self._learner.steps_per_update / seconds
+        figures["time/environment_share"] = stepping / seconds
         for name, value in figures.items():
-            self._board.add_scalar(name, value, steps)
-        self._board.flush()
+            self._tensorboard.add_scalar(name, value, steps)
+        self._tensorboard.flush()
+
         for episodes in batches:
-            self.outputs.watch(episodes)
-        self._curve = extend_curve(self._curve, run, figures)
-        checkpoint = Checkpoint(run, learned | selector.weights | {CURVE_ARRAY: self._curve})
-        save_progress(checkpoint, self._folder, steps // self._every > before.steps // self._every)
+            self.outputs.keep_best_of(episodes)
+        curve = extend_curve(curve_of(self.checkpoint.arrays), run, figures)
+        checkpoint = Checkpoint(run, learned | self._selector.weights | {CURVE_ARRAY: curve})
+        numbered = steps // self._checkpoint_every > before.steps // self._checkpoint_every
+        save_progress(checkpoint, self._folder, numbered)
         self.checkpoint = checkpoint
         return figures
 
 
-CLOSE_ENOUGH = 0.01  # a finer grid slows training, so it must gain more than this share
+class WeightSelector:
+    """Chooses the weights that a checkpoint plays with, and validates them.
+
+    On a tier they are a running mean of the learner's. On one design they are those that placed it
+    best: the result there is a single episode, which one changed move can spoil while the mean of
+    the sampled episodes still rises.
+    """
+
+    def __init__(self, task: Task, settings: Settings, weights: dict[str, Array]) -> None:
+        self._network = settings.network()
+        self._objective = settings.objective
+        self._averages = task.tier is not None
+        count = VALIDATION_DESIGNS[settings.head] if task.tier else 1
+        self.seeds = range(VALIDATION_SEED, VALIDATION_SEED + count)
+        options = environment_options(task, settings)
+        self.episodes = Episodes(self._network.head, task.tier, options, count)
+        self.weights = {name: weights[name] for name in self._network.shapes}
+        self._rank = self._validate(self.weights)
+
+    def consider(self, learned: dict[str, Array], updates: int) -> None:
+        """Take in the learner's arrays after so many updates, and play the validation episodes."""
+        latest = {name: learned[LEARNER + name] for name in self.weights}
+        if self._averages:
+            rate = max(0.01, 8 / (updates + 7))  # 1 at the first update, and then falling
+            latest = {k: mean + rate * (latest[k] - mean) for k, mean in self.weights.items()}
+        rank = self._validate(latest)
+        if self._averages or rank <= self._rank:
+            self.weights = latest
+            self._rank = rank
+
+    def _validate(self, weights: dict[str, Array]) -> Rank:
+        self.episodes.play(self._network, weights, self.seeds)
+        rank, _ = self.episodes.best(self._objective)
+        return rank
 
 
 def _new_run(task: Task, settings: Settings) -> Run:
@@ -217,10 +280,10 @@ def _new_run(task: Task, settings: Settings) -> Run:
 
 
 def _starting_point(task: Task, settings: Settings) -> tuple[Settings, Checkpoint | None]:
-    """The policy that `start` names, and the settings with its network and way of playing."""
+    """A new run's settings with the open ones chosen, and any checkpoint that `start` names."""
     given = "objective" in settings.model_fields_set
-    settings, start = _inherited(task, settings)
-    if not given and settings.objective == "score":
+    settings, start = _inherit_from_start(task, settings)
+    if not given and settings.objective == DEFAULT_OBJECTIVE:
         settings = settings.model_copy(update={"objective": episode_objective(task.design)})
     return settings.model_copy(update=_best_options(task.design, settings)), start
 
@@ -245,7 +308,8 @@ def _best_options(design: Design, settings: Settings) -> EnvOptions:
     return {name: chosen[name] for name in ("order", "grid", "orientations")}
 
 
-def _inherited(task: Task, settings: Settings) -> tuple[Settings, Checkpoint | None]:
+def _inherit_from_start(task: Task, settings: Settings) -> tuple[Settings, Checkpoint | None]:
+    """The checkpoint that `start` names, whose network and options fill in the settings."""
     if (name := settings.start) is None:
         return settings, None
     if name.lower() == "pretrained":
@@ -258,10 +322,10 @@ def _inherited(task: Task, settings: Settings) -> tuple[Settings, Checkpoint | N
                 f"{name} has {key} {theirs[key]}, not {getattr(settings, key)}; "
                 f"leave {key} out, or train from scratch"
             )
-    habits = {"objective", "order", "orientations"}
+    options = {"objective", "order", "orientations"}
     if start.run.design_hash == task.design.hash and task.tier is None:
-        habits.add("grid")
-    inherited = start.run.settings.model_dump(include=habits - settings.model_fields_set)
+        options.add("grid")
+    inherited = start.run.settings.model_dump(include=options - settings.model_fields_set)
     if start.run.design_hash and "order" in inherited and not task.design.generated:
         inherited["order"] = inherited["order"] or default_order(task.design)
     return settings.model_copy(update=theirs | inherited), start
@@ -296,39 +360,3 @@ def _task_text(run: Run) -> str:
     if run.design_hash is None:
         return f"the {run.task} tier"
     return f"the design {run.task!r} (hash {run.design_hash[:8]})"
-
-
-# Past those of training, and far from those of any evaluation.
-VALIDATION_SEED, VALIDATION_DESIGNS = 2**63, {"list": 32, "grid": 8}
-
-
-class WeightSelector:
-    """On a tier, a running mean of the learner's weights. On one design, those that placed it best.
-
-    There the result is a single episode, which one changed move can spoil while the mean of the
-    sampled episodes still rises.
-    """
-
-    def __init__(self, task: Task, settings: Settings, weights: dict[str, Array]) -> None:
-        self._network, self._objective = settings.network(), settings.objective
-        self._averages = task.tier is not None
-        count = VALIDATION_DESIGNS[settings.head] if task.tier else 1
-        self.seeds = range(VALIDATION_SEED, VALIDATION_SEED + count)
-        options = environment_options(task, settings)
-        self.episodes = Episodes(self._network.head, task.tier, options, count)
-        self.weights = {name: weights[name] for name in self._network.shapes}
-        self._loss = self._try(self.weights)
-
-    def consider(self, learned: dict[str, Array], updates: int) -> None:
-        """Take in the learner's arrays after so many updates, and play `episodes`."""
-        latest = {name: learned[LEARNER + name] for name in self.weights}
-        if self._averages:
-            rate = max(0.01, 8 / (updates + 7))
-            latest = {k: mean + rate * (latest[k] - mean) for k, mean in self.weights.items()}
-        loss = self._try(latest)
-        if self._averages or loss <= self._loss:
-            self.weights, self._loss = latest, loss
-
-    def _try(self, weights: dict[str, Array]) -> Rank:
-        self.episodes.play(self._network, weights, self.seeds)
-        return self.episodes.best(self._objective)[0]
