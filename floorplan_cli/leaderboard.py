@@ -128,7 +128,8 @@ def run(
     from floorplan_bench.leaderboard.suites import suite_named
     from floorplan_bench.leaderboard.workers import workers
 
-    chosen, out = suite_named(suite), _destination(out)
+    chosen = suite_named(suite)
+    out = _destination(out)
     spec = AgentSpec.named(agent, budget_of(chosen, seconds, moves, samples))
     total = len(chosen.cases)
     reasons: set[str] = set()
@@ -138,7 +139,8 @@ def run(
             if entry.lost is not None and entry.lost not in reasons:
                 reasons.add(entry.lost)
                 tell(f"{entry.design} is lost: {entry.lost}")
-        done, legal = len(result.cases), sum(bool(entry.legal) for entry in result.cases)
+        done = len(result.cases)
+        legal = sum(bool(entry.legal) for entry in result.cases)
         bar.update(done / total, f"{done:,} of {total:,} cases, {legal:,} legal")
 
     try:
@@ -171,7 +173,8 @@ def enter(
     from floorplan_bench.leaderboard.run import output_lock
     from floorplan_bench.leaderboard.suites import suite_named
 
-    out, paths = _destination(out), [as_path(game) for game in games]
+    out = _destination(out)
+    paths = [as_path(game) for game in games]
     result = result_of_games(suite_named(suite), paths, name)
     with output_lock(out):
         write_result(result, out)

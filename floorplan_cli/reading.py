@@ -24,7 +24,8 @@ def reading(
     """Generate two Bookshelf placement sets, and compare the time and memory to read them."""
     from floorplan_bench.reading import GROWTH, Reading, growth, measure
 
-    cells, rounds = whole("cells", cells, 100, 400_000), whole("rounds", rounds, 1, 100)
+    cells = whole("cells", cells, 100, 400_000)
+    rounds = whole("rounds", rounds, 1, 100)
     if view is not None:
         check_choice("view", view, VIEWS)
     views = [view] if view else list(VIEWS)

@@ -48,7 +48,7 @@ def speed(
         list[str] | None,
         Option(metavar="|".join(TOPICS), help="Measure only this. Repeat it for several."),
     ] = None,
-    rounds: Annotated[int, Option(help="Turns for each contestant.")] = 15,
+    rounds: Annotated[int, Option(help="How often each thing is timed.")] = 15,
     cold: Annotated[bool, Option("--cold", help="Also time a first compilation.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -100,12 +100,14 @@ def _stepping(
     elif checkouts or shaping:
         raise InputError("these options need a design; give --design, or set FLOORPLAN_DATA")
     parts += [stepping.hard, stepping.tenfold, stepping.threads, stepping.warm_start]
-    return parts + [lambda _: stepping.cold_start()] * cold
+    if cold:
+        parts.append(lambda _: stepping.cold_start())
+    return parts
 
 
 def proxy(
     tilos: Tilos = None,
-    rounds: Annotated[int, Option(help="Turns for each contestant.")] = 5,
+    rounds: Annotated[int, Option(help="How often each thing is timed.")] = 5,
     as_json: Json = False,
 ) -> None:
     """Time the proxy cost and the cluster placer on ct:ariane133. Run nothing else."""
@@ -122,7 +124,8 @@ def proxy(
 
 
 def timing(
-    rounds: Annotated[int, Option(help="Turns for each contestant.")] = 15, as_json: Json = False
+    rounds: Annotated[int, Option(help="How often each thing is timed.")] = 15,
+    as_json: Json = False,
 ) -> None:
     """Time the static timing of 1,000 macros, soc:0:1000. Run nothing else."""
     from floorplan_bench.speed.slack import measure

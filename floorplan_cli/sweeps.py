@@ -59,7 +59,8 @@ def sweep(
         {**done[seed], "seed": seed, "folder": str(planned.folder(seed))} for seed in sorted(done)
     ]
     scores = [run["mean_score"] for run in runs]
-    mean, spread = statistics.fmean(scores), statistics.stdev(scores) if seeds > 1 else None
+    mean = statistics.fmean(scores)
+    spread = statistics.stdev(scores) if seeds > 1 else None
     if as_json:
         print_json({"mean_score": mean, "score_standard_deviation": spread, "runs": runs})
         return

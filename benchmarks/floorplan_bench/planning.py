@@ -1,4 +1,4 @@
-"""The planner on unseen `soc` designs, from greedy placements, beside its rivals."""
+"""The planner on unseen `soc` designs, from greedy placements, with and without faults."""
 
 import statistics
 import time
@@ -19,7 +19,8 @@ from planner_wrapper.goals.mission import Mission
 from planner_wrapper.options.contract import Call
 from planner_wrapper.options.library import library
 
-SECONDS, SECONDS_PER_WORK = 10.0, 1e-6
+SECONDS = 10.0  # a run's time limit
+SECONDS_PER_WORK = 1e-6  # which gives the flat anneal a budget like the planner's
 LONG_ANNEALS = (1_000_000, 10_000_000)  # moves; the second only if the first falls short
 FAULT_RATE = 0.3
 # Work, and the slack to reach: the usual goal, and one near the best that is known.
@@ -34,10 +35,10 @@ class Case(NamedTuple):
 
 
 class TrialResult(NamedTuple):
-    """Judged anew from the placement, whatever the run said."""
+    """How one run ended. Its placement is measured again, whatever the run reported."""
 
     met: bool
-    broken: bool
+    broken: bool  # whether it breaks a hard constraint
     slack_ps: float
     seconds: float
     status: str = ""
@@ -54,7 +55,8 @@ def _evaluated(case: Case, placement: fe.Placement | None, seconds: float) -> Tr
 def flat_anneal(case: Case, moves: int | None = None, seconds: float | None = None) -> TrialResult:
     """One anneal of all macros for timing, with the goal's area as its budget."""
     intent = fe.Intent(goals=fe.Goals(area=case.mission.limit("area")))
-    design, began = fe.load_design(case.start.design, intent=intent), time.perf_counter()
+    design = fe.load_design(case.start.design, intent=intent)
+    began = time.perf_counter()
     placement = AnnealPlacer(moves=moves).place(
         design, objective="timing", seconds=seconds, seed=case.seed, start=case.start
     )
@@ -63,7 +65,8 @@ def flat_anneal(case: Case, moves: int | None = None, seconds: float | None = No
 
 def reachable(count: int) -> Iterator[Case]:
     """The first designs whose goal a long anneal meets."""
-    seed, found = EVALUATION_SEED, 0
+    seed = EVALUATION_SEED
+    found = 0
     while found < count:
         start = greedy_start(fe.load_design(f"soc:{seed}"), None)
         case = Case(seed, start, Mission.of(start, USUAL_GOAL.objectives, USUAL_GOAL.bounds))
@@ -74,7 +77,7 @@ def reachable(count: int) -> Iterator[Case]:
 
 
 def faulty(option: Option, seed: int) -> Option:
-    """It crashes, hangs or gives an illegal placement in `FAULT_RATE` of its calls."""
+    """The option, made to crash, hang or place illegally in `FAULT_RATE` of its calls."""
 
     def run(call: Call) -> Outcome:
         draw = np.random.default_rng([seed, call.seed]).random() / FAULT_RATE
@@ -121,6 +124,7 @@ def _with_faults(case: Case, recovery: bool) -> TrialResult:
 
 
 def at_budget(case: Case, policy: str, work: int, slack_ps: float) -> TrialResult:
+    """Try to reach a slack within so much work, by a policy of the planner or a flat anneal."""
     goal = Goal(USUAL_GOAL.target, USUAL_GOAL.constraints, {"timing_slack_ps": slack_ps})
     if policy == "flat anneal":
         return flat_anneal(_with_goal(case, goal), seconds=work * SECONDS_PER_WORK)

@@ -18,7 +18,11 @@ import floorplan_env as fe
 T = TypeVar("T")
 
 GROWTH = 10  # the large set has this many times the cells of the small one
-ROW, MACRO_SIDE, CELLS_PER_MACRO, PADS = 12, 240, 1_000, 64
+ROW_HEIGHT = 12
+MACRO_SIDE = 240
+CELLS_PER_MACRO = 1_000
+PADS = 64
+UTILISATION = 0.6
 
 
 class Reading(NamedTuple):
@@ -38,14 +42,18 @@ class Growth(NamedTuple):
 
 def write_set(folder: Path, cells: int, seed: int = 0) -> Path:
     """A set like ISPD 2005's: a net for each cell, mostly to its neighbours, and 4 pins a net."""
-    rng, macros = np.random.default_rng(seed), max(2, cells // CELLS_PER_MACRO)
-    widths, count = rng.integers(4, 24, cells).tolist(), cells + macros + PADS
-    rows = math.ceil(math.sqrt((sum(widths) * ROW + macros * MACRO_SIDE**2) / 0.6) / ROW)
-    side, across = rows * ROW, math.isqrt(macros - 1) + 1
+    rng = np.random.default_rng(seed)
+    macros = max(2, cells // CELLS_PER_MACRO)
+    widths = rng.integers(4, 24, cells).tolist()
+    count = cells + macros + PADS
+    area = sum(widths) * ROW_HEIGHT + macros * MACRO_SIDE**2
+    rows = math.ceil(math.sqrt(area / UTILISATION) / ROW_HEIGHT)
+    side = rows * ROW_HEIGHT
+    across = math.isqrt(macros - 1) + 1  # macros stand on a square lattice
 
     def nodes() -> Iterator[str]:
         yield f"NumNodes : {count}\nNumTerminals : {macros + PADS}\n"
-        yield from (f"\to{i}\t{width}\t{ROW}\n" for i, width in enumerate(widths))
+        yield from (f"\to{i}\t{width}\t{ROW_HEIGHT}\n" for i, width in enumerate(widths))
         yield from (
             f"\to{cells + i}\t{MACRO_SIDE}\t{MACRO_SIDE}\tterminal\n" for i in range(macros)
         )
@@ -59,9 +67,9 @@ def write_set(folder: Path, cells: int, seed: int = 0) -> Path:
 
     def scl() -> Iterator[str]:
         yield f"NumRows : {rows}\n"
-        for y in range(0, side, ROW):
-            yield f"CoreRow Horizontal\n Coordinate : {y}\n Height : {ROW}\n Sitespacing : 1\n"
-            yield f" SubrowOrigin : 0 NumSites : {side}\nEnd\n"
+        for y in range(0, side, ROW_HEIGHT):
+            yield f"CoreRow Horizontal\n Coordinate : {y}\n Height : {ROW_HEIGHT}\n"
+            yield f" Sitespacing : 1\n SubrowOrigin : 0 NumSites : {side}\nEnd\n"
 
     files = {"nodes": nodes(), "nets": _nets(rng, cells, count), "pl": pl(), "scl": scl()}
     for kind, lines in files.items():
@@ -114,7 +122,8 @@ def _read(aux: Path, view: str) -> tuple[float, int]:
     with TemporaryDirectory(dir=aux.parent) as folder:
         os.environ["FLOORPLAN_CACHE"] = folder
         fe.load_design(write_set(Path(folder), 100), view=view)  # imports are not reading
-        before, start = _peak_memory(), time.perf_counter()
+        before = _peak_memory()
+        start = time.perf_counter()
         fe.load_design(aux, view=view)
         return time.perf_counter() - start, _peak_memory() - before
 

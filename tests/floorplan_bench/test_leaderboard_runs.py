@@ -41,7 +41,7 @@ def until(condition):
 
 
 def stalled():
-    """The agent's process, and the one that seated it."""
+    """The agent's process, and its parent."""
     until(Path("stalled").exists)
     return [psutil.Process(int(word)) for word in Path("stalled").read_text().split()]
 

@@ -1,6 +1,11 @@
 """The main program of an agent's process. It is sent an `AgentSpec`, then one case at a time.
 
 It replies in lines of JSON, so nothing that an agent does here becomes code in the parent.
+Each line is `[kind, content]`:
+
+- `loaded` with the agent's files, once, or `refused` with the error that ends the process;
+- for each case, `begun`, and then `placed` with the placement or `lost` with the reason;
+- at any time, a `warning`, or `compiling` and `compiled` around Numba's work.
 """
 
 import faulthandler
@@ -32,20 +37,21 @@ Reply = Callable[..., None]
 
 
 class _CompilationListener(event.Listener):  # type: ignore[misc]
-    """Stops the seat's clock while Numba compiles or loads a kernel, whoever wrote it."""
+    """Stops the parent's clock while Numba compiles or loads a kernel, whoever wrote it."""
 
     def __init__(self, reply: Reply) -> None:
-        self._reply, self._depth = reply, 0
+        self._reply = reply
+        self._depth = 0
 
     def on_start(self, _: Any) -> None:
         self._depth += 1
         if self._depth == 1:
-            self._reply("paused")
+            self._reply("compiling")
 
     def on_end(self, _: Any) -> None:
         self._depth -= 1
         if not self._depth:
-            self._reply("resumed")
+            self._reply("compiled")
 
 
 def main() -> None:
@@ -86,14 +92,15 @@ def _serve(requests: SimpleQueue[Any], reply: Reply) -> None:
 
 
 def _play(spec: AgentSpec, placer: Placer, title: str, key: tuple[str, int], reply: Reply) -> None:
-    suite, budget = suite_named(title), spec.budget
+    suite = suite_named(title)
+    budget = spec.budget
     problem, seed = suite.cases[key]
     design = problem.design
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002 (for agents that draw from it)
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
-    # If the seat was killed while native code hangs here, no thread of Python would ever notice.
+    # If the parent was killed while native code hangs here, no thread of Python would ever notice.
     faulthandler.dump_traceback_later(time_limit(budget) + 2 * LOADING_SECONDS, exit=True, file=2)
     reply("begun")
     try:
@@ -107,7 +114,7 @@ def _play(spec: AgentSpec, placer: Placer, title: str, key: tuple[str, int], rep
 
 
 def _described(error: BaseException) -> str:
-    """Without the folders of this machine, as results are passed on."""
+    """The error in one line, without this machine's folders, since results are shared."""
     if isinstance(error, FloorplanError):
         return str(error)
     frame = traceback.extract_tb(error.__traceback__)[-1]

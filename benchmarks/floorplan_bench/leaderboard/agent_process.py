@@ -29,7 +29,7 @@ MOST_WARNINGS = 20  # of one case
 
 
 def time_limit(budget: Budget) -> float:
-    """When a case is lost. The margin is for a placer's last steps and a busy machine."""
+    """Seconds until a case is lost, with a margin for a placer's last steps and a busy machine."""
     return 1.25 * (budget.seconds or 0) + 1
 
 
@@ -39,117 +39,127 @@ class CaseResult(NamedTuple):
     warnings: list[str]
 
 
+class _Reply(NamedTuple):
+    kind: str
+    content: Any
+    seconds: float  # that it took, less those spent compiling kernels
+
+
 class AgentProcess:
+    """A child process that has loaded an agent, and plays one case at a time."""
+
     def __init__(self, spec: AgentSpec) -> None:
-        self._spec = spec
-        self._child = processes.start("floorplan_bench.leaderboard.agent_main")
-        self._replies: SimpleQueue[list[Any]] = SimpleQueue()
+        self.spec = spec
         self.warnings: list[str] = []
         self.closed = False
-        Thread(target=self._read_replies, daemon=True).start()
+        self._child = processes.start("floorplan_bench.leaderboard.agent_main")
+        self._lines: SimpleQueue[list[Any]] = SimpleQueue()
+        Thread(target=self._read_lines, daemon=True).start()
         processes.send(self._child, spec)
-        self.files = self._await_loading()
-
-    def _await_loading(self) -> AgentFiles | None:
-        kind, content, _ = self._await_reply(LOADING_SECONDS)
-        if kind != "loaded":
+        reply = self._await_reply(LOADING_SECONDS)
+        if reply.kind != "loaded":
             self.close()
-            raise _cannot_start(self._spec, content)
-        return AgentFiles(*content) if content else None
+            raise _cannot_start(spec, reply.content)
+        self.files = AgentFiles(*reply.content) if reply.content else None
+
+    def begin(self, title: str, key: tuple[str, int]) -> str | None:
+        """Start a case of a suite. If it cannot start, close the process and give the reason."""
+        processes.send(self._child, (title, key))
+        reply = self._await_reply(LOADING_SECONDS)
+        if reply.kind == "begun":
+            return None
+        self.close()
+        return str(reply.content)
+
+    def finish(self, case: Case, objective: str) -> Entry:
+        """Wait for the case that has begun, and grade its placement."""
+        reply = self._await_reply(time_limit(self.spec.budget))
+        seconds = round(reply.seconds, 4)
+        reason = reply.content
+        if reply.kind == "placed":
+            design = case.problem.design
+            try:
+                fields = parse(reply.content, native.PLACEMENT_FORMAT, native.PLACEMENT_VERSION)
+                placement = native.placement_of(fields, design)
+            except InputError as error:
+                self.close()  # its copy of the design may be spoilt
+                reason = str(error)
+            else:
+                return graded_entry(case, objective, placement, seconds=seconds)
+        return lost_entry(case, printable(reason[:LONGEST_REASON]), seconds)
 
     def close(self) -> None:
         self.closed = True
         processes.stop(self._child)
 
-    def _read_replies(self) -> None:
+    def _read_lines(self) -> None:
         assert self._child.stdout
         with self._child.stdout, suppress(ValueError):
             for line in self._child.stdout:
-                self._replies.put(json.loads(line))
-        self._replies.put(["ended", None])
+                self._lines.put(json.loads(line))
+        self._lines.put(["ended", None])
 
-    def _await_reply(self, limit: float) -> tuple[str, Any, float]:
-        """The next answer, and the seconds that it took, less those of loading kernels."""
-        spent, paused = {False: 0.0, True: 0.0}, False
+    def _await_reply(self, limit: float) -> _Reply:
+        """The child's next reply, or one of the kind `lost` if it dies or runs out of time.
+
+        While it compiles kernels, its time counts against `LOADING_SECONDS` and not `limit`.
+        """
+        running_seconds = 0.0
+        compiling_seconds = 0.0
+        compiling = False
         while True:
-            began, left = (
-                time.perf_counter(),
-                (LOADING_SECONDS if paused else limit) - spent[paused],
-            )
+            left = LOADING_SECONDS - compiling_seconds if compiling else limit - running_seconds
+            started = time.perf_counter()
             try:
-                kind, content = self._replies.get(timeout=max(left, 0))
+                kind, content = self._lines.get(timeout=max(left, 0))
             except Empty:
-                kind, content = "silent", None
-            if kind == "silent" or (kind == "warning" and left <= 0):
-                self.close()
-                return "lost", f"gave no answer within {limit:g} s", limit
-            spent[paused] += time.perf_counter() - began
-            if kind == "warning":
-                if len(self.warnings) < MOST_WARNINGS:
-                    self.warnings.append(content)
-            elif kind in ("paused", "resumed"):
-                paused = kind == "paused"
-            elif kind == "ended":
-                self.close()
-                return "lost", f"its process ended with {self._exit_text()}", spent[False]
+                return self._time_out(limit)
+            if compiling:
+                compiling_seconds += time.perf_counter() - started
             else:
-                return kind, content, spent[False]
+                running_seconds += time.perf_counter() - started
+
+            match kind:
+                case "warning" if left <= 0:  # endless warnings must not keep a case alive
+                    return self._time_out(limit)
+                case "warning":
+                    if len(self.warnings) < MOST_WARNINGS:
+                        self.warnings.append(content)
+                case "compiling" | "compiled":
+                    compiling = kind == "compiling"
+                case "ended":
+                    self.close()
+                    reason = f"its process ended with {self._exit_text()}"
+                    return _Reply("lost", reason, running_seconds)
+                case _:
+                    return _Reply(kind, content, running_seconds)
+
+    def _time_out(self, limit: float) -> _Reply:
+        self.close()
+        return _Reply("lost", f"gave no answer within {limit:g} s", limit)
 
     def _exit_text(self) -> str:
         code = self._child.returncode
         return f"status {code}" if code >= 0 else f"signal {-code} ({signal.strsignal(-code)})"
 
-    def begin(self, title: str, key: tuple[str, int]) -> str | None:
-        """Why the case cannot begin, if so. The process is then closed."""
-        processes.send(self._child, (title, key))
-        kind, content, _ = self._await_reply(LOADING_SECONDS)
-        if kind == "begun":
-            return None
-        self.close()
-        return str(content)
-
-    def finish(self, case: Case, objective: str) -> Entry:
-        kind, content, seconds = self._await_reply(time_limit(self._spec.budget))
-        seconds = round(seconds, 4)
-        if kind == "placed":
-            design = case.problem.design
-            try:
-                fields = parse(content, native.PLACEMENT_FORMAT, native.PLACEMENT_VERSION)
-                placement = native.placement_of(fields, design)
-            except InputError as error:
-                self.close()  # its copy of the design may be spoilt
-                content = str(error)
-            else:
-                return graded_entry(case, objective, placement, seconds=seconds)
-        return lost_entry(case, printable(content[:LONGEST_REASON]), seconds)
-
-
-_lock = Lock()
-_idle: dict[AgentProcess, tuple[str, Timer]] = {}  # with the run that each serves
-
 
 def files_of(spec: AgentSpec) -> AgentFiles | None:
     """Load the agent to see which files it is made of. Its process then waits for a case."""
     process = AgentProcess(spec)
-    if (
-        process.files and process.files.wrote
-    ):  # perhaps a cache, which every later process will read
+    if process.files and process.files.wrote:  # perhaps a cache, which later processes will read
         process.close()
         process = AgentProcess(spec)
-    _keep_idle(process, spec)
+    _keep_idle(process)
     return process.files
 
 
 def play(spec: AgentSpec, title: str, key: tuple[str, int]) -> CaseResult:
-    """One case, from any thread. A process waits a while for its run's next case."""
-    with _lock:
-        process = next((s for s, (run, _) in _idle.items() if run == spec.run), None)
-        if process:
-            _idle.pop(process)[1].cancel()
-    # Its process may also have ended unseen, since its last case.
+    """Play one case of a suite, in an idle process of this run or a new one. It is thread-safe."""
+    process = _take_idle(spec)
+    # An idle process may have died since its last case, and then it cannot begin.
     if process is None or process.closed or process.begin(title, key) is not None:
         process = AgentProcess(spec)
-        _check_unchanged(process, spec)
+        _check_files_unchanged(process)
         if (reason := process.begin(title, key)) is not None:
             raise _cannot_start(spec, reason)
     try:
@@ -158,18 +168,19 @@ def play(spec: AgentSpec, title: str, key: tuple[str, int]) -> CaseResult:
     except BaseException:
         process.close()
         raise
-    warnings, process.warnings = process.warnings, []
-    _keep_idle(process, spec)
-    return CaseResult(entry, Machine(**machine.hardware()), warnings)
+    result = CaseResult(entry, Machine(**machine.hardware()), process.warnings)
+    process.warnings = []
+    _keep_idle(process)
+    return result
 
 
 def _cannot_start(spec: AgentSpec, reason: str) -> InputError:
     return InputError(f"the agent {spec.source!r:.80} cannot start: {reason}")
 
 
-def _check_unchanged(process: AgentProcess, spec: AgentSpec) -> None:
+def _check_files_unchanged(process: AgentProcess) -> None:
     """Each new process loads the agent's files anew, and on a cluster its worker's own."""
-    if process.files and process.files.digest != spec.digest:
+    if process.files and process.files.digest != process.spec.digest:
         process.close()
         raise InputError(
             f"the agent's files ({', '.join(process.files.names):.200}) are not those that the run "
@@ -177,15 +188,28 @@ def _check_unchanged(process: AgentProcess, spec: AgentSpec) -> None:
         )
 
 
-def _keep_idle(process: AgentProcess, spec: AgentSpec) -> None:
+# Loading an agent is slow, so a process waits `IDLE_SECONDS` for the next case of its run.
+_idle: dict[AgentProcess, Timer] = {}
+_idle_lock = Lock()
+
+
+def _keep_idle(process: AgentProcess) -> None:
     timer = Timer(IDLE_SECONDS, _close_if_idle, [process])
     timer.daemon = True
-    with _lock:
-        _idle[process] = spec.run, timer
+    with _idle_lock:
+        _idle[process] = timer
     timer.start()
 
 
+def _take_idle(spec: AgentSpec) -> AgentProcess | None:
+    with _idle_lock:
+        process = next((one for one in _idle if one.spec.run_id == spec.run_id), None)
+        if process:
+            _idle.pop(process).cancel()
+    return process
+
+
 def _close_if_idle(process: AgentProcess) -> None:
-    with _lock:
+    with _idle_lock:
         if _idle.pop(process, None):
             process.close()

@@ -12,6 +12,7 @@ from floorplan_agents.catalogue import BUILT_IN, checkpoint_file
 from floorplan_bench.leaderboard.agent_files import AgentFiles
 from floorplan_bench.leaderboard.result import Budget
 from floorplan_bench.leaderboard.suites import Suite
+from floorplan_env import Design, Placement
 from floorplan_env.envs.options import stated
 from floorplan_env.errors import InputError
 from floorplan_env.files import read_bytes
@@ -19,23 +20,27 @@ from floorplan_env.limits import whole
 
 PLANNER = "planner"
 MOST_SECONDS = 1_000_000
-_ASKING = ("llm", "llm:suggested")
+_LANGUAGE_MODELS = ("llm", "llm:suggested")
 
 
 @dataclass(frozen=True)
 class AgentSpec:
+    """All that a process needs to load an agent."""
+
     source: str  # as given to --agent
     budget: Budget
     checkpoint: bytes | None = field(default=None, repr=False)
     model: str | None = None  # the language model that `llm` asks
     files: AgentFiles | None = None  # of a `module:callable`, once it has been loaded
     folder: str = field(default_factory=os.getcwd)  # where the user's modules may lie
-    run: str = field(default_factory=lambda: uuid.uuid4().hex)
+    run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
     def named(cls, source: str, budget: Budget) -> "AgentSpec":
         path = None if is_planner(source) else checkpoint_file(source)
-        model = os.environ.get("MODEL_NAME", "").strip() if source.lower() in _ASKING else None
+        model = (
+            os.environ.get("MODEL_NAME", "").strip() if source.lower() in _LANGUAGE_MODELS else None
+        )
         return cls(source, budget, read_bytes(path) if path else None, model)
 
     @property
@@ -53,10 +58,10 @@ class AgentSpec:
         return None if self.checkpoint is None else hashlib.sha256(self.checkpoint).hexdigest()
 
     def placer(self) -> Placer:
-        moves, samples = self.budget.moves, self.budget.samples
+        """Load the agent."""
+        moves = self.budget.moves
+        samples = self.budget.samples
         if is_planner(self.source):
-            from floorplan_bench.leaderboard.planner import PlanningPlacer
-
             if moves or samples:
                 raise InputError("the planner takes no moves or samples; give it --seconds")
             return PlanningPlacer(self.source.partition(":")[2] or "plan")
@@ -82,3 +87,22 @@ def budget_of(
 
 def is_planner(source: str) -> bool:
     return source in (PLANNER, f"{PLANNER}:learned", f"{PLANNER}:random")
+
+
+class PlanningPlacer:
+    """The planner as a placer: from an empty die, it closes timing within the intent's area."""
+
+    def __init__(self, policy: str) -> None:
+        from planner_wrapper import Goal, Planner  # other agents need not load it
+
+        self._planner = Planner(policy=policy)
+        self._goal = Goal("Optimize critical-path timing", quality={"timing_slack_ps": 0})
+
+    def place(
+        self, design: Design, *, objective: str, seconds: float | None, seed: int
+    ) -> Placement:
+        from planner_wrapper import StopCriteria
+
+        plan = self._planner.plan(self._goal, stop=StopCriteria(hard=[f"runtime_sec <= {seconds}"]))
+        result = self._planner.execute(plan, design, seed=seed)
+        return result.placement or result.start or Placement(design, {})

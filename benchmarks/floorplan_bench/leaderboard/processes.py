@@ -1,4 +1,8 @@
-"""Child processes that take one core each, and never outlive their parent."""
+"""Child processes that take one core each, and never outlive their parent.
+
+The parent sends pickled requests, and a child replies in lines of text. The standard library's
+pools do not serve: they cannot kill one running job or its children, and they unpickle replies.
+"""
 
 import os
 import pickle
@@ -17,7 +21,7 @@ _running: set[Process] = set()
 
 
 def start(module: str) -> Process:
-    """In a group of its own, so that Ctrl-C passes it by and `stop` reaches its children."""
+    """Run a module in a new process group, which Ctrl-C misses and `stop` kills as a whole."""
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", module],  # -P: no file here stands in for a library
         stdin=subprocess.PIPE,
@@ -30,7 +34,7 @@ def start(module: str) -> Process:
 
 
 def send(process: Process, request: object) -> None:
-    """If the process has ended, its output tells of that."""
+    """Send a request. A dead process raises nothing here: the end of its output shows it."""
     assert process.stdin
     with suppress(OSError, ValueError):
         process.stdin.write(pickle.dumps(request))
@@ -38,6 +42,7 @@ def send(process: Process, request: object) -> None:
 
 
 def stop(process: Process) -> None:
+    """Kill the process and its children. It may be called more than once."""
     try:
         _running.remove(process)
     except KeyError:
@@ -68,14 +73,16 @@ def reply_stream() -> TextIO:
     stream = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     if os.name == "posix":  # a fork must neither answer, nor hide this process's end
-        descriptor, nowhere = stream.fileno(), os.open(os.devnull, os.O_WRONLY)
+        descriptor = stream.fileno()
+        nowhere = os.open(os.devnull, os.O_WRONLY)
         os.register_at_fork(after_in_child=lambda: os.dup2(nowhere, descriptor, inheritable=False))
     return stream
 
 
 def receive_requests() -> SimpleQueue[Any]:
     """In the child: what its parent sends. Once the parent is gone, the child's group ends."""
-    stream, requests = os.fdopen(os.dup(0), "rb"), SimpleQueue[Any]()
+    stream = os.fdopen(os.dup(0), "rb")
+    requests = SimpleQueue[Any]()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def listen() -> None:

@@ -21,7 +21,8 @@ from floorplan_env.formats.native import placement_text
 from floorplan_env.measures import OBJECTIVES, measure
 from floorplan_env.outputs import check_output, json_kind
 
-FORMAT, VERSION = "floorplan-result", 1
+FORMAT = "floorplan-result"
+VERSION = 1
 LONGEST_NAME = 200
 
 Seconds = Annotated[float, Field(ge=0, le=1e9)]
@@ -58,7 +59,7 @@ class Entry(_Fields):
 
 
 class Budget(_Fields):
-    """For each case."""
+    """What the agent was given for each case."""
 
     seconds: Seconds | None = None
     moves: Count | None = None
@@ -110,7 +111,7 @@ def summary_of(result: Result) -> dict[str, Any]:
 
 
 def check_replaceable(path: Path) -> None:
-    """A slip of the hand must not put a result in the place of a game or a design."""
+    """Refuse a path at which a result would overwrite another kind of file."""
     if kind_of(path) != ".json":
         raise InputError(f"{path}: a result is JSON; end its name in .json or .json.gz")
     check_output(path, json_kind("a result", FORMAT))
@@ -131,6 +132,7 @@ def write_result(result: Result, path: Path) -> None:
 
 
 def graded_entry(case: Case, objective: str, placement: fe.Placement, **more: Any) -> Entry:
+    """A case's entry, with the figures that the product's own grader gives its placement."""
     measured = measure(placement)
     figures: dict[str, Any] = measured.grade.summary()
     if OBJECTIVES[objective].reports_proxy:
@@ -143,6 +145,7 @@ def graded_entry(case: Case, objective: str, placement: fe.Placement, **more: An
 
 
 def lost_entry(case: Case, reason: str, seconds: float | None = None) -> Entry:
+    """The entry of a case that has no placement."""
     return Entry(
         **_identifying_fields(case),
         score=0.0,
@@ -154,6 +157,7 @@ def lost_entry(case: Case, reason: str, seconds: float | None = None) -> Entry:
 
 
 def _identifying_fields(case: Case) -> dict[str, Any]:
-    problem, intent = case.problem, case.problem.intent
+    problem = case.problem
+    intent = problem.intent
     hashes = {"design_hash": problem.hash, "intent": intent and intent.hash}
     return {"design": problem.name, "seed": case.seed, **hashes}

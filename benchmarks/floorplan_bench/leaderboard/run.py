@@ -20,6 +20,7 @@ from floorplan_env.files import check_writable
 
 @contextmanager
 def output_lock(out: Path) -> Iterator[None]:
+    """Let one command at a time write a result or a sweep."""
     path = out / ".lock" if out.is_dir() else out.with_name(f".{out.name}.lock")
     remedy = "choose another --out"
     busy = f"another command is still writing it; stop that one, or {remedy}"
@@ -31,7 +32,8 @@ def output_lock(out: Path) -> Iterator[None]:
                 path.unlink()
 
 
-_SAME = {
+# The fields in which a resumed run must agree with its first part, and the words for a difference.
+_MUST_MATCH = {
     "suite": "another suite",
     "suite_version": "another version of the suite",
     "agent": "another agent",
@@ -54,7 +56,8 @@ def with_agent_files(spec: AgentSpec, executor: Executor) -> AgentSpec:
 
 def begin(suite: Suite, spec: AgentSpec, name: str | None, out: Path) -> Result:
     """A result with no cases, or with those of a run that was cut off."""
-    check_writable(draft := partial_path(out))
+    draft = partial_path(out)
+    check_writable(draft)
     if is_planner(spec.source) and not suite.has_goals:
         raise InputError(f"the planner takes goals, and {suite.name} has none; run it on goals")
     fresh = result_of(
@@ -68,7 +71,7 @@ def begin(suite: Suite, spec: AgentSpec, name: str | None, out: Path) -> Result:
     if not draft.exists():
         return fresh
     kept = read_result(draft)
-    for field, other in _SAME.items():
+    for field, other in _MUST_MATCH.items():
         if getattr(kept, field) != getattr(fresh, field):
             raise _of_another_run(draft, other)
     files = spec.files
@@ -100,20 +103,21 @@ def run(
     progress: Callable[[Result, list[Entry]], None],
 ) -> Result:
     """Play the cases that `result` lacks. `progress` is given the result, and its new entries."""
-    suite, entries = result.its_suite(), {entry.key: entry for entry in result.cases}
+    suite = result.its_suite()
+    entries = {entry.key: entry for entry in result.cases}
     jobs = [partial(play, spec, suite.title, key) for key in suite.cases if key not in entries]
     warned: set[str] = set()
-    for outcomes in completed_batches(executor, jobs):
-        entries |= {outcome.entry.key: outcome.entry for outcome in outcomes}
-        hardware = dict.fromkeys([*result.hardware, *(outcome.machine for outcome in outcomes)])
+    for batch in completed_batches(executor, jobs):
+        entries |= {played.entry.key: played.entry for played in batch}
+        hardware = dict.fromkeys([*result.hardware, *(played.machine for played in batch)])
         cases = [entries[key] for key in suite.cases if key in entries]
         result = result.model_copy(update={"cases": cases, "hardware": list(hardware)})
         write_result(result, partial_path(out))
-        for message in (message for outcome in outcomes for message in outcome.warnings):
+        for message in (message for played in batch for message in played.warnings):
             if message not in warned:
                 warned.add(message)
                 warn(message)
-        progress(result, [outcome.entry for outcome in outcomes])
+        progress(result, [played.entry for played in batch])
     write_result(result, out)
     partial_path(out).unlink(missing_ok=True)
     return result

@@ -17,7 +17,8 @@ from floorplan_env.files import exists, read_text
 from floorplan_env.formats.document import dump, parse
 from floorplan_env.outputs import check_outside_workspace
 
-FORMAT, VERSION = "floorplan-sweep-run", 1
+FORMAT = "floorplan-sweep-run"
+VERSION = 1
 SUMMARY = "summary.json"
 
 Summary = dict[str, Any]
@@ -60,6 +61,7 @@ class Sweep:
         return self.out / f"seed-{seed}"
 
     def finished(self, seeds: int) -> dict[int, Summary]:
+        """The summaries of the runs that the folder already holds, by seed."""
         summaries = {}
         for seed in range(seeds):
             if not self.folder(seed).exists():
@@ -80,11 +82,11 @@ class Sweep:
         jobs = [partial(_train, self, seed) for seed in sorted(seeds)]
         for batch in completed_batches(executor, jobs):
             for trained in batch:
-                self._keep(trained)
+                self._save(trained)
                 yield trained.seed, trained.summary
 
-    def _keep(self, trained: _Trained) -> None:
-        """A run's folder appears whole or not at all."""
+    def _save(self, trained: _Trained) -> None:
+        """Write a run's folder, which appears whole or not at all."""
         fields = self._asked | {"evaluation": trained.summary}
         files = trained.files | {SUMMARY: dump(FORMAT, VERSION, fields).encode()}
         with tempfile.TemporaryDirectory(dir=self.out, prefix=".") as scratch:
@@ -96,6 +98,7 @@ class Sweep:
 
 
 def _train(sweep: Sweep, seed: int) -> _Trained:
+    """Train under one seed in a child process, and collect the files that it wrote."""
     with tempfile.TemporaryDirectory() as folder:
         process = processes.start(__name__)
         assert process.stdout
@@ -115,13 +118,15 @@ def _train(sweep: Sweep, seed: int) -> _Trained:
 
 
 def _main() -> None:
-    inbox, answers = processes.receive_requests(), processes.reply_stream()
+    """The child process of `_train`: it replies with a summary, or with the text of an error."""
+    requests = processes.receive_requests()
+    replies = processes.reply_stream()
     answer: Summary | str
     try:
-        answer = _trained_here(*inbox.get())
+        answer = _trained_here(*requests.get())
     except FloorplanError as error:
         answer = str(error)
-    answers.write(json.dumps(answer) + "\n")
+    replies.write(json.dumps(answer) + "\n")
 
 
 def _trained_here(

@@ -39,15 +39,19 @@ class Verification(NamedTuple):
 
 
 def verify(result: Result) -> Verification:
+    """Regrade every case, and list where the result is incomplete or states something false."""
     suite = result.its_suite()
-    faults, regraded = list(_missing_or_extra_cases(result, suite)), []
+    faults = list(_missing_or_extra_cases(result, suite))
+    regraded = []
     if result.intent not in (None, suite.intent):
         faults.append("was run under another intent than the suite's")
     entries = {entry.key: entry for entry in result.cases}
     for key, case in suite.cases.items():
         if key not in entries:
             continue
-        claimed, design, label = entries[key], case.problem.design, _label(key, suite)
+        claimed = entries[key]
+        design = case.problem.design
+        label = _label(key, suite)
         try:
             placement = _placement(claimed, case, design)
         except InputError as error:
@@ -101,7 +105,8 @@ def figures_of(placement: Placement | None, case: Case, objective: str) -> dict[
     if placement is None:
         return found | {"score": 0.0, "legal": False}
     found |= score.figures(placement)
-    design, budget = placement.design, case.problem.area_budget
+    design = placement.design
+    budget = case.problem.area_budget
     if OBJECTIVES[objective].reports_proxy and design.routing:
         found["proxy"] = proxy.cost(placement, design.routing).terms
     if budget and (own := design.timing) and own.period_ns and own.wire_delay_ns:
@@ -119,10 +124,10 @@ def _differences(entry: Entry, found: dict[str, Any]) -> Iterator[str]:
     terms = found["proxy"] or {}
     pairs += [(f"proxy {k:.20}", claim, terms.get(k)) for k, claim in (entry.proxy or {}).items()]
     for name, claim, own in pairs:
-        near = SLACK_TOLERANCE_PS if name == "slack_ps" else TOLERANCE
+        tolerance = SLACK_TOLERANCE_PS if name == "slack_ps" else TOLERANCE
         if claim is None:
             continue
         if own is None:
             yield f"claims {name} {claim!r}, and this case has none"
-        elif not math.isclose(claim, own, rel_tol=TOLERANCE, abs_tol=near):
+        elif not math.isclose(claim, own, rel_tol=TOLERANCE, abs_tol=tolerance):
             yield f"claims {name} {claim!r}, but it is {own!r}"

@@ -18,7 +18,10 @@ CONNECTING_SECONDS = 10
 
 @contextmanager
 def workers(jobs: int | None, scheduler: str | None) -> Iterator[Executor]:
-    """Jobs do their work in child processes, so threads are enough here."""
+    """An executor of `jobs` threads, or of the Dask cluster at `scheduler`.
+
+    Threads are enough, as each job does its work in a child process.
+    """
     if scheduler is not None:
         if jobs is not None:
             raise InputError("a cluster runs one job for each worker's thread; leave out --jobs")

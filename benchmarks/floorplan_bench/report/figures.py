@@ -176,7 +176,8 @@ def marks_of(checked: Verification) -> Iterator[str]:
         yield f"human games with {assists:,} assist(s): hints, or moves left to an agent"
 
 
-RESAMPLES, SEED = 10_000, 0
+RESAMPLES = 10_000
+SEED = 0
 
 
 def iqm(values: Sequence[float]) -> float:
@@ -185,7 +186,7 @@ def iqm(values: Sequence[float]) -> float:
     >>> iqm([0, 2, 4, 100]), iqm([0, 2, 100])
     (3.0, 34.0)
     """
-    return float(_trimmed(values))
+    return float(_trimmed_mean(values))
 
 
 def interval(strata: Sequence[Sequence[float]]) -> tuple[float, float] | None:
@@ -197,11 +198,11 @@ def interval(strata: Sequence[Sequence[float]]) -> tuple[float, float] | None:
         return None
     rng = np.random.default_rng(SEED)
     resamples = np.hstack([rng.choice(values, (RESAMPLES, len(values))) for values in strata])
-    low, high = np.percentile(_trimmed(resamples), [2.5, 97.5])
+    low, high = np.percentile(_trimmed_mean(resamples), [2.5, 97.5])
     return float(low), float(high)
 
 
-def _trimmed(values: ArrayLike) -> NDArray[np.float64]:
+def _trimmed_mean(values: ArrayLike) -> NDArray[np.float64]:
     ordered = np.sort(values)
     count = ordered.shape[-1]
     return np.asarray(ordered[..., count // 4 : count - count // 4].mean(axis=-1))

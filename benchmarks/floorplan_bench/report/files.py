@@ -61,6 +61,7 @@ _CSV_COLUMNS = (
 
 
 def spreadsheet(report: Report) -> str:
+    """CSV with a row for each result."""
     rows = [row for board in report.boards for row in _ranked_rows(board)]
     rows += [row for board in report.boards for row in _published_rows(board)]
     rows += [
@@ -76,6 +77,7 @@ def spreadsheet(report: Report) -> str:
 
 
 def _csv_cell(value: str | float | None) -> str | float | None:
+    """Numbers stay plain, and no text can be taken for a formula."""
     if not isinstance(value, str):
         return value
     text = printable(value)  # which leaves no tab or carriage return

@@ -27,7 +27,7 @@ class Rejected(NamedTuple):
 
 
 def gather(paths: Sequence[Path], baselines: bool) -> tuple[list[Source], list[Rejected]]:
-    """A file counts once, however often it is named.
+    """Read the results in these files and folders. A file counts once, however often it is named.
 
     A named file must be a result. A folder's other JSON is passed over, and what is broken there
     is rejected, so that one entrant cannot stop the report.

@@ -18,17 +18,21 @@ _DIGITS = 9  # means that agree so far share a rank
 
 @dataclass(frozen=True)
 class Standing:
+    """One result's row on a board."""
+
     rank: int
     label: str  # the agent's name, and no other standing's on its board
     source: Source
     figures: Figures
-    parts: dict[str, Figures]
-    marks: list[str]
+    parts: dict[str, Figures]  # by design, or by kind of generated design
+    marks: list[str]  # footnotes
     cases: list[Regraded]
 
 
 @dataclass(frozen=True)
 class Board:
+    """The ranking on one version of a suite."""
+
     suite: Suite
     standings: list[Standing]
 
@@ -59,18 +63,25 @@ def report_of(paths: Sequence[Path], baselines: bool = False) -> Report:
 def _board(suite: Suite, results: list[tuple[Source, Verification]]) -> Board:
     labels = _labels([source for source, _ in results])
     totals = [figures_of(checked.cases, suite.objective) for _, checked in results]
-    merits = [(own.legal, own.met or 0, round(own.iqm, _DIGITS)) for own in totals]
+    sort_keys = [(own.legal, own.met or 0, round(own.iqm, _DIGITS)) for own in totals]
     standings = []
-    for (source, checked), label, own, merit in zip(results, labels, totals, merits, strict=True):
-        rank = 1 + sum(other > merit for other in merits)
-        parts = {k: figures_of(v, suite.objective) for k, v in parts_of(checked.cases).items()}
-        marks = list(marks_of(checked))
-        standings.append(Standing(rank, label, source, own, parts, marks, checked.cases))
+    for index, (source, checked) in enumerate(results):
+        parts = parts_of(checked.cases)
+        standing = Standing(
+            rank=1 + sum(other > sort_keys[index] for other in sort_keys),
+            label=labels[index],
+            source=source,
+            figures=totals[index],
+            parts={name: figures_of(cases, suite.objective) for name, cases in parts.items()},
+            marks=list(marks_of(checked)),
+            cases=checked.cases,
+        )
+        standings.append(standing)
     return Board(suite, sorted(standings, key=lambda standing: (standing.rank, standing.label)))
 
 
 def _labels(sources: list[Source]) -> list[str]:
-    """A name that several share gains its file's name, or its path, or at last a number."""
+    """A distinct label for each: its agent's name, then if need be its file, path or number."""
     names = [" ".join(printable(source.result.agent).split()) or "unnamed" for source in sources]
     labels = names
     for endings in (

@@ -134,7 +134,7 @@ def _parts(board: Board) -> Iterator[Table]:
         [f"({gap_to(suite)})", *(value_text(p.best, suite.objective) for p in suite.problems)]
     )
     what = SCORINGS[suite.objective].label
-    title = f"Median {what} of legal runs" if len(suite.seeds) > 1 else what.capitalize()
+    title = f"Median {what} of legal runs" if len(suite.seeds) > 1 else what[0].upper() + what[1:]
     variants = [
         f"{p.variant}{f' in the {p.view} view' if p.view else ''} ({p.die[0]:,g} x {p.die[1]:,g})"
         for p in suite.problems

@@ -24,7 +24,8 @@ def single(env: gym.Env[Any, Any], choose: Chooser, episodes: int) -> Contestant
     env.reset(seed=0)
     record: list[list[Any]] = [[] for _ in range(episodes)]
     for actions in record:
-        (observation, _), ended = env.reset(), False
+        observation, _ = env.reset()
+        ended = False
         while not ended:
             actions.append(choose(observation))
             observation, _, terminated, truncated, _ = env.step(actions[-1])
@@ -72,7 +73,8 @@ def _any_legal(masks: Array, random: np.random.Generator) -> Any:
 def batched_hard(count: int, episodes: int, threads: int = 1) -> Contestant:
     """The unit is a placed macro. Each episode takes a 13th call, which resets it."""
     envs = gym.make_vec(HARD, count, copy=False, threads=threads)
-    random, record = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    record = []
     observation, _ = envs.reset(seed=0)
     for _ in range(episodes * (HARD_STEPS + 1)):
         record.append(_any_legal(observation["action_mask"], random))

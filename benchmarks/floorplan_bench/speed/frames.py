@@ -29,13 +29,15 @@ def measure(source: str, shaping: Shaping, rounds: int) -> tuple[list[Measure], 
     session.fast_forward()
     pygame.display.init()
     try:
-        app, results = App(session, SIZE), []
+        app = App(session, SIZE)
+        results = []
         window = {"width": SIZE[0], "height": SIZE[1], "driver": pygame.display.get_driver()}
         app.frame(0.0)
         for key, words in (("plain", "zooming and panning"), ("heat", "with the heat map")):
             app.screen.heat = key == "heat"
             times = np.array([list(_sweep(app)) for _ in range(rounds)])
-            rates, slow = 1 / times.mean(axis=1), 1_000 * np.percentile(times, 95, axis=1)
+            rates = 1 / times.mean(axis=1)
+            slow = 1_000 * np.percentile(times, 95, axis=1)
             results += [
                 Measure(key, words, rates.tolist(), "frames/s"),
                 Measure(f"{key}_p95", "  95% of frames within", slow.tolist(), "ms"),
@@ -47,7 +49,8 @@ def measure(source: str, shaping: Shaping, rounds: int) -> tuple[list[Measure], 
 
 def _sweep(app: App) -> Iterator[float]:
     """The seconds of each frame, from its events to its flip. The view differs in every one."""
-    camera, middle = app.screen.camera, pygame.Vector2(app.screen.area.center)
+    camera = app.screen.camera
+    middle = pygame.Vector2(app.screen.area.center)
     camera.fit()
 
     def frame(kind: int, **fields: Any) -> float:

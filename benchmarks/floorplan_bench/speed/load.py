@@ -1,4 +1,4 @@
-"""`floorplan serve` in one process, and a crowd of clients in this one."""
+"""`floorplan serve` in one process, and many clients in this one."""
 
 import asyncio
 import json
@@ -41,12 +41,15 @@ class Crowd:
     """Each client parses every reply, and plays the first suggestion in it."""
 
     def __init__(self, url: str, task: str, clients: int) -> None:
-        self._url, self._task, self.clients = f"ws{url.removeprefix('http')}/ws", task, clients
-        self._seeds = count()  # no design is met twice
+        self.clients = clients
+        self._url = f"ws{url.removeprefix('http')}/ws"
+        self._task = task
+        self._seeds = count()  # no design is played twice
 
     def play(self, generated: bool, seconds: float = math.inf, episodes: float = math.inf) -> float:
         """Steps a second, over whole episodes. Connecting and resets take time but do not count."""
-        started, begun = time.perf_counter(), count()
+        started = time.perf_counter()
+        begun = count()
 
         async def client() -> int:
             steps = 0

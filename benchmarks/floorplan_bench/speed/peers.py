@@ -47,7 +47,9 @@ def efficientplace(checkout: Path, design: Design) -> Contestant:
 
 def _episode(env: Any, planes: Callable[[Any], Array]) -> Contestant:
     """Both keep a canvas, a wire mask and a position mask, in that order."""
-    state, ended, actions = env.reset(), False, []
+    state = env.reset()
+    ended = False
+    actions = []
     while not ended:
         actions.append(least_wire(*planes(state)[1:3]))
         state, _, ended, _ = env.step(actions[-1])

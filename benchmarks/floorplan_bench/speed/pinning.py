@@ -9,7 +9,9 @@ from floorplan_bench.speed.environments import HARD, HARD_STEPS, least_wire, sin
 from floorplan_bench.speed.timing import Contestant, Measure, ratios, seconds_per_unit
 from planner_wrapper import IntentStore, PinIntent
 
-VERSIONS, EPISODES, CALLS = 100, 20, 1_000
+VERSIONS = 100
+EPISODES = 20
+CALLS = 1_000
 TURN_SECONDS = 0.001  # so short that both sides of a small difference meet the same noise
 
 

@@ -16,7 +16,8 @@ from floorplan_env.files import read_bytes
 from floorplan_env.planted import planted_placement
 
 DESIGN = "ct:ariane133"
-NETLIST, PLACEMENT = f"{DESIGN}/netlist.pb.txt.gz", f"{DESIGN}/legalized.plc"
+NETLIST = f"{DESIGN}/netlist.pb.txt.gz"
+PLACEMENT = f"{DESIGN}/legalized.plc"
 
 Terms = list[float]
 
@@ -45,7 +46,7 @@ def measure(rounds: int, checkout: Path | None) -> tuple[list[Measure], dict[str
 
 
 def tenfold(rounds: int) -> list[Measure]:
-    """On Expert designs, which need no download."""
+    """How the proxy cost's time grows from 300 macros to 3,000, on Expert designs."""
     workloads = {}
     for count in (300, 3_000):
         planted = planted_placement(load_design(f"expert:0:{count}"))
@@ -63,7 +64,8 @@ def _tilos(checkout: Path, terms: Terms) -> Contestant:
     absent = SimpleNamespace(logging=logging, pyplot=None, Rectangle=None)
     stand_ins = ("absl", "matplotlib", "matplotlib.pyplot", "matplotlib.patches")
     source = checkout / "CodeElements/Plc_client/plc_client_os.py"
-    module, plc = run_file(source, dict.fromkeys(stand_ins, absent)), str(path_of(PLACEMENT))
+    module = run_file(source, dict.fromkeys(stand_ins, absent))
+    plc = str(path_of(PLACEMENT))
     with TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
         netlist = Path(folder, "netlist.pb.txt")
         netlist.write_bytes(read_bytes(path_of(NETLIST)))
@@ -73,5 +75,5 @@ def _tilos(checkout: Path, terms: Terms) -> Contestant:
     def run() -> None:
         terms[:] = peer.get_cost(), peer.get_density_cost(), peer.get_congestion_cost()
 
-    # It recalls its costs until the placement is restored.
+    # It caches its costs until the placement is restored.
     return Contestant(run, 1, prepare=lambda: peer.restore_placement(plc))

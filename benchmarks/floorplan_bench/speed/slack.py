@@ -16,7 +16,8 @@ CORNERS = 8
 def measure(rounds: int) -> list[Measure]:
     """Every call times the whole design afresh. Only its graph is kept, and is measured apart."""
     one = witness(0, MACROS)
-    design, nodes = one.design, node_table(geometry(one))
+    design = one.design
+    nodes = node_table(geometry(one))
     mode = corners_of(design)[0].mode
     corners = tuple(Corner(f"c{i}", mode, 1 + i / 20) for i in range(CORNERS))
     many = replace(one, design=load_design(design, intent=Intent(Constraints(corners))))

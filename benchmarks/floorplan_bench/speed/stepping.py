@@ -20,6 +20,7 @@ env.step(0)
 
 
 def hard(rounds: int) -> list[Measure]:
+    """The Hard tier, beside CartPole and beside a plain fill of its observations' memory."""
     workloads = {
         "batched": environments.batched_hard(256, 10),
         "fill": environments.fill(256, 10),
@@ -38,6 +39,7 @@ def hard(rounds: int) -> list[Measure]:
 
 
 def tenfold(rounds: int) -> list[Measure]:
+    """Stepping with ten times the usual environments, and with ten times the macros."""
     workloads = {
         "batched": environments.batched_hard(2_560, 1),
         "fill": environments.fill(2_560, 1),
@@ -77,7 +79,8 @@ def beside_peers(rounds: int, design: Design, checkouts: dict[str, Path]) -> lis
     times = seconds_per_unit(workloads, rounds)
     measures = [rate("design", f"{design.name}, grid {environments.PEER_GRID}", times["ours"])]
     for name in checkouts:
-        key, lead = f"design_to_{name.lower()}", ratios(times[name], times["ours"])
+        key = f"design_to_{name.lower()}"
+        lead = ratios(times[name], times["ours"])
         measures.append(Measure(key, f"  rate against {name}", lead))
     return measures + [rate(name.lower(), name, times[name]) for name in checkouts]
 

@@ -11,7 +11,7 @@ TURN_SECONDS = 0.1
 
 @dataclass(frozen=True)
 class Contestant:
-    """`run` does `work` units, after an untimed `prepare`."""
+    """Something to time: `run` does `work` units, after an untimed `prepare`."""
 
     run: Callable[[], object]
     work: int
@@ -25,12 +25,14 @@ def seconds_per_unit(
     times: dict[str, list[float]] = {name: [] for name in workloads}
     for _ in range(rounds + 1):
         for name, workload in workloads.items():
-            spent, done = 0.0, 0
+            spent = 0.0
+            done = 0
             while spent < turn_seconds:
                 workload.prepare()
                 start = time.perf_counter()
                 workload.run()
-                spent, done = spent + time.perf_counter() - start, done + workload.work
+                spent += time.perf_counter() - start
+                done += workload.work
             times[name].append(spent / done)
     return {name: values[1:] for name, values in times.items()}
 

@@ -29,10 +29,13 @@ def measure(rounds: int) -> list[Measure]:
 
 
 def _updates(source: str, shares: list[float]) -> Contestant:
-    learner, numbers = Learner(Task.load(source, False, {}), Settings(), "cpu", 1), count(1)
+    """Each update also adds to `shares` the percentage of its time spent in the environment."""
+    learner = Learner(Task.load(source, False, {}), Settings(), "cpu", 1)
+    numbers = count(1)
 
     def run() -> None:
-        start, stepping = time.perf_counter(), learner.episodes.seconds
+        stepping = learner.episodes.seconds
+        start = time.perf_counter()
         learner.update(next(numbers))
         shares.append(100 * (learner.episodes.seconds - stepping) / (time.perf_counter() - start))
 
