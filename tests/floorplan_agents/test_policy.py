@@ -15,6 +15,7 @@ import torch
 
 import floorplan_env as fe
 from floorplan_agents import as_placer, evaluate, load_agent, pretrained
+from floorplan_agents.deadline import NEVER
 from floorplan_agents.learned import graph
 from floorplan_agents.learned.checkpoint import LATEST, Checkpoint, Run
 from floorplan_agents.learned.episodes import Episodes
@@ -49,7 +50,7 @@ def test_effective_ties_are_the_schur_complement():
     rng = np.random.default_rng(0)
     netlist = np.triu(rng.random((7, 7)) * (rng.random((7, 7)) < 0.5), 1)
     netlist, grounded, places = netlist + netlist.T, rng.random(7), rng.random((7, 2))
-    found = graph._effective_ties(netlist[None], grounded[None], places[None])
+    found = graph._effective_ties(netlist[None], grounded[None], places[None], NEVER)
     ties, anchored, terminals = (array[0] for array in found)
     whole = np.diag((netlist.sum(axis=1) + grounded) * (1 + graph.LEAK) + 1e-6) - netlist
     for step in range(7):
