@@ -6,11 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.env_options import declared_options
-from floorplan_agents.llm.agent import LanguageModel
 from floorplan_agents.placing import place
-from floorplan_agents.protocols import Agent, Placer, Policy
+from floorplan_agents.protocols import Agent, GamePlayer, Placer, Policy, abilities_of
 from floorplan_env import Macro, Placement, Position
 from floorplan_env.envs.single import FloorplanEnv
 from floorplan_env.errors import InputError
@@ -21,7 +19,7 @@ from floorplan_env.model.orientation import ORIENTATIONS, is_turned
 
 def adviser(agent: Agent, seconds: float | None = 1.0, seed: int = 0) -> Adviser:
     """`seconds` is a placer's budget each time that it is asked."""
-    if isinstance(agent, LanguageModel):  # its moves stand as they are, good or bad
+    if isinstance(agent, GamePlayer):  # its moves stand as they are, good or bad
         return agent.advise
     if isinstance(agent, Placer):
         return partial(_placed, agent, seconds, seed)
@@ -73,11 +71,11 @@ def _aims(placer: Placer, seconds: float | None, seed: int, game: Game) -> Place
         return macro if macro.fixed else hard
 
     macros = tuple(map(offered, game.design.macros))
-    if isinstance(placer, AnnealPlacer):  # it can hold macros still, and yet count their area
+    if abilities_of(placer).takes_start:  # it can hold macros still, and yet count their area
         design = design_with(macros=macros)
         start = Placement(design, {name: _unshaped(at) for name, at in standing.items()})
         rest = [macro.name for macro in game.queue[len(standing) :]]
-        return placer.place(design, seconds=seconds, seed=seed, start=start, movable=rest)
+        return place(placer, design, "score", seconds, seed, start=start, movable=rest)
     macros = tuple(
         replace(m, fixed=_unshaped(standing[m.name]), orientations=ORIENTATIONS)
         if m.name in standing

@@ -76,8 +76,8 @@ class FreeSpace:
     def admitted(self, macros: Sequence[Macro], owner: Ints, sizes: Floats) -> tuple[Flags, Flags]:
         """The outlines that fit their zone, and the macros with none that does, which keep all."""
         fits = np.isfinite(self.ranges(macros, owner, sizes)[0][:, 0])
-        homeless = np.bincount(owner[fits], minlength=len(macros)) == 0
-        return fits | homeless[owner], homeless
+        fits_nowhere = np.bincount(owner[fits], minlength=len(macros)) == 0
+        return fits | fits_nowhere[owner], fits_nowhere
 
     def nearest(self, macros: Sequence[Macro], sizes: Floats, corners: Floats) -> Floats:
         """For each macro, the allowed corner nearest to one on the die, or that one if none is."""

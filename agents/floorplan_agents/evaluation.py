@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Unpack
 from floorplan_agents.catalogue import load_agent
 from floorplan_agents.objectives import usual_objective
 from floorplan_agents.placing import place
-from floorplan_agents.protocols import Agent, Placer
+from floorplan_agents.protocols import Agent, Placer, abilities_of
 from floorplan_agents.rollout import as_placer, policy_objective
 from floorplan_agents.task import Task
 from floorplan_env import (
@@ -189,11 +189,8 @@ def objective_for(agent: Agent, design: Design) -> str:
     """If the user names none: a policy's own, or else what suits the design."""
     if not isinstance(agent, Placer):
         return policy_objective(agent, design)
-    if (usual := usual_objective(design)) in ("score", "hpwl"):
-        return usual
-    from floorplan_agents.exact import ExactPlacer  # it has no bound on the others
-
-    return "hpwl" if isinstance(agent, ExactPlacer) else usual
+    usual, only = usual_objective(design), abilities_of(agent).only_objectives
+    return usual if only is None or usual in only else "hpwl"
 
 
 def optimal_score(design: Design) -> float | None:

@@ -34,13 +34,13 @@ def check_fits(start: Placement, moving: Collection[str] | None = None) -> None:
                 "enlarge the die"
             )
 
-    fences = FreeSpace(design)
-    hard = [m for m in kinds if m.aspect is None and fences.zone_of[m.name] in fences.walls]
+    space = FreeSpace(design)
+    hard = [m for m in kinds if m.aspect is None and space.zone_of[m.name] in space.walls]
     if hard:
         sizes = np.array([oriented(m.width, m.height, o) for m in hard for o in m.orientations])
         owner = np.repeat(np.arange(len(hard)), [len(macro.orientations) for macro in hard])
-        for macro in compress(hard, fences.admitted(hard, owner, sizes)[1]):
-            _, place, remedy = _zone_words(design, fences.zone_of[macro.name])
+        for macro in compress(hard, space.admitted(hard, owner, sizes)[1]):
+            _, place, remedy = _zone_words(design, space.zone_of[macro.name])
             raise InputError(
                 f"{design.name}: the macro {macro.name!r} ({macro.width:g} x {macro.height:g}) "
                 f"does not fit {place} in any way that it allows; {remedy}"
@@ -53,8 +53,8 @@ def check_fits(start: Placement, moving: Collection[str] | None = None) -> None:
     taken, blockages = (low[held], high[held]), blockage_corners(design)
     words = f"the die ({width:g} x {height:g})", "enlarge it, as with more dead space"
     _check_area(design, macros, taken, blockages, "the macros", *words)
-    for zone, (low, high) in fences.walls.items():
-        own = [macro for macro in macros if fences.zone_of[macro.name] == zone]
+    for zone, (low, high) in space.walls.items():
+        own = [macro for macro in macros if space.zone_of[macro.name] == zone]
         walls = np.vstack([blockages[0], low]), np.vstack([blockages[1], high])
         _check_area(design, own, taken, walls, *_zone_words(design, zone))
 

@@ -1,7 +1,10 @@
 """One call of a placer, as every command and the leaderboard make it."""
 
+from collections.abc import Collection
+from typing import Any
+
 from floorplan_agents.feasibility import check_fits
-from floorplan_agents.protocols import Interrupted, Placer, check_request
+from floorplan_agents.protocols import Interrupted, Placer, abilities_of, check_request
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError
 from floorplan_env.loading import completed
@@ -9,17 +12,38 @@ from floorplan_env.model.placement import on_design
 
 
 def place(
-    placer: Placer, design: Design, objective: str, seconds: float | None, seed: int
+    placer: Placer,
+    design: Design,
+    objective: str,
+    seconds: float | None,
+    seed: int,
+    *,
+    start: Placement | None = None,
+    movable: Collection[str] | None = None,
 ) -> Placement:
     """Call a placer, which may be anyone's, with checks on both sides."""
     check_request(design, objective, seconds, seed)
+    refining: dict[str, Any] = {}
+    if start is not None or movable is not None:
+        check_takes_start(placer)
+        refining = {"start": start and on_design(start, design), "movable": movable}
     check_fits(Placement(design, {}))
     try:
-        placement = placer.place(design, objective=objective, seconds=seconds, seed=seed)
+        placement = placer.place(
+            design, objective=objective, seconds=seconds, seed=seed, **refining
+        )
     except Interrupted as interruption:
         interruption.placement = _on(design, interruption.placement)
         raise
     return _on(design, placement)
+
+
+def check_takes_start(placer: Placer) -> None:
+    if not abilities_of(placer).takes_start:
+        raise InputError(
+            "this agent takes no --start or --only; use --agent anneal, or a placer of your own "
+            "with takes_start = True"
+        )
 
 
 def _on(design: Design, placement: Placement) -> Placement:

@@ -1,13 +1,14 @@
-"""The two kinds of agent."""
+"""The two kinds of agent, and what one may declare about itself."""
 
-from collections.abc import Callable
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
 from floorplan_agents.deadline import Deadline
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, check_choice
+from floorplan_env.game.game import Game, Move
 from floorplan_env.limits import MAX_SEED, SMALLEST, number, whole
 from floorplan_env.measures import OBJECTIVES
 from floorplan_env.model.checks import tuple_of
@@ -53,6 +54,32 @@ class Trained(Protocol):
 
     def play(self, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
         """Play `Design-v0` under these options, to the end or until the cutoff."""
+
+
+@runtime_checkable
+class GamePlayer(Protocol):
+    """A placer that moves one macro at a time in a `Game`, as a language model does."""
+
+    def under(self, options: EnvOptions) -> Placer:
+        """Itself, with this `grid`, `order` and `orientations`."""
+
+    def advise(self, game: Game) -> Iterator[Move]:
+        """Its moves for the rest of a game that somebody else has begun."""
+
+
+class Abilities(NamedTuple):
+    """What an agent can do beyond its protocol. It declares each by an attribute of that name."""
+
+    takes_start: bool = False  # `place` also takes `start`, and the names of the `movable` macros
+    only_objectives: tuple[str, ...] | None = None  # those that it optimises, if not all
+    proves_bounds: bool = False  # after `place`, its `report` has `proven`, `bound` and `pitch`
+    plays_any_grid: bool = False  # a policy that may be tried on other grids and orientations
+    is_tuned: bool = False  # and on generated designs too
+
+
+def abilities_of(agent: object) -> Abilities:
+    declared = (name for name in Abilities._fields if hasattr(agent, name))
+    return Abilities(**{name: getattr(agent, name) for name in declared})
 
 
 class Interrupted(KeyboardInterrupt):

@@ -6,10 +6,17 @@ import gymnasium as gym
 
 from floorplan_agents.deadline import OVERTIME_SECONDS, OVERTIME_SHARE, Deadline
 from floorplan_agents.env_options import check_attributes, env_options_of
-from floorplan_agents.llm.agent import LanguageModel
 from floorplan_agents.objectives import episode_objective
 from floorplan_agents.option_search import OptionSearch, best_of, is_open
-from floorplan_agents.protocols import Agent, EnvOptions, Placer, Policy, Trained
+from floorplan_agents.protocols import (
+    Agent,
+    EnvOptions,
+    GamePlayer,
+    Placer,
+    Policy,
+    Trained,
+    abilities_of,
+)
 from floorplan_env import Design, Placement
 from floorplan_env.envs.options import design_options, stated
 from floorplan_env.envs.registration import env_id
@@ -29,7 +36,7 @@ def as_placer(
     options = stated({"grid": grid, "order": order, "orientations": orientations})
     if isinstance(agent, type):
         raise InputError(f"the agent is the class {agent.__name__}; give an instance of it")
-    if isinstance(agent, LanguageModel) and options:
+    if isinstance(agent, GamePlayer) and options:
         return agent.under(options)
     if isinstance(agent, Placer):
         if options:
@@ -81,9 +88,10 @@ class Rollout:
         def play(options: EnvOptions) -> Placement:
             return self.play(design, options, seed, cutoff)
 
-        if is_open(design, options, getattr(self.policy, "is_tuned", False)):
+        abilities = abilities_of(self.policy)
+        if is_open(design, options, abilities.is_tuned):
             search = OptionSearch(play, design, objective, options, deadline)
-            if getattr(self.policy, "plays_any_grid", False):
+            if abilities.plays_any_grid:
                 search.improve()
                 search.pack_tightly()
             else:

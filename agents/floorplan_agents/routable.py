@@ -2,9 +2,6 @@
 
 import math
 from collections.abc import Collection
-from functools import partial
-from types import SimpleNamespace
-from typing import Any
 
 from floorplan_agents.bounds import padded_area
 from floorplan_agents.deadline import Deadline
@@ -38,19 +35,15 @@ def place_with_margins(
 
     The placer sees a copy of the design with halos and blockages added, and its result comes back
     on the design itself. A design that was not read from a DEF is placed as it is. `start` and
-    `movable` are for a placer that takes them, as the annealer does.
+    `movable` are for a placer that declares `takes_start`, as the annealer does.
     """
     check_request(design, objective, seconds, seed)
     deadline = Deadline(seconds)
     trial_seconds = seconds and TRIAL_SHARE * seconds
 
     def placed_on(problem: Design, seconds: float | None) -> Placement:
-        caller: Any = placer
-        if start is not None or movable is not None:
-            first = start and on_design(start, problem)
-            caller = SimpleNamespace(place=partial(caller.place, start=first, movable=movable))
         try:
-            return place(caller, problem, objective, seconds, seed)
+            return place(placer, problem, objective, seconds, seed, start=start, movable=movable)
         except Interrupted as interruption:
             interruption.placement = on_design(interruption.placement, design)
             raise

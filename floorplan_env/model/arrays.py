@@ -8,7 +8,7 @@ import numpy as np
 from floorplan_env.model.design import Design, PinTable, derived, pin_table
 from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import Flags, Floats, blockage_corners, halo_table
-from floorplan_env.model.keep_outs import CONSTRAINTS, KeepOut
+from floorplan_env.model.keep_outs import KeepOut, keep_outs_of
 
 
 class Zone(NamedTuple):
@@ -49,7 +49,7 @@ def arrays_of(design: Design) -> DesignArrays:
 
 def _arrays(design: Design) -> DesignArrays:
     macros = design.macros
-    keep_outs = tuple(keep_out for constraint in CONSTRAINTS for keep_out in constraint(design))
+    keep_outs = keep_outs_of(design)
     bound_by: list[tuple[int, ...]] = [()] * len(macros)
     for number, keep_out in enumerate(keep_outs):
         for i in np.flatnonzero(keep_out.macros).tolist():

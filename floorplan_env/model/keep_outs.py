@@ -50,3 +50,7 @@ def fence_keep_outs(design: Design) -> Iterator[KeepOut]:
 
 
 CONSTRAINTS: list[Callable[[Design], Iterable[KeepOut]]] = [fence_keep_outs]
+
+
+def keep_outs_of(design: Design) -> tuple[KeepOut, ...]:
+    return tuple(keep_out for constraint in CONSTRAINTS for keep_out in constraint(design))

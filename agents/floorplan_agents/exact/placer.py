@@ -47,6 +47,9 @@ class ExactPlacer:
     (True, 0.945125)
     """
 
+    only_objectives = OBJECTIVES
+    proves_bounds = True
+
     def __init__(
         self,
         *,

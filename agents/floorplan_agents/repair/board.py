@@ -86,7 +86,7 @@ def chosen_names(placement: Placement, movable: Iterable[str] | None) -> set[str
     return names
 
 
-def board_of(placement: Placement, movers: list[int], gap: float, fences: FreeSpace) -> Board:
+def board_of(placement: Placement, movers: list[int], gap: float, space: FreeSpace) -> Board:
     """The placed macros of these indices as movers, among all other macros and the walls."""
     design, nodes = placement.design, geometry(placement)
     die = np.array([design.die.width, design.die.height])
@@ -96,10 +96,10 @@ def board_of(placement: Placement, movers: list[int], gap: float, fences: FreeSp
     held = [corners[others].clip(-reach, die + reach) for corners in halo_corners(design, nodes)]
     held_count = int((held[1] - held[0] > gap).all(axis=1).sum())
 
-    named = [fences.zone_of[design.macros[i].name] for i in movers]
-    bound = [fence for fence in dict.fromkeys(named) if fence in fences.walls]
+    named = [space.zone_of[design.macros[i].name] for i in movers]
+    bound = [fence for fence in dict.fromkeys(named) if fence in space.walls]
     numbers = {fence: number for number, fence in enumerate(bound)}
-    walls = [blockage_corners(design), *(fences.walls[fence] for fence in bound)]
+    walls = [blockage_corners(design), *(space.walls[fence] for fence in bound)]
     starts, ends = (np.vstack([held[k], *(w[k].clip(0, die) for w in walls)]) for k in (0, 1))
     counts = [len(others) + len(design.blockages), *(len(low) for low, _ in walls[1:])]
     fence = np.repeat([UNFENCED, *numbers.values()], counts)

@@ -1,4 +1,4 @@
-"""The compactor."""
+"""The compactor: it closes a legal placement's gaps by longest paths in its constraint graphs."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""The legaliser."""
+"""The legaliser: it completes a placement, and moves macros apart until none overlaps."""
 
 from collections.abc import Iterable
 from itertools import compress
@@ -21,7 +21,8 @@ from floorplan_env.model.placement import is_whole
 # The search ends after examining this many rectangles, so its result does not depend on a clock.
 EFFORT_PER_MACRO = 2e7
 MAX_EFFORT = 2e10
-HEAP = 4  # violations for each macro, past which the macros are spread out first
+HOPELESS = 50  # times less effort, if the macros have more area than the die
+HEAP_VIOLATIONS = 4  # violations for each macro, past which the macros are spread out first
 SPREADING_SHARE = 0.3  # of the time, at most
 
 
@@ -36,7 +37,9 @@ def legalise(
     """
     deadline = Deadline(seconds)
     names = chosen_names(placement, movable)
-    enough = HEAP * len(placement.design.macros) + 1  # a heap's overlaps take long to count
+    enough = (
+        HEAP_VIOLATIONS * len(placement.design.macros) + 1
+    )  # a heap's overlaps take long to count
     before = count_violations(placement, enough)
     if not before:
         return placement
@@ -59,15 +62,17 @@ def _completed(placement: Placement, names: set[str]) -> Placement:
     macros, clusters = dict(placement.macros), dict(placement.clusters)
     if is_whole(placement) and not design.clusters and not any(m.fixed for m in design.macros):
         return placement
-    homes = _homes(placement).tolist()
-    for macro, (x, y) in zip(design.macros, homes, strict=False):
+    centres_of_nets = _net_centres(placement).tolist()
+    for macro, (x, y) in zip(design.macros, centres_of_nets, strict=False):
         if macro.name not in names:
             continue
         if macro.fixed is None and macro.name not in macros:
             macros[macro.name] = Position(x - macro.width / 2, y - macro.height / 2)
         elif macro.fixed is not None and macro.name in macros:
             macros[macro.name] = macro.fixed
-    for cluster, (x, y) in zip(design.clusters, homes[len(design.macros) :], strict=False):
+    for cluster, (x, y) in zip(
+        design.clusters, centres_of_nets[len(design.macros) :], strict=False
+    ):
         if cluster.name in names:
             default = Position(x - cluster.width / 2, y - cluster.height / 2)
             at = clusters.get(cluster.name, default)
@@ -77,26 +82,29 @@ def _completed(placement: Placement, names: set[str]) -> Placement:
     return Placement(design, macros, clusters)
 
 
-def _homes(placement: Placement) -> Floats:
+def _net_centres(placement: Placement) -> Floats:
     """For each node, the weighted mean of its nets' centres, or else the die's centre."""
     design, nodes, pins = placement.design, geometry(placement), pin_table(placement.design)
     die = np.array([design.die.width, design.die.height])
-    homes = np.tile(die / 2, (len(nodes.low), 1))
+    centres_of_nets = np.tile(die / 2, (len(nodes.low), 1))
     if design.nets and not nodes.placed.all():
         centres = np.mean(net_boxes(design, nodes), axis=0)[pins.net]
         weights = pins.weights[pins.net] * ~np.isnan(centres[:, 0])
-        total = np.bincount(pins.node, weights, len(homes))
+        total = np.bincount(pins.node, weights, len(centres_of_nets))
         for axis in (0, 1):
-            sums = np.bincount(pins.node, weights * np.nan_to_num(centres[:, axis]), len(homes))
-            np.divide(sums, total, out=homes[:, axis], where=total > 0)
-    return homes.clip(0, die)
+            sums = np.bincount(
+                pins.node, weights * np.nan_to_num(centres[:, axis]), len(centres_of_nets)
+            )
+            np.divide(sums, total, out=centres_of_nets[:, axis], where=total > 0)
+    return centres_of_nets.clip(0, die)
 
 
 def _separated(
     placement: Placement, names: set[str], violations: int, deadline: Deadline
 ) -> Placement:
     """Every macro that may move in a legal form, on the die and the pitch, and clear of others."""
-    design, fences = placement.design, FreeSpace(placement.design)
+    design = placement.design
+    space = FreeSpace(design)
     choices = {
         i: found
         for i, macro in enumerate(design.macros)
@@ -109,31 +117,33 @@ def _separated(
     macros = [design.macros[i] for i in choices]
     outlines = np.array([row for found in choices.values() for row in found])
     owner = np.repeat(np.arange(len(macros)), [len(found) for found in choices.values()])
-    kept, homeless = fences.admitted(macros, owner, outlines[:, :2])
+    kept, fits_nowhere = space.admitted(macros, owner, outlines[:, :2])
     ways = list(compress((way for found in choices.values() for way in found.values()), kept))
     outlines, counts = outlines[kept], np.bincount(owner[kept])
     first = np.cumsum(counts) - counts
 
-    board = board_of(placement, list(choices), design.tolerance / 2, fences)
-    board.fence[np.flatnonzero(homeless)] = UNFENCED
+    board = board_of(placement, list(choices), design.tolerance / 2, space)
+    board.fence[np.flatnonzero(fits_nowhere)] = UNFENCED
     low, size = board.low[:, : board.movers], board.size[:, : board.movers]
     wanted, board.halo[:, : board.movers] = np.split(outlines[first].T, [2])
     room = board.down(board.die[:, None] - wanted).clip(0)
 
-    def fenced(corners: Floats) -> Floats:
-        return fences.nearest(macros, wanted.T, corners.clip(0, room).T).T
+    def allowed(corners: Floats) -> Floats:
+        return space.nearest(macros, wanted.T, corners.clip(0, room).T).T
 
-    corners = fenced(low + (size - wanted) / 2)
+    corners = allowed(low + (size - wanted) / 2)
     low[:], size[:] = board.nearest(corners).clip(0, room), wanted
     search = search_of(board, np.ascontiguousarray(corners + wanted / 2), outlines, counts)
 
-    effort, start = min(MAX_EFFORT, EFFORT_PER_MACRO * board.movers), None
-    if sum(map(padded_area, macros)) > (board.die + 2 * board.halo.max()).prod() * (1 + 1e-6):
-        effort /= 50
-    if violations > HEAP * board.movers:
+    effort = min(MAX_EFFORT, EFFORT_PER_MACRO * board.movers)
+    die_with_halos = (board.die + 2 * board.halo.max()).prod()
+    if sum(map(padded_area, macros)) > die_with_halos * (1 + 1e-6):
+        effort /= HOPELESS
+    start = None
+    if violations > HEAP_VIOLATIONS * board.movers:
         start = spread(board, search.centres, deadline.part(SPREADING_SHARE))
-        if fences.walls:
-            start[:] = fenced(start - wanted / 2) + wanted / 2
+        if space.walls:
+            start[:] = allowed(start - wanted / 2) + wanted / 2
     separate(board, search, effort, start, deadline)
 
     positions = {}

@@ -28,8 +28,8 @@ class Search(NamedTuple):
     outlines: Floats  # (movers, forms, 6): size and halo, the preferred form first
     forms: Ints  # how many each mover has
     form: Ints  # the one that it has taken
-    troubled: NDArray[np.bool_]  # which movers overlap something
-    suspect: NDArray[np.bool_]  # scratch: which moved or were troubled
+    overlapping: NDArray[np.bool_]  # which movers overlap something
+    suspect: NDArray[np.bool_]  # scratch: which moved or were overlapping
     weights: Floats  # of pairs, hashed; pairs that collide share one
     counters: Ints  # overlapping pairs, rectangles examined, and the state of the generator
     near: Floats  # scratch: rows of x, y, right, top, weight, and 1 for a macro
@@ -47,7 +47,7 @@ def search_of(board: Board, centres: Floats, outlines: Floats, forms: Ints) -> S
         outlines=table,
         forms=forms,
         form=np.zeros(movers, np.int64),
-        troubled=np.zeros(movers, np.bool_),
+        overlapping=np.zeros(movers, np.bool_),
         suspect=np.zeros(movers, np.bool_),
         weights=np.ones(1 << min(count * count, 256 * count, 1 << 19).bit_length()),
         counters=np.array([0, 0, 1], np.int64),
@@ -80,7 +80,7 @@ def sweep(
 def _visit_all(board: Board, search: Search, order: Ints, pull: float, tries: int) -> None:
     for i in order:
         _visit(board, search, i, pull, tries)
-        search.troubled[i] = True
+        search.overlapping[i] = True
 
 
 def _forget(search: Search) -> None:
@@ -90,8 +90,8 @@ def _forget(search: Search) -> None:
         weights[slot] = max(1.0, 0.95 * weights[slot])
     search.counters[WORK] += len(weights) // 4
     search.counters[OVERLAPS] = 0
-    for i in range(len(search.troubled)):
-        search.suspect[i], search.troubled[i] = search.troubled[i], False
+    for i in range(len(search.overlapping)):
+        search.suspect[i], search.overlapping[i] = search.overlapping[i], False
 
 
 def _reweigh_all(board: Board, search: Search, suspects: Ints) -> None:
@@ -105,9 +105,9 @@ def _reweigh(board: Board, search: Search, i: int) -> None:
     search.counters[WORK] += board.low.shape[1]
     for j in range(board.low.shape[1]):
         if _crosses(board, i, bare, padded, j):
-            search.troubled[i] = True
+            search.overlapping[i] = True
             if j < board.movers:
-                search.troubled[j] = True
+                search.overlapping[j] = True
             if j > i or not search.suspect[j]:
                 slot = _slot(search, i, j)
                 growth = (1.2 + 0.3 * _random(search)) * (1.0 if j < board.movers else 1.5)

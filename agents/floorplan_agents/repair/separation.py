@@ -29,7 +29,11 @@ def separate(
     start = search if spread is None else search._replace(centres=spread)
     searching = deadline.part(SEARCH_SHARE)
     squeezed = spread is None and _squeeze(board, search, searching)
-    if squeezed or _hop(board, start, effort, searching) or _pack(board, start, effort, deadline):
+    if (
+        squeezed
+        or _enter_by_size(board, start, effort, searching)
+        or _pack(board, start, effort, deadline)
+    ):
         with suppress(OutOfTimeError):
             for _ in range(RETURN_ROUNDS):
                 sweep(board, search, np.arange(board.movers), 0.0, 24, deadline)
@@ -51,9 +55,9 @@ def _squeeze(board: Board, search: Search, deadline: Deadline) -> bool:
     return False
 
 
-def _hop(board: Board, search: Search, effort: float, deadline: Deadline) -> bool:
-    """Let each class enter once the larger ones are clear of each other."""
-    *larger, smallest = _classes(board)
+def _enter_by_size(board: Board, search: Search, effort: float, deadline: Deadline) -> bool:
+    """Add the movers one size class at a time, each once the larger ones overlap no more."""
+    *larger, smallest = _size_classes(board)
     board.low[:, : board.movers] = np.inf
     for entering in larger:
         limit = (search.counters[WORK] + effort) / 2
@@ -73,7 +77,7 @@ def _pack(board: Board, search: Search, effort: float, deadline: Deadline) -> bo
     if OVERLAPS_EACH * len(stranded) < search.counters[OVERLAPS]:
         board.take(packed)
         search.form[:] = movers.row - first[:-1]
-        search.troubled[:] = False
+        search.overlapping[:] = False
         return not len(stranded) or _settle(
             board, search, stranded, effort, deadline, squeezing=False
         )
@@ -82,7 +86,7 @@ def _pack(board: Board, search: Search, effort: float, deadline: Deadline) -> bo
     return _settle(board, search, np.arange(board.movers), effort, deadline, squeezing=True)
 
 
-def _classes(board: Board) -> list[Ints]:
+def _size_classes(board: Board) -> list[Ints]:
     """The movers, largest first, in groups of like area."""
     areas = board.size[:, : board.movers].prod(axis=0)
     order = np.argsort(-areas, kind="stable")
@@ -110,9 +114,9 @@ def _settle(
             promising = squeezing and done % 4 == 0 and overlaps < 1.2 * fewest
             if promising and _squeeze(board, search, deadline):
                 return True
-            order, done = random.permutation(np.flatnonzero(search.troubled)), done + 1
+            order, done = random.permutation(np.flatnonzero(search.overlapping)), done + 1
     board.take(best)
     search.form[:] = form
     search.counters[OVERLAPS] = fewest
-    search.troubled[:] = np.isfinite(board.low[0, : board.movers])
+    search.overlapping[:] = np.isfinite(board.low[0, : board.movers])
     return False
