@@ -8,7 +8,7 @@ from ortools.sat.python import cp_model
 
 from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_agents.exact.integers import Pair
-from floorplan_agents.exact.problem import Problem
+from floorplan_agents.exact.problem import IntegerProblem
 from floorplan_agents.exact.symmetry import Symmetry, symmetry_of
 
 Expression = Any  # an integer, or a linear expression of the solver's
@@ -26,7 +26,7 @@ class Body(NamedTuple):
     taken: list[Expression]  # for each form, whether the macro has it
 
 
-class Model:
+class SatModel:
     """Placements of `macros` with no overlap, and the weighted `length` of `nets`.
 
     On the open plane there are no edges and no obstacles, and the largest macro stands still.
@@ -35,7 +35,7 @@ class Model:
 
     def __init__(
         self,
-        problem: Problem,
+        problem: IntegerProblem,
         macros: Iterable[int],
         nets: Iterable[int],
         cuts: Cuts,

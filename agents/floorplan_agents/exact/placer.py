@@ -17,7 +17,7 @@ from floorplan_env.model.arrays import arrays_of
 from floorplan_env.timing.limits import is_limited
 
 if TYPE_CHECKING:
-    from floorplan_agents.exact.search import Search
+    from floorplan_agents.exact.search import BranchAndBound
 
 OBJECTIVES = ("score", "hpwl", "area")
 DEFAULT_SECONDS = 60.0
@@ -72,7 +72,7 @@ class ExactPlacer:
         seed: int = 0,
     ) -> Placement:
         """The best placement found. It is illegal only if the search ended before a legal one."""
-        from floorplan_agents.exact.search import Search
+        from floorplan_agents.exact.search import BranchAndBound
 
         self.report = {}
         if objective not in OBJECTIVES:
@@ -90,7 +90,7 @@ class ExactPlacer:
         if all(macro.fixed for macro in design.macros):
             bound = float(getattr(grade(pitched, placement), objective))
         else:
-            search = Search(problem_of(pitched, wired=objective != "area"), objective)
+            search = BranchAndBound(problem_of(pitched, wired=objective != "area"), objective)
             try:
                 if search.bound < math.inf:
                     repairing = deadline.part(REPAIR_SHARE).at(1.0, FIRST_REPAIR)
@@ -130,7 +130,7 @@ class ExactPlacer:
             raise Interrupted(Placement(design, placement.macros))
         return Placement(design, placement.macros)
 
-    def _search(self, search: "Search", deadline: Deadline, seed: int) -> bool:
+    def _search(self, search: "BranchAndBound", deadline: Deadline, seed: int) -> bool:
         """Spend the budget, and say whether Ctrl-C cut it short."""
         from floorplan_agents.exact.solver import Solver
 
@@ -143,19 +143,19 @@ class ExactPlacer:
             repairing = deadline.part(REPAIR_SHARE)
             search.offer(legalise(Placement(design, first.macros), seconds=repairing.budget))
 
-        def tick(used: float) -> None:
+        def on_progress(used: float) -> None:
             if self.progress:
                 self.progress(used, _note(search))
 
-        solver = Solver(deadline, self.threads, seed, tick)
+        solver = Solver(deadline, self.threads, seed, on_progress)
         with suppress(OutOfTimeError):
             if not self.start or search.best is None:
-                search.guess(solver, share)
+                search.find_incumbent(solver, share)
             search.run(solver)
         return solver.interrupted
 
 
-def _note(search: "Search") -> str:
+def _note(search: "BranchAndBound") -> str:
     best = f"{search.objective} {abs(search.best_cost):.6g}" if search.best else "nothing legal yet"
     return f"{best}, bound {abs(search.bound):.6g}"
 

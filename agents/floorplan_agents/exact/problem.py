@@ -13,7 +13,7 @@ import numpy as np
 
 from floorplan_agents.bounds import turned_halo
 from floorplan_agents.exact.integers import MAX_STEPS, Pair, are_whole, parts_for, rounded_down
-from floorplan_agents.exact.wiring import Sites, Wire, Wiring, wiring_of
+from floorplan_agents.exact.wiring import IntegerNet, IntegerWiring, Sites, wiring_of
 from floorplan_env import Design, Macro, Placement, Position
 from floorplan_env.errors import InputError
 from floorplan_env.model.arrays import arrays_of
@@ -37,16 +37,16 @@ class Form(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problem:
+class IntegerProblem:
     design: Design  # with the pitch that the results hold for
     pitch: float
     macros: tuple[Macro, ...]  # the movable ones
     forms: tuple[tuple[Form, ...], ...]
     extent_parts: int
-    wiring: Wiring
+    wiring: IntegerWiring
 
     @property
-    def wires(self) -> dict[int, Wire]:
+    def wires(self) -> dict[int, IntegerNet]:
         return self.wiring.wires
 
     @property
@@ -95,7 +95,7 @@ def default_pitch(design: Design) -> float:
     return float(f"1e{finest}")
 
 
-def problem_of(design: Design, *, wired: bool) -> Problem:
+def problem_of(design: Design, *, wired: bool) -> IntegerProblem:
     """The problem of a design that has a pitch. Without `wired` it has no nets."""
     pitch = design.pitch or 1.0
     macros = tuple(macro for macro in design.macros if macro.fixed is None)
@@ -129,7 +129,7 @@ def problem_of(design: Design, *, wired: bool) -> Problem:
                 "orientation that it allows; enlarge the die"
             )
         forms.append(tuple(found))
-    return Problem(design, pitch, macros, tuple(forms), parts, wiring)
+    return IntegerProblem(design, pitch, macros, tuple(forms), parts, wiring)
 
 
 def _solid(design: Design, corners: Corners, margin: float = 0.0) -> Floats:

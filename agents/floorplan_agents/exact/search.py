@@ -11,22 +11,22 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from floorplan_agents.exact.integers import Pair
-from floorplan_agents.exact.ladder import Ladder
-from floorplan_agents.exact.model import Model
-from floorplan_agents.exact.problem import Problem
+from floorplan_agents.exact.model import SatModel
+from floorplan_agents.exact.problem import IntegerProblem
 from floorplan_agents.exact.solver import Solver
 from floorplan_agents.exact.symmetry import symmetry_of
+from floorplan_agents.exact.wire_bounds import WireBounds
 from floorplan_env import Placement
 from floorplan_env.measures import METRICS, measure
 from floorplan_env.model.placement import on_design
 from floorplan_env.model.score import area_term, total_score
 
 NARROW = 0.02  # a region is solved once its edges vary by less than this share
-LADDER_SHARE = 0.7
+WIRE_BOUNDS_SHARE = 0.7
 ROUNDING = 1e-12
 
 
-class Region(NamedTuple):
+class BoxRange(NamedTuple):
     """Placements whose right edge, top edge and area lie in these ranges."""
 
     right: Pair
@@ -36,16 +36,16 @@ class Region(NamedTuple):
     attempts: int = 0
 
 
-class Search:
+class BranchAndBound:
     """`best` and `bound` are valid at every moment, so the search can be interrupted anywhere."""
 
-    def __init__(self, problem: Problem, objective: str) -> None:
+    def __init__(self, problem: IntegerProblem, objective: str) -> None:
         self.problem, self.objective = problem, objective
         self.best: Placement | None = None
         self.best_cost = math.inf
         self._macro_area = math.fsum(macro.area for macro in problem.macros)
         self._everything = range(len(problem.macros))
-        self._open: list[tuple[float, Region]] = []
+        self._open: list[tuple[float, BoxRange]] = []
         self._floor = 0
         self._closed = math.inf  # the least bound of the regions that are done with
         self._active = -math.inf  # the bound of the one in hand
@@ -65,7 +65,7 @@ class Search:
             for axis in (0, 1)
         )
         least = sum(math.prod(own[0].extent) for own in problem.forms)
-        self._root = Region(right, top, (least, right[1] * top[1]), 0)
+        self._root = BoxRange(right, top, (least, right[1] * top[1]), 0)
         self._push(self._root)
         self._active = math.inf
 
@@ -83,12 +83,12 @@ class Search:
         if measured.grade.legal and cost < self.best_cost:
             self.best, self.best_cost = placement, cost
 
-    def guess(self, solver: Solver, seconds: float) -> None:
+    def find_incumbent(self, solver: Solver, seconds: float) -> None:
         """Look for a good placement, under a cost that is linear about the least area."""
         if not self._open:
             return
         root, problem = self._open[0][1], self.problem
-        model = Model(
+        model = SatModel(
             problem, self._everything, problem.wires, {}, plane=False, deadline=solver.deadline
         )
         area, least = model.box(root.right, root.top, root.area), root.area[0]
@@ -104,9 +104,9 @@ class Search:
             self.offer(problem.placement(model.rows(solution)))
 
     def run(self, solver: Solver) -> None:
-        ladder = Ladder(self.problem, solver)
+        wire_bounds = WireBounds(self.problem, solver)
         if self._open and self.problem.wires:
-            ladder.climb(LADDER_SHARE * solver.left, self._raise_floor)
+            wire_bounds.tighten(WIRE_BOUNDS_SHARE * solver.left, self._raise_floor)
         while self._open and solver.left:
             self._active = self._open[0][0]
             cost, region = heapq.heappop(self._open)
@@ -117,7 +117,7 @@ class Search:
                 if wide and self.objective != "hpwl":
                     self._split(region)
                 else:
-                    self._solve(region, solver, ladder)
+                    self._solve(region, solver, wire_bounds)
             self._active = math.inf
 
     def _raise_floor(self, length: int) -> None:
@@ -150,7 +150,7 @@ class Search:
             high - min((high - extent) % parts for extent in extents),
         )
 
-    def _push(self, region: Region) -> None:
+    def _push(self, region: BoxRange) -> None:
         right, top, (least, most), length, attempts = region
         right, top = self._reachable(right, 0), self._reachable(top, 1)
         if right[0] > right[1] or top[0] > top[1]:
@@ -162,9 +162,9 @@ class Search:
         area = max(least, right[0] * top[0]), min(most, right[1] * top[1])
         length = max(length, self._floor)
         if area[0] <= area[1] and self._improves(cost := self._cost(area[0], length)):
-            heapq.heappush(self._open, (cost, Region(right, top, area, length, attempts)))
+            heapq.heappush(self._open, (cost, BoxRange(right, top, area, length, attempts)))
 
-    def _split(self, region: Region) -> None:
+    def _split(self, region: BoxRange) -> None:
         sides = {"right": region.right, "top": region.top}
         name, (low, high) = max(sides.items(), key=lambda s: (s[1][1] - s[1][0]) / (s[1][1] + 1))
         if low == high or self.objective == "hpwl":
@@ -176,15 +176,15 @@ class Search:
                 region._replace(right=half) if name == "right" else region._replace(top=half)
             )
 
-    def _solve(self, region: Region, solver: Solver, ladder: Ladder) -> None:
+    def _solve(self, region: BoxRange, solver: Solver, wire_bounds: WireBounds) -> None:
         """Minimise wirelength in a region or, where that no longer changes the cost, area."""
         problem, least, floor = self.problem, region.area[0], region.length
         most = self._last_improving(region.area[1], lambda area: self._cost(area, floor))
         longest = self._last_improving(problem.longest, lambda length: self._cost(least, length))
         by_area = self._cost(least, floor) >= self._cost(least, problem.longest)
         nets = () if by_area else problem.wires
-        model = Model(
-            problem, self._everything, nets, ladder.cuts, plane=False, deadline=solver.deadline
+        model = SatModel(
+            problem, self._everything, nets, wire_bounds.cuts, plane=False, deadline=solver.deadline
         )
         area = model.box(region.right, region.top, (least, most))
         if not by_area:
@@ -202,7 +202,7 @@ class Search:
         else:
             least = max(least, bound)
         if not finished:
-            self._split(Region(*region[:2], (least, most), floor, region.attempts + 1))
+            self._split(BoxRange(*region[:2], (least, most), floor, region.attempts + 1))
         elif solution and (by_area or self.objective == "hpwl"):
             self._closed = min(self._closed, self._cost(least, floor))
         elif solution:  # only a smaller area can make up for more wire

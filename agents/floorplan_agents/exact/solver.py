@@ -11,7 +11,7 @@ from floorplan_agents.deadline import Deadline
 from floorplan_agents.exact.model import Expression
 
 
-class Outcome(NamedTuple):
+class SolveResult(NamedTuple):
     finished: bool  # with an optimum, or with the proof that there is no solution
     bound: int  # no solution has a lower objective
     solution: cp_model.CpSolver | None
@@ -19,10 +19,10 @@ class Outcome(NamedTuple):
 
 class Solver:
     def __init__(
-        self, deadline: Deadline, threads: int, seed: int, tick: Callable[[float], None]
+        self, deadline: Deadline, threads: int, seed: int, on_progress: Callable[[float], None]
     ) -> None:
         self.deadline, self.interrupted = deadline, False
-        self._threads, self._seed, self._tick = threads, seed % 2**31, tick
+        self._threads, self._seed, self._on_progress = threads, seed % 2**31, on_progress
 
     @property
     def left(self) -> float:
@@ -30,7 +30,7 @@ class Solver:
 
     def minimise(
         self, sat: cp_model.CpModel, objective: Expression, seconds: float, tactic: str
-    ) -> Outcome:
+    ) -> SolveResult:
         """Minimise what is never negative.
 
         The tactic `cores` raises the bound until it meets a solution, `descent` goes from one
@@ -49,9 +49,9 @@ class Solver:
         with ThreadPoolExecutor(1) as pool:
             run = pool.submit(solver.solve, sat)
             try:
-                self._tick(min(1.0, self.deadline.used))
+                self._on_progress(min(1.0, self.deadline.used))
                 while not wait([run], 0.2).done and self.left:
-                    self._tick(min(1.0, self.deadline.used))
+                    self._on_progress(min(1.0, self.deadline.used))
             except KeyboardInterrupt:
                 self.interrupted = True
             finally:
@@ -62,9 +62,9 @@ class Solver:
         if status == cp_model.MODEL_INVALID:
             raise RuntimeError(f"the solver refused its model: {sat.validate()}")
         if status == cp_model.OPTIMAL:
-            return Outcome(True, solver.value(objective), solver)
+            return SolveResult(True, solver.value(objective), solver)
         bound = solver.best_objective_bound
         bound = math.floor(bound * (1 - 1e-15) + 1e-6) if 0 < bound < math.inf else 0
-        return Outcome(
+        return SolveResult(
             status == cp_model.INFEASIBLE, bound, solver if status == cp_model.FEASIBLE else None
         )

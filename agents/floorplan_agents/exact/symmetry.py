@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from floorplan_agents.exact.integers import Pair
-from floorplan_agents.exact.problem import Form, Problem
+from floorplan_agents.exact.problem import Form, IntegerProblem
 from floorplan_agents.exact.wiring import Sites
 from floorplan_env.model.parts import Halo
 
@@ -17,7 +17,7 @@ class Symmetry(NamedTuple):
     transposes: bool = False  # as far as the macros go: the die must hold the image too
 
 
-def symmetry_of(problem: Problem, macros: Iterable[int], nets: Iterable[int]) -> Symmetry:
+def symmetry_of(problem: IntegerProblem, macros: Iterable[int], nets: Iterable[int]) -> Symmetry:
     """The symmetry of some macros and nets, were there no obstacles."""
     nets, forms = list(nets), [problem.forms[i] for i in macros]
     if any(problem.wires[net].anchor for net in nets):

@@ -16,7 +16,7 @@ Sites = dict[int, tuple[Pair, Pair]]  # by net and axis, the range of offsets fr
 STILL = -1  # in place of a movable macro's number
 
 
-class Wire(NamedTuple):
+class IntegerNet(NamedTuple):
     """A net with a pin on a movable macro."""
 
     weight: int
@@ -24,8 +24,8 @@ class Wire(NamedTuple):
     anchor: tuple[Pair, Pair] | None  # by axis, the range of its pins that do not move
 
 
-class Wiring(NamedTuple):
-    wires: dict[int, Wire]
+class IntegerWiring(NamedTuple):
+    wires: dict[int, IntegerNet]
     sites: list[dict[str, Sites]]  # by movable macro and orientation
     parts: int  # lengths count this many to a pitch
     reach: int  # no pin is further from the origin on either axis
@@ -33,7 +33,7 @@ class Wiring(NamedTuple):
     offset: float  # the HPWL of the nets that never change, less all that rounding may add
 
 
-def wiring_of(design: Design, pitch: float, steps: float) -> Wiring:
+def wiring_of(design: Design, pitch: float, steps: float) -> IntegerWiring:
     """The wiring on a die whose longer side is `steps` pitches."""
     movable = {i: macro for i, macro in enumerate(design.macros) if macro.fixed is None}
     pins, weights = pin_table(design), _merged_weights(design)
@@ -81,14 +81,14 @@ def wiring_of(design: Design, pitch: float, steps: float) -> Wiring:
         for number, chosen in by_node.items():
             for turn, found in sites[number].items():
                 found[net] = ranges(turn, chosen)
-        wires[net] = Wire(
+        wires[net] = IntegerNet(
             weight=rounded_down(weights[net] / heaviest * grain),
             macros=tuple(sorted(by_node)),
             anchor=ranges("N", still) if still else None,
         )
         offset -= weights[net] * 4 * error * pitch  # each of a box's four sides may be off
     unit = float(heaviest / grain * pitch / parts)
-    return Wiring(wires, sites, parts, math.ceil(reach * parts), unit, float(offset))
+    return IntegerWiring(wires, sites, parts, math.ceil(reach * parts), unit, float(offset))
 
 
 def _merged_weights(design: Design) -> Floats:

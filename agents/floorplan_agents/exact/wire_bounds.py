@@ -7,52 +7,53 @@ from collections.abc import Callable
 
 from ortools.sat.python import cp_model
 
-from floorplan_agents.exact.model import Model
-from floorplan_agents.exact.problem import Problem
+from floorplan_agents.exact.model import SatModel
+from floorplan_agents.exact.problem import IntegerProblem
 from floorplan_agents.exact.solver import Solver
 
 Nets = frozenset[int]
 
 BEAM = 12  # sets solved for each number of macros, or one for each macro if that is more
-PATIENCE = 0.05  # the share of the time after which a set is given up, and all larger ones
+GIVE_UP_SHARE = 0.05  # the share of the time after which a set is given up, and all larger ones
 
 
-class Ladder:
-    def __init__(self, problem: Problem, solver: Solver) -> None:
+class WireBounds:
+    def __init__(self, problem: IntegerProblem, solver: Solver) -> None:
         self.cuts: dict[Nets, int] = {}
         self.floor = 0  # no placement has a lower weighted length
         self._problem, self._solver = problem, solver
         self._stop = 0.0  # what the solver has left when the climb ends
         self._gains: dict[Nets, int] = {}  # of a set's optimum over its nets' own
 
-    def climb(self, seconds: float, raised: Callable[[int], None]) -> None:
+    def tighten(self, seconds: float, raised: Callable[[int], None]) -> None:
         """Solve each net, then sets of them, then all. `raised` hears each new floor."""
         wires, count = self._problem.wires, len(self._problem.macros)
         self._stop = max(0.0, self._solver.left - seconds)
         for net in sorted(wires, key=lambda net: len(wires[net].macros)):
             if self._left() > 0:
-                self._solve(frozenset([net]), seconds * PATIENCE)
+                self._solve(frozenset([net]), seconds * GIVE_UP_SHARE)
         self.floor = sum(self.cuts.values())
         raised(self.floor)
 
-        waiting = {self._closure(set(macros)) for macros in {w.macros for w in wires.values()}}
+        waiting = {self._nets_within(set(macros)) for macros in {w.macros for w in wires.values()}}
         for size in range(1, count):
             self._solver.deadline.check()
-            rung = [nets for nets in waiting if len(self._macros(nets)) == size]
-            rung.sort(key=lambda nets: (-self._promise(nets), sorted(nets)))
-            rung = rung[: max(BEAM, count)]
+            same_size = [nets for nets in waiting if len(self._macros(nets)) == size]
+            same_size.sort(key=lambda nets: (-self._expected_gain(nets), sorted(nets)))
+            same_size = same_size[: max(BEAM, count)]
             finished = all(
-                nets in self.cuts or self._solve(nets, seconds * PATIENCE) for nets in rung
+                nets in self.cuts or self._solve(nets, seconds * GIVE_UP_SHARE)
+                for nets in same_size
             )
-            if rung:
+            if same_size:
                 raised(self._combine())
             if not finished:
                 break
-            for own in map(self._macros, rung):
+            for own in map(self._macros, same_size):
                 if self._left() <= 0:
                     return
                 touching = {w.macros for w in wires.values() if not own.isdisjoint(w.macros)}
-                waiting.update(self._closure(own.union(macros)) for macros in touching)
+                waiting.update(self._nets_within(own.union(macros)) for macros in touching)
 
         # With a pin that does not move, this is the whole problem, which the search solves.
         everything = frozenset(wires)
@@ -66,7 +67,7 @@ class Ladder:
     def _macros(self, nets: Nets) -> set[int]:
         return {i for net in nets for i in self._problem.wires[net].macros}
 
-    def _closure(self, macros: set[int]) -> Nets:
+    def _nets_within(self, macros: set[int]) -> Nets:
         self._solver.deadline.check()
         wires = self._problem.wires
         return frozenset(net for net in wires if macros.issuperset(wires[net].macros))
@@ -74,26 +75,26 @@ class Ladder:
     def _is_anchored(self, nets: Nets) -> bool:
         return any(self._problem.wires[net].anchor for net in nets)
 
-    def _alone(self, nets: Nets) -> int:
+    def _sum_of_single_nets(self, nets: Nets) -> int:
         return sum(self.cuts.get(frozenset([net]), 0) for net in nets)
 
-    def _promise(self, nets: Nets) -> float:
+    def _expected_gain(self, nets: Nets) -> float:
         """Sets gain most if they hold a set that gained, and much wire."""
         known = max((gain for part, gain in self._gains.items() if part <= nets), default=0)
-        return known + self._alone(nets) / 4
+        return known + self._sum_of_single_nets(nets) / 4
 
     def _solve(self, nets: Nets, seconds: float) -> bool:
         if self._left() <= 0:
             return False
         plane = not self._is_anchored(nets)
-        model = Model(
+        model = SatModel(
             self._problem, self._macros(nets), nets, self.cuts, plane, self._solver.deadline
         )
         tactic = "cores" if self._problem.is_coarse else "linear"
         outcome = self._solver.minimise(model.sat, model.length, min(seconds, self._left()), tactic)
-        if len(nets) == 1 or outcome.bound > self._alone(nets):
+        if len(nets) == 1 or outcome.bound > self._sum_of_single_nets(nets):
             self.cuts[nets] = outcome.bound
-            self._gains[nets] = outcome.bound - self._alone(nets)
+            self._gains[nets] = outcome.bound - self._sum_of_single_nets(nets)
         return outcome.finished
 
     def _combine(self) -> int:
