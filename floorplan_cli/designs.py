@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -24,13 +24,21 @@ from floorplan_env.timing.defaults import corners_of, is_clocked, is_combination
 def info(source: DesignName, shaping: Shaping, as_json: Json = False) -> None:
     """Describe a design."""
     design = fe.load_design(source, **shaping)
-    die, chip, routing = design.die, source_of(design), design.routing
-    fixed = sum(macro.fixed is not None for macro in design.macros)
-    soft = sum(macro.aspect is not None for macro in design.macros)
-    counts = {
+    if as_json:
+        print_json(_description(design))
+    else:
+        print_fields(_description_lines(source, design))
+
+
+def _description(design: fe.Design) -> dict[str, Any]:
+    chip = source_of(design)
+    corners = corners_of(design) if is_clocked(design) else []
+    clocks = sorted({(c.period_ns, c.name) for corner in corners for c in corner.mode.clocks})
+    return {
+        "name": design.name,
         "macros": len(design.macros),
-        "fixed_macros": fixed,
-        "soft_macros": soft,
+        "fixed_macros": sum(macro.fixed is not None for macro in design.macros),
+        "soft_macros": sum(macro.aspect is not None for macro in design.macros),
         "terminals": len(design.terminals),
         "blockages": len(design.blockages),
         "clusters": len(design.clusters),
@@ -39,45 +47,56 @@ def info(source: DesignName, shaping: Shaping, as_json: Json = False) -> None:
         "halos": sum(any(macro.halo) for macro in design.macros),
         "nets": len(design.nets),
         "pins": design.pin_count,
+        "macro_area": design.macro_area,
+        "die": {"width": design.die.width, "height": design.die.height},
+        "pitch": design.pitch,
+        "origin": design.origin,
+        "view": design.view,
+        "combinational_macros": sum(map(is_combinational, design.macros)),
+        "clocks": [{"name": name, "period_ns": period} for period, name in clocks],
+        "corners": [corner.name for corner in corners],
+        "intent": design.intent and design.intent.hash,
+        "routing": design.routing and asdict(design.routing),
+        "hash": design.hash,
     }
-    through, intent = sum(map(is_combinational, design.macros)), design.intent
-    corners = corners_of(design) if is_clocked(design) else []
-    clocks = sorted({(c.period_ns, c.name) for corner in corners for c in corner.mode.clocks})
-    if as_json:
-        sizes = {"macro_area": design.macro_area, "die": {"width": die.width, "height": die.height}}
-        frame = {"pitch": design.pitch, "origin": design.origin, "view": design.view}
-        more = {"routing": routing and asdict(routing), "hash": design.hash}
-        timing = {
-            "combinational_macros": through,
-            "clocks": [{"name": name, "period_ns": period} for period, name in clocks],
-            "corners": [corner.name for corner in corners],
-            "intent": intent and intent.hash,
-        }
-        print_json({"name": design.name, **counts, **sizes, **frame, **timing, **more})
-        return
-    pitch = f", pitch {design.pitch:g}" if design.pitch else ""
-    origin = " at ({}, {})".format(*map(figure, design.origin)) if any(design.origin) else ""
+
+
+def _description_lines(source: str, design: fe.Design) -> dict[str, object]:
+    """The description as people read it, without the lines that the design has nothing for."""
+    facts = _description(design)
+    lines: dict[str, object] = {"name": design.name}
+    if is_catalogued(source):
+        lines["variant"] = file_of(source)[1]
+    if design.view:
+        lines["view"] = design.view
+
+    die = f"{figure(design.die.width)} x {figure(design.die.height)}"
+    if any(design.origin):
+        die += " at ({}, {})".format(*map(figure, design.origin))
+    if design.pitch:
+        die += f", pitch {design.pitch:g}"
+    lines["die"] = die
+
+    kinds = f"{facts['fixed_macros']:,} fixed, {facts['soft_macros']:,} soft"
+    if facts["combinational_macros"]:
+        kinds += f", {facts['combinational_macros']:,} combinational"
+    lines["macros"] = f"{facts['macros']:,} ({kinds})"
+    share = design.macro_area / (design.die.width * design.die.height)
+    lines["macro area"] = f"{figure(design.macro_area)} ({share:.1%} of the die)"
+    lines |= {key: f"{facts[key]:,}" for key in ("nets", "pins", "terminals")}
     optional = ("blockages", "fences", "halos", "cells", "clusters")
-    share = design.macro_area / (die.width * die.height)
-    kinds = f"{fixed:,} fixed, {soft:,} soft" + f", {through:,} combinational" * bool(through)
-    periods = ", ".join(f"{name} {period:g} ns" for period, name in clocks)
-    print_fields(
-        {
-            "name": design.name,
-            **({"variant": file_of(source)[1]} if is_catalogued(source) else {}),
-            **({"view": design.view} if design.view else {}),
-            "die": f"{figure(die.width)} x {figure(die.height)}{origin}{pitch}",
-            "macros": f"{len(design.macros):,} ({kinds})",
-            "macro area": f"{figure(design.macro_area)} ({share:.1%} of the die)",
-            **{key: f"{counts[key]:,}" for key in ("nets", "pins", "terminals")},
-            **{key: f"{counts[key]:,}" for key in optional if counts[key]},
-            **({"routing": routing_text(routing)} if routing else {}),
-            **({"clocks": periods} if clocks else {}),
-            **({"corners": f"{len(corners):,}"} if len(corners) > 1 else {}),
-            **({"intent": intent.hash + ", incomplete" * (not intent.complete)} if intent else {}),
-            "hash": design.hash,
-        }
-    )
+    lines |= {key: f"{facts[key]:,}" for key in optional if facts[key]}
+
+    if design.routing:
+        lines["routing"] = routing_text(design.routing)
+    if facts["clocks"]:
+        lines["clocks"] = ", ".join(f"{c['name']} {c['period_ns']:g} ns" for c in facts["clocks"])
+    if len(facts["corners"]) > 1:
+        lines["corners"] = f"{len(facts['corners']):,}"
+    if design.intent:
+        lines["intent"] = design.intent.hash + ("" if design.intent.complete else ", incomplete")
+    lines["hash"] = design.hash
+    return lines
 
 
 @shaped

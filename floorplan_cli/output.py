@@ -18,7 +18,10 @@ from floorplan_bench.text import printable
 from floorplan_env import FloorplanError
 from floorplan_env.errors import InputError
 
-ILLEGAL, BAD_INPUT, INTERRUPTED = 1, 2, 130
+# Exit statuses.
+ILLEGAL = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
 
 
 def _console(stderr: bool = False) -> Console:
@@ -76,11 +79,15 @@ def running_agent(name: str | Path, terms: list[str] | None = None) -> Iterator[
         with redirect_stdout(sys.stderr):
             yield
     except Exception as error:
-        users = ":" in str(name) and not str(name).lower().startswith("pretrained:")
-        if isinstance(error, FloorplanError) or not (users or terms):
+        from floorplan_agents.catalogue import is_module_callable
+
+        if isinstance(error, FloorplanError):
+            raise
+        is_users = is_module_callable(name)
+        if not (is_users or terms):
             raise
         frame = traceback.extract_tb(error.__traceback__)[-1]
-        culprit = name if users else ", ".join(terms or ())
+        culprit = name if is_users else ", ".join(terms or ())
         raise InputError(
             f"{culprit}: {frame.filename}, line {frame.lineno}: {type(error).__name__}: {error}; "
             "call floorplan_agents.evaluate from Python for the whole stack"
@@ -107,7 +114,9 @@ class Bar:
             refresh_per_second=2,
         )
         self._task = self._progress.add_task(label, total=1, note="")
-        self._label, self._logged, self._tenths = label, logged and not console.is_terminal, -1
+        self._label = label
+        self._logged = logged and not console.is_terminal
+        self._tenths = -1  # the last one that was logged
 
     def __enter__(self) -> "Bar":
         return self

@@ -117,6 +117,14 @@ def _maker(name: StrPath) -> Callable[..., Agent]:
     )
 
 
+def is_module_callable(name: StrPath) -> bool:
+    """Whether an agent's name is the user's own `module:callable`."""
+    try:
+        return getattr(_maker(name), "func", None) is _from_callable
+    except InputError:  # it names no agent at all
+        return False
+
+
 def checkpoint_file(name: str) -> Path | None:
     """The user's file that an agent's name leads to, once it has passed as a checkpoint."""
     from floorplan_agents.learned.checkpoint import LATEST

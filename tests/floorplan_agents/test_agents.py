@@ -10,6 +10,7 @@ import pytest
 
 import floorplan_env as fe
 from floorplan_agents import as_placer, evaluate, load_agent
+from floorplan_agents.placing import place
 from support.designs import random_design
 
 
@@ -105,6 +106,19 @@ def test_only_a_tiers_design_keeps_its_order():
     easy = fe.load_design("easy")
     assert order(easy) == "ABCD"
     assert order(easy, order="area") == order(replace(easy, nets=())) == "ACBD"
+
+
+def test_a_placer_gets_a_start_only_if_it_declares_that_it_takes_one():
+    class Keeper:
+        takes_start = True
+
+        def place(self, design, *, objective, seconds, seed, start, movable):
+            return start
+
+    start = as_placer(Corner()).place(design := fe.load_design("easy"))
+    assert place(Keeper(), design, "score", None, 0, start=start) == start
+    with pytest.raises(fe.FloorplanError, match=r"takes no --start.*takes_start = True"):
+        place(Pile(), design, "score", None, 0, start=start)
 
 
 def test_environment_options_warn_on_a_placer():

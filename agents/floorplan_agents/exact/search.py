@@ -19,7 +19,7 @@ from floorplan_agents.exact.wire_bounds import WireBounds
 from floorplan_env import Placement
 from floorplan_env.measures import METRICS, measure
 from floorplan_env.model.placement import on_design
-from floorplan_env.model.score import area_term, total_score
+from floorplan_env.model.score import HPWL_WEIGHT, area_term, total_score
 
 NARROW = 0.02  # a region is solved once its edges vary by less than this share
 WIRE_BOUNDS_SHARE = 0.7
@@ -36,34 +36,34 @@ class BoxRange(NamedTuple):
     attempts: int = 0
 
 
+def _edge_range(problem: IntegerProblem, axis: int) -> Pair:
+    """The least and the most that the macros' box can reach along an axis."""
+    least = max(min(form.extent[axis] for form in own) for own in problem.forms)
+    forms = (form for own in problem.forms for form in own)
+    most = max(form.last[axis] * problem.extent_parts + form.extent[axis] for form in forms)
+    return least, most
+
+
 class BranchAndBound:
     """`best` and `bound` are valid at every moment, so the search can be interrupted anywhere."""
 
     def __init__(self, problem: IntegerProblem, objective: str) -> None:
-        self.problem, self.objective = problem, objective
+        self.problem = problem
+        self.objective = objective
         self.best: Placement | None = None
         self.best_cost = math.inf
         self._macro_area = math.fsum(macro.area for macro in problem.macros)
         self._everything = range(len(problem.macros))
         self._open: list[tuple[float, BoxRange]] = []
         self._floor = 0
-        self._closed = math.inf  # the least bound of the regions that are done with
-        self._active = -math.inf  # the bound of the one in hand
+        self._closed = math.inf  # the least bound of the regions that are solved
+        self._active = -math.inf  # the bound of the region that is being solved
         self._transposes = (
             symmetry_of(problem, self._everything, problem.wires).transposes
             and not problem.is_obstructed
         )
-        right, top = (
-            (
-                max(min(form.extent[axis] for form in own) for own in problem.forms),
-                max(
-                    form.last[axis] * problem.extent_parts + form.extent[axis]
-                    for own in problem.forms
-                    for form in own
-                ),
-            )
-            for axis in (0, 1)
-        )
+        right = _edge_range(problem, axis=0)
+        top = _edge_range(problem, axis=1)
         least = sum(math.prod(own[0].extent) for own in problem.forms)
         self._root = BoxRange(right, top, (least, right[1] * top[1]), 0)
         self._push(self._root)
@@ -125,7 +125,7 @@ class BranchAndBound:
 
     def _wire_rate(self) -> float:
         scale = self.problem.design.hpwl_scale
-        return 0.25 / scale if scale and self.objective == "score" else 1.0
+        return HPWL_WEIGHT / scale if scale and self.objective == "score" else 1.0
 
     def _cost(self, area_units: int, length: int) -> float:
         design = self.problem.design
@@ -189,7 +189,9 @@ class BranchAndBound:
         area = model.box(region.right, region.top, (least, most))
         if not by_area:
             model.sat.add_linear_constraint(model.length, floor, longest)
-        goal = model.length if not by_area else 0 if self.objective == "hpwl" else area
+        goal = model.length
+        if by_area:
+            goal = 0 if self.objective == "hpwl" else area  # with 0, any legal placement will do
         seconds = (0.5 + len(problem.macros) ** 2 / 200) * 3 ** min(region.attempts, 20)
         tactic = "descent" if by_area or region.attempts % 3 == 2 else "cores"
         tactic = tactic if problem.is_coarse else "linear"
@@ -202,7 +204,9 @@ class BranchAndBound:
         else:
             least = max(least, bound)
         if not finished:
-            self._split(BoxRange(*region[:2], (least, most), floor, region.attempts + 1))
+            self._split(
+                region._replace(area=(least, most), length=floor, attempts=region.attempts + 1)
+            )
         elif solution and (by_area or self.objective == "hpwl"):
             self._closed = min(self._closed, self._cost(least, floor))
         elif solution:  # only a smaller area can make up for more wire

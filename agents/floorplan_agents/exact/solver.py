@@ -21,8 +21,11 @@ class Solver:
     def __init__(
         self, deadline: Deadline, threads: int, seed: int, on_progress: Callable[[float], None]
     ) -> None:
-        self.deadline, self.interrupted = deadline, False
-        self._threads, self._seed, self._on_progress = threads, seed % 2**31, on_progress
+        self.deadline = deadline
+        self.interrupted = False
+        self._threads = threads
+        self._seed = seed % 2**31
+        self._on_progress = on_progress
 
     @property
     def left(self) -> float:

@@ -18,15 +18,18 @@ GIVE_UP_SHARE = 0.05  # the share of the time after which a set is given up, and
 
 
 class WireBounds:
+    """`cuts` holds the least weighted length of each set of nets that was solved."""
+
     def __init__(self, problem: IntegerProblem, solver: Solver) -> None:
         self.cuts: dict[Nets, int] = {}
         self.floor = 0  # no placement has a lower weighted length
-        self._problem, self._solver = problem, solver
-        self._stop = 0.0  # what the solver has left when the climb ends
+        self._problem = problem
+        self._solver = solver
+        self._stop = 0.0  # the solver's seconds left at which tightening ends
         self._gains: dict[Nets, int] = {}  # of a set's optimum over its nets' own
 
     def tighten(self, seconds: float, raised: Callable[[int], None]) -> None:
-        """Solve each net, then sets of them, then all. `raised` hears each new floor."""
+        """Solve each net, then sets of them, then all. `raised` is called with each new floor."""
         wires, count = self._problem.wires, len(self._problem.macros)
         self._stop = max(0.0, self._solver.left - seconds)
         for net in sorted(wires, key=lambda net: len(wires[net].macros)):
