@@ -17,6 +17,7 @@ from floorplan_agents.anneal.mixed.aims import aim_of
 from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_env.errors import InputError
 from floorplan_env.soc.generator import witness
+from floorplan_env.timing.limits import LIMITS, Excesses
 from planner_wrapper import IntentStore
 from planner_wrapper.readers import Reading, read, scenarios
 from planner_wrapper.readers.upgrade import upgraded
@@ -529,3 +530,7 @@ def test_the_samples_of_version_2_open(samples):
     assert (verdict.status, round(verdict.timing.wns_ps, 1)) == ("missed", -167.8)
     assert [item.key for item in reading.all_unchecked()] == ["not_modelled:set_max_transition"]
     assert [library.name for library in design.libraries + reading.libraries] == ["ram", "ram"]
+
+
+def test_excesses_are_in_the_order_of_the_limits():
+    assert Excesses._fields == tuple(LIMITS)
