@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from planner_wrapper.plans.plan import TypedPlan
 
 
-def _goal(name: str, metavar: str, text: str) -> Any:
+def _goal_option(name: str, metavar: str, text: str) -> Any:
     return Option(name, metavar=metavar, help=text, rich_help_panel="Goal")
 
 
-def _run(text: str, *names: str, **more: Any) -> Any:
+def _run_option(text: str, *names: str, **more: Any) -> Any:
     return Option(*names, help=text, rich_help_panel="With --execute", **more)
 
 
@@ -60,41 +60,46 @@ def plan(
     ] = None,
     as_json: Json = False,
     constraint: Annotated[
-        Words, _goal("--constraint", "NAME=VALUE", "What must hold, as area_budget_pct=5.")
+        Words, _goal_option("--constraint", "NAME=VALUE", "What must hold, as area_budget_pct=5.")
     ] = None,
     quality: Annotated[
-        Words, _goal("--quality", "NAME=VALUE", "What to reach, as timing_slack_ps=-50.")
+        Words, _goal_option("--quality", "NAME=VALUE", "What to reach, as timing_slack_ps=-50.")
     ] = None,
     tools: Annotated[
-        Words, _goal("--tools", "A,B", "Only these of timing, placement, clock (iSTA, iPL, iCTS).")
+        Words,
+        _goal_option("--tools", "A,B", "Only these of timing, placement, clock (iSTA, iPL, iCTS)."),
     ] = None,
     hard: Annotated[
-        Words, _goal("--hard", "RULE", 'Stop unless this stays true, as "runtime_sec <= 60".')
+        Words,
+        _goal_option("--hard", "RULE", 'Stop unless this stays true, as "runtime_sec <= 60".'),
     ] = None,
     seconds: Annotated[
-        float | None, _goal("--seconds", "N", 'The time limit; short for "runtime_sec <= N".')
+        float | None,
+        _goal_option("--seconds", "N", 'The time limit; short for "runtime_sec <= N".'),
     ] = None,
     soft: Annotated[
-        Words, _goal("--soft", "RULE", 'Stop on too little gain, as "delta_timing_pct < 0.5".')
+        Words,
+        _goal_option("--soft", "RULE", 'Stop on too little gain, as "delta_timing_pct < 0.5".'),
     ] = None,
     snapshot: Annotated[
-        str | None, _goal("--snapshot", "checkpoint:NAME", "Start from a workspace's checkpoint.")
+        str | None,
+        _goal_option("--snapshot", "checkpoint:NAME", "Start from a workspace's checkpoint."),
     ] = None,
     report: Annotated[
         list[Path] | None,
-        _run(
+        _run_option(
             "Before and after: a .png, or an .html page that also has the trace.",
             show_default="a page in the cache folder, unless --json",
         ),
     ] = None,
     policy: Annotated[
-        str, _run("What chooses options: plan, learned, random or a .safetensors file.")
+        str, _run_option("What chooses options: plan, learned, random or a .safetensors file.")
     ] = "plan",
-    seed: Annotated[int, _run("The run's seed.")] = 0,
-    recovery: Annotated[bool, _run("Try alternatives after a failure.")] = True,
-    trace: Annotated[Path | None, _run("Keep the trace in this file.")] = None,
+    seed: Annotated[int, _run_option("The run's seed.")] = 0,
+    recovery: Annotated[bool, _run_option("Try alternatives after a failure.")] = True,
+    trace: Annotated[Path | None, _run_option("Keep the trace in this file.")] = None,
     resume: Annotated[
-        bool, _run("Go on with the run of --trace, or the workspace's last.", "--resume")
+        bool, _run_option("Go on with the run of --trace, or the workspace's last.", "--resume")
     ] = False,
 ) -> None:
     """Plan for a goal, and with --execute reach it or say why not. Goal options may be repeated."""
@@ -168,16 +173,13 @@ def _print(plan: "TypedPlan") -> None:
     goal = plan.goal
     stop = plan.stop
     bounds = dict.fromkeys((*goal.bounds, *stop.bounds))
-    kept, reached = (
-        ", ".join(_stated(bound) for bound in bounds if bound.hard == hard)
-        for hard in (True, False)
-    )
+
     soft = " and ".join(map(str, stop.soft))
     fields: dict[str, object] = {
         "goal": goal.target,
         "objectives": ", ".join(goal.objectives),
-        "constraints": kept,
-        "quality": reached,
+        "constraints": ", ".join(_stated(bound) for bound in bounds if bound.hard),
+        "quality": ", ".join(_stated(bound) for bound in bounds if not bound.hard),
         "start": plan.design_snapshot,
         "hard stop": ", ".join(map(str, stop.hard)),
         "budget": f"{stop.runtime_sec:g} s, {stop.tool_calls:g} tool calls",
@@ -188,7 +190,7 @@ def _print(plan: "TypedPlan") -> None:
     rows = (
         [
             step.id,
-            step.option + ", repeated" * step.repeat,
+            f"{step.option}, repeated" if step.repeat else step.option,
             step.tool or "",
             ", ".join(step.depends_on),
             step.when or "",

@@ -210,9 +210,10 @@ def _print(proposal: "IntentProposal", as_json: bool) -> None:
     if as_json:
         print_json(proposal.summary())
         return
+    decider = f" by {proposal.decided_by}" if proposal.decided_by else ""
     fields: dict[str, object] = {
         "proposal": proposal.proposal_id,
-        "status": proposal.status + f" by {proposal.decided_by}" * bool(proposal.decided_by),
+        "status": proposal.status + decider,
         "decision": proposal.decision,
         "version": proposal.version,
         proposal.kind: _change(proposal),
@@ -221,7 +222,8 @@ def _print(proposal: "IntentProposal", as_json: bool) -> None:
         "claimed impact": proposal.impact_analysis,
     }
     for name, passed, detail in proposal.checks:
-        fields[name.replace("_", " ")] = ("yes" if passed else "NO") + f" ({detail})" * bool(detail)
+        answer = "yes" if passed else "NO"
+        fields[name.replace("_", " ")] = f"{answer} ({detail})" if detail else answer
     for effect in proposal.effects:
         slacks = ("untimed" if wns is None else f"{wns:,.1f} ps" for wns in effect.wns_ps)
         label = "estimated slack" if effect.estimated else "slack"

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -14,52 +14,43 @@ from floorplan_env.files import kind_of
 if TYPE_CHECKING:
     from planner_wrapper.readers import Reading
 
-_PANEL = "Evaluation"
+
+def _option(name: str, metavar: str, text: str, **more: Any) -> Any:
+    return Option(name, metavar=metavar, help=text, rich_help_panel="Evaluation", **more)
+
+
 Env = Annotated[
     list[str] | None,
-    Option(
+    _option(
         "--env",
-        metavar="NAME=VALUE",
-        help="A value of $::env(NAME). The real environment is not seen. Repeat it for several.",
-        rich_help_panel=_PANEL,
+        "NAME=VALUE",
+        "A value of $::env(NAME). The real environment is not seen. Repeat it for several.",
     ),
 ]
 Variables = Annotated[
     list[str] | None,
-    Option(
-        "--set",
-        metavar="NAME=VALUE",
-        help="A Tcl variable. Repeat it for several.",
-        rich_help_panel=_PANEL,
-    ),
+    _option("--set", "NAME=VALUE", "A Tcl variable. Repeat it for several."),
 ]
 Prelude = Annotated[
     list[Path] | None,
-    Option(
-        "--prelude",
-        metavar="FILE",
-        help="A Tcl file to evaluate first. Repeat it for several.",
-        rich_help_panel=_PANEL,
-    ),
+    _option("--prelude", "FILE", "A Tcl file to evaluate first. Repeat it for several."),
 ]
 Libs = Annotated[
     list[Path] | None,
-    Option(
+    _option(
         "--lib",
-        metavar="FILE",
-        help="A Liberty file, for the macros' delays and power and for the time unit. Repeat it "
+        "FILE",
+        "A Liberty file, for the macros' delays and power and for the time unit. Repeat it "
         "for several.",
-        rich_help_panel=_PANEL,
     ),
 ]
 TimeUnit = Annotated[
     str | None,
-    Option(
+    _option(
         "--time-unit",
-        metavar="UNIT",
-        help="The library's unit, such as ps, for a file that declares none.",
+        "UNIT",
+        "The library's unit, such as ps, for a file that declares none.",
         show_default="ns",
-        rich_help_panel=_PANEL,
     ),
 ]
 

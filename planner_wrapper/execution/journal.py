@@ -24,8 +24,8 @@ from planner_wrapper.options.contract import Outcome
 
 FORMAT = "floorplan-trace"
 VERSION = 2
-ANSWERS = ("answers", "decision")
-NOTES = ("step", "recovery")
+REPLAYED_KINDS = ("answers", "decision")
+NOTE_KINDS = ("step", "recovery")
 
 Line = dict[str, Any]
 
@@ -94,8 +94,8 @@ class Journal:
         self.path = path
         self.elapsed = 0.0
         self.deadline = float("inf")
-        self._kept = deque(line for line in kept if line.get("kind") in ANSWERS)
-        self._noted = Counter(json.dumps(line) for line in kept if line.get("kind") in NOTES)
+        self._kept = deque(line for line in kept if line.get("kind") in REPLAYED_KINDS)
+        self._noted = Counter(json.dumps(line) for line in kept if line.get("kind") in NOTE_KINDS)
         self._since = time.perf_counter()
         self.grew = False
         if path and kept:

@@ -14,7 +14,7 @@ from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath, as_path, make_folder_for
 from floorplan_env.outputs import check_outside_workspace
 
-APPLICATION = 0x464C4F52
+APPLICATION_ID = 0x464C4F52
 SCHEMA = 2
 ORIGIN = "0" * 64  # the hash before the first entry
 WAIT_SECONDS = 60.0
@@ -143,7 +143,7 @@ class Database:
         return InputError(f"{self.path}: not an intent store; check the path")
 
     def _check_schema(self, connection: sqlite3.Connection) -> None:
-        if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION:
+        if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             if self.path.stat().st_size == 0:
                 raise InputError(
                     f"{self.path}: is empty, so it is not an intent store; restore the store from "
@@ -203,7 +203,7 @@ def _publish(draft: Path, target: Path) -> None:
 
 
 def _create_tables(connection: sqlite3.Connection) -> None:
-    connection.execute(f"PRAGMA application_id = {APPLICATION}")
+    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     connection.execute(f"PRAGMA user_version = {SCHEMA}")
     for table, columns in _TABLES.items():
         connection.execute(f"CREATE TABLE {table} ({columns})")

@@ -100,8 +100,8 @@ def _mode(mode: fe.Mode) -> Iterator[Fact]:
         if any(clock.transition_ns):
             yield f"clock {clock.name}: transition_ns", clock.transition_ns
     for between in mode.uncertainties:
-        launch = between.launch + " falling" * between.launch_falling
-        capture = between.capture + " falling" * between.capture_falling
+        launch = f"{between.launch} falling" if between.launch_falling else between.launch
+        capture = f"{between.capture} falling" if between.capture_falling else between.capture
         yield f"uncertainty from {launch} to {capture}", between.value_ns
     yield from map(_exception, mode.exceptions)
     for load in mode.loads:
@@ -122,7 +122,8 @@ def _mode(mode: fe.Mode) -> Iterator[Fact]:
 
 
 def _ports(patterns: Iterable[str], excluded: tuple[str, ...]) -> str:
-    return " ".join(patterns) + f" but {' '.join(excluded)}" * bool(excluded)
+    ports = " ".join(patterns)
+    return f"{ports} but {' '.join(excluded)}" if excluded else ports
 
 
 def _selected(selections: Iterable[Selection]) -> str:
@@ -131,16 +132,17 @@ def _selected(selections: Iterable[Selection]) -> str:
 
 
 def _exception(exception: PathException) -> Fact:
-    starts = _selected(exception.starts)
-    ends = _selected(exception.ends)
-    paths = f"{'some ' * (not exception.exact)}paths from {starts or 'all'} to {ends or 'all'}"
+    starts = _selected(exception.starts) or "all"
+    ends = _selected(exception.ends) or "all"
+    paths = f"paths from {starts} to {ends}"
+    if not exception.exact:
+        paths = f"some {paths}"
     if exception.kind == "multicycle":
-        return f"{'launching ' * exception.of_launch}cycles of {paths}", exception.cycles
+        cycles = "launching cycles" if exception.of_launch else "cycles"
+        return f"{cycles} of {paths}", exception.cycles
     if exception.kind == "max_delay":
-        return (
-            f"max_delay_ns of {paths}{', less latency' * exception.ignores_latency}",
-            exception.delay_ns,
-        )
+        latency = ", less latency" if exception.ignores_latency else ""
+        return f"max_delay_ns of {paths}{latency}", exception.delay_ns
     return paths, "untimed"
 
 
@@ -160,7 +162,8 @@ def _delays(what: str, delays: Iterable[fe.PortDelay]) -> Iterator[Fact]:
     for (port, excluded), own in table.items():
         ports = _ports([port], excluded)
         for clock, value in own.items():
-            yield f"{what} of {ports}" + f" on {clock}" * bool(clock), value
+            on_clock = f" on {clock}" if clock else ""
+            yield f"{what} of {ports}{on_clock}", value
 
 
 def _reference_edge(delay: fe.PortDelay) -> str | None:

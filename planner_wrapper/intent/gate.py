@@ -42,9 +42,8 @@ def named_target(constraint: str, clock: Any, target: Any) -> str | None:
     if clock is not None and wanted != "clock":
         raise InputError(f"{constraint} is not set on a clock; leave out clock")
     if target is not None and wanted in (None, "clock"):
-        raise InputError(
-            f"{constraint} takes no target; leave it out{', or give clock' * bool(wanted)}"
-        )
+        remedy = "leave it out, or give clock" if wanted else "leave it out"
+        raise InputError(f"{constraint} takes no target; {remedy}")
     if (name := target if clock is None else clock) is not None:
         with located(wanted):
             check_name(name)

@@ -216,10 +216,8 @@ class IntentStore(IntentView):
                 raise InputError(f"{constraint} is no number, so a person always decides it")
             if name is not None:
                 gate.target_in(ledger.state.current, constraint, name)
-            low, high = (
-                None if given is None else quantity(what, given, setting.unit)
-                for what, given in (("minimum", minimum), ("maximum", maximum))
-            )
+            low = None if minimum is None else quantity("minimum", minimum, setting.unit)
+            high = None if maximum is None else quantity("maximum", maximum, setting.unit)
             rule = PolicyRule(
                 constraint, name, low, high, max_change_pct, auto_approve_pct, who.name
             )

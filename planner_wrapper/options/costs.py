@@ -8,11 +8,10 @@ from floorplan_env.model.design import derived, pin_table
 
 USUAL_BODIES = 45  # of a `soc` design, for which options state their work
 LEAST_PACKING_MOVE = 0.6
-# A first placement's work for each pair of bodies, its least, and the work of a second.
-PAIR_WORK = 1_000
-LEAST_PLACING = 300_000
-SECOND = 1_000_000
-# A refinement's work is at most this, or a first placement's over that number if it is more.
+WORK_OF_A_SECOND = 1_000_000
+PAIR_WORK = 1_000  # of a first placement, for each pair of bodies
+LEAST_PLACING = 300_000  # the least work of a first placement
+# A refinement gets at most LONGEST_ROUND, or one of so many parts of a first placement if more.
 LONGEST_ROUND = 2_500_000
 ROUNDS_PER_PLACING = 8
 
@@ -67,7 +66,8 @@ def placing(design: fe.Design) -> int:
     seconds = placer.DEFAULT_SECONDS
     if OBJECTIVES[usual_objective(design)].reports_proxy:
         seconds = min(max(seconds, placer.SECONDS_PER_BODY * bodies(design)), placer.MOST_SECONDS)
-    return round(min(SECOND * seconds, max(LEAST_PLACING, PAIR_WORK * bodies(design) ** 2)))
+    useful = max(LEAST_PLACING, PAIR_WORK * bodies(design) ** 2)
+    return round(min(WORK_OF_A_SECOND * seconds, useful))
 
 
 def scaled(work: int, design: fe.Design) -> int:

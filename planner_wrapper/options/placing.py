@@ -43,8 +43,8 @@ if TYPE_CHECKING:
 
 SETTLING_HEAT = 0.5
 LEAST_PRIORITY = 1e-3  # of the costliest macro's, so that any macro may be ripped up
-CRITICAL_PATHS = 5  # whose macros are so many times as likely to be ripped up for timing:
-CRITICAL_PRIORITY = 30
+CRITICAL_PATHS = 5  # whose macros are the first to be ripped up for timing
+CRITICAL_PRIORITY = 30  # the factor on those macros' priority
 LOADING_SEC = 60.0  # of patience, for an agent of the user's
 OWN_AGENTS = ("anneal", "greedy", "pretrained", "random")  # those that are sure to end soon
 FIRST_PLACEMENT_SHARE = 0.5  # of a run's time and work, at most

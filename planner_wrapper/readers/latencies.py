@@ -153,10 +153,10 @@ class LatencyCommands:
         return self._latency.get((clock, at_source, falling, late), 0.0)
 
     def _latency_of(self, clock: str, falling: bool) -> Latency:
-        source_early, source_late, network_early, network_late = (
-            self.part(clock, at_source, falling, late)
-            for at_source, late in product((True, False), (False, True))
-        )
+        source_early = self.part(clock, at_source=True, falling=falling, late=False)
+        source_late = self.part(clock, at_source=True, falling=falling, late=True)
+        network_early = self.part(clock, at_source=False, falling=falling, late=False)
+        network_late = self.part(clock, at_source=False, falling=falling, late=True)
         return Latency(
             early_ns=without_noise(source_early + network_early),
             late_ns=without_noise(source_late + network_late),

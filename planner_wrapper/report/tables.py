@@ -63,7 +63,8 @@ def _change(metric: str, before: float, after: float) -> str:
     if before == after:
         return "none"
     if metric in (*SLACKS, "violations") or not before:
-        return "+" * (after > before) + formatted(after - before)
+        sign = "+" if after > before else ""
+        return sign + formatted(after - before)
     return f"{after / before - 1:+.1%}"
 
 
