@@ -50,7 +50,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
 
     **Observation.** `metrics`, `margins` against the goal and the frozen intent, `objectives`, the
     `critic`'s last verdict, `standing`, the `budget` that is left, each action's `history`, and
-    `action_mask`. `docs/options.md` gives their layout.
+    `action_mask`. `docs/options-env.md` gives their layout.
 
     **Reward.** The fall in what the best checkpoint misses of the bounds, and a tenth of that in
     its loss; less half of the share of the budget that is used, and 0.05 for a fault. Ending with
@@ -74,7 +74,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
         **shaping: Unpack[Shaping],
     ) -> None:
         if unknown := sorted(shaping.keys() - Shaping.__optional_keys__):
-            raise InputError(f"Options-v0 has no option {unknown[0]!r}; see docs/options.md")
+            raise InputError(f"Options-v0 has no option {unknown[0]!r}; see docs/options-env.md")
         if placement is not None and not isinstance(placement, fe.Placement):
             raise InputError(f"placement is {placement!r:.60}; give a Placement")
         self._task = Task.load(design if placement is None else placement.design, False, shaping)
