@@ -8,13 +8,12 @@ from threading import Event
 import numpy as np
 
 import floorplan_env as fe
-from floorplan_agents.anneal.budget import Budget
+from floorplan_agents.anneal.budget import Budget, ChainPool
 from floorplan_agents.anneal.lattice.packing import pack
 from floorplan_agents.anneal.mixed.aims import CostWeights, aim_of
 from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_agents.anneal.mixed.constrained import ConstrainedSearch
 from floorplan_agents.anneal.mixed.penalties import Limits
-from floorplan_agents.anneal.pool import ChainPool
 from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_env.cells.placer import with_missing_clusters
 from floorplan_env.kernels.layout import Array

@@ -10,7 +10,7 @@ from numba.core.compiler_lock import global_compiler_lock
 import floorplan_env as fe
 from floorplan_agents import deadline as deadlines
 from floorplan_agents.anneal import AnnealPlacer
-from floorplan_agents.anneal.lattice import chain, construction
+from floorplan_agents.anneal.lattice import chain, initial
 from floorplan_agents.anneal.mixed import chain as mixed_chain
 from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_agents.exact import ExactPlacer, model, solver
@@ -147,7 +147,7 @@ def test_slow_terms_and_sketches_do_not_overrun(clock):
 
 
 def test_what_is_constructed_is_legal_on_the_lattice(clock, monkeypatch):
-    monkeypatch.setattr(construction, "MANY", 1)
+    monkeypatch.setattr(initial, "MANY", 1)
     design = chip(np.random.default_rng(4), fill=0.6, fenced=True)
     monkeypatch.setattr("floorplan_agents.anneal.lattice.packing.legalise", None)
     assert violations(AnnealPlacer().place(design, objective="hpwl", seconds=INSTANT)) == 0

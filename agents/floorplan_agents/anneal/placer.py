@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable
 
+from floorplan_agents.anneal.budget import ChainPool
 from floorplan_agents.anneal.lattice.packing import pack
 from floorplan_agents.anneal.mixed.stages import anneal_mixed
-from floorplan_agents.anneal.pool import ChainPool
 from floorplan_agents.anneal.timed import anneal_constrained, pack_within
 from floorplan_agents.deadline import Deadline, finishing_seconds
 from floorplan_agents.feasibility import check_fits

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from floorplan_agents.anneal.lattice.construction import is_short_of_time
+from floorplan_agents.anneal.budget import ChainPool
+from floorplan_agents.anneal.lattice.initial import is_short_of_time
 from floorplan_agents.anneal.lattice.packing import pack
 from floorplan_agents.anneal.mixed.aims import CostWeights
 from floorplan_agents.anneal.mixed.chain import Chain
@@ -20,7 +21,6 @@ from floorplan_agents.anneal.mixed.stages import (
     is_late,
     task_of,
 )
-from floorplan_agents.anneal.pool import ChainPool
 from floorplan_env import Placement
 from floorplan_env.measures import rank
 from floorplan_env.model.terms import Term

@@ -4,12 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from floorplan_agents.anneal.budget import Budget
-from floorplan_agents.anneal.lattice.construction import constructed, is_short_of_time
-from floorplan_agents.anneal.lattice.initial import initial_bodies
+from floorplan_agents.anneal.budget import Budget, ChainPool
+from floorplan_agents.anneal.lattice.initial import constructed, initial_bodies, is_short_of_time
 from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_agents.anneal.lattice.search import LatticeSearch
-from floorplan_agents.anneal.pool import ChainPool
 from floorplan_agents.repair import legalise
 from floorplan_env import Placement
 from floorplan_env.cells.placer import with_missing_clusters

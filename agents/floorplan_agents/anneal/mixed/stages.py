@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_agents.anneal.lattice.construction import is_short_of_time
+from floorplan_agents.anneal.budget import ChainPool
+from floorplan_agents.anneal.lattice.initial import is_short_of_time
 from floorplan_agents.anneal.lattice.packing import pack
 from floorplan_agents.anneal.mixed.aims import CostWeights, aim_of
 from floorplan_agents.anneal.mixed.chain import Chain
 from floorplan_agents.anneal.mixed.search import MixedSearch
-from floorplan_agents.anneal.pool import ChainPool
 from floorplan_agents.bounds import padded_area
 from floorplan_agents.deadline import OVERTIME_SECONDS
 from floorplan_agents.feasibility import check_fits
