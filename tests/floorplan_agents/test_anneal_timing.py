@@ -3,16 +3,20 @@
 import _thread
 import math
 from dataclasses import replace
+from threading import Event
 
 import numpy as np
 import pytest
 
 import floorplan_env as fe
 from floorplan_agents import Interrupted
-from floorplan_agents.anneal import AnnealPlacer
+from floorplan_agents.anneal import AnnealPlacer, methods
+from floorplan_agents.anneal.budget import Budget, ChainPool
 from floorplan_agents.anneal.mixed.aims import aim_of
 from floorplan_agents.anneal.mixed.chain import Chain
+from floorplan_agents.anneal.mixed.constrained import ConstrainedSearch
 from floorplan_agents.anneal.mixed.penalties import PenaltyController
+from floorplan_agents.anneal.request import AnnealRequest, Limits, Method
 from floorplan_agents.repair import legalise
 from floorplan_env.measures import rank
 from floorplan_env.soc.generator import witness
@@ -75,12 +79,10 @@ def test_the_running_slacks_are_the_timers(allows_overlap):
         controller, status = PenaltyController(chain, "timing"), chain.status
         controller.set_prices(0.0)
         status.temperature, status.heat, status.softness = 0.05, 1, 0.01
-        status.allows_overlap, status.target_overlap, status.penalty_growth, status.price = (
-            allows_overlap,
-            1e30,
-            1,
-            1e-6,
-        )
+        status.allows_overlap = allows_overlap
+        status.target_overlap = 1e30
+        status.penalty_growth = 1
+        status.price = 1e-6
         chain.anneal(2_000)
         placement = chain.placement(chain.state.bodies)
         assert placement != start
@@ -94,9 +96,46 @@ def test_the_running_slacks_are_the_timers(allows_overlap):
             soft = status.reference - 0.01 * math.log(status.exp_sum)
             assert soft == pytest.approx(-0.01 * np.logaddexp.reduce(-slacks / 0.01), abs=1e-4)
         if not design.clusters:
-            assert controller.read()[2] == pytest.approx(timing_loss(placement), abs=1e-6)
+            assert controller.measure().loss == pytest.approx(timing_loss(placement), abs=1e-6)
         checked += 1
     assert checked > 30
+
+
+def test_a_search_under_limits_does_not_write_into_its_problem():
+    start = replace(witness(2), design=under(SOC, corner(0.5), area=1, power_mw=1))
+    weights = replace(aim_of(start.design, "timing", False), timed=True)
+    chain = Chain(start, np.array([not macro.fixed for macro in SOC.macros]), weights, 0)
+    before = [array.tobytes() for array in chain.problem]
+    search = ConstrainedSearch(chain, "timing", (), np.random.default_rng(0))
+    search.run(False, Event(), Budget(moves=30_000))
+    assert min(chain.status.per_late, chain.status.per_oversize) > 0
+    assert [array.tobytes() for array in chain.problem] == before
+
+
+@pytest.mark.parametrize(
+    ("goals", "objective", "options", "method"),
+    [
+        ({}, "score", {}, Method.PACK),
+        ({}, "hpwl", {"terms": (timing_loss,)}, Method.MIXED),
+        ({}, "proxy", {}, Method.MIXED),
+        ({}, "timing", {}, Method.CONSTRAINED),
+        ({"area": 500}, "score", {}, Method.PACK_WITHIN_LIMITS),
+        ({"area": 500}, "proxy", {}, Method.CONSTRAINED),
+        ({"area": 500}, "hpwl", {"limits": Limits({}, {})}, Method.PACK),
+        ({}, "hpwl", {"limits": Limits({}, {"area": 500})}, Method.REFINE),
+    ],
+)
+def test_the_choice_of_method(goals, objective, options, method):
+    start = fe.Placement(under(pulled(), **goals) if goals else pulled(), {})
+    assert AnnealRequest(start, frozenset("ABCD"), objective, **options).method is method
+
+
+def test_a_refinement_keeps_the_limits_that_it_is_given():
+    start = anneal(pulled(), "hpwl", 20_000)
+    request = AnnealRequest(start, frozenset("ABCD"), "hpwl", limits=Limits({"area": 500}, {}))
+    after = methods.anneal(request, ChainPool(threads=1, end=None, moves=20_000, seed=0))
+    assert fe.verify(after).grade.legal
+    assert fe.verify(after).grade.area <= 500 < fe.verify(start).grade.area
 
 
 def test_it_beats_wirelength_and_the_hidden_floorplan_at_timing():

@@ -1,4 +1,4 @@
-"""One chain's budget, in seconds or in moves, as a share from 0 to 1."""
+"""The budget of one chain, in seconds or in moves, and the pool that runs chains side by side."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,12 +13,16 @@ from floorplan_agents.protocols import Progress
 
 FIRST_GUESS = 3e5  # moves a second
 CALL_SECONDS = 0.15  # between two looks at the clock
-FIRST_BATCH, LEAST_BATCH, BATCH_GROWTH = 500.0, 100.0, 4.0
+FIRST_BATCH = 500.0  # moves
+LEAST_BATCH = 100.0
+BATCH_GROWTH = 4.0  # at most, from one call to the next
+PROGRESS_SECONDS = 0.1
 
 
 class Budget:
-    """It is spent at the deadline, or after `moves`. With no deadline, no clock has any effect.
+    """What one chain may spend: until the deadline, or `moves`. `used` is the share spent.
 
+    With no deadline, no clock has any effect.
     `moves` is how many moves the whole budget holds; if none was given, at the recent pace.
     `batch` is the most that a kernel should make in one call, so that the deadline is not missed.
     """
@@ -48,11 +52,13 @@ class Budget:
 
 @dataclass(frozen=True)
 class ChainPool:
+    """Runs a chain in each thread within one budget, reports progress, and stops at Ctrl-C."""
+
     threads: int
     end: Deadline | None  # of the whole budget
-    moves: int | None
+    moves: int | None  # for each chain
     seed: int
-    progress: Progress | None
+    progress: Progress | None = None
     stop: Event = field(default_factory=Event)
     span: tuple[float, float] = (0.0, 1.0)  # the part of the whole budget that is this pool's
 
@@ -67,7 +73,7 @@ class ChainPool:
 
     @property
     def deadline(self) -> Deadline:
-        """That of this pool's part, so a part that ends late shortens the next."""
+        """The end of this pool's part of the budget. A part that ends late shortens the next."""
         return (self.end or NEVER).at(self.span[1])
 
     def overtime(self) -> Deadline:
@@ -76,17 +82,19 @@ class ChainPool:
         share = OVERTIME_SHARE * (last - first)
         return (self.end or NEVER).at(last + share, OVERTIME_SECONDS)
 
-    def _budget(self) -> Budget:
+    def chain_budget(self) -> Budget:
         share = self.span[1] - self.span[0]
         return Budget(self.deadline, self.moves and max(1, round(self.moves * share)))
 
     def run(self, chains: Sequence[Callable[[Budget], None]], note: Callable[[], str]) -> None:
-        budgets, (first, last) = [self._budget() for _ in chains], self.span
-        with ThreadPoolExecutor(self.threads, "anneal") as pool:
-            jobs = [pool.submit(*call) for call in zip(chains, budgets, strict=True)]
+        """Call each of `chains` with its budget, and wait. `note` says how the search stands."""
+        budgets = [self.chain_budget() for _ in chains]
+        first, last = self.span
+        with ThreadPoolExecutor(self.threads, "anneal") as executor:
+            jobs = [executor.submit(*call) for call in zip(chains, budgets, strict=True)]
             while not all(job.done() for job in jobs):
                 try:
-                    if wait(jobs, timeout=0.1).not_done and self.progress:
+                    if wait(jobs, timeout=PROGRESS_SECONDS).not_done and self.progress:
                         used = min(1.0, *(budget.used for budget in budgets))
                         reached = 1.0 if self.stop.is_set() else first + used * (last - first)
                         self.progress(reached, note())

@@ -1,13 +1,11 @@
-"""The annealer as a placer: its checks, and its choice of method."""
+"""The annealer as a placer: the checks of its arguments, and its default budget."""
 
 from collections.abc import Collection, Iterable
 
 from floorplan_agents.anneal.budget import ChainPool
-from floorplan_agents.anneal.lattice.packing import pack
-from floorplan_agents.anneal.mixed.stages import anneal_mixed
-from floorplan_agents.anneal.timed import anneal_constrained, pack_within
+from floorplan_agents.anneal.methods import anneal
+from floorplan_agents.anneal.request import AnnealRequest
 from floorplan_agents.deadline import Deadline, finishing_seconds
-from floorplan_agents.feasibility import check_fits
 from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, suggestion
@@ -15,10 +13,11 @@ from floorplan_env.limits import whole
 from floorplan_env.measures import OBJECTIVES, for_kernels
 from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.terms import Term, checked_terms
-from floorplan_env.timing.limits import is_limited
 
 DEFAULT_SECONDS = 10.0
-SECONDS_PER_BODY, MOST_SECONDS = 0.1, 120.0  # by default, for the proxy and tidy objectives
+# The proxy and tidy objectives by default take so long for each macro and cluster, up to a limit.
+SECONDS_PER_BODY = 0.1
+MOST_SECONDS = 120.0
 
 
 class AnnealPlacer:
@@ -45,7 +44,8 @@ class AnnealPlacer:
         terms: Iterable[Term] | None = None,
     ) -> None:
         self._moves = None if moves is None else whole("moves", moves, 1, 10**15)
-        self._threads, self._progress = whole("threads", threads, 1, 1_024), progress
+        self._threads = whole("threads", threads, 1, 1_024)
+        self._progress = progress
         self._terms = checked_terms(terms)
 
     def place(
@@ -75,20 +75,10 @@ class AnnealPlacer:
         objective, terms = for_kernels(objective, self._terms)
         deadline = Deadline(None if self._moves else seconds or _usual_seconds(design, objective))
         start = _start(design, start)
-        moving = _moving(start, movable)
+        bodies = _movable_macros(start, movable) | _movable_clusters(start, movable, objective)
         end = deadline.at(1.0, -finishing_seconds(design))
         pool = ChainPool(self._threads, end, self._moves, seed, self._progress)
-        proxied = OBJECTIVES[objective].reports_proxy
-        loose = len(start.clusters) < len(design.clusters)
-        clusters_move = movable is None and (proxied or objective == "timing")
-        if objective == "timing" or proxied or terms or (objective == "hpwl" and loose):
-            method = (
-                anneal_constrained if objective == "timing" or is_limited(design) else anneal_mixed
-            )
-            best = method(start, moving, clusters_move, objective, terms, pool)
-        else:
-            check_fits(start, moving)
-            best = (pack_within if is_limited(design) else pack)(start, moving, objective, pool)
+        best = anneal(AnnealRequest(start, frozenset(bodies), objective, terms), pool)
         if pool.stop.is_set():
             raise Interrupted(best)
         return best
@@ -109,7 +99,16 @@ def _start(design: Design, start: Placement | None) -> Placement:
     return Placement(design, macros, start.clusters)
 
 
-def _moving(start: Placement, movable: Collection[str] | None) -> set[str]:
+def _movable_clusters(
+    start: Placement, movable: Collection[str] | None, objective: str
+) -> set[str]:
+    """All, if the objective places cells and no subset is named. Else those that `start` lacks."""
+    names = {cluster.name for cluster in start.design.clusters}
+    places_cells = OBJECTIVES[objective].reports_proxy or objective == "timing"
+    return names if places_cells and movable is None else names - start.clusters.keys()
+
+
+def _movable_macros(start: Placement, movable: Collection[str] | None) -> set[str]:
     macros = {macro.name: macro for macro in start.design.macros}
     if movable is None:
         return {name for name, macro in macros.items() if macro.fixed is None}

@@ -1,150 +1,247 @@
-"""A chain's exact standing in all corners, and the prices that steer it within the limits."""
+"""Measures a chain's placement against its limits, and sets the penalties for missing them."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from floorplan_agents.anneal.mixed.aims import objective_unit
 from floorplan_agents.anneal.mixed.chain import Chain
-from floorplan_env.kernels.layout import Array
+from floorplan_agents.anneal.request import Limits
+from floorplan_env import Design
+from floorplan_env.kernels.layout import Record
+from floorplan_env.measures import Rank
+from floorplan_env.model import score
+from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.design import derived
-from floorplan_env.model.score import area_term
 from floorplan_env.timing.costs import excesses, shortfall_of, timing_cost, worst_slack
-from floorplan_env.timing.limits import is_limited, limits_of
-from floorplan_env.timing.report import GRACE
+from floorplan_env.timing.limits import GRACE, LIMITS, Thresholds, is_limited, limits_of
+from floorplan_env.timing.power import power_terms
+from floorplan_env.timing.report import PICO
 from floorplan_env.timing.timer import node_table, timer_of
 
-CONSTRAINTS = 2  # the first of the five `excesses`
 MARGIN = 1e-5  # the share of a limit that the kernel, in single precision, leaves unused
-LIGHTEST, HEAVIEST = 0.03, 30.0  # a limit's weight, beside the objective's
-YIELDING = 0.1  # of the heaviest weight, for goals while a constraint is missed
+# The range of a limit's penalty weight, where the objective's is 1.
+LEAST_WEIGHT = 0.03
+MOST_WEIGHT = 30.0
+YIELDING = 0.1  # of the most weight, which goals may have while a constraint is missed
 
 
-class Limits(NamedTuple):
-    """Limits in place of an intent's: a record of `LIMITS` for constraints, and one for goals.
+class _Figures(NamedTuple):
+    """What limits bound, in the order in which `excesses` and `shortfall_of` take it."""
 
-    Neither has a `goal_slack`, and both count power alike. Congestion is ranked but not steered.
-    """
+    worst_slack: float
+    longest_wire: float
+    area: float
+    hpwl: float
 
-    hard: Array
-    soft: Array
-    congestion: tuple[float, float] = (math.inf, math.inf)
 
-    def steering(self) -> tuple[Array, Array]:
-        """The stricter of each pair, and which of the five `excesses` are constraints."""
-        (hard,), (soft,), both = self.hard, self.soft, self.hard.copy()
-        both["goal_slack"] = soft.slack if soft.slack > hard.slack else -math.inf
-        for key in ("length", "area", "power"):
-            both[key] = min(hard[key], soft[key])
-        length, area, power = (hard[key] <= soft[key] for key in ("length", "area", "power"))
-        return both, np.array([True, length, False, area, power])
+class _Bounds(NamedTuple):
+    """The constraints of some `Limits`, or their goals, in the kernels' units."""
+
+    thresholds: Record
+    congestion: float  # which counts in the rank, but has no penalty
+
+    def shortfall(self, figures: _Figures, congestion: float) -> float:
+        return shortfall_of(self.thresholds, *figures) + max(0.0, congestion / self.congestion - 1)
 
 
 class PenaltyController:
-    """`scale` is the size of the costs, and `reach` the delay of a wire across the die."""
+    """Adjusts each limit's penalty weight between annealing rounds.
 
-    def __init__(self, chain: Chain, objective: str, caps: Limits | None = None) -> None:
-        design, self._chain, self._objective = chain.start.design, chain, objective
-        self._design, self._timer, self._nodes = design, timer_of(design), node_table(chain.nodes)
-        self._limits, self.limited = derived(design, limits_of)[0], is_limited(design)
-        self._caps, self._firm = caps, np.arange(5) < CONSTRAINTS
-        if caps:
-            (self._limits,), self._firm = caps.steering()
-            self.limited = True
-        self._counted = np.flatnonzero([macro.fixed is None for macro in design.macros])
-        self._macro_area = math.fsum(design.macros[i].area for i in self._counted)
-        self._die = design.die.width * design.die.height
-        self._unit = design.hpwl_scale or 1.0 if objective == "hpwl" else 1.0  # of the objective
+    The limits are those of the design's intent, unless `limits` replaces them. `cost_scale` is the
+    size of the chain's costs, and `die_delay` is the delay of a wire across the die.
+    """
+
+    def __init__(self, chain: Chain, objective: str, limits: Limits | None = None) -> None:
+        design = chain.start.design
+        self._chain = chain
+        self._objective = objective
+        self._unit = objective_unit(design, objective)
+        self._timer = timer_of(design)
+        self._nodes = node_table(chain.nodes)
+        self._unfixed = np.flatnonzero(~arrays_of(design).is_fixed)
+        self._macro_area = math.fsum(design.macros[i].area for i in self._unfixed)
+        self._die_area = design.die.width * design.die.height
         delay = float(chain.timing.lanes["wire_delay"].max(initial=0.0))
-        self.reach = delay * (design.die.width + design.die.height) or self._timer.period
-        self._weights = np.full(5, LIGHTEST if chain.weights.congestion else 1.0)
-        self._missed = np.zeros(5, np.bool_)
-        self._wire_share = max(0.0, 1 - self._limits.own_power / self._limits.power)
-        self._bias, self._endpoints, self.scale, self._cushion = 0.0, 1, 1.0, 0.0
+        self.die_delay = delay * (design.die.width + design.die.height) or self._timer.period
+        self.cost_scale = 1.0
+
+        self.is_limited = limits is not None or is_limited(design)
+        self._bounds: tuple[_Bounds, _Bounds] | None = None
+        if limits is None:
+            self._thresholds = derived(design, limits_of)[0]
+            self._constraints = {name for name in LIMITS if LIMITS[name].kind == "constraint"}
+        else:
+            self._bounds = _bounds(design, limits.constraints), _bounds(design, limits.goals)
+            self._thresholds, self._constraints = _stricter(*self._bounds)
+
+        self._weights = dict.fromkeys(LIMITS, LEAST_WEIGHT if chain.weights.congestion else 1.0)
+        self._missed: set[str] = set()
+        self._cushion = 0.0
+        self._endpoints = 1
+        self._slack_bias = 0.0  # by how much the corners that the kernel does not time are worse
 
     def extent(self) -> tuple[float, float]:
+        """The width and height of the rectangle from the origin whose area counts."""
         bodies = self._chain.state.bodies
-        right, top = (bodies[side][self._counted].max(initial=0.0) for side in ("right", "top"))
+        right = bodies["right"][self._unfixed].max(initial=0.0)
+        top = bodies["top"][self._unfixed].max(initial=0.0)
         return float(right), float(top)
 
-    def read(self) -> tuple[float, float, float]:
-        """The shortfall of the constraints, that of the goals, and the loss."""
-        chain, bodies = self._chain, self._chain.state.bodies.view(np.ndarray)
-        nodes, area = self._nodes[: len(bodies)], math.prod(self.extent())
+    def measure(self) -> Rank:
+        """Time the placement in all corners, and note the limits that it misses or nearly misses.
+
+        Overlaps are not counted, so the rank holds only while the chain allows none.
+        """
+        chain = self._chain
+        bodies = chain.state.bodies.view(np.ndarray)
+        nodes = self._nodes[: len(bodies)]
         nodes["x"] = (bodies["left"] + bodies["right"]) / 2
         nodes["y"] = (bodies["bottom"] + bodies["top"]) / 2
         for field in ("width", "height", "orientation"):
             nodes[field] = bodies[field]
-        times, loss = self._timer(self._nodes), chain.cost()
+        times = self._timer(self._nodes)
         self._endpoints = int(times.totals["endpoints"].max(initial=1))
+
+        area = math.prod(self.extent())
+        loss = chain.cost()
         if self._objective == "timing":
             loss += timing_cost(times.totals, self._timer.period)
         elif self._objective == "area":
-            loss += area / self._die
+            loss += area / self._die_area
         elif self._objective == "score":
-            loss = min(loss, 0.25) - 0.25 * area_term(1.0, self._macro_area, area, self._die)
-        if not self.limited:
-            return 0.0, 0.0, loss
+            area_term = score.area_term(1.0, self._macro_area, area, self._die_area)
+            loss = min(loss, score.HPWL_WEIGHT) - score.AREA_WEIGHT * area_term
+        if not self.is_limited:
+            return Rank(violations=0, constraints=0.0, goals=0.0, loss=loss)
 
-        worst, length = worst_slack(times.totals), chain.status.length * (1 + MARGIN / 10)
-        # The search aims higher by what the corners that it does not time are worse.
-        seen = chain.timing.arcs["slack"].min(initial=math.inf)
-        self._bias = seen - worst if seen < math.inf else 0.0
-        shares = np.array(excesses(self._limits, worst, times.lengths.max(initial=0), area, length))
-        self._missed = shares > -self._cushion / 2 * np.array([1, 1, 1, 1, self._wire_share])
-        if self._caps:
-            figures = worst, times.lengths.max(initial=0), area, length
-            busy = chain.congestion() if chain.weights.congestion else 0.0
-            hard, soft = (
-                shortfall_of(limits[0], *figures) + max(0.0, busy / most - 1)
-                for limits, most in zip(self._caps[:2], self._caps.congestion, strict=True)
-            )
-            return hard, soft, loss
-        shares[shares <= GRACE] = 0
-        return shares[:CONSTRAINTS].sum(), shares[CONSTRAINTS:].sum(), loss
+        figures = _Figures(
+            worst_slack=worst_slack(times.totals),
+            longest_wire=times.lengths.max(initial=0),
+            area=area,
+            hpwl=chain.status.length * (1 + MARGIN / 10),
+        )
+        kernel_slack = chain.timing.arcs["slack"].min(initial=math.inf)
+        self._slack_bias = kernel_slack - figures.worst_slack if kernel_slack < math.inf else 0.0
+        excess = excesses(self._thresholds, *figures)._asdict()
+        self._missed = {name for name in LIMITS if excess[name] > -self._near(name)}
+        if self._bounds:
+            congestion = chain.congestion() if chain.weights.congestion else 0.0
+            constraints, goals = (bounds.shortfall(figures, congestion) for bounds in self._bounds)
+        else:
+            passed = [name for name in LIMITS if excess[name] > GRACE]
+            constraints = sum(excess[name] for name in passed if name in self._constraints)
+            goals = sum(excess[name] for name in passed if name not in self._constraints)
+        return Rank(violations=0, constraints=constraints, goals=goals, loss=loss)
 
-    def reweigh(self, step: float) -> None:
-        """What the last reading missed gains weight, by `step` powers of e. The rest loses."""
-        weights = self._weights * np.exp(np.where(self._missed, step, -step / 2))
-        if self._missed[self._firm].any():
-            weights[~self._firm] = weights[~self._firm].clip(max=YIELDING * HEAVIEST)
-        self._weights = weights.clip(LIGHTEST, HEAVIEST)
+    def _near(self, limit: str) -> float:
+        """The share of a limit within which it counts as missed."""
+        if limit != "power":
+            return self._cushion / 2
+        wires_share = max(0.0, 1 - self._thresholds.own_power / self._thresholds.power)
+        return self._cushion / 2 * float(wires_share)
+
+    def update_weights(self, step: float) -> None:
+        """The weights of missed limits gain `step` powers of e. The others lose half as many."""
+        gain, decay = np.exp([step, -step / 2]).tolist()
+        goals_yield = not self._missed.isdisjoint(self._constraints)
+        for name, weight in self._weights.items():
+            weight *= gain if name in self._missed else decay
+            yields = goals_yield and name not in self._constraints
+            most = YIELDING * MOST_WEIGHT if yields else MOST_WEIGHT
+            self._weights[name] = max(LEAST_WEIGHT, min(weight, most))
 
     def set_prices(self, cushion: float) -> None:
-        """The kernel aims to leave this share of each limit unused."""
-        self._cushion = cushion = cushion + MARGIN
-        chain, limits, period = self._chain, self._limits, self._timer.period
-        rules, status, objective = chain.problem.rules[0], chain.status, self._objective
+        """Give the kernel its prices, and thresholds that leave this share of each limit unused."""
+        self._cushion = cushion + MARGIN
+        status, rules = self._chain.status, self._chain.problem.rules[0]
         area = status.outline_x * status.outline_y
-        if objective == "timing":
-            rules.per_slack, rules.per_lateness = 1 / period, 1 / period / self._endpoints
-        elif objective == "area":
-            rules.per_area = 1 / self._die
-        elif objective == "score":
-            rules.per_area = 0.25 * (0.48 * self._macro_area / area**2 + 0.32 / self._die)
-        self.scale = rules.per_length * status.length + rules.per_area * area
-        self.scale += rules.per_slack * self.reach / 3
-        if not self.limited:
+        if self._objective == "timing":
+            status.per_lateness = rules.per_slack / self._endpoints
+        elif self._objective == "area":
+            status.per_area = 1 / self._die_area
+        elif self._objective == "score":  # the slope of the score's area term
+            packing = score.PACKING_WEIGHT * self._macro_area / area**2
+            compactness = score.COMPACTNESS_WEIGHT / self._die_area
+            status.per_area = score.AREA_WEIGHT * (packing + compactness)
+        self.cost_scale = rules.per_length * status.length + status.per_area * area
+        self.cost_scale += rules.per_slack * self.die_delay / 3
+        if not self.is_limited:
             return
 
-        late, overlong, slow, oversize, excess = (self._unit * self._weights).tolist()
-        lead = self._bias + cushion * period
-        if limits.slack > -math.inf:
-            rules.slack, rules.per_late = limits.slack + lead, late / period
-        if limits.goal_slack > -math.inf:
-            rules.goal, rules.per_slow = limits.goal_slack + lead, slow / period
-        if limits.length < math.inf:
-            rules.longest = limits.length * (1 - cushion)
-            rules.per_overlong = overlong / (rules.width + rules.height)
-        if limits.area < math.inf:
-            rules.area, rules.per_oversize = limits.area * (1 - cushion), oversize / limits.area
-        if limits.power < math.inf and limits.power_per_length:
-            rules.length = (limits.power - limits.own_power) / limits.power_per_length
-            rules.length *= 1 - cushion
-            rules.per_excess = excess * limits.power_per_length / limits.power
-        self.scale += max(
-            max(rules.per_late, rules.per_slow) * self.reach / 3,
-            rules.per_overlong * (rules.width + rules.height) / 3,
-            rules.per_oversize * area / 3,
-            rules.per_excess * status.length,
+        self._price_limits()
+        self.cost_scale += max(
+            max(status.per_late, status.per_slow) * self.die_delay / 3,
+            status.per_overlong * (rules.width + rules.height) / 3,
+            status.per_oversize * area / 3,
+            status.per_excess_hpwl * status.length,
         )
+
+    def _price_limits(self) -> None:
+        status, rules = self._chain.status, self._chain.problem.rules[0]
+        limits, period = self._thresholds, self._timer.period
+        price = {name: self._unit * weight for name, weight in self._weights.items()}
+        spare_slack = self._slack_bias + self._cushion * period
+        usable = 1 - self._cushion
+        if limits.slack > -math.inf:
+            status.min_slack = limits.slack + spare_slack
+            status.per_late = price["clock_period"] / period
+        if limits.goal_slack > -math.inf:
+            status.goal_slack = limits.goal_slack + spare_slack
+            status.per_slow = price["frequency"] / period
+        if limits.length < math.inf:
+            status.max_wire = limits.length * usable
+            status.per_overlong = price["max_transition"] / (rules.width + rules.height)
+        if limits.area < math.inf:
+            status.max_area = limits.area * usable
+            status.per_oversize = price["area"] / limits.area
+        if limits.power < math.inf and limits.power_per_length:
+            status.max_hpwl = (limits.power - limits.own_power) / limits.power_per_length * usable
+            status.per_excess_hpwl = price["power"] * limits.power_per_length / limits.power
+
+
+def _bounds(design: Design, by_metric: Mapping[str, float]) -> _Bounds:
+    """Power is linear in the HPWL, so the bounds on both become one, with the HPWL as the power."""
+    timer = timer_of(design)
+    own_power, power_per_length = derived(design, power_terms)
+    hpwl = by_metric.get("hpwl", math.inf)
+    if power_per_length:
+        hpwl = min(hpwl, (by_metric.get("power_mw", math.inf) - own_power) / power_per_length)
+    longest_wire = math.inf
+    if timer.transition_per_length:
+        longest_wire = by_metric.get("transition_ns", math.inf) / timer.transition_per_length
+    thresholds = Thresholds(
+        period=timer.period,
+        slack=by_metric.get("timing_slack_ps", -math.inf) / PICO,
+        length=max(design.tolerance, longest_wire),
+        area=max(design.tolerance, by_metric.get("area", math.inf)),
+        power=max(design.tolerance, hpwl),
+        power_per_length=1.0,
+    )
+    return _Bounds(thresholds.as_array()[0], by_metric.get("congestion", math.inf))
+
+
+def _stricter(constraints: _Bounds, goals: _Bounds) -> tuple[Record, set[str]]:
+    """The stricter of each pair of thresholds, and the names of those that are constraints.
+
+    The goal for the slack is kept beside the constraint, as the frequency.
+    """
+    hard, soft = constraints.thresholds, goals.thresholds
+    thresholds = Thresholds(
+        period=hard.period,
+        slack=hard.slack,
+        goal_slack=soft.slack if soft.slack > hard.slack else -math.inf,
+        length=min(hard.length, soft.length),
+        area=min(hard.area, soft.area),
+        power=min(hard.power, soft.power),
+        power_per_length=hard.power_per_length,
+    )
+    is_constraint = {
+        "clock_period": True,
+        "max_transition": hard.length <= soft.length,
+        "area": hard.area <= soft.area,
+        "power": hard.power <= soft.power,
+    }
+    return thresholds.as_array()[0], {name for name, holds in is_constraint.items() if holds}

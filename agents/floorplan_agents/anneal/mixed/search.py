@@ -1,4 +1,4 @@
-"""One chain's cooling, and the best that it passes."""
+"""One chain's cooling where there are no limits, from one legal placement to the next."""
 
 from threading import Event
 
@@ -10,48 +10,61 @@ from floorplan_agents.anneal.mixed.user_terms import UserTerms
 from floorplan_env import Placement
 from floorplan_env.model.terms import Term
 
-MOVES_PER_BODY, FEWEST_MOVES, FEWEST_ROUNDS = 8, 2_000, 50  # in a round
-# A cluster's first temperature, as a share of the wirelength's cost for each body.
-HOT, COOLING = 0.3, 50.0
-# The priced share of the bins shrinks from so many times the proxy's own, until `NARROWED`. Else
-# nothing would pay for relieving the first of many equally full bins.
-BREADTH, NARROWED = 2.0, 0.8
-WARM = 0.5  # the share of the cooling that a user's start skips
+ROUND_MOVES_PER_BODY = 8
+FEWEST_ROUND_MOVES = 2_000
+FEWEST_ROUNDS = 50
+
+FIRST_TEMPERATURE = 0.3  # a cluster's, as a share of the wirelength's cost for each body
+TEMPERATURE_FALL = 50.0
+WARM_SKIP = 0.5  # the share of the cooling that is skipped from a start worth keeping
+
+# At first more bins are priced than the proxy cost counts. Else nothing would pay for relieving
+# the first of many equally full bins.
+FIRST_BREADTH = 2.0
+NARROWED = 0.8  # the share of the cooling from which they are as many
 
 
 def breadth_at(done: float) -> float:
-    return 1 + (BREADTH - 1) * max(0.0, 1 - done / NARROWED)
+    """How many times as many bins as the proxy cost counts are priced, at this share of cooling."""
+    return 1 + (FIRST_BREADTH - 1) * max(0.0, 1 - done / NARROWED)
 
 
 class MixedSearch:
+    """Cools once over the budget. `best` is the best placement so far, and `loss` its cost."""
+
     def __init__(self, chain: Chain, terms: tuple[Term, ...], random: np.random.Generator) -> None:
-        self._chain, self._terms, self._random = chain, terms, random
-        self._bodies, self.loss = chain.state.bodies.copy(), np.inf
+        self._chain = chain
+        self._terms = terms
+        self._random = random
+        self._best_bodies = chain.state.bodies.copy()
+        self.loss = np.inf
 
     @property
     def best(self) -> Placement:
-        return self._chain.placement(self._bodies)
+        return self._chain.placement(self._best_bodies)
 
     def run(self, warm: bool, stop: Event, budget: Budget) -> None:
         chain, weights, status = self._chain, self._chain.weights, self._chain.status
-        macros, clusters = len(chain.state.macros), len(chain.state.clusters)
-        moves = max(FEWEST_MOVES, MOVES_PER_BODY * (macros + clusters))
-        macro_weight = max(1.0, weights.macro_turns * clusters / (macros or 1))
-        wires = weights.per_length * status.length or 1e-3 * chain.cost() or 1e-9
-        hot = HOT * wires / len(chain.state.bodies)
-        status.heat = max(1.0, weights.macro_temperature / hot)
-        user_terms = (
-            UserTerms(chain, self._terms, self._random, budget.deadline) if self._terms else None
-        )
+        moving_bodies = len(chain.state.macros) + len(chain.state.clusters)
+        round_moves = max(FEWEST_ROUND_MOVES, ROUND_MOVES_PER_BODY * moving_bodies)
+        macro_weight = chain.macro_weight()
+        wire_cost = weights.per_length * status.length or 1e-3 * chain.cost() or 1e-9
+        hottest = FIRST_TEMPERATURE * wire_cost / len(chain.state.bodies)
+        status.heat = max(1.0, weights.macro_temperature / hottest)
+        skipped = WARM_SKIP if warm else 0.0
+        user_terms = None
+        if self._terms:
+            user_terms = UserTerms(chain, self._terms, self._random, budget.deadline)
         while True:
             loss = chain.cost() + (user_terms.cost if user_terms else 0.0)
             if loss < self.loss:
-                self._bodies[:], self.loss = chain.state.bodies, loss
+                self._best_bodies[:] = chain.state.bodies
+                self.loss = loss
             if (used := budget.used) >= 1 or stop.is_set():
                 return
-            done = used + WARM * warm * (1 - used)
-            status.temperature = hot / COOLING**done
+            done = used + skipped * (1 - used)
+            status.temperature = hottest / TEMPERATURE_FALL**done
             chain.set_levels(breadth_at(done))
-            count = max(1, min(moves, int(min(budget.moves / FEWEST_ROUNDS, budget.batch))))
-            (user_terms or chain).anneal(count, macro_weight)
-            budget.spend(count, used)
+            moves = max(1, int(min(round_moves, budget.moves / FEWEST_ROUNDS, budget.batch)))
+            (user_terms or chain).anneal(moves, macro_weight)
+            budget.spend(moves, used)

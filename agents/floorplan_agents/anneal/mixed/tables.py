@@ -1,7 +1,9 @@
-"""From a legal placement to the arrays of `kernels.layout`."""
+"""From a legal placement to the arrays of `kernels.mixed_records`."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_agents.anneal.mixed.aims import CostWeights
 from floorplan_agents.anneal.mixed.kernels import mixed_records as records
@@ -12,15 +14,15 @@ from floorplan_env.kernels.layout import Array
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model import geometry as shapes
 from floorplan_env.model.arrays import arrays_of
-from floorplan_env.model.design import derived, pin_table
-from floorplan_env.model.geometry import Geometry
+from floorplan_env.model.design import derived
+from floorplan_env.model.geometry import Flags, Geometry
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.proxy.cost import meter_of
 from floorplan_env.timing import kernel
 from floorplan_env.timing.kernel import Graph
 from floorplan_env.timing.timer import search_timer_of
 
-Flags = NDArray[np.bool_]
+SWEEP = 4  # moves for each body, between changes to the price of overlap
 
 UNTIMED = Graph(
     np.zeros(0, kernel.ARC),
@@ -30,84 +32,117 @@ UNTIMED = Graph(
 )
 
 
+class _Wiring(NamedTuple):
+    pins: Array
+    nets: Array
+    offsets: Array  # body after body
+    pin_node: Array  # the node that each pin is on
+    arc_pins: Array  # the two pins of each of the timer's arcs
+
+
 def make_problem(
     design: Design, nodes: Geometry, moving: Flags, weights: CostWeights
 ) -> tuple[Problem, State, Timing]:
-    """Soft blocks keep the shapes that they have, unless the weights is `timed`."""
-    count, macros, meter = len(moving), len(design.macros), meter_of(design)
-    rules = np.zeros(1, records.RULES)
-    rule, graph = rules[0], search_timer_of(design).graph if weights.timed else UNTIMED
-    rule.width, rule.height, rule.macros = design.die.width, design.die.height, macros
-    rule.pitch, rule.gap, rule.per_length = (
-        pitch_of(design),
-        design.tolerance / 2,
-        weights.per_length,
-    )
-    rule.contact, rule.contact_range, rule.timed = (
-        weights.contact,
-        weights.contact_range,
-        weights.timed,
-    )
-    rule.routed, rule.filled = (
-        bool(weights.congestion),
-        bool(weights.congestion or weights.overfill),
-    )
-    rule.padded = weights.padded
+    """`moving` says of each body whether it moves. Soft blocks are reshaped only if `timed`."""
+    count, macros = len(moving), len(design.macros)
+    meter = meter_of(design)
+    graph = search_timer_of(design).graph if weights.timed else UNTIMED
     soft = [i for i, m in enumerate(design.macros) if m.aspect and moving[i] and weights.timed]
-    pins, nets, offsets, pin_node, ends = _wiring(design, nodes, soft, graph)
-    pin_body = np.where(pin_node < count, pin_node, -1)
-    walls, zone = derived(design, _walls)
+    wiring = _wiring(design, nodes, soft, graph)
+    bodies = bodies_of(design, nodes)
+    walls, zones = derived(design, _walls)
+    shares, inside = derived(design, _smoothing)
 
     traits = np.zeros(count, records.TRAITS)
-    traits["moves"], traits["thickness"] = moving, weights.thickness
-    traits["zone"][:macros] = zone
+    traits["moves"] = moving
+    traits["thickness"] = weights.thickness
+    traits["zone"][:macros] = zones
     for i in soft:
-        area, (low, high) = design.macros[i].area, design.macros[i].aspect or (1, 1)
-        traits[i].area, traits[i].narrowest, traits[i].widest = (
-            area,
-            *np.sqrt([area * low, area * high]),
-        )
-    degrees = np.bincount(pin_node, minlength=count)[:count]
+        area = design.macros[i].area
+        least_aspect, most_aspect = design.macros[i].aspect or (1, 1)
+        traits[i].area = area
+        traits[i].narrowest = math.sqrt(area * least_aspect)
+        traits[i].widest = math.sqrt(area * most_aspect)
+    degrees = np.bincount(wiring.pin_node, minlength=count)[:count]
     traits["stop"] = np.cumsum(degrees)
     traits["first"] = traits["stop"] - degrees
     sizes = np.sort(nodes.shape[:macros])
-    _, kind, twins = np.unique(sizes, axis=0, return_inverse=True, return_counts=True)
-    traits["twins"][:macros] = twins[kind]
-    traits["first_twin"][:macros] = (np.cumsum(twins) - twins)[kind]
+    _, size_of, twins = np.unique(sizes, axis=0, return_inverse=True, return_counts=True)
+    traits["twins"][:macros] = twins[size_of]
+    traits["first_twin"][:macros] = (np.cumsum(twins) - twins)[size_of]
 
     problem = Problem(
-        *(rules, meter.grid, derived(design, _forms), traits, np.argsort(kind, kind="stable")),
-        *(offsets, pin_body.astype(np.int32), walls, weights.prices, *derived(design, _smoothing)),
+        rules=_rules(design, bodies[:macros], moving, weights),
+        grid=meter.grid,
+        forms=derived(design, _forms),
+        traits=traits,
+        twins=np.argsort(size_of, kind="stable"),
+        offsets=wiring.offsets,
+        pin_body=np.where(wiring.pin_node < count, wiring.pin_node, -1).astype(np.int32),
+        walls=walls,
+        prices=weights.prices,
+        shares=shares,
+        inside=inside,
     )
     bins = meter.routing.rows * meter.routing.columns
-    fill = np.zeros((2, -(-bins // LANES) * LANES), np.float32)
-    demand, movers = np.zeros((2, len(problem.inside)), np.float32), np.flatnonzero(moving)
+    movers = np.flatnonzero(moving)
     state = State(
-        *(bodies_of(design, nodes), pins, nets, fill, demand),
-        *(movers[movers < macros], movers[movers >= macros]),
+        bodies=bodies,
+        pins=wiring.pins,
+        nets=wiring.nets,
+        fill=np.zeros((2, math.ceil(bins / LANES) * LANES), np.float32),
+        demand=np.zeros((2, len(inside)), np.float32),
+        penalty_weights=np.zeros(macros),
+        macros=movers[movers < macros],
+        clusters=movers[movers >= macros],
     )
-    return problem, state, make_timing(graph, ends)
+    return problem, state, make_timing(graph, wiring.arc_pins)
+
+
+def _rules(design: Design, macros: Array, moving: Flags, weights: CostWeights) -> Array:
+    table = np.zeros(1, records.RULES)
+    rules = table[0]
+    rules.width = design.die.width
+    rules.height = design.die.height
+    rules.pitch = pitch_of(design)
+    rules.gap = design.tolerance / 2
+    rules.macros = len(macros)
+    rules.sweep = SWEEP * (1 + np.count_nonzero(moving))
+    rules.per_length = weights.per_length
+    rules.per_slack = weights.per_slack
+    rules.contact = weights.contact
+    rules.contact_range = weights.contact_range
+    rules.timed = weights.timed
+    rules.padded = weights.padded
+    rules.routed = bool(weights.congestion)
+    rules.filled = bool(weights.congestion or weights.overfill)
+    rules.overlap_margin = math.sqrt((macros["width"] * macros["height"]).mean()) / 4
+    held = ~moving[: len(macros)] & ~arrays_of(design).is_fixed
+    rules.floor_x = macros["right"][held].max(initial=rules.overlap_margin)
+    rules.floor_y = macros["top"][held].max(initial=rules.overlap_margin)
+    return table
 
 
 def make_scratch(problem: Problem, state: State) -> Scratch:
     bins, lines = state.fill.shape[1], state.demand.shape[1]
     margins = 2 * problem.grid["smoothing"].item()
     return Scratch(
-        np.zeros(bins, np.float32),
-        np.zeros(lines, np.float32),
-        np.zeros(lines, np.float32),
-        np.zeros(lines + margins, np.float32),
-        np.zeros(2, records.BODY),
-        np.zeros(len(state.nets) + 1, records.CHANGE),
-        np.zeros(bins + 1, np.int64),
-        np.zeros(bins, np.int64),
+        more_fill=np.zeros(bins, np.float32),
+        more_demand=np.zeros(lines, np.float32),
+        steps=np.zeros(lines, np.float32),
+        routes=np.zeros(lines + margins, np.float32),
+        wanted=np.zeros(2, records.BODY),
+        changes=np.zeros(len(state.nets) + 1, records.CHANGE),
+        reached=np.zeros(bins + 1, np.int64),
+        stamps=np.zeros(bins, np.int64),
     )
 
 
 def bodies_of(design: Design, nodes: Geometry) -> Array:
     count, macros = len(design.macros) + len(design.clusters), len(design.macros)
     bodies = np.zeros(count, records.BODY)
-    bodies["index"], bodies["orientation"] = np.arange(count), nodes.orientation[:count]
+    bodies["index"] = np.arange(count)
+    bodies["orientation"] = nodes.orientation[:count]
     bodies["left"], bodies["bottom"] = nodes.low[:count].T
     bodies["right"], bodies["top"] = nodes.high[:count].T
     bodies["width"], bodies["height"] = nodes.shape[:count].T
@@ -121,7 +156,8 @@ def _forms(design: Design) -> Array:
     count, macros = len(design.macros) + len(design.clusters), len(design.macros)
     forms = np.zeros((count, len(ORIENTATIONS)), records.FORM)
     for code, name in enumerate(ORIENTATIONS):
-        form, (before, after) = forms[:, code], shapes.halo_margins(design, np.full(macros, code))
+        form = forms[:, code]
+        before, after = shapes.oriented_sides(arrays_of(design).halos, np.full(macros, code))
         form["west"][:macros], form["south"][:macros] = before.T
         form["east"][:macros], form["north"][:macros] = after.T
         form["allowed"][:macros] = [name in macro.orientations for macro in design.macros]
@@ -131,19 +167,19 @@ def _forms(design: Design) -> Array:
 def _walls(design: Design) -> tuple[Array, list[int]]:
     """Blockages and each zone's walls, and the number of each macro's zone."""
     arrays = arrays_of(design)
+    by_zone = {records.EVERY_ZONE: arrays.blockages}
+    by_zone |= {number: zone.walls for number, zone in enumerate(arrays.zones)}
     rows = [
-        (*low, *high, number)
-        for number, corners in enumerate([arrays.blockages, *(z.walls for z in arrays.zones)], -1)
+        (*low, *high, zone)
+        for zone, corners in by_zone.items()
         for low, high in zip(*corners, strict=True)
     ]
     return np.array(rows, records.WALL), [arrays.zone_of[macro.name] for macro in design.macros]
 
 
-def _wiring(
-    design: Design, nodes: Geometry, soft: list[int], graph: Graph
-) -> tuple[Array, Array, Array, Array, Array]:
-    """Pins, nets, offsets by body, each pin's node, and each arc's pins. Likes are merged."""
-    table = pin_table(design)
+def _wiring(design: Design, nodes: Geometry, soft: list[int], graph: Graph) -> _Wiring:
+    """Pins at the same point of a node are merged, and so are nets of the same pins."""
+    table = arrays_of(design).pins
     relative = table.relative & np.isin(table.node, soft)
     offset = np.where(relative[:, None], table.offset, shapes.pin_offsets(design, nodes))
     rows = np.column_stack([table.node, offset, relative])
@@ -159,32 +195,35 @@ def _wiring(
     degrees = np.array([len(key) for key in sorted(weights)], np.int64)
 
     nets = np.zeros(len(weights), records.NET)
-    nets["weight"], nets["stop"] = [weights[key] for key in sorted(weights)], np.cumsum(degrees)
+    nets["weight"] = [weights[key] for key in sorted(weights)]
+    nets["stop"] = np.cumsum(degrees)
     nets["first"] = nets["stop"] - degrees
-    pins, positions = np.zeros(len(kept), records.PIN), shapes.pin_positions(design, nodes)[kept]
+    pins = np.zeros(len(kept), records.PIN)
+    positions = shapes.pin_positions(design, nodes)[kept]
     pins["x"], pins["y"] = positions.T
     bins = meter_of(design).grid[0]
     column = (positions[:, 0] / bins.width).clip(0, bins.columns - 1).astype(np.int32)
     row = (positions[:, 1] / bins.height).clip(0, bins.rows - 1).astype(np.int32)
     pins["bin"] = pins["was"] = row << 16 | column
 
-    offsets, order = (
-        np.zeros(len(kept), records.OFFSET),
-        np.argsort(table.node[kept], kind="stable"),
-    )
+    offsets = np.zeros(len(kept), records.OFFSET)
+    order = np.argsort(table.node[kept], kind="stable")
     offsets["dx"], offsets["dy"] = offset[kept[order]].T
-    offsets["pin"], offsets["net"] = order, np.repeat(np.arange(len(nets)), degrees)[order]
+    offsets["pin"] = order
+    offsets["net"] = np.repeat(np.arange(len(nets)), degrees)[order]
     offsets["relative"] = relative[kept[order]]
 
     pin_at = np.zeros(len(sample), np.int64)
     pin_at[point[kept]] = np.arange(len(kept))
     ends = search_timer_of(design).rows if len(graph.arcs) else np.zeros((0, 2), np.int64)
-    return pins, nets, offsets, table.node[kept], pin_at[point[ends]]
+    return _Wiring(pins, nets, offsets, table.node[kept], pin_at[point[ends]])
 
 
 def _smoothing(design: Design) -> tuple[Array, Array]:
+    """The `shares` and `inside` of a `Problem`."""
     meter = meter_of(design)
-    bins, shares = meter.grid[0], np.zeros(meter.lines, np.float32)
+    bins = meter.grid[0]
+    shares = np.zeros(meter.lines, np.float32)
     for lines, length, per_route in (
         (shares[: bins.columns], bins.rows, bins.per_horizontal),
         (shares[bins.columns :], bins.columns, bins.per_vertical),
@@ -196,7 +235,10 @@ def _smoothing(design: Design) -> tuple[Array, Array]:
 
 
 def make_timing(graph: Graph, ends: Array) -> Timing:
-    """`ends` holds each arc's two pins. Arcs between the same pins and vertices are merged."""
+    """The timer's graph, laid out to be timed a move at a time.
+
+    `ends` holds each arc's two pins. Arcs between the same pins and vertices are merged.
+    """
     count = graph.stages.shape[1]
     keys = np.column_stack([ends, graph.arcs["start"], graph.arcs["end"]])
     _, kept, counts = np.unique(keys, axis=0, return_index=True, return_counts=True)
@@ -205,7 +247,8 @@ def make_timing(graph: Graph, ends: Array) -> Timing:
     for field in ("start", "end", "is_endpoint"):
         arcs[field] = timed[field]
     arcs["source_pin"], arcs["sink_pin"] = ends[kept].T
-    arcs["count"], arcs["slack"] = counts, np.inf
+    arcs["count"] = counts
+    arcs["slack"] = np.inf
 
     vertices = np.zeros(count, records.VERTEX)
     links, vertices["first"], vertices["stop"] = _linked(timed["end"], timed["start"], count)
@@ -230,7 +273,7 @@ def make_timing(graph: Graph, ends: Array) -> Timing:
         lanes=graph.lanes,
         delays=np.ascontiguousarray(delays),
         arrivals=stages["launch"].copy(),
-        were=stages["launch"].copy(),
+        old_arrivals=stages["launch"].copy(),
         touched=np.zeros(len(arcs), np.uint32),
         queue=np.zeros(count, np.uint32),
     )

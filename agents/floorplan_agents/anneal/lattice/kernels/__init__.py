@@ -1,1 +1,1 @@
-"""The annealer's compiled part. `layout` describes its arrays, and `rounds` is its entry."""
+"""The lattice annealer's kernels. `lattice_records` has their arrays, and `rounds` the entry."""

@@ -1,4 +1,4 @@
-"""The arrays that the annealer's kernels work on.
+"""The arrays that the lattice annealer's kernels work on.
 
 Lengths are in lattice steps. Positions and footprints are whole numbers under 2^24, so float32
 holds them, and their overlaps, exactly. A *body* is a macro that moves or, after those, an
@@ -15,7 +15,7 @@ from floorplan_env.kernels.layout import Array, record
 # rounding made the footprint the larger.
 HALO = "halo_left halo_bottom halo_right halo_top"
 # A way for a macro to stand: its footprint, its centre, its first and last positions on the die
-# and in its fence, and the log of its width over its height, by which a macro's shapes are sorted.
+# and in its zone, and the log of its width over its height, by which a macro's shapes are sorted.
 SHAPE = record(f4=f"width height middle_x middle_y first_x first_y last_x last_y aspect {HALO}")
 # `side` is the root of the area with the halo.
 # If `turns_pins`, the macro's pins depend on its shape.
@@ -25,7 +25,7 @@ LINK = record(f4="weight", u4="first stop pin table")
 NET = record(f4="weight", u4="first stop")
 # `form` numbers its shape, `price` multiplies the cost of its overlaps, `code` hashes its pairs,
 # and `pushed` is the distance that a push under way moves it. Halos may hang over a `wall`, and
-# one with a `fence` is there only for the macros of the same number.
+# one with a `zone` is there only for the macros of that zone.
 BODY = record(
     f4=f"left bottom right top price pushed {HALO}", u4="form slot code zone", bool="wall"
 )
@@ -43,7 +43,7 @@ SCALE = record(
 SCORE, HPWL, AREA = range(3)
 
 # `price` is the cost of a unit of overlapping area. A `loss` is the objective, lower for better.
-# Only if `bounded` are there halos or fences.
+# Only if `bounded` are there halos or keep-outs.
 STATUS = record(
     f8="temperature price loss overlap best_loss least_overlap growth",
     f4="outline_x outline_y by_area by_volume by_depth by_contact widest_halo",
@@ -85,7 +85,7 @@ class State(NamedTuple):
     edges: Array  # for each tile: its slots' left edges, then bottom, right and top ones
     tiles: Array  # a box around each tile's bodies
     penalty_weight: Array  # by the hash of a pair: what its past overlaps add to its price
-    penalised: Array  # the hashes with a penalty_weight
+    penalised: Array  # the hashes whose penalty weight is not 0
     best: Array  # the bodies of the best legal moment, or else of the least overlap
 
 

@@ -29,7 +29,7 @@ NONE = -1
 TURN, JUMP, SWAP = range(3)
 
 # Settling seldom wins back more wire than this, in mean sides times the mean pull.
-HOPE = 0.05
+SETTLING_GAIN = 0.05
 
 # A macro's lower-left corner and shape.
 Spot = tuple[float, float, int]
@@ -135,11 +135,11 @@ def _partner(problem: Problem, state: State, scratch: Scratch, m: int, x: float,
     for k in range(find(state, scratch, m, box)):
         other = state.bodies[scratch.found[k]]
         across, up = other.right - other.left, other.top - other.bottom
-        unlike = abs(max(across, up) - max(width, height)) + abs(
+        difference = abs(max(across, up) - max(width, height)) + abs(
             min(across, up) - min(width, height)
         )
-        if (unlike < least) & (signed(scratch.found[k]) < len(problem.macros)):
-            partner, least = signed(scratch.found[k]), unlike
+        if (difference < least) & (signed(scratch.found[k]) < len(problem.macros)):
+            partner, least = signed(scratch.found[k]), difference
     return partner
 
 
@@ -161,9 +161,9 @@ def _like_shape(problem: Problem, status: Record, macro: Record, aspect: float) 
     row = below(status, count)  # a start at random chooses among flips
     best, least = row, single(np.inf)
     for _ in range(count):
-        unlike = abs(problem.shapes[U(first + row)].aspect - aspect)
-        if unlike < least:
-            best, least = row, unlike
+        difference = abs(problem.shapes[U(first + row)].aspect - aspect)
+        if difference < least:
+            best, least = row, difference
         row = row + 1 if row + 1 < count else 0
     return first + best
 
@@ -187,7 +187,8 @@ def attempt(
     """Move a macro, and its partner if it has one, and undo that unless it is accepted."""
     short_loops()
     status, scale = state.status[0], problem.scale[0]
-    count, hope = 1 if other == NONE else 2, HOPE * scale.side * scale.pull
+    count = 1 if other == NONE else 2
+    settling_gain = SETTLING_GAIN * scale.side * scale.pull
     one, two = state.bodies[U(m)], state.bodies[U(max(other, 0))]
     before = (one.left, one.bottom, signed(one.form)), (two.left, two.bottom, signed(two.form))
 
@@ -215,7 +216,7 @@ def attempt(
 
     # The last macro's wires are still collected, so it settles first.
     for k in range(count - 1, -1, -1):
-        if change > limit + hope:
+        if change > limit + settling_gain:
             change = np.inf
             break
         macro, (x, y, shape) = (other, back) if k else (m, there)

@@ -39,9 +39,14 @@ from floorplan_env.kernels.transition import area_term, total_score
 U = np.uint64
 
 MOVES_PER_MACRO = 4
-# The chances of a swap, a jump, a turn and a push. All other moves are shifts.
-SWAPS, JUMPS, TURNS, PUSHES = 0.5, 0.1, 0.1, 0.1
-LEAST_PRICE, MOST_PENALTY_WEIGHT = 0.01, 1e4
+# The chance of each kind of move. All other moves are shifts.
+SWAPS = 0.5
+JUMPS = 0.1
+TURNS = 0.1
+PUSHES = 0.1
+LEAST_PRICE = 0.01
+LEAST_PENALTY_WEIGHT = 0.01  # below which it becomes 0
+MOST_PENALTY_WEIGHT = 1e4
 PRICE_SPREAD = 4.0  # how far a macro's own price may stray from the common one
 
 
@@ -49,7 +54,8 @@ PRICE_SPREAD = 4.0  # how far a macro's own price may stray from the common one
 def run_rounds(problem: Problem, state: State, scratch: Scratch, stages: Array, span: Span) -> None:
     short_loops()
     status, stage, scale = state.status[0], stages[0], problem.scale[0]
-    count, stride = len(problem.macros), (span.stop - span.start) / max(1, span.rounds)
+    count = len(problem.macros)
+    stride = (span.stop - span.start) / max(1, span.rounds)
     for m in range(count):
         body = state.bodies[m]
         turn_pins(problem, state, m, signed(body.form))
@@ -61,30 +67,33 @@ def run_rounds(problem: Problem, state: State, scratch: Scratch, stages: Array, 
             for _ in range(span.moves or MOVES_PER_MACRO * count):
                 _move(problem, state, scratch, stage, below(status, count))
         reindex(state)
-        _review(problem, state, scratch, stage, share, stride if done else 0.0)
+        _update_prices(problem, state, scratch, stage, share, stride if done else 0.0)
 
-        status.temperature = scale.pull * scale.side * _along(stage.heat_from, stage.heat_to, share)
+        status.temperature = (
+            scale.pull * scale.side * _interpolate(stage.heat_from, stage.heat_to, share)
+        )
         price = status.price * scale.pull / scale.side
-        status.by_area, status.by_volume = price, price * 2 / scale.side
+        status.by_area = price
+        status.by_volume = price * 2 / scale.side
         status.by_depth = price * 0.3 * scale.side
         status.by_contact = (
-            price * scale.side**2 * _along(stage.contact_from, stage.contact_to, share)
+            price * scale.side**2 * _interpolate(stage.contact_from, stage.contact_to, share)
         )
 
 
 @kernel
-def _along(first: float, last: float, share: float) -> float:
+def _interpolate(first: float, last: float, share: float) -> float:
     return float(first * (last / first) ** share) if first else 0.0
 
 
 @kernel
 def _move(problem: Problem, state: State, scratch: Scratch, stage: Record, m: int) -> None:
     status = state.status[0]
-    luck = uniform(status)
-    if luck > 1 - PUSHES:
+    draw = uniform(status)
+    if draw > 1 - PUSHES:
         push(problem, state, scratch, m)
-    elif luck < SWAPS + JUMPS + (TURNS if problem.macros[U(m)].shapes > 1 else 0.0):
-        kind = SWAP if luck < SWAPS else JUMP if luck < SWAPS + JUMPS else TURN
+    elif draw < SWAPS + JUMPS + (TURNS if problem.macros[U(m)].shapes > 1 else 0.0):
+        kind = SWAP if draw < SWAPS else JUMP if draw < SWAPS + JUMPS else TURN
         other, there, back = propose(problem, state, scratch, m, kind, stage.range)
         attempt(problem, state, scratch, m, other, there, back)
     else:
@@ -92,13 +101,14 @@ def _move(problem: Problem, state: State, scratch: Scratch, stage: Record, m: in
 
 
 @kernel
-def _review(
+def _update_prices(
     problem: Problem, state: State, scratch: Scratch, stage: Record, share: float, stride: float
 ) -> None:
+    """Measure the overlap, and adapt the penalty weights, the prices and the outline to it."""
     short_loops()
     status, count = state.status[0], len(problem.macros)
-    target = _along(stage.overlap_from, stage.overlap_to, share)
-    gain = _along(stage.penalty_gain_from, stage.penalty_gain_to, share) if stride else 0.0
+    target = _interpolate(stage.overlap_from, stage.overlap_to, share)
+    gain = _interpolate(stage.penalty_gain_from, stage.penalty_gain_to, share) if stride else 0.0
     if stride:
         _decay_penalties(state, stage.penalty_decay)
 
@@ -119,7 +129,7 @@ def _review(
             body.price = min(max(price, 0.5 / PRICE_SPREAD), 0.5 * PRICE_SPREAD)
 
     status.overlap = overlap / problem.scale[0].macro_area
-    _remember(problem, state)
+    _keep_if_best(problem, state)
     excess = min(1.0, status.overlap / target - 1) if target else 1.0 if overlap else -1.0
     price = status.price * math.exp(min(1.0, stage.price_rate * stride) * excess)
     status.price = min(max(price, LEAST_PRICE), stage.top_price)
@@ -130,13 +140,11 @@ def _review(
 
 @kernel
 def _raise_penalty(state: State, pair: np.uint64, gain: float) -> None:
-    status, penalty_weight = state.status[0], state.penalty_weight
-    if penalty_weight[pair] == 0:
+    status, weights = state.status[0], state.penalty_weight
+    if weights[pair] == 0:
         state.penalised[status.penalised_count] = pair
         status.penalised_count += 1
-    penalty_weight[pair] = min(
-        MOST_PENALTY_WEIGHT, penalty_weight[pair] + gain * (1 + penalty_weight[pair])
-    )
+    weights[pair] = min(MOST_PENALTY_WEIGHT, weights[pair] + gain * (1 + weights[pair]))
 
 
 @kernel
@@ -145,15 +153,15 @@ def _decay_penalties(state: State, rate: float) -> None:
     status, kept = state.status[0], 0
     for k in range(status.penalised_count):
         pair = state.penalised[k]
-        penalty_weight = state.penalty_weight[pair] * (1 - rate)
-        state.penalty_weight[pair] = penalty_weight if penalty_weight > 0.01 else 0.0
+        weight = state.penalty_weight[pair] * (1 - rate)
+        state.penalty_weight[pair] = weight if weight > LEAST_PENALTY_WEIGHT else 0.0
         state.penalised[kept] = pair
-        kept += penalty_weight > 0.01
+        kept += weight > LEAST_PENALTY_WEIGHT
     status.penalised_count = kept
 
 
 @kernel
-def _remember(problem: Problem, state: State) -> None:
+def _keep_if_best(problem: Problem, state: State) -> None:
     """Keep the best legal moment or, until there is one, that of least overlap."""
     short_loops()
     status = state.status[0]

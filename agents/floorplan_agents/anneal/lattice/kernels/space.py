@@ -23,7 +23,9 @@ from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Record
 from floorplan_env.kernels.simd import short_loops, store
 
-U, ZERO, ONE = np.uint64, single(0), single(1)
+U = np.uint64
+ZERO = single(0)
+ONE = single(1)
 UNSORTED_TILES = 6  # so few are quicker to search than to skip
 
 Box = tuple[float, float, float, float]
@@ -36,7 +38,7 @@ def box_of(body: Record) -> Box:
 
 @kernel
 def inflated(status: Record, body: Record, other: Record) -> Box:
-    """What a macro's footprint must keep off, so that neither halo reaches into the other."""
+    """The box of `other`, grown by both halos: what the footprint of `body` must keep off."""
     if not status.bounded or other.wall:
         return box_of(other)
     return (
@@ -54,7 +56,7 @@ def _channel(one: float, other: float) -> float:
 
 @kernel
 def last_position(status: Record, shape: Record) -> tuple[float, float]:
-    """Before the first if the shape does not fit the outline."""
+    """The largest x and y of a shape's corner. They are below the first if it does not fit."""
     return (
         min(shape.last_x, status.outline_x - shape.width),
         min(shape.last_y, status.outline_y - shape.height),
@@ -101,7 +103,7 @@ def reindex(state: State) -> None:
 
 @kernel
 def find(state: State, scratch: Scratch, m: int, box: Box) -> int:
-    """List the bodies other than `m` that reach into a box as it sees them, and count them."""
+    """List the bodies other than `m` whose `inflated` boxes reach into a box, and count them."""
     status = state.status[0]
     margin = status.widest_halo + status.widest_halo
     wider = box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin
@@ -161,7 +163,7 @@ def pair_price(state: State, one: Record, other: Record) -> float:
 
 @kernel
 def penalty(status: Record, box: Box, other: Box) -> float:
-    """For an overlap's area, for that times its depth, for its depth, and for being there."""
+    """The cost of an overlap: terms for its area, its area times depth, its depth, and contact."""
     across = max(ZERO, min(box[2], other[2]) - max(box[0], other[0]))
     up = max(ZERO, min(box[3], other[3]) - max(box[1], other[1]))
     depth = min(across, up)
@@ -171,7 +173,7 @@ def penalty(status: Record, box: Box, other: Box) -> float:
 
 @kernel
 def overlap_cost(state: State, scratch: Scratch, m: int) -> float:
-    """Of a macro, where it stands."""
+    """The cost of all the overlaps of a macro, where it stands."""
     short_loops()
     status, body, cost = state.status[0], state.bodies[U(m)], 0.0
     for k in range(find(state, scratch, m, box_of(body))):

@@ -8,58 +8,79 @@ from floorplan_env.kernels.layout import Array, record
 BODY = record(f8="left bottom right top west south east north width height", i8="index orientation")
 # A body's halo in one orientation.
 FORM = record(f8="west south east north", bool="allowed")
-# Its `OFFSET`s run from `first` to `stop`. Its `twins`, of the same size, stand in a run as well.
-# One that is reshaped has an `area`, and a width from `narrowest` to `widest`.
+# What is fixed about a body. Its `OFFSET`s run from `first` to `stop`. The macros of its size,
+# which are `twins` in number, start at `first_twin` in `Problem.twins`.
+# A soft block that may be reshaped has an `area`, and a width from `narrowest` to `widest`.
 TRAITS = record(
-    f8="thickness area narrowest widest penalty_weight",
+    f8="thickness area narrowest widest",
     i8="first stop first_twin twins zone",
     bool="moves",
 )
+# A pin's offset from its body's centre; in shares of the body's size if `relative`.
 OFFSET = record(f8="dx dy", u4="pin net", bool="relative")
 # `was` is the pin's bin before the move on trial.
 PIN = record(f4="x y", i4="bin was")
 # `bins` counts the distinct ones that it reaches, and `seen` is its last trial.
 NET = record(f8="weight length", i4="first stop bins seen")
+# A net's length and bins after the move on trial.
 CHANGE = record(f8="length", i4="net bins")
-# What the macros of one zone keep off, or all macros if `zone` is -1.
+# A rectangle that the macros of one zone keep off. Blockages are in `EVERY_ZONE`.
 WALL = record(f8="left bottom right top", i8="zone")
-# It stands for `count` of the timer's arcs. The `was` fields are from before the move on trial.
+EVERY_ZONE = -1
+# A wire that stands for `count` of the timer's arcs. `was_` is from before the move on trial.
 ARC = record(
     f8="length slack term was_length was_slack was_term count",
     i8="seen",
     u4="start end source_pin sink_pin",
     bool="is_endpoint",
 )
-# Its links to arcs run inward from `first`, and outward from `middle`.
+# A vertex of the timing graph. Its links to arcs run in from `first`, and out from `middle`.
 VERTEX = record(i8="first middle stop rank seen")
 # A body's links to the arcs that its moves change.
 SPAN = record(i8="first stop")
 
-# The second line prices timing. The third holds limits, each with the price of passing it.
 RULES = record(
-    f8="width height pitch gap contact contact_range per_length per_fill per_demand "
-    "per_slack per_lateness per_area floor_x floor_y overlap_margin max_price "
-    "slack per_late longest per_overlong goal per_slow area per_oversize length per_excess",
-    i8="macros sweep",
-    bool="filled padded routed timed",
+    f8=(
+        " width height pitch gap"  # of the die; an overlap as thin as `gap` is none
+        " per_length per_slack contact contact_range"  # as in `CostWeights`
+        " floor_x floor_y"  # the least outline, around the macros that count but stand still
+        " overlap_margin"  # a length that is added to an overlap's longer side
+    ),
+    i8="macros sweep",  # `sweep` is the number of moves between changes to the price of overlap
+    bool="filled padded routed timed",  # whether density, halos in it, congestion and timing count
 )
-# A map costs its `excess`: the sum of what its values have above a `level`.
-# Macros are `heat` times as hot as clusters, and may overlap while it is `allows_overlap`.
+# Each `next_` field is its namesake after the move on trial, and each `per_` field is a price.
 STATUS = record(
-    f8="temperature heat macro_share fill_level demand_level length sites fill_excess "
-    "demand_excess next_length next_sites next_fill_excess next_demand_excess rise "
-    "softness reference exp_sum lateness overlong next_exp_sum next_lateness next_overlong "
-    "price penalty_growth target_overlap overlap outline_x outline_y",
+    f8=(
+        # Set by the search. Macros are `heat` times as hot as clusters.
+        " temperature heat macro_share softness"
+        # A map costs its `excess`: the sum of what its values have above its `level`.
+        " fill_level per_fill fill_excess next_fill_excess"
+        " demand_level per_demand demand_excess next_demand_excess"
+        # The HPWL, the cost of the macros' sites, and the rise in cost of the move on trial.
+        " length next_length sites next_sites rise"
+        # The soft minimum of slacks, the total negative slack, and the wire past `max_wire`.
+        " reference exp_sum next_exp_sum lateness next_lateness overlong next_overlong"
+        # Overlap, whose `price` changes by the factor `penalty_growth` in each sweep.
+        " overlap target_overlap price max_price penalty_growth outline_x outline_y"
+        # Set by `PenaltyController`: two prices of objectives, then each limit with its price.
+        " per_lateness per_area"
+        " min_slack per_late"
+        " goal_slack per_slow"
+        " max_wire per_overlong"
+        " max_area per_oversize"
+        " max_hpwl per_excess_hpwl"
+    ),
     u8="random",
     i8="task moves moved changes trials stamp fill_side demand_side timings touched queued",
     bool="rerouted allows_overlap",
 )
-# To measure all anew and then anneal; to leave one move on trial; and to settle that.
+# The kernel's tasks: measure from scratch and anneal; leave one move on trial; and settle that.
 ANNEAL, PROPOSE, ACCEPT, REJECT = range(4)
 
 
 class Problem(NamedTuple):
-    """What no move changes."""
+    """What nothing changes once the chain is made."""
 
     rules: Array
     grid: Array
@@ -80,6 +101,7 @@ class State(NamedTuple):
     nets: Array
     fill: Array  # two maps, of which one holds and the other is on trial
     demand: Array  # likewise
+    penalty_weights: Array  # by macro: the share by which its past overlaps raise its price
     macros: Array  # the bodies to choose among
     clusters: Array
 
@@ -96,7 +118,7 @@ class Timing(NamedTuple):
     lanes: Array
     delays: Array  # by arc, then corner; empty if each lane's `wire_delay` says it all
     arrivals: Array  # by vertex, then lane
-    were: Array  # the arrivals before the move on trial
+    old_arrivals: Array  # from before the move on trial
     touched: Array  # the arcs that it changes
     queue: Array  # and the combinational vertices, by rank
 

@@ -2,7 +2,7 @@
 
 import math
 
-from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem, State
+from floorplan_agents.anneal.mixed.kernels.mixed_records import EVERY_ZONE, Problem, State
 from floorplan_agents.anneal.mixed.kernels.sites import (
     is_clear,
     overlap,
@@ -15,10 +15,17 @@ from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Array, Record
 from floorplan_env.kernels.simd import short_loops
 
-# Running totals of each kind of move's share.
-CLUSTER_SHIFT, CLUSTER_JUMP = 0.85, 0.9
-SLIDE, SHIFT, TURN, SWAP, LEAP = 0.35, 0.45, 0.5, 0.65, 0.7
-RESHAPE, DODGE = 0.3, 0.7  # the shares of moves that begin, and that end, with one
+# A uniform draw chooses the kind of move, so each of these is the running total of their shares.
+CLUSTER_SHIFT = 0.85
+CLUSTER_JUMP = 0.9  # to a pin of one of its nets. The rest swap with such a pin's cluster
+SLIDE = 0.35
+SHIFT = 0.45
+TURN = 0.5
+SWAP = 0.65
+LEAP = 0.7  # to anywhere. The rest abut another macro
+
+RESHAPE = 0.3  # the share of a soft block's moves that begin with a new shape
+DODGE = 0.7  # the share of moves that end by stepping out of the worst overlap
 
 
 @kernel
@@ -28,8 +35,8 @@ def propose(status: Record, problem: Problem, state: State, wanted: Array) -> in
         return _move_cluster(status, problem, state, state.bodies[index], wanted)
     short_loops()
     body, rules = state.bodies[state.macros[below(status, len(state.macros))]], problem.rules[0]
-    count, macros = _move_macro(status, problem, state, body, wanted), rules.macros
-    solid = state.bodies[: 0 if status.allows_overlap else macros]
+    count = _move_macro(status, problem, state, body, wanted)
+    solid = state.bodies[: 0 if status.allows_overlap else rules.macros]
     for i in range(count):
         partner = wanted[count - 1 - i].index
         if rules.timed and uniform(status) < DODGE:
@@ -52,7 +59,8 @@ def _size(body: Record, code: int) -> tuple[float, float]:
 
 @kernel
 def _put(problem: Problem, body: Record, code: int, left: float, bottom: float) -> None:
-    form, (width, height) = problem.forms[body.index, code], _size(body, code)
+    form = problem.forms[body.index, code]
+    width, height = _size(body, code)
     body.orientation, body.left, body.bottom = code, left, bottom
     body.right, body.top = left + width, bottom + height
     body.west, body.south = left - form.west, bottom - form.south
@@ -61,7 +69,7 @@ def _put(problem: Problem, body: Record, code: int, left: float, bottom: float) 
 
 @kernel
 def _stride(status: Record, shortest: float, longest: float) -> float:
-    """Every scale is as likely, so no range needs adapting."""
+    """A log-uniform step length. Every scale is as likely, so no range needs adapting."""
     return shortest * math.exp(uniform(status) * math.log(longest / shortest))
 
 
@@ -73,7 +81,8 @@ def _middle(body: Record) -> tuple[float, float]:
 @kernel
 def _put_cluster(problem: Problem, wanted: Record, body: Record, x: float, y: float) -> None:
     """Wholly on the die, where it fits: area off the die would escape the density."""
-    rules, (width, height) = problem.rules[0], _size(body, body.orientation)
+    rules = problem.rules[0]
+    width, height = _size(body, body.orientation)
     room_x, room_y = rules.width - width, rules.height - height
     left = min(max(x - width / 2, 0.0), room_x) if room_x > 0 else room_x / 2
     bottom = min(max(y - height / 2, 0.0), room_y) if room_y > 0 else room_y / 2
@@ -85,8 +94,11 @@ def _put_cluster(problem: Problem, wanted: Record, body: Record, x: float, y: fl
 def _move_cluster(
     status: Record, problem: Problem, state: State, body: Record, wanted: Array
 ) -> int:
-    bins, traits, kind = problem.grid[0], problem.traits[body.index], uniform(status)
-    (x, y), reach, count = _middle(body), _stride(status, 0.3, 4.0), 1
+    bins, traits = problem.grid[0], problem.traits[body.index]
+    kind = uniform(status)
+    x, y = _middle(body)
+    reach = _stride(status, 0.3, 4.0)  # in bins
+    count = 1
     if kind > CLUSTER_SHIFT and traits.stop > traits.first:
         offset = problem.offsets[traits.first + below(status, traits.stop - traits.first)]
         net = state.nets[offset.net]
@@ -120,7 +132,8 @@ def _any_orientation(status: Record, problem: Problem, body: Record) -> int:
 @kernel
 def _put_near(problem: Problem, wanted: Record, code: int, x: float, y: float) -> None:
     """Centred there, or as near as the die and the pitch let it be."""
-    rules, (width, height) = problem.rules[0], _size(wanted, code)
+    rules = problem.rules[0]
+    width, height = _size(wanted, code)
     last_x = _snap(rules, rules.width - width, -1.0)
     last_y = _snap(rules, rules.height - height, -1.0)
     left = min(max(_snap(rules, x - width / 2, 0.0), 0.0), last_x)
@@ -132,7 +145,10 @@ def _put_near(problem: Problem, wanted: Record, code: int, x: float, y: float) -
 def _move_macro(status: Record, problem: Problem, state: State, body: Record, wanted: Array) -> int:
     short_loops()
     bodies = state.bodies
-    rules, kind, (x, y), count = problem.rules[0], uniform(status), _middle(body), 1
+    rules = problem.rules[0]
+    kind = uniform(status)
+    x, y = _middle(body)
+    count = 1
     side = max(body.right - body.left, body.top - body.bottom)
     traits = problem.traits[body.index]
     _take(wanted[0], body)
@@ -167,7 +183,9 @@ def _move_macro(status: Record, problem: Problem, state: State, body: Record, wa
         trade = trade and problem.forms[other.index, body.orientation].allowed
         _take(wanted[1], other)
         _put_near(problem, wanted[1], (body if trade else other).orientation, x, y)
-        (x, y), code, count = _middle(other), other.orientation if trade else code, 2
+        x, y = _middle(other)
+        code = other.orientation if trade else code
+        count = 2
     elif kind < LEAP:
         x, y = uniform(status) * rules.width, uniform(status) * rules.height
     else:
@@ -207,7 +225,8 @@ def _slide(
     status: Record, problem: Problem, bodies: Array, body: Record, wanted: Record, reach: float
 ) -> int:
     """Along one axis, as far as the first thing in the way."""
-    upright, sign = below(status, 2) == 1, 2.0 * below(status, 2) - 1
+    upright = below(status, 2) == 1
+    sign = 2.0 * below(status, 2) - 1
     rules, start = problem.rules[0], body.bottom if upright else body.left
     end = _snap(
         rules, start + sign * min(reach, slide_room(problem, bodies, body, upright, sign)), -sign
@@ -220,7 +239,8 @@ def _slide(
 @kernel
 def _abut(status: Record, problem: Problem, other: Record, wanted: Record, code: int) -> None:
     """Against a side of another macro, and flush with an end of that side."""
-    rules, form, way = problem.rules[0], problem.forms[wanted.index, code], below(status, 8)
+    rules, form = problem.rules[0], problem.forms[wanted.index, code]
+    way = below(status, 8)  # the upper bits choose the side, and the lowest bit its end
     width, height = _size(wanted, code)
     left = _snap(rules, other.right - width if way & 1 else other.left, 0.0)
     bottom = _snap(rules, other.top - height if way & 1 else other.bottom, 0.0)
@@ -243,13 +263,15 @@ def _dodge(status: Record, problem: Problem, bodies: Array, body: Record, partne
     most = dx = dy = 0.0
     for i in range(rules.macros + len(problem.walls)):
         if i < rules.macros:
-            other, counts = bodies[i], i != body.index and i != partner
+            other = bodies[i]
+            counts = i != body.index and i != partner
             across, up = shared(body, other)
             ways = other.west - body.east, other.east - body.west
             rises = other.south - body.north, other.north - body.south
         else:
             wall = problem.walls[i - rules.macros]
-            (across, up), counts = shared_with_wall(body, wall), wall.zone in (-1, zone)
+            across, up = shared_with_wall(body, wall)
+            counts = wall.zone in (EVERY_ZONE, zone)
             ways = wall.left - body.right, wall.right - body.left
             rises = wall.bottom - body.top, wall.top - body.bottom
         if min(across, up) > rules.gap and counts and across * up > most:

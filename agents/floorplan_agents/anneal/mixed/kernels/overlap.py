@@ -1,28 +1,26 @@
 """Overlap at a price, and the outline from the origin that stands for the area.
 
-The area would feel only the outermost macros. So it is the outline's that costs, the outline
-anneals too, and what reaches over it counts as overlap.
+The area itself depends only on the outermost macros, so it would not draw the others in. The
+outline's area costs instead, the outline anneals too, and what reaches over it counts as overlap.
 """
 
 import math
 
-from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem
+from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem, State
 from floorplan_agents.anneal.mixed.kernels.sites import shared
 from floorplan_agents.anneal.rng import allowance, below, triangular
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Record
+from floorplan_env.kernels.layout import Record
 from floorplan_env.kernels.simd import short_loops
 
 OUTLINE_MOVES = 6
-PENALTY_GAIN, PENALTY_KEPT = (
-    0.1,
-    0.98,
-)  # in each sweep: a macro's gain while it overlaps, and what it keeps
+PENALTY_GAIN = 0.1  # what a macro's penalty weight gains in each sweep that it ends overlapping
+PENALTY_KEPT = 0.98  # the share of the weight that is left after each sweep
 
 
 @kernel
 def _overlap(rules: Record, a: Record, b: Record) -> float:
-    """The area, and a share for the depth, so that corners part too."""
+    """The area of an overlap, with a term for its depth so that corners move apart too."""
     across, up = shared(a, b)
     depth = min(across, up)
     return across * up + depth * float(rules.overlap_margin) if depth > rules.gap else 0.0
@@ -30,37 +28,42 @@ def _overlap(rules: Record, a: Record, b: Record) -> float:
 
 @kernel
 def _overhang(rules: Record, body: Record, width: float, height: float) -> float:
+    """As `_overlap`, for what reaches over the outline."""
     across, up = body.right - width, body.top - height
-    over = across * (body.top - body.bottom + rules.overlap_margin) if across > rules.gap else 0.0
-    return float(
-        over + (up * (body.right - body.left + rules.overlap_margin) if up > rules.gap else 0.0)
-    )
+    right = across * (body.top - body.bottom + rules.overlap_margin) if across > rules.gap else 0.0
+    above = up * (body.right - body.left + rules.overlap_margin) if up > rules.gap else 0.0
+    return float(right + above)
 
 
 @kernel
 def overlap_cost(
-    status: Record, problem: Problem, bodies: Array, body: Record, partner: Record
+    status: Record, problem: Problem, state: State, body: Record, partner: Record
 ) -> float:
-    """What a macro pays. If its `partner` is on trial too, they share their own overlap."""
+    """What a macro's overlaps cost. If its `partner` is on trial too, they share theirs."""
     short_loops()
-    rules, traits, total = problem.rules[0], problem.traits, 0.0
+    rules, bodies, weights = problem.rules[0], state.bodies, state.penalty_weights
+    total = 0.0
     for i in range(rules.macros if status.allows_overlap else 0):
         overlap = _overlap(rules, body, bodies[i])
         if overlap and i != body.index and i != partner.index:
-            total += overlap * (1 + traits[i].penalty_weight)
+            total += overlap * (1 + weights[i])
     if partner.index != body.index:
-        total += _overlap(rules, body, partner) * (1 + traits[partner.index].penalty_weight) / 2
+        total += _overlap(rules, body, partner) * (1 + weights[partner.index]) / 2
     total += _overhang(rules, body, status.outline_x, status.outline_y)
-    return float(total * (1 + traits[body.index].penalty_weight) * status.price)
+    return float(total * (1 + weights[body.index]) * status.price)
 
 
 @kernel
-def steer(status: Record, problem: Problem, bodies: Array) -> None:
-    """Move the outline, and the price towards the target overlap. At 0, none returns."""
+def steer(status: Record, problem: Problem, state: State) -> None:
+    """Move the outline, and change the price so that the overlap nears its target.
+
+    With a target of 0, overlap is no longer allowed once it is gone.
+    """
     short_loops()
     rules, traits = problem.rules[0], problem.traits
-    if rules.per_area or rules.per_oversize:
-        _move_outline(status, problem, bodies)
+    bodies, weights = state.bodies, state.penalty_weights
+    if status.per_area or status.per_oversize:
+        _move_outline(status, problem, state)
     overlap = overhang = 0.0
     for i in range(rules.macros):
         if traits[i].moves:
@@ -68,12 +71,11 @@ def steer(status: Record, problem: Problem, bodies: Array) -> None:
             for j in range(rules.macros if status.allows_overlap else 0):
                 own += _overlap(rules, bodies[i], bodies[j]) if j != i else 0.0
             over = _overhang(rules, bodies[i], status.outline_x, status.outline_y)
-            overlap, overhang = overlap + own / 2, overhang + over
-            traits[i].penalty_weight = PENALTY_KEPT * traits[i].penalty_weight + (
-                PENALTY_GAIN if own + over else 0.0
-            )
+            overlap += own / 2
+            overhang += over
+            weights[i] = PENALTY_KEPT * weights[i] + (PENALTY_GAIN if own + over else 0.0)
     if overlap + overhang > status.target_overlap:
-        status.price = min(status.price * status.penalty_growth, rules.max_price)
+        status.price = min(status.price * status.penalty_growth, status.max_price)
     elif status.target_overlap:
         status.price /= status.penalty_growth
     status.overlap = overlap
@@ -82,21 +84,20 @@ def steer(status: Record, problem: Problem, bodies: Array) -> None:
 
 @kernel
 def _outline_cost(
-    status: Record, problem: Problem, bodies: Array, width: float, height: float
+    status: Record, problem: Problem, state: State, width: float, height: float
 ) -> float:
     short_loops()
     rules, total = problem.rules[0], 0.0
     for i in range(rules.macros):
         if problem.traits[i].moves:
-            total += _overhang(rules, bodies[i], width, height) * (
-                1 + problem.traits[i].penalty_weight
-            )
-    oversize = rules.per_oversize * max(width * height - rules.area, 0.0)
-    return float(status.price * total + rules.per_area * width * height + oversize)
+            overhang = _overhang(rules, state.bodies[i], width, height)
+            total += overhang * (1 + state.penalty_weights[i])
+    oversize = status.per_oversize * max(width * height - status.max_area, 0.0)
+    return float(status.price * total + status.per_area * width * height + oversize)
 
 
 @kernel
-def _move_outline(status: Record, problem: Problem, bodies: Array) -> None:
+def _move_outline(status: Record, problem: Problem, state: State) -> None:
     short_loops()
     rules, cost = problem.rules[0], math.inf
     for move in range(OUTLINE_MOVES + 1):
@@ -105,6 +106,6 @@ def _move_outline(status: Record, problem: Problem, bodies: Array) -> None:
         width = min(max(status.outline_x * (step if kind else 1.0), rules.floor_x), rules.width)
         height = status.outline_y / (1.0 if kind == 1 else step)
         height = min(max(height, rules.floor_y), rules.height)
-        tried = _outline_cost(status, problem, bodies, width, height)
+        tried = _outline_cost(status, problem, state, width, height)
         if tried - cost < allowance(status):
             status.outline_x, status.outline_y, cost = width, height, tried

@@ -34,9 +34,10 @@ from floorplan_env.kernels.simd import short_loops
 
 @kernel
 def run(statuses: Array, problem: Problem, state: State, scratch: Scratch, timing: Timing) -> None:
-    """Measuring anew is trial -1, which adds everything to an empty die.
+    """Do the status's `task`.
 
-    So every step of a trial is compiled once.
+    Measuring from scratch is trial -1, which adds every body to an empty die. That way the code of
+    a trial is compiled only once.
     """
     short_loops()
     status, rules = statuses[0], problem.rules[0]
@@ -45,7 +46,7 @@ def run(statuses: Array, problem: Problem, state: State, scratch: Scratch, timin
         accepted = status.task == ACCEPT
         if rules.timed and status.task == ANNEAL and move == steering:
             steering += rules.sweep
-            steer(status, problem, state.bodies)
+            steer(status, problem, state)
         if status.task <= PROPOSE:
             status.moved = 0 if move < 0 else propose(status, problem, state, scratch.wanted)
             if move >= 0 and not status.moved:
@@ -59,7 +60,7 @@ def run(statuses: Array, problem: Problem, state: State, scratch: Scratch, timin
             accepted = move < 0 or status.rise < heat * allowance(status)
         _settle(status, problem, state, scratch, accepted)
         if rules.timed and accepted:
-            keep_slacks(status, rules, timing.arcs)
+            keep_slacks(status, timing.arcs)
         elif rules.timed:
             undo_slacks(status, timing)
 
@@ -72,18 +73,18 @@ def _try_timed(
     rules, bodies = problem.rules[0], state.bodies
     for i in range(len(moved) if status.moved and moved[0].index < rules.macros else 0):
         body, partner = moved[i], moved[len(moved) - 1 - i]
-        status.rise += overlap_cost(status, problem, bodies, body, partner)
-        status.rise -= overlap_cost(
-            status, problem, bodies, bodies[body.index], bodies[partner.index]
-        )
-    try_slacks(status, rules, timing, state.pins, moved)
-    excess = max(status.next_length - rules.length, 0.0) - max(status.length - rules.length, 0.0)
+        status.rise += overlap_cost(status, problem, state, body, partner)
+        old_body, old_partner = bodies[body.index], bodies[partner.index]
+        status.rise -= overlap_cost(status, problem, state, old_body, old_partner)
+    try_slacks(status, timing, state.pins, moved)
+    was_excess = max(status.length - status.max_hpwl, 0.0)
+    excess = max(status.next_length - status.max_hpwl, 0.0) - was_excess
     status.rise += (
         slack_cost(status, rules, status.next_exp_sum)
         - slack_cost(status, rules, status.exp_sum)
-        + rules.per_lateness * (status.next_lateness - status.lateness)
-        + rules.per_overlong * (status.next_overlong - status.overlong)
-        + rules.per_excess * excess
+        + status.per_lateness * (status.next_lateness - status.lateness)
+        + status.per_overlong * (status.next_overlong - status.overlong)
+        + status.per_excess_hpwl * excess
     )
 
 
@@ -92,7 +93,8 @@ def _try(status: Record, problem: Problem, state: State, scratch: Scratch) -> No
     short_loops()
     rules, anew = problem.rules[0], status.moved == 0
     status.trials = 0 if anew else status.trials + 1
-    status.changes, status.rerouted = 0, anew and rules.routed
+    status.changes = 0
+    status.rerouted = anew and rules.routed
     if anew:
         _empty(status, rules, state, scratch.changes)
     status.next_sites = status.sites
@@ -102,7 +104,8 @@ def _try(status: Record, problem: Problem, state: State, scratch: Scratch) -> No
         set_pins(problem, state, moved[i])
         list_nets(status, problem, state, scratch.changes, moved[i].index)
         for after in range(int(anew), 2 * rules.filled):
-            body, sign = moved[i] if after else state.bodies[moved[i].index], 2.0 * after - 1
+            body = moved[i] if after else state.bodies[moved[i].index]
+            sign = 2.0 * after - 1
             lay(status, problem, scratch, body, sign)
             if rules.contact and body.index < rules.macros:
                 other = moved[len(moved) - 1 - i]
@@ -119,8 +122,8 @@ def _try(status: Record, problem: Problem, state: State, scratch: Scratch) -> No
         try_demand(status, problem, state, scratch)
     status.rise = (
         rules.per_length * (status.next_length - status.length)
-        + rules.per_fill * (status.next_fill_excess - status.fill_excess)
-        + rules.per_demand * (status.next_demand_excess - status.demand_excess)
+        + status.per_fill * (status.next_fill_excess - status.fill_excess)
+        + status.per_demand * (status.next_demand_excess - status.demand_excess)
         + (status.next_sites - status.sites)
     )
 
@@ -131,7 +134,8 @@ def _empty(status: Record, rules: Record, state: State, changes: Array) -> None:
     status.length = status.sites = 0.0
     status.changes = len(state.nets)
     for n in range(len(state.nets)):
-        net, changes[n].net = state.nets[n], n
+        changes[n].net = n
+        net = state.nets[n]
         net.length = net.bins = net.seen = 0
     for at in range(state.fill.shape[1] * rules.filled):
         state.fill[status.fill_side, at] = 0
@@ -141,7 +145,7 @@ def _empty(status: Record, rules: Record, state: State, changes: Array) -> None:
 
 @kernel
 def _site(problem: Problem, bodies: Array, body: Record, partner: Record, anew: bool) -> float:
-    """Two macros that are both on trial share their contact."""
+    """The tidy cost of a macro's site. Two macros that are both on trial share their contact."""
     rules = problem.rules[0]
     touch = contacts(rules, bodies, body, partner.index) * (0.5 if anew else 1.0)
     if partner.index != body.index:

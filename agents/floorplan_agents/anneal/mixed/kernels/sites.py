@@ -1,6 +1,6 @@
 """Where a macro may stand, how far it can slide, and what a tidy floorplan pays for its site."""
 
-from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem
+from floorplan_agents.anneal.mixed.kernels.mixed_records import EVERY_ZONE, Problem
 from floorplan_env.kernels.bins import weigh
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.kernels.layout import Array, Record
@@ -40,7 +40,7 @@ def is_clear(problem: Problem, bodies: Array, body: Record, partner: int) -> boo
             return False
     for i in range(len(problem.walls)):
         across, up = shared_with_wall(body, problem.walls[i])
-        if min(across, up) > rules.gap and problem.walls[i].zone in (-1, zone):
+        if min(across, up) > rules.gap and problem.walls[i].zone in (EVERY_ZONE, zone):
             return False
     return True
 
@@ -62,7 +62,11 @@ def slide_room(problem: Problem, bodies: Array, body: Record, upright: bool, sig
         wall = problem.walls[i]
         across, up = shared_with_wall(body, wall)
         lead = wall.bottom - body.bottom if upright else wall.left - body.left
-        if (across if upright else up) > rules.gap and sign * lead > 0 and wall.zone in (-1, zone):
+        if (
+            (across if upright else up) > rules.gap
+            and sign * lead > 0
+            and wall.zone in (EVERY_ZONE, zone)
+        ):
             room = min(room, -up if upright else -across)
     return max(float(room), 0.0)
 
@@ -98,7 +102,7 @@ def own_cost(problem: Problem, body: Record) -> float:
     touch += width * _nearness(rules, min(body.bottom, rules.height - body.top))
     for i in range(len(problem.walls)):
         across, up = shared_with_wall(body, problem.walls[i])
-        if problem.walls[i].zone < 0 < max(across, up):
+        if problem.walls[i].zone == EVERY_ZONE and max(across, up) > 0:
             touch += max(across, up) * _nearness(rules, -min(across, up))
     price = weigh(problem.grid[0], problem.prices, body.left, body.bottom, body.right, body.top)
     return price - float(rules.contact * touch)

@@ -1,7 +1,7 @@
 """Slacks, as a trial would leave them. Only what lies downstream of the moved pins is timed again.
 
 The worst slack alone would not feel the second worst path, so the cost has a soft minimum:
-`reference` - `softness` x log(`exp_sum`), where each endpoint adds a `term` to the exp_sum.
+`reference` - `softness` x log(`exp_sum`), where each endpoint adds a `term` to that sum.
 """
 
 import math
@@ -13,11 +13,11 @@ from floorplan_env.kernels.simd import short_loops
 from floorplan_env.timing.kernel import delay_of
 
 NEGLIGIBLE = -16.0  # the logarithm of a term
-DRIFT = 1e3  # by this factor the exp_sum may grow or shrink before the reference follows
+DRIFT = 1e3  # by this factor `exp_sum` may grow or shrink before the reference follows
 
 
 @kernel
-def try_slacks(status: Record, rules: Record, timing: Timing, pins: Array, moved: Array) -> None:
+def try_slacks(status: Record, timing: Timing, pins: Array, moved: Array) -> None:
     """With nothing `moved`, all is timed anew."""
     short_loops()
     status.touched = status.queued = 0
@@ -40,7 +40,8 @@ def try_slacks(status: Record, rules: Record, timing: Timing, pins: Array, moved
     for i in range(status.touched):
         a = timing.touched[i]
         arc = timing.arcs[a]
-        overlong += max(arc.length - rules.longest, 0.0) - max(arc.was_length - rules.longest, 0.0)
+        was_overlong = max(arc.was_length - status.max_wire, 0.0)
+        overlong += max(arc.length - status.max_wire, 0.0) - was_overlong
         if arc.is_endpoint:
             slack = math.inf
             for lane in range(len(timing.lanes)):
@@ -49,12 +50,14 @@ def try_slacks(status: Record, rules: Record, timing: Timing, pins: Array, moved
             arc.slack, arc.term = slack, _term(status, slack)
             exp_sum += arc.term - arc.was_term
             lateness += arc.count * (min(arc.was_slack, 0.0) - min(slack, 0.0))
-    status.next_exp_sum, status.next_lateness, status.next_overlong = exp_sum, lateness, overlong
+    status.next_exp_sum = exp_sum
+    status.next_lateness = lateness
+    status.next_overlong = overlong
 
 
 @kernel
 def _arrival(timing: Timing, a: int, lane: int) -> float:
-    """At an arc's far end."""
+    """The arrival time at an arc's far end."""
     arc = timing.arcs[a]
     delay = timing.lanes[lane].wire_delay * arc.length
     if len(timing.delays):
@@ -75,7 +78,8 @@ def _touch(status: Record, timing: Timing, pins: Array, a: int) -> None:
     arc = timing.arcs[a]
     if arc.seen == status.timings:
         return
-    arc.seen, timing.touched[status.touched] = status.timings, a
+    arc.seen = status.timings
+    timing.touched[status.touched] = a
     status.touched += 1
     arc.was_length, arc.was_slack, arc.was_term = arc.length, arc.slack, arc.term
     start, end = pins[arc.source_pin], pins[arc.sink_pin]
@@ -85,7 +89,8 @@ def _touch(status: Record, timing: Timing, pins: Array, a: int) -> None:
         while at and timing.vertices[timing.queue[at - 1]].rank > vertex.rank:
             timing.queue[at] = timing.queue[at - 1]
             at -= 1
-        timing.queue[at], vertex.seen = arc.end, status.timings
+        timing.queue[at] = arc.end
+        vertex.seen = status.timings
         status.queued += 1
 
 
@@ -98,9 +103,9 @@ def _arrive(timing: Timing, index: int) -> bool:
         latest, stage = -math.inf, timing.stages[index, lane]
         for link in range(vertex.first, vertex.middle):
             latest = max(latest, _arrival(timing, timing.links[link], lane))
-        timing.were[index, lane] = timing.arrivals[index, lane]
+        timing.old_arrivals[index, lane] = timing.arrivals[index, lane]
         timing.arrivals[index, lane] = max(stage.launch, latest + stage.through)
-        changed |= timing.arrivals[index, lane] != timing.were[index, lane]
+        changed |= timing.arrivals[index, lane] != timing.old_arrivals[index, lane]
     return changed
 
 
@@ -112,11 +117,11 @@ def undo_slacks(status: Record, timing: Timing) -> None:
         arc.length, arc.slack, arc.term = arc.was_length, arc.was_slack, arc.was_term
     for i in range(status.queued):
         for lane in range(len(timing.lanes)):
-            timing.arrivals[timing.queue[i], lane] = timing.were[timing.queue[i], lane]
+            timing.arrivals[timing.queue[i], lane] = timing.old_arrivals[timing.queue[i], lane]
 
 
 @kernel
-def keep_slacks(status: Record, rules: Record, arcs: Array) -> None:
+def keep_slacks(status: Record, arcs: Array) -> None:
     short_loops()
     if status.moved and 1 / DRIFT < status.next_exp_sum < DRIFT:
         status.exp_sum, status.lateness = status.next_exp_sum, status.next_lateness
@@ -132,11 +137,12 @@ def keep_slacks(status: Record, rules: Record, arcs: Array) -> None:
         arc.term = _term(status, arc.slack)
         status.exp_sum += arc.term
         status.lateness -= arc.count * min(arc.slack, 0.0)
-        status.overlong += max(arc.length - rules.longest, 0.0)
+        status.overlong += max(arc.length - status.max_wire, 0.0)
 
 
 @kernel
 def slack_cost(status: Record, rules: Record, exp_sum: float) -> float:
     worst = status.reference - status.softness * math.log(max(exp_sum, 1e-7))
-    missed = rules.per_late * max(rules.slack - worst, 0.0)
-    return float(missed + rules.per_slow * max(rules.goal - worst, 0.0) - rules.per_slack * worst)
+    late = status.per_late * max(status.min_slack - worst, 0.0)
+    slow = status.per_slow * max(status.goal_slack - worst, 0.0)
+    return float(late + slow - rules.per_slack * worst)

@@ -1,0 +1,96 @@
+"""What the annealer is asked to do, and the rule that chooses its method."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from floorplan_env import Design, Placement
+from floorplan_env.measures import OBJECTIVES
+from floorplan_env.model.terms import Term
+from floorplan_env.timing.limits import is_limited
+
+
+class Limits(NamedTuple):
+    """Bounds to keep in place of the intent's, by the names of `measures.METRICS`.
+
+    Those on `timing_slack_ps`, `transition_ns`, `area`, `hpwl`, `power_mw` and `congestion` count.
+    """
+
+    constraints: Mapping[str, float]
+    goals: Mapping[str, float]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.constraints or self.goals)
+
+    @property
+    def bounds_congestion(self) -> bool:
+        return any(math.isfinite(bounds.get("congestion", math.inf)) for bounds in self)
+
+
+class Method(Enum):
+    PACK = auto()  # the lattice annealer
+    PACK_WITHIN_LIMITS = auto()  # the same, and then CONSTRAINED if it misses a limit
+    MIXED = auto()  # the mixed annealer, from one legal placement to the next
+    CONSTRAINED = auto()  # the mixed annealer, with the timer and with penalties for limits
+    REFINE = auto()  # one cooling cycle of CONSTRAINED, from a legal start
+
+
+@dataclass(frozen=True)
+class AnnealRequest:
+    """Move the macros and clusters named in `movable`, from `start`, to improve the objective.
+
+    `objective` and `terms` are as `measures.for_kernels` gives them. Without `limits`, those of
+    the design's intent bind, and `start` may be partial or illegal. With them, `start` must be
+    legal, and it is refined in one cycle that skips the share `skipped` of the cooling.
+    """
+
+    start: Placement
+    movable: frozenset[str]
+    objective: str
+    terms: tuple[Term, ...] = ()
+    limits: Limits | None = None
+    skipped: float = 0.0
+
+    @property
+    def design(self) -> Design:
+        return self.start.design
+
+    @property
+    def method(self) -> Method:
+        """The lattice annealer is the stronger, so it is chosen wherever it knows every cost."""
+        if self.limits is not None:
+            packable = self.objective in ("hpwl", "area") and not self.design.clusters
+            return Method.PACK if packable and self.limits.is_empty else Method.REFINE
+        if self.objective == "timing":
+            return Method.CONSTRAINED
+        if self._needs_mixed_costs:
+            return Method.CONSTRAINED if is_limited(self.design) else Method.MIXED
+        return Method.PACK_WITHIN_LIMITS if is_limited(self.design) else Method.PACK
+
+    @property
+    def _needs_mixed_costs(self) -> bool:
+        """Whether the cost has bins, users' terms, or wires to clusters that move."""
+        has_bins = OBJECTIVES[self.objective].reports_proxy
+        return has_bins or bool(self.terms) or (self.objective == "hpwl" and self.moves_clusters)
+
+    @property
+    def movable_macros(self) -> set[str]:
+        return {macro.name for macro in self.design.macros if macro.name in self.movable}
+
+    @property
+    def moves_clusters(self) -> bool:
+        return any(cluster.name in self.movable for cluster in self.design.clusters)
+
+    @property
+    def starts_complete(self) -> bool:
+        """Whether `start` places every macro that may move."""
+        return self.movable_macros <= self.start.macros.keys()
+
+    @property
+    def routes_nets(self) -> bool:
+        """Whether each move updates the congestion map, which makes it slower."""
+        bounded = self.limits is not None and self.limits.bounds_congestion
+        return OBJECTIVES[self.objective].reports_proxy or bounded
