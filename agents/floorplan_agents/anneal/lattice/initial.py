@@ -2,6 +2,7 @@
 
 Annealing orders a neighbourhood quickly and a whole die slowly. So a large design starts from a
 rough global placement: macros are drawn to the means of their nets and spread out again, in turn.
+Where there is no time to anneal, that is packed on a skyline, and annealing only polishes it.
 """
 
 import math
@@ -23,22 +24,29 @@ from floorplan_env.model.geometry import Floats
 
 GIANT = 30  # times the median area
 MOVES_PER_GIANT = 3_000
-LARGE = 200  # macros
-TURNS, PULLS, MOMENTUM = 40, 20, 0.9
+
+# The rough global placement.
+LARGE = 200  # macros, from which there is one
+TURNS = 40  # of pulling and spreading
+PULLS = 20  # gradient steps on each axis in a turn
+MOMENTUM = 0.9
 PINS_PER_MOVE = 30  # a pull on so many pins takes about as long as a move
 SHARE = 0.1  # of the budget, at most
 
+# Skyline packing in place of annealing.
 MANY = 500  # macros. With fewer, a short anneal and the legaliser do better
 FEWEST_MOVES = 250  # for each macro, at the guessed pace, below which annealing does worse
-ROUGH_SHARE = 0.65  # of the budget, at most
+ROUGH_SHARE = 0.65  # of the budget, at most, for the rough global placement
 
 
 def initial_bodies(
     model: LatticeModel, random: np.random.Generator, budget: Budget, stop: Event
 ) -> Array:
+    """Where annealing starts. Bodies with a negative `left` are yet to be drawn at random."""
     bodies = model.bodies(_giants_first(model, random, budget, stop))
     if len(bodies) >= LARGE and len(model.problem.nets):
-        macros, rest = model.problem.macros, bodies["left"] < 0
+        macros = model.problem.macros
+        rest = bodies["left"] < 0
         forms = macros["first_shape"] + macros["shapes"] // 2
         centres = rough_centres(model, random, budget, stop, SHARE)
         shapes = model.problem.shapes[forms]
@@ -57,8 +65,8 @@ def _giants_first(
     if len(giants) + len(model.obstacles) < 2 or not giants:
         return model.start
     alone = LatticeModel(model.start, giants, "area")
-    search, moves = LatticeSearch(alone, random, stop), MOVES_PER_GIANT * len(giants)
-    moves = min(moves, math.ceil(SHARE * budget.moves))
+    search = LatticeSearch(alone, random, stop)
+    moves = min(MOVES_PER_GIANT * len(giants), math.ceil(SHARE * budget.moves))
     search.run(Budget(budget.deadline.part(2 * SHARE), moves))
     budget.moves_made += moves
     return model.start if search.best is None else alone.placement(search.best)
@@ -69,7 +77,8 @@ def rough_centres(
 ) -> Floats:
     """A global placement, which ends early once this share of the budget is used."""
     problem, count = model.problem, len(model.macros)
-    body, firsts = problem.pin_body.astype(np.intp), problem.nets["first"].astype(np.intp)
+    body = problem.pin_body.astype(np.intp)
+    firsts = problem.nets["first"].astype(np.intp)
     sizes = problem.nets["stop"].astype(np.intp) - firsts
     net = np.repeat(np.arange(len(sizes)), sizes)
     weights = (problem.nets["weight"] / (sizes - 1))[net]
@@ -86,13 +95,14 @@ def rough_centres(
         if budget.used > share or stop.is_set():
             break
         for axis in (0, 1):
-            line, speed = np.append(centres[:, axis], 0.0), np.zeros(count)
+            line = np.append(centres[:, axis], 0.0)
+            speed = np.zeros(count)
             for _ in range(PULLS):
                 if budget.deadline.passed:
                     break
                 at = line[body] + anchors[axis]
-                slack = (np.add.reduceat(at, firsts) / sizes)[net] - at
-                force = np.bincount(body, weights * slack, count + 1)[:count]
+                to_mean = (np.add.reduceat(at, firsts) / sizes)[net] - at
+                force = np.bincount(body, weights * to_mean, count + 1)[:count]
                 speed = MOMENTUM * speed + force / np.where(totals, totals, 1)
                 line[:count] += speed
             centres[:, axis] = line[:count]
@@ -102,10 +112,16 @@ def rough_centres(
 
 
 def spread_evenly(points: Floats, areas: Floats, room: tuple[float, float]) -> Floats:
-    """Halve every cell across its longer side, and its macros by area, until each has its own."""
+    """Spread points over a rectangle by recursive bisection, and keep their order on each axis.
+
+    Every cell is cut across its longer side, and its macros are halved by area, until each macro
+    has a cell of its own.
+    """
     count = len(points)
-    rows, cell = np.arange(count), np.zeros(count, np.int64)
-    low, size = np.zeros((count, 2)), np.tile(np.array(room, np.float64), (count, 1))
+    rows = np.arange(count)
+    cell = np.zeros(count, np.int64)
+    low = np.zeros((count, 2))
+    size = np.tile(np.array(room, np.float64), (count, 1))
     ranks = points.argsort(axis=0, kind="stable").argsort(axis=0)
     for _ in range(math.ceil(math.log2(count)) + 1):
         axis = size.argmax(axis=1)
@@ -126,14 +142,15 @@ def is_short_of_time(macros: int, deadline: Deadline) -> bool:
     return macros >= MANY and deadline.left * FIRST_GUESS < FEWEST_MOVES * macros
 
 
-def constructed(
+def skyline_bodies(
     model: LatticeModel, random: np.random.Generator, budget: Budget, stop: Event
 ) -> Array:
-    """The moving macros' bodies. They overlap only if some found no room."""
+    """A rough global placement, packed on a skyline. Macros overlap only if some found no room."""
     # A random arrangement is worth nothing, so the first turns may run a little late.
     rough = Budget(budget.deadline.at(ROUGH_SHARE, finishing_seconds(model.design)))
     centres = _spread_in_zones(model, rough_centres(model, random, rough, stop, 1.0))
-    problem, board = model.problem, _board(model)
+    problem = model.problem
+    board = _board(model)
     first = np.append(problem.macros["first_shape"], len(problem.shapes)).astype(np.int64)
     fields = f"width height {records.HALO}".split()
     outlines = np.column_stack([problem.shapes[field] for field in fields]).astype(np.float64)
@@ -154,7 +171,7 @@ def constructed(
 
 
 def _spread_in_zones(model: LatticeModel, centres: Floats) -> Floats:
-    """With each zone's macros, in the same order, spread over the box in which they may stand."""
+    """Spread each zone's macros, in their order, over the box in which they may stand."""
     macros, zones = model.problem.macros, model.zones[: len(centres)]
     for zone in np.unique(zones[zones != records.NO_ZONE]):
         own = zones == zone
@@ -168,7 +185,7 @@ def _spread_in_zones(model: LatticeModel, centres: Floats) -> Floats:
 
 
 def _board(model: LatticeModel) -> Board:
-    """On the lattice, and with no place yet for the movers."""
+    """The model as the legaliser's `Board`, in lattice steps, with the movers not yet placed."""
     count = len(model.macros)
     order = np.argsort(model.walls, kind="stable")
     edges = np.vstack([np.zeros((count, 4)), model.obstacles[order]]).T

@@ -12,14 +12,20 @@ from floorplan_agents.anneal.lattice.kernels.lattice_records import NO_ZONE
 from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_agents.feasibility import Cover
 
-TIGHT, ROOMY = 1.02, 1.15  # free area, against the macros'
+# An outline's *room* is its free area over the macros' area.
+TIGHT = 1.02
+ROOMY = 1.15
 FRESH = 0.3  # the share of cycles that draw an outline, against those that go back to a good one
 WILD = 0.03  # the share that draw one of any size and shape
 
 
 class Outlines:
+    """Chooses each cycle's outline, from the losses that earlier outlines gave."""
+
     def __init__(self, model: LatticeModel, random: np.random.Generator) -> None:
-        self._model, self._random, scale = model, random, model.scale
+        self._model = model
+        self._random = random
+        scale = model.scale
         self.die: Outline = int(scale["outline_x"]), int(scale["outline_y"])
         self._area = float(scale["macro_area"])
         common = model.obstacles[model.zones[len(model.macros) :] == NO_ZONE]
@@ -40,8 +46,9 @@ class Outlines:
         self._losses[outline] = min(loss, self._losses.get(outline, math.inf))
 
     def choose(self) -> Outline:
-        """One of the best so far, or a new one from no dead space to a little more than theirs."""
-        ranked, random = sorted(self._losses, key=self._losses.__getitem__), self._random
+        """One of the best outlines so far, or a new one with at most a little more room."""
+        random = self._random
+        ranked = sorted(self._losses, key=self._losses.__getitem__)
         if random.random() < WILD + 1 / len(ranked) ** 2:
             room = max(1.0, self._room(self.die)) ** random.random() ** 2
             return self._sized(math.exp(random.normal(0, 1)), room)
@@ -49,7 +56,8 @@ class Outlines:
         if random.random() > FRESH + 3 / len(ranked) and math.isfinite(self._losses[good]):
             return good
         if self._room(good) > 2 * ROOMY:  # far terminals have won: try keeping one side of it
-            axis, outline = random.integers(2), list(good)
+            axis = random.integers(2)
+            outline = list(good)
             outline[axis] = int(outline[axis] * random.random())
             return self._least(lambda n: (max(n, outline[0]), max(n, outline[1])), TIGHT)
         centre = good[0] / good[1] if random.random() < 0.5 else 1.0
@@ -61,7 +69,7 @@ class Outlines:
         return drawn
 
     def _sized(self, aspect: float, room: float) -> Outline:
-        """An outline near this aspect that has that much room, and would not if it were smaller."""
+        """The smallest outline near this aspect ratio that has this much room."""
         across, up = min(1.0, aspect), min(1.0, 1 / aspect)
         width, height = self._least(
             lambda n: (math.ceil(n * across), math.ceil(n * up)), room, min(across, up)

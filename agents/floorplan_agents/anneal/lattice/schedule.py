@@ -4,7 +4,8 @@
 |---|---|
 | heat | the temperature, in the wire cost of moving a mean macro by its side |
 | overlap | the share of the macros' area that prices steer the overlap to; 0 for none |
-| grudge, forgive | how much a pair's grudge grows in a round of overlap, and fades in any round |
+| penalty_gain | how much the penalty weight of a pair of macros grows in a round of overlap |
+| penalty_decay | the share of that weight that is lost in every round |
 | contact | what any overlap costs, however slight, in mean macro areas |
 | price_rate, macro_rate | by how many powers of e the common price, and a macro's, can change |
 | top_price | the common price's limit |
@@ -22,6 +23,7 @@ from floorplan_env.kernels.layout import Array
 
 
 def _stage(**fields: Any) -> Array:
+    """A `STAGE` record. A pair gives a field's first and last values."""
     stage = np.zeros(1, STAGE)
     for name, value in ({"penalty_decay": 0.02, "range": 2.0, "noise": 0.6} | fields).items():
         if isinstance(value, tuple):
@@ -39,8 +41,9 @@ class Schedule(NamedTuple):
     cooling: float  # the first stage's share of the cycle
 
 
-POLISHING = 0.02
-WARM_PRICE, POLISH_PRICE = 2.0, 1e3
+POLISHING = 0.02  # the last stage's share of the cycle
+WARM_PRICE = 2.0  # the common price at a start that is worth keeping
+POLISH_PRICE = 1e3
 
 _COOL: dict[str, Any] = {
     "heat": (0.7, 0.04),
@@ -60,16 +63,16 @@ _CLEAR: dict[str, Any] = {
 _POLISH = _stage(heat=(0.01, 1e-4), contact=(1, 1), top_price=POLISH_PRICE)
 
 # On the whole die.
-FIXED = Schedule(_stage(**_COOL), _stage(**_CLEAR), _POLISH, 0.5, 0.83)
+FIXED = Schedule(_stage(**_COOL), _stage(**_CLEAR), _POLISH, price=0.5, cooling=0.83)
 # Where area counts: prices stay low, and the outline gives way instead.
 ELASTIC = Schedule(
     _stage(**_COOL | {"top_price": 4, "stretch": 1.0}),
     _stage(**_CLEAR, stretch=0.1),
     _POLISH,
-    0.5,
-    0.8,
+    price=0.5,
+    cooling=0.8,
 )
-# In a chosen outline with next to no room, where grudges do most of the work.
+# In a chosen outline with next to no room, where penalty weights do most of the work.
 _PACK: dict[str, Any] = {
     "penalty_gain": (0.3, 0.3),
     "penalty_decay": 0.04,
@@ -79,8 +82,8 @@ PACKING = Schedule(
     _stage(**_PACK, heat=(0.4, 0.17)),
     _stage(**_PACK, heat=(0.17, 0.17), contact=(1e-3, 1e-3)),
     _POLISH,
-    2.5,
-    0.1,
+    price=2.5,
+    cooling=0.1,
 )
 # Legal at any cost, when time is up.
 QUENCH = _stage(

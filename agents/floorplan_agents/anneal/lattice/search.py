@@ -16,18 +16,35 @@ from floorplan_agents.deadline import Deadline
 from floorplan_env.kernels.layout import Array
 
 MOVES_PER_CALL = 20_000
+QUENCH_SECONDS = 0.7  # for clearing the overlaps after Ctrl-C
+
+# The length of a cycle. Past the length that these give, more cycles gain more than longer ones.
+FEWEST_CYCLE_MOVES = 4_000
+MOVES_PER_CUBED_MACRO = 30
 FIRST_CYCLE = 0.04  # of the budget, so that there is soon a legal placement to fall back on
-QUENCH_SECONDS = 0.7
+FIRST_CYCLE_MOVES = 300  # for each macro, below which there is no such short cycle
+FEW_CYCLES = 5  # below which outlines are not explored
+
+# Shares of the cooling that are skipped from a start worth keeping, and from the best so far.
+WARM_SKIP = 0.7
+REHEAT_SKIP = 0.4
+STRUGGLING = 0.7  # the cooling is shortened by this factor while no cycle has ended legal
 
 
 class LatticeSearch:
-    """`best` holds the best legal bodies. `nearest` holds those of least overlap from a cycle that
-    ended illegal, if it was a long one or none ended legal."""
+    """Runs cycles of one chain, and keeps their results.
+
+    `best` holds the best legal bodies, and `loss` their objective. `nearest` holds the bodies of
+    least overlap from a cycle that ended illegal, if that was a long one or none ended legal.
+    """
 
     def __init__(self, model: LatticeModel, random: np.random.Generator, stop: Event) -> None:
-        self._chain, self._random, self._stop = LatticeChain(model, random), random, stop
+        self._chain = LatticeChain(model, random)
+        self._random = random
+        self._stop = stop
         self._outlines = Outlines(model, random)
-        self.loss, self._least_overlap = math.inf, math.inf
+        self._least_overlap = math.inf
+        self.loss = math.inf
         self.best: Array | None = None
         self.nearest: Array | None = None
         self.budget = Budget(moves=1)
@@ -39,24 +56,26 @@ class LatticeSearch:
 
     def run(self, budget: Budget, given: Array | None = None, warm: bool = False) -> None:
         """Cycles begin with the `given` bodies. If `warm`, their arrangement is worth keeping."""
-        self.budget, count = budget, self._chain.count
-        # Past this length, more cycles gain more than longer ones.
-        ideal = max(4_000, 30 * count**3)
+        self.budget = budget
+        count = self._chain.count
+        cycle_moves = max(FEWEST_CYCLE_MOVES, MOVES_PER_CUBED_MACRO * count**3)
         cycles = 0
         while not cycles or (budget.used < 1 and not self._stop.is_set()):
             left = 1 - budget.used
-            planned = max(1, round(left * budget.moves / ideal))
+            planned = max(1, round(left * budget.moves / cycle_moves))
             share = left / planned
-            if cycles <= self._may_spread and FIRST_CYCLE * budget.moves > 300 * count:
+            is_early = cycles < (2 if self._may_spread else 1)
+            if is_early and FIRST_CYCLE * budget.moves > FIRST_CYCLE_MOVES * count:
                 share = min(share, FIRST_CYCLE)
             elif cycles and left * budget.moves < 3 * self._chain.moves_per_round:
                 break
-            self._choose_cycle(share, planned, cycles, given, warm)
+            self._next_cycle(share, planned, cycles, given, warm)
             cycles += 1
 
     def polish(self, budget: Budget, bodies: Array) -> None:
         """Spend the budget on moves that keep legal bodies so, or else on clearing the overlaps."""
-        chain, self.budget = self._chain, budget
+        chain = self._chain
+        self.budget = budget
         chain.begin(self._extent(bodies, die=True), schedule.POLISH_PRICE, bodies)
         chain.run(schedule.FIXED.polish, Span(0.0, 0.0, 0))
         if not budget.deadline.passed:
@@ -64,13 +83,15 @@ class LatticeSearch:
             self._stage(stage, budget, 1.0, 0.0, self._stop)
         self._keep(1.0)
 
-    def _choose_cycle(
+    def _next_cycle(
         self, share: float, planned: int, cycles: int, given: Array | None, warm: bool
     ) -> None:
+        """Choose a start, an outline and a schedule, and run a cycle for a share of the budget."""
         chain, random = self._chain, self._random
-        skipped, few = 0.0, cycles + planned < 5
+        few = cycles + planned < FEW_CYCLES
+        skipped = 0.0
         if warm and (planned == 1 or not cycles or random.random() < 0.5):
-            skipped = 0.7 if not cycles else 0.4
+            skipped = REHEAT_SKIP if cycles else WARM_SKIP
             given = given if self.best is None else self.best
         outline, stages = self._outlines.die, schedule.FIXED
         if chain.model.objective != "hpwl":
@@ -100,13 +121,15 @@ class LatticeSearch:
 
     def _cycle(self, stages: Schedule, share: float, skipped: float, struggling: bool) -> None:
         chain, budget = self._chain, self.budget
-        cooling = stages.cooling * (0.7 if struggling else 1.0)
+        cooling = stages.cooling * (STRUGGLING if struggling else 1.0)
         start, stop = budget.used, self._stop
         self._stage(stages.cool, budget, start + share * cooling, skipped, stop)
         self._stage(stages.clear, budget, start + share * (1 - schedule.POLISHING), 0.0, stop)
         end = start + share
         if stop.is_set():
-            budget, stop, end = Budget(Deadline(QUENCH_SECONDS)), Event(), 1.0
+            budget = Budget(Deadline(QUENCH_SECONDS))
+            stop = Event()
+            end = 1.0
             if share * self.budget.moves < 10 * MOVES_PER_CALL and self.best is not None:
                 return
             self._stage(schedule.QUENCH, budget, 0.9, 0.0, stop)
@@ -118,11 +141,14 @@ class LatticeSearch:
 
     def _stage(self, stage: Array, budget: Budget, end: float, done: float, stop: Event) -> None:
         """Run a stage from the share `done` of it on, until the budget's share `end` is used."""
-        chain, start, first = self._chain, budget.used, done
+        chain = self._chain
+        start = budget.used
+        first = done
         per_share = (1 - first) / max(end - start, 1e-12)
         while done < 1:
             moves = int(min(chain.moves_per_round, budget.batch))
-            now, per_round = budget.used, per_share * moves / budget.moves
+            now = budget.used
+            per_round = per_share * moves / budget.moves
             most = min(MOVES_PER_CALL, budget.batch)
             rounds = max(1, round(min((1 - done) / per_round, most / moves)))
             reached = done + rounds * per_round
@@ -146,11 +172,14 @@ class LatticeSearch:
         return min(math.ceil(right), width), min(math.ceil(top), height)
 
     def _keep(self, share: float) -> None:
+        """Update `best` and `nearest` after a cycle that took this share of the budget."""
         status, bodies = self._chain.status, self._chain.state.best
         if status["best_loss"] < self.loss:
-            self.loss, self.best = float(status["best_loss"]), bodies.copy()
+            self.loss = float(status["best_loss"])
+            self.best = bodies.copy()
             self.nearest = None
         elif status["least_overlap"] > 0 and (
             share > 0.5 or (self.best is None and status["least_overlap"] < self._least_overlap)
         ):
-            self._least_overlap, self.nearest = float(status["least_overlap"]), bodies.copy()
+            self._least_overlap = float(status["least_overlap"])
+            self.nearest = bodies.copy()

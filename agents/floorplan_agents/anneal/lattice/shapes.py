@@ -11,10 +11,12 @@ from floorplan_env import Design, Macro
 from floorplan_env.model.geometry import Flags, Floats, Ints, swapped
 from floorplan_env.model.orientation import CODES, is_turned
 
-FINEST = 2**20  # steps along the die's longer side, at most
+# The most and the fewest steps along the die's longer side.
+FINEST = 2**20
 COARSEST = 64
 SOFT_STEPS = 256  # along a soft block's side, so that rounding it up wastes little
-SHAPES_PER_OCTAVE, MOST_SHAPES = 8, 65
+SHAPES_PER_OCTAVE = 8  # of a soft block, on either side of its middle width
+MOST_SHAPES = 65  # of one soft block
 ALL_SHAPES = 150_000  # of the soft blocks together, past which each has fewer
 
 
@@ -43,7 +45,7 @@ class Lattice(NamedTuple):
 
 
 def choose_lattice(design: Design, moving: list[Macro], edges: Floats) -> Lattice:
-    """The pitch. Without one, a step that divides the sizes and these edges, if any does."""
+    """Steps of the pitch or, without one, steps that divide the sizes and these edges if any do."""
     longest = max(design.die.width, design.die.height)
 
     def lattice(units: float, parts: int) -> Lattice:
@@ -69,7 +71,7 @@ def choose_lattice(design: Design, moving: list[Macro], edges: Floats) -> Lattic
 
 
 def _whole_step(lengths: Floats, least: int) -> float:
-    """The smallest from `least` up that divides them all, or else `least`."""
+    """The smallest whole step from `least` up that divides all the lengths, or else `least`."""
     common = int(np.gcd.reduce(lengths.astype(np.int64)))
     parts = np.arange(1, common // least + 1)
     parts = parts[common % parts == 0]
@@ -94,11 +96,11 @@ class Shapes(NamedTuple):
 def shapes_of(
     macros: list[Macro], design: Design, lattice: Lattice, has_offsets: Flags, space: FreeSpace
 ) -> Shapes:
-    """The ways that differ in cost and fit the die, and the macro's zone too if any does."""
-    lopsided = has_offsets | [len(set(macro.halo)) > 1 for macro in macros]
+    """Each macro's shapes that differ in cost and fit the die, and its zone too if any does."""
+    asymmetric = has_offsets | [len(set(macro.halo)) > 1 for macro in macros]
     codes = [
         _orientations(macro.orientations, uneven)[: 1 if plain and _is_even(macro) else None]
-        for macro, uneven, plain in zip(macros, lopsided.tolist(), ~has_offsets, strict=True)
+        for macro, uneven, plain in zip(macros, asymmetric.tolist(), ~has_offsets, strict=True)
     ]
     owner = np.repeat(np.arange(len(macros)), [len(own) for own in codes])
     sizes = np.array([(macro.width, macro.height) for macro in macros])
@@ -111,15 +113,15 @@ def shapes_of(
 
     owner, outlines = shapes.owner, shapes.outlines
     differs = (np.diff(owner) != 0) | np.diff(outlines, axis=0).any(axis=1)
-    differs |= lopsided[owner[1:]] & (np.diff(shapes.orientation) != 0)
+    differs |= asymmetric[owner[1:]] & (np.diff(shapes.orientation) != 0)
     shapes = shapes.rows(np.append(True, differs))
     return shapes.rows(space.admitted(macros, shapes.owner, shapes.outlines)[0])
 
 
 @cache
-def _orientations(allowed: tuple[str, ...], lopsided: bool) -> list[int]:
-    """The codes of all, or of one for each outline unless pins or halos tell them apart."""
-    if not lopsided:
+def _orientations(allowed: tuple[str, ...], asymmetric: bool) -> list[int]:
+    """The codes of the allowed orientations; of one for each outline if the macro is symmetric."""
+    if not asymmetric:
         allowed = tuple({is_turned(o): o for o in reversed(allowed)}.values())[::-1]
     return [CODES[orientation] for orientation in allowed]
 
@@ -132,7 +134,8 @@ def _is_even(macro: Macro) -> bool:
 def _reshaped(shapes: Shapes, macros: list[Macro], die: Floats, lattice: Lattice) -> Shapes:
     """With each row of a soft block repeated for widths in geometric steps."""
     table = np.array([(m.area, *(m.aspect or (np.nan, np.nan))) for m in macros])[shapes.owner]
-    area, soft = table[:, 0], ~np.isnan(table[:, 1])
+    area = table[:, 0]
+    soft = ~np.isnan(table[:, 1])
     width, height = swapped(np.tile(die, (len(area), 1)), shapes.orientation).T
     narrowest, widest = np.sqrt(area * table[:, 1:].T)
     narrowest = np.minimum(np.maximum(narrowest, area / height), widest)

@@ -1,4 +1,4 @@
-"""A design's nets as the tables of `kernels.layout`."""
+"""A design's nets as the tables of `kernels.lattice_records`."""
 
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from floorplan_agents.anneal.lattice.shapes import Shapes
 from floorplan_env import Design
 from floorplan_env.kernels.generator import mix
 from floorplan_env.kernels.layout import Array
-from floorplan_env.model.design import pin_table
+from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.geometry import Floats, Geometry, oriented_offsets, pin_positions
 
 
@@ -32,10 +32,12 @@ def make_wiring(
     weights: Floats,
 ) -> Wiring:
     """`moving` numbers the design's macros that move. Pins of unplaced others are left out."""
-    table, count = pin_table(design), len(moving)
+    table = arrays_of(design).pins
+    count = len(moving)
     weights = _merged(design, weights)
     body_of = np.full(len(held.low), -1)
-    body_of[held.placed], body_of[moving] = count, np.arange(count)
+    body_of[held.placed] = count
+    body_of[moving] = np.arange(count)
     body = body_of[table.node]
     kept = np.flatnonzero((body >= 0) & (weights[table.net] > 0))
 
@@ -44,12 +46,14 @@ def make_wiring(
     ordered = np.sort(keys)
     distinct = ordered[np.diff(ordered, prepend=-1) > 0]
     joined = np.bincount(distinct // (count + 1), minlength=len(weights)) > 1
-    kept, keys = kept[joined[table.net[kept]]], keys[joined[table.net[kept]]]
+    on_joined_net = joined[table.net[kept]]
+    kept, keys = kept[on_joined_net], keys[on_joined_net]
     keys, pin_of = np.unique(keys, return_inverse=True)
     net_of, pin_body = np.divmod(keys, count + 1)
     used, net_of, sizes = np.unique(net_of, return_inverse=True, return_counts=True)
     nets = np.zeros(len(used), records.NET)
-    nets["weight"], nets["stop"] = weights[used], np.cumsum(sizes)
+    nets["weight"] = weights[used]
+    nets["stop"] = np.cumsum(sizes)
     nets["first"] = nets["stop"] - sizes
 
     counts = np.bincount(shapes.owner)
@@ -73,8 +77,11 @@ def make_wiring(
     # Loops of like length follow each other, which the processor predicts better.
     own = np.flatnonzero(pin_body < count)
     own = own[np.lexsort((sizes[net_of[own]], pin_body[own]))]
-    links, net = np.zeros(len(own), records.LINK), nets[net_of[own]]
-    links["weight"], links["pin"], links["table"] = net["weight"], own, tables[own]
+    net = nets[net_of[own]]
+    links = np.zeros(len(own), records.LINK)
+    links["weight"] = net["weight"]
+    links["pin"] = own
+    links["table"] = tables[own]
     links["first"] = net["first"] + (net["first"] == own)
     links["stop"] = net["stop"] - (net["stop"] == own + 1)
     link_counts = np.bincount(pin_body[own], minlength=count)
@@ -84,7 +91,7 @@ def make_wiring(
 
 def _merged(design: Design, weights: Floats) -> Floats:
     """The weights, with that of every repeated net moved to its first copy."""
-    table = pin_table(design)
+    table = arrays_of(design).pins
     if not len(weights):
         return weights
     scramble: Any = mix
@@ -98,7 +105,7 @@ def _merged(design: Design, weights: Floats) -> Floats:
 
 def _offsets(design: Design, pins: Array, shapes: Shapes, rows: Array) -> Floats:
     """Pins' offsets from their macros' centres, each in one row of the shapes."""
-    table = pin_table(design)
+    table = arrays_of(design).pins
     offset = table.offset.take(pins, axis=0)
     relative = np.flatnonzero(table.relative[pins])
     offset[relative] *= shapes.size[rows[relative]]
