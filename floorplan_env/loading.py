@@ -237,7 +237,7 @@ def _read(source: DesignSource, companions: dict[str, Any]) -> Design | Chip:
 def _of_tier(tier: Tier | PlantedTier, source: str) -> Design:
     if isinstance(tier, PlantedTier):
         name, seed, macros = tier.parse(source)
-        from floorplan_env.kernels.expert import planted
+        from floorplan_env.kernels.planted import planted
 
         return planted(name, seed, macros).design
     _, colon, word = source.partition(":")

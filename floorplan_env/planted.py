@@ -27,7 +27,7 @@ def planted_placement(design: Design) -> Placement | None:
         return None
     if macros != len(design.macros):
         return None
-    from floorplan_env.kernels.expert import planted
+    from floorplan_env.kernels.planted import planted
 
     original = planted(name, seed, macros)
     return Placement(design, original.macros) if original.design.hash == design.hash else None

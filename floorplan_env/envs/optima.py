@@ -9,9 +9,9 @@ import numpy as np
 
 from floorplan_env.envs.options import Options
 from floorplan_env.grader import grade
-from floorplan_env.kernels.expert import make_plot, renew
 from floorplan_env.kernels.jit import compile_entry
-from floorplan_env.kernels.layout import Output, Plot, Rules, Scratch, State, Work
+from floorplan_env.kernels.layout import Output, Rules, Scratch, State, Tiling, Work
+from floorplan_env.kernels.planted import make_tiling, renew
 from floorplan_env.model.binding import bare
 from floorplan_env.planted import planted_placement
 
@@ -26,7 +26,7 @@ class Optima:
         assert solution is not None
         self._advance = advance
         self._scores = np.full(count, grade(solution.design, solution).score)
-        self._plots: dict[int, Plot] = {}  # by each thread's first environment
+        self._tilings: dict[int, Tiling] = {}  # by each thread's first environment
         self.gaps = np.zeros(count)
 
     def __call__(
@@ -34,9 +34,9 @@ class Optima:
     ) -> None:
         global _kernel
         if rules.varies:
-            if work.start not in self._plots:
-                self._plots[work.start] = make_plot(len(scratch.source.macros))
-            arguments = rules, state, scratch, (self._plots[work.start], self._scores), work
+            if work.start not in self._tilings:
+                self._tilings[work.start] = make_tiling(len(scratch.source.macros))
+            arguments = rules, state, scratch, (self._tilings[work.start], self._scores), work
             _kernel = _kernel or compile_entry(renew, arguments)
             _kernel(*arguments)
         self._advance(rules, state, scratch, output, work)

@@ -4,7 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from floorplan_env.kernels.candidates.layout import LENGTH, Desk, Lists, make_desk
+from floorplan_env.kernels.candidates.layout import (
+    LENGTH,
+    CandidateScratch,
+    ShortLists,
+    make_candidate_scratch,
+)
 from floorplan_env.kernels.candidates.propose import propose
 from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import Array, Output, Rules, Scratch, State, Work
@@ -17,7 +22,7 @@ class Proposer:
 
     def __init__(self, advance: Callable[..., None], listed: Array, numbered: bool) -> None:
         self._advance, self._listed, self._numbered = advance, listed, numbered
-        self._desks: dict[int, Desk] = {}  # by each thread's first environment
+        self._buffers: dict[int, CandidateScratch] = {}  # by each thread's first environment
 
     def __call__(
         self, rules: Rules, state: State, scratch: Scratch, output: Output, work: Work
@@ -27,9 +32,9 @@ class Proposer:
         cells = output._replace(action_mask=mask[:0]) if self._numbered else output
         self._advance(rules, state, scratch, cells, work)
 
-        if work.start not in self._desks:
-            self._desks[work.start] = make_desk(rules)
-        lists = Lists(self._desks[work.start], self._listed, output.candidates)
+        if work.start not in self._buffers:
+            self._buffers[work.start] = make_candidate_scratch(rules)
+        lists = ShortLists(self._buffers[work.start], self._listed, output.candidates)
         _kernel = _kernel or compile_entry(propose, (rules, state, scratch, lists, work))
         _kernel(rules, state, scratch, lists, work)
 

@@ -6,7 +6,7 @@ from floorplan_env.envs.grid import Grid, obstructed_cells
 from floorplan_env.envs.memory import Plan, allocate_together
 from floorplan_env.envs.options import ORDERS, ORIENTATION_SETS, Options
 from floorplan_env.kernels import layout
-from floorplan_env.kernels.generator import recipe_of
+from floorplan_env.kernels.generator import size_ranges_of
 from floorplan_env.kernels.layout import Array, Designs, Rules, Scratch, Source, State
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model import geometry as shapes
@@ -52,7 +52,9 @@ def make_rules(options: Options, grid: Grid) -> Rules:
         bounds=bounds,
         keep_outs=walls,
         varies=options.generates is not None,
-        recipe=recipe_of(design) if isinstance(options.generates, Tier) else np.zeros(0, np.int64),
+        size_ranges=size_ranges_of(design)
+        if isinstance(options.generates, Tier)
+        else np.zeros(0, np.int64),
     )
 
 

@@ -41,7 +41,7 @@ def advance(rules: Rules, state: State, scratch: Scratch, out: Output, work: Wor
 @kernel
 def _carry_out(rules: Rules, state: State, scratch: Scratch, e: int, command: int) -> None:
     short_loops()
-    episode, d, generated = state.episodes[e], design_row(rules, e), rules.recipe.size > 0
+    episode, d, generated = state.episodes[e], design_row(rules, e), rules.size_ranges.size > 0
     if command >= 0 and episode.done:
         command = RESET
     stop = signed(episode.cursor) + (command >= 0)
@@ -49,7 +49,7 @@ def _carry_out(rules: Rules, state: State, scratch: Scratch, e: int, command: in
         if command == RESET:
             draw_design_seed(episode)
         if generated:
-            generate(episode.design_seed, rules.recipe, scratch.source)
+            generate(episode.design_seed, rules.size_ranges, scratch.source)
         if generated or command == PREPARE:
             prepare(rules, state.designs, d, scratch)
         begin(rules, state, e, d, scratch.source.macros)

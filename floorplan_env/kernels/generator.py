@@ -44,18 +44,18 @@ def draw_design_seed(episode: Record) -> None:
 
 
 @kernel
-def generate(seed: np.uint64, recipe: Array, source: Source) -> None:
+def generate(seed: np.uint64, size_ranges: Array, source: Source) -> None:
     """Redraw the macros' sizes, and the macro of every link. Nets keep their degrees."""
     short_loops()
     macros, nets, links = source
     count = len(macros)
     state = mix(mix(seed) + U(count))
     for m in range(count):
-        state, width = below(state, recipe[1] - recipe[0] + 1)
-        state, height = below(state, recipe[3] - recipe[2] + 1)
+        state, width = below(state, size_ranges[1] - size_ranges[0] + 1)
+        state, height = below(state, size_ranges[3] - size_ranges[2] + 1)
         macro = macros[m]
-        macro.width = recipe[0] + width
-        macro.height = recipe[2] + height
+        macro.width = size_ranges[0] + width
+        macro.height = size_ranges[2] + height
         macro.area = macro.width * macro.height
         macro.links = 1
 
@@ -79,7 +79,7 @@ def generate(seed: np.uint64, recipe: Array, source: Source) -> None:
                     macros[candidate].links += 1
 
 
-def recipe_of(reference: Design) -> Array:
+def size_ranges_of(reference: Design) -> Array:
     """The least and greatest width, then height."""
     widths = [macro.width for macro in reference.macros]
     heights = [macro.height for macro in reference.macros]
@@ -97,7 +97,7 @@ def generated_design(tier: Tier, seed: int) -> Design:
     nets: Any = [SimpleNamespace(first=first, stop=stop) for first, stop in pairwise(ends)]
     links: Any = [SimpleNamespace(macro=0) for _ in range(ends[-1])]
     with np.errstate(over="ignore"):
-        generate(U(seed), recipe_of(reference), Source(macros, nets, links))
+        generate(U(seed), size_ranges_of(reference), Source(macros, nets, links))
     names = [ascii_uppercase[link.macro] for link in links]
     return tier.design(
         f"{tier.name}:{seed}",

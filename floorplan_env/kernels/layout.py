@@ -73,7 +73,7 @@ class Rules(NamedTuple):
     bounds: Array  # by macro, then orientation code; empty without halos and fences
     keep_outs: Array
     varies: bool  # whether each environment has a design of its own
-    recipe: Array  # for the designs that `advance` generates; else empty
+    size_ranges: Array  # for the designs that `advance` generates; else empty
 
 
 class Source(NamedTuple):
@@ -118,7 +118,7 @@ class Scratch(NamedTuple):
     pull: Array
 
 
-class Plot(NamedTuple):
+class Tiling(NamedTuple):
     """Working memory of the Expert tier's generator. Each thread has its own."""
 
     stream: Array  # the random state

@@ -55,7 +55,7 @@ def _rank(rules: Rules, slots: Array, links: Array, scratch: Scratch) -> None:
         pull[m] = -1.0 if macros[m].fixed else 0.0  # negative once a macro has its slot
         ranks[count + m] = m
     for node in range(count - 1, 0, -1):
-        _play(macros, ranks, pull, node)
+        _update_winner(macros, ranks, pull, node)
 
     for s in range(count):
         if s >= rules.fixed:
@@ -75,7 +75,7 @@ def _rank(rules: Rules, slots: Array, links: Array, scratch: Scratch) -> None:
 
 
 @kernel
-def _play(macros: Array, ranks: Array, pull: Array, node: int) -> None:
+def _update_winner(macros: Array, ranks: Array, pull: Array, node: int) -> None:
     a, b = ranks[2 * node], ranks[2 * node + 1]
     if pull[a] != pull[b]:
         ranks[node] = a if pull[a] > pull[b] else b
@@ -90,5 +90,5 @@ def _set_pull(macros: Array, ranks: Array, pull: Array, m: int, value: float) ->
     pull[m] = value
     node = (len(macros) + m) >> 1
     while node > 0:
-        _play(macros, ranks, pull, node)
+        _update_winner(macros, ranks, pull, node)
         node >>= 1

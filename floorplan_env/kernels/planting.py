@@ -11,7 +11,7 @@ import numpy as np
 
 from floorplan_env.kernels.generator import mix
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Plot, Source
+from floorplan_env.kernels.layout import Array, Source, Tiling
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.kernels.tiling import draw, shuffle, size, swap, tile
 
@@ -25,59 +25,59 @@ def net_counts(macros: int) -> tuple[int, int]:
 
 
 @kernel
-def plant(seed: np.uint64, plot: Plot, source: Source) -> tuple[int, float]:
-    """Write a design to `source` and its solution to `plot`. Return the solution's area and HPWL.
+def plant(seed: np.uint64, tiling: Tiling, source: Source) -> tuple[int, float]:
+    """Write a design to `source` and its solution to `tiling`. Return the solution's area and HPWL.
 
     A net's degree and weight follow from its index alone, so all seeds share one HPWL scale.
     """
     short_loops()
     macros, count = source.macros, len(source.macros)
-    plot.stream[0] = mix(mix(seed) + np.uint64(count))
-    width, height = tile(plot)
+    tiling.stream[0] = mix(mix(seed) + np.uint64(count))
+    width, height = tile(tiling)
     for m in range(count):
-        turned = plot.turned[m] = draw(plot, 0, 1)
-        macro, piece = macros[m], plot.pieces[m]
+        turned = tiling.turned[m] = draw(tiling, 0, 1)
+        macro, piece = macros[m], tiling.pieces[m]
         macro.width, macro.height = size(piece, turned), size(piece, 1 - turned)
         macro.area = macro.width * macro.height
         macro.links = 0
 
     pairs, triples = net_counts(count)
-    walls = _find_walls(plot, width, height)
-    junctions = _find_junctions(plot, walls, width, height)
-    shuffle(plot, plot.junctions, junctions)
-    _choose_walls(plot, walls, pairs)
+    walls = _find_walls(tiling, width, height)
+    junctions = _find_junctions(tiling, walls, width, height)
+    shuffle(tiling, tiling.junctions, junctions)
+    _choose_walls(tiling, walls, pairs)
 
     first, hpwl = 0, 0.0
     for n in range(pairs + triples):
         if n < pairs:
-            degree, span = 2, _across(plot, plot.walls[n])
+            degree, span = 2, _across(tiling, tiling.walls[n])
         else:
-            degree, span = 3, _around(plot, plot.junctions[(n - pairs) % junctions])
+            degree, span = 3, _around(tiling, tiling.junctions[(n - pairs) % junctions])
         net = source.nets[n]
         net.first, net.stop, net.weight = first, first + degree, 1 + n % HEAVIEST
-        shuffle(plot, plot.pins, degree)
+        shuffle(tiling, tiling.pins, degree)
         for i in range(degree):
-            _link(plot, source, n, first + i, plot.pins[i])
+            _link(tiling, source, n, first + i, tiling.pins[i])
         first += degree
         hpwl += net.weight * span / 2
     return width * height, hpwl
 
 
 @kernel
-def _owner(plot: Plot, axis: int, at: int, along: int) -> int:
-    return signed(plot.owner[along, at] if axis else plot.owner[at, along])
+def _owner(tiling: Tiling, axis: int, at: int, along: int) -> int:
+    return signed(tiling.owner[along, at] if axis else tiling.owner[at, along])
 
 
 @kernel
-def _find_walls(plot: Plot, width: int, height: int) -> int:
+def _find_walls(tiling: Tiling, width: int, height: int) -> int:
     """List each two pieces that touch: the lower on an axis, the higher, and that axis."""
     short_loops()
-    pieces, count = plot.pieces, 0
+    pieces, count = tiling.pieces, 0
     for a in range(len(pieces)):
         for axis in range(2):
             at, along = pieces[a, axis + 2], pieces[a, 1 - axis]
             while at < (height if axis else width) and along < pieces[a, 3 - axis]:
-                b, wall = _owner(plot, axis, at, along), plot.walls[count]
+                b, wall = _owner(tiling, axis, at, along), tiling.walls[count]
                 wall[0], wall[1], wall[2] = a, b, axis
                 along = pieces[b, 3 - axis]
                 count += 1
@@ -85,27 +85,27 @@ def _find_walls(plot: Plot, width: int, height: int) -> int:
 
 
 @kernel
-def _find_junctions(plot: Plot, walls: int, width: int, height: int) -> int:
+def _find_junctions(tiling: Tiling, walls: int, width: int, height: int) -> int:
     """List each inner end of a wall at which both its pieces end: the wall, and which end."""
     short_loops()
-    pieces, count = plot.pieces, 0
+    pieces, count = tiling.pieces, 0
     for w in range(walls):
-        a, b, axis = plot.walls[w, 0], plot.walls[w, 1], plot.walls[w, 2]
+        a, b, axis = tiling.walls[w, 0], tiling.walls[w, 1], tiling.walls[w, 2]
         for end in range(2):
             edge = 1 - axis + 2 * end
             if 0 < pieces[a, edge] == pieces[b, edge] < (width if axis else height):
-                junction = plot.junctions[count]
+                junction = tiling.junctions[count]
                 junction[0], junction[1], junction[2], junction[3] = a, b, axis, end
                 count += 1
     return count
 
 
 @kernel
-def _choose_walls(plot: Plot, count: int, wanted: int) -> None:
+def _choose_walls(tiling: Tiling, count: int, wanted: int) -> None:
     """Put a random spanning tree and random other walls first, mixed. Too few walls repeat."""
     short_loops()
-    walls, parents, chosen = plot.walls, plot.marks, 0
-    shuffle(plot, walls, count)
+    walls, parents, chosen = tiling.walls, tiling.marks, 0
+    shuffle(tiling, walls, count)
     for m in range(len(parents)):
         parents[m] = m
     for w in range(count):
@@ -117,7 +117,7 @@ def _choose_walls(plot: Plot, count: int, wanted: int) -> None:
     for w in range(count, wanted):
         for column in range(3):
             walls[w, column] = walls[w - count, column]
-    shuffle(plot, walls, wanted)
+    shuffle(tiling, walls, wanted)
 
 
 @kernel
@@ -136,49 +136,54 @@ def _deepest(piece: Array, axis: int, along: int) -> int:
 
 
 @kernel
-def _put(plot: Plot, i: int, m: int, axis: int, at: int, along: int) -> None:
-    pin = plot.pins[i]
+def _put(tiling: Tiling, i: int, m: int, axis: int, at: int, along: int) -> None:
+    pin = tiling.pins[i]
     pin[axis], pin[1 - axis], pin[2] = at, along, m
 
 
 @kernel
-def _across(plot: Plot, wall: Array) -> int:
+def _across(tiling: Tiling, wall: Array) -> int:
     """Put two pins on one line through a wall, and return their span."""
-    a, b, axis = plot.pieces[wall[0]], plot.pieces[wall[1]], wall[2]
+    a, b, axis = tiling.pieces[wall[0]], tiling.pieces[wall[1]], wall[2]
     low, high = max(a[1 - axis], b[1 - axis]), min(a[3 - axis], b[3 - axis])
-    at, along = 2 * b[axis], draw(plot, 2 * low + 1, 2 * high - 1)
-    before = draw(plot, 1, _deepest(a, axis, along))
-    after = draw(plot, 1, _deepest(b, axis, along))
-    _put(plot, 0, wall[0], axis, at - before, along)
-    _put(plot, 1, wall[1], axis, at + after, along)
+    at, along = 2 * b[axis], draw(tiling, 2 * low + 1, 2 * high - 1)
+    before = draw(tiling, 1, _deepest(a, axis, along))
+    after = draw(tiling, 1, _deepest(b, axis, along))
+    _put(tiling, 0, wall[0], axis, at - before, along)
+    _put(tiling, 1, wall[1], axis, at + after, along)
     return before + after
 
 
 @kernel
-def _around(plot: Plot, junction: Array) -> int:
+def _around(tiling: Tiling, junction: Array) -> int:
     """Put two pins of one depth in the corners at a wall's end, and one no shallower beyond it."""
-    a, b, axis, end = plot.pieces[junction[0]], plot.pieces[junction[1]], junction[2], junction[3]
+    a, b, axis, end = (
+        tiling.pieces[junction[0]],
+        tiling.pieces[junction[1]],
+        junction[2],
+        junction[3],
+    )
     other, outwards = 1 - axis, 2 * end - 1
-    third = _owner(plot, axis, b[axis], b[other + 2 * end] - 1 + end)
-    c, at, along = plot.pieces[third], 2 * b[axis], 2 * b[other + 2 * end]
+    third = _owner(tiling, axis, b[axis], b[other + 2 * end] - 1 + end)
+    c, at, along = tiling.pieces[third], 2 * b[axis], 2 * b[other + 2 * end]
     narrowest = min(size(a, 0), size(a, 1), size(b, 0), size(b, 1), size(c, 0), size(c, 1))
-    depth = draw(plot, 1, narrowest)
+    depth = draw(tiling, 1, narrowest)
     low, high = max(at - depth, 2 * c[axis] + depth), min(at + depth, 2 * c[axis + 2] - depth)
-    between = draw(plot, low, high)
-    beyond = draw(plot, depth, _deepest(c, other, between))
-    _put(plot, 0, junction[0], axis, at - depth, along - outwards * depth)
-    _put(plot, 1, junction[1], axis, at + depth, along - outwards * depth)
-    _put(plot, 2, third, axis, between, along + outwards * beyond)
+    between = draw(tiling, low, high)
+    beyond = draw(tiling, depth, _deepest(c, other, between))
+    _put(tiling, 0, junction[0], axis, at - depth, along - outwards * depth)
+    _put(tiling, 1, junction[1], axis, at + depth, along - outwards * depth)
+    _put(tiling, 2, third, axis, between, along + outwards * beyond)
     return 3 * depth + beyond
 
 
 @kernel
-def _link(plot: Plot, source: Source, n: int, i: int, pin: Array) -> None:
+def _link(tiling: Tiling, source: Source, n: int, i: int, pin: Array) -> None:
     """Write a pin as an offset in orientation N. A turned macro is planted in W."""
     m, link = pin[2], source.links[i]
-    piece = plot.pieces[m]
+    piece = tiling.pieces[m]
     dx, dy = pin[0] - piece[0] - piece[2], pin[1] - piece[1] - piece[3]
-    if plot.turned[m]:
+    if tiling.turned[m]:
         dx, dy = dy, -dx
     link.left = link.right = dx / 2
     link.bottom = link.top = dy / 2

@@ -5,7 +5,7 @@ A piece is a row of left, bottom, right and top, so `piece[axis + 2 * end]` is a
 
 from floorplan_env.kernels.generator import below
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Plot
+from floorplan_env.kernels.layout import Array, Tiling
 from floorplan_env.kernels.simd import short_loops
 
 LEAST_SIDE = 3
@@ -13,9 +13,9 @@ LEAST_PINWHEEL_SIDE = 14
 
 
 @kernel
-def draw(plot: Plot, low: int, high: int) -> int:
+def draw(tiling: Tiling, low: int, high: int) -> int:
     """A whole number from `low` to `high`, both included."""
-    plot.stream[0], step = below(plot.stream[0], high - low + 1)
+    tiling.stream[0], step = below(tiling.stream[0], high - low + 1)
     return low + step
 
 
@@ -27,11 +27,11 @@ def swap(rows: Array, i: int, j: int) -> None:
 
 
 @kernel
-def shuffle(plot: Plot, rows: Array, count: int) -> None:
+def shuffle(tiling: Tiling, rows: Array, count: int) -> None:
     """Put the first `count` rows in random order."""
     short_loops()
     for i in range(1, count):
-        swap(rows, i, draw(plot, 0, i))
+        swap(rows, i, draw(tiling, 0, i))
 
 
 @kernel
@@ -40,15 +40,15 @@ def size(piece: Array, axis: int) -> int:
 
 
 @kernel
-def tile(plot: Plot) -> tuple[int, int]:
+def tile(tiling: Tiling) -> tuple[int, int]:
     """Fill `pieces`, in random order, and `owner`. Return the rectangle's width and height."""
     short_loops()
-    pieces, side = plot.pieces, len(plot.owner)
-    width = draw(plot, side * 3 // 4, side * 15 // 16)
-    height = -(-draw(plot, 60, 70) * side * side // (100 * width))
-    if draw(plot, 0, 1):
+    pieces, side = tiling.pieces, len(tiling.owner)
+    width = draw(tiling, side * 3 // 4, side * 15 // 16)
+    height = -(-draw(tiling, 60, 70) * side * side // (100 * width))
+    if draw(tiling, 0, 1):
         width, height = height, width
-    _set(plot, 0, 0, 0, width, height)
+    _set(tiling, 0, 0, 0, width, height)
 
     # A piece splits once the limit falls to its area times its mark, so that sizes differ.
     count, limit = 1, width * height
@@ -56,30 +56,30 @@ def tile(plot: Plot) -> tuple[int, int]:
         for m in range(count):
             across, up = size(pieces[m], 0), size(pieces[m], 1)
             short, long = min(across, up), max(across, up)
-            if count == len(pieces) or across * up * plot.marks[m] < limit:
+            if count == len(pieces) or across * up * tiling.marks[m] < limit:
                 continue
             roomy = short >= LEAST_PINWHEEL_SIDE and 2 * long <= 3 * short
-            if count == 1 or (roomy and count + 4 <= len(pieces) and draw(plot, 0, 1) == 1):
-                _pinwheel(plot, m, count)
+            if count == 1 or (roomy and count + 4 <= len(pieces) and draw(tiling, 0, 1) == 1):
+                _pinwheel(tiling, m, count)
                 count += 4
             elif long >= 2 * LEAST_SIDE:
-                _slice(plot, m, count)
+                _slice(tiling, m, count)
                 count += 1
         limit = limit * 3 // 4
 
-    shuffle(plot, pieces, count)
+    shuffle(tiling, pieces, count)
     for m in range(count):
-        plot.owner[pieces[m, 0] : pieces[m, 2], pieces[m, 1] : pieces[m, 3]] = m
+        tiling.owner[pieces[m, 0] : pieces[m, 2], pieces[m, 1] : pieces[m, 3]] = m
     return width, height
 
 
 @kernel
-def _set(plot: Plot, m: int, x: int, y: int, other_x: int, other_y: int) -> None:
+def _set(tiling: Tiling, m: int, x: int, y: int, other_x: int, other_y: int) -> None:
     """Make a piece from two opposite corners."""
-    piece = plot.pieces[m]
+    piece = tiling.pieces[m]
     piece[0], piece[2] = min(x, other_x), max(x, other_x)
     piece[1], piece[3] = min(y, other_y), max(y, other_y)
-    plot.marks[m] = draw(plot, 2, 5)
+    tiling.marks[m] = draw(tiling, 2, 5)
 
 
 @kernel
@@ -88,36 +88,36 @@ def _margin(low: int, high: int) -> int:
 
 
 @kernel
-def _slice(plot: Plot, m: int, new: int) -> None:
+def _slice(tiling: Tiling, m: int, new: int) -> None:
     """Cut a piece in two, across its longer side."""
-    piece = plot.pieces[m]
+    piece = tiling.pieces[m]
     left, bottom, right, top = piece[0], piece[1], piece[2], piece[3]
     wide = right - left >= top - bottom
     low, high = (left, right) if wide else (bottom, top)
-    cut = draw(plot, low + _margin(low, high), high - _margin(low, high))
-    _set(plot, m, left, bottom, cut if wide else right, top if wide else cut)
-    _set(plot, new, cut if wide else left, bottom if wide else cut, right, top)
+    cut = draw(tiling, low + _margin(low, high), high - _margin(low, high))
+    _set(tiling, m, left, bottom, cut if wide else right, top if wide else cut)
+    _set(tiling, new, cut if wide else left, bottom if wide else cut, right, top)
 
 
 @kernel
-def _two_cuts(plot: Plot, low: int, high: int) -> tuple[int, int]:
+def _two_cuts(tiling: Tiling, low: int, high: int) -> tuple[int, int]:
     margin = _margin(low, high)
     slack = high - low - 3 * margin
-    a, b = draw(plot, 0, slack), draw(plot, 0, slack)
+    a, b = draw(tiling, 0, slack), draw(tiling, 0, slack)
     return low + margin + min(a, b), low + 2 * margin + max(a, b)
 
 
 @kernel
-def _pinwheel(plot: Plot, m: int, new: int) -> None:
+def _pinwheel(tiling: Tiling, m: int, new: int) -> None:
     """Cut a piece into a centre and four arms, which no straight cut separates."""
-    piece = plot.pieces[m]
+    piece = tiling.pieces[m]
     x0, y0, x3, y3 = piece[0], piece[1], piece[2], piece[3]
-    x1, x2 = _two_cuts(plot, x0, x3)
-    y1, y2 = _two_cuts(plot, y0, y3)
-    if draw(plot, 0, 1):
+    x1, x2 = _two_cuts(tiling, x0, x3)
+    y1, y2 = _two_cuts(tiling, y0, y3)
+    if draw(tiling, 0, 1):
         x0, x1, x2, x3 = x3, x2, x1, x0
-    _set(plot, m, x1, y1, x2, y2)
-    _set(plot, new, x0, y0, x2, y1)
-    _set(plot, new + 1, x2, y0, x3, y2)
-    _set(plot, new + 2, x1, y2, x3, y3)
-    _set(plot, new + 3, x0, y1, x1, y3)
+    _set(tiling, m, x1, y1, x2, y2)
+    _set(tiling, new, x0, y0, x2, y1)
+    _set(tiling, new + 1, x2, y0, x3, y2)
+    _set(tiling, new + 2, x1, y2, x3, y3)
+    _set(tiling, new + 3, x0, y1, x1, y3)

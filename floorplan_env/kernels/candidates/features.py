@@ -7,7 +7,12 @@ import math
 
 import numpy as np
 
-from floorplan_env.kernels.candidates.layout import FEATURE_LIMIT, FEATURES, LENGTH, Desk
+from floorplan_env.kernels.candidates.layout import (
+    FEATURE_LIMIT,
+    FEATURES,
+    LENGTH,
+    CandidateScratch,
+)
 from floorplan_env.kernels.candidates.outlook import spare_cells
 from floorplan_env.kernels.candidates.surroundings import FARTHEST, beside, beyond
 from floorplan_env.kernels.jit import kernel, signed
@@ -19,10 +24,10 @@ from floorplan_env.kernels.wires import oriented_size
 
 @kernel
 def describe(
-    rules: Rules, state: State, e: int, d: int, desk: Desk, count: int, out: Array
+    rules: Rules, state: State, e: int, d: int, buffers: CandidateScratch, count: int, out: Array
 ) -> None:
     short_loops()
-    episode, outlook, entries = state.episodes[e], desk.outlook[0], desk.entries
+    episode, outlook, entries = state.episodes[e], buffers.outlook[0], buffers.entries
     slot, macros = state.designs.slots[d, episode.cursor], state.moves.shape[1] - rules.fixed
     per_unit, per_side = 1 / outlook.unit, 1 / outlook.side
     per_x, per_y, cell = 1 / rules.x.length, 1 / rules.y.length, rules.cell * per_unit
@@ -61,11 +66,11 @@ def describe(
 
         footprint = state.designs.footprints[d, episode.cursor, code & 1]
         columns, rows = signed(footprint.columns), signed(footprint.rows)
-        wasted = _surround(desk.walled, entry.x, entry.y, columns, rows, reach, narrow, f)
+        wasted = _surround(buffers.walled, entry.x, entry.y, columns, rows, reach, narrow, f)
         f[28] = 4 * wasted * cell * cell
         f[29] = 2.0
         if outlook.largest_slot >= 0:
-            spare = spare_cells(desk.rooms, entry.x, entry.y, columns, rows)
+            spare = spare_cells(buffers.rooms, entry.x, entry.y, columns, rows)
             f[29] = min(2.0, spare * cell / 2) if spare > 0 else -2.0
 
         f[30] = (signed(episode.cursor) - rules.fixed) / macros

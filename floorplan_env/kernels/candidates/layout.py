@@ -24,7 +24,7 @@ ROOM = record(i8="left right bottom top columns rows", bool="fits")
 ENTRY = record(f8="merit reward hint pull", i8="o x y")
 
 
-class Desk(NamedTuple):
+class CandidateScratch(NamedTuple):
     """Working memory. Each thread has its own."""
 
     outlook: Array
@@ -35,14 +35,14 @@ class Desk(NamedTuple):
     walled: Array  # `taken` row by row, with everything off the die taken too
 
 
-class Lists(NamedTuple):
-    desk: Desk
+class ShortLists(NamedTuple):
+    buffers: CandidateScratch
     actions: Array  # a row for each environment, with -1 past its last candidate
     features: Array  # the `candidates` observation, flat; empty if not asked for
 
 
-def make_desk(rules: Rules) -> Desk:
-    return Desk(
+def make_candidate_scratch(rules: Rules) -> CandidateScratch:
+    return CandidateScratch(
         outlook=np.zeros(1, OUTLOOK),
         rooms=np.zeros(2, ROOM),
         entries=np.zeros(LENGTH, ENTRY),

@@ -3,7 +3,7 @@
 import math
 
 from floorplan_env.kernels.bits import high_zeros, low_zeros
-from floorplan_env.kernels.candidates.layout import Desk
+from floorplan_env.kernels.candidates.layout import CandidateScratch
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Array, Record, Rules, Scratch, State
 from floorplan_env.kernels.planes import U, bar, block
@@ -27,10 +27,12 @@ def measure(rules: Rules, slots: Array, episode: Record, outlook: Record) -> Non
 
 
 @kernel
-def find_pull(rules: Rules, slots: Array, links: Array, boxes: Array, s: int, desk: Desk) -> None:
+def find_pull(
+    rules: Rules, slots: Array, links: Array, boxes: Array, s: int, buffers: CandidateScratch
+) -> None:
     """Each neighbour to come is a spring from the current macro to its other nets' placed pins."""
     short_loops()
-    members, outlook = desk.members, desk.outlook[0]
+    members, outlook = buffers.members, buffers.outlook[0]
     for i in range(slots[s].first, slots[s].stop):
         members[links[i].net] = 1
     for i in range(signed(slots[s].stop), len(links)):
@@ -66,16 +68,18 @@ def find_pull(rules: Rules, slots: Array, links: Array, boxes: Array, s: int, de
 
 
 @kernel
-def find_rooms(rules: Rules, state: State, e: int, d: int, scratch: Scratch, desk: Desk) -> None:
+def find_rooms(
+    rules: Rules, state: State, e: int, d: int, scratch: Scratch, buffers: CandidateScratch
+) -> None:
     """Bound the cells at which the largest macro to come fits, upright and turned."""
     short_loops()
-    s, blocked = desk.outlook[0].largest_slot, scratch.blocked[0]
+    s, blocked = buffers.outlook[0].largest_slot, scratch.blocked[0]
     turns = 0
     for o in range(len(rules.orientations) if s >= 0 else 0):
         code = rules.orientations[o]
         turns |= ((signed(state.designs.slots[d, s].allowed) >> code) & 1) << (code & 1)
     for turn in range(2):
-        room = desk.rooms[turn]
+        room = buffers.rooms[turn]
         room.fits = False
         if not (turns >> turn) & 1:
             continue

@@ -7,7 +7,7 @@ on one of a few lines. The list keeps those of best reward, less the cost of the
 import numpy as np
 
 from floorplan_env.kernels.bits import low_zeros
-from floorplan_env.kernels.candidates.layout import FRAME, LENGTH, LINES, Desk
+from floorplan_env.kernels.candidates.layout import FRAME, LENGTH, LINES, CandidateScratch
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Array, Rules, Scratch, State
 from floorplan_env.kernels.planes import FULL, U, find_legal
@@ -17,10 +17,12 @@ from floorplan_env.kernels.wires import hint_terms, oriented_size
 
 
 @kernel
-def select(rules: Rules, state: State, e: int, d: int, scratch: Scratch, desk: Desk) -> int:
-    """Fill `desk.entries`, and count them."""
+def select(
+    rules: Rules, state: State, e: int, d: int, scratch: Scratch, buffers: CandidateScratch
+) -> int:
+    """Fill `buffers.entries`, and count them."""
     short_loops()
-    episode, outlook, entries = state.episodes[e], desk.outlook[0], desk.entries
+    episode, outlook, entries = state.episodes[e], buffers.outlook[0], buffers.entries
     slot = state.designs.slots[d, episode.cursor]
     footprints = state.designs.footprints[d, episode.cursor]
     slots = state.moves.shape[1]
@@ -35,12 +37,12 @@ def select(rules: Rules, state: State, e: int, d: int, scratch: Scratch, desk: D
             continue
         width, height = oriented_size(slot, code)
         hint_terms(rules, state, e, code, scratch)
-        _lines(rules, scratch.terms[0], last_x, width, outlook.x, episode.right, desk, 0)
-        _lines(rules, scratch.terms[1], last_y, height, outlook.y, episode.top, desk, 1)
+        _lines(rules, scratch.terms[0], last_x, width, outlook.x, episode.right, buffers, 0)
+        _lines(rules, scratch.terms[1], last_y, height, outlook.y, episode.top, buffers, 1)
         for word in range(rules.words):
-            columns, rows = _bits(desk.lines[0], word), U(0)
+            columns, rows = _bits(buffers.lines[0], word), U(0)
             for cell_y in range(last_y + 1):
-                rows = rows >> U(1) if cell_y & 63 else _bits(desk.lines[1], cell_y >> 6)
+                rows = rows >> U(1) if cell_y & 63 else _bits(buffers.lines[1], cell_y >> 6)
                 lined = (rows & U(1) != 0) | (cell_y == 0) | (cell_y == last_y)
                 found = _resting(rules, blocked, word, cell_y, columns, lined)
                 while found:
@@ -77,7 +79,7 @@ def _lines(
     size: float,
     anchor: float,
     extent: float,
-    desk: Desk,
+    buffers: CandidateScratch,
     axis: int,
 ) -> None:
     """Both ends of the hint's minimum, and the pull's centre, or with no pull the die's.
@@ -96,10 +98,10 @@ def _lines(
         high -= 1
     centred = (anchor - size / 2) / rules.cell + 0.5
     flush = (extent - size + rules.tolerance) / rules.cell
-    lines = desk.lines[axis]
+    lines = buffers.lines[axis]
     lines[0], lines[1] = low, high
-    lines[2] = int(min(max(centred, 0), last)) if desk.outlook[0].pull or not rules.scores else 0
-    spare = (FRAME * desk.outlook[0].side - size) / rules.cell
+    lines[2] = int(min(max(centred, 0), last)) if buffers.outlook[0].pull or not rules.scores else 0
+    spare = (FRAME * buffers.outlook[0].side - size) / rules.cell
     for i, cell in enumerate((flush, spare + 0.5, spare / 2 + 0.5)):
         lines[3 + i] = int(min(max(cell, 0), last)) if rules.scores else 0
 

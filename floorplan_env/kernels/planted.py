@@ -13,11 +13,11 @@ from floorplan_env.kernels.layout import (
     OBSERVE,
     RESET,
     Array,
-    Plot,
     Rules,
     Scratch,
     Source,
     State,
+    Tiling,
     Work,
 )
 from floorplan_env.kernels.planting import net_counts, plant
@@ -34,25 +34,25 @@ FEWEST_TO_COMPILE = 2_000  # macros; Python draws fewer in less time than the ke
 
 @kernel
 def renew(
-    rules: Rules, state: State, scratch: Scratch, planting: tuple[Plot, Array], work: Work
+    rules: Rules, state: State, scratch: Scratch, planting: tuple[Tiling, Array], work: Work
 ) -> None:
     """Lay out the design of each episode that `advance` is about to begin, and its best score."""
     short_loops()
-    plot, optima = planting
+    tiling, optima = planting
     for e in range(work.start, work.stop):
         episode, command = state.episodes[e], work.commands[e]
         draws = command == RESET or (command >= 0 and episode.done)
         if draws or command < OBSERVE:
             seed = drawn_seed(episode.stream + GOLDEN) if draws else episode.design_seed
-            area, hpwl = plant(seed, plot, scratch.source)
+            area, hpwl = plant(seed, tiling, scratch.source)
             prepare(rules, state.designs, e, scratch)
             r_area = area_term(1.0, area, area, rules.x.length * rules.y.length)
             optima[e] = total_score(0, hpwl * rules.inverse_scale, r_area)
 
 
-def make_plot(macros: int) -> Plot:
+def make_tiling(macros: int) -> Tiling:
     side = EXPERT.side_for(macros)
-    return Plot(
+    return Tiling(
         stream=np.zeros(1, np.uint64),
         pieces=np.zeros((macros, 4), np.int64),
         turned=np.zeros(macros, np.int64),
@@ -65,17 +65,17 @@ def make_plot(macros: int) -> Plot:
 
 
 @kernel
-def _plant_one(seed: np.uint64, plot: Plot, macros: Array, nets: Array, links: Array) -> None:
-    plant(seed, plot, Source(macros, nets, links))
+def _plant_one(seed: np.uint64, tiling: Tiling, macros: Array, nets: Array, links: Array) -> None:
+    plant(seed, tiling, Source(macros, nets, links))
 
 
 @lru_cache(maxsize=2)
 def planted(name: str, seed: int, count: int) -> Placement:
     """The solution, and with it the design, that an environment draws for this seed."""
-    plot, (pairs, triples) = make_plot(count), net_counts(count)
+    tiling, (pairs, triples) = make_tiling(count), net_counts(count)
     macros, nets = np.zeros(count, MACRO), np.zeros(pairs + triples, NET)
     links = np.zeros(2 * pairs + 3 * triples, LINK)
-    arguments = np.uint64(seed), plot, macros, nets, links
+    arguments = np.uint64(seed), tiling, macros, nets, links
     draw = compile_entry(_plant_one, arguments) if count >= FEWEST_TO_COMPILE else _plant_one
     with np.errstate(over="ignore"):
         draw(*arguments)
@@ -86,13 +86,13 @@ def planted(name: str, seed: int, count: int) -> Placement:
     wires = nets[["first", "stop", "weight"]].tolist()
     design = Design(
         name,
-        Die(*plot.owner.shape),
+        Die(*tiling.owner.shape),
         tuple(Macro(macro, *shape) for macro, shape in sizes),
         tuple(Net(tuple(pins[first:stop]), weight) for first, stop, weight in wires),
         pitch=1,
         generated=True,
     )
-    rows = zip(names, plot.pieces[:, :2].tolist(), plot.turned.tolist(), strict=True)
+    rows = zip(names, tiling.pieces[:, :2].tolist(), tiling.turned.tolist(), strict=True)
     return Placement(
         design, {macro: Position(x, y, "NW"[turned]) for macro, (x, y), turned in rows}
     )
