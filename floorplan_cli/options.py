@@ -7,15 +7,18 @@ from typer import Argument, Option
 
 from floorplan_env.errors import InputError
 from floorplan_env.measures import OBJECTIVES
+from floorplan_env.model.tiers import TIERS
 
-DESIGN, _ENVIRONMENT = "Design", "Environment"
+DESIGN = "Design"
+_ENVIRONMENT = "Environment"
+TIER_NAMES = ", ".join(TIERS)
 
 DesignName = Annotated[
     str,
     Argument(
         metavar="DESIGN",
         help="A .def, .pb.txt, .aux, .json, .blocks, .hardblocks, .softblocks or .block file; a "
-        "reference task (easy, medium, hard, expert); a generated design such as hard:7 or "
+        f"reference task ({TIER_NAMES}); a generated design such as hard:7 or "
         "soc:7; or a catalogue name such as gsrc:n100.",
     ),
 ]
@@ -23,7 +26,7 @@ TaskName = Annotated[
     str,
     Argument(
         metavar="TASK",
-        help="easy, medium, hard, expert or soc, for a new design each episode; or any one design.",
+        help=f"{TIER_NAMES} or soc, for a new design each episode; or any one design.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else.")]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from floorplan_cli.options import AgentName, Grid, Json, Order, Orientations
+from floorplan_cli.options import TIER_NAMES, AgentName, Grid, Json, Order, Orientations
 from floorplan_cli.output import print_fields, running_agent, tell
 from floorplan_cli.shaping import shaped
 from floorplan_cli.speed import report_measures
@@ -16,6 +16,7 @@ from floorplan_env.errors import InputError
 from floorplan_env.files import as_path
 from floorplan_env.limits import number, whole
 from floorplan_env.loading import Shaping
+from floorplan_env.model.tiers import DEFAULT_TIER
 
 if TYPE_CHECKING:
     from floorplan_env.game.game import Adviser, Game, Move
@@ -30,10 +31,10 @@ def play(
         str,
         Argument(
             metavar="[DESIGN]",
-            help="A tier (easy, medium, hard, expert), a generated design such as hard:7, a "
+            help=f"A tier ({TIER_NAMES}), a generated design such as hard:7, a "
             "catalogue name, a design's file, or a saved game.",
         ),
-    ] = "easy",
+    ] = DEFAULT_TIER,
     agent: AgentName = "anneal",
     seconds: Annotated[float, Option(help="A placer's time whenever it is asked.")] = 1.0,
     replay: Annotated[
@@ -49,7 +50,8 @@ def play(
     from floorplan_env.play.session import Session
     from floorplan_env.play.shelf import Request, is_saved_game
 
-    seconds, folder = number("seconds", seconds, 0.001), as_path(saves)
+    seconds = number("seconds", seconds, 0.001)
+    folder = as_path(saves)
     if replay and not is_saved_game(source):
         raise InputError(f"{source}: not a saved game; give one, or leave out --replay")
     if folder.is_file():

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from floorplan_cli.options import Json
+from floorplan_cli.options import TIER_NAMES, Json
 from floorplan_cli.output import Bar, running_agent, tell
 from floorplan_cli.speed import report_measures
 from floorplan_env.errors import InputError, check_choice, needs_extra
@@ -52,7 +52,7 @@ def serve(
 
 
 def bench_serve(
-    tier: Annotated[str, Option(help="The tier to play.")] = "hard",
+    tier: Annotated[str, Option(help=f"The tier to play: {TIER_NAMES}.")] = "hard",
     clients: Annotated[int, Option(help="How many play at once.")] = Settings.clients,
     rounds: Annotated[int, Option(help="Turns for each kind of design.")] = 5,
     seconds: Annotated[float, Option(help="The length of a turn.")] = 3,

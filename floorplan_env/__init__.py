@@ -1,7 +1,8 @@
 """Gymnasium environments for macro placement, with their designs, files and grader.
 
-Importing the package registers `Floorplan/Easy-v0`, `Medium-v0`, `Hard-v0`, `Expert-v0` and
-`Design-v0`. The names below, and those of `sb3` and `drawing`, are public; the rest is internal.
+Importing the package registers an id for each tier, such as `Floorplan/Easy-v0`, and
+`Floorplan/Design-v0` for any design. The names below, and those of `sb3` and `drawing`, are
+public; the rest is internal.
 """
 
 from floorplan_env.cells import place_clusters

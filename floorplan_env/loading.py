@@ -239,10 +239,10 @@ def _of_tier(tier: Tier | PlantedTier, source: str) -> Design:
         name, seed, macros = tier.parse(source)
         from floorplan_env.kernels.planted import planted
 
-        return planted(name, seed, macros).design
+        return planted(name, seed, macros, tier.side_for(macros)).design
     _, colon, word = source.partition(":")
     if not colon:
-        return tier.reference()
+        return tier.reference
     seed = parse_seed(source, word)
     from floorplan_env.kernels.generator import generated_design
 

@@ -35,7 +35,7 @@ class Optima:
         global _kernel
         if rules.varies:
             if work.start not in self._tilings:
-                self._tilings[work.start] = make_tiling(len(scratch.source.macros))
+                self._tilings[work.start] = make_tiling(len(scratch.source.macros), rules.x.cells)
             arguments = rules, state, scratch, (self._tilings[work.start], self._scores), work
             _kernel = _kernel or compile_entry(renew, arguments)
             _kernel(*arguments)

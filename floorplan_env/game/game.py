@@ -36,7 +36,7 @@ class Played(NamedTuple):
 
 
 class Parts(NamedTuple):
-    """The running score: 0.5 r_overlap + viability x (0.25 r_hpwl + 0.25 r_area)."""
+    """The running score, its terms as `model.score` weighs them, and what they measure."""
 
     score: float
     r_overlap: float

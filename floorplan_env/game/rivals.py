@@ -4,17 +4,16 @@ from floorplan_env.game.game import Adviser, Game
 from floorplan_env.grader import grade
 from floorplan_env.loading import is_of_a_tier
 from floorplan_env.model.design import Design
+from floorplan_env.model.tiers import TIERS, Tier
 from floorplan_env.planted import planted_placement
-
-# Of the reference tasks. The exact solver proves the first two optimal.
-BEST_KNOWN = {"easy": 0.945125, "medium": 0.907202, "hard": 0.891870}
 
 
 def best_known(design: Design) -> float | None:
-    """A reference task's record, or an Expert design's optimum. No other design has one."""
+    """A reference task's record, or a planted design's optimum. No other design has one."""
     if planted := planted_placement(design):
         return grade(planted.design, planted).score
-    return BEST_KNOWN.get(design.name) if is_of_a_tier(design) else None
+    tier = TIERS.get(design.name)
+    return tier.best_known if isinstance(tier, Tier) and is_of_a_tier(design) else None
 
 
 def score_of(adviser: Adviser, game: Game) -> float:

@@ -12,6 +12,7 @@ from floorplan_env.game.record import document_of
 from floorplan_env.loading import tier_of
 from floorplan_env.model.orientation import is_turned, oriented
 from floorplan_env.model.parts import Pin
+from floorplan_env.model.score import AREA_WEIGHT, HPWL_WEIGHT, OVERLAP_WEIGHT
 from floorplan_env.model.tiers import natural
 
 CLIENT = "client"
@@ -23,8 +24,9 @@ RULES = (
     "gives the cell of the module's lower-left corner: (0, 0) is the canvas's lower-left cell, and "
     "y points up. Rotating swaps its width and height. Modules may touch, but an overlap costs "
     "most of the score, and a module that reaches off the canvas is pulled back onto it. With no "
-    "overlap the score is 0.5, plus up to 0.25 for short wires between the modules that share a "
-    "net, plus up to 0.25 for a small, full rectangle from (0, 0) around all modules. "
+    f"overlap the score is {OVERLAP_WEIGHT}, plus up to {HPWL_WEIGHT} for short wires between the "
+    f"modules that share a net, plus up to {AREA_WEIGHT} for a small, full rectangle from (0, 0) "
+    "around all modules. "
     'Reply with one JSON object, such as {"x": 4, "y": 0, "rotate": false}.'
 )
 

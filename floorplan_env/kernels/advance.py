@@ -27,10 +27,8 @@ def advance(rules: Rules, state: State, scratch: Scratch, out: Output, work: Wor
     """Carry out each environment's command, and write its observation."""
     short_loops()
     for first in range(work.start, work.stop, BLOCK):
-        start, stop = (
-            max(0, first),
-            min(first + BLOCK, work.stop),
-        )  # `max` rules out negative indices
+        start = max(0, first)  # which tells the compiler that no index is negative
+        stop = min(first + BLOCK, work.stop)
         for e in range(start, stop):
             if e + 1 < work.stop:
                 _fetch_ahead(state, e + 1, design_row(rules, e + 1))
@@ -41,7 +39,9 @@ def advance(rules: Rules, state: State, scratch: Scratch, out: Output, work: Wor
 @kernel
 def _carry_out(rules: Rules, state: State, scratch: Scratch, e: int, command: int) -> None:
     short_loops()
-    episode, d, generated = state.episodes[e], design_row(rules, e), rules.size_ranges.size > 0
+    episode = state.episodes[e]
+    d = design_row(rules, e)
+    generated = rules.size_ranges.size > 0
     if command >= 0 and episode.done:
         command = RESET
     stop = signed(episode.cursor) + (command >= 0)

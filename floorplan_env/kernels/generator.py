@@ -1,7 +1,6 @@
 """Generated designs, from SplitMix64 in integers, so that a seed means the same everywhere."""
 
 from itertools import accumulate, pairwise
-from string import ascii_uppercase
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,7 +10,7 @@ from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Array, Record, Source
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model.design import Design
-from floorplan_env.model.tiers import Tier
+from floorplan_env.model.tiers import Tier, macro_name
 
 U = np.uint64
 GOLDEN = U(0x9E3779B97F4A7C15)
@@ -49,13 +48,15 @@ def generate(seed: np.uint64, size_ranges: Array, source: Source) -> None:
     short_loops()
     macros, nets, links = source
     count = len(macros)
+    least_width, most_width = size_ranges[0], size_ranges[1]
+    least_height, most_height = size_ranges[2], size_ranges[3]
     state = mix(mix(seed) + U(count))
     for m in range(count):
-        state, width = below(state, size_ranges[1] - size_ranges[0] + 1)
-        state, height = below(state, size_ranges[3] - size_ranges[2] + 1)
+        state, width = below(state, most_width - least_width + 1)
+        state, height = below(state, most_height - least_height + 1)
         macro = macros[m]
-        macro.width = size_ranges[0] + width
-        macro.height = size_ranges[2] + height
+        macro.width = least_width + width
+        macro.height = least_height + height
         macro.area = macro.width * macro.height
         macro.links = 1
 
@@ -67,14 +68,13 @@ def generate(seed: np.uint64, size_ranges: Array, source: Source) -> None:
 
     for n in range(len(nets)):
         first, stop = nets[n].first, nets[n].stop
-        members = 0  # a bit for each macro on the net
-        for i in range(first, stop):
-            members |= 1 << signed(links[i].macro)
         for i in range(first, stop):
             while links[i].macro == count:
                 state, candidate = below(state, count)
-                if not (members >> candidate) & 1:
-                    members |= 1 << candidate
+                is_on_net = False
+                for k in range(first, stop):
+                    is_on_net |= links[k].macro == candidate
+                if not is_on_net:
                     links[i].macro = candidate
                     macros[candidate].links += 1
 
@@ -91,14 +91,14 @@ def generated_design(tier: Tier, seed: int) -> Design:
 
     Plain objects stand in for records, whose fields Python reads slowly.
     """
-    reference = tier.reference()
+    reference = tier.reference
     ends = [0, *accumulate(len(net.pins) for net in reference.nets)]
     macros: Any = [SimpleNamespace() for _ in reference.macros]
     nets: Any = [SimpleNamespace(first=first, stop=stop) for first, stop in pairwise(ends)]
     links: Any = [SimpleNamespace(macro=0) for _ in range(ends[-1])]
     with np.errstate(over="ignore"):
         generate(U(seed), size_ranges_of(reference), Source(macros, nets, links))
-    names = [ascii_uppercase[link.macro] for link in links]
+    names = [macro_name(link.macro) for link in links]
     return tier.design(
         f"{tier.name}:{seed}",
         ((float(macro.width), float(macro.height)) for macro in macros),

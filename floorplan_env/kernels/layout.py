@@ -4,6 +4,9 @@ A *slot* is a macro's place in the placing order, fixed macros first. A *link* j
 macro, and holds the box around that macro's pins on it. A *plane* is a grid with a bit for each
 cell: word k of row y is at `k * stride + y`, so that a vector holds the same word of eight rows.
 
+In every kernel, `e` is an environment, `d` the row of its design in `Designs`, `s` a slot, `m` a
+macro, `n` a net and `o` an orientation's place among those that the actions offer.
+
 Indices are unsigned, which spares every access Numba's test for a negative one.
 """
 
@@ -73,7 +76,7 @@ class Rules(NamedTuple):
     bounds: Array  # by macro, then orientation code; empty without halos and fences
     keep_outs: Array
     varies: bool  # whether each environment has a design of its own
-    size_ranges: Array  # for the designs that `advance` generates; else empty
+    size_ranges: Array  # of the macros, if `advance` generates the designs; else empty
 
 
 class Source(NamedTuple):
@@ -119,7 +122,7 @@ class Scratch(NamedTuple):
 
 
 class Tiling(NamedTuple):
-    """Working memory of the Expert tier's generator. Each thread has its own."""
+    """Working memory of the planted tiers' generator. Each thread has its own."""
 
     stream: Array  # the random state
     pieces: Array  # the planted outline of each macro
@@ -145,7 +148,7 @@ class Output(NamedTuple):
     pin_offsets: Array
     candidates: Array  # `candidates.propose` writes these two
     candidate_actions: Array
-    density: Array  # and `envs.finisher` these two
+    density: Array  # and a stage in `envs` these two
     congestion: Array
 
 

@@ -1,4 +1,4 @@
-"""The Expert tier's designs: laid out for a batch of episodes, or as one `Design`."""
+"""A planted tier's designs: laid out for a batch of episodes, or as one `Design`."""
 
 from functools import lru_cache
 
@@ -27,7 +27,6 @@ from floorplan_env.kernels.transition import area_term, total_score
 from floorplan_env.model.design import Design
 from floorplan_env.model.parts import Die, Macro, Net, Pin, Position
 from floorplan_env.model.placement import Placement
-from floorplan_env.model.tiers import EXPERT
 
 FEWEST_TO_COMPILE = 2_000  # macros; Python draws fewer in less time than the kernel takes to load
 
@@ -50,8 +49,7 @@ def renew(
             optima[e] = total_score(0, hpwl * rules.inverse_scale, r_area)
 
 
-def make_tiling(macros: int) -> Tiling:
-    side = EXPERT.side_for(macros)
+def make_tiling(macros: int, side: int) -> Tiling:
     return Tiling(
         stream=np.zeros(1, np.uint64),
         pieces=np.zeros((macros, 4), np.int64),
@@ -70,10 +68,12 @@ def _plant_one(seed: np.uint64, tiling: Tiling, macros: Array, nets: Array, link
 
 
 @lru_cache(maxsize=2)
-def planted(name: str, seed: int, count: int) -> Placement:
+def planted(name: str, seed: int, count: int, side: int) -> Placement:
     """The solution, and with it the design, that an environment draws for this seed."""
-    tiling, (pairs, triples) = make_tiling(count), net_counts(count)
-    macros, nets = np.zeros(count, MACRO), np.zeros(pairs + triples, NET)
+    tiling = make_tiling(count, side)
+    pairs, triples = net_counts(count)
+    macros = np.zeros(count, MACRO)
+    nets = np.zeros(pairs + triples, NET)
     links = np.zeros(2 * pairs + 3 * triples, LINK)
     arguments = np.uint64(seed), tiling, macros, nets, links
     draw = compile_entry(_plant_one, arguments) if count >= FEWEST_TO_COMPILE else _plant_one

@@ -11,6 +11,7 @@ from floorplan_env.kernels.wires import connect, oriented_size
 from floorplan_env.model import score
 
 area_term = kernel(score.area_term)
+hpwl_scale = kernel(score.hpwl_scale)
 kernel(score.score_terms)
 total_score = kernel(score.total_score)
 

@@ -4,6 +4,12 @@ from typing import NamedTuple
 
 import pygame
 
+from floorplan_env.model.tiers import TIERS
+
+# The tiers in lines of four, as the panel and the help show them. The first nine have a digit key.
+TIER_LINES = [list(TIERS)[first : first + 4] for first in range(0, len(TIERS), 4)]
+TIER_KEYS = dict(zip(TIERS, "123456789", strict=False))
+
 
 class Binding(NamedTuple):
     shown: str
@@ -20,6 +26,12 @@ def _all(names: str, command: str) -> dict[str, str]:
 
 def _arrows(modifier: str, verb: str) -> dict[str, str]:
     return {modifier + arrow: f"{verb} {arrow}" for arrow in ARROWS}
+
+
+def _open_tiers(line: list[str]) -> Binding:
+    tiers = {TIER_KEYS[tier]: tier for tier in line if tier in TIER_KEYS}
+    commands = {key: f"open {tier}" for key, tier in tiers.items()}
+    return Binding(", ".join(tiers), ", ".join(tiers.values()).title(), commands)
 
 
 GROUPS = {
@@ -47,11 +59,7 @@ GROUPS = {
         Binding("0", "fit the die to the window", {"0": "fit"}),
     ],
     "Games": [
-        Binding(
-            "1, 2, 3, 4",
-            "Easy, Medium, Hard, Expert",
-            {"1": "open easy", "2": "open medium", "3": "open hard", "4": "open expert"},
-        ),
+        *(_open_tiers(line) for line in TIER_LINES if line[0] in TIER_KEYS),
         Binding("N, B", "the next seed, the one before", {"n": "next", "b": "previous"}),
         Binding("O", "open a design or a saved game", _all("o ctrl+o", "ask")),
         Binding("S", "save", _all("s ctrl+s", "save")),

@@ -4,9 +4,10 @@ import pygame
 
 from floorplan_env.drawing import palette
 from floorplan_env.drawing.shapes import Colour
+from floorplan_env.model.score import AREA_WEIGHT, HPWL_WEIGHT, OVERLAP_WEIGHT
 from floorplan_env.play import pen
 from floorplan_env.play.board import HEAT
-from floorplan_env.play.keys import GROUPS
+from floorplan_env.play.keys import GROUPS, TIER_LINES
 from floorplan_env.play.session import Message
 from floorplan_env.play.widgets import Button, Sheet
 
@@ -15,9 +16,9 @@ VEIL = palette.INK._replace(alpha=130)
 ALARM = Colour(254, 236, 235)
 
 RULES = (
-    "Place every macro, in the order of the queue. Half the score is for having no violation, a "
-    "quarter for short wires, and a quarter for a small, full rectangle from the lower-left "
-    "corner. Any violation cuts those two quarters to a tenth."
+    f"Place every macro, in the order of the queue. {OVERLAP_WEIGHT:.0%} of the score is for "
+    f"having no violation, {HPWL_WEIGHT:.0%} for short wires, and {AREA_WEIGHT:.0%} for a small, "
+    "full rectangle from the lower-left corner. Any violation takes away most of those last two."
 )
 
 
@@ -81,7 +82,7 @@ def _paragraph(sheet: Sheet, room: pygame.Rect, text: str, colour: Colour = pale
 
 
 def draw_help(sheet: Sheet) -> None:
-    room = _dialog(sheet, 820, 548, "How to play")
+    room = _dialog(sheet, 820, 523 + 25 * len(TIER_LINES), "How to play")
     surface, unit = sheet.surface, sheet.unit
     _paragraph(sheet, room, RULES)
     groups = list(GROUPS.items())

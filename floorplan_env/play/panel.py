@@ -8,13 +8,20 @@ from floorplan_env.drawing import palette
 from floorplan_env.drawing.shapes import Box, Colour, Rect
 from floorplan_env.drawing.status import figure
 from floorplan_env.loading import is_named, tier_of
+from floorplan_env.model.score import AREA_WEIGHT, HPWL_WEIGHT, OVERLAP_WEIGHT
 from floorplan_env.model.tiers import TIERS
 from floorplan_env.play import pen
+from floorplan_env.play.keys import TIER_LINES
 from floorplan_env.play.session import BEST_KNOWN, Session
 from floorplan_env.play.widgets import Button, Sheet
 
-WIDTH, HEIGHT = 330, 740  # in units; the height is the least that holds everything
-_MARGIN, _BUTTONS, _QUEUE_ROW = 18, 160, 30
+# Lengths are in units, which `Sheet.unit` turns into pixels.
+_MARGIN = 18
+_BUTTON_ROW = 36
+_QUEUE_ROW = 30
+_BUTTONS = 160  # the height of those at the foot
+WIDTH = 330
+HEIGHT = 704 + _BUTTON_ROW * len(TIER_LINES)  # the least that holds everything
 
 
 def _some(count: int, what: str) -> str:
@@ -70,7 +77,7 @@ class Panel:
 
     def _row(self, *buttons: Button) -> None:
         self._sheet.row(self._left, self._y, self._width, buttons)
-        self._down(36)
+        self._down(_BUTTON_ROW)
 
     def _bar(self, share: float, colour: Colour) -> None:
         for part, fill in ((1.0, palette.GRID), (share, colour)):
@@ -86,8 +93,10 @@ class Panel:
         facts = f"{_some(len(design.macros), 'macro')} · {_some(len(design.nets), 'net')} · {die}"
         self._line(facts, size=13, colour=palette.MUTED)
         self._down(18)
-        tier, seeded = tier_of(design.name), is_named(design.name)
-        self._row(*(Button(n.title(), f"open {n}", lit=t is tier) for n, t in TIERS.items()))
+        tier = tier_of(design.name)
+        for line in TIER_LINES:
+            self._row(*(Button(n.title(), f"open {n}", lit=TIERS[n] is tier) for n in line))
+        seeded = is_named(design.name)
         self._row(
             Button("Seed -", "previous", "B", enabled=seeded),
             Button("Seed +", "next", "N", enabled=seeded),
@@ -106,9 +115,9 @@ class Panel:
         self._line(f"{parts.score:.4f}", size=36, colour=ink, bold=True)
         self._down(34)
         for name, fact, share, weight, viability in (
-            ("No overlap", "", parts.r_overlap, 0.5, 1.0),
-            ("Wirelength", figure(parts.hpwl), parts.r_hpwl, 0.25, parts.viability),
-            ("Area", figure(parts.area), parts.r_area, 0.25, parts.viability),
+            ("No overlap", "", parts.r_overlap, OVERLAP_WEIGHT, 1.0),
+            ("Wirelength", figure(parts.hpwl), parts.r_hpwl, HPWL_WEIGHT, parts.viability),
+            ("Area", figure(parts.area), parts.r_area, AREA_WEIGHT, parts.viability),
         ):
             words = self._line(name, f"{share * weight * viability:.4f} of {weight:.2f}")
             at = words.right + 7 * self._unit, self._y

@@ -14,7 +14,7 @@ from floorplan_env.game.rivals import best_known, score_of
 from floorplan_env.limits import MAX_SEED
 from floorplan_env.loading import is_named
 from floorplan_env.model.geometry import Floats
-from floorplan_env.model.tiers import natural
+from floorplan_env.model.tiers import TIERS, Tier, natural
 from floorplan_env.play import aim
 from floorplan_env.play.jobs import Job, stop_if_cancelled
 from floorplan_env.play.shelf import Opened, Request, Saves
@@ -219,11 +219,12 @@ class Session:
 
     def shift_seed(self, by: int) -> None:
         """The reference task comes before seed 0, except where it is seed 0."""
-        family, *numbers = (name := self.game.design.name).split(":")
+        name = self.game.design.name
+        family, *numbers = name.split(":")
         if not is_named(name):
-            self.message = Message(f"{name} has no seeds. 1 to 4 choose a tier.")
+            self.message = Message(f"{name} has no seeds. 1 to {min(len(TIERS), 9)} choose a tier.")
             return
-        first = 0 if family in ("expert", "soc") else -1
+        first = -1 if isinstance(TIERS.get(family), Tier) else 0
         seed = (natural(numbers[0]) if numbers else first) + by
         if not first <= seed <= MAX_SEED:
             self.message = Message("There is no further seed this way.")

@@ -6,10 +6,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import jinja2
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from openenv.core.env_server import HTTPEnvServer, JsonRpcErrorCode, JsonRpcResponse
 from openenv.core.env_server.serialization import serialize_observation
@@ -19,7 +20,8 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from floorplan_env.game.game import Adviser, Game
 from floorplan_env.game.rivals import best_known, score_of
 from floorplan_env.loading import load_design
-from floorplan_env.model.tiers import TIERS
+from floorplan_env.model import score
+from floorplan_env.model.tiers import DEFAULT_TIER, TIERS
 from floorplan_env.server.connections import bounded_protocols
 from floorplan_env.server.environment import NAME, FloorplanEnvironment
 from floorplan_env.server.guard import Guard
@@ -36,6 +38,7 @@ from floorplan_env.server.sessions import Sessions
 from floorplan_env.server.settings import MAX_MESSAGE_BYTES, Settings
 
 PAGE = Path(__file__).with_name("page")
+TEMPLATE = Path(__file__).with_name("index.html.jinja")
 PROTOCOL_VERSION = "1.0.0"  # of OpenEnv, which reads it from /openapi.json
 # Its /mcp hands out places that nobody holds, its /reset takes true for a seed, and its task routes
 # have nothing to list.
@@ -108,11 +111,34 @@ def _add_page(app: FastAPI, greedy: Adviser) -> None:
         name = task if seed is None else f"{task}:{seed}"
         return await asyncio.wrap_future(worker.submit(scores, name))
 
+    html = _page_html()
+
     @app.get("/", include_in_schema=False)
-    async def page() -> FileResponse:
-        return FileResponse(PAGE / "index.html")
+    @app.get("/page/index.html", include_in_schema=False)
+    async def page() -> HTMLResponse:
+        return HTMLResponse(html)
 
     app.mount("/page", StaticFiles(directory=PAGE, check_dir=False))
+
+
+def _page_html() -> str:
+    """The page, with a button for each tier and the constants with which it forecasts scores."""
+    r_overlap, _, viability = score.score_terms(violations=1, scaled_hpwl=0.0)
+    weights = {
+        "overlap": score.OVERLAP_WEIGHT,
+        "hpwl": score.HPWL_WEIGHT,
+        "area": score.AREA_WEIGHT,
+        "placed": score.PLACED_WEIGHT,
+        "packing": score.PACKING_WEIGHT,
+        "compactness": score.COMPACTNESS_WEIGHT,
+        "violation": 1 - r_overlap,
+        "illegalViability": viability,
+        "hpwlScale": score.hpwl_scale(die_width=1, die_height=0, total_weight=1),
+    }
+    text = TEMPLATE.read_text("utf-8")
+    templates = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    template = templates.from_string(text)
+    return template.render(tiers=TIERS, default_tier=DEFAULT_TIER, weights=weights)
 
 
 def make_server(settings: Settings, greedy: Adviser) -> uvicorn.Server:

@@ -4,7 +4,7 @@ That one takes 3.0 and "3" for 3, and 1 for true, so its clients may send them.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from openenv.core.env_server import Action, Observation, State
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
@@ -14,21 +14,28 @@ from pydantic_core import PydanticKnownError
 from floorplan_env.errors import InputError
 from floorplan_env.game.game import Move
 from floorplan_env.limits import MAX_SEED
+from floorplan_env.model.tiers import DEFAULT_TIER, TIERS
 
 
-def _task(value: Any) -> Any:
-    return "easy" if value is None else value.lower() if isinstance(value, str) else value
+def _lower_case_or_default(value: Any) -> Any:
+    if value is None:
+        return DEFAULT_TIER
+    return value.lower() if isinstance(value, str) else value
 
 
-def _no_truth(value: Any) -> Any:
+def _refuse_bool(value: Any) -> Any:
     if isinstance(value, bool):
         raise PydanticKnownError("int_type")
     return value
 
 
-Task = Annotated[Literal["easy", "medium", "hard", "expert"], BeforeValidator(_task)]
-Seed = Annotated[int, Field(ge=0, le=MAX_SEED), BeforeValidator(_no_truth)]
-Cell = Annotated[int, BeforeValidator(_no_truth)]
+if TYPE_CHECKING:
+    TierName = str
+else:
+    TierName = Literal[*TIERS]
+Task = Annotated[TierName, BeforeValidator(_lower_case_or_default)]
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED), BeforeValidator(_refuse_bool)]
+Cell = Annotated[int, BeforeValidator(_refuse_bool)]
 
 
 class _Closed(BaseModel):
@@ -36,7 +43,7 @@ class _Closed(BaseModel):
 
 
 class Reset(_Closed):
-    task: Task = "easy"
+    task: Task = DEFAULT_TIER
     seed: Seed | None = None
     episode_id: str | None = Field(default=None, max_length=255)
 
@@ -78,7 +85,7 @@ class FloorplanObservation(Observation):
 
 
 class FloorplanState(State):
-    task_name: str = "easy"
+    task_name: str = DEFAULT_TIER
     placed_count: int = 0
     total_overlap_count: int = 0
     current_bounding_area: float = 0.0

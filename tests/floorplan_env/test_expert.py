@@ -12,7 +12,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import floorplan_env as fe
-from floorplan_env.kernels import expert
+from floorplan_env.kernels import planted as generator
 from floorplan_env.planted import planted_placement
 from support import naive
 from support.designs import ALL_KEYS, assert_same, legal_actions
@@ -238,10 +238,10 @@ def test_any_other_design_has_none():
 
 
 def test_a_large_design_is_the_same_compiled_and_uncompiled(monkeypatch):
-    draw = expert.planted.__wrapped__
-    uncompiled = draw("large", 7, 300)
-    monkeypatch.setattr(expert, "FEWEST_TO_COMPILE", 300)
-    assert draw("large", 7, 300) == uncompiled
+    draw = generator.planted.__wrapped__
+    uncompiled = draw("large", 7, 300, 195)
+    monkeypatch.setattr(generator, "FEWEST_TO_COMPILE", 300)
+    assert draw("large", 7, 300, 195) == uncompiled
 
 
 def test_names():

@@ -19,6 +19,7 @@ from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Array, Rules, State
 from floorplan_env.kernels.planes import U
 from floorplan_env.kernels.simd import LANES, load, maximum, minimum, short_loops, store
+from floorplan_env.kernels.transition import hpwl_scale
 from floorplan_env.kernels.wires import oriented_size
 
 
@@ -32,7 +33,7 @@ def describe(
     per_unit, per_side = 1 / outlook.unit, 1 / outlook.side
     per_x, per_y, cell = 1 / rules.x.length, 1 / rules.y.length, rules.cell * per_unit
     # Times this, a net weight over the scale is in net weights for each macro.
-    per_weight = 0.4 * (rules.x.length + rules.y.length) * macros
+    per_weight = hpwl_scale(rules.x.length, rules.y.length, macros)
     reach = max(1, min(FARTHEST, int(1 / cell + 0.5)))
     narrow = min(reach, math.ceil(min(outlook.narrowest / rules.cell - 1e-6, FARTHEST)))
     pulled = per_unit * (outlook.pull > 0)

@@ -14,6 +14,7 @@ from floorplan_env.kernels.planes import FULL, U, find_legal
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.kernels.transition import count_violations, outcome
 from floorplan_env.kernels.wires import hint_terms, oriented_size
+from floorplan_env.model.score import HPWL_WEIGHT
 
 
 @kernel
@@ -27,7 +28,8 @@ def select(
     footprints = state.designs.footprints[d, episode.cursor]
     slots = state.moves.shape[1]
     find_legal(rules, state, e, d, scratch)
-    spring, price = outlook.pull * rules.inverse_scale, 0.25 if rules.scores else 1.0
+    spring = outlook.pull * rules.inverse_scale
+    hpwl_weight = HPWL_WEIGHT if rules.scores else 1.0
 
     count = 0
     for o in range(len(rules.orientations)):
@@ -57,7 +59,7 @@ def select(
                         rules, episode, slots, slot.area, x + width, y + height, hint, violations
                     )
                     away = abs(x + width / 2 - outlook.x) + abs(y + height / 2 - outlook.y)
-                    merit = reward - price * spring * away
+                    merit = reward - hpwl_weight * spring * away
                     if count == LENGTH and merit <= entries[LENGTH - 1].merit:
                         continue
                     count = min(count + 1, LENGTH)

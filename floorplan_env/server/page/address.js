@@ -1,9 +1,12 @@
 // The address names the design.
 
+export const DEFAULT_TIER = document.body.dataset.defaultTier;
+
 /** A task and a seed, both text. The seed of a reference task is empty. */
 export function chosen() {
   const query = new URLSearchParams(location.search);
-  return { task: (query.get("task") || "easy").toLowerCase(), seed: query.get("seed") ?? "" };
+  const task = query.get("task") || DEFAULT_TIER;
+  return { task: task.toLowerCase(), seed: query.get("seed") ?? "" };
 }
 
 /** The same text for every spelling of a design. */

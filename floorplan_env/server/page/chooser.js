@@ -1,6 +1,6 @@
 // The tier, the seed and the link to them.
 
-import { chosen } from "./address.js";
+import { DEFAULT_TIER, chosen } from "./address.js";
 import { byId, write } from "./dom.js";
 
 const tiers = document.querySelectorAll("[data-task]");
@@ -9,7 +9,7 @@ const tiers = document.querySelectorAll("[data-task]");
 export function listenToChooser(choose) {
   const seed = byId("seed");
   const task = () =>
-    document.querySelector("[data-task][aria-pressed=true]")?.dataset.task ?? "easy";
+    document.querySelector("[data-task][aria-pressed=true]")?.dataset.task ?? DEFAULT_TIER;
   const play = (choice) => {
     choose(choice);
     byId("board").focus();

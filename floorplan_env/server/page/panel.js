@@ -1,7 +1,7 @@
 // Everything in words and figures during a game: the score, the queue and the ghost's caption.
 
 import { byId, counted, fill, html, svg, write } from "./dom.js";
-import { wiredTo } from "./rules.js";
+import { WEIGHTS, wiredTo } from "./rules.js";
 
 /** `parts` is the server's `metadata.score`. */
 export function showScore(parts) {
@@ -10,11 +10,11 @@ export function showScore(parts) {
     [
       "overlap",
       parts.r_overlap,
-      0.5,
+      WEIGHTS.overlap,
       parts.violations ? counted(parts.violations, "pair") : "none",
     ],
-    ["wires", parts.r_hpwl, 0.25 * parts.viability, `length ${parts.hpwl}`],
-    ["area", parts.r_area, 0.25 * parts.viability, `${parts.area} cells`],
+    ["wires", parts.r_hpwl, WEIGHTS.hpwl * parts.viability, `length ${parts.hpwl}`],
+    ["area", parts.r_area, WEIGHTS.area * parts.viability, `${parts.area} cells`],
   ];
   for (const [name, term, weight, detail] of rows) {
     write(`${name}-detail`, detail);

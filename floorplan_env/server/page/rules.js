@@ -1,6 +1,9 @@
 // The grader's arithmetic for the tiers, so that the ghost and the heat map need no round trip.
 // The score on display is always the server's. Lengths are in cells, and y points up.
 
+/** The constants of model/score.py, which the server writes into the page. */
+export const WEIGHTS = JSON.parse(document.body.dataset.weights);
+
 /** What no move changes. A pin names its macro by its place in the queue. */
 export function designOf({ canvas_width: width, canvas_height: height, netlist, metadata }) {
   const places = new Map(metadata.modules.map((macro, index) => [macro.id, index]));
@@ -11,7 +14,7 @@ export function designOf({ canvas_width: width, canvas_height: height, netlist, 
       return { macro: places.get(name), dx, dy };
     }),
   }));
-  const scale = 0.4 * (width + height) * sum(nets.map((net) => net.weight));
+  const scale = WEIGHTS.hpwlScale * (width + height) * sum(nets.map((net) => net.weight));
   return { name: metadata.design, width, height, macros: metadata.modules, nets, scale };
 }
 
@@ -86,11 +89,13 @@ export function forecaster(design, placed) {
     const hpwl = otherWires + wirelength(nets, [...placed, box]);
     const { width, height } = extent([around, box]);
     const area =
-      (0.2 * (placed.length + 1)) / design.macros.length +
-      0.48 * Math.min(1, (filled + box.width * box.height) / (width * height)) +
-      0.32 * (1 - (width * height) / (design.width * design.height));
+      (WEIGHTS.placed * (placed.length + 1)) / design.macros.length +
+      WEIGHTS.packing * Math.min(1, (filled + box.width * box.height) / (width * height)) +
+      WEIGHTS.compactness * (1 - (width * height) / (design.width * design.height));
     const wires = Math.max(0, 1 - hpwl / design.scale);
-    return 0.5 * Math.max(0, 1 - violations / 2) + (violations ? 0.1 : 1) * 0.25 * (wires + area);
+    const apart = Math.max(0, 1 - violations * WEIGHTS.violation);
+    const viability = violations ? WEIGHTS.illegalViability : 1;
+    return WEIGHTS.overlap * apart + viability * (WEIGHTS.hpwl * wires + WEIGHTS.area * area);
   };
 }
 
