@@ -35,7 +35,10 @@ class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
     """The checksum comes last, where unpickling passes over it."""
 
     def _load_index(self) -> Any:
-        return super()._load_index() if read_checked(Path(self._index_path)) else {}
+        try:
+            return super()._load_index() if read_checked(Path(self._index_path)) else {}
+        except (AttributeError, ImportError):  # it names an argument's class that has since moved
+            return {}
 
     def _load_data(self, name: str) -> Any:
         return super()._load_data(name) if read_checked(Path(self._data_path(name))) else None

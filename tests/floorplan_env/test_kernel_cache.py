@@ -1,5 +1,7 @@
 """A damaged cache of compiled kernels is rebuilt."""
 
+from typing import NamedTuple
+
 import numba
 import numpy as np
 import pytest
@@ -45,3 +47,18 @@ def test_a_file_that_cannot_be_replaced_gives_a_warning(tmp_path, monkeypatch):
     path.mkdir()
     with pytest.warns(UserWarning, match="is not kept"):
         assert compiles()
+
+
+class Renamed(NamedTuple):
+    value: int
+
+
+def test_an_index_that_names_a_lost_class_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def ignore(argument):
+        pass
+
+    compile_cached(ignore, (Renamed(1),))
+    monkeypatch.delitem(globals(), "Renamed")
+    assert compile_cached(ignore, (1,))(1) is None
