@@ -115,10 +115,10 @@ class FloorplanVecEnv(VecEnv):
 
 def options_of(envs: VecEnv) -> Options | None:
     """The options of the floorplan environments in any `VecEnv`, or None if it cannot tell."""
-    if getattr(envs.unwrapped, "closed", False) or not envs.unwrapped.has_attr("_engine"):
+    if getattr(envs.unwrapped, "closed", False) or not envs.unwrapped.has_attr("options"):
         return None
-    options: Options = envs.unwrapped.get_attr("_engine", 0)[0].options
-    return options
+    options = envs.unwrapped.get_attr("options", 0)[0]
+    return options if isinstance(options, Options) else None
 
 
 def _rows(info: dict[str, Any]) -> list[dict[str, Any]]:

@@ -53,9 +53,9 @@ def _follow(env: Any, store: IntentView) -> None:
     inner = getattr(env, "unwrapped", None)
     envs: list[Any] = inner.envs if isinstance(inner, SyncVectorEnv) else [env]
     for one in envs:
-        if not hasattr(getattr(one, "unwrapped", None), "_follow"):
+        if not hasattr(getattr(one, "unwrapped", None), "follow_intent"):
             raise InputError(
                 f"{one!r:.60} is no Floorplan environment of this process; "
                 "for an AsyncVectorEnv, wrap each of its environments"
             )
-        one.unwrapped._follow(store.intent)
+        one.unwrapped.follow_intent(store.intent)

@@ -11,18 +11,14 @@ import numpy as np
 
 from floorplan_env.cells.placer import cluster_positions
 from floorplan_env.envs import spaces, tables
-from floorplan_env.envs.finisher import Finisher, macros_of
 from floorplan_env.envs.grid import make_grid
 from floorplan_env.envs.memory import Plan, sizes_in_bytes
-from floorplan_env.envs.optima import Optima
 from floorplan_env.envs.options import ORIENTATION_SETS, Options
-from floorplan_env.envs.proposer import Proposer
 from floorplan_env.envs.snapshot import Snapshot
-from floorplan_env.envs.timekeeper import Timekeeper
+from floorplan_env.envs.stages import STAGES, Batch, ShortList
+from floorplan_env.envs.tables import NO_OUTPUT
 from floorplan_env.errors import EpisodeError, InputError
-from floorplan_env.kernels.advance import advance
 from floorplan_env.kernels.candidates.layout import LENGTH
-from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import (
     EPISODE,
     OBSERVE,
@@ -31,32 +27,20 @@ from floorplan_env.kernels.layout import (
     RESET,
     RESTART,
     Array,
-    Axis,
     Output,
+    Scratch,
     Work,
 )
 from floorplan_env.limits import MAX_BATCH_BYTES, MAX_SEED
 from floorplan_env.loading import load_design
 from floorplan_env.model.design import Design
+from floorplan_env.model.geometry import Geometry
 from floorplan_env.model.intent import Intent
 from floorplan_env.model.placement import Placement
-from floorplan_env.timing.unchecked import is_estimate
 
 Observation = dict[str, Array]
 
-STEP_INFO = ("clamped", "dead_end")
-FINAL_INFO = ("legal", "violations", "hpwl", "area", "score")
-TIMING_INFO = ("wns_ps", "tns_ps", "power_mw", "timing")
-ESTIMATE_INFO = {"timing_estimated": "timing", "power_estimated": "power"}
-VERDICT_INFO = ("met", "shortfall", "penalty")
-
-_FLAGS, _REALS = np.zeros(0, np.int8), np.zeros(0, np.float32)
-NO_OUTPUT = Output(*[_REALS] * len(Output._fields))._replace(
-    occupancy=_FLAGS, action_mask=_FLAGS, candidate_actions=np.zeros(0, np.int64)
-)
 _POSITIONS = {key: index for index, key in enumerate(Output._fields)}
-
-_kernel: Callable[..., None] | None = None
 
 
 def output_of(observation: Observation) -> Output:
@@ -67,8 +51,11 @@ def output_of(observation: Observation) -> Output:
     return tuple.__new__(Output, output)
 
 
-def fresh(plan: Plan) -> tuple[Observation, Output]:
-    observation = {key: np.empty(shape, dtype) for key, (shape, dtype) in plan.items()}
+def new_observation(plan: Plan) -> tuple[Observation, Output]:
+    """Arrays for an observation that nothing else refers to, and the kernel's views of them."""
+    observation = {}
+    for key, (shape, dtype) in plan.items():
+        observation[key] = np.empty(shape, dtype)
     return observation, output_of(observation)
 
 
@@ -90,74 +77,66 @@ class Engine:
     """`count` episodes under one set of options. Nothing unchecked passes from here to a kernel."""
 
     def __init__(self, options: Options, count: int = 1, threads: int = 1) -> None:
-        global _kernel
-        self.options, self.count, self.threads = options, count, threads
-        grid = make_grid(options.design, options.grid)
-        shape = len(ORIENTATION_SETS[options.orientations]), grid.y.cells, grid.x.cells
+        self.options = options
+        self.count = count
+        self.threads = threads
+        self.started = False
+        self.grid = make_grid(options.design, options.grid)
+        shape = len(ORIENTATION_SETS[options.orientations]), self.grid.y.cells, self.grid.x.cells
         every_field = spaces.fields(options, shape)
         self.fields = {key: every_field[key] for key in options.obs_keys}
 
         sizes = {key: math.prod(field.shape) for key, field in self.fields.items()}
-        self._rules = tables.make_rules(options, grid)
+        self._rules = tables.make_rules(options, self.grid)
         source = tables.make_source(options.start)
         state_plan = tables.state_plan(self._rules, source, count, sizes)
-        lists = (count if options.proposes else 0, LENGTH)
-        _check_memory(self.plan((count,)), state_plan | {"lists": (lists, np.int64)})
-        self._state, listed = tables.make_state(state_plan), np.zeros(lists, np.int64)
-        self.actions = spaces.Actions(options.action_mode, shape, listed)
-        self.episodes = {key: self._state.episodes[key] for key in EPISODE.names or ()}
+        lists_shape = (count if ShortList.is_needed(options) else 0, LENGTH)
+        _check_memory(self.plan((count,)), state_plan | {"lists": (lists_shape, np.int64)})
+        self._state = tables.make_state(state_plan)
+        short_lists = np.zeros(lists_shape, np.int64)
+        self.actions = spaces.Actions(options.action_mode, shape, short_lists)
         self.commands = np.full(count, PREPARE, np.int64)
+
+        # Each thread has its own working memory, and its share of the environments.
         bounds = np.linspace(0, count, min(threads, count) + 1).astype(int).tolist()
         self._shares = [
             (tables.make_scratch(self._rules, source), Work(self.commands, *span))
             for span in pairwise(bounds)
         ]
-        self._pool: tuple[int, ThreadPoolExecutor] | None = None
-        self._designs: dict[int, tuple[int, Design]] = {}
-        self.started = False
+        self._pool: tuple[int, ThreadPoolExecutor] | None = None  # after the id of its process
+        self._designs: dict[int, tuple[int, Design]] = {}  # by environment: a seed and its design
+        self._finished: dict[int, Geometry] = {}
 
-        scratch, first = self._shares[0][0], Work(self.commands, 0, 1)
-        arguments = self._rules, self._state, scratch, NO_OUTPUT, first
-        _kernel = _kernel or compile_entry(advance, arguments)
-        self._advance: Callable[..., None] = _kernel
-        self._extend(listed)
-        self._advance(*arguments)
+        scratch, _ = self._shares[0]
+        batch = Batch(
+            options=options,
+            size=count,
+            rules=self._rules,
+            state=self._state,
+            scratch=scratch,
+            design_of=self._design,
+            short_lists=short_lists,
+            optimal_scores=np.zeros(count),
+            finished=self._finished,
+        )
+        stages = [stage(batch) for stage in STAGES if stage.is_needed(options)]
+        self._entries = [stage.entry for stage in stages]
+        self.step_keys = tuple(key for stage in stages for key in stage.step_info)
+        self.final_keys = tuple(key for stage in stages for key in stage.final_info)
+        # An array for each field of the kernel's episodes, and for each key of `info`.
+        self.episodes = {key: self._state.episodes[key] for key in EPISODE.names or ()}
+        for stage in stages:
+            self.episodes |= stage.step_info | stage.final_info
+        self._run_share(NO_OUTPUT, scratch, Work(self.commands, 0, 1))
 
-    def _extend(self, listed: Array) -> None:
-        """Wrap `_advance` in all that the options need beyond it, and name what `info` holds."""
-        options, count = self.options, self.count
-        self.step_keys: tuple[str, ...] = STEP_INFO
-        self.final_keys: tuple[str, ...] = FINAL_INFO
-        if options.planted:
-            self._advance = optima = Optima(self._advance, options, count)
-            self.episodes["gap"] = optima.gaps
-            self.final_keys += ("gap",)
-        if options.proposes:
-            self._advance = Proposer(self._advance, listed, self.actions.numbered)
-        if options.finishes:
-            self._advance = self._finisher = Finisher(self._advance, options, count, self._design)
-        if options.objective == "proxy":
-            self.episodes["proxy"] = self._finisher.proxies
-            self.final_keys += ("proxy",)
-        if options.times:
-            finished = self._finisher.finished if options.finishes else {}
-            self._advance = keeper = Timekeeper(self._advance, options, self._state, finished)
-            self.episodes |= {key: keeper.results[key] for key in TIMING_INFO + VERDICT_INFO}
-            for key, figure in ESTIMATE_INFO.items():
-                self.episodes[key] = np.full(count, is_estimate(options.design, figure))
-            self.final_keys += (*TIMING_INFO, *ESTIMATE_INFO)
-        if intent := options.design.intent:
-            self.episodes["intent"] = np.full(count, intent.hash, object)
-            self.episodes["complete"] = np.full(count, intent.complete)
-            self.step_keys += ("intent",)
-            self.final_keys += (*VERDICT_INFO, "complete")
-
-    def under(self, intent: Intent) -> "Engine":
-        """This engine if it has that intent, or else one to reset in its place."""
-        if intent is (own := self.options.design.intent) or intent == own:
+    def with_intent(self, intent: Intent) -> "Engine":
+        """This engine if it has that intent, or else a new one, which needs a reset."""
+        own = self.options.design.intent
+        if intent is own or intent == own:
             return self
-        engine = Engine(self.options.under(intent), self.count, self.threads)
-        engine.episodes["stream"][:], engine.started = self.episodes["stream"], self.started
+        engine = Engine(self.options.with_intent(intent), self.count, self.threads)
+        engine.episodes["stream"][:] = self.episodes["stream"]
+        engine.started = self.started
         self.close()
         return engine
 
@@ -176,20 +155,23 @@ class Engine:
         """Carry out `commands`, which hold checked actions or the kernel's own commands."""
         if len(self._shares) == 1:
             scratch, work = self._shares[0]
-            self._advance(self._rules, self._state, scratch, output, work)
+            for entry in self._entries:  # as `_run_share` does, without the cost of a call
+                entry(self._rules, self._state, scratch, output, work)
             return
         if self._pool is None or self._pool[0] != os.getpid():  # threads do not survive a fork
             self._pool = os.getpid(), ThreadPoolExecutor(len(self._shares) - 1, "floorplan")
-        calls = [
-            (self._rules, self._state, scratch, output, work) for scratch, work in self._shares
-        ]
-        others = [self._pool[1].submit(self._advance, *call) for call in calls[1:]]
+        _, pool = self._pool
+        others = [pool.submit(self._run_share, output, *share) for share in self._shares[1:]]
         try:
-            self._advance(*calls[0])
+            self._run_share(output, *self._shares[0])
         finally:
             wait(others)
         for other in others:
             other.result()  # a user's term may have raised
+
+    def _run_share(self, output: Output, scratch: Scratch, work: Work) -> None:
+        for entry in self._entries:
+            entry(self._rules, self._state, scratch, output, work)
 
     def close(self) -> None:
         if self._pool is not None:
@@ -247,29 +229,29 @@ class Engine:
             self._designs[e] = seed, load_design(name, intent=self.options.design.intent)
         return self._designs[e][1]
 
-    @property
-    def axes(self) -> tuple[Axis, Axis]:
-        return self._rules.x, self._rules.y
-
     def slots(self, e: int) -> Array:
-        """Those of the movable macros, in the order of placing."""
+        """The kernel's rows for the movable macros, in the order of placing."""
         return self._state.designs.slots[e if self._rules.varies else 0, self._rules.fixed :]
 
     def footprints(self, e: int) -> Array:
-        """For each of `slots`: upright, then turned."""
+        """The cells that each of `slots` covers: upright, then turned."""
         return self._state.designs.footprints[e if self._rules.varies else 0, self._rules.fixed :]
 
     def placement(self, e: int) -> Placement:
-        design, clusters = self.design(e), self.options.start.clusters
+        design = self.design(e)
+        clusters = self.options.start.clusters
         if clusters and self.episodes["done"][e]:
-            clusters = cluster_positions(design, self._finisher.finished[e])
-        return Placement(design, macros_of(design, self._rules, self._state, e), clusters)
+            clusters = cluster_positions(design, self._finished[e])
+        return Placement(
+            design, tables.placed_macros(design, self._rules, self._state, e), clusters
+        )
 
     def snapshot(self, e: int) -> Snapshot:
         self.require_started()
         episode = self._state.episodes[e]
         actions = self._state.moves["action"][e, self._rules.fixed : episode["cursor"]]
-        seed, stream = int(episode["design_seed"]), int(episode["stream"])
+        seed = int(episode["design_seed"])
+        stream = int(episode["stream"])
         return Snapshot(self.options.task, seed, stream, tuple(actions.tolist()))
 
     def restore(self, snapshots: Sequence[Snapshot], output: Output) -> None:
@@ -284,8 +266,10 @@ class Engine:
                 self.options.task, self._state.moves.shape[1] - first, self.actions.cells
             )
         for e, snapshot in enumerate(snapshots):
-            episode, stop = self._state.episodes[e], first + len(snapshot.actions)
-            episode["design_seed"], episode["stream"] = snapshot.design_seed, snapshot.stream
+            episode = self._state.episodes[e]
+            stop = first + len(snapshot.actions)
+            episode["design_seed"] = snapshot.design_seed
+            episode["stream"] = snapshot.stream
             episode["cursor"] = stop
             self._state.moves["action"][e, first:stop] = snapshot.actions
         self.commands[:] = REPLAY

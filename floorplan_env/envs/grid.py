@@ -10,7 +10,7 @@ from floorplan_env.kernels.simd import LANES
 from floorplan_env.limits import MAX_GRID
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.design import Design, derived
-from floorplan_env.model.geometry import Floats, blockage_corners, fixed_corners
+from floorplan_env.model.geometry import Floats, fixed_corners
 
 DEFAULT_GRIDS = (128, 256, 512)
 
@@ -41,7 +41,8 @@ def obstacles(design: Design) -> tuple[Floats, Floats]:
 
 
 def _obstacles(design: Design) -> tuple[Floats, Floats]:
-    low, high = map(np.vstack, zip(blockage_corners(design), fixed_corners(design), strict=True))
+    corners = zip(arrays_of(design).blockages, fixed_corners(design), strict=True)
+    low, high = map(np.vstack, corners)
     die = design.die.width, design.die.height
     return low.clip(0, die), high.clip(0, die)
 

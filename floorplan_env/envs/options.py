@@ -1,6 +1,6 @@
 """An environment's options, checked and with their defaults filled in."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from floorplan_env.errors import InputError, check_choice, located, suggestion
 from floorplan_env.kernels.layout import BY_AREA, BY_CONNECTION, GIVEN, Output
 from floorplan_env.limits import MAX_GRID, whole
 from floorplan_env.loading import Shaping, is_of_a_tier, load_design
-from floorplan_env.measures import for_kernels, rewarded_objectives
+from floorplan_env.measures import Objective, for_kernels, objective_named, rewarded_objectives
 from floorplan_env.model.binding import bound
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import Intent
@@ -39,17 +39,24 @@ CHOICES = {
     "reward_mode": ("dense", "terminal"),
 }
 
+_TIER_OPTIONS = ("reference", "intent")
+_DESIGN_OPTIONS = ("design", "grid", *Shaping.__annotations__)
+_COMMON_OPTIONS = ("order", "obs_keys", "objective", "terms", *CHOICES)
+OPTION_NAMES = frozenset(("tier", *_TIER_OPTIONS, *_DESIGN_OPTIONS, *_COMMON_OPTIONS))
+
 
 @dataclass(frozen=True)
 class Options:
+    """The keyword arguments of `FloorplanEnv`, which explains them, after `resolve`."""
+
     design: Design  # for generated designs, their tier's reference task
-    generates: Tier | PlantedTier | None
+    generates: Tier | PlantedTier | None  # the tier that draws a design at each reset
     grid: int
     order: str
     obs_keys: tuple[str, ...]
     orientations: str
     action_mode: str
-    objective: str
+    objective: str  # one that the kernels know
     reward_mode: str
     planted: bool  # whether the optimal score is known
     terms: tuple[Term, ...] = ()
@@ -60,20 +67,9 @@ class Options:
         return with_missing_clusters(Placement(self.design, {}))
 
     @property
-    def finishes(self) -> bool:
-        """Whether anything needs the finisher."""
-        maps = {"density", "congestion"}.intersection(self.obs_keys)
-        return bool(maps or self.design.clusters or self.terms or self.objective == "proxy")
-
-    @property
-    def times(self) -> bool:
-        """Whether anything needs the timekeeper."""
-        return self.design.intent is not None or self.objective == "timing"
-
-    @property
-    def proposes(self) -> bool:
-        """Whether anything needs the short list."""
-        return any(name.startswith("candidate") for name in (self.action_mode, *self.obs_keys))
+    def rewarded(self) -> Objective:
+        """What the rewards pay for, apart from `terms`."""
+        return objective_named(self.objective)
 
     @property
     def task(self) -> str:
@@ -82,10 +78,10 @@ class Options:
         source += f", intent {self.design.intent.hash[:12]}" if self.design.intent else ""
         return f"{source}, grid {self.grid}, order {self.order}, orientations {self.orientations}"
 
-    def under(self, intent: Intent) -> "Options":
-        """The same grid, and so the same spaces."""
+    def with_intent(self, intent: Intent) -> "Options":
+        """These options under another intent. The grid stays, and so do the spaces."""
         design = bound(self.design, intent)
-        _check(design, self.orientations, self.generates is not None)
+        _check_design(design, self.orientations, self.generates is not None)
         return replace(self, design=design)
 
 
@@ -107,13 +103,18 @@ def usual_order(design: Design) -> str:
 
 
 def stated(options: dict[str, Any]) -> dict[str, Any]:
+    """Without those that are None, which stands for an option's default."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def options_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a constructor's arguments that `resolve` takes, and that are not None."""
+    return stated({name: value for name, value in arguments.items() if name in OPTION_NAMES})
 
 
 def resolve(tier: str | None = None, **given: Any) -> Options:
     """Check the keyword arguments of `gym.make`. `tier` comes from the registration."""
-    own = ["reference", "intent"] if tier else ["design", "grid", *Shaping.__annotations__]
-    known = [*own, "order", "obs_keys", "objective", "terms", *CHOICES]
+    known = [*(_TIER_OPTIONS if tier else _DESIGN_OPTIONS), *_COMMON_OPTIONS]
     for name in given:
         if name not in known:
             raise InputError(
@@ -132,7 +133,8 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
         check_choice("tier", tier, TIERS)
         if given.get("reference", False) not in (True, False):
             raise InputError(f"reference is {given['reference']!r}; give True or False")
-        design, grid = load_design(tier, intent=given.get("intent")), TIERS[tier].side
+        design = load_design(tier, intent=given.get("intent"))
+        grid = TIERS[tier].side
         generates = None if given.get("reference") else TIERS[tier]
     elif "design" in given:
         shaping = {name: given[name] for name in Shaping.__annotations__ if name in given}
@@ -142,17 +144,26 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
         )
     else:
         raise InputError('Design-v0 needs a design; pass design="chip.json" or design="hard:7"')
-    _check(design, choices["orientations"], generates is not None)
+    _check_design(design, choices["orientations"], generates is not None)
     usual = CANDIDATE_KEYS if choices["action_mode"] == "candidates" else None
-    keys = _keys(given.get("obs_keys", usual), design)
-    planted = isinstance(TIERS.get(tier or ""), PlantedTier)
+    keys = _checked_obs_keys(given.get("obs_keys", usual), design)
     objective = given.get("objective", "score")
     check_choice("objective", objective, rewarded_objectives())
-    choices["objective"], terms = for_kernels(objective, checked_terms(given.get("terms")))
-    return Options(design, generates, grid, order, keys, **choices, planted=planted, terms=terms)
+    objective, terms = for_kernels(objective, checked_terms(given.get("terms")))
+    return Options(
+        design=design,
+        generates=generates,
+        grid=grid,
+        order=order,
+        obs_keys=keys,
+        objective=objective,
+        planted=isinstance(TIERS.get(tier or ""), PlantedTier),
+        terms=terms,
+        **choices,
+    )
 
 
-def _keys(keys: Any, design: Design) -> tuple[str, ...]:
+def _checked_obs_keys(keys: Any, design: Design) -> tuple[str, ...]:
     if keys is None:
         small = len(design.macros) <= MOST_MACROS_WITH_NETLIST
         return tuple(key for key in DEFAULT_KEYS if small or key != "netlist")
@@ -163,7 +174,7 @@ def _keys(keys: Any, design: Design) -> tuple[str, ...]:
     return tuple(key for key in Output._fields if key in listed)
 
 
-def _check(design: Design, orientations: str, generated: bool) -> None:
+def _check_design(design: Design, orientations: str, generated: bool) -> None:
     with located(design.name):
         _check_playable(design, orientations)
         for macro in design.macros if generated else ():

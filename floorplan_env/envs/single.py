@@ -1,20 +1,35 @@
 """The Gymnasium environment."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 
 from floorplan_env.envs import rendering, spaces
-from floorplan_env.envs.engine import Engine, Observation, fresh
-from floorplan_env.envs.options import resolve
+from floorplan_env.envs.engine import Engine, Observation, new_observation
+from floorplan_env.envs.grid import Grid
+from floorplan_env.envs.options import Options, options_among, resolve
 from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
+from floorplan_env.files import StrPath
 from floorplan_env.kernels.layout import Array
 from floorplan_env.limits import MAX_SEED, whole
+from floorplan_env.loading import DesignSource
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import Intent
+from floorplan_env.model.parts import Macro
 from floorplan_env.model.placement import Placement
+from floorplan_env.model.terms import Term
+
+
+class RunningTotals(NamedTuple):
+    """The figures of the macros placed so far, in the design's units."""
+
+    score: float
+    violations: int
+    hpwl: float
+    area: float  # of the rectangle from the origin around them
+    placed_area: float  # the sum of their own areas
 
 
 class FloorplanEnv(gym.Env[Observation, Any]):
@@ -36,14 +51,12 @@ class FloorplanEnv(gym.Env[Observation, Any]):
     and the violations. It also pays for placing any clusters anew, and for the user's `terms`.
 
     **Ending.** After the last macro the episode terminates, and `info` gains `legal`,
-    `violations`, `hpwl`, `area` and `score`, in the design's own units. `Expert-v0` adds `gap`,
-    the optimal score minus `score`.
+    `violations`, `hpwl`, `area` and `score`, in the design's own units. A planted tier, such as
+    `Expert-v0`, adds `gap`: the optimal score minus `score`.
 
     **Intent.** With `intent=`, every `info` has its hash as `intent`. Its fences, halos and fixed
     macros enter the mask and the violations. The last `info` says whether all of it is `met`, and
     the last reward is cut if not. `objective="timing"` pays for slack.
-
-    `docs/environments.md` lists every option and key.
 
     >>> env = gym.make("floorplan_env:Floorplan/Easy-v0", reference=True)
     >>> _ = env.reset()
@@ -55,19 +68,103 @@ class FloorplanEnv(gym.Env[Observation, Any]):
 
     metadata = rendering.METADATA
 
-    def __init__(self, render_mode: str | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        render_mode: str | None = None,
+        *,
+        tier: str | None = None,
+        reference: bool | None = None,
+        design: DesignSource | None = None,
+        grid: int | None = None,
+        order: str | None = None,
+        orientations: str = "rotate",
+        action_mode: str = "discrete",
+        obs_keys: Iterable[str] | None = None,
+        objective: str = "score",
+        terms: Iterable[Term] | None = None,
+        reward_mode: str = "dense",
+        intent: Intent | None = None,
+        dead_space: float | None = None,
+        lef: StrPath | Iterable[StrPath] | None = None,
+        lib: StrPath | Iterable[StrPath] | None = None,
+        plc: StrPath | None = None,
+        view: str | None = None,
+        move_fixed: bool | None = None,
+        halo: float | Sequence[float] | None = None,
+        clusters: int | None = None,
+        **unknown: Any,
+    ) -> None:
+        """`gym.make` passes its keyword arguments here. None stands for an option's default.
+
+        - `render_mode` is `"rgb_array"`, `"human"` or `"ansi"`.
+        - `tier` comes from the id. With `reference=True`, each episode plays the tier's reference
+          task instead of a new design.
+        - `design`, for `Design-v0`, is a `Design` or anything that `load_design` takes. `grid` is
+          the number of cells along the die's longer side, chosen for the design by default.
+        - `order` is that of placing: `"given"` (a tier's default), `"area"` (largest first; the
+          default of `Design-v0`) or `"connected"` (most wired to the placed macros first).
+        - `orientations` are those that actions offer: `"rotate"` (N and W), `"fixed"` (N),
+          `"flip"` (N, FN, FS and S) or `"all"`.
+        - `action_mode` is `"discrete"`, `"coordinates"` or `"candidates"`.
+        - `obs_keys` chooses among `occupancy`, `action_mask`, `hint`, `netlist`, `macros`,
+          `action_reward`, `progress`, `terminal_pull`, `pin_offsets`, `candidates`,
+          `candidate_actions`, `density` and `congestion`.
+        - `objective` is what rewards pay for: `"score"`, `"hpwl"`, `"proxy"` or `"timing"`. Each
+          of `terms` is a function from the finished `Placement` to a further cost.
+        - `reward_mode` is `"dense"`, or `"terminal"` to pay the whole return at the last step.
+        - `intent` holds the constraints and goals that the placement must meet.
+        - `dead_space`, `lef`, `lib`, `plc`, `view`, `move_fixed`, `halo` and `clusters` go to
+          `load_design`, for `Design-v0`.
+
+        Any other name is refused, with the nearest known one.
+        """
+        given = options_among(locals())
         self.render_mode = render_mode
         self._viewer = rendering.make_viewer(render_mode)
-        self._engine = Engine(resolve(**options))
+        self._engine = Engine(resolve(**given, **unknown))
         self._plan = self._engine.plan(())
         self.observation_space = spaces.observation_space(self._engine.fields)
         self.action_space = self._engine.actions.space()
         self._playing = False
         self._intents: Callable[[], Intent] | None = None
 
-    def _follow(self, intents: Callable[[], Intent]) -> None:
-        """Ask for the intent at each reset. `planner_wrapper.PinIntent` calls this."""
-        self._intents = intents
+    def follow_intent(self, current_intent: Callable[[], Intent]) -> None:
+        """Call this function at each reset, and play that episode under the intent that it gives.
+
+        The spaces stay as they are. `planner_wrapper.PinIntent` follows a store in this way.
+        """
+        self._intents = current_intent
+
+    @property
+    def options(self) -> Options:
+        """The constructor's options, with their defaults filled in."""
+        return self._engine.options
+
+    @property
+    def grid(self) -> Grid:
+        """The side of a cell, and along each axis the number of cells and where each begins."""
+        return self._engine.grid
+
+    @property
+    def queue(self) -> tuple[Macro, ...]:
+        """The movable macros of the current episode, placed or not, in the order of placing."""
+        macros = self.design.macros
+        return tuple(macros[m] for m in self._engine.slots(0)["macro"].tolist())
+
+    @property
+    def footprints(self) -> Array:
+        """A copy of the cells that each macro of `queue` covers, upright and then turned.
+
+        Each record has `columns` and `rows`, and as `last_x` and `last_y` the last cell at which
+        the macro stays on the die.
+        """
+        self._engine.require_started()
+        return self._engine.footprints(0).copy()
+
+    @property
+    def totals(self) -> RunningTotals:
+        episode = self._engine.episodes
+        return RunningTotals(*[episode[key].item() for key in RunningTotals._fields])
 
     @property
     def design(self) -> Design:
@@ -90,10 +187,12 @@ class FloorplanEnv(gym.Env[Observation, Any]):
             seeds = [whole("seed", seed, 0, MAX_SEED)]
             super().reset(seed=seeds[0])
         if self._intents:
-            self._engine = self._engine.under(self._intents())
-        observation, output = fresh(self._plan)
+            self._engine = self._engine.with_intent(self._intents())
+        observation, output = new_observation(self._plan)
         self._engine.reset(seeds, lambda: self.np_random, output)
-        return observation, self._info()
+        if self.render_mode == "human":
+            self.render()
+        return observation, self.current_info()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         engine = self._engine
@@ -101,21 +200,25 @@ class FloorplanEnv(gym.Env[Observation, Any]):
             engine.require_started()
             raise EpisodeError("the episode has ended; call reset() before the next step")
         engine.commands[0] = engine.actions.index(action)
-        observation, output = fresh(self._plan)
+        observation, output = new_observation(self._plan)
         engine.run(output)
-        info = self._info()
-        return observation, engine.episodes["reward"].item(), not self._playing, False, info
-
-    def _info(self) -> dict[str, Any]:
-        episode = self._engine.episodes
-        info = {"clamped": episode["clamped"].item(), "dead_end": episode["dead_end"].item()}
-        if "intent" in episode:
-            info["intent"] = episode["intent"].item()
-        self._playing = not episode["done"].item()
-        if not self._playing:
-            info |= {key: episode[key].item() for key in self._engine.final_keys}
         if self.render_mode == "human":
             self.render()
+        info = self.current_info()
+        return observation, engine.episodes["reward"].item(), not self._playing, False, info
+
+    def current_info(self) -> dict[str, Any]:
+        """The `info` of the episode as it stands, which `restore` does not return."""
+        engine = self._engine
+        episode = engine.episodes
+        info = {}
+        for key in engine.step_keys:
+            info[key] = episode[key].item()
+        self._playing = engine.started and not episode["done"].item()
+        if not self._playing:
+            engine.require_started()
+            for key in engine.final_keys:
+                info[key] = episode[key].item()
         return info
 
     def action_masks(self) -> Array:
@@ -129,9 +232,11 @@ class FloorplanEnv(gym.Env[Observation, Any]):
 
     def restore(self, snapshot: Snapshot) -> Observation:
         """Return to a snapshot, later resets included, and give the observation there."""
-        observation, output = fresh(self._plan)
+        observation, output = new_observation(self._plan)
         self._engine.restore([snapshot], output)
-        self._info()
+        self._playing = not self._engine.episodes["done"].item()
+        if self.render_mode == "human":
+            self.render()
         return observation
 
     def render(self) -> Any:

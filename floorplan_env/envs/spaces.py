@@ -1,20 +1,23 @@
 """The shapes, types and bounds of observations and actions, and the checks on actions."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
-from floorplan_env.envs.finisher import MAP_LIMIT
 from floorplan_env.envs.options import Options
+from floorplan_env.envs.stages import MAP_LIMIT
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.candidates.layout import FEATURE_LIMIT, FEATURES, LENGTH
 from floorplan_env.kernels.layout import PROGRESS, ROW, Array
+from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.capacity import routing_of
-from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import geometry, pin_offsets
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.score import hpwl_scale
+
+HEADROOM = 1.01  # on each bound, for the rounding to float32
 
 # Orientations, rows and columns of the action grid.
 Shape = tuple[int, int, int]
@@ -30,25 +33,30 @@ class Field(NamedTuple):
 def fields(options: Options, shape: Shape) -> dict[str, Field]:
     """Every observation key. Bounds are finite, and hold even for the worst of actions."""
     design = options.design
-    count, actions = len(design.macros), shape[0] * shape[1] * shape[2]
+    count = len(design.macros)
+    actions = math.prod(shape)
+    pins = arrays_of(design).pins
     die = np.array([design.die.width, design.die.height])
     nodes = geometry(Placement(design, {}))
     offsets = abs(pin_offsets(design, nodes))
-    on_macro = pin_table(design).node < count
-    stretch = (offsets[on_macro] / nodes.shape[pin_table(design).node[on_macro]]).max(initial=0.5)
+    on_macro = pins.node < count
+    stretch = (offsets[on_macro] / nodes.shape[pins.node[on_macro]]).max(initial=0.5)
 
     # Every outline and pin lies between these two, on either axis.
     margin = offsets.max(initial=0.0)
     corners = np.concatenate([nodes.low[nodes.placed], nodes.high[nodes.placed], nodes.shape])
-    low, high = corners.min(initial=0.0) - margin, corners.max(initial=die.max()) + margin
-    least, most = 1.01 * low / die.min(), 1.01 * max(high, nodes.shape.max()) / die.min()
-    wire = 1.01 * 2 * (high - low) / hpwl_scale(design.die.width, design.die.height, 1.0)
+    low = corners.min(initial=0.0) - margin
+    high = corners.max(initial=die.max()) + margin
+    least = HEADROOM * low / die.min()
+    most = HEADROOM * max(high, nodes.shape.max()) / die.min()
+    wire = HEADROOM * 2 * (high - low) / hpwl_scale(design.die.width, design.die.height, 1.0)
     worst = wire + count * (count + 1) / 2 + design.macro_area / die.prod() + most
-    if options.terms or options.objective == "proxy":
+    if options.terms or options.rewarded.reports_proxy:
         worst = max(worst, float(np.finfo(np.float32).max) / 4)
     routing = routing_of(design)
 
-    flag, real = np.dtype(np.int8), np.dtype(np.float32)
+    flag = np.dtype(np.int8)
+    real = np.dtype(np.float32)
     choices = LENGTH if options.action_mode == "candidates" else actions
     return {
         "occupancy": Field(shape[1:], flag, 0, 1),
@@ -59,7 +67,7 @@ def fields(options: Options, shape: Shape) -> dict[str, Field]:
         "action_reward": Field((actions,), real, -wire - count, 1),
         "progress": Field((PROGRESS,), real, -worst, worst),
         "terminal_pull": Field((count, 3), real, least, most),
-        "pin_offsets": Field((count, count, 2), real, -1.01 * stretch, 1.01 * stretch),
+        "pin_offsets": Field((count, count, 2), real, -HEADROOM * stretch, HEADROOM * stretch),
         "candidates": Field((LENGTH, FEATURES), real, -FEATURE_LIMIT, FEATURE_LIMIT),
         "candidate_actions": Field((LENGTH,), np.dtype(np.int64), -1, choices - 1),
         "density": Field((routing.rows, routing.columns), real, 0, MAP_LIMIT),
@@ -84,12 +92,14 @@ def observation_space(chosen: dict[str, Field]) -> spaces.Space[Any]:
 class Actions:
     """The action space of any mode, and the way from its members to cell indices."""
 
-    def __init__(self, mode: str, shape: Shape, listed: Array) -> None:
-        self.shape, self._listed = shape, listed
-        self.coordinates, self.numbered = mode == "coordinates", mode == "candidates"
-        self.cells = shape[0] * shape[1] * shape[2]
-        self.count = LENGTH if self.numbered else self.cells
-        self._plain = mode == "discrete"
+    def __init__(self, mode: str, shape: Shape, short_lists: Array) -> None:
+        self.shape = shape
+        self._short_lists = short_lists
+        self.coordinates = mode == "coordinates"
+        self.candidates = mode == "candidates"
+        self.cells = math.prod(shape)
+        self.count = LENGTH if self.candidates else self.cells
+        self._discrete = mode == "discrete"
 
     def space(self) -> spaces.Space[Any]:
         if self.coordinates:
@@ -97,7 +107,7 @@ class Actions:
         return spaces.Discrete(self.count)
 
     def index(self, action: Any) -> int:
-        if self._plain and type(action) in (int, np.int64) and 0 <= action < self.count:
+        if self._discrete and type(action) in (int, np.int64) and 0 <= action < self.count:
             return int(action)
         return int(self.indices(action, ()))
 
@@ -115,7 +125,7 @@ class Actions:
         array = array.astype(np.int64, copy=False)
         unsigned = array.view(np.uint64)
         if not self.coordinates and unsigned.item(unsigned.argmax()) < self.count:
-            return self._look_up(array) if self.numbered else array
+            return self._look_up(array) if self.candidates else array
         outside = np.argwhere(unsigned >= (self.shape[::-1] if self.coordinates else self.count))
         if len(outside):
             where = tuple(outside[0][: len(batch)])
@@ -125,8 +135,8 @@ class Actions:
 
     def _look_up(self, places: Array) -> Array:
         """A place past the end of a list takes its first candidate."""
-        cells = self._listed[np.arange(places.size), places.ravel()]
-        return np.where(cells < 0, self._listed[:, 0], cells).reshape(places.shape)
+        cells = self._short_lists[np.arange(places.size), places.ravel()]
+        return np.where(cells < 0, self._short_lists[:, 0], cells).reshape(places.shape)
 
     def _form(self) -> str:
         turns, rows, columns = self.shape

@@ -1,4 +1,4 @@
-"""From a design and options to the arrays of `kernels.layout`."""
+"""From a design and options to the arrays of `kernels.layout`, and from those to positions."""
 
 import numpy as np
 
@@ -7,25 +7,34 @@ from floorplan_env.envs.memory import Plan, allocate_together
 from floorplan_env.envs.options import ORDERS, ORIENTATION_SETS, Options
 from floorplan_env.kernels import layout
 from floorplan_env.kernels.generator import size_ranges_of
-from floorplan_env.kernels.layout import Array, Designs, Rules, Scratch, Source, State
+from floorplan_env.kernels.layout import Array, Designs, Output, Rules, Scratch, Source, State
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model import geometry as shapes
 from floorplan_env.model.arrays import arrays_of
-from floorplan_env.model.design import Design, pin_table
-from floorplan_env.model.orientation import CODES
+from floorplan_env.model.design import Design
+from floorplan_env.model.orientation import CODES, ORIENTATIONS
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.tiers import Tier
 
+_NO_FLAGS = np.zeros(0, np.int8)
+_NO_REALS = np.zeros(0, np.float32)
+# An output that asks for no observation.
+NO_OUTPUT = Output(*[_NO_REALS] * len(Output._fields))._replace(
+    occupancy=_NO_FLAGS, action_mask=_NO_FLAGS, candidate_actions=np.zeros(0, np.int64)
+)
+_UNPLACED = Position(0, 0)
+
 
 def make_rules(options: Options, grid: Grid) -> Rules:
     design = options.design
+    arrays = arrays_of(design)
     words = -(-grid.x.cells // 64)
     stride = -(-grid.y.cells // LANES) * LANES + LANES  # vectors may reach past the last row
     cells = np.zeros((stride, 64 * words), np.bool_)
     cells[: grid.y.cells, : grid.x.cells] = obstructed_cells(design, grid)
     blockages = np.zeros(len(design.blockages), layout.BOX)
-    _set_boxes(blockages, *shapes.blockage_corners(design))
+    _set_boxes(blockages, *arrays.blockages)
     nodes = shapes.geometry(options.start)
     low, high = shapes.net_boxes(design, nodes)
     boxes = np.zeros(len(design.nets), layout.BOX)
@@ -40,9 +49,9 @@ def make_rules(options: Options, grid: Grid) -> Rules:
         words=words,
         stride=stride,
         orientations=np.array([CODES[o] for o in ORIENTATION_SETS[options.orientations]], np.int64),
-        fixed=sum(macro.fixed is not None for macro in design.macros),
+        fixed=int(arrays.is_fixed.sum()),
         order=ORDERS[options.order],
-        scores=options.objective == "score",
+        scores=options.rewarded.metric == "score",
         pays_at_end=options.reward_mode == "terminal",
         inverse_scale=1 / design.hpwl_scale if design.hpwl_scale else 0.0,
         start_hpwl=shapes.hpwl(design, nodes),
@@ -79,7 +88,8 @@ def _bounds(design: Design) -> tuple[Array, Array]:
 
 def state_plan(rules: Rules, source: Source, count: int, sizes: dict[str, int]) -> Plan:
     """The arrays of `Designs` and `State`, for environments whose observations have `sizes`."""
-    rows, slots = count if rules.varies else 1, len(source.macros)
+    rows = count if rules.varies else 1
+    slots = len(source.macros)
     fixed_keys = ("netlist", "terminal_pull", "pin_offsets")
     return {
         "slots": ((rows, slots), layout.SLOT),
@@ -101,7 +111,8 @@ def make_state(plan: Plan) -> State:
 
 
 def make_scratch(rules: Rules, source: Source) -> Scratch:
-    line, slots = len(rules.x.edges) - LANES, len(source.macros)
+    line = len(rules.x.edges) - LANES
+    slots = len(source.macros)
     plan: Plan = {
         "blocked": ((len(rules.orientations), (rules.words + 1) * rules.stride), np.uint64),
         "covered": ((rules.y.cells + 1, rules.x.cells + 1), np.int32),
@@ -116,35 +127,35 @@ def make_scratch(rules: Rules, source: Source) -> Scratch:
 
 
 def make_source(start: Placement) -> Source:
-    macros, (nets, links) = _macros(start.design), _wiring(start)
+    macros = _macros(start.design)
+    nets, links = _wiring(start)
     macros["links"] = np.bincount(links["macro"], minlength=len(macros))
     return Source(macros, nets, links)
 
 
 def _macros(design: Design) -> Array:
     macros = design.macros
+    arrays = arrays_of(design)
     positions = [macro.fixed or _UNPLACED for macro in macros]
     sets = {macro.orientations for macro in macros}
     bits = {allowed: sum(1 << CODES[o] for o in allowed) for allowed in sets}
     table = np.zeros(len(macros), layout.MACRO)
-    table["width"] = [macro.width for macro in macros]
-    table["height"] = [macro.height for macro in macros]
+    table["width"], table["height"] = arrays.sizes.T
     table["area"] = [macro.area for macro in macros]
     table["allowed"] = [bits[macro.orientations] for macro in macros]
-    table["fixed"] = [macro.fixed is not None for macro in macros]
+    table["fixed"] = arrays.is_fixed
     table["x"] = [at.x for at in positions]
     table["y"] = [at.y for at in positions]
     table["orientation"] = [CODES[at.orientation] for at in positions]
     return table
 
 
-_UNPLACED = Position(0, 0)
-
-
 def _wiring(start: Placement) -> tuple[Array, Array]:
     """The tables of nets and of links. Clusters count as terminals, where `start` has them."""
-    design, nodes = start.design, shapes.geometry(start)
-    pins, slots = pin_table(design), len(design.macros)
+    design = start.design
+    nodes = shapes.geometry(start)
+    pins = arrays_of(design).pins
+    slots = len(design.macros)
     on_macro = pins.node < slots
 
     keys = pins.net[on_macro] * slots + pins.node[on_macro]
@@ -162,12 +173,25 @@ def _wiring(start: Placement) -> tuple[Array, Array]:
     nets["first"] = np.searchsorted(links["net"], np.arange(len(nets)))
     nets["stop"] = np.searchsorted(links["net"], np.arange(len(nets)), side="right")
 
-    reached, positions = pins.net[~on_macro], shapes.pin_positions(design, nodes)[~on_macro]
+    reached = pins.net[~on_macro]
+    positions = shapes.pin_positions(design, nodes)[~on_macro]
     terminals = np.bincount(reached, minlength=len(nets))
     nets["has_terminal"] = terminals > 0
     for axis, field in enumerate(("terminal_x", "terminal_y")):
         nets[field] = np.bincount(reached, positions[:, axis], len(nets)) / np.maximum(terminals, 1)
     return nets, links
+
+
+def placed_moves(rules: Rules, state: State, e: int) -> tuple[Array, Array]:
+    """The indices of the macros that environment `e` has placed, in order, and their moves."""
+    slots = slice(rules.fixed, state.episodes["cursor"][e])
+    return state.designs.slots["macro"][e if rules.varies else 0, slots], state.moves[e, slots]
+
+
+def placed_macros(design: Design, rules: Rules, state: State, e: int) -> dict[str, Position]:
+    macros, moves = placed_moves(rules, state, e)
+    rows = zip(macros.tolist(), moves[["left", "bottom", "orientation"]].tolist(), strict=True)
+    return {design.macros[m].name: Position(x, y, ORIENTATIONS[o]) for m, (x, y, o) in rows}
 
 
 def _set_boxes(table: Array, low: Array, high: Array) -> None:

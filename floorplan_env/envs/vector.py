@@ -1,6 +1,6 @@
 """The natively batched Gymnasium environment."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,16 +10,19 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from floorplan_env.envs import rendering, spaces
-from floorplan_env.envs.engine import Engine, Observation, fresh, output_of
+from floorplan_env.envs.engine import Engine, Observation, new_observation, output_of
 from floorplan_env.envs.memory import allocate_together
-from floorplan_env.envs.options import resolve
+from floorplan_env.envs.options import Options, options_among, resolve
 from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
+from floorplan_env.files import StrPath
 from floorplan_env.kernels.layout import RESET, Array, Output
 from floorplan_env.limits import MAX_SEED, whole
+from floorplan_env.loading import DesignSource
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import Intent
 from floorplan_env.model.placement import Placement
+from floorplan_env.model.terms import Term
 
 Info = dict[str, Any]
 
@@ -51,8 +54,31 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         threads: int = 1,
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
-        **options: Any,
+        *,
+        tier: str | None = None,
+        reference: bool | None = None,
+        design: DesignSource | None = None,
+        grid: int | None = None,
+        order: str | None = None,
+        orientations: str = "rotate",
+        action_mode: str = "discrete",
+        obs_keys: Iterable[str] | None = None,
+        objective: str = "score",
+        terms: Iterable[Term] | None = None,
+        reward_mode: str = "dense",
+        intent: Intent | None = None,
+        dead_space: float | None = None,
+        lef: StrPath | Iterable[StrPath] | None = None,
+        lib: StrPath | Iterable[StrPath] | None = None,
+        plc: StrPath | None = None,
+        view: str | None = None,
+        move_fixed: bool | None = None,
+        halo: float | Sequence[float] | None = None,
+        clusters: int | None = None,
+        **unknown: Any,
     ) -> None:
+        """The options from `tier` on are those of `FloorplanEnv`, which explains them."""
+        given = options_among(locals())
         try:
             self.autoreset_mode = AutoresetMode(autoreset_mode)
         except ValueError:
@@ -60,10 +86,11 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
             raise InputError(f"autoreset_mode is {autoreset_mode!r}; choose from {modes}") from None
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         self.num_envs = whole("num_envs", num_envs, 1, 2**31)
-        self.copy, self.render_mode = copy, render_mode
+        self.copy = copy
+        self.render_mode = render_mode
         self._viewer = rendering.make_viewer(render_mode)
         threads = whole("threads", threads, 1, MAX_THREADS)
-        self._engine = Engine(resolve(**options), self.num_envs, threads)
+        self._engine = Engine(resolve(**given, **unknown), self.num_envs, threads)
         self.max_episode_steps = None
         if max_episode_steps not in (None, -1):  # to `gym.make`, -1 is no limit too
             self.max_episode_steps = whole("max_episode_steps", max_episode_steps, 1, 2**62)
@@ -75,15 +102,23 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._intents: Callable[[], Intent] | None = None
 
-    def _follow(self, intents: Callable[[], Intent]) -> None:
-        """Ask for the intent whenever the whole batch begins anew, as it does by itself."""
-        self._intents = intents
+    def follow_intent(self, current_intent: Callable[[], Intent]) -> None:
+        """Call this function whenever all episodes begin together, and play under its intent.
 
-    def _pin(self, beginning: Array | None) -> bool:
-        """Whether another intent now holds, so that the episodes need a reset."""
+        A batch has one intent at a time, so from then on its episodes must stay in step.
+        """
+        self._intents = current_intent
+
+    @property
+    def options(self) -> Options:
+        """The options that it shares with `FloorplanEnv`, with their defaults filled in."""
+        return self._engine.options
+
+    def _update_intent(self, beginning: Array | None) -> bool:
+        """If all episodes are `beginning`, take the followed intent. True if it has changed."""
         engine = self._engine
         if self._intents and (beginning is None or beginning.all()):
-            self._engine = engine.under(self._intents())
+            self._engine = engine.with_intent(self._intents())
         return self._engine is not engine
 
     def _check_in_step(self, together: Any) -> None:
@@ -108,7 +143,7 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
 
     def _allocate(self) -> tuple[Observation, Output]:
         if self.copy:
-            return fresh(self._plan)
+            return new_observation(self._plan)
         return dict(self._buffers[0]), self._buffers[1]
 
     @property
@@ -141,7 +176,7 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
             super().reset(seed=first)
             seeds = list(range(first, first + self.num_envs))
         observation, output = self._allocate()
-        self._pin(chosen)
+        self._update_intent(chosen)
         self._engine.reset(seeds, lambda: self.np_random, output, chosen)
         self._steps[self._everyone if chosen is None else chosen] = 0
         self._show()
@@ -158,7 +193,8 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         return mask
 
     def step(self, actions: Any) -> tuple[Observation, Array, Array, Array, Info]:
-        engine, episodes = self._engine, self._engine.episodes
+        engine = self._engine
+        episodes = engine.episodes
         engine.require_started()
         limit = self.max_episode_steps
         over = episodes["done"] | (self._steps >= limit) if limit else episodes["done"]
@@ -171,14 +207,17 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         if limit:
             engine.commands[over] = RESET
         observation, output = self._allocate()
-        if self._intents and self._pin(over):
-            engine, episodes = self._engine, self._engine.episodes
+        if self._intents and self._update_intent(over):
+            engine = self._engine
+            episodes = engine.episodes
             engine.reset(None, lambda: self.np_random, output)
         else:
             engine.run(output)
-        self._show()
+        if self._viewer:
+            self._show()
 
-        rewards, terminated = episodes["reward"].copy(), episodes["done"].copy()
+        rewards = episodes["reward"].copy()
+        terminated = episodes["done"].copy()
         ended = terminated
         if limit:
             self._steps = np.where(over, 0, self._steps + 1)
@@ -206,7 +245,7 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         final = np.full(self.num_envs, None, object)
         rows = zip(*(array[ended] for array in observation.values()), strict=True)
         final[ended] = [dict(zip(observation, row, strict=True)) for row in rows]
-        self._pin(ended)
+        self._update_intent(ended)
         self._engine.reset(None, lambda: self.np_random, output, ended)
         self._steps[ended] = 0
         return self._info(self._engine.step_keys) | {
@@ -223,9 +262,8 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
             if chosen is None:
                 info[key] = values.copy()
             else:
-                info[key] = np.where(
-                    chosen, values, values.dtype.type(None if key == "intent" else 0)
-                )
+                blank = values.dtype.type(None if values.dtype.hasobject else 0)
+                info[key] = np.where(chosen, values, blank)
             info["_" + key] = (self._everyone if chosen is None else chosen).copy()
         return info
 

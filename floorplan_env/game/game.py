@@ -13,6 +13,8 @@ from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.layout import Array
 from floorplan_env.limits import whole
+from floorplan_env.loading import is_generated
+from floorplan_env.model.binding import bare
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Macro, Position
@@ -62,10 +64,13 @@ class Game:
     """
 
     def __init__(self, env: FloorplanEnv, seed: int | None = None) -> None:
-        self._env, self._engine = env, env._engine
+        self._env = env
         self.observation, self.info = env.reset(seed=seed)
-        self.orientations = ORIENTATION_SETS[self._engine.options.orientations]
-        _, self.rows, self.columns = self._engine.actions.shape
+        self.orientations = ORIENTATION_SETS[env.options.orientations]
+        self._grid = env.grid
+        self._footprints = env.footprints
+        self.rows = self._grid.y.cells
+        self.columns = self._grid.x.cells
         self.played: list[Played] = []
         self.undone: list[Played] = []
         self.hints = 0  # how often the player asked an agent for a move
@@ -83,7 +88,8 @@ class Game:
     def copy(self) -> "Game":
         """The same position, which another thread may play on."""
         other = self.restarted()
-        other.played, other.hints = list(self.played), self.hints
+        other.played = list(self.played)
+        other.hints = self.hints
         other._replay()
         return other
 
@@ -92,14 +98,19 @@ class Game:
         return self._env.design
 
     @property
+    def has_generated_design(self) -> bool:
+        """Whether the design's name is enough to generate it again."""
+        return self._env.options.generates is not None or is_generated(bare(self.design))
+
+    @property
     def options(self) -> dict[str, Any]:
-        options = self._engine.options
+        options = self._env.options
         return {"grid": options.grid, "order": options.order, "orientations": options.orientations}
 
     @cached_property
     def queue(self) -> tuple[Macro, ...]:
         """The movable macros, placed or not, in the order of placing."""
-        return tuple(self.design.macros[i] for i in self._engine.slots(0)["macro"].tolist())
+        return self._env.queue
 
     @property
     def done(self) -> bool:
@@ -116,26 +127,24 @@ class Game:
     @property
     def parts(self) -> Parts:
         """The running score is 0 before the first move, and so are its three terms."""
-        episode, design = self._engine.episodes, self.design
-        hpwl, area, violations = (episode[key].item() for key in ("hpwl", "area", "violations"))
+        score, violations, hpwl, area, placed_area = self._env.totals
         if not self.played:
             return Parts(0.0, 0.0, 0.0, 0.0, 1.0, 0, hpwl, area)
-        share, die = len(self.played) / len(self.queue), design.die.width * design.die.height
-        r_area = area_term(share, episode["placed_area"].item(), area, die)
+        design = self.design
+        share_placed = len(self.played) / len(self.queue)
+        r_area = area_term(share_placed, placed_area, area, design.die.width * design.die.height)
         r_overlap, r_hpwl, viability = score_terms(violations, hpwl / (design.hpwl_scale or np.inf))
-        score = episode["score"].item()
         return Parts(score, r_overlap, r_hpwl, r_area, viability, violations, hpwl, area)
 
     @property
     def cell(self) -> float:
         """The side of a cell, in the design's units."""
-        return self._engine._rules.cell
+        return self._grid.cell
 
     @property
     def edges(self) -> tuple[Array, Array]:
         """Where each column and each row of cells begins, in the design's units."""
-        x, y = self._engine.axes
-        return x.edges[: self.columns], y.edges[: self.rows]
+        return self._grid.x.edges[: self.columns], self._grid.y.edges[: self.rows]
 
     def plane(self, key: str) -> Array:
         """`action_mask`, `hint` or `action_reward`, indexed by turn, y and x."""
@@ -152,7 +161,7 @@ class Game:
         turn = whole("turn", turn, 0, len(self.orientations) - 1)
         turned = ORIENTATIONS.index(self.orientations[turn]) & 1
         place = len(self.played) if index is None else index
-        footprint: tuple[int, int, int, int] = self._engine.footprints(0)[place, turned].item()
+        footprint: tuple[int, int, int, int] = self._footprints[place, turned].item()
         return footprint
 
     def clamped(self, move: Move) -> Move:
@@ -213,7 +222,8 @@ class Game:
     def seek(self, count: int) -> None:
         """Undo or redo until so many moves of `line` stand."""
         line = self.line
-        self.played, self.undone = line[:count], line[count:][::-1]
+        self.played = line[:count]
+        self.undone = line[count:][::-1]
         self._replay()
 
     def snapshot(self) -> Snapshot:
@@ -223,7 +233,7 @@ class Game:
 
     def _replay(self) -> None:
         self.observation = self._env.restore(self.snapshot())
-        self.info = self._env._info()
+        self.info = self._env.current_info()
 
 
 # An agent, as the command line hands it over: it yields its moves for the rest of a game, one by

@@ -14,7 +14,7 @@ from floorplan_env.files import StrPath, as_path, read_text, write_atomically
 from floorplan_env.formats import native
 from floorplan_env.formats.document import WHOLE_FLOATS, check_header, dump, parse, plain, validate
 from floorplan_env.game.game import Game, Move
-from floorplan_env.loading import is_generated, is_named, load_design
+from floorplan_env.loading import is_named, load_design
 from floorplan_env.model.binding import bare
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import Intent
@@ -58,8 +58,8 @@ _GAME = TypeAdapter(_Game)
 
 def document_of(game: Game, player: str = HUMAN) -> dict[str, Any]:
     """A game, finished or not. It holds its design, unless a name is enough to generate that."""
-    design, own = game.design, bare(game.design)
-    generated = game._engine.options.generates or is_generated(own)  # which draws it again
+    design = game.design
+    own = bare(design)
     rows = []
     for macro, (move, agent) in zip(game.queue, game.played, strict=False):
         at = game.position(move)
@@ -76,7 +76,7 @@ def document_of(game: Game, player: str = HUMAN) -> dict[str, Any]:
         "hints": game.hints,
         "score": game.parts.score,
         "macros": rows,
-        **({} if generated else {"source": json.loads(native.design_text(own))}),
+        **({} if game.has_generated_design else {"source": json.loads(native.design_text(own))}),
     }
 
 

@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 from pytest import approx  # noqa: PT013
 
 import floorplan_env as fe
-from floorplan_env.envs import proposer
+from floorplan_env.envs import stages
 from floorplan_env.kernels.candidates.propose import propose
 from support.designs import ALL_KEYS, assert_same, legal_actions, random_design
 
@@ -58,7 +58,7 @@ def test_lists_of_random_designs_compiled_and_not(seed, monkeypatch):
         assert env.observation_space.contains(observation)
         check_list(observation, sum(not macro.fixed for macro in design.macros))
         with monkeypatch.context() as patch:  # as Python, a read out of bounds raises
-            patch.setattr(proposer, "_kernel", propose)
+            patch.setattr(stages.ShortList, "kernel", propose)
             plain = env.restore(env.snapshot())
         assert_same(plain["candidate_actions"], observation["candidate_actions"])
         np.testing.assert_allclose(plain["candidates"], observation["candidates"], atol=1e-5)

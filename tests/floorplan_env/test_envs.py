@@ -1,6 +1,7 @@
 """The single environment: the libraries' checkers, every option, its state and its errors."""
 
 import copy
+import inspect
 import json
 import pickle
 import re
@@ -15,7 +16,11 @@ from gymnasium.utils.env_checker import check_env
 from pytest import approx  # noqa: PT013
 
 import floorplan_env as fe
+from floorplan_env.envs.options import CHOICES, OPTION_NAMES
+from floorplan_env.envs.single import FloorplanEnv
 from floorplan_env.envs.snapshot import Snapshot
+from floorplan_env.envs.vector import FloorplanVectorEnv
+from floorplan_env.kernels.layout import Output
 from support.designs import ALL_KEYS, assert_same, legal_actions
 
 EASY, HARD, DESIGN = "Floorplan/Easy-v0", "Floorplan/Hard-v0", "Floorplan/Design-v0"
@@ -312,3 +317,27 @@ def test_bad_resets(arguments):
 def test_bad_options(env_id, options, message):
     with pytest.raises(fe.FloorplanError, match=re.escape(message)):
         gym.make(env_id, **options)
+
+
+def test_help_shows_every_option_of_both_constructors():
+    def keywords(constructor):
+        parameters = inspect.signature(constructor).parameters.values()
+        return {p.name: p for p in parameters if p.kind is p.KEYWORD_ONLY}
+
+    single = keywords(FloorplanEnv.__init__)
+    assert single == keywords(FloorplanVectorEnv.__init__)
+    assert single.keys() == OPTION_NAMES
+    for name, values in CHOICES.items():
+        assert single[name].default == values[0]
+    for name in (*OPTION_NAMES, *Output._fields):
+        assert f"`{name}" in FloorplanEnv.__init__.__doc__
+
+
+def test_a_followed_intent_holds_from_the_next_reset():
+    intents = [fe.Intent()]
+    env = gym.make(EASY).unwrapped
+    env.follow_intent(lambda: intents[-1])
+    assert env.reset()[1]["intent"] == intents[0].hash
+    intents.append(fe.Intent(goals=fe.Goals(power_mw=5)))
+    assert env.step(0)[4]["intent"] == intents[0].hash
+    assert env.reset()[1]["intent"] == intents[1].hash != intents[0].hash

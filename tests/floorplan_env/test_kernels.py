@@ -8,7 +8,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import floorplan_env as fe
-from floorplan_env.envs import engine
+from floorplan_env.envs import engine, stages
 from floorplan_env.kernels.advance import advance
 from support import naive
 from support.designs import ALL_KEYS, TIER_IDS, bounded_design, legal_actions, random_design
@@ -121,7 +121,7 @@ def test_expert(seed, order):
 
 def test_uncompiled_kernels_stay_in_bounds(monkeypatch):
     """As plain Python, a vector that reaches past its array raises IndexError."""
-    monkeypatch.setattr(engine, "_kernel", advance)
+    monkeypatch.setattr(stages.Transition, "kernel", advance)
     with np.errstate(over="ignore", invalid="ignore"):
         met = sum((play_random_design(seed, range(1, 18)) for seed in range(25)), Counter())
         met += play_random_design(1, [65]) + play_random_design(2, [41])
