@@ -63,7 +63,7 @@ def episode(tier):
 def opened_by(key):
     pygame.event.post(pygame.Event(pygame.KEYDOWN, key=ord(key), mod=0, unicode=key))
     window.frame(0)
-    while session.doing:
+    while session.activity:
         window.frame(0)
     return session.game.design.name
 
@@ -77,7 +77,7 @@ with serving() as url, connected(url) as socket:
         "help": [command(name, "--help") for name in ("info", "eval", "play")],
         "info": {tier: json.loads(command("info", f"{tier}:7", "--json")) for tier in tiers},
         "episodes": {tier: episode(tier) for tier in tiers},
-        "buttons": list(window.screen.sheet.buttons),
+        "buttons": list(window.screen.canvas.buttons),
         "key help": {binding.shown: binding.does for binding in keys.GROUPS["Games"]},
         "opened": [opened_by(key) for key in "56"],
         "resets": {tier: ask(socket, "reset", {"task": tier})["observation"] for tier in tiers},

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from floorplan_env.drawing import palette
-from floorplan_env.drawing.bounds import is_domain
-from floorplan_env.drawing.critical import Critical
+from floorplan_env.drawing.critical import TimingNotes
 from floorplan_env.drawing.heat import Heat, bar_length, colour_bar
 from floorplan_env.drawing.layout import MARGIN, Layout
 from floorplan_env.drawing.lettering import line_from, shortened, text_width
-from floorplan_env.drawing.marks import diamond, hatched, hollow
+from floorplan_env.drawing.marks import diamond, hatched, hollow, is_domain
 from floorplan_env.drawing.shapes import Box, Rect, Shape
 from floorplan_env.drawing.status import Status, counted, figure
 from floorplan_env.model.capacity import routing_of
@@ -18,9 +17,9 @@ from floorplan_env.timing.defaults import is_combinational
 _HOLLOW = palette.Style(*palette.MACRO)
 
 
-def header(design: Design, status: Status, critical: Critical, layout: Layout) -> Iterator[Shape]:
+def header(design: Design, status: Status, timing: TimingNotes, layout: Layout) -> Iterator[Shape]:
     unit = layout.unit
-    first, second = (30 * unit, 60 * unit) if critical.words else (38 * unit, 72 * unit)
+    first, second = (30 * unit, 60 * unit) if timing.words else (38 * unit, 72 * unit)
     left, right = MARGIN * unit, layout.width - MARGIN * unit
     size = min(26 * unit, 0.7 * (right - left) / text_width(status.verdict, 1.0))
     colour = palette.RED if status.violations else palette.ACCENT
@@ -33,10 +32,10 @@ def header(design: Design, status: Status, critical: Critical, layout: Layout) -
         yield line_from(end + 0.7 * size, first, view, 0.7 * size, palette.MUTED)
     size = min(19 * unit, (right - left) / text_width(status.figures, 1.0))
     yield line_from(left, second, status.figures, size, palette.MUTED)
-    if critical.words:
-        size = min(19 * unit, (right - left) / text_width(critical.words, 1.0))
-        colour = palette.WORST_PATH if critical.missed else palette.MUTED
-        yield line_from(left, 85 * unit, critical.words, size, colour)
+    if timing.words:
+        size = min(19 * unit, (right - left) / text_width(timing.words, 1.0))
+        colour = palette.WORST_PATH if timing.missed else palette.MUTED
+        yield line_from(left, 85 * unit, timing.words, size, colour)
 
 
 def legend(

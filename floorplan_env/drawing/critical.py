@@ -20,18 +20,18 @@ from floorplan_env.verdict import Verdict, verify
 USUAL_PATHS, MAX_PATHS, MAX_TAGS = 3, 100, 10
 
 
-class Critical(NamedTuple):
+class TimingNotes(NamedTuple):
     words: str = ""
     missed: bool = False
     paths: tuple[TimingPath, ...] = ()
 
 
-def critical_of(placement: Placement, finished: bool, count: int | None) -> Critical:
+def timing_notes_of(placement: Placement, finished: bool, count: int | None) -> TimingNotes:
     """Without a `count`, only a finished placement of a design with a clock is timed."""
     design, intent = placement.design, placement.design.intent
     clocked, version = is_clocked(design), f"intent {intent.hash[:12]}" if intent else ""
     if not count and not (finished and (clocked or intent)):
-        return Critical(version)
+        return TimingNotes(version)
     verdict, words = verify(placement), []
     if finished and (clocked or intent):
         words.append(f"{version or 'timing'} {_outcome(verdict)}")
@@ -40,7 +40,7 @@ def critical_of(placement: Placement, finished: bool, count: int | None) -> Crit
     if version and not finished:
         words.append(version)
     paths = verdict.timing.paths(USUAL_PATHS * clocked if count is None else count)
-    return Critical(" · ".join(words), finished and not verdict.met, paths)
+    return TimingNotes(" · ".join(words), finished and not verdict.met, paths)
 
 
 def _outcome(verdict: Verdict) -> str:
@@ -94,19 +94,21 @@ def tags(paths: tuple[TimingPath, ...], labels: list[Shape], layout: Layout) -> 
         text = f"{rank + 1}: {_signed(path.slack_ps)}"
         across, up = text_width(text, size) / 2 + 0.4 * size, 0.75 * size
         rects = []
-        for x, y in _spots(_pixels([(hop.start, hop.end) for hop in path.hops], layout), size):
+        for x, y in _tag_positions(
+            _pixels([(hop.start, hop.end) for hop in path.hops], layout), size
+        ):
             x = min(max(x, panel.left + across), panel.right - across)
             y = min(max(y, panel.top + up), panel.bottom - up)
             rects.append(Rect(x - across, y - up, x + across, y + up))
-        if free := [rect for rect in rects if not _meets(rect, taken)]:
-            taken.append(rect := next((r for r in free if not _meets(r, names)), free[0]))
+        if free := [rect for rect in rects if not _overlaps_any(rect, taken)]:
+            taken.append(rect := next((r for r in free if not _overlaps_any(r, names)), free[0]))
             colour = palette.PATH if rank else palette.WORST_PATH
             title = f"{' -> '.join(path.nodes)}, in the corner {path.corner}"
             yield Box(rect, palette.PAPER, colour, 1.5 * layout.unit, 0.3 * size, title)
             yield Text(text, rect.left + across, rect.top + up, size, palette.INK)
 
 
-def _spots(wires: Floats, size: float) -> Iterator[tuple[float, float]]:
+def _tag_positions(wires: Floats, size: float) -> Iterator[tuple[float, float]]:
     """On the longest wires first, and just above one that a tag would cover."""
     lengths = np.hypot(*(wires[:, 2:] - wires[:, :2]).T)
     for i in np.argsort(-lengths, kind="stable"):
@@ -121,7 +123,7 @@ def _extent(text: Text) -> Rect:
     return Rect(text.x - across, text.y - up, text.x + across, text.y + up)
 
 
-def _meets(a: Rect, others: list[Rect]) -> bool:
+def _overlaps_any(a: Rect, others: list[Rect]) -> bool:
     return any(
         a.left < b.right and b.left < a.right and a.top < b.bottom and b.top < a.bottom
         for b in others

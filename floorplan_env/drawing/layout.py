@@ -1,12 +1,13 @@
-"""Where the caption, the die and the tray stand in a picture."""
+"""Where the caption, the die and the tray of macros still to place stand in a picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from floorplan_env.drawing import tray
 from floorplan_env.drawing.shapes import Rect
 from floorplan_env.model.geometry import Flags, Floats, geometry
+from floorplan_env.model.parts import Macro
 from floorplan_env.model.placement import Placement
 
 # In units, of which the picture's longer side has a thousand.
@@ -61,12 +62,14 @@ def lay_out(
     for candidate in [share] if share else TRAY_SHARES:
         layout = _layout(view, size, candidate)
         assert layout.tray
-        if tray.fits(macros, layout.tray.width / layout.scale, layout.tray.height / layout.scale):
+        if _fits_in_tray(
+            macros, layout.tray.width / layout.scale, layout.tray.height / layout.scale
+        ):
             break
     else:
         layout = _layout(view, size, share or 1.0)
     assert layout.tray
-    slots, shrink = tray.arrange(macros, layout.tray, layout.scale)
+    slots, shrink = _arrange_tray(macros, layout.tray, layout.scale)
     return replace(layout, slots=slots, shrink=shrink)
 
 
@@ -114,3 +117,45 @@ def _layout(view: Floats, size: int, share: float) -> Layout:
     shelf = Rect(*(unit * side for side in sides)) if share else None
     pixels_x, pixels_y = (2 * round(unit * side / 2) for side in (full_x, full_y))
     return Layout(pixels_x, pixels_y, unit, view, panel, scale * unit, shelf)
+
+
+def _pack_in_rows(macros: Sequence[Macro], width: float) -> tuple[dict[str, Rect], float]:
+    """Slots in rows of that width, and the height of all the rows, in the design's units."""
+    gap = 0.16 * sum(min(macro.width, macro.height) for macro in macros) / len(macros)
+    slots = {}
+    x = y = bottom = 0.0
+    for macro in macros:
+        if x and x + macro.width > width:
+            x, y = 0.0, bottom + gap
+        slots[macro.name] = Rect(x, y, x + macro.width, y + macro.height)
+        x, bottom = x + macro.width + gap, max(bottom, y + macro.height)
+    return slots, bottom
+
+
+def _tallest_first(macros: Sequence[Macro]) -> list[Macro]:
+    return sorted(macros, key=lambda macro: -macro.height)
+
+
+def _fits_in_tray(macros: Sequence[Macro], width: float, height: float) -> bool:
+    widest = max(macro.width for macro in macros)
+    return widest <= width and _pack_in_rows(_tallest_first(macros), width)[1] <= height
+
+
+def _arrange_tray(
+    macros: Sequence[Macro], tray: Rect, scale: float
+) -> tuple[dict[str, Rect], float]:
+    """Each macro's slot in pixels, and how many times smaller than `scale` it had to be drawn."""
+    widest, tallest = max(m.width for m in macros), max(m.height for m in macros)
+    least = scale * max(widest / tray.width, tallest / tray.height)
+    shrink = 1.0
+    while shrink < least or not _fits_in_tray(
+        macros, tray.width * shrink / scale, tray.height * shrink / scale
+    ):
+        shrink += 0.5 if shrink < 4 else shrink // 4
+    scale /= shrink
+    slots, _ = _pack_in_rows(_tallest_first(macros), tray.width / scale)
+    x, y = tray.left, tray.top
+    return {
+        name: Rect(x + left * scale, y + top * scale, x + right * scale, y + bottom * scale)
+        for name, (left, top, right, bottom) in slots.items()
+    }, shrink

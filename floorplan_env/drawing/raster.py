@@ -45,13 +45,13 @@ def _write(image: Image.Image, text: Text, samples: int) -> None:
     size = max(1, int(text.size * samples))
     passes = [(text.halo, round(HALO * size))] if text.halo else []
     for colour, stroke in [*passes, (text.colour, round(0.02 * size) if text.bold else 0)]:
-        mask = _stencil(text.text, size, stroke, text.turned)
+        mask = _text_mask(text.text, size, stroke, text.turned)
         x, y = text.x * samples - mask.width / 2, text.y * samples - mask.height / 2
         image.paste(colour[:3], (round(x), round(y)), mask)
 
 
 @lru_cache(maxsize=2_048)  # successive frames repeat most of their text
-def _stencil(text: str, size: int, stroke: int, turned: bool) -> Image.Image:
+def _text_mask(text: str, size: int, stroke: int, turned: bool) -> Image.Image:
     mask = Image.new("L", (math.ceil(1.1 * text_width(text, size)) + size, 2 * size))
     middle = mask.width / 2, mask.height / 2 + BASELINE * size
     ImageDraw.Draw(mask).text(middle, text, 255, font(size), "ms", stroke_width=stroke)

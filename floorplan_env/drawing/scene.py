@@ -6,12 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_env.drawing import bounds, caption, palette
-from floorplan_env.drawing.critical import arrows, critical_of, tags
+from floorplan_env.drawing import caption, palette
+from floorplan_env.drawing.critical import arrows, tags, timing_notes_of
 from floorplan_env.drawing.heat import Heat, bins
 from floorplan_env.drawing.layout import Layout
 from floorplan_env.drawing.lettering import label, line_from
-from floorplan_env.drawing.marks import diamond, hatched, hollow, wedge
+from floorplan_env.drawing.marks import (
+    diamond,
+    fence_fills,
+    fence_lines,
+    halos,
+    hatched,
+    hollow,
+    wedge,
+)
 from floorplan_env.drawing.overlaps import overlap_regions
 from floorplan_env.drawing.palette import Style
 from floorplan_env.drawing.shapes import Box, Lines, Rect, Region, Scene, Shape
@@ -25,7 +33,7 @@ from floorplan_env.timing.defaults import is_combinational
 
 MAX_GRID_LINES = 64
 MAX_LABELS = 2_000
-FEW = 26  # past so many, macros get smaller names and clusters none
+FEW_MACROS = 26  # past so many, macros get smaller names and clusters none
 
 
 class _Block(NamedTuple):
@@ -49,7 +57,7 @@ def compose(
 ) -> Scene:
     design, unit = placement.design, layout.unit
     nodes, status = geometry(placement), status_of(placement, proxy=heat is not None)
-    critical = critical_of(placement, status.finished, paths)
+    timing = timing_notes_of(placement, status.finished, paths)
     blocks = list(_blocks(placement, nodes, status, layout))
     offenders = [block for block in blocks if block.name in status.offenders]
     overlaps = overlap_regions(design, nodes, status.offenders, layout.view)
@@ -59,8 +67,8 @@ def compose(
         shapes += bins(placement, heat, layout)
         blocks = [block for block in blocks if block.style is not palette.CLUSTER]
     else:
-        shapes += bounds.fence_floors(design, layout)
-        shapes += bounds.halos(design, nodes, layout)
+        shapes += fence_fills(design, layout)
+        shapes += halos(design, nodes, layout)
     shapes += _blockages(design, layout, filled=not heat)
     for block in blocks:
         shapes += _outline(block, unit) if heat else _body(block, unit)
@@ -68,18 +76,18 @@ def compose(
         shapes.append(Region(layout.rects(overlaps[:, :2], overlaps[:, 2:]), palette.RED))
     shapes += [Box(b.rect, None, palette.RED, 1.8 * _line(b.rect, unit)) for b in offenders]
     if nets and design.nets:
-        shapes += wires(design, nodes, layout, faint=bool(critical.paths))
+        shapes += wires(design, nodes, layout, faint=bool(timing.paths))
     shapes += _terminals(design, nodes, layout)
-    shapes += arrows(critical.paths, layout)
-    labels = [*(() if heat else _labels(blocks, design, unit)), *bounds.fence_lines(design, layout)]
+    shapes += arrows(timing.paths, layout)
+    labels = [*(() if heat else _labels(blocks, design, unit)), *fence_lines(design, layout)]
     shapes += labels
-    shapes += tags(critical.paths, labels, layout)
+    shapes += tags(timing.paths, labels, layout)
     shapes += _tray(placement, layout)
-    shapes += caption.header(design, status, critical, layout)
+    shapes += caption.header(design, status, timing, layout)
     distant = int(layout.beyond(nodes.low, nodes.high).sum())
     shapes += caption.legend(design, status, layout, distant, heat)
     description = " · ".join(
-        filter(None, (status.verdict, design.name, status.figures, critical.words))
+        filter(None, (status.verdict, design.name, status.figures, timing.words))
     )
     return Scene(layout.width, layout.height, palette.PAPER, shapes, description)
 
@@ -164,8 +172,8 @@ def _outline(block: _Block, unit: float) -> Iterator[Shape]:
 
 
 def _labels(blocks: list[_Block], design: Design, unit: float) -> Iterator[Shape]:
-    largest = max(8, (22 if len(design.macros) <= FEW else 14) * unit)
-    if len(design.clusters) > FEW:
+    largest = max(8, (22 if len(design.macros) <= FEW_MACROS else 14) * unit)
+    if len(design.clusters) > FEW_MACROS:
         blocks = [block for block in blocks if block.style is not palette.CLUSTER]
     texts = [label(block.name, block.rect, block.style, largest) for block in blocks[:MAX_LABELS]]
     uses = Counter(text.text for text in texts if text)

@@ -12,7 +12,7 @@ import numpy as np
 from floorplan_env.cells.placer import cluster_positions
 from floorplan_env.envs import spaces, tables
 from floorplan_env.envs.grid import make_grid
-from floorplan_env.envs.memory import Plan, sizes_in_bytes
+from floorplan_env.envs.memory import ArraySpecs, sizes_in_bytes
 from floorplan_env.envs.options import ORIENTATION_SETS, Options
 from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.envs.stages import STAGES, Batch, ShortList
@@ -51,15 +51,15 @@ def output_of(observation: Observation) -> Output:
     return tuple.__new__(Output, output)
 
 
-def new_observation(plan: Plan) -> tuple[Observation, Output]:
+def new_observation(specs: ArraySpecs) -> tuple[Observation, Output]:
     """Arrays for an observation that nothing else refers to, and the kernel's views of them."""
     observation = {}
-    for key, (shape, dtype) in plan.items():
+    for key, (shape, dtype) in specs.items():
         observation[key] = np.empty(shape, dtype)
     return observation, output_of(observation)
 
 
-def _check_memory(observations: Plan, state: Plan) -> None:
+def _check_memory(observations: ArraySpecs, state: ArraySpecs) -> None:
     sizes = sizes_in_bytes(observations)
     largest = max(sizes, key=sizes.__getitem__)
     for what, total, remedy in (
@@ -89,10 +89,12 @@ class Engine:
         sizes = {key: math.prod(field.shape) for key, field in self.fields.items()}
         self._rules = tables.make_rules(options, self.grid)
         source = tables.make_source(options.start)
-        state_plan = tables.state_plan(self._rules, source, count, sizes)
+        state_specs = tables.state_specs(self._rules, source, count, sizes)
         lists_shape = (count if ShortList.is_needed(options) else 0, LENGTH)
-        _check_memory(self.plan((count,)), state_plan | {"lists": (lists_shape, np.int64)})
-        self._state = tables.make_state(state_plan)
+        _check_memory(
+            self.observation_specs((count,)), state_specs | {"lists": (lists_shape, np.int64)}
+        )
+        self._state = tables.make_state(state_specs)
         short_lists = np.zeros(lists_shape, np.int64)
         self.actions = spaces.Actions(options.action_mode, shape, short_lists)
         self.commands = np.full(count, PREPARE, np.int64)
@@ -147,7 +149,7 @@ class Engine:
     def __setstate__(self, snapshots: list[Snapshot]) -> None:
         self.restore(snapshots, NO_OUTPUT)
 
-    def plan(self, batch: tuple[int, ...]) -> Plan:
+    def observation_specs(self, batch: tuple[int, ...]) -> ArraySpecs:
         """The arrays of an observation, with these leading dimensions."""
         return {key: (batch + field.shape, field.dtype) for key, field in self.fields.items()}
 

@@ -122,7 +122,7 @@ class FloorplanEnv(gym.Env[Observation, Any]):
         self.render_mode = render_mode
         self._viewer = rendering.make_viewer(render_mode)
         self._engine = Engine(resolve(**given, **unknown))
-        self._plan = self._engine.plan(())
+        self._specs = self._engine.observation_specs(())
         self.observation_space = spaces.observation_space(self._engine.fields)
         self.action_space = self._engine.actions.space()
         self._playing = False
@@ -188,7 +188,7 @@ class FloorplanEnv(gym.Env[Observation, Any]):
             super().reset(seed=seeds[0])
         if self._intents:
             self._engine = self._engine.with_intent(self._intents())
-        observation, output = new_observation(self._plan)
+        observation, output = new_observation(self._specs)
         self._engine.reset(seeds, lambda: self.np_random, output)
         if self.render_mode == "human":
             self.render()
@@ -200,7 +200,7 @@ class FloorplanEnv(gym.Env[Observation, Any]):
             engine.require_started()
             raise EpisodeError("the episode has ended; call reset() before the next step")
         engine.commands[0] = engine.actions.index(action)
-        observation, output = new_observation(self._plan)
+        observation, output = new_observation(self._specs)
         engine.run(output)
         if self.render_mode == "human":
             self.render()
@@ -232,7 +232,7 @@ class FloorplanEnv(gym.Env[Observation, Any]):
 
     def restore(self, snapshot: Snapshot) -> Observation:
         """Return to a snapshot, later resets included, and give the observation there."""
-        observation, output = new_observation(self._plan)
+        observation, output = new_observation(self._specs)
         self._engine.restore([snapshot], output)
         self._playing = not self._engine.episodes["done"].item()
         if self.render_mode == "human":

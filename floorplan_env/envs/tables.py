@@ -3,7 +3,7 @@
 import numpy as np
 
 from floorplan_env.envs.grid import Grid, obstructed_cells
-from floorplan_env.envs.memory import Plan, allocate_together
+from floorplan_env.envs.memory import ArraySpecs, allocate_together
 from floorplan_env.envs.options import ORDERS, ORIENTATION_SETS, Options
 from floorplan_env.kernels import layout
 from floorplan_env.kernels.generator import size_ranges_of
@@ -86,7 +86,7 @@ def _bounds(design: Design) -> tuple[Array, Array]:
     return bounds, walls
 
 
-def state_plan(rules: Rules, source: Source, count: int, sizes: dict[str, int]) -> Plan:
+def state_specs(rules: Rules, source: Source, count: int, sizes: dict[str, int]) -> ArraySpecs:
     """The arrays of `Designs` and `State`, for environments whose observations have `sizes`."""
     rows = count if rules.varies else 1
     slots = len(source.macros)
@@ -104,8 +104,8 @@ def state_plan(rules: Rules, source: Source, count: int, sizes: dict[str, int]) 
     }
 
 
-def make_state(plan: Plan) -> State:
-    arrays = allocate_together(plan)
+def make_state(specs: ArraySpecs) -> State:
+    arrays = allocate_together(specs)
     designs = Designs(*(arrays.pop(name) for name in Designs._fields))
     return State(designs, **arrays)
 
@@ -113,7 +113,7 @@ def make_state(plan: Plan) -> State:
 def make_scratch(rules: Rules, source: Source) -> Scratch:
     line = len(rules.x.edges) - LANES
     slots = len(source.macros)
-    plan: Plan = {
+    specs: ArraySpecs = {
         "blocked": ((len(rules.orientations), (rules.words + 1) * rules.stride), np.uint64),
         "covered": ((rules.y.cells + 1, rules.x.cells + 1), np.int32),
         "free": ((len(source.nets),), layout.LINK),
@@ -123,7 +123,7 @@ def make_scratch(rules: Rules, source: Source) -> Scratch:
     }
     if rules.varies:
         source = Source(*(table.copy() for table in source))
-    return Scratch(source, **allocate_together(plan))
+    return Scratch(source, **allocate_together(specs))
 
 
 def make_source(start: Placement) -> Source:

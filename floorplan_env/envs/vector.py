@@ -96,7 +96,7 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
             self.max_episode_steps = whole("max_episode_steps", max_episode_steps, 1, 2**62)
         self._steps = np.zeros(self.num_envs, np.int64)  # counted only under a limit
         self._everyone = np.ones(self.num_envs, np.bool_)
-        self._plan = self._engine.plan((self.num_envs,))
+        self._specs = self._engine.observation_specs((self.num_envs,))
         self.single_observation_space = spaces.observation_space(self._engine.fields)
         self.single_action_space = self._engine.actions.space()
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -135,7 +135,7 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
 
     @cached_property
     def _buffers(self) -> tuple[Observation, Output]:
-        observation = allocate_together(self._plan)
+        observation = allocate_together(self._specs)
         return observation, output_of(observation)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -143,7 +143,7 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
 
     def _allocate(self) -> tuple[Observation, Output]:
         if self.copy:
-            return new_observation(self._plan)
+            return new_observation(self._specs)
         return dict(self._buffers[0]), self._buffers[1]
 
     @property

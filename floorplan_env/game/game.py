@@ -37,7 +37,7 @@ class Played(NamedTuple):
     agent: str | None  # who made it in the player's place
 
 
-class Parts(NamedTuple):
+class ScoreParts(NamedTuple):
     """The running score, its terms as `model.score` weighs them, and what they measure."""
 
     score: float
@@ -125,16 +125,16 @@ class Game:
         return self._env.placement
 
     @property
-    def parts(self) -> Parts:
+    def parts(self) -> ScoreParts:
         """The running score is 0 before the first move, and so are its three terms."""
         score, violations, hpwl, area, placed_area = self._env.totals
         if not self.played:
-            return Parts(0.0, 0.0, 0.0, 0.0, 1.0, 0, hpwl, area)
+            return ScoreParts(0.0, 0.0, 0.0, 0.0, 1.0, 0, hpwl, area)
         design = self.design
         share_placed = len(self.played) / len(self.queue)
         r_area = area_term(share_placed, placed_area, area, design.die.width * design.die.height)
         r_overlap, r_hpwl, viability = score_terms(violations, hpwl / (design.hpwl_scale or np.inf))
-        return Parts(score, r_overlap, r_hpwl, r_area, viability, violations, hpwl, area)
+        return ScoreParts(score, r_overlap, r_hpwl, r_area, viability, violations, hpwl, area)
 
     @property
     def cell(self) -> float:
@@ -215,13 +215,13 @@ class Game:
         return True
 
     @property
-    def line(self) -> list[Played]:
+    def all_moves(self) -> list[Played]:
         """The moves played, then those that `redo` would play."""
         return self.played + self.undone[::-1]
 
     def seek(self, count: int) -> None:
-        """Undo or redo until so many moves of `line` stand."""
-        line = self.line
+        """Undo or redo until so many of `all_moves` stand."""
+        line = self.all_moves
         self.played = line[:count]
         self.undone = line[count:][::-1]
         self._replay()

@@ -60,7 +60,7 @@ class Teller:
         self._netlist = [[pin.node for pin in net.pins] for net in design.nets]
         tier = tier_of(design.name)
         seed = natural(design.name.partition(":")[2].partition(":")[0]) if tier else -1
-        self._lasting = {
+        self._constant_metadata = {
             "task": tier.name if tier else design.name,
             "seed": None if seed < 0 else seed,
             "design": design.name,
@@ -73,7 +73,7 @@ class Teller:
         game, modules = self.game, self._modules
         count, parts, placed = len(game.played), game.parts, self._placed()
         suggestions = self._suggestions()
-        metadata = self._lasting | {
+        metadata = self._constant_metadata | {
             "occupancy": game.observation["occupancy"].tolist(),
             "suggestions": suggestions,
             "score": parts._asdict(),
@@ -136,7 +136,7 @@ class Teller:
         module = self._modules[len(placed)]
         words = ["Place module {id} ({width}x{height}).".format(**module)]
         pulls: dict[str, float] = {}
-        for net, weight in zip(self._netlist, self._lasting["net_weights"], strict=True):
+        for net, weight in zip(self._netlist, self._constant_metadata["net_weights"], strict=True):
             if module["id"] in net:
                 for name in net:
                     pulls[name] = pulls.get(name, 0.0) + weight

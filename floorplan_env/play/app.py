@@ -61,7 +61,9 @@ class App:
         self._press: tuple[int, int] | None = None  # where a button went down on the board
         self._dragging = self._ended = False
         self._held: tuple[pygame.Event, float] | None = None  # a key, and when it repeats
-        self._opener: str | None = None  # the letter that opened the text field, and is not for it
+        self._opening_key: str | None = (
+            None  # the letter that opened the text field, and is not for it
+        )
         self._title, self._stale = "", True
         self.screen.arrange(self._surface().size)
 
@@ -95,20 +97,20 @@ class App:
             events = [event for event in events if event.type != pygame.QUIT]
         screen.arrange(self._surface().size)
         for event in events:
-            self._serve(event)
+            self._handle_event(event)
         self._repeat(seconds)
-        lively = bool(events or self._held or session.busy or screen.moving)
+        is_changing = bool(events or self._held or session.busy or screen.moving)
         hints = session.game.hints
         session.update(seconds)
         if session.game.hints > hints:
-            self._lead_by_keys()
-        if lively or self._stale:
+            self._stop_following_mouse()
+        if is_changing or self._stale:
             if self._title != (title := f"floorplan: {session.game.design.name}"):
                 pygame.display.set_caption(title)
                 self._title = title
             screen.draw(self._surface(), seconds)
             pygame.display.flip()
-        self._stale = lively
+        self._stale = is_changing
 
     def _command_table(self) -> dict[str, Callable[[], object]]:
         session, screen = self.session, self.screen
@@ -135,13 +137,13 @@ class App:
             "ask": self._ask,
             "save": session.save,
             "replay": session.replay,
-            "help": lambda: setattr(screen, "helping", True),
+            "help": lambda: setattr(screen, "shows_help", True),
             "quit": session.quit,
             # The dialogs' own:
             "keep": partial(session.answer, save=True),
             "discard": partial(session.answer, save=False),
             "enter": self._enter,
-            "cancel": self._uncover,
+            "cancel": self._close_dialogs,
         }
         for arrow, step in keys.ARROWS.items():
             table[f"nudge {arrow}"] = partial(self._nudge, *step, far=False)
@@ -151,23 +153,25 @@ class App:
 
     # Events
 
-    def _serve(self, event: pygame.Event) -> None:
+    def _handle_event(self, event: pygame.Event) -> None:
         screen = self.screen
         match event.type:
             case pygame.QUIT:  # from the system, which will not wait for an answer
                 self._ended = True
             case pygame.WINDOWCLOSE:
-                self._uncover()
+                self._close_dialogs()
                 self.session.quit()
             case pygame.DROPFILE:
-                self._uncover()
+                self._close_dialogs()
                 self.session.open(event.file)
             case pygame.KEYDOWN:
                 typing = screen.typed is not None
                 self._held = (event, REPEAT_SECONDS[0]) if self._key(event) else None
-                self._opener = None if typing or screen.typed is None else keys.name_of(event)[-1]
+                self._opening_key = (
+                    None if typing or screen.typed is None else keys.name_of(event)[-1]
+                )
             case pygame.TEXTINPUT if (
-                screen.typed is not None and event.text.lower() != self._opener
+                screen.typed is not None and event.text.lower() != self._opening_key
             ):
                 screen.typed += event.text
             case pygame.MOUSEMOTION:
@@ -176,7 +180,7 @@ class App:
                 self._button_down(event.pos)
             case pygame.MOUSEBUTTONUP if event.button <= pygame.BUTTON_RIGHT:
                 self._button_up(event.button, getattr(event, "clicks", 1))  # from pygame-ce 2.5.7
-            case pygame.MOUSEWHEEL if not screen.covered:
+            case pygame.MOUSEWHEEL if not screen.has_dialog:
                 self._zoom(ZOOM ** getattr(event, "precise_y", event.y), screen.mouse)
             case pygame.WINDOWLEAVE if not self._press:
                 screen.mouse, self._pointing = None, False
@@ -185,7 +189,7 @@ class App:
         """Whether it is to repeat."""
         screen, name = self.screen, keys.name_of(event)
         command: str | None = None
-        if self.session.leaving:
+        if self.session.pending_exit:
             answers = {"return": "keep", "enter": "keep", "s": "keep", "d": "discard"}
             command = (answers | {"escape": "cancel"}).get(name)
         elif screen.typed is not None:
@@ -195,8 +199,8 @@ class App:
             elif name == "backspace":
                 screen.typed = screen.typed[:-1]
                 return True
-        elif screen.helping:
-            screen.helping = pygame.K_LCTRL <= event.key <= pygame.K_RGUI  # a modifier is no key
+        elif screen.shows_help:
+            screen.shows_help = pygame.K_LCTRL <= event.key <= pygame.K_RGUI  # a modifier is no key
         else:
             command = keys.command_of(name)
         if command:
@@ -221,39 +225,39 @@ class App:
                 self._dragging, last = True, self._press
             if self._dragging:
                 screen.camera.pan(pixel[0] - last[0], pixel[1] - last[1])
-        elif not screen.covered:
+        elif not screen.has_dialog:
             self._pointing = screen.area.collidepoint(pixel)
-            self._follow()
+            self._follow_mouse()
 
     def _button_down(self, pixel: tuple[int, int]) -> None:
         screen = self.screen
         if pixel != screen.mouse:  # a touch comes with no motion before it
             self._motion(pixel)
-        if screen.helping:
-            screen.helping = False
-        elif command := screen.sheet.command_at(pixel):
+        if screen.shows_help:
+            screen.shows_help = False
+        elif command := screen.canvas.command_at(pixel):
             self._commands[command]()
-        elif not screen.covered and screen.area.collidepoint(pixel):
+        elif not screen.has_dialog and screen.area.collidepoint(pixel):
             self._press, self._dragging = pixel, False
 
     def _button_up(self, button: int, clicks: int) -> None:
-        clicked = self._press and not self._dragging and not self.screen.covered
+        clicked = self._press and not self._dragging and not self.screen.has_dialog
         self._press, self._dragging = None, False
         if clicked and button == pygame.BUTTON_LEFT and clicks == 1:
             self._place()
             self._pointing = True
-            self._follow()
+            self._follow_mouse()
         elif clicked and button == pygame.BUTTON_RIGHT:
             self._rotate(1)
 
     # Commands
 
-    def _follow(self) -> None:
+    def _follow_mouse(self) -> None:
         if self._pointing and self.screen.mouse:
             camera = self.screen.camera
             self.session.point(camera.point(self.screen.mouse), SNAP / camera.scale)
 
-    def _lead_by_keys(self) -> None:
+    def _stop_following_mouse(self) -> None:
         self._pointing = False
         if ghost := self.session.ghost:
             low, high = aim.corners_of(self.session.game, ghost)
@@ -261,26 +265,26 @@ class App:
 
     def _aim(self, command: Callable[[], None]) -> None:
         command()
-        self._lead_by_keys()
+        self._stop_following_mouse()
 
     def _place(self) -> None:
         self.session.place()
-        self._follow()
+        self._follow_mouse()
 
     def _rotate(self, by: int) -> None:
         self.session.rotate(by)
-        self._follow()
+        self._follow_mouse()
 
     def _nudge(self, across: int, up: int, far: bool) -> None:
         game = self.session.game
         cells = max(5, max(game.columns, game.rows) // 16) if far else 1
         self.session.nudge(cells * across, cells * up)
-        self._lead_by_keys()
+        self._stop_following_mouse()
 
     def _pan(self, across: int, up: int) -> None:
         step = min(self.screen.area.size) / 16
         self.screen.camera.pan(-across * step, up * step)
-        self._follow()
+        self._follow_mouse()
 
     def _zoom(self, factor: float, pixel: tuple[float, float] | None = None) -> None:
         """About the pixel if it is on the board, or else about the ghost."""
@@ -292,7 +296,7 @@ class App:
                 x, y = screen.camera.pixels((low + high) / 2).clip(0, screen.area.size)
                 pixel = x, y
         screen.camera.zoom_by(factor, pixel)
-        self._follow()
+        self._follow_mouse()
 
     def _ask(self) -> None:
         self.session.stop()
@@ -300,9 +304,9 @@ class App:
 
     def _enter(self) -> None:
         source = (self.screen.typed or "").strip()
-        self._uncover()
+        self._close_dialogs()
         if source:
             self.session.open(source)
 
-    def _uncover(self) -> None:
-        self.screen.typed, self.screen.helping, self.session.leaving = None, False, None
+    def _close_dialogs(self) -> None:
+        self.screen.typed, self.screen.shows_help, self.session.pending_exit = None, False, None

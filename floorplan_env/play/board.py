@@ -8,14 +8,14 @@ from itertools import product
 import numpy as np
 import pygame
 
-from floorplan_env.drawing import bounds, palette
+from floorplan_env.drawing import palette
 from floorplan_env.drawing.heat import LEVELS, SHADES
 from floorplan_env.drawing.layout import Layout
 from floorplan_env.drawing.lettering import label
-from floorplan_env.drawing.marks import diamond, hatched, wedge
+from floorplan_env.drawing.marks import diamond, fence_fills, fence_lines, halos, hatched, wedge
 from floorplan_env.drawing.overlaps import overlap_regions
 from floorplan_env.drawing.palette import Style
-from floorplan_env.drawing.scene import FEW
+from floorplan_env.drawing.scene import FEW_MACROS
 from floorplan_env.drawing.shapes import Box, Colour, Rect, Region, Shape
 from floorplan_env.drawing.status import waiting
 from floorplan_env.game.game import Game
@@ -26,9 +26,9 @@ from floorplan_env.play import aim, pen
 from floorplan_env.play.camera import Camera
 from floorplan_env.play.wiring import Wiring, draw_lines, length_of, on_board
 
-TABLE = Colour(226, 231, 239)
-FLOOR = Colour(251, 252, 254)
-USED = Colour(236, 242, 250)
+BACKGROUND = Colour(226, 231, 239)
+DIE_FILL = Colour(251, 252, 254)
+BOUNDING_BOX_FILL = Colour(236, 242, 250)
 SMALLEST_MARKED = 22  # pixels; a smaller macro does not show its orientation
 SMOOTH_PIXELS = 25_000  # of wire, up to which a moving picture still has it antialiased
 
@@ -90,11 +90,11 @@ class Board:
         """`heat` is the turn whose hints to show."""
         design, nodes, layout = self._game.design, self._nodes, camera.layout(unit)
         die = _rect(layout, np.zeros(2), np.array([design.die.width, design.die.height]))
-        surface.fill(TABLE)
-        pen.paint(surface, [Box(die.grown(2), FLOOR, palette.MUTED, 2)])
+        surface.fill(BACKGROUND)
+        pen.paint(surface, [Box(die.grown(2), DIE_FILL, palette.MUTED, 2)])
         if self.extent.any():
-            pen.paint(surface, [Box(_rect(layout, np.zeros(2), self.extent), USED)])
-        pen.paint(surface, bounds.fence_floors(design, layout))
+            pen.paint(surface, [Box(_rect(layout, np.zeros(2), self.extent), BOUNDING_BOX_FILL)])
+        pen.paint(surface, fence_fills(design, layout))
         self._draw_grid(surface, camera, pen.pixel_rect(die), unit)
         if heat is not None:
             self._draw_heat(surface, camera, heat)
@@ -111,7 +111,7 @@ class Board:
         _, distinct = np.unique((pixels / radius).round() @ (1, 1e5), return_index=True)
         pen.paint(surface, (diamond(x, y, radius) for x, y in pixels[distinct].tolist()))
         surface.fblits(labels)
-        pen.paint(surface, bounds.fence_lines(design, layout))
+        pen.paint(surface, fence_lines(design, layout))
 
     def _draw_grid(
         self, surface: pygame.Surface, camera: Camera, die: pygame.Rect, unit: float
@@ -145,7 +145,7 @@ class Board:
     def _under_macros(self, layout: Layout) -> Iterator[Shape]:
         design, nodes = self._game.design, self._nodes
         if self._haloed:
-            yield from bounds.halos(design, nodes, layout)
+            yield from halos(design, nodes, layout)
         for rect in _seen(layout, *self._blockages):
             yield from hatched(rect, layout.unit)
         clusters = np.arange(len(design.clusters)) + len(design.macros)
@@ -164,7 +164,7 @@ class Board:
         rooms = (1.15 ** (np.log((rects[:, 2:] - rects[:, :2]).clip(1)) // np.log(1.15))).astype(
             int
         )
-        largest = round((20 if len(self._styles) <= FEW else 14) * unit)
+        largest = round((20 if len(self._styles) <= FEW_MACROS else 14) * unit)
         line, labels = max(1, round(unit)), []
         for i, sides, room in zip(seen.tolist(), rects.tolist(), rooms.tolist(), strict=True):
             left, top, right, bottom = sides
@@ -217,17 +217,17 @@ def _label(
     text = label(name, Rect(0, 0, width, height), style, largest)
     if text is None:
         return None
-    return text.text, _lettered(text.text, int(text.size), style, text.turned)
+    return text.text, _label_image(text.text, int(text.size), style, text.turned)
 
 
 @lru_cache(maxsize=8_192)
-def _lettered(text: str, size: int, style: Style, turned: bool) -> pygame.Surface:
+def _label_image(text: str, size: int, style: Style, turned: bool) -> pygame.Surface:
     """A large name clears the wires from around it."""
-    letters = pen.stencil(text, size, style.label, False, turned)
+    letters = pen.text_image(text, size, style.label, False, turned)
     if size < 16:
         return letters
     image = pygame.Surface((letters.width + 6, letters.height + 6), pygame.SRCALPHA)
-    halo = pen.stencil(text, size, style.fill, False, turned)
+    halo = pen.text_image(text, size, style.fill, False, turned)
     image.fblits([(halo, at) for at in product((1, 3, 5), repeat=2)])
     image.blit(letters, (3, 3))
     return image

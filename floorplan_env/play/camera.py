@@ -9,7 +9,7 @@ from floorplan_env.model.geometry import Floats
 from floorplan_env.model.placement import Placement
 
 FILL = 0.93  # of the board, when all is in view
-FARTHEST = 0.5
+LEAST_ZOOM = 0.5
 FEWEST_CELLS = 5  # in view, at the closest
 _FLIP = np.array([1.0, -1.0])
 
@@ -21,7 +21,7 @@ class Camera:
         view = lay_out(Placement(game.design, {}), 1_000, with_tray=False).view
         self._low, self._high = view[:2], view[2:]
         self.cell = game.cell
-        self._closest = max(2.0, (self._high - self._low).max() / self.cell / FEWEST_CELLS)
+        self._most_zoom = max(2.0, (self._high - self._low).max() / self.cell / FEWEST_CELLS)
         self.size = 1, 1
         self.fit()
 
@@ -52,7 +52,7 @@ class Camera:
     def zoom_by(self, factor: float, pixel: tuple[float, float]) -> None:
         """What lies under the pixel stays there."""
         held = self.point(pixel)
-        self.zoom = min(max(self.zoom * factor, FARTHEST), self._closest)
+        self.zoom = min(max(self.zoom * factor, LEAST_ZOOM), self._most_zoom)
         self.pan(*(pixel - self.pixels(held)))
 
     def reveal(self, point: Floats) -> None:

@@ -15,7 +15,7 @@ from floorplan_env.play.board import Board
 from floorplan_env.play.camera import Camera
 from floorplan_env.play.wiring import draw_lines, on_board
 
-FEW_PULLS = 24  # up to so many, they are drawn thick
+FEW_GHOST_LINES = 24  # up to so many, they are drawn thick
 
 
 def draw_hint(surface: pygame.Surface, game: Game, move: Move, camera: Camera, unit: float) -> None:
@@ -47,8 +47,8 @@ def draw_ghost(
 
     anchors = board.wiring.anchors
     pins = (low + high) / 2 + oriented_offsets(board.wiring.offsets, np.full(len(anchors), code))
-    few, lines = len(anchors) <= FEW_PULLS, np.stack([pins, anchors], axis=1)
-    if board.wiring.central:  # stop short of the names
+    few, lines = len(anchors) <= FEW_GHOST_LINES, np.stack([pins, anchors], axis=1)
+    if board.wiring.pins_are_centred:  # stop short of the names
         lengths = np.hypot(*(anchors - pins).T).clip(1e-12)[:, None]
         clear = min(12 * unit, 0.4 * min(rect.width, rect.height)) / camera.scale
         lines += np.fmin(clear / lengths, 0.5)[:, None] * (lines[:, ::-1] - lines)

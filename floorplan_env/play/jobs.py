@@ -43,7 +43,7 @@ class Job(threading.Thread):
             )
 
     @property
-    def spent(self) -> bool:
+    def is_drained(self) -> bool:
         """Whether it has ended, and all its results are taken."""
         return not self.is_alive() and not self.results
 

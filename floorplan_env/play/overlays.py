@@ -9,11 +9,11 @@ from floorplan_env.play import pen
 from floorplan_env.play.board import HEAT
 from floorplan_env.play.keys import GROUPS, TIER_LINES
 from floorplan_env.play.session import Message
-from floorplan_env.play.widgets import Button, Sheet
+from floorplan_env.play.widgets import Button, Canvas
 
 BAR = 36  # its height in units
-VEIL = palette.INK._replace(alpha=130)
-ALARM = Colour(254, 236, 235)
+DIALOG_BACKDROP = palette.INK._replace(alpha=130)
+ERROR_FILL = Colour(254, 236, 235)
 
 RULES = (
     f"Place every macro, in the order of the queue. {OVERLAP_WEIGHT:.0%} of the score is for "
@@ -22,9 +22,9 @@ RULES = (
 )
 
 
-def draw_bar(sheet: Sheet, rect: pygame.Rect, message: Message, figures: str) -> None:
+def draw_status_bar(canvas: Canvas, rect: pygame.Rect, message: Message, figures: str) -> None:
     """A long message takes the figures' room, and then grows the bar upwards."""
-    surface, unit = sheet.surface, sheet.unit
+    surface, unit = canvas.surface, canvas.unit
     size, margin = 14 * unit, 14 * unit
     room = rect.width - 2 * margin
     if pen.width_of(message.text, size) + pen.width_of(figures, size) + margin > room:
@@ -32,7 +32,7 @@ def draw_bar(sheet: Sheet, rect: pygame.Rect, message: Message, figures: str) ->
     lines = pen.wrapped(message.text, size, room, 4)
     more = round(20 * unit) * (len(lines) - 1)
     whole = pygame.Rect(rect.left, rect.top - more, rect.width, rect.height + more)
-    surface.fill(ALARM if message.bad else palette.PAPER, whole)
+    surface.fill(ERROR_FILL if message.bad else palette.PAPER, whole)
     surface.fill(pen.RULE, (whole.left, whole.top, whole.width, 1))
     for index, line in enumerate(lines):
         at = rect.left + margin, rect.centery - more + index * round(20 * unit)
@@ -42,9 +42,9 @@ def draw_bar(sheet: Sheet, rect: pygame.Rect, message: Message, figures: str) ->
     )
 
 
-def draw_legend(sheet: Sheet, board: pygame.Rect, flat: bool) -> None:
+def draw_legend(canvas: Canvas, board: pygame.Rect, flat: bool) -> None:
     """`flat` says that no place has shorter wires than another."""
-    surface, unit = sheet.surface, sheet.unit
+    surface, unit = canvas.surface, canvas.unit
     rect = pygame.Rect(0, 10 * unit, 250 * unit, 28 * unit)
     rect.right = round(board.right - 10 * unit)
     pen.card(surface, rect, 6 * unit, palette.PAPER, pen.RULE)
@@ -60,12 +60,12 @@ def draw_legend(sheet: Sheet, board: pygame.Rect, flat: bool) -> None:
     surface.blit(pygame.transform.scale(shades, bar.size), bar)
 
 
-def _dialog(sheet: Sheet, width: float, height: float, title: str) -> pygame.Rect:
-    """The room inside a card, under its title. The sheet's unit shrinks until the card fits."""
-    surface = sheet.surface
-    sheet.unit = unit = min(sheet.unit, surface.width / width, surface.height / height)
-    sheet.buttons.clear()
-    pen.tint(surface, surface.get_rect(), VEIL)
+def _dialog(canvas: Canvas, width: float, height: float, title: str) -> pygame.Rect:
+    """The room inside a card, under its title. The canvas's unit shrinks until the card fits."""
+    surface = canvas.surface
+    canvas.unit = unit = min(canvas.unit, surface.width / width, surface.height / height)
+    canvas.buttons.clear()
+    pen.tint(surface, surface.get_rect(), DIALOG_BACKDROP)
     rect = pygame.Rect(0, 0, width * unit, height * unit)
     rect.center = surface.get_rect().center
     pen.card(surface, rect, 12 * unit, palette.PAPER)
@@ -74,17 +74,19 @@ def _dialog(sheet: Sheet, width: float, height: float, title: str) -> pygame.Rec
     return pygame.Rect(left, top, rect.width - 56 * unit, rect.height - 86 * unit)
 
 
-def _paragraph(sheet: Sheet, room: pygame.Rect, text: str, colour: Colour = palette.MUTED) -> None:
-    unit = sheet.unit
+def _paragraph(
+    canvas: Canvas, room: pygame.Rect, text: str, colour: Colour = palette.MUTED
+) -> None:
+    unit = canvas.unit
     for index, line in enumerate(pen.wrapped(text, 15 * unit, room.width, 3)):
         at = room.left, room.top + (10 + 21 * index) * unit
-        pen.write(sheet.surface, line, at, 15 * unit, colour)
+        pen.write(canvas.surface, line, at, 15 * unit, colour)
 
 
-def draw_help(sheet: Sheet) -> None:
-    room = _dialog(sheet, 820, 523 + 25 * len(TIER_LINES), "How to play")
-    surface, unit = sheet.surface, sheet.unit
-    _paragraph(sheet, room, RULES)
+def draw_help(canvas: Canvas) -> None:
+    room = _dialog(canvas, 820, 523 + 25 * len(TIER_LINES), "How to play")
+    surface, unit = canvas.surface, canvas.unit
+    _paragraph(canvas, room, RULES)
     groups = list(GROUPS.items())
     for x, column in ((room.left, groups[:2]), (room.centerx + 8 * unit, groups[2:])):
         y = room.top + 48 * unit
@@ -99,29 +101,29 @@ def draw_help(sheet: Sheet) -> None:
     pen.write(surface, "Any key closes this", at, 13 * unit, palette.MUTED, "midright")
 
 
-def draw_leaving(sheet: Sheet, moves: int, message: Message | None) -> None:
-    room = _dialog(sheet, 480, 192, "Save this game first?")
+def draw_save_dialog(canvas: Canvas, moves: int, message: Message | None) -> None:
+    room = _dialog(canvas, 480, 192, "Save this game first?")
     if message and message.bad:
-        _paragraph(sheet, room, message.text, palette.RED)
+        _paragraph(canvas, room, message.text, palette.RED)
     else:
-        _paragraph(sheet, room, f"Its {moves:,} moves are lost if you leave without saving.")
+        _paragraph(canvas, room, f"Its {moves:,} moves are lost if you leave without saving.")
     buttons = (
         Button("Save", "keep", "Enter", lit=True),
         Button("Discard", "discard", "D"),
         Button("Stay", "cancel", "Esc"),
     )
-    sheet.row(room.left, room.bottom - 30 * sheet.unit, room.width, buttons)
+    canvas.row(room.left, room.bottom - 30 * canvas.unit, room.width, buttons)
 
 
-def draw_opening(sheet: Sheet, typed: str) -> None:
-    room = _dialog(sheet, 520, 226, "Open")
-    surface, unit = sheet.surface, sheet.unit
+def draw_open_dialog(canvas: Canvas, typed: str) -> None:
+    room = _dialog(canvas, 520, 226, "Open")
+    surface, unit = canvas.surface, canvas.unit
     words = "A design such as hard:7, expert:7:300 or gsrc:n100, or the path of a design or a "
-    _paragraph(sheet, room, words + "saved game. You can also drop a file on the window.")
+    _paragraph(canvas, room, words + "saved game. You can also drop a file on the window.")
     field = pygame.Rect(room.left, room.top + 56 * unit, room.width, 38 * unit)
     pen.card(surface, field, 6 * unit, palette.PAPER, palette.ACCENT)
     shown = pen.shortened(typed, 17 * unit, field.width - 24 * unit, keep_end=True)
     end = pen.write(surface, shown, (field.left + 10 * unit, field.centery), 17 * unit, palette.INK)
     surface.fill(palette.ACCENT, (end.right + 1, field.top + 9 * unit, 2, 20 * unit))
     buttons = Button("Open", "enter", "Enter", lit=True), Button("Cancel", "cancel", "Esc")
-    sheet.row(room.left, room.bottom - 30 * unit, room.width, buttons)
+    canvas.row(room.left, room.bottom - 30 * unit, room.width, buttons)

@@ -13,9 +13,9 @@ from floorplan_env.model.tiers import TIERS
 from floorplan_env.play import pen
 from floorplan_env.play.keys import TIER_LINES
 from floorplan_env.play.session import BEST_KNOWN, Session
-from floorplan_env.play.widgets import Button, Sheet
+from floorplan_env.play.widgets import Button, Canvas
 
-# Lengths are in units, which `Sheet.unit` turns into pixels.
+# Lengths are in units, which `Canvas.unit` turns into pixels.
 _MARGIN = 18
 _BUTTON_ROW = 36
 _QUEUE_ROW = 30
@@ -31,14 +31,14 @@ def _some(count: int, what: str) -> str:
 class Panel:
     """Draws from the top down. `wired` names what shares a net with the macro in hand."""
 
-    def __init__(self, sheet: Sheet, rect: pygame.Rect, session: Session) -> None:
-        self._sheet, self._rect, self._session, self._game = sheet, rect, session, session.game
-        self._unit = unit = sheet.unit
+    def __init__(self, canvas: Canvas, rect: pygame.Rect, session: Session) -> None:
+        self._canvas, self._rect, self._session, self._game = canvas, rect, session, session.game
+        self._unit = unit = canvas.unit
         self._left, self._right = rect.left + _MARGIN * unit, rect.right - _MARGIN * unit
         self._width, self._y = self._right - self._left, 0.0
 
     def draw(self, wired: Set[str], heat: bool, nets: bool) -> None:
-        surface, rect = self._sheet.surface, self._rect
+        surface, rect = self._canvas.surface, self._rect
         surface.fill(palette.PAPER, rect)
         surface.fill(pen.RULE, (rect.left, rect.top, 1, rect.height))
         self._design()
@@ -64,25 +64,25 @@ class Panel:
         bold: bool = False,
     ) -> pygame.Rect:
         """Words at the left, which give way to the figures at the right."""
-        surface, size, left = self._sheet.surface, size * self._unit, indent * self._unit
+        surface, size, left = self._canvas.surface, size * self._unit, indent * self._unit
         end = pen.write(surface, figures, (self._right, self._y), size, colour, "midright", bold)
         text = pen.shortened(text, size, self._width - left - end.width - 6 * self._unit)
         return pen.write(surface, text, (self._left + left, self._y), size, colour, bold=bold)
 
     def _heading(self, title: str, note: str = "", colour: Colour = palette.MUTED) -> None:
-        self._sheet.surface.fill(pen.RULE, (self._left, self._y, self._width, 1))
+        self._canvas.surface.fill(pen.RULE, (self._left, self._y, self._width, 1))
         self._down(20)
         self._line(title, "", 12, palette.MUTED)
         self._line("", note, 13, colour)
 
     def _row(self, *buttons: Button) -> None:
-        self._sheet.row(self._left, self._y, self._width, buttons)
+        self._canvas.row(self._left, self._y, self._width, buttons)
         self._down(_BUTTON_ROW)
 
     def _bar(self, share: float, colour: Colour) -> None:
         for part, fill in ((1.0, palette.GRID), (share, colour)):
             rect = pygame.Rect(self._left, self._y, self._width * part, 6 * self._unit)
-            pen.card(self._sheet.surface, rect, 3 * self._unit, fill)
+            pen.card(self._canvas.surface, rect, 3 * self._unit, fill)
 
     def _design(self) -> None:
         design = self._game.design
@@ -122,7 +122,7 @@ class Panel:
             words = self._line(name, f"{share * weight * viability:.4f} of {weight:.2f}")
             at = words.right + 7 * self._unit, self._y
             fact = pen.shortened(fact, 13 * self._unit, 100 * self._unit)
-            pen.write(self._sheet.surface, fact, at, 13 * self._unit, palette.MUTED)
+            pen.write(self._canvas.surface, fact, at, 13 * self._unit, palette.MUTED)
             self._down(12)
             self._bar(share * viability, palette.RED if parts.violations else palette.ACCENT)
             self._down(22)
@@ -143,7 +143,7 @@ class Panel:
             across, up = (12 * unit * side / longest for side in (macro.width, macro.height))
             x, y = self._left + 12 * unit, self._y
             shape = Rect(x - across, y - up, x + across, y + up)
-            pen.paint(self._sheet.surface, [Box(shape, style.fill, style.edge, 1)])
+            pen.paint(self._canvas.surface, [Box(shape, style.fill, style.edge, 1)])
             size = f"{macro.width:.4g} x {macro.height:.4g}"
             size = f"wired · {size}" if macro.name in wired else size
             room = self._width - 44 * unit - pen.width_of(size, 14 * unit)

@@ -25,16 +25,16 @@ def _font(size: int, plain: bool) -> pygame.Font:
     return pygame.Font(io.BytesIO(usual.font_bytes), size)
 
 
-def _set(text: str, size: float) -> tuple[str, pygame.Font]:
+def _printable_with_font(text: str, size: float) -> tuple[str, pygame.Font]:
     text = "".join(c if c.isprintable() else " " for c in text[:LONGEST])
     return text, _font(max(1, round(size)), all(c.isascii() or c in "…·" for c in text))
 
 
 @lru_cache(maxsize=8_192)
-def stencil(
+def text_image(
     text: str, size: int, colour: Colour, bold: bool = False, turned: bool = False
 ) -> pygame.Surface:
-    text, font = _set(text, size)
+    text, font = _printable_with_font(text, size)
     image = font.render(text, True, colour)
     if bold:
         wider = pygame.Surface((image.width + 1 + size // 30, image.height), pygame.SRCALPHA)
@@ -45,7 +45,7 @@ def stencil(
 
 @lru_cache(maxsize=2_048)
 def width_of(text: str, size: float) -> int:
-    text, font = _set(text, size)
+    text, font = _printable_with_font(text, size)
     return font.size(text)[0]
 
 
@@ -77,7 +77,7 @@ def write(
     anchor: str = "midleft",
     bold: bool = False,
 ) -> pygame.Rect:
-    image = stencil(text, round(size), colour, bold)
+    image = text_image(text, round(size), colour, bold)
     surface.blit(image, place := image.get_rect(**{anchor: (round(at[0]), round(at[1]))}))
     return place
 
@@ -138,7 +138,7 @@ def paint(surface: pygame.Surface, shapes: Iterable[Shape]) -> None:
             case Polygon(points, fill):
                 pygame.draw.polygon(surface, fill, points)
             case Text(text, x, y, size, colour, halo, turned, bold):
-                image = stencil(text, round(size), colour, bold, turned)
+                image = text_image(text, round(size), colour, bold, turned)
                 place = image.get_rect(center=(round(x), round(y)))
                 if halo:
                     tint(surface, place.inflate(4, 0), halo._replace(alpha=210))

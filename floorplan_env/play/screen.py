@@ -7,7 +7,7 @@ from floorplan_env.play.board import Board
 from floorplan_env.play.camera import Camera
 from floorplan_env.play.ghost import draw_ghost, draw_hint
 from floorplan_env.play.session import Message, Session
-from floorplan_env.play.widgets import Sheet
+from floorplan_env.play.widgets import Canvas
 
 SMALLEST_UNIT = 0.62  # pixels; a window too small for the panel at this size has none
 SETTLE_SECONDS = 0.15  # after the camera's last move, the picture is drawn with more care
@@ -19,18 +19,18 @@ class Screen:
     def __init__(self, session: Session) -> None:
         self._session, self._game, self._revision = session, session.game, session.revision
         self.camera, self.board = Camera(session.game), Board(session.game)
-        self.heat, self.nets, self.helping = False, True, False
+        self.heat, self.nets, self.shows_help = False, True, False
         self.typed: str | None = None  # the answer so far to "open what?"
         self.mouse: tuple[int, int] | None = None
-        self.sheet = Sheet(pygame.Surface((1, 1)), 1.0, None)
-        self._still = pygame.Surface((1, 1))
+        self.canvas = Canvas(pygame.Surface((1, 1)), 1.0, None)
+        self._board_image = pygame.Surface((1, 1))
         self._drawn: tuple[object, ...] = ()
         self._panel: tuple[object, pygame.Surface, dict[str, pygame.Rect]] | None = None
         self._clock, self._moved, self._view = 0.0, -SETTLE_SECONDS, self.camera.state
 
     @property
-    def covered(self) -> bool:
-        return self.helping or self.typed is not None or self._session.leaving is not None
+    def has_dialog(self) -> bool:
+        return self.shows_help or self.typed is not None or self._session.pending_exit is not None
 
     @property
     def moving(self) -> bool:
@@ -57,58 +57,58 @@ class Screen:
         session = self._session
         if self._revision != session.revision:
             self._revision, self.board = session.revision, Board(session.game)
-        self.sheet = sheet = Sheet(surface, self._unit, None if self.covered else self.mouse)
-        self._draw_board(sheet)
+        self.canvas = canvas = Canvas(surface, self._unit, None if self.has_dialog else self.mouse)
+        self._draw_board(canvas)
         if self._side:
-            self._draw_panel(sheet)
-        overlays.draw_bar(sheet, self._bar, self._message(), self._figures())
-        sheet.mouse = self.mouse
-        if session.leaving:
-            overlays.draw_leaving(sheet, len(session.game.line), session.message)
+            self._draw_panel(canvas)
+        overlays.draw_status_bar(canvas, self._bar, self._message(), self._figures())
+        canvas.mouse = self.mouse
+        if session.pending_exit:
+            overlays.draw_save_dialog(canvas, len(session.game.all_moves), session.message)
         elif self.typed is not None:
-            overlays.draw_opening(sheet, self.typed)
-        elif self.helping:
-            overlays.draw_help(sheet)
+            overlays.draw_open_dialog(canvas, self.typed)
+        elif self.shows_help:
+            overlays.draw_help(canvas)
 
-    def _draw_board(self, sheet: Sheet) -> None:
+    def _draw_board(self, canvas: Canvas) -> None:
         session, camera, unit = self._session, self.camera, self._unit
-        ghost = None if session.watching else session.ghost
+        ghost = None if session.is_autoplaying else session.ghost
         heat = ghost.turn if ghost and self.heat else None
-        if self._view != camera.state or session.watching:
+        if self._view != camera.state or session.is_autoplaying:
             self._view, self._moved = camera.state, self._clock
         state = self.board, camera.state, unit, heat, self.nets, self.moving
         if state != self._drawn:
-            if self._still.size != self.area.size:
-                self._still = pygame.Surface(self.area.size)
+            if self._board_image.size != self.area.size:
+                self._board_image = pygame.Surface(self.area.size)
             self.board.draw(
-                self._still, camera, unit, heat=heat, nets=self.nets, moving=self.moving
+                self._board_image, camera, unit, heat=heat, nets=self.nets, moving=self.moving
             )
             self._drawn = state
-        sheet.surface.blit(self._still)
+        canvas.surface.blit(self._board_image)
         if ghost:
-            area = sheet.surface.subsurface(self.area)
+            area = canvas.surface.subsurface(self.area)
             if session.hinted:
                 draw_hint(area, session.game, session.hinted, camera, unit)
             draw_ghost(area, session.game, ghost, self.board, camera, unit)
         if heat is not None:
-            overlays.draw_legend(sheet, self.area, flat=not len(self.board.wiring.anchors))
+            overlays.draw_legend(canvas, self.area, flat=not len(self.board.wiring.anchors))
 
-    def _draw_panel(self, sheet: Sheet) -> None:
+    def _draw_panel(self, canvas: Canvas) -> None:
         session, side = self._session, self._side
-        mouse = sheet.mouse if sheet.mouse and side.collidepoint(sheet.mouse) else None
+        mouse = canvas.mouse if canvas.mouse and side.collidepoint(canvas.mouse) else None
         switches = self.heat, self.nets, session.agent, session.replaying
         state = self.board, side, self._unit, mouse, switches, dict(session.rivals)
         if self._panel is None or self._panel[0] != state:
-            panel.Panel(sheet, side, session).draw(self.board.wired, self.heat, self.nets)
-            self._panel = state, sheet.surface.subsurface(side).copy(), dict(sheet.buttons)
-        sheet.surface.blit(self._panel[1], side)
-        sheet.buttons |= self._panel[2]
+            panel.Panel(canvas, side, session).draw(self.board.wired, self.heat, self.nets)
+            self._panel = state, canvas.surface.subsurface(side).copy(), dict(canvas.buttons)
+        canvas.surface.blit(self._panel[1], side)
+        canvas.buttons |= self._panel[2]
 
     def _message(self) -> Message:
         session, game = self._session, self._session.game
-        if session.doing:
+        if session.activity:
             dots = "." * (1 + int(3 * self._clock) % 3)
-            return Message(f"{session.doing} (Esc stops) {dots}")
+            return Message(f"{session.activity} (Esc stops) {dots}")
         if session.message:
             return session.message
         if not self._side:
@@ -123,7 +123,7 @@ class Screen:
     def _figures(self) -> str:
         """Of the ghost, or with none, the name of the macro under the mouse."""
         game, ghost = self._session.game, self._session.ghost
-        if self._session.watching:
+        if self._session.is_autoplaying:
             return ""
         if not ghost:
             if not (self.mouse and self.area.collidepoint(self.mouse)):

@@ -17,7 +17,7 @@ from floorplan_env.model.geometry import Floats
 from floorplan_env.model.tiers import TIERS, Tier, natural
 from floorplan_env.play import aim
 from floorplan_env.play.jobs import Job, stop_if_cancelled
-from floorplan_env.play.shelf import Opened, Request, Saves
+from floorplan_env.play.shelf import Opened, Request, SavedGames
 
 LONG_GAME = 5  # with so many moves of the player's own, leaving asks first
 BEST_KNOWN = "best known"
@@ -51,25 +51,25 @@ class Session:
     ) -> None:
         self._request, self._folder = request, folder
         self._advisers = {
-            name: partial(_alone, threading.Lock(), a) for name, a in advisers.items()
+            name: partial(_one_at_a_time, threading.Lock(), a) for name, a in advisers.items()
         }
         self.agent = next(iter(advisers))
         self.revision = 0  # counts the changes of position
         self.written: list[Path] = []
         self.closed = self.replaying = False
-        self.leaving: Callable[[], None] | None = None  # waits for the answer to "save first?"
+        self.pending_exit: Callable[[], None] | None = None  # waits for the answer to "save first?"
         self.message: Message | None = None
         self._task: _Task | None = None
-        self._rivalry: Job | None = None
+        self._rivals_job: Job | None = None
         self._jobs: list[Job] = []
         self._due = 0.0  # moves that are due to be shown
         self._begin(request.open(request.source))
 
     def _begin(self, opened: Opened) -> None:
-        self.game, self._saves = opened.game, Saves(opened, self._folder)
+        self.game, self._saves = opened.game, SavedGames(opened, self._folder)
         self.rivals: dict[str, float | None] = {}
-        if self._rivalry:
-            self._rivalry.cancelled, self._rivalry = True, None
+        if self._rivals_job:
+            self._rivals_job.cancelled, self._rivals_job = True, None
         self.ghost: Move | None = None
         self.hinted: Move | None = None
         self._changed()
@@ -125,9 +125,9 @@ class Session:
 
     def place(self) -> None:
         """While moves are being shown, this only stops them: a stray click must not add one."""
-        watching = self.watching
+        is_autoplaying = self.is_autoplaying
         self.stop()
-        if watching or not self.ghost:
+        if is_autoplaying or not self.ghost:
             return
         before = self.game.parts.violations
         self.game.step(self.ghost)
@@ -154,7 +154,7 @@ class Session:
         self._seek(0)
 
     def fast_forward(self) -> None:
-        self._seek(len(self.game.line))
+        self._seek(len(self.game.all_moves))
 
     def _seek(self, count: int) -> None:
         self.stop()
@@ -165,7 +165,7 @@ class Session:
         """Start, pause or go on."""
         playing = self.replaying
         self.stop()
-        if not self.game.line:
+        if not self.game.all_moves:
             self.message = Message("There is nothing to replay. O opens a saved game.")
         elif not playing:
             if not self.game.undone:
@@ -215,7 +215,7 @@ class Session:
         """The game in hand stays until the new one has loaded, and the player lets it go."""
         self.stop()
         job = self._start(f"Opening {source}", lambda: [self._request.open(source)])
-        self._task = _Task(job, lambda opened: self._leave(partial(self._begin, opened)), False)
+        self._task = _Task(job, lambda opened: self._exit_game(partial(self._begin, opened)), False)
 
     def shift_seed(self, by: int) -> None:
         """The reference task comes before seed 0, except where it is seed 0."""
@@ -233,16 +233,16 @@ class Session:
 
     def quit(self) -> None:
         self.stop()
-        self._leave(lambda: setattr(self, "closed", True))
+        self._exit_game(lambda: setattr(self, "closed", True))
 
     @property
-    def at_risk(self) -> bool:
-        line = self.game.line
+    def has_unsaved_moves(self) -> bool:
+        line = self.game.all_moves
         return sum(one.agent is None for one in line) >= LONG_GAME and not self._saves.holds(line)
 
-    def _leave(self, then: Callable[[], None]) -> None:
-        if self.at_risk:
-            self.leaving = then
+    def _exit_game(self, then: Callable[[], None]) -> None:
+        if self.has_unsaved_moves:
+            self.pending_exit = then
         else:
             then()
 
@@ -251,8 +251,8 @@ class Session:
         self.message = None
         if save:
             self.fast_forward()
-        if self.leaving and (not save or self.save()):
-            then, self.leaving = self.leaving, None
+        if self.pending_exit and (not save or self.save()):
+            then, self.pending_exit = self.pending_exit, None
             then()
 
     def save(self) -> bool:
@@ -276,7 +276,7 @@ class Session:
         self.stop()
         for job in self._jobs:
             job.cancelled = True
-        if not self.closed and self.at_risk:
+        if not self.closed and self.has_unsaved_moves:
             self.fast_forward()
             self.written.append(self._saves.save())
         self.closed = True
@@ -284,19 +284,21 @@ class Session:
     # Time
 
     @property
-    def doing(self) -> str | None:
+    def activity(self) -> str | None:
         """What the player is waiting for."""
         return self._task.job.name if self._task else "Replaying" if self.replaying else None
 
     @property
-    def watching(self) -> bool:
+    def is_autoplaying(self) -> bool:
         """Whether moves arrive by themselves."""
         return self.replaying or bool(self._task and self._task.paced)
 
     @property
     def busy(self) -> bool:
         """Whether `update` has anything to wait for."""
-        return bool(self.doing) or (self.game.done and not (self._rivalry and self._rivalry.spent))
+        return bool(self.activity) or (
+            self.game.done and not (self._rivals_job and self._rivals_job.is_drained)
+        )
 
     def _start(self, title: str, work: Callable[[], Any]) -> Job:
         self._jobs = [*(job for job in self._jobs if job.is_alive()), Job(title, work)]
@@ -310,43 +312,43 @@ class Session:
 
     def update(self, seconds: float) -> None:
         """Let so much time pass."""
-        if self.replaying and (due := self._paced(seconds, *REPLAY_SECONDS)):
-            for _ in _in_time(due):
+        if self.replaying and (due := self._moves_due(seconds, *REPLAY_SECONDS)):
+            for _ in _within_frame_budget(due):
                 self.game.redo()
             self.replaying = bool(self.game.undone)
             self._changed()
         if task := self._task:
-            due = self._paced(seconds, *FINISH_SECONDS) if task.paced else 1
-            for _ in _in_time(due := min(due, len(task.job.results))):
+            due = self._moves_due(seconds, *FINISH_SECONDS) if task.paced else 1
+            for _ in _within_frame_budget(due := min(due, len(task.job.results))):
                 task.take(task.job.results.popleft())
             if due and task.paced:
                 self._changed()
-            if task.job.spent or (due and not task.paced):
+            if task.job.is_drained or (due and not task.paced):
                 self._task = None
                 if task.job.failure:
                     self.message = Message(f"{task.job.name} failed: {task.job.failure}", True)
-        if self.game.done and not self._rivalry:
-            self._rivalry = self._start("Rivals", partial(self._rival_scores, self.game))
-        if self._rivalry:
-            ended = not self._rivalry.is_alive()
-            while self._rivalry.results:
-                self.rivals.update([self._rivalry.results.popleft()])
+        if self.game.done and not self._rivals_job:
+            self._rivals_job = self._start("Rivals", partial(self._rival_scores, self.game))
+        if self._rivals_job:
+            ended = not self._rivals_job.is_alive()
+            while self._rivals_job.results:
+                self.rivals.update([self._rivals_job.results.popleft()])
             if ended:  # one that failed has no score to show
                 self.rivals = {name: s for name, s in self.rivals.items() if s is not None}
 
-    def _paced(self, seconds: float, whole: float, longest: float) -> int:
+    def _moves_due(self, seconds: float, whole: float, longest: float) -> int:
         self._due += seconds / min(longest, whole / len(self.game.queue))
         due, self._due = divmod(self._due, 1)
         return int(due)
 
 
-def _in_time(count: int) -> Iterator[int]:
+def _within_frame_budget(count: int) -> Iterator[int]:
     """On a large grid, fewer moves than are due, so that the window still answers."""
     end = time.monotonic() + MOVING_SECONDS
     return takewhile(lambda index: not index or time.monotonic() < end, range(count))
 
 
-def _alone(lock: threading.Lock, adviser: Adviser, game: Game) -> Iterator[Move]:
+def _one_at_a_time(lock: threading.Lock, adviser: Adviser, game: Game) -> Iterator[Move]:
     """An agent may have state, so a new question waits until an abandoned one has ended."""
     with lock:
         stop_if_cancelled()

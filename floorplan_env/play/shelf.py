@@ -29,7 +29,7 @@ def is_saved_game(source: str) -> bool:
     return format_in(read_text(path), path, DESIGN_FORMAT) == GAME_FORMAT
 
 
-def _family(source: str) -> str:
+def _without_seed(source: str) -> str:
     return source.partition(":")[0].lower() if is_named(source) else source
 
 
@@ -43,7 +43,7 @@ class Request:
 
     def open(self, source: str) -> Opened:
         """The grid and the shaping suit one design, so they go only to it and its other seeds."""
-        asked = _family(source) == _family(self.source)
+        asked = _without_seed(source) == _without_seed(self.source)
         if is_saved_game(source):
             unused = [name for name in (*self.shaping, *stated(self.options)) if name != "intent"]
             if asked and unused:
@@ -64,7 +64,7 @@ class _Save(NamedTuple):
     content: bytes | None  # as it was written here; None for a file that was opened
 
 
-class Saves:
+class SavedGames:
     """The files of one game. A file is replaced only by the same game with further moves."""
 
     def __init__(self, opened: Opened, folder: Path) -> None:

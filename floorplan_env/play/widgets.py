@@ -17,7 +17,7 @@ class Button(NamedTuple):
     enabled: bool = True
 
 
-class Sheet:
+class Canvas:
     """One frame's surface, its `unit` of length in pixels, and the buttons on it."""
 
     def __init__(self, surface: pygame.Surface, unit: float, mouse: tuple[int, int] | None) -> None:

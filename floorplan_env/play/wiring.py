@@ -9,10 +9,10 @@ from floorplan_env.model.design import Design, pin_table
 from floorplan_env.model.geometry import Floats, Geometry, pin_offsets, pin_positions
 from floorplan_env.play.camera import Camera
 
-MOST_LINES, MOST_PULLS = 1_500, 120
+MOST_LINES, MOST_GHOST_LINES = 1_500, 120
 
 
-def _thinned(chosen: NDArray[np.int64], most: int) -> NDArray[np.int64]:
+def _subsample(chosen: NDArray[np.int64], most: int) -> NDArray[np.int64]:
     return chosen[:: len(chosen) // most + 1]
 
 
@@ -26,7 +26,7 @@ class Wiring:
         sums = np.add.reduceat(np.nan_to_num(points), pins.starts)
         # A sample of whole nets, the same at every move, so that no line comes and goes.
         sample = pins.net * (5**0.5 - 1) / 2 % 1 * len(points) < MOST_LINES
-        shown = _thinned(np.flatnonzero(placed & (counts[pins.net] > 1) & sample), 2 * MOST_LINES)
+        shown = _subsample(np.flatnonzero(placed & (counts[pins.net] > 1) & sample), 2 * MOST_LINES)
         nets = pins.net[shown]
         # (lines, 2, 2): from each pin to the centre of its net's placed pins
         self.stars = np.stack([points[shown], sums[nets] / counts[nets, None]], axis=1)
@@ -36,9 +36,9 @@ class Wiring:
         own_pin[pins.net[own]] = own
         wired = (own_pin[pins.net] >= 0) & (pins.node != current)
         self.neighbours = set(pins.node[wired].tolist())
-        pulling = _thinned(np.flatnonzero(wired & placed), MOST_PULLS)
+        pulling = _subsample(np.flatnonzero(wired & placed), MOST_GHOST_LINES)
         self.anchors = points[pulling]
-        self.central = not pins.offset.any()  # so every line ends at a macro's name
+        self.pins_are_centred = not pins.offset.any()  # so every line ends at a macro's name
         self.offsets = pin_offsets(design, nodes)[own_pin[pins.net[pulling]]]  # of the ghost's pins
 
 

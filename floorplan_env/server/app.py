@@ -24,7 +24,7 @@ from floorplan_env.model import score
 from floorplan_env.model.tiers import DEFAULT_TIER, TIERS
 from floorplan_env.server.connections import bounded_protocols
 from floorplan_env.server.environment import NAME, FloorplanEnvironment
-from floorplan_env.server.guard import Guard
+from floorplan_env.server.guard import HostGuard
 from floorplan_env.server.messages import (
     FloorplanAction,
     FloorplanObservation,
@@ -32,9 +32,9 @@ from floorplan_env.server.messages import (
     Reset,
     Seed,
     Task,
-    complaint,
+    first_error_in_words,
 )
-from floorplan_env.server.sessions import Sessions
+from floorplan_env.server.sessions import WebSocketFilter
 from floorplan_env.server.settings import MAX_MESSAGE_BYTES, Settings
 
 PAGE = Path(__file__).with_name("page")
@@ -42,7 +42,7 @@ TEMPLATE = Path(__file__).with_name("index.html.jinja")
 PROTOCOL_VERSION = "1.0.0"  # of OpenEnv, which reads it from /openapi.json
 # Its /mcp hands out places that nobody holds, its /reset takes true for a seed, and its task routes
 # have nothing to list.
-KEPT = ("/ws", "/state", "/schema", "/metadata", "/health", "/openapi.json")
+KEPT_OPENENV_ROUTES = ("/ws", "/state", "/schema", "/metadata", "/health", "/openapi.json")
 OVER_WS = "episodes run over the WebSocket at /ws; connect there, reset, then step"
 
 
@@ -58,15 +58,15 @@ def make_app(settings: Settings, greedy: Adviser) -> FastAPI:
     _add_page(app, greedy)
 
     app.add_exception_handler(RequestValidationError, _refuse)
-    app.add_middleware(Sessions, settings.idle_seconds)
+    app.add_middleware(WebSocketFilter, settings.idle_seconds)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_MESSAGE_BYTES)
-    app.add_middleware(Guard, settings.names)
+    app.add_middleware(HostGuard, settings.names)
     return app
 
 
 async def _refuse(_: Request, error: Exception) -> JSONResponse:
     assert isinstance(error, RequestValidationError)
-    return JSONResponse({"detail": complaint(error.errors())}, 422)
+    return JSONResponse({"detail": first_error_in_words(error.errors())}, 422)
 
 
 def _add_openenv(app: FastAPI, clients: int) -> None:
@@ -77,7 +77,9 @@ def _add_openenv(app: FastAPI, clients: int) -> None:
         max_concurrent_envs=clients,
         state_cls=FloorplanState,
     ).register_routes(app)
-    app.router.routes[:] = [route for route in app.routes if getattr(route, "path", "") in KEPT]
+    app.router.routes[:] = [
+        route for route in app.routes if getattr(route, "path", "") in KEPT_OPENENV_ROUTES
+    ]
 
     @app.post("/reset")
     async def reset(asked: Reset | None = None) -> ResetResponse:

@@ -1,7 +1,7 @@
 """Bounds on the connections that hold no episode: HTTP ones, and WebSockets that are closing.
 
 Uvicorn waits for ever for a request to arrive and for a reply to be read, so such connections
-would use up the process's file descriptors. `Sessions` bounds those that do hold an episode.
+would use up the process's file descriptors. `WebSocketFilter` bounds those that do hold an episode.
 """
 
 import asyncio
@@ -25,21 +25,23 @@ class ConnectionLimiter:
         self._most = most
         self._timers: dict[asyncio.Transport, asyncio.TimerHandle] = {}  # the oldest first
 
-    def watch(self, transport: asyncio.Transport, excused: Callable[[], bool]) -> None:
-        """Start its time afresh. It gets more for as long as it is `excused`."""
+    def watch(self, transport: asyncio.Transport, may_wait: Callable[[], bool]) -> None:
+        """Start its time afresh. It gets more for as long as it is `may_wait`."""
         self.forget(transport)
         if len(self._timers) >= self._most:
             self._drop(next(iter(self._timers)))
         loop = asyncio.get_running_loop()
-        self._timers[transport] = loop.call_later(REQUEST_SECONDS, self._expire, transport, excused)
+        self._timers[transport] = loop.call_later(
+            REQUEST_SECONDS, self._expire, transport, may_wait
+        )
 
     def forget(self, transport: asyncio.Transport) -> None:
         if timer := self._timers.pop(transport, None):
             timer.cancel()
 
-    def _expire(self, transport: asyncio.Transport, excused: Callable[[], bool]) -> None:
-        if excused():
-            self.watch(transport, excused)
+    def _expire(self, transport: asyncio.Transport, may_wait: Callable[[], bool]) -> None:
+        if may_wait():
+            self.watch(transport, may_wait)
         else:
             self._drop(transport)
 
@@ -79,7 +81,7 @@ def bounded_protocols(clients: int) -> tuple[type[asyncio.Protocol], type[asynci
                 await super().run_asgi()
             finally:
                 if not self.disconnected:
-                    limiter.watch(self.transport, excused=lambda: False)
+                    limiter.watch(self.transport, may_wait=lambda: False)
 
         def connection_lost(self, exc: Exception | None) -> None:
             limiter.forget(self.transport)

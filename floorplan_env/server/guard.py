@@ -18,7 +18,7 @@ HEADERS = {
 }
 
 
-class Guard:
+class HostGuard:
     """Keeps other sites' pages out, those that point a name of theirs at this machine too."""
 
     def __init__(self, app: ASGIApp, names: frozenset[str]) -> None:

@@ -38,11 +38,11 @@ Seed = Annotated[int, Field(ge=0, le=MAX_SEED), BeforeValidator(_refuse_bool)]
 Cell = Annotated[int, BeforeValidator(_refuse_bool)]
 
 
-class _Closed(BaseModel):
+class _NoExtraFields(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Reset(_Closed):
+class Reset(_NoExtraFields):
     task: Task = DEFAULT_TIER
     seed: Seed | None = None
     episode_id: str | None = Field(default=None, max_length=255)
@@ -92,19 +92,19 @@ class FloorplanState(State):
     current_wirelength: float = 0.0
 
 
-class _ResetMessage(_Closed):
+class _ResetMessage(_NoExtraFields):
     type: Literal["reset"]
     data: Reset | None = None
 
 
-class _StepMessage(_Closed):
+class _StepMessage(_NoExtraFields):
     type: Literal["step"]
     data: FloorplanAction
 
 
-class _BareMessage(_Closed):
+class _BareMessage(_NoExtraFields):
     type: Literal["state", "close"]
-    data: _Closed | None = Field(default=None, exclude=True)
+    data: _NoExtraFields | None = Field(default=None, exclude=True)
 
 
 MESSAGE: TypeAdapter[Any] = TypeAdapter(
@@ -120,10 +120,10 @@ def checked_reset(arguments: Mapping[str, Any]) -> Reset:
     try:
         return Reset.model_validate(arguments)
     except ValidationError as error:
-        raise InputError(complaint(error.errors())) from None
+        raise InputError(first_error_in_words(error.errors())) from None
 
 
-def complaint(errors: Iterable[Mapping[str, Any]]) -> str:
+def first_error_in_words(errors: Iterable[Mapping[str, Any]]) -> str:
     """The first of pydantic's errors in words. It quotes little of the input, all as ASCII."""
     error = next(iter(errors))
     field = f"{error['loc'][-1]!a:.40}" if error["loc"] else "the message"

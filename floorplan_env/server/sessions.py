@@ -12,11 +12,11 @@ from pydantic import ValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from floorplan_env.server.environment import CURRENT
-from floorplan_env.server.messages import EXAMPLES, MESSAGE, complaint
+from floorplan_env.server.messages import EXAMPLES, MESSAGE, first_error_in_words
 
 PATHS = ("/ws", "/ws/ws")  # chip-floorplanner's inference script adds /ws twice
 GOING_AWAY = 1001
-FAREWELL_SECONDS = 1
+CLOSING_SECONDS = 1
 
 _CODES = {
     "json_invalid": WSErrorCode.INVALID_JSON,
@@ -25,7 +25,7 @@ _CODES = {
 }
 
 
-class Sessions:
+class WebSocketFilter:
     def __init__(self, app: ASGIApp, idle_seconds: float) -> None:
         self._app, self._idle_seconds = app, idle_seconds
 
@@ -38,40 +38,42 @@ class Sessions:
             # With a query, OpenEnv would attach the client to a session that it names.
             scope = {**scope, "path": PATHS[0], "query_string": b""}
             with suppress(OSError):  # the client has gone
-                await self._converse(scope, receive, send)
+                await self._run_session(scope, receive, send)
 
-    async def _converse(self, scope: Scope, receive: Receive, send: Send) -> None:
-        loop, patience = asyncio.get_running_loop(), asyncio.timeout(None)
+    async def _run_session(self, scope: Scope, receive: Receive, send: Send) -> None:
+        loop, idle_timeout = asyncio.get_running_loop(), asyncio.timeout(None)
         CURRENT.set(None)
 
-        async def screened() -> Message:
+        async def receive_valid() -> Message:
             while True:
-                patience.reschedule(loop.time() + self._idle_seconds)
+                idle_timeout.reschedule(loop.time() + self._idle_seconds)
                 message = await receive()
                 if message["type"] != "websocket.receive":
-                    patience.reschedule(None)  # a place is being taken or freed: let that finish
+                    idle_timeout.reschedule(
+                        None
+                    )  # a place is being taken or freed: let that finish
                     return message
                 await asyncio.sleep(0)  # others get their turn between one client's messages
-                verdict = _screened(message)
-                if verdict["type"] == message["type"]:
-                    return verdict
-                await send(verdict)
+                outcome = _pass_on_or_answer(message)
+                if outcome["type"] == message["type"]:
+                    return outcome
+                await send(outcome)
 
         async def send_until_idle(message: Message) -> None:
-            if not patience.expired():
+            if not idle_timeout.expired():
                 await send(message)
 
         try:
-            async with patience:  # it also runs out on a client that has stopped reading
-                await self._app(scope, screened, send_until_idle)
+            async with idle_timeout:  # it also runs out on a client that has stopped reading
+                await self._app(scope, receive_valid, send_until_idle)
         except TimeoutError:
             reason = f"closed after {self._idle_seconds:g} idle seconds; connect again and reset"
-            async with asyncio.timeout(FAREWELL_SECONDS):  # a TimeoutError is an OSError
+            async with asyncio.timeout(CLOSING_SECONDS):  # a TimeoutError is an OSError
                 await send(_error(reason, WSErrorCode.SESSION_ERROR))
                 await send({"type": "websocket.close", "code": GOING_AWAY, "reason": reason})
 
 
-def _screened(message: Message) -> Message:
+def _pass_on_or_answer(message: Message) -> Message:
     """The message as OpenEnv takes it, or else what to send back: an error, or a step's outcome."""
     if (text := message.get("text")) is None:
         return _error("the message is binary; send JSON as text", WSErrorCode.INVALID_JSON)
@@ -81,7 +83,7 @@ def _screened(message: Message) -> Message:
         first = (errors := error.errors())[0]
         example = EXAMPLES["step" if first["loc"][:1] == ("step",) else "reset"]
         code = _CODES.get(first["type"], WSErrorCode.VALIDATION_ERROR)
-        return _error(f"{complaint(errors)}; send, for example, {example}", code)
+        return _error(f"{first_error_in_words(errors)}; send, for example, {example}", code)
     if asked.type == "step":
         reply = (environment := CURRENT.get()) and environment.reply_to(asked.data)
         return {"type": "websocket.send", "text": reply} if reply else message

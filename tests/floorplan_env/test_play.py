@@ -90,7 +90,7 @@ class Player:
 
     def click(self, target, button=1):
         """A point of the design, or a button by its command."""
-        buttons = self.screen.sheet.buttons
+        buttons = self.screen.canvas.buttons
         at = buttons[target].center if isinstance(target, str) else self.pixel(target)
         post(pygame.MOUSEBUTTONDOWN, pos=at, button=button)
         self.send(pygame.MOUSEBUTTONUP, pos=at, button=button)
@@ -249,7 +249,7 @@ def test_the_window_goes_on_while_an_agent_thinks_and_its_late_answer_is_dropped
     player.press("f")
     assert asked.wait(60)
     player.press("+")
-    assert (player.session.doing, player.screen.camera.zoom > 1) == ("Asking slow", True)
+    assert (player.session.activity, player.screen.camera.zoom > 1) == ("Asking slow", True)
     player.press("escape return")
     free.set()
     player.press("h")  # it waits for the abandoned question to end
