@@ -14,10 +14,13 @@ from floorplan_env.drawing.scene import compose
 from floorplan_env.drawing.shapes import Colour
 from floorplan_env.model.placement import Placement
 
-MIN_STEPS, MAX_STEPS = 4, 50
+MIN_STEPS = 4
+MAX_STEPS = 50
 MAX_WORK = 150_000  # macros drawn over all steps, where ten pins count as one
 MAX_PIXELS = 150_000_000
-RUN_MS, SLOWEST_MS, HOLD_MS = 6_000, 500, 3_000
+RUN_MS = 6_000
+SLOWEST_MS = 500
+HOLD_MS = 3_000
 
 
 def gif(placement: Placement, size: int, nets: bool, heat: Heat | None, paths: int | None) -> bytes:

@@ -17,7 +17,9 @@ from floorplan_env.timing.defaults import is_clocked
 from floorplan_env.timing.report import TimingPath
 from floorplan_env.verdict import Verdict, verify
 
-USUAL_PATHS, MAX_PATHS, MAX_TAGS = 3, 100, 10
+USUAL_PATHS = 3
+MAX_PATHS = 100
+MAX_TAGS = 10
 
 
 class TimingNotes(NamedTuple):
@@ -28,11 +30,14 @@ class TimingNotes(NamedTuple):
 
 def timing_notes_of(placement: Placement, finished: bool, count: int | None) -> TimingNotes:
     """Without a `count`, only a finished placement of a design with a clock is timed."""
-    design, intent = placement.design, placement.design.intent
-    clocked, version = is_clocked(design), f"intent {intent.hash[:12]}" if intent else ""
+    design = placement.design
+    intent = placement.design.intent
+    clocked = is_clocked(design)
+    version = f"intent {intent.hash[:12]}" if intent else ""
     if not count and not (finished and (clocked or intent)):
         return TimingNotes(version)
-    verdict, words = verify(placement), []
+    verdict = verify(placement)
+    words = []
     if finished and (clocked or intent):
         words.append(f"{version or 'timing'} {_outcome(verdict)}")
     if clocked or count:
@@ -87,7 +92,8 @@ def arrows(paths: tuple[TimingPath, ...], layout: Layout) -> Iterator[Shape]:
 
 def tags(paths: tuple[TimingPath, ...], labels: list[Shape], layout: Layout) -> Iterator[Shape]:
     """Each path's rank and slack, where it hides no other tag, and a label only if it must."""
-    size, panel = max(SMALLEST_LABEL, 13 * layout.unit), layout.panel
+    size = max(SMALLEST_LABEL, 13 * layout.unit)
+    panel = layout.panel
     names = [_extent(label) for label in labels if paths and isinstance(label, Text)]
     taken: list[Rect] = []
     for rank, path in enumerate(paths[:MAX_TAGS]):

@@ -47,7 +47,8 @@ def _values(placement: Placement, kind: str) -> Floats:
 
 
 def bins(placement: Placement, heat: Heat, layout: Layout) -> Iterator[Shape]:
-    values, die = _values(placement, heat.kind), placement.design.die
+    values = _values(placement, heat.kind)
+    die = placement.design.die
     levels = (values.ravel() / heat.top * LEVELS).astype(int).clip(0, LEVELS - 1)
     size = np.array([die.width, die.height]) / values.shape[::-1]
     places = np.column_stack(np.divmod(np.arange(values.size), values.shape[1])[::-1])

@@ -11,8 +11,13 @@ from floorplan_env.model.parts import Macro
 from floorplan_env.model.placement import Placement
 
 # In units, of which the picture's longer side has a thousand.
-MARGIN, HEADER, FOOTER, GAP, TRAY_TITLE = 32, 104, 64, 32, 26
-MIN_WIDTH, MIN_SIDE = 720, 120
+MARGIN = 32
+HEADER = 104
+FOOTER = 64
+GAP = 32
+TRAY_TITLE = 26
+MIN_WIDTH = 720
+MIN_SIDE = 120
 
 REACH = 1.5  # how far the view follows things off the die, in its longer sides
 TRAY_SHARES = (0.3, 0.4, 0.5, 0.6, 0.8, 1.0, 1.2, 1.5, 2.0, 3.0)
@@ -78,7 +83,8 @@ def _view(placement: Placement) -> Floats:
     nodes = geometry(placement)
     die = np.array([placement.design.die.width, placement.design.die.height])
     corners = np.vstack([nodes.low[nodes.placed], nodes.high[nodes.placed]])
-    under, over = corners < -REACH * die.max(), corners > die + REACH * die.max()
+    under = corners < -REACH * die.max()
+    over = corners > die + REACH * die.max()
     near = np.vstack([corners[~(under | over).any(axis=1)], [0.0, 0.0], die])
     rim = 0.06 * die.max()
     low, high = (
@@ -145,7 +151,8 @@ def _arrange_tray(
     macros: Sequence[Macro], tray: Rect, scale: float
 ) -> tuple[dict[str, Rect], float]:
     """Each macro's slot in pixels, and how many times smaller than `scale` it had to be drawn."""
-    widest, tallest = max(m.width for m in macros), max(m.height for m in macros)
+    widest = max(m.width for m in macros)
+    tallest = max(m.height for m in macros)
     least = scale * max(widest / tray.width, tallest / tray.height)
     shrink = 1.0
     while shrink < least or not _fits_in_tray(

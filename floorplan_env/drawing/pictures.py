@@ -17,7 +17,8 @@ from floorplan_env.files import StrPath, as_path, check_writable, write_atomical
 from floorplan_env.limits import whole
 from floorplan_env.model.placement import Placement
 
-MIN_SIZE, MAX_SIZE = 200, 4_096
+MIN_SIZE = 200
+MAX_SIZE = 4_096
 
 
 def save_picture(
@@ -54,7 +55,8 @@ def save_picture(
         paths = whole("paths", paths, 0, MAX_PATHS)
     elif heat:
         paths = 0
-    path, nets = _checked(path), heat is None if nets is None else nets
+    path = _checked(path)
+    nets = heat is None if nets is None else nets
     draw = _FORMATS[path.suffix.lower()]
     shades = heat_of(placement, heat) if heat else None
     write_atomically(path, draw(placement, size, nets, shades, paths))

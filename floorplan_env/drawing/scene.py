@@ -55,8 +55,10 @@ def compose(
     heat: Heat | None = None,
     paths: int | None = None,
 ) -> Scene:
-    design, unit = placement.design, layout.unit
-    nodes, status = geometry(placement), status_of(placement, proxy=heat is not None)
+    design = placement.design
+    unit = layout.unit
+    nodes = geometry(placement)
+    status = status_of(placement, proxy=heat is not None)
     timing = timing_notes_of(placement, status.finished, paths)
     blocks = list(_blocks(placement, nodes, status, layout))
     offenders = [block for block in blocks if block.name in status.offenders]
@@ -115,11 +117,13 @@ def _blocks(
 ) -> Iterator[_Block]:
     """Placed macros and clusters, largest first so that none hides another."""
     design = placement.design
-    macros, count = design.macros, len(design.macros) + len(design.clusters)
+    macros = design.macros
+    count = len(design.macros) + len(design.clusters)
     newest = None if status.finished else next(reversed(list(placement.macros)), None)
     rects = layout.rects(nodes.low[:count], nodes.high[:count]).tolist()
     distant = layout.beyond(nodes.low, nodes.high)
-    corners, sizes = nodes.low.tolist(), (nodes.high - nodes.low).tolist()
+    corners = nodes.low.tolist()
+    sizes = (nodes.high - nodes.low).tolist()
     placed = np.flatnonzero(nodes.placed[:count])
     for i in placed[
         np.lexsort((-nodes.shape[placed].prod(axis=1), placed >= len(macros)))
@@ -131,12 +135,14 @@ def _blocks(
             name = design.clusters[i - len(macros)].name
             yield _Block(name, rect, palette.CLUSTER, f"{name}: cluster, {where}", None)
             continue
-        name, orientation = macros[i].name, int(nodes.orientation[i])
+        name = macros[i].name
+        orientation = int(nodes.orientation[i])
         title = f"{name}: {where}, {ORIENTATIONS[orientation]}"
         if through := is_combinational(macros[i]):
             title += ", combinational"
         if macros[i].fixed is not None:
-            style, title = palette.FIXED, f"{title}, fixed"
+            style = palette.FIXED
+            title = f"{title}, fixed"
         elif name in status.offenders:
             style = palette.OFFENDER
         elif name == newest:
@@ -151,7 +157,8 @@ def _line(rect: Rect, unit: float) -> float:
 
 
 def _body(block: _Block, unit: float) -> Iterator[Shape]:
-    rect, style = block.rect, block.style
+    rect = block.rect
+    style = block.style
     side = min(rect.width, rect.height)
     radius = 0.25 * side if style is palette.CLUSTER else 0.0
     yield Box(rect, style.fill, style.edge, _line(rect, unit), radius, block.title)
@@ -196,7 +203,8 @@ def _tray(placement: Placement, layout: Layout) -> Iterator[Shape]:
     """Macros still to place, and the empty slots of the others."""
     if layout.tray is None:
         return
-    unit, blocks = layout.unit, []
+    unit = layout.unit
+    blocks = []
     title = "to place" if layout.shrink == 1 else f"to place, at 1:{figure(layout.shrink)}"
     yield line_from(layout.tray.left, layout.tray.top - 17 * unit, title, 15 * unit, palette.MUTED)
     for macro in placement.design.macros:

@@ -11,14 +11,17 @@ from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import Floats, blockage_corners, geometry
 from floorplan_env.model.placement import Placement
 
-COLUMNS, ROWS = 80, 40
+COLUMNS = 80
+ROWS = 40
 MAX_NAMES = 26
 FREE, CLUSTER, BLOCKAGE, OVERLAP, TERMINAL = ".:#!*"
 
 
 def text_picture(placement: Placement) -> str:
     """The caption, the die with y up, and a key. A small whole-number die has a row to a unit."""
-    design, nodes, status = placement.design, geometry(placement), status_of(placement)
+    design = placement.design
+    nodes = geometry(placement)
+    status = status_of(placement)
     die = np.array([design.die.width, design.die.height])
     scale = ROWS / die.max()
     if 1 < scale <= 5 and not (die % 1).any():
@@ -36,8 +39,10 @@ def text_picture(placement: Placement) -> str:
             right, top = np.fmax(high, low + 1)
             cells[bottom + 1 : top + 1, left + 1 : right + 1] = marks[i % len(marks)]
 
-    macros, count = len(design.macros), len(design.macros) + len(design.clusters)
-    rects, letters = np.hstack([nodes.low, nodes.high]), _letters(design)
+    macros = len(design.macros)
+    count = len(design.macros) + len(design.clusters)
+    rects = np.hstack([nodes.low, nodes.high])
+    letters = _letters(design)
     paint(rects[macros:count], CLUSTER)
     paint(np.hstack(blockage_corners(design)), BLOCKAGE)
     paint(rects[:macros], letters)

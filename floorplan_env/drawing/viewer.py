@@ -29,7 +29,8 @@ class Viewer:
     """
 
     def __init__(self, mode: str, fps: float) -> None:
-        self.mode, self.fps = mode, fps
+        self.mode = mode
+        self.fps = fps
         self._window: Window | None = None
         self._laid_out: tuple[Design, Layout] | None = None
 

@@ -24,7 +24,8 @@ class Window:
 
     def __init__(self, fps: float) -> None:
         self.dismissed = False
-        self._fps, self._clock = fps, pygame.time.Clock()
+        self._fps = fps
+        self._clock = pygame.time.Clock()
         self._native: pygame.Window | None = None
         _windows.add(self)
 
@@ -51,7 +52,9 @@ class Window:
 
     def close(self) -> None:
         """Close this window only: pygame stays up for whatever else uses it."""
-        native, self._native, self.dismissed = self._native, None, True
+        native = self._native
+        self._native = None
+        self.dismissed = True
         if native is not None:
             with suppress(pygame.error):  # someone else has shut pygame down
                 native.destroy()

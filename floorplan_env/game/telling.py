@@ -70,8 +70,11 @@ class Teller:
         }
 
     def observation(self) -> Plain:
-        game, modules = self.game, self._modules
-        count, parts, placed = len(game.played), game.parts, self._placed()
+        game = self.game
+        modules = self._modules
+        count = len(game.played)
+        parts = game.parts
+        placed = self._placed()
         suggestions = self._suggestions()
         metadata = self._constant_metadata | {
             "occupancy": game.observation["occupancy"].tolist(),
@@ -120,7 +123,8 @@ class Teller:
         if game.done or game.info["dead_end"]:
             return []
         turns = 2 if game.orientations[:2] == ("N", "W") else 1
-        mask, rewards = game.plane("action_mask")[:turns], game.observation["action_reward"]
+        mask = game.plane("action_mask")[:turns]
+        rewards = game.observation["action_reward"]
         left = np.where(mask.ravel(), rewards[: mask.size], -np.inf)
         suggestions = []
         for _ in range(SUGGESTIONS):
@@ -158,7 +162,8 @@ class Teller:
 
 def _pins(game: Game) -> Plain:
     """`pin_offsets` beside the netlist, and the `terminals` that never move, if there are any."""
-    design, cell = game.design, game.cell
+    design = game.design
+    cell = game.cell
 
     def cells(x: float, y: float) -> list[float]:
         return [x / cell, y / cell]

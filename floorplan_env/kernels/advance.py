@@ -63,7 +63,8 @@ def _carry_out(rules: Rules, state: State, scratch: Scratch, e: int, command: in
 @kernel
 def _fetch_ahead(state: State, e: int, d: int) -> None:
     """Start loading what the next step reads: a batch of observations pushes it out of cache."""
-    designs, episode = state.designs, state.episodes[e]
+    designs = state.designs
+    episode = state.episodes[e]
     prefetch(designs.slots[d], episode.cursor, 2)
     prefetch(designs.footprints[d], 2 * episode.cursor, 1)
     prefetch(designs.links[d], episode.link, 5)

@@ -62,7 +62,8 @@ def route(bins: Record, steps: Array, reached: Array, count: int, weight: float)
 
 @kernel
 def _sorted(p: int, q: int, r: int) -> tuple[int, int, int]:
-    least, most = min(p, q, r), max(p, q, r)
+    least = min(p, q, r)
+    most = max(p, q, r)
     return least, p + q + r - least - most, most
 
 
@@ -74,7 +75,12 @@ def _transposed(p: int) -> int:
 @kernel
 def _route_three(bins: Record, steps: Array, p: int, q: int, r: int, weight: float) -> None:
     a, b, c = _sorted(_transposed(p), _transposed(q), _transposed(r))
-    ax, bx, cx, ay, by, cy = a >> 16, b >> 16, c >> 16, a & COLUMN, b & COLUMN, c & COLUMN
+    ax = a >> 16
+    bx = b >> 16
+    cx = c >> 16
+    ay = a & COLUMN
+    by = b & COLUMN
+    cy = c & COLUMN
     stairs = ax < bx < cx and min(ay, cy) < by < max(ay, cy)
     if stairs or (ax < bx == cx and ay < by) or by == cy:
         elbow(bins, steps, _transposed(a), _transposed(b), weight)
@@ -161,7 +167,8 @@ def obstruct(
 def add_demand(bins: Record, steps: Array, ratios: Array) -> None:
     """Sum the differences in place, and add the smoothed ratios that they stand for."""
     short_loops()
-    reach, stride = bins.smoothing, bins.stride
+    reach = bins.smoothing
+    stride = bins.stride
     for line in range(bins.columns + bins.rows):
         across = line < bins.columns
         length = bins.rows if across else bins.columns

@@ -48,8 +48,10 @@ def generate(seed: np.uint64, size_ranges: Array, source: Source) -> None:
     short_loops()
     macros, nets, links = source
     count = len(macros)
-    least_width, most_width = size_ranges[0], size_ranges[1]
-    least_height, most_height = size_ranges[2], size_ranges[3]
+    least_width = size_ranges[0]
+    most_width = size_ranges[1]
+    least_height = size_ranges[2]
+    most_height = size_ranges[3]
     state = mix(mix(seed) + U(count))
     for m in range(count):
         state, width = below(state, most_width - least_width + 1)

@@ -20,7 +20,9 @@ def observe(
     Writing key after key gives the processor long runs of stores, which it can fetch ahead of.
     """
     short_loops()
-    designs, episodes, count = state.designs, state.episodes, state.moves.shape[1]
+    designs = state.designs
+    episodes = state.episodes
+    count = state.moves.shape[1]
     cells = rules.x.cells * rules.y.cells
     actions = len(rules.orientations) * cells
 
@@ -38,7 +40,8 @@ def observe(
             unpack(rules, state.taken[e], np.uint64(0), out.occupancy, e * cells)
 
     for e in range(start, stop):
-        episode, d = episodes[e], design_row(rules, e)
+        episode = episodes[e]
+        d = design_row(rules, e)
         if episode.done:
             # Any action is ignored now, and a mask must never be empty.
             episode.dead_end = False
@@ -99,7 +102,9 @@ def _write_rewards(
     rules: Rules, state: State, e: int, d: int, o: int, scratch: Scratch, out: Array
 ) -> None:
     short_loops()
-    episode, code, count = state.episodes[e], rules.orientations[o], state.moves.shape[1]
+    episode = state.episodes[e]
+    code = rules.orientations[o]
+    count = state.moves.shape[1]
     slot = state.designs.slots[d, episode.cursor]
     width, height = oriented_size(slot, code)
     for cell_y in range(rules.y.cells):

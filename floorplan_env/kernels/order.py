@@ -10,7 +10,8 @@ def choose_order(rules: Rules, slots: Array, links: Array, scratch: Scratch) -> 
     """Fill a design's `slots` and `links` from the source."""
     short_loops()
     macros = scratch.source.macros
-    fixed, movable = 0, rules.fixed
+    fixed = 0
+    movable = rules.fixed
     for m in range(len(macros)):
         slots[fixed if macros[m].fixed else movable].macro = m
         fixed += macros[m].fixed
@@ -27,7 +28,8 @@ def _lay_out(source: Source, slots: Array, links: Array) -> None:
     short_loops()
     total = 0
     for s in range(len(slots)):
-        slot, macro = slots[s], source.macros[slots[s].macro]
+        slot = slots[s]
+        macro = source.macros[slots[s].macro]
         slot.width, slot.height, slot.area = macro.width, macro.height, macro.area
         slot.allowed = macro.allowed
         slot.first = slot.stop = total
@@ -48,7 +50,9 @@ def _rank(rules: Rules, slots: Array, links: Array, scratch: Scratch) -> None:
     """
     short_loops()
     macros, nets, members = scratch.source
-    count, ranks, pull = len(macros), scratch.ranks, scratch.pull
+    count = len(macros)
+    ranks = scratch.ranks
+    pull = scratch.pull
     for n in range(len(nets)):
         nets[n].reached = False
     for m in range(count):

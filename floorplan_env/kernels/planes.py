@@ -45,20 +45,27 @@ def unpack(rules: Rules, plane: Array, flip: np.uint64, out: Array, start: int) 
     The last 64 cells are gathered and written by themselves, so that nothing spills past the plane.
     """
     short_loops()
-    columns, rows, words = rules.x.cells, rules.y.cells, rules.words
+    columns = rules.x.cells
+    rows = rules.y.cells
+    words = rules.words
     stop = start + columns * rows
-    at, y = start, 0
+    at = start
+    y = 0
     if words == 1:
         while at + 64 <= stop:
             store_bits(out, at, plane[U(y)] ^ flip)
-            at, y = at + columns, y + 1
+            at = at + columns
+            y = y + 1
     else:
         for y in range(rows):
             for word in range(words - (y == rows - 1)):
                 store_bits(out, at + 64 * word, plane[U(word * rules.stride + y)] ^ flip)
             at += columns
 
-    last, missing, word, y = U(0), 64, words - 1, rows - 1
+    last = U(0)
+    missing = 64
+    word = words - 1
+    y = rows - 1
     while missing > 0 and y >= 0:
         width = min(64, columns - 64 * word)
         last |= ((plane[U(word * rules.stride + y)] ^ flip) << U(64 - width)) >> U(64 - missing)
@@ -75,8 +82,10 @@ def unpack(rules: Rules, plane: Array, flip: np.uint64, out: Array, start: int) 
 def find_legal(rules: Rules, state: State, e: int, d: int, scratch: Scratch) -> bool:
     """Fill `scratch.blocked` for the current macro, and tell whether it is at a dead end."""
     short_loops()
-    s, taken = state.episodes[e].cursor, state.taken[e]
-    allowed, footprints = state.designs.slots[d, s].allowed, state.designs.footprints[d, s]
+    s = state.episodes[e].cursor
+    taken = state.taken[e]
+    allowed = state.designs.slots[d, s].allowed
+    footprints = state.designs.footprints[d, s]
     offered = False
     for o in range(len(rules.orientations)):
         code = rules.orientations[o]
@@ -95,7 +104,9 @@ def find_legal(rules: Rules, state: State, e: int, d: int, scratch: Scratch) -> 
 def block(rules: Rules, taken: Array, footprint: Record, last_y: int, blocked: Array) -> bool:
     """Smear `taken` down and to the left by a footprint, and tell whether any cell stays free."""
     short_loops()
-    stride, columns, rows = rules.stride, signed(footprint.columns), signed(footprint.rows)
+    stride = rules.stride
+    columns = signed(footprint.columns)
+    rows = signed(footprint.rows)
     if rules.words == 1 and max(columns, rows) <= SMALL:
         _smear_small(taken, columns, rows, last_y, ~bit_range(0, 0, footprint.last_x + 1), blocked)
     else:
@@ -103,7 +114,8 @@ def block(rules: Rules, taken: Array, footprint: Record, last_y: int, blocked: A
 
     every = FULL
     for word in range(rules.words):
-        at, top = word * stride, word * stride + last_y + 1
+        at = word * stride
+        top = word * stride + last_y + 1
         for above in range(top, at + rules.y.cells, LANES):
             store(blocked, above, splat(FULL))
         while every == FULL and at < top:
@@ -155,7 +167,8 @@ def _smear(
         shift = min(reach, columns - reach, 32)
         for word in range(rules.words):
             for at in range(word * stride, word * stride + last_y + 1, LANES):
-                here, beyond = load(blocked, at), load(blocked, at + stride)
+                here = load(blocked, at)
+                beyond = load(blocked, at + stride)
                 store(blocked, at, here | (here >> U(shift)) | (beyond << U(64 - shift)))
         reach += shift
 
@@ -171,11 +184,9 @@ def _smear_small(
 ) -> None:
     """The same for a small footprint and a row of one word, with no branch on the size."""
     short_loops()
-    first, second, third = (
-        U(min(columns - 1, 1)),
-        U(min(max(columns - 2, 0), 2)),
-        U(max(columns - 4, 0)),
-    )
+    first = U(min(columns - 1, 1))
+    second = U(min(max(columns - 2, 0), 2))
+    third = U(max(columns - 4, 0))
     for y in range(0, last_y + 1, LANES):
         smeared = load(taken, y)
         for row in range(1, SMALL):

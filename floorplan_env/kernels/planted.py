@@ -39,7 +39,8 @@ def renew(
     short_loops()
     tiling, optima = planting
     for e in range(work.start, work.stop):
-        episode, command = state.episodes[e], work.commands[e]
+        episode = state.episodes[e]
+        command = work.commands[e]
         draws = command == RESET or (command >= 0 and episode.done)
         if draws or command < OBSERVE:
             seed = drawn_seed(episode.stream + GOLDEN) if draws else episode.design_seed

@@ -31,12 +31,14 @@ def plant(seed: np.uint64, tiling: Tiling, source: Source) -> tuple[int, float]:
     A net's degree and weight follow from its index alone, so all seeds share one HPWL scale.
     """
     short_loops()
-    macros, count = source.macros, len(source.macros)
+    macros = source.macros
+    count = len(source.macros)
     tiling.stream[0] = mix(mix(seed) + np.uint64(count))
     width, height = tile(tiling)
     for m in range(count):
         turned = tiling.turned[m] = draw(tiling, 0, 1)
-        macro, piece = macros[m], tiling.pieces[m]
+        macro = macros[m]
+        piece = tiling.pieces[m]
         macro.width, macro.height = size(piece, turned), size(piece, 1 - turned)
         macro.area = macro.width * macro.height
         macro.links = 0
@@ -47,12 +49,15 @@ def plant(seed: np.uint64, tiling: Tiling, source: Source) -> tuple[int, float]:
     shuffle(tiling, tiling.junctions, junctions)
     _choose_walls(tiling, walls, pairs)
 
-    first, hpwl = 0, 0.0
+    first = 0
+    hpwl = 0.0
     for n in range(pairs + triples):
         if n < pairs:
-            degree, span = 2, _across(tiling, tiling.walls[n])
+            degree = 2
+            span = _across(tiling, tiling.walls[n])
         else:
-            degree, span = 3, _around(tiling, tiling.junctions[(n - pairs) % junctions])
+            degree = 3
+            span = _around(tiling, tiling.junctions[(n - pairs) % junctions])
         net = source.nets[n]
         net.first, net.stop, net.weight = first, first + degree, 1 + n % HEAVIEST
         shuffle(tiling, tiling.pins, degree)
@@ -72,12 +77,15 @@ def _owner(tiling: Tiling, axis: int, at: int, along: int) -> int:
 def _find_walls(tiling: Tiling, width: int, height: int) -> int:
     """List each two pieces that touch: the lower on an axis, the higher, and that axis."""
     short_loops()
-    pieces, count = tiling.pieces, 0
+    pieces = tiling.pieces
+    count = 0
     for a in range(len(pieces)):
         for axis in range(2):
-            at, along = pieces[a, axis + 2], pieces[a, 1 - axis]
+            at = pieces[a, axis + 2]
+            along = pieces[a, 1 - axis]
             while at < (height if axis else width) and along < pieces[a, 3 - axis]:
-                b, wall = _owner(tiling, axis, at, along), tiling.walls[count]
+                b = _owner(tiling, axis, at, along)
+                wall = tiling.walls[count]
                 wall[0], wall[1], wall[2] = a, b, axis
                 along = pieces[b, 3 - axis]
                 count += 1
@@ -88,9 +96,12 @@ def _find_walls(tiling: Tiling, width: int, height: int) -> int:
 def _find_junctions(tiling: Tiling, walls: int, width: int, height: int) -> int:
     """List each inner end of a wall at which both its pieces end: the wall, and which end."""
     short_loops()
-    pieces, count = tiling.pieces, 0
+    pieces = tiling.pieces
+    count = 0
     for w in range(walls):
-        a, b, axis = tiling.walls[w, 0], tiling.walls[w, 1], tiling.walls[w, 2]
+        a = tiling.walls[w, 0]
+        b = tiling.walls[w, 1]
+        axis = tiling.walls[w, 2]
         for end in range(2):
             edge = 1 - axis + 2 * end
             if 0 < pieces[a, edge] == pieces[b, edge] < (width if axis else height):
@@ -104,7 +115,9 @@ def _find_junctions(tiling: Tiling, walls: int, width: int, height: int) -> int:
 def _choose_walls(tiling: Tiling, count: int, wanted: int) -> None:
     """Put a random spanning tree and random other walls first, mixed. Too few walls repeat."""
     short_loops()
-    walls, parents, chosen = tiling.walls, tiling.marks, 0
+    walls = tiling.walls
+    parents = tiling.marks
+    chosen = 0
     shuffle(tiling, walls, count)
     for m in range(len(parents)):
         parents[m] = m
@@ -144,9 +157,12 @@ def _put(tiling: Tiling, i: int, m: int, axis: int, at: int, along: int) -> None
 @kernel
 def _across(tiling: Tiling, wall: Array) -> int:
     """Put two pins on one line through a wall, and return their span."""
-    a, b, axis = tiling.pieces[wall[0]], tiling.pieces[wall[1]], wall[2]
+    a = tiling.pieces[wall[0]]
+    b = tiling.pieces[wall[1]]
+    axis = wall[2]
     low, high = max(a[1 - axis], b[1 - axis]), min(a[3 - axis], b[3 - axis])
-    at, along = 2 * b[axis], draw(tiling, 2 * low + 1, 2 * high - 1)
+    at = 2 * b[axis]
+    along = draw(tiling, 2 * low + 1, 2 * high - 1)
     before = draw(tiling, 1, _deepest(a, axis, along))
     after = draw(tiling, 1, _deepest(b, axis, along))
     _put(tiling, 0, wall[0], axis, at - before, along)
@@ -157,15 +173,16 @@ def _across(tiling: Tiling, wall: Array) -> int:
 @kernel
 def _around(tiling: Tiling, junction: Array) -> int:
     """Put two pins of one depth in the corners at a wall's end, and one no shallower beyond it."""
-    a, b, axis, end = (
-        tiling.pieces[junction[0]],
-        tiling.pieces[junction[1]],
-        junction[2],
-        junction[3],
-    )
-    other, outwards = 1 - axis, 2 * end - 1
+    a = tiling.pieces[junction[0]]
+    b = tiling.pieces[junction[1]]
+    axis = junction[2]
+    end = junction[3]
+    other = 1 - axis
+    outwards = 2 * end - 1
     third = _owner(tiling, axis, b[axis], b[other + 2 * end] - 1 + end)
-    c, at, along = tiling.pieces[third], 2 * b[axis], 2 * b[other + 2 * end]
+    c = tiling.pieces[third]
+    at = 2 * b[axis]
+    along = 2 * b[other + 2 * end]
     narrowest = min(size(a, 0), size(a, 1), size(b, 0), size(b, 1), size(c, 0), size(c, 1))
     depth = draw(tiling, 1, narrowest)
     low, high = max(at - depth, 2 * c[axis] + depth), min(at + depth, 2 * c[axis + 2] - depth)
@@ -180,7 +197,8 @@ def _around(tiling: Tiling, junction: Array) -> int:
 @kernel
 def _link(tiling: Tiling, source: Source, n: int, i: int, pin: Array) -> None:
     """Write a pin as an offset in orientation N. A turned macro is planted in W."""
-    m, link = pin[2], source.links[i]
+    m = pin[2]
+    link = source.links[i]
     piece = tiling.pieces[m]
     dx, dy = pin[0] - piece[0] - piece[2], pin[1] - piece[1] - piece[3]
     if tiling.turned[m]:

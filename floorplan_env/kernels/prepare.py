@@ -17,7 +17,9 @@ def design_row(rules: Rules, e: int) -> int:
 
 @kernel
 def prepare(rules: Rules, designs: Designs, d: int, scratch: Scratch) -> None:
-    source, slots, links = scratch.source, designs.slots[d], designs.links[d]
+    source = scratch.source
+    slots = designs.slots[d]
+    links = designs.links[d]
     choose_order(rules, slots, links, scratch)
     _measure(rules, slots, designs.footprints[d])
     if designs.netlist.size:
@@ -33,7 +35,8 @@ def _measure(rules: Rules, slots: Array, footprints: Array) -> None:
     short_loops()
     for s in range(len(slots)):
         across, up = _cells(rules, slots[s].width), _cells(rules, slots[s].height)
-        upright, turned = footprints[s, 0], footprints[s, 1]
+        upright = footprints[s, 0]
+        turned = footprints[s, 1]
         upright.columns, upright.last_x = _fit(rules, rules.x, across, slots[s].width)
         upright.rows, upright.last_y = _fit(rules, rules.y, up, slots[s].height)
         turned.columns, turned.last_x = _fit(rules, rules.x, up, slots[s].height)

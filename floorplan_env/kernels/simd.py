@@ -129,7 +129,8 @@ def _splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     types.IntegerLiteral,
 )
 def _prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    byte, number = ir.IntType(8), ir.IntType(32)
+    byte = ir.IntType(8)
+    number = ir.IntType(32)
     first = address(context, builder, signature, args, byte)
     kind = ir.FunctionType(ir.VoidType(), [first.type, number, number, number])
     hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")

@@ -43,7 +43,8 @@ def size(piece: Array, axis: int) -> int:
 def tile(tiling: Tiling) -> tuple[int, int]:
     """Fill `pieces`, in random order, and `owner`. Return the rectangle's width and height."""
     short_loops()
-    pieces, side = tiling.pieces, len(tiling.owner)
+    pieces = tiling.pieces
+    side = len(tiling.owner)
     width = draw(tiling, side * 3 // 4, side * 15 // 16)
     height = -(-draw(tiling, 60, 70) * side * side // (100 * width))
     if draw(tiling, 0, 1):
@@ -51,11 +52,13 @@ def tile(tiling: Tiling) -> tuple[int, int]:
     _set(tiling, 0, 0, 0, width, height)
 
     # A piece splits once the limit falls to its area times its mark, so that sizes differ.
-    count, limit = 1, width * height
+    count = 1
+    limit = width * height
     while count < len(pieces):
         for m in range(count):
             across, up = size(pieces[m], 0), size(pieces[m], 1)
-            short, long = min(across, up), max(across, up)
+            short = min(across, up)
+            long = max(across, up)
             if count == len(pieces) or across * up * tiling.marks[m] < limit:
                 continue
             roomy = short >= LEAST_PINWHEEL_SIDE and 2 * long <= 3 * short
@@ -91,7 +94,10 @@ def _margin(low: int, high: int) -> int:
 def _slice(tiling: Tiling, m: int, new: int) -> None:
     """Cut a piece in two, across its longer side."""
     piece = tiling.pieces[m]
-    left, bottom, right, top = piece[0], piece[1], piece[2], piece[3]
+    left = piece[0]
+    bottom = piece[1]
+    right = piece[2]
+    top = piece[3]
     wide = right - left >= top - bottom
     low, high = (left, right) if wide else (bottom, top)
     cut = draw(tiling, low + _margin(low, high), high - _margin(low, high))
@@ -111,7 +117,10 @@ def _two_cuts(tiling: Tiling, low: int, high: int) -> tuple[int, int]:
 def _pinwheel(tiling: Tiling, m: int, new: int) -> None:
     """Cut a piece into a centre and four arms, which no straight cut separates."""
     piece = tiling.pieces[m]
-    x0, y0, x3, y3 = piece[0], piece[1], piece[2], piece[3]
+    x0 = piece[0]
+    y0 = piece[1]
+    x3 = piece[2]
+    y3 = piece[3]
     x1, x2 = _two_cuts(tiling, x0, x3)
     y1, y2 = _two_cuts(tiling, y0, y3)
     if draw(tiling, 0, 1):

@@ -21,7 +21,9 @@ PLACED, CURRENT = 4, 5  # columns of the `macros` observation
 @kernel
 def begin(rules: Rules, state: State, e: int, d: int, macros: Array) -> None:
     short_loops()
-    episode, slots, rows = state.episodes[e], state.designs.slots[d], state.rows[e]
+    episode = state.episodes[e]
+    slots = state.designs.slots[d]
+    rows = state.rows[e]
     episode.cursor, episode.link = rules.fixed, slots[rules.fixed].first
     episode.violations, episode.hpwl = 0, rules.start_hpwl
     episode.right = episode.top = episode.area = episode.placed_area = 0.0
@@ -60,14 +62,18 @@ def _write_outline(move: Record, x: float, y: float, width: float, height: float
 @kernel
 def place(rules: Rules, state: State, e: int, d: int, action: int) -> None:
     """Place the macro at the episode's cursor."""
-    designs, episode, rows = state.designs, state.episodes[e], state.rows[e]
-    s, count = signed(episode.cursor), designs.slots.shape[1]
+    designs = state.designs
+    episode = state.episodes[e]
+    rows = state.rows[e]
+    s = signed(episode.cursor)
+    count = designs.slots.shape[1]
     line = np.uint32(action) // np.uint32(rules.x.cells)
     o = np.uint32(line) // np.uint32(rules.y.cells)
     wanted_x = action - signed(line) * rules.x.cells
     wanted_y = signed(line) - signed(o) * rules.y.cells
 
-    slot, code = designs.slots[d, s], rules.orientations[o]
+    slot = designs.slots[d, s]
+    code = rules.orientations[o]
     footprint = designs.footprints[d, s, code & 1]
     cell_x = max(0, min(wanted_x, signed(footprint.last_x)))
     cell_y = max(0, min(wanted_y, signed(footprint.last_y)))
@@ -138,9 +144,12 @@ def count_violations(
     rules: Rules, state: State, e: int, d: int, code: int, x: float, y: float, faulty: bool
 ) -> int:
     """One for each macro that the current one would overlap, and one for any other fault."""
-    s, slots = state.episodes[e].cursor, state.designs.slots[d]
+    s = state.episodes[e].cursor
+    slots = state.designs.slots[d]
     width, height = oriented_size(slots[s], code)
-    placed, right, top = state.moves[e, :s], x + width, y + height
+    placed = state.moves[e, :s]
+    right = x + width
+    top = y + height
     walls = _crossed(rules, rules.blockages, x, right, y, top)
     if len(rules.bounds):
         bound = rules.bounds[slots[s].macro, code]

@@ -19,7 +19,10 @@ def oriented_size(slot: Record, code: int) -> tuple[float, float]:
 @kernel
 def _oriented_pins(link: Record, code: int) -> tuple[float, float, float, float]:
     """The left, right, bottom and top of a link's pins, from its macro's centre."""
-    left, right, bottom, top = link.left, link.right, link.bottom, link.top
+    left = link.left
+    right = link.right
+    bottom = link.bottom
+    top = link.top
     if code & 1:
         left, right, bottom, top = bottom, top, left, right
     if (_X_NEGATED >> code) & 1:
@@ -48,15 +51,20 @@ def connect(slot: Record, links: Array, boxes: Array, code: int, x: float, y: fl
 def hint_terms(rules: Rules, state: State, e: int, code: int, scratch: Scratch) -> None:
     """Fill `scratch.terms` for the current macro in one orientation, summing in float64."""
     short_loops()
-    designs, d, cursor = state.designs, design_row(rules, e), state.episodes[e].cursor
-    slot, footprint = designs.slots[d, cursor], designs.footprints[d, cursor, code & 1]
+    designs = state.designs
+    d = design_row(rules, e)
+    cursor = state.episodes[e].cursor
+    slot = designs.slots[d, cursor]
+    footprint = designs.footprints[d, cursor, code & 1]
     width, height = oriented_size(slot, code)
 
     # For each net with a placed pin, the positions between which its box does not grow.
     # Any other net grows by the span of this macro's own pins, wherever the macro goes.
-    count, own = 0, 0.0
+    count = 0
+    own = 0.0
     for i in range(slot.first, slot.stop):
-        link, free = designs.links[d, i], scratch.free[count]
+        link = designs.links[d, i]
+        free = scratch.free[count]
         box = state.boxes[e, link.net]
         left, right, bottom, top = _oriented_pins(link, code)
         free.weight = link.weight * rules.inverse_scale
@@ -89,7 +97,9 @@ def _excess(positions: Array, low: float, high: float) -> Array:
 def write_hint(rules: Rules, scratch: Scratch, out: Array, at: int) -> None:
     """Write one orientation's hint. A row's last vector overlaps the one before it."""
     short_loops()
-    columns, across, up = rules.x.cells, scratch.terms[0], scratch.terms[1]
+    columns = rules.x.cells
+    across = scratch.terms[0]
+    up = scratch.terms[1]
     last = columns - LANES
     if last < 0:
         for y in range(rules.y.cells):
@@ -97,7 +107,9 @@ def write_hint(rules: Rules, scratch: Scratch, out: Array, at: int) -> None:
                 out[at + y * columns + x] = across[x] + up[y]
     elif last <= 4 * LANES:
         # A row of up to five vectors stays in registers.
-        b, c, d = min(LANES, last), min(2 * LANES, last), min(3 * LANES, last)
+        b = min(LANES, last)
+        c = min(2 * LANES, last)
+        d = min(3 * LANES, last)
         row = load(across, 0), load(across, b), load(across, c), load(across, d), load(across, last)
         for y in range(rules.y.cells):
             rise = up[y]

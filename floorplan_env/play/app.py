@@ -64,7 +64,8 @@ class App:
         self._opening_key: str | None = (
             None  # the letter that opened the text field, and is not for it
         )
-        self._title, self._stale = "", True
+        self._title = ""
+        self._stale = True
         self.screen.arrange(self._surface().size)
 
     @staticmethod
@@ -92,7 +93,9 @@ class App:
 
     def frame(self, seconds: float) -> None:
         """Serve the waiting events, let so much time pass, and draw if anything has changed."""
-        session, screen, events = self.session, self.screen, pygame.event.get()
+        session = self.session
+        screen = self.screen
+        events = pygame.event.get()
         if any(event.type == pygame.WINDOWCLOSE for event in events):  # it brings a QUIT along
             events = [event for event in events if event.type != pygame.QUIT]
         screen.arrange(self._surface().size)
@@ -113,7 +116,8 @@ class App:
         self._stale = is_changing
 
     def _command_table(self) -> dict[str, Callable[[], object]]:
-        session, screen = self.session, self.screen
+        session = self.session
+        screen = self.screen
         table: dict[str, Callable[[], object]] = {
             "place": self._place,
             "rotate": partial(self._rotate, 1),
@@ -183,11 +187,13 @@ class App:
             case pygame.MOUSEWHEEL if not screen.has_dialog:
                 self._zoom(ZOOM ** getattr(event, "precise_y", event.y), screen.mouse)
             case pygame.WINDOWLEAVE if not self._press:
-                screen.mouse, self._pointing = None, False
+                screen.mouse = None
+                self._pointing = False
 
     def _key(self, event: pygame.Event) -> bool:
         """Whether it is to repeat."""
-        screen, name = self.screen, keys.name_of(event)
+        screen = self.screen
+        name = keys.name_of(event)
         command: str | None = None
         if self.session.pending_exit:
             answers = {"return": "keep", "enter": "keep", "s": "keep", "d": "discard"}
@@ -218,11 +224,13 @@ class App:
                 self._held = (event, REPEAT_SECONDS[1]) if self._key(event) else None
 
     def _motion(self, pixel: tuple[int, int]) -> None:
-        screen, last = self.screen, self.screen.mouse
+        screen = self.screen
+        last = self.screen.mouse
         screen.mouse = pixel
         if self._press and last:
             if not self._dragging and pygame.Vector2(pixel).distance_to(self._press) >= DRAG:
-                self._dragging, last = True, self._press
+                self._dragging = True
+                last = self._press
             if self._dragging:
                 screen.camera.pan(pixel[0] - last[0], pixel[1] - last[1])
         elif not screen.has_dialog:
@@ -238,11 +246,13 @@ class App:
         elif command := screen.canvas.command_at(pixel):
             self._commands[command]()
         elif not screen.has_dialog and screen.area.collidepoint(pixel):
-            self._press, self._dragging = pixel, False
+            self._press = pixel
+            self._dragging = False
 
     def _button_up(self, button: int, clicks: int) -> None:
         clicked = self._press and not self._dragging and not self.screen.has_dialog
-        self._press, self._dragging = None, False
+        self._press = None
+        self._dragging = False
         if clicked and button == pygame.BUTTON_LEFT and clicks == 1:
             self._place()
             self._pointing = True
@@ -288,7 +298,8 @@ class App:
 
     def _zoom(self, factor: float, pixel: tuple[float, float] | None = None) -> None:
         """About the pixel if it is on the board, or else about the ghost."""
-        screen, ghost = self.screen, self.session.ghost
+        screen = self.screen
+        ghost = self.session.ghost
         if not (pixel and screen.area.collidepoint(pixel)):
             pixel = screen.area.center
             if ghost:
@@ -309,4 +320,6 @@ class App:
             self.session.open(source)
 
     def _close_dialogs(self) -> None:
-        self.screen.typed, self.screen.shows_help, self.session.pending_exit = None, False, None
+        self.screen.typed = None
+        self.screen.shows_help = False
+        self.session.pending_exit = None

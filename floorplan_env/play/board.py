@@ -40,7 +40,9 @@ class Board:
     """One position of a game. What no camera changes is worked out once."""
 
     def __init__(self, game: Game) -> None:
-        self._game, design, placement = game, game.design, game.placement
+        self._game = game
+        design = game.design
+        placement = game.placement
         self._nodes = nodes = geometry(placement)
         self._names = node_names(design)
         self.wiring = Wiring(
@@ -88,7 +90,9 @@ class Board:
         moving: bool,
     ) -> None:
         """`heat` is the turn whose hints to show."""
-        design, nodes, layout = self._game.design, self._nodes, camera.layout(unit)
+        design = self._game.design
+        nodes = self._nodes
+        layout = camera.layout(unit)
         die = _rect(layout, np.zeros(2), np.array([design.die.width, design.die.height]))
         surface.fill(BACKGROUND)
         pen.paint(surface, [Box(die.grown(2), DIE_FILL, palette.MUTED, 2)])
@@ -132,7 +136,8 @@ class Board:
         """A cell's colour lies where the macro's centre would, and so under the mouse."""
         if turn not in self._heat:
             self._heat[turn] = _heat_map(self._game, turn)
-        cells, step = self._heat[turn], camera.cell * camera.scale
+        cells = self._heat[turn]
+        step = camera.cell * camera.scale
         first = aim.size_of(self._game, turn) / 2 - camera.cell / 2
         corner = camera.pixels(first + np.array([0, cells.height * camera.cell]))
         start = np.floor(-corner / step).clip(0, cells.size)
@@ -143,7 +148,8 @@ class Board:
             surface.blit(pygame.transform.scale(seen, place.size), place)
 
     def _under_macros(self, layout: Layout) -> Iterator[Shape]:
-        design, nodes = self._game.design, self._nodes
+        design = self._game.design
+        nodes = self._nodes
         if self._haloed:
             yield from halos(design, nodes, layout)
         for rect in _seen(layout, *self._blockages):
@@ -157,7 +163,8 @@ class Board:
         self, surface: pygame.Surface, layout: Layout
     ) -> list[tuple[pygame.Surface, tuple[int, int]]]:
         """The labels that are left to go on top."""
-        nodes, unit = self._nodes, layout.unit
+        nodes = self._nodes
+        unit = layout.unit
         seen = self._macros[~layout.beyond(nodes.low[self._macros], nodes.high[self._macros])]
         rects = layout.rects(nodes.low[seen], nodes.high[seen]).round().astype(int)
         # Labels are fitted to sizes in steps, so that zooming reuses most of them.
@@ -165,10 +172,13 @@ class Board:
             int
         )
         largest = round((20 if len(self._styles) <= FEW_MACROS else 14) * unit)
-        line, labels = max(1, round(unit)), []
+        line = max(1, round(unit))
+        labels = []
         for i, sides, room in zip(seen.tolist(), rects.tolist(), rooms.tolist(), strict=True):
             left, top, right, bottom = sides
-            width, height, style = right - left, bottom - top, self._styles[i]
+            width = right - left
+            height = bottom - top
+            style = self._styles[i]
             pygame.draw.rect(surface, style.fill, (left, top, width, height))
             pygame.draw.rect(surface, style.edge, (left, top, width, height), line)
             if min(width, height) >= SMALLEST_MARKED:
@@ -235,7 +245,8 @@ def _label_image(text: str, size: int, style: Style, turned: bool) -> pygame.Sur
 
 def _heat_map(game: Game, turn: int) -> pygame.Surface:
     """A pixel for each cell, top row first. It is clear where the macro does not fit."""
-    hints, free = game.plane("hint")[turn], game.plane("action_mask")[turn] > 0
+    hints = game.plane("hint")[turn]
+    free = game.plane("action_mask")[turn] > 0
     free &= not game.info["dead_end"]
     pixels = np.zeros((*hints.shape, 4), np.uint8)
     if free.any():

@@ -19,14 +19,16 @@ class Camera:
 
     def __init__(self, game: Game) -> None:
         view = lay_out(Placement(game.design, {}), 1_000, with_tray=False).view
-        self._low, self._high = view[:2], view[2:]
+        self._low = view[:2]
+        self._high = view[2:]
         self.cell = game.cell
         self._most_zoom = max(2.0, (self._high - self._low).max() / self.cell / FEWEST_CELLS)
         self.size = 1, 1
         self.fit()
 
     def fit(self) -> None:
-        self.zoom, self.centre = 1.0, (self._low + self._high) / 2
+        self.zoom = 1.0
+        self.centre = (self._low + self._high) / 2
 
     @property
     def scale(self) -> float:
@@ -58,7 +60,8 @@ class Camera:
     def reveal(self, point: Floats) -> None:
         """Pan as little as brings a point well into view."""
         if self.zoom > 1:
-            pixel, size = self.pixels(point), np.array(self.size)
+            pixel = self.pixels(point)
+            size = np.array(self.size)
             self.pan(*(pixel.clip(0.15 * size, 0.85 * size) - pixel))
 
     def layout(self, unit: float) -> Layout:

@@ -28,7 +28,8 @@ def draw_ghost(
     surface: pygame.Surface, game: Game, move: Move, board: Board, camera: Camera, unit: float
 ) -> None:
     assert game.current
-    layout, fits = camera.layout(unit), game.allows(move)
+    layout = camera.layout(unit)
+    fits = game.allows(move)
     colour = pen.GREEN if fits else palette.RED
     low, high = aim.corners_of(game, move)
     code = CODES[game.orientations[move.turn]]
@@ -47,12 +48,14 @@ def draw_ghost(
 
     anchors = board.wiring.anchors
     pins = (low + high) / 2 + oriented_offsets(board.wiring.offsets, np.full(len(anchors), code))
-    few, lines = len(anchors) <= FEW_GHOST_LINES, np.stack([pins, anchors], axis=1)
+    few = len(anchors) <= FEW_GHOST_LINES
+    lines = np.stack([pins, anchors], axis=1)
     if board.wiring.pins_are_centred:  # stop short of the names
         lengths = np.hypot(*(anchors - pins).T).clip(1e-12)[:, None]
         clear = min(12 * unit, 0.4 * min(rect.width, rect.height)) / camera.scale
         lines += np.fmin(clear / lengths, 0.5)[:, None] * (lines[:, ::-1] - lines)
-    tips, lines = camera.pixels(lines[:, 1]), on_board(lines, camera)
+    tips = camera.pixels(lines[:, 1])
+    lines = on_board(lines, camera)
     for shift in np.arange(0, 1.2 * unit, 0.7) if few else [0.0]:
         across = np.eye(2)[abs(lines[:, 0] - lines[:, 1]).argmin(axis=1)]
         draw_lines(surface, lines + shift * across[:, None], palette.WORST_PATH, smooth=True)

@@ -82,7 +82,8 @@ def name_of(event: pygame.Event) -> str:
     if (typed := getattr(event, "unicode", "")) and typed in "?+-=":
         return typed
     held = getattr(event, "mod", 0)
-    ctrl, shift = held & (pygame.KMOD_CTRL | pygame.KMOD_GUI), held & pygame.KMOD_SHIFT
+    ctrl = held & (pygame.KMOD_CTRL | pygame.KMOD_GUI)
+    shift = held & pygame.KMOD_SHIFT
     key = pygame.key.name(event.key).strip("[]")  # the keypad's are in brackets
     return (
         "alt+" * bool(held & pygame.KMOD_ALT) + "ctrl+" * bool(ctrl) + "shift+" * bool(shift) + key

@@ -24,8 +24,10 @@ RULES = (
 
 def draw_status_bar(canvas: Canvas, rect: pygame.Rect, message: Message, figures: str) -> None:
     """A long message takes the figures' room, and then grows the bar upwards."""
-    surface, unit = canvas.surface, canvas.unit
-    size, margin = 14 * unit, 14 * unit
+    surface = canvas.surface
+    unit = canvas.unit
+    size = 14 * unit
+    margin = 14 * unit
     room = rect.width - 2 * margin
     if pen.width_of(message.text, size) + pen.width_of(figures, size) + margin > room:
         figures = ""
@@ -44,7 +46,8 @@ def draw_status_bar(canvas: Canvas, rect: pygame.Rect, message: Message, figures
 
 def draw_legend(canvas: Canvas, board: pygame.Rect, flat: bool) -> None:
     """`flat` says that no place has shorter wires than another."""
-    surface, unit = canvas.surface, canvas.unit
+    surface = canvas.surface
+    unit = canvas.unit
     rect = pygame.Rect(0, 10 * unit, 250 * unit, 28 * unit)
     rect.right = round(board.right - 10 * unit)
     pen.card(surface, rect, 6 * unit, palette.PAPER, pen.RULE)
@@ -85,7 +88,8 @@ def _paragraph(
 
 def draw_help(canvas: Canvas) -> None:
     room = _dialog(canvas, 820, 523 + 25 * len(TIER_LINES), "How to play")
-    surface, unit = canvas.surface, canvas.unit
+    surface = canvas.surface
+    unit = canvas.unit
     _paragraph(canvas, room, RULES)
     groups = list(GROUPS.items())
     for x, column in ((room.left, groups[:2]), (room.centerx + 8 * unit, groups[2:])):
@@ -117,7 +121,8 @@ def draw_save_dialog(canvas: Canvas, moves: int, message: Message | None) -> Non
 
 def draw_open_dialog(canvas: Canvas, typed: str) -> None:
     room = _dialog(canvas, 520, 226, "Open")
-    surface, unit = canvas.surface, canvas.unit
+    surface = canvas.surface
+    unit = canvas.unit
     words = "A design such as hard:7, expert:7:300 or gsrc:n100, or the path of a design or a "
     _paragraph(canvas, room, words + "saved game. You can also drop a file on the window.")
     field = pygame.Rect(room.left, room.top + 56 * unit, room.width, 38 * unit)

@@ -32,13 +32,19 @@ class Panel:
     """Draws from the top down. `wired` names what shares a net with the macro in hand."""
 
     def __init__(self, canvas: Canvas, rect: pygame.Rect, session: Session) -> None:
-        self._canvas, self._rect, self._session, self._game = canvas, rect, session, session.game
+        self._canvas = canvas
+        self._rect = rect
+        self._session = session
+        self._game = session.game
         self._unit = unit = canvas.unit
-        self._left, self._right = rect.left + _MARGIN * unit, rect.right - _MARGIN * unit
-        self._width, self._y = self._right - self._left, 0.0
+        self._left = rect.left + _MARGIN * unit
+        self._right = rect.right - _MARGIN * unit
+        self._width = self._right - self._left
+        self._y = 0.0
 
     def draw(self, wired: Set[str], heat: bool, nets: bool) -> None:
-        surface, rect = self._canvas.surface, self._rect
+        surface = self._canvas.surface
+        rect = self._rect
         surface.fill(palette.PAPER, rect)
         surface.fill(pen.RULE, (rect.left, rect.top, 1, rect.height))
         self._design()
@@ -64,7 +70,9 @@ class Panel:
         bold: bool = False,
     ) -> pygame.Rect:
         """Words at the left, which give way to the figures at the right."""
-        surface, size, left = self._canvas.surface, size * self._unit, indent * self._unit
+        surface = self._canvas.surface
+        size = size * self._unit
+        left = indent * self._unit
         end = pen.write(surface, figures, (self._right, self._y), size, colour, "midright", bold)
         text = pen.shortened(text, size, self._width - left - end.width - 6 * self._unit)
         return pen.write(surface, text, (self._left + left, self._y), size, colour, bold=bold)
@@ -105,7 +113,8 @@ class Panel:
         self._down(8)
 
     def _score(self) -> None:
-        parts, done = self._game.parts, self._game.done
+        parts = self._game.parts
+        done = self._game.done
         count = _some(parts.violations, "violation")
         verdict = f"illegal: {count}" if parts.violations else "legal" if done else ""
         colour = palette.RED if parts.violations else pen.GREEN
@@ -130,7 +139,8 @@ class Panel:
         self._down(20)
 
     def _queue(self, wired: Set[str], rows: int) -> None:
-        game, unit = self._game, self._unit
+        game = self._game
+        unit = self._unit
         placed = len(game.played)
         self._heading("QUEUE", f"{placed:,} of {len(game.queue):,} placed")
         coming = game.queue[placed : placed + rows]
@@ -151,8 +161,10 @@ class Panel:
             self._line(name, size, 14, palette.INK if now else palette.MUTED, 36, now)
 
     def _result(self) -> None:
-        game, rivals = self._game, self._session.rivals
-        helped, hints = sum(one.agent is not None for one in game.played), game.hints
+        game = self._game
+        rivals = self._session.rivals
+        helped = sum(one.agent is not None for one in game.played)
+        hints = game.hints
         aids = [_some(n, what) for n, what in ((hints, "hint"), (helped, "agent move")) if n]
         self._heading("RESULT", ", ".join(aids))
         score = game.parts.score
@@ -175,7 +187,8 @@ class Panel:
             self._line("This design has no best known score.", size=13, colour=palette.MUTED)
 
     def _buttons(self, heat: bool, nets: bool) -> None:
-        game, session = self._game, self._session
+        game = self._game
+        session = self._session
         self._row(
             Button("Undo", "undo", "U", enabled=bool(game.played)),
             Button("Redo", "redo", "Y", enabled=bool(game.undone)),

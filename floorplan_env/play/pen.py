@@ -50,7 +50,8 @@ def width_of(text: str, size: float) -> int:
 
 
 def shortened(text: str, size: float, room: float, keep_end: bool = False) -> str:
-    shown, kept = text, min(len(text), LONGEST)
+    shown = text
+    kept = min(len(text), LONGEST)
     while kept and (width := width_of(shown, size)) > room:
         kept = max(0, min(kept - 1, int(kept * room / width)))
         shown = "…" + text[len(text) - kept :] if keep_end else text[:kept] + "…"

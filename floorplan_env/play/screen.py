@@ -17,16 +17,23 @@ class Screen:
     """What is shown, and how. The board and the panel are only drawn again when they change."""
 
     def __init__(self, session: Session) -> None:
-        self._session, self._game, self._revision = session, session.game, session.revision
-        self.camera, self.board = Camera(session.game), Board(session.game)
-        self.heat, self.nets, self.shows_help = False, True, False
+        self._session = session
+        self._game = session.game
+        self._revision = session.revision
+        self.camera = Camera(session.game)
+        self.board = Board(session.game)
+        self.heat = False
+        self.nets = True
+        self.shows_help = False
         self.typed: str | None = None  # the answer so far to "open what?"
         self.mouse: tuple[int, int] | None = None
         self.canvas = Canvas(pygame.Surface((1, 1)), 1.0, None)
         self._board_image = pygame.Surface((1, 1))
         self._drawn: tuple[object, ...] = ()
         self._panel: tuple[object, pygame.Surface, dict[str, pygame.Rect]] | None = None
-        self._clock, self._moved, self._view = 0.0, -SETTLE_SECONDS, self.camera.state
+        self._clock = 0.0
+        self._moved = -SETTLE_SECONDS
+        self._view = self.camera.state
 
     @property
     def has_dialog(self) -> bool:
@@ -39,7 +46,8 @@ class Screen:
     def arrange(self, size: tuple[int, int]) -> None:
         """Follow the window's size, and the session's game."""
         if self._game is not self._session.game:
-            self._game, self.camera = self._session.game, Camera(self._session.game)
+            self._game = self._session.game
+            self.camera = Camera(self._session.game)
         width, height = size
         fitting = min(height / panel.HEIGHT, width / (2.5 * panel.WIDTH))
         self._unit = max(SMALLEST_UNIT, min(fitting, max(1.0, 0.87 * fitting)))
@@ -56,7 +64,8 @@ class Screen:
         self.arrange(surface.size)
         session = self._session
         if self._revision != session.revision:
-            self._revision, self.board = session.revision, Board(session.game)
+            self._revision = session.revision
+            self.board = Board(session.game)
         self.canvas = canvas = Canvas(surface, self._unit, None if self.has_dialog else self.mouse)
         self._draw_board(canvas)
         if self._side:
@@ -71,11 +80,14 @@ class Screen:
             overlays.draw_help(canvas)
 
     def _draw_board(self, canvas: Canvas) -> None:
-        session, camera, unit = self._session, self.camera, self._unit
+        session = self._session
+        camera = self.camera
+        unit = self._unit
         ghost = None if session.is_autoplaying else session.ghost
         heat = ghost.turn if ghost and self.heat else None
         if self._view != camera.state or session.is_autoplaying:
-            self._view, self._moved = camera.state, self._clock
+            self._view = camera.state
+            self._moved = self._clock
         state = self.board, camera.state, unit, heat, self.nets, self.moving
         if state != self._drawn:
             if self._board_image.size != self.area.size:
@@ -94,7 +106,8 @@ class Screen:
             overlays.draw_legend(canvas, self.area, flat=not len(self.board.wiring.anchors))
 
     def _draw_panel(self, canvas: Canvas) -> None:
-        session, side = self._session, self._side
+        session = self._session
+        side = self._side
         mouse = canvas.mouse if canvas.mouse and side.collidepoint(canvas.mouse) else None
         switches = self.heat, self.nets, session.agent, session.replaying
         state = self.board, side, self._unit, mouse, switches, dict(session.rivals)
@@ -105,7 +118,8 @@ class Screen:
         canvas.buttons |= self._panel[2]
 
     def _message(self) -> Message:
-        session, game = self._session, self._session.game
+        session = self._session
+        game = self._session.game
         if session.activity:
             dots = "." * (1 + int(3 * self._clock) % 3)
             return Message(f"{session.activity} (Esc stops) {dots}")
@@ -122,13 +136,15 @@ class Screen:
 
     def _figures(self) -> str:
         """Of the ghost, or with none, the name of the macro under the mouse."""
-        game, ghost = self._session.game, self._session.ghost
+        game = self._session.game
+        ghost = self._session.ghost
         if self._session.is_autoplaying:
             return ""
         if not ghost:
             if not (self.mouse and self.area.collidepoint(self.mouse)):
                 return ""
             return self.board.macro_at(self.camera.point(self.mouse)) or ""
-        at, gain = game.position(ghost), game.plane("action_reward")[ghost.turn, ghost.y, ghost.x]
+        at = game.position(ghost)
+        gain = game.plane("action_reward")[ghost.turn, ghost.y, ghost.x]
         verdict = f"score {gain:+.4f}" if game.allows(ghost) else "does not fit"
         return f"({at.x:g}, {at.y:g}) {at.orientation} · {verdict}"

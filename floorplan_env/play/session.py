@@ -49,7 +49,8 @@ class Session:
     def __init__(
         self, request: Request, advisers: Mapping[str, Adviser], folder: Path = Path()
     ) -> None:
-        self._request, self._folder = request, folder
+        self._request = request
+        self._folder = folder
         self._advisers = {
             name: partial(_one_at_a_time, threading.Lock(), a) for name, a in advisers.items()
         }
@@ -66,10 +67,12 @@ class Session:
         self._begin(request.open(request.source))
 
     def _begin(self, opened: Opened) -> None:
-        self.game, self._saves = opened.game, SavedGames(opened, self._folder)
+        self.game = opened.game
+        self._saves = SavedGames(opened, self._folder)
         self.rivals: dict[str, float | None] = {}
         if self._rivals_job:
-            self._rivals_job.cancelled, self._rivals_job = True, None
+            self._rivals_job.cancelled = True
+            self._rivals_job = None
         self.ghost: Move | None = None
         self.hinted: Move | None = None
         self._changed()
@@ -78,7 +81,8 @@ class Session:
 
     def _changed(self) -> None:
         """The ghost goes to the free place nearest to where it was."""
-        game, near = self.game, self.ghost or Move(0, 0)
+        game = self.game
+        near = self.ghost or Move(0, 0)
         self.revision += 1
         self.ghost = self.hinted = None
         if not game.done:
@@ -170,7 +174,8 @@ class Session:
         elif not playing:
             if not self.game.undone:
                 self.rewind()
-            self.replaying, self._due = True, 0.0
+            self.replaying = True
+            self._due = 0.0
 
     # Agents
 
@@ -252,7 +257,8 @@ class Session:
         if save:
             self.fast_forward()
         if self.pending_exit and (not save or self.save()):
-            then, self.pending_exit = self.pending_exit, None
+            then = self.pending_exit
+            self.pending_exit = None
             then()
 
     def save(self) -> bool:
@@ -308,7 +314,9 @@ class Session:
     def stop(self) -> None:
         if self._task:
             self._task.job.cancelled = True
-        self._task, self.message, self.replaying = None, None, False
+        self._task = None
+        self.message = None
+        self.replaying = False
 
     def update(self, seconds: float) -> None:
         """Let so much time pass."""

@@ -68,7 +68,8 @@ class SavedGames:
     """The files of one game. A file is replaced only by the same game with further moves."""
 
     def __init__(self, opened: Opened, folder: Path) -> None:
-        self._game, self._folder = opened.game, folder
+        self._game = opened.game
+        self._folder = folder
         self._saves = [_Save(opened.path, list(opened.game.played), None)] if opened.path else []
 
     def holds(self, moves: list[Played]) -> bool:

@@ -21,7 +21,9 @@ class Canvas:
     """One frame's surface, its `unit` of length in pixels, and the buttons on it."""
 
     def __init__(self, surface: pygame.Surface, unit: float, mouse: tuple[int, int] | None) -> None:
-        self.surface, self.unit, self.mouse = surface, unit, mouse
+        self.surface = surface
+        self.unit = unit
+        self.mouse = mouse
         self.buttons: dict[str, pygame.Rect] = {}
 
     def command_at(self, pixel: tuple[int, int]) -> str | None:
@@ -35,17 +37,21 @@ class Canvas:
             self.button(pygame.Rect(left + index * step, top, step - gap, 30 * self.unit), button)
 
     def button(self, rect: pygame.Rect, button: Button) -> None:
-        unit, surface = self.unit, self.surface
-        fill, edge, ink, faint = palette.DIE, pen.RULE, palette.INK, palette.MUTED
+        unit = self.unit
+        surface = self.surface
+        fill = palette.DIE
+        edge = pen.RULE
+        ink = palette.INK
+        faint = palette.MUTED
         if not button.enabled:
-            fill, ink, faint = palette.PAPER, palette.BLOCKAGE.edge, pen.RULE
+            fill = palette.PAPER
+            ink = palette.BLOCKAGE.edge
+            faint = pen.RULE
         elif button.lit:
-            fill, edge, ink, faint = (
-                palette.ACCENT,
-                palette.ACCENT,
-                palette.PAPER,
-                palette.HALO.fill,
-            )
+            fill = palette.ACCENT
+            edge = palette.ACCENT
+            ink = palette.PAPER
+            faint = palette.HALO.fill
         elif self.mouse and rect.collidepoint(self.mouse):
             fill, edge = palette.WAITING[:2]
         pen.card(surface, rect, 6 * unit, fill, edge)

@@ -9,7 +9,8 @@ from floorplan_env.model.design import Design, pin_table
 from floorplan_env.model.geometry import Floats, Geometry, pin_offsets, pin_positions
 from floorplan_env.play.camera import Camera
 
-MOST_LINES, MOST_GHOST_LINES = 1_500, 120
+MOST_LINES = 1_500
+MOST_GHOST_LINES = 120
 
 
 def _subsample(chosen: NDArray[np.int64], most: int) -> NDArray[np.int64]:
@@ -20,7 +21,8 @@ class Wiring:
     """For one position of a game. `current` is the node that is to be placed, or -1."""
 
     def __init__(self, design: Design, nodes: Geometry, current: int) -> None:
-        pins, points = pin_table(design), pin_positions(design, nodes)
+        pins = pin_table(design)
+        points = pin_positions(design, nodes)
         placed = nodes.placed[pins.node]
         counts = np.bincount(pins.net[placed], minlength=len(design.nets))
         sums = np.add.reduceat(np.nan_to_num(points), pins.starts)

@@ -45,7 +45,8 @@ class FloorplanEnvironment(Environment[FloorplanAction, FloorplanObservation, Fl
         if kind not in self._envs:
             self._envs[kind] = FloorplanEnv(tier=task, reference=reference, obs_keys=OBS_KEYS)
         self._teller = Teller(Game(self._envs[kind], asked.seed))
-        self._asked, self._episode_id = asked, asked.episode_id or str(uuid4())
+        self._asked = asked
+        self._episode_id = asked.episode_id or str(uuid4())
         return _observation(self._teller, 0.0)
 
     def step(self, action: FloorplanAction, *_: Any, **__: Any) -> FloorplanObservation:
@@ -82,7 +83,8 @@ class FloorplanEnvironment(Environment[FloorplanAction, FloorplanObservation, Fl
     def state(self) -> FloorplanState:
         if self._teller is None:
             return FloorplanState()
-        parts, count = self._teller.game.parts, len(self._teller.game.played)
+        parts = self._teller.game.parts
+        count = len(self._teller.game.played)
         return FloorplanState(
             episode_id=self._episode_id,
             step_count=count,

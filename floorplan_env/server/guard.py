@@ -22,7 +22,8 @@ class HostGuard:
     """Keeps other sites' pages out, those that point a name of theirs at this machine too."""
 
     def __init__(self, app: ASGIApp, names: frozenset[str]) -> None:
-        self._app, self._names = app, names
+        self._app = app
+        self._names = names
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:

@@ -27,7 +27,8 @@ _CODES = {
 
 class WebSocketFilter:
     def __init__(self, app: ASGIApp, idle_seconds: float) -> None:
-        self._app, self._idle_seconds = app, idle_seconds
+        self._app = app
+        self._idle_seconds = idle_seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "websocket":
@@ -41,7 +42,8 @@ class WebSocketFilter:
                 await self._run_session(scope, receive, send)
 
     async def _run_session(self, scope: Scope, receive: Receive, send: Send) -> None:
-        loop, idle_timeout = asyncio.get_running_loop(), asyncio.timeout(None)
+        loop = asyncio.get_running_loop()
+        idle_timeout = asyncio.timeout(None)
         CURRENT.set(None)
 
         async def receive_valid() -> Message:

@@ -37,7 +37,8 @@ class Settings:
 
 
 def listen(settings: Settings) -> socket.socket:
-    host, port = settings.host, settings.port
+    host = settings.host
+    port = settings.port
     elsewhere = "give --host one of this machine's addresses, such as 127.0.0.1"
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]

@@ -28,25 +28,37 @@ def describe(
     rules: Rules, state: State, e: int, d: int, buffers: CandidateScratch, count: int, out: Array
 ) -> None:
     short_loops()
-    episode, outlook, entries = state.episodes[e], buffers.outlook[0], buffers.entries
-    slot, macros = state.designs.slots[d, episode.cursor], state.moves.shape[1] - rules.fixed
-    per_unit, per_side = 1 / outlook.unit, 1 / outlook.side
-    per_x, per_y, cell = 1 / rules.x.length, 1 / rules.y.length, rules.cell * per_unit
+    episode = state.episodes[e]
+    outlook = buffers.outlook[0]
+    entries = buffers.entries
+    slot = state.designs.slots[d, episode.cursor]
+    macros = state.moves.shape[1] - rules.fixed
+    per_unit = 1 / outlook.unit
+    per_side = 1 / outlook.side
+    per_x = 1 / rules.x.length
+    per_y = 1 / rules.y.length
+    cell = rules.cell * per_unit
     # Times this, a net weight over the scale is in net weights for each macro.
     per_weight = hpwl_scale(rules.x.length, rules.y.length, macros)
     reach = max(1, min(FARTHEST, int(1 / cell + 0.5)))
     narrow = min(reach, math.ceil(min(outlook.narrowest / rules.cell - 1e-6, FARTHEST)))
     pulled = per_unit * (outlook.pull > 0)
 
-    best, worst, least_hint, least_pull = -math.inf, math.inf, math.inf, math.inf
+    best = -math.inf
+    worst = math.inf
+    least_hint = math.inf
+    least_pull = math.inf
     for k in range(count):
         entry = entries[U(k)]
-        best, worst = max(best, entry.reward), min(worst, entry.reward)
-        least_hint, least_pull = min(least_hint, entry.hint), min(least_pull, entry.pull)
+        best = max(best, entry.reward)
+        worst = min(worst, entry.reward)
+        least_hint = min(least_hint, entry.hint)
+        least_pull = min(least_pull, entry.pull)
     per_spread = 1 / (best - worst + 1e-7)
 
     for k in range(count):
-        entry, f = entries[U(k)], out[k * FEATURES :]
+        entry = entries[U(k)]
+        f = out[k * FEATURES :]
         code = rules.orientations[U(entry.o)]
         width, height = oriented_size(slot, code)
         x, y = rules.x.edges[U(entry.x)], rules.y.edges[U(entry.y)]
@@ -96,7 +108,9 @@ def _surround(
     right = beside(walled, x + columns, y, rows, False, reach, narrow)
     lower = beyond(walled, x, columns, y - 1, -1, reach, narrow)
     upper = beyond(walled, x, columns, y + rows, 1, reach, narrow)
-    per_row, per_column, per_reach = 1 / rows, 1 / columns, 1 / reach
+    per_row = 1 / rows
+    per_column = 1 / columns
+    per_reach = 1 / reach
     f[20], f[21] = left[0] * per_row, right[0] * per_row
     f[22], f[23] = lower[0] * per_column, upper[0] * per_column
     f[24], f[25] = left[1] * per_row * per_reach, right[1] * per_row * per_reach

@@ -6,13 +6,18 @@ import numpy as np
 
 from floorplan_env.kernels.layout import Array, Rules, record
 
-LENGTH, FEATURES = 32, 40
+LENGTH = 32
+FEATURES = 40
 FEATURE_LIMIT = 4.0
 LINES = 6
 FRAME = 1.05  # in sides of a square of all macros' area: about what a good packing fills
 
 # Columns of the `candidates` observation that policies read by name.
-CENTRE, REGRET, CONTEXT, UNIT, LISTED = slice(0, 2), 3, slice(30, 39), slice(36, 38), 39
+CENTRE = slice(0, 2)
+REGRET = 3
+CONTEXT = slice(30, 39)
+UNIT = slice(36, 38)
+LISTED = 39
 SIZE = slice(18, 20)
 
 # What one step knows of the macros still to come. `unit` is the side of a square of the mean

@@ -14,13 +14,17 @@ from floorplan_env.kernels.simd import short_loops
 def measure(rules: Rules, slots: Array, episode: Record, outlook: Record) -> None:
     short_loops()
     s = signed(episode.cursor)
-    area, largest, narrowest, at = episode.placed_area + slots[s].area, 0.0, math.inf, -1
+    area = episode.placed_area + slots[s].area
+    largest = 0.0
+    narrowest = math.inf
+    at = -1
     for j in range(s + 1, len(slots)):
         slot = slots[U(j)]
         area += slot.area
         narrowest = min(narrowest, slot.width, slot.height)
         if slot.area > largest:
-            largest, at = slot.area, j
+            largest = slot.area
+            at = j
     outlook.side, outlook.unit = math.sqrt(area), math.sqrt(area / (len(slots) - rules.fixed))
     outlook.largest, outlook.largest_slot = math.sqrt(largest), at
     outlook.narrowest = narrowest if at >= 0 else 0.0
@@ -32,7 +36,8 @@ def find_pull(
 ) -> None:
     """Each neighbour to come is a spring from the current macro to its other nets' placed pins."""
     short_loops()
-    members, outlook = buffers.members, buffers.outlook[0]
+    members = buffers.members
+    outlook = buffers.outlook[0]
     for i in range(slots[s].first, slots[s].stop):
         members[links[i].net] = 1
     for i in range(signed(slots[s].stop), len(links)):
@@ -40,7 +45,8 @@ def find_pull(
 
     pull = x = y = 0.0
     for j in range(s + 1, len(slots)):
-        slot, tie = slots[U(j)], 0.0
+        slot = slots[U(j)]
+        tie = 0.0
         for i in range(slot.first, slot.stop):
             if members[links[i].net]:
                 tie += links[i].weight / (members[links[i].net] - 1)
@@ -48,14 +54,17 @@ def find_pull(
             continue
         total = held = held_x = held_y = 0.0
         for i in range(slot.first, slot.stop):
-            link, box = links[i], boxes[links[i].net]
+            link = links[i]
+            box = boxes[links[i].net]
             total += link.weight
             if box.left <= box.right and not members[link.net]:
                 held += link.weight
                 held_x += link.weight * (box.left + box.right) / 2
                 held_y += link.weight * (box.bottom + box.top) / 2
         share = tie / total
-        pull, x, y = pull + share * held, x + share * held_x, y + share * held_y
+        pull = pull + share * held
+        x = x + share * held_x
+        y = y + share * held_y
     outlook.pull = pull
     outlook.x = x / pull if pull > 0 else rules.x.length / 2
     outlook.y = y / pull if pull > 0 else rules.y.length / 2
@@ -73,7 +82,8 @@ def find_rooms(
 ) -> None:
     """Bound the cells at which the largest macro to come fits, upright and turned."""
     short_loops()
-    s, blocked = buffers.outlook[0].largest_slot, scratch.blocked[0]
+    s = buffers.outlook[0].largest_slot
+    blocked = scratch.blocked[0]
     turns = 0
     for o in range(len(rules.orientations) if s >= 0 else 0):
         code = rules.orientations[o]
@@ -87,7 +97,10 @@ def find_rooms(
         room.fits = block(rules, state.taken[e], footprint, signed(footprint.last_y), blocked)
         if len(rules.bounds) and room.fits:
             room.fits = bar(rules, state, e, d, s, turn, blocked)  # with its halo as in N or W
-        left, right, bottom, top = rules.x.cells, -1, rules.y.cells, -1
+        left = rules.x.cells
+        right = -1
+        bottom = rules.y.cells
+        top = -1
         for word in range(rules.words):
             anywhere = U(0)
             for y in range(footprint.last_y + 1):

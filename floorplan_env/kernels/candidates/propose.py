@@ -14,11 +14,15 @@ from floorplan_env.kernels.simd import LANES, short_loops, splat, store
 @kernel
 def propose(rules: Rules, state: State, scratch: Scratch, lists: ShortLists, work: Work) -> None:
     short_loops()
-    buffers, designs = lists.buffers, state.designs
+    buffers = lists.buffers
+    designs = state.designs
     for e in range(work.start, work.stop):
-        episode, d, count = state.episodes[e], design_row(rules, e), 0
+        episode = state.episodes[e]
+        d = design_row(rules, e)
+        count = 0
         if not episode.done:
-            slots, s = designs.slots[d], signed(episode.cursor)
+            slots = designs.slots[d]
+            s = signed(episode.cursor)
             measure(rules, slots, episode, buffers.outlook[0])
             find_pull(rules, slots, designs.links[d], state.boxes[e], s, buffers)
             count = select(rules, state, e, d, scratch, buffers)

@@ -23,7 +23,9 @@ def select(
 ) -> int:
     """Fill `buffers.entries`, and count them."""
     short_loops()
-    episode, outlook, entries = state.episodes[e], buffers.outlook[0], buffers.entries
+    episode = state.episodes[e]
+    outlook = buffers.outlook[0]
+    entries = buffers.entries
     slot = state.designs.slots[d, episode.cursor]
     footprints = state.designs.footprints[d, episode.cursor]
     slots = state.moves.shape[1]
@@ -33,7 +35,8 @@ def select(
 
     count = 0
     for o in range(len(rules.orientations)):
-        code, blocked = rules.orientations[o], scratch.blocked[o]
+        code = rules.orientations[o]
+        blocked = scratch.blocked[o]
         last_x, last_y = signed(footprints[code & 1].last_x), signed(footprints[code & 1].last_y)
         if not (slot.allowed >> code) & 1 or min(last_x, last_y) < 0:
             continue
@@ -93,7 +96,9 @@ def _lines(
     least = terms[0]
     for i in range(last + 1):
         least = min(least, terms[U(i)])
-    low, high, level = 0, last, least * np.float32(1 + 1e-6)
+    low = 0
+    high = last
+    level = least * np.float32(1 + 1e-6)
     while terms[U(low)] > level:
         low += 1
     while terms[U(high)] > level:

@@ -23,7 +23,9 @@ def wall_in(rules: Rules, taken: Array, walled: Array) -> None:
 @kernel
 def _window(walled: Array, x: int, y: int) -> np.uint64:
     """The 64 cells of row y from column x on. Both may lie just off the die."""
-    row, word, shift = U(y + 1), (x + 64) >> 6, U(x & 63)
+    row = U(y + 1)
+    word = (x + 64) >> 6
+    shift = U(x & 63)
     above = (walled[row, U(word + 1)] << U(1)) << (U(63) - shift)
     return U((walled[row, U(word)] >> shift) | above)
 
