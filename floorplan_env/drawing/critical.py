@@ -23,6 +23,8 @@ MAX_TAGS = 10
 
 
 class TimingNotes(NamedTuple):
+    """The caption's line on timing and intent, whether they are missed, and the paths to draw."""
+
     words: str = ""
     missed: bool = False
     paths: tuple[TimingPath, ...] = ()
@@ -71,7 +73,7 @@ def _signed(picoseconds: float) -> str:
 
 
 def arrows(paths: tuple[TimingPath, ...], layout: Layout) -> Iterator[Shape]:
-    """The worst is the darkest and lies on top. Through a macro, a path is a thin line."""
+    """The paths' arrows, with the worst darkest and on top. Inside a macro they are thin."""
     unit = layout.unit
     for rank, path in reversed(list(enumerate(paths))):
         colour, line = (palette.PATH, 2.6 * unit) if rank else (palette.WORST_PATH, 3.8 * unit)
@@ -115,7 +117,7 @@ def tags(paths: tuple[TimingPath, ...], labels: list[Shape], layout: Layout) -> 
 
 
 def _tag_positions(wires: Floats, size: float) -> Iterator[tuple[float, float]]:
-    """On the longest wires first, and just above one that a tag would cover."""
+    """Places for a path's tag, on its longest wires first, and just above short ones."""
     lengths = np.hypot(*(wires[:, 2:] - wires[:, :2]).T)
     for i in np.argsort(-lengths, kind="stable"):
         for share in (0.5, 0.7, 0.3):

@@ -34,14 +34,14 @@ class Heat(NamedTuple):
 
 
 def heat_of(placement: Placement, kind: str) -> Heat:
-    """The scale runs to 1, so that pictures compare, or to a round number past the fullest bin."""
+    """Choose the colour scale: up to 1, so that pictures compare, or just past the peak."""
     peak = max(float(_values(placement, kind).max()) - 1e-9, 1.0)
     step = 10 ** math.floor(math.log10(peak)) / 5
     return Heat(kind, math.ceil(peak / step) * step)
 
 
 def _values(placement: Placement, kind: str) -> Floats:
-    """A bin's congestion is that of its busier direction."""
+    """The map's value in each bin. Congestion is that of the busier direction."""
     cost = proxy_cost(placement)
     return cost.density_map if kind == "density" else np.max(cost.congestion_map, axis=0)
 
@@ -58,7 +58,7 @@ def bins(placement: Placement, heat: Heat, layout: Layout) -> Iterator[Shape]:
 
 
 def bar_length(heat: Heat) -> float:
-    """With its title, in font sizes."""
+    """The length of the colour bar with its title, in font sizes."""
     return text_width(TITLES[heat.kind], 1.0) + BAR_LENGTH + 4
 
 

@@ -87,10 +87,8 @@ def _view(placement: Placement) -> Floats:
     over = corners > die + REACH * die.max()
     near = np.vstack([corners[~(under | over).any(axis=1)], [0.0, 0.0], die])
     rim = 0.06 * die.max()
-    low, high = (
-        near.min(axis=0) - rim * under.any(axis=0),
-        near.max(axis=0) + rim * over.any(axis=0),
-    )
+    low = near.min(axis=0) - rim * under.any(axis=0)
+    high = near.max(axis=0) + rim * over.any(axis=0)
     return np.concatenate([low, high])
 
 

@@ -86,9 +86,8 @@ def _png(
     placement: Placement, size: int, nets: bool, heat: Heat | None, paths: int | None
 ) -> bytes:
     stream = io.BytesIO()
-    rasterise(_still(placement, size, nets, heat, paths), 3 if size <= 2_000 else 2).save(
-        stream, "PNG"
-    )
+    scene = _still(placement, size, nets, heat, paths)
+    rasterise(scene, samples=3 if size <= 2_000 else 2).save(stream, "PNG")
     return stream.getvalue()
 
 

@@ -125,9 +125,9 @@ def _blocks(
     corners = nodes.low.tolist()
     sizes = (nodes.high - nodes.low).tolist()
     placed = np.flatnonzero(nodes.placed[:count])
-    for i in placed[
-        np.lexsort((-nodes.shape[placed].prod(axis=1), placed >= len(macros)))
-    ].tolist():
+    areas = nodes.shape[placed].prod(axis=1)
+    is_cluster = placed >= len(macros)
+    for i in placed[np.lexsort((-areas, is_cluster))].tolist():
         rect = Rect(*rects[i]).grown(5 * layout.unit) if distant[i] else Rect(*rects[i])
         (x, y), (width, height) = corners[i], sizes[i]
         where = f"{width:g} x {height:g} at ({x:g}, {y:g})"
@@ -170,7 +170,7 @@ def _body(block: _Block, unit: float) -> Iterator[Shape]:
 
 
 def _outline(block: _Block, unit: float) -> Iterator[Shape]:
-    """Dark beside light, which shows on every shade of a heat map."""
+    """A macro's outline in dark and light, which shows on every shade of a heat map."""
     line = 0.7 * _line(block.rect, unit)
     yield Box(
         block.rect, None, palette.PAPER, min(2 * line, block.rect.width / 2, block.rect.height / 2)

@@ -9,7 +9,7 @@ from floorplan_env.proxy.cost import ProxyCost, proxy_cost
 
 
 class Status(NamedTuple):
-    """While macros are still to come, nothing that is missing counts as a violation."""
+    """The caption's verdict and figures. Macros still to place do not count as violations."""
 
     verdict: str
     figures: str

@@ -15,7 +15,7 @@ MAX_DOTS = 300
 
 
 def wires(design: Design, nodes: Geometry, layout: Layout, faint: bool = False) -> Iterator[Shape]:
-    """The more there is to draw, the thinner and fainter it is."""
+    """The nets' lines and pins, thinner and fainter the more of them there are."""
     pins = pin_table(design)
     points = layout.points(pin_positions(design, nodes))
     placed = nodes.placed[pins.node]

@@ -74,7 +74,7 @@ def _check_memory(observations: ArraySpecs, state: ArraySpecs) -> None:
 
 
 class Engine:
-    """`count` episodes under one set of options. Nothing unchecked passes from here to a kernel."""
+    """Runs `count` episodes through the stages of `envs.stages`, and checks all their input."""
 
     def __init__(self, options: Options, count: int = 1, threads: int = 1) -> None:
         self.options = options

@@ -63,7 +63,7 @@ class Options:
 
     @cached_property
     def start(self) -> Placement:
-        """What stands before the first step."""
+        """The placement before the first step: fixed macros, terminals and clusters."""
         return with_missing_clusters(Placement(self.design, {}))
 
     @property
@@ -73,7 +73,7 @@ class Options:
 
     @property
     def task(self) -> str:
-        """All that gives an action its meaning, as text that a snapshot can carry."""
+        """The design and the options that give actions their meaning, as snapshots store them."""
         source = self.generates.name if self.generates else self.design.hash[:16]
         source += f", intent {self.design.intent.hash[:12]}" if self.design.intent else ""
         return f"{source}, grid {self.grid}, order {self.order}, orientations {self.orientations}"
@@ -91,12 +91,15 @@ def design_options(design: Design, **given: Any) -> dict[str, Any]:
 
 
 def default_order(design: Design) -> str:
-    """That of the design's own environment: its tier's, or `Design-v0`."""
+    """The default placing order of the design's own environment: its tier's, or `Design-v0`."""
     return "given" if is_of_a_tier(design) else "area"
 
 
 def usual_order(design: Design) -> str:
-    """For a player with one try. On a tight die, large macros that come late find no room."""
+    """The placing order that suits a single attempt.
+
+    It is by connection, except on a tight die, where large macros that come late find no room.
+    """
     if design.generated or not design.nets or utilisation(design) > TIGHT_DIE:
         return default_order(design)
     return "connected"

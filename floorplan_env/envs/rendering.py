@@ -1,4 +1,4 @@
-"""How environments reach the drawing layer, which stands above them and loads on first use."""
+"""Creates an environment's viewer. The drawing package is imported only if one is needed."""
 
 from collections.abc import Callable
 from typing import Any, Protocol

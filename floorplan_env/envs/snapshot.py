@@ -1,4 +1,4 @@
-"""A moment of an episode, to come back to."""
+"""The saved state of an episode, which `restore` returns to."""
 
 from dataclasses import dataclass
 

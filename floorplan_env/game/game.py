@@ -1,4 +1,4 @@
-"""One episode with moves that can be taken back. Every move goes through the environment's step."""
+"""An episode with undo and redo. Every move goes through the environment's step."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -51,7 +51,7 @@ class ScoreParts(NamedTuple):
 
 
 class Game:
-    """Resets `env`, which observes at least `OBS_KEYS`, and from then on has it to itself.
+    """Plays one episode of `env`, which must observe `OBS_KEYS` and be used by nothing else.
 
     >>> from floorplan_env import load_design
     >>> game = Game.of(load_design("easy"))
@@ -187,7 +187,7 @@ class Game:
         return (move.turn * self.rows + move.y) * self.columns + move.x
 
     def step(self, move: Move, agent: str | None = None) -> float:
-        """Place the current macro, at any whole x and y, for the change in running score."""
+        """Place the current macro at any whole x and y. Return the change in running score."""
         if not all(isinstance(part, int | np.integer) for part in move):
             raise InputError(f"the move {tuple(move)!r:.60} is not three whole numbers")
         reward = self._step(Played(self.clamped(Move(*map(int, move))), agent))
@@ -201,7 +201,7 @@ class Game:
         return reward
 
     def undo(self) -> bool:
-        """False if there was no move to take back."""
+        """Take back the last move. Return False if there is none."""
         if not self.played:
             return False
         self.undone.append(self.played.pop())

@@ -1,4 +1,4 @@
-"""The scores that a game is compared with."""
+"""The scores that a player's is compared with: the best known, and those of agents."""
 
 from floorplan_env.game.game import Adviser, Game
 from floorplan_env.grader import grade

@@ -1,4 +1,4 @@
-"""A game in words and plain values, as OpenEnv clients and language models are told it.
+"""A game's observations as text and JSON values, for OpenEnv clients and language models.
 
 Every length is in cells of the game's grid, which in the tiers are the design's own units.
 """
@@ -48,10 +48,11 @@ def observation_of(game: Game) -> Plain:
 
 
 class Teller:
-    """Works out once what no move changes. Its observations share those values."""
+    """Builds a game's observations. What no move changes is computed once, and shared by them."""
 
     def __init__(self, game: Game) -> None:
-        self.game, design = game, game.design
+        self.game = game
+        design = game.design
         self._turned = [is_turned(orientation) for orientation in game.orientations]
         self._modules: list[Plain] = []
         for index, macro in enumerate(game.queue):

@@ -170,4 +170,5 @@ PREPARE = -5  # RESTART, after laying out a given design: once, before all else
 GIVEN, BY_AREA, BY_CONNECTION = range(3)
 ROW = 6  # numbers in a row of the `macros` observation
 PROGRESS = 7  # numbers in the `progress` observation
-HPWL, GAIN = 4, 6  # places in it
+HPWL = 4  # its place in `progress`
+GAIN = 6  # likewise

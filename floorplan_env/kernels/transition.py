@@ -15,7 +15,9 @@ hpwl_scale = kernel(score.hpwl_scale)
 kernel(score.score_terms)
 total_score = kernel(score.total_score)
 
-PLACED, CURRENT = 4, 5  # columns of the `macros` observation
+# Columns of the `macros` observation.
+PLACED = 4
+CURRENT = 5
 
 
 @kernel

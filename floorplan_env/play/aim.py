@@ -1,4 +1,4 @@
-"""Where the ghost stands."""
+"""Positions for the ghost: the outline that previews where the current macro would go."""
 
 import numpy as np
 
@@ -36,11 +36,12 @@ def centred(game: Game, point: Floats, turn: int, reach: float = 0.0) -> Move:
 
 
 def gap(game: Game, one: Move, other: Move) -> float:
+    """The distance between two moves, in the design's units."""
     return float(np.hypot(*(corners_of(game, one)[0] - corners_of(game, other)[0])))
 
 
 def nearest_free(game: Game, move: Move) -> Move | None:
-    """In the same orientation."""
+    """The nearest move in the same orientation that adds no violation, if there is one."""
     rows, columns = np.nonzero(game.plane("action_mask")[move.turn])
     if game.info["dead_end"] or not len(rows):
         return None

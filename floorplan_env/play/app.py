@@ -1,4 +1,4 @@
-"""The window: its events become commands, and its frames come at 60 a second."""
+"""The window's event loop, which turns keys and clicks into commands and draws each frame."""
 
 import os
 import signal
@@ -18,13 +18,15 @@ from floorplan_env.play.session import Session
 FPS = 60
 SIZE = 1200, 860
 ZOOM = 1.2  # for a notch of the wheel
-DRAG, SNAP = 8, 9  # pixels: the shortest drag, and how far the ghost jumps to where it fits
-REPEAT_SECONDS = 0.3, 0.04  # before a held key repeats, and between repeats
+DRAG = 8  # pixels: the shortest drag
+SNAP = 9  # pixels: how far the ghost jumps to where it fits
+FIRST_REPEAT_SECONDS = 0.3  # before a held key repeats
+REPEAT_SECONDS = 0.04  # between repeats
 DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR", "SDL_VIDEODRIVER"
 
 
 def start_display() -> bool:
-    """False if nothing will be seen, which only `SDL_VIDEODRIVER` can ask for."""
+    """Start SDL's display. Return False if `SDL_VIDEODRIVER` chose an invisible one."""
     cause = "none was found"
     # With none of these, Wayland's library would print an error of its own.
     if sys.platform != "linux" or any(map(os.environ.get, DISPLAY_VARIABLES)):
@@ -55,11 +57,13 @@ class App:
         pygame.font.init()
         pygame.display.set_mode(size or usual_size(), pygame.RESIZABLE)
         pygame.display.set_allow_screensaver(True)
-        self.session, self.screen = session, Screen(session)
+        self.session = session
+        self.screen = Screen(session)
         self._commands = self._command_table()
         self._pointing = False  # whether the mouse leads the ghost, and not the keys or an agent
         self._press: tuple[int, int] | None = None  # where a button went down on the board
-        self._dragging = self._ended = False
+        self._dragging = False
+        self._ended = False
         self._held: tuple[pygame.Event, float] | None = None  # a key, and when it repeats
         self._opening_key: str | None = (
             None  # the letter that opened the text field, and is not for it
@@ -75,7 +79,7 @@ class App:
         return surface
 
     def run(self) -> None:
-        """Until the player quits. However else it ends, a long game is saved."""
+        """Draw frames until the player quits. If it ends in any other way, save a long game."""
         clock = pygame.time.Clock()
         # SDL turns SIGTERM into QUIT itself. A terminal that is closed sends SIGHUP.
         hang_up = getattr(signal, "SIGHUP", signal.SIGTERM)
@@ -92,7 +96,7 @@ class App:
             self.session.close()
 
     def frame(self, seconds: float) -> None:
-        """Serve the waiting events, let so much time pass, and draw if anything has changed."""
+        """Handle the waiting events, advance by `seconds`, and draw if anything has changed."""
         session = self.session
         screen = self.screen
         events = pygame.event.get()
@@ -170,7 +174,7 @@ class App:
                 self.session.open(event.file)
             case pygame.KEYDOWN:
                 typing = screen.typed is not None
-                self._held = (event, REPEAT_SECONDS[0]) if self._key(event) else None
+                self._held = (event, FIRST_REPEAT_SECONDS) if self._key(event) else None
                 self._opening_key = (
                     None if typing or screen.typed is None else keys.name_of(event)[-1]
                 )
@@ -191,7 +195,7 @@ class App:
                 self._pointing = False
 
     def _key(self, event: pygame.Event) -> bool:
-        """Whether it is to repeat."""
+        """Act on a key. Return whether holding it down repeats that."""
         screen = self.screen
         name = keys.name_of(event)
         command: str | None = None
@@ -221,7 +225,7 @@ class App:
             elif wait > seconds:
                 self._held = event, wait - seconds
             else:
-                self._held = (event, REPEAT_SECONDS[1]) if self._key(event) else None
+                self._held = (event, REPEAT_SECONDS) if self._key(event) else None
 
     def _motion(self, pixel: tuple[int, int]) -> None:
         screen = self.screen
@@ -297,7 +301,7 @@ class App:
         self._follow_mouse()
 
     def _zoom(self, factor: float, pixel: tuple[float, float] | None = None) -> None:
-        """About the pixel if it is on the board, or else about the ghost."""
+        """Zoom about the pixel if it is on the board, or else about the ghost."""
         screen = self.screen
         ghost = self.session.ghost
         if not (pixel and screen.area.collidepoint(pixel)):

@@ -1,7 +1,7 @@
-"""The die with all that stands on it."""
+"""Draws the die with its macros, nets and heat map."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import lru_cache
 from itertools import product
 
@@ -22,6 +22,7 @@ from floorplan_env.game.game import Game
 from floorplan_env.grader import grade
 from floorplan_env.model.design import node_names
 from floorplan_env.model.geometry import Floats, blockage_corners, geometry
+from floorplan_env.model.parts import Macro
 from floorplan_env.play import aim, pen
 from floorplan_env.play.camera import Camera
 from floorplan_env.play.wiring import Wiring, draw_lines, length_of, on_board
@@ -30,6 +31,7 @@ BACKGROUND = Colour(226, 231, 239)
 DIE_FILL = Colour(251, 252, 254)
 BOUNDING_BOX_FILL = Colour(236, 242, 250)
 SMALLEST_MARKED = 22  # pixels; a smaller macro does not show its orientation
+LABEL_STEP = 1.15  # the ratio between the sizes that labels are fitted to
 SMOOTH_PIXELS = 25_000  # of wire, up to which a moving picture still has it antialiased
 
 # From the shortest wires to the longest, pale enough that the ghost stands out on every one.
@@ -37,7 +39,7 @@ HEAT = np.array([shade[:3] for shade in SHADES[: LEVELS * 5 // 8][::-1]], np.uin
 
 
 class Board:
-    """One position of a game. What no camera changes is worked out once."""
+    """Draws one position of a game. What does not depend on the camera is computed once."""
 
     def __init__(self, game: Game) -> None:
         self._game = game
@@ -56,18 +58,7 @@ class Board:
         self._overlaps = overlap_regions(design, nodes, offenders, die)
         self._macros = np.flatnonzero(nodes.placed[: len(design.macros)])
         self._macros = self._macros[np.argsort(-nodes.shape[self._macros].prod(axis=1))]
-        self._styles = [
-            palette.FIXED
-            if macro.fixed
-            else palette.OFFENDER
-            if macro.name in offenders
-            else palette.NEWEST
-            if macro.name in self.wired
-            else palette.SOFT
-            if macro.aspect
-            else palette.MACRO
-            for macro in design.macros
-        ]
+        self._styles = [_style_of(macro, offenders, self.wired) for macro in design.macros]
         moved = [i for i in self._macros.tolist() if not design.macros[i].fixed]
         self.extent: Floats = nodes.high[moved].max(axis=0, initial=0.0)
         self._haloed = any(any(macro.halo) for macro in design.macros)
@@ -89,7 +80,7 @@ class Board:
         nets: bool,
         moving: bool,
     ) -> None:
-        """`heat` is the turn whose hints to show."""
+        """`heat` is the index of the orientation whose hints to show, or None for no heat map."""
         design = self._game.design
         nodes = self._nodes
         layout = camera.layout(unit)
@@ -162,15 +153,14 @@ class Board:
     def _draw_macros(
         self, surface: pygame.Surface, layout: Layout
     ) -> list[tuple[pygame.Surface, tuple[int, int]]]:
-        """The labels that are left to go on top."""
+        """Draw the macros, and return their labels, which are drawn after the nets."""
         nodes = self._nodes
         unit = layout.unit
         seen = self._macros[~layout.beyond(nodes.low[self._macros], nodes.high[self._macros])]
         rects = layout.rects(nodes.low[seen], nodes.high[seen]).round().astype(int)
         # Labels are fitted to sizes in steps, so that zooming reuses most of them.
-        rooms = (1.15 ** (np.log((rects[:, 2:] - rects[:, :2]).clip(1)) // np.log(1.15))).astype(
-            int
-        )
+        sizes = (rects[:, 2:] - rects[:, :2]).clip(1)
+        rooms = (LABEL_STEP ** (np.log(sizes) // np.log(LABEL_STEP))).astype(int)
         largest = round((20 if len(self._styles) <= FEW_MACROS else 14) * unit)
         line = max(1, round(unit))
         labels = []
@@ -194,7 +184,7 @@ class Board:
         return [(image, at) for text, image, at in labels if uses[text] == 1]
 
     def _draw_nets(self, surface: pygame.Surface, camera: Camera, moving: bool) -> None:
-        """The more wire there is, the fainter it is."""
+        """Draw the nets, more faintly the more of the board they cover."""
         lines = on_board(self.wiring.stars, camera)
         if not (length := length_of(lines)):
             return
@@ -205,6 +195,16 @@ class Board:
         colour = palette.NET._replace(alpha=round(255 * opacity))
         draw_lines(layer, lines, colour, smooth=not moving or length < SMOOTH_PIXELS)
         surface.blit(layer)
+
+
+def _style_of(macro: Macro, offenders: Set[str], wired: Set[str]) -> Style:
+    if macro.fixed:
+        return palette.FIXED
+    if macro.name in offenders:
+        return palette.OFFENDER
+    if macro.name in wired:
+        return palette.NEWEST
+    return palette.SOFT if macro.aspect else palette.MACRO
 
 
 @lru_cache(maxsize=1)
@@ -232,7 +232,7 @@ def _label(
 
 @lru_cache(maxsize=8_192)
 def _label_image(text: str, size: int, style: Style, turned: bool) -> pygame.Surface:
-    """A large name clears the wires from around it."""
+    """A macro's name. A large one gets an outline that hides the wires behind it."""
     letters = pen.text_image(text, size, style.label, False, turned)
     if size < 16:
         return letters

@@ -1,4 +1,4 @@
-"""The macro in hand: green where it fits, and red and crossed out where it does not."""
+"""Draws the ghost of the current macro: green where it fits, and red where it does not."""
 
 import numpy as np
 import pygame

@@ -49,7 +49,7 @@ class Job(threading.Thread):
 
 
 def stop_if_cancelled(*_: object) -> None:
-    """As a search's `progress`, it ends that search once nobody waits for it."""
+    """End the calling thread's job if it is cancelled. Searches take this as their `progress`."""
     job = threading.current_thread()
     if isinstance(job, Job) and job.cancelled:
         raise _CancelledError

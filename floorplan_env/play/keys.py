@@ -18,6 +18,11 @@ class Binding(NamedTuple):
 
 
 ARROWS = {"left": (-1, 0), "right": (1, 0), "up": (0, 1), "down": (0, -1)}
+MODIFIERS = {
+    "alt": pygame.KMOD_ALT,
+    "ctrl": pygame.KMOD_CTRL | pygame.KMOD_GUI,
+    "shift": pygame.KMOD_SHIFT,
+}
 
 
 def _all(names: str, command: str) -> dict[str, str]:
@@ -82,12 +87,8 @@ def name_of(event: pygame.Event) -> str:
     if (typed := getattr(event, "unicode", "")) and typed in "?+-=":
         return typed
     held = getattr(event, "mod", 0)
-    ctrl = held & (pygame.KMOD_CTRL | pygame.KMOD_GUI)
-    shift = held & pygame.KMOD_SHIFT
     key = pygame.key.name(event.key).strip("[]")  # the keypad's are in brackets
-    return (
-        "alt+" * bool(held & pygame.KMOD_ALT) + "ctrl+" * bool(ctrl) + "shift+" * bool(shift) + key
-    )
+    return "+".join([*(name for name, bits in MODIFIERS.items() if held & bits), key])
 
 
 def command_of(name: str) -> str | None:

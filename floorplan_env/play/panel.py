@@ -6,7 +6,7 @@ import pygame
 
 from floorplan_env.drawing import palette
 from floorplan_env.drawing.shapes import Box, Colour, Rect
-from floorplan_env.drawing.status import figure
+from floorplan_env.drawing.status import counted, figure
 from floorplan_env.loading import is_named, tier_of
 from floorplan_env.model.score import AREA_WEIGHT, HPWL_WEIGHT, OVERLAP_WEIGHT
 from floorplan_env.model.tiers import TIERS
@@ -24,12 +24,8 @@ WIDTH = 330
 HEIGHT = 704 + _BUTTON_ROW * len(TIER_LINES)  # the least that holds everything
 
 
-def _some(count: int, what: str) -> str:
-    return f"{count:,} {what}{'s' * (count != 1)}"
-
-
 class Panel:
-    """Draws from the top down. `wired` names what shares a net with the macro in hand."""
+    """Draws from the top down. `wired` names what shares a net with the current macro."""
 
     def __init__(self, canvas: Canvas, rect: pygame.Rect, session: Session) -> None:
         self._canvas = canvas
@@ -69,7 +65,7 @@ class Panel:
         indent: float = 0,
         bold: bool = False,
     ) -> pygame.Rect:
-        """Words at the left, which give way to the figures at the right."""
+        """Write `figures` at the right, and at the left as much of `text` as then fits."""
         surface = self._canvas.surface
         size = size * self._unit
         left = indent * self._unit
@@ -98,7 +94,9 @@ class Panel:
         self._line(design.name, size=24, bold=True)
         self._down(26)
         die = f"{figure(design.die.width)} x {figure(design.die.height)}"
-        facts = f"{_some(len(design.macros), 'macro')} · {_some(len(design.nets), 'net')} · {die}"
+        facts = (
+            f"{counted(len(design.macros), 'macro')} · {counted(len(design.nets), 'net')} · {die}"
+        )
         self._line(facts, size=13, colour=palette.MUTED)
         self._down(18)
         tier = tier_of(design.name)
@@ -115,7 +113,7 @@ class Panel:
     def _score(self) -> None:
         parts = self._game.parts
         done = self._game.done
-        count = _some(parts.violations, "violation")
+        count = counted(parts.violations, "violation")
         verdict = f"illegal: {count}" if parts.violations else "legal" if done else ""
         colour = palette.RED if parts.violations else pen.GREEN
         self._heading("SCORE" if done else "SCORE SO FAR", verdict, colour)
@@ -165,7 +163,7 @@ class Panel:
         rivals = self._session.rivals
         helped = sum(one.agent is not None for one in game.played)
         hints = game.hints
-        aids = [_some(n, what) for n, what in ((hints, "hint"), (helped, "agent move")) if n]
+        aids = [counted(n, what) for n, what in ((hints, "hint"), (helped, "agent move")) if n]
         self._heading("RESULT", ", ".join(aids))
         score = game.parts.score
         scores = {"this game": score, **rivals}

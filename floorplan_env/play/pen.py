@@ -17,7 +17,7 @@ LONGEST = 400  # characters of any one line
 
 @lru_cache(maxsize=128)
 def _font(size: int, plain: bool) -> pygame.Font:
-    """That of the pictures has little more than ASCII, so other text gets pygame's own."""
+    """The pictures' font for `plain` text, which is all that it covers, or else pygame's own."""
     if not plain:
         return pygame.Font(None, round(1.35 * size))
     usual = lettering.font(size)
@@ -85,7 +85,7 @@ def write(
 
 @lru_cache(maxsize=128)
 def _rounded(size: tuple[int, int], radius: int, fill: Colour, edge: Colour) -> pygame.Surface:
-    """Drawn larger and averaged, since pygame's corners are jagged."""
+    """A rounded rectangle, drawn larger and scaled down, since pygame's corners are jagged."""
     large = pygame.Surface((3 * size[0], 3 * size[1]), pygame.SRCALPHA)
     large.fill(edge._replace(alpha=0))
     pygame.draw.rect(large, edge, large.get_rect(), 0, 3 * radius)
@@ -105,7 +105,7 @@ def card(
 
 
 def pixel_rect(rect: Rect) -> pygame.Rect:
-    """Rectangles that touch share no pixel."""
+    """Round to whole pixels, so that rectangles that touch share none."""
     left, top, right, bottom = map(round, rect)
     return pygame.Rect(left, top, max(1, right - left), max(1, bottom - top))
 
@@ -122,7 +122,7 @@ def tint(surface: pygame.Surface, rect: pygame.Rect, colour: Colour) -> None:
 
 
 def paint(surface: pygame.Surface, shapes: Iterable[Shape]) -> None:
-    """Only the fills of boxes are translucent."""
+    """Draw the shapes in order. Only fills can be translucent."""
     for shape in shapes:
         match shape:
             case Box(rect, fill, edge, line):

@@ -1,4 +1,4 @@
-"""A session as one frame of the window."""
+"""Lays out the board, the panel, the status bar and any dialog, and draws them as one frame."""
 
 import pygame
 
@@ -25,7 +25,7 @@ class Screen:
         self.heat = False
         self.nets = True
         self.shows_help = False
-        self.typed: str | None = None  # the answer so far to "open what?"
+        self.typed: str | None = None  # the text of the Open dialog, while that is shown
         self.mouse: tuple[int, int] | None = None
         self.canvas = Canvas(pygame.Surface((1, 1)), 1.0, None)
         self._board_image = pygame.Surface((1, 1))

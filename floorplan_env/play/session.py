@@ -1,4 +1,4 @@
-"""All that a player can do, apart from how it is asked for and how it looks."""
+"""The window's state and the player's commands, with no input handling and no drawing."""
 
 import threading
 import time
@@ -22,10 +22,18 @@ from floorplan_env.play.shelf import Opened, Request, SavedGames
 LONG_GAME = 5  # with so many moves of the player's own, leaving asks first
 BEST_KNOWN = "best known"
 
-# For showing a whole game: the longest that it takes, and the longest wait between two moves.
-FINISH_SECONDS = 2.0, 0.08
-REPLAY_SECONDS = 15.0, 0.6
 MOVING_SECONDS = 0.04  # the most that one frame spends on moves
+
+
+class Pace(NamedTuple):
+    """How fast moves are shown: the most seconds for a whole game, and between two moves."""
+
+    game_seconds: float
+    move_seconds: float
+
+
+FINISH_PACE = Pace(game_seconds=2.0, move_seconds=0.08)
+REPLAY_PACE = Pace(game_seconds=15.0, move_seconds=0.6)
 
 
 class Message(NamedTuple):
@@ -34,6 +42,8 @@ class Message(NamedTuple):
 
 
 class _Task(NamedTuple):
+    """A job that the player waits for. `take` gets its results, one by one if they are `paced`."""
+
     job: Job
     take: Callable[[Any], None]
     paced: bool
@@ -57,7 +67,8 @@ class Session:
         self.agent = next(iter(advisers))
         self.revision = 0  # counts the changes of position
         self.written: list[Path] = []
-        self.closed = self.replaying = False
+        self.closed = False
+        self.replaying = False
         self.pending_exit: Callable[[], None] | None = None  # waits for the answer to "save first?"
         self.message: Message | None = None
         self._task: _Task | None = None
@@ -73,14 +84,14 @@ class Session:
         if self._rivals_job:
             self._rivals_job.cancelled = True
             self._rivals_job = None
-        self.ghost: Move | None = None
+        self.ghost: Move | None = None  # where the current macro would go
         self.hinted: Move | None = None
         self._changed()
         if opened.path:
             self.message = Message(f"Opened {opened.path}. P replays it.")
 
     def _changed(self) -> None:
-        """The ghost goes to the free place nearest to where it was."""
+        """After any change of position, move the ghost to the nearest free place."""
         game = self.game
         near = self.ghost or Move(0, 0)
         self.revision += 1
@@ -93,7 +104,7 @@ class Session:
     # Aiming
 
     def point(self, point: Floats, reach: float = 0.0) -> None:
-        """The ghost jumps by up to `reach`, to the hint or to where it fits."""
+        """Centre the ghost on a point. It snaps by up to `reach` to the hint or a free place."""
         if not self.ghost:
             return
         self.ghost = aim.centred(self.game, point, self.ghost.turn, reach)
@@ -128,7 +139,7 @@ class Session:
     # Playing
 
     def place(self) -> None:
-        """While moves are being shown, this only stops them: a stray click must not add one."""
+        """Place the macro at the ghost. During autoplay, only stop that."""
         is_autoplaying = self.is_autoplaying
         self.stop()
         if is_autoplaying or not self.ghost:
@@ -166,7 +177,7 @@ class Session:
         self._changed()
 
     def replay(self) -> None:
-        """Start, pause or go on."""
+        """Start, pause or resume the replay."""
         playing = self.replaying
         self.stop()
         if not self.game.all_moves:
@@ -217,13 +228,13 @@ class Session:
     # Other games, and saving
 
     def open(self, source: str) -> None:
-        """The game in hand stays until the new one has loaded, and the player lets it go."""
+        """Load another game in the background. The current one stays until that succeeds."""
         self.stop()
         job = self._start(f"Opening {source}", lambda: [self._request.open(source)])
         self._task = _Task(job, lambda opened: self._exit_game(partial(self._begin, opened)), False)
 
     def shift_seed(self, by: int) -> None:
-        """The reference task comes before seed 0, except where it is seed 0."""
+        """Open a neighbouring seed. A reference task comes before seed 0, unless it is that."""
         name = self.game.design.name
         family, *numbers = name.split(":")
         if not is_named(name):
@@ -252,7 +263,7 @@ class Session:
             then()
 
     def answer(self, save: bool) -> None:
-        """Leave, unless the saving fails."""
+        """Answer the save dialog, and then leave the game unless saving it fails."""
         self.message = None
         if save:
             self.fast_forward()
@@ -272,13 +283,14 @@ class Session:
         except FloorplanError as error:
             self.message = Message(str(error), True)
             return False
-        self.written += [] if path in self.written else [path]
+        if path not in self.written:
+            self.written.append(path)
         why = "" if path.parent == self._folder else f", since {self._folder} cannot be written to"
         self.message = Message(f"Saved as {path}{why}")
         return True
 
     def close(self) -> None:
-        """Stop all work. A long game that the player has not let go of is saved."""
+        """Stop all work, and save a long game unless the player has discarded it."""
         self.stop()
         for job in self._jobs:
             job.cancelled = True
@@ -319,14 +331,14 @@ class Session:
         self.replaying = False
 
     def update(self, seconds: float) -> None:
-        """Let so much time pass."""
-        if self.replaying and (due := self._moves_due(seconds, *REPLAY_SECONDS)):
+        """Advance by `seconds`: show the moves that are due, and take in the jobs' results."""
+        if self.replaying and (due := self._moves_due(seconds, REPLAY_PACE)):
             for _ in _within_frame_budget(due):
                 self.game.redo()
             self.replaying = bool(self.game.undone)
             self._changed()
         if task := self._task:
-            due = self._moves_due(seconds, *FINISH_SECONDS) if task.paced else 1
+            due = self._moves_due(seconds, FINISH_PACE) if task.paced else 1
             for _ in _within_frame_budget(due := min(due, len(task.job.results))):
                 task.take(task.job.results.popleft())
             if due and task.paced:
@@ -344,14 +356,14 @@ class Session:
             if ended:  # one that failed has no score to show
                 self.rivals = {name: s for name, s in self.rivals.items() if s is not None}
 
-    def _moves_due(self, seconds: float, whole: float, longest: float) -> int:
-        self._due += seconds / min(longest, whole / len(self.game.queue))
+    def _moves_due(self, seconds: float, pace: Pace) -> int:
+        self._due += seconds / min(pace.move_seconds, pace.game_seconds / len(self.game.queue))
         due, self._due = divmod(self._due, 1)
         return int(due)
 
 
 def _within_frame_budget(count: int) -> Iterator[int]:
-    """On a large grid, fewer moves than are due, so that the window still answers."""
+    """Count up to `count`, but stop after `MOVING_SECONDS`, so that the window stays responsive."""
     end = time.monotonic() + MOVING_SECONDS
     return takewhile(lambda index: not index or time.monotonic() < end, range(count))
 

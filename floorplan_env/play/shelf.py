@@ -1,4 +1,4 @@
-"""Where games come from and go to: designs by name, and saved games in a folder."""
+"""Opens designs and saved games for the window, and saves its games in a folder."""
 
 import re
 from contextlib import suppress
@@ -42,7 +42,7 @@ class Request:
     options: dict[str, Any] = field(default_factory=dict)
 
     def open(self, source: str) -> Opened:
-        """The grid and the shaping suit one design, so they go only to it and its other seeds."""
+        """Open a design or a game. The grid and the shaping apply only to seeds of the first."""
         asked = _without_seed(source) == _without_seed(self.source)
         if is_saved_game(source):
             unused = [name for name in (*self.shaping, *stated(self.options)) if name != "intent"]
@@ -90,7 +90,7 @@ class SavedGames:
         return path
 
     def _claim(self) -> Path:
-        """An empty file under a name that was free, even if other windows save just now."""
+        """Create an empty file under a free name, even if other windows are saving too."""
         stem = re.sub(r"[^A-Za-z0-9_]+", "-", self._game.design.name)[:60].strip("-") or "design"
         causes = []
         for folder in (self._folder, cache_folder() / "games"):

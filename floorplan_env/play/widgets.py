@@ -1,4 +1,4 @@
-"""Buttons, which are drawn afresh in each frame and remember where they were."""
+"""Buttons. Each frame draws them anew, and records their rectangles to find what is clicked."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Nets as lines: those among what is placed, and those that pull on the ghost."""
+"""Nets as lines: those among the placed macros, and those from the ghost to its neighbours."""
 
 import numpy as np
 import pygame
@@ -18,7 +18,7 @@ def _subsample(chosen: NDArray[np.int64], most: int) -> NDArray[np.int64]:
 
 
 class Wiring:
-    """For one position of a game. `current` is the node that is to be placed, or -1."""
+    """The lines of one position of a game. `current` is the node that is to be placed, or -1."""
 
     def __init__(self, design: Design, nodes: Geometry, current: int) -> None:
         pins = pin_table(design)

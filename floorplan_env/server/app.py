@@ -144,7 +144,7 @@ def _page_html() -> str:
 
 
 def make_server(settings: Settings, greedy: Adviser) -> uvicorn.Server:
-    """With every kernel loaded, so that no client waits for a compiler."""
+    """A server ready to run. Every kernel is loaded, so that no client waits for a compiler."""
     for task in TIERS:
         FloorplanEnvironment().reset(task=task, seed=0)
     http, ws = bounded_protocols(settings.clients)

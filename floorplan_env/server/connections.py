@@ -26,7 +26,7 @@ class ConnectionLimiter:
         self._timers: dict[asyncio.Transport, asyncio.TimerHandle] = {}  # the oldest first
 
     def watch(self, transport: asyncio.Transport, may_wait: Callable[[], bool]) -> None:
-        """Start its time afresh. It gets more for as long as it is `may_wait`."""
+        """Restart a connection's timer. It is renewed for as long as `may_wait` says so."""
         self.forget(transport)
         if len(self._timers) >= self._most:
             self._drop(next(iter(self._timers)))
@@ -91,7 +91,7 @@ def bounded_protocols(clients: int) -> tuple[type[asyncio.Protocol], type[asynci
 
 
 def _affordable_connections(clients: int) -> int:
-    """How many may be open beside the clients' own."""
+    """How many connections the limit on open files allows, beside the clients' own."""
     wanted = clients + SPARE_CONNECTIONS
     reserved = clients + OWN_FILES
     files = _allow_open_files(reserved + FILES_PER_CONNECTION * wanted)

@@ -22,12 +22,15 @@ from floorplan_env.server.messages import (
 )
 
 NAME = "floorplan"
-# That of the connection whose task is running, from its first reset on.
+# The environment of the WebSocket whose asyncio task is running, from its first reset on.
 CURRENT: ContextVar["FloorplanEnvironment | None"] = ContextVar("environment")
 
 
 class FloorplanEnvironment(Environment[FloorplanAction, FloorplanObservation, FloorplanState]):
-    """A reward is the change in running score. A call that raises has changed nothing."""
+    """One client's game, as OpenEnv serves it.
+
+    A reward is the change in running score. A call that raises has changed nothing.
+    """
 
     SUPPORTS_CONCURRENT_SESSIONS = True
     REQUIRES_SINGLE_THREAD_EXECUTOR = True  # or each client would get a thread to be created in

@@ -1,4 +1,4 @@
-"""What every request passes first: OpenEnv itself takes any host, origin and size."""
+"""Middleware that checks each request's Host and Origin, since OpenEnv accepts any."""
 
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -19,7 +19,7 @@ HEADERS = {
 
 
 class HostGuard:
-    """Keeps other sites' pages out, those that point a name of theirs at this machine too."""
+    """Refuses cross-origin requests and DNS rebinding, and adds the security headers."""
 
     def __init__(self, app: ASGIApp, names: frozenset[str]) -> None:
         self._app = app

@@ -1,4 +1,4 @@
-"""What stands between a WebSocket and OpenEnv's handler of it.
+"""Middleware that validates WebSocket messages before OpenEnv's handler gets them.
 
 That handler ends an episode over some bad messages, says only "Invalid message" of others, and lets
 a silent client keep its place for ever. Its models slow every step, so steps are answered here.

@@ -1,4 +1,4 @@
-"""What a server is told, and the socket that it listens on. Neither needs the extra."""
+"""The server's settings and its listening socket. Neither needs the `openenv` extra."""
 
 import errno
 import os
@@ -32,7 +32,7 @@ class Settings:
 
     @property
     def names(self) -> frozenset[str]:
-        """Those by which a client may reach the server, apart from numeric addresses."""
+        """The host names by which a client may reach the server, apart from numeric addresses."""
         return frozenset(name.lower() for name in ("localhost", self.host, *self.allowed_hosts))
 
 

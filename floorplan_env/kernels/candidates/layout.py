@@ -6,8 +6,8 @@ import numpy as np
 
 from floorplan_env.kernels.layout import Array, Rules, record
 
-LENGTH = 32
-FEATURES = 40
+LENGTH = 32  # candidates on a list
+FEATURES = 40  # numbers that describe each
 FEATURE_LIMIT = 4.0
 LINES = 6
 FRAME = 1.05  # in sides of a square of all macros' area: about what a good packing fills
@@ -30,7 +30,7 @@ ENTRY = record(f8="merit reward hint pull", i8="o x y")
 
 
 class CandidateScratch(NamedTuple):
-    """Working memory. Each thread has its own."""
+    """Working memory for making the lists. Each thread has its own."""
 
     outlook: Array
     rooms: Array  # upright, then turned
