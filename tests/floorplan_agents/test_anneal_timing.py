@@ -122,6 +122,7 @@ def test_a_search_under_limits_does_not_write_into_its_problem():
         ({"area": 500}, "score", {}, Method.PACK_WITHIN_LIMITS),
         ({"area": 500}, "proxy", {}, Method.CONSTRAINED),
         ({"area": 500}, "hpwl", {"limits": Limits({}, {})}, Method.PACK),
+        ({}, "hpwl", {"limits": Limits({}, {}), "terms": (timing_loss,)}, Method.REFINE),
         ({}, "hpwl", {"limits": Limits({}, {"area": 500})}, Method.REFINE),
     ],
 )

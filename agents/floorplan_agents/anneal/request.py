@@ -63,7 +63,8 @@ class AnnealRequest:
         """The lattice annealer is the stronger, so it is chosen wherever it knows every cost."""
         if self.limits is not None:
             packable = self.objective in ("hpwl", "area") and not self.design.clusters
-            return Method.PACK if packable and self.limits.is_empty else Method.REFINE
+            is_plain = self.limits.is_empty and not self.terms
+            return Method.PACK if packable and is_plain else Method.REFINE
         if self.objective == "timing":
             return Method.CONSTRAINED
         if self._needs_mixed_costs:
