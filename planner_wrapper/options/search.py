@@ -68,7 +68,8 @@ def _limits(situation: Situation, objective: str) -> Limits:
     own = [name for name, other in ANNEALER_OBJECTIVES.items() if other == annealed]
     if not set(own) & set(mission.objectives):
         for key, limit in soft.items():
-            soft[key] = (min if key in HIGHER_IS_BETTER else max)(limit, now[key])
+            looser = min if key in HIGHER_IS_BETTER else max
+            soft[key] = looser(limit, now[key])
     for key in (OBJECTIVES[name] for name in mission.objectives if name in ANNEALER_OBJECTIVES):
         soft.setdefault(key, now[key])
     for name in own:

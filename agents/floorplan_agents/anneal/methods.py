@@ -51,7 +51,9 @@ def _pack(request: AnnealRequest, pool: ChainPool) -> Placement:
 
 def _pack_within_limits(request: AnnealRequest, pool: ChainPool) -> Placement:
     """Pack for a while. Go on packing if that keeps the limits, and else search under them."""
-    start, macros, objective = request.start, request.movable_macros, request.objective
+    start = request.start
+    macros = request.movable_macros
+    objective = request.objective
     check_fits(start, macros)
     rank_of = partial(rank, objective=objective)
     short_of_time = is_short_of_time(len(macros), pool.deadline)

@@ -87,7 +87,8 @@ class LatticeChain:
 
     def _sort_slots(self) -> None:
         """Give bodies that are near each other slots in one tile: by columns, and then upwards."""
-        bodies, tiles = self.state.bodies, len(self.state.tiles)
+        bodies = self.state.bodies
+        tiles = len(self.state.tiles)
         column = np.empty(len(bodies), np.int64)
         in_column = TILE * math.ceil(math.sqrt(tiles))
         column[np.argsort(bodies["left"], kind="stable")] = np.arange(len(bodies)) // in_column
@@ -97,7 +98,8 @@ class LatticeChain:
 
 
 def _make_state(model: LatticeModel, random: np.random.Generator) -> State:
-    problem, count = model.problem, len(model.macros)
+    problem = model.problem
+    count = len(model.macros)
     bodies = np.zeros(count + len(model.obstacles), records.BODY)
     obstacles = bodies[count:]
     fields = f"left bottom right top {records.HALO}".split()

@@ -76,7 +76,8 @@ def rough_centres(
     model: LatticeModel, random: np.random.Generator, budget: Budget, stop: Event, share: float
 ) -> Floats:
     """A global placement, which ends early once this share of the budget is used."""
-    problem, count = model.problem, len(model.macros)
+    problem = model.problem
+    count = len(model.macros)
     body = problem.pin_body.astype(np.intp)
     firsts = problem.nets["first"].astype(np.intp)
     sizes = problem.nets["stop"].astype(np.intp) - firsts

@@ -97,7 +97,9 @@ class LatticeModel:
         return table
 
     def _scale_table(self, held: Geometry, macros: Array, wiring: Wiring) -> Array:
-        design, lattice, die = self.design, self.lattice, self._die
+        design = self.design
+        lattice = self.lattice
+        die = self._die
         count = len(design.macros)
         counted = held.placed[:count] & ~arrays_of(design).is_fixed
         extent = held.high[:count][counted].max(axis=0, initial=0.0).clip(max=die)

@@ -96,15 +96,18 @@ class LatticeSearch:
         outline, stages = self._outlines.die, schedule.FIXED
         if chain.model.objective != "hpwl":
             if skipped and given is not None and (given["left"] >= 0).all():
-                outline, stages = self._extent(given), schedule.ELASTIC
+                outline = self._extent(given)
+                stages = schedule.ELASTIC
             elif (self._may_spread and cycles == 1) or (self._spreads and few):
                 outline = self._outlines.die
             elif self.best is None or few or random.random() < 0.1:
-                outline, stages = self._outlines.tight(), schedule.ELASTIC
+                outline = self._outlines.tight()
+                stages = schedule.ELASTIC
                 if cycles and self.best is None:  # even the whole die may be tight
                     outline = self._outlines.die
             else:
-                outline, stages = self._outlines.choose(), schedule.PACKING
+                outline = self._outlines.choose()
+                stages = schedule.PACKING
 
         chain.begin(outline, schedule.WARM_PRICE if skipped else stages.price, given)
         if skipped:

@@ -142,23 +142,26 @@ class ConstrainedSearch:
 
     def _restore_best(self, allows_overlap: bool, tight: bool) -> None:
         """Go back to the best placement. The outline is `tight` around it, or else the die."""
-        chain, status, rules = self._chain, self._chain.status, self._chain.problem.rules[0]
+        chain = self._chain
+        status = self._chain.status
+        rules = self._chain.problem.rules[0]
         chain.state.bodies[:] = self._best_bodies
         chain.state.penalty_weights[:] = 0
         chain.anneal(0)
         if self._user_terms:
             self._user_terms.recount()
         self._controller.set_prices(0.0)
-        area_counts = bool(status.per_area or status.per_oversize)
-        outline = (
-            self._controller.extent() if tight and area_counts else (rules.width, rules.height)
-        )
+        outline = rules.width, rules.height
+        if tight and (status.per_area or status.per_oversize):
+            outline = self._controller.extent()
         status.outline_x, status.outline_y = np.maximum(outline, rules.overlap_margin)
         status.allows_overlap = allows_overlap
 
     def _round(self, done: float, moves: int, cycle_moves: float) -> None:
         """Make some of the cycle's moves, with the share `done` of the cooling behind."""
-        chain, controller, status = self._chain, self._controller, self._chain.status
+        chain = self._chain
+        controller = self._controller
+        status = self._chain.status
         rules = chain.problem.rules[0]
         controller.set_prices(CUSHION * (1 - done))
         scale = controller.cost_scale or 1e-9

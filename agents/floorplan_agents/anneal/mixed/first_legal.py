@@ -48,7 +48,9 @@ def first_legal(
 
     The packing takes `share` of the budget.
     """
-    start, design, macros = request.start, request.design, request.movable_macros
+    start = request.start
+    design = request.design
+    macros = request.movable_macros
     if request.starts_complete:
         placement = with_missing_clusters(start)
         if _is_legal(placement):

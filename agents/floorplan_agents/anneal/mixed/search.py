@@ -44,7 +44,9 @@ class MixedSearch:
         return self._chain.placement(self._best_bodies)
 
     def run(self, warm: bool, stop: Event, budget: Budget) -> None:
-        chain, weights, status = self._chain, self._chain.weights, self._chain.status
+        chain = self._chain
+        weights = self._chain.weights
+        status = self._chain.status
         moving_bodies = len(chain.state.macros) + len(chain.state.clusters)
         round_moves = max(FEWEST_ROUND_MOVES, ROUND_MOVES_PER_BODY * moving_bodies)
         macro_weight = chain.macro_weight()

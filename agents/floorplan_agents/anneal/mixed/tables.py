@@ -139,7 +139,8 @@ def make_scratch(problem: Problem, state: State) -> Scratch:
 
 
 def bodies_of(design: Design, nodes: Geometry) -> Array:
-    count, macros = len(design.macros) + len(design.clusters), len(design.macros)
+    count = len(design.macros) + len(design.clusters)
+    macros = len(design.macros)
     bodies = np.zeros(count, records.BODY)
     bodies["index"] = np.arange(count)
     bodies["orientation"] = nodes.orientation[:count]
@@ -153,7 +154,8 @@ def bodies_of(design: Design, nodes: Geometry) -> Array:
 
 
 def _forms(design: Design) -> Array:
-    count, macros = len(design.macros) + len(design.clusters), len(design.macros)
+    count = len(design.macros) + len(design.clusters)
+    macros = len(design.macros)
     forms = np.zeros((count, len(ORIENTATIONS)), records.FORM)
     for code, name in enumerate(ORIENTATIONS):
         form = forms[:, code]

@@ -50,7 +50,8 @@ class UserTerms:
 
         Those that there is no time to rule out count as found.
         """
-        chain, deadline = self._chain, self._deadline.part(PROBING_SHARE)
+        chain = self._chain
+        deadline = self._deadline.part(PROBING_SHARE)
         groups = [chain.state.macros]
         found: list[int] = []
         while groups and not deadline.passed:
@@ -73,7 +74,8 @@ class UserTerms:
 
     def anneal(self, moves: int, macro_weight: float) -> None:
         """Run a round in the kernel, undo it if the terms reject it, and then one in Python."""
-        chain, before = self._chain, self._chain.state.bodies.copy()
+        chain = self._chain
+        before = self._chain.state.bodies.copy()
         chain.anneal(moves, macro_weight)
         cost = self._cost(chain.state.bodies)
         if cost != self.cost:

@@ -39,7 +39,8 @@ Spot = tuple[float, float, int]
 def shift(problem: Problem, state: State, scratch: Scratch, m: int, noise: float) -> None:
     body = state.bodies[U(m)]
     shape, reach = signed(body.form), _reach(problem, m, 0.3)
-    wires, form = collect_wires(problem, state, scratch, m), problem.shapes[body.form]
+    wires = collect_wires(problem, state, scratch, m)
+    form = problem.shapes[body.form]
     x, y, _ = settle(problem, state, scratch, m, wires, form, body.left, body.bottom, reach, noise)
     put(problem, state, m, x, y, shape)
 
@@ -54,7 +55,9 @@ def propose(
     problem: Problem, state: State, scratch: Scratch, m: int, kind: int, spread: float
 ) -> tuple[int, Spot, Spot]:
     """A partner or NONE, and a spot for each. `kind` is TURN, JUMP or SWAP."""
-    status, macro, body = state.status[0], problem.macros[U(m)], state.bodies[U(m)]
+    status = state.status[0]
+    macro = problem.macros[U(m)]
+    body = state.bodies[U(m)]
     side = problem.scale[0].side
     x, y = _centre(state, m)
     own_x, own_y = x, y
@@ -78,7 +81,8 @@ def propose(
         return other, spot, spot
 
     partner = state.bodies[U(other)]
-    (x, y), (back_x, back_y) = _centre(state, other), (own_x, own_y)
+    (x, y) = _centre(state, other)
+    (back_x, back_y) = (own_x, own_y)
     left, right = min(body.left, partner.left), max(body.right, partner.right)
     bottom, top = min(body.bottom, partner.bottom), max(body.top, partner.top)
     across = min(body.right, partner.right) - max(body.left, partner.left)
@@ -87,9 +91,11 @@ def propose(
     if min(across, up) > -0.15 * side and below(status, 2):
         # Neighbours change order within the room that they take together.
         if across > up:
-            x, y, back_x, back_y = own_x, bottom + top - own_y, x, bottom + top - y
+            back_x, back_y = x, bottom + top - y
+            x, y = own_x, bottom + top - own_y
         else:
-            x, y, back_x, back_y = left + right - own_x, own_y, left + right - x, y
+            back_x, back_y = left + right - x, y
+            x, y = left + right - own_x, own_y
     else:
         shape = _like_shape(problem, status, macro, problem.shapes[partner.form].aspect)
         back = _like_shape(
@@ -131,7 +137,8 @@ def _partner(problem: Problem, state: State, scratch: Scratch, m: int, x: float,
     box = single(x - half), single(y - half), single(x + half), single(y + half)
     body = state.bodies[U(m)]
     width, height = body.right - body.left, body.top - body.bottom
-    partner, least = NONE, single(np.inf)
+    partner = NONE
+    least = single(np.inf)
     for k in range(find(state, scratch, m, box)):
         other = state.bodies[scratch.found[k]]
         across, up = other.right - other.left, other.top - other.bottom
@@ -139,7 +146,8 @@ def _partner(problem: Problem, state: State, scratch: Scratch, m: int, x: float,
             min(across, up) - min(width, height)
         )
         if (difference < least) & (signed(scratch.found[k]) < len(problem.macros)):
-            partner, least = signed(scratch.found[k]), difference
+            partner = signed(scratch.found[k])
+            least = difference
     return partner
 
 
@@ -159,7 +167,8 @@ def _like_shape(problem: Problem, status: Record, macro: Record, aspect: float) 
     short_loops()
     first, count = signed(macro.first_shape), signed(macro.shapes)
     row = below(status, count)  # a start at random chooses among flips
-    best, least = row, single(np.inf)
+    best = row
+    least = single(np.inf)
     for _ in range(count):
         difference = abs(problem.shapes[U(first + row)].aspect - aspect)
         if difference < least:
@@ -223,7 +232,8 @@ def attempt(
         if k < count - 1:
             wires = collect_wires(problem, state, scratch, macro)
         change -= wire_cost(scratch, wires, load_four(state.centres, 4 * macro))
-        form, reach = problem.shapes[U(shape)], _reach(problem, macro, 0.4)
+        form = problem.shapes[U(shape)]
+        reach = _reach(problem, macro, 0.4)
         x, y, cost = settle(problem, state, scratch, macro, wires, form, x, y, reach, ZERO)
         put(problem, state, macro, x, y, shape)
         change += cost - (pair_cost(state, m, other) if k else 0.0)

@@ -63,10 +63,14 @@ def _spread(
 ) -> tuple[int, bool]:
     """Find how far each body must go so that no overlap deepens, and whether all can."""
     short_loops()
-    status, bodies, queue = state.status[0], state.bodies, scratch.queue
+    status = state.status[0]
+    bodies = state.bodies
+    queue = scratch.queue
     bodies[U(m)].pushed = distance
     scratch.moved[0] = queue[0] = m
-    moved, head, tail = 1, 0, 1
+    moved = 1
+    head = 0
+    tail = 1
     while head < tail:
         b = queue[U(head)]
         head += 1

@@ -53,7 +53,9 @@ PRICE_SPREAD = 4.0  # how far a macro's own price may stray from the common one
 @kernel
 def run_rounds(problem: Problem, state: State, scratch: Scratch, stages: Array, span: Span) -> None:
     short_loops()
-    status, stage, scale = state.status[0], stages[0], problem.scale[0]
+    status = state.status[0]
+    stage = stages[0]
+    scale = problem.scale[0]
     count = len(problem.macros)
     stride = (span.stop - span.start) / max(1, span.rounds)
     for m in range(count):
@@ -106,7 +108,8 @@ def _update_prices(
 ) -> None:
     """Measure the overlap, and adapt the penalty weights, the prices and the outline to it."""
     short_loops()
-    status, count = state.status[0], len(problem.macros)
+    status = state.status[0]
+    count = len(problem.macros)
     target = _interpolate(stage.overlap_from, stage.overlap_to, share)
     gain = _interpolate(stage.penalty_gain_from, stage.penalty_gain_to, share) if stride else 0.0
     if stride:
@@ -114,7 +117,8 @@ def _update_prices(
 
     overlap = 0.0
     for m in range(count):
-        body, own = state.bodies[m], 0.0
+        body = state.bodies[m]
+        own = 0.0
         for k in range(find(state, scratch, m, box_of(body))):
             other = state.bodies[scratch.found[k]]
             left, bottom, right, top = inflated(status, body, other)
@@ -150,7 +154,8 @@ def _raise_penalty(state: State, pair: np.uint64, gain: float) -> None:
 @kernel
 def _decay_penalties(state: State, rate: float) -> None:
     short_loops()
-    status, kept = state.status[0], 0
+    status = state.status[0]
+    kept = 0
     for k in range(status.penalised_count):
         pair = state.penalised[k]
         weight = state.penalty_weight[pair] * (1 - rate)

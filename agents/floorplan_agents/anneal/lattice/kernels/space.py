@@ -78,7 +78,8 @@ def put(problem: Problem, state: State, m: int, x: float, y: float, shape: int) 
 
 @kernel
 def index(state: State, body: Record) -> None:
-    slot, edges = U(body.slot), state.edges
+    slot = U(body.slot)
+    edges = state.edges
     tile = slot // U(TILE)
     at = slot + tile * U(3 * TILE)
     edges[at], edges[at + U(TILE)] = body.left, body.bottom
@@ -114,7 +115,8 @@ def find(state: State, scratch: Scratch, m: int, box: Box) -> int:
 @kernel
 def _binding(state: State, scratch: Scratch, m: int, box: Box, count: int) -> int:
     short_loops()
-    body, kept = state.bodies[U(m)], U(0)
+    body = state.bodies[U(m)]
+    kept = U(0)
     for k in range(count):
         other = state.bodies[scratch.found[k]]
         left, bottom, right, top = inflated(state.status[0], body, other)
@@ -128,7 +130,9 @@ def _binding(state: State, scratch: Scratch, m: int, box: Box, count: int) -> in
 def _touching(state: State, scratch: Scratch, m: int, box: Box) -> int:
     short_loops()
     left, bottom, right, top = box
-    edges, tiles, count = state.edges, state.tiles, U(0)
+    edges = state.edges
+    tiles = state.tiles
+    count = U(0)
     for t in range(len(tiles)):
         if len(tiles) > UNSORTED_TILES:
             tile = tiles[t]
@@ -175,7 +179,9 @@ def penalty(status: Record, box: Box, other: Box) -> float:
 def overlap_cost(state: State, scratch: Scratch, m: int) -> float:
     """The cost of all the overlaps of a macro, where it stands."""
     short_loops()
-    status, body, cost = state.status[0], state.bodies[U(m)], 0.0
+    status = state.status[0]
+    body = state.bodies[U(m)]
+    cost = 0.0
     for k in range(find(state, scratch, m, box_of(body))):
         other = state.bodies[scratch.found[k]]
         depth = penalty(status, box_of(body), inflated(status, body, other))
@@ -185,5 +191,7 @@ def overlap_cost(state: State, scratch: Scratch, m: int) -> float:
 
 @kernel
 def pair_cost(state: State, m: int, other: int) -> float:
-    status, one, two = state.status[0], state.bodies[U(m)], state.bodies[U(other)]
+    status = state.status[0]
+    one = state.bodies[U(m)]
+    two = state.bodies[U(other)]
     return pair_price(state, one, two) * penalty(status, box_of(one), inflated(status, one, two))

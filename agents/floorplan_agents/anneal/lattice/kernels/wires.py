@@ -14,7 +14,9 @@ FAR = single(1e30)
 def collect_wires(problem: Problem, state: State, scratch: Scratch, m: int) -> int:
     """Note where the other pins of a macro's nets are, and count the nets."""
     short_loops()
-    macro, centres, pins = problem.macros[m], state.centres, state.pins
+    macro = problem.macros[m]
+    centres = state.centres
+    pins = state.pins
     own = load_four(centres, 4 * m)
     store(centres, 4 * m, own * 0 - FAR)  # so that its own pins count for nothing
     count = signed(macro.stop_link) - signed(macro.first_link)
@@ -48,7 +50,8 @@ def wire_cost(scratch: Scratch, count: int, centre: Lanes) -> float:
 def own_span(problem: Problem, state: State, m: int) -> float:
     """What `wire_cost` leaves out. It changes only with the macro's shape."""
     short_loops()
-    macro, span = problem.macros[m], 0.0
+    macro = problem.macros[m]
+    span = 0.0
     if macro.turns_pins:
         for k in range(macro.first_link, macro.stop_link):
             link = problem.links[k]
@@ -73,7 +76,8 @@ def wire_length(problem: Problem, state: State) -> float:
     short_loops()
     length = 0.0
     for n in range(len(problem.nets)):
-        net, reach = problem.nets[n], reach_of(0, 0) - FAR
+        net = problem.nets[n]
+        reach = reach_of(0, 0) - FAR
         for pin in range(net.first, net.stop):
             at = load_four(state.centres, 4 * signed(problem.pin_body[pin]))
             reach = maximum(reach, at + load_four(state.pins, 4 * signed(pin)))

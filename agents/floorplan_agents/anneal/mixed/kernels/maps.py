@@ -51,7 +51,9 @@ def try_fill(status: Record, state: State, scratch: Scratch) -> None:
 def try_demand(status: Record, problem: Problem, state: State, scratch: Scratch) -> None:
     short_loops()
     bins = problem.grid[0]
-    reach, stride, middle = bins.smoothing, bins.stride, bins.columns * bins.stride
+    reach = bins.smoothing
+    stride = bins.stride
+    middle = bins.columns * bins.stride
     now, after = state.demand[status.demand_side], state.demand[1 - status.demand_side]
     for first, stop in ((0, middle), (middle, len(now))):
         for lane in range(0, stride, LANES):

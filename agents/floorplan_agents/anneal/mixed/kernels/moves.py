@@ -49,7 +49,9 @@ def propose(status: Record, problem: Problem, state: State, wanted: Array) -> in
 
 @kernel
 def _take(wanted: Record, body: Record) -> None:
-    wanted.index, wanted.width, wanted.height = body.index, body.width, body.height
+    wanted.index = body.index
+    wanted.width = body.width
+    wanted.height = body.height
 
 
 @kernel
@@ -61,7 +63,9 @@ def _size(body: Record, code: int) -> tuple[float, float]:
 def _put(problem: Problem, body: Record, code: int, left: float, bottom: float) -> None:
     form = problem.forms[body.index, code]
     width, height = _size(body, code)
-    body.orientation, body.left, body.bottom = code, left, bottom
+    body.orientation = code
+    body.left = left
+    body.bottom = bottom
     body.right, body.top = left + width, bottom + height
     body.west, body.south = left - form.west, bottom - form.south
     body.east, body.north = body.right + form.east, body.top + form.north
@@ -227,7 +231,8 @@ def _slide(
     """Along one axis, as far as the first thing in the way."""
     upright = below(status, 2) == 1
     sign = 2.0 * below(status, 2) - 1
-    rules, start = problem.rules[0], body.bottom if upright else body.left
+    rules = problem.rules[0]
+    start = body.bottom if upright else body.left
     end = _snap(
         rules, start + sign * min(reach, slide_room(problem, bodies, body, upright, sign)), -sign
     )
@@ -275,7 +280,9 @@ def _dodge(status: Record, problem: Problem, bodies: Array, body: Record, partne
             ways = wall.left - body.right, wall.right - body.left
             rises = wall.bottom - body.top, wall.top - body.bottom
         if min(across, up) > rules.gap and counts and across * up > most:
-            most, dx, dy = across * up, _shorter(ways), _shorter(rises)
+            most = across * up
+            dx = _shorter(ways)
+            dy = _shorter(rises)
     dx, dy = (dx, 0.0) if abs(dx) < abs(dy) else (0.0, dy)
     dx, dy = min(dx, status.outline_x - body.right), min(dy, status.outline_y - body.top)
     left = _snap(rules, body.left + dx, math.copysign(1.0, dx))

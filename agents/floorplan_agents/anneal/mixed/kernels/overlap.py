@@ -41,7 +41,9 @@ def overlap_cost(
 ) -> float:
     """What a macro's overlaps cost. If its `partner` is on trial too, they share theirs."""
     short_loops()
-    rules, bodies, weights = problem.rules[0], state.bodies, state.penalty_weights
+    rules = problem.rules[0]
+    bodies = state.bodies
+    weights = state.penalty_weights
     total = 0.0
     for i in range(rules.macros if status.allows_overlap else 0):
         overlap = _overlap(rules, body, bodies[i])
@@ -87,7 +89,8 @@ def _outline_cost(
     status: Record, problem: Problem, state: State, width: float, height: float
 ) -> float:
     short_loops()
-    rules, total = problem.rules[0], 0.0
+    rules = problem.rules[0]
+    total = 0.0
     for i in range(rules.macros):
         if problem.traits[i].moves:
             overhang = _overhang(rules, state.bodies[i], width, height)
@@ -108,4 +111,6 @@ def _move_outline(status: Record, problem: Problem, state: State) -> None:
         height = min(max(height, rules.floor_y), rules.height)
         tried = _outline_cost(status, problem, state, width, height)
         if tried - cost < allowance(status):
-            status.outline_x, status.outline_y, cost = width, height, tried
+            status.outline_x = width
+            status.outline_y = height
+            cost = tried

@@ -1,4 +1,4 @@
-"""The entry: a round of moves, or one move for Python to judge."""
+"""The entry: a round of moves, or one move for Python to accept or reject."""
 
 from floorplan_agents.anneal.mixed.kernels.maps import lay, try_demand, try_fill
 from floorplan_agents.anneal.mixed.kernels.mixed_records import (
@@ -91,7 +91,8 @@ def _try_timed(
 @kernel
 def _try(status: Record, problem: Problem, state: State, scratch: Scratch) -> None:
     short_loops()
-    rules, anew = problem.rules[0], status.moved == 0
+    rules = problem.rules[0]
+    anew = status.moved == 0
     status.trials = 0 if anew else status.trials + 1
     status.changes = 0
     status.rerouted = anew and rules.routed

@@ -97,7 +97,9 @@ def contact(rules: Record, a: Record, b: Record) -> float:
 def own_cost(problem: Problem, body: Record) -> float:
     """The price of the bins under a macro, less its contact with the die's edges and blockages."""
     short_loops()
-    rules, width, height = problem.rules[0], body.east - body.west, body.north - body.south
+    rules = problem.rules[0]
+    width = body.east - body.west
+    height = body.north - body.south
     touch = height * _nearness(rules, min(body.left, rules.width - body.right))
     touch += width * _nearness(rules, min(body.bottom, rules.height - body.top))
     for i in range(len(problem.walls)):

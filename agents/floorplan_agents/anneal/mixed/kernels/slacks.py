@@ -23,7 +23,8 @@ def try_slacks(status: Record, timing: Timing, pins: Array, moved: Array) -> Non
     status.touched = status.queued = 0
     status.timings += 1
     for i in range(max(len(moved), 1)):
-        first, stop = 0, len(timing.links)
+        first = 0
+        stop = len(timing.links)
         if len(moved):
             first, stop = timing.spans[moved[i].index].first, timing.spans[moved[i].index].stop
         for link in range(first, stop):
@@ -36,7 +37,9 @@ def try_slacks(status: Record, timing: Timing, pins: Array, moved: Array) -> Non
                 _touch(status, timing, pins, timing.links[link])
         head += 1
 
-    exp_sum, lateness, overlong = status.exp_sum, status.lateness, status.overlong
+    exp_sum = status.exp_sum
+    lateness = status.lateness
+    overlong = status.overlong
     for i in range(status.touched):
         a = timing.touched[i]
         arc = timing.arcs[a]
@@ -47,7 +50,8 @@ def try_slacks(status: Record, timing: Timing, pins: Array, moved: Array) -> Non
             for lane in range(len(timing.lanes)):
                 arrival = _arrival(timing, a, lane)
                 slack = min(slack, timing.stages[arc.end, lane].required - arrival)
-            arc.slack, arc.term = slack, _term(status, slack)
+            arc.slack = slack
+            arc.term = _term(status, slack)
             exp_sum += arc.term - arc.was_term
             lateness += arc.count * (min(arc.was_slack, 0.0) - min(slack, 0.0))
     status.next_exp_sum = exp_sum
@@ -81,7 +85,9 @@ def _touch(status: Record, timing: Timing, pins: Array, a: int) -> None:
     arc.seen = status.timings
     timing.touched[status.touched] = a
     status.touched += 1
-    arc.was_length, arc.was_slack, arc.was_term = arc.length, arc.slack, arc.term
+    arc.was_length = arc.length
+    arc.was_slack = arc.slack
+    arc.was_term = arc.term
     start, end = pins[arc.source_pin], pins[arc.sink_pin]
     arc.length = abs(end.x - start.x) + abs(end.y - start.y)
     vertex, at = timing.vertices[arc.end], status.queued
@@ -98,9 +104,11 @@ def _touch(status: Record, timing: Timing, pins: Array, a: int) -> None:
 def _arrive(timing: Timing, index: int) -> bool:
     """Whether the times at a combinational vertex change."""
     short_loops()
-    vertex, changed = timing.vertices[index], False
+    vertex = timing.vertices[index]
+    changed = False
     for lane in range(len(timing.lanes)):
-        latest, stage = -math.inf, timing.stages[index, lane]
+        latest = -math.inf
+        stage = timing.stages[index, lane]
         for link in range(vertex.first, vertex.middle):
             latest = max(latest, _arrival(timing, timing.links[link], lane))
         timing.old_arrivals[index, lane] = timing.arrivals[index, lane]
@@ -114,7 +122,9 @@ def undo_slacks(status: Record, timing: Timing) -> None:
     short_loops()
     for i in range(status.touched):
         arc = timing.arcs[timing.touched[i]]
-        arc.length, arc.slack, arc.term = arc.was_length, arc.was_slack, arc.was_term
+        arc.length = arc.was_length
+        arc.slack = arc.was_slack
+        arc.term = arc.was_term
     for i in range(status.queued):
         for lane in range(len(timing.lanes)):
             timing.arrivals[timing.queue[i], lane] = timing.old_arrivals[timing.queue[i], lane]

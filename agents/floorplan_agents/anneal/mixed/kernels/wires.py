@@ -18,9 +18,13 @@ STAR = 5  # from so many bins on, a net is a star before and after one sink move
 @kernel
 def set_pins(problem: Problem, state: State, body: Record) -> None:
     short_loops()
-    bins, traits, code = problem.grid[0], problem.traits[body.index], body.orientation
+    bins = problem.grid[0]
+    traits = problem.traits[body.index]
+    code = body.orientation
     middle_x, middle_y = (body.left + body.right) / 2, (body.bottom + body.top) / 2
-    sign_x, sign_y, middle = X_SIGNS[code], Y_SIGNS[code], bin_at(bins, middle_x, middle_y)
+    sign_x = X_SIGNS[code]
+    sign_y = Y_SIGNS[code]
+    middle = bin_at(bins, middle_x, middle_y)
     for i in range(U(traits.first), U(traits.stop)):
         offset = problem.offsets[i]
         pin = state.pins[offset.pin]
@@ -79,10 +83,13 @@ def try_routes(status: Record, problem: Problem, state: State, scratch: Scratch)
     for c in range(U(status.changes)):
         change = scratch.changes[c]
         net = state.nets[U(change.net)]
-        change.bins, strays, stray = net.bins, 0, U(0)
+        change.bins = net.bins
+        strays = 0
+        stray = U(0)
         for p in range(U(net.first), U(net.stop)):
             strayed = pins[p].bin != pins[p].was
-            strays, stray = strays + strayed, U(p) if strayed else stray
+            strays = strays + strayed
+            stray = U(p) if strayed else stray
         if strays == 1 and net.bins >= STAR and stray != U(net.first):
             change.bins += _move_sink(bins, scratch.steps, net, pins, pins[stray])
         elif strays or not net.bins:
