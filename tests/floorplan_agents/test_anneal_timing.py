@@ -12,8 +12,8 @@ import floorplan_env as fe
 from floorplan_agents import Interrupted
 from floorplan_agents.anneal import AnnealPlacer, methods
 from floorplan_agents.anneal.budget import Budget, ChainPool
-from floorplan_agents.anneal.mixed.aims import aim_of
-from floorplan_agents.anneal.mixed.chain import Chain
+from floorplan_agents.anneal.mixed.weights import weights_for
+from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.anneal.mixed.constrained import ConstrainedSearch
 from floorplan_agents.anneal.mixed.penalties import PenaltyController
 from floorplan_agents.anneal.request import AnnealRequest, Limits, Method
@@ -74,8 +74,8 @@ def test_the_running_slacks_are_the_timers(allows_overlap):
     for start in starts():
         design = start.design
         moving = np.array([not m.fixed for m in design.macros] + [True] * len(design.clusters))
-        aim = replace(aim_of(design, "timing", bool(design.clusters)), timed=True)
-        chain = Chain(start, moving, aim, checked)
+        aim = replace(weights_for(design, "timing", bool(design.clusters)), timed=True)
+        chain = MixedChain(start, moving, aim, checked)
         controller, status = PenaltyController(chain, "timing"), chain.status
         controller.set_prices(0.0)
         status.temperature, status.heat, status.softness = 0.05, 1, 0.01
@@ -103,8 +103,8 @@ def test_the_running_slacks_are_the_timers(allows_overlap):
 
 def test_a_search_under_limits_does_not_write_into_its_problem():
     start = replace(witness(2), design=under(SOC, corner(0.5), area=1, power_mw=1))
-    weights = replace(aim_of(start.design, "timing", False), timed=True)
-    chain = Chain(start, np.array([not macro.fixed for macro in SOC.macros]), weights, 0)
+    weights = replace(weights_for(start.design, "timing", False), timed=True)
+    chain = MixedChain(start, np.array([not macro.fixed for macro in SOC.macros]), weights, 0)
     before = [array.tobytes() for array in chain.problem]
     search = ConstrainedSearch(chain, "timing", (), np.random.default_rng(0))
     search.run(False, Event(), Budget(moves=30_000))

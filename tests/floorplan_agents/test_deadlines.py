@@ -48,7 +48,7 @@ def clock(monkeypatch):
 
     clock = Clock(monkeypatch)
     clock.charge(chain.LatticeChain, "run", rounds)
-    clock.charge(mixed_chain.Chain, "anneal", lambda _, moves, *__: MOVE * moves)
+    clock.charge(mixed_chain.MixedChain, "anneal", lambda _, moves, *__: MOVE * moves)
     clock.charge(search, "run_kernel", 0.01)
     clock.charge(graph, "run_kernel", 0.01)
     return clock

@@ -11,8 +11,8 @@ import pytest
 import floorplan_env as fe
 from floorplan_agents import Interrupted
 from floorplan_agents.anneal import AnnealPlacer
-from floorplan_agents.anneal.mixed.aims import aim_of
-from floorplan_agents.anneal.mixed.chain import Chain
+from floorplan_agents.anneal.mixed.weights import weights_for
+from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.anneal.mixed.kernels import rounds
 from floorplan_agents.repair import legalise
 from floorplan_env.model.orientation import oriented
@@ -49,7 +49,7 @@ def test_moves_stay_legal_and_running_costs_stay_true(objective):
     for start in legal_starts(40):
         design = start.design
         moving = np.array([not m.fixed for m in design.macros] + [True] * len(design.clusters))
-        chain = Chain(start, moving, aim_of(design, objective, True), checked)
+        chain = MixedChain(start, moving, weights_for(design, objective, True), checked)
         chain.status.temperature, chain.status.heat = 0.05 * (abs(chain.cost()) + 1), 1
         chain.set_levels(2)
         chain.anneal(3_000)
@@ -70,8 +70,8 @@ def test_moves_stay_legal_and_running_costs_stay_true(objective):
 
 def test_tidy_fills_bins_with_halos_and_thickened_clusters():
     design = fe.load_design(CHIP, halo=0.5)
-    start, aim = anneal(design, "tidy", moves=1), aim_of(design, "tidy", True)
-    chain = Chain(start, np.ones(len(design.macros) + len(design.clusters), np.bool_), aim, 0)
+    start, aim = anneal(design, "tidy", moves=1), weights_for(design, "tidy", True)
+    chain = MixedChain(start, np.ones(len(design.macros) + len(design.clusters), np.bool_), aim, 0)
     die, filled = (design.die.width, design.die.height), 0.0
     for macro in design.macros:
         at = start.macros[macro.name]
@@ -189,7 +189,7 @@ def test_a_crowded_chip_keeps_its_middle_for_the_cells(data):
 def test_an_edit_to_any_of_its_kernels_is_compiled_anew(monkeypatch):
     """Numba keys its cache on the entry's closure."""
     start, read = legalise(fe.Placement(CHIP, {})), Path.read_bytes
-    aim, moving = aim_of(CHIP, "proxy", True), np.ones(len(CHIP.macros + CHIP.clusters), bool)
+    aim, moving = weights_for(CHIP, "proxy", True), np.ones(len(CHIP.macros + CHIP.clusters), bool)
 
     def key(edited):
         keys = []
@@ -200,7 +200,7 @@ def test_an_edit_to_any_of_its_kernels_is_compiled_anew(monkeypatch):
                 "floorplan_env.kernels.jit.compile_cached",
                 lambda entry, *_, **__: keys.append(getclosurevars(entry)) or (lambda *_: None),
             )
-            Chain(start, moving, aim, 0)
+            MixedChain(start, moving, aim, 0)
         return keys[0].nonlocals["digest"]
 
     called, waiting = set(), [rounds.run]

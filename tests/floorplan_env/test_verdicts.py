@@ -13,8 +13,8 @@ import pytest
 import floorplan_env as fe
 from floorplan_agents import evaluate
 from floorplan_agents.anneal import AnnealPlacer
-from floorplan_agents.anneal.mixed.aims import aim_of
-from floorplan_agents.anneal.mixed.chain import Chain
+from floorplan_agents.anneal.mixed.weights import weights_for
+from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_env.errors import InputError
 from floorplan_env.soc.generator import witness
 from floorplan_env.timing.limits import LIMITS, Excesses
@@ -484,8 +484,8 @@ def test_the_annealer_times_pins_as_the_verdict_does(seed, folder):
     intent = fe.Intent(fe.Constraints(corners), timing=fe.DesignTiming(wire_delay_ns=0.01))
     design = fe.load_design("a.def", lib="a.lib", intent=intent)
     moving = np.ones(len(design.macros), np.bool_)
-    aim = replace(aim_of(design, "timing", False), timed=True)
-    chain = Chain(fe.load_placement("a.def", design), moving, aim, seed)
+    aim = replace(weights_for(design, "timing", False), timed=True)
+    chain = MixedChain(fe.load_placement("a.def", design), moving, aim, seed)
     chain.problem.rules["per_slack"], chain.status.temperature, chain.status.heat = 1, 0.1, 1
     chain.anneal(2_000)
     moved = chain.placement(chain.state.bodies)

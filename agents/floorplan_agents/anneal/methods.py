@@ -9,8 +9,8 @@ import numpy as np
 from floorplan_agents.anneal.budget import ChainPool
 from floorplan_agents.anneal.lattice.initial import is_short_of_time
 from floorplan_agents.anneal.lattice.packing import pack
-from floorplan_agents.anneal.mixed.aims import CostWeights, aim_of, refinement_weights
-from floorplan_agents.anneal.mixed.chain import Chain
+from floorplan_agents.anneal.mixed.weights import CostWeights, weights_for, refinement_weights
+from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.anneal.mixed.constrained import FEW_BODIES, ConstrainedSearch
 from floorplan_agents.anneal.mixed.first_legal import (
     CROWDED,
@@ -110,7 +110,7 @@ def _constrained(request: AnnealRequest, pool: ChainPool) -> Placement:
 def _refine(request: AnnealRequest, pool: ChainPool) -> Placement:
     """One chain runs, in the caller's thread."""
     start = with_missing_clusters(request.start)
-    chain = Chain(start, _movable_flags(request), refinement_weights(request), pool.seed)
+    chain = MixedChain(start, _movable_flags(request), refinement_weights(request), pool.seed)
     random = np.random.default_rng(pool.seed)
     search = ConstrainedSearch(chain, request.objective, request.terms, random, request.limits)
     search.run_one_cycle(request.skipped, pool.stop, pool.chain_budget())
@@ -147,7 +147,7 @@ def _search_under_limits(
 
 
 def _weights(request: AnnealRequest) -> CostWeights:
-    return aim_of(request.design, request.objective, request.moves_clusters)
+    return weights_for(request.design, request.objective, request.moves_clusters)
 
 
 def _movable_flags(request: AnnealRequest) -> Flags:
@@ -157,11 +157,11 @@ def _movable_flags(request: AnnealRequest) -> Flags:
 
 def _chains(
     request: AnnealRequest, first: Placement, weights: CostWeights, pool: ChainPool
-) -> Iterator[tuple[Chain, np.random.Generator]]:
+) -> Iterator[tuple[MixedChain, np.random.Generator]]:
     """A chain and its generator for each thread, or for fewer if setting up takes too long."""
     setting_up = pool.deadline.part(PREPARING_SHARE)
     for random in pool.randoms():
-        yield Chain(first, _movable_flags(request), weights, int(random.integers(2**63))), random
+        yield MixedChain(first, _movable_flags(request), weights, int(random.integers(2**63))), random
         if setting_up.passed:
             return
 

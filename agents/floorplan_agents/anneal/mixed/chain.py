@@ -6,7 +6,7 @@ import numpy as np
 
 from floorplan_agents.anneal import rng
 from floorplan_agents.anneal.mixed import tables
-from floorplan_agents.anneal.mixed.aims import CostWeights
+from floorplan_agents.anneal.mixed.weights import CostWeights
 from floorplan_agents.anneal.mixed.kernels import mixed_records as records
 from floorplan_agents.anneal.mixed.kernels import rounds
 from floorplan_agents.anneal.mixed.kernels.mixed_records import State
@@ -21,7 +21,7 @@ from floorplan_env.timing import kernel as timing_kernel
 _kernel: Callable[..., None] | None = None
 
 
-class Chain:
+class MixedChain:
     """It starts from a whole, legal placement, and only the bodies in `moving` ever move."""
 
     def __init__(self, start: Placement, moving: Flags, weights: CostWeights, seed: int) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from floorplan_agents.anneal.budget import Budget
 from floorplan_agents.anneal.lattice.search import QUENCH_SECONDS
-from floorplan_agents.anneal.mixed.chain import Chain
+from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.anneal.mixed.penalties import PenaltyController
 from floorplan_agents.anneal.mixed.search import breadth_at
 from floorplan_agents.anneal.mixed.user_terms import UserTerms
@@ -66,7 +66,7 @@ class ConstrainedSearch:
 
     def __init__(
         self,
-        chain: Chain,
+        chain: MixedChain,
         objective: str,
         terms: tuple[Term, ...],
         random: np.random.Generator,

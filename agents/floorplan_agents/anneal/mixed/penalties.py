@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_agents.anneal.mixed.aims import objective_unit
-from floorplan_agents.anneal.mixed.chain import Chain
+from floorplan_agents.anneal.mixed.weights import objective_unit
+from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.anneal.request import Limits
 from floorplan_env import Design
 from floorplan_env.kernels.layout import Record
@@ -54,7 +54,7 @@ class PenaltyController:
     size of the chain's costs, and `die_delay` is the delay of a wire across the die.
     """
 
-    def __init__(self, chain: Chain, objective: str, limits: Limits | None = None) -> None:
+    def __init__(self, chain: MixedChain, objective: str, limits: Limits | None = None) -> None:
         design = chain.start.design
         self._chain = chain
         self._objective = objective

@@ -5,7 +5,7 @@ from threading import Event
 import numpy as np
 
 from floorplan_agents.anneal.budget import Budget
-from floorplan_agents.anneal.mixed.chain import Chain
+from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.anneal.mixed.user_terms import UserTerms
 from floorplan_env import Placement
 from floorplan_env.model.terms import Term
@@ -32,7 +32,7 @@ def breadth_at(done: float) -> float:
 class MixedSearch:
     """Cools once over the budget. `best` is the best placement so far, and `loss` its cost."""
 
-    def __init__(self, chain: Chain, terms: tuple[Term, ...], random: np.random.Generator) -> None:
+    def __init__(self, chain: MixedChain, terms: tuple[Term, ...], random: np.random.Generator) -> None:
         self._chain = chain
         self._terms = terms
         self._random = random

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_agents.anneal.mixed.aims import CostWeights
+from floorplan_agents.anneal.mixed.weights import CostWeights
 from floorplan_agents.anneal.mixed.kernels import mixed_records as records
 from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem, Scratch, State, Timing
 from floorplan_agents.bounds import pitch_of

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from floorplan_agents.anneal.mixed.chain import Chain
+from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.deadline import Deadline
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.terms import Term, cost_of
@@ -23,7 +23,7 @@ class UserTerms:
     """Anneals a chain with cost terms added. `cost` is their sum for its present bodies."""
 
     def __init__(
-        self, chain: Chain, terms: tuple[Term, ...], random: np.random.Generator, deadline: Deadline
+        self, chain: MixedChain, terms: tuple[Term, ...], random: np.random.Generator, deadline: Deadline
     ) -> None:
         self._chain = chain
         self._terms = terms

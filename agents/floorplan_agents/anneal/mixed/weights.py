@@ -54,7 +54,7 @@ class CostWeights:
     timed: bool = False  # whether timing, area and limits can be priced
 
 
-def aim_of(design: Design, objective: str, clusters_move: bool) -> CostWeights:
+def weights_for(design: Design, objective: str, clusters_move: bool) -> CostWeights:
     """The weights that stand for an objective."""
     meter = meter_of(design)
     bins = meter.routing.rows * meter.routing.columns
@@ -87,7 +87,7 @@ def aim_of(design: Design, objective: str, clusters_move: bool) -> CostWeights:
 def refinement_weights(request: AnnealRequest) -> CostWeights:
     """The weights for a refinement within given limits, where `proxy` stands for congestion."""
     design, objective = request.design, request.objective
-    weights = replace(aim_of(design, objective, request.moves_clusters), timed=True)
+    weights = replace(weights_for(design, objective, request.moves_clusters), timed=True)
     if objective == "proxy":
         return replace(
             weights,
