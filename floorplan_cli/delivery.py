@@ -10,7 +10,7 @@ import floorplan_env as fe
 from floorplan_cli.output import figure, tell
 from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath, as_path, kind_of
-from floorplan_env.formats.lefdef.notes import notes_of
+from floorplan_env.formats.lefdef.original import original_def
 from floorplan_env.formats.lefdef.snapping import on_tracks, warn_of_pins_off_tracks
 from floorplan_env.loading import check_placement_path, files_of, is_for_a_flow, is_read_back
 from floorplan_env.outputs import PICTURE_KINDS, check_output, check_placement_output
@@ -40,7 +40,7 @@ class Delivery:
         for out in self._pictures:
             check_output(out, PICTURE_KINDS[out.suffix.lower()], design_files, inputs)
         scripts = [out for out in self._files if kind_of(out) == ".tcl"]
-        if scripts and design.view and notes_of(design) is None:
+        if scripts and design.view and original_def(design) is None:
             tell(
                 f"{design.name} was not read from a DEF, so {scripts[0]} cannot put its pins on "
                 "tracks. Place the DEF, or leave channels with --halo and snap them in your flow."

@@ -7,7 +7,7 @@ from typer import Option
 
 from floorplan_cli.options import Json
 from floorplan_cli.output import Bar, print_json, print_table, tell
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 
 
 def train_options(
@@ -36,7 +36,7 @@ def planner(
 
     with Bar("planning", logged=True) as bar:
         found: Any = measure(
-            whole("designs", designs, 1, 10_000), faults, lambda share: bar.update(share, " ")
+            checked_int("designs", designs, 1, 10_000), faults, lambda share: bar.update(share, " ")
         )
     if as_json:
         print_json(found)

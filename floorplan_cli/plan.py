@@ -10,7 +10,7 @@ from floorplan_cli.output import print_fields, print_json, print_table, tell
 from floorplan_cli.shaping import shaped
 from floorplan_env.errors import InputError
 from floorplan_env.files import kind_of
-from floorplan_env.limits import SMALLEST, number
+from floorplan_env.limits import SMALLEST, checked_float
 from floorplan_env.loading import Shaping, files_of
 from floorplan_env.outputs import check_output, json_kind
 
@@ -113,7 +113,7 @@ def plan(
 
     planner = Planner(policy=policy, recovery=recovery)
     if seconds is not None:
-        hard = [*(hard or ()), f"runtime_sec <= {number('--seconds', seconds, SMALLEST)}"]
+        hard = [*(hard or ()), f"runtime_sec <= {checked_float('--seconds', seconds, SMALLEST)}"]
     goal_file = goal if kind_of(Path(goal)) == ".json" else None
     if goal_file:
         if constraint or quality or tools or hard or soft or snapshot:

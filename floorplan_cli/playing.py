@@ -14,7 +14,7 @@ from floorplan_cli.shaping import shaped
 from floorplan_cli.speed import report_measures
 from floorplan_env.errors import InputError
 from floorplan_env.files import as_path
-from floorplan_env.limits import number, whole
+from floorplan_env.limits import checked_float, checked_int
 from floorplan_env.loading import Shaping
 from floorplan_env.model.tiers import DEFAULT_TIER
 
@@ -47,10 +47,10 @@ def play(
 ) -> None:
     """Place a design yourself, in a window. Press ? there for the keys."""
     from floorplan_env.play.app import App, start_display
+    from floorplan_env.play.game_files import Request, is_saved_game
     from floorplan_env.play.session import Session
-    from floorplan_env.play.shelf import Request, is_saved_game
 
-    seconds = number("seconds", seconds, 0.001)
+    seconds = checked_float("seconds", seconds, 0.001)
     folder = as_path(saves)
     if replay and not is_saved_game(source):
         raise InputError(f"{source}: not a saved game; give one, or leave out --replay")
@@ -101,7 +101,7 @@ def frames(
     with redirect_stdout(None):  # pygame greets on import
         from floorplan_bench.speed.frames import measure
 
-    rounds = whole("rounds", rounds, 1, 10_000)
+    rounds = checked_int("rounds", rounds, 1, 10_000)
     results, window = measure(design, shaping, rounds)
     report_measures(results, rounds, as_json, window=window)
     if not as_json:

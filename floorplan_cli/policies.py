@@ -7,7 +7,7 @@ from typer import Option
 from floorplan_cli.options import Json
 from floorplan_cli.output import print_json, print_table, tell
 from floorplan_env.errors import check_choice
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 from floorplan_env.model.tiers import TIERS
 
 
@@ -22,7 +22,7 @@ def policies(
     """Compare the shipped policies with greedy and the annealer. It takes about eight minutes."""
     from floorplan_bench.policies import compare
 
-    episodes = whole("episodes", episodes, 2, 1_000_000)
+    episodes = checked_int("episodes", episodes, 2, 1_000_000)
     for tier in tiers or ():
         check_choice("tier", tier, TIERS)
     rows = []

@@ -8,7 +8,7 @@ from typer import Option
 from floorplan_cli.options import Json
 from floorplan_cli.output import print_json, print_table, tell
 from floorplan_env.errors import InputError
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 
 
 def anneal(
@@ -23,7 +23,7 @@ def anneal(
     """Measure the annealer's placements, on one core. All cases take about an hour."""
     from floorplan_bench import quality
 
-    seeds = whole("seeds", seeds, 1, 1_000)
+    seeds = checked_int("seeds", seeds, 1, 1_000)
     cases = [case for case in quality.CASES if match in case.name and (data or not case.needs_data)]
     if not cases:
         raise InputError(f"no case has {match!r} in its name; real benchmarks also need --data")

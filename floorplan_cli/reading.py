@@ -7,7 +7,7 @@ from typer import Option
 from floorplan_cli.options import Json
 from floorplan_cli.output import Bar, print_json, print_table
 from floorplan_env.errors import check_choice
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 from floorplan_env.model.design import VIEWS
 
 
@@ -24,8 +24,8 @@ def reading(
     """Generate two Bookshelf placement sets, and compare the time and memory to read them."""
     from floorplan_bench.reading import GROWTH, Reading, growth, measure
 
-    cells = whole("cells", cells, 100, 400_000)
-    rounds = whole("rounds", rounds, 1, 100)
+    cells = checked_int("cells", cells, 100, 400_000)
+    rounds = checked_int("rounds", rounds, 1, 100)
     if view is not None:
         check_choice("view", view, VIEWS)
     views = [view] if view else list(VIEWS)

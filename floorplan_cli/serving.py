@@ -13,7 +13,7 @@ from floorplan_cli.options import TIER_NAMES, Json
 from floorplan_cli.output import Bar, running_agent, tell
 from floorplan_cli.speed import report_measures
 from floorplan_env.errors import InputError, check_choice, needs_extra
-from floorplan_env.limits import number, whole
+from floorplan_env.limits import checked_float, checked_int
 from floorplan_env.model.tiers import TIERS
 from floorplan_env.server.settings import Settings, listen, url_of
 
@@ -64,9 +64,9 @@ def bench_serve(
     """Measure a server of its own under many clients. Run nothing else."""
     check_choice("--tier", tier, TIERS)
     Settings(clients=clients)
-    whole("--rounds", rounds, 1, 10_000)
-    number("--seconds", seconds, 0.01)
-    whole("--episodes", episodes, 0, 10**9)
+    checked_int("--rounds", rounds, 1, 10_000)
+    checked_float("--seconds", seconds, 0.01)
+    checked_int("--episodes", episodes, 0, 10**9)
     with needs_extra("openenv"):
         import openenv  # noqa: F401
 

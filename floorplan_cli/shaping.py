@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from floorplan_cli.intent.options import StorePath, open_store
 from floorplan_cli.options import DESIGN
+from floorplan_cli.store_options import StorePath, open_store
 from floorplan_env import Intent
 from floorplan_env.errors import InputError
 from floorplan_env.loading import is_for_a_flow

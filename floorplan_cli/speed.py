@@ -16,7 +16,7 @@ from floorplan_cli.options import Json
 from floorplan_cli.output import Bar, print_json, print_table, tell
 from floorplan_cli.shaping import shaped
 from floorplan_env.errors import InputError, check_choice
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 from floorplan_env.loading import Shaping
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def speed(
     """Time stepping, annealing, the proxy cost and training, beside peers. Run nothing else."""
     from floorplan_bench.speed import annealing, proxy
 
-    rounds = whole("rounds", rounds, 1, 10_000)
+    rounds = checked_int("rounds", rounds, 1, 10_000)
     for topic in only or ():
         check_choice("only", topic, TOPICS)
     given = {"MaskPlace": maskplace, "EfficientPlace": efficientplace}
@@ -113,7 +113,7 @@ def proxy(
     """Time the proxy cost and the cluster placer on ct:ariane133. Run nothing else."""
     from floorplan_bench.speed.proxy import measure
 
-    results, terms = measure(whole("rounds", rounds, 1, 10_000), tilos)
+    results, terms = measure(checked_int("rounds", rounds, 1, 10_000), tilos)
     report_measures(results, rounds, as_json, terms=terms)
     if not as_json:
         rows = ([name, *(f"{term:.6f}" for term in own)] for name, own in terms.items())
@@ -130,7 +130,7 @@ def timing(
     """Time the static timing of 1,000 macros, soc:0:1000. Run nothing else."""
     from floorplan_bench.speed.slack import measure
 
-    report_measures(measure(whole("rounds", rounds, 1, 10_000)), rounds, as_json)
+    report_measures(measure(checked_int("rounds", rounds, 1, 10_000)), rounds, as_json)
 
 
 def report_measures(results: list["Measure"], rounds: int, as_json: bool, **more: object) -> None:

@@ -11,7 +11,7 @@ from floorplan_cli.options import Jobs, Json, Scheduler, TaskName
 from floorplan_cli.output import INTERRUPTED, Bar, print_json, print_table, tell
 from floorplan_cli.shaping import shaped
 from floorplan_env.files import as_path
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 from floorplan_env.loading import Shaping
 
 
@@ -35,7 +35,7 @@ def sweep(
     from floorplan_bench.leaderboard.sweep import Sweep
     from floorplan_bench.leaderboard.workers import workers
 
-    seeds = whole("seeds", seeds, 1, 10_000)
+    seeds = checked_int("seeds", seeds, 1, 10_000)
     intent = shaping.pop("intent", None)
     flags = {"steps": steps, "seconds": seconds, **shaping}
     planned = Sweep.of(task, as_path(out), config and as_path(config), flags, intent)

@@ -34,7 +34,7 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def located(where: object) -> Iterator[None]:
+def errors_prefixed(where: object) -> Iterator[None]:
     """Put a file, line or field in front of any `InputError` raised inside."""
     try:
         yield

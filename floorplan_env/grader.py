@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from floorplan_env.model.arrays import arrays_of
-from floorplan_env.model.checks import tuple_of
+from floorplan_env.model.checks import check_type
 from floorplan_env.model.design import Design
 from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import (
@@ -51,7 +51,7 @@ class Grade:
 
 def grade(design: Design, placement: Placement) -> Grade:
     """Grade a placement as finished: a macro that it leaves out is a violation."""
-    tuple_of(Placement, "placement", [placement])
+    check_type(Placement, "placement", placement)
     placement = on_design(placement, design)
     nodes = geometry(placement)
     names = [macro.name for macro in design.macros]

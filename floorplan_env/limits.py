@@ -25,7 +25,7 @@ def check_size(macros: int = 0, pins: int = 0) -> None:
         raise InputError(f"more than {MAX_PINS:,} pins, the limit; split or cluster the design")
 
 
-def number(what: str, value: Any, low: float = -LARGEST) -> float:
+def checked_float(what: str, value: Any, low: float = -LARGEST) -> float:
     """`value` as a float, if it is a finite number of at least `low`."""
     real = type(value) is float or (isinstance(value, Real) and not isinstance(value, bool))
     if real and low <= value <= LARGEST:
@@ -34,7 +34,7 @@ def number(what: str, value: Any, low: float = -LARGEST) -> float:
     raise InputError(f"{what} is {value!r}; give {kind} from {low:g} to {LARGEST:g}")
 
 
-def whole(what: str, value: Any, low: int, high: int) -> int:
+def checked_int(what: str, value: Any, low: int, high: int) -> int:
     """`value` as an int, if it is an integer from `low` to `high`."""
     if isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high:
         return int(value)

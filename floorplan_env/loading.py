@@ -15,7 +15,7 @@ from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.catalogue.store import path_of, published_paths
 from floorplan_env.cells import place_clusters
 from floorplan_env.cells.views import design_of, freed, viewed
-from floorplan_env.errors import InputError, check_choice, located, warn
+from floorplan_env.errors import InputError, check_choice, errors_prefixed, warn
 from floorplan_env.files import (
     KEEP_BYTES,
     StrPath,
@@ -25,8 +25,8 @@ from floorplan_env.files import (
     kind_of,
     write_atomically,
 )
-from floorplan_env.model.binding import bare, bound
-from floorplan_env.model.checks import tuple_of
+from floorplan_env.model.binding import with_intent, without_intent
+from floorplan_env.model.checks import check_type
 from floorplan_env.model.chip import Chip
 from floorplan_env.model.design import (
     VIEWS,
@@ -119,8 +119,8 @@ def load_design(
     if isinstance(source, Design) and source.intent:
         options = dead_space, lef, lib, plc, view, move_fixed, halo, clusters
         if all(given is None for given in options):
-            return bound(source, intent or source.intent)
-        source, intent = bare(source), intent or source.intent
+            return with_intent(source, intent or source.intent)
+        source, intent = without_intent(source), intent or source.intent
     if view is not None:
         check_choice("view", view, VIEWS)
     if not isinstance(move_fixed, bool | None):
@@ -143,7 +143,7 @@ def load_design(
     design = design if dead_space is None else with_dead_space(design, dead_space)
     design = design if halo is None else with_halo(design, halo)
     design = _with_libraries(design, _paths(lib))
-    return design if intent is None else bound(design, intent)
+    return design if intent is None else with_intent(design, intent)
 
 
 def _with_libraries(design: Design, paths: tuple[Path, ...]) -> Design:
@@ -196,7 +196,7 @@ def is_named(source: DesignSource) -> bool:
 def is_generated(design: Design) -> bool:
     """Whether its name alone gives it, apart from any intent."""
     try:
-        return is_named(design.name) and load_design(design.name) == bare(design)
+        return is_named(design.name) and load_design(design.name) == without_intent(design)
     except InputError:
         return False
 
@@ -251,12 +251,12 @@ def _of_tier(tier: Tier | PlantedTier, source: str) -> Design:
 
 def save_design(design: Design, path: StrPath) -> None:
     """Write a design as `.json`, or as a Circuit Training `.pb.txt`, atomically."""
-    tuple_of(Design, "design", [design])
+    check_type(Design, "design", design)
     path = as_path(path)
     check_design_path(path)
     if design.intent:
         warn(f"{path}: holds the design without its intent, which stays in the store")
-        design = bare(design)
+        design = without_intent(design)
     if kind_of(path) == ".json":
         write_atomically(path, _format("native").design_text(design).encode())
     else:
@@ -278,7 +278,7 @@ def load_placement(path: StrPath, design: Design) -> Placement:
     A file of the catalogue is named as in `ct:ariane133/legalized.plc`. If a file holds only a
     chip's macros, the clusters are placed around them.
     """
-    tuple_of(Design, "design", [design])
+    check_type(Design, "design", design)
     path, readers = path_of(path), _PLACEMENTS | _SOLUTIONS
     if kind_of(path) not in readers:
         raise InputError(
@@ -307,7 +307,7 @@ def snap_to_tracks(placement: Placement) -> Placement:
     Fixed macros stay, as do those that stand where the design's DEF has them. A warning names any
     other whose pins miss. Without tracks, macros only move onto the design's pitch.
     """
-    tuple_of(Placement, "placement", [placement])
+    check_type(Placement, "placement", placement)
     snapping = _format("lefdef.snapping")
     snapped: Placement = snapping.on_tracks(placement)
     snapping.warn_of_pins_off_tracks(snapped)
@@ -316,10 +316,10 @@ def snap_to_tracks(placement: Placement) -> Placement:
 
 def save_placement(placement: Placement, path: StrPath) -> None:
     """Write a `.json`, `.pl`, `.def`, `.plc` or `.tcl` placement, atomically."""
-    tuple_of(Placement, "placement", [placement])
+    check_type(Placement, "placement", placement)
     path = as_path(path)
     writer = _writer(path)
-    with located(path):
+    with errors_prefixed(path):
         text = writer.placement_text(placement)
     write_atomically(path, text.encode(errors=KEEP_BYTES))
 
@@ -327,10 +327,10 @@ def save_placement(placement: Placement, path: StrPath) -> None:
 def check_placement_path(path: Path, design: Design, others: Iterable[str] = ()) -> None:
     """Refuse now a path that `save_placement` would refuse later, and offer `others` too."""
     writer = _writer(path, others)
-    with located(path):
+    with errors_prefixed(path):
         if hasattr(writer, "check_design"):
             writer.check_design(design)
-    if is_for_a_flow(path) and (names := _format("lefdef.notes").freed_unasked(design)):
+    if is_for_a_flow(path) and (names := _format("lefdef.original").freed_unasked(design)):
         raise InputError(
             f"{path}: would move macros that the DEF fixes, first {names[0]!r}, as the macros view "
             "frees them; load the design with --keep-fixed or --move-fixed, or write .json"

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from floorplan_env.grader import Grade, grade
-from floorplan_env.model.binding import bound
-from floorplan_env.model.checks import tuple_of
-from floorplan_env.model.design import Design, derived
+from floorplan_env.model.binding import with_intent
+from floorplan_env.model.checks import check_type
+from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.intent import Goals, Intent
 from floorplan_env.model.placement import Placement
 from floorplan_env.timing.defaults import MEGAHERTZ, has_cell_paths, stated_corners, waivers_of
@@ -143,14 +143,14 @@ class Verdict:
 
 def verify(placement: Placement, intent: Intent | None = None) -> Verdict:
     """Grade and time a placement against this intent, or else against its design's own."""
-    tuple_of(Placement, "placement", [placement])
+    check_type(Placement, "placement", placement)
     if intent is not None:
-        placement = replace(placement, design=bound(placement.design, intent))
+        placement = replace(placement, design=with_intent(placement.design, intent))
     design = placement.design
     intent = placement.design.intent
     result = grade(design, placement)
     timing = analyse_timing(placement)
-    own_power, per_length = derived(design, power_terms)
+    own_power, per_length = cached_on(design, power_terms)
     power = own_power + per_length * result.hpwl
     checks = _checks(placement, result, timing, power)
 
@@ -186,10 +186,10 @@ def _checks(
 
     design = placement.design
     figures = longest_wire(timing), result.area, result.hpwl
-    pessimistic = excesses(derived(design, limits_of)[0], timing.wns_ps / PICO, *figures)
+    pessimistic = excesses(cached_on(design, limits_of)[0], timing.wns_ps / PICO, *figures)
     optimistic = pessimistic
     if any(excess > GRACE for excess in pessimistic):
-        provable = derived(design, provable_limits_of)[0]
+        provable = cached_on(design, provable_limits_of)[0]
         optimistic = excesses(provable, optimistic_slack_ps(timing) / PICO, *figures)
 
     readings = _readings(design, result, timing, power)
@@ -223,7 +223,7 @@ def _readings(
     least_period = timer.period - timing.wns_ps / PICO
     frequency = MEGAHERTZ / least_period if least_period > 0 else math.inf
     return {
-        "clock_period": (timing.wns_ps, finite(float(derived(design, limits_of)[0].slack))),
+        "clock_period": (timing.wns_ps, finite(float(cached_on(design, limits_of)[0].slack))),
         "max_transition": (transition, max_transition),
         "frequency": (frequency, goals.frequency_mhz),
         "area": (result.area, goals.area),

@@ -15,7 +15,7 @@ from pydantic import ConfigDict, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 import floorplan_env as fe
-from floorplan_env.errors import InputError, located, warn
+from floorplan_env.errors import InputError, errors_prefixed, warn
 from floorplan_env.files import kind_of, read_text, write_atomically
 from floorplan_env.formats.document import dump, parse, validate
 from floorplan_env.model.design import source_of
@@ -62,7 +62,7 @@ def write_design(folder: Path, design: fe.Design) -> None:
 def read_design(file: Callable[..., Path]) -> fe.Design:
     """Load a workspace's design. `file` gives the path of a name in the workspace."""
     text = read_text(path := file(MANIFEST))
-    with located(path):
+    with errors_prefixed(path):
         fields = validate(_MANIFEST, parse(text, FORMAT, VERSION))
     design = fe.load_design(file(DESIGN))
     if design.hash != fields["design"].lower():

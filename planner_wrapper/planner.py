@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import floorplan_env as fe
 from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath, as_path
-from floorplan_env.limits import MAX_SEED, whole
+from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.loading import DesignSource
 from floorplan_env.model.placement import on_design
 from floorplan_env.outputs import check_outside_workspace
@@ -97,7 +97,7 @@ class Planner:
         start = _start(plan, db, placement)
         if not resume:  # a resumed run has the intent that it began with
             check_thresholds(start.design, plan.goal.bounds + plan.stop.bounds)
-        seed = whole("seed", seed, 0, MAX_SEED)
+        seed = checked_int("seed", seed, 0, MAX_SEED)
         chooser = policy_for(self._policy if policy is None else policy, seed)
         if not (progress is None or callable(progress)):
             raise InputError(f"progress is {progress!r:.60}; give a function of the result so far")

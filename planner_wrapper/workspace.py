@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Unpack
 
 import floorplan_env as fe
-from floorplan_env.errors import InputError, located, suggestion
+from floorplan_env.errors import InputError, errors_prefixed, suggestion
 from floorplan_env.files import StrPath, as_path, exists, read_bytes
 from floorplan_env.loading import DesignSource, Shaping
-from floorplan_env.model.binding import bare
+from floorplan_env.model.binding import without_intent
 from floorplan_env.outputs import WORKSPACE_ENTRIES, check_outside_workspace
 from planner_wrapper.intent.database import ORIGIN
 from planner_wrapper.intent.store import IntentStore
@@ -184,9 +184,9 @@ class Workspace:
     def _on_own_design(self, placement: fe.Placement) -> fe.Placement:
         if not isinstance(placement, fe.Placement):
             raise InputError(f"placement is {placement!r:.60}; give a Placement")
-        if bare(placement.design).hash == self.design.hash:
+        if without_intent(placement.design).hash == self.design.hash:
             return placement
-        with located("the placement is of another design"):
+        with errors_prefixed("the placement is of another design"):
             return replace(placement, design=self.design)
 
     def _file(self, *names: str) -> Path:

@@ -65,7 +65,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def brief_turns(monkeypatch):
-    """Each contestant of a speed benchmark runs once a round."""
+    """Each workload of a speed benchmark runs once a round."""
     from floorplan_bench.speed.timing import seconds_per_unit
 
     monkeypatch.setattr(seconds_per_unit, "__defaults__", (1e-9,))

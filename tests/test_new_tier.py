@@ -37,7 +37,7 @@ from floorplan_env.planted import planted_placement
 from floorplan_env.play import keys
 from floorplan_env.play.app import App
 from floorplan_env.play.session import Session
-from floorplan_env.play.shelf import Request
+from floorplan_env.play.game_files import Request
 from support.serving import ask, connected, serving
 
 def command(*words):

@@ -13,7 +13,7 @@ from floorplan_env import Macro, Placement, Position
 from floorplan_env.envs.single import FloorplanEnv
 from floorplan_env.errors import InputError
 from floorplan_env.game.game import Adviser, Game, Move
-from floorplan_env.model.binding import bare
+from floorplan_env.model.binding import without_intent
 from floorplan_env.model.orientation import ORIENTATIONS, is_turned
 
 
@@ -62,7 +62,9 @@ def _placed(placer: Placer, seconds: float | None, seed: int, game: Game) -> Ite
 def _aims(placer: Placer, seconds: float | None, seed: int, game: Game) -> Placement:
     """On the pitch of the game's cells: a tighter packing would burst when it is played."""
     pitch, standing = max(game.cell, game.design.pitch or 0), game.placement.macros
-    design_with = partial(replace, bare(game.design), pitch=pitch, fences=game.design.fences)
+    design_with = partial(
+        replace, without_intent(game.design), pitch=pitch, fences=game.design.fences
+    )
 
     def offered(macro: Macro) -> Macro:
         """With the one shape and the orientations that the game has for it."""

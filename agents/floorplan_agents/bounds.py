@@ -6,7 +6,7 @@ import numpy as np
 
 from floorplan_env import Design, Macro
 from floorplan_env.model.arrays import arrays_of
-from floorplan_env.model.design import derived
+from floorplan_env.model.design import cached_on
 from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import Flags, Floats, Ints
 from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS, oriented
@@ -51,7 +51,7 @@ class FreeSpace:
     def __init__(self, design: Design) -> None:
         self.zone_of = arrays_of(design).zone_of
         self.walls = _walls(design)  # by zone, of those that have any
-        self._free = derived(design, _free_rectangles)
+        self._free = cached_on(design, _free_rectangles)
         self._die = np.array([design.die.width, design.die.height])
         self._pitch, self._gap = pitch_of(design), design.tolerance / 2
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from floorplan_agents.baselines import GreedyPolicy, RandomPolicy
 from floorplan_agents.protocols import Agent, Progress
 from floorplan_env import Design, Placement
-from floorplan_env.envs.options import stated
+from floorplan_env.envs.options import without_none
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.files import StrPath, as_path
 from floorplan_env.model.terms import Term
@@ -96,7 +96,7 @@ def load_agent(
         raise InputError(f"{name!r:.60} is not an agent; give a name, a Policy or a Placer")
     create = _maker(name)
     taken = inspect.signature(create).parameters
-    options = stated({"moves": moves, "threads": threads, "samples": samples, "terms": terms})
+    options = without_none({"moves": moves, "threads": threads, "samples": samples, "terms": terms})
     if refused := sorted(options.keys() - taken):
         raise InputError(f"the agent {os.fspath(name)!r} takes no {refused[0]}; leave it out")
     return create(**options, **({"progress": progress} if "progress" in taken else {}))

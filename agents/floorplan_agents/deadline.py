@@ -11,7 +11,7 @@ from time import perf_counter
 from numba.core import event
 
 from floorplan_env import Design
-from floorplan_env.limits import LARGEST, SMALLEST, number
+from floorplan_env.limits import LARGEST, SMALLEST, checked_float
 
 SHORTEST = 1e-6  # seconds
 # Work that is worth nothing when cut short may run this far past its budget.
@@ -64,7 +64,7 @@ class Deadline:
 
     def __init__(self, seconds: float | None = None) -> None:
         self.limited = seconds is not None
-        self.seconds = math.inf if seconds is None else number("seconds", seconds, SMALLEST)
+        self.seconds = math.inf if seconds is None else checked_float("seconds", seconds, SMALLEST)
         self._start = clock()
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 
 from floorplan_agents.protocols import EnvOptions, Policy, Trained
 from floorplan_env import Design
-from floorplan_env.envs.options import CHOICES, ORDERS, stated
+from floorplan_env.envs.options import CHOICES, ORDERS, without_none
 from floorplan_env.errors import InputError, suggestion, warn
 from floorplan_env.measures import OBJECTIVES
 
@@ -36,7 +36,9 @@ def declared_options(policy: Policy) -> EnvOptions:
                 f"the policy's env_options has {name!r}{suggestion(str(name), list(ALLOWED))}; "
                 f"it takes {', '.join(ALLOWED)}"
             )
-    return stated({"obs_keys": getattr(policy, "obs_keys", None)}) | stated(dict(declared))
+    return without_none({"obs_keys": getattr(policy, "obs_keys", None)}) | without_none(
+        dict(declared)
+    )
 
 
 def check_attributes(policy: Policy) -> None:

@@ -21,7 +21,7 @@ from floorplan_env import (
     grade,
 )
 from floorplan_env.files import StrPath
-from floorplan_env.limits import MAX_SEED, whole
+from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.loading import DesignSource, Shaping
 from floorplan_env.measures import has_proxy_cost, has_timing, measure
 from floorplan_env.planted import planted_placement
@@ -138,8 +138,8 @@ def evaluate(
     chosen = Task.load(task, reference, shaping)
     if episodes is None:
         episodes = TIER_EPISODES if chosen.family else 1
-    episodes = whole("episodes", episodes, 1, MAX_EPISODES)
-    seed = whole("seed", seed, 0, MAX_SEED - episodes + 1)
+    episodes = checked_int("episodes", episodes, 1, MAX_EPISODES)
+    seed = checked_int("seed", seed, 0, MAX_SEED - episodes + 1)
     agent = agent if isinstance(agent, Agent) else load_agent(agent)
     placer = as_placer(agent, grid=grid, order=order, orientations=orientations)
     objective = objective_for(agent, chosen.design) if objective is None else objective

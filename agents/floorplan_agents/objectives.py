@@ -1,7 +1,7 @@
 """The objective that suits a design, for when the user names none."""
 
 from floorplan_env import Design
-from floorplan_env.model.binding import bare
+from floorplan_env.model.binding import without_intent
 
 
 def usual_objective(design: Design) -> str:
@@ -9,7 +9,7 @@ def usual_objective(design: Design) -> str:
     if design.view:
         has_cells_or_routes = design.clusters or design.routing
         return "tidy" if design.view == "clustered" and has_cells_or_routes else "hpwl"
-    own = bare(design).timing
+    own = without_intent(design).timing
     if own and own.period_ns:
         return "timing"
     return "score" if design.generated or not design.hpwl_scale else "hpwl"

@@ -3,7 +3,7 @@
 from floorplan_env import Design
 from floorplan_env.errors import InputError
 from floorplan_env.measures import objective_named
-from floorplan_env.model.binding import bare
+from floorplan_env.model.binding import without_intent
 
 
 def check_worth_placing(design: Design, objective: str | None) -> None:
@@ -14,7 +14,7 @@ def check_worth_placing(design: Design, objective: str | None) -> None:
 
 
 def check_movable(design: Design) -> None:
-    if all(macro.fixed for macro in bare(design).macros):
+    if all(macro.fixed for macro in without_intent(design).macros):
         raise InputError(
             f"{design.name}: all {len(design.macros):,} macros are fixed, so there is nothing to "
             "place; free them all with --move-fixed, or some in the design's files (in a DEF, "

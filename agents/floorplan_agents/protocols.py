@@ -9,9 +9,9 @@ from floorplan_agents.deadline import Deadline
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.game.game import Game, Move
-from floorplan_env.limits import MAX_SEED, SMALLEST, number, whole
+from floorplan_env.limits import MAX_SEED, SMALLEST, checked_float, checked_int
 from floorplan_env.measures import OBJECTIVES
-from floorplan_env.model.checks import tuple_of
+from floorplan_env.model.checks import check_type
 
 Observation = dict[str, NDArray[Any]]
 EnvOptions = dict[str, Any]  # keywords of `Design-v0`
@@ -91,11 +91,11 @@ class Interrupted(KeyboardInterrupt):
 
 
 def check_request(design: Design, objective: str, seconds: float | None, seed: int) -> None:
-    tuple_of(Design, "design", [design])
+    check_type(Design, "design", design)
     check_choice("objective", objective, OBJECTIVES)
     if seconds is not None:
-        number("seconds", seconds, SMALLEST)
-    whole("seed", seed, 0, MAX_SEED)
+        checked_float("seconds", seconds, SMALLEST)
+    checked_int("seed", seed, 0, MAX_SEED)
 
 
 def require_keys(observation: Observation, keys: tuple[str, ...]) -> None:

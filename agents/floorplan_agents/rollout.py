@@ -18,7 +18,7 @@ from floorplan_agents.protocols import (
     abilities_of,
 )
 from floorplan_env import Design, Placement
-from floorplan_env.envs.options import design_options, stated
+from floorplan_env.envs.options import design_options, without_none
 from floorplan_env.envs.registration import env_id
 from floorplan_env.errors import InputError, warn
 from floorplan_env.kernels.candidates.layout import LENGTH
@@ -33,7 +33,7 @@ def as_placer(
     orientations: str | None = None,
 ) -> Placer:
     """A placer as it is, or a policy that plays under these options, which win over its own."""
-    options = stated({"grid": grid, "order": order, "orientations": orientations})
+    options = without_none({"grid": grid, "order": order, "orientations": orientations})
     if isinstance(agent, type):
         raise InputError(f"the agent is the class {agent.__name__}; give an instance of it")
     if isinstance(agent, GamePlayer) and options:

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from floorplan_agents.protocols import Observation, require_keys
 from floorplan_env.envs.grid import default_cells
-from floorplan_env.envs.options import ORIENTATION_SETS, Options, stated
+from floorplan_env.envs.options import ORIENTATION_SETS, Options, without_none
 from floorplan_env.errors import InputError, needs_extra
 from floorplan_env.kernels.candidates.layout import LENGTH
 from floorplan_env.kernels.layout import Output
@@ -62,7 +62,7 @@ class SB3Policy:
         self.env_options: dict[str, Any] = {
             **_options_of_spaces(model.action_space, self._expected),
             **_options_of_env(model, self._expected),
-            **stated(keywords),
+            **without_none(keywords),
             "obs_keys": self.obs_keys,
         }
         self.reset(0)
@@ -159,7 +159,7 @@ def _options_of_spaces(actions: Any, shapes: dict[str, Shape]) -> dict[str, Any]
         for key in _keys_of_every_action(shapes, mode):
             count = int(np.prod(shapes[key])) // (rows * columns)
             options["orientations"] = _ORIENTATIONS_BY_COUNT.get(count)
-    return stated(options)
+    return without_none(options)
 
 
 def _keys_of_every_action(keys: Iterable[str], mode: str) -> set[str]:

@@ -2,24 +2,19 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from floorplan_cli.output import print_fields, print_json, print_table
-from floorplan_env.files import StrPath
 
 if TYPE_CHECKING:
-    from planner_wrapper import IntentStore, IntentVersion
+    from planner_wrapper import IntentVersion
     from planner_wrapper.intent.records import Change
 
 SHORT = 12  # digits of a hash
 FAILED = 1
 
-StorePath = Annotated[
-    Path, Option("--store", metavar="PATH", help="The store's file.", show_default=False)
-]
 Hash = Annotated[
     str | None,
     Argument(
@@ -67,10 +62,3 @@ def print_version(version: "IntentVersion", as_json: bool) -> None:
         return
     changes = brief(version.diff) or "none in meaning"
     print_fields({"hash": version.hash, "name": version.name, "changes": changes})
-
-
-def open_store(path: StrPath) -> "IntentStore":
-    """Open a store that exists. Only `intent store` makes a new one."""
-    from planner_wrapper import IntentStore
-
-    return IntentStore(path, create=False)

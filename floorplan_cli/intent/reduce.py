@@ -5,10 +5,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 import floorplan_env as fe
-from floorplan_cli.intent.options import StorePath, open_store
 from floorplan_cli.options import DesignName, Json
 from floorplan_cli.output import print_fields, print_json, print_table
 from floorplan_cli.shaping import shaped
+from floorplan_cli.store_options import StorePath, open_store
 from floorplan_env.errors import InputError
 from floorplan_env.loading import Shaping
 

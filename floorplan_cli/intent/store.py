@@ -8,15 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from floorplan_cli.intent.options import (
-    FAILED,
-    Hash,
-    Reason,
-    StorePath,
-    Who,
-    open_store,
-    print_version,
-)
+from floorplan_cli.intent.options import FAILED, Hash, Reason, Who, print_version
 from floorplan_cli.intent.read import (
     Env,
     Libs,
@@ -27,6 +19,7 @@ from floorplan_cli.intent.read import (
 )
 from floorplan_cli.options import Json, pairs
 from floorplan_cli.output import print_fields, print_json, print_table, tell
+from floorplan_cli.store_options import StorePath, open_store
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.files import as_path, kind_of, read_bytes, write_atomically
 from floorplan_env.outputs import FileKind, check_output

@@ -1,12 +1,12 @@
 """Standard cells: grouping them into clusters, and placing those."""
 
-from floorplan_env.model.checks import tuple_of
+from floorplan_env.model.checks import check_type
 from floorplan_env.model.placement import Placement
 
 
 def place_clusters(placement: Placement) -> Placement:
     """The same macros, with every cluster placed anew around them. The result is deterministic."""
-    tuple_of(Placement, "placement", [placement])
+    check_type(Placement, "placement", placement)
     from floorplan_env.cells import placer  # Numba is slow to load
 
     return placer.place_clusters(placement)

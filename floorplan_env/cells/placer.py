@@ -10,7 +10,7 @@ from floorplan_env.cells.springs import Springs
 from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import Array
 from floorplan_env.kernels.simd import LANES
-from floorplan_env.model.design import Design, derived
+from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.fences import corners_of
 from floorplan_env.model.geometry import (
     Flags,
@@ -40,7 +40,7 @@ def place_clusters(placement: Placement) -> Placement:
     design = placement.design
     if not design.clusters:
         return placement
-    nodes = derived(design, Spreader).around(geometry(placement))
+    nodes = cached_on(design, Spreader).around(geometry(placement))
     return Placement(design, placement.macros, cluster_positions(design, nodes))
 
 
@@ -55,7 +55,7 @@ def with_missing_clusters(placement: Placement) -> Placement:
     if len(placement.clusters) == len(design.clusters):
         return placement
     nodes = geometry(placement)
-    found = cluster_positions(design, derived(design, Spreader)(nodes, ~nodes.placed))
+    found = cluster_positions(design, cached_on(design, Spreader)(nodes, ~nodes.placed))
     return Placement(design, placement.macros, found | dict(placement.clusters))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from floorplan_env.cells.partition import partition
 from floorplan_env.errors import InputError, warn
-from floorplan_env.limits import MAX_MACROS, SMALLEST, whole
+from floorplan_env.limits import MAX_MACROS, SMALLEST, checked_int
 from floorplan_env.model.chip import Chip, Wires
 from floorplan_env.model.design import Design, node_names, source_of
 from floorplan_env.model.fences import seen_from
@@ -40,7 +40,9 @@ def design_of(chip: Chip, view: str, clusters: int | None, keep_fixed: bool = Fa
         return macros_alone(replace(frame, nets=nets, _source=source), keep_fixed)
 
     usual = min(max(cells // CELLS_PER_CLUSTER, FEWEST_CLUSTERS), MOST_CLUSTERS)
-    group = _groups(chip, usual if clusters is None else whole("clusters", clusters, 1, MAX_MACROS))
+    group = _groups(
+        chip, usual if clusters is None else checked_int("clusters", clusters, 1, MAX_MACROS)
+    )
     made = _clusters(frame, np.bincount(group, chip.cell_areas).tolist())
     names = [*node_names(frame), *(cluster.name for cluster in made)]
     first_made = len(names) - len(made)

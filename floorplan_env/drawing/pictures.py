@@ -14,7 +14,7 @@ from floorplan_env.drawing.status import waiting
 from floorplan_env.drawing.svg import svg_document
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.files import StrPath, as_path, check_writable, write_atomically
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 from floorplan_env.model.placement import Placement
 
 MIN_SIZE = 200
@@ -46,13 +46,13 @@ def save_picture(
         raise InputError(
             f"placement is {placement!r:.60}; give a Placement, or Placement(design, {{}}) for none"
         )
-    size = whole("size", size, MIN_SIZE, MAX_SIZE)
+    size = checked_int("size", size, MIN_SIZE, MAX_SIZE)
     if not isinstance(nets, bool | None):
         raise InputError(f"nets is {nets!r:.60}; give True or False")
     if heat is not None:
         check_choice("heat", heat, TITLES)
     if paths is not None:
-        paths = whole("paths", paths, 0, MAX_PATHS)
+        paths = checked_int("paths", paths, 0, MAX_PATHS)
     elif heat:
         paths = 0
     path = _checked(path)

@@ -9,7 +9,7 @@ from floorplan_env.kernels.layout import Axis
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.limits import MAX_GRID
 from floorplan_env.model.arrays import arrays_of
-from floorplan_env.model.design import Design, derived
+from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.geometry import Floats, fixed_corners
 
 DEFAULT_GRIDS = (128, 256, 512)
@@ -37,7 +37,7 @@ def make_grid(design: Design, cells: int) -> Grid:
 
 def obstacles(design: Design) -> tuple[Floats, Floats]:
     """Low and high corners of the blockages and fixed macros, cut to the die."""
-    return derived(design, _obstacles)
+    return cached_on(design, _obstacles)
 
 
 def _obstacles(design: Design) -> tuple[Floats, Floats]:
@@ -74,7 +74,7 @@ def default_cells(design: Design) -> int:
     sizes = _padded_sizes(design)
     area = sizes.prod(axis=1).sum()
     free = _open_area(design) - area
-    is_whole = derived(design, _is_whole)
+    is_whole = cached_on(design, _is_whole)
     for cells in DEFAULT_GRIDS:
         if is_whole and side <= cells:
             return int(side)
@@ -88,7 +88,7 @@ def default_cells(design: Design) -> int:
 def finer_grids(design: Design) -> list[int]:
     """Grids past the default that are worth a try, the coarser first."""
     side = max(design.die.width, design.die.height)
-    finest = int(side) if derived(design, _is_whole) and side <= MAX_GRID else MAX_GRID
+    finest = int(side) if cached_on(design, _is_whole) and side <= MAX_GRID else MAX_GRID
     default = default_cells(design)
     return [cells for cells in sorted({DEFAULT_GRIDS[-1], finest}) if default < cells <= finest]
 

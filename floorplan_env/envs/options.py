@@ -7,12 +7,12 @@ from typing import Any
 
 from floorplan_env.cells.placer import with_missing_clusters
 from floorplan_env.envs.grid import default_cells, utilisation
-from floorplan_env.errors import InputError, check_choice, located, suggestion
+from floorplan_env.errors import InputError, check_choice, errors_prefixed, suggestion
 from floorplan_env.kernels.layout import BY_AREA, BY_CONNECTION, GIVEN, Output
-from floorplan_env.limits import MAX_GRID, whole
+from floorplan_env.limits import MAX_GRID, checked_int
 from floorplan_env.loading import Shaping, is_of_a_tier, load_design
 from floorplan_env.measures import Objective, for_kernels, objective_named, rewarded_objectives
-from floorplan_env.model.binding import bound
+from floorplan_env.model.binding import with_intent
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import Intent
 from floorplan_env.model.orientation import ORIENTATIONS, oriented
@@ -80,14 +80,14 @@ class Options:
 
     def with_intent(self, intent: Intent) -> "Options":
         """These options under another intent. The grid stays, and so do the spaces."""
-        design = bound(self.design, intent)
+        design = with_intent(self.design, intent)
         _check_design(design, self.orientations, self.generates is not None)
         return replace(self, design=design)
 
 
 def design_options(design: Design, **given: Any) -> dict[str, Any]:
     """Options for `Design-v0`, under which a tier's design plays as it does in its tier."""
-    return {"design": design, "order": default_order(design), **stated(given)}
+    return {"design": design, "order": default_order(design), **without_none(given)}
 
 
 def default_order(design: Design) -> str:
@@ -105,14 +105,14 @@ def usual_order(design: Design) -> str:
     return "connected"
 
 
-def stated(options: dict[str, Any]) -> dict[str, Any]:
+def without_none(options: dict[str, Any]) -> dict[str, Any]:
     """Without those that are None, which stands for an option's default."""
     return {name: value for name, value in options.items() if value is not None}
 
 
 def options_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Those of a constructor's arguments that `resolve` takes, and that are not None."""
-    return stated({name: value for name, value in arguments.items() if name in OPTION_NAMES})
+    return without_none({name: value for name, value in arguments.items() if name in OPTION_NAMES})
 
 
 def resolve(tier: str | None = None, **given: Any) -> Options:
@@ -124,7 +124,7 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
                 f"{f'the {tier} tier' if tier else 'Design-v0'} has no option {name!r}"
                 f"{suggestion(name, known)}; it takes {', '.join(known)}"
             )
-    given = stated(given)
+    given = without_none(given)
     choices = {name: given.get(name, values[0]) for name, values in CHOICES.items()}
     for name, value in choices.items():
         check_choice(name, value, CHOICES[name])
@@ -143,7 +143,9 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
         shaping = {name: given[name] for name in Shaping.__annotations__ if name in given}
         design = load_design(given["design"], **shaping)
         grid = (
-            whole("grid", given["grid"], 1, MAX_GRID) if "grid" in given else default_cells(design)
+            checked_int("grid", given["grid"], 1, MAX_GRID)
+            if "grid" in given
+            else default_cells(design)
         )
     else:
         raise InputError('Design-v0 needs a design; pass design="chip.json" or design="hard:7"')
@@ -178,7 +180,7 @@ def _checked_obs_keys(keys: Any, design: Design) -> tuple[str, ...]:
 
 
 def _check_design(design: Design, orientations: str, generated: bool) -> None:
-    with located(design.name):
+    with errors_prefixed(design.name):
         _check_playable(design, orientations)
         for macro in design.macros if generated else ():
             if macro.fixed or (macro.timing and not macro.timing.registered):

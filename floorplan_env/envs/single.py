@@ -13,7 +13,7 @@ from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.files import StrPath
 from floorplan_env.kernels.layout import Array
-from floorplan_env.limits import MAX_SEED, whole
+from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.loading import DesignSource
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import Intent
@@ -184,7 +184,7 @@ class FloorplanEnv(gym.Env[Observation, Any]):
             raise InputError(f"reset takes no options, not {options!r:.60}; pass them to gym.make")
         seeds = None
         if seed is not None:
-            seeds = [whole("seed", seed, 0, MAX_SEED)]
+            seeds = [checked_int("seed", seed, 0, MAX_SEED)]
             super().reset(seed=seeds[0])
         if self._intents:
             self._engine = self._engine.with_intent(self._intents())

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from floorplan_env.errors import InputError
-from floorplan_env.limits import MAX_SEED, whole
+from floorplan_env.limits import MAX_SEED, checked_int
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +27,10 @@ class Snapshot:
                 f"the snapshot is of ({self.task}), and this environment is ({task}); "
                 "restore it in one with the same design and options"
             )
-        whole("the snapshot's design seed", self.design_seed, 0, MAX_SEED)
-        whole("the snapshot's stream", self.stream, 0, MAX_SEED)
+        checked_int("the snapshot's design seed", self.design_seed, 0, MAX_SEED)
+        checked_int("the snapshot's stream", self.stream, 0, MAX_SEED)
         if not isinstance(self.actions, tuple | list):
             raise InputError(f"the snapshot's actions are {self.actions!r:.60}; take a new one")
-        whole("the snapshot's number of actions", len(self.actions), 0, steps)
+        checked_int("the snapshot's number of actions", len(self.actions), 0, steps)
         if not all(type(action) is int and 0 <= action < action_count for action in self.actions):
             raise InputError("the snapshot holds an action that is out of range; take a new one")

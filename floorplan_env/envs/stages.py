@@ -38,15 +38,15 @@ from floorplan_env.kernels.layout import (
     Work,
 )
 from floorplan_env.kernels.planted import make_tiling, renew
-from floorplan_env.model.binding import bare
-from floorplan_env.model.design import Design, derived
+from floorplan_env.model.binding import without_intent
+from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.geometry import Geometry, geometry, hpwl
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.score import area_term, total_score
 from floorplan_env.model.terms import cost_of
 from floorplan_env.planted import planted_placement
 from floorplan_env.proxy.cost import meter_of
-from floorplan_env.timing.episodes import RESULT, Watch, settle
+from floorplan_env.timing.episodes import RESULT, EpisodeTiming, adjust_rewards
 from floorplan_env.timing.limits import is_limited, limits_of, provable_limits_of
 from floorplan_env.timing.timer import node_table, optimistic_timer_of, search_timer_of, timer_of
 from floorplan_env.timing.unchecked import is_estimate, open_items
@@ -152,7 +152,7 @@ class OptimalityGap(Stage):
 
     def __init__(self, batch: Batch) -> None:
         super().__init__(batch)
-        solution = planted_placement(bare(batch.options.design))
+        solution = planted_placement(without_intent(batch.options.design))
         assert solution is not None
         self._optimal_scores = batch.optimal_scores
         self._optimal_scores[:] = grade(solution.design, solution).score  # the reference task's
@@ -257,7 +257,7 @@ class FinalCosts(Stage):
         nodes = self._nodes(rules, state, e)
         gain = episode.gain
         if design.clusters:
-            nodes = derived(design, Spreader).around(nodes)
+            nodes = cached_on(design, Spreader).around(nodes)
             growth = hpwl(design, nodes) - episode.hpwl
             episode.hpwl += growth
             die_area = design.die.width * design.die.height
@@ -297,7 +297,7 @@ class TimingAndIntent(Stage):
         self._start = node_table(geometry(batch.options.start))
         self._done = batch.state.episodes["done"]
         self._results = np.zeros(batch.size, RESULT)
-        self._watches: dict[int, Watch] = {}  # by each thread's first environment
+        self._watches: dict[int, EpisodeTiming] = {}  # by each thread's first environment
         self.final_info = {
             **{key: self._results[key] for key in ("wns_ps", "tns_ps", "power_mw", "timing")},
             "timing_estimated": np.full(batch.size, is_estimate(design, "timing")),
@@ -317,7 +317,7 @@ class TimingAndIntent(Stage):
             self._watches[work.start] = self._new_watch()
         watch = self._watches[work.start]
         arguments = rules, state, watch, output, work
-        TimingAndIntent.kernel = TimingAndIntent.kernel or compile_entry(settle, arguments)
+        TimingAndIntent.kernel = TimingAndIntent.kernel or compile_entry(adjust_rewards, arguments)
         if not (watch.rewards or np.count_nonzero(self._done[work.start : work.stop])):
             return
         if not self._options.design.clusters:
@@ -327,7 +327,7 @@ class TimingAndIntent(Stage):
             watch.nodes[:] = node_table(self._finished[e]) if self._done[e] else self._start
             TimingAndIntent.kernel(rules, state, watch, output, Work(work.commands, e, e + 1))
 
-    def _new_watch(self) -> Watch:
+    def _new_watch(self) -> EpisodeTiming:
         """One thread's timing graphs and working memory."""
         design = self._options.design
         timer = timer_of(design)
@@ -336,7 +336,7 @@ class TimingAndIntent(Stage):
         arcs = timer.graph.arcs.copy()
         times = timer.times()
         optimistic_times = optimistic.times()._replace(lengths=times.lengths)
-        return Watch(
+        return EpisodeTiming(
             graph=timer.graph._replace(arcs=arcs),
             times=times,
             focus=focus.graph._replace(arcs=focus.graph.arcs.copy()),
@@ -345,8 +345,8 @@ class TimingAndIntent(Stage):
             optimistic_times=times if optimistic is timer else optimistic_times,
             nodes=self._start.copy(),
             drivers=np.zeros(len(design.nets), np.int64),
-            limits=derived(design, limits_of),
-            provable_limits=derived(design, provable_limits_of),
+            limits=cached_on(design, limits_of),
+            provable_limits=cached_on(design, provable_limits_of),
             results=self._results,
             rewards=self._options.rewarded.metric == "timing",
             has_optimistic=optimistic is not timer,

@@ -17,7 +17,7 @@ from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.files import StrPath
 from floorplan_env.kernels.layout import RESET, Array, Output
-from floorplan_env.limits import MAX_SEED, whole
+from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.loading import DesignSource
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import Intent
@@ -85,15 +85,15 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
             modes = ", ".join(mode.value for mode in AutoresetMode)
             raise InputError(f"autoreset_mode is {autoreset_mode!r}; choose from {modes}") from None
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self.num_envs = whole("num_envs", num_envs, 1, 2**31)
+        self.num_envs = checked_int("num_envs", num_envs, 1, 2**31)
         self.copy = copy
         self.render_mode = render_mode
         self._viewer = rendering.make_viewer(render_mode)
-        threads = whole("threads", threads, 1, MAX_THREADS)
+        threads = checked_int("threads", threads, 1, MAX_THREADS)
         self._engine = Engine(resolve(**given, **unknown), self.num_envs, threads)
         self.max_episode_steps = None
         if max_episode_steps not in (None, -1):  # to `gym.make`, -1 is no limit too
-            self.max_episode_steps = whole("max_episode_steps", max_episode_steps, 1, 2**62)
+            self.max_episode_steps = checked_int("max_episode_steps", max_episode_steps, 1, 2**62)
         self._steps = np.zeros(self.num_envs, np.int64)  # counted only under a limit
         self._everyone = np.ones(self.num_envs, np.bool_)
         self._specs = self._engine.observation_specs((self.num_envs,))
@@ -156,7 +156,7 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
 
     def placement(self, index: int) -> Placement:
         """One of `placements`, without the cost of the others."""
-        return self._engine.placement(whole("index", index, 0, self.num_envs - 1))
+        return self._engine.placement(checked_int("index", index, 0, self.num_envs - 1))
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
@@ -170,9 +170,9 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
                 raise InputError(
                     f"{len(seed)} seeds for {self.num_envs} environments; give one each"
                 )
-            seeds = [None if one is None else whole("seed", one, 0, MAX_SEED) for one in seed]
+            seeds = [None if one is None else checked_int("seed", one, 0, MAX_SEED) for one in seed]
         elif seed is not None:
-            first = whole("seed", seed, 0, MAX_SEED - self.num_envs + 1)
+            first = checked_int("seed", seed, 0, MAX_SEED - self.num_envs + 1)
             super().reset(seed=first)
             seeds = list(range(first, first + self.num_envs))
         observation, output = self._allocate()

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from floorplan_env.errors import InputError, located, warn
+from floorplan_env.errors import InputError, errors_prefixed, warn
 from floorplan_env.files import name_of
 from floorplan_env.formats.bookshelf import implied_die
 from floorplan_env.formats.lines import check_counts, read_rows, to_number, unreadable
@@ -48,6 +48,6 @@ def read_design(path: Path) -> Design:
     nets = nets_beside(path, nodes)
     if not dies:
         warn(f"{path}: has no row Outline: WIDTH HEIGHT, so the die comes from its blocks' area")
-    with located(path):
+    with errors_prefixed(path):
         die = dies[0] if dies else implied_die(tuple(macros), terminals)
         return Design(name_of(path), die, tuple(macros), nets, tuple(terminals))

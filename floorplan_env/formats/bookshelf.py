@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from floorplan_env.errors import InputError, located
+from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import beside, name_of, required
 from floorplan_env.formats.lines import (
     DEFAULT_DEAD_SPACE,
@@ -42,7 +42,7 @@ def read_design(path: Path) -> Design:
             raise counts.no_position(pl, name)
         terminals.append(Terminal(name, rows[name].at.x, rows[name].at.y))
 
-    with located(path):
+    with errors_prefixed(path):
         return Design(name_of(path), implied_die(macros, terminals), macros, nets, tuple(terminals))
 
 

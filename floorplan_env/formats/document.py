@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
-from floorplan_env.errors import InputError, located
+from floorplan_env.errors import InputError, errors_prefixed
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ def format_of(document: Any) -> str | None:
 
 def format_in(text: str, path: Path, expected: str) -> str | None:
     """The format that a file's text states. An error names the file, and what was `expected`."""
-    with located(path):
+    with errors_prefixed(path):
         return format_of(loaded(text, expected))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from floorplan_env.errors import InputError, warn
 from floorplan_env.files import KEEP_BYTES, read_text
-from floorplan_env.limits import number
+from floorplan_env.limits import checked_float
 
 DEFAULT_DEAD_SPACE = 0.15  # of a die that no file states
 
@@ -85,7 +85,7 @@ def warn_moved(where: str, first: str, count: int) -> None:
 def to_number(what: str, word: str) -> float:
     if not _NUMBER.fullmatch(word):
         raise InputError(f"{what} is {word!r:.40}; write a plain number, such as 1250.5")
-    return number(what, float(word))
+    return checked_float(what, float(word))
 
 
 def unreadable(row: str, form: str) -> InputError:

@@ -3,7 +3,7 @@
 import re
 
 from floorplan_env.errors import InputError, warn
-from floorplan_env.formats.lefdef.notes import Notes, notes_of
+from floorplan_env.formats.lefdef.original import OriginalDef, original_def
 from floorplan_env.formats.lefdef.snapping import chip_positions, location_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import oriented
@@ -36,7 +36,7 @@ def placement_text(placement: Placement) -> str:
     design = placement.design
     check_design(design)
     positions = chip_positions(placement)
-    original = notes_of(design)
+    original = original_def(design)
     lines = []
     missing = []
     locked = []
@@ -78,7 +78,7 @@ def placement_text(placement: Placement) -> str:
     return _HEADER + "".join(lines)
 
 
-def _why_refused(original: Notes, macro: Macro, at: Position, gap: float) -> str | None:
+def _why_refused(original: OriginalDef, macro: Macro, at: Position, gap: float) -> str | None:
     """Why `place_macro` would stop the script. OpenROAD's core is the box around the rows."""
     if macro.name in original.not_blocks:
         return "not of the block class"
@@ -89,7 +89,7 @@ def _why_refused(original: Notes, macro: Macro, at: Position, gap: float) -> str
     return "outside the rows" if min(room) < -gap else None
 
 
-def _moves_a_locked_macro(original: Notes, name: str, at: Position) -> bool:
+def _moves_a_locked_macro(original: OriginalDef, name: str, at: Position) -> bool:
     """Whether the DEF fixes the macro somewhere else."""
     slot = original.slots.get(name)
     if slot is None or not slot.component.fixed:

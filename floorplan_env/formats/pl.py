@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from floorplan_env.errors import InputError, located, suggestion, warn
+from floorplan_env.errors import InputError, errors_prefixed, suggestion, warn
 from floorplan_env.formats.document import plain
 from floorplan_env.formats.ispd import placements as placement_sets
 from floorplan_env.formats.lines import Counts, read_rows, to_number, unreadable, warn_moved
@@ -65,7 +65,7 @@ def position(node: Macro | Cluster, row: Row) -> Position:
     at = row.at
     if row.outline is None:
         return at
-    with located(row.where):
+    with errors_prefixed(row.where):
         width, height = oriented(*row.outline, at.orientation)
         if isinstance(node, Macro) and node.aspect is not None:
             return Position(at.x, at.y, at.orientation, width, height)

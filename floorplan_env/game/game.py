@@ -12,9 +12,9 @@ from floorplan_env.envs.single import FloorplanEnv
 from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.layout import Array
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 from floorplan_env.loading import is_generated
-from floorplan_env.model.binding import bare
+from floorplan_env.model.binding import without_intent
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Macro, Position
@@ -100,7 +100,7 @@ class Game:
     @property
     def has_generated_design(self) -> bool:
         """Whether the design's name is enough to generate it again."""
-        return self._env.options.generates is not None or is_generated(bare(self.design))
+        return self._env.options.generates is not None or is_generated(without_intent(self.design))
 
     @property
     def options(self) -> dict[str, Any]:
@@ -158,7 +158,7 @@ class Game:
     def _footprint(self, turn: int, index: int | None) -> tuple[int, int, int, int]:
         if index is None and self.done:
             raise EpisodeError("every macro is placed; start a new game")
-        turn = whole("turn", turn, 0, len(self.orientations) - 1)
+        turn = checked_int("turn", turn, 0, len(self.orientations) - 1)
         turned = ORIENTATIONS.index(self.orientations[turn]) & 1
         place = len(self.played) if index is None else index
         footprint: tuple[int, int, int, int] = self._footprints[place, turned].item()

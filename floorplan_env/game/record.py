@@ -8,14 +8,14 @@ import numpy as np
 from pydantic import ConfigDict, NonNegativeInt, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from floorplan_env.envs.options import stated
-from floorplan_env.errors import InputError, check_choice, located, warn
+from floorplan_env.envs.options import without_none
+from floorplan_env.errors import InputError, check_choice, errors_prefixed, warn
 from floorplan_env.files import StrPath, as_path, read_text, write_atomically
 from floorplan_env.formats import native
 from floorplan_env.formats.document import WHOLE_FLOATS, check_header, dump, parse, plain, validate
 from floorplan_env.game.game import Game, Move
 from floorplan_env.loading import is_named, load_design
-from floorplan_env.model.binding import bare
+from floorplan_env.model.binding import without_intent
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import Intent
 
@@ -59,12 +59,12 @@ _GAME = TypeAdapter(_Game)
 def document_of(game: Game, player: str = HUMAN) -> dict[str, Any]:
     """A game, finished or not. It holds its design, unless a name is enough to generate that."""
     design = game.design
-    own = bare(design)
+    own = without_intent(design)
     rows = []
     for macro, (move, agent) in zip(game.queue, game.played, strict=False):
         at = game.position(move)
         row = {"name": macro.name, "x": plain(at.x), "y": plain(at.y)}
-        rows.append(row | stated({"orientation": at.orientation, "agent": agent}))
+        rows.append(row | without_none({"orientation": at.orientation, "agent": agent}))
     return {
         "format": native.GAME_FORMAT,
         "version": native.GAME_VERSION,
@@ -88,10 +88,10 @@ def save_game(game: Game, path: StrPath, player: str = HUMAN) -> None:
 def load_game(path: StrPath, intent: Intent | None = None) -> tuple[Game, str]:
     """The game at its last move, and its player. `intent` is the one that it was played under."""
     fields = _read(path := as_path(path))
-    with located(path):
+    with errors_prefixed(path):
         game = Game.of(_design(fields, intent), **fields["options"])
         for index, row in enumerate(fields["macros"]):
-            with located(f"macros[{index}]"):
+            with errors_prefixed(f"macros[{index}]"):
                 game.step(_move(game, row), row.get("agent"))
     game.hints = fields["hints"]
     if abs(game.parts.score - fields["score"]) > 1e-6:
@@ -107,14 +107,14 @@ def played_on(path: Path) -> tuple[str, str, str | None]:
 
 def _read(path: Path) -> _Game:
     text = read_text(path)
-    with located(path):
+    with errors_prefixed(path):
         return validate(_GAME, parse(text, native.GAME_FORMAT, native.GAME_VERSION))
 
 
 def _design(fields: _Game, intent: Intent | None) -> Design:
     name = fields["design"]
     if "source" in fields:
-        with located("source"):
+        with errors_prefixed("source"):
             raw = check_header(fields["source"], native.DESIGN_FORMAT, native.DESIGN_VERSION)
             design = native.design_of(raw, name)
     elif is_named(name):  # so a game never leads to a path or a download

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_env.model.design import Design, PinTable, derived, pin_table
+from floorplan_env.model.design import Design, PinTable, cached_on, pin_table
 from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import Flags, Floats, blockage_corners, halo_table
 from floorplan_env.model.keep_outs import KeepOut, keep_outs_of
@@ -44,7 +44,7 @@ class DesignArrays(NamedTuple):
 
 
 def arrays_of(design: Design) -> DesignArrays:
-    return derived(design, _arrays)
+    return cached_on(design, _arrays)
 
 
 def _arrays(design: Design) -> DesignArrays:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from floorplan_env.errors import InputError, located, suggestion, warn
-from floorplan_env.model.checks import assign
+from floorplan_env.errors import InputError, errors_prefixed, suggestion, warn
+from floorplan_env.model.checks import set_frozen
 from floorplan_env.model.contradictions import check_consistent
 from floorplan_env.model.delays import DesignTiming
 from floorplan_env.model.design import Binding, Design, as_loaded
@@ -20,18 +20,18 @@ from floorplan_env.model.parts import Blockage, Fence, Macro
 from floorplan_env.model.patterns import Names
 
 
-def bare(design: Design) -> Design:
+def without_intent(design: Design) -> Design:
     """As it was before any intent."""
     if design._binding is None:
         return design
-    return design._bare or replace(design, intent=None, **design._binding.before)
+    return design._without_intent or replace(design, intent=None, **design._binding.before)
 
 
-def bound(design: Design, intent: Intent | None) -> Design:
+def with_intent(design: Design, intent: Intent | None) -> Design:
     """The design under this intent, in place of any that it had. A contradiction is refused."""
     if intent is design.intent:
         return design
-    design = bare(design)
+    design = without_intent(design)
     if intent is None:
         return design
     if not isinstance(intent, Intent):
@@ -39,7 +39,7 @@ def bound(design: Design, intent: Intent | None) -> Design:
             f"intent is a {type(intent).__name__}; give an Intent, such as store.intent(), "
             "or follow a store with PinIntent"
         )
-    with located(f"{design.name}, under the intent {intent.hash[:12]}"):
+    with errors_prefixed(f"{design.name}, under the intent {intent.hash[:12]}"):
         names = Names([macro.name for macro in design.macros])
         macros = _modelled(design, names, intent)
         fences = _fenced(design, names, intent.constraints, macros)
@@ -51,7 +51,7 @@ def bound(design: Design, intent: Intent | None) -> Design:
         constraints = intent.constraints
         if constraints.anchors or constraints.margins or constraints.regions or constraints.domains:
             check_consistent(design, result)
-    assign(result, "_bare", design)
+    set_frozen(result, "_without_intent", design)
     return result
 
 
@@ -61,7 +61,7 @@ def tightened(design: Design, macros: tuple[Macro, ...], blockages: tuple[Blocka
     if binding:
         binding = binding._replace(after=binding.after | {"macros": macros})
     result = replace(design, macros=macros, blockages=blockages, _binding=binding)
-    assign(result, "_loose", as_loaded(design))
+    set_frozen(result, "_loose", as_loaded(design))
     return result
 
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from floorplan_env.errors import InputError
-from floorplan_env.limits import SMALLEST, number
+from floorplan_env.limits import SMALLEST, checked_float
 
 T = TypeVar("T")
-assign = object.__setattr__
+set_frozen = object.__setattr__  # for a frozen dataclass to store a field that it has checked
 
 
 def check_name(name: Any) -> None:
@@ -24,9 +24,9 @@ def check_name(name: Any) -> None:
 def check_numbers(part: object, anywhere: Iterable[str] = (), positive: Iterable[str] = ()) -> None:
     """Check the named fields of a frozen dataclass, and store them as floats."""
     for field in anywhere:
-        assign(part, field, number(field, getattr(part, field)))
+        set_frozen(part, field, checked_float(field, getattr(part, field)))
     for field in positive:
-        assign(part, field, number(field, getattr(part, field), SMALLEST))
+        set_frozen(part, field, checked_float(field, getattr(part, field), SMALLEST))
 
 
 def tuple_of(kind: type[T], what: str, items: Iterable[T]) -> tuple[T, ...]:
@@ -39,16 +39,21 @@ def tuple_of(kind: type[T], what: str, items: Iterable[T]) -> tuple[T, ...]:
     return result
 
 
+def check_type(kind: type, what: str, value: object) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{what} holds {value!r}; give {kind.__name__} objects")
+
+
 def check_tuples(part: object, **kinds: type) -> None:
     """Check that each named field lists that kind of thing, and store it as a tuple."""
     for field, kind in kinds.items():
-        assign(part, field, tuple_of(kind, field, getattr(part, field)))
+        set_frozen(part, field, tuple_of(kind, field, getattr(part, field)))
 
 
 def check_optional(part: object, least: float, *fields: str) -> None:
     for field in fields:
         if getattr(part, field) is not None:
-            assign(part, field, number(field, getattr(part, field), least))
+            set_frozen(part, field, checked_float(field, getattr(part, field), least))
 
 
 def check_distinct(what: str, names: list[str]) -> None:

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from floorplan_env.errors import InputError, suggestion
-from floorplan_env.limits import LARGEST, SMALLEST, number, whole
+from floorplan_env.limits import LARGEST, SMALLEST, checked_float, checked_int
 from floorplan_env.model.checks import (
-    assign,
     check_distinct,
     check_name,
     check_numbers,
     check_optional,
     check_tuples,
-    tuple_of,
+    check_type,
+    set_frozen,
 )
 from floorplan_env.model.liberty import ZERO, Library, Range
 from floorplan_env.model.unchecked import Unchecked
@@ -203,7 +203,7 @@ class Crossing:
     cycles: int = 0
 
     def __post_init__(self) -> None:
-        assign(self, "cycles", whole("cycles", self.cycles, 0, 1_000_000))
+        set_frozen(self, "cycles", checked_int("cycles", self.cycles, 0, 1_000_000))
 
 
 @dataclass(frozen=True, slots=True)
@@ -241,7 +241,7 @@ class Mode:
         check_optional(self, SMALLEST, "max_transition_ns")
         names = [clock.name for clock in self.clocks]
         check_distinct("clocks", names)
-        whole("the number of clocks", len(names), 0, MAX_CLOCKS)
+        checked_int("the number of clocks", len(names), 0, MAX_CLOCKS)
         used = [delay.clock for delay in self.input_delays + self.output_delays]
         used += [name for one in self.crossings for name in (one.launch, one.capture)]
         for name in used:
@@ -289,8 +289,8 @@ class Corner:
 
     def __post_init__(self) -> None:
         check_name(self.name)
-        tuple_of(Mode, "mode", [self.mode])
+        check_type(Mode, "mode", self.mode)
         check_numbers(self, positive=("scale", "wire_scale"))
         check_optional(self, SMALLEST, "setup_scale")
         check_tuples(self, libraries=Library)
-        assign(self, "priority", number("priority", self.priority, 0.0))
+        set_frozen(self, "priority", checked_float("priority", self.priority, 0.0))

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from floorplan_env.errors import InputError
-from floorplan_env.limits import SMALLEST, number
-from floorplan_env.model.checks import assign, check_name, check_optional
+from floorplan_env.limits import SMALLEST, checked_float
+from floorplan_env.model.checks import check_name, check_optional, set_frozen
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,8 +17,8 @@ class MacroTiming:
     clock: str | None = None
 
     def __post_init__(self) -> None:
-        assign(self, "delay_ns", number("delay_ns", self.delay_ns, 0.0))
-        assign(self, "setup_ns", number("setup_ns", self.setup_ns))
+        set_frozen(self, "delay_ns", checked_float("delay_ns", self.delay_ns, 0.0))
+        set_frozen(self, "setup_ns", checked_float("setup_ns", self.setup_ns))
         if not isinstance(self.registered, bool):
             raise InputError(f"registered is {self.registered!r:.60}; give true or false")
         if self.clock is not None:

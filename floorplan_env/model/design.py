@@ -10,8 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from floorplan_env.errors import InputError, check_choice, suggestion, warn
-from floorplan_env.limits import SMALLEST, check_size, number
-from floorplan_env.model.checks import T, assign, check_distinct, check_name, content_hash, tuple_of
+from floorplan_env.limits import SMALLEST, check_size, checked_float
+from floorplan_env.model.checks import (
+    T,
+    check_distinct,
+    check_name,
+    check_type,
+    content_hash,
+    set_frozen,
+    tuple_of,
+)
 from floorplan_env.model.delays import DesignTiming, WireRC
 from floorplan_env.model.intent import Intent
 from floorplan_env.model.liberty import Library
@@ -74,33 +82,33 @@ class Design:
     generated: bool = field(default=False, compare=False)
     _source: Source | None = field(default=None, compare=False)
     _binding: Binding | None = field(default=None, compare=False)
-    _bare: "Design | None" = field(init=False, compare=False, default=None)
+    _without_intent: "Design | None" = field(init=False, compare=False, default=None)
     _loose: "Design | None" = field(init=False, compare=False, default=None)
     _nodes: dict[str, int] = field(init=False, compare=False)
     _derived: dict[Any, Any] = field(init=False, compare=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         check_name(self.name)
-        tuple_of(Die, "die", [self.die])
+        check_type(Die, "die", self.die)
         for what, kind in _PARTS.items():
-            assign(self, what, tuple_of(kind, what, getattr(self, what)))
+            set_frozen(self, what, tuple_of(kind, what, getattr(self, what)))
         if self.pitch is not None:
-            assign(self, "pitch", number("pitch", self.pitch, SMALLEST))
+            set_frozen(self, "pitch", checked_float("pitch", self.pitch, SMALLEST))
         if not self.macros:
             raise InputError("the design has no macros; add at least one")
         check_size(len(self.macros), self.pin_count)
-        assign(self, "_nodes", self._number_nodes())
+        set_frozen(self, "_nodes", self._number_nodes())
         self._check_pins()
         self._check_fences()
         if self.timing == DesignTiming():
-            assign(self, "timing", None)
+            set_frozen(self, "timing", None)
         for what, kind in (("routing", Routing), ("timing", DesignTiming), ("intent", Intent)):
             if getattr(self, what) is not None:
-                tuple_of(kind, what, [getattr(self, what)])
+                check_type(kind, what, getattr(self, what))
         self._check_binding()
         if not isinstance(self.origin, tuple | list) or len(self.origin) != 2:
             raise InputError(f"origin is {self.origin!r:.60}; give two numbers, (x, y)")
-        assign(self, "origin", tuple(number("origin", value) for value in self.origin))
+        set_frozen(self, "origin", tuple(checked_float("origin", value) for value in self.origin))
         if self.view is not None:
             check_choice("view", self.view, VIEWS)
 
@@ -135,7 +143,7 @@ class Design:
     def _check_binding(self) -> None:
         """No design may carry an intent's hash without keeping to it."""
         if self.intent is None:
-            assign(self, "_binding", None)
+            set_frozen(self, "_binding", None)
         elif self._binding is None or self._binding.intent is not self.intent:
             raise InputError("the intent has not been applied; use load_design(design, intent=...)")
         elif any(getattr(self, key) != value for key, value in self._binding.after.items()):
@@ -221,7 +229,7 @@ def pin_table(design: Design) -> PinTable:
     return design._pins
 
 
-def derived(design: Design, make: Callable[[Design], T]) -> T:
+def cached_on(design: Design, make: Callable[[Design], T]) -> T:
     """`make(design)`, which is called once and then lives as long as the design."""
     if make not in design._derived:
         design._derived[make] = make(design)
@@ -243,7 +251,7 @@ def square_side(macros: tuple[Macro, ...], dead_space: float) -> float:
 
     It is rounded down if every macro's stated size is a whole number.
     """
-    dead_space = number("dead space", dead_space, 0.0)
+    dead_space = checked_float("dead space", dead_space, 0.0)
     side = math.sqrt(math.fsum(macro.area for macro in macros) * (1 + dead_space))
     sizes = [(m.width, m.height) if m.soft_area is None else (m.soft_area,) for m in macros]
     if all(value.is_integer() for size in sizes for value in size):
@@ -261,7 +269,7 @@ def with_halo(design: Design, halo: float | Sequence[float]) -> Design:
     widths = halo if isinstance(halo, tuple | list) else (halo, halo)
     if len(widths) != 2:
         raise InputError(f"halo is {halo!r:.60}; give one width, or two for x and y")
-    x, y = (number("halo", width, 0.0) for width in widths)
+    x, y = (checked_float("halo", width, 0.0) for width in widths)
     sides = x, y, x, y
     if any(sides) and (soft := sum(macro.aspect is not None for macro in design.macros)):
         warn(f"{design.name}: {soft:,} soft blocks get no halo; add the margin to their areas")

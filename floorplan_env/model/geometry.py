@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from floorplan_env.model.design import Design, derived, pin_table
+from floorplan_env.model.design import Design, cached_on, pin_table
 from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS
 from floorplan_env.model.placement import Placement
 
@@ -89,7 +89,7 @@ def halo_margins(design: Design, orientation: Ints) -> tuple[Floats, Floats]:
 
 def halo_table(design: Design) -> Floats:
     """(macros, 4): the left, bottom, right and top widths in orientation N."""
-    return derived(design, _halo_table)
+    return cached_on(design, _halo_table)
 
 
 def _halo_table(design: Design) -> Floats:

@@ -9,14 +9,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from floorplan_env.errors import InputError, check_choice
-from floorplan_env.limits import SMALLEST, whole
+from floorplan_env.limits import SMALLEST, checked_int
 from floorplan_env.model.checks import (
-    assign,
     check_distinct,
     check_name,
     check_optional,
     check_tuples,
+    check_type,
     content_hash,
+    set_frozen,
     tuple_of,
 )
 from floorplan_env.model.clocks import Corner
@@ -35,7 +36,7 @@ class Region:
     macros: tuple[str, ...]
 
     def __post_init__(self) -> None:
-        tuple_of(Fence, "fence", [self.fence])
+        check_type(Fence, "fence", self.fence)
         check_tuples(self, macros=str)
 
 
@@ -54,7 +55,7 @@ class Domain:
         check_name(self.name)
         check_tuples(self, elements=str)
         area = Fence(self.name, self.rectangles).rectangles if self.rectangles else ()
-        assign(self, "rectangles", area)
+        set_frozen(self, "rectangles", area)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +67,7 @@ class Margin:
 
     def __post_init__(self) -> None:
         check_tuples(self, macros=str)
-        assign(self, "halo", checked_halo(self.halo))
+        set_frozen(self, "halo", checked_halo(self.halo))
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +79,7 @@ class Anchor:
 
     def __post_init__(self) -> None:
         check_name(self.macro)
-        tuple_of(Position, "position", [self.position])
+        check_type(Position, "position", self.position)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +97,7 @@ class MacroModel:
     def __post_init__(self) -> None:
         check_tuples(self, macros=str)
         if self.timing is not None:
-            tuple_of(MacroTiming, "timing", [self.timing])
+            check_type(MacroTiming, "timing", self.timing)
         check_optional(self, 0.0, "power_mw")
         check_tuples(self, unstated=str)
 
@@ -124,7 +125,7 @@ class Constraints:
     def __post_init__(self) -> None:
         check_tuples(self, corners=Corner, regions=Region, domains=Domain)
         check_tuples(self, margins=Margin, anchors=Anchor)
-        whole("the number of corners", len(self.corners), 0, MAX_CORNERS)
+        checked_int("the number of corners", len(self.corners), 0, MAX_CORNERS)
         check_distinct("corners", [corner.name for corner in self.corners])
         areas = [region.fence.name for region in self.regions] + [d.name for d in self.domains]
         check_distinct("fences or domains", areas)
@@ -164,11 +165,11 @@ class Intent:
     _version: str | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
-        tuple_of(Constraints, "constraints", [self.constraints])
-        tuple_of(Goals, "goals", [self.goals])
-        tuple_of(DesignTiming, "timing", [self.timing])
+        check_type(Constraints, "constraints", self.constraints)
+        check_type(Goals, "goals", self.goals)
+        check_type(DesignTiming, "timing", self.timing)
         check_tuples(self, models=MacroModel, unchecked=Unchecked, waivers=str)
-        assign(self, "complete", bool(self.complete))
+        set_frozen(self, "complete", bool(self.complete))
 
     def __repr__(self) -> str:
         return f"<Intent {self.hash[:12]}{'' if self.complete else ', incomplete'}>"
@@ -188,12 +189,12 @@ class Intent:
         for name in names:
             check_choice("a corner", name, [corner.name for corner in self.constraints.corners])
         same = sealed(self, self._version)
-        assign(same, "focus", names)
+        set_frozen(same, "focus", names)
         return same
 
 
 def sealed(intent: Intent, version: str | None) -> Intent:
     """For the store, which alone gives an intent the hash of a version."""
     copy = replace(intent)
-    assign(copy, "_version", version)
+    set_frozen(copy, "_version", version)
     return copy

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from floorplan_env.errors import InputError, check_choice
-from floorplan_env.limits import MAX_FENCE_RECTANGLES, SMALLEST, number
-from floorplan_env.model.checks import assign, check_name, check_numbers, tuple_of
+from floorplan_env.limits import MAX_FENCE_RECTANGLES, SMALLEST, checked_float
+from floorplan_env.model.checks import check_name, check_numbers, check_type, set_frozen, tuple_of
 from floorplan_env.model.delays import MacroTiming
 from floorplan_env.model.orientation import ORIENTATIONS
 
@@ -53,7 +53,7 @@ def _aspect(aspect: Any) -> tuple[float, float]:
     bounds = tuple(aspect) if isinstance(aspect, Iterable) else ()
     if len(bounds) != 2:
         raise InputError(f"aspect is {aspect!r}; give two numbers, [low, high]")
-    low, high = sorted(number("aspect", bound, SMALLEST) for bound in bounds)
+    low, high = sorted(checked_float("aspect", bound, SMALLEST) for bound in bounds)
     return low, high
 
 
@@ -61,7 +61,7 @@ def checked_halo(halo: Any) -> Halo:
     sides = tuple(halo) if isinstance(halo, Iterable) else (halo,) * 4
     if len(sides) != 4:
         raise InputError(f"halo is {halo!r:.60}; give one width, or [left, bottom, right, top]")
-    left, bottom, right, top = (number("halo", side, 0.0) for side in sides)
+    left, bottom, right, top = (checked_float("halo", side, 0.0) for side in sides)
     return left, bottom, right, top
 
 
@@ -97,25 +97,25 @@ class Macro:
             check_choice("an orientation", orientation, ORIENTATIONS)
         if not allowed:
             raise InputError("orientations is empty; list at least one, or leave it out for all")
-        assign(self, "orientations", tuple(o for o in ORIENTATIONS if o in allowed))
+        set_frozen(self, "orientations", tuple(o for o in ORIENTATIONS if o in allowed))
         if (self.soft_area is None) != (self.aspect is None):
             raise InputError("a soft block needs both an area and an aspect; use Macro.soft")
         if self.aspect is not None:
             check_numbers(self, positive=("soft_area",))
-            assign(self, "aspect", _aspect(self.aspect))
+            set_frozen(self, "aspect", _aspect(self.aspect))
         if not isinstance(self.fixed, Position | None):
             raise InputError(f"fixed is {self.fixed!r:.60}; give a Position, or None")
         if self.fixed is not None and self.fixed.width is not None:
             raise InputError("a fixed position has no shape; give the macro that width and height")
         if self.halo is not NO_HALO:
-            assign(self, "halo", checked_halo(self.halo))
+            set_frozen(self, "halo", checked_halo(self.halo))
         if self.aspect is not None and any(self.halo):
             raise InputError("a soft block has no halo; add the margin to its area")
         if self.fence is not None:
             check_name(self.fence)
         if self.timing is not None:
-            tuple_of(MacroTiming, "timing", [self.timing])
-        assign(self, "power_mw", number("power_mw", self.power_mw, 0.0))
+            check_type(MacroTiming, "timing", self.timing)
+        set_frozen(self, "power_mw", checked_float("power_mw", self.power_mw, 0.0))
 
     @classmethod
     def soft(
@@ -130,7 +130,7 @@ class Macro:
 
         Its `width` and `height` are those of the allowed shape nearest a square.
         """
-        area = number("area", area, SMALLEST)
+        area = checked_float("area", area, SMALLEST)
         low, high = _aspect(aspect)
         ratio = min(max(1.0, low), high)
         width, height = math.sqrt(area * ratio), math.sqrt(area / ratio)
@@ -196,8 +196,8 @@ class Fence:
                 f"rectangles is {self.rectangles!r:.60}; "
                 f"give a list of 1 to {MAX_FENCE_RECTANGLES}, each (x, y, width, height)"
             )
-        assign(self, "rectangles", tuple((b.x, b.y, b.width, b.height) for b in boxes))
-        assign(self, "exclusive", bool(self.exclusive))
+        set_frozen(self, "rectangles", tuple((b.x, b.y, b.width, b.height) for b in boxes))
+        set_frozen(self, "exclusive", bool(self.exclusive))
 
 
 @dataclass(frozen=True, slots=True)
@@ -232,7 +232,7 @@ class Pin:
     def __post_init__(self) -> None:
         check_name(self.node)
         check_numbers(self, ("dx", "dy"))
-        assign(self, "relative", bool(self.relative))
+        set_frozen(self, "relative", bool(self.relative))
         if self.role is not None:
             check_choice("role", self.role, ROLES)
 
@@ -246,10 +246,10 @@ class Net:
     name: str | None = None
 
     def __post_init__(self) -> None:
-        assign(self, "pins", tuple_of(Pin, "pins", self.pins))
-        assign(self, "weight", number("weight", self.weight, 0.0))
+        set_frozen(self, "pins", tuple_of(Pin, "pins", self.pins))
+        set_frozen(self, "weight", checked_float("weight", self.weight, 0.0))
         if self.weight:
-            number("weight", self.weight, SMALLEST)
+            checked_float("weight", self.weight, SMALLEST)
         if self.name is not None:
             check_name(self.name)
         if not self.pins:

@@ -36,17 +36,3 @@ class Names:
                 keys = filter(compile(translate(plain.replace("[", "[[]"))).match, self._found)
             chosen += [index for key in keys for index in self._found.get(key, ())]
         return chosen
-
-
-class Spellings:
-    """A design's names, for files that escape them otherwise: `u[0]` stands for `u\\[0\\]`."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self._alike: dict[str, list[str]] = {}
-        for name in names:
-            self._alike.setdefault(name.replace("\\", ""), []).append(name)
-
-    def own(self, name: str) -> str:
-        """The only name that differs from this one in backslashes alone, or else this one."""
-        alike = self._alike.get(name.replace("\\", ""), [])
-        return alike[0] if len(alike) == 1 else name

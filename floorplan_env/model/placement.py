@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import Any
 
 from floorplan_env.errors import InputError, suggestion
-from floorplan_env.model.checks import assign, tuple_of
+from floorplan_env.model.checks import check_type, set_frozen, tuple_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.parts import Cluster, Macro, Position
 
@@ -24,9 +24,9 @@ class Placement:
     clusters: Mapping[str, Position] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        tuple_of(Design, "design", [self.design])
-        assign(self, "macros", _checked("macro", self.macros, self.design.macros))
-        assign(self, "clusters", _checked("cluster", self.clusters, self.design.clusters))
+        check_type(Design, "design", self.design)
+        set_frozen(self, "macros", _checked("macro", self.macros, self.design.macros))
+        set_frozen(self, "clusters", _checked("cluster", self.clusters, self.design.clusters))
 
     def __repr__(self) -> str:
         return f"<Placement of {len(self.macros)} macros of {self.design.name!r}>"

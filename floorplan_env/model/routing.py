@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from floorplan_env.limits import MAX_GRID, number, whole
-from floorplan_env.model.checks import assign, check_numbers
+from floorplan_env.limits import MAX_GRID, checked_float, checked_int
+from floorplan_env.model.checks import check_numbers, set_frozen
 from floorplan_env.model.parts import Die
 
 BINS = 32  # along the die's longer side
@@ -28,10 +28,10 @@ class Routing:
 
     def __post_init__(self) -> None:
         for name, least in (("columns", 1), ("rows", 1), ("smoothing", 0)):
-            assign(self, name, whole(name, getattr(self, name), least, MAX_GRID))
+            set_frozen(self, name, checked_int(name, getattr(self, name), least, MAX_GRID))
         check_numbers(self, positive=("horizontal", "vertical"))
         for name in ("macro_horizontal", "macro_vertical"):
-            assign(self, name, number(name, getattr(self, name), 0.0))
+            set_frozen(self, name, checked_float(name, getattr(self, name), 0.0))
 
 
 def default_bins(die: Die) -> tuple[int, int]:

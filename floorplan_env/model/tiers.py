@@ -12,7 +12,7 @@ from functools import cache, cached_property
 from string import ascii_uppercase
 
 from floorplan_env.errors import InputError
-from floorplan_env.limits import MAX_GRID, MAX_MACROS, MAX_SEED, whole
+from floorplan_env.limits import MAX_GRID, MAX_MACROS, MAX_SEED, checked_int
 from floorplan_env.model.design import Design
 from floorplan_env.model.parts import Die, Macro, Net, Pin
 
@@ -46,7 +46,7 @@ class BaseTier:
     def __post_init__(self) -> None:
         if not re.fullmatch("[a-z][a-z0-9]*", self.name):
             raise InputError(f"a tier's name is {self.name!r}; give one lower-case word")
-        whole(f"the side of the {self.name} tier", self.side, 1, MAX_GRID)
+        checked_int(f"the side of the {self.name} tier", self.side, 1, MAX_GRID)
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from floorplan_env.loading import is_named
 from floorplan_env.model.geometry import Floats
 from floorplan_env.model.tiers import TIERS, Tier, natural
 from floorplan_env.play import aim
+from floorplan_env.play.game_files import Opened, Request, SavedGames
 from floorplan_env.play.jobs import Job, stop_if_cancelled
-from floorplan_env.play.shelf import Opened, Request, SavedGames
 
 LONG_GAME = 5  # with so many moves of the player's own, leaving asks first
 BEST_KNOWN = "best known"

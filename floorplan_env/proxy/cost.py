@@ -7,8 +7,8 @@ import numpy as np
 
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.capacity import routing_of
-from floorplan_env.model.checks import tuple_of
-from floorplan_env.model.design import Design, derived, pin_table
+from floorplan_env.model.checks import check_type
+from floorplan_env.model.design import Design, cached_on, pin_table
 from floorplan_env.model.geometry import Floats, Geometry, geometry, pin_offsets
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.routing import Routing
@@ -39,12 +39,12 @@ class ProxyCost:
 
 def proxy_cost(placement: Placement) -> ProxyCost:
     """Measure a placement, legal or not. What it leaves out adds nothing."""
-    tuple_of(Placement, "placement", [placement])
+    check_type(Placement, "placement", placement)
     return meter_of(placement.design)(geometry(placement))
 
 
 def meter_of(design: Design) -> "Meter":
-    return derived(design, Meter)
+    return cached_on(design, Meter)
 
 
 class Meter:

@@ -12,7 +12,7 @@ from openenv.core.env_server.types import EnvironmentMetadata
 from floorplan_env.envs.single import FloorplanEnv
 from floorplan_env.errors import EpisodeError
 from floorplan_env.game.game import OBS_KEYS, Game
-from floorplan_env.game.telling import RULES, Teller
+from floorplan_env.game.observations import RULES, Observer
 from floorplan_env.server.messages import (
     FloorplanAction,
     FloorplanObservation,
@@ -39,7 +39,7 @@ class FloorplanEnvironment(Environment[FloorplanAction, FloorplanObservation, Fl
         super().__init__()
         self._asked = Reset()
         self._episode_id: str | None = None
-        self._teller: Teller | None = None
+        self._observer: Observer | None = None
         self._envs: dict[tuple[str, bool], FloorplanEnv] = {}
 
     def reset(self, /, *_: Any, **arguments: Any) -> FloorplanObservation:
@@ -47,30 +47,30 @@ class FloorplanEnvironment(Environment[FloorplanAction, FloorplanObservation, Fl
         task, reference = kind = asked.task, asked.seed is None
         if kind not in self._envs:
             self._envs[kind] = FloorplanEnv(tier=task, reference=reference, obs_keys=OBS_KEYS)
-        self._teller = Teller(Game(self._envs[kind], asked.seed))
+        self._observer = Observer(Game(self._envs[kind], asked.seed))
         self._asked = asked
         self._episode_id = asked.episode_id or str(uuid4())
-        return _observation(self._teller, 0.0)
+        return _observation(self._observer, 0.0)
 
     def step(self, action: FloorplanAction, *_: Any, **__: Any) -> FloorplanObservation:
-        if self._teller is None:
+        if self._observer is None:
             raise EpisodeError(
                 "this connection has no episode; send a reset first. "
                 "An episode does not outlast a connection that was lost or left idle"
             )
-        game = self._teller.game
+        game = self._observer.game
         if game.done:
             raise EpisodeError("the episode has ended; send a reset before the next step")
-        return _observation(self._teller, game.step(action.move))
+        return _observation(self._observer, game.step(action.move))
 
     def reply_to(self, action: FloorplanAction) -> str | None:
         """OpenEnv's reply to a step, without its models. None for a step that it must refuse."""
-        if self._teller is None or self._teller.game.done:
+        if self._observer is None or self._observer.game.done:
             return None
-        reward = self._teller.game.step(action.move)
-        told = self._teller.observation()
+        reward = self._observer.game.step(action.move)
+        told = self._observer.observation()
         metadata = {key: value for key, value in told["metadata"].items() if key != "occupancy"}
-        done = self._teller.game.done
+        done = self._observer.game.done
         data = {"observation": told, "reward": reward, "done": done, "metadata": metadata}
         return orjson.dumps({"type": "observation", "data": data}).decode()
 
@@ -84,10 +84,10 @@ class FloorplanEnvironment(Environment[FloorplanAction, FloorplanObservation, Fl
 
     @property
     def state(self) -> FloorplanState:
-        if self._teller is None:
+        if self._observer is None:
             return FloorplanState()
-        parts = self._teller.game.parts
-        count = len(self._teller.game.played)
+        parts = self._observer.game.parts
+        count = len(self._observer.game.played)
         return FloorplanState(
             episode_id=self._episode_id,
             step_count=count,
@@ -102,7 +102,7 @@ class FloorplanEnvironment(Environment[FloorplanAction, FloorplanObservation, Fl
         return EnvironmentMetadata(name=NAME, description=RULES, version=version("floorplan-env"))
 
 
-def _observation(teller: Teller, reward: float) -> FloorplanObservation:
-    told = teller.observation()
+def _observation(observer: Observer, reward: float) -> FloorplanObservation:
+    told = observer.observation()
     grid = told["metadata"].pop("occupancy")
-    return FloorplanObservation(**told, occupancy=grid, reward=reward, done=teller.game.done)
+    return FloorplanObservation(**told, occupancy=grid, reward=reward, done=observer.game.done)

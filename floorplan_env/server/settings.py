@@ -7,7 +7,7 @@ import socket
 from dataclasses import dataclass
 
 from floorplan_env.errors import InputError
-from floorplan_env.limits import number, whole
+from floorplan_env.limits import checked_float, checked_int
 
 MAX_MESSAGE_BYTES = 64 * 2**10
 
@@ -21,9 +21,9 @@ class Settings:
     allowed_hosts: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        whole("--port", self.port, 0, 65_535)
-        whole("--clients", self.clients, 1, 10_000)
-        number("--idle-seconds", self.idle_seconds, 0.001)
+        checked_int("--port", self.port, 0, 65_535)
+        checked_int("--clients", self.clients, 1, 10_000)
+        checked_float("--idle-seconds", self.idle_seconds, 0.001)
         for name in self.allowed_hosts:
             if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
                 raise InputError(

@@ -5,9 +5,8 @@ import math
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.kernels.layout import Array, Record
 from floorplan_env.kernels.simd import short_loops
-from floorplan_env.timing.limits import GRACE, THRESHOLDS, Excesses
+from floorplan_env.timing.limits import GRACE, Excesses
 
-LIMITS = THRESHOLDS
 WIRE_WEIGHT = 0.1  # of hpwl / scale, in the timing objective
 # The penalty for missing a limit rises from the least to the most, and is halfway at a shortfall.
 LEAST_PENALTY = 0.1

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from floorplan_env.model.binding import bare
+from floorplan_env.model.binding import without_intent
 from floorplan_env.model.clocks import Corner, Mode
 from floorplan_env.model.delays import DesignTiming, WireRC
 from floorplan_env.model.design import Design
@@ -89,7 +89,7 @@ def is_combinational(macro: Macro) -> bool:
 
 def stated_times(design: Design) -> list[dict[str, float]]:
     """For each macro, those of `delay_ns` and `setup_ns` that its design or its intent states."""
-    keys = [set(_TIMES) if macro.timing else set() for macro in bare(design).macros]
+    keys = [set(_TIMES) if macro.timing else set() for macro in without_intent(design).macros]
     models = design.intent.models if design.intent else ()
     names = Names([macro.name for macro in design.macros] if models else [])
     for model in models:

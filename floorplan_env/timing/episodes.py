@@ -33,7 +33,7 @@ from floorplan_env.timing.report import PICO
 RESULT = record(f8="wns_ps tns_ps power_mw timing shortfall penalty paid", bool="met")
 
 
-class Watch(NamedTuple):
+class EpisodeTiming(NamedTuple):
     """The arrays that timing a batch needs. Threads share only the limits and `results`."""
 
     graph: Graph  # of all corners, for the last step
@@ -54,7 +54,9 @@ class Watch(NamedTuple):
 
 
 @kernel
-def settle(rules: Rules, state: State, watch: Watch, out: Output, work: Work) -> None:
+def adjust_rewards(
+    rules: Rules, state: State, timing: EpisodeTiming, out: Output, work: Work
+) -> None:
     """Correct the rewards that `advance` has just given for wirelength.
 
     An episode's return becomes minus its timing cost, if that is the objective, and less a penalty
@@ -63,25 +65,25 @@ def settle(rules: Rules, state: State, watch: Watch, out: Output, work: Work) ->
     short_loops()
     for e in range(work.start, work.stop):
         episode = state.episodes[e]
-        result = watch.results[e]
+        result = timing.results[e]
         if work.commands[e] == OBSERVE:
             continue
         if work.commands[e] < OBSERVE or episode.cursor == rules.fixed:
             result.paid = 0.0
-        if episode.cursor == rules.fixed or not (episode.done or watch.rewards):
+        if episode.cursor == rules.fixed or not (episode.done or timing.rewards):
             continue
-        graph = watch.graph if episode.done else watch.focus
-        times = watch.times if episode.done else watch.focus_times
-        _load_episode(rules, state, watch, graph.arcs, e)
-        measure(graph.arcs, watch.nodes, times.lengths)
+        graph = timing.graph if episode.done else timing.focus
+        times = timing.times if episode.done else timing.focus_times
+        _load_episode(rules, state, timing, graph.arcs, e)
+        measure(graph.arcs, timing.nodes, times.lengths)
         propagate(graph, times)
 
         wires = episode.hpwl * rules.inverse_scale
-        result.timing = timing_cost(times.totals, watch.limits[0].period) + WIRE_WEIGHT * wires
+        result.timing = timing_cost(times.totals, timing.limits[0].period) + WIRE_WEIGHT * wires
         wire_cost_paid = wires - rules.start_hpwl * rules.inverse_scale
-        due = wire_cost_paid - result.timing if watch.rewards else 0.0
+        due = wire_cost_paid - result.timing if timing.rewards else 0.0
         if episode.done:
-            _check_limits(watch, episode, result)
+            _check_limits(timing, episode, result)
             due -= result.penalty
         episode.gain += due - result.paid
         if episode.done or not rules.pays_at_end:
@@ -92,14 +94,14 @@ def settle(rules: Rules, state: State, watch: Watch, out: Output, work: Work) ->
 
 
 @kernel
-def _load_episode(rules: Rules, state: State, watch: Watch, arcs: Array, e: int) -> None:
+def _load_episode(rules: Rules, state: State, timing: EpisodeTiming, arcs: Array, e: int) -> None:
     """Copy episode `e`'s positions into the nodes, and a generated design's nets into `arcs`."""
     short_loops()
     d = design_row(rules, e)
     slots = state.designs.slots[d]
     links = state.designs.links[d]
     for s in range(rules.fixed, len(slots)):
-        node = watch.nodes[slots[s].macro]
+        node = timing.nodes[slots[s].macro]
         move = state.moves[e, s]
         placed = s < state.episodes[e].cursor
         node.x = (move.left + move.right) / 2 if placed else math.nan
@@ -110,12 +112,12 @@ def _load_episode(rules: Rules, state: State, watch: Watch, arcs: Array, e: int)
     # A generated design has only registered macros, each with one pin on a net.
     for i in range(len(links)):
         if links[i].leads:
-            watch.drivers[links[i].net] = i
+            timing.drivers[links[i].net] = i
     count = 0
     for i in range(len(links)):
         if not links[i].leads:
             arc = arcs[count]
-            driver = links[watch.drivers[links[i].net]]
+            driver = links[timing.drivers[links[i].net]]
             sink = links[i]
             arc.source = driver.macro
             arc.source_dx = driver.left
@@ -129,11 +131,11 @@ def _load_episode(rules: Rules, state: State, watch: Watch, arcs: Array, e: int)
 
 
 @kernel
-def _check_limits(watch: Watch, episode: Record, result: Record) -> None:
+def _check_limits(timing: EpisodeTiming, episode: Record, result: Record) -> None:
     """Record a finished episode's figures. Only a limit that is surely missed is penalised."""
     short_loops()
-    limits = watch.limits[0]
-    times = watch.times
+    limits = timing.limits[0]
+    times = timing.times
     worst = worst_slack(times.totals)
     total = 0.0
     longest = 0.0
@@ -145,11 +147,11 @@ def _check_limits(watch: Watch, episode: Record, result: Record) -> None:
     result.tns_ps = PICO * total
     result.power_mw = limits.own_power + limits.power_per_length * episode.hpwl
     result.shortfall = shortfall_of(limits, worst, longest, episode.area, episode.hpwl)
-    result.met = episode.legal and result.shortfall == 0 and watch.checked
+    result.met = episode.legal and result.shortfall == 0 and timing.checked
     proven = 0.0
     if result.shortfall > 0:
-        if watch.has_optimistic:
-            propagate(watch.optimistic, watch.optimistic_times)
-        best = worst_slack(watch.optimistic_times.totals)
-        proven = shortfall_of(watch.provable_limits[0], best, longest, episode.area, episode.hpwl)
-    result.penalty = penalty_of(proven, episode.legal) if watch.penalises else 0.0
+        if timing.has_optimistic:
+            propagate(timing.optimistic, timing.optimistic_times)
+        best = worst_slack(timing.optimistic_times.totals)
+        proven = shortfall_of(timing.provable_limits[0], best, longest, episode.area, episode.hpwl)
+    result.penalty = penalty_of(proven, episode.legal) if timing.penalises else 0.0

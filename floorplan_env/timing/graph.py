@@ -20,7 +20,7 @@ ARC = record(
     bool="source_relative sink_relative is_endpoint internal",
 )
 # A launch group: the delay of a unit of wire, and the number of its corner.
-LANE = record(f8="wire_delay", u4="corner")
+LAUNCH_GROUP = record(f8="wire_delay", u4="corner")
 # An arc's delay: a constant, and terms in its length, its square and its driver's whole length.
 DELAY = record(f8="fixed per_length per_square per_net_length")
 # One vertex in one group: when it launches, the delay through it, and its inputs' required time.
@@ -33,7 +33,7 @@ class Graph(NamedTuple):
     """All that does not depend on the placement."""
 
     arcs: Array  # in topological order
-    lanes: Array  # the launch groups
+    groups: Array  # the launch groups
     stages: Array  # by group, then vertex
     delays: Array  # by corner, then arc; empty if each group's `wire_delay` says it all
 

@@ -6,9 +6,7 @@ from floorplan_env.kernels.jit import kernel
 from floorplan_env.kernels.layout import Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS
-from floorplan_env.timing.graph import ARC, DELAY, LANE, STAGE, Graph, Times
-
-__all__ = ["ARC", "DELAY", "LANE", "STAGE", "Graph"]
+from floorplan_env.timing.graph import Graph, Times
 
 
 @kernel
@@ -77,7 +75,7 @@ def propagate(graph: Graph, times: Times) -> None:
     """Fill in the delays, arrival times, slacks and totals, given `times.lengths`."""
     short_loops()
     arcs = graph.arcs
-    groups = graph.lanes
+    groups = graph.groups
     stages = graph.stages
     detailed = len(graph.delays) > 0
     if detailed:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from floorplan_env.kernels.layout import Array, record
-from floorplan_env.model.design import Design, derived
+from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.intent import Goals
 from floorplan_env.timing.corner import GUESSED_CLOCKS
 from floorplan_env.timing.defaults import MEGAHERTZ, has_cell_paths, is_clocked
@@ -86,7 +86,7 @@ def limits_of(design: Design) -> Array:
     length = math.inf
     if timer.max_transition and timer.transition_per_length:
         length = timer.max_transition / timer.transition_per_length
-    own_power, power_per_length = derived(design, power_terms)
+    own_power, power_per_length = cached_on(design, power_terms)
     return Thresholds(
         period=timer.period,
         slack=0.0 if is_clocked(design) else -math.inf,
@@ -101,7 +101,7 @@ def limits_of(design: Design) -> Array:
 
 def provable_limits_of(design: Design) -> Array:
     """`limits_of`, without those that even the optimistic timer cannot show to be missed."""
-    limits = derived(design, limits_of).copy()
+    limits = cached_on(design, limits_of).copy()
     guesses = {item.key for item in open_items(design, "timing") if item.kind == "guessed"}
     if guesses - {GUESSED_CLOCKS}:
         limits["slack"] = -math.inf
@@ -122,7 +122,7 @@ def is_limited(design: Design) -> bool:
     """Whether an intent sets any limit. A design's own clock binds only under an intent."""
     if design.intent is None:
         return False
-    limits = derived(design, limits_of)[0]
+    limits = cached_on(design, limits_of)[0]
     return any(
         math.isfinite(limits[key]) for key in ("slack", "goal_slack", "length", "area", "power")
     )

@@ -2,8 +2,8 @@
 
 import math
 
-from floorplan_env.model.checks import tuple_of
-from floorplan_env.model.design import Design, derived
+from floorplan_env.model.checks import check_type
+from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.geometry import geometry, hpwl
 from floorplan_env.model.liberty import find_cell
 from floorplan_env.model.parts import Macro, Terminal
@@ -46,7 +46,7 @@ def node_powers(design: Design) -> dict[str, float | None]:
 
 def power_terms(design: Design) -> tuple[float, float]:
     """The power that no placement changes, and that of a unit of HPWL, in milliwatts."""
-    own = math.fsum(power or 0.0 for power in derived(design, node_powers).values())
+    own = math.fsum(power or 0.0 for power in cached_on(design, node_powers).values())
     period = power_period(design)
     return own + _port_load_energy(design) / period, wires_of(design).energy_pj / period
 
@@ -72,6 +72,6 @@ def _port_load_energy(design: Design) -> float:
 
 def estimate_power(placement: Placement) -> float:
     """In milliwatts: each macro's own, plus HPWL x a unit's energy a cycle x the frequency."""
-    tuple_of(Placement, "placement", [placement])
-    own, per_length = derived(placement.design, power_terms)
+    check_type(Placement, "placement", placement)
+    own, per_length = cached_on(placement.design, power_terms)
     return own + per_length * hpwl(placement.design, geometry(placement))

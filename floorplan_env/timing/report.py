@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from floorplan_env.kernels.layout import Array
-from floorplan_env.limits import whole
-from floorplan_env.model.checks import tuple_of
+from floorplan_env.limits import checked_int
+from floorplan_env.model.checks import check_type
 from floorplan_env.model.geometry import geometry, hpwl
 from floorplan_env.model.placement import Placement
 from floorplan_env.timing.defaults import is_clocked
 from floorplan_env.timing.graph import Times
-from floorplan_env.timing.limits import GRACE as GRACE
 from floorplan_env.timing.timer import Timer, node_table, optimistic_timer_of, timer_of
 from floorplan_env.timing.unchecked import is_estimate
 
@@ -88,7 +87,7 @@ class PathTracer:
         return inner[starts[vertex] : starts[vertex + 1]]
 
     def _delays(self, group: int | slice, chosen: int | Array) -> Array:
-        groups = self.timer.graph.lanes
+        groups = self.timer.graph.groups
         if len(self.times.delays):
             return np.asarray(self.times.delays[groups["corner"][group], chosen])
         return np.asarray(groups["wire_delay"][group] * self.times.lengths[chosen])
@@ -155,7 +154,7 @@ class TimingReport:
 
     def paths(self, count: int = 5) -> tuple[TimingPath, ...]:
         """The critical paths to the `count` endpoints of least slack, the worst first."""
-        return self._tracer.paths(whole("count", count, 0, 10**9))
+        return self._tracer.paths(checked_int("count", count, 0, 10**9))
 
     def summary(self, paths: int = 5) -> dict[str, Any]:
         """What `floorplan score --json` prints under `timing`. Where nothing is timed, null."""
@@ -194,7 +193,7 @@ def analyse_timing(placement: Placement) -> TimingReport:
 
     Wires to what it leaves out have no length.
     """
-    tuple_of(Placement, "placement", [placement])
+    check_type(Placement, "placement", placement)
 
     timer = timer_of(placement.design)
     nodes = node_table(geometry(placement))

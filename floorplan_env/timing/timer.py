@@ -6,7 +6,7 @@ import numpy as np
 
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.clocks import Clock, Corner
-from floorplan_env.model.design import Design, derived
+from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.geometry import Geometry
 from floorplan_env.timing.corner import CornerTiming
 from floorplan_env.timing.defaults import (
@@ -16,7 +16,7 @@ from floorplan_env.timing.defaults import (
     wire_rc_of,
     wires_of,
 )
-from floorplan_env.timing.graph import DELAY, LANE, NODE, STAGE, TOTAL, Graph, Times
+from floorplan_env.timing.graph import DELAY, LAUNCH_GROUP, NODE, STAGE, TOTAL, Graph, Times
 from floorplan_env.timing.netlist import TimingNetlist
 from floorplan_env.timing.selections import Selector
 
@@ -69,7 +69,7 @@ class Timer:
             for corner, timing in enumerate(self.corner_timings)
             for _ in timing.groups
         ]
-        return np.array(rows, LANE)
+        return np.array(rows, LAUNCH_GROUP)
 
     def _stages(self) -> Array:
         stages = [group.stages for timing in self.corner_timings for group in timing.groups]
@@ -118,17 +118,19 @@ def node_table(nodes: Geometry) -> Array:
 
 def timer_of(design: Design) -> Timer:
     """The design's pessimistic timer, of all its corners."""
-    return derived(design, _full)
+    return cached_on(design, _full)
 
 
 def optimistic_timer_of(design: Design) -> Timer:
     """The design's optimistic timer. It is `timer_of` itself where the data leave no choice."""
-    return derived(design, _optimistic)
+    return cached_on(design, _optimistic)
 
 
 def search_timer_of(design: Design) -> Timer:
     """The timer that searches use, of only the corners that the intent focuses on."""
-    return derived(design, _focused) if design.intent and design.intent.focus else timer_of(design)
+    return (
+        cached_on(design, _focused) if design.intent and design.intent.focus else timer_of(design)
+    )
 
 
 def _full(design: Design) -> Timer:

@@ -11,7 +11,7 @@ import numpy as np
 
 from floorplan_env.model.binding import domains_of
 from floorplan_env.model.clocks import Corner, PortDelay
-from floorplan_env.model.design import Design, derived
+from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.geometry import Flags
 from floorplan_env.model.liberty import Cell, Library, find_cell
 from floorplan_env.model.patterns import Names
@@ -41,14 +41,16 @@ _PLACEHOLDERS = {"timing": ("timing_model", "cell_paths"), "power": ("power_mode
 
 def unchecked_of(design: Design) -> tuple[Unchecked, ...]:
     """All that a verdict lists. A figure's items count only if something limits that figure."""
-    return derived(design, _all_unchecked)
+    return cached_on(design, _all_unchecked)
 
 
 def open_items(design: Design, figure: str | None = None) -> list[Unchecked]:
     """The items that are not waived: all that a verdict lists, or all that bear on one figure."""
     items: Iterable[Unchecked] = unchecked_of(design)
     if figure is not None:
-        items = derived(design, _unchecked_intent) + derived(design, _UNCHECKED_BY_FIGURE[figure])
+        items = cached_on(design, _unchecked_intent) + cached_on(
+            design, _UNCHECKED_BY_FIGURE[figure]
+        )
         items = (item for item in items if figure in KINDS[item.kind].figures)
     return [item for item in items if not item.is_waived(waivers_of(design))]
 
@@ -66,9 +68,9 @@ def is_estimate(design: Design, figure: str) -> bool:
 def _all_unchecked(design: Design) -> tuple[Unchecked, ...]:
     goals = design.intent.goals if design.intent else None
     limits_wires = any(corner.mode.max_transition_ns for corner in stated_corners(design))
-    items = list(derived(design, _unchecked_intent))
+    items = list(cached_on(design, _unchecked_intent))
     if is_clocked(design) or (goals and goals.frequency_mhz):
-        items += derived(design, _unchecked_timing)
+        items += cached_on(design, _unchecked_timing)
     elif limits_wires:
         items += [
             item for item in _unchecked_by_reader(design) if "timing" in KINDS[item.kind].figures
@@ -76,7 +78,7 @@ def _all_unchecked(design: Design) -> tuple[Unchecked, ...]:
     if goals and goals.frequency_mhz:
         items += frequency_gaps(design, MEGAHERTZ / goals.frequency_mhz)
     if goals and goals.power_mw:
-        items += derived(design, _unchecked_power)
+        items += cached_on(design, _unchecked_power)
     return tuple(dict.fromkeys(items))
 
 
@@ -211,7 +213,7 @@ def _unchecked_power(design: Design) -> tuple[Unchecked, ...]:
     if design.generated:
         return ()
     items = [item for item in _unchecked_by_reader(design) if "power" in KINDS[item.kind].figures]
-    if lacking := [name for name, power in derived(design, node_powers).items() if power is None]:
+    if lacking := [name for name, power in cached_on(design, node_powers).items() if power is None]:
         message = (
             f"no power is known for {some_of(lacking)}; give --lib, or power_mw under "
             "timing.models in a floorplan file"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 from floorplan_env.loading import completed
 from floorplan_env.model.placement import on_design
 from planner_wrapper.options.contract import Call, Option, Outcome
@@ -73,4 +73,4 @@ def _checked(option: Option, call: Call, outcome: object) -> Outcome:
             raise InputError(f"gave {placement!r:.60} as its placement; give a Placement")
         placement = completed(on_design(placement, design))
     duration = call.work if outcome.duration is None else outcome.duration
-    return Outcome(placement, outputs, whole("duration", duration, 0, 10**15))
+    return Outcome(placement, outputs, checked_int("duration", duration, 0, 10**15))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import floorplan_env as fe
-from floorplan_env.timing.report import GRACE
+from floorplan_env.timing.limits import GRACE
 from planner_wrapper.execution.attempts import ToolAttempt
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.metrics import (

@@ -13,7 +13,7 @@ from floorplan_agents.protocols import Observation
 from floorplan_agents.task import DRAWN_SEEDS, Task
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.layout import Array
-from floorplan_env.limits import MAX_SEED, whole
+from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.loading import DesignSource, Shaping
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode, ReviewedCall
@@ -83,8 +83,8 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self.options = library(options)
         self.tools = allowed_tools(tool_capabilities)
         self.action_names = (ROLL_BACK, *self.options)
-        self.budget = math.inf if budget is None else whole("budget", budget, 1, 10**15)
-        self.max_calls = whole("max_calls", max_calls, 1, 10**9)
+        self.budget = math.inf if budget is None else checked_int("budget", budget, 1, 10**15)
+        self.max_calls = checked_int("max_calls", max_calls, 1, 10**9)
         self.action_space = gym.spaces.Discrete(len(self.action_names))
         self.runner = ToolRunner()
         self._intents: Any = None
@@ -121,7 +121,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
         """With `design="soc"`, `seed=7` gives `soc:7`, and later resets draw seeds from 2^32 up."""
         if options:
             raise InputError(f"reset takes no options, not {options!r:.60}; pass them to gym.make")
-        super().reset(seed=None if seed is None else whole("seed", seed, 0, MAX_SEED))
+        super().reset(seed=None if seed is None else checked_int("seed", seed, 0, MAX_SEED))
         drawn = int(self.np_random.integers(*DRAWN_SEEDS))
         design = self._task.design_of(drawn if seed is None else seed)
         design = fe.load_design(design, intent=self._intents() if self._intents else None)
@@ -191,7 +191,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
     def checked(self, action: Any) -> int:
         """The action as an index, or an `InputError` if it is out of range."""
         plain = action.item() if isinstance(action, np.ndarray) and not action.ndim else action
-        return whole("the action", plain, 0, len(self.action_names) - 1)
+        return checked_int("the action", plain, 0, len(self.action_names) - 1)
 
     def advance(self, requests: Sequence[OptionRequest]) -> None:
         """The transition of `step`. A plan calls it itself, with inputs and side by side."""

@@ -14,7 +14,7 @@ from typing import Any
 
 import floorplan_env as fe
 from floorplan_agents.locks import locked
-from floorplan_env.errors import InputError, located
+from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import make_folder_for, read_bytes
 from floorplan_env.formats.document import check_header
 from planner_wrapper.execution.attempts import ToolAttempt, ToolJob
@@ -53,7 +53,7 @@ def read_lines(path: Path) -> list[Line]:
             raise InputError(
                 f"{path}: line {number}: not part of a trace; start a new run"
             ) from None
-    with located(path):
+    with errors_prefixed(path):
         return [check_header(lines[0] if lines else None, FORMAT, VERSION), *lines[1:]]
 
 

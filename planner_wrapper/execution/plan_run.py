@@ -11,7 +11,7 @@ from floorplan_agents import Policy
 from floorplan_agents.protocols import Observation
 from floorplan_env.errors import InputError
 from floorplan_env.loading import completed
-from floorplan_env.model.binding import bound
+from floorplan_env.model.binding import with_intent
 from floorplan_env.model.placement import is_whole
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.env import OptionsEnv
@@ -265,7 +265,7 @@ def _resumed_start(
     """The starting placement in a trace's first line, under the intent that the run began with."""
     if store:
         version = header.get("intent")
-        design = bound(design, store.intent(version) if version else None)
+        design = with_intent(design, store.intent(version) if version else None)
     if header.get("design") != design.hash:
         raise InputError(f"{trace}: is of a run with another design or intent; give the same one")
     try:

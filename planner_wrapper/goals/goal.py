@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from floorplan_env.errors import InputError, located
-from floorplan_env.model.checks import assign
+from floorplan_env.errors import InputError, errors_prefixed
+from floorplan_env.model.checks import set_frozen
 from planner_wrapper.goals.frozen_dict import FrozenDict
 from planner_wrapper.goals.keys import (
     GOAL_SUBJECT_OF,
@@ -44,11 +44,11 @@ class Goal:
         quality: Mapping[str, float] | None = None,
     ) -> None:
         meanings = parse(target)
-        assign(self, "target", target)
+        set_frozen(self, "target", target)
 
         bounds = [bound for meaning in meanings for bound in meaning.bounds]
         for what, given in (("constraints", constraints), ("quality", quality)):
-            assign(self, what, values := _checked_limits(what, given))
+            set_frozen(self, what, values := _checked_limits(what, given))
             bounds += [bound_of(key, values[key], what == "constraints") for key in values]
         if any(meaning.closes for meaning in meanings) and not any(map(_defines_closure, bounds)):
             bounds.append(Bound(SLACK, SLACK, 0.0))
@@ -63,9 +63,9 @@ class Goal:
                 f"the goal {target!r:.80} names nothing to improve; "
                 f"add a clause like: {'; '.join(FORMS[:3])}"
             )
-        assign(self, "objectives", tuple(dict.fromkeys(objectives)))
-        assign(self, "bounds", _with_slack_at_clock(_merged(bounds)))
-        assign(self, "analyses", tuple(dict.fromkeys(analyses)))
+        set_frozen(self, "objectives", tuple(dict.fromkeys(objectives)))
+        set_frozen(self, "bounds", _with_slack_at_clock(_merged(bounds)))
+        set_frozen(self, "analyses", tuple(dict.fromkeys(analyses)))
 
     def constrained(self, constraints: Mapping[str, float] | None) -> "Goal":
         """A copy of the goal with these constraints added."""
@@ -107,7 +107,7 @@ def _with_slack_at_clock(bounds: tuple[Bound, ...]) -> tuple[Bound, ...]:
 def _checked_limits(what: str, given: Any) -> FrozenDict:
     if given is not None and not isinstance(given, Mapping):
         raise InputError(f"{what} is {given!r:.60}; give a dict, such as {{'area_budget_pct': 5}}")
-    with located(what):
+    with errors_prefixed(what):
         pairs = [(key_of(name), value) for name, value in (given or {}).items()]
         for key, value in pairs:
             bound_of(key, value, hard=True)

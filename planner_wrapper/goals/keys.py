@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from floorplan_env.errors import InputError, suggestion
-from floorplan_env.limits import SMALLEST, number
+from floorplan_env.limits import SMALLEST, checked_float
 from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, Bound, higher_is_better
 
 SLACK = "timing_slack_ps"
@@ -129,9 +129,9 @@ def bound_of(name: str, value: Any, hard: bool) -> Bound:
     """The bound that a key and its value state."""
     key = KEYS[name]
     if higher_is_better(name):
-        value = number(name, value)
+        value = checked_float(name, value)
     else:
-        value = number(name, value, SMALLEST if key.basis is Basis.CLOCK else 0.0)
+        value = checked_float(name, value, SMALLEST if key.basis is Basis.CLOCK else 0.0)
     if name == "violations":
         if value:
             raise InputError(f"violations is {value:g}, but a result is always legal; give 0")

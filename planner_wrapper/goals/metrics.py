@@ -24,11 +24,6 @@ GOAL_SUBJECTS = {
 GOAL_METRICS = (*GOAL_SUBJECTS.values(), "tns_ps", "transition_ns")
 SLACKS = ("timing_slack_ps", "tns_ps")
 
-# The names that `options/search.py` imports.
-OBJECTIVES = GOAL_SUBJECTS
-METRICS = GOAL_METRICS
-HIGHER_IS_BETTER = SLACKS
-
 
 @dataclass(frozen=True, slots=True)
 class Bound:

@@ -9,7 +9,8 @@ from types import MappingProxyType
 import floorplan_env as fe
 from floorplan_env.measures import Rank
 from floorplan_env.model.placement import on_design
-from floorplan_env.timing.report import GRACE, PICO
+from floorplan_env.timing.limits import GRACE
+from floorplan_env.timing.report import PICO
 from floorplan_env.timing.unchecked import open_items
 from planner_wrapper.goals.keys import KEYS, SLACK, Basis, plain_name
 from planner_wrapper.goals.metrics import (

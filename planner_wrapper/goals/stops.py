@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from floorplan_env.errors import InputError, located, suggestion
-from floorplan_env.limits import number, whole
-from floorplan_env.model.checks import assign
+from floorplan_env.errors import InputError, errors_prefixed, suggestion
+from floorplan_env.limits import checked_float, checked_int
+from floorplan_env.model.checks import set_frozen
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.keys import compared, key_of, strictness
 from planner_wrapper.goals.metrics import GOAL_SUBJECTS, Bound
@@ -45,18 +45,18 @@ class StopCriteria:
         rounds: float = 3,
         settled_pct: float = 1.0,
     ) -> None:
-        with located("a hard stop"):
-            assign(self, "hard", tuple(map(_hard, _conditions(hard))))
-            assign(self, "bounds", _bounds(self.hard))
+        with errors_prefixed("a hard stop"):
+            set_frozen(self, "hard", tuple(map(_hard, _conditions(hard))))
+            set_frozen(self, "bounds", _bounds(self.hard))
             for name, usual in USUAL_BUDGETS.items():
                 given = (_budget(one) for one in self.hard if one.name == name)
-                assign(self, name, min(given, default=usual))
-        with located("a soft stop"):
-            assign(self, "soft", tuple(map(_soft, _conditions(soft))))
+                set_frozen(self, name, min(given, default=usual))
+        with errors_prefixed("a soft stop"):
+            set_frozen(self, "soft", tuple(map(_soft, _conditions(soft))))
         if isinstance(rounds, float) and rounds.is_integer():  # as JSON may have it
             rounds = int(rounds)
-        assign(self, "rounds", whole("rounds", rounds, 1, 10**6))
-        assign(self, "settled_pct", number("settled_pct", settled_pct, 0.0))
+        set_frozen(self, "rounds", checked_int("rounds", rounds, 1, 10**6))
+        set_frozen(self, "settled_pct", checked_float("settled_pct", settled_pct, 0.0))
 
     @classmethod
     def of(cls, given: "StopCriteria | Mapping[str, Any] | None") -> "StopCriteria":

@@ -10,7 +10,8 @@ from floorplan_env.files import kind_of
 from floorplan_env.model.design import source_of
 from floorplan_env.soc.names import SOC
 from floorplan_env.timing.defaults import is_clocked
-from floorplan_env.timing.report import GRACE, PICO
+from floorplan_env.timing.limits import GRACE
+from floorplan_env.timing.report import PICO
 from floorplan_env.timing.unchecked import FREQUENCY, frequency_gaps
 from floorplan_env.verdict import why_unknown
 from planner_wrapper.goals.keys import (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import floorplan_env as fe
 from floorplan_env.formats.native import design_text, placement_text
-from floorplan_env.model.binding import bare
+from floorplan_env.model.binding import without_intent
 from floorplan_env.model.placement import on_design
 from floorplan_env.timing.report import finite
 
@@ -49,7 +49,7 @@ def effect_on(
 
 
 def placement_to_files(placement: fe.Placement) -> dict[str, bytes]:
-    plain = on_design(placement, bare(placement.design))
+    plain = on_design(placement, without_intent(placement.design))
     texts = {"design": design_text(plain.design), "placement": placement_text(plain)}
     return {key: text.encode() for key, text in texts.items()}
 

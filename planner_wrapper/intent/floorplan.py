@@ -10,10 +10,10 @@ from pydantic import BeforeValidator, ConfigDict, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 import floorplan_env as fe
-from floorplan_env.errors import InputError, located
+from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import decoded
 from floorplan_env.formats.document import check_header, validate
-from floorplan_env.limits import SMALLEST, number
+from floorplan_env.limits import SMALLEST, checked_float
 
 FORMAT = "floorplan-intent"
 VERSION = 1
@@ -122,7 +122,7 @@ def read_floorplan(content: bytes, path: Path) -> FloorplanFile:
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: larger than 16 MiB, the limit; name macros by patterns")
     text = decoded(content, path)
-    with located(path):
+    with errors_prefixed(path):
         try:
             document = tomllib.loads(text)
         except (ValueError, RecursionError) as error:
@@ -160,10 +160,10 @@ def _build(fields: Any) -> FloorplanFile:
     period_ns = _positive("constraints", stated, "clock_period_ns")
     max_transition_ns = _positive("constraints", stated, "max_transition_ns")
     for name, corner in corners.items():
-        with located(f"corners.{name}"):
+        with errors_prefixed(f"corners.{name}"):
             fe.Corner(name, fe.Mode(name), **corner)  # only to check its values
     models = _each("timing.models", timing.pop("models", ()), _model)
-    with located("timing"):
+    with errors_prefixed("timing"):
         wires = fe.DesignTiming(**timing)
     parts: dict[str, Any] = {
         field: _each(f"constraints.{key}", stated.get(key, ()), make)
@@ -174,13 +174,13 @@ def _build(fields: Any) -> FloorplanFile:
 
 
 def _positive(table: str, fields: dict[str, Any], key: str) -> float | None:
-    return number(f"{table}.{key}", fields[key], SMALLEST) if key in fields else None
+    return checked_float(f"{table}.{key}", fields[key], SMALLEST) if key in fields else None
 
 
 def _each(where: str, rows: Iterable[dict[str, Any]], make: Callable[..., T]) -> tuple[T, ...]:
     made = []
     for index, row in enumerate(rows):
-        with located(f"{where}[{index}]"):
+        with errors_prefixed(f"{where}[{index}]"):
             if row.get("macros") == []:
                 raise InputError("macros is empty; name at least one")
             made.append(make(**row))

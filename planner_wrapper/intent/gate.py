@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import floorplan_env as fe
-from floorplan_env.errors import InputError, check_choice, located
+from floorplan_env.errors import InputError, check_choice, errors_prefixed
 from floorplan_env.model.checks import check_name
 from planner_wrapper.intent import values
 from planner_wrapper.intent.actors import Actor
@@ -45,7 +45,7 @@ def named_target(constraint: str, clock: Any, target: Any) -> str | None:
         remedy = "leave it out, or give clock" if wanted else "leave it out"
         raise InputError(f"{constraint} takes no target; {remedy}")
     if (name := target if clock is None else clock) is not None:
-        with located(wanted):
+        with errors_prefixed(wanted):
             check_name(name)
     return None if name is None else str(name)
 
@@ -76,7 +76,7 @@ def checked_overlay(
         raise InputError("new_value is none, and this cannot be removed; give a number")
     if is_same(overlay.value, now[0]):
         raise InputError(f"it is already {shown(now[0], setting.unit)}; propose another value")
-    with located("new_value"):
+    with errors_prefixed("new_value"):
         apply_overlay(intent, overlay, state.masters)
     return overlay
 

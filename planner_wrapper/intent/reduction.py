@@ -8,8 +8,8 @@ import numpy as np
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError, check_choice, suggestion
-from floorplan_env.limits import MAX_SEED, number, whole
-from floorplan_env.model.binding import bound
+from floorplan_env.limits import MAX_SEED, checked_float, checked_int
+from floorplan_env.model.binding import with_intent
 from floorplan_env.model.checks import tuple_of
 from floorplan_env.model.geometry import Floats, geometry
 from floorplan_env.timing.report import PICO
@@ -69,9 +69,9 @@ def reduce_corners(
     from floorplan_env.timing.timer import node_table, timer_of  # Numba is slow to load
 
     check_choice("mode", mode, MODES)
-    if number("correlation", correlation, 0.0) > 1:
+    if checked_float("correlation", correlation, 0.0) > 1:
         raise InputError(f"correlation is {correlation!r}; give a number from 0 to 1")
-    placed = _placements(intent, placements, whole("seed", seed, 0, MAX_SEED))
+    placed = _placements(intent, placements, checked_int("seed", seed, 0, MAX_SEED))
     timer = timer_of(placed[0].design)
     names = [corner.name for corner in timer.corners]
     weights = _weights(timer.corners, priorities)
@@ -106,15 +106,15 @@ def reduce_corners(
 
 def _placements(intent: fe.Intent, given: Any, seed: int) -> list[fe.Placement]:
     if isinstance(given, fe.Design):
-        design = bound(given, intent)
+        design = with_intent(given, intent)
         random = np.random.default_rng(seed)
         return [_scattered(design, random) for _ in range(SAMPLES)]
     listed = [given] if isinstance(given, fe.Placement) else given
     if not (listed := tuple_of(fe.Placement, "placements", listed)):
         raise InputError("no placement is given; give some, or a design")
-    if len({bound(one.design, None).hash for one in listed}) > 1:
+    if len({with_intent(one.design, None).hash for one in listed}) > 1:
         raise InputError("the placements are of several designs; give those of one")
-    design = bound(listed[0].design, intent)
+    design = with_intent(listed[0].design, intent)
     return [replace(one, design=design) for one in listed]
 
 
@@ -135,7 +135,7 @@ def _weights(corners: Iterable[fe.Corner], priorities: Mapping[str, float]) -> F
                 f"no corner is named {name!r}{suggestion(str(name), list(weights))}; "
                 f"choose from {', '.join(weights)}"
             )
-        weights[name] = number(f"the priority of {name}", priority, 0.0)
+        weights[name] = checked_float(f"the priority of {name}", priority, 0.0)
     if not any(weights.values()):
         raise InputError("every corner's priority is 0; raise at least one")
     return np.array(list(weights.values()))

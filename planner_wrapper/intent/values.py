@@ -8,7 +8,7 @@ from typing import Any
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError
-from floorplan_env.limits import number
+from floorplan_env.limits import checked_float
 from planner_wrapper.readers.units import without_noise
 
 # A number in its setting's unit, a tuple of rectangles, (x, y, orientation), or None for nothing.
@@ -30,15 +30,15 @@ def is_nothing(given: Any) -> bool:
 def quantity(what: str, given: Any, unit: str, current: float | None = None) -> float:
     """A number, text such as `1200ps`, or a change to the `current` value such as `+5%`."""
     if not isinstance(given, str):
-        return number(what, given)
+        return checked_float(what, given)
     factors = {"": 1.0} | {name.lower(): factor for name, factor in UNITS[unit].items()}
     if found := _QUANTITY.fullmatch(given.strip()[:200]):
         amount = float(found[1])
         suffix = found[2].lower()
         if suffix in factors:
-            return number(what, without_noise(amount * factors[suffix]))
+            return checked_float(what, without_noise(amount * factors[suffix]))
         if suffix == "%" and current is not None and found[1][0] in "+-":
-            return number(what, without_noise(current * (1 + amount / 100)))
+            return checked_float(what, without_noise(current * (1 + amount / 100)))
     units = f" in {unit}, or with one of {', '.join(filter(str.isascii, UNITS[unit]))}"
     change = "" if current is None else ", or a change such as +5%"
     raise InputError(f"{what} is {given!r:.60}; give a number{units * bool(unit)}{change}")

@@ -9,7 +9,7 @@ import safetensors
 import safetensors.numpy
 
 from floorplan_agents.protocols import Observation
-from floorplan_env.errors import InputError, located
+from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import StrPath, as_path, write_atomically
 from floorplan_env.formats.document import dump, parse
 from floorplan_env.kernels.layout import Array
@@ -60,7 +60,7 @@ class OptionsPolicy:
 
     @classmethod
     def load(cls, path: StrPath) -> "OptionsPolicy":
-        with located(path):
+        with errors_prefixed(path):
             try:
                 with safetensors.safe_open(as_path(path), "numpy") as file:
                     about = parse((file.metadata() or {}).get("floorplan", "{}"), FORMAT, VERSION)

@@ -13,7 +13,7 @@ from floorplan_agents.task import DRAWN_SEEDS
 from floorplan_env.errors import needs_extra
 from floorplan_env.files import StrPath, as_path
 from floorplan_env.kernels.layout import Array
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 from floorplan_env.outputs import FileKind, check_output
 from planner_wrapper.execution.env import USUAL_GOAL, OptionsEnv
 from planner_wrapper.goals.goal import Goal
@@ -80,9 +80,9 @@ def train_options(
 
     path = as_path(out)
     check_output(path, FileKind("a policy over options", FORMAT))
-    steps = whole("steps", steps, 1, 10**12)
-    seed = whole("seed", seed, 0, 2**31)
-    processes = whole("processes", processes, 1, 64)
+    steps = checked_int("steps", steps, 1, 10**12)
+    seed = checked_int("seed", seed, 0, 2**31)
+    processes = checked_int("processes", processes, 1, 64)
     makers: list[Callable[[], Any]] = [partial(_make, options)] * processes
     envs = VecMonitor((SubprocVecEnv if processes > 1 else DummyVecEnv)(makers), None, ("met",))
     threads = torch.get_num_threads()

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 import floorplan_env as fe
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 from floorplan_env.measures import UNTIMED_PS
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, geometry
@@ -27,7 +27,7 @@ def _is_slack_estimated(call: Call) -> bool:
 
 def _analyse_timing(call: Call) -> Outcome:
     report = fe.analyse_timing(call.situation.placement)
-    summary = report.summary(whole("paths", call.inputs["paths"], 0, 10**6))
+    summary = report.summary(checked_int("paths", call.inputs["paths"], 0, 10**6))
     slacks = {"wns_ps": min(report.wns_ps, UNTIMED_PS), "tns_ps": report.tns_ps}
     details = {"corners": summary["corners"], "paths": summary["paths"]}
     return Outcome(None, {**slacks, "estimated": _is_slack_estimated(call), **details})
@@ -90,7 +90,7 @@ def _clock_tree(points: Floats) -> tuple[Floats, float]:
 
 
 def _cluster_netlist(call: Call) -> Outcome:
-    size = whole("size", call.inputs["size"], 1, 10**6)
+    size = checked_int("size", call.inputs["size"], 1, 10**6)
     return Outcome(None, {"groups": groups_of(call.situation.mission.design, size)})
 
 

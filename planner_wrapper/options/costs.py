@@ -4,7 +4,7 @@ import math
 
 import floorplan_env as fe
 from floorplan_env.measures import OBJECTIVES
-from floorplan_env.model.design import derived, pin_table
+from floorplan_env.model.design import cached_on, pin_table
 
 USUAL_BODIES = 45  # of a `soc` design, for which options state their work
 LEAST_PACKING_MOVE = 0.6
@@ -75,8 +75,10 @@ def scaled(work: int, design: fe.Design) -> int:
 
     On a large design it is less, so that the rounds which find no more to gain are soon over.
     """
-    most = max(LONGEST_ROUND, derived(design, placing) // ROUNDS_PER_PLACING)
-    return derived(design, setting_up) + min(most, round(work * max(0.2, derived(design, _scale))))
+    most = max(LONGEST_ROUND, cached_on(design, placing) // ROUNDS_PER_PLACING)
+    return cached_on(design, setting_up) + min(
+        most, round(work * max(0.2, cached_on(design, _scale)))
+    )
 
 
 def _scale(design: fe.Design) -> float:

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, StrictStr
 
-from floorplan_env.errors import InputError, check_choice, located, suggestion
-from floorplan_env.limits import SMALLEST, number, whole
+from floorplan_env.errors import InputError, check_choice, errors_prefixed, suggestion
+from floorplan_env.limits import SMALLEST, checked_float, checked_int
 from floorplan_env.model.checks import tuple_of
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS
@@ -61,7 +61,7 @@ def library(extra: Iterable[Option] = ()) -> dict[str, Option]:
     options = {option.name: option for option in BUILT_IN}
     for option in tuple_of(Option, "options", extra):
         if option not in BUILT_IN:
-            with located(f"the option {option.name!r:.70}"):
+            with errors_prefixed(f"the option {option.name!r:.70}"):
                 _check(option)
         options[option.name] = option
     return options
@@ -100,8 +100,8 @@ def _check(option: Option) -> None:
         raise InputError("that is the name of the environment's own action; choose another")
     check_choice("tool", option.tool, TOOLS)
     if not callable(option.work):
-        whole("work", option.work, 1, MAX_WORK)
-    number("patience_sec", option.patience_sec, SMALLEST)
+        checked_int("work", option.work, 1, MAX_WORK)
+    checked_float("patience_sec", option.patience_sec, SMALLEST)
     for objective in option.improves:
         check_choice("what it improves", objective, GOAL_SUBJECTS)
     _check_value_types(option)

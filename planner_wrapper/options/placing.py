@@ -13,7 +13,7 @@ import numpy as np
 import floorplan_env as fe
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.formats.lefdef.margins import with_margins
-from floorplan_env.limits import SMALLEST, number, whole
+from floorplan_env.limits import SMALLEST, checked_float, checked_int
 from floorplan_env.model.geometry import geometry
 from floorplan_env.model.placement import on_design
 from planner_wrapper.goals.goal import Goal
@@ -159,7 +159,7 @@ def _place(agent: Agent | None, call: Call) -> Outcome:
 
 
 def _share(call: Call) -> float:
-    if (share := number("share", call.inputs["share"], SMALLEST)) > 1:
+    if (share := checked_float("share", call.inputs["share"], SMALLEST)) > 1:
         raise InputError(f"share is {share:g}; give a number above 0, and at most 1")
     return share
 
@@ -235,14 +235,14 @@ def _random_priorities(call: Call) -> dict[str, float]:
 
 
 def _rip_up(agent: Agent | None, call: Call) -> Outcome:
-    count = whole("count", call.inputs["count"], 1, 10**6)
+    count = checked_int("count", call.inputs["count"], 1, 10**6)
     priorities = _random_priorities(call)
     return _place_again(agent, call, sorted(priorities, key=lambda name: -priorities[name])[:count])
 
 
 def _place_cluster(agent: Agent | None, call: Call) -> Outcome:
     groups = call.situation.facts["groups"]
-    number = whole("group", call.inputs["group"], -1, len(groups) - 1)
+    number = checked_int("group", call.inputs["group"], -1, len(groups) - 1)
     if number < 0:
         priorities = _random_priorities(call)
         number = int(

@@ -10,7 +10,7 @@ import numpy as np
 
 import floorplan_env as fe
 from floorplan_env.files import StrPath, as_path, kind_of
-from floorplan_env.formats.lefdef.notes import Notes, notes_of
+from floorplan_env.formats.lefdef.original import OriginalDef, original_def
 from floorplan_env.formats.lefdef.snapping import exported
 from floorplan_env.model.placement import is_whole
 
@@ -19,7 +19,7 @@ DIGITS = 10  # to which the DEF reader rounds a coordinate
 
 
 def is_from_def(design: fe.Design) -> bool:
-    return notes_of(design) is not None
+    return original_def(design) is not None
 
 
 def any_holds_only_macros(paths: Iterable[StrPath]) -> bool:
@@ -35,24 +35,24 @@ def read_back(placement: fe.Placement) -> fe.Placement:
     if not is_whole(placement):
         return placement
     design = placement.design
-    notes = notes_of(design)
+    original = original_def(design)
     found = fe.Placement(design, placement.macros)
     if fe.grade(design, placement).legal:  # only a legal one has room to snap in
-        found = _snapped(found, notes)
-    if notes and _keeps_cells(found, notes):
+        found = _snapped(found, original)
+    if original and _keeps_cells(found, original):
         found = replace(found, clusters=_clusters_from_def(found))
     else:
         found = fe.place_clusters(found)
     return placement if found == placement else found
 
 
-def _snapped(placement: fe.Placement, notes: Notes | None) -> fe.Placement:
+def _snapped(placement: fe.Placement, original: OriginalDef | None) -> fe.Placement:
     design = placement.design
     written = exported(placement)
 
     def read(value: float, origin: float) -> float:
-        if notes:
-            value = round(value * notes.units) / notes.units
+        if original:
+            value = round(value * original.units) / original.units
         return round(value - origin, DIGITS)
 
     macros = dict(placement.macros)
@@ -62,18 +62,18 @@ def _snapped(placement: fe.Placement, notes: Notes | None) -> fe.Placement:
     return fe.Placement(design, macros)
 
 
-def _keeps_cells(placement: fe.Placement, notes: Notes) -> bool:
+def _keeps_cells(placement: fe.Placement, original: OriginalDef) -> bool:
     """Whether the DEF places cells that still count, because no macro has left its spot."""
     design = placement.design
-    if not design.clusters or np.isnan(notes.cell_corners).all():
+    if not design.clusters or np.isnan(original.cell_corners).all():
         return False
     for macro in design.macros:
         at = placement.macros.get(macro.name, macro.fixed)
-        slot = notes.slots.get(macro.name)
+        slot = original.slots.get(macro.name)
         if not (at and slot and (spot := slot.component.spot)):
             return False
-        x = round((at.x + design.origin[0]) * notes.units)
-        y = round((at.y + design.origin[1]) * notes.units)
+        x = round((at.x + design.origin[0]) * original.units)
+        y = round((at.y + design.origin[1]) * original.units)
         if (x, y) != (spot.x, spot.y):
             return False
     return True

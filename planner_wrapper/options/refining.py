@@ -7,7 +7,7 @@ from functools import partial
 import floorplan_env as fe
 from floorplan_env.errors import InputError
 from floorplan_env.formats.lefdef.margins import with_margins
-from floorplan_env.limits import number, whole
+from floorplan_env.limits import checked_float, checked_int
 from floorplan_env.measures import UNTIMED_PS
 from floorplan_env.model.placement import on_design
 from planner_wrapper.options import costs
@@ -78,7 +78,7 @@ def within_bounds(call: Call, legal: fe.Placement, work: int) -> list[fe.Placeme
 
 
 def _heat(call: Call) -> float:
-    if (heat := number("heat", call.inputs["heat"], 0.0)) > 1:
+    if (heat := checked_float("heat", call.inputs["heat"], 0.0)) > 1:
         raise InputError(f"heat is {heat:g}; give a number from 0 to 1")
     return heat
 
@@ -121,7 +121,7 @@ def _refine_critical(call: Call) -> Outcome:
     Each call in a row that gains next to nothing makes the next one wider and hotter.
     """
     situation = call.situation
-    paths = whole("paths", call.inputs["paths"], 0, 10**6)
+    paths = checked_int("paths", call.inputs["paths"], 0, 10**6)
     placement = situation.placement
     stalls = situation.facts.get("stalls", 0)
     paths = paths or max(FEWEST_PATHS, costs.bodies(placement.design) // BODIES_PER_PATH)

@@ -9,7 +9,7 @@ from floorplan_agents.anneal.budget import ChainPool
 from floorplan_agents.anneal.methods import anneal
 from floorplan_agents.anneal.request import AnnealRequest, Limits, Method
 from floorplan_agents.deadline import NEVER, Deadline
-from planner_wrapper.goals.metrics import HIGHER_IS_BETTER, METRICS, OBJECTIVES
+from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, higher_is_better
 from planner_wrapper.options import costs
 from planner_wrapper.options.contract import Situation
 
@@ -60,7 +60,7 @@ def _limits(situation: Situation, objective: str) -> Limits:
     """The mission's bounds. A search for an objective outside the mission need not improve them."""
     mission, now = situation.mission, situation.standing.metrics
     hard, soft = (
-        {key: limit for key in METRICS if (limit := mission.limit(key, firm)) is not None}
+        {key: limit for key in GOAL_METRICS if (limit := mission.limit(key, firm)) is not None}
         for firm in (True, False)
     )
     hard.pop("violations", None)
@@ -68,10 +68,10 @@ def _limits(situation: Situation, objective: str) -> Limits:
     own = [name for name, other in ANNEALER_OBJECTIVES.items() if other == annealed]
     if not set(own) & set(mission.objectives):
         for key, limit in soft.items():
-            looser = min if key in HIGHER_IS_BETTER else max
+            looser = min if higher_is_better(key) else max
             soft[key] = looser(limit, now[key])
-    for key in (OBJECTIVES[name] for name in mission.objectives if name in ANNEALER_OBJECTIVES):
+    for key in (GOAL_SUBJECTS[name] for name in mission.objectives if name in ANNEALER_OBJECTIVES):
         soft.setdefault(key, now[key])
     for name in own:
-        soft.pop(OBJECTIVES[name], None)
+        soft.pop(GOAL_SUBJECTS[name], None)
     return Limits(constraints=hard, goals=soft)

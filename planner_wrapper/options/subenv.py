@@ -9,8 +9,8 @@ import numpy as np
 
 import floorplan_env as fe
 from floorplan_env.envs.registration import env_id
-from floorplan_env.errors import InputError, located, suggestion
-from floorplan_env.model.checks import tuple_of
+from floorplan_env.errors import InputError, errors_prefixed, suggestion
+from floorplan_env.model.checks import check_type, tuple_of
 from floorplan_env.model.fences import uncovered
 
 
@@ -23,7 +23,7 @@ class SubProblem:
     def __init__(
         self, placement: fe.Placement, macros: Iterable[str], region: Sequence[float] | None = None
     ) -> None:
-        tuple_of(fe.Placement, "placement", [placement])
+        check_type(fe.Placement, "placement", placement)
         whole = placement.design
         self.whole = placement
         self.macros = chosen = _chosen(whole, macros)
@@ -48,7 +48,7 @@ class SubProblem:
 
     def merged(self, part: fe.Placement) -> fe.Placement:
         """The whole placement, with those of the macros that `part` places where it has them."""
-        tuple_of(fe.Placement, "the placement", [part])
+        check_type(fe.Placement, "the placement", part)
         placed = {name: at for name, at in part.macros.items() if name in self.macros}
         whole = self.whole
         return fe.Placement(
@@ -128,7 +128,7 @@ def _around(region: Sequence[float] | None, die: fe.Die) -> tuple[fe.Blockage, .
         return ()
     if isinstance(region, str) or not isinstance(region, Iterable) or len(region) != 4:
         raise InputError(f"region is {region!r:.60}; give (x, y, width, height)")
-    with located("region"):
+    with errors_prefixed("region"):
         box = fe.Blockage(*region)
     if not (-box.width < box.x < die.width and -box.height < box.y < die.height):
         raise InputError(f"the region {tuple(region)} lies off the die; give one on it")

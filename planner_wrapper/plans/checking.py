@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from floorplan_env.errors import InputError, located, suggestion
+from floorplan_env.errors import InputError, errors_prefixed, suggestion
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.metrics import GOAL_METRICS
 from planner_wrapper.goals.stops import GAINS
@@ -24,7 +24,7 @@ def check_plan(plan: TypedPlan, options: Mapping[str, Option]) -> None:
     tools = allowed_tools(plan.tools)
     steps = {step.id: step for step in plan.steps}
     for step in plan.steps:
-        with located(f"step {step.id!r}"):
+        with errors_prefixed(f"step {step.id!r}"):
             if steps[step.id] is not step or plan.steps.count(step) > 1:
                 raise InputError("two steps have this id; rename one")
             _check_known("the option", step.option, options)
@@ -35,7 +35,7 @@ def check_plan(plan: TypedPlan, options: Mapping[str, Option]) -> None:
     for step in _in_dependency_order(plan.steps, steps):
         option = options[step.option]
         earlier = {name: kind for other in step.depends_on for name, kind in given[other].items()}
-        with located(f"step {step.id!r}"):
+        with errors_prefixed(f"step {step.id!r}"):
             _check_tool(step, option, tools)
             _check_inputs(step, option)
             _check_needs(option, earlier, options)

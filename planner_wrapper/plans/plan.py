@@ -17,10 +17,10 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from floorplan_env.errors import InputError, located, warn
+from floorplan_env.errors import InputError, errors_prefixed, warn
 from floorplan_env.files import StrPath, as_path, read_text, write_atomically
 from floorplan_env.formats.document import check_header, dump, parse, validate
-from floorplan_env.model.checks import assign, tuple_of
+from floorplan_env.model.checks import check_type, set_frozen, tuple_of
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.frozen_dict import FrozenDict
 from planner_wrapper.goals.goal import Goal
@@ -59,9 +59,9 @@ class Contract:
 
     def __post_init__(self) -> None:
         for what in ("inputs", "outputs"):
-            assign(self, what, FrozenDict(_json_copy(what, getattr(self, what))))
-        assign(self, "expects", names_of("expects", self.expects))
-        with located("expects"):
+            set_frozen(self, what, FrozenDict(_json_copy(what, getattr(self, what))))
+        set_frozen(self, "expects", names_of("expects", self.expects))
+        with errors_prefixed("expects"):
             for text in self.expects:
                 Condition.parse(text)
 
@@ -113,11 +113,11 @@ class Step:
 
     def __post_init__(self) -> None:
         _StepRules.check(self)
-        assign(self, "inputs", FrozenDict(_json_copy("inputs", self.inputs)))
-        assign(self, "depends_on", names_of("depends_on", self.depends_on))
+        set_frozen(self, "inputs", FrozenDict(_json_copy("inputs", self.inputs)))
+        set_frozen(self, "depends_on", names_of("depends_on", self.depends_on))
         if self.when is not None:
-            with located("when"):
-                assign(self, "when", str(Condition.parse(self.when)))
+            with errors_prefixed("when"):
+                set_frozen(self, "when", str(Condition.parse(self.when)))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -160,11 +160,11 @@ class TypedPlan:
     design_snapshot: str | None = None
 
     def __post_init__(self) -> None:
-        tuple_of(Goal, "goal", [self.goal])
-        assign(self, "steps", tuple_of(Step, "steps", self.steps))
-        assign(self, "stop", StopCriteria.of(self.stop))
+        check_type(Goal, "goal", self.goal)
+        set_frozen(self, "steps", tuple_of(Step, "steps", self.steps))
+        set_frozen(self, "stop", StopCriteria.of(self.stop))
         if self.tools is not None:
-            assign(self, "tools", names_of("tools", self.tools))
+            set_frozen(self, "tools", names_of("tools", self.tools))
         checkpoint_of(self.design_snapshot)
 
     @property
@@ -209,7 +209,7 @@ class TypedPlan:
     def load(path: StrPath) -> "TypedPlan":
         """Read a plan that `save` wrote."""
         text = read_text(path := as_path(path))
-        with located(path):
+        with errors_prefixed(path):
             return _plan_from_json(parse(text, FORMAT, VERSION))
 
 
@@ -258,9 +258,9 @@ _PLAN_JSON = TypeAdapter(_PlanJson)
 
 def _plan_from_json(raw: dict[str, Any]) -> TypedPlan:
     fields = validate(_PLAN_JSON, raw)
-    with located("goal"):
+    with errors_prefixed("goal"):
         goal = Goal(**fields["goal"])
-    with located("stop"):
+    with errors_prefixed("stop"):
         stop = StopCriteria.of(fields.get("stop"))
     steps = tuple(_step_from_json(i, {**row}) for i, row in enumerate(fields["steps"]))
     tools = None if (names := fields.get("tools")) is None else tuple(names)
@@ -271,7 +271,7 @@ def _plan_from_json(raw: dict[str, Any]) -> TypedPlan:
 
 
 def _step_from_json(index: int, row: dict[str, Any]) -> Step:
-    with located(f"steps[{index}]"):
+    with errors_prefixed(f"steps[{index}]"):
         if row.get("contract") is not None:
             row["contract"] = Contract(**row["contract"])
         return Step(**row)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from floorplan_env import Clock
 from floorplan_env.errors import InputError, suggestion
-from floorplan_env.limits import SMALLEST, number
+from floorplan_env.limits import SMALLEST, checked_float
 from floorplan_env.model.checks import check_name
 from floorplan_env.model.clocks import MAX_CLOCKS
 from planner_wrapper.readers.arguments import Arguments, Word, numeric, positive
@@ -142,7 +142,9 @@ class ClockCommands:
     def _create(self, words: list[Word]) -> None:
         given = Arguments(words, "name period waveform comment domain", "add")
         given.report_unknown(self._notes, 0 if given.has("name") else 1)
-        period = number("-period", self._units.time("-period", given.required("period")), SMALLEST)
+        period = checked_float(
+            "-period", self._units.time("-period", given.required("period")), SMALLEST
+        )
         edges = [self._units.time("an edge", edge) for edge in given.words("waveform")]
         if len(edges) % 2:
             raise InputError("-waveform has an odd number of edges; give {RISE FALL}")

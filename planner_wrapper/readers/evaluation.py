@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from floorplan_env.errors import InputError, check_choice, located
+from floorplan_env.errors import InputError, check_choice, errors_prefixed
 from floorplan_env.files import StrPath, as_path, decoded
 from floorplan_env.formats.liberty import read_liberty
 from floorplan_env.model.liberty import Library
@@ -53,7 +53,7 @@ def read(
     given = Given(_texts("env", env), _texts("variables", variables), (), unit)
     empty = Reading(kind, hashlib.sha256(content).hexdigest(), given)  # type: ignore[arg-type]
     name = str(path or kind).encode(errors="replace").decode()
-    with located(name):
+    with errors_prefixed(name):
         check_size(len(content))
     decoded(content, Path(name), "replace")
     values = [value for _, value in given.env + given.variables]

@@ -1,7 +1,7 @@
 """Reads SDC commands into a mode."""
 
 from floorplan_env import Mode
-from floorplan_env.limits import SMALLEST, number
+from floorplan_env.limits import SMALLEST, checked_float
 from planner_wrapper.readers import derates
 from planner_wrapper.readers.arguments import Arguments, Word
 from planner_wrapper.readers.clocks import ClockCommands
@@ -75,7 +75,7 @@ class SdcReader:
             key = "design" if on_design else "clocks", given.has("rise"), given.has("fall")
             if given.unknown_options:
                 value = min(value, self._transitions.get(key, value))
-            self._transitions[key] = number("the transition", value, SMALLEST)
+            self._transitions[key] = checked_float("the transition", value, SMALLEST)
         else:
             self._notes.drop("not_modelled", "it covers part of the design", "put it on all")
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from floorplan_env.errors import InputError, located, suggestion
+from floorplan_env.errors import InputError, errors_prefixed, suggestion
 from floorplan_env.files import decoded
 from planner_wrapper.readers.arguments import Answer, Arguments, Word
 from planner_wrapper.readers.folders import HINT, Folders, real
@@ -116,7 +116,7 @@ class TclSession:
         if command := self._commands.get(name) or self._shared.get(name):
             if command == self._source or name == "load_upf":
                 return command(words) or ""
-            with located(name):
+            with errors_prefixed(name):
                 answer = command(words) or ""
             if name.startswith(("set_", "create_")):
                 self.notes.end_constraint()

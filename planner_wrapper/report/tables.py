@@ -7,7 +7,8 @@ from typing import NamedTuple
 import floorplan_env as fe
 from floorplan_env.measures import METRICS, UNTIMED_PS
 from floorplan_env.model.placement import on_design
-from floorplan_env.timing.report import GRACE, PICO
+from floorplan_env.timing.limits import GRACE
+from floorplan_env.timing.report import PICO
 from floorplan_env.verdict import Check
 from planner_wrapper.execution.result import PlanResult
 from planner_wrapper.goals.keys import UTILIZATION, Basis, describe_bound, key_for

@@ -12,10 +12,10 @@ import floorplan_env as fe
 from floorplan_agents import Interrupted
 from floorplan_agents.anneal import AnnealPlacer, methods
 from floorplan_agents.anneal.budget import Budget, ChainPool
-from floorplan_agents.anneal.mixed.weights import weights_for
 from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.anneal.mixed.constrained import ConstrainedSearch
 from floorplan_agents.anneal.mixed.penalties import PenaltyController
+from floorplan_agents.anneal.mixed.weights import weights_for
 from floorplan_agents.anneal.request import AnnealRequest, Limits, Method
 from floorplan_agents.repair import legalise
 from floorplan_env.measures import rank

@@ -11,9 +11,9 @@ import pytest
 import floorplan_env as fe
 from floorplan_agents import Interrupted
 from floorplan_agents.anneal import AnnealPlacer
-from floorplan_agents.anneal.mixed.weights import weights_for
 from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.anneal.mixed.kernels import rounds
+from floorplan_agents.anneal.mixed.weights import weights_for
 from floorplan_agents.repair import legalise
 from floorplan_env.model.orientation import oriented
 from support import clustered

@@ -15,9 +15,9 @@ from floorplan_agents.advice import adviser
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_env import load_design
 from floorplan_env.game.game import Game, Move
+from floorplan_env.game.observations import observation_of
 from floorplan_env.game.record import load_game
 from floorplan_env.game.rivals import score_of
-from floorplan_env.game.telling import observation_of
 from support.serving import serving
 
 PHONE = {"has_touch": True, "is_mobile": True}

@@ -21,8 +21,8 @@ from floorplan_env.game.game import Move
 from floorplan_env.game.record import load_game
 from floorplan_env.play import keys
 from floorplan_env.play.app import App
+from floorplan_env.play.game_files import Request
 from floorplan_env.play.session import Session
-from floorplan_env.play.shelf import Request
 from support.paths import ROOT
 
 WORKED = [Move(0, 0), Move(4, 0), Move(0, 3), Move(3, 3)]

@@ -12,7 +12,7 @@ import floorplan_env as fe
 from floorplan_agents.advice import adviser
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_env.game.game import Game, Move
-from floorplan_env.game.telling import observation_of
+from floorplan_env.game.observations import observation_of
 from floorplan_env.model.tiers import TIERS
 from support.serving import ask, connected, serving, suggested
 

@@ -13,8 +13,8 @@ import pytest
 import floorplan_env as fe
 from floorplan_agents import evaluate
 from floorplan_agents.anneal import AnnealPlacer
-from floorplan_agents.anneal.mixed.weights import weights_for
 from floorplan_agents.anneal.mixed.chain import MixedChain
+from floorplan_agents.anneal.mixed.weights import weights_for
 from floorplan_env.errors import InputError
 from floorplan_env.soc.generator import witness
 from floorplan_env.timing.limits import LIMITS, Excesses

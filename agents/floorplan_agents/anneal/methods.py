@@ -9,7 +9,6 @@ import numpy as np
 from floorplan_agents.anneal.budget import ChainPool
 from floorplan_agents.anneal.lattice.initial import is_short_of_time
 from floorplan_agents.anneal.lattice.packing import pack
-from floorplan_agents.anneal.mixed.weights import CostWeights, weights_for, refinement_weights
 from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.anneal.mixed.constrained import FEW_BODIES, ConstrainedSearch
 from floorplan_agents.anneal.mixed.first_legal import (
@@ -20,6 +19,7 @@ from floorplan_agents.anneal.mixed.first_legal import (
     utilisation,
 )
 from floorplan_agents.anneal.mixed.search import MixedSearch
+from floorplan_agents.anneal.mixed.weights import CostWeights, refinement_weights, weights_for
 from floorplan_agents.anneal.request import AnnealRequest, Method
 from floorplan_agents.deadline import OVERTIME_SECONDS
 from floorplan_agents.feasibility import check_fits
@@ -161,7 +161,10 @@ def _chains(
     """A chain and its generator for each thread, or for fewer if setting up takes too long."""
     setting_up = pool.deadline.part(PREPARING_SHARE)
     for random in pool.randoms():
-        yield MixedChain(first, _movable_flags(request), weights, int(random.integers(2**63))), random
+        yield (
+            MixedChain(first, _movable_flags(request), weights, int(random.integers(2**63))),
+            random,
+        )
         if setting_up.passed:
             return
 

@@ -9,9 +9,9 @@ from floorplan_agents.deadline import Deadline, finishing_seconds
 from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, suggestion
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 from floorplan_env.measures import OBJECTIVES, for_kernels
-from floorplan_env.model.checks import tuple_of
+from floorplan_env.model.checks import check_type, tuple_of
 from floorplan_env.model.terms import Term, checked_terms
 
 DEFAULT_SECONDS = 10.0
@@ -43,8 +43,8 @@ class AnnealPlacer:
         progress: Progress | None = None,
         terms: Iterable[Term] | None = None,
     ) -> None:
-        self._moves = None if moves is None else whole("moves", moves, 1, 10**15)
-        self._threads = whole("threads", threads, 1, 1_024)
+        self._moves = None if moves is None else checked_int("moves", moves, 1, 10**15)
+        self._threads = checked_int("threads", threads, 1, 1_024)
         self._progress = progress
         self._terms = checked_terms(terms)
 
@@ -93,7 +93,7 @@ def _usual_seconds(design: Design, objective: str) -> float:
 def _start(design: Design, start: Placement | None) -> Placement:
     if start is None:
         return Placement(design, {})
-    tuple_of(Placement, "start", [start])
+    check_type(Placement, "start", start)
     fixed = {macro.name for macro in design.macros if macro.fixed}
     macros = {name: at for name, at in start.macros.items() if name not in fixed}
     return Placement(design, macros, start.clusters)

@@ -12,7 +12,7 @@ from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_agents.repair import compact, legalise
 from floorplan_env import Design, Placement, grade
 from floorplan_env.errors import InputError, needs_extra, warn
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.timing.limits import is_limited
 
@@ -59,7 +59,7 @@ class ExactPlacer:
     ) -> None:
         with needs_extra("exact"):
             import ortools.sat.python.cp_model  # noqa: F401
-        self.threads = whole("threads", threads, 1, MAX_THREADS)
+        self.threads = checked_int("threads", threads, 1, MAX_THREADS)
         self.start, self.progress = start, progress
         self.report: dict[str, Any] = {}
 

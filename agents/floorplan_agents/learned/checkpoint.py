@@ -9,7 +9,7 @@ import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter
 
 from floorplan_agents.learned.settings import Settings
-from floorplan_env.errors import InputError, located
+from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import write_atomically
 from floorplan_env.formats.document import dump, parse, validate
 from floorplan_env.kernels.layout import Array
@@ -54,7 +54,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
     """Read a checkpoint, or the latest one of a run folder."""
     if path.is_dir():
         path /= LATEST
-    with located(path):
+    with errors_prefixed(path):
         try:
             with safetensors.safe_open(path, "numpy") as file:
                 run = _run((file.metadata() or {}).get("floorplan", "{}"))

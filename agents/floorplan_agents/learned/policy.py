@@ -14,10 +14,10 @@ from floorplan_agents.learned.network import NUMPY, Encoding, encode
 from floorplan_agents.learned.settings import DEFAULT_OBJECTIVE
 from floorplan_agents.protocols import EnvOptions, Observation, require_keys
 from floorplan_env import Design, Placement
-from floorplan_env.envs.options import default_order, stated
+from floorplan_env.envs.options import default_order, without_none
 from floorplan_env.errors import InputError, warn
 from floorplan_env.kernels.candidates.layout import UNIT
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 from floorplan_env.model.design import as_loaded
 
 MAX_SAMPLES = 4_096
@@ -41,7 +41,7 @@ class LearnedPolicy:
         self._weights = checkpoint.arrays
         self._run = checkpoint.run
         self._network = self._run.settings.network()
-        self._samples = whole("samples", samples, 1, MAX_SAMPLES)
+        self._samples = checked_int("samples", samples, 1, MAX_SAMPLES)
         self._last: _EncodedDesign | None = None
         self.obs_keys = tuple(dict.fromkeys(self._network.head.obs_keys + graph.OBS_KEYS))
         self.plays_any_grid = self._run.settings.head == "list"
@@ -79,13 +79,15 @@ class LearnedPolicy:
     def env_options_for(self, design: Design) -> EnvOptions:
         """The options that it was trained under, as far as they suit this design."""
         run = self._run
-        options = stated(run.settings.model_dump(include={"objective", "order", "orientations"}))
+        options = without_none(
+            run.settings.model_dump(include={"objective", "order", "orientations"})
+        )
         if run.design_hash is None:
             if not design.generated and options["objective"] == DEFAULT_OBJECTIVE:
                 del options["objective"]
             return options
         if as_loaded(design).hash == run.design_hash:  # a grid suits only its own design
-            options |= stated({"grid": run.settings.grid})
+            options |= without_none({"grid": run.settings.grid})
         return {"order": default_order(design)} | options
 
     def check(self, design: Design, objective: str) -> None:

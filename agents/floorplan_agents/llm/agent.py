@@ -15,8 +15,8 @@ from floorplan_agents.llm.transcripts import Line, Transcripts, append
 from floorplan_agents.protocols import Progress, check_request
 from floorplan_env import Design, FloorplanError, Placement, grade
 from floorplan_env.game.game import Game, Move
+from floorplan_env.game.observations import Observer
 from floorplan_env.game.record import save_game
-from floorplan_env.game.telling import Teller
 
 if TYPE_CHECKING:  # it needs the extra
     from floorplan_agents.llm.endpoint import Endpoint, Reply
@@ -96,7 +96,7 @@ class LanguageModel:
             ) from None
 
     def _play(self, game: Game, objective: str, deadline: Deadline = NEVER) -> Iterator[Move]:
-        system, teller, begun = system_prompt(objective), Teller(game), len(game.played)
+        system, observer, begun = system_prompt(objective), Observer(game), len(game.played)
         settings = {
             **self._endpoint.settings,
             "suggested": self._suggested,
@@ -111,7 +111,7 @@ class LanguageModel:
             while not game.done:
                 if self._progress:
                     self._progress(len(game.played) / len(game.queue), "")
-                yield self._turn(game, teller, system, path, deadline)
+                yield self._turn(game, observer, system, path, deadline)
         except UnparseableError:
             end = {"end": "unparseable"}
             raise
@@ -131,9 +131,9 @@ class LanguageModel:
                 save_game(game, path.with_suffix(".game.json"), player)
 
     def _turn(
-        self, game: Game, teller: Teller, system: str, path: Path, deadline: Deadline
+        self, game: Game, observer: Observer, system: str, path: Path, deadline: Deadline
     ) -> Move:
-        observation = teller.observation()
+        observation = observer.observation()
         prompt = turn_prompt(game, observation, self._suggested)
         offered = observation["metadata"]["suggestions"][:1] if self._suggested else []
         suggestion = next((Action(s["x"], s["y"], s["rotate"]) for s in offered), None)

@@ -13,7 +13,7 @@ from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 from pydantic import BaseModel, Field, NonNegativeInt
 
 from floorplan_agents.deadline import NEVER, Deadline, OutOfTimeError
-from floorplan_env.errors import FloorplanError, InputError, located, needs_extra
+from floorplan_env.errors import FloorplanError, InputError, errors_prefixed, needs_extra
 
 with needs_extra("llm"):
     import openai
@@ -97,7 +97,7 @@ class Endpoint:
                 f"MODEL_NAME is not {'plain text' if self.model else 'set'}; "
                 "set it to a model that the endpoint serves"
             )
-        with located("MODEL_OPTIONS"):
+        with errors_prefixed("MODEL_OPTIONS"):
             self.options = _options(os.environ.get("MODEL_OPTIONS") or "{}")
         self._key_name = key_name(url, os.environ)
         key = os.environ[self._key_name].strip() if self._key_name else ""

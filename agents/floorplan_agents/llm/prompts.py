@@ -7,7 +7,7 @@ import numpy as np
 
 from floorplan_env import Macro
 from floorplan_env.game.game import Game
-from floorplan_env.game.telling import RULES, Plain
+from floorplan_env.game.observations import RULES, Plain
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.geometry import blockage_corners, fixed_corners
 

@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from floorplan_env.errors import InputError, located
+from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import StrPath, as_path, read_text
 from floorplan_env.formats.document import check_header
 
@@ -74,7 +74,7 @@ def read_transcript(path: StrPath) -> Transcript:
     path = as_path(path)
     *whole, last = read_text(path).split("\n")
     lines = [_line(text) for text in whole] + list(filter(None, [_line(last)]))
-    with located(path):
+    with errors_prefixed(path):
         settings = check_header(lines[0] if lines else None, FORMAT, VERSION)
         rest = []
         for number, line in enumerate(lines[1:], 2):

@@ -1,7 +1,7 @@
 """A placement as rectangles: those that may move, then those that they must keep off.
 
 Of those, the macros come first, grown by their halos. The rest are *walls*, which a mover's halo
-may hang over: blockages, and the keep-outs that bind only the movers of one fence.
+may hang over: blockages, and the keep-outs that bind only the movers of one zone.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -25,7 +25,7 @@ from floorplan_env.model.geometry import (
 
 Ints = NDArray[np.int64]
 
-UNFENCED = -1  # of a mover that no keep-out binds, and of a rectangle that binds every mover
+NO_ZONE = -1  # of a mover that no keep-out binds, and of a rectangle that binds every mover
 
 
 class Board(NamedTuple):
@@ -37,7 +37,7 @@ class Board(NamedTuple):
     gap: float  # an overlap this thin is none
     macros: int  # this many rectangles are not walls
     halo: Floats  # (4, rectangles): left, bottom, right and top, as oriented; 0 but for movers
-    fence: Ints  # a keep-out binds the movers of the same number
+    zone: Ints  # a keep-out binds the movers of the same number
     bounded: bool  # whether any mover has a halo or a keep-out
 
     def up(self, values: Floats) -> Floats:
@@ -97,12 +97,12 @@ def board_of(placement: Placement, movers: list[int], gap: float, space: FreeSpa
     held_count = int((held[1] - held[0] > gap).all(axis=1).sum())
 
     named = [space.zone_of[design.macros[i].name] for i in movers]
-    bound = [fence for fence in dict.fromkeys(named) if fence in space.walls]
-    numbers = {fence: number for number, fence in enumerate(bound)}
-    walls = [blockage_corners(design), *(space.walls[fence] for fence in bound)]
+    bound = [zone for zone in dict.fromkeys(named) if zone in space.walls]
+    numbers = {zone: number for number, zone in enumerate(bound)}
+    walls = [blockage_corners(design), *(space.walls[zone] for zone in bound)]
     starts, ends = (np.vstack([held[k], *(w[k].clip(0, die) for w in walls)]) for k in (0, 1))
     counts = [len(others) + len(design.blockages), *(len(low) for low, _ in walls[1:])]
-    fence = np.repeat([UNFENCED, *numbers.values()], counts)
+    zone = np.repeat([NO_ZONE, *numbers.values()], counts)
     solid = (ends - starts > gap).all(axis=1)
     return Board(
         low=np.vstack([nodes.low[movers], starts[solid]]).T.copy(),
@@ -113,7 +113,7 @@ def board_of(placement: Placement, movers: list[int], gap: float, space: FreeSpa
         gap=gap,
         macros=len(movers) + held_count,
         halo=np.vstack([halos, np.zeros((solid.sum(), 4))]).T.copy(),
-        fence=np.array([*(numbers.get(name, UNFENCED) for name in named), *fence[solid]], np.int64),
+        zone=np.array([*(numbers.get(name, NO_ZONE) for name in named), *zone[solid]], np.int64),
         bounded=bool(reach or bound),
     )
 

@@ -6,7 +6,7 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from floorplan_agents.repair.board import UNFENCED, Board, Ints, run_kernel
+from floorplan_agents.repair.board import NO_ZONE, Board, Ints, run_kernel
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.model.geometry import Floats
 
@@ -29,7 +29,7 @@ class Line(NamedTuple):
     sides: Floats  # start and end along the axis, then across it; then the same with halos
     moves: NDArray[np.bool_]
     walls: NDArray[np.bool_]
-    fence: Ints
+    zone: Ints
     bounded: bool
     gap: float
     shallow_only: bool
@@ -48,7 +48,7 @@ def graph_of(board: Board, axis: int, *, shallow_only: bool = False) -> Graph:
         [axis, axis + 2, 1 - axis, 3 - axis],
     )
     sides = np.vstack([corners[rows], padded[rows]]).take(order, axis=1)
-    kinds = order < movers, order >= board.macros, board.fence[order]
+    kinds = order < movers, order >= board.macros, board.zone[order]
     line = Line(sides, *kinds, board.bounded, board.gap, shallow_only)
     pairs, count = np.empty((0, 2), np.int64), np.array([4 * len(order)])
     while count[0] > len(pairs):
@@ -105,7 +105,7 @@ def slide(board: Board, axis: int, centres: Floats, *, shallow_only: bool = Fals
 def _meet(line: Line, i: int, j: int) -> bool:
     sides, r = line.sides, 4
     if line.bounded and (line.walls[i] or line.walls[j]):
-        if line.fence[i] != line.fence[j] and line.fence[i if line.walls[i] else j] != UNFENCED:
+        if line.zone[i] != line.zone[j] and line.zone[i if line.walls[i] else j] != NO_ZONE:
             return False
         r = 0
     if min(sides[r + 3, i], sides[r + 3, j]) - max(sides[r + 2, i], sides[r + 2, j]) <= line.gap:

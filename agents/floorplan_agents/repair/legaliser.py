@@ -7,7 +7,7 @@ import numpy as np
 
 from floorplan_agents.bounds import FreeSpace, padded_area
 from floorplan_agents.deadline import Deadline, finishing_seconds
-from floorplan_agents.repair.board import UNFENCED, board_of, chosen_names, moved, updated
+from floorplan_agents.repair.board import NO_ZONE, board_of, chosen_names, moved, updated
 from floorplan_agents.repair.search import search_of
 from floorplan_agents.repair.separation import separate
 from floorplan_agents.repair.shapes import forms, outline
@@ -123,7 +123,7 @@ def _separated(
     first = np.cumsum(counts) - counts
 
     board = board_of(placement, list(choices), design.tolerance / 2, space)
-    board.fence[np.flatnonzero(fits_nowhere)] = UNFENCED
+    board.zone[np.flatnonzero(fits_nowhere)] = NO_ZONE
     low, size = board.low[:, : board.movers], board.size[:, : board.movers]
     wanted, board.halo[:, : board.movers] = np.split(outlines[first].T, [2])
     room = board.down(board.die[:, None] - wanted).clip(0)

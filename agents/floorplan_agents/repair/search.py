@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from floorplan_agents.deadline import Deadline
-from floorplan_agents.repair.board import UNFENCED, Board, Ints, run_kernel
+from floorplan_agents.repair.board import NO_ZONE, Board, Ints, run_kernel
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.model.geometry import Floats
 
@@ -131,7 +131,7 @@ def _crosses(board: Board, i: int, bare: Box, padded: Box, j: int) -> bool:
     if board.bounded:
         if j < board.macros:
             own = padded
-        elif board.fence[j] != UNFENCED and board.fence[j] != board.fence[i]:
+        elif board.zone[j] != NO_ZONE and board.zone[j] != board.zone[i]:
             return False
     across = min(own[2], other[2]) - max(own[0], other[0])
     up = min(own[3], other[3]) - max(own[1], other[1])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_agents.deadline import NEVER, Deadline
-from floorplan_agents.repair.board import UNFENCED, Board, Ints, run_kernel
+from floorplan_agents.repair.board import NO_ZONE, Board, Ints, run_kernel
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.model.geometry import Flags, Floats
 
@@ -107,23 +107,23 @@ def _try(board: Board, movers: Movers, attempt: Attempt, deadline: Deadline) -> 
 
 
 def _groups(board: Board) -> list[Ints]:
-    """The movers by fence, that with the least room first, and each fence's giants first."""
+    """The movers by zone, that with the least room first, and each zone's giants first."""
     count = board.movers
     areas = board.size.prod(axis=0)
     giant = areas[:count] > GIANT * np.median(areas[:count])
-    own, binding = board.fence[:count], board.fence[count:]
+    own, binding = board.zone[:count], board.zone[count:]
 
-    def barred(fence: int) -> float:
-        return 0.0 if fence == UNFENCED else float(areas[count:][binding == fence].sum())
+    def barred(zone: int) -> float:
+        return 0.0 if zone == NO_ZONE else float(areas[count:][binding == zone].sum())
 
-    fences = sorted(np.unique(own).tolist(), key=barred, reverse=True)
-    groups = [np.flatnonzero((own == fence) & part) for fence in fences for part in (giant, ~giant)]
+    zones = sorted(np.unique(own).tolist(), key=barred, reverse=True)
+    groups = [np.flatnonzero((own == zone) & part) for zone in zones for part in (giant, ~giant)]
     return [group for group in groups if len(group)]
 
 
 def _empty_skyline(board: Board, movers: Movers, group: Ints, landed: Flags) -> _Skyline:
     """A strip lists every obstacle that a mover can meet if its left edge is in that strip."""
-    binds = np.isin(board.fence, [UNFENCED, board.fence[group[0]]])
+    binds = np.isin(board.zone, [NO_ZONE, board.zone[group[0]]])
     binds[: board.movers] = landed
     is_macro = np.arange(len(binds)) < board.macros
     low, high = board.low - board.halo[:2], board.low + board.size + board.halo[2:]

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from floorplan_agents.deadline import Deadline
-from floorplan_agents.repair.board import UNFENCED, Board, Ints
+from floorplan_agents.repair.board import NO_ZONE, Board, Ints
 from floorplan_env.model.geometry import Floats
 
 DENSITY = 0.8
@@ -14,17 +14,17 @@ DENSITY = 0.8
 def spread(board: Board, centres: Floats, deadline: Deadline) -> Floats:
     """Centres in the same order that leave no region much fuller than `DENSITY`, or the die.
 
-    The fence with the least room goes first, and its macros are in the way of the next. Regions are
+    The zone with the least room goes first, and its macros are in the way of the next. Regions are
     cut level by level, so at the deadline the heap is spread evenly, though coarsely.
     """
     centres, size = centres.copy(), board.size + board.halo[:2] + board.halo[2:]
     starts, moves = board.low.copy(), np.arange(size.shape[1]) < board.movers
-    placed = ~moves & (board.fence == UNFENCED)
-    keep_outs = {fence: ~moves & (board.fence == fence) for fence in np.unique(board.fence[moves])}
-    barred = {fence: size[:, own & ~placed].prod(axis=0).sum() for fence, own in keep_outs.items()}
-    for fence in sorted(barred, key=lambda fence: -barred[fence]):
-        members = np.flatnonzero(moves & (board.fence == fence))
-        obstacles = placed | keep_outs[fence]
+    placed = ~moves & (board.zone == NO_ZONE)
+    keep_outs = {zone: ~moves & (board.zone == zone) for zone in np.unique(board.zone[moves])}
+    barred = {zone: size[:, own & ~placed].prod(axis=0).sum() for zone, own in keep_outs.items()}
+    for zone in sorted(barred, key=lambda zone: -barred[zone]):
+        members = np.flatnonzero(moves & (board.zone == zone))
+        obstacles = placed | keep_outs[zone]
         corners = starts[:, obstacles], (starts + size)[:, obstacles]
         _bisect(centres, size, members, corners, board.die, deadline)
         starts[:, members], placed[members] = centres[:, members] - size[:, members] / 2, True

@@ -31,7 +31,7 @@ from floorplan_agents.task import EVALUATION_SEED, Task
 from floorplan_agents.training.options import Options, gather
 from floorplan_env import Intent, Placement, load_placement, save_placement
 from floorplan_env.drawing import save_picture
-from floorplan_env.envs.options import stated
+from floorplan_env.envs.options import without_none
 from floorplan_env.errors import InputError
 from floorplan_env.files import write_atomically
 from floorplan_env.formats.document import dump
@@ -148,7 +148,7 @@ class RunOutputs:
     def begin(self, run: Run) -> None:
         versions = {"python": platform.python_version(), **{n: version(n) for n in PACKAGES}}
         about = {"task": run.task, "design_hash": run.design_hash, "platform": platform.platform()}
-        about |= stated({"view": self._task.design.view, "intent": run.intent})
+        about |= without_none({"view": self._task.design.view, "intent": run.intent})
         text = dump("floorplan-versions", 1, {**about, "versions": versions})
         write_atomically(self._folder / VERSIONS, text.encode())
         self._options.save(self._folder / SETTINGS)

@@ -13,8 +13,8 @@ from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task
 from floorplan_env import Intent
 from floorplan_env.catalogue.entries import is_catalogued
-from floorplan_env.envs.options import stated
-from floorplan_env.errors import InputError, located, suggestion
+from floorplan_env.envs.options import without_none
+from floorplan_env.errors import InputError, errors_prefixed, suggestion
 from floorplan_env.files import as_path, read_text, write_atomically
 from floorplan_env.formats.document import check_header, validate
 from floorplan_env.loading import DesignSource, Shaping
@@ -48,7 +48,7 @@ class Options(Settings):
         return Settings(**self.model_dump(include=set(Settings.model_fields), exclude_unset=True))
 
     def shaping(self) -> Shaping:
-        return cast(Shaping, stated(self.model_dump(include=set(Shaping.__optional_keys__))))
+        return cast(Shaping, without_none(self.model_dump(include=set(Shaping.__optional_keys__))))
 
     def task(self, source: DesignSource, intent: Intent | None = None) -> Task:
         shaping = self.shaping() | Shaping(intent=intent) if intent else self.shaping()
@@ -63,7 +63,7 @@ class Options(Settings):
 
     def save(self, path: Path) -> None:
         """Write them as TOML. An existing file keeps its comments and its order."""
-        fields = {"format": FORMAT, "version": VERSION, **stated(self.model_dump())}
+        fields = {"format": FORMAT, "version": VERSION, **without_none(self.model_dump())}
         document = tomlkit.parse(read_text(path) if path.exists() else "")
         for name in document.keys() - fields.keys():
             del document[name]
@@ -77,16 +77,16 @@ def gather(config: Path | None, keywords: dict[str, Any]) -> Options:
     Steps or seconds among the keywords replace both of the file's.
     """
     fields = _read(config) if config else {}
-    keywords = stated(keywords)
+    keywords = without_none(keywords)
     if keywords.keys() & {"steps", "seconds"}:
         fields |= {"steps": None, "seconds": None}
     plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in keywords.items()}
-    return _checked(stated(fields) | plain)
+    return _checked(without_none(fields) | plain)
 
 
 def _read(path: Path) -> dict[str, Any]:
     text = read_text(path)
-    with located(path):
+    with errors_prefixed(path):
         try:
             fields = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:

@@ -36,7 +36,7 @@ from floorplan_agents.learned.network import SLOPE, Encoding, Network, Ops, enco
 from floorplan_agents.learned.settings import GROUP, Settings
 from floorplan_agents.protocols import Observation
 from floorplan_agents.task import DRAWN_SEEDS, Task
-from floorplan_env.envs.options import design_options, stated
+from floorplan_env.envs.options import design_options, without_none
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.score import AREA_WEIGHT, COMPACTNESS_WEIGHT, HPWL_WEIGHT, PACKING_WEIGHT
@@ -108,7 +108,7 @@ def figures_of(episodes: Episodes, group: str) -> dict[str, float]:
 
 
 def environment_options(task: Task, settings: Settings) -> dict[str, Any]:
-    options = stated(settings.model_dump(include={"objective", "order", "orientations"}))
+    options = without_none(settings.model_dump(include={"objective", "order", "orientations"}))
     if task.tier is None:
         return design_options(task.design, grid=settings.grid, **options)
     if settings.grid is not None or task.shaping.keys() - {"intent"}:
@@ -116,7 +116,7 @@ def environment_options(task: Task, settings: Settings) -> dict[str, Any]:
             f"the {task.tier} tier has its own die and grid; to change them, "
             f"train on one design, such as {task.tier}:7"
         )
-    return options | stated({"intent": task.design.intent})
+    return options | without_none({"intent": task.design.intent})
 
 
 def _batch_sizes(task: Task, settings: Settings, length: int) -> tuple[int, int]:

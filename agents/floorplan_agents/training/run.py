@@ -46,8 +46,8 @@ from floorplan_agents.training.options import Options, gather
 from floorplan_agents.training.ppo import Learner, environment_options, figures_of
 from floorplan_env import Design, Intent, Placement
 from floorplan_env.envs.grid import default_cells
-from floorplan_env.envs.options import default_order, stated
-from floorplan_env.errors import InputError, located
+from floorplan_env.envs.options import default_order, without_none
+from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import StrPath, as_path
 from floorplan_env.kernels.layout import Array
 from floorplan_env.loading import DesignSource
@@ -194,7 +194,7 @@ class _Trainer:
         settings = self.checkpoint.run.settings
         self._learner = Learner(task, settings, options.device, options.threads)
         cleanup.callback(self._learner.episodes.close)
-        with located(self._folder):
+        with errors_prefixed(self._folder):
             self._learner.policy.restore(self.checkpoint.arrays)
             curve_of(self.checkpoint.arrays)  # which refuses a damaged one
         self._selector = WeightSelector(task, settings, self.checkpoint.arrays)
@@ -290,7 +290,7 @@ def _starting_point(task: Task, settings: Settings) -> tuple[Settings, Checkpoin
 
 def _best_options(design: Design, settings: Settings) -> EnvOptions:
     """The order, grid and orientations under which greedy does best, where those are left open."""
-    options = stated(settings.model_dump(include={"order", "grid", "orientations"}))
+    options = without_none(settings.model_dump(include={"order", "grid", "orientations"}))
     if not is_open(design, options):
         return {}
     if settings.head == "grid":  # its cost grows with the number of actions
@@ -335,7 +335,7 @@ def _load_to_resume(folder: Path, asked: Run) -> Checkpoint:
     """The folder's checkpoint, if it is of the run that is asked for."""
     checkpoint = load_checkpoint(folder)
     saved = checkpoint.run
-    with located(folder):
+    with errors_prefixed(folder):
         if saved.intent != asked.intent:
             had = f"the intent {saved.intent[:12]}" if saved.intent else "no intent"
             remedy = "give that version (--store, --intent)" if saved.intent else "give none"

@@ -13,10 +13,10 @@ from floorplan_bench.leaderboard.agent_files import AgentFiles
 from floorplan_bench.leaderboard.result import Budget
 from floorplan_bench.leaderboard.suites import Suite
 from floorplan_env import Design, Placement
-from floorplan_env.envs.options import stated
+from floorplan_env.envs.options import without_none
 from floorplan_env.errors import InputError
 from floorplan_env.files import read_bytes
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 
 PLANNER = "planner"
 MOST_SECONDS = 1_000_000
@@ -80,8 +80,8 @@ def budget_of(
 ) -> Budget:
     if seconds is not None and not 0 < seconds <= MOST_SECONDS:
         raise InputError(f"seconds is {seconds:g}; give more than 0, and at most {MOST_SECONDS:,}")
-    counts = stated({"moves": moves, "samples": samples})
-    counts = {name: whole(name, count, 1, 2**62) for name, count in counts.items()}
+    counts = without_none({"moves": moves, "samples": samples})
+    counts = {name: checked_int(name, count, 1, 2**62) for name, count in counts.items()}
     return Budget(seconds=float(suite.seconds if seconds is None else seconds), **counts)
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 import floorplan_env as fe
 from floorplan_bench.leaderboard.suites import Case, Suite, suite_named
-from floorplan_env.errors import InputError, located
+from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import kind_of, read_text, write_atomically
 from floorplan_env.formats.document import (
     WHOLE_FLOATS,
@@ -119,7 +119,7 @@ def check_replaceable(path: Path) -> None:
 
 def read_result(path: Path) -> Result:
     text = read_text(path)
-    with located(path):
+    with errors_prefixed(path):
         result = validate(_RESULT, parse(text, FORMAT, VERSION))
         return result.model_copy(update={"suite": result.its_suite().name})
 

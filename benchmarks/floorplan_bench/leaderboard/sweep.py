@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from floorplan_bench.leaderboard import processes
 from floorplan_bench.leaderboard.workers import completed_batches
 from floorplan_env import Intent
-from floorplan_env.errors import FloorplanError, InputError, located
+from floorplan_env.errors import FloorplanError, InputError, errors_prefixed
 from floorplan_env.files import exists, read_text
 from floorplan_env.formats.document import dump, parse
 from floorplan_env.outputs import check_outside_workspace
@@ -69,7 +69,7 @@ class Sweep:
             if not exists(path := self.folder(seed) / SUMMARY):
                 raise InputError(f"{path.parent}: is no run of a sweep; choose another --out")
             text = read_text(path)
-            with located(path):
+            with errors_prefixed(path):
                 fields = parse(text, FORMAT, VERSION)
                 if {key: fields.get(key) for key in self._asked} != self._asked:
                     raise InputError(

@@ -9,7 +9,7 @@ from typing import TypeVar
 from floorplan_bench import machine
 from floorplan_bench.leaderboard import processes
 from floorplan_env.errors import InputError, needs_extra, warn
-from floorplan_env.limits import whole
+from floorplan_env.limits import checked_int
 
 T = TypeVar("T")
 
@@ -28,7 +28,9 @@ def workers(jobs: int | None, scheduler: str | None) -> Iterator[Executor]:
         with _cluster(scheduler) as executor:
             yield executor
         return
-    pool = ThreadPoolExecutor(machine.cores() if jobs is None else whole("jobs", jobs, 1, 4_096))
+    pool = ThreadPoolExecutor(
+        machine.cores() if jobs is None else checked_int("jobs", jobs, 1, 4_096)
+    )
     try:
         yield pool
     finally:

@@ -6,7 +6,7 @@ from floorplan_agents.anneal.lattice import schedule
 from floorplan_agents.anneal.lattice.chain import LatticeChain
 from floorplan_agents.anneal.lattice.kernels.lattice_records import Span
 from floorplan_agents.anneal.lattice.model import LatticeModel
-from floorplan_bench.speed.timing import Contestant, Measure, rate, ratios, seconds_per_unit
+from floorplan_bench.speed.timing import Measure, Workload, rate, ratios, seconds_per_unit
 from floorplan_env import Placement, load_design
 
 SIZES = 300, 3_000
@@ -25,7 +25,7 @@ def measure(rounds: int) -> list[Measure]:
     ]
 
 
-def _cooling(count: int) -> Contestant:
+def _cooling(count: int) -> Workload:
     design = load_design(f"expert:0:{count}")
     model = LatticeModel(Placement(design, {}), {macro.name for macro in design.macros}, "hpwl")
     chain, stages = LatticeChain(model, np.random.default_rng(0)), schedule.FIXED
@@ -33,4 +33,4 @@ def _cooling(count: int) -> Contestant:
     for step in range(50):
         chain.run(stages.cool, Span(step / 100, (step + 1) / 100, 4))
     span = Span(0.5, 0.5, 24_000 // chain.moves_per_round)
-    return Contestant(lambda: chain.run(stages.cool, span), span.rounds * chain.moves_per_round)
+    return Workload(lambda: chain.run(stages.cool, span), span.rounds * chain.moves_per_round)

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from floorplan_bench.speed.timing import Contestant
+from floorplan_bench.speed.timing import Workload
 from floorplan_env import Design
 from floorplan_env.envs.memory import allocate_together
 from floorplan_env.kernels.layout import Array
@@ -19,7 +19,7 @@ PEER_GRID = 224
 Chooser = Callable[[Any], Any]
 
 
-def single(env: gym.Env[Any, Any], choose: Chooser, episodes: int) -> Contestant:
+def single(env: gym.Env[Any, Any], choose: Chooser, episodes: int) -> Workload:
     """Whole episodes, each with its reset. The unit is a step."""
     env.reset(seed=0)
     record: list[list[Any]] = [[] for _ in range(episodes)]
@@ -37,20 +37,20 @@ def single(env: gym.Env[Any, Any], choose: Chooser, episodes: int) -> Contestant
             for action in actions:
                 env.step(action)
 
-    return Contestant(run, sum(map(len, record)), lambda: env.reset(seed=0))
+    return Workload(run, sum(map(len, record)), lambda: env.reset(seed=0))
 
 
-def cartpole() -> Contestant:
+def cartpole() -> Workload:
     random = np.random.default_rng(0)
     return single(gym.make("CartPole-v1"), lambda _: int(random.integers(2)), 100)
 
 
-def single_hard() -> Contestant:
+def single_hard() -> Workload:
     random = np.random.default_rng(0)
     return single(gym.make(HARD), lambda seen: int(_any_legal(seen["action_mask"], random)), 200)
 
 
-def single_design(design: Design) -> Contestant:
+def single_design(design: Design) -> Workload:
     """The peers' work: one orientation, with occupancy, mask and hint."""
     env = gym.make(
         "Floorplan/Design-v0",
@@ -70,7 +70,7 @@ def _any_legal(masks: Array, random: np.random.Generator) -> Any:
     return (masks * random.integers(1, 2**15, masks.shape, np.int16)).argmax(axis=-1)
 
 
-def batched_hard(count: int, episodes: int, threads: int = 1) -> Contestant:
+def batched_hard(count: int, episodes: int, threads: int = 1) -> Workload:
     """The unit is a placed macro. Each episode takes a 13th call, which resets it."""
     envs = gym.make_vec(HARD, count, copy=False, threads=threads)
     random = np.random.default_rng(0)
@@ -84,10 +84,10 @@ def batched_hard(count: int, episodes: int, threads: int = 1) -> Contestant:
         for actions in record:
             envs.step(actions)
 
-    return Contestant(run, count * episodes * HARD_STEPS, lambda: envs.reset(seed=0))
+    return Workload(run, count * episodes * HARD_STEPS, lambda: envs.reset(seed=0))
 
 
-def fill(count: int, episodes: int, threads: int = 1) -> Contestant:
+def fill(count: int, episodes: int, threads: int = 1) -> Workload:
     """NumPy writes as many bytes as `batched_hard` does, into the same kind of memory."""
     size = count * sum(array.nbytes for array in gym.make(HARD).reset()[0].values())
     own, *others = np.array_split(allocate_together({"all": ((size,), np.uint8)})["all"], threads)
@@ -100,4 +100,4 @@ def fill(count: int, episodes: int, threads: int = 1) -> Contestant:
             for job in running:
                 job.result()
 
-    return Contestant(run, count * episodes * HARD_STEPS)
+    return Workload(run, count * episodes * HARD_STEPS)

@@ -13,8 +13,8 @@ from floorplan_agents.advice import adviser
 from floorplan_bench.speed.timing import Measure
 from floorplan_env.loading import Shaping
 from floorplan_env.play.app import FPS, SIZE, App
+from floorplan_env.play.game_files import Request
 from floorplan_env.play.session import Session
-from floorplan_env.play.shelf import Request
 
 STRETCH = 30  # frames; a sweep zooms in, pans, zooms out and pans
 NOTCH = 0.4  # of the wheel in a frame, which zooms to 9x

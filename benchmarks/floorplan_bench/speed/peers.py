@@ -17,13 +17,13 @@ import gymnasium
 import numpy as np
 
 from floorplan_bench.speed.environments import PEER_GRID, least_wire
-from floorplan_bench.speed.timing import Contestant
+from floorplan_bench.speed.timing import Workload
 from floorplan_env import Design
 from floorplan_env.errors import InputError, needs_extra
 from floorplan_env.kernels.layout import Array
 
 
-def maskplace(checkout: Path, design: Design) -> Contestant:
+def maskplace(checkout: Path, design: Design) -> Workload:
     absent = SimpleNamespace(PlaceDB=None, pyplot=None, patches=None)
     stand_ins = ("place_db", "matplotlib", "matplotlib.pyplot", "matplotlib.patches")
     module = run_file(
@@ -35,7 +35,7 @@ def maskplace(checkout: Path, design: Design) -> Contestant:
     return _episode(env, lambda state: state[1:-2].reshape(-1, PEER_GRID, PEER_GRID))
 
 
-def efficientplace(checkout: Path, design: Design) -> Contestant:
+def efficientplace(checkout: Path, design: Design) -> Workload:
     with needs_extra("train"):
         import torch
     torch.set_num_threads(1)
@@ -45,7 +45,7 @@ def efficientplace(checkout: Path, design: Design) -> Contestant:
     return _episode(env, np.asarray)
 
 
-def _episode(env: Any, planes: Callable[[Any], Array]) -> Contestant:
+def _episode(env: Any, planes: Callable[[Any], Array]) -> Workload:
     """Both keep a canvas, a wire mask and a position mask, in that order."""
     state = env.reset()
     ended = False
@@ -59,7 +59,7 @@ def _episode(env: Any, planes: Callable[[Any], Array]) -> Contestant:
         for action in actions:
             env.step(action)
 
-    return Contestant(run, len(actions))
+    return Workload(run, len(actions))
 
 
 def run_file(path: Path, stand_ins: dict[str, Any]) -> dict[str, Any]:

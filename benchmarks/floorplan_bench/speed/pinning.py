@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 import gymnasium as gym
 
 from floorplan_bench.speed.environments import HARD, HARD_STEPS, least_wire, single
-from floorplan_bench.speed.timing import Contestant, Measure, ratios, seconds_per_unit
+from floorplan_bench.speed.timing import Measure, Workload, ratios, seconds_per_unit
 from planner_wrapper import IntentStore, PinIntent
 
 VERSIONS = 100
@@ -31,7 +31,7 @@ def measure(rounds: int) -> list[Measure]:
             )
             for name, env in envs.items()
         }
-        workloads["pin"] = Contestant(lambda: [store.intent() for _ in range(CALLS)], CALLS)
+        workloads["pin"] = Workload(lambda: [store.intent() for _ in range(CALLS)], CALLS)
         times = seconds_per_unit(workloads, rounds, TURN_SECONDS)
 
     pin = times.pop("pin")

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 from floorplan_bench.speed.peers import run_file
-from floorplan_bench.speed.timing import Contestant, Measure, ratios, seconds_per_unit
+from floorplan_bench.speed.timing import Measure, Workload, ratios, seconds_per_unit
 from floorplan_env import load_design, load_placement, place_clusters, proxy_cost
 from floorplan_env.catalogue.store import path_of
 from floorplan_env.files import read_bytes
@@ -27,8 +27,8 @@ def measure(rounds: int, checkout: Path | None) -> tuple[list[Measure], dict[str
     placement = load_placement(PLACEMENT, load_design(DESIGN))
     terms = {"ours": list(proxy_cost(placement).summary().values())[:3]}
     workloads = {
-        "cost": Contestant(lambda: proxy_cost(placement), 1),
-        "clusters": Contestant(lambda: place_clusters(placement), 1),
+        "cost": Workload(lambda: proxy_cost(placement), 1),
+        "clusters": Workload(lambda: place_clusters(placement), 1),
     }
     if checkout:
         workloads["tilos"] = _tilos(checkout, terms.setdefault("TILOS", []))
@@ -51,7 +51,7 @@ def tenfold(rounds: int) -> list[Measure]:
     for count in (300, 3_000):
         planted = planted_placement(load_design(f"expert:0:{count}"))
         assert planted
-        workloads[str(count)] = Contestant(partial(proxy_cost, planted), 1)
+        workloads[str(count)] = Workload(partial(proxy_cost, planted), 1)
     usual, large = seconds_per_unit(workloads, rounds).values()
     return [
         Measure("proxy", "Proxy cost, 300 macros", [1e3 * t for t in usual], "ms"),
@@ -59,7 +59,7 @@ def tenfold(rounds: int) -> list[Measure]:
     ]
 
 
-def _tilos(checkout: Path, terms: Terms) -> Contestant:
+def _tilos(checkout: Path, terms: Terms) -> Workload:
     """Its code runs unchanged, without the packages that it logs and plots with."""
     absent = SimpleNamespace(logging=logging, pyplot=None, Rectangle=None)
     stand_ins = ("absl", "matplotlib", "matplotlib.pyplot", "matplotlib.patches")
@@ -76,4 +76,4 @@ def _tilos(checkout: Path, terms: Terms) -> Contestant:
         terms[:] = peer.get_cost(), peer.get_density_cost(), peer.get_congestion_cost()
 
     # It caches its costs until the placement is restored.
-    return Contestant(run, 1, prepare=lambda: peer.restore_placement(plc))
+    return Workload(run, 1, prepare=lambda: peer.restore_placement(plc))

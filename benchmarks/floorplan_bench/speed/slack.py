@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from floorplan_bench.speed.timing import Contestant, Measure, seconds_per_unit
+from floorplan_bench.speed.timing import Measure, Workload, seconds_per_unit
 from floorplan_env import Constraints, Corner, Intent, analyse_timing, load_design
 from floorplan_env.model.geometry import geometry
 from floorplan_env.soc.generator import witness
@@ -23,14 +23,14 @@ def measure(rounds: int) -> list[Measure]:
     many = replace(one, design=load_design(design, intent=Intent(Constraints(corners))))
     timer = timer_of(design)
     rows = {
-        "one_corner": ("analyse_timing, one corner", Contestant(lambda: analyse_timing(one), 1)),
+        "one_corner": ("analyse_timing, one corner", Workload(lambda: analyse_timing(one), 1)),
         "many_corners": (
             f"analyse_timing, each of {CORNERS} corners",
-            Contestant(lambda: analyse_timing(many), CORNERS),
+            Workload(lambda: analyse_timing(many), CORNERS),
         ),
-        "kernel": ("the kernel alone, one corner", Contestant(lambda: timer(nodes), 1)),
-        "paths": ("tracing five paths", Contestant(analyse_timing(one).paths, 1)),
-        "graph": ("building the graph, once", Contestant(lambda: Timer(design, corners[:1]), 1)),
+        "kernel": ("the kernel alone, one corner", Workload(lambda: timer(nodes), 1)),
+        "paths": ("tracing five paths", Workload(analyse_timing(one).paths, 1)),
+        "graph": ("building the graph, once", Workload(lambda: Timer(design, corners[:1]), 1)),
     }
     times = seconds_per_unit({key: workload for key, (_, workload) in rows.items()}, rounds)
     return [

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from floorplan_bench.speed import environments, peers
-from floorplan_bench.speed.timing import Contestant, Measure, rate, ratios, seconds_per_unit
+from floorplan_bench.speed.timing import Measure, Workload, rate, ratios, seconds_per_unit
 from floorplan_env import Design, load_design
 
 _FIRST_STEP = """
@@ -74,7 +74,7 @@ PEERS = {"MaskPlace": peers.maskplace, "EfficientPlace": peers.efficientplace}
 
 
 def beside_peers(rounds: int, design: Design, checkouts: dict[str, Path]) -> list[Measure]:
-    workloads: dict[str, Contestant] = {"ours": environments.single_design(design)}
+    workloads: dict[str, Workload] = {"ours": environments.single_design(design)}
     workloads |= {name: PEERS[name](path, design) for name, path in checkouts.items()}
     times = seconds_per_unit(workloads, rounds)
     measures = [rate("design", f"{design.name}, grid {environments.PEER_GRID}", times["ours"])]

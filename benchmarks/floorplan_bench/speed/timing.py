@@ -10,7 +10,7 @@ TURN_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Contestant:
+class Workload:
     """Something to time: `run` does `work` units, after an untimed `prepare`."""
 
     run: Callable[[], object]
@@ -19,7 +19,7 @@ class Contestant:
 
 
 def seconds_per_unit(
-    workloads: dict[str, Contestant], rounds: int, turn_seconds: float = TURN_SECONDS
+    workloads: dict[str, Workload], rounds: int, turn_seconds: float = TURN_SECONDS
 ) -> dict[str, list[float]]:
     """Each workload's time for a unit of work in every round, after one round to warm up."""
     times: dict[str, list[float]] = {name: [] for name in workloads}

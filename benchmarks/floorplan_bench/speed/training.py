@@ -12,7 +12,7 @@ with needs_extra("train"):
 
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task
-from floorplan_bench.speed.timing import Contestant, Measure, rate, ratios, seconds_per_unit
+from floorplan_bench.speed.timing import Measure, Workload, rate, ratios, seconds_per_unit
 
 
 def measure(rounds: int) -> list[Measure]:
@@ -28,7 +28,7 @@ def measure(rounds: int) -> list[Measure]:
     ]
 
 
-def _updates(source: str, shares: list[float]) -> Contestant:
+def _updates(source: str, shares: list[float]) -> Workload:
     """Each update also adds to `shares` the percentage of its time spent in the environment."""
     learner = Learner(Task.load(source, False, {}), Settings(), "cpu", 1)
     numbers = count(1)
@@ -39,4 +39,4 @@ def _updates(source: str, shares: list[float]) -> Contestant:
         learner.update(next(numbers))
         shares.append(100 * (learner.episodes.seconds - stepping) / (time.perf_counter() - start))
 
-    return Contestant(run, learner.steps_per_update)
+    return Workload(run, learner.steps_per_update)

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from floorplan_env.errors import InputError, located, warn
+from floorplan_env.errors import InputError, errors_prefixed, warn
 from floorplan_env.formats.ct.plc import decimal_text
 from floorplan_env.formats.document import plain
 from floorplan_env.formats.lines import to_number, unreadable
-from floorplan_env.limits import MAX_GRID, number, whole
+from floorplan_env.limits import MAX_GRID, checked_float, checked_int
 from floorplan_env.model.parts import Blockage, Die
 from floorplan_env.model.routing import SMOOTHING, Routing, default_bins
 
@@ -56,7 +56,7 @@ class Header:
             words = _words(comment[1].partition("#")[0])
             label = tuple(words[: words.index(":")]) if ":" in words else ()
             if label in _BY_LABEL:
-                with located(where := f"{path}: line {line}"):
+                with errors_prefixed(where := f"{path}: line {line}"):
                     key = _BY_LABEL[label]
                     self._take(key, _numbers(key, words, comment[0]), where)
             elif count := _COUNT.fullmatch(" ".join(words)):
@@ -65,7 +65,7 @@ class Header:
     def _take(self, key: str, values: list[float], where: str) -> None:
         if key == "blockage":
             left, bottom, right, top, rate = values
-            if left != right and bottom != top and number("the rate", rate, 0.0):
+            if left != right and bottom != top and checked_float("the rate", rate, 0.0):
                 self.blockages[Blockage(left, bottom, right - left, top - bottom)] = None
             else:
                 warn(f"{where}: left out a blockage whose area or rate is 0")
@@ -76,8 +76,8 @@ class Header:
         else:
             for value in values:
                 if key in ("grid", "smoothing"):
-                    whole(f"the {key}", plain(value), int(key == "grid"), MAX_GRID)
-                number("the count of routes", value, 0.0)
+                    checked_int(f"the {key}", plain(value), int(key == "grid"), MAX_GRID)
+                checked_float("the count of routes", value, 0.0)
             self.stated[key] = values
 
     def check_counts(self, path: Path, counts: dict[str, int]) -> None:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from floorplan_env.errors import InputError, located
+from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.formats.ct.plc import Centre, to_orientation
 from floorplan_env.formats.ct.protobuf import GraphNode, read_nodes
 from floorplan_env.formats.lines import to_number
-from floorplan_env.limits import SMALLEST, check_size, number
+from floorplan_env.limits import SMALLEST, check_size, checked_float
 from floorplan_env.model.checks import check_name
 from floorplan_env.model.geometry import Floats
 from floorplan_env.model.orientation import ORIENTATIONS, is_turned
@@ -65,7 +65,7 @@ def read_netlist(path: Path, text: str) -> list[NetlistNode]:
     items = []
     spellings = []
     pins = 0
-    with located(path):
+    with errors_prefixed(path):
         for node in read_nodes(text):
             if node.name.lower() == METADATA:
                 continue
@@ -105,10 +105,12 @@ def _item(node: GraphNode) -> NetlistNode:
         if "x" in attrs or "y" in attrs:
             centre = Centre(_number(node, "x"), _number(node, "y"))
         if kind != "port":
-            width, height = (number(key, _number(node, key), 0.0) for key in ("width", "height"))
+            width, height = (
+                checked_float(key, _number(node, key), 0.0) for key in ("width", "height")
+            )
             pair = width, height
     if weight := _number(node, "weight", "1"):
-        number("weight", weight, SMALLEST)
+        checked_float("weight", weight, SMALLEST)
     orientation = to_orientation(attrs.get("orientation", "-")) or "N"
     full_name = attrs.get(FULL_NAME, node.name)
     check_name(full_name)

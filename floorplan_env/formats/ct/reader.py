@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from floorplan_env.errors import InputError, located, suggestion, warn
+from floorplan_env.errors import InputError, errors_prefixed, suggestion, warn
 from floorplan_env.files import KEEP_BYTES, beside, exists, name_of, read_text
 from floorplan_env.formats.ct.header import Header, canvas, header_text
 from floorplan_env.formats.ct.netlist import (
@@ -59,7 +59,7 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
     clusters = []
     terminals = []
     for index, item in (parts["macro"] | parts["cluster"] | parts["port"]).items():
-        with located(f"{path}: line {item.line}"):
+        with errors_prefixed(f"{path}: line {item.line}"):
             if item.kind == "macro":
                 macros.append(_macro(item, spots.get(index)))
             elif item.kind == "cluster":
@@ -74,9 +74,9 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
     if plc_text is None and header.die is None:
         header.die = _implied_canvas(path, bodies, spots)
     die = canvas(header, plc)
-    with located(files[-1]):
+    with errors_prefixed(files[-1]):
         routing = header.routing(die)
-    with located(path):
+    with errors_prefixed(path):
         frame = Design(
             _name(path),
             die,
@@ -140,7 +140,7 @@ def _implied_canvas(path: Path, bodies: dict[int, NetlistNode], spots: dict[int,
     sizes = np.array([item.pair for item in bodies.values()])
     side = math.sqrt((1 + DEFAULT_DEAD_SPACE) * sizes.prod(axis=1).sum())
     corners = [np.add(at[:2], np.divide(bodies[i].pair, 2)) for i, at in spots.items()]
-    with located(path):
+    with errors_prefixed(path):
         die = Die(*np.vstack([sizes, *corners]).max(axis=0, initial=side).tolist())
     warn(
         f"{path}: states no canvas, and has no {USUAL_PLC} beside it, so one of {die.width:g} x "

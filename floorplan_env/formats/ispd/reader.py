@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from floorplan_env.errors import InputError, located
+from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import name_of
 from floorplan_env.formats.ispd.aux_file import member_files
 from floorplan_env.formats.ispd.nets import no_wires, read_wires, with_weights
@@ -50,7 +50,7 @@ def read_chip(path: Path) -> Chip:
     wires = read_wires(files[".nets"], nodes) if ".nets" in files else no_wires()
     if ".wts" in files and ".nets" in files:
         wires = with_weights(files[".wts"], wires, nodes)
-    with located(path):
+    with errors_prefixed(path):
         frame = _frame(name_of(path), original, core)
     warn_of_fixed_overlaps(frame, path)
     read = tuple(dict.fromkeys((path, *files.values())))

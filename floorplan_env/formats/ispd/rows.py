@@ -8,7 +8,7 @@ import numpy as np
 
 from floorplan_env.errors import InputError, warn
 from floorplan_env.formats.lines import check_counts, read_rows, to_number, unreadable
-from floorplan_env.limits import SMALLEST, number
+from floorplan_env.limits import SMALLEST, checked_float
 from floorplan_env.model.geometry import Floats
 
 _FIGURES = ("coordinate", "height", "sitewidth", "sitespacing", "subroworigin", "numsites")
@@ -47,9 +47,12 @@ class _Row:
                 f"the row from line {self.line} is incomplete; give it one Coordinate, Height and "
                 "Sitespacing, and NumSites for each SubrowOrigin"
             )
-        size = number("Height", height[0], SMALLEST), number("Sitespacing", spacing[0], SMALLEST)
+        size = (
+            checked_float("Height", height[0], SMALLEST),
+            checked_float("Sitespacing", spacing[0], SMALLEST),
+        )
         return [
-            (left, bottom[0], number("NumSites", count, 0.0) * size[1], size[0])
+            (left, bottom[0], checked_float("NumSites", count, 0.0) * size[1], size[0])
             for left, count in zip(lefts, sites, strict=True)
         ]
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.formats.lefdef.lef import Master
-from floorplan_env.formats.lefdef.notes import notes_of
+from floorplan_env.formats.lefdef.original import original_def
 from floorplan_env.formats.lefdef.technology import TrackPattern
-from floorplan_env.model.design import Design, derived
+from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.geometry import Floats, Ints, oriented_offsets
 from floorplan_env.model.orientation import CODES, oriented
 
@@ -45,7 +45,7 @@ class Alignments:
     """The alignments of a design's macros, each worked out when it is first asked for."""
 
     def __init__(self, design: Design) -> None:
-        original = notes_of(design)
+        original = original_def(design)
         assert original is not None
         assert design.pitch is not None
         self._technology = original.technology
@@ -90,9 +90,9 @@ class Alignments:
 
 def alignments_of(design: Design) -> Alignments | None:
     """None unless the design's files give tracks for some macro's pins."""
-    original = notes_of(design)
+    original = original_def(design)
     known = original and original.technology.tracks and design.pitch
-    return derived(design, Alignments) if known else None
+    return cached_on(design, Alignments) if known else None
 
 
 def _pin_centres(master: Master, layer: str, orientation: str) -> Floats:

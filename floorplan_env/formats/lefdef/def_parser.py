@@ -27,7 +27,7 @@ from floorplan_env.formats.lefdef.shapes import (
 )
 from floorplan_env.formats.lefdef.words import Words, cut_short, malformed
 from floorplan_env.formats.lines import to_number
-from floorplan_env.limits import check_size, number
+from floorplan_env.limits import check_size, checked_float
 from floorplan_env.model.orientation import ORIENTATIONS
 
 _UNREAD_SECTIONS = (
@@ -120,7 +120,7 @@ def _design(def_file: DefFile, rest: list[str]) -> None:
 def _units(def_file: DefFile, rest: list[str]) -> None:
     if [word.upper() for word in rest[:-1]] != ["DISTANCE", "MICRONS"]:
         raise malformed("UNITS", rest, "UNITS DISTANCE MICRONS 2000 ;")
-    def_file.units = number("UNITS", to_number("UNITS", rest[-1]), 1.0)
+    def_file.units = checked_float("UNITS", to_number("UNITS", rest[-1]), 1.0)
 
 
 def _die_area(def_file: DefFile, rest: list[str]) -> None:
@@ -176,7 +176,7 @@ def _component(def_file: DefFile) -> None:
             sides = [word for word in rest if word.upper() != "SOFT"]
             if len(sides) != 4:
                 raise malformed(keyword, rest, "HALO LEFT BOTTOM RIGHT TOP")
-            halo = tuple(number("a halo", to_number("a halo", side), 0.0) for side in sides)
+            halo = tuple(checked_float("a halo", to_number("a halo", side), 0.0) for side in sides)
         elif keyword == "REGION":
             region = _region_name(def_file, rest)
         elif keyword not in _UNREAD_OF_COMPONENT:

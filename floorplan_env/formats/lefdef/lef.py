@@ -21,7 +21,7 @@ from floorplan_env.formats.lefdef.shapes import (
 )
 from floorplan_env.formats.lefdef.words import Words, cut_short, malformed
 from floorplan_env.formats.lines import to_number
-from floorplan_env.limits import SMALLEST, number
+from floorplan_env.limits import SMALLEST, checked_float
 from floorplan_env.model.delays import WireRC
 from floorplan_env.model.orientation import SYMMETRIES, allowed_by
 
@@ -144,7 +144,7 @@ def _read(words: Words, library: LefLibrary) -> None:
                     library.units = positive("DATABASE MICRONS", " ".join(rest[1:]))
         elif keyword == "MANUFACTURINGGRID":
             grid = to_number(keyword, " ".join(words.rest(_IN_LIBRARY)))
-            library.grids.add(number(keyword, grid, 0.0))
+            library.grids.add(checked_float(keyword, grid, 0.0))
         elif keyword in _NAMED_BLOCKS:
             _skip_block(words, keyword, words.word())
         elif keyword in _PLAIN_BLOCKS:
@@ -162,7 +162,7 @@ def _read(words: Words, library: LefLibrary) -> None:
 
 
 def positive(what: str, word: str) -> float:
-    return number(what, to_number(what, word), SMALLEST)
+    return checked_float(what, to_number(what, word), SMALLEST)
 
 
 def _skip_block(words: Words, keyword: str, name: str) -> None:
@@ -181,7 +181,7 @@ def _skip_block(words: Words, keyword: str, name: str) -> None:
 def _size(rest: list[str]) -> Point:
     if len(rest) != 3 or rest[1].upper() != "BY":
         raise malformed("SIZE", rest, "SIZE WIDTH BY HEIGHT ;")
-    width, height = (number("SIZE", to_number("SIZE", word), 0.0) for word in rest[::2])
+    width, height = (checked_float("SIZE", to_number("SIZE", word), 0.0) for word in rest[::2])
     return width, height
 
 
@@ -227,7 +227,7 @@ def _wire_rc(stated: dict[str, list[str]]) -> WireRC | None:
     values = {}
     for keyword, rest in stated.items():
         with suppress(InputError):  # a piecewise-linear value counts as none
-            values[keyword] = number(keyword, to_number(keyword, "".join(rest[-1:])), 0.0)
+            values[keyword] = checked_float(keyword, to_number(keyword, "".join(rest[-1:])), 0.0)
     width = values.get("WIDTH")
     if not width or "RESISTANCE" not in values or "CAPACITANCE" not in values:
         return None
@@ -392,5 +392,7 @@ def step_pattern(words: list[str]) -> tuple[float, float, float, float]:
     if (len(words), frame) not in ((4, ["DO", "BY"]), (7, ["DO", "BY", "STEP"])):
         raise malformed("...", words, "DO COLUMNS BY ROWS STEP X Y")
     dx, dy = points_of(words[5:])[0] if words[5:] else (0.0, 0.0)
-    columns, rows = (number("a count", to_number("a count", word), 0.0) for word in words[1:4:2])
+    columns, rows = (
+        checked_float("a count", to_number("a count", word), 0.0) for word in words[1:4:2]
+    )
     return columns, rows, dx, dy

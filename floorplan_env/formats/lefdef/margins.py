@@ -13,7 +13,7 @@ import numpy as np
 
 from floorplan_env.formats.lefdef.alignment import Alignments, alignments_of
 from floorplan_env.formats.lefdef.lef import Master
-from floorplan_env.formats.lefdef.notes import notes_of
+from floorplan_env.formats.lefdef.original import original_def
 from floorplan_env.formats.lefdef.shapes import Box, bounding_box
 from floorplan_env.formats.lefdef.technology import EDGE_SHARE, Technology, edge_of
 from floorplan_env.limits import SMALLEST
@@ -49,7 +49,7 @@ def with_margins(start: Placement, margins: Margins = MARGINS[0]) -> Placement:
     The margins give way to the macros that `start` places, so a legal one stays legal.
     """
     design = start.design
-    if (original := notes_of(design)) is None:
+    if (original := original_def(design)) is None:
         return start
     technology = original.technology
     alignments = alignments_of(design)

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from floorplan_env.errors import InputError, located, suggestion, warn
+from floorplan_env.errors import InputError, errors_prefixed, suggestion, warn
 from floorplan_env.files import KEEP_BYTES, read_text
 from floorplan_env.formats.cells import clusters_around
 from floorplan_env.formats.lefdef.def_file import Component, DefFile
 from floorplan_env.formats.lefdef.def_parser import parse_def
-from floorplan_env.formats.lefdef.notes import Notes, notes_of
+from floorplan_env.formats.lefdef.original import OriginalDef, original_def
 from floorplan_env.formats.lefdef.reader import corners_of, units_of
 from floorplan_env.formats.lefdef.words import Words
 from floorplan_env.formats.names import loose, spellings_of
@@ -22,7 +22,7 @@ from floorplan_env.model.placement import Placement
 
 def read_placement(path: Path, design: Design) -> Placement:
     def_file = parse_def(Words(path, read_text(path, KEEP_BYTES)), ["COMPONENTS"])
-    original = notes_of(design)
+    original = original_def(design)
     units = units_of(def_file, original.units if original else None, "the design's")
     macros, cells = _macros_and_cells(def_file, design, original)
     positions = {}
@@ -33,12 +33,12 @@ def read_placement(path: Path, design: Design) -> Placement:
                 positions[name] = Position(x, y, spot.orientation)
     if not original or not design.clusters or _cells_are_stale(original, macros, cells, units):
         return Placement(design, positions)
-    with located(path):
+    with errors_prefixed(path):
         return Placement(design, positions, _clusters(design, original, cells, units))
 
 
 def _macros_and_cells(
-    def_file: DefFile, design: Design, original: Notes | None
+    def_file: DefFile, design: Design, original: OriginalDef | None
 ) -> tuple[dict[str, Component], list[Component | None]]:
     """The component of each macro by name, and of each cell by number."""
     words = def_file.words
@@ -82,7 +82,7 @@ def _macros_and_cells(
 
 
 def _cells_are_stale(
-    original: Notes, macros: dict[str, Component], cells: list[Component | None], units: float
+    original: OriginalDef, macros: dict[str, Component], cells: list[Component | None], units: float
 ) -> bool:
     """Whether macros have moved and no cell has, as in a DEF that we wrote."""
     before = [slot.component if (slot := original.slots.get(name)) else None for name in macros]
@@ -95,7 +95,7 @@ def _cells_are_stale(
 
 
 def _clusters(
-    design: Design, original: Notes, cells: list[Component | None], units: float
+    design: Design, original: OriginalDef, cells: list[Component | None], units: float
 ) -> dict[str, Position]:
     """Each cluster that has placed cells, at their centre of area."""
     codes = np.array([CODES[c.spot.orientation] if c and c.spot else 0 for c in cells], np.int64)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from floorplan_env.errors import InputError, located, warn
+from floorplan_env.errors import InputError, errors_prefixed, warn
 from floorplan_env.files import KEEP_BYTES, decoded, name_of, read_bytes
 from floorplan_env.formats.lefdef.capacity import routing_of, wire_rc_of
 from floorplan_env.formats.lefdef.core import Core, core_of, row_boxes, span_of
@@ -15,7 +15,7 @@ from floorplan_env.formats.lefdef.def_file import Component, DefFile
 from floorplan_env.formats.lefdef.def_parser import parse_def
 from floorplan_env.formats.lefdef.lef import LefLibrary, lefs_beside, read_library
 from floorplan_env.formats.lefdef.nets import NOWHERE, wires_of
-from floorplan_env.formats.lefdef.notes import Notes, macro_statement
+from floorplan_env.formats.lefdef.original import OriginalDef, macro_statement
 from floorplan_env.formats.lefdef.regions import (
     fence_of_components,
     fences_of,
@@ -64,7 +64,7 @@ def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
         *_occupied(def_file, core, others),
     ]
     fence_list = fences_of(def_file, core)
-    with located(path):
+    with errors_prefixed(path):
         die = Die(core.box.width / units, core.box.height / units)
         frame = Design(
             def_file.name or name_of(path),
@@ -88,7 +88,7 @@ def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
     nodes = np.array([node.get(name, NOWHERE) for name in def_file.components], np.int64)
     wires = wires_of(def_file, instances, nodes, {pin: node[t.name] for pin, t in io_pins.items()})
     block_masters = {block.component.name: block.master for block in blocks}
-    original = Notes(
+    original = OriginalDef(
         content=content,
         units=units,
         slots={b.component.name: macro_statement(def_file.words, b.component) for b in blocks},
@@ -142,7 +142,7 @@ def _macro_instances(def_file: DefFile, instances: list[Instance]) -> list[Insta
             f"{path}: none of its {len(instances):,} components is a macro; "
             "export the DEF with its macros, and give their masters CLASS BLOCK in the LEF"
         )
-    with located(path):
+    with errors_prefixed(path):
         check_size(len(blocks))
     if guessed := [i for i in blocks if i.master.kind[:1] in ((), ("CORE",))]:
         warn(
@@ -179,7 +179,7 @@ def _macro(def_file: DefFile, core: Core, block: Instance, fence: str | None) ->
     component = block.component
     master = block.master
     spot = block.component.spot
-    with def_file.words.located(component.start), located(f"a macro of {master.name!r}"):
+    with def_file.words.located(component.start), errors_prefixed(f"a macro of {master.name!r}"):
         fixed = spot if component.fixed else None
         left, bottom, right, top = (side / core.units for side in component.halo or NO_HALO)
         return Macro(

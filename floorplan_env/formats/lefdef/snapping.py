@@ -8,7 +8,7 @@ import numpy as np
 from floorplan_env.errors import warn
 from floorplan_env.formats.lefdef.alignment import alignments_of
 from floorplan_env.formats.lefdef.def_file import Location
-from floorplan_env.formats.lefdef.notes import notes_of
+from floorplan_env.formats.lefdef.original import original_def
 from floorplan_env.formats.lefdef.track_snapping import shifts_onto_tracks
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.geometry import Flags, Floats, geometry, halo_corners
@@ -50,7 +50,7 @@ def on_tracks(placement: Placement) -> Placement:
 def _moved(placement: Placement) -> dict[str, Position]:
     """The movable macros that the design's DEF has somewhere else, or nowhere."""
     design = placement.design
-    original = notes_of(design)
+    original = original_def(design)
     assert original is not None
     spots = {name: slot.component.spot for name, slot in original.slots.items()}
     x, y = design.origin

@@ -7,15 +7,20 @@ from collections.abc import Iterator
 from floorplan_env.errors import InputError, warn
 from floorplan_env.files import KEEP_BYTES
 from floorplan_env.formats.lefdef.def_file import Location
-from floorplan_env.formats.lefdef.notes import MacroStatement, Notes, freed_unasked, notes_of
+from floorplan_env.formats.lefdef.original import (
+    MacroStatement,
+    OriginalDef,
+    freed_unasked,
+    original_def,
+)
 from floorplan_env.formats.lefdef.snapping import chip_positions, location_of
 from floorplan_env.formats.lefdef.words import Span
 from floorplan_env.model.design import Design
 from floorplan_env.model.placement import Placement
 
 
-def check_design(design: Design) -> Notes:
-    if (original := notes_of(design)) is None:
+def check_design(design: Design) -> OriginalDef:
+    if (original := original_def(design)) is None:
         raise InputError(
             f"a DEF is written as a copy of the design's own, and {design.name} was not read from "
             "one; give the DEF as the design, or write .json or .tcl"

@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from floorplan_env.errors import InputError, located
+from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import read_bytes
 from floorplan_env.formats.liberty.syntax import Group, line_of, parse
 from floorplan_env.formats.lines import to_number
-from floorplan_env.limits import SMALLEST, number
+from floorplan_env.limits import SMALLEST, checked_float
 from floorplan_env.model.liberty import Cell, CellPins, Library, Table, TimingArc
 
 MAX_BITS = 2**16
@@ -38,7 +38,7 @@ _CHECKED_TRANSITION = "constrained_pin_transition"
 def read_liberty(path: Path) -> Library:
     content = read_bytes(path)
     text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-    with located(path):
+    with errors_prefixed(path):
         libraries = list(parse(text).each("library"))
         if len(libraries) != 1:
             raise InputError(f"has {len(libraries)} library groups; give a Liberty file with one")
@@ -51,11 +51,11 @@ def _unit(library: Group, name: str, default: str, symbol: str, scale: float) ->
     if not (found := re.fullmatch(rf"([\d.]+)([fpnumk]?){symbol}", text)):
         raise InputError(f"{name} is {text!r:.60}; give one such as {default}")
     size = _number(name, found[1]) * _PREFIXES[found[2]] * scale
-    return number(name, float(f"{size:.12g}"), SMALLEST)
+    return checked_float(name, float(f"{size:.12g}"), SMALLEST)
 
 
 def _number(what: str, text: str) -> float:
-    return number(what, to_number(what, text))
+    return checked_float(what, to_number(what, text))
 
 
 def _numbers(group: Group, name: str) -> list[float]:

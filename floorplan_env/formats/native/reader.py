@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from floorplan_env.errors import InputError, located, warn
+from floorplan_env.errors import InputError, errors_prefixed, warn
 from floorplan_env.files import name_of, read_text
 from floorplan_env.formats.document import check_header, format_of, loaded, parse, plain, validate
 from floorplan_env.formats.names import spellings_of, unescaped
@@ -47,7 +47,7 @@ from floorplan_env.model.unchecked import Unchecked
 
 def read_design(path: Path) -> Design:
     text = read_text(path)
-    with located(path):
+    with errors_prefixed(path):
         return design_of(parse(text, DESIGN_FORMAT, DESIGN_VERSION), name_of(path), text)
 
 
@@ -59,13 +59,13 @@ def design_of(raw: dict[str, Any], name: str, text: str = "") -> Design:
     known = {node["name"] for part in parts for node in part}
     pins = (pin["node"] for net in fields["nets"] for pin in net["pins"])
     with _with_line_number(text, (pin for pin in pins if pin not in known)):
-        with located("die"):
+        with errors_prefixed("die"):
             die = Die(**fields["die"])
-        with located("routing"):
+        with errors_prefixed("routing"):
             routing = _routing(fields.get("routing"))
-        with located("timing"):
+        with errors_prefixed("timing"):
             timing = DesignTiming(**fields["timing"]) if "timing" in fields else None
-        with located("wire_rc"):
+        with errors_prefixed("wire_rc"):
             wire_rc = WireRC(**fields["wire_rc"]) if "wire_rc" in fields else None
         origin = fields.get("origin", {"x": 0.0, "y": 0.0})
         return Design(
@@ -91,7 +91,7 @@ def design_of(raw: dict[str, Any], name: str, text: str = "") -> Design:
 def read_placement(path: Path, design: Design) -> Placement:
     """The placement in a placement file, or in a saved game."""
     text = read_text(path)
-    with located(path):
+    with errors_prefixed(path):
         document = loaded(text, PLACEMENT_FORMAT)
         if format_of(document) == GAME_FORMAT:
             fields = _placed_in(check_header(document, GAME_FORMAT, GAME_VERSION))

@@ -16,7 +16,8 @@ from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_agents.anneal.lattice.outlines import Outlines
 from floorplan_agents.anneal.lattice.search import LatticeSearch
 from floorplan_agents.deadline import Deadline, finishing_seconds
-from floorplan_agents.repair.board import UNFENCED, Board
+from floorplan_agents.repair import board as repair_board
+from floorplan_agents.repair.board import Board
 from floorplan_agents.repair.skyline import Movers, pack_skyline
 from floorplan_env import Placement
 from floorplan_env.kernels.layout import Array
@@ -200,6 +201,6 @@ def _board(model: LatticeModel) -> Board:
         gap=1e-3,
         macros=count + int(np.count_nonzero(~model.walls)),
         halo=np.zeros(edges.shape),
-        fence=np.where(zones == records.NO_ZONE, UNFENCED, zones),
+        zone=np.where(zones == records.NO_ZONE, repair_board.NO_ZONE, zones),
         bounded=True,
     )

@@ -6,16 +6,16 @@ import numpy as np
 
 from floorplan_agents.anneal import rng
 from floorplan_agents.anneal.mixed import tables
-from floorplan_agents.anneal.mixed.weights import CostWeights
 from floorplan_agents.anneal.mixed.kernels import mixed_records as records
 from floorplan_agents.anneal.mixed.kernels import rounds
 from floorplan_agents.anneal.mixed.kernels.mixed_records import State
+from floorplan_agents.anneal.mixed.weights import CostWeights
 from floorplan_env import Placement, Position
 from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.geometry import Flags, geometry
 from floorplan_env.model.orientation import ORIENTATIONS
-from floorplan_env.proxy.meter import BUSIEST, FULLEST, highest
+from floorplan_env.proxy.cost import BUSIEST, FULLEST, highest
 from floorplan_env.timing import kernel as timing_kernel
 
 _kernel: Callable[..., None] | None = None

@@ -14,7 +14,7 @@ from floorplan_agents.repair import legalise
 from floorplan_env import Design, Placement, Position
 from floorplan_env.cells.placer import Spreader, with_missing_clusters
 from floorplan_env.grader import count_violations
-from floorplan_env.model.design import derived
+from floorplan_env.model.design import cached_on
 from floorplan_env.model.geometry import geometry, hpwl
 from floorplan_env.model.orientation import CODES
 
@@ -82,7 +82,7 @@ def _analytic_placement(
         i for i, macro in enumerate(design.macros) if not nodes.placed[i] and not macro.fixed
     ]
     nodes.orientation[missing] = [CODES[design.macros[i].orientations[0]] for i in missing]
-    spreader = derived(design, Spreader)
+    spreader = cached_on(design, Spreader)
     trying = pool.deadline.part(PREPARING_SHARE)
     tries = (
         spreader(nodes, ~nodes.placed, pool.seed * ANALYTIC_TRIES + k, edge_push)

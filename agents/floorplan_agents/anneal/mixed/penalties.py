@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_agents.anneal.mixed.weights import objective_unit
 from floorplan_agents.anneal.mixed.chain import MixedChain
+from floorplan_agents.anneal.mixed.weights import objective_unit
 from floorplan_agents.anneal.request import Limits
 from floorplan_env import Design
 from floorplan_env.kernels.layout import Record
 from floorplan_env.measures import Rank
 from floorplan_env.model import score
 from floorplan_env.model.arrays import arrays_of
-from floorplan_env.model.design import derived
+from floorplan_env.model.design import cached_on
 from floorplan_env.timing.costs import excesses, shortfall_of, timing_cost, worst_slack
 from floorplan_env.timing.limits import GRACE, LIMITS, Thresholds, is_limited, limits_of
 from floorplan_env.timing.power import power_terms
@@ -64,14 +64,14 @@ class PenaltyController:
         self._unfixed = np.flatnonzero(~arrays_of(design).is_fixed)
         self._macro_area = math.fsum(design.macros[i].area for i in self._unfixed)
         self._die_area = design.die.width * design.die.height
-        delay = float(chain.timing.lanes["wire_delay"].max(initial=0.0))
+        delay = float(chain.timing.groups["wire_delay"].max(initial=0.0))
         self.die_delay = delay * (design.die.width + design.die.height) or self._timer.period
         self.cost_scale = 1.0
 
         self.is_limited = limits is not None or is_limited(design)
         self._bounds: tuple[_Bounds, _Bounds] | None = None
         if limits is None:
-            self._thresholds = derived(design, limits_of)[0]
+            self._thresholds = cached_on(design, limits_of)[0]
             self._constraints = {name for name in LIMITS if LIMITS[name].kind == "constraint"}
         else:
             self._bounds = _bounds(design, limits.constraints), _bounds(design, limits.goals)
@@ -205,7 +205,7 @@ class PenaltyController:
 def _bounds(design: Design, by_metric: Mapping[str, float]) -> _Bounds:
     """Power is linear in the HPWL, so the bounds on both become one, with the HPWL as the power."""
     timer = timer_of(design)
-    own_power, power_per_length = derived(design, power_terms)
+    own_power, power_per_length = cached_on(design, power_terms)
     hpwl = by_metric.get("hpwl", math.inf)
     if power_per_length:
         hpwl = min(hpwl, (by_metric.get("power_mw", math.inf) - own_power) / power_per_length)

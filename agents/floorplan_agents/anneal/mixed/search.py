@@ -32,7 +32,9 @@ def breadth_at(done: float) -> float:
 class MixedSearch:
     """Cools once over the budget. `best` is the best placement so far, and `loss` its cost."""
 
-    def __init__(self, chain: MixedChain, terms: tuple[Term, ...], random: np.random.Generator) -> None:
+    def __init__(
+        self, chain: MixedChain, terms: tuple[Term, ...], random: np.random.Generator
+    ) -> None:
         self._chain = chain
         self._terms = terms
         self._random = random

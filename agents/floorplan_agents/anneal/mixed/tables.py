@@ -5,30 +5,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_agents.anneal.mixed.weights import CostWeights
 from floorplan_agents.anneal.mixed.kernels import mixed_records as records
 from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem, Scratch, State, Timing
+from floorplan_agents.anneal.mixed.weights import CostWeights
 from floorplan_agents.bounds import pitch_of
 from floorplan_env import Design
 from floorplan_env.kernels.layout import Array
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model import geometry as shapes
 from floorplan_env.model.arrays import arrays_of
-from floorplan_env.model.design import derived
+from floorplan_env.model.design import cached_on
 from floorplan_env.model.geometry import Flags, Geometry
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.proxy.cost import meter_of
-from floorplan_env.timing import kernel
-from floorplan_env.timing.kernel import Graph
+from floorplan_env.timing.graph import ARC, DELAY, LAUNCH_GROUP, STAGE, Graph
 from floorplan_env.timing.timer import search_timer_of
 
 SWEEP = 4  # moves for each body, between changes to the price of overlap
 
 UNTIMED = Graph(
-    np.zeros(0, kernel.ARC),
-    np.zeros(0, kernel.LANE),
-    np.zeros((0, 0), kernel.STAGE),
-    np.zeros((0, 0), kernel.DELAY),
+    np.zeros(0, ARC),
+    np.zeros(0, LAUNCH_GROUP),
+    np.zeros((0, 0), STAGE),
+    np.zeros((0, 0), DELAY),
 )
 
 
@@ -50,8 +49,8 @@ def make_problem(
     soft = [i for i, m in enumerate(design.macros) if m.aspect and moving[i] and weights.timed]
     wiring = _wiring(design, nodes, soft, graph)
     bodies = bodies_of(design, nodes)
-    walls, zones = derived(design, _walls)
-    shares, inside = derived(design, _smoothing)
+    walls, zones = cached_on(design, _walls)
+    shares, inside = cached_on(design, _smoothing)
 
     traits = np.zeros(count, records.TRAITS)
     traits["moves"] = moving
@@ -74,7 +73,7 @@ def make_problem(
     problem = Problem(
         rules=_rules(design, bodies[:macros], moving, weights),
         grid=meter.grid,
-        forms=derived(design, _forms),
+        forms=cached_on(design, _forms),
         traits=traits,
         twins=np.argsort(size_of, kind="stable"),
         offsets=wiring.offsets,
@@ -272,7 +271,7 @@ def make_timing(graph: Graph, ends: Array) -> Timing:
         spans=spans,
         span_links=span_links,
         stages=stages,
-        lanes=graph.lanes,
+        groups=graph.groups,
         delays=np.ascontiguousarray(delays),
         arrivals=stages["launch"].copy(),
         old_arrivals=stages["launch"].copy(),

@@ -23,7 +23,11 @@ class UserTerms:
     """Anneals a chain with cost terms added. `cost` is their sum for its present bodies."""
 
     def __init__(
-        self, chain: MixedChain, terms: tuple[Term, ...], random: np.random.Generator, deadline: Deadline
+        self,
+        chain: MixedChain,
+        terms: tuple[Term, ...],
+        random: np.random.Generator,
+        deadline: Deadline,
     ) -> None:
         self._chain = chain
         self._terms = terms

@@ -107,17 +107,17 @@ class State(NamedTuple):
 
 
 class Timing(NamedTuple):
-    """A *lane* holds paths that one clock edge launches in one corner."""
+    """A *launch group* holds paths that one clock edge launches in one corner."""
 
     arcs: Array
     vertices: Array
     links: Array
     spans: Array  # by node
     span_links: Array
-    stages: Array  # by vertex, then lane
-    lanes: Array
-    delays: Array  # by arc, then corner; empty if each lane's `wire_delay` says it all
-    arrivals: Array  # by vertex, then lane
+    stages: Array  # by vertex, then group
+    groups: Array
+    delays: Array  # by arc, then corner; empty if each group's `wire_delay` says it all
+    arrivals: Array  # by vertex, then group
     old_arrivals: Array  # from before the move on trial
     touched: Array  # the arcs that it changes
     queue: Array  # and the combinational vertices, by rank

@@ -47,9 +47,9 @@ def try_slacks(status: Record, timing: Timing, pins: Array, moved: Array) -> Non
         overlong += max(arc.length - status.max_wire, 0.0) - was_overlong
         if arc.is_endpoint:
             slack = math.inf
-            for lane in range(len(timing.lanes)):
-                arrival = _arrival(timing, a, lane)
-                slack = min(slack, timing.stages[arc.end, lane].required - arrival)
+            for group in range(len(timing.groups)):
+                arrival = _arrival(timing, a, group)
+                slack = min(slack, timing.stages[arc.end, group].required - arrival)
             arc.slack = slack
             arc.term = _term(status, slack)
             exp_sum += arc.term - arc.was_term
@@ -60,13 +60,13 @@ def try_slacks(status: Record, timing: Timing, pins: Array, moved: Array) -> Non
 
 
 @kernel
-def _arrival(timing: Timing, a: int, lane: int) -> float:
+def _arrival(timing: Timing, a: int, group: int) -> float:
     """The arrival time at an arc's far end."""
     arc = timing.arcs[a]
-    delay = timing.lanes[lane].wire_delay * arc.length
+    delay = timing.groups[group].wire_delay * arc.length
     if len(timing.delays):
-        delay = delay_of(timing.delays[a, timing.lanes[lane].corner], arc.length, arc.length)
-    return float(timing.arrivals[arc.start, lane] + delay)
+        delay = delay_of(timing.delays[a, timing.groups[group].corner], arc.length, arc.length)
+    return float(timing.arrivals[arc.start, group] + delay)
 
 
 @kernel
@@ -106,14 +106,14 @@ def _arrive(timing: Timing, index: int) -> bool:
     short_loops()
     vertex = timing.vertices[index]
     changed = False
-    for lane in range(len(timing.lanes)):
+    for group in range(len(timing.groups)):
         latest = -math.inf
-        stage = timing.stages[index, lane]
+        stage = timing.stages[index, group]
         for link in range(vertex.first, vertex.middle):
-            latest = max(latest, _arrival(timing, timing.links[link], lane))
-        timing.old_arrivals[index, lane] = timing.arrivals[index, lane]
-        timing.arrivals[index, lane] = max(stage.launch, latest + stage.through)
-        changed |= timing.arrivals[index, lane] != timing.old_arrivals[index, lane]
+            latest = max(latest, _arrival(timing, timing.links[link], group))
+        timing.old_arrivals[index, group] = timing.arrivals[index, group]
+        timing.arrivals[index, group] = max(stage.launch, latest + stage.through)
+        changed |= timing.arrivals[index, group] != timing.old_arrivals[index, group]
     return changed
 
 
@@ -126,8 +126,8 @@ def undo_slacks(status: Record, timing: Timing) -> None:
         arc.slack = arc.was_slack
         arc.term = arc.was_term
     for i in range(status.queued):
-        for lane in range(len(timing.lanes)):
-            timing.arrivals[timing.queue[i], lane] = timing.old_arrivals[timing.queue[i], lane]
+        for group in range(len(timing.groups)):
+            timing.arrivals[timing.queue[i], group] = timing.old_arrivals[timing.queue[i], group]
 
 
 @kernel

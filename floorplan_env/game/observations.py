@@ -44,10 +44,10 @@ def observation_of(game: Game) -> Plain:
     >>> observation_of(game)["message"]
     'All modules are placed. FINAL_SCORE: 0.8811'
     """
-    return Teller(game).observation()
+    return Observer(game).observation()
 
 
-class Teller:
+class Observer:
     """Builds a game's observations. What no move changes is computed once, and shared by them."""
 
     def __init__(self, game: Game) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from floorplan_env.catalogue.entries import is_catalogued
-from floorplan_env.envs.options import stated
+from floorplan_env.envs.options import without_none
 from floorplan_env.errors import InputError
 from floorplan_env.files import as_path, cache_folder, kind_of, read_text
 from floorplan_env.formats.document import format_in
@@ -45,7 +45,9 @@ class Request:
         """Open a design or a game. The grid and the shaping apply only to seeds of the first."""
         asked = _without_seed(source) == _without_seed(self.source)
         if is_saved_game(source):
-            unused = [name for name in (*self.shaping, *stated(self.options)) if name != "intent"]
+            unused = [
+                name for name in (*self.shaping, *without_none(self.options)) if name != "intent"
+            ]
             if asked and unused:
                 flag = unused[0].replace("_", "-")
                 raise InputError(f"{source}: a saved game has its own options; leave out --{flag}")

@@ -6,8 +6,8 @@ import pytest
 import floorplan_env as fe
 from floorplan_env.formats.native import design_of
 from floorplan_env.game.game import Game, Move
+from floorplan_env.game.observations import Observer, observation_of
 from floorplan_env.game.record import load_game
-from floorplan_env.game.telling import Teller, observation_of
 
 KEYS = {
     *("canvas_width", "canvas_height", "current_module", "placed_modules", "modules_remaining"),
@@ -44,9 +44,9 @@ def test_suggestions_are_the_best_legal_moves_and_the_end_is_a_saved_game(
     name, task, seed, tmp_path
 ):
     game = played(name)
-    teller = Teller(game)
+    observer = Observer(game)
     while not game.done:
-        told = json.loads(json.dumps(teller.observation(), allow_nan=False))
+        told = json.loads(json.dumps(observer.observation(), allow_nan=False))
         suggestions = told["metadata"]["suggestions"]
         best = game.plane("action_reward")[game.plane("action_mask") == 1].max()
         assert suggestions[0]["reward"] == pytest.approx(best, abs=1e-6)
@@ -57,7 +57,7 @@ def test_suggestions_are_the_best_legal_moves_and_the_end_is_a_saved_game(
             game.undo()
         game.redo()
 
-    told, grade = teller.observation(), fe.grade(game.design, game.placement)
+    told, grade = observer.observation(), fe.grade(game.design, game.placement)
     metadata = told["metadata"]
     assert (metadata["task"], metadata["seed"], told["current_module"]) == (task, seed, None)
     assert told["message"].endswith(f"FINAL_SCORE: {grade.score:.4f}")

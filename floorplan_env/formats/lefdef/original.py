@@ -20,7 +20,7 @@ class MacroStatement(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Notes:
+class OriginalDef:
     """The DEF that a design was read from."""
 
     content: bytes
@@ -36,15 +36,15 @@ class Notes:
     technology: Technology
 
 
-def notes_of(design: Design) -> Notes | None:
+def original_def(design: Design) -> OriginalDef | None:
     source = source_of(design)
-    return source.notes if source and isinstance(source.notes, Notes) else None
+    return source.notes if source and isinstance(source.notes, OriginalDef) else None
 
 
 def freed_unasked(design: Design) -> list[str]:
     """The macros that the DEF fixes and that only the macros view has freed."""
     source = source_of(design)
-    original = notes_of(design)
+    original = original_def(design)
     if design.view != "macros" or not (source and original) or source.move_fixed:
         return []
     fixed = {name for name, slot in original.slots.items() if slot.component.fixed}
