@@ -7,7 +7,7 @@ from typer import Argument, Option
 from floorplan_cli.options import Json
 from floorplan_cli.output import print_fields, print_json, print_table, tell
 from floorplan_env.catalogue import store
-from floorplan_env.catalogue.entries import ENTRIES, Entry, entries_named, file_of
+from floorplan_env.catalogue.entries import ENTRIES, CatalogueEntry, entries_named, file_of
 from floorplan_env.catalogue.origins import origins
 from floorplan_env.errors import InputError
 
@@ -62,13 +62,13 @@ def fetch(
         print_fields(paths)
 
 
-def _chosen(names: list[str]) -> list[Entry]:
+def _chosen(names: list[str]) -> list[CatalogueEntry]:
     """A file's name stands for its design."""
     found = ([file_of(name)[0]] if "/" in name else entries_named(name) for name in names)
     return list(dict.fromkeys(entry for entries in found for entry in entries))
 
 
-def _described(entry: Entry) -> dict[str, Any]:
+def _described(entry: CatalogueEntry) -> dict[str, Any]:
     folder, published = store.folder_with(entry.files), [origins()[file] for file in entry.files]
     return {
         "name": entry.name,

@@ -22,14 +22,14 @@ def reading(
     as_json: Json = False,
 ) -> None:
     """Generate two Bookshelf placement sets, and compare the time and memory to read them."""
-    from floorplan_bench.reading import GROWTH, Reading, growth, measure
+    from floorplan_bench.reading import GROWTH, ReadingCost, growth, measure
 
     cells = checked_int("cells", cells, 100, 400_000)
     rounds = checked_int("rounds", rounds, 1, 100)
     if view is not None:
         check_choice("view", view, VIEWS)
     views = [view] if view else list(VIEWS)
-    readings: list[Reading] = []
+    readings: list[ReadingCost] = []
     with Bar("reading") as bar:
         bar.update(0)
         for size in (cells, GROWTH * cells):

@@ -15,25 +15,25 @@ from floorplan_cli.speed import report_measures
 from floorplan_env.errors import InputError, check_choice, needs_extra
 from floorplan_env.limits import checked_float, checked_int
 from floorplan_env.model.tiers import TIERS
-from floorplan_env.server.settings import Settings, listen, url_of
+from floorplan_env.server.settings import ServerSettings, listen, url_of
 
 
 def serve(
     host: Annotated[
         str, Option(help="The address to listen on; 0.0.0.0 admits other machines.")
-    ] = Settings.host,
-    port: Annotated[int, Option(help="0 takes any that is free.")] = Settings.port,
-    clients: Annotated[int, Option(help="How many may play at once.")] = Settings.clients,
+    ] = ServerSettings.host,
+    port: Annotated[int, Option(help="0 takes any that is free.")] = ServerSettings.port,
+    clients: Annotated[int, Option(help="How many may play at once.")] = ServerSettings.clients,
     idle_seconds: Annotated[
         float, Option(help="A client that is silent for so long loses its place.")
-    ] = Settings.idle_seconds,
+    ] = ServerSettings.idle_seconds,
     allow_host: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="A name by which clients reach this server. Repeatable."),
     ] = None,
 ) -> None:
     """Serve the tiers to OpenEnv clients, and a page to play them on. Ctrl-C stops it."""
-    settings = Settings(host, port, clients, idle_seconds, tuple(allow_host or ()))
+    settings = ServerSettings(host, port, clients, idle_seconds, tuple(allow_host or ()))
     # For what OpenEnv imports, which would otherwise read ./.env and might report its use.
     os.environ.update(
         FASTMCP_ENV_FILE=os.devnull, GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1"
@@ -53,7 +53,7 @@ def serve(
 
 def bench_serve(
     tier: Annotated[str, Option(help=f"The tier to play: {TIER_NAMES}.")] = "hard",
-    clients: Annotated[int, Option(help="How many play at once.")] = Settings.clients,
+    clients: Annotated[int, Option(help="How many play at once.")] = ServerSettings.clients,
     rounds: Annotated[int, Option(help="Turns for each kind of design.")] = 5,
     seconds: Annotated[float, Option(help="The length of a turn.")] = 3,
     episodes: Annotated[
@@ -63,7 +63,7 @@ def bench_serve(
 ) -> None:
     """Measure a server of its own under many clients. Run nothing else."""
     check_choice("--tier", tier, TIERS)
-    Settings(clients=clients)
+    ServerSettings(clients=clients)
     checked_int("--rounds", rounds, 1, 10_000)
     checked_float("--seconds", seconds, 0.01)
     checked_int("--episodes", episodes, 0, 10**9)

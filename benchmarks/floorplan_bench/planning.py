@@ -28,7 +28,7 @@ BUDGETS = ((100_000, -50), (400_000, 10))
 IMPOSSIBLE = Goal("Optimize timing", {"area_budget_pct": 5.0}, {"timing_slack_ps": 120})
 
 
-class Case(NamedTuple):
+class PlannerCase(NamedTuple):
     seed: int
     start: fe.Placement
     mission: Mission
@@ -46,13 +46,15 @@ class TrialResult(NamedTuple):
     faults: int = 0
 
 
-def _evaluated(case: Case, placement: fe.Placement | None, seconds: float) -> TrialResult:
+def _evaluated(case: PlannerCase, placement: fe.Placement | None, seconds: float) -> TrialResult:
     standing = case.mission.standing(placement or case.start)
     slack = standing.metrics["timing_slack_ps"]
     return TrialResult(standing.met, bool(standing.broken), slack, seconds)
 
 
-def flat_anneal(case: Case, moves: int | None = None, seconds: float | None = None) -> TrialResult:
+def flat_anneal(
+    case: PlannerCase, moves: int | None = None, seconds: float | None = None
+) -> TrialResult:
     """One anneal of all macros for timing, with the goal's area as its budget."""
     intent = fe.Intent(goals=fe.Goals(area=case.mission.limit("area")))
     design = fe.load_design(case.start.design, intent=intent)
@@ -63,13 +65,13 @@ def flat_anneal(case: Case, moves: int | None = None, seconds: float | None = No
     return _evaluated(case, placement, time.perf_counter() - began)
 
 
-def reachable(count: int) -> Iterator[Case]:
+def reachable(count: int) -> Iterator[PlannerCase]:
     """The first designs whose goal a long anneal meets."""
     seed = EVALUATION_SEED
     found = 0
     while found < count:
         start = greedy_start(fe.load_design(f"soc:{seed}"), None)
-        case = Case(seed, start, Mission.of(start, USUAL_GOAL.objectives, USUAL_GOAL.bounds))
+        case = PlannerCase(seed, start, Mission.of(start, USUAL_GOAL.objectives, USUAL_GOAL.bounds))
         if any(flat_anneal(case, moves).met for moves in LONG_ANNEALS):
             found += 1
             yield case
@@ -96,7 +98,10 @@ def faulty(option: Option, seed: int) -> Option:
 
 
 def planned(
-    case: Case, planner: Planner, hard: str = f"runtime_sec <= {SECONDS}", goal: Goal = USUAL_GOAL
+    case: PlannerCase,
+    planner: Planner,
+    hard: str = f"runtime_sec <= {SECONDS}",
+    goal: Goal = USUAL_GOAL,
 ) -> TrialResult:
     """Run the planner. A run that ends `failed` has not met its goal, whatever it leaves."""
     start = replace(case.start, design=replace(case.start.design))  # with nothing cached
@@ -114,16 +119,16 @@ def planned(
     )
 
 
-def _with_goal(case: Case, goal: Goal) -> Case:
+def _with_goal(case: PlannerCase, goal: Goal) -> PlannerCase:
     return case._replace(mission=Mission.of(case.start, goal.objectives, goal.bounds))
 
 
-def _with_faults(case: Case, recovery: bool) -> TrialResult:
+def _with_faults(case: PlannerCase, recovery: bool) -> TrialResult:
     option = faulty(library()["refine-critical"], case.seed)
     return planned(case, Planner([option], recovery=recovery))
 
 
-def at_budget(case: Case, policy: str, work: int, slack_ps: float) -> TrialResult:
+def at_budget(case: PlannerCase, policy: str, work: int, slack_ps: float) -> TrialResult:
     """Try to reach a slack within so much work, by a policy of the planner or a flat anneal."""
     goal = Goal(USUAL_GOAL.target, USUAL_GOAL.constraints, {"timing_slack_ps": slack_ps})
     if policy == "flat anneal":
@@ -131,7 +136,7 @@ def at_budget(case: Case, policy: str, work: int, slack_ps: float) -> TrialResul
     return planned(case, Planner(policy=policy), f"work <= {work}", goal)
 
 
-def trials_of(case: Case, with_faults: bool) -> Iterator[tuple[str, TrialResult]]:
+def trials_of(case: PlannerCase, with_faults: bool) -> Iterator[tuple[str, TrialResult]]:
     yield "plan", planned(case, Planner())
     yield "plan, recovery off", planned(case, Planner(recovery=False))
     if with_faults:

@@ -17,7 +17,7 @@ from floorplan_env.measures import METRICS, OBJECTIVES, measure
 WORST_SLACK = "timing_slack_ps"
 
 
-class Case(NamedTuple):
+class AnnealCase(NamedTuple):
     source: str  # a reference task, a generated design, or a file in the data folder
     objective: str
     seconds: float
@@ -40,9 +40,9 @@ class Case(NamedTuple):
         return f"{self.source}{space}, {self.seconds:g} s"
 
 
-def _gsrc(seconds: float, dead_space: float) -> list[Case]:
+def _gsrc(seconds: float, dead_space: float) -> list[AnnealCase]:
     return [
-        Case(f"gsrc/course/n{blocks}.hardblocks", "hpwl", seconds, dead_space)
+        AnnealCase(f"gsrc/course/n{blocks}.hardblocks", "hpwl", seconds, dead_space)
         for blocks in (100, 200, 300)
     ]
 
@@ -50,24 +50,24 @@ def _gsrc(seconds: float, dead_space: float) -> list[Case]:
 _MCNC = ("apte", "xerox", "hp", "ami33", "ami49")
 _ARIANE = "ct/ariane133_ng45/netlist.pb.txt.gz"
 CASES = [
-    Case("easy", "score", 1),
-    Case("medium", "score", 1),
-    Case("hard", "score", 5),
-    *(Case(f"soc:{seed}", "timing", 1) for seed in range(3)),
-    Case("soc:0:1000", "timing", 10),
+    AnnealCase("easy", "score", 1),
+    AnnealCase("medium", "score", 1),
+    AnnealCase("hard", "score", 5),
+    *(AnnealCase(f"soc:{seed}", "timing", 1) for seed in range(3)),
+    AnnealCase("soc:0:1000", "timing", 10),
     *_gsrc(10, 0.15),
-    *(Case(f"mcnc/course/{name}.block", "hpwl", 10) for name in _MCNC),
-    Case("peers/ibm01-macros.json", "hpwl", 30),
-    Case("peers/ariane133-macros.json", "hpwl", 30),
+    *(AnnealCase(f"mcnc/course/{name}.block", "hpwl", 10) for name in _MCNC),
+    AnnealCase("peers/ibm01-macros.json", "hpwl", 30),
+    AnnealCase("peers/ariane133-macros.json", "hpwl", 30),
     *_gsrc(60, 0.15),
     *_gsrc(60, 0.10),
-    Case("bookshelf/hbplus/ibm02/ibm02.blocks", "hpwl", 120),
-    Case(_ARIANE, "proxy", 5),
-    Case(_ARIANE, "proxy", 20),
+    AnnealCase("bookshelf/hbplus/ibm02/ibm02.blocks", "hpwl", 120),
+    AnnealCase(_ARIANE, "proxy", 5),
+    AnnealCase(_ARIANE, "proxy", 20),
 ]
 
 
-def run_case(case: Case, data: Path, seeds: int) -> dict[str, Any]:
+def run_case(case: AnnealCase, data: Path, seeds: int) -> dict[str, Any]:
     """Anneal once for each seed. The `values` of the case's metric come legal and best first.
 
     Beside worst slacks come those of two `rivals` that ignore timing.

@@ -25,7 +25,7 @@ PADS = 64
 UTILISATION = 0.6
 
 
-class Reading(NamedTuple):
+class ReadingCost(NamedTuple):
     cells: int
     view: str
     file_bytes: int
@@ -102,7 +102,7 @@ def _nets(rng: np.random.Generator, cells: int, count: int) -> Iterator[str]:
             yield f"\to{pin}\t{'I' if rank else 'O'} : {offsets[offset]}\n"
 
 
-def measure(cells: int, views: list[str], rounds: int) -> Iterator[Reading]:
+def measure(cells: int, views: list[str], rounds: int) -> Iterator[ReadingCost]:
     """Each view's quickest read of a generated set. Every read has a new process and no cache."""
     with TemporaryDirectory(prefix="floorplan-") as folder:
         # A child's peak memory starts at its parent's, so the parent must not grow.
@@ -110,7 +110,7 @@ def measure(cells: int, views: list[str], rounds: int) -> Iterator[Reading]:
         size = sum(path.stat().st_size for path in aux.parent.iterdir())
         for view in views:
             seconds, memory = min(_in_new_process(_read, aux, view) for _ in range(rounds))
-            yield Reading(cells, view, size, seconds, memory)
+            yield ReadingCost(cells, view, size, seconds, memory)
 
 
 def _in_new_process(function: Callable[..., T], *arguments: Any) -> T:
@@ -135,6 +135,6 @@ def _peak_memory() -> int:
     return peak if sys.platform == "darwin" else peak * 1024
 
 
-def growth(small: Reading, large: Reading) -> Growth:
+def growth(small: ReadingCost, large: ReadingCost) -> Growth:
     memory = large.memory_bytes / small.memory_bytes if small.memory_bytes else None
     return Growth(large.seconds / small.seconds, memory)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from floorplan_env.errors import InputError, suggestion
 
 
-class Entry(NamedTuple):
+class CatalogueEntry(NamedTuple):
     """One public design. Its files are named by their paths in a data folder."""
 
     name: str
@@ -40,33 +40,33 @@ def _files(stem: str, suffixes: str) -> tuple[str, ...]:
     return tuple(f"{stem}.{suffix}" for suffix in suffixes.split())
 
 
-def _floorplans() -> Iterator[Entry]:
+def _floorplans() -> Iterator[CatalogueEntry]:
     hard = "hard blocks"
     soft = "soft blocks"
     bookshelf = "blocks nets pl"
     for n in ("n10", "n30", "n50"):
-        yield Entry(f"gsrc:{n}", hard, _files(f"gsrc/hard/{n}", bookshelf))
+        yield CatalogueEntry(f"gsrc:{n}", hard, _files(f"gsrc/hard/{n}", bookshelf))
     for n in ("n100", "n200", "n300"):
-        yield Entry(f"gsrc:{n}", hard, _files(f"gsrc/hard/{n}", bookshelf))
-        yield Entry(f"gsrc:{n}-soft", soft, _files(f"gsrc/soft/{n}", bookshelf))
+        yield CatalogueEntry(f"gsrc:{n}", hard, _files(f"gsrc/hard/{n}", bookshelf))
+        yield CatalogueEntry(f"gsrc:{n}-soft", soft, _files(f"gsrc/soft/{n}", bookshelf))
         course = f"gsrc/course/{n}"
         solved = f"romulus0914/{n}_01", f"romulus0914/{n}_015", f"EricLu1218/{n}"
-        yield Entry(
+        yield CatalogueEntry(
             f"gsrc:{n}-course",
             f"{hard}, a course's pads",
             _files(course, "hardblocks nets pl"),
             tuple(f"gsrc/course-solutions/{name}.floorplan" for name in solved),
         )
-        yield Entry(
+        yield CatalogueEntry(
             f"gsrc:{n}-course-soft",
             f"{soft}, a course's pads",
             _files(course, "softblocks nets pl"),
         )
     for n in ("apte", "xerox", "hp", "ami33", "ami49"):
-        yield Entry(f"mcnc:{n}", hard, _files(f"mcnc/hard/{n}", bookshelf))
+        yield CatalogueEntry(f"mcnc:{n}", hard, _files(f"mcnc/hard/{n}", bookshelf))
         if n == "ami33":
-            yield Entry(f"mcnc:{n}-soft", soft, _files(f"mcnc/soft/{n}", bookshelf))
-        yield Entry(
+            yield CatalogueEntry(f"mcnc:{n}-soft", soft, _files(f"mcnc/soft/{n}", bookshelf))
+        yield CatalogueEntry(
             f"mcnc:{n}-course",
             f"{hard}, a course's outline and nets",
             _files(f"mcnc/course/{n}", "block nets"),
@@ -74,25 +74,29 @@ def _floorplans() -> Iterator[Entry]:
         )
 
 
-def _placement_sets() -> Iterator[Entry]:
+def _placement_sets() -> Iterator[CatalogueEntry]:
     whole = "aux nodes nets wts pl scl"
     for n in ("ibm01", "ibm02"):
         stem = f"bookshelf/hbplus/{n}/{n}"
-        yield Entry(f"ibm:{n}", "IBM-HB+, hard and soft blocks", _files(stem, "blocks nets pl"))
-        yield Entry(f"ibm:{n}-aux", "IBM-HB+, as a placement set", _files(stem, whole))
+        yield CatalogueEntry(
+            f"ibm:{n}", "IBM-HB+, hard and soft blocks", _files(stem, "blocks nets pl")
+        )
+        yield CatalogueEntry(f"ibm:{n}-aux", "IBM-HB+, as a placement set", _files(stem, whole))
     stem = "bookshelf/headerless/ibm01/ibm01"
-    yield Entry("ibm:ibm01-cells", "macros and standard cells", _files(stem, "nodes nets pl"))
+    yield CatalogueEntry(
+        "ibm:ibm01-cells", "macros and standard cells", _files(stem, "nodes nets pl")
+    )
     stem = "bookshelf/ispd2005-partial/adaptec1/adaptec1"
-    yield Entry(
+    yield CatalogueEntry(
         "ispd:adaptec1", "without its nets", _files(stem, "aux nodes wts pl scl"), lacks=".nets"
     )
     stem = "bookshelf/umpack/saurabh1"
-    yield Entry("umpack:saurabh1", "a small test", _files(stem, "aux nodes nets pl scl"))
+    yield CatalogueEntry("umpack:saurabh1", "a small test", _files(stem, "aux nodes nets pl scl"))
 
 
-def _chips() -> Iterator[Entry]:
+def _chips() -> Iterator[CatalogueEntry]:
     folder = "ct/ariane133_ng45"
-    yield Entry(
+    yield CatalogueEntry(
         "ct:ariane133",
         "Ariane in NanGate45, clustered",
         (f"{folder}/netlist.pb.txt.gz", f"{folder}/initial.plc"),
@@ -101,16 +105,16 @@ def _chips() -> Iterator[Entry]:
     tests = "macro_tiles_10x10 sample_clustered simple_grouped_with_coords_with_blockage"
     for n in (*tests.split(), "toy_macro_stdcell"):
         files = f"ct/google/{n}/netlist.pb.txt", f"ct/google/{n}/initial.plc"
-        yield Entry(f"ct:{n}", "a small test", files)
+        yield CatalogueEntry(f"ct:{n}", "a small test", files)
     files = "lefdef/ct-ariane/ariane.def.gz", "lefdef/ct-ariane/ariane.lef"
-    yield Entry("lefdef:ct-ariane", "Ariane with its standard cells", files)
+    yield CatalogueEntry("lefdef:ct-ariane", "Ariane with its standard cells", files)
     folder = "lefdef/tilos-ng45"
     files = f"{folder}/ariane133_fp_placed_macros.def", f"{folder}/fakeram45_256x16.lef"
-    yield Entry("lefdef:ariane133", "Ariane's SRAMs in NanGate45, no cells", files)
+    yield CatalogueEntry("lefdef:ariane133", "Ariane's SRAMs in NanGate45, no cells", files)
     for n in ("macro_only", "boundary_push1", "orientation_improve1"):
         lef = "macro_only" if n == "macro_only" else "orientation_improve1"
         files = f"lefdef/openroad/{n}.def", f"lefdef/openroad/{lef}.lef"
-        yield Entry(f"lefdef:{n}", "a small test", files)
+        yield CatalogueEntry(f"lefdef:{n}", "a small test", files)
 
 
 ENTRIES = {entry.name: entry for entry in (*_floorplans(), *_placement_sets(), *_chips())}
@@ -122,7 +126,7 @@ def is_catalogued(source: object) -> bool:
     return isinstance(source, str) and source.lower().startswith(tuple(f"{f}:" for f in FAMILIES))
 
 
-def entry_named(name: str) -> Entry:
+def entry_named(name: str) -> CatalogueEntry:
     if name.lower() not in ENTRIES:
         raise InputError(
             f"the catalogue has no {name!r}{suggestion(name, list(ENTRIES))}; "
@@ -131,13 +135,13 @@ def entry_named(name: str) -> Entry:
     return ENTRIES[name.lower()]
 
 
-def entries_named(name: str) -> list[Entry]:
+def entries_named(name: str) -> list[CatalogueEntry]:
     """One design, or all of a family such as `gsrc`."""
     family = [e for e in ENTRIES.values() if e.name.startswith(f"{name.lower().rstrip(':')}:")]
     return family or [entry_named(name)]
 
 
-def file_of(name: str) -> tuple[Entry, str]:
+def file_of(name: str) -> tuple[CatalogueEntry, str]:
     """The entry and the file that `ct:ariane133` or `ct:ariane133/legalized.plc` names."""
     design, slash, own_name = name.partition("/")
     entry = entry_named(design)

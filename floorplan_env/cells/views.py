@@ -13,7 +13,7 @@ from floorplan_env.model.design import Design, node_names, source_of
 from floorplan_env.model.fences import seen_from
 from floorplan_env.model.geometry import Flags, Ints, fixed_corners
 from floorplan_env.model.parts import Cluster, Die, Net, Pin
-from floorplan_env.model.source import Source
+from floorplan_env.model.source import ChipSource
 from floorplan_env.model.unchecked import STANDARD_CELLS, Unchecked, some_of
 
 CELLS_PER_CLUSTER = 160
@@ -36,7 +36,7 @@ def design_of(chip: Chip, view: str, clusters: int | None, keep_fixed: bool = Fa
         warn(f"{frame.name}: has no cells to group in this view, so clusters has no effect")
     if view == "macros":
         nets = _macro_nets(chip)
-        source = Source(chip.files, chip.notes, np.full(cells, -1))
+        source = ChipSource(chip.files, chip.notes, np.full(cells, -1))
         return macros_alone(replace(frame, nets=nets, _source=source), keep_fixed)
 
     usual = min(max(cells // CELLS_PER_CLUSTER, FEWEST_CLUSTERS), MOST_CLUSTERS)
@@ -55,7 +55,7 @@ def design_of(chip: Chip, view: str, clusters: int | None, keep_fixed: bool = Fa
         clusters=frame.clusters + made,
         nets=merged,
         view=view,
-        _source=Source(chip.files, chip.notes, len(frame.clusters) + group),
+        _source=ChipSource(chip.files, chip.notes, len(frame.clusters) + group),
     )
 
 

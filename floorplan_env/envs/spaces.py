@@ -23,14 +23,14 @@ HEADROOM = 1.01  # on each bound, for the rounding to float32
 Shape = tuple[int, int, int]
 
 
-class Field(NamedTuple):
+class ObservationField(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     low: float
     high: float
 
 
-def fields(options: Options, shape: Shape) -> dict[str, Field]:
+def fields(options: Options, shape: Shape) -> dict[str, ObservationField]:
     """Every observation key. Bounds are finite, and hold even for the worst of actions."""
     design = options.design
     count = len(design.macros)
@@ -59,23 +59,25 @@ def fields(options: Options, shape: Shape) -> dict[str, Field]:
     real = np.dtype(np.float32)
     choices = LENGTH if options.action_mode == "candidates" else actions
     return {
-        "occupancy": Field(shape[1:], flag, 0, 1),
-        "action_mask": Field((choices,), flag, 0, 1),
-        "hint": Field(shape, real, 0, wire),
-        "netlist": Field((count, count), real, 0, 1),
-        "macros": Field((count, ROW), real, least, most),
-        "action_reward": Field((actions,), real, -wire - count, 1),
-        "progress": Field((PROGRESS,), real, -worst, worst),
-        "terminal_pull": Field((count, 3), real, least, most),
-        "pin_offsets": Field((count, count, 2), real, -HEADROOM * stretch, HEADROOM * stretch),
-        "candidates": Field((LENGTH, FEATURES), real, -FEATURE_LIMIT, FEATURE_LIMIT),
-        "candidate_actions": Field((LENGTH,), np.dtype(np.int64), -1, choices - 1),
-        "density": Field((routing.rows, routing.columns), real, 0, MAP_LIMIT),
-        "congestion": Field((2, routing.rows, routing.columns), real, 0, MAP_LIMIT),
+        "occupancy": ObservationField(shape[1:], flag, 0, 1),
+        "action_mask": ObservationField((choices,), flag, 0, 1),
+        "hint": ObservationField(shape, real, 0, wire),
+        "netlist": ObservationField((count, count), real, 0, 1),
+        "macros": ObservationField((count, ROW), real, least, most),
+        "action_reward": ObservationField((actions,), real, -wire - count, 1),
+        "progress": ObservationField((PROGRESS,), real, -worst, worst),
+        "terminal_pull": ObservationField((count, 3), real, least, most),
+        "pin_offsets": ObservationField(
+            (count, count, 2), real, -HEADROOM * stretch, HEADROOM * stretch
+        ),
+        "candidates": ObservationField((LENGTH, FEATURES), real, -FEATURE_LIMIT, FEATURE_LIMIT),
+        "candidate_actions": ObservationField((LENGTH,), np.dtype(np.int64), -1, choices - 1),
+        "density": ObservationField((routing.rows, routing.columns), real, 0, MAP_LIMIT),
+        "congestion": ObservationField((2, routing.rows, routing.columns), real, 0, MAP_LIMIT),
     }
 
 
-def observation_space(chosen: dict[str, Field]) -> spaces.Space[Any]:
+def observation_space(chosen: dict[str, ObservationField]) -> spaces.Space[Any]:
     return spaces.Dict(
         {
             key: spaces.Box(

@@ -26,7 +26,7 @@ from floorplan_env.model.liberty import Library
 from floorplan_env.model.parts import Blockage, Cluster, Die, Fence, Macro, Net, Terminal
 from floorplan_env.model.routing import Routing
 from floorplan_env.model.score import TOLERANCE, hpwl_scale
-from floorplan_env.model.source import Source
+from floorplan_env.model.source import ChipSource
 from floorplan_env.model.unchecked import Unchecked
 
 VIEWS = ("clustered", "macros")
@@ -80,7 +80,7 @@ class Design:
     wire_rc: WireRC | None = field(default=None, compare=False)
     unchecked: tuple[Unchecked, ...] = field(default=(), compare=False)
     generated: bool = field(default=False, compare=False)
-    _source: Source | None = field(default=None, compare=False)
+    _source: ChipSource | None = field(default=None, compare=False)
     _binding: Binding | None = field(default=None, compare=False)
     _without_intent: "Design | None" = field(init=False, compare=False, default=None)
     _loose: "Design | None" = field(init=False, compare=False, default=None)
@@ -237,7 +237,7 @@ def cached_on(design: Design, make: Callable[[Design], T]) -> T:
     return made
 
 
-def source_of(design: Design) -> Source | None:
+def source_of(design: Design) -> ChipSource | None:
     return design._source
 
 

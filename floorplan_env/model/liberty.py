@@ -14,7 +14,7 @@ ZERO: Range = (0.0, 0.0)
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class LookupTable:
     """A look-up table. Its rows are transitions at the related pin.
 
     Its columns are loads, or for a setup time, transitions at the pin that is checked.
@@ -32,7 +32,7 @@ class Table:
                 raise InputError("a table's index does not rise; correct it")
 
     @classmethod
-    def constant(cls, value: float) -> "Table":
+    def constant(cls, value: float) -> "LookupTable":
         return cls((0.0,), (0.0,), ((value,),))
 
     @property
@@ -82,8 +82,8 @@ class TimingArc:
 
     kind: Literal["launch", "setup", "through"]
     related: tuple[str, ...]
-    delays: tuple[Table, ...]
-    transitions: tuple[Table, ...] = ()
+    delays: tuple[LookupTable, ...]
+    transitions: tuple[LookupTable, ...] = ()
     falling: bool = False  # the clock's edge
     sense: Literal["positive", "negative", "either"] = "positive"
     bitwise: bool = False

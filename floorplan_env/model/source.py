@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class ChipSource:
     """Enough to read and write placements in those files' own terms. It is never saved."""
 
     files: tuple[Path, ...]  # every one that was read, the named one first

@@ -25,7 +25,7 @@ from floorplan_env.model.geometry import Floats, blockage_corners, geometry
 from floorplan_env.model.parts import Macro
 from floorplan_env.play import aim, pen
 from floorplan_env.play.camera import Camera
-from floorplan_env.play.wiring import Wiring, draw_lines, length_of, on_board
+from floorplan_env.play.wiring import WiringOverlay, draw_lines, length_of, on_board
 
 BACKGROUND = Colour(226, 231, 239)
 DIE_FILL = Colour(251, 252, 254)
@@ -38,7 +38,7 @@ SMOOTH_PIXELS = 25_000  # of wire, up to which a moving picture still has it ant
 HEAT = np.array([shade[:3] for shade in SHADES[: LEVELS * 5 // 8][::-1]], np.uint8)
 
 
-class Board:
+class BoardView:
     """Draws one position of a game. What does not depend on the camera is computed once."""
 
     def __init__(self, game: Game) -> None:
@@ -47,7 +47,7 @@ class Board:
         placement = game.placement
         self._nodes = nodes = geometry(placement)
         self._names = node_names(design)
-        self.wiring = Wiring(
+        self.wiring = WiringOverlay(
             design, nodes, self._names.index(game.current.name) if game.current else -1
         )
         self.wired = {self._names[node] for node in self.wiring.neighbours}

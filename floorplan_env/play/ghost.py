@@ -11,7 +11,7 @@ from floorplan_env.game.game import Game, Move
 from floorplan_env.model.geometry import oriented_offsets
 from floorplan_env.model.orientation import CODES
 from floorplan_env.play import aim, pen
-from floorplan_env.play.board import Board
+from floorplan_env.play.board import BoardView
 from floorplan_env.play.camera import Camera
 from floorplan_env.play.wiring import draw_lines, on_board
 
@@ -25,7 +25,7 @@ def draw_hint(surface: pygame.Surface, game: Game, move: Move, camera: Camera, u
 
 
 def draw_ghost(
-    surface: pygame.Surface, game: Game, move: Move, board: Board, camera: Camera, unit: float
+    surface: pygame.Surface, game: Game, move: Move, board: BoardView, camera: Camera, unit: float
 ) -> None:
     assert game.current
     layout = camera.layout(unit)

@@ -11,7 +11,7 @@ TIER_LINES = [list(TIERS)[first : first + 4] for first in range(0, len(TIERS), 4
 TIER_KEYS = dict(zip(TIERS, "123456789", strict=False))
 
 
-class Binding(NamedTuple):
+class KeyBinding(NamedTuple):
     shown: str
     does: str
     commands: dict[str, str]  # by the names that `name_of` gives
@@ -33,44 +33,44 @@ def _arrows(modifier: str, verb: str) -> dict[str, str]:
     return {modifier + arrow: f"{verb} {arrow}" for arrow in ARROWS}
 
 
-def _open_tiers(line: list[str]) -> Binding:
+def _open_tiers(line: list[str]) -> KeyBinding:
     tiers = {TIER_KEYS[tier]: tier for tier in line if tier in TIER_KEYS}
     commands = {key: f"open {tier}" for key, tier in tiers.items()}
-    return Binding(", ".join(tiers), ", ".join(tiers.values()).title(), commands)
+    return KeyBinding(", ".join(tiers), ", ".join(tiers.values()).title(), commands)
 
 
 GROUPS = {
     "Place": [
-        Binding("Click, Enter, Space", "place the macro", _all("return enter space", "place")),
-        Binding("R, right click", "rotate it", {"r": "rotate", "shift+r": "rotate back"}),
-        Binding("Arrows", "nudge it a cell", _arrows("", "nudge")),
-        Binding("Shift + arrows", "nudge it further", _arrows("shift+", "stride")),
-        Binding("Tab", "move it to the nearest room", {"tab": "room"}),
-        Binding("U, Ctrl + Z", "undo", _all("u z ctrl+z backspace", "undo")),
-        Binding("Y, Ctrl + Y", "redo", _all("y ctrl+y ctrl+shift+z", "redo")),
-        Binding("Home, End", "undo all, redo all", {"home": "rewind", "end": "forward"}),
+        KeyBinding("Click, Enter, Space", "place the macro", _all("return enter space", "place")),
+        KeyBinding("R, right click", "rotate it", {"r": "rotate", "shift+r": "rotate back"}),
+        KeyBinding("Arrows", "nudge it a cell", _arrows("", "nudge")),
+        KeyBinding("Shift + arrows", "nudge it further", _arrows("shift+", "stride")),
+        KeyBinding("Tab", "move it to the nearest room", {"tab": "room"}),
+        KeyBinding("U, Ctrl + Z", "undo", _all("u z ctrl+z backspace", "undo")),
+        KeyBinding("Y, Ctrl + Y", "redo", _all("y ctrl+y ctrl+shift+z", "redo")),
+        KeyBinding("Home, End", "undo all, redo all", {"home": "rewind", "end": "forward"}),
     ],
     "Ask an agent": [
-        Binding("H", "for a hint", {"h": "hint"}),
-        Binding("F", "to finish the game", {"f": "finish"}),
-        Binding("A", "choose the next agent", {"a": "agent"}),
-        Binding("Esc", "stop it, or a replay", {"escape": "stop"}),
+        KeyBinding("H", "for a hint", {"h": "hint"}),
+        KeyBinding("F", "to finish the game", {"f": "finish"}),
+        KeyBinding("A", "choose the next agent", {"a": "agent"}),
+        KeyBinding("Esc", "stop it, or a replay", {"escape": "stop"}),
     ],
     "Look": [
-        Binding("M", "the hint heat map", {"m": "heat"}),
-        Binding("W", "the wires", {"w": "nets"}),
-        Binding("Wheel, +, -", "zoom", {"+": "zoom in", "=": "zoom in", "-": "zoom out"}),
-        Binding("Drag, Ctrl + arrows", "pan", _arrows("ctrl+", "pan")),
-        Binding("0", "fit the die to the window", {"0": "fit"}),
+        KeyBinding("M", "the hint heat map", {"m": "heat"}),
+        KeyBinding("W", "the wires", {"w": "nets"}),
+        KeyBinding("Wheel, +, -", "zoom", {"+": "zoom in", "=": "zoom in", "-": "zoom out"}),
+        KeyBinding("Drag, Ctrl + arrows", "pan", _arrows("ctrl+", "pan")),
+        KeyBinding("0", "fit the die to the window", {"0": "fit"}),
     ],
     "Games": [
         *(_open_tiers(line) for line in TIER_LINES if line[0] in TIER_KEYS),
-        Binding("N, B", "the next seed, the one before", {"n": "next", "b": "previous"}),
-        Binding("O", "open a design or a saved game", _all("o ctrl+o", "ask")),
-        Binding("S", "save", _all("s ctrl+s", "save")),
-        Binding("P", "replay, or pause", {"p": "replay"}),
-        Binding("?, F1", "this help", _all("? / f1", "help")),
-        Binding("Q", "quit", _all("q ctrl+q", "quit")),
+        KeyBinding("N, B", "the next seed, the one before", {"n": "next", "b": "previous"}),
+        KeyBinding("O", "open a design or a saved game", _all("o ctrl+o", "ask")),
+        KeyBinding("S", "save", _all("s ctrl+s", "save")),
+        KeyBinding("P", "replay, or pause", {"p": "replay"}),
+        KeyBinding("?, F1", "this help", _all("? / f1", "help")),
+        KeyBinding("Q", "quit", _all("q ctrl+q", "quit")),
     ],
 }
 COMMANDS = {

@@ -3,7 +3,7 @@
 import pygame
 
 from floorplan_env.play import overlays, panel
-from floorplan_env.play.board import Board
+from floorplan_env.play.board import BoardView
 from floorplan_env.play.camera import Camera
 from floorplan_env.play.ghost import draw_ghost, draw_hint
 from floorplan_env.play.session import Message, Session
@@ -21,7 +21,7 @@ class Screen:
         self._game = session.game
         self._revision = session.revision
         self.camera = Camera(session.game)
-        self.board = Board(session.game)
+        self.board = BoardView(session.game)
         self.heat = False
         self.nets = True
         self.shows_help = False
@@ -65,7 +65,7 @@ class Screen:
         session = self._session
         if self._revision != session.revision:
             self._revision = session.revision
-            self.board = Board(session.game)
+            self.board = BoardView(session.game)
         self.canvas = canvas = Canvas(surface, self._unit, None if self.has_dialog else self.mouse)
         self._draw_board(canvas)
         if self._side:

@@ -17,7 +17,7 @@ def _subsample(chosen: NDArray[np.int64], most: int) -> NDArray[np.int64]:
     return chosen[:: len(chosen) // most + 1]
 
 
-class Wiring:
+class WiringOverlay:
     """The lines of one position of a game. `current` is the node that is to be placed, or -1."""
 
     def __init__(self, design: Design, nodes: Geometry, current: int) -> None:

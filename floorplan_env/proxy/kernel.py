@@ -40,7 +40,7 @@ class Maps(NamedTuple):
     congestion: Array
 
 
-class Scratch(NamedTuple):
+class ProxyScratch(NamedTuple):
     steps: Array  # routing demand, as differences between neighbouring bins
     last_net: Array  # for each bin, the last net that reached it
     reached: Array  # the bins of the current net's pins
@@ -72,7 +72,7 @@ def maps_of(grid: Array, netlist: Netlist, nodes: Geometry, bins: int, demand_si
     """Run `measure` on new maps, compiling it at the first call."""
     global _compiled
     maps = Maps(hpwl=np.zeros(1), density=np.zeros(bins), congestion=np.zeros(demand_size))
-    scratch = Scratch(
+    scratch = ProxyScratch(
         steps=np.zeros(demand_size),
         last_net=np.zeros(bins, np.int64),
         reached=np.zeros(bins + 1, np.int64),
@@ -85,7 +85,7 @@ def maps_of(grid: Array, netlist: Netlist, nodes: Geometry, bins: int, demand_si
 
 
 @kernel
-def measure(grid: Array, netlist: Netlist, nodes: Nodes, maps: Maps, scratch: Scratch) -> None:
+def measure(grid: Array, netlist: Netlist, nodes: Nodes, maps: Maps, scratch: ProxyScratch) -> None:
     """`maps` and `scratch` come zeroed."""
     short_loops()
     bins = grid[0]

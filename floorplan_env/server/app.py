@@ -35,7 +35,7 @@ from floorplan_env.server.messages import (
     first_error_in_words,
 )
 from floorplan_env.server.sessions import WebSocketFilter
-from floorplan_env.server.settings import MAX_MESSAGE_BYTES, Settings
+from floorplan_env.server.settings import MAX_MESSAGE_BYTES, ServerSettings
 
 PAGE = Path(__file__).with_name("page")
 TEMPLATE = Path(__file__).with_name("index.html.jinja")
@@ -46,7 +46,7 @@ KEPT_OPENENV_ROUTES = ("/ws", "/state", "/schema", "/metadata", "/health", "/ope
 OVER_WS = "episodes run over the WebSocket at /ws; connect there, reset, then step"
 
 
-def make_app(settings: Settings, greedy: Adviser) -> FastAPI:
+def make_app(settings: ServerSettings, greedy: Adviser) -> FastAPI:
     app = FastAPI(
         title=NAME,
         version=PROTOCOL_VERSION,
@@ -143,7 +143,7 @@ def _page_html() -> str:
     return template.render(tiers=TIERS, default_tier=DEFAULT_TIER, weights=weights)
 
 
-def make_server(settings: Settings, greedy: Adviser) -> uvicorn.Server:
+def make_server(settings: ServerSettings, greedy: Adviser) -> uvicorn.Server:
     """A server ready to run. Every kernel is loaded, so that no client waits for a compiler."""
     for task in TIERS:
         FloorplanEnvironment().reset(task=task, seed=0)

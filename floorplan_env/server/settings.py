@@ -13,7 +13,7 @@ MAX_MESSAGE_BYTES = 64 * 2**10
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServerSettings:
     host: str = "127.0.0.1"
     port: int = 7860  # 0 takes any that is free
     clients: int = 64
@@ -36,7 +36,7 @@ class Settings:
         return frozenset(name.lower() for name in ("localhost", self.host, *self.allowed_hosts))
 
 
-def listen(settings: Settings) -> socket.socket:
+def listen(settings: ServerSettings) -> socket.socket:
     host = settings.host
     port = settings.port
     elsewhere = "give --host one of this machine's addresses, such as 127.0.0.1"

@@ -9,7 +9,7 @@ from floorplan_env.model.placement import Placement
 from floorplan_env.soc.names import SOC
 from floorplan_env.soc.rng import SplitMix64
 from floorplan_env.soc.subsystems import Block, lay_out, random_subsystems
-from floorplan_env.soc.wiring import WIRE_FS_PER_MICRON, Wire, WirePin, Wiring, tighten_timing
+from floorplan_env.soc.wiring import WIRE_FS_PER_MICRON, SocWiring, Wire, WirePin, tighten_timing
 
 DOMAINS = {"cpu": "PD_CPU", "gpu": "PD_GPU"}  # the subsystems that have a fence, and its name
 WIRE_TRANSITION_NS = 0.0002  # of a micron
@@ -25,7 +25,7 @@ def witness(seed: int, macros: int | None = None) -> Placement:
     rows = lay_out(rng, subsystems)
     last = rows[-1][-1].slot
     width, height = last.x + last.width, last.y + last.height
-    wiring = Wiring(rng, rows, height)
+    wiring = SocWiring(rng, rows, height)
     period_ps = tighten_timing(subsystems, wiring.wires)
 
     blocks = [(block, DOMAINS.get(one.name)) for one in subsystems for block in one.blocks]

@@ -40,7 +40,7 @@ class Wire:
         return -(-length * WIRE_FS_PER_MICRON // 1000)
 
 
-class Wiring:
+class SocWiring:
     """Draws the nets of a hidden floorplan, and the ports at its bottom and top."""
 
     def __init__(self, rng: SplitMix64, rows: list[list[Subsystem]], height: int) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 
 from floorplan_env.kernels.layout import Array, record
 from floorplan_env.model.clocks import Corner, PortDrive
-from floorplan_env.model.liberty import ZERO, Range, Table, find_cell
+from floorplan_env.model.liberty import ZERO, LookupTable, Range, find_cell
 from floorplan_env.model.unchecked import Unchecked, some_of
 from floorplan_env.timing.clock_network import ClockNetwork
 from floorplan_env.timing.defaults import has_wire_model, wire_rc_of, wires_of
@@ -29,13 +29,13 @@ SLEW_PER_DELAY = math.log(9)  # a wire's 10% to 90% transition, for a unit of it
 
 
 @lru_cache(maxsize=2**14)
-def look_up(tables: tuple[Table, ...], rows: Range, columns: Range) -> Range:
+def look_up(tables: tuple[LookupTable, ...], rows: Range, columns: Range) -> Range:
     """The least and the greatest value of these tables, at the ends of both ranges."""
     values = [table.at(row, column) for table in tables for row in rows for column in columns]
     return (min(values), max(values)) if values else ZERO
 
 
-def _slope_in_load(tables: Iterable[Table]) -> float:
+def _slope_in_load(tables: Iterable[LookupTable]) -> float:
     return max((table.column_slope() for table in tables), default=0.0)
 
 

@@ -25,7 +25,7 @@ from floorplan_env.timing.costs import (
     timing_cost,
     worst_slack,
 )
-from floorplan_env.timing.graph import Graph, Times
+from floorplan_env.timing.graph import Times, TimingGraph
 from floorplan_env.timing.kernel import measure, propagate
 from floorplan_env.timing.report import PICO
 
@@ -36,11 +36,11 @@ RESULT = record(f8="wns_ps tns_ps power_mw timing shortfall penalty paid", bool=
 class EpisodeTiming(NamedTuple):
     """The arrays that timing a batch needs. Threads share only the limits and `results`."""
 
-    graph: Graph  # of all corners, for the last step
+    graph: TimingGraph  # of all corners, for the last step
     times: Times
-    focus: Graph  # of the corners that the intent focuses on, for the steps before
+    focus: TimingGraph  # of the corners that the intent focuses on, for the steps before
     focus_times: Times
-    optimistic: Graph  # to show that a limit is missed; it shares the arcs of `graph`
+    optimistic: TimingGraph  # to show that a limit is missed; it shares the arcs of `graph`
     optimistic_times: Times  # it shares the lengths of `times`
     nodes: Array
     drivers: Array  # for each net of a generated design, its first link

@@ -29,7 +29,7 @@ STAGE = record(f8="launch through required")
 TOTAL = record(f8="worst total", i8="endpoints")
 
 
-class Graph(NamedTuple):
+class TimingGraph(NamedTuple):
     """All that does not depend on the placement."""
 
     arcs: Array  # in topological order

@@ -6,11 +6,11 @@ from floorplan_env.kernels.jit import kernel
 from floorplan_env.kernels.layout import Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS
-from floorplan_env.timing.graph import Graph, Times
+from floorplan_env.timing.graph import Times, TimingGraph
 
 
 @kernel
-def run(graph: Graph, nodes: Array, times: Times, _: None, __: None) -> None:
+def run(graph: TimingGraph, nodes: Array, times: Times, _: None, __: None) -> None:
     measure(graph.arcs, nodes, times.lengths)
     propagate(graph, times)
 
@@ -54,7 +54,7 @@ def delay_of(delay: Record, length: float, net_length: float) -> float:
 
 
 @kernel
-def _find_delays(graph: Graph, times: Times) -> None:
+def _find_delays(graph: TimingGraph, times: Times) -> None:
     short_loops()
     arcs = graph.arcs
     lengths = times.lengths
@@ -71,7 +71,7 @@ def _find_delays(graph: Graph, times: Times) -> None:
 
 
 @kernel
-def propagate(graph: Graph, times: Times) -> None:
+def propagate(graph: TimingGraph, times: Times) -> None:
     """Fill in the delays, arrival times, slacks and totals, given `times.lengths`."""
     short_loops()
     arcs = graph.arcs

@@ -18,7 +18,7 @@ from floorplan_env.model.clocks import Corner
 from floorplan_env.model.delays import MacroTiming
 from floorplan_env.model.design import Design, masters_of, node_names, pin_table
 from floorplan_env.model.geometry import Flags, Ints
-from floorplan_env.model.liberty import Cell, Library, Table, TimingArc, find_cell
+from floorplan_env.model.liberty import Cell, Library, LookupTable, TimingArc, find_cell
 from floorplan_env.model.unchecked import Unchecked, some_of
 from floorplan_env.timing.defaults import is_combinational, stated_times
 from floorplan_env.timing.graph import ARC
@@ -190,7 +190,7 @@ class TimingNetlist:
             pins = cell.by_pin[name]
             for arc in pins.arcs:
                 if (time := self.stated_times[node].get(_STATED_AS[arc.kind])) is not None:
-                    arc = replace(arc, delays=(Table.constant(time),))
+                    arc = replace(arc, delays=(LookupTable.constant(time),))
                 end = self._vertex(node, name, SINK if arc.kind == "setup" else DRIVER)
                 sources = [arc.related[pins.names.index(name)]] if arc.bitwise else arc.related
                 for related in sources:
@@ -210,10 +210,10 @@ class TimingNetlist:
         inputs = [name for name in roles if roles[name] in ("sink", "bidirectional")]
         outputs = [name for name in roles if roles[name] in ("driver", "bidirectional")]
         timing = self.stated[node] or MacroTiming(registered=is_macro or bool(clocks))
-        delay = (Table.constant(timing.delay_ns),)
+        delay = (LookupTable.constant(timing.delay_ns),)
         if timing.registered:
             launch = TimingArc("launch", (), delay)
-            setup = TimingArc("setup", (), (Table.constant(timing.setup_ns),))
+            setup = TimingArc("setup", (), (LookupTable.constant(timing.setup_ns),))
             for clock in clocks or [node]:
                 yield from (
                     ModelArc(clock, self._vertex(node, pin, DRIVER), launch) for pin in outputs
@@ -222,7 +222,7 @@ class TimingNetlist:
             return
         through = TimingArc("through", (), delay)
         if is_macro:  # by way of the node's own vertex, as it may have thousands of pins
-            onward = TimingArc("through", (), (Table.constant(0.0),))
+            onward = TimingArc("through", (), (LookupTable.constant(0.0),))
             yield from (ModelArc(self._vertex(node, pin, JOIN), node, through) for pin in inputs)
             yield from (ModelArc(node, self._vertex(node, pin, DRIVER), onward) for pin in outputs)
             return

@@ -16,7 +16,7 @@ from floorplan_env.timing.defaults import (
     wire_rc_of,
     wires_of,
 )
-from floorplan_env.timing.graph import DELAY, LAUNCH_GROUP, NODE, STAGE, TOTAL, Graph, Times
+from floorplan_env.timing.graph import DELAY, LAUNCH_GROUP, NODE, STAGE, TOTAL, Times, TimingGraph
 from floorplan_env.timing.netlist import TimingNetlist
 from floorplan_env.timing.selections import Selector
 
@@ -47,7 +47,7 @@ class Timer:
         ideal = np.logical_and.reduce([timing.clocks.ideal for timing in self.corner_timings])
         timed = ~ideal[netlist.arcs["start"]]
         self.rows = netlist.rows[timed]  # of the pin table, for each arc's two ends
-        self.graph = Graph(
+        self.graph = TimingGraph(
             netlist.arcs[timed], self._launch_groups(), self._stages(), self._delays(timed)
         )
 

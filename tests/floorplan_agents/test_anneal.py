@@ -13,7 +13,7 @@ import pytest
 import floorplan_env as fe
 from floorplan_agents import Interrupted, evaluate
 from floorplan_agents.anneal import AnnealPlacer
-from floorplan_agents.anneal.budget import Budget
+from floorplan_agents.anneal.budget import ChainBudget
 from floorplan_agents.anneal.lattice import chain, initial, schedule
 from floorplan_agents.anneal.lattice.kernels import space
 from floorplan_agents.anneal.lattice.kernels.lattice_records import Span
@@ -225,7 +225,7 @@ def test_more_chains_are_never_worse():
 
 def test_the_move_budget_is_kept(monkeypatch):
     spent = []
-    monkeypatch.setattr(Budget, "spend", recording(Budget.spend, spent))
+    monkeypatch.setattr(ChainBudget, "spend", recording(ChainBudget.spend, spent))
     anneal(fe.load_design("hard"), "score", 500_000)
     assert sum(spent) == pytest.approx(500_000, rel=0.002)
 

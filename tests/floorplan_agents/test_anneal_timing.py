@@ -11,7 +11,7 @@ import pytest
 import floorplan_env as fe
 from floorplan_agents import Interrupted
 from floorplan_agents.anneal import AnnealPlacer, methods
-from floorplan_agents.anneal.budget import Budget, ChainPool
+from floorplan_agents.anneal.budget import ChainBudget, ChainPool
 from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.anneal.mixed.constrained import ConstrainedSearch
 from floorplan_agents.anneal.mixed.penalties import PenaltyController
@@ -107,7 +107,7 @@ def test_a_search_under_limits_does_not_write_into_its_problem():
     chain = MixedChain(start, np.array([not macro.fixed for macro in SOC.macros]), weights, 0)
     before = [array.tobytes() for array in chain.problem]
     search = ConstrainedSearch(chain, "timing", (), np.random.default_rng(0))
-    search.run(False, Event(), Budget(moves=30_000))
+    search.run(False, Event(), ChainBudget(moves=30_000))
     assert min(chain.status.per_late, chain.status.per_oversize) > 0
     assert [array.tobytes() for array in chain.problem] == before
 

@@ -74,7 +74,7 @@ def test_numpy_and_torch_give_the_same_scores(head):
 
     def scores(ops, convert):
         weights, seen = ({k: convert(v) for k, v in d.items()} for d in (checkpoint.arrays, inputs))
-        encoding = encode(ops, weights, graph.Graph(*map(convert, episodes.graph)))
+        encoding = encode(ops, weights, graph.NetlistGraph(*map(convert, episodes.graph)))
         return np.asarray(network.scores(ops, weights, encoding, seen)[0])
 
     ours = scores(NUMPY, np.array)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from floorplan_bench import planning, quality
-from floorplan_bench.reading import Reading, growth
+from floorplan_bench.reading import ReadingCost, growth
 from floorplan_bench.speed import annealing
 from floorplan_bench.speed.timing import Measure
 from planner_wrapper import Planner
@@ -19,7 +19,7 @@ def test_a_measure_is_summarised_by_its_median_and_range():
 
 def test_annealed_scores_come_best_first(printed, monkeypatch, brief_turns):
     monkeypatch.setattr(annealing, "SIZES", (30, 100))
-    monkeypatch.setattr(quality, "CASES", [quality.Case("hard", "score", 0.05)])
+    monkeypatch.setattr(quality, "CASES", [quality.AnnealCase("hard", "score", 0.05)])
     report = printed("bench anneal --seeds 3 --json")
     (case,) = report["cases"]
     assert list(case) == ["case", "objective", "median", "values", "legal"]
@@ -29,7 +29,7 @@ def test_annealed_scores_come_best_first(printed, monkeypatch, brief_turns):
 
 
 def test_annealed_slack_is_set_beside_its_rivals(printed, monkeypatch):
-    monkeypatch.setattr(quality, "CASES", [quality.Case("soc:2", "timing", 0.05)])
+    monkeypatch.setattr(quality, "CASES", [quality.AnnealCase("soc:2", "timing", 0.05)])
     (case,) = printed("bench anneal --seeds 1 --json --no-scaling")["cases"]
     assert (case["objective"], case["legal"]) == ("timing", 1)
     assert max(case["rivals"]["greedy"], case["rivals"]["hpwl anneal"]) < 0
@@ -37,8 +37,8 @@ def test_annealed_slack_is_set_beside_its_rivals(printed, monkeypatch):
 
 @pytest.mark.parametrize(("small_memory", "memory_growth"), [(10, 9), (0, None)])
 def test_growth_is_the_large_read_over_the_small(small_memory, memory_growth):
-    small = Reading(1, "macros", 1, 2, small_memory)
-    large = Reading(10, "macros", 10, 24, 90)
+    small = ReadingCost(1, "macros", 1, 2, small_memory)
+    large = ReadingCost(10, "macros", 10, 24, 90)
     assert growth(small, large)._asdict() == {"time": 12, "memory": memory_growth}
 
 

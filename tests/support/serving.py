@@ -9,15 +9,15 @@ from websockets.sync.client import connect
 
 from floorplan_agents.advice import adviser
 from floorplan_agents.baselines import GreedyPolicy
-from floorplan_env.server.settings import Settings, listen, url_of
+from floorplan_env.server.settings import ServerSettings, listen, url_of
 
 
 @contextmanager
 def serving(greedy=None, **settings):
-    """Gives `http://127.0.0.1:PORT`. The keywords are those of `Settings`."""
+    """Gives `http://127.0.0.1:PORT`. The keywords are those of `ServerSettings`."""
     from floorplan_env.server.app import make_server
 
-    settings = Settings(**{"port": 0, **settings})
+    settings = ServerSettings(**{"port": 0, **settings})
     server = make_server(settings, greedy or adviser(GreedyPolicy()))
     with listen(settings) as listener:
         url = url_of(listener)

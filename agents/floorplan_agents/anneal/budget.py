@@ -19,7 +19,7 @@ BATCH_GROWTH = 4.0  # at most, from one call to the next
 PROGRESS_SECONDS = 0.1
 
 
-class Budget:
+class ChainBudget:
     """What one chain may spend: until the deadline, or `moves`. `used` is the share spent.
 
     With no deadline, no clock has any effect.
@@ -82,11 +82,11 @@ class ChainPool:
         share = OVERTIME_SHARE * (last - first)
         return (self.end or NEVER).at(last + share, OVERTIME_SECONDS)
 
-    def chain_budget(self) -> Budget:
+    def chain_budget(self) -> ChainBudget:
         share = self.span[1] - self.span[0]
-        return Budget(self.deadline, self.moves and max(1, round(self.moves * share)))
+        return ChainBudget(self.deadline, self.moves and max(1, round(self.moves * share)))
 
-    def run(self, chains: Sequence[Callable[[Budget], None]], note: Callable[[], str]) -> None:
+    def run(self, chains: Sequence[Callable[[ChainBudget], None]], note: Callable[[], str]) -> None:
         """Call each of `chains` with its budget, and wait. `note` says how the search stands."""
         budgets = [self.chain_budget() for _ in chains]
         first, last = self.span

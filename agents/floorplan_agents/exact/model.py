@@ -17,7 +17,7 @@ Cuts = Mapping[frozenset[int], int]  # the least weighted length of sets of nets
 MAX_PAIRED = 6  # a net on more macros gets a box, not a constraint for each pair
 
 
-class Body(NamedTuple):
+class MacroVariables(NamedTuple):
     """A macro's variables, by axis."""
 
     low: list[Expression]
@@ -99,11 +99,11 @@ class SatModel:
             for _, ((x, y), _, _, taken) in sorted(self.bodies.items())
         ]
 
-    def _body(self, i: int, plane: bool) -> Body:
+    def _body(self, i: int, plane: bool) -> MacroVariables:
         sat, forms = self.sat, self.problem.forms[i]
         taken: list[Expression] = [sat.new_bool_var("") for _ in forms]
         sat.add_exactly_one(taken)
-        body = Body([], [], [], taken)
+        body = MacroVariables([], [], [], taken)
         for axis in (0, 1):
             spans, lasts = [f.span[axis] for f in forms], [f.last[axis] for f in forms]
             most = 2 * self._steps if plane else max(lasts)

@@ -9,7 +9,7 @@ import numpy as np
 
 from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_agents.learned import graph
-from floorplan_agents.learned.graph import Graph, graph_of, graph_state
+from floorplan_agents.learned.graph import NetlistGraph, graph_of, graph_state
 from floorplan_agents.learned.network import NUMPY, Encoding, Head, Network, Weights, encode
 from floorplan_agents.protocols import Observation
 from floorplan_env import Placement
@@ -22,7 +22,9 @@ RESULTS = ("score", "legal", "violations", "hpwl", "area", "proxy")
 TIMED_RESULTS = ("timing", "wns_ps", "met", "shortfall", "penalty")
 
 
-def inputs_of(head: Head, design_graph: Graph, designs: Array, batch: Observation) -> Observation:
+def inputs_of(
+    head: Head, design_graph: NetlistGraph, designs: Array, batch: Observation
+) -> Observation:
     """The network's inputs for a batch of observations. `designs` index into the graph."""
     state = graph_state(design_graph, designs, batch["macros"])
     return {**head.inputs(batch, state), "macro": state.row}

@@ -47,7 +47,7 @@ NODE_FEATURES = 20
 LEAK = 0.1  # how much of a pull each macro on its way absorbs
 
 
-class Graph(NamedTuple):
+class NetlistGraph(NamedTuple):
     """D designs of N macros in the order of placing. A *row* is `design * N + macro`."""
 
     nodes: Array  # (D, N, NODE_FEATURES)
@@ -69,7 +69,7 @@ def check_size(macros: int) -> None:
         )
 
 
-def graph_of(observation: Observation, deadline: Deadline = NEVER) -> Graph:
+def graph_of(observation: Observation, deadline: Deadline = NEVER) -> NetlistGraph:
     """From a batch of observations with `OBS_KEYS`, at any step before the end.
 
     Thousands of macros take seconds, so the `deadline` is checked between the stages.
@@ -104,7 +104,7 @@ def graph_of(observation: Observation, deadline: Deadline = NEVER) -> Graph:
     neighbours, pairs = _pairs(netlist, ties, terminal_weight, terminal_ties)
     deadline.check()
     rows = neighbours + count * np.arange(designs)[:, None, None]
-    return Graph(
+    return NetlistGraph(
         nodes=nodes.astype(np.float32),
         earlier=_averaging(earlier),
         later=_averaging(later),
@@ -203,10 +203,10 @@ class GraphState(NamedTuple):
     row: Array  # (B,)
     positions: Array  # (B, 2, LANDMARKS): x and y
     die: Array  # (B, 2)
-    graph: Graph
+    graph: NetlistGraph
 
 
-def graph_state(graph: Graph, designs: Array, macros: Array) -> GraphState:
+def graph_state(graph: NetlistGraph, designs: Array, macros: Array) -> GraphState:
     """The state of episodes on these designs, from their `macros` observations."""
     episodes, count, _ = macros.shape
     row = designs * count + macros[..., IS_CURRENT].argmax(axis=1)

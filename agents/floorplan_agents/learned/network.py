@@ -16,8 +16,8 @@ from floorplan_agents.learned.graph import (
     PAIR_FEATURES,
     STRENGTH,
     WEIGHTS,
-    Graph,
     GraphState,
+    NetlistGraph,
     distances,
 )
 from floorplan_agents.learned.lookahead import LOOKAHEAD_FEATURES, lookahead_features
@@ -100,7 +100,7 @@ def _encoder_shapes(width: int) -> Shapes:
     }
 
 
-def encode(ops: Ops, weights: Weights, graph: Graph) -> Encoding:
+def encode(ops: Ops, weights: Weights, graph: NetlistGraph) -> Encoding:
     """Pass messages along the nets, and then weigh each macro's landmarks."""
     nodes = ops.leaky(graph.nodes @ weights["node"] + weights["node_bias"])
     for turn in range(ROUNDS):

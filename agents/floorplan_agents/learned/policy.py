@@ -9,7 +9,7 @@ from floorplan_agents.deadline import Deadline, OutOfTimeError
 from floorplan_agents.learned import graph
 from floorplan_agents.learned.checkpoint import Checkpoint
 from floorplan_agents.learned.episodes import Episodes, choose, inputs_of
-from floorplan_agents.learned.graph import IS_CURRENT, MACRO_SIZE, Graph, graph_of
+from floorplan_agents.learned.graph import IS_CURRENT, MACRO_SIZE, NetlistGraph, graph_of
 from floorplan_agents.learned.network import NUMPY, Encoding, encode
 from floorplan_agents.learned.settings import DEFAULT_OBJECTIVE
 from floorplan_agents.protocols import EnvOptions, Observation, require_keys
@@ -26,7 +26,7 @@ MAX_SCORED = 2**22  # choices in one step of all samples, which bounds the netwo
 
 class _EncodedDesign(NamedTuple):
     fingerprint: Observation  # what tells its observations from another design's
-    graph: Graph
+    graph: NetlistGraph
     encoding: Encoding
 
 
@@ -63,7 +63,7 @@ class LearnedPolicy:
         inputs = inputs_of(head, design_graph, np.zeros(1, np.int64), batch)
         return int(head.actions(batch, choose(self._network, self._weights, encoding, inputs))[0])
 
-    def _encoding(self, batch: Observation) -> tuple[Graph, Encoding]:
+    def _encoding(self, batch: Observation) -> tuple[NetlistGraph, Encoding]:
         """Encode a design when it is first seen."""
         die = 1 / batch["candidates"][:, :1, UNIT]
         fingerprint = {key: batch[key].copy() for key in ("netlist", "terminal_pull")}

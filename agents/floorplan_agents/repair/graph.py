@@ -13,7 +13,7 @@ from floorplan_env.model.geometry import Floats
 LANE = 200  # rectangles
 
 
-class Graph(NamedTuple):
+class ConstraintGraph(NamedTuple):
     """Mover `after` starts at least `length` past mover `before`. Edges are in path order."""
 
     before: Ints
@@ -35,7 +35,7 @@ class Line(NamedTuple):
     shallow_only: bool
 
 
-def graph_of(board: Board, axis: int, *, shallow_only: bool = False) -> Graph:
+def graph_of(board: Board, axis: int, *, shallow_only: bool = False) -> ConstraintGraph:
     """Keep in order the rectangles that would meet if they slid along the axis.
 
     `shallow_only` leaves out the overlapping pairs that part sooner along the other axis.
@@ -64,17 +64,17 @@ def graph_of(board: Board, axis: int, *, shallow_only: bool = False) -> Graph:
     held = after >= movers
     np.minimum.at(most, before[held], board.down(low[after[held]] - length[held]))
     free = (before < movers) & (after < movers)
-    return Graph(before[free], after[free], board.up(length[free]), least, most)
+    return ConstraintGraph(before[free], after[free], board.up(length[free]), least, most)
 
 
-def earliest(graph: Graph, start: Floats) -> Floats:
+def earliest(graph: ConstraintGraph, start: Floats) -> Floats:
     """The lowest positions, from `start` on, that keep every edge."""
     positions = np.maximum(start, graph.least)
     run_kernel(_push, graph.before, graph.after, graph.length, positions)
     return positions
 
 
-def latest(graph: Graph, start: Floats) -> Floats:
+def latest(graph: ConstraintGraph, start: Floats) -> Floats:
     """The highest positions, up to `start`, that keep every edge."""
     positions = -np.minimum(start, graph.most)
     edges = (part[::-1].copy() for part in (graph.after, graph.before, graph.length))
@@ -173,7 +173,7 @@ def _push(before: Ints, after: Ints, length: Floats, positions: Floats) -> None:
         positions[after[edge]] = max(positions[after[edge]], reach)
 
 
-def _relax(graph: Graph, target: Floats, positions: Floats) -> None:
+def _relax(graph: ConstraintGraph, target: Floats, positions: Floats) -> None:
     """Minimise the sum of |position - target| by primal-dual steps. Edges hold only nearly."""
     count, edges = len(target), len(graph.before)
     force, pull, ahead = np.zeros(edges), np.zeros(count), positions.copy()

@@ -28,7 +28,7 @@ from floorplan_agents.learned.policy import LearnedPolicy
 from floorplan_agents.locks import locked
 from floorplan_agents.rollout import as_placer
 from floorplan_agents.task import EVALUATION_SEED, Task
-from floorplan_agents.training.options import Options, gather
+from floorplan_agents.training.options import TrainingOptions, gather
 from floorplan_env import Intent, Placement, load_placement, save_placement
 from floorplan_env.drawing import save_picture
 from floorplan_env.envs.options import without_none
@@ -132,7 +132,7 @@ class RunOutputs:
     """Writes what people read of a run: its settings, versions, curve and best placement."""
 
     def __init__(
-        self, folder: Path, task: Task, options: Options, run: Run, validation_seeds: range
+        self, folder: Path, task: Task, options: TrainingOptions, run: Run, validation_seeds: range
     ) -> None:
         self._folder = folder
         self._task = task

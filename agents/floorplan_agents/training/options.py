@@ -26,7 +26,7 @@ DEFAULT_STEPS = 1_000_000
 MAX_STEPS = 10**15
 
 
-class Options(Settings):
+class TrainingOptions(Settings):
     """The settings, and how to read the task, where to run, and when to stop."""
 
     reference: bool = False
@@ -71,7 +71,7 @@ class Options(Settings):
         write_atomically(path, document.as_string().encode())
 
 
-def gather(config: Path | None, keywords: dict[str, Any]) -> Options:
+def gather(config: Path | None, keywords: dict[str, Any]) -> TrainingOptions:
     """Merge a TOML file's options with keywords, which win.
 
     Steps or seconds among the keywords replace both of the file's.
@@ -102,8 +102,8 @@ def _read(path: Path) -> dict[str, Any]:
     return fields
 
 
-def _checked(fields: dict[str, Any]) -> Options:
-    known = list(Options.model_fields)
+def _checked(fields: dict[str, Any]) -> TrainingOptions:
+    known = list(TrainingOptions.model_fields)
     for name, value in fields.items():
         if isinstance(value, dict):
             raise InputError(f"[{name}] is a table; put the settings at the top, under no heading")
@@ -120,7 +120,7 @@ def _checked(fields: dict[str, Any]) -> Options:
     }
     if isinstance(fields.get("halo"), tuple):
         fields = fields | {"halo": list(fields["halo"])}
-    return validate(TypeAdapter(Options), fields | counts | _files(fields))
+    return validate(TypeAdapter(TrainingOptions), fields | counts | _files(fields))
 
 
 def _files(fields: dict[str, Any]) -> dict[str, Any]:

@@ -31,7 +31,7 @@ from torch.distributions import Categorical
 
 from floorplan_agents.learned.checkpoint import LEARNER, check_arrays
 from floorplan_agents.learned.episodes import Episodes
-from floorplan_agents.learned.graph import Graph
+from floorplan_agents.learned.graph import NetlistGraph
 from floorplan_agents.learned.network import SLOPE, Encoding, Network, Ops, encode
 from floorplan_agents.learned.settings import GROUP, Settings
 from floorplan_agents.protocols import Observation
@@ -338,7 +338,7 @@ class ActorCritic(MaskableMultiInputActorCriticPolicy):
     def __init__(self, *args: Any, network: Network, episodes: Episodes, **kwargs: Any) -> None:
         self._network = network
         self._episodes = episodes
-        self._graphs: tuple[Graph, Graph] | None = None  # in NumPy, and on the device
+        self._graphs: tuple[NetlistGraph, NetlistGraph] | None = None  # in NumPy, and on the device
         self._last_encoding: Encoding | None = None
         super().__init__(*args, **kwargs)
 
@@ -357,7 +357,7 @@ class ActorCritic(MaskableMultiInputActorCriticPolicy):
         graph = self._episodes.graph
         if self._graphs is None or self._graphs[0] is not graph:
             tensors: list[Any] = [torch.as_tensor(array, device=self.device) for array in graph]
-            self._graphs = graph, Graph(*tensors)
+            self._graphs = graph, NetlistGraph(*tensors)
             self._last_encoding = None
         if self.training or self._last_encoding is None:
             self._last_encoding = encode(TORCH, self.weights, self._graphs[1])

@@ -42,7 +42,7 @@ from floorplan_agents.training.folder import (
     locked_folder,
     save_progress,
 )
-from floorplan_agents.training.options import Options, gather
+from floorplan_agents.training.options import TrainingOptions, gather
 from floorplan_agents.training.ppo import Learner, environment_options, figures_of
 from floorplan_env import Design, Intent, Placement
 from floorplan_env.envs.grid import default_cells
@@ -128,8 +128,12 @@ def train(
 
 
 def _resolve(
-    source: DesignSource, out: StrPath | None, asked: Options, resume: bool, intent: Intent | None
-) -> tuple[Options, Task, Path]:
+    source: DesignSource,
+    out: StrPath | None,
+    asked: TrainingOptions,
+    resume: bool,
+    intent: Intent | None,
+) -> tuple[TrainingOptions, Task, Path]:
     """A run's options, task and folder. A resumed run's options are filled in from its folder."""
     task = None
     given_shaping = asked.shaping()
@@ -158,7 +162,7 @@ class _Trainer:
     """A run in progress: its learner, its latest checkpoint and its files."""
 
     def __init__(
-        self, task: Task, options: Options, folder: Path, resume: bool, cleanup: ExitStack
+        self, task: Task, options: TrainingOptions, folder: Path, resume: bool, cleanup: ExitStack
     ) -> None:
         self._folder = folder
         self._checkpoint_every = options.checkpoint_every
@@ -178,7 +182,7 @@ class _Trainer:
         logs = str((folder / "tensorboard").resolve())
         self._tensorboard = cleanup.enter_context(SummaryWriter(logs, purge_step=run.steps + 1))
 
-    def _start(self, task: Task, options: Options, cleanup: ExitStack) -> None:
+    def _start(self, task: Task, options: TrainingOptions, cleanup: ExitStack) -> None:
         settings, start = _starting_point(task, options.settings())
         self._learner = Learner(task, settings, options.device, options.threads)
         cleanup.callback(self._learner.episodes.close)
@@ -189,7 +193,7 @@ class _Trainer:
         self._selector = WeightSelector(task, settings, weights)
         self.checkpoint = Checkpoint(_new_run(task, settings), learned | self._selector.weights)
 
-    def _resume(self, task: Task, options: Options, cleanup: ExitStack) -> None:
+    def _resume(self, task: Task, options: TrainingOptions, cleanup: ExitStack) -> None:
         self.checkpoint = _load_to_resume(self._folder, _new_run(task, options.settings()))
         settings = self.checkpoint.run.settings
         self._learner = Learner(task, settings, options.device, options.threads)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from floorplan_bench.leaderboard.result import Entry
-from floorplan_bench.leaderboard.suites import Problem, Suite
+from floorplan_bench.leaderboard.suites import Suite, SuiteDesign
 from floorplan_bench.leaderboard.verification import TOLERANCE, Regraded, Verification
 from floorplan_env.measures import METRICS, OBJECTIVES
 
@@ -102,7 +102,7 @@ class Figures:
         return self.legal / self.cases
 
 
-def part_of(problem: Problem) -> str:
+def part_of(problem: SuiteDesign) -> str:
     """A real design's name, or a generated design's without its seed."""
     return re.sub(r":\d+(?=:|$)", "", problem.name, count=1)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from floorplan_bench.report.figures import gap_to
 from floorplan_bench.report.page import page
-from floorplan_bench.report.standings import Board, Report
+from floorplan_bench.report.standings import Report, SuiteBoard
 from floorplan_bench.report.tables import (
     PREFACE,
     TITLE,
@@ -84,7 +84,7 @@ def _csv_cell(value: str | float | None) -> str | float | None:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _ranked_rows(board: Board) -> Iterator[dict[str, Any]]:
+def _ranked_rows(board: SuiteBoard) -> Iterator[dict[str, Any]]:
     suite = board.suite
     for standing in board.standings:
         figures = standing.figures
@@ -114,7 +114,7 @@ def _ranked_rows(board: Board) -> Iterator[dict[str, Any]]:
         }
 
 
-def _published_rows(board: Board) -> Iterator[dict[str, Any]]:
+def _published_rows(board: SuiteBoard) -> Iterator[dict[str, Any]]:
     for one in board.published:
         yield {
             "suite": board.suite.title,

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from floorplan_bench.report import plots
 from floorplan_bench.report.pictures import MOST_PICTURES, Gallery, galleries
-from floorplan_bench.report.standings import Board, Report
+from floorplan_bench.report.standings import Report, SuiteBoard
 from floorplan_bench.report.tables import PREFACE, TITLE, Table, about, rejections, tables_of
 
 
@@ -48,7 +48,7 @@ def page(report: Report) -> str:
     )
 
 
-def _section(board: Board, most_pictures: int) -> _Section:
+def _section(board: SuiteBoard, most_pictures: int) -> _Section:
     ranking, *details = tables_of(board)
     return _Section(
         title=board.suite.title,

@@ -8,7 +8,7 @@ from PIL import Image
 
 from floorplan_bench.leaderboard.verification import Regraded
 from floorplan_bench.report.figures import SCORINGS, parts_of, value_of
-from floorplan_bench.report.standings import Board
+from floorplan_bench.report.standings import SuiteBoard
 from floorplan_bench.report.tables import name_of, value_text
 from floorplan_bench.text import printable
 from floorplan_env import Placement
@@ -38,7 +38,7 @@ class Gallery(NamedTuple):
     pictures: list[Picture]
 
 
-def galleries(board: Board, most_pictures: int) -> Iterator[Gallery]:
+def galleries(board: SuiteBoard, most_pictures: int) -> Iterator[Gallery]:
     """A gallery for the first case of each of the suite's last parts.
 
     Where there are too many results, baselines are left out first, except for the best of them.

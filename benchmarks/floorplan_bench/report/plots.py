@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from floorplan_bench.report.standings import Board, Standing
+from floorplan_bench.report.standings import AgentStanding, SuiteBoard
 from floorplan_bench.report.tables import MARK, seconds_text
 
 # In pixels.
@@ -30,7 +30,7 @@ Y_AXIS_WIDTH = 14
 SHORTEST_SECONDS = 1e-4  # the resolution of a result's times
 
 
-class Axis(NamedTuple):
+class PlotAxis(NamedTuple):
     ticks: list[float]
     labels: list[str]
 
@@ -39,7 +39,7 @@ class Axis(NamedTuple):
         return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
 
 
-def linear_axis(values: Sequence[float]) -> Axis:
+def linear_axis(values: Sequence[float]) -> PlotAxis:
     """At most six round ticks around values that are not negative."""
     low, high = min(values), max(values)
     span = max(high - low, 0.002)
@@ -49,16 +49,16 @@ def linear_axis(values: Sequence[float]) -> Axis:
     last = max(math.ceil(high / step), first + 1)
     ticks = [step * index for index in range(first, last + 1)]
     decimals = max(0, -math.floor(math.log10(step)))
-    return Axis(ticks, [f"{tick:.{decimals}f}" for tick in ticks])
+    return PlotAxis(ticks, [f"{tick:.{decimals}f}" for tick in ticks])
 
 
-def log_axis(powers: Sequence[float]) -> Axis:
+def log_axis(powers: Sequence[float]) -> PlotAxis:
     """Whole powers of ten, around the logarithms given."""
     first = math.floor(min(powers))
     decades = max(math.ceil(max(powers)) - first, 1)
     step = math.ceil(decades / 5)
     ticks = [float(power) for power in range(first, first + decades + step, step)]
-    return Axis(ticks, [f"{10**tick:g}" for tick in ticks])
+    return PlotAxis(ticks, [f"{10**tick:g}" for tick in ticks])
 
 
 class Tick(NamedTuple):
@@ -69,7 +69,7 @@ class Tick(NamedTuple):
 class Frame(NamedTuple):
     """The rectangle that holds a plot's data, and its x axis."""
 
-    axis: Axis
+    axis: PlotAxis
     left: int
     bottom: int
     right: int = 100 - SIDE_MARGIN
@@ -91,7 +91,7 @@ class Frame(NamedTuple):
 class Marker(NamedTuple):
     """One result. `low` and `high` are the ends of its interval, along the axis of quality."""
 
-    standing: Standing
+    standing: AgentStanding
     name: str
     x: float
     y: float
@@ -138,7 +138,7 @@ class TimePlot(NamedTuple):
     callouts: list[Callout]
 
 
-def interval_plot(board: Board) -> IntervalPlot:
+def interval_plot(board: SuiteBoard) -> IntervalPlot:
     """A row for each result, with its interquartile mean and interval."""
     count = len(board.standings)
     pitch = max(ROW_HEIGHT, (TOP_MARGIN + PLOT_HEIGHT) // max(count, 3))
@@ -151,7 +151,7 @@ def interval_plot(board: Board) -> IntervalPlot:
     return IntervalPlot(frame, markers)
 
 
-def time_plot(board: Board) -> TimePlot | None:
+def time_plot(board: SuiteBoard) -> TimePlot | None:
     """Quality against the logarithm of time. None if no result states its times."""
     timed = [
         (standing, math.log10(max(seconds, SHORTEST_SECONDS)))
@@ -214,24 +214,24 @@ def _callouts(markers: list[Marker]) -> Iterator[Callout]:
                 break
 
 
-def kind_of(standing: Standing) -> str:
+def kind_of(standing: AgentStanding) -> str:
     """The CSS class that colours a result."""
     if standing.figures.legal < standing.figures.cases:
         return "faulty"
     return "baseline" if standing.source.baseline else "entrant"
 
 
-def _low_mean_high(standing: Standing) -> tuple[float, float, float]:
+def _low_mean_high(standing: AgentStanding) -> tuple[float, float, float]:
     mean = standing.figures.iqm
     low, high = standing.figures.interval or (mean, mean)
     return low, mean, high
 
 
-def _quality_axis(standings: Sequence[Standing]) -> Axis:
+def _quality_axis(standings: Sequence[AgentStanding]) -> PlotAxis:
     return linear_axis([value for standing in standings for value in _low_mean_high(standing)])
 
 
-def _shortened_name(standing: Standing, longest: int) -> str:
+def _shortened_name(standing: AgentStanding, longest: int) -> str:
     """Cut in the middle, since results of one agent differ at the end of their labels."""
     text = standing.label
     if len(text) > longest:

@@ -15,7 +15,7 @@ from floorplan_env.formats.document import format_in
 BASELINES = Path(leaderboard.__file__).with_name("baselines")
 
 
-class Source(NamedTuple):
+class ResultFile(NamedTuple):
     file: str
     result: Result
     baseline: bool = False
@@ -26,42 +26,42 @@ class Rejected(NamedTuple):
     faults: list[str]
 
 
-def gather(paths: Sequence[Path], baselines: bool) -> tuple[list[Source], list[Rejected]]:
+def gather(paths: Sequence[Path], baselines: bool) -> tuple[list[ResultFile], list[Rejected]]:
     """Read the results in these files and folders. A file counts once, however often it is named.
 
     A named file must be a result. A folder's other JSON is passed over, and what is broken there
     is rejected, so that one entrant cannot stop the report.
     """
-    found: dict[str, Source | Rejected] = {}
+    found: dict[str, ResultFile | Rejected] = {}
     for path in paths:
         if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
-            found.setdefault(os.path.realpath(path), Source(str(path), read_result(path)))
+            found.setdefault(os.path.realpath(path), ResultFile(str(path), read_result(path)))
         elif held := list(_folder(path)):
             found |= {os.path.realpath(one.file): one for one in held}
         else:
             raise InputError(f"{path}: holds no result; name the folder of the .json files")
     if baselines:
-        given = {one.result.its_suite() for one in found.values() if isinstance(one, Source)}
+        given = {one.result.its_suite() for one in found.values() if isinstance(one, ResultFile)}
         offline = {suite for suite in map(suite_named, NAMES) if not suite.needs_download}
         for suite in given if paths else offline:
             for path in sorted((BASELINES / suite.name).glob("*.json.gz")):
                 if (result := read_result(path)).suite_version == suite.version:
                     file = f"baselines/{suite.name}/{path.name}"
-                    found[os.path.realpath(path)] = Source(file, result, baseline=True)
+                    found[os.path.realpath(path)] = ResultFile(file, result, baseline=True)
     if not found:
         raise InputError("there is nothing to report; name results, as `bench run` writes them")
     return (
-        [one for one in found.values() if isinstance(one, Source)],
+        [one for one in found.values() if isinstance(one, ResultFile)],
         [one for one in found.values() if isinstance(one, Rejected)],
     )
 
 
-def _folder(folder: Path) -> Iterator[Source | Rejected]:
+def _folder(folder: Path) -> Iterator[ResultFile | Rejected]:
     for path in sorted(folder.glob("[!.]*")):
         if kind_of(path) != ".json" or not path.is_file():
             continue
         try:
             if format_in(read_text(path), path, FORMAT) == FORMAT:
-                yield Source(str(path), read_result(path))
+                yield ResultFile(str(path), read_result(path))
         except InputError as error:
             yield Rejected(str(path), [str(error).removeprefix(f"{path}: ")])

@@ -10,19 +10,19 @@ from floorplan_bench.leaderboard.suites import NAMES, Suite
 from floorplan_bench.leaderboard.verification import Regraded, Verification, verify
 from floorplan_bench.report.figures import Figures, figures_of, gap_to, marks_of, parts_of
 from floorplan_bench.report.published import PUBLISHED, Published
-from floorplan_bench.report.sources import Rejected, Source, gather
+from floorplan_bench.report.sources import Rejected, ResultFile, gather
 from floorplan_bench.text import printable
 
 _DIGITS = 9  # means that agree so far share a rank
 
 
 @dataclass(frozen=True)
-class Standing:
+class AgentStanding:
     """One result's row on a board."""
 
     rank: int
     label: str  # the agent's name, and no other standing's on its board
-    source: Source
+    source: ResultFile
     figures: Figures
     parts: dict[str, Figures]  # by design, or by kind of generated design
     marks: list[str]  # footnotes
@@ -30,11 +30,11 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Board:
+class SuiteBoard:
     """The ranking on one version of a suite."""
 
     suite: Suite
-    standings: list[Standing]
+    standings: list[AgentStanding]
 
     @property
     def published(self) -> list[Published]:
@@ -43,13 +43,13 @@ class Board:
 
 @dataclass(frozen=True)
 class Report:
-    boards: list[Board]
+    boards: list[SuiteBoard]
     rejected: list[Rejected]
 
 
 def report_of(paths: Sequence[Path], baselines: bool = False) -> Report:
     sources, rejected = gather(paths, baselines)
-    verified: dict[Suite, list[tuple[Source, Verification]]] = defaultdict(list)
+    verified: dict[Suite, list[tuple[ResultFile, Verification]]] = defaultdict(list)
     for source in sources:
         checked = verify(source.result)
         if checked.faults:
@@ -60,14 +60,14 @@ def report_of(paths: Sequence[Path], baselines: bool = False) -> Report:
     return Report([_board(suite, verified[suite]) for suite in suites], rejected)
 
 
-def _board(suite: Suite, results: list[tuple[Source, Verification]]) -> Board:
+def _board(suite: Suite, results: list[tuple[ResultFile, Verification]]) -> SuiteBoard:
     labels = _labels([source for source, _ in results])
     totals = [figures_of(checked.cases, suite.objective) for _, checked in results]
     sort_keys = [(own.legal, own.met or 0, round(own.iqm, _DIGITS)) for own in totals]
     standings = []
     for index, (source, checked) in enumerate(results):
         parts = parts_of(checked.cases)
-        standing = Standing(
+        standing = AgentStanding(
             rank=1 + sum(other > sort_keys[index] for other in sort_keys),
             label=labels[index],
             source=source,
@@ -77,10 +77,12 @@ def _board(suite: Suite, results: list[tuple[Source, Verification]]) -> Board:
             cases=checked.cases,
         )
         standings.append(standing)
-    return Board(suite, sorted(standings, key=lambda standing: (standing.rank, standing.label)))
+    return SuiteBoard(
+        suite, sorted(standings, key=lambda standing: (standing.rank, standing.label))
+    )
 
 
-def _labels(sources: list[Source]) -> list[str]:
+def _labels(sources: list[ResultFile]) -> list[str]:
     """A distinct label for each: its agent's name, then if need be its file, path or number."""
     names = [" ".join(printable(source.result.agent).split()) or "unnamed" for source in sources]
     labels = names
@@ -118,7 +120,7 @@ def summary_of(report: Report) -> dict[str, Any]:
     }
 
 
-def _summary(standing: Standing) -> dict[str, Any]:
+def _summary(standing: AgentStanding) -> dict[str, Any]:
     return {
         "rank": standing.rank,
         "agent": standing.source.result.agent,

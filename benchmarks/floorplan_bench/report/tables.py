@@ -7,7 +7,7 @@ from floorplan_bench.leaderboard.suites import Suite
 from floorplan_bench.leaderboard.verification import abridged
 from floorplan_bench.report.figures import SCORINGS, Figures, gap_to, part_of
 from floorplan_bench.report.sources import Rejected
-from floorplan_bench.report.standings import Board, Standing
+from floorplan_bench.report.standings import AgentStanding, SuiteBoard
 from floorplan_bench.text import printable
 from floorplan_env.measures import OBJECTIVES
 
@@ -34,7 +34,7 @@ def about(suite: Suite) -> str:
     return f"{suite.about}: {len(suite.cases):,} cases, with {suite.seconds:g} s for each."
 
 
-def name_of(standing: Standing) -> str:
+def name_of(standing: AgentStanding) -> str:
     return f"{standing.label} {MARK}" if standing.marks else standing.label
 
 
@@ -48,7 +48,7 @@ def seconds_text(seconds: float | None) -> str:
     return f"{seconds:,.0f}" if seconds >= 100 else f"{round(seconds, 4):.3g}"
 
 
-def tables_of(board: Board) -> list[Table]:
+def tables_of(board: SuiteBoard) -> list[Table]:
     """The ranking, then any breakdown by design, then any published figures."""
     return [_ranking(board), *_parts(board), *_published(board)]
 
@@ -61,7 +61,7 @@ def rejections(rejected: Sequence[Rejected]) -> Table:
     return Table("Rejected, and left out of the ranking", ["file", "fault"], rows, words=2)
 
 
-def _ranking(board: Board) -> Table:
+def _ranking(board: SuiteBoard) -> Table:
     cells = [_cells(standing.figures, board.suite) for standing in board.standings]
     rows = [
         [str(standing.rank), name_of(standing), *own.values()]
@@ -86,7 +86,7 @@ def _cells(figures: Figures, suite: Suite) -> dict[str, str]:
     return cells | {"seconds (self-reported)": seconds_text(figures.median_seconds)}
 
 
-def _method(board: Board) -> Iterator[str]:
+def _method(board: SuiteBoard) -> Iterator[str]:
     """Notes that say how quality, gaps and intervals are worked out."""
     suite = board.suite
     first = board.standings[0]
@@ -116,7 +116,7 @@ def shows_values(suite: Suite) -> bool:
     return all(part_of(problem) == problem.name for problem in suite.problems)
 
 
-def _parts(board: Board) -> Iterator[Table]:
+def _parts(board: SuiteBoard) -> Iterator[Table]:
     """The table that breaks results down by design, or by kind of design, if there is one."""
     suite = board.suite
     names = list(board.standings[0].parts)
@@ -160,7 +160,7 @@ def _part(figures: Figures, suite: Suite) -> str:
     return text
 
 
-def _published(board: Board) -> Iterator[Table]:
+def _published(board: SuiteBoard) -> Iterator[Table]:
     if not board.published:
         return
     objective = board.suite.objective

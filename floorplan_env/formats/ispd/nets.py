@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from floorplan_env.errors import InputError, suggestion
-from floorplan_env.formats.ispd.nodes import Nodes
+from floorplan_env.formats.ispd.nodes import NodesFile
 from floorplan_env.formats.ispd.table import Rows, indices, read_table, repeated
 from floorplan_env.formats.lines import Counts
 from floorplan_env.formats.names import first_unprintable
@@ -23,7 +23,7 @@ def no_wires() -> Wires:
     return Wires(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((0, 2)), np.zeros(0), [])
 
 
-def read_wires(path: Path, nodes: Nodes) -> Wires:
+def read_wires(path: Path, nodes: NodesFile) -> Wires:
     """The nets of a `.nets` file, with nodes numbered as in the `.nodes` file."""
     counts = Counts()
     heads = []
@@ -85,7 +85,7 @@ def _names(rows: Rows, head: Ints) -> list[str | None]:
     return list(names)
 
 
-def _pins(rows: Rows, pin: Ints, nodes: Nodes) -> tuple[Ints, Floats, Flags]:
+def _pins(rows: Rows, pin: Ints, nodes: NodesFile) -> tuple[Ints, Floats, Flags]:
     """Each pin's node, its offset, and whether it is an output."""
     lengths = rows.lengths[pin]
     rows.refuse(pin[lengths > 4])
@@ -120,7 +120,7 @@ def _drivers_first(starts: Ints, degrees: Ints, drives: Flags) -> Ints:
     return order
 
 
-def with_weights(path: Path, wires: Wires, nodes: Nodes) -> Wires:
+def with_weights(path: Path, wires: Wires, nodes: NodesFile) -> Wires:
     """The wires with the net weights of a `.wts` file. Its weights of nodes are ignored."""
     net_names: list[str] = []
     known: dict[str, int] = {}
@@ -155,7 +155,7 @@ def with_weights(path: Path, wires: Wires, nodes: Nodes) -> Wires:
     return wires._replace(weights=weights[indices(net_names, known)])
 
 
-def _net_names(wires: Wires, nodes: Nodes) -> list[str]:
+def _net_names(wires: Wires, nodes: NodesFile) -> list[str]:
     """Each net's name. An unnamed one is N and its index from 0, unless that name is taken."""
     taken = set(wires.names)
     return [

@@ -26,7 +26,7 @@ _MARKS = {mark: fixing for fixing, mark in enumerate(MARKS)}
 
 
 @dataclass(frozen=True, eq=False)
-class Nodes:
+class NodesFile:
     path: Path
     index: dict[str, int]  # in the file's order
     size: Floats  # (nodes, 2)
@@ -72,7 +72,7 @@ class Positions(NamedTuple):
         return swapped(size, self.orientation)
 
 
-def read_nodes(path: Path) -> Nodes:
+def read_nodes(path: Path) -> NodesFile:
     index: dict[str, int] = {}
     counts = Counts()
     sizes = []
@@ -100,7 +100,7 @@ def read_nodes(path: Path) -> Nodes:
     fixing = np.concatenate(fixings)
     check_counts(path, counts, NumNodes=len(index), NumTerminals=int(np.count_nonzero(fixing)))
     symmetry = np.concatenate(symmetries)
-    return Nodes(path, index, np.concatenate(sizes), fixing, np.concatenate(lines), symmetry)
+    return NodesFile(path, index, np.concatenate(sizes), fixing, np.concatenate(lines), symmetry)
 
 
 def _take_symmetry(rows: Rows) -> Ints:
@@ -129,7 +129,7 @@ def _add_names(rows: Rows, index: dict[str, int]) -> None:
         rows.fail(MAX_PINS - first, f"more than {MAX_PINS:,} nodes, the limit; split the design")
 
 
-def read_positions(path: Path, nodes: Nodes, counts: Counts) -> Positions:
+def read_positions(path: Path, nodes: NodesFile, counts: Counts) -> Positions:
     positions = Positions.none(len(nodes.index))
     for rows in read_table(path, "NAME X Y [: ORIENTATION] [/FIXED]", counts):
         rows.refuse(rows.all[(rows.lengths < 3) | (rows.lengths > 5)])

@@ -14,13 +14,13 @@ from floorplan_env.formats.ispd.nets import no_wires, read_wires, with_weights
 from floorplan_env.formats.ispd.nodes import (
     FIXED,
     FREE,
-    Nodes,
+    NodesFile,
     Positions,
     read_nodes,
     read_positions,
 )
 from floorplan_env.formats.ispd.roles import Roles, roles_of
-from floorplan_env.formats.ispd.rows import Core, read_core
+from floorplan_env.formats.ispd.rows import RowArea, read_core
 from floorplan_env.formats.lines import DEFAULT_DEAD_SPACE, Counts
 from floorplan_env.limits import SMALLEST
 from floorplan_env.model.chip import Chip, Wires
@@ -35,7 +35,7 @@ from floorplan_env.model.parts import Blockage, Die, Macro, Position, Terminal
 class OriginalSet:
     """What a design keeps of its placement set, to read and write a `.pl` of every node."""
 
-    nodes: Nodes
+    nodes: NodesFile
     positions: Positions
     roles: Roles
 
@@ -59,7 +59,7 @@ def read_chip(path: Path) -> Chip:
     )
 
 
-def _initial_positions(pl: Path | None, nodes: Nodes) -> Positions:
+def _initial_positions(pl: Path | None, nodes: NodesFile) -> Positions:
     """A node is fixed if either file says so."""
     counts = Counts()
     positions = read_positions(pl, nodes, counts) if pl else Positions.none(len(nodes.index))
@@ -74,7 +74,7 @@ def _initial_positions(pl: Path | None, nodes: Nodes) -> Positions:
     return positions._replace(fixing=np.maximum(positions.fixing, nodes.fixing))
 
 
-def _frame(name: str, original: OriginalSet, core: Core | None) -> Design:
+def _frame(name: str, original: OriginalSet, core: RowArea | None) -> Design:
     """The design without its cells and nets."""
     nodes = original.nodes
     positions = original.positions

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.errors import InputError, warn
-from floorplan_env.formats.ispd.nodes import FREE, NOT_IN_IMAGE, Nodes
-from floorplan_env.formats.ispd.rows import Core, commonest
+from floorplan_env.formats.ispd.nodes import FREE, NOT_IN_IMAGE, NodesFile
+from floorplan_env.formats.ispd.rows import RowArea, commonest
 from floorplan_env.limits import MAX_MACROS, SMALLEST
 from floorplan_env.model.geometry import Ints
 
@@ -21,7 +21,7 @@ class Roles(NamedTuple):
     cells: Ints
 
 
-def roles_of(nodes: Nodes, fixing: Ints, core: Core | None) -> Roles:
+def roles_of(nodes: NodesFile, fixing: Ints, core: RowArea | None) -> Roles:
     free = fixing == FREE
     width, height = nodes.size.T
     solid = (np.minimum(width, height) >= SMALLEST) & (fixing != NOT_IN_IMAGE)
@@ -58,7 +58,7 @@ def roles_of(nodes: Nodes, fixing: Ints, core: Core | None) -> Roles:
     )
 
 
-def _row_height(nodes: Nodes, fixing: Ints) -> float:
+def _row_height(nodes: NodesFile, fixing: Ints) -> float:
     """Guess the row height: that of most movable nodes, or else less than that of any."""
     heights = nodes.size[fixing == FREE, 1]
     if not len(heights):

@@ -15,7 +15,7 @@ _FIGURES = ("coordinate", "height", "sitewidth", "sitespacing", "subroworigin", 
 _FORM = "CoreRow Horizontal, then lines of KEY : VALUE such as Height : 12, then End"
 
 
-class Core(NamedTuple):
+class RowArea(NamedTuple):
     """The box around the rows, and their commonest height."""
 
     low: Floats
@@ -57,7 +57,7 @@ class _Row:
         ]
 
 
-def read_core(path: Path) -> Core:
+def read_core(path: Path) -> RowArea:
     boxes: list[tuple[float, float, float, float]] = []
     row: _Row | None = None
     count = 0
@@ -87,7 +87,7 @@ def read_core(path: Path) -> Core:
     low, high = table[:, :2].min(axis=0), (table[:, :2] + table[:, 2:]).max(axis=0)
     if (covered := table[:, 2] @ table[:, 3]) < 0.99 * (area := (high - low).prod()):
         warn(f"{path}: the rows fill {covered / area:.0%} of their box, and all of it is the die")
-    return Core(low, high, commonest(table[:, 3])[0])
+    return RowArea(low, high, commonest(table[:, 3])[0])
 
 
 def commonest(values: Floats) -> tuple[float, int]:

@@ -36,7 +36,7 @@ class IoPin(NamedTuple):
     supply: bool
 
 
-class Row(NamedTuple):
+class DefRow(NamedTuple):
     start: int
     site: str
     spot: Location
@@ -53,13 +53,13 @@ class DefBlockage(NamedTuple):
     boxes: list[Box]
 
 
-class Region(NamedTuple):
+class DefRegion(NamedTuple):
     start: int
     kind: str | None
     boxes: list[Box]
 
 
-class Group(NamedTuple):
+class DefGroup(NamedTuple):
     start: int
     members: list[str]
     region: str
@@ -88,12 +88,12 @@ class DefFile:
     name: str | None = None
     units: float | None = None  # to a micron
     outline: list[Point] = field(default_factory=list)
-    rows: list[Row] = field(default_factory=list)
+    rows: list[DefRow] = field(default_factory=list)
     # By layer and whether they run horizontally: each pattern's first track, count and step.
     tracks: dict[tuple[str, bool], list[tuple[float, float, float]]] = field(default_factory=dict)
     components: dict[str, Component] = field(default_factory=dict)
     io_pins: dict[str, IoPin] = field(default_factory=dict)
     blockages: list[DefBlockage] = field(default_factory=list)
-    regions: dict[str, Region] = field(default_factory=dict)
-    groups: list[Group] = field(default_factory=list)
+    regions: dict[str, DefRegion] = field(default_factory=dict)
+    groups: list[DefGroup] = field(default_factory=list)
     netlist: DefNets = field(default_factory=DefNets)

@@ -10,11 +10,11 @@ from floorplan_env.formats.lefdef.def_file import (
     Component,
     DefBlockage,
     DefFile,
-    Group,
+    DefGroup,
+    DefRegion,
+    DefRow,
     IoPin,
     Location,
-    Region,
-    Row,
 )
 from floorplan_env.formats.lefdef.lef import SUPPLIES, positive, step_pattern
 from floorplan_env.formats.lefdef.shapes import (
@@ -136,7 +136,7 @@ def _row(def_file: DefFile, rest: list[str]) -> None:
     columns, rows, dx, dy = step_pattern(rest[5:]) if rest[5:] else (1.0, 1.0, 0.0, 0.0)
     spot = _spot("ROW", ["(", *rest[2:4], ")", rest[4]])
     if columns and rows:
-        def_file.rows.append(Row(def_file.words.start, rest[1], spot, (columns, rows), (dx, dy)))
+        def_file.rows.append(DefRow(def_file.words.start, rest[1], spot, (columns, rows), (dx, dy)))
 
 
 def _tracks(def_file: DefFile, rest: list[str]) -> None:
@@ -195,7 +195,7 @@ def _region_name(def_file: DefFile, rest: list[str]) -> str:
     if len(rest) == 1:
         return rest[0]
     name = " ".join(rest)
-    def_file.regions.setdefault(name, Region(def_file.words.start, None, _rectangles(rest)))
+    def_file.regions.setdefault(name, DefRegion(def_file.words.start, None, _rectangles(rest)))
     return name
 
 
@@ -300,7 +300,7 @@ def _region(def_file: DefFile) -> None:
     kind = next((" ".join(rest).upper() for keyword, rest in clauses if keyword == "TYPE"), None)
     if kind is not None:
         check_choice("TYPE", kind, ("FENCE", "GUIDE"))
-    def_file.regions[name] = Region(def_file.words.start, kind, _rectangles(corners))
+    def_file.regions[name] = DefRegion(def_file.words.start, kind, _rectangles(corners))
 
 
 def _group(def_file: DefFile) -> None:
@@ -308,7 +308,7 @@ def _group(def_file: DefFile) -> None:
     for keyword, rest in clauses:
         if keyword == "REGION":
             def_file.groups.append(
-                Group(def_file.words.start, members, _region_name(def_file, rest))
+                DefGroup(def_file.words.start, members, _region_name(def_file, rest))
             )
 
 

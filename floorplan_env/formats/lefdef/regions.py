@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from floorplan_env.errors import InputError, suggestion, warn
 from floorplan_env.formats.lefdef.core import Core
-from floorplan_env.formats.lefdef.def_file import DefFile, Region
+from floorplan_env.formats.lefdef.def_file import DefFile, DefRegion
 from floorplan_env.formats.names import NameIndex, spellings_of, unescaped
 from floorplan_env.model.design import Design
 from floorplan_env.model.fences import corners_of, room_of
@@ -16,7 +16,7 @@ from floorplan_env.model.parts import Fence
 
 def fences_of(def_file: DefFile, core: Core) -> tuple[Fence, ...]:
     fences = []
-    guides = list[Region]()
+    guides = list[DefRegion]()
     for name, region in def_file.regions.items():
         if region.kind == "GUIDE":
             guides.append(region)

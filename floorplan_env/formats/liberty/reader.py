@@ -13,7 +13,7 @@ from floorplan_env.files import read_bytes
 from floorplan_env.formats.liberty.syntax import Group, line_of, parse
 from floorplan_env.formats.lines import to_number
 from floorplan_env.limits import SMALLEST, checked_float
-from floorplan_env.model.liberty import Cell, CellPins, Library, Table, TimingArc
+from floorplan_env.model.liberty import Cell, CellPins, Library, LookupTable, TimingArc
 
 MAX_BITS = 2**16
 _PREFIXES = {"f": 1e-15, "p": 1e-12, "n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0, "k": 1e3}
@@ -237,12 +237,12 @@ class _Reader:
             bitwise=bitwise and not timing.get("related_bus_pins"),
         )
 
-    def _table(self, table: Group) -> Table:
+    def _table(self, table: Group) -> LookupTable:
         values = [self._to_ns * value for value in _numbers(table, "values")]
         if not values:
             raise InputError(f"a {table.kind} table has no values; add them")
         if len(values) == 1:
-            return Table.constant(values[0])
+            return LookupTable.constant(values[0])
         if (template := self._templates.get("".join(table.names))) is None:
             raise InputError(f"the template {''.join(table.names)!r:.60} is not defined; add it")
         variables = [name for i in (1, 2, 3) if (name := template.get(f"variable_{i}"))]
@@ -257,13 +257,13 @@ class _Reader:
                 ]
             else:
                 self._unmodelled = f"a table over {variable}"
-                return Table.constant(max(values))
+                return LookupTable.constant(max(values))
         if variables and variables[0] in _INPUT_TRANSITIONS:
             width = len(columns) or 1
             lines = [values[first : first + width] for first in range(0, len(values), width)]
         else:
             lines = [values[row :: len(rows)] for row in range(len(rows))]
-        return Table(tuple(rows), tuple(columns), tuple(map(tuple, lines)))
+        return LookupTable(tuple(rows), tuple(columns), tuple(map(tuple, lines)))
 
     def _energy(self, pin: Group, capacitance: float) -> float:
         """A pin's worst energy in a cycle, in which a clock rises and falls, and data does one."""

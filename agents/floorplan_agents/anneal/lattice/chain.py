@@ -7,7 +7,12 @@ import numpy as np
 
 from floorplan_agents.anneal import rng
 from floorplan_agents.anneal.lattice.kernels import lattice_records as records
-from floorplan_agents.anneal.lattice.kernels.lattice_records import TILE, Scratch, Span, State
+from floorplan_agents.anneal.lattice.kernels.lattice_records import (
+    TILE,
+    LatticeScratch,
+    LatticeState,
+    Span,
+)
 from floorplan_agents.anneal.lattice.kernels.rounds import MOVES_PER_MACRO, run_rounds
 from floorplan_agents.anneal.lattice.kernels.space import UNSORTED_TILES
 from floorplan_agents.anneal.lattice.kernels.vectors import WIDE
@@ -97,7 +102,7 @@ class LatticeChain:
         bodies["slot"][order] = np.arange(len(bodies))
 
 
-def _make_state(model: LatticeModel, random: np.random.Generator) -> State:
+def _make_state(model: LatticeModel, random: np.random.Generator) -> LatticeState:
     problem = model.problem
     count = len(model.macros)
     bodies = np.zeros(count + len(model.obstacles), records.BODY)
@@ -123,7 +128,7 @@ def _make_state(model: LatticeModel, random: np.random.Generator) -> State:
     pairs = 2 ** math.ceil(math.log2(PAIRS_PER_BODY * len(bodies)))
     edges = _aligned(4 * TILE * tiles)
     edges[:] = -FAR  # an empty slot is a far point, which reaches into nothing
-    return State(
+    return LatticeState(
         status=status,
         bodies=bodies,
         centres=np.zeros(4 * (count + 1), np.float32),
@@ -137,11 +142,11 @@ def _make_state(model: LatticeModel, random: np.random.Generator) -> State:
     )
 
 
-def _make_scratch(model: LatticeModel, bodies: int) -> Scratch:
+def _make_scratch(model: LatticeModel, bodies: int) -> LatticeScratch:
     macros = model.problem.macros
     most_links = int((macros["stop_link"] - macros["first_link"]).max())
     longest_push = max(LONGEST_PUSH, 4 * math.isqrt(len(macros)))
-    return Scratch(
+    return LatticeScratch(
         reaches=_aligned(4 * most_links),
         weights=np.zeros(most_links, np.float32),
         found=np.zeros(bodies + 1, np.uint32),

@@ -10,7 +10,7 @@ from threading import Event
 
 import numpy as np
 
-from floorplan_agents.anneal.budget import FIRST_GUESS, Budget
+from floorplan_agents.anneal.budget import FIRST_GUESS, ChainBudget
 from floorplan_agents.anneal.lattice.kernels import lattice_records as records
 from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_agents.anneal.lattice.outlines import Outlines
@@ -41,7 +41,7 @@ ROUGH_SHARE = 0.65  # of the budget, at most, for the rough global placement
 
 
 def initial_bodies(
-    model: LatticeModel, random: np.random.Generator, budget: Budget, stop: Event
+    model: LatticeModel, random: np.random.Generator, budget: ChainBudget, stop: Event
 ) -> Array:
     """Where annealing starts. Bodies with a negative `left` are yet to be drawn at random."""
     bodies = model.bodies(_giants_first(model, random, budget, stop))
@@ -58,7 +58,7 @@ def initial_bodies(
 
 
 def _giants_first(
-    model: LatticeModel, random: np.random.Generator, budget: Budget, stop: Event
+    model: LatticeModel, random: np.random.Generator, budget: ChainBudget, stop: Event
 ) -> Placement:
     """A legal start for macros so large that they could never get past each other in the crowd."""
     least = GIANT * np.median([macro.area for macro in model.macros])
@@ -68,13 +68,13 @@ def _giants_first(
     alone = LatticeModel(model.start, giants, "area")
     search = LatticeSearch(alone, random, stop)
     moves = min(MOVES_PER_GIANT * len(giants), math.ceil(SHARE * budget.moves))
-    search.run(Budget(budget.deadline.part(2 * SHARE), moves))
+    search.run(ChainBudget(budget.deadline.part(2 * SHARE), moves))
     budget.moves_made += moves
     return model.start if search.best is None else alone.placement(search.best)
 
 
 def rough_centres(
-    model: LatticeModel, random: np.random.Generator, budget: Budget, stop: Event, share: float
+    model: LatticeModel, random: np.random.Generator, budget: ChainBudget, stop: Event, share: float
 ) -> Floats:
     """A global placement, which ends early once this share of the budget is used."""
     problem = model.problem
@@ -145,11 +145,11 @@ def is_short_of_time(macros: int, deadline: Deadline) -> bool:
 
 
 def skyline_bodies(
-    model: LatticeModel, random: np.random.Generator, budget: Budget, stop: Event
+    model: LatticeModel, random: np.random.Generator, budget: ChainBudget, stop: Event
 ) -> Array:
     """A rough global placement, packed on a skyline. Macros overlap only if some found no room."""
     # A random arrangement is worth nothing, so the first turns may run a little late.
-    rough = Budget(budget.deadline.at(ROUGH_SHARE, finishing_seconds(model.design)))
+    rough = ChainBudget(budget.deadline.at(ROUGH_SHARE, finishing_seconds(model.design)))
     centres = _spread_in_zones(model, rough_centres(model, random, rough, stop, 1.0))
     problem = model.problem
     board = _board(model)

@@ -71,7 +71,7 @@ class LatticeModel:
         scale = self._scale_table(held, macros, wiring)
         self.scale = scale[0]
         jitter, gumbel = _random_tables()
-        self.problem = records.Problem(
+        self.problem = records.LatticeProblem(
             scale=scale,
             macros=macros,
             shapes=self._shape_table(space),

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from floorplan_agents.anneal.budget import Budget, ChainPool
+from floorplan_agents.anneal.budget import ChainBudget, ChainPool
 from floorplan_agents.anneal.lattice.initial import initial_bodies, is_short_of_time, skyline_bodies
 from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_agents.anneal.lattice.search import LatticeSearch
@@ -51,7 +51,7 @@ def _search(model: LatticeModel, short_of_time: bool, pool: ChainPool) -> list[P
     searches = [LatticeSearch(model, random, stop) for random in randoms]
     warm = any(macro.name in model.start.macros for macro in model.macros)
 
-    def run(search: LatticeSearch, random: np.random.Generator, budget: Budget) -> None:
+    def run(search: LatticeSearch, random: np.random.Generator, budget: ChainBudget) -> None:
         if warm:
             given = model.bodies(model.start)
         elif short_of_time:

@@ -5,7 +5,7 @@ from threading import Event
 
 import numpy as np
 
-from floorplan_agents.anneal.budget import Budget
+from floorplan_agents.anneal.budget import ChainBudget
 from floorplan_agents.anneal.lattice import schedule
 from floorplan_agents.anneal.lattice.chain import LatticeChain, Outline
 from floorplan_agents.anneal.lattice.kernels.lattice_records import Span
@@ -47,14 +47,14 @@ class LatticeSearch:
         self.loss = math.inf
         self.best: Array | None = None
         self.nearest: Array | None = None
-        self.budget = Budget(moves=1)
+        self.budget = ChainBudget(moves=1)
         # Far terminals can outweigh the area. The second cycle, on the whole die, finds that out.
         anchored = (model.problem.pin_body == self._chain.count).any()
         spare = math.prod(self._outlines.die) > 2 * model.scale["macro_area"]
         self._may_spread = bool(model.objective == "score" and anchored and spare)
         self._spreads = False
 
-    def run(self, budget: Budget, given: Array | None = None, warm: bool = False) -> None:
+    def run(self, budget: ChainBudget, given: Array | None = None, warm: bool = False) -> None:
         """Cycles begin with the `given` bodies. If `warm`, their arrangement is worth keeping."""
         self.budget = budget
         count = self._chain.count
@@ -72,7 +72,7 @@ class LatticeSearch:
             self._next_cycle(share, planned, cycles, given, warm)
             cycles += 1
 
-    def polish(self, budget: Budget, bodies: Array) -> None:
+    def polish(self, budget: ChainBudget, bodies: Array) -> None:
         """Spend the budget on moves that keep legal bodies so, or else on clearing the overlaps."""
         chain = self._chain
         self.budget = budget
@@ -130,7 +130,7 @@ class LatticeSearch:
         self._stage(stages.clear, budget, start + share * (1 - schedule.POLISHING), 0.0, stop)
         end = start + share
         if stop.is_set():
-            budget = Budget(Deadline(QUENCH_SECONDS))
+            budget = ChainBudget(Deadline(QUENCH_SECONDS))
             stop = Event()
             end = 1.0
             if share * self.budget.moves < 10 * MOVES_PER_CALL and self.best is not None:
@@ -142,7 +142,9 @@ class LatticeSearch:
         else:
             self._stage(schedule.QUENCH, budget, end, 0.0, stop)
 
-    def _stage(self, stage: Array, budget: Budget, end: float, done: float, stop: Event) -> None:
+    def _stage(
+        self, stage: Array, budget: ChainBudget, end: float, done: float, stop: Event
+    ) -> None:
         """Run a stage from the share `done` of it on, until the budget's share `end` is used."""
         chain = self._chain
         start = budget.used

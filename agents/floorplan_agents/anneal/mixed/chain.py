@@ -8,7 +8,7 @@ from floorplan_agents.anneal import rng
 from floorplan_agents.anneal.mixed import tables
 from floorplan_agents.anneal.mixed.kernels import mixed_records as records
 from floorplan_agents.anneal.mixed.kernels import rounds
-from floorplan_agents.anneal.mixed.kernels.mixed_records import State
+from floorplan_agents.anneal.mixed.kernels.mixed_records import MixedState
 from floorplan_agents.anneal.mixed.weights import CostWeights
 from floorplan_env import Placement, Position
 from floorplan_env.kernels.jit import compile_entry
@@ -43,7 +43,7 @@ class MixedChain:
         self._built_clusters = dict(start.clusters)
         self.anneal(0)
 
-    def _call(self, task: int, moves: int, state: State) -> None:
+    def _call(self, task: int, moves: int, state: MixedState) -> None:
         global _kernel
         self.status.task = task
         self.status.moves = moves

@@ -5,7 +5,7 @@ from threading import Event
 
 import numpy as np
 
-from floorplan_agents.anneal.budget import Budget
+from floorplan_agents.anneal.budget import ChainBudget
 from floorplan_agents.anneal.lattice.search import QUENCH_SECONDS
 from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.anneal.mixed.penalties import PenaltyController
@@ -94,7 +94,7 @@ class ConstrainedSearch:
     def best(self) -> Placement:
         return self._chain.placement(self._best_bodies)
 
-    def run(self, warm: bool, stop: Event, budget: Budget) -> None:
+    def run(self, warm: bool, stop: Event, budget: ChainBudget) -> None:
         """Run cycles until the budget is spent. If `warm`, the start is worth keeping."""
         cycle_moves = max(FEWEST_CYCLE_MOVES, MOVES_PER_CUBED_BODY * self._moving_bodies**3)
         few = self._moving_bodies <= FEW_BODIES
@@ -112,11 +112,11 @@ class ConstrainedSearch:
             self._cycle(skipped, used + (1 - used) / planned, stop, budget)
             cycles += 1
 
-    def run_one_cycle(self, skipped: float, stop: Event, budget: Budget) -> None:
+    def run_one_cycle(self, skipped: float, stop: Event, budget: ChainBudget) -> None:
         """Spend the whole budget on a cycle that skips this share of the cooling."""
         self._cycle(skipped, 1.0, stop, budget)
 
-    def _cycle(self, skipped: float, end: float, stop: Event, budget: Budget) -> None:
+    def _cycle(self, skipped: float, end: float, stop: Event, budget: ChainBudget) -> None:
         """Cool from the best placement, until the share `end` of the budget is used."""
         status, rules = self._chain.status, self._chain.problem.rules[0]
         round_moves = max(FEWEST_ROUND_MOVES, SWEEPS_PER_ROUND * rules.sweep)

@@ -4,7 +4,7 @@ from threading import Event
 
 import numpy as np
 
-from floorplan_agents.anneal.budget import Budget
+from floorplan_agents.anneal.budget import ChainBudget
 from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.anneal.mixed.user_terms import UserTerms
 from floorplan_env import Placement
@@ -45,7 +45,7 @@ class MixedSearch:
     def best(self) -> Placement:
         return self._chain.placement(self._best_bodies)
 
-    def run(self, warm: bool, stop: Event, budget: Budget) -> None:
+    def run(self, warm: bool, stop: Event, budget: ChainBudget) -> None:
         chain = self._chain
         weights = self._chain.weights
         status = self._chain.status

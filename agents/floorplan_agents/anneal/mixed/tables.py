@@ -6,7 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_agents.anneal.mixed.kernels import mixed_records as records
-from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem, Scratch, State, Timing
+from floorplan_agents.anneal.mixed.kernels.mixed_records import (
+    MixedProblem,
+    MixedScratch,
+    MixedState,
+    Timing,
+)
 from floorplan_agents.anneal.mixed.weights import CostWeights
 from floorplan_agents.bounds import pitch_of
 from floorplan_env import Design
@@ -18,12 +23,12 @@ from floorplan_env.model.design import cached_on
 from floorplan_env.model.geometry import Flags, Geometry
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.proxy.cost import meter_of
-from floorplan_env.timing.graph import ARC, DELAY, LAUNCH_GROUP, STAGE, Graph
+from floorplan_env.timing.graph import ARC, DELAY, LAUNCH_GROUP, STAGE, TimingGraph
 from floorplan_env.timing.timer import search_timer_of
 
 SWEEP = 4  # moves for each body, between changes to the price of overlap
 
-UNTIMED = Graph(
+UNTIMED = TimingGraph(
     np.zeros(0, ARC),
     np.zeros(0, LAUNCH_GROUP),
     np.zeros((0, 0), STAGE),
@@ -41,7 +46,7 @@ class _Wiring(NamedTuple):
 
 def make_problem(
     design: Design, nodes: Geometry, moving: Flags, weights: CostWeights
-) -> tuple[Problem, State, Timing]:
+) -> tuple[MixedProblem, MixedState, Timing]:
     """`moving` says of each body whether it moves. Soft blocks are reshaped only if `timed`."""
     count, macros = len(moving), len(design.macros)
     meter = meter_of(design)
@@ -70,7 +75,7 @@ def make_problem(
     traits["twins"][:macros] = twins[size_of]
     traits["first_twin"][:macros] = (np.cumsum(twins) - twins)[size_of]
 
-    problem = Problem(
+    problem = MixedProblem(
         rules=_rules(design, bodies[:macros], moving, weights),
         grid=meter.grid,
         forms=cached_on(design, _forms),
@@ -85,7 +90,7 @@ def make_problem(
     )
     bins = meter.routing.rows * meter.routing.columns
     movers = np.flatnonzero(moving)
-    state = State(
+    state = MixedState(
         bodies=bodies,
         pins=wiring.pins,
         nets=wiring.nets,
@@ -122,10 +127,10 @@ def _rules(design: Design, macros: Array, moving: Flags, weights: CostWeights) -
     return table
 
 
-def make_scratch(problem: Problem, state: State) -> Scratch:
+def make_scratch(problem: MixedProblem, state: MixedState) -> MixedScratch:
     bins, lines = state.fill.shape[1], state.demand.shape[1]
     margins = 2 * problem.grid["smoothing"].item()
-    return Scratch(
+    return MixedScratch(
         more_fill=np.zeros(bins, np.float32),
         more_demand=np.zeros(lines, np.float32),
         steps=np.zeros(lines, np.float32),
@@ -178,7 +183,7 @@ def _walls(design: Design) -> tuple[Array, list[int]]:
     return np.array(rows, records.WALL), [arrays.zone_of[macro.name] for macro in design.macros]
 
 
-def _wiring(design: Design, nodes: Geometry, soft: list[int], graph: Graph) -> _Wiring:
+def _wiring(design: Design, nodes: Geometry, soft: list[int], graph: TimingGraph) -> _Wiring:
     """Pins at the same point of a node are merged, and so are nets of the same pins."""
     table = arrays_of(design).pins
     relative = table.relative & np.isin(table.node, soft)
@@ -221,7 +226,7 @@ def _wiring(design: Design, nodes: Geometry, soft: list[int], graph: Graph) -> _
 
 
 def _smoothing(design: Design) -> tuple[Array, Array]:
-    """The `shares` and `inside` of a `Problem`."""
+    """The `shares` and `inside` of a `MixedProblem`."""
     meter = meter_of(design)
     bins = meter.grid[0]
     shares = np.zeros(meter.lines, np.float32)
@@ -235,7 +240,7 @@ def _smoothing(design: Design) -> tuple[Array, Array]:
     return shares.ravel(), (shares > 0).astype(np.float32).ravel()
 
 
-def make_timing(graph: Graph, ends: Array) -> Timing:
+def make_timing(graph: TimingGraph, ends: Array) -> Timing:
     """The timer's graph, laid out to be timed a move at a time.
 
     `ends` holds each arc's two pins. Arcs between the same pins and vertices are merged.

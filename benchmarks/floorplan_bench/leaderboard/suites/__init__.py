@@ -16,7 +16,7 @@ _FOLDER = Path(__file__).parent
 
 
 @dataclass(frozen=True)
-class Problem:
+class SuiteDesign:
     """A design, as `load_design` takes it. `best` is by the suite's objective."""
 
     name: str
@@ -39,7 +39,7 @@ class Problem:
 
 
 @lru_cache(maxsize=512)
-def _design(problem: Problem) -> Design:
+def _design(problem: SuiteDesign) -> Design:
     design = load_design(problem.name, dead_space=problem.dead_space, view=problem.view)
     if design.hash != problem.hash:
         raise InputError(
@@ -50,7 +50,7 @@ def _design(problem: Problem) -> Design:
 
 
 class Case(NamedTuple):
-    problem: Problem
+    problem: SuiteDesign
     seed: int  # the agent's
 
 
@@ -62,7 +62,7 @@ class Suite:
     objective: str  # one of `OBJECTIVES`
     seconds: float  # for each case, on one core
     seeds: tuple[int, ...]
-    problems: tuple[Problem, ...] = field(repr=False)
+    problems: tuple[SuiteDesign, ...] = field(repr=False)
 
     @property
     def title(self) -> str:
@@ -106,7 +106,7 @@ def suite_named(title: str) -> Suite:
 @cache
 def _suite(name: str, version: int) -> Suite:
     fields = json.loads((_FOLDER / f"{name}-v{version}.json").read_bytes())
-    problems = tuple(Problem(**row | {"die": tuple(row["die"])}) for row in fields["designs"])
+    problems = tuple(SuiteDesign(**row | {"die": tuple(row["die"])}) for row in fields["designs"])
     return Suite(
         name=name,
         version=version,

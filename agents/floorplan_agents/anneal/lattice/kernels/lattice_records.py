@@ -62,7 +62,7 @@ TILE = 64  # slots that one word of a search covers
 TABLE = 4_096  # random numbers drawn in advance
 
 
-class Problem(NamedTuple):
+class LatticeProblem(NamedTuple):
     """What never changes. Chains share it."""
 
     scale: Array  # one record
@@ -76,7 +76,7 @@ class Problem(NamedTuple):
     gumbel: Array
 
 
-class State(NamedTuple):
+class LatticeState(NamedTuple):
     status: Array  # one record
     bodies: Array
     centres: Array  # a reach for each body, and one for the origin
@@ -89,7 +89,7 @@ class State(NamedTuple):
     best: Array  # the bodies of the best legal moment, or else of the least overlap
 
 
-class Scratch(NamedTuple):
+class LatticeScratch(NamedTuple):
     reaches: Array  # for each net of one macro, the centres at which it adds nothing
     weights: Array
     found: Array

@@ -2,7 +2,11 @@
 
 import numpy as np
 
-from floorplan_agents.anneal.lattice.kernels.lattice_records import Problem, Scratch, State
+from floorplan_agents.anneal.lattice.kernels.lattice_records import (
+    LatticeProblem,
+    LatticeScratch,
+    LatticeState,
+)
 from floorplan_agents.anneal.lattice.kernels.settling import settle
 from floorplan_agents.anneal.lattice.kernels.space import (
     ZERO,
@@ -36,7 +40,9 @@ Spot = tuple[float, float, int]
 
 
 @kernel
-def shift(problem: Problem, state: State, scratch: Scratch, m: int, noise: float) -> None:
+def shift(
+    problem: LatticeProblem, state: LatticeState, scratch: LatticeScratch, m: int, noise: float
+) -> None:
     body = state.bodies[U(m)]
     shape, reach = signed(body.form), _reach(problem, m, 0.3)
     wires = collect_wires(problem, state, scratch, m)
@@ -46,13 +52,18 @@ def shift(problem: Problem, state: State, scratch: Scratch, m: int, noise: float
 
 
 @kernel
-def _reach(problem: Problem, m: int, share: float) -> float:
+def _reach(problem: LatticeProblem, m: int, share: float) -> float:
     return single(np.ceil(share * max(problem.scale[0].side, problem.macros[U(m)].side)))
 
 
 @kernel
 def propose(
-    problem: Problem, state: State, scratch: Scratch, m: int, kind: int, spread: float
+    problem: LatticeProblem,
+    state: LatticeState,
+    scratch: LatticeScratch,
+    m: int,
+    kind: int,
+    spread: float,
 ) -> tuple[int, Spot, Spot]:
     """A partner or NONE, and a spot for each. `kind` is TURN, JUMP or SWAP."""
     status = state.status[0]
@@ -113,12 +124,12 @@ def propose(
 
 
 @kernel
-def _centre(state: State, m: int) -> tuple[float, float]:
+def _centre(state: LatticeState, m: int) -> tuple[float, float]:
     return np.float64(state.centres[U(4 * m)]), np.float64(state.centres[U(4 * m + 1)])
 
 
 @kernel
-def _wired_point(problem: Problem, state: State, m: int) -> tuple[float, float]:
+def _wired_point(problem: LatticeProblem, state: LatticeState, m: int) -> tuple[float, float]:
     """A pin of one of the macro's nets."""
     status, macro = state.status[0], problem.macros[U(m)]
     nets = signed(macro.stop_link) - signed(macro.first_link)
@@ -129,7 +140,14 @@ def _wired_point(problem: Problem, state: State, m: int) -> tuple[float, float]:
 
 
 @kernel
-def _partner(problem: Problem, state: State, scratch: Scratch, m: int, x: float, y: float) -> int:
+def _partner(
+    problem: LatticeProblem,
+    state: LatticeState,
+    scratch: LatticeScratch,
+    m: int,
+    x: float,
+    y: float,
+) -> int:
     """The macro around a point that is nearest in size to this one, give or take."""
     short_loops()
     status, side = state.status[0], problem.macros[U(m)].side
@@ -163,7 +181,7 @@ def _other_shape(status: Record, macro: Record, shape: int) -> int:
 
 
 @kernel
-def _like_shape(problem: Problem, status: Record, macro: Record, aspect: float) -> int:
+def _like_shape(problem: LatticeProblem, status: Record, macro: Record, aspect: float) -> int:
     short_loops()
     first, count = signed(macro.first_shape), signed(macro.shapes)
     row = below(status, count)  # a start at random chooses among flips
@@ -178,7 +196,9 @@ def _like_shape(problem: Problem, status: Record, macro: Record, aspect: float) 
 
 
 @kernel
-def _spot(problem: Problem, status: Record, shape: int, current: int, x: float, y: float) -> Spot:
+def _spot(
+    problem: LatticeProblem, status: Record, shape: int, current: int, x: float, y: float
+) -> Spot:
     """As near to this centre as the outline allows, in the current shape if the new cannot fit."""
     last_x, last_y = last_position(status, problem.shapes[U(shape)])
     if last_x < problem.shapes[U(shape)].first_x or last_y < problem.shapes[U(shape)].first_y:
@@ -191,7 +211,13 @@ def _spot(problem: Problem, status: Record, shape: int, current: int, x: float, 
 
 @kernel
 def attempt(
-    problem: Problem, state: State, scratch: Scratch, m: int, other: int, there: Spot, back: Spot
+    problem: LatticeProblem,
+    state: LatticeState,
+    scratch: LatticeScratch,
+    m: int,
+    other: int,
+    there: Spot,
+    back: Spot,
 ) -> None:
     """Move a macro, and its partner if it has one, and undo that unless it is accepted."""
     short_loops()

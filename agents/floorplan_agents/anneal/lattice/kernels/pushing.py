@@ -5,7 +5,11 @@ Single moves only hand an overlap on in a tight packing. A push carries it to th
 
 import numpy as np
 
-from floorplan_agents.anneal.lattice.kernels.lattice_records import Problem, Scratch, State
+from floorplan_agents.anneal.lattice.kernels.lattice_records import (
+    LatticeProblem,
+    LatticeScratch,
+    LatticeState,
+)
 from floorplan_agents.anneal.lattice.kernels.space import (
     ZERO,
     box_of,
@@ -26,7 +30,7 @@ UNPROVOKED = 0.2  # the chance that a macro with no overlap pushes a little anyw
 
 
 @kernel
-def push(problem: Problem, state: State, scratch: Scratch, m: int) -> None:
+def push(problem: LatticeProblem, state: LatticeState, scratch: LatticeScratch, m: int) -> None:
     """Push a macro out of one of its overlaps, wholly or in part."""
     status, body = state.status[0], state.bodies[U(m)]
     count = find(state, scratch, m, box_of(body))
@@ -59,7 +63,13 @@ def push(problem: Problem, state: State, scratch: Scratch, m: int) -> None:
 
 @kernel
 def _spread(
-    problem: Problem, state: State, scratch: Scratch, m: int, dx: float, dy: float, distance: float
+    problem: LatticeProblem,
+    state: LatticeState,
+    scratch: LatticeScratch,
+    m: int,
+    dx: float,
+    dy: float,
+    distance: float,
 ) -> tuple[int, bool]:
     """Find how far each body must go so that no overlap deepens, and whether all can."""
     short_loops()
@@ -108,7 +118,12 @@ def _spread(
 
 @kernel
 def _carry_out(
-    problem: Problem, state: State, scratch: Scratch, moved: int, dx: float, dy: float
+    problem: LatticeProblem,
+    state: LatticeState,
+    scratch: LatticeScratch,
+    moved: int,
+    dx: float,
+    dy: float,
 ) -> float:
     """Move the bodies one by one, and give the change in cost."""
     short_loops()
@@ -126,7 +141,7 @@ def _carry_out(
 
 
 @kernel
-def _move(problem: Problem, state: State, m: int, dx: float, dy: float) -> None:
+def _move(problem: LatticeProblem, state: LatticeState, m: int, dx: float, dy: float) -> None:
     body = state.bodies[U(m)]
     x, y = body.left + dx * body.pushed, body.bottom + dy * body.pushed
     put(problem, state, m, x, y, signed(body.form))

@@ -12,10 +12,10 @@ import numpy as np
 from floorplan_agents.anneal.lattice.kernels.lattice_records import (
     AREA,
     HPWL,
-    Problem,
-    Scratch,
+    LatticeProblem,
+    LatticeScratch,
+    LatticeState,
     Span,
-    State,
 )
 from floorplan_agents.anneal.lattice.kernels.moves import JUMP, SWAP, TURN, attempt, propose, shift
 from floorplan_agents.anneal.lattice.kernels.pushing import push
@@ -51,7 +51,9 @@ PRICE_SPREAD = 4.0  # how far a macro's own price may stray from the common one
 
 
 @kernel
-def run_rounds(problem: Problem, state: State, scratch: Scratch, stages: Array, span: Span) -> None:
+def run_rounds(
+    problem: LatticeProblem, state: LatticeState, scratch: LatticeScratch, stages: Array, span: Span
+) -> None:
     short_loops()
     status = state.status[0]
     stage = stages[0]
@@ -89,7 +91,9 @@ def _interpolate(first: float, last: float, share: float) -> float:
 
 
 @kernel
-def _move(problem: Problem, state: State, scratch: Scratch, stage: Record, m: int) -> None:
+def _move(
+    problem: LatticeProblem, state: LatticeState, scratch: LatticeScratch, stage: Record, m: int
+) -> None:
     status = state.status[0]
     draw = uniform(status)
     if draw > 1 - PUSHES:
@@ -104,7 +108,12 @@ def _move(problem: Problem, state: State, scratch: Scratch, stage: Record, m: in
 
 @kernel
 def _update_prices(
-    problem: Problem, state: State, scratch: Scratch, stage: Record, share: float, stride: float
+    problem: LatticeProblem,
+    state: LatticeState,
+    scratch: LatticeScratch,
+    stage: Record,
+    share: float,
+    stride: float,
 ) -> None:
     """Measure the overlap, and adapt the penalty weights, the prices and the outline to it."""
     short_loops()
@@ -143,7 +152,7 @@ def _update_prices(
 
 
 @kernel
-def _raise_penalty(state: State, pair: np.uint64, gain: float) -> None:
+def _raise_penalty(state: LatticeState, pair: np.uint64, gain: float) -> None:
     status, weights = state.status[0], state.penalty_weight
     if weights[pair] == 0:
         state.penalised[status.penalised_count] = pair
@@ -152,7 +161,7 @@ def _raise_penalty(state: State, pair: np.uint64, gain: float) -> None:
 
 
 @kernel
-def _decay_penalties(state: State, rate: float) -> None:
+def _decay_penalties(state: LatticeState, rate: float) -> None:
     short_loops()
     status = state.status[0]
     kept = 0
@@ -166,7 +175,7 @@ def _decay_penalties(state: State, rate: float) -> None:
 
 
 @kernel
-def _keep_if_best(problem: Problem, state: State) -> None:
+def _keep_if_best(problem: LatticeProblem, state: LatticeState) -> None:
     """Keep the best legal moment or, until there is one, that of least overlap."""
     short_loops()
     status = state.status[0]
@@ -183,7 +192,7 @@ def _keep_if_best(problem: Problem, state: State) -> None:
 
 
 @kernel
-def _loss(problem: Problem, state: State) -> float:
+def _loss(problem: LatticeProblem, state: LatticeState) -> float:
     """The objective of a legal placement, in the design's units."""
     short_loops()
     scale = problem.scale[0]
@@ -204,7 +213,7 @@ def _loss(problem: Problem, state: State) -> float:
 
 
 @kernel
-def _stretch(problem: Problem, state: State, amount: float) -> None:
+def _stretch(problem: LatticeProblem, state: LatticeState, amount: float) -> None:
     """Widen or narrow the outline by a share of its size, once that has come to a whole step."""
     short_loops()
     status, scale = state.status[0], problem.scale[0]

@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from floorplan_agents.anneal.lattice.kernels.lattice_records import TABLE, Problem, Scratch, State
+from floorplan_agents.anneal.lattice.kernels.lattice_records import (
+    TABLE,
+    LatticeProblem,
+    LatticeScratch,
+    LatticeState,
+)
 from floorplan_agents.anneal.lattice.kernels.space import (
     box_of,
     find,
@@ -31,9 +36,9 @@ ABUTTING = 11  # candidates that touch a neighbour, at most; one stays, and the 
 
 @kernel
 def settle(
-    problem: Problem,
-    state: State,
-    scratch: Scratch,
+    problem: LatticeProblem,
+    state: LatticeState,
+    scratch: LatticeScratch,
     m: int,
     wires: int,
     shape: Record,
@@ -77,7 +82,7 @@ def settle(
 
 
 @kernel
-def _cross(scratch: Scratch, count: int, axis: int, low: float, high: float) -> int:
+def _cross(scratch: LatticeScratch, count: int, axis: int, low: float, high: float) -> int:
     """List the neighbours in the band that a macro slides along.
 
     Each has its extent along the band in `left` and `right`, and how far it reaches in in `top`.
@@ -99,9 +104,9 @@ def _cross(scratch: Scratch, count: int, axis: int, low: float, high: float) -> 
 
 @kernel
 def _slide(
-    problem: Problem,
+    problem: LatticeProblem,
     status: Record,
-    scratch: Scratch,
+    scratch: LatticeScratch,
     axis: int,
     wires: int,
     crossed: int,

@@ -5,9 +5,9 @@ import numpy as np
 from floorplan_agents.anneal.lattice.kernels.lattice_records import (
     NO_ZONE,
     TILE,
-    Problem,
-    Scratch,
-    State,
+    LatticeProblem,
+    LatticeScratch,
+    LatticeState,
 )
 from floorplan_agents.anneal.lattice.kernels.vectors import (
     WIDE,
@@ -64,7 +64,9 @@ def last_position(status: Record, shape: Record) -> tuple[float, float]:
 
 
 @kernel
-def put(problem: Problem, state: State, m: int, x: float, y: float, shape: int) -> None:
+def put(
+    problem: LatticeProblem, state: LatticeState, m: int, x: float, y: float, shape: int
+) -> None:
     """Move a macro. If its shape changes, `turn_pins` must be called too."""
     body, form = state.bodies[U(m)], problem.shapes[U(shape)]
     body.left, body.bottom, body.right, body.top = x, y, x + form.width, y + form.height
@@ -77,7 +79,7 @@ def put(problem: Problem, state: State, m: int, x: float, y: float, shape: int) 
 
 
 @kernel
-def index(state: State, body: Record) -> None:
+def index(state: LatticeState, body: Record) -> None:
     slot = U(body.slot)
     edges = state.edges
     tile = slot // U(TILE)
@@ -91,7 +93,7 @@ def index(state: State, body: Record) -> None:
 
 
 @kernel
-def reindex(state: State) -> None:
+def reindex(state: LatticeState) -> None:
     """Shrink the tiles' boxes, which moves only widen."""
     short_loops()
     for t in range(len(state.tiles)):
@@ -103,7 +105,7 @@ def reindex(state: State) -> None:
 
 
 @kernel
-def find(state: State, scratch: Scratch, m: int, box: Box) -> int:
+def find(state: LatticeState, scratch: LatticeScratch, m: int, box: Box) -> int:
     """List the bodies other than `m` whose `inflated` boxes reach into a box, and count them."""
     status = state.status[0]
     margin = status.widest_halo + status.widest_halo
@@ -113,7 +115,7 @@ def find(state: State, scratch: Scratch, m: int, box: Box) -> int:
 
 
 @kernel
-def _binding(state: State, scratch: Scratch, m: int, box: Box, count: int) -> int:
+def _binding(state: LatticeState, scratch: LatticeScratch, m: int, box: Box, count: int) -> int:
     short_loops()
     body = state.bodies[U(m)]
     kept = U(0)
@@ -127,7 +129,7 @@ def _binding(state: State, scratch: Scratch, m: int, box: Box, count: int) -> in
 
 
 @kernel
-def _touching(state: State, scratch: Scratch, m: int, box: Box) -> int:
+def _touching(state: LatticeState, scratch: LatticeScratch, m: int, box: Box) -> int:
     short_loops()
     left, bottom, right, top = box
     edges = state.edges
@@ -156,12 +158,12 @@ def _touching(state: State, scratch: Scratch, m: int, box: Box) -> int:
 
 
 @kernel
-def pair_hash(state: State, one: Record, other: Record) -> np.uint64:
+def pair_hash(state: LatticeState, one: Record, other: Record) -> np.uint64:
     return U(one.code ^ other.code) & U(len(state.penalty_weight) - 1)
 
 
 @kernel
-def pair_price(state: State, one: Record, other: Record) -> float:
+def pair_price(state: LatticeState, one: Record, other: Record) -> float:
     return one.price + other.price + state.penalty_weight[pair_hash(state, one, other)]  # type: ignore[no-any-return]
 
 
@@ -176,7 +178,7 @@ def penalty(status: Record, box: Box, other: Box) -> float:
 
 
 @kernel
-def overlap_cost(state: State, scratch: Scratch, m: int) -> float:
+def overlap_cost(state: LatticeState, scratch: LatticeScratch, m: int) -> float:
     """The cost of all the overlaps of a macro, where it stands."""
     short_loops()
     status = state.status[0]
@@ -190,7 +192,7 @@ def overlap_cost(state: State, scratch: Scratch, m: int) -> float:
 
 
 @kernel
-def pair_cost(state: State, m: int, other: int) -> float:
+def pair_cost(state: LatticeState, m: int, other: int) -> float:
     status = state.status[0]
     one = state.bodies[U(m)]
     two = state.bodies[U(other)]

@@ -2,7 +2,11 @@
 
 import numpy as np
 
-from floorplan_agents.anneal.lattice.kernels.lattice_records import Problem, Scratch, State
+from floorplan_agents.anneal.lattice.kernels.lattice_records import (
+    LatticeProblem,
+    LatticeScratch,
+    LatticeState,
+)
 from floorplan_agents.anneal.lattice.kernels.vectors import load_four, reach_of, single, total
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.simd import Lanes, maximum, short_loops, store
@@ -11,7 +15,9 @@ FAR = single(1e30)
 
 
 @kernel
-def collect_wires(problem: Problem, state: State, scratch: Scratch, m: int) -> int:
+def collect_wires(
+    problem: LatticeProblem, state: LatticeState, scratch: LatticeScratch, m: int
+) -> int:
     """Note where the other pins of a macro's nets are, and count the nets."""
     short_loops()
     macro = problem.macros[m]
@@ -36,7 +42,7 @@ def collect_wires(problem: Problem, state: State, scratch: Scratch, m: int) -> i
 
 
 @kernel
-def wire_cost(scratch: Scratch, count: int, centre: Lanes) -> float:
+def wire_cost(scratch: LatticeScratch, count: int, centre: Lanes) -> float:
     """The collected nets' length, less the macro's own span, with its centre here."""
     short_loops()
     cost = reach_of(0, 0)
@@ -47,7 +53,7 @@ def wire_cost(scratch: Scratch, count: int, centre: Lanes) -> float:
 
 
 @kernel
-def own_span(problem: Problem, state: State, m: int) -> float:
+def own_span(problem: LatticeProblem, state: LatticeState, m: int) -> float:
     """What `wire_cost` leaves out. It changes only with the macro's shape."""
     short_loops()
     macro = problem.macros[m]
@@ -60,7 +66,7 @@ def own_span(problem: Problem, state: State, m: int) -> float:
 
 
 @kernel
-def turn_pins(problem: Problem, state: State, m: int, shape: int) -> None:
+def turn_pins(problem: LatticeProblem, state: LatticeState, m: int, shape: int) -> None:
     short_loops()
     macro = problem.macros[m]
     if macro.turns_pins:
@@ -72,7 +78,7 @@ def turn_pins(problem: Problem, state: State, m: int, shape: int) -> None:
 
 
 @kernel
-def wire_length(problem: Problem, state: State) -> float:
+def wire_length(problem: LatticeProblem, state: LatticeState) -> float:
     short_loops()
     length = 0.0
     for n in range(len(problem.nets)):

@@ -2,7 +2,11 @@
 
 import numpy as np
 
-from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem, Scratch, State
+from floorplan_agents.anneal.mixed.kernels.mixed_records import (
+    MixedProblem,
+    MixedScratch,
+    MixedState,
+)
 from floorplan_env.kernels.bins import fill, obstruct
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.kernels.layout import Array, Record
@@ -12,7 +16,9 @@ ZERO = np.float32(0)
 
 
 @kernel
-def lay(status: Record, problem: Problem, scratch: Scratch, body: Record, sign: float) -> None:
+def lay(
+    status: Record, problem: MixedProblem, scratch: MixedScratch, body: Record, sign: float
+) -> None:
     bins, thickness = problem.grid[0], problem.traits[body.index].thickness
     left, bottom, right, top = body.left, body.bottom, body.right, body.top
     padded = problem.rules[0].padded
@@ -35,7 +41,7 @@ def _total(lanes: Lanes, spare: Array) -> float:
 
 
 @kernel
-def try_fill(status: Record, state: State, scratch: Scratch) -> None:
+def try_fill(status: Record, state: MixedState, scratch: MixedScratch) -> None:
     short_loops()
     now, after = state.fill[status.fill_side], state.fill[1 - status.fill_side]
     level, excess = np.float32(status.fill_level), splat(ZERO)
@@ -48,7 +54,9 @@ def try_fill(status: Record, state: State, scratch: Scratch) -> None:
 
 
 @kernel
-def try_demand(status: Record, problem: Problem, state: State, scratch: Scratch) -> None:
+def try_demand(
+    status: Record, problem: MixedProblem, state: MixedState, scratch: MixedScratch
+) -> None:
     short_loops()
     bins = problem.grid[0]
     reach = bins.smoothing

@@ -79,7 +79,7 @@ STATUS = record(
 ANNEAL, PROPOSE, ACCEPT, REJECT = range(4)
 
 
-class Problem(NamedTuple):
+class MixedProblem(NamedTuple):
     """What nothing changes once the chain is made."""
 
     rules: Array
@@ -95,7 +95,7 @@ class Problem(NamedTuple):
     inside: Array  # laid out as demand: 1 at a bin, and 0 between lines
 
 
-class State(NamedTuple):
+class MixedState(NamedTuple):
     bodies: Array
     pins: Array
     nets: Array
@@ -123,7 +123,7 @@ class Timing(NamedTuple):
     queue: Array  # and the combinational vertices, by rank
 
 
-class Scratch(NamedTuple):
+class MixedScratch(NamedTuple):
     """The first three maps are zero between moves."""
 
     more_fill: Array

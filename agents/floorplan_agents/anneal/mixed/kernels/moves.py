@@ -2,7 +2,7 @@
 
 import math
 
-from floorplan_agents.anneal.mixed.kernels.mixed_records import EVERY_ZONE, Problem, State
+from floorplan_agents.anneal.mixed.kernels.mixed_records import EVERY_ZONE, MixedProblem, MixedState
 from floorplan_agents.anneal.mixed.kernels.sites import (
     is_clear,
     overlap,
@@ -29,7 +29,7 @@ DODGE = 0.7  # the share of moves that end by stepping out of the worst overlap
 
 
 @kernel
-def propose(status: Record, problem: Problem, state: State, wanted: Array) -> int:
+def propose(status: Record, problem: MixedProblem, state: MixedState, wanted: Array) -> int:
     if uniform(status) >= status.macro_share:
         index = state.clusters[below(status, len(state.clusters))]
         return _move_cluster(status, problem, state, state.bodies[index], wanted)
@@ -60,7 +60,7 @@ def _size(body: Record, code: int) -> tuple[float, float]:
 
 
 @kernel
-def _put(problem: Problem, body: Record, code: int, left: float, bottom: float) -> None:
+def _put(problem: MixedProblem, body: Record, code: int, left: float, bottom: float) -> None:
     form = problem.forms[body.index, code]
     width, height = _size(body, code)
     body.orientation = code
@@ -83,7 +83,7 @@ def _middle(body: Record) -> tuple[float, float]:
 
 
 @kernel
-def _put_cluster(problem: Problem, wanted: Record, body: Record, x: float, y: float) -> None:
+def _put_cluster(problem: MixedProblem, wanted: Record, body: Record, x: float, y: float) -> None:
     """Wholly on the die, where it fits: area off the die would escape the density."""
     rules = problem.rules[0]
     width, height = _size(body, body.orientation)
@@ -96,7 +96,7 @@ def _put_cluster(problem: Problem, wanted: Record, body: Record, x: float, y: fl
 
 @kernel
 def _move_cluster(
-    status: Record, problem: Problem, state: State, body: Record, wanted: Array
+    status: Record, problem: MixedProblem, state: MixedState, body: Record, wanted: Array
 ) -> int:
     bins, traits = problem.grid[0], problem.traits[body.index]
     kind = uniform(status)
@@ -128,13 +128,13 @@ def _snap(rules: Record, at: float, direction: float) -> float:
 
 
 @kernel
-def _any_orientation(status: Record, problem: Problem, body: Record) -> int:
+def _any_orientation(status: Record, problem: MixedProblem, body: Record) -> int:
     code = below(status, 8)
     return code if problem.forms[body.index, code].allowed else signed(body.orientation)
 
 
 @kernel
-def _put_near(problem: Problem, wanted: Record, code: int, x: float, y: float) -> None:
+def _put_near(problem: MixedProblem, wanted: Record, code: int, x: float, y: float) -> None:
     """Centred there, or as near as the die and the pitch let it be."""
     rules = problem.rules[0]
     width, height = _size(wanted, code)
@@ -146,7 +146,9 @@ def _put_near(problem: Problem, wanted: Record, code: int, x: float, y: float) -
 
 
 @kernel
-def _move_macro(status: Record, problem: Problem, state: State, body: Record, wanted: Array) -> int:
+def _move_macro(
+    status: Record, problem: MixedProblem, state: MixedState, body: Record, wanted: Array
+) -> int:
     short_loops()
     bodies = state.bodies
     rules = problem.rules[0]
@@ -203,7 +205,7 @@ def _move_macro(status: Record, problem: Problem, state: State, body: Record, wa
 
 
 @kernel
-def _partner(status: Record, problem: Problem, index: int) -> int:
+def _partner(status: Record, problem: MixedProblem, index: int) -> int:
     traits = problem.traits[index]
     if traits.twins > 1 and below(status, 8):
         return signed(problem.twins[traits.first_twin + below(status, traits.twins)])
@@ -211,7 +213,7 @@ def _partner(status: Record, problem: Problem, index: int) -> int:
 
 
 @kernel
-def _neighbour(status: Record, problem: Problem, state: State, index: int) -> int:
+def _neighbour(status: Record, problem: MixedProblem, state: MixedState, index: int) -> int:
     """A macro that shares a net with this one, or failing that any."""
     traits, macros = problem.traits[index], problem.rules[0].macros
     if traits.stop > traits.first:
@@ -226,7 +228,7 @@ def _neighbour(status: Record, problem: Problem, state: State, index: int) -> in
 
 @kernel
 def _slide(
-    status: Record, problem: Problem, bodies: Array, body: Record, wanted: Record, reach: float
+    status: Record, problem: MixedProblem, bodies: Array, body: Record, wanted: Record, reach: float
 ) -> int:
     """Along one axis, as far as the first thing in the way."""
     upright = below(status, 2) == 1
@@ -242,7 +244,7 @@ def _slide(
 
 
 @kernel
-def _abut(status: Record, problem: Problem, other: Record, wanted: Record, code: int) -> None:
+def _abut(status: Record, problem: MixedProblem, other: Record, wanted: Record, code: int) -> None:
     """Against a side of another macro, and flush with an end of that side."""
     rules, form = problem.rules[0], problem.forms[wanted.index, code]
     way = below(status, 8)  # the upper bits choose the side, and the lowest bit its end
@@ -261,7 +263,9 @@ def _abut(status: Record, problem: Problem, other: Record, wanted: Record, code:
 
 
 @kernel
-def _dodge(status: Record, problem: Problem, bodies: Array, body: Record, partner: int) -> None:
+def _dodge(
+    status: Record, problem: MixedProblem, bodies: Array, body: Record, partner: int
+) -> None:
     """Into the outline, and by the shorter way out of what it overlaps most."""
     short_loops()
     rules, zone = problem.rules[0], problem.traits[body.index].zone

@@ -6,7 +6,7 @@ outline's area costs instead, the outline anneals too, and what reaches over it 
 
 import math
 
-from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem, State
+from floorplan_agents.anneal.mixed.kernels.mixed_records import MixedProblem, MixedState
 from floorplan_agents.anneal.mixed.kernels.sites import shared
 from floorplan_agents.anneal.rng import allowance, below, triangular
 from floorplan_env.kernels.jit import kernel
@@ -37,7 +37,7 @@ def _overhang(rules: Record, body: Record, width: float, height: float) -> float
 
 @kernel
 def overlap_cost(
-    status: Record, problem: Problem, state: State, body: Record, partner: Record
+    status: Record, problem: MixedProblem, state: MixedState, body: Record, partner: Record
 ) -> float:
     """What a macro's overlaps cost. If its `partner` is on trial too, they share theirs."""
     short_loops()
@@ -56,7 +56,7 @@ def overlap_cost(
 
 
 @kernel
-def steer(status: Record, problem: Problem, state: State) -> None:
+def steer(status: Record, problem: MixedProblem, state: MixedState) -> None:
     """Move the outline, and change the price so that the overlap nears its target.
 
     With a target of 0, overlap is no longer allowed once it is gone.
@@ -86,7 +86,7 @@ def steer(status: Record, problem: Problem, state: State) -> None:
 
 @kernel
 def _outline_cost(
-    status: Record, problem: Problem, state: State, width: float, height: float
+    status: Record, problem: MixedProblem, state: MixedState, width: float, height: float
 ) -> float:
     short_loops()
     rules = problem.rules[0]
@@ -100,7 +100,7 @@ def _outline_cost(
 
 
 @kernel
-def _move_outline(status: Record, problem: Problem, state: State) -> None:
+def _move_outline(status: Record, problem: MixedProblem, state: MixedState) -> None:
     short_loops()
     rules, cost = problem.rules[0], math.inf
     for move in range(OUTLINE_MOVES + 1):

@@ -5,9 +5,9 @@ from floorplan_agents.anneal.mixed.kernels.mixed_records import (
     ACCEPT,
     ANNEAL,
     PROPOSE,
-    Problem,
-    Scratch,
-    State,
+    MixedProblem,
+    MixedScratch,
+    MixedState,
     Timing,
 )
 from floorplan_agents.anneal.mixed.kernels.moves import propose
@@ -33,7 +33,9 @@ from floorplan_env.kernels.simd import short_loops
 
 
 @kernel
-def run(statuses: Array, problem: Problem, state: State, scratch: Scratch, timing: Timing) -> None:
+def run(
+    statuses: Array, problem: MixedProblem, state: MixedState, scratch: MixedScratch, timing: Timing
+) -> None:
     """Do the status's `task`.
 
     Measuring from scratch is trial -1, which adds every body to an empty die. That way the code of
@@ -67,7 +69,7 @@ def run(statuses: Array, problem: Problem, state: State, scratch: Scratch, timin
 
 @kernel
 def _try_timed(
-    status: Record, problem: Problem, state: State, moved: Array, timing: Timing
+    status: Record, problem: MixedProblem, state: MixedState, moved: Array, timing: Timing
 ) -> None:
     short_loops()
     rules, bodies = problem.rules[0], state.bodies
@@ -89,7 +91,7 @@ def _try_timed(
 
 
 @kernel
-def _try(status: Record, problem: Problem, state: State, scratch: Scratch) -> None:
+def _try(status: Record, problem: MixedProblem, state: MixedState, scratch: MixedScratch) -> None:
     short_loops()
     rules = problem.rules[0]
     anew = status.moved == 0
@@ -130,7 +132,7 @@ def _try(status: Record, problem: Problem, state: State, scratch: Scratch) -> No
 
 
 @kernel
-def _empty(status: Record, rules: Record, state: State, changes: Array) -> None:
+def _empty(status: Record, rules: Record, state: MixedState, changes: Array) -> None:
     short_loops()
     status.length = status.sites = 0.0
     status.changes = len(state.nets)
@@ -145,7 +147,7 @@ def _empty(status: Record, rules: Record, state: State, changes: Array) -> None:
 
 
 @kernel
-def _site(problem: Problem, bodies: Array, body: Record, partner: Record, anew: bool) -> float:
+def _site(problem: MixedProblem, bodies: Array, body: Record, partner: Record, anew: bool) -> float:
     """The tidy cost of a macro's site. Two macros that are both on trial share their contact."""
     rules = problem.rules[0]
     touch = contacts(rules, bodies, body, partner.index) * (0.5 if anew else 1.0)
@@ -156,7 +158,7 @@ def _site(problem: Problem, bodies: Array, body: Record, partner: Record, anew: 
 
 @kernel
 def _settle(
-    status: Record, problem: Problem, state: State, scratch: Scratch, accepted: bool
+    status: Record, problem: MixedProblem, state: MixedState, scratch: MixedScratch, accepted: bool
 ) -> None:
     short_loops()
     if not accepted:

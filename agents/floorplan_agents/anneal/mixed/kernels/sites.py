@@ -1,6 +1,6 @@
 """Where a macro may stand, how far it can slide, and what a tidy floorplan pays for its site."""
 
-from floorplan_agents.anneal.mixed.kernels.mixed_records import EVERY_ZONE, Problem
+from floorplan_agents.anneal.mixed.kernels.mixed_records import EVERY_ZONE, MixedProblem
 from floorplan_env.kernels.bins import weigh
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.kernels.layout import Array, Record
@@ -29,7 +29,7 @@ def overlap(a: Record, b: Record, gap: float) -> bool:
 
 
 @kernel
-def is_clear(problem: Problem, bodies: Array, body: Record, partner: int) -> bool:
+def is_clear(problem: MixedProblem, bodies: Array, body: Record, partner: int) -> bool:
     """Whether a macro is on the die, and off its walls and all `bodies` but its `partner`."""
     short_loops()
     rules, zone = problem.rules[0], problem.traits[body.index].zone
@@ -46,7 +46,9 @@ def is_clear(problem: Problem, bodies: Array, body: Record, partner: int) -> boo
 
 
 @kernel
-def slide_room(problem: Problem, bodies: Array, body: Record, upright: bool, sign: float) -> float:
+def slide_room(
+    problem: MixedProblem, bodies: Array, body: Record, upright: bool, sign: float
+) -> float:
     """How far a macro can slide along one axis, in one direction."""
     short_loops()
     rules, zone = problem.rules[0], problem.traits[body.index].zone
@@ -94,7 +96,7 @@ def contact(rules: Record, a: Record, b: Record) -> float:
 
 
 @kernel
-def own_cost(problem: Problem, body: Record) -> float:
+def own_cost(problem: MixedProblem, body: Record) -> float:
     """The price of the bins under a macro, less its contact with the die's edges and blockages."""
     short_loops()
     rules = problem.rules[0]

@@ -4,7 +4,11 @@ import math
 
 import numpy as np
 
-from floorplan_agents.anneal.mixed.kernels.mixed_records import Problem, Scratch, State
+from floorplan_agents.anneal.mixed.kernels.mixed_records import (
+    MixedProblem,
+    MixedScratch,
+    MixedState,
+)
 from floorplan_env.kernels.bins import COLUMN, bin_at, elbow, route
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Array, Record
@@ -16,7 +20,7 @@ STAR = 5  # from so many bins on, a net is a star before and after one sink move
 
 
 @kernel
-def set_pins(problem: Problem, state: State, body: Record) -> None:
+def set_pins(problem: MixedProblem, state: MixedState, body: Record) -> None:
     short_loops()
     bins = problem.grid[0]
     traits = problem.traits[body.index]
@@ -39,7 +43,7 @@ def set_pins(problem: Problem, state: State, body: Record) -> None:
 
 
 @kernel
-def keep_pins(problem: Problem, state: State, index: int) -> None:
+def keep_pins(problem: MixedProblem, state: MixedState, index: int) -> None:
     short_loops()
     for i in range(U(problem.traits[index].first), U(problem.traits[index].stop)):
         pin = state.pins[problem.offsets[i].pin]
@@ -47,7 +51,9 @@ def keep_pins(problem: Problem, state: State, index: int) -> None:
 
 
 @kernel
-def list_nets(status: Record, problem: Problem, state: State, changes: Array, index: int) -> None:
+def list_nets(
+    status: Record, problem: MixedProblem, state: MixedState, changes: Array, index: int
+) -> None:
     """Add a body's nets to those that the trial changes."""
     short_loops()
     count, trial = status.changes, status.trials
@@ -60,7 +66,7 @@ def list_nets(status: Record, problem: Problem, state: State, changes: Array, in
 
 
 @kernel
-def try_lengths(status: Record, state: State, changes: Array) -> None:
+def try_lengths(status: Record, state: MixedState, changes: Array) -> None:
     short_loops()
     growth = 0.0
     for c in range(U(status.changes)):
@@ -77,7 +83,9 @@ def try_lengths(status: Record, state: State, changes: Array) -> None:
 
 
 @kernel
-def try_routes(status: Record, problem: Problem, state: State, scratch: Scratch) -> None:
+def try_routes(
+    status: Record, problem: MixedProblem, state: MixedState, scratch: MixedScratch
+) -> None:
     short_loops()
     bins, pins = problem.grid[0], state.pins
     for c in range(U(status.changes)):
@@ -119,7 +127,7 @@ def _move_sink(bins: Record, steps: Array, net: Record, pins: Array, sink: Recor
 
 @kernel
 def _reach(
-    status: Record, bins: Record, scratch: Scratch, net: Record, pins: Array, after: int
+    status: Record, bins: Record, scratch: MixedScratch, net: Record, pins: Array, after: int
 ) -> int:
     short_loops()
     status.stamp = stamp = status.stamp + 1
