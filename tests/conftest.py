@@ -50,6 +50,12 @@ def data():
     return folder.resolve()
 
 
+@pytest.fixture
+def catalogue_data(data, monkeypatch):
+    """Catalogue names lead to the public benchmark files."""
+    monkeypatch.setenv("FLOORPLAN_DATA", str(data))
+
+
 @pytest.fixture(scope="session")
 def samples():
     """A file of every released format version. They never change."""

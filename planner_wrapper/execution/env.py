@@ -1,7 +1,7 @@
 """`Floorplan/Options-v0`, in which one step is one whole option."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -96,9 +96,9 @@ class OptionsEnv(gym.Env[Observation, Any]):
         # Built on demand, as a plan never asks for it.
         return observation_space(len(self.action_names))
 
-    def _follow(self, intents: Any) -> None:
+    def follow_intent(self, current_intent: Callable[[], fe.Intent]) -> None:
         """Ask for the intent at each reset. `PinIntent` calls this."""
-        self._intents = intents
+        self._intents = current_intent
 
     @property
     def episode(self) -> OptionsEpisode:

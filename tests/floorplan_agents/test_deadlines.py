@@ -213,7 +213,7 @@ def test_seconds_must_be_positive(repair):
 
 @pytest.mark.parametrize("slow", ["_length", "_channel"])
 def test_the_exact_solver_stops_building_its_model(clock, slow):
-    clock.charge(model.Model, slow, 0.2)
+    clock.charge(model.SatModel, slow, 0.2)
     clock.charge(solver.Solver, "minimise", 0.2)
     design, placer = fe.load_design("expert:1:16"), ExactPlacer()
     assert violations(placer.place(design, objective="hpwl", seconds=1)) == 0
@@ -223,7 +223,7 @@ def test_the_exact_solver_stops_building_its_model(clock, slow):
 
 def test_the_exact_solver_counts_the_legaliser(clock):
     clock.charge(solver.Solver, "minimise", 0.2)
-    clock.charge(model.Model, "_channel", 0.2)
+    clock.charge(model.SatModel, "_channel", 0.2)
     placer = ExactPlacer()
     placer.place(unpackable(), objective="area", seconds=1)
     assert placer.report["value"] is None

@@ -62,7 +62,7 @@ def test_the_default_objective_is_what_the_design_is_ranked_by(agent):
     assert objective_for(agent, replace(real("hard:7"), nets=())) == "score"
 
 
-def test_a_placement_set_without_cells_is_ranked_by_hpwl(data):
+def test_a_placement_set_without_cells_is_ranked_by_hpwl(catalogue_data):
     assert objective_for(load_agent("anneal"), fe.load_design("umpack:saurabh1")) == "hpwl"
 
 
@@ -93,7 +93,7 @@ def test_only_a_tuned_agent_leaves_a_tiers_order(agent):
         ("gsrc:n100-course-soft", None, 280_000),  # both have, on every grid
     ],
 )
-def test_greedy_is_legal_and_short_on_real_designs(data, name, view, most):
+def test_greedy_is_legal_and_short_on_real_designs(catalogue_data, name, view, most):
     result = grade_of("greedy", name, view=view)
     assert result.legal
     assert result.hpwl < most

@@ -54,7 +54,7 @@ def test_a_real_design_is_trained_under_the_options_that_suit_it(data, tmp_path)
     assert evaluate(folder, design).grades[0].hpwl < 175_000  # in `area` order, over 600,000
 
 
-def test_a_die_that_greedy_cannot_pack_is_trained_largest_first(data, tmp_path):
+def test_a_die_that_greedy_cannot_pack_is_trained_largest_first(catalogue_data, tmp_path):
     folder = train("gsrc:n100-course-soft", tmp_path / "run", steps=1, envs=8)
     settings = load_checkpoint(folder).run.settings
     assert (settings.order, settings.grid) == ("area", 1_024)
