@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,16 +15,8 @@ from floorplan_env.model.tiers import PlantedTier, Tier
 from support.paths import ROOT
 
 LAST_ROW = '    PlantedTier("expert", side=64, macros=32),\n'
-NEW_ROWS = """
-    Tier(
-        "crowded",
-        side=36,
-        sizes="4x3 5x2 3x4 2x3 6x4 3x3 2x5 " * 4,
-        nets="ABC CDE EFG GHI IJK KLM MNO OPQ QRS STU UVW WXY Y-Z-AA A-AA-AB",
-        best_known=0.85,
-    ),
-    PlantedTier("master", side=72, macros=48),
-"""
+GUIDE = (ROOT / "docs" / "development.md").read_text()
+NEW_ROWS = re.search(r"## Adding a tier.*?```text\n(.*?)```", GUIDE, re.DOTALL)[1]
 # It runs in the copy, and prints what it finds there.
 SURVEY = """
 import json, sys
