@@ -93,6 +93,11 @@ def count_violations(placement: Placement, most: float = math.inf) -> int:
     return count + sum(1 for _ in _faults(placement, nodes))
 
 
+def is_legal(placement: Placement) -> bool:
+    """The grade's `legal`, without its other figures."""
+    return not count_violations(placement, 1)
+
+
 def _overlap(macro: Macro, other: Macro) -> str:
     halos = ", halos included" if any(macro.halo + other.halo) else ""
     return f"{macro.name} overlaps {other.name}{halos}"

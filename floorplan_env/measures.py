@@ -40,7 +40,7 @@ class Measurement:
 
     @cached_property
     def grade(self) -> Grade:
-        if "verdict" in vars(self):
+        if "verdict" in vars(self):  # already worked out, and it holds the grade
             return self.verdict.grade
         return grade(self.placement.design, self.placement)
 

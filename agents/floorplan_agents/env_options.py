@@ -36,9 +36,8 @@ def declared_options(policy: Policy) -> EnvOptions:
                 f"the policy's env_options has {name!r}{suggestion(str(name), list(ALLOWED))}; "
                 f"it takes {', '.join(ALLOWED)}"
             )
-    return without_none({"obs_keys": getattr(policy, "obs_keys", None)}) | without_none(
-        dict(declared)
-    )
+    attributes = without_none({"obs_keys": getattr(policy, "obs_keys", None)})
+    return attributes | without_none(dict(declared))
 
 
 def check_attributes(policy: Policy) -> None:

@@ -5,6 +5,7 @@ The order alone can change the wirelength several times over, and no one order s
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 from floorplan_agents.deadline import Deadline
@@ -31,7 +32,7 @@ def best_of(episodes: list[Episode]) -> Episode:
     return min(episodes, key=lambda episode: episode.rank)
 
 
-def is_open(design: Design, options: EnvOptions, tuned: bool = False) -> bool:
+def should_search(design: Design, options: EnvOptions, tuned: bool = False) -> bool:
     """Whether to search: never with a stated order, and on a generated design only if `tuned`."""
     return "order" not in options and (tuned or not design.generated)
 
@@ -72,22 +73,22 @@ class OptionSearch:
 
     def improve(self) -> None:
         """Play each order, and go on to finer grids and more orientations as the budget allows."""
-        usual, *finer = self._action_spaces()
+        usual, *finer = self._action_spaces
         for order in self._orders:
             self._try(usual | {"order": order})
         for space in finer:
             for order in self._promising_orders():
-                if self._can_afford(space):
+                if self._reserve_actions(space):
                     self._try(space | {"order": order})
 
     def pack_tightly(self) -> None:
         """If all had dead ends, play for the score, whose area term packs macros into a corner."""
-        usual, *finer = self._action_spaces()
-        packing = {"objective": "score", "order": "area"}
         if "objective" in self._options or self._objective == "score":
             return
+        usual, *finer = self._action_spaces
+        packing = {"objective": "score", "order": "area"}
         for space in (usual, *finer):
-            if not self._is_legal and (space is usual or self._can_afford(space)):
+            if not self._is_legal and (space is usual or self._reserve_actions(space)):
                 self._try(space | packing)
 
     def _try(self, choices: EnvOptions) -> None:
@@ -105,16 +106,17 @@ class OptionSearch:
         legal = {episode.options["order"] for episode in self.episodes if episode.rank.legal}
         return [best, *(order for order in self._orders if order != best and order not in legal)]
 
-    def _can_afford(self, space: EnvOptions) -> bool:
-        """If so, its actions count as spent."""
+    def _reserve_actions(self, space: EnvOptions) -> bool:
+        """Count an episode's actions as spent, or give False if they would pass the limit."""
         limit = ACTIONS_TO_IMPROVE if self._is_legal else ACTIONS_TO_BE_LEGAL
         movable = sum(macro.fixed is None for macro in self._design.macros)
-        actions = movable * _size(space)
+        actions = movable * _actions_per_step(space)
         if not self._deadline.limited and self._actions_spent + actions > limit:
             return False
         self._actions_spent += actions
         return True
 
+    @cached_property
     def _action_spaces(self) -> list[EnvOptions]:
         """Pairs of a grid and orientations: the default, then the others from small to large."""
         design, options = self._design, self._options
@@ -130,7 +132,7 @@ class OptionSearch:
         return spaces + [{"grid": grid, "orientations": fullest} for grid in grids[1:]]
 
 
-def _size(space: EnvOptions) -> int:
+def _actions_per_step(space: EnvOptions) -> int:
     size: int = space["grid"] ** 2 * len(ORIENTATION_SETS[space["orientations"]])
     return size
 

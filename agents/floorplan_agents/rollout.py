@@ -7,7 +7,7 @@ import gymnasium as gym
 from floorplan_agents.deadline import OVERTIME_SECONDS, OVERTIME_SHARE, Deadline
 from floorplan_agents.env_options import check_attributes, env_options_of
 from floorplan_agents.objectives import episode_objective
-from floorplan_agents.option_search import OptionSearch, best_of, is_open
+from floorplan_agents.option_search import OptionSearch, best_of, should_search
 from floorplan_agents.protocols import (
     Agent,
     EnvOptions,
@@ -73,7 +73,7 @@ class Rollout:
         seconds: float | None = None,
         seed: int = 0,
     ) -> Placement:
-        """Play one episode, or the best of a few if `option_search.is_open`.
+        """Play one episode, or the best of a few if `option_search.should_search`.
 
         Macros that the policy has not reached when its time is up are missing.
         """
@@ -89,7 +89,7 @@ class Rollout:
             return self.play(design, options, seed, cutoff)
 
         abilities = abilities_of(self.policy)
-        if is_open(design, options, abilities.is_tuned):
+        if should_search(design, options, abilities.is_tuned):
             search = OptionSearch(play, design, objective, options, deadline)
             if abilities.plays_any_grid:
                 search.improve()

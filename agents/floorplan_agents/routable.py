@@ -8,13 +8,14 @@ from floorplan_agents.deadline import Deadline
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.placing import place
 from floorplan_agents.protocols import Interrupted, Placer, check_request
-from floorplan_env import Design, Placement, grade
+from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, warn
 from floorplan_env.formats.lefdef.margins import MARGINS, Margins, with_margins
+from floorplan_env.grader import is_legal
 from floorplan_env.loading import completed
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.design import as_loaded, source_of
-from floorplan_env.model.placement import is_whole, on_design
+from floorplan_env.model.placement import on_design
 
 SPARSE = 0.5  # of the core's area and of its sides; macros that take less are taken to fit
 TRIAL_SHARE = 0.05  # of the budget, for each call of the legaliser
@@ -63,8 +64,8 @@ def place_with_margins(
         found = placed_on(design, seconds_left())
         warn(f"{design.name}: is placed without room for routing, which the agent refused: {error}")
         return found
-    if margins and not _is_legal(found):
-        if _is_legal(as_given := on_design(found, design)):
+    if margins and not is_legal(found):
+        if is_legal(as_given := on_design(found, design)):
             warn(
                 f"{design.name}: the agent's placement is legal, but lacks room for routing; "
                 "have it keep to the halos and blockages of the design that it is given"
@@ -72,7 +73,7 @@ def place_with_margins(
             return as_given
         found, margins = _repaired(found, trial, margins, movable, trial_seconds)
     found = on_design(found, design)
-    if margins != MARGINS[0] and _is_legal(found):
+    if margins != MARGINS[0] and is_legal(found):
         _warn_of_narrowing(design, margins)
     return found
 
@@ -100,19 +101,15 @@ def _repaired(
     """An agent's illegal result made legal if it can be, and the margins that it then keeps."""
     design = as_loaded(found.design)
     repaired = _legalised(found, movable, seconds)
-    if not _is_legal(repaired) and _is_legal(trial):
+    if not is_legal(repaired) and is_legal(trial):
         repaired = trial
-    kept = margins if _is_legal(repaired) else None
+    kept = margins if is_legal(repaired) else None
     if kept is None:
         repaired = _legalised(on_design(found, design), movable, seconds)
-    if not _is_legal(repaired):
+    if not is_legal(repaired):
         return found, None
     warn("the agent found no legal packing with room for routing, so the legaliser finished it")
     return completed(Placement(design, repaired.macros)), kept
-
-
-def _is_legal(placement: Placement) -> bool:
-    return is_whole(placement) and grade(placement.design, placement).legal
 
 
 def _fitted(
@@ -120,7 +117,7 @@ def _fitted(
 ) -> Placement | None:
     """None unless the macros fit the design."""
     design = start.design
-    if _is_legal(start):
+    if is_legal(start):
         return start
     try:
         check_fits(start, movable)
@@ -129,7 +126,7 @@ def _fitted(
     if movable is None and _is_sparse(design):
         return start
     packed = _legalised(start, movable, seconds)
-    return packed if _is_legal(packed) else None
+    return packed if is_legal(packed) else None
 
 
 def _legalised(

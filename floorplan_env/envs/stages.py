@@ -297,7 +297,7 @@ class TimingAndIntent(Stage):
         self._start = node_table(geometry(batch.options.start))
         self._done = batch.state.episodes["done"]
         self._results = np.zeros(batch.size, RESULT)
-        self._watches: dict[int, EpisodeTiming] = {}  # by each thread's first environment
+        self._timings: dict[int, EpisodeTiming] = {}  # by each thread's first environment
         self.final_info = {
             **{key: self._results[key] for key in ("wns_ps", "tns_ps", "power_mw", "timing")},
             "timing_estimated": np.full(batch.size, is_estimate(design, "timing")),
@@ -313,21 +313,21 @@ class TimingAndIntent(Stage):
         return options.design.intent is not None or options.rewarded.reports_timing
 
     def run(self, rules: Rules, state: State, scratch: Scratch, output: Output, work: Work) -> None:
-        if work.start not in self._watches:
-            self._watches[work.start] = self._new_watch()
-        watch = self._watches[work.start]
-        arguments = rules, state, watch, output, work
+        if work.start not in self._timings:
+            self._timings[work.start] = self._new_timing()
+        timing = self._timings[work.start]
+        arguments = rules, state, timing, output, work
         TimingAndIntent.kernel = TimingAndIntent.kernel or compile_entry(adjust_rewards, arguments)
-        if not (watch.rewards or np.count_nonzero(self._done[work.start : work.stop])):
+        if not (timing.rewards or np.count_nonzero(self._done[work.start : work.stop])):
             return
         if not self._options.design.clusters:
             TimingAndIntent.kernel(*arguments)
             return
         for e in range(work.start, work.stop):
-            watch.nodes[:] = node_table(self._finished[e]) if self._done[e] else self._start
-            TimingAndIntent.kernel(rules, state, watch, output, Work(work.commands, e, e + 1))
+            timing.nodes[:] = node_table(self._finished[e]) if self._done[e] else self._start
+            TimingAndIntent.kernel(rules, state, timing, output, Work(work.commands, e, e + 1))
 
-    def _new_watch(self) -> EpisodeTiming:
+    def _new_timing(self) -> EpisodeTiming:
         """One thread's timing graphs and working memory."""
         design = self._options.design
         timer = timer_of(design)

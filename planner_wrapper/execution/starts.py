@@ -3,10 +3,9 @@
 from collections.abc import Collection
 
 import floorplan_env as fe
-from floorplan_agents import as_placer
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.repair import legalise
-from floorplan_agents.rollout import policy_objective
+from floorplan_agents.rollout import Rollout
 from floorplan_env.loading import completed
 from floorplan_env.model.placement import on_design
 from planner_wrapper.execution.episode import OptionsEpisode
@@ -17,9 +16,7 @@ def greedy_start(design: fe.Design, given: fe.Placement | None) -> fe.Placement:
     """The given placement on this design, or else greedy's, legalised."""
     if given is not None:
         return completed(on_design(given, design))
-    greedy = GreedyPolicy()
-    objective = policy_objective(greedy, design)
-    start = as_placer(greedy).place(design, objective=objective, seconds=None, seed=0)
+    start = Rollout(GreedyPolicy(), options={}).place(design)
     return start if fe.grade(design, start).legal else legalise(start)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError
-from floorplan_env.model.checks import tuple_of
+from floorplan_env.model.checks import check_type
 from planner_wrapper.intent import gate
 from planner_wrapper.intent.actors import GATE, POLICY, Actor
 from planner_wrapper.intent.diff import diff_states
@@ -112,7 +112,8 @@ def _effects(
         files = {key: state.database.get(digest) for key, digest in reference.items()}
         placements["reference"] = placement_from_files(files)
     if own is not None:
-        placements["proposer"] = tuple_of(fe.Placement, "placement", [own])[0]
+        check_type(fe.Placement, "placement", own)
+        placements["proposer"] = own
     before = state.intent(base)
     after = state.with_overlay(overlay).with_waivers()
     effects = []

@@ -15,8 +15,8 @@ from floorplan_agents.anneal.mixed.first_legal import (
     CROWDED,
     PREPARING_SHARE,
     RUSHED_PACKING_SHARE,
+    die_coverage,
     first_legal,
-    utilisation,
 )
 from floorplan_agents.anneal.mixed.search import MixedSearch
 from floorplan_agents.anneal.mixed.weights import CostWeights, refinement_weights, weights_for
@@ -93,7 +93,7 @@ def _mixed(request: AnnealRequest, pool: ChainPool) -> Placement:
 
 def _constrained(request: AnnealRequest, pool: ChainPool) -> Placement:
     macros = request.movable_macros
-    if utilisation(request.design) > CROWDED:
+    if die_coverage(request.design) > CROWDED:
         share = PACKING_SHARE
     else:
         share = FEW_PACKING_SHARE if len(macros) <= FEW_BODIES else LIMITED_PACKING_SHARE

@@ -8,22 +8,20 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_agents.bounds import FreeSpace, pitch_of, up_to_pitch
 from floorplan_env import Placement, Position
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.kernels.jit import compile_cached
-from floorplan_env.model.checks import tuple_of
+from floorplan_env.model.checks import check_type, tuple_of
 from floorplan_env.model.geometry import (
     Floats,
+    Ints,
     blockage_corners,
     geometry,
     halo_corners,
     halo_margins,
 )
-
-Ints = NDArray[np.int64]
 
 NO_ZONE = -1  # of a mover that no keep-out binds, and of a rectangle that binds every mover
 
@@ -72,7 +70,8 @@ def run_kernel(function: Callable[..., None], *arguments: Any, allocates: bool =
 
 def chosen_names(placement: Placement, movable: Iterable[str] | None) -> set[str]:
     """The macros and clusters that the caller lets move."""
-    design = tuple_of(Placement, "placement", [placement])[0].design
+    check_type(Placement, "placement", placement)
+    design = placement.design
     known = [macro.name for macro in design.macros] + [cluster.name for cluster in design.clusters]
     if movable is None:
         return set(known)

@@ -6,9 +6,9 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from floorplan_agents.repair.board import NO_ZONE, Board, Ints, run_kernel
+from floorplan_agents.repair.board import NO_ZONE, Board, run_kernel
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.model.geometry import Floats
+from floorplan_env.model.geometry import Floats, Ints
 
 LANE = 200  # rectangles
 

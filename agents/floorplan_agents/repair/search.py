@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from floorplan_agents.deadline import Deadline
-from floorplan_agents.repair.board import NO_ZONE, Board, Ints, run_kernel
+from floorplan_agents.repair.board import NO_ZONE, Board, run_kernel
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.model.geometry import Floats
+from floorplan_env.model.geometry import Floats, Ints
 
 OVERLAPS, WORK, RANDOM = range(3)
 HEAVIEST = 1e12

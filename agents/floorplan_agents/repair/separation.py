@@ -5,11 +5,11 @@ from contextlib import suppress
 import numpy as np
 
 from floorplan_agents.deadline import Deadline, OutOfTimeError
-from floorplan_agents.repair.board import Board, Ints
+from floorplan_agents.repair.board import Board
 from floorplan_agents.repair.graph import slide
 from floorplan_agents.repair.search import OVERLAPS, WORK, Search, sweep
 from floorplan_agents.repair.skyline import Movers, pack_skyline
-from floorplan_env.model.geometry import Floats
+from floorplan_env.model.geometry import Floats, Ints
 
 CLASS_RATIO = 16  # of the areas within a class
 SWEEP_OVERHEAD = 20_000  # the time of a sweep's Python, in rectangles examined

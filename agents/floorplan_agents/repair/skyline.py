@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_agents.deadline import NEVER, Deadline
-from floorplan_agents.repair.board import NO_ZONE, Board, Ints, run_kernel
+from floorplan_agents.repair.board import NO_ZONE, Board, run_kernel
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.model.geometry import Flags, Floats
+from floorplan_env.model.geometry import Flags, Floats, Ints
 
 GIANT = 30  # times the median area: such macros drop first, and the rest go round them
 MOST_STRIPS = 256

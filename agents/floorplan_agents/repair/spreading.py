@@ -5,8 +5,8 @@ from collections import deque
 import numpy as np
 
 from floorplan_agents.deadline import Deadline
-from floorplan_agents.repair.board import NO_ZONE, Board, Ints
-from floorplan_env.model.geometry import Floats
+from floorplan_agents.repair.board import NO_ZONE, Board
+from floorplan_env.model.geometry import Floats, Ints
 
 DENSITY = 0.8
 

@@ -25,7 +25,7 @@ from floorplan_agents.learned.checkpoint import LEARNER, Checkpoint, Run, load_c
 from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.settings import DEFAULT_OBJECTIVE, Settings
 from floorplan_agents.objectives import episode_objective
-from floorplan_agents.option_search import OptionSearch, best_of, is_open
+from floorplan_agents.option_search import OptionSearch, best_of, should_search
 from floorplan_agents.placeable import check_worth_placing
 from floorplan_agents.pretrained import tier_for
 from floorplan_agents.protocols import EnvOptions
@@ -295,7 +295,7 @@ def _starting_point(task: Task, settings: Settings) -> tuple[Settings, Checkpoin
 def _best_options(design: Design, settings: Settings) -> EnvOptions:
     """The order, grid and orientations under which greedy does best, where those are left open."""
     options = without_none(settings.model_dump(include={"order", "grid", "orientations"}))
-    if not is_open(design, options):
+    if not should_search(design, options):
         return {}
     if settings.head == "grid":  # its cost grows with the number of actions
         options = {"grid": default_cells(design), "orientations": "rotate"} | options

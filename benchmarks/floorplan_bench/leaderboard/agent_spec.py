@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from floorplan_agents import Placer, as_placer, load_agent
-from floorplan_agents.catalogue import BUILT_IN, checkpoint_file
+from floorplan_agents.catalogue import checkpoint_file, is_module_callable
 from floorplan_bench.leaderboard.agent_files import AgentFiles
 from floorplan_bench.leaderboard.result import Budget
 from floorplan_bench.leaderboard.suites import Suite
@@ -46,9 +46,9 @@ class AgentSpec:
     @property
     def is_callable(self) -> bool:
         """Whether `source` is the user's own `module:callable`."""
-        name = self.source.lower()
-        built_in = name in BUILT_IN or name.startswith("pretrained:") or is_planner(self.source)
-        return self.checkpoint is None and not built_in
+        if self.checkpoint is not None or is_planner(self.source):
+            return False
+        return is_module_callable(self.source)
 
     @property
     def digest(self) -> str | None:

@@ -13,7 +13,7 @@ from floorplan_agents.feasibility import check_fits
 from floorplan_agents.repair import legalise
 from floorplan_env import Design, Placement, Position
 from floorplan_env.cells.placer import Spreader, with_missing_clusters
-from floorplan_env.grader import count_violations
+from floorplan_env.grader import is_legal
 from floorplan_env.model.design import cached_on
 from floorplan_env.model.geometry import geometry, hpwl
 from floorplan_env.model.orientation import CODES
@@ -36,7 +36,7 @@ class FirstLegal(NamedTuple):
     pool: ChainPool  # with what is left of the budget
 
 
-def utilisation(design: Design) -> float:
+def die_coverage(design: Design) -> float:
     """The share of the die that the macros and their halos cover."""
     return math.fsum(map(padded_area, design.macros)) / (design.die.width * design.die.height)
 
@@ -53,23 +53,19 @@ def first_legal(
     macros = request.movable_macros
     if request.starts_complete:
         placement = with_missing_clusters(start)
-        if _is_legal(placement):
+        if is_legal(placement):
             return FirstLegal(placement, legal=True, packed=False, pool=pool)
     check_fits(start, macros)
-    has_room = utilisation(design) <= (FULL if design.clusters or edge_push else CROWDED)
+    has_room = die_coverage(design) <= (FULL if design.clusters or edge_push else CROWDED)
     all_hard = not any(macro.aspect for macro in design.macros)
     short_of_time = is_short_of_time(len(macros), pool.deadline)
     if try_analytic and has_room and all_hard and not short_of_time:
         placement = _analytic_placement(start, macros, edge_push, pool)
-        if _is_legal(placement):
+        if is_legal(placement):
             return FirstLegal(placement, legal=True, packed=False, pool=pool)
     packers, pool = pool.split(RUSHED_PACKING_SHARE if short_of_time else share)
     placement = pack(start, macros, "hpwl", packers)
-    return FirstLegal(placement, legal=_is_legal(placement), packed=True, pool=pool)
-
-
-def _is_legal(placement: Placement) -> bool:
-    return not count_violations(placement, 1)
+    return FirstLegal(placement, legal=is_legal(placement), packed=True, pool=pool)
 
 
 def _analytic_placement(
