@@ -14,7 +14,7 @@ from typing import Any, TypedDict
 from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.catalogue.store import path_of, published_paths
 from floorplan_env.cells import place_clusters
-from floorplan_env.cells.views import design_of, freed, viewed
+from floorplan_env.cells.views import design_of, freed, reduced_to_hard_macros, viewed
 from floorplan_env.errors import InputError, check_choice, errors_prefixed, warn
 from floorplan_env.files import (
     KEEP_BYTES,
@@ -126,10 +126,13 @@ def load_design(
     if not isinstance(move_fixed, bool | None):
         raise InputError(f"move_fixed is {move_fixed!r:.60}; give True or False")
     lefs = _paths(lef)
-    if is_catalogued(source):
-        entry, source = file_of(str(source))[0], path_of(str(source))
+    entry = file_of(str(source))[0] if is_catalogued(source) else None
+    if entry:
+        source = path_of(str(source))
         lefs = (*(source.with_name(Path(file).name) for file in entry.lefs), *lefs)
     read = _read(source, {"lef": lefs, "plc": None if plc is None else path_of(plc)})
+    if entry and entry.reduced:
+        read = reduced_to_hard_macros(read, f"{entry.name.partition(':')[2]}-reduced")
     keep_fixed = move_fixed is False
     if isinstance(read, Chip):
         design = design_of(read, view or "clustered", clusters, keep_fixed)

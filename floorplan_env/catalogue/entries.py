@@ -15,6 +15,7 @@ class CatalogueEntry(NamedTuple):
     files: tuple[str, ...]  # all that reading it takes, the design's own first
     placements: tuple[str, ...] = ()  # other people's, each in a file apart
     lacks: str | None = None  # the extension of a file that its .aux lists and its origin lacks
+    reduced: bool = False  # whether loading keeps only the hard macros and the nets between them
 
     @property
     def variant(self) -> str:
@@ -117,7 +118,16 @@ def _chips() -> Iterator[CatalogueEntry]:
         yield CatalogueEntry(f"lefdef:{n}", "a small test", files)
 
 
-ENTRIES = {entry.name: entry for entry in (*_floorplans(), *_placement_sets(), *_chips())}
+def _reduced(whole: CatalogueEntry) -> CatalogueEntry:
+    """A design in the form on which other placers were measured."""
+    about = f"only the hard macros of {whole.name}, unturned, on a square die"
+    name = whole.name.partition(":")[2]
+    return CatalogueEntry(f"reduced:{name}", about, whole.files, reduced=True)
+
+
+_PUBLISHED = {entry.name: entry for entry in (*_floorplans(), *_placement_sets(), *_chips())}
+_REDUCED = [_reduced(_PUBLISHED[name]) for name in ("ibm:ibm01", "ct:ariane133")]
+ENTRIES = _PUBLISHED | {entry.name: entry for entry in _REDUCED}
 FAMILIES = tuple(dict.fromkeys(name.partition(":")[0] for name in ENTRIES))
 
 

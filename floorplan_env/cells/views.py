@@ -211,3 +211,18 @@ def _merged(nets: tuple[Net, ...]) -> tuple[Net, ...]:
         replace(same[0], weight=math.fsum(net.weight for net in same)) if same[1:] else same[0]
         for same in copies.values()
     )
+
+
+def reduced_to_hard_macros(whole: Design | Chip, name: str) -> Design:
+    """The hard macros in orientation `N`, on a square die, with the nets on two or more of them.
+
+    Unlike the macros view, it drops soft blocks, terminals, blockages and the nets' weights.
+    """
+    if isinstance(whole, Chip):
+        whole = design_of(whole, "macros", None, keep_fixed=False)
+    macros = tuple(replace(m, orientations=("N",)) for m in whole.macros if m.soft_area is None)
+    names = {macro.name for macro in macros}
+    pin_lists = (tuple(pin for pin in net.pins if pin.node in names) for net in whole.nets)
+    nets = tuple(Net(pins) for pins in pin_lists if len({pin.node for pin in pins}) > 1)
+    side = max(whole.die.width, whole.die.height)
+    return Design(name, Die(side, side), macros, nets)

@@ -223,6 +223,21 @@ def test_a_name_serves_wherever_a_design_does(local, call, printed):
     assert "gsrc/hard/n100.blocks, on a die of 800 x 800" in said
 
 
+@pytest.mark.filterwarnings("ignore:.*NumPins")  # ibm01's header miscounts its pins
+@pytest.mark.parametrize("name", ["ibm01", "ariane133"])
+def test_a_reduced_design_is_the_one_on_which_peers_were_measured(local, printed, name):
+    file = local / "peers" / f"{name}-macros.json"
+    design = fe.load_design(f"reduced:{name}")
+    measured = fe.load_design(file)
+    assert (design.die, design.macros, design.nets) == (
+        measured.die,
+        measured.macros,
+        measured.nets,
+    )
+    renamed = printed(f"info {file} --json") | {"name": f"{name}-reduced"}
+    assert printed(f"info reduced:{name} --json") == renamed
+
+
 def test_adaptec1_is_read_without_the_nets_that_it_lacks(local):
     with pytest.warns(fe.FloorplanWarning, match="the design has no nets"):
         design = fe.load_design("ispd:adaptec1", view="macros")
