@@ -20,6 +20,7 @@ from floorplan_env.model.geometry import (
     halo_corners,
     hpwl,
 )
+from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Macro, Position
 from floorplan_env.model.placement import Placement, on_design
 from floorplan_env.model.score import area_term, total_score
@@ -164,7 +165,8 @@ def _faults(placement: Placement, nodes: Geometry) -> Iterator[tuple[str, str]]:
     blocked = _on_any(blockage_corners(design), low, high, gap)
     trespasses: dict[int, str] = {}
     for keep_out in arrays_of(design).keep_outs:
-        bound = np.flatnonzero(keep_out.macros)
+        binds = np.array([orientation in keep_out.orientations for orientation in ORIENTATIONS])
+        bound = np.flatnonzero(keep_out.macros & binds[nodes.orientation[:count]])
         for i in bound[_on_any(keep_out.corners, low[bound], high[bound], gap)].tolist():
             trespasses.setdefault(i, keep_out.violation)
     off_pitch = np.zeros(count, np.bool_)

@@ -80,9 +80,9 @@ def _bounds(design: Design) -> tuple[Array, Array]:
     firsts = np.cumsum([0, *map(len, lows)])
     walls = np.zeros(firsts[-1], layout.BOX)
     _set_boxes(walls, np.vstack(lows), np.vstack(highs))
-    zones = np.array([arrays.zone_of[macro.name] for macro in design.macros])
-    bounds["first"] = firsts[zones, None]
-    bounds["stop"] = firsts[zones + 1, None]
+    zones = np.array([arrays.oriented_zones[macro.name] for macro in design.macros])
+    bounds["first"] = firsts[zones]
+    bounds["stop"] = firsts[zones + 1]
     return bounds, walls
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from floorplan_env.model.design import Design
 from floorplan_env.model.fences import Corners, corners_of, uncovered
 from floorplan_env.model.geometry import Flags
+from floorplan_env.model.orientation import ORIENTATIONS
 
 
 class KeepOut(NamedTuple):
@@ -23,6 +24,7 @@ class KeepOut(NamedTuple):
     members: str  # the macros, for a message such as "... need an area of"
     room: str  # what they leave, for a message such as "does not fit ..."
     remedy: str  # if the macros do not fit that room
+    orientations: tuple[str, ...] = ORIENTATIONS  # those in which the macros are bound
 
 
 def fence_keep_outs(design: Design) -> Iterator[KeepOut]:
