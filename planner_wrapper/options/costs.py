@@ -3,7 +3,7 @@
 import math
 
 import floorplan_env as fe
-from floorplan_env.measures import OBJECTIVES
+from floorplan_env.measures import OBJECTIVES, for_kernels
 from floorplan_env.model.design import cached_on, pin_table
 
 USUAL_BODIES = 45  # of a `soc` design, for which options state their work
@@ -53,9 +53,9 @@ def packing_move(design: fe.Design) -> float:
 
 def placing_move(design: fe.Design, objective: str) -> float:
     """One move of the annealer that `floorplan place` uses for this objective."""
-    if objective in ("score", "hpwl") and not design.clusters:
-        return packing_move(design)
-    return move(design)
+    base, terms = for_kernels(objective)
+    only_packs = not (OBJECTIVES[base].reports_proxy or base == "timing" or terms)
+    return packing_move(design) if only_packs and not design.clusters else move(design)
 
 
 def placing(design: fe.Design) -> int:
@@ -64,7 +64,8 @@ def placing(design: fe.Design) -> int:
     from floorplan_agents.objectives import usual_objective
 
     seconds = placer.DEFAULT_SECONDS
-    if OBJECTIVES[usual_objective(design)].reports_proxy:
+    base, _ = for_kernels(usual_objective(design))
+    if OBJECTIVES[base].reports_proxy:
         seconds = min(max(seconds, placer.SECONDS_PER_BODY * bodies(design)), placer.MOST_SECONDS)
     useful = max(LEAST_PLACING, PAIR_WORK * bodies(design) ** 2)
     return round(min(WORK_OF_A_SECOND * seconds, useful))

@@ -15,6 +15,14 @@ from planner_wrapper.options.selection import best_of, moved
 LEGAL = ("violations == 0",)
 PATIENCE_SEC = 1.0
 SEARCHING_SHARE = 0.85  # of the time that is left; the rest is for judging the result
+# For each objective of a goal, the annealer's objective that improves it.
+ANNEALER_OBJECTIVES = {
+    "timing": "timing",
+    "wirelength": "hpwl",
+    "power": "hpwl",
+    "area": "area",
+    "congestion": "proxy",
+}
 
 
 def outcome(call: Call, found: Iterable[fe.Placement], **outputs: Any) -> Outcome:

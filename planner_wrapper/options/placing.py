@@ -14,12 +14,14 @@ import floorplan_env as fe
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.formats.lefdef.margins import with_margins
 from floorplan_env.limits import SMALLEST, checked_float, checked_int
+from floorplan_env.measures import OBJECTIVES, for_kernels
 from floorplan_env.model.geometry import geometry
 from floorplan_env.model.placement import on_design
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.options import costs
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation
 from planner_wrapper.options.moving import (
+    ANNEALER_OBJECTIVES,
     LEGAL,
     PATIENCE_SEC,
     load_kernels,
@@ -49,12 +51,6 @@ LOADING_SEC = 60.0  # of patience, for an agent of the user's
 OWN_AGENTS = ("anneal", "greedy", "pretrained", "random")  # those that are sure to end soon
 FIRST_PLACEMENT_SHARE = 0.5  # of a run's time and work, at most
 WHOLE_GOAL_SHARE = 0.8  # of its time, if the first placement is annealed for all that the goal asks
-# For each objective of the annealer, those of a goal that it works on.
-_SERVED = {
-    "hpwl": ("wirelength", "power"),
-    "tidy": ("wirelength", "power", "congestion"),
-    "timing": ("timing",),
-}
 SLOW_SECONDS_PER_WORK = 2e-6  # on a slow or busy machine
 
 
@@ -67,7 +63,9 @@ def served_by_placing(design: fe.Design) -> frozenset[str]:
     """The objectives of a goal that `place` works on, as it anneals this design."""
     from floorplan_agents.objectives import usual_objective  # Numba is slow to load
 
-    return frozenset(_SERVED.get(usual_objective(design), ()))
+    base, _ = for_kernels(usual_objective(design))
+    annealed = {"proxy", "hpwl"} if OBJECTIVES[base].reports_proxy else {base}  # proxy has HPWL
+    return frozenset(name for name, own in ANNEALER_OBJECTIVES.items() if own in annealed)
 
 
 def placing_share(design: fe.Design, goal: Goal) -> float:
@@ -77,8 +75,8 @@ def placing_share(design: fe.Design, goal: Goal) -> float:
     """
     from floorplan_agents.objectives import usual_objective  # Numba is slow to load
 
-    only_wires = set(goal.objectives) <= set(_SERVED["hpwl"]) and not goal.bounds
-    repeated = only_wires and usual_objective(design) == "hpwl"
+    only_wires = all(ANNEALER_OBJECTIVES.get(name) == "hpwl" for name in goal.objectives)
+    repeated = only_wires and not goal.bounds and usual_objective(design) == "hpwl"
     return WHOLE_GOAL_SHARE if repeated else FIRST_PLACEMENT_SHARE
 
 

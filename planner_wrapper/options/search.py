@@ -12,15 +12,8 @@ from floorplan_agents.deadline import NEVER, Deadline
 from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, higher_is_better
 from planner_wrapper.options import costs
 from planner_wrapper.options.contract import Situation
+from planner_wrapper.options.moving import ANNEALER_OBJECTIVES
 
-# The annealer's name for each objective.
-ANNEALER_OBJECTIVES = {
-    "timing": "timing",
-    "wirelength": "hpwl",
-    "power": "hpwl",
-    "area": "area",
-    "congestion": "proxy",
-}
 SLOWEST_WORK_SEC = 8e-6  # for a unit, on a large design and a busy machine
 
 

@@ -9,6 +9,7 @@ import pytest
 import floorplan_env as fe
 from floorplan_agents import as_placer
 from floorplan_agents.baselines import GreedyPolicy
+from floorplan_env.measures import OBJECTIVES, Objective
 from planner_wrapper import Planner, Step, TypedPlan, placing_option
 from planner_wrapper.execution.starts import greedy_start
 from planner_wrapper.goals.goal import Goal
@@ -50,6 +51,32 @@ def test_the_first_placement_counts_as_work_on_its_own_objective(goal, status):
     result = run(goal, hard="tool_calls <= 1")
     assert result.status == status
     assert ("no step has worked" in result.reason) == (status == "failed")
+
+
+def height_cost(placement):
+    return max(at.y for at in placement.macros.values())
+
+
+@pytest.mark.parametrize(
+    ("usual", "served"),
+    [
+        ("score", set()),
+        ("hpwl", {"wirelength", "power"}),
+        ("area", {"area"}),
+        ("proxy", {"wirelength", "power", "congestion"}),
+        ("tidy", {"wirelength", "power", "congestion"}),
+        ("timing", {"timing"}),
+        ("low", {"wirelength", "power"}),
+    ],
+)
+def test_any_objective_can_be_a_designs_default(usual, served, monkeypatch):
+    monkeypatch.setitem(OBJECTIVES, "low", Objective("hpwl", base="hpwl", terms=(height_cost,)))
+    monkeypatch.setattr("floorplan_agents.objectives.usual_objective", lambda _: usual)
+    goal = "optimise timing, wirelength, power, area and congestion"
+    result = run(goal, hard="tool_calls <= 1")
+    assert result.execution_trace[0].result == "ok"
+    objectives = result.plan.goal.objectives
+    assert {name for name in objectives if f"worked on the {name}" not in result.reason} == served
 
 
 @pytest.mark.parametrize(
