@@ -2,6 +2,9 @@
 
 On Linux it is a fork, so a closure keeps everything that it refers to. Elsewhere the tool is sent
 with cloudpickle. The process serves one request after another, so the tool keeps its state.
+
+It cannot be a `Program`, which is a new interpreter and replies only in JSON. Its deadlines are
+kept by `ToolRunner`, which cancels a call before it kills the process.
 """
 
 import gc
@@ -15,20 +18,20 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from threading import Event, Thread
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 
 import floorplan_env as fe
+from floorplan_agents.processes import ChildProcess, listen_to_parent
+from floorplan_agents.processes import ProcessEnded as ProcessEnded
 from floorplan_env.errors import InputError
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
-EXIT_WAIT_SEC = 1.0  # for a killed process to be gone
 
 # It runs in the child, and is given the tool, the event that cancels it, and its arguments.
 Task = Callable[..., Any]
@@ -36,26 +39,17 @@ Task = Callable[..., Any]
 _parent_ends: weakref.WeakSet[Connection] = weakref.WeakSet()
 
 
-class ProcessEnded(Exception):
-    """The child ended before it answered."""
-
-
-@dataclass(frozen=True)
-class _Shared:
+class _Shared(NamedTuple):
     """What the child starts with. A fork inherits it, and any other child is sent it."""
 
     tool: object
     design: fe.Design
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle_shared, (cloudpickle.dumps((self.tool, self.design)),)
+        return pickle.loads, (cloudpickle.dumps(tuple(self)),)
 
 
-def _unpickle_shared(content: bytes) -> _Shared:
-    return _Shared(*pickle.loads(content))
-
-
-class ToolProcess:
+class ToolProcess(ChildProcess):
     """The parent's handle on the child. Both hold the design, so messages only refer to it."""
 
     def __init__(self, name: str, tool: object, design: fe.Design) -> None:
@@ -64,22 +58,23 @@ class ToolProcess:
         cancellations, self._cancellations = context.Pipe(duplex=False)
         lifeline, self._lifeline = context.Pipe(duplex=False)
         _parent_ends.update((self._requests, self._cancellations, self._lifeline))
-        self._process: BaseProcess = context.Process(
+        process = context.Process(
             target=_serve,
             args=(_Shared(tool, design), requests, cancellations, lifeline),
             name=name,
             daemon=True,
         )
-        _start(self._process)
+        _start(process)
+        super().__init__(process)
         for end in (requests, cancellations, lifeline):
             end.close()
+        self._name = name
         self._design = design
         self._task_number = 0
-        self._finalizer = weakref.finalize(self, _kill, self._process, os.getpid())
 
     @property
     def alive(self) -> bool:
-        return self._finalizer.alive and not self._requests.closed
+        return super().alive and not self._requests.closed
 
     def submit(self, design: fe.Design, task: Task, *arguments: Any) -> Future[Any]:
         """Run a task in the child, once the last has ended.
@@ -87,7 +82,7 @@ class ToolProcess:
         A thread does the sending too, as that blocks if the child has stopped reading.
         """
         self._task_number += 1
-        return in_thread(self._process.name, partial(self._exchange, design, task, arguments))
+        return in_thread(self._name, partial(self._exchange, design, task, arguments))
 
     def _exchange(self, design: fe.Design, task: Task, arguments: tuple[Any, ...]) -> Any:
         try:
@@ -97,8 +92,7 @@ class ToolProcess:
             self._requests.send_bytes(_dumps((self._task_number, task, arguments), design))
             result = _loads(self._requests.recv_bytes(), design)
         except (EOFError, OSError):
-            self.kill()
-            raise ProcessEnded(_cause_of(self._process.exitcode)) from None
+            raise ProcessEnded(self.kill()) from None
         if isinstance(result, InputError):
             raise result
         return result
@@ -107,10 +101,6 @@ class ToolProcess:
         """Set the event of the task that is running."""
         with suppress(OSError):
             self._cancellations.send(self._task_number)
-
-    def kill(self) -> None:
-        """End the child and every process that it has started."""
-        self._finalizer()
 
 
 def in_thread(name: str, function: Callable[[], Any]) -> Future[Any]:
@@ -136,22 +126,6 @@ def _start(process: BaseProcess) -> None:
         process.start()
     finally:
         current.daemon = was_daemon
-
-
-def _kill(process: BaseProcess, parent: int) -> None:
-    if os.getpid() != parent:  # a later fork has a copy of the handle
-        return
-    if os.name == "posix" and process.pid:
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.join(EXIT_WAIT_SEC)
-
-
-def _cause_of(exit_code: int | None) -> str:
-    if exit_code is not None and exit_code < 0:
-        return f"its process was ended by signal {-exit_code} ({signal.strsignal(-exit_code)})"
-    return f"its process exited with status {exit_code}"
 
 
 def _close_parent_ends() -> None:
@@ -183,17 +157,14 @@ def _loads(message: bytes, design: fe.Design) -> Any:
 
 
 def _serve(
-    shared: _Shared,
-    requests: Connection,
-    cancellations: Connection,
-    lifeline: Connection,
+    shared: _Shared, requests: Connection, cancellations: Connection, lifeline: Connection
 ) -> None:
     """The child's main function."""
     gc.freeze()  # a collection would copy every page of the parent's objects
     _isolate(lifeline)
-    design = shared.design
+    tool, design = shared
     cancelled: dict[int, Event] = {}
-    Thread(target=_listen, args=(cancellations, cancelled), daemon=True).start()
+    listen_to_parent(cancellations.recv, lambda number: cancelled.setdefault(number, Event()).set())
     with suppress(EOFError, OSError):
         while True:
             message = _loads(requests.recv_bytes(), design)
@@ -202,7 +173,7 @@ def _serve(
                 continue
             number, task, arguments = message
             try:
-                result = task(shared.tool, cancelled.setdefault(number, Event()), *arguments)
+                result = task(tool, cancelled.setdefault(number, Event()), *arguments)
             except InputError as error:
                 result = error
             del cancelled[number]
@@ -225,13 +196,3 @@ def _isolate(lifeline: Connection) -> None:
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)  # OpenMP's threads do not survive a fork, and it would wait
-
-
-def _listen(cancellations: Connection, cancelled: dict[int, Event]) -> None:
-    """Set each task's event as its cancellation arrives, and exit once the parent is gone."""
-    with suppress(EOFError, OSError):
-        while True:
-            cancelled.setdefault(cancellations.recv(), Event()).set()
-    if os.name == "posix":
-        os.killpg(0, signal.SIGKILL)
-    os._exit(1)

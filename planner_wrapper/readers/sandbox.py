@@ -3,16 +3,14 @@
 import json
 import os
 import signal
-import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from floorplan_agents.processes import ProcessEnded, Program
 from floorplan_env.errors import InputError, MissingExtraError
 from planner_wrapper.readers.arguments import Answer, Word
 from planner_wrapper.readers.tcl_process import MEMORY_BYTES, SECONDS, SECONDS_PER_BYTE
@@ -39,43 +37,23 @@ class Sandbox:
         self.name = ""
         self._line = 0
         self._seconds = SECONDS
-        self._traffic = TRAFFIC_BYTES
+        self._most_traffic = TRAFFIC_BYTES
         self._failure: TclError | None = None
-        self._late = False
-        self._done = threading.Event()
 
     def __enter__(self) -> "Sandbox":
         self._errors = tempfile.TemporaryFile()
-        self._process = subprocess.Popen(
+        self._process = Program(
             [sys.executable, "-I", "-S", str(Path(__file__).with_name("tcl_process.py"))],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._errors,
             env={name: os.environ[name] for name in _NEEDED_TO_START if name in os.environ},
+            stderr=self._errors,
         )
-        assert self._process.stdin
-        assert self._process.stdout
-        self._to = self._process.stdin
-        self._from = self._process.stdout
-        self._start = time.thread_time()
-        threading.Thread(target=self._watch, daemon=True).start()
+        self._cpu_start = time.thread_time()
+        self._wall_start = time.monotonic()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._done.set()
         self._process.kill()
-        self._process.wait()
-        for stream in (self._to, self._from, self._errors):
-            with suppress(OSError):
-                stream.close()
-
-    def _watch(self) -> None:
-        """Kill the child if it takes too long by the wall clock."""
-        waited = 0
-        while not self._done.wait(1):
-            if (waited := waited + 1) > WALL_SECONDS_PER_CPU_SECOND * self._seconds:
-                self._late = True
-                self._process.kill()
+        self._errors.close()
 
     @property
     def where(self) -> str:
@@ -84,7 +62,7 @@ class Sandbox:
     def allow(self, size: int) -> None:
         """Raise the limits for a file of so many bytes."""
         self._seconds += SECONDS_PER_BYTE * size
-        self._traffic += TRAFFIC_PER_BYTE * size
+        self._most_traffic += TRAFFIC_PER_BYTE * size
 
     def offer(self, *names: str) -> None:
         """Let `info commands` and `rename` find these, unless the file has its own."""
@@ -135,29 +113,25 @@ class Sandbox:
                 )
 
     def _send(self, *message: Answer) -> None:
-        line = json.dumps(message).encode() + b"\n"
-        self._traffic -= len(line)
-        with suppress(OSError):  # a dead process is noticed on reading
-            self._to.write(line)
-            self._to.flush()
+        self._process.send(json.dumps(message).encode() + b"\n")
 
     def _receive(self) -> Any:
-        line = self._from.readline(max(self._traffic, 1))
-        self._traffic -= len(line)
-        if self._traffic <= 0:
-            raise InputError(FLOOD)
-        if time.thread_time() - self._start > self._seconds:
+        if time.thread_time() - self._cpu_start > self._seconds:
             raise InputError(_SLOW)
-        if not line.endswith(b"\n"):
-            raise InputError(self._cause_of_death())
-        return json.loads(line)
+        deadline = self._wall_start + WALL_SECONDS_PER_CPU_SECOND * self._seconds
+        bytes_left = max(self._most_traffic - self._process.traffic, 0)
+        try:
+            return self._process.receive(deadline - time.monotonic(), bytes_left)
+        except ProcessEnded as ended:
+            raise InputError(self._cause_of_death(ended.status)) from None
 
-    def _cause_of_death(self) -> str:
-        status = self._process.wait()
+    def _cause_of_death(self, status: int | None) -> str:
+        if self._process.traffic >= self._most_traffic:
+            return FLOOD
+        if self._process.timed_out or (sys.platform != "win32" and status == -signal.SIGPROF):
+            return _SLOW
         self._errors.seek(0)
         said = self._errors.read(100_000)
-        if self._late or (sys.platform != "win32" and status == -signal.SIGPROF):
-            return _SLOW
         if any(sign in said for sign in (b"alloc", b"MemoryError", b"max size", b"max length")):
             return f"needs over {MEMORY_BYTES >> 20} MiB of memory; look for a value that grows"
         return "stopped the Tcl interpreter; look for very deep nesting or a redefined command"

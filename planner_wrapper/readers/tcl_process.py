@@ -1,6 +1,7 @@
 """The throw-away process that evaluates Tcl. It is run as a script, on the standard library alone.
 
-It opens no file. Each command that Tcl lacks goes to the parent, as a line of JSON.
+It opens no file. Each command that Tcl lacks goes to the parent, as a line of JSON. It cannot use
+`connect_to_parent`, whose package it may not import, and whose pickles it does not need.
 """
 
 import json
@@ -191,7 +192,6 @@ def main() -> None:
         import resource
 
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with suppress(ValueError):  # the limit is lower already, or macOS has none
             resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))

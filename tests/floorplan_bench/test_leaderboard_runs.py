@@ -98,7 +98,7 @@ def test_a_fault_costs_one_case(call, printed):
     assert "signal 6" in reasons[1]
     assert reasons[2] == "gave no answer within 3.5 s"
     assert "SystemExit" in reasons[3]
-    assert reasons[4] == "its process ended with status 7"
+    assert reasons[4] == "its process exited with status 7"
     assert reasons[5].endswith(r"no file \udc80")
     assert str(TESTS) not in str(reasons)
     assert "expert:2000000 is lost" in err

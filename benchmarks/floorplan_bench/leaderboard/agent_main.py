@@ -9,13 +9,11 @@ Each line is `[kind, content]`:
 """
 
 import faulthandler
-import json
 import os
 import random
 import sys
 import traceback
 import warnings
-from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
 
@@ -25,15 +23,13 @@ from numba.core import event
 from floorplan_agents import Placer, as_placer
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.placing import place
+from floorplan_agents.processes import Reply, connect_to_parent
 from floorplan_bench.leaderboard.agent_files import FileWatcher
 from floorplan_bench.leaderboard.agent_process import LOADING_SECONDS, time_limit
 from floorplan_bench.leaderboard.agent_spec import AgentSpec
-from floorplan_bench.leaderboard.processes import receive_requests, reply_stream
 from floorplan_bench.leaderboard.suites import suite_named
 from floorplan_env import FloorplanError, FloorplanWarning, load_design
 from floorplan_env.formats.native import placement_text
-
-Reply = Callable[..., None]
 
 
 class _CompilationListener(event.Listener):  # type: ignore[misc]
@@ -46,30 +42,26 @@ class _CompilationListener(event.Listener):  # type: ignore[misc]
     def on_start(self, _: Any) -> None:
         self._depth += 1
         if self._depth == 1:
-            self._reply("compiling")
+            self._reply("compiling", None)
 
     def on_end(self, _: Any) -> None:
         self._depth -= 1
         if not self._depth:
-            self._reply("compiled")
+            self._reply("compiled", None)
 
 
 def main() -> None:
-    requests = receive_requests()
-    with reply_stream() as out:
+    requests, reply = connect_to_parent()
 
-        def reply(kind: str, content: Any = None) -> None:
-            out.write(json.dumps([kind, content]) + "\n")
+    def warned(message: Warning | str, *_: Any, **__: Any) -> None:
+        reply("warning", str(message))
 
-        def warned(message: Warning | str, *_: Any, **__: Any) -> None:
-            reply("warning", str(message))
-
-        warnings.showwarning = warned
-        warnings.simplefilter("once", FloorplanWarning)
-        try:
-            _serve(requests, reply)
-        except BaseException as error:
-            reply("refused", _described(error))
+    warnings.showwarning = warned
+    warnings.simplefilter("once", FloorplanWarning)
+    try:
+        _serve(requests, reply)
+    except BaseException as error:
+        reply("refused", _described(error))
 
 
 def _serve(requests: SimpleQueue[Any], reply: Reply) -> None:
@@ -102,7 +94,7 @@ def _play(spec: AgentSpec, placer: Placer, title: str, key: tuple[str, int], rep
         torch.manual_seed(seed)
     # If the parent was killed while native code hangs here, no thread of Python would ever notice.
     faulthandler.dump_traceback_later(time_limit(budget) + 2 * LOADING_SECONDS, exit=True, file=2)
-    reply("begun")
+    reply("begun", None)
     try:
         seconds = None if budget.moves else budget.seconds
         placement = place(placer, design, suite.objective, seconds, seed)

@@ -3,20 +3,18 @@
 `agent_main.py` is the child's side.
 """
 
-import json
-import signal
+import pickle
 import time
-from contextlib import suppress
-from queue import Empty, SimpleQueue
-from threading import Lock, Thread, Timer
+from threading import Lock, Timer
 from typing import Any, NamedTuple
 
+from floorplan_agents.processes import ProcessEnded
 from floorplan_bench import machine
-from floorplan_bench.leaderboard import processes
 from floorplan_bench.leaderboard.agent_files import AgentFiles
 from floorplan_bench.leaderboard.agent_spec import AgentSpec
 from floorplan_bench.leaderboard.result import Budget, Entry, Machine, graded_entry, lost_entry
 from floorplan_bench.leaderboard.suites import Case, suite_named
+from floorplan_bench.leaderboard.workers import start_module
 from floorplan_bench.text import printable
 from floorplan_env.errors import InputError
 from floorplan_env.formats import native
@@ -51,11 +49,8 @@ class AgentProcess:
     def __init__(self, spec: AgentSpec) -> None:
         self.spec = spec
         self.warnings: list[str] = []
-        self.closed = False
-        self._child = processes.start("floorplan_bench.leaderboard.agent_main")
-        self._lines: SimpleQueue[list[Any]] = SimpleQueue()
-        Thread(target=self._read_lines, daemon=True).start()
-        processes.send(self._child, spec)
+        self._child = start_module("floorplan_bench.leaderboard.agent_main")
+        self._child.send(pickle.dumps(spec))
         reply = self._await_reply(LOADING_SECONDS)
         if reply.kind != "loaded":
             self.close()
@@ -64,7 +59,7 @@ class AgentProcess:
 
     def begin(self, title: str, key: tuple[str, int]) -> str | None:
         """Start a case of a suite. If it cannot start, close the process and give the reason."""
-        processes.send(self._child, (title, key))
+        self._child.send(pickle.dumps((title, key)))
         reply = self._await_reply(LOADING_SECONDS)
         if reply.kind == "begun":
             return None
@@ -89,15 +84,7 @@ class AgentProcess:
         return lost_entry(case, printable(reason[:LONGEST_REASON]), seconds)
 
     def close(self) -> None:
-        self.closed = True
-        processes.stop(self._child)
-
-    def _read_lines(self) -> None:
-        assert self._child.stdout
-        with self._child.stdout, suppress(ValueError):
-            for line in self._child.stdout:
-                self._lines.put(json.loads(line))
-        self._lines.put(["ended", None])
+        self._child.kill()
 
     def _await_reply(self, limit: float) -> _Reply:
         """The child's next reply, or one of the kind `lost` if it dies or runs out of time.
@@ -111,36 +98,24 @@ class AgentProcess:
             left = LOADING_SECONDS - compiling_seconds if compiling else limit - running_seconds
             started = time.perf_counter()
             try:
-                kind, content = self._lines.get(timeout=max(left, 0))
-            except Empty:
-                return self._time_out(limit)
+                kind, content = self._child.receive(left)
+            except ProcessEnded as ended:
+                if self._child.timed_out:
+                    return _Reply("lost", f"gave no answer within {limit:g} s", limit)
+                return _Reply("lost", str(ended), running_seconds + time.perf_counter() - started)
             if compiling:
                 compiling_seconds += time.perf_counter() - started
             else:
                 running_seconds += time.perf_counter() - started
 
             match kind:
-                case "warning" if left <= 0:  # endless warnings must not keep a case alive
-                    return self._time_out(limit)
                 case "warning":
                     if len(self.warnings) < MOST_WARNINGS:
                         self.warnings.append(content)
                 case "compiling" | "compiled":
                     compiling = kind == "compiling"
-                case "ended":
-                    self.close()
-                    reason = f"its process ended with {self._exit_text()}"
-                    return _Reply("lost", reason, running_seconds)
                 case _:
                     return _Reply(kind, content, running_seconds)
-
-    def _time_out(self, limit: float) -> _Reply:
-        self.close()
-        return _Reply("lost", f"gave no answer within {limit:g} s", limit)
-
-    def _exit_text(self) -> str:
-        code = self._child.returncode
-        return f"status {code}" if code >= 0 else f"signal {-code} ({signal.strsignal(-code)})"
 
 
 def files_of(spec: AgentSpec) -> AgentFiles | None:
@@ -157,7 +132,7 @@ def play(spec: AgentSpec, title: str, key: tuple[str, int]) -> CaseResult:
     """Play one case of a suite, in an idle process of this run or a new one. It is thread-safe."""
     process = _take_idle(spec)
     # An idle process may have died since its last case, and then it cannot begin.
-    if process is None or process.closed or process.begin(title, key) is not None:
+    if process is None or process.begin(title, key) is not None:
         process = AgentProcess(spec)
         _check_files_unchanged(process)
         if (reason := process.begin(title, key)) is not None:

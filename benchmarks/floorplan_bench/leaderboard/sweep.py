@@ -1,6 +1,6 @@
 """One training under several seeds. Each run's files come back, so no folder need be shared."""
 
-import json
+import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from floorplan_bench.leaderboard import processes
-from floorplan_bench.leaderboard.workers import completed_batches
+from floorplan_agents.processes import ProcessEnded, connect_to_parent
+from floorplan_bench.leaderboard.workers import completed_batches, start_module
 from floorplan_env import Intent
 from floorplan_env.errors import FloorplanError, InputError, errors_prefixed
 from floorplan_env.files import exists, read_text
@@ -100,18 +100,17 @@ class Sweep:
 def _train(sweep: Sweep, seed: int) -> _Trained:
     """Train under one seed in a child process, and collect the files that it wrote."""
     with tempfile.TemporaryDirectory() as folder:
-        process = processes.start(__name__)
-        assert process.stdout
+        process = start_module(__name__)
         try:
-            processes.send(
-                process, (sweep.task, folder, sweep.settings | {"seed": seed}, sweep.intent)
-            )
-            with process.stdout:
-                answer = json.loads(process.stdout.readline() or b"null")
+            settings = sweep.settings | {"seed": seed}
+            process.send(pickle.dumps((sweep.task, folder, settings, sweep.intent)))
+            kind, answer = process.receive()
+        except ProcessEnded:
+            raise InputError(f"seed {seed}: the training ended early") from None
         finally:
-            processes.stop(process)
-        if not isinstance(answer, dict):
-            raise InputError(f"seed {seed}: {answer or 'the training ended early'}")
+            process.kill()
+        if kind == "refused":
+            raise InputError(f"seed {seed}: {answer}")
         paths = (path for path in Path(folder).rglob("[!.]*") if path.is_file())
         files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
     return _Trained(seed, answer, files)
@@ -119,14 +118,11 @@ def _train(sweep: Sweep, seed: int) -> _Trained:
 
 def _main() -> None:
     """The child process of `_train`: it replies with a summary, or with the text of an error."""
-    requests = processes.receive_requests()
-    replies = processes.reply_stream()
-    answer: Summary | str
+    requests, reply = connect_to_parent()
     try:
-        answer = _trained_here(*requests.get())
+        reply("trained", _trained_here(*requests.get()))
     except FloorplanError as error:
-        answer = str(error)
-    replies.write(json.dumps(answer) + "\n")
+        reply("refused", str(error))
 
 
 def _trained_here(

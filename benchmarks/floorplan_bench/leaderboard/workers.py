@@ -1,19 +1,39 @@
 """Where jobs run: on this machine's cores, or on a Dask cluster."""
 
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Thread
 from typing import TypeVar
+from weakref import WeakSet
 
+from floorplan_agents.processes import Program
 from floorplan_bench import machine
-from floorplan_bench.leaderboard import processes
 from floorplan_env.errors import InputError, needs_extra, warn
 from floorplan_env.limits import checked_int
 
 T = TypeVar("T")
 
 CONNECTING_SECONDS = 10
+_ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+_started: WeakSet[Program] = WeakSet()
+
+
+def start_module(name: str) -> Program:
+    """Run a module in a child process, which takes one core and ends when `workers` does."""
+    command = [sys.executable, "-P", "-m", name]  # -P: no file here stands in for a library
+    program = Program(command, env=_ONE_CORE | dict(os.environ))
+    _started.add(program)
+    return program
+
+
+def _kill_started() -> None:
+    with suppress(KeyError):  # other threads add to the set, so it cannot be iterated
+        while True:
+            _started.pop().kill()
 
 
 @contextmanager
@@ -38,9 +58,9 @@ def workers(jobs: int | None, scheduler: str | None) -> Iterator[Executor]:
         closing = Thread(target=pool.shutdown)
         closing.start()
         while closing.is_alive():  # a job may yet start a process
-            processes.stop_all()
+            _kill_started()
             closing.join(0.02)
-        processes.stop_all()
+        _kill_started()
 
 
 @contextmanager
