@@ -18,7 +18,7 @@ WORST_SLACK = "timing_slack_ps"
 
 
 class AnnealCase(NamedTuple):
-    source: str  # a reference task, a generated design, or a file in the data folder
+    source: str  # the name of a design, or a file in the data folder
     objective: str
     seconds: float
     dead_space: float | None = None
@@ -57,8 +57,8 @@ CASES = [
     AnnealCase("soc:0:1000", "timing", 10),
     *_gsrc(10, 0.15),
     *(AnnealCase(f"mcnc/course/{name}.block", "hpwl", 10) for name in _MCNC),
-    AnnealCase("peers/ibm01-macros.json", "hpwl", 30),
-    AnnealCase("peers/ariane133-macros.json", "hpwl", 30),
+    AnnealCase("reduced:ibm01", "hpwl", 30),
+    AnnealCase("reduced:ariane133", "hpwl", 30),
     *_gsrc(60, 0.15),
     *_gsrc(60, 0.10),
     AnnealCase("bookshelf/hbplus/ibm02/ibm02.blocks", "hpwl", 120),

@@ -11,12 +11,7 @@ import floorplan_env as fe
 from floorplan_bench.leaderboard.suites import Case, Suite, suite_named
 from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import kind_of, read_text, write_atomically
-from floorplan_env.formats.document import (
-    WHOLE_FLOATS,
-    dump,
-    parse,
-    validate,
-)
+from floorplan_env.formats.document import WHOLE_FLOATS, dump, parse, validate
 from floorplan_env.formats.native import placement_text
 from floorplan_env.measures import OBJECTIVES, measure
 from floorplan_env.outputs import check_output, json_kind
@@ -33,25 +28,29 @@ class _Fields(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, frozen=True)
 
 
-class Entry(_Fields):
-    """One case. Only its design, placement and score must be stated."""
+def _optional(description: str) -> Any:
+    return Field(default=None, description=description)
 
-    design: str
-    seed: Count = 0
-    design_hash: str | None = None
-    intent: str | None = None
-    score: float
-    legal: bool | None = None
-    violations: Count | None = None
-    hpwl: float | None = None
-    area: float | None = None
-    proxy: dict[str, float] | None = None
-    slack_ps: float | None = None
-    met: bool | None = None  # legal, and within the intent
-    seconds: Seconds | None = None
-    lost: str | None = None  # why there is no placement
-    assists: Count | None = None  # in a game: hints taken, and moves left to an agent
-    placement: dict[str, Any] | None
+
+class Entry(_Fields):
+    """One case. The manual's reference shows the descriptions here and in `Result`."""
+
+    design: str = Field(description="the design's name in the suite")
+    seed: Count = Field(default=0, description="the agent's seed, 0 by default")
+    design_hash: str | None = _optional("the hash of the design that was played")
+    intent: str | None = _optional("the hash of its intent")
+    score: float = Field(description="the score, which is 0 without a placement")
+    legal: bool | None = _optional("whether the placement is legal")
+    violations: Count | None = _optional("its count of violations")
+    hpwl: float | None = _optional("its wirelength")
+    area: float | None = _optional("its area")
+    proxy: dict[str, float] | None = _optional("its proxy cost, by term")
+    slack_ps: float | None = _optional("its worst slack")
+    met: bool | None = _optional("whether it is legal, and meets the intent")
+    seconds: Seconds | None = _optional("the time taken, which cannot be verified")
+    lost: str | None = _optional("why there is no placement")
+    assists: Count | None = _optional("a game's hints and moves left to an agent, unverified")
+    placement: dict[str, Any] | None = Field(description="a placement in JSON, or null")
 
     @property
     def key(self) -> tuple[str, int]:
@@ -73,17 +72,17 @@ class Machine(_Fields):
 
 
 class Result(_Fields):
-    suite: str
-    suite_version: Count = 1
-    agent: Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
-    source: str | None = None  # what was given as --agent, if the agent has another name
-    checkpoint: str | None = None  # its SHA-256, or one over the files of a module:callable
-    budget: Budget = Budget()
-    intent: str | None = None
-    versions: dict[str, str] = {}
-    hardware: list[Machine] = []
-    times: Literal["self-reported"] = "self-reported"
-    cases: list[Entry]
+    suite: str = Field(description="the suite's name")
+    suite_version: Count = Field(default=1, description="its version, 1 by default")
+    agent: str = Field(min_length=1, max_length=LONGEST_NAME, description="the name in reports")
+    source: str | None = _optional("what `--agent` was, if `--name` differs")
+    checkpoint: str | None = _optional("the SHA-256 of the agent's checkpoint or files")
+    budget: Budget = Field(default=Budget(), description="`seconds`, `moves` and `samples`")
+    intent: str | None = _optional("a hash over the intents of the suite's designs")
+    versions: dict[str, str] = Field(default={}, description="those of Python, packages and LLM")
+    hardware: list[Machine] = Field(default=[], description="each kind of machine")
+    times: Literal["self-reported"] = Field(default="self-reported", description="`self-reported`")
+    cases: list[Entry] = Field(description="one for each design and seed")
 
     def its_suite(self) -> Suite:
         return suite_named(f"{self.suite.strip()}-v{self.suite_version}")
