@@ -11,7 +11,7 @@ import numpy as np
 import floorplan_env as fe
 from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.task import EVALUATION_SEED
-from planner_wrapper import Goal, Option, Outcome, Planner, PlanResult, StopCriteria
+from planner_wrapper import Goal, Option, Outcome, Planner, StopCriteria
 from planner_wrapper.execution.env import USUAL_GOAL
 from planner_wrapper.execution.result import FAILED, RECOVERED
 from planner_wrapper.execution.starts import greedy_start
@@ -22,6 +22,7 @@ from planner_wrapper.options.library import library
 SECONDS = 10.0  # a run's time limit
 SECONDS_PER_WORK = 1e-6  # which gives the flat anneal a budget like the planner's
 LONG_ANNEALS = (1_000_000, 10_000_000)  # moves; the second only if the first falls short
+FAULTS = ("crash", "hang", "overlap")
 FAULT_RATE = 0.3
 # Work, and the slack to reach: the usual goal, and one near the best that is known.
 BUDGETS = ((100_000, -50), (400_000, 10))
@@ -83,12 +84,13 @@ def faulty(option: Option, seed: int) -> Option:
 
     def run(call: Call) -> Outcome:
         draw = np.random.default_rng([seed, call.seed]).random() / FAULT_RATE
-        if draw < 1 / 3:
+        fault = FAULTS[int(draw * len(FAULTS))] if draw < 1 else None
+        if fault == "crash":
             raise RuntimeError("an injected crash")
-        if draw < 2 / 3:
+        if fault == "hang":
             call.cancelled.wait()
         outcome = option.run(call)
-        if 2 / 3 <= draw < 1:
+        if fault == "overlap":
             placement = call.situation.placement
             heaped = {name: replace(at, x=0, y=0) for name, at in placement.macros.items()}
             return replace(outcome, placement=replace(placement, macros=heaped))
@@ -107,7 +109,7 @@ def planned(
     start = replace(case.start, design=replace(case.start.design))  # with nothing cached
     began = time.perf_counter()
     plan = planner.plan(goal, stop=StopCriteria(hard=[hard]))
-    result: PlanResult = planner.execute(plan, start, seed=case.seed)
+    result = planner.execute(plan, start, seed=case.seed)
     seconds = time.perf_counter() - began
     faults = sum(entry.result not in ("ok", "skipped") for entry in result.execution_trace)
     judged = _evaluated(_with_goal(case, goal), result.placement, seconds)
@@ -123,11 +125,6 @@ def _with_goal(case: PlannerCase, goal: Goal) -> PlannerCase:
     return case._replace(mission=Mission.of(case.start, goal.objectives, goal.bounds))
 
 
-def _with_faults(case: PlannerCase, recovery: bool) -> TrialResult:
-    option = faulty(library()["refine-critical"], case.seed)
-    return planned(case, Planner([option], recovery=recovery))
-
-
 def at_budget(case: PlannerCase, policy: str, work: int, slack_ps: float) -> TrialResult:
     """Try to reach a slack within so much work, by a policy of the planner or a flat anneal."""
     goal = Goal(USUAL_GOAL.target, USUAL_GOAL.constraints, {"timing_slack_ps": slack_ps})
@@ -136,12 +133,13 @@ def at_budget(case: PlannerCase, policy: str, work: int, slack_ps: float) -> Tri
     return planned(case, Planner(policy=policy), f"work <= {work}", goal)
 
 
-def trials_of(case: PlannerCase, with_faults: bool) -> Iterator[tuple[str, TrialResult]]:
+def _trials(case: PlannerCase, with_faults: bool) -> Iterator[tuple[str, TrialResult]]:
     yield "plan", planned(case, Planner())
     yield "plan, recovery off", planned(case, Planner(recovery=False))
     if with_faults:
-        yield "faulty tool", _with_faults(case, True)
-        yield "faulty tool, recovery off", _with_faults(case, False)
+        option = faulty(library()["refine-critical"], case.seed)
+        yield "faulty tool", planned(case, Planner([option]))
+        yield "faulty tool, recovery off", planned(case, Planner([option], recovery=False))
     for work, slack in BUDGETS:
         for policy in ("learned", "plan", "random", "flat anneal"):
             yield f"{slack:+} ps in {work:,}: {policy}", at_budget(case, policy, work, slack)
@@ -167,16 +165,17 @@ def summary(trials: Sequence[TrialResult]) -> dict[str, float]:
 def measure(
     designs: int, with_faults: bool, progress: Callable[[float], None]
 ) -> dict[str, object]:
+    """Run every trial on so many designs, and summarise each kind of trial."""
     results: dict[str, list[TrialResult]] = {}
-    times = []
+    planning_seconds = []
     for done, case in enumerate(reachable(designs)):
         if not done:  # loading is not timed
             at_budget(case, "learned", *BUDGETS[0])
             results["impossible goal"] = []
         began = time.perf_counter()
         Planner().plan(Goal(f"Optimize critical-path timing, no more than {done}% area increase"))
-        times.append(time.perf_counter() - began)
-        for name, trial in trials_of(case, with_faults):
+        planning_seconds.append(time.perf_counter() - began)
+        for name, trial in _trials(case, with_faults):
             results.setdefault(name, []).append(trial)
         if done % 10 == 0:
             results["impossible goal"].append(planned(case, Planner(), goal=IMPOSSIBLE))
@@ -184,6 +183,6 @@ def measure(
     return {
         "designs": designs,
         "unreachable": case.seed - EVALUATION_SEED + 1 - designs,
-        "most_planning_ms": 1e3 * max(times),
+        "most_planning_ms": 1e3 * max(planning_seconds),
         "results": {name: summary(trials) for name, trials in results.items()},
     }

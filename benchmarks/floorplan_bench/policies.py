@@ -9,7 +9,7 @@ from floorplan_agents import evaluate, load_agent
 from floorplan_agents.task import EVALUATION_SEED
 
 SAMPLES = 64
-_Z = statistics.NormalDist().inv_cdf(0.975)
+_Z_95 = statistics.NormalDist().inv_cdf(0.975)
 
 
 def compare(tier: str, episodes: int, seconds: float) -> list[dict[str, Any]]:
@@ -46,4 +46,4 @@ def compare(tier: str, episodes: int, seconds: float) -> list[dict[str, Any]]:
 def paired_lead(ours: Sequence[float], theirs: Sequence[float]) -> tuple[float, float]:
     """The mean difference, and half the width of its 95% interval by the normal approximation."""
     leads = [a - b for a, b in zip(ours, theirs, strict=True)]
-    return statistics.fmean(leads), _Z * statistics.stdev(leads) / math.sqrt(len(leads))
+    return statistics.fmean(leads), _Z_95 * statistics.stdev(leads) / math.sqrt(len(leads))

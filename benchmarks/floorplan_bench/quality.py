@@ -86,12 +86,12 @@ def run_case(case: AnnealCase, data: Path, seeds: int) -> dict[str, Any]:
         "legal": sum(run.grade.legal for run in runs),
     }
     if case.metric == WORST_SLACK:
-        result["rivals"] = _rivals(design, case.seconds, seeds)
+        result["rivals"] = _slacks_ignoring_timing(design, case.seconds, seeds)
     return result
 
 
-def _rivals(design: Design, seconds: float, seeds: int) -> dict[str, float]:
-    """Worst slacks: greedy's for wirelength, and the median of as long an anneal for it."""
+def _slacks_ignoring_timing(design: Design, seconds: float, seeds: int) -> dict[str, float]:
+    """The worst slacks of greedy, and of the median anneal, when both minimise wirelength."""
     greedy = as_placer(GreedyPolicy()).place(design, objective="hpwl", seconds=None, seed=0)
     place = partial(AnnealPlacer().place, design, objective="hpwl", seconds=seconds)
     slacks = [analyse_timing(place(seed=seed)).wns_ps for seed in range(seeds)]

@@ -82,7 +82,11 @@ def write_set(folder: Path, cells: int, seed: int = 0) -> Path:
 
 
 def _nets(rng: np.random.Generator, cells: int, count: int) -> Iterator[str]:
-    """Cells stand on a square lattice, and a net's reach over it has a long tail."""
+    """The lines of a `.nets` file, in which each cell drives one net.
+
+    Cells stand on a square lattice, and a net's reach over it has a long tail. One pin in a hundred
+    is on a macro or a pad, and a quarter of those have a second such pin beside them.
+    """
     degrees = 1 + rng.geometric(1 / 3, cells)
     driver = np.repeat(np.arange(cells), degrees)
     dx, dy = np.rint(2 * rng.standard_t(2, (2, len(driver)))).astype(np.int64)

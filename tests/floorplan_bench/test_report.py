@@ -32,7 +32,7 @@ from floorplan_bench.leaderboard.suites import suite_named
 from floorplan_bench.leaderboard.verification import Regraded, Verification
 from floorplan_bench.report import pictures, plots, sources
 from floorplan_bench.report.figures import figures_of, interval, iqm, parts_of, quality_of
-from floorplan_bench.report.published import PUBLISHED
+from floorplan_bench.report.sources import PUBLISHED
 
 
 @cache

@@ -19,6 +19,8 @@ from floorplan_bench.leaderboard.verification import TOLERANCE, Regraded, Verifi
 from floorplan_env.measures import METRICS, OBJECTIVES
 
 OVERRUN = 1.1  # of the suite's seconds, as a placer finishes its step when the time is up
+RESAMPLES = 10_000  # of the bootstrap
+BOOTSTRAP_SEED = 0
 
 
 class Scoring(NamedTuple):
@@ -176,10 +178,6 @@ def marks_of(checked: Verification) -> Iterator[str]:
         yield f"human games with {assists:,} assist(s): hints, or moves left to an agent"
 
 
-RESAMPLES = 10_000
-SEED = 0
-
-
 def iqm(values: Sequence[float]) -> float:
     """The mean without the lowest and the highest quarter, each rounded down.
 
@@ -196,7 +194,7 @@ def interval(strata: Sequence[Sequence[float]]) -> tuple[float, float] | None:
     """
     if min(map(len, strata)) < 2:
         return None
-    rng = np.random.default_rng(SEED)
+    rng = np.random.default_rng(BOOTSTRAP_SEED)
     resamples = np.hstack([rng.choice(values, (RESAMPLES, len(values))) for values in strata])
     low, high = np.percentile(_trimmed_mean(resamples), [2.5, 97.5])
     return float(low), float(high)

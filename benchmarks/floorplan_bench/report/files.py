@@ -3,13 +3,17 @@
 import csv
 import io
 import re
+from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from html import escape
 from pathlib import Path
 from typing import Any
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from floorplan_bench.report import plots
 from floorplan_bench.report.figures import gap_to
-from floorplan_bench.report.page import page
+from floorplan_bench.report.pictures import MOST_PICTURES, galleries
 from floorplan_bench.report.standings import Report, SuiteBoard
 from floorplan_bench.report.tables import (
     PREFACE,
@@ -123,6 +127,43 @@ def _published_rows(board: SuiteBoard) -> Iterator[dict[str, Any]]:
             "notes": one.credit,
             **{f"{board.suite.objective} {name}": value for name, value in one.values.items()},
         }
+
+
+def page(report: Report) -> str:
+    """One HTML page, which needs no other file and runs no script."""
+    environment = Environment(
+        loader=PackageLoader("floorplan_bench.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["base64"] = lambda content: b64encode(content).decode()
+    return environment.get_template("page.html.jinja").render(
+        title=TITLE,
+        preface=PREFACE,
+        rejected=rejections(report.rejected) if report.rejected else None,
+        sections=[
+            _section(board, max(1, MOST_PICTURES // len(report.boards))) for board in report.boards
+        ],
+    )
+
+
+def _section(board: SuiteBoard, most_pictures: int) -> dict[str, Any]:
+    """What `page.html.jinja` shows of one suite."""
+    ranking, *details = tables_of(board)
+    return {
+        "title": board.suite.title,
+        "about": about(board.suite),
+        "ranking": ranking,
+        "details": details,
+        "has_intervals": board.standings[0].figures.interval is not None,
+        "interval_plot": plots.interval_plot(board),
+        "time_plot": plots.time_plot(board),
+        "kinds": {plots.kind_of(standing) for standing in board.standings},
+        "galleries": list(galleries(board, most_pictures)),
+    }
 
 
 _FORMATS = {".md": markdown, ".csv": spreadsheet, ".html": page}

@@ -28,6 +28,7 @@ SIDE_MARGIN = 5
 Y_AXIS_WIDTH = 14
 
 SHORTEST_SECONDS = 1e-4  # the resolution of a result's times
+SHORTEST_AXIS = 0.002  # of quality
 
 
 class PlotAxis(NamedTuple):
@@ -41,8 +42,9 @@ class PlotAxis(NamedTuple):
 
 def linear_axis(values: Sequence[float]) -> PlotAxis:
     """At most six round ticks around values that are not negative."""
-    low, high = min(values), max(values)
-    span = max(high - low, 0.002)
+    low = min(values)
+    high = max(values)
+    span = max(high - low, SHORTEST_AXIS)
     unit = 10.0 ** math.floor(math.log10(span / 4))
     step = next(unit * factor for factor in (1, 2, 5, 10) if span <= 4 * unit * factor)
     first = math.floor(low / step)

@@ -9,8 +9,7 @@ from typing import Any
 from floorplan_bench.leaderboard.suites import NAMES, Suite
 from floorplan_bench.leaderboard.verification import Regraded, Verification, verify
 from floorplan_bench.report.figures import Figures, figures_of, gap_to, marks_of, parts_of
-from floorplan_bench.report.published import PUBLISHED, Published
-from floorplan_bench.report.sources import Rejected, ResultFile, gather
+from floorplan_bench.report.sources import PUBLISHED, Published, Rejected, ResultFile, gather
 from floorplan_bench.text import printable
 
 _DIGITS = 9  # means that agree so far share a rank

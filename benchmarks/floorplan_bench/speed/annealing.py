@@ -26,9 +26,11 @@ def measure(rounds: int) -> list[Measure]:
 
 
 def _cooling(count: int) -> Workload:
+    """Cool a chain through half of its schedule, and then hold it at that temperature."""
     design = load_design(f"expert:0:{count}")
     model = LatticeModel(Placement(design, {}), {macro.name for macro in design.macros}, "hpwl")
-    chain, stages = LatticeChain(model, np.random.default_rng(0)), schedule.FIXED
+    chain = LatticeChain(model, np.random.default_rng(0))
+    stages = schedule.FIXED
     chain.begin((model.scale["outline_x"], model.scale["outline_y"]), stages.price)
     for step in range(50):
         chain.run(stages.cool, Span(step / 100, (step + 1) / 100, 4))

@@ -16,7 +16,7 @@ HARD = "Floorplan/Hard-v0"
 HARD_STEPS = 12
 PEER_GRID = 224
 
-Chooser = Callable[[Any], Any]
+Chooser = Callable[[Any], Any]  # from an observation to an action
 
 
 def single(env: gym.Env[Any, Any], choose: Chooser, episodes: int) -> Workload:
@@ -59,10 +59,15 @@ def single_design(design: Design) -> Workload:
         orientations="fixed",
         obs_keys=["occupancy", "action_mask", "hint"],
     )
-    return single(env, lambda seen: least_wire(seen["hint"], seen["action_mask"] == 0), 1)
+    return single(env, follow_hint, 1)
+
+
+def follow_hint(observation: dict[str, Array]) -> int:
+    return least_wire(observation["hint"], observation["action_mask"] == 0)
 
 
 def least_wire(wire: Array, illegal: Array) -> int:
+    """The legal position that adds the least wirelength."""
     return int(np.where(illegal.ravel(), np.inf, wire.ravel()).argmin())
 
 

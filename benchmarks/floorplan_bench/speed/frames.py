@@ -21,7 +21,7 @@ NOTCH = 0.4  # of the wheel in a frame, which zooms to 9x
 
 
 def measure(source: str, shaping: Shaping, rounds: int) -> tuple[list[Measure], dict[str, Any]]:
-    """Greedy places all but the last macro, which is the ghost. No round is left out as warm-up."""
+    """Greedy places all but the last macro, which follows the mouse. No round is a warm-up."""
     greedy = adviser(load_agent("greedy"))
     session = Session(Request(source, shaping), {"greedy": greedy})
     for move in islice(greedy(session.game), len(session.game.queue) - 1):

@@ -1,12 +1,12 @@
-"""What it costs to pin a store's unchanged head at each reset, beside a Hard episode."""
+"""The time that `PinIntent` adds to a Hard episode, by reading an intent store at each reset."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import gymnasium as gym
 
-from floorplan_bench.speed.environments import HARD, HARD_STEPS, least_wire, single
-from floorplan_bench.speed.timing import Measure, Workload, ratios, seconds_per_unit
+from floorplan_bench.speed.environments import HARD, HARD_STEPS, follow_hint, single
+from floorplan_bench.speed.timing import Measure, Workload, duration, ratios, seconds_per_unit
 from planner_wrapper import IntentStore, PinIntent
 
 VERSIONS = 100
@@ -25,31 +25,21 @@ def measure(rounds: int) -> list[Measure]:
             "frozen": gym.make(HARD, intent=store.intent()),
             "pinned": PinIntent(gym.make(HARD), store),
         }
-        workloads = {
-            name: single(
-                env, lambda seen: least_wire(seen["hint"], seen["action_mask"] == 0), EPISODES
-            )
-            for name, env in envs.items()
-        }
+        workloads = {name: single(env, follow_hint, EPISODES) for name, env in envs.items()}
         workloads["pin"] = Workload(lambda: [store.intent() for _ in range(CALLS)], CALLS)
         times = seconds_per_unit(workloads, rounds, TURN_SECONDS)
 
     pin = times.pop("pin")
     episode = {name: [HARD_STEPS * step for step in steps] for name, steps in times.items()}
     added = [a - b for a, b in zip(episode["pinned"], episode["frozen"], strict=True)]
-    labels = {"plain": "no intent", "frozen": "intent=", "pinned": "PinIntent"}
-    shares = {
-        "pin_share": ("store.intent(), of an episode with no intent", pin),
-        "wrapper_share": ("PinIntent less intent=, of an episode with no intent", added),
-    }
+    pin_share = [100 * share for share in ratios(pin, episode["plain"])]
+    added_share = [100 * share for share in ratios(added, episode["plain"])]
+    of_plain = "of an episode with no intent"
     return [
-        *(
-            Measure(name, f"Hard episode, {label}", [1e6 * t for t in episode[name]], "µs")
-            for name, label in labels.items()
-        ),
-        Measure("pin", "store.intent()", [1e6 * t for t in pin], "µs"),
-        *(
-            Measure(key, label, [100 * r for r in ratios(cost, episode["plain"])], "%")
-            for key, (label, cost) in shares.items()
-        ),
+        duration("plain", "Hard episode, no intent", episode["plain"], "µs"),
+        duration("frozen", "Hard episode, intent=", episode["frozen"], "µs"),
+        duration("pinned", "Hard episode, PinIntent", episode["pinned"], "µs"),
+        duration("pin", "store.intent()", pin, "µs"),
+        Measure("pin_share", f"store.intent(), {of_plain}", pin_share, "%"),
+        Measure("wrapper_share", f"PinIntent less intent=, {of_plain}", added_share, "%"),
     ]

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 from floorplan_bench.speed.peers import run_file
-from floorplan_bench.speed.timing import Measure, Workload, ratios, seconds_per_unit
+from floorplan_bench.speed.timing import Measure, Workload, duration, ratios, seconds_per_unit
 from floorplan_env import load_design, load_placement, place_clusters, proxy_cost
 from floorplan_env.catalogue.store import path_of
 from floorplan_env.files import read_bytes
@@ -25,7 +25,8 @@ Terms = list[float]
 def measure(rounds: int, checkout: Path | None) -> tuple[list[Measure], dict[str, Terms]]:
     """The times, and the three terms as each evaluator gives them."""
     placement = load_placement(PLACEMENT, load_design(DESIGN))
-    terms = {"ours": list(proxy_cost(placement).summary().values())[:3]}
+    cost = proxy_cost(placement)
+    terms = {"ours": [cost.wirelength, cost.density, cost.congestion]}
     workloads = {
         "cost": Workload(lambda: proxy_cost(placement), 1),
         "clusters": Workload(lambda: place_clusters(placement), 1),
@@ -38,7 +39,7 @@ def measure(rounds: int, checkout: Path | None) -> tuple[list[Measure], dict[str
         "clusters": "place_clusters",
         "tilos": "TILOS evaluator",
     }
-    measures = [Measure(key, labels[key], [1e3 * t for t in times[key]], "ms") for key in times]
+    measures = [duration(key, labels[key], times[key], "ms") for key in times]
     if checkout:
         gain = ratios(times["tilos"], times["cost"])
         measures.append(Measure("gain", "proxy_cost beside TILOS", gain))
@@ -54,7 +55,7 @@ def tenfold(rounds: int) -> list[Measure]:
         workloads[str(count)] = Workload(partial(proxy_cost, planted), 1)
     usual, large = seconds_per_unit(workloads, rounds).values()
     return [
-        Measure("proxy", "Proxy cost, 300 macros", [1e3 * t for t in usual], "ms"),
+        duration("proxy", "Proxy cost, 300 macros", usual, "ms"),
         Measure("proxy_tenfold", "  its time at 3,000", ratios(large, usual)),
     ]
 

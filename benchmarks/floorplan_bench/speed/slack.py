@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from floorplan_bench.speed.timing import Measure, Workload, seconds_per_unit
+from floorplan_bench.speed.timing import Measure, Workload, duration, seconds_per_unit
 from floorplan_env import Constraints, Corner, Intent, analyse_timing, load_design
 from floorplan_env.model.geometry import geometry
 from floorplan_env.soc.generator import witness
@@ -33,6 +33,4 @@ def measure(rounds: int) -> list[Measure]:
         "graph": ("building the graph, once", Workload(lambda: Timer(design, corners[:1]), 1)),
     }
     times = seconds_per_unit({key: workload for key, (_, workload) in rows.items()}, rounds)
-    return [
-        Measure(key, label, [1e6 * t for t in times[key]], "us") for key, (label, _) in rows.items()
-    ]
+    return [duration(key, label, times[key], "us") for key, (label, _) in rows.items()]

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from floorplan_bench.speed import environments, peers
-from floorplan_bench.speed.timing import Measure, Workload, rate, ratios, seconds_per_unit
+from floorplan_bench.speed.timing import Measure, rate, ratios, seconds_per_unit
 from floorplan_env import Design, load_design
 
 _FIRST_STEP = """
@@ -62,11 +62,10 @@ def threads(rounds: int) -> list[Measure]:
         for count in (1, 2)
     }
     one, two, fill_one, fill_two = seconds_per_unit(workloads, rounds).values()
-    machine = ratios(fill_one, fill_two)
     return [
         rate("two_threads", "Hard, 4,096 environments, two threads", two),
         Measure("two_threads_to_one", "  against one thread", ratios(one, two)),
-        Measure("fill_two_threads_to_one", "  the same for a fill", machine),
+        Measure("fill_two_threads_to_one", "  the same for a fill", ratios(fill_one, fill_two)),
     ]
 
 
@@ -74,7 +73,7 @@ PEERS = {"MaskPlace": peers.maskplace, "EfficientPlace": peers.efficientplace}
 
 
 def beside_peers(rounds: int, design: Design, checkouts: dict[str, Path]) -> list[Measure]:
-    workloads: dict[str, Workload] = {"ours": environments.single_design(design)}
+    workloads = {"ours": environments.single_design(design)}
     workloads |= {name: PEERS[name](path, design) for name, path in checkouts.items()}
     times = seconds_per_unit(workloads, rounds)
     measures = [rate("design", f"{design.name}, grid {environments.PEER_GRID}", times["ours"])]
@@ -86,15 +85,14 @@ def beside_peers(rounds: int, design: Design, checkouts: dict[str, Path]) -> lis
 
 
 def warm_start(rounds: int) -> list[Measure]:
-    seconds = [_first_step() for _ in range(min(rounds, 5) + 1)][1:]
+    seconds = [_first_step() for _ in range(min(rounds, 5) + 1)][1:]  # the first may compile
     return [Measure("warm_start", "New process to first step", seconds, "s")]
 
 
 def cold_start() -> list[Measure]:
     with tempfile.TemporaryDirectory() as empty:
-        return [
-            Measure("cold_start", "  when compiling", [_first_step(NUMBA_CACHE_DIR=empty)], "s")
-        ]
+        seconds = _first_step(NUMBA_CACHE_DIR=empty)
+    return [Measure("cold_start", "  when compiling", [seconds], "s")]
 
 
 def _first_step(**variables: str) -> float:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 TURN_SECONDS = 0.1
+_PER_SECOND = {"ms": 1e3, "us": 1e6, "µs": 1e6}
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class Measure:
     def summary(self) -> dict[str, Any]:
         spread = {"median": self.median, "lowest": min(self.samples), "highest": max(self.samples)}
         return {"label": self.label, "unit": self.unit, **spread}
+
+
+def duration(key: str, label: str, seconds: list[float], unit: str) -> Measure:
+    return Measure(key, label, [_PER_SECOND[unit] * value for value in seconds], unit)
 
 
 def rate(key: str, label: str, seconds: list[float], unit: str = "steps/s") -> Measure:
