@@ -22,7 +22,7 @@ from floorplan_env.kernels.candidates.layout import (
     ShortLists,
     make_candidate_scratch,
 )
-from floorplan_env.kernels.candidates.propose import propose
+from floorplan_env.kernels.candidates.selection import propose
 from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import (
     GAIN,

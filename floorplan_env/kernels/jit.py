@@ -1,8 +1,10 @@
 """How kernels are compiled and cached."""
 
 import hashlib
+import io
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
@@ -10,10 +12,11 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 
 from floorplan_env.errors import warn
-from floorplan_env.kernels.cache import CheckedCache
+from floorplan_env.files import read_checked, with_checksum
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model import orientation, score
 
@@ -86,3 +89,44 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
     def on_end(self, _: Any) -> None:
         pass
+
+
+class CheckedCache(FunctionCache):  # type: ignore[misc]
+    """Numba's disk cache with a checksum on each file, so that a damaged one is compiled again.
+
+    Numba trusts its files: a damaged index raises on every run, and damaged machine code is run.
+    """
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except OSError as error:
+            warn(
+                f"{self.cache_path}: a compiled kernel is not kept: {error.strerror}; "
+                "set NUMBA_CACHE_DIR to compile only once"
+            )
+
+
+class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
+    """The checksum comes last, where unpickling passes over it."""
+
+    def _load_index(self) -> Any:
+        try:
+            return super()._load_index() if read_checked(Path(self._index_path)) else {}
+        except (AttributeError, ImportError):  # it names an argument's class that has since moved
+            return {}
+
+    def _load_data(self, name: str) -> Any:
+        return super()._load_data(name) if read_checked(Path(self._data_path(name))) else None
+
+    @contextmanager
+    def _open_for_write(self, filepath: str) -> Iterator[io.BytesIO]:
+        content = io.BytesIO()
+        yield content
+        with super()._open_for_write(filepath) as stream:
+            stream.write(with_checksum(content.getvalue()))

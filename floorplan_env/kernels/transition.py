@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from floorplan_env.kernels.bounds import crossed_halos
+from floorplan_env.kernels.halos import crossed_halos
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import ROW, Array, Record, Rules, State
 from floorplan_env.kernels.planes import cover

@@ -10,7 +10,7 @@ from pytest import approx  # noqa: PT013
 
 import floorplan_env as fe
 from floorplan_env.envs import stages
-from floorplan_env.kernels.candidates.propose import propose
+from floorplan_env.kernels.candidates.selection import propose
 from support.designs import ALL_KEYS, assert_same, legal_actions, random_design
 
 KEYS = [*ALL_KEYS, "candidates", "candidate_actions"]

@@ -2,12 +2,11 @@
 
 import math
 
-from floorplan_env.kernels.bits import high_zeros, low_zeros
 from floorplan_env.kernels.candidates.layout import CandidateScratch
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Array, Record, Rules, Scratch, State
 from floorplan_env.kernels.planes import U, bar, block
-from floorplan_env.kernels.simd import short_loops
+from floorplan_env.kernels.simd import high_zeros, low_zeros, short_loops
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Which actions make the list.
+"""Which actions make the short list, and the compiled entry that writes the lists.
 
 An allowed action is a candidate if, on each axis, it can go no further in one direction or stands
 on one of a few lines. The list keeps those of best reward, less the cost of the pull on them.
@@ -6,15 +6,59 @@ on one of a few lines. The list keeps those of best reward, less the cost of the
 
 import numpy as np
 
-from floorplan_env.kernels.bits import low_zeros
-from floorplan_env.kernels.candidates.layout import FRAME, LENGTH, LINES, CandidateScratch
+from floorplan_env.kernels.candidates.features import describe
+from floorplan_env.kernels.candidates.layout import (
+    FEATURES,
+    FRAME,
+    LENGTH,
+    LINES,
+    CandidateScratch,
+    ShortLists,
+)
+from floorplan_env.kernels.candidates.outlook import find_pull, find_rooms, measure
+from floorplan_env.kernels.candidates.surroundings import wall_in
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Rules, Scratch, State
+from floorplan_env.kernels.layout import Array, Rules, Scratch, State, Work
 from floorplan_env.kernels.planes import FULL, U, find_legal
-from floorplan_env.kernels.simd import short_loops
+from floorplan_env.kernels.prepare import design_row
+from floorplan_env.kernels.simd import LANES, low_zeros, short_loops, splat, store
 from floorplan_env.kernels.transition import count_violations, outcome
 from floorplan_env.kernels.wires import hint_terms, oriented_size
 from floorplan_env.model.score import HPWL_WEIGHT
+
+
+@kernel
+def propose(rules: Rules, state: State, scratch: Scratch, lists: ShortLists, work: Work) -> None:
+    short_loops()
+    buffers = lists.buffers
+    designs = state.designs
+    for e in range(work.start, work.stop):
+        episode = state.episodes[e]
+        d = design_row(rules, e)
+        count = 0
+        if not episode.done:
+            slots = designs.slots[d]
+            s = signed(episode.cursor)
+            measure(rules, slots, episode, buffers.outlook[0])
+            find_pull(rules, slots, designs.links[d], state.boxes[e], s, buffers)
+            count = select(rules, state, e, d, scratch, buffers)
+
+        actions = lists.actions[e]
+        actions[0] = 0  # once the episode has ended any action serves, and no list is empty
+        for k in range(count):
+            entry = buffers.entries[k]
+            actions[k] = (entry.o * rules.y.cells + entry.y) * rules.x.cells + entry.x
+        for k in range(max(1, count), LENGTH):
+            actions[k] = -1
+
+        if lists.features.size:
+            out = lists.features[e * LENGTH * FEATURES :]
+            if count:
+                find_rooms(rules, state, e, d, scratch, buffers)
+                wall_in(rules, state.taken[e], buffers.walled)
+                describe(rules, state, e, d, buffers, count, out)
+            for at in range(count * FEATURES, LENGTH * FEATURES, LANES):
+                store(out, at, splat(0.0))
 
 
 @kernel

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from floorplan_env.kernels.bits import high_zeros, low_zeros, ones
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.kernels.layout import Array, Rules
 from floorplan_env.kernels.planes import FULL, U, bit_range
-from floorplan_env.kernels.simd import short_loops
+from floorplan_env.kernels.simd import high_zeros, low_zeros, ones, short_loops
 
 FARTHEST = 63  # cells: a gap is read from one word
 
