@@ -17,6 +17,7 @@ from floorplan_env.envs.tables import NO_OUTPUT, placed_macros, placed_moves
 from floorplan_env.grader import grade
 from floorplan_env.kernels.advance import advance
 from floorplan_env.kernels.candidates.layout import (
+    FEATURE_ROW,
     LENGTH,
     CandidateScratch,
     ShortLists,
@@ -26,9 +27,9 @@ from floorplan_env.kernels.candidates.selection import propose
 from floorplan_env.kernels.jit import compile_entry
 from floorplan_env.kernels.layout import (
     GAIN,
-    HPWL,
     OBSERVE,
     PROGRESS,
+    SCALED_HPWL,
     Array,
     Output,
     Rules,
@@ -188,7 +189,8 @@ class ShortList(Stage):
     def run(self, rules: Rules, state: State, scratch: Scratch, output: Output, work: Work) -> None:
         if work.start not in self._buffers:
             self._buffers[work.start] = make_candidate_scratch(rules)
-        lists = ShortLists(self._buffers[work.start], self._lists, output.candidates)
+        rows = np.frombuffer(output.candidates, FEATURE_ROW)
+        lists = ShortLists(self._buffers[work.start], self._lists, output.candidates, rows)
         arguments = rules, state, scratch, lists, work
         ShortList.kernel = ShortList.kernel or compile_entry(propose, arguments)
         ShortList.kernel(*arguments)
@@ -277,7 +279,7 @@ class FinalCosts(Stage):
         episode.gain = gain
         if output.progress.size:
             progress = output.progress[e * PROGRESS :]
-            progress[HPWL] = episode.hpwl * rules.inverse_scale
+            progress[SCALED_HPWL] = episode.hpwl * rules.inverse_scale
             progress[GAIN] = gain
 
 

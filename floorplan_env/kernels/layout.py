@@ -168,7 +168,8 @@ REPLAY = -4  # RESTART, then take the actions in `moves` up to `cursor`
 PREPARE = -5  # RESTART, after laying out a given design: once, before all else
 
 GIVEN, BY_AREA, BY_CONNECTION = range(3)
-ROW = 6  # numbers in a row of the `macros` observation
-PROGRESS = 7  # numbers in the `progress` observation
-HPWL = 4  # its place in `progress`
-GAIN = 6  # likewise
+
+# The columns of the `macros` observation, and how many they are.
+WIDTH, HEIGHT, LEFT, BOTTOM, PLACED, CURRENT, ROW = range(7)
+# Likewise for the `progress` observation.
+SHARE_PLACED, RIGHT, TOP, PLACED_AREA, SCALED_HPWL, VIOLATIONS, GAIN, PROGRESS = range(8)

@@ -3,7 +3,22 @@
 import numpy as np
 
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import PROGRESS, Array, Output, Record, Rules, Scratch, State
+from floorplan_env.kernels.layout import (
+    GAIN,
+    PLACED_AREA,
+    PROGRESS,
+    RIGHT,
+    SCALED_HPWL,
+    SHARE_PLACED,
+    TOP,
+    VIOLATIONS,
+    Array,
+    Output,
+    Record,
+    Rules,
+    Scratch,
+    State,
+)
 from floorplan_env.kernels.planes import FULL, find_legal, is_set, unpack
 from floorplan_env.kernels.prepare import design_row
 from floorplan_env.kernels.simd import LANES, load, short_loops, store
@@ -33,7 +48,10 @@ def observe(
         _copy(designs.terminal_pull[d], out.terminal_pull, e)
         _copy(designs.pin_offsets[d], out.pin_offsets, e)
         if out.progress.size:
-            _write_progress(rules, episodes[e], count, out.progress[e * PROGRESS :])
+            share = (signed(episodes[e].cursor) - rules.fixed) / (count - rules.fixed)
+            die = rules.x.length, rules.y.length
+            progress = out.progress[e * PROGRESS :]
+            write_progress(episodes[e], share, die, rules.inverse_scale, progress)
 
     if out.occupancy.size:
         for e in range(start, stop):
@@ -87,14 +105,17 @@ def _fill(out: Array, e: int, size: int, value: int) -> None:
 
 
 @kernel
-def _write_progress(rules: Rules, episode: Record, count: int, out: Array) -> None:
-    out[0] = (signed(episode.cursor) - rules.fixed) / (count - rules.fixed)
-    out[1] = episode.right / rules.x.length
-    out[2] = episode.top / rules.y.length
-    out[3] = episode.placed_area / (rules.x.length * rules.y.length)
-    out[4] = episode.hpwl * rules.inverse_scale
-    out[5] = episode.violations
-    out[6] = episode.gain
+def write_progress(
+    episode: Record, share: float, die: tuple[float, float], inverse_scale: float, out: Array
+) -> None:
+    width, height = die
+    out[SHARE_PLACED] = share
+    out[RIGHT] = episode.right / width
+    out[TOP] = episode.top / height
+    out[PLACED_AREA] = episode.placed_area / (width * height)
+    out[SCALED_HPWL] = episode.hpwl * inverse_scale
+    out[VIOLATIONS] = episode.violations
+    out[GAIN] = episode.gain
 
 
 @kernel

@@ -4,7 +4,19 @@ import numpy as np
 
 from floorplan_env.kernels.halos import crossed_halos
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import ROW, Array, Record, Rules, State
+from floorplan_env.kernels.layout import (
+    BOTTOM,
+    CURRENT,
+    HEIGHT,
+    LEFT,
+    PLACED,
+    ROW,
+    WIDTH,
+    Array,
+    Record,
+    Rules,
+    State,
+)
 from floorplan_env.kernels.planes import cover
 from floorplan_env.kernels.simd import LANES, load, short_loops, store
 from floorplan_env.kernels.wires import connect, oriented_size
@@ -15,10 +27,6 @@ hpwl_scale = kernel(score.hpwl_scale)
 kernel(score.score_terms)
 total_score = kernel(score.total_score)
 
-# Columns of the `macros` observation.
-PLACED = 4
-CURRENT = 5
-
 
 @kernel
 def begin(rules: Rules, state: State, e: int, d: int, macros: Array) -> None:
@@ -26,8 +34,10 @@ def begin(rules: Rules, state: State, e: int, d: int, macros: Array) -> None:
     episode = state.episodes[e]
     slots = state.designs.slots[d]
     rows = state.rows[e]
-    episode.cursor, episode.link = rules.fixed, slots[rules.fixed].first
-    episode.violations, episode.hpwl = 0, rules.start_hpwl
+    episode.cursor = rules.fixed
+    episode.link = slots[rules.fixed].first
+    episode.violations = 0
+    episode.hpwl = rules.start_hpwl
     episode.right = episode.top = episode.area = episode.placed_area = 0.0
     episode.score = episode.gain = episode.reward = 0.0
     episode.done = episode.clamped = False
@@ -41,7 +51,8 @@ def begin(rules: Rules, state: State, e: int, d: int, macros: Array) -> None:
         macro = macros[slots[s].macro]
         width, height = oriented_size(slots[s], macro.orientation)
         _write_row(rules, rows, s, macro.x, macro.y, width, height)
-        rows[ROW * s + PLACED], rows[ROW * s + CURRENT] = macro.fixed, s == rules.fixed
+        rows[ROW * s + PLACED] = macro.fixed
+        rows[ROW * s + CURRENT] = s == rules.fixed
         if macro.fixed:
             state.moves[e, s].orientation = macro.orientation
             _write_outline(state.moves[e, s], macro.x, macro.y, width, height)
@@ -51,9 +62,12 @@ def begin(rules: Rules, state: State, e: int, d: int, macros: Array) -> None:
 def _write_row(
     rules: Rules, rows: Array, s: int, x: float, y: float, width: float, height: float
 ) -> None:
-    per_x, per_y = 1 / rules.x.length, 1 / rules.y.length
-    rows[ROW * s], rows[ROW * s + 1] = width * per_x, height * per_y
-    rows[ROW * s + 2], rows[ROW * s + 3] = x * per_x, y * per_y
+    per_x = 1 / rules.x.length
+    per_y = 1 / rules.y.length
+    rows[ROW * s + WIDTH] = width * per_x
+    rows[ROW * s + HEIGHT] = height * per_y
+    rows[ROW * s + LEFT] = x * per_x
+    rows[ROW * s + BOTTOM] = y * per_y
 
 
 @kernel
@@ -94,11 +108,13 @@ def place(rules: Rules, state: State, e: int, d: int, action: int) -> None:
     running, gain = outcome(
         rules, episode, count, slot.area, x + width, y + height, hint, violations
     )
-    episode.cursor, episode.link = s + 1, slot.stop
+    episode.cursor = s + 1
+    episode.link = slot.stop
     episode.violations += violations
     episode.hpwl += growth
     episode.placed_area += slot.area
-    episode.right, episode.top = max(episode.right, x + width), max(episode.top, y + height)
+    episode.right = max(episode.right, x + width)
+    episode.top = max(episode.top, y + height)
     episode.area = episode.right * episode.top
     episode.score = running
     episode.gain = running if rules.scores else episode.gain + gain
@@ -110,10 +126,12 @@ def place(rules: Rules, state: State, e: int, d: int, action: int) -> None:
         episode.reward = episode.gain if episode.done else 0.0
 
     move = state.moves[e, s]
-    move.action, move.orientation = action, code
+    move.action = action
+    move.orientation = code
     _write_outline(move, x, y, width, height)
     _write_row(rules, rows, s, x, y, width, height)
-    rows[ROW * s + PLACED], rows[ROW * s + CURRENT] = 1, 0
+    rows[ROW * s + PLACED] = 1
+    rows[ROW * s + CURRENT] = 0
     if not episode.done:
         rows[ROW * (s + 1) + CURRENT] = 1
 

@@ -6,7 +6,7 @@ on one of a few lines. The list keeps those of best reward, less the cost of the
 
 import numpy as np
 
-from floorplan_env.kernels.candidates.features import describe
+from floorplan_env.kernels.candidates.features import clip_and_pad, describe
 from floorplan_env.kernels.candidates.layout import (
     FEATURES,
     FRAME,
@@ -21,7 +21,7 @@ from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.layout import Array, Rules, Scratch, State, Work
 from floorplan_env.kernels.planes import FULL, U, find_legal
 from floorplan_env.kernels.prepare import design_row
-from floorplan_env.kernels.simd import LANES, low_zeros, short_loops, splat, store
+from floorplan_env.kernels.simd import low_zeros, short_loops
 from floorplan_env.kernels.transition import count_violations, outcome
 from floorplan_env.kernels.wires import hint_terms, oriented_size
 from floorplan_env.model.score import HPWL_WEIGHT
@@ -29,6 +29,7 @@ from floorplan_env.model.score import HPWL_WEIGHT
 
 @kernel
 def propose(rules: Rules, state: State, scratch: Scratch, lists: ShortLists, work: Work) -> None:
+    """The entry: a list for each environment, from the state that `advance` left."""
     short_loops()
     buffers = lists.buffers
     designs = state.designs
@@ -52,13 +53,11 @@ def propose(rules: Rules, state: State, scratch: Scratch, lists: ShortLists, wor
             actions[k] = -1
 
         if lists.features.size:
-            out = lists.features[e * LENGTH * FEATURES :]
             if count:
                 find_rooms(rules, state, e, d, scratch, buffers)
                 wall_in(rules, state.taken[e], buffers.walled)
-                describe(rules, state, e, d, buffers, count, out)
-            for at in range(count * FEATURES, LENGTH * FEATURES, LANES):
-                store(out, at, splat(0.0))
+                describe(rules, state, e, d, buffers, count, lists.rows[e * LENGTH :])
+            clip_and_pad(lists.features[e * LENGTH * FEATURES :], count)
 
 
 @kernel
@@ -115,8 +114,13 @@ def select(
                         entries[U(at)] = entries[U(at - 1)]
                         at -= 1
                     entry = entries[U(at)]
-                    entry.merit, entry.reward, entry.hint = merit, reward, hint
-                    entry.pull, entry.o, entry.x, entry.y = spring * away, o, cell_x, cell_y
+                    entry.merit = merit
+                    entry.reward = reward
+                    entry.hint = hint
+                    entry.pull = spring * away
+                    entry.o = o
+                    entry.x = cell_x
+                    entry.y = cell_y
     return count
 
 

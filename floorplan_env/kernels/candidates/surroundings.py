@@ -1,5 +1,7 @@
 """What lies around a footprint. The die's edge counts as a neighbour."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from floorplan_env.kernels.jit import kernel
@@ -8,6 +10,14 @@ from floorplan_env.kernels.planes import FULL, U, bit_range
 from floorplan_env.kernels.simd import high_zeros, low_zeros, ones, short_loops
 
 FARTHEST = 63  # cells: a gap is read from one word
+
+
+class Side(NamedTuple):
+    """The cells along one side of a footprint."""
+
+    touching: int  # in contact with a neighbour
+    clear: int  # free, within reach
+    wasted: int  # in gaps that are too narrow for any macro to come
 
 
 @kernel
@@ -32,11 +42,8 @@ def _window(walled: Array, x: int, y: int) -> np.uint64:
 @kernel
 def beside(
     walled: Array, x: int, y: int, rows: int, leftward: bool, reach: int, narrow: int
-) -> tuple[int, int, int]:
-    """Along a left or right side at edge x: cells in contact, cells clear, and cells wasted.
-
-    A gap counts up to `reach`, and is wasted if it is under `narrow`.
-    """
+) -> Side:
+    """A left or right side at edge x. A gap counts up to `reach`, and is wasted under `narrow`."""
     short_loops()
     touching = clear = wasted = 0
     for row in range(y, y + rows):
@@ -47,13 +54,11 @@ def beside(
         touching += gap == 0
         clear += min(gap, reach)
         wasted += gap * (gap < narrow)
-    return touching, clear, wasted
+    return Side(touching, clear, wasted)
 
 
 @kernel
-def beyond(
-    walled: Array, x: int, columns: int, y: int, step: int, reach: int, narrow: int
-) -> tuple[int, int, int]:
+def beyond(walled: Array, x: int, columns: int, y: int, step: int, reach: int, narrow: int) -> Side:
     """The same along a lower or upper side, from the row y just outside it."""
     short_loops()
     touching = clear = wasted = 0
@@ -69,4 +74,4 @@ def beyond(
                 if not still_open:
                     break
         clear += ones(still_open) * reach
-    return touching, clear, wasted
+    return Side(touching, clear, wasted)
