@@ -6,7 +6,7 @@
 import html
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ import gymnasium as gym
 import typer
 
 from floorplan_cli import app
+from floorplan_env.envs.spaces import OBSERVATIONS
+from floorplan_env.kernels.candidates import layout as short_list
 
 ROOT = Path(__file__).resolve().parent.parent
 DOCS = ROOT / "docs"
@@ -45,6 +47,27 @@ def environments_page() -> Iterator[str]:
     for path in dict.fromkeys(entry_points):
         if isinstance(path, str):
             yield f"::: {path.replace(':', '.')}\n    options:\n      heading_level: 2"
+
+    yield "## Observations"
+    yield (
+        "The grid has H x W cells and O orientations. The N macros come in the order of placing, "
+        "fixed ones first. HPWL is *scaled* by 0.4 x (die width + height) x total net weight."
+    )
+    keys = [(f"`{key}`", f"({shape})", text) for key, (shape, text) in OBSERVATIONS.items()]
+    yield table(("Key", "Shape", "Holds"), keys)
+
+    yield "## Features of a candidate"
+    yield short_list.TERMS
+    features = [
+        (", ".join(str(short_list.FEATURE_NAMES.index(name)) for name in names.split()), text)
+        for names, text in short_list.COLUMNS.items()
+    ]
+    yield table(("Column", "Is"), features)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def as_text(help_text: str) -> str:

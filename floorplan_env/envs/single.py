@@ -39,7 +39,9 @@ class FloorplanEnv(gym.Env[Observation, Any]):
     `(o * H + y) * W + x`, or `[x, y, o]` with `action_mode="coordinates"`. The origin is the die's
     lower-left corner, and y points up. An action that overlaps is carried out and graded; one that
     reaches off the die is pulled back onto it, and `info["clamped"]` says so. With
-    `action_mode="candidates"`, an action is a place on a list of 32 promising ones.
+    `action_mode="candidates"`, an action is a place on a list of 32 promising ones, and a place
+    past its end takes the first. An action of the wrong type or range, or a step outside an
+    episode, raises `FloorplanError` and changes nothing.
 
     **Observation.** A dict of fresh arrays: `occupancy`, `action_mask`, `hint`, `netlist` and
     `macros`, or those in `obs_keys`. The mask is never empty. With no legal cell left it offers
@@ -55,8 +57,10 @@ class FloorplanEnv(gym.Env[Observation, Any]):
     `Expert-v0`, adds `gap`: the optimal score minus `score`.
 
     **Intent.** With `intent=`, every `info` has its hash as `intent`. Its fences, halos and fixed
-    macros enter the mask and the violations. The last `info` says whether all of it is `met`, and
-    the last reward is cut if not. `objective="timing"` pays for slack.
+    macros enter the mask and the violations. The last `info` has the verdict's `met`, `shortfall`
+    and `complete`, and the `penalty` that the last reward paid. With an intent or
+    `objective="timing"`, it also has `timing`, `wns_ps`, `tns_ps` and `power_mw`, with
+    `timing_estimated` and `power_estimated`. A planted tier's `gap` ignores the intent.
 
     >>> env = gym.make("floorplan_env:Floorplan/Easy-v0", reference=True)
     >>> _ = env.reset()
@@ -96,16 +100,20 @@ class FloorplanEnv(gym.Env[Observation, Any]):
     ) -> None:
         """`gym.make` passes its keyword arguments here. None stands for an option's default.
 
-        - `render_mode` is `"rgb_array"`, `"human"` or `"ansi"`.
+        - `render_mode` is `"rgb_array"`, `"human"` or `"ansi"`. In `ansi` text, letters are
+          macros, `#` is a blockage, `!` an overlap and `*` a terminal. With no display, `human`
+          only warns.
         - `tier` comes from the id. With `reference=True`, each episode plays the tier's reference
-          task instead of a new design.
+          task instead of a new design. New designs share that task's die and net degrees.
         - `design`, for `Design-v0`, is a `Design` or anything that `load_design` takes. `grid` is
-          the number of cells along the die's longer side, chosen for the design by default.
+          the number of cells along the die's longer side, chosen for the design by default. Cell
+          edges snap down to the design's pitch.
         - `order` is that of placing: `"given"` (a tier's default), `"area"` (largest first; the
           default of `Design-v0`) or `"connected"` (most wired to the placed macros first).
         - `orientations` are those that actions offer: `"rotate"` (N and W), `"fixed"` (N),
-          `"flip"` (N, FN, FS and S) or `"all"`.
-        - `action_mode` is `"discrete"`, `"coordinates"` or `"candidates"`.
+          `"flip"` (N, FN, FS and S) or `"all"` (N, W, S, E, FN, FW, FS and FE).
+        - `action_mode` is `"discrete"`, `"coordinates"` (which MaskablePPO cannot mask) or
+          `"candidates"`, whose default keys are `action_mask`, `progress` and `candidates`.
         - `obs_keys` chooses among `occupancy`, `action_mask`, `hint`, `netlist`, `macros`,
           `action_reward`, `progress`, `terminal_pull`, `pin_offsets`, `candidates`,
           `candidate_actions`, `density` and `congestion`.
@@ -227,7 +235,10 @@ class FloorplanEnv(gym.Env[Observation, Any]):
         return mask
 
     def snapshot(self) -> Snapshot:
-        """An immutable value that `restore` returns to, here or in a like environment."""
+        """The seeds and the actions so far, which `restore` replays.
+
+        It fits any environment with the same design or tier, grid, order, orientations and intent.
+        """
         return self._engine.snapshot(0)
 
     def restore(self, snapshot: Snapshot) -> Observation:

@@ -19,6 +19,49 @@ from floorplan_env.model.score import hpwl_scale
 
 HEADROOM = 1.01  # on each bound, for the rounding to float32
 
+# Each observation key's shape and meaning, for the manual's reference.
+OBSERVATIONS = {
+    "occupancy": ("H, W", "1 where a macro or a blockage reaches into the cell"),
+    "action_mask": ("O H W", "1 for each allowed action, and all ones once the episode has ended"),
+    "hint": ("O, H, W", "the scaled HPWL that each action adds, after any clamping"),
+    "netlist": (
+        "N, N",
+        "weight / (k - 1) for each pair on a net of k macros, scaled to a maximum of 1. "
+        "It is left out by default past 128 macros",
+    ),
+    "macros": (
+        "N, 6",
+        "width, height, x and y as shares of the die; whether placed; whether current",
+    ),
+    "action_reward": (
+        "O H W",
+        "each allowed action's dense reward, and 0 for the others. It leaves out the proxy cost, "
+        "timing, an intent's penalty, `terms` and the final placing of clusters",
+    ),
+    "progress": (
+        "7",
+        "the share of macros placed; the right extent, top extent and placed area as shares of the "
+        "die; the scaled HPWL; the violations; and the dense return so far",
+    ),
+    "terminal_pull": (
+        "N, 3",
+        "the share of a macro's net weight that reaches terminals, and their mean x and y as "
+        "shares of the die",
+    ),
+    "pin_offsets": (
+        "N, N, 2",
+        "the mean offset of macro i's pins on its nets to macro j, in orientation N, as shares of "
+        "its size",
+    ),
+    "candidates": ("32, 40", "the features of each position on the short list, padded with zeros"),
+    "candidate_actions": ("32", "the short list's actions, padded with -1"),
+    "density": ("rows, columns", "the fill of each of the proxy cost's bins so far, up to 1,000"),
+    "congestion": (
+        "2, rows, columns",
+        "each bin's horizontal and vertical demand over its capacity, up to 1,000",
+    ),
+}
+
 # Orientations, rows and columns of the action grid.
 Shape = tuple[int, int, int]
 

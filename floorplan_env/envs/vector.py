@@ -34,8 +34,9 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
 
     It gives, step for step, what `SyncVectorEnv` gives around single environments, and takes
     their options. With `copy=False`, each call overwrites the last one's observation arrays.
-    `threads` splits the batch, and changes no result. `max_episode_steps` truncates episodes,
-    as Gymnasium's `TimeLimit` does.
+    `threads` splits the batch, and changes no result; it pays from about a thousand environments.
+    `autoreset_mode` is `"NextStep"`, `"SameStep"` or `"Disabled"`. `max_episode_steps` truncates
+    episodes, as Gymnasium's `TimeLimit` does, and an unfinished episode has no grade.
 
     >>> import gymnasium as gym
     >>> envs = gym.make_vec("floorplan_env:Floorplan/Hard-v0", num_envs=3)

@@ -1,8 +1,17 @@
 """A design around a planted placement, whose every net is as short as a legal placement allows.
 
-A pin's *depth* is its distance to its macro's nearest edge. Two pins on different macros span at
-least the sum of their depths, and three at least that sum plus the least depth. Pins that face
-each other across a wall, or stand around a junction of walls, span exactly that.
+A pin's *depth* is its distance to its macro's nearest edge, which is the same in all orientations.
+The planted placement is optimal, because:
+
+1. Two macros that do not overlap lie apart along x or y. Along that axis, their pins are at least
+   the sum of their depths apart. That bounds a net of two pins.
+2. Three pins make three such pairs. If all lie apart along one axis, the middle pin's depth counts
+   twice. If not, the pin that an x pair and a y pair share does. Either way, the net spans at
+   least the three depths plus the least one.
+3. Every planted net spans exactly its bound. Two pins face each other across a wall. Of three, two
+   of depth d stand d from a wall and d from its end, and the third, of depth e >= d, stands beyond
+   that end and between them: 2d by d + e.
+4. No legal placement has less area than the macros' own, and the planted one has no dead space.
 
 Pins are placed in half units, in which a piece's `size` is also its greatest depth.
 """

@@ -1,5 +1,7 @@
 """A random rectangle at the origin, cut into a given number of pieces with no dead space.
 
+Some cuts are pinwheels of five pieces, so nearly every tiling is non-slicing.
+
 A piece is a row of left, bottom, right and top, so `piece[axis + 2 * end]` is any of its edges.
 """
 

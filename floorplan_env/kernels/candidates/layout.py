@@ -11,9 +11,12 @@ LINES = 6
 FRAME = 1.05  # in sides of a square of all macros' area: about what a good packing fills
 
 # The columns of the `candidates` observation. Users' policies depend on their meaning and order.
-# Lengths are in *units*, the side of a square of the mean movable macro's area, and *side* is that
-# of a square of their total area. The *box* is the rectangle from the origin around the placed
-# macros, and n is the number of movable ones. Net weights are divided by their total over n.
+TERMS = (
+    "Lengths are in *units*, the side of a square of the mean movable macro's area, and *side* is "
+    "that of a square of their total area. The *box* is the rectangle from the origin around the "
+    "placed macros, and n is the number of movable ones. Net weights are divided by their total "
+    "over n. Every value is clipped to ±4."
+)
 COLUMNS = {
     "centre_x centre_y": "the macro's centre, as shares of the die",
     "regret_share": "r, the reward given up against the list's best, over the list's spread",
@@ -49,7 +52,7 @@ COLUMNS = {
 FEATURE_NAMES = " ".join(COLUMNS).split()
 FEATURE_ROW = record(f4=" ".join(FEATURE_NAMES))
 FEATURES = len(FEATURE_NAMES)
-FEATURE_LIMIT = 4.0  # each is clipped to this, either way
+FEATURE_LIMIT = 4.0
 
 
 def _columns(first: str, last: str) -> slice:
