@@ -14,7 +14,7 @@ from typing import Any, TypedDict
 from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.catalogue.store import path_of, published_paths
 from floorplan_env.cells import place_clusters
-from floorplan_env.cells.views import design_of, freed, reduced_to_hard_macros, viewed
+from floorplan_env.cells.views import design_of, in_view, reduced_to_hard_macros, with_macros_freed
 from floorplan_env.errors import InputError, check_choice, errors_prefixed, warn
 from floorplan_env.files import (
     KEEP_BYTES,
@@ -66,10 +66,13 @@ _DESIGNS = {
     ".blocks": "bookshelf",
     ".hardblocks": "bookshelf",
     ".softblocks": "bookshelf",
-    ".block": "block",
+    ".block": "bookshelf",
 }
-_COMPANIONS = {"bookshelf": (".nets", ".pl"), "block": (".nets",)}
 _CHIPS = {".def": "lefdef", ".pb.txt": "ct", ".pbtxt": "ct", ".aux": "ispd", ".nodes": "ispd"}
+_COMPANIONS = {
+    ".block": (".nets",),
+    **dict.fromkeys((".blocks", ".hardblocks", ".softblocks"), (".nets", ".pl")),
+}
 _SOLUTIONS = dict.fromkeys((".floorplan", ".rpt", ".out"), "solution")
 _PLACEMENTS = {".json": "native", ".pl": "pl", ".def": "lefdef", ".plc": "ct"}
 _UNDIRECTED = Unchecked(
@@ -80,11 +83,11 @@ _UNDIRECTED = Unchecked(
 _WRITTEN = _PLACEMENTS | {".tcl": "openroad"}
 
 
-def _format(name: str) -> ModuleType:
+def _format_module(name: str) -> ModuleType:
     return import_module(f"floorplan_env.formats.{name}")
 
 
-def _listed(kinds: Iterable[str]) -> str:
+def _alternatives(kinds: Iterable[str]) -> str:
     *most, last = kinds
     return f"{', '.join(most)} or {last}"
 
@@ -139,10 +142,12 @@ def load_design(
     elif clusters is not None:
         raise InputError(f"{read.name}: has no standard cells to group; leave out clusters")
     else:
-        design = read if view is None else viewed(read, view, keep_fixed)
+        design = read if view is None else in_view(read, view, keep_fixed)
     if move_fixed:
         files = source_of(design)
-        design = replace(freed(design), _source=files and replace(files, move_fixed=True))
+        design = replace(
+            with_macros_freed(design), _source=files and replace(files, move_fixed=True)
+        )
     design = design if dead_space is None else with_dead_space(design, dead_space)
     design = design if halo is None else with_halo(design, halo)
     design = _with_libraries(design, _paths(lib))
@@ -158,7 +163,7 @@ def _with_libraries(design: Design, paths: tuple[Path, ...]) -> Design:
             f"{design.name}: its macros have no masters to look up in a Liberty file; leave out "
             "--lib, and state their delays as timing.models in a floorplan file"
         )
-    libraries = [_format("liberty").read_liberty(path) for path in paths]
+    libraries = [_format_module("liberty").read_liberty(path) for path in paths]
     return replace(design, libraries=tuple(dict.fromkeys((*libraries, *design.libraries))))
 
 
@@ -177,7 +182,7 @@ def files_of(source: DesignSource, design: Design) -> tuple[Path, ...]:
     if isinstance(source, Design) or is_named(source):
         return ()
     path = path_of(source)
-    suffixes = _COMPANIONS.get(_DESIGNS.get(kind_of(path), ""), ())
+    suffixes = _COMPANIONS.get(kind_of(path), ())
     return path, *(beside(path, suffix) for suffix in suffixes), *published_paths(source)
 
 
@@ -218,26 +223,26 @@ def _read(source: DesignSource, companions: dict[str, Any]) -> Design | Chip:
     if isinstance(source, Design):
         return source
     if tier := tier_of(source):
-        return _of_tier(tier, str(source))
+        return _tier_design(tier, str(source))
     if is_soc(source):
         return witness(*parse_soc(str(source))).design
     path = as_path(source)
     if kind in _CHIPS:
-        chip: Chip = _format(_CHIPS[kind]).read_chip(path, **given)
+        chip: Chip = _format_module(_CHIPS[kind]).read_chip(path, **given)
         return chip
     if kind in _DESIGNS:
-        design: Design = _format(_DESIGNS[kind]).read_design(path)
+        design: Design = _format_module(_DESIGNS[kind]).read_design(path)
         if _DESIGNS[kind] != "native":
             return replace(design, unchecked=(_UNDIRECTED,))
         return replace(design, generated=True) if is_generated(design) else design
     raise InputError(
-        f"{path}: not a design; give a {_listed(_DESIGNS | _CHIPS)} file, "
+        f"{path}: not a design; give a {_alternatives(_DESIGNS | _CHIPS)} file, "
         f"a reference task ({', '.join(TIERS)}), a generated design such as hard:7 or soc:7, "
         "or a catalogue name such as gsrc:n100"
     )
 
 
-def _of_tier(tier: Tier | PlantedTier, source: str) -> Design:
+def _tier_design(tier: Tier | PlantedTier, source: str) -> Design:
     if isinstance(tier, PlantedTier):
         name, seed, macros = tier.parse(source)
         from floorplan_env.kernels.planted import planted
@@ -261,9 +266,9 @@ def save_design(design: Design, path: StrPath) -> None:
         warn(f"{path}: holds the design without its intent, which stays in the store")
         design = without_intent(design)
     if kind_of(path) == ".json":
-        write_atomically(path, _format("native").design_text(design).encode())
+        write_atomically(path, _format_module("native").design_text(design).encode())
     else:
-        _format("ct").write_design(design, path)
+        _format_module("ct").write_design(design, path)
 
 
 def check_design_path(path: Path) -> None:
@@ -285,10 +290,10 @@ def load_placement(path: StrPath, design: Design) -> Placement:
     path, readers = path_of(path), _PLACEMENTS | _SOLUTIONS
     if kind_of(path) not in readers:
         raise InputError(
-            f"{path}: not a placement format; end the name in {_listed(_PLACEMENTS)}, or for a "
+            f"{path}: not a placement format; end the name in {_alternatives(_PLACEMENTS)}, or for a "
             f"course solution in one of {', '.join(_SOLUTIONS)}"
         )
-    placement: Placement = _format(readers[kind_of(path)]).read_placement(path, design)
+    placement: Placement = _format_module(readers[kind_of(path)]).read_placement(path, design)
     # A DEF may place a few cells and not the rest. Our JSON means what it leaves out.
     return placement if placement.clusters and kind_of(path) == ".json" else completed(placement)
 
@@ -311,7 +316,7 @@ def snap_to_tracks(placement: Placement) -> Placement:
     other whose pins miss. Without tracks, macros only move onto the design's pitch.
     """
     check_type(Placement, "placement", placement)
-    snapping = _format("lefdef.snapping")
+    snapping = _format_module("lefdef.snapping")
     snapped: Placement = snapping.on_tracks(placement)
     snapping.warn_of_pins_off_tracks(snapped)
     return snapped
@@ -333,7 +338,7 @@ def check_placement_path(path: Path, design: Design, others: Iterable[str] = ())
     with errors_prefixed(path):
         if hasattr(writer, "check_design"):
             writer.check_design(design)
-    if is_for_a_flow(path) and (names := _format("lefdef.original").freed_unasked(design)):
+    if is_for_a_flow(path) and (names := _format_module("lefdef.original").freed_unasked(design)):
         raise InputError(
             f"{path}: would move macros that the DEF fixes, first {names[0]!r}, as the macros view "
             "frees them; load the design with --keep-fixed or --move-fixed, or write .json"
@@ -352,9 +357,9 @@ def is_read_back(path: Path) -> bool:
 
 
 def _writer(path: Path, others: Iterable[str] = ()) -> ModuleType:
-    kind, remedy = kind_of(path), f"end the name in {_listed([*_WRITTEN, *others])}"
+    kind, remedy = kind_of(path), f"end the name in {_alternatives([*_WRITTEN, *others])}"
     if kind in _SOLUTIONS:
         raise InputError(f"{path}: {kind} files are read but not written; {remedy}")
     if kind not in _WRITTEN:
         raise InputError(f"{path}: not a placement format; {remedy}")
-    return _format(_WRITTEN[kind])
+    return _format_module(_WRITTEN[kind])

@@ -37,7 +37,7 @@ def design_of(chip: Chip, view: str, clusters: int | None, keep_fixed: bool = Fa
     if view == "macros":
         nets = _macro_nets(chip)
         source = ChipSource(chip.files, chip.notes, np.full(cells, -1))
-        return macros_alone(replace(frame, nets=nets, _source=source), keep_fixed)
+        return macros_view(replace(frame, nets=nets, _source=source), keep_fixed)
 
     usual = min(max(cells // CELLS_PER_CLUSTER, FEWEST_CLUSTERS), MOST_CLUSTERS)
     group = _groups(
@@ -59,10 +59,10 @@ def design_of(chip: Chip, view: str, clusters: int | None, keep_fixed: bool = Fa
     )
 
 
-def viewed(design: Design, view: str, keep_fixed: bool) -> Design:
+def in_view(design: Design, view: str, keep_fixed: bool) -> Design:
     """A view of a design whose cells, if it ever had any, are already grouped or gone."""
     if view == "macros":
-        return macros_alone(design, keep_fixed)
+        return macros_view(design, keep_fixed)
     if design.view == "macros":
         raise InputError(
             f"{design.name}: was saved in the macros view, which has no cells to cluster; "
@@ -71,7 +71,7 @@ def viewed(design: Design, view: str, keep_fixed: bool) -> Design:
     return design
 
 
-def macros_alone(design: Design, keep_fixed: bool) -> Design:
+def macros_view(design: Design, keep_fixed: bool) -> Design:
     """The macros view: no clusters, only nets on two macros or more, and macros freed or kept."""
     macros = {macro.name for macro in design.macros}
     gone = {c.name for c in design.clusters}
@@ -85,7 +85,7 @@ def macros_alone(design: Design, keep_fixed: bool) -> Design:
     if len(nets) < len(design.nets):
         lost += (_DROPPED_NETS,)
     return replace(
-        design if keep_fixed else freed(design),
+        design if keep_fixed else with_macros_freed(design),
         unchecked=tuple(dict.fromkeys((*design.unchecked, *lost))),
         nets=tuple(nets),
         clusters=(),
@@ -94,7 +94,7 @@ def macros_alone(design: Design, keep_fixed: bool) -> Design:
     )
 
 
-def freed(design: Design) -> Design:
+def with_macros_freed(design: Design) -> Design:
     """The design with every macro movable, and a die that holds those fixed outside it."""
     macros = tuple(replace(macro, fixed=None) for macro in design.macros)
     return replace(_with_die_around_fixed(design), macros=macros)

@@ -56,8 +56,8 @@ def placement_text(placement: Placement) -> str:
             continue
         if original and (reason := _why_refused(original, macro, at, design.tolerance)):
             lines.append(f"# {reason.capitalize()}: {call}")
-            slot = original.slots.get(macro.name)
-            if slot is None or slot.component.spot != location_of(at, original.units):
+            statement = original.slots.get(macro.name)
+            if statement is None or statement.component.spot != location_of(at, original.units):
                 left_out.setdefault(reason, []).append(macro.name)
             continue
         lines.append(call)
@@ -91,10 +91,10 @@ def _why_refused(original: OriginalDef, macro: Macro, at: Position, gap: float) 
 
 def _moves_a_locked_macro(original: OriginalDef, name: str, at: Position) -> bool:
     """Whether the DEF fixes the macro somewhere else."""
-    slot = original.slots.get(name)
-    if slot is None or not slot.component.fixed:
+    statement = original.slots.get(name)
+    if statement is None or not statement.component.fixed:
         return False
-    return slot.component.spot != location_of(at, original.units)
+    return statement.component.spot != location_of(at, original.units)
 
 
 def _on_die(design: Design, macro: Macro) -> bool:

@@ -25,7 +25,7 @@ _ROW = re.compile(
 )
 
 
-class Row(NamedTuple):
+class PlRow(NamedTuple):
     where: str
     at: Position
     outline: tuple[float, float] | None  # DIMS: width and height as placed
@@ -33,8 +33,8 @@ class Row(NamedTuple):
     fixed: bool
 
 
-def read_pl(path: Path, known: set[str]) -> tuple[dict[str, Row], Counts]:
-    rows: dict[str, Row] = {}
+def read_pl(path: Path, known: set[str]) -> tuple[dict[str, PlRow], Counts]:
+    rows: dict[str, PlRow] = {}
     spellings = spellings_of(known, unescaped)
 
     def take(text: str, line: int) -> None:
@@ -55,12 +55,12 @@ def read_pl(path: Path, known: set[str]) -> tuple[dict[str, Row], Counts]:
         if row["width"]:
             outline = to_number("width", row["width"]), to_number("height", row["height"])
         where = f"{path}: line {line}"
-        rows[name] = Row(where, at, outline, bool(row["orientation"]), bool(row["fixed"]))
+        rows[name] = PlRow(where, at, outline, bool(row["orientation"]), bool(row["fixed"]))
 
     return rows, read_rows(path, take)
 
 
-def position(node: Macro | Cluster, row: Row) -> Position:
+def position_of(node: Macro | Cluster, row: PlRow) -> Position:
     """Where a row puts a node. If its DIMS and its orientation disagree, DIMS decide."""
     at = row.at
     if row.outline is None:
@@ -98,7 +98,7 @@ def read_placement(path: Path, design: Design) -> Placement:
         name: row._replace(at=replace(row.at, x=row.at.x - x, y=row.at.y - y))
         for name, row in read_pl(path, {*nodes, *terminals})[0].items()
     }
-    placed = {name: position(nodes[name], row) for name, row in rows.items() if name in nodes}
+    placed = {name: position_of(nodes[name], row) for name, row in rows.items() if name in nodes}
 
     turned = [
         name
@@ -135,16 +135,16 @@ def placement_text(placement: Placement) -> str:
     fixed = {macro.name: macro.fixed for macro in design.macros if macro.fixed}
     lines = ["UCLA pl 1.0", ""]
     for name, at in {**fixed, **placement.macros, **placement.clusters}.items():
-        line = _start(name, at.x + x, at.y + y)
+        line = _row_start(name, at.x + x, at.y + y)
         if at.width is not None and at.height is not None:
             width, height = oriented(at.width, at.height, at.orientation)
             line += f"\tDIMS = ({plain(width)}, {plain(height)})"
         lines.append(f"{line}\t: {at.orientation}{' /FIXED' if name in fixed else ''}")
-    lines += [_start(t.name, t.x + x, t.y + y) for t in design.terminals]
+    lines += [_row_start(t.name, t.x + x, t.y + y) for t in design.terminals]
     return "\n".join(lines) + "\n"
 
 
-def _start(name: str, x: float, y: float) -> str:
+def _row_start(name: str, x: float, y: float) -> str:
     if " " in name or name.startswith("#"):
         raise InputError(f"a .pl file cannot hold the name {name!r}; write .json instead")
     return f"{name}\t{plain(x)}\t{plain(y)}"

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from floorplan_env.formats.ct.header import header_text
 from floorplan_env.formats.ct.netlist import CLUSTER_NAME, METADATA, OriginalNetlist, counts_of
-from floorplan_env.formats.ct.plc import Centre, row_text
+from floorplan_env.formats.ct.plc import Centre, header_text, row_text
 from floorplan_env.model.capacity import routing_of
 from floorplan_env.model.design import Design, pin_table
 from floorplan_env.model.geometry import geometry, pin_offsets
@@ -117,7 +116,7 @@ def original_for(design: Design, parts: list[ExportedNode]) -> OriginalNetlist:
     counts = counts_of(Counter(part.kind for part in parts))
     header = header_text(design.die, routing, design.blockages, counts)
     ports = (i for i, part in enumerate(parts) if part.kind == "port")
-    spots = {
+    centres = {
         i: Centre(*parts[i].pair, None, True, line)
         for line, i in enumerate(ports, header.count("\n") + 1)
     }
@@ -125,10 +124,10 @@ def original_for(design: Design, parts: list[ExportedNode]) -> OriginalNetlist:
         names={i: part.full_name or part.name for i, part in enumerate(parts) if not part.owner},
         cells={},
         cell_areas=np.zeros(0),
-        ports=frozenset(spots),
-        spots=spots,
+        ports=frozenset(centres),
+        centres=centres,
         counts=counts,
         die=design.die,
         routing=routing,
-        plc=header + "".join(f"{row_text(i, spot)}\n" for i, spot in spots.items()),
+        plc=header + "".join(f"{row_text(i, centre)}\n" for i, centre in centres.items()),
     )

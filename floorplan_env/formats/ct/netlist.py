@@ -49,7 +49,7 @@ class OriginalNetlist:
     cells: dict[int, int]  # each one's place in `cell_areas`
     cell_areas: Floats
     ports: frozenset[int]
-    spots: dict[int, Centre]
+    centres: dict[int, Centre]
     counts: dict[str, int]
     die: Die
     routing: Routing
@@ -70,7 +70,7 @@ def read_netlist(path: Path, text: str) -> list[NetlistNode]:
             if node.name.lower() == METADATA:
                 continue
             try:
-                items.append(_item(node))
+                items.append(_netlist_node(node))
                 pins += len(node.inputs)
                 check_size(pins=pins)
             except InputError as error:
@@ -87,7 +87,7 @@ def read_netlist(path: Path, text: str) -> list[NetlistNode]:
     return items
 
 
-def _item(node: GraphNode) -> NetlistNode:
+def _netlist_node(node: GraphNode) -> NetlistNode:
     attrs = node.attrs
     if not node.name:
         raise InputError('a node has no name; add name: "NAME"')

@@ -15,9 +15,8 @@ from floorplan_env.errors import InputError, warn
 from floorplan_env.files import KEEP_BYTES, read_text
 from floorplan_env.formats.cells import cell_centres, clusters_around
 from floorplan_env.formats.ct.export import exported_nodes, original_for
-from floorplan_env.formats.ct.header import Header
 from floorplan_env.formats.ct.netlist import OriginalNetlist
-from floorplan_env.formats.ct.plc import Centre, read_centres, row_text
+from floorplan_env.formats.ct.plc import Centre, Header, read_centres, row_text
 from floorplan_env.model.design import Design, source_of
 from floorplan_env.model.geometry import geometry
 from floorplan_env.model.placement import Placement
@@ -46,26 +45,26 @@ def read_placement(path: Path, design: Design) -> Placement:
     header = Header()
     header.read(path, text)
     ours = "the netlist that convert writes for this design (load any other from its .pb.txt)"
-    spots = read_centres(path, text, original.names | original.cells, file or ours)
-    if not spots:
-        if not (file and original.spots and header.die):
+    centres = read_centres(path, text, original.names | original.cells, file or ours)
+    if not centres:
+        if not (file and original.centres and header.die):
             raise InputError(f"{path}: places nothing; check that the file is whole")
         warn(f"{path}: has no rows, so the positions that came with {file} count")
-        spots = original.spots
-    _warn_of_differences(path, header, spots, original, design.tolerance)
+        centres = original.centres
+    _warn_of_differences(path, header, centres, original, design.tolerance)
 
-    spots = {i: at._replace(x=at.x - x, y=at.y - y) for i, at in spots.items()}
-    named = {original.names[i]: at for i, at in spots.items() if i in original.names}
-    usual = {original.names.get(i): at.orientation for i, at in original.spots.items()}
-    centres = np.full((len(original.cells), 2), math.nan)
-    for i in spots.keys() & original.cells.keys():
-        centres[original.cells[i]] = spots[i][:2]
+    centres = {i: at._replace(x=at.x - x, y=at.y - y) for i, at in centres.items()}
+    named = {original.names[i]: at for i, at in centres.items() if i in original.names}
+    usual = {original.names.get(i): at.orientation for i, at in original.centres.items()}
+    cells = np.full((len(original.cells), 2), math.nan)
+    for i in centres.keys() & original.cells.keys():
+        cells[original.cells[i]] = centres[i][:2]
     macros = {
         m.name: named[m.name].corner(m.width, m.height, usual.get(m.name) or m.orientations[0])
         for m in design.macros
         if m.name in named
     }
-    clusters = clusters_around(design, centres, original.cell_areas) if original.cells else {}
+    clusters = clusters_around(design, cells, original.cell_areas) if original.cells else {}
     clusters |= {
         c.name: named[c.name].corner(c.width, c.height) for c in design.clusters if c.name in named
     }
@@ -73,7 +72,7 @@ def read_placement(path: Path, design: Design) -> Placement:
 
 
 def _warn_of_differences(
-    path: Path, header: Header, spots: dict[int, Centre], original: OriginalNetlist, gap: float
+    path: Path, header: Header, centres: dict[int, Centre], original: OriginalNetlist, gap: float
 ) -> None:
     """Warn where the file's counts, canvas, routes or ports differ from the design's."""
     header.check_counts(path, original.counts)
@@ -83,8 +82,8 @@ def _warn_of_differences(
     # Circuit Training prints six significant digits.
     moved = [
         (at.line, original.names[i])
-        for i, at in spots.items()
-        if i in original.ports and math.dist(at[:2], original.spots[i][:2]) > 1e4 * gap
+        for i, at in centres.items()
+        if i in original.ports and math.dist(at[:2], original.centres[i][:2]) > 1e4 * gap
     ]
     if moved:
         warn(
@@ -115,10 +114,10 @@ def revised_plc(template: PlcTemplate, placement: Placement) -> str:
     original = template.original
     gap = 1e-3 * placement.design.tolerance
     lines: list[str | None] = [*original.plc.removesuffix("\n").split("\n")]
-    wanted: dict[int, Centre | None] = {i: at for i, at in original.spots.items() if not at.line}
-    wanted |= _spots(template, placement)
+    wanted: dict[int, Centre | None] = {i: at for i, at in original.centres.items() if not at.line}
+    wanted |= _placed_centres(template, placement)
     for index, at in sorted(wanted.items()):
-        old = original.spots.get(index)
+        old = original.centres.get(index)
         if old is None or not old.line:
             lines.append(at and row_text(index, at))
         elif at is None:
@@ -133,7 +132,9 @@ def revised_plc(template: PlcTemplate, placement: Placement) -> str:
     return "".join(f"{line}\n" for line in lines if line is not None)
 
 
-def _spots(template: PlcTemplate, placement: Placement) -> Iterator[tuple[int, Centre | None]]:
+def _placed_centres(
+    template: PlcTemplate, placement: Placement
+) -> Iterator[tuple[int, Centre | None]]:
     """The index and centre of each macro, cluster and clustered cell. None if it is not placed."""
     design = placement.design
     original = template.original
@@ -144,14 +145,12 @@ def _spots(template: PlcTemplate, placement: Placement) -> Iterator[tuple[int, C
     bodies += [(c.name, placement.clusters.get(c.name), None) for c in design.clusters]
     for (name, at, fixed), (x, y) in zip(bodies, centres, strict=False):
         if name in indices:
-            old = original.spots.get(indices[name])
+            old = original.centres.get(indices[name])
             held = bool(fixed or (old and old.fixed))
             yield indices[name], Centre(x, y, at.orientation, held) if at else None
-    centres = (cell_centres(placement) + template.origin).tolist()
+    cells = (cell_centres(placement) + template.origin).tolist()
     for index, place in original.cells.items():
-        if not math.isnan(centres[place][0]):
-            old = original.spots.get(index)
-            yield (
-                index,
-                Centre(centres[place][0], centres[place][1], old.orientation if old else "N"),
-            )
+        x, y = cells[place]
+        if not math.isnan(x):
+            old = original.centres.get(index)
+            yield index, Centre(x, y, old.orientation if old else "N")

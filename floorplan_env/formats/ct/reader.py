@@ -9,7 +9,6 @@ import numpy as np
 
 from floorplan_env.errors import InputError, errors_prefixed, suggestion, warn
 from floorplan_env.files import KEEP_BYTES, beside, exists, name_of, read_text
-from floorplan_env.formats.ct.header import Header, canvas, header_text
 from floorplan_env.formats.ct.netlist import (
     NetlistNode,
     OriginalNetlist,
@@ -17,7 +16,7 @@ from floorplan_env.formats.ct.netlist import (
     flips_of,
     read_netlist,
 )
-from floorplan_env.formats.ct.plc import Centre, read_centres
+from floorplan_env.formats.ct.plc import Centre, Header, canvas, header_text, read_centres
 from floorplan_env.formats.lines import DEFAULT_DEAD_SPACE
 from floorplan_env.limits import SMALLEST
 from floorplan_env.model.chip import Chip, Wires
@@ -39,14 +38,14 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
     plc = plc or path.with_name(USUAL_PLC)
     header.read(path, text)
     header.read(plc, plc_text or "")
-    items = read_netlist(path, text)
-    if all(item.kind != "macro" for item in items):
+    nodes = read_netlist(path, text)
+    if all(node.kind != "macro" for node in nodes):
         raise InputError(f"{path}: holds no hard macros; check that the file is whole")
-    owners = _owners(path, items)
-    bodies = {index: item for index, item in enumerate(items) if item.kind != "macro_pin"}
-    spots = {index: item.centre for index, item in bodies.items() if item.centre}
+    owners = _owners(path, nodes)
+    bodies = {index: node for index, node in enumerate(nodes) if node.kind != "macro_pin"}
+    centres = {index: node.centre for index, node in bodies.items() if node.centre}
     rows = read_centres(plc, plc_text or "", bodies, path.name)
-    spots |= rows
+    centres |= rows
     lacking = [body for i, body in bodies.items() if i not in rows and body.kind != "stdcell"]
     if rows and lacking:
         warn(
@@ -54,25 +53,25 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
             "check that the file is whole"
         )
 
-    parts = _by_kind(bodies, spots)
+    parts = _by_kind(bodies, centres)
     macros = []
     clusters = []
     terminals = []
-    for index, item in (parts["macro"] | parts["cluster"] | parts["port"]).items():
-        with errors_prefixed(f"{path}: line {item.line}"):
-            if item.kind == "macro":
-                macros.append(_macro(item, spots.get(index)))
-            elif item.kind == "cluster":
-                clusters.append(Cluster(item.full_name, *(max(s, SMALLEST) for s in item.pair)))
+    for index, node in (parts["macro"] | parts["cluster"] | parts["port"]).items():
+        with errors_prefixed(f"{path}: line {node.line}"):
+            if node.kind == "macro":
+                macros.append(_macro(node, centres.get(index)))
+            elif node.kind == "cluster":
+                clusters.append(Cluster(node.full_name, *(max(s, SMALLEST) for s in node.pair)))
             else:
-                terminals.append(_terminal(item, spots.get(index), plc))
-    if held := [spots[i].line for i in parts["cluster"] if i in spots and spots[i].fixed]:
+                terminals.append(_terminal(node, centres.get(index), plc))
+    if held := [centres[i].line for i in parts["cluster"] if i in centres and centres[i].fixed]:
         warn(f"{plc}: line {held[0]}: {len(held):,} clusters are fixed, but clusters always move")
 
     order = [index for part in parts.values() for index in part]
-    wires = _wires(path, items, owners, order)
+    wires = _wires(path, nodes, owners, order)
     if plc_text is None and header.die is None:
-        header.die = _implied_canvas(path, bodies, spots)
+        header.die = _implied_canvas(path, bodies, centres)
     die = canvas(header, plc)
     with errors_prefixed(files[-1]):
         routing = header.routing(die)
@@ -86,21 +85,21 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
             clusters=tuple(clusters),
             routing=routing,
         )
-    areas = np.array([item.pair for item in parts["stdcell"].values()]).reshape(-1, 2).prod(axis=1)
-    kinds = (f"{items[owners[i.name][1]].kind}_pin" if i.owner else i.kind for i in items)
+    areas = np.array([node.pair for node in parts["stdcell"].values()]).reshape(-1, 2).prod(axis=1)
+    kinds = (f"{nodes[owners[i.name][1]].kind}_pin" if i.owner else i.kind for i in nodes)
     counts = counts_of(Counter(kinds))
     header.check_counts(files[-1], counts)
-    for index, at in spots.items():
+    for index, at in centres.items():
         if index in parts["port"]:
-            spots[index] = at._replace(orientation=None, fixed=True)
+            centres[index] = at._replace(orientation=None, fixed=True)
         else:
-            spots[index] = at._replace(orientation=at.orientation or items[index].orientation)
+            centres[index] = at._replace(orientation=at.orientation or nodes[index].orientation)
     original = OriginalNetlist(
         names={i: body.full_name for i, body in bodies.items() if i not in parts["stdcell"]},
         cells={index: place for place, index in enumerate(parts["stdcell"])},
         cell_areas=areas,
         ports=frozenset(parts["port"]),
-        spots=spots,
+        centres=centres,
         counts=counts,
         die=die,
         routing=routing,
@@ -111,14 +110,14 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
 
 
 def _by_kind(
-    bodies: dict[int, NetlistNode], spots: dict[int, Centre]
+    bodies: dict[int, NetlistNode], centres: dict[int, Centre]
 ) -> dict[str, dict[int, NetlistNode]]:
     """The nodes of each kind, in a chip's order. A fixed standard cell counts as a port."""
     parts: dict[str, dict[int, NetlistNode]] = {
         kind: {} for kind in ("macro", "cluster", "port", "stdcell")
     }
     for index, body in bodies.items():
-        is_fixed_cell = body.kind == "stdcell" and index in spots and spots[index].fixed
+        is_fixed_cell = body.kind == "stdcell" and index in centres and centres[index].fixed
         parts["port" if is_fixed_cell else body.kind][index] = body
     return parts
 
@@ -135,11 +134,11 @@ def _plc_beside(path: Path, text: str) -> Path | None:
     return plc if exists(plc) else None
 
 
-def _implied_canvas(path: Path, bodies: dict[int, NetlistNode], spots: dict[int, Centre]) -> Die:
+def _implied_canvas(path: Path, bodies: dict[int, NetlistNode], centres: dict[int, Centre]) -> Die:
     """The box from (0, 0) around all that is placed, widened to a square that holds every node."""
-    sizes = np.array([item.pair for item in bodies.values()])
+    sizes = np.array([node.pair for node in bodies.values()])
     side = math.sqrt((1 + DEFAULT_DEAD_SPACE) * sizes.prod(axis=1).sum())
-    corners = [np.add(at[:2], np.divide(bodies[i].pair, 2)) for i, at in spots.items()]
+    corners = [np.add(at[:2], np.divide(bodies[i].pair, 2)) for i, at in centres.items()]
     with errors_prefixed(path):
         die = Die(*np.vstack([sizes, *corners]).max(axis=0, initial=side).tolist())
     warn(
@@ -160,44 +159,44 @@ def _name(path: Path) -> str:
     return folder if usual else stem_of(path)
 
 
-def _macro(item: NetlistNode, spot: Centre | None) -> Macro:
+def _macro(node: NetlistNode, centre: Centre | None) -> Macro:
     """A macro that may be flipped from its first orientation, but not turned by a quarter."""
-    first = (spot and spot.orientation) or item.orientation
-    fixed = spot.corner(*item.pair, first) if spot and spot.fixed else None
-    return Macro(item.full_name, *item.pair, item.allowed or flips_of(first), fixed)
+    first = (centre and centre.orientation) or node.orientation
+    fixed = centre.corner(*node.pair, first) if centre and centre.fixed else None
+    return Macro(node.full_name, *node.pair, node.allowed or flips_of(first), fixed)
 
 
-def _terminal(item: NetlistNode, spot: Centre | None, plc: Path) -> Terminal:
-    if spot is None:
+def _terminal(node: NetlistNode, centre: Centre | None, plc: Path) -> Terminal:
+    if centre is None:
         raise InputError(
-            f"the port {item.name!r} has no position; give it x and y, or a row in {plc.name}"
+            f"the port {node.name!r} has no position; give it x and y, or a row in {plc.name}"
         )
-    return Terminal(item.full_name, spot.x, spot.y)
+    return Terminal(node.full_name, centre.x, centre.y)
 
 
-def _owners(path: Path, items: list[NetlistNode]) -> dict[str, tuple[int, int]]:
+def _owners(path: Path, nodes: list[NetlistNode]) -> dict[str, tuple[int, int]]:
     """For each name, the index of its node and that of the node it is on: a pin's macro."""
     indices: dict[str, int] = {}
-    for index, item in enumerate(items):
-        if indices.setdefault(item.name, index) != index:
+    for index, node in enumerate(nodes):
+        if indices.setdefault(node.name, index) != index:
             raise InputError(
-                f"{path}: line {item.line}: the name {item.name!r} is used twice; rename one"
+                f"{path}: line {node.line}: the name {node.name!r} is used twice; rename one"
             )
-    macros = {item.name for item in items if item.kind in ("macro", "cluster")}
-    for item in items:
-        if item.kind == "macro_pin" and item.owner not in macros:
+    macros = {node.name for node in nodes if node.kind in ("macro", "cluster")}
+    for node in nodes:
+        if node.kind == "macro_pin" and node.owner not in macros:
             raise InputError(
-                f"{path}: line {item.line}: the pin {item.name!r} is on {item.owner!r}, and no "
-                f"macro has that name{suggestion(item.owner, sorted(macros))}; correct "
+                f"{path}: line {node.line}: the pin {node.name!r} is on {node.owner!r}, and no "
+                f"macro has that name{suggestion(node.owner, sorted(macros))}; correct "
                 "macro_name, and check that the file is whole"
             )
-    return {item.name: (i, indices[item.owner or item.name]) for i, item in enumerate(items)}
+    return {node.name: (i, indices[node.owner or node.name]) for i, node in enumerate(nodes)}
 
 
 def _wires(
-    path: Path, items: list[NetlistNode], owners: dict[str, tuple[int, int]], order: list[int]
+    path: Path, nodes: list[NetlistNode], owners: dict[str, tuple[int, int]], order: list[int]
 ) -> Wires:
-    drivers = [item for item in items if item.inputs]
+    drivers = [node for node in nodes if node.inputs]
     ends = []
     for driver in drivers:
         for name in (driver.name, *driver.inputs):
@@ -209,10 +208,10 @@ def _wires(
                 )
             ends.append(owners[name])
     pin, owner = np.array(ends, np.int64).reshape(-1, 2).T
-    number = np.zeros(len(items), np.int64)
+    number = np.zeros(len(nodes), np.int64)
     number[order] = np.arange(len(order))
-    hard = np.array([item.kind == "macro" for item in items])
-    offsets = np.array([item.pair for item in items])
+    hard = np.array([node.kind == "macro" for node in nodes])
+    offsets = np.array([node.pair for node in nodes])
     return Wires(
         np.array([1 + len(driver.inputs) for driver in drivers], np.int64),
         number[owner],

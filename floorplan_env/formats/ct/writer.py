@@ -61,8 +61,10 @@ def _start(design: Design) -> Placement:
     middle = Centre(design.die.width / 2, design.die.height / 2)
     known = {}
     if source and isinstance(original := source.notes, OriginalNetlist):
-        spots = ((original.names[i], at) for i, at in original.spots.items() if i in original.names)
-        known = {name: at._replace(x=at.x - x, y=at.y - y) for name, at in spots}
+        centres = (
+            (original.names[i], at) for i, at in original.centres.items() if i in original.names
+        )
+        known = {name: at._replace(x=at.x - x, y=at.y - y) for name, at in centres}
     macros = {
         m.name: m.fixed or known.get(m.name, middle).corner(m.width, m.height, m.orientations[0])
         for m in design.macros

@@ -1,34 +1,45 @@
-"""A placement set as a chip."""
+"""A placement set as a chip. No file says which nodes are macros, pads or standard cells."""
 
 import math
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_env.errors import InputError, errors_prefixed
+from floorplan_env.errors import InputError, errors_prefixed, warn
 from floorplan_env.files import name_of
 from floorplan_env.formats.ispd.aux_file import member_files
 from floorplan_env.formats.ispd.nets import no_wires, read_wires, with_weights
 from floorplan_env.formats.ispd.nodes import (
     FIXED,
     FREE,
+    NOT_IN_IMAGE,
     NodesFile,
     Positions,
     read_nodes,
     read_positions,
 )
-from floorplan_env.formats.ispd.roles import Roles, roles_of
-from floorplan_env.formats.ispd.rows import RowArea, read_core
+from floorplan_env.formats.ispd.rows import RowArea, commonest, read_row_area
 from floorplan_env.formats.lines import DEFAULT_DEAD_SPACE, Counts
-from floorplan_env.limits import SMALLEST
+from floorplan_env.limits import MAX_MACROS, SMALLEST
 from floorplan_env.model.chip import Chip, Wires
 from floorplan_env.model.contradictions import warn_of_fixed_overlaps
 from floorplan_env.model.design import Design
-from floorplan_env.model.geometry import Floats, oriented_offsets
+from floorplan_env.model.geometry import Floats, Ints, oriented_offsets
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Blockage, Die, Macro, Position, Terminal
+
+TALLEST_CELL = 4  # rows, in a library with cells of several heights
+
+
+class Roles(NamedTuple):
+    """Each node is in one of these."""
+
+    macros: Ints
+    terminals: Ints
+    cells: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +55,8 @@ def read_chip(path: Path) -> Chip:
     files = member_files(path)
     nodes = read_nodes(files[".nodes"])
     positions = _initial_positions(files.get(".pl"), nodes)
-    core = read_core(files[".scl"]) if ".scl" in files else None
-    roles = roles_of(nodes, positions.fixing, core)
+    core = read_row_area(files[".scl"]) if ".scl" in files else None
+    roles = _roles_of(nodes, positions.fixing, core)
     original = OriginalSet(nodes, positions, roles)
     wires = read_wires(files[".nets"], nodes) if ".nets" in files else no_wires()
     if ".wts" in files and ".nets" in files:
@@ -130,3 +141,49 @@ def _renumbered(wires: Wires, original: OriginalSet) -> Wires:
     kept = wires.degrees > 0
     names = list(compress(wires.names, kept.tolist()))
     return Wires(wires.degrees[kept], node, offset, wires.weights[kept], names)
+
+
+def _roles_of(nodes: NodesFile, fixing: Ints, core: RowArea | None) -> Roles:
+    free = fixing == FREE
+    width, height = nodes.size.T
+    solid = (np.minimum(width, height) >= SMALLEST) & (fixing != NOT_IN_IMAGE)
+    row = 1.001 * (core.row_height if core else _row_height(nodes, fixing))
+    extent = np.where(free, height, np.maximum(width, height)) * solid
+    macro = extent > row
+    tall = extent > TALLEST_CELL * row
+    if 0 < tall.sum() <= MAX_MACROS < macro.sum():
+        warn(
+            f"{nodes.path}: {macro.sum():,} nodes are larger than a row, which is too many macros; "
+            f"the {tall.sum():,} that are larger than {TALLEST_CELL} rows count as macros"
+        )
+        macro = tall
+    # A set of blocks has a few small ones, and no standard cells.
+    small = height[free & solid & ~macro]
+    if len(small) < macro.sum() <= MAX_MACROS - len(small) and (abs(small / row - 1) > 0.01).all():
+        macro |= free & solid
+    if not macro.any():
+        macro = free & solid
+        if not 0 < macro.sum() <= MAX_MACROS:
+            raise InputError(
+                f"{nodes.path}: holds no macros, as no node is taller than a row; "
+                "give a design that has some"
+            )
+    for node in np.flatnonzero(macro)[MAX_MACROS:][:1]:
+        raise InputError(
+            f"{nodes.path}: line {nodes.lines[node]}: more than {MAX_MACROS:,} macros, the limit; "
+            "split or cluster the design"
+        )
+    return Roles(
+        macros=np.flatnonzero(macro),
+        terminals=np.flatnonzero(~macro & ~free),
+        cells=np.flatnonzero(~macro & free),
+    )
+
+
+def _row_height(nodes: NodesFile, fixing: Ints) -> float:
+    """Guess the row height: that of most movable nodes, or else less than that of any."""
+    heights = nodes.size[fixing == FREE, 1]
+    if not len(heights):
+        return 0.0
+    height, count = commonest(heights)
+    return height if 2 * count > len(heights) else float(heights.min()) / 2

@@ -57,7 +57,7 @@ class _Row:
         ]
 
 
-def read_core(path: Path) -> RowArea:
+def read_row_area(path: Path) -> RowArea:
     boxes: list[tuple[float, float, float, float]] = []
     row: _Row | None = None
     count = 0

@@ -41,7 +41,7 @@ def row_boxes(def_file: DefFile, library: LefLibrary, units: float) -> Floats:
     sites = NameIndex(library.sites)
     levels = dict[str, set[float]]()
     for row in def_file.rows:
-        levels.setdefault(row.site, set()).add(row.spot.y)
+        levels.setdefault(row.site, set()).add(row.location.y)
     heights = {
         site: min((b - a for a, b in pairwise(sorted(ys))), default=0.0)
         for site, ys in levels.items()
@@ -49,7 +49,7 @@ def row_boxes(def_file: DefFile, library: LefLibrary, units: float) -> Floats:
     boxes = []
     unsized = []
     for row in def_file.rows:
-        x, y, orientation = row.spot
+        x, y, orientation = row.location
         columns, rows = row.counts
         dx, dy = row.steps
         if site := sites.find(row.site):

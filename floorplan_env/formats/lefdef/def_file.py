@@ -39,7 +39,7 @@ class IoPin(NamedTuple):
 class DefRow(NamedTuple):
     start: int
     site: str
-    spot: Location
+    location: Location
     counts: Point  # of sites, in x and y
     steps: Point
 

@@ -134,9 +134,11 @@ def _row(def_file: DefFile, rest: list[str]) -> None:
     if len(rest) < 5:
         raise malformed("ROW", rest, "ROW NAME SITE X Y ORIENTATION DO 100 BY 1 STEP X Y ;")
     columns, rows, dx, dy = step_pattern(rest[5:]) if rest[5:] else (1.0, 1.0, 0.0, 0.0)
-    spot = _spot("ROW", ["(", *rest[2:4], ")", rest[4]])
+    location = _location("ROW", ["(", *rest[2:4], ")", rest[4]])
     if columns and rows:
-        def_file.rows.append(DefRow(def_file.words.start, rest[1], spot, (columns, rows), (dx, dy)))
+        def_file.rows.append(
+            DefRow(def_file.words.start, rest[1], location, (columns, rows), (dx, dy))
+        )
 
 
 def _tracks(def_file: DefFile, rest: list[str]) -> None:
@@ -150,7 +152,7 @@ def _tracks(def_file: DefFile, rest: list[str]) -> None:
         )
 
 
-def _spot(keyword: str, rest: list[str]) -> Location:
+def _location(keyword: str, rest: list[str]) -> Location:
     if len(rest) != 5 or rest[0] != "(" or rest[3] != ")":
         raise malformed(keyword, rest, f"{keyword} ( X Y ) ORIENTATION")
     check_choice("the orientation", orientation := rest[4].upper(), ORIENTATIONS)
@@ -164,14 +166,14 @@ def _component(def_file: DefFile) -> None:
     name, master = head
     if name in def_file.components:
         raise InputError(f"a second component is named {name!r}; rename or remove one")
-    status = spot = region = None
+    status = location = region = None
     halo: tuple[float, ...] = ()
     for keyword, rest in clauses:
         if keyword in STATUSES:
             if status:
                 raise InputError(f"{name!r} is both {status} and {keyword}; remove one")
             status = keyword
-            spot = None if keyword == "UNPLACED" else _spot(keyword, rest)
+            location = None if keyword == "UNPLACED" else _location(keyword, rest)
         elif keyword == "HALO":
             sides = [word for word in rest if word.upper() != "SOFT"]
             if len(sides) != 4:
@@ -187,7 +189,7 @@ def _component(def_file: DefFile) -> None:
             )
     fixed = status in ("FIXED", "COVER")
     start = def_file.words.start
-    def_file.components[name] = Component(start, name, master, spot, fixed, halo, region)
+    def_file.components[name] = Component(start, name, master, location, fixed, halo, region)
 
 
 def _region_name(def_file: DefFile, rest: list[str]) -> str:
@@ -209,17 +211,17 @@ def _io_pin(def_file: DefFile) -> None:
     role = {"INPUT": "driver", "OUTPUT": "sink"}.get(direction, "bidirectional")
     pin = IoPin(def_file.words.start, stated.get("NET"), [], role, supply in SUPPLIES)
     corners = def_file.io_pins.setdefault(head[0], pin).corners
-    spot = None
+    location = None
     shapes: list[Point] = []
     for keyword, rest in [*clauses, ("PORT", [])]:
         if keyword in ("PLACED", "FIXED", "COVER"):
-            spot = _spot(keyword, rest)
+            location = _location(keyword, rest)
         elif keyword in ("LAYER", "POLYGON", "VIA") and "(" in rest:
             shapes += points_of(rest[rest.index("(") :])
-        elif keyword == "PORT" and spot:
-            offsets = (turned(point, spot.orientation) for point in shapes or [(0.0, 0.0)])
-            corners += [(spot.x + x, spot.y + y) for x, y in offsets]
-            spot = None
+        elif keyword == "PORT" and location:
+            offsets = (turned(point, location.orientation) for point in shapes or [(0.0, 0.0)])
+            corners += [(location.x + x, location.y + y) for x, y in offsets]
+            location = None
             shapes = []
         elif keyword == "PORT":
             shapes = []

@@ -175,8 +175,10 @@ def _on_instances(
     is_supply = table[:, 3]
 
     # A terminal has no orientation of its own, so its pins are turned here.
-    spots = (None if i.role is Role.MACRO else i.component.spot for i in instances)
-    code = np.array([CODES[spot.orientation] if spot else 0 for spot in spots])[owner]
+    locations = (None if i.role is Role.MACRO else i.component.spot for i in instances)
+    code = np.array([CODES[location.orientation] if location else 0 for location in locations])[
+        owner
+    ]
     offset = oriented_offsets(unturned, code)
     node = np.where(is_supply, NOWHERE, nodes[owner])
     return _Pins(net, node, offset, label)

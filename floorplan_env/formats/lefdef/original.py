@@ -47,7 +47,7 @@ def freed_unasked(design: Design) -> list[str]:
     original = original_def(design)
     if design.view != "macros" or not (source and original) or source.move_fixed:
         return []
-    fixed = {name for name, slot in original.slots.items() if slot.component.fixed}
+    fixed = {name for name, statement in original.slots.items() if statement.component.fixed}
     return [macro.name for macro in design.macros if macro.name in fixed and macro.fixed is None]
 
 

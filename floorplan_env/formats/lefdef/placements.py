@@ -1,5 +1,8 @@
-"""A DEF as a placement of a design."""
+"""A DEF as a placement, and the user's own DEF with its macros' placements exchanged."""
 
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -7,11 +10,17 @@ import numpy as np
 from floorplan_env.errors import InputError, errors_prefixed, suggestion, warn
 from floorplan_env.files import KEEP_BYTES, read_text
 from floorplan_env.formats.cells import clusters_around
-from floorplan_env.formats.lefdef.def_file import Component, DefFile
+from floorplan_env.formats.lefdef.def_file import Component, DefFile, Location
 from floorplan_env.formats.lefdef.def_parser import parse_def
-from floorplan_env.formats.lefdef.original import OriginalDef, original_def
+from floorplan_env.formats.lefdef.original import (
+    MacroStatement,
+    OriginalDef,
+    freed_unasked,
+    original_def,
+)
 from floorplan_env.formats.lefdef.reader import corners_of, units_of
-from floorplan_env.formats.lefdef.words import Words
+from floorplan_env.formats.lefdef.snapping import chip_positions, location_of
+from floorplan_env.formats.lefdef.words import Span, Words
 from floorplan_env.formats.names import loose, spellings_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import swapped
@@ -27,10 +36,12 @@ def read_placement(path: Path, design: Design) -> Placement:
     macros, cells = _macros_and_cells(def_file, design, original)
     positions = {}
     for name, component in macros.items():
-        if spot := component.spot:
-            x, y = (round(a / units - b, 10) for a, b in zip(spot[:2], design.origin, strict=True))
+        if location := component.spot:
+            x, y = (
+                round(a / units - b, 10) for a, b in zip(location[:2], design.origin, strict=True)
+            )
             with def_file.words.located(component.start):
-                positions[name] = Position(x, y, spot.orientation)
+                positions[name] = Position(x, y, location.orientation)
     if not original or not design.clusters or _cells_are_stale(original, macros, cells, units):
         return Placement(design, positions)
     with errors_prefixed(path):
@@ -59,11 +70,11 @@ def _macros_and_cells(
             raise InputError(f"{words.where(component.start)}: {name!r} comes twice; remove one")
 
     for name, component in macros.items():
-        slot = original.slots.get(name) if original else None
-        if slot and loose(slot.component.master) != loose(component.master):
+        statement = original.slots.get(name) if original else None
+        if statement and loose(statement.component.master) != loose(component.master):
             raise InputError(
                 f"{words.where(component.start)}: {name!r} is a {component.master} here and a "
-                f"{slot.component.master} in the design; check that the file belongs to it"
+                f"{statement.component.master} in the design; check that the file belongs to it"
             )
     large = {component.master for component in macros.values()}
     for start, name, master, *_ in unknown:
@@ -85,7 +96,9 @@ def _cells_are_stale(
     original: OriginalDef, macros: dict[str, Component], cells: list[Component | None], units: float
 ) -> bool:
     """Whether macros have moved and no cell has, as in a DEF that we wrote."""
-    before = [slot.component if (slot := original.slots.get(name)) else None for name in macros]
+    before = [
+        statement.component if (statement := original.slots.get(name)) else None for name in macros
+    ]
     pairs = (
         (corners_of(before, original.units), corners_of(macros.values(), units)),
         (original.cell_corners, corners_of(cells, units)),
@@ -101,3 +114,79 @@ def _clusters(
     codes = np.array([CODES[c.spot.orientation] if c and c.spot else 0 for c in cells], np.int64)
     centres = corners_of(cells, units) + swapped(original.cell_sizes, codes) / 2 - design.origin
     return clusters_around(design, centres, original.cell_sizes.prod(axis=1))
+
+
+def check_design(design: Design) -> OriginalDef:
+    if (original := original_def(design)) is None:
+        raise InputError(
+            f"a DEF is written as a copy of the design's own, and {design.name} was not read from "
+            "one; give the DEF as the design, or write .json or .tcl"
+        )
+    if unknown := next((m.name for m in design.macros if m.name not in original.slots), None):
+        raise InputError(f"the design's DEF has no macro {unknown!r}; write .json instead")
+    return original
+
+
+def placement_text(placement: Placement) -> str:
+    original = check_design(placement.design)
+    positions = chip_positions(placement)
+    edits = list[tuple[Span, str]]()
+    missing = []
+    for macro in placement.design.macros:
+        statement = original.slots[macro.name]
+        location = None
+        if at := positions.get(macro.name):
+            location = location_of(at, original.units)
+        else:
+            missing.append(macro.name)
+        edits += _edits(statement, location, macro.fixed is not None)
+    if missing:
+        warn(
+            f"{len(missing):,} macros have no position and are left UNPLACED, first {missing[0]!r}"
+        )
+    for name in freed_unasked(placement.design):
+        at = positions.get(name)
+        if original.slots[name].component.spot != (at and location_of(at, original.units)):
+            warn(
+                f"the DEF is written with FIXED macros moved, first {name!r}; load the design "
+                "with move_fixed=False to keep them, or with move_fixed=True if they may move"
+            )
+            break
+    return _edited(original.content.decode(errors=KEEP_BYTES), sorted(edits))
+
+
+def _edits(
+    statement: MacroStatement, location: Location | None, fixed: bool
+) -> Iterator[tuple[Span, str]]:
+    """The replacements that move a macro, word by word, so line breaks and comments stay."""
+    if location and statement.component.spot:
+        status, _, x, y, _, orientation = statement.clause
+        if fixed and not statement.component.fixed:
+            yield status, "FIXED"
+        if location != statement.component.spot:
+            yield from zip((x, y, orientation), map(str, location), strict=True)
+        return
+    if location is None and statement.component.spot is None:
+        return
+    placed = "FIXED" if fixed else "PLACED"
+    clause = (
+        f"{placed} ( {location.x} {location.y} ) {location.orientation}" if location else "UNPLACED"
+    )
+    if statement.clause:
+        yield statement.clause[0], clause
+        yield from ((span, "") for span in statement.clause[1:])
+    else:
+        yield (statement.end, statement.end), f" + {clause}"
+
+
+def _edited(original: str, edits: list[tuple[Span, str]]) -> str:
+    """Apply edits whose spans count neither a byte-order mark nor the CR of a CRLF."""
+    mark = original.startswith("\ufeff")
+    returns = [end.start() - i - mark for i, end in enumerate(re.finditer("\r\n", original))]
+    pieces = []
+    done = 0
+    for span, text in edits:
+        start, stop = (at + mark + bisect_left(returns, at) for at in span)
+        pieces += [original[done:start], text]
+        done = stop
+    return "".join([*pieces, original[done:]])

@@ -9,7 +9,6 @@ import numpy as np
 
 from floorplan_env.errors import InputError, errors_prefixed, warn
 from floorplan_env.files import KEEP_BYTES, decoded, name_of, read_bytes
-from floorplan_env.formats.lefdef.capacity import routing_of, wire_rc_of
 from floorplan_env.formats.lefdef.core import Core, core_of, row_boxes, span_of
 from floorplan_env.formats.lefdef.def_file import Component, DefFile
 from floorplan_env.formats.lefdef.def_parser import parse_def
@@ -23,7 +22,7 @@ from floorplan_env.formats.lefdef.regions import (
 )
 from floorplan_env.formats.lefdef.roles import Instance, Role, masters_of, role_of
 from floorplan_env.formats.lefdef.shapes import Box, bounding_box
-from floorplan_env.formats.lefdef.technology import technology_of
+from floorplan_env.formats.lefdef.technology import routing_of, technology_of, wire_rc_of
 from floorplan_env.formats.lefdef.words import Words
 from floorplan_env.formats.names import NameIndex
 from floorplan_env.limits import check_size
@@ -117,8 +116,8 @@ def units_of(def_file: DefFile, usual: float | None, whose: str) -> float:
 
 
 def corners_of(components: Iterable[Component | None], units: float) -> Floats:
-    spots = [c.spot[:2] if c and c.spot else (math.nan, math.nan) for c in components]
-    return np.array(spots, np.float64).reshape(-1, 2) / units
+    locations = [c.spot[:2] if c and c.spot else (math.nan, math.nan) for c in components]
+    return np.array(locations, np.float64).reshape(-1, 2) / units
 
 
 def _roles(def_file: DefFile, library: LefLibrary, rows: Floats, units: float) -> dict[str, Role]:
@@ -178,9 +177,9 @@ def _warn_of_outlines(library: LefLibrary, blocks: list[Instance]) -> None:
 def _macro(def_file: DefFile, core: Core, block: Instance, fence: str | None) -> Macro:
     component = block.component
     master = block.master
-    spot = block.component.spot
+    location = block.component.spot
     with def_file.words.located(component.start), errors_prefixed(f"a macro of {master.name!r}"):
-        fixed = spot if component.fixed else None
+        fixed = location if component.fixed else None
         left, bottom, right, top = (side / core.units for side in component.halo or NO_HALO)
         return Macro(
             component.name,

@@ -32,10 +32,10 @@ class Instance(NamedTuple):
     role: Role
 
     def box(self, units: float) -> Box | None:
-        if (spot := self.component.spot) is None:
+        if (location := self.component.spot) is None:
             return None
-        width, height = oriented(self.master.width, self.master.height, spot.orientation)
-        x, y = spot.x, spot.y
+        width, height = oriented(self.master.width, self.master.height, location.orientation)
+        x, y = location.x, location.y
         return Box(x, y, x + in_units(width, units), y + in_units(height, units))
 
 
@@ -91,7 +91,7 @@ def role_of(master: Master, row_height: float, room: tuple[float, float]) -> Rol
     if master.height > TALLEST_CELL * row_height:
         return Role.MACRO
     if master.pins:
-        idle = all(pin.supply for pin in master.pins.values())
+        has_no_signal = all(pin.supply for pin in master.pins.values())
     else:  # a bare outline says nothing of its use
-        idle = bool(_FILLER_NAME.search(master.name))
-    return Role.FILLER if idle or {"SPACER", "WELLTAP"} & {*details} else Role.CELL
+        has_no_signal = bool(_FILLER_NAME.search(master.name))
+    return Role.FILLER if has_no_signal or {"SPACER", "WELLTAP"} & {*details} else Role.CELL

@@ -52,14 +52,14 @@ def _moved(placement: Placement) -> dict[str, Position]:
     design = placement.design
     original = original_def(design)
     assert original is not None
-    spots = {name: slot.component.spot for name, slot in original.slots.items()}
+    locations = {name: statement.component.spot for name, statement in original.slots.items()}
     x, y = design.origin
     return {
         macro.name: at
         for macro in design.macros
         if macro.fixed is None
         and (at := placement.macros.get(macro.name))
-        and spots.get(macro.name)
+        and locations.get(macro.name)
         != location_of(replace(at, x=at.x + x, y=at.y + y), original.units)
     }
 

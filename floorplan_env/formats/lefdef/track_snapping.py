@@ -67,7 +67,7 @@ def shifts_onto_tracks(
         if all(target.nearest(0, 0, 0) == 0 for target in targets.values()):
             continue
         ranges = _shift_ranges(design, nodes._replace(low=low, high=high), movable, axis)
-        shifts[:, axis] = _solved(ranges, targets, count) * design.pitch
+        shifts[:, axis] = _solve_shifts(ranges, targets, count) * design.pitch
         low[:, axis] += shifts[:, axis]
         high[:, axis] += shifts[:, axis]
     return shifts
@@ -118,7 +118,7 @@ def _facing(
     return found, low[axis] - highs[found, axis], lows[found, axis] - high[axis]
 
 
-def _solved(ranges: dict[int, _ShiftRange], targets: dict[int, _Target], count: int) -> Ints:
+def _solve_shifts(ranges: dict[int, _ShiftRange], targets: dict[int, _Target], count: int) -> Ints:
     """Each macro's shift. One that has no target within its range only makes way for others."""
     least = np.zeros(count, np.int64)
     least[list(ranges)] = [shift_range.least for shift_range in ranges.values()]

@@ -85,7 +85,7 @@ def _is_scaled(library: Group) -> bool:
     )
 
 
-def _bits(bus: str, first: int, last: int) -> list[str]:
+def _bit_names(bus: str, first: int, last: int) -> list[str]:
     if abs(first - last) >= MAX_BITS:
         raise InputError(f"{bus} has more than {MAX_BITS:,} bits, the limit; split it")
     step = 1 if last >= first else -1
@@ -152,14 +152,14 @@ class _Reader:
         width = _number("bit_width", kind.get("bit_width", "1"))
         first = _number("bit_from", kind.get("bit_from", "0"))
         last = _number("bit_to", kind.get("bit_to", str(0 if first else width - 1)))
-        return _bits("".join(bus.names), int(first), int(last))
+        return _bit_names("".join(bus.names), int(first), int(last))
 
     def _expanded(self, words: list[str]) -> tuple[str, ...]:
         """Single pins, for names of pins, buses and ranges of bits."""
         names = []
         for word in words:
             if found := _BIT_RANGE.fullmatch(word):
-                names += _bits(found[1], int(found[2]), int(found[3]))
+                names += _bit_names(found[1], int(found[2]), int(found[3]))
             else:
                 names += self._buses.get(word, [word])
         return tuple(names)

@@ -170,14 +170,14 @@ def _build_each(fields: Any, key: str, build: Callable[..., T]) -> tuple[T, ...]
 
 def _macro(name: str, orientations: Any = ORIENTATIONS, fixed: Any = None, **size: Any) -> Macro:
     optional = ("halo", "fence", "power_mw", "master")
-    bounds: dict[str, Any] = {key: size.pop(key) for key in optional if key in size}
+    extras: dict[str, Any] = {key: size.pop(key) for key in optional if key in size}
     if "timing" in size:
-        bounds["timing"] = MacroTiming(**size.pop("timing"))
+        extras["timing"] = MacroTiming(**size.pop("timing"))
     options = {"orientations": orientations, "fixed": fixed and Position(**fixed)}
     if size.keys() == {"width", "height"}:
-        return Macro(name, **size, **options, **bounds)
+        return Macro(name, **size, **options, **extras)
     if size.keys() == {"area", "aspect"}:
-        return replace(Macro.soft(name, **size, **options), **bounds)
+        return replace(Macro.soft(name, **size, **options), **extras)
     raise InputError(
         f"has {' and '.join(size) or 'no size'}; give either width and height, or area and aspect"
     )
