@@ -70,7 +70,7 @@ def _refuse_lfs_pointer(content: bytes, path: Path) -> None:
 
 
 def _size(path: Path) -> int:
-    """After decompression, which stops once past the limit and keeps nothing in memory."""
+    """The size after decompression, which stops once past the limit and keeps nothing."""
     if not is_gzipped(path):
         return path.stat().st_size
     with gzip.open(path) as stream:
@@ -114,6 +114,7 @@ def beside(path: Path, suffix: str) -> Path:
 
 
 def required(path: Path, suffix: str, content: str) -> Path:
+    """The file `beside` this one, or an error that says what `content` is missing."""
     if not exists(other := beside(path, suffix)):
         raise InputError(f"{other}: missing, and it holds {content}; put it beside {path.name}")
     return other

@@ -47,7 +47,7 @@ DesignSource = Design | StrPath
 
 
 class Shaping(TypedDict, total=False):
-    """The keyword arguments of `load_design`, for all that hands them on."""
+    """The keyword arguments of `load_design`, for functions that pass them on to it."""
 
     dead_space: float | None
     lef: StrPath | Iterable[StrPath] | None
@@ -107,14 +107,17 @@ def load_design(
 ) -> Design:
     """Load a file, a reference task (`hard`), a generated design (`hard:7`) or `gsrc:n100`.
 
-    `expert:7:1000` is the Expert design of seed 7 with 1,000 macros. `soc:7` has a clock.
+    `expert:7:1000` is the Expert design of seed 7 with 1,000 macros. `soc:7` has a clock. Write
+    `./gsrc:x.json` for a file whose name looks like one of the catalogue.
 
-    - `dead_space=R` replaces the die with the square of side sqrt(macro area x (1 + R)).
+    - `dead_space=R` replaces the die with the square of side sqrt(macro area x (1 + R)), rounded
+      down if every stated macro size and soft area is whole. Terminals do not move.
     - `lef` names a DEF's LEF files, and `plc` a Circuit Training netlist's `.plc`.
     - `lib` names Liberty files, which give the macros their delays and power.
     - `view` is `"clustered"`, which groups standard cells into so many `clusters`, or `"macros"`,
       which drops them and keeps only the nets on two macros or more.
     - `move_fixed` says whether the fixed macros are freed. By default, only `view="macros"` does.
+      The die then grows to hold those that were fixed outside it.
     - `halo` gives every hard macro a margin at least this wide, so a channel is twice that.
       A pair gives the widths in x and in y, which turn with the macro.
     - `intent` is applied last, in place of any that the design had.
@@ -123,7 +126,8 @@ def load_design(
         options = dead_space, lef, lib, plc, view, move_fixed, halo, clusters
         if all(given is None for given in options):
             return with_intent(source, intent or source.intent)
-        source, intent = without_intent(source), intent or source.intent
+        intent = intent or source.intent
+        source = without_intent(source)
     if view is not None:
         check_choice("view", view, VIEWS)
     if not isinstance(move_fixed, bool | None):
@@ -144,10 +148,9 @@ def load_design(
     else:
         design = read if view is None else in_view(read, view, keep_fixed)
     if move_fixed:
-        files = source_of(design)
-        design = replace(
-            with_macros_freed(design), _source=files and replace(files, move_fixed=True)
-        )
+        design = with_macros_freed(design)
+        if files := source_of(design):
+            design = replace(design, _source=replace(files, move_fixed=True))
     design = design if dead_space is None else with_dead_space(design, dead_space)
     design = design if halo is None else with_halo(design, halo)
     design = _with_libraries(design, _paths(lib))
@@ -155,7 +158,7 @@ def load_design(
 
 
 def _with_libraries(design: Design, paths: tuple[Path, ...]) -> Design:
-    """They come before any libraries that the design has."""
+    """Add Liberty files, which come before any libraries that the design has."""
     if not paths:
         return design
     if not any(masters_of(design)):
@@ -281,17 +284,18 @@ def check_design_path(path: Path) -> None:
 
 
 def load_placement(path: StrPath, design: Design) -> Placement:
-    """Read a `.json`, `.pl`, `.def`, `.plc`, `.floorplan`, `.rpt` or `.out` placement.
+    """Read a `.json`, `.pl`, `.def`, `.plc`, `.floorplan`, `.rpt` or `.out` placement, or a game.
 
     A file of the catalogue is named as in `ct:ariane133/legalized.plc`. If a file holds only a
-    chip's macros, the clusters are placed around them.
+    chip's macros, the clusters are placed around them. `u[0]` may stand for a name with escapes.
     """
     check_type(Design, "design", design)
-    path, readers = path_of(path), _PLACEMENTS | _SOLUTIONS
+    path = path_of(path)
+    readers = _PLACEMENTS | _SOLUTIONS
     if kind_of(path) not in readers:
         raise InputError(
-            f"{path}: not a placement format; end the name in {_alternatives(_PLACEMENTS)}, or for a "
-            f"course solution in one of {', '.join(_SOLUTIONS)}"
+            f"{path}: not a placement format; end the name in {_alternatives(_PLACEMENTS)}, "
+            f"or for a course solution in one of {', '.join(_SOLUTIONS)}"
         )
     placement: Placement = _format_module(readers[kind_of(path)]).read_placement(path, design)
     # A DEF may place a few cells and not the rest. Our JSON means what it leaves out.
@@ -299,7 +303,7 @@ def load_placement(path: StrPath, design: Design) -> Placement:
 
 
 def completed(placement: Placement) -> Placement:
-    """With the clusters that it lacks, if it is of a chip and has all its movable macros."""
+    """Place a chip's missing clusters, once all its movable macros are placed."""
     design = placement.design
     if design.view is None or len(placement.clusters) == len(design.clusters):
         return placement
@@ -314,6 +318,9 @@ def snap_to_tracks(placement: Placement) -> Placement:
 
     Fixed macros stay, as do those that stand where the design's DEF has them. A warning names any
     other whose pins miss. Without tracks, macros only move onto the design's pitch.
+
+    Tracks are the DEF's `TRACKS`, or else the layer's `PITCH` and `OFFSET`. A pin is aligned by the
+    middle of its largest shape on each layer.
     """
     check_type(Placement, "placement", placement)
     snapping = _format_module("lefdef.snapping")
@@ -323,7 +330,11 @@ def snap_to_tracks(placement: Placement) -> Placement:
 
 
 def save_placement(placement: Placement, path: StrPath) -> None:
-    """Write a `.json`, `.pl`, `.def`, `.plc` or `.tcl` placement, atomically."""
+    """Write a `.json`, `.pl`, `.def`, `.plc` or `.tcl` placement, atomically.
+
+    Missing folders are made. In a DEF or a script, a position off the manufacturing grid moves to
+    the nearest clear point of it.
+    """
     check_type(Placement, "placement", placement)
     path = as_path(path)
     writer = _writer(path)
@@ -357,7 +368,8 @@ def is_read_back(path: Path) -> bool:
 
 
 def _writer(path: Path, others: Iterable[str] = ()) -> ModuleType:
-    kind, remedy = kind_of(path), f"end the name in {_alternatives([*_WRITTEN, *others])}"
+    kind = kind_of(path)
+    remedy = f"end the name in {_alternatives([*_WRITTEN, *others])}"
     if kind in _SOLUTIONS:
         raise InputError(f"{path}: {kind} files are read but not written; {remedy}")
     if kind not in _WRITTEN:

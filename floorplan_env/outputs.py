@@ -17,7 +17,7 @@ from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath, as_path, beside, check_writable, exists, kind_of, unzipped
 
 HEAD_BYTES = 2**20  # of an existing file, in which its kind must show
-# A folder with both of the first is a workspace, and all of the second are the workspace's own.
+# A folder with both marks is a workspace, and its entries are then reserved.
 WORKSPACE_MARKS = ("workspace.json", "intent.db")
 WORKSPACE_ENTRIES = (
     *WORKSPACE_MARKS,
@@ -34,7 +34,7 @@ class FileKind(NamedTuple):
 
 
 def json_kind(name: str, format_name: str) -> FileKind:
-    """That of a document whose first `"format"` is this one."""
+    """The kind of a JSON document whose first `"format"` is `format_name`."""
     return FileKind(name, rf'(?is)\A(?>.*?"format"\s*:\s*)"{format_name}"')
 
 

@@ -101,7 +101,7 @@ def _weighted_graph(count: int, net: Ints, cell: Ints, weights: Floats) -> tuple
     total = np.bincount(edge, strength / strength.mean() if len(a) else strength, len(keys))
     a, b = np.divmod(keys, count)
     rows = np.concatenate([a, b])
-    order = np.argsort(np.concatenate([a, b]), kind="stable")
+    order = np.argsort(rows, kind="stable")
     starts = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=count))])
     strengths = np.rint(WEIGHT_SCALE * total).clip(min=1).astype(np.int64)
     return starts, np.concatenate([b, a])[order], np.tile(strengths, 2)[order]

@@ -183,6 +183,8 @@ def _cosines(count: int) -> Array:
 
 
 class Springs:
+    """Nets as springs from each driver to its sinks, with one spring for each pair of nodes."""
+
     def __init__(self, design: Design) -> None:
         pins = pin_table(design)
         nodes = geometry(Placement(design, {}))

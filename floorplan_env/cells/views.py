@@ -40,9 +40,8 @@ def design_of(chip: Chip, view: str, clusters: int | None, keep_fixed: bool = Fa
         return macros_view(replace(frame, nets=nets, _source=source), keep_fixed)
 
     usual = min(max(cells // CELLS_PER_CLUSTER, FEWEST_CLUSTERS), MOST_CLUSTERS)
-    group = _groups(
-        chip, usual if clusters is None else checked_int("clusters", clusters, 1, MAX_MACROS)
-    )
+    count = usual if clusters is None else checked_int("clusters", clusters, 1, MAX_MACROS)
+    group = _groups(chip, count)
     made = _clusters(frame, np.bincount(group, chip.cell_areas).tolist())
     names = [*node_names(frame), *(cluster.name for cluster in made)]
     first_made = len(names) - len(made)

@@ -1,6 +1,14 @@
-"""Bookshelf floorplans: `.blocks`, with `.nets`, `.pl` and any `.wts` beside it.
+"""Bookshelf floorplans, and the forms of them that university courses use.
 
-The `.hardblocks` and `.softblocks` files of university courses differ only in two keywords.
+- A `.blocks`, `.hardblocks` or `.softblocks` has rows `NAME terminal`,
+  `NAME softrectangular AREA LOW HIGH` and `NAME hardrectilinear 4 (0, 0) (0, H) (W, H) (W, 0)`.
+  The `.pl` beside it gives only the terminals and the `/FIXED` blocks.
+- A `.block` has rows `Outline: WIDTH HEIGHT`, `NAME WIDTH HEIGHT` and `NAME terminal X Y`.
+- The `.nets` has `NetDegree : COUNT [NAME]`, then that many of `NODE [B|I|O] [: DX DY]`. Offsets
+  are from the block's centre, and `%DX %DY` are percentages of its size.
+- An optional `.wts` has rows `NET WEIGHT`.
+
+Keywords may be in any case, `#` starts a comment, and the title and header counts are optional.
 """
 
 import re

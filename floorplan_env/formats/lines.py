@@ -62,9 +62,8 @@ def read_rows(path: Path, take: Callable[[str, int], None]) -> Counts:
         try:
             take(row, line_number)
         except InputError as error:
-            raise InputError(
-                f"{path}: line {line_number}: {error}{counts.hint(line_number)}"
-            ) from None
+            hint = counts.hint(line_number)
+            raise InputError(f"{path}: line {line_number}: {error}{hint}") from None
     return counts
 
 
@@ -80,6 +79,11 @@ def warn_moved(where: str, first: str, count: int) -> None:
         f"{where}: {count} terminals are not where the design has them, first {first!r}; "
         "the design's positions count"
     )
+
+
+def line_of(text: str, position: int) -> int:
+    """The number of the line, from 1, on which a character stands."""
+    return text.count("\n", 0, position) + 1
 
 
 def to_number(what: str, word: str) -> float:

@@ -1,9 +1,15 @@
-"""A Tcl script of OpenROAD's `place_macro` calls."""
+"""A Tcl script with one OpenROAD `place_macro` call for each macro.
+
+It follows OpenROAD's source of August 2026, and needs the flags `-exact` and `-allow_overlap`.
+OpenROAD refuses a macro that is fixed, is not `CLASS BLOCK` or lies outside the rows, so such
+calls are commented out, or come with a warning.
+"""
 
 import re
 
 from floorplan_env.errors import InputError, warn
 from floorplan_env.formats.lefdef.original import OriginalDef, original_def
+from floorplan_env.formats.lefdef.shapes import Box
 from floorplan_env.formats.lefdef.snapping import chip_positions, location_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import oriented
@@ -37,6 +43,7 @@ def placement_text(placement: Placement) -> str:
     check_design(design)
     positions = chip_positions(placement)
     original = original_def(design)
+    die = Box(0.0, 0.0, design.die.width, design.die.height)
     lines = []
     missing = []
     locked = []
@@ -50,8 +57,8 @@ def placement_text(placement: Placement) -> str:
             f"-location {{{_microns(at.x)} {_microns(at.y)}}} "
             f"-orientation {_ORIENTATIONS[at.orientation]} -exact -allow_overlap\n"
         )
-        stays = macro.fixed and placement.macros.get(macro.name, macro.fixed) == macro.fixed
-        if stays and not _on_die(design, macro):
+        stays = placement.macros.get(macro.name, macro.fixed) == macro.fixed
+        if macro.fixed and stays and not _is_inside(die, macro, macro.fixed, design.tolerance):
             lines.append(f"# Fixed outside the core: {call}")
             continue
         if original and (reason := _why_refused(original, macro, at, design.tolerance)):
@@ -82,11 +89,15 @@ def _why_refused(original: OriginalDef, macro: Macro, at: Position, gap: float) 
     """Why `place_macro` would stop the script. OpenROAD's core is the box around the rows."""
     if macro.name in original.not_blocks:
         return "not of the block class"
-    if (rows := original.rows) is None:
-        return None
+    if original.rows is not None and not _is_inside(original.rows, macro, at, gap):
+        return "outside the rows"
+    return None
+
+
+def _is_inside(box: Box, macro: Macro, at: Position, gap: float) -> bool:
     width, height = oriented(macro.width, macro.height, at.orientation)
-    room = at.x - rows.left, at.y - rows.bottom, rows.right - at.x - width, rows.top - at.y - height
-    return "outside the rows" if min(room) < -gap else None
+    room = at.x - box.left, at.y - box.bottom, box.right - at.x - width, box.top - at.y - height
+    return min(room) >= -gap
 
 
 def _moves_a_locked_macro(original: OriginalDef, name: str, at: Position) -> bool:
@@ -95,15 +106,6 @@ def _moves_a_locked_macro(original: OriginalDef, name: str, at: Position) -> boo
     if statement is None or not statement.component.fixed:
         return False
     return statement.component.spot != location_of(at, original.units)
-
-
-def _on_die(design: Design, macro: Macro) -> bool:
-    assert macro.fixed
-    x = macro.fixed.x
-    y = macro.fixed.y
-    gap = design.tolerance
-    width, height = oriented(macro.width, macro.height, macro.fixed.orientation)
-    return min(x, y, design.die.width - x - width, design.die.height - y - height) >= -gap
 
 
 def _microns(value: float) -> str:

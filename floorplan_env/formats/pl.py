@@ -1,4 +1,8 @@
-"""Bookshelf `.pl` files: positions of blocks and terminals."""
+"""Bookshelf `.pl` files, whose rows are `NAME X Y [DIMS = (W, H)] [: ORIENTATION] [/FIXED]`.
+
+`DIMS` are the outline as placed. They set a soft block's shape, and turn a hard block whose
+orientation contradicts them. A written file has the terminals and fixed macros too.
+"""
 
 import math
 import re
@@ -129,7 +133,7 @@ def read_placement(path: Path, design: Design) -> Placement:
 def placement_text(placement: Placement) -> str:
     """A whole `.pl`, with fixed macros and terminals, so that it can replace a design's own."""
     design = placement.design
-    x, y = placement.design.origin
+    x, y = design.origin
     if original := placement_sets.original_set(design):
         return placement_sets.placement_text(placement, original)
     fixed = {macro.name: macro.fixed for macro in design.macros if macro.fixed}

@@ -1,6 +1,8 @@
-"""Solutions of course floorplanners: `.floorplan`, `.rpt` and `.out`.
+"""Solutions of course floorplanners: `.floorplan`, `.rpt` and `.out`, which are only read.
 
-Courses use these extensions for one another's forms, so the count of numbers in a row decides.
+Courses use these extensions for one another's forms, so the count of numbers in a row decides:
+`NAME X Y TURNED`, `NAME LEFT BOTTOM RIGHT TOP` or `NAME X Y WIDTH HEIGHT TURNED`. `TURNED` is 1
+for the orientation `W`. An HPWL stated above the rows is checked against them.
 """
 
 import math
@@ -18,7 +20,15 @@ from floorplan_env.model.geometry import geometry, net_boxes
 from floorplan_env.model.parts import Macro, Position
 from floorplan_env.model.placement import Placement
 
-_FORMS = {3: "NAME X Y TURNED", 4: "NAME LEFT BOTTOM RIGHT TOP", 5: "NAME X Y WIDTH HEIGHT TURNED"}
+# The forms of a row, by the count of numbers in it.
+_CORNER = 3
+_OUTLINE = 4
+_SIZED = 5
+_FORMS = {
+    _CORNER: "NAME X Y TURNED",
+    _OUTLINE: "NAME LEFT BOTTOM RIGHT TOP",
+    _SIZED: "NAME X Y WIDTH HEIGHT TURNED",
+}
 _FIGURE = re.compile(
     r"(Wirelength|Area|Blocks|Num[a-z]*Blocks|[a-z]+(?=\s*:))(?:\s*:\s*|\s+|$)(\S*)", re.IGNORECASE
 )
@@ -59,7 +69,7 @@ class _Rows:
             self.form = len(words)
             at = _position(self.macros[name], words)
             self.placed[name] = at
-            if self.form == 5 and at.orientation == "W" and not _is_turned(words[-1]):
+            if self.form == _SIZED and at.orientation == "W" and not _is_turned(words[-1]):
                 self.contradicted.append((line, name))
 
     @property
@@ -94,18 +104,18 @@ def read_placement(path: Path, design: Design) -> Placement:
 
 def _position(macro: Macro, words: list[str]) -> Position:
     x, y = to_number("x", words[0]), to_number("y", words[1])
-    orientation = "W" if len(words) != 4 and _is_turned(words[-1]) else "N"
-    if len(words) == 3:
+    orientation = "W" if len(words) != _OUTLINE and _is_turned(words[-1]) else "N"
+    if len(words) == _CORNER:
         if macro.aspect is not None:
-            raise InputError(f"the soft block {macro.name!r} has no shape; write {_FORMS[5]}")
+            raise InputError(f"the soft block {macro.name!r} has no shape; write {_FORMS[_SIZED]}")
         return Position(x, y, orientation)
 
-    if len(words) == 4:
+    if len(words) == _OUTLINE:
         width, height = to_number("right", words[2]) - x, to_number("top", words[3]) - y
         if min(width, height) <= 0:
             raise InputError(
                 f"the second corner of {macro.name!r} is not above and right of its first; "
-                f"write {_FORMS[4]} or {_FORMS[5]}"
+                f"write {_FORMS[_OUTLINE]} or {_FORMS[_SIZED]}"
             )
     else:
         width, height = to_number("width", words[2]), to_number("height", words[3])

@@ -38,7 +38,14 @@ class ProxyCost:
 
 
 def proxy_cost(placement: Placement) -> ProxyCost:
-    """Measure a placement, legal or not. What it leaves out adds nothing."""
+    """Measure a placement, legal or not. What it leaves out adds nothing.
+
+    The cost follows the open TILOS evaluator, except in three cases:
+
+    - A macro that reaches off the die counts where it is on the die. TILOS fails on it.
+    - Where a macro's edge lies exactly on a bin's, the next bin does not count as touched.
+    - When a `.plc` flips a macro, its pins flip too.
+    """
     check_type(Placement, "placement", placement)
     return meter_of(placement.design)(geometry(placement))
 

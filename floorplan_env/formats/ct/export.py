@@ -98,10 +98,9 @@ def exported_nodes(design: Design) -> list[ExportedNode]:
         for node, (dx, dy) in zip(table.node.tolist(), offsets, strict=True)
     ]
     for net, start in zip(design.nets, table.starts.tolist(), strict=True):
-        driver = exporter.net_end(ends[start][0], ends[start][1], drives=True)
-        sinks = [
-            exporter.net_end(*end, drives=False) for end in ends[start + 1 : start + len(net.pins)]
-        ]
+        (body, offset), *others = ends[start : start + len(net.pins)]
+        driver = exporter.net_end(body, offset, drives=True)
+        sinks = [exporter.net_end(*end, drives=False) for end in others]
         # A net of one pin has no length, but its weight counts.
         driver.inputs = [sink.name for sink in sinks or [driver]]
         driver.weight = net.weight

@@ -116,7 +116,7 @@ class Header:
         line = 1
         counted = 0
         for comment in _COMMENT.finditer(text):
-            line = line + text.count("\n", counted, comment.start())
+            line += text.count("\n", counted, comment.start())
             counted = comment.start()
             words = _words(comment[1].partition("#")[0])
             label = tuple(words[: words.index(":")]) if ":" in words else ()
@@ -197,9 +197,3 @@ def header_text(
     lines += [FORMS[key].format(*map(decimal_text, values)) for key, values in figures]
     lines += ["Counts of node types:", *(f"{key:<15} : {count:9}" for key, count in counts.items())]
     return "".join(f"# {line}\n" for line in [*lines, "node_index x y orientation fixed"])
-
-
-def canvas(header: Header, path: Path) -> Die:
-    if header.die is None:
-        raise InputError(f"{path}: states no canvas; add a line # Width : W  Height : H at its top")
-    return header.die

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from floorplan_env.errors import InputError
-from floorplan_env.formats.lines import unreadable
+from floorplan_env.formats.lines import line_of, unreadable
 
 _STRING = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'"""
 _SCALAR = rf"(?:{_STRING}|[-+.\w]++)"
@@ -100,7 +100,7 @@ def read_nodes(text: str) -> Iterator[GraphNode]:
                     elif inside == ["node", "attr", "value"]:
                         value = item
         except InputError as error:
-            line = text.count("\n", 0, min(token.end(), len(text.rstrip()))) + 1
+            line = line_of(text, min(token.end(), len(text.rstrip())))
             raise InputError(f"line {line}: {error}") from None
 
 

@@ -16,7 +16,7 @@ from floorplan_env.formats.ct.netlist import (
     flips_of,
     read_netlist,
 )
-from floorplan_env.formats.ct.plc import Centre, Header, canvas, header_text, read_centres
+from floorplan_env.formats.ct.plc import Centre, Header, header_text, read_centres
 from floorplan_env.formats.lines import DEFAULT_DEAD_SPACE
 from floorplan_env.limits import SMALLEST
 from floorplan_env.model.chip import Chip, Wires
@@ -72,7 +72,8 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
     wires = _wires(path, nodes, owners, order)
     if plc_text is None and header.die is None:
         header.die = _implied_canvas(path, bodies, centres)
-    die = canvas(header, plc)
+    if (die := header.die) is None:
+        raise InputError(f"{plc}: states no canvas; add a line # Width : W  Height : H at its top")
     with errors_prefixed(files[-1]):
         routing = header.routing(die)
     with errors_prefixed(path):

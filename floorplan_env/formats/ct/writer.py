@@ -10,7 +10,7 @@ from floorplan_env.formats.ct.netlist import ALLOWED, FULL_NAME, OriginalNetlist
 from floorplan_env.formats.ct.placements import PlcTemplate, revised_plc
 from floorplan_env.formats.ct.plc import Centre, decimal_text
 from floorplan_env.formats.ct.protobuf import quoted
-from floorplan_env.formats.ct.reader import OWN_PLC, stem_of
+from floorplan_env.formats.ct.reader import OWN_PLC, USUAL_PLC, stem_of
 from floorplan_env.model.design import Design, source_of
 from floorplan_env.model.geometry import geometry
 from floorplan_env.model.parts import Die, Macro
@@ -34,7 +34,7 @@ def write_design(design: Design, path: Path) -> None:
     lines = [
         "# proto-file: tensorflow/core/framework/graph.proto\n",
         "# proto-message: tensorflow.GraphDef\n",
-        "" if plc.name == "initial.plc" else f"# {OWN_PLC}{plc.name}\n",
+        "" if plc.name == USUAL_PLC else f"# {OWN_PLC}{plc.name}\n",
         *_nodes(parts, start),
     ]
     write_atomically(path, "".join(lines).encode())
@@ -45,7 +45,7 @@ def write_design(design: Design, path: Path) -> None:
 
 def _plc_for(path: Path) -> tuple[Path, str]:
     """The path and first line of a netlist's `.plc`. Another netlist's is never replaced."""
-    usual = path.with_name("initial.plc")
+    usual = path.with_name(USUAL_PLC)
     stem = stem_of(path)
     if stem.lower() == "netlist":
         title = f"# Written by floorplan-env for {path.name}\n"
@@ -61,10 +61,9 @@ def _start(design: Design) -> Placement:
     middle = Centre(design.die.width / 2, design.die.height / 2)
     known = {}
     if source and isinstance(original := source.notes, OriginalNetlist):
-        centres = (
-            (original.names[i], at) for i, at in original.centres.items() if i in original.names
-        )
-        known = {name: at._replace(x=at.x - x, y=at.y - y) for name, at in centres}
+        for index, at in original.centres.items():
+            if index in original.names:
+                known[original.names[index]] = at._replace(x=at.x - x, y=at.y - y)
     macros = {
         m.name: m.fixed or known.get(m.name, middle).corner(m.width, m.height, m.orientations[0])
         for m in design.macros
@@ -102,11 +101,10 @@ def _nodes(parts: list[ExportedNode], start: Placement) -> Iterator[str]:
         yield f"node {{\n  name: {quoted(part.name)}\n"
         yield from (f"  input: {quoted(name)}\n" for name in part.inputs)
         for key, value in attrs.items():
-            field = (
-                f"placeholder: {quoted(value)}"
-                if isinstance(value, str)
-                else f"f: {decimal_text(value)}"
-            )
+            if isinstance(value, str):
+                field = f"placeholder: {quoted(value)}"
+            else:
+                field = f"f: {decimal_text(value)}"
             yield f'  attr {{\n    key: "{key}"\n    value {{\n      {field}\n    }}\n  }}\n'
         yield "}\n"
 

@@ -43,8 +43,8 @@ def read_wires(path: Path, nodes: NodesFile) -> Wires:
         names += _names(rows, head)
         heads.append((degrees, seen + head - np.arange(len(head)), rows.lines[head]))
         pins.append((*_pins(rows, pin, nodes), rows.lines[pin]))
-        seen = seen + len(pin)
-        declared = declared + int(degrees.sum())
+        seen += len(pin)
+        declared += int(degrees.sum())
         if seen > declared:
             break  # the error is raised below
     degrees, starts, lines = map(np.concatenate, zip(*heads, strict=True))

@@ -32,9 +32,8 @@ def read_placement(path: Path, design: Design, original: OriginalSet) -> Placeme
         raise InputError(f"{path}: places nothing; check that the file is whole")
     shifts = abs(positions.corner[pads] - original.positions.corner[pads]).max(axis=1)
     if len(moved := pads[placed[pads] & (shifts > design.tolerance)]):
-        warn_moved(
-            f"{path}: line {positions.lines[moved[0]]}", list(nodes.index)[moved[0]], len(moved)
-        )
+        first = moved[0]
+        warn_moved(f"{path}: line {positions.lines[first]}", list(nodes.index)[first], len(moved))
 
     corner = positions.corner - design.origin
     macros = {
@@ -54,9 +53,8 @@ def placement_text(placement: Placement, original: OriginalSet) -> str:
     cells = original.roles.cells
     corner = original.positions.corner.copy()
     orientation = original.positions.orientation.copy()
-    moved = (
-        cell_centres(placement) + design.origin - original.positions.outline(nodes.size)[cells] / 2
-    )
+    cell_sizes = original.positions.outline(nodes.size)[cells]
+    moved = cell_centres(placement) + design.origin - cell_sizes / 2
     corner[cells] = np.where(np.isnan(moved), corner[cells], moved)
     written = np.ones(len(corner), np.bool_)
     fixing = original.positions.fixing.copy()

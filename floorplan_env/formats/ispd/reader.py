@@ -65,9 +65,8 @@ def read_chip(path: Path) -> Chip:
         frame = _frame(name_of(path), original, core)
     warn_of_fixed_overlaps(frame, path)
     read = tuple(dict.fromkeys((path, *files.values())))
-    return Chip(
-        frame, nodes.size[roles.cells].prod(axis=1), _renumbered(wires, original), read, original
-    )
+    cell_areas = nodes.size[roles.cells].prod(axis=1)
+    return Chip(frame, cell_areas, _renumbered(wires, original), read, original)
 
 
 def _initial_positions(pl: Path | None, nodes: NodesFile) -> Positions:
@@ -97,9 +96,8 @@ def _frame(name: str, original: OriginalSet, core: RowArea | None) -> Design:
 
     def macro(i: int) -> Macro:
         x, y = corner[i].tolist()
-        fixed = (
-            Position(x, y, ORIENTATIONS[positions.orientation[i]]) if positions.fixing[i] else None
-        )
+        orientation = ORIENTATIONS[positions.orientation[i]]
+        fixed = Position(x, y, orientation) if positions.fixing[i] else None
         return Macro(names[i], nodes.size[i, 0], nodes.size[i, 1], nodes.orientations(i), fixed)
 
     pads = roles.terminals

@@ -47,12 +47,10 @@ class _Row:
                 f"the row from line {self.line} is incomplete; give it one Coordinate, Height and "
                 "Sitespacing, and NumSites for each SubrowOrigin"
             )
-        size = (
-            checked_float("Height", height[0], SMALLEST),
-            checked_float("Sitespacing", spacing[0], SMALLEST),
-        )
+        row_height = checked_float("Height", height[0], SMALLEST)
+        site_width = checked_float("Sitespacing", spacing[0], SMALLEST)
         return [
-            (left, bottom[0], checked_float("NumSites", count, 0.0) * size[1], size[0])
+            (left, bottom[0], checked_float("NumSites", count, 0.0) * site_width, row_height)
             for left, count in zip(lefts, sites, strict=True)
         ]
 
@@ -71,7 +69,7 @@ def read_row_area(path: Path) -> RowArea:
         elif text.lower() == "end":
             boxes.extend(row.boxes())
             row = None
-            count = count + 1
+            count += 1
         else:
             row.take(text)
 

@@ -135,7 +135,7 @@ def read_table(path: Path, form: str, counts: Counts) -> Iterator[Rows]:
         if row and not counts.take(row, titled=True):
             break
         start = stop
-        line = line + 1
+        line += 1
     while True:
         stop = text.find("\n", start + CHUNK) + 1 or len(text)
         yield Rows(path, text[start:stop], line, form, counts)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from floorplan_env.formats.lefdef.def_file import TrackPattern
 from floorplan_env.formats.lefdef.lef import Master
 from floorplan_env.formats.lefdef.original import original_def
-from floorplan_env.formats.lefdef.technology import TrackPattern
 from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.geometry import Floats, Ints, oriented_offsets
 from floorplan_env.model.orientation import CODES, oriented

@@ -50,8 +50,7 @@ def row_boxes(def_file: DefFile, library: LefLibrary, units: float) -> Floats:
     unsized = []
     for row in def_file.rows:
         x, y, orientation = row.location
-        columns, rows = row.counts
-        dx, dy = row.steps
+        columns, rows, dx, dy = row.sites
         if site := sites.find(row.site):
             width, height = (in_units(side, units) for side in oriented(*site.size, orientation))
         else:
@@ -78,15 +77,14 @@ def core_of(
     path = def_file.words.path
     if not len(rows) and not def_file.outline:
         raise InputError(f"{path}: has no DIEAREA and no ROW; make the floorplan, then export it")
-    box = die = bounding_box(def_file.outline) if def_file.outline else span_of(rows)
+    die = bounding_box(def_file.outline) if def_file.outline else span_of(rows)
     clear = [b for b in placed if len(rows) and b.within(die) == b and not _overlaps(rows, b).any()]
     if clear:
         warn(
             f"{path}: no rows lie under {len(clear):,} movable macros; "
             "once they have moved, make the rows again and cut them in your flow"
         )
-    if len(rows):
-        box = span_of(np.vstack([rows, *clear])).within(die)
+    box = span_of(np.vstack([rows, *clear])).within(die) if len(rows) else die
 
     step = _step(library, units)
     left, bottom = (math.ceil(side / step) * step for side in box[:2])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
+from floorplan_env.formats.lefdef.lef import StepPattern
 from floorplan_env.formats.lefdef.shapes import Box, Point
 from floorplan_env.formats.lefdef.words import Words
 
@@ -40,8 +41,15 @@ class DefRow(NamedTuple):
     start: int
     site: str
     location: Location
-    counts: Point  # of sites, in x and y
-    steps: Point
+    sites: StepPattern
+
+
+class TrackPattern(NamedTuple):
+    """Evenly spaced tracks, in database units."""
+
+    first: float
+    tracks: float
+    step: float
 
 
 class DefBlockage(NamedTuple):
@@ -89,8 +97,8 @@ class DefFile:
     units: float | None = None  # to a micron
     outline: list[Point] = field(default_factory=list)
     rows: list[DefRow] = field(default_factory=list)
-    # By layer and whether they run horizontally: each pattern's first track, count and step.
-    tracks: dict[tuple[str, bool], list[tuple[float, float, float]]] = field(default_factory=dict)
+    # By layer, and by whether they run horizontally.
+    tracks: dict[tuple[str, bool], list[TrackPattern]] = field(default_factory=dict)
     components: dict[str, Component] = field(default_factory=dict)
     io_pins: dict[str, IoPin] = field(default_factory=dict)
     blockages: list[DefBlockage] = field(default_factory=list)

@@ -15,8 +15,9 @@ from floorplan_env.formats.lefdef.def_file import (
     DefRow,
     IoPin,
     Location,
+    TrackPattern,
 )
-from floorplan_env.formats.lefdef.lef import SUPPLIES, positive, step_pattern
+from floorplan_env.formats.lefdef.lef import SUPPLIES, StepPattern, positive, step_pattern
 from floorplan_env.formats.lefdef.shapes import (
     Box,
     Point,
@@ -133,23 +134,20 @@ def _row(def_file: DefFile, rest: list[str]) -> None:
     rest = rest[: rest.index("+")] if "+" in rest else rest
     if len(rest) < 5:
         raise malformed("ROW", rest, "ROW NAME SITE X Y ORIENTATION DO 100 BY 1 STEP X Y ;")
-    columns, rows, dx, dy = step_pattern(rest[5:]) if rest[5:] else (1.0, 1.0, 0.0, 0.0)
+    pattern = step_pattern(rest[5:]) if rest[5:] else StepPattern()
     location = _location("ROW", ["(", *rest[2:4], ")", rest[4]])
-    if columns and rows:
-        def_file.rows.append(
-            DefRow(def_file.words.start, rest[1], location, (columns, rows), (dx, dy))
-        )
+    if pattern.columns and pattern.rows:
+        def_file.rows.append(DefRow(def_file.words.start, rest[1], location, pattern))
 
 
 def _tracks(def_file: DefFile, rest: list[str]) -> None:
     upper = [word.upper() for word in rest]
     if len(rest) < 6 or upper[:5:2] not in (["X", "DO", "STEP"], ["Y", "DO", "STEP"]):
         raise malformed("TRACKS", rest, "TRACKS X START DO COUNT STEP SPACE LAYER NAME ;")
-    first, count, step = (to_number("a number of TRACKS", word) for word in rest[1:6:2])
+    pattern = TrackPattern(*(to_number("a number of TRACKS", word) for word in rest[1:6:2]))
+    horizontal = upper[0] == "Y"
     for layer in rest[upper.index("LAYER") + 1 :] if "LAYER" in upper else ():
-        def_file.tracks.setdefault((layer.lower(), upper[0] == "Y"), []).append(
-            (first, count, step)
-        )
+        def_file.tracks.setdefault((layer.lower(), horizontal), []).append(pattern)
 
 
 def _location(keyword: str, rest: list[str]) -> Location:
@@ -166,7 +164,9 @@ def _component(def_file: DefFile) -> None:
     name, master = head
     if name in def_file.components:
         raise InputError(f"a second component is named {name!r}; rename or remove one")
-    status = location = region = None
+    status = None
+    location = None
+    region = None
     halo: tuple[float, ...] = ()
     for keyword, rest in clauses:
         if keyword in STATUSES:
@@ -207,9 +207,9 @@ def _io_pin(def_file: DefFile) -> None:
         raise malformed("-", head, "- NAME + NET NET + FIXED ( X Y ) ORIENTATION ;")
     stated = {keyword: "".join(rest[:1]) for keyword, rest in clauses}
     direction = stated.get("DIRECTION", "").upper()
-    supply = stated.get("USE", "").upper()
+    supply = stated.get("USE", "").upper() in SUPPLIES
     role = {"INPUT": "driver", "OUTPUT": "sink"}.get(direction, "bidirectional")
-    pin = IoPin(def_file.words.start, stated.get("NET"), [], role, supply in SUPPLIES)
+    pin = IoPin(def_file.words.start, stated.get("NET"), [], role, supply)
     corners = def_file.io_pins.setdefault(head[0], pin).corners
     location = None
     shapes: list[Point] = []
@@ -218,12 +218,11 @@ def _io_pin(def_file: DefFile) -> None:
             location = _location(keyword, rest)
         elif keyword in ("LAYER", "POLYGON", "VIA") and "(" in rest:
             shapes += points_of(rest[rest.index("(") :])
-        elif keyword == "PORT" and location:
-            offsets = (turned(point, location.orientation) for point in shapes or [(0.0, 0.0)])
-            corners += [(location.x + x, location.y + y) for x, y in offsets]
+        elif keyword == "PORT":  # which ends the port before it
+            if location:
+                offsets = (turned(point, location.orientation) for point in shapes or [(0.0, 0.0)])
+                corners += [(location.x + x, location.y + y) for x, y in offsets]
             location = None
-            shapes = []
-        elif keyword == "PORT":
             shapes = []
 
 
@@ -286,9 +285,8 @@ def _blockage(def_file: DefFile) -> None:
             boxes += [bounding_box(points)] if upper[a] == "RECT" else boxes_of(points)
         if "SOFT" in options or to_number("PARTIAL", options.get("PARTIAL", "0")):
             kind = "soft"
-    def_file.blockages.append(
-        DefBlockage(def_file.words.start, kind, options.get("COMPONENT"), boxes)
-    )
+    component = options.get("COMPONENT")
+    def_file.blockages.append(DefBlockage(def_file.words.start, kind, component, boxes))
 
 
 def _places(words: list[str], *wanted: str) -> Iterator[int]:
@@ -309,9 +307,8 @@ def _group(def_file: DefFile) -> None:
     (_, *members), clauses = _entry(def_file.words, "GROUPS")
     for keyword, rest in clauses:
         if keyword == "REGION":
-            def_file.groups.append(
-                DefGroup(def_file.words.start, members, _region_name(def_file, rest))
-            )
+            region = _region_name(def_file, rest)
+            def_file.groups.append(DefGroup(def_file.words.start, members, region))
 
 
 _STATEMENTS: dict[str, Callable[[DefFile, list[str]], None]] = {

@@ -80,6 +80,15 @@ class _Shape(NamedTuple):
     corners: int  # how many points one copy has
 
 
+class StepPattern(NamedTuple):
+    """`DO COLUMNS BY ROWS STEP DX DY`, which repeats a shape or a site."""
+
+    columns: float = 1.0
+    rows: float = 1.0
+    dx: float = 0.0
+    dy: float = 0.0
+
+
 class Site(NamedTuple):
     size: Point
     for_pads: bool
@@ -304,14 +313,13 @@ def _master(words: Words, name: str, library: LefLibrary) -> Master | None:
         pins[pin] = MasterPin(offset, _role(stated[pin]), supply, _largest(drawn, origin))
     whole = Box(-origin[0], -origin[1], size[0] - origin[0], size[1] - origin[1])
     is_rectangle = not outline or covers(outline, whole)
-    allowed = allowed_by(symmetry)
     width, height = size
     return Master(
         name=name,
         kind=tuple(kind),
         width=width,
         height=height,
-        orientations=allowed,
+        orientations=allowed_by(symmetry),
         pins=pins,
         obstructed=dict(obstructed),
         is_rectangle=is_rectangle,
@@ -370,24 +378,21 @@ def _shape(layer: str, keyword: str, rest: list[str]) -> _Shape:
     while rest and (option := rest[0].upper()) in ("MASK", "ITERATE"):
         repeats |= option == "ITERATE"
         rest = rest[2 if option == "MASK" else 1 :]
-    columns = 1.0
-    rows = 1.0
-    dx = 0.0
-    dy = 0.0
+    pattern = StepPattern()
     if repeats:
-        columns, rows, dx, dy = step_pattern(rest[-7:])
+        pattern = step_pattern(rest[-7:])
         rest = rest[:-7]
     points = points_of(rest[:-1] if keyword == "VIA" else rest, 2 if keyword == "RECT" else 1)
     area = bounding_box(points).area if keyword == "RECT" else 0.0
     area = polygon_area(points) if keyword == "POLYGON" else area
     first_copy = len(points)
     if repeats:
+        columns, rows, dx, dy = pattern
         points += [(x + (columns - 1) * dx, y + (rows - 1) * dy) for x, y in points]
-    return _Shape(layer, points, area * columns * rows, first_copy)
+    return _Shape(layer, points, area * pattern.columns * pattern.rows, first_copy)
 
 
-def step_pattern(words: list[str]) -> tuple[float, float, float, float]:
-    """Columns, rows and their steps, which are 0 where none are given."""
+def step_pattern(words: list[str]) -> StepPattern:
     frame = [word.upper() for word in words[:5:2]]
     if (len(words), frame) not in ((4, ["DO", "BY"]), (7, ["DO", "BY", "STEP"])):
         raise malformed("...", words, "DO COLUMNS BY ROWS STEP X Y")
@@ -395,4 +400,4 @@ def step_pattern(words: list[str]) -> tuple[float, float, float, float]:
     columns, rows = (
         checked_float("a count", to_number("a count", word), 0.0) for word in words[1:4:2]
     )
-    return columns, rows, dx, dy
+    return StepPattern(columns, rows, dx, dy)

@@ -1,7 +1,9 @@
-"""A design with the room that routing needs, for a placer to work on.
+"""Room for routing: a copy of a design with margins, for a placer to work on.
 
-Pin edges get halos, and blockages keep macros back from the core's edge, from other blockages and
-from IO pins. Whatever is legal on this design is legal on the user's, at the same coordinates.
+Each edge with signal pins gets a channel of two tracks for each pin, shared among the routing
+layers, and of at least four tracks. IO pins get a keep-out by the same rule, and macros the room to
+move onto tracks. A macro whose pins have tracks gets no quarter turn, and no flip that aligns fewer
+of them. Whatever is legal on this design is legal on the user's, at the same coordinates.
 """
 
 from collections import Counter

@@ -43,10 +43,9 @@ def wires_of(
     pin = np.array(netlist.pins, np.int64)
     signal = np.array([name not in netlist.supplies for name in netlist.names], np.bool_)[net]
     net = net[signal]
-    owner = owner[signal]
+    owner = _owners(def_file, net, owner[signal])
     pin = pin[signal]
 
-    owner = _owners(def_file, net, owner)
     inner = owner >= 0
     io = owner == _IO
     every = _expanded(def_file, instances, net[owner == _EVERY], pin[owner == _EVERY], len(net))
@@ -176,9 +175,7 @@ def _on_instances(
 
     # A terminal has no orientation of its own, so its pins are turned here.
     locations = (None if i.role is Role.MACRO else i.component.spot for i in instances)
-    code = np.array([CODES[location.orientation] if location else 0 for location in locations])[
-        owner
-    ]
-    offset = oriented_offsets(unturned, code)
+    codes = np.array([CODES[at.orientation] if at else 0 for at in locations])
+    offset = oriented_offsets(unturned, codes[owner])
     node = np.where(is_supply, NOWHERE, nodes[owner])
     return _Pins(net, node, offset, label)

@@ -36,12 +36,11 @@ def read_placement(path: Path, design: Design) -> Placement:
     macros, cells = _macros_and_cells(def_file, design, original)
     positions = {}
     for name, component in macros.items():
-        if location := component.spot:
-            x, y = (
-                round(a / units - b, 10) for a, b in zip(location[:2], design.origin, strict=True)
-            )
+        if at := component.spot:
+            x = round(at.x / units - design.origin[0], 10)
+            y = round(at.y / units - design.origin[1], 10)
             with def_file.words.located(component.start):
-                positions[name] = Position(x, y, location.orientation)
+                positions[name] = Position(x, y, at.orientation)
     if not original or not design.clusters or _cells_are_stale(original, macros, cells, units):
         return Placement(design, positions)
     with errors_prefixed(path):
@@ -78,7 +77,11 @@ def _macros_and_cells(
             )
     large = {component.master for component in macros.values()}
     for start, name, master, *_ in unknown:
-        if master not in original.small_masters if original else master in large or not macros:
+        if original:
+            is_macro = master not in original.small_masters
+        else:
+            is_macro = master in large or not macros
+        if is_macro:
             raise InputError(
                 f"{words.where(start)}: the design has no macro {name!r}"
                 f"{suggestion(name, macro_names)}; check that the file belongs to this design, "
@@ -96,9 +99,8 @@ def _cells_are_stale(
     original: OriginalDef, macros: dict[str, Component], cells: list[Component | None], units: float
 ) -> bool:
     """Whether macros have moved and no cell has, as in a DEF that we wrote."""
-    before = [
-        statement.component if (statement := original.slots.get(name)) else None for name in macros
-    ]
+    statements = (original.slots.get(name) for name in macros)
+    before = [statement.component if statement else None for statement in statements]
     pairs = (
         (corners_of(before, original.units), corners_of(macros.values(), units)),
         (original.cell_corners, corners_of(cells, units)),
@@ -111,7 +113,8 @@ def _clusters(
     design: Design, original: OriginalDef, cells: list[Component | None], units: float
 ) -> dict[str, Position]:
     """Each cluster that has placed cells, at their centre of area."""
-    codes = np.array([CODES[c.spot.orientation] if c and c.spot else 0 for c in cells], np.int64)
+    locations = (cell.spot if cell else None for cell in cells)
+    codes = np.array([CODES[at.orientation] if at else 0 for at in locations], np.int64)
     centres = corners_of(cells, units) + swapped(original.cell_sizes, codes) / 2 - design.origin
     return clusters_around(design, centres, original.cell_sizes.prod(axis=1))
 

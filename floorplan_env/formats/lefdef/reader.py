@@ -177,9 +177,8 @@ def _warn_of_outlines(library: LefLibrary, blocks: list[Instance]) -> None:
 def _macro(def_file: DefFile, core: Core, block: Instance, fence: str | None) -> Macro:
     component = block.component
     master = block.master
-    location = block.component.spot
     with def_file.words.located(component.start), errors_prefixed(f"a macro of {master.name!r}"):
-        fixed = location if component.fixed else None
+        fixed = component.spot if component.fixed else None
         left, bottom, right, top = (side / core.units for side in component.halo or NO_HALO)
         return Macro(
             component.name,
@@ -225,12 +224,11 @@ def _fixed_terminals(def_file: DefFile, core: Core, others: list[Instance]) -> l
     terminals = []
     unplaced = []
     for other in others:
+        if other.role is Role.FILLER:
+            continue
         if (box := other.box(core.units)) is None:
-            if other.role is not Role.FILLER:
-                unplaced.append(other.component)
-        elif other.role is not Role.FILLER and any(
-            not pin.supply for pin in other.master.pins.values()
-        ):
+            unplaced.append(other.component)
+        elif any(not pin.supply for pin in other.master.pins.values()):
             with def_file.words.located(other.component.start):
                 x, y = core.point(*box.centre)
                 terminals.append(Terminal(other.component.name, x, y, other.master.name))
@@ -252,7 +250,8 @@ def _unplaced_as_unchecked(
         for name, pin in def_file.io_pins.items()
         if name not in ports and not pin.supply and pin.net not in supplies
     ]
-    lost += [i.component.name for i in others if not i.component.spot and i.role is not Role.FILLER]
+    unplaced = (other for other in others if other.component.spot is None)
+    lost += [other.component.name for other in unplaced if other.role is not Role.FILLER]
     if not lost:
         return ()
     message = f"paths at {some_of(lost)} are not timed, as they have no location; place them"

@@ -61,9 +61,8 @@ def masters_of(
             f"({f'read {read}' if lefs else 'none lies beside the DEF'}); "
             "name every LEF that the design uses, each with --lef"
         )
-    if disputed := [
-        master.name for master in masters.values() if master.name in library.redefined_in
-    ]:
+    disputed = [master.name for master in masters.values() if master.name in library.redefined_in]
+    if disputed:
         for name in disputed:
             if not user_named and library.redefined_in[name] != library.defined_in[name]:
                 raise InputError(

@@ -52,16 +52,15 @@ def _moved(placement: Placement) -> dict[str, Position]:
     design = placement.design
     original = original_def(design)
     assert original is not None
-    locations = {name: statement.component.spot for name, statement in original.slots.items()}
+    locations = {name: one.component.spot for name, one in original.slots.items()}
     x, y = design.origin
-    return {
-        macro.name: at
-        for macro in design.macros
-        if macro.fixed is None
-        and (at := placement.macros.get(macro.name))
-        and locations.get(macro.name)
-        != location_of(replace(at, x=at.x + x, y=at.y + y), original.units)
-    }
+    moved = {}
+    for macro in design.macros:
+        if macro.fixed is None and (at := placement.macros.get(macro.name)):
+            location = location_of(replace(at, x=at.x + x, y=at.y + y), original.units)
+            if location != locations.get(macro.name):
+                moved[macro.name] = at
+    return moved
 
 
 def warn_of_pins_off_tracks(placement: Placement) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from floorplan_env.formats.lefdef.core import in_units
-from floorplan_env.formats.lefdef.def_file import DefFile
+from floorplan_env.formats.lefdef.def_file import DefFile, TrackPattern
 from floorplan_env.formats.lefdef.lef import LefLibrary, Master, PinShape
 from floorplan_env.formats.lefdef.shapes import Box, bounding_box
 from floorplan_env.model.delays import WireRC
@@ -15,14 +15,6 @@ from floorplan_env.model.routing import Routing, default_bins
 
 LEFT, BOTTOM, RIGHT, TOP = range(4)
 EDGE_SHARE = 0.1  # of a macro's width or height: a pin further in is reached from above
-
-
-class TrackPattern(NamedTuple):
-    """Evenly spaced tracks, in database units."""
-
-    first: float
-    tracks: float
-    step: float
 
 
 class Tracks(NamedTuple):
@@ -54,20 +46,20 @@ def technology_of(
     for layer in sorted(layers):
         horizontal = _is_horizontal(def_file, library, layer, distinct)
         if patterns := _patterns(def_file, library, units, layer, horizontal):
-            pitch = 1 / (density(patterns) * units)
+            pitch = 1 / (_density(patterns) * units)
             tracks[layer] = Tracks(int(horizontal), patterns, pitch)
     boxes = (bounding_box(def_file.io_pins[name].corners) for name in io)
     io_pins = tuple(Box(*(side / units for side in box)) for box in boxes)
     return Technology(masters, tracks, _routes(def_file, library, units), io_pins)
 
 
-def stated_patterns(def_file: DefFile, layer: str, horizontal: bool) -> tuple[TrackPattern, ...]:
+def _stated_patterns(def_file: DefFile, layer: str, horizontal: bool) -> tuple[TrackPattern, ...]:
     """The distinct TRACKS statements of one layer and direction."""
-    patterns = {TrackPattern(*numbers) for numbers in def_file.tracks.get((layer, horizontal), ())}
+    patterns = set(def_file.tracks.get((layer, horizontal), ()))
     return tuple(sorted(one for one in patterns if min(one.tracks, one.step) >= 1))
 
 
-def density(patterns: Sequence[TrackPattern]) -> float:
+def _density(patterns: Sequence[TrackPattern]) -> float:
     """Tracks to a database unit, of patterns that may interleave or follow one another."""
     if not patterns:
         return 0.0
@@ -106,7 +98,7 @@ def _patterns(
     def_file: DefFile, library: LefLibrary, units: float, layer: str, horizontal: bool
 ) -> tuple[TrackPattern, ...]:
     """The DEF's tracks, or else those of the layer's PITCH and OFFSET, which have no end."""
-    if stated := stated_patterns(def_file, layer, horizontal):
+    if stated := _stated_patterns(def_file, layer, horizontal):
         return stated
     rules = library.layers.get(layer)
     if rules is None or rules.pitch is None or (step := in_units(rules.pitch, units)) < 1:
@@ -132,19 +124,22 @@ def _routes(def_file: DefFile, library: LefLibrary, units: float) -> float:
             names = [name for name, direction in def_file.tracks if direction == horizontal]
             share = 0.5
         patterns = (_patterns(def_file, library, units, name, horizontal) for name in names)
-        found.append(share * units * math.fsum(map(density, patterns)))
+        found.append(share * units * math.fsum(map(_density, patterns)))
     return min(found) or max(found)
 
 
 def routing_of(
     def_file: DefFile, library: LefLibrary, units: float, die: Die, macros: Sequence[Master]
 ) -> Routing | None:
-    """Routes to a micron, and those that macros take. None unless both directions have some."""
+    """Routes to a micron, and those that macros take. None unless both directions have some.
+
+    Each layer counts in its preferred direction. Macros take the share that their OBS covers.
+    """
     layers = []  # name, direction, routes to a micron
     for name, layer in library.layers.items():
         horizontal = layer.horizontal
         pitch = layer.pitch
-        routes = density(stated_patterns(def_file, name, horizontal)) * units
+        routes = _density(_stated_patterns(def_file, name, horizontal)) * units
         if routes or pitch:
             layers.append((name, horizontal, routes or 1 / (pitch or 1)))
     lower = {name for name, _, _ in layers[: len(layers) // 2]}

@@ -12,13 +12,7 @@ from floorplan_env.formats.lefdef.alignment import Alignment, Alignments
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.fences import Corners
-from floorplan_env.model.geometry import (
-    Flags,
-    Floats,
-    Geometry,
-    Ints,
-    halo_corners,
-)
+from floorplan_env.model.geometry import Flags, Floats, Geometry, Ints, halo_corners
 from floorplan_env.model.orientation import ORIENTATIONS
 
 

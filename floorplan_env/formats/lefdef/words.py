@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from floorplan_env.errors import InputError
-from floorplan_env.formats.lines import unreadable
+from floorplan_env.formats.lines import line_of, unreadable
 from floorplan_env.formats.names import loose
 
 Span = tuple[int, int]
@@ -27,13 +27,13 @@ class Words:
     def __init__(self, path: Path, text: str) -> None:
         self.path = path
         self.text = text
-        self.start = self.at = 0
+        self.start = 0
+        self.at = 0
 
     def where(self, start: int, word: str | None = None) -> str:
         """The file and line of a statement, or of a word in it."""
         start = next((a for a, b in self.spans(start) if self.text[a:b] == word), start)
-        line = self.text.count("\n", 0, min(start, len(self.text) - 1)) + 1
-        return f"{self.path}: line {line}"
+        return f"{self.path}: line {line_of(self.text, min(start, len(self.text) - 1))}"
 
     @contextmanager
     def located(self, start: int) -> Iterator[None]:

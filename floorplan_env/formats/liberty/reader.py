@@ -10,8 +10,8 @@ from typing import Any
 
 from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import read_bytes
-from floorplan_env.formats.liberty.syntax import Group, line_of, parse
-from floorplan_env.formats.lines import to_number
+from floorplan_env.formats.liberty.syntax import Group, parse
+from floorplan_env.formats.lines import line_of, to_number
 from floorplan_env.limits import SMALLEST, checked_float
 from floorplan_env.model.liberty import Cell, CellPins, Library, LookupTable, TimingArc
 
@@ -50,17 +50,13 @@ def _unit(library: Group, name: str, default: str, symbol: str, scale: float) ->
     text = "".join(library.attributes.get(name, [default])).replace(" ", "").lower()
     if not (found := re.fullmatch(rf"([\d.]+)([fpnumk]?){symbol}", text)):
         raise InputError(f"{name} is {text!r:.60}; give one such as {default}")
-    size = _number(name, found[1]) * _PREFIXES[found[2]] * scale
+    size = to_number(name, found[1]) * _PREFIXES[found[2]] * scale
     return checked_float(name, float(f"{size:.12g}"), SMALLEST)
-
-
-def _number(what: str, text: str) -> float:
-    return checked_float(what, to_number(what, text))
 
 
 def _numbers(group: Group, name: str) -> list[float]:
     words = re.split(r"[\s,\\]+", " ".join(group.attributes.get(name, ())))
-    return [_number(name, word) for word in words if word]
+    return [to_number(name, word) for word in words if word]
 
 
 def _sense(timing: Group, pin: Group) -> Any:
@@ -149,9 +145,9 @@ class _Reader:
             return bus.attributes.get("members", [])
         if (kind := types.get(bus.get("bus_type"))) is None:
             raise InputError(f"the bus_type {bus.get('bus_type')!r:.60} is not defined; add it")
-        width = _number("bit_width", kind.get("bit_width", "1"))
-        first = _number("bit_from", kind.get("bit_from", "0"))
-        last = _number("bit_to", kind.get("bit_to", str(0 if first else width - 1)))
+        width = to_number("bit_width", kind.get("bit_width", "1"))
+        first = to_number("bit_from", kind.get("bit_from", "0"))
+        last = to_number("bit_to", kind.get("bit_to", str(0 if first else width - 1)))
         return _bit_names("".join(bus.names), int(first), int(last))
 
     def _expanded(self, words: list[str]) -> tuple[str, ...]:
@@ -180,19 +176,15 @@ class _Reader:
         direction = pin.get("direction", "input")
         usual = pin.get("capacitance", self._library.get(f"default_{direction}_pin_cap", "0"))
         loads = [
-            self._to_pf * _number("capacitance", pin.get(f"{edge}_capacitance", usual))
+            self._to_pf * to_number("capacitance", pin.get(f"{edge}_capacitance", usual))
             for edge in ("rise", "fall")
         ]
         for edge in ("rise", "fall"):
             loads += [self._to_pf * load for load in _numbers(pin, f"{edge}_capacitance_range")]
         arcs = tuple(arc for timing in pin.each("timing") if (arc := self._arc(timing, pin, names)))
         most = _numbers(pin, "max_capacitance")
-        pulses = [
-            self._minimum_time(
-                pin, f"min_pulse_width_{level}", "min_pulse_width", f"{edge}_constraint"
-            )
-            for level, edge in (("high", "rise"), ("low", "fall"))
-        ]
+        high = self._minimum_time(pin, "min_pulse_width_high", "min_pulse_width", "rise_constraint")
+        low = self._minimum_time(pin, "min_pulse_width_low", "min_pulse_width", "fall_constraint")
         return CellPins(
             names,
             direction,
@@ -200,7 +192,7 @@ class _Reader:
             arcs=arcs,
             energy_pj=self._energy(pin, max(loads)),
             min_period_ns=self._minimum_time(pin, "min_period", "minimum_period", "_constraint"),
-            min_pulse_ns=(pulses[0], pulses[1]),
+            min_pulse_ns=(high, low),
             max_capacitance_pf=self._to_pf * most[0] if most else None,
         )
 
@@ -246,15 +238,15 @@ class _Reader:
         if (template := self._templates.get("".join(table.names))) is None:
             raise InputError(f"the template {''.join(table.names)!r:.60} is not defined; add it")
         variables = [name for i in (1, 2, 3) if (name := template.get(f"variable_{i}"))]
-        rows, columns = [0.0], [0.0]
+        rows = [0.0]
+        columns = [0.0]
         for i, variable in enumerate(variables, 1):
             index = _numbers(table, f"index_{i}") or _numbers(template, f"index_{i}")
             if variable in _INPUT_TRANSITIONS:
                 rows = [self._to_ns * value for value in index]
             elif variable in (_LOAD, _CHECKED_TRANSITION):
-                columns = [
-                    (self._to_pf if variable == _LOAD else self._to_ns) * value for value in index
-                ]
+                scale = self._to_pf if variable == _LOAD else self._to_ns
+                columns = [scale * value for value in index]
             else:
                 self._unmodelled = f"a table over {variable}"
                 return LookupTable.constant(max(values))

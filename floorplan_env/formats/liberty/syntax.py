@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from floorplan_env.errors import InputError
+from floorplan_env.formats.lines import line_of
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _COMMENT = r"/\*.*?\*/|//[^\n]*+"
@@ -26,7 +27,7 @@ _ARGUMENT = re.compile(rf'{_COMMENT}|({_STRING}|[^\s,"\\]+)', re.DOTALL)
 
 @dataclass
 class Group:
-    """`start` is its place in the text. A simple attribute has one value."""
+    """A group such as `cell (NAME) { ... }`, which begins at the character `start`."""
 
     kind: str
     names: list[str]
@@ -41,12 +42,8 @@ class Group:
         return (group for group in self.groups if group.kind in kinds)
 
 
-def line_of(text: str, start: int) -> int:
-    return text.count("\n", 0, start) + 1
-
-
 def parse(text: str) -> Group:
-    """A group that holds all of the file's."""
+    """Parse a Liberty file into one group, which holds its top-level groups."""
     stack = [Group("file", [], 0)]
     at = 0
     while found := _STATEMENT.match(text, at):

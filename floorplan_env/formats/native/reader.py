@@ -11,6 +11,7 @@ from typing import Any
 from floorplan_env.errors import InputError, errors_prefixed, warn
 from floorplan_env.files import name_of, read_text
 from floorplan_env.formats.document import check_header, format_of, loaded, parse, plain, validate
+from floorplan_env.formats.lines import line_of
 from floorplan_env.formats.names import spellings_of, unescaped
 from floorplan_env.formats.native.schema import (
     BOX,
@@ -142,8 +143,7 @@ def _with_line_number(text: str, unknown: Iterator[str]) -> Iterator[None]:
         start = max(text.find(json.dumps(name, ensure_ascii=escaped)) for escaped in (True, False))
         if not name or start < 0 or repr(name) not in str(error):
             raise
-        line = text.count("\n", 0, start) + 1
-        raise InputError(f"line {line}: {error}") from None
+        raise InputError(f"line {line_of(text, start)}: {error}") from None
 
 
 def _check_size(raw: dict[str, Any]) -> None:

@@ -1,4 +1,7 @@
-"""The names, versions and fields of the JSON files."""
+"""The names, versions and fields of the JSON files.
+
+The manual's reference prints each class's docstring, and the comment after each field.
+"""
 
 from typing import Annotated, Any, NotRequired, Required
 
@@ -18,6 +21,7 @@ GAME_VERSION = 1
 BOX = ("x", "y", "width", "height")
 _Orientation = Annotated[str, AfterValidator(lambda o: o.upper() if o.upper() in CODES else o)]
 _View = Annotated[str, AfterValidator(str.lower)]
+_Halo = Annotated[list[float], BeforeValidator(lambda h: h if isinstance(h, list) else [h] * 4)]
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
@@ -36,7 +40,7 @@ class _Point(_Fields):
 
 
 class _Position(_Point, total=False):
-    orientation: _Orientation
+    orientation: _Orientation  # N by default
 
 
 class _MacroTiming(_Fields, total=False):
@@ -54,33 +58,35 @@ class _DesignTiming(_Fields, total=False):
 
 
 class _Macro(_Fields, total=False):
-    name: Required[str]
-    width: float
+    """A hard macro has `width` and `height`, and a soft block has `area` and `aspect`."""
+
+    name: Required[str]  # unique among macros, clusters and terminals
+    width: float  # in orientation N
     height: float
-    area: float
-    aspect: list[float]
-    orientations: list[_Orientation]
-    fixed: _Position | None
-    halo: Annotated[list[float], BeforeValidator(lambda h: h if isinstance(h, list) else [h] * 4)]
-    fence: str | None
+    area: float  # the least
+    aspect: list[float]  # the two bounds on width / height, in either order
+    orientations: list[_Orientation]  # those allowed, by default all eight
+    fixed: _Position | None  # it may lie off the die
+    halo: _Halo  # one width, or left, bottom, right and top; it may cover blockages and the edge
+    fence: str | None  # the name of the one that it must stay inside
     timing: _MacroTiming
     power_mw: float
-    master: str | None
+    master: str | None  # version 2: its cell in Liberty files
 
 
 class _Terminal(_Point):
     name: str
-    master: NotRequired[str | None]
+    master: NotRequired[str | None]  # version 2: makes it a fixed cell, and not a port
 
 
-class _Blockage(_Point, _Size):
+class _Rectangle(_Point, _Size):
     pass
 
 
 class _Fence(_Fields):
     name: str
-    rectangles: list[_Blockage]
-    exclusive: NotRequired[bool]
+    rectangles: list[_Rectangle]
+    exclusive: NotRequired[bool]  # whether it keeps out the macros that name no fence
 
 
 class _Routing(_Fields):
@@ -98,18 +104,22 @@ class _Cluster(_Size):
 
 
 class _Pin(_Fields):
-    node: str
-    dx: NotRequired[float]
+    """A node's name alone stands for a pin at its centre."""
+
+    node: str  # a macro, a cluster or a terminal
+    dx: NotRequired[float]  # from the node's centre, in orientation N
     dy: NotRequired[float]
-    relative: NotRequired[bool]
-    name: NotRequired[str | None]
-    role: NotRequired[str | None]
+    relative: NotRequired[bool]  # whether dx and dy are shares of the node's size; 0.5 is the edge
+    name: NotRequired[str | None]  # version 2: the master's name for it
+    role: NotRequired[str | None]  # version 2: driver, sink, bidirectional or clock
 
 
 class _Net(_Fields):
+    """The first pin is the driver, unless it has another `role`."""
+
     pins: list[Annotated[_Pin, BeforeValidator(lambda p: {"node": p} if isinstance(p, str) else p)]]
     name: NotRequired[str | None]
-    weight: NotRequired[float]
+    weight: NotRequired[float]  # zero or more, and 1 by default
 
 
 class _WireRC(_Fields):
@@ -124,34 +134,36 @@ class _Unchecked(_Fields):
 
 
 class _Design(_Fields):
-    name: NotRequired[str]
+    """A design is written as version 2 only if it has a field that is marked so."""
+
+    name: NotRequired[str]  # by default the file's name, less its extension
     die: _Size
-    pitch: NotRequired[float | None]
-    macros: list[_Macro]
-    clusters: NotRequired[list[_Cluster]]
-    terminals: NotRequired[list[_Terminal]]
-    blockages: NotRequired[list[_Blockage]]
+    pitch: NotRequired[float | None]  # a movable macro's x and y must be multiples of it
+    macros: list[_Macro]  # at least one
+    clusters: NotRequired[list[_Cluster]]  # groups of standard cells, which may overlap
+    terminals: NotRequired[list[_Terminal]]  # fixed points, on or off the die
+    blockages: NotRequired[list[_Rectangle]]  # closed to movable macros
     fences: NotRequired[list[_Fence]]
-    routing: NotRequired[_Routing | None]
-    origin: NotRequired[_Point]
+    routing: NotRequired[_Routing | None]  # the bins and capacity of the proxy cost
+    origin: NotRequired[_Point]  # the die's lower-left corner in the chip's own files
     timing: NotRequired[_DesignTiming]
-    view: NotRequired[_View | None]
-    nets: list[_Net]
-    wire_rc: NotRequired[_WireRC]
-    unchecked: NotRequired[list[_Unchecked]]
-    libraries: NotRequired[list[dict[str, Any]]]
+    view: NotRequired[_View | None]  # clustered or macros
+    nets: list[_Net]  # it may be empty
+    wire_rc: NotRequired[_WireRC]  # version 2: of a unit's length of wire
+    unchecked: NotRequired[list[_Unchecked]]  # version 2: what the design's reader left out
+    libraries: NotRequired[list[dict[str, Any]]]  # version 2: what is kept of Liberty files
 
 
 class _Row(_Position):
     name: str
-    width: NotRequired[float]
+    width: NotRequired[float]  # a soft block's in orientation N; by default its squarest shape
     height: NotRequired[float]
 
 
 class _Placement(_Fields):
-    design: NotRequired[str]
-    intent: NotRequired[str | None]
-    view: NotRequired[_View | None]
+    design: NotRequired[str]  # a name other than the design's brings a warning
+    intent: NotRequired[str | None]  # the hash of the version that it was made under
+    view: NotRequired[_View | None]  # one other than the design's is refused
     macros: list[_Row]
     clusters: NotRequired[list[_Row]]
 
