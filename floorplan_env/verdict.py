@@ -69,7 +69,17 @@ class Check(NamedTuple):
 class Verdict:
     """Whether a placement meets an intent, with the figures behind that.
 
-    `intent` is the hash of the intent's version, and `complete` is that version's flag.
+    `intent` is the hash of the intent's version, and `complete` says whether it is free of gaps.
+
+    Each of `checks` has a `name`, `kind`, `value`, `limit`, `unit`, `status`, `met`, `estimated`
+    and `margin`. The margin is the share of the limit that is left, or for `clock_period` and
+    `frequency`, a share of the shortest period.
+
+    - `clock_period` counts maximum delays too. With no clock in the intent the design's own counts,
+      and with neither there is no such check.
+    - `max_transition` is that of the longest wire, and needs `wire_transition_ns`.
+    - `frequency` is 1 / (shortest period - worst slack). Where some path has more or less than one
+      such period, the target must be the clock's own frequency.
 
     `unchecked` says what was not checked and what to supply. Those of its entries that the owner
     has waived are also in `waived`, and any other makes the verdict unknown at best. `ignored` has

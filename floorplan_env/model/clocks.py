@@ -1,8 +1,4 @@
-"""Clocks, and the modes and corners in which a design is timed.
-
-A *pattern* is a name in which `*` and `?` are wildcards. It also matches the bits of a bus of that
-name, and all that lies below that name in the hierarchy.
-"""
+"""Clocks, SDC constraints, and the modes and corners in which a design is timed."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -48,6 +44,13 @@ class Clock:
 
     It falls at `fall_ns`, or else half a period after it rises. Where its latency is not one
     number, `latencies` has that of its rising and of its falling edge.
+
+    It passes through fixed cells and pads, and is inverted where a library says so. A path has the
+    least time from an edge of its launching clock to a later edge of its capturing clock. It gains
+    the capturing clock's early latency, and loses the launching clock's late latency and the
+    uncertainty. If both clocks share a source, the spread of that source's latency is given back.
+    The ratio of two periods is rounded to a fraction with a denominator of at most 1,000, so 3.333
+    ns counts as a third of 10 ns.
     """
 
     name: str
@@ -208,12 +211,19 @@ class Crossing:
 
 @dataclass(frozen=True, slots=True)
 class Mode:
-    """What one set of SDC files asks. A port with no delay is not timed.
+    """The constraints that one set of SDC files states.
 
-    Nor is a path that starts at a pattern of `untimed_from`, or ends at one of `untimed_to`.
+    A port with no delay is timed only by a maximum delay, or as the start of a path straight to an
+    output. No path is timed that starts at a pattern of `untimed_from`, or ends at one of
+    `untimed_to`.
+
+    Among `exceptions`, a false path wins over a maximum delay, which wins over a multicycle path.
+    Within each kind, one that names the start wins, then one that names the end, the launching
+    clock and the capturing clock. Of two alike, the later counts.
+
     `unit_assumed` says that its files named no unit of time, and were read in nanoseconds.
-    `unchecked_with_tables` is what it drops that matters only to Liberty tables, and `ignored`
-    what it drops that only loosens.
+    `unchecked_with_tables` is what it drops that matters only to Liberty tables, and `ignored` what
+    it drops that only loosens.
     """
 
     name: str
@@ -276,6 +286,7 @@ class Corner:
 
     Setup times are multiplied by `setup_scale`, or else by `scale`. A macro takes its delays from
     `libraries` before the design's own. `rc_scale` multiplies wires' resistance and capacitance.
+    Periods, latencies and port delays are not scaled.
     """
 
     name: str

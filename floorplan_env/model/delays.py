@@ -1,4 +1,4 @@
-"""What a design says of its own timing. `docs/timing.md` states the model."""
+"""The delays of macros and wires that a design states itself, without a Liberty library."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,12 @@ from floorplan_env.model.checks import check_name, check_optional, set_frozen
 
 @dataclass(frozen=True, slots=True)
 class MacroTiming:
-    """`delay_ns` runs to the outputs: from the clock if `registered`, and else from any input."""
+    """A macro's delays, which do not depend on its load.
+
+    `delay_ns` runs to the outputs: from the clock if it is `registered`, and else from the latest
+    input. A loop of macros that are not registered is refused. Inputs are due `setup_ns` before the
+    clock. `clock` names that clock, which must exist in every mode that has several.
+    """
 
     delay_ns: float = 0.0
     setup_ns: float = 0.0
@@ -29,7 +34,12 @@ class MacroTiming:
 
 @dataclass(frozen=True, slots=True)
 class DesignTiming:
-    """The clock that counts if no intent has one, and the cost of a unit's length of wire."""
+    """A design's own clock, and the delay, transition and energy of a unit length of wire.
+
+    `period_ns` is that of a clock `clk`, for any mode that has none. Its port delays default to 0.
+    With no clock at all, slack is shown for 1 ns and not checked. A corner scales the wires'
+    transition as it does their delay.
+    """
 
     period_ns: float | None = None
     wire_delay_ns: float | None = None

@@ -1,7 +1,7 @@
 """Design intent as one frozen value: what must hold, and what is aimed at.
 
 Lengths are in the coordinates of the chip's own files. Macros are named by the patterns of
-`clocks.py`.
+`patterns.py`.
 """
 
 from collections.abc import Iterable
@@ -30,7 +30,10 @@ MAX_CORNERS = 256
 
 @dataclass(frozen=True, slots=True)
 class Region:
-    """A fence, and the macros that must stay inside it."""
+    """A fence, and patterns of the macros that must stay inside it.
+
+    It replaces a design's fence of the same name. A macro in several must stay inside them all.
+    """
 
     fence: Fence
     macros: tuple[str, ...]
@@ -60,7 +63,10 @@ class Domain:
 
 @dataclass(frozen=True, slots=True)
 class Margin:
-    """The least halo of some macros: one width, or (left, bottom, right, top)."""
+    """The least halo of some macros: one width, or (left, bottom, right, top).
+
+    A macro keeps the wider of this and its own. Soft blocks have none.
+    """
 
     macros: tuple[str, ...]
     halo: Halo
@@ -72,7 +78,10 @@ class Margin:
 
 @dataclass(frozen=True, slots=True)
 class Anchor:
-    """A macro, by its whole name, that is fixed."""
+    """Fixes one macro, in place of any position at which the design fixes it.
+
+    The macro is then written as fixed in a DEF, a `.pl` or a `.plc`.
+    """
 
     macro: str
     position: Position
@@ -114,7 +123,17 @@ class MacroModel:
 
 @dataclass(frozen=True, slots=True)
 class Constraints:
-    """What must hold. With no corners, the design's own clock counts, if it has one."""
+    """What must hold. With no corners, the design's own clock counts, if it has one.
+
+    They are refused on a design that could never meet them, unless it already had that fault:
+
+    - A macro that they fix must be on the die and the pitch, off blockages, in an allowed
+      orientation, and fixed only once.
+    - A fixed macro must not overlap another, halos included. It must lie inside its own fence, and
+      outside other exclusive fences and domains.
+    - A fence or a domain must reach onto the die, and have room for each of its macros.
+    - The macros with their halos must not need more area than their fence or the die has.
+    """
 
     corners: tuple[Corner, ...] = ()
     regions: tuple[Region, ...] = ()
@@ -149,9 +168,12 @@ class Intent:
     """Constraints and goals, with any timing data that the design's files lack.
 
     `hash` names the version of the store that it came from. One that is built or altered in Python
-    has a hash of its content instead, so it cannot pass for a stored version. `unchecked` is
-    what its files state and it could not keep. `waivers` are the kinds and keys of unchecked things
-    that the owner accepts.
+    has a hash of its content instead, so it cannot pass for a stored version. `unchecked` is what
+    its files state and it could not keep. `waivers` are the kinds and keys of unchecked things that
+    the owner accepts.
+
+    A design is saved without its intent. While it has one, `dataclasses.replace` is refused for its
+    macros, fences and timing.
     """
 
     constraints: Constraints = field(default_factory=Constraints)

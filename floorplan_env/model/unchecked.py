@@ -17,7 +17,8 @@ class Kind(NamedTuple):
     waivable: bool = True
 
 
-_TIMING, _POWER = ("timing",), ("power",)
+_TIMING = ("timing",)
+_POWER = ("power",)
 KINDS = {
     "timing_model": Kind("macros or wires with no stated delay", _TIMING, waivable=False),
     "power_model": Kind("macros or wires with no stated power", _POWER, waivable=False),
@@ -31,7 +32,7 @@ KINDS = {
     "not_timed": Kind("a constraint on setup timing that the timer does not model", _TIMING),
     "hold": Kind("a constraint on hold timing"),
     "not_modelled": Kind("any other limit that is not modelled, such as fan-out"),
-    "domain_area": Kind("a power domain with no area"),
+    "domain_area": Kind("a power domain below the top with no area, or one with no macro"),
 }
 
 

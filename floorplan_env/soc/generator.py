@@ -1,4 +1,10 @@
-"""A seed's design, with a placement of it that is legal and closes timing."""
+"""Generates a system on a chip from a seed, around a placement that is legal and closes timing.
+
+The subsystems are `cpu`, `gpu`, `dsp`, `mem`, `noc` and `io`, and in larger designs `cpu1` and so
+on. Each has memories and one pipeline stage: a register, two or three combinational macros, and
+another register. A third of the combinational macros are soft. Light nets run along each stage,
+while heavy buses to other subsystems pull it apart.
+"""
 
 from dataclasses import replace
 

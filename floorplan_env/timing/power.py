@@ -71,7 +71,13 @@ def _port_load_energy(design: Design) -> float:
 
 
 def estimate_power(placement: Placement) -> float:
-    """In milliwatts: each macro's own, plus HPWL x a unit's energy a cycle x the frequency."""
+    """The power in milliwatts: the macros' own, plus HPWL x `wire_energy_pj` / the period.
+
+    The period is that of the fastest clock that is not virtual, or of the target frequency if that
+    is shorter. A macro with no `power_mw` takes its worst leakage and internal power from Liberty
+    files, or else has none. Without `wire_energy_pj`, wires switch the LEF's capacitance at the
+    libraries' highest `nom_voltage`, or else take 0.03 pJ across the die's width + height.
+    """
     check_type(Placement, "placement", placement)
     own, per_length = cached_on(placement.design, power_terms)
     return own + per_length * hpwl(placement.design, geometry(placement))

@@ -44,7 +44,11 @@ class Hop(NamedTuple):
 
 @dataclass(frozen=True)
 class TimingPath:
-    """The latest path to one endpoint, in its worst corner."""
+    """The latest path to one endpoint, in its worst corner.
+
+    Each of its `hops` is a wire, with its `source`, `sink`, `net`, `start`, `end`, `delay_ps` and
+    `arrival_ps`.
+    """
 
     slack_ps: float
     corner: str
@@ -134,13 +138,18 @@ class PathTracer:
 
 @dataclass(frozen=True, eq=False)
 class TimingReport:
-    """`wns_ps` and `tns_ps` are the worst of all `corners`.
+    """A placement's setup slacks.
 
-    They are `estimated` if any delay behind them, or the clock, is a placeholder.
+    `wns_ps` is the worst slack of any corner, and is infinite if nothing is timed. `tns_ps` is the
+    sum of the negative slacks, in the corner where that is worst. `corners` has both for each
+    corner, with its number of `endpoints`: the ports, and the pins that have a setup time.
+
+    `period_ns` is the shortest period that a macro runs on. The slacks are `estimated` if any delay
+    behind them, or the clock, is a placeholder.
     """
 
     corners: Mapping[str, Slack]
-    period_ns: float  # the shortest that a macro runs on
+    period_ns: float
     estimated: bool
     _tracer: PathTracer = field(repr=False)
 
@@ -191,7 +200,19 @@ def finite(value: float) -> float | None:
 def analyse_timing(placement: Placement) -> TimingReport:
     """Time a placement in every corner of its design's intent, or else by the design's own clock.
 
-    Wires to what it leaves out have no length.
+    A wire to something that is not placed has no length, so slack only falls as a placement grows.
+
+    Of a Liberty cell, each clock-to-output, setup, recovery, combinational and three-state arc is
+    timed, on either clock edge. Of several conditions, the worst counts. Tables are read at the
+    pins' capacitances and the transitions that those cause, with the SDC's loads, drivers and clock
+    transitions.
+
+    With the LEF's resistance and capacitance, a wire is unbuffered and takes its Elmore delay. Its
+    driver is slowed by the capacitance of all its wires, and its sink by the slower transition,
+    each at the steepest slope of their tables.
+
+    With no data, a macro is a register with no delay. A fixed cell or a pad has no delay, and is a
+    register if its LEF has a clock pin. A wire takes 1 ns across the die's width + height.
     """
     check_type(Placement, "placement", placement)
 

@@ -21,83 +21,86 @@ MAX_BYTES = 16 * 2**20
 
 T = TypeVar("T")
 _Patterns = Annotated[list[str], BeforeValidator(lambda p: [p] if isinstance(p, str) else p)]
+_Widths = Annotated[list[float], BeforeValidator(lambda w: w if isinstance(w, list) else [w] * 4)]
+_Macros = Annotated[_Patterns, "A pattern of macros' names, or a list of them."]
+_Rectangles = Annotated[list[list[float]], "Its area, as a list of `[x, y, width, height]`."]
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
-class _Table(TypedDict):
-    pass
+class _TomlTable(TypedDict):
+    """The text in each field's annotation is its entry in the manual's reference."""
 
 
-class _GoalsTable(_Table, total=False):
-    target_frequency_mhz: float
-    area_budget: float
-    power_budget_mw: float
+class _GoalsTable(_TomlTable, total=False):
+    target_frequency_mhz: Annotated[float, "The frequency to reach."]
+    area_budget: Annotated[float, "A budget for the grader's `area`."]
+    power_budget_mw: Annotated[float, "A budget for power."]
 
 
-class _FenceTable(_Table):
-    name: str
-    macros: _Patterns
-    rectangles: list[list[float]]
-    exclusive: NotRequired[bool]
+class _FenceTable(_TomlTable):
+    name: Annotated[str, "It replaces a fence of the design that has this name."]
+    macros: _Macros
+    rectangles: _Rectangles
+    exclusive: NotRequired[Annotated[bool, "Whether other macros keep out. By default, no."]]
 
 
-class _DomainTable(_Table):
-    name: str
-    macros: NotRequired[_Patterns]
-    rectangles: list[list[float]]
+class _DomainTable(_TomlTable):
+    name: Annotated[str, "A power domain, which must be in the UPF file unless it has `macros`."]
+    macros: NotRequired[Annotated[_Patterns, "Its macros, only if no UPF file has the domain."]]
+    rectangles: _Rectangles
 
 
-class _HaloTable(_Table):
-    macros: _Patterns
-    width: Annotated[list[float], BeforeValidator(lambda w: w if isinstance(w, list) else [w] * 4)]
+class _HaloTable(_TomlTable):
+    macros: _Macros
+    width: Annotated[_Widths, "One width, or `[left, bottom, right, top]`."]
 
 
-class _FixedTable(_Table):
-    macro: str
-    x: float
-    y: float
-    orientation: NotRequired[str]
+class _FixedTable(_TomlTable):
+    macro: Annotated[str, "The name of one macro."]
+    x: Annotated[float, "Its left edge."]
+    y: Annotated[float, "Its bottom edge."]
+    orientation: NotRequired[Annotated[str, "Such as `FN`. By default, `N`."]]
 
 
-class _ConstraintsTable(_Table, total=False):
-    clock_period_ns: float
-    max_transition_ns: float
+class _ConstraintsTable(_TomlTable, total=False):
+    clock_period_ns: Annotated[float, "The period of a clock `clk`, wherever the SDC has none."]
+    max_transition_ns: Annotated[float, "The stricter of this and the SDC's holds."]
     fences: list[_FenceTable]
     domains: list[_DomainTable]
     halos: list[_HaloTable]
     fixed: list[_FixedTable]
 
 
-class _CornerTable(_Table, total=False):
-    scale: float
-    wire_scale: float
-    priority: float
+class _CornerTable(_TomlTable, total=False):
+    scale: Annotated[float, "A factor on all delays, times any derate in the other files."]
+    wire_scale: Annotated[float, "A further factor on wires' delays."]
+    priority: Annotated[float, "Its weight in scenario reduction."]
 
 
-class _ModelTable(_Table, total=False):
-    macros: Required[_Patterns]
-    delay_ns: float
-    setup_ns: float
-    registered: bool
-    clock: str
-    power_mw: float
+class _ModelTable(_TomlTable, total=False):
+    macros: Required[_Macros]
+    delay_ns: Annotated[float, "The delay to their outputs, from the clock or the latest input."]
+    setup_ns: Annotated[float, "How long before the clock their inputs are due."]
+    registered: Annotated[bool, "`false` for combinational macros, which have no clock."]
+    clock: Annotated[str, "The name of their clock."]
+    power_mw: Annotated[float, "The power of each."]
 
 
-class _TimingTable(_Table, total=False):
-    wire_delay_ns: float
-    wire_transition_ns: float
-    wire_energy_pj: float
+class _TimingTable(_TomlTable, total=False):
+    wire_delay_ns: Annotated[float, "The delay of a unit of length."]
+    wire_transition_ns: Annotated[float, "The transition of a unit of length."]
+    wire_energy_pj: Annotated[float, "The mean energy of a unit of length in a cycle."]
     models: list[_ModelTable]
 
 
-class _File(_Table, total=False):
+class FloorplanSchema(_TomlTable, total=False):
     goals: _GoalsTable
     constraints: _ConstraintsTable
     corners: dict[str, _CornerTable]
     timing: _TimingTable
 
 
-_FILE = TypeAdapter(_File)
+_FILE = TypeAdapter(FloorplanSchema)
 # A goal or constraint in the other's table is known by any of these words in its name.
 _WORDS = {
     "goal": ("frequency", "budget", "area", "power"),

@@ -52,6 +52,7 @@ class Setting:
     timed: bool = False
     removable: bool = True
     shape: str = "number"
+    note: str = ""  # for the manual's reference
 
 
 def _clock_field(key: str, mode: fe.Mode, name: str) -> Value:
@@ -168,27 +169,46 @@ def _with_fixed(intent: fe.Intent, macro: str, at: Value) -> fe.Intent:
 
 _timed = partial(Setting, "constraint", "ns", timed=True)
 _placed = partial(Setting, "constraint", "")
+
+
+def _port_delay(field: str) -> Setting:
+    note = (
+        "It replaces the largest delay on that clock, and any others above the new value. If no "
+        "port has a delay, all get it."
+    )
+    return _timed("clock", partial(_delay, field), partial(_with_delay, field), note=note)
+
+
 SETTINGS = {
     "set_clock_period": _timed(
-        "clock", partial(_clock_field, "period_ns"), with_period, removable=False
+        "clock",
+        partial(_clock_field, "period_ns"),
+        with_period,
+        removable=False,
+        note="Clocks generated from it keep their ratio. Virtual clocks, and delays that the SDC "
+        "computed from the period, stay as they are.",
     ),
     "set_clock_uncertainty": _timed(
         "clock", partial(_clock_field, "uncertainty_ns"), _with_uncertainty, removable=False
     ),
-    **{
-        f"set_{key[:-1]}": _timed("clock", partial(_delay, key), partial(_with_delay, key))
-        for key in ("input_delays", "output_delays")
-    },
+    "set_input_delay": _port_delay("input_delays"),
+    "set_output_delay": _port_delay("output_delays"),
     "set_max_transition": _timed(
         None,
         lambda mode, _: mode.max_transition_ns,
         lambda mode, _, value: replace(mode, max_transition_ns=value),
     ),
-    "set_halo": _placed("macro", _halo, _with_halo),
+    "set_halo": _placed("macro", _halo, _with_halo, note="A width. The target may be a pattern."),
     "set_fence": _placed(
-        "fence", lambda intent, name: areas_of(intent).get(name), _with_area, shape="rectangles"
+        "fence",
+        lambda intent, name: areas_of(intent).get(name),
+        _with_area,
+        shape="rectangles",
+        note="`[[x, y, width, height], ...]`. The target may be a power domain.",
     ),
-    "set_fixed_macro": _placed("macro", _fixed, _with_fixed, shape="position"),
+    "set_fixed_macro": _placed(
+        "macro", _fixed, _with_fixed, shape="position", note="`x,y` or `x,y,FN`."
+    ),
     "set_target_frequency": _goal("frequency_mhz", "MHz"),
     "set_area_budget": _goal("area", ""),
     "set_power_budget": _goal("power_mw", "mW"),

@@ -27,7 +27,10 @@ class Change(NamedTuple):
 class AuditEntry:
     """One entry of the store's log: who did what, when and why.
 
-    `actor` is agent, user or script. `version` is the hash, if the entry made a version.
+    `actor` is agent, user or script. `action` is `store`, `propose`, `evaluate`, `approve`,
+    `reject`, `waive`, `unwaive`, `policy`, `reference` or `refuse`. `hash` is the SHA-256 of the
+    hash before it, a newline and the entry's JSON record. `version` is that hash, if the entry made
+    a version.
 
     Where a stored file cites a `proposal_id`, `citation` is that proposal's status at the time, or
     `claim` if the store had no such proposal.
@@ -57,7 +60,10 @@ class AuditEntry:
 
 @dataclass(frozen=True)
 class IntentVersion:
-    """The whole intent after a change to the file `name`, or to its overlays or the waivers."""
+    """The whole intent after a change to the file `name`, or to its overlays or the waivers.
+
+    Its `hash` covers the file, what that sourced, the given variables and the whole log before it.
+    """
 
     hash: str
     parent: str

@@ -46,9 +46,12 @@ class HasStore(Protocol):
 class IntentStore(IntentView):
     """Design intent in an append-only SQLite file, which is made if it is missing and `create`.
 
-    Threads and processes may share it, and it is pickled as its path. An `actor` is `agent`,
-    `user` or `script`, perhaps with a name, as in `user:ada`. Here it is by default the user who
-    is logged in. Agents are given `for_agent()`. `db` may also be a workspace.
+    An `actor` is `agent`, `user` or `script`, perhaps with a name, as in `user:ada`. Here it is by
+    default the user who is logged in. Agents are given `for_agent()`. `db` may also be a workspace.
+    Any `hash` may be cut to four digits if they are unique, and None is the latest version.
+
+    Threads and processes may share it, and it is pickled as its path. A writer waits up to a minute
+    for its turn. A file of schema 1 is upgraded to schema 2 when it is next written to.
     """
 
     def __init__(self, db: StrPath | HasStore, *, create: bool = True) -> None:
@@ -84,7 +87,10 @@ class IntentStore(IntentView):
     ) -> IntentVersion:
         """Evaluate an `sdc`, `upf`, `mmmc` or `floorplan` file, once, and add a version with it.
 
-        It replaces the file of that name, and drops the approved changes to values that it alters.
+        It replaces the file of that name, and drops the approved changes to values that it alters,
+        in the modes that it alters and with a warning. `mmc` is another name for `mmmc`. An SDC
+        that no mode of the MMMC file would use is refused.
+
         `path` is where it came from, so that what it sources is found. A Tcl file sees `env` and
         `variables`, follows the `prelude` files, and is timed with the Liberty files in `libs`.
 
@@ -174,6 +180,7 @@ class IntentStore(IntentView):
 
         A gap such as `load` is waived in one `corner`, or in all that have it. What is unchecked is
         named by its key, such as `no_match:din`, or by its whole kind, and only a user waives it.
+        That holds in every corner until it is revoked, and verdicts go on listing what it covers.
         """
         action = "unwaive" if revoke else "waive"
         with self._acting_as(actor, action, None, reason) as who, self._ledger.writing() as ledger:
@@ -201,9 +208,23 @@ class IntentStore(IntentView):
     ) -> None:
         """Bound proposals and scripts' files, and approve proposals within `auto_approve_pct`.
 
-        Percentages count from the stored files' value. It replaces the rule for the same
-        constraint and clock or target, and with no limits it removes that rule. Once a user has a
-        rule on a constraint, a script cannot change that constraint's rules.
+        It replaces the rule for the same constraint and clock or target, and with no limits it
+        removes that rule. All rules that apply must hold. Once a user has a rule on a constraint, a
+        script cannot change that constraint's rules. No rule approves a proposal by the one who set
+        it.
+
+        Percentages count from the stored files' value, which a script's file does not move. A value
+        that the files lack is never within a percentage. Once a person has approved a value, an
+        automatic approval must be near that too.
+
+        A script may change what no rule bounds, such as latencies. Its file is refused if it:
+
+        - sets a bounded value outside its bounds, though a value that it leaves as it was may stay
+          outside them, and a generated clock may follow its master;
+        - removes or renames a bounded clock, delay, halo, limit or goal, or a mode that has one;
+        - takes a bounded clock off one of its ports;
+        - where a period has a `maximum` or `max_change_pct`, adds a timing exception that may apply
+          to that clock, or removes or speeds up its slowest corners.
         """
         with (
             self._acting_as(actor, "policy", None, reason) as who,

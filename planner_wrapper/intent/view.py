@@ -85,7 +85,11 @@ class IntentView:
         return diff_states(self._at(old)[1], after)
 
     def check_completeness(self, hash: str | None = None) -> Completeness:
-        """Which corners lack clocks, port delays, a drive or a load, and what goes unchecked."""
+        """Which corners lack clocks, port delays, a drive or a load, and what goes unchecked.
+
+        The corners are the MMMC file's active views, or else the floorplan file's, or else one
+        called `default`.
+        """
         found, state = self._at(hash)
         modes = {corner.name: corner.mode.name for corner in state.current.constraints.corners}
 
@@ -120,8 +124,22 @@ class IntentView:
     ) -> IntentProposal:
         """Ask for a change. The gate rejects it, the policy approves it, or it is left pending.
 
-        One that is not well-formed is an error. Its effect on slack is measured on the owner's
-        reference, if there is one, and on `placement`.
+        A bare number is in ns, MHz or mW, and text may have a unit, as `1200ps` does. `+5%` counts
+        from the current value, and `none` removes a limit. Name the `clock` if there are several,
+        and the `mode` if the value differs between modes.
+
+        The gate makes these checks now, and again on approval:
+
+        - `well_formed`: names, units and values are right, and something would change. Otherwise
+          this is an error, and no proposal is made.
+        - `not_stale`: the value is `current_value`, and neither it nor the file that states it has
+          changed since.
+        - `no_less_complete`: no corner would gain a gap.
+        - `within_bounds`: the value keeps every rule of the policy.
+
+        It measures the `effects` on slack, violations and the verdict, on the owner's reference and
+        on `placement`. A proposal that contradicts either design is an error. Nothing relies on
+        `impact_analysis`.
         """
         if self._agent and actor is not None and actor_of(actor, "agent") != self._agent:
             raise InputError(f"this handle acts as {self._agent}; leave out actor")
@@ -191,8 +209,13 @@ class IntentView:
     ) -> reduction.Reduction:
         """Choose the corners for a search to time: `worst-case`, `representative` or `full`.
 
-        Every other placement chooses, and the rest measure the error. A design stands for 16
-        random scatterings of its macros.
+        `worst-case` keeps the corner with the least worst slack on average, and `full` keeps all.
+        `representative` groups corners that time the same endpoints, with slacks that correlate by
+        at least `correlation`. A corner of twice the mean priority allows half that distance from
+        1. From each group it keeps the corner of highest priority and least slack.
+
+        Every other placement chooses, and the rest measure the error. A design stands for 16 random
+        scatterings of its macros.
         """
         intent = self.intent(hash)
         return reduction.reduce_corners(

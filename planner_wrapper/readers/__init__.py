@@ -1,4 +1,4 @@
-"""Readers of SDC, UPF and MMMC files. `docs/constraint-files.md` states what they take."""
+"""Readers of SDC, UPF and MMMC files. They evaluate Tcl in a sandbox, with no netlist."""
 
 from planner_wrapper.readers.corners import Scenario, domains, scenarios
 from planner_wrapper.readers.evaluation import read

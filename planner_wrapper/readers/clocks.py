@@ -140,6 +140,10 @@ class ClockCommands:
                     self._replaced.add(other)
 
     def _create(self, words: list[Word]) -> None:
+        """Define a clock by its period, waveform and sources. With no source it is virtual.
+
+        With an unknown option, it is added, and replaces only a slower clock of its own name.
+        """
         given = Arguments(words, "name period waveform comment domain", "add")
         given.report_unknown(self._notes, 0 if given.has("name") else 1)
         period = checked_float(
@@ -164,6 +168,11 @@ class ClockCommands:
             )
 
     def _generate(self, words: list[Word]) -> None:
+        """Define a clock by its ratio, edges, duty cycle and inversion.
+
+        Its master is `-master_clock`, or else the clock at `-source`. With an unknown option, it
+        replaces no clock.
+        """
         valued = (
             "name source master_clock divide_by multiply_by duty_cycle edges edge_shift comment"
         )

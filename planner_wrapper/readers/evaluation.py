@@ -39,7 +39,7 @@ def read(
     `path` only locates sourced files and names errors. `env` is all that the file sees in `::env`.
     `prelude` files are evaluated first. `time_unit` counts unless the file declares its own. `libs`
     are Liberty files: the first gives the time unit if nothing else does. In an MMMC file, each
-    stands for the library of its name, or else counts in every corner.
+    stands for a library of its name that cannot be read, or else counts in every corner.
     """
     check_choice("the kind of file", kind, KINDS)
     if not isinstance(content, bytes):

@@ -36,9 +36,12 @@ def check_size(size: int) -> None:
 
 
 class Folders:
-    """The folders that a constraint file may read, and what it has read.
+    """`source`, `glob` and `file exists` see only some folders, and what lies below them.
 
-    They are those around the file and its preludes, and any that the given `values` name.
+    One is the folder of the file or of a prelude, taken up to two levels higher, though never as
+    your home folder or one as high as `/tmp`. The others are those that a given value names, or
+    that hold a file that one names. Links are followed first. A relative name is sought beside the
+    file that has it, then beside the first file, then in the current folder.
     """
 
     def __init__(self, path: Path | None, prelude: list[Path], values: Iterable[str]) -> None:

@@ -61,6 +61,7 @@ class LatencyCommands:
         return names
 
     def _set_latency(self, words: list[Word]) -> None:
+        """Set the source or network latency, early and late, for each edge."""
         given = Arguments(words, "clock", "source min max early late rise fall quiet")
         value = self._units.time(
             "the latency", given.report_unknown(self._notes, 2).first("the latency")
@@ -93,6 +94,7 @@ class LatencyCommands:
             self._latency.pop(key, None)
 
     def _idealise(self, words: list[Word]) -> None:
+        """Mark clocks as ideal again."""
         given = Arguments(words, flags="").report_unknown(self._notes, 1)
         self._make_ideal([] if given.unknown_options else self._named(given.objects()))
 
@@ -101,6 +103,7 @@ class LatencyCommands:
             self._propagated.pop(name, None)
 
     def _set_transition(self, words: list[Word]) -> None:
+        """Set the transition at which Liberty tables are read for a clock's pins."""
         given = Arguments(words, flags="rise fall min max").report_unknown(self._notes, 2)
         value = self._units.time("the transition", given.first("the transition"))
         if given.unknown_options:
@@ -111,6 +114,10 @@ class LatencyCommands:
             self._transitions[name, falling, is_max] = value
 
     def _set_uncertainty(self, words: list[Word]) -> None:
+        """Set the setup uncertainty of a clock, or between two.
+
+        With an unknown option, it counts only if no earlier one is larger.
+        """
         given = Arguments(words, _ENDS, "setup hold rise fall")
         given.report_unknown(self._notes, 1 if given.has(*_ENDS.split()) else 2)
         value = self._units.time("the uncertainty", given.first("the uncertainty"))

@@ -82,6 +82,7 @@ class MmmcReader:
         }
 
     def _all(self, kind: str, words: list[Word]) -> Answer:
+        """List the names of those that are created."""
         return list(self._made[kind])
 
     def _check(self, kind: str, names: list[str]) -> list[str]:
@@ -98,7 +99,14 @@ class MmmcReader:
         return given.report_unknown(self._notes, 0 if given.has("name") else 1)
 
     def _make(self, kind: str, update: bool, words: list[Word]) -> Answer:
-        """Carry out a `create_KIND` or `update_KIND` command."""
+        """Create or update a library set, a corner, a mode or an analysis view.
+
+        A library set's `-timing` files give its macros' delays and power, and its mode's time unit.
+        They must end in `.lib` or `.lib.gz`, and lie in the folders that may be read. An RC
+        corner's `-preRoute_res` and `-preRoute_cap` scale its wires. A mode's `-sdc_files` give its
+        constraints, and a missing one is an error. Capacitance tables, QRC files, `-opcond`,
+        `-aocv` and `-latency_file` are unchecked.
+        """
         given = self._arguments(
             words, " ".join(("name", *_OPTIONS[kind], _IRRELEVANT, _UNMODELLED))
         )
@@ -131,12 +139,14 @@ class MmmcReader:
         return name
 
     def _activate(self, words: list[Word]) -> None:
+        """Time only these views, and all of them for setup."""
         given = self._arguments(words, "setup hold leakage dynamic inactive drv", "update_timing")
         for check in filter(given.has, ("setup", "hold")):
             names = [item for word in given.every(check) for item in word.items]
             self._active[check] = self._check("analysis_view", names)
 
     def _derate(self, words: list[Word]) -> None:
+        """Scale delay corners, in place of their SDC's derates. A larger one there is unchecked."""
         given = Arguments(words, "delay_corner", derates.FLAGS)
         corners = self._check("delay_corner", given.words("delay_corner"))
         stated = derates.stated_derates(given, self._notes)

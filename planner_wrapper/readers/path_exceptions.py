@@ -53,13 +53,14 @@ class PathExceptionCommands:
             "set_multicycle_path": self._multicycle,
             "set_max_delay": self._max_delay,
             "set_clock_groups": self._clock_groups,
-            **dict.fromkeys(("reset_path", "unset_path_exceptions"), lambda _: self._reset()),
+            **dict.fromkeys(("reset_path", "unset_path_exceptions"), self._reset),
         }
 
     def has_max_delay(self) -> bool:
         return any(one.kind == "max_delay" for one in self._exceptions)
 
-    def _reset(self) -> None:
+    def _reset(self, words: list[Word]) -> None:
+        """Stop every earlier false and multicycle path from loosening timing."""
         self._notes.warn("the paths that are reset are not known, so no earlier exception loosens")
         if self.has_max_delay():
             self._notes.guess("reset_path", "it may reset a maximum delay, which still counts")
@@ -72,7 +73,7 @@ class PathExceptionCommands:
     def _arguments(self, words: list[Word], needed: int) -> Arguments:
         given = Arguments(words, _VALUED, _FLAGS).report_unknown(self._notes, needed)
         if given.has("reset_path"):
-            self._reset()
+            self._reset(words)
         return given
 
     def _selections(self, one: ObjectPattern) -> list[Selection]:
@@ -117,6 +118,10 @@ class PathExceptionCommands:
         return is_plain and all_starts and all_ends
 
     def _false_path(self, words: list[Word]) -> None:
+        """Stop timing paths from and to clocks, ports, cells and registers' clock and data pins.
+
+        With `-through`, or for one edge, the paths stay timed.
+        """
         given = self._arguments(words, 0)
         self._notes.excuse_queries()
         if given.has("hold") != given.has("setup"):
@@ -129,6 +134,10 @@ class PathExceptionCommands:
             self._notes.ignore(INEXACT)
 
     def _multicycle(self, words: list[Word]) -> None:
+        """Give paths a number of cycles. They are named as false paths are.
+
+        With `-through`, for one edge, or with an unknown option, it counts only where it tightens.
+        """
         given = self._arguments(words, 1)
         cycles = numeric("the number of cycles", given.first("the number of cycles"))
         if cycles > 1 or given.only("hold", "setup"):
@@ -151,6 +160,11 @@ class PathExceptionCommands:
             self._add(replace(exception, starts=widest[0], ends=widest[1], exact=False))
 
     def _max_delay(self, words: list[Word]) -> None:
+        """Limit the delay of paths. They are named as false paths are.
+
+        With `-through`, or for one edge, it is unchecked. So is one whose wildcard might mean
+        names below its own level of the hierarchy.
+        """
         given = self._arguments(words, 1)
         delay = self._units.time("the delay", given.first("the delay"))
         ignores = given.has("ignore_clock_latency")
@@ -160,6 +174,7 @@ class PathExceptionCommands:
             self._notes.drop("not_timed", reason, "name them with -from and -to alone")
 
     def _clock_groups(self, words: list[Word]) -> None:
+        """Stop timing the paths between groups of clocks."""
         flags = "asynchronous logically_exclusive physically_exclusive exclusive allow_paths"
         given = Arguments(words, "name group comment", flags).report_unknown(self._notes)
         given.required("group")

@@ -82,6 +82,10 @@ class PortCommands:
         }
 
     def _delay(self, side: str, words: list[Word]) -> None:
+        """Set the maximum delay on ports, with `-add_delay`, `-clock_fall` and included latencies.
+
+        With an unknown option, it is added, as with `-add_delay`.
+        """
         given = Arguments(words, "clock reference_pin", _DELAY_FLAGS).report_unknown(self._notes, 2)
         value = self._units.time("the delay", given.first("the delay"))
         objects = merged(parse_objects([*given.first("the list of ports").words, *given.objects()]))
@@ -150,6 +154,7 @@ class PortCommands:
         self.unchecked_with_tables.setdefault(command, Unchecked("guessed", command, message))
 
     def _load_of(self, words: list[Word]) -> str:
+        """Answer 0, which is unchecked where Liberty tables are used."""
         self._leave_out("the file is read without its libraries' pins")
         return "0"
 
@@ -174,6 +179,7 @@ class PortCommands:
         return "0"
 
     def _load(self, words: list[Word]) -> None:
+        """Set the load on ports, at which Liberty tables are read."""
         given = Arguments(words, flags=f"{_EDGE_FLAGS} pin_load wire_load").report_unknown(
             self._notes, 2
         )
@@ -200,6 +206,7 @@ class PortCommands:
             )
 
     def _driving_cell(self, words: list[Word]) -> None:
+        """Drive inputs with a cell of a Liberty library."""
         given = Arguments(words, _CELL_OPTIONS, f"{_EDGE_FLAGS} no_design_rule dont_scale")
         given.report_unknown(self._notes, 1)
         slews = [
@@ -210,10 +217,12 @@ class PortCommands:
         self._add_drive(given, (min(slews), max(slews)), cell=cell)
 
     def _resistance(self, words: list[Word]) -> None:
+        """Drive inputs through a resistance, which counts with Liberty tables."""
         given = Arguments(words, flags=_EDGE_FLAGS).report_unknown(self._notes, 2)
         self._add_drive(given, resistance=numeric("the drive", self._value("the drive", given)))
 
     def _transition(self, words: list[Word]) -> None:
+        """Set the transition at inputs, at which Liberty tables are read."""
         given = Arguments(words, "clock", f"{_EDGE_FLAGS} clock_fall").report_unknown(
             self._notes, 2
         )

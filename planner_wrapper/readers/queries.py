@@ -47,7 +47,14 @@ class PortNames:
 
 
 class QueryCommands:
-    """`get_ports`, `get_clocks` and the other commands that give collections."""
+    """Collections are lists of patterns, as there is no netlist.
+
+    They work with `foreach`, `lsearch`, and filters on name, direction and
+    `is_on_clock_network==false`. `all_inputs` has one entry for all the ports that the file does
+    not name, so its length says nothing of the design. Queries that need the netlist, such as
+    `-of_objects`, `-hierarchical`, `-regexp` and `all_registers`, select nothing. A constraint that
+    rests on one is unchecked, unless it only loosens.
+    """
 
     def __init__(
         self, session: TclSession, units: Units, clocks: ClockCommands, ports: PortNames

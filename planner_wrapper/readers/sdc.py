@@ -50,18 +50,25 @@ class SdcReader:
         }
 
     def _separator(self, words: list[Word]) -> None:
+        """Accept `/`. Any other separator is unchecked."""
         if words != ["/"]:
             self._notes.unknown(self._notes.command, "levels are always separated by /")
 
     def _instance(self, words: list[Word]) -> None:
+        """Accept the top. Any other instance is unchecked."""
         if any(word not in ("", ".") for word in words):
             self._notes.unknown(self._notes.command, "names always start at the top")
 
     def _derate(self, words: list[Word]) -> None:
+        """Scale the corner's late delays: of all cells, all nets or all setup checks."""
         self._derates |= derates.stated_derates(Arguments(words, flags=derates.FLAGS), self._notes)
         self._last_derate = self._notes.where()
 
     def _max_transition(self, words: list[Word]) -> None:
+        """Limit the transition on the design, or on all clocks.
+
+        With an unknown option, the lower of it and an earlier one counts.
+        """
         given = Arguments(words, flags="clock_path data_path rise fall").report_unknown(
             self._notes, 2
         )

@@ -67,6 +67,7 @@ class Units:
         return without_noise(numeric(what, count if size and count else text) * (size or self.ns))
 
     def declare(self, words: list[Word]) -> None:
+        """Declare the file's units of time and capacitance. A conflict of units is unchecked."""
         given = Arguments(words, _QUANTITIES, "picoseconds nanoseconds").report_unknown(self._notes)
         if found := _CAPACITANCE.fullmatch((given.get("capacitance") or "").strip().lower()):
             self.pf = numeric("the unit", found[1] or "1") * _PICOFARADS[found[2]]

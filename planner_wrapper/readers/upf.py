@@ -15,6 +15,8 @@ _DOMAIN_VALUED = """elements exclude_elements scope supply available_supplies de
 
 
 class UpfReader:
+    """Collects the power domains of a UPF file."""
+
     def __init__(self, session: TclSession) -> None:
         self._session = session
         self._notes = session.notes
@@ -40,11 +42,13 @@ class UpfReader:
         return posixpath.normpath(f"/{self._full(name)}")
 
     def _set_scope(self, words: list[Word]) -> Answer:
+        """Prefix the names that follow, as in `cpu/PD_RAM`."""
         before = self._scope
         self._scope = self._absolute(words[0].strip() if words else "/")
         return posixpath.normpath(f"/{posixpath.relpath(before, self._root)}")
 
     def _load(self, words: list[Word]) -> None:
+        """Evaluate another UPF file, whose names `-scope` prefixes."""
         given = Arguments(words, "scope version", "hide_globals")
         outer = (self._scope, self._root)
         path = self._session.find(given.report_unknown(self._notes, 1).first("the file to load"))
@@ -56,6 +60,7 @@ class UpfReader:
             self._scope, self._root = outer
 
     def _find(self, words: list[Word]) -> Answer:
+        """Find the instances of one scope by a pattern. Any other search finds nothing."""
         given = Arguments(words, "pattern object_type transitive", "exact")
         scope = given.first("the scope")
         deep = (given.get("transitive") or "false").lower()
@@ -95,6 +100,7 @@ class UpfReader:
         self.domains[domain.name] = replace(domain, elements=every)
 
     def _create(self, words: list[Word]) -> Answer:
+        """Create a power domain with its elements, or `-update` one."""
         given = Arguments(words, _DOMAIN_VALUED, "include_scope update atomic simulation_only")
         short = given.report_unknown(self._notes, 1).first("the domain's name").strip()
         if not short or given.positional:
@@ -114,10 +120,12 @@ class UpfReader:
         return short
 
     def _add(self, words: list[Word]) -> None:
+        """Add elements to a power domain."""
         given = Arguments(words, "elements", "").report_unknown(self._notes, 1)
         self._extend(self._named(given.first("the domain's name")), self._elements(given))
 
     def _area(self, words: list[Word]) -> None:
+        """Give a power domain its area, as `-area {LEFT BOTTOM RIGHT TOP}`."""
         given = Arguments(words, "area", "").report_unknown(self._notes, 1)
         domain = self._named(given.first("the domain's name"))
         corners = [numeric("a corner", word) for word in given.required("area").words]

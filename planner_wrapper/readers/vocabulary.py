@@ -1,5 +1,7 @@
 """Commands that are refused, and those that are understood and have no effect here."""
 
+from typing import NamedTuple
+
 FORBIDDEN = frozenset(
     """after cd chan close encoding eof exec fblocked fconfigure fcopy fileevent gets interp load
     open read redirect seek sh socket tell unload update vwait zlib""".split()  # noqa: SIM905
@@ -70,6 +72,17 @@ _GROUPS: dict[str, tuple[str | None, str]] = {
         upf_version use_interface_cell""",
     ),
 }
+
+
+class NoEffect(NamedTuple):
+    """Why a command is left out, and the kind of thing that this leaves unchecked, if any."""
+
+    reason: str
+    kind: str | None
+
+
 NO_EFFECT = {
-    name: (reason, kind) for reason, (kind, names) in _GROUPS.items() for name in names.split()
+    name: NoEffect(reason, kind)
+    for reason, (kind, names) in _GROUPS.items()
+    for name in names.split()
 }
