@@ -31,9 +31,9 @@ from floorplan_env.timing.unchecked import (
     why_unknown,
 )
 
-__all__ = ["Check", "Status", "Verdict", "verify", "why_unknown"]
+__all__ = ["Check", "CheckStatus", "Verdict", "verify", "why_unknown"]
 
-Status = Literal["met", "missed", "unknown"]
+CheckStatus = Literal["met", "missed", "unknown"]
 
 
 class Check(NamedTuple):
@@ -48,7 +48,7 @@ class Check(NamedTuple):
     limit: float
     unit: str
     margin: float
-    status: Status
+    status: CheckStatus
     estimated: bool = False
 
     @property
@@ -98,16 +98,16 @@ class Verdict:
     ignored: tuple[str, ...] = ()
 
     @property
-    def status(self) -> Status:
+    def status(self) -> CheckStatus:
         """`met` if the placement is legal and every constraint and goal was checked and holds."""
         return self._status_of(self.checks)
 
     @property
-    def constraints_status(self) -> Status:
+    def constraints_status(self) -> CheckStatus:
         """The status without the goals."""
         return self._status_of(check for check in self.checks if check.kind == "constraint")
 
-    def _status_of(self, checks: Iterable[Check]) -> Status:
+    def _status_of(self, checks: Iterable[Check]) -> CheckStatus:
         statuses = {check.status for check in checks}
         if not self.grade.legal or "missed" in statuses:
             return "missed"
@@ -209,7 +209,7 @@ def _checks(
         if threshold is None:
             continue
         excess = getattr(pessimistic, name)
-        status: Status = "met"
+        status: CheckStatus = "met"
         if getattr(optimistic, name) > GRACE:
             status = "missed"
         elif excess > GRACE or _has_unchecked(design, limit):

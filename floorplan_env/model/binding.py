@@ -17,7 +17,7 @@ from floorplan_env.model.design import Binding, Design, as_loaded
 from floorplan_env.model.fences import room_of, seen_from
 from floorplan_env.model.intent import Anchor, Constraints, Domain, Intent
 from floorplan_env.model.parts import Blockage, Fence, Macro
-from floorplan_env.model.patterns import Names
+from floorplan_env.model.patterns import NameMatcher
 
 
 def without_intent(design: Design) -> Design:
@@ -40,7 +40,7 @@ def with_intent(design: Design, intent: Intent | None) -> Design:
             "or follow a store with PinIntent"
         )
     with errors_prefixed(f"{design.name}, under the intent {intent.hash[:12]}"):
-        names = Names([macro.name for macro in design.macros])
+        names = NameMatcher([macro.name for macro in design.macros])
         macros = _modelled(design, names, intent)
         fences = _fenced(design, names, intent.constraints, macros)
         stated = {key: value for key, value in asdict(intent.timing).items() if value is not None}
@@ -65,7 +65,9 @@ def tightened(design: Design, macros: tuple[Macro, ...], blockages: tuple[Blocka
     return result
 
 
-def _named(design: Design, names: Names, what: str, patterns: Iterable[str]) -> list[int]:
+def _macros_named(
+    design: Design, names: NameMatcher, what: str, patterns: Iterable[str]
+) -> list[int]:
     """A pattern that matches nothing is refused, or a typo would loosen the intent unseen."""
     found: set[int] = set()
     for pattern in patterns:
@@ -79,24 +81,26 @@ def _named(design: Design, names: Names, what: str, patterns: Iterable[str]) -> 
     return sorted(found)
 
 
-def _modelled(design: Design, names: Names, intent: Intent) -> list[Macro]:
+def _modelled(design: Design, names: NameMatcher, intent: Intent) -> list[Macro]:
     """The macros with the intent's timing, power, halos and fixed positions."""
     macros, (x, y) = list(design.macros), design.origin
     for model in intent.models:
-        for i in _named(design, names, "a timing model", model.macros):
+        for i in _macros_named(design, names, "a timing model", model.macros):
             power = macros[i].power_mw if model.power_mw is None else model.power_mw
             macros[i] = replace(macros[i], timing=model.over(macros[i].timing), power_mw=power)
     for margin in intent.constraints.margins:
         if not margin.macros:
             raise InputError("a halo names no macro; name at least one, or remove it")
-        hard = [i for i in _named(design, names, "a halo", margin.macros) if not macros[i].aspect]
+        hard = [
+            i for i in _macros_named(design, names, "a halo", margin.macros) if not macros[i].aspect
+        ]
         if not hard:
             raise InputError(f"a halo names only soft blocks, {margin.macros[0]!r}; remove it")
         for i in hard:
             macros[i] = replace(macros[i], halo=np.maximum(macros[i].halo, margin.halo).tolist())
     anchors: dict[int, Anchor] = {}
     for anchor in intent.constraints.anchors:
-        i, *others = _named(design, names, "a fixed position", [anchor.macro])
+        i, *others = _macros_named(design, names, "a fixed position", [anchor.macro])
         if others:
             raise InputError(f"{anchor.macro!r} is fixed, and names several macros; name one")
         at = anchor.position
@@ -108,7 +112,7 @@ def _modelled(design: Design, names: Names, intent: Intent) -> list[Macro]:
     return macros
 
 
-def domains_of(names: Names, count: int, domains: Iterable[Domain]) -> list[str | None]:
+def domains_of(names: NameMatcher, count: int, domains: Iterable[Domain]) -> list[str | None]:
     """Each macro's power domain."""
     owners = np.full(count, None, object)
     claims = [(element, domain.name) for domain in domains for element in domain.elements]
@@ -118,11 +122,13 @@ def domains_of(names: Names, count: int, domains: Iterable[Domain]) -> list[str 
 
 
 def _fenced(
-    design: Design, names: Names, constraints: Constraints, macros: list[Macro]
+    design: Design, names: NameMatcher, constraints: Constraints, macros: list[Macro]
 ) -> tuple[Fence, ...]:
     """All fences. The intent's replace the design's of the same name, and `macros` are changed."""
     members = {
-        region.fence: _named(design, names, f"the fence {region.fence.name!r}", region.macros)
+        region.fence: _macros_named(
+            design, names, f"the fence {region.fence.name!r}", region.macros
+        )
         for region in constraints.regions
     }
     owners = domains_of(names, len(macros), constraints.domains)

@@ -53,12 +53,12 @@ def check_consistent(original: Design, design: Design) -> None:
         for before, macro in zip(original.macros, design.macros, strict=True)
         if _is_fixed_anew(before, macro, design.tolerance)
     }
-    brought = (
+    introduced = (
         one.message
         for one in chain([first], found)
         if one[:3] not in inherited or moved.intersection(one.macros)
     )
-    messages = list(islice(brought, MAX_LISTED + 1))
+    messages = list(islice(introduced, MAX_LISTED + 1))
     if messages:
         more = "; and more" if len(messages) > MAX_LISTED else ""
         raise InputError(
@@ -78,11 +78,14 @@ def warn_of_fixed_overlaps(design: Design, where: object) -> None:
         )
 
 
-def _is_fixed_anew(before: Macro, after: Macro, gap: float) -> bool:
+def _is_fixed_anew(before: Macro, after: Macro, tolerance: float) -> bool:
     old, new = before.fixed, after.fixed
     if old is None or new is None:
         return new is not None
-    return old.orientation != new.orientation or max(abs(old.x - new.x), abs(old.y - new.y)) > gap
+    return (
+        old.orientation != new.orientation
+        or max(abs(old.x - new.x), abs(old.y - new.y)) > tolerance
+    )
 
 
 def _contradictions(design: Design) -> Iterator[Contradiction]:
@@ -96,13 +99,13 @@ def _contradictions(design: Design) -> Iterator[Contradiction]:
     yield from _fences_too_small(design, _joined(blockage_corners(design), halos))
 
 
-def _overlaps(macros: list[Macro], halos: Corners, gap: float) -> Iterator[Contradiction]:
+def _overlaps(macros: list[Macro], halos: Corners, tolerance: float) -> Iterator[Contradiction]:
     """Sweeps the fixed macros from left to right, so that each meets only its neighbours."""
     order = np.argsort(halos[0][:, 0], kind="stable")
     low, high = halos[0][order], halos[1][order]
     for i, stop in enumerate(np.searchsorted(low[:, 0], high[:, 0])):
         near = slice(i + 1, stop)
-        hits = _crossing((low[near], high[near]), low[i], high[i], gap)
+        hits = _overlapping((low[near], high[near]), low[i], high[i], tolerance)
         for other in order[near][hits]:
             first, second = (macros[index] for index in sorted([order[i], other]))
             note = ", halos included" if any(first.halo + second.halo) else ""
@@ -112,20 +115,23 @@ def _overlaps(macros: list[Macro], halos: Corners, gap: float) -> Iterator[Contr
 
 def _misplaced(design: Design, macros: list[Macro], outlines: Corners) -> Iterator[Contradiction]:
     """Holds each fixed macro to the rules that the grader has for a movable one."""
-    gap = design.tolerance
+    tolerance = design.tolerance
     size = np.array([design.die.width, design.die.height])
     blockages = blockage_corners(design)
-    walls = _fence_walls(design)
+    keep_outs = _keep_outs_by_fence(design)
     for macro, low, high in zip(macros, *outlines, strict=True):
         assert macro.fixed
         faults = {}
-        if (low < -gap).any() or (high > size + gap).any():
+        if (low < -tolerance).any() or (high > size + tolerance).any():
             faults["die"] = f"is off the die, {_die_span(design)}"
-        if design.pitch and (abs(low - np.round(low / design.pitch) * design.pitch) > gap).any():
+        if (
+            design.pitch
+            and (abs(low - np.round(low / design.pitch) * design.pitch) > tolerance).any()
+        ):
             faults["pitch"] = f"is off the pitch of {design.pitch:g}"
-        if _crossing(blockages, low, high, gap).any():
+        if _overlapping(blockages, low, high, tolerance).any():
             faults["blockage"] = "is on a blockage"
-        if walls and _crossing(walls[macro.fence], low, high, gap).any():
+        if keep_outs and _overlapping(keep_outs[macro.fence], low, high, tolerance).any():
             if macro.fence:
                 faults["fence"] = f"is outside its fence {macro.fence!r}"
             else:
@@ -138,7 +144,7 @@ def _misplaced(design: Design, macros: list[Macro], outlines: Corners) -> Iterat
             yield Contradiction(kind, (macro.name,), None, message)
 
 
-def _fence_walls(design: Design) -> dict[str | None, Corners]:
+def _keep_outs_by_fence(design: Design) -> dict[str | None, Corners]:
     """What the macros of each fence must keep off, and under None what those of no fence must."""
     names = [None, *(fence.name for fence in design.fences)]
     return {name: one.corners for name, one in zip(names, fence_keep_outs(design), strict=False)}
@@ -158,33 +164,33 @@ def _fences_too_small(design: Design, obstacles: Corners) -> Iterator[Contradict
         if macro.fixed is None:
             movable[macro.fence].append(macro)
     size = np.array([design.die.width, design.die.height])
-    for name, walls in (_fence_walls(design) or {None: corners_of()}).items():
+    for name, keep_outs in (_keep_outs_by_fence(design) or {None: corners_of()}).items():
         fence = None if name is None else fences[name]
         if fence is None:
-            where = "the die outside the exclusive fences" if len(walls[0]) else "the die"
+            where = "the die outside the exclusive fences" if len(keep_outs[0]) else "the die"
             area = np.zeros((1, 2)), size[None]
         else:
             where = f"the fence {name!r}"
             area = corners_of(fence)
-            if not _crossing(area, np.zeros(2), size, design.tolerance).any():
+            if not _overlapping(area, np.zeros(2), size, design.tolerance).any():
                 message = f"{where} is off the die, {_die_span(design)}"
                 yield Contradiction("die", (), fence, message)
                 continue
-        blocked = _joined(walls, _largest_within(obstacles, area))
+        blocked = _joined(keep_outs, _largest_within(obstacles, area))
         for macro in _too_large(movable[name], blocked, design):
             message = f"{macro.name!r} ({macro.width:g} x {macro.height:g}) does not fit in {where}"
             yield Contradiction("fit", (macro.name,), fence, message)
-        inner = {name, *_fences_inside(design, walls)}
+        inner = {name, *_fences_inside(design, keep_outs)}
         members = [macro for own in inner for macro in movable[own]]
         if shortage := _area_shortage(members, uncovered(*blocked, design.die)):
             yield Contradiction("area", (), fence, f"the macros in {where} {shortage}")
 
 
-def _fences_inside(design: Design, walls: Corners) -> Iterator[str]:
+def _fences_inside(design: Design, keep_outs: Corners) -> Iterator[str]:
     """The names of the fences that reach into none of these walls."""
     for fence in design.fences:
         rectangles = zip(*corners_of(fence), strict=True)
-        if not any(_crossing(walls, *one, design.tolerance).any() for one in rectangles):
+        if not any(_overlapping(keep_outs, *one, design.tolerance).any() for one in rectangles):
             yield fence.name
 
 
@@ -207,15 +213,15 @@ def _too_large(macros: list[Macro], blocked: Corners, design: Design) -> Iterato
 
 def _has_free_position(width: float, height: float, blocked: Corners, design: Design) -> bool:
     """Grows what is blocked by the macro's size, and looks for a lower-left corner outside it."""
-    gap = design.tolerance
+    tolerance = design.tolerance
     reach = np.array([design.die.width - width, design.die.height - height])
-    if (reach < -gap).any():
+    if (reach < -tolerance).any():
         return False
     # The tolerance gives an exact fit some area.
-    low = blocked[0] - (width, height) + gap
-    high = blocked[1] - gap
+    low = blocked[0] - (width, height) + tolerance
+    high = blocked[1] - tolerance
     corners, _ = uncovered(low, high, design.die)
-    return bool((corners <= reach + gap).all(axis=1).any())
+    return bool((corners <= reach + tolerance).all(axis=1).any())
 
 
 def _area_shortage(macros: list[Macro], free: Corners) -> str | None:
@@ -254,7 +260,7 @@ def _joined(first: Corners, second: Corners) -> Corners:
     return np.vstack([first[0], second[0]]), np.vstack([first[1], second[1]])
 
 
-def _crossing(rectangles: Corners, low: Floats, high: Floats, gap: float) -> Flags:
-    """Which of the rectangles reach more than `gap` into another one, on both axes."""
+def _overlapping(rectangles: Corners, low: Floats, high: Floats, tolerance: float) -> Flags:
+    """Which of the rectangles reach more than `tolerance` into another one, on both axes."""
     depth = np.minimum(rectangles[1], high) - np.maximum(rectangles[0], low)
-    return np.asarray((depth > gap).all(axis=1))
+    return np.asarray((depth > tolerance).all(axis=1))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-class Names:
+class NameMatcher:
     """Names to match many patterns against. Backslashes, which DEF and Tcl add, do not count."""
 
     def __init__(self, names: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from floorplan_env.errors import check_choice
 LISTED = 3  # names in a message
 
 
-class Kind(NamedTuple):
+class UncheckedKind(NamedTuple):
     """A kind of unchecked thing. `figures` are those that cannot pass a check while one is open."""
 
     meaning: str
@@ -20,19 +20,27 @@ class Kind(NamedTuple):
 _TIMING = ("timing",)
 _POWER = ("power",)
 KINDS = {
-    "timing_model": Kind("macros or wires with no stated delay", _TIMING, waivable=False),
-    "power_model": Kind("macros or wires with no stated power", _POWER, waivable=False),
-    "clock_limit": Kind("a clock that is faster than a library allows", _TIMING, waivable=False),
-    "cell_paths": Kind("paths through standard cells", _TIMING),
-    "cell_power": Kind("the power of standard cells", _POWER),
-    "libraries": Kind("a corner's Liberty or RC files that were not read", _TIMING + _POWER),
-    "guessed": Kind("a clock, driver, unit or delay that the timer had to assume", _TIMING),
-    "no_match": Kind("a constraint on something that the design lacks", _TIMING),
-    "not_understood": Kind("an unknown or misspelt command or option", _TIMING),
-    "not_timed": Kind("a constraint on setup timing that the timer does not model", _TIMING),
-    "hold": Kind("a constraint on hold timing"),
-    "not_modelled": Kind("any other limit that is not modelled, such as fan-out"),
-    "domain_area": Kind("a power domain below the top with no area, or one with no macro"),
+    "timing_model": UncheckedKind("macros or wires with no stated delay", _TIMING, waivable=False),
+    "power_model": UncheckedKind("macros or wires with no stated power", _POWER, waivable=False),
+    "clock_limit": UncheckedKind(
+        "a clock that is faster than a library allows", _TIMING, waivable=False
+    ),
+    "cell_paths": UncheckedKind("paths through standard cells", _TIMING),
+    "cell_power": UncheckedKind("the power of standard cells", _POWER),
+    "libraries": UncheckedKind(
+        "a corner's Liberty or RC files that were not read", _TIMING + _POWER
+    ),
+    "guessed": UncheckedKind(
+        "a clock, driver, unit or delay that the timer had to assume", _TIMING
+    ),
+    "no_match": UncheckedKind("a constraint on something that the design lacks", _TIMING),
+    "not_understood": UncheckedKind("an unknown or misspelt command or option", _TIMING),
+    "not_timed": UncheckedKind(
+        "a constraint on setup timing that the timer does not model", _TIMING
+    ),
+    "hold": UncheckedKind("a constraint on hold timing"),
+    "not_modelled": UncheckedKind("any other limit that is not modelled, such as fan-out"),
+    "domain_area": UncheckedKind("a power domain below the top with no area, or one with no macro"),
 }
 
 

@@ -14,7 +14,7 @@ from floorplan_env.model.parts import Die, Fence, Macro, Net, Pin, Position, Ter
 from floorplan_env.model.placement import Placement
 from floorplan_env.soc.names import SOC
 from floorplan_env.soc.rng import SplitMix64
-from floorplan_env.soc.subsystems import Block, lay_out, random_subsystems
+from floorplan_env.soc.subsystems import SocBlock, lay_out, random_subsystems
 from floorplan_env.soc.wiring import WIRE_FS_PER_MICRON, SocWiring, Wire, WirePin, tighten_timing
 
 DOMAINS = {"cpu": "PD_CPU", "gpu": "PD_GPU"}  # the subsystems that have a fence, and its name
@@ -56,7 +56,7 @@ def witness(seed: int, macros: int | None = None) -> Placement:
     return Placement(design, {block.name: Position(block.x, block.y) for block, _ in blocks})
 
 
-def _macro(rng: SplitMix64, block: Block, fence: str | None) -> Macro:
+def _macro(rng: SplitMix64, block: SocBlock, fence: str | None) -> Macro:
     name = block.name
     area = block.width * block.height
     if block.soft:

@@ -32,7 +32,7 @@ class Slot(NamedTuple):
 
 
 @dataclass(eq=False)
-class Block:
+class SocBlock:
     """A macro in the making, with its position in the hidden floorplan."""
 
     name: str
@@ -51,18 +51,18 @@ class Subsystem:
     """Memories, and a pipeline stage that runs from `first` through all of `logic` to `last`."""
 
     name: str
-    first: Block
-    logic: list[Block]
-    last: Block
-    memories: list[Block]
+    first: SocBlock
+    logic: list[SocBlock]
+    last: SocBlock
+    memories: list[SocBlock]
     slot: Slot = Slot()  # noqa: RUF009 (it is immutable)
 
     @property
-    def stage(self) -> list[Block]:
+    def stage(self) -> list[SocBlock]:
         return [self.first, *self.logic, self.last]
 
     @property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[SocBlock]:
         return [*self.memories[:1], *self.stage, *self.memories[1:]]
 
 
@@ -80,20 +80,22 @@ def _random_subsystem(rng: SplitMix64, kind: str, copy: int, size: int) -> Subsy
     name = f"{kind}{copy or ''}"
     first, logic, last, memory = KINDS[kind]
 
-    def register(part: str) -> Block:
-        return Block(f"{name}/{part}", 0, 0, delay=rng.between(70, 120), setup=rng.between(30, 60))
+    def register(part: str) -> SocBlock:
+        return SocBlock(
+            f"{name}/{part}", 0, 0, delay=rng.between(70, 120), setup=rng.between(30, 60)
+        )
 
-    def gates(index: int) -> Block:
+    def gates(index: int) -> SocBlock:
         delay = rng.between(150, 230)
         soft = rng.between(0, 2) == 0
-        return Block(f"{name}/{logic}{index}", 0, 0, delay, registered=False, soft=soft)
+        return SocBlock(f"{name}/{logic}{index}", 0, 0, delay, registered=False, soft=soft)
 
     depth = rng.between(2, 3)
     width = rng.between(120, 180, 5)
     height = rng.between(160, 200, 5)
     access = rng.between(180, 260)
     memories = [
-        Block(f"{name}/{memory}{i}", width, height, delay=access, setup=70)
+        SocBlock(f"{name}/{memory}{i}", width, height, delay=access, setup=70)
         for i in range(size - depth - 2)
     ]
     return Subsystem(
@@ -127,7 +129,7 @@ def lay_out(rng: SplitMix64, subsystems: list[Subsystem]) -> list[list[Subsystem
     return rows
 
 
-def _stack_in_columns(rng: SplitMix64, blocks: list[Block]) -> int:
+def _stack_in_columns(rng: SplitMix64, blocks: list[SocBlock]) -> int:
     """Place blocks in columns that wind up and down, each near the next. Return the width."""
     left = 0
     waiting = iter(blocks)
@@ -143,7 +145,7 @@ def _stack_in_columns(rng: SplitMix64, blocks: list[Block]) -> int:
     return left
 
 
-def _size_blocks(rng: SplitMix64, column: list[Block]) -> None:
+def _size_blocks(rng: SplitMix64, column: list[SocBlock]) -> None:
     """Size the blocks other than memories, so that they nearly fill the column."""
     width = max(block.width for block in column) or rng.between(110, 160, 5)
     room = COLUMN_HEIGHT - sum(block.height for block in column)

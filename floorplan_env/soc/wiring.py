@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from floorplan_env.soc.rng import SplitMix64
-from floorplan_env.soc.subsystems import Block, Subsystem
+from floorplan_env.soc.subsystems import SocBlock, Subsystem
 
 WIRE_FS_PER_MICRON = 250
 SPARE_PS = 10  # the slack that the hidden floorplan leaves each stage
@@ -15,7 +15,7 @@ SPARE_PS = 10  # the slack that the hidden floorplan leaves each stage
 class WirePin(NamedTuple):
     """A point of a block, from its lower-left corner. A terminal is a block without a size."""
 
-    block: Block
+    block: SocBlock
     dx: int
     dy: int
 
@@ -46,8 +46,8 @@ class SocWiring:
     def __init__(self, rng: SplitMix64, rows: list[list[Subsystem]], height: int) -> None:
         self._rng = rng
         self.wires: list[Wire] = []
-        self.inputs: list[Block] = []
-        self.outputs: list[Block] = []
+        self.inputs: list[SocBlock] = []
+        self.outputs: list[SocBlock] = []
         for level, row in enumerate(rows):
             for i, subsystem in enumerate(row):
                 self._connect_inside(subsystem)
@@ -72,8 +72,8 @@ class SocWiring:
 
     def _connect_ports(self, subsystem: Subsystem, y: int) -> None:
         x, _, width, _ = subsystem.slot
-        source = Block(f"in{len(self.inputs)}", 0, 0, 0, y=y)
-        sink = Block(f"out{len(self.outputs)}", 0, 0, 0, y=y)
+        source = SocBlock(f"in{len(self.inputs)}", 0, 0, 0, y=y)
+        sink = SocBlock(f"out{len(self.outputs)}", 0, 0, 0, y=y)
         source.x = x + self._rng.between(10, width // 2 - 10)
         sink.x = x + self._rng.between(width // 2 + 10, width - 10)
         self.inputs.append(source)
@@ -81,11 +81,11 @@ class SocWiring:
         self._connect(self._rng.choice((2, 4)), source, subsystem.first, subsystem.logic[-1])
         self._connect(self._rng.choice((2, 4)), subsystem.last, sink)
 
-    def _connect(self, weight: int, driver: Block, *sinks: Block) -> None:
+    def _connect(self, weight: int, driver: SocBlock, *sinks: SocBlock) -> None:
         ends = [self._pin_facing(sink, driver) for sink in sinks]
         self.wires.append(Wire(weight, self._pin_facing(driver, sinks[0]), ends))
 
-    def _pin_facing(self, block: Block, other: Block) -> WirePin:
+    def _pin_facing(self, block: SocBlock, other: SocBlock) -> WirePin:
         """A pin somewhere on the side that faces the other."""
         across = 2 * (other.x - block.x) + other.width - block.width
         up = 2 * (other.y - block.y) + other.height - block.height
@@ -109,16 +109,16 @@ def tighten_timing(subsystems: list[Subsystem], wires: list[Wire]) -> int:
 
     Like synthesis, it also spends each stage's slack on slower logic, so all stages are critical.
     """
-    inputs: dict[Block, list[tuple[Block, int]]] = {}
+    inputs: dict[SocBlock, list[tuple[SocBlock, int]]] = {}
     for wire in wires:
         for sink in wire.sinks:
             inputs.setdefault(sink.block, []).append((wire.driver.block, wire.delay_to(sink)))
 
-    def arrival(block: Block) -> int:
+    def arrival(block: SocBlock) -> int:
         latest = 0 if block.registered else max(arrival(b) + wire for b, wire in inputs[block])
         return latest + block.delay
 
-    needs: dict[Block, int] = {}  # the period that the paths from each block's outputs need
+    needs: dict[SocBlock, int] = {}  # the period that the paths from each block's outputs need
     for end, drivers in inputs.items():
         for driver, delay in drivers if end.registered else ():
             needs[driver] = max(needs.get(driver, 0), arrival(driver) + delay + end.setup)

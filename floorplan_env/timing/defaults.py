@@ -8,7 +8,7 @@ from floorplan_env.model.clocks import Corner, Mode
 from floorplan_env.model.delays import DesignTiming, WireRC
 from floorplan_env.model.design import Design
 from floorplan_env.model.parts import Macro
-from floorplan_env.model.patterns import Names
+from floorplan_env.model.patterns import NameMatcher
 from floorplan_env.model.unchecked import STANDARD_CELLS
 
 PERIOD_NS = 1.0  # where no clock is stated
@@ -91,7 +91,7 @@ def stated_times(design: Design) -> list[dict[str, float]]:
     """For each macro, those of `delay_ns` and `setup_ns` that its design or its intent states."""
     keys = [set(_TIMES) if macro.timing else set() for macro in without_intent(design).macros]
     models = design.intent.models if design.intent else ()
-    names = Names([macro.name for macro in design.macros] if models else [])
+    names = NameMatcher([macro.name for macro in design.macros] if models else [])
     for model in models:
         for index in names.indices(model.macros) if model.timing else ():
             keys[index].update(key for key in _TIMES if key not in model.unstated)

@@ -26,7 +26,7 @@ from floorplan_env.timing.costs import (
     worst_slack,
 )
 from floorplan_env.timing.graph import Times, TimingGraph
-from floorplan_env.timing.kernel import measure, propagate
+from floorplan_env.timing.kernel import find_lengths, propagate
 from floorplan_env.timing.report import PICO
 
 # `paid` is what these kernels have added to the episode's return so far.
@@ -75,7 +75,7 @@ def adjust_rewards(
         graph = timing.graph if episode.done else timing.focus
         times = timing.times if episode.done else timing.focus_times
         _load_episode(rules, state, timing, graph.arcs, e)
-        measure(graph.arcs, timing.nodes, times.lengths)
+        find_lengths(graph.arcs, timing.nodes, times.lengths)
         propagate(graph, times)
 
         wires = episode.hpwl * rules.inverse_scale

@@ -11,7 +11,7 @@ import numpy as np
 
 from floorplan_env.model.clocks import Clock, Latency, Mode, PathException, Selection
 from floorplan_env.model.geometry import Flags, Floats
-from floorplan_env.model.patterns import Names
+from floorplan_env.model.patterns import NameMatcher
 from floorplan_env.model.unchecked import Unchecked
 from floorplan_env.timing.netlist import TimingNetlist
 from floorplan_env.timing.selections import Selector
@@ -150,7 +150,7 @@ class SetupWindows:
                 )
                 yield BoundException(PathException("multicycle", cycles=one.cycles), start, end)
         if mode.untimed_from or mode.untimed_to:
-            names = Names([netlist.names[node] for node in netlist.node])
+            names = NameMatcher([netlist.names[node] for node in netlist.node])
             start, end = (
                 PathEnds("cell", vertices=frozenset(names.indices(patterns)))
                 for patterns in (mode.untimed_from, mode.untimed_to)
@@ -161,7 +161,7 @@ class SetupWindows:
     def _rules_of(
         self, exception: PathException, starts: Flags, ends: Flags
     ) -> Iterator[BoundException]:
-        sure = [self._sure(exception.starts, starts), self._sure(exception.ends, ends)]
+        sure = [self._sure_ends(exception.starts, starts), self._sure_ends(exception.ends, ends)]
         if exception.exact:
             yield from (BoundException(exception, start, end) for start, end in product(*sure))
         if exception.kind == "max_delay":
@@ -169,14 +169,14 @@ class SetupWindows:
             self._check_matches(exception, exception.ends, ends, "end")
         elif exception.kind == "multicycle":
             self._check_tightening(exception)
-            possible = [self._possible(side) for side in (exception.starts, exception.ends)]
+            possible = [self._possible_ends(side) for side in (exception.starts, exception.ends)]
             if not exception.exact or self._names(possible) != self._names(sure):
                 yield from (
                     BoundException(exception, *pair, False)
                     for pair in product(possible[0], possible[1])
                 )
 
-    def _sure(self, selections: tuple[Selection, ...], valid: Flags) -> list[PathEnds]:
+    def _sure_ends(self, selections: tuple[Selection, ...], valid: Flags) -> list[PathEnds]:
         forms: dict[str, set[int]] = defaultdict(set)
         for selection in _objects(selections):
             found = self._selector.sure(selection)
@@ -185,7 +185,7 @@ class SetupWindows:
         points = [PathEnds(form, vertices=frozenset(own)) for form, own in forms.items() if own]
         return points + _clocks(selections)
 
-    def _possible(self, selections: tuple[Selection, ...]) -> list[PathEnds]:
+    def _possible_ends(self, selections: tuple[Selection, ...]) -> list[PathEnds]:
         vertices = frozenset[int]().union(*map(self._selector.possible, _objects(selections)))
         return [PathEnds("possible", vertices=vertices), *_clocks(selections)]
 

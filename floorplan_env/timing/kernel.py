@@ -11,12 +11,12 @@ from floorplan_env.timing.graph import Times, TimingGraph
 
 @kernel
 def run(graph: TimingGraph, nodes: Array, times: Times, _: None, __: None) -> None:
-    measure(graph.arcs, nodes, times.lengths)
+    find_lengths(graph.arcs, nodes, times.lengths)
     propagate(graph, times)
 
 
 @kernel
-def _pin(node: Record, dx: float, dy: float, relative: bool) -> tuple[float, float]:
+def _pin_position(node: Record, dx: float, dy: float, relative: bool) -> tuple[float, float]:
     if relative:
         dx, dy = dx * node.width, dy * node.height
     code = node.orientation
@@ -27,8 +27,8 @@ def _pin(node: Record, dx: float, dy: float, relative: bool) -> tuple[float, flo
 @kernel
 def ends_of(arc: Record, nodes: Array) -> tuple[float, float, float, float]:
     """The x and y of the source's pin, and then of the sink's."""
-    x, y = _pin(nodes[arc.source], arc.source_dx, arc.source_dy, arc.source_relative)
-    to_x, to_y = _pin(nodes[arc.sink], arc.sink_dx, arc.sink_dy, arc.sink_relative)
+    x, y = _pin_position(nodes[arc.source], arc.source_dx, arc.source_dy, arc.source_relative)
+    to_x, to_y = _pin_position(nodes[arc.sink], arc.sink_dx, arc.sink_dy, arc.sink_relative)
     return x, y, to_x, to_y
 
 
@@ -41,7 +41,7 @@ def length_of(arc: Record, nodes: Array) -> float:
 
 
 @kernel
-def measure(arcs: Array, nodes: Array, lengths: Array) -> None:
+def find_lengths(arcs: Array, nodes: Array, lengths: Array) -> None:
     short_loops()
     for a in range(len(arcs)):
         lengths[a] = length_of(arcs[a], nodes)

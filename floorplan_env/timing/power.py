@@ -7,7 +7,7 @@ from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.geometry import geometry, hpwl
 from floorplan_env.model.liberty import find_cell
 from floorplan_env.model.parts import Macro, Terminal
-from floorplan_env.model.patterns import Names
+from floorplan_env.model.patterns import NameMatcher
 from floorplan_env.model.placement import Placement
 from floorplan_env.timing.defaults import MEGAHERTZ, corners_of, wires_of
 from floorplan_env.timing.timer import timer_of
@@ -24,7 +24,7 @@ def node_powers(design: Design) -> dict[str, float | None]:
     """Each macro's and fixed cell's power in milliwatts, or None where nothing states it."""
     models = design.intent.models if design.intent else ()
     patterns = [name for model in models if model.power_mw is not None for name in model.macros]
-    stated = Names([macro.name for macro in design.macros]).matching(patterns)
+    stated = NameMatcher([macro.name for macro in design.macros]).matching(patterns)
     powers: dict[str, float | None] = {}
     period = power_period(design)
     corners = corners_of(design)

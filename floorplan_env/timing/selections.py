@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from floorplan_env.model.clocks import Selection
-from floorplan_env.model.patterns import Names
+from floorplan_env.model.patterns import NameMatcher
 from floorplan_env.timing.netlist import TimingNetlist
 
 _PORT_KINDS = ("", "port", "input", "output")
@@ -48,7 +48,7 @@ class Selector:
     def __init__(self, netlist: TimingNetlist) -> None:
         self._netlist = netlist
         self._ports: list[int] = netlist.is_port.nonzero()[0].tolist()
-        self._port_names = Names([netlist.names[port] for port in self._ports])
+        self._port_names = NameMatcher([netlist.names[port] for port in self._ports])
 
     def ports(self, patterns: Iterable[str], excluded: Iterable[str] = ()) -> list[int]:
         chosen = set(self._port_names.indices(patterns)) - set(self._port_names.indices(excluded))
@@ -98,8 +98,8 @@ class Selector:
         return [int(vertex) for vertex in (~outer).nonzero()[0]]
 
     @cached_property
-    def _inner_names(self) -> tuple[list[int], Names]:
-        return self._inner, Names([self._netlist.name_of(vertex) for vertex in self._inner])
+    def _inner_names(self) -> tuple[list[int], NameMatcher]:
+        return self._inner, NameMatcher([self._netlist.name_of(vertex) for vertex in self._inner])
 
     @cached_property
     def _cell_levels(self) -> _HierarchyMatcher:

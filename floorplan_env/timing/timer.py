@@ -118,26 +118,28 @@ def node_table(nodes: Geometry) -> Array:
 
 def timer_of(design: Design) -> Timer:
     """The design's pessimistic timer, of all its corners."""
-    return cached_on(design, _full)
+    return cached_on(design, _full_timer)
 
 
 def optimistic_timer_of(design: Design) -> Timer:
     """The design's optimistic timer. It is `timer_of` itself where the data leave no choice."""
-    return cached_on(design, _optimistic)
+    return cached_on(design, _optimistic_timer)
 
 
 def search_timer_of(design: Design) -> Timer:
     """The timer that searches use, of only the corners that the intent focuses on."""
     return (
-        cached_on(design, _focused) if design.intent and design.intent.focus else timer_of(design)
+        cached_on(design, _focused_timer)
+        if design.intent and design.intent.focus
+        else timer_of(design)
     )
 
 
-def _full(design: Design) -> Timer:
+def _full_timer(design: Design) -> Timer:
     return Timer(design, corners_of(design))
 
 
-def _optimistic(design: Design) -> Timer:
+def _optimistic_timer(design: Design) -> Timer:
     timer = timer_of(design)
     tables = any(models.cells for models in timer.netlist.models.values())
     inexact = any(
@@ -150,7 +152,7 @@ def _optimistic(design: Design) -> Timer:
     return timer
 
 
-def _focused(design: Design) -> Timer:
+def _focused_timer(design: Design) -> Timer:
     """A focus on corners that have no clock would time nothing, so then all count."""
     focus = design.intent.focus if design.intent else ()
     corners = corners_of(design)

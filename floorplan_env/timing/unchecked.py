@@ -14,7 +14,7 @@ from floorplan_env.model.clocks import Corner, PortDelay
 from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.geometry import Flags
 from floorplan_env.model.liberty import Cell, Library, find_cell
-from floorplan_env.model.patterns import Names
+from floorplan_env.model.patterns import NameMatcher
 from floorplan_env.model.unchecked import KINDS, STANDARD_CELLS, Unchecked, some_of
 from floorplan_env.timing.corner import CornerTiming
 from floorplan_env.timing.defaults import (
@@ -113,7 +113,7 @@ def _unchecked_modes(design: Design) -> Iterator[Unchecked]:
 def _unchecked_domains(design: Design) -> Iterator[Unchecked]:
     """The top domain needs no area, as it has what the others leave."""
     domains = design.intent.constraints.domains if design.intent else ()
-    names = Names([macro.name for macro in design.macros] if domains else [])
+    names = NameMatcher([macro.name for macro in design.macros] if domains else [])
     owners = set(domains_of(names, len(design.macros), domains))
     for domain in domains:
         if not domain.rectangles and "." not in domain.elements:

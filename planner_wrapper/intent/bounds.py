@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import floorplan_env as fe
 from floorplan_env.model.clocks import PathException
-from floorplan_env.model.patterns import Names
+from floorplan_env.model.patterns import NameMatcher
 from planner_wrapper.intent.ledger import Ledger
 from planner_wrapper.intent.overlay_retention import DELAYS
 from planner_wrapper.intent.overlays import SETTINGS, Overlay, modes_of
@@ -25,7 +25,7 @@ class ValueSlot(NamedTuple):
     mode: str | None
 
 
-Values = dict[ValueSlot, float]
+SlotValues = dict[ValueSlot, float]
 
 
 def breaches(ledger: Ledger, after: IntentState, rules: Iterable[PolicyRule]) -> list[str]:
@@ -46,7 +46,7 @@ def baseline(ledger: Ledger, rule: PolicyRule, target: str | None) -> IntentStat
     start = ledger.rule_origins[rule.constraint, rule.target].version
     overlay = Overlay(rule.constraint, target, None, None)
 
-    def stated(state: IntentState) -> Values:
+    def stated(state: IntentState) -> SlotValues:
         return _values(state.stored, rule.constraint, target)
 
     base = ledger.states[start]
@@ -73,7 +73,7 @@ class _RuleComparison:
         self._after = after
         self._old = _values(self._before.current, rule.constraint, rule.target)
         self._new = _values(after.current, rule.constraint, rule.target)
-        self._baselines: dict[str | None, Values] = {}
+        self._baselines: dict[str | None, SlotValues] = {}
 
     def breaches(self) -> Iterator[str]:
         old_modes = modes_of(self._before.current)
@@ -131,7 +131,7 @@ class _RuleComparison:
             counted_from = sorted(choices, key=lambda own: abs(own - current))[:1]
         return self._rule.breach(value, counted_from, SETTINGS[self._rule.constraint].unit)
 
-    def _baseline(self, target: str | None) -> Values:
+    def _baseline(self, target: str | None) -> SlotValues:
         if target not in self._baselines:
             files = baseline(self._ledger, self._rule, target).stored
             self._baselines[target] = _values(files, self._rule.constraint, target)
@@ -144,7 +144,7 @@ class _RuleComparison:
         return f"{self._rule.constraint}{target}{part}{mode}"
 
 
-def _values(intent: fe.Intent, constraint: str, target: str | None) -> Values:
+def _values(intent: fe.Intent, constraint: str, target: str | None) -> SlotValues:
     """Every value of a constraint or goal, on one target or on all."""
     setting = SETTINGS[constraint]
     values: dict[ValueSlot, float | None] = {}
@@ -154,7 +154,7 @@ def _values(intent: fe.Intent, constraint: str, target: str | None) -> Values:
                 for side, width in zip(_SIDES, margin.halo, strict=True):
                     slot = ValueSlot(pattern, side, None)
                     values[slot] = max(width, values.get(slot) or 0.0)
-    elif not setting.timed:
+    elif not setting.per_mode:
         values[ValueSlot(None, "", None)] = setting.read(intent, None)
     else:
         for name, mode in modes_of(intent).items():
@@ -172,9 +172,9 @@ def _values(intent: fe.Intent, constraint: str, target: str | None) -> Values:
     }
 
 
-def _uncertainties(mode: fe.Mode) -> Values:
+def _uncertainties(mode: fe.Mode) -> SlotValues:
     """The uncertainties between two clocks, which replace the capturing clock's own."""
-    values: Values = {}
+    values: SlotValues = {}
     for one in mode.uncertainties:
         launch = "falling" if one.launch_falling else "rising"
         capture = "falling" if one.capture_falling else "rising"
@@ -183,9 +183,9 @@ def _uncertainties(mode: fe.Mode) -> Values:
     return values
 
 
-def _delays(mode: fe.Mode, field: str) -> Values:
+def _delays(mode: fe.Mode, field: str) -> SlotValues:
     """The delay on each pattern of ports. One that is not added replaces those that it covers."""
-    table: dict[str, Values] = {}
+    table: dict[str, SlotValues] = {}
     main = mode.main_clock.name if mode.clocks else None
     for delay in getattr(mode, field):
         clock = None if delay.clockless else delay.clock or main
@@ -203,7 +203,7 @@ def _delays(mode: fe.Mode, field: str) -> Values:
 def _covered(pattern: str, earlier: list[str]) -> list[str]:
     if "*" not in pattern and "?" not in pattern:
         return [pattern]
-    return [earlier[i] for i in Names(earlier).indices([pattern])]
+    return [earlier[i] for i in NameMatcher(earlier).indices([pattern])]
 
 
 def _ports_and_edges(pattern: str, delay: fe.PortDelay) -> str:
@@ -244,7 +244,7 @@ def _may_cover(exception: PathException, clock: str) -> bool:
     ends = exception.starts + exception.ends
     if not exception.starts or not exception.ends or any(one.kind != "clock" for one in ends):
         return True
-    return bool(Names([clock]).indices(one.pattern for one in ends))
+    return bool(NameMatcher([clock]).indices(one.pattern for one in ends))
 
 
 def _delay_factors(intent: fe.Intent, slot: ValueSlot) -> list[tuple[float, ...]]:

@@ -9,7 +9,7 @@ from floorplan_env.model.unchecked import Unchecked
 from planner_wrapper import readers
 from planner_wrapper.intent.files import StoredFile
 from planner_wrapper.intent.floorplan import FloorplanFile
-from planner_wrapper.intent.overlays import constrained, with_period
+from planner_wrapper.intent.overlays import with_constraints, with_period
 
 Files = Mapping[str, StoredFile]
 
@@ -40,7 +40,7 @@ def scenarios_of(files: Files) -> dict[str, readers.Scenario]:
 def compose_intent(files: Files, scenarios: Mapping[str, readers.Scenario]) -> fe.Intent:
     plan = floorplan_of(files)
     corners = [_corner(name, one.corner, plan) for name, one in scenarios.items()]
-    intent = constrained(plan.intent, corners=corners, domains=_domains(files, plan))
+    intent = with_constraints(plan.intent, corners=corners, domains=_domains(files, plan))
     unchecked = [
         item for name in readers.KINDS if name in files for item in files[name].reading.unchecked
     ]

@@ -57,7 +57,7 @@ def checked_overlay(
     intent = state.current
     setting = SETTINGS[constraint]
     if mode is not None:
-        if not setting.timed:
+        if not setting.per_mode:
             raise InputError(f"{constraint} holds in every mode; leave out mode")
         check_choice("mode", mode, modes_of(intent))
     overlay = Overlay(constraint, target_in(intent, constraint, name), mode, None)
@@ -113,7 +113,10 @@ def checks_of(
         f"the value is {shown(value, unit)}, not {shown(believed, unit)}"
         for value in values_of(head.current, overlay)
         if not is_same(value, believed)
-    ] or [f"another {name} file has been stored since" for name in head.replaced(base, overlay)]
+    ] or [
+        f"another {name} file has been stored since"
+        for name in head.files_changed_since(base, overlay)
+    ]
     lost = [
         f"{corner} would lack {item}"
         for corner, items in after.gaps.items()

@@ -23,13 +23,13 @@ def retained_overlays(
     kept: dict[tuple[Value, ...], tuple[Overlay, str]] = {}
     warnings = []
     clocks = set(clocks_of(after.stored))
-    for overlay, home in before.overlays:
+    for overlay, amended_file in before.overlays:
         retained = _retained(overlay, before, after)
         if overlay.constraint == "set_clock_period":
             clocks.update(str(one.target) for one in retained)  # it may be what defines the clock
         elif SETTINGS[overlay.constraint].target == "clock" and overlay.target not in clocks:
             retained = []
-        kept |= {one.key: (one, home) for one in retained}
+        kept |= {one.key: (one, amended_file) for one in retained}
         if retained != [overlay] and not _is_adopted(overlay, after):
             warnings.append(_warning(overlay, retained))
     return tuple(kept.values()), warnings
@@ -37,11 +37,11 @@ def retained_overlays(
 
 def _retained(overlay: Overlay, before: IntentState, after: IntentState) -> list[Overlay]:
     """The overlay itself, nothing, or a copy for each mode in which the value is unchanged."""
-    if not SETTINGS[overlay.constraint].timed:
-        same = _replaced(overlay, before) == _replaced(overlay, after)
+    if not SETTINGS[overlay.constraint].per_mode:
+        same = _stated_value(overlay, before) == _stated_value(overlay, after)
         return [overlay] if same else []
     old = {
-        mode.name: _replaced_in(mode.name, overlay, before)
+        mode.name: _stated_values_in(mode.name, overlay, before)
         for mode in modes_reached(before.stored, overlay)
     }
     modes = [mode.name for mode in modes_reached(after.stored, overlay)]
@@ -49,14 +49,14 @@ def _retained(overlay: Overlay, before: IntentState, after: IntentState) -> list
     for name in modes:
         # A mode that is new takes the place of all those that the overlay reached.
         earlier = {old[name]} if name in old else set(old.values())
-        if earlier == {_replaced_in(name, overlay, after)}:
+        if earlier == {_stated_values_in(name, overlay, after)}:
             unchanged.append(name)
     if modes and unchanged == modes:
         return [overlay]
     return [overlay._replace(mode=name) for name in unchanged]
 
 
-def _replaced(overlay: Overlay, state: IntentState) -> Value:
+def _stated_value(overlay: Overlay, state: IntentState) -> Value:
     """What the files state in the place of an overlay that holds in every mode."""
     intent = state.stored
     if overlay.constraint == "set_halo":
@@ -68,7 +68,7 @@ def _replaced(overlay: Overlay, state: IntentState) -> Value:
     return values_of(intent, overlay)
 
 
-def _replaced_in(name: str, overlay: Overlay, state: IntentState) -> frozenset[Value]:
+def _stated_values_in(name: str, overlay: Overlay, state: IntentState) -> frozenset[Value]:
     """Every value that the files state, and that the overlay takes the place of, in one mode."""
     setting = SETTINGS[overlay.constraint]
     mode = modes_of(state.stored)[name]

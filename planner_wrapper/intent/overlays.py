@@ -41,7 +41,7 @@ class Overlay(NamedTuple):
 class Setting:
     """A constraint or goal that a proposal can change.
 
-    `read` and `write` work on a `Mode` if it is `timed`, and else on the `Intent`.
+    `read` and `write` work on a `Mode` if it is `per_mode`, and else on the `Intent`.
     """
 
     kind: str
@@ -49,7 +49,7 @@ class Setting:
     target: str | None  # the kind of thing that it is set on
     read: Callable[[Any, Any], Value]
     write: Callable[[Any, Any, Value], Any]
-    timed: bool = False
+    per_mode: bool = False
     removable: bool = True
     shape: str = "number"
     note: str = ""  # for the manual's reference
@@ -117,7 +117,7 @@ def _goal(key: str, unit: str) -> Setting:
     return Setting("goal", unit, None, lambda intent, _: getattr(intent.goals, key), write)
 
 
-def constrained(intent: fe.Intent, **parts: Any) -> fe.Intent:
+def with_constraints(intent: fe.Intent, **parts: Any) -> fe.Intent:
     """The intent with these fields of its constraints replaced."""
     return replace(intent, constraints=replace(intent.constraints, **parts))
 
@@ -134,7 +134,7 @@ def _with_halo(intent: fe.Intent, macros: str, width: Value) -> fe.Intent:
         if (rest := tuple(pattern for pattern in one.macros if pattern != macros))
     ]
     margins += [] if width is None else [fe.Margin((macros,), width)]
-    return constrained(intent, margins=margins)
+    return with_constraints(intent, margins=margins)
 
 
 def areas_of(intent: fe.Intent) -> dict[str, Value]:
@@ -153,7 +153,7 @@ def _with_area(intent: fe.Intent, name: str, boxes: Value) -> fe.Intent:
         replace(one, rectangles=boxes or ()) if one.name == name else one
         for one in intent.constraints.domains
     ]
-    return constrained(intent, regions=regions, domains=domains)
+    return with_constraints(intent, regions=regions, domains=domains)
 
 
 def _fixed(intent: fe.Intent, macro: str) -> Value:
@@ -164,11 +164,11 @@ def _fixed(intent: fe.Intent, macro: str) -> Value:
 def _with_fixed(intent: fe.Intent, macro: str, at: Value) -> fe.Intent:
     anchors = [one for one in intent.constraints.anchors if one.macro != macro]
     anchors += [fe.Anchor(macro, fe.Position(*at))] if at else []
-    return constrained(intent, anchors=anchors)
+    return with_constraints(intent, anchors=anchors)
 
 
-_timed = partial(Setting, "constraint", "ns", timed=True)
-_placed = partial(Setting, "constraint", "")
+_timing_constraint = partial(Setting, "constraint", "ns", per_mode=True)
+_physical_constraint = partial(Setting, "constraint", "")
 
 
 def _port_delay(field: str) -> Setting:
@@ -176,11 +176,13 @@ def _port_delay(field: str) -> Setting:
         "It replaces the largest delay on that clock, and any others above the new value. If no "
         "port has a delay, all get it."
     )
-    return _timed("clock", partial(_delay, field), partial(_with_delay, field), note=note)
+    return _timing_constraint(
+        "clock", partial(_delay, field), partial(_with_delay, field), note=note
+    )
 
 
 SETTINGS = {
-    "set_clock_period": _timed(
+    "set_clock_period": _timing_constraint(
         "clock",
         partial(_clock_field, "period_ns"),
         with_period,
@@ -188,25 +190,27 @@ SETTINGS = {
         note="Clocks generated from it keep their ratio. Virtual clocks, and delays that the SDC "
         "computed from the period, stay as they are.",
     ),
-    "set_clock_uncertainty": _timed(
+    "set_clock_uncertainty": _timing_constraint(
         "clock", partial(_clock_field, "uncertainty_ns"), _with_uncertainty, removable=False
     ),
     "set_input_delay": _port_delay("input_delays"),
     "set_output_delay": _port_delay("output_delays"),
-    "set_max_transition": _timed(
+    "set_max_transition": _timing_constraint(
         None,
         lambda mode, _: mode.max_transition_ns,
         lambda mode, _, value: replace(mode, max_transition_ns=value),
     ),
-    "set_halo": _placed("macro", _halo, _with_halo, note="A width. The target may be a pattern."),
-    "set_fence": _placed(
+    "set_halo": _physical_constraint(
+        "macro", _halo, _with_halo, note="A width. The target may be a pattern."
+    ),
+    "set_fence": _physical_constraint(
         "fence",
         lambda intent, name: areas_of(intent).get(name),
         _with_area,
         shape="rectangles",
         note="`[[x, y, width, height], ...]`. The target may be a power domain.",
     ),
-    "set_fixed_macro": _placed(
+    "set_fixed_macro": _physical_constraint(
         "macro", _fixed, _with_fixed, shape="position", note="`x,y` or `x,y,FN`."
     ),
     "set_target_frequency": _goal("frequency_mhz", "MHz"),
@@ -247,13 +251,13 @@ def modes_reached(intent: fe.Intent, overlay: Overlay) -> list[fe.Mode]:
 def values_of(intent: fe.Intent, overlay: Overlay) -> list[Value]:
     """The values that an overlay would replace: one for each mode that it holds in."""
     setting = SETTINGS[overlay.constraint]
-    holders: list[Any] = modes_reached(intent, overlay) if setting.timed else [intent]
+    holders: list[Any] = modes_reached(intent, overlay) if setting.per_mode else [intent]
     return [setting.read(holder, overlay.target) for holder in holders]
 
 
 def apply_overlay(intent: fe.Intent, overlay: Overlay, masters: Masters) -> fe.Intent:
     setting = SETTINGS[overlay.constraint]
-    if not setting.timed:
+    if not setting.per_mode:
         changed: fe.Intent = setting.write(intent, overlay.target, overlay.value)
         return changed
     modes = modes_of(intent)
@@ -265,7 +269,7 @@ def apply_overlay(intent: fe.Intent, overlay: Overlay, masters: Masters) -> fe.I
         modes[mode.name] = setting.write(mode, overlay.target, overlay.value)
     corners = [replace(one, mode=modes[one.mode.name]) for one in intent.constraints.corners]
     guesses = tuple(_scaled_shifts(intent, modes))
-    return constrained(replace(intent, unchecked=intent.unchecked + guesses), corners=corners)
+    return with_constraints(replace(intent, unchecked=intent.unchecked + guesses), corners=corners)
 
 
 def _scaled_shifts(before: fe.Intent, modes: Mapping[str, fe.Mode]) -> Iterator[Unchecked]:

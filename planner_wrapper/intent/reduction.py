@@ -83,14 +83,14 @@ def reduce_corners(
     choosing = slacks[::2]
     testing = slacks[1::2] if len(slacks) > 1 else slacks
 
-    everyone = list(range(len(names)))
+    all_corners = list(range(len(names)))
     if mode == "full":
-        groups = {corner: [corner] for corner in everyone}
+        groups = {corner: [corner] for corner in all_corners}
     elif mode == "worst-case":
-        groups = {_worst(choosing, everyone): everyone}
+        groups = {_worst_corner(choosing, all_corners): all_corners}
     else:
         clusters = _clusters(choosing, weights, correlation)
-        groups = {_leader(choosing, weights, members): members for members in clusters}
+        groups = {_representative(choosing, weights, members): members for members in clusters}
     kept = sorted(groups)
     return Reduction(
         mode=mode,
@@ -141,13 +141,13 @@ def _weights(corners: Iterable[fe.Corner], priorities: Mapping[str, float]) -> F
     return np.array(list(weights.values()))
 
 
-def _worst(slacks: Floats, members: list[int]) -> int:
+def _worst_corner(slacks: Floats, members: list[int]) -> int:
     return members[int(slacks[:, members].min(axis=2).mean(axis=0).argmin())]
 
 
-def _leader(slacks: Floats, weights: Floats, members: list[int]) -> int:
+def _representative(slacks: Floats, weights: Floats, members: list[int]) -> int:
     """A cluster's representative: of its corners of highest priority, the one of least slack."""
-    return _worst(slacks, [c for c in members if weights[c] == weights[members].max()])
+    return _worst_corner(slacks, [c for c in members if weights[c] == weights[members].max()])
 
 
 def _clusters(slacks: Floats, weights: Floats, correlation: float) -> list[list[int]]:
@@ -156,16 +156,18 @@ def _clusters(slacks: Floats, weights: Floats, correlation: float) -> list[list[
     A corner of twice the mean priority needs its partners twice as close.
     """
     series = slacks.transpose(1, 0, 2).reshape(len(weights), -1)
-    apart = (1 - _correlations(series)) * np.maximum.outer(weights, weights) / weights.mean()
+    distances = (1 - _correlations(series)) * np.maximum.outer(weights, weights) / weights.mean()
     timed = np.unique(np.isfinite(series), axis=0, return_inverse=True)[1].ravel()
-    apart[timed[:, None] != timed] = np.inf  # no corner stands for endpoints that it does not time
-    np.fill_diagonal(apart, np.inf)
+    distances[timed[:, None] != timed] = (
+        np.inf
+    )  # no corner stands for endpoints that it does not time
+    np.fill_diagonal(distances, np.inf)
     clusters = {corner: [corner] for corner in range(len(weights))}
-    while apart.min() <= 1 - correlation + 1e-12:
-        first, second = divmod(int(apart.argmin()), len(apart))
+    while distances.min() <= 1 - correlation + 1e-12:
+        first, second = divmod(int(distances.argmin()), len(distances))
         clusters[first] += clusters.pop(second)
-        apart[first] = apart[:, first] = np.maximum(apart[first], apart[second])
-        apart[second] = apart[:, second] = np.inf
+        distances[first] = distances[:, first] = np.maximum(distances[first], distances[second])
+        distances[second] = distances[:, second] = np.inf
     return list(clusters.values())
 
 

@@ -59,30 +59,33 @@ class IntentState:
     def _overlays_after(self, details: dict[str, Any]) -> tuple[tuple[Overlay, str], ...]:
         """The overlays left once a file is stored. An entry of schema 1 does not list them."""
         if "overlays" in details:
-            return tuple((Overlay._make(one), home) for one, home in frozen(details["overlays"]))
+            return tuple(
+                (Overlay._make(one), amended_file)
+                for one, amended_file in frozen(details["overlays"])
+            )
         return tuple(pair for pair in self.overlays if details["name"] not in _dropped_by(*pair))
 
     def with_file(self, name: str, file: StoredFile) -> "IntentState":
         """Add a file, and drop all overlays. `retained_overlays` says which to put back."""
         return replace(self, files={**self.files, name: file}, overlays=())
 
-    def with_overlay(self, new: Overlay, home: str | None = None) -> "IntentState":
+    def with_overlay(self, new: Overlay, amended_file: str | None = None) -> "IntentState":
         """Add an overlay, in the position of any that it replaces.
 
-        One for every mode also replaces those for single modes. `home` is the file it amends.
+        One for every mode also replaces those for single modes.
         """
         overlays = {
             old.key: (old, file)
             for old, file in self.overlays
             if not (old.subject == new.subject and old.mode and not new.mode)
         }
-        overlays[new.key] = new, home or self.file_amended_by(new)
+        overlays[new.key] = new, amended_file or self.file_amended_by(new)
         return replace(self, overlays=tuple(overlays.values()))
 
     def file_amended_by(self, overlay: Overlay) -> str:
         """The name of the file that states the value which an overlay changes."""
         limited = overlay.constraint == "set_max_transition"
-        if SETTINGS[overlay.constraint].timed and not (
+        if SETTINGS[overlay.constraint].per_mode and not (
             limited and floorplan_of(self.files).max_transition_ns
         ):
             modes = [mode.name for mode in modes_reached(self.current, overlay)]
@@ -91,7 +94,7 @@ class IntentState:
                     return one.source
         return "floorplan"
 
-    def replaced(self, earlier: "IntentState", overlay: Overlay) -> list[str]:
+    def files_changed_since(self, earlier: "IntentState", overlay: Overlay) -> list[str]:
         """The names of the files that an overlay amends, and that differ from `earlier`."""
         names = sorted({self.file_amended_by(overlay), earlier.file_amended_by(overlay)})
         return [name for name in names if self._digests(name) != earlier._digests(name)]
@@ -180,8 +183,8 @@ class IntentState:
         return [*own, *unused_file_warnings(self.files, self.scenarios)]
 
 
-def _dropped_by(overlay: Overlay, home: str) -> set[str]:
+def _dropped_by(overlay: Overlay, amended_file: str) -> set[str]:
     """The files whose storing dropped an overlay under schema 1, whatever they held."""
     others = {"set_max_transition": {"floorplan"}, "set_fence": {"upf"}}
-    timing = {"sdc", "mmmc"} if SETTINGS[overlay.constraint].timed else set()
-    return {home} | timing | others.get(overlay.constraint, set())
+    timing = {"sdc", "mmmc"} if SETTINGS[overlay.constraint].per_mode else set()
+    return {amended_file} | timing | others.get(overlay.constraint, set())

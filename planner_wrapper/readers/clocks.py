@@ -12,7 +12,7 @@ from floorplan_env.model.clocks import MAX_CLOCKS
 from planner_wrapper.readers.arguments import Arguments, Word, numeric, positive
 from planner_wrapper.readers.notes import ReaderNotes
 from planner_wrapper.readers.objects import ObjectPattern, is_wild, matches, parse_objects
-from planner_wrapper.readers.reading import Generated
+from planner_wrapper.readers.reading import GeneratedClock
 from planner_wrapper.readers.session import Command
 from planner_wrapper.readers.units import Units, unit_name, without_noise
 
@@ -32,7 +32,7 @@ class Waveform(NamedTuple):
 
 
 @dataclass
-class _Definition:
+class ClockDefinition:
     sources: tuple[str, ...]
     where: str
     waveform: Waveform | None = None  # None for a generated clock, which has the fields below
@@ -52,7 +52,7 @@ class ClockCommands:
     def __init__(self, notes: ReaderNotes, units: Units) -> None:
         self._notes = notes
         self._units = units
-        self.defined: dict[str, _Definition] = {}
+        self.defined: dict[str, ClockDefinition] = {}
         self._replaced: set[str] = set()
         self.commands: dict[str, Command] = {
             "create_clock": self._create,
@@ -98,7 +98,7 @@ class ClockCommands:
         places = {one.pattern for one in objects if one.kind != "clock"}
         return [name for name, one in self.defined.items() if places & set(one.sources)]
 
-    def _define(self, given: Arguments, period: float = math.inf) -> _Definition:
+    def _define(self, given: Arguments, period: float = math.inf) -> ClockDefinition:
         """Add a clock. With an unknown option, it replaces none but a slower one of its name."""
         objects = parse_objects(given.objects())
         sources = tuple(one.pattern for one in objects if one.kind != "unknown")
@@ -107,7 +107,7 @@ class ClockCommands:
         name = parse_objects([name])[0].pattern
         check_name(name)
         if given.unknown_options and (old := self.waveform(name)) and old.period <= period:
-            return _Definition(sources, self._notes.where())
+            return ClockDefinition(sources, self._notes.where())
         if len(sources) < len(objects):
             message = f"only the netlist has the source of {name!r}; name its port or pin"
             self._notes.guess(name, message)
@@ -116,7 +116,7 @@ class ClockCommands:
             self._notes.guess(name, f"{message}; give it another name")
         if not given.has("add") and not given.unknown_options:
             self._replace(name, sources)
-        self.defined[name] = _Definition(sources, self._notes.where())
+        self.defined[name] = ClockDefinition(sources, self._notes.where())
         if len(self.defined) > MAX_CLOCKS:
             raise InputError(f"more than {MAX_CLOCKS} clocks, the limit; keep the top level's")
         return self.defined[name]
@@ -232,13 +232,15 @@ class ClockCommands:
             map(without_noise, waveform.inverse() if clock.inverted else waveform)
         )
 
-    def finish(self) -> tuple[tuple[Clock, ...], tuple[Generated, ...]]:
+    def finish(self) -> tuple[tuple[Clock, ...], tuple[GeneratedClock, ...]]:
         clocks = []
         generated = []
         for name, clock in self.defined.items():
             waveform = self.waveform(name)
             if not clock.waveform:
-                generated.append(Generated(name, self._master(name), clock.ratio, clock.sources))
+                generated.append(
+                    GeneratedClock(name, self._master(name), clock.ratio, clock.sources)
+                )
                 if not waveform or not (clock.master or self._at_source_of(name)):
                     effect = (
                         f"is taken to be {self._master(name)!r}" if waveform else "is not known"
@@ -264,7 +266,7 @@ class ClockCommands:
         return tuple(clocks), tuple(generated)
 
 
-def _derived(clock: _Definition, master: Waveform) -> Waveform:
+def _derived(clock: ClockDefinition, master: Waveform) -> Waveform:
     """A generated clock's waveform, from its master's.
 
     A counter divides by a power of two. Any other ratio scales the master's whole waveform.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from floorplan_env import Corner, Domain, Mode
 from floorplan_env.model.unchecked import Unchecked
-from planner_wrapper.readers.reading import Generated, ModeReading, Reading, View
+from planner_wrapper.readers.reading import AnalysisView, GeneratedClock, ModeReading, Reading
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +14,7 @@ class Scenario:
     corner: Corner
     missing: tuple[str, ...]
     source: str | None
-    generated: tuple[Generated, ...] = ()
+    generated: tuple[GeneratedClock, ...] = ()
     unchecked: tuple[Unchecked, ...] = ()
 
     @property
@@ -31,7 +31,7 @@ def scenarios(sdc: Reading | None, mmmc: Reading | None) -> tuple[Scenario, ...]
     own = {one.mode.name: one for one in mmmc.modes if one.found} if mmmc else {}
     read = {library.sha256: library for library in mmmc.libraries} if mmmc else {}
     result = []
-    for view in views or [View("default", "default", "default")]:
+    for view in views or [AnalysisView("default", "default", "default")]:
         source: str | None
         if views and view.mode in own:
             one = own[view.mode]
@@ -60,7 +60,7 @@ def scenarios(sdc: Reading | None, mmmc: Reading | None) -> tuple[Scenario, ...]
     return tuple(result)
 
 
-def _displaced(view: View, mode: ModeReading) -> tuple[Unchecked, ...]:
+def _displaced(view: AnalysisView, mode: ModeReading) -> tuple[Unchecked, ...]:
     """List as a guess an MMMC derate that replaces a larger one of the SDC.
 
     In a flow, which of the two counts depends on the order of its script.

@@ -9,7 +9,7 @@ from planner_wrapper.readers.objects import parse_objects
 FLAGS = """early late min max rise fall clock data cell_delay net_delay cell_check static dynamic"""
 _KINDS = ("cell_delay", "net_delay", "cell_check")
 _EDGES = ("rise", "fall")
-Stated = dict[tuple[str, str], float]  # by kind and edge
+StatedDerates = dict[tuple[str, str], float]  # by kind and edge
 
 
 class Derates(NamedTuple):
@@ -20,7 +20,7 @@ class Derates(NamedTuple):
     cell_check: float | None
 
 
-def stated_derates(given: Arguments, notes: ReaderNotes) -> Stated:
+def stated_derates(given: Arguments, notes: ReaderNotes) -> StatedDerates:
     """The derates that one command sets. One that is left out goes into the notes."""
     if given.unknown_options:
         notes.unknown(notes.command, f"the option {given.unknown_options[0]}")
@@ -41,7 +41,7 @@ def stated_derates(given: Arguments, notes: ReaderNotes) -> Stated:
     return {}
 
 
-def derates_of(stated: Stated, notes: ReaderNotes, where: str) -> Derates:
+def derates_of(stated: StatedDerates, notes: ReaderNotes, where: str) -> Derates:
     """Merge the derates of rises and falls, which are not told apart: the larger counts."""
     found = []
     for kind in _KINDS:

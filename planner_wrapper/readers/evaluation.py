@@ -13,7 +13,7 @@ from floorplan_env.model.liberty import Library
 from planner_wrapper.readers.folders import HINT, Folders, check_size
 from planner_wrapper.readers.mmmc import MmmcReader
 from planner_wrapper.readers.queries import PortNames
-from planner_wrapper.readers.reading import KINDS, Given, Reading
+from planner_wrapper.readers.reading import KINDS, Reading, UserInputs
 from planner_wrapper.readers.sandbox import TclError
 from planner_wrapper.readers.sdc import SdcReader
 from planner_wrapper.readers.session import LocatedError, TclSession
@@ -50,7 +50,7 @@ def read(
     if lib_paths and kind == "upf":
         raise InputError("a UPF file takes no libraries; give --lib with the SDC or MMMC file")
     unit = None if time_unit is None else unit_ns(time_unit)
-    given = Given(_texts("env", env), _texts("variables", variables), (), unit)
+    given = UserInputs(_texts("env", env), _texts("variables", variables), (), unit)
     empty = Reading(kind, hashlib.sha256(content).hexdigest(), given)  # type: ignore[arg-type]
     name = str(path or kind).encode(errors="replace").decode()
     with errors_prefixed(name):

@@ -15,7 +15,7 @@ from floorplan_env.model.unchecked import Unchecked, some_of
 from planner_wrapper.readers import derates
 from planner_wrapper.readers.arguments import Answer, Arguments, Word, positive
 from planner_wrapper.readers.queries import PortNames
-from planner_wrapper.readers.reading import ModeReading, Reading, View
+from planner_wrapper.readers.reading import AnalysisView, ModeReading, Reading
 from planner_wrapper.readers.sdc import UNIT_COMMANDS, SdcReader
 from planner_wrapper.readers.session import Command, LocatedError, TclSession
 from planner_wrapper.readers.units import Units
@@ -50,7 +50,7 @@ _IRRELEVANT = """early_library_set early_rc_corner early_timing_condition early_
     pre_route_clock_cap si si_enabled opcond_library late_opcond_library"""
 _UNMODELLED = """opcond late_opcond aocv socv irdrop_file irdrop_data late_irdrop_file power_domain
     ilm_sdc_files tcl_vars"""
-Fields = dict[str, list[str]]
+OptionValues = dict[str, list[str]]
 
 
 class MmmcReader:
@@ -63,7 +63,7 @@ class MmmcReader:
         self._notes = session.notes
         self._units = units
         self._ports = ports
-        self._made: dict[str, dict[str, Fields]] = {kind: {} for kind in _OPTIONS}
+        self._made: dict[str, dict[str, OptionValues]] = {kind: {} for kind in _OPTIONS}
         # By kind and name: where a thing was last set, and the files that it names.
         self._places: dict[tuple[str, str | None], str] = {}
         self._paths: dict[tuple[str, str], list[Path]] = {}
@@ -71,7 +71,7 @@ class MmmcReader:
         self._libraries: dict[Path, Library | None] = dict(libraries)
         self._last_derate = ""
         self._active: dict[str, list[str]] = {}
-        self._derates: dict[str, derates.Stated] = {}  # by delay corner, with "" for all
+        self._derates: dict[str, derates.StatedDerates] = {}  # by delay corner, with "" for all
         self.commands: dict[str, Command] = {
             **{f"create_{kind}": partial(self._make, kind, False) for kind in _OPTIONS},
             **{f"update_{kind}": partial(self._make, kind, True) for kind in _OPTIONS},
@@ -170,7 +170,7 @@ class MmmcReader:
             reading, views=views, modes=modes, libraries=tuple(used.values()), unchecked=own
         )
 
-    def _view(self, name: str) -> View:
+    def _view(self, name: str) -> AnalysisView:
         fields = self._made["analysis_view"][name]
         active = {one for names in self._active.values() for one in names}
         is_active = not active or name in active
@@ -197,7 +197,7 @@ class MmmcReader:
             message = f"the -latency_file of the view {name} is not read; add it to its -sdc_files"
             self._notes.guess("-latency_file", message, self._places["analysis_view", name])
         libraries = self._libraries_of(sets) if is_active else []
-        return View(
+        return AnalysisView(
             name,
             mode,
             corner,
@@ -248,7 +248,7 @@ class MmmcReader:
         return [one for name in names for one in self._made[kind].get(name, {}).get(option, [])]
 
     def _mode(
-        self, name: str, views: tuple[View, ...], libraries: dict[str, Library]
+        self, name: str, views: tuple[AnalysisView, ...], libraries: dict[str, Library]
     ) -> ModeReading:
         """Evaluate a mode's SDC files, which share the interpreter as they do in a tool."""
         session = self._session
@@ -278,7 +278,7 @@ class MmmcReader:
         return sdc.finish(name, written)
 
 
-def _factor(rc: Fields, what: str) -> float:
+def _factor(rc: OptionValues, what: str) -> float:
     """An RC corner's factor on resistance or capacitance before routing, in either spelling."""
     stated = rc.get(f"preRoute_{what}") or rc.get(f"pre_route_{what}") or ["1"]
     return positive(f"-preRoute_{what}", stated[0])

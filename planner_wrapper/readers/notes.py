@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from floorplan_env.errors import InputError
 from floorplan_env.model.unchecked import KINDS, Unchecked
-from planner_wrapper.readers.reading import Skipped
+from planner_wrapper.readers.reading import SkippedCommand
 
 MAX_WARNINGS = 50
 MAX_LISTED = 1_000
 
 
-class SkippedCommands:
+class SkipCounter:
     """Counts each command that is skipped for one reason, and keeps its first place."""
 
     def __init__(self) -> None:
@@ -25,8 +25,8 @@ class SkippedCommands:
         if len(self._first) > MAX_LISTED:
             raise InputError(f"over {MAX_LISTED:,} different commands are unknown; check the file")
 
-    def listed(self) -> tuple[Skipped, ...]:
-        return tuple(Skipped(*key, self._counts[key], at) for key, at in self._first.items())
+    def listed(self) -> tuple[SkippedCommand, ...]:
+        return tuple(SkippedCommand(*key, self._counts[key], at) for key, at in self._first.items())
 
 
 class ReaderNotes:
@@ -35,8 +35,8 @@ class ReaderNotes:
     def __init__(self, where: Callable[[], str]) -> None:
         self.where = where
         self.command = ""
-        self.no_effect = SkippedCommands()
-        self.not_understood = SkippedCommands()
+        self.no_effect = SkipCounter()
+        self.not_understood = SkipCounter()
         self._warnings: dict[str, str] = {}
         self._unchecked: dict[tuple[str, str, str], str] = {}  # where each is first
         self._ignored: dict[str, str] = {}

@@ -22,7 +22,7 @@ _CELL_OPTIONS = "lib_cell cell library pin from_pin input_transition_rise input_
 _EDGE_FLAGS = "min max rise fall"
 
 
-class _Delay(NamedTuple):
+class _StatedDelay(NamedTuple):
     ports: list[ObjectPattern]
     value: float
     clock: str | None
@@ -66,7 +66,7 @@ class PortCommands:
         self._units = units
         self._clocks = clocks
         self._latencies = latencies
-        self._delays: dict[str, list[_Delay]] = {"input": [], "output": []}
+        self._delays: dict[str, list[_StatedDelay]] = {"input": [], "output": []}
         self.stated: set[str] = set()
         self.loads: list[PortLoad] = []
         self.drives: list[PortDrive] = []
@@ -102,11 +102,11 @@ class PortCommands:
             self._notes.guess(self._notes.command, message)
         if ports:
             self.stated.add(f"{side}_delay")
-            self._delays[side].append(_Delay(ports, value, clock, given, self._notes.where()))
+            self._delays[side].append(_StatedDelay(ports, value, clock, given, self._notes.where()))
 
     def delays(self, side: str, has_max_delay: bool) -> tuple[PortDelay, ...]:
         found = []
-        first: dict[str | None, _Delay] = {}
+        first: dict[str | None, _StatedDelay] = {}
         for delay in self._delays[side]:
             given = delay.given
             falling = delay.given.has("clock_fall")

@@ -13,7 +13,7 @@ from floorplan_env.model.checks import content_hash
 from floorplan_env.model.liberty import Library
 from floorplan_env.model.unchecked import Unchecked
 
-Origin = Literal["default", "user", "file", "library"]
+UnitOrigin = Literal["default", "user", "file", "library"]
 VERSION = 2
 KINDS = ("sdc", "upf", "mmmc")
 NEEDS = ("clock", "input_delay", "output_delay", "drive", "load")
@@ -35,7 +35,7 @@ Content = Annotated[bytes, BeforeValidator(_restored), PlainSerializer(_stored, 
 
 
 @dataclass(frozen=True, slots=True)
-class Given:
+class UserInputs:
     """The user's inputs. The content of each `prelude` file is among the reading's files."""
 
     env: tuple[tuple[str, str], ...] = ()
@@ -45,7 +45,7 @@ class Given:
 
 
 @dataclass(frozen=True, slots=True)
-class Skipped:
+class SkippedCommand:
     """A command that changed nothing: why, how often, and where first."""
 
     command: str
@@ -55,7 +55,7 @@ class Skipped:
 
 
 @dataclass(frozen=True, slots=True)
-class Generated:
+class GeneratedClock:
     """A generated clock. Its period is `ratio` times its master's, if that is known."""
 
     name: str
@@ -70,13 +70,13 @@ class ModeReading:
 
     mode: Mode
     missing: tuple[str, ...] = NEEDS
-    generated: tuple[Generated, ...] = ()
+    generated: tuple[GeneratedClock, ...] = ()
     cell_derate: float = 1.0
     net_derate: float = 1.0
     sdc_files: tuple[str, ...] = ()
     found: bool = True
     time_unit_ns: float = 1.0
-    time_unit_from: Origin = "default"
+    time_unit_from: UnitOrigin = "default"
     check_derate: float = 1.0
     unchecked: tuple[Unchecked, ...] = ()
 
@@ -96,7 +96,7 @@ class ModeReading:
 
 
 @dataclass(frozen=True, slots=True)
-class View:
+class AnalysisView:
     """An analysis view. Its derates, if stated, take the place of its mode's.
 
     `libraries` are as the file names them. `library_hashes` pick those that were read from the
@@ -127,16 +127,16 @@ class Reading:
 
     kind: Literal["sdc", "upf", "mmmc"]
     content_sha256: str
-    given: Given = Given()
+    given: UserInputs = UserInputs()
     files: tuple[tuple[str, Content], ...] = ()
     time_unit_ns: float = 1.0
-    time_unit_from: Origin = "default"
+    time_unit_from: UnitOrigin = "default"
     modes: tuple[ModeReading, ...] = ()
-    views: tuple[View, ...] = ()
+    views: tuple[AnalysisView, ...] = ()
     domains: tuple[Domain, ...] = ()
     warnings: tuple[str, ...] = ()
-    no_effect: tuple[Skipped, ...] = ()
-    not_understood: tuple[Skipped, ...] = ()
+    no_effect: tuple[SkippedCommand, ...] = ()
+    not_understood: tuple[SkippedCommand, ...] = ()
     libraries: tuple[Library, ...] = ()
     unchecked: tuple[Unchecked, ...] = ()  # besides that of its modes and views
     format: Literal["floorplan-reading"] = "floorplan-reading"

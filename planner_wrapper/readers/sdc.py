@@ -33,7 +33,7 @@ class SdcReader:
         self._latencies = LatencyCommands(notes, units, self._clocks)
         self._ports = PortCommands(notes, units, self._clocks, self._latencies)
         self._exceptions = PathExceptionCommands(notes, units, self._clocks, names)
-        self._derates: derates.Stated = {}
+        self._derates: derates.StatedDerates = {}
         self._last_derate = ""
         self._transitions: dict[tuple[str, bool, bool], float] = {}
         self.commands: dict[str, Command] = {

@@ -6,7 +6,7 @@ from floorplan_env.errors import InputError
 from floorplan_env.model.liberty import Library
 from planner_wrapper.readers.arguments import Arguments, Word, numeric
 from planner_wrapper.readers.notes import ReaderNotes
-from planner_wrapper.readers.reading import Origin
+from planner_wrapper.readers.reading import UnitOrigin
 
 NANOSECONDS = {"fs": 1e-6, "ps": 1e-3, "ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
 _PICOFARADS = {"ff": 1e-3, "pf": 1.0, "nf": 1e3}
@@ -48,7 +48,7 @@ class Units:
         self._notes = notes
         self.used = False  # whether any time has been read in the unit
         self.ns = given or 1.0
-        self.origin: Origin = "user" if given else "default"
+        self.origin: UnitOrigin = "user" if given else "default"
         self.pf: float | None = None  # the unit of capacitance, if the file declares one
 
     def follow(self, library: Library) -> None:

@@ -8,7 +8,7 @@ import pytest
 
 import floorplan_env as fe
 from floorplan_env.model.intent import sealed
-from floorplan_env.model.patterns import Names
+from floorplan_env.model.patterns import NameMatcher
 from support.constraints import clocked, constrained, region
 
 # cpu's centre is 40 from ram's, and a unit of wire takes 10 ps: a path of 0.1 + 0.4 + 0.05 ns.
@@ -71,7 +71,7 @@ def test_an_altered_intent_cannot_keep_a_stored_hash():
     ],
 )
 def test_patterns(pattern, found):
-    names = Names([r"u/ram\[0\]", "u/ram[1]", "u2/x", "d[7]"])
+    names = NameMatcher([r"u/ram\[0\]", "u/ram[1]", "u2/x", "d[7]"])
     assert " ".join(map(str, names.matching([pattern]).nonzero()[0])) == found
 
 
