@@ -9,9 +9,15 @@ from floorplan_env.grader import Grade, grade
 from floorplan_env.model.binding import with_intent
 from floorplan_env.model.checks import check_type
 from floorplan_env.model.design import Design, cached_on
-from floorplan_env.model.intent import Goals, Intent
+from floorplan_env.model.intent import Intent
 from floorplan_env.model.placement import Placement
-from floorplan_env.timing.defaults import MEGAHERTZ, has_cell_paths, stated_corners, waivers_of
+from floorplan_env.timing.defaults import (
+    MEGAHERTZ,
+    goals_of,
+    has_cell_paths,
+    stated_corners,
+    waivers_of,
+)
 from floorplan_env.timing.limits import GRACE, LIMITS, Limit, limits_of, provable_limits_of
 from floorplan_env.timing.power import power_terms
 from floorplan_env.timing.report import (
@@ -157,7 +163,7 @@ def verify(placement: Placement, intent: Intent | None = None) -> Verdict:
     if intent is not None:
         placement = replace(placement, design=with_intent(placement.design, intent))
     design = placement.design
-    intent = placement.design.intent
+    intent = design.intent
     result = grade(design, placement)
     timing = analyse_timing(placement)
     own_power, per_length = cached_on(design, power_terms)
@@ -171,9 +177,7 @@ def verify(placement: Placement, intent: Intent | None = None) -> Verdict:
         unchecked += tuple(
             _too_close_message(check) for check in checks if check.status == "unknown"
         )
-    ignored = (
-        constraint for corner in stated_corners(design) for constraint in corner.mode.ignored
-    )
+    ignored = (text for corner in stated_corners(design) for text in corner.mode.ignored)
     return Verdict(
         intent=intent.hash if intent else None,
         complete=intent.complete if intent else True,
@@ -227,7 +231,7 @@ def _readings(
 ) -> dict[str, tuple[float, float | None]]:
     """For each limit, the placement's value and the threshold if one is set, in its own unit."""
     timer = timer_of(design)
-    goals = design.intent.goals if design.intent else Goals()
+    goals = goals_of(design)
     transition = longest_wire(timing) * timer.transition_per_length
     max_transition = timer.max_transition if timer.transition_per_length else None
     least_period = timer.period - timing.wns_ps / PICO

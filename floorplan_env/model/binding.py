@@ -15,7 +15,7 @@ from floorplan_env.model.contradictions import check_consistent
 from floorplan_env.model.delays import DesignTiming
 from floorplan_env.model.design import Binding, Design, as_loaded
 from floorplan_env.model.fences import room_of, seen_from
-from floorplan_env.model.intent import Anchor, Constraints, Domain, Intent
+from floorplan_env.model.intent import Anchor, Constraints, Domain, Intent, MacroModel, Margin
 from floorplan_env.model.parts import Blockage, Fence, Macro
 from floorplan_env.model.patterns import NameMatcher
 
@@ -41,14 +41,17 @@ def with_intent(design: Design, intent: Intent | None) -> Design:
         )
     with errors_prefixed(f"{design.name}, under the intent {intent.hash[:12]}"):
         names = NameMatcher([macro.name for macro in design.macros])
-        macros = _modelled(design, names, intent)
-        fences = _fenced(design, names, intent.constraints, macros)
+        constraints = intent.constraints
+        macros = list(design.macros)
+        _apply_models(macros, names, intent.models)
+        _apply_halos(macros, names, constraints.margins)
+        _apply_fixed_positions(macros, names, constraints.anchors, design.origin)
+        fences = _apply_fences(macros, names, constraints, design)
         stated = {key: value for key, value in asdict(intent.timing).items() if value is not None}
         timing = replace(design.timing or DesignTiming(), **stated) if stated else design.timing
         after: dict[str, Any] = {"macros": tuple(macros), "fences": fences, "timing": timing}
         binding = Binding(intent, {key: getattr(design, key) for key in after}, after)
         result = replace(design, **after, intent=intent, _binding=binding)
-        constraints = intent.constraints
         if constraints.anchors or constraints.margins or constraints.regions or constraints.domains:
             check_consistent(design, result)
     set_frozen(result, "_without_intent", design)
@@ -65,73 +68,78 @@ def tightened(design: Design, macros: tuple[Macro, ...], blockages: tuple[Blocka
     return result
 
 
-def _macros_named(
-    design: Design, names: NameMatcher, what: str, patterns: Iterable[str]
-) -> list[int]:
+def _macros_named(names: NameMatcher, what: str, patterns: Iterable[str]) -> list[int]:
     """A pattern that matches nothing is refused, or a typo would loosen the intent unseen."""
     found: set[int] = set()
     for pattern in patterns:
-        if not (matches := np.flatnonzero(names.matching([pattern])).tolist()):
-            known = [macro.name for macro in design.macros]
+        if not (matches := names.indices([pattern])):
             raise InputError(
-                f"{what} names {pattern!r}, which matches no macro{suggestion(pattern, known)}; "
-                "correct it, and check that the intent is for this design"
+                f"{what} names {pattern!r}, which matches no macro"
+                f"{suggestion(pattern, names.names)}; correct it, and check that the intent is for "
+                "this design"
             )
         found.update(matches)
     return sorted(found)
 
 
-def _modelled(design: Design, names: NameMatcher, intent: Intent) -> list[Macro]:
-    """The macros with the intent's timing, power, halos and fixed positions."""
-    macros, (x, y) = list(design.macros), design.origin
-    for model in intent.models:
-        for i in _macros_named(design, names, "a timing model", model.macros):
+def _apply_models(macros: list[Macro], names: NameMatcher, models: Iterable[MacroModel]) -> None:
+    for model in models:
+        for i in _macros_named(names, "a timing model", model.macros):
             power = macros[i].power_mw if model.power_mw is None else model.power_mw
             macros[i] = replace(macros[i], timing=model.over(macros[i].timing), power_mw=power)
-    for margin in intent.constraints.margins:
+
+
+def _apply_halos(macros: list[Macro], names: NameMatcher, margins: Iterable[Margin]) -> None:
+    for margin in margins:
         if not margin.macros:
             raise InputError("a halo names no macro; name at least one, or remove it")
-        hard = [
-            i for i in _macros_named(design, names, "a halo", margin.macros) if not macros[i].aspect
-        ]
+        hard = [i for i in _macros_named(names, "a halo", margin.macros) if not macros[i].aspect]
         if not hard:
             raise InputError(f"a halo names only soft blocks, {margin.macros[0]!r}; remove it")
         for i in hard:
             macros[i] = replace(macros[i], halo=np.maximum(macros[i].halo, margin.halo).tolist())
-    anchors: dict[int, Anchor] = {}
-    for anchor in intent.constraints.anchors:
-        i, *others = _macros_named(design, names, "a fixed position", [anchor.macro])
+
+
+def _apply_fixed_positions(
+    macros: list[Macro], names: NameMatcher, anchors: Iterable[Anchor], origin: tuple[float, float]
+) -> None:
+    x, y = origin
+    first_anchors: dict[int, Anchor] = {}
+    for anchor in anchors:
+        i, *others = _macros_named(names, "a fixed position", [anchor.macro])
         if others:
             raise InputError(f"{anchor.macro!r} is fixed, and names several macros; name one")
         at = anchor.position
-        if (first := anchors.setdefault(i, anchor)).position != at:
+        first = first_anchors.setdefault(i, anchor)
+        if first.position != at:
             raise InputError(
                 f"{first.macro!r} and {anchor.macro!r} fix one macro at two positions; remove one"
             )
         macros[i] = replace(macros[i], fixed=replace(at, x=at.x - x, y=at.y - y))
-    return macros
 
 
-def domains_of(names: NameMatcher, count: int, domains: Iterable[Domain]) -> list[str | None]:
-    """Each macro's power domain."""
-    owners = np.full(count, None, object)
+def domains_of(names: NameMatcher, domains: Iterable[Domain]) -> list[str | None]:
+    """Each macro's power domain, which is the one with the longest pattern for it."""
+    owners = np.full(len(names.names), None, object)
     claims = [(element, domain.name) for domain in domains for element in domain.elements]
     for element, name in sorted(claims, key=lambda claim: len(claim[0].strip("."))):
         owners[slice(None) if element == "." else names.matching([element])] = name
     return list(owners)
 
 
-def _fenced(
-    design: Design, names: NameMatcher, constraints: Constraints, macros: list[Macro]
+def _apply_fences(
+    macros: list[Macro], names: NameMatcher, constraints: Constraints, design: Design
 ) -> tuple[Fence, ...]:
-    """All fences. The intent's replace the design's of the same name, and `macros` are changed."""
+    """Put each macro in its fence, and return all fences.
+
+    The intent's replace the design's of the same name. A macro that is in several gets a new
+    fence, which is the room that they share.
+    """
     members = {
-        region.fence: _macros_named(
-            design, names, f"the fence {region.fence.name!r}", region.macros
-        )
+        region.fence: _macros_named(names, f"the fence {region.fence.name!r}", region.macros)
         for region in constraints.regions
     }
-    owners = domains_of(names, len(macros), constraints.domains)
+    owners = domains_of(names, constraints.domains)
     for domain in constraints.domains:
         if domain.rectangles:
             area = Fence(domain.name, domain.rectangles, exclusive=True)
@@ -141,17 +149,17 @@ def _fenced(
     if not members:
         return design.fences
 
-    (x, y), fences = design.origin, {fence.name: fence for fence in design.fences}
+    fences = {fence.name: fence for fence in design.fences}
     replaced = {None, *(fence.name for fence in members)}
-    held = [[] if macro.fence in replaced else [str(macro.fence)] for macro in macros]
+    fences_of: list[tuple[str, ...]] = [
+        () if macro.fence in replaced else (str(macro.fence),) for macro in macros
+    ]
     for fence, indices in members.items():
-        fences[fence.name] = seen_from(fence, x, y)
+        fences[fence.name] = seen_from(fence, *design.origin)
         for i in indices:
-            held[i].append(fence.name)
+            fences_of[i] += (fence.name,)
 
-    rooms = {
-        own: room_of(design, fences, own) for own in dict.fromkeys(map(tuple, held)) if len(own) > 0
-    }
-    for i, own in enumerate(map(tuple, held)):
+    rooms = {own: room_of(design, fences, own) for own in dict.fromkeys(fences_of) if own}
+    for i, own in enumerate(fences_of):
         macros[i] = replace(macros[i], fence=rooms[own].name if own else None)
     return tuple((fences | {room.name: room for room in rooms.values()}).values())

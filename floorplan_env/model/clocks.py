@@ -1,6 +1,6 @@
 """Clocks, SDC constraints, and the modes and corners in which a design is timed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from floorplan_env.errors import InputError, suggestion
@@ -18,6 +18,8 @@ from floorplan_env.model.liberty import ZERO, Library, Range
 from floorplan_env.model.unchecked import Unchecked
 
 MAX_CLOCKS = 256
+MAX_CYCLES = 1_000_000  # of a multicycle path
+DEFAULT_CLOCK = "clk"
 
 
 def _origin() -> Any:
@@ -206,7 +208,7 @@ class Crossing:
     cycles: int = 0
 
     def __post_init__(self) -> None:
-        set_frozen(self, "cycles", checked_int("cycles", self.cycles, 0, 1_000_000))
+        set_frozen(self, "cycles", checked_int("cycles", self.cycles, 0, MAX_CYCLES))
 
 
 @dataclass(frozen=True, slots=True)
@@ -265,7 +267,7 @@ class Mode:
     def single(cls, period_ns: float, name: str = "default") -> "Mode":
         """One clock, `clk`, and no time spent outside the design."""
         everywhere = (PortDelay(("*",), 0.0),)
-        return cls(name, (Clock("clk", period_ns),), everywhere, everywhere)
+        return cls(name, (Clock(DEFAULT_CLOCK, period_ns),), everywhere, everywhere)
 
     @property
     def has_edge_pairs(self) -> bool:
@@ -278,6 +280,17 @@ class Mode:
     def main_clock(self) -> Clock:
         """The fastest that is not virtual, or else the fastest."""
         return min(self.clocks, key=lambda clock: (not clock.sources, clock.period_ns))
+
+
+def with_sole_clock(mode: Mode, name: str, period_ns: float) -> Mode:
+    """Give a clock to a mode that has none. Port delays that it does not state are 0."""
+    usual = Mode.single(period_ns)
+    return replace(
+        mode,
+        clocks=(Clock(name, period_ns),),
+        input_delays=mode.input_delays or usual.input_delays,
+        output_delays=mode.output_delays or usual.output_delays,
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,12 +33,17 @@ AREA_TOLERANCE = 1e-6
 
 
 class Contradiction(NamedTuple):
-    """`kind`, `macros` and `fence` identify it, so that the design's own can be told apart."""
+    """Something about these macros, or this fence, that no placement can give."""
 
     kind: str
     macros: tuple[str, ...]
     fence: Fence | None
     message: str
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """What identifies it, so that the design's own can be told from the intent's."""
+        return self.kind, self.macros, self.fence
 
 
 def check_consistent(original: Design, design: Design) -> None:
@@ -47,7 +52,7 @@ def check_consistent(original: Design, design: Design) -> None:
     first = next(found, None)
     if first is None:
         return
-    inherited = {own[:3] for own in _contradictions(original)}
+    inherited = {own.key for own in _contradictions(original)}
     moved = {
         macro.name
         for before, macro in zip(original.macros, design.macros, strict=True)
@@ -56,7 +61,7 @@ def check_consistent(original: Design, design: Design) -> None:
     introduced = (
         one.message
         for one in chain([first], found)
-        if one[:3] not in inherited or moved.intersection(one.macros)
+        if one.key not in inherited or moved.intersection(one.macros)
     )
     messages = list(islice(introduced, MAX_LISTED + 1))
     if messages:
@@ -79,13 +84,12 @@ def warn_of_fixed_overlaps(design: Design, where: object) -> None:
 
 
 def _is_fixed_anew(before: Macro, after: Macro, tolerance: float) -> bool:
-    old, new = before.fixed, after.fixed
+    old = before.fixed
+    new = after.fixed
     if old is None or new is None:
         return new is not None
-    return (
-        old.orientation != new.orientation
-        or max(abs(old.x - new.x), abs(old.y - new.y)) > tolerance
-    )
+    distance = max(abs(old.x - new.x), abs(old.y - new.y))
+    return old.orientation != new.orientation or distance > tolerance
 
 
 def _contradictions(design: Design) -> Iterator[Contradiction]:
@@ -102,7 +106,7 @@ def _contradictions(design: Design) -> Iterator[Contradiction]:
 def _overlaps(macros: list[Macro], halos: Corners, tolerance: float) -> Iterator[Contradiction]:
     """Sweeps the fixed macros from left to right, so that each meets only its neighbours."""
     order = np.argsort(halos[0][:, 0], kind="stable")
-    low, high = halos[0][order], halos[1][order]
+    low, high = (corners[order] for corners in halos)
     for i, stop in enumerate(np.searchsorted(low[:, 0], high[:, 0])):
         near = slice(i + 1, stop)
         hits = _overlapping((low[near], high[near]), low[i], high[i], tolerance)
@@ -117,6 +121,7 @@ def _misplaced(design: Design, macros: list[Macro], outlines: Corners) -> Iterat
     """Holds each fixed macro to the rules that the grader has for a movable one."""
     tolerance = design.tolerance
     size = np.array([design.die.width, design.die.height])
+    pitch = design.pitch
     blockages = blockage_corners(design)
     keep_outs = _keep_outs_by_fence(design)
     for macro, low, high in zip(macros, *outlines, strict=True):
@@ -124,11 +129,8 @@ def _misplaced(design: Design, macros: list[Macro], outlines: Corners) -> Iterat
         faults = {}
         if (low < -tolerance).any() or (high > size + tolerance).any():
             faults["die"] = f"is off the die, {_die_span(design)}"
-        if (
-            design.pitch
-            and (abs(low - np.round(low / design.pitch) * design.pitch) > tolerance).any()
-        ):
-            faults["pitch"] = f"is off the pitch of {design.pitch:g}"
+        if pitch and (abs(low - np.round(low / pitch) * pitch) > tolerance).any():
+            faults["pitch"] = f"is off the pitch of {pitch:g}"
         if _overlapping(blockages, low, high, tolerance).any():
             faults["blockage"] = "is on a blockage"
         if keep_outs and _overlapping(keep_outs[macro.fence], low, high, tolerance).any():
@@ -152,7 +154,8 @@ def _keep_outs_by_fence(design: Design) -> dict[str | None, Corners]:
 
 def _die_span(design: Design) -> str:
     x, y = design.origin
-    right, top = x + design.die.width, y + design.die.height
+    right = x + design.die.width
+    top = y + design.die.height
     return f"which spans ({x:g}, {y:g}) to ({right:g}, {top:g})"
 
 
@@ -187,7 +190,7 @@ def _fences_too_small(design: Design, obstacles: Corners) -> Iterator[Contradict
 
 
 def _fences_inside(design: Design, keep_outs: Corners) -> Iterator[str]:
-    """The names of the fences that reach into none of these walls."""
+    """The names of the fences that reach into none of these keep-outs."""
     for fence in design.fences:
         rectangles = zip(*corners_of(fence), strict=True)
         if not any(_overlapping(keep_outs, *one, design.tolerance).any() for one in rectangles):

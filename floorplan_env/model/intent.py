@@ -111,11 +111,11 @@ class MacroModel:
         check_tuples(self, unstated=str)
 
     def over(self, earlier: MacroTiming | None) -> MacroTiming | None:
-        """The timing of a macro that had this before. A model with no delay changes no kind."""
+        """This model's timing, with what it leaves unstated taken from the `earlier` one."""
         if self.timing is None or earlier is None:
             return self.timing or earlier
         if not earlier.registered and {"delay_ns", "registered"}.issubset(self.unstated):
-            return earlier
+            return earlier  # a combinational macro stays so
         keys = ("delay_ns", "setup_ns", "clock") if self.timing.registered else ("delay_ns",)
         kept = {key: getattr(earlier, key) for key in keys if key in self.unstated}
         return replace(self.timing, **kept)

@@ -42,9 +42,9 @@ class LookupTable:
     def at(self, row: float, column: float) -> float:
         """Interpolated, and beyond the indices extrapolated, as timing analysers do."""
         return sum(
-            row_share * column_share * self.values[i][j]
-            for i, row_share in _shares(self.rows, row)
-            for j, column_share in _shares(self.columns, column)
+            row_weight * column_weight * self.values[i][j]
+            for i, row_weight in _interpolation_weights(self.rows, row)
+            for j, column_weight in _interpolation_weights(self.columns, column)
         )
 
     def row_slope(self) -> float:
@@ -55,7 +55,8 @@ class LookupTable:
         return _steepest(self.columns, self.values)
 
 
-def _shares(index: tuple[float, ...], value: float) -> list[tuple[int, float]]:
+def _interpolation_weights(index: tuple[float, ...], value: float) -> list[tuple[int, float]]:
+    """The entries of the index nearest to the value, each with its weight."""
     if len(index) == 1:
         return [(0, 1.0)]
     upper = min(max(bisect_left(index, value), 1), len(index) - 1)
@@ -105,8 +106,9 @@ class CellPins:
 
 @dataclass(frozen=True)
 class Cell:
-    """`unmodelled` names anything in its timing that the timer cannot follow, such as a latch.
+    """A library's timing and power for one macro or standard cell.
 
+    `unmodelled` names anything in its timing that the timer cannot follow, such as a latch.
     `leakage_mw` is None if it states no power.
     """
 

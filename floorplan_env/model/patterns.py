@@ -1,19 +1,37 @@
-"""Names against patterns, as SDC and UPF files write them."""
+"""Matches names against patterns, as SDC and UPF files write them.
 
+In a *pattern*, `*` and `?` are wildcards, and brackets stand for themselves, as in `data[3]`.
+"""
+
+import fnmatch
+import re
 from collections.abc import Iterable, Sequence
-from fnmatch import translate
-from re import compile
 
 import numpy as np
 from numpy.typing import NDArray
 
 
+def is_wild(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Whether the pattern matches the whole name."""
+    return fnmatch.fnmatchcase(name, _escaped(pattern)) if is_wild(pattern) else name == pattern
+
+
+def _escaped(pattern: str) -> str:
+    return pattern.replace("[", "[[]")
+
+
 class NameMatcher:
-    """Names to match many patterns against. Backslashes, which DEF and Tcl add, do not count."""
+    """Names to match many patterns against. Backslashes, which DEF and Tcl add, do not count.
+
+    A pattern also matches the bits of a bus of that name, and all below that name in the hierarchy.
+    """
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._count = len(names)
-        # A name is also found by its bus, and by each level of the hierarchy above it.
+        self.names = list(names)
         self._found: dict[str, list[int]] = {}
         for index, name in enumerate(names):
             plain = name.replace("\\", "")
@@ -22,7 +40,7 @@ class NameMatcher:
                 self._found.setdefault(plain[:end], []).append(index)
 
     def matching(self, patterns: Iterable[str]) -> NDArray[np.bool_]:
-        chosen = np.zeros(self._count, np.bool_)
+        chosen = np.zeros(len(self.names), np.bool_)
         chosen[self.indices(patterns)] = True
         return chosen
 
@@ -32,7 +50,7 @@ class NameMatcher:
         for pattern in patterns:
             plain = pattern.replace("\\", "")
             keys: Iterable[str] = [plain]
-            if "*" in plain or "?" in plain:
-                keys = filter(compile(translate(plain.replace("[", "[[]"))).match, self._found)
+            if is_wild(plain):
+                keys = filter(re.compile(fnmatch.translate(_escaped(plain))).match, self._found)
             chosen += [index for key in keys for index in self._found.get(key, ())]
         return chosen

@@ -30,7 +30,8 @@ def witness(seed: int, macros: int | None = None) -> Placement:
     subsystems = random_subsystems(rng, macros or usual)
     rows = lay_out(rng, subsystems)
     last = rows[-1][-1].slot
-    width, height = last.x + last.width, last.y + last.height
+    width = last.x + last.width
+    height = last.y + last.height
     wiring = SocWiring(rng, rows, height)
     period_ps = tighten_timing(subsystems, wiring.wires)
 
@@ -57,12 +58,11 @@ def witness(seed: int, macros: int | None = None) -> Placement:
 
 
 def _macro(rng: SplitMix64, block: SocBlock, fence: str | None) -> Macro:
-    name = block.name
     area = block.width * block.height
     if block.soft:
-        shape = Macro.soft(name, area, (0.5, 2))
+        shape = Macro.soft(block.name, area, (0.5, 2))
     else:
-        shape = Macro(name, block.width, block.height)
+        shape = Macro(block.name, block.width, block.height)
     timing = MacroTiming(block.delay / 1e3, block.setup / 1e3, block.registered)
     power = area * rng.between(4, 12) // 1000 / 10
     return replace(shape, fence=fence, timing=timing, power_mw=power)
@@ -74,8 +74,8 @@ def _net(wire: Wire) -> Net:
 
 def _pin(end: WirePin) -> Pin:
     block = end.block
-    dx = end.dx - end.block.width / 2
-    dy = end.dy - end.block.height / 2
+    dx = end.dx - block.width / 2
+    dy = end.dy - block.height / 2
     if block.soft:
         return Pin(block.name, dx / block.width, dy / block.height, relative=True)
     return Pin(block.name, dx, dy)

@@ -18,7 +18,7 @@ KINDS = {
 }
 BLOCKS_PER_SUBSYSTEM = 7
 COLUMNS = {6: (3, 3), 7: (2, 3, 2), 8: (3, 3, 2)}  # their blocks, by a subsystem's count
-COLUMN_HEIGHT = 400  # the height of a column
+COLUMN_HEIGHT = 400
 SLOT_PERCENT = 135  # a slot's sides, in percent of what its blocks take
 
 
@@ -124,7 +124,8 @@ def lay_out(rng: SplitMix64, subsystems: list[Subsystem]) -> list[list[Subsystem
         for subsystem in row:
             subsystem.slot = Slot(x, level * height, widths[subsystem], height)
             for block in subsystem.blocks:
-                block.x, block.y = block.x + x, block.y + level * height
+                block.x += x
+                block.y += level * height
             x += widths[subsystem]
     return rows
 
@@ -140,7 +141,7 @@ def _stack_in_columns(rng: SplitMix64, blocks: list[SocBlock]) -> int:
         for block in column[:: -1 if number % 2 else 1]:
             block.x = left
             block.y = y
-            y = y + block.height
+            y += block.height
         left += max(block.width for block in column)
     return left
 
@@ -149,7 +150,7 @@ def _size_blocks(rng: SplitMix64, column: list[SocBlock]) -> None:
     """Size the blocks other than memories, so that they nearly fill the column."""
     width = max(block.width for block in column) or rng.between(110, 160, 5)
     room = COLUMN_HEIGHT - sum(block.height for block in column)
-    rest = [b for b in column if not b.width]
+    rest = [block for block in column if not block.width]
     for done, block in enumerate(rest):
         share = room // (len(rest) - done) // 5 * 5
         block.width = width - rng.between(0, 20, 5)

@@ -1,5 +1,6 @@
 """Nets among the blocks, and the delays that make the clock tight."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,6 +11,7 @@ from floorplan_env.soc.subsystems import SocBlock, Subsystem
 
 WIRE_FS_PER_MICRON = 250
 SPARE_PS = 10  # the slack that the hidden floorplan leaves each stage
+PERIOD_STEP_PS = 10
 
 
 class WirePin(NamedTuple):
@@ -37,7 +39,7 @@ class Wire:
     def delay_to(self, sink: WirePin) -> int:
         """In picoseconds, rounded up."""
         length = abs(self.driver.x - sink.x) + abs(self.driver.y - sink.y)
-        return -(-length * WIRE_FS_PER_MICRON // 1000)
+        return math.ceil(length * WIRE_FS_PER_MICRON / 1000)
 
 
 class SocWiring:
@@ -122,7 +124,7 @@ def tighten_timing(subsystems: list[Subsystem], wires: list[Wire]) -> int:
     for end, drivers in inputs.items():
         for driver, delay in drivers if end.registered else ():
             needs[driver] = max(needs.get(driver, 0), arrival(driver) + delay + end.setup)
-    period = -(-(max(needs.values()) + SPARE_PS) // 10) * 10
+    period = math.ceil((max(needs.values()) + SPARE_PS) / PERIOD_STEP_PS) * PERIOD_STEP_PS
     for subsystem in subsystems:
         # Only the first of the logic has an output that leaves the stage.
         rest = subsystem.logic[1:]

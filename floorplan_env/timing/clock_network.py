@@ -154,11 +154,10 @@ class ClockNetwork:
             own = by_name.get(timing.clock, clocks[0])
             if own.name != timing.clock and own.where:
                 message = (
-                    f"macros name the clock {timing.clock}, and run on {own.name}, the only one"
+                    f"macros name the clock {timing.clock}, and run on {own.name}, the only one; "
+                    "correct either"
                 )
-                self.unchecked.append(
-                    Unchecked("no_match", timing.clock, f"{message}; correct either")
-                )
+                self.unchecked.append(Unchecked("no_match", timing.clock, message))
             self.reach[:, :, pin] = False
             self.reach[:, 0, pin] = [
                 clock is own or not set(clock.sources).isdisjoint(own.sources) for clock in clocks

@@ -4,9 +4,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from floorplan_env.model.binding import without_intent
-from floorplan_env.model.clocks import Corner, Mode
+from floorplan_env.model.clocks import DEFAULT_CLOCK, Corner, Mode, with_sole_clock
 from floorplan_env.model.delays import DesignTiming, WireRC
 from floorplan_env.model.design import Design
+from floorplan_env.model.intent import Goals
 from floorplan_env.model.parts import Macro
 from floorplan_env.model.patterns import NameMatcher
 from floorplan_env.model.unchecked import STANDARD_CELLS
@@ -42,16 +43,18 @@ def wires_of(design: Design) -> WireModel:
     )
 
 
+def _states_wire_delay(design: Design) -> bool:
+    return design.timing is not None and design.timing.wire_delay_ns is not None
+
+
 def wire_rc_of(design: Design) -> WireRC | None:
     """The resistance and capacitance that wires are timed by, unless a delay is stated."""
-    stated = design.timing is not None and design.timing.wire_delay_ns is not None
-    return None if stated else design.wire_rc
+    return None if _states_wire_delay(design) else design.wire_rc
 
 
 def has_wire_model(design: Design) -> bool:
     """Whether the wires' delay is more than a placeholder."""
-    stated = design.timing is not None and design.timing.wire_delay_ns is not None
-    return design.generated or stated or design.wire_rc is not None
+    return design.generated or _states_wire_delay(design) or design.wire_rc is not None
 
 
 def has_wire_delay(design: Design) -> bool:
@@ -71,6 +74,10 @@ def wire_energy_of(design: Design) -> float | None:
         if library.voltage
     ]
     return max(energies, default=None)
+
+
+def goals_of(design: Design) -> Goals:
+    return design.intent.goals if design.intent else Goals()
 
 
 def waivers_of(design: Design) -> tuple[str, ...]:
@@ -118,20 +125,13 @@ def corners_of(design: Design) -> list[Corner]:
     corner is left out, unless no corner has a clock: then all get `PERIOD_NS`.
     """
     period = design.timing and design.timing.period_ns
-    usual = Mode.single(period or PERIOD_NS)
     stated = stated_corners(design)
     if not period and is_clocked(design):
         return [corner for corner in stated if corner.mode.clocks]
-    return [
-        corner if corner.mode.clocks else replace(corner, mode=_with_clock(corner.mode, usual))
-        for corner in stated or [Corner("default", usual)]
-    ]
-
-
-def _with_clock(mode: Mode, usual: Mode) -> Mode:
-    return replace(
-        mode,
-        clocks=usual.clocks,
-        input_delays=mode.input_delays or usual.input_delays,
-        output_delays=mode.output_delays or usual.output_delays,
-    )
+    corners = []
+    for corner in stated or [Corner("default", Mode("default"))]:
+        if not corner.mode.clocks:
+            mode = with_sole_clock(corner.mode, DEFAULT_CLOCK, period or PERIOD_NS)
+            corner = replace(corner, mode=mode)
+        corners.append(corner)
+    return corners

@@ -15,6 +15,7 @@ import numpy as np
 
 from floorplan_env.kernels.layout import Array, record
 from floorplan_env.model.clocks import Corner, PortDrive
+from floorplan_env.model.delays import WireRC
 from floorplan_env.model.liberty import ZERO, LookupTable, Range, find_cell
 from floorplan_env.model.unchecked import Unchecked, some_of
 from floorplan_env.timing.clock_network import ClockNetwork
@@ -165,12 +166,10 @@ class Delays:
                     kept = (old for old in drives[port] if drive.partial or old.form != drive.form)
                     drives[port] = [*kept, drive]
         for port, stated in drives.items():
-            delays, slews = zip(
-                *(self._port_driver_effect(port, drive) for drive in stated), strict=True
-            )
+            effects = [self._port_driver_effect(port, drive) for drive in stated]
             if any(drive.partial for drive in stated):  # the other edge may have no driver
-                delays = (*delays, ZERO)
-                slews = (*slews, ZERO)
+                effects.append((ZERO, ZERO))
+            delays, slews = zip(*effects, strict=True)
             delay = np.min(delays) if self._optimistic else np.max(delays)
             self.port_drive[port] = self._corner.scale * self._corner.wire_scale * delay
             self._slews[port] = float(np.min(slews)), float(np.max(slews))
@@ -181,9 +180,8 @@ class Delays:
         slew = drive.transition_ns
         if drive.resistance is not None:
             resistance = drive.resistance * self._libraries[0].resistance_unit_kohm
-            self._delay_per_pf[port] = self._slew_per_pf[port] = max(
-                self._delay_per_pf[port], resistance
-            )
+            self._delay_per_pf[port] = max(self._delay_per_pf[port], resistance)
+            self._slew_per_pf[port] = self._delay_per_pf[port]
             delay = resistance * load[0], resistance * load[1]
             return delay, delay
         if drive.cell is None:
@@ -267,8 +265,8 @@ class Delays:
         arcs = self._netlist.arcs
         delays = np.zeros(len(arcs), DELAY)
         delays["per_length"] = self.wire_delay
-        if wire_rc_of(self._netlist.design):
-            self._add_elmore(delays)
+        if rc := wire_rc_of(self._netlist.design):
+            self._add_elmore(delays, rc)
         through: dict[tuple[int, int], float] = {}
         for models in self._netlist.models.values():  # another corner's arc is absent from this one
             links = (link for link in models.links if link.arc.kind == "through")
@@ -283,7 +281,7 @@ class Delays:
         delays["fixed"][internal] = [through.get(pair, 0.0) for pair in ends]
         return delays
 
-    def _add_elmore(self, delays: Array) -> None:
+    def _add_elmore(self, delays: Array, rc: WireRC) -> None:
         """Fill in each wire's Elmore delay, as coefficients of its length.
 
         Each sink has an unbuffered wire of its own, and the driver is loaded with them all. A wire
@@ -291,8 +289,6 @@ class Delays:
         """
         netlist = self._netlist
         corner = self._corner
-        rc = wire_rc_of(self._netlist.design)
-        assert rc is not None
         resistance = rc.resistance_kohm * corner.rc_scale[0]
         capacitance = rc.capacitance_pf * corner.rc_scale[1]
         sensitivity = np.zeros(len(netlist.node))

@@ -171,10 +171,8 @@ class SetupWindows:
             self._check_tightening(exception)
             possible = [self._possible_ends(side) for side in (exception.starts, exception.ends)]
             if not exception.exact or self._names(possible) != self._names(sure):
-                yield from (
-                    BoundException(exception, *pair, False)
-                    for pair in product(possible[0], possible[1])
-                )
+                for start, end in product(*possible):
+                    yield BoundException(exception, start, end, exact=False)
 
     def _sure_ends(self, selections: tuple[Selection, ...], valid: Flags) -> list[PathEnds]:
         forms: dict[str, set[int]] = defaultdict(set)
@@ -229,10 +227,8 @@ class SetupWindows:
 
     def starting(self, launch: ClockEdge, rule_numbers: Iterable[int]) -> list[BoundException]:
         """The rules that may apply to paths from this edge and a start that these rules name."""
-        rules = (
-            self.rules[number] for number in sorted({*self._rules_from_anywhere, *rule_numbers})
-        )
-        return [rule for rule in rules if rule.start.has_clock(launch)]
+        numbers = sorted({*self._rules_from_anywhere, *rule_numbers})
+        return [self.rules[n] for n in numbers if self.rules[n].start.has_clock(launch)]
 
     def between(
         self, launch: ClockEdge, capture: ClockEdge, rules: list[BoundException], from_port: bool
@@ -242,9 +238,8 @@ class SetupWindows:
         pairs = product((launch.name, None), (capture.name, None))
         unrelated = not self._unrelated_clocks.isdisjoint(pairs)
         # To a register, and to a port. Only a maximum delay times an unclocked path to a register.
-        timed = np.array([launch.clock is not None and not unrelated, not unrelated]) & bool(
-            capture.clock
-        )
+        to_port = capture.clock is not None and not unrelated
+        timed = np.array([to_port and launch.clock is not None, to_port])
         skew = self._skew(launch, capture, from_port)
         base = setup_relationship(launch, capture) if capture.clock else math.inf
         kinds = is_port.astype(np.intp)  # for each vertex, its index into such a pair
@@ -275,8 +270,7 @@ class SetupWindows:
             for rule in group:
                 ends = rule.end.indices
                 own = forms[rule.start.form, rule.end.form]
-                value = window_of(rule.exception)
-                allowed = value[kinds[ends]]
+                allowed = window_of(rule.exception)[kinds[ends]]
                 own[ends] = allowed if rule.exact else np.fmin(own[ends], allowed)
             tightest = np.fmin.reduce(list(forms.values()))
             if rank == _INEXACT_RANK:

@@ -11,9 +11,8 @@ import numpy as np
 
 from floorplan_env.kernels.layout import Array, record
 from floorplan_env.model.design import Design, cached_on
-from floorplan_env.model.intent import Goals
 from floorplan_env.timing.corner import GUESSED_CLOCKS
-from floorplan_env.timing.defaults import MEGAHERTZ, has_cell_paths, is_clocked
+from floorplan_env.timing.defaults import MEGAHERTZ, goals_of, has_cell_paths, is_clocked
 from floorplan_env.timing.power import power_terms
 from floorplan_env.timing.timer import timer_of
 from floorplan_env.timing.unchecked import FREQUENCY, open_items
@@ -79,7 +78,7 @@ THRESHOLDS = record(f8=" ".join(Thresholds._fields))
 def limits_of(design: Design) -> Array:
     """The thresholds that the design and its intent set, as an array of one record."""
     timer = timer_of(design)
-    goals = design.intent.goals if design.intent else Goals()
+    goals = goals_of(design)
     goal_slack = -math.inf
     if goals.frequency_mhz:
         goal_slack = timer.period - MEGAHERTZ / goals.frequency_mhz

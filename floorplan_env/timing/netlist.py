@@ -95,6 +95,10 @@ class TimingNetlist:
         """The vertices of named pins, each with its side."""
         return ((v, side) for (_, _, side), v in self._vertices.items() if self.pin[v])
 
+    def has_library_cells(self) -> bool:
+        """Whether any node takes its delays from a library, in any corner."""
+        return any(models.cells for models in self.models.values())
+
     def combinational(self) -> Flags:
         """For each node: whether it is one vertex that passes signals on."""
         macros = len(self.design.macros)
@@ -215,10 +219,10 @@ class TimingNetlist:
             launch = TimingArc("launch", (), delay)
             setup = TimingArc("setup", (), (LookupTable.constant(timing.setup_ns),))
             for clock in clocks or [node]:
-                yield from (
-                    ModelArc(clock, self._vertex(node, pin, DRIVER), launch) for pin in outputs
-                )
-                yield from (ModelArc(clock, self._vertex(node, pin, SINK), setup) for pin in inputs)
+                for pin in outputs:
+                    yield ModelArc(clock, self._vertex(node, pin, DRIVER), launch)
+                for pin in inputs:
+                    yield ModelArc(clock, self._vertex(node, pin, SINK), setup)
             return
         through = TimingArc("through", (), delay)
         if is_macro:  # by way of the node's own vertex, as it may have thousands of pins

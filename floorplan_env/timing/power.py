@@ -9,14 +9,14 @@ from floorplan_env.model.liberty import find_cell
 from floorplan_env.model.parts import Macro, Terminal
 from floorplan_env.model.patterns import NameMatcher
 from floorplan_env.model.placement import Placement
-from floorplan_env.timing.defaults import MEGAHERTZ, corners_of, wires_of
+from floorplan_env.timing.defaults import MEGAHERTZ, corners_of, goals_of, wires_of
 from floorplan_env.timing.timer import timer_of
 
 
 def power_period(design: Design) -> float:
     """The period of the fastest main clock, or of the target frequency if that is faster."""
     periods = [corner.mode.main_clock.period_ns for corner in corners_of(design)]
-    target = design.intent.goals.frequency_mhz if design.intent else None
+    target = goals_of(design).frequency_mhz
     return min([*periods, MEGAHERTZ / target] if target else periods)
 
 

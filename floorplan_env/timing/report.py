@@ -216,16 +216,15 @@ def analyse_timing(placement: Placement) -> TimingReport:
     """
     check_type(Placement, "placement", placement)
 
-    timer = timer_of(placement.design)
+    design = placement.design
+    timer = timer_of(design)
     nodes = node_table(geometry(placement))
     times = timer(nodes)
+    totals = zip(timer.corners, times.totals.tolist(), strict=True)
     corners = {
         corner.name: Slack(PICO * worst, PICO * total, endpoints)
-        for corner, (worst, total, endpoints) in zip(
-            timer.corners, times.totals.tolist(), strict=True
-        )
+        for corner, (worst, total, endpoints) in totals
     }
-    design = placement.design
     estimated = is_estimate(design, "timing") or not (design.generated or is_clocked(design))
     return TimingReport(corners, timer.period, estimated, PathTracer(timer, nodes, times))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from floorplan_env.model.clocks import Selection
-from floorplan_env.model.patterns import NameMatcher
+from floorplan_env.model.patterns import NameMatcher, is_wild
 from floorplan_env.timing.netlist import TimingNetlist
 
 _PORT_KINDS = ("", "port", "input", "output")
@@ -28,7 +28,7 @@ class _HierarchyMatcher:
         chosen = []
         for pattern in patterns:
             keys: Iterable[str] = [pattern]
-            if "*" in pattern or "?" in pattern:
+            if is_wild(pattern):
                 parts = re.escape(re.sub(r"\*+", "*", pattern)).replace(r"\?", "[^/]").split(r"\*")
                 # Atomic groups, as in fnmatch, keep many wildcards from taking exponential time.
                 middle = "".join(f"(?>[^/]*?{part})" for part in parts[1:-1])
@@ -104,13 +104,11 @@ class Selector:
     @cached_property
     def _cell_levels(self) -> _HierarchyMatcher:
         netlist = self._netlist
-        return _HierarchyMatcher(
-            ((netlist.names[netlist.node[v]], v) for v in self._inner), buses=False
-        )
+        named = ((netlist.names[netlist.node[vertex]], vertex) for vertex in self._inner)
+        return _HierarchyMatcher(named, buses=False)
 
     @cached_property
     def _pin_levels(self) -> _HierarchyMatcher:
         netlist = self._netlist
-        return _HierarchyMatcher(
-            ((netlist.name_of(v), v) for v, _ in netlist.pin_vertices()), buses=True
-        )
+        named = ((netlist.name_of(vertex), vertex) for vertex, _ in netlist.pin_vertices())
+        return _HierarchyMatcher(named, buses=True)

@@ -128,11 +128,8 @@ def optimistic_timer_of(design: Design) -> Timer:
 
 def search_timer_of(design: Design) -> Timer:
     """The timer that searches use, of only the corners that the intent focuses on."""
-    return (
-        cached_on(design, _focused_timer)
-        if design.intent and design.intent.focus
-        else timer_of(design)
-    )
+    is_focused = design.intent and design.intent.focus
+    return cached_on(design, _focused_timer if is_focused else _full_timer)
 
 
 def _full_timer(design: Design) -> Timer:
@@ -141,13 +138,15 @@ def _full_timer(design: Design) -> Timer:
 
 def _optimistic_timer(design: Design) -> Timer:
     timer = timer_of(design)
-    tables = any(models.cells for models in timer.netlist.models.values())
-    inexact = any(
-        not rule.exact for timing in timer.corner_timings for rule in timing.windows.rules
-    )
-    guessed = any(timing.clocks.guessed.any() for timing in timer.corner_timings)
-    inexact |= any(corner.mode.has_edge_pairs for corner in timer.corners)
-    if tables or inexact or guessed or has_cell_paths(design) or not has_wire_model(design):
+    timings = timer.corner_timings
+    if (
+        timer.netlist.has_library_cells()
+        or any(not rule.exact for timing in timings for rule in timing.windows.rules)
+        or any(timing.clocks.guessed.any() for timing in timings)
+        or any(corner.mode.has_edge_pairs for corner in timer.corners)
+        or has_cell_paths(design)
+        or not has_wire_model(design)
+    ):
         return Timer(design, timer.corners, optimistic=True)
     return timer
 

@@ -20,6 +20,7 @@ from floorplan_env.timing.corner import CornerTiming
 from floorplan_env.timing.defaults import (
     MEGAHERTZ,
     corners_of,
+    goals_of,
     has_wire_delay,
     has_wire_model,
     is_clocked,
@@ -46,13 +47,16 @@ def unchecked_of(design: Design) -> tuple[Unchecked, ...]:
 
 def open_items(design: Design, figure: str | None = None) -> list[Unchecked]:
     """The items that are not waived: all that a verdict lists, or all that bear on one figure."""
-    items: Iterable[Unchecked] = unchecked_of(design)
+    items = unchecked_of(design)
     if figure is not None:
-        items = cached_on(design, _unchecked_intent) + cached_on(
-            design, _UNCHECKED_BY_FIGURE[figure]
-        )
-        items = (item for item in items if figure in KINDS[item.kind].figures)
+        of_figure = {"timing": _unchecked_timing, "power": _unchecked_power}[figure]
+        items = cached_on(design, _unchecked_intent) + cached_on(design, of_figure)
+        items = _bearing_on(figure, items)
     return [item for item in items if not item.is_waived(waivers_of(design))]
+
+
+def _bearing_on(figure: str, items: Iterable[Unchecked]) -> tuple[Unchecked, ...]:
+    return tuple(item for item in items if figure in KINDS[item.kind].figures)
 
 
 def why_unknown(design: Design, figure: str) -> tuple[str, ...]:
@@ -66,20 +70,21 @@ def is_estimate(design: Design, figure: str) -> bool:
 
 
 def _all_unchecked(design: Design) -> tuple[Unchecked, ...]:
-    goals = design.intent.goals if design.intent else None
-    limits_wires = any(corner.mode.max_transition_ns for corner in stated_corners(design))
+    goals = goals_of(design)
     items = list(cached_on(design, _unchecked_intent))
-    if is_clocked(design) or (goals and goals.frequency_mhz):
+    if is_clocked(design) or goals.frequency_mhz:
         items += cached_on(design, _unchecked_timing)
-    elif limits_wires:
-        items += [
-            item for item in _unchecked_by_reader(design) if "timing" in KINDS[item.kind].figures
-        ]
-    if goals and goals.frequency_mhz:
+    elif _limits_transition(design):
+        items += _bearing_on("timing", _unchecked_by_reader(design))
+    if goals.frequency_mhz:
         items += frequency_gaps(design, MEGAHERTZ / goals.frequency_mhz)
-    if goals and goals.power_mw:
+    if goals.power_mw:
         items += cached_on(design, _unchecked_power)
     return tuple(dict.fromkeys(items))
+
+
+def _limits_transition(design: Design) -> bool:
+    return any(corner.mode.max_transition_ns for corner in stated_corners(design))
 
 
 def _unchecked_intent(design: Design) -> tuple[Unchecked, ...]:
@@ -97,7 +102,7 @@ def _unchecked_modes(design: Design) -> Iterator[Unchecked]:
         if corner.name not in timed and (states or timed):
             message = f"the corner {corner.name} has no clock, so it is not timed; create one"
             yield Unchecked("not_timed", corner.name, message)
-    if not any(corner.mode.max_transition_ns for corner in stated_corners(design)):
+    if not _limits_transition(design):
         return
     if not wires_of(design).transition_ns:
         message = (
@@ -105,7 +110,7 @@ def _unchecked_modes(design: Design) -> Iterator[Unchecked]:
             "timing.wire_transition_ns in a floorplan file"
         )
         yield Unchecked("not_modelled", "set_max_transition", message)
-    elif any(models.cells for models in timer_of(design).netlist.models.values()):
+    elif timer_of(design).netlist.has_library_cells():
         message = "the maximum transition is checked for wires, and not for their drivers; waive it"
         yield Unchecked("not_modelled", "set_max_transition", message)
 
@@ -114,7 +119,7 @@ def _unchecked_domains(design: Design) -> Iterator[Unchecked]:
     """The top domain needs no area, as it has what the others leave."""
     domains = design.intent.constraints.domains if design.intent else ()
     names = NameMatcher([macro.name for macro in design.macros] if domains else [])
-    owners = set(domains_of(names, len(design.macros), domains))
+    owners = set(domains_of(names, domains))
     for domain in domains:
         if not domain.rectangles and "." not in domain.elements:
             message = (
@@ -147,7 +152,7 @@ def _unchecked_by_reader(design: Design) -> tuple[Unchecked, ...]:
 def _unchecked_timing(design: Design) -> tuple[Unchecked, ...]:
     timer = timer_of(design)
     items = [*_missing_delays(timer), *_unchecked_libraries(timer), *timer.netlist.unchecked]
-    items += [item for item in _unchecked_by_reader(design) if "timing" in KINDS[item.kind].figures]
+    items += _bearing_on("timing", _unchecked_by_reader(design))
     if is_clocked(design):
         for timing in timer.corner_timings:
             items += _unchecked_constraints(timing)
@@ -212,7 +217,7 @@ def frequency_gaps(design: Design, target_period: float) -> Iterator[Unchecked]:
 def _unchecked_power(design: Design) -> tuple[Unchecked, ...]:
     if design.generated:
         return ()
-    items = [item for item in _unchecked_by_reader(design) if "power" in KINDS[item.kind].figures]
+    items = list(_bearing_on("power", _unchecked_by_reader(design)))
     if lacking := [name for name, power in cached_on(design, node_powers).items() if power is None]:
         message = (
             f"no power is known for {some_of(lacking)}; give --lib, or power_mw under "
@@ -428,6 +433,3 @@ def _broken_clock_limits(timer: Timer, stretch: float = 1.0) -> Iterator[Uncheck
                     )
                     yield Unchecked("clock_limit", cell.name, message)
                     break
-
-
-_UNCHECKED_BY_FIGURE = {"timing": _unchecked_timing, "power": _unchecked_power}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import floorplan_env as fe
 from floorplan_env.model.clocks import PathException
-from floorplan_env.model.patterns import NameMatcher
+from floorplan_env.model.patterns import NameMatcher, is_wild
 from planner_wrapper.intent.ledger import Ledger
 from planner_wrapper.intent.overlay_retention import DELAYS
 from planner_wrapper.intent.overlays import SETTINGS, Overlay, modes_of
@@ -201,7 +201,7 @@ def _delays(mode: fe.Mode, field: str) -> SlotValues:
 
 
 def _covered(pattern: str, earlier: list[str]) -> list[str]:
-    if "*" not in pattern and "?" not in pattern:
+    if not is_wild(pattern):
         return [pattern]
     return [earlier[i] for i in NameMatcher(earlier).indices([pattern])]
 

@@ -5,15 +5,17 @@ from dataclasses import replace
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError, suggestion
+from floorplan_env.model.clocks import DEFAULT_CLOCK, with_sole_clock
 from floorplan_env.model.unchecked import Unchecked
 from planner_wrapper import readers
 from planner_wrapper.intent.files import StoredFile
 from planner_wrapper.intent.floorplan import FloorplanFile
-from planner_wrapper.intent.overlays import with_constraints, with_period
+from planner_wrapper.intent.overlays import with_constraints
 
 Files = Mapping[str, StoredFile]
 
-_BOTH = "correct the name, or store a floorplan file without it first"
+_UNUSED_SDC = "the sdc file has no effect, as every view has SDC files of its own"
+_RENAME_REMEDY = "correct the name, or store a floorplan file without it first"
 
 
 def floorplan_of(files: Files) -> FloorplanFile:
@@ -32,15 +34,15 @@ def scenarios_of(files: Files) -> dict[str, readers.Scenario]:
         if name not in views:
             raise InputError(
                 f"the floorplan file has corners.{name}, and the MMMC file has no such view"
-                f"{suggestion(name, views)}; {_BOTH}"
+                f"{suggestion(name, views)}; {_RENAME_REMEDY}"
             )
     return found
 
 
 def compose_intent(files: Files, scenarios: Mapping[str, readers.Scenario]) -> fe.Intent:
-    plan = floorplan_of(files)
-    corners = [_corner(name, one.corner, plan) for name, one in scenarios.items()]
-    intent = with_constraints(plan.intent, corners=corners, domains=_domains(files, plan))
+    floorplan = floorplan_of(files)
+    corners = [_corner(name, one.corner, floorplan) for name, one in scenarios.items()]
+    intent = with_constraints(floorplan.intent, corners=corners, domains=_domains(files, floorplan))
     unchecked = [
         item for name in readers.KINDS if name in files for item in files[name].reading.unchecked
     ]
@@ -49,11 +51,14 @@ def compose_intent(files: Files, scenarios: Mapping[str, readers.Scenario]) -> f
     return replace(intent, unchecked=tuple(dict.fromkeys(unchecked)))
 
 
+def has_unused_sdc(files: Files, scenarios: Mapping[str, readers.Scenario]) -> bool:
+    return "sdc" in files and all(one.source != "sdc" for one in scenarios.values())
+
+
 def _overruled(files: Files, scenarios: Mapping[str, readers.Scenario]) -> Iterator[Unchecked]:
     """List as unchecked each stored constraint that another file displaces."""
-    if "sdc" in files and all(one.source != "sdc" for one in scenarios.values()):
-        message = "the sdc file has no effect, as every view has SDC files of its own"
-        yield Unchecked("not_timed", "sdc", f"{message}; add it to a mode, or waive it")
+    if has_unused_sdc(files, scenarios):
+        yield Unchecked("not_timed", "sdc", f"{_UNUSED_SDC}; add it to a mode, or waive it")
     period = floorplan_of(files).period_ns
     modes = [one.corner.mode for one in scenarios.values() if one.corner.mode.clocks]
     if period and any(period < mode.main_clock.period_ns for mode in modes):
@@ -63,12 +68,12 @@ def _overruled(files: Files, scenarios: Mapping[str, readers.Scenario]) -> Itera
         yield Unchecked("not_timed", "clock_period_ns", f"{message}; state the period in the SDC")
 
 
-def _corner(name: str, corner: fe.Corner, plan: FloorplanFile) -> fe.Corner:
+def _corner(name: str, corner: fe.Corner, floorplan: FloorplanFile) -> fe.Corner:
     mode = corner.mode
-    stated = plan.corners.get(name, {})
-    if plan.period_ns and not mode.clocks:
-        mode = with_period(mode, "clk", plan.period_ns)
-    limit = min(filter(None, [mode.max_transition_ns, plan.max_transition_ns]), default=None)
+    stated = floorplan.corners.get(name, {})
+    if floorplan.period_ns and not mode.clocks:
+        mode = with_sole_clock(mode, DEFAULT_CLOCK, floorplan.period_ns)
+    limit = min(filter(None, [mode.max_transition_ns, floorplan.max_transition_ns]), default=None)
     scale = stated.get("scale", 1.0)
     return replace(
         corner,
@@ -81,10 +86,10 @@ def _corner(name: str, corner: fe.Corner, plan: FloorplanFile) -> fe.Corner:
     )
 
 
-def _domains(files: Files, plan: FloorplanFile) -> list[fe.Domain]:
+def _domains(files: Files, floorplan: FloorplanFile) -> list[fe.Domain]:
     own = readers.domains(files["upf"].reading) if "upf" in files else ()
     domains = {domain.name: domain for domain in own}
-    for area in plan.intent.constraints.domains:
+    for area in floorplan.intent.constraints.domains:
         if area.elements and area.name in domains:
             raise InputError(
                 f"both the floorplan and the UPF file give the macros of the domain {area.name!r}; "
@@ -94,7 +99,7 @@ def _domains(files: Files, plan: FloorplanFile) -> list[fe.Domain]:
             raise InputError(
                 f"the floorplan file gives an area to the domain {area.name!r}, and no UPF "
                 f"file has it{suggestion(area.name, list(domains))}; store the UPF file that does, "
-                f"list its macros, {_BOTH}"
+                f"list its macros, {_RENAME_REMEDY}"
             )
         domains[area.name] = replace(domains.get(area.name, area), rectangles=area.rectangles)
     return list(domains.values())
@@ -103,9 +108,9 @@ def _domains(files: Files, plan: FloorplanFile) -> list[fe.Domain]:
 def unused_file_warnings(files: Files, scenarios: Mapping[str, readers.Scenario]) -> list[str]:
     """Warnings of what another file overrules."""
     found = []
-    plan = floorplan_of(files)
-    if "sdc" in files and all(one.source != "sdc" for one in scenarios.values()):
-        found.append("the sdc file has no effect, as every view has SDC files of its own")
-    if plan.period_ns and all(one.corner.mode.clocks for one in scenarios.values()):
+    floorplan = floorplan_of(files)
+    if has_unused_sdc(files, scenarios):
+        found.append(_UNUSED_SDC)
+    if floorplan.period_ns and all(one.corner.mode.clocks for one in scenarios.values()):
         found.append("the floorplan file's clock_period_ns has no effect, as the SDC has clocks")
     return found

@@ -1,26 +1,20 @@
 """Compares versions of an intent by what they state, whatever the text of their files."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, astuple
-from fnmatch import translate
 from typing import Any
 
 import floorplan_env as fe
 from floorplan_env.model.checks import stated_fields
 from floorplan_env.model.clocks import PathException, Selection
+from floorplan_env.model.patterns import is_wild, matches
+from planner_wrapper.intent.floorplan import GOAL_KEYS
 from planner_wrapper.intent.overlays import modes_of
 from planner_wrapper.intent.records import Change
 from planner_wrapper.intent.state import IntentState
 from planner_wrapper.intent.values import Value, is_same
 
 Fact = tuple[str, Value]
-
-_GOALS = {
-    "frequency_mhz": "target_frequency_mhz",
-    "area": "area_budget",
-    "power_mw": "power_budget_mw",
-}
 
 
 def diff_states(before: IntentState, after: IntentState) -> tuple[Change, ...]:
@@ -47,7 +41,7 @@ def _facts(state: IntentState) -> dict[tuple[str, str], Value]:
     intent = state.current
     kinds: dict[str, Iterable[Fact]] = {
         "constraint": _constraints(intent),
-        "goal": ((_GOALS[key], value) for key, value in asdict(intent.goals).items()),
+        "goal": ((GOAL_KEYS[key], value) for key, value in asdict(intent.goals).items()),
         "model": _models(intent),
         "gap": ((f"{corner} lacks", items or None) for corner, items in state.gaps.items()),
         "waiver": ((f"{item} in {corner}", "waived") for corner, item in sorted(state.waivers)),
@@ -62,13 +56,10 @@ def _constraints(intent: fe.Intent) -> Iterator[Fact]:
         yield from ((what + where, value) for what, value in _mode(mode))
     for corner in constraints.corners:
         yield f"corner {corner.name}: mode", corner.mode.name
-        for key in ("scale", "wire_scale", "priority"):
+        for key in ("scale", "wire_scale", "priority", "setup_scale"):
             yield f"corner {corner.name}: {key}", getattr(corner, key)
-        yield f"corner {corner.name}: setup_scale", corner.setup_scale
-        yield (
-            f"corner {corner.name}: rc_scale",
-            None if corner.rc_scale == (1, 1) else corner.rc_scale,
-        )
+        rc_scale = None if corner.rc_scale == (1, 1) else corner.rc_scale
+        yield f"corner {corner.name}: rc_scale", rc_scale
         libraries = tuple(f"{one.name} {one.sha256[:12]}" for one in corner.libraries)
         yield f"corner {corner.name}: libraries", libraries or None
     for region in constraints.regions:
@@ -151,9 +142,8 @@ def _delays(what: str, delays: Iterable[fe.PortDelay]) -> Iterator[Fact]:
     table: dict[tuple[str, tuple[str, ...]], dict[str | None, float]] = {}
     for delay in delays:
         for port in delay.ports:
-            if not delay.added and not delay.excluded and ("*" in port or "?" in port):
-                pattern = re.compile(translate(port.replace("[", "[[]")))
-                table = {key: own for key, own in table.items() if not pattern.match(key[0])}
+            if not delay.added and not delay.excluded and is_wild(port):
+                table = {key: own for key, own in table.items() if not matches(key[0], port)}
             own = table.setdefault((port, _sorted_set(delay.excluded)), {})
             if not delay.added and not delay.edge:
                 own.clear()

@@ -8,7 +8,7 @@ from floorplan_env.files import StrPath, as_path, read_bytes
 from planner_wrapper import readers
 from planner_wrapper.intent.database import Database, cached, digest_of
 from planner_wrapper.intent.floorplan import FloorplanFile, read_floorplan
-from planner_wrapper.readers.upgrade import upgraded
+from planner_wrapper.readers.evaluation import upgraded
 
 NAMES = (*readers.KINDS, "floorplan")
 

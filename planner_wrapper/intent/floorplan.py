@@ -18,6 +18,12 @@ from floorplan_env.limits import SMALLEST, checked_float
 FORMAT = "floorplan-intent"
 VERSION = 1
 MAX_BYTES = 16 * 2**20
+# Each field of `Goals`, and its key in the file.
+GOAL_KEYS = {
+    "frequency_mhz": "target_frequency_mhz",
+    "area": "area_budget",
+    "power_mw": "power_budget_mw",
+}
 
 T = TypeVar("T")
 _Patterns = Annotated[list[str], BeforeValidator(lambda p: [p] if isinstance(p, str) else p)]
@@ -155,11 +161,7 @@ def _build(fields: Any) -> FloorplanFile:
     stated = fields.get("constraints", {})
     timing = fields.get("timing", {})
     corners = fields.get("corners", {})
-    goals = fe.Goals(
-        frequency_mhz=_positive("goals", stated_goals, "target_frequency_mhz"),
-        area=_positive("goals", stated_goals, "area_budget"),
-        power_mw=_positive("goals", stated_goals, "power_budget_mw"),
-    )
+    goals = {field: _positive("goals", stated_goals, key) for field, key in GOAL_KEYS.items()}
     period_ns = _positive("constraints", stated, "clock_period_ns")
     max_transition_ns = _positive("constraints", stated, "max_transition_ns")
     for name, corner in corners.items():
@@ -172,7 +174,7 @@ def _build(fields: Any) -> FloorplanFile:
         field: _each(f"constraints.{key}", stated.get(key, ()), make)
         for key, (field, make) in _CONSTRAINT_LISTS.items()
     }
-    intent = fe.Intent(fe.Constraints(corners=(), **parts), goals, wires, models)
+    intent = fe.Intent(fe.Constraints(corners=(), **parts), fe.Goals(**goals), wires, models)
     return FloorplanFile(intent, corners, period_ns, max_transition_ns)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import floorplan_env as fe
 from floorplan_env.errors import InputError, check_choice, errors_prefixed
 from floorplan_env.model.checks import check_name
+from floorplan_env.model.clocks import DEFAULT_CLOCK
 from planner_wrapper.intent import values
 from planner_wrapper.intent.actors import Actor
 from planner_wrapper.intent.bounds import baseline, breaches
@@ -33,7 +34,9 @@ def value_of(what: str, given: Any, setting: Setting, current: Value = None) -> 
         return None
     if setting.shape == "number":
         return values.quantity(what, given, setting.unit, current)
-    return (values.position if setting.shape == "position" else values.rectangles)(what, given)
+    if setting.shape == "position":
+        return values.position(what, given)
+    return values.rectangles(what, given)
 
 
 def named_target(constraint: str, clock: Any, target: Any) -> str | None:
@@ -88,7 +91,7 @@ def target_in(intent: fe.Intent, constraint: str, name: str | None) -> str | Non
         if not (clocks := clocks_of(intent)):
             if constraint != "set_clock_period":
                 raise InputError("the intent has no clock; propose set_clock_period first")
-            return name or "clk"
+            return name or DEFAULT_CLOCK
         if name is None and len(clocks) > 1:
             raise InputError(f"there are several clocks; give clock, from {', '.join(clocks)}")
         check_choice("clock", name or clocks[0], clocks)
@@ -113,10 +116,10 @@ def checks_of(
         f"the value is {shown(value, unit)}, not {shown(believed, unit)}"
         for value in values_of(head.current, overlay)
         if not is_same(value, believed)
-    ] or [
-        f"another {name} file has been stored since"
-        for name in head.files_changed_since(base, overlay)
     ]
+    if not stale:
+        changed = head.files_changed_since(base, overlay)
+        stale = [f"another {name} file has been stored since" for name in changed]
     lost = [
         f"{corner} would lack {item}"
         for corner, items in after.gaps.items()

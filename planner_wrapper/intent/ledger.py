@@ -161,9 +161,9 @@ class Ledger:
         if given is None:
             return self.head
         prefix = checked_prefix(given.hash if isinstance(given, IntentVersion) else given)
-        found = (
-            [prefix] if prefix in self.states else [h for h in self.states if h.startswith(prefix)]
-        )
+        if prefix in self.states:
+            return prefix
+        found = [known for known in self.states if known.startswith(prefix)]
         if len(found) != 1:
             many = "several versions begin" if found else "no version begins"
             raise InputError(f"{many} with {prefix}; floorplan intent history lists their hashes")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError, suggestion
+from floorplan_env.model.clocks import with_sole_clock
 from floorplan_env.model.unchecked import Unchecked
 from planner_wrapper.intent.values import Value
 from planner_wrapper.readers.units import without_noise
@@ -62,13 +63,7 @@ def _clock_field(key: str, mode: fe.Mode, name: str) -> Value:
 def with_period(mode: fe.Mode, name: str, period: float) -> fe.Mode:
     """The mode with this clock's period changed, or with that clock made if it has none."""
     if not mode.clocks:
-        usual = fe.Mode.single(period)
-        return replace(
-            mode,
-            clocks=(fe.Clock(name, period),),
-            input_delays=mode.input_delays or usual.input_delays,
-            output_delays=mode.output_delays or usual.output_delays,
-        )
+        return with_sole_clock(mode, name, period)
     clocks = (_stretched(clock, period) if clock.name == name else clock for clock in mode.clocks)
     return replace(mode, clocks=tuple(clocks))
 

@@ -158,9 +158,8 @@ def _clusters(slacks: Floats, weights: Floats, correlation: float) -> list[list[
     series = slacks.transpose(1, 0, 2).reshape(len(weights), -1)
     distances = (1 - _correlations(series)) * np.maximum.outer(weights, weights) / weights.mean()
     timed = np.unique(np.isfinite(series), axis=0, return_inverse=True)[1].ravel()
-    distances[timed[:, None] != timed] = (
-        np.inf
-    )  # no corner stands for endpoints that it does not time
+    # No corner stands for endpoints that it does not time.
+    distances[timed[:, None] != timed] = np.inf
     np.fill_diagonal(distances, np.inf)
     clusters = {corner: [corner] for corner in range(len(weights))}
     while distances.min() <= 1 - correlation + 1e-12:

@@ -52,9 +52,8 @@ class IntentState:
             return self.with_overlay(Overlay._make(frozen(details["overlay"])), details["name"])
         rows = set(frozen(details["gaps"]))
         rows.update((EVERY_CORNER, key) for key in details.get("unchecked", ()))
-        return replace(
-            self, waivers=self.waivers | rows if action == "waive" else self.waivers - rows
-        )
+        waivers = self.waivers | rows if action == "waive" else self.waivers - rows
+        return replace(self, waivers=waivers)
 
     def _overlays_after(self, details: dict[str, Any]) -> tuple[tuple[Overlay, str], ...]:
         """The overlays left once a file is stored. An entry of schema 1 does not list them."""
@@ -84,14 +83,15 @@ class IntentState:
 
     def file_amended_by(self, overlay: Overlay) -> str:
         """The name of the file that states the value which an overlay changes."""
-        limited = overlay.constraint == "set_max_transition"
-        if SETTINGS[overlay.constraint].per_mode and not (
-            limited and floorplan_of(self.files).max_transition_ns
-        ):
-            modes = [mode.name for mode in modes_reached(self.current, overlay)]
-            for one in self.scenarios.values():
-                if one.source and one.corner.mode.clocks and one.corner.mode.name in modes:
-                    return one.source
+        if not SETTINGS[overlay.constraint].per_mode:
+            return "floorplan"
+        is_transition = overlay.constraint == "set_max_transition"
+        if is_transition and floorplan_of(self.files).max_transition_ns:
+            return "floorplan"
+        modes = [mode.name for mode in modes_reached(self.current, overlay)]
+        for one in self.scenarios.values():
+            if one.source and one.corner.mode.clocks and one.corner.mode.name in modes:
+                return one.source
         return "floorplan"
 
     def files_changed_since(self, earlier: "IntentState", overlay: Overlay) -> list[str]:

@@ -13,6 +13,7 @@ from floorplan_env.model.checks import tuple_of
 from planner_wrapper.intent import gate
 from planner_wrapper.intent.actors import Actor, actor_of, actor_of_source
 from planner_wrapper.intent.bounds import breaches
+from planner_wrapper.intent.composition import has_unused_sdc
 from planner_wrapper.intent.database import Database, digest_of
 from planner_wrapper.intent.diff import diff_states
 from planner_wrapper.intent.effects import placement_to_files
@@ -138,7 +139,7 @@ class IntentStore(IntentView):
         self, proposal_id: str | IntentProposal, actor: str | None = None, reason: str = ""
     ) -> IntentVersion:
         """Add a version with the proposal as an overlay, if it still passes the gate."""
-        key = self._key(proposal_id)
+        key = _id_of(proposal_id)
         with (
             self._acting_as(actor, "approve", key, reason) as who,
             self._ledger.writing() as ledger,
@@ -161,7 +162,7 @@ class IntentStore(IntentView):
         self, proposal_id: str | IntentProposal, actor: str | None = None, reason: str = ""
     ) -> IntentProposal:
         """Reject a pending proposal."""
-        key = self._key(proposal_id)
+        key = _id_of(proposal_id)
         with self._acting_as(actor, "reject", key, reason) as who, self._ledger.writing() as ledger:
             _pending(ledger, key)
             ledger.append(who, "reject", {}, key, reason)
@@ -268,11 +269,6 @@ class IntentStore(IntentView):
                 details = {"design": placement.design.name, "blobs": digests}
                 ledger.append(who, "reference", details, None, reason)
 
-    @staticmethod
-    def _key(given: Any) -> str:
-        key: str = given.proposal_id if isinstance(given, IntentProposal) else given
-        return key
-
     @contextmanager
     def _acting_as(self, actor: Any, action: str, key: str | None, reason: str) -> Iterator[Actor]:
         """Refuse an agent, and log any refusal of the action."""
@@ -292,7 +288,7 @@ def _with_file(
 ) -> tuple[IntentState, list[str]]:
     """The head with a new file, unless that is refused, and warnings of the overlays it drops."""
     after = ledger.state.with_file(name, file)
-    if name == "sdc" and all(one.source != "sdc" for one in after.scenarios.values()):
+    if name == "sdc" and has_unused_sdc(after.files, after.scenarios):
         raise InputError(
             "no mode would use this SDC, as each mode of the stored MMMC file has its own; "
             "name it in a mode's -sdc_files, and store the MMMC file again"
@@ -315,6 +311,10 @@ def _check_may_set_policy(ledger: Ledger, who: Actor, constraint: str) -> None:
         raise InputError(
             f"{owner} has a rule on {constraint}, so only a user changes its rules; ask a person"
         )
+
+
+def _id_of(proposal: str | IntentProposal) -> str:
+    return proposal.proposal_id if isinstance(proposal, IntentProposal) else proposal
 
 
 def _pending(ledger: Ledger, key: str) -> IntentProposal:

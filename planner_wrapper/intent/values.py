@@ -40,8 +40,9 @@ def quantity(what: str, given: Any, unit: str, current: float | None = None) -> 
         if suffix == "%" and current is not None and found[1][0] in "+-":
             return checked_float(what, without_noise(current * (1 + amount / 100)))
     units = f" in {unit}, or with one of {', '.join(filter(str.isascii, UNITS[unit]))}"
+    units = units if unit else ""
     change = "" if current is None else ", or a change such as +5%"
-    raise InputError(f"{what} is {given!r:.60}; give a number{units * bool(unit)}{change}")
+    raise InputError(f"{what} is {given!r:.60}; give a number{units}{change}")
 
 
 def rectangles(what: str, given: Any) -> Value:

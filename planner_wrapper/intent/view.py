@@ -105,7 +105,9 @@ class IntentView:
             {"key": one.key, "message": one.message, "waived": one.is_waived(waivers)}
             for one in state.current.unchecked
         ]
-        return Completeness(found, modes, rows(False), rows(True), unchecked, list(waivers))
+        return Completeness(
+            found, modes, rows(waived=False), rows(waived=True), unchecked, list(waivers)
+        )
 
     def propose(
         self,
@@ -186,10 +188,10 @@ class IntentView:
             return tuple(
                 entry
                 for entry in ledger.entries
-                if (start or entry.timestamp) <= entry.timestamp <= (end or entry.timestamp)
+                if (start is None or start <= entry.timestamp)
+                and (end is None or entry.timestamp <= end)
+                and (actor is None or actor in _names_of_actor(entry))
                 and proposal_id in (None, entry.proposal_id)
-                and actor
-                in (None, entry.actor, entry.actor_name, f"{entry.actor}:{entry.actor_name}")
                 and action in (None, entry.action)
             )
 
@@ -254,6 +256,10 @@ def check_id_and_reason(proposal_id: Any, reason: Any) -> None:
         raise InputError(f"proposal_id is {proposal_id!r:.60}; give a name of up to 200 characters")
     if not isinstance(reason, str) or len(reason) > MAX_TEXT:
         raise InputError(f"reason is {reason!r:.60}; give text of up to {MAX_TEXT:,} characters")
+
+
+def _names_of_actor(entry: AuditEntry) -> tuple[str, ...]:
+    return entry.actor, entry.actor_name, f"{entry.actor}:{entry.actor_name}"
 
 
 def _moment(what: str, given: Any) -> datetime | None:

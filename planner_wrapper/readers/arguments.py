@@ -86,17 +86,13 @@ class Arguments:
         """
         for option in self.unknown_options:
             notes.unknown_option(option)
+        is_operand = {place: _is_operand(self.positional[place]) for place in self._after_unknown}
         values: set[int] = set()
-        for place in sorted(
-            self._after_unknown, key=lambda place: _is_operand(self.positional[place])
-        ):
-            if len(self.positional) - len(values) > max(
-                needed, _is_operand(self.positional[place])
-            ):
+        for place in sorted(is_operand, key=is_operand.__getitem__):
+            least = max(needed, 1 if is_operand[place] else 0)
+            if len(self.positional) - len(values) > least:
                 values.add(place)
-        self.positional = [
-            word for place, word in enumerate(self.positional) if place not in values
-        ]
+        self.positional = [word for i, word in enumerate(self.positional) if i not in values]
         self._after_unknown = []
         return self
 
@@ -120,9 +116,7 @@ class Arguments:
 
     def required(self, name: str) -> Word:
         if (value := self.get(name)) is None:
-            unknown = (
-                f", and {self.unknown_options[0]} is not known" if self.unknown_options else ""
-            )
+            unknown = "".join(f", and {one} is not known" for one in self.unknown_options[:1])
             raise InputError(f"-{name} is missing{unknown}; give it")
         return value
 

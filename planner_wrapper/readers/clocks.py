@@ -9,9 +9,10 @@ from floorplan_env.errors import InputError, suggestion
 from floorplan_env.limits import SMALLEST, checked_float
 from floorplan_env.model.checks import check_name
 from floorplan_env.model.clocks import MAX_CLOCKS
+from floorplan_env.model.patterns import is_wild, matches
 from planner_wrapper.readers.arguments import Arguments, Word, numeric, positive
 from planner_wrapper.readers.notes import ReaderNotes
-from planner_wrapper.readers.objects import ObjectPattern, is_wild, matches, parse_objects
+from planner_wrapper.readers.objects import ObjectPattern, parse_objects
 from planner_wrapper.readers.reading import GeneratedClock
 from planner_wrapper.readers.session import Command
 from planner_wrapper.readers.units import Units, unit_name, without_noise
@@ -146,9 +147,8 @@ class ClockCommands:
         """
         given = Arguments(words, "name period waveform comment domain", "add")
         given.report_unknown(self._notes, 0 if given.has("name") else 1)
-        period = checked_float(
-            "-period", self._units.time("-period", given.required("period")), SMALLEST
-        )
+        stated = given.required("period")
+        period = checked_float("-period", self._units.time("-period", stated), SMALLEST)
         edges = [self._units.time("an edge", edge) for edge in given.words("waveform")]
         if len(edges) % 2:
             raise InputError("-waveform has an odd number of edges; give {RISE FALL}")
@@ -156,7 +156,7 @@ class ClockCommands:
             self._notes.guess("-waveform", "only the first pulse of a -waveform counts; give one")
         self._define(given, period).waveform = Waveform(period, *(edges[:2] or (0.0, period / 2)))
         if not PLAUSIBLE_NS[0] <= period <= PLAUSIBLE_NS[1]:
-            if self._units.is_assumed(given.required("period")):
+            if self._units.is_assumed(stated):
                 raise InputError(
                     f"the file states no unit of time, and a period of {period:g} ns is "
                     "implausible; give its unit with --time-unit, as in --time-unit ps"
@@ -176,18 +176,16 @@ class ClockCommands:
         valued = (
             "name source master_clock divide_by multiply_by duty_cycle edges edge_shift comment"
         )
-        given = Arguments(words, valued, "add invert preinvert combinational").report_unknown(
-            self._notes, 1
-        )
+        given = Arguments(words, valued, "add invert preinvert combinational")
+        given.report_unknown(self._notes, 1)
         master = self.one(word) if (word := given.get("master_clock")) else None
         clock = self._define(given)
         clock.master = master
         clock.multiplied = given.has("multiply_by")
         clock.preinverted = given.has("preinvert")
         clock.inverted = given.has("invert")
-        clock.taken_from = tuple(
-            one.pattern for one in parse_objects(given.required("source").words)
-        )
+        sources = parse_objects(given.required("source").words)
+        clock.taken_from = tuple(one.pattern for one in sources)
         clock.ratio = positive("-divide_by", given.get("divide_by") or "1")
         clock.ratio /= positive("-multiply_by", given.get("multiply_by") or "1")
         if duty := given.get("duty_cycle"):
@@ -228,42 +226,40 @@ class ClockCommands:
         waveform = _derived(clock, master.inverse() if clock.preinverted else master)
         if waveform.period < SMALLEST:
             return None
-        return Waveform._make(
-            map(without_noise, waveform.inverse() if clock.inverted else waveform)
-        )
+        if clock.inverted:
+            waveform = waveform.inverse()
+        return Waveform._make(map(without_noise, waveform))
 
     def finish(self) -> tuple[tuple[Clock, ...], tuple[GeneratedClock, ...]]:
+        """The clocks whose waveform is known, and all generated clocks."""
         clocks = []
         generated = []
         for name, clock in self.defined.items():
             waveform = self.waveform(name)
-            if not clock.waveform:
-                generated.append(
-                    GeneratedClock(name, self._master(name), clock.ratio, clock.sources)
-                )
-                if not waveform or not (clock.master or self._at_source_of(name)):
-                    effect = (
-                        f"is taken to be {self._master(name)!r}" if waveform else "is not known"
-                    )
-                    message = f"the master of the generated clock {name!r} {effect}"
-                    self._notes.guess(name, f"{message}; give it a -master_clock", clock.where)
             if waveform:
-                is_even = without_noise(waveform.fall - waveform.rise) == without_noise(
-                    waveform.period / 2
-                )
-                fall = None if is_even else waveform.fall
-                clocks.append(
-                    Clock(
-                        name,
-                        waveform.period,
-                        clock.sources,
-                        waveform.rise,
-                        fall_ns=fall,
-                        shifted=any(shift for _, shift in clock.edges),
-                        where=clock.where,
-                    )
-                )
+                clocks.append(_as_clock(name, clock, waveform))
+            if clock.waveform:
+                continue
+            master = self._master(name)
+            generated.append(GeneratedClock(name, master, clock.ratio, clock.sources))
+            if not waveform or not (clock.master or self._at_source_of(name)):
+                effect = f"is taken to be {master!r}" if waveform else "is not known"
+                message = f"the master of the generated clock {name!r} {effect}"
+                self._notes.guess(name, f"{message}; give it a -master_clock", clock.where)
         return tuple(clocks), tuple(generated)
+
+
+def _as_clock(name: str, clock: ClockDefinition, waveform: Waveform) -> Clock:
+    is_even = without_noise(waveform.fall - waveform.rise) == without_noise(waveform.period / 2)
+    return Clock(
+        name,
+        waveform.period,
+        clock.sources,
+        waveform.rise,
+        fall_ns=None if is_even else waveform.fall,
+        shifted=any(shift for _, shift in clock.edges),
+        where=clock.where,
+    )
 
 
 def _derived(clock: ClockDefinition, master: Waveform) -> Waveform:

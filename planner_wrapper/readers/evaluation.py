@@ -10,10 +10,11 @@ from floorplan_env.errors import InputError, check_choice, errors_prefixed
 from floorplan_env.files import StrPath, as_path, decoded
 from floorplan_env.formats.liberty import read_liberty
 from floorplan_env.model.liberty import Library
-from planner_wrapper.readers.folders import HINT, Folders, check_size
+from floorplan_env.model.unchecked import Unchecked
+from planner_wrapper.readers.folders import HINT, Folders, StoredFolders, check_size
 from planner_wrapper.readers.mmmc import MmmcReader
 from planner_wrapper.readers.queries import PortNames
-from planner_wrapper.readers.reading import KINDS, Reading, UserInputs
+from planner_wrapper.readers.reading import KINDS, VERSION, Reading, UserInputs
 from planner_wrapper.readers.sandbox import TclError
 from planner_wrapper.readers.sdc import SdcReader
 from planner_wrapper.readers.session import LocatedError, TclSession
@@ -164,3 +165,37 @@ def _evaluated(
         no_effect=notes.no_effect.listed(),
         not_understood=notes.not_understood.listed(),
     )
+
+
+def upgraded(reading: Reading, content: bytes) -> Reading:
+    """Make a reading of version 1 again, from the bytes that were stored with it.
+
+    Version 1 kept too little to time by: no early latencies, no maximum delays, and no list of what
+    it left out. If the file now reads otherwise, the old reading stands, as a guess.
+    """
+    if reading.version == VERSION:
+        return reading
+    try:
+        again = evaluate(
+            Reading(reading.kind, reading.content_sha256, reading.given),
+            reading.kind,
+            content,
+            lambda: StoredFolders(dict(reading.files), reading.given.prelude),
+        )
+    except InputError as error:
+        cause = str(error)
+    else:
+        if _outline(again) == _outline(reading):
+            return again
+        cause = "it looks at files that were not stored"
+    message = f"the stored {reading.kind} file cannot be read in full ({cause}); store it again"
+    return replace(reading, unchecked=(Unchecked("guessed", reading.kind, message),))
+
+
+def _outline(reading: Reading) -> object:
+    """What both versions read alike."""
+    periods = []
+    for one in reading.modes:
+        generated = {clock.name for clock in one.generated}
+        periods.append({c.name: c.period_ns for c in one.mode.clocks if c.name not in generated})
+    return reading.files, periods, [view.name for view in reading.views], reading.domains

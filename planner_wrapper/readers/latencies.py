@@ -63,19 +63,15 @@ class LatencyCommands:
     def _set_latency(self, words: list[Word]) -> None:
         """Set the source or network latency, early and late, for each edge."""
         given = Arguments(words, "clock", "source min max early late rise fall quiet")
-        value = self._units.time(
-            "the latency", given.report_unknown(self._notes, 2).first("the latency")
-        )
+        given.report_unknown(self._notes, 2)
+        value = self._units.time("the latency", given.first("the latency"))
         if given.unknown_options:  # a latency loosens some paths as it tightens others
             return
         names = self._named(given.objects())
         at_source = given.has("source")
         if given.has("clock") and not self._clocks.among(parse_objects(given.objects())):
-            names = [
-                name
-                for name in names
-                if name in self._clocks.among(parse_objects(given.words("clock")))
-            ]
+            chosen = self._clocks.among(parse_objects(given.words("clock")))
+            names = [name for name in names if name in chosen]
         # A launching edge takes the late maximum, and a capturing one the early minimum.
         lates = set(_chosen(given, "min", "max")) & set(_chosen(given, "early", "late"))
         if not lates:
@@ -121,10 +117,8 @@ class LatencyCommands:
         given = Arguments(words, _ENDS, "setup hold rise fall")
         given.report_unknown(self._notes, 1 if given.has(*_ENDS.split()) else 2)
         value = self._units.time("the uncertainty", given.first("the uncertainty"))
-        if (
-            given.unknown_options and value < self._largest_uncertainty()
-        ):  # it could replace that one
-            return
+        if given.unknown_options and value < self._largest_uncertainty():
+            return  # it could replace that one
         if given.only("hold", "setup"):
             self._notes.drop_hold()
         elif given.has(*_ENDS.split()):

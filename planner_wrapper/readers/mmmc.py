@@ -12,11 +12,17 @@ from floorplan_env.model.checks import check_name
 from floorplan_env.model.intent import MAX_CORNERS
 from floorplan_env.model.liberty import Library
 from floorplan_env.model.unchecked import Unchecked, some_of
-from planner_wrapper.readers import derates
 from planner_wrapper.readers.arguments import Answer, Arguments, Word, positive
 from planner_wrapper.readers.queries import PortNames
 from planner_wrapper.readers.reading import AnalysisView, ModeReading, Reading
-from planner_wrapper.readers.sdc import UNIT_COMMANDS, SdcReader
+from planner_wrapper.readers.sdc import (
+    DERATE_FLAGS,
+    UNIT_COMMANDS,
+    SdcReader,
+    StatedDerates,
+    derates_of,
+    stated_derates,
+)
 from planner_wrapper.readers.session import Command, LocatedError, TclSession
 from planner_wrapper.readers.units import Units
 
@@ -71,7 +77,7 @@ class MmmcReader:
         self._libraries: dict[Path, Library | None] = dict(libraries)
         self._last_derate = ""
         self._active: dict[str, list[str]] = {}
-        self._derates: dict[str, derates.StatedDerates] = {}  # by delay corner, with "" for all
+        self._derates: dict[str, StatedDerates] = {}  # by delay corner, with "" for all
         self.commands: dict[str, Command] = {
             **{f"create_{kind}": partial(self._make, kind, False) for kind in _OPTIONS},
             **{f"update_{kind}": partial(self._make, kind, True) for kind in _OPTIONS},
@@ -107,9 +113,8 @@ class MmmcReader:
         constraints, and a missing one is an error. Capacitance tables, QRC files, `-opcond`,
         `-aocv` and `-latency_file` are unchecked.
         """
-        given = self._arguments(
-            words, " ".join(("name", *_OPTIONS[kind], _IRRELEVANT, _UNMODELLED))
-        )
+        valued = " ".join(("name", *_OPTIONS[kind], _IRRELEVANT, _UNMODELLED))
+        given = self._arguments(words, valued)
         made = self._made[kind]
         for option in filter(given.has, _UNMODELLED.split()):
             self._notes.guess(f"-{option}", f"-{option} is not modelled, and is left out; waive it")
@@ -147,9 +152,9 @@ class MmmcReader:
 
     def _derate(self, words: list[Word]) -> None:
         """Scale delay corners, in place of their SDC's derates. A larger one there is unchecked."""
-        given = Arguments(words, "delay_corner", derates.FLAGS)
+        given = Arguments(words, "delay_corner", DERATE_FLAGS)
         corners = self._check("delay_corner", given.words("delay_corner"))
-        stated = derates.stated_derates(given, self._notes)
+        stated = stated_derates(given, self._notes)
         self._last_derate = self._notes.where()
         for corner in corners or ["", *self._derates]:
             self._derates[corner] = self._derates.get(corner, self._derates.get("", {})) | stated
@@ -178,13 +183,12 @@ class MmmcReader:
         (corner,) = fields["delay_corner"]
         parts = self._made["delay_corner"][corner]
         late = {kind: parts.get(f"late_{kind}") or parts.get(kind, []) for kind in _OPTIONS}
-        sets = late["library_set"] + self._option_values(
-            "timing_condition", late["timing_condition"]
-        )
+        of_conditions = self._option_values("timing_condition", late["timing_condition"])
+        sets = late["library_set"] + of_conditions
         rc_corner = next(iter(late["rc_corner"]), None)
         rc = self._made["rc_corner"].get(rc_corner or "", {})
         stated = self._derates.get(corner, self._derates.get("", {}))
-        scales = derates.derates_of(stated, self._notes, self._last_derate)
+        scales = derates_of(stated, self._notes, self._last_derate)
         if files := [file for option in _EXTRACTION_FILES for file in rc.get(option, ())]:
             message = (
                 f"the RC corner {rc_corner} is in {some_of(files)}, which is not read, so its "

@@ -123,5 +123,6 @@ class ReaderNotes:
 
     def warnings(self) -> tuple[str, ...]:
         every = [f"{where}: {message}" for message, where in self._warnings.items()]
-        more = [f"and {len(every) - MAX_WARNINGS:,} more warnings"] * (len(every) > MAX_WARNINGS)
-        return tuple(every[:MAX_WARNINGS] + more)
+        if len(every) > MAX_WARNINGS:
+            every[MAX_WARNINGS:] = [f"and {len(every) - MAX_WARNINGS:,} more warnings"]
+        return tuple(every)

@@ -1,9 +1,10 @@
 """SDC's collections of objects. With no netlist at hand, each is a Tcl list of patterns."""
 
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 from urllib.parse import quote, unquote
+
+from floorplan_env.model.patterns import is_wild, matches
 
 PORTS = ("port", "input", "output")
 _KINDS = (*PORTS, "clock", "cell", "pin", "net", "design", "unknown")
@@ -34,14 +35,6 @@ def _parse_object(word: str) -> ObjectPattern:
         return ObjectPattern("", word.replace("\\", ""))
     pattern, *excluded = map(unquote, names.split("!"))
     return ObjectPattern(kind, pattern, tuple(excluded))
-
-
-def is_wild(pattern: str) -> bool:
-    return "*" in pattern or "?" in pattern
-
-
-def matches(name: str, pattern: str) -> bool:
-    return fnmatchcase(name, pattern.replace("[", "[[]")) if is_wild(pattern) else name == pattern
 
 
 def merged(objects: list[ObjectPattern]) -> list[ObjectPattern]:

@@ -9,25 +9,18 @@ from itertools import product
 
 from floorplan_env import Crossing, Mode
 from floorplan_env.errors import InputError
-from floorplan_env.model.clocks import PathException, Selection
+from floorplan_env.model.clocks import MAX_CYCLES, PathException, Selection
+from floorplan_env.model.patterns import is_wild
 from planner_wrapper.readers.arguments import Arguments, Word, numeric
 from planner_wrapper.readers.clocks import ClockCommands
 from planner_wrapper.readers.notes import ReaderNotes
-from planner_wrapper.readers.objects import ObjectPattern, is_wild, merged, parse_objects
+from planner_wrapper.readers.objects import ObjectPattern, merged, parse_objects
 from planner_wrapper.readers.queries import PortNames
 from planner_wrapper.readers.session import Command
 from planner_wrapper.readers.units import Units
 
-_NARROWER = (
-    "through",
-    "rise_through",
-    "fall_through",
-    "rise_from",
-    "fall_from",
-    "rise_to",
-    "fall_to",
-)
-_VALUED = " ".join(("from", "to", "comment", *_NARROWER))
+_NARROWER = "through rise_through fall_through rise_from fall_from rise_to fall_to"
+_VALUED = f"from to comment {_NARROWER}"
 _FLAGS = "setup hold rise fall start end reset_path ignore_clock_latency"
 _FOLLOWED = ("", "port", "input", "output", "cell", "pin")
 MAX_EXCEPTIONS = 100_000
@@ -93,15 +86,10 @@ class PathExceptionCommands:
 
     def _is_plain(self, given: Arguments) -> bool:
         """Whether it names whole paths by their ends alone."""
-        one_edge = given.only("rise", "fall") or given.only("fall", "rise")
+        one_edge = given.has("rise") != given.has("fall")
+        narrowed = one_edge or given.has(*_NARROWER.split())
         repeated = any(len(given.every(end)) > 1 for end in ("from", "to"))
-        return not (
-            given.has(*_NARROWER)
-            or one_edge
-            or repeated
-            or given.unknown_options
-            or given.positional
-        )
+        return not (narrowed or repeated or given.unknown_options or given.positional)
 
     def _add(self, exception: PathException) -> None:
         self._exceptions.append(replace(exception, where=self._notes.where()))
@@ -128,9 +116,7 @@ class PathExceptionCommands:
             self._one_sided = self._notes.where()
         if given.only("hold", "setup"):
             self._notes.skip(HOLD_ONLY)
-        elif not given.has("from", "to") or not self._add_where_known(
-            given, PathException("false")
-        ):
+        elif not (given.has("from", "to") and self._add_where_known(given, PathException("false"))):
             self._notes.ignore(INEXACT)
 
     def _multicycle(self, words: list[Word]) -> None:
@@ -140,12 +126,13 @@ class PathExceptionCommands:
         """
         given = self._arguments(words, 1)
         cycles = numeric("the number of cycles", given.first("the number of cycles"))
-        if cycles > 1 or given.only("hold", "setup"):
+        hold_only = given.only("hold", "setup")
+        if cycles > 1 or hold_only:
             self._notes.excuse_queries()
-        if given.only("hold", "setup"):
+        if hold_only:
             self._notes.skip(HOLD_ONLY)
             return
-        if not cycles.is_integer() or abs(cycles) > 1_000_000:
+        if not cycles.is_integer() or abs(cycles) > MAX_CYCLES:
             raise InputError(f"the number of cycles is {cycles:g}; give a small whole number")
         exception = PathException(
             "multicycle",
@@ -155,9 +142,11 @@ class PathExceptionCommands:
         )
         if not self._add_where_known(given, exception):
             self._notes.ignore("its paths cannot be told apart from others, so it loosens none")
-            starts, ends = (self._end(given, end) for end in ("from", "to"))
-            widest = [selections if is_whole else () for selections, is_whole in (starts, ends)]
-            self._add(replace(exception, starts=widest[0], ends=widest[1], exact=False))
+            starts, all_starts = self._end(given, "from")
+            ends, all_ends = self._end(given, "to")
+            starts = starts if all_starts else ()  # which stands for every start
+            ends = ends if all_ends else ()
+            self._add(replace(exception, starts=starts, ends=ends, exact=False))
 
     def _max_delay(self, words: list[Word]) -> None:
         """Limit the delay of paths. They are named as false paths are.

@@ -1,7 +1,7 @@
 """SDC's commands for what lies outside the ports: delays, drivers and loads."""
 
 from functools import partial
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Literal, NamedTuple
 
 from floorplan_env import PortDelay
@@ -109,7 +109,6 @@ class PortCommands:
         first: dict[str | None, _StatedDelay] = {}
         for delay in self._delays[side]:
             given = delay.given
-            falling = delay.given.has("clock_fall")
             clock = delay.clock if self._clocks.waveform(delay.clock) else None
             if given.has("clock") and clock is None:
                 message = (
@@ -122,15 +121,8 @@ class PortCommands:
                 message = "only some delays on its clock include the latency; make them alike"
                 self._notes.guess(f"set_{side}_delay", message, delay.where)
             value = delay.value
-            for at_source, is_included in zip((True, False), delay.included, strict=True):
-                if is_included and clock:
-                    latency = self._latencies.part(clock, at_source, falling, side == "input")
-                    value += -latency if side == "input" else latency
-                    if latency and has_max_delay:
-                        message = "a delay that includes latency may meet a maximum delay"
-                        self._notes.guess(
-                            f"set_{side}_delay", f"{message}; take it out", delay.where
-                        )
+            if clock:
+                value = self._without_latency(side, delay, clock, has_max_delay)
             found += [
                 PortDelay(
                     patterns,
@@ -138,7 +130,7 @@ class PortCommands:
                     clock,
                     excluded,
                     added=delay.added,
-                    clock_fall=falling,
+                    clock_fall=given.has("clock_fall"),
                     clockless=not given.has("clock"),
                     edge=delay.edge,
                     where=delay.where,
@@ -146,6 +138,20 @@ class PortCommands:
                 for patterns, excluded in _runs(delay.ports)
             ]
         return tuple(found)
+
+    def _without_latency(
+        self, side: str, delay: _StatedDelay, clock: str, has_max_delay: bool
+    ) -> float:
+        """A delay less the latency of its clock that it includes, which the timer adds again."""
+        value = delay.value
+        falling = delay.given.has("clock_fall")
+        for at_source in compress((True, False), delay.included):
+            latency = self._latencies.part(clock, at_source, falling, late=side == "input")
+            value += -latency if side == "input" else latency
+            if latency and has_max_delay:
+                message = "a delay that includes latency may meet a maximum delay; take it out"
+                self._notes.guess(f"set_{side}_delay", message, delay.where)
+        return value
 
     def _leave_out(self, reason: str) -> None:
         """Leave out a load or a driver, which is unchecked only where Liberty tables use it."""
@@ -180,9 +186,8 @@ class PortCommands:
 
     def _load(self, words: list[Word]) -> None:
         """Set the load on ports, at which Liberty tables are read."""
-        given = Arguments(words, flags=f"{_EDGE_FLAGS} pin_load wire_load").report_unknown(
-            self._notes, 2
-        )
+        given = Arguments(words, flags=f"{_EDGE_FLAGS} pin_load wire_load")
+        given.report_unknown(self._notes, 2)
         value = numeric("the load", self._value("the load", given))
         unit = self._units.pf
         wire = given.only("wire_load", "pin_load")
@@ -199,11 +204,9 @@ class PortCommands:
     ) -> None:
         pin = str(given.get("pin") or "") or None
         if ports := self._ports("drive", given):
-            is_partial = _is_partial(given)
             where = self._notes.where()
-            self.drives.append(
-                PortDrive(ports, transition, resistance, cell, pin, is_partial, where)
-            )
+            drive = PortDrive(ports, transition, resistance, cell, pin, _is_partial(given), where)
+            self.drives.append(drive)
 
     def _driving_cell(self, words: list[Word]) -> None:
         """Drive inputs with a cell of a Liberty library."""
@@ -223,8 +226,7 @@ class PortCommands:
 
     def _transition(self, words: list[Word]) -> None:
         """Set the transition at inputs, at which Liberty tables are read."""
-        given = Arguments(words, "clock", f"{_EDGE_FLAGS} clock_fall").report_unknown(
-            self._notes, 2
-        )
+        given = Arguments(words, "clock", f"{_EDGE_FLAGS} clock_fall")
+        given.report_unknown(self._notes, 2)
         value = self._units.time("the transition", self._value("the transition", given))
         self._add_drive(given, (value, value))

@@ -3,14 +3,13 @@
 import re
 from functools import partial
 
+from floorplan_env.model.patterns import is_wild, matches
 from planner_wrapper.readers.arguments import Answer, Arguments, Word
 from planner_wrapper.readers.clocks import ClockCommands
 from planner_wrapper.readers.objects import (
     PORTS,
     UNKNOWN,
     ObjectPattern,
-    is_wild,
-    matches,
     parse_objects,
     without,
 )
@@ -20,6 +19,7 @@ from planner_wrapper.readers.units import Units, without_noise
 _TERM = re.compile(r"(\w+)(=~|!~|==|!=)([^=~!|&]+)")
 _IS_CLOCK = "is_(?:on_clock_network|clock_network|clock_source|clock)"
 _NO_CLOCK = re.compile(f"!{_IS_CLOCK}|{_IS_CLOCK}(?:==(?:false|0)|!=(?:true|1))", re.IGNORECASE)
+_SIDES = {"in": "input", "input": "input", "out": "output", "output": "output"}
 _NETLIST = """all_registers all_fanin all_fanout all_connected all_instances all_macro_cells
     get_libs get_lib_cells get_lib_pins get_lib_cell get_lib_pin get_timing_arcs get_db""".split()  # noqa: SIM905
 # Tcl's own loop, so that the body sees the caller's variables.
@@ -124,7 +124,8 @@ class QueryCommands:
             return UNKNOWN
         names: list[str] = []
         for one in objects:
-            names += (found := self._clocks.matching(one.pattern))
+            found = self._clocks.matching(one.pattern)
+            names += found
             if not found and given.positional and not given.has("quiet"):
                 self._notes.lose_clock(one.pattern)
         if given.has("include_generated_clocks"):
@@ -196,9 +197,6 @@ def _filtered(
         else:
             return parse_objects([UNKNOWN])
     return objects
-
-
-_SIDES = {"in": "input", "input": "input", "out": "output", "output": "output"}
 
 
 def _narrowed(one: ObjectPattern, pattern: str) -> list[ObjectPattern]:

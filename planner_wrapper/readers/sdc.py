@@ -1,11 +1,13 @@
 """Reads SDC commands into a mode."""
 
+from typing import NamedTuple
+
 from floorplan_env import Mode
 from floorplan_env.limits import SMALLEST, checked_float
-from planner_wrapper.readers import derates
-from planner_wrapper.readers.arguments import Arguments, Word
+from planner_wrapper.readers.arguments import Arguments, Word, positive
 from planner_wrapper.readers.clocks import ClockCommands
 from planner_wrapper.readers.latencies import LatencyCommands
+from planner_wrapper.readers.notes import ReaderNotes
 from planner_wrapper.readers.objects import parse_objects
 from planner_wrapper.readers.path_exceptions import PathExceptionCommands
 from planner_wrapper.readers.ports import PortCommands
@@ -21,19 +23,25 @@ UNIT_COMMANDS = (
     "setLibraryUnit",
     "set_library_unit",
 )
+DERATE_FLAGS = """early late min max rise fall clock data cell_delay net_delay cell_check static
+    dynamic"""
+_DERATE_KINDS = ("cell_delay", "net_delay", "cell_check")
+_EDGES = ("rise", "fall")
+StatedDerates = dict[tuple[str, str], float]  # by kind and edge
 
 
 class SdcReader:
     """Gathers every SDC command, and builds the mode from what they have collected."""
 
     def __init__(self, session: TclSession, units: Units, names: PortNames) -> None:
-        self._notes = notes = session.notes
+        notes = session.notes
+        self._notes = notes
         self._units = units
         self._clocks = ClockCommands(notes, units)
         self._latencies = LatencyCommands(notes, units, self._clocks)
         self._ports = PortCommands(notes, units, self._clocks, self._latencies)
         self._exceptions = PathExceptionCommands(notes, units, self._clocks, names)
-        self._derates: derates.StatedDerates = {}
+        self._derates: StatedDerates = {}
         self._last_derate = ""
         self._transitions: dict[tuple[str, bool, bool], float] = {}
         self.commands: dict[str, Command] = {
@@ -61,7 +69,7 @@ class SdcReader:
 
     def _derate(self, words: list[Word]) -> None:
         """Scale the corner's late delays: of all cells, all nets or all setup checks."""
-        self._derates |= derates.stated_derates(Arguments(words, flags=derates.FLAGS), self._notes)
+        self._derates |= stated_derates(Arguments(words, flags=DERATE_FLAGS), self._notes)
         self._last_derate = self._notes.where()
 
     def _max_transition(self, words: list[Word]) -> None:
@@ -69,9 +77,8 @@ class SdcReader:
 
         With an unknown option, the lower of it and an earlier one counts.
         """
-        given = Arguments(words, flags="clock_path data_path rise fall").report_unknown(
-            self._notes, 2
-        )
+        given = Arguments(words, flags="clock_path data_path rise fall")
+        given.report_unknown(self._notes, 2)
         value = self._units.time("the transition", given.first("the transition"))
         objects = parse_objects(given.objects())
         clocks = self._clocks.among(objects)
@@ -106,7 +113,7 @@ class SdcReader:
         )
         mode = self._exceptions.applied(mode)
         stated = ports.stated | ({"clock"} if clocks else set())
-        scales = derates.derates_of(self._derates, self._notes, self._last_derate)
+        scales = derates_of(self._derates, self._notes, self._last_derate)
         return ModeReading(
             mode,
             missing=tuple(need for need in NEEDS if need not in stated),
@@ -119,3 +126,44 @@ class SdcReader:
             time_unit_from=units.origin,
             unchecked=self._notes.take_unchecked(),
         )
+
+
+class Derates(NamedTuple):
+    """The derates of late data paths. Each is None if it is not stated."""
+
+    cell_delay: float | None
+    net_delay: float | None
+    cell_check: float | None
+
+
+def stated_derates(given: Arguments, notes: ReaderNotes) -> StatedDerates:
+    """The derates that one command sets. One that is left out goes into the notes."""
+    if given.unknown_options:
+        notes.unknown(notes.command, f"the option {given.unknown_options[0]}")
+        return {}
+    value = positive("the derate", given.first("the derate"))
+    if given.only("early", "late") or given.only("min", "max") or given.only("clock", "data"):
+        notes.skip("clocks are ideal, and data paths are late")
+        return {}
+    if given.only("dynamic", "static"):
+        reason = "crosstalk is not modelled"
+    elif given.positional and {one.kind for one in parse_objects(given.objects())} != {"design"}:
+        reason = "a corner has one scale for all its cells"
+    else:
+        kinds = [kind for kind in _DERATE_KINDS if given.has(kind)] or _DERATE_KINDS[:2]
+        edges = [edge for edge in _EDGES if given.has(edge)] or _EDGES
+        return {(kind, edge): value for kind in kinds for edge in edges}
+    notes.drop("guessed", reason, "state it for the whole design")
+    return {}
+
+
+def derates_of(stated: StatedDerates, notes: ReaderNotes, where: str) -> Derates:
+    """Merge the derates of rises and falls, which are not told apart: the larger counts."""
+    found = []
+    for kind in _DERATE_KINDS:
+        values = {stated.get((kind, edge), 1.0) for edge in _EDGES}
+        if len(values) > 1:
+            message = "rises and falls have different derates, and the larger counts for both"
+            notes.guess("set_timing_derate", f"{message}; state one", where)
+        found.append(max(values) if any((kind, edge) in stated for edge in _EDGES) else None)
+    return Derates._make(found)

@@ -189,9 +189,8 @@ class TclSession:
         return str(int(self._sees(found) and self.folders.kind(found) in _TESTS[close[0]]))
 
     def _glob(self, words: list[Word]) -> Answer:
-        given = Arguments(words, "directory types", "nocomplain tails").report_unknown(
-            self.notes, 1
-        )
+        given = Arguments(words, "directory types", "nocomplain tails")
+        given.report_unknown(self.notes, 1)
         found: list[str] = []
         for word in given.positional:
             pattern = PurePosixPath(given.get("directory") or "", word)

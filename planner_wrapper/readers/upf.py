@@ -63,12 +63,9 @@ class UpfReader:
         """Find the instances of one scope by a pattern. Any other search finds nothing."""
         given = Arguments(words, "pattern object_type transitive", "exact")
         scope = given.first("the scope")
-        deep = (given.get("transitive") or "false").lower()
-        if (
-            given.unknown_options
-            or deep != "false"
-            or (given.get("object_type") or "inst") != "inst"
-        ):
+        is_transitive = (given.get("transitive") or "false").lower() != "false"
+        object_type = given.get("object_type") or "inst"
+        if given.unknown_options or is_transitive or object_type != "inst":
             return UNKNOWN
         return [posixpath.join(scope, given.required("pattern"))]
 

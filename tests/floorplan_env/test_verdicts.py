@@ -20,7 +20,7 @@ from floorplan_env.soc.generator import witness
 from floorplan_env.timing.limits import LIMITS, Excesses
 from planner_wrapper import IntentStore
 from planner_wrapper.readers import Reading, read, scenarios
-from planner_wrapper.readers.upgrade import upgraded
+from planner_wrapper.readers.evaluation import upgraded
 from support.liberty_files import ram_liberty
 from support.random_chips import def_of, lef, liberty, random_chip
 
