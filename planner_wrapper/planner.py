@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import floorplan_env as fe
-from floorplan_env.errors import InputError
+from floorplan_env.errors import InputError, check_choice
 from floorplan_env.files import StrPath, as_path
 from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.loading import DesignSource
@@ -24,11 +24,12 @@ from planner_wrapper.options.read_back import any_holds_only_macros
 from planner_wrapper.plans.checking import check_plan
 from planner_wrapper.plans.drafting import draft
 from planner_wrapper.plans.plan import TypedPlan
-from planner_wrapper.policies import checked_policy, is_built_in_policy, policy_for
 from planner_wrapper.workspace import Workspace
 
 if TYPE_CHECKING:
     from floorplan_agents import Policy
+
+NAMES = ("plan", "learned", "random")
 
 
 class Planner:
@@ -190,3 +191,36 @@ def _last_trace(workspace: Workspace) -> Path:
     if not (traces := workspace.traces()):
         raise InputError(f"{workspace.path}: has no run yet; execute a plan in it")
     return traces[-1]
+
+
+def checked_policy(policy: Any) -> "str | Policy":
+    """Check that it is a `Policy`, one of `NAMES` or a file's name, without reading the file."""
+    if callable(getattr(policy, "act", None)):
+        return cast("Policy", policy)
+    if not (isinstance(policy, os.PathLike) or str(policy).endswith(".safetensors")):
+        check_choice("policy", policy, NAMES)
+    return str(policy)
+
+
+def policy_for(given: Any, seed: int) -> "Policy | None":
+    """Load the policy. It is None for `plan`, which takes the plan's steps as written."""
+    if not isinstance(policy := checked_policy(given), str):
+        return policy
+    if policy == "plan":
+        return None
+    if policy == "random":
+        from floorplan_agents.baselines import RandomPolicy  # Numba is slow to load
+
+        (chooser := RandomPolicy()).reset(seed)
+        return chooser
+    from planner_wrapper.learned.policy import OptionsPolicy, shipped
+
+    return shipped() if policy == "learned" else OptionsPolicy.load(policy)
+
+
+def is_built_in_policy(policy: "Policy") -> bool:
+    """Whether the policy runs only this package's code. A subclass may not."""
+    from floorplan_agents.baselines import RandomPolicy  # Numba is slow to load
+    from planner_wrapper.learned.policy import OptionsPolicy
+
+    return type(policy) in (RandomPolicy, OptionsPolicy)

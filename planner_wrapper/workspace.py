@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import floorplan_env as fe
 from floorplan_env.errors import InputError, errors_prefixed, suggestion
@@ -23,13 +23,13 @@ from floorplan_env.outputs import WORKSPACE_ENTRIES, check_outside_workspace
 from planner_wrapper.intent.database import ORIGIN
 from planner_wrapper.intent.store import IntentStore
 from planner_wrapper.manifest import MANIFEST, read_design, write_design
-from planner_wrapper.snapshots import checked_name, checkpoint_of, is_name
 
 PLACEMENT = "placement.json"
 STORE = "intent.db"
 CHECKPOINTS = "checkpoints"
 TRACES = "traces"
 START = "start"  # the checkpoint of a replaced placement that had none
+_NAME = re.compile(r"\w[\w.+-]{0,59}")  # of a checkpoint, and so of a file
 _TRACE = re.compile(r"run-(\d+)\.(jsonl|taken)")
 
 
@@ -200,6 +200,30 @@ class Workspace:
         with _writing(folder := self._file(name)):
             folder.mkdir(exist_ok=True)
         return folder
+
+
+def is_name(name: Any) -> bool:
+    return isinstance(name, str) and _NAME.fullmatch(name) is not None
+
+
+def checked_name(name: Any) -> str:
+    if not is_name(name):
+        raise InputError(
+            f"{name!r:.80} cannot name a checkpoint; give up to 60 letters, digits and _ . + -, "
+            "beginning with a letter or digit"
+        )
+    return str(name)
+
+
+def checkpoint_of(snapshot: Any) -> str | None:
+    """The name in `checkpoint:NAME`, or None for the current placement."""
+    if snapshot is None or snapshot == "current":
+        return None
+    if not (isinstance(snapshot, str) and snapshot.startswith("checkpoint:")):
+        raise InputError(
+            f"design_snapshot is {snapshot!r:.60}; give 'current', or a name as in 'checkpoint:v3'"
+        )
+    return checked_name(snapshot.removeprefix("checkpoint:"))
 
 
 def _check_free(path: Path) -> None:

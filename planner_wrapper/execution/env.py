@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 import gymnasium as gym
 import numpy as np
+from gymnasium import spaces
 
 import floorplan_env as fe
 from floorplan_agents.protocols import Observation
@@ -17,11 +18,10 @@ from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.loading import DesignSource, Shaping
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode, ReviewedCall
-from planner_wrapper.execution.observation import HISTORY, observation_space, observe
 from planner_wrapper.execution.starts import greedy_start, prepare_options
 from planner_wrapper.execution.tool_runner import ToolRunner
 from planner_wrapper.goals.goal import Goal
-from planner_wrapper.goals.metrics import estimated_metrics
+from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, SLACKS, estimated_metrics
 from planner_wrapper.goals.mission import Mission, Standing
 from planner_wrapper.options.contract import ROLL_BACK, VERIFY, Option
 from planner_wrapper.options.library import allowed_tools, library
@@ -39,6 +39,52 @@ FAULT_PRICE = 0.05
 # These bring the history near 1.
 CALLS_SCALE = 10
 GAIN_SCALE = 10
+
+
+LIMIT = 10.0
+# For each action: whether it was the last, its calls, its last gain, and its calls with no gain.
+HISTORY = ("last", "calls", "gain", "idle")
+
+
+def observation_space(actions: int) -> spaces.Space[Any]:
+    shapes = {
+        "metrics": (len(GOAL_METRICS),),
+        "margins": (2, len(GOAL_METRICS)),
+        "objectives": (len(GOAL_SUBJECTS),),
+        "critic": (len(VERDICTS),),
+        "standing": (4,),
+        "budget": (2,),
+        "history": (actions, len(HISTORY)),
+    }
+    boxes: dict[str, spaces.Space[Array]] = {
+        key: spaces.Box(-LIMIT, LIMIT, shape, np.float32) for key, shape in shapes.items()
+    }
+    return spaces.Dict(boxes | {"action_mask": spaces.Box(0, 1, (actions,), np.int8)})
+
+
+def observe(
+    episode: OptionsEpisode, verdict: str, budget: Sequence[float], history: Array, mask: Array
+) -> Observation:
+    mission = episode.mission
+    now = episode.now
+    units = [
+        mission.period_ps if key in SLACKS else mission.baseline[key] or 1.0 for key in GOAL_METRICS
+    ]
+    margins = np.ones((2, len(GOAL_METRICS)))  # of the hard bounds, then of the qualities
+    for bound in mission.bounds:
+        at = int(not bound.hard), GOAL_METRICS.index(bound.metric)
+        margins[at] = min(margins[at], now.margins[bound.name])
+    parts = {
+        "metrics": np.array([now.metrics[key] for key in GOAL_METRICS]) / units,
+        "margins": margins,
+        "objectives": [name in mission.objectives for name in GOAL_SUBJECTS],
+        "critic": [verdict == one for one in VERDICTS],
+        "standing": [now.met, now is episode.best, now.rank.goals, episode.best.rank.goals],
+        "budget": budget,
+        "history": history,
+    }
+    seen = {key: np.clip(part, -LIMIT, LIMIT).astype(np.float32) for key, part in parts.items()}
+    return seen | {"action_mask": mask}
 
 
 class OptionsEnv(gym.Env[Observation, Any]):

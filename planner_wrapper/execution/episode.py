@@ -10,12 +10,12 @@ from typing import Any
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.attempts import ToolAttempt, ToolJob
 from planner_wrapper.execution.critic import Review
-from planner_wrapper.execution.errors import OptionUnresponsive
+from planner_wrapper.execution.result import OptionUnresponsive
 from planner_wrapper.execution.tool_runner import ToolRunner
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.mission import Mission, Standing
 from planner_wrapper.options.contract import VERIFY, Call, Option, Situation
-from planner_wrapper.options.selection import standing_as_delivered
+from planner_wrapper.options.moving import standing_as_delivered
 
 # A call may take so many seconds for a unit of its work, and then its option's patience.
 SECONDS_PER_WORK = 8e-6

@@ -10,10 +10,9 @@ from planner_wrapper.execution import critic
 from planner_wrapper.execution.attempts import CUT_OFF
 from planner_wrapper.execution.env import OptionsEnv
 from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode, ReviewedCall
-from planner_wrapper.execution.errors import BudgetSpent, RunStopped
 from planner_wrapper.execution.journal import Journal
 from planner_wrapper.execution.recovery import IMPOSSIBLE, STALLED, Failure, Recovery
-from planner_wrapper.execution.result import TraceEntry
+from planner_wrapper.execution.result import BudgetSpent, RunStopped, TraceEntry
 from planner_wrapper.execution.tool_runner import GRACE_SEC
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.goal import stated_objectives

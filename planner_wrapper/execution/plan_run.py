@@ -16,7 +16,6 @@ from floorplan_env.model.placement import is_whole
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.env import OptionsEnv
 from planner_wrapper.execution.episode import OptionsEpisode
-from planner_wrapper.execution.errors import BudgetSpent, RunStopped
 from planner_wrapper.execution.executor import PlanExecutor
 from planner_wrapper.execution.journal import (
     Journal,
@@ -26,7 +25,15 @@ from planner_wrapper.execution.journal import (
     read_lines,
 )
 from planner_wrapper.execution.recovery import RELAX, Recovery
-from planner_wrapper.execution.result import COMPLETED, FAILED, RECOVERED, RUNNING, PlanResult
+from planner_wrapper.execution.result import (
+    COMPLETED,
+    FAILED,
+    RECOVERED,
+    RUNNING,
+    BudgetSpent,
+    PlanResult,
+    RunStopped,
+)
 from planner_wrapper.goals.metrics import estimated_metrics, goal_metrics
 from planner_wrapper.goals.mission import (
     LEGALITY,

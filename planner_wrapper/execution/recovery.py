@@ -8,10 +8,9 @@ from typing import NamedTuple
 from planner_wrapper.execution.attempts import HUNG
 from planner_wrapper.execution.critic import SHORT
 from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode
-from planner_wrapper.execution.errors import RunStopped
 from planner_wrapper.execution.journal import Journal
 from planner_wrapper.execution.relaxation import Relaxation, propose, relaxations, relaxed_mission
-from planner_wrapper.execution.result import RecoveryEntry
+from planner_wrapper.execution.result import RecoveryEntry, RunStopped
 from planner_wrapper.goals.metrics import GOAL_SUBJECTS
 from planner_wrapper.goals.mission import Mission
 from planner_wrapper.intent.view import IntentView

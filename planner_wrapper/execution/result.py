@@ -1,4 +1,4 @@
-"""What a run hands back."""
+"""How a run ends: the exceptions that stop it early, and the result that it hands back."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -6,12 +6,25 @@ from pathlib import Path
 from typing import Any
 
 import floorplan_env as fe
+from floorplan_env.errors import FloorplanError
 from planner_wrapper.plans.plan import TypedPlan
 
 RUNNING = "running"
 COMPLETED = "completed"
 RECOVERED = "recovered"
 FAILED = "failed"
+
+
+class RunStopped(Exception):
+    """The run cannot go on. The message is the reason."""
+
+
+class BudgetSpent(RunStopped):
+    """A budget has run out, which is no failure if the goal is met."""
+
+
+class OptionUnresponsive(RunStopped, FloorplanError):
+    """An option's `starts` or `work` gave no answer within its `patience_sec`."""
 
 
 @dataclass(frozen=True)

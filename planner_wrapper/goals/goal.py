@@ -6,7 +6,7 @@ from typing import Any
 
 from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.model.checks import set_frozen
-from planner_wrapper.goals.frozen_dict import FrozenDict
+from planner_wrapper.frozen import FrozenDict
 from planner_wrapper.goals.keys import (
     GOAL_SUBJECT_OF,
     SLACK,

@@ -13,7 +13,7 @@ from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import StrPath, as_path, write_atomically
 from floorplan_env.formats.document import dump, parse
 from floorplan_env.kernels.layout import Array
-from planner_wrapper.execution.observation import observation_space
+from planner_wrapper.execution.env import observation_space
 from planner_wrapper.options.contract import ROLL_BACK
 from planner_wrapper.options.library import library
 

@@ -17,8 +17,7 @@ from floorplan_env.timing.report import PICO
 from planner_wrapper.goals.metrics import estimated_metrics
 from planner_wrapper.options import costs
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation
-from planner_wrapper.options.moving import PATIENCE_SEC
-from planner_wrapper.options.selection import movable
+from planner_wrapper.options.moving import PATIENCE_SEC, movable
 
 
 def _is_slack_estimated(call: Call) -> bool:

@@ -8,12 +8,12 @@ from pydantic import Field, StrictStr
 from floorplan_env.errors import InputError, check_choice, errors_prefixed, suggestion
 from floorplan_env.limits import SMALLEST, checked_float, checked_int
 from floorplan_env.model.checks import tuple_of
+from planner_wrapper.frozen import FieldRules
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS
 from planner_wrapper.goals.stops import GAINS
-from planner_wrapper.options import analysing, placing, refining, repairing
+from planner_wrapper.options import analysing, placing, refining
 from planner_wrapper.options.contract import ALIASES, ROLL_BACK, TOOLS, Option
-from planner_wrapper.validation import FieldRules
 
 # The order is that of the environment's actions, which trained policies rely on.
 BUILT_IN = (
@@ -26,8 +26,8 @@ BUILT_IN = (
     refining.REFINE_CONGESTION,
     refining.REFINE_AREA,
     refining.ANNEAL,
-    repairing.LEGALISE,
-    repairing.COMPACT,
+    refining.LEGALISE,
+    refining.COMPACT,
     analysing.ANALYSE_TIMING,
     analysing.ESTIMATE_SKEW,
     analysing.VERIFY,

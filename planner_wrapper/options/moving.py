@@ -1,20 +1,27 @@
-"""What all options that move macros share."""
+"""What the options that move macros share: which macros to move, and which result to give."""
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 import floorplan_env as fe
 from floorplan_env.limits import LARGEST, SMALLEST
+from floorplan_env.model.design import pin_table
+from floorplan_env.model.geometry import Floats, geometry, net_boxes
+from floorplan_env.model.placement import on_design
 from planner_wrapper.goals.metrics import goal_metrics
+from planner_wrapper.goals.mission import Standing
 from planner_wrapper.options.contract import Call, Outcome, Situation
-from planner_wrapper.options.selection import best_of, moved
+from planner_wrapper.options.read_back import read_back
 
 LEGAL = ("violations == 0",)
 PATIENCE_SEC = 1.0
 SEARCHING_SHARE = 0.85  # of the time that is left; the rest is for judging the result
+OUTERMOST_POWER = 8  # so that only the macros at the outline's edge count for its area
 # For each objective of a goal, the annealer's objective that improves it.
 ANNEALER_OBJECTIVES = {
     "timing": "timing",
@@ -69,3 +76,78 @@ def _load_kernels(clustered: bool) -> None:
     for objective in ("area", "timing"):
         AnnealPlacer(moves=100).place(design, objective=objective, start=start)
     AnnealPlacer(moves=100).place(design, objective="tidy")
+
+
+def movable(design: fe.Design) -> list[str]:
+    return [macro.name for macro in design.macros if not macro.fixed]
+
+
+def movable_bodies(design: fe.Design) -> list[str]:
+    """The movable macros, and the clusters."""
+    return movable(design) + [cluster.name for cluster in design.clusters]
+
+
+def unplaced(placement: fe.Placement) -> list[str]:
+    return [name for name in movable(placement.design) if name not in placement.macros]
+
+
+def is_refinable(situation: Situation) -> bool:
+    """Whether the placement is whole and legal, and has something to move."""
+    placement = situation.placement
+    legal = not situation.standing.metrics["violations"]
+    return legal and bool(movable(placement.design)) and not unplaced(placement)
+
+
+def on_critical_paths(placement: fe.Placement, paths: int) -> list[str]:
+    """The movable macros and clusters on the worst paths, from the worst path on."""
+    free = set(movable_bodies(placement.design))
+    report = fe.analyse_timing(placement)
+    nodes = (name for path in report.paths(paths) for name in path.nodes)
+    return [name for name in dict.fromkeys(nodes) if name in free]
+
+
+def macro_costs(placement: fe.Placement, objective: str) -> Floats:
+    """Each macro's part in the objective: how far out it stands, or how long its nets are."""
+    design = placement.design
+    nodes = geometry(placement)
+    count = len(design.macros)
+    if objective == "area":
+        high = nodes.high[:count]
+        reach: Floats = (high / high.max(axis=0)).max(axis=1) ** OUTERMOST_POWER
+        return reach
+    pins = pin_table(design)
+    low, high = net_boxes(design, nodes)
+    lengths = np.nan_to_num(pins.weights * (high - low).sum(axis=1))
+    return np.bincount(pins.node, lengths[pins.net], count)[:count].astype(np.float64)
+
+
+def nearest_macros(placement: fe.Placement, names: Collection[str], count: int) -> list[str]:
+    """The `count` other movable macros that are nearest to any of these."""
+    design = placement.design
+    nodes = geometry(placement)
+    own = [i for i, body in enumerate(design.macros + design.clusters) if body.name in names]
+    others = [i for i, m in enumerate(design.macros) if not m.fixed and m.name not in names]
+    low = nodes.low[others, None]
+    high = nodes.high[others, None]
+    gaps = np.maximum(low - nodes.high[own], nodes.low[own] - high).clip(min=0).sum(axis=2)
+    order = np.argsort(gaps.min(axis=1, initial=np.inf), kind="stable")
+    return [design.macros[others[i]].name for i in order[:count]]
+
+
+def standing_as_delivered(situation: Situation, placement: fe.Placement) -> Standing:
+    """The standing of a placement as it will be delivered."""
+    placement = on_design(placement, situation.mission.design)  # it may come with margins
+    return situation.mission.standing(read_back(placement) if situation.macros_only else placement)
+
+
+def best_of(situation: Situation, placements: Iterable[fe.Placement]) -> Standing | None:
+    """The best of these that improves on the current placement and breaks no further bound."""
+    now = situation.standing
+    standings = (standing_as_delivered(situation, placement) for placement in placements)
+    fair = [one for one in standings if one.rank < now.rank and set(one.broken) <= set(now.broken)]
+    return min(fair, key=lambda one: one.rank, default=None)
+
+
+def moved(before: fe.Placement, after: fe.Placement | None) -> int:
+    """How many macros have another position afterwards."""
+    return sum(before.macros.get(name) != at for name, at in after.macros.items()) if after else 0

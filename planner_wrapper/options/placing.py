@@ -24,19 +24,17 @@ from planner_wrapper.options.moving import (
     ANNEALER_OBJECTIVES,
     LEGAL,
     PATIENCE_SEC,
-    load_kernels,
-    main_objective,
-    outcome,
-    seconds_for,
-)
-from planner_wrapper.options.refining import anneal_subset, within_bounds
-from planner_wrapper.options.selection import (
     is_refinable,
+    load_kernels,
     macro_costs,
+    main_objective,
     movable,
     on_critical_paths,
+    outcome,
+    seconds_for,
     unplaced,
 )
+from planner_wrapper.options.refining import anneal_subset, within_bounds
 from planner_wrapper.options.subenv import SubProblem
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Options that improve a legal placement by annealing some of it."""
+"""Options that improve a finished placement, by annealing, legalising or compacting it."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -15,17 +15,15 @@ from planner_wrapper.options.contract import Call, Option, Outcome, Situation
 from planner_wrapper.options.moving import (
     LEGAL,
     PATIENCE_SEC,
-    load_kernels,
-    main_objective,
-    outcome,
-    seconds_for,
-)
-from planner_wrapper.options.selection import (
     best_of,
     is_refinable,
+    load_kernels,
+    main_objective,
     movable_bodies,
     nearest_macros,
     on_critical_paths,
+    outcome,
+    seconds_for,
     standing_as_delivered,
 )
 
@@ -206,4 +204,48 @@ ANNEAL = _option(
     work=80_000,
     heat=1.0,
     summary="Anneal everything afresh for the goal's main objective",
+)
+
+
+def _legalise(call: Call) -> Outcome:
+    from floorplan_agents.repair import legalise  # Numba is slow to load
+
+    legal = legalise(call.situation.placement, seconds=seconds_for(call))
+    return outcome(call, within_bounds(call, legal, call.work // 2))
+
+
+def _compact(call: Call) -> Outcome:
+    from floorplan_agents.repair import compact
+
+    start = with_margins(call.situation.placement)
+    return outcome(call, [compact(start, seconds=seconds_for(call))])
+
+
+def _work(design: fe.Design) -> int:
+    return 3 * costs.reading(design) + len(design.macros) ** 2
+
+
+LEGALISE = Option(
+    "legalise",
+    _legalise,
+    starts=lambda situation: situation.standing.metrics["violations"] > 0,
+    outputs={"moved": int},
+    improves=("legality",),
+    expects=LEGAL,
+    work=lambda design: 10 * _work(design),
+    patience_sec=5 * PATIENCE_SEC,
+    prepare=load_kernels,
+    summary="Remove violations with small moves",
+)
+COMPACT = Option(
+    "compact",
+    _compact,
+    starts=is_refinable,
+    outputs={"moved": int},
+    improves=("area",),
+    expects=LEGAL,
+    work=_work,
+    patience_sec=PATIENCE_SEC,
+    prepare=load_kernels,
+    summary="Slide the macros left and down",
 )

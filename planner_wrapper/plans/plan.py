@@ -21,14 +21,13 @@ from floorplan_env.errors import InputError, errors_prefixed, warn
 from floorplan_env.files import StrPath, as_path, read_text, write_atomically
 from floorplan_env.formats.document import check_header, dump, parse, validate
 from floorplan_env.model.checks import check_type, set_frozen, tuple_of
+from planner_wrapper.frozen import FieldRules, FrozenDict
 from planner_wrapper.goals.conditions import Condition
-from planner_wrapper.goals.frozen_dict import FrozenDict
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.keys import describe_bound
 from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.options.contract import Option
-from planner_wrapper.snapshots import checkpoint_of
-from planner_wrapper.validation import FieldRules
+from planner_wrapper.workspace import checkpoint_of
 
 FORMAT = "floorplan-plan"
 VERSION = 1

@@ -10,7 +10,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from planner_wrapper import Goal, Outcome, Planner, Workspace
-from planner_wrapper.report.page import numbered_steps, page
+from planner_wrapper.report.files import numbered_steps, page
 from planner_wrapper.report.picture import comparison, panels
 from planner_wrapper.report.tables import figures, requirements
 from planner_wrapper.report.text import remarks

@@ -1,4 +1,7 @@
-"""Checks the fields of an object that a user has built, against a pydantic model."""
+"""Helpers for the frozen values that users build: goals, steps and options."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -19,3 +22,25 @@ class FieldRules(BaseModel):
             name = str(error.errors()[0]["loc"][0])
             wanted = cls.model_fields[name].description
             raise InputError(f"{name} is {getattr(value, name)!r:.60}; give {wanted}") from None
+
+
+class FrozenDict(Mapping[str, Any]):
+    """A read-only mapping that, unlike a `MappingProxyType`, can be pickled, copied and hashed."""
+
+    def __init__(self, items: Mapping[str, Any]) -> None:
+        self._items = dict(items)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._items[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._items))
+
+    def __repr__(self) -> str:
+        return repr(self._items)
