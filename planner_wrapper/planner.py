@@ -29,7 +29,7 @@ from planner_wrapper.workspace import Workspace
 if TYPE_CHECKING:
     from floorplan_agents import Policy
 
-NAMES = ("plan", "learned", "random")
+POLICY_NAMES = ("plan", "learned", "random")
 
 
 class Planner:
@@ -49,7 +49,7 @@ class Planner:
         recovery: bool = True,
     ) -> None:
         self._options = library(options)
-        self._policy = checked_policy(policy)
+        self._policy = _checked_policy(policy)
         self._recovery = recovery
         self._latest: PlanResult | None = None
 
@@ -99,7 +99,7 @@ class Planner:
         if not resume:  # a resumed run has the intent that it began with
             check_thresholds(start.design, plan.goal.bounds + plan.stop.bounds)
         seed = checked_int("seed", seed, 0, MAX_SEED)
-        chooser = policy_for(self._policy if policy is None else policy, seed)
+        loaded = _load_policy(self._policy if policy is None else policy, seed)
         if not (progress is None or callable(progress)):
             raise InputError(f"progress is {progress!r:.60}; give a function of the result so far")
 
@@ -112,8 +112,8 @@ class Planner:
         macros_only = any_holds_only_macros(paths)
         settings = RunSettings(
             options=self._options.values(),
-            policy=chooser,
-            isolate_policy=chooser is not None and not is_built_in_policy(chooser),
+            policy=loaded,
+            isolate_policy=loaded is not None and not _is_built_in_policy(loaded),
             recovery=self._recovery,
             seed=seed,
             progress=report_progress,
@@ -193,32 +193,32 @@ def _last_trace(workspace: Workspace) -> Path:
     return traces[-1]
 
 
-def checked_policy(policy: Any) -> "str | Policy":
-    """Check that it is a `Policy`, one of `NAMES` or a file's name, without reading the file."""
+def _checked_policy(policy: Any) -> "str | Policy":
+    """Check that it is a `Policy`, a known name or a file's name, without reading the file."""
     if callable(getattr(policy, "act", None)):
         return cast("Policy", policy)
     if not (isinstance(policy, os.PathLike) or str(policy).endswith(".safetensors")):
-        check_choice("policy", policy, NAMES)
+        check_choice("policy", policy, POLICY_NAMES)
     return str(policy)
 
 
-def policy_for(given: Any, seed: int) -> "Policy | None":
+def _load_policy(given: Any, seed: int) -> "Policy | None":
     """Load the policy. It is None for `plan`, which takes the plan's steps as written."""
-    if not isinstance(policy := checked_policy(given), str):
+    if not isinstance(policy := _checked_policy(given), str):
         return policy
     if policy == "plan":
         return None
     if policy == "random":
         from floorplan_agents.baselines import RandomPolicy  # Numba is slow to load
 
-        (chooser := RandomPolicy()).reset(seed)
-        return chooser
+        (loaded := RandomPolicy()).reset(seed)
+        return loaded
     from planner_wrapper.learned.policy import OptionsPolicy, shipped
 
     return shipped() if policy == "learned" else OptionsPolicy.load(policy)
 
 
-def is_built_in_policy(policy: "Policy") -> bool:
+def _is_built_in_policy(policy: "Policy") -> bool:
     """Whether the policy runs only this package's code. A subclass may not."""
     from floorplan_agents.baselines import RandomPolicy  # Numba is slow to load
     from planner_wrapper.learned.policy import OptionsPolicy

@@ -118,7 +118,7 @@ class Workspace:
     def checkpoints(self) -> list[str]:
         """The checkpoints' names in order, with `v2` before `v10`."""
         names = (path.stem for path in self._file(CHECKPOINTS).glob("*.json"))
-        return sorted(filter(is_name, names), key=_natural_sort_key)
+        return sorted(filter(_is_checkpoint_name, names), key=_natural_sort_key)
 
     def save_checkpoint(
         self, placement: fe.Placement, name: str | None = None, *, current: bool = False
@@ -131,7 +131,7 @@ class Workspace:
         placement = self._on_own_design(placement)
         taken = [int(one[1:]) for one in self.checkpoints() if re.fullmatch(r"v\d+", one)]
         usual = (f"v{number}" for number in count(max(taken, default=0) + 1))
-        saved = self._add_checkpoint(placement, usual if name is None else [checked_name(name)])
+        saved = self._add_checkpoint(placement, usual if name is None else [_checked_name(name)])
         if saved is None:
             raise InputError(f"{self.path}: already has a checkpoint {name!r}; name another")
         if current:
@@ -202,12 +202,12 @@ class Workspace:
         return folder
 
 
-def is_name(name: Any) -> bool:
+def _is_checkpoint_name(name: Any) -> bool:
     return isinstance(name, str) and _NAME.fullmatch(name) is not None
 
 
-def checked_name(name: Any) -> str:
-    if not is_name(name):
+def _checked_name(name: Any) -> str:
+    if not _is_checkpoint_name(name):
         raise InputError(
             f"{name!r:.80} cannot name a checkpoint; give up to 60 letters, digits and _ . + -, "
             "beginning with a letter or digit"
@@ -223,7 +223,7 @@ def checkpoint_of(snapshot: Any) -> str | None:
         raise InputError(
             f"design_snapshot is {snapshot!r:.60}; give 'current', or a name as in 'checkpoint:v3'"
         )
-    return checked_name(snapshot.removeprefix("checkpoint:"))
+    return _checked_name(snapshot.removeprefix("checkpoint:"))
 
 
 def _check_free(path: Path) -> None:

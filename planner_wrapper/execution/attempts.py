@@ -54,7 +54,7 @@ def attempt(option: Option, call: Call) -> ToolAttempt:
 
 def _checked(option: Option, call: Call, outcome: object) -> Outcome:
     """Hold an outcome to the option's contract, and put it in the form that a trace keeps."""
-    design = call.situation.mission.design
+    design = call.situation.design
     if not isinstance(outcome, Outcome):
         raise InputError(f"gave {outcome!r:.60}; return an Outcome")
     outputs = json.loads(json.dumps(dict(outcome.outputs), allow_nan=False))

@@ -14,7 +14,7 @@ from planner_wrapper.goals.metrics import (
     formatted,
     higher_is_better,
 )
-from planner_wrapper.goals.mission import Mission, Standing, unwaived_unchecked
+from planner_wrapper.goals.mission import EvaluatedPlacement, Mission, unwaived_unchecked
 from planner_wrapper.plans.plan import VERDICTS
 
 ON_TRACK, DEVIATION, VIOLATED = VERDICTS
@@ -35,19 +35,19 @@ class Review(NamedTuple):
     fault: str | None = None
 
 
-def gains(mission: Mission, before: Standing, after: Standing) -> dict[str, float]:
+def gains(goal: Mission, before: EvaluatedPlacement, after: EvaluatedPlacement) -> dict[str, float]:
     """Each subject's gain, in percent of its value at the start, or for timing of the period."""
     return {
         f"delta_{name}_pct": 100
-        * (mission.loss(name, before.metrics) - mission.loss(name, after.metrics))
+        * (goal.loss(name, before.metrics) - goal.loss(name, after.metrics))
         for name in GOAL_SUBJECTS
     }
 
 
 def review(
-    mission: Mission,
-    before: Standing,
-    after: Standing,
+    goal: Mission,
+    before: EvaluatedPlacement,
+    after: EvaluatedPlacement,
     attempt: ToolAttempt,
     expects: Iterable[Condition],
     final: bool,
@@ -60,33 +60,33 @@ def review(
         kept = "; its best so far is kept" if after.rank < before.rank else ""
         return Review(DEVIATION, (f"{attempt.fault}: {attempt.error}{kept}",), attempt.fault)
     if newly_broken := [name for name in after.broken if name not in before.broken]:
-        return Review(VIOLATED, misses(mission, after, newly_broken), BROKE)
+        return Review(VIOLATED, misses(goal, after, newly_broken), BROKE)
 
-    values = {**attempt.outcome.outputs, **after.metrics, **gains(mission, before, after)}
-    if failed := _failed_expectations(mission, expects, values):
+    values = {**attempt.outcome.outputs, **after.metrics, **gains(goal, before, after)}
+    if failed := _failed_expectations(goal, expects, values):
         return Review(DEVIATION, failed, SHORT)
 
     missed = after.broken + after.unmet
     if final and missed:
-        return Review(VIOLATED, misses(mission, after, missed))
-    if final and mission.design.intent:
+        return Review(VIOLATED, misses(goal, after, missed))
+    if final and goal.design.intent:
         unchecked = unwaived_unchecked(fe.verify(after.placement))
         if unchecked:
             return Review(DEVIATION, tuple(f"not checked: {line}" for line in unchecked))
 
-    changes = tuple(_change(GOAL_SUBJECTS[name], before, after) for name in mission.objectives)
+    changes = tuple(_change(GOAL_SUBJECTS[name], before, after) for name in goal.objectives)
     if after.rank > before.rank:
         return Review(DEVIATION, ("the placement is worse for the goal", *changes), SHORT)
-    remaining = (_still_wanted(bound) for bound in mission.bounds if bound.name in missed)
+    remaining = (_still_wanted(bound) for bound in goal.bounds if bound.name in missed)
     return Review(ON_TRACK, (*changes, *remaining))
 
 
 def _failed_expectations(
-    mission: Mission, expects: Iterable[Condition], values: Mapping[str, Any]
+    goal: Mission, expects: Iterable[Condition], values: Mapping[str, Any]
 ) -> tuple[str, ...]:
     return tuple(
         f"expected {condition}, and it is {formatted(values[condition.name])}"
-        + estimate_label(mission.design, _METRIC_OF.get(condition.name, condition.name))
+        + estimate_label(goal.design, _METRIC_OF.get(condition.name, condition.name))
         for condition in expects
         if not condition.holds(values)
     )
@@ -98,30 +98,30 @@ def _still_wanted(bound: Bound) -> str:
     return f"{bound.name} wants {bound.metric} to be {_wanted(bound)}"
 
 
-def _change(metric: str, before: Standing, after: Standing) -> str:
+def _change(metric: str, before: EvaluatedPlacement, after: EvaluatedPlacement) -> str:
     if after.metrics[metric] == before.metrics[metric]:
         return f"{metric} is {_figure(metric, after)}"
     return f"{metric} went from {formatted(before.metrics[metric])} to {_figure(metric, after)}"
 
 
-def _figure(metric: str, standing: Standing) -> str:
-    return formatted(standing.metrics[metric]) + estimate_label(standing.placement.design, metric)
+def _figure(metric: str, evaluated: EvaluatedPlacement) -> str:
+    return formatted(evaluated.metrics[metric]) + estimate_label(evaluated.placement.design, metric)
 
 
-def misses(mission: Mission, standing: Standing, names: Iterable[str]) -> tuple[str, ...]:
+def misses(goal: Mission, evaluated: EvaluatedPlacement, names: Iterable[str]) -> tuple[str, ...]:
     """For each of these bounds, a sentence on how the placement misses it."""
-    bounds = {bound.name: bound for bound in mission.bounds}
-    return tuple(_miss(bounds[name], standing) for name in names)
+    bounds = {bound.name: bound for bound in goal.bounds}
+    return tuple(_miss(bounds[name], evaluated) for name in names)
 
 
-def _miss(bound: Bound, standing: Standing) -> str:
-    value = standing.metrics[bound.metric]
+def _miss(bound: Bound, evaluated: EvaluatedPlacement) -> str:
+    value = evaluated.metrics[bound.metric]
     if bound.metric == "violations":
-        first = fe.grade(standing.placement.design, standing.placement).reasons[0]
+        first = fe.grade(evaluated.placement.design, evaluated.placement).reasons[0]
         return f"{bound.name}: {value:,.0f} violations, of which the first is that {first}"
     name = "" if bound.name == bound.metric else f"{bound.name}: "
     return (
-        f"{name}{bound.metric} is {_figure(bound.metric, standing)}, and must be {_wanted(bound)}"
+        f"{name}{bound.metric} is {_figure(bound.metric, evaluated)}, and must be {_wanted(bound)}"
     )
 
 
@@ -129,10 +129,10 @@ def _wanted(bound: Bound) -> str:
     return f"at {'least' if higher_is_better(bound.metric) else 'most'} {formatted(bound.limit)}"
 
 
-def why_impossible(mission: Mission) -> str | None:
+def why_impossible(goal: Mission) -> str | None:
     """Why no placement can meet the bounds, if even an ideal one would miss them."""
-    design = mission.design
-    empty = fe.Placement(mission.design, {})
+    design = goal.design
+    empty = fe.Placement(goal.design, {})
     timing = fe.analyse_timing(empty)
     reasons = {"area": "with no dead space"}
     ideal = {
@@ -141,8 +141,8 @@ def why_impossible(mission: Mission) -> str | None:
         "area": sum(macro.area for macro in design.macros if not macro.fixed),
         "power_mw": sum(macro.power_mw for macro in design.macros),
     }
-    for bound in mission.bounds:
-        if (best := ideal.get(bound.metric)) is not None and mission.margin(bound, best) < -GRACE:
+    for bound in goal.bounds:
+        if (best := ideal.get(bound.metric)) is not None and goal.margin(bound, best) < -GRACE:
             why = reasons.get(bound.metric, "if the wires to movable macros had no length")
             return (
                 f"{bound.name} cannot be met: {bound.metric} must be {_wanted(bound)}, "

@@ -22,7 +22,7 @@ from planner_wrapper.execution.starts import greedy_start, prepare_options
 from planner_wrapper.execution.tool_runner import ToolRunner
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, SLACKS, estimated_metrics
-from planner_wrapper.goals.mission import Mission, Standing
+from planner_wrapper.goals.mission import EvaluatedPlacement, Mission
 from planner_wrapper.options.contract import ROLL_BACK, VERIFY, Option
 from planner_wrapper.options.library import allowed_tools, library
 from planner_wrapper.options.read_back import is_from_def
@@ -41,7 +41,7 @@ CALLS_SCALE = 10
 GAIN_SCALE = 10
 
 
-LIMIT = 10.0
+OBSERVATION_LIMIT = 10.0
 # For each action: whether it was the last, its calls, its last gain, and its calls with no gain.
 HISTORY = ("last", "calls", "gain", "idle")
 
@@ -57,7 +57,8 @@ def observation_space(actions: int) -> spaces.Space[Any]:
         "history": (actions, len(HISTORY)),
     }
     boxes: dict[str, spaces.Space[Array]] = {
-        key: spaces.Box(-LIMIT, LIMIT, shape, np.float32) for key, shape in shapes.items()
+        key: spaces.Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, shape, np.float32)
+        for key, shape in shapes.items()
     }
     return spaces.Dict(boxes | {"action_mask": spaces.Box(0, 1, (actions,), np.int8)})
 
@@ -65,25 +66,26 @@ def observation_space(actions: int) -> spaces.Space[Any]:
 def observe(
     episode: OptionsEpisode, verdict: str, budget: Sequence[float], history: Array, mask: Array
 ) -> Observation:
-    mission = episode.mission
+    goal = episode.goal
     now = episode.now
-    units = [
-        mission.period_ps if key in SLACKS else mission.baseline[key] or 1.0 for key in GOAL_METRICS
-    ]
+    units = [goal.period_ps if key in SLACKS else goal.baseline[key] or 1.0 for key in GOAL_METRICS]
     margins = np.ones((2, len(GOAL_METRICS)))  # of the hard bounds, then of the qualities
-    for bound in mission.bounds:
+    for bound in goal.bounds:
         at = int(not bound.hard), GOAL_METRICS.index(bound.metric)
         margins[at] = min(margins[at], now.margins[bound.name])
     parts = {
         "metrics": np.array([now.metrics[key] for key in GOAL_METRICS]) / units,
         "margins": margins,
-        "objectives": [name in mission.objectives for name in GOAL_SUBJECTS],
+        "objectives": [name in goal.objectives for name in GOAL_SUBJECTS],
         "critic": [verdict == one for one in VERDICTS],
         "standing": [now.met, now is episode.best, now.rank.goals, episode.best.rank.goals],
         "budget": budget,
         "history": history,
     }
-    seen = {key: np.clip(part, -LIMIT, LIMIT).astype(np.float32) for key, part in parts.items()}
+    seen = {
+        key: np.clip(part, -OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32)
+        for key, part in parts.items()
+    }
     return seen | {"action_mask": mask}
 
 
@@ -95,7 +97,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
     allow changes nothing, and uses up a call.
 
     **Observation.** `metrics`, `margins` against the goal and the frozen intent, `objectives`, the
-    `critic`'s last verdict, `standing`, the `budget` that is left, each action's `history`, and
+    `critic`'s last verdict, `evaluated`, the `budget` that is left, each action's `history`, and
     `action_mask`. `docs/options-env.md` gives their layout.
 
     **Reward.** The fall in what the best checkpoint misses of the bounds, and a tenth of that in
@@ -154,7 +156,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
 
     @property
     def design(self) -> fe.Design:
-        return self.episode.mission.design
+        return self.episode.design
 
     @property
     def placement(self) -> fe.Placement:
@@ -174,10 +176,10 @@ class OptionsEnv(gym.Env[Observation, Any]):
         start = greedy_start(design, self._start)
         if self._task.family is None:
             self._start = start
-        mission = Mission.of(start, self.goal.objectives, self.goal.bounds)
-        first = mission.standing(start)
+        goal = Mission.of(start, self.goal.objectives, self.goal.bounds)
+        first = goal.standing(start)
         self.begin(
-            OptionsEpisode(mission, first, self.options, drawn, self.runner, is_from_def(design))
+            OptionsEpisode(goal, first, self.options, drawn, self.runner, is_from_def(design))
         )
         return self.observe(), self._info()
 
@@ -259,7 +261,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
             else []
         )
 
-    def _update_history(self, before: Standing) -> None:
+    def _update_history(self, before: EvaluatedPlacement) -> None:
         """Record the latest calls in the observation's `history`, whose columns are `HISTORY`."""
         last, calls, gain, idle = self._history.T
         last[:] = 0
@@ -286,7 +288,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
         return info | (dict(best.metrics) if self._ended else {})
 
 
-def _cost(standing: Standing) -> float:
+def _cost(evaluated: EvaluatedPlacement) -> float:
     """A rank as one number, whose fall is the reward."""
-    rank = standing.rank
+    rank = evaluated.rank
     return min(rank.violations + rank.constraints, 1.0) + rank.goals + LOSS_WEIGHT * rank.loss

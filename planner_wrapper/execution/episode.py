@@ -7,15 +7,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import floorplan_env as fe
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.attempts import ToolAttempt, ToolJob
 from planner_wrapper.execution.critic import Review
 from planner_wrapper.execution.result import OptionUnresponsive
 from planner_wrapper.execution.tool_runner import ToolRunner
 from planner_wrapper.goals.conditions import Condition
-from planner_wrapper.goals.mission import Mission, Standing
+from planner_wrapper.goals.mission import EvaluatedPlacement, Mission
 from planner_wrapper.options.contract import VERIFY, Call, Option, Situation
-from planner_wrapper.options.moving import standing_as_delivered
+from planner_wrapper.options.moving import evaluate_as_delivered
 
 # A call may take so many seconds for a unit of its work, and then its option's patience.
 SECONDS_PER_WORK = 8e-6
@@ -40,7 +41,7 @@ class ReviewedCall:
 
     job: ToolJob
     attempt: ToolAttempt
-    after: Standing
+    after: EvaluatedPlacement
     review: Review
 
     @property
@@ -51,7 +52,7 @@ class ReviewedCall:
 
 
 class OptionsEpisode:
-    """The current and best placements of one mission, and the outputs of the calls so far.
+    """The current and best placements of one goal, and the outputs of the calls so far.
 
     `best` is the checkpoint, which has the lowest rank so far, and `now` may be worse.
     `attempt_all` stands in for the runner's own, so that a trace can record and replay the calls.
@@ -59,15 +60,15 @@ class OptionsEpisode:
 
     def __init__(
         self,
-        mission: Mission,
-        start: Standing,
+        goal: Mission,
+        start: EvaluatedPlacement,
         options: Mapping[str, Option],
         seed: int,
         runner: ToolRunner,
         macros_only: bool,
         attempt_all: AttemptAll | None = None,
     ) -> None:
-        self.mission = mission
+        self.goal = goal
         self.options = options
         self._seed = seed
         self._runner = runner
@@ -79,10 +80,14 @@ class OptionsEpisode:
         self.work = 0
 
     @property
+    def design(self) -> fe.Design:
+        return self.goal.design
+
+    @property
     def situation(self) -> Situation:
         facts = dict(self.facts)
         calls = dict(self.calls)
-        return Situation(self.mission, self.now, facts, calls, self._macros_only)
+        return Situation(self.goal, self.now, facts, calls, self._macros_only)
 
     def obstacle(self, name: str, situation: Situation | None = None) -> str | None:
         """Why an option cannot start, if it cannot."""
@@ -101,11 +106,11 @@ class OptionsEpisode:
         usual = self._runner.work(self.options[request.option], self.situation)
         return round(request.effort * usual)
 
-    def continued(self, mission: Mission) -> "OptionsEpisode":
-        """A new episode with this mission, from the best checkpoint."""
-        start = mission.standing(self.best.placement)
+    def continued(self, goal: Mission) -> "OptionsEpisode":
+        """A new episode with this goal, from the best checkpoint."""
+        start = goal.standing(self.best.placement)
         episode = OptionsEpisode(
-            mission,
+            goal,
             start,
             self.options,
             self._seed + 1,
@@ -134,11 +139,11 @@ class OptionsEpisode:
             option = job.option
             after = before
             if placement is not None:
-                moved.append(after := standing_as_delivered(situation, placement))
+                moved.append(after := evaluate_as_delivered(situation, placement))
             expected = option.expects if request.expects is None else request.expects
             expects = map(Condition.parse, expected)
             final = option.name == VERIFY
-            review = critic.review(self.mission, before, after, attempt, expects, final)
+            review = critic.review(self.goal, before, after, attempt, expects, final)
             reviewed_calls.append(reviewed := ReviewedCall(job, attempt, after, review))
             self.facts.update(attempt.outcome.outputs)
             self.calls[option.name] += 1

@@ -114,13 +114,13 @@ class PlanExecutor:
     def can_place(self) -> bool:
         return "placement" in self._env.tools
 
-    def untried(self, mission: Mission) -> list[str]:
+    def untried(self, goal: Mission) -> list[str]:
         """The objectives that have no threshold to judge them by, and that no call has served."""
-        return sorted(self._open_ended(mission) - self._served - self._placed_for)
+        return sorted(self._open_ended(goal) - self._served - self._placed_for)
 
-    def _open_ended(self, mission: Mission) -> frozenset[str]:
+    def _open_ended(self, goal: Mission) -> frozenset[str]:
         """The objectives to optimise that have no threshold to stop at."""
-        return mission.open_ended & self._stated
+        return goal.open_ended & self._stated
 
     def _applies(self, step: Step) -> bool:
         """Whether to run the step. One that is skipped is recorded, with the reason."""
@@ -139,7 +139,7 @@ class PlanExecutor:
         """Whether the start, once placed and legal, leaves nothing to reach or to optimise."""
         episode = self._env.episode
         refined = bool(self._served - {"legality"})
-        return episode.best.met and not (refined or self._open_ended(episode.mission))
+        return episode.best.met and not (refined or self._open_ended(episode.goal))
 
     def _run_stage(
         self, steps: Sequence[Step], first: dict[str, OptionRequest] | None = None
@@ -165,7 +165,7 @@ class PlanExecutor:
                 continue
 
             episode = self._env.episode
-            gains = critic.gains(episode.mission, before, episode.best)
+            gains = critic.gains(episode.goal, before, episode.best)
             if self._is_settled(gains, requests):
                 return
             nearer = episode.best.rank._replace(loss=0.0) < before.rank._replace(loss=0.0)
@@ -209,23 +209,19 @@ class PlanExecutor:
         return not nearer and self._gain(gains) <= 0
 
     def _gain(self, gains: dict[str, float]) -> float:
-        return math.fsum(
-            gains[f"delta_{name}_pct"] for name in self._env.episode.mission.objectives
-        )
+        return math.fsum(gains[f"delta_{name}_pct"] for name in self._env.episode.goal.objectives)
 
     def _is_settled(self, gains: dict[str, float], requests: Sequence[OptionRequest]) -> bool:
         """Whether every threshold is met and little is left to gain.
 
         A policy says so by choosing `verify`.
         """
-        mission = self._env.episode.mission
+        goal = self._env.episode.goal
         best = self._env.episode.best
         if any(request.option == VERIFY for request in requests):
             return best.met
         return (
-            best.met
-            and not self._open_ended(mission)
-            and self._gain(gains) < self._stop.settled_pct
+            best.met and not self._open_ended(goal) and self._gain(gains) < self._stop.settled_pct
         )
 
     def _next_request(self, step: Step, usual: OptionRequest) -> OptionRequest:
@@ -287,7 +283,7 @@ class PlanExecutor:
         reviewed: ReviewedCall | None = None,
     ) -> None:
         episode = self._env.episode
-        intent = episode.mission.design.intent
+        intent = episode.design.intent
         call = reviewed and reviewed.job.call
         entry = TraceEntry(
             step=step.id,
@@ -303,7 +299,7 @@ class PlanExecutor:
             verdict=review.verdict,
             evidence=review.evidence,
             metrics=dict((reviewed.after if reviewed else episode.now).metrics),
-            estimated=estimated_metrics(episode.mission.design),
+            estimated=estimated_metrics(episode.design),
         )
         self.trace.append(entry)
         self._journal.note("step", vars(entry))
@@ -311,13 +307,13 @@ class PlanExecutor:
 
     def missed(self) -> str:
         """Say which bounds the best checkpoint misses, or why no placement could meet them."""
-        mission = self._env.episode.mission
+        goal = self._env.episode.goal
         best = self._env.episode.best
-        misses = "; ".join(critic.misses(mission, best, best.broken + best.unmet))
-        return misses and (critic.why_impossible(mission) or misses)
+        misses = "; ".join(critic.misses(goal, best, best.broken + best.unmet))
+        return misses and (critic.why_impossible(goal) or misses)
 
     def _recover_from_stall(self, step: Step, request: OptionRequest) -> OptionRequest:
-        kind = IMPOSSIBLE if critic.why_impossible(self._env.episode.mission) else STALLED
+        kind = IMPOSSIBLE if critic.why_impossible(self._env.episode.goal) else STALLED
         return self._recover(Failure(step.id, kind, self.missed(), request))
 
     def _recover(self, failure: Failure) -> OptionRequest:
@@ -326,9 +322,9 @@ class PlanExecutor:
             return failure.request  # the clock has stopped it, as the next call will find
         episode = self._env.episode
         call = max(n for n, entry in enumerate(self.trace, 1) if entry.step == failure.step)
-        request, mission = self._recovery.choose(failure, episode, call)
-        if mission:
-            self.begin(episode.continued(mission))
+        request, goal = self._recovery.choose(failure, episode, call)
+        if goal:
+            self.begin(episode.continued(goal))
         self._report_progress()
         return request
 

@@ -150,7 +150,7 @@ class Journal:
     def attempt_all(self, runner: ToolRunner, jobs: Sequence[ToolJob]) -> list[ToolAttempt]:
         """Replay the results of these jobs from the trace, or else run and record them."""
         about = [job.option.name for job in jobs]
-        design = jobs[0].call.situation.mission.design
+        design = jobs[0].call.situation.design
         if line := self._replay_next("answers", about):
             try:
                 self.elapsed = float(line["elapsed"])

@@ -106,7 +106,7 @@ class PlanRun:
         self._executor = PlanExecutor(
             self._env, plan.stop, self._journal, self._recovery, policy, self._report_progress
         )
-        self._original_mission: Mission | None = None  # the original one
+        self._original_goal: Mission | None = None  # the original one
 
     def execute(self) -> PlanResult:
         try:
@@ -114,13 +114,13 @@ class PlanRun:
             if not is_whole(self._start):
                 self._place()
             self._start = completed(self._start)
-            goal = self._plan.goal
-            mission = Mission.of(self._start, goal.objectives, goal.bounds + self._plan.stop.bounds)
+            bounds = self._plan.goal.bounds + self._plan.stop.bounds
+            goal = Mission.of(self._start, self._plan.goal.objectives, bounds)
             first = self._start
             if self._settings.macros_only:
                 first = self._journal.off_the_clock(lambda: read_back(self._start))
-            self._original_mission = with_missed_constraints(mission, first)
-            self._begin(self._original_mission, first)
+            self._original_goal = with_missed_constraints(goal, first)
+            self._begin(self._original_goal, first)
             self._executor.follow(self._plan.steps)
         except RunStopped as stopped:
             return self._result(stopped)
@@ -144,15 +144,15 @@ class PlanRun:
             del summary["execution_trace"]
             self._journal.write({"kind": "end", **summary})
 
-    def _begin(self, mission: Mission, first: fe.Placement) -> None:
+    def _begin(self, goal: Mission, first: fe.Placement) -> None:
         env = self._env
         episode = OptionsEpisode(
-            mission,
-            mission.standing(first),
+            goal,
+            goal.standing(first),
             env.options,
             self._settings.seed,
             env.runner,
-            macros_only=self._settings.macros_only or is_from_def(mission.design),
+            macros_only=self._settings.macros_only or is_from_def(goal.design),
             attempt_all=partial(self._journal.attempt_all, env.runner),
         )
         self._executor.begin(episode)
@@ -180,10 +180,10 @@ class PlanRun:
             self._settings.progress(replace(self._result(None), status=RUNNING, reason=""))
 
     def _notes(self) -> tuple[str, ...]:
-        if self._original_mission is None:
+        if self._original_goal is None:
             return ()
         bounds = self._plan.goal.bounds + self._plan.stop.bounds
-        found = caveats(self._original_mission.design, bounds, self._original_mission.baseline)
+        found = caveats(self._original_goal.design, bounds, self._original_goal.baseline)
         return tuple(f"{name}: {why}" for name, why in found.items())
 
     def _reasons(
@@ -209,7 +209,7 @@ class PlanRun:
     def _result(self, stopped: RunStopped | None) -> PlanResult:
         """The result so far. `stopped` is what ended the run early, if anything did."""
         best = self._env.episode.best
-        original = self._original_mission
+        original = self._original_goal
         executor = self._executor
         applied = [entry for entry in self._recovery.log if entry.outcome == "applied"]
         relaxed = tuple(entry.description for entry in applied if entry.strategy == RELAX)
@@ -237,7 +237,7 @@ class PlanRun:
             start=self._start if original else None,
             baseline=dict(original.baseline) if original else {},
             metrics=dict(judged.metrics),
-            missed=critic.misses(original or self._env.episode.mission, judged, missed),
+            missed=critic.misses(original or self._env.episode.goal, judged, missed),
             relaxed=relaxed,
             intent=intent.hash if intent else None,
             runtime_sec=self._journal.now(),

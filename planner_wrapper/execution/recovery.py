@@ -9,7 +9,7 @@ from planner_wrapper.execution.attempts import HUNG
 from planner_wrapper.execution.critic import SHORT
 from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode
 from planner_wrapper.execution.journal import Journal
-from planner_wrapper.execution.relaxation import Relaxation, propose, relaxations, relaxed_mission
+from planner_wrapper.execution.relaxation import Relaxation, propose, relaxations, relaxed_goal
 from planner_wrapper.execution.result import RecoveryEntry, RunStopped
 from planner_wrapper.goals.metrics import GOAL_SUBJECTS
 from planner_wrapper.goals.mission import Mission
@@ -85,9 +85,9 @@ def alternatives(failure: Failure, episode: OptionsEpisode) -> Iterator[Alternat
     yield Alternative(ADJUST, f"run {name} with {how}", changed)
 
     missed = _missed(episode)
-    wanted = set(episode.options[name].improves) & {*episode.mission.objectives, *missed}
+    wanted = set(episode.options[name].improves) & {*episode.goal.objectives, *missed}
     if not failure.is_fault:  # the intent may require what no step of the plan works on
-        wanted |= set(missed) - {*episode.mission.objectives, "legality"}
+        wanted |= set(missed) - {*episode.goal.objectives, "legality"}
     others = [o for o in episode.options.values() if o.name != name and wanted & set(o.improves)]
     for option in sorted(others, key=lambda option: option.improves[0] not in wanted):
         swapped = OptionRequest(option.name, effort=max(1.0, request.effort))
@@ -99,7 +99,7 @@ def alternatives(failure: Failure, episode: OptionsEpisode) -> Iterator[Alternat
 def _missed(episode: OptionsEpisode) -> list[str]:
     """The objectives whose bounds the checkpoint misses."""
     best = episode.best
-    metrics = {b.metric for b in episode.mission.bounds if b.name in best.broken + best.unmet}
+    metrics = {b.metric for b in episode.goal.bounds if b.name in best.broken + best.unmet}
     return [name for name, metric in GOAL_SUBJECTS.items() if metric in metrics]
 
 
@@ -156,12 +156,12 @@ class RecoveryGate:
 
 
 class _Decision(NamedTuple):
-    """What became of an alternative. Only a relaxation has a proposal, and a new mission."""
+    """What became of an alternative. Only a relaxation has a proposal, and a new goal."""
 
     outcome: str
     reason: str
     proposal_id: str | None = None
-    mission: Mission | None = None
+    goal: Mission | None = None
 
 
 class Recovery:
@@ -183,7 +183,7 @@ class Recovery:
     def choose(
         self, failure: Failure, episode: OptionsEpisode, call: int
     ) -> tuple[OptionRequest, Mission | None]:
-        """Roll back, and give the first alternative that passes, with any new mission."""
+        """Roll back, and give the first alternative that passes, with any new goal."""
         episode.roll_back()
         summary = failure.summary
         if not self._enabled:
@@ -199,7 +199,7 @@ class Recovery:
                 self._gate.tried(failure, alternative)
                 decision = self._decide(alternative, episode, summary)
             if decision.outcome == "applied":
-                chosen = (alternative.request, decision.mission)
+                chosen = (alternative.request, decision.goal)
             elif decision.outcome == "pending":
                 pending = decision.proposal_id
             entry = RecoveryEntry(
@@ -238,5 +238,5 @@ class Recovery:
         reason = f"{proposal.status} by {proposal.decided_by}: {proposal.decision}".rstrip(": ")
         if proposal.status == "rejected":
             return _Decision("rejected", reason, proposal.proposal_id)
-        mission = relaxed_mission(episode, relaxation, store.intent(proposal.version))
-        return _Decision("applied", reason, proposal.proposal_id, mission)
+        goal = relaxed_goal(episode, relaxation, store.intent(proposal.version))
+        return _Decision("applied", reason, proposal.proposal_id, goal)

@@ -39,50 +39,50 @@ class Relaxation:
 
 def relaxations(episode: OptionsEpisode) -> Iterator[Relaxation]:
     """Every relaxation that applies, including those that are marked as futile."""
-    unknown = is_unverifiable(episode.mission.design)
+    unknown = is_unverifiable(episode.design)
     why = "the intent's constraints are unknown, and no looser goal changes that"
     for relaxation in _candidates(episode):
         yield replace(relaxation, futile=why) if unknown else relaxation
 
 
 def _candidates(episode: OptionsEpisode) -> Iterator[Relaxation]:
-    mission = episode.mission
+    goal = episode.goal
     best = episode.best
     for metric, constraint in _BUDGETS.items():
-        if (limit := mission.limit(metric, hard=True)) is not None:
+        if (limit := goal.limit(metric, hard=True)) is not None:
             value = limit * (1 + RELAXATION_STEP)
             text = f"raise the budget for {metric} by {RELAXATION_STEP:.0%}, to {formatted(value)}"
             yield Relaxation(
                 constraint, value, text, metric, futile=_why_futile(episode, metric, value)
             )
-    wanted = mission.limit("timing_slack_ps", hard=False)
+    wanted = goal.limit("timing_slack_ps", hard=False)
     if wanted is not None and (gap := wanted - best.metrics["timing_slack_ps"]) > 0:
         from floorplan_env.timing.timer import timer_of
 
         paths = fe.analyse_timing(best.placement).paths(1)
-        clocks = {clock.name: clock for clock in timer_of(mission.design).clocks if clock}
+        clocks = {clock.name: clock for clock in timer_of(goal.design).clocks if clock}
         if (clock := clocks.get(paths[0].clock)) is None:
             return  # no clock launches the worst path
         period = (
-            math.ceil(PICO * clock.period_ns + max(gap, RELAXATION_STEP * mission.period_ps)) / PICO
+            math.ceil(PICO * clock.period_ns + max(gap, RELAXATION_STEP * goal.period_ps)) / PICO
         )
         text = f"slow the clock {clock.name} from {clock.period_ns:g} to {period:g} ns"
-        others = tuple(b for b in mission.bounds if b.metric not in SLACKS)
-        futile = _why_forbidden(mission, (*SLACKS, "power_mw"), math.inf)
-        if mission.wants_speed:
+        others = tuple(b for b in goal.bounds if b.metric not in SLACKS)
+        futile = _why_forbidden(goal, (*SLACKS, "power_mw"), math.inf)
+        if goal.wants_speed:
             futile = futile or "the goal asks for speed, which a slower clock cannot give"
-        futile = futile or why_impossible(replace(mission, bounds=others))
+        futile = futile or why_impossible(replace(goal, bounds=others))
         yield Relaxation("set_clock_period", period, text, clock=clock.name, futile=futile)
 
 
 def _why_futile(episode: OptionsEpisode, metric: str, value: float) -> str | None:
     """Why a budget of this value is not worth proposing, if it is not."""
-    mission = episode.mission
-    intent = episode.mission.design.intent
+    goal = episode.goal
+    intent = episode.design.intent
     left = 1 - episode.best.metrics[metric] * (1 + RELAXATION_STEP) / (value or 1.0)
-    if why := _why_forbidden(mission, (metric,), value):
+    if why := _why_forbidden(goal, (metric,), value):
         return why
-    if why := why_impossible(replace(mission, bounds=_with_raised_limit(mission, metric, value))):
+    if why := why_impossible(replace(goal, bounds=_with_raised_limit(goal, metric, value))):
         return why
     if intent and (getattr(intent.goals, metric) or 0) >= value:
         return (
@@ -91,19 +91,19 @@ def _why_futile(episode: OptionsEpisode, metric: str, value: float) -> str | Non
     return f"{left:.0%} of that budget is unused" if left > BINDING_SHARE else None
 
 
-def _why_forbidden(mission: Mission, metrics: tuple[str, ...], value: float) -> str | None:
-    for bound in mission.bounds:
+def _why_forbidden(goal: Mission, metrics: tuple[str, ...], value: float) -> str | None:
+    for bound in goal.bounds:
         if bound.name.startswith("stop.") and bound.metric in metrics and bound.limit < value:
             return f"the hard stop {bound.name.removeprefix('stop.')} forbids it"
     return None
 
 
-def _with_raised_limit(mission: Mission, metric: str | None, value: float) -> tuple[Bound, ...]:
+def _with_raised_limit(goal: Mission, metric: str | None, value: float) -> tuple[Bound, ...]:
     return tuple(
         replace(bound, limit=max(bound.limit, value))
         if bound.hard and bound.metric == metric
         else bound
-        for bound in mission.bounds
+        for bound in goal.bounds
     )
 
 
@@ -129,9 +129,9 @@ def propose(
     return {"proposal_id": proposal.proposal_id}
 
 
-def relaxed_mission(episode: OptionsEpisode, one: Relaxation, intent: fe.Intent) -> Mission:
-    """The same mission under the approved version, with its budget in place of the goal's."""
-    old = episode.mission
+def relaxed_goal(episode: OptionsEpisode, one: Relaxation, intent: fe.Intent) -> Mission:
+    """The same goal under the approved version, with its budget in place of the goal's."""
+    old = episode.goal
     start = replace(episode.best.placement, design=fe.load_design(old.design, intent=intent))
     own = [
         b
@@ -139,5 +139,5 @@ def relaxed_mission(episode: OptionsEpisode, one: Relaxation, intent: fe.Intent)
         if not b.name.startswith("intent.")
     ]
     bounds = (*own, *intent_bounds(start, goal_metrics(start)))
-    mission = Mission(start.design, old.objectives, bounds, old.baseline)
-    return with_missed_constraints(mission, start)
+    goal = Mission(start.design, old.objectives, bounds, old.baseline)
+    return with_missed_constraints(goal, start)

@@ -99,7 +99,7 @@ class ToolRunner:
         """The option's process, started and prepared if need be. Neither counts as a hang."""
         process = self._processes.get((option.name, copy))
         if process is None or not process.alive:
-            process = ToolProcess(option.name, option, situation.mission.design)
+            process = ToolProcess(option.name, option, situation.design)
             self._processes[option.name, copy] = process
             self._ask(process, option, "prepare", situation, math.inf)
         return process
@@ -116,7 +116,7 @@ class ToolRunner:
         self, process: ToolProcess, option: Option, part: str, situation: Situation, patience: float
     ) -> Any:
         """Call `starts`, `work` or `prepare` in the option's process, and wait for the answer."""
-        future = process.submit(situation.mission.design, _call_part, part, situation)
+        future = process.submit(situation.design, _call_part, part, situation)
         try:
             return self._result(
                 process, future, f"the option {option.name!r}: its {part}", patience
@@ -170,7 +170,7 @@ class _RunningCall:
         if self._process is None:
             return in_thread(option.name, partial(attempt, option, call))
         fields = {name: value for name, value in vars(call).items() if name != "cancelled"}
-        return self._process.submit(call.situation.mission.design, _attempt, fields)
+        return self._process.submit(call.situation.design, _attempt, fields)
 
     def _answer(self) -> ToolAttempt:
         try:
@@ -231,7 +231,7 @@ def _call_part(option: Option, _: Event, part: str, situation: Situation) -> boo
     function = getattr(option, part)
     try:
         if part == "work":
-            return round(float(function(situation.mission.design)))
+            return round(float(function(situation.design)))
         answer = None if function is None else function(situation)  # there may be no `prepare`
         return bool(answer) if part == "starts" else None
     except Exception as error:

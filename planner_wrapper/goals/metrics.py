@@ -30,9 +30,9 @@ class Bound:
     """The worst value that a metric may have. `name` is the user's, such as `area_budget_pct`.
 
     In a goal, `limit` is in the unit of the key that it is named for, and a `relative` one counts
-    from the starting placement. A percentage is growth, so it is negative for a reduction. In a
-    mission, every limit is in its metric's unit. A `hard` bound is a constraint, and any other a
-    quality to reach.
+    from the starting placement. A percentage is growth, so it is negative for a reduction. Once the
+    goal is resolved, every limit is in its metric's unit. A `hard` bound is a constraint, and any
+    other a quality to reach.
     """
 
     name: str

@@ -34,8 +34,8 @@ _METRIC_OF_CHECK = {
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
-    """A placement with its metrics, judged against a mission's bounds.
+class EvaluatedPlacement:
+    """A placement with its metrics, judged against a goal's bounds.
 
     The `loss` of its `rank` sums the goal's subjects: each is about 1 at the start, except timing,
     which is the slack in clock periods, negated.
@@ -69,7 +69,7 @@ class Mission:
     def of(
         cls, start: fe.Placement, objectives: Iterable[str], bounds: Iterable[Bound]
     ) -> "Mission":
-        """Make the mission of a goal's objectives and bounds, counting changes from `start`.
+        """Make the goal of a goal's objectives and bounds, counting changes from `start`.
 
         Legality is always a hard bound, and so is each check of the intent. A bound that cannot be
         checked on the start's design is refused.
@@ -115,8 +115,8 @@ class Mission:
             return -(value + TNS_WEIGHT * metrics["tns_ps"]) / self.period_ps
         return value / (self.baseline[metric] or 1.0)
 
-    def standing(self, placement: fe.Placement) -> Standing:
-        """Judge a placement on this mission's design, whichever design it came with."""
+    def standing(self, placement: fe.Placement) -> EvaluatedPlacement:
+        """Judge a placement on this goal's design, whichever design it came with."""
         placement = on_design(placement, self.design)
         metrics = goal_metrics(placement)
         margins = {bound.name: self.margin(bound, metrics[bound.metric]) for bound in self.bounds}
@@ -129,7 +129,7 @@ class Mission:
             goals=math.fsum(-margins[bound.name] for bound in unmet),
             loss=math.fsum(self.loss(objective, metrics) for objective in self.objectives),
         )
-        return Standing(
+        return EvaluatedPlacement(
             placement=placement,
             metrics=metrics,
             margins=MappingProxyType(margins),
@@ -160,14 +160,14 @@ def is_unverifiable(design: fe.Design) -> bool:
     return design.intent is not None and bool(open_items(design))
 
 
-def with_missed_constraints(mission: Mission, start: fe.Placement) -> Mission:
+def with_missed_constraints(goal: Mission, start: fe.Placement) -> Mission:
     """Add each constraint of the intent that the start misses, as a threshold to reach.
 
     That includes one too close to call. None is added if no move could make the verdict pass.
     """
-    if mission.design.intent is None or is_unverifiable(mission.design):
-        return mission
-    bounds = {bound.name: bound for bound in mission.bounds}
+    if goal.design.intent is None or is_unverifiable(goal.design):
+        return goal
+    bounds = {bound.name: bound for bound in goal.bounds}
     required = [
         replace(
             bounds[f"intent.{check.name}"],
@@ -178,7 +178,7 @@ def with_missed_constraints(mission: Mission, start: fe.Placement) -> Mission:
         for check in fe.verify(start).checks
         if check.kind == "constraint" and check.shortfall
     ]
-    return replace(mission, bounds=(*mission.bounds, *required))
+    return replace(goal, bounds=(*goal.bounds, *required))
 
 
 def unwaived_unchecked(verdict: fe.Verdict) -> tuple[str, ...]:

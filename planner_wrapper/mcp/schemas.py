@@ -42,7 +42,7 @@ class Plan(_Answer):
     steps: list[dict[str, Any]]
 
 
-class Status(_Answer):
+class RunStatus(_Answer):
     status: Literal["running", "completed", "recovered", "failed"]
     reason: str = ""
     goal_met: bool = False
@@ -59,7 +59,7 @@ class Proposal(_Answer):
     status: Literal["pending", "approved", "rejected"]
 
 
-class Intent(_Answer):
+class IntentAnswer(_Answer):
     hash: str
     complete: bool
     facts: list[dict[str, Any]]

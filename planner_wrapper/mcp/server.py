@@ -92,7 +92,7 @@ class Tools:
         policy: Literal["plan", "learned", "random"] = "plan",
         seed: int = 0,
         resume: bool = False,
-    ) -> schemas.Status:
+    ) -> schemas.RunStatus:
         """Run a plan, by default the latest. The result is kept as a checkpoint, and becomes the
         current placement unless the run failed. A run fails if a constraint of the intent is missed
         or could not be checked; `unchecked` then says what to supply. Metrics that `estimated`
@@ -109,16 +109,16 @@ class Tools:
             plan_id, ProgressReporter(say), policy=policy, seed=seed, resume=resume
         )
         if not wait:
-            return schemas.Status.model_validate({"status": RUNNING})
+            return schemas.RunStatus.model_validate({"status": RUNNING})
         run.add_done_callback(lambda _: say(None))
         count = 0
         while (line := await lines.get()) is not None:
             await context.report_progress(count := count + 1, message=line)
         return self.status()
 
-    def status(self) -> schemas.Status:
+    def status(self) -> schemas.RunStatus:
         """The run that is going on, or else the last: its figures, steps and recoveries so far."""
-        return schemas.Status(**self._session.status())
+        return schemas.RunStatus(**self._session.status())
 
     def propose(
         self,
@@ -147,12 +147,12 @@ class Tools:
         )
         return schemas.Proposal(**proposal.summary())
 
-    def intent(self, hash: str | None = None) -> schemas.Intent:
+    def intent(self, hash: str | None = None) -> schemas.IntentAnswer:
         """The constraints and goals of a version, by default the latest, and what each corner
         lacks."""
         report = self._store.check_completeness(hash)
         facts = stated_facts(self._store._at(report.hash)[1])
-        return schemas.Intent(facts=facts, **report.summary())
+        return schemas.IntentAnswer(facts=facts, **report.summary())
 
     def history(self, name: str | None = None) -> schemas.History:
         """The intent's versions, oldest first: all, or those of sdc, upf, mmmc or floorplan."""

@@ -21,7 +21,7 @@ from planner_wrapper.options.moving import PATIENCE_SEC, movable
 
 
 def _is_slack_estimated(call: Call) -> bool:
-    return "timing_slack_ps" in estimated_metrics(call.situation.mission.design)
+    return "timing_slack_ps" in estimated_metrics(call.situation.design)
 
 
 def _analyse_timing(call: Call) -> Outcome:
@@ -33,14 +33,14 @@ def _analyse_timing(call: Call) -> Outcome:
 
 
 def _verify(call: Call) -> Outcome:
-    mission = call.situation.mission
+    goal = call.situation.mission
     placement = call.situation.placement
     verdict = fe.verify(placement)
-    standing = mission.standing(placement)
+    evaluated = goal.standing(placement)
     outputs = {
         "legal": verdict.grade.legal,
-        "met": standing.met and (verdict.intent is None or verdict.constraints_met),
-        "missed": [*standing.broken, *standing.unmet],
+        "met": evaluated.met and (verdict.intent is None or verdict.constraints_met),
+        "missed": [*evaluated.broken, *evaluated.unmet],
         "wns_ps": min(verdict.timing.wns_ps, UNTIMED_PS),
         "estimated": _is_slack_estimated(call),
         "checks": [check.summary() for check in verdict.checks],
@@ -90,7 +90,7 @@ def _clock_tree(points: Floats) -> tuple[Floats, float]:
 
 def _cluster_netlist(call: Call) -> Outcome:
     size = checked_int("size", call.inputs["size"], 1, 10**6)
-    return Outcome(None, {"groups": groups_of(call.situation.mission.design, size)})
+    return Outcome(None, {"groups": groups_of(call.situation.design, size)})
 
 
 def _is_whole(situation: Situation) -> bool:
@@ -98,14 +98,14 @@ def _is_whole(situation: Situation) -> bool:
 
 
 def _has_sinks(situation: Situation) -> bool:
-    macros = situation.mission.design.macros
+    macros = situation.design.macros
     return _is_whole(situation) and not all(map(is_combinational, macros))
 
 
 CLUSTER_NETLIST = Option(
     "cluster-netlist",
     _cluster_netlist,
-    starts=lambda situation: bool(movable(situation.mission.design)),
+    starts=lambda situation: bool(movable(situation.design)),
     inputs={"size": 10},
     outputs={"groups": list},
     work=lambda design: 500 + 10 * costs.bodies(design) + costs.pins(design) // 2,

@@ -8,7 +8,7 @@ from threading import Event
 from typing import Any
 
 import floorplan_env as fe
-from planner_wrapper.goals.mission import Mission, Standing
+from planner_wrapper.goals.mission import EvaluatedPlacement, Mission
 
 TOOLS = ("timing", "placement", "clock")
 ALIASES = {"iSTA": "timing", "iPL": "placement", "iCTS": "clock"}
@@ -25,7 +25,7 @@ class Situation:
     """
 
     mission: Mission
-    standing: Standing
+    standing: EvaluatedPlacement
     facts: Mapping[str, Any] = field(default_factory=dict)
     calls: Mapping[str, int] = field(default_factory=dict)  # so far, by option
     macros_only: bool = False
@@ -33,6 +33,14 @@ class Situation:
     @property
     def placement(self) -> fe.Placement:
         return self.standing.placement
+
+    @property
+    def metrics(self) -> Mapping[str, float]:
+        return self.standing.metrics
+
+    @property
+    def design(self) -> fe.Design:
+        return self.mission.design
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, geometry, net_boxes
 from floorplan_env.model.placement import on_design
 from planner_wrapper.goals.metrics import goal_metrics
-from planner_wrapper.goals.mission import Standing
+from planner_wrapper.goals.mission import EvaluatedPlacement
 from planner_wrapper.options.contract import Call, Outcome, Situation
 from planner_wrapper.options.read_back import read_back
 
@@ -48,13 +48,13 @@ def seconds_for(call: Call) -> float | None:
 
 
 def main_objective(situation: Situation) -> str:
-    """The first of the mission's objectives that a search can pursue."""
+    """The first of the goal's objectives that a search can pursue."""
     return next((name for name in situation.mission.objectives if name != "legality"), "wirelength")
 
 
 def load_kernels(situation: Situation) -> None:
     """Compile or load the kernels ahead of a call, so that this is not taken for a hang."""
-    _load_kernels(bool(situation.mission.design.clusters))
+    _load_kernels(bool(situation.design.clusters))
 
 
 @cache
@@ -94,7 +94,7 @@ def unplaced(placement: fe.Placement) -> list[str]:
 def is_refinable(situation: Situation) -> bool:
     """Whether the placement is whole and legal, and has something to move."""
     placement = situation.placement
-    legal = not situation.standing.metrics["violations"]
+    legal = not situation.metrics["violations"]
     return legal and bool(movable(placement.design)) and not unplaced(placement)
 
 
@@ -134,17 +134,17 @@ def nearest_macros(placement: fe.Placement, names: Collection[str], count: int) 
     return [design.macros[others[i]].name for i in order[:count]]
 
 
-def standing_as_delivered(situation: Situation, placement: fe.Placement) -> Standing:
+def evaluate_as_delivered(situation: Situation, placement: fe.Placement) -> EvaluatedPlacement:
     """The standing of a placement as it will be delivered."""
-    placement = on_design(placement, situation.mission.design)  # it may come with margins
+    placement = on_design(placement, situation.design)  # it may come with margins
     return situation.mission.standing(read_back(placement) if situation.macros_only else placement)
 
 
-def best_of(situation: Situation, placements: Iterable[fe.Placement]) -> Standing | None:
+def best_of(situation: Situation, placements: Iterable[fe.Placement]) -> EvaluatedPlacement | None:
     """The best of these that improves on the current placement and breaks no further bound."""
     now = situation.standing
-    standings = (standing_as_delivered(situation, placement) for placement in placements)
-    fair = [one for one in standings if one.rank < now.rank and set(one.broken) <= set(now.broken)]
+    evaluated = (evaluate_as_delivered(situation, placement) for placement in placements)
+    fair = [one for one in evaluated if one.rank < now.rank and set(one.broken) <= set(now.broken)]
     return min(fair, key=lambda one: one.rank, default=None)
 
 

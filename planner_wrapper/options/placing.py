@@ -189,7 +189,7 @@ def _place_again(agent: Agent | None, call: Call, names: list[str]) -> Outcome:
     """Have the agent place these macros anew, and anneal them with the work that is left."""
     situation = call.situation
     objective = main_objective(call.situation)
-    design = situation.mission.design
+    design = situation.design
     part = SubProblem(with_margins(situation.placement), names, _allowed_region(situation))
     left = call.work - costs.episode(design, len(names))
     if _is_annealed(agent, call):
@@ -206,11 +206,11 @@ def _place_again(agent: Agent | None, call: Call, names: list[str]) -> Outcome:
 
 def _allowed_region(situation: Situation) -> tuple[float, float, float, float] | None:
     """The macros' outline, grown as far as a bound on area allows."""
-    mission = situation.mission
-    now = situation.standing.metrics["area"]
-    if (most := now if "area" in mission.objectives else mission.limit("area")) is None:
+    goal = situation.mission
+    now = situation.metrics["area"]
+    if (most := now if "area" in goal.objectives else goal.limit("area")) is None:
         return None
-    counted = [i for i, macro in enumerate(mission.design.macros) if not macro.fixed]
+    counted = [i for i, macro in enumerate(goal.design.macros) if not macro.fixed]
     extent = geometry(situation.placement).high[counted].max(axis=0)
     width, height = (extent * math.sqrt(max(1.0, most / now))).tolist()
     return 0.0, 0.0, width, height

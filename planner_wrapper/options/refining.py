@@ -16,6 +16,7 @@ from planner_wrapper.options.moving import (
     LEGAL,
     PATIENCE_SEC,
     best_of,
+    evaluate_as_delivered,
     is_refinable,
     load_kernels,
     main_objective,
@@ -24,7 +25,6 @@ from planner_wrapper.options.moving import (
     on_critical_paths,
     outcome,
     seconds_for,
-    standing_as_delivered,
 )
 
 STALLED = 0.005  # a gain in slack below this share of the period is a stall
@@ -47,7 +47,7 @@ def anneal_subset(
     """Anneal the bodies in `moving` once. A `heat` of 0 polishes, and 1 starts afresh."""
     from planner_wrapper.options.search import search  # Numba is slow to load
 
-    design = call.situation.mission.design
+    design = call.situation.design
     start = with_margins(on_design(start or call.situation.placement, design))
     skipped = 1 - heat
     found = search(
@@ -67,7 +67,7 @@ def anneal_subset(
 def within_bounds(call: Call, legal: fe.Placement, work: int) -> list[fe.Placement]:
     """This placement and, if it breaks a bound that held, one that is annealed back within it."""
     situation = call.situation
-    after = standing_as_delivered(situation, legal)
+    after = evaluate_as_delivered(situation, legal)
     if after.metrics["violations"] or set(after.broken) <= set(situation.standing.broken):
         return [legal]
     moving = movable_bodies(legal.design)
@@ -87,10 +87,10 @@ def _heat_factor(moving: Collection[str]) -> float:
 
 def _refine(objective: str | None, call: Call) -> Outcome:
     situation = call.situation
-    moving = movable_bodies(situation.mission.design)
+    moving = movable_bodies(situation.design)
     heat = _heat(call) * _heat_factor(moving)
     objective = objective or main_objective(situation)
-    if situation.macros_only and situation.mission.design.clusters:
+    if situation.macros_only and situation.design.clusters:
         return outcome(call, [_annealed_in_short_cycles(call, objective, moving, heat)])
     return outcome(call, [anneal_subset(call, objective, moving, heat)])
 
@@ -126,14 +126,14 @@ def _refine_critical(call: Call) -> Outcome:
     names = on_critical_paths(placement, paths * (1 + stalls))
     names += nearest_macros(placement, names, (1 + stalls) * max(1, len(names)))
     heat = min(1.0, _heat(call) + REHEATS[stalls % len(REHEATS)]) * _heat_factor(names)
-    found = standing_as_delivered(situation, anneal_subset(call, "timing", names, heat))
-    gain = found.metrics["timing_slack_ps"] - situation.standing.metrics["timing_slack_ps"]
+    found = evaluate_as_delivered(situation, anneal_subset(call, "timing", names, heat))
+    gain = found.metrics["timing_slack_ps"] - situation.metrics["timing_slack_ps"]
     stalled = gain < STALLED * situation.mission.period_ps
     return outcome(call, [found.placement], stalls=(stalls + 1) * stalled)
 
 
 def _is_timed(situation: Situation) -> bool:
-    return is_refinable(situation) and situation.standing.metrics["timing_slack_ps"] < UNTIMED_PS
+    return is_refinable(situation) and situation.metrics["timing_slack_ps"] < UNTIMED_PS
 
 
 def _option(
@@ -228,7 +228,7 @@ def _work(design: fe.Design) -> int:
 LEGALISE = Option(
     "legalise",
     _legalise,
-    starts=lambda situation: situation.standing.metrics["violations"] > 0,
+    starts=lambda situation: situation.metrics["violations"] > 0,
     outputs={"moved": int},
     improves=("legality",),
     expects=LEGAL,

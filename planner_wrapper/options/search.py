@@ -1,4 +1,4 @@
-"""Annealing from a situation's placement, with the mission's bounds inside the search."""
+"""Annealing from a situation's placement, with the goal's bounds inside the search."""
 
 import math
 from collections.abc import Collection
@@ -50,20 +50,20 @@ def search(
 
 
 def _limits(situation: Situation, objective: str) -> Limits:
-    """The mission's bounds. A search for an objective outside the mission need not improve them."""
-    mission, now = situation.mission, situation.standing.metrics
+    """The goal's bounds. A search for an objective outside the goal need not improve them."""
+    goal, now = situation.mission, situation.metrics
     hard, soft = (
-        {key: limit for key in GOAL_METRICS if (limit := mission.limit(key, firm)) is not None}
+        {key: limit for key in GOAL_METRICS if (limit := goal.limit(key, firm)) is not None}
         for firm in (True, False)
     )
     hard.pop("violations", None)
     annealed = ANNEALER_OBJECTIVES[objective]
     own = [name for name, other in ANNEALER_OBJECTIVES.items() if other == annealed]
-    if not set(own) & set(mission.objectives):
+    if not set(own) & set(goal.objectives):
         for key, limit in soft.items():
             looser = min if higher_is_better(key) else max
             soft[key] = looser(limit, now[key])
-    for key in (GOAL_SUBJECTS[name] for name in mission.objectives if name in ANNEALER_OBJECTIVES):
+    for key in (GOAL_SUBJECTS[name] for name in goal.objectives if name in ANNEALER_OBJECTIVES):
         soft.setdefault(key, now[key])
     for name in own:
         soft.pop(GOAL_SUBJECTS[name], None)

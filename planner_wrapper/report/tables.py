@@ -111,7 +111,7 @@ def _of_bound(bound: Bound, result: PlanResult) -> Requirement:
         return Requirement(name, kind, "", "", NO_RESULT)
 
     design = result.start.design
-    mission = Mission(design, (), (), result.baseline)
+    goal = Mission(design, (), (), result.baseline)
     limited = absolute(bound, design, result.baseline)
     if bound.metric == UTILIZATION:  # a property of the design, and so no metric of a placement
         value = utilization_pct(design)
@@ -123,8 +123,8 @@ def _of_bound(bound: Bound, result: PlanResult) -> Requirement:
         unit = METRICS[bound.metric].unit
     limit = _limit(limited.limit, unit, floor=higher_is_better(bound.metric))
     if key_for(bound).basis in (Basis.CLOCK, Basis.FMAX_CHANGE):
-        limit += f" on the {formatted(mission.period_ps / PICO)} ns clock"
-    if mission.margin(limited, value) < -GRACE:
+        limit += f" on the {formatted(goal.period_ps / PICO)} ns clock"
+    if goal.margin(limited, value) < -GRACE:
         status = "missed"
     else:
         status = "met" if result.placement else NO_RESULT
