@@ -66,7 +66,12 @@ class Planner:
         design_snapshot: str | None = None,
         stop: StopCriteria | Mapping[str, Any] | None = None,
     ) -> TypedPlan:
-        """Draft and check a plan for the goal. It needs no design, so one plan serves any."""
+        """Draft and check a plan for the goal. It needs no design, so one plan serves any.
+
+        `tool_capabilities` limits it to some of the tools `timing`, `placement` and `clock`, also
+        called `iSTA`, `iPL` and `iCTS`. Naming `clock` adds a skew estimate to a timing plan. A
+        user's option can stand in for a tool that is left out, and `verify` is always allowed.
+        """
         return draft(goal, self._options, constraints, tool_capabilities, design_snapshot, stop)
 
     def execute(
@@ -88,8 +93,11 @@ class Planner:
         failed. `resume` goes on with the `trace` file, or with the workspace's last run.
         `progress` is given the result so far, after each step. `deliver_to` names the files that
         the caller will save the result to, so that it is judged as they will hold it.
-        """
 
+        Built-in options shorten their work to end within the plan's `runtime_sec`, which counts the
+        time in `progress`. A call that nears it is cancelled, and has 1.5 s, or 15% of the limit if
+        that is less, to give its best so far. After that, a user's option or policy is killed.
+        """
         from planner_wrapper.execution.journal import trace_lock  # Numba is slow to load
         from planner_wrapper.execution.plan_run import PlanRun, RunSettings
 
@@ -144,7 +152,6 @@ class Planner:
 
         A run that was killed has the status `failed`.
         """
-
         from planner_wrapper.execution.journal import status_of  # Numba is slow to load
 
         if run is not None:
@@ -211,8 +218,9 @@ def _load_policy(given: Any, seed: int) -> "Policy | None":
     if policy == "random":
         from floorplan_agents.baselines import RandomPolicy  # Numba is slow to load
 
-        (loaded := RandomPolicy()).reset(seed)
-        return loaded
+        random_policy = RandomPolicy()
+        random_policy.reset(seed)
+        return random_policy
     from planner_wrapper.learned.policy import OptionsPolicy, shipped
 
     return shipped() if policy == "learned" else OptionsPolicy.load(policy)

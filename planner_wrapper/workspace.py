@@ -39,6 +39,11 @@ class Workspace:
     `design` is anything that `load_design` takes, and `placement` a `Placement` or its file.
     `path` is a new or empty folder. Without one, the workspace lasts as long as this object.
     Processes may share a workspace, and each sees what the others have saved.
+
+    The folder has `workspace.json`, `design.json`, the current `placement.json` and `intent.db`.
+    `checkpoints/` has placements that are never replaced, and `traces/` a trace of each run.
+    `sources/` has copies of a DEF and its LEFs, or of a Circuit Training netlist, for writing
+    results in that format.
     """
 
     def __init__(
@@ -49,20 +54,20 @@ class Workspace:
         path: StrPath | None = None,
         **shaping: Unpack[Shaping],
     ) -> None:
-
         if unknown := sorted(shaping.keys() - Shaping.__optional_keys__):
             known = sorted(Shaping.__optional_keys__)
             raise InputError(f"a workspace has no option {unknown[0]!r}; choose from {known}")
         if path is not None:
-            _check_free(path := Path(os.path.realpath(as_path(path))))
-        self.design = loaded = fe.load_design(design, **shaping)
-        if loaded.intent:
+            path = Path(os.path.realpath(as_path(path)))
+            _check_free(path)
+        self.design = fe.load_design(design, **shaping)
+        if self.design.intent:
             raise InputError(
                 "a workspace keeps intent in its own store; give the design without one, "
                 "and then store its files with workspace.store.store(...)"
             )
         if isinstance(placement, str | os.PathLike):
-            placement = fe.load_placement(placement, loaded)
+            placement = fe.load_placement(placement, self.design)
         if path is None:
             path = Path(tempfile.mkdtemp(prefix="floorplan-")).resolve()
             weakref.finalize(self, _remove, path, os.getpid())
@@ -73,7 +78,7 @@ class Workspace:
             if start:
                 fe.save_placement(start, path / PLACEMENT)
             IntentStore(path / STORE)
-            write_design(path, loaded)
+            write_design(path, self.design)
 
     @classmethod
     def open(cls, path: StrPath) -> "Workspace":

@@ -9,7 +9,7 @@ from floorplan_env.errors import InputError
 from floorplan_env.limits import checked_int
 from floorplan_env.loading import completed
 from floorplan_env.model.placement import on_design
-from planner_wrapper.options.contract import Call, Option, Outcome
+from planner_wrapper.options.contract import MAX_WORK, Call, Option, Outcome
 
 CRASHED = "crashed"
 HUNG = "hung"
@@ -73,4 +73,4 @@ def _checked(option: Option, call: Call, outcome: object) -> Outcome:
             raise InputError(f"gave {placement!r:.60} as its placement; give a Placement")
         placement = completed(on_design(placement, design))
     duration = call.work if outcome.duration is None else outcome.duration
-    return Outcome(placement, outputs, checked_int("duration", duration, 0, 10**15))
+    return Outcome(placement, outputs, checked_int("duration", duration, 0, MAX_WORK))

@@ -54,21 +54,20 @@ def review(
 ) -> Review:
     """Judge one call by its faults, the constraints, its expectations and its gain, in that order.
 
-    A `final` step is also held to the whole goal.
+    A `final` step is also held to the whole goal, and deviates if the intent cannot be checked.
     """
     if attempt.fault:
         kept = "; its best so far is kept" if after.rank < before.rank else ""
         return Review(DEVIATION, (f"{attempt.fault}: {attempt.error}{kept}",), attempt.fault)
-    if newly_broken := [name for name in after.broken if name not in before.broken]:
+    if newly_broken := after.newly_broken(before):
         return Review(VIOLATED, misses(goal, after, newly_broken), BROKE)
 
     values = {**attempt.outcome.outputs, **after.metrics, **gains(goal, before, after)}
     if failed := _failed_expectations(goal, expects, values):
         return Review(DEVIATION, failed, SHORT)
 
-    missed = after.broken + after.unmet
-    if final and missed:
-        return Review(VIOLATED, misses(goal, after, missed))
+    if final and after.missed:
+        return Review(VIOLATED, misses(goal, after, after.missed))
     if final and goal.design.intent:
         unchecked = unwaived_unchecked(fe.verify(after.placement))
         if unchecked:
@@ -77,7 +76,7 @@ def review(
     changes = tuple(_change(GOAL_SUBJECTS[name], before, after) for name in goal.objectives)
     if after.rank > before.rank:
         return Review(DEVIATION, ("the placement is worse for the goal", *changes), SHORT)
-    remaining = (_still_wanted(bound) for bound in goal.bounds if bound.name in missed)
+    remaining = (_still_wanted(bound) for bound in goal.bounds if bound.name in after.missed)
     return Review(ON_TRACK, (*changes, *remaining))
 
 
@@ -132,7 +131,7 @@ def _wanted(bound: Bound) -> str:
 def why_impossible(goal: Mission) -> str | None:
     """Why no placement can meet the bounds, if even an ideal one would miss them."""
     design = goal.design
-    empty = fe.Placement(goal.design, {})
+    empty = fe.Placement(design, {})
     timing = fe.analyse_timing(empty)
     reasons = {"area": "with no dead space"}
     ideal = {

@@ -18,13 +18,13 @@ from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.loading import DesignSource, Shaping
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode, ReviewedCall
-from planner_wrapper.execution.starts import greedy_start, prepare_options
+from planner_wrapper.execution.starts import greedy_start
 from planner_wrapper.execution.tool_runner import ToolRunner
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, SLACKS, estimated_metrics
 from planner_wrapper.goals.mission import EvaluatedPlacement, Mission
-from planner_wrapper.options.contract import ROLL_BACK, VERIFY, Option
-from planner_wrapper.options.library import allowed_tools, library
+from planner_wrapper.options.contract import MAX_WORK, ROLL_BACK, VERIFY, Option
+from planner_wrapper.options.library import allowed_tools, is_built_in, library
 from planner_wrapper.options.read_back import is_from_def
 from planner_wrapper.plans.plan import VERDICTS
 
@@ -42,8 +42,8 @@ GAIN_SCALE = 10
 
 
 OBSERVATION_LIMIT = 10.0
-# For each action: whether it was the last, its calls, its last gain, and its calls with no gain.
-HISTORY = ("last", "calls", "gain", "idle")
+HISTORY = ("last", "calls", "gain", "idle")  # the columns of the observation's `history`
+MAX_CALLS = 10**9
 
 
 def observation_space(actions: int) -> spaces.Space[Any]:
@@ -63,49 +63,39 @@ def observation_space(actions: int) -> spaces.Space[Any]:
     return spaces.Dict(boxes | {"action_mask": spaces.Box(0, 1, (actions,), np.int8)})
 
 
-def observe(
-    episode: OptionsEpisode, verdict: str, budget: Sequence[float], history: Array, mask: Array
-) -> Observation:
-    goal = episode.goal
-    now = episode.now
-    units = [goal.period_ps if key in SLACKS else goal.baseline[key] or 1.0 for key in GOAL_METRICS]
-    margins = np.ones((2, len(GOAL_METRICS)))  # of the hard bounds, then of the qualities
-    for bound in goal.bounds:
-        at = int(not bound.hard), GOAL_METRICS.index(bound.metric)
-        margins[at] = min(margins[at], now.margins[bound.name])
-    parts = {
-        "metrics": np.array([now.metrics[key] for key in GOAL_METRICS]) / units,
-        "margins": margins,
-        "objectives": [name in goal.objectives for name in GOAL_SUBJECTS],
-        "critic": [verdict == one for one in VERDICTS],
-        "standing": [now.met, now is episode.best, now.rank.goals, episode.best.rank.goals],
-        "budget": budget,
-        "history": history,
-    }
-    seen = {
-        key: np.clip(part, -OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32)
-        for key, part in parts.items()
-    }
-    return seen | {"action_mask": mask}
-
-
 class OptionsEnv(gym.Env[Observation, Any]):
     """Reach a goal from a starting placement, by choosing options.
 
+    `design` is any design, or a family from which each reset draws one, and `shaping` has its
+    options. An episode starts from `placement`, or else from greedy's. `options` and
+    `tool_capabilities` are as for the planner.
+
     **Action.** 0 rolls back to the best checkpoint, and the others run `action_names[action]`
-    with its usual inputs. The mask holds the options' start conditions. An action that it does not
-    allow changes nothing, and uses up a call.
+    with its usual inputs. A masked action changes nothing, and uses up a call.
 
-    **Observation.** `metrics`, `margins` against the goal and the frozen intent, `objectives`, the
-    `critic`'s last verdict, `evaluated`, the `budget` that is left, each action's `history`, and
-    `action_mask`. `docs/options-env.md` gives their layout.
+    **Observation.**
 
-    **Reward.** The fall in what the best checkpoint misses of the bounds, and a tenth of that in
-    its loss; less half of the share of the budget that is used, and 0.05 for a fault. Ending with
+    - `metrics` (8,): worst slack, HPWL, area, power, congestion, violations, total slack and
+      transition. Slacks are in clock periods, and the rest are relative to the start.
+    - `margins` (2, 8): for each metric, the share that is left of its hard bound and of its quality
+      threshold, or 1 if it has none.
+    - `objectives` (6,) and `critic` (3,): flags for the goal's objectives and the last verdict.
+    - `standing` (4,): whether the goal is met, whether this is the best checkpoint, its shortfall,
+      and the best one's.
+    - `budget` (2,): the shares of the work and of the calls that are left.
+    - `history` (actions, 4): whether the action was the last, its calls / 10, 10 x its last gain,
+      and its calls without gain since any action gained.
+    - `action_mask` (actions,): which options may start.
+
+    **Reward.** The fall in the best checkpoint's shortfall, and a tenth of the fall in its
+    objectives; less half of the share of the budget that is used, and 0.05 for a fault. Ending with
     the goal met earns 1.
 
-    **Ending.** The episode terminates when `verify` finds the goal met, and is truncated when the
-    work or the calls are spent. `info` has the option's `duration`, in units of work.
+    **Ending.** The episode terminates when `verify` finds the goal met, and is truncated after
+    `budget` units of work or `max_calls` steps.
+
+    **Info.** The option's `duration` in units of work, `verdict`, `evidence`, `met`, any `intent`,
+    and the names of any `estimated` metrics. The last `info` also has the metrics.
     """
 
     metadata = {"render_modes": []}  # noqa: RUF012
@@ -131,13 +121,14 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self.options = library(options)
         self.tools = allowed_tools(tool_capabilities)
         self.action_names = (ROLL_BACK, *self.options)
-        self.budget = math.inf if budget is None else checked_int("budget", budget, 1, 10**15)
-        self.max_calls = checked_int("max_calls", max_calls, 1, 10**9)
+        self.budget = math.inf if budget is None else checked_int("budget", budget, 1, MAX_WORK)
+        self.max_calls = checked_int("max_calls", max_calls, 1, MAX_CALLS)
         self.action_space = gym.spaces.Discrete(len(self.action_names))
         self.runner = ToolRunner()
         self._intents: Any = None
         self._episode: OptionsEpisode | None = None
-        self._prepared = self._ended = False
+        self._prepared = False
+        self._ended = False
 
     @cached_property
     def observation_space(self) -> gym.Space[Any]:  # type: ignore[override]
@@ -178,15 +169,16 @@ class OptionsEnv(gym.Env[Observation, Any]):
             self._start = start
         goal = Mission.of(start, self.goal.objectives, self.goal.bounds)
         first = goal.standing(start)
-        self.begin(
-            OptionsEpisode(goal, first, self.options, drawn, self.runner, is_from_def(design))
-        )
+        macros_only = is_from_def(design)
+        self.begin(OptionsEpisode(goal, first, self.options, drawn, self.runner, macros_only))
         return self.observe(), self._info()
 
     def begin(self, episode: OptionsEpisode) -> None:
         """Reset to an episode that the planner has set up."""
         if not self._prepared:
-            prepare_options(episode, self.tools)
+            for option in self.options.values():  # a user's is prepared in its own process
+                if option.prepare and is_built_in(option.prepare) and option.tool in self.tools:
+                    option.prepare(episode.situation)
             self._prepared = True
         self._episode = episode
         self._ended = False
@@ -210,10 +202,30 @@ class OptionsEnv(gym.Env[Observation, Any]):
         return np.array([back, *allowed], np.int8)
 
     def observe(self) -> Observation:
-        work_left = 1 - self.episode.work / self.budget
-        calls_left = 1 - self._steps / self.max_calls
-        left = (work_left, calls_left)
-        return observe(self.episode, self._verdict, left, self._history, self.action_masks())
+        episode = self.episode
+        goal = episode.goal
+        now = episode.now
+        units = [
+            goal.period_ps if key in SLACKS else goal.baseline[key] or 1.0 for key in GOAL_METRICS
+        ]
+        margins = np.ones((2, len(GOAL_METRICS)))  # of the hard bounds, then of the qualities
+        for bound in goal.bounds:
+            at = int(not bound.hard), GOAL_METRICS.index(bound.metric)
+            margins[at] = min(margins[at], now.margins[bound.name])
+        parts: dict[str, Any] = {
+            "metrics": np.array([now.metrics[key] for key in GOAL_METRICS]) / units,
+            "margins": margins,
+            "objectives": [name in goal.objectives for name in GOAL_SUBJECTS],
+            "critic": [self._verdict == one for one in VERDICTS],
+            "standing": [now.met, now is episode.best, now.rank.goals, episode.best.rank.goals],
+            "budget": [1 - episode.work / self.budget, 1 - self._steps / self.max_calls],
+            "history": self._history,
+        }
+        clipped = {
+            key: np.clip(part, -OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32)
+            for key, part in parts.items()
+        }
+        return clipped | {"action_mask": self.action_masks()}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         episode = self.episode
@@ -223,16 +235,12 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self.advance(self._requests(action))
 
         duration = sum(reviewed.duration for reviewed in self.reviewed_calls)
-        verified = any(
-            t.job.option.name == VERIFY and not t.review.fault for t in self.reviewed_calls
-        )
-        terminated = verified and episode.now.met
+        passed = [one.job.option.name for one in self.reviewed_calls if not one.review.fault]
+        terminated = VERIFY in passed and episode.now.met
         spent = episode.work >= self.budget or self._steps >= self.max_calls
         self._ended = terminated or spent
         reward = _cost(best) - _cost(episode.best) - WORK_PRICE * duration / self.budget
-        reward -= FAULT_PRICE * sum(
-            reviewed.review.fault is not None for reviewed in self.reviewed_calls
-        )
+        reward -= FAULT_PRICE * (len(self.reviewed_calls) - len(passed))
         reward += self._ended and episode.best.met
         return self.observe(), reward, terminated, spent and not terminated, self._info(duration)
 
@@ -244,7 +252,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
     def advance(self, requests: Sequence[OptionRequest]) -> None:
         """The transition of `step`. A plan calls it itself, with inputs and side by side."""
         episode = self.episode
-        before = self.episode.now
+        before = episode.now
         self.reviewed_calls = episode.take(requests, self.budget - episode.work) if requests else []
         self._steps += max(1, len(requests))
         reviews = [reviewed.review.verdict for reviewed in self.reviewed_calls]
@@ -255,11 +263,8 @@ class OptionsEnv(gym.Env[Observation, Any]):
         """The calls that an action asks for: none if it is masked, or rolls back here and now."""
         if (index := self.checked(action)) == 0:
             self.episode.roll_back()
-        return (
-            [OptionRequest(self.action_names[index])]
-            if index and self.action_masks()[index]
-            else []
-        )
+            return []
+        return [OptionRequest(self.action_names[index])] if self.action_masks()[index] else []
 
     def _update_history(self, before: EvaluatedPlacement) -> None:
         """Record the latest calls in the observation's `history`, whose columns are `HISTORY`."""

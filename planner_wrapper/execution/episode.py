@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,10 +15,8 @@ from planner_wrapper.execution.tool_runner import ToolRunner
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.mission import EvaluatedPlacement, Mission
 from planner_wrapper.options.contract import VERIFY, Call, Option, Situation
+from planner_wrapper.options.costs import SLOWEST_WORK_SEC
 from planner_wrapper.options.moving import evaluate_as_delivered
-
-# A call may take so many seconds for a unit of its work, and then its option's patience.
-SECONDS_PER_WORK = 8e-6
 
 AttemptAll = Callable[[Sequence[ToolJob]], list[ToolAttempt]]
 
@@ -37,7 +34,7 @@ class OptionRequest:
 
 @dataclass(frozen=True, eq=False)
 class ReviewedCall:
-    """A call of an option, with its result, the standing after it, and the critic's review."""
+    """A call of an option, with its result, the placement after it, and the critic's review."""
 
     job: ToolJob
     attempt: ToolAttempt
@@ -74,9 +71,10 @@ class OptionsEpisode:
         self._runner = runner
         self._macros_only = macros_only
         self._attempt_all = attempt_all or runner.attempt_all
-        self.now = self.best = start
+        self.now = start
+        self.best = start
         self.facts: dict[str, Any] = {}
-        self.calls: Counter[str] = Counter()
+        self._calls = 0
         self.work = 0
 
     @property
@@ -85,9 +83,7 @@ class OptionsEpisode:
 
     @property
     def situation(self) -> Situation:
-        facts = dict(self.facts)
-        calls = dict(self.calls)
-        return Situation(self.goal, self.now, facts, calls, self._macros_only)
+        return Situation(self.goal, self.now, dict(self.facts), self._macros_only)
 
     def obstacle(self, name: str, situation: Situation | None = None) -> str | None:
         """Why an option cannot start, if it cannot."""
@@ -129,7 +125,7 @@ class OptionsEpisode:
         before = self.now
         situation = self.situation
         jobs = [
-            self._job(request, situation, work / len(requests), self.calls.total() + i)
+            self._job(request, situation, work / len(requests), self._calls + i)
             for i, request in enumerate(requests)
         ]
         reviewed_calls = []
@@ -139,14 +135,16 @@ class OptionsEpisode:
             option = job.option
             after = before
             if placement is not None:
-                moved.append(after := evaluate_as_delivered(situation, placement))
+                after = evaluate_as_delivered(situation, placement)
+                moved.append(after)
             expected = option.expects if request.expects is None else request.expects
             expects = map(Condition.parse, expected)
             final = option.name == VERIFY
             review = critic.review(self.goal, before, after, attempt, expects, final)
-            reviewed_calls.append(reviewed := ReviewedCall(job, attempt, after, review))
+            reviewed = ReviewedCall(job, attempt, after, review)
+            reviewed_calls.append(reviewed)
             self.facts.update(attempt.outcome.outputs)
-            self.calls[option.name] += 1
+            self._calls += 1
             self.work += reviewed.duration
         self.now = min(moved, key=lambda one: one.rank, default=before)
         self.best = min(self.now, self.best, key=lambda one: one.rank)
@@ -160,6 +158,5 @@ class OptionsEpisode:
         seed = int.from_bytes(hashlib.sha256(f"{self._seed} {number}".encode()).digest()[:4])
         inputs = {**option.inputs, **request.inputs}
         call = Call(situation, inputs, work, seed, seconds=self._runner.seconds_left())
-        return ToolJob(
-            option, call, request.patience * (option.patience_sec + SECONDS_PER_WORK * work)
-        )
+        timeout_sec = request.patience * (option.patience_sec + SLOWEST_WORK_SEC * work)
+        return ToolJob(option, call, timeout_sec)

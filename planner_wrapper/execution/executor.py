@@ -64,10 +64,14 @@ class PlanExecutor:
         self.tool_sec = 0.0
         self._stated = stated_objectives(env.goal)
         self._served: set[str] = set()  # the objectives that some call has worked on
-        self._placed_for: frozenset[str] = frozenset()  # and those that the first placement has
+        self._placed_for: frozenset[str] = frozenset()  # those that the first placement worked on
         env.runner.grace_sec = min(GRACE_SEC, GRACE_SHARE * stop.runtime_sec)
         env.runner.seconds_left = journal.seconds_left
         journal.deadline = stop.runtime_sec * (1 - RESERVE) - RESERVE_SEC - env.runner.grace_sec
+
+    @property
+    def _episode(self) -> OptionsEpisode:
+        return self._env.episode
 
     def begin(self, episode: OptionsEpisode) -> None:
         """Start an episode, with the work that the run has left."""
@@ -84,7 +88,7 @@ class PlanExecutor:
         step = Step(PLACE.name, PLACE.name, inputs=inputs)
         request = _request(step)
         most = FIRST_PLACEMENT_SHARE * self._stop.work
-        effort = min(1.0, most / max(1, self._env.episode.work_of(request)))
+        effort = min(1.0, most / max(1, self._episode.work_of(request)))
         self._run_stage([step], {step.id: replace(request, effort=effort)})
 
     def follow(self, steps: Sequence[Step]) -> None:
@@ -92,8 +96,8 @@ class PlanExecutor:
 
         If the goal is then still missed, the last step that moves macros goes to recovery.
         """
-        legalises = "legalise" in {step.option for step in steps} or not self.can_place
-        if self._env.episode.now.metrics["violations"] and not legalises:
+        legalises = "legalise" in {step.option for step in steps} or not self._can_place
+        if self._episode.now.metrics["violations"] and not legalises:
             self._run_stage([Step("legalise", "legalise")])
 
         done: set[str] = set()
@@ -103,7 +107,7 @@ class PlanExecutor:
             self._run_stage(applying)
             done |= {step.id for step in ready}
             taken += applying
-        if not self._env.episode.best.met:
+        if not self._episode.best.met:
             if not (movers := [s for s in taken if self._env.options[s.option].improves]):
                 raise RunStopped(self.missed())
             last = replace(movers[-1], repeat=True)
@@ -111,7 +115,7 @@ class PlanExecutor:
             self._run_stage([step for step in steps if step.option == VERIFY][-1:])
 
     @property
-    def can_place(self) -> bool:
+    def _can_place(self) -> bool:
         return "placement" in self._env.tools
 
     def untried(self, goal: Mission) -> list[str]:
@@ -124,20 +128,21 @@ class PlanExecutor:
 
     def _applies(self, step: Step) -> bool:
         """Whether to run the step. One that is skipped is recorded, with the reason."""
-        episode = self._env.episode
+        episode = self._episode
         values = {**episode.facts, **episode.now.metrics}
         if step.when and not Condition.parse(step.when).holds(values):
-            why = f"{step.when} does not hold"
+            why: str | None = f"{step.when} does not hold"
         elif episode.options[step.option].improves and self._needs_no_refining():
             why = "the goal is already met"
-        elif not (why := episode.obstacle(step.option) or ""):
-            return True
-        self._record_step(step, step.option, "skipped", critic.Review(critic.ON_TRACK, (why,)))
-        return False
+        else:
+            why = episode.obstacle(step.option)
+        if why:
+            self._record_step(step, step.option, "skipped", critic.Review(critic.ON_TRACK, (why,)))
+        return not why
 
     def _needs_no_refining(self) -> bool:
         """Whether the start, once placed and legal, leaves nothing to reach or to optimise."""
-        episode = self._env.episode
+        episode = self._episode
         refined = bool(self._served - {"legality"})
         return episode.best.met and not (refined or self._open_ended(episode.goal))
 
@@ -158,13 +163,13 @@ class PlanExecutor:
                 overrides.get(step.id) or self._next_request(step, usual[step.id])
                 for step in active
             ]
-            before = self._env.episode.best
+            before = self._episode.best
             overrides = self._run_round(active, requests, usual)
             active = [step for step in active if step.repeat or step.id in overrides]
             if overrides or not active:
                 continue
 
-            episode = self._env.episode
+            episode = self._episode
             gains = critic.gains(episode.goal, before, episode.best)
             if self._is_settled(gains, requests):
                 return
@@ -200,7 +205,7 @@ class PlanExecutor:
         return retries
 
     def _can_go_on(self, step: Step) -> bool:
-        return bool(self._policy) or self._env.episode.obstacle(step.option) is None
+        return bool(self._policy) or self._episode.obstacle(step.option) is None
 
     def _is_idle(self, gains: dict[str, float], nearer: bool) -> bool:
         """Whether a round meets every soft stop or, if there is none, has gained nothing."""
@@ -209,15 +214,15 @@ class PlanExecutor:
         return not nearer and self._gain(gains) <= 0
 
     def _gain(self, gains: dict[str, float]) -> float:
-        return math.fsum(gains[f"delta_{name}_pct"] for name in self._env.episode.goal.objectives)
+        return math.fsum(gains[f"delta_{name}_pct"] for name in self._episode.goal.objectives)
 
     def _is_settled(self, gains: dict[str, float], requests: Sequence[OptionRequest]) -> bool:
         """Whether every threshold is met and little is left to gain.
 
         A policy says so by choosing `verify`.
         """
-        goal = self._env.episode.goal
-        best = self._env.episode.best
+        goal = self._episode.goal
+        best = self._episode.best
         if any(request.option == VERIFY for request in requests):
             return best.met
         return (
@@ -228,7 +233,7 @@ class PlanExecutor:
         """The policy's choice for a repeating step, if it is allowed, or else the usual request."""
         if not (self._policy and step.repeat):
             return usual
-        self._env.episode.roll_back()
+        self._episode.roll_back()
         action = self._policy(self._env.observe())
         index = self._env.checked(action)
         if not index or not self._env.action_masks()[index]:
@@ -252,7 +257,7 @@ class PlanExecutor:
             raise BudgetSpent(f"the budget of {stop.work:,.0f} units of work is spent")
         most = left * WORK_PER_SECOND
         fitted = [
-            replace(one, effort=one.effort * min(1.0, most / max(1, env.episode.work_of(one))))
+            replace(one, effort=one.effort * min(1.0, most / max(1, self._episode.work_of(one))))
             for one in requests
         ]
         env.advance(fitted)
@@ -261,17 +266,11 @@ class PlanExecutor:
         self.tool_sec += max(reviewed.attempt.seconds for reviewed in env.reviewed_calls)
         for step, reviewed in zip(steps, env.reviewed_calls, strict=True):
             fault = reviewed.review.fault
-            if fault is None or (
-                fault == CUT_OFF and reviewed.attempt.outcome.placement is not None
-            ):
-                self._served.update(reviewed.job.option.improves)
-            self._record_step(
-                step,
-                reviewed.job.option.name,
-                reviewed.review.fault or "ok",
-                reviewed.review,
-                reviewed,
-            )
+            option = reviewed.job.option
+            gave_its_best = fault == CUT_OFF and reviewed.attempt.outcome.placement is not None
+            if fault is None or gave_its_best:
+                self._served.update(option.improves)
+            self._record_step(step, option.name, fault or "ok", reviewed.review, reviewed)
         return env.reviewed_calls
 
     def _record_step(
@@ -282,7 +281,7 @@ class PlanExecutor:
         review: critic.Review,
         reviewed: ReviewedCall | None = None,
     ) -> None:
-        episode = self._env.episode
+        episode = self._episode
         intent = episode.design.intent
         call = reviewed and reviewed.job.call
         entry = TraceEntry(
@@ -307,20 +306,20 @@ class PlanExecutor:
 
     def missed(self) -> str:
         """Say which bounds the best checkpoint misses, or why no placement could meet them."""
-        goal = self._env.episode.goal
-        best = self._env.episode.best
-        misses = "; ".join(critic.misses(goal, best, best.broken + best.unmet))
+        goal = self._episode.goal
+        best = self._episode.best
+        misses = "; ".join(critic.misses(goal, best, best.missed))
         return misses and (critic.why_impossible(goal) or misses)
 
     def _recover_from_stall(self, step: Step, request: OptionRequest) -> OptionRequest:
-        kind = IMPOSSIBLE if critic.why_impossible(self._env.episode.goal) else STALLED
+        kind = IMPOSSIBLE if critic.why_impossible(self._episode.goal) else STALLED
         return self._recover(Failure(step.id, kind, self.missed(), request))
 
     def _recover(self, failure: Failure) -> OptionRequest:
         """The request to try after a failure. A relaxed goal also begins a new episode."""
         if self._journal.elapsed >= self._journal.deadline:
             return failure.request  # the clock has stopped it, as the next call will find
-        episode = self._env.episode
+        episode = self._episode
         call = max(n for n, entry in enumerate(self.trace, 1) if entry.step == failure.step)
         request, goal = self._recovery.choose(failure, episode, call)
         if goal:

@@ -14,7 +14,7 @@ from floorplan_env.loading import completed
 from floorplan_env.model.binding import with_intent
 from floorplan_env.model.placement import is_whole
 from planner_wrapper.execution import critic
-from planner_wrapper.execution.env import OptionsEnv
+from planner_wrapper.execution.env import MAX_CALLS, OptionsEnv
 from planner_wrapper.execution.episode import OptionsEpisode
 from planner_wrapper.execution.executor import PlanExecutor
 from planner_wrapper.execution.journal import (
@@ -58,7 +58,7 @@ class RunSettings:
     isolate_policy: bool  # whether it runs in a child process, as a user's must
     recovery: bool
     seed: int
-    progress: Callable[[PlanResult], None] | None
+    progress: Callable[[PlanResult], None]
     macros_only: bool  # whether the result goes to a file that holds no clusters
 
 
@@ -90,6 +90,7 @@ class PlanRun:
             if _resume_key(key, kept[0].get(key)) != _resume_key(key, header[key]):
                 raise InputError(f"{trace}: is of a run with another {key}; give the same one")
         self._plan = plan
+        self._bounds = plan.goal.bounds + plan.stop.bounds
         self._start = start
         self._settings = settings
         self._last_line = kept[-1] if kept else {}
@@ -98,7 +99,12 @@ class PlanRun:
                 "the design is not placed; give a placement, or allow the placement tool"
             )
         self._env = OptionsEnv(
-            design, None, plan.goal, settings.options, plan.tools, None, max_calls=10**9
+            design,
+            goal=plan.goal,
+            options=settings.options,
+            tool_capabilities=plan.tools,
+            budget=None,
+            max_calls=MAX_CALLS,
         )
         self._journal = Journal(trace, header | {"start": placement_to_rows(start)}, kept)
         self._recovery = Recovery(settings.recovery, self._env.tools, store, self._journal)
@@ -106,7 +112,7 @@ class PlanRun:
         self._executor = PlanExecutor(
             self._env, plan.stop, self._journal, self._recovery, policy, self._report_progress
         )
-        self._original_goal: Mission | None = None  # the original one
+        self._original_goal: Mission | None = None  # before any relaxation
 
     def execute(self) -> PlanResult:
         try:
@@ -114,8 +120,7 @@ class PlanRun:
             if not is_whole(self._start):
                 self._place()
             self._start = completed(self._start)
-            bounds = self._plan.goal.bounds + self._plan.stop.bounds
-            goal = Mission.of(self._start, self._plan.goal.objectives, bounds)
+            goal = Mission.of(self._start, self._plan.goal.objectives, self._bounds)
             first = self._start
             if self._settings.macros_only:
                 first = self._journal.off_the_clock(lambda: read_back(self._start))
@@ -131,11 +136,8 @@ class PlanRun:
     @property
     def repeated_end(self) -> Line | None:
         """The trace's last line, if the run had ended there and resuming it has added nothing."""
-        return (
-            self._last_line
-            if self._last_line.get("kind") == "end" and not self._journal.grew
-            else None
-        )
+        had_ended = self._last_line.get("kind") == "end"
+        return self._last_line if had_ended and not self._journal.grew else None
 
     def close(self, result: PlanResult) -> None:
         """Write the result as the trace's last line."""
@@ -176,14 +178,12 @@ class PlanRun:
         return policy.act(observation)
 
     def _report_progress(self) -> None:
-        if self._settings.progress:
-            self._settings.progress(replace(self._result(None), status=RUNNING, reason=""))
+        self._settings.progress(replace(self._result(None), status=RUNNING, reason=""))
 
     def _notes(self) -> tuple[str, ...]:
         if self._original_goal is None:
             return ()
-        bounds = self._plan.goal.bounds + self._plan.stop.bounds
-        found = caveats(self._original_goal.design, bounds, self._original_goal.baseline)
+        found = caveats(self._original_goal.design, self._bounds, self._original_goal.baseline)
         return tuple(f"{name}: {why}" for name, why in found.items())
 
     def _reasons(
@@ -228,7 +228,6 @@ class PlanRun:
         if succeeded:
             only = "the relaxed goal is met, and the original one is not"
             reasons.insert(0, "the goal is met" if judged.met else only)
-        missed = judged.broken + judged.unmet
         return PlanResult(
             status=(RECOVERED if applied else COMPLETED) if succeeded else FAILED,
             reason="; ".join(filter(None, reasons)),
@@ -237,7 +236,7 @@ class PlanRun:
             start=self._start if original else None,
             baseline=dict(original.baseline) if original else {},
             metrics=dict(judged.metrics),
-            missed=critic.misses(original or self._env.episode.goal, judged, missed),
+            missed=critic.misses(original or self._env.episode.goal, judged, judged.missed),
             relaxed=relaxed,
             intent=intent.hash if intent else None,
             runtime_sec=self._journal.now(),

@@ -24,7 +24,7 @@ IMPOSSIBLE = "impossible"
 MORE_EFFORT = 3.0
 MORE_PATIENCE = 2.0
 # How often an alternative is tried: against faults in a row, and against stalls in an episode.
-TRIES = {ROLL_BACK: 3, ADJUST: 2, SWAP: 2, RELAX: 1}
+TRIES = {ROLL_BACK: 3, ADJUST: 2, SWAP: 2, RELAX: 0}
 STALL_TRIES = {ROLL_BACK: 0, ADJUST: 2, SWAP: 1, RELAX: 1}
 
 
@@ -71,7 +71,7 @@ class Alternative:
 def alternatives(failure: Failure, episode: OptionsEpisode) -> Iterator[Alternative]:
     """Every way to go on, from the cheapest to those that need the owner's consent."""
     request = failure.request
-    name = failure.request.option
+    name = request.option
     yield Alternative(ROLL_BACK, f"roll back, and run {name} with another seed", request)
     if failure.kind == HUNG:
         changed = replace(request, patience=MORE_PATIENCE * request.patience)
@@ -98,8 +98,7 @@ def alternatives(failure: Failure, episode: OptionsEpisode) -> Iterator[Alternat
 
 def _missed(episode: OptionsEpisode) -> list[str]:
     """The objectives whose bounds the checkpoint misses."""
-    best = episode.best
-    metrics = {b.metric for b in episode.goal.bounds if b.name in best.broken + best.unmet}
+    metrics = {bound.metric for bound in episode.goal.bounds if bound.name in episode.best.missed}
     return [name for name, metric in GOAL_SUBJECTS.items() if metric in metrics]
 
 

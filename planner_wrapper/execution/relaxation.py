@@ -78,7 +78,7 @@ def _candidates(episode: OptionsEpisode) -> Iterator[Relaxation]:
 def _why_futile(episode: OptionsEpisode, metric: str, value: float) -> str | None:
     """Why a budget of this value is not worth proposing, if it is not."""
     goal = episode.goal
-    intent = episode.design.intent
+    intent = goal.design.intent
     left = 1 - episode.best.metrics[metric] * (1 + RELAXATION_STEP) / (value or 1.0)
     if why := _why_forbidden(goal, (metric,), value):
         return why

@@ -65,10 +65,18 @@ class RecoveryEntry:
 class PlanResult:
     """How a run ended: its status, placement, metrics, steps and recoveries.
 
-    `placement` keeps every hard constraint, and is None if no checkpoint did. `goal_met`, `missed`
-    and `metrics` are by the original goal and intent, whatever was `relaxed`. `verdict` is under
-    the intent of the last episode, in all corners. `intent_status` is its status, and `unchecked`
-    says what it could not check. `estimated` names the metrics that rest on placeholders.
+    `status` is `running`, `completed`, `recovered` or `failed`, and `reason` says why. `placement`
+    keeps every hard constraint, and is None if none did. `checkpoint` is its name in the workspace.
+    `goal_met`, `missed` and `metrics` are by the original goal and intent, whatever was `relaxed`.
+    `start` and `baseline` are the starting placement and its metrics, which percentages count from.
+
+    `verdict` is under the intent of the last episode, in all corners. `intent_status` is its
+    status, and `unchecked` says what it could not check. `estimated` names the metrics that rest on
+    placeholders, and `notes` the thresholds that have less effect than their words suggest.
+
+    `execution_trace` has each call, with the critic's `verdict` and `evidence`. `recovery_log` has
+    each alternative, with the number of the `call` that it answers, from 1. `runtime_sec`,
+    `tool_sec` and `work` leave out loading and compiling.
     """
 
     status: str
@@ -89,7 +97,7 @@ class PlanResult:
     plan: TypedPlan = field(repr=False)
     trace_path: Path | None = None
     checkpoint: str | None = None
-    notes: tuple[str, ...] = ()  # on thresholds that have less effect than their words suggest
+    notes: tuple[str, ...] = ()
     intent_status: str | None = None
     unchecked: tuple[str, ...] = ()
     estimated: tuple[str, ...] = ()

@@ -51,9 +51,9 @@ class ToolRunner:
 
     def act(self, policy: Policy, design: fe.Design, observation: Observation) -> Any:
         """Ask a user's policy for an action, in its process. It may take all the time left."""
-
         if (process := self._processes.get((POLICY, 0))) is None:
-            process = self._processes[POLICY, 0] = ToolProcess(POLICY, policy, design)
+            process = ToolProcess(POLICY, policy, design)
+            self._processes[POLICY, 0] = process
         future = process.submit(design, _act, observation)
         return self._result(process, future, f"{POLICY}: its act", math.inf)
 

@@ -27,7 +27,7 @@ class Goal:
 
     No result breaks `constraints`, and `quality` is what it must reach. Either may repeat the
     target, but not contradict it. `objectives` has what is to be improved, the main thing first,
-    and `analyses` what is only to be reported.
+    which includes the metric of each quality. `analyses` has what is only to be reported.
     """
 
     target: str
@@ -48,7 +48,8 @@ class Goal:
 
         bounds = [bound for meaning in meanings for bound in meaning.bounds]
         for what, given in (("constraints", constraints), ("quality", quality)):
-            set_frozen(self, what, values := _checked_limits(what, given))
+            values = _checked_limits(what, given)
+            set_frozen(self, what, values)
             bounds += [bound_of(key, values[key], what == "constraints") for key in values]
         if any(meaning.closes for meaning in meanings) and not any(map(_defines_closure, bounds)):
             bounds.append(Bound(SLACK, SLACK, 0.0))

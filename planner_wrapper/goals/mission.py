@@ -14,6 +14,7 @@ from floorplan_env.timing.report import PICO
 from floorplan_env.timing.unchecked import open_items
 from planner_wrapper.goals.keys import KEYS, SLACK, Basis, plain_name
 from planner_wrapper.goals.metrics import (
+    GOAL_METRICS,
     GOAL_SUBJECTS,
     SLACKS,
     Bound,
@@ -50,12 +51,20 @@ class EvaluatedPlacement:
 
     @property
     def met(self) -> bool:
-        return not (self.broken or self.unmet)
+        return not self.missed
+
+    @property
+    def missed(self) -> tuple[str, ...]:
+        return self.broken + self.unmet
+
+    def newly_broken(self, before: "EvaluatedPlacement") -> list[str]:
+        """The hard bounds that it misses, and that `before` kept."""
+        return [name for name in self.broken if name not in before.broken]
 
 
 @dataclass(frozen=True, eq=False)
 class Mission:
-    """What one episode must reach: a goal, made absolute for one start and one frozen intent.
+    """A goal resolved for one start and one frozen intent, so that each bound is a plain limit.
 
     `design` carries that intent. No bound is relative, and their names are distinct.
     """
@@ -101,6 +110,11 @@ class Mission:
         """The strictest bound on a metric: of the hard ones, of the others, or of all."""
         limits = [b.limit for b in self.bounds if b.metric == metric and hard in (None, b.hard)]
         return (max if higher_is_better(metric) else min)(limits, default=None)
+
+    def limits(self, hard: bool) -> dict[str, float]:
+        """By metric, the strictest of the hard bounds, or of the others."""
+        found = {metric: self.limit(metric, hard) for metric in GOAL_METRICS}
+        return {metric: limit for metric, limit in found.items() if limit is not None}
 
     def margin(self, bound: Bound, value: float) -> float:
         """The share of the bound that this value leaves, or for a slack the share of a period."""

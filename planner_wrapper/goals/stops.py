@@ -26,7 +26,8 @@ class StopCriteria:
     `hard` conditions must stay true: budgets, such as `runtime_sec <= 60`, and constraints.
     A round is idle if every `soft` condition holds of its gains, such as `delta_timing_pct < 0.5`,
     and `rounds` idle ones in a row end a step. Once every threshold of the goal is met, so does
-    one round that gains less than `settled_pct`.
+    one round that gains less than `settled_pct`. Gains are shares of the starting value, or for
+    timing of the clock period. The budgets are `runtime_sec`, `tool_calls` and `work`.
     """
 
     hard: tuple[Condition, ...]

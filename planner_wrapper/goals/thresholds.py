@@ -186,7 +186,7 @@ def _limit(bound: Bound, design: fe.Design, baseline: Mapping[str, float]) -> fl
     if key.basis is Basis.PERCENT:
         return start * (1 + bound.limit / 100)
     if key.basis is Basis.CHANGE:
-        rises = key.floor == (higher_is_better(bound.metric))
+        rises = key.floor == higher_is_better(bound.metric)
         return start + bound.limit if rises else start - bound.limit
     period = period_ps(design)
     if key.basis is Basis.FMAX_CHANGE:

@@ -254,7 +254,8 @@ def _phrases(text: str) -> Iterator[Token]:
     while at < len(pieces):
         first = pieces[at]
         if first["number"]:
-            yield (number := _number(first))
+            number = _number(first)
+            yield number
             after_by = at > 0 and pieces[at - 1][0] == "by"
             if number.kind == "PCT" and number.text[0] == "+" and not after_by:  # "area +3% max"
                 yield number._replace(kind="RAISE", text="+")

@@ -19,7 +19,7 @@ from planner_wrapper.options.library import library
 
 FORMAT = "floorplan-options-policy"
 VERSION = 1
-LAYERS = 3
+LAYERS = 3  # MaskablePPO's two hidden layers of 64 units, and the output
 # Margins and shortfalls that matter are hundredths, and a network wants inputs near 1.
 SCALES = {"metrics": 1, "margins": 10, "objectives": 1, "critic": 1, "standing": 10, "budget": 1}
 

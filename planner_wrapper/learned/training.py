@@ -25,6 +25,7 @@ EPOCHS = 8
 LEARNING_RATE = 0.002
 ENTROPY = 0.005
 GAE_LAMBDA = 0.8
+# The ranges from which each episode draws its slack to reach, and its units of work.
 SLACKS_PS = (-50, 20)
 BUDGETS = (60_000, 400_000)
 
@@ -111,8 +112,9 @@ def train_options(
             policy = OptionsPolicy([(weight, bias) for weight, bias in arrays])
             policy.save(path, steps=done, seed=seed, processes=processes)
             if progress and (ended := model.ep_info_buffer):
-                means = fmean(e["r"] for e in ended), fmean(e["met"] for e in ended)
-                progress(done / steps, "return {:.3f}, goal met {:.0%}".format(*means))
+                mean_return = fmean(episode["r"] for episode in ended)
+                met = fmean(episode["met"] for episode in ended)
+                progress(done / steps, f"return {mean_return:.3f}, goal met {met:.0%}")
     finally:
         torch.set_num_threads(threads)
         envs.close()

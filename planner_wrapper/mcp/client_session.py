@@ -39,7 +39,8 @@ class ClientSession:
     def keep(self, plan: TypedPlan) -> str:
         """Keep a plan, and return the name that the client knows it by."""
         with self._lock:
-            self._plans[name := f"plan-{len(self._plans) + 1}"] = plan
+            name = f"plan-{len(self._plans) + 1}"
+            self._plans[name] = plan
         return name
 
     def start(

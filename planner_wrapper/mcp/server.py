@@ -4,6 +4,7 @@ The tools' docstrings are what an agent reads. No tool takes a path, a module or
 """
 
 import asyncio
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated, Any, Literal
 
@@ -40,11 +41,13 @@ INSTRUCTIONS = (
 
 
 AGENT = "mcp"
-REASONS = 20
+REASONS = 20  # the most that a score lists
 Constraint = Annotated[str, Field(description=f"One of {', '.join(SETTINGS)}.")]
 
 
 class Tools:
+    """One method for each tool, over one client's session."""
+
     def __init__(self, workspace: Workspace | None) -> None:
         self._session = ClientSession(workspace)
 
@@ -113,7 +116,8 @@ class Tools:
         run.add_done_callback(lambda _: say(None))
         count = 0
         while (line := await lines.get()) is not None:
-            await context.report_progress(count := count + 1, message=line)
+            count += 1
+            await context.report_progress(count, message=line)
         return self.status()
 
     def status(self) -> schemas.RunStatus:
@@ -169,7 +173,8 @@ class Tools:
 
     def score(self, design_snapshot: Snapshot = None) -> schemas.Scores:
         """A placement's legality, figures and critical paths, under the latest intent."""
-        verdict = fe.verify(placement := self._placement(design_snapshot))
+        placement = self._placement(design_snapshot)
+        verdict = fe.verify(placement)
         found = verdict.summary() | {"reasons": verdict.grade.reasons[:REASONS]}
         return schemas.Scores(
             legal=verdict.grade.legal,
@@ -187,6 +192,22 @@ class Tools:
         """A PNG of a placement, `size` pixels on its longer side, with so many critical `paths`."""
         scene = scene_of(self._placement(design_snapshot), size, paths)
         return Image(data=png_of(rasterise(scene, 2)), format="png")
+
+
+READING_TOOLS: dict[str, Callable[..., Any]] = {
+    "planner.plan": Tools.plan,
+    "planner.status": Tools.status,
+    "intent.show": Tools.intent,
+    "intent.history": Tools.history,
+    "intent.proposals": Tools.proposals,
+    "design.info": Tools.info,
+    "design.score": Tools.score,
+    "design.picture": Tools.picture,
+}
+WRITING_TOOLS: dict[str, Callable[..., Any]] = {
+    "planner.execute": Tools.execute,
+    "intent.propose": Tools.propose,
+}
 
 
 class _PlainErrors(Middleware):
@@ -208,18 +229,12 @@ def serve(workspace: Workspace | None, underscores: bool = False) -> None:
         "floorplan", INSTRUCTIONS, version=version("floorplan-env"), middleware=[_PlainErrors()]
     )
     tools = Tools(workspace)
-    reading: dict[str, Any] = {
-        "planner.plan": tools.plan,
-        "planner.status": tools.status,
-        "intent.show": tools.intent,
-        "intent.history": tools.history,
-        "intent.proposals": tools.proposals,
-        "design.info": tools.info,
-        "design.score": tools.score,
-        "design.picture": tools.picture,
-    }
-    writing: dict[str, Any] = {"planner.execute": tools.execute, "intent.propose": tools.propose}
-    for name, tool in (reading | writing).items():
-        hints = {"readOnlyHint": name in reading, "destructiveHint": False, "openWorldHint": False}
+    for name, method in (READING_TOOLS | WRITING_TOOLS).items():
+        tool = getattr(tools, method.__name__)
+        hints = {
+            "readOnlyHint": name in READING_TOOLS,
+            "destructiveHint": False,
+            "openWorldHint": False,
+        }
         server.tool(tool, name=name.replace(".", "_") if underscores else name, annotations=hints)
     server.run("stdio", show_banner=False, log_level="CRITICAL")

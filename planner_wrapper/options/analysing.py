@@ -16,8 +16,10 @@ from floorplan_env.timing.defaults import corners_of, is_combinational, wires_of
 from floorplan_env.timing.report import PICO
 from planner_wrapper.goals.metrics import estimated_metrics
 from planner_wrapper.options import costs
-from planner_wrapper.options.contract import Call, Option, Outcome, Situation
+from planner_wrapper.options.contract import MAX_COUNT, Call, Option, Outcome, Situation
 from planner_wrapper.options.moving import PATIENCE_SEC, movable
+
+WIDEST_NET = 16  # macros; wider nets say little about which belong together
 
 
 def _is_slack_estimated(call: Call) -> bool:
@@ -26,7 +28,7 @@ def _is_slack_estimated(call: Call) -> bool:
 
 def _analyse_timing(call: Call) -> Outcome:
     report = fe.analyse_timing(call.situation.placement)
-    summary = report.summary(checked_int("paths", call.inputs["paths"], 0, 10**6))
+    summary = report.summary(checked_int("paths", call.inputs["paths"], 0, MAX_COUNT))
     slacks = {"wns_ps": min(report.wns_ps, UNTIMED_PS), "tns_ps": report.tns_ps}
     details = {"corners": summary["corners"], "paths": summary["paths"]}
     return Outcome(None, {**slacks, "estimated": _is_slack_estimated(call), **details})
@@ -40,7 +42,7 @@ def _verify(call: Call) -> Outcome:
     outputs = {
         "legal": verdict.grade.legal,
         "met": evaluated.met and (verdict.intent is None or verdict.constraints_met),
-        "missed": [*evaluated.broken, *evaluated.unmet],
+        "missed": list(evaluated.missed),
         "wns_ps": min(verdict.timing.wns_ps, UNTIMED_PS),
         "estimated": _is_slack_estimated(call),
         "checks": [check.summary() for check in verdict.checks],
@@ -49,7 +51,12 @@ def _verify(call: Call) -> Outcome:
 
 
 def _estimate_skew(call: Call) -> Outcome:
-    """Build one clock tree for each clock that macros name, in the corner of the slowest wires."""
+    """Build one tree for each clock, over the centres of its macros, by means and medians.
+
+    A latency is a path's length times the slowest corner's wire delay, and the skew is the widest
+    spread in any tree. Nothing is buffered or balanced, so this only compares floorplans. The timer
+    still takes clocks as ideal.
+    """
     placement = call.situation.placement
     design = placement.design
     nodes = geometry(placement)
@@ -89,15 +96,22 @@ def _clock_tree(points: Floats) -> tuple[Floats, float]:
 
 
 def _cluster_netlist(call: Call) -> Outcome:
-    size = checked_int("size", call.inputs["size"], 1, 10**6)
-    return Outcome(None, {"groups": groups_of(call.situation.design, size)})
+    size = checked_int("size", call.inputs["size"], 1, MAX_COUNT)
+    return Outcome(None, {"groups": _groups_of(call.situation.design, size)})
+
+
+def _has_movable(situation: Situation) -> bool:
+    """A macro can move."""
+    return bool(movable(situation.design))
 
 
 def _is_whole(situation: Situation) -> bool:
+    """Every macro is placed."""
     return is_whole(situation.placement)
 
 
 def _has_sinks(situation: Situation) -> bool:
+    """Every macro is placed, and one has a clock."""
     macros = situation.design.macros
     return _is_whole(situation) and not all(map(is_combinational, macros))
 
@@ -105,7 +119,7 @@ def _has_sinks(situation: Situation) -> bool:
 CLUSTER_NETLIST = Option(
     "cluster-netlist",
     _cluster_netlist,
-    starts=lambda situation: bool(movable(situation.design)),
+    starts=_has_movable,
     inputs={"size": 10},
     outputs={"groups": list},
     work=lambda design: 500 + 10 * costs.bodies(design) + costs.pins(design) // 2,
@@ -151,10 +165,7 @@ VERIFY = Option(
 )
 
 
-WIDEST_NET = 16  # macros; wider nets say little about which belong together
-
-
-def groups_of(design: fe.Design, size: int) -> list[list[str]]:
+def _groups_of(design: fe.Design, size: int) -> list[list[str]]:
     """Group the movable macros by agglomerative clustering, with at most `size` in a group.
 
     The two groups with the most wiring between them for their sizes are joined first.
@@ -172,7 +183,8 @@ def groups_of(design: fe.Design, size: int) -> list[list[str]]:
         links[next_id] = {}
         for other in sorted((links[a].keys() | links[b].keys()) & members.keys()):
             weight = links[a].get(other, 0.0) + links[b].get(other, 0.0)
-            links[next_id][other] = links[other][next_id] = weight
+            links[next_id][other] = weight
+            links[other][next_id] = weight
             pairs = len(members[next_id]) * len(members[other])
             heapq.heappush(heap, (-weight / pairs, other, next_id))
         next_id += 1
@@ -190,12 +202,14 @@ def _links(design: fe.Design, movable: set[int]) -> dict[int, dict[int, float]]:
     reached: dict[int, dict[int, float]] = {}
 
     def link(a: int, b: int, weight: float) -> None:
-        links[a][b] = links[b][a] = links[a].get(b, 0.0) + weight
+        links[a][b] = links[a].get(b, 0.0) + weight
+        links[b][a] = links[a][b]
 
     nodes = pins.node.tolist()
     ends = [*pins.starts.tolist(), len(pins.node)]
     for start, stop, weight in zip(ends, ends[1:], pins.weights.tolist(), strict=False):
-        own = sorted(movable.intersection(net := nodes[start:stop]))
+        net = nodes[start:stop]
+        own = sorted(movable.intersection(net))
         if not weight or not 0 < len(own) <= WIDEST_NET:
             continue
         share = weight / max(1, len(net) - 1)

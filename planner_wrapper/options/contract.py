@@ -14,11 +14,16 @@ TOOLS = ("timing", "placement", "clock")
 ALIASES = {"iSTA": "timing", "iPL": "placement", "iCTS": "clock"}
 VERIFY = "verify"  # the option that holds a placement to the whole goal
 ROLL_BACK = "roll-back"  # the environment's own action, whose name no option may have
+MAX_WORK = 10**15
+MAX_COUNT = 10**6  # of the paths or macros that an input may ask for
 
 
 @dataclass(frozen=True, eq=False)
 class Situation:
-    """The state that an option starts from. `facts` has the latest of each earlier output.
+    """The state that an option starts from.
+
+    `mission` is the goal with its limits, and `standing` the current placement, evaluated against
+    that. `facts` has the latest of each earlier output.
 
     With `macros_only`, the result's file holds no clusters. A placement is then judged with its
     clusters placed anew around its macros, so moving them gains nothing.
@@ -27,7 +32,6 @@ class Situation:
     mission: Mission
     standing: EvaluatedPlacement
     facts: Mapping[str, Any] = field(default_factory=dict)
-    calls: Mapping[str, int] = field(default_factory=dict)  # so far, by option
     macros_only: bool = False
 
     @property
@@ -72,6 +76,7 @@ class Outcome:
 
 
 def _always(_: Situation) -> bool:
+    """Always."""
     return True
 
 
@@ -79,18 +84,23 @@ def _always(_: Situation) -> bool:
 class Option:
     """A tool that a plan's step calls, and an option in the sense of hierarchical RL.
 
-    `run` is the inner policy, with its end condition, and `starts` the start condition.
+    `run` is the inner policy, from a call to an `Outcome`. The call has `inputs`, `work`, `seed`,
+    the `seconds` that the run has left, the event `cancelled` and the `situation`. `starts` says
+    whether the option may start in a situation, which has the `placement`, its `standing.metrics`,
+    the goal's limits as `mission`, and earlier outputs as `facts`.
 
     `inputs` gives each input's default, which fixes its type, and `outputs` each output's type.
     `needs` names outputs that an earlier option must have given. An option that `improves` any
     objective moves macros, and may stand in for another that improves the same. `expects` holds
     conditions on its effect, such as `violations == 0`, which the critic checks.
 
-    `work` is its usual budget for a design. A unit takes about a microsecond, but is counted and
-    not timed, so results are the same on every machine. A call counts as hung `patience_sec` after
-    several times that. `prepare` loads whatever is slow, before the first call.
+    `work` is its usual budget, or a function from a design to that. A call counts as hung
+    `patience_sec` after several times its work. `prepare` loads whatever is slow; it counts towards
+    the run's time, but not towards the patience.
 
-    A user's functions run in a child process, one for each option, and keep their state there.
+    A user's option runs in a child process that lasts for the run. After a kill or a crash, the
+    next call gets a new one, which runs `prepare` again. If `starts` gives no answer, the option is
+    skipped from then on; if `work` gives none, the run ends.
     """
 
     name: str

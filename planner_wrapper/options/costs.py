@@ -1,4 +1,4 @@
-"""What things cost in units of work, from a design's size alone."""
+"""Estimates of the units of work that options take, from a design's size alone."""
 
 import math
 
@@ -7,8 +7,10 @@ from floorplan_env.measures import OBJECTIVES, for_kernels
 from floorplan_env.model.design import cached_on, pin_table
 
 USUAL_BODIES = 45  # of a `soc` design, for which options state their work
+LEAST_SCALE = 0.2  # of that work, on a smaller design
 LEAST_PACKING_MOVE = 0.6
 WORK_OF_A_SECOND = 1_000_000
+SLOWEST_WORK_SEC = 8e-6  # for a unit, on a large design and a busy machine
 PAIR_WORK = 1_000  # of a first placement, for each pair of bodies
 LEAST_PLACING = 300_000  # the least work of a first placement
 # A refinement gets at most LONGEST_ROUND, or one of so many parts of a first placement if more.
@@ -21,6 +23,7 @@ def pins(design: fe.Design) -> int:
 
 
 def bodies(design: fe.Design) -> int:
+    """The number of macros and clusters."""
     return len(design.macros) + len(design.clusters)
 
 
@@ -77,9 +80,8 @@ def scaled(work: int, design: fe.Design) -> int:
     On a large design it is less, so that the rounds which find no more to gain are soon over.
     """
     most = max(LONGEST_ROUND, cached_on(design, placing) // ROUNDS_PER_PLACING)
-    return cached_on(design, setting_up) + min(
-        most, round(work * max(0.2, cached_on(design, _scale)))
-    )
+    scale = max(LEAST_SCALE, cached_on(design, _scale))
+    return cached_on(design, setting_up) + min(most, round(work * scale))
 
 
 def _scale(design: fe.Design) -> float:

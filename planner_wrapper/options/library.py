@@ -13,7 +13,7 @@ from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS
 from planner_wrapper.goals.stops import GAINS
 from planner_wrapper.options import analysing, placing, refining
-from planner_wrapper.options.contract import ALIASES, ROLL_BACK, TOOLS, Option
+from planner_wrapper.options.contract import ALIASES, MAX_WORK, ROLL_BACK, TOOLS, Option
 
 # The order is that of the environment's actions, which trained policies rely on.
 BUILT_IN = (
@@ -32,7 +32,6 @@ BUILT_IN = (
     analysing.ESTIMATE_SKEW,
     analysing.VERIFY,
 )
-MAX_WORK = 10**15
 _TYPES = (bool, int, float, str, list, dict)
 _TYPE_NAMES = ", ".join(kind.__name__ for kind in _TYPES)
 _Function = Annotated[Callable[..., Any], Field(description="a function")]

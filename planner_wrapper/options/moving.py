@@ -34,9 +34,11 @@ ANNEALER_OBJECTIVES = {
 
 def outcome(call: Call, found: Iterable[fe.Placement], **outputs: Any) -> Outcome:
     """The outcome that gives the best placement found, if that is a gain."""
-    best = best_of(call.situation, found)
-    placement = best.placement if best else None
-    return Outcome(placement, {"moved": moved(call.situation.placement, placement), **outputs})
+    if (best := best_of(call.situation, found)) is None:
+        return Outcome(None, {"moved": 0, **outputs})
+    before = call.situation.placement.macros
+    moved = sum(before.get(name) != at for name, at in best.placement.macros.items())
+    return Outcome(best.placement, {"moved": moved, **outputs})
 
 
 def seconds_for(call: Call) -> float | None:
@@ -70,9 +72,9 @@ def _load_kernels(clustered: bool) -> None:
     design = fe.Design("sample", fe.Die(8, 8), macros, (net,), clusters=clusters)
     as_placer(load_agent("pretrained")).place(design, objective="score", seconds=None, seed=0)
     start = as_placer(load_agent("greedy")).place(design, objective="timing", seconds=None, seed=0)
-    heap = fe.Placement(design, dict.fromkeys("ab", fe.Position(3, 3)), start.clusters)
-    goal_metrics(compact(legalise(heap)))
-    legalise(heap, seconds=SMALLEST)  # with no time to search, it packs on a skyline
+    stacked = fe.Placement(design, dict.fromkeys("ab", fe.Position(3, 3)), start.clusters)
+    goal_metrics(compact(legalise(stacked)))
+    legalise(stacked, seconds=SMALLEST)  # with no time to search, it packs on a skyline
     for objective in ("area", "timing"):
         AnnealPlacer(moves=100).place(design, objective=objective, start=start)
     AnnealPlacer(moves=100).place(design, objective="tidy")
@@ -92,7 +94,7 @@ def unplaced(placement: fe.Placement) -> list[str]:
 
 
 def is_refinable(situation: Situation) -> bool:
-    """Whether the placement is whole and legal, and has something to move."""
+    """The placement is complete and legal, and a macro can move."""
     placement = situation.placement
     legal = not situation.metrics["violations"]
     return legal and bool(movable(placement.design)) and not unplaced(placement)
@@ -135,7 +137,7 @@ def nearest_macros(placement: fe.Placement, names: Collection[str], count: int) 
 
 
 def evaluate_as_delivered(situation: Situation, placement: fe.Placement) -> EvaluatedPlacement:
-    """The standing of a placement as it will be delivered."""
+    """Evaluate a placement as it will be read back from the file that it is delivered in."""
     placement = on_design(placement, situation.design)  # it may come with margins
     return situation.mission.standing(read_back(placement) if situation.macros_only else placement)
 
@@ -144,10 +146,5 @@ def best_of(situation: Situation, placements: Iterable[fe.Placement]) -> Evaluat
     """The best of these that improves on the current placement and breaks no further bound."""
     now = situation.standing
     evaluated = (evaluate_as_delivered(situation, placement) for placement in placements)
-    fair = [one for one in evaluated if one.rank < now.rank and set(one.broken) <= set(now.broken)]
-    return min(fair, key=lambda one: one.rank, default=None)
-
-
-def moved(before: fe.Placement, after: fe.Placement | None) -> int:
-    """How many macros have another position afterwards."""
-    return sum(before.macros.get(name) != at for name, at in after.macros.items()) if after else 0
+    better = [one for one in evaluated if one.rank < now.rank and not one.newly_broken(now)]
+    return min(better, key=lambda one: one.rank, default=None)

@@ -19,7 +19,7 @@ from floorplan_env.model.geometry import geometry
 from floorplan_env.model.placement import on_design
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.options import costs
-from planner_wrapper.options.contract import Call, Option, Outcome, Situation
+from planner_wrapper.options.contract import MAX_COUNT, Call, Option, Outcome, Situation
 from planner_wrapper.options.moving import (
     ANNEALER_OBJECTIVES,
     LEGAL,
@@ -132,6 +132,11 @@ def _legalised(call: Call, placement: fe.Placement, names: Collection[str] | Non
 
 
 def _place(agent: Agent | None, call: Call) -> Outcome:
+    """Place the missing macros as `floorplan place` does.
+
+    `share` is the part of the remaining time to take, if that is too short for the usual work. It
+    is a half, or four fifths if the design is placed for HPWL and the goal asks for nothing else.
+    """
     from floorplan_agents import as_placer  # Numba is slow to load
     from floorplan_agents.objectives import episode_objective
     from floorplan_agents.routable import widest_margins
@@ -146,9 +151,8 @@ def _place(agent: Agent | None, call: Call) -> Outcome:
         objective = "score" if start.design.generated else episode_objective(start.design)
         placer = as_placer(_agent_of(call, agent, work))
         _, trial = widest_margins(start, seconds=seconds_for(call))
-        found = _place_with(
-            call, placer, SubProblem(on_design(start, trial.design), names), objective
-        )
+        part = SubProblem(on_design(start, trial.design), names)
+        found = _place_with(call, placer, part, objective)
     found = on_design(_legalised(call, found, names), start.design)
     found = _legalised(call, found, None)  # if need be, without the margins and by moving any macro
     return replace(outcome(call, within_bounds(call, found, work)), duration=work)
@@ -188,7 +192,7 @@ def _anneal_missing(call: Call, names: list[str]) -> fe.Placement:
 def _place_again(agent: Agent | None, call: Call, names: list[str]) -> Outcome:
     """Have the agent place these macros anew, and anneal them with the work that is left."""
     situation = call.situation
-    objective = main_objective(call.situation)
+    objective = main_objective(situation)
     design = situation.design
     part = SubProblem(with_margins(situation.placement), names, _allowed_region(situation))
     left = call.work - costs.episode(design, len(names))
@@ -198,9 +202,8 @@ def _place_again(agent: Agent | None, call: Call, names: list[str]) -> Outcome:
     placer = _in_one_episode(_agent_of(call, agent, left), part.design)
     found = [_legalised(call, _place_with(call, placer, part, aim), names)]
     if call.inputs["settle"] and fe.grade(design, found[0]).legal and not call.cancelled.is_set():
-        found.append(
-            anneal_subset(replace(call, work=left), objective, names, SETTLING_HEAT, found[0])
-        )
+        settling = replace(call, work=left)
+        found.append(anneal_subset(settling, objective, names, SETTLING_HEAT, found[0]))
     return outcome(call, found, macros=names)
 
 
@@ -231,23 +234,32 @@ def _random_priorities(call: Call) -> dict[str, float]:
 
 
 def _rip_up(agent: Agent | None, call: Call) -> Outcome:
-    count = checked_int("count", call.inputs["count"], 1, 10**6)
+    count = checked_int("count", call.inputs["count"], 1, MAX_COUNT)
     priorities = _random_priorities(call)
     return _place_again(agent, call, sorted(priorities, key=lambda name: -priorities[name])[:count])
 
 
 def _place_cluster(agent: Agent | None, call: Call) -> Outcome:
+    """Place one group anew.
+
+    `group` is its index, or -1 to draw one that tends to be costly.
+    """
     groups = call.situation.facts["groups"]
     number = checked_int("group", call.inputs["group"], -1, len(groups) - 1)
     if number < 0:
         priorities = _random_priorities(call)
-        number = int(
-            np.argmax([max(priorities.get(name, 0.0) for name in group) for group in groups])
-        )
+        highest = [max(priorities.get(name, 0.0) for name in group) for group in groups]
+        number = int(np.argmax(highest))
     return _place_again(agent, call, list(groups[number]))
 
 
+def _has_unplaced(situation: Situation) -> bool:
+    """A macro has no position."""
+    return bool(unplaced(situation.placement))
+
+
 def _has_groups(situation: Situation) -> bool:
+    """The placement is complete and legal, and `cluster-netlist` has made groups."""
     return is_refinable(situation) and bool(situation.facts.get("groups"))
 
 
@@ -260,11 +272,10 @@ def _replacing_work(work: int, design: fe.Design) -> int:
     return costs.episode(design, 10) + costs.setting_up(design) + round(work * costs.move(design))
 
 
-_EVERY = ("wirelength", "timing", "power", "area")
 PLACE = Option(
     "place",
     partial(_place, None),
-    starts=lambda situation: bool(unplaced(situation.placement)),
+    starts=_has_unplaced,
     inputs={"agent": "anneal", "share": FIRST_PLACEMENT_SHARE},
     outputs={"moved": int},
     improves=("legality",),
@@ -280,7 +291,7 @@ RIP_UP = Option(
     starts=is_refinable,
     inputs={"agent": "greedy", "count": 6, "settle": True},
     outputs={"moved": int, "macros": list},
-    improves=_EVERY,
+    improves=("wirelength", "timing", "power", "area"),
     expects=LEGAL,
     work=partial(_replacing_work, 6_000),
     patience_sec=2 * PATIENCE_SEC,

@@ -1,6 +1,7 @@
 """Options that improve a finished placement, by annealing, legalising or compacting it."""
 
-from collections.abc import Callable, Collection
+import math
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
@@ -10,9 +11,11 @@ from floorplan_env.formats.lefdef.margins import with_margins
 from floorplan_env.limits import checked_float, checked_int
 from floorplan_env.measures import UNTIMED_PS
 from floorplan_env.model.placement import on_design
+from planner_wrapper.goals.metrics import GOAL_SUBJECTS, higher_is_better
 from planner_wrapper.options import costs
-from planner_wrapper.options.contract import Call, Option, Outcome, Situation
+from planner_wrapper.options.contract import MAX_COUNT, Call, Option, Outcome, Situation
 from planner_wrapper.options.moving import (
+    ANNEALER_OBJECTIVES,
     LEGAL,
     PATIENCE_SEC,
     best_of,
@@ -45,30 +48,68 @@ def anneal_subset(
     start: fe.Placement | None = None,
 ) -> fe.Placement:
     """Anneal the bodies in `moving` once. A `heat` of 0 polishes, and 1 starts afresh."""
-    from planner_wrapper.options.search import search  # Numba is slow to load
+    from floorplan_agents.anneal.budget import ChainPool  # Numba is slow to load
+    from floorplan_agents.anneal.methods import anneal
+    from floorplan_agents.anneal.request import AnnealRequest, Limits, Method
+    from floorplan_agents.deadline import NEVER, Deadline
 
     design = call.situation.design
     start = with_margins(on_design(start or call.situation.placement, design))
-    skipped = 1 - heat
-    found = search(
-        call.situation,
+
+    # The clock is read only if the work might not fit, so that ample time has no effect.
+    seconds = seconds_for(call)
+    slowest = costs.SLOWEST_WORK_SEC * call.work
+    deadline = Deadline(seconds) if seconds and seconds < slowest else NEVER
+    request = AnnealRequest(
         start,
-        objective,
-        set(moving),
-        skipped,
-        call.work,
-        call.seed,
-        call.cancelled,
-        seconds_for(call),
+        frozenset(moving),
+        ANNEALER_OBJECTIVES[objective],
+        limits=Limits(_constraints(call.situation), _qualities(call.situation, objective)),
+        skipped=1 - heat,
     )
-    return on_design(found, design)
+    if request.method is Method.PACK:
+        work_per_move = costs.packing_move(start.design)
+    else:
+        work_per_move = costs.move(start.design, request.routes_nets)
+    moves = math.ceil(max(1.0, call.work - costs.setting_up(start.design)) / work_per_move)
+    pool = ChainPool(threads=1, end=deadline, moves=moves, seed=call.seed, stop=call.cancelled)
+    return on_design(anneal(request, pool), design)
+
+
+def _constraints(situation: Situation) -> dict[str, float]:
+    """The annealer's hard limits. It keeps a placement legal by itself."""
+    limits = situation.mission.limits(hard=True)
+    limits.pop("violations", None)
+    return limits
+
+
+def _qualities(situation: Situation, objective: str) -> dict[str, float]:
+    """The annealer's soft limits, on all but the metrics that it optimises.
+
+    The goal's other objectives must not get worse. A search for an objective that the goal does not
+    have need not bring the goal's thresholds nearer.
+    """
+    objectives = situation.mission.objectives
+    now = situation.metrics
+    limits = situation.mission.limits(hard=False)
+    annealed = ANNEALER_OBJECTIVES[objective]
+    served = [name for name, other in ANNEALER_OBJECTIVES.items() if other == annealed]
+    if not set(served) & set(objectives):
+        for metric, limit in limits.items():
+            looser = min if higher_is_better(metric) else max
+            limits[metric] = looser(limit, now[metric])
+    for metric in (GOAL_SUBJECTS[name] for name in objectives if name in ANNEALER_OBJECTIVES):
+        limits.setdefault(metric, now[metric])
+    for name in served:
+        limits.pop(GOAL_SUBJECTS[name], None)
+    return limits
 
 
 def within_bounds(call: Call, legal: fe.Placement, work: int) -> list[fe.Placement]:
     """This placement and, if it breaks a bound that held, one that is annealed back within it."""
     situation = call.situation
     after = evaluate_as_delivered(situation, legal)
-    if after.metrics["violations"] or set(after.broken) <= set(situation.standing.broken):
+    if after.metrics["violations"] or not after.newly_broken(situation.standing):
         return [legal]
     moving = movable_bodies(legal.design)
     objective = main_objective(situation)
@@ -116,10 +157,11 @@ def _annealed_in_short_cycles(
 def _refine_critical(call: Call) -> Outcome:
     """Anneal the bodies on the worst paths and their neighbours.
 
-    Each call in a row that gains next to nothing makes the next one wider and hotter.
+    `paths=0` means one path for every eight macros and clusters, and at least five. Each call in a
+    row that gains under 0.5% of the period adds to `stalls`, which widens and reheats the next.
     """
     situation = call.situation
-    paths = checked_int("paths", call.inputs["paths"], 0, 10**6)
+    paths = checked_int("paths", call.inputs["paths"], 0, MAX_COUNT)
     placement = situation.placement
     stalls = situation.facts.get("stalls", 0)
     paths = paths or max(FEWEST_PATHS, costs.bodies(placement.design) // BODIES_PER_PATH)
@@ -132,77 +174,64 @@ def _refine_critical(call: Call) -> Outcome:
     return outcome(call, [found.placement], stalls=(stalls + 1) * stalled)
 
 
+def _is_illegal(situation: Situation) -> bool:
+    """The placement is illegal."""
+    return situation.metrics["violations"] > 0
+
+
 def _is_timed(situation: Situation) -> bool:
+    """The placement is complete and legal, a macro can move, and a path is timed."""
     return is_refinable(situation) and situation.metrics["timing_slack_ps"] < UNTIMED_PS
 
 
-def _option(
-    name: str,
-    run: Callable[[Call], Outcome],
-    improves: tuple[str, ...],
-    *,
-    work: int,
-    heat: float,
-    summary: str,
-) -> Option:
-    return Option(
-        name,
-        run,
-        starts=is_refinable,
-        inputs={"heat": heat},
-        outputs={"moved": int},
-        improves=improves,
-        expects=LEGAL,
-        work=partial(costs.scaled, work),
-        patience_sec=PATIENCE_SEC,
-        prepare=load_kernels,
-        summary=summary,
-    )
-
-
-REFINE_WIRELENGTH = _option(
+REFINE_WIRELENGTH = Option(
     "refine-wirelength",
     partial(_refine, "wirelength"),
-    ("wirelength", "power"),
-    work=40_000,
-    heat=0.7,
+    starts=is_refinable,
+    inputs={"heat": 0.7},
+    outputs={"moved": int},
+    improves=("wirelength", "power"),
+    expects=LEGAL,
+    work=partial(costs.scaled, 40_000),
+    patience_sec=PATIENCE_SEC,
+    prepare=load_kernels,
     summary="Shorten the wires, which also saves power",
 )
 REFINE_CRITICAL = replace(
-    _option(
-        "refine-critical",
-        _refine_critical,
-        ("timing",),
-        work=30_000,
-        heat=0.7,
-        summary="Move and reshape the macros on the worst paths, and those in their way",
-    ),
+    REFINE_WIRELENGTH,
+    name="refine-critical",
+    run=_refine_critical,
     starts=_is_timed,
     inputs={"paths": 0, "heat": 0.7},
     outputs={"moved": int, "stalls": int},
+    improves=("timing",),
+    work=partial(costs.scaled, 30_000),
+    summary="Move and reshape the macros on the worst paths, and those in their way",
 )
-REFINE_CONGESTION = _option(
-    "refine-congestion",
-    partial(_refine, "congestion"),
-    ("congestion",),
-    work=60_000,
-    heat=0.6,
+REFINE_CONGESTION = replace(
+    REFINE_WIRELENGTH,
+    name="refine-congestion",
+    run=partial(_refine, "congestion"),
+    inputs={"heat": 0.6},
+    improves=("congestion",),
+    work=partial(costs.scaled, 60_000),
     summary="Relieve the busiest routing",
 )
-REFINE_AREA = _option(
-    "refine-area",
-    partial(_refine, "area"),
-    ("area",),
-    work=40_000,
-    heat=0.6,
+REFINE_AREA = replace(
+    REFINE_WIRELENGTH,
+    name="refine-area",
+    run=partial(_refine, "area"),
+    inputs={"heat": 0.6},
+    improves=("area",),
     summary="Pack the macros into a smaller rectangle",
 )
-ANNEAL = _option(
-    "anneal",
-    partial(_refine, None),
-    ("timing", "wirelength", "area", "power", "congestion"),
-    work=80_000,
-    heat=1.0,
+ANNEAL = replace(
+    REFINE_WIRELENGTH,
+    name="anneal",
+    run=partial(_refine, None),
+    inputs={"heat": 1.0},
+    improves=("timing", "wirelength", "area", "power", "congestion"),
+    work=partial(costs.scaled, 80_000),
     summary="Anneal everything afresh for the goal's main objective",
 )
 
@@ -221,18 +250,18 @@ def _compact(call: Call) -> Outcome:
     return outcome(call, [compact(start, seconds=seconds_for(call))])
 
 
-def _work(design: fe.Design) -> int:
+def _compacting_work(design: fe.Design) -> int:
     return 3 * costs.reading(design) + len(design.macros) ** 2
 
 
 LEGALISE = Option(
     "legalise",
     _legalise,
-    starts=lambda situation: situation.metrics["violations"] > 0,
+    starts=_is_illegal,
     outputs={"moved": int},
     improves=("legality",),
     expects=LEGAL,
-    work=lambda design: 10 * _work(design),
+    work=lambda design: 10 * _compacting_work(design),
     patience_sec=5 * PATIENCE_SEC,
     prepare=load_kernels,
     summary="Remove violations with small moves",
@@ -244,7 +273,7 @@ COMPACT = Option(
     outputs={"moved": int},
     improves=("area",),
     expects=LEGAL,
-    work=_work,
+    work=_compacting_work,
     patience_sec=PATIENCE_SEC,
     prepare=load_kernels,
     summary="Slide the macros left and down",

@@ -25,8 +25,9 @@ class SubProblem:
     ) -> None:
         check_type(fe.Placement, "placement", placement)
         whole = placement.design
+        chosen = _chosen(whole, macros)
         self.whole = placement
-        self.macros = chosen = _chosen(whole, macros)
+        self.macros = chosen
         held = (_held(m, placement.macros.get(m.name), m.name in chosen) for m in whole.macros)
         kept = tuple(macro for macro in held if macro)
         absent = {m.name for m in whole.macros} - {m.name for m in kept}
@@ -82,6 +83,11 @@ def sub_environment(
 
     The other macros stand fixed where the placement has them, and those that it lacks are absent.
     `env_options` are those of `Design-v0`.
+
+    After an episode, `env.merged()` gives the whole placement. A placer can instead work on
+    `env.design`, and pass its result to `env.merged`. Fences, halos and blockages hold, soft blocks
+    keep their shapes, and placed clusters become terminals. The part has no intent, and its `area`
+    counts only its own macros, so judge the merged placement.
     """
     if "design" in env_options:
         raise InputError("a sub-environment's design is that of its placement; leave out design")

@@ -98,7 +98,7 @@ class Step:
     """One call of an option, or with `repeat` as many as a soft stop allows.
 
     It waits for the steps that it `depends_on`, and is skipped unless `when` holds of the metrics
-    and earlier outputs. Without a `tool` or a `contract`, the option's own count.
+    and of those steps' outputs. Without a `tool` or a `contract`, the option's own count.
     """
 
     id: str
@@ -149,7 +149,8 @@ class CriticBrief:
 class TypedPlan:
     """A goal, the steps that pursue it, and when to stop.
 
-    `tools` limits the tools, and `design_snapshot` is `"current"` or `"checkpoint:NAME"`.
+    `tools` limits the tools, and `design_snapshot` is `"current"` or `"checkpoint:NAME"`. A plan
+    is checked before it runs.
     """
 
     goal: Goal

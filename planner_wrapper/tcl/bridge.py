@@ -9,7 +9,7 @@ from floorplan_env import FloorplanError
 from floorplan_env.errors import InputError, check_choice
 from planner_wrapper.tcl.commands import Commands
 
-_SUBCOMMANDS = {
+SUBCOMMANDS = {
     "planner": ("plan", "execute", "status"),
     "intent": ("store", "check", "history", "propose", "proposals"),
 }
@@ -47,7 +47,7 @@ def _answer(commands: Commands, request: str) -> Any:
     except UnicodeDecodeError:
         raise InputError("an argument is not valid Unicode; check its encoding") from None
     os.chdir(folder)
-    check_choice(f"the subcommand of ieda::{command}", subcommand, _SUBCOMMANDS[command])
+    check_choice(f"the subcommand of ieda::{command}", subcommand, SUBCOMMANDS[command])
     method = getattr(commands, subcommand)
     known = {f"-{name}": one for name, one in inspect.signature(method).parameters.items()}
     given: dict[str, Any] = {}

@@ -56,6 +56,7 @@ class Commands:
         soft: Words = (),
         snapshot: str | None = None,
     ) -> dict[str, Any]:
+        """Make a plan for the goal. `-constraint` and `-quality` are dicts of keys and limits."""
         self._plan = None  # so that a caught error does not leave an older goal to be executed
         self._plan = self._planner.plan(
             Goal(goal, _limits("-constraint", constraint), _limits("-quality", quality)),
@@ -77,6 +78,11 @@ class Commands:
         trace: str | None = None,
         resume: str = "off",
     ) -> dict[str, Any]:
+        """Run the latest plan on `-db`, which is a workspace or a design.
+
+        A design that needs options, such as a DEF with its LEF, must go into a workspace first. A
+        run is refused if it would ignore a file of `intent.db`, or one that was just stored for it.
+        """
         if (plan := self._plan) is None:
             raise InputError("there is no plan; call ieda::planner plan first")
         if not seed.isdecimal():
@@ -96,6 +102,7 @@ class Commands:
         written = {as_path(name).resolve() for name in (*out, *report)}
         if trace and as_path(trace).resolve() in written:
             raise InputError("-out, -report and -trace share a file; give each its own")
+        reporter = ProgressReporter(say)
         result = self._planner.execute(
             plan,
             workspace or design,
@@ -105,7 +112,7 @@ class Commands:
             trace=trace,
             deliver_to=out,
             resume=_flag("-resume", resume),
-            progress=(reporter := ProgressReporter(say)),
+            progress=reporter,
         )
         self._stored.clear()
         reporter(result)
@@ -120,6 +127,7 @@ class Commands:
         return result.summary()
 
     def status(self, db: str | None = None, trace: str | None = None) -> dict[str, Any]:
+        """The last run of this script, or with `-db` or `-trace` that of another process."""
         if db is not None and trace is not None:
             raise InputError("-db and -trace each name a run; give one")
         return self._planner.status(trace if db is None else Workspace.open(db))
@@ -138,6 +146,11 @@ class Commands:
         time_unit: str | None = None,
         lib: Words = (),
     ) -> dict[str, Any]:
+        """Store a constraint file. `-env` and `-variables` are dicts.
+
+        If the owner has set bounds, it keeps within them, and an `-actor` that names a user is
+        logged as a script.
+        """
         name = name_of(name)
         path = as_path(file)
         content = content_of(path)
@@ -173,6 +186,7 @@ class Commands:
         target: str | None = None,
         mode: str | None = None,
     ) -> dict[str, Any]:
+        """Ask for a change of the intent."""
         store = self._store(db)
         proposal = store.propose(
             constraint,
@@ -190,11 +204,16 @@ class Commands:
         return proposal.summary()
 
     def proposals(self, status: str | None = None, db: str | None = None) -> dict[str, Any]:
+        """The proposals: all, or those that are pending, approved or rejected."""
         return {"proposals": [one.summary() for one in self._store(db).proposals(status)]}
 
     def check(
         self, name: str | None = None, mode: str = "completeness", db: str | None = None
     ) -> dict[str, Any]:
+        """Check the intent's completeness, or with `-mode integrity` verify its log.
+
+        `-name` is a file that must be stored.
+        """
         check_choice("-mode", mode, ("completeness", "integrity"))
         store = self._store(db)
         if name is not None:
@@ -204,6 +223,7 @@ class Commands:
     def history(
         self, name: str | None = None, since: str | None = None, db: str | None = None
     ) -> dict[str, Any]:
+        """The intent's versions: all, or those of one file."""
         return self._store(db).history(name, since).summary()
 
     def _check_nothing_is_ignored(
