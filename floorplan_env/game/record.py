@@ -41,7 +41,19 @@ class _Options(TypedDict):
 
 
 @_STRICT
-class _Game(TypedDict):
+class SavedGame(TypedDict):
+    """A saved game is JSON whose `format` is `floorplan-game` and whose `version` is 1.
+
+    - `design` and `design_hash` are the design's name and content hash. `source` is the whole
+      design, unless its name is enough to generate it.
+    - `intent` is the hash of any intent. Opening the game then takes the same `--store`.
+    - `options` are the environment's `grid`, `order` and `orientations`.
+    - `player` and `hints` say who played, and how many hints they had.
+    - `score` is the running score. Opening a game replays it, and warns if that gives another.
+    - `macros` are the moves in order, each with `name`, `x`, `y`, `orientation`, and the `agent` if
+      one made it.
+    """
+
     design: str
     design_hash: str
     intent: NotRequired[str]
@@ -53,7 +65,7 @@ class _Game(TypedDict):
     source: NotRequired[dict[str, Any]]
 
 
-_GAME = TypeAdapter(_Game)
+_GAME = TypeAdapter(SavedGame)
 
 
 def document_of(game: Game, player: str = HUMAN) -> dict[str, Any]:
@@ -105,13 +117,13 @@ def played_on(path: Path) -> tuple[str, str, str | None]:
     return fields["design"], fields["design_hash"], fields.get("intent")
 
 
-def _read(path: Path) -> _Game:
+def _read(path: Path) -> SavedGame:
     text = read_text(path)
     with errors_prefixed(path):
         return validate(_GAME, parse(text, native.GAME_FORMAT, native.GAME_VERSION))
 
 
-def _design(fields: _Game, intent: Intent | None) -> Design:
+def _design(fields: SavedGame, intent: Intent | None) -> Design:
     name = fields["design"]
     if "source" in fields:
         with errors_prefixed("source"):

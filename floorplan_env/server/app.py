@@ -109,7 +109,7 @@ def _add_page(app: FastAPI, greedy: Adviser) -> None:
 
     @app.get("/rivals")
     async def rivals(task: Task, seed: Seed | None = None) -> dict[str, float | None]:
-        """Greedy's score on a design, and the best known if there is one."""
+        """For a `task` and any `seed`, the scores of `greedy` and the `best_known`, or null."""
         name = task if seed is None else f"{task}:{seed}"
         return await asyncio.wrap_future(worker.submit(scores, name))
 

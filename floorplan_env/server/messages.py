@@ -1,6 +1,11 @@
-"""What clients send and get, in the shapes of the chip-floorplanner environment.
+"""Clients send JSON of the form `{"type": ..., "data": {...}}` over the WebSocket at `/ws`.
 
-That one takes 3.0 and "3" for 3, and 1 for true, so its clients may send them.
+The type is `reset`, `step`, `state` or `close`, and the last two need no data. A reset or a step is
+answered by `{"type": "observation", "data": {"observation", "reward", "done", "metadata"}}`, and a
+refusal is `{"type": "error", "data": {"message", "code"}}`.
+
+As in the chip-floorplanner environment, `/ws/ws` works too, `3.0` and `"3"` are taken for 3, 0 and
+1 for false and true, and `Easy` for `easy`.
 """
 
 from collections.abc import Iterable, Mapping
@@ -43,9 +48,15 @@ class _NoExtraFields(BaseModel):
 
 
 class Reset(_NoExtraFields):
-    task: Task = DEFAULT_TIER
-    seed: Seed | None = None
-    episode_id: str | None = Field(default=None, max_length=255)
+    """Starts an episode. Every field is optional."""
+
+    task: Task = Field(default=DEFAULT_TIER, description=f"A tier; {DEFAULT_TIER} by default.")
+    seed: Seed | None = Field(
+        default=None, description="From 0 to 2^64 - 1. Without it, the reference task is played."
+    )
+    episode_id: str | None = Field(
+        default=None, max_length=255, description="Any text of up to 255 characters."
+    )
 
 
 class FloorplanAction(Action):
@@ -53,7 +64,7 @@ class FloorplanAction(Action):
 
     x: Cell = Field(description="The column of its left edge.")
     y: Cell = Field(description="The row of its lower edge.")
-    rotate: bool = Field(default=False, description="Swap its width and height.")
+    rotate: bool = Field(default=False, description="Swap its width and height; false by default.")
 
     @property
     def move(self) -> Move:
@@ -61,17 +72,31 @@ class FloorplanAction(Action):
 
 
 class FloorplanObservation(Observation):
-    """Clients refuse keys that they do not know, so anything new goes into `metadata`."""
+    """Clients refuse keys that they do not know, so all else is in `metadata`:
 
-    canvas_width: int
-    canvas_height: int
+    - `task`, `seed` and `design` say what is played, and `modules` lists all of them in order.
+    - `net_weights` has a weight for each net. If any pin is off its module's centre,
+      `pin_offsets` has each net's offsets.
+    - `occupancy` is rows of 0 and 1, indexed by y and then x. The reply's outer `metadata` repeats
+      every key but this one.
+    - `suggestions` are up to five legal moves of highest immediate `reward`. The first is greedy's.
+    - `score` has the running `score`, `r_overlap`, `r_hpwl`, `r_area`, `viability`, `violations`,
+      `hpwl` and `area`.
+    - `clamped` says that the last move was pulled back onto the canvas, and `dead_end` that no
+      legal move is left.
+    - `game`, at the end, is a saved game. Its `player` is `client` and its `hints` 0, as the server
+      cannot know which suggestions were read.
+    """
+
+    canvas_width: int = Field(description="In cells.")
+    canvas_height: int = Field(description="In cells.")
     current_module: dict[str, Any] | None = Field(description="id, width and height.")
     placed_modules: list[dict[str, Any]] = Field(description="id, x, y, width and height.")
     modules_remaining: list[dict[str, Any]] = Field(description="The current module comes first.")
     netlist: list[list[str]] = Field(description="The ids on each net.")
-    step_number: int
-    total_modules: int
-    message: str = Field(description="Hints in words, and at the end FINAL_SCORE.")
+    step_number: int = Field(description="How many modules are placed.")
+    total_modules: int = Field(description="How many there are in all.")
+    message: str = Field(description="Hints in words. The last ends with `FINAL_SCORE: 0.8811`.")
     # OpenEnv sends `metadata` twice. The grid is most of a reply, so only one copy gets it.
     occupancy: SkipJsonSchema[Any] = Field(default=None, exclude=True)
 
@@ -85,11 +110,13 @@ class FloorplanObservation(Observation):
 
 
 class FloorplanState(State):
-    task_name: str = DEFAULT_TIER
-    placed_count: int = 0
-    total_overlap_count: int = 0
-    current_bounding_area: float = 0.0
-    current_wirelength: float = 0.0
+    """The answer to a `state` message."""
+
+    task_name: str = Field(default=DEFAULT_TIER, description="The tier.")
+    placed_count: int = Field(default=0, description="How many modules are placed.")
+    total_overlap_count: int = Field(default=0, description="The violations so far.")
+    current_bounding_area: float = Field(default=0.0, description="The score's `area` so far.")
+    current_wirelength: float = Field(default=0.0, description="The score's `hpwl` so far.")
 
 
 class _ResetMessage(_NoExtraFields):
