@@ -19,12 +19,11 @@ from floorplan_env.drawing.marks import (
     hatched,
     hollow,
     wedge,
+    wires,
 )
-from floorplan_env.drawing.overlaps import overlap_regions
 from floorplan_env.drawing.palette import Style
 from floorplan_env.drawing.shapes import Box, Lines, Rect, Region, Scene, Shape
-from floorplan_env.drawing.status import Status, figure, status_of
-from floorplan_env.drawing.wires import wires
+from floorplan_env.drawing.status import Status, figure, overlap_regions, status_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import Geometry, blockage_corners, geometry
 from floorplan_env.model.orientation import ORIENTATIONS

@@ -1,5 +1,7 @@
-"""What an environment's `render` calls."""
+"""What an environment's `render` calls: it gives an array, plain text or a window."""
 
+import textwrap
+from string import ascii_letters
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,8 +11,9 @@ from PIL import Image
 from floorplan_env.drawing.layout import Layout, lay_out
 from floorplan_env.drawing.raster import rasterise
 from floorplan_env.drawing.scene import compose
-from floorplan_env.drawing.terminal import text_picture
+from floorplan_env.drawing.status import overlap_regions, status_of
 from floorplan_env.model.design import Design
+from floorplan_env.model.geometry import Floats, blockage_corners, geometry
 from floorplan_env.model.placement import Placement
 
 if TYPE_CHECKING:
@@ -18,6 +21,11 @@ if TYPE_CHECKING:
 
 SIZE = 800
 TRAY_SHARE = 0.5
+
+COLUMNS = 80
+ROWS = 40
+MAX_NAMES = 26
+FREE, CLUSTER, BLOCKAGE, OVERLAP, TERMINAL = ".:#!*"
 
 
 class Viewer:
@@ -61,3 +69,61 @@ class Viewer:
         if self._window is not None:
             self._window.close()
             self._window = None
+
+
+def text_picture(placement: Placement) -> str:
+    """The caption, the die with y up, and a key. A small whole-number die has a row to a unit."""
+    design = placement.design
+    nodes = geometry(placement)
+    status = status_of(placement)
+    die = np.array([design.die.width, design.die.height])
+    scale = ROWS / die.max()
+    if 1 < scale <= 5 and not (die % 1).any():
+        scale = 1.0
+    shape = np.fmax(1, np.round(die * scale * (COLUMNS / ROWS, 1))).astype(int)
+    cells = np.pad(np.full(shape[::-1], FREE), 1, constant_values="|")
+    cells[[0, -1]] = "-"
+    cells[:: shape[1] + 1, :: shape[0] + 1] = "+"
+
+    def paint(rects: Floats, marks: str) -> None:
+        """Whatever is on the die takes at least a cell."""
+        for i in np.flatnonzero(((rects[:, :2] < die) & (rects[:, 2:] > 0)).all(axis=1)):
+            low, high = (rects[i].reshape(2, 2).clip(0, die) / die * shape + 0.5).astype(int)
+            left, bottom = low = np.fmin(low, shape - 1)
+            right, top = np.fmax(high, low + 1)
+            cells[bottom + 1 : top + 1, left + 1 : right + 1] = marks[i % len(marks)]
+
+    macros = len(design.macros)
+    count = len(design.macros) + len(design.clusters)
+    rects = np.hstack([nodes.low, nodes.high])
+    letters = _letters(design)
+    paint(rects[macros:count], CLUSTER)
+    paint(np.hstack(blockage_corners(design)), BLOCKAGE)
+    paint(rects[:macros], letters)
+    paint(overlap_regions(design, nodes, status.offenders, np.append([0, 0], die)), OVERLAP)
+    for point in nodes.low[count:]:
+        x, y = np.where(point <= 0, 0, 1 + point.clip(0, die) / die * shape).astype(int)
+        cells[y, x] = TERMINAL
+
+    kinds = {CLUSTER: "cluster", BLOCKAGE: "blockage", OVERLAP: "overlap", TERMINAL: "terminal"}
+    key = [f"{mark}={kind}" for mark, kind in kinds.items() if mark in cells]
+    if macros <= MAX_NAMES:
+        key += [
+            f"{letter}={macro.name}{'(fixed)' * (macro.fixed is not None)}"
+            for letter, macro, placed in zip(letters, design.macros, nodes.placed, strict=False)
+            if placed and (letter != macro.name or macro.fixed is not None)
+        ]
+    lines = [f"{status.verdict} | {design.name}", status.figures.replace("·", "|")]
+    lines += ["".join(row) for row in cells[::-1]]
+    lines += textwrap.wrap("  ".join(key), COLUMNS)
+    if status.offenders:
+        lines.append(textwrap.shorten(f"at fault: {', '.join(sorted(status.offenders))}", COLUMNS))
+    return "\n".join(lines) + "\n"
+
+
+def _letters(design: Design) -> str:
+    """The macros' own names if all are letters; otherwise the alphabet, repeated as needed."""
+    names = [macro.name for macro in design.macros]
+    if all(len(name) == 1 and name in ascii_letters for name in names):
+        return "".join(names)
+    return "".join(ascii_letters[i % len(ascii_letters)] for i in range(len(names)))

@@ -1,4 +1,4 @@
-"""Draws the die with its macros, nets and heat map."""
+"""Draws the die with its macros, nets and heat map, and the ghost of the current macro."""
 
 from collections import Counter
 from collections.abc import Iterator, Set
@@ -7,25 +7,36 @@ from itertools import product
 
 import numpy as np
 import pygame
+from numpy.typing import NDArray
 
 from floorplan_env.drawing import palette
 from floorplan_env.drawing.heat import LEVELS, SHADES
 from floorplan_env.drawing.layout import Layout
 from floorplan_env.drawing.lettering import label
 from floorplan_env.drawing.marks import diamond, fence_fills, fence_lines, halos, hatched, wedge
-from floorplan_env.drawing.overlaps import overlap_regions
 from floorplan_env.drawing.palette import Style
 from floorplan_env.drawing.scene import FEW_MACROS
 from floorplan_env.drawing.shapes import Box, Colour, Rect, Region, Shape
-from floorplan_env.drawing.status import waiting
-from floorplan_env.game.game import Game
+from floorplan_env.drawing.status import overlap_regions, waiting
+from floorplan_env.game.game import Game, Move
 from floorplan_env.grader import grade
-from floorplan_env.model.design import node_names
-from floorplan_env.model.geometry import Floats, blockage_corners, geometry
+from floorplan_env.model.design import Design, node_names, pin_table
+from floorplan_env.model.geometry import (
+    Floats,
+    Geometry,
+    blockage_corners,
+    geometry,
+    oriented_offsets,
+    pin_offsets,
+    pin_positions,
+)
+from floorplan_env.model.orientation import CODES
 from floorplan_env.model.parts import Macro
 from floorplan_env.play import aim, pen
 from floorplan_env.play.camera import Camera
-from floorplan_env.play.wiring import WiringOverlay, draw_lines, length_of, on_board
+
+MOST_LINES = 1_500
+MOST_GHOST_LINES = 120
 
 BACKGROUND = Colour(226, 231, 239)
 DIE_FILL = Colour(251, 252, 254)
@@ -36,6 +47,61 @@ SMOOTH_PIXELS = 25_000  # of wire, up to which a moving picture still has it ant
 
 # From the shortest wires to the longest, pale enough that the ghost stands out on every one.
 HEAT = np.array([shade[:3] for shade in SHADES[: LEVELS * 5 // 8][::-1]], np.uint8)
+
+FEW_GHOST_LINES = 24  # up to so many, they are drawn thick
+
+
+def _subsample(chosen: NDArray[np.int64], most: int) -> NDArray[np.int64]:
+    return chosen[:: len(chosen) // most + 1]
+
+
+class WiringOverlay:
+    """The lines of one position of a game. `current` is the node that is to be placed, or -1."""
+
+    def __init__(self, design: Design, nodes: Geometry, current: int) -> None:
+        pins = pin_table(design)
+        points = pin_positions(design, nodes)
+        placed = nodes.placed[pins.node]
+        counts = np.bincount(pins.net[placed], minlength=len(design.nets))
+        sums = np.add.reduceat(np.nan_to_num(points), pins.starts)
+        # A sample of whole nets, the same at every move, so that no line comes and goes.
+        sample = pins.net * (5**0.5 - 1) / 2 % 1 * len(points) < MOST_LINES
+        shown = _subsample(np.flatnonzero(placed & (counts[pins.net] > 1) & sample), 2 * MOST_LINES)
+        nets = pins.net[shown]
+        # (lines, 2, 2): from each pin to the centre of its net's placed pins
+        self.stars = np.stack([points[shown], sums[nets] / counts[nets, None]], axis=1)
+
+        own_pin = np.full(len(design.nets), -1)
+        own = np.flatnonzero(pins.node == current)
+        own_pin[pins.net[own]] = own
+        wired = (own_pin[pins.net] >= 0) & (pins.node != current)
+        self.neighbours = set(pins.node[wired].tolist())
+        pulling = _subsample(np.flatnonzero(wired & placed), MOST_GHOST_LINES)
+        self.anchors = points[pulling]
+        self.pins_are_centred = not pins.offset.any()  # so every line ends at a macro's name
+        self.offsets = pin_offsets(design, nodes)[own_pin[pins.net[pulling]]]  # of the ghost's pins
+
+
+def on_board(lines: Floats, camera: Camera) -> Floats:
+    """In pixels, the parts of these lines that are in view: (lines, 2, 2)."""
+    start, stop = camera.pixels(lines).transpose(1, 0, 2)
+    step = np.where(stop == start, 1e-9, stop - start)
+    near, far = -start / step, (camera.size - start) / step
+    enters = np.fmin(near, far).max(axis=1, initial=0.0)
+    leaves = np.fmax(near, far).min(axis=1, initial=1.0)
+    cut = [start + share[:, None] * step for share in (enters, leaves)]
+    seen: Floats = np.stack(cut, axis=1)[enters < leaves]
+    return seen
+
+
+def length_of(lines: Floats) -> float:
+    return float(np.hypot(*(lines[:, 0] - lines[:, 1]).T).sum())
+
+
+def draw_lines(surface: pygame.Surface, lines: Floats, colour: Colour, smooth: bool) -> None:
+    draw = pygame.draw.aaline if smooth else pygame.draw.line
+    for x, y, to_x, to_y in zip(*lines.reshape(-1, 4).T.tolist(), strict=True):
+        draw(surface, colour, (x, y), (to_x, to_y))
 
 
 class BoardView:
@@ -255,3 +321,51 @@ def _heat_map(game: Game, turn: int) -> pygame.Surface:
         pixels[free, :3] = HEAT[(shares * (len(HEAT) - 1)).round().astype(int)]
         pixels[free, 3] = 215
     return pygame.image.frombytes(pixels[::-1].tobytes(), hints.shape[::-1], "RGBA").convert_alpha()
+
+
+def draw_hint(surface: pygame.Surface, game: Game, move: Move, camera: Camera, unit: float) -> None:
+    low, high = aim.corners_of(game, move)
+    rect = Rect(*camera.layout(unit).rects(low[None], high[None])[0].tolist())
+    pen.paint(surface, [Box(rect.grown(3 * unit), None, palette.FENCE.edge, 3 * unit)])
+
+
+def draw_ghost(
+    surface: pygame.Surface, game: Game, move: Move, board: BoardView, camera: Camera, unit: float
+) -> None:
+    assert game.current
+    layout = camera.layout(unit)
+    fits = game.allows(move)
+    colour = pen.GREEN if fits else palette.RED
+    low, high = aim.corners_of(game, move)
+    code = CODES[game.orientations[move.turn]]
+    corners = np.array([low, (0, 0)]), np.array([high, np.fmax(high, board.extent)])
+    rect, extent = (Rect(*sides) for sides in layout.rects(*corners).tolist())
+
+    # The rectangle whose area is scored, as this move would leave it.
+    pen.paint(surface, [Box(extent, None, palette.HALO.edge, unit)])
+    pen.paint(surface, [Box(rect, colour._replace(alpha=125), colour, 2 * unit)])
+    if min(rect.width, rect.height) >= 14:
+        pen.paint(surface, [wedge(rect.grown(-1), code, colour, 0.8 * unit)])
+    if not fits:
+        (left, bottom), (right, top) = low, high
+        cross = np.array([[low, high], [(left, top), (right, bottom)]])
+        draw_lines(surface, on_board(cross, camera), colour, smooth=True)
+
+    anchors = board.wiring.anchors
+    pins = (low + high) / 2 + oriented_offsets(board.wiring.offsets, np.full(len(anchors), code))
+    few = len(anchors) <= FEW_GHOST_LINES
+    lines = np.stack([pins, anchors], axis=1)
+    if board.wiring.pins_are_centred:  # stop short of the names
+        lengths = np.hypot(*(anchors - pins).T).clip(1e-12)[:, None]
+        clear = min(12 * unit, 0.4 * min(rect.width, rect.height)) / camera.scale
+        lines += np.fmin(clear / lengths, 0.5)[:, None] * (lines[:, ::-1] - lines)
+    tips = camera.pixels(lines[:, 1])
+    lines = on_board(lines, camera)
+    for shift in np.arange(0, 1.2 * unit, 0.7) if few else [0.0]:
+        across = np.eye(2)[abs(lines[:, 0] - lines[:, 1]).argmin(axis=1)]
+        draw_lines(surface, lines + shift * across[:, None], palette.WORST_PATH, smooth=True)
+    for x, y in tips.tolist():
+        if surface.get_rect().collidepoint(x, y):
+            pygame.draw.circle(surface, palette.WORST_PATH, (x, y), (3 if few else 2) * unit)
+    if text := label(game.current.name, rect, palette.MACRO, 20 * unit):
+        pen.paint(surface, [text._replace(halo=None, bold=True)])

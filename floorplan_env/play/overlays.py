@@ -8,8 +8,8 @@ from floorplan_env.model.score import AREA_WEIGHT, HPWL_WEIGHT, OVERLAP_WEIGHT
 from floorplan_env.play import pen
 from floorplan_env.play.board import HEAT
 from floorplan_env.play.keys import GROUPS, TIER_LINES
+from floorplan_env.play.pen import Button, Canvas
 from floorplan_env.play.session import Message
-from floorplan_env.play.widgets import Button, Canvas
 
 BAR = 36  # its height in units
 DIALOG_BACKDROP = palette.INK._replace(alpha=130)

@@ -12,8 +12,8 @@ from floorplan_env.model.score import AREA_WEIGHT, HPWL_WEIGHT, OVERLAP_WEIGHT
 from floorplan_env.model.tiers import TIERS
 from floorplan_env.play import pen
 from floorplan_env.play.keys import TIER_LINES
+from floorplan_env.play.pen import Button, Canvas
 from floorplan_env.play.session import BEST_KNOWN, Session
-from floorplan_env.play.widgets import Button, Canvas
 
 # Lengths are in units, which `Canvas.unit` turns into pixels.
 _MARGIN = 18

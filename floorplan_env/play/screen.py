@@ -3,11 +3,10 @@
 import pygame
 
 from floorplan_env.play import overlays, panel
-from floorplan_env.play.board import BoardView
+from floorplan_env.play.board import BoardView, draw_ghost, draw_hint
 from floorplan_env.play.camera import Camera
-from floorplan_env.play.ghost import draw_ghost, draw_hint
+from floorplan_env.play.pen import Canvas
 from floorplan_env.play.session import Message, Session
-from floorplan_env.play.widgets import Canvas
 
 SMALLEST_UNIT = 0.62  # pixels; a window too small for the panel at this size has none
 SETTLE_SECONDS = 0.15  # after the camera's last move, the picture is drawn with more care

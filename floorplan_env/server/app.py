@@ -24,7 +24,6 @@ from floorplan_env.model import score
 from floorplan_env.model.tiers import DEFAULT_TIER, TIERS
 from floorplan_env.server.connections import bounded_protocols
 from floorplan_env.server.environment import NAME, FloorplanEnvironment
-from floorplan_env.server.guard import HostGuard
 from floorplan_env.server.messages import (
     FloorplanAction,
     FloorplanObservation,
@@ -34,7 +33,7 @@ from floorplan_env.server.messages import (
     Task,
     first_error_in_words,
 )
-from floorplan_env.server.sessions import WebSocketFilter
+from floorplan_env.server.middleware import HostGuard, WebSocketFilter
 from floorplan_env.server.settings import MAX_MESSAGE_BYTES, ServerSettings
 
 PAGE = Path(__file__).with_name("page")

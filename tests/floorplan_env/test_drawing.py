@@ -13,9 +13,9 @@ from PIL import Image, ImageSequence
 
 import floorplan_env as fe
 from floorplan_env import Position
-from floorplan_env.drawing import animation, check_picture_path, palette, save_picture, wires
+from floorplan_env.drawing import check_picture_path, marks, palette, pictures, save_picture
 from floorplan_env.drawing.layout import lay_out
-from floorplan_env.drawing.overlaps import overlap_regions
+from floorplan_env.drawing.status import overlap_regions
 from floorplan_env.drawing.viewer import Viewer
 from floorplan_env.errors import InputError
 from floorplan_env.model.geometry import geometry
@@ -135,7 +135,7 @@ def test_nets_end_at_oriented_pins_and_can_be_left_out(tmp_path):
 
 
 def test_many_nets_are_sampled_and_faint(tmp_path, monkeypatch):
-    monkeypatch.setattr(wires, "MAX_LINES", 1_000)
+    monkeypatch.setattr(marks, "MAX_LINES", 1_000)
     few = svg(LEGAL, tmp_path).find(SVG + "g[@stroke-opacity]")
     crowded = replace(LEGAL, design=replace(DEMO, nets=DEMO.nets * 2_000))
     many = svg(crowded, tmp_path).find(SVG + "g[@stroke-opacity]")
@@ -261,7 +261,7 @@ def test_a_gif_follows_the_order_of_placing_and_holds_its_end(tmp_path):
 
 
 def test_a_gif_has_few_frames_for_many_macros_and_one_for_none(tmp_path, monkeypatch):
-    monkeypatch.setattr(animation, "MAX_STEPS", 5)
+    monkeypatch.setattr(pictures, "MAX_STEPS", 5)
     design = fe.load_design("hard")
     placement = demo(design, **{m.name: (i, i) for i, m in enumerate(design.macros)})
     assert [frame[0, 0].tolist() for frame, _ in frames(placement, tmp_path)] == [[255] * 3] * 6

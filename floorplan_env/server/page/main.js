@@ -1,18 +1,23 @@
 // Joins the parts. A move shows at once; the score follows when the server has made it too.
 
-import { chosen, isChosen, visit } from "./address.js";
+import { chosen, isChosen, keep, kept, visit } from "./address.js";
 import { Board } from "./board.js";
 import { listenToChooser, showChoice } from "./chooser.js";
-import { dropStrayClicks } from "./clicks.js";
 import { byId, write } from "./dom.js";
 import { Episode } from "./episode.js";
 import { Game } from "./game.js";
-import { listen } from "./input.js";
-import { hideNotice, showNotice } from "./notice.js";
-import { ghostInWords, hideScore, showCaption, showQueue, showScore } from "./panel.js";
+import { dropStrayClicks, listen } from "./input.js";
+import {
+  ghostInWords,
+  hideNotice,
+  hideScore,
+  showCaption,
+  showNotice,
+  showQueue,
+  showScore,
+} from "./panel.js";
 import { download, hideResult, showResult } from "./result.js";
 import { designOf } from "./rules.js";
-import { keep, kept } from "./storage.js";
 
 let game = null; // until the server has described the design
 let board = null;
