@@ -19,19 +19,21 @@ _HOLLOW = palette.Style(*palette.MACRO)
 
 def header(design: Design, status: Status, timing: TimingNotes, layout: Layout) -> Iterator[Shape]:
     unit = layout.unit
-    first, second = (30 * unit, 60 * unit) if timing.words else (38 * unit, 72 * unit)
-    left, right = MARGIN * unit, layout.width - MARGIN * unit
+    title_y = (30 if timing.words else 38) * unit
+    figures_y = (60 if timing.words else 72) * unit
+    left = MARGIN * unit
+    right = layout.width - left
     size = min(26 * unit, 0.7 * (right - left) / text_width(status.verdict, 1.0))
     colour = palette.RED if status.violations else palette.ACCENT
-    yield line_from(left, first, status.verdict, size, colour, bold=True)
+    yield line_from(left, title_y, status.verdict, size, colour, bold=True)
     x = left + text_width(status.verdict, size) + 0.7 * size
     view = f"{design.view} view" if design.view else ""
     end = right - text_width(view, 0.7 * size) - 0.7 * size * bool(view)
-    yield line_from(x, first, shortened(design.name, size, end - x), size, palette.INK)
+    yield line_from(x, title_y, shortened(design.name, size, end - x), size, palette.INK)
     if view:
-        yield line_from(end + 0.7 * size, first, view, 0.7 * size, palette.MUTED)
+        yield line_from(end + 0.7 * size, title_y, view, 0.7 * size, palette.MUTED)
     size = min(19 * unit, (right - left) / text_width(status.figures, 1.0))
-    yield line_from(left, second, status.figures, size, palette.MUTED)
+    yield line_from(left, figures_y, status.figures, size, palette.MUTED)
     if timing.words:
         size = min(19 * unit, (right - left) / text_width(timing.words, 1.0))
         colour = palette.WORST_PATH if timing.missed else palette.MUTED
@@ -44,13 +46,12 @@ def legend(
     """The die's size, and a key to the kinds of thing that this design has, or to the heat."""
     movable = [macro for macro in design.macros if macro.fixed is None]
     soft = sum(macro.aspect is not None for macro in movable)
-    through = sum(map(is_combinational, design.macros))
     domains = sum(is_domain(design, fence) for fence in design.fences)
     kinds = {
         "macro": (len(movable) - soft, palette.MACRO),
         "soft block": (soft, palette.SOFT),
         "fixed macro": (len(design.macros) - len(movable), palette.FIXED),
-        "combinational macro": (through, _HOLLOW),
+        "combinational macro": (sum(map(is_combinational, design.macros)), _HOLLOW),
         "cluster": (len(design.clusters), palette.CLUSTER),
         "halo": (sum(any(macro.halo) for macro in design.macros), palette.HALO),
         "fence": (len(design.fences) - domains, palette.FENCE),
@@ -68,7 +69,8 @@ def legend(
     if distant:
         facts += f" · {distant:,} far away, drawn at the edge"
 
-    x, y = MARGIN * layout.unit, layout.height - 30 * layout.unit
+    x = MARGIN * layout.unit
+    y = layout.height - 30 * layout.unit
     length = text_width(facts, 1.0) + sum(text_width(text, 1.0) + 2.6 for text, _ in keys)
     length += bar_length(heat) if heat else 0
     size = min(15 * layout.unit, (layout.width - 2 * x) / length)
@@ -76,14 +78,14 @@ def legend(
     if heat:
         yield from colour_bar(heat, x, y, size)
     for text, style in keys:
-        chip = Rect(x, y - size / 2, x + size, y + size / 2)
+        swatch = Rect(x, y - size / 2, x + size, y + size / 2)
         if style is None:
             yield diamond(x + size / 2, y, 0.4 * size)
         elif style is palette.BLOCKAGE:
-            yield from hatched(chip, layout.unit)
+            yield from hatched(swatch, layout.unit)
         else:
-            yield Box(chip, style.fill, style.edge, layout.unit)
+            yield Box(swatch, style.fill, style.edge, layout.unit)
         if style is _HOLLOW:
-            yield hollow(chip, layout.unit)
+            yield hollow(swatch, layout.unit)
         yield line_from(x + 1.4 * size, y, text, size, palette.MUTED)
         x += text_width(text, size) + 2.6 * size

@@ -33,21 +33,23 @@ class TimingNotes(NamedTuple):
 def timing_notes_of(placement: Placement, finished: bool, count: int | None) -> TimingNotes:
     """Without a `count`, only a finished placement of a design with a clock is timed."""
     design = placement.design
-    intent = placement.design.intent
+    intent = design.intent
     clocked = is_clocked(design)
     version = f"intent {intent.hash[:12]}" if intent else ""
-    if not count and not (finished and (clocked or intent)):
+    is_judged = finished and bool(clocked or intent)
+    if not (count or is_judged):
         return TimingNotes(version)
     verdict = verify(placement)
     words = []
-    if finished and (clocked or intent):
+    if is_judged:
         words.append(f"{version or 'timing'} {_outcome(verdict)}")
     if clocked or count:
         words.append(("" if finished else "so far: ") + _slacks(verdict, clocked))
     if version and not finished:
         words.append(version)
-    paths = verdict.timing.paths(USUAL_PATHS * clocked if count is None else count)
-    return TimingNotes(" · ".join(words), finished and not verdict.met, paths)
+    if count is None:
+        count = USUAL_PATHS if clocked else 0
+    return TimingNotes(" · ".join(words), finished and not verdict.met, verdict.timing.paths(count))
 
 
 def _outcome(verdict: Verdict) -> str:
@@ -76,8 +78,9 @@ def arrows(paths: tuple[TimingPath, ...], layout: Layout) -> Iterator[Shape]:
     """The paths' arrows, with the worst darkest and on top. Inside a macro they are thin."""
     unit = layout.unit
     for rank, path in reversed(list(enumerate(paths))):
-        colour, line = (palette.PATH, 2.6 * unit) if rank else (palette.WORST_PATH, 3.8 * unit)
-        wires = _pixels([(hop.start, hop.end) for hop in path.hops], layout)
+        colour = palette.PATH if rank else palette.WORST_PATH
+        line = (2.6 if rank else 3.8) * unit
+        wires = _wires(path, layout)
         inside = _pixels([(a.end, b.start) for a, b in pairwise(path.hops)], layout)
         yield Lines(wires, palette.PAPER, line + 2.4 * unit)
         yield Lines(inside, colour, 0.4 * line)
@@ -86,8 +89,10 @@ def arrows(paths: tuple[TimingPath, ...], layout: Layout) -> Iterator[Shape]:
             yield Box(Rect(x, y, x, y).grown(1.5 * line), colour, radius=1.5 * line)
         for x, y, to_x, to_y in wires.tolist():
             if (length := math.hypot(to_x - x, to_y - y)) > 2 * line:
-                dx, dy = line * (to_x - x) / length, line * (to_y - y) / length
-                back_x, back_y = to_x - 3.5 * dx, to_y - 3.5 * dy
+                dx = line * (to_x - x) / length
+                dy = line * (to_y - y) / length
+                back_x = to_x - 3.5 * dx
+                back_y = to_y - 3.5 * dy
                 wings = [(back_x + side * dy, back_y - side * dx) for side in (-1.8, 1.8)]
                 yield Polygon(((to_x + dx, to_y + dy), *wings), colour)
 
@@ -100,20 +105,20 @@ def tags(paths: tuple[TimingPath, ...], labels: list[Shape], layout: Layout) -> 
     taken: list[Rect] = []
     for rank, path in enumerate(paths[:MAX_TAGS]):
         text = f"{rank + 1}: {_signed(path.slack_ps)}"
-        across, up = text_width(text, size) / 2 + 0.4 * size, 0.75 * size
+        half_width = text_width(text, size) / 2 + 0.4 * size
+        half_height = 0.75 * size
         rects = []
-        for x, y in _tag_positions(
-            _pixels([(hop.start, hop.end) for hop in path.hops], layout), size
-        ):
-            x = min(max(x, panel.left + across), panel.right - across)
-            y = min(max(y, panel.top + up), panel.bottom - up)
-            rects.append(Rect(x - across, y - up, x + across, y + up))
-        if free := [rect for rect in rects if not _overlaps_any(rect, taken)]:
-            taken.append(rect := next((r for r in free if not _overlaps_any(r, names)), free[0]))
+        for x, y in _tag_positions(_wires(path, layout), size):
+            x = min(max(x, panel.left + half_width), panel.right - half_width)
+            y = min(max(y, panel.top + half_height), panel.bottom - half_height)
+            rects.append(Rect(x - half_width, y - half_height, x + half_width, y + half_height))
+        if free := [rect for rect in rects if not any(map(rect.overlaps, taken))]:
+            rect = min(free, key=lambda rect: any(map(rect.overlaps, names)))
+            taken.append(rect)
             colour = palette.PATH if rank else palette.WORST_PATH
             title = f"{' -> '.join(path.nodes)}, in the corner {path.corner}"
             yield Box(rect, palette.PAPER, colour, 1.5 * layout.unit, 0.3 * size, title)
-            yield Text(text, rect.left + across, rect.top + up, size, palette.INK)
+            yield Text(text, rect.left + half_width, rect.top + half_height, size, palette.INK)
 
 
 def _tag_positions(wires: Floats, size: float) -> Iterator[tuple[float, float]]:
@@ -131,11 +136,8 @@ def _extent(text: Text) -> Rect:
     return Rect(text.x - across, text.y - up, text.x + across, text.y + up)
 
 
-def _overlaps_any(a: Rect, others: list[Rect]) -> bool:
-    return any(
-        a.left < b.right and b.left < a.right and a.top < b.bottom and b.top < a.bottom
-        for b in others
-    )
+def _wires(path: TimingPath, layout: Layout) -> Floats:
+    return _pixels([(hop.start, hop.end) for hop in path.hops], layout)
 
 
 def _pixels(pairs: list[tuple[tuple[float, float], ...]], layout: Layout) -> Floats:

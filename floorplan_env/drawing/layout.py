@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from floorplan_env.drawing.shapes import Rect
 from floorplan_env.model.geometry import Flags, Floats, geometry
 from floorplan_env.model.parts import Macro
 from floorplan_env.model.placement import Placement
 
-# In units, of which the picture's longer side has a thousand.
+# Lengths in units, which `Layout.unit` turns into pixels.
+LONGER_SIDE = 1_000
 MARGIN = 32
 HEADER = 104
 FOOTER = 64
@@ -20,6 +23,7 @@ MIN_WIDTH = 720
 MIN_SIDE = 120
 
 REACH = 1.5  # how far the view follows things off the die, in its longer sides
+WIDE_ASPECT = 1.4  # a wider die has the tray under it
 TRAY_SHARES = (0.3, 0.4, 0.5, 0.6, 0.8, 1.0, 1.2, 1.5, 2.0, 3.0)
 
 
@@ -47,6 +51,12 @@ class Layout:
         (left, bottom), (right, top) = self.points(low).T, self.points(high).T
         return np.column_stack([left, top, np.fmax(right, left + 1), np.fmax(bottom, top + 1)])
 
+    def rect(self, low: ArrayLike, high: ArrayLike) -> Rect:
+        return Rect(*self.rects(np.array([low]), np.array([high]))[0].tolist())
+
+    def visible_rects(self, low: Floats, high: Floats) -> list[Rect]:
+        return [Rect(*sides) for sides in self.rects(low, high)[~self.beyond(low, high)].tolist()]
+
     def beyond(self, low: Floats, high: Floats) -> Flags:
         """Which rectangles lie wholly outside the view."""
         return np.asarray(((high < self.view[:2]) | (low > self.view[2:])).any(axis=1))
@@ -60,26 +70,21 @@ def lay_out(
     The tray stands beside the die, or under a wide one, and is `share` times as large. Without a
     share it is as large as holds the movable macros to scale, within reason.
     """
-    view = _view(placement)
+    view = view_of(placement)
     macros = [macro for macro in placement.design.macros if macro.fixed is None]
     if not (with_tray and macros):
         return _layout(view, size, 0.0)
-    for candidate in [share] if share else TRAY_SHARES:
-        layout = _layout(view, size, candidate)
-        assert layout.tray
-        if _fits_in_tray(
-            macros, layout.tray.width / layout.scale, layout.tray.height / layout.scale
-        ):
-            break
+    if share:
+        layout = _layout(view, size, share)
     else:
-        layout = _layout(view, size, share or 1.0)
-    assert layout.tray
-    slots, shrink = _arrange_tray(macros, layout.tray, layout.scale)
-    return replace(layout, slots=slots, shrink=shrink)
+        layouts = (_layout(view, size, candidate) for candidate in TRAY_SHARES)
+        roomy = (layout for layout in layouts if _tray_holds(layout, macros))
+        layout = next(roomy, None) or _layout(view, size, 1.0)
+    return _with_slots(layout, macros)
 
 
-def _view(placement: Placement) -> Floats:
-    """The die and whatever is within reach of it, with a rim on each side where more lies."""
+def view_of(placement: Placement) -> Floats:
+    """The corners around the die and all within `REACH`, with a rim on sides where more lies."""
     nodes = geometry(placement)
     die = np.array([placement.design.die.width, placement.design.die.height])
     corners = np.vstack([nodes.low[nodes.placed], nodes.high[nodes.placed]])
@@ -92,75 +97,96 @@ def _view(placement: Placement) -> Floats:
     return np.concatenate([low, high])
 
 
-def _layout(view: Floats, size: int, share: float) -> Layout:
-    unit = size // 2 * 2 / 1000
-    across, up = (view[2:] - view[:2]).tolist()
-    below = across > 1.4 * up
-    beside, under = (0.0, share) if below else (share, 0.0)
-    gap_x, gap_y = GAP * bool(beside), (GAP + TRAY_TITLE) * bool(under)
-    room_x, room_y = 1000 - 2 * MARGIN - gap_x, 1000 - HEADER - FOOTER - gap_y
-    scale = min(
-        room_x / (across * (1 + beside)),
-        room_y / (up * (1 + under)),
-        (room_x - MIN_SIDE * bool(beside)) / across,
-        (room_y - MIN_SIDE * bool(under)) / up,
-    )
-    width, height = across * scale, up * scale
-    tray_x = beside and max(beside * width, MIN_SIDE)
-    tray_y = under and max(under * height, MIN_SIDE)
-    full_x = max(width + gap_x + tray_x + 2 * MARGIN, MIN_WIDTH)
-    full_y = height + gap_y + tray_y + HEADER + FOOTER
+class _Axis(NamedTuple):
+    """How the view and the tray share the picture's width, or its height."""
 
-    left = (full_x - width - gap_x - tray_x) / 2
-    right, bottom = left + width, HEADER + height
-    panel = Rect(*(unit * side for side in (left, HEADER, right, bottom)))
-    if below:
-        sides = left, bottom + gap_y, right, bottom + gap_y + tray_y
-    else:
-        sides = right + gap_x, HEADER + TRAY_TITLE, right + gap_x + tray_x, bottom
-    shelf = Rect(*(unit * side for side in sides)) if share else None
-    pixels_x, pixels_y = (2 * round(unit * side / 2) for side in (full_x, full_y))
-    return Layout(pixels_x, pixels_y, unit, view, panel, scale * unit, shelf)
+    view: float  # its length, in the design's units
+    margins: float
+    tray_share: float = 0.0
+    gap: float = 0.0
+
+    @property
+    def largest_scale(self) -> float:
+        room = LONGER_SIDE - self.margins - self.gap
+        if not self.tray_share:
+            return room / self.view
+        return min(room / (self.view * (1 + self.tray_share)), (room - MIN_SIDE) / self.view)
+
+    def tray(self, scale: float) -> float:
+        return max(self.tray_share * self.view * scale, MIN_SIDE) if self.tray_share else 0.0
+
+    def content(self, scale: float) -> float:
+        return self.view * scale + self.gap + self.tray(scale)
+
+
+def _layout(view: Floats, size: int, share: float) -> Layout:
+    unit = size // 2 * 2 / LONGER_SIDE
+    view_width, view_height = (view[2:] - view[:2]).tolist()
+    x = _Axis(view_width, margins=2 * MARGIN)
+    y = _Axis(view_height, margins=HEADER + FOOTER)
+    if share and view_width > WIDE_ASPECT * view_height:
+        y = y._replace(tray_share=share, gap=GAP + TRAY_TITLE)
+    elif share:
+        x = x._replace(tray_share=share, gap=GAP)
+    scale = min(x.largest_scale, y.largest_scale)
+    width = max(x.content(scale) + x.margins, MIN_WIDTH)
+    height = y.content(scale) + y.margins
+
+    def in_pixels(*sides: float) -> Rect:
+        return Rect(*(unit * side for side in sides))
+
+    left = (width - x.content(scale)) / 2
+    right = left + view_width * scale
+    bottom = HEADER + view_height * scale
+    tray = None
+    if y.tray_share:
+        tray = in_pixels(left, bottom + y.gap, right, HEADER + y.content(scale))
+    elif x.tray_share:
+        tray = in_pixels(right + x.gap, HEADER + TRAY_TITLE, left + x.content(scale), bottom)
+    panel = in_pixels(left, HEADER, right, bottom)
+    return Layout(_even(unit * width), _even(unit * height), unit, view, panel, scale * unit, tray)
+
+
+def _even(pixels: float) -> int:
+    return 2 * round(pixels / 2)
 
 
 def _pack_in_rows(macros: Sequence[Macro], width: float) -> tuple[dict[str, Rect], float]:
-    """Slots in rows of that width, and the height of all the rows, in the design's units."""
+    """Slots in rows of that width, tallest first, and their whole height, in the design's units."""
     gap = 0.16 * sum(min(macro.width, macro.height) for macro in macros) / len(macros)
     slots = {}
     x = y = bottom = 0.0
-    for macro in macros:
+    for macro in sorted(macros, key=lambda macro: -macro.height):
         if x and x + macro.width > width:
-            x, y = 0.0, bottom + gap
+            x = 0.0
+            y = bottom + gap
         slots[macro.name] = Rect(x, y, x + macro.width, y + macro.height)
-        x, bottom = x + macro.width + gap, max(bottom, y + macro.height)
+        x += macro.width + gap
+        bottom = max(bottom, y + macro.height)
     return slots, bottom
 
 
-def _tallest_first(macros: Sequence[Macro]) -> list[Macro]:
-    return sorted(macros, key=lambda macro: -macro.height)
+def _tray_holds(layout: Layout, macros: Sequence[Macro], shrink: float = 1.0) -> bool:
+    assert layout.tray
+    width = layout.tray.width * shrink / layout.scale
+    height = layout.tray.height * shrink / layout.scale
+    if any(macro.width > width or macro.height > height for macro in macros):
+        return False
+    _, needed_height = _pack_in_rows(macros, width)
+    return needed_height <= height
 
 
-def _fits_in_tray(macros: Sequence[Macro], width: float, height: float) -> bool:
-    widest = max(macro.width for macro in macros)
-    return widest <= width and _pack_in_rows(_tallest_first(macros), width)[1] <= height
-
-
-def _arrange_tray(
-    macros: Sequence[Macro], tray: Rect, scale: float
-) -> tuple[dict[str, Rect], float]:
-    """Each macro's slot in pixels, and how many times smaller than `scale` it had to be drawn."""
-    widest = max(m.width for m in macros)
-    tallest = max(m.height for m in macros)
-    least = scale * max(widest / tray.width, tallest / tray.height)
+def _with_slots(layout: Layout, macros: Sequence[Macro]) -> Layout:
+    """Give each macro a slot in the tray, shrinking them all until they fit."""
+    assert layout.tray
     shrink = 1.0
-    while shrink < least or not _fits_in_tray(
-        macros, tray.width * shrink / scale, tray.height * shrink / scale
-    ):
+    while not _tray_holds(layout, macros, shrink):
         shrink += 0.5 if shrink < 4 else shrink // 4
-    scale /= shrink
-    slots, _ = _pack_in_rows(_tallest_first(macros), tray.width / scale)
-    x, y = tray.left, tray.top
-    return {
+    scale = layout.scale / shrink
+    packed, _ = _pack_in_rows(macros, layout.tray.width / scale)
+    x, y = layout.tray.left, layout.tray.top
+    slots = {
         name: Rect(x + left * scale, y + top * scale, x + right * scale, y + bottom * scale)
-        for name, (left, top, right, bottom) in slots.items()
-    }, shrink
+        for name, (left, top, right, bottom) in packed.items()
+    }
+    return replace(layout, slots=slots, shrink=shrink)

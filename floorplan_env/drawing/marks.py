@@ -10,12 +10,22 @@ from floorplan_env.drawing.lettering import SMALLEST_LABEL, line_from, shortened
 from floorplan_env.drawing.shapes import Box, Colour, Lines, Polygon, Rect, Shape
 from floorplan_env.model.design import Design, pin_table
 from floorplan_env.model.fences import corners_of
-from floorplan_env.model.geometry import Flags, Geometry, halo_corners, pin_positions
+from floorplan_env.model.geometry import (
+    Flags,
+    Floats,
+    Geometry,
+    Ints,
+    blockage_corners,
+    halo_corners,
+    pin_positions,
+)
 from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS
 from floorplan_env.model.parts import Fence
 
 MAX_LINES = 12_000
 MAX_DOTS = 300
+HUGE_NET = 100  # pins
+GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def diamond(x: float, y: float, radius: float) -> Polygon:
@@ -26,7 +36,8 @@ def diamond(x: float, y: float, radius: float) -> Polygon:
 def hatched(rect: Rect, unit: float, filled: bool = True) -> Iterator[Shape]:
     yield Box(rect, palette.BLOCKAGE.fill if filled else None, palette.BLOCKAGE.edge, unit)
     sums = np.arange(rect.left + rect.top, rect.right + rect.bottom, 10 * unit)[1:]  # x + y
-    start, stop = np.fmax(rect.left, sums - rect.bottom), np.fmin(rect.right, sums - rect.top)
+    start = np.fmax(rect.left, sums - rect.bottom)
+    stop = np.fmin(rect.right, sums - rect.top)
     ends = np.column_stack([start, sums - start, stop, sums - stop])
     yield Lines(ends, palette.BLOCKAGE.edge, unit)
 
@@ -40,17 +51,23 @@ def wedge(rect: Rect, orientation: int, colour: Colour, unit: float) -> Polygon:
     """Marks the corner that is lower left in orientation N, and points along that bottom edge."""
     length = min(20 * unit, 0.36 * min(rect.width, rect.height))
     across, up = (length / 2, length) if orientation % 2 else (length, length / 2)
-    sign_x, sign_y = X_SIGNS[orientation], Y_SIGNS[orientation]
-    x, y = rect.left if sign_x > 0 else rect.right, rect.bottom if sign_y > 0 else rect.top
+    sign_x = X_SIGNS[orientation]
+    sign_y = Y_SIGNS[orientation]
+    x = rect.left if sign_x > 0 else rect.right
+    y = rect.bottom if sign_y > 0 else rect.top
     return Polygon(((x, y), (x + sign_x * across, y), (x, y - sign_y * up)), colour)
+
+
+def blockages(design: Design, layout: Layout, filled: bool = True) -> Iterator[Shape]:
+    for rect in layout.visible_rects(*blockage_corners(design)):
+        yield from hatched(rect, layout.unit, filled)
 
 
 def halos(design: Design, nodes: Geometry, layout: Layout) -> Iterator[Shape]:
     low, high = halo_corners(design, nodes)
-    shown = nodes.placed[: len(low)] & ~layout.beyond(low, high)
-    shown &= [any(macro.halo) for macro in design.macros]
-    for rect in layout.rects(low[shown], high[shown]).tolist():
-        yield Box(Rect(*rect), palette.HALO.fill, palette.HALO.edge, 0.5 * layout.unit)
+    shown = nodes.placed[: len(low)] & [any(macro.halo) for macro in design.macros]
+    for rect in layout.visible_rects(low[shown], high[shown]):
+        yield Box(rect, palette.HALO.fill, palette.HALO.edge, 0.5 * layout.unit)
 
 
 def is_domain(design: Design, fence: Fence) -> bool:
@@ -87,14 +104,13 @@ def wires(design: Design, nodes: Geometry, layout: Layout, faint: bool = False) 
     """The nets' lines and pins, thinner and fainter the more of them there are."""
     pins = pin_table(design)
     points = layout.points(pin_positions(design, nodes))
-    placed = nodes.placed[pins.node]
-    counts = np.bincount(pins.net[placed], minlength=len(design.nets))
-    shown = np.flatnonzero(placed & (counts[pins.net] > 1) & _sample(design))
+    # The sample is the same for every placement. It takes whole nets, and part of a huge one.
+    is_huge = np.bincount(pins.net)[pins.net] > HUGE_NET
+    keys = np.where(is_huge, np.arange(len(pins.net)), pins.net)
+    shown, centres = net_stars(design, nodes, points, even_sample(keys, MAX_LINES))
     if not len(shown):
         return
-    sums = np.add.reduceat(np.nan_to_num(points), pins.starts)
-    nets = pins.net[shown]
-    ends = np.hstack([points[shown], sums[nets] / counts[nets, None]])
+    ends = np.hstack([points[shown], centres])
 
     few = len(points) <= MAX_DOTS
     line = max(0.5, (1.6 if few else 0.8) * layout.unit)
@@ -109,10 +125,22 @@ def wires(design: Design, nodes: Geometry, layout: Layout, faint: bool = False) 
             yield Box(Rect(x, y, x, y).grown(radius), palette.NET, radius=radius)
 
 
-def _sample(design: Design) -> Flags:
-    """About `MAX_LINES` pins, the same for every placement: whole nets, and part of huge ones."""
+def net_stars(
+    design: Design, nodes: Geometry, points: Floats, sample: Flags
+) -> tuple[Ints, Floats]:
+    """A net is drawn as a star: a line from each placed pin to the centre of its placed pins.
+
+    Return the pins of `sample` that get a line, and each one's centre. `points` has every pin's.
+    """
     pins = pin_table(design)
-    golden = (5**0.5 - 1) / 2
-    huge = np.bincount(pins.net)[pins.net] > 100
-    key = np.where(huge, np.arange(len(pins.net)), pins.net)
-    return np.asarray(key * golden % 1 * len(key) < MAX_LINES)
+    placed = nodes.placed[pins.node]
+    counts = np.bincount(pins.net[placed], minlength=len(design.nets))
+    shown = np.flatnonzero(placed & (counts[pins.net] > 1) & sample)
+    sums = np.add.reduceat(np.nan_to_num(points), pins.starts)
+    nets = pins.net[shown]
+    return shown, sums[nets] / counts[nets, None]
+
+
+def even_sample(keys: Ints, count: int) -> Flags:
+    """Choose about `count` of the keys, evenly spread. Equal keys are chosen together."""
+    return np.asarray(keys * GOLDEN_RATIO % 1 * len(keys) < count)

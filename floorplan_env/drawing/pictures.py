@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import replace
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -24,6 +24,7 @@ from floorplan_env.model.placement import Placement
 MIN_SIZE = 200
 MAX_SIZE = 4_096
 
+# Of a GIF:
 MIN_STEPS = 4
 MAX_STEPS = 50
 MAX_WORK = 150_000  # macros drawn over all steps, where ten pins count as one
@@ -67,71 +68,73 @@ def save_picture(
         paths = checked_int("paths", paths, 0, MAX_PATHS)
     elif heat:
         paths = 0
-    path = _checked(path)
+    check_picture_path(path)
+    path = as_path(path)
     nets = heat is None if nets is None else nets
-    draw = _FORMATS[path.suffix.lower()]
-    shades = heat_of(placement, heat) if heat else None
-    write_atomically(path, draw(placement, size, nets, shades, paths))
+    picture = _Picture(placement, size, nets, heat_of(placement, heat) if heat else None, paths)
+    write_atomically(path, _FORMATS[path.suffix.lower()](picture))
 
 
 def check_picture_path(path: StrPath) -> None:
     """Refuse now a path that `save_picture` would refuse later."""
-    _checked(path)
-
-
-def _checked(path: StrPath) -> Path:
     path = as_path(path)
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"{path}: not a picture format; end the name in .png, .svg or .gif")
     check_writable(path)
-    return path
 
 
-def _still(
-    placement: Placement, size: int, nets: bool, heat: Heat | None, paths: int | None
-) -> Scene:
-    layout = lay_out(placement, size, with_tray=bool(waiting(placement)))
-    return compose(placement, layout, nets=nets, heat=heat, paths=paths)
+class _Picture(NamedTuple):
+    """The checked arguments of `save_picture`."""
+
+    placement: Placement
+    size: int
+    nets: bool
+    heat: Heat | None
+    paths: int | None
+
+    def scene(self) -> Scene:
+        layout = lay_out(self.placement, self.size, with_tray=bool(waiting(self.placement)))
+        return compose(self.placement, layout, nets=self.nets, heat=self.heat, paths=self.paths)
 
 
-def _png(
-    placement: Placement, size: int, nets: bool, heat: Heat | None, paths: int | None
-) -> bytes:
+def _png(picture: _Picture) -> bytes:
     stream = io.BytesIO()
-    scene = _still(placement, size, nets, heat, paths)
-    rasterise(scene, samples=3 if size <= 2_000 else 2).save(stream, "PNG")
+    rasterise(picture.scene(), samples=3 if picture.size <= 2_000 else 2).save(stream, "PNG")
     return stream.getvalue()
 
 
-def _svg(
-    placement: Placement, size: int, nets: bool, heat: Heat | None, paths: int | None
-) -> bytes:
-    return svg_document(_still(placement, size, nets, heat, paths))
+def _svg(picture: _Picture) -> bytes:
+    return svg_document(picture.scene())
 
 
-def gif(placement: Placement, size: int, nets: bool, heat: Heat | None, paths: int | None) -> bytes:
+def _gif(picture: _Picture) -> bytes:
     """The first frame has only fixed macros; the last, which is held, adds clusters and paths."""
+    placement = picture.placement
     design = placement.design
-    layout = lay_out(placement, size, with_tray=True)
+    layout = lay_out(placement, picture.size, with_tray=True)
     fixed = {macro.name for macro in design.macros if macro.fixed is not None}
-    start = [row for row in placement.macros.items() if row[0] in fixed]
-    arriving = [row for row in placement.macros.items() if row[0] not in fixed]
+    start = [(name, at) for name, at in placement.macros.items() if name in fixed]
+    arriving = [(name, at) for name, at in placement.macros.items() if name not in fixed]
     work = len(design.macros) + len(design.terminals) + design.pin_count // 10
     affordable = min(MAX_STEPS, MAX_WORK // work, MAX_PIXELS // (layout.width * layout.height))
     steps = min(len(arriving), max(MIN_STEPS, affordable))
 
     def frame(step: int) -> Image.Image:
         shown = placement
+        paths = picture.paths
         if step < steps:
             macros = dict(start + arriving[: len(arriving) * step // steps])
             shown = replace(placement, macros=macros, clusters={})
-        last = paths if step == steps else 0
-        return rasterise(compose(shown, layout, nets=nets, heat=heat, paths=last))
+            paths = 0
+        return rasterise(compose(shown, layout, nets=picture.nets, heat=picture.heat, paths=paths))
 
+    flat_colours = list(palette.COLOURS)
+    if picture.heat:
+        flat_colours += SHADES
+    if picture.paths or design.timing or design.intent:
+        flat_colours += palette.TIMING_COLOURS
     samples = {step: frame(step) for step in {steps // 2, steps}}
-    timed = paths or design.timing or design.intent
-    more = *(SHADES if heat else ()), *(palette.TIMING_COLOURS if timed else ())
-    colours = _colours(list(samples.values()), (*palette.COLOURS, *more))
+    colours = _gif_palette(list(samples.values()), flat_colours)
     first, *others = (
         (samples.get(step) or frame(step)).quantize(palette=colours, dither=Image.Dither.NONE)
         for step in range(steps + 1)
@@ -151,7 +154,7 @@ def gif(placement: Placement, size: int, nets: bool, heat: Heat | None, paths: i
     return stream.getvalue()
 
 
-def _colours(samples: list[Image.Image], exact: tuple[Colour, ...]) -> Image.Image:
+def _gif_palette(samples: list[Image.Image], exact: list[Colour]) -> Image.Image:
     """One palette for every frame: the flat colours exactly, and the blends that samples show."""
     flat = np.array([colour[:3] for colour in exact])
     seen = [colour for image in samples for _, colour in image.getcolors(2**24) or ()]
@@ -164,4 +167,4 @@ def _colours(samples: list[Image.Image], exact: tuple[Colour, ...]) -> Image.Ima
     return colours
 
 
-_FORMATS = {".png": _png, ".svg": _svg, ".gif": gif}
+_FORMATS = {".png": _png, ".svg": _svg, ".gif": _gif}

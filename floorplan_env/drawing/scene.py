@@ -6,26 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_env.drawing import caption, palette
+from floorplan_env.drawing import caption, marks, palette
 from floorplan_env.drawing.critical import arrows, tags, timing_notes_of
 from floorplan_env.drawing.heat import Heat, bins
 from floorplan_env.drawing.layout import Layout
 from floorplan_env.drawing.lettering import label, line_from
-from floorplan_env.drawing.marks import (
-    diamond,
-    fence_fills,
-    fence_lines,
-    halos,
-    hatched,
-    hollow,
-    wedge,
-    wires,
-)
 from floorplan_env.drawing.palette import Style
 from floorplan_env.drawing.shapes import Box, Lines, Rect, Region, Scene, Shape
 from floorplan_env.drawing.status import Status, figure, overlap_regions, status_of
 from floorplan_env.model.design import Design
-from floorplan_env.model.geometry import Geometry, blockage_corners, geometry
+from floorplan_env.model.geometry import Geometry, geometry
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.placement import Placement
 from floorplan_env.timing.defaults import is_combinational
@@ -54,6 +44,7 @@ def compose(
     heat: Heat | None = None,
     paths: int | None = None,
 ) -> Scene:
+    """The whole picture, from the die at the back to the caption. See `save_picture`."""
     design = placement.design
     unit = layout.unit
     nodes = geometry(placement)
@@ -68,19 +59,19 @@ def compose(
         shapes += bins(placement, heat, layout)
         blocks = [block for block in blocks if block.style is not palette.CLUSTER]
     else:
-        shapes += fence_fills(design, layout)
-        shapes += halos(design, nodes, layout)
-    shapes += _blockages(design, layout, filled=not heat)
+        shapes += marks.fence_fills(design, layout)
+        shapes += marks.halos(design, nodes, layout)
+    shapes += marks.blockages(design, layout, filled=not heat)
     for block in blocks:
         shapes += _outline(block, unit) if heat else _body(block, unit)
     if len(overlaps):
         shapes.append(Region(layout.rects(overlaps[:, :2], overlaps[:, 2:]), palette.RED))
-    shapes += [Box(b.rect, None, palette.RED, 1.8 * _line(b.rect, unit)) for b in offenders]
+    shapes += [Box(b.rect, None, palette.RED, 1.8 * _edge_width(b.rect, unit)) for b in offenders]
     if nets and design.nets:
-        shapes += wires(design, nodes, layout, faint=bool(timing.paths))
+        shapes += marks.wires(design, nodes, layout, faint=bool(timing.paths))
     shapes += _terminals(design, nodes, layout)
     shapes += arrows(timing.paths, layout)
-    labels = [*(() if heat else _labels(blocks, design, unit)), *fence_lines(design, layout)]
+    labels = [*(() if heat else _labels(blocks, design, unit)), *marks.fence_lines(design, layout)]
     shapes += labels
     shapes += tags(timing.paths, labels, layout)
     shapes += _tray(placement, layout)
@@ -94,21 +85,15 @@ def compose(
 
 
 def _die(design: Design, layout: Layout) -> Iterator[Shape]:
-    size = np.array([[design.die.width, design.die.height]])
-    die = Rect(*layout.rects(np.zeros((1, 2)), size)[0].tolist())
+    size = design.die.width, design.die.height
+    die = layout.rect((0, 0), size)
     line = 1.5 * layout.unit
     yield Box(die.grown(line), palette.DIE, palette.MUTED, line)
-    if design.pitch and size.max() <= MAX_GRID_LINES * design.pitch:
+    if design.pitch and max(size) <= MAX_GRID_LINES * design.pitch:
         step = design.pitch * layout.scale
         ends = [(x, die.top, x, die.bottom) for x in np.arange(die.left, die.right - 1, step)[1:]]
         ends += [(die.left, y, die.right, y) for y in np.arange(die.bottom, die.top + 1, -step)[1:]]
         yield Lines(np.array(ends).reshape(-1, 4), palette.GRID, layout.unit)
-
-
-def _blockages(design: Design, layout: Layout, filled: bool) -> Iterator[Shape]:
-    low, high = blockage_corners(design)
-    for rect in layout.rects(low, high)[~layout.beyond(low, high)].tolist():
-        yield from hatched(Rect(*rect), layout.unit, filled)
 
 
 def _blocks(
@@ -128,7 +113,8 @@ def _blocks(
     is_cluster = placed >= len(macros)
     for i in placed[np.lexsort((-areas, is_cluster))].tolist():
         rect = Rect(*rects[i]).grown(5 * layout.unit) if distant[i] else Rect(*rects[i])
-        (x, y), (width, height) = corners[i], sizes[i]
+        x, y = corners[i]
+        width, height = sizes[i]
         where = f"{width:g} x {height:g} at ({x:g}, {y:g})"
         if i >= len(macros):
             name = design.clusters[i - len(macros)].name
@@ -137,7 +123,8 @@ def _blocks(
         name = macros[i].name
         orientation = int(nodes.orientation[i])
         title = f"{name}: {where}, {ORIENTATIONS[orientation]}"
-        if through := is_combinational(macros[i]):
+        combinational = is_combinational(macros[i])
+        if combinational:
             title += ", combinational"
         if macros[i].fixed is not None:
             style = palette.FIXED
@@ -148,10 +135,10 @@ def _blocks(
             style = palette.NEWEST
         else:
             style = palette.MACRO if macros[i].aspect is None else palette.SOFT
-        yield _Block(name, rect, style, title, orientation, through)
+        yield _Block(name, rect, style, title, orientation, combinational)
 
 
-def _line(rect: Rect, unit: float) -> float:
+def _edge_width(rect: Rect, unit: float) -> float:
     return min(1.4 * unit, 0.06 * min(rect.width, rect.height) + 0.1)
 
 
@@ -160,17 +147,17 @@ def _body(block: _Block, unit: float) -> Iterator[Shape]:
     style = block.style
     side = min(rect.width, rect.height)
     radius = 0.25 * side if style is palette.CLUSTER else 0.0
-    yield Box(rect, style.fill, style.edge, _line(rect, unit), radius, block.title)
+    yield Box(rect, style.fill, style.edge, _edge_width(rect, unit), radius, block.title)
     if block.combinational:
-        yield hollow(rect, unit)
+        yield marks.hollow(rect, unit)
     if block.orientation is not None and side >= 8:
         colour = palette.MACRO.fill if style is palette.FIXED else style.edge
-        yield wedge(rect.grown(-0.5 * unit), block.orientation, colour, unit)
+        yield marks.wedge(rect.grown(-0.5 * unit), block.orientation, colour, unit)
 
 
 def _outline(block: _Block, unit: float) -> Iterator[Shape]:
     """A macro's outline in dark and light, which shows on every shade of a heat map."""
-    line = 0.7 * _line(block.rect, unit)
+    line = 0.7 * _edge_width(block.rect, unit)
     yield Box(
         block.rect, None, palette.PAPER, min(2 * line, block.rect.width / 2, block.rect.height / 2)
     )
@@ -195,7 +182,7 @@ def _terminals(design: Design, nodes: Geometry, layout: Layout) -> Iterator[Shap
     radius = (7 if len(points) <= 50 else 3.5) * layout.unit
     _, distinct = np.unique((points / radius).round(), axis=0, return_index=True)
     for x, y in points[distinct].tolist():
-        yield diamond(x, y, radius)
+        yield marks.diamond(x, y, radius)
 
 
 def _tray(placement: Placement, layout: Layout) -> Iterator[Shape]:
@@ -210,7 +197,7 @@ def _tray(placement: Placement, layout: Layout) -> Iterator[Shape]:
         if (slot := layout.slots.get(macro.name)) is None:
             continue
         if macro.name in placement.macros:
-            yield Box(slot, None, palette.GRID, _line(slot, unit))
+            yield Box(slot, None, palette.GRID, _edge_width(slot, unit))
         else:
             title = f"{macro.name}: {macro.width:g} x {macro.height:g}, to place"
             blocks.append(

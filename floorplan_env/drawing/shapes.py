@@ -29,6 +29,10 @@ class Rect(NamedTuple):
     def grown(self, by: float) -> "Rect":
         return Rect(self.left - by, self.top - by, self.right + by, self.bottom + by)
 
+    def overlaps(self, other: "Rect") -> bool:
+        across = self.left < other.right and other.left < self.right
+        return across and self.top < other.bottom and other.top < self.bottom
+
 
 class Box(NamedTuple):
     """A rectangle. Its edge, `line` thick, lies inside it; its `title` is a tooltip."""

@@ -84,26 +84,35 @@ def figure(value: float) -> str:
 def overlap_regions(
     design: Design, nodes: Geometry, offenders: frozenset[str], view: Floats
 ) -> Floats:
-    """Disjoint rectangles within `view`, each as its low and high corners: (n, 4).
+    """Where offending macros lie on each other (halos included), on blockages or off the die.
 
+    The result is disjoint rectangles within `view`, each as its low and high corners: (n, 4).
     Cover is counted on the grid of the offenders' edges, so the cost does not grow with the
     number of pairs. Past `MAX_EDGES` edges on an axis, they round to an even grid.
     """
     chosen = [i for i, macro in enumerate(design.macros) if macro.name in offenders]
     if not chosen:
         return np.empty((0, 4))
-    fixed = np.array([design.macros[i].fixed is not None for i in chosen])
-    macros = np.hstack([nodes.low[chosen], nodes.high[chosen]])
-    die = np.array([[0.0, 0.0, design.die.width, design.die.height]])
-    groups = [macros[~fixed], np.vstack([macros[fixed], np.hstack(blockage_corners(design))]), die]
-    spaced = np.hstack(halo_corners(design, nodes))[chosen]
-    groups += [spaced[~fixed], spaced[fixed]]
-    groups = [group.clip(np.tile(view[:2], 2), np.tile(view[2:], 2)) for group in groups]
+    is_fixed = np.array([design.macros[i].fixed is not None for i in chosen])
+    outlines = np.hstack([nodes.low[chosen], nodes.high[chosen]])
+    with_halos = np.hstack(halo_corners(design, nodes))[chosen]
+    groups = {
+        "movable": outlines[~is_fixed],
+        "obstacles": np.vstack([outlines[is_fixed], np.hstack(blockage_corners(design))]),
+        "die": np.array([[0.0, 0.0, design.die.width, design.die.height]]),
+        "halos": with_halos[~is_fixed],
+        "fixed halos": with_halos[is_fixed],
+    }
+    bounds = np.tile(view[:2], 2), np.tile(view[2:], 2)
+    groups = {name: rects.clip(*bounds) for name, rects in groups.items()}
 
-    xs, ys = (_edges(np.vstack(groups)[:, axis::2], design.tolerance) for axis in (0, 1))
-    movable, obstacles, inside, halos, fixed_halos = (_cover(group, xs, ys) for group in groups)
-    bodies = (movable > 0) & (movable + obstacles > inside)
-    left, bottom, right, top = rectangles_of(bodies | (halos > 0) & (halos + fixed_halos > 1)).T
+    every_rect = np.vstack(list(groups.values()))
+    xs, ys = (_edges(every_rect[:, axis::2], design.tolerance) for axis in (0, 1))
+    cover = {name: _cover(rects, xs, ys) for name, rects in groups.items()}
+    # A cell of the die has room for one thing, and a cell off it for none.
+    outlines_clash = (cover["movable"] > 0) & (cover["movable"] + cover["obstacles"] > cover["die"])
+    halos_clash = (cover["halos"] > 0) & (cover["halos"] + cover["fixed halos"] > 1)
+    left, bottom, right, top = rectangles_of(outlines_clash | halos_clash).T
     return np.column_stack([xs[left], ys[bottom], xs[right], ys[top]])
 
 
@@ -118,11 +127,8 @@ def _cover(rects: Floats, xs: Floats, ys: Floats) -> Ints:
     left, right = np.searchsorted((xs[1:] + xs[:-1]) / 2, rects[:, 0::2]).T
     bottom, top = np.searchsorted((ys[1:] + ys[:-1]) / 2, rects[:, 1::2]).T
     steps = np.zeros((len(ys), len(xs)), np.int64)
-    for row, column, step in (
-        (bottom, left, 1),
-        (bottom, right, -1),
-        (top, left, -1),
-        (top, right, 1),
-    ):
-        np.add.at(steps, (row, column), step)
+    np.add.at(steps, (bottom, left), 1)
+    np.add.at(steps, (bottom, right), -1)
+    np.add.at(steps, (top, left), -1)
+    np.add.at(steps, (top, right), 1)
     return steps.cumsum(axis=0).cumsum(axis=1)[:-1, :-1]

@@ -22,10 +22,15 @@ if TYPE_CHECKING:
 SIZE = 800
 TRAY_SHARE = 0.5
 
+# Of the text picture, which has two characters to a square cell:
 COLUMNS = 80
 ROWS = 40
 MAX_NAMES = 26
-FREE, CLUSTER, BLOCKAGE, OVERLAP, TERMINAL = ".:#!*"
+FREE = "."
+CLUSTER = ":"
+BLOCKAGE = "#"
+OVERLAP = "!"
+TERMINAL = "*"
 
 
 class Viewer:

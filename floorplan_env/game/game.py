@@ -16,7 +16,8 @@ from floorplan_env.limits import checked_int
 from floorplan_env.loading import is_generated
 from floorplan_env.model.binding import without_intent
 from floorplan_env.model.design import Design
-from floorplan_env.model.orientation import ORIENTATIONS
+from floorplan_env.model.geometry import Floats
+from floorplan_env.model.orientation import ORIENTATIONS, oriented
 from floorplan_env.model.parts import Macro, Position
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.score import area_term, score_terms
@@ -173,6 +174,35 @@ class Game:
         x, y = self.edges
         return Position(x.item(move.x), y.item(move.y), self.orientations[move.turn])
 
+    def allowed_turns(self) -> list[int]:
+        """The indices of the game's orientations that the current macro allows."""
+        allowed = self.current.orientations if self.current else ()
+        return [turn for turn, name in enumerate(self.orientations) if name in allowed]
+
+    def size(self, turn: int) -> Floats:
+        """The current macro's width and height in that orientation, in the design's units."""
+        assert self.current
+        return np.array(oriented(self.current.width, self.current.height, self.orientations[turn]))
+
+    def corners(self, move: Move) -> tuple[Floats, Floats]:
+        """The current macro's lower-left and upper-right corners, in the design's units."""
+        at = self.position(move)
+        low = np.array([at.x, at.y])
+        return low, low + self.size(move.turn)
+
+    def move_near(self, corner: Floats, turn: int) -> Move:
+        """The move that puts the current macro's lower-left corner nearest that point."""
+        x, y = (int(abs(edges - at).argmin()) for edges, at in zip(self.edges, corner, strict=True))
+        return self.clamped(Move(x, y, turn))
+
+    def nearest_free(self, move: Move) -> Move | None:
+        """The nearest move in the same orientation that adds no violation, if there is one."""
+        rows, columns = np.nonzero(self.plane("action_mask")[move.turn])
+        if self.info["dead_end"] or not len(rows):
+            return None
+        best = ((columns - move.x) ** 2 + (rows - move.y) ** 2).argmin()
+        return Move(int(columns[best]), int(rows[best]), move.turn)
+
     def allows(self, move: Move) -> bool:
         """Whether the move, once clamped, is sure to add no violation."""
         x, y, turn = self.clamped(move)
@@ -221,9 +251,9 @@ class Game:
 
     def seek(self, count: int) -> None:
         """Undo or redo until so many of `all_moves` stand."""
-        line = self.all_moves
-        self.played = line[:count]
-        self.undone = line[count:][::-1]
+        moves = self.all_moves
+        self.played = moves[:count]
+        self.undone = moves[count:][::-1]
         self._replay()
 
     def snapshot(self) -> Snapshot:

@@ -33,22 +33,19 @@ RULES = (
 Plain = dict[str, Any]
 
 
-def observation_of(game: Game) -> Plain:
-    """The keys that chip-floorplanner clients know. All else is under `metadata`.
+class Observer:
+    """Builds a game's observations, with the keys of the server's `FloorplanObservation`.
+
+    What no move changes is computed once, and shared by them.
 
     >>> from floorplan_env import load_design
     >>> from floorplan_env.game.game import Move
     >>> game = Game.of(load_design("easy"))
     >>> for x, y in [(0, 0), (4, 0), (0, 3), (3, 3)]:
     ...     _ = game.step(Move(x, y))
-    >>> observation_of(game)["message"]
+    >>> Observer(game).observation()["message"]
     'All modules are placed. FINAL_SCORE: 0.8811'
     """
-    return Observer(game).observation()
-
-
-class Observer:
-    """Builds a game's observations. What no move changes is computed once, and shared by them."""
 
     def __init__(self, game: Game) -> None:
         self.game = game
@@ -67,7 +64,7 @@ class Observer:
             "design": design.name,
             "modules": self._modules,
             "net_weights": [net.weight for net in design.nets],
-            **_pins(game),
+            **_pin_metadata(game),
         }
 
     def observation(self) -> Plain:
@@ -126,13 +123,13 @@ class Observer:
         turns = 2 if game.orientations[:2] == ("N", "W") else 1
         mask = game.plane("action_mask")[:turns]
         rewards = game.observation["action_reward"]
-        left = np.where(mask.ravel(), rewards[: mask.size], -np.inf)
+        remaining = np.where(mask.ravel(), rewards[: mask.size], -np.inf)
         suggestions = []
         for _ in range(SUGGESTIONS):
-            action = int(left.argmax())
-            if (reward := left.item(action)) == -np.inf:
+            action = int(remaining.argmax())
+            if (reward := remaining.item(action)) == -np.inf:
                 break
-            left[action] = -np.inf
+            remaining[action] = -np.inf
             x, y, turn = game.move_of(action)
             suggestions.append({"x": x, "y": y, "rotate": bool(turn), "reward": round(reward, 6)})
         return suggestions
@@ -140,12 +137,14 @@ class Observer:
     def _hints(self, placed: list[Plain], suggestions: list[Plain]) -> list[str]:
         module = self._modules[len(placed)]
         words = ["Place module {id} ({width}x{height}).".format(**module)]
-        pulls: dict[str, float] = {}
+        shared_weight: dict[str, float] = {}
         for net, weight in zip(self._netlist, self._constant_metadata["net_weights"], strict=True):
             if module["id"] in net:
                 for name in net:
-                    pulls[name] = pulls.get(name, 0.0) + weight
-        wired = sorted((m for m in placed if m["id"] in pulls), key=lambda m: -pulls[m["id"]])
+                    shared_weight[name] = shared_weight.get(name, 0.0) + weight
+        wired = sorted(
+            (m for m in placed if m["id"] in shared_weight), key=lambda m: -shared_weight[m["id"]]
+        )
         if wired:
             where = "{id} ({width}x{height}) at ({x}, {y})"
             near = ", ".join(where.format(**other) for other in wired[:NEIGHBOURS])
@@ -161,7 +160,7 @@ class Observer:
         return words
 
 
-def _pins(game: Game) -> Plain:
+def _pin_metadata(game: Game) -> Plain:
     """`pin_offsets` beside the netlist, and the `terminals` that never move, if there are any."""
     design = game.design
     cell = game.cell
@@ -179,7 +178,7 @@ def _pins(game: Game) -> Plain:
         if at := macro.fixed:
             width, height = oriented(macro.width, macro.height, at.orientation)
             terminals[macro.name] = cells(at.x + width / 2, at.y + height / 2)
-    told: Plain = {"terminals": terminals} if terminals else {}
+    metadata: Plain = {"terminals": terminals} if terminals else {}
     if any(pin.dx or pin.dy for net in design.nets for pin in net.pins):
-        told["pin_offsets"] = [[offset(pin) for pin in net.pins] for net in design.nets]
-    return told
+        metadata["pin_offsets"] = [[offset(pin) for pin in net.pins] for net in design.nets]
+    return metadata

@@ -147,8 +147,7 @@ def _move(game: Game, row: _Row) -> Move:
         raise InputError(f"places {row['name']!r:.60} where {due} is next; keep the rows in order")
     check_choice("orientation", row["orientation"].upper(), game.orientations)
     wanted = np.array([row["x"], row["y"]])
-    x, y = (int(abs(edges - at).argmin()) for edges, at in zip(game.edges, wanted, strict=True))
-    move = game.clamped(Move(x, y, game.orientations.index(row["orientation"].upper())))
+    move = game.move_near(wanted, game.orientations.index(row["orientation"].upper()))
     at = game.position(move)
     if abs(wanted - (at.x, at.y)).max() > game.design.tolerance:
         raise InputError(f"no move leads to ({row['x']:g}, {row['y']:g}); use the unedited file")

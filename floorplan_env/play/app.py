@@ -11,7 +11,7 @@ import pygame
 from floorplan_env.drawing.window import INVISIBLE_DRIVERS
 from floorplan_env.errors import FloorplanError
 from floorplan_env.model.tiers import TIERS
-from floorplan_env.play import aim, keys
+from floorplan_env.play import keys
 from floorplan_env.play.screen import Screen
 from floorplan_env.play.session import Session
 
@@ -65,9 +65,7 @@ class App:
         self._dragging = False
         self._ended = False
         self._held: tuple[pygame.Event, float] | None = None  # a key, and when it repeats
-        self._opening_key: str | None = (
-            None  # the letter that opened the text field, and is not for it
-        )
+        self._opening_key: str | None = None  # it opened the text field, and is not typed in it
         self._title = ""
         self._stale = True
         self.screen.arrange(self._surface().size)
@@ -142,7 +140,7 @@ class App:
             "fit": lambda: screen.camera.fit(),
             "next": partial(session.shift_seed, 1),
             "previous": partial(session.shift_seed, -1),
-            "ask": self._ask,
+            "ask": self._show_open_dialog,
             "save": session.save,
             "replay": session.replay,
             "help": lambda: setattr(screen, "shows_help", True),
@@ -150,7 +148,7 @@ class App:
             # The dialogs' own:
             "keep": partial(session.answer, save=True),
             "discard": partial(session.answer, save=False),
-            "enter": self._enter,
+            "enter": self._open_typed,
             "cancel": self._close_dialogs,
         }
         for arrow, step in keys.ARROWS.items():
@@ -174,36 +172,36 @@ class App:
                 self.session.open(event.file)
             case pygame.KEYDOWN:
                 typing = screen.typed is not None
-                self._held = (event, FIRST_REPEAT_SECONDS) if self._key(event) else None
-                self._opening_key = (
-                    None if typing or screen.typed is None else keys.name_of(event)[-1]
-                )
+                self._held = (event, FIRST_REPEAT_SECONDS) if self._on_key(event) else None
+                opened_field = not typing and screen.typed is not None
+                self._opening_key = keys.name_of(event)[-1] if opened_field else None
             case pygame.TEXTINPUT if (
                 screen.typed is not None and event.text.lower() != self._opening_key
             ):
                 screen.typed += event.text
             case pygame.MOUSEMOTION:
-                self._motion(event.pos)
+                self._on_motion(event.pos)
             case pygame.MOUSEBUTTONDOWN if event.button <= pygame.BUTTON_RIGHT:
-                self._button_down(event.pos)
+                self._on_button_down(event.pos)
             case pygame.MOUSEBUTTONUP if event.button <= pygame.BUTTON_RIGHT:
-                self._button_up(event.button, getattr(event, "clicks", 1))  # from pygame-ce 2.5.7
+                self._on_button_up(
+                    event.button, getattr(event, "clicks", 1)
+                )  # from pygame-ce 2.5.7
             case pygame.MOUSEWHEEL if not screen.has_dialog:
                 self._zoom(ZOOM ** getattr(event, "precise_y", event.y), screen.mouse)
             case pygame.WINDOWLEAVE if not self._press:
                 screen.mouse = None
                 self._pointing = False
 
-    def _key(self, event: pygame.Event) -> bool:
+    def _on_key(self, event: pygame.Event) -> bool:
         """Act on a key. Return whether holding it down repeats that."""
         screen = self.screen
         name = keys.name_of(event)
         command: str | None = None
         if self.session.pending_exit:
-            answers = {"return": "keep", "enter": "keep", "s": "keep", "d": "discard"}
-            command = (answers | {"escape": "cancel"}).get(name)
+            command = keys.SAVE_DIALOG.get(name)
         elif screen.typed is not None:
-            command = {"return": "enter", "enter": "enter", "escape": "cancel"}.get(name)
+            command = keys.OPEN_DIALOG.get(name)
             if name == "ctrl+v":
                 screen.typed += pygame.scrap.get_text().strip()
             elif name == "backspace":
@@ -225,11 +223,11 @@ class App:
             elif wait > seconds:
                 self._held = event, wait - seconds
             else:
-                self._held = (event, REPEAT_SECONDS) if self._key(event) else None
+                self._held = (event, REPEAT_SECONDS) if self._on_key(event) else None
 
-    def _motion(self, pixel: tuple[int, int]) -> None:
+    def _on_motion(self, pixel: tuple[int, int]) -> None:
         screen = self.screen
-        last = self.screen.mouse
+        last = screen.mouse
         screen.mouse = pixel
         if self._press and last:
             if not self._dragging and pygame.Vector2(pixel).distance_to(self._press) >= DRAG:
@@ -241,10 +239,10 @@ class App:
             self._pointing = screen.area.collidepoint(pixel)
             self._follow_mouse()
 
-    def _button_down(self, pixel: tuple[int, int]) -> None:
+    def _on_button_down(self, pixel: tuple[int, int]) -> None:
         screen = self.screen
         if pixel != screen.mouse:  # a touch comes with no motion before it
-            self._motion(pixel)
+            self._on_motion(pixel)
         if screen.shows_help:
             screen.shows_help = False
         elif command := screen.canvas.command_at(pixel):
@@ -253,7 +251,7 @@ class App:
             self._press = pixel
             self._dragging = False
 
-    def _button_up(self, button: int, clicks: int) -> None:
+    def _on_button_up(self, button: int, clicks: int) -> None:
         clicked = self._press and not self._dragging and not self.screen.has_dialog
         self._press = None
         self._dragging = False
@@ -274,7 +272,7 @@ class App:
     def _stop_following_mouse(self) -> None:
         self._pointing = False
         if ghost := self.session.ghost:
-            low, high = aim.corners_of(self.session.game, ghost)
+            low, high = self.session.game.corners(ghost)
             self.screen.camera.reveal((low + high) / 2)
 
     def _aim(self, command: Callable[[], None]) -> None:
@@ -307,17 +305,17 @@ class App:
         if not (pixel and screen.area.collidepoint(pixel)):
             pixel = screen.area.center
             if ghost:
-                low, high = aim.corners_of(self.session.game, ghost)
+                low, high = self.session.game.corners(ghost)
                 x, y = screen.camera.pixels((low + high) / 2).clip(0, screen.area.size)
                 pixel = x, y
         screen.camera.zoom_by(factor, pixel)
         self._follow_mouse()
 
-    def _ask(self) -> None:
+    def _show_open_dialog(self) -> None:
         self.session.stop()
         self.screen.typed = ""
 
-    def _enter(self) -> None:
+    def _open_typed(self) -> None:
         source = (self.screen.typed or "").strip()
         self._close_dialogs()
         if source:

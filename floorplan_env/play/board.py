@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from functools import lru_cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pygame
 from numpy.typing import NDArray
 
-from floorplan_env.drawing import palette
+from floorplan_env.drawing import marks, palette
 from floorplan_env.drawing.heat import LEVELS, SHADES
 from floorplan_env.drawing.layout import Layout
 from floorplan_env.drawing.lettering import label
-from floorplan_env.drawing.marks import diamond, fence_fills, fence_lines, halos, hatched, wedge
 from floorplan_env.drawing.palette import Style
 from floorplan_env.drawing.scene import FEW_MACROS
 from floorplan_env.drawing.shapes import Box, Colour, Rect, Region, Shape
@@ -32,7 +32,7 @@ from floorplan_env.model.geometry import (
 )
 from floorplan_env.model.orientation import CODES
 from floorplan_env.model.parts import Macro
-from floorplan_env.play import aim, pen
+from floorplan_env.play import pen
 from floorplan_env.play.camera import Camera
 
 MOST_LINES = 1_500
@@ -51,57 +51,31 @@ HEAT = np.array([shade[:3] for shade in SHADES[: LEVELS * 5 // 8][::-1]], np.uin
 FEW_GHOST_LINES = 24  # up to so many, they are drawn thick
 
 
-def _subsample(chosen: NDArray[np.int64], most: int) -> NDArray[np.int64]:
-    return chosen[:: len(chosen) // most + 1]
-
-
-class WiringOverlay:
-    """The lines of one position of a game. `current` is the node that is to be placed, or -1."""
+class Wiring:
+    """The nets of one position of a game. `current` is the node that is to be placed, or -1."""
 
     def __init__(self, design: Design, nodes: Geometry, current: int) -> None:
         pins = pin_table(design)
         points = pin_positions(design, nodes)
-        placed = nodes.placed[pins.node]
-        counts = np.bincount(pins.net[placed], minlength=len(design.nets))
-        sums = np.add.reduceat(np.nan_to_num(points), pins.starts)
         # A sample of whole nets, the same at every move, so that no line comes and goes.
-        sample = pins.net * (5**0.5 - 1) / 2 % 1 * len(points) < MOST_LINES
-        shown = _subsample(np.flatnonzero(placed & (counts[pins.net] > 1) & sample), 2 * MOST_LINES)
-        nets = pins.net[shown]
-        # (lines, 2, 2): from each pin to the centre of its net's placed pins
-        self.stars = np.stack([points[shown], sums[nets] / counts[nets, None]], axis=1)
+        sample = marks.even_sample(pins.net, MOST_LINES)
+        shown, centres = marks.net_stars(design, nodes, points, sample)
+        self.stars = _thinned(np.stack([points[shown], centres], axis=1), 2 * MOST_LINES)
 
-        own_pin = np.full(len(design.nets), -1)
-        own = np.flatnonzero(pins.node == current)
-        own_pin[pins.net[own]] = own
-        wired = (own_pin[pins.net] >= 0) & (pins.node != current)
-        self.neighbours = set(pins.node[wired].tolist())
-        pulling = _subsample(np.flatnonzero(wired & placed), MOST_GHOST_LINES)
-        self.anchors = points[pulling]
+        ghost_pins = np.flatnonzero(pins.node == current)
+        ghost_pin_of_net = np.full(len(design.nets), -1)
+        ghost_pin_of_net[pins.net[ghost_pins]] = ghost_pins
+        is_wired = (ghost_pin_of_net[pins.net] >= 0) & (pins.node != current)
+        self.neighbours = set(pins.node[is_wired].tolist())
+        # The ghost's lines run from its own pins, at `offsets`, to placed pins, at `anchors`.
+        far_pins = _thinned(np.flatnonzero(is_wired & nodes.placed[pins.node]), MOST_GHOST_LINES)
+        self.anchors = points[far_pins]
+        self.offsets = pin_offsets(design, nodes)[ghost_pin_of_net[pins.net[far_pins]]]
         self.pins_are_centred = not pins.offset.any()  # so every line ends at a macro's name
-        self.offsets = pin_offsets(design, nodes)[own_pin[pins.net[pulling]]]  # of the ghost's pins
 
 
-def on_board(lines: Floats, camera: Camera) -> Floats:
-    """In pixels, the parts of these lines that are in view: (lines, 2, 2)."""
-    start, stop = camera.pixels(lines).transpose(1, 0, 2)
-    step = np.where(stop == start, 1e-9, stop - start)
-    near, far = -start / step, (camera.size - start) / step
-    enters = np.fmin(near, far).max(axis=1, initial=0.0)
-    leaves = np.fmax(near, far).min(axis=1, initial=1.0)
-    cut = [start + share[:, None] * step for share in (enters, leaves)]
-    seen: Floats = np.stack(cut, axis=1)[enters < leaves]
-    return seen
-
-
-def length_of(lines: Floats) -> float:
-    return float(np.hypot(*(lines[:, 0] - lines[:, 1]).T).sum())
-
-
-def draw_lines(surface: pygame.Surface, lines: Floats, colour: Colour, smooth: bool) -> None:
-    draw = pygame.draw.aaline if smooth else pygame.draw.line
-    for x, y, to_x, to_y in zip(*lines.reshape(-1, 4).T.tolist(), strict=True):
-        draw(surface, colour, (x, y), (to_x, to_y))
+def _thinned(rows: NDArray[Any], most: int) -> NDArray[Any]:
+    return rows[:: len(rows) // most + 1]
 
 
 class BoardView:
@@ -113,9 +87,8 @@ class BoardView:
         placement = game.placement
         self._nodes = nodes = geometry(placement)
         self._names = node_names(design)
-        self.wiring = WiringOverlay(
-            design, nodes, self._names.index(game.current.name) if game.current else -1
-        )
+        current = self._names.index(game.current.name) if game.current else -1
+        self.wiring = Wiring(design, nodes, current)
         self.wired = {self._names[node] for node in self.wiring.neighbours}
         offenders: frozenset[str] = frozenset()
         if game.parts.violations:
@@ -126,7 +99,7 @@ class BoardView:
         self._macros = self._macros[np.argsort(-nodes.shape[self._macros].prod(axis=1))]
         self._styles = [_style_of(macro, offenders, self.wired) for macro in design.macros]
         moved = [i for i in self._macros.tolist() if not design.macros[i].fixed]
-        self.extent: Floats = nodes.high[moved].max(axis=0, initial=0.0)
+        self._extent: Floats = nodes.high[moved].max(axis=0, initial=0.0)
         self._haloed = any(any(macro.halo) for macro in design.macros)
         self._blockages = blockage_corners(design)
         self._heat: dict[int, pygame.Surface] = {}
@@ -150,12 +123,12 @@ class BoardView:
         design = self._game.design
         nodes = self._nodes
         layout = camera.layout(unit)
-        die = _rect(layout, np.zeros(2), np.array([design.die.width, design.die.height]))
+        die = layout.rect((0, 0), (design.die.width, design.die.height))
         surface.fill(BACKGROUND)
         pen.paint(surface, [Box(die.grown(2), DIE_FILL, palette.MUTED, 2)])
-        if self.extent.any():
-            pen.paint(surface, [Box(_rect(layout, np.zeros(2), self.extent), BOUNDING_BOX_FILL)])
-        pen.paint(surface, fence_fills(design, layout))
+        if self._extent.any():
+            pen.paint(surface, [Box(layout.rect((0, 0), self._extent), BOUNDING_BOX_FILL)])
+        pen.paint(surface, marks.fence_fills(design, layout))
         self._draw_grid(surface, camera, pen.pixel_rect(die), unit)
         if heat is not None:
             self._draw_heat(surface, camera, heat)
@@ -170,9 +143,43 @@ class BoardView:
         points = nodes.low[first:][~layout.beyond(nodes.low[first:], nodes.high[first:])]
         pixels = camera.pixels(points)
         _, distinct = np.unique((pixels / radius).round() @ (1, 1e5), return_index=True)
-        pen.paint(surface, (diamond(x, y, radius) for x, y in pixels[distinct].tolist()))
+        pen.paint(surface, (marks.diamond(x, y, radius) for x, y in pixels[distinct].tolist()))
         surface.fblits(labels)
-        pen.paint(surface, fence_lines(design, layout))
+        pen.paint(surface, marks.fence_lines(design, layout))
+
+    def draw_ghost(self, surface: pygame.Surface, move: Move, camera: Camera, unit: float) -> None:
+        """Preview the current macro: green where it fits, and red where it does not."""
+        game = self._game
+        assert game.current
+        layout = camera.layout(unit)
+        fits = game.allows(move)
+        colour = pen.GREEN if fits else palette.RED
+        low, high = game.corners(move)
+        code = CODES[game.orientations[move.turn]]
+        rect = layout.rect(low, high)
+        side = min(rect.width, rect.height)
+
+        scored_area = layout.rect((0, 0), np.fmax(high, self._extent))
+        pen.paint(surface, [Box(scored_area, None, palette.HALO.edge, unit)])
+        pen.paint(surface, [Box(rect, colour._replace(alpha=125), colour, 2 * unit)])
+        if side >= 14:
+            pen.paint(surface, [marks.wedge(rect.grown(-1), code, colour, 0.8 * unit)])
+        if not fits:
+            left, bottom = low
+            right, top = high
+            cross = np.array([[low, high], [(left, top), (right, bottom)]])
+            pen.draw_lines(surface, camera.visible_lines(cross), colour)
+
+        anchors = self.wiring.anchors
+        pins = (low + high) / 2 + oriented_offsets(self.wiring.offsets, np.full(len(anchors), code))
+        lines = np.stack([pins, anchors], axis=1)
+        if self.wiring.pins_are_centred:  # stop short of the names
+            lengths = np.hypot(*(anchors - pins).T).clip(1e-12)[:, None]
+            clearance = min(12 * unit, 0.4 * side) / camera.scale
+            lines += np.fmin(clearance / lengths, 0.5)[:, None] * (lines[:, ::-1] - lines)
+        _draw_ghost_lines(surface, lines, camera, unit)
+        if text := label(game.current.name, rect, palette.MACRO, 20 * unit):
+            pen.paint(surface, [text._replace(halo=None, bold=True)])
 
     def _draw_grid(
         self, surface: pygame.Surface, camera: Camera, die: pygame.Rect, unit: float
@@ -195,7 +202,7 @@ class BoardView:
             self._heat[turn] = _heat_map(self._game, turn)
         cells = self._heat[turn]
         step = camera.cell * camera.scale
-        first = aim.size_of(self._game, turn) / 2 - camera.cell / 2
+        first = self._game.size(turn) / 2 - camera.cell / 2
         corner = camera.pixels(first + np.array([0, cells.height * camera.cell]))
         start = np.floor(-corner / step).clip(0, cells.size)
         stop = np.ceil((camera.size - corner) / step).clip(0, cells.size)
@@ -208,13 +215,14 @@ class BoardView:
         design = self._game.design
         nodes = self._nodes
         if self._haloed:
-            yield from halos(design, nodes, layout)
-        for rect in _seen(layout, *self._blockages):
-            yield from hatched(rect, layout.unit)
+            yield from marks.halos(design, nodes, layout)
+        for rect in layout.visible_rects(*self._blockages):
+            yield from marks.hatched(rect, layout.unit)
         clusters = np.arange(len(design.clusters)) + len(design.macros)
         clusters = clusters[nodes.placed[clusters]]
         fill = palette.CLUSTER.fill._replace(alpha=60)
-        yield from (Box(r, fill) for r in _seen(layout, nodes.low[clusters], nodes.high[clusters]))
+        for rect in layout.visible_rects(nodes.low[clusters], nodes.high[clusters]):
+            yield Box(rect, fill)
 
     def _draw_macros(
         self, surface: pygame.Surface, layout: Layout
@@ -240,7 +248,7 @@ class BoardView:
             if min(width, height) >= SMALLEST_MARKED:
                 colour = palette.MACRO.fill if style is palette.FIXED else style.edge
                 inner = Rect(left, top, right - 1, bottom - 1)
-                mark = wedge(inner, nodes.orientation.item(i), colour, 0.8 * unit)
+                mark = marks.wedge(inner, nodes.orientation.item(i), colour, 0.8 * unit)
                 pygame.draw.polygon(surface, colour, mark.points)
             if found := _label(self._names[i], *room, style, largest):
                 text, image = found
@@ -251,16 +259,29 @@ class BoardView:
 
     def _draw_nets(self, surface: pygame.Surface, camera: Camera, moving: bool) -> None:
         """Draw the nets, more faintly the more of the board they cover."""
-        lines = on_board(self.wiring.stars, camera)
-        if not (length := length_of(lines)):
+        lines = camera.visible_lines(self.wiring.stars)
+        length = float(np.hypot(*(lines[:, 0] - lines[:, 1]).T).sum())
+        if not length:
             return
         cover = length / (surface.width * surface.height)
         opacity = np.clip(0.06 / cover**0.6, 0.1, 0.6)
         layer = _layer(surface.size)
         layer.fill(palette.NET._replace(alpha=0))
         colour = palette.NET._replace(alpha=round(255 * opacity))
-        draw_lines(layer, lines, colour, smooth=not moving or length < SMOOTH_PIXELS)
+        pen.draw_lines(layer, lines, colour, smooth=not moving or length < SMOOTH_PIXELS)
         surface.blit(layer)
+
+
+def _draw_ghost_lines(surface: pygame.Surface, lines: Floats, camera: Camera, unit: float) -> None:
+    """Smooth lines are one pixel wide, so a thick one is several side by side."""
+    few = len(lines) <= FEW_GHOST_LINES
+    visible = camera.visible_lines(lines)
+    sideways = np.eye(2)[abs(visible[:, 0] - visible[:, 1]).argmin(axis=1)]
+    for shift in np.arange(0, 1.2 * unit, 0.7) if few else [0.0]:
+        pen.draw_lines(surface, visible + shift * sideways[:, None], palette.WORST_PATH)
+    for x, y in camera.pixels(lines[:, 1]).tolist():
+        if surface.get_rect().collidepoint(x, y):
+            pygame.draw.circle(surface, palette.WORST_PATH, (x, y), (3 if few else 2) * unit)
 
 
 def _style_of(macro: Macro, offenders: Set[str], wired: Set[str]) -> Style:
@@ -276,14 +297,6 @@ def _style_of(macro: Macro, offenders: Set[str], wired: Set[str]) -> Style:
 @lru_cache(maxsize=1)
 def _layer(size: tuple[int, int]) -> pygame.Surface:
     return pygame.Surface(size, pygame.SRCALPHA)
-
-
-def _rect(layout: Layout, low: Floats, high: Floats) -> Rect:
-    return Rect(*layout.rects(low[None], high[None])[0].tolist())
-
-
-def _seen(layout: Layout, low: Floats, high: Floats) -> Iterator[Rect]:
-    return (Rect(*sides) for sides in layout.rects(low, high)[~layout.beyond(low, high)].tolist())
 
 
 @lru_cache(maxsize=16_384)
@@ -323,49 +336,6 @@ def _heat_map(game: Game, turn: int) -> pygame.Surface:
     return pygame.image.frombytes(pixels[::-1].tobytes(), hints.shape[::-1], "RGBA").convert_alpha()
 
 
-def draw_hint(surface: pygame.Surface, game: Game, move: Move, camera: Camera, unit: float) -> None:
-    low, high = aim.corners_of(game, move)
-    rect = Rect(*camera.layout(unit).rects(low[None], high[None])[0].tolist())
-    pen.paint(surface, [Box(rect.grown(3 * unit), None, palette.FENCE.edge, 3 * unit)])
-
-
-def draw_ghost(
-    surface: pygame.Surface, game: Game, move: Move, board: BoardView, camera: Camera, unit: float
-) -> None:
-    assert game.current
-    layout = camera.layout(unit)
-    fits = game.allows(move)
-    colour = pen.GREEN if fits else palette.RED
-    low, high = aim.corners_of(game, move)
-    code = CODES[game.orientations[move.turn]]
-    corners = np.array([low, (0, 0)]), np.array([high, np.fmax(high, board.extent)])
-    rect, extent = (Rect(*sides) for sides in layout.rects(*corners).tolist())
-
-    # The rectangle whose area is scored, as this move would leave it.
-    pen.paint(surface, [Box(extent, None, palette.HALO.edge, unit)])
-    pen.paint(surface, [Box(rect, colour._replace(alpha=125), colour, 2 * unit)])
-    if min(rect.width, rect.height) >= 14:
-        pen.paint(surface, [wedge(rect.grown(-1), code, colour, 0.8 * unit)])
-    if not fits:
-        (left, bottom), (right, top) = low, high
-        cross = np.array([[low, high], [(left, top), (right, bottom)]])
-        draw_lines(surface, on_board(cross, camera), colour, smooth=True)
-
-    anchors = board.wiring.anchors
-    pins = (low + high) / 2 + oriented_offsets(board.wiring.offsets, np.full(len(anchors), code))
-    few = len(anchors) <= FEW_GHOST_LINES
-    lines = np.stack([pins, anchors], axis=1)
-    if board.wiring.pins_are_centred:  # stop short of the names
-        lengths = np.hypot(*(anchors - pins).T).clip(1e-12)[:, None]
-        clear = min(12 * unit, 0.4 * min(rect.width, rect.height)) / camera.scale
-        lines += np.fmin(clear / lengths, 0.5)[:, None] * (lines[:, ::-1] - lines)
-    tips = camera.pixels(lines[:, 1])
-    lines = on_board(lines, camera)
-    for shift in np.arange(0, 1.2 * unit, 0.7) if few else [0.0]:
-        across = np.eye(2)[abs(lines[:, 0] - lines[:, 1]).argmin(axis=1)]
-        draw_lines(surface, lines + shift * across[:, None], palette.WORST_PATH, smooth=True)
-    for x, y in tips.tolist():
-        if surface.get_rect().collidepoint(x, y):
-            pygame.draw.circle(surface, palette.WORST_PATH, (x, y), (3 if few else 2) * unit)
-    if text := label(game.current.name, rect, palette.MACRO, 20 * unit):
-        pen.paint(surface, [text._replace(halo=None, bold=True)])
+def draw_hint(surface: pygame.Surface, game: Game, move: Move, layout: Layout) -> None:
+    frame = layout.rect(*game.corners(move)).grown(3 * layout.unit)
+    pen.paint(surface, [Box(frame, None, palette.FENCE.edge, 3 * layout.unit)])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from floorplan_env.drawing.layout import Layout, lay_out
+from floorplan_env.drawing.layout import Layout, view_of
 from floorplan_env.drawing.shapes import Rect
 from floorplan_env.game.game import Game
 from floorplan_env.model.geometry import Floats
@@ -18,7 +18,7 @@ class Camera:
     """At `zoom` 1 the die and the terminals near it fill the board, whatever its size."""
 
     def __init__(self, game: Game) -> None:
-        view = lay_out(Placement(game.design, {}), 1_000, with_tray=False).view
+        view = view_of(Placement(game.design, {}))
         self._low = view[:2]
         self._high = view[2:]
         self.cell = game.cell
@@ -46,6 +46,18 @@ class Camera:
     def point(self, pixel: tuple[float, float]) -> Floats:
         point: Floats = (pixel - np.divide(self.size, 2)) * _FLIP / self.scale + self.centre
         return point
+
+    def visible_lines(self, lines: Floats) -> Floats:
+        """In pixels, the parts of these lines that are in view: (lines, 2, 2)."""
+        start, stop = self.pixels(lines).transpose(1, 0, 2)
+        step = np.where(stop == start, 1e-9, stop - start)
+        near = -start / step
+        far = (self.size - start) / step
+        enters = np.fmin(near, far).max(axis=1, initial=0.0)
+        leaves = np.fmax(near, far).min(axis=1, initial=1.0)
+        ends = [start + share[:, None] * step for share in (enters, leaves)]
+        visible: Floats = np.stack(ends, axis=1)[enters < leaves]
+        return visible
 
     def pan(self, right: float, down: float) -> None:
         """Move the picture, but never out of sight."""

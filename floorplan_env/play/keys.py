@@ -1,4 +1,4 @@
-"""The keys. The help overlay is made from the same table that serves them."""
+"""The keys. The help overlay and the manual are made from the same table that serves them."""
 
 from typing import NamedTuple
 
@@ -79,6 +79,8 @@ COMMANDS = {
     for binding in bindings
     for name, command in binding.commands.items()
 }
+OPEN_DIALOG = {"return": "enter", "enter": "enter", "escape": "cancel"}
+SAVE_DIALOG = _all("return enter s", "keep") | {"d": "discard", "escape": "cancel"}
 REPEATING = ("nudge", "stride", "pan", "zoom", "undo", "redo")  # while the key is held
 
 

@@ -1,4 +1,4 @@
-"""What lies over the board: the status bar, the heat map's legend, the help and two questions."""
+"""What lies over the board: the status bar, the heat map's legend, the help and the two dialogs."""
 
 import pygame
 
@@ -12,6 +12,7 @@ from floorplan_env.play.pen import Button, Canvas
 from floorplan_env.play.session import Message
 
 BAR = 36  # its height in units
+BAR_TEXT = 14
 DIALOG_BACKDROP = palette.INK._replace(alpha=130)
 ERROR_FILL = Colour(254, 236, 235)
 
@@ -26,7 +27,7 @@ def draw_status_bar(canvas: Canvas, rect: pygame.Rect, message: Message, figures
     """A long message takes the figures' room, and then grows the bar upwards."""
     surface = canvas.surface
     unit = canvas.unit
-    size = 14 * unit
+    size = BAR_TEXT * unit
     margin = 14 * unit
     room = rect.width - 2 * margin
     if pen.width_of(message.text, size) + pen.width_of(figures, size) + margin > room:
@@ -34,14 +35,12 @@ def draw_status_bar(canvas: Canvas, rect: pygame.Rect, message: Message, figures
     lines = pen.wrapped(message.text, size, room, 4)
     more = round(20 * unit) * (len(lines) - 1)
     whole = pygame.Rect(rect.left, rect.top - more, rect.width, rect.height + more)
-    surface.fill(ERROR_FILL if message.bad else palette.PAPER, whole)
+    surface.fill(ERROR_FILL if message.is_error else palette.PAPER, whole)
     surface.fill(pen.RULE, (whole.left, whole.top, whole.width, 1))
     for index, line in enumerate(lines):
         at = rect.left + margin, rect.centery - more + index * round(20 * unit)
-        pen.write(surface, line, at, size, palette.RED if message.bad else palette.INK)
-    pen.write(
-        surface, figures, (rect.right - margin, rect.centery), size, palette.MUTED, "midright"
-    )
+        canvas.write(line, at, BAR_TEXT, palette.RED if message.is_error else palette.INK)
+    canvas.write(figures, (rect.right - margin, rect.centery), BAR_TEXT, anchor="midright")
 
 
 def draw_legend(canvas: Canvas, board: pygame.Rect, flat: bool) -> None:
@@ -53,11 +52,11 @@ def draw_legend(canvas: Canvas, board: pygame.Rect, flat: bool) -> None:
     pen.card(surface, rect, 6 * unit, palette.PAPER, pen.RULE)
     if flat:
         words = "It fits here; no wire pulls on it yet"
-        pen.write(surface, words, rect.center, 13 * unit, palette.MUTED, "center")
+        canvas.write(words, rect.center, 13, anchor="center")
         return
     inner = rect.inflate(-20 * unit, 0)
-    left = pen.write(surface, "short wires", inner.midleft, 13 * unit, palette.MUTED).right
-    right = pen.write(surface, "long", inner.midright, 13 * unit, palette.MUTED, "midright").left
+    left = canvas.write("short wires", inner.midleft, 13).right
+    right = canvas.write("long", inner.midright, 13, anchor="midright").left
     bar = pygame.Rect(left, rect.top, right - left, rect.height).inflate(-14 * unit, -16 * unit)
     shades = pygame.image.frombytes(HEAT.tobytes(), (len(HEAT), 1), "RGB")
     surface.blit(pygame.transform.scale(shades, bar.size), bar)
@@ -72,8 +71,9 @@ def _dialog(canvas: Canvas, width: float, height: float, title: str) -> pygame.R
     rect = pygame.Rect(0, 0, width * unit, height * unit)
     rect.center = surface.get_rect().center
     pen.card(surface, rect, 12 * unit, palette.PAPER)
-    left, top = rect.left + 28 * unit, rect.top + 62 * unit
-    pen.write(surface, title, (left, top - 24 * unit), 22 * unit, palette.INK, bold=True)
+    left = rect.left + 28 * unit
+    top = rect.top + 62 * unit
+    canvas.write(title, (left, top - 24 * unit), 22, palette.INK, bold=True)
     return pygame.Rect(left, top, rect.width - 56 * unit, rect.height - 86 * unit)
 
 
@@ -83,12 +83,11 @@ def _paragraph(
     unit = canvas.unit
     for index, line in enumerate(pen.wrapped(text, 15 * unit, room.width, 3)):
         at = room.left, room.top + (10 + 21 * index) * unit
-        pen.write(canvas.surface, line, at, 15 * unit, colour)
+        canvas.write(line, at, 15, colour)
 
 
 def draw_help(canvas: Canvas) -> None:
     room = _dialog(canvas, 820, 523 + 25 * len(TIER_LINES), "How to play")
-    surface = canvas.surface
     unit = canvas.unit
     _paragraph(canvas, room, RULES)
     groups = list(GROUPS.items())
@@ -96,18 +95,18 @@ def draw_help(canvas: Canvas) -> None:
         y = room.top + 48 * unit
         for title, bindings in column:
             y += 38 * unit
-            pen.write(surface, title.upper(), (x, y), 12 * unit, palette.MUTED)
+            canvas.write(title.upper(), (x, y), 12)
             for binding in bindings:
                 y += 25 * unit
-                pen.write(surface, binding.shown, (x, y), 15 * unit, palette.ACCENT)
-                pen.write(surface, binding.does, (x + 150 * unit, y), 15 * unit, palette.INK)
+                canvas.write(binding.shown, (x, y), 15, palette.ACCENT)
+                canvas.write(binding.does, (x + 150 * unit, y), 15, palette.INK)
     at = room.right, room.top - 24 * unit
-    pen.write(surface, "Any key closes this", at, 13 * unit, palette.MUTED, "midright")
+    canvas.write("Any key closes this", at, 13, anchor="midright")
 
 
 def draw_save_dialog(canvas: Canvas, moves: int, message: Message | None) -> None:
     room = _dialog(canvas, 480, 192, "Save this game first?")
-    if message and message.bad:
+    if message and message.is_error:
         _paragraph(canvas, room, message.text, palette.RED)
     else:
         _paragraph(canvas, room, f"Its {moves:,} moves are lost if you leave without saving.")
@@ -128,7 +127,7 @@ def draw_open_dialog(canvas: Canvas, typed: str) -> None:
     field = pygame.Rect(room.left, room.top + 56 * unit, room.width, 38 * unit)
     pen.card(surface, field, 6 * unit, palette.PAPER, palette.ACCENT)
     shown = pen.shortened(typed, 17 * unit, field.width - 24 * unit, keep_end=True)
-    end = pen.write(surface, shown, (field.left + 10 * unit, field.centery), 17 * unit, palette.INK)
+    end = canvas.write(shown, (field.left + 10 * unit, field.centery), 17, palette.INK)
     surface.fill(palette.ACCENT, (end.right + 1, field.top + 9 * unit, 2, 20 * unit))
     buttons = Button("Open", "enter", "Enter", lit=True), Button("Cancel", "cancel", "Esc")
     canvas.row(room.left, room.bottom - 30 * unit, room.width, buttons)

@@ -15,6 +15,8 @@ from floorplan_env.play.keys import TIER_LINES
 from floorplan_env.play.pen import Button, Canvas
 from floorplan_env.play.session import BEST_KNOWN, Session
 
+_LEVEL = 5e-5  # scores that are closer look the same in four decimals
+
 # Lengths are in units, which `Canvas.unit` turns into pixels.
 _MARGIN = 18
 _BUTTON_ROW = 36
@@ -66,12 +68,11 @@ class Panel:
         bold: bool = False,
     ) -> pygame.Rect:
         """Write `figures` at the right, and at the left as much of `text` as then fits."""
-        surface = self._canvas.surface
-        size = size * self._unit
-        left = indent * self._unit
-        end = pen.write(surface, figures, (self._right, self._y), size, colour, "midright", bold)
-        text = pen.shortened(text, size, self._width - left - end.width - 6 * self._unit)
-        return pen.write(surface, text, (self._left + left, self._y), size, colour, bold=bold)
+        unit = self._unit
+        end = self._canvas.write(figures, (self._right, self._y), size, colour, "midright", bold)
+        text = pen.shortened(text, size * unit, self._width - indent * unit - end.width - 6 * unit)
+        at = self._left + indent * unit, self._y
+        return self._canvas.write(text, at, size, colour, bold=bold)
 
     def _heading(self, title: str, note: str = "", colour: Colour = palette.MUTED) -> None:
         self._canvas.surface.fill(pen.RULE, (self._left, self._y, self._width, 1))
@@ -129,7 +130,7 @@ class Panel:
             words = self._line(name, f"{share * weight * viability:.4f} of {weight:.2f}")
             at = words.right + 7 * self._unit, self._y
             fact = pen.shortened(fact, 13 * self._unit, 100 * self._unit)
-            pen.write(self._canvas.surface, fact, at, 13 * self._unit, palette.MUTED)
+            self._canvas.write(fact, at, 13)
             self._down(12)
             self._bar(share * viability, palette.RED if parts.violations else palette.ACCENT)
             self._down(22)
@@ -146,7 +147,8 @@ class Panel:
         for macro in coming:
             self._down(_QUEUE_ROW)
             style = palette.NEWEST if macro.name in wired else palette.WAITING
-            if now := macro is game.current:
+            is_current = macro is game.current
+            if is_current:
                 style = palette.Style(Colour(150, 210, 176), pen.GREEN, palette.INK)
             across, up = (12 * unit * side / longest for side in (macro.width, macro.height))
             x, y = self._left + 12 * unit, self._y
@@ -156,15 +158,15 @@ class Panel:
             size = f"wired · {size}" if macro.name in wired else size
             room = self._width - 44 * unit - pen.width_of(size, 14 * unit)
             name = pen.shortened(macro.name, 14 * unit, room, keep_end=True)
-            self._line(name, size, 14, palette.INK if now else palette.MUTED, 36, now)
+            colour = palette.INK if is_current else palette.MUTED
+            self._line(name, size, colour=colour, indent=36, bold=is_current)
 
     def _result(self) -> None:
         game = self._game
         rivals = self._session.rivals
         helped = sum(one.agent is not None for one in game.played)
-        hints = game.hints
-        aids = [counted(n, what) for n, what in ((hints, "hint"), (helped, "agent move")) if n]
-        self._heading("RESULT", ", ".join(aids))
+        aids = {"hint": game.hints, "agent move": helped}
+        self._heading("RESULT", ", ".join(counted(n, kind) for kind, n in aids.items() if n))
         score = game.parts.score
         scores = {"this game": score, **rivals}
         for name in sorted(scores, key=lambda name: -(scores[name] or 0)):
@@ -177,8 +179,8 @@ class Panel:
             if other is not None:
                 gap = score - other
                 words = f"you are {abs(gap):.4f} {'ahead' if gap > 0 else 'behind'}"
-                words = "level" if abs(gap) < 5e-5 else words
-                colour = palette.MUTED if gap <= -5e-5 else pen.GREEN
+                words = "level" if abs(gap) < _LEVEL else words
+                colour = palette.MUTED if gap <= -_LEVEL else pen.GREEN
                 self._line(words, size=13, colour=colour, indent=104)
         if rivals and BEST_KNOWN not in rivals:
             self._down(24)
@@ -198,12 +200,12 @@ class Panel:
             Button(session.agent, "agent", "A"),
         )
         self._row(
-            Button("Heat", "heat", "M", heat),
-            Button("Wires", "nets", "W", nets),
+            Button("Heat", "heat", "M", lit=heat),
+            Button("Wires", "nets", "W", lit=nets),
             Button("Fit", "fit", "0"),
         )
         self._row(
             Button("Save", "save", "S", enabled=bool(game.played)),
-            Button("Replay", "replay", "P", session.replaying, bool(game.played or game.undone)),
+            Button("Replay", "replay", "P", lit=session.replaying, enabled=bool(game.all_moves)),
             Button("Help", "help", "?"),
         )

@@ -10,6 +10,7 @@ from PIL import ImageFont
 
 from floorplan_env.drawing import lettering, palette
 from floorplan_env.drawing.shapes import Box, Colour, Lines, Polygon, Rect, Region, Shape, Text
+from floorplan_env.model.geometry import Floats
 
 GREEN = Colour(16, 138, 74)
 RULE = Colour(214, 221, 231)
@@ -70,20 +71,6 @@ def wrapped(text: str, size: float, room: float, most: int) -> list[str]:
     return [shortened(line, size, room) for line in lines]
 
 
-def write(
-    surface: pygame.Surface,
-    text: str,
-    at: tuple[float, float],
-    size: float,
-    colour: Colour,
-    anchor: str = "midleft",
-    bold: bool = False,
-) -> pygame.Rect:
-    image = text_image(text, round(size), colour, bold)
-    surface.blit(image, place := image.get_rect(**{anchor: (round(at[0]), round(at[1]))}))
-    return place
-
-
 @lru_cache(maxsize=128)
 def _rounded(size: tuple[int, int], radius: int, fill: Colour, edge: Colour) -> pygame.Surface:
     """A rounded rectangle, drawn larger and scaled down, since pygame's corners are jagged."""
@@ -122,6 +109,13 @@ def tint(surface: pygame.Surface, rect: pygame.Rect, colour: Colour) -> None:
         surface.blit(veil, rect)
 
 
+def draw_lines(surface: pygame.Surface, lines: Floats, colour: Colour, smooth: bool = True) -> None:
+    """Lines one pixel wide, given as (lines, 2, 2)."""
+    draw = pygame.draw.aaline if smooth else pygame.draw.line
+    for x, y, to_x, to_y in zip(*lines.reshape(-1, 4).T.tolist(), strict=True):
+        draw(surface, colour, (x, y), (to_x, to_y))
+
+
 def paint(surface: pygame.Surface, shapes: Iterable[Shape]) -> None:
     """Draw the shapes in order. Only fills can be translucent."""
     for shape in shapes:
@@ -156,7 +150,7 @@ class Button(NamedTuple):
 
 
 class Canvas:
-    """One frame's surface, its `unit` of length in pixels, and the buttons on it."""
+    """One frame's surface, its `unit` of length in pixels, and where its buttons were drawn."""
 
     def __init__(self, surface: pygame.Surface, unit: float, mouse: tuple[int, int] | None) -> None:
         self.surface = surface
@@ -167,16 +161,31 @@ class Canvas:
     def command_at(self, pixel: tuple[int, int]) -> str | None:
         return next((name for name, rect in self.buttons.items() if rect.collidepoint(pixel)), None)
 
+    def write(
+        self,
+        text: str,
+        at: tuple[float, float],
+        size: float,
+        colour: Colour = palette.MUTED,
+        anchor: str = "midleft",
+        bold: bool = False,
+    ) -> pygame.Rect:
+        """Write a line at a pixel, and return where it lies. `size` is in units."""
+        image = text_image(text, round(size * self.unit), colour, bold)
+        x, y = at
+        place = image.get_rect(**{anchor: (round(x), round(y))})
+        self.surface.blit(image, place)
+        return place
+
     def row(self, left: float, top: float, width: float, buttons: Sequence[Button]) -> None:
         """Buttons 30 units high, which share the width."""
         gap = 6 * self.unit
         step = (width + gap) / len(buttons)
         for index, button in enumerate(buttons):
-            self.button(pygame.Rect(left + index * step, top, step - gap, 30 * self.unit), button)
+            self._button(pygame.Rect(left + index * step, top, step - gap, 30 * self.unit), button)
 
-    def button(self, rect: pygame.Rect, button: Button) -> None:
+    def _button(self, rect: pygame.Rect, button: Button) -> None:
         unit = self.unit
-        surface = self.surface
         fill = palette.DIE
         edge = RULE
         ink = palette.INK
@@ -191,14 +200,15 @@ class Canvas:
             ink = palette.PAPER
             faint = palette.HALO.fill
         elif self.mouse and rect.collidepoint(self.mouse):
-            fill, edge = palette.WAITING[:2]
-        card(surface, rect, 6 * unit, fill, edge)
+            fill = palette.WAITING.fill
+            edge = palette.WAITING.edge
+        card(self.surface, rect, 6 * unit, fill, edge)
         self.buttons[button.command] = rect
         key = width_of(button.key, 11 * unit)
         title = shortened(button.title, 14 * unit, rect.width - (key + 14 * unit if key else 4))
         if button.key:
-            write(surface, title, (rect.left + 9 * unit, rect.centery), 14 * unit, ink)
+            self.write(title, (rect.left + 9 * unit, rect.centery), 14, ink)
             at = rect.right - 8 * unit, rect.centery
-            write(surface, button.key, at, 11 * unit, faint, "midright")
+            self.write(button.key, at, 11, faint, "midright")
         else:
-            write(surface, title, rect.center, 14 * unit, ink, "center")
+            self.write(title, rect.center, 14, ink, "center")

@@ -1,15 +1,23 @@
 """Lays out the board, the panel, the status bar and any dialog, and draws them as one frame."""
 
+from typing import NamedTuple
+
 import pygame
 
 from floorplan_env.play import overlays, panel
-from floorplan_env.play.board import BoardView, draw_ghost, draw_hint
+from floorplan_env.play.board import BoardView, draw_hint
 from floorplan_env.play.camera import Camera
 from floorplan_env.play.pen import Canvas
 from floorplan_env.play.session import Message, Session
 
 SMALLEST_UNIT = 0.62  # pixels; a window too small for the panel at this size has none
 SETTLE_SECONDS = 0.15  # after the camera's last move, the picture is drawn with more care
+
+
+class _DrawnPanel(NamedTuple):
+    state: object  # all that it depends on
+    image: pygame.Surface
+    buttons: dict[str, pygame.Rect]
 
 
 class Screen:
@@ -29,7 +37,7 @@ class Screen:
         self.canvas = Canvas(pygame.Surface((1, 1)), 1.0, None)
         self._board_image = pygame.Surface((1, 1))
         self._drawn: tuple[object, ...] = ()
-        self._panel: tuple[object, pygame.Surface, dict[str, pygame.Rect]] | None = None
+        self._panel: _DrawnPanel | None = None
         self._clock = 0.0
         self._moved = -SETTLE_SECONDS
         self._view = self.camera.state
@@ -99,8 +107,8 @@ class Screen:
         if ghost:
             area = canvas.surface.subsurface(self.area)
             if session.hinted:
-                draw_hint(area, session.game, session.hinted, camera, unit)
-            draw_ghost(area, session.game, ghost, self.board, camera, unit)
+                draw_hint(area, session.game, session.hinted, camera.layout(unit))
+            self.board.draw_ghost(area, ghost, camera, unit)
         if heat is not None:
             overlays.draw_legend(canvas, self.area, flat=not len(self.board.wiring.anchors))
 
@@ -110,15 +118,16 @@ class Screen:
         mouse = canvas.mouse if canvas.mouse and side.collidepoint(canvas.mouse) else None
         switches = self.heat, self.nets, session.agent, session.replaying
         state = self.board, side, self._unit, mouse, switches, dict(session.rivals)
-        if self._panel is None or self._panel[0] != state:
+        if self._panel is None or self._panel.state != state:
             panel.Panel(canvas, side, session).draw(self.board.wired, self.heat, self.nets)
-            self._panel = state, canvas.surface.subsurface(side).copy(), dict(canvas.buttons)
-        canvas.surface.blit(self._panel[1], side)
-        canvas.buttons |= self._panel[2]
+            image = canvas.surface.subsurface(side).copy()
+            self._panel = _DrawnPanel(state, image, dict(canvas.buttons))
+        canvas.surface.blit(self._panel.image, side)
+        canvas.buttons |= self._panel.buttons
 
     def _message(self) -> Message:
         session = self._session
-        game = self._session.game
+        game = session.game
         if session.activity:
             dots = "." * (1 + int(3 * self._clock) % 3)
             return Message(f"{session.activity} (Esc stops) {dots}")
@@ -130,7 +139,7 @@ class Screen:
         if game.done:
             return Message("Finished. S saves the game, P replays it, and U takes a move back.")
         if game.info["dead_end"]:
-            return Message("This macro fits nowhere. U takes a move back.", True)
+            return Message("This macro fits nowhere. U takes a move back.", is_error=True)
         return Message("Click to place, R to rotate, ? for all keys.")
 
     def _figures(self) -> str:

@@ -1,5 +1,6 @@
 """The window's state and the player's commands, with no input handling and no drawing."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +16,6 @@ from floorplan_env.limits import MAX_SEED
 from floorplan_env.loading import is_named
 from floorplan_env.model.geometry import Floats
 from floorplan_env.model.tiers import TIERS, Tier, natural
-from floorplan_env.play import aim
 from floorplan_env.play.game_files import Opened, Request, SavedGames
 from floorplan_env.play.jobs import Job, stop_if_cancelled
 
@@ -38,7 +38,7 @@ REPLAY_PACE = Pace(game_seconds=15.0, move_seconds=0.6)
 
 class Message(NamedTuple):
     text: str
-    bad: bool = False
+    is_error: bool = False
 
 
 class _Task(NamedTuple):
@@ -97,8 +97,8 @@ class Session:
         self.revision += 1
         self.ghost = self.hinted = None
         if not game.done:
-            moves = [game.clamped(near._replace(turn=turn)) for turn in aim.turns_of(game)]
-            free = (aim.nearest_free(game, move) for move in moves)
+            moves = [game.clamped(near._replace(turn=turn)) for turn in game.allowed_turns()]
+            free = (game.nearest_free(move) for move in moves)
             self.ghost = next(filter(None, free), moves[0])
 
     # Aiming
@@ -107,14 +107,14 @@ class Session:
         """Centre the ghost on a point. It snaps by up to `reach` to the hint or a free place."""
         if not self.ghost:
             return
-        self.ghost = aim.centred(self.game, point, self.ghost.turn, reach)
-        hinted = self.hinted
-        if (
-            hinted
-            and hinted.turn == self.ghost.turn
-            and aim.gap(self.game, self.ghost, hinted) <= reach
-        ):
-            self.ghost = hinted
+        game = self.game
+        turn = self.ghost.turn
+        ghost = game.move_near(point - game.size(turn) / 2, turn)
+        free = game.nearest_free(ghost) if reach and not game.allows(ghost) else None
+        for target in (free, self.hinted):
+            if target and target.turn == turn and _distance(game, ghost, target) <= reach:
+                ghost = target
+        self.ghost = ghost
 
     def nudge(self, across: int, up: int) -> None:
         if self.ghost:
@@ -124,7 +124,7 @@ class Session:
     def rotate(self, by: int = 1) -> None:
         if not self.ghost:
             return
-        turns = aim.turns_of(self.game)
+        turns = self.game.allowed_turns()
         if len(turns) == 1:
             self.message = Message("This macro has only one orientation.")
         index = turns.index(self.ghost.turn) if self.ghost.turn in turns else 0
@@ -132,8 +132,10 @@ class Session:
 
     def find_room(self) -> None:
         if self.ghost:
-            free = aim.nearest_free(self.game, self.ghost)
-            self.message = None if free else Message("It fits nowhere in this orientation.", True)
+            free = self.game.nearest_free(self.ghost)
+            self.message = (
+                None if free else Message("It fits nowhere in this orientation.", is_error=True)
+            )
             self.ghost = free or self.ghost
 
     # Playing
@@ -148,7 +150,7 @@ class Session:
         self.game.step(self.ghost)
         self._changed()
         if self.game.parts.violations > before:
-            self.message = Message("That is a violation. U takes it back.", True)
+            self.message = Message("That is a violation. U takes it back.", is_error=True)
 
     def undo(self) -> None:
         self.stop()
@@ -253,8 +255,9 @@ class Session:
 
     @property
     def has_unsaved_moves(self) -> bool:
-        line = self.game.all_moves
-        return sum(one.agent is None for one in line) >= LONG_GAME and not self._saves.holds(line)
+        moves = self.game.all_moves
+        own_moves = sum(one.agent is None for one in moves)
+        return own_moves >= LONG_GAME and not self._saves.holds(moves)
 
     def _exit_game(self, then: Callable[[], None]) -> None:
         if self.has_unsaved_moves:
@@ -281,7 +284,7 @@ class Session:
         try:
             path = self._saves.save()
         except FloorplanError as error:
-            self.message = Message(str(error), True)
+            self.message = Message(str(error), is_error=True)
             return False
         if path not in self.written:
             self.written.append(path)
@@ -339,20 +342,27 @@ class Session:
             self._changed()
         if task := self._task:
             due = self._moves_due(seconds, FINISH_PACE) if task.paced else 1
-            for _ in _within_frame_budget(due := min(due, len(task.job.results))):
+            due = min(due, len(task.job.results))
+            for _ in _within_frame_budget(due):
                 task.take(task.job.results.popleft())
             if due and task.paced:
                 self._changed()
             if task.job.is_drained or (due and not task.paced):
                 self._task = None
                 if task.job.failure:
-                    self.message = Message(f"{task.job.name} failed: {task.job.failure}", True)
+                    self.message = Message(
+                        f"{task.job.name} failed: {task.job.failure}", is_error=True
+                    )
+        self._update_rivals()
+
+    def _update_rivals(self) -> None:
         if self.game.done and not self._rivals_job:
             self._rivals_job = self._start("Rivals", partial(self._rival_scores, self.game))
         if self._rivals_job:
             ended = not self._rivals_job.is_alive()
             while self._rivals_job.results:
-                self.rivals.update([self._rivals_job.results.popleft()])
+                name, score = self._rivals_job.results.popleft()
+                self.rivals[name] = score
             if ended:  # one that failed has no score to show
                 self.rivals = {name: s for name, s in self.rivals.items() if s is not None}
 
@@ -360,6 +370,12 @@ class Session:
         self._due += seconds / min(pace.move_seconds, pace.game_seconds / len(self.game.queue))
         due, self._due = divmod(self._due, 1)
         return int(due)
+
+
+def _distance(game: Game, one: Move, other: Move) -> float:
+    start = game.position(one)
+    end = game.position(other)
+    return math.hypot(end.x - start.x, end.y - start.y)
 
 
 def _within_frame_budget(count: int) -> Iterator[int]:

@@ -44,9 +44,10 @@ class FloorplanEnvironment(Environment[FloorplanAction, FloorplanObservation, Fl
 
     def reset(self, /, *_: Any, **arguments: Any) -> FloorplanObservation:
         asked = checked_reset(arguments)
-        task, reference = kind = asked.task, asked.seed is None
+        reference = asked.seed is None
+        kind = asked.task, reference
         if kind not in self._envs:
-            self._envs[kind] = FloorplanEnv(tier=task, reference=reference, obs_keys=OBS_KEYS)
+            self._envs[kind] = FloorplanEnv(tier=asked.task, reference=reference, obs_keys=OBS_KEYS)
         self._observer = Observer(Game(self._envs[kind], asked.seed))
         self._asked = asked
         self._episode_id = asked.episode_id or str(uuid4())
@@ -68,10 +69,10 @@ class FloorplanEnvironment(Environment[FloorplanAction, FloorplanObservation, Fl
         if self._observer is None or self._observer.game.done:
             return None
         reward = self._observer.game.step(action.move)
-        told = self._observer.observation()
-        metadata = {key: value for key, value in told["metadata"].items() if key != "occupancy"}
+        fields = self._observer.observation()
+        metadata = {key: value for key, value in fields["metadata"].items() if key != "occupancy"}
         done = self._observer.game.done
-        data = {"observation": told, "reward": reward, "done": done, "metadata": metadata}
+        data = {"observation": fields, "reward": reward, "done": done, "metadata": metadata}
         return orjson.dumps({"type": "observation", "data": data}).decode()
 
     # Handing these to a thread, as OpenEnv otherwise would, takes longer than they do.
@@ -103,6 +104,6 @@ class FloorplanEnvironment(Environment[FloorplanAction, FloorplanObservation, Fl
 
 
 def _observation(observer: Observer, reward: float) -> FloorplanObservation:
-    told = observer.observation()
-    grid = told["metadata"].pop("occupancy")
-    return FloorplanObservation(**told, occupancy=grid, reward=reward, done=observer.game.done)
+    fields = observer.observation()
+    grid = fields["metadata"].pop("occupancy")
+    return FloorplanObservation(**fields, occupancy=grid, reward=reward, done=observer.game.done)

@@ -102,9 +102,8 @@ class WebSocketFilter:
                 idle_timeout.reschedule(loop.time() + self._idle_seconds)
                 message = await receive()
                 if message["type"] != "websocket.receive":
-                    idle_timeout.reschedule(
-                        None
-                    )  # a place is being taken or freed: let that finish
+                    # A client is being admitted or let go, which must not be interrupted.
+                    idle_timeout.reschedule(None)
                     return message
                 await asyncio.sleep(0)  # others get their turn between one client's messages
                 outcome = _pass_on_or_answer(message)
@@ -133,12 +132,14 @@ def _pass_on_or_answer(message: Message) -> Message:
     try:
         asked = MESSAGE.validate_json(text)
     except ValidationError as error:
-        first = (errors := error.errors())[0]
+        errors = error.errors()
+        first = errors[0]
         example = EXAMPLES["step" if first["loc"][:1] == ("step",) else "reset"]
         code = _CODES.get(first["type"], WSErrorCode.VALIDATION_ERROR)
         return _error(f"{first_error_in_words(errors)}; send, for example, {example}", code)
     if asked.type == "step":
-        reply = (environment := CURRENT.get()) and environment.reply_to(asked.data)
+        environment = CURRENT.get()
+        reply = environment.reply_to(asked.data) if environment else None
         return {"type": "websocket.send", "text": reply} if reply else message
     return {"type": message["type"], "text": asked.model_dump_json(exclude_none=True)}
 

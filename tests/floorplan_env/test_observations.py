@@ -6,7 +6,7 @@ import pytest
 import floorplan_env as fe
 from floorplan_env.formats.native import design_of
 from floorplan_env.game.game import Game, Move
-from floorplan_env.game.observations import Observer, observation_of
+from floorplan_env.game.observations import Observer
 from floorplan_env.game.record import load_game
 
 KEYS = {
@@ -23,7 +23,7 @@ def played(design, *moves, **options):
 
 
 def test_an_observation_has_the_keys_and_shapes_that_clients_know():
-    told = observation_of(played("easy", (1, 2, 1)))
+    told = Observer(played("easy", (1, 2, 1))).observation()
     assert set(told) == KEYS
     assert told["placed_modules"] == [{"id": "A", "x": 1, "y": 2, "width": 3, "height": 4}]
     assert told["current_module"] == {"id": "B", "width": 5, "height": 2}
@@ -69,7 +69,7 @@ def test_suggestions_are_the_best_legal_moves_and_the_end_is_a_saved_game(
 
 
 def test_clamps_and_overlaps_are_told():
-    told = observation_of(played("easy", (16, 0), (99, -5)))
+    told = Observer(played("easy", (16, 0), (99, -5))).observation()
     assert told["metadata"]["clamped"]
     assert told["message"].startswith(
         "B was pulled back onto the canvas, to (15, 0). Overlaps and other violations: 1."
@@ -78,7 +78,7 @@ def test_clamps_and_overlaps_are_told():
 
 def test_a_dead_end_has_no_suggestion():
     macros = (fe.Macro("a", 2, 2), fe.Macro("b", 2, 2))
-    told = observation_of(played(fe.Design("tight", fe.Die(4, 3), macros, ()), (1, 0)))
+    told = Observer(played(fe.Design("tight", fe.Die(4, 3), macros, ()), (1, 0))).observation()
     assert (told["metadata"]["dead_end"], told["metadata"]["suggestions"]) == (True, [])
     assert "fits nowhere" in told["message"]
 
@@ -93,7 +93,7 @@ def test_any_design_is_told_in_cells():
         "terminals": [{"name": "clk", "x": 0, "y": 8}],
         "nets": [{"weight": 3, "pins": ["clk", "pll", {"node": "cpu", "dx": -3, "dy": 1}]}],
     }
-    told = observation_of(played(design_of(fields, "chip"), grid=20))
+    told = Observer(played(design_of(fields, "chip"), grid=20)).observation()
     assert (told["canvas_width"], told["canvas_height"]) == (20, 10)
     assert told["modules_remaining"] == [{"id": "cpu", "width": 4, "height": 2}]
     assert told["metadata"]["terminals"] == {"clk": [0, 4], "pll": [19, 1]}

@@ -15,7 +15,7 @@ from floorplan_agents.advice import adviser
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_env import load_design
 from floorplan_env.game.game import Game, Move
-from floorplan_env.game.observations import observation_of
+from floorplan_env.game.observations import Observer
 from floorplan_env.game.record import load_game
 from floorplan_env.game.rivals import score_of
 from support.serving import serving
@@ -212,7 +212,7 @@ def test_a_finger_drags_and_then_confirms(tab, url, width, height):
 def test_heat_and_hints_are_the_engines(tab, url, name):
     """Random moves fill the die, and in Expert lead to overlaps and dead ends."""
     page, game = opened(tab(), url), played(name, [])
-    first, chance = observation_of(game), np.random.default_rng(0)
+    first, chance = Observer(game).observation(), np.random.default_rng(0)
     script = """async ([first, moves]) => {
         const { Game } = await import("/page/game.js");
         const game = new Game((await import("/page/rules.js")).designOf(first), { moves });

@@ -156,7 +156,7 @@ def test_the_ghost_is_green_where_it_fits_and_red_where_not():
     red, green, *_ = player.colour((5.5, 2.7))
     assert red > green + 40
     player.click((4.5, 2))
-    assert (player.game.parts.violations, player.session.message.bad) == (1, True)
+    assert (player.game.parts.violations, player.session.message.is_error) == (1, True)
     player.hover((15, 15))
     assert player.colour((1, 2.5)) == palette.OFFENDER.fill
 
@@ -272,7 +272,7 @@ def test_a_failing_agent_gives_a_message(fault, words):
     player = Player("easy", agents={"broken": broken})
     player.press("f")
     player.wait()
-    assert player.session.message.bad
+    assert player.session.message.is_error
     assert words in player.session.message.text
     player.press("a f")
     player.wait()

@@ -12,7 +12,7 @@ import floorplan_env as fe
 from floorplan_agents.advice import adviser
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_env.game.game import Game, Move
-from floorplan_env.game.observations import observation_of
+from floorplan_env.game.observations import Observer
 from floorplan_env.model.tiers import TIERS
 from support.serving import ask, connected, serving, suggested
 
@@ -33,7 +33,7 @@ def test_openenv_client_plays_the_worked_case(url, suffix):
         first = env.reset(task="easy", episode_id="mine")
         results = [env.step({"x": x, "y": y, "rotate": False}) for x, y in WORKED]
         state = env.state()
-    assert first.observation == observation_of(Game.of(fe.load_design("easy")))
+    assert first.observation == Observer(Game.of(fe.load_design("easy"))).observation()
     assert [result.done for result in results] == [False, False, False, True]
     assert sum(result.reward for result in results) == pytest.approx(0.881090, abs=1e-6)
     assert results[-1].observation["message"].endswith("FINAL_SCORE: 0.8811")
@@ -63,7 +63,7 @@ def test_one_connection_plays_the_designs_that_the_library_names(url, task):
                 reward = game.step(Move(move["x"], move["y"], int(move["rotate"])))
                 result = ask(socket, "step", move)
                 assert result["reward"] == pytest.approx(reward)
-            assert result["observation"] == observation_of(game)
+            assert result["observation"] == Observer(game).observation()
 
 
 def test_64_clients_play_apart_and_the_next_is_refused():
@@ -82,7 +82,10 @@ def test_64_clients_play_apart_and_the_next_is_refused():
                 socket.send(json.dumps({"type": "step", "data": {"x": x, "y": y}}))
                 game.step(Move(x, y))
             for socket, game in zip(sockets, games, strict=True):
-                assert json.loads(socket.recv(30))["data"]["observation"] == observation_of(game)
+                assert (
+                    json.loads(socket.recv(30))["data"]["observation"]
+                    == Observer(game).observation()
+                )
 
 
 def reset(data):
@@ -141,7 +144,7 @@ def test_loose_spellings_mean_what_they_say(url):
         for x, rotate, turn in [(3.0, 1, 1), ("13", 0, 0), ("23.0", "false", 0), (30, "true", 1)]:
             game.step(Move(int(float(x)), 0, turn))
             result = ask(socket, "step", {"x": x, "y": 0, "rotate": rotate})
-            assert result["observation"] == observation_of(game)
+            assert result["observation"] == Observer(game).observation()
         assert ask(socket, "state", {})["task_name"] == "hard"
     shown = requests.post(f"{url}/reset", json={"task": "HARD", "seed": 7.0}).json()
     assert shown["observation"]["metadata"]["design"] == "hard:7"
@@ -168,7 +171,7 @@ def test_a_task_is_never_a_file(url, tmp_path):
 
 def test_http_shows_a_design_and_keeps_no_episode(url):
     shown = requests.post(f"{url}/reset", json={"task": "hard", "seed": 7}).json()
-    assert shown["observation"] == observation_of(Game.of(fe.load_design("hard:7")))
+    assert shown["observation"] == Observer(Game.of(fe.load_design("hard:7"))).observation()
     refused = requests.post(f"{url}/step", json={"action": {"x": 0, "y": 0}})
     assert (refused.status_code, "/ws" in refused.json()["detail"]) == (409, True)
     for body in ('{"seed": -1}', '{"seed": NaN}', '{"self": 1}', '{"task": "\\ud800"}', "[]", "{"):
