@@ -42,7 +42,11 @@ def _open_tiers(line: list[str]) -> KeyBinding:
 GROUPS = {
     "Place": [
         KeyBinding("Click, Enter, Space", "place the macro", _all("return enter space", "place")),
-        KeyBinding("R, right click", "rotate it; Shift + R goes back", {"r": "rotate", "shift+r": "rotate back"}),
+        KeyBinding(
+            "R, right click",
+            "rotate it; Shift + R goes back",
+            {"r": "rotate", "shift+r": "rotate back"},
+        ),
         KeyBinding("Arrows", "nudge it a cell", _arrows("", "nudge")),
         KeyBinding("Shift + arrows", "nudge it further", _arrows("shift+", "stride")),
         KeyBinding("Tab", "move it to the nearest room", {"tab": "room"}),
