@@ -65,8 +65,7 @@ def evaluate(
     if not (reference or is_named(task)):
         source = load_design(task, **shaping)
         shaping = Shaping()
-        if not term:
-            check_worth_placing(source, objective)
+        check_worth_placing(source, objective, has_terms=bool(term))
     summary = evaluate_with_bar(
         agent,
         source,

@@ -100,8 +100,8 @@ Objective = Annotated[
         metavar="|".join(OBJECTIVES),
         help="What to optimise. tidy is the proxy cost, with the macros packed at the periphery. "
         "Only placers take it, and area.",
-        show_default="a policy's own; with clusters, tidy or proxy; with a clock, timing; "
-        "score if generated; else hpwl",
+        show_default="a policy's own; on a chip, proxy, or tidy for a placer if it has cells; "
+        "with a clock, timing; score if generated; else hpwl",
         rich_help_panel=_ENVIRONMENT,
     ),
 ]

@@ -125,6 +125,9 @@ class Bar:
         if self._progress.live.is_started:
             self._progress.stop()
 
+    def count(self, done: int, total: int) -> None:
+        self.update(done / total)
+
     def update(self, share: float, note: str = "") -> None:
         self._progress.update(self._task, completed=share, note=note)
         self._progress.start()

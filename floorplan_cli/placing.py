@@ -54,7 +54,7 @@ def place(
     """Place a design with an agent, and grade the result. Ctrl-C keeps a search's best so far."""
     from floorplan_agents import Interrupted, as_placer, evaluation, load_agent
     from floorplan_agents.catalogue import load_terms
-    from floorplan_agents.placeable import check_movable, check_worth_placing
+    from floorplan_agents.placeable import check_worth_placing
     from floorplan_agents.placing import check_takes_start
     from floorplan_agents.proofs import Proof
     from floorplan_agents.protocols import abilities_of
@@ -62,10 +62,7 @@ def place(
 
     design = fe.load_design(source, **shaping)
     delivery = Delivery(out, source, design, [start])
-    if term:  # a cost of the user's own needs no nets
-        check_movable(design)
-    else:
-        check_worth_placing(design, objective)
+    check_worth_placing(design, objective, has_terms=bool(term))
     with running_agent(agent, term), Bar("placing", logged=True) as bar:
         terms = load_terms(term)
         loaded = load_agent(

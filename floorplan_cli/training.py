@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from floorplan_cli.evaluation import evaluate_with_bar, print_results
+from floorplan_cli.evaluation import print_results
 from floorplan_cli.options import (
     Grid,
     Json,
@@ -141,14 +141,13 @@ def _note(update: "Update") -> str:
 
 
 def _conclude(task: str, folder: Path, intent: Intent | None, as_json: bool) -> None:
-    """Evaluate the policy beside the baselines, all under its own options."""
+    """Evaluate the policy beside the baselines, and print that."""
     from floorplan_agents.learned.checkpoint import LATEST, load_checkpoint
-    from floorplan_agents.training.folder import CURVE, PICTURE, PLACEMENT, evaluation_of
+    from floorplan_agents.training.folder import CURVE, PICTURE, PLACEMENT, compare_with_baselines
 
     run = load_checkpoint(folder).run
-    options = evaluation_of(folder, task, intent)
-    agents: dict[str, str | Path] = {"trained": folder, "greedy": "greedy", "random": "random"}
-    results = {name: evaluate_with_bar(agent, **options) for name, agent in agents.items()}
+    with Bar("evaluating") as bar:
+        results = compare_with_baselines(folder, task, intent, bar.count)
     names = {"checkpoint": LATEST, "curve": CURVE, "placement": PLACEMENT, "picture": PICTURE}
     files: dict[str, object] = {key: str(folder / name) for key, name in names.items()}
     if as_json:

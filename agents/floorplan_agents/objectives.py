@@ -6,9 +6,12 @@ from floorplan_env.model.binding import without_intent
 
 def usual_objective(design: Design) -> str:
     """What the field ranks the design by. The score says little on one that is not generated."""
+    if design.view == "clustered" and design.clusters:
+        return "tidy"
+    if design.view == "clustered" and design.routing:  # no cells need the room that tidy leaves
+        return "proxy"
     if design.view:
-        has_cells_or_routes = design.clusters or design.routing
-        return "tidy" if design.view == "clustered" and has_cells_or_routes else "hpwl"
+        return "hpwl"
     own = without_intent(design).timing
     if own and own.period_ns:
         return "timing"

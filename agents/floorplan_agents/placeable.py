@@ -6,10 +6,12 @@ from floorplan_env.measures import objective_named
 from floorplan_env.model.binding import without_intent
 
 
-def check_worth_placing(design: Design, objective: str | None) -> None:
-    """`objective` is the one that the user named, if any."""
+def check_worth_placing(design: Design, objective: str | None, has_terms: bool = False) -> None:
+    """`objective` is the one that the user named, if any. The user's cost terms need no nets."""
     check_movable(design)
-    if design.view and (objective is None or objective_named(objective).needs_nets):
+    if has_terms or not design.view:
+        return
+    if objective is None or objective_named(objective).needs_nets:
         check_has_nets(design, "--objective score")
 
 

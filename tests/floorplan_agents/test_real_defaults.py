@@ -66,6 +66,19 @@ def test_a_placement_set_without_cells_is_ranked_by_hpwl(catalogue_data):
     assert objective_for(load_agent("anneal"), fe.load_design("umpack:saurabh1")) == "hpwl"
 
 
+def test_a_def_without_cells_is_ranked_by_the_proxy_cost(samples):
+    design = fe.load_design(samples / "cases/intent/top.def")
+    assert objective_for(load_agent("anneal"), design) == "proxy"
+
+
+def test_the_annealer_beats_greedy_on_a_netlist_without_cells(catalogue_data):
+    annealed, greedy = (
+        evaluate(agent, "ct:macro_tiles_10x10").summary()["mean_proxy"]["total"]
+        for agent in (load_agent("anneal", moves=50_000), "greedy")
+    )
+    assert annealed < 0.8 * greedy
+
+
 @pytest.mark.parametrize("agent", ["greedy", "pretrained"])
 @pytest.mark.parametrize("name", ["hard:1", "hard:2", "expert:3", "expert:4:60"])
 def test_no_stated_order_beats_the_default(agent, name):

@@ -209,3 +209,13 @@ def test_the_speed_report_gives_ratios_of_its_own_rates(printed, monkeypatch, br
         min(median[f"{key}_tenfold"] for key in ("batched", "annealing", "proxy", "training")) > 0
     )
     assert 0 < median["training_environment"] < 100
+
+
+def test_train_compares_with_a_legal_greedy_where_its_own_options_give_none(
+    catalogue_data, printed
+):
+    task = "gsrc:n100-course-soft"
+    assert not printed(f"eval {task} --agent greedy --order area --json")["legal_rate"]
+    greedy = printed(f"train {task} --order area --steps 1 --envs 8 --json")["baselines"]["greedy"]
+    assert greedy["legal_rate"] == 1
+    assert greedy == printed(f"eval {task} --agent greedy --seed 1000000 --json")

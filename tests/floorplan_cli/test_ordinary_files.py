@@ -242,6 +242,8 @@ def test_all_fixed(case, call):
     assert "all 2 macros are fixed" in said
     assert "--move-fixed" in said
     assert call("place top.def --view macros --out o.def")[0] == 2
+    status, _, said = call("eval top.def --agent anneal --moves 100 --term builtins:id")
+    assert (status, "all 2 macros are fixed" in said) == (2, True)
     assert call("place top.def --move-fixed --agent greedy --out o.def")[0] == 0
 
 

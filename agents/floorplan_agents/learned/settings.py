@@ -6,11 +6,13 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_core import PydanticCustomError
 
 from floorplan_agents.learned.network import Network
+from floorplan_agents.protocols import EnvOptions
 from floorplan_env.limits import MAX_SEED
 from floorplan_env.measures import METRICS, OBJECTIVES, Metric
 
 GROUP = 8  # episodes that share a design
 DEFAULT_OBJECTIVE = "score"  # the tiers' own, which says little on other designs
+ACTION_OPTIONS = ("order", "grid", "orientations")  # the settings that say what an action does
 
 
 def trainable_objectives() -> list[str]:
@@ -53,6 +55,10 @@ class Settings(BaseModel):
         name = OBJECTIVES[self.objective].metric
         assert name is not None
         return METRICS[name]
+
+    def action_options(self) -> EnvOptions:
+        """The order, grid and orientations, as far as they are set."""
+        return self.model_dump(include=set(ACTION_OPTIONS), exclude_none=True)
 
     def network(self) -> Network:
         return Network(self.head, self.width)

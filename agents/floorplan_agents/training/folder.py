@@ -4,7 +4,7 @@ import io
 import os
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from floorplan_agents.baselines import GreedyPolicy
+from floorplan_agents.evaluation import evaluate
 from floorplan_agents.learned.checkpoint import (
     LATEST,
     Checkpoint,
@@ -25,11 +26,13 @@ from floorplan_agents.learned.checkpoint import (
 )
 from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.policy import LearnedPolicy
+from floorplan_agents.learned.settings import ACTION_OPTIONS
 from floorplan_agents.locks import locked
+from floorplan_agents.protocols import EnvOptions
 from floorplan_agents.rollout import as_placer
 from floorplan_agents.task import EVALUATION_SEED, Task
 from floorplan_agents.training.options import TrainingOptions, gather
-from floorplan_env import Intent, Placement, load_placement, save_placement
+from floorplan_env import Design, Intent, Placement, load_placement, save_placement
 from floorplan_env.drawing import save_picture
 from floorplan_env.envs.options import without_none
 from floorplan_env.errors import InputError
@@ -93,12 +96,30 @@ def evaluation_of(folder: Path, task: str, intent: Intent | None = None) -> dict
     """What `evaluate` takes to judge an agent as a run is judged: under the run's own options."""
     settings = load_checkpoint(folder).run.settings
     chosen = gather(folder / SETTINGS, {}).task(task, intent)
-    options = settings.model_dump(include={"objective", "grid", "order", "orientations"})
     return {
         "task": chosen.tier or chosen.design,
         "seed": EVALUATION_SEED,
         "intent": intent,
-    } | options
+        "objective": settings.objective,
+        **settings.action_options(),
+    }
+
+
+def compare_with_baselines(
+    folder: Path,
+    task: str,
+    intent: Intent | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> dict[str, dict[str, Any]]:
+    """The evaluation summaries of a run's policy, as `trained`, and of `greedy` and `random`."""
+    options = evaluation_of(folder, task, intent) | {"progress": progress}
+    trained = evaluate(folder, **options)
+    greedy = evaluate("greedy", **options)
+    if isinstance(options["task"], Design) and not greedy.legal_rate:
+        # Left to choose its own options, greedy can also pack for the score, which the run cannot.
+        greedy = evaluate("greedy", **options | dict.fromkeys(ACTION_OPTIONS))
+    random = evaluate("random", **options)
+    return {"trained": trained.summary(), "greedy": greedy.summary(), "random": random.summary()}
 
 
 def save_progress(checkpoint: Checkpoint, folder: Path, numbered: bool) -> None:
@@ -188,13 +209,19 @@ class RunOutputs:
 
 
 def _greedy_baseline(task: Task, run: Run, seeds: range) -> Baseline:
-    options = run.settings.model_dump(include={"grid", "order", "orientations"})
-    greedy = as_placer(GreedyPolicy(), **options)
+    """Greedy's options are chosen as in `compare_with_baselines`."""
     objective = run.settings.objective
-    ranks = [
-        rank(greedy.place(design, objective=objective, seconds=None, seed=0), objective)
-        for design in map(task.design_of, seeds)
-    ]
+
+    def ranks_under(options: EnvOptions) -> list[Rank]:
+        greedy = as_placer(GreedyPolicy(), **options)
+        return [
+            rank(greedy.place(design, objective=objective, seconds=None, seed=0), objective)
+            for design in map(task.design_of, seeds)
+        ]
+
+    ranks = ranks_under(run.settings.action_options())
+    if task.tier is None and not ranks[0].legal:
+        ranks = ranks_under({})
     mean = run.settings.metric.loss(fmean(one.loss for one in ranks))  # `loss` undoes itself
     return Baseline(mean, fmean(one.legal for one in ranks))
 

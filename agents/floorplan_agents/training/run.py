@@ -23,7 +23,7 @@ from floorplan_agents.deadline import NEVER, clock
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.learned.checkpoint import LEARNER, Checkpoint, Run, load_checkpoint
 from floorplan_agents.learned.episodes import Episodes
-from floorplan_agents.learned.settings import DEFAULT_OBJECTIVE, Settings
+from floorplan_agents.learned.settings import ACTION_OPTIONS, DEFAULT_OBJECTIVE, Settings
 from floorplan_agents.objectives import episode_objective
 from floorplan_agents.option_search import OptionSearch, best_of, should_search
 from floorplan_agents.placeable import check_worth_placing
@@ -46,7 +46,7 @@ from floorplan_agents.training.options import TrainingOptions, gather
 from floorplan_agents.training.ppo import Learner, environment_options, figures_of
 from floorplan_env import Design, Intent, Placement
 from floorplan_env.envs.grid import default_cells
-from floorplan_env.envs.options import default_order, without_none
+from floorplan_env.envs.options import default_order
 from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import StrPath, as_path
 from floorplan_env.kernels.layout import Array
@@ -294,7 +294,7 @@ def _starting_point(task: Task, settings: Settings) -> tuple[Settings, Checkpoin
 
 def _best_options(design: Design, settings: Settings) -> EnvOptions:
     """The order, grid and orientations under which greedy does best, where those are left open."""
-    options = without_none(settings.model_dump(include={"order", "grid", "orientations"}))
+    options = settings.action_options()
     if not should_search(design, options):
         return {}
     if settings.head == "grid":  # its cost grows with the number of actions
@@ -309,7 +309,7 @@ def _best_options(design: Design, settings: Settings) -> EnvOptions:
         chosen = next(one for one in search.episodes if one.rank <= enough).options
     else:  # the most room to learn a legal placement: largest first, on the finest grid tried
         chosen = search.episodes[-1].options | {"order": "area"}
-    return {name: chosen[name] for name in ("order", "grid", "orientations")}
+    return {name: chosen[name] for name in ACTION_OPTIONS}
 
 
 def _inherit_from_start(task: Task, settings: Settings) -> tuple[Settings, Checkpoint | None]:
