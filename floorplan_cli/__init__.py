@@ -10,27 +10,17 @@ from typing import Annotated
 import typer
 
 from floorplan_cli import (
+    benchmarks,
     data,
     designs,
-    evaluation,
+    intent,
+    interfaces,
     leaderboard,
-    option_policies,
     placing,
     plan,
-    playing,
-    policies,
-    quality,
-    reading,
-    repairing,
-    report,
-    serving,
-    speed,
-    sweeps,
     training,
     workspaces,
 )
-from floorplan_cli.intent import bench as intent_bench
-from floorplan_cli.intent import group as intent_group
 from floorplan_cli.output import BAD_INPUT, show_warning, tell
 from floorplan_env import FloorplanError
 
@@ -47,22 +37,22 @@ app.command()(placing.place)
 app.command()(designs.score)
 app.command()(designs.show)
 app.command()(designs.convert)
-app.command()(repairing.legalise)
-app.command()(repairing.compact)
+app.command()(placing.legalise)
+app.command()(placing.compact)
 app.command()(training.train)
-app.command()(option_policies.train_options)
-app.command("eval")(evaluation.evaluate)
+app.command()(training.train_options)
+app.command("eval")(training.evaluate)
 app.command()(plan.plan)
-app.command()(playing.play)
-app.command()(serving.serve)
-app.command()(serving.mcp)
-app.command()(serving.tcl)
+app.command()(interfaces.play)
+app.command()(interfaces.serve)
+app.command()(interfaces.mcp)
+app.command()(interfaces.tcl)
 
 catalogue = typer.Typer(help="The catalogue of public designs.", no_args_is_help=True)
 catalogue.command("list")(data.list_designs)
 catalogue.command()(data.fetch)
 app.add_typer(catalogue, name="data")
-app.add_typer(intent_group.app, name="intent")
+app.add_typer(intent.app, name="intent")
 app.add_typer(workspaces.app, name="workspace")
 
 bench = typer.Typer(help="Benchmarks.", no_args_is_help=True)
@@ -70,18 +60,18 @@ bench.command()(leaderboard.suites)
 bench.command()(leaderboard.run)
 bench.command()(leaderboard.enter)
 bench.command()(leaderboard.verify)
-bench.command()(report.report)
-bench.command()(sweeps.sweep)
-bench.command()(speed.speed)
-bench.command()(speed.proxy)
-bench.command()(speed.timing)
-bench.command()(playing.frames)
-bench.command("serve")(serving.bench_serve)
-bench.command()(quality.anneal)
-bench.command()(policies.policies)
-bench.command()(reading.reading)
-bench.command()(option_policies.planner)
-bench.command()(intent_bench.intent)
+bench.command()(leaderboard.report)
+bench.command()(leaderboard.sweep)
+bench.command()(benchmarks.speed)
+bench.command()(benchmarks.proxy)
+bench.command()(benchmarks.timing)
+bench.command()(benchmarks.frames)
+bench.command("serve")(benchmarks.bench_serve)
+bench.command()(benchmarks.anneal)
+bench.command()(benchmarks.policies)
+bench.command()(benchmarks.reading)
+bench.command()(benchmarks.planner)
+bench.command()(benchmarks.intent)
 app.add_typer(bench, name="bench")
 
 

@@ -7,10 +7,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import floorplan_env as fe
-from floorplan_cli.options import PLACEMENT, DesignName, Json
+from floorplan_cli.options import PLACEMENT, DesignName, Json, shaped
 from floorplan_cli.output import figure, print_fields, print_json, tell
 from floorplan_cli.results import report_grade, routing_text
-from floorplan_cli.shaping import shaped
 from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.files import as_path, kind_of, unzipped

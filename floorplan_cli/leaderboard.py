@@ -1,5 +1,8 @@
-"""The commands that make results and check them: `bench suites`, `run`, `enter` and `verify`."""
+"""The leaderboard's `bench` commands: `suites`, `run`, `enter`, `verify`, `report` and `sweep`."""
 
+import statistics
+import sys
+import textwrap
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from floorplan_cli.options import Jobs, Json, Moves, Samples, Scheduler
+from floorplan_cli.options import Jobs, Json, Moves, Samples, Scheduler, TaskName, shaped
 from floorplan_cli.output import (
     ILLEGAL,
     INTERRUPTED,
@@ -19,10 +22,14 @@ from floorplan_cli.output import (
     tell,
 )
 from floorplan_env.files import as_path
+from floorplan_env.limits import checked_int
+from floorplan_env.loading import Shaping
 
 if TYPE_CHECKING:
     from floorplan_bench.leaderboard.result import Entry, Result
     from floorplan_bench.leaderboard.suites import Suite
+    from floorplan_bench.report.standings import Report
+    from floorplan_bench.report.tables import Table
 
 SuiteName = Annotated[
     str,
@@ -245,3 +252,130 @@ def _print_verdict(verdict: dict[str, Any], title: str) -> None:
             "self-reported"
         }
     )
+
+
+PROSE_WIDTH = 80
+
+
+def report(
+    results: Annotated[
+        list[Path] | None,
+        Argument(metavar="RESULT...", help="Files from bench run or enter, or folders of them."),
+    ] = None,
+    baselines: Annotated[
+        bool,
+        Option(
+            "--baselines",
+            help="Add the built-in agents: on the results' suites, or with no result, on all "
+            "that need no download.",
+        ),
+    ] = False,
+    out: Annotated[
+        list[Path] | None, Option(help="A .md, .csv or .html file to write. May be repeated.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Regrade results and rank them, legal ones first."""
+    from floorplan_bench.report.files import check_report_path, save_report
+    from floorplan_bench.report.standings import report_of, summary_of
+
+    paths = [as_path(path) for path in out or ()]
+    for path in paths:
+        check_report_path(path)
+    made = report_of([as_path(path) for path in results or ()], baselines)
+    for board in made.boards:
+        if baselines and not any(standing.source.baseline for standing in board.standings):
+            tell(f"warning: {board.suite.title} has no baselines")
+    for path in paths:
+        save_report(made, path)
+    if as_json:
+        print_json(summary_of(made))
+    else:
+        _print_report(made)
+    if made.rejected:
+        raise typer.Exit(ILLEGAL)
+
+
+def _print_report(made: "Report") -> None:
+    from floorplan_bench.report.tables import PREFACE, about, rejections, tables_of
+
+    print(textwrap.fill(PREFACE, PROSE_WIDTH))
+    for board in made.boards:
+        ranking, *others = tables_of(board)
+        title = textwrap.fill(f"{board.suite.title}  {about(board.suite)}", PROSE_WIDTH)
+        for table in ranking._replace(title=title), *others:
+            _print_report_table(table)
+    if made.rejected:
+        _print_report_table(rejections(made.rejected))
+
+
+def _print_report_table(table: "Table") -> None:
+    print(f"\n{table.title}")
+    header = table.header
+    if sys.stdout.isatty():  # titles give way, so that no figure is folded
+        widths = [max(8, *map(len, column)) for column in zip(*table.rows, strict=True)]
+        pairs = zip(header, widths, strict=True)
+        header = [textwrap.fill(title, width, break_long_words=False) for title, width in pairs]
+    print_table(header, table.rows, table.words)
+    for note in table.notes:
+        print(textwrap.fill(note, PROSE_WIDTH, break_on_hyphens=False))
+
+
+@shaped
+def sweep(
+    task: TaskName,
+    shaping: Shaping,
+    out: Annotated[Path, Option(help="The folder for the runs: seed-0, seed-1 and so on.")],
+    seeds: Annotated[int, Option(help="How many runs. Their seeds count up from 0.")] = 5,
+    config: Annotated[Path | None, Option(help="A TOML file of settings, as for train.")] = None,
+    steps: Annotated[
+        int | None, Option(help="For each run.", show_default="1,000,000 without --seconds")
+    ] = None,
+    seconds: Annotated[float | None, Option(help="For each run.")] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    as_json: Json = False,
+) -> None:
+    """Train under several seeds. After a kill, the same command trains those that are missing."""
+    from floorplan_bench.leaderboard.run import output_lock
+    from floorplan_bench.leaderboard.sweep import Sweep
+    from floorplan_bench.leaderboard.workers import workers
+
+    seeds = checked_int("seeds", seeds, 1, 10_000)
+    intent = shaping.pop("intent", None)
+    flags = {"steps": steps, "seconds": seconds, **shaping}
+    planned = Sweep.of(task, as_path(out), config and as_path(config), flags, intent)
+    try:
+        with (
+            output_lock(planned.out),
+            workers(jobs, scheduler) as executor,
+            Bar("training", logged=True) as bar,
+        ):
+            done = planned.finished(seeds)
+            if done:
+                tell(f"Going on from {len(done):,} of {seeds:,} runs.")
+            bar.update(len(done) / seeds)
+            for seed, summary in planned.train(set(range(seeds)) - done.keys(), executor):
+                done[seed] = summary
+                bar.update(len(done) / seeds, f"{len(done):,} of {seeds:,} runs")
+    except KeyboardInterrupt:
+        tell("Interrupted. To go on, give the same command again.")
+        raise typer.Exit(INTERRUPTED) from None
+    runs = [
+        {**done[seed], "seed": seed, "folder": str(planned.folder(seed))} for seed in sorted(done)
+    ]
+    scores = [run["mean_score"] for run in runs]
+    mean = statistics.fmean(scores)
+    spread = statistics.stdev(scores) if seeds > 1 else None
+    if as_json:
+        print_json({"mean_score": mean, "score_standard_deviation": spread, "runs": runs})
+        return
+    print_table(
+        ["run", "steps", "legal", "mean score"],
+        (
+            [r["folder"], f"{r['steps']:,}", f"{r['legal_rate']:.0%}", f"{r['mean_score']:.4f}"]
+            for r in runs
+        ),
+    )
+    if spread is not None:
+        print(f"\nmean {mean:.4f}, standard deviation {spread:.4f}")

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from floorplan_cli.options import Json, pairs
+from floorplan_cli.options import Json, pairs, shaped
 from floorplan_cli.output import print_fields, print_json, print_table, tell
-from floorplan_cli.shaping import shaped
 from floorplan_env.errors import InputError
 from floorplan_env.files import kind_of
 from floorplan_env.limits import SMALLEST, checked_float

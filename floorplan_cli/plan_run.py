@@ -24,7 +24,7 @@ from floorplan_cli.output import (
     running_agent,
     tell,
 )
-from floorplan_cli.verdicts import print_unchecked, verdict_lines
+from floorplan_cli.results import print_unchecked, verdict_lines
 from floorplan_env.errors import InputError
 from floorplan_env.files import as_path, cache_folder
 from floorplan_env.loading import Shaping
@@ -75,7 +75,7 @@ def run(
     resume: bool,
 ) -> None:
     """Execute the plan, write its files, print the result, and exit with 1 if it failed."""
-    from floorplan_agents.placeable import check_has_nets, check_movable
+    from floorplan_agents.placing import check_has_nets, check_movable
 
     source, design, start, workspace, start_file = inputs
     if plan.goal.objectives:  # a goal that only analyses moves nothing

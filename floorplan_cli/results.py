@@ -1,17 +1,21 @@
-"""A placement's grade as the commands print it."""
+"""A placement's grade and verdict, and a language model's usage, as the commands print them."""
 
+import math
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
 import typer
 
+from floorplan_bench.text import printable
 from floorplan_cli.output import ILLEGAL, figure, print_fields, print_json, tell
-from floorplan_cli.usage import usage_lines
-from floorplan_cli.verdicts import print_unchecked, verdict_lines
-from floorplan_env import Design, Placement, Routing
+from floorplan_env import Design, Placement, Routing, TimingReport, Verdict
 from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.measures import has_proxy_cost, has_timing, measure
+from floorplan_env.model.unchecked import some_of
+from floorplan_env.verdict import Check
 
 REASONS_SHOWN = 10
 
@@ -89,3 +93,85 @@ def variant(source: str, design: Design) -> dict[str, str]:
         return {}
     die = f"{figure(design.die.width)} x {figure(design.die.height)}"
     return {"variant": f"{file_of(source)[1]}, on a die of {die}"}
+
+
+ESTIMATE = " (estimate)"
+_OUTCOMES = {"met": "met", "missed": "NOT MET", "unknown": "UNKNOWN"}
+
+
+def verdict_lines(verdict: Verdict) -> dict[str, str]:
+    timing = verdict.timing
+    lines = {"slack": _slack_text(timing)}
+    for path in timing.paths(1):
+        corner = f" in {path.corner}" if len(timing.corners) > 1 else ""
+        lines["worst path"] = " > ".join(path.nodes) + corner
+    lines["power"] = f"{verdict.power_mw:,.4g} mW" + ESTIMATE * verdict.power_estimated
+    if verdict.ignored and timing.wns_ps < 0:
+        lines["ignored"] = f"{some_of(verdict.ignored)}, which may loosen these paths"
+    if verdict.intent:
+        version = intent_text(verdict.intent, verdict.complete)
+        lines["intent"] = f"{version}: {_OUTCOMES[verdict.status]}"
+        lines |= {f"  {c.name.replace('_', ' ')}": _check_text(c) for c in verdict.checks}
+    return lines
+
+
+def print_unchecked(unchecked: Sequence[str], waived: Sequence[str]) -> None:
+    """Each entry says what to supply, and ends with the key that waives it."""
+    still_open = [entry for entry in unchecked if entry not in waived]
+    for title, entries in (("NOT checked", still_open), ("Not checked, and waived", waived)):
+        if entries:
+            print(f"\n{title}:", *(printable(f"- {entry}") for entry in entries), sep="\n")
+    if any("waive" in entry for entry in still_open):
+        print("The owner waives one with: floorplan intent waive KEY --reason WHY --store PATH")
+
+
+def _slack_text(timing: TimingReport) -> str:
+    if math.isinf(timing.wns_ps):
+        return "no path is timed"
+    slacks = f"worst {timing.wns_ps:+,.1f} ps, total {timing.tns_ps:,.1f} ps"
+    return f"{slacks}, at {timing.period_ns:g} ns" + ESTIMATE * timing.estimated
+
+
+def intent_text(version: str, complete: bool) -> str:
+    return version[:12] + ("" if complete else " (incomplete)")
+
+
+def _check_text(check: Check) -> str:
+    bound = "at least" if check.name in ("clock_period", "frequency") else "at most"
+    value = f"{figure(check.value)} {check.unit}".strip() + ESTIMATE * check.estimated
+    outcome = "met" if check.met else check.status.upper()
+    return f"{outcome} {check.kind}: {value}, {bound} {figure(check.limit)}"
+
+
+@contextmanager
+def metered(agent: object) -> Iterator[dict[str, Any]]:
+    """Gives a dict, which gets a language model's report under `llm` once the work is done.
+
+    If the work is cut short, standard error is told what it had used.
+    """
+    from floorplan_agents.llm.agent import LanguageModel
+
+    found: dict[str, Any] = {}
+    try:
+        yield found
+    except BaseException:
+        if isinstance(agent, LanguageModel) and agent.report["replies"]:
+            lines = usage_lines(agent.report)
+            tell("So far: {replies}; {tokens}; transcripts in {transcripts}".format(**lines))
+        raise
+    if isinstance(agent, LanguageModel):
+        found["llm"] = agent.report
+
+
+def usage_lines(report: dict[str, Any]) -> dict[str, str]:
+    counts = report["prompt_tokens"], report["completion_tokens"]
+    followed = "in the prompts; {followed:,} of {replies:,} replies followed them".format(**report)
+    return {
+        "model": report["model"],
+        "suggestions": followed if report["suggested"] else "none",
+        "replies": "{replies:,} received, {failures:,} unparseable".format(**report),
+        "tokens": "not counted by the endpoint"
+        if None in counts
+        else "{:,} tokens in, {:,} out".format(*counts),
+        "transcripts": report["transcripts"],
+    }

@@ -1,26 +1,49 @@
-"""The `train` command."""
+"""Commands that train and evaluate agents: `train`, `train-options` and `eval`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
-from floorplan_cli.evaluation import print_results
 from floorplan_cli.options import (
+    AgentName,
+    Budget,
     Grid,
     Json,
+    Moves,
     Objective,
     Order,
     Orientations,
     Reference,
+    Samples,
     TaskName,
+    Terms,
+    Threads,
+    shaped,
 )
-from floorplan_cli.output import INTERRUPTED, Bar, figure, print_fields, print_json, tell
-from floorplan_cli.shaping import shaped
-from floorplan_env import Intent
+from floorplan_cli.output import (
+    INTERRUPTED,
+    Bar,
+    figure,
+    print_fields,
+    print_json,
+    print_table,
+    running_agent,
+    tell,
+)
+from floorplan_cli.results import (
+    ESTIMATE,
+    intent_text,
+    metered,
+    print_unchecked,
+    routing_text,
+    usage_lines,
+)
+from floorplan_env import Intent, Routing, load_design
+from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.files import as_path
-from floorplan_env.loading import Shaping
+from floorplan_env.loading import DesignSource, Shaping, is_named
 
 if TYPE_CHECKING:
     from floorplan_agents.training import Update
@@ -156,3 +179,152 @@ def _conclude(task: str, folder: Path, intent: Intent | None, as_json: bool) -> 
     print_results(task, results, "" if run.design_hash else "unseen designs")
     print()
     print_fields({"steps": f"{run.steps:,}", **files})
+
+
+def train_options(
+    out: Annotated[Path, Option(help="The .safetensors file to write.")],
+    steps: Annotated[int, Option(help="Calls of options.")] = 20_000,
+    seed: Annotated[int, Option(help="The run's seed.")] = 0,
+    processes: Annotated[int, Option(help="Environments side by side.")] = 1,
+) -> None:
+    """Train a policy over the planner's options with MaskablePPO, on soc designs."""
+    from planner_wrapper.learned import training
+
+    with Bar("training", logged=True) as bar:
+        training.train_options(
+            out, steps=steps, seed=seed, processes=processes, progress=bar.update
+        )
+    tell(f"Wrote {out}")
+
+
+@shaped
+def evaluate(
+    task: TaskName,
+    agent: AgentName,
+    shaping: Shaping,
+    episodes: Annotated[
+        int | None, Option(help="How many seeds.", show_default="100 in a tier, else 1")
+    ] = None,
+    seed: Annotated[int, Option(help="The first seed, of the designs and of the agent.")] = 0,
+    seconds: Budget = None,
+    moves: Moves = None,
+    threads: Threads = None,
+    samples: Samples = None,
+    as_json: Json = False,
+    reference: Reference = False,
+    objective: Objective = None,
+    term: Terms = None,
+    grid: Grid = None,
+    order: Order = None,
+    orientations: Orientations = None,
+) -> None:
+    """Evaluate an agent on the seeds K, K + 1, ..."""
+    from floorplan_agents.placing import check_worth_placing
+
+    source: DesignSource = task
+    if not (reference or is_named(task)):
+        source = load_design(task, **shaping)
+        shaping = Shaping()
+        check_worth_placing(source, objective, has_terms=bool(term))
+    summary = evaluate_with_bar(
+        agent,
+        source,
+        episodes=episodes,
+        seed=seed,
+        seconds=seconds,
+        moves=moves,
+        threads=threads,
+        samples=samples,
+        term=term,
+        reference=reference,
+        objective=objective,
+        grid=grid,
+        order=order,
+        orientations=orientations,
+        **shaping,
+    )
+    if as_json:
+        print_json(summary)
+    else:
+        print_results(task, {agent: summary})
+        if "llm" in summary:
+            print()
+            print_fields({**usage_lines(summary["llm"])})
+
+
+def evaluate_with_bar(
+    agent: str | Path,
+    task: DesignSource,
+    moves: int | None = None,
+    threads: int | None = None,
+    samples: int | None = None,
+    term: list[str] | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    import floorplan_agents
+    from floorplan_agents.catalogue import load_terms
+
+    with running_agent(agent, term), Bar("evaluating") as bar:
+        loaded = floorplan_agents.load_agent(
+            agent, moves=moves, threads=threads, samples=samples, terms=load_terms(term)
+        )
+        with metered(loaded) as used:
+            result = floorplan_agents.evaluate(
+                loaded, task, progress=lambda done, total: bar.update(done / total), **options
+            )
+    return result.summary() | used
+
+
+def print_results(task: str, summaries: dict[str, dict[str, Any]], note: str = "") -> None:
+    first = next(iter(summaries.values()))
+    seed, count = first["seed"], first["episodes"]
+    seeds = f"seeds {seed:,} to {seed + count - 1:,}" if count > 1 else f"seed {seed:,}"
+    title = f"{task} ({file_of(task)[1]})" if is_catalogued(task) else task
+    view = f"{first['view']} view" if "view" in first else ""
+    intent = (
+        f"intent {intent_text(first['intent'], first['complete'])}" if "intent" in first else ""
+    )
+    objective = f"objective {first['objective']}" if "objective" in first else ""
+    print(", ".join(filter(None, (title, note, view, intent, objective, seeds))))
+    print_table(
+        ["agent", "legal", "mean score", "standard error", "mean hpwl", "mean area"]
+        + ["gap to optimum"] * ("mean_gap" in first),
+        [
+            [
+                name,
+                f"{round(one['legal_rate'] * count):,} of {count:,}",
+                f"{one['mean_score']:.4f}",
+                "-" if count == 1 else f"{one['score_standard_error']:.4f}",
+                figure(one["mean_hpwl"]),
+                figure(one["mean_area"]),
+                *([f"{one['mean_gap']:.4f}"] if "mean_gap" in first else []),
+            ]
+            for name, one in summaries.items()
+        ],
+    )
+    if "mean_wns_ps" in first:
+        _print_timing(summaries, count)
+    if "mean_proxy" in first:
+        parts = ("total", "wirelength", "density", "congestion")
+        print(f"\nOn {routing_text(Routing(**first['routing']))}")
+        print_table(
+            ["agent", "mean proxy", *parts[1:]],
+            [
+                [name, *(f"{one['mean_proxy'][part]:.4f}" for part in parts)]
+                for name, one in summaries.items()
+            ],
+        )
+
+
+def _print_timing(summaries: dict[str, dict[str, Any]], count: int) -> None:
+    rows = []
+    for name, one in summaries.items():
+        worst = "-" if one["mean_wns_ps"] is None else f"{one['mean_wns_ps']:+,.1f} ps"
+        met = [f"{round(one['met_rate'] * count):,} of {count:,}"] if "intent" in one else []
+        total, power = f"{one['mean_tns_ps']:,.1f} ps", f"{one['mean_power_mw']:,.4g} mW"
+        rows.append([name, *met, worst, total, power])
+    slack, power = (ESTIMATE * one[f"{figure}_estimated"] for figure in ("timing", "power"))
+    figures = f"mean worst slack{slack}", f"total slack{slack}", f"power{power}"
+    print()
+    print_table(["agent", *["intent met"] * len(met), *figures], rows)
+    print_unchecked(one.get("unchecked", ()), one.get("waived", ()))

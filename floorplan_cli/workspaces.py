@@ -7,9 +7,8 @@ from typer import Argument, Exit, Option, Typer
 
 import floorplan_env as fe
 from floorplan_cli.delivery import Delivery
-from floorplan_cli.options import DesignName, Json, Outputs
+from floorplan_cli.options import DesignName, Json, Outputs, shaped
 from floorplan_cli.output import ILLEGAL, print_fields, print_json
-from floorplan_cli.shaping import shaped
 from floorplan_env.errors import InputError
 from floorplan_env.loading import Shaping
 from floorplan_env.model.placement import on_design

@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Unpack
 
 from floorplan_agents.catalogue import load_agent
-from floorplan_agents.objectives import usual_objective
+from floorplan_agents.objectives import objective_for
 from floorplan_agents.placing import place
-from floorplan_agents.protocols import Agent, Placer, abilities_of
-from floorplan_agents.rollout import as_placer, policy_objective
+from floorplan_agents.protocols import Agent
+from floorplan_agents.rollout import as_placer
 from floorplan_agents.task import Task
 from floorplan_env import (
     Design,
@@ -183,14 +183,6 @@ def _timed(verdict: Verdict) -> Timed:
         unchecked=verdict.unchecked,
         waived=verdict.waived,
     )
-
-
-def objective_for(agent: Agent, design: Design) -> str:
-    """If the user names none: a policy's own, or else what suits the design."""
-    if not isinstance(agent, Placer):
-        return policy_objective(agent, design)
-    usual, only = usual_objective(design), abilities_of(agent).only_objectives
-    return usual if only is None or usual in only else "hpwl"
 
 
 def optimal_score(design: Design) -> float | None:

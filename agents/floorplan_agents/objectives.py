@@ -1,5 +1,7 @@
-"""The objective that suits a design, for when the user names none."""
+"""The objective that suits a design and an agent, for when the user names none."""
 
+from floorplan_agents.env_options import env_options_of
+from floorplan_agents.protocols import Agent, Placer, Policy, abilities_of
 from floorplan_env import Design
 from floorplan_env.model.binding import without_intent
 
@@ -22,3 +24,18 @@ def episode_objective(design: Design) -> str:
     """`usual_objective` as an environment can pay for it."""
     usual = usual_objective(design)
     return "proxy" if usual == "tidy" else usual
+
+
+def policy_objective(policy: Policy, design: Design) -> str:
+    """The policy's own objective, or else the one that suits the design."""
+    usual = "score" if design.generated else episode_objective(design)
+    objective: str = env_options_of(policy, design).get("objective", usual)
+    return objective
+
+
+def objective_for(agent: Agent, design: Design) -> str:
+    """If the user names none: a policy's own, or else what suits the design."""
+    if not isinstance(agent, Placer):
+        return policy_objective(agent, design)
+    usual, only = usual_objective(design), abilities_of(agent).only_objectives
+    return usual if only is None or usual in only else "hpwl"

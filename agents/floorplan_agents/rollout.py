@@ -6,7 +6,7 @@ import gymnasium as gym
 
 from floorplan_agents.deadline import OVERTIME_SECONDS, OVERTIME_SHARE, Deadline
 from floorplan_agents.env_options import check_attributes, env_options_of
-from floorplan_agents.objectives import episode_objective
+from floorplan_agents.objectives import policy_objective
 from floorplan_agents.option_search import OptionSearch, best_of, should_search
 from floorplan_agents.protocols import (
     Agent,
@@ -49,13 +49,6 @@ def as_placer(
         f"{agent!r:.60} is not an agent; give an object with act(observation), "
         "or with place(design, *, objective, seconds, seed)"
     )
-
-
-def policy_objective(policy: Policy, design: Design) -> str:
-    """The policy's own objective, or else the one that suits the design."""
-    usual = "score" if design.generated else episode_objective(design)
-    objective: str = env_options_of(policy, design).get("objective", usual)
-    return objective
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,8 @@ from typer import Argument, Exit, Option
 
 import floorplan_env as fe
 from floorplan_cli.intent.options import FAILED, Reason, Who, print_version, who
-from floorplan_cli.options import PLACEMENT, DesignName, Json
+from floorplan_cli.options import PLACEMENT, DesignName, Json, StorePath, open_store, shaped
 from floorplan_cli.output import print_fields, print_json, print_table, tell
-from floorplan_cli.shaping import shaped
-from floorplan_cli.store_options import StorePath, open_store
 from floorplan_env.errors import InputError
 from floorplan_env.loading import Shaping
 

@@ -10,7 +10,7 @@ import pytest
 import floorplan_env as fe
 from floorplan_agents import as_placer, deadline, evaluate, load_agent
 from floorplan_agents.advice import adviser
-from floorplan_agents.evaluation import objective_for
+from floorplan_agents.objectives import objective_for
 from floorplan_env.game.game import Game
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 import floorplan_env as fe
 from floorplan_agents import evaluate, load_agent
-from floorplan_agents.evaluation import objective_for
+from floorplan_agents.objectives import objective_for
 from floorplan_agents.training import train
 from floorplan_cli import app
 from floorplan_env.errors import InputError

@@ -26,7 +26,7 @@ from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.settings import ACTION_OPTIONS, DEFAULT_OBJECTIVE, Settings
 from floorplan_agents.objectives import episode_objective
 from floorplan_agents.option_search import OptionSearch, best_of, should_search
-from floorplan_agents.placeable import check_worth_placing
+from floorplan_agents.placing import check_worth_placing
 from floorplan_agents.pretrained import tier_for
 from floorplan_agents.protocols import EnvOptions
 from floorplan_agents.rollout import Rollout

@@ -1,32 +1,159 @@
-"""The `intent` commands for files and waivers: `store`, `show`, `check` and `waive`."""
+"""The `intent` commands for files: `read`, `store`, `show`, `check`, `waive`, `reduce`."""
 
 import os
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+import floorplan_env as fe
 from floorplan_cli.intent.options import FAILED, Hash, Reason, Who, print_version
-from floorplan_cli.intent.read import (
-    Env,
-    Libs,
-    Prelude,
-    TimeUnit,
-    Variables,
-    constraint_kind,
-)
-from floorplan_cli.options import Json, pairs
+from floorplan_cli.options import DesignName, Json, StorePath, open_store, pairs, shaped
 from floorplan_cli.output import print_fields, print_json, print_table, tell
-from floorplan_cli.store_options import StorePath, open_store
-from floorplan_env.errors import InputError, suggestion
+from floorplan_env.errors import InputError, suggestion, warn
 from floorplan_env.files import as_path, kind_of, read_bytes, write_atomically
+from floorplan_env.loading import Shaping
 from floorplan_env.outputs import FileKind, check_output
 
 if TYPE_CHECKING:
     from planner_wrapper import IntentStore
     from planner_wrapper.intent.records import Completeness
+    from planner_wrapper.readers import Reading
+
+
+def _tcl_option(name: str, metavar: str, text: str, **more: Any) -> Any:
+    return Option(name, metavar=metavar, help=text, rich_help_panel="Evaluation", **more)
+
+
+Env = Annotated[
+    list[str] | None,
+    _tcl_option(
+        "--env",
+        "NAME=VALUE",
+        "A value of $::env(NAME). The real environment is not seen. Repeat it for several.",
+    ),
+]
+Variables = Annotated[
+    list[str] | None,
+    _tcl_option("--set", "NAME=VALUE", "A Tcl variable. Repeat it for several."),
+]
+Prelude = Annotated[
+    list[Path] | None,
+    _tcl_option("--prelude", "FILE", "A Tcl file to evaluate first. Repeat it for several."),
+]
+Libs = Annotated[
+    list[Path] | None,
+    _tcl_option(
+        "--lib",
+        "FILE",
+        "A Liberty file, for the macros' delays and power and for the time unit. Repeat it "
+        "for several.",
+    ),
+]
+TimeUnit = Annotated[
+    str | None,
+    _tcl_option(
+        "--time-unit",
+        "UNIT",
+        "The library's unit, such as ps, for a file that declares none.",
+        show_default="ns",
+    ),
+]
+
+_SUFFIXES = {".sdc": "sdc", ".upf": "upf", ".mmmc": "mmmc", ".mmc": "mmmc", ".view": "mmmc"}
+_SIGNS = {
+    "mmmc": rb"create_(analysis_view|constraint_mode|delay_corner|library_set|rc_corner)",
+    "upf": rb"create_power_domain|load_upf|upf_version",
+}
+
+
+def _constraint_kind(path: Path, content: bytes) -> str:
+    """`sdc`, `upf` or `mmmc`, by the file's extension or else by its commands."""
+    code = re.sub(rb"#[^\r\n]*", b"", content)
+    found = (kind for kind, sign in _SIGNS.items() if re.search(sign, code))
+    return _SUFFIXES.get(kind_of(path)) or next(found, "sdc")
+
+
+def read(
+    file: Annotated[Path, Argument(metavar="FILE", help="An SDC, UPF or MMMC file.")],
+    kind: Annotated[
+        str | None,
+        Option(metavar="sdc|upf|mmmc", show_default="by the extension, or else by the commands"),
+    ] = None,
+    env: Env = None,
+    variables: Variables = None,
+    prelude: Prelude = None,
+    time_unit: TimeUnit = None,
+    libs: Libs = None,
+    as_json: Json = False,
+) -> None:
+    """Evaluate a constraint file and say what it holds, without storing it."""
+    from planner_wrapper import readers
+    from planner_wrapper.intent.files import content_of
+
+    content = content_of(file)
+    reading = readers.read(
+        "mmmc" if kind == "mmc" else kind or _constraint_kind(file, content),
+        content,
+        path=file,
+        env=pairs("--env", env),
+        variables=pairs("--set", variables),
+        prelude=prelude or (),
+        time_unit=time_unit,
+        libs=libs or (),
+    )
+    for message in reading.warnings:
+        warn(message)
+    if as_json:
+        print_json(reading.summary())
+    else:
+        _print_reading(reading)
+
+
+def _print_reading(reading: "Reading") -> None:
+    fields: dict[str, object] = {"kind": reading.kind}
+    if reading.kind != "upf":
+        fields["time unit"] = f"{reading.time_unit_ns:g} ns ({reading.time_unit_from})"
+    if reading.files:
+        fields["sourced"] = ", ".join(name for name, _ in reading.files)
+    for one in reading.modes:
+        label = "missing" if reading.kind == "sdc" else f"missing in {one.mode.name}"
+        fields[label] = (", ".join(one.missing) or "nothing") if one.found else "its SDC files"
+    print_fields(fields)
+    clocks = [
+        [name, one.mode.name, clock["kind"], " ".join(clock["sources"]), _ns(clock["period_ns"])]
+        for one in reading.modes
+        for name, clock in one.clocks().items()
+    ]
+    views = [[v.name, v.mode, v.delay_corner, "yes" if v.active else "no"] for v in reading.views]
+    domains = [
+        [d.name, " ".join(d.elements), *(_area(*r) for r in d.rectangles)] for d in reading.domains
+    ]
+    _table(["clock", "mode", "kind", "sources", "period, ns"], clocks, 4)
+    _table(["view", "mode", "delay corner", "active"], views, 4)
+    _table(["domain", "elements", "area"], domains, 3)
+    lists = {"no effect": reading.no_effect, "not understood": reading.not_understood}
+    for title, listed in lists.items():
+        rows = [[one.command, one.reason, str(one.count)] for one in listed]
+        _table([title, "why", "times"], rows, 2)
+
+
+def _ns(period: float | None) -> str:
+    return "unknown" if period is None else f"{period:g}"
+
+
+def _area(x: float, y: float, width: float, height: float) -> str:
+    return f"{width:g} x {height:g} at {x:g}, {y:g}"
+
+
+def _table(header: list[str], rows: list[list[str]], words: int) -> None:
+    if rows:
+        print()
+        print_table(header, rows, words)
+
 
 _WARNINGS = 10
 
@@ -70,7 +197,7 @@ def store(
     if len(words) == 2:
         name = name_of(words[0])
     else:
-        name = "floorplan" if kind_of(file) == ".toml" else constraint_kind(file, content)
+        name = "floorplan" if kind_of(file) == ".toml" else _constraint_kind(file, content)
     environment = pairs("--env", env)
     values = pairs("--set", variables)
     intent_store = IntentStore(path)
@@ -269,3 +396,73 @@ def _warn_of(report: "Completeness") -> None:
         )
     if len(missing) > _WARNINGS:
         tell(f"warning: {len(missing) - _WARNINGS} more corners have gaps")
+
+
+@shaped
+def reduce(
+    source: DesignName,
+    placements: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[PLACEMENT]...",
+            help="Every other one chooses the corners, and the rest measure the error.",
+            show_default="16 random scatterings",
+        ),
+    ] = None,
+    *,
+    path: StorePath,
+    mode: Annotated[str, Option(help="worst-case, representative or full.")] = "representative",
+    priority: Annotated[
+        list[str] | None,
+        Option(metavar="CORNER=WEIGHT", help="In place of the stored one. Repeat it for several."),
+    ] = None,
+    correlation: Annotated[
+        float, Option(help="The least among the corners of a cluster, at equal priorities.")
+    ] = 0.95,
+    version: Annotated[
+        str | None, Option("--hash", help="A version.", show_default="the head")
+    ] = None,
+    seed: Annotated[int, Option(help="Of the scatterings.")] = 0,
+    shaping: Shaping,
+    as_json: Json = False,
+) -> None:
+    """Choose fewer corners for a search to time, and report the slack error against all."""
+    store = open_store(path)
+    design = fe.load_design(source, **shaping)
+    result = store.reduce(
+        [fe.load_placement(one, design) for one in placements or ()] or design,
+        mode,
+        hash=version,
+        priorities=dict(map(_priority, priority or ())),
+        correlation=correlation,
+        seed=seed,
+    )
+    if as_json:
+        print_json(result.summary())
+        return
+    rows = (
+        [name, " ".join(members), f"{result.weights[name]:.0%}"]
+        for name, members in result.clusters.items()
+    )
+    print_table(["corner", "stands for", "priority"], rows, words=2)
+    error = result.error
+    used = "not used" if result.held_out else "also used"
+    print()
+    print_fields(
+        {
+            "intent": result.intent.hash,
+            "worst slack error": f"{error.wns_mean_ps:,.1f} ps mean, {error.wns_max_ps:,.1f} most",
+            "total slack error": f"{error.tns_mean_ps:,.1f} ps mean, {error.tns_max_ps:,.1f} most",
+            "endpoint error": f"{error.endpoint_max_ps:,.1f} ps most",
+            "endpoints left untimed": f"{error.untimed_endpoints:,}",
+            "placements tested": f"{result.tested_on}, {used} to choose",
+        }
+    )
+
+
+def _priority(text: str) -> tuple[str, float]:
+    name, _, weight = text.rpartition("=")
+    try:
+        return name, float(weight)
+    except ValueError:
+        raise InputError(f"--priority is {text!r}; give CORNER=WEIGHT, as in slow=2") from None

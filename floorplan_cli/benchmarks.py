@@ -1,0 +1,386 @@
+"""The `bench` commands that measure speed and quality. The leaderboard's are in `leaderboard`."""
+
+import os
+import platform
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import floorplan_env as fe
+from floorplan_bench import machine
+from floorplan_cli.options import TIER_NAMES, Json, shaped
+from floorplan_cli.output import Bar, print_json, print_table, tell
+from floorplan_env.errors import InputError, check_choice, needs_extra
+from floorplan_env.limits import checked_float, checked_int
+from floorplan_env.loading import Shaping
+from floorplan_env.model.design import VIEWS
+from floorplan_env.model.tiers import TIERS
+from floorplan_env.server.settings import ServerSettings
+
+if TYPE_CHECKING:
+    from floorplan_bench.speed.timing import Measure
+
+PEER_DESIGN = "peers/ibm01-macros.json"
+TOPICS = ("stepping", "annealing", "proxy", "training")
+
+Tilos = Annotated[
+    Path | None, Option(help="A checkout of TILOS MacroPlacement, whose evaluator to run.")
+]
+
+
+@shaped
+def speed(
+    shaping: Shaping,
+    design: Annotated[
+        str | None,
+        Option(
+            help="The design to step at grid 224.", show_default=f"$FLOORPLAN_DATA/{PEER_DESIGN}"
+        ),
+    ] = None,
+    maskplace: Annotated[Path | None, Option(help="A checkout of MaskPlace, to run.")] = None,
+    efficientplace: Annotated[
+        Path | None, Option(help="A checkout of EfficientPlace, to run.")
+    ] = None,
+    tilos: Tilos = None,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="|".join(TOPICS), help="Measure only this. Repeat it for several."),
+    ] = None,
+    rounds: Annotated[int, Option(help="How often each thing is timed.")] = 15,
+    cold: Annotated[bool, Option("--cold", help="Also time a first compilation.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Time stepping, annealing, the proxy cost and training, beside peers. Run nothing else."""
+    from floorplan_bench.speed import annealing, proxy
+
+    rounds = checked_int("rounds", rounds, 1, 10_000)
+    for topic in only or ():
+        check_choice("only", topic, TOPICS)
+    given = {"MaskPlace": maskplace, "EfficientPlace": efficientplace}
+    checkouts = {name: path for name, path in given.items() if path}
+    topics = only or TOPICS
+    parts = _stepping(design, shaping, checkouts, cold) if "stepping" in topics else []
+    if "annealing" in topics:
+        parts.append(annealing.measure)
+    if "proxy" in topics:
+        parts.append(proxy.tenfold)
+        if tilos:
+            parts.append(lambda rounds: proxy.measure(min(rounds, 5), tilos)[0])
+    if "training" in topics and (only or find_spec("sb3_contrib")):
+        from floorplan_bench.speed import training
+
+        parts.append(training.measure)
+    elif "training" in topics:
+        tell("Training is left out, as it needs the train extra.")
+
+    results: list[Measure] = []
+    with Bar("measuring") as bar:
+        for done, part in enumerate(parts):
+            bar.update(done / len(parts))
+            results += part(rounds)
+
+    report_measures(results, rounds, as_json)
+    if not (checkouts or tilos):
+        tell("To measure beside the peers, give --maskplace, --efficientplace and --tilos.")
+
+
+def _stepping(
+    design: str | None, shaping: Shaping, checkouts: dict[str, Path], cold: bool
+) -> list[Callable[[int], list["Measure"]]]:
+    from floorplan_bench.speed import stepping
+
+    if design is None and "FLOORPLAN_DATA" in os.environ:
+        design = str(Path(os.environ["FLOORPLAN_DATA"], PEER_DESIGN))
+    parts: list[Callable[[int], list[Measure]]] = []
+    if design is not None:  # first, so that a wrong path is told at once
+        loaded = fe.load_design(design, **shaping)
+        parts.append(partial(stepping.beside_peers, design=loaded, checkouts=checkouts))
+    elif checkouts or shaping:
+        raise InputError("these options need a design; give --design, or set FLOORPLAN_DATA")
+    parts += [stepping.hard, stepping.tenfold, stepping.threads, stepping.warm_start]
+    if cold:
+        parts.append(lambda _: stepping.cold_start())
+    return parts
+
+
+def proxy(
+    tilos: Tilos = None,
+    rounds: Annotated[int, Option(help="How often each thing is timed.")] = 5,
+    as_json: Json = False,
+) -> None:
+    """Time the proxy cost and the cluster placer on ct:ariane133. Run nothing else."""
+    from floorplan_bench.speed.proxy import measure
+
+    results, terms = measure(checked_int("rounds", rounds, 1, 10_000), tilos)
+    report_measures(results, rounds, as_json, terms=terms)
+    if not as_json:
+        rows = ([name, *(f"{term:.6f}" for term in own)] for name, own in terms.items())
+        print()
+        print_table(["evaluator", "wirelength", "density", "congestion"], rows)
+    if not tilos:
+        tell("To measure beside the TILOS evaluator, give --tilos.")
+
+
+def timing(
+    rounds: Annotated[int, Option(help="How often each thing is timed.")] = 15,
+    as_json: Json = False,
+) -> None:
+    """Time the static timing of 1,000 macros, soc:0:1000. Run nothing else."""
+    from floorplan_bench.speed.slack import measure
+
+    report_measures(measure(checked_int("rounds", rounds, 1, 10_000)), rounds, as_json)
+
+
+def report_measures(results: list["Measure"], rounds: int, as_json: bool, **more: object) -> None:
+    if as_json:
+        figures = {measure.key: measure.summary() for measure in results}
+        where = {"platform": platform.platform(), **machine.hardware()}
+        print_json(
+            {**where, "versions": machine.versions(), "rounds": rounds, "measures": figures} | more
+        )
+    else:
+        print_table(["measure", "median", "range"], map(_measure_row, results))
+
+
+def _measure_row(measure: "Measure") -> list[str]:
+    def shown(value: float) -> str:
+        return f"{float(f'{value:.3g}'):,.0f}" if value >= 100 else f"{value:.2f}"
+
+    unit = measure.unit if measure.unit == "x" else f" {measure.unit}"
+    return [
+        measure.label,
+        shown(measure.median) + unit,
+        f"{shown(min(measure.samples))} to {shown(max(measure.samples))}",
+    ]
+
+
+@shaped
+def frames(
+    shaping: Shaping,
+    design: Annotated[str, Option(help="The design to look at.")] = "expert:7:300",
+    rounds: Annotated[int, Option(help="Sweeps of 120 frames.")] = 5,
+    as_json: Json = False,
+) -> None:
+    """Time the frames of `play` while it zooms and pans. Run nothing else."""
+    with redirect_stdout(None):  # pygame greets on import
+        from floorplan_bench.speed.frames import measure
+
+    rounds = checked_int("rounds", rounds, 1, 10_000)
+    results, window = measure(design, shaping, rounds)
+    report_measures(results, rounds, as_json, window=window)
+    if not as_json:
+        tell("In a window of {width} x {height}, on SDL's {driver} driver.".format(**window))
+
+
+def bench_serve(
+    tier: Annotated[str, Option(help=f"The tier to play: {TIER_NAMES}.")] = "hard",
+    clients: Annotated[int, Option(help="How many play at once.")] = ServerSettings.clients,
+    rounds: Annotated[int, Option(help="Turns for each kind of design.")] = 5,
+    seconds: Annotated[float, Option(help="The length of a turn.")] = 3,
+    episodes: Annotated[
+        int, Option(help="Also follow the server's memory over so many, such as 100000.")
+    ] = 0,
+    as_json: Json = False,
+) -> None:
+    """Measure a server of its own under many clients. Run nothing else."""
+    check_choice("--tier", tier, TIERS)
+    ServerSettings(clients=clients)
+    checked_int("--rounds", rounds, 1, 10_000)
+    checked_float("--seconds", seconds, 0.01)
+    checked_int("--episodes", episodes, 0, 10**9)
+    with needs_extra("openenv"):
+        import openenv  # noqa: F401
+
+        from floorplan_bench.speed import load
+
+    with load.server(clients) as (url, process), Bar("measuring") as bar:
+        crowd = load.Crowd(url, tier, clients)
+        measures = load.speed(crowd, rounds, seconds, bar.update)
+        if episodes:
+            measures += load.memory(crowd, process.pid, episodes, bar.update)
+    report_measures(measures, rounds, as_json, tier=tier, clients=clients)
+
+
+def intent(
+    rounds: Annotated[int, Option(help="How often each thing is timed.")] = 400,
+    as_json: Json = False,
+) -> None:
+    """Time the pinning of a store's unchanged head, beside a Hard episode. Run nothing else."""
+    from floorplan_bench.speed.pinning import measure
+
+    report_measures(measure(checked_int("rounds", rounds, 1, 10_000)), rounds, as_json)
+
+
+def reading(
+    cells: Annotated[
+        int, Option(help="Cells in the small set. The large one has ten times as many.")
+    ] = 200_000,
+    view: Annotated[
+        str | None, Option(help="clustered or macros.", show_default="each in turn")
+    ] = None,
+    rounds: Annotated[int, Option(help="Reads of each set, of which the quickest counts.")] = 1,
+    as_json: Json = False,
+) -> None:
+    """Generate two Bookshelf placement sets, and compare the time and memory to read them."""
+    from floorplan_bench.reading import GROWTH, ReadingCost, growth, measure
+
+    cells = checked_int("cells", cells, 100, 400_000)
+    rounds = checked_int("rounds", rounds, 1, 100)
+    if view is not None:
+        check_choice("view", view, VIEWS)
+    views = [view] if view else list(VIEWS)
+    readings: list[ReadingCost] = []
+    with Bar("reading") as bar:
+        bar.update(0)
+        for size in (cells, GROWTH * cells):
+            for result in measure(size, views, rounds):
+                readings.append(result)
+                bar.update(sum(r.cells for r in readings) / ((1 + GROWTH) * cells * len(views)))
+
+    pairs = {name: [r for r in readings if r.view == name] for name in views}
+    ratios = {name: growth(*pair) for name, pair in pairs.items()}
+    if as_json:
+        named = {name: ratio._asdict() for name, ratio in ratios.items()}
+        print_json({"readings": [r._asdict() for r in readings], "ratios": named})
+        return
+    rows = []
+    for name, pair in pairs.items():
+        for read in pair:
+            seconds = f"{read.seconds:.2f} s"
+            rows.append(
+                [name, f"{read.cells:,}", _mib(read.file_bytes), seconds, _mib(read.memory_bytes)]
+            )
+        figures = (f"{ratio:.1f}x" if ratio else "" for ratio in ratios[name])
+        rows.append(["  ratio", f"{GROWTH}x", "", *figures])
+    print_table(["view", "cells", "files", "time", "memory"], rows)
+
+
+def _mib(size: int) -> str:
+    return f"{size / 2**20:,.0f} MiB"
+
+
+def anneal(
+    data: Annotated[
+        Path | None, Option(envvar="FLOORPLAN_DATA", help="The folder of public benchmarks.")
+    ] = None,
+    match: Annotated[str, Option(help="Run only the cases with this in their name.")] = "",
+    seeds: Annotated[int, Option(help="Runs of each case.")] = 5,
+    scaling: Annotated[bool, Option(help="Also time a move at 300 and 3,000 macros.")] = True,
+    as_json: Json = False,
+) -> None:
+    """Measure the annealer's placements, on one core. All cases take about an hour."""
+    from floorplan_bench import quality
+
+    seeds = checked_int("seeds", seeds, 1, 1_000)
+    cases = [case for case in quality.CASES if match in case.name and (data or not case.needs_data)]
+    if not cases:
+        raise InputError(f"no case has {match!r} in its name; real benchmarks also need --data")
+    for case in cases:
+        if data and case.needs_data and not (data / case.source).is_file():
+            raise InputError(f"{data / case.source}: missing; add it, or choose cases with --match")
+    timing = quality.time_per_move() if scaling else None
+    results = []
+    for case in cases:
+        results.append(quality.run_case(case, data or Path(), seeds))
+        tell("  ".join(_case_row(results[-1])))
+    if as_json:
+        print_json({"seeds": seeds, "cases": results, "microseconds_per_move": timing})
+        return
+    print_table(["case", "legal", "median", "best", "worst"], map(_case_row, results))
+    for result in results:
+        if rivals := result.get("rivals"):
+            slacks = ", ".join(f"{name} {slack:.0f} ps" for name, slack in rivals.items())
+            print(f"Worst slack on {result['case']}: {slacks}.")
+    if timing:
+        print(
+            f"\nA move takes {timing['300']:.2f} us at 300 macros and {timing['3000']:.2f} us at "
+            f"3,000: {timing['ratio']:.2f}x, where n log n is {timing['n_log_n']:.1f}x."
+        )
+
+
+def _case_row(result: dict[str, Any]) -> list[str]:
+    from floorplan_bench.report.figures import SCORINGS
+
+    shown = SCORINGS[result["objective"]].value_format.format
+    values = result["values"]
+    return [
+        result["case"],
+        f"{result['legal']} of {len(values)}",
+        *map(shown, (result["median"], values[0], values[-1])),
+    ]
+
+
+def policies(
+    tiers: Annotated[
+        list[str] | None, Option("--tier", help="Only this tier. Repeat it for several.")
+    ] = None,
+    episodes: Annotated[int, Option(help="Designs of each tier, from seed 1,000,000.")] = 100,
+    seconds: Annotated[float, Option(help="The annealer's time for each.")] = 1.0,
+    as_json: Json = False,
+) -> None:
+    """Compare the shipped policies with greedy and the annealer. It takes about eight minutes."""
+    from floorplan_bench.policies import compare
+
+    episodes = checked_int("episodes", episodes, 2, 1_000_000)
+    for tier in tiers or ():
+        check_choice("tier", tier, TIERS)
+    rows = []
+    for tier in tiers or TIERS:
+        rows += compare(tier, episodes, seconds)
+        tell(f"Measured {tier}.")
+    if as_json:
+        print_json({"episodes": episodes, "seconds": seconds, "results": rows})
+        return
+    header = ["tier", "agent", "legal", "mean score", "lead over greedy, 95%", "gap closed"]
+    print_table(header, (_policy_row(row, episodes) for row in rows))
+
+
+def _policy_row(row: dict[str, Any], episodes: int) -> list[str]:
+    compared = row["agent"] != "greedy"
+    return [
+        row["tier"],
+        row["agent"],
+        f"{row['legal']:,} of {episodes:,}",
+        f"{row['mean_score']:.4f}",
+        f"{row['lead']:.4f} +/- {row['margin']:.4f}" if compared else "-",
+        f"{row['gap_closed']:.0%}" if compared and row["gap_closed"] is not None else "-",
+    ]
+
+
+def planner(
+    designs: Annotated[int, Option(help="How many unseen soc designs.")] = 50,
+    faults: Annotated[bool, Option(help="Also run with a tool that fails at random.")] = True,
+    as_json: Json = False,
+) -> None:
+    """Run the planner, its policies and flat annealing against one goal. Run nothing else."""
+    from floorplan_bench.planning import measure
+
+    with Bar("planning", logged=True) as bar:
+        found: Any = measure(
+            checked_int("designs", designs, 1, 10_000), faults, lambda share: bar.update(share, " ")
+        )
+    if as_json:
+        print_json(found)
+        return
+    header = ["run", "met", "broke a constraint", "recovered", "failed", "faults", "mean slack"]
+    rows = (
+        [
+            name,
+            f"{one['met']} of {one['runs']}",
+            *(str(one[key]) for key in ("broken", "recovered", "failed", "faults")),
+            f"{one['mean_slack_ps']:+.0f} ps",
+            *(f"{one[key]:.2f} s" for key in ("median_seconds", "most_seconds")),
+            f"{one['overhead_ms']:.0f} ms, {one['overhead']:.1%}" if one["overhead"] else "",
+        ]
+        for name, one in found["results"].items()
+    )
+    print_table([*header, "median", "longest", "overhead"], rows)
+    print(
+        f"\nPlanning took at most {found['most_planning_ms']:.1f} ms. "
+        f"{found['unreachable']} designs were passed over, as no long anneal met their goal."
+    )
