@@ -28,6 +28,12 @@ if TYPE_CHECKING:
 PEER_DESIGN = "peers/ibm01-macros.json"
 TOPICS = ("stepping", "annealing", "proxy", "training")
 
+
+def _checked_rounds(rounds: int) -> int:
+    return checked_int("rounds", rounds, 1, 10_000)
+
+
+Rounds = Annotated[int, Option(help="How often each thing is timed.", callback=_checked_rounds)]
 Tilos = Annotated[
     Path | None, Option(help="A checkout of TILOS MacroPlacement, whose evaluator to run.")
 ]
@@ -51,14 +57,13 @@ def speed(
         list[str] | None,
         Option(metavar="|".join(TOPICS), help="Measure only this. Repeat it for several."),
     ] = None,
-    rounds: Annotated[int, Option(help="How often each thing is timed.")] = 15,
+    rounds: Rounds = 15,
     cold: Annotated[bool, Option("--cold", help="Also time a first compilation.")] = False,
     as_json: Json = False,
 ) -> None:
     """Time stepping, annealing, the proxy cost and training, beside peers. Run nothing else."""
     from floorplan_bench.speed import annealing, proxy
 
-    rounds = checked_int("rounds", rounds, 1, 10_000)
     for topic in only or ():
         check_choice("only", topic, TOPICS)
     given = {"MaskPlace": maskplace, "EfficientPlace": efficientplace}
@@ -84,7 +89,7 @@ def speed(
             bar.update(done / len(parts))
             results += part(rounds)
 
-    report_measures(results, rounds, as_json)
+    _print_measures(results, rounds, as_json)
     if not (checkouts or tilos):
         tell("To measure beside the peers, give --maskplace, --efficientplace and --tilos.")
 
@@ -110,14 +115,14 @@ def _stepping(
 
 def proxy(
     tilos: Tilos = None,
-    rounds: Annotated[int, Option(help="How often each thing is timed.")] = 5,
+    rounds: Rounds = 5,
     as_json: Json = False,
 ) -> None:
     """Time the proxy cost and the cluster placer on ct:ariane133. Run nothing else."""
     from floorplan_bench.speed.proxy import measure
 
-    results, terms = measure(checked_int("rounds", rounds, 1, 10_000), tilos)
-    report_measures(results, rounds, as_json, terms=terms)
+    results, terms = measure(rounds, tilos)
+    _print_measures(results, rounds, as_json, terms=terms)
     if not as_json:
         rows = ([name, *(f"{term:.6f}" for term in own)] for name, own in terms.items())
         print()
@@ -127,16 +132,16 @@ def proxy(
 
 
 def timing(
-    rounds: Annotated[int, Option(help="How often each thing is timed.")] = 15,
+    rounds: Rounds = 15,
     as_json: Json = False,
 ) -> None:
     """Time the static timing of 1,000 macros, soc:0:1000. Run nothing else."""
     from floorplan_bench.speed.slack import measure
 
-    report_measures(measure(checked_int("rounds", rounds, 1, 10_000)), rounds, as_json)
+    _print_measures(measure(rounds), rounds, as_json)
 
 
-def report_measures(results: list["Measure"], rounds: int, as_json: bool, **more: object) -> None:
+def _print_measures(results: list["Measure"], rounds: int, as_json: bool, **more: object) -> None:
     if as_json:
         figures = {measure.key: measure.summary() for measure in results}
         where = {"platform": platform.platform(), **machine.hardware()}
@@ -163,16 +168,15 @@ def _measure_row(measure: "Measure") -> list[str]:
 def frames(
     shaping: Shaping,
     design: Annotated[str, Option(help="The design to look at.")] = "expert:7:300",
-    rounds: Annotated[int, Option(help="Sweeps of 120 frames.")] = 5,
+    rounds: Annotated[int, Option(help="Sweeps of 120 frames.", callback=_checked_rounds)] = 5,
     as_json: Json = False,
 ) -> None:
     """Time the frames of `play` while it zooms and pans. Run nothing else."""
     with redirect_stdout(None):  # pygame greets on import
         from floorplan_bench.speed.frames import measure
 
-    rounds = checked_int("rounds", rounds, 1, 10_000)
     results, window = measure(design, shaping, rounds)
-    report_measures(results, rounds, as_json, window=window)
+    _print_measures(results, rounds, as_json, window=window)
     if not as_json:
         tell("In a window of {width} x {height}, on SDL's {driver} driver.".format(**window))
 
@@ -203,17 +207,17 @@ def bench_serve(
         measures = load.speed(crowd, rounds, seconds, bar.update)
         if episodes:
             measures += load.memory(crowd, process.pid, episodes, bar.update)
-    report_measures(measures, rounds, as_json, tier=tier, clients=clients)
+    _print_measures(measures, rounds, as_json, tier=tier, clients=clients)
 
 
 def intent(
-    rounds: Annotated[int, Option(help="How often each thing is timed.")] = 400,
+    rounds: Rounds = 400,
     as_json: Json = False,
 ) -> None:
     """Time the pinning of a store's unchanged head, beside a Hard episode. Run nothing else."""
     from floorplan_bench.speed.pinning import measure
 
-    report_measures(measure(checked_int("rounds", rounds, 1, 10_000)), rounds, as_json)
+    _print_measures(measure(rounds), rounds, as_json)
 
 
 def reading(

@@ -3,10 +3,9 @@
 import gc
 import os
 import sys
-from collections.abc import Iterator
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -18,11 +17,6 @@ from floorplan_env.limits import checked_float
 from floorplan_env.loading import Shaping
 from floorplan_env.model.tiers import DEFAULT_TIER
 from floorplan_env.server.settings import ServerSettings, listen, url_of
-
-if TYPE_CHECKING:
-    from floorplan_env.game.game import Adviser, Game, Move
-
-OFFERED = ("anneal", "pretrained", "greedy")  # beside --agent; none needs an extra
 
 
 @shaped
@@ -47,8 +41,10 @@ def play(
     orientations: Orientations = None,
 ) -> None:
     """Place a design yourself, in a window. Press ? there for the keys."""
+    from floorplan_agents.advice import game_advisers
     from floorplan_env.play.app import App, start_display
     from floorplan_env.play.game_files import Request, is_saved_game
+    from floorplan_env.play.jobs import stop_if_cancelled
     from floorplan_env.play.session import Session
 
     seconds = checked_float("seconds", seconds, 0.001)
@@ -60,7 +56,9 @@ def play(
     if not start_display():
         tell("warning: SDL_VIDEODRIVER hides the window; unset it, or run `floorplan serve`")
     request = Request(source, shaping, {"grid": grid, "order": order, "orientations": orientations})
-    session = Session(request, advisers(agent, seconds), folder)
+    with running_agent(agent):
+        advisers = game_advisers(agent, seconds, stop_if_cancelled)
+    session = Session(request, advisers, folder)
     if replay:
         session.replay()
     try:
@@ -69,26 +67,6 @@ def play(
     finally:
         for path in session.written:
             print_fields({"saved": path})
-
-
-def advisers(chosen: str, seconds: float) -> dict[str, "Adviser"]:
-    """The chosen one is loaded now, so that a wrong name is told at once, and the others on use."""
-    from floorplan_agents import load_agent
-    from floorplan_agents.advice import adviser
-    from floorplan_env.play.jobs import stop_if_cancelled
-
-    def loaded(name: str) -> "Adviser":
-        return adviser(load_agent(name, progress=stop_if_cancelled), seconds)
-
-    def on_use(name: str) -> "Adviser":
-        def advise(game: "Game") -> Iterator["Move"]:
-            return loaded(name)(game)
-
-        return advise
-
-    with running_agent(chosen):
-        first = {chosen.lower() if chosen.lower() in OFFERED else chosen: loaded(chosen)}
-    return first | {name: on_use(name) for name in OFFERED if name not in first}
 
 
 def serve(

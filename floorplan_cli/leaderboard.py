@@ -4,6 +4,7 @@ import statistics
 import sys
 import textwrap
 from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,13 +13,13 @@ from typer import Argument, Option
 
 from floorplan_cli.options import Jobs, Json, Moves, Samples, Scheduler, TaskName, shaped
 from floorplan_cli.output import (
-    ILLEGAL,
-    INTERRUPTED,
+    FAILED,
     Bar,
     figure,
     print_fields,
     print_json,
     print_table,
+    resumable,
     tell,
 )
 from floorplan_env.files import as_path
@@ -47,8 +48,6 @@ def suites(
     as_json: Json = False,
 ) -> None:
     """List the leaderboard's suites, or the designs of one."""
-    from dataclasses import asdict
-
     from floorplan_bench.leaderboard.suites import NAMES, suite_named
 
     if suite is None:
@@ -128,7 +127,11 @@ def run(
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
-    """Run an agent on a suite. After a kill, the same command goes on where it stopped."""
+    """Run an agent on a suite. After a kill, the same command goes on where it stopped.
+
+    Its JSON has `suite`, `suite_version`, `agent`, `mean_score`, `file`, `cases`, `legal`, `lost`,
+    and on goals `met`. So has that of `bench enter`.
+    """
     from floorplan_bench.leaderboard import run as runs
     from floorplan_bench.leaderboard.agent_spec import AgentSpec, budget_of
     from floorplan_bench.leaderboard.run import output_lock
@@ -150,18 +153,14 @@ def run(
         legal = sum(bool(entry.legal) for entry in result.cases)
         bar.update(done / total, f"{done:,} of {total:,} cases, {legal:,} legal")
 
-    try:
-        with output_lock(out), workers(jobs, scheduler) as executor:
-            spec = runs.with_agent_files(spec, executor)
-            result = runs.begin(chosen, spec, name, out)
-            if result.cases:
-                tell(f"Going on from {len(result.cases):,} of {total:,} cases.")
-            with Bar(chosen.title, logged=True) as bar:
-                bar.update(len(result.cases) / total)
-                result = runs.run(result, spec, out, executor, progress)
-    except KeyboardInterrupt:
-        tell("Interrupted. To go on, give the same command again.")
-        raise typer.Exit(INTERRUPTED) from None
+    with resumable(), output_lock(out), workers(jobs, scheduler) as executor:
+        spec = runs.with_agent_files(spec, executor)
+        result = runs.begin(chosen, spec, name, out)
+        if result.cases:
+            tell(f"Going on from {len(result.cases):,} of {total:,} cases.")
+        with Bar(chosen.title, logged=True) as bar:
+            bar.count(len(result.cases), total)
+            result = runs.run(result, spec, out, executor, progress)
     _print_result(result, out, as_json)
 
 
@@ -216,7 +215,10 @@ def verify(
     results: Annotated[list[Path], Argument(metavar="RESULT...", help="Files from bench run.")],
     as_json: Json = False,
 ) -> None:
-    """Regrade every case of a result with a plain checker. No submitted code is run."""
+    """Regrade every case of a result with a plain checker. No submitted code is run.
+
+    Its JSON has `verified`, and `results`, each with its `file`, `verified` and `faults`.
+    """
     from floorplan_bench.leaderboard import verification
     from floorplan_bench.leaderboard.result import read_result, summary_of
 
@@ -233,7 +235,7 @@ def verify(
     if as_json:
         print_json({"verified": verified, "results": verdicts})
     if not verified:
-        raise typer.Exit(ILLEGAL)
+        raise typer.Exit(FAILED)
 
 
 def _print_verdict(verdict: dict[str, Any], title: str) -> None:
@@ -293,7 +295,7 @@ def report(
     else:
         _print_report(made)
     if made.rejected:
-        raise typer.Exit(ILLEGAL)
+        raise typer.Exit(FAILED)
 
 
 def _print_report(made: "Report") -> None:
@@ -336,7 +338,10 @@ def sweep(
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
-    """Train under several seeds. After a kill, the same command trains those that are missing."""
+    """Train under several seeds. After a kill, the same command trains those that are missing.
+
+    Its JSON has `mean_score`, `score_standard_deviation` and `runs`.
+    """
     from floorplan_bench.leaderboard.run import output_lock
     from floorplan_bench.leaderboard.sweep import Sweep
     from floorplan_bench.leaderboard.workers import workers
@@ -345,22 +350,19 @@ def sweep(
     intent = shaping.pop("intent", None)
     flags = {"steps": steps, "seconds": seconds, **shaping}
     planned = Sweep.of(task, as_path(out), config and as_path(config), flags, intent)
-    try:
-        with (
-            output_lock(planned.out),
-            workers(jobs, scheduler) as executor,
-            Bar("training", logged=True) as bar,
-        ):
-            done = planned.finished(seeds)
-            if done:
-                tell(f"Going on from {len(done):,} of {seeds:,} runs.")
-            bar.update(len(done) / seeds)
-            for seed, summary in planned.train(set(range(seeds)) - done.keys(), executor):
-                done[seed] = summary
-                bar.update(len(done) / seeds, f"{len(done):,} of {seeds:,} runs")
-    except KeyboardInterrupt:
-        tell("Interrupted. To go on, give the same command again.")
-        raise typer.Exit(INTERRUPTED) from None
+    with (
+        resumable(),
+        output_lock(planned.out),
+        workers(jobs, scheduler) as executor,
+        Bar("training", logged=True) as bar,
+    ):
+        done = planned.finished(seeds)
+        if done:
+            tell(f"Going on from {len(done):,} of {seeds:,} runs.")
+        bar.count(len(done), seeds)
+        for seed, summary in planned.train(set(range(seeds)) - done.keys(), executor):
+            done[seed] = summary
+            bar.update(len(done) / seeds, f"{len(done):,} of {seeds:,} runs")
     runs = [
         {**done[seed], "seed": seed, "folder": str(planned.folder(seed))} for seed in sorted(done)
     ]

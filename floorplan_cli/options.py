@@ -50,7 +50,8 @@ AgentName = Annotated[
 Budget = Annotated[
     float | None,
     Option(
-        help="The agent's time for each design.",
+        help="The agent's time for each design, which it keeps to within 20% and a second. Reading, "
+        "writing and compiling do not count.",
         show_default="10 for anneal, 60 for exact, else no limit",
     ),
 ]
@@ -63,7 +64,10 @@ Threads = Annotated[
 ]
 Samples = Annotated[
     int | None,
-    Option(help="For a trained policy: take the best of so many episodes.", show_default="1"),
+    Option(
+        help="For a trained policy: the best of so many episodes, up to 4,096.",
+        show_default="1",
+    ),
 ]
 Jobs = Annotated[
     int | None, Option(help="How many to run side by side.", show_default="one for each core")
@@ -108,7 +112,7 @@ Objective = Annotated[
     Option(
         metavar="|".join(OBJECTIVES),
         help="What to optimise. tidy is the proxy cost, with the macros packed at the periphery. "
-        "Only placers take it, and area.",
+        "Only placers take it, and area. A chip with no nets needs area, score or a --term.",
         show_default="a policy's own; on a chip, proxy, or tidy for a placer if it has cells; "
         "with a clock, timing; score if generated; else hpwl",
         rich_help_panel=_ENVIRONMENT,

@@ -4,11 +4,12 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
+import typer
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
@@ -19,7 +20,7 @@ from floorplan_env import FloorplanError
 from floorplan_env.errors import InputError
 
 # Exit statuses.
-ILLEGAL = 1
+FAILED = 1  # an illegal placement, or a plan or a check that failed
 BAD_INPUT = 2
 INTERRUPTED = 130
 
@@ -50,7 +51,7 @@ def figure(value: float) -> str:
     return f"{value:,.6g}"
 
 
-def print_fields(fields: dict[str, object]) -> None:
+def print_fields(fields: Mapping[str, object]) -> None:
     width = max(map(len, fields))
     for name, value in fields.items():
         print(printable(f"{name:<{width}}  {value}"))
@@ -95,6 +96,16 @@ def running_agent(name: str | Path, terms: list[str] | None = None) -> Iterator[
     finally:
         os.dup2(original, 1)
         os.close(original)
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """Around work that the same command takes up again after Ctrl-C."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        tell("Interrupted. To go on, give the same command again.")
+        raise typer.Exit(INTERRUPTED) from None
 
 
 class Bar:

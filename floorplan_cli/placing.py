@@ -1,6 +1,5 @@
 """Commands that make a placement: `place`, `legalise` and `compact`."""
 
-import math
 from collections.abc import Callable
 from typing import Annotated
 
@@ -27,11 +26,9 @@ from floorplan_cli.options import (
     shaped,
 )
 from floorplan_cli.output import Bar, running_agent, tell
-from floorplan_cli.results import metered, report_grade
-from floorplan_env.formats.lefdef.margins import with_margins
+from floorplan_cli.results import llm_usage, report_grade
 from floorplan_env.loading import Shaping
 from floorplan_env.measures import has_proxy_cost, has_timing
-from floorplan_env.model.placement import on_design
 from floorplan_env.model.terms import cost_of
 
 
@@ -55,14 +52,14 @@ def place(
     order: Order = None,
     orientations: Orientations = None,
 ) -> None:
-    """Place a design with an agent, and grade the result. Ctrl-C keeps a search's best so far."""
-    from floorplan_agents import Interrupted, as_placer, load_agent
-    from floorplan_agents.catalogue import load_terms
-    from floorplan_agents.objectives import objective_for
-    from floorplan_agents.placing import check_takes_start, check_worth_placing
-    from floorplan_agents.proofs import Proof
-    from floorplan_agents.protocols import abilities_of
-    from floorplan_agents.routable import place_with_margins
+    """Place a design with an agent, and grade the result. Ctrl-C keeps a search's best so far.
+
+    Its JSON has the keys of `score`. The agent exact adds `proven`, `bound` and `pitch`, a language
+    model adds `llm`, and --term adds `terms`.
+    """
+    from floorplan_agents.catalogue import load_agent, load_terms
+    from floorplan_agents.commands import run_agent
+    from floorplan_agents.placing import check_worth_placing
 
     design = fe.load_design(source, **shaping)
     delivery = Delivery(out, source, design, [start])
@@ -72,39 +69,33 @@ def place(
         loaded = load_agent(
             agent, moves=moves, threads=threads, samples=samples, terms=terms, progress=bar.update
         )
-        placer = as_placer(loaded, grid=grid, order=order, orientations=orientations)
-        if start or only:
-            check_takes_start(placer)
-        objective = objective_for(loaded, design) if objective is None else objective
-        first = fe.load_placement(start, design) if start else None
-        proof = Proof(placer) if abilities_of(placer).proves_bounds else None
-        try:
-            with metered(loaded) as used:
-                if proof:
-                    seconds = proof.prepare(design, objective, seconds, seed)
-                placement = place_with_margins(
-                    placer,
-                    design,
-                    objective=objective,
-                    seconds=seconds,
-                    seed=seed,
-                    start=first,
-                    movable=only or None,
-                )
-        except Interrupted as interruption:
-            placement = interruption.placement
-            tell("Interrupted; keeping the best so far.")
-    if not fe.grade(design, placement).legal:
+        with llm_usage(loaded) as usage:
+            result = run_agent(
+                loaded,
+                design,
+                objective=objective,
+                seconds=seconds,
+                seed=seed,
+                start=fe.load_placement(start, design) if start else None,
+                movable=only or None,
+                grid=grid,
+                order=order,
+                orientations=orientations,
+            )
+    if result.interrupted:
+        tell("Interrupted; keeping the best so far.")
+    if not fe.grade(design, result.placement).legal:
         tell("No legal packing of all the macros was found; try more time, or more room.")
-    placement = delivery.write(placement)
-    more = proof.summary(placement) if proof else {}
-    if proof and proof.is_proven_with_margins and not more["proven"]:
+    placement = delivery.write(result.placement)
+    more = result.proof.summary(placement) if result.proof else {}
+    if result.proof and result.proof.is_proven_with_margins and not more["proven"]:
         tell("The placement is optimal with its room for routing; the bound is without that room.")
     if terms:
         with running_agent(agent, term):
             more["terms"] = cost_of(terms, placement)
-    proxy, timing = has_proxy_cost(design, objective), has_timing(design, objective)
-    report_grade(source, placement, as_json, proxy, timing, **used, **more)
+    proxy = has_proxy_cost(design, result.objective)
+    timing = has_timing(design, result.objective)
+    report_grade(source, placement, as_json, proxy, timing, **usage, **more)
 
 
 Seconds = Annotated[
@@ -123,8 +114,8 @@ def _nothing_legal(seconds: float | None, restricted: bool) -> str:
     )
 
 
-def _repairing(name: str, summary: str) -> Callable[..., None]:
-    """The command for this function of `floorplan_agents.repair`."""
+def _repair_command(name: str, summary: str) -> Callable[..., None]:
+    """`legalise` or `compact`, which take the same options."""
 
     def command(
         source: DesignName,
@@ -135,30 +126,27 @@ def _repairing(name: str, summary: str) -> Callable[..., None]:
         seconds: Seconds = None,
         as_json: Json = False,
     ) -> None:
-        from floorplan_agents import repair
-        from floorplan_agents.feasibility import check_fits
+        from floorplan_agents.commands import run_repair
 
         design = fe.load_design(source, **shaping)
         before = fe.load_placement(placement, design)
         delivery = Delivery(out, source, design, [placement])
-        check_fits(fe.Placement(design, {}))
-        start = with_margins(before) if name == "compact" else before
-        after = getattr(repair, name)(start, movable=only or None, seconds=seconds)
-        after = on_design(after, design)
-        if not fe.grade(design, after).legal:
+        result = run_repair(
+            before, compact=name == "compact", movable=only or None, seconds=seconds
+        )
+        if not fe.grade(design, result.placement).legal:
             tell(_nothing_legal(seconds, bool(only)))
-        pairs = [(at, after.macros[m]) for m, at in before.macros.items() if m in after.macros]
-        movement = math.fsum(abs(a.x - b.x) + abs(a.y - b.y) for a, b in pairs)
-        moved = sum(a != b for a, b in pairs)
-        report_grade(source, delivery.write(after), as_json, moved=moved, movement=movement)
+        written = delivery.write(result.placement)
+        report_grade(source, written, as_json, moved=result.moved, movement=result.movement)
 
-    command.__name__, command.__doc__ = name, summary
+    command.__name__ = name
+    command.__doc__ = f"{summary}\n\nIts JSON has the keys of `score`, and `moved` and `movement`."
     return shaped(command)
 
 
-legalise = _repairing(
+legalise = _repair_command(
     "legalise", "Remove a placement's violations, moving its macros as little as it can."
 )
-compact = _repairing(
+compact = _repair_command(
     "compact", "Slide a legal placement's macros left and down until none can go further."
 )

@@ -16,7 +16,7 @@ from typer import Exit
 import floorplan_env as fe
 from floorplan_cli.delivery import Delivery
 from floorplan_cli.output import (
-    ILLEGAL,
+    FAILED,
     INTERRUPTED,
     print_fields,
     print_json,
@@ -29,7 +29,8 @@ from floorplan_env.errors import InputError
 from floorplan_env.files import as_path, cache_folder
 from floorplan_env.loading import Shaping
 from planner_wrapper.execution.journal import lock_path
-from planner_wrapper.execution.result import FAILED, PlanResult
+from planner_wrapper.execution.result import FAILED as FAILED_STATUS
+from planner_wrapper.execution.result import PlanResult
 from planner_wrapper.planner import Planner
 from planner_wrapper.plans.plan import TypedPlan
 from planner_wrapper.report import tables, text
@@ -129,10 +130,10 @@ def run(
         print_json({**result.summary(), "plan": plan.to_dict()})
     else:
         _print(result, None if reports else _cached_report(plan, design, result))
-    if result.status == FAILED:
+    if result.status == FAILED_STATUS:
         sys.stdout.flush()
         tell(text.outcome(result))
-        raise Exit(ILLEGAL)
+        raise Exit(FAILED)
 
 
 def _remove_trace(trace: Path) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import typer
 
 from floorplan_bench.text import printable
-from floorplan_cli.output import ILLEGAL, figure, print_fields, print_json, tell
+from floorplan_cli.output import FAILED, figure, print_fields, print_json, tell
 from floorplan_env import Design, Placement, Routing, TimingReport, Verdict
 from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.measures import has_proxy_cost, has_timing, measure
@@ -51,10 +51,10 @@ def report_grade(
     else:
         lines = {k.replace("_", " "): _shown(k, v) for k, v in (fields | more).items()}
         if cost:
-            lines |= {"proxy": proxy_text(cost.summary()), "routing": routing_text(cost.routing)}
+            lines |= {"proxy": _proxy_text(cost.summary()), "routing": routing_text(cost.routing)}
         lines |= verdict_lines(verdict) if verdict else {}
         lines |= usage_lines(llm) if llm else {}
-        print_fields({**lines, **view, **variant(source, design)})
+        print_fields({**lines, **view, **_variant(source, design)})
         if verdict and verdict.intent:
             print_unchecked(verdict.unchecked, verdict.waived)
     if not result.legal:
@@ -64,16 +64,18 @@ def report_grade(
         if result.violations > REASONS_SHOWN:
             tell(f"and {result.violations - REASONS_SHOWN:,} more")
     if not result.legal or (verdict and verdict.intent and not verdict.met):
-        raise typer.Exit(ILLEGAL)
+        raise typer.Exit(FAILED)
 
 
 def _shown(key: str, value: bool | float) -> str:
+    if key == "legal" and not value:
+        return "NO"
     if isinstance(value, bool):
-        return "yes" if value else "NO" if key == "legal" else "no"
+        return "yes" if value else "no"
     return f"{value:.6f}" if key in ("score", "optimal_score", "gap") else figure(value)
 
 
-def proxy_text(parts: dict[str, float]) -> str:
+def _proxy_text(parts: dict[str, float]) -> str:
     return (
         "{total:.4f} (wirelength {wirelength:.4f}, density {density:.4f}, "
         "congestion {congestion:.4f})"
@@ -87,7 +89,7 @@ def routing_text(routing: Routing) -> str:
     )
 
 
-def variant(source: str, design: Design) -> dict[str, str]:
+def _variant(source: str, design: Design) -> dict[str, str]:
     """Which problem a catalogue name stood for, as one benchmark's name covers several."""
     if not is_catalogued(source):
         return {}
@@ -144,7 +146,7 @@ def _check_text(check: Check) -> str:
 
 
 @contextmanager
-def metered(agent: object) -> Iterator[dict[str, Any]]:
+def llm_usage(agent: object) -> Iterator[dict[str, Any]]:
     """Gives a dict, which gets a language model's report under `llm` once the work is done.
 
     If the work is cut short, standard error is told what it had used.

@@ -35,14 +35,13 @@ from floorplan_cli.output import (
 from floorplan_cli.results import (
     ESTIMATE,
     intent_text,
-    metered,
+    llm_usage,
     print_unchecked,
     routing_text,
     usage_lines,
 )
 from floorplan_env import Intent, Routing, load_design
 from floorplan_env.catalogue.entries import file_of, is_catalogued
-from floorplan_env.files import as_path
 from floorplan_env.loading import DesignSource, Shaping, is_named
 
 if TYPE_CHECKING:
@@ -86,7 +85,8 @@ def train(
         bool, Option("--resume", help="Go on from --out, or from the task's last run.")
     ] = False,
     device: Annotated[
-        str | None, Option(help="cpu, cuda, cuda:1, mps or auto.", show_default="cpu")
+        str | None,
+        Option(help="cpu, cuda, cuda:1, mps or auto. Only the CPU is tested.", show_default="cpu"),
     ] = None,
     threads: Annotated[
         int | None, Option(help="For torch and the engine.", show_default="1")
@@ -106,9 +106,12 @@ def train(
     order: Order = None,
     orientations: Orientations = None,
 ) -> None:
-    """Train a policy with MaskablePPO, then compare it with random and greedy."""
+    """Train a policy with MaskablePPO, then compare it with random and greedy.
+
+    Its JSON has the keys of `eval`, and `steps`, `checkpoint`, `curve`, `placement`, `picture` and
+    `baselines`.
+    """
     from floorplan_agents import training
-    from floorplan_agents.training.options import gather
 
     updates: list[Update] = []
 
@@ -117,31 +120,31 @@ def train(
             where = f"from step {update.steps:,}" if update.steps else "anew"
             tell(f"Training {where}. To watch: tensorboard --logdir {update.folder}")
         updates[:] = [update]
-        bar.update(update.share_done, _note(update))
+        bar.update(update.share_done, _progress_note(update))
 
-    intent = shaping.pop("intent", None)
-    flags = {
-        "start": start,
-        "head": head,
-        "steps": steps,
-        "seconds": seconds,
-        "seed": seed,
-        "device": device,
-        "threads": threads,
-        "envs": envs,
-        "checkpoint_every": checkpoint_every,
-        **shaping,
-        "reference": reference or None,
-        "objective": objective,
-        "grid": grid,
-        "order": order,
-        "orientations": orientations,
-    }
-    options = gather(config and as_path(config), flags).model_dump(exclude_unset=True)
     try:
         with Bar("training", logged=True) as bar:
             folder = training.train(
-                task, out, resume=resume, progress=report, intent=intent, **options
+                task,
+                out,
+                config=config,
+                resume=resume,
+                progress=report,
+                start=start,
+                head=head,
+                steps=steps,
+                seconds=seconds,
+                seed=seed,
+                device=device,
+                threads=threads,
+                envs=envs,
+                checkpoint_every=checkpoint_every,
+                reference=reference or None,
+                objective=objective,
+                grid=grid,
+                order=order,
+                orientations=orientations,
+                **shaping,
             )
     except KeyboardInterrupt:
         if updates:
@@ -149,10 +152,10 @@ def train(
         raise typer.Exit(INTERRUPTED) from None
     if not updates[0].figures:
         tell("The run already had its steps; give a larger --steps, or --seconds, to train more.")
-    _conclude(task, folder, intent, as_json)
+    _print_comparison(task, folder, shaping.get("intent"), as_json)
 
 
-def _note(update: "Update") -> str:
+def _progress_note(update: "Update") -> str:
     if not (figures := update.figures):
         return ""
     # Episodes report the proxy cost and the slack only where those matter.
@@ -163,7 +166,7 @@ def _note(update: "Update") -> str:
     )
 
 
-def _conclude(task: str, folder: Path, intent: Intent | None, as_json: bool) -> None:
+def _print_comparison(task: str, folder: Path, intent: Intent | None, as_json: bool) -> None:
     """Evaluate the policy beside the baselines, and print that."""
     from floorplan_agents.learned.checkpoint import LATEST, load_checkpoint
     from floorplan_agents.training.folder import CURVE, PICTURE, PLACEMENT, compare_with_baselines
@@ -176,7 +179,7 @@ def _conclude(task: str, folder: Path, intent: Intent | None, as_json: bool) -> 
     if as_json:
         print_json({**results.pop("trained"), "steps": run.steps, **files, "baselines": results})
         return
-    print_results(task, results, "" if run.design_hash else "unseen designs")
+    _print_evaluations(task, results, "" if run.design_hash else "unseen designs")
     print()
     print_fields({"steps": f"{run.steps:,}", **files})
 
@@ -218,7 +221,12 @@ def evaluate(
     order: Order = None,
     orientations: Orientations = None,
 ) -> None:
-    """Evaluate an agent on the seeds K, K + 1, ..."""
+    """Evaluate an agent on the seeds K, K + 1, ...
+
+    `floorplan_agents.Evaluation.summary` lists the keys of its JSON.
+    """
+    from floorplan_agents import evaluation
+    from floorplan_agents.catalogue import load_agent, load_terms
     from floorplan_agents.placing import check_worth_placing
 
     source: DesignSource = task
@@ -226,58 +234,38 @@ def evaluate(
         source = load_design(task, **shaping)
         shaping = Shaping()
         check_worth_placing(source, objective, has_terms=bool(term))
-    summary = evaluate_with_bar(
-        agent,
-        source,
-        episodes=episodes,
-        seed=seed,
-        seconds=seconds,
-        moves=moves,
-        threads=threads,
-        samples=samples,
-        term=term,
-        reference=reference,
-        objective=objective,
-        grid=grid,
-        order=order,
-        orientations=orientations,
-        **shaping,
-    )
+    with running_agent(agent, term), Bar("evaluating") as bar:
+        terms = load_terms(term)
+        loaded = load_agent(agent, moves=moves, threads=threads, samples=samples, terms=terms)
+        with llm_usage(loaded) as usage:
+            result = evaluation.evaluate(
+                loaded,
+                source,
+                episodes=episodes,
+                seed=seed,
+                seconds=seconds,
+                reference=reference,
+                objective=objective,
+                grid=grid,
+                order=order,
+                orientations=orientations,
+                progress=bar.count,
+                **shaping,
+            )
+    summary = result.summary() | usage
     if as_json:
         print_json(summary)
     else:
-        print_results(task, {agent: summary})
+        _print_evaluations(task, {agent: summary})
         if "llm" in summary:
             print()
-            print_fields({**usage_lines(summary["llm"])})
+            print_fields(usage_lines(summary["llm"]))
 
 
-def evaluate_with_bar(
-    agent: str | Path,
-    task: DesignSource,
-    moves: int | None = None,
-    threads: int | None = None,
-    samples: int | None = None,
-    term: list[str] | None = None,
-    **options: Any,
-) -> dict[str, Any]:
-    import floorplan_agents
-    from floorplan_agents.catalogue import load_terms
-
-    with running_agent(agent, term), Bar("evaluating") as bar:
-        loaded = floorplan_agents.load_agent(
-            agent, moves=moves, threads=threads, samples=samples, terms=load_terms(term)
-        )
-        with metered(loaded) as used:
-            result = floorplan_agents.evaluate(
-                loaded, task, progress=lambda done, total: bar.update(done / total), **options
-            )
-    return result.summary() | used
-
-
-def print_results(task: str, summaries: dict[str, dict[str, Any]], note: str = "") -> None:
+def _print_evaluations(task: str, summaries: dict[str, dict[str, Any]], note: str = "") -> None:
     first = next(iter(summaries.values()))
-    seed, count = first["seed"], first["episodes"]
+    seed = first["seed"]
+    count = first["episodes"]
     seeds = f"seeds {seed:,} to {seed + count - 1:,}" if count > 1 else f"seed {seed:,}"
     title = f"{task} ({file_of(task)[1]})" if is_catalogued(task) else task
     view = f"{first['view']} view" if "view" in first else ""
@@ -317,14 +305,21 @@ def print_results(task: str, summaries: dict[str, dict[str, Any]], note: str = "
 
 
 def _print_timing(summaries: dict[str, dict[str, Any]], count: int) -> None:
+    *_, last = summaries.values()
+    has_intent = "intent" in last
+    slack_mark = ESTIMATE if last["timing_estimated"] else ""
+    power_mark = ESTIMATE if last["power_estimated"] else ""
+    header = ["agent", "intent met"] if has_intent else ["agent"]
+    header += [f"mean worst slack{slack_mark}", f"total slack{slack_mark}", f"power{power_mark}"]
     rows = []
     for name, one in summaries.items():
-        worst = "-" if one["mean_wns_ps"] is None else f"{one['mean_wns_ps']:+,.1f} ps"
-        met = [f"{round(one['met_rate'] * count):,} of {count:,}"] if "intent" in one else []
-        total, power = f"{one['mean_tns_ps']:,.1f} ps", f"{one['mean_power_mw']:,.4g} mW"
-        rows.append([name, *met, worst, total, power])
-    slack, power = (ESTIMATE * one[f"{figure}_estimated"] for figure in ("timing", "power"))
-    figures = f"mean worst slack{slack}", f"total slack{slack}", f"power{power}"
+        row = [name]
+        if has_intent:
+            row.append(f"{round(one['met_rate'] * count):,} of {count:,}")
+        row.append("-" if one["mean_wns_ps"] is None else f"{one['mean_wns_ps']:+,.1f} ps")
+        row.append(f"{one['mean_tns_ps']:,.1f} ps")
+        row.append(f"{one['mean_power_mw']:,.4g} mW")
+        rows.append(row)
     print()
-    print_table(["agent", *["intent met"] * len(met), *figures], rows)
-    print_unchecked(one.get("unchecked", ()), one.get("waived", ()))
+    print_table(header, rows)
+    print_unchecked(last.get("unchecked", ()), last.get("waived", ()))

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 import floorplan_env as fe
 from floorplan_cli.delivery import Delivery
 from floorplan_cli.options import DesignName, Json, Outputs, shaped
-from floorplan_cli.output import ILLEGAL, print_fields, print_json
+from floorplan_cli.output import FAILED, print_fields, print_json
 from floorplan_env.errors import InputError
 from floorplan_env.loading import Shaping
 from floorplan_env.model.placement import on_design
@@ -68,7 +68,7 @@ def show(
         delivery = Delivery(out, str(folder), design)
         delivery.write(on_design(found, design))
         if delivery.withheld:
-            raise Exit(ILLEGAL)
+            raise Exit(FAILED)
     _describe(workspace, as_json)
 
 

@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from floorplan_agents.catalogue import load_agent
 from floorplan_agents.env_options import declared_options
 from floorplan_agents.placing import place
-from floorplan_agents.protocols import Agent, GamePlayer, Placer, Policy, abilities_of
+from floorplan_agents.protocols import Agent, GamePlayer, Placer, Policy, Progress, abilities_of
 from floorplan_env import Macro, Placement, Position
 from floorplan_env.envs.single import FloorplanEnv
 from floorplan_env.errors import InputError
@@ -16,17 +17,33 @@ from floorplan_env.game.game import Adviser, Game, Move
 from floorplan_env.model.binding import without_intent
 from floorplan_env.model.orientation import ORIENTATIONS, is_turned
 
+OFFERED = ("anneal", "pretrained", "greedy")  # in every game's window, as none needs an extra
+
+
+def game_advisers(chosen: str, seconds: float, progress: Progress) -> dict[str, Adviser]:
+    """The chosen agent, loaded now so that a wrong name is told at once, and then `OFFERED`."""
+
+    def loaded(name: str) -> Adviser:
+        return adviser(load_agent(name, progress=progress), seconds)
+
+    def load_and_advise(name: str, game: Game) -> Iterator[Move]:
+        return loaded(name)(game)
+
+    first = chosen.lower() if chosen.lower() in OFFERED else chosen
+    others = {name: partial(load_and_advise, name) for name in OFFERED if name != first}
+    return {first: loaded(chosen), **others}
+
 
 def adviser(agent: Agent, seconds: float | None = 1.0, seed: int = 0) -> Adviser:
     """`seconds` is a placer's budget each time that it is asked."""
     if isinstance(agent, GamePlayer):  # its moves stand as they are, good or bad
         return agent.advise
     if isinstance(agent, Placer):
-        return partial(_placed, agent, seconds, seed)
-    return partial(_played, agent, seed)
+        return partial(_placer_moves, agent, seconds, seed)
+    return partial(_policy_moves, agent, seed)
 
 
-def _played(policy: Policy, seed: int, game: Game) -> Iterator[Move]:
+def _policy_moves(policy: Policy, seed: int, game: Game) -> Iterator[Move]:
     """In an environment of the policy's own, but with the game's grid, order and orientations."""
     game = game.copy()
     declared = declared_options(policy)
@@ -47,21 +64,22 @@ def _played(policy: Policy, seed: int, game: Game) -> Iterator[Move]:
             yield move
 
 
-def _placed(placer: Placer, seconds: float | None, seed: int, game: Game) -> Iterator[Move]:
+def _placer_moves(placer: Placer, seconds: float | None, seed: int, game: Game) -> Iterator[Move]:
     """Each macro takes the free cell that is nearest to where the placer wants it."""
     game = game.copy()
     if game.done:
         return
-    aims = _aims(placer, seconds, seed, game)
+    targets = _target_placement(placer, seconds, seed, game)
     while (macro := game.current) is not None:
-        move = _nearest(game, aims.macros.get(macro.name) or Position(0, 0))
+        move = _nearest_move(game, targets.macros.get(macro.name) or Position(0, 0))
         game.step(move)
         yield move
 
 
-def _aims(placer: Placer, seconds: float | None, seed: int, game: Game) -> Placement:
+def _target_placement(placer: Placer, seconds: float | None, seed: int, game: Game) -> Placement:
     """On the pitch of the game's cells: a tighter packing would burst when it is played."""
-    pitch, standing = max(game.cell, game.design.pitch or 0), game.placement.macros
+    pitch = max(game.cell, game.design.pitch or 0)
+    standing = game.placement.macros
     design_with = partial(
         replace, without_intent(game.design), pitch=pitch, fences=game.design.fences
     )
@@ -91,11 +109,11 @@ def _unshaped(at: Position) -> Position:
     return replace(at, width=None, height=None)
 
 
-def _nearest(game: Game, aim: Position) -> Move:
+def _nearest_move(game: Game, target: Position) -> Move:
     x, y = game.edges
-    distance = abs(x - aim.x) + abs(y - aim.y)[:, None]
+    distance = abs(x - target.x) + abs(y - target.y)[:, None]
     # Another orientation costs a little if it has the same outline, and much if it has not.
-    wanted = aim.orientation
+    wanted = target.orientation
     detours = np.array(
         [1e-6 * (o != wanted) + (is_turned(o) != is_turned(wanted)) for o in game.orientations]
     )

@@ -91,10 +91,17 @@ def load_agent(
     The callable takes no arguments, and returns a `Policy` or a `Placer`. `moves` is a budget for
     `anneal`, and `threads` and `progress` serve it and `exact`. With `samples`, a trained policy
     places by the best of so many episodes. `anneal` adds `terms` to its objective.
+
+    `pretrained` plays Easy's policy on up to 5 macros, Medium's on up to 9, Hard's on up to 20, and
+    otherwise Expert's. All were trained for the score. `greedy:tuned` and `pretrained:tuned` search
+    their options, as `as_placer` describes, on generated designs too.
+
+    A checkpoint brings its objective, order and orientations, and on its own design its grid. One
+    that was trained on a tier for the score takes a real design's own objective.
     """
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"{name!r:.60} is not an agent; give a name, a Policy or a Placer")
-    create = _maker(name)
+    create = _factory(name)
     taken = inspect.signature(create).parameters
     options = without_none({"moves": moves, "threads": threads, "samples": samples, "terms": terms})
     if refused := sorted(options.keys() - taken):
@@ -102,7 +109,7 @@ def load_agent(
     return create(**options, **({"progress": progress} if "progress" in taken else {}))
 
 
-def _maker(name: StrPath) -> Callable[..., Agent]:
+def _factory(name: StrPath) -> Callable[..., Agent]:
     if isinstance(name, str) and name.lower() in BUILT_IN:
         return BUILT_IN[name.lower()]
     path, text = as_path(name), os.fspath(name)
@@ -120,7 +127,7 @@ def _maker(name: StrPath) -> Callable[..., Agent]:
 def is_module_callable(name: StrPath) -> bool:
     """Whether an agent's name is the user's own `module:callable`."""
     try:
-        return getattr(_maker(name), "func", None) is _from_callable
+        return getattr(_factory(name), "func", None) is _from_callable
     except InputError:  # it names no agent at all
         return False
 
@@ -129,7 +136,7 @@ def checkpoint_file(name: str) -> Path | None:
     """The user's file that an agent's name leads to, once it has passed as a checkpoint."""
     from floorplan_agents.learned.checkpoint import LATEST
 
-    if getattr(_maker(name), "func", None) is not _learned or _shipped_tier(name) is not None:
+    if getattr(_factory(name), "func", None) is not _learned or _shipped_tier(name) is not None:
         return None
     find_checkpoint(name)
     path = as_path(name)

@@ -31,8 +31,8 @@ MAX_EPISODES = 10_000_000
 TIER_EPISODES = 100
 
 
-class Timed(NamedTuple):
-    """Of one episode's verdict."""
+class EpisodeVerdict(NamedTuple):
+    """What an evaluation keeps of one episode's verdict."""
 
     met: bool
     wns_ps: float
@@ -56,7 +56,7 @@ class Evaluation:
     proxy_costs: tuple[dict[str, float], ...] = field(default=(), repr=False)
     routing: Routing | None = field(default=None, repr=False)  # of the last design
     intent: Intent | None = None
-    timings: tuple[Timed, ...] = field(default=(), repr=False)
+    timings: tuple[EpisodeVerdict, ...] = field(default=(), repr=False)
     objective: str = "score"
 
     @property
@@ -68,25 +68,41 @@ class Evaluation:
         return statistics.fmean(result.legal for result in self.grades)
 
     def summary(self) -> dict[str, Any]:
-        """The figures that `floorplan eval --json` prints."""
+        """The figures that `floorplan eval --json` prints.
+
+        There are always `mean_score`, `score_standard_error`, `legal_rate`, `mean_hpwl`,
+        `mean_area`, `episodes` and `seed`, and an `objective` unless it is the score.
+
+        - Expert adds `mean_gap`.
+        - A chip adds `view`, `mean_proxy` and `routing`.
+        - A clock adds `mean_wns_ps`, `mean_tns_ps`, `mean_power_mw`, `timing_estimated` and
+          `power_estimated`.
+        - An intent adds `intent`, `complete`, `met_rate`, `unknown_rate`, `unchecked` and `waived`.
+        """
         scores = [result.score for result in self.grades]
         error = statistics.stdev(scores) / math.sqrt(len(scores)) if len(scores) > 1 else None
-        optima, costs = self.optimal_scores, self.proxy_costs
-        means = {part: statistics.fmean(c[part] for c in costs) for part in (*costs, {})[0]}
-        return {
-            "mean_score": self.mean_score,
-            **({"mean_gap": statistics.fmean(optima) - self.mean_score} if optima else {}),
+        summary: dict[str, Any] = {"mean_score": self.mean_score}
+        if self.optimal_scores:
+            summary["mean_gap"] = statistics.fmean(self.optimal_scores) - self.mean_score
+        summary |= {
             "score_standard_error": error,
             "legal_rate": self.legal_rate,
             "mean_hpwl": statistics.fmean(result.hpwl for result in self.grades),
             "mean_area": statistics.fmean(result.area for result in self.grades),
             "episodes": len(scores),
             "seed": self.seed,
-            **({"objective": self.objective} if self.objective != "score" else {}),
-            **({"view": self.view} if self.view else {}),
-            **({"mean_proxy": means, "routing": asdict(self.routing)} if self.routing else {}),
-            **self._timing_summary(),
         }
+        if self.objective != "score":
+            summary["objective"] = self.objective
+        if self.view:
+            summary["view"] = self.view
+        if self.routing:
+            costs = self.proxy_costs
+            summary["mean_proxy"] = {
+                part: statistics.fmean(cost[part] for cost in costs) for part in costs[0]
+            }
+            summary["routing"] = asdict(self.routing)
+        return summary | self._timing_summary()
 
     def _timing_summary(self) -> dict[str, Any]:
         if not self.timings:
@@ -143,7 +159,11 @@ def evaluate(
     agent = agent if isinstance(agent, Agent) else load_agent(agent)
     placer = as_placer(agent, grid=grid, order=order, orientations=orientations)
     objective = objective_for(agent, chosen.design) if objective is None else objective
-    grades, optima, costs, timings, routing = [], [], [], [], None
+    grades = []
+    optima = []
+    costs = []
+    timings = []
+    routing = None
     for done in range(episodes):
         if progress:
             progress(done, episodes)
@@ -151,7 +171,7 @@ def evaluate(
         placement = place(placer, design, objective, seconds, seed + done)
         measured = measure(placement)
         if has_timing(design, objective):
-            timings.append(_timed(measured.verdict))
+            timings.append(_episode_verdict(measured.verdict))
         if has_proxy_cost(design, objective):
             costs.append(measured.proxy.summary())
             routing = measured.proxy.routing
@@ -171,8 +191,8 @@ def evaluate(
     )
 
 
-def _timed(verdict: Verdict) -> Timed:
-    return Timed(
+def _episode_verdict(verdict: Verdict) -> EpisodeVerdict:
+    return EpisodeVerdict(
         met=verdict.met,
         wns_ps=verdict.timing.wns_ps,
         tns_ps=verdict.timing.tns_ps,

@@ -23,8 +23,12 @@ Progress = Callable[[float, str], None]
 class Policy(Protocol):
     """Chooses one action at a time.
 
-    It may also have `obs_keys`, the keys it needs if not the default ones; `env_options`, a dict
-    of other options for its environment; and `reset(seed)`, which is called before each episode.
+    It may also have `obs_keys`, the keys it needs if not the default ones, and `reset(seed)`, which
+    is called before each episode.
+
+    It plays `Design-v0`, and a dict `env_options` may set that environment's `action_mode`,
+    `obs_keys`, `order`, `grid`, `orientations`, `objective` and `reward_mode`. The environment
+    keeps a stated `objective` even where the result is ranked by another.
     """
 
     def act(self, observation: Observation) -> Any: ...
@@ -32,7 +36,11 @@ class Policy(Protocol):
 
 @runtime_checkable
 class Placer(Protocol):
-    """Places a whole design. `seconds` is its budget, or None if the caller set none."""
+    """Places a whole design. `seconds` is its budget, or None if the caller set none.
+
+    With the attribute `takes_start = True`, `place` also gets `start` and `movable`, from the
+    options `--start` and `--only`.
+    """
 
     def place(
         self, design: Design, *, objective: str, seconds: float | None, seed: int

@@ -32,7 +32,19 @@ def as_placer(
     order: str | None = None,
     orientations: str | None = None,
 ) -> Placer:
-    """A placer as it is, or a policy that plays under these options, which win over its own."""
+    """A placer as it is, or a policy that plays under these options, which win over its own.
+
+    With a stated order, or on a generated design, a policy plays one episode. Otherwise the best of
+    several counts:
+
+    - Your own policy and `random` play the order `connected`, or `area` if macros fill over 80% of
+      the free die. After a dead end they try the other. The game and `llm` take only the first.
+    - `greedy`, `pretrained` and checkpoints from a tier play both orders, and then try mirrored
+      orientations and finer grids. They stop after `seconds`, or else after a fixed amount of work.
+      If nothing was legal, they play episodes that pack for the score.
+
+    If a policy's time ends in its first episode, the macros that it has not reached are missing.
+    """
     options = without_none({"grid": grid, "order": order, "orientations": orientations})
     if isinstance(agent, type):
         raise InputError(f"the agent is the class {agent.__name__}; give an instance of it")

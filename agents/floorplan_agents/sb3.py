@@ -24,14 +24,20 @@ _TIER_DEFAULTS = {"order": "given", "objective": "score"}
 class SB3Policy:
     """Plays a trained Stable-Baselines3 model, such as MaskablePPO, PPO, A2C or DQN.
 
-    `env_options` holds the options of the environment that the model was trained in. They are read
-    from the model's environment if it has one, and otherwise inferred from its spaces. The spaces
-    never show `order` or `objective`, nor always `orientations` and `grid`, so give those as
-    keywords if they were not the defaults. A keyword always wins.
+    It needs a `MultiInputPolicy`, in any action mode. `env_options` holds the options of the
+    environment that the model was trained in. They are read from the model's environment if it has
+    one, but for a tier's default order and objective, and are otherwise inferred from its spaces.
+    `Discrete(32)` is taken for the short list. The spaces never show `order` or `objective`, and
+    show `orientations` and `grid` only through coordinates, the `hint` or the `occupancy`. So give
+    those as keywords if they were not the defaults. A keyword always wins.
+
+    A model of the short list's default observations plays any design. One that sees the grid needs
+    a die of the same proportions, and one that sees `macros` or `netlist` needs as many macros.
+    Other designs are refused, and lost in a benchmark.
 
     The model takes its likeliest action, or with `deterministic=False` draws one. Only a maskable
     model is held to the action mask. A `VecNormalize` around its environment is applied, and not
-    updated.
+    updated. Load such a model with `env=VecNormalize.load("statistics.pkl", envs)`.
     """
 
     def __init__(
@@ -109,7 +115,8 @@ def _check_model(model: Any) -> None:
             f"{model!r:.60} is not a Stable-Baselines3 model; load one with its own class, as in "
             'SB3Policy(MaskablePPO.load("model.zip"))'
         )
-    seen, actions = model.observation_space, model.action_space
+    seen = model.observation_space
+    actions = model.action_space
     if not (isinstance(seen, spaces.Dict) and set(seen) <= set(Output._fields)):
         raise InputError(
             f"the model observes {seen!s:.80}, which no floorplan environment gives; train a "

@@ -13,6 +13,8 @@ EVALUATION_SEED = 1_000_000  # the first of those that runs and benchmarks repor
 
 @dataclass(frozen=True)
 class Task:
+    """One design, or a family that has a design for each seed."""
+
     design: Design  # of a tier, its reference task
     tier: str | None  # set if an environment draws each episode's design
     shaping: Shaping = field(default_factory=Shaping)

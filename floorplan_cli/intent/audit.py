@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from floorplan_cli.intent.options import FAILED, SHORT, brief, print_changes, when, who
+from floorplan_cli.intent.options import SHORT, brief, print_changes, when, who
 from floorplan_cli.options import Json, StorePath, open_store
-from floorplan_cli.output import print_fields, print_json, print_table, tell
+from floorplan_cli.output import FAILED, print_fields, print_json, print_table, tell
 
 
 def history(

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 import floorplan_env as fe
-from floorplan_cli.intent.options import FAILED, Hash, Reason, Who, print_version
+from floorplan_cli.intent.options import Hash, Reason, Who, print_version
 from floorplan_cli.options import DesignName, Json, StorePath, open_store, pairs, shaped
-from floorplan_cli.output import print_fields, print_json, print_table, tell
+from floorplan_cli.output import FAILED, print_fields, print_json, print_table, tell
 from floorplan_env.errors import InputError, suggestion, warn
 from floorplan_env.files import as_path, kind_of, read_bytes, write_atomically
 from floorplan_env.loading import Shaping
@@ -90,7 +90,12 @@ def read(
     libs: Libs = None,
     as_json: Json = False,
 ) -> None:
-    """Evaluate a constraint file and say what it holds, without storing it."""
+    """Evaluate a constraint file and say what it holds, without storing it.
+
+    Its JSON has `clocks`, `domains`, `views`, `time_unit`, `modes`, `domain_details`,
+    `view_details`, `sourced`, `libraries`, `warnings`, `no_effect`, `not_understood`, `unchecked`
+    and `digest`.
+    """
     from planner_wrapper import readers
     from planner_wrapper.intent.files import content_of
 

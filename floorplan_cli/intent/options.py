@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from planner_wrapper.intent.records import Change
 
 SHORT = 12  # digits of a hash
-FAILED = 1
 
 Hash = Annotated[
     str | None,

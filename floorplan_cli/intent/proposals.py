@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 import floorplan_env as fe
-from floorplan_cli.intent.options import FAILED, Reason, Who, print_version, who
+from floorplan_cli.intent.options import Reason, Who, print_version, who
 from floorplan_cli.options import PLACEMENT, DesignName, Json, StorePath, open_store, shaped
-from floorplan_cli.output import print_fields, print_json, print_table, tell
+from floorplan_cli.output import FAILED, print_fields, print_json, print_table, tell
 from floorplan_env.errors import InputError
 from floorplan_env.loading import Shaping
 

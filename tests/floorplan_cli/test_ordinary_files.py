@@ -219,6 +219,11 @@ def test_a_halo_for_each_axis(case, call, printed):
     assert fe.load_design("top.def", **gather(Path("settings.toml"), {}).shaping()) == design
 
 
+def test_a_run_keeps_whole_paths_so_that_it_resumes_from_any_folder(folder):
+    options = gather(None, {"lef": ["tech.lef"], "lib": ["ram.lib"]})
+    assert options.shaping() == {"lef": [f"{folder}/tech.lef"], "lib": [f"{folder}/ram.lib"]}
+
+
 def test_no_nets(case, call, printed):
     case("no-nets")
     for command in ("place top.def", "eval top.def --agent greedy", "train top.def"):

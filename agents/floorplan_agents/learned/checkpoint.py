@@ -1,4 +1,7 @@
-"""Checkpoints: one safetensors file of plain arrays, with a JSON description in its header."""
+"""Checkpoints: one safetensors file of plain arrays, with a JSON description in its header.
+
+The description is a `Run`, under the metadata key `floorplan`.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path

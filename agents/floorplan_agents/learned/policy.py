@@ -54,9 +54,8 @@ class LearnedPolicy:
                 f"the policy acts on one observation, and macros has the shape "
                 f"{batch['macros'].shape[1:]}; pass each environment's on its own"
             )
-        if not batch["macros"][
-            ..., IS_CURRENT
-        ].any():  # the episode has ended, and any action serves
+        has_ended = not batch["macros"][..., IS_CURRENT].any()
+        if has_ended:  # any action serves
             return 0
         design_graph, encoding = self._encoding(batch)
         head = self._network.head
@@ -79,9 +78,7 @@ class LearnedPolicy:
     def env_options_for(self, design: Design) -> EnvOptions:
         """The options that it was trained under, as far as they suit this design."""
         run = self._run
-        options = without_none(
-            run.settings.model_dump(include={"objective", "order", "orientations"})
-        )
+        options = run.settings.portable_options()
         if run.design_hash is None:
             if not design.generated and options["objective"] == DEFAULT_OBJECTIVE:
                 del options["objective"]

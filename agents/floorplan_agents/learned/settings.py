@@ -28,18 +28,40 @@ class Settings(BaseModel):
     seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = 0
     start: str | None = None
     head: Literal["list", "grid"] = "list"
-    width: Annotated[int, Field(ge=4, le=512)] | None = None
+    width: Annotated[int, Field(ge=4, le=512)] | None = Field(
+        default=None,
+        description="The width of the head's layers: by default 64, or 16 for the grid head.",
+    )
     objective: str = DEFAULT_OBJECTIVE
     grid: int | None = None
     order: str | None = None
     orientations: str | None = None
     envs: Annotated[int, Field(ge=GROUP, le=65_536, multiple_of=GROUP)] | None = None
-    minibatch: Annotated[int, Field(ge=GROUP, le=65_536, multiple_of=GROUP)] | None = None
-    epochs: Annotated[int, Field(ge=1, le=100)] | None = None
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.003
-    entropy: Annotated[float, Field(ge=0, le=10)] = 0.12
-    decay_steps: Annotated[int, Field(ge=1, le=10**15)] = 2_000_000
-    gae_lambda: Annotated[float, Field(ge=0, le=1)] = 0.95
+    minibatch: Annotated[int, Field(ge=GROUP, le=65_536, multiple_of=GROUP)] | None = Field(
+        default=None, description="Steps in a minibatch, a multiple of 8: by default up to 512."
+    )
+    epochs: Annotated[int, Field(ge=1, le=100)] | None = Field(
+        default=None, description="Passes over each update's steps: by default 2 on a tier, else 3."
+    )
+    learning_rate: float = Field(
+        default=0.003, gt=0, le=1, description="The learning rate at the start."
+    )
+    entropy: float = Field(
+        default=0.12,
+        ge=0,
+        le=10,
+        description="The entropy bonus. It shrinks in proportion past 32 macros, and the grid head "
+        "takes a tenth.",
+    )
+    decay_steps: int = Field(
+        default=2_000_000,
+        ge=1,
+        le=10**15,
+        description="The learning rate and the entropy bonus are divided by 1 + steps / this.",
+    )
+    gae_lambda: float = Field(
+        default=0.95, ge=0, le=1, description="GAE's lambda. Rewards are not discounted."
+    )
 
     @field_validator("objective")
     @classmethod
@@ -59,6 +81,10 @@ class Settings(BaseModel):
     def action_options(self) -> EnvOptions:
         """The order, grid and orientations, as far as they are set."""
         return self.model_dump(include=set(ACTION_OPTIONS), exclude_none=True)
+
+    def portable_options(self) -> EnvOptions:
+        """The environment's options that suit any design, as far as they are set."""
+        return self.model_dump(include={"objective", "order", "orientations"}, exclude_none=True)
 
     def network(self) -> Network:
         return Network(self.head, self.width)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:  # it needs the extra
 
 @dataclass
 class Usage:
-    """A count of tokens is None once the endpoint has left it out of a reply."""
+    """Counts over all requests. One of tokens is None once the endpoint has left it out."""
 
     replies: int = 0
     failures: int = 0  # replies that held no move
@@ -43,13 +43,16 @@ def _sum(total: int | None, more: int | None) -> int | None:
 
 
 class LanguageModel:
-    """If `suggested`, each prompt names the legal move of best immediate reward."""
+    """A placer that asks an endpoint for each move. If `suggested`, prompts name greedy's move."""
 
     def __init__(
         self, endpoint: "Endpoint", suggested: bool = False, progress: Progress | None = None
     ) -> None:
-        self._endpoint, self._suggested, self._progress = endpoint, suggested, progress
-        self._transcripts, self._usage = Transcripts(), Usage()
+        self._endpoint = endpoint
+        self._suggested = suggested
+        self._progress = progress
+        self._transcripts = Transcripts()
+        self._usage = Usage()
         self._options: dict[str, Any] = {}
         self._name = endpoint.settings["model"]
 
@@ -61,7 +64,7 @@ class LanguageModel:
 
     @property
     def report(self) -> dict[str, Any]:
-        """Over all episodes so far."""
+        """The model, its usage over all episodes so far, and the folder of its transcripts."""
         where = {"transcripts": str(self._transcripts.folder)}
         return {"model": self._name, "suggested": self._suggested, **asdict(self._usage), **where}
 
@@ -96,13 +99,15 @@ class LanguageModel:
             ) from None
 
     def _play(self, game: Game, objective: str, deadline: Deadline = NEVER) -> Iterator[Move]:
-        system, observer, begun = system_prompt(objective), Observer(game), len(game.played)
+        system = system_prompt(objective)
+        observer = Observer(game)
+        moves_before = len(game.played)
         settings = {
             **self._endpoint.settings,
             "suggested": self._suggested,
             "objective": objective,
             "options": game.options,
-            "begun_at": begun,
+            "begun_at": moves_before,
             "system": system,
         }
         path = self._transcripts.begin(game.design.name, settings)
@@ -126,7 +131,7 @@ class LanguageModel:
                 end = {"end": "finished"}
             result = grade(game.design, game.placement)
             append(path, end | {"legal": result.legal, "score": result.score})
-            if not begun:
+            if not moves_before:
                 player = self._name + " (suggested)" * self._suggested
                 save_game(game, path.with_suffix(".game.json"), player)
 

@@ -86,7 +86,7 @@ def key_name(url: SplitResult, environment: Mapping[str, str]) -> str | None:
 
 
 class Endpoint:
-    """The one that the environment's variables name."""
+    """The chat endpoint that `API_BASE_URL` and `MODEL_NAME` name."""
 
     def __init__(self) -> None:
         url = _url(os.environ.get("API_BASE_URL", "").strip())
@@ -103,21 +103,12 @@ class Endpoint:
         key = os.environ[self._key_name].strip() if self._key_name else ""
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"{self._key_name} has a character that no key has; copy it again")
-        user, password = unquote(url.username or ""), unquote(url.password or "")
+        user = unquote(url.username or "")
+        password = unquote(url.password or "")
         login = b64encode(f"{user}:{password}".encode()).decode() if user or password else ""
-        query = dict(parse_qsl(url.query))
-        custom = _custom_header_names()
-        self._secrets = _spellings([key, password or user, login, *query.values()])
-        authorization = f"Basic {login}" if login else f"Bearer {key}" if key else openai.Omit()
-        self._headers: dict[str, Any] = {}
-        if url.scheme != "https" or not f".{url.hostname}".endswith(".openai.com"):
-            # The client reads these from the environment by itself.
-            for name in ("OpenAI-Organization", "OpenAI-Project", *custom):
-                self._headers[name] = _USUAL_HEADERS.get(name.lower(), openai.Omit())
-        for name in ("Authorization", *custom):
-            if name.lower() == "authorization":
-                self._headers[name] = authorization
-        self._query = query
+        self._query = dict(parse_qsl(url.query))
+        self._secrets = _spellings([key, password or user, login, *self._query.values()])
+        self._headers = _headers(url, login, key)
         self._client = self._new_client()
 
     def _new_client(self) -> openai.OpenAI:
@@ -128,17 +119,17 @@ class Endpoint:
     @property
     def settings(self) -> dict[str, Any]:
         """As a transcript records them."""
-        told = {"model": self.model, "endpoint": self.url, "model_options": self.options}
-        return {name: self._shown(value) for name, value in told.items()}
+        settings = {"model": self.model, "endpoint": self.url, "model_options": self.options}
+        return {name: self._redact_json(value) for name, value in settings.items()}
 
-    def _shown(self, value: Any) -> Any:
+    def _redact_json(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {self.hidden(name): self._shown(inner) for name, inner in value.items()}
+            return {self._redact(name): self._redact_json(inner) for name, inner in value.items()}
         if isinstance(value, list):
-            return list(map(self._shown, value))
-        return self.hidden(value) if isinstance(value, str) else value
+            return list(map(self._redact_json, value))
+        return self._redact(value) if isinstance(value, str) else value
 
-    def hidden(self, text: str) -> str:
+    def _redact(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, "[hidden]")
         return text
@@ -206,23 +197,24 @@ class Endpoint:
             raise self._failure(cause, _URL_REMEDY) from None
 
     def _reply(self, completion: _Completion) -> Reply:
-        choice, usage = completion.choices[0], completion.usage or _Usage()
+        choice = completion.choices[0]
+        usage = completion.usage or _Usage()
         content = choice.message.content or ""
         text = content if isinstance(content, str) else "".join(part.text for part in content)
         reasoning = choice.message.reasoning_content or choice.message.reasoning
         return Reply(
-            self.hidden(text),
-            self.hidden(reasoning) if isinstance(reasoning, str) else None,
-            choice.finish_reason and self.hidden(choice.finish_reason),
+            self._redact(text),
+            self._redact(reasoning) if isinstance(reasoning, str) else None,
+            choice.finish_reason and self._redact(choice.finish_reason),
             usage.prompt_tokens,
             usage.completion_tokens,
         )
 
     def _excerpt(self, said: object) -> str:
-        return " ".join(self.hidden(str(said)).split())[:300] or "nothing more"
+        return " ".join(self._redact(str(said)).split())[:300] or "nothing more"
 
     def _failure(self, cause: str, remedy: str) -> EndpointError:
-        return EndpointError(self.hidden(f"{self.url} {cause}; {remedy}"))
+        return EndpointError(self._redact(f"{self.url} {cause}; {remedy}"))
 
     def _remedy(self, status: int) -> str:
         if status in (401, 403):
@@ -243,6 +235,20 @@ def _reports_error(answer: object) -> bool:
         case {"choices": [{"finish_reason": "error"}, *_]}:
             return True
     return False
+
+
+def _headers(url: SplitResult, login: str, key: str) -> dict[str, Any]:
+    """Headers that override those which the client reads from the environment by itself."""
+    custom = _custom_header_names()
+    headers: dict[str, Any] = {}
+    if url.scheme != "https" or not f".{url.hostname}".endswith(".openai.com"):
+        for name in ("OpenAI-Organization", "OpenAI-Project", *custom):
+            headers[name] = _USUAL_HEADERS.get(name.lower(), openai.Omit())
+    authorization = f"Basic {login}" if login else f"Bearer {key}" if key else openai.Omit()
+    for name in ("Authorization", *custom):
+        if name.lower() == "authorization":
+            headers[name] = authorization
+    return headers
 
 
 def _custom_header_names() -> list[str]:

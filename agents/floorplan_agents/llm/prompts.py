@@ -24,7 +24,7 @@ def system_prompt(objective: str) -> str:
 
 def turn_prompt(game: Game, observation: Plain, suggested: bool) -> str:
     """It stands alone, and unless `suggested` it holds the position and no advice."""
-    macro, module = game.queue[len(game.played)], observation["current_module"]
+    macro = game.queue[len(game.played)]
     lines = {
         "Canvas": ["{canvas_width}x{canvas_height}".format(**observation)],
         "Nets": _nets(observation),
@@ -35,19 +35,21 @@ def turn_prompt(game: Game, observation: Plain, suggested: bool) -> str:
             "{id} {width}x{height}".format(**m) for m in observation["modules_remaining"][1:]
         ],
     }
-    told = [f"{title}: {'; '.join(items)}." for title, items in lines.items() if items]
+    sentences = [f"{title}: {'; '.join(items)}." for title, items in lines.items() if items]
     if gap := _gap(game, macro):
-        told.append(f"Leave {gap} free cells between this module and any other.")
+        sentences.append(f"Leave {gap} free cells between this module and any other.")
     if "W" not in game.orientations or "W" not in macro.orientations:
-        told.append("This module may not be rotated.")
+        sentences.append("This module may not be rotated.")
     if suggested:
-        told.append(observation["message"])
+        sentences.append(observation["message"])
     else:
-        told.append("Place module {id} ({width}x{height}).".format(**module))
-    return "\n".join([*told, 'Reply with only the JSON object, with "x", "y" and "rotate".'])
+        sentences.append(
+            "Place module {id} ({width}x{height}).".format(**observation["current_module"])
+        )
+    return "\n".join([*sentences, 'Reply with only the JSON object, with "x", "y" and "rotate".'])
 
 
-def _told_nets(observation: Plain) -> list[tuple[list[str], float]]:
+def _listed_nets(observation: Plain) -> list[tuple[list[str], float]]:
     nets = list(zip(observation["netlist"], observation["metadata"]["net_weights"], strict=True))
     name = observation["current_module"]["id"]
     return nets if len(nets) <= WHOLE_NETLIST else [net for net in nets if name in net[0]]
@@ -56,12 +58,12 @@ def _told_nets(observation: Plain) -> list[tuple[list[str], float]]:
 def _nets(observation: Plain) -> list[str]:
     return [
         ", ".join(dict.fromkeys(names)) + (f" (weight {weight:g})" if weight != 1 else "")
-        for names, weight in _told_nets(observation)
+        for names, weight in _listed_nets(observation)
     ]
 
 
 def _terminals(observation: Plain) -> list[str]:
-    wired = {name for names, _ in _told_nets(observation) for name in names}
+    wired = {name for names, _ in _listed_nets(observation) for name in names}
     terminals = observation["metadata"].get("terminals", {})
     return [f"{name} at ({x:.4g}, {y:.4g})" for name, (x, y) in terminals.items() if name in wired]
 

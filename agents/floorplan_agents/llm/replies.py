@@ -55,7 +55,8 @@ def action_in(text: str, finish_reason: str | None = None) -> Action:
 
 
 def _objects(text: str) -> Iterator[dict[str, Any]]:
-    decoder, at = json.JSONDecoder(), 0
+    decoder = json.JSONDecoder()
+    at = 0
     while opening := _OPENING.search(text, at):
         try:
             value, at = decoder.raw_decode(text, opening.start())

@@ -16,7 +16,8 @@ from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import StrPath, as_path, read_text
 from floorplan_env.formats.document import check_header
 
-FORMAT, VERSION = "floorplan-transcript", 1
+FORMAT = "floorplan-transcript"
+VERSION = 1
 USUAL_FOLDER = "runs/llm"
 
 Line = dict[str, Any]
@@ -70,7 +71,17 @@ def _unwritable(path: Path, error: OSError) -> InputError:
 
 
 def read_transcript(path: StrPath) -> Transcript:
-    """A last line that was left half written is passed over."""
+    """Read an episode's transcript, passing over a last line that was left half written.
+
+    - `settings` has `design`, `model`, `endpoint`, `model_options`, `suggested`, `objective`, the
+      game's `options` and the `system` prompt. Its `begun_at` counts the moves made before the
+      model was asked. In the file, this first line also has `format` and `version`.
+    - Each of `turns` has `turn`, `macro`, `prompt`, `suggestion`, `text`, `reasoning`,
+      `finish_reason`, `prompt_tokens`, `completion_tokens` and `seconds`. It then has `move`,
+      `clamped` and `violations`, or else `failure`.
+    - `end` is None if the process was killed. It has `legal`, `score` and `end`, which is
+      `finished`, `unparseable`, `out_of_time`, `interrupted`, or `error` with an `error` beside it.
+    """
     path = as_path(path)
     *whole, last = read_text(path).split("\n")
     lines = [_line(text) for text in whole] + list(filter(None, [_line(last)]))

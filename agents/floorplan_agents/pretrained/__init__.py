@@ -1,4 +1,8 @@
-"""The shipped policies, one for each tier: weights, and beside them a JSON description."""
+"""The shipped policies, one for each tier: weights, and beside them a JSON description.
+
+A description has the SHA-256 of the weights, the command that trained them, and the packages'
+versions. Another processor may round differently, and reach other weights.
+"""
 
 from functools import cache
 from pathlib import Path

@@ -112,12 +112,14 @@ def compare_with_baselines(
     progress: Callable[[int, int], None] | None = None,
 ) -> dict[str, dict[str, Any]]:
     """The evaluation summaries of a run's policy, as `trained`, and of `greedy` and `random`."""
-    options = evaluation_of(folder, task, intent) | {"progress": progress}
+    options = evaluation_of(folder, task, intent)
+    options["progress"] = progress
     trained = evaluate(folder, **options)
     greedy = evaluate("greedy", **options)
     if isinstance(options["task"], Design) and not greedy.legal_rate:
         # Left to choose its own options, greedy can also pack for the score, which the run cannot.
-        greedy = evaluate("greedy", **options | dict.fromkeys(ACTION_OPTIONS))
+        problem = {name: value for name, value in options.items() if name not in ACTION_OPTIONS}
+        greedy = evaluate("greedy", **problem)
     random = evaluate("random", **options)
     return {"trained": trained.summary(), "greedy": greedy.summary(), "random": random.summary()}
 

@@ -21,7 +21,6 @@ from floorplan_env.loading import DesignSource, Shaping
 
 FORMAT = "floorplan-training"
 VERSION = 1
-_FILES: tuple[str, ...] = ("lef", "lib", "plc")
 DEFAULT_STEPS = 1_000_000
 MAX_STEPS = 10**15
 
@@ -125,9 +124,12 @@ def _checked(fields: dict[str, Any]) -> TrainingOptions:
 
 def _files(fields: dict[str, Any]) -> dict[str, Any]:
     """A chip's files by their whole paths, so that a run resumes from any folder."""
-    files = {name: _whole_path(value) for name, value in fields.items() if name in _FILES}
-    if isinstance(lef := files.get("lef"), str | list | tuple):
-        files["lef"] = [lef] if isinstance(lef, str) else [_whole_path(one) for one in lef]
+    files = {name: _whole_path(fields[name]) for name in ("lef", "lib", "plc") if name in fields}
+    for name in ("lef", "lib"):  # each takes one file or several
+        if isinstance(files.get(name), str):
+            files[name] = [files[name]]
+        elif isinstance(files.get(name), list | tuple):
+            files[name] = [_whole_path(one) for one in files[name]]
     return files
 
 

@@ -108,7 +108,7 @@ def figures_of(episodes: Episodes, group: str) -> dict[str, float]:
 
 
 def environment_options(task: Task, settings: Settings) -> dict[str, Any]:
-    options = without_none(settings.model_dump(include={"objective", "order", "orientations"}))
+    options = settings.portable_options()
     if task.tier is None:
         return design_options(task.design, grid=settings.grid, **options)
     if settings.grid is not None or task.shaping.keys() - {"intent"}:
@@ -167,7 +167,7 @@ VIOLATION_COST = 0.1  # of the first. The score's own 0.6 would drown all else
 PROXY_WIRES = 0.4  # the proxy cost's wirelength over hpwl / scale
 
 
-class Progress(NamedTuple):
+class ProgressColumns(NamedTuple):
     """The columns of the `progress` observation. Lengths and areas are shares of the die's."""
 
     share_placed: Array
@@ -182,7 +182,7 @@ class Progress(NamedTuple):
 Results = dict[str, Array]  # of the episodes, and empty until they end
 
 
-def _add_score(potential: Array, progress: Progress, results: Results) -> None:
+def _add_score(potential: Array, progress: ProgressColumns, results: Results) -> None:
     potential -= results.get("penalty", 0.0)
     if results:  # before the end, area swings to no purpose
         area = progress.right * progress.top
@@ -192,18 +192,18 @@ def _add_score(potential: Array, progress: Progress, results: Results) -> None:
     potential -= HPWL_WEIGHT * np.minimum(1, progress.scaled_hpwl)
 
 
-def _add_hpwl(potential: Array, progress: Progress, results: Results) -> None:
+def _add_hpwl(potential: Array, progress: ProgressColumns, results: Results) -> None:
     potential -= results.get("penalty", 0.0)
     potential -= progress.scaled_hpwl
 
 
-def _add_proxy(potential: Array, progress: Progress, results: Results) -> None:
+def _add_proxy(potential: Array, progress: ProgressColumns, results: Results) -> None:
     """Before the end, only the proxy cost's wirelength is known."""
     potential -= results.get("penalty", 0.0)
     potential -= results.get("proxy", PROXY_WIRES * progress.scaled_hpwl)
 
 
-def _add_timing(potential: Array, progress: Progress, results: Results) -> None:
+def _add_timing(potential: Array, progress: ProgressColumns, results: Results) -> None:
     """The environment's own return, without what it charges for violations."""
     potential += progress.dense_return + progress.violations
 
@@ -250,7 +250,7 @@ class GroupedVecEnv(VecEnv):
         return self._observe(inputs), rewards, ended, [{}] * self.num_envs
 
     def _current_potential(self) -> Array:
-        progress = Progress(*self._episodes.observation["progress"].T)
+        progress = ProgressColumns(*self._episodes.observation["progress"].T)
         potential: Array = -VIOLATION_COST * np.sqrt(progress.violations)
         self._add_objective(potential, progress, self._episodes.results)
         return potential
@@ -365,9 +365,8 @@ class ActorCritic(MaskableMultiInputActorCriticPolicy):
 
     def _distribution_and_values(self, obs: Any) -> tuple[Categorical, Tensor]:
         scores, summary = self._network.scores(TORCH, self.weights, self._encoding(), obs)
-        values = self._network.values(TORCH, self.weights, summary, obs["relative_progress"]).view(
-            -1, GROUP
-        )
+        values = self._network.values(TORCH, self.weights, summary, obs["relative_progress"])
+        values = values.view(-1, GROUP)
         choice = Categorical(logits=scores.where(obs["allowed"] > 0, -1e9), validate_args=False)
         return choice, (values - values.mean(1, keepdim=True)).flatten()
 

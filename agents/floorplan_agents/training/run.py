@@ -81,11 +81,21 @@ def train(
 ) -> Path:
     """Train on a tier's generated designs or on one design, and give the run's folder.
 
-    `options` are the settings of `docs/training.md`, and win over those in the TOML file `config`.
+    `options` are those of `floorplan train` and the training settings, and win over those in the
+    TOML file `config`. Without an order, a real design gets the order, grid and orientations under
+    which greedy does best. A `start` checkpoint brings its head and width, and unless they are
+    given, its objective, order and orientations, and on its own design its grid.
+
     It stops once the run has `steps` steps in all, or after `seconds` of this call. With neither,
     it stops at a million steps. On one machine and thread count, the same settings and steps give
-    the same checkpoint, byte for byte, however often the run was resumed. A resumed run takes what
-    is not given from its own settings file, but for `intent`, which must be given again.
+    the same checkpoint, byte for byte, however often the run was resumed.
+
+    A resumed run takes what is not given from its own settings file, but for `intent`, which must
+    be given again. It may change `steps`, `seconds`, `device`, `threads` and `checkpoint_every`. To
+    resume from a numbered checkpoint, copy it into a new folder as `checkpoint.safetensors`.
+
+    Training draws design seeds from 2^32 to 2^62. The curve's 32 validation designs, or 8 for the
+    grid head, start at 2^63. So an evaluation's seeds are never seen.
     """
     if isinstance(options.get("start"), os.PathLike):
         options["start"] = os.fspath(options["start"])
