@@ -1,4 +1,8 @@
-"""The `floorplan` command. Each command imports what it needs, so that `--help` is quick."""
+"""The `floorplan` command. Each command imports what it needs, so that `--help` is quick.
+
+A command's docstring is its help. Typer keeps the line breaks of all paragraphs but the first, so
+those are wrapped for a terminal of 80 columns.
+"""
 
 import io
 import os

@@ -113,9 +113,10 @@ def score(
 ) -> None:
     """Grade a placement. With --store, verify it against the intent, in all corners.
 
-    Its JSON has `legal`, `violations`, `hpwl`, `area` and `score`. Expert adds `optimal_score` and
-    `gap`. A chip adds `view`, and a chip or --proxy adds `proxy` and `routing`. A clock or --timing
-    adds `timing`, `power_mw` and `power_estimated`, and --store adds the verdict's keys.
+    Its JSON has `legal`, `violations`, `hpwl`, `area` and `score`. Expert adds
+    `optimal_score` and `gap`. A chip adds `view`, and a chip or --proxy adds
+    `proxy` and `routing`. A clock or --timing adds `timing`, `power_mw` and
+    `power_estimated`, and --store adds the verdict's keys.
     """
     design = fe.load_design(source, **shaping)
     report_grade(source, fe.load_placement(placement, design), as_json, proxy, timing)
@@ -149,20 +150,24 @@ def show(
 ) -> None:
     """Draw a design, or a placement of it. A GIF shows the macros arriving in order.
 
-    Macros are blue, soft blocks teal, fixed macros slate, and clusters yellow. A combinational
-    macro has a white middle. A wedge marks the corner that is lower left in orientation N, and
-    points along that bottom edge. Macros that are not placed lie in a tray beside the die.
+    Macros are blue, soft blocks teal, fixed macros slate, and clusters yellow. A
+    combinational macro has a white middle. A wedge marks the corner that is
+    lower left in orientation N, and points along that bottom edge. Macros that
+    are not placed lie in a tray beside the die.
 
-    A macro in a violation is pale red, and the overlap, or the part off the die, is solid red.
+    A macro in a violation is pale red, and the overlap, or the part off the die,
+    is solid red.
 
-    Blockages are hatched in grey, terminals are black diamonds, and halos are pale blue rims. A
-    fence has a violet frame. A power domain, or an exclusive fence whose name starts with PD_, has
-    a magenta one.
+    Blockages are hatched in grey, terminals are black diamonds, and halos are
+    pale blue rims. A fence has a violet frame. A power domain, or an exclusive
+    fence whose name starts with PD_, has a magenta one.
 
-    A net is a star of lines, and past 12,000 pins a sample is drawn. Critical paths are orange
-    arrows, of which the worst is the darkest and the first ten are tagged.
+    A net is a star of lines, and past 12,000 pins a sample is drawn. Critical
+    paths are orange arrows, of which the worst is the darkest and the first ten
+    are tagged.
 
-    Only an SVG has tooltips, and names outside ASCII. A GIF has at most 51 frames.
+    Only an SVG has tooltips, and names outside ASCII. A GIF has at most 51
+    frames.
     """
     from floorplan_env.drawing import check_picture_path, save_picture
     from floorplan_env.drawing.heat import TITLES

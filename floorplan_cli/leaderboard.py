@@ -129,8 +129,8 @@ def run(
 ) -> None:
     """Run an agent on a suite. After a kill, the same command goes on where it stopped.
 
-    Its JSON has `suite`, `suite_version`, `agent`, `mean_score`, `file`, `cases`, `legal`, `lost`,
-    and on goals `met`. So has that of `bench enter`.
+    Its JSON has `suite`, `suite_version`, `agent`, `mean_score`, `file`,
+    `cases`, `legal`, `lost`, and on goals `met`. So has that of `bench enter`.
     """
     from floorplan_bench.leaderboard import run as runs
     from floorplan_bench.leaderboard.agent_spec import AgentSpec, budget_of
@@ -217,7 +217,8 @@ def verify(
 ) -> None:
     """Regrade every case of a result with a plain checker. No submitted code is run.
 
-    Its JSON has `verified`, and `results`, each with its `file`, `verified` and `faults`.
+    Its JSON has `verified`, and `results`, each with its `file`, `verified` and
+    `faults`.
     """
     from floorplan_bench.leaderboard import verification
     from floorplan_bench.leaderboard.result import read_result, summary_of

@@ -50,8 +50,8 @@ AgentName = Annotated[
 Budget = Annotated[
     float | None,
     Option(
-        help="The agent's time for each design, which it keeps to within 20% and a second. Reading, "
-        "writing and compiling do not count.",
+        help="The agent's time for each design, which it keeps to within 20% and a second. "
+        "Reading, writing and compiling do not count.",
         show_default="10 for anneal, 60 for exact, else no limit",
     ),
 ]

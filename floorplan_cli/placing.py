@@ -54,8 +54,8 @@ def place(
 ) -> None:
     """Place a design with an agent, and grade the result. Ctrl-C keeps a search's best so far.
 
-    Its JSON has the keys of `score`. The agent exact adds `proven`, `bound` and `pitch`, a language
-    model adds `llm`, and --term adds `terms`.
+    Its JSON has the keys of `score`. The agent exact adds `proven`, `bound` and
+    `pitch`, a language model adds `llm`, and --term adds `terms`.
     """
     from floorplan_agents.catalogue import load_agent, load_terms
     from floorplan_agents.commands import run_agent

@@ -103,8 +103,9 @@ def plan(
 ) -> None:
     """Plan for a goal, and with --execute reach it or say why not. Goal options may be repeated.
 
-    The JSON of a run has `status`, `reason`, `goal_met`, `baseline`, `metrics`, `missed`,
-    `relaxed`, `execution_trace`, `recovery_log`, `checkpoint` and `plan`.
+    The JSON of a run has `status`, `reason`, `goal_met`, `baseline`, `metrics`,
+    `missed`, `relaxed`, `execution_trace`, `recovery_log`, `checkpoint` and
+    `plan`.
     """
     from floorplan_cli.plan_run import open_input, run
     from planner_wrapper.goals.goal import Goal

@@ -108,8 +108,8 @@ def train(
 ) -> None:
     """Train a policy with MaskablePPO, then compare it with random and greedy.
 
-    Its JSON has the keys of `eval`, and `steps`, `checkpoint`, `curve`, `placement`, `picture` and
-    `baselines`.
+    Its JSON has the keys of `eval`, and `steps`, `checkpoint`, `curve`,
+    `placement`, `picture` and `baselines`.
     """
     from floorplan_agents import training
 

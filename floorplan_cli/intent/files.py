@@ -92,9 +92,9 @@ def read(
 ) -> None:
     """Evaluate a constraint file and say what it holds, without storing it.
 
-    Its JSON has `clocks`, `domains`, `views`, `time_unit`, `modes`, `domain_details`,
-    `view_details`, `sourced`, `libraries`, `warnings`, `no_effect`, `not_understood`, `unchecked`
-    and `digest`.
+    Its JSON has `clocks`, `domains`, `views`, `time_unit`, `modes`,
+    `domain_details`, `view_details`, `sourced`, `libraries`, `warnings`,
+    `no_effect`, `not_understood`, `unchecked` and `digest`.
     """
     from planner_wrapper import readers
     from planner_wrapper.intent.files import content_of

@@ -21,6 +21,7 @@ from floorplan_env.loading import DesignSource, Shaping
 
 FORMAT = "floorplan-training"
 VERSION = 1
+_FILES: tuple[str, ...] = ("lef", "lib", "plc")
 DEFAULT_STEPS = 1_000_000
 MAX_STEPS = 10**15
 
@@ -124,7 +125,7 @@ def _checked(fields: dict[str, Any]) -> TrainingOptions:
 
 def _files(fields: dict[str, Any]) -> dict[str, Any]:
     """A chip's files by their whole paths, so that a run resumes from any folder."""
-    files = {name: _whole_path(fields[name]) for name in ("lef", "lib", "plc") if name in fields}
+    files = {name: _whole_path(value) for name, value in fields.items() if name in _FILES}
     for name in ("lef", "lib"):  # each takes one file or several
         if isinstance(files.get(name), str):
             files[name] = [files[name]]
