@@ -1,6 +1,6 @@
 """What halos and keep-outs ask of macros."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -42,49 +42,60 @@ def up_to_pitch(values: Floats, pitch: float, gap: float) -> Floats:
     return np.ceil((values - gap / 2) / pitch) * pitch if pitch else values
 
 
+def solid_edges(design: Design, corners: Corners, margin: float = 0.0) -> Floats:
+    """The parts of some rectangles within a margin of the die: left, bottom, right and top."""
+    die = np.array([design.die.width, design.die.height])
+    low, high = (points.clip(-margin, die + margin) for points in corners)
+    solid: Floats = np.hstack([low, high])[(high - low > design.tolerance).all(axis=1)]
+    return solid
+
+
 class FreeSpace:
     """Where outlines may stand as far as the die, the pitch and the keep-outs go.
 
-    Each method takes many outlines at once, as rows of width and height.
+    Each method takes many outlines at once: their `zones`, and `sizes` of width and height.
     """
 
     def __init__(self, design: Design) -> None:
-        self.zone_of = arrays_of(design).zone_of
         self.walls = _walls(design)  # by zone, of those that have any
         self._free = cached_on(design, _free_rectangles)
         self._die = np.array([design.die.width, design.die.height])
-        self._pitch, self._gap = pitch_of(design), design.tolerance / 2
+        self._pitch = pitch_of(design)
+        self._gap = design.tolerance / 2
 
-    def ranges(self, macros: Sequence[Macro], owner: Ints, sizes: Floats) -> Corners:
+    def ranges(self, zones: Ints, sizes: Floats) -> Corners:
         """The least and the greatest x and y of each outline's lower-left corner.
 
-        `owner` numbers each outline's macro. Where its zone has no room for it, they are infinite.
+        They are infinite where its zone has no room for it.
         """
         if not self._free:
             return np.zeros_like(sizes), self._die - sizes
-        bound = self._numbers(macros)[owner]
         size_number = np.unique(sizes[:, 0] + 1j * sizes[:, 1], return_inverse=True)[1]
-        keys = size_number * (len(self._free) + 1) + bound
+        keys = zones * len(sizes) + size_number
         _, distinct, copy_of = np.unique(keys, return_index=True, return_inverse=True)
         sizes = sizes[distinct]
-        least, most = np.zeros_like(sizes), self._die - sizes
-        for rows, first, last, fits in self._rooms(bound[distinct], sizes):
+        least = np.zeros_like(sizes)
+        most = self._die - sizes
+        for rows, first, last, fits in self._rooms(zones[distinct], sizes):
             least[rows] = np.where(fits[..., None], first, np.inf).min(axis=1, initial=np.inf)
             most[rows] = np.where(fits[..., None], last, -np.inf).max(axis=1, initial=-np.inf)
         return least[copy_of], most[copy_of]
 
-    def admitted(self, macros: Sequence[Macro], owner: Ints, sizes: Floats) -> tuple[Flags, Flags]:
-        """The outlines that fit their zone, and the macros with none that does, which keep all."""
-        fits = np.isfinite(self.ranges(macros, owner, sizes)[0][:, 0])
-        fits_nowhere = np.bincount(owner[fits], minlength=len(macros)) == 0
+    def admitted(self, zones: Ints, sizes: Floats, owner: Ints) -> tuple[Flags, Flags]:
+        """The outlines that fit their zone, and the macros with none that does, which keep all.
+
+        `owner` numbers each outline's macro.
+        """
+        fits = np.isfinite(self.ranges(zones, sizes)[0][:, 0])
+        fits_nowhere = np.bincount(owner, fits) == 0
         return fits | fits_nowhere[owner], fits_nowhere
 
-    def nearest(self, macros: Sequence[Macro], sizes: Floats, corners: Floats) -> Floats:
-        """For each macro, the allowed corner nearest to one on the die, or that one if none is."""
+    def nearest(self, zones: Ints, sizes: Floats, corners: Floats) -> Floats:
+        """The allowed corner nearest to each of these on the die, or that one if none is."""
         found = corners.copy()
-        for rows, first, last, fits in self._rooms(self._numbers(macros), sizes):
+        for rows, first, last, fits in self._rooms(zones, sizes):
             wanted = corners[rows, None]
-            low, high = self.walls[self.zone_of[macros[rows[0]].name]]
+            low, high = self.walls[zones[rows[0]]]
             crosses = (wanted + sizes[rows, None] > low + self._gap) & (wanted < high - self._gap)
             astray = (crosses[..., 0] & crosses[..., 1]).any(axis=1) & fits.any(axis=1)
             if astray.any():
@@ -94,23 +105,19 @@ class FreeSpace:
                 found[rows[astray]] = spots[astray, best[astray]]
         return found
 
-    def _numbers(self, macros: Sequence[Macro]) -> Ints:
-        """Each macro's place among the zones with walls, or -1 if nothing binds it."""
-        numbers = {zone: number for number, zone in enumerate(self._free)}
-        return np.array([numbers.get(self.zone_of[m.name], -1) for m in macros], np.int64)
-
-    def _rooms(self, bound: Ints, sizes: Floats) -> Iterator[tuple[Ints, Floats, Floats, Flags]]:
+    def _rooms(self, zones: Ints, sizes: Floats) -> Iterator[tuple[Ints, Floats, Floats, Flags]]:
         """Batches of the outlines of one zone.
 
         With them come their first and last corner in each free rectangle, and whether they fit it.
         """
-        for number, (low, high) in enumerate(self._free.values()):
-            own, batch = np.flatnonzero(bound == number), 1 + BATCH // (1 + len(low))
+        for zone, (low, high) in self._free.items():
+            own = np.flatnonzero(zones == zone)
+            batch = 1 + BATCH // (1 + len(low))
             for rows in (own[at : at + batch] for at in range(0, len(own), batch)):
-                first, last = self._up(low), -self._up(sizes[rows, None] - high)
+                first = self._up(low)
+                last = -self._up(sizes[rows, None] - high)
                 roomy = first <= last + self._gap
-                fits = roomy[..., 0] & roomy[..., 1]
-                yield rows, first, np.maximum(first, last), fits
+                yield rows, first, np.maximum(first, last), roomy[..., 0] & roomy[..., 1]
 
     def _up(self, values: Floats) -> Floats:
         return up_to_pitch(values, self._pitch, self._gap)
@@ -140,7 +147,8 @@ def _maximal(low: Floats, high: Floats, die: Floats) -> Corners:
     for left in range(len(free)):
         clear = np.logical_and.accumulate(free[left:])
         spans, ends = np.nonzero(np.diff(clear, axis=1, prepend=False, append=False))
-        right, bottom, top = left + spans[::2] + 1, ends[::2], ends[1::2]
+        right = left + spans[::2] + 1
+        bottom, top = ends[::2], ends[1::2]
         stopped = walls[left, top] > walls[left, bottom]
         stopped &= walls[right + 1, top] > walls[right + 1, bottom]
         corners = np.full(len(right), xs[left]), ys[bottom], xs[right], ys[top]

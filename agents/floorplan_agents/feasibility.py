@@ -1,8 +1,7 @@
 """Reasons why a design can have no legal placement, found without a search."""
 
 import math
-from collections.abc import Collection
-from itertools import compress
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -11,8 +10,8 @@ from floorplan_env import Design, Macro, Placement
 from floorplan_env.errors import InputError
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.fences import Corners
-from floorplan_env.model.geometry import Floats, blockage_corners, geometry, halo_corners
-from floorplan_env.model.orientation import oriented
+from floorplan_env.model.geometry import Floats, geometry, halo_corners
+from floorplan_env.model.orientation import CODES, oriented
 
 MOST_OBSTACLES = 500  # the largest are counted, which can only overstate the free area
 
@@ -21,6 +20,7 @@ def check_fits(start: Placement, moving: Collection[str] | None = None) -> None:
     """Refuse macros that cannot fit around the rest of `start`. By default, all that may move."""
     design = start.design
     width, height = design.die.width, design.die.height
+    die = f"the die ({width:g} x {height:g})"
     macros = [m for m in design.macros if (m.fixed is None if moving is None else m.name in moving)]
     kinds = _one_of_each_kind(design, macros)
     for macro in kinds:
@@ -28,52 +28,64 @@ def check_fits(start: Placement, moving: Collection[str] | None = None) -> None:
             continue
         rooms = [oriented(width, height, orientation) for orientation in macro.orientations]
         if not any(_fits(macro, *room, design.tolerance) for room in rooms):
-            raise InputError(
-                f"{design.name}: the macro {macro.name!r} ({macro.width:g} x {macro.height:g}) "
-                f"does not fit the die ({width:g} x {height:g}) in any way that it allows; "
-                "enlarge the die"
-            )
+            raise _does_not_fit(design, macro, die, "enlarge the die")
 
     space = FreeSpace(design)
-    hard = [m for m in kinds if m.aspect is None and space.zone_of[m.name] in space.walls]
-    if hard:
-        sizes = np.array([oriented(m.width, m.height, o) for m in hard for o in m.orientations])
-        owner = np.repeat(np.arange(len(hard)), [len(macro.orientations) for macro in hard])
-        for macro in compress(hard, space.admitted(hard, owner, sizes)[1]):
-            _, place, remedy = _zone_words(design, space.zone_of[macro.name])
-            raise InputError(
-                f"{design.name}: the macro {macro.name!r} ({macro.width:g} x {macro.height:g}) "
-                f"does not fit {place} in any way that it allows; {remedy}"
-            )
+    if space.walls:
+        _check_keep_outs(design, space, [macro for macro in kinds if macro.aspect is None])
 
     names = {macro.name for macro in macros}
     nodes = geometry(Placement(design, {k: at for k, at in start.macros.items() if k not in names}))
     held = np.flatnonzero(nodes.placed[: len(design.macros)])
     low, high = halo_corners(design, nodes)
-    taken, blockages = (low[held], high[held]), blockage_corners(design)
-    words = f"the die ({width:g} x {height:g})", "enlarge it, as with more dead space"
-    _check_area(design, macros, taken, blockages, "the macros", *words)
+    taken = low[held], high[held]
+    blockages = arrays_of(design).blockages
+    remedy = "enlarge it, as with more dead space"
+    _check_area(design, macros, taken, blockages, "the macros", die, remedy)
+    zone_of = arrays_of(design).zone_of
     for zone, (low, high) in space.walls.items():
-        own = [macro for macro in macros if space.zone_of[macro.name] == zone]
+        own = [macro for macro in macros if zone_of[macro.name] == zone]
         walls = np.vstack([blockages[0], low]), np.vstack([blockages[1], high])
-        _check_area(design, own, taken, walls, *_zone_words(design, zone))
+        _check_area(design, own, taken, walls, *_zone_words(design, [zone]))
 
 
 def _one_of_each_kind(design: Design, macros: list[Macro]) -> list[Macro]:
     """The first of those that are alike in all that decides where they fit."""
     kinds: dict[object, Macro] = {}
-    zone_of = arrays_of(design).zone_of
+    zones = arrays_of(design).oriented_zones
     for m in macros:
-        kinds.setdefault((m.width, m.height, m.orientations, m.aspect, zone_of[m.name]), m)
+        kinds.setdefault((m.width, m.height, m.orientations, m.aspect, zones[m.name]), m)
     return list(kinds.values())
 
 
-def _zone_words(design: Design, zone: int) -> tuple[str, str, str]:
-    """Who the macros of a zone are, where they must stay, and the remedy if they cannot."""
-    keep_outs = [one for one in arrays_of(design).zones[zone].keep_outs if len(one.corners[0])]
-    members = " among ".join(keep_out.members for keep_out in keep_outs)
-    room = " within ".join(keep_out.room for keep_out in keep_outs)
-    return members, room, "; or ".join(keep_out.remedy for keep_out in keep_outs)
+def _check_keep_outs(design: Design, space: FreeSpace, hard: list[Macro]) -> None:
+    """Refuse a hard macro to which the keep-outs leave no room in any orientation."""
+    if not hard:
+        return
+    oriented_zones = arrays_of(design).oriented_zones
+    zones = np.array([oriented_zones[m.name][CODES[o]] for m in hard for o in m.orientations])
+    sizes = np.array([oriented(m.width, m.height, o) for m in hard for o in m.orientations])
+    owner = np.repeat(np.arange(len(hard)), [len(macro.orientations) for macro in hard])
+    _, fits_nowhere = space.admitted(zones, sizes, owner)
+    for number in np.flatnonzero(fits_nowhere):
+        _, place, remedy = _zone_words(design, zones[owner == number])
+        raise _does_not_fit(design, hard[number], place, remedy)
+
+
+def _does_not_fit(design: Design, macro: Macro, place: str, remedy: str) -> InputError:
+    return InputError(
+        f"{design.name}: the macro {macro.name!r} ({macro.width:g} x {macro.height:g}) "
+        f"does not fit {place} in any way that it allows; {remedy}"
+    )
+
+
+def _zone_words(design: Design, zones: Iterable[int]) -> tuple[str, str, str]:
+    """Who the macros of some zones are, where they must stay, and the remedy if they cannot."""
+    known = arrays_of(design).zones
+    keep_outs = [one for zone in zones for one in known[zone].keep_outs if len(one.corners[0])]
+    members = " among ".join(dict.fromkeys(keep_out.members for keep_out in keep_outs))
+    room = " within ".join(dict.fromkeys(keep_out.room for keep_out in keep_outs))
+    return members, room, "; or ".join(dict.fromkeys(keep_out.remedy for keep_out in keep_outs))
 
 
 def _check_area(
@@ -117,13 +129,14 @@ class Cover:
     def __init__(self, low: Floats, high: Floats) -> None:
         largest = np.argsort((high - low).prod(axis=1))[-MOST_OBSTACLES:]
         corners = np.vstack([low[largest], high[largest]])
-        (xs, columns), (ys, rows) = (np.unique(axis, return_inverse=True) for axis in corners.T)
-        self._xs, self._ys = xs, ys
-        self._cells = np.zeros((len(np.diff(xs)), len(np.diff(ys))))
+        self._xs, columns = np.unique(corners[:, 0], return_inverse=True)
+        self._ys, rows = np.unique(corners[:, 1], return_inverse=True)
+        self._cells = np.zeros((len(np.diff(self._xs)), len(np.diff(self._ys))))
         for left, right, bottom, top in zip(*np.split(columns, 2), *np.split(rows, 2), strict=True):
             self._cells[left:right, bottom:top] = 1
 
     def area_within(self, width: float, height: float) -> float:
         """Of its part between the origin and this corner."""
-        across, up = np.diff(self._xs.clip(0, width)), np.diff(self._ys.clip(0, height))
+        across = np.diff(self._xs.clip(0, width))
+        up = np.diff(self._ys.clip(0, height))
         return float(np.einsum("i,ij,j->", across, self._cells, up))

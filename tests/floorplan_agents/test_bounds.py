@@ -12,6 +12,7 @@ from floorplan_agents.bounds import FreeSpace
 from floorplan_agents.feasibility import check_fits
 from floorplan_agents.repair import legalise
 from floorplan_env.envs.grid import default_cells
+from floorplan_env.model.arrays import arrays_of
 from support import naive
 from support.designs import bounded_design, chip
 
@@ -140,7 +141,8 @@ def test_a_fences_range_is_that_of_its_legal_positions():
     for _ in range(40):
         design = replace(bounded_design(rng), pitch=1)
         fences, macro = FreeSpace(design), design.macros[0]
-        if fences.zone_of[macro.name] not in fences.walls:
+        zone = arrays_of(design).zone_of[macro.name]
+        if zone not in fences.walls:
             continue
         last = np.floor([design.die.width - macro.width, design.die.height - macro.height])
         legal = [
@@ -149,7 +151,7 @@ def test_a_fences_range_is_that_of_its_legal_positions():
             if not naive.is_astray(design, macro, naive.outline(macro, (*corner, "N")), 1e-9)
         ]
         sizes = np.array([[macro.width, macro.height]])
-        ends = np.vstack(fences.ranges([macro], np.array([0]), sizes))
+        ends = np.vstack(fences.ranges(np.array([zone]), sizes))
         if legal:
             found += 1
             np.testing.assert_array_equal(ends, [np.min(legal, axis=0), np.max(legal, axis=0)])

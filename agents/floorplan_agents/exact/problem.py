@@ -11,16 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_agents.bounds import turned_halo
+from floorplan_agents.bounds import solid_edges, turned_halo
 from floorplan_agents.exact.integers import MAX_STEPS, Pair, are_whole, parts_for, rounded_down
 from floorplan_agents.exact.wiring import IntegerNet, IntegerWiring, Sites, wiring_of
 from floorplan_env import Design, Macro, Placement, Position
 from floorplan_env.errors import InputError
 from floorplan_env.model.arrays import arrays_of
-from floorplan_env.model.fences import Corners
-from floorplan_env.model.geometry import Floats, blockage_corners, geometry, halo_corners
+from floorplan_env.model.geometry import Floats, geometry, halo_corners
 from floorplan_env.model.orientation import oriented
 from floorplan_env.model.parts import Halo
+
+# It bars no position, and pads the lists of a macro's forms to the same length.
+_NOWHERE = (0, 0), (0, 0)
 
 
 class Form(NamedTuple):
@@ -28,7 +30,7 @@ class Form(NamedTuple):
 
     orientation: str
     span: Pair  # in pitches, rounded up
-    extent: Pair  # in parts of `Problem.extent_parts` to a pitch, rounded down
+    extent: Pair  # in parts of `IntegerProblem.extent_parts` to a pitch, rounded down
     last: Pair  # the highest position on the die
     barred: tuple[tuple[Pair, Pair], ...]  # for each obstacle and axis, an open range of positions
     pins: Sites
@@ -109,53 +111,61 @@ def problem_of(design: Design, *, wired: bool) -> IntegerProblem:
             "solver; give it a coarser pitch, or use the agent anneal"
         )
     sizes = np.array([(m.width, m.height) for m in macros]).ravel() / pitch
-    parts, forms = parts_for(sizes, MAX_STEPS / steps), []
+    parts = parts_for(sizes, MAX_STEPS / steps)
     nodes = geometry(Placement(design, {}))
-    held = _solid(design, halo_corners(design, nodes), widest)  # unplaced macros are NaN
-    blockages = _solid(design, blockage_corners(design))
-    for macro, sites in zip(macros, wiring.sites, strict=True):
-        found: list[Form] = []
-        walls = _solid(design, arrays_of(design).walls_of(macro.name))
-        for turn in macro.orientations:
-            size, halo = oriented(macro.width, macro.height, turn), turned_halo(macro.halo, turn)
-            grown = held + np.array([-halo[2], -halo[3], halo[0], halo[1]])
-            obstacles = np.vstack([grown, blockages, walls])
-            form = Form(turn, *_footprint(design, size, obstacles, parts), sites[turn], size, halo)
-            if min(form.last) >= 0 and all(form[1:] != other[1:] for other in found):
-                found.append(form)
-        if not found:
-            raise InputError(
-                f"no legal placement exists: {macro.name!r} is larger than the die in every "
-                "orientation that it allows; enlarge the die"
-            )
-        forms.append(tuple(found))
-    return IntegerProblem(design, pitch, macros, tuple(forms), parts, wiring)
+    held = solid_edges(design, halo_corners(design, nodes), widest)  # unplaced macros are NaN
+    forms = tuple(
+        _forms(design, macro, sites, held, parts)
+        for macro, sites in zip(macros, wiring.sites, strict=True)
+    )
+    return IntegerProblem(design, pitch, macros, forms, parts, wiring)
 
 
-def _solid(design: Design, corners: Corners, margin: float = 0.0) -> Floats:
-    """The parts of some rectangles within a margin of the die: left, bottom, right and top."""
-    die = np.array([design.die.width, design.die.height])
-    low, high = (points.clip(-margin, die + margin) for points in corners)
-    solid: Floats = np.hstack([low, high])[(high - low > design.tolerance).all(axis=1)]
-    return solid
-
-
-def _footprint(
-    design: Design, size: tuple[float, float], obstacles: Floats, parts: int
-) -> tuple[Pair, Pair, Pair, tuple[tuple[Pair, Pair], ...]]:
-    pitch, gap = design.pitch or 1.0, design.tolerance
-    width, height = size
+def _forms(
+    design: Design, macro: Macro, sites: dict[str, Sites], held: Floats, parts: int
+) -> tuple[Form, ...]:
+    """A macro's distinct forms that fit the die. `held` has the fixed macros, with their halos."""
+    arrays = arrays_of(design)
+    pitch = design.pitch or 1.0
+    blockages = solid_edges(design, arrays.blockages)
+    walls = {o: solid_edges(design, arrays.walls_of(macro.name, o)) for o in macro.orientations}
+    most_walls = max(map(len, walls.values()))
 
     def up(length: float) -> int:
-        return math.ceil((length - gap) / pitch)
+        return math.ceil((length - design.tolerance) / pitch)
 
-    starts = -np.ceil((size - obstacles[:, :2] - gap) / pitch)
-    ends = np.ceil((obstacles[:, 2:] - gap) / pitch)
-    x_starts, y_starts, x_ends, y_ends = np.hstack([starts, ends]).T.astype(np.int64).tolist()
-    barred = zip(x_starts, x_ends, strict=True), zip(y_starts, y_ends, strict=True)
-    return (
-        (up(width), up(height)),
-        (rounded_down(width / pitch * parts), rounded_down(height / pitch * parts)),
-        (-up(width - design.die.width), -up(height - design.die.height)),
-        tuple(zip(*barred, strict=True)),
-    )
+    found: list[Form] = []
+    for orientation, own_walls in walls.items():
+        width, height = oriented(macro.width, macro.height, orientation)
+        left, bottom, right, top = turned_halo(macro.halo, orientation)
+        grown = held + np.array([-right, -top, left, bottom])
+        barred = _barred(design, (width, height), np.vstack([grown, blockages, own_walls]))
+        form = Form(
+            orientation=orientation,
+            span=(up(width), up(height)),
+            extent=(rounded_down(width / pitch * parts), rounded_down(height / pitch * parts)),
+            last=(-up(width - design.die.width), -up(height - design.die.height)),
+            barred=barred + (_NOWHERE,) * (most_walls - len(own_walls)),
+            pins=sites[orientation],
+            size=(width, height),
+            halo=(left, bottom, right, top),
+        )
+        is_new = all(form._replace(orientation=other.orientation) != other for other in found)
+        if min(form.last) >= 0 and is_new:
+            found.append(form)
+    if not found:
+        raise InputError(
+            f"no legal placement exists: {macro.name!r} is larger than the die in every "
+            "orientation that it allows; enlarge the die"
+        )
+    return tuple(found)
+
+
+def _barred(
+    design: Design, size: tuple[float, float], obstacles: Floats
+) -> tuple[tuple[Pair, Pair], ...]:
+    pitch = design.pitch or 1.0
+    starts = -np.ceil((size - obstacles[:, :2] - design.tolerance) / pitch)
+    ends = np.ceil((obstacles[:, 2:] - design.tolerance) / pitch)
+    rows = np.hstack([starts, ends]).astype(np.int64).tolist()
+    return tuple(((left, right), (bottom, top)) for left, bottom, right, top in rows)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from floorplan_agents.bounds import FreeSpace
 from floorplan_agents.deadline import Deadline
 from floorplan_agents.repair.board import board_of, chosen_names, moved, updated
 from floorplan_agents.repair.graph import earliest, graph_of
@@ -18,25 +17,28 @@ def compact(
     """Slide the macros of a legal placement left and down until none can go further.
 
     The result is legal and its area no larger; its wirelength may change either way. Only the
-    macros named in `movable` slide, by default all that are not fixed. After `seconds` they
-    stay where they have got to.
+    macros named in `movable` slide, by default all that are not fixed. Orientations, shapes and
+    clusters stay. After `seconds` the macros stay where they have got to.
     """
     deadline = Deadline(seconds)
-    names, design = chosen_names(placement, movable), placement.design
+    names = chosen_names(placement, movable)
+    design = placement.design
     if not (before := grade(design, placement)).legal:
         raise InputError(
             f"the placement is illegal: {before.reasons[0]}; "
             "legalise it first, with legalise() or `floorplan legalise`"
         )
     movers = [i for i, m in enumerate(design.macros) if m.fixed is None and m.name in names]
-    board = board_of(placement, movers, design.tolerance, FreeSpace(design))
+    board = board_of(placement, movers, design.tolerance)
     sliding = bool(movers)
     while sliding:
         sliding = False
         for axis in (0, 1):
-            graph, now = graph_of(board, axis), board.low[axis, : board.movers]
+            graph = graph_of(board, axis)
+            now = board.low[axis, : board.movers]
             lowest = earliest(graph, graph.least)
-            sliding |= bool((slides := lowest < now - board.gap).any())
+            slides = lowest < now - board.gap
+            sliding |= bool(slides.any())
             np.copyto(now, lowest, where=slides)
         sliding &= not deadline.passed
     corners = board.low.T.tolist()

@@ -4,13 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 
 from floorplan_agents.repair.board import NO_ZONE, Board, run_kernel
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.model.geometry import Floats, Ints
+from floorplan_env.kernels.layout import Array, record
+from floorplan_env.model.geometry import Flags, Floats, Ints
 
 LANE = 200  # rectangles
+RELAXING_STEPS = 600
+STRIDE_KEPT = 0.995  # the share of the stride that is left after each
+
+# A rectangle, from `start` to `end` along an axis and from `low` to `high` across it.
+EXTENT = record(f8="start end low high")
 
 
 class ConstraintGraph(NamedTuple):
@@ -26,9 +31,10 @@ class ConstraintGraph(NamedTuple):
 class Line(NamedTuple):
     """Rectangles in the order of their centres along an axis."""
 
-    sides: Floats  # start and end along the axis, then across it; then the same with halos
-    moves: NDArray[np.bool_]
-    walls: NDArray[np.bool_]
+    bare: Array
+    padded: Array  # with their halos
+    moves: Flags
+    walls: Flags
     zone: Ints
     bounded: bool
     gap: float
@@ -40,17 +46,28 @@ def graph_of(board: Board, axis: int, *, shallow_only: bool = False) -> Constrai
 
     `shallow_only` leaves out the overlapping pairs that part sooner along the other axis.
     """
-    low, size, movers = board.low[axis], board.size[axis], board.movers
+    low = board.low[axis]
+    size = board.size[axis]
+    movers = board.movers
     order = np.argsort(low + size / 2, kind="stable")
     corners = np.vstack([board.low, board.low + board.size])
-    padded, rows = (
-        corners + board.halo * [[-1], [-1], [1], [1]],
-        [axis, axis + 2, 1 - axis, 3 - axis],
+
+    def extents(edges: Floats) -> Array:
+        along_then_across = edges[[axis, axis + 2, 1 - axis, 3 - axis]]
+        return along_then_across.T.take(order, axis=0).ravel().view(EXTENT)
+
+    line = Line(
+        bare=extents(corners),
+        padded=extents(corners + board.halo * [[-1], [-1], [1], [1]]),
+        moves=order < movers,
+        walls=order >= board.macros,
+        zone=board.zone[order],
+        bounded=board.bounded,
+        gap=board.gap,
+        shallow_only=shallow_only,
     )
-    sides = np.vstack([corners[rows], padded[rows]]).take(order, axis=1)
-    kinds = order < movers, order >= board.macros, board.zone[order]
-    line = Line(sides, *kinds, board.bounded, board.gap, shallow_only)
-    pairs, count = np.empty((0, 2), np.int64), np.array([4 * len(order)])
+    pairs = np.empty((0, 2), np.int64)
+    count = np.array([4 * len(order)])  # a guess, which `_link` corrects
     while count[0] > len(pairs):
         pairs = np.empty((2 * count[0], 2), np.int64)
         run_kernel(_link, line, pairs, count, allocates=True)
@@ -58,7 +75,8 @@ def graph_of(board: Board, axis: int, *, shallow_only: bool = False) -> Constrai
     halos = board.halo[axis + 2, before] + board.halo[axis, after]
     length = size[before] + halos * (np.maximum(before, after) < board.macros)
 
-    least, most = np.zeros(movers), board.down(board.die[axis] - size[:movers])
+    least = np.zeros(movers)
+    most = board.down(board.die[axis] - size[:movers])
     held = before >= movers
     np.maximum.at(least, after[held], board.up(low[before[held]] + length[held]))
     held = after >= movers
@@ -88,7 +106,8 @@ def slide(board: Board, axis: int, centres: Floats, *, shallow_only: bool = Fals
     If some path is too long for the die, nothing moves and the result is False.
     """
     graph = graph_of(board, axis, shallow_only=shallow_only)
-    first, last = earliest(graph, graph.least), latest(graph, graph.most)
+    first = earliest(graph, graph.least)
+    last = latest(graph, graph.most)
     if (first > last + board.gap / 2).any():
         return False
     now = board.low[axis, : board.movers]
@@ -103,23 +122,24 @@ def slide(board: Board, axis: int, centres: Floats, *, shallow_only: bool = Fals
 
 @kernel
 def _meet(line: Line, i: int, j: int) -> bool:
-    sides, r = line.sides, 4
+    """Whether two rectangles would meet if they slid along the axis."""
+    one, other = line.padded[i], line.padded[j]
     if line.bounded and (line.walls[i] or line.walls[j]):
         if line.zone[i] != line.zone[j] and line.zone[i if line.walls[i] else j] != NO_ZONE:
             return False
-        r = 0
-    if min(sides[r + 3, i], sides[r + 3, j]) - max(sides[r + 2, i], sides[r + 2, j]) <= line.gap:
+        one, other = line.bare[i], line.bare[j]
+    if min(one.high, other.high) - max(one.low, other.low) <= line.gap:
         return False
-    across = min(sides[r + 3, i] - sides[r + 2, j], sides[r + 3, j] - sides[r + 2, i])
-    return bool(not line.shallow_only or across >= sides[r + 1, i] - sides[r, j])
+    across = min(one.high - other.low, other.high - one.low)
+    return bool(not line.shallow_only or across >= one.end - other.start)
 
 
 @kernel
 def _parts(line: Line, i: int, k: int, j: int) -> bool:
     """Whether one rectangle between two others keeps their halos apart. A thin wall does not."""
-    sides = line.sides
-    halos = (sides[5, i] - sides[1, i]) + (sides[0, j] - sides[4, j])
-    return bool(not line.walls[k] or sides[1, k] - sides[0, k] >= halos)
+    bare, padded = line.bare, line.padded
+    halos = (padded[i].end - bare[i].end) + (bare[j].start - padded[j].start)
+    return bool(not line.walls[k] or bare[k].end - bare[k].start >= halos)
 
 
 @register_jitable  # type: ignore[untyped-decorator]
@@ -131,11 +151,13 @@ def _lanes(starts: Floats, ends: Floats) -> tuple[Ints, Ints, Ints]:
     """
     lanes = 1 + len(starts) // LANE
     lane_of = np.argsort(np.argsort(starts)) // LANE
-    low, high = np.full(lanes, np.inf), np.full(lanes, -np.inf)
+    low = np.full(lanes, np.inf)
+    high = np.full(lanes, -np.inf)
     for i in range(len(starts)):
         low[lane_of[i]] = min(low[lane_of[i]], starts[i])
         high[lane_of[i]] = max(high[lane_of[i]], ends[i])
-    listed, firsts = np.empty(lanes * len(starts), np.int64), np.zeros(lanes + 1, np.int64)
+    listed = np.empty(lanes * len(starts), np.int64)
+    firsts = np.zeros(lanes + 1, np.int64)
     for lane in range(lanes):
         count = firsts[lane]
         for j in range(len(starts)):
@@ -147,9 +169,10 @@ def _lanes(starts: Floats, ends: Floats) -> tuple[Ints, Ints, Ints]:
 
 def _link(line: Line, pairs: Ints, total: Ints) -> None:
     """List the pairs that meet, but for those that a path of two edges already orders."""
-    moves, starts, ends = line.moves, line.sides[6], line.sides[7]
-    count, nearest = 0, np.empty(len(moves), np.int64)
-    listed, firsts, lane_of = _lanes(starts, ends)
+    moves = line.moves
+    count = 0
+    nearest = np.empty(len(moves), np.int64)
+    listed, firsts, lane_of = _lanes(line.padded["low"].copy(), line.padded["high"].copy())
     for i in range(len(moves)):
         found = 0
         lane = listed[firsts[lane_of[i]] : firsts[lane_of[i] + 1]]
@@ -163,7 +186,8 @@ def _link(line: Line, pairs: Ints, total: Ints) -> None:
                 nearest[found] = j
                 if count < len(pairs):
                     pairs[count, 0], pairs[count, 1] = i, j
-                found, count = found + 1, count + 1
+                found += 1
+                count += 1
     total[0] = count
 
 
@@ -175,16 +199,20 @@ def _push(before: Ints, after: Ints, length: Floats, positions: Floats) -> None:
 
 def _relax(graph: ConstraintGraph, target: Floats, positions: Floats) -> None:
     """Minimise the sum of |position - target| by primal-dual steps. Edges hold only nearly."""
-    count, edges = len(target), len(graph.before)
-    force, pull, ahead = np.zeros(edges), np.zeros(count), positions.copy()
-    degree, scale = np.ones(count), 1e-300
+    count = len(target)
+    edges = len(graph.before)
+    force = np.zeros(edges)  # the dual variables
+    pull = np.zeros(count)  # their sum on each mover
+    ahead = positions.copy()  # the positions, extrapolated by a step
+    degree = np.ones(count)
+    scale = 1e-300  # the targets' mean overlap, but never 0
     for edge in range(edges):
         i, j = graph.before[edge], graph.after[edge]
         degree[i] += 1
         degree[j] += 1
         scale += max(0.0, target[i] + graph.length[edge] - target[j]) / edges
-    for step in range(600):
-        stride = scale * 0.995**step
+    for step in range(RELAXING_STEPS):
+        stride = scale * STRIDE_KEPT**step
         for edge in range(edges):
             i, j = graph.before[edge], graph.after[edge]
             excess = ahead[i] + graph.length[edge] - ahead[j]
@@ -197,4 +225,5 @@ def _relax(graph: ConstraintGraph, target: Floats, positions: Floats) -> None:
             offset = positions[i] + reach * pull[i] - target[i]
             offset -= min(max(offset, -reach), reach)
             new = min(max(target[i] + offset, graph.least[i]), graph.most[i])
-            ahead[i], positions[i] = 2 * new - positions[i], new
+            ahead[i] = 2 * new - positions[i]
+            positions[i] = new

@@ -1,4 +1,8 @@
-"""The legaliser: it completes a placement, and moves macros apart until none overlaps."""
+"""The legaliser: it completes a placement, and moves macros apart until none overlaps.
+
+A heap is first spread out (`spreading`). Then `separation` tries three ways in turn: sliding along
+constraint graphs (`graph`), guided local search (`search`), and skyline packing (`skyline`).
+"""
 
 from collections.abc import Iterable
 from itertools import compress
@@ -7,10 +11,19 @@ import numpy as np
 
 from floorplan_agents.bounds import FreeSpace, padded_area
 from floorplan_agents.deadline import Deadline, finishing_seconds
-from floorplan_agents.repair.board import NO_ZONE, board_of, chosen_names, moved, updated
-from floorplan_agents.repair.search import search_of
+from floorplan_agents.repair.board import (
+    FORM,
+    NO_ZONE,
+    Movers,
+    board_of,
+    board_zones,
+    chosen_names,
+    moved,
+    sizes_of,
+    updated,
+)
 from floorplan_agents.repair.separation import separate
-from floorplan_agents.repair.shapes import forms, outline
+from floorplan_agents.repair.shapes import forms_of, outline
 from floorplan_agents.repair.spreading import spread
 from floorplan_env import Placement, Position
 from floorplan_env.grader import count_violations
@@ -34,12 +47,16 @@ def legalise(
     Only the macros and clusters named in `movable` change, by default all. With too few `seconds`
     for the search, a quicker method moves the macros further. If no legal placement is found, the
     result is the best one seen, with no more violations than the input.
+
+    Macros move, turn or change shape, whichever takes them less far. One in a forbidden
+    orientation or shape takes the nearest allowed one, about the same centre. A fixed macro is put
+    back, a cluster is pulled onto the die, and what is missing starts at the centre of its nets.
+    A macro larger than the die is left as it is, and one larger than its fence stays outside it.
     """
     deadline = Deadline(seconds)
     names = chosen_names(placement, movable)
-    enough = (
-        HEAP_VIOLATIONS * len(placement.design.macros) + 1
-    )  # a heap's overlaps take long to count
+    # A heap's overlaps take long to count, so counting stops here.
+    enough = HEAP_VIOLATIONS * len(placement.design.macros) + 1
     before = count_violations(placement, enough)
     if not before:
         return placement
@@ -58,21 +75,21 @@ def legalise(
 
 def _completed(placement: Placement, names: set[str]) -> Placement:
     """Fixed macros where they belong, nothing missing, and clusters centred on the die."""
-    design, die = placement.design, placement.design.die
-    macros, clusters = dict(placement.macros), dict(placement.clusters)
+    design = placement.design
+    die = design.die
+    macros = dict(placement.macros)
+    clusters = dict(placement.clusters)
     if is_whole(placement) and not design.clusters and not any(m.fixed for m in design.macros):
         return placement
-    centres_of_nets = _net_centres(placement).tolist()
-    for macro, (x, y) in zip(design.macros, centres_of_nets, strict=False):
+    targets = _net_centres(placement).tolist()
+    for macro, (x, y) in zip(design.macros, targets, strict=False):
         if macro.name not in names:
             continue
         if macro.fixed is None and macro.name not in macros:
             macros[macro.name] = Position(x - macro.width / 2, y - macro.height / 2)
         elif macro.fixed is not None and macro.name in macros:
             macros[macro.name] = macro.fixed
-    for cluster, (x, y) in zip(
-        design.clusters, centres_of_nets[len(design.macros) :], strict=False
-    ):
+    for cluster, (x, y) in zip(design.clusters, targets[len(design.macros) :], strict=False):
         if cluster.name in names:
             default = Position(x - cluster.width / 2, y - cluster.height / 2)
             at = clusters.get(cluster.name, default)
@@ -84,19 +101,19 @@ def _completed(placement: Placement, names: set[str]) -> Placement:
 
 def _net_centres(placement: Placement) -> Floats:
     """For each node, the weighted mean of its nets' centres, or else the die's centre."""
-    design, nodes, pins = placement.design, geometry(placement), pin_table(placement.design)
+    design = placement.design
+    nodes = geometry(placement)
+    pins = pin_table(design)
     die = np.array([design.die.width, design.die.height])
-    centres_of_nets = np.tile(die / 2, (len(nodes.low), 1))
+    targets = np.tile(die / 2, (len(nodes.low), 1))
     if design.nets and not nodes.placed.all():
         centres = np.mean(net_boxes(design, nodes), axis=0)[pins.net]
         weights = pins.weights[pins.net] * ~np.isnan(centres[:, 0])
-        total = np.bincount(pins.node, weights, len(centres_of_nets))
+        total = np.bincount(pins.node, weights, len(targets))
         for axis in (0, 1):
-            sums = np.bincount(
-                pins.node, weights * np.nan_to_num(centres[:, axis]), len(centres_of_nets)
-            )
-            np.divide(sums, total, out=centres_of_nets[:, axis], where=total > 0)
-    return centres_of_nets.clip(0, die)
+            sums = np.bincount(pins.node, weights * np.nan_to_num(centres[:, axis]), len(targets))
+            np.divide(sums, total, out=targets[:, axis], where=total > 0)
+    return targets.clip(0, die)
 
 
 def _separated(
@@ -104,36 +121,41 @@ def _separated(
 ) -> Placement:
     """Every macro that may move in a legal form, on the die and the pitch, and clear of others."""
     design = placement.design
-    space = FreeSpace(design)
     choices = {
         i: found
         for i, macro in enumerate(design.macros)
         if macro.fixed is None
         and macro.name in names
-        and (found := forms(design, macro, placement.macros[macro.name]))
+        and (found := forms_of(design, macro, placement.macros[macro.name]))
     }
     if not choices:
         return placement
     macros = [design.macros[i] for i in choices]
-    outlines = np.array([row for found in choices.values() for row in found])
+    forms = np.array([form for found in choices.values() for form in found], FORM)
     owner = np.repeat(np.arange(len(macros)), [len(found) for found in choices.values()])
-    kept, fits_nowhere = space.admitted(macros, owner, outlines[:, :2])
+    space = FreeSpace(design)
+    kept, fits_nowhere = space.admitted(forms["zone"], sizes_of(forms).T.copy(), owner)
     ways = list(compress((way for found in choices.values() for way in found.values()), kept))
-    outlines, counts = outlines[kept], np.bincount(owner[kept])
-    first = np.cumsum(counts) - counts
+    forms = forms[kept]
+    owner = owner[kept]
+    first = np.append(0, np.cumsum(np.bincount(owner)))
+    preferred = forms[first[:-1]]  # a copy, which keeps the design's numbers for zones
+    wanted = sizes_of(preferred)
 
-    board = board_of(placement, list(choices), design.tolerance / 2, space)
-    board.zone[np.flatnonzero(fits_nowhere)] = NO_ZONE
-    low, size = board.low[:, : board.movers], board.size[:, : board.movers]
-    wanted, board.halo[:, : board.movers] = np.split(outlines[first].T, [2])
+    numbers = board_zones(design, list(choices))
+    forms["zone"] = [numbers.get(zone, NO_ZONE) for zone in forms["zone"].tolist()]
+    forms["zone"][fits_nowhere[owner]] = NO_ZONE
+    board = board_of(placement, list(choices), design.tolerance / 2)
+    low = board.low[:, : board.movers]
     room = board.down(board.die[:, None] - wanted).clip(0)
 
     def allowed(corners: Floats) -> Floats:
-        return space.nearest(macros, wanted.T, corners.clip(0, room).T).T
+        return space.nearest(preferred["zone"], wanted.T, corners.clip(0, room).T).T
 
-    corners = allowed(low + (size - wanted) / 2)
-    low[:], size[:] = board.nearest(corners).clip(0, room), wanted
-    search = search_of(board, np.ascontiguousarray(corners + wanted / 2), outlines, counts)
+    corners = allowed(low + (board.size[:, : board.movers] - wanted) / 2)
+    low[:] = board.nearest(corners).clip(0, room)
+    board.set_forms(forms[first[:-1]])
+    movers = Movers(np.ascontiguousarray(corners + wanted / 2), forms, first, first[:-1].copy())
 
     effort = min(MAX_EFFORT, EFFORT_PER_MACRO * board.movers)
     die_with_halos = (board.die + 2 * board.halo.max()).prod()
@@ -141,14 +163,15 @@ def _separated(
         effort /= HOPELESS
     start = None
     if violations > HEAP_VIOLATIONS * board.movers:
-        start = spread(board, search.centres, deadline.part(SPREADING_SHARE))
+        start = spread(board, movers.centres, deadline.part(SPREADING_SHARE))
         if space.walls:
             start[:] = allowed(start - wanted / 2) + wanted / 2
-    separate(board, search, effort, start, deadline)
+    separate(board, movers, effort, start, deadline)
 
     positions = {}
-    for macro, row, corner in zip(macros, first + search.form, low.T.tolist(), strict=True):
-        at, (orientation, shape) = placement.macros[macro.name], ways[row]
+    for macro, row, corner in zip(macros, movers.taken, low.T.tolist(), strict=True):
+        at = placement.macros[macro.name]
+        orientation, shape = ways[row]
         if (orientation, shape) != (at.orientation, (at.width, at.height)):
             at = Position(at.x, at.y, orientation, *shape)
         positions[macro.name] = moved(at, corner, board.gap / 4)

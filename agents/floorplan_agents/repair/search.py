@@ -9,51 +9,65 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from floorplan_agents.deadline import Deadline
-from floorplan_agents.repair.board import NO_ZONE, Board, run_kernel
+from floorplan_agents.repair.board import NO_ZONE, Board, Movers, run_kernel
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.model.geometry import Floats, Ints
+from floorplan_env.kernels.layout import Array, Record, record
+from floorplan_env.model.geometry import Flags, Floats, Ints
 
-OVERLAPS, WORK, RANDOM = range(3)
-HEAVIEST = 1e12
 BATCH_WORK = 2_000_000  # movers times rectangles, between two looks at the clock
+BAND_WORK = 16  # the time of a neighbour in a scan, in rectangles examined
 
-Box = tuple[float, float, float, float]
+# In each sweep an overlapping pair's weight grows by a factor, part of which is drawn at random.
+GROWTH = 1.2
+RANDOM_GROWTH = 0.3
+WEIGHT_KEPT = 0.95  # the share of every weight that is left after a sweep
+HEAVIEST = 1e12
+# An obstacle cannot give way, so its overlaps weigh more, and their weights grow faster.
+OBSTACLE_WEIGHT = 4.0
+OBSTACLE_GROWTH = 1.5
+LARGER = 4  # times a mover's area, past which a neighbour's overlaps weigh more too
+
+NEW_FORM = 0.1  # the distance that any but the preferred form counts as, in its lengths
+ANY_FORM = 0.6  # the share of random lines that draw a form, and do not take the preferred one
+ALONGSIDE = 0.7  # the share that run along a side of a neighbour
+RETURN_REACH = 3  # how many times further a visit looks on a legal board
+
+# The counts of overlapping pairs and of rectangles examined, and the state of the generator.
+# The rest is the best place of the visit under way.
+STATUS = record(i8="overlaps work random form", f8="x y cost")
+# A rectangle near the mover, with its halo. `is_macro` is 1 or 0, and a macro has no `zone`.
+NEIGHBOUR = record(f8="left bottom right top weight is_macro", i8="zone")
+# A neighbour on the line that is scanned: its stretch of that, and how far it reaches across.
+CROSSING = record(f8="start end depth weight")
+
+Box = tuple[float, float, float, float]  # left, bottom, right and top
 
 
 class Search(NamedTuple):
-    centres: Floats  # (2, movers): the targets
-    outlines: Floats  # (movers, forms, 6): size and halo, the preferred form first
-    forms: Ints  # how many each mover has
-    form: Ints  # the one that it has taken
-    overlapping: NDArray[np.bool_]  # which movers overlap something
-    suspect: NDArray[np.bool_]  # scratch: which moved or were overlapping
+    movers: Movers
+    status: Array  # one record
+    overlapping: Flags  # which movers overlap something
     weights: Floats  # of pairs, hashed; pairs that collide share one
-    counters: Ints  # overlapping pairs, rectangles examined, and the state of the generator
-    near: Floats  # scratch: rows of x, y, right, top, weight, and 1 for a macro
-    band: Floats  # scratch: rows of start, end, depth across and weight
-    best: Floats  # scratch: x, y, form and cost
+    # Scratch.
+    suspect: Flags  # which movers moved or were overlapping
+    near: Array
+    crossings: Array
 
 
-def search_of(board: Board, centres: Floats, outlines: Floats, forms: Ints) -> Search:
-    """`outlines` has a row for each form, mover after mover, and `forms` counts each mover's."""
-    movers, count = board.movers, board.low.shape[1]
-    table = np.zeros((movers, forms.max(), 6))
-    table[np.arange(forms.max()) < forms[:, None]] = outlines
+def search_of(board: Board, movers: Movers) -> Search:
+    count = board.low.shape[1]
+    status = np.zeros(1, STATUS)
+    status["random"] = 1
     return Search(
-        centres=centres,
-        outlines=table,
-        forms=forms,
-        form=np.zeros(movers, np.int64),
-        overlapping=np.zeros(movers, np.bool_),
-        suspect=np.zeros(movers, np.bool_),
+        movers=movers,
+        status=status,
+        overlapping=np.zeros(board.movers, np.bool_),
         weights=np.ones(1 << min(count * count, 256 * count, 1 << 19).bit_length()),
-        counters=np.array([0, 0, 1], np.int64),
-        near=np.empty((count, 6)),
-        band=np.empty((count, 4)),
-        best=np.empty(4),
+        suspect=np.zeros(board.movers, np.bool_),
+        near=np.empty(count, NEIGHBOUR),
+        crossings=np.empty(count, CROSSING),
     )
 
 
@@ -74,7 +88,7 @@ def sweep(
     suspects = search.suspect.nonzero()[0]
     for first in range(0, len(suspects), batch):
         deadline.check()
-        run_kernel(_reweigh_all, board, search, suspects[first : first + batch])
+        run_kernel(_reweigh, board, search, suspects[first : first + batch])
 
 
 def _visit_all(board: Board, search: Search, order: Ints, pull: float, tries: int) -> None:
@@ -87,38 +101,39 @@ def _forget(search: Search) -> None:
     """Let the weights fade, and begin a new count of the overlaps."""
     weights = search.weights
     for slot in range(len(weights)):
-        weights[slot] = max(1.0, 0.95 * weights[slot])
-    search.counters[WORK] += len(weights) // 4
-    search.counters[OVERLAPS] = 0
+        weights[slot] = max(1.0, WEIGHT_KEPT * weights[slot])
+    search.status[0].work += len(weights) // 4
+    search.status[0].overlaps = 0
     for i in range(len(search.overlapping)):
-        search.suspect[i], search.overlapping[i] = search.overlapping[i], False
+        search.suspect[i] = search.overlapping[i]
+        search.overlapping[i] = False
 
 
-def _reweigh_all(board: Board, search: Search, suspects: Ints) -> None:
+def _reweigh(board: Board, search: Search, suspects: Ints) -> None:
+    """Count the overlaps of these movers, and raise the weights of their pairs."""
+    status = search.status[0]
     for i in suspects:
-        _reweigh(board, search, i)
-
-
-@kernel
-def _reweigh(board: Board, search: Search, i: int) -> None:
-    bare, padded = _box(board, i, False), _box(board, i, board.bounded)
-    search.counters[WORK] += board.low.shape[1]
-    for j in range(board.low.shape[1]):
-        if _crosses(board, i, bare, padded, j):
-            search.overlapping[i] = True
-            if j < board.movers:
-                search.overlapping[j] = True
-            if j > i or not search.suspect[j]:
-                slot = _slot(search, i, j)
-                growth = (1.2 + 0.3 * _random(search)) * (1.0 if j < board.movers else 1.5)
-                search.weights[slot] = min(HEAVIEST, search.weights[slot] * growth)
-                search.counters[OVERLAPS] += 1
+        bare = _box(board, i, False)
+        padded = _box(board, i, board.bounded)
+        status.work += board.low.shape[1]
+        for j in range(board.low.shape[1]):
+            if _crosses(board, i, bare, padded, j) and _binds(board, j) in (NO_ZONE, board.zone[i]):
+                search.overlapping[i] = True
+                if j < board.movers:
+                    search.overlapping[j] = True
+                if j > i or not search.suspect[j]:
+                    slot = _slot(search, i, j)
+                    growth = GROWTH + RANDOM_GROWTH * _random(status)
+                    growth *= 1.0 if j < board.movers else OBSTACLE_GROWTH
+                    search.weights[slot] = min(HEAVIEST, search.weights[slot] * growth)
+                    status.overlaps += 1
 
 
 @kernel
 def _box(board: Board, i: int, padded: bool) -> Box:
-    low, size, halo = board.low, board.size, board.halo
-    x, y, right, top = low[0, i], low[1, i], low[0, i] + size[0, i], low[1, i] + size[1, i]
+    x, y = board.low[0, i], board.low[1, i]
+    right, top = x + board.size[0, i], y + board.size[1, i]
+    halo = board.halo
     if padded:
         return x - halo[0, i], y - halo[1, i], right + halo[2, i], top + halo[3, i]
     return x, y, right, top
@@ -126,127 +141,59 @@ def _box(board: Board, i: int, padded: bool) -> Box:
 
 @kernel
 def _crosses(board: Board, i: int, bare: Box, padded: Box, j: int) -> bool:
-    """Whether a macro reaches into a mover's `padded` box, or its wall into the `bare` one."""
-    own, other = bare, _box(board, j, board.bounded)
-    if board.bounded:
-        if j < board.macros:
-            own = padded
-        elif board.zone[j] != NO_ZONE and board.zone[j] != board.zone[i]:
-            return False
+    """Whether a macro reaches into a mover's `padded` box, or a wall into the `bare` one."""
+    own = padded if board.bounded and j < board.macros else bare
+    other = _box(board, j, board.bounded)
     across = min(own[2], other[2]) - max(own[0], other[0])
     up = min(own[3], other[3]) - max(own[1], other[1])
     return bool(min(across, up) > board.gap and j != i)
 
 
 @kernel
-def _barred(search: Search, i: int, form: int, axis: int, row: int) -> tuple[float, float]:
+def _binds(board: Board, j: int) -> int:
+    """The zone whose movers a rectangle binds, or NO_ZONE if it binds all."""
+    return NO_ZONE if j < board.macros else int(board.zone[j])
+
+
+@kernel
+def _can_be_in(movers: Movers, i: int, zone: int) -> bool:
+    found = False
+    for row in range(movers.first[i], movers.first[i + 1]):
+        found |= movers.forms[row].zone == zone
+    return found
+
+
+@kernel
+def _barred(near: Record, form: Record, axis: int) -> tuple[float, float]:
     """The stretch of an axis that a neighbour bars to a mover's outline in one form."""
-    near, outlines = search.near, search.outlines
-    return (
-        near[row, axis] - near[row, 5] * outlines[i, form, axis + 4],
-        near[row, axis + 2] + near[row, 5] * outlines[i, form, axis + 2],
-    )
+    halos = near.is_macro
+    if axis:
+        return near.bottom - halos * form.halo_top, near.top + halos * form.halo_bottom
+    return near.left - halos * form.halo_right, near.right + halos * form.halo_left
+
+
+@kernel
+def _length(form: Record, axis: int) -> float:
+    return float(form.height if axis else form.width)
 
 
 @kernel
 def _slot(search: Search, i: int, j: int) -> int:
+    """A multiplicative hash of a pair."""
     return (min(i, j) * 40_503 + max(i, j)) * 2_654_435_761 >> 8 & len(search.weights) - 1
 
 
 @kernel
-def _random(search: Search) -> float:
-    search.counters[RANDOM] = search.counters[RANDOM] * 48_271 % 2_147_483_647
-    return float(search.counters[RANDOM] / 2_147_483_647)
+def _random(status: Record) -> float:
+    """A uniform number between 0 and 1, from Park and Miller's generator."""
+    status.random = status.random * 48_271 % 2_147_483_647
+    return float(status.random / 2_147_483_647)
 
 
 @kernel
 def _up(board: Board, value: float) -> float:
-    if not board.pitch:
-        return value
-    return float(np.ceil((value - board.gap / 2) / board.pitch) * board.pitch)
-
-
-@kernel
-def _distance(search: Search, i: int, form: int, axis: int, at: float) -> float:
-    """The share of one axis in the distance from the target; a new outline adds to it."""
-    length = search.outlines[i, form, axis]
-    change = abs(length - search.outlines[i, 0, axis]) / 2 + 0.1 * length * (form > 0)
-    return float(abs(at + length / 2 - search.centres[axis, i]) + change)
-
-
-@kernel
-def _gather(board: Board, search: Search, i: int, reach: float, legal: bool) -> int:
-    """List the rectangles within `reach` of a mover, however its halo lies."""
-    low, size, halo, near, count = board.low, board.size, board.halo, search.near, 0
-    x, y = low[0, i] - reach, low[1, i] - reach
-    right, top = low[0, i] + size[0, i] + reach, low[1, i] + size[1, i] + reach
-    widest = max(halo[0, i], halo[1, i], halo[2, i], halo[3, i])
-    padded = x - widest, y - widest, right + widest, top + widest
-    for j in range(low.shape[1]):
-        if _crosses(board, i, (x, y, right, top), padded, j):
-            near[count, 0], near[count, 1], near[count, 2], near[count, 3] = _box(board, j, True)
-            near[count, 5] = j < board.macros
-            weight = search.weights[_slot(search, i, j)] * (1.0 if j < board.movers else 4.0)
-            # A small macro gives way to a large one.
-            weight *= math.sqrt(max(1.0, size[0, j] * size[1, j] / (4 * size[0, i] * size[1, i])))
-            near[count, 4] = np.inf if legal else weight
-            count += 1
-    search.counters[WORK] += low.shape[1]
-    return count
-
-
-@kernel
-def _visit(board: Board, search: Search, i: int, pull: float, tries: int) -> None:
-    low, size, near, best = board.low, board.size, search.near, search.best
-    legal, form = pull == 0, search.form[i]
-    pull = pull or 1.0
-    if low[0, i] == np.inf:  # not on the board yet: it enters at its target
-        for axis in range(2):
-            wanted = search.centres[axis, i] - size[axis, i] / 2
-            low[axis, i] = _on_die(board, axis, size[axis, i], wanted)
-    x, y, overlap = low[0, i], low[1, i], 0.0
-    longest = max(size[0, i], size[1, i])
-    for j in range(_gather(board, search, i, 0.0, legal)):
-        left, right = _barred(search, i, form, 0, j)
-        bottom, top = _barred(search, i, form, 1, j)
-        across = min(x + size[0, i], right) - max(x, left)
-        up = min(y + size[1, i], top) - max(y, bottom)
-        if min(across, up) <= board.gap:
-            continue
-        overlap += near[j, 4] * math.sqrt(across * up)
-        longest = max(longest, min(near[j, 2] - near[j, 0], near[j, 3] - near[j, 1]) / 2)
-    away = _distance(search, i, form, 0, x) + _distance(search, i, form, 1, y)
-    if (away if legal else overlap) <= board.gap:
-        return
-    best[0], best[1], best[2], best[3] = x, y, form, overlap + pull * away
-    reach = min(away + best[3] / pull, max(board.die[0], board.die[1]))
-    # Most visits look close by, which is cheaper.
-    reach = min(reach, (3 if legal else 1) * longest / _random(search))
-    count = _gather(board, search, i, reach, legal)
-    window = x - reach, y - reach, x + size[0, i] + reach, y + size[1, i] + reach
-
-    for attempt in range(tries + 4):
-        axis = attempt % 2
-        other = 1 - axis
-        if attempt < 2 or attempt >= tries + 2:  # the lines through it, and through its best place
-            form, level = int(best[2]), best[other]
-        else:
-            form = int(_random(search) * search.forms[i]) if _random(search) < 0.6 else 0
-            length = search.outlines[i, form, other]
-            if attempt < 4:
-                level = search.centres[other, i] - length / 2
-            elif count and _random(search) < 0.7:  # along a side of a neighbour
-                start, end = _barred(search, i, form, other, int(_random(search) * count))
-                level = end if _random(search) < 0.5 else -_up(board, length - start)
-            else:
-                level = low[other, i] + (2 * _random(search) - 1) * reach
-            level = _on_die(board, other, length, level)
-        _scan(board, search, i, form, axis, level, count, window, pull)
-    search.form[i] = int(best[2])
-    for axis in range(2):
-        low[axis, i], size[axis, i] = best[axis], search.outlines[i, search.form[i], axis]
-    for side in range(4):
-        board.halo[side, i] = search.outlines[i, search.form[i], 2 + side]
+    pitch = board.pitch
+    return float(np.ceil((value - board.gap / 2) / pitch) * pitch) if pitch else value
 
 
 @kernel
@@ -255,11 +202,136 @@ def _on_die(board: Board, axis: int, length: float, at: float) -> float:
 
 
 @kernel
+def _distance(movers: Movers, i: int, row: int, axis: int, at: float) -> float:
+    """The share of one axis in the distance from the target; a new outline adds to it."""
+    length = _length(movers.forms[row], axis)
+    preferred = _length(movers.forms[movers.first[i]], axis)
+    change = abs(length - preferred) / 2 + NEW_FORM * length * (row > movers.first[i])
+    return float(abs(at + length / 2 - movers.centres[axis, i]) + change)
+
+
+@kernel
+def _gather(board: Board, search: Search, i: int, reach: float, legal: bool) -> int:
+    """List the rectangles within `reach` of a mover that bind it in any of its forms."""
+    size = board.size
+    halo = board.halo
+    bare = _grown(_box(board, i, False), reach)
+    padded = _grown(bare, max(halo[0, i], halo[1, i], halo[2, i], halo[3, i]))
+    count = 0
+    for j in range(size.shape[1]):
+        if not _crosses(board, i, bare, padded, j):
+            continue
+        zone = _binds(board, j)
+        if zone == NO_ZONE or _can_be_in(search.movers, i, zone):
+            near = search.near[count]
+            near.left, near.bottom, near.right, near.top = _box(board, j, True)
+            near.is_macro = j < board.macros
+            near.zone = zone
+            weight = search.weights[_slot(search, i, j)]
+            weight *= 1.0 if j < board.movers else OBSTACLE_WEIGHT
+            ratio = size[0, j] * size[1, j] / (LARGER * size[0, i] * size[1, i])
+            near.weight = np.inf if legal else weight * math.sqrt(max(1.0, ratio))
+            count += 1
+    search.status[0].work += size.shape[1]
+    return count
+
+
+@kernel
+def _grown(box: Box, margin: float) -> Box:
+    return box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin
+
+
+@kernel
+def _visit(board: Board, search: Search, i: int, pull: float, tries: int) -> None:
+    """Move one mover to the cheapest place and form that some lines near it offer."""
+    movers = search.movers
+    status = search.status[0]
+    legal = pull == 0
+    pull = pull or 1.0
+    if board.low[0, i] == np.inf:  # not on the board yet: it enters at its target
+        for axis in range(2):
+            length = board.size[axis, i]
+            board.low[axis, i] = _on_die(board, axis, length, movers.centres[axis, i] - length / 2)
+    row = movers.taken[i]
+    x, y = board.low[0, i], board.low[1, i]
+    overlap, longest = _overlap(board, search, i, legal)
+    away = _distance(movers, i, row, 0, x) + _distance(movers, i, row, 1, y)
+    if (away if legal else overlap) <= board.gap:
+        return
+    status.x, status.y = x, y
+    status.form = row
+    status.cost = overlap + pull * away
+    reach = min(away + status.cost / pull, max(board.die[0], board.die[1]))
+    # Most visits look close by, which is cheaper.
+    reach = min(reach, (RETURN_REACH if legal else 1) * longest / _random(status))
+    count = _gather(board, search, i, reach, legal)
+    window = _grown(_box(board, i, False), reach)
+
+    # The first two lines run through the mover, and the last two through its best place.
+    for attempt in range(tries + 4):
+        axis = attempt % 2
+        if attempt < 2 or attempt >= tries + 2:
+            row = status.form
+            level = status.x if axis else status.y
+        else:
+            row, level = _draw_line(board, search, i, 1 - axis, count, reach, attempt < 4)
+        _scan(board, search, i, row, axis, level, count, window, pull)
+
+    form = movers.forms[status.form]
+    movers.taken[i] = status.form
+    board.low[0, i], board.low[1, i] = status.x, status.y
+    board.size[0, i], board.size[1, i] = form.width, form.height
+    board.halo[0, i], board.halo[1, i] = form.halo_left, form.halo_bottom
+    board.halo[2, i], board.halo[3, i] = form.halo_right, form.halo_top
+    board.zone[i] = form.zone
+
+
+@kernel
+def _overlap(board: Board, search: Search, i: int, legal: bool) -> tuple[float, float]:
+    """The cost of a mover's overlaps, and about how far it may have to go to leave them."""
+    form = search.movers.forms[search.movers.taken[i]]
+    own = _box(board, i, False)
+    cost = 0.0
+    longest = max(form.width, form.height)
+    for j in range(_gather(board, search, i, 0.0, legal)):
+        near = search.near[j]
+        left, right = _barred(near, form, 0)
+        bottom, top = _barred(near, form, 1)
+        across = min(own[2], right) - max(own[0], left)
+        up = min(own[3], top) - max(own[1], bottom)
+        if min(across, up) > board.gap and near.zone in (NO_ZONE, form.zone):
+            cost += near.weight * math.sqrt(across * up)
+            longest = max(longest, min(near.right - near.left, near.top - near.bottom) / 2)
+    return cost, longest
+
+
+@kernel
+def _draw_line(
+    board: Board, search: Search, i: int, axis: int, count: int, reach: float, at_target: bool
+) -> tuple[int, float]:
+    """A form for a mover, and a coordinate on one axis."""
+    movers = search.movers
+    status = search.status[0]
+    row = movers.first[i]
+    if _random(status) < ANY_FORM:
+        row += int(_random(status) * (movers.first[i + 1] - row))
+    length = _length(movers.forms[row], axis)
+    if at_target:
+        level = movers.centres[axis, i] - length / 2
+    elif count and _random(status) < ALONGSIDE:
+        start, end = _barred(search.near[int(_random(status) * count)], movers.forms[row], axis)
+        level = end if _random(status) < 0.5 else -_up(board, length - start)
+    else:
+        level = board.low[axis, i] + (2 * _random(status) - 1) * reach
+    return row, _on_die(board, axis, length, level)
+
+
+@kernel
 def _scan(
     board: Board,
     search: Search,
     i: int,
-    form: int,
+    row: int,
     axis: int,
     level: float,
     count: int,
@@ -267,38 +339,48 @@ def _scan(
     pull: float,
 ) -> None:
     """Try, along one line, the target and each place against a neighbour or the die's edge."""
-    near, band, best, other = search.near, search.band, search.best, 1 - axis
-    length, top = search.outlines[i, form, axis], level + search.outlines[i, form, other]
-    base = pull * _distance(search, i, form, other, level)
-    if base >= best[3] or level < window[other] or top > window[other + 2]:
+    movers = search.movers
+    status = search.status[0]
+    crossings = search.crossings
+    form = movers.forms[row]
+    other = 1 - axis
+    length = _length(form, axis)
+    top = level + _length(form, other)
+    base = pull * _distance(movers, i, row, other, level)
+    if base >= status.cost or level < window[other] or top > window[other + 2]:
         return
-    rows = 0
+    crossed = 0
     for j in range(count):
-        start, end = _barred(search, i, form, other, j)
+        near = search.near[j]
+        start, end = _barred(near, form, other)
         depth = min(top, end) - max(level, start)
-        if depth > board.gap:
-            band[rows, 0], band[rows, 1] = _barred(search, i, form, axis, j)
-            band[rows, 2], band[rows, 3] = depth, near[j, 4]
-            rows += 1
+        if depth > board.gap and near.zone in (NO_ZONE, form.zone):
+            crossing = crossings[crossed]
+            crossing.start, crossing.end = _barred(near, form, axis)
+            crossing.depth = depth
+            crossing.weight = near.weight
+            crossed += 1
     work = count
-    for k in range(-3, 2 * rows):
+    for k in range(-3, 2 * crossed):
         if k == -3:
-            at = search.centres[axis, i] - length / 2 - board.pitch / 2
+            at = movers.centres[axis, i] - length / 2 - board.pitch / 2
         elif k < 0:
             at = 0.0 if k == -2 else board.die[axis]
         else:
-            at = band[k // 2, 1] if k % 2 else -_up(board, length - band[k // 2, 0])
+            at = crossings[k // 2].end if k % 2 else -_up(board, length - crossings[k // 2].start)
         at = _on_die(board, axis, length, at)
-        cost = base + pull * _distance(search, i, form, axis, at)
+        cost = base + pull * _distance(movers, i, row, axis, at)
         if at < window[axis] or at + length > window[axis + 2]:
             continue
-        for j in range(rows):
-            if cost >= best[3]:
+        for j in range(crossed):
+            if cost >= status.cost:
                 break
             work += 1
-            depth = min(at + length, band[j, 1]) - max(at, band[j, 0])
+            depth = min(at + length, crossings[j].end) - max(at, crossings[j].start)
             if depth > board.gap:
-                cost += band[j, 3] * math.sqrt(depth * band[j, 2])
-        if cost < best[3]:
-            best[axis], best[other], best[2], best[3] = at, level, form, cost
-    search.counters[WORK] += work + 16 * rows
+                cost += crossings[j].weight * math.sqrt(depth * crossings[j].depth)
+        if cost < status.cost:
+            status.x, status.y = (level, at) if axis else (at, level)
+            status.form = row
+            status.cost = cost
+    status.work += work + BAND_WORK * crossed

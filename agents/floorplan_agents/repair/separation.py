@@ -5,28 +5,42 @@ from contextlib import suppress
 import numpy as np
 
 from floorplan_agents.deadline import Deadline, OutOfTimeError
-from floorplan_agents.repair.board import Board
+from floorplan_agents.repair.board import Board, Movers
 from floorplan_agents.repair.graph import slide
-from floorplan_agents.repair.search import OVERLAPS, WORK, Search, sweep
-from floorplan_agents.repair.skyline import Movers, pack_skyline
+from floorplan_agents.repair.search import Search, search_of, sweep
+from floorplan_agents.repair.skyline import pack_skyline
 from floorplan_env.model.geometry import Floats, Ints
 
 CLASS_RATIO = 16  # of the areas within a class
 SWEEP_OVERHEAD = 20_000  # the time of a sweep's Python, in rectangles examined
-RETURN_ROUNDS = 4
+SQUEEZE_OVERHEAD = 10 * SWEEP_OVERHEAD
 UNCOUNTED = 2**62  # the overlaps of a board on which no sweep has ended
 OVERLAPS_EACH = 3  # about, of a macro for which skyline packing finds no room
 SEARCH_SHARE = 0.7  # of the time, after which skyline packing takes over
 
+# The cost of a unit of distance falls with each sweep that leaves overlaps.
+FIRST_PULL = 0.5
+PULL_KEPT = 0.99
+LEAST_PULL = 1e-4
+TRIES = 10  # lines that each visit of such a sweep searches
+# Sliding is tried after every so many sweeps, if the overlaps are within a factor of the fewest.
+SQUEEZE_EVERY = 4
+PROMISING = 1.2
+
+# Once the board is legal, the movers go back towards their targets.
+RETURN_ROUNDS = 4
+RETURN_TRIES = 24
+
 
 def separate(
-    board: Board, search: Search, effort: float, spread: Floats | None, deadline: Deadline
+    board: Board, movers: Movers, effort: float, spread: Floats | None, deadline: Deadline
 ) -> None:
     """Remove every overlap, or leave few once `effort` rectangles were examined or time is up.
 
     A heap starts from the `spread` centres.
     """
-    start = search if spread is None else search._replace(centres=spread)
+    search = search_of(board, movers)
+    start = search if spread is None else search._replace(movers=movers._replace(centres=spread))
     searching = deadline.part(SEARCH_SHARE)
     squeezed = spread is None and _squeeze(board, search, searching)
     if (
@@ -36,20 +50,20 @@ def separate(
     ):
         with suppress(OutOfTimeError):
             for _ in range(RETURN_ROUNDS):
-                sweep(board, search, np.arange(board.movers), 0.0, 24, deadline)
+                sweep(board, search, np.arange(board.movers), 0.0, RETURN_TRIES, deadline)
                 for axis in (0, 1):
                     deadline.check()
-                    slide(board, axis, search.centres)
+                    slide(board, axis, movers.centres)
 
 
 def _squeeze(board: Board, search: Search, deadline: Deadline) -> bool:
     """Part every pair by sliding alone, if the constraint graphs fit the die."""
-    search.counters[WORK] += 10 * SWEEP_OVERHEAD + board.low.shape[1] ** 2
+    search.status[0].work += SQUEEZE_OVERHEAD + board.low.shape[1] ** 2
     for axis in (0, 1):
         trial = board.copied()
-        if deadline.passed or not slide(trial, axis, search.centres, shallow_only=True):
+        if deadline.passed or not slide(trial, axis, search.movers.centres, shallow_only=True):
             continue
-        if slide(trial, 1 - axis, search.centres):
+        if slide(trial, 1 - axis, search.movers.centres):
             board.take(trial)
             return True
     return False
@@ -60,7 +74,7 @@ def _enter_by_size(board: Board, search: Search, effort: float, deadline: Deadli
     *larger, smallest = _size_classes(board)
     board.low[:, : board.movers] = np.inf
     for entering in larger:
-        limit = (search.counters[WORK] + effort) / 2
+        limit = (search.status[0].work + effort) / 2
         _settle(board, search, entering, limit, deadline.part(0.5), squeezing=False)
     waiting = np.flatnonzero(np.isinf(board.low[0, : board.movers]))
     entering = np.append(np.setdiff1d(waiting, smallest), smallest)
@@ -69,19 +83,17 @@ def _enter_by_size(board: Board, search: Search, effort: float, deadline: Deadli
 
 def _pack(board: Board, search: Search, effort: float, deadline: Deadline) -> bool:
     """Pack on a skyline. If that is not legal, the board goes on from the better of the two."""
-    first = np.append(0, np.cumsum(search.forms))
-    outlines = search.outlines[np.arange(search.outlines.shape[1]) < search.forms[:, None]]
-    movers = Movers(search.centres, outlines, first, first[:-1].copy())
+    movers = search.movers._replace(taken=search.movers.first[:-1].copy())
     packed = board.copied()
     stranded = pack_skyline(packed, movers, deadline)
-    if OVERLAPS_EACH * len(stranded) < search.counters[OVERLAPS]:
+    if OVERLAPS_EACH * len(stranded) < search.status[0].overlaps:
         board.take(packed)
-        search.form[:] = movers.row - first[:-1]
+        search.movers.taken[:] = movers.taken
         search.overlapping[:] = False
-        return not len(stranded) or _settle(
-            board, search, stranded, effort, deadline, squeezing=False
-        )
-    if search.counters[WORK] >= effort:
+        if not len(stranded):
+            return True
+        return _settle(board, search, stranded, effort, deadline, squeezing=False)
+    if search.status[0].work >= effort:
         return False
     return _settle(board, search, np.arange(board.movers), effort, deadline, squeezing=True)
 
@@ -99,24 +111,31 @@ def _settle(
 ) -> bool:
     """Sweep, with ever less regard for distance, until nothing overlaps or work passes `limit`.
 
-    If it fails, the board is the one with the fewest overlaps, and the counters hold their number.
+    If it fails, the board is the one with the fewest overlaps, and the status holds their number.
     """
     random = np.random.default_rng(0)
-    fewest, best, form, done = UNCOUNTED, board, search.form, 0
+    fewest = UNCOUNTED
+    best = board
+    best_forms = search.movers.taken
+    sweeps = 0
     with suppress(OutOfTimeError):
-        while done == 0 or search.counters[WORK] < limit:
-            sweep(board, search, order, max(1e-4, 0.5 * 0.99**done), 10, deadline)
-            search.counters[WORK] += SWEEP_OVERHEAD
-            if not (overlaps := search.counters[OVERLAPS]):
+        while sweeps == 0 or search.status[0].work < limit:
+            pull = max(LEAST_PULL, FIRST_PULL * PULL_KEPT**sweeps)
+            sweep(board, search, order, pull, TRIES, deadline)
+            search.status[0].work += SWEEP_OVERHEAD
+            if not (overlaps := search.status[0].overlaps):
                 return True
             if overlaps < fewest:
-                fewest, best, form = overlaps, board.copied(), search.form.copy()
-            promising = squeezing and done % 4 == 0 and overlaps < 1.2 * fewest
+                fewest = overlaps
+                best = board.copied()
+                best_forms = search.movers.taken.copy()
+            promising = squeezing and sweeps % SQUEEZE_EVERY == 0 and overlaps < PROMISING * fewest
             if promising and _squeeze(board, search, deadline):
                 return True
-            order, done = random.permutation(np.flatnonzero(search.overlapping)), done + 1
+            order = random.permutation(np.flatnonzero(search.overlapping))
+            sweeps += 1
     board.take(best)
-    search.form[:] = form
-    search.counters[OVERLAPS] = fewest
+    search.movers.taken[:] = best_forms
+    search.status[0].overlaps = fewest
     search.overlapping[:] = np.isfinite(board.low[0, : board.movers])
     return False

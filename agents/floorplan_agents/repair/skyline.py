@@ -12,12 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_agents.deadline import NEVER, Deadline
-from floorplan_agents.repair.board import NO_ZONE, Board, run_kernel
+from floorplan_agents.repair.board import NO_ZONE, Board, Movers, run_kernel
 from floorplan_env.kernels.jit import kernel
+from floorplan_env.kernels.layout import Array, Record, record
 from floorplan_env.model.geometry import Flags, Floats, Ints
 
 GIANT = 30  # times the median area: such macros drop first, and the rest go round them
 MOST_STRIPS = 256
+MOST_FORMS = 9  # of a soft block's many, so few are tried
 BATCH = 1_000  # movers that drop between two looks at the clock
 GRACE = 0.3  # seconds past the deadline in which attempts may go on, as they are the last resort
 
@@ -34,21 +36,20 @@ BEST_FITS = Attempt(0.0, 0.5, 2.0), Attempt(0.0, 0.0, 10.0)
 CROWDED = 0.82  # the share of the die past which best fit is tried first
 
 
-class Movers(NamedTuple):
-    centres: Floats  # (2, movers): the targets
-    outlines: Floats  # rows of size and halo, mover after mover
-    first: Ints  # where each mover's rows begin, and where the last one's end
-    row: Ints  # the one that each has taken
+# What a mover must keep off. `is_macro` is 1 or 0, and a macro has no `zone`. `highest` is the
+# highest top of this obstacle and of those before it in its strip.
+OBSTACLE = record(f8="left bottom right top is_macro highest", i8="zone")
+# The skyline's number of segments, and the best landing so far of the mover that is dropping.
+STATUS = record(i8="segments row", f8="x y cost")
 
 
 class _Skyline(NamedTuple):
+    status: Array  # one record
     starts: Floats  # where each segment begins, from minus infinity, and then infinity
     heights: Floats  # halos included
-    segments: Ints  # one number: how many there are
-    obstacles: Floats  # rows of left, bottom, right, top, 1 for a macro, and the highest top so far
+    obstacles: Array
     strips: Ints  # where each upright strip's obstacles begin. They are sorted by their bottoms
     landed: Flags  # for each mover
-    best: Floats  # scratch: x, y, row and cost
 
 
 class _Drop(NamedTuple):
@@ -63,47 +64,50 @@ class _Drop(NamedTuple):
 
 
 def pack_skyline(board: Board, movers: Movers, deadline: Deadline, tight: bool = False) -> Ints:
-    """Move the board's movers to places that are clear of all else, and set their `row`.
+    """Move the board's movers to places that are clear of all else, and set their `taken`.
 
     `tight` puts a small area before nearness to the targets. The result lists the movers that
     found no room. They stand at their targets.
     """
-    fewest, overtime = None, deadline.at(1.0, GRACE)
-    outlines = movers.outlines[movers.row]
-    area = (outlines[:, :2] + outlines[:, 2:4] + outlines[:, 4:]).prod(axis=1).sum()
-    crowded = tight or area > CROWDED * board.die.prod()
+    overtime = deadline.at(1.0, GRACE)
+    forms = movers.forms[movers.taken]
+    widths = forms["width"] + forms["halo_left"] + forms["halo_right"]
+    heights = forms["height"] + forms["halo_bottom"] + forms["halo_top"]
+    crowded = tight or (widths * heights).sum() > CROWDED * board.die.prod()
+    results: list[_Result] = []
     for attempt in BEST_FITS + DROPS if crowded else DROPS + BEST_FITS:
-        trial = board.copied()
-        taken = movers._replace(row=movers.row.copy())
-        landed = _try(trial, taken, attempt, overtime if fewest else NEVER)
-        stranded = np.flatnonzero(~landed)
-        if fewest is None or len(stranded) < len(fewest[0]):
-            fewest = stranded, trial, taken.row
-        if not len(stranded) or overtime.passed:
+        results.append(_try(board, movers, attempt, overtime if results else NEVER))
+        if not len(results[-1].stranded) or overtime.passed:
             break
-    assert fewest is not None
-    stranded, trial, movers.row[:] = fewest
-    board.take(trial)
-    return stranded
+    best = min(results, key=lambda result: len(result.stranded))
+    board.take(best.board)
+    movers.taken[:] = best.taken
+    return best.stranded
 
 
-def _try(board: Board, movers: Movers, attempt: Attempt, deadline: Deadline) -> Flags:
-    """Drop one group after another, each among those before it. It gives who has landed."""
-    count = board.movers
-    size, halo = np.split(movers.outlines[movers.row].T, [2])
+class _Result(NamedTuple):
+    board: Board
+    taken: Ints
+    stranded: Ints
+
+
+def _try(board: Board, movers: Movers, attempt: Attempt, deadline: Deadline) -> _Result:
+    """On a copy of the board, drop one group after another, each among those before it."""
+    board = board.copied()
+    movers = movers._replace(taken=movers.taken.copy())
+    board.set_forms(movers.forms[movers.taken])
+    size = board.size[:, : board.movers]
+    corners = movers.centres - size / 2
     room = board.down(board.die[:, None] - size).clip(0)
-    board.size[:, :count] = size
-    board.halo[:, :count] = halo
-    board.low[:, :count] = board.nearest(movers.centres - size / 2).clip(0, room)
-    bottoms = movers.centres[1] - size[1] / 2
-    landed = np.zeros(count, np.bool_)
+    board.low[:, : board.movers] = board.nearest(corners).clip(0, room)
+    landed = np.zeros(board.movers, np.bool_)
     for group in _groups(board):
-        order = group[np.argsort(bottoms[group], kind="stable")]
+        order = group[np.argsort(corners[1, group], kind="stable")]
         skyline = _empty_skyline(board, movers, group, landed)
         for first in range(0, len(order), BATCH):
             if not deadline.passed:
                 run_kernel(_drop_all, board, movers, skyline, order, first, attempt)
-    return landed
+    return _Result(board, movers.taken, np.flatnonzero(~landed))
 
 
 def _groups(board: Board) -> list[Ints]:
@@ -111,7 +115,8 @@ def _groups(board: Board) -> list[Ints]:
     count = board.movers
     areas = board.size.prod(axis=0)
     giant = areas[:count] > GIANT * np.median(areas[:count])
-    own, binding = board.zone[:count], board.zone[count:]
+    own = board.zone[:count]
+    binding = board.zone[count:]
 
     def barred(zone: int) -> float:
         return 0.0 if zone == NO_ZONE else float(areas[count:][binding == zone].sum())
@@ -123,74 +128,73 @@ def _groups(board: Board) -> list[Ints]:
 
 def _empty_skyline(board: Board, movers: Movers, group: Ints, landed: Flags) -> _Skyline:
     """A strip lists every obstacle that a mover can meet if its left edge is in that strip."""
-    binds = np.isin(board.zone, [NO_ZONE, board.zone[group[0]]])
-    binds[: board.movers] = landed
-    is_macro = np.arange(len(binds)) < board.macros
-    low, high = board.low - board.halo[:2], board.low + board.size + board.halo[2:]
-    obstacles = np.vstack([low, high, is_macro, high[1]]).T[binds]
-    obstacles = obstacles[np.argsort(obstacles[:, 1], kind="stable")]
-
     member = np.zeros(board.movers, np.bool_)
     member[group] = True
-    rows = movers.outlines[np.repeat(member, np.diff(movers.first))]
-    before, after = rows[:, 2].max(), (rows[:, 0] + rows[:, 4]).max()
+    forms = movers.forms[np.repeat(member, np.diff(movers.first))]
+    binds = np.isin(board.zone, [NO_ZONE, *np.unique(forms["zone"])])
+    binds[: board.movers] = landed
+    is_macro = np.arange(len(binds)) < board.macros
+    low = board.low - board.halo[:2]
+    high = board.low + board.size + board.halo[2:]
+    obstacles = np.zeros(len(binds), OBSTACLE)
+    obstacles["left"], obstacles["bottom"] = low
+    obstacles["right"], obstacles["top"] = high
+    obstacles["is_macro"] = is_macro
+    obstacles["zone"] = np.where(is_macro, NO_ZONE, board.zone)
+    obstacles = obstacles[binds][np.argsort(low[1, binds], kind="stable")]
+
+    before = forms["halo_left"].max()
+    after = (forms["width"] + forms["halo_right"]).max()
     count = int(np.clip(board.die[0] / after, 1, MOST_STRIPS))
     edges = np.linspace(0, board.die[0], count + 1)[:, None]
-    meets = (obstacles[:, 0] < edges[1:] + after) & (obstacles[:, 2] > edges[:-1] - before)
-
+    meets = (obstacles["left"] < edges[1:] + after) & (obstacles["right"] > edges[:-1] - before)
     obstacles = obstacles[np.nonzero(meets)[1]]
     strips = np.append(0, np.cumsum(meets.sum(axis=1)))
     for strip in np.split(obstacles, strips[1:-1]):
-        strip[:, 5] = np.maximum.accumulate(strip[:, 5])
+        strip["highest"] = np.maximum.accumulate(strip["top"])
 
     starts = np.full(2 * len(group) + 4, np.inf)
     starts[0] = -np.inf
-    return _Skyline(
-        starts=starts,
-        heights=np.full(len(starts), -np.inf),
-        segments=np.ones(1, np.int64),
-        obstacles=obstacles,
-        strips=strips,
-        landed=landed,
-        best=np.empty(4),
-    )
+    status = np.zeros(1, STATUS)
+    status["segments"] = 1
+    return _Skyline(status, starts, np.full(len(starts), -np.inf), obstacles, strips, landed)
 
 
 def _drop_all(
     board: Board, movers: Movers, skyline: _Skyline, order: Ints, first: int, attempt: Attempt
 ) -> None:
     """Drop a batch of the movers in `order`, which best fit rearranges, from the `first` on."""
-    best, outlines = skyline.best, movers.outlines
+    best = skyline.status[0]
     choice = int(attempt.choice * math.sqrt(len(order)))
     for turn in range(first, min(first + BATCH, len(order))):
-        best[3] = np.inf
+        best.cost = np.inf
         if choice:
             _fill_lowest_gap(board, movers, skyline, order[turn : turn + choice], attempt.pull)
         i = order[turn]
-        if best[3] == np.inf:
+        if best.cost == np.inf:
             start, stop, stride = _rows(movers, i)
             for row in range(start, stop, stride):
                 _search_row(board, movers, skyline, i, row, attempt)
-        if best[3] == np.inf:
+        if best.cost == np.inf:
             continue
-        x, y, row = best[0], best[1], int(best[2])
+        form = movers.forms[best.row]
         skyline.landed[i] = True
-        movers.row[i] = row
-        for axis in range(2):
-            board.low[axis, i] = best[axis]
-            board.size[axis, i] = outlines[row, axis]
-        for side in range(4):
-            board.halo[side, i] = outlines[row, 2 + side]
-        right = x + outlines[row, 0] + outlines[row, 4]
-        top = y + outlines[row, 1] + outlines[row, 5]
-        _raise(skyline, x - outlines[row, 2], right, top, board.gap / 4)
+        movers.taken[i] = best.row
+        board.low[0, i], board.low[1, i] = best.x, best.y
+        board.size[0, i], board.size[1, i] = form.width, form.height
+        board.halo[0, i], board.halo[1, i] = form.halo_left, form.halo_bottom
+        board.halo[2, i], board.halo[3, i] = form.halo_right, form.halo_top
+        board.zone[i] = form.zone
+        right = best.x + form.width + form.halo_right
+        top = best.y + form.height + form.halo_top
+        _raise(skyline, best.x - form.halo_left, right, top, board.gap / 4)
 
 
 @kernel
 def _rows(movers: Movers, i: int) -> tuple[int, int, int]:
-    """The range of the outlines to try. A few of a soft block's many are enough."""
+    """The range of the forms to try."""
     start, stop = movers.first[i], movers.first[i + 1]
-    stride = 1 + (stop - start) // 9
+    stride = 1 + (stop - start) // MOST_FORMS
     return start + (stop - start) // 2 % stride, stop, stride
 
 
@@ -206,24 +210,30 @@ def _fill_lowest_gap(
         before = heights[first - 1] if left > board.gap else np.inf
         after = heights[last + 1] if right < board.die[0] - board.gap else np.inf
         level = max(heights[first], 0.0)
-        merit, chosen, chosen_row, chosen_x = -np.inf, -1, 0, 0.0
+        merit = -np.inf
+        chosen = -1
+        chosen_row = 0
+        chosen_x = 0.0
         for k in range(len(waiting)):
             target = movers.centres[0, waiting[k]]
             start, stop, stride = _rows(movers, waiting[k])
             for row in range(start, stop, stride):
-                outline = movers.outlines[row]
-                least = left + (outline[2] if before < np.inf else 0.0)
-                most = right - outline[0] - (outline[4] if after < np.inf else 0.0)
-                if least > most + board.gap or level + outline[1] > board.die[1] + board.gap:
+                form = movers.forms[row]
+                least = left + (form.halo_left if before < np.inf else 0.0)
+                most = right - form.width - (form.halo_right if after < np.inf else 0.0)
+                if least > most + board.gap or level + form.height > board.die[1] + board.gap:
                     continue
                 x = least if before >= after else most
-                top = level + outline[3] + outline[1] + outline[5]
+                top = level + form.halo_bottom + form.height + form.halo_top
                 snug = most - least <= board.gap
                 flush = min(abs(top - before), abs(top - after)) <= board.gap
-                value = outline[0] * (1 + snug + flush / 2) + outline[1] / 2
-                value -= pull * abs(x + outline[0] / 2 - target)
+                value = form.width * (1 + snug + flush / 2) + form.height / 2
+                value -= pull * abs(x + form.width / 2 - target)
                 if value > merit:
-                    merit, chosen, chosen_row, chosen_x = value, k, row, x
+                    merit = value
+                    chosen = k
+                    chosen_row = row
+                    chosen_x = x
         if chosen >= 0:
             break
         if min(before, after) == np.inf:
@@ -233,17 +243,19 @@ def _fill_lowest_gap(
     for k in range(chosen, 0, -1):
         waiting[k] = waiting[k - 1]
     waiting[0] = mover
-    outline = movers.outlines[chosen_row]
-    last_x, last_y = -_up(board, outline[0] - board.die[0]), -_up(board, outline[1] - board.die[1])
+    form = movers.forms[chosen_row]
+    last_x = -_up(board, form.width - board.die[0])
+    last_y = -_up(board, form.height - board.die[1])
     x = chosen_x if before >= after else -_up(board, -chosen_x)
-    _try_at(board, skyline, outline, _Drop(chosen_row, x, 0.0, last_x, last_y, 1.0), x)
+    _try_at(board, skyline, form, _Drop(chosen_row, x, 0.0, last_x, last_y, 1.0), x)
 
 
 @kernel
 def _lowest_gap(board: Board, skyline: _Skyline) -> tuple[int, int]:
     """The first and the last of the lowest run of level segments over the die."""
     heights = skyline.heights
-    first, final = _segment_at(skyline, board.gap), _segment_at(skyline, board.die[0] - board.gap)
+    first = _segment_at(skyline, board.gap)
+    final = _segment_at(skyline, board.die[0] - board.gap)
     for k in range(first + 1, final + 1):
         if heights[k] < heights[first]:
             first = k
@@ -258,8 +270,9 @@ def _search_row(
     board: Board, movers: Movers, skyline: _Skyline, i: int, row: int, attempt: Attempt
 ) -> None:
     """Try one outline at its target, and then against either end of each promising segment."""
-    outline, starts = movers.outlines[row], skyline.starts
-    width, height = outline[0], outline[1]
+    form = movers.forms[row]
+    starts = skyline.starts
+    width, height = form.width, form.height
     last_x = -_up(board, width - board.die[0])
     last_y = -_up(board, height - board.die[1])
     if min(last_x, last_y) < -board.gap:
@@ -267,36 +280,43 @@ def _search_row(
     x = max(0.0, min(movers.centres[0, i] - width / 2, last_x))
     floor = _up(board, attempt.floor * (movers.centres[1, i] - height / 2) - board.pitch / 2)
     drop = _Drop(row, x, max(0.0, min(floor, last_y)), last_x, last_y, attempt.pull)
-    _try_at(board, skyline, outline, drop, x - board.pitch / 2)
-    before, after = outline[2], width + outline[4]
-    for k in range(skyline.segments[0]):
+    _try_at(board, skyline, form, drop, x - board.pitch / 2)
+    before = form.halo_left
+    after = width + form.halo_right
+    for k in range(skyline.status[0].segments):
         away = max(0.0, min(starts[k] + before, starts[k + 1] - after) - x)
         away = max(away, x - max(starts[k] + before, starts[k + 1] - after))
-        if max(drop.floor, skyline.heights[k]) + height / 2 + drop.pull * away < skyline.best[3]:
+        if (
+            max(drop.floor, skyline.heights[k]) + height / 2 + drop.pull * away
+            < skyline.status[0].cost
+        ):
             for end in range(2):
                 at = -_up(board, after - starts[k + 1]) if end else starts[k] + before
-                _try_at(board, skyline, outline, drop, at)
+                _try_at(board, skyline, form, drop, at)
 
 
 @kernel
-def _try_at(board: Board, skyline: _Skyline, outline: Floats, drop: _Drop, x: float) -> None:
+def _try_at(board: Board, skyline: _Skyline, form: Record, drop: _Drop, x: float) -> None:
     """Drop an outline at `x`, and then to the left and the right of any obstacle in its way."""
-    obstacles, best = skyline.obstacles, skyline.best
+    obstacles = skyline.obstacles
+    best = skyline.status[0]
     blocker = -1
     for side in range(3):
         if side == 1:
-            margin = obstacles[blocker, 4] * outline[4]
-            x = -_up(board, outline[0] + margin - obstacles[blocker, 0])
+            margin = obstacles[blocker].is_macro * form.halo_right
+            x = -_up(board, form.width + margin - obstacles[blocker].left)
         elif side == 2:
-            x = obstacles[blocker, 2] + obstacles[blocker, 4] * outline[2]
+            x = obstacles[blocker].right + obstacles[blocker].is_macro * form.halo_left
         x = max(0.0, min(_up(board, x), drop.last_x))
-        resting, hollow = _rest(board, skyline, outline, x, drop.floor)
-        cost = outline[1] / 2 + hollow + drop.pull * abs(x - drop.x)
-        if resting + cost < best[3]:
-            y, met = _clear(board, skyline, outline, x, resting, min(best[3] - cost, drop.last_y))
+        resting, hollow = _rest(board, skyline, form, x, drop.floor)
+        cost = form.height / 2 + hollow + drop.pull * abs(x - drop.x)
+        if resting + cost < best.cost:
+            y, met = _clear(board, skyline, form, x, resting, min(best.cost - cost, drop.last_y))
             blocker = blocker if side else met
-            if y <= drop.last_y + board.gap / 2 and y + cost < best[3]:
-                best[0], best[1], best[2], best[3] = x, y, drop.row, y + cost
+            if y <= drop.last_y + board.gap / 2 and y + cost < best.cost:
+                best.x, best.y = x, y
+                best.row = drop.row
+                best.cost = y + cost
         if blocker < 0:
             break
 
@@ -309,7 +329,7 @@ def _up(board: Board, value: float) -> float:
 
 @kernel
 def _segment_at(skyline: _Skyline, x: float) -> int:
-    low, high = 0, int(skyline.segments[0])
+    low, high = 0, int(skyline.status[0].segments)
     while high - low > 1:
         middle = (low + high) // 2
         if skyline.starts[middle] <= x:
@@ -321,16 +341,16 @@ def _segment_at(skyline: _Skyline, x: float) -> int:
 
 @kernel
 def _rest(
-    board: Board, skyline: _Skyline, outline: Floats, x: float, floor: float
+    board: Board, skyline: _Skyline, form: Record, x: float, floor: float
 ) -> tuple[float, float]:
     """Where an outline comes to rest on the skyline, and the mean depth of the hollow under it."""
-    left = x - outline[2] + board.gap / 2
-    right = x + outline[0] + outline[4] - board.gap / 2
+    left = x - form.halo_left + board.gap / 2
+    right = x + form.width + form.halo_right - board.gap / 2
     k = _segment_at(skyline, left)
     y = floor
     filled = 0.0
     while skyline.starts[k] < right:
-        level = max(floor, skyline.heights[k] + outline[3])
+        level = max(floor, skyline.heights[k] + form.halo_bottom)
         y = max(y, level)
         filled += level * (min(right, skyline.starts[k + 1]) - max(left, skyline.starts[k]))
         k += 1
@@ -339,19 +359,20 @@ def _rest(
 
 @kernel
 def _clear(
-    board: Board, skyline: _Skyline, outline: Floats, x: float, y: float, ceiling: float
+    board: Board, skyline: _Skyline, form: Record, x: float, y: float, ceiling: float
 ) -> tuple[float, int]:
     """The lowest height from `y` up that is clear of obstacles, and the first in the way, or -1.
 
     It gives up at any height past the `ceiling`.
     """
-    obstacles, count = skyline.obstacles, len(skyline.strips) - 1
+    obstacles = skyline.obstacles
+    count = len(skyline.strips) - 1
     strip = min(int(x / board.die[0] * count), count - 1)
     start, stop = skyline.strips[strip], skyline.strips[strip + 1]
     end = stop
     while start < end:  # past those that lie wholly below
         middle = (start + end) // 2
-        if obstacles[middle, 5] <= y - outline[3]:
+        if obstacles[middle].highest <= y - form.halo_bottom:
             start = middle + 1
         else:
             end = middle
@@ -360,13 +381,15 @@ def _clear(
     while rising:
         rising = False
         for j in range(start, stop):
-            if obstacles[j, 1] >= y + outline[1] + outline[5]:
+            if obstacles[j].bottom >= y + form.height + form.halo_top:
                 break
-            is_macro = obstacles[j, 4]
-            left = obstacles[j, 0] - is_macro * outline[4] - outline[0]
-            bottom = obstacles[j, 1] - is_macro * outline[5] - outline[1]
-            right = obstacles[j, 2] + is_macro * outline[2]
-            top = obstacles[j, 3] + is_macro * outline[3]
+            if obstacles[j].zone not in (NO_ZONE, form.zone):
+                continue
+            is_macro = obstacles[j].is_macro
+            left = obstacles[j].left - is_macro * form.halo_right - form.width
+            bottom = obstacles[j].bottom - is_macro * form.halo_top - form.height
+            right = obstacles[j].right + is_macro * form.halo_left
+            top = obstacles[j].top + is_macro * form.halo_bottom
             if min(min(x - left, right - x), min(y - bottom, top - y)) > board.gap:
                 y = _up(board, top)
                 first = j if first < 0 else first
@@ -379,7 +402,8 @@ def _clear(
 @kernel
 def _raise(skyline: _Skyline, left: float, right: float, top: float, gap: float) -> None:
     """Put a segment in place of those that it covers. One within `gap` of its ends is absorbed."""
-    starts, heights, count = skyline.starts, skyline.heights, skyline.segments[0]
+    starts, heights = skyline.starts, skyline.heights
+    count = skyline.status[0].segments
     first = _segment_at(skyline, left + gap)
     last = max(first, _segment_at(skyline, right - gap))
     beyond = heights[last]
@@ -399,4 +423,4 @@ def _raise(skyline: _Skyline, left: float, right: float, top: float, gap: float)
     if has_tail:
         starts[first + 1] = right
         heights[first + 1] = beyond
-    skyline.segments[0] = count + shift
+    skyline.status[0].segments = count + shift

@@ -9,6 +9,7 @@ from floorplan_agents.repair.board import NO_ZONE, Board
 from floorplan_env.model.geometry import Floats, Ints
 
 DENSITY = 0.8
+STRIPS = 16  # in which the free area of a region is measured
 
 
 def spread(board: Board, centres: Floats, deadline: Deadline) -> Floats:
@@ -17,8 +18,10 @@ def spread(board: Board, centres: Floats, deadline: Deadline) -> Floats:
     The zone with the least room goes first, and its macros are in the way of the next. Regions are
     cut level by level, so at the deadline the heap is spread evenly, though coarsely.
     """
-    centres, size = centres.copy(), board.size + board.halo[:2] + board.halo[2:]
-    starts, moves = board.low.copy(), np.arange(size.shape[1]) < board.movers
+    centres = centres.copy()
+    size = board.size + board.halo[:2] + board.halo[2:]
+    starts = board.low.copy()
+    moves = np.arange(size.shape[1]) < board.movers
     placed = ~moves & (board.zone == NO_ZONE)
     keep_outs = {zone: ~moves & (board.zone == zone) for zone in np.unique(board.zone[moves])}
     barred = {zone: size[:, own & ~placed].prod(axis=0).sum() for zone, own in keep_outs.items()}
@@ -27,7 +30,8 @@ def spread(board: Board, centres: Floats, deadline: Deadline) -> Floats:
         obstacles = placed | keep_outs[zone]
         corners = starts[:, obstacles], (starts + size)[:, obstacles]
         _bisect(centres, size, members, corners, board.die, deadline)
-        starts[:, members], placed[members] = centres[:, members] - size[:, members] / 2, True
+        starts[:, members] = centres[:, members] - size[:, members] / 2
+        placed[members] = True
     return centres
 
 
@@ -40,13 +44,15 @@ def _bisect(
     deadline: Deadline,
 ) -> None:
     """Each cut halves a region's macros by area, and lies between the halves if both have room."""
-    areas, regions = size.prod(axis=0), deque([(members, np.zeros(2), die)])
+    areas = size.prod(axis=0)
+    regions = deque([(members, np.zeros(2), die)])
     while regions:
         members, low, high = regions.popleft()
         if len(members) == 1 or deadline.passed:
             half = np.minimum(size[:, members], (high - low)[:, None]) / 2
-            least, most = low[:, None] + half, high[:, None] - half
-            centres[:, members] = centres[:, members].clip(least, most)
+            centres[:, members] = centres[:, members].clip(
+                low[:, None] + half, high[:, None] - half
+            )
             continue
         axis = int(np.argmax(high - low))
         members = members[np.argsort(centres[axis, members], kind="stable")]
@@ -70,10 +76,9 @@ def _room(
     """Marks along a region's axis, and the area clear of obstacles up to each."""
     if not starts.size:
         return np.array([low[axis], high[axis]]), np.array([0.0, (high - low).prod()])
-    marks = np.linspace(low[axis], high[axis], 17)
+    marks = np.linspace(low[axis], high[axis], STRIPS + 1)
     starts, ends = (part.clip(low[:, None], high[:, None]) for part in (starts, ends))
-    taken = (marks[:, None].clip(starts[axis], ends[axis]) - starts[axis]) @ (ends - starts)[
-        1 - axis
-    ]
-    strip = (high - low).prod() / 16
+    along = marks[:, None].clip(starts[axis], ends[axis]) - starts[axis]
+    taken = along @ (ends - starts)[1 - axis]
+    strip = (high - low).prod() / STRIPS
     return marks, np.append(0.0, np.cumsum((strip - np.diff(taken)).clip(strip / 1000)))

@@ -17,8 +17,8 @@ from floorplan_agents.anneal.lattice.outlines import Outlines
 from floorplan_agents.anneal.lattice.search import LatticeSearch
 from floorplan_agents.deadline import Deadline, finishing_seconds
 from floorplan_agents.repair import board as repair_board
-from floorplan_agents.repair.board import Board
-from floorplan_agents.repair.skyline import Movers, pack_skyline
+from floorplan_agents.repair.board import Board, Movers
+from floorplan_agents.repair.skyline import pack_skyline
 from floorplan_env import Placement
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.geometry import Floats
@@ -154,9 +154,11 @@ def skyline_bodies(
     problem = model.problem
     board = _board(model)
     first = np.append(problem.macros["first_shape"], len(problem.shapes)).astype(np.int64)
-    fields = f"width height {records.HALO}".split()
-    outlines = np.column_stack([problem.shapes[field] for field in fields]).astype(np.float64)
-    movers = Movers(centres.T.copy(), outlines.clip(min=0), first, (first[:-1] + first[1:]) // 2)
+    forms = np.zeros(len(problem.shapes), repair_board.FORM)
+    for field in f"width height {records.HALO}".split():
+        forms[field] = problem.shapes[field].clip(min=0)
+    forms["zone"] = _board_zones(problem.shapes["zone"])
+    movers = Movers(centres.T.copy(), forms, first, (first[:-1] + first[1:]) // 2)
 
     stranded = True
     if model.objective != "hpwl" and not model.zones.any():
@@ -168,7 +170,7 @@ def skyline_bodies(
 
     bodies = np.zeros(board.movers, records.BODY)
     bodies["left"], bodies["bottom"] = board.low[:, : board.movers]
-    bodies["form"] = movers.row
+    bodies["form"] = movers.taken
     return bodies
 
 
@@ -186,12 +188,16 @@ def _spread_in_zones(model: LatticeModel, centres: Floats) -> Floats:
     return centres
 
 
+def _board_zones(zones: Array) -> Array:
+    return np.where(zones == records.NO_ZONE, repair_board.NO_ZONE, zones.astype(np.int64))
+
+
 def _board(model: LatticeModel) -> Board:
     """The model as the legaliser's `Board`, in lattice steps, with the movers not yet placed."""
     count = len(model.macros)
     order = np.argsort(model.walls, kind="stable")
     edges = np.vstack([np.zeros((count, 4)), model.obstacles[order]]).T
-    zones = np.append(model.zones[:count], model.zones[count:][order]).astype(np.int64)
+    zones = np.append(model.zones[:count], model.zones[count:][order])
     return Board(
         low=edges[:2].copy(),
         size=np.ascontiguousarray(edges[2:] - edges[:2]),
@@ -201,6 +207,6 @@ def _board(model: LatticeModel) -> Board:
         gap=1e-3,
         macros=count + int(np.count_nonzero(~model.walls)),
         halo=np.zeros(edges.shape),
-        zone=np.where(zones == records.NO_ZONE, repair_board.NO_ZONE, zones),
+        zone=_board_zones(zones),
         bounded=True,
     )

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 from copy import deepcopy
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +11,15 @@ from floorplan_agents.anneal.lattice.kernels.lattice_records import NO_ZONE
 from floorplan_agents.anneal.lattice.kernels.vectors import WIDE
 from floorplan_agents.anneal.lattice.shapes import choose_lattice, shapes_of
 from floorplan_agents.anneal.lattice.wiring import Wiring, make_wiring
-from floorplan_agents.bounds import FreeSpace, padded_area
+from floorplan_agents.bounds import FreeSpace, padded_area, solid_edges
 from floorplan_env import Design, Macro, Placement, Position
 from floorplan_env.kernels.layout import Array
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.geometry import (
+    Flags,
     Floats,
     Geometry,
+    Ints,
     geometry,
     halo_corners,
     hpwl,
@@ -45,15 +46,11 @@ class LatticeModel:
         still = {name: at for name, at in start.macros.items() if name not in moving}
         held = geometry(Placement(design, still, start.clusters))
 
-        obstacles = _obstacles(design, self.macros, held)
-        edges = obstacles.edges
+        common, is_wall = _common_obstacles(design, self.macros, held)
+        zone_walls = _zone_walls(design, self.macros)
+        edges = np.vstack([common, *zone_walls.values()])
         lattice = choose_lattice(design, self.macros, edges[edges < np.tile(self._die, 2)])
         self.lattice = lattice
-        self.walls = obstacles.is_wall
-        self.zones = np.append(obstacles.macro_zones, obstacles.zones)  # of each body
-        self.obstacles = np.hstack([lattice.below(edges[:, :2]), lattice.above(edges[:, 2:])])
-        outward = np.array([-1, -1, 1, 1])
-        self.obstacle_halos = lattice.quarters_above(edges * outward) - self.obstacles * outward
 
         pins = arrays.pins
         weights = pins.weights * (objective != "area")
@@ -61,6 +58,7 @@ class LatticeModel:
         has_offsets = np.isin(self._numbers, pins.node[off_centre])
         space = FreeSpace(design)
         self.shapes = shapes_of(self.macros, design, lattice, has_offsets, space)
+        shape_zones = self._set_obstacles(common, is_wall, zone_walls)
         turns_pins = has_offsets & (np.bincount(self.shapes.owner) > 1)
         wiring = make_wiring(
             design, held, self._numbers, self.shapes, turns_pins, lattice.step, weights
@@ -74,7 +72,7 @@ class LatticeModel:
         self.problem = records.LatticeProblem(
             scale=scale,
             macros=macros,
-            shapes=self._shape_table(space),
+            shapes=self._shape_table(space, shape_zones),
             links=wiring.links,
             nets=wiring.nets,
             pin_body=wiring.pin_body,
@@ -84,6 +82,42 @@ class LatticeModel:
         )
         if objective != "area":
             self._calibrate(held)
+
+    def _set_obstacles(self, common: Floats, is_wall: Flags, zone_walls: dict[int, Floats]) -> Ints:
+        """Put the obstacles on the lattice, and give the number of each shape's zone there.
+
+        A footprint is rounded up and a wall outwards, which would leave no room where a wall was
+        made to fit one orientation exactly. So for such a macro, a copy of the walls gives way by
+        what rounding added to its footprint.
+        """
+        shapes = self.shapes
+        lattice = self.lattice
+        arrays = arrays_of(self.design)
+        exact = np.array(
+            [arrays.depends_on_orientation(m.name) and not m.aspect for m in self.macros]
+        )
+        added = lattice.lengths(lattice.above(shapes.outlines)) - shapes.outlines
+        added = added.clip(min=0) * exact[shapes.owner, None]
+        numbers: dict[tuple[int, float, float], int] = {}
+        shape_zones = np.full(len(shapes.zone), NO_ZONE)
+        for row in np.flatnonzero(np.isin(shapes.zone, list(zone_walls))).tolist():
+            key = shapes.zone[row], added[row, 0], added[row, 1]
+            shape_zones[row] = numbers.setdefault(key, NO_ZONE + 1 + len(numbers))
+
+        groups = [common, *(zone_walls[zone] + np.array([x, y, 0, 0]) for zone, x, y in numbers)]
+        edges = np.vstack(groups)
+        high = lattice.above(edges[:, 2:])
+        low = lattice.below(edges[:, :2])
+        low[len(common) :] = np.minimum(low, high - 1)[len(common) :]
+        outward = np.array([-1, -1, 1, 1])
+        self.obstacles = np.hstack([low, high])
+        self.obstacle_halos = lattice.quarters_above(edges * outward) - self.obstacles * outward
+        self.walls = np.append(is_wall, np.ones(len(edges) - len(common), np.bool_))
+        # Of each body: the zone of a macro's first shape, and the one that a wall binds.
+        first_shapes = np.searchsorted(shapes.owner, np.arange(len(self.macros)))
+        binding = np.repeat([NO_ZONE, *numbers.values()], [len(group) for group in groups])
+        self.zones = np.append(shape_zones[first_shapes], binding)
+        return shape_zones
 
     def _macro_table(self, wiring: Wiring, turns_pins: Array) -> Array:
         counts = np.bincount(self.shapes.owner)
@@ -119,13 +153,14 @@ class LatticeModel:
         scale["objective"] = OBJECTIVES[self.objective]
         return scale
 
-    def _shape_table(self, space: FreeSpace) -> Array:
-        sizes, owner = self.shapes.outlines, self.shapes.owner
-        die, lattice = self._die, self.lattice
+    def _shape_table(self, space: FreeSpace, zones: Ints) -> Array:
+        sizes = self.shapes.outlines
+        die = self._die
+        lattice = self.lattice
         table = np.zeros(len(sizes), records.SHAPE)
         table["width"], table["height"] = lattice.above(np.minimum(sizes, die)).clip(min=1).T
         table["middle_x"], table["middle_y"] = sizes.T / lattice.step / 2
-        least, most = space.ranges(self.macros, owner, sizes)
+        least, most = space.ranges(self.shapes.zone, sizes)
         has_no_room = np.isinf(least)  # in its zone, so it may stand anywhere on the die
         least = np.where(has_no_room, 0.0, least)
         most = np.where(has_no_room, die - sizes, most)
@@ -137,6 +172,7 @@ class LatticeModel:
         table["halo_left"], table["halo_bottom"] = lattice.quarters_above(halos[:, :2]).T
         table["halo_right"], table["halo_top"] = beyond.T
         table["aspect"] = np.log(sizes[:, 0] / sizes[:, 1])
+        table["zone"] = zones
         return table
 
     def _halos(self) -> Array:
@@ -202,33 +238,22 @@ def _random_tables() -> tuple[Array, Array]:
     return (jitter * abs(jitter)).astype(np.float32), np.log(-np.log(uniform[1])).astype(np.float32)
 
 
-class _Obstacles(NamedTuple):
-    """Blockages, then the macros that stand still with their halos, then keep-outs."""
+def _common_obstacles(design: Design, moving: list[Macro], held: Geometry) -> tuple[Floats, Flags]:
+    """The blockages, then the macros that stand still with their halos; and which are blockages.
 
-    edges: Floats  # rows of left, bottom, right and top
-    is_wall: Array  # whether a halo may hang over it
-    zones: Array  # the zone that a keep-out binds; else NO_ZONE
-    macro_zones: list[int]  # the zone of each moving macro, numbered in the same way
-
-
-def _obstacles(design: Design, moving: list[Macro], held: Geometry) -> _Obstacles:
-    """What the moving macros must keep off, in the design's units."""
-    arrays = arrays_of(design)
-    die = np.tile([design.die.width, design.die.height], 2)
+    Like all obstacles, they are rows of left, bottom, right and top, in the design's units.
+    """
     reach = max(max(macro.halo) for macro in moving)  # a macro this far off the die still counts
-    own_zones = [arrays.zone_of[macro.name] for macro in moving]
-    walled = [zone for zone in dict.fromkeys(own_zones) if not arrays.zones[zone].is_free]
-    numbers = {zone: number for number, zone in enumerate(walled, NO_ZONE + 1)}
-
-    blockages = np.hstack(arrays.blockages).clip(0, die)
     placed = held.placed[: len(design.macros)]
-    still = np.hstack(halo_corners(design, held))[placed].clip(-reach, die + reach)
-    keep_outs = [np.hstack(arrays.zones[zone].walls).clip(0, die) for zone in walled]
-    groups = [blockages, still, *keep_outs]
-    counts = [len(group) for group in groups]
-    edges = np.vstack(groups)
-    is_wall = np.repeat([group is not still for group in groups], counts)
-    zones = np.repeat([NO_ZONE, NO_ZONE, *numbers.values()], counts)
-    solid = (edges[:, 2:] - edges[:, :2] > design.tolerance).all(axis=1)
-    macro_zones = [numbers.get(zone, NO_ZONE) for zone in own_zones]
-    return _Obstacles(edges[solid], is_wall[solid], zones[solid], macro_zones)
+    low, high = halo_corners(design, held)
+    blockages = solid_edges(design, arrays_of(design).blockages)
+    edges = np.vstack([blockages, solid_edges(design, (low[placed], high[placed]), reach)])
+    return edges, np.arange(len(edges)) < len(blockages)
+
+
+def _zone_walls(design: Design, moving: list[Macro]) -> dict[int, Floats]:
+    """The walls of each zone that has any, and that a moving macro can be in."""
+    arrays = arrays_of(design)
+    distinct = {arrays.oriented_zones[macro.name] for macro in moving}
+    zones = {number: arrays.zones[number] for own in distinct for number in own}
+    return {n: solid_edges(design, zone.walls) for n, zone in zones.items() if not zone.is_free}

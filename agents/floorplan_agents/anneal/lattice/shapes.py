@@ -8,6 +8,7 @@ import numpy as np
 
 from floorplan_agents.bounds import FreeSpace
 from floorplan_env import Design, Macro
+from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.geometry import Flags, Floats, Ints, swapped
 from floorplan_env.model.orientation import CODES, is_turned
 
@@ -84,27 +85,32 @@ class Shapes(NamedTuple):
     owner: Ints  # the macro's number among those that move
     orientation: Ints
     size: Floats  # width and height in orientation N
+    zone: Ints  # the design's number for it
 
     @property
     def outlines(self) -> Floats:
         return swapped(self.size, self.orientation)
 
     def rows(self, chosen: Ints | Flags) -> "Shapes":
-        return Shapes(self.owner[chosen], self.orientation[chosen], self.size[chosen])
+        return Shapes(*(column[chosen] for column in self))
 
 
 def shapes_of(
     macros: list[Macro], design: Design, lattice: Lattice, has_offsets: Flags, space: FreeSpace
 ) -> Shapes:
     """Each macro's shapes that differ in cost and fit the die, and its zone too if any does."""
-    asymmetric = has_offsets | [len(set(macro.halo)) > 1 for macro in macros]
+    arrays = arrays_of(design)
+    turning_counts = has_offsets | [arrays.depends_on_orientation(macro.name) for macro in macros]
+    asymmetric = turning_counts | [len(set(macro.halo)) > 1 for macro in macros]
     codes = [
         _orientations(macro.orientations, uneven)[: 1 if plain and _is_even(macro) else None]
-        for macro, uneven, plain in zip(macros, asymmetric.tolist(), ~has_offsets, strict=True)
+        for macro, uneven, plain in zip(macros, asymmetric.tolist(), ~turning_counts, strict=True)
     ]
     owner = np.repeat(np.arange(len(macros)), [len(own) for own in codes])
     sizes = np.array([(macro.width, macro.height) for macro in macros])
-    shapes = Shapes(owner, np.array([code for own in codes for code in own]), sizes[owner])
+    orientation = np.array([code for own in codes for code in own])
+    zones = np.array([arrays.oriented_zones[macro.name] for macro in macros])
+    shapes = Shapes(owner, orientation, sizes[owner], zones[owner, orientation])
     die = np.array([design.die.width, design.die.height])
     if any(macro.aspect for macro in macros):
         shapes = _reshaped(shapes, macros, die, lattice)
@@ -115,7 +121,7 @@ def shapes_of(
     differs = (np.diff(owner) != 0) | np.diff(outlines, axis=0).any(axis=1)
     differs |= asymmetric[owner[1:]] & (np.diff(shapes.orientation) != 0)
     shapes = shapes.rows(np.append(True, differs))
-    return shapes.rows(space.admitted(macros, shapes.owner, shapes.outlines)[0])
+    return shapes.rows(space.admitted(shapes.zone, shapes.outlines, shapes.owner)[0])
 
 
 @cache

@@ -54,13 +54,11 @@ def make_problem(
     soft = [i for i, m in enumerate(design.macros) if m.aspect and moving[i] and weights.timed]
     wiring = _wiring(design, nodes, soft, graph)
     bodies = bodies_of(design, nodes)
-    walls, zones = cached_on(design, _walls)
     shares, inside = cached_on(design, _smoothing)
 
     traits = np.zeros(count, records.TRAITS)
     traits["moves"] = moving
     traits["thickness"] = weights.thickness
-    traits["zone"][:macros] = zones
     for i in soft:
         area = design.macros[i].area
         least_aspect, most_aspect = design.macros[i].aspect or (1, 1)
@@ -83,7 +81,7 @@ def make_problem(
         twins=np.argsort(size_of, kind="stable"),
         offsets=wiring.offsets,
         pin_body=np.where(wiring.pin_node < count, wiring.pin_node, -1).astype(np.int32),
-        walls=walls,
+        walls=cached_on(design, _walls),
         prices=weights.prices,
         shares=shares,
         inside=inside,
@@ -161,6 +159,7 @@ def _forms(design: Design) -> Array:
     count = len(design.macros) + len(design.clusters)
     macros = len(design.macros)
     forms = np.zeros((count, len(ORIENTATIONS)), records.FORM)
+    forms["zone"][:macros] = [arrays_of(design).oriented_zones[m.name] for m in design.macros]
     for code, name in enumerate(ORIENTATIONS):
         form = forms[:, code]
         before, after = shapes.oriented_sides(arrays_of(design).halos, np.full(macros, code))
@@ -170,8 +169,8 @@ def _forms(design: Design) -> Array:
     return forms
 
 
-def _walls(design: Design) -> tuple[Array, list[int]]:
-    """Blockages and each zone's walls, and the number of each macro's zone."""
+def _walls(design: Design) -> Array:
+    """Blockages and each zone's walls."""
     arrays = arrays_of(design)
     by_zone = {records.EVERY_ZONE: arrays.blockages}
     by_zone |= {number: zone.walls for number, zone in enumerate(arrays.zones)}
@@ -180,7 +179,7 @@ def _walls(design: Design) -> tuple[Array, list[int]]:
         for zone, corners in by_zone.items()
         for low, high in zip(*corners, strict=True)
     ]
-    return np.array(rows, records.WALL), [arrays.zone_of[macro.name] for macro in design.macros]
+    return np.array(rows, records.WALL)
 
 
 def _wiring(design: Design, nodes: Geometry, soft: list[int], graph: TimingGraph) -> _Wiring:

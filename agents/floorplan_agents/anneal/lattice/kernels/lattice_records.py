@@ -15,8 +15,10 @@ from floorplan_env.kernels.layout import Array, record
 # rounding made the footprint the larger.
 HALO = "halo_left halo_bottom halo_right halo_top"
 # A way for a macro to stand: its footprint, its centre, its first and last positions on the die
-# and in its zone, and the log of its width over its height, by which a macro's shapes are sorted.
-SHAPE = record(f4=f"width height middle_x middle_y first_x first_y last_x last_y aspect {HALO}")
+# and in its `zone`, and the log of width over height, by which a macro's shapes are sorted.
+SHAPE = record(
+    f4=f"width height middle_x middle_y first_x first_y last_x last_y aspect {HALO}", u4="zone"
+)
 # `side` is the root of the area with the halo.
 # If `turns_pins`, the macro's pins depend on its shape.
 MACRO = record(f4="side", u4="first_shape shapes first_link stop_link", bool="turns_pins")
@@ -25,7 +27,7 @@ LINK = record(f4="weight", u4="first stop pin table")
 NET = record(f4="weight", u4="first stop")
 # `form` numbers its shape, `price` multiplies the cost of its overlaps, `code` hashes its pairs,
 # and `pushed` is the distance that a push under way moves it. Halos may hang over a `wall`, and
-# one with a `zone` is there only for the macros of that zone.
+# one with a `zone` is there only for the macros whose shape has that zone.
 BODY = record(
     f4=f"left bottom right top price pushed {HALO}", u4="form slot code zone", bool="wall"
 )

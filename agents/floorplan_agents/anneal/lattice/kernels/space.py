@@ -74,6 +74,7 @@ def put(
     if state.status[0].bounded:
         body.halo_left, body.halo_bottom = form.halo_left, form.halo_bottom
         body.halo_right, body.halo_top = form.halo_right, form.halo_top
+        body.zone = form.zone
     store(state.centres, 4 * m, reach_of(x + form.middle_x, y + form.middle_y))
     index(state, body)
 

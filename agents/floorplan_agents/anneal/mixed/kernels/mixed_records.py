@@ -6,14 +6,14 @@ from floorplan_env.kernels.layout import Array, record
 
 # The outline, the same with the halo, and the shape in orientation N.
 BODY = record(f8="left bottom right top west south east north width height", i8="index orientation")
-# A body's halo in one orientation.
-FORM = record(f8="west south east north", bool="allowed")
+# A body's halo in one orientation, and the zone whose walls then bind it.
+FORM = record(f8="west south east north", i8="zone", bool="allowed")
 # What is fixed about a body. Its `OFFSET`s run from `first` to `stop`. The macros of its size,
 # which are `twins` in number, start at `first_twin` in `Problem.twins`.
 # A soft block that may be reshaped has an `area`, and a width from `narrowest` to `widest`.
 TRAITS = record(
     f8="thickness area narrowest widest",
-    i8="first stop first_twin twins zone",
+    i8="first stop first_twin twins",
     bool="moves",
 )
 # A pin's offset from its body's centre; in shares of the body's size if `relative`.

@@ -268,7 +268,8 @@ def _dodge(
 ) -> None:
     """Into the outline, and by the shorter way out of what it overlaps most."""
     short_loops()
-    rules, zone = problem.rules[0], problem.traits[body.index].zone
+    rules = problem.rules[0]
+    zone = problem.forms[body.index, body.orientation].zone
     most = dx = dy = 0.0
     for i in range(rules.macros + len(problem.walls)):
         if i < rules.macros:

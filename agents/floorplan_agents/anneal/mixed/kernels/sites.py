@@ -32,7 +32,8 @@ def overlap(a: Record, b: Record, gap: float) -> bool:
 def is_clear(problem: MixedProblem, bodies: Array, body: Record, partner: int) -> bool:
     """Whether a macro is on the die, and off its walls and all `bodies` but its `partner`."""
     short_loops()
-    rules, zone = problem.rules[0], problem.traits[body.index].zone
+    rules = problem.rules[0]
+    zone = problem.forms[body.index, body.orientation].zone
     if min(body.left, body.bottom, rules.width - body.right, rules.height - body.top) < -rules.gap:
         return False
     for i in range(len(bodies)):
@@ -51,7 +52,8 @@ def slide_room(
 ) -> float:
     """How far a macro can slide along one axis, in one direction."""
     short_loops()
-    rules, zone = problem.rules[0], problem.traits[body.index].zone
+    rules = problem.rules[0]
+    zone = problem.forms[body.index, body.orientation].zone
     ahead = rules.height - body.top if upright else rules.width - body.right
     room = ahead if sign > 0 else body.bottom if upright else body.left
     for i in range(rules.macros):
