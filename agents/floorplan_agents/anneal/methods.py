@@ -72,7 +72,7 @@ def _pack_within_limits(request: AnnealRequest, pool: ChainPool) -> Placement:
 
 def _mixed(request: AnnealRequest, pool: ChainPool) -> Placement:
     weights = _weights(request)
-    try_analytic = request.moves_clusters or request.objective != "hpwl"
+    try_analytic = request.moves_clusters or not request.costs.is_wirelength
     first = first_legal(request, try_analytic, weights.edge_push, PACKING_SHARE, pool)
     pool = first.pool
     if pool.stop.is_set() or not first.legal or _is_too_late(request.design, pool):

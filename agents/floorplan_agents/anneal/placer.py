@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from floorplan_agents.anneal.budget import ChainPool
 from floorplan_agents.anneal.methods import anneal
+from floorplan_agents.anneal.objectives import COSTS
 from floorplan_agents.anneal.request import AnnealRequest
 from floorplan_agents.deadline import Deadline, finishing_seconds
 from floorplan_agents.protocols import Interrupted, Progress, check_request
@@ -63,6 +64,10 @@ class AnnealPlacer:
         The limits of the design's intent come before the objective, and its constraints before its
         goals. It refines `start` if there is one, and never gives anything worse. Only the macros
         named in `movable` move. Ctrl-C raises `Interrupted`, which holds the best so far.
+
+        By default it takes 10 s. For `proxy` and `tidy` it takes 0.1 s for each macro or cluster,
+        from 10 to 120 s. For those and `timing`, clusters anneal too unless `movable` is given.
+        Otherwise the clusters of `start` stay where they are.
         """
         check_request(design, objective, seconds, seed)
         if self._moves and seconds:
@@ -85,8 +90,7 @@ class AnnealPlacer:
 
 
 def _usual_seconds(design: Design, objective: str) -> float:
-    proxied = OBJECTIVES[objective].reports_proxy
-    bodies = len(design.macros) + len(design.clusters) if proxied else 0
+    bodies = len(design.macros) + len(design.clusters) if COSTS[objective].bins else 0
     return min(max(SECONDS_PER_BODY * bodies, DEFAULT_SECONDS), MOST_SECONDS)
 
 
@@ -104,7 +108,7 @@ def _movable_clusters(
 ) -> set[str]:
     """All, if the objective places cells and no subset is named. Else those that `start` lacks."""
     names = {cluster.name for cluster in start.design.clusters}
-    places_cells = OBJECTIVES[objective].reports_proxy or objective == "timing"
+    places_cells = COSTS[objective].places_cells
     return names if places_cells and movable is None else names - start.clusters.keys()
 
 

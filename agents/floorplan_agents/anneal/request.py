@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
+from floorplan_agents.anneal.objectives import COSTS, AreaCost, Costs
 from floorplan_env import Design, Placement
-from floorplan_env.measures import OBJECTIVES
 from floorplan_env.model.terms import Term
 from floorplan_env.timing.limits import is_limited
 
@@ -59,13 +59,19 @@ class AnnealRequest:
         return self.start.design
 
     @property
+    def costs(self) -> Costs:
+        return COSTS[self.objective]
+
+    @property
     def method(self) -> Method:
         """The lattice annealer is the stronger, so it is chosen wherever it knows every cost."""
+        costs = self.costs
         if self.limits is not None:
-            packable = self.objective in ("hpwl", "area") and not self.design.clusters
+            has_one_part = costs.is_wirelength or costs.area is AreaCost.LINEAR
+            packable = has_one_part and not self.design.clusters
             is_plain = self.limits.is_empty and not self.terms
             return Method.PACK if packable and is_plain else Method.REFINE
-        if self.objective == "timing":
+        if costs.timing:
             return Method.CONSTRAINED
         if self._needs_mixed_costs:
             return Method.CONSTRAINED if is_limited(self.design) else Method.MIXED
@@ -74,8 +80,8 @@ class AnnealRequest:
     @property
     def _needs_mixed_costs(self) -> bool:
         """Whether the cost has bins, users' terms, or wires to clusters that move."""
-        has_bins = OBJECTIVES[self.objective].reports_proxy
-        return has_bins or bool(self.terms) or (self.objective == "hpwl" and self.moves_clusters)
+        costs = self.costs
+        return bool(costs.bins or self.terms or (costs.is_wirelength and self.moves_clusters))
 
     @property
     def movable_macros(self) -> set[str]:
@@ -94,4 +100,4 @@ class AnnealRequest:
     def routes_nets(self) -> bool:
         """Whether each move updates the congestion map, which makes it slower."""
         bounded = self.limits is not None and self.limits.bounds_congestion
-        return OBJECTIVES[self.objective].reports_proxy or bounded
+        return bool(self.costs.bins) or bounded

@@ -8,6 +8,7 @@ import numpy as np
 from floorplan_agents.anneal import rng
 from floorplan_agents.anneal.lattice.kernels import lattice_records as records
 from floorplan_agents.anneal.lattice.kernels.lattice_records import (
+    BODY_PRICE,
     TILE,
     LatticeScratch,
     LatticeState,
@@ -25,7 +26,6 @@ Outline = tuple[int, int]
 
 LONGEST_PUSH = 60  # macros, unless the design is large
 PAIRS_PER_BODY = 128  # entries in the hash table of pairs' penalty weights, at least
-BODY_PRICE = 0.5  # at first, so that a pair's price is 1
 CACHE_LINE = 64  # bytes
 
 _kernel: Callable[..., None] | None = None

@@ -89,8 +89,8 @@ def rough_centres(
     anchors = np.where((body == count)[:, None], (reaches[:, :2] - reaches[:, 2:]) / 2, 0.0).T
 
     outlines = Outlines(model, random)
-    room = outlines.roomy() if model.objective == "hpwl" else outlines.tight()
-    corner = np.subtract(outlines.die, room) / 2 * (model.objective == "hpwl")
+    room = outlines.tight() if model.costs.area else outlines.roomy()
+    corner = np.zeros(2) if model.costs.area else np.subtract(outlines.die, room) / 2
     areas = np.square(problem.macros["side"], dtype=np.float64)
     centres = corner + random.random((count, 2)) * room
     for _ in range(TURNS if len(sizes) else 0):
@@ -161,7 +161,7 @@ def skyline_bodies(
     movers = Movers(centres.T.copy(), forms, first, (first[:-1] + first[1:]) // 2)
 
     stranded = True
-    if model.objective != "hpwl" and not model.zones.any():
+    if model.costs.area and not model.zones.any():
         width = min(board.die[0], Outlines(model, random).tight()[0])
         narrowed = board._replace(die=np.array([width, board.die[1]], np.float64))
         stranded = len(pack_skyline(narrowed, movers, budget.deadline, tight=True)) > 0

@@ -1,4 +1,4 @@
-"""A design as the lattice annealer's `Problem`, and placements to and from its bodies."""
+"""A design as the lattice annealer's problem, and placements to and from its bodies."""
 
 import math
 from collections.abc import Collection
@@ -11,6 +11,7 @@ from floorplan_agents.anneal.lattice.kernels.lattice_records import NO_ZONE
 from floorplan_agents.anneal.lattice.kernels.vectors import WIDE
 from floorplan_agents.anneal.lattice.shapes import choose_lattice, shapes_of
 from floorplan_agents.anneal.lattice.wiring import Wiring, make_wiring
+from floorplan_agents.anneal.objectives import COSTS, AreaCost
 from floorplan_agents.bounds import FreeSpace, padded_area, solid_edges
 from floorplan_env import Design, Macro, Placement, Position
 from floorplan_env.kernels.layout import Array
@@ -28,7 +29,8 @@ from floorplan_env.model.geometry import (
 )
 from floorplan_env.model.orientation import ORIENTATIONS
 
-OBJECTIVES = {"score": records.SCORE, "hpwl": records.HPWL, "area": records.AREA}
+# The kernel's formula for the loss, by how the area counts.
+_LOSSES = {None: records.HPWL, AreaCost.LINEAR: records.AREA, AreaCost.SCORE: records.SCORE}
 
 
 class LatticeModel:
@@ -40,6 +42,7 @@ class LatticeModel:
         self.start = start
         self.design = design
         self.objective = objective
+        self.costs = COSTS[objective]
         self._die = np.array([design.die.width, design.die.height])
         self._numbers = np.flatnonzero([macro.name in moving for macro in design.macros])
         self.macros = [design.macros[i] for i in self._numbers]
@@ -53,7 +56,7 @@ class LatticeModel:
         self.lattice = lattice
 
         pins = arrays.pins
-        weights = pins.weights * (objective != "area")
+        weights = pins.weights * bool(self.costs.wires)
         off_centre = pins.offset.any(axis=1) & (weights[pins.net] > 0)
         has_offsets = np.isin(self._numbers, pins.node[off_centre])
         space = FreeSpace(design)
@@ -80,7 +83,7 @@ class LatticeModel:
             jitter=jitter,
             gumbel=gumbel,
         )
-        if objective != "area":
+        if self.costs.wires:
             self._calibrate(held)
 
     def _set_obstacles(self, common: Floats, is_wall: Flags, zone_walls: dict[int, Floats]) -> Ints:
@@ -150,7 +153,7 @@ class LatticeModel:
         scale["inverse_scale"] = 1 / design.hpwl_scale if design.hpwl_scale else 0.0
         scale["placed_area"] = math.fsum(m.area for m in design.macros if m.fixed is None)
         scale["die_area"] = die.prod()
-        scale["objective"] = OBJECTIVES[self.objective]
+        scale["objective"] = _LOSSES[self.costs.area]
         return scale
 
     def _shape_table(self, space: FreeSpace, zones: Ints) -> Array:
@@ -232,7 +235,7 @@ class LatticeModel:
 
 
 def _random_tables() -> tuple[Array, Array]:
-    """The `jitter` and `gumbel` of a `Problem`."""
+    """The `jitter` and `gumbel` of a `LatticeProblem`."""
     uniform = np.random.default_rng(0).random((2, records.TABLE + WIDE)).clip(1e-6, 1 - 1e-6)
     jitter = 2 * uniform[0] - 1
     return (jitter * abs(jitter)).astype(np.float32), np.log(-np.log(uniform[1])).astype(np.float32)

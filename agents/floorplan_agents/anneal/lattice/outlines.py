@@ -17,6 +17,11 @@ TIGHT = 1.02
 ROOMY = 1.15
 FRESH = 0.3  # the share of cycles that draw an outline, against those that go back to a good one
 WILD = 0.03  # the share that draw one of any size and shape
+FRESH_AT_FIRST = 3  # outlines, until which every cycle draws one
+BEST_CHOSEN = 0.15  # the chance of the best outline so far, or else of the next, and so on
+MORE_ROOM = 1.03  # a drawn outline has at most so many times the room of a good one
+ASPECT_SPREAD = 0.5  # the deviation of the logarithm of its aspect ratio
+DRAWS = 5  # to find one that was not tried before
 
 
 class Outlines:
@@ -52,8 +57,10 @@ class Outlines:
         if random.random() < WILD + 1 / len(ranked) ** 2:
             room = max(1.0, self._room(self.die)) ** random.random() ** 2
             return self._sized(math.exp(random.normal(0, 1)), room)
-        good = ranked[min(random.geometric(0.15), len(ranked)) - 1]
-        if random.random() > FRESH + 3 / len(ranked) and math.isfinite(self._losses[good]):
+        good = ranked[min(random.geometric(BEST_CHOSEN), len(ranked)) - 1]
+        if random.random() > FRESH + FRESH_AT_FIRST / len(ranked) and math.isfinite(
+            self._losses[good]
+        ):
             return good
         if self._room(good) > 2 * ROOMY:  # far terminals have won: try keeping one side of it
             axis = random.integers(2)
@@ -61,9 +68,9 @@ class Outlines:
             outline[axis] = int(outline[axis] * random.random())
             return self._least(lambda n: (max(n, outline[0]), max(n, outline[1])), TIGHT)
         centre = good[0] / good[1] if random.random() < 0.5 else 1.0
-        for _ in range(5):
-            room = 1 + random.random() * max(0.0, 1.03 * self._room(good) - 1)
-            drawn = self._sized(centre * math.exp(random.normal(0, 0.5)), room)
+        for _ in range(DRAWS):
+            room = 1 + random.random() * max(0.0, MORE_ROOM * self._room(good) - 1)
+            drawn = self._sized(centre * math.exp(random.normal(0, ASPECT_SPREAD)), room)
             if drawn not in self._losses:
                 break
         return drawn

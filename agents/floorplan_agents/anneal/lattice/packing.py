@@ -12,7 +12,7 @@ from floorplan_agents.repair import legalise
 from floorplan_env import Placement
 from floorplan_env.cells.placer import with_missing_clusters
 from floorplan_env.grader import count_violations
-from floorplan_env.measures import rank
+from floorplan_env.measures import OBJECTIVES, rank
 
 REPAIR_SHARE = 0.7  # of a budget that is too short to anneal, at most, for legalising a start
 
@@ -69,8 +69,8 @@ def _search(model: LatticeModel, short_of_time: bool, pool: ChainPool) -> list[P
         loss = min(search.loss for search in searches)
         if loss == np.inf:
             return "packing" if short_of_time else "nothing legal yet"
-        if model.objective == "score":
-            return f"best score {-loss:.6f}"
+        if OBJECTIVES[model.objective].higher_is_better:
+            return f"best {model.objective} {-loss:.6f}"
         return f"best {model.objective} {loss:,.0f}"
 
     pool.run([partial(run, *pair) for pair in zip(searches, randoms, strict=True)], note)

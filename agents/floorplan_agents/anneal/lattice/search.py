@@ -30,6 +30,14 @@ WARM_SKIP = 0.7
 REHEAT_SKIP = 0.4
 STRUGGLING = 0.7  # the cooling is shortened by this factor while no cycle has ended legal
 
+WARM_CYCLES = 0.5  # the share of the later cycles that go on from a start worth keeping
+ELASTIC_CYCLES = 0.1  # the share that take an elastic outline while outlines are explored
+FEWEST_ROUNDS = 3  # that are worth another cycle
+SPARE_DIE = 2  # times the macros' area, past which they may do better spread out
+LONG_CYCLE = 0.5  # the share of the budget past which an illegal end is worth legalising
+QUENCH_SHARE = 0.9  # of the time after Ctrl-C. The rest polishes
+QUENCH_MOVES = 10 * MOVES_PER_CALL  # a shorter cycle is dropped at Ctrl-C, if another ended legal
+
 
 class LatticeSearch:
     """Runs cycles of one chain, and keeps their results.
@@ -50,8 +58,8 @@ class LatticeSearch:
         self.budget = ChainBudget(moves=1)
         # Far terminals can outweigh the area. The second cycle, on the whole die, finds that out.
         anchored = (model.problem.pin_body == self._chain.count).any()
-        spare = math.prod(self._outlines.die) > 2 * model.scale["macro_area"]
-        self._may_spread = bool(model.objective == "score" and anchored and spare)
+        spare = math.prod(self._outlines.die) > SPARE_DIE * model.scale["macro_area"]
+        self._may_spread = bool(model.costs.area and model.costs.wires and anchored and spare)
         self._spreads = False
 
     def run(self, budget: ChainBudget, given: Array | None = None, warm: bool = False) -> None:
@@ -67,7 +75,7 @@ class LatticeSearch:
             is_early = cycles < (2 if self._may_spread else 1)
             if is_early and FIRST_CYCLE * budget.moves > FIRST_CYCLE_MOVES * count:
                 share = min(share, FIRST_CYCLE)
-            elif cycles and left * budget.moves < 3 * self._chain.moves_per_round:
+            elif cycles and left * budget.moves < FEWEST_ROUNDS * self._chain.moves_per_round:
                 break
             self._next_cycle(share, planned, cycles, given, warm)
             cycles += 1
@@ -90,17 +98,18 @@ class LatticeSearch:
         chain, random = self._chain, self._random
         few = cycles + planned < FEW_CYCLES
         skipped = 0.0
-        if warm and (planned == 1 or not cycles or random.random() < 0.5):
+        if warm and (planned == 1 or not cycles or random.random() < WARM_CYCLES):
             skipped = REHEAT_SKIP if cycles else WARM_SKIP
             given = given if self.best is None else self.best
-        outline, stages = self._outlines.die, schedule.FIXED
-        if chain.model.objective != "hpwl":
+        outline = self._outlines.die
+        stages = schedule.FIXED
+        if chain.model.costs.area:
             if skipped and given is not None and (given["left"] >= 0).all():
                 outline = self._extent(given)
                 stages = schedule.ELASTIC
             elif (self._may_spread and cycles == 1) or (self._spreads and few):
                 outline = self._outlines.die
-            elif self.best is None or few or random.random() < 0.1:
+            elif self.best is None or few or random.random() < ELASTIC_CYCLES:
                 outline = self._outlines.tight()
                 stages = schedule.ELASTIC
                 if cycles and self.best is None:  # even the whole die may be tight
@@ -133,9 +142,9 @@ class LatticeSearch:
             budget = ChainBudget(Deadline(QUENCH_SECONDS))
             stop = Event()
             end = 1.0
-            if share * self.budget.moves < 10 * MOVES_PER_CALL and self.best is not None:
+            if share * self.budget.moves < QUENCH_MOVES and self.best is not None:
                 return
-            self._stage(schedule.QUENCH, budget, 0.9, 0.0, stop)
+            self._stage(schedule.QUENCH, budget, QUENCH_SHARE, 0.0, stop)
         if math.isfinite(chain.status["best_loss"]):
             chain.begin(self._extent(die=True), schedule.POLISH_PRICE, chain.state.best.copy())
             self._stage(stages.polish, budget, end, 0.0, stop)
@@ -167,7 +176,7 @@ class LatticeSearch:
     def _extent(self, bodies: Array | None = None, die: bool = False) -> Outline:
         """The smallest outline around some bodies, by default the cycle's best."""
         model = self._chain.model
-        if die and model.objective == "hpwl":
+        if die and not model.costs.area:
             return self._outlines.die
         bodies = (self._chain.state.best if bodies is None else bodies)[: self._chain.count]
         shapes = model.problem.shapes[bodies["form"]]
@@ -184,7 +193,8 @@ class LatticeSearch:
             self.best = bodies.copy()
             self.nearest = None
         elif status["least_overlap"] > 0 and (
-            share > 0.5 or (self.best is None and status["least_overlap"] < self._least_overlap)
+            share > LONG_CYCLE
+            or (self.best is None and status["least_overlap"] < self._least_overlap)
         ):
             self._least_overlap = float(status["least_overlap"])
             self.nearest = bodies.copy()

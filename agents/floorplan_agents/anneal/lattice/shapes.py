@@ -92,7 +92,7 @@ class Shapes(NamedTuple):
         return swapped(self.size, self.orientation)
 
     def rows(self, chosen: Ints | Flags) -> "Shapes":
-        return Shapes(*(column[chosen] for column in self))
+        return Shapes._make(column[chosen] for column in self)
 
 
 def shapes_of(

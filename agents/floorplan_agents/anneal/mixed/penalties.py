@@ -8,6 +8,7 @@ import numpy as np
 
 from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.anneal.mixed.weights import objective_unit
+from floorplan_agents.anneal.objectives import COSTS, AreaCost
 from floorplan_agents.anneal.request import Limits
 from floorplan_env import Design
 from floorplan_env.kernels.layout import Record
@@ -57,7 +58,7 @@ class PenaltyController:
     def __init__(self, chain: MixedChain, objective: str, limits: Limits | None = None) -> None:
         design = chain.start.design
         self._chain = chain
-        self._objective = objective
+        self._costs = COSTS[objective]
         self._unit = objective_unit(design, objective)
         self._timer = timer_of(design)
         self._nodes = node_table(chain.nodes)
@@ -107,11 +108,11 @@ class PenaltyController:
 
         area = math.prod(self.extent())
         loss = chain.cost()
-        if self._objective == "timing":
+        if self._costs.timing:
             loss += timing_cost(times.totals, self._timer.period)
-        elif self._objective == "area":
+        if self._costs.area is AreaCost.LINEAR:
             loss += area / self._die_area
-        elif self._objective == "score":
+        elif self._costs.area is AreaCost.SCORE:
             area_term = score.area_term(1.0, self._macro_area, area, self._die_area)
             loss = min(loss, score.HPWL_WEIGHT) - score.AREA_WEIGHT * area_term
         if not self.is_limited:
@@ -158,11 +159,11 @@ class PenaltyController:
         self._cushion = cushion + MARGIN
         status, rules = self._chain.status, self._chain.problem.rules[0]
         area = status.outline_x * status.outline_y
-        if self._objective == "timing":
+        if self._costs.timing:
             status.per_lateness = rules.per_slack / self._endpoints
-        elif self._objective == "area":
+        if self._costs.area is AreaCost.LINEAR:
             status.per_area = 1 / self._die_area
-        elif self._objective == "score":  # the slope of the score's area term
+        elif self._costs.area is AreaCost.SCORE:  # the slope of the score's area term
             packing = score.PACKING_WEIGHT * self._macro_area / area**2
             compactness = score.COMPACTNESS_WEIGHT / self._die_area
             status.per_area = score.AREA_WEIGHT * (packing + compactness)

@@ -1,18 +1,17 @@
-"""What mixed annealing minimises for each objective. `docs/anneal.md` gives the reasons."""
+"""What mixed annealing minimises for each objective."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from floorplan_agents.anneal.objectives import COSTS, BinCost
 from floorplan_agents.anneal.request import AnnealRequest
 from floorplan_agents.bounds import padded_area
 from floorplan_env import Design
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.geometry import Floats
-from floorplan_env.model.score import HPWL_WEIGHT
 from floorplan_env.proxy.cost import meter_of
-from floorplan_env.timing.costs import WIRE_WEIGHT
 from floorplan_env.timing.timer import timer_of
 
 OVERFILL = 0.3  # the weight of the share of the cells' area that lies in bins past full
@@ -27,6 +26,7 @@ PORTS = 0.2  # macros in front of terminals
 TIDY_CONGESTION = 0.25
 PORT_REACH = 0.05  # of the die's mean side
 CELL_DENSITY = 0.7  # the share of their room that a tidy floorplan's cells fill, if it can
+MOST_CELL_DENSITY = 0.9  # if it cannot
 
 # The weights of what a refinement must not spoil, beside its objective.
 WIRES_BESIDE_CONGESTION = 0.3
@@ -56,12 +56,13 @@ class CostWeights:
 
 def weights_for(design: Design, objective: str, clusters_move: bool) -> CostWeights:
     """The weights that stand for an objective."""
+    costs = COSTS[objective]
     meter = meter_of(design)
     bins = meter.routing.rows * meter.routing.columns
     no_prices = np.zeros(bins)
-    if objective == "proxy":
+    if costs.bins is BinCost.PROXY:
         return CostWeights(
-            meter.per_length,
+            costs.wires * meter.per_length,
             no_prices,
             density=0.5,
             congestion=0.5,
@@ -71,15 +72,14 @@ def weights_for(design: Design, objective: str, clusters_move: bool) -> CostWeig
     die_area = design.die.width * design.die.height
     cell_area = math.fsum(cluster.width * cluster.height for cluster in design.clusters)
     overfill = OVERFILL * die_area / bins / cell_area if clusters_move else 0.0
-    if objective == "tidy":
-        return _tidy_weights(design, cell_area, overfill)
-    if objective == "hpwl":
-        return CostWeights(1.0, no_prices, overfill=overfill / (meter.per_length or 1.0))
-    wire_weight = {"timing": WIRE_WEIGHT, "score": HPWL_WEIGHT, "area": 0.0}[objective]
+    if costs.bins is BinCost.TIDY:
+        return _tidy_weights(design, costs.wires, cell_area, overfill)
+    if costs.is_wirelength:
+        return CostWeights(costs.wires, no_prices, overfill=overfill / (meter.per_length or 1.0))
     return CostWeights(
-        wire_weight / (design.hpwl_scale or 1.0),
+        costs.wires / (design.hpwl_scale or 1.0),
         no_prices,
-        per_slack=1 / timer_of(design).period if objective == "timing" else 0.0,
+        per_slack=1 / timer_of(design).period if costs.timing else 0.0,
         overfill=overfill,
     )
 
@@ -88,14 +88,14 @@ def refinement_weights(request: AnnealRequest) -> CostWeights:
     """The weights for a refinement within given limits, where `proxy` stands for congestion."""
     design, objective = request.design, request.objective
     weights = replace(weights_for(design, objective, request.moves_clusters), timed=True)
-    if objective == "proxy":
+    if request.costs.bins is BinCost.PROXY:
         return replace(
             weights,
             per_length=WIRES_BESIDE_CONGESTION * weights.per_length,
             density=weights.density if request.moves_clusters else 0.0,
             congestion=1.0,
         )
-    if objective == "area":
+    if not request.costs.wires:
         weights = replace(weights, per_length=WIRES_BESIDE_AREA / (design.hpwl_scale or 1.0))
     if request.limits is not None and request.limits.bounds_congestion:
         congestion = CONGESTION_BESIDE_OTHERS * objective_unit(design, objective)
@@ -105,19 +105,26 @@ def refinement_weights(request: AnnealRequest) -> CostWeights:
 
 def objective_unit(design: Design, objective: str) -> float:
     """The size of the objective's cost. All but the HPWL are of the order of 1."""
-    return (design.hpwl_scale or 1.0) if objective == "hpwl" else 1.0
+    return (design.hpwl_scale or 1.0) if COSTS[objective].is_wirelength else 1.0
 
 
-def _tidy_weights(design: Design, cell_area: float, overfill: float) -> CostWeights:
+def _tidy_weights(design: Design, wires: float, cell_area: float, overfill: float) -> CostWeights:
+    """The proxy cost is least with macros scattered among the cells, which no engineer accepts.
+
+    So this keeps its wirelength and half of its congestion, and charges for overfull bins, halos
+    included. Macros gain by abutting, and pay for standing inland or in front of ports.
+    """
     die_area = design.die.width * design.die.height
     cell_room = die_area - sum(map(padded_area, design.macros))
-    thickness = min(max(0.9 * cell_room / (cell_area or die_area), 1.0), 1 / CELL_DENSITY)
+    thickness = min(
+        max(MOST_CELL_DENSITY * cell_room / (cell_area or die_area), 1.0), 1 / CELL_DENSITY
+    )
     sizes = arrays_of(design).sizes
     inland = _inland(design)
     prices = INLAND * inland * die_area / design.macro_area / inland.size
     prices += PORTS * _before_ports(design)
     return CostWeights(
-        meter_of(design).per_length,
+        wires * meter_of(design).per_length,
         prices.ravel(),
         congestion=TIDY_CONGESTION,
         overfill=overfill / thickness,

@@ -32,6 +32,7 @@ BODY = record(
     f4=f"left bottom right top price pushed {HALO}", u4="form slot code zone", bool="wall"
 )
 NO_ZONE = 0
+BODY_PRICE = 0.5  # at first, so that a pair's price is 1
 # What a move has to keep clear of.
 NEAR = record(f4="left bottom right top price")
 

@@ -35,6 +35,21 @@ TURN, JUMP, SWAP = range(3)
 # Settling seldom wins back more wire than this, in mean sides times the mean pull.
 SETTLING_GAIN = 0.05
 
+# Distances, in the sides of a macro.
+SHIFT_REACH = 0.3  # of settling, in a shift
+LANDING_REACH = 0.4  # and after any other move
+TURN_REACH = 0.3
+PARTNER_REACH = 0.8  # around the point that a swap aims at
+NEIGHBOUR_GAP = 0.15  # within which two macros may swap inside their common box
+
+FAR_ODDS = 8  # one jump or swap in so many goes further
+FAR_FACTOR = 4
+RESHAPE_ODDS = 6  # one swapped macro in so many also takes another shape
+# Of more than `MANY_SHAPES`, all but one choice in `ANY_SHAPE_ODDS` is within `SHAPE_STEP` rows.
+MANY_SHAPES = 8
+ANY_SHAPE_ODDS = 4
+SHAPE_STEP = 4
+
 # A macro's lower-left corner and shape.
 Spot = tuple[float, float, int]
 
@@ -44,7 +59,8 @@ def shift(
     problem: LatticeProblem, state: LatticeState, scratch: LatticeScratch, m: int, noise: float
 ) -> None:
     body = state.bodies[U(m)]
-    shape, reach = signed(body.form), _reach(problem, m, 0.3)
+    shape = signed(body.form)
+    reach = _reach(problem, m, SHIFT_REACH)
     wires = collect_wires(problem, state, scratch, m)
     form = problem.shapes[body.form]
     x, y, _ = settle(problem, state, scratch, m, wires, form, body.left, body.bottom, reach, noise)
@@ -72,9 +88,9 @@ def propose(
     side = problem.scale[0].side
     x, y = _centre(state, m)
     own_x, own_y = x, y
-    distance = 0.3 * macro.side if kind == TURN else spread * side + macro.side
-    if kind != TURN and below(status, 8) == 0:
-        distance *= 4
+    distance = TURN_REACH * macro.side if kind == TURN else spread * side + macro.side
+    if kind != TURN and below(status, FAR_ODDS) == 0:
+        distance *= FAR_FACTOR
         if macro.stop_link > macro.first_link and below(status, 2):
             x, y = _wired_point(problem, state, m)
             distance = side + macro.side
@@ -92,14 +108,14 @@ def propose(
         return other, spot, spot
 
     partner = state.bodies[U(other)]
-    (x, y) = _centre(state, other)
-    (back_x, back_y) = (own_x, own_y)
+    x, y = _centre(state, other)
+    back_x, back_y = own_x, own_y
     left, right = min(body.left, partner.left), max(body.right, partner.right)
     bottom, top = min(body.bottom, partner.bottom), max(body.top, partner.top)
     across = min(body.right, partner.right) - max(body.left, partner.left)
     up = min(body.top, partner.top) - max(body.bottom, partner.bottom)
     back = signed(partner.form)
-    if min(across, up) > -0.15 * side and below(status, 2):
+    if min(across, up) > -NEIGHBOUR_GAP * side and below(status, 2):
         # Neighbours change order within the room that they take together.
         if across > up:
             back_x, back_y = x, bottom + top - y
@@ -112,9 +128,9 @@ def propose(
         back = _like_shape(
             problem, status, problem.macros[U(other)], problem.shapes[body.form].aspect
         )
-    if below(status, 6) == 0:
+    if below(status, RESHAPE_ODDS) == 0:
         shape = _other_shape(status, macro, shape)
-    if below(status, 6) == 0:
+    if below(status, RESHAPE_ODDS) == 0:
         back = _other_shape(status, problem.macros[U(other)], back)
     return (
         other,
@@ -151,7 +167,7 @@ def _partner(
     """The macro around a point that is nearest in size to this one, give or take."""
     short_loops()
     status, side = state.status[0], problem.macros[U(m)].side
-    half = 0.8 * side * uniform(status)
+    half = PARTNER_REACH * side * uniform(status)
     box = single(x - half), single(y - half), single(x + half), single(y + half)
     body = state.bodies[U(m)]
     width, height = body.right - body.left, body.top - body.bottom
@@ -174,8 +190,9 @@ def _other_shape(status: Record, macro: Record, shape: int) -> int:
     """Any other shape, but of many, mostly a similar one."""
     first, count = signed(macro.first_shape), signed(macro.shapes)
     step = 1 + below(status, max(1, count - 1))
-    if count > 8 and below(status, 4):
-        return min(max(shape + below(status, 9) - 4, first), first + count - 1)
+    if count > MANY_SHAPES and below(status, ANY_SHAPE_ODDS):
+        similar = shape + below(status, 2 * SHAPE_STEP + 1) - SHAPE_STEP
+        return min(max(similar, first), first + count - 1)
     row = shape - first + step
     return first + (row - count if row >= count else row)
 
@@ -190,7 +207,8 @@ def _like_shape(problem: LatticeProblem, status: Record, macro: Record, aspect: 
     for _ in range(count):
         difference = abs(problem.shapes[U(first + row)].aspect - aspect)
         if difference < least:
-            best, least = row, difference
+            best = row
+            least = difference
         row = row + 1 if row + 1 < count else 0
     return first + best
 
@@ -234,7 +252,8 @@ def attempt(
         limit -= pair_cost(state, m, other)
 
     # The wires alone rule out most moves.
-    change, wires = 0.0, 0
+    change = 0.0
+    wires = 0
     for k in range(count):
         macro, (x, y, shape) = (other, back) if k else (m, there)
         turns = problem.macros[U(macro)].turns_pins and shape != state.bodies[U(macro)].form
@@ -259,7 +278,7 @@ def attempt(
             wires = collect_wires(problem, state, scratch, macro)
         change -= wire_cost(scratch, wires, load_four(state.centres, 4 * macro))
         form = problem.shapes[U(shape)]
-        reach = _reach(problem, macro, 0.4)
+        reach = _reach(problem, macro, LANDING_REACH)
         x, y, cost = settle(problem, state, scratch, macro, wires, form, x, y, reach, ZERO)
         put(problem, state, macro, x, y, shape)
         change += cost - (pair_cost(state, m, other) if k else 0.0)

@@ -27,6 +27,7 @@ from floorplan_env.kernels.simd import short_loops
 
 U = np.uint64
 UNPROVOKED = 0.2  # the chance that a macro with no overlap pushes a little anyway
+NUDGE = 0.1  # how far it then goes at most, in mean sides
 
 
 @kernel
@@ -47,7 +48,8 @@ def push(problem: LatticeProblem, state: LatticeState, scratch: LatticeScratch, 
             distance = single(np.ceil(uniform(status) * distance))
     elif uniform(status) < UNPROVOKED:
         vertical, forwards = below(status, 2) == 1, below(status, 2) == 1
-        distance = single(np.ceil(0.1 * problem.scale[0].side * uniform(status) * uniform(status)))
+        longest = NUDGE * problem.scale[0].side
+        distance = single(np.ceil(longest * uniform(status) * uniform(status)))
     else:
         return
     sign = single(1 if forwards else -1)
@@ -111,7 +113,8 @@ def _spread(
             if other.pushed == 0:
                 scratch.moved[U(moved)] = scratch.found[k]
                 moved += 1
-            other.pushed, queue[U(tail)] = rest, scratch.found[k]
+            other.pushed = rest
+            queue[U(tail)] = scratch.found[k]
             tail += 1
     return moved, True
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from floorplan_agents.anneal.lattice.kernels.lattice_records import (
     AREA,
+    BODY_PRICE,
     HPWL,
     LatticeProblem,
     LatticeScratch,
@@ -48,6 +49,10 @@ LEAST_PRICE = 0.01
 LEAST_PENALTY_WEIGHT = 0.01  # below which it becomes 0
 MOST_PENALTY_WEIGHT = 1e4
 PRICE_SPREAD = 4.0  # how far a macro's own price may stray from the common one
+MOST_EXCESS = 10.0  # times its target: more overlap raises a macro's price no faster
+# An overlap costs its area, and these times its area times its depth and its depth, in mean sides.
+BY_VOLUME = 2
+BY_DEPTH = 0.3
 
 
 @kernel
@@ -78,8 +83,8 @@ def run_rounds(
         )
         price = status.price * scale.pull / scale.side
         status.by_area = price
-        status.by_volume = price * 2 / scale.side
-        status.by_depth = price * 0.3 * scale.side
+        status.by_volume = price * BY_VOLUME / scale.side
+        status.by_depth = price * BY_DEPTH * scale.side
         status.by_contact = (
             price * scale.side**2 * _interpolate(stage.contact_from, stage.contact_to, share)
         )
@@ -138,8 +143,8 @@ def _update_prices(
         overlap += own / 2
         if target:
             excess = own / (2 * target * problem.macros[m].side ** 2) - 1
-            price = body.price * math.exp(stage.macro_rate * stride * min(10.0, excess))
-            body.price = min(max(price, 0.5 / PRICE_SPREAD), 0.5 * PRICE_SPREAD)
+            price = body.price * math.exp(stage.macro_rate * stride * min(MOST_EXCESS, excess))
+            body.price = min(max(price, BODY_PRICE / PRICE_SPREAD), BODY_PRICE * PRICE_SPREAD)
 
     status.overlap = overlap / problem.scale[0].macro_area
     _keep_if_best(problem, state)

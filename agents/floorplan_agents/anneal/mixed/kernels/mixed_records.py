@@ -9,7 +9,7 @@ BODY = record(f8="left bottom right top west south east north width height", i8=
 # A body's halo in one orientation, and the zone whose walls then bind it.
 FORM = record(f8="west south east north", i8="zone", bool="allowed")
 # What is fixed about a body. Its `OFFSET`s run from `first` to `stop`. The macros of its size,
-# which are `twins` in number, start at `first_twin` in `Problem.twins`.
+# which are `twins` in number, start at `first_twin` in `MixedProblem.twins`.
 # A soft block that may be reshaped has an `area`, and a width from `narrowest` to `widest`.
 TRAITS = record(
     f8="thickness area narrowest widest",

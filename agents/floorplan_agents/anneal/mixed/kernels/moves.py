@@ -27,6 +27,20 @@ LEAP = 0.7  # to anywhere. The rest abut another macro
 RESHAPE = 0.3  # the share of a soft block's moves that begin with a new shape
 DODGE = 0.7  # the share of moves that end by stepping out of the worst overlap
 
+# The ranges of a step's length: in bins for a cluster, and in its longer side for a macro.
+SHORTEST_CLUSTER_STEP = 0.3
+LONGEST_CLUSTER_STEP = 4.0
+SHORTEST_SLIDE = 50  # these two divide the side
+SHORTEST_SHIFT = 20
+LONGEST_STEP = 2
+LEAST_RESHAPE = 0.02  # these two are of the logarithm of a soft block's width
+MOST_RESHAPE = 1.0
+
+# All but one move in so many does this.
+TRADE_ODDS = 4  # a swap trades orientations too
+TWIN_ODDS = 8  # a swap is with a macro of the same size
+NEIGHBOUR_ODDS = 4  # under the timer, a macro abuts one that it is wired to
+
 
 @kernel
 def propose(status: Record, problem: MixedProblem, state: MixedState, wanted: Array) -> int:
@@ -101,7 +115,7 @@ def _move_cluster(
     bins, traits = problem.grid[0], problem.traits[body.index]
     kind = uniform(status)
     x, y = _middle(body)
-    reach = _stride(status, 0.3, 4.0)  # in bins
+    reach = _stride(status, SHORTEST_CLUSTER_STEP, LONGEST_CLUSTER_STEP)
     count = 1
     if kind > CLUSTER_SHIFT and traits.stop > traits.first:
         offset = problem.offsets[traits.first + below(status, traits.stop - traits.first)]
@@ -111,7 +125,8 @@ def _move_cluster(
         is_peer = other >= problem.rules[0].macros and other != body.index
         if kind > CLUSTER_JUMP and is_peer and problem.traits[other].moves:
             _put_cluster(problem, wanted[1], state.bodies[other], x, y)
-            reach, count = 0.0, 2
+            reach = 0.0
+            count = 2
         x, y = state.pins[pin].x, state.pins[pin].y
     x += reach * bins.width * triangular(status)
     _put_cluster(problem, wanted[0], body, x, y + reach * bins.height * triangular(status))
@@ -159,7 +174,8 @@ def _move_macro(
     traits = problem.traits[body.index]
     _take(wanted[0], body)
     if traits.area and uniform(status) < RESHAPE:
-        width = body.width * math.exp(triangular(status) * _stride(status, 0.02, 1.0))
+        change = triangular(status) * _stride(status, LEAST_RESHAPE, MOST_RESHAPE)
+        width = body.width * math.exp(change)
         wanted[0].width = min(max(width, traits.narrowest), traits.widest)
         wanted[0].height = traits.area / wanted[0].width
         if kind < SLIDE:  # about a corner, the middle of a side, or the centre
@@ -169,12 +185,11 @@ def _move_macro(
             _put_near(problem, wanted[0], body.orientation, x, y)
             return 1
     if kind < SLIDE:
-        return _slide(
-            status, problem, bodies, body, wanted[0], _stride(status, side / 50, 2 * side)
-        )
+        reach = _stride(status, side / SHORTEST_SLIDE, LONGEST_STEP * side)
+        return _slide(status, problem, bodies, body, wanted[0], reach)
     code = body.orientation if kind < SHIFT else _any_orientation(status, problem, body)
     if kind < SHIFT:
-        reach = _stride(status, side / 20, 2 * side)
+        reach = _stride(status, side / SHORTEST_SHIFT, LONGEST_STEP * side)
         x, y = x + reach * triangular(status), y + reach * triangular(status)
     elif kind < TURN:
         count = int(code != body.orientation)
@@ -185,7 +200,9 @@ def _move_macro(
         if other.index == body.index or not problem.traits[other.index].moves:
             return 0
         # Trading orientations keeps pins facing the way that suited each place.
-        trade = problem.forms[body.index, other.orientation].allowed and below(status, 4) > 0
+        trade = (
+            problem.forms[body.index, other.orientation].allowed and below(status, TRADE_ODDS) > 0
+        )
         trade = trade and problem.forms[other.index, body.orientation].allowed
         _take(wanted[1], other)
         _put_near(problem, wanted[1], (body if trade else other).orientation, x, y)
@@ -196,7 +213,7 @@ def _move_macro(
         x, y = uniform(status) * rules.width, uniform(status) * rules.height
     else:
         other = bodies[below(status, rules.macros)]
-        if rules.timed and below(status, 4):
+        if rules.timed and below(status, NEIGHBOUR_ODDS):
             other = bodies[_neighbour(status, problem, state, body.index)]
         _abut(status, problem, other, wanted[0], code)
         return 1
@@ -207,7 +224,7 @@ def _move_macro(
 @kernel
 def _partner(status: Record, problem: MixedProblem, index: int) -> int:
     traits = problem.traits[index]
-    if traits.twins > 1 and below(status, 8):
+    if traits.twins > 1 and below(status, TWIN_ODDS):
         return signed(problem.twins[traits.first_twin + below(status, traits.twins)])
     return below(status, problem.rules[0].macros)
 

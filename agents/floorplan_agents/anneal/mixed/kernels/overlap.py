@@ -14,6 +14,8 @@ from floorplan_env.kernels.layout import Record
 from floorplan_env.kernels.simd import short_loops
 
 OUTLINE_MOVES = 6
+OUTLINE_STEP = 0.1  # the longest, as a share of a side
+OUTLINE_SCALES = 8  # of steps, each half of the one before
 PENALTY_GAIN = 0.1  # what a macro's penalty weight gains in each sweep that it ends overlapping
 PENALTY_KEPT = 0.98  # the share of the weight that is left after each sweep
 
@@ -102,9 +104,14 @@ def _outline_cost(
 @kernel
 def _move_outline(status: Record, problem: MixedProblem, state: MixedState) -> None:
     short_loops()
-    rules, cost = problem.rules[0], math.inf
+    rules = problem.rules[0]
+    cost = math.inf
     for move in range(OUTLINE_MOVES + 1):
-        step = math.exp(triangular(status) * 0.1 / (1 << below(status, 8))) if move else 1.0
+        step = 1.0
+        if move:
+            step = math.exp(
+                triangular(status) * OUTLINE_STEP / (1 << below(status, OUTLINE_SCALES))
+            )
         kind = below(status, 3)
         width = min(max(status.outline_x * (step if kind else 1.0), rules.floor_x), rules.width)
         height = status.outline_y / (1.0 if kind == 1 else step)
