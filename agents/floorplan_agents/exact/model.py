@@ -1,15 +1,15 @@
 """The CP-SAT model of some macros and nets: on the die, or on an open plane."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import Any, NamedTuple
 
 from ortools.sat.python import cp_model
 
 from floorplan_agents.deadline import NEVER, Deadline
-from floorplan_agents.exact.integers import Pair
 from floorplan_agents.exact.problem import IntegerProblem
 from floorplan_agents.exact.symmetry import Symmetry, symmetry_of
+from floorplan_agents.exact.wiring import Pair
 
 Expression = Any  # an integer, or a linear expression of the solver's
 Cuts = Mapping[frozenset[int], int]  # the least weighted length of sets of nets
@@ -43,7 +43,8 @@ class SatModel:
         deadline: Deadline = NEVER,
     ) -> None:
         self._deadline = deadline
-        self.problem, self.sat = problem, cp_model.CpModel()
+        self.problem = problem
+        self.sat = cp_model.CpModel()
         self._nets = sorted(nets)
         self._steps = max(
             f.last[a] + f.span[a] for own in problem.forms for f in own for a in (0, 1)
@@ -66,7 +67,9 @@ class SatModel:
 
     def box(self, right: Pair, top: Pair, area: Pair) -> Expression:
         """Hold the farthest edges, and their product, within these ranges. Gives the product."""
-        sat, forms, parts = self.sat, self.problem.forms, self.problem.extent_parts
+        sat = self.sat
+        forms = self.problem.forms
+        parts = self.problem.extent_parts
         edges = [sat.new_int_var(*limits, "") for limits in (right, top)]
         largest = next(iter(self.bodies.values()))
         for axis, (edge, (_, most)) in enumerate(zip(edges, (right, top), strict=True)):
@@ -94,27 +97,32 @@ class SatModel:
 
     def rows(self, solver: cp_model.CpSolver) -> list[tuple[int, int, int]]:
         """Each macro's x, y and index of form in the solver's solution."""
+        value = solver.value
         return [
-            (solver.value(x), solver.value(y), [solver.value(t) for t in taken].index(1))
-            for _, ((x, y), _, _, taken) in sorted(self.bodies.items())
+            (value(body.low[0]), value(body.low[1]), list(map(value, body.taken)).index(1))
+            for _, body in sorted(self.bodies.items())
         ]
 
     def _body(self, i: int, plane: bool) -> MacroVariables:
-        sat, forms = self.sat, self.problem.forms[i]
+        sat = self.sat
+        forms = self.problem.forms[i]
         taken: list[Expression] = [sat.new_bool_var("") for _ in forms]
         sat.add_exactly_one(taken)
         body = MacroVariables([], [], [], taken)
         for axis in (0, 1):
-            spans, lasts = [f.span[axis] for f in forms], [f.last[axis] for f in forms]
+            spans = [f.span[axis] for f in forms]
+            lasts = [f.last[axis] for f in forms]
             most = 2 * self._steps if plane else max(lasts)
-            low, high = sat.new_int_var(0, most, ""), sat.new_int_var(0, most + max(spans), "")
+            low = sat.new_int_var(0, most, "")
+            high = sat.new_int_var(0, most + max(spans), "")
             span = sat.new_int_var_from_domain(cp_model.Domain.from_values(spans), "")
             sat.add(span == _chosen(taken, spans))
             sat.add(high == low + span)
             if not plane:
                 sat.add(low <= _chosen(taken, lasts))
-            for column, variable in zip(body, (low, span, high), strict=False):
-                column.append(variable)
+            body.low.append(low)
+            body.span.append(span)
+            body.high.append(high)
         return body
 
     def _chosen(self, i: int, values: Sequence[int]) -> Expression:
@@ -122,7 +130,8 @@ class SatModel:
 
     def _keep_apart(self) -> dict[tuple[int, int, int], Expression]:
         """For each axis and ordered pair, whether the first ends before the second starts."""
-        sat, before = self.sat, {}
+        sat = self.sat
+        before = {}
         for i, j in combinations(self.bodies, 2):
             self._deadline.check()
             keys = [(axis, *pair) for axis in (0, 1) for pair in ((i, j), (j, i))]
@@ -137,7 +146,8 @@ class SatModel:
 
     def _channel(self, axis: int, first: int, second: int) -> Expression:
         """What the halos need between two macros, in the forms that they take."""
-        problem, forms = self.problem, self.problem.forms
+        problem = self.problem
+        forms = problem.forms
         if not any(problem.macros[first].halo + problem.macros[second].halo):
             return 0
         table = [[problem.channel(a, b, axis) for b in forms[second]] for a in forms[first]]
@@ -174,8 +184,11 @@ class SatModel:
 
     def _length(self, net: int) -> Expression:
         self._deadline.check()
-        problem, sat, wire = self.problem, self.sat, self.problem.wires[net]
-        parts, most = problem.wiring.parts, 4 * problem.wiring.reach
+        problem = self.problem
+        sat = self.sat
+        wire = problem.wires[net]
+        parts = problem.wiring.parts
+        most = 4 * problem.wiring.reach
         sides = [sat.new_int_var(0, most, "") for _ in (0, 1)]
         for axis, side in enumerate(sides):
             offsets = {
@@ -201,7 +214,7 @@ class SatModel:
                 for _, end in ranges:
                     sat.add(side >= end - start)
             # Implied by the above, but it holds before any position is known.
-            for i, j in ((i, j) for i in wire.macros for j in wire.macros if i != j):
+            for i, j in permutations(wire.macros, 2):
                 apart = self.bodies[i].span[axis] + self._channels[axis, i, j]
                 least = apart * parts - offsets[i][0] + offsets[j][1]
                 sat.add(side >= least).only_enforce_if(self._before[axis, i, j])

@@ -27,6 +27,8 @@ MAX_OBSTACLES = 256
 MAX_PINS = 10_000
 REPAIR_SHARE = 0.25  # of the time that is left, for each use of the legaliser
 FIRST_REPAIR = 0.3  # seconds more for the first, so that a tiny budget gives something legal
+START_SHARE = 0.1  # of the budget, at most, for a first placement
+START_SECONDS_PER_PAIR = 0.01  # of macros, at most
 PROOF_GAP = 1e-9  # as a share of the value
 
 
@@ -39,6 +41,10 @@ class ExactPlacer:
     After `place`, `report` holds `proven` and `bound`: no legal placement with positions on
     `pitch` has a higher score, or a lower HPWL or area. Ctrl-C raises `Interrupted`, which holds
     the best so far, and `report` is filled all the same.
+
+    `report` also has the `objective`, and the placement's `value`, or None if it is illegal. The
+    `pitch` is the design's, or else the coarsest of 1, 0.1, 0.01, ... that divides every size and
+    halo, down to about a millionth of the die. `proven` means equal to nine digits.
 
     >>> from floorplan_env import load_design
     >>> placer = ExactPlacer()
@@ -60,7 +66,8 @@ class ExactPlacer:
         with needs_extra("exact"):
             import ortools.sat.python.cp_model  # noqa: F401
         self.threads = checked_int("threads", threads, 1, MAX_THREADS)
-        self.start, self.progress = start, progress
+        self.start = start
+        self.progress = progress
         self.report: dict[str, Any] = {}
 
     def place(
@@ -86,7 +93,8 @@ class ExactPlacer:
         if is_limited(design):
             warn("the exact solver keeps the intent's fences, but not its clocks and budgets")
         pitched = design if design.pitch else replace(design, pitch=default_pitch(design))
-        placement, interrupted = Placement(pitched, {}), False
+        placement = Placement(pitched, {})
+        interrupted = False
         if all(macro.fixed for macro in design.macros):
             bound = float(getattr(grade(pitched, placement), objective))
         else:
@@ -104,14 +112,11 @@ class ExactPlacer:
                 if isinstance(interruption, Interrupted):  # from `start`
                     search.offer(Placement(pitched, interruption.placement.macros))
             if search.bound == math.inf:
+                hint = "" if design.pitch else "; that pitch is the solver's own, so try anneal too"
                 raise InputError(
                     f"no legal placement exists on a pitch of {pitched.pitch:g}: the macros are "
                     "proven not to fit; enlarge the die, or allow more orientations or positions"
-                    + (
-                        ""
-                        if design.pitch
-                        else "; that pitch is the solver's own, so try anneal too"
-                    )
+                    + hint
                 )
             placement = search.best or placement
             bound = -search.bound if objective == "score" else search.bound
@@ -135,7 +140,8 @@ class ExactPlacer:
         from floorplan_agents.exact.solver import Solver
 
         design = search.problem.design
-        share = min(deadline.seconds / 10, len(search.problem.macros) ** 2 / 100)
+        pairs = len(search.problem.macros) ** 2
+        share = min(START_SHARE * deadline.seconds, START_SECONDS_PER_PAIR * pairs)
         if self.start:
             first = self.start(design, search.objective, share, seed)
             if not isinstance(first, Placement):

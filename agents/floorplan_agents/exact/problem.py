@@ -12,8 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_agents.bounds import solid_edges, turned_halo
-from floorplan_agents.exact.integers import MAX_STEPS, Pair, are_whole, parts_for, rounded_down
-from floorplan_agents.exact.wiring import IntegerNet, IntegerWiring, Sites, wiring_of
+from floorplan_agents.exact.wiring import (
+    MAX_STEPS,
+    IntegerNet,
+    IntegerWiring,
+    Pair,
+    Sites,
+    are_whole,
+    parts_for,
+    rounded_down,
+    wiring_of,
+)
 from floorplan_env import Design, Macro, Placement, Position
 from floorplan_env.errors import InputError
 from floorplan_env.model.arrays import arrays_of

@@ -2,6 +2,7 @@
 
 A cost is minus the score, the HPWL or the area. It never falls as area or wirelength grows, so
 the least area and wirelength of a region of boxes bound every placement in that region.
+Regions are split in the order of their bounds, and CP-SAT solves each narrow one.
 """
 
 import heapq
@@ -10,20 +11,26 @@ from bisect import bisect_left
 from collections.abc import Callable
 from typing import NamedTuple
 
-from floorplan_agents.exact.integers import Pair
 from floorplan_agents.exact.model import SatModel
 from floorplan_agents.exact.problem import IntegerProblem
-from floorplan_agents.exact.solver import Solver
+from floorplan_agents.exact.solver import Solver, Tactic
 from floorplan_agents.exact.symmetry import symmetry_of
 from floorplan_agents.exact.wire_bounds import WireBounds
+from floorplan_agents.exact.wiring import Pair
 from floorplan_env import Placement
 from floorplan_env.measures import METRICS, measure
 from floorplan_env.model.placement import on_design
 from floorplan_env.model.score import HPWL_WEIGHT, area_term, total_score
 
 NARROW = 0.02  # a region is solved once its edges vary by less than this share
-WIRE_BOUNDS_SHARE = 0.7
+WIRE_BOUNDS_SHARE = 0.7  # of the time that is left
 ROUNDING = 1e-12
+
+# The time for a region's first attempt, and the factor by which it grows with each further one.
+REGION_SECONDS = 0.5
+PAIRS_PER_SECOND = 200  # of macros, which add to that
+ATTEMPT_GROWTH = 3
+MOST_GROWTHS = 20
 
 
 class BoxRange(NamedTuple):
@@ -81,25 +88,27 @@ class BranchAndBound:
         measured = measure(on_design(placement, self.problem.design))
         cost = METRICS[self.objective].loss(measured[self.objective])
         if measured.grade.legal and cost < self.best_cost:
-            self.best, self.best_cost = placement, cost
+            self.best = placement
+            self.best_cost = cost
 
     def find_incumbent(self, solver: Solver, seconds: float) -> None:
         """Look for a good placement, under a cost that is linear about the least area."""
         if not self._open:
             return
-        root, problem = self._open[0][1], self.problem
+        _, root = self._open[0]
+        problem = self.problem
         model = SatModel(
             problem, self._everything, problem.wires, {}, plane=False, deadline=solver.deadline
         )
-        area, least = model.box(root.right, root.top, root.area), root.area[0]
-        rates = [
-            (self._cost(2 * least + 1, 0) - self._cost(least, 0)) / (least + 1),
-            problem.wiring.unit * self._wire_rate() * bool(problem.wires),
-        ]
-        scale = 2**40 / (rates[0] * root.area[1] + rates[1] * problem.longest or 1)
-        scale = min(scale, 100 / min((rate for rate in rates if rate), default=1))
-        goal = round(rates[0] * scale) * area + round(rates[1] * scale) * model.length
-        tactic = "descent" if problem.is_coarse else "linear"
+        area = model.box(root.right, root.top, root.area)
+        least = root.area[0]
+        per_area = (self._cost(2 * least + 1, 0) - self._cost(least, 0)) / (least + 1)
+        per_length = problem.wiring.unit * self._wire_rate() * bool(problem.wires)
+        # The rates become whole numbers: the smaller 100, unless the goal could then pass 2^40.
+        scale = 2**40 / (per_area * root.area[1] + per_length * problem.longest or 1)
+        scale = min(scale, 100 / min(filter(None, (per_area, per_length)), default=1))
+        goal = round(per_area * scale) * area + round(per_length * scale) * model.length
+        tactic = Tactic.DESCENT if problem.is_coarse else Tactic.LINEAR
         if solution := solver.minimise(model.sat, goal, seconds, tactic).solution:
             self.offer(problem.placement(model.rows(solution)))
 
@@ -129,7 +138,8 @@ class BranchAndBound:
 
     def _cost(self, area_units: int, length: int) -> float:
         design = self.problem.design
-        area, hpwl = self.problem.area(max(1, area_units)), self.problem.hpwl(length)
+        area = self.problem.area(max(1, area_units))
+        hpwl = self.problem.hpwl(length)
         if self.objective != "score":
             return area if self.objective == "area" else hpwl
         r_area = area_term(1.0, self._macro_area, area, design.die.width * design.die.height)
@@ -143,7 +153,8 @@ class BranchAndBound:
 
     def _reachable(self, limits: Pair, axis: int) -> Pair:
         """The range narrowed to where a macro on the pitch can end."""
-        (low, high), parts = limits, self.problem.extent_parts
+        low, high = limits
+        parts = self.problem.extent_parts
         extents = {form.extent[axis] for own in self.problem.forms for form in own}
         return (
             low + min((extent - low) % parts for extent in extents),
@@ -151,8 +162,9 @@ class BranchAndBound:
         )
 
     def _push(self, region: BoxRange) -> None:
-        right, top, (least, most), length, attempts = region
-        right, top = self._reachable(right, 0), self._reachable(top, 1)
+        least, most = region.area
+        right = self._reachable(region.right, axis=0)
+        top = self._reachable(region.top, axis=1)
         if right[0] > right[1] or top[0] > top[1]:
             return
         if self._transposes:  # of a box and its image, keep the one that lies as the die does
@@ -160,9 +172,9 @@ class BranchAndBound:
             if (right[1] < top[0]) if die.width >= die.height else (top[1] < right[0]):
                 return
         area = max(least, right[0] * top[0]), min(most, right[1] * top[1])
-        length = max(length, self._floor)
+        length = max(region.length, self._floor)
         if area[0] <= area[1] and self._improves(cost := self._cost(area[0], length)):
-            heapq.heappush(self._open, (cost, BoxRange(right, top, area, length, attempts)))
+            heapq.heappush(self._open, (cost, BoxRange(right, top, area, length, region.attempts)))
 
     def _split(self, region: BoxRange) -> None:
         sides = {"right": region.right, "top": region.top}
@@ -178,7 +190,9 @@ class BranchAndBound:
 
     def _solve(self, region: BoxRange, solver: Solver, wire_bounds: WireBounds) -> None:
         """Minimise wirelength in a region or, where that no longer changes the cost, area."""
-        problem, least, floor = self.problem, region.area[0], region.length
+        problem = self.problem
+        least = region.area[0]
+        floor = region.length
         most = self._last_improving(region.area[1], lambda area: self._cost(area, floor))
         longest = self._last_improving(problem.longest, lambda length: self._cost(least, length))
         by_area = self._cost(least, floor) >= self._cost(least, problem.longest)
@@ -192,9 +206,10 @@ class BranchAndBound:
         goal = model.length
         if by_area:
             goal = 0 if self.objective == "hpwl" else area  # with 0, any legal placement will do
-        seconds = (0.5 + len(problem.macros) ** 2 / 200) * 3 ** min(region.attempts, 20)
-        tactic = "descent" if by_area or region.attempts % 3 == 2 else "cores"
-        tactic = tactic if problem.is_coarse else "linear"
+        seconds = REGION_SECONDS + len(problem.macros) ** 2 / PAIRS_PER_SECOND
+        seconds *= ATTEMPT_GROWTH ** min(region.attempts, MOST_GROWTHS)
+        tactic = Tactic.DESCENT if by_area or region.attempts % 3 == 2 else Tactic.CORES
+        tactic = tactic if problem.is_coarse else Tactic.LINEAR
         finished, bound, solution = solver.minimise(model.sat, goal, seconds, tactic)
 
         if solution:

@@ -3,12 +3,21 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from enum import Enum, auto
 from typing import NamedTuple
 
 from ortools.sat.python import cp_model
 
 from floorplan_agents.deadline import Deadline
 from floorplan_agents.exact.model import Expression
+
+PROGRESS_SECONDS = 0.2
+
+
+class Tactic(Enum):
+    CORES = auto()  # raise the bound until it meets a solution
+    DESCENT = auto()  # go from one solution to a better one
+    LINEAR = auto()  # descend with a linear relaxation
 
 
 class SolveResult(NamedTuple):
@@ -32,20 +41,17 @@ class Solver:
         return 0.0 if self.interrupted else self.deadline.left
 
     def minimise(
-        self, sat: cp_model.CpModel, objective: Expression, seconds: float, tactic: str
+        self, sat: cp_model.CpModel, objective: Expression, seconds: float, tactic: Tactic
     ) -> SolveResult:
-        """Minimise what is never negative.
-
-        The tactic `cores` raises the bound until it meets a solution, `descent` goes from one
-        solution to a better one, and `linear` descends with a linear relaxation.
-        """
+        """Minimise what is never negative."""
         sat.minimize(objective)
         solver = cp_model.CpSolver()
         settings = solver.parameters
         settings.max_time_in_seconds = max(0.0, min(seconds, self.left))
-        settings.num_workers, settings.random_seed = self._threads, self._seed
-        settings.optimize_with_core = tactic == "cores"
-        settings.linearization_level = int(tactic == "linear")
+        settings.num_workers = self._threads
+        settings.random_seed = self._seed
+        settings.optimize_with_core = tactic is Tactic.CORES
+        settings.linearization_level = int(tactic is Tactic.LINEAR)
         settings.absolute_gap_limit = 0
         settings.catch_sigint_signal = False
         # Python hears of Ctrl-C only in its main thread, and only outside native code.
@@ -53,7 +59,7 @@ class Solver:
             run = pool.submit(solver.solve, sat)
             try:
                 self._on_progress(min(1.0, self.deadline.used))
-                while not wait([run], 0.2).done and self.left:
+                while not wait([run], PROGRESS_SECONDS).done and self.left:
                     self._on_progress(min(1.0, self.deadline.used))
             except KeyboardInterrupt:
                 self.interrupted = True

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from floorplan_agents.exact.integers import Pair
 from floorplan_agents.exact.problem import Form, IntegerProblem
-from floorplan_agents.exact.wiring import Sites
+from floorplan_agents.exact.wiring import Pair, Sites
 from floorplan_env.model.parts import Halo
 
 Outline = tuple[Pair, Sites, Halo]
@@ -19,7 +18,8 @@ class Symmetry(NamedTuple):
 
 def symmetry_of(problem: IntegerProblem, macros: Iterable[int], nets: Iterable[int]) -> Symmetry:
     """The symmetry of some macros and nets, were there no obstacles."""
-    nets, forms = list(nets), [problem.forms[i] for i in macros]
+    nets = list(nets)
+    forms = [problem.forms[i] for i in macros]
     if any(problem.wires[net].anchor for net in nets):
         return Symmetry()
     outlines = [[_outline(form, nets) for form in choices] for choices in forms]
@@ -44,7 +44,8 @@ def _outline(form: Form, nets: list[int]) -> Outline:
 
 def _mirrored(outline: Outline, axis: int, parts: int) -> Outline:
     span, pins, (left, bottom, right, top) = outline
-    side, images = span[axis] * parts, {}
+    side = span[axis] * parts
+    images = {}
     for net, ranges in pins.items():
         image = side - ranges[axis][1], side - ranges[axis][0]
         images[net] = (ranges[0], image) if axis else (image, ranges[1])

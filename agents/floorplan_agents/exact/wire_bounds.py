@@ -1,6 +1,7 @@
 """Lower bounds on wirelength, from ever larger sets of nets solved apart from the rest.
 
-The optimum of each set is a cut in every later model that holds those nets.
+The optimum of each set is a cut in every later model that holds those nets. A set is solved
+on an open plane, unless one of its pins is fixed.
 """
 
 from collections.abc import Callable
@@ -9,12 +10,13 @@ from ortools.sat.python import cp_model
 
 from floorplan_agents.exact.model import SatModel
 from floorplan_agents.exact.problem import IntegerProblem
-from floorplan_agents.exact.solver import Solver
+from floorplan_agents.exact.solver import Solver, Tactic
 
 Nets = frozenset[int]
 
 BEAM = 12  # sets solved for each number of macros, or one for each macro if that is more
 GIVE_UP_SHARE = 0.05  # the share of the time after which a set is given up, and all larger ones
+COMBINING_SECONDS = 0.5
 
 
 class WireBounds:
@@ -30,7 +32,8 @@ class WireBounds:
 
     def tighten(self, seconds: float, raised: Callable[[int], None]) -> None:
         """Solve each net, then sets of them, then all. `raised` is called with each new floor."""
-        wires, count = self._problem.wires, len(self._problem.macros)
+        wires = self._problem.wires
+        count = len(self._problem.macros)
         self._stop = max(0.0, self._solver.left - seconds)
         for net in sorted(wires, key=lambda net: len(wires[net].macros)):
             if self._left() > 0:
@@ -93,7 +96,7 @@ class WireBounds:
         model = SatModel(
             self._problem, self._macros(nets), nets, self.cuts, plane, self._solver.deadline
         )
-        tactic = "cores" if self._problem.is_coarse else "linear"
+        tactic = Tactic.CORES if self._problem.is_coarse else Tactic.LINEAR
         outcome = self._solver.minimise(model.sat, model.length, min(seconds, self._left()), tactic)
         if len(nets) == 1 or outcome.bound > self._sum_of_single_nets(nets):
             self.cuts[nets] = outcome.bound
@@ -102,10 +105,13 @@ class WireBounds:
 
     def _combine(self) -> int:
         """Raise the floor to the least total length that meets every cut."""
-        sat, most = cp_model.CpModel(), max(self.cuts.values(), default=0)
+        sat = cp_model.CpModel()
+        most = max(self.cuts.values(), default=0)
         lengths = {net: sat.new_int_var(0, most, "") for net in self._problem.wires}
         for nets, least in self.cuts.items():
             sat.add(sum(lengths[net] for net in sorted(nets)) >= least)
-        outcome = self._solver.minimise(sat, sum(lengths.values()), 0.5, "linear")
+        outcome = self._solver.minimise(
+            sat, sum(lengths.values()), COMBINING_SECONDS, Tactic.LINEAR
+        )
         self.floor = max(self.floor, most, outcome.bound)
         return self.floor

@@ -1,19 +1,47 @@
-"""A design's nets in integers. Weights are rounded down, and pins to the nearest part."""
+"""Scaling to integers, and a design's nets so scaled.
+
+Weights are rounded down, and pins to the nearest part.
+"""
 
 import math
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_agents.exact.integers import MAX_STEPS, Pair, parts_for, rounded_down
 from floorplan_env import Design, Placement, Position
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, geometry, pin_positions
 from floorplan_env.model.orientation import ORIENTATIONS
 
+Pair = tuple[int, int]
 Sites = dict[int, tuple[Pair, Pair]]  # by net and axis, the range of offsets from the corner
 
 STILL = -1  # in place of a movable macro's number
+MAX_STEPS = 10**9  # of the pitch, or of a part of it, from the origin to anything
+MAX_PARTS = 10**6
+MAX_TOTAL = 2**48  # of the weighted length of all nets
+NOISE = 1e-13  # the share of a number that floating point may have changed
+
+
+def rounded_down(value: float) -> int:
+    """The floor, unless only noise keeps the value below a whole number."""
+    return math.floor(value * (1 + NOISE))
+
+
+def are_whole(values: Floats) -> bool:
+    return bool((abs(values - np.round(values)) <= NOISE * np.maximum(1, abs(values))).all())
+
+
+def parts_for(values: Floats, most: float) -> int:
+    """The least factor up to `most` that makes the values whole, or else the largest."""
+    limit = max(1, int(min(most, MAX_PARTS)))
+    parts = 1
+    for value in np.unique(values):
+        parts = math.lcm(parts, Fraction(value).limit_denominator(limit).denominator)
+        if parts > limit:
+            return limit
+    return parts if are_whole(values * parts) else limit
 
 
 class IntegerNet(NamedTuple):
@@ -36,7 +64,8 @@ class IntegerWiring(NamedTuple):
 def wiring_of(design: Design, pitch: float, steps: float) -> IntegerWiring:
     """The wiring on a die whose longer side is `steps` pitches."""
     movable = {i: macro for i, macro in enumerate(design.macros) if macro.fixed is None}
-    pins, weights = pin_table(design), _merged_weights(design)
+    pins = pin_table(design)
+    weights = _merged_weights(design)
     moves = np.isin(pins.node, list(movable))
     nets = np.unique(pins.net[moves & (weights[pins.net] > 0)])
     live = np.isin(pins.net, nets)
@@ -51,7 +80,7 @@ def wiring_of(design: Design, pitch: float, steps: float) -> IntegerWiring:
     parts = parts_for(offsets, MAX_STEPS / reach)
     error = abs(offsets - np.round(offsets * parts) / parts).max(initial=0.0)
     heaviest = weights[nets].max(initial=0.0) or 1.0
-    grain = parts_for(weights[nets] / heaviest, 2**48 / (reach * parts * (len(nets) + 1)))
+    grain = parts_for(weights[nets] / heaviest, MAX_TOTAL / (reach * parts * (len(nets) + 1)))
 
     # By orientation, the pins' x and their y. Lists are quicker than arrays for a few at a time.
     rounded = {
@@ -68,7 +97,8 @@ def wiring_of(design: Design, pitch: float, steps: float) -> IntegerWiring:
     sites: list[dict[str, Sites]] = [
         {turn: {} for turn in m.orientations} for m in movable.values()
     ]
-    wires, offset = {}, 0.0
+    wires = {}
+    offset = 0.0
     for net in map(int, np.flatnonzero(weights)):
         own = pins.starts[net] + np.arange(len(design.nets[net].pins))
         if not live[own[0]]:
