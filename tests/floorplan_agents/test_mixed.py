@@ -169,7 +169,7 @@ def test_ctrl_c_keeps_the_best_so_far():
     assert fe.grade(CHIP, stop.value.placement).legal
 
 
-def test_ariane_beats_the_target(data):
+def test_ariane_gets_a_low_proxy_cost(data):
     design = fe.load_design(data / "ct" / "ariane133_ng45" / "netlist.pb.txt.gz")
     assert total(anneal(design, moves=400_000)) < 0.65
 
