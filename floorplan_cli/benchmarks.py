@@ -25,7 +25,7 @@ from floorplan_env.server.settings import ServerSettings
 if TYPE_CHECKING:
     from floorplan_bench.speed.timing import Measure
 
-PEER_DESIGN = "peers/ibm01-macros.json"
+PEER_DESIGN = "reduced:ibm01"
 TOPICS = ("stepping", "annealing", "proxy", "training")
 
 
@@ -45,7 +45,8 @@ def speed(
     design: Annotated[
         str | None,
         Option(
-            help="The design to step at grid 224.", show_default=f"$FLOORPLAN_DATA/{PEER_DESIGN}"
+            help="The design to step at grid 224.",
+            show_default=f"{PEER_DESIGN}, beside a peer or with $FLOORPLAN_DATA",
         ),
     ] = None,
     maskplace: Annotated[Path | None, Option(help="A checkout of MaskPlace, to run.")] = None,
@@ -99,14 +100,12 @@ def _stepping(
 ) -> list[Callable[[int], list["Measure"]]]:
     from floorplan_bench.speed import stepping
 
-    if design is None and "FLOORPLAN_DATA" in os.environ:
-        design = str(Path(os.environ["FLOORPLAN_DATA"], PEER_DESIGN))
+    if design is None and (checkouts or shaping or "FLOORPLAN_DATA" in os.environ):
+        design = PEER_DESIGN
     parts: list[Callable[[int], list[Measure]]] = []
     if design is not None:  # first, so that a wrong path is told at once
         loaded = fe.load_design(design, **shaping)
         parts.append(partial(stepping.beside_peers, design=loaded, checkouts=checkouts))
-    elif checkouts or shaping:
-        raise InputError("these options need a design; give --design, or set FLOORPLAN_DATA")
     parts += [stepping.hard, stepping.tenfold, stepping.threads, stepping.warm_start]
     if cold:
         parts.append(lambda _: stepping.cold_start())
@@ -203,10 +202,10 @@ def bench_serve(
         from floorplan_bench.speed import load
 
     with load.server(clients) as (url, process), Bar("measuring") as bar:
-        crowd = load.Crowd(url, tier, clients)
-        measures = load.speed(crowd, rounds, seconds, bar.update)
+        pool = load.ClientPool(url, tier, clients)
+        measures = load.speed(pool, rounds, seconds, bar.update)
         if episodes:
-            measures += load.memory(crowd, process.pid, episodes, bar.update)
+            measures += load.memory(pool, process.pid, episodes, bar.update)
     _print_measures(measures, rounds, as_json, tier=tier, clients=clients)
 
 
@@ -281,16 +280,15 @@ def anneal(
     from floorplan_bench import quality
 
     seeds = checked_int("seeds", seeds, 1, 1_000)
-    cases = [case for case in quality.CASES if match in case.name and (data or not case.needs_data)]
+    cases = [case for case in quality.CASES if match in case.name]
     if not cases:
-        raise InputError(f"no case has {match!r} in its name; real benchmarks also need --data")
-    for case in cases:
-        if data and case.needs_data and not (data / case.source).is_file():
-            raise InputError(f"{data / case.source}: missing; add it, or choose cases with --match")
+        raise InputError(f"no case has {match!r} in its name; try one such as gsrc or soc")
+    if data:
+        os.environ["FLOORPLAN_DATA"] = str(data)  # where the catalogue looks before it downloads
     timing = quality.time_per_move() if scaling else None
     results = []
     for case in cases:
-        results.append(quality.run_case(case, data or Path(), seeds))
+        results.append(quality.run_case(case, seeds))
         tell("  ".join(_case_row(results[-1])))
     if as_json:
         print_json({"seeds": seeds, "cases": results, "microseconds_per_move": timing})

@@ -3,7 +3,6 @@
 import math
 import statistics
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from floorplan_agents.anneal import AnnealPlacer
@@ -18,7 +17,7 @@ WORST_SLACK = "timing_slack_ps"
 
 
 class AnnealCase(NamedTuple):
-    source: str  # the name of a design, or a file in the data folder
+    source: str  # the design's name
     objective: str
     seconds: float
     dead_space: float | None = None
@@ -31,10 +30,6 @@ class AnnealCase(NamedTuple):
         return WORST_SLACK if objective.reports_timing else objective.metric
 
     @property
-    def needs_data(self) -> bool:
-        return "/" in self.source
-
-    @property
     def name(self) -> str:
         space = f" at {self.dead_space:.0%}" if self.dead_space else ""
         return f"{self.source}{space}, {self.seconds:g} s"
@@ -42,13 +37,12 @@ class AnnealCase(NamedTuple):
 
 def _gsrc(seconds: float, dead_space: float) -> list[AnnealCase]:
     return [
-        AnnealCase(f"gsrc/course/n{blocks}.hardblocks", "hpwl", seconds, dead_space)
+        AnnealCase(f"gsrc:n{blocks}-course", "hpwl", seconds, dead_space)
         for blocks in (100, 200, 300)
     ]
 
 
 _MCNC = ("apte", "xerox", "hp", "ami33", "ami49")
-_ARIANE = "ct/ariane133_ng45/netlist.pb.txt.gz"
 CASES = [
     AnnealCase("easy", "score", 1),
     AnnealCase("medium", "score", 1),
@@ -56,24 +50,23 @@ CASES = [
     *(AnnealCase(f"soc:{seed}", "timing", 1) for seed in range(3)),
     AnnealCase("soc:0:1000", "timing", 10),
     *_gsrc(10, 0.15),
-    *(AnnealCase(f"mcnc/course/{name}.block", "hpwl", 10) for name in _MCNC),
+    *(AnnealCase(f"mcnc:{name}-course", "hpwl", 10) for name in _MCNC),
     AnnealCase("reduced:ibm01", "hpwl", 30),
     AnnealCase("reduced:ariane133", "hpwl", 30),
     *_gsrc(60, 0.15),
     *_gsrc(60, 0.10),
-    AnnealCase("bookshelf/hbplus/ibm02/ibm02.blocks", "hpwl", 120),
-    AnnealCase(_ARIANE, "proxy", 5),
-    AnnealCase(_ARIANE, "proxy", 20),
+    AnnealCase("ibm:ibm02", "hpwl", 120),
+    AnnealCase("ct:ariane133", "proxy", 5),
+    AnnealCase("ct:ariane133", "proxy", 20),
 ]
 
 
-def run_case(case: AnnealCase, data: Path, seeds: int) -> dict[str, Any]:
+def run_case(case: AnnealCase, seeds: int) -> dict[str, Any]:
     """Anneal once for each seed. The `values` of the case's metric come legal and best first.
 
     Beside worst slacks come those of two `rivals` that ignore timing.
     """
-    source = data / case.source if case.needs_data else case.source
-    design = load_design(source, dead_space=case.dead_space)
+    design = load_design(case.source, dead_space=case.dead_space)
     place = partial(AnnealPlacer().place, design, objective=case.objective, seconds=case.seconds)
     runs = [measure(place(seed=seed)) for seed in range(seeds)]
     runs.sort(key=lambda run: (run.grade.violations, METRICS[case.metric].loss(run[case.metric])))

@@ -27,8 +27,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 import floorplan_env as fe
-from floorplan_agents.processes import ChildProcess, listen_to_parent
-from floorplan_agents.processes import ProcessEnded as ProcessEnded
+from floorplan_agents.processes import ChildProcess, ProcessEnded, listen_to_parent
 from floorplan_env.errors import InputError
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"

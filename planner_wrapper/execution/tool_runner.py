@@ -14,11 +14,12 @@ from threading import Event
 from typing import Any
 
 import floorplan_env as fe
+from floorplan_agents.processes import ProcessEnded
 from floorplan_agents.protocols import Observation, Policy
 from floorplan_env.errors import InputError
 from planner_wrapper.execution.attempts import CRASHED, CUT_OFF, HUNG, ToolAttempt, ToolJob, attempt
 from planner_wrapper.execution.result import BudgetSpent, OptionUnresponsive
-from planner_wrapper.execution.tool_process import ProcessEnded, ToolProcess, in_thread
+from planner_wrapper.execution.tool_process import ToolProcess, in_thread
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation
 from planner_wrapper.options.library import is_built_in
 from planner_wrapper.options.placing import runs_other_agent

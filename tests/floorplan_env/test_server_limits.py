@@ -84,7 +84,7 @@ def test_episodes_and_clients_leave_no_game_behind():
 
     before = games()
     with serving() as url:
-        assert load.Crowd(url, "easy", 4).play(generated=True, episodes=40) > 0
+        assert load.ClientPool(url, "easy", 4).play(generated=True, episodes=40) > 0
         assert games() <= before + 4  # the last four may still be leaving
 
 

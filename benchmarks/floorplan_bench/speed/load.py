@@ -37,7 +37,7 @@ def server(clients: int) -> Iterator[tuple[str, "subprocess.Popen[str]"]]:
             process.send_signal(signal.SIGTERM)
 
 
-class Crowd:
+class ClientPool:
     """Each client parses every reply, and plays the first suggestion in it."""
 
     def __init__(self, url: str, task: str, clients: int) -> None:
@@ -80,26 +80,26 @@ async def _ask(socket: ClientConnection, kind: str, data: dict[str, Any]) -> Any
     return reply["data"]
 
 
-def speed(crowd: Crowd, rounds: int, seconds: float, progress: Progress) -> list[Measure]:
+def speed(pool: ClientPool, rounds: int, seconds: float, progress: Progress) -> list[Measure]:
     labels = {"reference": "the reference task", "generated": "a new design each episode"}
     rates: dict[str, list[float]] = {key: [] for key in labels}
-    crowd.play(True, episodes=crowd.clients)
+    pool.play(True, episodes=pool.clients)
     for done in range(rounds):
         progress(done / rounds)
         for key, samples in rates.items():
-            samples.append(crowd.play(key == "generated", seconds))
+            samples.append(pool.play(key == "generated", seconds))
     return [
-        Measure(key, f"{crowd.clients} clients, {label}", rates[key], "steps/s")
+        Measure(key, f"{pool.clients} clients, {label}", rates[key], "steps/s")
         for key, label in labels.items()
     ]
 
 
-def memory(crowd: Crowd, pid: int, episodes: int, progress: Progress) -> list[Measure]:
+def memory(pool: ClientPool, pid: int, episodes: int, progress: Progress) -> list[Measure]:
     """Every episode has a design of its own, and every stage new connections."""
     sizes = []
     for stage in range(STAGES):
         progress(stage / STAGES)
-        crowd.play(True, episodes=math.ceil(episodes / STAGES))
+        pool.play(True, episodes=math.ceil(episodes / STAGES))
         sizes.append(psutil.Process(pid).memory_info().rss / 2**20)
     growth = [sizes[-1] - sizes[0]]
     return [
