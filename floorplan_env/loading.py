@@ -40,8 +40,8 @@ from floorplan_env.model.intent import Intent
 from floorplan_env.model.placement import Placement, is_whole
 from floorplan_env.model.tiers import TIERS, PlantedTier, Tier, parse_seed
 from floorplan_env.model.unchecked import Unchecked
-from floorplan_env.soc.generator import witness
-from floorplan_env.soc.names import is_soc, parse_soc
+from floorplan_env.soc import is_soc, parse_soc
+from floorplan_env.soc.generator import reference_placement
 
 DesignSource = Design | StrPath
 
@@ -228,7 +228,7 @@ def _read(source: DesignSource, companions: dict[str, Any]) -> Design | Chip:
     if tier := tier_of(source):
         return _tier_design(tier, str(source))
     if is_soc(source):
-        return witness(*parse_soc(str(source))).design
+        return reference_placement(*parse_soc(str(source))).design
     path = as_path(source)
     if kind in _CHIPS:
         chip: Chip = _format_module(_CHIPS[kind]).read_chip(path, **given)

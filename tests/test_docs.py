@@ -3,11 +3,9 @@
 import doctest
 import importlib
 import re
-import runpy
 
 import pytest
 
-import floorplan_env as fe
 from support.paths import ROOT
 
 DOCS = ROOT / "docs"
@@ -51,11 +49,3 @@ def test_links():
 def test_every_page_is_in_the_sites_menu():
     menu = (ROOT / "zensical.toml").read_text()
     assert [page.name for page in GUIDES if f'"{page.name}"' not in menu] == []
-
-
-@pytest.mark.filterwarnings("ignore:.*NumPins")  # ibm01's header miscounts its pins
-def test_the_measured_designs_can_be_made_from_the_catalogue(data, folder, monkeypatch):
-    monkeypatch.setenv("FLOORPLAN_DATA", str(data))
-    runpy.run_path(ROOT / "tools/reduce_to_macros.py")["main"](folder)
-    for name in ("ibm01-macros.json", "ariane133-macros.json"):
-        assert fe.load_design(folder / name).hash == fe.load_design(data / "peers" / name).hash

@@ -16,7 +16,7 @@ import typer
 
 from floorplan_cli import app
 from floorplan_env.envs.spaces import OBSERVATIONS
-from floorplan_env.kernels.candidates import layout as short_list
+from floorplan_env.kernels.candidates import columns as short_list
 
 ROOT = Path(__file__).resolve().parent.parent
 DOCS = ROOT / "docs"

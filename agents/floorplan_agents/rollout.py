@@ -21,7 +21,7 @@ from floorplan_env import Design, Placement
 from floorplan_env.envs.options import design_options, without_none
 from floorplan_env.envs.registration import env_id
 from floorplan_env.errors import InputError, warn
-from floorplan_env.kernels.candidates.layout import LENGTH
+from floorplan_env.kernels.candidates.columns import LENGTH
 from floorplan_env.model.placement import is_whole
 
 

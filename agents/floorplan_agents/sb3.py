@@ -11,8 +11,8 @@ from floorplan_agents.protocols import Observation, require_keys
 from floorplan_env.envs.grid import default_cells
 from floorplan_env.envs.options import ORIENTATION_SETS, Options, without_none
 from floorplan_env.errors import InputError, needs_extra
-from floorplan_env.kernels.candidates.layout import LENGTH
-from floorplan_env.kernels.layout import Output
+from floorplan_env.kernels.candidates.columns import LENGTH
+from floorplan_env.kernels.records import Output
 from floorplan_env.loading import is_of_a_tier
 
 Shape = tuple[int, ...]

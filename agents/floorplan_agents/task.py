@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from floorplan_env import Design, load_design
 from floorplan_env.errors import InputError
 from floorplan_env.loading import DesignSource, Shaping, tier_of
-from floorplan_env.soc.names import SOC, is_soc
+from floorplan_env.soc import SOC, is_soc
 
 DRAWN_SEEDS = (2**32, 2**62)  # the range of training's designs, which no evaluation meets
 EVALUATION_SEED = 1_000_000  # the first of those that runs and benchmarks report on

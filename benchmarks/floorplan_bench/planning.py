@@ -12,10 +12,9 @@ import floorplan_env as fe
 from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.task import EVALUATION_SEED
 from planner_wrapper import Goal, Option, Outcome, Planner, StopCriteria
-from planner_wrapper.execution.env import USUAL_GOAL
+from planner_wrapper.execution.env import USUAL_GOAL, greedy_start
 from planner_wrapper.execution.result import FAILED, RECOVERED
-from planner_wrapper.execution.starts import greedy_start
-from planner_wrapper.goals.mission import Mission
+from planner_wrapper.goals.resolved import ResolvedGoal
 from planner_wrapper.options.contract import Call
 from planner_wrapper.options.library import library
 
@@ -32,7 +31,7 @@ IMPOSSIBLE = Goal("Optimize timing", {"area_budget_pct": 5.0}, {"timing_slack_ps
 class PlannerCase(NamedTuple):
     seed: int
     start: fe.Placement
-    mission: Mission
+    resolved: ResolvedGoal
 
 
 class TrialResult(NamedTuple):
@@ -48,16 +47,16 @@ class TrialResult(NamedTuple):
 
 
 def _evaluated(case: PlannerCase, placement: fe.Placement | None, seconds: float) -> TrialResult:
-    standing = case.mission.standing(placement or case.start)
-    slack = standing.metrics["timing_slack_ps"]
-    return TrialResult(standing.met, bool(standing.broken), slack, seconds)
+    evaluated = case.resolved.evaluate(placement or case.start)
+    slack = evaluated.metrics["timing_slack_ps"]
+    return TrialResult(evaluated.met, bool(evaluated.broken), slack, seconds)
 
 
 def flat_anneal(
     case: PlannerCase, moves: int | None = None, seconds: float | None = None
 ) -> TrialResult:
     """One anneal of all macros for timing, with the goal's area as its budget."""
-    intent = fe.Intent(goals=fe.Goals(area=case.mission.limit("area")))
+    intent = fe.Intent(goals=fe.Goals(area=case.resolved.limit("area")))
     design = fe.load_design(case.start.design, intent=intent)
     began = time.perf_counter()
     placement = AnnealPlacer(moves=moves).place(
@@ -72,7 +71,9 @@ def reachable(count: int) -> Iterator[PlannerCase]:
     found = 0
     while found < count:
         start = greedy_start(fe.load_design(f"soc:{seed}"), None)
-        case = PlannerCase(seed, start, Mission.of(start, USUAL_GOAL.objectives, USUAL_GOAL.bounds))
+        case = PlannerCase(
+            seed, start, ResolvedGoal.of(start, USUAL_GOAL.objectives, USUAL_GOAL.bounds)
+        )
         if any(flat_anneal(case, moves).met for moves in LONG_ANNEALS):
             found += 1
             yield case
@@ -122,7 +123,7 @@ def planned(
 
 
 def _with_goal(case: PlannerCase, goal: Goal) -> PlannerCase:
-    return case._replace(mission=Mission.of(case.start, goal.objectives, goal.bounds))
+    return case._replace(resolved=ResolvedGoal.of(case.start, goal.objectives, goal.bounds))
 
 
 def at_budget(case: PlannerCase, policy: str, work: int, slack_ps: float) -> TrialResult:

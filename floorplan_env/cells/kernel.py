@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Record, record
+from floorplan_env.kernels.records import Array, Record, record
 from floorplan_env.kernels.simd import LANES, load, short_loops, splat, store
 
 # Lengths are in bins' mean sides. A body is spread over `width` x `height`, at least a bin, with

@@ -7,7 +7,7 @@ import numpy as np
 
 from floorplan_env.cells import kernel
 from floorplan_env.kernels.jit import compile_entry
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model.design import Design, cached_on, pin_table
 from floorplan_env.model.fences import corners_of

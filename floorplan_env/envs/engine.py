@@ -18,8 +18,8 @@ from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.envs.stages import STAGES, Batch, ShortList
 from floorplan_env.envs.tables import NO_OUTPUT
 from floorplan_env.errors import EpisodeError, InputError
-from floorplan_env.kernels.candidates.layout import LENGTH
-from floorplan_env.kernels.layout import (
+from floorplan_env.kernels.candidates.columns import LENGTH
+from floorplan_env.kernels.records import (
     EPISODE,
     OBSERVE,
     PREPARE,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_env.kernels.layout import Axis
+from floorplan_env.kernels.records import Axis
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.limits import MAX_GRID
 from floorplan_env.model.arrays import arrays_of

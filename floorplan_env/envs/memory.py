@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.kernels.simd import CACHE_LINE
 
 HUGE_PAGE = 2**21

@@ -8,7 +8,7 @@ from typing import Any
 from floorplan_env.cells.placer import with_missing_clusters
 from floorplan_env.envs.grid import default_cells, utilisation
 from floorplan_env.errors import InputError, check_choice, errors_prefixed, suggestion
-from floorplan_env.kernels.layout import BY_AREA, BY_CONNECTION, GIVEN, Output
+from floorplan_env.kernels.records import BY_AREA, BY_CONNECTION, GIVEN, Output
 from floorplan_env.limits import MAX_GRID, checked_int
 from floorplan_env.loading import Shaping, is_of_a_tier, load_design
 from floorplan_env.measures import Objective, for_kernels, objective_named, rewarded_objectives

@@ -12,7 +12,7 @@ from floorplan_env.envs.options import Options, options_among, resolve
 from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.files import StrPath
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.loading import DesignSource
 from floorplan_env.model.design import Design

@@ -9,8 +9,8 @@ from gymnasium import spaces
 from floorplan_env.envs.options import Options
 from floorplan_env.envs.stages import MAP_LIMIT
 from floorplan_env.errors import InputError
-from floorplan_env.kernels.candidates.layout import FEATURE_LIMIT, FEATURES, LENGTH
-from floorplan_env.kernels.layout import PROGRESS, ROW, Array
+from floorplan_env.kernels.candidates.columns import FEATURE_LIMIT, FEATURES, LENGTH
+from floorplan_env.kernels.records import PROGRESS, ROW, Array
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.capacity import routing_of
 from floorplan_env.model.geometry import geometry, pin_offsets

@@ -16,7 +16,7 @@ from floorplan_env.envs.options import Options
 from floorplan_env.envs.tables import NO_OUTPUT, placed_macros, placed_moves
 from floorplan_env.grader import grade
 from floorplan_env.kernels.advance import advance
-from floorplan_env.kernels.candidates.layout import (
+from floorplan_env.kernels.candidates.columns import (
     FEATURE_ROW,
     LENGTH,
     CandidateScratch,
@@ -25,7 +25,8 @@ from floorplan_env.kernels.candidates.layout import (
 )
 from floorplan_env.kernels.candidates.selection import propose
 from floorplan_env.kernels.jit import compile_entry
-from floorplan_env.kernels.layout import (
+from floorplan_env.kernels.planted import make_tiling, renew
+from floorplan_env.kernels.records import (
     GAIN,
     OBSERVE,
     PROGRESS,
@@ -38,7 +39,6 @@ from floorplan_env.kernels.layout import (
     Tiling,
     Work,
 )
-from floorplan_env.kernels.planted import make_tiling, renew
 from floorplan_env.model.binding import without_intent
 from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.geometry import Geometry, geometry, hpwl
@@ -46,7 +46,7 @@ from floorplan_env.model.placement import Placement
 from floorplan_env.model.score import area_term, total_score
 from floorplan_env.model.terms import cost_of
 from floorplan_env.planted import planted_placement
-from floorplan_env.proxy.cost import meter_of
+from floorplan_env.proxy.cost import evaluator_of
 from floorplan_env.timing.episodes import RESULT, EpisodeTiming, adjust_rewards
 from floorplan_env.timing.limits import is_limited, limits_of, provable_limits_of
 from floorplan_env.timing.timer import node_table, optimistic_timer_of, search_timer_of, timer_of
@@ -236,7 +236,7 @@ class FinalCosts(Stage):
         if output.density.size or output.congestion.size:
             for e in range(work.start, work.stop):
                 nodes = self._finished[e] if done[e] else self._nodes(rules, state, e)
-                cost = meter_of(self._design_of(e))(nodes)
+                cost = evaluator_of(self._design_of(e))(nodes)
                 _write_map(cost.density_map, output.density, e)
                 _write_map(cost.congestion_map, output.congestion, e)
 
@@ -269,7 +269,7 @@ class FinalCosts(Stage):
             gain = episode.score if rules.scores else gain - growth * rules.inverse_scale
         self._finished[e] = nodes
         if self._rewards_proxy:
-            self._proxy_costs[e] = meter_of(design)(nodes).total
+            self._proxy_costs[e] = evaluator_of(design)(nodes).total
             gain = -self._proxy_costs[e] - episode.violations
         if self._terms:
             macros = placed_macros(design, rules, state, e)

@@ -1,13 +1,13 @@
-"""From a design and options to the arrays of `kernels.layout`, and from those to positions."""
+"""From a design and options to the arrays of `kernels.records`, and from those to positions."""
 
 import numpy as np
 
 from floorplan_env.envs.grid import Grid, obstructed_cells
 from floorplan_env.envs.memory import ArraySpecs, allocate_together
 from floorplan_env.envs.options import ORDERS, ORIENTATION_SETS, Options
-from floorplan_env.kernels import layout
+from floorplan_env.kernels import records
 from floorplan_env.kernels.generator import size_ranges_of
-from floorplan_env.kernels.layout import Array, Designs, Output, Rules, Scratch, Source, State
+from floorplan_env.kernels.records import Array, Designs, Output, Rules, Scratch, Source, State
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model import geometry as shapes
 from floorplan_env.model.arrays import arrays_of
@@ -33,11 +33,11 @@ def make_rules(options: Options, grid: Grid) -> Rules:
     stride = -(-grid.y.cells // LANES) * LANES + LANES  # vectors may reach past the last row
     cells = np.zeros((stride, 64 * words), np.bool_)
     cells[: grid.y.cells, : grid.x.cells] = obstructed_cells(design, grid)
-    blockages = np.zeros(len(design.blockages), layout.BOX)
+    blockages = np.zeros(len(design.blockages), records.BOX)
     _set_boxes(blockages, *arrays.blockages)
     nodes = shapes.geometry(options.start)
     low, high = shapes.net_boxes(design, nodes)
-    boxes = np.zeros(len(design.nets), layout.BOX)
+    boxes = np.zeros(len(design.nets), records.BOX)
     _set_boxes(boxes, np.nan_to_num(low, nan=np.inf), np.nan_to_num(high, nan=-np.inf))
     bounds, walls = _bounds(design)
     return Rules(
@@ -71,14 +71,14 @@ def _bounds(design: Design) -> tuple[Array, Array]:
     """The tables of halos and of keep-outs."""
     arrays = arrays_of(design)
     count = len(design.macros) if arrays.has_walls or arrays.halos.any() else 0
-    bounds = np.zeros((count, len(CODES)), layout.BOUND)
+    bounds = np.zeros((count, len(CODES)), records.BOUND)
     if not count:
-        return bounds, np.zeros(0, layout.BOX)
+        return bounds, np.zeros(0, records.BOX)
     for code in CODES.values():
         _set_boxes(bounds[:, code], *shapes.halo_margins(design, np.full(count, code)))
     lows, highs = zip(*(zone.walls for zone in arrays.zones), strict=True)
     firsts = np.cumsum([0, *map(len, lows)])
-    walls = np.zeros(firsts[-1], layout.BOX)
+    walls = np.zeros(firsts[-1], records.BOX)
     _set_boxes(walls, np.vstack(lows), np.vstack(highs))
     zones = np.array([arrays.oriented_zones[macro.name] for macro in design.macros])
     bounds["first"] = firsts[zones]
@@ -92,14 +92,14 @@ def state_specs(rules: Rules, source: Source, count: int, sizes: dict[str, int])
     slots = len(source.macros)
     fixed_keys = ("netlist", "terminal_pull", "pin_offsets")
     return {
-        "slots": ((rows, slots), layout.SLOT),
-        "footprints": ((rows, slots, 2), layout.FOOTPRINT),
-        "links": ((rows, len(source.links)), layout.LINK),
+        "slots": ((rows, slots), records.SLOT),
+        "footprints": ((rows, slots, 2), records.FOOTPRINT),
+        "links": ((rows, len(source.links)), records.LINK),
         **{key: ((rows, sizes.get(key, 0)), np.float32) for key in fixed_keys},
-        "episodes": ((count,), layout.EPISODE),
-        "moves": ((count, slots), layout.MOVE),
-        "rows": ((count, slots * layout.ROW), np.float32),
-        "boxes": ((count, len(source.nets)), layout.BOX),
+        "episodes": ((count,), records.EPISODE),
+        "moves": ((count, slots), records.MOVE),
+        "rows": ((count, slots * records.ROW), np.float32),
+        "boxes": ((count, len(source.nets)), records.BOX),
         "taken": ((count, rules.words * rules.stride), np.uint64),
     }
 
@@ -116,7 +116,7 @@ def make_scratch(rules: Rules, source: Source) -> Scratch:
     specs: ArraySpecs = {
         "blocked": ((len(rules.orientations), (rules.words + 1) * rules.stride), np.uint64),
         "covered": ((rules.y.cells + 1, rules.x.cells + 1), np.int32),
-        "free": ((len(source.nets),), layout.LINK),
+        "free": ((len(source.nets),), records.LINK),
         "terms": ((2, line), np.float32),
         "ranks": ((2 * slots,), np.int64),
         "pull": ((slots,), np.float64),
@@ -139,7 +139,7 @@ def _macros(design: Design) -> Array:
     positions = [macro.fixed or _UNPLACED for macro in macros]
     sets = {macro.orientations for macro in macros}
     bits = {allowed: sum(1 << CODES[o] for o in allowed) for allowed in sets}
-    table = np.zeros(len(macros), layout.MACRO)
+    table = np.zeros(len(macros), records.MACRO)
     table["width"], table["height"] = arrays.sizes.T
     table["area"] = [macro.area for macro in macros]
     table["allowed"] = [bits[macro.orientations] for macro in macros]
@@ -162,13 +162,13 @@ def _wiring(start: Placement) -> tuple[Array, Array]:
     by_link = np.argsort(keys, kind="stable")
     keys, firsts = np.unique(keys[by_link], return_index=True)
     offsets = shapes.pin_offsets(design, nodes)[on_macro][by_link]
-    links = np.zeros(len(keys), layout.LINK)
+    links = np.zeros(len(keys), records.LINK)
     links["net"], links["macro"] = np.divmod(keys, slots)
     links["leads"] = np.diff(links["net"], prepend=-1) != 0
     links["weight"] = pins.weights[links["net"]]
     _set_boxes(links, np.minimum.reduceat(offsets, firsts), np.maximum.reduceat(offsets, firsts))
 
-    nets = np.zeros(len(design.nets), layout.NET)
+    nets = np.zeros(len(design.nets), records.NET)
     nets["weight"] = pins.weights
     nets["first"] = np.searchsorted(links["net"], np.arange(len(nets)))
     nets["stop"] = np.searchsorted(links["net"], np.arange(len(nets)), side="right")

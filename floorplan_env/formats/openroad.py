@@ -63,8 +63,8 @@ def placement_text(placement: Placement) -> str:
             continue
         if original and (reason := _why_refused(original, macro, at, design.tolerance)):
             lines.append(f"# {reason.capitalize()}: {call}")
-            statement = original.slots.get(macro.name)
-            if statement is None or statement.component.spot != location_of(at, original.units):
+            statement = original.statements.get(macro.name)
+            if statement is None or statement.component.location != location_of(at, original.units):
                 left_out.setdefault(reason, []).append(macro.name)
             continue
         lines.append(call)
@@ -102,10 +102,10 @@ def _is_inside(box: Box, macro: Macro, at: Position, gap: float) -> bool:
 
 def _moves_a_locked_macro(original: OriginalDef, name: str, at: Position) -> bool:
     """Whether the DEF fixes the macro somewhere else."""
-    statement = original.slots.get(name)
+    statement = original.statements.get(name)
     if statement is None or not statement.component.fixed:
         return False
-    return statement.component.spot != location_of(at, original.units)
+    return statement.component.location != location_of(at, original.units)
 
 
 def _microns(value: float) -> str:

@@ -11,7 +11,7 @@ from floorplan_env.envs.options import ORIENTATION_SETS, design_options, usual_o
 from floorplan_env.envs.single import FloorplanEnv
 from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.limits import checked_int
 from floorplan_env.loading import is_generated
 from floorplan_env.model.binding import without_intent

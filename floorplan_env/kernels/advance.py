@@ -2,7 +2,9 @@
 
 from floorplan_env.kernels.generator import draw_design_seed, generate
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import (
+from floorplan_env.kernels.observation import observe
+from floorplan_env.kernels.prepare import design_row, prepare
+from floorplan_env.kernels.records import (
     OBSERVE,
     PREPARE,
     REPLAY,
@@ -13,8 +15,6 @@ from floorplan_env.kernels.layout import (
     State,
     Work,
 )
-from floorplan_env.kernels.observation import observe
-from floorplan_env.kernels.prepare import design_row, prepare
 from floorplan_env.kernels.simd import prefetch, short_loops
 from floorplan_env.kernels.transition import begin, place
 

@@ -1,4 +1,4 @@
-"""What nets and outlines add to the proxy cost's bins. The annealer shares these with the meter.
+"""What nets and outlines add to the proxy cost's bins. The annealer shares these with the evaluator.
 
 Maps are flat. Density goes row after row. Demand goes in lines, `stride` apart, that cross its
 routes: a line for each column of horizontal demand, and then one for each row of vertical demand.
@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Record, record
+from floorplan_env.kernels.records import Array, Record, record
 from floorplan_env.kernels.simd import short_loops
 
 # `width` and `height` are a bin's. The others turn routes, or a macro's side, into ratios.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Record, Source
+from floorplan_env.kernels.records import Array, Record, Source
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model.design import Design
 from floorplan_env.model.tiers import Tier, macro_name

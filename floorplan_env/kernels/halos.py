@@ -4,7 +4,7 @@ They are tested in exact geometry, and so waste no cell by rounding.
 """
 
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Axis, Record, Rules
+from floorplan_env.kernels.records import Array, Axis, Record, Rules
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.kernels.wires import oriented_size
 

@@ -3,7 +3,9 @@
 import numpy as np
 
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import (
+from floorplan_env.kernels.planes import FULL, find_legal, is_set, unpack
+from floorplan_env.kernels.prepare import design_row
+from floorplan_env.kernels.records import (
     GAIN,
     PLACED_AREA,
     PROGRESS,
@@ -19,8 +21,6 @@ from floorplan_env.kernels.layout import (
     Scratch,
     State,
 )
-from floorplan_env.kernels.planes import FULL, find_legal, is_set, unpack
-from floorplan_env.kernels.prepare import design_row
 from floorplan_env.kernels.simd import LANES, load, short_loops, store
 from floorplan_env.kernels.transition import count_violations, outcome
 from floorplan_env.kernels.wires import hint_terms, oriented_size, write_hint

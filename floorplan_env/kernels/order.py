@@ -1,7 +1,7 @@
 """The placing order."""
 
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import BY_CONNECTION, GIVEN, Array, Rules, Scratch, Source
+from floorplan_env.kernels.records import BY_CONNECTION, GIVEN, Array, Rules, Scratch, Source
 from floorplan_env.kernels.simd import short_loops
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from floorplan_env.kernels.halos import Box, barred_cells, padded
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Record, Rules, Scratch, State
+from floorplan_env.kernels.records import Array, Record, Rules, Scratch, State
 from floorplan_env.kernels.simd import LANES, load, short_loops, splat, store, store_bits
 
 U = np.uint64

@@ -6,7 +6,9 @@ import numpy as np
 
 from floorplan_env.kernels.generator import GOLDEN, drawn_seed
 from floorplan_env.kernels.jit import compile_entry, kernel
-from floorplan_env.kernels.layout import (
+from floorplan_env.kernels.planting import net_counts, plant
+from floorplan_env.kernels.prepare import prepare
+from floorplan_env.kernels.records import (
     LINK,
     MACRO,
     NET,
@@ -20,8 +22,6 @@ from floorplan_env.kernels.layout import (
     Tiling,
     Work,
 )
-from floorplan_env.kernels.planting import net_counts, plant
-from floorplan_env.kernels.prepare import prepare
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.kernels.transition import area_term, total_score
 from floorplan_env.model.design import Design

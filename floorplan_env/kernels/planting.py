@@ -20,7 +20,7 @@ import numpy as np
 
 from floorplan_env.kernels.generator import mix
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Source, Tiling
+from floorplan_env.kernels.records import Array, Source, Tiling
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.kernels.tiling import draw, shuffle, size, swap, tile
 

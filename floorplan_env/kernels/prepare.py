@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Axis, Designs, Rules, Scratch, Source
 from floorplan_env.kernels.order import choose_order
+from floorplan_env.kernels.records import Array, Axis, Designs, Rules, Scratch, Source
 from floorplan_env.kernels.simd import LANES, load, short_loops, store
 
 

@@ -7,7 +7,7 @@ A piece is a row of left, bottom, right and top, so `piece[axis + 2 * end]` is a
 
 from floorplan_env.kernels.generator import below
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Tiling
+from floorplan_env.kernels.records import Array, Tiling
 from floorplan_env.kernels.simd import short_loops
 
 LEAST_SIDE = 3

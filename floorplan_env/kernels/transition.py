@@ -4,7 +4,8 @@ import numpy as np
 
 from floorplan_env.kernels.halos import crossed_halos
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import (
+from floorplan_env.kernels.planes import cover
+from floorplan_env.kernels.records import (
     BOTTOM,
     CURRENT,
     HEIGHT,
@@ -17,7 +18,6 @@ from floorplan_env.kernels.layout import (
     Rules,
     State,
 )
-from floorplan_env.kernels.planes import cover
 from floorplan_env.kernels.simd import LANES, load, short_loops, store
 from floorplan_env.kernels.wires import connect, oriented_size
 from floorplan_env.model import score

@@ -1,8 +1,8 @@
 """Incremental HPWL, and the hint: its growth at every cell, as an x term plus a y term."""
 
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Record, Rules, Scratch, State
 from floorplan_env.kernels.prepare import design_row
+from floorplan_env.kernels.records import Array, Record, Rules, Scratch, State
 from floorplan_env.kernels.simd import LANES, load, maximum, minimum, short_loops, splat, store
 from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS
 

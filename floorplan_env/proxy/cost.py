@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.model.capacity import routing_of
 from floorplan_env.model.checks import check_type
 from floorplan_env.model.design import Design, cached_on, pin_table
@@ -47,14 +47,14 @@ def proxy_cost(placement: Placement) -> ProxyCost:
     - When a `.plc` flips a macro, its pins flip too.
     """
     check_type(Placement, "placement", placement)
-    return meter_of(placement.design)(geometry(placement))
+    return evaluator_of(placement.design)(geometry(placement))
 
 
-def meter_of(design: Design) -> "Meter":
-    return cached_on(design, Meter)
+def evaluator_of(design: Design) -> "ProxyEvaluator":
+    return cached_on(design, ProxyEvaluator)
 
 
-class Meter:
+class ProxyEvaluator:
     """Prepares a design's arrays once. Call it with a placement's geometry for the proxy cost.
 
     `grid` is an array of one `BINS` record, `lines` is the shape in which kernels keep routing

@@ -8,7 +8,7 @@ import numpy as np
 
 from floorplan_env.kernels.bins import BINS, COLUMN, add_demand, bin_at, fill, obstruct, route
 from floorplan_env.kernels.jit import compile_entry, kernel
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.kernels.simd import LANES, short_loops
 from floorplan_env.model.geometry import Geometry
 from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS

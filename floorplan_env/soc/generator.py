@@ -12,7 +12,7 @@ from floorplan_env.model.delays import DesignTiming, MacroTiming
 from floorplan_env.model.design import Design
 from floorplan_env.model.parts import Die, Fence, Macro, Net, Pin, Position, Terminal
 from floorplan_env.model.placement import Placement
-from floorplan_env.soc.names import SOC
+from floorplan_env.soc import SOC
 from floorplan_env.soc.rng import SplitMix64
 from floorplan_env.soc.subsystems import SocBlock, lay_out, random_subsystems
 from floorplan_env.soc.wiring import WIRE_FS_PER_MICRON, SocWiring, Wire, WirePin, tighten_timing
@@ -22,7 +22,7 @@ WIRE_TRANSITION_NS = 0.0002  # of a micron
 WIRE_ENERGY_PJ = 0.004  # of a micron
 
 
-def witness(seed: int, macros: int | None = None) -> Placement:
+def reference_placement(seed: int, macros: int | None = None) -> Placement:
     """The floorplan that the design was built around. It is for tests and reports, not agents."""
     rng = SplitMix64(seed)
     usual = rng.between(39, 43)

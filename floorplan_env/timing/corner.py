@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.errors import InputError
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.model.clocks import Corner, PortDelay
 from floorplan_env.model.geometry import Flags, Floats
 from floorplan_env.timing.clock_network import ClockNetwork

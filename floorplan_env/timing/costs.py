@@ -3,7 +3,7 @@
 import math
 
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Record
+from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.timing.limits import GRACE, Excesses
 

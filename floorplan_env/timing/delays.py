@@ -13,7 +13,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from floorplan_env.kernels.layout import Array, record
+from floorplan_env.kernels.records import Array, record
 from floorplan_env.model.clocks import Corner, PortDrive
 from floorplan_env.model.delays import WireRC
 from floorplan_env.model.liberty import ZERO, LookupTable, Range, find_cell

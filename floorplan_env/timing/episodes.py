@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import (
+from floorplan_env.kernels.prepare import design_row
+from floorplan_env.kernels.records import (
     GAIN,
     OBSERVE,
     PROGRESS,
@@ -16,7 +17,6 @@ from floorplan_env.kernels.layout import (
     Work,
     record,
 )
-from floorplan_env.kernels.prepare import design_row
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.timing.costs import (
     WIRE_WEIGHT,

@@ -9,7 +9,7 @@ timing exceptions apply. Arrival times are propagated once for each group.
 
 from typing import NamedTuple
 
-from floorplan_env.kernels.layout import Array, record
+from floorplan_env.kernels.records import Array, record
 
 # The centre, which is NaN if it is not placed, and the shape in orientation N.
 NODE = record(f8="x y width height", i8="orientation")

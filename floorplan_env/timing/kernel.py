@@ -3,7 +3,7 @@
 import math
 
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Record
+from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS
 from floorplan_env.timing.graph import Times, TimingGraph

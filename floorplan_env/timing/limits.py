@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from floorplan_env.kernels.layout import Array, record
+from floorplan_env.kernels.records import Array, record
 from floorplan_env.model.design import Design, cached_on
 from floorplan_env.timing.corner import GUESSED_CLOCKS
 from floorplan_env.timing.defaults import MEGAHERTZ, goals_of, has_cell_paths, is_clocked

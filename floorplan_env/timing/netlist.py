@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.errors import InputError
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.model.clocks import Corner
 from floorplan_env.model.delays import MacroTiming
 from floorplan_env.model.design import Design, masters_of, node_names, pin_table

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.limits import checked_int
 from floorplan_env.model.checks import check_type
 from floorplan_env.model.geometry import geometry, hpwl

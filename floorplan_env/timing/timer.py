@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.model.clocks import Clock, Corner
 from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.geometry import Geometry

@@ -14,7 +14,7 @@ from planner_wrapper.goals.metrics import (
     formatted,
     higher_is_better,
 )
-from planner_wrapper.goals.mission import EvaluatedPlacement, Mission, unwaived_unchecked
+from planner_wrapper.goals.resolved import EvaluatedPlacement, ResolvedGoal, unwaived_unchecked
 from planner_wrapper.plans.plan import VERDICTS
 
 ON_TRACK, DEVIATION, VIOLATED = VERDICTS
@@ -35,7 +35,9 @@ class Review(NamedTuple):
     fault: str | None = None
 
 
-def gains(goal: Mission, before: EvaluatedPlacement, after: EvaluatedPlacement) -> dict[str, float]:
+def gains(
+    goal: ResolvedGoal, before: EvaluatedPlacement, after: EvaluatedPlacement
+) -> dict[str, float]:
     """Each subject's gain, in percent of its value at the start, or for timing of the period."""
     return {
         f"delta_{name}_pct": 100
@@ -45,7 +47,7 @@ def gains(goal: Mission, before: EvaluatedPlacement, after: EvaluatedPlacement) 
 
 
 def review(
-    goal: Mission,
+    goal: ResolvedGoal,
     before: EvaluatedPlacement,
     after: EvaluatedPlacement,
     attempt: ToolAttempt,
@@ -81,7 +83,7 @@ def review(
 
 
 def _failed_expectations(
-    goal: Mission, expects: Iterable[Condition], values: Mapping[str, Any]
+    goal: ResolvedGoal, expects: Iterable[Condition], values: Mapping[str, Any]
 ) -> tuple[str, ...]:
     return tuple(
         f"expected {condition}, and it is {formatted(values[condition.name])}"
@@ -107,7 +109,9 @@ def _figure(metric: str, evaluated: EvaluatedPlacement) -> str:
     return formatted(evaluated.metrics[metric]) + estimate_label(evaluated.placement.design, metric)
 
 
-def misses(goal: Mission, evaluated: EvaluatedPlacement, names: Iterable[str]) -> tuple[str, ...]:
+def misses(
+    goal: ResolvedGoal, evaluated: EvaluatedPlacement, names: Iterable[str]
+) -> tuple[str, ...]:
     """For each of these bounds, a sentence on how the placement misses it."""
     bounds = {bound.name: bound for bound in goal.bounds}
     return tuple(_miss(bounds[name], evaluated) for name in names)
@@ -128,7 +132,7 @@ def _wanted(bound: Bound) -> str:
     return f"at {'least' if higher_is_better(bound.metric) else 'most'} {formatted(bound.limit)}"
 
 
-def why_impossible(goal: Mission) -> str | None:
+def why_impossible(goal: ResolvedGoal) -> str | None:
     """Why no placement can meet the bounds, if even an ideal one would miss them."""
     design = goal.design
     empty = fe.Placement(design, {})

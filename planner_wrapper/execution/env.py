@@ -10,19 +10,22 @@ import numpy as np
 from gymnasium import spaces
 
 import floorplan_env as fe
+from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.protocols import Observation
+from floorplan_agents.repair import legalise
+from floorplan_agents.rollout import Rollout
 from floorplan_agents.task import DRAWN_SEEDS, Task
 from floorplan_env.errors import EpisodeError, InputError
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.limits import MAX_SEED, checked_int
-from floorplan_env.loading import DesignSource, Shaping
+from floorplan_env.loading import DesignSource, Shaping, completed
+from floorplan_env.model.placement import on_design
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode, ReviewedCall
-from planner_wrapper.execution.starts import greedy_start
 from planner_wrapper.execution.tool_runner import ToolRunner
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, SLACKS, estimated_metrics
-from planner_wrapper.goals.mission import EvaluatedPlacement, Mission
+from planner_wrapper.goals.resolved import EvaluatedPlacement, ResolvedGoal
 from planner_wrapper.options.contract import MAX_WORK, ROLL_BACK, VERIFY, Option
 from planner_wrapper.options.library import allowed_tools, is_built_in, library
 from planner_wrapper.options.read_back import is_from_def
@@ -167,8 +170,8 @@ class OptionsEnv(gym.Env[Observation, Any]):
         start = greedy_start(design, self._start)
         if self._task.family is None:
             self._start = start
-        goal = Mission.of(start, self.goal.objectives, self.goal.bounds)
-        first = goal.standing(start)
+        goal = ResolvedGoal.of(start, self.goal.objectives, self.goal.bounds)
+        first = goal.evaluate(start)
         macros_only = is_from_def(design)
         self.begin(OptionsEpisode(goal, first, self.options, drawn, self.runner, macros_only))
         return self.observe(), self._info()
@@ -297,3 +300,11 @@ def _cost(evaluated: EvaluatedPlacement) -> float:
     """A rank as one number, whose fall is the reward."""
     rank = evaluated.rank
     return min(rank.violations + rank.constraints, 1.0) + rank.goals + LOSS_WEIGHT * rank.loss
+
+
+def greedy_start(design: fe.Design, given: fe.Placement | None) -> fe.Placement:
+    """The given placement on this design, or else greedy's, legalised."""
+    if given is not None:
+        return completed(on_design(given, design))
+    start = Rollout(GreedyPolicy(), options={}).place(design)
+    return start if fe.grade(design, start).legal else legalise(start)

@@ -13,7 +13,7 @@ from planner_wrapper.execution.critic import Review
 from planner_wrapper.execution.result import OptionUnresponsive
 from planner_wrapper.execution.tool_runner import ToolRunner
 from planner_wrapper.goals.conditions import Condition
-from planner_wrapper.goals.mission import EvaluatedPlacement, Mission
+from planner_wrapper.goals.resolved import EvaluatedPlacement, ResolvedGoal
 from planner_wrapper.options.contract import VERIFY, Call, Option, Situation
 from planner_wrapper.options.costs import SLOWEST_WORK_SEC
 from planner_wrapper.options.moving import evaluate_as_delivered
@@ -57,7 +57,7 @@ class OptionsEpisode:
 
     def __init__(
         self,
-        goal: Mission,
+        goal: ResolvedGoal,
         start: EvaluatedPlacement,
         options: Mapping[str, Option],
         seed: int,
@@ -102,9 +102,9 @@ class OptionsEpisode:
         usual = self._runner.work(self.options[request.option], self.situation)
         return round(request.effort * usual)
 
-    def continued(self, goal: Mission) -> "OptionsEpisode":
+    def continued(self, goal: ResolvedGoal) -> "OptionsEpisode":
         """A new episode with this goal, from the best checkpoint."""
-        start = goal.standing(self.best.placement)
+        start = goal.evaluate(self.best.placement)
         episode = OptionsEpisode(
             goal,
             start,

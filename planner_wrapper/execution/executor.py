@@ -17,7 +17,7 @@ from planner_wrapper.execution.tool_runner import GRACE_SEC
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.goal import stated_objectives
 from planner_wrapper.goals.metrics import estimated_metrics
-from planner_wrapper.goals.mission import Mission
+from planner_wrapper.goals.resolved import ResolvedGoal
 from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.options.contract import VERIFY
 from planner_wrapper.options.placing import (
@@ -118,11 +118,11 @@ class PlanExecutor:
     def _can_place(self) -> bool:
         return "placement" in self._env.tools
 
-    def untried(self, goal: Mission) -> list[str]:
+    def untried(self, goal: ResolvedGoal) -> list[str]:
         """The objectives that have no threshold to judge them by, and that no call has served."""
         return sorted(self._open_ended(goal) - self._served - self._placed_for)
 
-    def _open_ended(self, goal: Mission) -> frozenset[str]:
+    def _open_ended(self, goal: ResolvedGoal) -> frozenset[str]:
         """The objectives to optimise that have no threshold to stop at."""
         return goal.open_ended & self._stated
 

@@ -35,9 +35,9 @@ from planner_wrapper.execution.result import (
     RunStopped,
 )
 from planner_wrapper.goals.metrics import estimated_metrics, goal_metrics
-from planner_wrapper.goals.mission import (
+from planner_wrapper.goals.resolved import (
     LEGALITY,
-    Mission,
+    ResolvedGoal,
     unwaived_unchecked,
     with_missed_constraints,
 )
@@ -112,7 +112,7 @@ class PlanRun:
         self._executor = PlanExecutor(
             self._env, plan.stop, self._journal, self._recovery, policy, self._report_progress
         )
-        self._original_goal: Mission | None = None  # before any relaxation
+        self._original_goal: ResolvedGoal | None = None  # before any relaxation
 
     def execute(self) -> PlanResult:
         try:
@@ -120,7 +120,7 @@ class PlanRun:
             if not is_whole(self._start):
                 self._place()
             self._start = completed(self._start)
-            goal = Mission.of(self._start, self._plan.goal.objectives, self._bounds)
+            goal = ResolvedGoal.of(self._start, self._plan.goal.objectives, self._bounds)
             first = self._start
             if self._settings.macros_only:
                 first = self._journal.off_the_clock(lambda: read_back(self._start))
@@ -146,11 +146,11 @@ class PlanRun:
             del summary["execution_trace"]
             self._journal.write({"kind": "end", **summary})
 
-    def _begin(self, goal: Mission, first: fe.Placement) -> None:
+    def _begin(self, goal: ResolvedGoal, first: fe.Placement) -> None:
         env = self._env
         episode = OptionsEpisode(
             goal,
-            goal.standing(first),
+            goal.evaluate(first),
             env.options,
             self._settings.seed,
             env.runner,
@@ -162,7 +162,9 @@ class PlanRun:
     def _place(self) -> None:
         """Place the missing macros, in an episode that asks only for legality."""
         start = self._start
-        self._begin(Mission(start.design, ("legality",), (LEGALITY,), goal_metrics(start)), start)
+        self._begin(
+            ResolvedGoal(start.design, ("legality",), (LEGALITY,), goal_metrics(start)), start
+        )
         try:
             self._executor.place()
         except BudgetSpent:
@@ -213,7 +215,7 @@ class PlanRun:
         executor = self._executor
         applied = [entry for entry in self._recovery.log if entry.outcome == "applied"]
         relaxed = tuple(entry.description for entry in applied if entry.strategy == RELAX)
-        judged = original.standing(best.placement) if original and relaxed else best
+        judged = original.evaluate(best.placement) if original and relaxed else best
         intent = best.placement.design.intent
         verdict = fe.verify(best.placement) if intent and original else None
         unchecked = unwaived_unchecked(verdict) if verdict else ()

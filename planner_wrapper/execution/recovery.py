@@ -12,7 +12,7 @@ from planner_wrapper.execution.journal import Journal
 from planner_wrapper.execution.relaxation import Relaxation, propose, relaxations, relaxed_goal
 from planner_wrapper.execution.result import RecoveryEntry, RunStopped
 from planner_wrapper.goals.metrics import GOAL_SUBJECTS
-from planner_wrapper.goals.mission import Mission
+from planner_wrapper.goals.resolved import ResolvedGoal
 from planner_wrapper.intent.view import IntentView
 
 ROLL_BACK = "roll-back"
@@ -160,7 +160,7 @@ class _Decision(NamedTuple):
     outcome: str
     reason: str
     proposal_id: str | None = None
-    goal: Mission | None = None
+    goal: ResolvedGoal | None = None
 
 
 class Recovery:
@@ -181,13 +181,13 @@ class Recovery:
 
     def choose(
         self, failure: Failure, episode: OptionsEpisode, call: int
-    ) -> tuple[OptionRequest, Mission | None]:
+    ) -> tuple[OptionRequest, ResolvedGoal | None]:
         """Roll back, and give the first alternative that passes, with any new goal."""
         episode.roll_back()
         summary = failure.summary
         if not self._enabled:
             raise RunStopped(f"in {failure.step}, {summary}; recovery is off")
-        chosen: tuple[OptionRequest, Mission | None] | None = None
+        chosen: tuple[OptionRequest, ResolvedGoal | None] | None = None
         pending: str | None = None
         for alternative in list(alternatives(failure, episode)):
             if objection := self._gate.objection(failure, alternative, episode):

@@ -11,8 +11,8 @@ from floorplan_env.timing.report import PICO
 from planner_wrapper.execution.critic import why_impossible
 from planner_wrapper.execution.episode import OptionsEpisode
 from planner_wrapper.goals.metrics import SLACKS, Bound, formatted, goal_metrics
-from planner_wrapper.goals.mission import (
-    Mission,
+from planner_wrapper.goals.resolved import (
+    ResolvedGoal,
     intent_bounds,
     is_unverifiable,
     with_missed_constraints,
@@ -91,14 +91,14 @@ def _why_futile(episode: OptionsEpisode, metric: str, value: float) -> str | Non
     return f"{left:.0%} of that budget is unused" if left > BINDING_SHARE else None
 
 
-def _why_forbidden(goal: Mission, metrics: tuple[str, ...], value: float) -> str | None:
+def _why_forbidden(goal: ResolvedGoal, metrics: tuple[str, ...], value: float) -> str | None:
     for bound in goal.bounds:
         if bound.name.startswith("stop.") and bound.metric in metrics and bound.limit < value:
             return f"the hard stop {bound.name.removeprefix('stop.')} forbids it"
     return None
 
 
-def _with_raised_limit(goal: Mission, metric: str | None, value: float) -> tuple[Bound, ...]:
+def _with_raised_limit(goal: ResolvedGoal, metric: str | None, value: float) -> tuple[Bound, ...]:
     return tuple(
         replace(bound, limit=max(bound.limit, value))
         if bound.hard and bound.metric == metric
@@ -129,7 +129,7 @@ def propose(
     return {"proposal_id": proposal.proposal_id}
 
 
-def relaxed_goal(episode: OptionsEpisode, one: Relaxation, intent: fe.Intent) -> Mission:
+def relaxed_goal(episode: OptionsEpisode, one: Relaxation, intent: fe.Intent) -> ResolvedGoal:
     """The same goal under the approved version, with its budget in place of the goal's."""
     old = episode.goal
     start = replace(episode.best.placement, design=fe.load_design(old.design, intent=intent))
@@ -139,5 +139,5 @@ def relaxed_goal(episode: OptionsEpisode, one: Relaxation, intent: fe.Intent) ->
         if not b.name.startswith("intent.")
     ]
     bounds = (*own, *intent_bounds(start, goal_metrics(start)))
-    goal = Mission(start.design, old.objectives, bounds, old.baseline)
+    goal = ResolvedGoal(start.design, old.objectives, bounds, old.baseline)
     return with_missed_constraints(goal, start)

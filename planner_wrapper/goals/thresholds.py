@@ -8,7 +8,7 @@ import floorplan_env as fe
 from floorplan_env.errors import InputError
 from floorplan_env.files import kind_of
 from floorplan_env.model.design import source_of
-from floorplan_env.soc.names import SOC
+from floorplan_env.soc import SOC
 from floorplan_env.timing.defaults import is_clocked
 from floorplan_env.timing.limits import GRACE
 from floorplan_env.timing.report import PICO

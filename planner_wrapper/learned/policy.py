@@ -12,7 +12,7 @@ from floorplan_agents.protocols import Observation
 from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import StrPath, as_path, write_atomically
 from floorplan_env.formats.document import dump, parse
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from planner_wrapper.execution.env import observation_space
 from planner_wrapper.options.contract import ROLL_BACK
 from planner_wrapper.options.library import library

@@ -12,7 +12,7 @@ from floorplan_agents.protocols import Observation, Progress
 from floorplan_agents.task import DRAWN_SEEDS
 from floorplan_env.errors import needs_extra
 from floorplan_env.files import StrPath, as_path
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.limits import checked_int
 from floorplan_env.outputs import FileKind, check_output
 from planner_wrapper.execution.env import USUAL_GOAL, OptionsEnv

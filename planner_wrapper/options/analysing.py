@@ -38,7 +38,7 @@ def _verify(call: Call) -> Outcome:
     goal = call.situation.mission
     placement = call.situation.placement
     verdict = fe.verify(placement)
-    evaluated = goal.standing(placement)
+    evaluated = goal.evaluate(placement)
     outputs = {
         "legal": verdict.grade.legal,
         "met": evaluated.met and (verdict.intent is None or verdict.constraints_met),

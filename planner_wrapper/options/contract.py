@@ -8,7 +8,7 @@ from threading import Event
 from typing import Any
 
 import floorplan_env as fe
-from planner_wrapper.goals.mission import EvaluatedPlacement, Mission
+from planner_wrapper.goals.resolved import EvaluatedPlacement, ResolvedGoal
 
 TOOLS = ("timing", "placement", "clock")
 ALIASES = {"iSTA": "timing", "iPL": "placement", "iCTS": "clock"}
@@ -29,7 +29,7 @@ class Situation:
     clusters placed anew around its macros, so moving them gains nothing.
     """
 
-    mission: Mission
+    mission: ResolvedGoal
     standing: EvaluatedPlacement
     facts: Mapping[str, Any] = field(default_factory=dict)
     macros_only: bool = False

@@ -14,7 +14,7 @@ from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, geometry, net_boxes
 from floorplan_env.model.placement import on_design
 from planner_wrapper.goals.metrics import goal_metrics
-from planner_wrapper.goals.mission import EvaluatedPlacement
+from planner_wrapper.goals.resolved import EvaluatedPlacement
 from planner_wrapper.options.contract import Call, Outcome, Situation
 from planner_wrapper.options.read_back import read_back
 
@@ -139,7 +139,7 @@ def nearest_macros(placement: fe.Placement, names: Collection[str], count: int) 
 def evaluate_as_delivered(situation: Situation, placement: fe.Placement) -> EvaluatedPlacement:
     """Evaluate a placement as it will be read back from the file that it is delivered in."""
     placement = on_design(placement, situation.design)  # it may come with margins
-    return situation.mission.standing(read_back(placement) if situation.macros_only else placement)
+    return situation.mission.evaluate(read_back(placement) if situation.macros_only else placement)
 
 
 def best_of(situation: Situation, placements: Iterable[fe.Placement]) -> EvaluatedPlacement | None:

@@ -69,8 +69,8 @@ def _keeps_cells(placement: fe.Placement, original: OriginalDef) -> bool:
         return False
     for macro in design.macros:
         at = placement.macros.get(macro.name, macro.fixed)
-        slot = original.slots.get(macro.name)
-        if not (at and slot and (spot := slot.component.spot)):
+        slot = original.statements.get(macro.name)
+        if not (at and slot and (spot := slot.component.location)):
             return False
         x = round((at.x + design.origin[0]) * original.units)
         y = round((at.y + design.origin[1]) * original.units)

@@ -8,7 +8,7 @@ from floorplan_env.limits import LARGEST
 from planner_wrapper.readers.notes import ReaderNotes
 from planner_wrapper.readers.objects import parse_objects
 
-Answer = str | list[str]
+TclResult = str | list[str]
 _DASHES = ("\N{EN DASH}", "\N{EM DASH}", "\N{MINUS SIGN}")
 _OPTION = re.compile(r"-[A-Za-z]\w*")
 _NUMBER = re.compile(r"[-+]?\.?\d.*")

@@ -12,7 +12,7 @@ from floorplan_env.model.checks import check_name
 from floorplan_env.model.intent import MAX_CORNERS
 from floorplan_env.model.liberty import Library
 from floorplan_env.model.unchecked import Unchecked, some_of
-from planner_wrapper.readers.arguments import Answer, Arguments, Word, positive
+from planner_wrapper.readers.arguments import Arguments, TclResult, Word, positive
 from planner_wrapper.readers.queries import PortNames
 from planner_wrapper.readers.reading import AnalysisView, ModeReading, Reading
 from planner_wrapper.readers.sdc import (
@@ -87,7 +87,7 @@ class MmmcReader:
             "set_timing_derate": self._derate,
         }
 
-    def _all(self, kind: str, words: list[Word]) -> Answer:
+    def _all(self, kind: str, words: list[Word]) -> TclResult:
         """List the names of those that are created."""
         return list(self._made[kind])
 
@@ -104,7 +104,7 @@ class MmmcReader:
         given = Arguments(words, valued, flags)
         return given.report_unknown(self._notes, 0 if given.has("name") else 1)
 
-    def _make(self, kind: str, update: bool, words: list[Word]) -> Answer:
+    def _make(self, kind: str, update: bool, words: list[Word]) -> TclResult:
         """Create or update a library set, a corner, a mode or an analysis view.
 
         A library set's `-timing` files give its macros' delays and power, and its mode's time unit.

@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from floorplan_env.model.patterns import is_wild, matches
-from planner_wrapper.readers.arguments import Answer, Arguments, Word
+from planner_wrapper.readers.arguments import Arguments, TclResult, Word
 from planner_wrapper.readers.clocks import ClockCommands
 from planner_wrapper.readers.objects import (
     PORTS,
@@ -87,11 +87,11 @@ class QueryCommands:
                 (f"get_{kind}", f"get_{kind}s"), partial(self._get, kind)
             )
 
-    def _current_design(self, words: list[Word]) -> Answer:
+    def _current_design(self, words: list[Word]) -> TclResult:
         self._design = next((one.pattern for one in parse_objects(words)), self._design)
         return ObjectPattern("design", self._design).word
 
-    def _all(self, kind: str, words: list[Word]) -> Answer:
+    def _all(self, kind: str, words: list[Word]) -> TclResult:
         given = Arguments(words, flags="no_clocks exclude_clock_ports")
         if given.unknown_options:
             return UNKNOWN
@@ -101,7 +101,7 @@ class QueryCommands:
         rest = ObjectPattern(kind, "*", tuple(dict.fromkeys((*clocks, *self._ports.listed))))
         return [one.word for one in (*listed, rest)]
 
-    def _get(self, kind: str, words: list[Word]) -> Answer:
+    def _get(self, kind: str, words: list[Word]) -> TclResult:
         given = Arguments(words, "filter of_objects", "quiet hierarchical regexp nocase exact")
         if given.unknown_options or given.has("of_objects", "hierarchical", "regexp", "nocase"):
             return UNKNOWN
@@ -117,7 +117,7 @@ class QueryCommands:
         self._ports.named |= dict.fromkeys(names)
         return [one.word for one in found]
 
-    def _get_clocks(self, words: list[Word]) -> Answer:
+    def _get_clocks(self, words: list[Word]) -> TclResult:
         given = Arguments(words, flags="quiet include_generated_clocks")
         objects = parse_objects(given.objects() if given.positional else ["*"])
         if given.unknown_options or any(one.kind not in ("", "clock") for one in objects):
@@ -132,14 +132,14 @@ class QueryCommands:
             names = self._clocks.with_generated(names)
         return [ObjectPattern("clock", name).word for name in dict.fromkeys(names)]
 
-    def _remove(self, words: list[Word]) -> Answer:
+    def _remove(self, words: list[Word]) -> TclResult:
         given = Arguments(words, flags="")
         objects = parse_objects(given.first("the collection").words)
         if given.unknown_options:
             return UNKNOWN
         return [one.word for one in without(objects, parse_objects(given.objects()))]
 
-    def _filter_collection(self, words: list[Word]) -> Answer:
+    def _filter_collection(self, words: list[Word]) -> TclResult:
         given = Arguments(words, flags="")
         objects = parse_objects(given.first("the collection").words)
         condition = given.first("the filter")
@@ -147,7 +147,7 @@ class QueryCommands:
             return UNKNOWN
         return [one.word for one in _filtered(objects, condition, self._clocks.sources())]
 
-    def _names(self, words: list[Word]) -> Answer:
+    def _names(self, words: list[Word]) -> TclResult:
         objects = parse_objects(Arguments(words).objects())
         vague = [one for one in objects if is_wild(one.pattern) or one.kind == "unknown"]
         if vague:
@@ -160,7 +160,7 @@ class QueryCommands:
         names = [one.word if one in vague else one.pattern for one in objects]
         return names[0] if len(names) == 1 else names
 
-    def _attribute(self, words: list[Word]) -> Answer:
+    def _attribute(self, words: list[Word]) -> TclResult:
         given = Arguments(words, "object_type class", "quiet")
         objects = given.first("the object")
         name = given.first("the attribute")

@@ -12,7 +12,7 @@ from typing import Any
 
 from floorplan_agents.processes import ProcessEnded, Program
 from floorplan_env.errors import InputError, MissingExtraError
-from planner_wrapper.readers.arguments import Answer, Word
+from planner_wrapper.readers.arguments import TclResult, Word
 from planner_wrapper.readers.tcl_process import MEMORY_BYTES, SECONDS, SECONDS_PER_BYTE
 
 TRAFFIC_BYTES = 16 * 2**20  # in commands and answers
@@ -32,7 +32,7 @@ class TclError(Exception):
 class Sandbox:
     """A safe Tcl interpreter in a process of its own. `answer` is given each command it lacks."""
 
-    def __init__(self, answer: Callable[[str, list[Word]], Answer]) -> None:
+    def __init__(self, answer: Callable[[str, list[Word]], TclResult]) -> None:
         self._answer = answer
         self.name = ""
         self._line = 0
@@ -112,7 +112,7 @@ class Sandbox:
                     "brew install python-tk"
                 )
 
-    def _send(self, *message: Answer) -> None:
+    def _send(self, *message: TclResult) -> None:
         self._process.send(json.dumps(message).encode() + b"\n")
 
     def _receive(self) -> Any:

@@ -8,14 +8,14 @@ from pathlib import Path, PurePosixPath
 
 from floorplan_env.errors import InputError, errors_prefixed, suggestion
 from floorplan_env.files import decoded
-from planner_wrapper.readers.arguments import Answer, Arguments, Word
+from planner_wrapper.readers.arguments import Arguments, TclResult, Word
 from planner_wrapper.readers.folders import HINT, Folders, real
 from planner_wrapper.readers.notes import ReaderNotes
 from planner_wrapper.readers.objects import UNKNOWN
 from planner_wrapper.readers.sandbox import FLOOD, Sandbox, TclError
 from planner_wrapper.readers.vocabulary import FORBIDDEN, LOOSENS, NO_EFFECT
 
-Command = Callable[[list[Word]], Answer | None]
+Command = Callable[[list[Word]], TclResult | None]
 MAX_NESTING = 20
 MAX_SOURCES = 2_000
 _BUS_INDEX = re.compile(r"[\d*?:]+")
@@ -63,7 +63,7 @@ class TclSession:
         }
 
     def use(self, commands: Mapping[str, Command]) -> None:
-        """Answer these commands from now on, besides the shared ones."""
+        """TclResult these commands from now on, besides the shared ones."""
         self._commands = commands
         self.sandbox.offer(*commands)
 
@@ -110,7 +110,7 @@ class TclSession:
         }
         return close.pop() if len(close) == 1 else name
 
-    def _answer(self, name: str, words: list[Word]) -> Answer:
+    def _answer(self, name: str, words: list[Word]) -> TclResult:
         """Carry out a command that Tcl lacks, or note that it is left out."""
         name = self.notes.command = self._in_full(name.removeprefix("::").removeprefix("sta::"))
         if command := self._commands.get(name) or self._shared.get(name):
@@ -165,12 +165,12 @@ class TclSession:
             self.unseen.setdefault(name, self.notes.where())
         return visible
 
-    def _file(self, words: list[Word]) -> Answer:
+    def _file(self, words: list[Word]) -> TclResult:
         if len(words) < 2:
             raise TclError('wrong # args: should be "file subcommand name"')
         verb = words[0]
         path = PurePosixPath(words[1])
-        parts: dict[str, Answer] = {
+        parts: dict[str, TclResult] = {
             "dirname": str(path.parent),
             "tail": path.name,
             "extension": path.suffix,
@@ -188,7 +188,7 @@ class TclSession:
         found = self.find(words[1])
         return str(int(self._sees(found) and self.folders.kind(found) in _TESTS[close[0]]))
 
-    def _glob(self, words: list[Word]) -> Answer:
+    def _glob(self, words: list[Word]) -> TclResult:
         given = Arguments(words, "directory types", "nocomplain tails")
         given.report_unknown(self.notes, 1)
         found: list[str] = []

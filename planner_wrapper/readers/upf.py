@@ -6,7 +6,7 @@ from dataclasses import replace
 from floorplan_env import Domain
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.limits import MAX_MACROS
-from planner_wrapper.readers.arguments import Answer, Arguments, Word, numeric
+from planner_wrapper.readers.arguments import Arguments, TclResult, Word, numeric
 from planner_wrapper.readers.objects import UNKNOWN, parse_objects
 from planner_wrapper.readers.session import Command, TclSession
 
@@ -41,7 +41,7 @@ class UpfReader:
     def _absolute(self, name: str) -> str:
         return posixpath.normpath(f"/{self._full(name)}")
 
-    def _set_scope(self, words: list[Word]) -> Answer:
+    def _set_scope(self, words: list[Word]) -> TclResult:
         """Prefix the names that follow, as in `cpu/PD_RAM`."""
         before = self._scope
         self._scope = self._absolute(words[0].strip() if words else "/")
@@ -59,7 +59,7 @@ class UpfReader:
         finally:
             self._scope, self._root = outer
 
-    def _find(self, words: list[Word]) -> Answer:
+    def _find(self, words: list[Word]) -> TclResult:
         """Find the instances of one scope by a pattern. Any other search finds nothing."""
         given = Arguments(words, "pattern object_type transitive", "exact")
         scope = given.first("the scope")
@@ -96,7 +96,7 @@ class UpfReader:
         every = tuple(dict.fromkeys((*domain.elements, *elements)))
         self.domains[domain.name] = replace(domain, elements=every)
 
-    def _create(self, words: list[Word]) -> Answer:
+    def _create(self, words: list[Word]) -> TclResult:
         """Create a power domain with its elements, or `-update` one."""
         given = Arguments(words, _DOMAIN_VALUED, "include_scope update atomic simulation_only")
         short = given.report_unknown(self._notes, 1).first("the domain's name").strip()

@@ -21,7 +21,7 @@ from planner_wrapper.goals.metrics import (
     goal_metrics,
     higher_is_better,
 )
-from planner_wrapper.goals.mission import LEGALITY, Mission
+from planner_wrapper.goals.resolved import LEGALITY, ResolvedGoal
 from planner_wrapper.goals.thresholds import absolute, utilization_pct
 
 FIGURES_HEADER = ("", "before", "after", "change")
@@ -111,7 +111,7 @@ def _of_bound(bound: Bound, result: PlanResult) -> Requirement:
         return Requirement(name, kind, "", "", NO_RESULT)
 
     design = result.start.design
-    goal = Mission(design, (), (), result.baseline)
+    goal = ResolvedGoal(design, (), (), result.baseline)
     limited = absolute(bound, design, result.baseline)
     if bound.metric == UTILIZATION:  # a property of the design, and so no metric of a placement
         value = utilization_pct(design)

@@ -19,7 +19,7 @@ from floorplan_agents.anneal.mixed.weights import weights_for
 from floorplan_agents.anneal.request import AnnealRequest, Limits, Method
 from floorplan_agents.repair import legalise
 from floorplan_env.measures import rank
-from floorplan_env.soc.generator import witness
+from floorplan_env.soc.generator import reference_placement
 from floorplan_env.timing.report import timing_loss
 from support import clustered
 from support.designs import bounded_design
@@ -56,7 +56,7 @@ def pulled():
 
 
 def starts():
-    yield from map(witness, range(3))
+    yield from map(reference_placement, range(3))
     for seed in range(40):
         rng = np.random.default_rng(seed)
         if seed % 4:
@@ -102,7 +102,7 @@ def test_the_running_slacks_are_the_timers(allows_overlap):
 
 
 def test_a_search_under_limits_does_not_write_into_its_problem():
-    start = replace(witness(2), design=under(SOC, corner(0.5), area=1, power_mw=1))
+    start = replace(reference_placement(2), design=under(SOC, corner(0.5), area=1, power_mw=1))
     weights = replace(weights_for(start.design, "timing", False), timed=True)
     chain = MixedChain(start, np.array([not macro.fixed for macro in SOC.macros]), weights, 0)
     before = [array.tobytes() for array in chain.problem]
@@ -141,7 +141,7 @@ def test_a_refinement_keeps_the_limits_that_it_is_given():
 
 def test_it_beats_wirelength_and_the_hidden_floorplan_at_timing():
     placement = anneal(moves=600_000)
-    assert timing_loss(placement) < timing_loss(witness(2))
+    assert timing_loss(placement) < timing_loss(reference_placement(2))
     slack = fe.analyse_timing(placement).wns_ps
     assert slack > fe.analyse_timing(anneal(objective="hpwl")).wns_ps + 150
 
@@ -153,7 +153,9 @@ def test_a_seed_gives_one_result():
 def test_a_start_is_never_made_worse_and_only_what_is_named_moves_or_is_reshaped():
     start = anneal(objective="hpwl")
     for moves in (1, 30, 1_000):
-        assert timing_loss(anneal(start=witness(2), moves=moves)) <= timing_loss(witness(2))
+        assert timing_loss(anneal(start=reference_placement(2), moves=moves)) <= timing_loss(
+            reference_placement(2)
+        )
     soft = {macro.name for macro in SOC.macros if macro.aspect}
     critical = {node for path in fe.analyse_timing(start).paths() for node in path.nodes}
     movable = soft | (critical & start.macros.keys())
@@ -192,7 +194,7 @@ def test_ctrl_c_keeps_the_best_so_far():
 
     with pytest.raises(Interrupted) as stop:
         AnnealPlacer(progress=progress).place(
-            SOC, objective="timing", start=witness(2), seconds=600
+            SOC, objective="timing", start=reference_placement(2), seconds=600
         )
     assert fe.grade(SOC, stop.value.placement).legal
 
@@ -251,7 +253,9 @@ def test_corners_that_the_search_does_not_time_are_met():
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_a_start_within_the_limits_stays_within_them(objective):
-    start = replace(witness(2), design=under(SOC, area=fe.verify(witness(2)).grade.area))
+    start = replace(
+        reference_placement(2), design=under(SOC, area=fe.verify(reference_placement(2)).grade.area)
+    )
     assert fe.verify(start).met
     after = anneal(start.design, objective, 10_000, start=start)
     assert rank(after, objective) <= rank(start, objective)

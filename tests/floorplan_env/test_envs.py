@@ -20,7 +20,7 @@ from floorplan_env.envs.options import CHOICES, OPTION_NAMES
 from floorplan_env.envs.single import FloorplanEnv
 from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.envs.vector import FloorplanVectorEnv
-from floorplan_env.kernels.layout import Output
+from floorplan_env.kernels.records import Output
 from support.designs import ALL_KEYS, assert_same, legal_actions
 
 EASY, HARD, DESIGN = "Floorplan/Easy-v0", "Floorplan/Hard-v0", "Floorplan/Design-v0"

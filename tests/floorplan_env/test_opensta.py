@@ -8,7 +8,7 @@ import pytest
 
 import floorplan_env as fe
 from floorplan_agents import as_placer, load_agent
-from floorplan_env.soc.generator import witness
+from floorplan_env.soc.generator import reference_placement
 from support.naive_timing import clocks_of, timed_placement, wires
 
 pytestmark = pytest.mark.skipif(not shutil.which("sta"), reason="install Debian's opensta")
@@ -159,7 +159,7 @@ def test_random_designs(seed, tmp_path):
 
 @pytest.mark.parametrize("greedy", [False, True])
 def test_a_system_on_a_chip(greedy, tmp_path):
-    placement = witness(7)
+    placement = reference_placement(7)
     if greedy:
         placer = as_placer(load_agent("greedy"))
         placement = placer.place(placement.design, objective="score", seconds=None, seed=0)

@@ -12,8 +12,8 @@ from floorplan_agents import as_placer, load_agent
 from floorplan_agents.anneal import AnnealPlacer
 from floorplan_env.errors import InputError
 from floorplan_env.kernels import generator
-from floorplan_env.soc.generator import witness
-from floorplan_env.soc.names import is_soc
+from floorplan_env.soc import is_soc
+from floorplan_env.soc.generator import reference_placement
 from floorplan_env.soc.rng import SplitMix64
 
 HASHES = {
@@ -69,7 +69,7 @@ def test_generating_needs_no_numba():
 def test_every_design_has_a_legal_placement_that_just_closes_timing():
     sized = [(count, count) for count in (*range(24, 70), 150, 1_000)]
     for seed, count in [(seed, None) for seed in (*range(100), 2**64 - 1)] + sized:
-        placement = witness(seed, count)
+        placement = reference_placement(seed, count)
         assert fe.verify(placement).met, placement.design.name
         assert 0 < slack(placement) < 25
         assert len(placement.macros) in ([count] if count else range(39, 44))
@@ -79,7 +79,7 @@ def test_what_a_design_holds(tmp_path):
     design = fe.load_design("soc:7")
     assert any(macro.aspect for macro in design.macros)
     assert all(macro.power_mw > 0 for macro in design.macros)
-    paths = [path.nodes for path in fe.analyse_timing(witness(7)).paths(1_000)]
+    paths = [path.nodes for path in fe.analyse_timing(reference_placement(7)).paths(1_000)]
     assert max(map(len, paths)) == 5
     assert {"in0", "out0"} <= {name for path in paths for name in path}
     fe.save_design(design, tmp_path / "soc.json")
@@ -99,7 +99,7 @@ def test_domains_that_name_the_hierarchy_fit(seed):
 def test_greedy_is_legal_and_late_and_timing_closes_within_its_area():
     legal = 0
     for seed in range(25):
-        hidden = witness(seed)
+        hidden = reference_placement(seed)
         placed = greedy(hidden.design)
         result = fe.grade(hidden.design, placed)
         legal += result.legal

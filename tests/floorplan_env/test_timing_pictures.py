@@ -8,7 +8,7 @@ from PIL import Image
 import floorplan_env as fe
 from floorplan_env.drawing import palette, save_picture
 from floorplan_env.errors import InputError
-from floorplan_env.soc.generator import witness
+from floorplan_env.soc.generator import reference_placement
 from support.pictures import LEGAL, SVG, Picture, red, svg, texts, where
 from support.pipeline import PIPE, PLACED, SPOTS, changed, under
 
@@ -60,7 +60,7 @@ def test_captions(tmp_path):
 def test_combinational_macros_and_domains_stand_out(tmp_path):
     picture = Picture(PLACED, tmp_path, paths=0, nets=False)
     assert (picture.at(62, 7.8), picture.at(12, 7.8)) == (palette.PAPER, palette.MACRO.fill)
-    said = texts(svg(witness(7), tmp_path))
+    said = texts(svg(reference_placement(7), tmp_path))
     assert {"2 power domains", "PD_GPU (power domain)"} <= set(said)
     domain = fe.Domain("always", ["ram"], [(50, 40, 40, 40)])
     design = fe.load_design(PIPE, intent=fe.Intent(fe.Constraints(domains=[domain])))

@@ -16,7 +16,7 @@ from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.anneal.mixed.weights import weights_for
 from floorplan_env.errors import InputError
-from floorplan_env.soc.generator import witness
+from floorplan_env.soc.generator import reference_placement
 from floorplan_env.timing.limits import LIMITS, Excesses
 from planner_wrapper import IntentStore
 from planner_wrapper.readers import Reading, read, scenarios
@@ -444,7 +444,7 @@ def test_a_power_budget_must_hold_at_the_target_frequency(top):
 
 
 def test_another_frequency_is_not_inferred_from_slack_across_a_multicycle_path():
-    placement = witness(7)
+    placement = reference_placement(7)
     period = placement.design.timing.period_ns
     mode, goals = fe.Mode.single(period), fe.Goals(frequency_mhz=1000 / period + 1)
     statuses = [

@@ -11,7 +11,7 @@ from floorplan_env.model.clocks import Clock, Corner, Mode
 from floorplan_env.model.intent import Constraints
 from planner_wrapper import Goal, IntentStore, Planner, StopCriteria, Workspace
 from planner_wrapper.goals.metrics import goal_metrics
-from planner_wrapper.goals.mission import Mission
+from planner_wrapper.goals.resolved import ResolvedGoal
 from planner_wrapper.goals.thresholds import caveats, check_thresholds, utilization_pct
 from support.liberty_files import ram_liberty
 from support.planning import PAIR, START, at
@@ -30,9 +30,9 @@ def under(*modes):
 
 def limits(text, start=START):
     goal = Goal(text)
-    mission = Mission.of(start, goal.objectives, goal.bounds)
+    resolved = ResolvedGoal.of(start, goal.objectives, goal.bounds)
     names = {bound.name for bound in goal.bounds}
-    return [bound.limit for bound in mission.bounds if bound.name in names]
+    return [bound.limit for bound in resolved.bounds if bound.name in names]
 
 
 @pytest.fixture
@@ -64,11 +64,11 @@ def test_timing_thresholds_become_slacks(text, limit):
 
 def test_a_frequency_is_met_exactly_where_that_clock_is():
     goal = Goal("close timing at 12.5 GHz")
-    mission = Mission.of(START, goal.objectives, goal.bounds)
+    resolved = ResolvedGoal.of(START, goal.objectives, goal.bounds)
     faster = replace(PAIR, timing=replace(PAIR.timing, period_ns=0.08))
     for x in (7, 8, 9):
         closed = fe.analyse_timing(at(x, design=faster)).wns_ps > -1e-6
-        assert mission.standing(at(x)).met == closed == (x <= 8)
+        assert resolved.evaluate(at(x)).met == closed == (x <= 8)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_a_frequency_is_met_exactly_where_that_clock_is():
 )
 def test_which_goals_a_slower_clock_cannot_serve(text, wants):
     goal = Goal(text)
-    assert Mission.of(START, goal.objectives, goal.bounds).wants_speed == wants
+    assert ResolvedGoal.of(START, goal.objectives, goal.bounds).wants_speed == wants
 
 
 def test_changes_of_power_count_from_the_start():
@@ -262,9 +262,9 @@ def test_a_frequency_is_refused_only_if_a_library_forbids_it(samples, folder, te
 
 def test_a_standing_has_the_shared_metrics_and_ranks_legality_first():
     goal = Goal("minimise wirelength", {"area": 10})
-    mission = Mission.of(at(2), goal.objectives, goal.bounds)
-    overlapping = mission.standing(at(1))
-    far_too_large = mission.standing(at(30))
+    resolved = ResolvedGoal.of(at(2), goal.objectives, goal.bounds)
+    overlapping = resolved.evaluate(at(1))
+    far_too_large = resolved.evaluate(at(30))
     assert far_too_large.rank == Rank(0, pytest.approx(5.4), 0, pytest.approx(15))
     assert far_too_large.rank < overlapping.rank
     assert overlapping.metrics == {name: measure(at(1))[name] for name in overlapping.metrics}

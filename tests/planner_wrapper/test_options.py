@@ -15,9 +15,9 @@ from floorplan_agents import load_agent
 from floorplan_agents.baselines import GreedyPolicy, RandomPolicy
 from floorplan_env.errors import InputError
 from floorplan_env.model.geometry import geometry
-from planner_wrapper.execution.starts import greedy_start
+from planner_wrapper.execution.env import greedy_start
 from planner_wrapper.goals.metrics import GOAL_SUBJECTS, Bound
-from planner_wrapper.goals.mission import Mission
+from planner_wrapper.goals.resolved import ResolvedGoal
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation
 from planner_wrapper.options.library import allowed_tools, library
 from planner_wrapper.options.placing import placing_option
@@ -35,8 +35,8 @@ def start_of(name):
 
 
 def situation_of(start, objective="timing", bounds=(AREA, SLACK), now=None):
-    mission = Mission.of(start, [objective], bounds)
-    situation = Situation(mission, mission.standing(now or start))
+    mission = ResolvedGoal.of(start, [objective], bounds)
+    situation = Situation(mission, mission.evaluate(now or start))
     return replace(situation, facts=run("cluster-netlist", situation).outputs)
 
 
@@ -54,7 +54,7 @@ def run(name, situation, seed=0, **inputs):
 
 
 def after(situation, outcome):
-    standing = situation.mission.standing(outcome.placement or situation.placement)
+    standing = situation.mission.evaluate(outcome.placement or situation.placement)
     return replace(situation, standing=standing, facts={**situation.facts, **outcome.outputs})
 
 
@@ -325,19 +325,19 @@ from planner_wrapper.options.library import library
 options = library()
 assert "numba" not in sys.modules
 from numba.core.dispatcher import Dispatcher
-from planner_wrapper.goals.mission import Mission
+from planner_wrapper.goals.resolved import ResolvedGoal
 from planner_wrapper.options.contract import Call, Situation
 empty = fe.Placement(fe.load_design("soc:1"), {})
-mission = Mission.of(empty, ["legality"], [])
-options["place"].prepare(Situation(mission, mission.standing(empty)))
+mission = ResolvedGoal.of(empty, ["legality"], [])
+options["place"].prepare(Situation(mission, mission.evaluate(empty)))
 Dispatcher.compile = None
 now, facts = empty, {}
 for name, option in options.items():
-    situation = Situation(mission, mission.standing(now), facts)
+    situation = Situation(mission, mission.evaluate(now), facts)
     inputs = {**option.inputs, **({"agent": "pretrained"} if name == "rip-up" else {})}
     outcome = option.run(Call(situation, inputs, 20_000, 0))
     now, facts = outcome.placement or now, {**facts, **outcome.outputs}
-    mission = Mission.of(now, ["timing"], [])
+    mission = ResolvedGoal.of(now, ["timing"], [])
 """
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Record
+from floorplan_env.kernels.records import Record
 
 U = np.uint64
 

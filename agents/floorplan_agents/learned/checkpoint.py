@@ -15,7 +15,7 @@ from floorplan_agents.learned.settings import Settings
 from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import write_atomically
 from floorplan_env.formats.document import dump, parse, validate
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 
 FORMAT = "floorplan-checkpoint"
 VERSION = 1

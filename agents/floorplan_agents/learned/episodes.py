@@ -15,7 +15,7 @@ from floorplan_agents.protocols import Observation
 from floorplan_env import Placement
 from floorplan_env.envs.registration import env_id
 from floorplan_env.envs.vector import FloorplanVectorEnv
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.measures import METRICS, OBJECTIVES, Rank, for_kernels, rank
 
 RESULTS = ("score", "legal", "violations", "hpwl", "area", "proxy")

@@ -11,8 +11,8 @@ import numpy as np
 from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_agents.protocols import Observation
 from floorplan_env.errors import InputError
-from floorplan_env.kernels.candidates.layout import UNIT
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.candidates.columns import UNIT
+from floorplan_env.kernels.records import Array
 
 OBS_KEYS = ("netlist", "macros", "terminal_pull", "candidates")
 MAX_MACROS = 4_096

@@ -11,9 +11,9 @@ import numpy as np
 
 from floorplan_agents.learned.graph import MACRO_CORNER, MACRO_SIZE, GraphState
 from floorplan_agents.protocols import Observation
-from floorplan_env.kernels.candidates.layout import CENTRE, FEATURE_LIMIT, SIZE
+from floorplan_env.kernels.candidates.columns import CENTRE, FEATURE_LIMIT, SIZE
 from floorplan_env.kernels.jit import compile_cached, kernel
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 
 AHEAD = 8  # macros that are tried: the next one, and those most connected to the current one
 PARTNERS = 12  # placed macros beside which each of those is tried

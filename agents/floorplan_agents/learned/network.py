@@ -23,8 +23,8 @@ from floorplan_agents.learned.graph import (
 from floorplan_agents.learned.lookahead import LOOKAHEAD_FEATURES, lookahead_features
 from floorplan_agents.protocols import Observation
 from floorplan_env.errors import InputError
-from floorplan_env.kernels.candidates.layout import CENTRE, CONTEXT, FEATURES, REGRET
-from floorplan_env.kernels.layout import PROGRESS, Array
+from floorplan_env.kernels.candidates.columns import CENTRE, CONTEXT, FEATURES, REGRET
+from floorplan_env.kernels.records import PROGRESS, Array
 
 Tensor = Any  # a NumPy array or a torch tensor
 Weights = Mapping[str, Tensor]

@@ -16,7 +16,7 @@ from floorplan_agents.protocols import EnvOptions, Observation, require_keys
 from floorplan_env import Design, Placement
 from floorplan_env.envs.options import default_order, without_none
 from floorplan_env.errors import InputError, warn
-from floorplan_env.kernels.candidates.layout import UNIT
+from floorplan_env.kernels.candidates.columns import UNIT
 from floorplan_env.limits import checked_int
 from floorplan_env.model.design import as_loaded
 

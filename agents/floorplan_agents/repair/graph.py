@@ -7,7 +7,7 @@ from numba.extending import register_jitable
 
 from floorplan_agents.repair.board import NO_ZONE, Board, run_kernel
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, record
+from floorplan_env.kernels.records import Array, record
 from floorplan_env.model.geometry import Flags, Floats, Ints
 
 LANE = 200  # rectangles

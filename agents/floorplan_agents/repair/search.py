@@ -13,7 +13,7 @@ import numpy as np
 from floorplan_agents.deadline import Deadline
 from floorplan_agents.repair.board import NO_ZONE, Board, Movers, run_kernel
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Record, record
+from floorplan_env.kernels.records import Array, Record, record
 from floorplan_env.model.geometry import Flags, Floats, Ints
 
 BATCH_WORK = 2_000_000  # movers times rectangles, between two looks at the clock

@@ -14,7 +14,7 @@ import numpy as np
 from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_agents.repair.board import NO_ZONE, Board, Movers, run_kernel
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Record, record
+from floorplan_env.kernels.records import Array, Record, record
 from floorplan_env.model.geometry import Flags, Floats, Ints
 
 GIANT = 30  # times the median area: such macros drop first, and the rest go round them

@@ -38,7 +38,7 @@ from floorplan_env.envs.options import without_none
 from floorplan_env.errors import InputError
 from floorplan_env.files import write_atomically
 from floorplan_env.formats.document import dump
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.measures import Rank, rank
 from floorplan_env.outputs import check_outside_workspace
 

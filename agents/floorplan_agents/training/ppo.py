@@ -38,7 +38,7 @@ from floorplan_agents.protocols import Observation
 from floorplan_agents.task import DRAWN_SEEDS, Task
 from floorplan_env.envs.options import design_options, without_none
 from floorplan_env.errors import InputError
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.model.score import AREA_WEIGHT, COMPACTNESS_WEIGHT, HPWL_WEIGHT, PACKING_WEIGHT
 
 STEPS_PER_UPDATE = 3_072

@@ -49,7 +49,7 @@ from floorplan_env.envs.grid import default_cells
 from floorplan_env.envs.options import default_order
 from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import StrPath, as_path
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.loading import DesignSource
 from floorplan_env.measures import Rank
 

@@ -10,7 +10,7 @@ import numpy as np
 from floorplan_bench.speed.timing import Workload
 from floorplan_env import Design
 from floorplan_env.envs.memory import allocate_together
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 
 HARD = "Floorplan/Hard-v0"
 HARD_STEPS = 12

@@ -20,7 +20,7 @@ from floorplan_bench.speed.environments import PEER_GRID, least_wire
 from floorplan_bench.speed.timing import Workload
 from floorplan_env import Design
 from floorplan_env.errors import InputError, needs_extra
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 
 
 def maskplace(checkout: Path, design: Design) -> Workload:

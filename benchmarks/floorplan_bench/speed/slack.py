@@ -5,7 +5,7 @@ from dataclasses import replace
 from floorplan_bench.speed.timing import Measure, Workload, duration, seconds_per_unit
 from floorplan_env import Constraints, Corner, Intent, analyse_timing, load_design
 from floorplan_env.model.geometry import geometry
-from floorplan_env.soc.generator import witness
+from floorplan_env.soc.generator import reference_placement
 from floorplan_env.timing.defaults import corners_of
 from floorplan_env.timing.timer import Timer, node_table, timer_of
 
@@ -15,7 +15,7 @@ CORNERS = 8
 
 def measure(rounds: int) -> list[Measure]:
     """Every call times the whole design afresh. Only its graph is kept, and is measured apart."""
-    one = witness(0, MACROS)
+    one = reference_placement(0, MACROS)
     design = one.design
     nodes = node_table(geometry(one))
     mode = corners_of(design)[0].mode

@@ -23,7 +23,7 @@ class Component(NamedTuple):
     start: int
     name: str
     master: str
-    spot: Location | None
+    location: Location | None
     fixed: bool
     halo: tuple[float, ...]
     region: str | None

@@ -174,7 +174,7 @@ def _on_instances(
     is_supply = table[:, 3]
 
     # A terminal has no orientation of its own, so its pins are turned here.
-    locations = (None if i.role is Role.MACRO else i.component.spot for i in instances)
+    locations = (None if i.role is Role.MACRO else i.component.location for i in instances)
     codes = np.array([CODES[at.orientation] if at else 0 for at in locations])
     offset = oriented_offsets(unturned, codes[owner])
     node = np.where(is_supply, NOWHERE, nodes[owner])

@@ -25,7 +25,7 @@ class OriginalDef:
 
     content: bytes
     units: float  # to a micron
-    slots: dict[str, MacroStatement]  # by macro
+    statements: dict[str, MacroStatement]  # by macro
     cells: dict[str, int]  # the movable ones, numbered
     cell_sizes: Floats  # (cells, 2)
     cell_corners: Floats  # (cells, 2), in the file's microns; NaN where unplaced
@@ -47,7 +47,7 @@ def freed_unasked(design: Design) -> list[str]:
     original = original_def(design)
     if design.view != "macros" or not (source and original) or source.move_fixed:
         return []
-    fixed = {name for name, statement in original.slots.items() if statement.component.fixed}
+    fixed = {name for name, statement in original.statements.items() if statement.component.fixed}
     return [macro.name for macro in design.macros if macro.name in fixed and macro.fixed is None]
 
 

@@ -36,7 +36,7 @@ def read_placement(path: Path, design: Design) -> Placement:
     macros, cells = _macros_and_cells(def_file, design, original)
     positions = {}
     for name, component in macros.items():
-        if at := component.spot:
+        if at := component.location:
             x = round(at.x / units - design.origin[0], 10)
             y = round(at.y / units - design.origin[1], 10)
             with def_file.words.located(component.start):
@@ -69,7 +69,7 @@ def _macros_and_cells(
             raise InputError(f"{words.where(component.start)}: {name!r} comes twice; remove one")
 
     for name, component in macros.items():
-        statement = original.slots.get(name) if original else None
+        statement = original.statements.get(name) if original else None
         if statement and loose(statement.component.master) != loose(component.master):
             raise InputError(
                 f"{words.where(component.start)}: {name!r} is a {component.master} here and a "
@@ -99,7 +99,7 @@ def _cells_are_stale(
     original: OriginalDef, macros: dict[str, Component], cells: list[Component | None], units: float
 ) -> bool:
     """Whether macros have moved and no cell has, as in a DEF that we wrote."""
-    statements = (original.slots.get(name) for name in macros)
+    statements = (original.statements.get(name) for name in macros)
     before = [statement.component if statement else None for statement in statements]
     pairs = (
         (corners_of(before, original.units), corners_of(macros.values(), units)),
@@ -113,7 +113,7 @@ def _clusters(
     design: Design, original: OriginalDef, cells: list[Component | None], units: float
 ) -> dict[str, Position]:
     """Each cluster that has placed cells, at their centre of area."""
-    locations = (cell.spot if cell else None for cell in cells)
+    locations = (cell.location if cell else None for cell in cells)
     codes = np.array([CODES[at.orientation] if at else 0 for at in locations], np.int64)
     centres = corners_of(cells, units) + swapped(original.cell_sizes, codes) / 2 - design.origin
     return clusters_around(design, centres, original.cell_sizes.prod(axis=1))
@@ -125,7 +125,7 @@ def check_design(design: Design) -> OriginalDef:
             f"a DEF is written as a copy of the design's own, and {design.name} was not read from "
             "one; give the DEF as the design, or write .json or .tcl"
         )
-    if unknown := next((m.name for m in design.macros if m.name not in original.slots), None):
+    if unknown := next((m.name for m in design.macros if m.name not in original.statements), None):
         raise InputError(f"the design's DEF has no macro {unknown!r}; write .json instead")
     return original
 
@@ -136,7 +136,7 @@ def placement_text(placement: Placement) -> str:
     edits = list[tuple[Span, str]]()
     missing = []
     for macro in placement.design.macros:
-        statement = original.slots[macro.name]
+        statement = original.statements[macro.name]
         location = None
         if at := positions.get(macro.name):
             location = location_of(at, original.units)
@@ -149,7 +149,7 @@ def placement_text(placement: Placement) -> str:
         )
     for name in freed_unasked(placement.design):
         at = positions.get(name)
-        if original.slots[name].component.spot != (at and location_of(at, original.units)):
+        if original.statements[name].component.location != (at and location_of(at, original.units)):
             warn(
                 f"the DEF is written with FIXED macros moved, first {name!r}; load the design "
                 "with move_fixed=False to keep them, or with move_fixed=True if they may move"
@@ -162,14 +162,14 @@ def _edits(
     statement: MacroStatement, location: Location | None, fixed: bool
 ) -> Iterator[tuple[Span, str]]:
     """The replacements that move a macro, word by word, so line breaks and comments stay."""
-    if location and statement.component.spot:
+    if location and statement.component.location:
         status, _, x, y, _, orientation = statement.clause
         if fixed and not statement.component.fixed:
             yield status, "FIXED"
-        if location != statement.component.spot:
+        if location != statement.component.location:
             yield from zip((x, y, orientation), map(str, location), strict=True)
         return
-    if location is None and statement.component.spot is None:
+    if location is None and statement.component.location is None:
         return
     placed = "FIXED" if fixed else "PLACED"
     clause = (

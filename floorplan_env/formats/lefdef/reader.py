@@ -90,7 +90,7 @@ def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
     original = OriginalDef(
         content=content,
         units=units,
-        slots={b.component.name: macro_statement(def_file.words, b.component) for b in blocks},
+        statements={b.component.name: macro_statement(def_file.words, b.component) for b in blocks},
         cells=numbers,
         cell_sizes=np.array([(c.master.width, c.master.height) for c in cells]).reshape(-1, 2),
         cell_corners=corners_of((cell.component for cell in cells), units),
@@ -116,7 +116,7 @@ def units_of(def_file: DefFile, usual: float | None, whose: str) -> float:
 
 
 def corners_of(components: Iterable[Component | None], units: float) -> Floats:
-    locations = [c.spot[:2] if c and c.spot else (math.nan, math.nan) for c in components]
+    locations = [c.location[:2] if c and c.location else (math.nan, math.nan) for c in components]
     return np.array(locations, np.float64).reshape(-1, 2) / units
 
 
@@ -178,7 +178,7 @@ def _macro(def_file: DefFile, core: Core, block: Instance, fence: str | None) ->
     component = block.component
     master = block.master
     with def_file.words.located(component.start), errors_prefixed(f"a macro of {master.name!r}"):
-        fixed = component.spot if component.fixed else None
+        fixed = component.location if component.fixed else None
         left, bottom, right, top = (side / core.units for side in component.halo or NO_HALO)
         return Macro(
             component.name,
@@ -250,7 +250,7 @@ def _unplaced_as_unchecked(
         for name, pin in def_file.io_pins.items()
         if name not in ports and not pin.supply and pin.net not in supplies
     ]
-    unplaced = (other for other in others if other.component.spot is None)
+    unplaced = (other for other in others if other.component.location is None)
     lost += [other.component.name for other in unplaced if other.role is not Role.FILLER]
     if not lost:
         return ()

@@ -32,7 +32,7 @@ class Instance(NamedTuple):
     role: Role
 
     def box(self, units: float) -> Box | None:
-        if (location := self.component.spot) is None:
+        if (location := self.component.location) is None:
             return None
         width, height = oriented(self.master.width, self.master.height, location.orientation)
         x, y = location.x, location.y

@@ -52,7 +52,7 @@ def _moved(placement: Placement) -> dict[str, Position]:
     design = placement.design
     original = original_def(design)
     assert original is not None
-    locations = {name: one.component.spot for name, one in original.slots.items()}
+    locations = {name: one.component.location for name, one in original.statements.items()}
     x, y = design.origin
     moved = {}
     for macro in design.macros:

@@ -1,11 +1,11 @@
-"""The numbers that describe each candidate, which `layout.COLUMNS` explains."""
+"""The numbers that describe each candidate, which `columns.COLUMNS` explains."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_env.kernels.candidates.layout import (
+from floorplan_env.kernels.candidates.columns import (
     FEATURE_LIMIT,
     FEATURES,
     LENGTH,
@@ -14,8 +14,8 @@ from floorplan_env.kernels.candidates.layout import (
 from floorplan_env.kernels.candidates.outlook import spare_cells
 from floorplan_env.kernels.candidates.surroundings import FARTHEST, beside, beyond
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Record, Rules, State
 from floorplan_env.kernels.planes import U
+from floorplan_env.kernels.records import Array, Record, Rules, State
 from floorplan_env.kernels.simd import LANES, load, maximum, minimum, short_loops, splat, store
 from floorplan_env.kernels.transition import hpwl_scale
 from floorplan_env.kernels.wires import oriented_size

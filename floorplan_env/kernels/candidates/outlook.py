@@ -2,10 +2,10 @@
 
 import math
 
-from floorplan_env.kernels.candidates.layout import CandidateScratch
+from floorplan_env.kernels.candidates.columns import CandidateScratch
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Record, Rules, Scratch, State
 from floorplan_env.kernels.planes import U, bar, block
+from floorplan_env.kernels.records import Array, Record, Rules, Scratch, State
 from floorplan_env.kernels.simd import high_zeros, low_zeros, short_loops
 
 

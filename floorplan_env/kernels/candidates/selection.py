@@ -6,8 +6,7 @@ on one of a few lines. The list keeps those of best reward, less the cost of the
 
 import numpy as np
 
-from floorplan_env.kernels.candidates.features import clip_and_pad, describe
-from floorplan_env.kernels.candidates.layout import (
+from floorplan_env.kernels.candidates.columns import (
     FEATURES,
     FRAME,
     LENGTH,
@@ -15,12 +14,13 @@ from floorplan_env.kernels.candidates.layout import (
     CandidateScratch,
     ShortLists,
 )
+from floorplan_env.kernels.candidates.features import clip_and_pad, describe
 from floorplan_env.kernels.candidates.outlook import find_pull, find_rooms, measure
 from floorplan_env.kernels.candidates.surroundings import wall_in
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Rules, Scratch, State, Work
 from floorplan_env.kernels.planes import FULL, U, find_legal
 from floorplan_env.kernels.prepare import design_row
+from floorplan_env.kernels.records import Array, Rules, Scratch, State, Work
 from floorplan_env.kernels.simd import low_zeros, short_loops
 from floorplan_env.kernels.transition import count_violations, outcome
 from floorplan_env.kernels.wires import hint_terms, oriented_size

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Rules
 from floorplan_env.kernels.planes import FULL, U, bit_range
+from floorplan_env.kernels.records import Array, Rules
 from floorplan_env.kernels.simd import high_zeros, low_zeros, ones, short_loops
 
 FARTHEST = 63  # cells: a gap is read from one word

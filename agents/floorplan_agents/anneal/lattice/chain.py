@@ -20,7 +20,7 @@ from floorplan_agents.anneal.lattice.kernels.vectors import WIDE
 from floorplan_agents.anneal.lattice.kernels.wires import FAR
 from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_env.kernels.jit import compile_entry
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 
 Outline = tuple[int, int]
 

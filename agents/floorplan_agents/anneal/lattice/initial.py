@@ -20,7 +20,7 @@ from floorplan_agents.repair import board as repair_board
 from floorplan_agents.repair.board import Board, Movers
 from floorplan_agents.repair.skyline import pack_skyline
 from floorplan_env import Placement
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.model.geometry import Floats
 
 GIANT = 30  # times the median area

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from floorplan_agents.anneal.lattice.kernels.lattice_records import STAGE
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 
 
 def _stage(**fields: Any) -> Array:

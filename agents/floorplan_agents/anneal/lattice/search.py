@@ -13,7 +13,7 @@ from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_agents.anneal.lattice.outlines import Outlines
 from floorplan_agents.anneal.lattice.schedule import Schedule
 from floorplan_agents.deadline import Deadline
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 
 MOVES_PER_CALL = 20_000
 QUENCH_SECONDS = 0.7  # for clearing the overlaps after Ctrl-C

@@ -8,7 +8,7 @@ from floorplan_agents.anneal.lattice.kernels import lattice_records as records
 from floorplan_agents.anneal.lattice.shapes import Shapes
 from floorplan_env import Design
 from floorplan_env.kernels.generator import mix
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.geometry import Floats, Geometry, oriented_offsets, pin_positions
 

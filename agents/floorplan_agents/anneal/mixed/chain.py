@@ -12,7 +12,7 @@ from floorplan_agents.anneal.mixed.kernels.mixed_records import MixedState
 from floorplan_agents.anneal.mixed.weights import CostWeights
 from floorplan_env import Placement, Position
 from floorplan_env.kernels.jit import compile_entry
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.model.geometry import Flags, geometry
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.proxy.cost import BUSIEST, FULLEST, highest

@@ -11,7 +11,7 @@ from floorplan_agents.anneal.mixed.weights import objective_unit
 from floorplan_agents.anneal.objectives import COSTS, AreaCost
 from floorplan_agents.anneal.request import Limits
 from floorplan_env import Design
-from floorplan_env.kernels.layout import Record
+from floorplan_env.kernels.records import Record
 from floorplan_env.measures import Rank
 from floorplan_env.model import score
 from floorplan_env.model.arrays import arrays_of

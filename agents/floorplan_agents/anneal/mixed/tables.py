@@ -15,14 +15,14 @@ from floorplan_agents.anneal.mixed.kernels.mixed_records import (
 from floorplan_agents.anneal.mixed.weights import CostWeights
 from floorplan_agents.bounds import pitch_of
 from floorplan_env import Design
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model import geometry as shapes
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.design import cached_on
 from floorplan_env.model.geometry import Flags, Geometry
 from floorplan_env.model.orientation import ORIENTATIONS
-from floorplan_env.proxy.cost import meter_of
+from floorplan_env.proxy.cost import evaluator_of
 from floorplan_env.timing.graph import ARC, DELAY, LAUNCH_GROUP, STAGE, TimingGraph
 from floorplan_env.timing.timer import search_timer_of
 
@@ -49,7 +49,7 @@ def make_problem(
 ) -> tuple[MixedProblem, MixedState, Timing]:
     """`moving` says of each body whether it moves. Soft blocks are reshaped only if `timed`."""
     count, macros = len(moving), len(design.macros)
-    meter = meter_of(design)
+    evaluator = evaluator_of(design)
     graph = search_timer_of(design).graph if weights.timed else UNTIMED
     soft = [i for i, m in enumerate(design.macros) if m.aspect and moving[i] and weights.timed]
     wiring = _wiring(design, nodes, soft, graph)
@@ -75,7 +75,7 @@ def make_problem(
 
     problem = MixedProblem(
         rules=_rules(design, bodies[:macros], moving, weights),
-        grid=meter.grid,
+        grid=evaluator.grid,
         forms=cached_on(design, _forms),
         traits=traits,
         twins=np.argsort(size_of, kind="stable"),
@@ -86,7 +86,7 @@ def make_problem(
         shares=shares,
         inside=inside,
     )
-    bins = meter.routing.rows * meter.routing.columns
+    bins = evaluator.routing.rows * evaluator.routing.columns
     movers = np.flatnonzero(moving)
     state = MixedState(
         bodies=bodies,
@@ -206,7 +206,7 @@ def _wiring(design: Design, nodes: Geometry, soft: list[int], graph: TimingGraph
     pins = np.zeros(len(kept), records.PIN)
     positions = shapes.pin_positions(design, nodes)[kept]
     pins["x"], pins["y"] = positions.T
-    bins = meter_of(design).grid[0]
+    bins = evaluator_of(design).grid[0]
     column = (positions[:, 0] / bins.width).clip(0, bins.columns - 1).astype(np.int32)
     row = (positions[:, 1] / bins.height).clip(0, bins.rows - 1).astype(np.int32)
     pins["bin"] = pins["was"] = row << 16 | column
@@ -226,9 +226,9 @@ def _wiring(design: Design, nodes: Geometry, soft: list[int], graph: TimingGraph
 
 def _smoothing(design: Design) -> tuple[Array, Array]:
     """The `shares` and `inside` of a `MixedProblem`."""
-    meter = meter_of(design)
-    bins = meter.grid[0]
-    shares = np.zeros(meter.lines, np.float32)
+    evaluator = evaluator_of(design)
+    bins = evaluator.grid[0]
+    shares = np.zeros(evaluator.lines, np.float32)
     for lines, length, per_route in (
         (shares[: bins.columns], bins.rows, bins.per_horizontal),
         (shares[bins.columns :], bins.columns, bins.per_vertical),

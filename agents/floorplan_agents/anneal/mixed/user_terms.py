@@ -10,7 +10,7 @@ import numpy as np
 
 from floorplan_agents.anneal.mixed.chain import MixedChain
 from floorplan_agents.deadline import Deadline
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.model.terms import Term, cost_of
 
 PYTHON_MOVES = 50  # in each round

@@ -11,7 +11,7 @@ from floorplan_agents.bounds import padded_area
 from floorplan_env import Design
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.geometry import Floats
-from floorplan_env.proxy.cost import meter_of
+from floorplan_env.proxy.cost import evaluator_of
 from floorplan_env.timing.timer import timer_of
 
 OVERFILL = 0.3  # the weight of the share of the cells' area that lies in bins past full
@@ -57,12 +57,12 @@ class CostWeights:
 def weights_for(design: Design, objective: str, clusters_move: bool) -> CostWeights:
     """The weights that stand for an objective."""
     costs = COSTS[objective]
-    meter = meter_of(design)
-    bins = meter.routing.rows * meter.routing.columns
+    evaluator = evaluator_of(design)
+    bins = evaluator.routing.rows * evaluator.routing.columns
     no_prices = np.zeros(bins)
     if costs.bins is BinCost.PROXY:
         return CostWeights(
-            costs.wires * meter.per_length,
+            costs.wires * evaluator.per_length,
             no_prices,
             density=0.5,
             congestion=0.5,
@@ -75,7 +75,9 @@ def weights_for(design: Design, objective: str, clusters_move: bool) -> CostWeig
     if costs.bins is BinCost.TIDY:
         return _tidy_weights(design, costs.wires, cell_area, overfill)
     if costs.is_wirelength:
-        return CostWeights(costs.wires, no_prices, overfill=overfill / (meter.per_length or 1.0))
+        return CostWeights(
+            costs.wires, no_prices, overfill=overfill / (evaluator.per_length or 1.0)
+        )
     return CostWeights(
         costs.wires / (design.hpwl_scale or 1.0),
         no_prices,
@@ -124,7 +126,7 @@ def _tidy_weights(design: Design, wires: float, cell_area: float, overfill: floa
     prices = INLAND * inland * die_area / design.macro_area / inland.size
     prices += PORTS * _before_ports(design)
     return CostWeights(
-        wires * meter_of(design).per_length,
+        wires * evaluator_of(design).per_length,
         prices.ravel(),
         congestion=TIDY_CONGESTION,
         overfill=overfill / thickness,
@@ -139,7 +141,7 @@ def _tidy_weights(design: Design, wires: float, cell_area: float, overfill: floa
 
 
 def _bin_centres(design: Design) -> tuple[Floats, Floats]:
-    bins = meter_of(design).grid[0]
+    bins = evaluator_of(design).grid[0]
     return (np.arange(bins.columns) + 0.5) * bins.width, (np.arange(bins.rows) + 0.5) * bins.height
 
 

@@ -9,7 +9,7 @@ net, on a body at the origin.
 
 from typing import NamedTuple
 
-from floorplan_env.kernels.layout import Array, record
+from floorplan_env.kernels.records import Array, record
 
 # How far a halo reaches past a footprint, in steps rounded up to a quarter. It is negative where
 # rounding made the footprint the larger.

@@ -25,7 +25,7 @@ from floorplan_agents.anneal.lattice.kernels.wires import (
 )
 from floorplan_agents.anneal.rng import allowance, below, triangular, uniform
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Record
+from floorplan_env.kernels.records import Record
 from floorplan_env.kernels.simd import short_loops
 
 U = np.uint64

@@ -33,7 +33,7 @@ from floorplan_agents.anneal.lattice.kernels.vectors import single
 from floorplan_agents.anneal.lattice.kernels.wires import turn_pins, wire_length
 from floorplan_agents.anneal.rng import below, uniform
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Record
+from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.kernels.transition import area_term, total_score
 

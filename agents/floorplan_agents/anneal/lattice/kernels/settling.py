@@ -27,7 +27,7 @@ from floorplan_agents.anneal.lattice.kernels.vectors import (
 from floorplan_agents.anneal.lattice.kernels.wires import wire_cost
 from floorplan_agents.anneal.rng import below
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Record
+from floorplan_env.kernels.records import Record
 from floorplan_env.kernels.simd import maximum, minimum, short_loops, store
 
 U = np.uint64

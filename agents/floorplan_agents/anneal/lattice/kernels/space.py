@@ -20,7 +20,7 @@ from floorplan_agents.anneal.lattice.kernels.vectors import (
 )
 from floorplan_agents.anneal.lattice.kernels.wires import FAR
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Record
+from floorplan_env.kernels.records import Record
 from floorplan_env.kernels.simd import short_loops, store
 
 U = np.uint64

@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from floorplan_env.kernels.layout import Array
+from floorplan_env.kernels.records import Array
 from floorplan_env.kernels.simd import Lanes, Vector, address, broadcast, define, indices
 
 WIDE = 16

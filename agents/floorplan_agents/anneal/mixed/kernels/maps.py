@@ -9,7 +9,7 @@ from floorplan_agents.anneal.mixed.kernels.mixed_records import (
 )
 from floorplan_env.kernels.bins import fill, obstruct
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Record
+from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import LANES, Lanes, load, maximum, short_loops, splat, store
 
 ZERO = np.float32(0)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from floorplan_env.kernels.layout import Array, record
+from floorplan_env.kernels.records import Array, record
 
 # The outline, the same with the halo, and the shape in orientation N.
 BODY = record(f8="left bottom right top west south east north width height", i8="index orientation")

@@ -12,7 +12,7 @@ from floorplan_agents.anneal.mixed.kernels.sites import (
 )
 from floorplan_agents.anneal.rng import below, triangular, uniform
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Record
+from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import short_loops
 
 # A uniform draw chooses the kind of move, so each of these is the running total of their shares.

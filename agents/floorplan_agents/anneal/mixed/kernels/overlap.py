@@ -10,7 +10,7 @@ from floorplan_agents.anneal.mixed.kernels.mixed_records import MixedProblem, Mi
 from floorplan_agents.anneal.mixed.kernels.sites import shared
 from floorplan_agents.anneal.rng import allowance, below, triangular
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Record
+from floorplan_env.kernels.records import Record
 from floorplan_env.kernels.simd import short_loops
 
 OUTLINE_MOVES = 6

@@ -28,7 +28,7 @@ from floorplan_agents.anneal.mixed.kernels.wires import (
 )
 from floorplan_agents.anneal.rng import allowance
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Record
+from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import short_loops
 
 

@@ -3,7 +3,7 @@
 from floorplan_agents.anneal.mixed.kernels.mixed_records import EVERY_ZONE, MixedProblem
 from floorplan_env.kernels.bins import weigh
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Record
+from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import short_loops
 
 ALMOST = 0.8  # of a contact, for edges that are not quite touching, or not quite flush

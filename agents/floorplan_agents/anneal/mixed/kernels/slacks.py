@@ -8,7 +8,7 @@ import math
 
 from floorplan_agents.anneal.mixed.kernels.mixed_records import Timing
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.layout import Array, Record
+from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.timing.kernel import delay_of
 

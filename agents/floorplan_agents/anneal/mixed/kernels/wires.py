@@ -11,7 +11,7 @@ from floorplan_agents.anneal.mixed.kernels.mixed_records import (
 )
 from floorplan_env.kernels.bins import COLUMN, bin_at, elbow, route
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.layout import Array, Record
+from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS
 

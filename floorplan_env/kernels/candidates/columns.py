@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_env.kernels.layout import Array, Rules, record
+from floorplan_env.kernels.records import Array, Rules, record
 
 LENGTH = 32  # candidates on a list
 LINES = 6

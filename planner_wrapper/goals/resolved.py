@@ -63,7 +63,7 @@ class EvaluatedPlacement:
 
 
 @dataclass(frozen=True, eq=False)
-class Mission:
+class ResolvedGoal:
     """A goal resolved for one start and one frozen intent, so that each bound is a plain limit.
 
     `design` carries that intent. No bound is relative, and their names are distinct.
@@ -77,7 +77,7 @@ class Mission:
     @classmethod
     def of(
         cls, start: fe.Placement, objectives: Iterable[str], bounds: Iterable[Bound]
-    ) -> "Mission":
+    ) -> "ResolvedGoal":
         """Make the goal of a goal's objectives and bounds, counting changes from `start`.
 
         Legality is always a hard bound, and so is each check of the intent. A bound that cannot be
@@ -129,7 +129,7 @@ class Mission:
             return -(value + TNS_WEIGHT * metrics["tns_ps"]) / self.period_ps
         return value / (self.baseline[metric] or 1.0)
 
-    def standing(self, placement: fe.Placement) -> EvaluatedPlacement:
+    def evaluate(self, placement: fe.Placement) -> EvaluatedPlacement:
         """Judge a placement on this goal's design, whichever design it came with."""
         placement = on_design(placement, self.design)
         metrics = goal_metrics(placement)
@@ -174,7 +174,7 @@ def is_unverifiable(design: fe.Design) -> bool:
     return design.intent is not None and bool(open_items(design))
 
 
-def with_missed_constraints(goal: Mission, start: fe.Placement) -> Mission:
+def with_missed_constraints(goal: ResolvedGoal, start: fe.Placement) -> ResolvedGoal:
     """Add each constraint of the intent that the start misses, as a threshold to reach.
 
     That includes one too close to call. None is added if no move could make the verdict pass.
