@@ -5,7 +5,7 @@ planner read them.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -20,7 +20,7 @@ from floorplan_env.model.terms import Term, cost_of
 from floorplan_env.proxy.cost import ProxyCost, proxy_cost
 from floorplan_env.timing.defaults import is_clocked
 from floorplan_env.timing.report import longest_wire, timing_loss
-from floorplan_env.verdict import Verdict, verify
+from floorplan_env.verdict import Check, Verdict, verify
 
 Values = TypeVar("Values", float, Floats)
 
@@ -181,14 +181,26 @@ class Rank(NamedTuple):
         return self.legal and not (self.constraints or self.goals)
 
 
-def rank(placement: Placement, objective: str, terms: tuple[Term, ...] = ()) -> Rank:
-    """Legality counts first, then the intent's constraints, then its goals, then the objective."""
+def rank(
+    placement: Placement,
+    objective: str | None,
+    terms: tuple[Term, ...] = (),
+    checks: Sequence[Check] | None = None,
+) -> Rank:
+    """Legality counts first, then the intent's constraints, then its goals, then the objective.
+
+    `checks` stand in for the intent's, and with no objective the terms alone are the loss. That is
+    how the planner ranks by a goal of its own.
+    """
     measured = measure(placement)
-    checks = measured.verdict.checks if placement.design.intent else ()
+    if checks is None:
+        checks = measured.verdict.checks if placement.design.intent else ()
     constraints = math.fsum(check.shortfall for check in checks if check.kind == "constraint")
     goals = math.fsum(check.shortfall for check in checks if check.kind == "goal")
     loss = 0.0
-    if metric := objective_named(objective).metric:
+    if objective is None:
+        loss = cost_of(terms, placement)
+    elif metric := objective_named(objective).metric:
         _, terms = for_kernels(objective, terms)
         loss = METRICS[metric].loss(measured[metric]) + cost_of(terms, placement)
     return Rank(measured.grade.violations, constraints, goals, loss)

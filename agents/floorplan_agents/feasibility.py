@@ -9,6 +9,7 @@ from floorplan_agents.bounds import FreeSpace, padded_area
 from floorplan_env import Design, Macro, Placement
 from floorplan_env.errors import InputError
 from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.design import cached_on
 from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import Floats, geometry, halo_corners
 from floorplan_env.model.orientation import CODES, oriented
@@ -18,6 +19,18 @@ MOST_OBSTACLES = 500  # the largest are counted, which can only overstate the fr
 
 def check_fits(start: Placement, moving: Collection[str] | None = None) -> None:
     """Refuse macros that cannot fit around the rest of `start`. By default, all that may move."""
+    free = {macro.name for macro in start.design.macros if macro.fixed is None}
+    if moving is None or set(moving) == free:  # a command and its placer both ask this
+        cached_on(start.design, _check_all_fit)
+    else:
+        _check_fits(start, moving)
+
+
+def _check_all_fit(design: Design) -> None:
+    _check_fits(Placement(design, {}), None)
+
+
+def _check_fits(start: Placement, moving: Collection[str] | None) -> None:
     design = start.design
     width, height = design.die.width, design.die.height
     die = f"the die ({width:g} x {height:g})"

@@ -1,4 +1,4 @@
-"""What nets and outlines add to the proxy cost's bins. The annealer shares these with the evaluator.
+"""What nets and outlines add to the proxy cost's bins. The annealer and the evaluator share it.
 
 Maps are flat. Density goes row after row. Demand goes in lines, `stride` apart, that cross its
 routes: a line for each column of horizontal demand, and then one for each row of vertical demand.

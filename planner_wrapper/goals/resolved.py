@@ -7,11 +7,12 @@ from functools import cached_property
 from types import MappingProxyType
 
 import floorplan_env as fe
-from floorplan_env.measures import Rank
+from floorplan_env.measures import METRICS, Rank, rank
 from floorplan_env.model.placement import on_design
 from floorplan_env.timing.limits import GRACE
 from floorplan_env.timing.report import PICO
 from floorplan_env.timing.unchecked import open_items
+from floorplan_env.verdict import Check
 from planner_wrapper.goals.keys import KEYS, SLACK, Basis, plain_name
 from planner_wrapper.goals.metrics import (
     GOAL_METRICS,
@@ -133,23 +134,36 @@ class ResolvedGoal:
         """Judge a placement on this goal's design, whichever design it came with."""
         placement = on_design(placement, self.design)
         metrics = goal_metrics(placement)
-        margins = {bound.name: self.margin(bound, metrics[bound.metric]) for bound in self.bounds}
-        missed = [bound for bound in self.bounds if margins[bound.name] < -GRACE]
-        broken = [bound for bound in missed if bound.hard]
-        unmet = [bound for bound in missed if not bound.hard]
-        rank = Rank(
-            violations=int(metrics["violations"]),
-            constraints=math.fsum(-margins[b.name] for b in broken if b.metric != "violations"),
-            goals=math.fsum(-margins[bound.name] for bound in unmet),
-            loss=math.fsum(self.loss(objective, metrics) for objective in self.objectives),
-        )
+        checks = [self._check(bound, metrics[bound.metric]) for bound in self.bounds]
+        missed = [check for check in checks if not check.met]
+
+        def loss(_: fe.Placement) -> float:
+            return math.fsum(self.loss(objective, metrics) for objective in self.objectives)
+
+        limits = [
+            check
+            for check, bound in zip(checks, self.bounds, strict=True)
+            if bound.metric != "violations"  # which `rank` counts by itself
+        ]
         return EvaluatedPlacement(
             placement=placement,
             metrics=metrics,
-            margins=MappingProxyType(margins),
-            broken=tuple(bound.name for bound in broken),
-            unmet=tuple(bound.name for bound in unmet),
-            rank=rank,
+            margins=MappingProxyType({check.name: check.margin for check in checks}),
+            broken=tuple(check.name for check in missed if check.kind == "constraint"),
+            unmet=tuple(check.name for check in missed if check.kind == "goal"),
+            rank=rank(placement, None, (loss,), limits),
+        )
+
+    def _check(self, bound: Bound, value: float) -> Check:
+        margin = self.margin(bound, value)
+        return Check(
+            name=bound.name,
+            kind="constraint" if bound.hard else "goal",
+            value=value,
+            limit=bound.limit,
+            unit=METRICS[bound.metric].unit,
+            margin=margin,
+            status="missed" if margin < -GRACE else "met",
         )
 
 

@@ -7,11 +7,13 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from PIL import Image
 
 import floorplan_env as fe
+from floorplan_agents import feasibility
 from floorplan_agents.learned.checkpoint import LATEST, load_checkpoint
 from floorplan_agents.learned.settings import Settings
 from support.paths import COMMAND
@@ -219,3 +221,9 @@ def test_train_compares_with_a_legal_greedy_where_its_own_options_give_none(
     greedy = printed(f"train {task} --order area --steps 1 --envs 8 --json")["baselines"]["greedy"]
     assert greedy["legal_rate"] == 1
     assert greedy == printed(f"eval {task} --agent greedy --seed 1000000 --json")
+
+
+def test_place_checks_once_that_the_macros_fit(printed):
+    with patch.object(feasibility, "FreeSpace", wraps=feasibility.FreeSpace) as free_space:
+        printed("place hard:7 --moves 1000")
+    assert free_space.call_count == 1

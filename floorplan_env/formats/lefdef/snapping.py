@@ -12,6 +12,7 @@ from floorplan_env.formats.lefdef.original import original_def
 from floorplan_env.formats.lefdef.track_snapping import shifts_onto_tracks
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.geometry import Flags, Floats, geometry, halo_corners
+from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
 
@@ -138,7 +139,10 @@ def _shifts_onto_pitch(placement: Placement, pitch: float) -> Floats:
         tries = shifts[i] + _STEPS * pitch
         tries = tries[np.argsort(np.hypot(*tries.T).round(12), kind="stable")]
         free = ((low[i] + tries >= -gap) & (high[i] + tries <= die + gap)).all(axis=1)
-        for walls in (arrays.blockages, arrays.walls_of(design.macros[i].name)):
+        for walls in (
+            arrays.blockages,
+            arrays.walls_of(design.macros[i].name, ORIENTATIONS[nodes.orientation[i]]),
+        ):
             free &= _is_clear(low[i] + tries, high[i] + tries, *walls, gap)
         neighbours = outer_low[settled], outer_high[settled]
         free &= _is_clear(outer_low[i] + tries, outer_high[i] + tries, *neighbours, gap)

@@ -90,7 +90,10 @@ def _shift_ranges(
         overlaps = (np.maximum(behind, ahead)[others != i] < -tolerance).any()
         down = [low[axis], *behind[still & (behind >= -tolerance)]]
         up = [length - high[axis], *ahead[still & (ahead >= -tolerance)]]
-        for walls in (arrays.blockages, arrays.walls_of(design.macros[i].name)):
+        for walls in (
+            arrays.blockages,
+            arrays.walls_of(design.macros[i].name, ORIENTATIONS[nodes.orientation[i]]),
+        ):
             _, below, above = _facing(low, high, walls, axis, tolerance)
             overlaps |= (np.maximum(below, above) < -tolerance).any()
             down.append(below[below >= -tolerance].min(initial=length))
