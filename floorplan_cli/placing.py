@@ -28,7 +28,7 @@ from floorplan_cli.options import (
 from floorplan_cli.output import Bar, running_agent, tell
 from floorplan_cli.results import llm_usage, report_grade
 from floorplan_env.loading import Shaping
-from floorplan_env.measures import has_proxy_cost, has_timing
+from floorplan_env.measures import for_kernels, has_proxy_cost, has_timing
 from floorplan_env.model.terms import cost_of
 
 
@@ -90,6 +90,7 @@ def place(
     more = result.proof.summary(placement) if result.proof else {}
     if result.proof and result.proof.is_proven_with_margins and not more["proven"]:
         tell("The placement is optimal with its room for routing; the bound is without that room.")
+    _, terms = for_kernels(objective, terms)
     if terms:
         with running_agent(agent, term):
             more["terms"] = cost_of(terms, placement)

@@ -1,7 +1,7 @@
 """What is measured of a placement, what agents optimise, and which of two placements is better.
 
-`METRICS` and `OBJECTIVES` are the only lists of their kind: commands, environments, agents and the
-planner read them.
+`METRICS` and `OBJECTIVES` are the only lists of their kind: commands, environments and agents
+read them, and the planner's goals name metrics.
 """
 
 import math
@@ -107,7 +107,7 @@ class Objective(NamedTuple):
     """What an agent is asked to optimise.
 
     The kernels know the objectives that have no `base`. Any other is its `base` plus its `terms`,
-    which the annealer and the environments then optimise with no code of their own.
+    which the annealer, the environments and training then optimise with no code of their own.
     """
 
     metric: str | None  # None if only the annealer's own cost can tell
@@ -132,6 +132,11 @@ OBJECTIVES = {
     "tidy": Objective(None, has_reward=False, reports_proxy=True),
     "timing": Objective("timing", reports_timing=True),
 }
+
+
+def extended(base: str, *terms: Term) -> Objective:
+    """A row for `OBJECTIVES`: a built-in objective, plus costs of the finished placement."""
+    return OBJECTIVES[base]._replace(base=base, terms=terms)
 
 
 def objective_named(name: str) -> Objective:

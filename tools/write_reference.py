@@ -6,13 +6,14 @@
 import html
 import inspect
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import typer
+from reference import formats, intent, leaderboard, planner, play, table, training
 
 from floorplan_cli import app
 from floorplan_env.envs.spaces import OBSERVATIONS
@@ -63,11 +64,6 @@ def environments_page() -> Iterator[str]:
         for names, text in short_list.COLUMNS.items()
     ]
     yield table(("Column", "Is"), features)
-
-
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def as_text(help_text: str) -> str:
@@ -129,6 +125,12 @@ def main() -> None:
         "reference/changelog.md": [relinked("CHANGELOG.md", "../")],
         "reference/commands.md": command_sections(typer.main.get_command(app), ("floorplan",)),
         "reference/environments.md": environments_page(),
+        "reference/formats.md": formats.formats_page(),
+        "reference/intent.md": intent.intent_page(),
+        "reference/leaderboard.md": leaderboard.leaderboard_page(),
+        "reference/planner.md": planner.planner_page(),
+        "reference/play.md": play.play_page(),
+        "reference/training.md": training.training_page(),
         **{f"reference/{package}.md": package_page(package) for package in PUBLIC_MODULES},
     }
     (DOCS / "reference").mkdir(exist_ok=True)

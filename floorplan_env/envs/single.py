@@ -118,7 +118,8 @@ class FloorplanEnv(gym.Env[Observation, Any]):
           `action_reward`, `progress`, `terminal_pull`, `pin_offsets`, `candidates`,
           `candidate_actions`, `density` and `congestion`.
         - `objective` is what rewards pay for: `"score"`, `"hpwl"`, `"proxy"` or `"timing"`. Each
-          of `terms` is a function from the finished `Placement` to a further cost.
+          of `terms` is a function from the finished `Placement` to a further cost, and the last
+          `info` has their sum as `terms`.
         - `reward_mode` is `"dense"`, or `"terminal"` to pay the whole return at the last step.
         - `intent` holds the constraints and goals that the placement must meet.
         - `dead_space`, `lef`, `lib`, `plc`, `view`, `move_fixed`, `halo` and `clusters` go to

@@ -219,8 +219,11 @@ class FinalCosts(Stage):
         self._finished = batch.finished
         self._start = geometry(batch.options.start)
         self._proxy_costs = np.zeros(batch.size)
+        self._term_costs = np.zeros(batch.size)
         if self._rewards_proxy:
-            self.final_info = {"proxy": self._proxy_costs}
+            self.final_info["proxy"] = self._proxy_costs
+        if self._terms:
+            self.final_info["terms"] = self._term_costs
 
     @staticmethod
     def is_needed(options: Options) -> bool:
@@ -274,7 +277,8 @@ class FinalCosts(Stage):
         if self._terms:
             macros = placed_macros(design, rules, state, e)
             placement = Placement(design, macros, cluster_positions(design, nodes))
-            gain -= cost_of(self._terms, placement)
+            self._term_costs[e] = cost_of(self._terms, placement)
+            gain -= self._term_costs[e]
         episode.reward += gain - episode.gain
         episode.gain = gain
         if output.progress.size:

@@ -92,8 +92,8 @@ def parse(target: str) -> list[Meaning]:
                 _check_at_clock(meanings[-1], meaning)
         except InputError as error:
             raise InputError(
-                f"the goal's clause {said!r} is not understood: {error}\n"
-                f"Understood before it: {'; '.join(understood) or 'nothing'}\n"
+                f"the goal's clause {said!r} is not understood: {error}. "
+                f"Understood before it: {'; '.join(understood) or 'nothing'}. "
                 f"A clause may be like: {'; '.join(FORMS)}"
             ) from None
         meanings.append(meaning)

@@ -17,13 +17,13 @@ import floorplan_env as fe
 from floorplan_agents import as_placer, evaluate, load_agent
 from floorplan_agents.learned.checkpoint import LATEST, Run, load_checkpoint
 from floorplan_agents.learned.policy import LearnedPolicy
-from floorplan_agents.learned.settings import Settings, trainable_objectives
+from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task
 from floorplan_agents.training import train
 from floorplan_agents.training.folder import Baseline, curve_of, extend_curve, plot_curve
 from floorplan_agents.training.options import gather
 from floorplan_agents.training.ppo import POTENTIALS, Learner
-from floorplan_env.measures import OBJECTIVES, Objective
+from floorplan_env.measures import OBJECTIVES, extended, rewarded_objectives
 
 SMALL = {"envs": 16, "seed": 3}  # on easy, 64 steps an update
 
@@ -247,13 +247,21 @@ def test_bad_settings_leave_no_folder(tmp_path, options, message):
 
 
 def test_every_objective_that_training_takes_has_a_potential():
-    assert set(trainable_objectives()) == set(POTENTIALS)
+    assert set(rewarded_objectives()) == set(POTENTIALS)
 
 
-def test_an_objective_made_of_cost_terms_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setitem(OBJECTIVES, "mine", Objective("hpwl", base="hpwl"))
-    with pytest.raises(fe.FloorplanError, match=r'is "mine".*training takes score'):
-        train("easy", tmp_path / "run", steps=1, objective="mine")
+def test_training_learns_an_objective_with_a_cost_term(tmp_path, monkeypatch):
+    def height(placement):
+        return sum(at.y for at in placement.macros.values()) / 20
+
+    monkeypatch.setitem(OBJECTIVES, "low", extended("hpwl", height))
+    design = fe.load_design("easy:7")
+    heights = {}
+    for objective in ("hpwl", "low"):
+        train(design, tmp_path / objective, steps=20_000, objective=objective)
+        policy = load_agent(tmp_path / objective)
+        heights[objective] = height(as_placer(policy).place(design, objective=objective))
+    assert heights["low"] <= 0.3 < heights["hpwl"]
 
 
 def test_a_new_run_overwrites_no_file(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 import floorplan_env as fe
 from floorplan_agents import as_placer
 from floorplan_agents.baselines import GreedyPolicy
-from floorplan_env.measures import OBJECTIVES, Objective
+from floorplan_env.measures import OBJECTIVES, extended
 from planner_wrapper import Planner, Step, TypedPlan, placing_option
 from planner_wrapper.execution.env import greedy_start
 from planner_wrapper.goals.goal import Goal
@@ -70,7 +70,7 @@ def height_cost(placement):
     ],
 )
 def test_any_objective_can_be_a_designs_default(usual, served, monkeypatch):
-    monkeypatch.setitem(OBJECTIVES, "low", Objective("hpwl", base="hpwl", terms=(height_cost,)))
+    monkeypatch.setitem(OBJECTIVES, "low", extended("hpwl", height_cost))
     monkeypatch.setattr("floorplan_agents.objectives.usual_objective", lambda _: usual)
     goal = "optimise timing, wirelength, power, area and congestion"
     result = run(goal, hard="tool_calls <= 1")

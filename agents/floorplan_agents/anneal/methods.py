@@ -85,7 +85,8 @@ def _mixed(request: AnnealRequest, pool: ChainPool) -> Placement:
     ]
 
     def note() -> str:
-        return f"best {request.objective} {min(search.loss for search in searches):.6g}"
+        name = "cost" if request.terms else request.objective
+        return f"best {name} {min(search.loss for search in searches):.6g}"
 
     pool.run([partial(search.run, warm, pool.stop) for search in searches], note)
     return min(searches, key=lambda search: search.loss).best

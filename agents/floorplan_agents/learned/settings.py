@@ -8,16 +8,11 @@ from pydantic_core import PydanticCustomError
 from floorplan_agents.learned.network import Network
 from floorplan_agents.protocols import EnvOptions
 from floorplan_env.limits import MAX_SEED
-from floorplan_env.measures import METRICS, OBJECTIVES, Metric
+from floorplan_env.measures import METRICS, OBJECTIVES, Metric, rewarded_objectives
 
 GROUP = 8  # episodes that share a design
 DEFAULT_OBJECTIVE = "score"  # the tiers' own, which says little on other designs
 ACTION_OPTIONS = ("order", "grid", "orientations")  # the settings that say what an action does
-
-
-def trainable_objectives() -> list[str]:
-    """The objectives that the kernels themselves reward."""
-    return [name for name, one in OBJECTIVES.items() if one.has_reward and one.base is None]
 
 
 class Settings(BaseModel):
@@ -66,8 +61,8 @@ class Settings(BaseModel):
     @field_validator("objective")
     @classmethod
     def _check_trainable(cls, objective: str) -> str:
-        if objective not in trainable_objectives():
-            choices = ", ".join(trainable_objectives())
+        if objective not in rewarded_objectives():
+            choices = ", ".join(rewarded_objectives())
             raise PydanticCustomError("objective", "training takes {choices}", {"choices": choices})
         return objective
 

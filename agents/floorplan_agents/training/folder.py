@@ -39,7 +39,7 @@ from floorplan_env.errors import InputError
 from floorplan_env.files import write_atomically
 from floorplan_env.formats.document import dump
 from floorplan_env.kernels.records import Array
-from floorplan_env.measures import Rank, rank
+from floorplan_env.measures import Rank, for_kernels, rank
 from floorplan_env.outputs import check_outside_workspace
 
 RUNS = Path("runs")
@@ -256,9 +256,11 @@ def curve_of(arrays: dict[str, Array]) -> Array:
 
 def extend_curve(curve: Array, run: Run, figures: dict[str, float]) -> Array:
     """Add an update's row. A long run keeps every second row, then every fourth, and so on."""
-    objective = run.settings.objective
-    keys = (f"episode/{objective}", f"validation/{objective}", "episode/legal", "validation/legal")
-    curve = np.vstack([curve, [run.steps, *(figures[key] for key in keys)]])
+    base, _ = for_kernels(run.settings.objective)
+    signed = run.settings.metric.loss
+    groups = "episode", "validation"
+    values = [figures[f"{g}/{base}"] + signed(figures.get(f"{g}/terms", 0.0)) for g in groups]
+    curve = np.vstack([curve, [run.steps, *values, *(figures[f"{g}/legal"] for g in groups)]])
     stride = 1 << ((run.updates - 1) // MOST_CURVE_POINTS).bit_length()
     steps_per_update = run.steps // run.updates
     kept: Array = curve[CurveColumns(*curve.T).steps % (stride * steps_per_update) == 0]

@@ -39,6 +39,7 @@ from floorplan_agents.task import DRAWN_SEEDS, Task
 from floorplan_env.envs.options import design_options, without_none
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.records import Array
+from floorplan_env.measures import for_kernels
 from floorplan_env.model.score import AREA_WEIGHT, COMPACTNESS_WEIGHT, HPWL_WEIGHT, PACKING_WEIGHT
 
 STEPS_PER_UPDATE = 3_072
@@ -208,7 +209,7 @@ def _add_timing(potential: Array, progress: ProgressColumns, results: Results) -
     potential += progress.dense_return + progress.violations
 
 
-# For each of `trainable_objectives`, what adds its share to the potential.
+# For each objective that the kernels reward, what adds its share to the potential.
 POTENTIALS = {"score": _add_score, "hpwl": _add_hpwl, "proxy": _add_proxy, "timing": _add_timing}
 
 
@@ -217,7 +218,7 @@ class GroupedVecEnv(VecEnv):
 
     def __init__(self, episodes: Episodes, objective: str) -> None:
         self._episodes = episodes
-        self._add_objective = POTENTIALS[objective]
+        self._add_objective = POTENTIALS[for_kernels(objective)[0]]
         self._random = np.random.default_rng(0)
         example = self.reset()
         boxes: dict[str, spaces.Space[Any]] = {
@@ -253,6 +254,7 @@ class GroupedVecEnv(VecEnv):
         progress = ProgressColumns(*self._episodes.observation["progress"].T)
         potential: Array = -VIOLATION_COST * np.sqrt(progress.violations)
         self._add_objective(potential, progress, self._episodes.results)
+        potential -= self._episodes.results.get("terms", 0.0)
         return potential
 
     def _observe(self, inputs: Observation) -> Observation:

@@ -13,6 +13,7 @@ from floorplan_env.formats.ct.protobuf import quoted
 from floorplan_env.formats.ct.reader import OWN_PLC, USUAL_PLC, stem_of
 from floorplan_env.model.design import Design, source_of
 from floorplan_env.model.geometry import geometry
+from floorplan_env.model.keep_outs import fence_keep_outs, keep_outs_of
 from floorplan_env.model.parts import Die, Macro
 from floorplan_env.model.placement import Placement
 
@@ -129,6 +130,7 @@ def _unsupported_features(design: Design) -> list[str]:
         ),
         "halos": any(any(macro.halo) for macro in design.macros),
         "fences": design.fences,
+        "keep-outs": len(keep_outs_of(design)) > len(list(fence_keep_outs(design))),
         "timing and power": design.timing or any(m.timing or m.power_mw for m in design.macros),
         "the pitch": design.pitch,
         "the die's origin": any(design.origin),

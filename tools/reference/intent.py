@@ -20,6 +20,7 @@ from planner_wrapper.readers.sdc import SdcReader
 from planner_wrapper.readers.units import Units
 from planner_wrapper.readers.upf import UpfReader
 from planner_wrapper.readers.vocabulary import FORBIDDEN, NO_EFFECT, NoEffect
+from reference import table
 
 MEBIBYTE = 2**20
 
@@ -32,11 +33,6 @@ def intent_page() -> Iterator[str]:
     yield from _honoured_commands()
     yield from _ignored_commands()
     yield from _sandbox()
-
-
-def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
-    lines = [header, ("---",) * len(header), *rows]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def _names(names: Iterable[str]) -> str:
@@ -77,7 +73,7 @@ def _toml_tables(schema: Any, path: str, heading: str) -> Iterator[str]:
             )
     if rows:
         yield f"### `{heading}`"
-        yield _table(("Field", "Required", "Meaning"), rows)
+        yield table(("Field", "Required", "Meaning"), rows)
     yield from inner
 
 
@@ -87,7 +83,7 @@ def _settings() -> Iterator[str]:
         (f"`{name}`", one.kind, one.target or "", one.unit, _yes_or_no(one.removable), one.note)
         for name, one in SETTINGS.items()
     )
-    yield _table(("Name", "Kind", "Set on a", "Unit", "`none` removes it", "Notes"), rows)
+    yield table(("Name", "Kind", "Set on a", "Unit", "`none` removes it", "Notes"), rows)
 
 
 def _unchecked_kinds() -> Iterator[str]:
@@ -96,7 +92,7 @@ def _unchecked_kinds() -> Iterator[str]:
         (f"`{name}`", kind.meaning, " and ".join(kind.figures), _yes_or_no(kind.waivable))
         for name, kind in KINDS.items()
     )
-    yield _table(("Kind", "Stands for", "Keeps from passing", "Can be waived"), rows)
+    yield table(("Kind", "Stands for", "Keeps from passing", "Can be waived"), rows)
 
 
 def _honoured_commands() -> Iterator[str]:
@@ -129,7 +125,7 @@ def _command_table(commands: Mapping[str, session.Command]) -> str:
         if not text:
             raise ValueError(f"the method that carries out {name} has no docstring; write one")
         groups[" ".join(text.split())].append(name)
-    return _table(("Commands", "Effect"), ((_names(names), text) for text, names in groups.items()))
+    return table(("Commands", "Effect"), ((_names(names), text) for text, names in groups.items()))
 
 
 def _ignored_commands() -> Iterator[str]:
@@ -142,7 +138,7 @@ def _ignored_commands() -> Iterator[str]:
         (why.reason, f"`{why.kind}`" if why.kind else "no", _names(names))
         for why, names in groups.items()
     )
-    yield _table(("Why", "Unchecked", "Commands"), rows)
+    yield table(("Why", "Unchecked", "Commands"), rows)
 
 
 def _sandbox() -> Iterator[str]:
@@ -161,7 +157,7 @@ def _sandbox() -> Iterator[str]:
         "clocks": f"{MAX_CLOCKS}",
         "corners": f"{MAX_CORNERS}",
     }
-    yield _table(("Resource", "Limit"), limits.items())
+    yield table(("Resource", "Limit"), limits.items())
     yield inspect.getdoc(folders.Folders) or ""
     yield (
         "A sourced file must be a plain one. It must be named in a given value, or end in one of "

@@ -1,7 +1,7 @@
 """The reference page for the window's keys, saved games, and the server's messages and routes."""
 
 import inspect
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from pydantic import BaseModel
 
@@ -12,6 +12,7 @@ from floorplan_env.play.keys import GROUPS
 from floorplan_env.server import messages
 from floorplan_env.server.app import make_app
 from floorplan_env.server.settings import ServerSettings
+from reference import table
 
 MODELS: dict[str, type[BaseModel]] = {
     "Reset": messages.Reset,
@@ -26,7 +27,7 @@ def play_page() -> Iterator[str]:
     yield "## Keys"
     yield "These are the keys of [the window](../play.md)."
     for title, bindings in GROUPS.items():
-        yield _table("Keys", title, ((binding.shown, binding.does) for binding in bindings))
+        yield table(("Keys", title), ((binding.shown, binding.does) for binding in bindings))
 
     yield "## Saved games"
     yield inspect.getdoc(SavedGame) or ""
@@ -36,15 +37,10 @@ def play_page() -> Iterator[str]:
     for title, model in MODELS.items():
         yield f"### {title}"
         yield inspect.getdoc(model) or ""
-        yield _table("Field", "Meaning", _described_fields(model))
+        yield table(("Field", "Meaning"), _described_fields(model))
 
     yield "## Server routes"
-    yield _table("Route", "Gives", _routes())
-
-
-def _table(left: str, right: str, rows: Iterable[tuple[str, str]]) -> str:
-    lines = (f"| {name} | {meaning} |" for name, meaning in rows)
-    return "\n".join([f"| {left} | {right} |", "|---|---|", *lines])
+    yield table(("Route", "Gives"), _routes())
 
 
 def _described_fields(model: type[BaseModel]) -> Iterator[tuple[str, str]]:

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from floorplan_bench.leaderboard.result import Entry, Result
 from floorplan_bench.leaderboard.suites import NAMES, suite_named
+from reference import table
 
 
 def leaderboard_page() -> Iterator[str]:
@@ -34,9 +35,8 @@ def leaderboard_page() -> Iterator[str]:
 
 
 def _fields_table(model: type[BaseModel]) -> str:
-    rows = ["| Field | Required | Holds |", "|---|---|---|"]
-    for name, field in model.model_fields.items():
-        rows.append(
-            f"| `{name}` | {'yes' if field.is_required() else 'no'} | {field.description} |"
-        )
-    return "\n".join(rows)
+    rows = [
+        (f"`{name}`", "yes" if field.is_required() else "no", field.description)
+        for name, field in model.model_fields.items()
+    ]
+    return table(("Field", "Required", "Holds"), rows)

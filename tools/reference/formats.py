@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -12,6 +12,7 @@ from floorplan_env import limits
 from floorplan_env.catalogue.entries import ENTRIES
 from floorplan_env.formats.native import schema
 from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS, is_turned
+from reference import table
 
 # Each of these modules of `floorplan_env.formats` says in its docstring what it reads and writes.
 FORMAT_MODULES = {
@@ -26,11 +27,6 @@ FORMAT_MODULES = {
 }
 JSON_TYPES = {float: "number", str: "string", bool: "boolean", type(None): "null"}
 FIELD_COMMENT = re.compile(r"^    (\w+): .*  # (.*)$", re.MULTILINE)
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = header, ["---"] * len(header), *rows
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def object_name(fields: Any) -> str:

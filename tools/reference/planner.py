@@ -2,7 +2,7 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import floorplan_env as fe
@@ -17,6 +17,7 @@ from planner_wrapper.mcp.server import READING_TOOLS, WRITING_TOOLS
 from planner_wrapper.options.library import BUILT_IN
 from planner_wrapper.tcl.bridge import SUBCOMMANDS
 from planner_wrapper.tcl.commands import Commands
+from reference import table
 
 # Beside `FORMS`, whose budgets need an objective before them to be whole goals.
 GOALS = (
@@ -48,7 +49,7 @@ def planner_page() -> Iterator[str]:
         "start, and so is a relaxation that could not help; `recovery_log` gives the reason."
     )
     rows = [[_code([name]), TRIES[name], STALL_TRIES[name]] for name in TRIES]
-    yield _table(["Strategy", "After faults in a row", "After stalls"], rows)
+    yield table(["Strategy", "After faults in a row", "After stalls"], rows)
 
     yield "## MCP tools"
     yield "An unknown argument is an error. Without a workspace, the server can only make plans."
@@ -74,7 +75,7 @@ def _goal_sections() -> Iterator[str]:
             *(f"reports {name}" for name in goal.analyses if name != "verify"),
         ]
         rows.append([_code([goal.target]), ", ".join(work), _code(constraints), _code(qualities)])
-    yield _table(["Goal", "Objectives", "Constraints", "Qualities"], rows)
+    yield table(["Goal", "Objectives", "Constraints", "Qualities"], rows)
 
     yield "## Words and units"
     yield "A number needs its unit, except that a plain length or area is in the design's units."
@@ -82,13 +83,13 @@ def _goal_sections() -> Iterator[str]:
     for word, meaning in METRIC_WORDS.items():
         synonyms[_label(meaning.metric), meaning.quantity.unit_names].append(word)
     rows = [[label, units, ", ".join(words)] for (label, units), words in synonyms.items()]
-    yield _table(["Measured as", "Units", "Words"], rows)
+    yield table(["Measured as", "Units", "Words"], rows)
 
     yield "These words are refused:"
     refused = defaultdict(list)
     for word, reason in REFUSALS.items():
         refused[reason].append(word)
-    yield _table(["Words", "Why"], [[", ".join(words), why] for why, words in refused.items()])
+    yield table(["Words", "Why"], [[", ".join(words), why] for why, words in refused.items()])
 
     yield "## Goal keys"
     yield (
@@ -100,7 +101,7 @@ def _goal_sections() -> Iterator[str]:
     for name, key in KEYS.items():
         spellings = [name, *(other for other, usual in SYNONYMS.items() if usual == name)]
         rows.append([_code(spellings), _key_meaning(key)])
-    yield _table(["Key", "Gives"], rows)
+    yield table(["Key", "Gives"], rows)
 
 
 def _whole_goal(clause: str) -> Goal:
@@ -170,8 +171,3 @@ def _command(name: str, method: Callable[..., Any], prefix: str) -> Iterator[str
 
 def _code(items: Iterable[str]) -> str:
     return ", ".join(f"`{item}`" for item in items)
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
