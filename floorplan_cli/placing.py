@@ -90,7 +90,7 @@ def place(
     more = result.proof.summary(placement) if result.proof else {}
     if result.proof and result.proof.is_proven_with_margins and not more["proven"]:
         tell("The placement is optimal with its room for routing; the bound is without that room.")
-    _, terms = for_kernels(objective, terms)
+    _, terms = for_kernels(result.objective, tuple(terms or ()))
     if terms:
         with running_agent(agent, term):
             more["terms"] = cost_of(terms, placement)

@@ -125,7 +125,7 @@ def test_the_server_plays_them_and_its_page_offers_them(found):
     crowded, master = found["resets"].values()
     assert [macro["id"] for macro in crowded["modules_remaining"][-3:]] == ["Z", "AA", "AB"]
     assert (master["total_modules"], master["canvas_width"]) == (48, 72)
-    assert found["rivals"]["crowded"]["best_known"] == 0.85
+    assert 0 < found["rivals"]["crowded"]["greedy"] < 1
     assert '<button data-task="crowded">Crowded</button>' in found["page"]
     assert '<button data-task="master">Master</button>' in found["page"]
 

@@ -27,8 +27,8 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 import floorplan_env as fe
-from floorplan_agents.processes import ChildProcess, ProcessEnded, listen_to_parent
 from floorplan_env.errors import InputError
+from floorplan_env.processes import ChildProcess, ProcessEnded, listen_to_parent
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 

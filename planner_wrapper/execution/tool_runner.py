@@ -14,9 +14,9 @@ from threading import Event
 from typing import Any
 
 import floorplan_env as fe
-from floorplan_agents.processes import ProcessEnded
 from floorplan_agents.protocols import Observation, Policy
 from floorplan_env.errors import InputError
+from floorplan_env.processes import ProcessEnded
 from planner_wrapper.execution.attempts import CRASHED, CUT_OFF, HUNG, ToolAttempt, ToolJob, attempt
 from planner_wrapper.execution.result import BudgetSpent, OptionUnresponsive
 from planner_wrapper.execution.tool_process import ToolProcess, in_thread

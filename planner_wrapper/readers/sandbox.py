@@ -10,8 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from floorplan_agents.processes import ProcessEnded, Program
 from floorplan_env.errors import InputError, MissingExtraError
+from floorplan_env.processes import ProcessEnded, Program
 from planner_wrapper.readers.arguments import TclResult, Word
 from planner_wrapper.readers.tcl_process import MEMORY_BYTES, SECONDS, SECONDS_PER_BYTE
 

@@ -23,13 +23,13 @@ from numba.core import event
 from floorplan_agents import Placer, as_placer
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.placing import place
-from floorplan_agents.processes import Reply, connect_to_parent
 from floorplan_bench.leaderboard.agent_files import FileWatcher
 from floorplan_bench.leaderboard.agent_process import LOADING_SECONDS, time_limit
 from floorplan_bench.leaderboard.agent_spec import AgentSpec
 from floorplan_bench.leaderboard.suites import suite_named
 from floorplan_env import FloorplanError, FloorplanWarning, load_design
 from floorplan_env.formats.native import placement_text
+from floorplan_env.processes import Reply, connect_to_parent
 
 
 class _CompilationListener(event.Listener):  # type: ignore[misc]

@@ -8,7 +8,6 @@ import time
 from threading import Lock, Timer
 from typing import Any, NamedTuple
 
-from floorplan_agents.processes import ProcessEnded
 from floorplan_bench import machine
 from floorplan_bench.leaderboard.agent_files import AgentFiles
 from floorplan_bench.leaderboard.agent_spec import AgentSpec
@@ -19,6 +18,7 @@ from floorplan_bench.text import printable
 from floorplan_env.errors import InputError
 from floorplan_env.formats import native
 from floorplan_env.formats.document import parse
+from floorplan_env.processes import ProcessEnded
 
 LOADING_SECONDS = 600.0  # for the agent, a design, or one case's kernels
 IDLE_SECONDS = 15.0

@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from floorplan_agents.processes import ProcessEnded, connect_to_parent
 from floorplan_bench.leaderboard.workers import completed_batches, start_module
 from floorplan_env import Intent
 from floorplan_env.errors import FloorplanError, InputError, errors_prefixed
 from floorplan_env.files import exists, read_text
 from floorplan_env.formats.document import dump, parse
 from floorplan_env.outputs import check_outside_workspace
+from floorplan_env.processes import ProcessEnded, connect_to_parent
 
 FORMAT = "floorplan-sweep-run"
 VERSION = 1

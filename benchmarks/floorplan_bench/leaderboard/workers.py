@@ -9,10 +9,10 @@ from threading import Thread
 from typing import TypeVar
 from weakref import WeakSet
 
-from floorplan_agents.processes import Program
 from floorplan_bench import machine
 from floorplan_env.errors import InputError, needs_extra, warn
 from floorplan_env.limits import checked_int
+from floorplan_env.processes import Program
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from floorplan_agents.processes import ProcessEnded, Program
+from floorplan_env.processes import ProcessEnded, Program
 
 
 def python(code):
