@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 from floorplan_env.errors import check_choice
 from floorplan_env.grader import Grade, grade
 from floorplan_env.loading import is_chip
+from floorplan_env.model.binding import without_intent
 from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import Floats
 from floorplan_env.model.placement import Placement
@@ -153,6 +154,28 @@ def for_kernels(name: str, terms: tuple[Term, ...] = ()) -> tuple[str, tuple[Ter
     """The same goal as an objective that the kernels know, and the cost terms to add to it."""
     objective = objective_named(name)
     return objective.base or name, objective.terms + terms
+
+
+def usual_objective(design: Design) -> str:
+    """What the field ranks the design by. The score says little on one that is not generated."""
+    if design.view == "clustered" and design.clusters:
+        return "tidy"
+    if design.view == "clustered" and design.routing:  # no cells need the room that tidy leaves
+        return "proxy"
+    if design.view:
+        return "hpwl"
+    own = without_intent(design).timing
+    if own and own.period_ns:
+        return "timing"
+    return "score" if design.generated or not design.hpwl_scale else "hpwl"
+
+
+def episode_objective(design: Design) -> str:
+    """`usual_objective` as an environment can pay for it."""
+    usual = usual_objective(design)
+    if OBJECTIVES[usual].has_reward:
+        return usual
+    return "proxy" if OBJECTIVES[usual].reports_proxy else "score"
 
 
 def has_proxy_cost(design: Design, objective: str | None = None) -> bool:

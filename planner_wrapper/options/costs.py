@@ -3,7 +3,7 @@
 import math
 
 import floorplan_env as fe
-from floorplan_env.measures import OBJECTIVES, for_kernels
+from floorplan_env.measures import OBJECTIVES, for_kernels, usual_objective
 from floorplan_env.model.design import cached_on, pin_table
 
 USUAL_BODIES = 45  # of a `soc` design, for which options state their work
@@ -64,7 +64,6 @@ def placing_move(design: fe.Design, objective: str) -> float:
 def placing(design: fe.Design) -> int:
     """The work of a first placement: the default time of `floorplan place`, or less if small."""
     from floorplan_agents.anneal import placer  # Numba is slow to load
-    from floorplan_agents.objectives import usual_objective
 
     seconds = placer.DEFAULT_SECONDS
     base, _ = for_kernels(usual_objective(design))

@@ -14,7 +14,7 @@ import floorplan_env as fe
 from floorplan_env.errors import InputError, check_choice
 from floorplan_env.formats.lefdef.margins import with_margins
 from floorplan_env.limits import SMALLEST, checked_float, checked_int
-from floorplan_env.measures import OBJECTIVES, for_kernels
+from floorplan_env.measures import OBJECTIVES, episode_objective, for_kernels, usual_objective
 from floorplan_env.model.geometry import geometry
 from floorplan_env.model.placement import on_design
 from planner_wrapper.goals.goal import Goal
@@ -59,7 +59,6 @@ def runs_other_agent(call: Call) -> bool:
 
 def served_by_placing(design: fe.Design) -> frozenset[str]:
     """The objectives of a goal that `place` works on, as it anneals this design."""
-    from floorplan_agents.objectives import usual_objective  # Numba is slow to load
 
     base, _ = for_kernels(usual_objective(design))
     annealed = {"proxy", "hpwl"} if OBJECTIVES[base].reports_proxy else {base}  # proxy has HPWL
@@ -71,7 +70,6 @@ def placing_share(design: fe.Design, goal: Goal) -> float:
 
     It is more if later steps would only repeat its search, as one long cooling beats several short.
     """
-    from floorplan_agents.objectives import usual_objective  # Numba is slow to load
 
     only_wires = all(ANNEALER_OBJECTIVES.get(name) == "hpwl" for name in goal.objectives)
     repeated = only_wires and not goal.bounds and usual_objective(design) == "hpwl"
@@ -138,7 +136,6 @@ def _place(agent: Agent | None, call: Call) -> Outcome:
     is a half, or four fifths if the design is placed for HPWL and the goal asks for nothing else.
     """
     from floorplan_agents import as_placer  # Numba is slow to load
-    from floorplan_agents.objectives import episode_objective
     from floorplan_agents.routable import widest_margins
 
     start = call.situation.placement
@@ -167,7 +164,6 @@ def _share(call: Call) -> float:
 def _anneal_missing(call: Call, names: list[str]) -> fe.Placement:
     """Anneal as `floorplan place` does: by the clock if the run's time is short, else by moves."""
     from floorplan_agents import Interrupted, place_with_margins  # Numba is slow to load
-    from floorplan_agents.objectives import usual_objective
 
     start = call.situation.placement
     design = start.design

@@ -71,7 +71,8 @@ def height_cost(placement):
 )
 def test_any_objective_can_be_a_designs_default(usual, served, monkeypatch):
     monkeypatch.setitem(OBJECTIVES, "low", extended("hpwl", height_cost))
-    monkeypatch.setattr("floorplan_agents.objectives.usual_objective", lambda _: usual)
+    for module in ("costs", "placing"):
+        monkeypatch.setattr(f"planner_wrapper.options.{module}.usual_objective", lambda _: usual)
     goal = "optimise timing, wirelength, power, area and congestion"
     result = run(goal, hard="tool_calls <= 1")
     assert result.execution_trace[0].result == "ok"

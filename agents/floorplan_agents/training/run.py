@@ -24,7 +24,6 @@ from floorplan_agents.feasibility import check_fits
 from floorplan_agents.learned.checkpoint import LEARNER, Checkpoint, Run, load_checkpoint
 from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.settings import ACTION_OPTIONS, DEFAULT_OBJECTIVE, Settings
-from floorplan_agents.objectives import episode_objective
 from floorplan_agents.option_search import OptionSearch, best_of, should_search
 from floorplan_agents.placing import check_worth_placing
 from floorplan_agents.pretrained import tier_for
@@ -51,7 +50,7 @@ from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import StrPath, as_path
 from floorplan_env.kernels.records import Array
 from floorplan_env.loading import DesignSource
-from floorplan_env.measures import Rank
+from floorplan_env.measures import Rank, episode_objective
 
 OUTPUT_SECONDS = 30.0  # between two writings of the pictures
 CLOSE_ENOUGH = 0.01  # a finer grid slows training, so it must gain more than this share
