@@ -1,11 +1,12 @@
 """Gymnasium environments for macro placement, with their designs, files and grader.
 
 Importing the package registers an id for each tier, such as `Floorplan/Easy-v0`, and
-`Floorplan/Design-v0` for any design. The names below, and those of `sb3` and `drawing`, are
-public; the rest is internal.
+`Floorplan/Design-v0`, `Design-v1` and `Refine-v0` for any designs. The names below, and those of
+`sb3` and `drawing`, are public; the rest is internal.
 """
 
 from floorplan_env.cells import place_clusters
+from floorplan_env.envs import actions_for
 from floorplan_env.envs.registration import register as _register
 from floorplan_env.errors import FloorplanError, FloorplanWarning
 from floorplan_env.grader import Grade, grade
@@ -82,6 +83,7 @@ __all__ = [
     "TimingPath",
     "TimingReport",
     "Verdict",
+    "actions_for",
     "analyse_timing",
     "estimate_power",
     "grade",

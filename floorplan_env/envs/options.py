@@ -172,16 +172,21 @@ def _checked_obs_keys(keys: Any, design: Design) -> tuple[str, ...]:
     if keys is None:
         small = len(design.macros) <= MOST_MACROS_WITH_NETLIST
         return tuple(key for key in DEFAULT_KEYS if small or key != "netlist")
+    return checked_keys(keys, Output._fields)
+
+
+def checked_keys(keys: Any, known: tuple[str, ...]) -> tuple[str, ...]:
+    """`obs_keys`, in the order of `known`."""
     if isinstance(keys, str) or not isinstance(keys, Iterable) or not (listed := list(keys)):
         raise InputError(f'obs_keys is {keys!r}; give a list such as ["action_mask", "hint"]')
     for key in listed:
-        check_choice("an observation key", key, Output._fields)
-    return tuple(key for key in Output._fields if key in listed)
+        check_choice("an observation key", key, known)
+    return tuple(key for key in known if key in listed)
 
 
 def _check_design(design: Design, orientations: str, generated: bool) -> None:
     with errors_prefixed(design.name):
-        _check_playable(design, orientations)
+        check_playable(design, orientations)
         for macro in design.macros if generated else ():
             if macro.fixed or (macro.timing and not macro.timing.registered):
                 raise InputError(
@@ -190,7 +195,7 @@ def _check_design(design: Design, orientations: str, generated: bool) -> None:
                 )
 
 
-def _check_playable(design: Design, orientations: str) -> None:
+def check_playable(design: Design, orientations: str) -> None:
     movable = [macro for macro in design.macros if not macro.fixed]
     if not movable:
         raise InputError("every macro is fixed, so there is nothing to place; free at least one")

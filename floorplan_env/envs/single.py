@@ -1,16 +1,16 @@
-"""The Gymnasium environment."""
+"""The Gymnasium environments: what all share, and the one on a grid."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import gymnasium as gym
 
 from floorplan_env.envs import rendering, spaces
-from floorplan_env.envs.engine import Engine, Observation, new_observation
+from floorplan_env.envs.engine import Engine, Observation
 from floorplan_env.envs.grid import Grid
+from floorplan_env.envs.grid_engine import GridEngine
 from floorplan_env.envs.options import Options, options_among, resolve
-from floorplan_env.envs.snapshot import Snapshot
-from floorplan_env.errors import EpisodeError, InputError
+from floorplan_env.errors import EpisodeError
 from floorplan_env.files import StrPath
 from floorplan_env.kernels.records import Array
 from floorplan_env.limits import MAX_SEED, checked_int
@@ -32,7 +32,122 @@ class RunningTotals(NamedTuple):
     placed_area: float  # the sum of their own areas
 
 
-class FloorplanEnv(gym.Env[Observation, Any]):
+EngineT = TypeVar("EngineT", bound=Engine[Any])
+
+
+class PlacementEnv(gym.Env[Observation, Any], Generic[EngineT]):
+    """One episode at a time on an engine. Each environment class adds only its options."""
+
+    metadata = rendering.METADATA
+
+    def __init__(self, engine: EngineT, render_mode: str | None) -> None:
+        self.render_mode = render_mode
+        self._viewer = rendering.make_viewer(render_mode)
+        self._engine = engine
+        self._specs = engine.observation_specs(())
+        self.observation_space = spaces.observation_space(engine.fields)
+        self.action_space = engine.actions.space()
+        self._playing = False
+        self._intents: Callable[[], Intent] | None = None
+
+    def follow_intent(self, current_intent: Callable[[], Intent]) -> None:
+        """Call this function at each reset, and play that episode under the intent that it gives.
+
+        The spaces stay as they are. `planner_wrapper.PinIntent` follows a store in this way.
+        """
+        self._intents = current_intent
+
+    @property
+    def totals(self) -> RunningTotals:
+        episode = self._engine.episodes
+        return RunningTotals(*[episode[key].item() for key in RunningTotals._fields])
+
+    @property
+    def design(self) -> Design:
+        """The design of the current episode."""
+        return self._engine.design(0)
+
+    @property
+    def placement(self) -> Placement:
+        """The macros placed so far, in the order of placing."""
+        return self._engine.placement(0)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Begin an episode. In a tier, `seed=7` gives the design `hard:7`, `easy:7` and so on."""
+        if options:
+            self._engine.check_reset_options(options)
+        seeds = None
+        if seed is not None:
+            seeds = [checked_int("seed", seed, 0, MAX_SEED)]
+            super().reset(seed=seeds[0])
+        if self._intents:
+            self._engine = self._engine.with_intent(self._intents())
+        observation, output = self._engine.new_observation(self._specs)
+        self._engine.reset(seeds, lambda: self.np_random, output, None, options)
+        if self.render_mode == "human":
+            self.render()
+        return observation, self.current_info()
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        engine = self._engine
+        if not self._playing:
+            engine.require_started()
+            raise EpisodeError("the episode has ended; call reset() before the next step")
+        engine.commands[0] = engine.actions.index(action)
+        observation, output = engine.new_observation(self._specs)
+        engine.run(output)
+        if self.render_mode == "human":
+            self.render()
+        info = self.current_info()
+        return observation, engine.episodes["reward"].item(), not self._playing, False, info
+
+    def current_info(self) -> dict[str, Any]:
+        """The `info` of the episode as it stands, which `restore` does not return."""
+        engine = self._engine
+        episode = engine.episodes
+        info = {}
+        for key in engine.step_keys:
+            info[key] = episode[key].item()
+        self._playing = engine.started and not episode["done"].item()
+        if not self._playing:
+            engine.require_started()
+            for key in engine.final_keys:
+                info[key] = episode[key].item()
+        return info
+
+    def action_masks(self) -> Array:
+        """The `action_mask` observation, whether or not it is among `obs_keys`."""
+        mask: Array = self._engine.action_masks()[0]
+        return mask
+
+    def snapshot(self) -> Any:
+        """An immutable value that `restore` returns to.
+
+        It fits any environment with the same design or tier, grid, order, orientations and intent.
+        """
+        return self._engine.snapshot(0)
+
+    def restore(self, snapshot: Any) -> Observation:
+        """Return to a snapshot, later resets included, and give the observation there."""
+        observation, output = self._engine.new_observation(self._specs)
+        self._engine.restore([snapshot], output)
+        self._playing = not self._engine.episodes["done"].item()
+        if self.render_mode == "human":
+            self.render()
+        return observation
+
+    def render(self) -> Any:
+        self._engine.require_started()
+        return self._viewer and self._viewer.render(self.placement)
+
+    def close(self) -> None:
+        if self._viewer:
+            self._viewer.close()
+
+
+class FloorplanEnv(PlacementEnv[GridEngine]):
     """Place a design's movable macros on its die, one a step.
 
     **Action.** A cell for the lower-left corner of the current macro, and an orientation:
@@ -69,8 +184,6 @@ class FloorplanEnv(gym.Env[Observation, Any]):
     >>> terminated, info["hpwl"], info["area"], round(info["score"], 6)
     (True, 8.0, 63.0, 0.88109)
     """
-
-    metadata = rendering.METADATA
 
     def __init__(
         self,
@@ -128,21 +241,7 @@ class FloorplanEnv(gym.Env[Observation, Any]):
         Any other name is refused, with the nearest known one.
         """
         given = options_among(locals())
-        self.render_mode = render_mode
-        self._viewer = rendering.make_viewer(render_mode)
-        self._engine = Engine(resolve(**given, **unknown))
-        self._specs = self._engine.observation_specs(())
-        self.observation_space = spaces.observation_space(self._engine.fields)
-        self.action_space = self._engine.actions.space()
-        self._playing = False
-        self._intents: Callable[[], Intent] | None = None
-
-    def follow_intent(self, current_intent: Callable[[], Intent]) -> None:
-        """Call this function at each reset, and play that episode under the intent that it gives.
-
-        The spaces stay as they are. `planner_wrapper.PinIntent` follows a store in this way.
-        """
-        self._intents = current_intent
+        super().__init__(GridEngine(resolve(**given, **unknown)), render_mode)
 
     @property
     def options(self) -> Options:
@@ -169,92 +268,3 @@ class FloorplanEnv(gym.Env[Observation, Any]):
         """
         self._engine.require_started()
         return self._engine.footprints(0).copy()
-
-    @property
-    def totals(self) -> RunningTotals:
-        episode = self._engine.episodes
-        return RunningTotals(*[episode[key].item() for key in RunningTotals._fields])
-
-    @property
-    def design(self) -> Design:
-        """The design of the current episode."""
-        return self._engine.design(0)
-
-    @property
-    def placement(self) -> Placement:
-        """The macros placed so far, in the order of placing."""
-        return self._engine.placement(0)
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
-        """Begin an episode. In a tier, `seed=7` gives the design `hard:7`, `easy:7` and so on."""
-        if options:
-            raise InputError(f"reset takes no options, not {options!r:.60}; pass them to gym.make")
-        seeds = None
-        if seed is not None:
-            seeds = [checked_int("seed", seed, 0, MAX_SEED)]
-            super().reset(seed=seeds[0])
-        if self._intents:
-            self._engine = self._engine.with_intent(self._intents())
-        observation, output = new_observation(self._specs)
-        self._engine.reset(seeds, lambda: self.np_random, output)
-        if self.render_mode == "human":
-            self.render()
-        return observation, self.current_info()
-
-    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        engine = self._engine
-        if not self._playing:
-            engine.require_started()
-            raise EpisodeError("the episode has ended; call reset() before the next step")
-        engine.commands[0] = engine.actions.index(action)
-        observation, output = new_observation(self._specs)
-        engine.run(output)
-        if self.render_mode == "human":
-            self.render()
-        info = self.current_info()
-        return observation, engine.episodes["reward"].item(), not self._playing, False, info
-
-    def current_info(self) -> dict[str, Any]:
-        """The `info` of the episode as it stands, which `restore` does not return."""
-        engine = self._engine
-        episode = engine.episodes
-        info = {}
-        for key in engine.step_keys:
-            info[key] = episode[key].item()
-        self._playing = engine.started and not episode["done"].item()
-        if not self._playing:
-            engine.require_started()
-            for key in engine.final_keys:
-                info[key] = episode[key].item()
-        return info
-
-    def action_masks(self) -> Array:
-        """The `action_mask` observation, whether or not it is among `obs_keys`."""
-        mask: Array = self._engine.action_masks()[0]
-        return mask
-
-    def snapshot(self) -> Snapshot:
-        """The seeds and the actions so far, which `restore` replays.
-
-        It fits any environment with the same design or tier, grid, order, orientations and intent.
-        """
-        return self._engine.snapshot(0)
-
-    def restore(self, snapshot: Snapshot) -> Observation:
-        """Return to a snapshot, later resets included, and give the observation there."""
-        observation, output = new_observation(self._specs)
-        self._engine.restore([snapshot], output)
-        self._playing = not self._engine.episodes["done"].item()
-        if self.render_mode == "human":
-            self.render()
-        return observation
-
-    def render(self) -> Any:
-        self._engine.require_started()
-        return self._viewer and self._viewer.render(self.placement)
-
-    def close(self) -> None:
-        if self._viewer:
-            self._viewer.close()

@@ -19,6 +19,10 @@ class Snapshot:
     actions: tuple[int, ...]
     version: int = 1
 
+    @property
+    def steps(self) -> int:
+        return len(self.actions)
+
     def check(self, task: str, steps: int, action_count: int) -> None:
         if self.version != 1:
             raise InputError(f"snapshot version {self.version} is unknown; upgrade floorplan-env")

@@ -47,10 +47,9 @@ from floorplan_env.model.score import area_term, total_score
 from floorplan_env.model.terms import cost_of
 from floorplan_env.planted import planted_placement
 from floorplan_env.proxy.cost import evaluator_of
-from floorplan_env.timing.episodes import RESULT, EpisodeTiming, adjust_rewards
-from floorplan_env.timing.limits import is_limited, limits_of, provable_limits_of
-from floorplan_env.timing.timer import node_table, optimistic_timer_of, search_timer_of, timer_of
-from floorplan_env.timing.unchecked import is_estimate, open_items
+from floorplan_env.timing.episodes import RESULT, EpisodeTiming, adjust_rewards, episode_timing
+from floorplan_env.timing.timer import node_table
+from floorplan_env.timing.unchecked import is_estimate
 
 MAP_LIMIT = 1_000.0  # the density and congestion maps are clipped, as spaces need finite bounds
 
@@ -320,7 +319,8 @@ class TimingAndIntent(Stage):
 
     def run(self, rules: Rules, state: State, scratch: Scratch, output: Output, work: Work) -> None:
         if work.start not in self._timings:
-            self._timings[work.start] = self._new_timing()
+            rewards = self._options.rewarded.metric == "timing"
+            self._timings[work.start] = episode_timing(self._options.start, self._results, rewards)
         timing = self._timings[work.start]
         arguments = rules, state, timing, output, work
         TimingAndIntent.kernel = TimingAndIntent.kernel or compile_entry(adjust_rewards, arguments)
@@ -332,33 +332,6 @@ class TimingAndIntent(Stage):
         for e in range(work.start, work.stop):
             timing.nodes[:] = node_table(self._finished[e]) if self._done[e] else self._start
             TimingAndIntent.kernel(rules, state, timing, output, Work(work.commands, e, e + 1))
-
-    def _new_timing(self) -> EpisodeTiming:
-        """One thread's timing graphs and working memory."""
-        design = self._options.design
-        timer = timer_of(design)
-        focus = search_timer_of(design)
-        optimistic = optimistic_timer_of(design) if is_limited(design) else timer
-        arcs = timer.graph.arcs.copy()
-        times = timer.times()
-        optimistic_times = optimistic.times()._replace(lengths=times.lengths)
-        return EpisodeTiming(
-            graph=timer.graph._replace(arcs=arcs),
-            times=times,
-            focus=focus.graph._replace(arcs=focus.graph.arcs.copy()),
-            focus_times=focus.times(),
-            optimistic=optimistic.graph._replace(arcs=arcs),
-            optimistic_times=times if optimistic is timer else optimistic_times,
-            nodes=self._start.copy(),
-            drivers=np.zeros(len(design.nets), np.int64),
-            limits=cached_on(design, limits_of),
-            provable_limits=cached_on(design, provable_limits_of),
-            results=self._results,
-            rewards=self._options.rewarded.metric == "timing",
-            has_optimistic=optimistic is not timer,
-            penalises=is_limited(design),
-            checked=not open_items(design),
-        )
 
 
 STAGES: tuple[type[Stage], ...] = (

@@ -34,11 +34,11 @@ def make_rules(options: Options, grid: Grid) -> Rules:
     cells = np.zeros((stride, 64 * words), np.bool_)
     cells[: grid.y.cells, : grid.x.cells] = obstructed_cells(design, grid)
     blockages = np.zeros(len(design.blockages), records.BOX)
-    _set_boxes(blockages, *arrays.blockages)
+    set_boxes(blockages, *arrays.blockages)
     nodes = shapes.geometry(options.start)
     low, high = shapes.net_boxes(design, nodes)
     boxes = np.zeros(len(design.nets), records.BOX)
-    _set_boxes(boxes, np.nan_to_num(low, nan=np.inf), np.nan_to_num(high, nan=-np.inf))
+    set_boxes(boxes, np.nan_to_num(low, nan=np.inf), np.nan_to_num(high, nan=-np.inf))
     bounds, walls = _bounds(design)
     return Rules(
         x=grid.x,
@@ -75,11 +75,11 @@ def _bounds(design: Design) -> tuple[Array, Array]:
     if not count:
         return bounds, np.zeros(0, records.BOX)
     for code in CODES.values():
-        _set_boxes(bounds[:, code], *shapes.halo_margins(design, np.full(count, code)))
+        set_boxes(bounds[:, code], *shapes.halo_margins(design, np.full(count, code)))
     lows, highs = zip(*(zone.walls for zone in arrays.zones), strict=True)
     firsts = np.cumsum([0, *map(len, lows)])
     walls = np.zeros(firsts[-1], records.BOX)
-    _set_boxes(walls, np.vstack(lows), np.vstack(highs))
+    set_boxes(walls, np.vstack(lows), np.vstack(highs))
     zones = np.array([arrays.oriented_zones[macro.name] for macro in design.macros])
     bounds["first"] = firsts[zones]
     bounds["stop"] = firsts[zones + 1]
@@ -166,7 +166,7 @@ def _wiring(start: Placement) -> tuple[Array, Array]:
     links["net"], links["macro"] = np.divmod(keys, slots)
     links["leads"] = np.diff(links["net"], prepend=-1) != 0
     links["weight"] = pins.weights[links["net"]]
-    _set_boxes(links, np.minimum.reduceat(offsets, firsts), np.maximum.reduceat(offsets, firsts))
+    set_boxes(links, np.minimum.reduceat(offsets, firsts), np.maximum.reduceat(offsets, firsts))
 
     nets = np.zeros(len(design.nets), records.NET)
     nets["weight"] = pins.weights
@@ -194,6 +194,6 @@ def placed_macros(design: Design, rules: Rules, state: State, e: int) -> dict[st
     return {design.macros[m].name: Position(x, y, ORIENTATIONS[o]) for m, (x, y, o) in rows}
 
 
-def _set_boxes(table: Array, low: Array, high: Array) -> None:
+def set_boxes(table: Array, low: Array, high: Array) -> None:
     table["left"], table["bottom"] = low.T
     table["right"], table["top"] = high.T

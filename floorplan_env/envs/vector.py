@@ -1,8 +1,8 @@
-"""The natively batched Gymnasium environment."""
+"""The natively batched Gymnasium environments: what all share, and the one on a grid."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Generic
 
 import numpy as np
 from gymnasium import Space
@@ -10,13 +10,14 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from floorplan_env.envs import rendering, spaces
-from floorplan_env.envs.engine import Engine, Observation, new_observation, output_of
+from floorplan_env.envs.engine import Observation, Output
+from floorplan_env.envs.grid_engine import GridEngine
 from floorplan_env.envs.memory import allocate_together
 from floorplan_env.envs.options import Options, options_among, resolve
-from floorplan_env.envs.snapshot import Snapshot
+from floorplan_env.envs.single import EngineT
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.files import StrPath
-from floorplan_env.kernels.records import RESET, Array, Output
+from floorplan_env.kernels.records import RESET, Array
 from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.loading import DesignSource
 from floorplan_env.model.design import Design
@@ -29,57 +30,21 @@ Info = dict[str, Any]
 MAX_THREADS = 1_024
 
 
-class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
-    """Many `FloorplanEnv` episodes, advanced by one kernel call.
-
-    It gives, step for step, what `SyncVectorEnv` gives around single environments, and takes
-    their options. With `copy=False`, each call overwrites the last one's observation arrays.
-    `threads` splits the batch, and changes no result; it pays from about a thousand environments.
-    `autoreset_mode` is `"NextStep"`, `"SameStep"` or `"Disabled"`. `max_episode_steps` truncates
-    episodes, as Gymnasium's `TimeLimit` does, and an unfinished episode has no grade.
-
-    >>> import gymnasium as gym
-    >>> envs = gym.make_vec("floorplan_env:Floorplan/Hard-v0", num_envs=3)
-    >>> observation, info = envs.reset(seed=7)
-    >>> observation["hint"].shape, [design.name for design in envs.designs]
-    ((3, 2, 40, 40), ['hard:7', 'hard:8', 'hard:9'])
-    """
+class PlacementVectorEnv(VectorEnv[Observation, Any, Array], Generic[EngineT]):
+    """A batch of episodes on an engine. `FloorplanVectorEnv` explains its arguments."""
 
     metadata = {**rendering.METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
     def __init__(
         self,
-        num_envs: int = 1,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        copy: bool = True,
-        threads: int = 1,
-        render_mode: str | None = None,
-        max_episode_steps: int | None = None,
-        *,
-        tier: str | None = None,
-        reference: bool | None = None,
-        design: DesignSource | None = None,
-        grid: int | None = None,
-        order: str | None = None,
-        orientations: str = "rotate",
-        action_mode: str = "discrete",
-        obs_keys: Iterable[str] | None = None,
-        objective: str = "score",
-        terms: Iterable[Term] | None = None,
-        reward_mode: str = "dense",
-        intent: Intent | None = None,
-        dead_space: float | None = None,
-        lef: StrPath | Iterable[StrPath] | None = None,
-        lib: StrPath | Iterable[StrPath] | None = None,
-        plc: StrPath | None = None,
-        view: str | None = None,
-        move_fixed: bool | None = None,
-        halo: float | Sequence[float] | None = None,
-        clusters: int | None = None,
-        **unknown: Any,
+        make_engine: Callable[[int, int], EngineT],
+        num_envs: int,
+        autoreset_mode: AutoresetMode | str,
+        copy: bool,
+        threads: int,
+        render_mode: str | None,
+        max_episode_steps: int | None,
     ) -> None:
-        """The options from `tier` on are those of `FloorplanEnv`, which explains them."""
-        given = options_among(locals())
         try:
             self.autoreset_mode = AutoresetMode(autoreset_mode)
         except ValueError:
@@ -91,7 +56,7 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         self.render_mode = render_mode
         self._viewer = rendering.make_viewer(render_mode)
         threads = checked_int("threads", threads, 1, MAX_THREADS)
-        self._engine = Engine(resolve(**given, **unknown), self.num_envs, threads)
+        self._engine = make_engine(self.num_envs, threads)
         self.max_episode_steps = None
         if max_episode_steps not in (None, -1):  # to `gym.make`, -1 is no limit too
             self.max_episode_steps = checked_int("max_episode_steps", max_episode_steps, 1, 2**62)
@@ -109,11 +74,6 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         A batch has one intent at a time, so from then on its episodes must stay in step.
         """
         self._intents = current_intent
-
-    @property
-    def options(self) -> Options:
-        """The options that it shares with `FloorplanEnv`, with their defaults filled in."""
-        return self._engine.options
 
     def _update_intent(self, beginning: Array | None) -> bool:
         """If all episodes are `beginning`, take the followed intent. True if it has changed."""
@@ -137,14 +97,14 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
     @cached_property
     def _buffers(self) -> tuple[Observation, Output]:
         observation = allocate_together(self._specs)
-        return observation, output_of(observation)
+        return observation, self._engine.output_of(observation)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_buffers"}
 
     def _allocate(self) -> tuple[Observation, Output]:
         if self.copy:
-            return new_observation(self._specs)
+            return self._engine.new_observation(self._specs)
         return dict(self._buffers[0]), self._buffers[1]
 
     @property
@@ -178,15 +138,14 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
             seeds = list(range(first, first + self.num_envs))
         observation, output = self._allocate()
         self._update_intent(chosen)
-        self._engine.reset(seeds, lambda: self.np_random, output, chosen)
+        self._engine.reset(seeds, lambda: self.np_random, output, chosen, options)
         self._steps[self._everyone if chosen is None else chosen] = 0
         self._show()
         return observation, self._info(self._engine.step_keys, chosen)
 
     def _reset_mask(self, options: Info) -> Array | None:
-        if unknown := [key for key in options if key != "reset_mask"]:
-            raise InputError(f"reset has no option {unknown[0]!r}; it takes reset_mask")
-        if not options:
+        self._engine.check_reset_options(options, "reset_mask")
+        if "reset_mask" not in options:
             return None
         mask = np.asarray(options["reset_mask"])
         if mask.dtype != np.bool_ or mask.shape != (self.num_envs,):
@@ -272,17 +231,17 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         """The `action_mask` observation, whether or not it is among `obs_keys`."""
         return self._engine.action_masks()
 
-    def snapshot(self) -> tuple[Snapshot, ...]:
+    def snapshot(self) -> tuple[Any, ...]:
         """One snapshot for each environment, the same kind that a single one takes."""
         return tuple(self._engine.snapshot(e) for e in range(self.num_envs))
 
-    def restore(self, snapshots: Sequence[Snapshot]) -> Observation:
+    def restore(self, snapshots: Sequence[Any]) -> Observation:
         listed = snapshots if isinstance(snapshots, list | tuple) else ()
-        steps = {len(one.actions) for one in listed if self._intents and isinstance(one, Snapshot)}
+        steps = {getattr(one, "steps", 0) for one in listed if self._intents}
         self._check_in_step(len(steps) <= 1)
         observation, output = self._allocate()
         self._engine.restore(snapshots, output)
-        self._steps[:] = [len(snapshot.actions) for snapshot in snapshots]
+        self._steps[:] = [snapshot.steps for snapshot in snapshots]
         return observation
 
     def render(self) -> Any:
@@ -300,3 +259,63 @@ class FloorplanVectorEnv(VectorEnv[Observation, Any, Array]):
         self._engine.close()
         if self._viewer:
             self._viewer.close()
+
+
+class FloorplanVectorEnv(PlacementVectorEnv[GridEngine]):
+    """Many `FloorplanEnv` episodes, advanced by one kernel call.
+
+    It gives, step for step, what `SyncVectorEnv` gives around single environments, and takes
+    their options. With `copy=False`, each call overwrites the last one's observation arrays.
+    `threads` splits the batch, and changes no result; it pays from about a thousand environments.
+    `autoreset_mode` is `"NextStep"`, `"SameStep"` or `"Disabled"`. `max_episode_steps` truncates
+    episodes, as Gymnasium's `TimeLimit` does, and an unfinished episode has no grade.
+
+    >>> import gymnasium as gym
+    >>> envs = gym.make_vec("floorplan_env:Floorplan/Hard-v0", num_envs=3)
+    >>> observation, info = envs.reset(seed=7)
+    >>> observation["hint"].shape, [design.name for design in envs.designs]
+    ((3, 2, 40, 40), ['hard:7', 'hard:8', 'hard:9'])
+    """
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        copy: bool = True,
+        threads: int = 1,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        *,
+        tier: str | None = None,
+        reference: bool | None = None,
+        design: DesignSource | None = None,
+        grid: int | None = None,
+        order: str | None = None,
+        orientations: str = "rotate",
+        action_mode: str = "discrete",
+        obs_keys: Iterable[str] | None = None,
+        objective: str = "score",
+        terms: Iterable[Term] | None = None,
+        reward_mode: str = "dense",
+        intent: Intent | None = None,
+        dead_space: float | None = None,
+        lef: StrPath | Iterable[StrPath] | None = None,
+        lib: StrPath | Iterable[StrPath] | None = None,
+        plc: StrPath | None = None,
+        view: str | None = None,
+        move_fixed: bool | None = None,
+        halo: float | Sequence[float] | None = None,
+        clusters: int | None = None,
+        **unknown: Any,
+    ) -> None:
+        """The options from `tier` on are those of `FloorplanEnv`, which explains them."""
+        given = options_among(locals())
+        engine = partial(GridEngine, resolve(**given, **unknown))
+        super().__init__(
+            engine, num_envs, autoreset_mode, copy, threads, render_mode, max_episode_steps
+        )
+
+    @property
+    def options(self) -> Options:
+        """The options that it shares with `FloorplanEnv`, with their defaults filled in."""
+        return self._engine.options

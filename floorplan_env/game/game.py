@@ -259,7 +259,8 @@ class Game:
     def snapshot(self) -> Snapshot:
         """The moves played, for any environment with this game's `options`."""
         actions = tuple(self._action(played.move) for played in self.played)
-        return replace(self._env.snapshot(), actions=actions)
+        start: Snapshot = self._env.snapshot()
+        return replace(start, actions=actions)
 
     def _replay(self) -> None:
         self.observation = self._env.restore(self.snapshot())

@@ -42,6 +42,12 @@ def draw_design_seed(episode: Record) -> None:
     episode.design_seed = drawn_seed(episode.stream)
 
 
+def next_design_seed(stream: int) -> tuple[int, int]:
+    """`draw_design_seed` for Python: the stream's next state, and the seed."""
+    states = np.array([stream], U) + GOLDEN  # arrays wrap around without a warning
+    return states.item(), drawn_seed(states).item()  # type: ignore[arg-type]
+
+
 @kernel
 def generate(seed: np.uint64, size_ranges: Array, source: Source) -> None:
     """Redraw the macros' sizes, and the macro of every link. Nets keep their degrees."""

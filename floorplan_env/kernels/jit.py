@@ -35,6 +35,33 @@ def kernel(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
+def subroutine(function: F) -> F:
+    """A kernel that is compiled once and called. Inlining a large one only slows compiling."""
+    return cast(F, register_jitable(**_OPTIONS)(function))
+
+
+def slicer(function: F) -> F:
+    """A kernel that returns part of an array, which Numba allows only with reference counts.
+
+    An entry's arrays have none, so it counts nothing.
+    """
+    return cast(F, register_jitable(forceinline=True, **_OPTIONS | {"_nrt": True})(function))
+
+
+class Entry:
+    """`compile_entry`, put off until the first call, whose arguments serve as the examples."""
+
+    def __init__(self, function: Callable[..., None], also: Iterable[ModuleType] = ()) -> None:
+        self.function = function
+        self.compiled: Callable[..., None] | None = None
+        self._also = tuple(also)
+
+    def __call__(self, *arguments: Any) -> None:
+        if self.compiled is None:
+            self.compiled = compile_entry(self.function, arguments, self._also)
+        self.compiled(*arguments)
+
+
 def compile_entry(
     function: Callable[..., None], examples: tuple[Any, ...], also: Iterable[ModuleType] = ()
 ) -> Callable[..., None]:

@@ -1,13 +1,23 @@
 """The placing order."""
 
+from typing import NamedTuple
+
 from floorplan_env.kernels.jit import kernel
-from floorplan_env.kernels.records import BY_CONNECTION, GIVEN, Array, Rules, Scratch, Source
+from floorplan_env.kernels.records import BY_CONNECTION, GIVEN, Array, Record, Source
 from floorplan_env.kernels.simd import short_loops
 
 
+class Ordering(NamedTuple):
+    """A design, and working memory: two `ranks` and one `pull` for each macro."""
+
+    source: Source
+    ranks: Array
+    pull: Array
+
+
 @kernel
-def choose_order(rules: Rules, slots: Array, links: Array, scratch: Scratch) -> None:
-    """Fill a design's `slots` and `links` from the source."""
+def choose_order(rules: Record, slots: Array, links: Array, scratch: Ordering) -> None:
+    """Fill a design's `slots` and `links` from the source, by the rules' `fixed` and `order`."""
     short_loops()
     macros = scratch.source.macros
     fixed = 0
@@ -42,7 +52,7 @@ def _lay_out(source: Source, slots: Array, links: Array) -> None:
 
 
 @kernel
-def _rank(rules: Rules, slots: Array, links: Array, scratch: Scratch) -> None:
+def _rank(rules: Record, slots: Array, links: Array, scratch: Ordering) -> None:
     """Again and again, take the macro of most pull, then of most area, then the first listed.
 
     A macro's pull is the weight of its nets that earlier macros reach, if the order is by

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from floorplan_env.kernels.jit import kernel, signed
-from floorplan_env.kernels.order import choose_order
+from floorplan_env.kernels.order import Ordering, choose_order
 from floorplan_env.kernels.records import Array, Axis, Designs, Rules, Scratch, Source
 from floorplan_env.kernels.simd import LANES, load, short_loops, store
 
@@ -20,7 +20,7 @@ def prepare(rules: Rules, designs: Designs, d: int, scratch: Scratch) -> None:
     source = scratch.source
     slots = designs.slots[d]
     links = designs.links[d]
-    choose_order(rules, slots, links, scratch)
+    choose_order(rules, slots, links, Ordering(source, scratch.ranks, scratch.pull))
     _measure(rules, slots, designs.footprints[d])
     if designs.netlist.size:
         _netlist(source, designs.netlist[d])

@@ -48,6 +48,13 @@ def minimum(lanes: Lanes, other: Any) -> Lanes:
     return np.where(lanes < other, lanes, other)
 
 
+def total(lanes: Lanes) -> float:
+    """The sum of float64 lanes, added in pairs."""
+    fours = lanes[:4] + lanes[4:]
+    twos = fours[:2] + fours[2:]
+    return float(twos[0] + twos[1])
+
+
 def prefetch(array: NDArray[Any], start: int, lines: int) -> None:
     """Ask for cache lines from a flat index on. They may lie past the array: nothing is read."""
 
@@ -119,6 +126,18 @@ def _store_bits(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 @define(splat, lambda value: Vector(value), types.Number)
 def _splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return broadcast(builder, args[0])
+
+
+@define(total, lambda lanes: lanes.dtype, Vector)
+def _total(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    lanes = args[0]
+    number = ir.IntType(32)
+    for half in (4, 2, 1):
+        picks = ir.VectorType(number, half)
+        low = builder.shuffle_vector(lanes, lanes, picks(list(range(half))))
+        high = builder.shuffle_vector(lanes, lanes, picks(list(range(half, 2 * half))))
+        lanes = builder.fadd(low, high)
+    return builder.extract_element(lanes, number(0))
 
 
 @define(

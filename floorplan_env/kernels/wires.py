@@ -7,8 +7,8 @@ from floorplan_env.kernels.simd import LANES, load, maximum, minimum, short_loop
 from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS
 
 # Bit `code` is set where that orientation negates the axis.
-_X_NEGATED = sum(1 << code for code, sign in enumerate(X_SIGNS) if sign < 0)
-_Y_NEGATED = sum(1 << code for code, sign in enumerate(Y_SIGNS) if sign < 0)
+X_NEGATED = sum(1 << code for code, sign in enumerate(X_SIGNS) if sign < 0)
+Y_NEGATED = sum(1 << code for code, sign in enumerate(Y_SIGNS) if sign < 0)
 
 
 @kernel
@@ -17,17 +17,17 @@ def oriented_size(slot: Record, code: int) -> tuple[float, float]:
 
 
 @kernel
-def _oriented_pins(link: Record, code: int) -> tuple[float, float, float, float]:
-    """The left, right, bottom and top of a link's pins, from its macro's centre."""
-    left = link.left
-    right = link.right
-    bottom = link.bottom
-    top = link.top
+def oriented_box(box: Record, code: int) -> tuple[float, float, float, float]:
+    """The left, right, bottom and top of a box that is measured from its macro's centre."""
+    left = box.left
+    right = box.right
+    bottom = box.bottom
+    top = box.top
     if code & 1:
         left, right, bottom, top = bottom, top, left, right
-    if (_X_NEGATED >> code) & 1:
+    if (X_NEGATED >> code) & 1:
         left, right = -right, -left
-    if (_Y_NEGATED >> code) & 1:
+    if (Y_NEGATED >> code) & 1:
         bottom, top = -top, -bottom
     return left, right, bottom, top
 
@@ -40,7 +40,7 @@ def connect(slot: Record, links: Array, boxes: Array, code: int, x: float, y: fl
     for i in range(slot.first, slot.stop):
         box = boxes[links[i].net]
         before = max(0.0, box.right - box.left) + max(0.0, box.top - box.bottom)
-        left, right, bottom, top = _oriented_pins(links[i], code)
+        left, right, bottom, top = oriented_box(links[i], code)
         box.left, box.right = min(box.left, x + left), max(box.right, x + right)
         box.bottom, box.top = min(box.bottom, y + bottom), max(box.top, y + top)
         growth += links[i].weight * ((box.right - box.left) + (box.top - box.bottom) - before)
@@ -66,7 +66,7 @@ def hint_terms(rules: Rules, state: State, e: int, code: int, scratch: Scratch) 
         link = designs.links[d, i]
         free = scratch.free[count]
         box = state.boxes[e, link.net]
-        left, right, bottom, top = _oriented_pins(link, code)
+        left, right, bottom, top = oriented_box(link, code)
         free.weight = link.weight * rules.inverse_scale
         free.left, free.right = box.left - (width / 2 + left), box.right - (width / 2 + right)
         free.bottom, free.top = box.bottom - (height / 2 + bottom), box.top - (height / 2 + top)

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from floorplan_env.kernels.jit import kernel
 from floorplan_env.kernels.prepare import design_row
 from floorplan_env.kernels.records import (
@@ -18,8 +20,12 @@ from floorplan_env.kernels.records import (
     record,
 )
 from floorplan_env.kernels.simd import short_loops
+from floorplan_env.model.design import cached_on
+from floorplan_env.model.geometry import geometry
+from floorplan_env.model.placement import Placement
 from floorplan_env.timing.costs import (
     WIRE_WEIGHT,
+    excesses,
     penalty_of,
     shortfall_of,
     timing_cost,
@@ -27,10 +33,16 @@ from floorplan_env.timing.costs import (
 )
 from floorplan_env.timing.graph import Times, TimingGraph
 from floorplan_env.timing.kernel import find_lengths, propagate
+from floorplan_env.timing.limits import GRACE, is_limited, limits_of, provable_limits_of
 from floorplan_env.timing.report import PICO
+from floorplan_env.timing.timer import node_table, optimistic_timer_of, search_timer_of, timer_of
+from floorplan_env.timing.unchecked import open_items
 
+# The `shortfall` is that of the `constraints` and of the `goals` together.
 # `paid` is what these kernels have added to the episode's return so far.
-RESULT = record(f8="wns_ps tns_ps power_mw timing shortfall penalty paid", bool="met")
+RESULT = record(
+    f8="wns_ps tns_ps power_mw timing shortfall constraints goals penalty paid", bool="met"
+)
 
 
 class EpisodeTiming(NamedTuple):
@@ -51,6 +63,34 @@ class EpisodeTiming(NamedTuple):
     has_optimistic: bool  # whether `optimistic` differs from `graph`
     penalises: bool  # whether an intent sets any limit
     checked: bool  # whether nothing is left unchecked
+
+
+def episode_timing(start: Placement, results: Array, rewards: bool) -> EpisodeTiming:
+    """One thread's timing graphs and working memory."""
+    design = start.design
+    timer = timer_of(design)
+    focus = search_timer_of(design)
+    optimistic = optimistic_timer_of(design) if is_limited(design) else timer
+    arcs = timer.graph.arcs.copy()
+    times = timer.times()
+    optimistic_times = optimistic.times()._replace(lengths=times.lengths)
+    return EpisodeTiming(
+        graph=timer.graph._replace(arcs=arcs),
+        times=times,
+        focus=focus.graph._replace(arcs=focus.graph.arcs.copy()),
+        focus_times=focus.times(),
+        optimistic=optimistic.graph._replace(arcs=arcs),
+        optimistic_times=times if optimistic is timer else optimistic_times,
+        nodes=node_table(geometry(start)),
+        drivers=np.zeros(len(design.nets), np.int64),
+        limits=cached_on(design, limits_of),
+        provable_limits=cached_on(design, provable_limits_of),
+        results=results,
+        rewards=rewards,
+        has_optimistic=optimistic is not timer,
+        penalises=is_limited(design),
+        checked=not open_items(design),
+    )
 
 
 @kernel
@@ -91,6 +131,35 @@ def adjust_rewards(
         result.paid = 0.0 if episode.done else due
         if len(out.progress):
             out.progress[e * PROGRESS + GAIN] = episode.gain
+
+
+@kernel
+def time_moves(
+    timing: EpisodeTiming, episodes: Array, moves: Array, indices: Array, e: int
+) -> None:
+    """Time one exact episode, and check its limits. `indices` gives each move's macro.
+
+    The result's `timing` has no wirelength term yet.
+    """
+    short_loops()
+    for s in range(len(indices)):
+        node = timing.nodes[indices[s]]
+        move = moves[e, s]
+        node.x = (move.left + move.right) / 2 if move.placed else math.nan
+        node.y = (move.bottom + move.top) / 2
+        node.orientation = move.orientation
+        if move.placed:
+            node.width = move.width
+            node.height = move.height
+    find_lengths(timing.graph.arcs, timing.nodes, timing.times.lengths)
+    propagate(timing.graph, timing.times)
+    timing.results[e].timing = timing_cost(timing.times.totals, timing.limits[0].period)
+    _check_limits(timing, episodes[e], timing.results[e])
+
+
+@kernel
+def _missed(excess: float) -> float:
+    return excess if excess > GRACE else 0.0
 
 
 @kernel
@@ -147,6 +216,9 @@ def _check_limits(timing: EpisodeTiming, episode: Record, result: Record) -> Non
     result.tns_ps = PICO * total
     result.power_mw = limits.own_power + limits.power_per_length * episode.hpwl
     result.shortfall = shortfall_of(limits, worst, longest, episode.area, episode.hpwl)
+    over = excesses(limits, worst, longest, episode.area, episode.hpwl)
+    result.constraints = _missed(over.clock_period) + _missed(over.max_transition)
+    result.goals = _missed(over.frequency) + _missed(over.area) + _missed(over.power)
     result.met = episode.legal and result.shortfall == 0 and timing.checked
     proven = 0.0
     if result.shortfall > 0:

@@ -24,7 +24,7 @@ from floorplan_env.kernels.records import Output
 from support.designs import ALL_KEYS, assert_same, legal_actions
 
 EASY, HARD, DESIGN = "Floorplan/Easy-v0", "Floorplan/Hard-v0", "Floorplan/Design-v0"
-IDS = [env_id for env_id, spec in gym.registry.items() if "floorplan_env." in str(spec.entry_point)]
+IDS = [env_id for env_id, spec in gym.registry.items() if ":FloorplanEnv" in str(spec.entry_point)]
 WORKED_CASE = [0, 4, 60, 63]
 
 

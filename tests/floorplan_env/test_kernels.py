@@ -8,7 +8,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import floorplan_env as fe
-from floorplan_env.envs import engine, stages
+from floorplan_env.envs import stages
 from floorplan_env.kernels.advance import advance
 from support import naive
 from support.designs import ALL_KEYS, TIER_IDS, bounded_design, legal_actions, random_design
@@ -139,7 +139,7 @@ def test_nothing_is_written_outside_an_observation(grid, die):
     env = gym.make("Floorplan/Design-v0", design=design, grid=grid, obs_keys=ALL_KEYS)
     expected, _ = env.reset()
     padded = {key: np.full(array.size + 256, 77, array.dtype) for key, array in expected.items()}
-    env._engine.run(engine.output_of({key: array[128:-128] for key, array in padded.items()}))
+    env._engine.run(env._engine.output_of({key: array[128:-128] for key, array in padded.items()}))
     for key, array in padded.items():
         np.testing.assert_array_equal(array, np.pad(expected[key].ravel(), 128, constant_values=77))
 

@@ -16,7 +16,7 @@ from floorplan_env.sb3 import FloorplanVecEnv
 from support.designs import assert_same, legal_actions
 
 EASY, DESIGN = "floorplan_env:Floorplan/Easy-v0", "Floorplan/Design-v0"
-IDS = [env_id for env_id, spec in gym.registry.items() if "floorplan_env." in str(spec.entry_point)]
+IDS = [env_id for env_id, spec in gym.registry.items() if ":FloorplanEnv" in str(spec.entry_point)]
 
 
 # The checker takes any array of more than one dimension for an image.

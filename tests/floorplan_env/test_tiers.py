@@ -34,7 +34,7 @@ HASHES = {
     "expert:7:8": "3286949ba6a4d601",
     "expert:7:1000": "1fbe87979c8c0696",
 }
-IDS = [env_id for env_id, spec in gym.registry.items() if "floorplan_env." in str(spec.entry_point)]
+IDS = [env_id for env_id, spec in gym.registry.items() if ":FloorplanEnv" in str(spec.entry_point)]
 
 
 def make(tier, **options):

@@ -11,10 +11,12 @@ from floorplan_agents.repair import compact, legalise
 def environments():
     gym.make("Floorplan/Expert-v0").reset(seed=0)
     gym.make("Floorplan/Easy-v0", action_mode="candidates", objective="timing").reset(seed=0)
+    gym.make("Floorplan/Design-v1", design="easy").reset()
     evaluate(load_agent("pretrained", samples=2), "easy", episodes=1)
 
 
 def placers():
+    gym.make("Floorplan/Refine-v0", design="easy").reset()
     design = fe.load_design("easy")
     for objective in ("hpwl", "proxy"):
         AnnealPlacer(moves=100, threads=1).place(design, objective=objective)

@@ -1,0 +1,1 @@
+"""`Design-v1` and `Refine-v0`: the environments over `kernels.exact`."""

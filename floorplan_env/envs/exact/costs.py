@@ -1,0 +1,159 @@
+"""What the exact kernels cannot price: clusters, the proxy cost, timing, intents and terms."""
+
+from copy import deepcopy
+from typing import NamedTuple
+
+import numpy as np
+
+from floorplan_env.cells.placer import Spreader, cluster_positions
+from floorplan_env.envs.exact.problems import Problem
+from floorplan_env.kernels.exact.exact_records import State
+from floorplan_env.kernels.jit import Entry
+from floorplan_env.kernels.records import Array
+from floorplan_env.model.design import cached_on
+from floorplan_env.model.geometry import Geometry, geometry, hpwl
+from floorplan_env.model.orientation import ORIENTATIONS
+from floorplan_env.model.parts import Position
+from floorplan_env.model.placement import Placement
+from floorplan_env.model.score import area_term, total_score
+from floorplan_env.model.terms import cost_of
+from floorplan_env.proxy.cost import evaluator_of
+from floorplan_env.timing.costs import WIRE_WEIGHT
+from floorplan_env.timing.episodes import RESULT, EpisodeTiming, episode_timing, time_moves
+from floorplan_env.timing.timer import node_table
+from floorplan_env.timing.unchecked import is_estimate
+
+TIMING_KEYS = ("wns_ps", "tns_ps", "power_mw", "timing", "timing_estimated", "power_estimated")
+INTENT_KEYS = ("met", "shortfall", "penalty", "complete")
+
+_time_moves = Entry(time_moves)
+
+
+class Loaded:
+    """A problem in a row of the engine's tables. `indices` has each slot's place in its design."""
+
+    def __init__(self, problem: Problem, slots: Array) -> None:
+        self.problem = problem
+        self.slots = slots
+        self.timings: dict[int, EpisodeTiming] = {}  # by each thread's first environment
+        self._indices: Array | None = None
+        self._start: Geometry | None = None
+
+    @property
+    def indices(self) -> Array:
+        if self._indices is None:
+            self._indices = self.slots["index"].astype(np.int64)
+        return self._indices
+
+    def nodes(self, moves: Array) -> Geometry:
+        """Where everything stands after these moves, by slot. Clusters are as they began."""
+        if self._start is None:
+            self._start = geometry(self.problem.start)
+        nodes = deepcopy(self._start)
+        low, high, shape, orientation = nodes
+        moves = moves[: len(self.slots)]
+        macros = self.indices[moves["placed"]]
+        moves = moves[moves["placed"]]
+        low[macros, 0], low[macros, 1] = moves["left"], moves["bottom"]
+        high[macros, 0], high[macros, 1] = moves["right"], moves["top"]
+        shape[macros, 0], shape[macros, 1] = moves["width"], moves["height"]
+        orientation[macros] = moves["orientation"]
+        return nodes
+
+    def placement(self, moves: Array, nodes: Geometry | None = None) -> Placement:
+        """Of the movable macros among these moves, with the clusters of `nodes` or of the start."""
+        design = self.problem.design
+        positions = {}
+        columns = ["slot", "left", "bottom", "orientation", "width", "height"]
+        for slot, x, y, code, width, height in moves[columns].tolist():
+            macro = design.macros[self.indices[slot]]
+            shape = (width, height) if macro.aspect else ()
+            if not macro.fixed:
+                positions[macro.name] = Position(x, y, ORIENTATIONS[code], *shape)
+        clusters = (
+            self.problem.start.clusters if nodes is None else cluster_positions(design, nodes)
+        )
+        return Placement(design, positions, clusters)
+
+
+class Price(NamedTuple):
+    """What the kernel's own objective leaves out of a placement's worth."""
+
+    loss: float | None  # of the proxy cost or of timing, which replaces the wirelength
+    terms: float
+    penalty: float
+
+
+def info_keys(problem: Problem) -> tuple[str, ...]:
+    """Those that `Costs` adds to the last `info` of an episode."""
+    keys = ("proxy",) * (problem.rewarded.metric == "proxy") + ("terms",) * bool(problem.terms)
+    return keys + TIMING_KEYS * problem.is_timed + INTENT_KEYS * (problem.intent_hash is not None)
+
+
+class Costs:
+    """Prices the episodes of one engine. `info` has an array for each of `info_keys`."""
+
+    def __init__(self, count: int) -> None:
+        self.results = np.zeros(count, RESULT)
+        self.info = {key: np.zeros(count) for key in ("proxy", "terms")}
+        for key in (*TIMING_KEYS, *INTENT_KEYS):
+            is_result = key in (RESULT.names or ())
+            self.info[key] = self.results[key] if is_result else np.zeros(count, np.bool_)
+
+    def spread_clusters(self, state: State, e: int, loaded: Loaded) -> Geometry:
+        """Place the clusters around the macros, and correct the episode's HPWL and score."""
+        design = loaded.problem.design
+        episode = state.episodes[e]
+        nodes: Geometry = cached_on(design, Spreader).around(loaded.nodes(state.moves[e]))
+        episode.hpwl = hpwl(design, nodes)
+        r_area = area_term(
+            1.0, episode.placed_area, episode.area, design.die.width * design.die.height
+        )
+        episode.score = total_score(
+            episode.violations, episode.hpwl / (design.hpwl_scale or 1), r_area
+        )
+        return nodes
+
+    def price(
+        self, state: State, e: int, loaded: Loaded, thread: int, nodes: Geometry | None = None
+    ) -> Price:
+        """Of a whole placement, and it updates `info`. `nodes` are given if the clusters moved."""
+        problem = loaded.problem
+        loss = self.time(state, e, loaded, thread, nodes) if problem.is_timed else None
+        if problem.rewarded.metric == "proxy":
+            loss = evaluator_of(problem.design)(nodes or loaded.nodes(state.moves[e])).total
+            self.info["proxy"][e] = loss
+        terms = 0.0
+        if problem.terms:
+            terms = cost_of(
+                problem.terms, loaded.placement(state.moves[e, : len(loaded.slots)], nodes)
+            )
+            self.info["terms"][e] = terms
+        return Price(loss, terms, self.results[e].penalty if problem.is_timed else 0.0)
+
+    def time(
+        self, state: State, e: int, loaded: Loaded, thread: int, nodes: Geometry | None = None
+    ) -> float | None:
+        """Time any placement, and give its timing cost if that is the objective."""
+        problem = loaded.problem
+        if thread not in loaded.timings:
+            loaded.timings[thread] = episode_timing(problem.start, self.results, rewards=False)
+        timing = loaded.timings[thread]
+        if nodes is not None:
+            timing = timing._replace(nodes=node_table(nodes))
+        _time_moves(timing, state.episodes, state.moves, loaded.indices, e)
+        result = self.results[e]
+        result.timing += WIRE_WEIGHT * state.episodes[e].hpwl / (problem.design.hpwl_scale or 1.0)
+        return float(result.timing) if problem.rewarded.metric == "timing" else None
+
+    def label(self, e: int, problem: Problem) -> None:
+        """As an episode ends, write the keys of `info` that depend only on its design."""
+        own = info_keys(problem)
+        for key, values in self.info.items():
+            if key not in own:  # another design of the batch may have it
+                values[e] = np.nan if values.dtype.kind == "f" else False
+        if problem.is_timed:
+            design = problem.design
+            self.info["timing_estimated"][e] = is_estimate(design, "timing")
+            self.info["power_estimated"][e] = is_estimate(design, "power")
+            self.info["complete"][e] = bool(design.intent and design.intent.complete)

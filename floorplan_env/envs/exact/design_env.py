@@ -1,0 +1,234 @@
+"""`Floorplan/Design-v1`: place the macros of any designs, one a step, in exact coordinates."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from floorplan_env.envs.exact import spaces
+from floorplan_env.envs.exact.base import ExactEnv, ExactVectorEnv
+from floorplan_env.envs.exact.engine import RESULT_KEYS, ExactEngine, ExactSnapshot, Thread
+from floorplan_env.envs.exact.options import GRID_MODES, ExactOptions, resolve
+from floorplan_env.envs.exact.problems import DesignSet, Problem
+from floorplan_env.kernels.candidates import columns, features
+from floorplan_env.kernels.exact import construct
+from floorplan_env.kernels.exact.exact_records import CELL, EXACT, LISTED, Output, Rules, State
+from floorplan_env.kernels.jit import Entry
+from floorplan_env.kernels.records import GAIN, OBSERVE, PROGRESS, SCALED_HPWL, Array, Work
+from floorplan_env.loading import Shaping
+from floorplan_env.model.geometry import Geometry
+from floorplan_env.model.placement import Placement
+from floorplan_env.model.terms import Term
+
+
+class DesignEngine(ExactEngine):
+    kernel = Entry(construct.advance, also=(columns, features))
+
+    def __init__(self, options: ExactOptions, count: int = 1, threads: int = 1) -> None:
+        super().__init__(options, count, threads)
+        mode = options.action_mode
+        has_list = any(name.startswith("candidate") for name in (mode, *options.obs_keys))
+        has_list |= mode not in GRID_MODES and "action_mask" in options.obs_keys
+        has_list |= mode not in GRID_MODES and "action_reward" in options.obs_keys
+        self._set(
+            mode=CELL if mode in GRID_MODES else LISTED if mode == "candidates" else EXACT,
+            agent_orders=options.order == "agent",
+            keeps_list=has_list,
+        )
+        self.actions = spaces.design_actions(options, self._state.actions)
+        self.grid_shape = spaces.grid_shape(options)
+        self._spread: dict[int, Geometry] = {}  # the nodes of ended episodes that have clusters
+
+    @property
+    def step_keys(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self._keys_of_steps(("clamped", "dead_end", "design"))
+
+    @property
+    def final_keys(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self._keys_of_ends(RESULT_KEYS)
+
+    def _is_costly(self, problem: Problem) -> bool:
+        is_plain = problem.objective in ("score", "hpwl") and not problem.terms
+        return problem.has_clusters or problem.is_timed or not is_plain
+
+    def _advance(
+        self, rules: Rules, state: State, thread: Thread, output: Output, work: Work
+    ) -> None:
+        self._call(rules, thread, output, work)
+        if not self._has_costs:
+            return
+        share = slice(work.start, work.stop)
+        is_due = self._costly[self._rows[share]] & (work.commands[share] != OBSERVE)
+        for e in (np.flatnonzero(is_due) + work.start).tolist():
+            self._charge(e, work.start, output)
+
+    def _charge(self, e: int, thread: int, output: Output) -> None:
+        """Correct the reward, so that the return so far is what the whole objective gives."""
+        state = self._state
+        episode = state.episodes[e]
+        loaded = self._loaded[episode.design]
+        problem = loaded.problem
+        inverse_scale = self._rules.designs.headers[episode.design].inverse_scale
+        if episode.done:
+            hpwl = episode.hpwl
+            nodes = None
+            if problem.has_clusters:
+                nodes = self._spread[e] = self._costs.spread_clusters(state, e, loaded)
+            price = self._costs.price(state, e, loaded, thread, nodes)
+            gain = episode.gain - (episode.hpwl - hpwl) * inverse_scale
+            if problem.objective == "score":
+                gain = episode.score
+            elif price.loss is not None:
+                gain = -price.loss - episode.violations
+            gain -= price.terms + price.penalty
+        elif episode.placed and problem.objective == "timing":
+            gain = -(self._costs.time(state, e, loaded, thread) or 0.0) - episode.violations
+        else:
+            return
+        if episode.done or self.options.reward_mode == "dense":
+            episode.reward += gain - episode.gain
+        episode.gain = gain
+        if output.progress.size:
+            output.progress[e * PROGRESS + SCALED_HPWL] = episode.hpwl * inverse_scale
+            output.progress[e * PROGRESS + GAIN] = gain
+
+    def moves_of(self, e: int) -> Array:
+        """Those of the movable macros, as they were placed."""
+        state = self._state
+        moves: Array = state.moves[e, state.sequence[e, : state.episodes[e].placed]]
+        return moves
+
+    def movable_rows(self, e: int) -> dict[int, int]:
+        """For each movable macro's row of the observations, its place in the design."""
+        slots = self.loaded(e).slots
+        return {row: int(slots[row].index) for row in np.flatnonzero(~slots["fixed"]).tolist()}
+
+    def short_list(self, e: int, row: int) -> Array:
+        """The `ENTRY` records that a waiting macro would have if it were the current one."""
+        episode = self._state.episodes[e]
+        before = episode.current, episode.picking
+        episode.current, episode.picking = row, False
+        self.commands[:] = OBSERVE
+        self.run(self.no_output)
+        episode.current, episode.picking = before
+        listed: Array = self._state.lists[e, : episode.listed].copy()
+        return listed
+
+    def placement(self, e: int) -> Placement:
+        loaded = self.loaded(e)
+        is_spread = loaded.problem.has_clusters and self.episodes["done"][e]
+        return loaded.placement(self.moves_of(e), self._spread[e] if is_spread else None)
+
+    def snapshot(self, e: int) -> ExactSnapshot:
+        episode = self._state.episodes[e]
+        steps = int(episode.placed)
+        if self.options.order == "agent" and self._settings["mode"] != EXACT:
+            steps = 2 * steps + (not (episode.picking or episode.done))
+        return self._snapshot(e, steps, moves=self.moves_of(e))
+
+    def _load_snapshot(self, e: int, arrays: dict[str, Array]) -> None:
+        self._state.lifted[e, : len(arrays["moves"])] = arrays["moves"]
+
+
+class DesignEnv(ExactEnv[DesignEngine]):
+    """Place a design's movable macros, one a step. Each lands at the nearest legal place.
+
+    **Action.** By `action_mode`:
+
+    - `"discrete"` and `"coordinates"`: a cell and an orientation, as in `FloorplanEnv`. The macro's
+      corner is wanted at the cell's, and the mask allows the cells where that is legal.
+    - `"candidates"`: a place on the short list, whose positions are exact and abut.
+    - `"exact"`: a dict. `position` is the macro's centre, as shares of the die. `orientation` is a
+      place among those offered. `aspect` shapes a soft block, from its tallest at 0 to its widest
+      at 1. Only `position` is needed. A row of `candidate_actions` is such an action too.
+    - `"continuous"`: the same as one `Box` from -1 to 1: x, y, the orientation and the aspect.
+
+    If the macro fits nowhere as it is named, it is turned or reshaped. `info["clamped"]` says that
+    it did not land as named. If no legal place is left, `info["dead_end"]` says so beforehand, and
+    it lands where the most of it is free.
+
+    With `order="agent"`, the agent also picks each macro, among those of `macro_mask`. An exact
+    action gains the row as `macro`, and a continuous one a fifth number, which runs over the macros
+    that wait. A discrete or listed action is taken in two steps: first the action that follows the
+    last place by the macro's row, and then the place. `action_mask` covers both. Picking a macro
+    that does not wait takes the next of the usual order, which is the one marked as current.
+
+    **Observation.** A dict of fresh arrays, with the keys of `FloorplanEnv` except `pin_offsets`,
+    `density` and `congestion`. It has `max_macros` rows, and those past a design's own are 0. What
+    does not change in an episode is in `netlist`, a property of the environment.
+
+    **Reward, ending and intent** are those of `FloorplanEnv`. Every `info` names its `design`.
+
+    >>> import gymnasium as gym
+    >>> env = gym.make("floorplan_env:Floorplan/Design-v1", design="easy", action_mode="exact")
+    >>> _ = env.reset()
+    >>> for _ in range(4):
+    ...     observation, reward, terminated, truncated, info = env.step({"position": (0, 0)})
+    >>> terminated, info["legal"], info["clamped"]
+    (True, True, True)
+    """
+
+    def __init__(
+        self,
+        render_mode: str | None = None,
+        *,
+        design: DesignSet | None = None,
+        max_macros: int | None = None,
+        action_mode: str = "discrete",
+        order: str | Sequence[str] | None = None,
+        orientations: str | None = None,
+        grid: int | None = None,
+        obs_keys: Iterable[str] | None = None,
+        objective: str | None = None,
+        terms: Iterable[Term] | None = None,
+        reward_mode: str = "dense",
+        **shaping: Unpack[Shaping],
+    ) -> None:
+        """`gym.make` passes its keyword arguments here. None stands for an option's default.
+
+        - `design` is one that `load_design` takes, a list of them, or a function from a seed to
+          one. `reset(seed=s)` plays the list's design s modulo its length, or the function's design
+          of s, and later resets draw their own seeds. `reset(options={"design": d})` plays d once:
+          a place on the list, or any design. By default, generated chips of 32 macros are played.
+        - `max_macros` is the number of rows in the spaces, which no design may pass. It is that of
+          the largest design. For a function other than a `ChipGenerator`, it is twice that of its
+          design of seed 0, and at least 256.
+        - `order` is `"given"`, `"area"`, `"connected"`, `"agent"`, or a list of names, after which
+          any other macros come largest first. By default it is what suits each design.
+        - `orientations` is as in `FloorplanEnv`: `"rotate"` by default on the grid, else `"all"`.
+        - `grid` is the number of cells along a die's longer side. A set of designs shares a square
+          grid, 128 wide by default, whose cells past a die are masked and occupied.
+        - `objective` is by default what the commands choose for each design.
+        - `obs_keys`, `terms`, `reward_mode` and `render_mode` are as in `FloorplanEnv`.
+        - `intent`, `dead_space`, `halo` and the other keywords of `load_design` shape every design.
+        """
+        given = {name: value for name, value in locals().items() if name not in _NOT_OPTIONS}
+        super().__init__(DesignEngine(resolve("Design-v1", given | shaping)), render_mode)
+
+
+_NOT_OPTIONS = ("self", "render_mode", "shaping", "__class__")
+
+
+class DesignVectorEnv(ExactVectorEnv[DesignEngine]):
+    """Many `DesignEnv` episodes, on designs of any sizes, advanced by one kernel call.
+
+    Its own arguments are those of `FloorplanVectorEnv`, and `options` are those of `DesignEnv`.
+    `reset(options={"design": ...})` takes one design for all, or a list with one for each.
+    """
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        copy: bool = True,
+        threads: int = 1,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        **options: Any,
+    ) -> None:
+        engine = partial(DesignEngine, resolve("Design-v1", options))
+        super().__init__(
+            engine, num_envs, autoreset_mode, copy, threads, render_mode, max_episode_steps
+        )

@@ -1,0 +1,123 @@
+"""A design's netlist as sparse arrays, which graph networks take as they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from floorplan_env.envs.exact.problems import Problem
+from floorplan_env.kernels.exact.exact_records import TERMINAL
+from floorplan_env.kernels.records import Array
+from floorplan_env.model.orientation import ORIENTATIONS
+
+
+@dataclass(frozen=True, eq=False)
+class SparseNetlist:
+    """What never changes in an episode. `env.unwrapped.netlist` gives it, and no step copies it.
+
+    Macro i is row i of the `macros` observation, padding included. In a batch's netlist it is row
+    i of `observation["macros"].reshape(-1, 6)`, and the graphs are joined side by side. Indices
+    are int64 and all else is float32, for `torch.from_numpy`. The arrays are shared between calls.
+
+    - `pin_index` (2, pins): each pin's macro and net. It is PyTorch Geometric's `hyperedge_index`,
+      and the `edge_index` of the bipartite graph.
+    - `pin_offsets` (pins, 2): from the macro's centre in orientation N, as shares of its size.
+    - `net_weights` (nets,), in the order of `Design.nets`.
+    - `terminal_nets` (terminal pins,) and `terminal_positions` (terminal pins, 2), as shares of
+      the die. Clusters of cells count as terminals.
+    - `aspects` (macros, 2): the least and the most width over height.
+    - `orientations` (macros, 8): 1 for each of N, W, S, E, FN, FW, FS and FE that is allowed.
+    - `macro_batch` (macros,) and `net_batch` (nets,): each one's environment.
+    """
+
+    pin_index: Array
+    pin_offsets: Array
+    net_weights: Array
+    terminal_nets: Array
+    terminal_positions: Array
+    aspects: Array
+    orientations: Array
+    macro_batch: Array
+    net_batch: Array
+    _rows: tuple[tuple[Problem, Array], ...]  # each design, and its macros' indices by row
+
+    @cached_property
+    def macro_names(self) -> tuple[str | None, ...]:
+        """By row. Padding has None."""
+        macros = ((problem.design.macros, i) for problem, rows in self._rows for i in rows.tolist())
+        return tuple(listed[i].name if i >= 0 else None for listed, i in macros)
+
+    @cached_property
+    def net_names(self) -> tuple[str | None, ...]:
+        """A net that its file does not name has None."""
+        return tuple(net.name for problem, _ in self._rows for net in problem.design.nets)
+
+    @property
+    def edge_index(self) -> Array:
+        """(2, edges): between each net's first macro and each of its others, in both directions."""
+        return self._edges[0]
+
+    @property
+    def edge_weight(self) -> Array:
+        """(edges,): the weight of each edge's net."""
+        return self._edges[1]
+
+    @cached_property
+    def _edges(self) -> tuple[Array, Array]:
+        macros, nets = self.pin_index
+        _, firsts = np.unique(nets * len(self.aspects) + macros, return_index=True)
+        macros, nets = self.pin_index[:, np.sort(firsts)]
+        hubs = macros[np.searchsorted(nets, nets)]
+        spokes = np.stack([hubs, macros])[:, hubs != macros]
+        return np.hstack([spokes, spokes[::-1]]), np.tile(self.net_weights[nets[hubs != macros]], 2)
+
+
+def netlist_of(problem: Problem, slots: Array, rows: int) -> SparseNetlist:
+    """For a design whose `slots` are padded to so many rows."""
+    header, macros, pins, weights, _, _ = problem.blueprint
+    row_of = np.empty(len(slots), np.int64)
+    row_of[slots["index"]] = np.arange(len(slots))
+    terminals = pins[pins["macro"] == TERMINAL]
+    pins = pins[pins["macro"] != TERMINAL]
+    pin_rows = row_of[macros["index"][pins["macro"]]]
+    sizes = np.column_stack([slots["width"], slots["height"]])
+    offsets = np.column_stack([pins["dx"], pins["dy"]])
+    offsets /= np.where(pins["relative"][:, None], 1.0, sizes[pin_rows])
+    aspects = np.column_stack([slots["least_aspect"], slots["most_aspect"]])
+    aspects = np.where(aspects > 0, aspects, sizes[:, :1] / sizes[:, 1:])
+    allowed = slots["allowed"][:, None] >> np.arange(len(ORIENTATIONS)) & 1
+    die = header["width"][0], header["height"][0]
+    positions = np.column_stack([terminals["dx"], terminals["dy"]]) / die
+    padding = (0, rows - len(slots))
+    return SparseNetlist(
+        pin_index=np.stack([pin_rows, pins["net"]]),
+        pin_offsets=offsets.astype(np.float32),
+        net_weights=weights.astype(np.float32),
+        terminal_nets=terminals["net"].astype(np.int64),
+        terminal_positions=positions.astype(np.float32),
+        aspects=np.pad(aspects, (padding, (0, 0))).astype(np.float32),
+        orientations=np.pad(allowed, (padding, (0, 0))).astype(np.float32),
+        macro_batch=np.zeros(rows, np.int64),
+        net_batch=np.zeros(len(weights), np.int64),
+        _rows=((problem, np.pad(slots["index"].astype(np.int64), padding, constant_values=-1)),),
+    )
+
+
+def joined(netlists: Sequence[SparseNetlist]) -> SparseNetlist:
+    """The netlists of single environments, side by side."""
+    macros = np.cumsum([0, *(len(one.macro_batch) for one in netlists)])
+    nets = np.cumsum([0, *(len(one.net_batch) for one in netlists)])
+    parts = {
+        field.name: [getattr(one, field.name) for one in netlists]
+        for field in fields(SparseNetlist)
+    }
+    for e, one in enumerate(netlists):
+        parts["pin_index"][e] = one.pin_index.T + np.array([macros[e], nets[e]])
+        parts["terminal_nets"][e] = one.terminal_nets + nets[e]
+        parts["macro_batch"][e] = one.macro_batch + e
+        parts["net_batch"][e] = one.net_batch + e
+    rows = tuple(row for own in parts.pop("_rows") for row in own)
+    arrays = {name: np.concatenate(own) for name, own in parts.items()}
+    arrays["pin_index"] = np.ascontiguousarray(arrays["pin_index"].T)
+    return SparseNetlist(**arrays, _rows=rows)

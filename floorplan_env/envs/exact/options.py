@@ -1,0 +1,188 @@
+"""The options of `Design-v1` and `Refine-v0`, checked and with their defaults filled in."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from floorplan_env.envs.exact.problems import ArrayGenerator, DesignDraws, DesignSet, Recipe
+from floorplan_env.envs.grid import DEFAULT_GRIDS, default_cells, make_grid
+from floorplan_env.envs.options import CHOICES, ORDERS, ORIENTATION_SETS, checked_keys, without_none
+from floorplan_env.errors import InputError, check_choice, suggestion
+from floorplan_env.kernels.exact.exact_records import Output
+from floorplan_env.limits import MAX_GRID, MAX_MACROS, checked_int
+from floorplan_env.loading import Shaping, load_design
+from floorplan_env.measures import rewarded_objectives
+from floorplan_env.model.intent import Intent
+from floorplan_env.model.terms import checked_terms
+
+GRID_MODES = ("discrete", "coordinates")
+_LIST_KEYS = ("progress", "candidates")
+# Each action mode's default observation. The first mode is the default.
+DESIGN_MODES = {
+    **dict.fromkeys(GRID_MODES, ("occupancy", "action_mask", "hint", "macros")),
+    "candidates": ("action_mask", *_LIST_KEYS),
+    "exact": ("macros", *_LIST_KEYS, "candidate_actions"),
+    "continuous": ("macros", *_LIST_KEYS),
+}
+REFINE_KEYS = ("macros", "macro_mask", "progress", "wirelength")
+REFINE_MODES = dict.fromkeys(("neighbours", "group", "exact"), REFINE_KEYS)
+_ALL_REFINE_KEYS = (*REFINE_KEYS, "occupancy", "netlist", "terminal_pull")
+
+DEFAULT_MACROS = 32  # of the generated chips that are played if no design is given
+LEAST_ROWS_FOR_A_FUNCTION = 256
+DEFAULT_STEPS = 1_000
+DEFAULT_GROUP = 8
+MAX_GROUP = 1_024
+
+_COMMON = ("design", "max_macros", "grid", "orientations", "action_mode", "obs_keys", "objective")
+_COMMON += ("terms", "reward_mode", *Shaping.__annotations__)  # type: ignore[assignment]
+_OWN = {"Design-v1": ("order",), "Refine-v0": ("start", "steps", "max_group", "accept")}
+
+
+@dataclass(frozen=True)
+class ExactOptions:
+    """The keyword arguments of `DesignEnv` or `RefineEnv`, which explain them, after `resolve`."""
+
+    designs: DesignDraws
+    max_macros: int
+    grid: int
+    rows: int  # of the grid, with its padding
+    columns: int
+    action_mode: str
+    obs_keys: tuple[str, ...]
+    reward_mode: str
+    steps: int = DEFAULT_STEPS
+    max_group: int = 1
+    accept: str = "always"
+
+    @property
+    def order(self) -> str | tuple[str, ...] | None:
+        return self.designs.recipe.order
+
+    @property
+    def orientations(self) -> str:
+        return self.designs.recipe.orientations
+
+    @property
+    def objective(self) -> str | None:
+        return self.designs.recipe.objective
+
+    @property
+    def intent(self) -> Intent | None:
+        return self.designs.recipe.shaping.get("intent")
+
+    @property
+    def task(self) -> str:
+        """What a snapshot needs to be the same."""
+        kind = f"{self.steps} steps" if self.designs.recipe.refines else f"order {self.order}"
+        intent = f", intent {self.intent.hash[:12]}" if self.intent else ""
+        return f"{self.action_mode}, {kind}, orientations {self.orientations}{intent}"
+
+    def with_intent(self, intent: Intent) -> "ExactOptions":
+        recipe = self.designs.recipe
+        recipe = recipe._replace(shaping={**recipe.shaping, "intent": intent})
+        return replace(self, designs=DesignDraws(self.designs.given, recipe))
+
+
+def resolve(name: str, arguments: Mapping[str, Any]) -> ExactOptions:
+    """Check the keyword arguments of the environment of this name."""
+    known = (*_OWN[name], *_COMMON)
+    for option in arguments:
+        if option not in known:
+            raise InputError(
+                f"{name} has no option {option!r}{suggestion(option, list(known))}; "
+                f"it takes {', '.join(known)}"
+            )
+    given = without_none(dict(arguments))
+    refines = "start" in known
+    modes = REFINE_MODES if refines else DESIGN_MODES
+    mode = _choice(given, "action_mode", modes)
+    orientations = given.get("orientations", "rotate" if mode in GRID_MODES else "all")
+    check_choice("orientations", orientations, ORIENTATION_SETS)
+    if "objective" in given:
+        check_choice("objective", given["objective"], rewarded_objectives())
+    order = _checked_order(given.get("order"), mode)
+    recipe = Recipe(
+        shaping=Shaping(**{key: given[key] for key in Shaping.__annotations__ if key in given}),  # type: ignore[typeddict-item]
+        order=order,
+        orientations=orientations,
+        objective=given.get("objective"),
+        terms=checked_terms(given.get("terms")),
+        refines=refines,
+        start=given.get("start"),
+    )
+    usual_keys = modes[mode] + (("macros", "macro_mask") if order == "agent" else ())
+    keys = checked_keys(
+        given.get("obs_keys", usual_keys), _ALL_REFINE_KEYS if refines else Output._fields
+    )
+    options = {
+        "action_mode": mode,
+        "obs_keys": keys,
+        "reward_mode": _choice(given, "reward_mode", CHOICES["reward_mode"]),
+        "steps": checked_int("steps", given.get("steps", DEFAULT_STEPS), 1, 2**31),
+        "max_group": checked_int("max_group", given.get("max_group", DEFAULT_GROUP), 1, MAX_GROUP),
+        "accept": _choice(given, "accept", ("always", "better")),
+    }
+    designs = DesignDraws(_given_designs(given), recipe)
+    grid, rows, columns = _grid(designs, given.get("grid"))
+    most = _most_macros(designs, given.get("max_macros"))
+    return ExactOptions(designs, most, grid, rows, columns, **options)  # type: ignore[arg-type]
+
+
+def _choice(given: dict[str, Any], name: str, choices: Iterable[str]) -> str:
+    """The first choice is the default."""
+    listed = list(choices)
+    value: str = given.get(name, listed[0])
+    check_choice(name, value, listed)
+    return value
+
+
+def _checked_order(order: Any, mode: str) -> str | tuple[str, ...] | None:
+    if order is None:
+        return None
+    if isinstance(order, str) or not isinstance(order, Iterable):
+        check_choice("order", order, (*ORDERS, "agent"))
+        if order == "agent" and mode == "coordinates":
+            raise InputError(
+                'coordinates cannot name a macro; use action_mode="discrete" or "exact"'
+            )
+        return str(order)
+    names = tuple(order)
+    if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        raise InputError(f"order is {order!r:.60}; give a list of macros' names, each once")
+    return names
+
+
+def _given_designs(given: dict[str, Any]) -> DesignSet:
+    if "design" in given:
+        designs: DesignSet = given["design"]
+        return designs
+    if hasattr(given.get("start"), "design"):
+        return load_design(given["start"].design)
+    if isinstance(given.get("start"), str):
+        raise InputError("the start is a file, so its design is needed; pass design= too")
+    raise InputError('the environment needs a design; pass design="chip.json" or design="hard:7"')
+
+
+def _grid(designs: DesignDraws, cells: Any) -> tuple[int, int, int]:
+    """The cells along a die's longer side, and the rows and columns that hold every design's."""
+    if cells is not None:
+        cells = checked_int("grid", cells, 1, MAX_GRID)
+    if len(designs.resident) != 1:
+        cells = cells or DEFAULT_GRIDS[0]
+        return cells, cells, cells
+    design = designs.resident[0].design
+    cells = cells or default_cells(design)
+    grid = make_grid(design, cells)
+    return cells, grid.y.cells, grid.x.cells
+
+
+def _most_macros(designs: DesignDraws, given: Any) -> int:
+    if given is not None:
+        return checked_int("max_macros", given, 1, MAX_MACROS)
+    if isinstance(designs.function, ArrayGenerator):
+        return designs.function.most_macros
+    if designs.function:
+        first = len(designs.draw(0).blueprint.macros)
+        return min(max(2 * first, LEAST_ROWS_FOR_A_FUNCTION), MAX_MACROS)
+    return max(len(problem.blueprint.macros) for problem in designs.resident)

@@ -1,0 +1,250 @@
+"""`Floorplan/Refine-v0`: improve a finished placement, by lifting macros and putting them back."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, ClassVar, Unpack
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from floorplan_env.envs.exact import spaces
+from floorplan_env.envs.exact.base import ExactEnv, ExactVectorEnv
+from floorplan_env.envs.exact.engine import (
+    NO_OUTPUT,
+    RESULT_KEYS,
+    ExactEngine,
+    ExactSnapshot,
+    Thread,
+)
+from floorplan_env.envs.exact.options import DEFAULT_GROUP, DEFAULT_STEPS, ExactOptions, resolve
+from floorplan_env.envs.exact.problems import DesignSet, Problem, Start
+from floorplan_env.errors import InputError
+from floorplan_env.kernels.candidates import columns
+from floorplan_env.kernels.exact import refine
+from floorplan_env.kernels.exact.exact_records import EXACT, GROUP, NEIGHBOURS, Output, Rules, State
+from floorplan_env.kernels.jit import Entry
+from floorplan_env.kernels.records import OBSERVE, Array, Work
+from floorplan_env.loading import Shaping
+from floorplan_env.model.placement import Placement
+from floorplan_env.model.terms import Term
+
+_MODES = {"neighbours": NEIGHBOURS, "group": GROUP, "exact": EXACT}
+_BEST_KEYS = {f"best_{key}": key for key in ("gain", "legal", "hpwl")}
+
+
+class RefineEngine(ExactEngine):
+    kernel = Entry(refine.advance, also=(columns,))
+    reset_options: ClassVar[tuple[str, ...]] = ("design", "start")
+
+    def __init__(self, options: ExactOptions, count: int = 1, threads: int = 1) -> None:
+        super().__init__(options, count, threads)
+        self._set(
+            mode=_MODES[options.action_mode],
+            budget=options.steps,
+            only_better=options.accept == "better",
+            moves=True,
+            settles=True,
+        )
+        self.actions = spaces.refine_actions(options, self._state.actions)
+        best = self._state.earlier[:, refine.BEST]
+        self.episodes |= {key: best[field] for key, field in _BEST_KEYS.items()}
+
+    @property
+    def step_keys(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self._keys_of_steps(("clamped", "dead_end", "undone", "improved", "hpwl", "design"))
+
+    @property
+    def final_keys(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self._keys_of_ends((*RESULT_KEYS, *_BEST_KEYS))
+
+    def _is_costly(self, problem: Problem) -> bool:
+        return problem.is_timed or bool(problem.terms) or problem.objective not in ("score", "hpwl")
+
+    def _choose_designs(self, options: dict[str, Any]) -> None:
+        if "start" in options:
+            starts = options["start"]
+            listed = starts if isinstance(starts, list | tuple) else [starts]
+            if "design" in options or not all(isinstance(one, Placement) for one in listed):
+                raise InputError("at a reset, start is a Placement, which brings its own design")
+            options = {"design": starts}
+        super()._choose_designs(options)
+
+    def _advance(
+        self, rules: Rules, state: State, thread: Thread, output: Output, work: Work
+    ) -> None:
+        if not self._has_costs:
+            self._call(rules, thread, output, work)
+            return
+        share = slice(work.start, work.stop)
+        self._call(self._half(rules, "settles"), thread, NO_OUTPUT, work)
+        is_due = self._costly[self._rows[share]] & (work.commands[share] != OBSERVE)
+        due = (np.flatnonzero(is_due) + work.start).tolist()
+        for e in due:
+            self._price(e, work.start)
+        self._call(self._half(rules, "moves"), thread, output, work)
+        for e in due:
+            if state.episodes[e].done and state.episodes[e].undone:  # for the last `info`
+                self._price(e, work.start)
+
+    @staticmethod
+    def _half(rules: Rules, left_out: str) -> Rules:
+        settings = rules.settings.copy()
+        settings[left_out] = False
+        return rules._replace(settings=settings)
+
+    def _price(self, e: int, thread: int) -> None:
+        episode = self._state.episodes[e]
+        loaded = self._loaded[episode.design]
+        price = self._costs.price(self._state, e, loaded, thread)
+        episode.extra = -price.terms
+        if price.loss is not None:
+            inverse_scale = self._rules.designs.headers[episode.design].inverse_scale
+            episode.extra += episode.hpwl * inverse_scale - price.loss
+        episode.penalty = price.penalty
+        if loaded.problem.intent_hash:
+            episode.constraints = self._costs.results[e].constraints
+            episode.goals = self._costs.results[e].goals
+
+    def action_masks(self) -> Array:
+        """For each part of a `MultiDiscrete` action in turn, or for an exact one `macro_mask`."""
+        self.require_started()
+        options = self.options
+        macros = np.empty((self.count, options.max_macros), np.int8)
+        self.commands[:] = OBSERVE
+        self.run(NO_OUTPUT._replace(macro_mask=macros.ravel()))
+        if options.action_mode == "neighbours":
+            return np.pad(macros, ((0, 0), (0, options.max_group)), constant_values=1)
+        if options.action_mode == "group":
+            return np.tile(np.pad(macros, ((0, 0), (0, 1)), constant_values=1), options.max_group)
+        return macros
+
+    def placement(self, e: int) -> Placement:
+        self.require_started()
+        loaded = self.loaded(e)
+        return loaded.placement(self._state.moves[e, : len(loaded.slots)])
+
+    def best(self, e: int) -> Placement:
+        self.require_started()
+        loaded = self.loaded(e)
+        return loaded.placement(self._state.best[e, : len(loaded.slots)])
+
+    def snapshot(self, e: int) -> ExactSnapshot:
+        self.require_started()
+        state = self._state
+        own = slice(len(self.loaded(e).slots))
+        arrays = {
+            "moves": state.moves[e, own],
+            "best": state.best[e, own],
+            "earlier": state.earlier[e],
+        }
+        return self._snapshot(e, int(state.episodes[e].steps), **arrays)
+
+    def _load_snapshot(self, e: int, arrays: dict[str, Array]) -> None:
+        state = self._state
+        own = slice(len(arrays["moves"]))
+        state.lifted[e, own] = arrays["moves"]
+        state.best[e, own] = arrays["best"]
+        state.earlier[e] = arrays["earlier"]
+        state.earlier[e, refine.BEFORE] = state.episodes[e]
+
+
+class RefineEnv(ExactEnv[RefineEngine]):
+    """Improve a placement in a budget of steps. Each lifts a group of macros and puts it back.
+
+    **Action.** Macros are named by their rows. By `action_mode`:
+
+    - `"neighbours"`: `[macro, k]` lifts that macro and the k nearest to it. The built-in rule puts
+      them back in a seeded random order, each at the first place of its short list.
+    - `"group"`: up to `max_group` macros, which the rule puts back in that order. The number
+      `max_macros` names none.
+    - `"exact"`: a dict of `macro`, `position`, `orientation` and `aspect`, as in `DesignEnv` but
+      with a row for each macro. All are lifted, and then each lands at the nearest legal place.
+
+    A fixed macro, a padding row and a repeat are passed over. A move that adds violations is a
+    `dead_end`, and is `undone`. With `accept="better"`, so is any that makes the placement worse.
+
+    **Observation.** `macros`, `macro_mask` for the movable ones, `wirelength` for each one's scaled
+    HPWL, and `progress`, which begins with the share of the steps that are used.
+
+    **Reward.** The change in the whole design's objective: in the score, or in minus the scaled
+    HPWL, the proxy cost or the timing cost, less 1 for each violation. An intent's penalty and the
+    user's `terms` count at every step. Clusters of cells stay where the start has them.
+
+    **Ending.** After `steps` steps. Every `info` has the `hpwl`, and whether the step `improved` on
+    the best so far, which `best` holds. The last has the figures of `DesignEnv` for the final
+    placement, and `best_gain`, `best_legal` and `best_hpwl`.
+
+    >>> import gymnasium as gym
+    >>> env = gym.make("floorplan_env:Floorplan/Refine-v0", design="expert:7", objective="hpwl")
+    >>> _, start = env.reset(seed=0)
+    >>> for step in range(1_000):
+    ...     observation, reward, terminated, truncated, info = env.step([step % 32, 4])
+    >>> terminated, info["best_hpwl"] < 0.9 * start["hpwl"]
+    (True, True)
+    """
+
+    def __init__(
+        self,
+        render_mode: str | None = None,
+        *,
+        design: DesignSet | None = None,
+        start: Start | None = None,
+        steps: int = DEFAULT_STEPS,
+        action_mode: str = "neighbours",
+        max_group: int = DEFAULT_GROUP,
+        accept: str = "always",
+        max_macros: int | None = None,
+        orientations: str = "all",
+        grid: int | None = None,
+        obs_keys: Iterable[str] | None = None,
+        objective: str | None = None,
+        terms: Iterable[Term] | None = None,
+        reward_mode: str = "dense",
+        **shaping: Unpack[Shaping],
+    ) -> None:
+        """`gym.make` passes its keyword arguments here. None stands for an option's default.
+
+        - `start` is a `Placement`, its file, or a function from a design and a seed to one. It may
+          be illegal, and the rule places any macros that it lacks, or all if there is none.
+          `reset(options={"start": placement})` starts from that once.
+        - `design` is as in `DesignEnv`, and a `Placement` may stand for a design and its start.
+        - `obs_keys` may also choose `occupancy`, `netlist` and `terminal_pull`.
+        - The other options are those of `DesignEnv`.
+        """
+        given = {name: value for name, value in locals().items() if name not in _NOT_OPTIONS}
+        super().__init__(RefineEngine(resolve("Refine-v0", given | shaping)), render_mode)
+
+    @property
+    def best(self) -> Placement:
+        """The best placement of this episode so far, as `measures.rank` orders them."""
+        return self._engine.best(0)
+
+
+_NOT_OPTIONS = ("self", "render_mode", "shaping", "__class__")
+
+
+class RefineVectorEnv(ExactVectorEnv[RefineEngine]):
+    """Many `RefineEnv` episodes, advanced by one kernel call.
+
+    Its own arguments are those of `FloorplanVectorEnv`, and `options` are those of `RefineEnv`.
+    """
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        copy: bool = True,
+        threads: int = 1,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        **options: Any,
+    ) -> None:
+        engine = partial(RefineEngine, resolve("Refine-v0", options))
+        super().__init__(
+            engine, num_envs, autoreset_mode, copy, threads, render_mode, max_episode_steps
+        )
+
+    @property
+    def bests(self) -> tuple[Placement, ...]:
+        """The best placement of each current episode."""
+        return tuple(self._engine.best(e) for e in range(self.num_envs))

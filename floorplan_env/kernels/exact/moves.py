@@ -1,0 +1,382 @@
+"""Where a macro lands, and what placing or lifting it does to an episode."""
+
+import math
+
+from floorplan_env.kernels.exact import space
+from floorplan_env.kernels.exact.exact_records import (
+    SPANS,
+    Board,
+    Box,
+    Designs,
+    Pose,
+    Scratch,
+    State,
+)
+from floorplan_env.kernels.exact.space import NOWHERE, SLACK, U, box_of, set_box
+from floorplan_env.kernels.exact.wiring import connect, disconnect, half_perimeter
+from floorplan_env.kernels.jit import kernel, signed, subroutine
+from floorplan_env.kernels.records import BOTTOM, HEIGHT, LEFT, PLACED, ROW, WIDTH, Array, Record
+from floorplan_env.kernels.simd import short_loops
+from floorplan_env.kernels.transition import area_term, total_score
+from floorplan_env.kernels.wires import oriented_size
+
+ORIENTATION_CODES = 8
+ROW_LIMIT = 1_000.0  # dies: a fixed macro further off is observed here, as spaces need bounds
+
+
+@kernel
+def arrays_of_board(designs: Designs, design: Record, state: State, e: int) -> tuple[Array, ...]:
+    """The fields of a `Board` from `slots` on. Numba cannot return its records in a tuple."""
+    return (
+        designs.slots[design.first_slot : design.first_slot + design.macros],
+        designs.links[design.first_link :],
+        designs.members[design.first_link :],
+        designs.nets[design.first_net : design.first_net + design.nets],
+        designs.zones[design.first_zone :],
+        designs.boxes[design.first_box :],
+        state.moves[e, : design.macros],
+        state.padded[e, : design.macros],
+        state.rows[e],
+        state.net_boxes[e],
+    )
+
+
+@kernel
+def clamp(value: float, least: float, most: float) -> float:
+    """If the two cross, `least` wins."""
+    return max(least, min(value, most))
+
+
+@kernel
+def shape_at(slot: Record, share: float) -> tuple[float, float]:
+    """A soft block's width and height, from its tallest shape at 0 to its widest at 1."""
+    if not slot.most_aspect:
+        return slot.width, slot.height
+    aspect = slot.least_aspect * (slot.most_aspect / slot.least_aspect) ** share
+    width = math.sqrt(slot.area * aspect)
+    return width, slot.area / width
+
+
+@kernel
+def share_of_shape(slot: Record, width: float, height: float) -> float:
+    """The inverse of `shape_at`."""
+    if slot.most_aspect <= slot.least_aspect:
+        return 0.5
+    whole = math.log(slot.most_aspect / slot.least_aspect)
+    return clamp(math.log(width / height / slot.least_aspect) / whole, 0.0, 1.0)
+
+
+@kernel
+def pose_of_action(board: Board, s: int, action: Record) -> Pose:
+    width, height = shape_at(board.slots[s], action.aspect)
+    across, up = oriented_size(Pose(0.0, 0.0, 0, width, height), action.orientation)
+    x = action.x * board.design.width - across / 2
+    y = action.y * board.design.height - up / 2
+    return Pose(x, y, action.orientation, width, height)
+
+
+@kernel
+def pose_of_move(move: Record) -> Pose:
+    return Pose(move.left, move.bottom, signed(move.orientation), move.width, move.height)
+
+
+@kernel
+def pose_of_entry(entry: Record) -> Pose:
+    return Pose(entry.x, entry.y, entry.orientation, entry.width, entry.height)
+
+
+@kernel
+def is_moved(design: Record, wanted: Pose, landed: Pose) -> bool:
+    shift = max(
+        abs(landed.x - wanted.x), abs(landed.y - wanted.y), abs(landed.width - wanted.width)
+    )
+    return bool(shift > design.tolerance or landed.orientation != wanted.orientation)
+
+
+@subroutine
+def land(board: Board, s: int, wanted: Pose, work: Array) -> Pose:
+    """The nearest legal pose. It keeps the orientation and the shape, if those fit anywhere.
+
+    Of equally near ones it is the lowest, and then the leftmost.
+    """
+    short_loops()
+    slot = board.slots[s]
+    x = space.nearest_pitch(board.design, wanted.x)
+    y = space.nearest_pitch(board.design, wanted.y)
+    nearest = (math.inf, 0.0, 0.0)  # the squared distance, y and x
+    if (slot.offered >> wanted.orientation) & 1:
+        for room in space.rooms_of(board, slot, wanted.orientation):
+            for span in space.spans_in(board, slot, room, wanted, work[SPANS]):
+                at_x = clamp(x, span.left, span.right)
+                at_y = clamp(y, span.bottom, span.top)
+                distance = (at_x - wanted.x) ** 2 + (at_y - wanted.y) ** 2
+                if (distance, at_y, at_x) < nearest:
+                    nearest = distance, at_y, at_x
+    distance, y, x = nearest
+    if distance == math.inf:
+        return squeeze(board, s, wanted)[0]
+    return Pose(x, y, wanted.orientation, wanted.width, wanted.height)
+
+
+@subroutine
+def squeeze(board: Board, s: int, wanted: Pose) -> tuple[Pose, bool]:
+    """The nearest legal pose in any orientation and shape, and whether there is one.
+
+    If there is none, it is the pose on the die that has the most of the macro in one free space.
+    """
+    short_loops()
+    design = board.design
+    slot = board.slots[s]
+    across, up = oriented_size(wanted, wanted.orientation)
+    centre = wanted.x + across / 2, wanted.y + up / 2
+    die = Box(0.0, design.width, 0.0, design.height)
+    best = wanted
+    least = (math.inf, 0.0, 0.0, 0.0, 0.0)  # the area left out, the squared distance, and the pose
+    for orientation in range(ORIENTATION_CODES):
+        if not (slot.offered >> orientation) & 1:
+            continue
+        turned = Pose(0.0, 0.0, orientation, wanted.width, wanted.height)
+        halo = space.halo_of(slot, orientation)
+        free = board.free[: board.episode.free]
+        for room in space.rooms_of(board, slot, orientation):
+            for i in range(-1, len(free)):  # the room alone stands in for no free space at all
+                box = box_of(room) if i < 0 else space.opening(free[i], room, halo)
+                pose, missing = _fitted(design, slot, turned, centre, box, die)
+                if i < 0:
+                    missing += 2 * slot.area
+                across, up = oriented_size(pose, orientation)
+                distance = (pose.x + across / 2 - centre[0]) ** 2 + (
+                    pose.y + up / 2 - centre[1]
+                ) ** 2
+                if (missing, distance, pose.y, pose.x, pose.width) < least:
+                    least = missing, distance, pose.y, pose.x, pose.width
+                    best = pose
+    return best, least[0] == 0
+
+
+@kernel
+def _fitted(
+    design: Record, slot: Record, pose: Pose, centre: tuple[float, float], box: Box, die: Box
+) -> tuple[Pose, float]:
+    """The pose that best fits a box, nearest a centre, and the area of it that is left outside."""
+    left = space.pitch_above(design, box.left)
+    bottom = space.pitch_above(design, box.bottom)
+    room = Pose(0.0, 0.0, 0, max(box.right - left, 0.0), max(box.top - bottom, 0.0))
+    widest, tallest = oriented_size(room, pose.orientation)
+    width = pose.width
+    height = pose.height
+    if slot.most_aspect and tallest > 0:
+        width = min(max(width, slot.area / tallest), widest)
+        width = clamp(width, shape_at(slot, 0.0)[0], shape_at(slot, 1.0)[0])
+        height = slot.area / width
+    missing = 0.0
+    if max(width - widest, height - tallest) > SLACK * design.tolerance:
+        missing = width * height - min(width, widest) * min(height, tallest)
+        missing = max(missing, design.tolerance**2)
+
+    across, up = oriented_size(Pose(0.0, 0.0, 0, width, height), pose.orientation)
+    x = _within(design, centre[0] - across / 2, left, box.right - across, die.right - across)
+    y = _within(design, centre[1] - up / 2, bottom, box.top - up, die.top - up)
+    return Pose(x, y, pose.orientation, width, height), missing
+
+
+@kernel
+def _within(design: Record, at: float, first: float, last: float, last_on_die: float) -> float:
+    """On the pitch, between two corners in either order, and above all on the die."""
+    last = space.pitch_below(design, last)
+    at = clamp(space.nearest_pitch(design, at), min(first, last), max(first, last))
+    return clamp(at, 0.0, space.pitch_below(design, last_on_die))
+
+
+@subroutine
+def has_room(board: Board, s: int, work: Array) -> bool:
+    """Whether the macro has any legal pose."""
+    short_loops()
+    slot = board.slots[s]
+    pose = Pose(0.0, 0.0, first_orientation(slot), slot.width, slot.height)
+    for room in space.rooms_of(board, slot, pose.orientation):
+        if len(space.spans_in(board, slot, room, pose, work[SPANS])):
+            return True
+    return squeeze(board, s, pose)[1]
+
+
+@kernel
+def first_orientation(slot: Record) -> int:
+    orientation = 0
+    while not (slot.offered >> orientation) & 1:
+        orientation += 1
+    return orientation
+
+
+@kernel
+def outline_of(pose: Pose) -> Box:
+    across, up = oriented_size(pose, pose.orientation)
+    return Box(pose.x, pose.x + across, pose.y, pose.y + up)
+
+
+@kernel
+def with_halo(slot: Record, pose: Pose) -> Box:
+    box = outline_of(pose)
+    halo = space.halo_of(slot, pose.orientation)
+    return Box(
+        box.left + halo.left, box.right + halo.right, box.bottom + halo.bottom, box.top + halo.top
+    )
+
+
+@subroutine
+def count_overlaps(padded: Array, box: Box, tolerance: float) -> int:
+    overlaps = 0
+    for i in range(len(padded)):
+        overlaps += space.depth(padded[i], box) > tolerance
+    return overlaps
+
+
+@kernel
+def is_faulty(board: Board, slot: Record, pose: Pose) -> bool:
+    """Whether a movable macro breaks a rule by itself: of its room, pitch, orientation or shape."""
+    short_loops()
+    gap = board.design.tolerance
+    inner = space.widened(outline_of(pose), -gap)
+    is_inside = False
+    for room in space.rooms_of(board, slot, pose.orientation):
+        is_inside |= space.holds(room, inner)
+    off_x = abs(pose.x - space.nearest_pitch(board.design, pose.x))
+    off_y = abs(pose.y - space.nearest_pitch(board.design, pose.y))
+    is_misshapen = slot.most_aspect > 0 and (
+        (pose.width + gap) * (pose.height + gap) < slot.area
+        or pose.width + gap < slot.least_aspect * (pose.height - gap)
+        or pose.width - gap > slot.most_aspect * (pose.height + gap)
+    )
+    is_allowed = (slot.allowed >> pose.orientation) & 1
+    return not is_inside or max(off_x, off_y) > gap or is_misshapen or not is_allowed
+
+
+@subroutine
+def put(board: Board, s: int, pose: Pose, work: Array) -> None:
+    """Place a macro exactly there, legal or not."""
+    episode = board.episode
+    slot = board.slots[s]
+    move = board.moves[s]
+    padded = with_halo(slot, pose)
+    set_box(move, outline_of(pose))
+    move.width = pose.width
+    move.height = pose.height
+    move.orientation = pose.orientation
+    move.placed = True
+    move.faulty = False
+    if not slot.fixed:
+        move.faulty = is_faulty(board, slot, pose)
+        overlaps = count_overlaps(board.padded, padded, board.design.tolerance)
+        episode.violations += overlaps + move.faulty
+        episode.placed += 1
+        episode.placed_area += slot.area
+        episode.right = max(episode.right, move.right)
+        episode.top = max(episode.top, move.top)
+    episode.hpwl += connect(board, s)
+    set_box(board.padded[s], padded)
+    space.occupy(board, padded, work)
+    _write_row(board, s, move)
+
+
+@subroutine
+def lift(board: Board, s: int, work: Array) -> None:
+    """Take a movable macro off the die."""
+    short_loops()
+    episode = board.episode
+    move = board.moves[s]
+    padded = box_of(board.padded[s])
+    move.placed = False
+    set_box(board.padded[s], NOWHERE)
+    if episode.violations:
+        overlaps = count_overlaps(board.padded, padded, board.design.tolerance)
+        episode.violations -= overlaps + move.faulty
+    episode.placed -= 1
+    episode.placed_area -= board.slots[s].area
+    episode.hpwl += disconnect(board, s)
+    space.vacate(board, padded, work)
+    if move.right == episode.right or move.top == episode.top:
+        episode.right = 0.0
+        episode.top = 0.0
+        for other in board.moves[board.design.fixed :]:
+            if other.placed:
+                episode.right = max(episode.right, other.right)
+                episode.top = max(episode.top, other.top)
+
+
+@kernel
+def _write_row(board: Board, s: int, move: Record) -> None:
+    row = board.rows[ROW * s :]
+    design = board.design
+    row[WIDTH] = min((move.right - move.left) / design.width, ROW_LIMIT)
+    row[HEIGHT] = min((move.top - move.bottom) / design.height, ROW_LIMIT)
+    row[LEFT] = clamp(move.left / design.width, -ROW_LIMIT, ROW_LIMIT)
+    row[BOTTOM] = clamp(move.bottom / design.height, -ROW_LIMIT, ROW_LIMIT)
+    row[PLACED] = move.placed
+
+
+@subroutine
+def begin(board: Board, scratch: Scratch) -> None:
+    """Empty the die of all but the fixed macros."""
+    short_loops()
+    episode = board.episode
+    episode.violations = episode.placed = episode.steps = episode.lifted = 0
+    episode.right = episode.top = episode.area = episode.placed_area = 0.0
+    episode.score = episode.gain = episode.reward = episode.hpwl = 0.0
+    episode.extra = episode.penalty = episode.constraints = episode.goals = 0.0
+    episode.done = episode.clamped = episode.dead_end = episode.undone = episode.improved = False
+    episode.legal = True
+    for n in range(len(board.nets)):
+        set_box(board.net_boxes[n], board.nets[n])
+        episode.hpwl += board.nets[n].weight * half_perimeter(board.nets[n])
+    for i in range(len(board.rows)):
+        board.rows[i] = 0
+    for s in range(len(board.slots)):
+        move = board.moves[s]
+        move.slot = s
+        move.placed = False
+        set_box(move, Box(0.0, board.slots[s].width, 0.0, board.slots[s].height))
+        set_box(board.padded[s], NOWHERE)
+        _write_row(board, s, move)
+    space.clear(board)
+    for s in range(board.design.fixed):
+        put(board, s, starting_pose(board.slots[U(s)]), scratch.boxes)
+
+
+@kernel
+def starting_pose(slot: Record) -> Pose:
+    return Pose(slot.x, slot.y, signed(slot.orientation), slot.start_width, slot.start_height)
+
+
+@kernel
+def score_with(
+    board: Board, area: float, right: float, top: float, hint: float, faults: int
+) -> float:
+    """The running score with one more macro of that area, which reaches so far and adds so much."""
+    episode = board.episode
+    design = board.design
+    r_area = area_term(
+        (episode.placed + (area > 0)) / (design.macros - design.fixed),
+        episode.placed_area + area,
+        max(episode.right, right) * max(episode.top, top),
+        design.width * design.height,
+    )
+    scaled_hpwl = episode.hpwl * design.inverse_scale + hint
+    return total_score(episode.violations + faults, scaled_hpwl, r_area)
+
+
+@kernel
+def reward_for(
+    board: Board, area: float, right: float, top: float, hint: float, faults: int
+) -> float:
+    """What the objective pays for that macro."""
+    if board.design.scores:
+        return float(score_with(board, area, right, top, hint, faults) - board.episode.score)
+    return 0.0 - hint - faults
+
+
+@kernel
+def update_totals(board: Board) -> None:
+    episode = board.episode
+    episode.area = episode.right * episode.top
+    episode.legal = episode.violations == 0
+    episode.score = score_with(board, 0.0, 0.0, 0.0, 0.0, 0)

@@ -1,0 +1,250 @@
+"""The best exact positions for a macro.
+
+On each axis a candidate stands at an end of a span, where it abuts something, or on one of a few
+lines. The list keeps those of best reward, less the cost of the pull on them.
+"""
+
+import math
+from typing import NamedTuple
+
+from floorplan_env.kernels.candidates.columns import FRAME
+from floorplan_env.kernels.exact import moves, space, wiring
+from floorplan_env.kernels.exact.exact_records import SPANS, Board, Pose, Scratch
+from floorplan_env.kernels.exact.moves import clamp
+from floorplan_env.kernels.exact.space import U
+from floorplan_env.kernels.exact.wiring import NETS_ONLY, WITH_PULL, Profiles, X, Y, cost_at
+from floorplan_env.kernels.jit import kernel, signed, slicer, subroutine
+from floorplan_env.kernels.records import Array, Record
+from floorplan_env.kernels.simd import low_zeros, short_loops
+from floorplan_env.kernels.wires import X_NEGATED, Y_NEGATED, oriented_size
+from floorplan_env.model.score import HPWL_WEIGHT
+
+MOST_LINES = 8  # on one axis
+MOST_STOPS = MOST_LINES + 2
+UPRIGHT = 0b01010101  # the bits of the orientations that keep width and height
+SOFT_SHAPES = 3  # the nearest to a square, the tallest and the widest
+
+
+class Family(NamedTuple):
+    """Orientations of one shape that differ only by mirroring, and have the same legal corners."""
+
+    first: Pose
+    orientations: int  # a bit for each
+    mirrors: bool  # whether there are several
+    profiles: Profiles
+
+
+class Axis(NamedTuple):
+    """One axis of a family. `plain` and `mirrored` are where it costs least, pull included."""
+
+    profile: int
+    lines: Array
+    plain: float
+    mirrored: float
+
+
+@subroutine
+def select(board: Board, s: int, scratch: Scratch, entries: Array) -> int:
+    """Fill as many of `entries` as there are candidates, best first, and count them."""
+    short_loops()
+    slot = board.slots[s]
+    outlook = scratch.outlook[0]
+    outlook.side = math.sqrt(board.design.movable_area)
+    wiring.find_pull(board, s, scratch)
+    count = 0
+    for shape in range(SOFT_SHAPES if slot.most_aspect > slot.least_aspect else 1):
+        width, height = moves.shape_at(slot, shape - 1.0) if shape else (slot.width, slot.height)
+        remaining = signed(slot.distinct)
+        while remaining:
+            first = low_zeros(U(remaining))
+            alike = remaining & (UPRIGHT << (first & 1)) if slot.mirrors_alike else 1 << first
+            remaining &= ~alike
+            pose = Pose(0.0, 0.0, first, width, height)
+            profiles = wiring.profiles_of(board, s, pose, outlook, scratch.terms)
+            family = Family(pose, alike, alike != 1 << first, profiles)
+            count = _list_family(board, s, family, scratch, entries, count)
+    if count:
+        return count
+    _list_last_resort(board, s, scratch, entries[0])
+    return 1
+
+
+@subroutine
+def _list_family(
+    board: Board, s: int, family: Family, scratch: Scratch, entries: Array, count: int
+) -> int:
+    short_loops()
+    slot = board.slots[s]
+    pose = family.first
+    across, up = oriented_size(pose, pose.orientation)
+    outlook = scratch.outlook[0]
+    x = _axis(board, family, X, across, outlook.x, board.episode.right, outlook, scratch.stops[0])
+    y = _axis(board, family, Y, up, outlook.y, board.episode.top, outlook, scratch.stops[1])
+    pull_weight = HPWL_WEIGHT if board.design.scores else 1.0
+    for room in space.rooms_of(board, slot, pose.orientation):
+        for span in space.spans_in(board, slot, room, pose, scratch.boxes[SPANS]):
+            if count == len(entries) and not board.design.scores:
+                least = _least_cost(family, x, span.left, span.right)
+                least += _least_cost(family, y, span.bottom, span.top) + family.profiles.own
+                if -least * (1 - 1e-12) < entries[count - 1].merit:
+                    continue
+            columns = _stops(family, x, span.left, span.right, scratch.stops[2])
+            rows = _stops(family, y, span.bottom, span.top, scratch.stops[3])
+            for row in rows:
+                for column in columns:
+                    orientation, hint = _best_mirroring(family, column, row)
+                    right = column.at + across
+                    reward = moves.reward_for(board, slot.area, right, row.at + up, hint, 0)
+                    pull = column.pull + row.pull
+                    merit = reward - pull_weight * pull
+                    if count < len(entries) or merit >= entries[count - 1].merit:
+                        found = Pose(column.at, row.at, orientation, pose.width, pose.height)
+                        count = _insert(entries, count, found, (merit, reward, hint, pull))
+    return count
+
+
+@subroutine
+def _axis(
+    board: Board,
+    family: Family,
+    profile: int,
+    size: float,
+    anchor: float,
+    extent: float,
+    outlook: Record,
+    lines: Array,
+) -> Axis:
+    """The lines are where the wires cost least, with the pull and without, and the pull's centre.
+
+    The score wants a packing at the origin. So there are three more: flush with the placed macros'
+    end, and the end and the middle of the frame that all will fill.
+    """
+    short_loops()
+    profiles = family.profiles
+    plain = wiring.cheapest(profiles, profile, WITH_PULL, False)
+    mirrored = wiring.cheapest(profiles, profile + 1, WITH_PULL, False) if family.mirrors else plain
+    scores = board.design.scores
+    spare = FRAME * outlook.side - size
+    count = 0
+    for at in (
+        plain,
+        mirrored,
+        wiring.cheapest(profiles, profile, NETS_ONLY, False),
+        wiring.cheapest(profiles, profile, NETS_ONLY, True),
+        anchor - size / 2 if outlook.pull or not scores else math.inf,
+        extent - size if scores else math.inf,
+        spare if scores else math.inf,
+        spare / 2 if scores else math.inf,
+    ):
+        line = space.nearest_pitch(board.design, at)
+        is_new = at < math.inf
+        for i in range(count):
+            is_new &= lines[i].at != line
+        if is_new:
+            _price(family, profile, line, lines[count])
+            count += 1
+    return Axis(profile, lines[:count], plain, mirrored)
+
+
+@kernel
+def _price(family: Family, profile: int, at: float, stop: Record) -> None:
+    terms = family.profiles.terms
+    stop.at = at
+    stop.pull = terms[wiring.WEIGHTS, 0] * abs(at - terms[wiring.LOWS + profile, 0])
+    stop.plain = cost_at(family.profiles, profile, NETS_ONLY, at)
+    if family.mirrors:
+        stop.mirrored = cost_at(family.profiles, profile + 1, NETS_ONLY, at)
+
+
+@kernel
+def _least_cost(family: Family, axis: Axis, first: float, last: float) -> float:
+    least = cost_at(family.profiles, axis.profile, WITH_PULL, clamp(axis.plain, first, last))
+    if family.mirrors:
+        at = clamp(axis.mirrored, first, last)
+        least = min(least, cost_at(family.profiles, axis.profile + 1, WITH_PULL, at))
+    return least
+
+
+@slicer
+def _stops(family: Family, axis: Axis, first: float, last: float, stops: Array) -> Array:
+    """A span's ends, and the lines between them."""
+    short_loops()
+    _price(family, axis.profile, first, stops[0])
+    if last == first:
+        return stops[:1]
+    _price(family, axis.profile, last, stops[1])
+    count = 2
+    for line in axis.lines:
+        if first < line.at < last:
+            stops[count] = line
+            count += 1
+    return stops[:count]
+
+
+@kernel
+def _best_mirroring(family: Family, column: Record, row: Record) -> tuple[int, float]:
+    """The family's orientation that adds the least wire at this corner, and that scaled HPWL."""
+    short_loops()
+    first = family.first.orientation
+    best = first
+    least = column.plain + row.plain
+    for orientation in range(first + 2, moves.ORIENTATION_CODES if family.mirrors else 0, 2):
+        mirrors_x = ((X_NEGATED >> orientation) ^ (X_NEGATED >> first)) & 1
+        mirrors_y = ((Y_NEGATED >> orientation) ^ (Y_NEGATED >> first)) & 1
+        cost = column.mirrored if mirrors_x else column.plain
+        cost += row.mirrored if mirrors_y else row.plain
+        if cost < least and (family.orientations >> orientation) & 1:
+            best = orientation
+            least = cost
+    return best, least + family.profiles.own
+
+
+@subroutine
+def _insert(
+    entries: Array, count: int, pose: Pose, worth: tuple[float, float, float, float]
+) -> int:
+    """Keep the list in order, and without repeats. Ties go to the lower, then to the leftmost."""
+    short_loops()
+    merit = worth[0]
+    key = pose.y, pose.x, pose.orientation, pose.width
+    at = count
+    while at > 0 and entries[U(at - 1)].merit <= merit:
+        before = entries[U(at - 1)]
+        if before.merit == merit:
+            other = before.y, before.x, before.orientation, before.width
+            if other == key:
+                return count
+            if other < key:
+                break
+        at -= 1
+    if at == len(entries):
+        return count
+    count = min(count + 1, len(entries))
+    for i in range(count - 1, at, -1):
+        entries[U(i)] = entries[U(i - 1)]
+    _set_entry(entries[U(at)], pose, worth)
+    return count
+
+
+@kernel
+def _set_entry(entry: Record, pose: Pose, worth: tuple[float, float, float, float]) -> None:
+    entry.merit, entry.reward, entry.hint, entry.pull = worth
+    entry.x, entry.y, entry.orientation, entry.width, entry.height = pose
+
+
+@subroutine
+def _list_last_resort(board: Board, s: int, scratch: Scratch, entry: Record) -> None:
+    """A soft block in whatever shape fits, or else the pose of least overlap."""
+    slot = board.slots[s]
+    outlook = scratch.outlook[0]
+    x = outlook.x - slot.width / 2
+    y = outlook.y - slot.height / 2
+    pose, _ = moves.squeeze(board, s, Pose(x, y, 0, slot.width, slot.height))
+    profiles = wiring.profiles_of(board, s, pose, outlook, scratch.terms)
+    hint = profiles.own + cost_at(profiles, X, NETS_ONLY, pose.x)
+    hint += cost_at(profiles, Y, NETS_ONLY, pose.y)
+    faults = moves.count_overlaps(board.padded, moves.with_halo(slot, pose), board.design.tolerance)
+    faults += moves.is_faulty(board, slot, pose)
+    outline = moves.outline_of(pose)
+    reward = moves.reward_for(board, slot.area, outline.right, outline.top, hint, faults)
+    _set_entry(entry, pose, (reward, reward, hint, 0.0))

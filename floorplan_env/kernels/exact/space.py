@@ -1,0 +1,273 @@
+"""Free space as its maximal rectangles, and the legal positions in them.
+
+A macro with its halo fits between the placed ones exactly if it fits one of these rectangles. They
+reach past the die by the widest halo, as a halo may hang over its edge and over blockages. Those
+bind the outline, through the macro's rooms.
+"""
+
+import math
+
+import numpy as np
+
+from floorplan_env.kernels.exact.exact_records import (
+    PIECES,
+    REGROWN,
+    TOUCHING,
+    Board,
+    Box,
+    Pose,
+)
+from floorplan_env.kernels.jit import kernel, slicer, subroutine
+from floorplan_env.kernels.records import Array, Record
+from floorplan_env.kernels.simd import short_loops
+from floorplan_env.kernels.wires import oriented_box, oriented_size
+
+U = np.uint64
+OVERFLOW = -1  # in place of a count of rectangles that do not fit their array
+# Of the design's tolerance. Two neighbours that each use it still pass the grader.
+SLACK = 0.25
+NOWHERE = Box(math.inf, -math.inf, math.inf, -math.inf)
+
+
+@kernel
+def set_box(record: Record, box: Box) -> None:
+    record.left = box.left
+    record.right = box.right
+    record.bottom = box.bottom
+    record.top = box.top
+
+
+@kernel
+def box_of(record: Record) -> Box:
+    return Box(record.left, record.right, record.bottom, record.top)
+
+
+@kernel
+def around(a: Box, b: Box) -> Box:
+    return Box(
+        min(a.left, b.left), max(a.right, b.right), min(a.bottom, b.bottom), max(a.top, b.top)
+    )
+
+
+@kernel
+def widened(box: Box, by: float) -> Box:
+    return Box(box.left - by, box.right + by, box.bottom - by, box.top + by)
+
+
+@kernel
+def depth(a: Box, b: Box) -> float:
+    """How far two rectangles reach into each other. It is negative if they are apart."""
+    across = min(a.right, b.right) - max(a.left, b.left)
+    up = min(a.top, b.top) - max(a.bottom, b.bottom)
+    return min(across, up)
+
+
+@kernel
+def holds(a: Box, b: Box) -> bool:
+    return (a.left <= b.left) & (a.right >= b.right) & (a.bottom <= b.bottom) & (a.top >= b.top)
+
+
+@kernel
+def whole_plane(design: Record) -> Box:
+    return widened(Box(0.0, design.width, 0.0, design.height), design.margin)
+
+
+@subroutine
+def cut(free: Array, count: int, box: Box, focus: Box, design: Record, work: Array) -> int:
+    """Take a box out of the first `count` maximal rectangles, and count them again.
+
+    Of the new ones it keeps only those that reach into `focus`.
+    """
+    short_loops()
+    slack = SLACK * design.tolerance
+    narrowest = design.narrowest - slack
+    pieces = work[PIECES]
+    touching = work[TOUCHING]
+    made = 0
+    neighbours = 0
+    for i in range(count - 1, -1, -1):
+        if depth(free[U(i)], box) < -slack:
+            continue
+        old = box_of(free[U(i)])
+        if depth(old, box) <= slack:
+            set_box(touching[U(neighbours)], old)
+            neighbours += 1
+            continue
+        if made + 4 > len(pieces):
+            return OVERFLOW
+        count -= 1
+        set_box(free[U(i)], free[U(count)])
+        for piece in (
+            Box(old.left, box.left, old.bottom, old.top),
+            Box(box.right, old.right, old.bottom, old.top),
+            Box(old.left, old.right, old.bottom, box.bottom),
+            Box(old.left, old.right, box.top, old.top),
+        ):
+            set_box(pieces[U(made)], piece)
+            made += (depth(piece, piece) >= narrowest) & (depth(piece, focus) > slack)
+
+    # A piece touches the box, and so does any rectangle that holds it.
+    first_new = count
+    for i in range(made):
+        piece = box_of(pieces[U(i)])
+        is_held = _is_held(piece, pieces[i + 1 : made]) or _is_held(piece, free[first_new:count])
+        if is_held or _is_held(piece, touching[:neighbours]):
+            continue
+        if count == len(free):
+            return OVERFLOW
+        set_box(free[U(count)], piece)
+        count += 1
+    return count
+
+
+@kernel
+def _is_held(box: Box, others: Array) -> bool:
+    short_loops()
+    is_held = False
+    for i in range(len(others)):
+        is_held |= holds(others[i], box)
+    return is_held
+
+
+@kernel
+def _set_count(episode: Record, count: int) -> None:
+    episode.stale |= count == OVERFLOW
+    episode.free = max(count, 0)
+
+
+@kernel
+def clear(board: Board) -> None:
+    set_box(board.free[0], whole_plane(board.design))
+    board.episode.free = 1
+    board.episode.stale = False
+
+
+@kernel
+def occupy(board: Board, box: Box, work: Array) -> None:
+    plane = whole_plane(board.design)
+    _set_count(board.episode, cut(board.free, board.episode.free, box, plane, board.design, work))
+
+
+@subroutine
+def rebuild(board: Board, work: Array) -> None:
+    """Find the free space around the placed macros anew."""
+    short_loops()
+    clear(board)
+    for s in range(len(board.moves)):
+        if board.moves[s].placed:
+            occupy(board, box_of(board.padded[s]), work)
+
+
+@subroutine
+def vacate(board: Board, box: Box, work: Array) -> None:
+    """Give back the box of a macro that has left `board.padded`.
+
+    Only the rectangles that reach into it are new. Cutting out its neighbours first keeps them few.
+    """
+    short_loops()
+    design = board.design
+    regrown = work[REGROWN]
+    reach = whole_plane(design)
+    set_box(regrown[0], reach)
+    count = 1
+    for is_near in (True, False):
+        window = widened(box, depth(box, box) / 2) if is_near else reach
+        for s in range(len(board.padded)):
+            if depth(board.padded[s], window) <= 0:
+                continue
+            count = cut(regrown, count, box_of(board.padded[s]), box, design, work)
+            if count == OVERFLOW:
+                _set_count(board.episode, OVERFLOW)
+                return
+            reach = NOWHERE
+            for i in range(count):
+                reach = around(reach, regrown[U(i)])
+            if not is_near:
+                window = reach
+
+    free = board.free
+    kept = board.episode.free
+    for i in range(kept - 1, -1, -1):
+        if holds(reach, free[U(i)]) and _is_held(box_of(free[U(i)]), regrown[:count]):
+            kept -= 1
+            set_box(free[U(i)], free[U(kept)])
+    if kept + count > len(free):
+        _set_count(board.episode, OVERFLOW)
+        return
+    for i in range(count):
+        set_box(free[U(kept + i)], regrown[U(i)])
+    _set_count(board.episode, kept + count)
+
+
+@kernel
+def halo_of(slot: Record, orientation: int) -> Box:
+    """How far its halo reaches from each side of its outline: negative to the left and below."""
+    halo = Box(-slot.halo_left, slot.halo_right, -slot.halo_bottom, slot.halo_top)
+    return Box(*oriented_box(halo, orientation))
+
+
+@slicer
+def rooms_of(board: Board, slot: Record, orientation: int) -> Array:
+    zone = board.zones[slot.zone + U(orientation)]
+    return board.boxes[zone.first : zone.stop]
+
+
+@kernel
+def opening(free: Box, room: Box, halo: Box) -> Box:
+    """What a free rectangle and a room leave to the outline of a macro with this halo."""
+    return Box(
+        max(free.left - halo.left, room.left),
+        min(free.right - halo.right, room.right),
+        max(free.bottom - halo.bottom, room.bottom),
+        min(free.top - halo.top, room.top),
+    )
+
+
+@kernel
+def pitch_above(design: Record, at: float) -> float:
+    if not design.pitch:
+        return at
+    return float(np.ceil((at - SLACK * design.tolerance) / design.pitch) * design.pitch)
+
+
+@kernel
+def pitch_below(design: Record, at: float) -> float:
+    if not design.pitch:
+        return at
+    return float(np.floor((at + SLACK * design.tolerance) / design.pitch) * design.pitch)
+
+
+@kernel
+def nearest_pitch(design: Record, at: float) -> float:
+    return pitch_below(design, at + design.pitch / 2)
+
+
+@subroutine
+def find_spans(free: Array, design: Record, room: Box, halo: Box, pose: Pose, spans: Array) -> int:
+    """Write the legal corners in one room for that orientation and shape, and count the spans."""
+    short_loops()
+    width, height = oriented_size(pose, pose.orientation)
+    slack = SLACK * design.tolerance
+    count = 0
+    for i in range(len(free)):
+        box = opening(free[i], room, halo)
+        set_box(spans[U(count)], Box(box.left, box.right - width, box.bottom, box.top - height))
+        count += depth(spans[U(count)], spans[U(count)]) >= -slack
+
+    kept = 0
+    for i in range(count):
+        span = spans[U(i)]
+        left = pitch_above(design, span.left)
+        right = pitch_below(design, span.right)
+        bottom = pitch_above(design, span.bottom)
+        top = pitch_below(design, span.top)
+        set_box(spans[U(kept)], Box(left, max(left, right), bottom, max(bottom, top)))
+        kept += min(right - left, top - bottom) >= -slack
+    return kept
+
+
+@slicer
+def spans_in(board: Board, slot: Record, room: Record, pose: Pose, spans: Array) -> Array:
+    free = board.free[: board.episode.free]
+    halo = halo_of(slot, pose.orientation)
+    return spans[: find_spans(free, board.design, box_of(room), halo, pose, spans)]
