@@ -1,22 +1,30 @@
-"""What an agent is trained or evaluated on: a tier's generated designs, or one design."""
+"""What an agent is trained or evaluated on: one design, a generated family, or a set of those."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from floorplan_env import Design, load_design
+from floorplan_env.catalogue.entries import is_catalogued
 from floorplan_env.errors import InputError
 from floorplan_env.loading import DesignSource, Shaping, tier_of
 from floorplan_env.soc import SOC, is_soc
 
 DRAWN_SEEDS = (2**32, 2**62)  # the range of training's designs, which no evaluation meets
 EVALUATION_SEED = 1_000_000  # the first of those that runs and benchmarks report on
+MOST_SOC_MACROS = 43  # unless its name gives a count
+
+TaskSource = DesignSource | Sequence[DesignSource]
 
 
 @dataclass(frozen=True)
 class Task:
     """One design, or a family that has a design for each seed."""
 
-    design: Design  # of a tier, its reference task
-    tier: str | None  # set if an environment draws each episode's design
+    name: str
+    design: Design  # of a family, an example: a tier's is its reference task
+    tier: str | None  # set if a tier's environment draws each episode's design
     shaping: Shaping = field(default_factory=Shaping)
     family: str | None = None  # set if each seed has a design of its own: the tier, or `soc`
 
@@ -29,9 +37,96 @@ class Task:
         design = load_design(source, **shaping)
         drawn = tier.name if tier and not reference else None
         soc = SOC if is_soc(source) and ":" not in str(source) else None
-        return cls(design, drawn, shaping, drawn or soc)
+        family = drawn or soc
+        name = family or (str(source) if is_catalogued(source) else design.name)
+        return cls(name, design, drawn, shaping, family)
 
     def design_of(self, seed: int) -> Design:
         if self.family is None:
             return self.design
         return load_design(f"{self.family}:{seed}", **self.shaping)
+
+    @property
+    def most_macros(self) -> int:
+        """No design of the task has more."""
+        return MOST_SOC_MACROS if self.family == SOC else len(self.design.macros)
+
+    def env_options(self) -> dict[str, Any]:
+        """The options under which `Design-v1` and `Refine-v0` play `design_of` the reset's seed."""
+        designs = self.design_of if self.family else self.design
+        return {"design": designs, "max_macros": self.most_macros}
+
+
+@dataclass(frozen=True)
+class TaskSet:
+    """Designs and families, which take turns as the seed rises."""
+
+    tasks: tuple[Task, ...]
+
+    @classmethod
+    def load(cls, sources: TaskSource, reference: bool, shaping: Shaping) -> "TaskSet":
+        """Load one source or several, each as `Task.load` does."""
+        tasks = tuple(Task.load(source, reference, shaping) for source in sources_of(sources))
+        if not tasks:
+            raise InputError("the list of designs is empty; give at least one")
+        seen: dict[str, Task] = {}
+        for task in tasks:
+            first = seen.setdefault(task.family or task.design.hash, task)
+            if first is not task:
+                raise InputError(f"{_repeat_text(task, first)}; give each design once")
+        return cls(tasks)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """One for each task. Where two designs have one name, the second is `name#2`."""
+        counts: Counter[str] = Counter()
+        names = []
+        for task in self.tasks:
+            counts[task.name] += 1
+            count = counts[task.name]
+            names.append(task.name if count == 1 else f"{task.name}#{count}")
+        return tuple(names)
+
+    @property
+    def has_family(self) -> bool:
+        return any(task.family for task in self.tasks)
+
+    @property
+    def most_macros(self) -> int:
+        return max(task.most_macros for task in self.tasks)
+
+    def task_of(self, seed: int) -> Task:
+        return self.tasks[seed % len(self.tasks)]
+
+    def design_of(self, seed: int) -> Design:
+        return self.task_of(seed).design_of(seed)
+
+    def env_options(self) -> dict[str, Any]:
+        """The options under which `Design-v1` and `Refine-v0` play `design_of` the reset's seed."""
+        if len(self.tasks) == 1:
+            return self.tasks[0].env_options()
+        designs = self.design_of if self.has_family else [task.design for task in self.tasks]
+        return {"design": designs, "max_macros": self.most_macros}
+
+    def check_apart_from(self, trained: "TaskSet") -> None:
+        """Refuse held-out designs that are among those trained on, under any name."""
+        hashes = {task.design.hash: task for task in trained.tasks if not task.family}
+        for task in self.tasks:
+            if not task.family and task.design.hash in hashes:
+                raise InputError(
+                    f"{_repeat_text(task, hashes[task.design.hash])}, so it cannot be held out; "
+                    "take it out of one of the two sets"
+                )
+
+
+def sources_of(sources: TaskSource) -> list[DesignSource]:
+    """One source or several, as a list."""
+    if isinstance(sources, Sequence) and not isinstance(sources, str):
+        return list(sources)
+    return [sources]
+
+
+def _repeat_text(task: Task, first: Task) -> str:
+    if task.name == first.name:
+        return f"{task.name} is given twice"
+    return f"{task.name} is the same design as {first.name}"
