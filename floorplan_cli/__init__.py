@@ -17,6 +17,7 @@ from floorplan_cli import (
     benchmarks,
     data,
     designs,
+    evaluation,
     intent,
     interfaces,
     leaderboard,
@@ -45,7 +46,7 @@ app.command()(placing.legalise)
 app.command()(placing.compact)
 app.command()(training.train)
 app.command()(training.train_options)
-app.command("eval")(training.evaluate)
+app.command("eval")(evaluation.evaluate)
 app.command()(plan.plan)
 app.command()(interfaces.play)
 app.command()(interfaces.serve)

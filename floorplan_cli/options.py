@@ -129,8 +129,8 @@ Grid = Annotated[
 Order = Annotated[
     str | None,
     Option(
-        metavar="given|area|connected",
-        help="The order of placing.",
+        metavar="given|area|connected|agent",
+        help="The order of placing. With agent, a policy picks each macro, in Design-v1.",
         show_default="given in a tier, else chosen for the design",
         rich_help_panel=_ENVIRONMENT,
     ),
@@ -140,7 +140,27 @@ Orientations = Annotated[
     Option(
         metavar="rotate|fixed|flip|all",
         help="The orientations that actions offer.",
-        show_default="rotate, or chosen with the order",
+        show_default="rotate, or chosen with the order; all for exact positions",
+        rich_help_panel=_ENVIRONMENT,
+    ),
+]
+ActionMode = Annotated[
+    str | None,
+    Option(
+        metavar="MODE",
+        help="What a policy's action names: a cell (discrete, coordinates), a place on the short "
+        "list (candidates), or a position in Design-v1 (exact, continuous).",
+        show_default="a policy's own, else discrete",
+        rich_help_panel=_ENVIRONMENT,
+    ),
+]
+Env = Annotated[
+    str | None,
+    Option(
+        "--env",
+        metavar="Design-v0|Design-v1",
+        help="What a policy plays: the grid, or exact coordinates.",
+        show_default="a policy's own, else the first that has the other options",
         rich_help_panel=_ENVIRONMENT,
     ),
 ]

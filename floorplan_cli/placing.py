@@ -9,9 +9,11 @@ import floorplan_env as fe
 from floorplan_cli.delivery import Delivery
 from floorplan_cli.options import (
     PLACEMENT,
+    ActionMode,
     AgentName,
     Budget,
     DesignName,
+    Env,
     Grid,
     Json,
     Moves,
@@ -51,6 +53,8 @@ def place(
     grid: Grid = None,
     order: Order = None,
     orientations: Orientations = None,
+    action_mode: ActionMode = None,
+    env: Env = None,
 ) -> None:
     """Place a design with an agent, and grade the result. Ctrl-C keeps a search's best so far.
 
@@ -81,6 +85,8 @@ def place(
                 grid=grid,
                 order=order,
                 orientations=orientations,
+                action_mode=action_mode,
+                env=env,
             )
     if result.interrupted:
         tell("Interrupted; keeping the best so far.")

@@ -1,20 +1,82 @@
 """The environment that a policy states for itself, in `env_options` and `obs_keys`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from floorplan_agents.protocols import EnvOptions, Policy, Trained
 from floorplan_env import Design
-from floorplan_env.envs.options import CHOICES, ORDERS, without_none
-from floorplan_env.errors import InputError, suggestion, warn
+from floorplan_env.envs.options import CHOICES, ORDERS, design_options, without_none
+from floorplan_env.envs.registration import DESIGN_V1, env_id
+from floorplan_env.errors import InputError, check_choice, suggestion, warn
 from floorplan_env.measures import OBJECTIVES
 
-# The other options of Design-v0 change the problem, which is not the policy's to choose.
-ALLOWED = ("action_mode", "obs_keys", "order", "grid", "orientations", "objective", "reward_mode")
+GRID_ENV = "Design-v0"
+EXACT_ENV = "Design-v1"
+POSITION_MODES = ("exact", "continuous")  # whose actions are positions, not whole numbers
+ACTION_MODES = (*CHOICES["action_mode"], *POSITION_MODES)
+EXACT_KEYS = ("macro_mask", "wirelength")  # observations that only Design-v1 has
+EXACT_OPTIONS = ("max_macros",)
+# The environments' other options change the problem, which is not the policy's to choose.
+ALLOWED = (
+    "env",
+    "action_mode",
+    "obs_keys",
+    "order",
+    "grid",
+    "orientations",
+    "objective",
+    "reward_mode",
+    *EXACT_OPTIONS,
+)
+
+
+def env_of(options: EnvOptions) -> str:
+    """The environment that the options name or need. By default it is `Design-v0`."""
+    check_choice("action_mode", options.get("action_mode", ACTION_MODES[0]), ACTION_MODES)
+    needs = _exact_needs(options)
+    name: str = options.get("env", EXACT_ENV if needs else GRID_ENV)
+    check_choice("env", name, (GRID_ENV, EXACT_ENV))
+    if needs and name == GRID_ENV:
+        raise InputError(f"{GRID_ENV} has no {needs[0]}; leave env out, or give {EXACT_ENV}")
+    return name
+
+
+def _exact_needs(options: EnvOptions) -> list[str]:
+    """What the options ask for that only `Design-v1` has."""
+    needs = [name for name in EXACT_OPTIONS if name in options]
+    if options.get("action_mode") in POSITION_MODES:
+        needs.append(f"action_mode {options['action_mode']!r}")
+    order = options.get("order", "")
+    if not isinstance(order, str) or order == "agent":
+        needs.append(f"order {order!r:.60}")
+    keys = options.get("obs_keys")
+    if isinstance(keys, Iterable):
+        needs += [f"observation {key!r}" for key in keys if key in EXACT_KEYS]
+    return needs
+
+
+def make_arguments(design: Design, options: EnvOptions) -> tuple[str, EnvOptions]:
+    """The id and the keywords with which `gym.make` plays a design under these options."""
+    keywords = without_none(options | {"env": None, "design": None})
+    if env_of(options) == GRID_ENV:
+        return env_id(None), design_options(design, **keywords)
+    return DESIGN_V1, {"design": design, **keywords}
+
+
+def overridden(policy: Policy, design: Design, given: EnvOptions) -> EnvOptions:
+    """The policy's options, under those that the user gave."""
+    own = env_options_of(policy, design)
+    mode = own.get("action_mode", "discrete" if isinstance(policy, Trained) else None)
+    if mode is not None and given.get("action_mode", mode) != mode:
+        raise InputError(
+            f"the policy acts in the mode {mode!r}, so its actions would be misread as "
+            f"{given['action_mode']!r}; leave action_mode out"
+        )
+    return own | given
 
 
 def env_options_of(policy: Policy, design: Design) -> EnvOptions:
-    """The options of `Design-v0` that the policy asks for on this design."""
+    """The options that the policy asks for on this design."""
     if isinstance(policy, Trained):
         return policy.env_options_for(design)
     return declared_options(policy)
@@ -43,7 +105,12 @@ def declared_options(policy: Policy) -> EnvOptions:
 def check_attributes(policy: Policy) -> None:
     """Point out an option that is set as an attribute of the policy, where it has no effect."""
     declared = declared_options(policy)
-    for name, values in {**CHOICES, "order": tuple(ORDERS), "objective": tuple(OBJECTIVES)}.items():
+    choices = CHOICES | {
+        "action_mode": ACTION_MODES,
+        "order": (*ORDERS, "agent"),
+        "objective": tuple(OBJECTIVES),
+    }
+    for name, values in choices.items():
         value = getattr(policy, name, None)
         if name in declared or not isinstance(value, str) or value not in values:
             continue

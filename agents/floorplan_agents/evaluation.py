@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Unpack
 
@@ -137,8 +137,10 @@ def evaluate(
     seconds: float | None = None,
     reference: bool = False,
     grid: int | None = None,
-    order: str | None = None,
+    order: str | Sequence[str] | None = None,
     orientations: str | None = None,
+    action_mode: str | None = None,
+    env: str | None = None,
     progress: Callable[[int, int], None] | None = None,
     **shaping: Unpack[Shaping],
 ) -> Evaluation:
@@ -146,7 +148,7 @@ def evaluate(
 
     A tier's name, or `soc`, gives each seed its own design, and 100 episodes by default. Any other
     task is one design, and one episode. `progress` is told how many episodes of how many are done.
-    Further keywords are those of `load_design`.
+    The options from `grid` to `env` are those of `as_placer`, and further ones of `load_design`.
 
     >>> evaluate("greedy", "easy", episodes=10).legal_rate
     1.0
@@ -157,7 +159,9 @@ def evaluate(
     episodes = checked_int("episodes", episodes, 1, MAX_EPISODES)
     seed = checked_int("seed", seed, 0, MAX_SEED - episodes + 1)
     agent = agent if isinstance(agent, Agent) else load_agent(agent)
-    placer = as_placer(agent, grid=grid, order=order, orientations=orientations)
+    placer = as_placer(
+        agent, grid=grid, order=order, orientations=orientations, action_mode=action_mode, env=env
+    )
     objective = objective_for(agent, chosen.design) if objective is None else objective
     grades = []
     optima = []

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from floorplan_agents.deadline import Deadline
+from floorplan_agents.env_options import EXACT_ENV, env_of
 from floorplan_agents.protocols import EnvOptions
 from floorplan_env import Design, Placement
 from floorplan_env.envs.grid import default_cells, finer_grids
@@ -120,6 +121,8 @@ class OptionSearch:
     def _action_spaces(self) -> list[EnvOptions]:
         """Pairs of a grid and orientations: the default, then the others from small to large."""
         design, options = self._design, self._options
+        if env_of(options) == EXACT_ENV:  # whose macros land between the cells anyway
+            return [{}]
         grids = [default_cells(design), *finer_grids(design)]
         if "grid" in options:
             grids = [options["grid"]]

@@ -14,7 +14,7 @@ from floorplan_env.measures import OBJECTIVES
 from floorplan_env.model.checks import check_type
 
 Observation = dict[str, NDArray[Any]]
-EnvOptions = dict[str, Any]  # keywords of `Design-v0`
+EnvOptions = dict[str, Any]  # keywords of `Design-v0` or `Design-v1`, and `env`
 # It is told the share of the budget that is used, and a short note.
 Progress = Callable[[float, str], None]
 
@@ -24,11 +24,15 @@ class Policy(Protocol):
     """Chooses one action at a time.
 
     It may also have `obs_keys`, the keys it needs if not the default ones, and `reset(seed)`, which
-    is called before each episode.
+    is called before each episode. Before that, `attach(env)` is given the episode's environment,
+    for what is not observed at each step, such as the `netlist` of `Design-v1`.
 
-    It plays `Design-v0`, and a dict `env_options` may set that environment's `action_mode`,
-    `obs_keys`, `order`, `grid`, `orientations`, `objective` and `reward_mode`. The environment
-    keeps a stated `objective` even where the result is ranked by another.
+    A dict `env_options` may set the environment's `action_mode`, `obs_keys`, `order`, `grid`,
+    `orientations`, `objective`, `reward_mode` and `max_macros`. The environment keeps a stated
+    `objective` even where the result is ranked by another.
+
+    It plays `Design-v0`, unless `env_options` has `"env": "Design-v1"` or asks for what only that
+    has: exact or continuous actions, the order `"agent"` or a list of names, or `max_macros`.
     """
 
     def act(self, observation: Observation) -> Any: ...
@@ -61,7 +65,15 @@ class Trained(Protocol):
         """Warn if it was trained for something else."""
 
     def play(self, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
-        """Play `Design-v0` under these options, to the end or until the cutoff."""
+        """Play to the end, or until the cutoff. The options have an `env` only for `Design-v1`."""
+
+
+@runtime_checkable
+class AnyMode(Protocol):
+    """A policy that plays every action mode, and learns from `attach` which one it is."""
+
+    def options_under(self, options: EnvOptions) -> EnvOptions:
+        """These options, with what it needs to play under them."""
 
 
 @runtime_checkable

@@ -1,15 +1,25 @@
 """Any policy as a placer."""
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import gymnasium as gym
 
 from floorplan_agents.deadline import OVERTIME_SECONDS, OVERTIME_SHARE, Deadline
-from floorplan_agents.env_options import check_attributes, env_options_of
+from floorplan_agents.env_options import (
+    EXACT_ENV,
+    GRID_ENV,
+    check_attributes,
+    env_of,
+    make_arguments,
+    overridden,
+)
 from floorplan_agents.objectives import policy_objective
 from floorplan_agents.option_search import OptionSearch, best_of, should_search
 from floorplan_agents.protocols import (
     Agent,
+    AnyMode,
     EnvOptions,
     GamePlayer,
     Placer,
@@ -18,8 +28,7 @@ from floorplan_agents.protocols import (
     abilities_of,
 )
 from floorplan_env import Design, Placement
-from floorplan_env.envs.options import design_options, without_none
-from floorplan_env.envs.registration import env_id
+from floorplan_env.envs.options import without_none
 from floorplan_env.errors import InputError, warn
 from floorplan_env.kernels.candidates.columns import LENGTH
 from floorplan_env.model.placement import is_whole
@@ -29,10 +38,15 @@ def as_placer(
     agent: Agent,
     *,
     grid: int | None = None,
-    order: str | None = None,
+    order: str | Sequence[str] | None = None,
     orientations: str | None = None,
+    action_mode: str | None = None,
+    env: str | None = None,
 ) -> Placer:
     """A placer as it is, or a policy that plays under these options, which win over its own.
+
+    `env` is `"Design-v0"` or `"Design-v1"`, and by default the first that has the other options.
+    `random` and `greedy` play every `action_mode`. A policy that states its own plays no other.
 
     With a stated order, or on a generated design, a policy plays one episode. Otherwise the best of
     several counts:
@@ -41,15 +55,30 @@ def as_placer(
       the free die. After a dead end they try the other. The game and `llm` take only the first.
     - `greedy`, `pretrained` and checkpoints from a tier play both orders, and then try mirrored
       orientations and finer grids. They stop after `seconds`, or else after a fixed amount of work.
-      If nothing was legal, they play episodes that pack for the score.
+      If nothing was legal, they play episodes that pack for the score. On `Design-v1` they try
+      no other orientations or grids.
 
     If a policy's time ends in its first episode, the macros that it has not reached are missing.
     """
-    options = without_none({"grid": grid, "order": order, "orientations": orientations})
+    options = without_none(
+        {
+            "grid": grid,
+            "order": order,
+            "orientations": orientations,
+            "action_mode": action_mode,
+            "env": env,
+        }
+    )
+    is_usual_game = env_of(options) == GRID_ENV and action_mode is None
     if isinstance(agent, type):
         raise InputError(f"the agent is the class {agent.__name__}; give an instance of it")
     if isinstance(agent, GamePlayer) and options:
-        return agent.under(options)
+        if not is_usual_game:
+            raise InputError(
+                f"the agent plays only the game on {GRID_ENV}; leave out action_mode and env, "
+                "and give the order given, area or connected"
+            )
+        return agent.under(without_none(options | {"env": None}))
     if isinstance(agent, Placer):
         if options:
             warn(f"the agent is a placer and uses no environment, so {min(options)} has no effect")
@@ -85,7 +114,7 @@ class Rollout:
         deadline = Deadline(seconds)
         cutoff = deadline.at(1 + OVERTIME_SHARE, OVERTIME_SECONDS)
         objective = objective or policy_objective(self.policy, design)
-        options = env_options_of(self.policy, design) | self.options
+        options = overridden(self.policy, design, self.options)
         if isinstance(self.policy, Trained):
             self.policy.check(design, objective)
             options.pop("objective", None)
@@ -109,18 +138,26 @@ class Rollout:
         return placement
 
     def play(self, design: Design, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
-        """One episode of `Design-v0` under exactly these options."""
-        options = design_options(design, **options)
-        if isinstance(self.policy, Trained):
-            return self.policy.play(options, seed, cutoff)
-        with gym.make(env_id(None), **options) as env:
+        """One episode under exactly these options."""
+        policy = self.policy
+        if isinstance(policy, AnyMode):
+            options = policy.options_under(options)
+            if "action_mode" in options:
+                policy = copy(policy)  # the caller's own goes on acting as it did
+        is_exact = env_of(options) == EXACT_ENV
+        name, options = make_arguments(design, options)
+        if isinstance(policy, Trained):
+            return policy.play(options | ({"env": EXACT_ENV} if is_exact else {}), seed, cutoff)
+        with gym.make(name, **options) as env:
             observation, info = env.reset(seed=seed)
-            if hasattr(self.policy, "reset"):
-                self.policy.reset(seed)
+            if hasattr(policy, "attach"):
+                policy.attach(env.unwrapped)
+            if hasattr(policy, "reset"):
+                policy.reset(seed)
             terminated = False
             while not terminated and not cutoff.passed:
-                observation, _, terminated, _, info = env.step(self.policy.act(observation))
-            if terminated and not info["legal"]:
+                observation, _, terminated, _, info = env.step(policy.act(observation))
+            if terminated and not info["legal"] and not is_exact:
                 _check_action_mode(options, env.get_wrapper_attr("snapshot")().actions)
             placement: Placement = env.get_wrapper_attr("placement")
         return placement
