@@ -6,6 +6,7 @@ Importing the package registers an id for each tier, such as `Floorplan/Easy-v0`
 """
 
 from floorplan_env.cells import place_clusters
+from floorplan_env.chips import ChipGenerator, generate
 from floorplan_env.envs import actions_for
 from floorplan_env.envs.registration import register as _register
 from floorplan_env.errors import FloorplanError, FloorplanWarning
@@ -51,6 +52,7 @@ from floorplan_env.verdict import Verdict, verify
 __all__ = [
     "Anchor",
     "Blockage",
+    "ChipGenerator",
     "Clock",
     "Cluster",
     "Constraints",
@@ -86,6 +88,7 @@ __all__ = [
     "actions_for",
     "analyse_timing",
     "estimate_power",
+    "generate",
     "grade",
     "load_design",
     "load_placement",

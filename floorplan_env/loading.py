@@ -15,6 +15,7 @@ from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.catalogue.store import path_of, published_paths
 from floorplan_env.cells import place_clusters
 from floorplan_env.cells.views import design_of, in_view, reduced_to_hard_macros, with_macros_freed
+from floorplan_env.chips import is_chip_name, named_chip
 from floorplan_env.errors import InputError, check_choice, errors_prefixed, warn
 from floorplan_env.files import (
     KEEP_BYTES,
@@ -107,8 +108,9 @@ def load_design(
 ) -> Design:
     """Load a file, a reference task (`hard`), a generated design (`hard:7`) or `gsrc:n100`.
 
-    `expert:7:1000` is the Expert design of seed 7 with 1,000 macros. `soc:7` has a clock. Write
-    `./gsrc:x.json` for a file whose name looks like one of the catalogue.
+    `expert:7:1000` is the Expert design of seed 7 with 1,000 macros. `soc:7` has a clock.
+    `chip:7:200` is `generate(7, macros=200)`, and `chip:7` has 100 macros. Write `./gsrc:x.json`
+    for a file whose name looks like one of the catalogue.
 
     - `dead_space=R` replaces the die with the square of side sqrt(macro area x (1 + R)), rounded
       down if every stated macro size and soft area is whole. Terminals do not move.
@@ -201,7 +203,7 @@ def tier_of(source: DesignSource) -> Tier | PlantedTier | None:
 
 def is_named(source: DesignSource) -> bool:
     """Whether it names a reference task or a generated design, which need no file."""
-    return bool(tier_of(source) or is_soc(source))
+    return bool(tier_of(source) or is_soc(source) or is_chip_name(source))
 
 
 def is_generated(design: Design) -> bool:
@@ -229,6 +231,8 @@ def _read(source: DesignSource, companions: dict[str, Any]) -> Design | Chip:
         return _tier_design(tier, str(source))
     if is_soc(source):
         return reference_placement(*parse_soc(str(source))).design
+    if is_chip_name(source):
+        return named_chip(str(source))
     path = as_path(source)
     if kind in _CHIPS:
         chip: Chip = _format_module(_CHIPS[kind]).read_chip(path, **given)
@@ -237,11 +241,13 @@ def _read(source: DesignSource, companions: dict[str, Any]) -> Design | Chip:
         design: Design = _format_module(_DESIGNS[kind]).read_design(path)
         if _DESIGNS[kind] != "native":
             return replace(design, unchecked=(_UNDIRECTED,))
-        return replace(design, generated=True) if is_generated(design) else design
+        # A generated chip stands in for a real design, and is treated as one.
+        is_marked = not is_chip_name(design.name) and is_generated(design)
+        return replace(design, generated=True) if is_marked else design
     raise InputError(
         f"{path}: not a design; give a {_alternatives(_DESIGNS | _CHIPS)} file, "
-        f"a reference task ({', '.join(TIERS)}), a generated design such as hard:7 or soc:7, "
-        "or a catalogue name such as gsrc:n100"
+        f"a reference task ({', '.join(TIERS)}), a generated design such as hard:7, soc:7 or "
+        "chip:7, or a catalogue name such as gsrc:n100"
     )
 
 
