@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from floorplan_env import Design, load_design
+from floorplan_env import ChipGenerator, Design, load_design
 from floorplan_env.catalogue.entries import is_catalogued
-from floorplan_env.errors import InputError
-from floorplan_env.loading import DesignSource, Shaping, tier_of
+from floorplan_env.chips.generator import CHIP
+from floorplan_env.errors import InputError, errors_prefixed
+from floorplan_env.loading import DesignSource, Shaping, is_named, tier_of
+from floorplan_env.model.tiers import natural
 from floorplan_env.soc import SOC, is_soc
 
 DRAWN_SEEDS = (2**32, 2**62)  # the range of training's designs, which no evaluation meets
@@ -26,14 +28,21 @@ class Task:
     design: Design  # of a family, an example: a tier's is its reference task
     tier: str | None  # set if a tier's environment draws each episode's design
     shaping: Shaping = field(default_factory=Shaping)
-    family: str | None = None  # set if each seed has a design of its own: the tier, or `soc`
+    family: str | None = None  # set if each seed has a design of its own
+    generator: ChipGenerator | None = None  # of a family of chips
 
     @classmethod
     def load(cls, source: DesignSource, reference: bool, shaping: Shaping) -> "Task":
-        """A tier's bare name means its generated designs, unless `reference` is set."""
+        """A tier's bare name means its generated designs, unless `reference` is set.
+
+        Other families are `soc`, `chip`, and chips by their macros: `chip::100`, `chip::20-100`.
+        """
         tier = tier_of(source) if ":" not in str(source) else None
         if reference and tier is None:
             raise InputError(f"{source} is not a tier, so it has no reference task; drop reference")
+        if _is_chip_family(source):
+            name, generator = _chip_family(str(source))
+            return cls(name, load_design(generator(0), **shaping), None, shaping, name, generator)
         design = load_design(source, **shaping)
         drawn = tier.name if tier and not reference else None
         soc = SOC if is_soc(source) and ":" not in str(source) else None
@@ -44,16 +53,21 @@ class Task:
     def design_of(self, seed: int) -> Design:
         if self.family is None:
             return self.design
-        return load_design(f"{self.family}:{seed}", **self.shaping)
+        source = self.generator(seed) if self.generator else f"{self.family}:{seed}"
+        return load_design(source, **self.shaping)
 
     @property
     def most_macros(self) -> int:
         """No design of the task has more."""
+        if self.generator:
+            return self.generator.most_macros
         return MOST_SOC_MACROS if self.family == SOC else len(self.design.macros)
 
     def env_options(self) -> dict[str, Any]:
         """The options under which `Design-v1` and `Refine-v0` play `design_of` the reset's seed."""
-        designs = self.design_of if self.family else self.design
+        designs: Any = self.design_of if self.family else self.design
+        if self.generator and not self.shaping:  # which an environment draws from far faster
+            designs = self.generator
         return {"design": designs, "max_macros": self.most_macros}
 
 
@@ -117,6 +131,32 @@ class TaskSet:
                     f"{_repeat_text(task, hashes[task.design.hash])}, so it cannot be held out; "
                     "take it out of one of the two sets"
                 )
+
+
+def is_family(source: object) -> bool:
+    """Whether it names a family, which `load_design` takes for one design or not at all."""
+    is_bare = isinstance(source, str) and ":" not in source
+    return _is_chip_family(source) or (is_bare and is_named(str(source)))
+
+
+def _is_chip_family(source: object) -> bool:
+    return isinstance(source, str) and source.lower().partition("::")[0] == CHIP
+
+
+def _chip_family(source: str) -> tuple[str, ChipGenerator]:
+    """The usual spelling and the generator of `chip`, `chip::MACROS` or `chip::FEWEST-MOST`."""
+    _, colons, counts = source.partition("::")
+    if not colons:
+        return CHIP, ChipGenerator()
+    first, dash, last = counts.partition("-")
+    fewest = natural(first)
+    most = natural(last) if dash else fewest
+    with errors_prefixed(source):
+        if not 0 <= fewest <= most:
+            raise InputError(f"give the macros as in {CHIP}::100, or as in {CHIP}::20-100")
+        if fewest == most:
+            return f"{CHIP}::{most}", ChipGenerator(most)
+        return f"{CHIP}::{fewest}-{most}", ChipGenerator((fewest, most))
 
 
 def sources_of(sources: TaskSource) -> list[DesignSource]:
