@@ -16,6 +16,7 @@ import typer
 from floorplan_cli import (
     benchmarks,
     data,
+    demos,
     designs,
     evaluation,
     intent,
@@ -47,6 +48,7 @@ app.command()(placing.compact)
 app.command()(training.train)
 app.command()(training.train_options)
 app.command("eval")(evaluation.evaluate)
+app.command()(demos.demos)
 app.command()(plan.plan)
 app.command()(interfaces.play)
 app.command()(interfaces.serve)

@@ -4,6 +4,7 @@ The names below are public, and those of `anneal`, `exact`, `llm`, `repair` and 
 """
 
 from floorplan_agents.catalogue import load_agent
+from floorplan_agents.demos import Demos, record_demos
 from floorplan_agents.evaluation import Evaluation, evaluate
 from floorplan_agents.protocols import Interrupted, Placer, Policy
 from floorplan_agents.rollout import as_placer
@@ -11,6 +12,7 @@ from floorplan_agents.routable import place_with_margins
 from floorplan_agents.sb3 import SB3Policy
 
 __all__ = [
+    "Demos",
     "Evaluation",
     "Interrupted",
     "Placer",
@@ -20,4 +22,5 @@ __all__ = [
     "evaluate",
     "load_agent",
     "place_with_margins",
+    "record_demos",
 ]
