@@ -11,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from floorplan_env.envs.memory import ArraySpecs, sizes_in_bytes
+from floorplan_env.envs.rendering import Refinement
 from floorplan_env.envs.spaces import ObservationField
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.records import OBSERVE, RESET, RESTART, Array, Work
@@ -75,6 +76,7 @@ class Engine(ABC, Generic[OptionsT]):
         self.count = count
         self.threads = threads
         self.started = False
+        self.has_key: dict[str, Array] = {}  # for `final_keys` that only some episodes have
         self._positions = {key: index for index, key in enumerate(self.no_output._fields)}
         self._pool: tuple[int, ThreadPoolExecutor] | None = None  # after the id of its process
 
@@ -99,6 +101,14 @@ class Engine(ABC, Generic[OptionsT]):
 
     @abstractmethod
     def restore(self, snapshots: Sequence[Any], output: Output) -> None: ...
+
+    def next_macro(self, e: int) -> str | None:
+        """For pictures: the name of the macro that is to be placed, if they should mark it."""
+        return None
+
+    def refinement(self, e: int) -> Refinement | None:
+        """For pictures: how far the episode has come, if it refines a placement."""
+        return None
 
     def with_intent(self, intent: Intent) -> Self:
         """This engine if it has that intent, or else a new one, which needs a reset."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from floorplan_env.envs.engine import Engine
 from floorplan_env.envs.exact.design_env import DesignEngine
+from floorplan_env.envs.exact.problems import check_same_macros
 from floorplan_env.envs.grid import make_grid
 from floorplan_env.envs.grid_engine import GridEngine
 from floorplan_env.envs.options import ORIENTATION_SETS
@@ -16,7 +17,6 @@ from floorplan_env.errors import InputError
 from floorplan_env.kernels.candidates.columns import LENGTH
 from floorplan_env.kernels.exact.moves import share_of_shape
 from floorplan_env.kernels.records import Array
-from floorplan_env.model.binding import without_intent
 from floorplan_env.model.checks import check_type
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.orientation import CODES, ORIENTATIONS, oriented
@@ -66,11 +66,7 @@ class Replay:
         self._engine = engine
         self._nearest = nearest
         self._design = design = engine.design(0)
-        if without_intent(placement.design).macros != without_intent(design).macros:
-            raise InputError(
-                f"the placement is of {placement.design.name}, and the episode of {design.name}; "
-                "reset the environment to that design first"
-            )
+        check_same_macros(placement, design)
         self._wanted = on_design(placement, design).macros
         self._mode = engine.options.action_mode
         self._offered = ORIENTATION_SETS[engine.options.orientations]

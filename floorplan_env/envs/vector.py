@@ -195,7 +195,13 @@ class PlacementVectorEnv(VectorEnv[Observation, Any, Array], Generic[EngineT]):
 
     def _final_info(self, terminated: Array) -> Info:
         """An episode that is only truncated has no grade."""
-        return self._info(self._engine.final_keys, terminated) if terminated.any() else {}
+        engine = self._engine
+        if not terminated.any():
+            return {}
+        info = self._info(engine.final_keys, terminated)
+        for key, chosen in engine.has_key.items():
+            info |= self._info((key,), chosen)
+        return info
 
     def _restart(
         self, ended: Array, terminated: Array, observation: Observation, output: Output

@@ -135,7 +135,7 @@ def test_the_grid_allows_exactly_the_legal_corners():
             was_dead_end = info["dead_end"]
             observation, reward, _, _, info = env.step(action)
             if any(legal):
-                assert not (was_dead_end or info["clamped"])
+                assert (was_dead_end, info["clamped"]) == (False, False)
                 assert reward == pytest.approx(-hint, abs=1e-5)
                 assert reward == pytest.approx(promised, abs=1e-5)
 
@@ -211,6 +211,7 @@ def test_free_space_after_many_moves_is_that_of_a_fresh_start(fenced):
         (REFINE, {"steps": 3, "max_group": 3, "action_mode": "exact"}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:overflow encountered")  # the generator of seeds wraps around
 def test_python_gives_what_compiled_code_does(env_id, options, monkeypatch):
     """As Python, a read out of bounds raises."""
     rng = np.random.default_rng(4)

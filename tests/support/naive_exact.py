@@ -1,4 +1,4 @@
-"""Exact episodes as plain loops over the leaderboard's checker, sharing no code with the kernels."""
+"""Exact episodes as plain loops over the leaderboard's checker, apart from the kernels."""
 
 import math
 from itertools import product

@@ -1,5 +1,6 @@
 """What `Design-v1` and `Refine-v0` add to an environment: sets of designs, and their netlists."""
 
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from floorplan_env.envs.exact.engine import ExactEngine
@@ -8,6 +9,7 @@ from floorplan_env.envs.exact.options import ExactOptions
 from floorplan_env.envs.exact.problems import DesignSet
 from floorplan_env.envs.single import PlacementEnv
 from floorplan_env.envs.vector import PlacementVectorEnv
+from floorplan_env.model.parts import Position
 
 EngineT = TypeVar("EngineT", bound=ExactEngine)
 
@@ -27,6 +29,10 @@ class ExactEnv(PlacementEnv[EngineT]):
     def objective(self) -> str:
         """What the current episode's rewards pay for, apart from any terms."""
         return self._engine.loaded(0).problem.objective
+
+    def positions(self, rows: Sequence[int]) -> Mapping[str, Position]:
+        """The part of `placement.macros` that is in these rows, without the cost of the rest."""
+        return self._engine.positions(0, rows)
 
     def draw_from(self, designs: DesignSet) -> None:
         """From the next reset on, play these in place of the `design` option: for a curriculum."""

@@ -148,10 +148,6 @@ class Costs:
 
     def label(self, e: int, problem: Problem) -> None:
         """As an episode ends, write the keys of `info` that depend only on its design."""
-        own = info_keys(problem)
-        for key, values in self.info.items():
-            if key not in own:  # another design of the batch may have it
-                values[e] = np.nan if values.dtype.kind == "f" else False
         if problem.is_timed:
             design = problem.design
             self.info["timing_estimated"][e] = is_estimate(design, "timing")

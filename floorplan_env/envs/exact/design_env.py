@@ -105,6 +105,12 @@ class DesignEngine(ExactEngine):
         slots = self.loaded(e).slots
         return {row: int(slots[row].index) for row in np.flatnonzero(~slots["fixed"]).tolist()}
 
+    def next_macro(self, e: int) -> str | None:
+        episode = self._state.episodes[e]
+        if episode.done:
+            return None
+        return self.design(e).macros[int(self.loaded(e).indices[episode.current])].name
+
     def short_list(self, e: int, row: int) -> Array:
         """The `ENTRY` records that a waiting macro would have if it were the current one."""
         episode = self._state.episodes[e]
@@ -190,8 +196,10 @@ class DesignEnv(ExactEnv[DesignEngine]):
 
         - `design` is one that `load_design` takes, a list of them, or a function from a seed to
           one. `reset(seed=s)` plays the list's design s modulo its length, or the function's design
-          of s, and later resets draw their own seeds. `reset(options={"design": d})` plays d once:
-          a place on the list, or any design. By default, generated chips of 32 macros are played.
+          of s, and later resets draw seeds of 2^31 and above. A tier's name alone is its reference
+          task, and `lambda seed: f"hard:{seed}"` gives its designs.
+          `reset(options={"design": d})` plays d once: a place on the list, or any design. By
+          default, generated chips of 32 macros are played.
         - `max_macros` is the number of rows in the spaces, which no design may pass. It is that of
           the largest design. For a function other than a `ChipGenerator`, it is twice that of its
           design of seed 0, and at least 256.

@@ -1,7 +1,7 @@
 """What the exact engines share: designs that come and go, and room for their free space."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -18,7 +18,7 @@ from floorplan_env.envs.exact.blueprints import (
 from floorplan_env.envs.exact.costs import Costs, Loaded, info_keys
 from floorplan_env.envs.exact.netlist import SparseNetlist, joined, netlist_of
 from floorplan_env.envs.exact.options import ExactOptions
-from floorplan_env.envs.exact.problems import DesignDraws, DesignSet, Problem
+from floorplan_env.envs.exact.problems import DesignDraws, DesignSet, Problem, as_list
 from floorplan_env.envs.memory import ArraySpecs
 from floorplan_env.envs.options import ORIENTATION_SETS
 from floorplan_env.errors import InputError
@@ -36,9 +36,13 @@ from floorplan_env.limits import MAX_BATCH_BYTES
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import Intent
 from floorplan_env.model.orientation import CODES
+from floorplan_env.model.parts import Position
 
 FREE_PER_MACRO = 4  # free rectangles that there is room for at first
 SPARE_DESIGNS = 8  # the tables are laid out anew after about so many draws, at the least
+# Those that a reset draws for a function: too large for evaluation, and small enough for NumPy's
+# older generators.
+FUNCTION_SEEDS = range(2**31, 2**32)
 RESULT_KEYS = ("legal", "violations", "hpwl", "area", "score")
 
 _NO_FLAGS = np.zeros(0, np.int8)
@@ -245,6 +249,15 @@ class ExactEngine(Engine[ExactOptions]):
             self._rows[e] = self._row_of[problem]
             self.commands[e] = command
 
+    def reset(self, *arguments: Any) -> None:
+        """If a design is refused, the episodes and their streams of seeds stay as they were."""
+        before = self._state.episodes[["design_seed", "stream"]].copy()
+        try:
+            super().reset(*arguments)
+        except Exception:
+            self._state.episodes[["design_seed", "stream"]] = before
+            raise
+
     def _choose_designs(self, options: dict[str, Any]) -> None:
         designs = self.options.designs
         choices = options.get("design")
@@ -254,8 +267,7 @@ class ExactEngine(Engine[ExactOptions]):
                 len(designs.resident)
             )
             return
-        if not isinstance(choices, list | tuple):
-            choices = [choices] * self.count
+        choices = as_list(choices) or [choices] * self.count
         if len(choices) != self.count:
             raise InputError(
                 f"{len(choices)} designs for {self.count} environments; give one, or one each"
@@ -271,8 +283,12 @@ class ExactEngine(Engine[ExactOptions]):
         shared: dict[int, Problem] = {}  # by a choice's id, so that a batch loads it once
         for e in beginning:
             is_seeded = self.commands[e] == RESTART
-            drawn[e] = (streams[e], seeds[e]) if is_seeded else next_design_seed(int(streams[e]))
-            seed = int(drawn[e][1])
+            stream, seed = int(streams[e]), int(seeds[e])
+            if not is_seeded:
+                stream, seed = next_design_seed(stream)
+                if designs.function:
+                    seed = FUNCTION_SEEDS[seed % len(FUNCTION_SEEDS)]
+            drawn[e] = stream, seed
             choice = None if choices is None else choices[e]
             if choice is None:
                 problems[e] = designs.draw(seed)
@@ -320,15 +336,16 @@ class ExactEngine(Engine[ExactOptions]):
         return (*own, "intent")
 
     def _keys_of_ends(self, own: tuple[str, ...]) -> tuple[str, ...]:
-        """With those of `Costs` that any of the ended episodes has. The others' values are NaN."""
+        """With those of `Costs` that any ended episode has. `has_key` says which episodes do."""
+        self.has_key = {}
         if not self._has_costs:
             return own
-        keys: dict[str, None] = {}
         for e in np.flatnonzero(self.episodes["done"]).tolist():
             problem = self.loaded(e).problem
             self._costs.label(e, problem)
-            keys |= dict.fromkeys(info_keys(problem))
-        return (*own, *keys)
+            for key in info_keys(problem):
+                self.has_key.setdefault(key, np.zeros(self.count, np.bool_))[e] = True
+        return (*own, *self.has_key)
 
     def loaded(self, e: int) -> Loaded:
         """Before the first reset, only a lone design is known."""
@@ -339,6 +356,12 @@ class ExactEngine(Engine[ExactOptions]):
 
     def design(self, e: int) -> Design:
         return self.loaded(e).problem.design
+
+    def positions(self, e: int, rows: Sequence[int]) -> Mapping[str, Position]:
+        self.require_started()
+        loaded = self.loaded(e)
+        moves = self._state.moves[e, : len(loaded.slots)][list(rows)]
+        return loaded.placement(moves[moves["placed"]]).macros
 
     def netlist(self, e: int) -> SparseNetlist:
         loaded = self.loaded(e)

@@ -12,16 +12,18 @@ from floorplan_env.kernels.records import Array
 from floorplan_env.model.orientation import ORIENTATIONS
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class SparseNetlist:
     """What never changes in an episode. `env.unwrapped.netlist` gives it, and no step copies it.
 
     Macro i is row i of the `macros` observation, padding included. In a batch's netlist it is row
     i of `observation["macros"].reshape(-1, 6)`, and the graphs are joined side by side. Indices
-    are int64 and all else is float32, for `torch.from_numpy`. The arrays are shared between calls.
+    are int64 and all else is float32, for `torch.from_numpy`. Every call shares the
+    same arrays, so copy one before you change it.
 
-    - `pin_index` (2, pins): each pin's macro and net. It is PyTorch Geometric's `hyperedge_index`,
-      and the `edge_index` of the bipartite graph.
+    - `pin_index` (2, pins): each pin's macro and net, so a pair may repeat. It is PyTorch
+      Geometric's `hyperedge_index`, with `num_edges=len(net_weights)`, and the `edge_index` of the
+      bipartite graph.
     - `pin_offsets` (pins, 2): from the macro's centre in orientation N, as shares of its size.
     - `net_weights` (nets,), in the order of `Design.nets`.
     - `terminal_nets` (terminal pins,) and `terminal_positions` (terminal pins, 2), as shares of
@@ -42,6 +44,10 @@ class SparseNetlist:
     net_batch: Array
     _rows: tuple[tuple[Problem, Array], ...]  # each design, and its macros' indices by row
 
+    def __repr__(self) -> str:
+        counts = len(self.macro_batch), len(self.net_weights), len(self.pin_offsets)
+        return "<SparseNetlist of {} rows, {} nets and {} pins>".format(*counts)
+
     @cached_property
     def macro_names(self) -> tuple[str | None, ...]:
         """By row. Padding has None."""
@@ -60,7 +66,7 @@ class SparseNetlist:
 
     @property
     def edge_weight(self) -> Array:
-        """(edges,): the weight of each edge's net."""
+        """(edges,): the total weight of the nets behind each edge."""
         return self._edges[1]
 
     @cached_property
@@ -69,8 +75,11 @@ class SparseNetlist:
         _, firsts = np.unique(nets * len(self.aspects) + macros, return_index=True)
         macros, nets = self.pin_index[:, np.sort(firsts)]
         hubs = macros[np.searchsorted(nets, nets)]
-        spokes = np.stack([hubs, macros])[:, hubs != macros]
-        return np.hstack([spokes, spokes[::-1]]), np.tile(self.net_weights[nets[hubs != macros]], 2)
+        is_spoke = hubs != macros
+        spokes = np.stack([hubs, macros])[:, is_spoke]
+        edges, edge_of = np.unique(np.hstack([spokes, spokes[::-1]]), axis=1, return_inverse=True)
+        weights = np.bincount(edge_of.ravel(), np.tile(self.net_weights[nets[is_spoke]], 2))
+        return np.ascontiguousarray(edges), weights.astype(np.float32)
 
 
 def netlist_of(problem: Problem, slots: Array, rows: int) -> SparseNetlist:

@@ -159,8 +159,8 @@ def _given_designs(given: dict[str, Any]) -> DesignSet:
         return designs
     if hasattr(given.get("start"), "design"):
         return load_design(given["start"].design)
-    if isinstance(given.get("start"), str):
-        raise InputError("the start is a file, so its design is needed; pass design= too")
+    if isinstance(given.get("start"), list | tuple):
+        raise InputError("start is a list; give the placements as design=, each with its own start")
     raise InputError('the environment needs a design; pass design="chip.json" or design="hard:7"')
 
 

@@ -1,7 +1,7 @@
 """The designs that an environment plays: one, a list, or one for each seed."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -25,7 +25,7 @@ from floorplan_env.model.terms import Term
 
 # In `Refine-v0`, a placement stands for its design and the start on it.
 OneDesign = DesignSource | Placement
-DesignSet = OneDesign | Sequence[OneDesign] | Callable[[int], OneDesign]
+DesignSet = OneDesign | Iterable[OneDesign] | Callable[[int], OneDesign]
 Start = Placement | str | os.PathLike[str] | Callable[[Design, int], Placement]
 
 
@@ -139,7 +139,7 @@ class Recipe(NamedTuple):
             source = source.design
         if not isinstance(source, Design | str | os.PathLike):
             raise InputError(
-                f"a design is {source!r:.60}; give a Design, a file, or a name such as chip:7:100"
+                f"a design is {source!r:.60}; give a Design, a file or a name, or a list of them"
             )
         design = load_design(source, **self.shaping)
         if callable(given):
@@ -148,6 +148,8 @@ class Recipe(NamedTuple):
             given = load_placement(given, design)
         if not isinstance(given, Placement | None):
             raise InputError(f"the start is {given!r:.60}; give a Placement, or its file")
+        if given is not None:
+            check_same_macros(given, design)
         return with_missing_clusters(on_design(given or Placement(design, {}), design))
 
     def _order(self, design: Design) -> tuple[int, list[int] | None]:
@@ -162,6 +164,19 @@ class Recipe(NamedTuple):
                 )
         named = [indices.pop(name) for name in self.order]
         return GIVEN, named + sorted(indices.values(), key=lambda i: -design.macros[i].area)
+
+
+def check_same_macros(placement: Placement, design: Design) -> None:
+    """Refuse another design's placement. A die, a halo or an intent of its own is no matter."""
+
+    def sizes(of: Design) -> list[tuple[str, float, float]]:
+        return [(macro.name, macro.width, macro.height) for macro in of.macros]
+
+    if placement.design is not design and sizes(placement.design) != sizes(design):
+        raise InputError(
+            f"the placement is of {placement.design.name}, and the episode is on {design.name}; "
+            "give a placement of that design"
+        )
 
 
 def _same(start: Placement) -> Placement:
@@ -214,20 +229,30 @@ def _check_fits(design: Design, blueprint: Blueprint) -> None:
             )
 
 
+def as_list(designs: Any) -> list[Any] | None:
+    """Any collection of designs, or of places on their list. None for a single one."""
+    if isinstance(designs, np.ndarray):
+        designs = designs.tolist()
+    if isinstance(designs, set | frozenset):
+        raise InputError("design is a set, whose order changes between runs; give sorted(designs)")
+    is_one = isinstance(designs, str | bytes) or not isinstance(designs, Iterable)
+    return None if is_one else list(designs)
+
+
 class DesignDraws:
     """The `design` option. A list's designs are all `resident`, and a function's come by `draw`."""
 
     def __init__(self, designs: DesignSet, recipe: Recipe) -> None:
         self.recipe = recipe
-        self.given = designs
+        self.given: Any = designs
         self.function = designs if callable(designs) else None
         self.listed: list[Any] = []
         self.resident: list[Problem] = []
         if self.function:
             self._is_direct = recipe.can_skip_designs(self.function)
             return
-        is_list = isinstance(designs, Sequence) and not isinstance(designs, str)
-        self.listed = list(designs) if is_list else [designs]  # type: ignore[arg-type]
+        listed = as_list(designs)
+        self.listed = self.given = [designs] if listed is None else listed
         if not self.listed:
             raise InputError("design is an empty list; give at least one design")
         self.resident = [recipe.problem(one) for one in self.listed]

@@ -18,6 +18,7 @@ from floorplan_env.envs.exact.engine import (
 )
 from floorplan_env.envs.exact.options import DEFAULT_GROUP, DEFAULT_STEPS, ExactOptions, resolve
 from floorplan_env.envs.exact.problems import DesignSet, Problem, Start
+from floorplan_env.envs.rendering import Refinement
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.candidates import columns
 from floorplan_env.kernels.exact import refine
@@ -128,6 +129,21 @@ class RefineEngine(ExactEngine):
         loaded = self.loaded(e)
         return loaded.placement(self._state.best[e, : len(loaded.slots)])
 
+    def refinement(self, e: int) -> Refinement:
+        episode = self._state.episodes[e]
+        best = self._state.earlier[e, refine.BEST]
+        loaded = self.loaded(e)
+        return Refinement(
+            lifted=loaded.placement(self._state.lifted[e, : episode.lifted]),
+            undone=bool(episode.undone),
+            steps=int(episode.steps),
+            budget=self.options.steps,
+            objective=loaded.problem.objective,
+            gain=float(episode.gain),
+            best_gain=float(best.gain),
+            best_hpwl=float(best.hpwl),
+        )
+
     def snapshot(self, e: int) -> ExactSnapshot:
         self.require_started()
         state = self._state
@@ -144,6 +160,7 @@ class RefineEngine(ExactEngine):
         own = slice(len(arrays["moves"]))
         state.lifted[e, own] = arrays["moves"]
         state.best[e, own] = arrays["best"]
+        state.episodes[e].lifted = 0  # the snapshot's moves have taken the last group's place
         state.earlier[e] = arrays["earlier"]
         state.earlier[e, refine.BEFORE] = state.episodes[e]
 
@@ -204,8 +221,9 @@ class RefineEnv(ExactEnv[RefineEngine]):
     ) -> None:
         """`gym.make` passes its keyword arguments here. None stands for an option's default.
 
-        - `start` is a `Placement`, its file, or a function from a design and a seed to one. It may
-          be illegal, and the rule places any macros that it lacks, or all if there is none.
+        - `start` is a `Placement`, its file, or a function from a design and a seed to one, such as
+          `lambda design, seed: load_agent("anneal").place(design, seed=seed)`. It may be illegal,
+          and the rule places any macros that it lacks, or all if there is none.
           `reset(options={"start": placement})` starts from that once.
         - `design` is as in `DesignEnv`, and a `Placement` may stand for a design and its start.
         - `obs_keys` may also choose `occupancy`, `netlist` and `terminal_pull`.
@@ -218,6 +236,12 @@ class RefineEnv(ExactEnv[RefineEngine]):
     def best(self) -> Placement:
         """The best placement of this episode so far, as `measures.rank` orders them."""
         return self._engine.best(0)
+
+    @property
+    def refinement(self) -> Refinement:
+        """Where the last step's macros were, and the gains of this placement and of the best."""
+        self._engine.require_started()
+        return self._engine.refinement(0)
 
 
 _NOT_OPTIONS = ("self", "render_mode", "shaping", "__class__")

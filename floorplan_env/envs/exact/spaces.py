@@ -23,6 +23,7 @@ from floorplan_env.model.orientation import CODES
 # Designs that are drawn later cannot be measured now, so figures of any size get this bound.
 UNBOUNDED = float(np.finfo(np.float32).max) / 4
 MIDDLE_ASPECT = 0.5
+FAR = 1.0  # dies: a position further off the die is taken for this far
 
 
 def grid_shape(options: ExactOptions) -> tuple[int, int, int]:
@@ -200,7 +201,7 @@ class ExactActions(TableActions):
         if self._is_group:
             size = np.size(actions["macro"]) // math.prod(batch)
             shape = (*batch, min(max(size, 1), self._options.max_group))
-        position = _array("the position", actions["position"], (*shape, 2)).clip(0, 1)
+        position = _array("the position", actions["position"], (*shape, 2)).clip(-FAR, 1 + FAR)
         o = _array(
             "the orientation",
             actions.get("orientation", np.zeros(shape, int)),
@@ -285,10 +286,8 @@ class GroupActions(TableActions):
 
     def indices(self, actions: Any, batch: tuple[int, ...]) -> Array:
         options = self._options
-        size = options.max_group
-        if not batch and isinstance(actions, list | tuple | np.ndarray) and np.ndim(actions) == 1:
-            size = min(max(len(actions), 1), size)  # a single environment needs no padding
-        macros = _array("the action", actions, (*batch, size), options.max_macros + 1)
-        self._table["macro"] = options.max_macros
-        self._table["macro"][:, :size] = macros
+        if not batch and (isinstance(actions, list | tuple) or np.ndim(actions) == 1):
+            actions = [*actions, *[options.max_macros] * (options.max_group - len(actions))]
+        shape = (*batch, options.max_group)
+        self._table["macro"] = _array("the action", actions, shape, options.max_macros + 1)
         return self._no_commands

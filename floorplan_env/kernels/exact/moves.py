@@ -103,9 +103,14 @@ def land(board: Board, s: int, wanted: Pose, work: Array) -> Pose:
     slot = board.slots[s]
     x = space.nearest_pitch(board.design, wanted.x)
     y = space.nearest_pitch(board.design, wanted.y)
+    across, up = oriented_size(wanted, wanted.orientation)
     nearest = (math.inf, 0.0, 0.0)  # the squared distance, y and x
     if (slot.offered >> wanted.orientation) & 1:
         for room in space.rooms_of(board, slot, wanted.orientation):
+            off_x = wanted.x - clamp(wanted.x, room.left, room.right - across)
+            off_y = wanted.y - clamp(wanted.y, room.bottom, room.top - up)
+            if max(abs(off_x), abs(off_y)) > math.sqrt(nearest[0]) + board.design.tolerance:
+                continue
             for span in space.spans_in(board, slot, room, wanted, work[SPANS]):
                 at_x = clamp(x, span.left, span.right)
                 at_y = clamp(y, span.bottom, span.top)

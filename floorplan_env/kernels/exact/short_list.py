@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from floorplan_env.kernels.candidates.columns import FRAME
 from floorplan_env.kernels.exact import moves, space, wiring
-from floorplan_env.kernels.exact.exact_records import SPANS, Board, Pose, Scratch
+from floorplan_env.kernels.exact.exact_records import SPANS, Board, Box, Pose, Scratch
 from floorplan_env.kernels.exact.moves import clamp
 from floorplan_env.kernels.exact.space import U
 from floorplan_env.kernels.exact.wiring import NETS_ONLY, WITH_PULL, Profiles, X, Y, cost_at
@@ -82,12 +82,12 @@ def _list_family(
     y = _axis(board, family, Y, up, outlook.y, board.episode.top, outlook, scratch.stops[1])
     pull_weight = HPWL_WEIGHT if board.design.scores else 1.0
     for room in space.rooms_of(board, slot, pose.orientation):
+        corners = Box(room.left, room.right - across, room.bottom, room.top - up)
+        if _is_outclassed(board, family, x, y, corners, entries, count):
+            continue
         for span in space.spans_in(board, slot, room, pose, scratch.boxes[SPANS]):
-            if count == len(entries) and not board.design.scores:
-                least = _least_cost(family, x, span.left, span.right)
-                least += _least_cost(family, y, span.bottom, span.top) + family.profiles.own
-                if -least * (1 - 1e-12) < entries[count - 1].merit:
-                    continue
+            if _is_outclassed(board, family, x, y, space.box_of(span), entries, count):
+                continue
             columns = _stops(family, x, span.left, span.right, scratch.stops[2])
             rows = _stops(family, y, span.bottom, span.top, scratch.stops[3])
             for row in rows:
@@ -154,6 +154,18 @@ def _price(family: Family, profile: int, at: float, stop: Record) -> None:
     stop.plain = cost_at(family.profiles, profile, NETS_ONLY, at)
     if family.mirrors:
         stop.mirrored = cost_at(family.profiles, profile + 1, NETS_ONLY, at)
+
+
+@kernel
+def _is_outclassed(
+    board: Board, family: Family, x: Axis, y: Axis, corners: Box, entries: Array, count: int
+) -> bool:
+    """Whether the list is full of better candidates than the wires allow among these corners."""
+    if count < len(entries) or board.design.scores:
+        return False
+    least = _least_cost(family, x, corners.left, corners.right)
+    least += _least_cost(family, y, corners.bottom, corners.top) + family.profiles.own
+    return bool(-least * (1 - 1e-6) < entries[count - 1].merit)
 
 
 @kernel

@@ -268,6 +268,10 @@ def find_spans(free: Array, design: Record, room: Box, halo: Box, pose: Pose, sp
 
 @slicer
 def spans_in(board: Board, slot: Record, room: Record, pose: Pose, spans: Array) -> Array:
+    width, height = oriented_size(pose, pose.orientation)
+    spare = min(room.right - room.left - width, room.top - room.bottom - height)
+    if spare < -board.design.tolerance:
+        return spans[:0]
     free = board.free[: board.episode.free]
     halo = halo_of(slot, pose.orientation)
     return spans[: find_spans(free, board.design, box_of(room), halo, pose, spans)]
