@@ -49,6 +49,7 @@ def environments_page() -> Iterator[str]:
         if isinstance(path, str):
             yield f"::: {path.replace(':', '.')}\n    options:\n      heading_level: 2"
 
+    yield "::: floorplan_env.envs.exact.netlist.SparseNetlist\n    options:\n      heading_level: 2"
     yield "## Observations"
     yield (
         "The grid has H x W cells and O orientations. The N macros come in the order of placing, "

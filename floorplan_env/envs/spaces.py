@@ -54,7 +54,16 @@ OBSERVATIONS = {
         "its size",
     ),
     "candidates": ("32, 40", "the features of each position on the short list, padded with zeros"),
-    "candidate_actions": ("32", "the short list's actions, padded with -1"),
+    "candidate_actions": (
+        "32",
+        "the short list's actions, padded with -1. "
+        "In `Design-v1` each is a row of x, y, orientation and aspect",
+    ),
+    "macro_mask": (
+        "N",
+        "in `Design-v1`, 1 for each macro that waits; in `Refine-v0`, for each that may move",
+    ),
+    "wirelength": ("N", "in those two, the scaled HPWL of each macro's nets"),
     "density": ("rows, columns", "the fill of each of the proxy cost's bins so far, up to 1,000"),
     "congestion": (
         "2, rows, columns",

@@ -45,6 +45,11 @@ def test_gymnasiums_checker(action_mode, order):
     check_env(env, skip_render_check=True)
 
 
+def test_without_a_design_it_plays_generated_chips():
+    env = gym.make(DESIGN)
+    assert env.reset(seed=7)[1]["design"] == env.design.name == "chip:7:32"
+
+
 def test_a_macro_abuts_what_is_in_its_way_in_the_shape_that_was_named():
     env = gym.make(DESIGN, design=two_blocks(), action_mode="exact", order="given")
     env.reset()

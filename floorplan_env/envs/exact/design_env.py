@@ -185,7 +185,7 @@ class DesignEnv(ExactEnv[DesignEngine]):
         action_mode: str = "discrete",
         order: str | Sequence[str] | None = None,
         orientations: str | None = None,
-        grid: int | None = None,
+        grid: int | tuple[int, int] | None = None,
         obs_keys: Iterable[str] | None = None,
         objective: str | None = None,
         terms: Iterable[Term] | None = None,
@@ -207,7 +207,8 @@ class DesignEnv(ExactEnv[DesignEngine]):
           any other macros come largest first. By default it is what suits each design.
         - `orientations` is as in `FloorplanEnv`: `"rotate"` by default on the grid, else `"all"`.
         - `grid` is the number of cells along a die's longer side. A set of designs shares a square
-          grid, 128 wide by default, whose cells past a die are masked and occupied.
+          grid, 128 wide by default, whose cells past a die are masked and occupied. `(n, n)` gives
+          one design that square grid too, for a policy that learnt on a set.
         - `objective` is by default what the commands choose for each design.
         - `obs_keys`, `terms`, `reward_mode` and `render_mode` are as in `FloorplanEnv`.
         - `intent`, `dead_space`, `halo` and the other keywords of `load_design` shape every design.

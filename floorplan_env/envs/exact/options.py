@@ -1,9 +1,11 @@
 """The options of `Design-v1` and `Refine-v0`, checked and with their defaults filled in."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from floorplan_env.chips import ChipGenerator
 from floorplan_env.envs.exact.problems import ArrayGenerator, DesignDraws, DesignSet, Recipe
 from floorplan_env.envs.grid import DEFAULT_GRIDS, default_cells, make_grid
 from floorplan_env.envs.options import CHOICES, ORDERS, ORIENTATION_SETS, checked_keys, without_none
@@ -161,14 +163,17 @@ def _given_designs(given: dict[str, Any]) -> DesignSet:
         return load_design(given["start"].design)
     if isinstance(given.get("start"), list | tuple):
         raise InputError("start is a list; give the placements as design=, each with its own start")
-    raise InputError('the environment needs a design; pass design="chip.json" or design="hard:7"')
+    if isinstance(given.get("start"), str | os.PathLike):
+        raise InputError("the start is a file, so its design is needed; pass design= too")
+    return ChipGenerator(macros=DEFAULT_MACROS)
 
 
 def _grid(designs: DesignDraws, cells: Any) -> tuple[int, int, int]:
     """The cells along a die's longer side, and the rows and columns that hold every design's."""
+    is_padded = isinstance(cells, tuple | list) and len(cells) == 2 and cells[0] == cells[1]
     if cells is not None:
-        cells = checked_int("grid", cells, 1, MAX_GRID)
-    if len(designs.resident) != 1:
+        cells = checked_int("grid", cells[0] if is_padded else cells, 1, MAX_GRID)
+    if is_padded or len(designs.resident) != 1:
         cells = cells or DEFAULT_GRIDS[0]
         return cells, cells, cells
     design = designs.resident[0].design

@@ -65,7 +65,7 @@ class RefineEngine(ExactEngine):
         if "start" in options:
             starts = options["start"]
             listed = starts if isinstance(starts, list | tuple) else [starts]
-            if "design" in options or not all(isinstance(one, Placement) for one in listed):
+            if "design" in options or not all(isinstance(one, Placement | None) for one in listed):
                 raise InputError("at a reset, start is a Placement, which brings its own design")
             options = {"design": starts}
         super()._choose_designs(options)

@@ -101,8 +101,27 @@ class TableActions(ABC):
     def indices(self, actions: Any, batch: tuple[int, ...]) -> Array:
         """Check the actions, write them to the table, and give each environment's command."""
 
+    @abstractmethod
+    def _take(self, action: Any) -> int:
+        """`index` for a well-formed action, in plain Python. Any other raises a built-in error."""
+
     def index(self, action: Any) -> int:
-        return int(self.indices(action, ())[0])
+        """NumPy's checks would cost as much as a step, so they only explain a refusal."""
+        try:
+            return self._take(action)
+        except (TypeError, ValueError, KeyError, AttributeError):
+            return int(self.indices(action, ())[0])
+
+
+def _listed(values: Any) -> Any:
+    return values.tolist() if type(values) is np.ndarray else values
+
+
+def _below(value: Any, stop: int) -> int:
+    """A whole number from 0 up to before `stop`."""
+    if type(value) is bool:
+        raise TypeError
+    return range(stop).index(operator.index(value))
 
 
 def _array(what: str, value: Any, shape: tuple[int, ...], below: Any = None) -> Array:
@@ -139,7 +158,7 @@ class ExactActions(TableActions):
 
     def __init__(self, options: ExactOptions, table: Array, count: int) -> None:
         super().__init__(options, table, count)
-        self._code_of = dict(enumerate(self._codes.tolist()))
+        self._code_of: dict[float, int] = dict(enumerate(self._codes.tolist()))
         self._is_group = options.designs.recipe.refines
         self._picks = self._is_group or options.order == "agent"
         self._keys = {"position", "orientation", "aspect"} | ({"macro"} if self._picks else set())
@@ -163,28 +182,36 @@ class ExactActions(TableActions):
             aspect=spaces.Box(0, 1, (1,), np.float64),
         )
 
-    def index(self, action: Any) -> int:
-        """A well-formed action skips NumPy, whose checks would cost half a step."""
-        try:
-            self._table[0, 0] = self._record_of(action)
-        except (TypeError, ValueError, KeyError, AttributeError):
-            return super().index(action)
+    def _take(self, action: Any) -> int:
+        row = self._table[0]
+        most = self._options.max_macros
+        if type(action) is np.ndarray and not self._is_group:  # a row of `candidate_actions`
+            x, y, o, aspect = action.tolist()
+            row[0] = self._record(CURRENT_MACRO, (x, y), o, aspect)
+        elif not action.keys() <= self._keys:
+            raise KeyError
+        elif self._is_group:
+            macros = [_below(macro, most + 1) for macro in _listed(action["macro"])]
+            turns = [
+                operator.index(o) for o in _listed(action.get("orientation", [0] * len(macros)))
+            ]
+            aspects = _listed(action.get("aspect", [MIDDLE_ASPECT] * len(macros)))
+            parts = zip(macros, _listed(action["position"]), turns, aspects, strict=True)
+            records = [self._record(*part) for part in parts]
+            row["macro"] = CURRENT_MACRO
+            for k, record in zip(range(len(row))[: len(records)], records, strict=True):
+                row[k] = record
+        else:
+            macro = _below(action["macro"], most) if "macro" in action else CURRENT_MACRO
+            o = operator.index(action.get("orientation", 0))
+            aspect = _listed(action.get("aspect", MIDDLE_ASPECT))
+            (aspect,) = aspect if type(aspect) is list else (aspect,)
+            row[0] = self._record(macro, _listed(action["position"]), o, aspect)
         return 0
 
-    def _record_of(self, action: Any) -> tuple[float, float, float, float, int, int]:
-        """For a member of the space, or a row of `candidate_actions`. All else raises."""
-        macro = CURRENT_MACRO
-        if type(action) is np.ndarray:
-            x, y, o, aspect = action.tolist()
-        elif action.keys() == self._keys:
-            x, y = action["position"].tolist()
-            o = operator.index(action["orientation"])
-            (aspect,) = action["aspect"].tolist()
-            if self._picks:
-                macro = range(self._options.max_macros).index(operator.index(action["macro"]))
-        else:
-            raise KeyError
-        if self._is_group or not (0 <= x <= 1 and 0 <= y <= 1 and 0 <= aspect <= 1):
+    def _record(self, macro: int, position: Any, o: float, aspect: float) -> tuple[Any, ...]:
+        x, y = position
+        if not (0 <= x <= 1 and 0 <= y <= 1 and 0 <= aspect <= 1):
             raise ValueError
         return x, y, aspect, 0.0, macro, self._code_of[o]
 
@@ -240,6 +267,15 @@ class ContinuousActions(TableActions):
     def _length(self) -> int:
         return ACTION_COLUMNS + (self._options.order == "agent")
 
+    def _take(self, action: Any) -> int:
+        numbers = _listed(action)
+        if len(numbers) != self._length or not math.isfinite(sum(numbers)):
+            raise ValueError
+        x, y, turn, aspect, *rank = ((min(max(float(one), -1), 1) + 1) / 2 for one in numbers)
+        code = self._codes[min(int(turn * len(self._codes)), len(self._codes) - 1)]
+        self._table[0, 0] = x, y, aspect, sum(rank), BY_RANK, code
+        return 0
+
     def indices(self, actions: Any, batch: tuple[int, ...]) -> Array:
         numbers = _array("the action", actions, (*batch, self._length)).astype(np.float64)
         x, y, turn, aspect, *rank = ((numbers.clip(-1, 1) + 1) / 2).T
@@ -260,16 +296,10 @@ class NeighbourActions(TableActions):
     def space(self) -> spaces.Space[Any]:
         return spaces.MultiDiscrete([self._options.max_macros, self._options.max_group])
 
-    def index(self, action: Any) -> int:
-        pair = action.tolist() if type(action) is np.ndarray else action
-        if type(pair) in (list, tuple) and len(pair) == 2:
-            macro, others = pair
-            options = self._options
-            are_whole = type(macro) is int and type(others) is int
-            if are_whole and 0 <= macro < options.max_macros and 0 <= others < options.max_group:
-                self._table[0, 0]["macro"] = macro
-                return int(others)
-        return super().index(action)
+    def _take(self, action: Any) -> int:
+        macro, others = _listed(action)
+        self._table[0, 0]["macro"] = _below(macro, self._options.max_macros)
+        return _below(others, self._options.max_group)
 
     def indices(self, actions: Any, batch: tuple[int, ...]) -> Array:
         below = self._options.max_macros, self._options.max_group
@@ -284,10 +314,15 @@ class GroupActions(TableActions):
     def space(self) -> spaces.Space[Any]:
         return spaces.MultiDiscrete([self._options.max_macros + 1] * self._options.max_group)
 
+    def _take(self, action: Any) -> int:
+        """A single environment's group needs no padding."""
+        none = self._options.max_macros
+        macros = [_below(macro, none + 1) for macro in _listed(action)]
+        self._table["macro"][0] = macros + [none] * (self._options.max_group - len(macros))
+        return 0
+
     def indices(self, actions: Any, batch: tuple[int, ...]) -> Array:
         options = self._options
-        if not batch and (isinstance(actions, list | tuple) or np.ndim(actions) == 1):
-            actions = [*actions, *[options.max_macros] * (options.max_group - len(actions))]
         shape = (*batch, options.max_group)
         self._table["macro"] = _array("the action", actions, shape, options.max_macros + 1)
         return self._no_commands

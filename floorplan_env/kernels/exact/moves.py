@@ -87,10 +87,13 @@ def pose_of_entry(entry: Record) -> Pose:
 
 @kernel
 def is_moved(design: Record, wanted: Pose, landed: Pose) -> bool:
+    """Whether it did more than snap to the pitch."""
     shift = max(
         abs(landed.x - wanted.x), abs(landed.y - wanted.y), abs(landed.width - wanted.width)
     )
-    return bool(shift > design.tolerance or landed.orientation != wanted.orientation)
+    return bool(
+        shift > design.pitch / 2 + design.tolerance or landed.orientation != wanted.orientation
+    )
 
 
 @subroutine
