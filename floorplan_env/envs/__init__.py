@@ -16,8 +16,8 @@ def actions_for(
     With `order="agent"` and the short list, it searches for an order that lists every position.
 
     If no action gives some macro its position, it raises `FloorplanError`. With `nearest`, it takes
-    the nearest allowed one instead. A legal placement can always be played in `Design-v1` with
-    `action_mode="exact"`.
+    the nearest allowed one instead, which on a tight die may end illegal. `Design-v1` plays any
+    legal placement with `action_mode="exact"` or `"continuous"`.
     """
     from floorplan_env.envs import replay  # Numba is slow to load
 

@@ -14,6 +14,7 @@ from floorplan_env.envs.grid import make_grid
 from floorplan_env.envs.grid_engine import GridEngine
 from floorplan_env.envs.options import ORIENTATION_SETS
 from floorplan_env.errors import InputError
+from floorplan_env.grader import grade
 from floorplan_env.kernels.candidates.columns import LENGTH
 from floorplan_env.kernels.exact.moves import share_of_shape
 from floorplan_env.kernels.records import Array
@@ -24,7 +25,6 @@ from floorplan_env.model.parts import Macro, Position
 from floorplan_env.model.placement import Placement, on_design
 
 MOST_DEAD_ENDS = 200  # in the search for an order in which the short list has every position
-FLOAT32_SLACK = 1e-6  # of the die's longer side: the precision of a continuous action
 
 
 class Choices(NamedTuple):
@@ -42,7 +42,12 @@ def actions_for(env: gym.Env[Any, Any], placement: Placement, nearest: bool) -> 
     check_type(Placement, "placement", placement)
     engine = getattr(getattr(env, "unwrapped", None), "_engine", None)
     if not isinstance(engine, GridEngine | DesignEngine) or not isinstance(env, gym.Env):
-        raise InputError(f"{env!r:.60} is no single environment of a tier, Design-v0 or Design-v1")
+        kind = type(getattr(env, "unwrapped", env)).__name__
+        raise InputError(f"a {kind} is no single environment of a tier, Design-v0 or Design-v1")
+    if env.action_space != env.unwrapped.action_space:
+        raise InputError(
+            "a wrapper changes the actions; pass env.unwrapped, and convert its actions"
+        )
     engine.require_started()
     start = engine.snapshot(0)
     if start.steps:
@@ -67,6 +72,7 @@ class Replay:
         self._nearest = nearest
         self._design = design = engine.design(0)
         check_same_macros(placement, design)
+        self._placement = placement
         self._wanted = on_design(placement, design).macros
         self._mode = engine.options.action_mode
         self._offered = ORIENTATION_SETS[engine.options.orientations]
@@ -87,6 +93,8 @@ class Replay:
             if (found := self._search_order()) is not None:
                 return found
             _restore(self._engine, start)
+            if self._nearest:
+                return list(self._least_misses_first())
         return [action for row in self._macros for action in self._whole_number_actions(row)]
 
     def _step(self, action: Any) -> Any:
@@ -107,6 +115,8 @@ class Replay:
 
     def _refuse(self, macro: Macro, remedy: str) -> InputError:
         at = self._wanted[macro.name]
+        if reasons := grade(self._design, self._placement).reasons:
+            remedy = f"on this episode's die and under its rules, {reasons[0]}; legalise it there"
         return InputError(
             f"no action puts {macro.name!r} at ({at.x:g}, {at.y:g}) as {at.orientation}; "
             f"{remedy}, or pass nearest=True for the nearest that does"
@@ -115,10 +125,6 @@ class Replay:
     def _exact_actions(self) -> list[Any]:
         engine = self._engine
         assert isinstance(engine, DesignEngine)
-        die = self._design.die
-        slack = self._design.tolerance
-        if self._mode == "continuous":
-            slack = FLOAT32_SLACK * max(die.width, die.height)
         actions = []
         for row, macro in self._macros.items():
             at = self._wanted[macro.name]
@@ -127,9 +133,9 @@ class Replay:
                 raise self._refuse(macro, 'use orientations="all"')
             o = self._offered.index(offered[0]) if offered else 0
             actions.append(self._step(self._exact_action(row, macro, at, o)))
-            slack_here = slack + self._shrinkage(macro, at)
-            if not self._nearest and self._misses(macro, self._landing())[0] > 2 * slack_here:
-                raise self._refuse(macro, "legalise the placement")
+            slack = self._design.tolerance + self._shrinkage(macro, at)
+            if not self._nearest and self._misses(macro, self._landing())[0] > 2 * slack:
+                raise self._refuse(macro, "a soft block must have the shape of exactly its area")
         return actions
 
     def _landing(self) -> Choices:
@@ -155,7 +161,7 @@ class Replay:
         aspect = share_of_shape(engine.loaded(0).slots[row], *size)
         if self._mode == "continuous":
             shares = [*position, (o + 0.5) / len(self._offered), aspect, *[0.0] * self._picks]
-            return (2 * np.array(shares) - 1).astype(np.float32)
+            return 2 * np.array(shares) - 1
         action = {"position": position, "orientation": o, "aspect": np.array([aspect])}
         return action | {"macro": row} if self._picks else action
 
@@ -229,6 +235,17 @@ class Replay:
                 return [action for row, place in path for action in (self._pick(row), place)]
             stack.append((engine.snapshot(0), self._listed_moves(placed | {move[0]})))
         return None
+
+    def _least_misses_first(self) -> Iterator[int]:
+        """At each step, the waiting macro whose list comes nearest to its position."""
+        waiting = dict(self._macros)
+        while waiting:
+            misses = {
+                row: self._misses(one, self._choices(row)).min() for row, one in waiting.items()
+            }
+            row = min(misses, key=misses.__getitem__)
+            del waiting[row]
+            yield from self._whole_number_actions(row)
 
     def _listed_moves(self, placed: set[int]) -> Iterator[tuple[int, int]]:
         """The waiting macros whose positions are listed now, each with its place on its list."""

@@ -24,14 +24,16 @@ def replayed(env, placement, **options):
 
 
 @pytest.mark.filterwarnings("ignore::floorplan_env.FloorplanWarning")
-@pytest.mark.parametrize("order", [None, "agent"])
+@pytest.mark.parametrize(("action_mode", "order"), [("exact", "agent"), ("continuous", None)])
 @pytest.mark.parametrize(
     "name",
     ["gsrc:n30", "gsrc:n100-course-soft", "mcnc:ami33", "reduced:ibm01", "reduced:ariane133"],
 )
-def test_the_annealers_placement_of_a_real_design_replays_exactly(name, order, catalogue_data):
+def test_the_annealers_placement_of_a_real_design_replays_exactly(
+    name, action_mode, order, catalogue_data
+):
     placement = annealed(fe.load_design(name), "hpwl")
-    env = gym.make(DESIGN, design=placement.design, action_mode="exact", order=order)
+    env = gym.make(DESIGN, design=placement.design, action_mode=action_mode, order=order)
     env.reset()
     info = replayed(env, placement)
     assert info["legal"]
@@ -91,10 +93,22 @@ def test_what_no_action_gives_is_refused_unless_the_nearest_will_do(action_mode)
     heap = fe.Placement(design, {macro.name: fe.Position(3, 3) for macro in design.macros})
     env = gym.make(DESIGN, design=design, action_mode=action_mode)
     env.reset()
-    with pytest.raises(fe.FloorplanError, match=r"no action puts '[AB]' at \(3, 3\).*nearest=True"):
+    with pytest.raises(
+        fe.FloorplanError, match=r"no action puts '[AB]' at \(3, 3\).*overlaps.*nearest=True"
+    ):
         fe.actions_for(env, heap)
     assert not env.placement.macros
     assert replayed(env, heap, nearest=True)["legal"]
+
+
+def test_the_nearest_on_the_short_list_keeps_most_of_a_placements_worth():
+    placement = annealed(fe.load_design("expert:1"), "hpwl")
+    env = gym.make(
+        DESIGN, design="expert:1", action_mode="candidates", order="agent", objective="hpwl"
+    )
+    env.reset()
+    hpwl = fe.grade(placement.design, placement).hpwl
+    assert hpwl < replayed(env, placement, nearest=True)["hpwl"] < 1.6 * hpwl
 
 
 def test_other_designs_and_other_moments_are_refused():
@@ -109,5 +123,8 @@ def test_other_designs_and_other_moments_are_refused():
     env.step(0)
     with pytest.raises(fe.FloorplanError, match="call reset"):
         fe.actions_for(env, placement)
+    inner = gym.make(DESIGN, design="easy:1", action_mode="continuous")
+    with pytest.raises(fe.FloorplanError, match="a wrapper changes the actions"):
+        fe.actions_for(gym.wrappers.RescaleAction(inner, np.float64(0), np.float64(1)), placement)
     with pytest.raises(fe.FloorplanError, match="no single environment"):
         fe.actions_for(gym.make_vec("Floorplan/Easy-v0", 2), placement)

@@ -261,7 +261,8 @@ class ContinuousActions(TableActions):
     """An exact action as numbers from -1 to 1, for algorithms that want one `Box`."""
 
     def space(self) -> spaces.Space[Any]:
-        return spaces.Box(-1, 1, (self._length,), np.float32)
+        # With float32, a macro would miss its place by enough to shut out a later one.
+        return spaces.Box(-1, 1, (self._length,), np.float64)
 
     @property
     def _length(self) -> int:
