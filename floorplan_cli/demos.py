@@ -42,7 +42,7 @@ def demos(
     tasks: Annotated[
         list[str],
         Argument(
-            metavar="TASK...",
+            metavar="TASK",
             help=f"{TIER_NAMES}, soc or chip, for a new design each episode; or any design. "
             "Several take turns.",
         ),
@@ -97,8 +97,8 @@ def demos(
         str,
         Option(
             metavar="MODE",
-            help="exact or continuous, which play any legal placement; candidates, for the short "
-            "list; or discrete or coordinates, on the grid.",
+            help="exact, which plays any legal placement; continuous, the same as one Box; "
+            "candidates, for the short list; or discrete or coordinates, on the grid.",
             rich_help_panel=_ENVIRONMENT,
         ),
     ] = "exact",

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 DISTRIBUTION = "floorplan-env"
 NAMESPACE = "floorplan"
 MAX_EPISODE_BYTES = 2**31  # Minari holds a whole episode in memory, to write it and to read it
-FREE_MODES = ("exact", "continuous")  # whose actions play any legal placement
+FREE_MODES = ("exact", "continuous")  # whose actions name any position
 MOST_NAMED_TASKS = 3  # in a default id
 LONGEST_WORD = 80  # of a default id
 
