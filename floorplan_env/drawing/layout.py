@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from floorplan_env.drawing.shapes import Rect
+from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import Flags, Floats, geometry
 from floorplan_env.model.parts import Macro
 from floorplan_env.model.placement import Placement
@@ -21,6 +22,7 @@ GAP = 32
 TRAY_TITLE = 26
 MIN_WIDTH = 720
 MIN_SIDE = 120
+FRAME_HEIGHT = 780  # it holds a square die and its tray
 
 REACH = 1.5  # how far the view follows things off the die, in its longer sides
 WIDE_ASPECT = 1.4  # a wider die has the tray under it
@@ -83,6 +85,14 @@ def lay_out(
     return _with_slots(layout, macros)
 
 
+def lay_out_frame(design: Design, size: int, tray_share: float) -> Layout:
+    """A layout that is `size` wide, and as high whatever the design. A share of 0 gives no tray."""
+    height = FRAME_HEIGHT if tray_share else LONGER_SIDE
+    layout = _layout(view_of(Placement(design, {})), size, tray_share, height)
+    macros = [macro for macro in design.macros if macro.fixed is None]
+    return _with_slots(layout, macros) if tray_share else layout
+
+
 def view_of(placement: Placement) -> Floats:
     """The corners around the die and all within `REACH`, with a rim on sides where more lies."""
     nodes = geometry(placement)
@@ -102,12 +112,13 @@ class _Axis(NamedTuple):
 
     view: float  # its length, in the design's units
     margins: float
+    longest: float = LONGER_SIDE
     tray_share: float = 0.0
     gap: float = 0.0
 
     @property
     def largest_scale(self) -> float:
-        room = LONGER_SIDE - self.margins - self.gap
+        room = self.longest - self.margins - self.gap
         if not self.tray_share:
             return room / self.view
         return min(room / (self.view * (1 + self.tray_share)), (room - MIN_SIDE) / self.view)
@@ -119,11 +130,12 @@ class _Axis(NamedTuple):
         return self.view * scale + self.gap + self.tray(scale)
 
 
-def _layout(view: Floats, size: int, share: float) -> Layout:
+def _layout(view: Floats, size: int, share: float, frame_height: float | None = None) -> Layout:
+    """The picture is cut to its content, unless it has a `frame_height`."""
     unit = size // 2 * 2 / LONGER_SIDE
     view_width, view_height = (view[2:] - view[:2]).tolist()
     x = _Axis(view_width, margins=2 * MARGIN)
-    y = _Axis(view_height, margins=HEADER + FOOTER)
+    y = _Axis(view_height, margins=HEADER + FOOTER, longest=frame_height or LONGER_SIDE)
     if share and view_width > WIDE_ASPECT * view_height:
         y = y._replace(tray_share=share, gap=GAP + TRAY_TITLE)
     elif share:
@@ -131,19 +143,24 @@ def _layout(view: Floats, size: int, share: float) -> Layout:
     scale = min(x.largest_scale, y.largest_scale)
     width = max(x.content(scale) + x.margins, MIN_WIDTH)
     height = y.content(scale) + y.margins
+    top: float = HEADER
+    if frame_height:
+        width = LONGER_SIDE
+        top += (frame_height - height) / 2
+        height = frame_height
 
     def in_pixels(*sides: float) -> Rect:
         return Rect(*(unit * side for side in sides))
 
     left = (width - x.content(scale)) / 2
     right = left + view_width * scale
-    bottom = HEADER + view_height * scale
+    bottom = top + view_height * scale
     tray = None
     if y.tray_share:
-        tray = in_pixels(left, bottom + y.gap, right, HEADER + y.content(scale))
+        tray = in_pixels(left, bottom + y.gap, right, top + y.content(scale))
     elif x.tray_share:
-        tray = in_pixels(right + x.gap, HEADER + TRAY_TITLE, left + x.content(scale), bottom)
-    panel = in_pixels(left, HEADER, right, bottom)
+        tray = in_pixels(right + x.gap, top + TRAY_TITLE, left + x.content(scale), bottom)
+    panel = in_pixels(left, top, right, bottom)
     return Layout(_even(unit * width), _even(unit * height), unit, view, panel, scale * unit, tray)
 
 

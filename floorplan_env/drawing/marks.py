@@ -58,6 +58,29 @@ def wedge(rect: Rect, orientation: int, colour: Colour, unit: float) -> Polygon:
     return Polygon(((x, y), (x + sign_x * across, y), (x, y - sign_y * up)), colour)
 
 
+def arrow(start: Floats, end: Floats, colour: Colour, line: float) -> Iterator[Shape]:
+    """Between two pixels, unless they are too close for its head."""
+    length = float(np.hypot(*(end - start)))
+    if length > 4 * line:
+        along = line * (end - start) / length
+        across = along[::-1] * (1, -1)
+        base = end - 4 * along
+        yield Lines(np.hstack([start, base])[None], colour, line)
+        corners = np.array([end, base + 2 * across, base - 2 * across])
+        yield Polygon(tuple(map(tuple, corners.tolist())), colour)
+
+
+def moved_from(earlier: Geometry, nodes: Geometry, moved: Ints, layout: Layout) -> Iterator[Shape]:
+    """The outlines that these macros had, each with an arrow to where the macro is now."""
+    line = 2 * layout.unit
+    for sides in layout.rects(earlier.low[moved], earlier.high[moved]).tolist():
+        yield Box(Rect(*sides), None, palette.ACTIVE.edge, line)
+    starts = layout.points((earlier.low[moved] + earlier.high[moved]) / 2)
+    ends = layout.points((nodes.low[moved] + nodes.high[moved]) / 2)
+    for start, end in zip(starts, ends, strict=True):
+        yield from arrow(start, end, palette.INK, line)
+
+
 def blockages(design: Design, layout: Layout, filled: bool = True) -> Iterator[Shape]:
     for rect in layout.visible_rects(*blockage_corners(design)):
         yield from hatched(rect, layout.unit, filled)

@@ -134,7 +134,7 @@ def _gif(picture: _Picture) -> bytes:
     if picture.paths or design.timing or design.intent:
         flat_colours += palette.TIMING_COLOURS
     samples = {step: frame(step) for step in {steps // 2, steps}}
-    colours = _gif_palette(list(samples.values()), flat_colours)
+    colours = gif_palette(list(samples.values()), flat_colours)
     first, *others = (
         (samples.get(step) or frame(step)).quantize(palette=colours, dither=Image.Dither.NONE)
         for step in range(steps + 1)
@@ -154,7 +154,7 @@ def _gif(picture: _Picture) -> bytes:
     return stream.getvalue()
 
 
-def _gif_palette(samples: list[Image.Image], exact: list[Colour]) -> Image.Image:
+def gif_palette(samples: list[Image.Image], exact: list[Colour]) -> Image.Image:
     """One palette for every frame: the flat colours exactly, and the blends that samples show."""
     flat = np.array([colour[:3] for colour in exact])
     seen = [colour for image in samples for _, colour in image.getcolors(2**24) or ()]

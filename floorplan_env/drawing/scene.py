@@ -1,8 +1,8 @@
 """A placement as shapes, which any backend can draw."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,15 +10,18 @@ from floorplan_env.drawing import caption, marks, palette
 from floorplan_env.drawing.critical import arrows, tags, timing_notes_of
 from floorplan_env.drawing.heat import Heat, bins
 from floorplan_env.drawing.layout import Layout
-from floorplan_env.drawing.lettering import label, line_from
+from floorplan_env.drawing.lettering import label, line_from, shortened, text_width
 from floorplan_env.drawing.palette import Style
 from floorplan_env.drawing.shapes import Box, Lines, Rect, Region, Scene, Shape
-from floorplan_env.drawing.status import Status, figure, overlap_regions, status_of
+from floorplan_env.drawing.status import Status, figure, overlap_regions, refining, status_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import Geometry, geometry
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.placement import Placement
 from floorplan_env.timing.defaults import is_combinational
+
+if TYPE_CHECKING:
+    from floorplan_env.envs.rendering import Refinement
 
 MAX_GRID_LINES = 64
 MAX_LABELS = 2_000
@@ -43,14 +46,22 @@ def compose(
     nets: bool = True,
     heat: Heat | None = None,
     paths: int | None = None,
+    next_macro: str | None = None,
+    refinement: "Refinement | None" = None,
 ) -> Scene:
-    """The whole picture, from the die at the back to the caption. See `save_picture`."""
+    """The whole picture, from the die at the back to the caption. See `save_picture`.
+
+    An environment's frame marks its `next_macro` in the tray, or the last step of its `refinement`.
+    """
     design = placement.design
     unit = layout.unit
     nodes = geometry(placement)
     status = status_of(placement, proxy=heat is not None)
+    if refinement:
+        status = refining(status, refinement)
+    lifted = refinement.lifted.macros if refinement else {}
     timing = timing_notes_of(placement, status.finished, paths)
-    blocks = list(_blocks(placement, nodes, status, layout))
+    blocks = list(_blocks(placement, nodes, status, layout, lifted))
     offenders = [block for block in blocks if block.name in status.offenders]
     overlaps = overlap_regions(design, nodes, status.offenders, layout.view)
 
@@ -73,8 +84,11 @@ def compose(
     shapes += arrows(timing.paths, layout)
     labels = [*(() if heat else _labels(blocks, design, unit)), *marks.fence_lines(design, layout)]
     shapes += labels
+    if refinement:
+        moved = np.flatnonzero([macro.name in lifted for macro in design.macros])
+        shapes += marks.moved_from(geometry(refinement.lifted), nodes, moved, layout)
     shapes += tags(timing.paths, labels, layout)
-    shapes += _tray(placement, layout)
+    shapes += _tray(placement, layout, next_macro)
     shapes += caption.header(design, status, timing, layout)
     distant = int(layout.beyond(nodes.low, nodes.high).sum())
     shapes += caption.legend(design, status, layout, distant, heat)
@@ -97,7 +111,7 @@ def _die(design: Design, layout: Layout) -> Iterator[Shape]:
 
 
 def _blocks(
-    placement: Placement, nodes: Geometry, status: Status, layout: Layout
+    placement: Placement, nodes: Geometry, status: Status, layout: Layout, lifted: Collection[str]
 ) -> Iterator[_Block]:
     """Placed macros and clusters, largest first so that none hides another."""
     design = placement.design
@@ -131,6 +145,8 @@ def _blocks(
             title = f"{title}, fixed"
         elif name in status.offenders:
             style = palette.OFFENDER
+        elif name in lifted:
+            style = palette.ACTIVE
         elif name == newest:
             style = palette.NEWEST
         else:
@@ -185,14 +201,21 @@ def _terminals(design: Design, nodes: Geometry, layout: Layout) -> Iterator[Shap
         yield marks.diamond(x, y, radius)
 
 
-def _tray(placement: Placement, layout: Layout) -> Iterator[Shape]:
+def _tray(placement: Placement, layout: Layout, next_macro: str | None) -> Iterator[Shape]:
     """Macros still to place, and the empty slots of the others."""
     if layout.tray is None:
         return
     unit = layout.unit
     blocks = []
     title = "to place" if layout.shrink == 1 else f"to place, at 1:{figure(layout.shrink)}"
-    yield line_from(layout.tray.left, layout.tray.top - 17 * unit, title, 15 * unit, palette.MUTED)
+    size = 15 * unit
+    y = layout.tray.top - 17 * unit
+    yield line_from(layout.tray.left, y, title, size, palette.MUTED)
+    if next_macro is not None:
+        x = layout.tray.left + text_width(title, size) + size
+        room = layout.width - x - text_width("next: ", size) - size
+        name = shortened(next_macro[::-1], size, room)[::-1]  # long names differ at their ends
+        yield line_from(x, y, f"next: {name}", size, palette.ACTIVE.edge, bold=True)
     for macro in placement.design.macros:
         if (slot := layout.slots.get(macro.name)) is None:
             continue
@@ -200,8 +223,9 @@ def _tray(placement: Placement, layout: Layout) -> Iterator[Shape]:
             yield Box(slot, None, palette.GRID, _edge_width(slot, unit))
         else:
             title = f"{macro.name}: {macro.width:g} x {macro.height:g}, to place"
-            blocks.append(
-                _Block(macro.name, slot, palette.WAITING, title, None, is_combinational(macro))
-            )
+            style = palette.ACTIVE if macro.name == next_macro else palette.WAITING
+            blocks.append(_Block(macro.name, slot, style, title, None, is_combinational(macro)))
             yield from _body(blocks[-1], unit)
+    if next_macro is not None:  # a frame, by which even a speck is found
+        yield Box(layout.slots[next_macro].grown(5 * unit), None, palette.ACTIVE.edge, 2.5 * unit)
     yield from _labels(blocks, placement.design, unit)

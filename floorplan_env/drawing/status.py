@@ -1,6 +1,6 @@
 """What a picture says of a placement, finished or not: its verdict, figures and overlaps."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from floorplan_env.model.fences import rectangles_of
 from floorplan_env.model.geometry import Floats, Geometry, Ints, blockage_corners, halo_corners
 from floorplan_env.model.placement import Placement
 from floorplan_env.proxy.cost import ProxyCost, proxy_cost
+
+if TYPE_CHECKING:
+    from floorplan_env.envs.rendering import Refinement
 
 MAX_EDGES = 1_024
 
@@ -59,6 +62,18 @@ def status_of(placement: Placement, proxy: bool = False) -> Status:
             f"macro area {figure(design.macro_area)} · {figure(round(100 * share, 1))}% of the die"
         )
     return Status(verdict, figures, violations, result.offenders.difference(to_come), False)
+
+
+def refining(status: Status, refinement: "Refinement") -> Status:
+    """The status with the step, and with the best placement's figures after the present one's."""
+    verdict = f"{status.verdict}, step {refinement.steps:,} of {refinement.budget:,}"
+    shown = ("hpwl", refinement.objective)
+    present = [part for part in status.figures.split(" · ") if part.startswith(shown)]
+    figures = (
+        f"{' · '.join(present)} · gain {refinement.gain:+.4f} · "
+        f"best: hpwl {figure(refinement.best_hpwl)}, gain {refinement.best_gain:+.4f}"
+    )
+    return status._replace(verdict=verdict, figures=figures + " · undone" * refinement.undone)
 
 
 def _proxy(cost: ProxyCost) -> str:

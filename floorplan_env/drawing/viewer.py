@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
-from floorplan_env.drawing.layout import Layout, lay_out
+from floorplan_env.drawing.layout import Layout, lay_out, lay_out_frame
 from floorplan_env.drawing.raster import rasterise
 from floorplan_env.drawing.scene import compose
-from floorplan_env.drawing.status import overlap_regions, status_of
+from floorplan_env.drawing.status import overlap_regions, refining, status_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import Floats, blockage_corners, geometry
+from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
 
 if TYPE_CHECKING:
     from floorplan_env.drawing.window import Window
+    from floorplan_env.envs.rendering import Refinement
 
 SIZE = 800
 TRAY_SHARE = 0.5
@@ -36,39 +37,51 @@ TERMINAL = "*"
 class Viewer:
     """Renders placements as `rgb_array`, `ansi` or `human`.
 
-    A frame's shape depends only on the die and what is fixed around it, so it is the same in all
-    of an environment's episodes. After the user closes the window, `human` draws nothing until
-    `close` is called. A copy or an unpickled viewer opens its own window.
+    A frame's shape depends only on the die and what is fixed around it, or with `one_shape` on
+    neither, so it is the same in all of an environment's episodes. After the user closes the
+    window, `human` draws nothing until `close` is called. A copy or an unpickled viewer opens its
+    own window.
     """
 
-    def __init__(self, mode: str, fps: float) -> None:
+    def __init__(self, mode: str, fps: float, one_shape: bool = False) -> None:
         self.mode = mode
         self.fps = fps
+        self.one_shape = one_shape
         self._window: Window | None = None
         self._laid_out: tuple[Design, Layout] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Viewer, (self.mode, self.fps)
+        return Viewer, (self.mode, self.fps, self.one_shape)
 
-    def render(self, placement: Placement) -> NDArray[np.uint8] | str | None:
+    def render(
+        self,
+        placement: Placement,
+        next_macro: str | None = None,
+        refinement: "Refinement | None" = None,
+    ) -> NDArray[np.uint8] | str | None:
         if self.mode == "ansi":
-            return text_picture(placement)
+            return text_picture(placement, next_macro, refinement)
+        if self._window and self._window.dismissed:
+            return None
+        layout = self._layout(placement.design, with_tray=refinement is None)
+        image = rasterise(compose(placement, layout, next_macro=next_macro, refinement=refinement))
         if self.mode == "rgb_array":
-            return np.array(self._image(placement))
+            return np.array(image)
         if self._window is None:
             from floorplan_env.drawing.window import Window
 
             self._window = Window(self.fps)
-        if not self._window.dismissed:
-            self._window.show(self._image(placement), f"floorplan: {placement.design.name}")
+        self._window.show(image, f"floorplan: {placement.design.name}")
         return None
 
-    def _image(self, placement: Placement) -> Image.Image:
-        design = placement.design
+    def _layout(self, design: Design, with_tray: bool) -> Layout:
         if self._laid_out is None or self._laid_out[0] is not design:
-            layout = lay_out(Placement(design, {}), SIZE, with_tray=True, share=TRAY_SHARE)
+            if self.one_shape:
+                layout = lay_out_frame(design, SIZE, TRAY_SHARE * with_tray)
+            else:
+                layout = lay_out(Placement(design, {}), SIZE, with_tray=with_tray, share=TRAY_SHARE)
             self._laid_out = design, layout
-        return rasterise(compose(placement, self._laid_out[1]))
+        return self._laid_out[1]
 
     def close(self) -> None:
         if self._window is not None:
@@ -76,11 +89,15 @@ class Viewer:
             self._window = None
 
 
-def text_picture(placement: Placement) -> str:
+def text_picture(
+    placement: Placement, next_macro: str | None = None, refinement: "Refinement | None" = None
+) -> str:
     """The caption, the die with y up, and a key. A small whole-number die has a row to a unit."""
     design = placement.design
     nodes = geometry(placement)
     status = status_of(placement)
+    if refinement:
+        status = refining(status, refinement)
     die = np.array([design.die.width, design.die.height])
     scale = ROWS / die.max()
     if 1 < scale <= 5 and not (die % 1).any():
@@ -123,7 +140,27 @@ def text_picture(placement: Placement) -> str:
     lines += textwrap.wrap("  ".join(key), COLUMNS)
     if status.offenders:
         lines.append(textwrap.shorten(f"at fault: {', '.join(sorted(status.offenders))}", COLUMNS))
+    lines += [
+        f"next: {macro.name}, {macro.width:g} x {macro.height:g}{', soft' * bool(macro.aspect)}"
+        for macro in design.macros
+        if macro.name == next_macro
+    ]
+    if refinement:
+        lines += _moves_in_words(refinement.lifted, placement)
     return "\n".join(lines) + "\n"
+
+
+def _moves_in_words(lifted: Placement, placement: Placement) -> list[str]:
+    def words(at: Position) -> str:
+        shape = f" {at.width:g} x {at.height:g}" if at.width else ""
+        return f"({at.x:g}, {at.y:g}) {at.orientation}{shape}"
+
+    lines = []
+    for name, before in lifted.macros.items():
+        now = placement.macros[name]
+        where = "stayed at" if now == before else f"moved from {words(before)} to"
+        lines.append(f"{name} {where} {words(now)}")
+    return lines
 
 
 def _letters(design: Design) -> str:

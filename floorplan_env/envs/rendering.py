@@ -25,15 +25,18 @@ class Refinement(NamedTuple):
 
 
 class Viewer(Protocol):
-    def render(self, placement: Placement) -> Any: ...
+    def render(
+        self, placement: Placement, next_macro: str | None, refinement: Refinement | None
+    ) -> Any: ...
 
     def close(self) -> None: ...
 
 
-def make_viewer(mode: str | None) -> Viewer | None:
+def make_viewer(mode: str | None, reset_options: tuple[str, ...]) -> Viewer | None:
+    """If a reset may choose the design, all frames have one shape, whatever the die."""
     if mode is None:
         return None
     check_choice("render_mode", mode, METADATA["render_modes"])
     create: Callable[..., Any] = load_env_creator("floorplan_env.drawing.viewer:Viewer")
-    viewer: Viewer = create(mode, METADATA["render_fps"])
+    viewer: Viewer = create(mode, METADATA["render_fps"], "design" in reset_options)
     return viewer

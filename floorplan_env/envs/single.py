@@ -42,7 +42,7 @@ class PlacementEnv(gym.Env[Observation, Any], Generic[EngineT]):
 
     def __init__(self, engine: EngineT, render_mode: str | None) -> None:
         self.render_mode = render_mode
-        self._viewer = rendering.make_viewer(render_mode)
+        self._viewer = rendering.make_viewer(render_mode, engine.reset_options)
         self._engine = engine
         self._specs = engine.observation_specs(())
         self.observation_space = spaces.observation_space(engine.fields)
@@ -139,8 +139,11 @@ class PlacementEnv(gym.Env[Observation, Any], Generic[EngineT]):
         return observation
 
     def render(self) -> Any:
-        self._engine.require_started()
-        return self._viewer and self._viewer.render(self.placement)
+        engine = self._engine
+        engine.require_started()
+        if self._viewer is None:
+            return None
+        return self._viewer.render(self.placement, engine.next_macro(0), engine.refinement(0))
 
     def close(self) -> None:
         if self._viewer:

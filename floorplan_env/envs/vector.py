@@ -54,9 +54,9 @@ class PlacementVectorEnv(VectorEnv[Observation, Any, Array], Generic[EngineT]):
         self.num_envs = checked_int("num_envs", num_envs, 1, 2**31)
         self.copy = copy
         self.render_mode = render_mode
-        self._viewer = rendering.make_viewer(render_mode)
         threads = checked_int("threads", threads, 1, MAX_THREADS)
         self._engine = make_engine(self.num_envs, threads)
+        self._viewer = rendering.make_viewer(render_mode, self._engine.reset_options)
         self.max_episode_steps = None
         if max_episode_steps not in (None, -1):  # to `gym.make`, -1 is no limit too
             self.max_episode_steps = checked_int("max_episode_steps", max_episode_steps, 1, 2**62)
@@ -255,11 +255,15 @@ class PlacementVectorEnv(VectorEnv[Observation, Any, Array], Generic[EngineT]):
         self._engine.require_started()
         if self._viewer is None or self.render_mode == "human":
             return self._show()
-        return tuple(self._viewer.render(placement) for placement in self.placements)
+        return tuple(self._frame(self._viewer, e) for e in range(self.num_envs))
+
+    def _frame(self, viewer: rendering.Viewer, e: int) -> Any:
+        engine = self._engine
+        return viewer.render(engine.placement(e), engine.next_macro(e), engine.refinement(e))
 
     def _show(self) -> None:
         if self._viewer and self.render_mode == "human":
-            self._viewer.render(self._engine.placement(0))
+            self._frame(self._viewer, 0)
 
     def close_extras(self, **kwargs: Any) -> None:
         self._engine.close()
