@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from collections.abc import Mapping
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Annotated
@@ -11,12 +12,21 @@ from typer import Argument, Option
 
 from floorplan_cli.options import TIER_NAMES, AgentName, Grid, Order, Orientations, shaped
 from floorplan_cli.output import print_fields, running_agent, tell
+from floorplan_env.envs.options import without_none
 from floorplan_env.errors import InputError, needs_extra
 from floorplan_env.files import as_path
 from floorplan_env.limits import checked_float
 from floorplan_env.loading import Shaping
 from floorplan_env.model.tiers import DEFAULT_TIER
 from floorplan_env.server.settings import ServerSettings, listen, url_of
+
+ADVISER = "anneal"
+# The options of `play` that only some kinds of game take.
+GAME_OPTIONS = {
+    "grid": ("grid", "order", "agent"),
+    "exact": ("objective", "agent"),
+    "refine": ("objective", "start", "steps"),
+}
 
 
 @shaped
@@ -30,12 +40,33 @@ def play(
             "catalogue name, a design's file, or a saved game.",
         ),
     ] = DEFAULT_TIER,
-    agent: AgentName = "anneal",
+    agent: AgentName = ADVISER,
     seconds: Annotated[float, Option(help="A placer's time whenever it is asked.")] = 1.0,
     replay: Annotated[
         bool, Option("--replay", help="Show a saved game from its first move.")
     ] = False,
     saves: Annotated[Path, Option(metavar="FOLDER", help="Where games are saved.")] = Path(),
+    exact: Annotated[
+        bool, Option("--exact", help="Play Design-v1: exact positions, in any order.")
+    ] = False,
+    refine: Annotated[
+        bool, Option("--refine", help="Play Refine-v0: improve a finished placement.")
+    ] = False,
+    start: Annotated[
+        str | None,
+        Option(metavar="FILE", help="The placement to refine.", show_default="the rule's own"),
+    ] = None,
+    steps: Annotated[
+        int | None, Option(help="The budget of a refinement.", show_default="1000")
+    ] = None,
+    objective: Annotated[
+        str | None,
+        Option(
+            metavar="score|hpwl|proxy|timing",
+            help="What --exact and --refine pay for.",
+            show_default="chosen for the design",
+        ),
+    ] = None,
     grid: Grid = None,
     order: Order = None,
     orientations: Orientations = None,
@@ -53,9 +84,15 @@ def play(
         raise InputError(f"{source}: not a saved game; give one, or leave out --replay")
     if folder.is_file():
         raise InputError(f"{folder}: is a file; give --saves a folder")
+    if exact and refine:
+        raise InputError("--exact and --refine are two kinds of game; leave one out")
+    kind = "exact" if exact else "refine" if refine else "grid"
+    options = {"grid": grid, "order": order, "objective": objective, "steps": steps}
+    _check_options_of_game(kind, options | {"start": start, "agent": agent != ADVISER or None})
+    options = without_none(options) | {"orientations": orientations}
     if not start_display():
         tell("warning: SDL_VIDEODRIVER hides the window; unset it, or run `floorplan serve`")
-    request = Request(source, shaping, {"grid": grid, "order": order, "orientations": orientations})
+    request = Request(source, shaping, options, kind, start)
     with running_agent(agent):
         advisers = game_advisers(agent, seconds, stop_if_cancelled)
     session = Session(request, advisers, folder)
@@ -67,6 +104,16 @@ def play(
     finally:
         for path in session.written:
             print_fields({"saved": path})
+
+
+def _check_options_of_game(kind: str, options: Mapping[str, object]) -> None:
+    for name, value in options.items():
+        if value is None or name in GAME_OPTIONS[kind]:
+            continue
+        if kind != "grid":
+            raise InputError(f"a game of --{kind} takes no --{name}; leave one of them out")
+        kinds = " or ".join(f"--{other}" for other, own in GAME_OPTIONS.items() if name in own)
+        raise InputError(f"a game on the grid takes no --{name}; add {kinds}")
 
 
 def serve(

@@ -1,14 +1,15 @@
 """An episode with undo and redo. Every move goes through the environment's step."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from floorplan_env.envs.options import ORIENTATION_SETS, design_options, usual_order
-from floorplan_env.envs.single import FloorplanEnv
+from floorplan_env.envs.single import FloorplanEnv, PlacementEnv
 from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.records import Array
@@ -23,6 +24,7 @@ from floorplan_env.model.placement import Placement
 from floorplan_env.model.score import area_term, score_terms
 
 OBS_KEYS = ("occupancy", "action_mask", "hint", "action_reward")
+MoveT = TypeVar("MoveT")
 
 
 class Move(NamedTuple):
@@ -33,8 +35,8 @@ class Move(NamedTuple):
     turn: int = 0
 
 
-class Played(NamedTuple):
-    move: Move  # after any clamping
+class Played(NamedTuple, Generic[MoveT]):
+    move: MoveT  # after any clamping
     agent: str | None  # who made it in the player's place
 
 
@@ -51,8 +53,144 @@ class ScoreParts(NamedTuple):
     area: float
 
 
-class Game:
-    """Plays one episode of `env`, which must observe `OBS_KEYS` and be used by nothing else.
+class BaseGame(ABC, Generic[MoveT]):
+    """The moves of one episode of `env`, which nothing else may use. Each `kind` adds its own."""
+
+    kind: ClassVar[str]
+    objective = "score"
+
+    def __init__(self, env: Any, seed: int | None) -> None:
+        self._env: PlacementEnv[Any] = env
+        self.observation, self.info = env.reset(seed=seed)
+        self.orientations = ORIENTATION_SETS[env.options.orientations]
+        self.played: list[Played[MoveT]] = []
+        self.undone: list[Played[MoveT]] = []
+        self.hints = 0  # how often the player asked an agent for a move
+        self.picked: str | None = None  # the macro that the player took, where they may choose
+
+    @abstractmethod
+    def restarted(self) -> Self:
+        """A new game of the same design and options, in an environment of its own."""
+
+    @property
+    @abstractmethod
+    def options(self) -> dict[str, Any]: ...
+
+    @cached_property
+    @abstractmethod
+    def queue(self) -> tuple[Macro, ...]:
+        """The movable macros, placed or not, in the usual order of placing."""
+
+    @property
+    @abstractmethod
+    def current(self) -> Macro | None: ...
+
+    @property
+    @abstractmethod
+    def cell(self) -> float:
+        """The least step by which a player moves a macro, in the design's units."""
+
+    @abstractmethod
+    def step(self, move: MoveT, agent: str | None = None) -> float:
+        """Play a move, and return its reward."""
+
+    @abstractmethod
+    def _step(self, played: Played[MoveT]) -> float:
+        """Play a move again, and add it to `played`."""
+
+    @abstractmethod
+    def _replay(self) -> None:
+        """Bring the environment to the position after `played`."""
+
+    def copy(self) -> Self:
+        """The same position, which another thread may play on."""
+        return self.copier()()
+
+    def copier(self) -> "partial[Self]":
+        """A function that copies the present position, on any thread and at any later time."""
+        return partial(self._copy_with, list(self.played), self.hints, self.picked)
+
+    def _copy_with(self, played: list[Played[MoveT]], hints: int, picked: str | None) -> Self:
+        other = self.restarted()
+        other.played = list(played)
+        other._replay()
+        other.hints = hints
+        other.picked = picked
+        return other
+
+    @cached_property
+    def design(self) -> Design:
+        return self._env.design
+
+    @property
+    def has_generated_design(self) -> bool:
+        """Whether the design's name is enough to generate it again."""
+        return is_generated(without_intent(self.design))
+
+    @property
+    def length(self) -> int:
+        """The moves of a whole game."""
+        return len(self.queue)
+
+    @property
+    def placed(self) -> int:
+        """How many macros of the queue are on the die."""
+        return len(self.played)
+
+    @property
+    def done(self) -> bool:
+        return len(self.played) == self.length
+
+    @property
+    def merit(self) -> float:
+        """What games of one kind and design are compared by. Higher is better."""
+        return self.parts.score
+
+    @property
+    def placement(self) -> Placement:
+        return self._env.placement
+
+    @property
+    def parts(self) -> ScoreParts:
+        """The running score is 0 before the first move, and so are its three terms."""
+        score, violations, hpwl, area, placed_area = self._env.totals
+        if not self.placed:
+            return ScoreParts(0.0, 0.0, 0.0, 0.0, 1.0, 0, hpwl, area)
+        design = self.design
+        share_placed = self.placed / len(self.queue)
+        r_area = area_term(share_placed, placed_area, area, design.die.width * design.die.height)
+        r_overlap, r_hpwl, viability = score_terms(violations, hpwl / (design.hpwl_scale or np.inf))
+        return ScoreParts(score, r_overlap, r_hpwl, r_area, viability, violations, hpwl, area)
+
+    def undo(self) -> bool:
+        """Take back the last move. Return False if there is none."""
+        if not self.played:
+            return False
+        self.undone.append(self.played.pop())
+        self._replay()
+        return True
+
+    def redo(self) -> bool:
+        if not self.undone:
+            return False
+        self._step(self.undone.pop())
+        return True
+
+    @property
+    def all_moves(self) -> list[Played[MoveT]]:
+        """The moves played, then those that `redo` would play."""
+        return self.played + self.undone[::-1]
+
+    def seek(self, count: int) -> None:
+        """Undo or redo until so many of `all_moves` stand."""
+        moves = self.all_moves
+        self.played = moves[:count]
+        self.undone = moves[count:][::-1]
+        self._replay()
+
+
+class Game(BaseGame[Move]):
+    """Plays on the grid of `env`, which must observe `OBS_KEYS`.
 
     >>> from floorplan_env import load_design
     >>> game = Game.of(load_design("easy"))
@@ -64,44 +202,28 @@ class Game:
     (True, 'D')
     """
 
+    kind = "grid"
+    _env: FloorplanEnv
+
     def __init__(self, env: FloorplanEnv, seed: int | None = None) -> None:
-        self._env = env
-        self.observation, self.info = env.reset(seed=seed)
-        self.orientations = ORIENTATION_SETS[env.options.orientations]
+        super().__init__(env, seed)
         self._grid = env.grid
         self._footprints = env.footprints
         self.rows = self._grid.y.cells
         self.columns = self._grid.x.cells
-        self.played: list[Played] = []
-        self.undone: list[Played] = []
-        self.hints = 0  # how often the player asked an agent for a move
 
     @classmethod
-    def of(cls, design: Design, **options: Any) -> "Game":
+    def of(cls, design: Design, **options: Any) -> Self:
         """`options` are `grid`, `order` and `orientations`."""
         options["order"] = options.get("order") or usual_order(design)
         return cls(FloorplanEnv(**design_options(design, **options), obs_keys=OBS_KEYS))
 
-    def restarted(self) -> "Game":
-        """A new game of the same design and options, in an environment of its own."""
-        return Game.of(self.design, **self.options)
-
-    def copy(self) -> "Game":
-        """The same position, which another thread may play on."""
-        other = self.restarted()
-        other.played = list(self.played)
-        other.hints = self.hints
-        other._replay()
-        return other
-
-    @cached_property
-    def design(self) -> Design:
-        return self._env.design
+    def restarted(self) -> Self:
+        return self.of(self.design, **self.options)
 
     @property
     def has_generated_design(self) -> bool:
-        """Whether the design's name is enough to generate it again."""
-        return self._env.options.generates is not None or is_generated(without_intent(self.design))
+        return self._env.options.generates is not None or super().has_generated_design
 
     @property
     def options(self) -> dict[str, Any]:
@@ -110,36 +232,14 @@ class Game:
 
     @cached_property
     def queue(self) -> tuple[Macro, ...]:
-        """The movable macros, placed or not, in the order of placing."""
         return self._env.queue
-
-    @property
-    def done(self) -> bool:
-        return len(self.played) == len(self.queue)
 
     @property
     def current(self) -> Macro | None:
         return None if self.done else self.queue[len(self.played)]
 
     @property
-    def placement(self) -> Placement:
-        return self._env.placement
-
-    @property
-    def parts(self) -> ScoreParts:
-        """The running score is 0 before the first move, and so are its three terms."""
-        score, violations, hpwl, area, placed_area = self._env.totals
-        if not self.played:
-            return ScoreParts(0.0, 0.0, 0.0, 0.0, 1.0, 0, hpwl, area)
-        design = self.design
-        share_placed = len(self.played) / len(self.queue)
-        r_area = area_term(share_placed, placed_area, area, design.die.width * design.die.height)
-        r_overlap, r_hpwl, viability = score_terms(violations, hpwl / (design.hpwl_scale or np.inf))
-        return ScoreParts(score, r_overlap, r_hpwl, r_area, viability, violations, hpwl, area)
-
-    @property
     def cell(self) -> float:
-        """The side of a cell, in the design's units."""
         return self._grid.cell
 
     @property
@@ -149,7 +249,8 @@ class Game:
 
     def plane(self, key: str) -> Array:
         """`action_mask`, `hint` or `action_reward`, indexed by turn, y and x."""
-        return self.observation[key].reshape(-1, self.rows, self.columns)
+        plane: Array = self.observation[key].reshape(-1, self.rows, self.columns)
+        return plane
 
     def footprint(self, turn: int, index: int | None = None) -> tuple[int, int]:
         """The columns and rows that a macro of the queue covers; by default, the current one."""
@@ -225,36 +326,10 @@ class Game:
         self.undone.clear()
         return reward
 
-    def _step(self, played: Played) -> float:
+    def _step(self, played: Played[Move]) -> float:
         self.observation, reward, _, _, self.info = self._env.step(self._action(played.move))
         self.played.append(played)
         return reward
-
-    def undo(self) -> bool:
-        """Take back the last move. Return False if there is none."""
-        if not self.played:
-            return False
-        self.undone.append(self.played.pop())
-        self._replay()
-        return True
-
-    def redo(self) -> bool:
-        if not self.undone:
-            return False
-        self._step(self.undone.pop())
-        return True
-
-    @property
-    def all_moves(self) -> list[Played]:
-        """The moves played, then those that `redo` would play."""
-        return self.played + self.undone[::-1]
-
-    def seek(self, count: int) -> None:
-        """Undo or redo until so many of `all_moves` stand."""
-        moves = self.all_moves
-        self.played = moves[:count]
-        self.undone = moves[count:][::-1]
-        self._replay()
 
     def snapshot(self) -> Snapshot:
         """The moves played, for any environment with this game's `options`."""
@@ -267,6 +342,6 @@ class Game:
         self.info = self._env.current_info()
 
 
-# An agent, as the command line hands it over: it yields its moves for the rest of a game, one by
-# one, and leaves the game that it is given as it is.
-Adviser = Callable[[Game], Iterator[Move]]
+# An agent, as the command line hands it over: it yields its moves for the rest of a `BaseGame`, one
+# by one, and leaves the game that it is given as it is.
+Adviser = Callable[[Any], Iterator[Any]]

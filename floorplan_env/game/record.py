@@ -1,6 +1,7 @@
 """Saved games. Reading one replays it, so its score is never taken on trust."""
 
 import json
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Any, NotRequired
 
@@ -13,13 +14,16 @@ from floorplan_env.errors import InputError, check_choice, errors_prefixed, warn
 from floorplan_env.files import StrPath, as_path, read_text, write_atomically
 from floorplan_env.formats import native
 from floorplan_env.formats.document import WHOLE_FLOATS, check_header, dump, parse, plain, validate
-from floorplan_env.game.game import Game, Move
+from floorplan_env.game.exact import DesignGame, Drop, ExactGame, RefineGame
+from floorplan_env.game.game import BaseGame, Game, Move
 from floorplan_env.loading import is_named, load_design
 from floorplan_env.model.binding import without_intent
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import Intent
+from floorplan_env.model.parts import Position
 
 HUMAN = "human"
+GRID_VERSION = 1  # which every release opens
 _STRICT = with_config(ConfigDict(extra="forbid", strict=True, allow_inf_nan=False))
 _Count = Annotated[NonNegativeInt, WHOLE_FLOATS]
 
@@ -40,9 +44,19 @@ class _Options(TypedDict):
     orientations: str
 
 
+class _Common(TypedDict):
+    design: str
+    design_hash: str
+    intent: NotRequired[str]
+    player: str
+    hints: _Count
+    score: float
+    source: NotRequired[dict[str, Any]]
+
+
 @_STRICT
-class SavedGame(TypedDict):
-    """A saved game is JSON whose `format` is `floorplan-game` and whose `version` is 1.
+class SavedGame(_Common):
+    """A saved game is JSON whose `format` is `floorplan-game`. On the grid, its `version` is 1.
 
     - `design` and `design_hash` are the design's name and content hash. `source` is the whole
       design, unless its name is enough to generate it.
@@ -54,32 +68,78 @@ class SavedGame(TypedDict):
       one made it.
     """
 
-    design: str
-    design_hash: str
-    intent: NotRequired[str]
     options: _Options
-    player: str
-    hints: _Count
-    score: float
     macros: list[_Row]
-    source: NotRequired[dict[str, Any]]
 
 
-_GAME = TypeAdapter(SavedGame)
+@_STRICT
+class _ShapedRow(_Row):
+    width: NotRequired[float]
+    height: NotRequired[float]
 
 
-def document_of(game: Game, player: str = HUMAN) -> dict[str, Any]:
+@_STRICT
+class _Step(TypedDict):
+    macros: list[_ShapedRow]
+    agent: NotRequired[str]
+
+
+@_STRICT
+class _ExactOptions(TypedDict):
+    orientations: str
+    objective: str
+
+
+@_STRICT
+class _RefineOptions(_ExactOptions):
+    steps: _Count
+
+
+@_STRICT
+class SavedExactGame(_Common):
+    """A game of `--exact` has the `version` 2 and the `kind` `exact`.
+
+    Its `options` are `orientations` and `objective`. Each of `macros` is where that macro landed,
+    and a soft block's has its `width` and `height`.
+    """
+
+    kind: str
+    options: _ExactOptions
+    macros: list[_ShapedRow]
+
+
+@_STRICT
+class SavedRefinement(_Common):
+    """A game of `--refine` has the `version` 2 and the `kind` `refine`.
+
+    Its `options` also have the budget of `steps`. `start` is the placement that it began from. Each
+    of `steps` has the `macros` that it moved, and the `agent` if one made it. The game's own
+    `macros` are the best placement so far, so that is what other commands read.
+    """
+
+    kind: str
+    options: _RefineOptions
+    start: dict[str, Any]
+    steps: list[_Step]
+    macros: list[_ShapedRow]
+
+
+_SCHEMAS: dict[str, TypeAdapter[Any]] = {
+    Game.kind: TypeAdapter(SavedGame),
+    DesignGame.kind: TypeAdapter(SavedExactGame),
+    RefineGame.kind: TypeAdapter(SavedRefinement),
+}
+
+
+def document_of(game: BaseGame[Any], player: str = HUMAN) -> dict[str, Any]:
     """A game, finished or not. It holds its design, unless a name is enough to generate that."""
     design = game.design
     own = without_intent(design)
-    rows = []
-    for macro, (move, agent) in zip(game.queue, game.played, strict=False):
-        at = game.position(move)
-        row = {"name": macro.name, "x": plain(at.x), "y": plain(at.y)}
-        rows.append(row | without_none({"orientation": at.orientation, "agent": agent}))
+    is_on_grid = isinstance(game, Game)
     return {
         "format": native.GAME_FORMAT,
-        "version": native.GAME_VERSION,
+        "version": GRID_VERSION if is_on_grid else native.GAME_VERSION,
+        **({} if is_on_grid else {"kind": game.kind}),
         "design": design.name,
         "design_hash": own.hash,
         **({"intent": design.intent.hash} if design.intent else {}),
@@ -87,43 +147,106 @@ def document_of(game: Game, player: str = HUMAN) -> dict[str, Any]:
         "player": player,
         "hints": game.hints,
         "score": game.parts.score,
-        "macros": rows,
+        **_moves_of(game),
         **({} if game.has_generated_design else {"source": json.loads(native.design_text(own))}),
     }
 
 
-def save_game(game: Game, path: StrPath, player: str = HUMAN) -> None:
-    text = dump(native.GAME_FORMAT, native.GAME_VERSION, document_of(game, player))
+def _moves_of(game: BaseGame[Any]) -> dict[str, Any]:
+    if isinstance(game, Game):
+        moves = zip(game.queue, game.played, strict=False)
+        return {"macros": [_row(m.name, game.position(move), agent) for m, (move, agent) in moves]}
+    if not isinstance(game, RefineGame):
+        return {"macros": [_row(drop.name, drop.at, agent) for (drop,), agent in game.played]}
+    return {
+        "start": json.loads(native.placement_text(game.start)),
+        "steps": [
+            without_none({"macros": [_row(name, at) for name, at in move], "agent": agent})
+            for move, agent in game.played
+        ],
+        "macros": [_row(name, at) for name, at in game.best.macros.items()],
+    }
+
+
+def _row(name: str, at: Position, agent: str | None = None) -> dict[str, Any]:
+    row = {"name": name, "x": plain(at.x), "y": plain(at.y), "orientation": at.orientation}
+    return row | without_none({"width": at.width, "height": at.height, "agent": agent})
+
+
+def save_game(game: BaseGame[Any], path: StrPath, player: str = HUMAN) -> None:
+    document = document_of(game, player)
+    text = dump(native.GAME_FORMAT, document["version"], document)
     write_atomically(as_path(path), text.encode())
 
 
-def load_game(path: StrPath, intent: Intent | None = None) -> tuple[Game, str]:
+def load_game(path: StrPath, intent: Intent | None = None) -> tuple[BaseGame[Any], str]:
     """The game at its last move, and its player. `intent` is the one that it was played under."""
     fields = _read(path := as_path(path))
     with errors_prefixed(path):
-        game = Game.of(_design(fields, intent), **fields["options"])
-        for index, row in enumerate(fields["macros"]):
-            with errors_prefixed(f"macros[{index}]"):
-                game.step(_move(game, row), row.get("agent"))
+        game = _replayed(fields, _design(fields, intent))
     game.hints = fields["hints"]
     if abs(game.parts.score - fields["score"]) > 1e-6:
         warn(f"{path}: claims {fields['score']:.6f}, but its moves score {game.parts.score:.6f}")
     return game, fields["player"]
 
 
+def _replayed(fields: Any, design: Design) -> BaseGame[Any]:
+    options = fields["options"]
+    if fields.get("kind") == RefineGame.kind:
+        with errors_prefixed("start"):
+            raw = check_header(fields["start"], native.PLACEMENT_FORMAT, native.PLACEMENT_VERSION)
+            start = native.placement_of(raw, design)
+        refinement = RefineGame(start, **options)
+        for index, step in enumerate(fields["steps"]):
+            with errors_prefixed(f"steps[{index}]"):
+                _drop(refinement, step["macros"], step.get("agent"))
+        return refinement
+    game = DesignGame(design, **options) if "kind" in fields else Game.of(design, **options)
+    for index, row in enumerate(fields["macros"]):
+        with errors_prefixed(f"macros[{index}]"):
+            if isinstance(game, Game):
+                game.step(_move(game, row), row.get("agent"))
+            else:
+                _drop(game, [row], row.get("agent"))
+    return game
+
+
+def _drop(game: ExactGame, rows: list[_ShapedRow], agent: str | None) -> None:
+    move = tuple(Drop(row["name"], _position(row)) for row in rows)
+    game.step(move, agent)
+    for wanted, landed in zip_longest(move, game.played[-1].move):
+        miss = np.subtract(game.corners(wanted), game.corners(landed)) if landed else np.inf
+        if np.abs(miss).max() > game.design.tolerance:
+            at = wanted.at
+            raise InputError(f"no move leads to ({at.x:g}, {at.y:g}); use the unedited file")
+
+
+def _position(row: _ShapedRow) -> Position:
+    shape = row.get("width"), row.get("height")
+    return Position(row["x"], row["y"], row["orientation"].upper(), *shape)
+
+
 def played_on(path: Path) -> tuple[str, str, str | None]:
-    """The name and hash of a saved game's design, and the hash of its intent."""
+    """The name and hash of the design that a saved game placed, and the hash of its intent."""
     fields = _read(path)
+    if fields.get("kind") == RefineGame.kind:
+        raise InputError(
+            f"{path}: refines a placement that may be anyone's; give a game without --refine"
+        )
     return fields["design"], fields["design_hash"], fields.get("intent")
 
 
-def _read(path: Path) -> SavedGame:
+def _read(path: Path) -> Any:
+    """The fields of one of `_SCHEMAS`."""
     text = read_text(path)
     with errors_prefixed(path):
-        return validate(_GAME, parse(text, native.GAME_FORMAT, native.GAME_VERSION))
+        fields = parse(text, native.GAME_FORMAT, native.GAME_VERSION)
+        if "kind" in fields:
+            check_choice("kind", fields["kind"], (DesignGame.kind, RefineGame.kind))
+        return validate(_SCHEMAS[fields.get("kind", Game.kind)], fields)
 
 
-def _design(fields: SavedGame, intent: Intent | None) -> Design:
+def _design(fields: _Common, intent: Intent | None) -> Design:
     name = fields["design"]
     if "source" in fields:
         with errors_prefixed("source"):

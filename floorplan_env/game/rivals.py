@@ -1,6 +1,8 @@
 """The scores that a player's is compared with: the best known, and those of agents."""
 
-from floorplan_env.game.game import Adviser, Game
+from typing import Any
+
+from floorplan_env.game.game import Adviser, BaseGame
 from floorplan_env.grader import grade
 from floorplan_env.loading import is_of_a_tier
 from floorplan_env.model.design import Design
@@ -16,9 +18,9 @@ def best_known(design: Design) -> float | None:
     return tier.best_known if isinstance(tier, Tier) and is_of_a_tier(design) else None
 
 
-def score_of(adviser: Adviser, game: Game) -> float:
+def score_of(adviser: Adviser, game: BaseGame[Any]) -> float:
     """What an agent scores when it plays the whole game itself."""
     own = game.restarted()
     for move in adviser(own.restarted()):
         own.step(move)
-    return own.parts.score
+    return own.merit

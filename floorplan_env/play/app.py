@@ -10,8 +10,11 @@ import pygame
 
 from floorplan_env.drawing.window import INVISIBLE_DRIVERS
 from floorplan_env.errors import FloorplanError
+from floorplan_env.game.exact import RefineGame
 from floorplan_env.model.tiers import TIERS
 from floorplan_env.play import keys
+from floorplan_env.play.aiming import RefineAim
+from floorplan_env.play.panel import PICK
 from floorplan_env.play.screen import Screen
 from floorplan_env.play.session import Session
 
@@ -20,6 +23,7 @@ SIZE = 1200, 860
 ZOOM = 1.2  # for a notch of the wheel
 DRAG = 8  # pixels: the shortest drag
 SNAP = 9  # pixels: how far the ghost jumps to where it fits
+PAGE = 3  # rows of the tray
 FIRST_REPEAT_SECONDS = 0.3  # before a held key repeats
 REPEAT_SECONDS = 0.04  # between repeats
 DISPLAY_VARIABLES = "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR", "SDL_VIDEODRIVER"
@@ -63,6 +67,7 @@ class App:
         self._pointing = False  # whether the mouse leads the ghost, and not the keys or an agent
         self._press: tuple[int, int] | None = None  # where a button went down on the board
         self._dragging = False
+        self._seized: str | None = None  # the macro under that press, which a drag moves
         self._ended = False
         self._held: tuple[pygame.Event, float] | None = None  # a key, and when it repeats
         self._opening_key: str | None = None  # it opened the text field, and is not typed in it
@@ -124,6 +129,17 @@ class App:
             "place": self._place,
             "rotate": partial(self._rotate, 1),
             "rotate back": partial(self._rotate, -1),
+            "flip": partial(self._adjust, session.flip),
+            "shape taller": partial(self._adjust, partial(session.reshape, -1)),
+            "shape wider": partial(self._adjust, partial(session.reshape, 1)),
+            "cycle on": partial(self._cycle, 1),
+            "cycle back": partial(self._cycle, -1),
+            "scroll up": partial(self._scroll, -PAGE),
+            "scroll down": partial(self._scroll, PAGE),
+            "select": lambda: session.select(self._indicated()),
+            "rule": self._apply_rule,
+            "neighbours": session.more_neighbours,
+            "write": session.write_best,
             "room": partial(self._aim, session.find_room),
             "undo": partial(self._aim, session.undo),
             "redo": session.redo,
@@ -132,7 +148,7 @@ class App:
             "hint": session.hint,
             "finish": session.finish,
             "agent": session.next_agent,
-            "stop": session.stop,
+            "stop": session.let_go,
             "heat": lambda: setattr(screen, "heat", not screen.heat),
             "nets": lambda: setattr(screen, "nets", not screen.nets),
             "zoom in": partial(self._zoom, ZOOM),
@@ -182,11 +198,13 @@ class App:
             case pygame.MOUSEMOTION:
                 self._on_motion(event.pos)
             case pygame.MOUSEBUTTONDOWN if event.button <= pygame.BUTTON_RIGHT:
-                self._on_button_down(event.pos)
+                self._on_button_down(event.pos, event.button)
             case pygame.MOUSEBUTTONUP if event.button <= pygame.BUTTON_RIGHT:
                 self._on_button_up(
                     event.button, getattr(event, "clicks", 1)
                 )  # from pygame-ce 2.5.7
+            case pygame.MOUSEWHEEL if screen.is_over_tray:
+                self._scroll(-event.y)
             case pygame.MOUSEWHEEL if not screen.has_dialog:
                 self._zoom(ZOOM ** getattr(event, "precise_y", event.y), screen.mouse)
             case pygame.WINDOWLEAVE if not self._press:
@@ -210,7 +228,7 @@ class App:
         elif screen.shows_help:
             screen.shows_help = pygame.K_LCTRL <= event.key <= pygame.K_RGUI  # a modifier is no key
         else:
-            command = keys.command_of(name)
+            command = keys.command_of(name, self.session.game.kind)
         if command:
             self._commands[command]()
         return bool(command and command.startswith(keys.REPEATING))
@@ -233,47 +251,127 @@ class App:
             if not self._dragging and pygame.Vector2(pixel).distance_to(self._press) >= DRAG:
                 self._dragging = True
                 last = self._press
-            if self._dragging:
+                if self._seized:
+                    self.session.seize(self._seized, screen.camera.point(self._press))
+                    self._pointing = True
+            if self._dragging and self._seized:
+                self._follow_mouse()
+            elif self._dragging:
                 screen.camera.pan(pixel[0] - last[0], pixel[1] - last[1])
-        elif not screen.has_dialog:
+        elif not (screen.has_dialog or self._refines):
             self._pointing = screen.area.collidepoint(pixel)
             self._follow_mouse()
 
-    def _on_button_down(self, pixel: tuple[int, int]) -> None:
+    def _on_button_down(self, pixel: tuple[int, int], button: int) -> None:
         screen = self.screen
+        if self._seized and self._dragging:  # a second button, while a macro is held
+            return
         if pixel != screen.mouse:  # a touch comes with no motion before it
             self._on_motion(pixel)
         if screen.shows_help:
             screen.shows_help = False
         elif command := screen.canvas.command_at(pixel):
-            self._commands[command]()
+            if command.startswith(PICK):
+                self.session.pick(command.removeprefix(PICK))
+            else:
+                self._commands[command]()
         elif not screen.has_dialog and screen.area.collidepoint(pixel):
             self._press = pixel
             self._dragging = False
+            self._seized = self._movable_at(pixel) if button == pygame.BUTTON_LEFT else None
+
+    @property
+    def _refines(self) -> bool:
+        return isinstance(self.session.game, RefineGame)
+
+    def _movable_at(self, pixel: tuple[int, int]) -> str | None:
+        game = self.session.game
+        if not isinstance(game, RefineGame) or game.done:
+            return None
+        name = self.screen.macro_at(pixel)
+        return name if name in game.macros else None
 
     def _on_button_up(self, button: int, clicks: int) -> None:
-        clicked = self._press and not self._dragging and not self.screen.has_dialog
+        screen = self.screen
+        if self._seized and self._dragging:
+            self._end_drag(button)
+            return
+        clicked = self._press and not self._dragging and not screen.has_dialog
         self._press = None
+        self._seized = None
         self._dragging = False
-        if clicked and button == pygame.BUTTON_LEFT and clicks == 1:
+        if clicked and self._refines:
+            self._click_in_refinement(button, clicks)
+        elif clicked and button == pygame.BUTTON_LEFT and clicks == 1:
             self._place()
             self._pointing = True
             self._follow_mouse()
         elif clicked and button == pygame.BUTTON_RIGHT:
             self._rotate(1)
 
+    def _end_drag(self, button: int) -> None:
+        """A macro that is let go off the board stays where it was. A right click turns it."""
+        screen = self.screen
+        if button == pygame.BUTTON_RIGHT:
+            self._rotate(1)
+        elif button == pygame.BUTTON_LEFT:
+            self._press = None
+            self._seized = None
+            self._dragging = False
+            self._pointing = False
+            if screen.mouse and screen.area.collidepoint(screen.mouse) and not screen.has_dialog:
+                self.session.place()
+            else:
+                self.session.let_go()
+
+    def _click_in_refinement(self, button: int, clicks: int) -> None:
+        name = self.screen.macro_at(self.screen.mouse)
+        if not name:
+            self.session.let_go()
+        elif button == pygame.BUTTON_RIGHT:
+            self.session.apply_rule([name])
+        elif button == pygame.BUTTON_LEFT and clicks == 1:
+            self.session.select(name)
+
     # Commands
 
     def _follow_mouse(self) -> None:
         if self._pointing and self.screen.mouse:
             camera = self.screen.camera
-            self.session.point(camera.point(self.screen.mouse), SNAP / camera.scale)
+            self.session.aim.point(camera.point(self.screen.mouse), SNAP / camera.scale)
 
     def _stop_following_mouse(self) -> None:
         self._pointing = False
-        if ghost := self.session.ghost:
-            low, high = self.session.game.corners(ghost)
-            self.screen.camera.reveal((low + high) / 2)
+        if (centre := self.session.aim.centre()) is not None:
+            self.screen.camera.reveal(centre)
+
+    def _indicated(self) -> str | None:
+        """The macro that is held, or else the one under the mouse."""
+        held = self.session.game.current
+        return held.name if held else self.screen.macro_at(self.screen.mouse)
+
+    def _adjust(self, command: Callable[[], None]) -> None:
+        """Turn or reshape the ghost. In a refinement with none, take the macro under the mouse."""
+        session = self.session
+        if self._refines and not session.game.current and (name := self._indicated()):
+            session.pick(name)
+            self._pointing = False
+        command()
+        self._follow_mouse()
+
+    def _cycle(self, by: int) -> None:
+        self.session.pick_next(by)
+        if self._refines:
+            self._stop_following_mouse()
+        self._follow_mouse()
+
+    def _scroll(self, rows: int) -> None:
+        self.screen.tray.row += rows
+
+    def _apply_rule(self) -> None:
+        aim = self.session.aim
+        if isinstance(aim, RefineAim):
+            self.session.apply_rule(aim.selected or list(filter(None, [self._indicated()])))
 
     def _aim(self, command: Callable[[], None]) -> None:
         command()
@@ -284,13 +382,13 @@ class App:
         self._follow_mouse()
 
     def _rotate(self, by: int) -> None:
-        self.session.rotate(by)
-        self._follow_mouse()
+        self._adjust(partial(self.session.rotate, by))
 
     def _nudge(self, across: int, up: int, far: bool) -> None:
         game = self.session.game
-        cells = max(5, max(game.columns, game.rows) // 16) if far else 1
-        self.session.nudge(cells * across, cells * up)
+        across_die = round(max(game.design.die.width, game.design.die.height) / game.cell)
+        cells = max(5, across_die // 16) if far else 1
+        self.session.aim.nudge(cells * across, cells * up)
         self._stop_following_mouse()
 
     def _pan(self, across: int, up: int) -> None:
@@ -301,12 +399,10 @@ class App:
     def _zoom(self, factor: float, pixel: tuple[float, float] | None = None) -> None:
         """Zoom about the pixel if it is on the board, or else about the ghost."""
         screen = self.screen
-        ghost = self.session.ghost
         if not (pixel and screen.area.collidepoint(pixel)):
             pixel = screen.area.center
-            if ghost:
-                low, high = self.session.game.corners(ghost)
-                x, y = screen.camera.pixels((low + high) / 2).clip(0, screen.area.size)
+            if (centre := self.session.aim.centre()) is not None:
+                x, y = screen.camera.pixels(centre).clip(0, screen.area.size)
                 pixel = x, y
         screen.camera.zoom_by(factor, pixel)
         self._follow_mouse()

@@ -1,7 +1,7 @@
 """Draws the die with its macros, nets and heat map, and the ghost of the current macro."""
 
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Collection, Iterator, Set
 from functools import lru_cache
 from itertools import product
 from typing import Any
@@ -18,7 +18,8 @@ from floorplan_env.drawing.palette import Style
 from floorplan_env.drawing.scene import FEW_MACROS
 from floorplan_env.drawing.shapes import Box, Colour, Rect, Region, Shape
 from floorplan_env.drawing.status import overlap_regions, waiting
-from floorplan_env.game.game import Game, Move
+from floorplan_env.game.exact import RefineGame
+from floorplan_env.game.game import BaseGame, Game
 from floorplan_env.grader import grade
 from floorplan_env.model.design import Design, node_names, pin_table
 from floorplan_env.model.geometry import (
@@ -32,7 +33,9 @@ from floorplan_env.model.geometry import (
 )
 from floorplan_env.model.orientation import CODES
 from floorplan_env.model.parts import Macro
+from floorplan_env.model.placement import Placement
 from floorplan_env.play import pen
+from floorplan_env.play.aiming import Outline, Preview
 from floorplan_env.play.camera import Camera
 
 MOST_LINES = 1_500
@@ -81,7 +84,7 @@ def _thinned(rows: NDArray[Any], most: int) -> NDArray[Any]:
 class BoardView:
     """Draws one position of a game. What does not depend on the camera is computed once."""
 
-    def __init__(self, game: Game) -> None:
+    def __init__(self, game: BaseGame[Any], selected: Collection[str] = ()) -> None:
         self._game = game
         design = game.design
         placement = game.placement
@@ -98,6 +101,15 @@ class BoardView:
         self._macros = np.flatnonzero(nodes.placed[: len(design.macros)])
         self._macros = self._macros[np.argsort(-nodes.shape[self._macros].prod(axis=1))]
         self._styles = [_style_of(macro, offenders, self.wired) for macro in design.macros]
+        lifted = game.outcomes[-1].lifted if isinstance(game, RefineGame) and game.played else {}
+        self._lifted = np.flatnonzero([macro.name in lifted for macro in design.macros])
+        self._earlier = geometry(Placement(design, lifted)) if lifted else nodes
+        held = [game.current.name] if game.current else []
+        marked = (lifted, palette.ACTIVE), (selected, palette.FENCE), (held, palette.WAITING)
+        for names, style in marked:
+            for name in set(names) - offenders:
+                self._styles[self._names.index(name)] = style
+        self._counts_area = game.objective == "score"
         moved = [i for i in self._macros.tolist() if not design.macros[i].fixed]
         self._extent: Floats = nodes.high[moved].max(axis=0, initial=0.0)
         self._haloed = any(any(macro.halo) for macro in design.macros)
@@ -126,12 +138,13 @@ class BoardView:
         die = layout.rect((0, 0), (design.die.width, design.die.height))
         surface.fill(BACKGROUND)
         pen.paint(surface, [Box(die.grown(2), DIE_FILL, palette.MUTED, 2)])
-        if self._extent.any():
+        if self._counts_area and self._extent.any():
             pen.paint(surface, [Box(layout.rect((0, 0), self._extent), BOUNDING_BOX_FILL)])
         pen.paint(surface, marks.fence_fills(design, layout))
-        self._draw_grid(surface, camera, pen.pixel_rect(die), unit)
-        if heat is not None:
-            self._draw_heat(surface, camera, heat)
+        if isinstance(self._game, Game):
+            _draw_grid(surface, self._game, camera, pen.pixel_rect(die), unit)
+            if heat is not None:
+                self._draw_heat(surface, self._game, camera, heat)
         pen.paint(surface, self._under_macros(layout))
         labels = self._draw_macros(surface, layout)
         overlaps = layout.rects(self._overlaps[:, :2], self._overlaps[:, 2:])
@@ -145,22 +158,33 @@ class BoardView:
         _, distinct = np.unique((pixels / radius).round() @ (1, 1e5), return_index=True)
         pen.paint(surface, (marks.diamond(x, y, radius) for x, y in pixels[distinct].tolist()))
         surface.fblits(labels)
+        pen.paint(surface, marks.moved_from(self._earlier, nodes, self._lifted, layout))
         pen.paint(surface, marks.fence_lines(design, layout))
 
-    def draw_ghost(self, surface: pygame.Surface, move: Move, camera: Camera, unit: float) -> None:
-        """Preview the current macro: green where it fits, and red where it does not."""
-        game = self._game
-        assert game.current
+    def draw_ghost(
+        self, surface: pygame.Surface, preview: Preview, camera: Camera, unit: float
+    ) -> None:
+        """Where macros would land: green if they fit, and red if they do not."""
         layout = camera.layout(unit)
-        fits = game.allows(move)
+        if wanted := preview.wanted:
+            frame = layout.rect(wanted.low, wanted.high)
+            pen.paint(surface, [Box(frame, None, palette.MUTED, unit)])
+        for outline in preview.landed:
+            self._draw_outline(surface, outline, preview.fits, camera, unit)
+
+    def _draw_outline(
+        self, surface: pygame.Surface, outline: Outline, fits: bool, camera: Camera, unit: float
+    ) -> None:
+        layout = camera.layout(unit)
         colour = pen.GREEN if fits else palette.RED
-        low, high = game.corners(move)
-        code = CODES[game.orientations[move.turn]]
+        name, low, high, orientation = outline
+        code = CODES[orientation]
         rect = layout.rect(low, high)
         side = min(rect.width, rect.height)
 
-        scored_area = layout.rect((0, 0), np.fmax(high, self._extent))
-        pen.paint(surface, [Box(scored_area, None, palette.HALO.edge, unit)])
+        if self._counts_area:
+            scored_area = layout.rect((0, 0), np.fmax(high, self._extent))
+            pen.paint(surface, [Box(scored_area, None, palette.HALO.edge, unit)])
         pen.paint(surface, [Box(rect, colour._replace(alpha=125), colour, 2 * unit)])
         if side >= 14:
             pen.paint(surface, [marks.wedge(rect.grown(-1), code, colour, 0.8 * unit)])
@@ -178,31 +202,16 @@ class BoardView:
             clearance = min(12 * unit, 0.4 * side) / camera.scale
             lines += np.fmin(clearance / lengths, 0.5)[:, None] * (lines[:, ::-1] - lines)
         _draw_ghost_lines(surface, lines, camera, unit)
-        if text := label(game.current.name, rect, palette.MACRO, 20 * unit):
+        if text := label(name, rect, palette.MACRO, 20 * unit):
             pen.paint(surface, [text._replace(halo=None, bold=True)])
 
-    def _draw_grid(
-        self, surface: pygame.Surface, camera: Camera, die: pygame.Rect, unit: float
-    ) -> None:
-        if camera.cell * camera.scale < 7 * unit:
-            return
-        die = die.clip(surface.get_rect())
-        xs, ys = (
-            camera.pixels(edges[1:, None])[:, axis].round()
-            for axis, edges in enumerate(self._game.edges)
-        )
-        for x in xs[(xs >= die.left) & (xs < die.right)].tolist():
-            pygame.draw.line(surface, palette.GRID, (x, die.top), (x, die.bottom - 1))
-        for y in ys[(ys >= die.top) & (ys < die.bottom)].tolist():
-            surface.fill(palette.GRID, (die.left, y, die.width, 1))
-
-    def _draw_heat(self, surface: pygame.Surface, camera: Camera, turn: int) -> None:
+    def _draw_heat(self, surface: pygame.Surface, game: Game, camera: Camera, turn: int) -> None:
         """A cell's colour lies where the macro's centre would, and so under the mouse."""
         if turn not in self._heat:
-            self._heat[turn] = _heat_map(self._game, turn)
+            self._heat[turn] = _heat_map(game, turn)
         cells = self._heat[turn]
         step = camera.cell * camera.scale
-        first = self._game.size(turn) / 2 - camera.cell / 2
+        first = game.size(turn) / 2 - camera.cell / 2
         corner = camera.pixels(first + np.array([0, cells.height * camera.cell]))
         start = np.floor(-corner / step).clip(0, cells.size)
         stop = np.ceil((camera.size - corner) / step).clip(0, cells.size)
@@ -272,6 +281,21 @@ class BoardView:
         surface.blit(layer)
 
 
+def _draw_grid(
+    surface: pygame.Surface, game: Game, camera: Camera, die: pygame.Rect, unit: float
+) -> None:
+    if camera.cell * camera.scale < 7 * unit:
+        return
+    die = die.clip(surface.get_rect())
+    xs, ys = (
+        camera.pixels(edges[1:, None])[:, axis].round() for axis, edges in enumerate(game.edges)
+    )
+    for x in xs[(xs >= die.left) & (xs < die.right)].tolist():
+        pygame.draw.line(surface, palette.GRID, (x, die.top), (x, die.bottom - 1))
+    for y in ys[(ys >= die.top) & (ys < die.bottom)].tolist():
+        surface.fill(palette.GRID, (die.left, y, die.width, 1))
+
+
 def _draw_ghost_lines(surface: pygame.Surface, lines: Floats, camera: Camera, unit: float) -> None:
     """Smooth lines are one pixel wide, so a thick one is several side by side."""
     few = len(lines) <= FEW_GHOST_LINES
@@ -336,6 +360,7 @@ def _heat_map(game: Game, turn: int) -> pygame.Surface:
     return pygame.image.frombytes(pixels[::-1].tobytes(), hints.shape[::-1], "RGBA").convert_alpha()
 
 
-def draw_hint(surface: pygame.Surface, game: Game, move: Move, layout: Layout) -> None:
-    frame = layout.rect(*game.corners(move)).grown(3 * layout.unit)
-    pen.paint(surface, [Box(frame, None, palette.FENCE.edge, 3 * layout.unit)])
+def draw_hint(surface: pygame.Surface, preview: Preview, layout: Layout) -> None:
+    for outline in preview.landed:
+        frame = layout.rect(outline.low, outline.high).grown(3 * layout.unit)
+        pen.paint(surface, [Box(frame, None, palette.FENCE.edge, 3 * layout.unit)])

@@ -1,10 +1,12 @@
 """The map between the design's units and the pixels of the board."""
 
+from typing import Any
+
 import numpy as np
 
 from floorplan_env.drawing.layout import Layout, view_of
 from floorplan_env.drawing.shapes import Rect
-from floorplan_env.game.game import Game
+from floorplan_env.game.game import BaseGame
 from floorplan_env.model.geometry import Floats
 from floorplan_env.model.placement import Placement
 
@@ -17,7 +19,7 @@ _FLIP = np.array([1.0, -1.0])
 class Camera:
     """At `zoom` 1 the die and the terminals near it fill the board, whatever its size."""
 
-    def __init__(self, game: Game) -> None:
+    def __init__(self, game: BaseGame[Any]) -> None:
         view = view_of(Placement(game.design, {}))
         self._low = view[:2]
         self._high = view[2:]

@@ -4,23 +4,34 @@ import pygame
 
 from floorplan_env.drawing import palette
 from floorplan_env.drawing.shapes import Colour
+from floorplan_env.game.exact import DesignGame, RefineGame
+from floorplan_env.game.game import Game
 from floorplan_env.model.score import AREA_WEIGHT, HPWL_WEIGHT, OVERLAP_WEIGHT
 from floorplan_env.play import pen
+from floorplan_env.play.aiming import Message
 from floorplan_env.play.board import HEAT
-from floorplan_env.play.keys import GROUPS, TIER_LINES
+from floorplan_env.play.keys import groups_of
 from floorplan_env.play.pen import Button, Canvas
-from floorplan_env.play.session import Message
 
 BAR = 36  # its height in units
 BAR_TEXT = 14
 DIALOG_BACKDROP = palette.INK._replace(alpha=130)
 ERROR_FILL = Colour(254, 236, 235)
 
-RULES = (
+GRID_RULES = (
     f"Place every macro, in the order of the queue. {OVERLAP_WEIGHT:.0%} of the score is for "
     f"having no violation, {HPWL_WEIGHT:.0%} for short wires, and {AREA_WEIGHT:.0%} for a small, "
     "full rectangle from the lower-left corner. Any violation takes away most of those last two."
 )
+RULES = {
+    Game.kind: GRID_RULES,
+    DesignGame.kind: "Place every macro, in any order: click one in the tray to take it. A macro "
+    "lands at the nearest legal place, which the ghost shows, so push it against its neighbours to "
+    "make it abut. Each move gains what it adds to the objective, and a violation costs most.",
+    RefineGame.kind: "Improve the placement before the steps run out. In a step, move a macro "
+    "yourself, or have the rule lift a group and put it back. Groups gain more than single macros. "
+    "The best placement so far is kept, so a step may lose in order that the next can gain.",
+}
 
 
 def draw_status_bar(canvas: Canvas, rect: pygame.Rect, message: Message, figures: str) -> None:
@@ -86,12 +97,14 @@ def _paragraph(
         canvas.write(line, at, 15, colour)
 
 
-def draw_help(canvas: Canvas) -> None:
-    room = _dialog(canvas, 820, 523 + 25 * len(TIER_LINES), "How to play")
+def draw_help(canvas: Canvas, kind: str) -> None:
+    groups = list(groups_of(kind).items())
+    columns = groups[:2], groups[2:]
+    rows = max(sum(len(bindings) for _, bindings in column) for column in columns)
+    room = _dialog(canvas, 820, 248 + 25 * rows, "How to play")
     unit = canvas.unit
-    _paragraph(canvas, room, RULES)
-    groups = list(GROUPS.items())
-    for x, column in ((room.left, groups[:2]), (room.centerx + 8 * unit, groups[2:])):
+    _paragraph(canvas, room, RULES[kind])
+    for x, column in zip((room.left, room.centerx + 8 * unit), columns, strict=True):
         y = room.top + 48 * unit
         for title, bindings in column:
             y += 38 * unit

@@ -1,16 +1,23 @@
 """The side panel: the design, the score and its parts, the queue or the result, and buttons."""
 
+import math
 from collections.abc import Set
+from dataclasses import dataclass
+from typing import Any
 
 import pygame
 
 from floorplan_env.drawing import palette
 from floorplan_env.drawing.shapes import Box, Colour, Rect
 from floorplan_env.drawing.status import counted, figure
+from floorplan_env.game.exact import DesignGame, RefineGame
+from floorplan_env.game.game import BaseGame, Game
 from floorplan_env.loading import is_named, tier_of
+from floorplan_env.model.parts import Macro
 from floorplan_env.model.score import AREA_WEIGHT, HPWL_WEIGHT, OVERLAP_WEIGHT
 from floorplan_env.model.tiers import TIERS
 from floorplan_env.play import pen
+from floorplan_env.play.aiming import RefineAim
 from floorplan_env.play.keys import TIER_LINES
 from floorplan_env.play.pen import Button, Canvas
 from floorplan_env.play.session import BEST_KNOWN, Session
@@ -21,15 +28,38 @@ _LEVEL = 5e-5  # scores that are closer look the same in four decimals
 _MARGIN = 18
 _BUTTON_ROW = 36
 _QUEUE_ROW = 30
+_STEP_ROW = 22
+_TRAY_ROW = 50
+_TRAY_COLUMNS = 6
 _BUTTONS = 160  # the height of those at the foot
+_MORE_BUTTON_ROWS = {Game.kind: 0, DesignGame.kind: 1, RefineGame.kind: 2}
 WIDTH = 330
 HEIGHT = 704 + _BUTTON_ROW * len(TIER_LINES)  # the least that holds everything
+
+PICK = "pick "  # with a macro's name, the command of its place in the tray
+
+_CURRENT = palette.Style(Colour(150, 210, 176), pen.GREEN, palette.INK)
+
+
+@dataclass
+class Tray:
+    """How far the tray is scrolled. If it `follows`, it next brings the current macro into view."""
+
+    row: int = 0
+    follows: bool = True
+
+
+def merit_name(game: BaseGame[Any]) -> str:
+    if isinstance(game, RefineGame):
+        return "Best gain"
+    return "Score" if game.objective == "score" else "Return"
 
 
 class Panel:
     """Draws from the top down. `wired` names what shares a net with the current macro."""
 
-    def __init__(self, canvas: Canvas, rect: pygame.Rect, session: Session) -> None:
+    def __init__(self, canvas: Canvas, rect: pygame.Rect, session: Session, tray: Tray) -> None:
+        self._tray = tray
         self._canvas = canvas
         self._rect = rect
         self._session = session
@@ -46,12 +76,23 @@ class Panel:
         surface.fill(palette.PAPER, rect)
         surface.fill(pen.RULE, (rect.left, rect.top, 1, rect.height))
         self._design()
-        self._score()
-        floor = rect.bottom - _BUTTONS * self._unit
-        if self._game.done:
-            self._result()
+        game = self._game
+        floor = rect.bottom - (_BUTTONS + _BUTTON_ROW * _MORE_BUTTON_ROWS[game.kind]) * self._unit
+
+        def rows_of(height: float, spare: float = 44) -> int:
+            return int(((floor - self._y) / self._unit - spare) // height)
+
+        if isinstance(game, RefineGame):
+            self._refinement(game)
+            self._steps(game, rows_of(_STEP_ROW))
         else:
-            self._queue(wired, int((floor - self._y) / self._unit - 44) // _QUEUE_ROW)
+            self._score()
+            if game.done:
+                self._result()
+            elif isinstance(game, DesignGame):
+                self._waiting(game, wired, max(1, rows_of(_TRAY_ROW, 60)))
+            else:
+                self._queue(wired, rows_of(_QUEUE_ROW))
         self._y = floor
         self._buttons(heat, nets)
 
@@ -111,17 +152,28 @@ class Panel:
         )
         self._down(8)
 
-    def _score(self) -> None:
-        parts = self._game.parts
-        done = self._game.done
-        count = counted(parts.violations, "violation")
-        verdict = f"illegal: {count}" if parts.violations else "legal" if done else ""
-        colour = palette.RED if parts.violations else pen.GREEN
-        self._heading("SCORE" if done else "SCORE SO FAR", verdict, colour)
+    def _headline(self, title: str, text: str, is_whole: bool) -> Colour:
+        """A large figure, under a heading that says whether the placement is legal."""
+        violations = self._game.parts.violations
+        count = counted(violations, "violation")
+        verdict = f"illegal: {count}" if violations else "legal" if is_whole else ""
+        self._heading(title, verdict, palette.RED if violations else pen.GREEN)
         self._down(28)
-        ink = palette.RED if parts.violations else palette.INK
-        self._line(f"{parts.score:.4f}", size=36, colour=ink, bold=True)
+        ink = palette.RED if violations else palette.INK
+        self._line(text, size=36, colour=ink, bold=True)
         self._down(34)
+        return ink
+
+    def _score(self) -> None:
+        game = self._game
+        parts = game.parts
+        so_far = "" if game.done else " SO FAR"
+        if game.objective != "score":
+            self._headline(f"HPWL{so_far}", figure(parts.hpwl), game.done)
+            self._line(f"Return, for {game.objective}", f"{game.merit:.4f}")
+            self._down(20)
+            return
+        ink = self._headline(f"SCORE{so_far}", f"{parts.score:.4f}", game.done)
         for name, fact, share, weight, viability in (
             ("No overlap", "", parts.r_overlap, OVERLAP_WEIGHT, 1.0),
             ("Wirelength", figure(parts.hpwl), parts.r_hpwl, HPWL_WEIGHT, parts.viability),
@@ -146,14 +198,8 @@ class Panel:
         longest = max(max(macro.width, macro.height) for macro in coming)
         for macro in coming:
             self._down(_QUEUE_ROW)
-            style = palette.NEWEST if macro.name in wired else palette.WAITING
             is_current = macro is game.current
-            if is_current:
-                style = palette.Style(Colour(150, 210, 176), pen.GREEN, palette.INK)
-            across, up = (12 * unit * side / longest for side in (macro.width, macro.height))
-            x, y = self._left + 12 * unit, self._y
-            shape = Rect(x - across, y - up, x + across, y + up)
-            pen.paint(self._canvas.surface, [Box(shape, style.fill, style.edge, 1)])
+            self._thumbnail(macro, wired, self._left + 12 * unit, self._y, 24 / longest)
             size = f"{macro.width:.4g} x {macro.height:.4g}"
             size = f"wired · {size}" if macro.name in wired else size
             room = self._width - 44 * unit - pen.width_of(size, 14 * unit)
@@ -161,13 +207,91 @@ class Panel:
             colour = palette.INK if is_current else palette.MUTED
             self._line(name, size, colour=colour, indent=36, bold=is_current)
 
+    def _thumbnail(self, macro: Macro, wired: Set[str], x: float, y: float, scale: float) -> None:
+        is_shaped = macro.aspect and isinstance(self._game, DesignGame)
+        style = palette.SOFT if is_shaped else palette.WAITING
+        if macro is self._game.current:
+            style = _CURRENT
+        elif macro.name in wired:
+            style = palette.NEWEST
+        across, up = (scale * self._unit * side / 2 for side in (macro.width, macro.height))
+        shape = Rect(x - across, y - up, x + across, y + up)
+        pen.paint(self._canvas.surface, [Box(shape, style.fill, style.edge, 1)])
+
+    def _waiting(self, game: DesignGame, wired: Set[str], rows: int) -> None:
+        """The tray, in which each macro is a button."""
+        canvas = self._canvas
+        unit = self._unit
+        tray = self._tray
+        waiting = game.waiting
+        assert game.current
+        if tray.follows:
+            row = waiting.index(game.current) // _TRAY_COLUMNS
+            tray.row = min(max(tray.row, row - rows + 1), row)
+            tray.follows = False
+        tray.row = max(0, min(tray.row, (len(waiting) - 1) // _TRAY_COLUMNS - rows + 1))
+        first = tray.row * _TRAY_COLUMNS
+        shown = waiting[first : first + rows * _TRAY_COLUMNS]
+        part = f"{first + 1:,} to {first + len(shown):,} of " * (len(shown) < len(waiting))
+        self._heading("TRAY", f"{part}{len(waiting):,} waiting")
+        self._down(12)
+        longest = max(max(macro.width, macro.height) for macro in shown)
+        width = self._width / _TRAY_COLUMNS
+        labels = [pen.shortened(m.name, 11 * unit, width - 4 * unit, keep_end=True) for m in shown]
+        named = game.current
+        for index, macro in enumerate(shown):
+            row, column = divmod(index, _TRAY_COLUMNS)
+            top = self._y + row * _TRAY_ROW * unit
+            cell = pygame.Rect(self._left + column * width, top, width, _TRAY_ROW * unit)
+            canvas.buttons[PICK + macro.name] = cell
+            if canvas.mouse and cell.collidepoint(canvas.mouse):
+                named = macro
+            if macro is named or macro is game.current:
+                pen.card(canvas.surface, cell, 5 * unit, palette.DIE, pen.RULE)
+            # Sizes are drawn by their square root, so that small macros show beside huge ones.
+            scale = 30 / math.sqrt(longest * max(macro.width, macro.height))
+            self._thumbnail(macro, wired, cell.centerx, top + 19 * unit, scale)
+            if labels.count(labels[index]) == 1:  # an ending that several share names none of them
+                canvas.write(labels[index], (cell.centerx, top + 42 * unit), 11, anchor="center")
+        self._down(rows * _TRAY_ROW + 12)
+        size = f"{named.width:.4g} x {named.height:.4g}{', soft' * bool(named.aspect)}"
+        room = self._width - 8 * unit - pen.width_of(size, 13 * unit)
+        self._line(pen.shortened(named.name, 13 * unit, room, keep_end=True), size, 13)
+
+    def _refinement(self, game: RefineGame) -> None:
+        refinement = game.refinement
+        self._headline(f"GAIN, FOR {game.objective.upper()}", f"{refinement.gain:+.6f}", True)
+        for name, figures in (
+            ("Best gain so far", f"{refinement.best_gain:+.6f}"),
+            ("HPWL", figure(game.parts.hpwl)),
+            ("HPWL of the best", figure(refinement.best_hpwl)),
+        ):
+            self._line(name, figures)
+            self._down(_STEP_ROW)
+
+    def _steps(self, game: RefineGame, rows: int) -> None:
+        """The latest, each with its gain."""
+        self._heading("STEPS", f"{game.steps_left:,} of {game.length:,} left")
+        self._down(14)
+        self._bar(game.steps_left / game.length, palette.ACCENT)
+        self._down(2)
+        outcomes = game.outcomes
+        for index in reversed(range(len(outcomes))[-max(1, rows) :]):
+            self._down(_STEP_ROW)
+            landed, reward, _, _ = outcomes[index]
+            moved = landed[0].name if len(landed) == 1 else counted(len(landed), "macro")
+            moved = moved if landed else "no change"
+            agent = game.played[index].agent
+            text = f"Step {index + 1:,}: {moved}{f', by {agent}' if agent else ''}"
+            self._line(text, f"{reward:+.6f}", colour=pen.GREEN if reward > 0 else palette.MUTED)
+
     def _result(self) -> None:
         game = self._game
         rivals = self._session.rivals
         helped = sum(one.agent is not None for one in game.played)
         aids = {"hint": game.hints, "agent move": helped}
         self._heading("RESULT", ", ".join(counted(n, kind) for kind, n in aids.items() if n))
-        score = game.parts.score
+        score = game.merit
         scores = {"this game": score, **rivals}
         for name in sorted(scores, key=lambda name: -(scores[name] or 0)):
             self._down(25)
@@ -182,25 +306,41 @@ class Panel:
                 words = "level" if abs(gap) < _LEVEL else words
                 colour = palette.MUTED if gap <= -_LEVEL else pen.GREEN
                 self._line(words, size=13, colour=colour, indent=104)
-        if rivals and BEST_KNOWN not in rivals:
+        if rivals and BEST_KNOWN not in rivals and game.objective == "score":
             self._down(24)
             self._line("This design has no best known score.", size=13, colour=palette.MUTED)
 
     def _buttons(self, heat: bool, nets: bool) -> None:
         game = self._game
         session = self._session
+        aim = session.aim
+        last = Button(session.agent, "agent", "A")
+        if isinstance(aim, RefineAim):
+            last = Button("Write best", "write", "E")
         self._row(
             Button("Undo", "undo", "U", enabled=bool(game.played)),
             Button("Redo", "redo", "Y", enabled=bool(game.undone)),
-            Button("Rotate", "rotate", "R", enabled=not game.done),
+            Button("Rotate", "rotate", "R", enabled=bool(game.current)),
         )
         self._row(
             Button("Hint", "hint", "H", enabled=not game.done),
             Button("Finish", "finish", "F", enabled=not game.done),
-            Button(session.agent, "agent", "A"),
+            last,
         )
+        if isinstance(aim, RefineAim):
+            self._row(
+                Button("Apply the rule", "rule", "G", enabled=bool(aim.selected)),
+                Button(counted(aim.neighbours, "neighbour"), "neighbours", "K"),
+            )
+        if not isinstance(game, Game):
+            is_soft = bool(game.current and game.current.aspect)
+            self._row(
+                Button("Flip", "flip", "X", enabled=bool(game.current)),
+                Button("Taller", "shape taller", ",", enabled=is_soft),
+                Button("Wider", "shape wider", ".", enabled=is_soft),
+            )
         self._row(
-            Button("Heat", "heat", "M", lit=heat),
+            *([Button("Heat", "heat", "M", lit=heat)] if isinstance(game, Game) else []),
             Button("Wires", "nets", "W", lit=nets),
             Button("Fit", "fit", "0"),
         )

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import pygame
 
+from floorplan_env.game.exact import DesignGame, RefineGame
 from floorplan_env.play import overlays, panel
+from floorplan_env.play.aiming import GridAim, Message, RefineAim
 from floorplan_env.play.board import BoardView, draw_hint
 from floorplan_env.play.camera import Camera
 from floorplan_env.play.pen import Canvas
-from floorplan_env.play.session import Message, Session
+from floorplan_env.play.session import OUT_OF_STEPS, Session
 
 SMALLEST_UNIT = 0.62  # pixels; a window too small for the panel at this size has none
 SETTLE_SECONDS = 0.15  # after the camera's last move, the picture is drawn with more care
@@ -27,6 +29,7 @@ class Screen:
         self._session = session
         self._game = session.game
         self._revision = session.revision
+        self.tray = panel.Tray()
         self.camera = Camera(session.game)
         self.board = BoardView(session.game)
         self.heat = False
@@ -45,6 +48,12 @@ class Screen:
     @property
     def has_dialog(self) -> bool:
         return self.shows_help or self.typed is not None or self._session.pending_exit is not None
+
+    @property
+    def is_over_tray(self) -> bool:
+        """Whether the mouse is on the panel of a game that has a tray."""
+        has_tray = isinstance(self._session.game, DesignGame) and not self.has_dialog
+        return bool(has_tray and self.mouse and self._side.collidepoint(self.mouse))
 
     @property
     def moving(self) -> bool:
@@ -70,9 +79,7 @@ class Screen:
         self._clock += seconds
         self.arrange(surface.size)
         session = self._session
-        if self._revision != session.revision:
-            self._revision = session.revision
-            self.board = BoardView(session.game)
+        self._follow_session()
         self.canvas = canvas = Canvas(surface, self._unit, None if self.has_dialog else self.mouse)
         self._draw_board(canvas)
         if self._side:
@@ -84,14 +91,28 @@ class Screen:
         elif self.typed is not None:
             overlays.draw_open_dialog(canvas, self.typed)
         elif self.shows_help:
-            overlays.draw_help(canvas)
+            overlays.draw_help(canvas, session.game.kind)
+
+    def _follow_session(self) -> None:
+        session = self._session
+        if self._revision != session.revision:
+            self._revision = session.revision
+            selected = session.aim.selected if isinstance(session.aim, RefineAim) else ()
+            self.board = BoardView(session.game, selected)
+            self.tray.follows = True
+
+    def macro_at(self, pixel: tuple[int, int] | None) -> str | None:
+        if not (pixel and self.area.collidepoint(pixel)):
+            return None
+        self._follow_session()
+        return self.board.macro_at(self.camera.point(pixel))
 
     def _draw_board(self, canvas: Canvas) -> None:
         session = self._session
         camera = self.camera
         unit = self._unit
         ghost = None if session.is_autoplaying else session.ghost
-        heat = ghost.turn if ghost and self.heat else None
+        heat = ghost.turn if ghost and self.heat and isinstance(session.aim, GridAim) else None
         if self._view != camera.state or session.is_autoplaying:
             self._view = camera.state
             self._moved = self._clock
@@ -106,9 +127,10 @@ class Screen:
         canvas.surface.blit(self._board_image)
         if ghost:
             area = canvas.surface.subsurface(self.area)
-            if session.hinted:
-                draw_hint(area, session.game, session.hinted, camera.layout(unit))
-            self.board.draw_ghost(area, ghost, camera, unit)
+            aim = session.aim
+            if aim.hinted:
+                draw_hint(area, aim.preview(aim.hinted), camera.layout(unit))
+            self.board.draw_ghost(area, aim.preview(ghost), camera, unit)
         if heat is not None:
             overlays.draw_legend(canvas, self.area, flat=not len(self.board.wiring.anchors))
 
@@ -116,10 +138,13 @@ class Screen:
         session = self._session
         side = self._side
         mouse = canvas.mouse if canvas.mouse and side.collidepoint(canvas.mouse) else None
-        switches = self.heat, self.nets, session.agent, session.replaying
+        neighbours = session.aim.neighbours if isinstance(session.aim, RefineAim) else None
+        switches = self.heat, self.nets, session.agent, session.replaying, self.tray.row, neighbours
         state = self.board, side, self._unit, mouse, switches, dict(session.rivals)
         if self._panel is None or self._panel.state != state:
-            panel.Panel(canvas, side, session).draw(self.board.wired, self.heat, self.nets)
+            panel.Panel(canvas, side, session, self.tray).draw(
+                self.board.wired, self.heat, self.nets
+            )
             image = canvas.surface.subsurface(side).copy()
             self._panel = _DrawnPanel(state, image, dict(canvas.buttons))
         canvas.surface.blit(self._panel.image, side)
@@ -133,26 +158,20 @@ class Screen:
             return Message(f"{session.activity} (Esc stops) {dots}")
         if session.message:
             return session.message
+        refines = isinstance(game, RefineGame)
         if not self._side:
-            placed = f"{len(game.played):,} of {len(game.queue):,} placed"
-            return Message(f"Score {game.parts.score:.4f} · {placed} · ? for keys")
+            count = f"{len(game.played):,} of {game.length:,} {'steps' if refines else 'placed'}"
+            return Message(f"{panel.merit_name(game)} {game.merit:.4f} · {count} · ? for keys")
         if game.done:
-            return Message("Finished. S saves the game, P replays it, and U takes a move back.")
-        if game.info["dead_end"]:
-            return Message("This macro fits nowhere. U takes a move back.", is_error=True)
-        return Message("Click to place, R to rotate, ? for all keys.")
+            finished = "Finished. S saves the game, P replays it, and U takes a move back."
+            return Message(OUT_OF_STEPS if refines else finished)
+        return session.aim.prompt()
 
     def _figures(self) -> str:
         """Of the ghost, or with none, the name of the macro under the mouse."""
-        game = self._session.game
-        ghost = self._session.ghost
-        if self._session.is_autoplaying:
+        session = self._session
+        if session.is_autoplaying:
             return ""
-        if not ghost:
-            if not (self.mouse and self.area.collidepoint(self.mouse)):
-                return ""
-            return self.board.macro_at(self.camera.point(self.mouse)) or ""
-        at = game.position(ghost)
-        gain = game.plane("action_reward")[ghost.turn, ghost.y, ghost.x]
-        verdict = f"score {gain:+.4f}" if game.allows(ghost) else "does not fit"
-        return f"({at.x:g}, {at.y:g}) {at.orientation} · {verdict}"
+        if session.ghost:
+            return session.aim.preview(session.ghost).figures
+        return self.macro_at(self.mouse) or ""

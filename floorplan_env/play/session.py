@@ -1,26 +1,30 @@
 """The window's state and the player's commands, with no input handling and no drawing."""
 
-import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from floorplan_env.drawing.status import counted
 from floorplan_env.errors import FloorplanError
-from floorplan_env.game.game import Adviser, Game, Move, Played
+from floorplan_env.game.exact import MOST_NEIGHBOURS, Drops, Outcome, RefineGame
+from floorplan_env.game.game import Adviser, BaseGame
 from floorplan_env.game.rivals import best_known, score_of
 from floorplan_env.limits import MAX_SEED
 from floorplan_env.loading import is_named
 from floorplan_env.model.geometry import Floats
 from floorplan_env.model.tiers import TIERS, Tier, natural
+from floorplan_env.play.aiming import ExactAim, GridAim, Message, RefineAim, aim_for
 from floorplan_env.play.game_files import Opened, Request, SavedGames
 from floorplan_env.play.jobs import Job, stop_if_cancelled
 
 LONG_GAME = 5  # with so many moves of the player's own, leaving asks first
 BEST_KNOWN = "best known"
+RULE = "the rule"
+OUT_OF_STEPS = "No step is left. E writes the best placement, and U takes a step back."
 
 MOVING_SECONDS = 0.04  # the most that one frame spends on moves
 
@@ -36,17 +40,13 @@ FINISH_PACE = Pace(game_seconds=2.0, move_seconds=0.08)
 REPLAY_PACE = Pace(game_seconds=15.0, move_seconds=0.6)
 
 
-class Message(NamedTuple):
-    text: str
-    is_error: bool = False
-
-
 class _Task(NamedTuple):
     """A job that the player waits for. `take` gets its results, one by one if they are `paced`."""
 
     job: Job
     take: Callable[[Any], None]
     paced: bool
+    gives_up: bool = False  # whether it may end with no result, or before the game does
 
 
 class Session:
@@ -64,8 +64,8 @@ class Session:
         self._advisers = {
             name: partial(_one_at_a_time, threading.Lock(), a) for name, a in advisers.items()
         }
-        self.agent = next(iter(advisers))
-        self.revision = 0  # counts the changes of position
+        self._agent = next(iter(advisers))
+        self.revision = 0  # counts the changes of position, of the current macro and of selection
         self.written: list[Path] = []
         self.closed = False
         self.replaying = False
@@ -84,79 +84,129 @@ class Session:
         if self._rivals_job:
             self._rivals_job.cancelled = True
             self._rivals_job = None
-        self.ghost: Move | None = None  # where the current macro would go
-        self.hinted: Move | None = None
+        self.aim = aim_for(self.game)
         self._changed()
         if opened.path:
             self.message = Message(f"Opened {opened.path}. P replays it.")
 
     def _changed(self) -> None:
-        """After any change of position, move the ghost to the nearest free place."""
-        game = self.game
-        near = self.ghost or Move(0, 0)
+        """After any change of position."""
         self.revision += 1
-        self.ghost = self.hinted = None
-        if not game.done:
-            moves = [game.clamped(near._replace(turn=turn)) for turn in game.allowed_turns()]
-            free = (game.nearest_free(move) for move in moves)
-            self.ghost = next(filter(None, free), moves[0])
+        self.aim.follow()
 
     # Aiming
 
-    def point(self, point: Floats, reach: float = 0.0) -> None:
-        """Centre the ghost on a point. It snaps by up to `reach` to the hint or a free place."""
-        if not self.ghost:
-            return
-        game = self.game
-        turn = self.ghost.turn
-        ghost = game.move_near(point - game.size(turn) / 2, turn)
-        free = game.nearest_free(ghost) if reach and not game.allows(ghost) else None
-        for target in (free, self.hinted):
-            if target and target.turn == turn and _distance(game, ghost, target) <= reach:
-                ghost = target
-        self.ghost = ghost
-
-    def nudge(self, across: int, up: int) -> None:
-        if self.ghost:
-            x, y, turn = self.ghost
-            self.ghost = self.game.clamped(Move(x + across, y + up, turn))
+    @property
+    def ghost(self) -> Any:
+        """The move that `place` would play, if any."""
+        return self.aim.ghost
 
     def rotate(self, by: int = 1) -> None:
-        if not self.ghost:
-            return
-        turns = self.game.allowed_turns()
-        if len(turns) == 1:
-            self.message = Message("This macro has only one orientation.")
-        index = turns.index(self.ghost.turn) if self.ghost.turn in turns else 0
-        self.ghost = self.game.clamped(self.ghost._replace(turn=turns[(index + by) % len(turns)]))
+        self.message = self.aim.rotate(by) or self.message
 
     def find_room(self) -> None:
-        if self.ghost:
-            free = self.game.nearest_free(self.ghost)
-            self.message = (
-                None if free else Message("It fits nowhere in this orientation.", is_error=True)
-            )
-            self.ghost = free or self.ghost
+        if isinstance(self.aim, GridAim):
+            self.message = self.aim.find_room()
+
+    def flip(self) -> None:
+        if isinstance(self.aim, ExactAim):
+            self.message = self.aim.flip()
+
+    def reshape(self, by: int) -> None:
+        if isinstance(self.aim, ExactAim):
+            self.message = self.aim.reshape(by)
+
+    def pick(self, name: str) -> None:
+        if isinstance(self.aim, ExactAim):
+            self._interrupt()
+            self.aim.pick(name)
+
+    def pick_next(self, by: int) -> None:
+        if isinstance(self.aim, ExactAim):
+            self._interrupt()
+            self.aim.pick_next(by)
+
+    def _interrupt(self) -> None:
+        """Before the current macro or the selection changes."""
+        self.stop()
+        self.revision += 1
+
+    # Refining
+
+    def seize(self, name: str, point: Floats) -> None:
+        if isinstance(self.aim, RefineAim):
+            self._interrupt()
+            self.aim.pick(name, point)
+
+    def let_go(self) -> None:
+        """Stop any agent, and in a refinement, put back what is held and select nothing."""
+        self.stop()
+        if isinstance(self.aim, RefineAim):
+            self._changed()
+
+    def select(self, name: str | None) -> None:
+        if isinstance(self.aim, RefineAim) and name:
+            self._interrupt()
+            self.aim.toggle(name)
+
+    def more_neighbours(self) -> None:
+        if isinstance(self.aim, RefineAim):
+            self.aim.neighbours = (self.aim.neighbours + 1) % (MOST_NEIGHBOURS + 1)
+
+    def apply_rule(self, names: Sequence[str]) -> None:
+        """Have the rule redo a group, or a lone macro with its neighbours."""
+        aim = self.aim
+        self.stop()
+        if not isinstance(aim, RefineAim):
+            return
+        game = aim.game
+        names = [name for name in names if name in game.macros]
+        if game.done:
+            self.message = Message(OUT_OF_STEPS)
+        elif not names:
+            self.message = Message("Click some movable macros first, or point at one.")
+        elif len(names) > game.max_group:
+            self.message = Message(f"A group has at most {game.max_group:,} macros.", is_error=True)
+        elif len(names) == 1:
+            self._play(game.redone_with_neighbours(names[0], aim.neighbours))
+        else:
+            self._play(game.redone(names))
+
+    def write_best(self) -> None:
+        if not isinstance(self.game, RefineGame):
+            return
+        try:
+            path = self._saves.write_placement(self.game.best)
+        except FloorplanError as error:
+            self.message = Message(str(error), is_error=True)
+            return
+        self.written.append(path)
+        self.message = Message(f"The best placement is in {path}")
 
     # Playing
 
     def place(self) -> None:
-        """Place the macro at the ghost. During autoplay, only stop that."""
+        """Play the ghost. During autoplay, only stop that."""
         is_autoplaying = self.is_autoplaying
         self.stop()
-        if is_autoplaying or not self.ghost:
-            return
-        before = self.game.parts.violations
-        self.game.step(self.ghost)
+        if self.ghost and not is_autoplaying:
+            self._play(self.ghost)
+
+    def _play(self, move: Any) -> None:
+        game = self.game
+        before = game.parts.violations
+        game.step(move)
         self._changed()
-        if self.game.parts.violations > before:
+        if game.parts.violations > before:
             self.message = Message("That is a violation. U takes it back.", is_error=True)
+        elif isinstance(game, RefineGame):
+            self.message = _outcome_in_words(game.outcomes[-1])
 
     def undo(self) -> None:
         self.stop()
         if self.game.undo():
             self._changed()
-            self.ghost = self.game.undone[-1].move
+            self.aim.take_back(self.game.undone[-1].move)
         else:
             self.message = Message("There is nothing to undo.")
 
@@ -192,10 +242,15 @@ class Session:
 
     # Agents
 
+    @property
+    def agent(self) -> str:
+        """The chosen one. A refinement has only the rule."""
+        return RULE if isinstance(self.game, RefineGame) else self._agent
+
     def next_agent(self) -> None:
         names = list(self._advisers)
         self.stop()
-        self.agent = names[(names.index(self.agent) + 1) % len(names)]
+        self._agent = names[(names.index(self._agent) + 1) % len(names)]
 
     def hint(self) -> None:
         self._ask(self._take_hint, 1)
@@ -203,24 +258,34 @@ class Session:
     def finish(self) -> None:
         self._ask(self._take_move, None)
 
-    def _ask(self, take: Callable[[Move], None], most: int | None) -> None:
+    def _ask(self, take: Callable[[Any], None], most: int | None) -> None:
         self.stop()
+        refines = isinstance(self.game, RefineGame)
         if self.game.done:
-            self.message = Message("Every macro is placed. U takes one back.")
+            placed = "Every macro is placed. U takes one back."
+            self.message = Message(OUT_OF_STEPS if refines else placed)
             return
-        work = partial(_advice, self._advisers[self.agent], self.game, self.game.played[:], most)
-        self._task = _Task(self._start(f"Asking {self.agent}", work), take, most is None)
+        adviser = _improvements if refines else self._advisers[self.agent]
+        work = partial(_advice, adviser, self.game.copier(), most)
+        job = self._start(f"Asking {self.agent}", work)
+        self._task = _Task(job, take, paced=most is None, gives_up=refines)
 
-    def _take_hint(self, move: Move) -> None:
+    def _take_hint(self, move: Any) -> None:
         self.game.hints += 1
-        self.ghost = self.hinted = self.game.clamped(move)
+        self.aim.suggest(move)
+        self.revision += 1
         self.message = Message(f"{self.agent} would put it in the purple frame.")
+        if isinstance(self.game, RefineGame):
+            self.message = Message("The rule would fill the purple frames. Enter plays that.")
 
-    def _take_move(self, move: Move) -> None:
+    def _take_move(self, move: Any) -> None:
         self.game.step(move, self.agent)
 
-    def _rival_scores(self, game: Game) -> Iterator[tuple[str, float | None]]:
-        if (best := best_known(game.design)) is not None:
+    def _rival_scores(self, game: BaseGame[Any]) -> Iterator[tuple[str, float | None]]:
+        if isinstance(game, RefineGame):
+            return
+        best = best_known(game.design) if game.objective == "score" else None
+        if best is not None:
             yield BEST_KNOWN, best
         for name in ("greedy", "anneal") if best is None else ("greedy",):
             if name in self._advisers:
@@ -353,6 +418,8 @@ class Session:
                     self.message = Message(
                         f"{task.job.name} failed: {task.job.failure}", is_error=True
                     )
+                elif task.gives_up and (task.paced or not due) and not self.game.done:
+                    self.message = Message("The rule finds no further gain.")
         self._update_rivals()
 
     def _update_rivals(self) -> None:
@@ -367,15 +434,18 @@ class Session:
                 self.rivals = {name: s for name, s in self.rivals.items() if s is not None}
 
     def _moves_due(self, seconds: float, pace: Pace) -> int:
-        self._due += seconds / min(pace.move_seconds, pace.game_seconds / len(self.game.queue))
+        self._due += seconds / min(pace.move_seconds, pace.game_seconds / self.game.length)
         due, self._due = divmod(self._due, 1)
         return int(due)
 
 
-def _distance(game: Game, one: Move, other: Move) -> float:
-    start = game.position(one)
-    end = game.position(other)
-    return math.hypot(end.x - start.x, end.y - start.y)
+def _outcome_in_words(outcome: Outcome) -> Message:
+    if not outcome.fits:
+        return Message("There is no room for that, so the step changed nothing.", is_error=True)
+    if not outcome.landed:
+        return Message("The rule found no other places, so the step changed nothing.")
+    undo = " U takes it back." * (outcome.reward < 0)
+    return Message(f"Moved {counted(len(outcome.landed), 'macro')}: {outcome.reward:+.6f}.{undo}")
 
 
 def _within_frame_budget(count: int) -> Iterator[int]:
@@ -384,7 +454,7 @@ def _within_frame_budget(count: int) -> Iterator[int]:
     return takewhile(lambda index: not index or time.monotonic() < end, range(count))
 
 
-def _one_at_a_time(lock: threading.Lock, adviser: Adviser, game: Game) -> Iterator[Move]:
+def _one_at_a_time(lock: threading.Lock, adviser: Adviser, game: BaseGame[Any]) -> Iterator[Any]:
     """An agent may have state, so a new question waits until an abandoned one has ended."""
     with lock:
         stop_if_cancelled()
@@ -393,11 +463,13 @@ def _one_at_a_time(lock: threading.Lock, adviser: Adviser, game: Game) -> Iterat
             stop_if_cancelled()
 
 
-def _advice(adviser: Adviser, game: Game, played: list[Played], most: int | None) -> Iterator[Move]:
+def _improvements(game: RefineGame) -> Iterator[Drops]:
+    return game.improvements(stop_if_cancelled)
+
+
+def _advice(adviser: Adviser, copy: Callable[[], BaseGame[Any]], most: int | None) -> Iterator[Any]:
     """Each move is tried on a copy, so that a bad one fails here and not in the window."""
-    own = game.restarted()
-    own.undone = played[::-1]
-    own.seek(len(played))
+    own = copy()
     for move in islice(adviser(own.copy()), most):
         own.step(move)
         yield move

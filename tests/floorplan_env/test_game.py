@@ -116,7 +116,7 @@ def test_the_sample_opens(samples, printed):
         (lambda game: game.update(design="medium"), "another design"),
         (lambda game: game.update(design="/etc/hosts"), "not a generated design"),
         (lambda game: game.update(design="gsrc:n100"), "not a generated design"),
-        (lambda game: game.update(version=2), "version"),
+        (lambda game: game.update(version=3), "version"),
         (lambda game: game.update(hints=-1), "hints: is -1"),
         (lambda game: game["macros"].reverse(), "keep the rows in order"),
         (lambda game: game["macros"][1].update(x=4.5), "no move leads"),

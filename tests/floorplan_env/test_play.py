@@ -6,10 +6,8 @@ import random
 import subprocess
 import sys
 import threading
-import time
 from dataclasses import replace
 
-import numpy as np
 import pygame
 import pytest
 
@@ -20,85 +18,10 @@ from floorplan_env.drawing import palette
 from floorplan_env.game.game import Move
 from floorplan_env.game.record import load_game
 from floorplan_env.play import keys
-from floorplan_env.play.app import App
-from floorplan_env.play.game_files import Request
-from floorplan_env.play.session import Session
+from support.window import Player, post, post_key
 
 WORKED = [Move(0, 0), Move(4, 0), Move(0, 3), Move(3, 3)]
 CENTRES = [(2, 1.5), (6.5, 1), (1.5, 5), (4, 4.5)]
-MODIFIERS = {"ctrl": pygame.KMOD_LCTRL, "shift": pygame.KMOD_LSHIFT}
-
-
-def post(kind, **fields):
-    pygame.event.post(pygame.Event(kind, fields))
-
-
-def post_key(name):
-    *held, key = name.split("+") if name != "+" else name
-    typed = key if len(key) == 1 and not held else ""
-    mod = sum(MODIFIERS[modifier] for modifier in held)
-    post(pygame.KEYDOWN, key=pygame.key.key_code(key), mod=mod, unicode=typed)
-    if typed:
-        post(pygame.TEXTINPUT, text=typed)
-
-
-class Player:
-    def __init__(self, source, size=(720, 520), agents=None, shaping=None, **options):
-        pygame.display.init()
-        advisers = (agents or {}) | {"greedy": adviser(load_agent("greedy"))}
-        self.session = Session(Request(str(source), shaping or {}, options), advisers)
-        self.app = App(self.session, size)
-        self.screen = self.app.screen
-        self.app.frame(0)
-
-    @property
-    def game(self):
-        return self.session.game
-
-    @property
-    def moves(self):
-        return [one.move for one in self.game.played]
-
-    def send(self, kind, **fields):
-        post(kind, **fields)
-        self.app.frame(0)
-
-    def press(self, names):
-        for name in names.split():
-            post_key(name)
-            self.app.frame(0)
-
-    def wait(self):
-        deadline = time.monotonic() + 300
-        while self.session.busy:
-            assert time.monotonic() < deadline
-            time.sleep(0.002)
-            self.app.frame(1)
-
-    def pixel(self, point):
-        return tuple(round(v) for v in self.screen.camera.pixels(np.array(point, float)).tolist())
-
-    def colour(self, point):
-        return tuple(pygame.display.get_surface().get_at(self.pixel(point)))
-
-    def picture(self):
-        return pygame.image.tobytes(pygame.display.get_surface(), "RGB")
-
-    def hover(self, point):
-        self.send(pygame.MOUSEMOTION, pos=self.pixel(point))
-
-    def click(self, target, button=1):
-        """A point of the design, or a button by its command."""
-        buttons = self.screen.canvas.buttons
-        at = buttons[target].center if isinstance(target, str) else self.pixel(target)
-        post(pygame.MOUSEBUTTONDOWN, pos=at, button=button)
-        self.send(pygame.MOUSEBUTTONUP, pos=at, button=button)
-
-    def open(self, source):
-        self.press("o")
-        self.send(pygame.TEXTINPUT, text=source)
-        self.press("return")
-        self.wait()
 
 
 @pytest.fixture(autouse=True)
@@ -423,7 +346,8 @@ def test_any_keys_in_any_window_leave_a_game_that_grades_as_it_says(size, folder
     player = Player("unwired.json" if size[0] == 90 else "fenced.json")
     pygame.display.set_mode(size, pygame.RESIZABLE)
     player.send(pygame.WINDOWRESIZED)
-    names = [name for name, does in keys.COMMANDS.items() if not does.startswith(("open", "quit"))]
+    commands = keys.COMMANDS["grid"]
+    names = [name for name, does in commands.items() if not does.startswith(("open", "quit"))]
     names.remove("enter")
     random.Random(size[0]).shuffle(names)
     for name in names[: 15 if size[0] > 1_000 else None]:
@@ -463,6 +387,13 @@ def test_the_command_saves_a_long_game_when_the_system_ends_it(call, folder):
         ("hard --seconds 0", "seconds"),
         ("{samples}/game-v1.json --grid 10", "leave out --grid"),
         ("--saves {samples}/game-v1.json", "is a file"),
+        ("hard --exact --refine", "leave one out"),
+        ("hard --exact --grid 10", "takes no --grid"),
+        ("hard --refine --agent greedy", "takes no --agent"),
+        ("hard --start x.json", "add --refine"),
+        ("hard --refine --steps 0", "steps"),
+        ("hard --exact --objective tidy", "objective"),
+        ("{samples}/game-v1.json --refine", "the game as --start"),
     ],
 )
 def test_bad_input(arguments, words, call, samples):

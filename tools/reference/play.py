@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from floorplan_agents.advice import adviser
 from floorplan_agents.baselines import GreedyPolicy
-from floorplan_env.game.record import SavedGame
-from floorplan_env.play.keys import GROUPS
+from floorplan_env.game.record import SavedExactGame, SavedGame, SavedRefinement
+from floorplan_env.play.keys import EVERY_KIND, GROUPS
 from floorplan_env.server import messages
 from floorplan_env.server.app import make_app
 from floorplan_env.server.settings import ServerSettings
@@ -27,10 +27,12 @@ def play_page() -> Iterator[str]:
     yield "## Keys"
     yield "These are the keys of [the window](../play.md)."
     for title, bindings in GROUPS.items():
-        yield table(("Keys", title), ((binding.shown, binding.does) for binding in bindings))
+        rows = ((binding.shown, binding.does, _games(binding.kinds)) for binding in bindings)
+        yield table(("Keys", title, "Games"), rows)
 
     yield "## Saved games"
-    yield inspect.getdoc(SavedGame) or ""
+    for kind in (SavedGame, SavedExactGame, SavedRefinement):
+        yield inspect.getdoc(kind) or ""
 
     yield "## Server messages"
     yield inspect.getdoc(messages) or ""
@@ -41,6 +43,10 @@ def play_page() -> Iterator[str]:
 
     yield "## Server routes"
     yield table(("Route", "Gives"), _routes())
+
+
+def _games(kinds: tuple[str, ...]) -> str:
+    return "all" if kinds == EVERY_KIND else ", ".join(kinds)
 
 
 def _described_fields(model: type[BaseModel]) -> Iterator[tuple[str, str]]:

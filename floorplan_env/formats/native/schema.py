@@ -16,7 +16,7 @@ DESIGN_VERSION = 2
 PLACEMENT_FORMAT = "floorplan-placement"
 PLACEMENT_VERSION = 1
 GAME_FORMAT = "floorplan-game"
-GAME_VERSION = 1
+GAME_VERSION = 2
 
 BOX = ("x", "y", "width", "height")
 _Orientation = Annotated[str, AfterValidator(lambda o: o.upper() if o.upper() in CODES else o)]
