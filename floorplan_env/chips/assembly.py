@@ -1,7 +1,9 @@
 """From the generator's arrays to a `Design`, and to its known legal placement."""
 
+import gc
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from itertools import pairwise, repeat
 from typing import Any, TypeVar
@@ -18,6 +20,19 @@ from floorplan_env.model.placement import Placement
 Part = TypeVar("Part", Macro, Net, Pin, Terminal)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Making many objects sets off collections, which would take most of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def design_from(name: str, drawn: Drawn) -> Design:
     plan = drawn.plan[0]
     macros = _macros(drawn)
@@ -84,8 +99,10 @@ def _names(drawn: Drawn) -> list[str]:
 
 
 def _parts(kind: type[Part], count: int, **columns: Iterable[Any]) -> tuple[Part, ...]:
-    """Parts from a column for each field. Their own checks, which take most of the time, are
-    skipped, so the values must be as those would leave them."""
+    """Parts from a column for each field.
+
+    Their own checks are slow and are skipped, so the values must be as those would leave them.
+    """
     parts = tuple(map(object.__new__, repeat(kind, count)))
     for field in fields(kind):
         values = columns.get(field.name, repeat(field.default))

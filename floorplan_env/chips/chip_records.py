@@ -28,3 +28,4 @@ class Scratch(NamedTuple):
     groups: Array  # GROUP, as many as there are macros
     order: Array  # a number for each macro
     tickets: Array  # the macro of each
+    pads: Array  # for each place on the ring, itself if it is free, or else a later one

@@ -38,6 +38,7 @@ class ChipGenerator:
     - `utilisation`: the macros' share of the die, from 0.05 to 0.85.
     - `die_aspect`: the die's width over its height, from 0.25 to 4.
     - `size_spread`: the standard deviation of the natural logarithm of the macros' areas, up to 2.
+      Near 0, some macros that are no memories have the same shape by chance.
     - `repeats`: the share of macros that are memories, each with the shape of at least one other.
     - `fixed`: the share of macros that are fixed, up to 0.5.
     - `soft`: the share that are soft blocks, which are neither memories nor fixed.

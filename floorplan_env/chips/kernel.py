@@ -24,6 +24,7 @@ ROW: Any = namedtuple("ROW", SETTINGS)(*range(len(SETTINGS)))
 ALL_ORIENTATIONS = (1 << len(CODES)) - 1
 UPRIGHT = sum(1 << CODES[name] for name in allowed_by(("X", "Y")))
 UNMIRRORED = 1 << CODES["N"]
+ELONGATIONS = np.array([0.1, 0.5, 0.9, 1.1, 1.3, 1.6, 2.1, 2.8, 5.0])  # quantiles
 
 
 class Drawn(NamedTuple):
@@ -36,9 +37,9 @@ class Drawn(NamedTuple):
 
 def draw(seed: int, macros: int, quantiles: Array) -> Drawn:
     plan = np.empty(1, PLAN)
-    counts = np.empty(2, np.int64)
+    counts = np.empty(3, np.int64)
     _draw_plan(U(seed), macros, quantiles, plan, counts)
-    nets, pins = counts.tolist()
+    nets, pins, terminals = counts.tolist()
     blueprint = Blueprint(
         np.zeros(1, HEADER),
         np.zeros(macros, BODY),
@@ -52,47 +53,49 @@ def draw(seed: int, macros: int, quantiles: Array) -> Drawn:
         np.empty(macros, GROUP),
         np.empty(macros, np.int64),
         np.empty(macros * MOST_TICKETS, np.int16),
+        np.arange(terminals),
     )
     _draw_design(plan, blueprint, sites, scratch, 0)
     return Drawn(blueprint, plan, sites)
 
 
 @subroutine
-def _setting(plan: Record, quantiles: Array, row: int) -> float:
-    """Every setting takes one draw, so that giving one leaves the others as they were."""
+def _drawn_from(plan: Record, quantiles: Array) -> float:
+    """It always takes one draw, so that giving one setting leaves the others as they were."""
     at = uniform(plan) * (QUANTILES - 1)
-    low: float = quantiles[row, int(at)]
-    high: float = quantiles[row, int(at) + 1]
+    low: float = quantiles[int(at)]
+    high: float = quantiles[int(at) + 1]
     return low + (high - low) * (at - int(at))
 
 
 @kernel
 def draw_plan(seed: np.uint64, macros: int, quantiles: Array, plans: Array, counts: Array) -> None:
-    """Draw the settings, and put the numbers of nets and pins into `counts`."""
+    """Draw the settings, and put the numbers of nets, pins and terminals into `counts`."""
     plan = plans[0]
     plan.state = mix(seed)
     plan.macros = macros
-    plan.utilisation = _setting(plan, quantiles, ROW.utilisation)
-    plan.die_aspect = _setting(plan, quantiles, ROW.die_aspect)
-    plan.size_spread = _setting(plan, quantiles, ROW.size_spread)
-    plan.buses = _setting(plan, quantiles, ROW.buses)
-    plan.locality = _setting(plan, quantiles, ROW.locality)
-    plan.pad_ring = _setting(plan, quantiles, ROW.pad_ring)
-    plan.pin_offsets = _setting(plan, quantiles, ROW.pin_offsets)
-    plan.nets = nearest(macros * _setting(plan, quantiles, ROW.nets_per_macro))
-    plan.pins = nearest(plan.nets * _setting(plan, quantiles, ROW.net_degree))
-    plan.terminals = nearest(plan.nets * _setting(plan, quantiles, ROW.terminals))
-    orientations = _setting(plan, quantiles, ROW.orientations)
+    plan.utilisation = _drawn_from(plan, quantiles[ROW.utilisation])
+    plan.die_aspect = _drawn_from(plan, quantiles[ROW.die_aspect])
+    plan.size_spread = _drawn_from(plan, quantiles[ROW.size_spread])
+    plan.buses = _drawn_from(plan, quantiles[ROW.buses])
+    plan.locality = _drawn_from(plan, quantiles[ROW.locality])
+    plan.pad_ring = _drawn_from(plan, quantiles[ROW.pad_ring])
+    plan.pin_offsets = _drawn_from(plan, quantiles[ROW.pin_offsets])
+    plan.nets = nearest(macros * _drawn_from(plan, quantiles[ROW.nets_per_macro]))
+    plan.pins = nearest(plan.nets * _drawn_from(plan, quantiles[ROW.net_degree]))
+    plan.terminals = nearest(plan.nets * _drawn_from(plan, quantiles[ROW.terminals]))
+    orientations = _drawn_from(plan, quantiles[ROW.orientations])
     plan.turns = orientations > 6
     plan.allowed = ALL_ORIENTATIONS if plan.turns else UPRIGHT if orientations > 2 else UNMIRRORED
-    plan.elongation = 0.3 + 2.2 * uniform(plan) * between(plan, 0.5, 1.0)
+    plan.elongation = _drawn_from(plan, ELONGATIONS)
     plan.area_bias = min(1.0, between(plan, 0.0, 2.0))
     plan.has_global_nets = uniform(plan) < 0.4
-    _plan_modules(plan, nearest(_setting(plan, quantiles, ROW.hierarchy)))
+    _plan_modules(plan, nearest(_drawn_from(plan, quantiles[ROW.hierarchy])))
     _plan_macros(plan, quantiles)
     plan.state = mix(plan.state + U(macros))
     counts[0] = plan.nets
     counts[1] = plan.pins
+    counts[2] = plan.terminals
 
 
 @kernel
@@ -116,12 +119,13 @@ def _plan_macros(plan: Record, quantiles: Array) -> None:
     """Count the macros of each kind. A share that is drawn gives way to one that is given."""
     macros = plan.macros
     most_hard = 1 - quantiles[ROW.soft, 0]
-    plan.repeated = nearest(macros * min(_setting(plan, quantiles, ROW.repeats), most_hard))
-    if plan.repeated == 1:
-        plan.repeated = 0
-    plan.fixed = nearest(macros * min(_setting(plan, quantiles, ROW.fixed), most_hard))
-    soft = nearest(macros * _setting(plan, quantiles, ROW.soft))
+    repeated = macros * min(_drawn_from(plan, quantiles[ROW.repeats]), most_hard)
+    plan.repeated = max(nearest(repeated), 2) if repeated > 1 else 0
+    plan.fixed = nearest(macros * min(_drawn_from(plan, quantiles[ROW.fixed]), most_hard))
+    soft = nearest(macros * _drawn_from(plan, quantiles[ROW.soft]))
     plan.soft = min(soft, macros - max(plan.repeated, plan.fixed))
+    if plan.soft:  # whose known shapes should lie within the usual bounds
+        plan.elongation = min(plan.elongation, 1.0)
 
     is_uniform = uniform(plan) < 0.5
     banks = 2 + below(plan, int(math.sqrt(plan.repeated) / 2) + 1)
@@ -137,7 +141,7 @@ def draw_design(plans: Array, blueprint: Blueprint, sites: Array, scratch: Scrat
     short_loops()
     plan = plans[0]
     pack(plan, blueprint.macros, sites, scratch)
-    wire(plan, blueprint, sites, scratch.tickets)
+    wire(plan, blueprint, sites, scratch)
     header = blueprint.header[0]
     header.width = plan.width
     header.height = plan.height

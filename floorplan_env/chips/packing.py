@@ -16,12 +16,12 @@ from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model.orientation import CODES
 
 TYPICAL_AREA = 1e6
-# No macro's log area is further below or above the mean.
-LEAST_LOG_AREA = -4.5
-MOST_LOG_AREA = 6.5
+LEAST_LOG_AREA = -4.5  # from the mean
+LARGEST_SHARE = 0.6  # about the most that one macro's area is of all the others'
 SPREAD_ROUNDS = 40
 OUTLIERS = 0.02  # the share of single macros that are far larger than the rest
-SOFT_ASPECT = 3.0
+MOST_LEEWAY = 0.3
+SOFT_ASPECT = 3.0  # or more, if a soft block's known shape needs that
 TURNED = CODES["W"]
 
 
@@ -72,6 +72,10 @@ def _draw_groups(plan: Record, groups: Array) -> None:
 def _spread_areas(plan: Record, groups: Array) -> None:
     """Scale the log areas until their standard deviation is `size_spread`, within their limits."""
     short_loops()
+    most = 0.0
+    while exp(most) < LARGEST_SHARE * plan.macros:
+        most += 0.125
+    most += plan.size_spread * plan.size_spread / 2  # by which the log of the mean area is higher
     for _ in range(SPREAD_ROUNDS):
         total = 0.0
         squares = 0.0
@@ -84,7 +88,7 @@ def _spread_areas(plan: Record, groups: Array) -> None:
         clipped = 0.0
         for group in groups:
             wanted = (group.log_area - mean) * scale
-            group.log_area = min(max(wanted, LEAST_LOG_AREA), MOST_LOG_AREA)
+            group.log_area = min(max(wanted, LEAST_LOG_AREA), most)
             clipped += group.count * abs(wanted - group.log_area)
         if clipped < 1e-3 * plan.macros:
             break
@@ -122,8 +126,8 @@ def _cut_die(plan: Record, groups: Array, order: Array) -> None:
     for i in range(len(groups)):
         groups[order[i]].before = total
         total += _total_area(groups[order[i]])
-    plan.height = nearest(math.sqrt(total / plan.utilisation / plan.die_aspect))
-    plan.width = nearest(plan.height * plan.die_aspect)
+    plan.height = int(math.sqrt(total / plan.utilisation / plan.die_aspect)) + 1
+    plan.width = math.ceil(plan.height * plan.die_aspect)
     whole = groups[order[0]]
     whole.x = 0.0
     whole.y = 0.0
@@ -207,10 +211,12 @@ def _fill_cell(plan: Record, group: Record, sites: Array, order: Array) -> None:
 
     narrowest = group.area / room_y
     wanted = math.sqrt(group.area * aspect)
+    # If that does not fit, take a shape near it that leaves a gap on both axes.
+    leeway = 1 + min(room_x / narrowest - 1, MOST_LEEWAY) * between(plan, 0.05, 0.7)
     if wanted > room_x:
-        wanted = room_x - (room_x - narrowest) * between(plan, 0.05, 0.6)
+        wanted = room_x / leeway
     elif wanted < narrowest:
-        wanted = narrowest + (room_x - narrowest) * between(plan, 0.05, 0.6)
+        wanted = narrowest * leeway
     width = min(float(nearest(wanted)), room_x)
     height = min(float(int(group.area / width)), room_y)
 

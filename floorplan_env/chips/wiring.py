@@ -6,9 +6,9 @@ Each choice is made with the odds of what is still owed, so that totals come out
 
 import math
 
-from floorplan_env.chips.chip_records import MOST_TICKETS
+from floorplan_env.chips.chip_records import MOST_TICKETS, Scratch
 from floorplan_env.chips.packing import TYPICAL_AREA
-from floorplan_env.chips.rng import below, between, geometric, nearest, uniform
+from floorplan_env.chips.rng import below, geometric, nearest, uniform
 from floorplan_env.kernels.exact.exact_records import TERMINAL, Blueprint
 from floorplan_env.kernels.jit import kernel, signed, subroutine
 from floorplan_env.kernels.records import Array, Record
@@ -18,13 +18,15 @@ TYPICAL_TICKETS = 8
 GLOBAL_SHARE = 0.4  # of the pins beyond two to a net, in a design that has nets such as a clock
 WIDEST_BUS = 64
 LARGEST_NET = 128
+LAST_NETS = 8
 
 
 @kernel
-def wire(plan: Record, blueprint: Blueprint, sites: Array, tickets: Array) -> None:
+def wire(plan: Record, blueprint: Blueprint, sites: Array, scratch: Scratch) -> None:
     """Fill in the pins and the weights. `sites` has a row beyond the macros'."""
     short_loops()
     pins = blueprint.pins
+    tickets = scratch.tickets
     _deal_tickets(plan, blueprint.macros, sites, tickets)
     spare = plan.pins - 2 * plan.nets
     global_pins = int(spare * GLOBAL_SHARE) if plan.has_global_nets else 0
@@ -43,8 +45,13 @@ def wire(plan: Record, blueprint: Blueprint, sites: Array, tickets: Array) -> No
         kin = terminals if has_terminal else local if is_local else left - terminals - local
         most = min(min(copies, kin - 1), WIDEST_BUS - 1)
         width = 1 + geometric(plan, copies / (left - copies), most)
-        extra = geometric(plan, (spare - global_pins) / left, largest - 2)
-        if not is_local and uniform(plan) * left * largest < 2 * global_pins:
+        # Those that the nets to come are unlikely to use go to the ordinary nets.
+        global_pins = min(global_pins, 2 * (left - local) if left >= LAST_NETS else 0)
+        mean = (spare - global_pins) / left
+        extra = geometric(plan, mean, LARGEST_NET - 2)
+        if LAST_NETS * width > left:  # too few nets follow to make up for a stray draw
+            extra = int(mean + uniform(plan))
+        if not is_local and uniform(plan) * (left - local) * largest < 2 * global_pins:
             width = 1
             extra = min(global_pins, below(plan, largest - 1))
             global_pins -= extra
@@ -52,7 +59,7 @@ def wire(plan: Record, blueprint: Blueprint, sites: Array, tickets: Array) -> No
             width = max(width - 1, 1)
         extra = spare if left == 1 else min(extra, spare // width)
         spare -= extra * width
-        global_pins = min(global_pins, spare)
+        global_pins = min(global_pins, spare // 2)
         copies = min(copies - (width - 1), left - width - 1)
         terminals -= width if has_terminal else 0
         local -= width if is_local else 0
@@ -76,8 +83,7 @@ def wire(plan: Record, blueprint: Blueprint, sites: Array, tickets: Array) -> No
                     pin.macro = pins[first + i].macro
                     _place_pin(plan, pin, blueprint.macros[pin.macro], sites[pin.macro].repeated)
                 else:
-                    along += between(plan, 0.2, 1.0) / (plan.terminals + WIDEST_BUS)
-                    _place_terminal(plan, pin, along - int(along))
+                    _place_terminal(plan, pin, scratch.pads, along - int(along))
                 p += 1
             net += 1
 
@@ -171,11 +177,17 @@ def _place_pin(plan: Record, pin: Record, macro: Record, is_memory: bool) -> Non
 
 
 @kernel
-def _place_terminal(plan: Record, pin: Record, along: float) -> None:
-    """Put it that share of the way around the ring of pads, anticlockwise from the origin."""
+def _place_terminal(plan: Record, pin: Record, pads: Array, along: float) -> None:
+    """Take the next free pad from that share of the way around the ring. They are evenly spaced."""
+    short_loops()
+    pad = int(along * len(pads))
+    while pads[pad] != pad:
+        pads[pad] = pads[pads[pad]]  # which shortens later searches
+        pad = pads[pad]
+    pads[pad] = (pad + 1) % len(pads)
     width = float(int(plan.width * plan.pad_ring))
     height = float(int(plan.height * plan.pad_ring))
-    distance = float(int(along * 2 * (width + height)))
+    distance = float(int((pad + 0.5) / len(pads) * 2 * (width + height)))
     is_far = distance >= width + height
     if is_far:
         distance -= width + height
