@@ -17,6 +17,7 @@ from floorplan_cli import (
     benchmarks,
     data,
     demos,
+    design_statistics,
     designs,
     evaluation,
     intent,
@@ -79,6 +80,7 @@ bench.command()(benchmarks.policies)
 bench.command()(benchmarks.reading)
 bench.command()(benchmarks.planner)
 bench.command()(benchmarks.intent)
+bench.command()(design_statistics.designs)
 app.add_typer(bench, name="bench")
 
 

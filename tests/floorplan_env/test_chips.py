@@ -86,7 +86,8 @@ def test_a_name_is_the_generator_with_no_settings():
 def test_a_range_of_macros_draws_each_count_and_gives_the_named_designs():
     chips = fe.ChipGenerator(range(10, 14))
     designs = [chips(seed) for seed in range(20)]
-    assert chips == fe.ChipGenerator([10, 13]) and chips.most_macros == 13
+    assert chips == fe.ChipGenerator([10, 13])
+    assert chips.most_macros == 13
     assert {len(design.macros) for design in designs} == {10, 11, 12, 13}
     assert all(fe.load_design(design.name) == design for design in designs)
 
@@ -100,7 +101,9 @@ def test_a_generator_is_an_immutable_value():
     chips = fe.ChipGenerator((10, 20), utilisation=[0.5, 0.8], hierarchy=1)
     design = chips(5)
     copy = pickle.loads(pickle.dumps(chips))
-    assert copy == chips and hash(copy) == hash(chips) and copy(5) == design
+    assert copy == chips
+    assert hash(copy) == hash(chips)
+    assert copy(5) == design
     assert repr(chips) == "ChipGenerator(macros=(10, 20), utilisation=(0.5, 0.8), hierarchy=1)"
     assert replace(chips, macros=40).most_macros == 40
     assert isinstance(chips, ArrayGenerator)
@@ -115,7 +118,8 @@ def test_the_known_placement_is_legal_at_every_extreme(given):
         chips = fe.ChipGenerator(macros, **{"utilisation": 0.85} | FEW_NETS | given)
         placement = chips.legal_placement(seed)
         assert placement.design == chips(seed)
-        assert fe.grade(placement.design, placement).legal and figures(placement)["legal"]
+        assert fe.grade(placement.design, placement).legal
+        assert figures(placement)["legal"]
 
 
 @pytest.mark.parametrize("given", HARD_CASES, ids=str)
@@ -172,9 +176,11 @@ def test_a_pair_is_drawn_from_end_to_end():
     chips = fe.ChipGenerator(32, utilisation=(0.4, 0.6), hierarchy=(1, 3), **FEW_NETS)
     designs = [chips(seed) for seed in range(90)]
     shares = [one.macro_area / (one.die.width * one.die.height) for one in designs]
-    assert 0.399 < min(shares) < 0.42 and 0.58 < max(shares) <= 0.6
+    assert 0.399 < min(shares) < 0.42
+    assert 0.58 < max(shares) <= 0.6
     levels = Counter(design.macros[0].name.count("/") for design in designs)
-    assert levels.keys() == {1, 2, 3} and min(levels.values()) > 20
+    assert levels.keys() == {1, 2, 3}
+    assert min(levels.values()) > 20
 
 
 def test_giving_a_setting_of_the_nets_leaves_the_macros_alone():
@@ -211,8 +217,10 @@ def test_a_design_is_treated_as_a_real_one_even_from_its_file(tmp_path):
     for design in (fe.generate(2, 20), fe.generate(2, 20, soft=0.3, fixed=0.2, pin_offsets=1)):
         fe.save_design(design, tmp_path / "chip.json")
         loaded = fe.load_design(tmp_path / "chip.json")
-        assert loaded == design and loaded.hash == design.hash
-        assert not design.generated and not loaded.generated
+        assert loaded == design
+        assert loaded.hash == design.hash
+        assert not design.generated
+        assert not loaded.generated
         assert episode_objective(loaded) == "hpwl"
 
 
@@ -221,7 +229,8 @@ def test_a_blueprint_is_that_of_the_design():
     for seed in range(60):
         expected = blueprint_of(fe.Placement(chips(seed), {}))
         for direct, array in zip(chips.blueprint(seed), expected, strict=True):
-            assert direct.dtype == array.dtype and direct.tolist() == array.tolist()
+            assert direct.dtype == array.dtype
+            assert direct.tolist() == array.tolist()
 
 
 @pytest.mark.parametrize("action_mode", ["candidates", "exact"])
