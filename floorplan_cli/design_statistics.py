@@ -58,9 +58,9 @@ def designs(
     header = ["", *(f"chips\n{percent}%" for percent in figures.PERCENTILES)]
     header += [name.replace(":", "\n", 1) for name in real]
     rows = []
-    for figure, percentiles_found in ranges.items():
-        generated = percentiles_found or [None] * len(figures.PERCENTILES)
-        values = [*generated, *(own[figure] for own in real.values())]
+    blanks = [None] * len(figures.PERCENTILES)
+    for figure, generated in ranges.items():
+        values = [*(generated or blanks), *(own[figure] for own in real.values())]
         rows.append([figure.replace("_", " "), *map(_cell, values)])
     print_table(header, rows)
 

@@ -122,7 +122,10 @@ def rent_exponent(design: fe.Design) -> float | None:
         groups = [half for group in groups for half in _halves(group, ties)]
         if len(groups) > 2 and (leaving := _leaving_nets(pins, groups)):
             points.append((count / len(groups), leaving / len(groups)))
-    return float(np.polyfit(*np.log(points).T, 1)[0]) if len(points) > 1 else None
+    if len(points) < 2:
+        return None
+    log_sizes, log_nets = np.log(points).T
+    return float(np.polyfit(log_sizes, log_nets, 1)[0])
 
 
 def _ties(pins: PinTable, macros: int) -> NDArray[np.float64]:
