@@ -23,8 +23,10 @@ EPISODES = {
 }
 OPTIONS = ("refine-wirelength", "refine-critical", "anneal")
 OPTION_MS = 1_500
-EXACT_DESIGN = f"chip:{SEED}:24"
-REFINED_STEPS = 24  # those that are shown, each of which improves the placement
+CHIPS = fe.ChipGenerator(
+    24, utilisation=0.6, size_spread=0.7, fixed=0.1, soft=0.3, nets_per_macro=2, hierarchy=0
+)
+REFINED_STEPS = 12  # those that are shown, each of which improves the placement
 STEP_MS = 250
 HOLD_MS = 3_000
 
@@ -62,7 +64,7 @@ def draw_exact() -> None:
     policy = load_agent("greedy")
     env = gym.make(
         "Floorplan/Design-v1",
-        design=EXACT_DESIGN,
+        design=CHIPS,
         action_mode="candidates",
         obs_keys=policy.obs_keys,
         render_mode="rgb_array",

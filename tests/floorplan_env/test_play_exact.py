@@ -12,6 +12,7 @@ from floorplan_agents.advice import adviser
 from floorplan_env.drawing import palette
 from floorplan_env.envs.exact.refine_env import RefineEnv
 from floorplan_env.game.exact import DesignGame, Drop, RefineGame
+from floorplan_env.game.game import Game
 from floorplan_env.game.record import load_game, played_on, save_game
 from floorplan_env.play import keys
 from support.window import Player, post, post_key
@@ -131,6 +132,22 @@ def test_an_agent_hints_for_the_picked_macro_and_finishes_around_the_player(name
     assert fe.grade(BLOCKS, game.placement).legal
     assert game.merit == pytest.approx(-hpwl(game.placement) / BLOCKS.hpwl_scale)
     assert player.session.rivals["greedy"] > game.merit
+
+
+def test_a_policy_of_design_v1_advises_only_in_exact_coordinates():
+    class Corner:
+        def __init__(self):
+            self.env_options = {"action_mode": "exact"}
+
+        def act(self, observation):
+            return {"position": (1, 0)}
+
+    game = DesignGame(BLOCKS)
+    game.step(next(adviser(Corner())(game)))
+    _, high = game.corners(game.played[0].move[0])
+    assert high[0] == pytest.approx(20)
+    with pytest.raises(fe.FloorplanError, match="--exact"):
+        next(adviser(Corner())(Game.of(BLOCKS)))
 
 
 def test_a_macro_with_no_room_is_red_and_its_game_still_opens():
