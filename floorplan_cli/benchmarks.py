@@ -4,7 +4,7 @@ import os
 import platform
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from floorplan_bench.speed.timing import Measure
 
 PEER_DESIGN = "reduced:ibm01"
-TOPICS = ("stepping", "annealing", "proxy", "training")
+GENERATED_DESIGN = "chip:0:246"  # of the same size, for when the public files are not at hand
+TOPICS = ("stepping", "annealing", "proxy", "training", "exact")
+ACTION_TOPICS = ("replay", "short-list", "refine")
 
 
 def _checked_rounds(rounds: int) -> int:
@@ -45,7 +47,7 @@ def speed(
     design: Annotated[
         str | None,
         Option(
-            help="The design to step at grid 224.",
+            help="The design to step, at grid 224 and in exact coordinates.",
             show_default=f"{PEER_DESIGN}, beside a peer or with $FLOORPLAN_DATA",
         ),
     ] = None,
@@ -62,7 +64,10 @@ def speed(
     cold: Annotated[bool, Option("--cold", help="Also time a first compilation.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Time stepping, annealing, the proxy cost and training, beside peers. Run nothing else."""
+    """Time stepping, annealing, the proxy cost and training, beside peers. Run nothing else.
+
+    The topic `stepping` is the grid, and `exact` is Design-v1 and Refine-v0.
+    """
     from floorplan_bench.speed import annealing, proxy
 
     for topic in only or ():
@@ -70,7 +75,11 @@ def speed(
     given = {"MaskPlace": maskplace, "EfficientPlace": efficientplace}
     checkouts = {name: path for name, path in given.items() if path}
     topics = only or TOPICS
+    if design is None and (checkouts or shaping or "FLOORPLAN_DATA" in os.environ):
+        design = PEER_DESIGN
     parts = _stepping(design, shaping, checkouts, cold) if "stepping" in topics else []
+    if "exact" in topics:
+        parts += _exact(fe.load_design(design or GENERATED_DESIGN, **shaping), checkouts)
     if "annealing" in topics:
         parts.append(annealing.measure)
     if "proxy" in topics:
@@ -100,8 +109,6 @@ def _stepping(
 ) -> list[Callable[[int], list["Measure"]]]:
     from floorplan_bench.speed import stepping
 
-    if design is None and (checkouts or shaping or "FLOORPLAN_DATA" in os.environ):
-        design = PEER_DESIGN
     parts: list[Callable[[int], list[Measure]]] = []
     if design is not None:  # first, so that a wrong path is told at once
         loaded = fe.load_design(design, **shaping)
@@ -110,6 +117,18 @@ def _stepping(
     if cold:
         parts.append(lambda _: stepping.cold_start())
     return parts
+
+
+def _exact(design: fe.Design, checkouts: dict[str, Path]) -> list[Callable[[int], list["Measure"]]]:
+    from floorplan_bench.speed import exact
+
+    return [
+        partial(exact.steps, design=design, checkouts=checkouts),
+        partial(exact.netlist, design=design),
+        *(partial(exact.mixed_batch, design=design, policy=one) for one in exact.BATCH_POLICIES),
+        exact.generating,
+        exact.scaling,
+    ]
 
 
 def proxy(
@@ -352,6 +371,76 @@ def _policy_row(row: dict[str, Any], episodes: int) -> list[str]:
         f"{row['lead']:.4f} +/- {row['margin']:.4f}" if compared else "-",
         f"{row['gap_closed']:.0%}" if compared and row["gap_closed"] is not None else "-",
     ]
+
+
+def actions(
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="|".join(ACTION_TOPICS), help="Measure only this. Repeat it for several."),
+    ] = None,
+    designs: Annotated[
+        list[str] | None,
+        Option(
+            "--design",
+            help="Replay and refine this one. Repeat it for several.",
+            show_default="the GSRC, MCNC and reduced designs",
+        ),
+    ] = None,
+    episodes: Annotated[int, Option(help="Hard designs, from seed 1,000,000.")] = 100,
+    moves: Annotated[int, Option(help="The annealer's moves for each design.")] = 2_000_000,
+    steps: Annotated[int, Option(help="The steps of each refinement.")] = 20_000,
+    as_json: Json = False,
+) -> None:
+    """Replay annealed placements in Design-v1, and measure what Refine-v0's rule gains.
+
+    `replay` plays them in exact mode, and `short-list` plays those of Hard from the short list in
+    each order. `refine` takes random actions, and keeps those that shorten the wires. No figure
+    depends on the machine's speed.
+    """
+    from floorplan_bench import actions as bench
+
+    for topic in only or ():
+        check_choice("only", topic, ACTION_TOPICS)
+    checked_int("episodes", episodes, 1, 1_000_000)
+    checked_int("moves", moves, 1, 10**12)
+    checked_int("steps", steps, 1, 10**7)
+    topics = only or ACTION_TOPICS
+
+    @cache
+    def annealed(name: str) -> fe.Placement:
+        tell(f"Annealing {name}.")
+        return bench.annealed(name, moves)
+
+    tables: dict[str, list[Any]] = {}
+    if "replay" in topics:
+        tables["replay"] = [
+            bench.replay(name, annealed(name)) for name in designs or bench.REPLAYED
+        ]
+    if "short-list" in topics:
+        tell(f"Annealing {episodes:,} Hard designs.")
+        tables["short-list"] = list(bench.listed_shares(bench.annealed_hard(episodes, moves)))
+    if "refine" in topics:
+        tables["refine"] = [
+            row
+            for name in designs or bench.REFINED
+            for row in bench.refinements(name, annealed(name), steps)
+        ]
+    if as_json:
+        results = {topic: [row._asdict() for row in rows] for topic, rows in tables.items()}
+        print_json({"episodes": episodes, "moves": moves, "steps": steps, **results})
+        return
+    for rows in tables.values():
+        header = [field.replace("_", " ") for field in rows[0]._fields]
+        print_table(header, (list(map(_action_cell, row._fields, row)) for row in rows))
+        print()
+
+
+def _action_cell(field: str, value: str | bool | float) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, str):
+        return value
+    return format(value, {"hpwl": ",.0f", "hpwl_error": ".4%"}.get(field, ".1%"))
 
 
 def planner(

@@ -202,7 +202,8 @@ def test_the_speed_report_gives_ratios_of_its_own_rates(printed, monkeypatch, br
 
     monkeypatch.setattr(annealing, "SIZES", (30, 100))
     monkeypatch.setattr(training, "Settings", partial(Settings, envs=8, epochs=1, width=8))
-    measures = printed("bench speed --design hard --rounds 1 --json")["measures"]
+    topics = "--only stepping --only annealing --only proxy --only training"
+    measures = printed(f"bench speed {topics} --design hard --rounds 1 --json")["measures"]
     median = {key: measure["median"] for key, measure in measures.items()}
     assert median["batched_to_cartpole"] == pytest.approx(median["batched"] / median["cartpole"])
     assert median["single_to_cartpole"] == pytest.approx(median["single"] / median["cartpole"])

@@ -19,8 +19,8 @@ PEER_GRID = 224
 Chooser = Callable[[Any], Any]  # from an observation to an action
 
 
-def single(env: gym.Env[Any, Any], choose: Chooser, episodes: int) -> Workload:
-    """Whole episodes, each with its reset. The unit is a step."""
+def recorded(env: gym.Env[Any, Any], choose: Chooser, episodes: int) -> list[list[Any]]:
+    """The actions of each of the episodes that follow a reset with seed 0."""
     env.reset(seed=0)
     record: list[list[Any]] = [[] for _ in range(episodes)]
     for actions in record:
@@ -30,6 +30,12 @@ def single(env: gym.Env[Any, Any], choose: Chooser, episodes: int) -> Workload:
             actions.append(choose(observation))
             observation, _, terminated, truncated, _ = env.step(actions[-1])
             ended = terminated or truncated
+    return record
+
+
+def single(env: gym.Env[Any, Any], choose: Chooser, episodes: int) -> Workload:
+    """Whole episodes, each with its reset. The unit is a step."""
+    record = recorded(env, choose, episodes)
 
     def run() -> None:
         for actions in record:
