@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from floorplan_agents.env_options import POSITION_MODES
+from floorplan_agents.env_options import EXACT_ENV, POSITION_MODES, env_of
 from floorplan_agents.protocols import EnvOptions, Observation, require_keys
 from floorplan_env.envs.options import ORIENTATION_SETS
 
@@ -69,7 +69,8 @@ class RandomPolicy(Baseline):
 class GreedyPolicy(Baseline):
     """The allowed action of best immediate reward; of several, the one of lowest index.
 
-    Where an action is a position, it takes the best of the short list.
+    On the short list of `Design-v1`, which it also uses for exact and continuous actions, it asks
+    for `keep_room="first"`. So it takes the first place after which the other macros still fit.
     """
 
     obs_keys = ("action_mask", "action_reward")
@@ -80,8 +81,11 @@ class GreedyPolicy(Baseline):
         self.is_tuned = is_tuned
 
     def options_under(self, options: EnvOptions) -> EnvOptions:
-        if options.get("action_mode") in POSITION_MODES:
-            return options | {"obs_keys": (*self.obs_keys, "candidate_actions")}
+        mode = options.get("action_mode")
+        if mode in POSITION_MODES:
+            options = options | {"obs_keys": (*self.obs_keys, "candidate_actions")}
+        if mode in ("candidates", *POSITION_MODES) and env_of(options) == EXACT_ENV:
+            options = {"keep_room": "first"} | options
         return options
 
     def act(self, observation: Observation) -> Any:

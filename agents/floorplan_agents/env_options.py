@@ -15,7 +15,7 @@ EXACT_ENV = "Design-v1"
 POSITION_MODES = ("exact", "continuous")  # whose actions are positions, not whole numbers
 ACTION_MODES = (*CHOICES["action_mode"], *POSITION_MODES)
 EXACT_KEYS = ("macro_mask", "wirelength")  # observations that only Design-v1 has
-EXACT_OPTIONS = ("max_macros",)
+EXACT_OPTIONS = ("max_macros", "keep_room")
 # The environments' other options change the problem, which is not the policy's to choose.
 ALLOWED = (
     "env",

@@ -28,11 +28,12 @@ class Policy(Protocol):
     for what is not observed at each step, such as the `netlist` of `Design-v1`.
 
     A dict `env_options` may set the environment's `action_mode`, `obs_keys`, `order`, `grid`,
-    `orientations`, `objective`, `reward_mode` and `max_macros`. The environment keeps a stated
-    `objective` even where the result is ranked by another.
+    `orientations`, `objective`, `reward_mode`, `max_macros` and `keep_room`. The environment keeps
+    a stated `objective` even where the result is ranked by another.
 
     It plays `Design-v0`, unless `env_options` has `"env": "Design-v1"` or asks for what only that
-    has: exact or continuous actions, the order `"agent"` or a list of names, or `max_macros`.
+    has: exact or continuous actions, the order `"agent"` or a list of names, `max_macros` or
+    `keep_room`.
     """
 
     def act(self, observation: Observation) -> Any: ...

@@ -96,3 +96,9 @@ def test_eval_and_place_take_an_action_mode():
     expected = evaluate("random", "hard:3", action_mode="exact").grades[0].hpwl
     assert expected != evaluate("random", "hard:3").grades[0].hpwl
     assert run("eval")["mean_hpwl"] == run("place")["hpwl"] == expected
+
+
+@pytest.mark.usefixtures("catalogue_data")
+@pytest.mark.parametrize("name", ["gsrc:n10", "mcnc:apte", "mcnc:xerox", "mcnc:ami33"])
+def test_greedy_keeps_room_on_tight_benchmarks(name):
+    assert evaluate("greedy", name, dead_space=0.15, action_mode="exact").legal_rate == 1

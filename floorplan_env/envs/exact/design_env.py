@@ -12,6 +12,7 @@ from floorplan_env.envs.exact.base import ExactEnv, ExactVectorEnv
 from floorplan_env.envs.exact.engine import RESULT_KEYS, ExactEngine, ExactSnapshot, Thread
 from floorplan_env.envs.exact.options import GRID_MODES, ExactOptions, resolve
 from floorplan_env.envs.exact.problems import DesignSet, Problem
+from floorplan_env.envs.exact.room import RoomKeeper
 from floorplan_env.kernels.candidates import columns, features
 from floorplan_env.kernels.exact import construct
 from floorplan_env.kernels.exact.exact_records import CELL, EXACT, LISTED, Output, Rules, State
@@ -35,9 +36,16 @@ class DesignEngine(ExactEngine):
         self._set(
             mode=CELL if mode in GRID_MODES else LISTED if mode == "candidates" else EXACT,
             agent_orders=options.order == "agent",
-            keeps_list=has_list,
+            keeps_list=has_list or options.keep_room != "none",
         )
         self.actions = spaces.design_actions(options, self._state.actions)
+        self._keepers = {  # by each thread's first environment
+            work.start: RoomKeeper(
+                options.keep_room, work, options.max_macros, self.observation_specs((count,))
+            )
+            for _, work in self._shares
+            if options.keep_room != "none"
+        }
         self.grid_shape = spaces.grid_shape(options)
         self._spread: dict[int, Geometry] = {}  # the nodes of ended episodes that have clusters
 
@@ -57,6 +65,8 @@ class DesignEngine(ExactEngine):
         self, rules: Rules, state: State, thread: Thread, output: Output, work: Work
     ) -> None:
         self._call(rules, thread, output, work)
+        if self._keepers:
+            self._keepers[work.start].run(rules, self._state, thread.scratch, output, work)
         if not self._has_costs:
             return
         share = slice(work.start, work.stop)
@@ -132,10 +142,15 @@ class DesignEngine(ExactEngine):
         steps = int(episode.placed)
         if self.options.order == "agent" and self._settings["mode"] != EXACT:
             steps = 2 * steps + (not (episode.picking or episode.done))
-        return self._snapshot(e, steps, moves=self.moves_of(e))
+        arrays = {"moves": self.moves_of(e)}
+        for keeper in self._keepers.values():
+            arrays |= keeper.saved(e)
+        return self._snapshot(e, steps, **arrays)
 
     def _load_snapshot(self, e: int, arrays: dict[str, Array]) -> None:
         self._state.lifted[e, : len(arrays["moves"])] = arrays["moves"]
+        for keeper in self._keepers.values():
+            keeper.load(e, arrays)
 
 
 class DesignEnv(ExactEnv[DesignEngine]):
@@ -184,6 +199,7 @@ class DesignEnv(ExactEnv[DesignEngine]):
         max_macros: int | None = None,
         action_mode: str = "discrete",
         order: str | Sequence[str] | None = None,
+        keep_room: str = "none",
         orientations: str | None = None,
         grid: int | tuple[int, int] | None = None,
         obs_keys: Iterable[str] | None = None,
@@ -205,6 +221,10 @@ class DesignEnv(ExactEnv[DesignEngine]):
           design of seed 0, and at least 256.
         - `order` is `"given"`, `"area"`, `"connected"`, `"agent"`, or a list of names, after which
           any other macros come largest first. By default it is what suits each design.
+        - `keep_room` looks ahead, for tight dies. With `"all"`, the short list has only places
+          after which the other macros can still be packed. `"first"` lists just the best of those,
+          which is quicker. An agent that keeps to the list then meets no dead end, once a packing
+          is found. Until then the list is the usual one.
         - `orientations` is as in `FloorplanEnv`: `"rotate"` by default on the grid, else `"all"`.
         - `grid` is the number of cells along a die's longer side. A set of designs shares a square
           grid, 128 wide by default, whose cells past a die are masked and occupied. `(n, n)` gives

@@ -38,7 +38,7 @@ MAX_GROUP = 1_024
 
 _COMMON = ("design", "max_macros", "grid", "orientations", "action_mode", "obs_keys", "objective")
 _COMMON += ("terms", "reward_mode", *Shaping.__annotations__)  # type: ignore[assignment]
-_OWN = {"Design-v1": ("order",), "Refine-v0": ("start", "steps", "max_group", "accept")}
+_OWN = {"Design-v1": ("order", "keep_room"), "Refine-v0": ("start", "steps", "max_group", "accept")}
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class ExactOptions:
     steps: int = DEFAULT_STEPS
     max_group: int = 1
     accept: str = "always"
+    keep_room: str = "none"
 
     @property
     def order(self) -> str | tuple[str, ...] | None:
@@ -123,6 +124,7 @@ def resolve(name: str, arguments: Mapping[str, Any]) -> ExactOptions:
         "reward_mode": _choice(given, "reward_mode", CHOICES["reward_mode"]),
         "steps": checked_int("steps", given.get("steps", DEFAULT_STEPS), 1, 2**31),
         "max_group": checked_int("max_group", given.get("max_group", DEFAULT_GROUP), 1, MAX_GROUP),
+        "keep_room": _checked_keep_room(given, mode),
         "accept": _choice(given, "accept", ("always", "better")),
     }
     designs = DesignDraws(_given_designs(given), recipe)
@@ -137,6 +139,15 @@ def _choice(given: dict[str, Any], name: str, choices: Iterable[str]) -> str:
     value: str = given.get(name, listed[0])
     check_choice(name, value, listed)
     return value
+
+
+def _checked_keep_room(given: dict[str, Any], mode: str) -> str:
+    keep_room = _choice(given, "keep_room", ("none", "first", "all"))
+    if keep_room != "none" and mode in GRID_MODES:
+        raise InputError(
+            'keep_room filters the short list; use action_mode="candidates" or "exact"'
+        )
+    return keep_room
 
 
 def _checked_order(order: Any, mode: str) -> str | tuple[str, ...] | None:

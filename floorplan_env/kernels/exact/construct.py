@@ -208,7 +208,7 @@ def _observe(
     episode.listed = 0
     if is_placing and settings.keeps_list:
         episode.listed = select(board, episode.current, scratch, state.lists[e])
-    _observe_list(rules, board, scratch, state.lists[e, : episode.listed], out, e)
+    observe_list(rules, board, scratch, state.lists[e, : episode.listed], out, e)
 
     choices = _choices(settings)
     actions = choices + most * (settings.agent_orders and settings.mode != EXACT)
@@ -238,7 +238,7 @@ def _observe(
 
 
 @kernel
-def _observe_list(
+def observe_list(
     rules: Rules, board: Board, scratch: Scratch, entries: Array, out: Output, e: int
 ) -> None:
     short_loops()

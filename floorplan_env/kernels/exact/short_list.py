@@ -92,14 +92,14 @@ def _list_family(
             rows = _stops(family, y, span.bottom, span.top, scratch.stops[3])
             for row in rows:
                 for column in columns:
-                    orientation, hint = _best_mirroring(family, column, row)
+                    orientation, hint = best_mirroring(family, column, row)
                     right = column.at + across
                     reward = moves.reward_for(board, slot.area, right, row.at + up, hint, 0)
                     pull = column.pull + row.pull
                     merit = reward - pull_weight * pull
                     if count < len(entries) or merit >= entries[count - 1].merit:
                         found = Pose(column.at, row.at, orientation, pose.width, pose.height)
-                        count = _insert(entries, count, found, (merit, reward, hint, pull))
+                        count = insert(entries, count, found, (merit, reward, hint, pull))
     return count
 
 
@@ -141,13 +141,13 @@ def _axis(
         for i in range(count):
             is_new &= lines[i].at != line
         if is_new:
-            _price(family, profile, line, lines[count])
+            price(family, profile, line, lines[count])
             count += 1
     return Axis(profile, lines[:count], plain, mirrored)
 
 
 @kernel
-def _price(family: Family, profile: int, at: float, stop: Record) -> None:
+def price(family: Family, profile: int, at: float, stop: Record) -> None:
     terms = family.profiles.terms
     stop.at = at
     stop.pull = terms[wiring.WEIGHTS, 0] * abs(at - terms[wiring.LOWS + profile, 0])
@@ -181,10 +181,10 @@ def _least_cost(family: Family, axis: Axis, first: float, last: float) -> float:
 def _stops(family: Family, axis: Axis, first: float, last: float, stops: Array) -> Array:
     """A span's ends, and the lines between them."""
     short_loops()
-    _price(family, axis.profile, first, stops[0])
+    price(family, axis.profile, first, stops[0])
     if last == first:
         return stops[:1]
-    _price(family, axis.profile, last, stops[1])
+    price(family, axis.profile, last, stops[1])
     count = 2
     for line in axis.lines:
         if first < line.at < last:
@@ -194,7 +194,7 @@ def _stops(family: Family, axis: Axis, first: float, last: float, stops: Array) 
 
 
 @kernel
-def _best_mirroring(family: Family, column: Record, row: Record) -> tuple[int, float]:
+def best_mirroring(family: Family, column: Record, row: Record) -> tuple[int, float]:
     """The family's orientation that adds the least wire at this corner, and that scaled HPWL."""
     short_loops()
     first = family.first.orientation
@@ -212,9 +212,7 @@ def _best_mirroring(family: Family, column: Record, row: Record) -> tuple[int, f
 
 
 @subroutine
-def _insert(
-    entries: Array, count: int, pose: Pose, worth: tuple[float, float, float, float]
-) -> int:
+def insert(entries: Array, count: int, pose: Pose, worth: tuple[float, float, float, float]) -> int:
     """Keep the list in order, and without repeats. Ties go to the lower, then to the leftmost."""
     short_loops()
     merit = worth[0]
