@@ -1,10 +1,13 @@
 """The command that evaluates an agent: `eval`."""
 
+import math
+from collections.abc import Callable
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from floorplan_cli.options import (
+    TIER_NAMES,
     ActionMode,
     AgentName,
     Budget,
@@ -17,7 +20,6 @@ from floorplan_cli.options import (
     Orientations,
     Reference,
     Samples,
-    TaskName,
     Terms,
     Threads,
     shaped,
@@ -38,18 +40,33 @@ from floorplan_cli.results import (
     routing_text,
     usage_lines,
 )
-from floorplan_env import Routing, load_design
+from floorplan_env import Routing
 from floorplan_env.catalogue.entries import file_of, is_catalogued
-from floorplan_env.loading import DesignSource, Shaping, is_named
+from floorplan_env.loading import Shaping, is_named
 
 
 @shaped
 def evaluate(
-    task: TaskName,
+    tasks: Annotated[
+        list[str],
+        Argument(
+            metavar="TASK...",
+            help=f"Any designs; or for a new design each episode {TIER_NAMES}, soc, chip, or "
+            "chips by their macros, as in chip::100 or chip::20-100.",
+        ),
+    ],
     agent: AgentName,
     shaping: Shaping,
+    held_out: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TASK",
+            help="A design or family to report apart from the others. Repeat it for several.",
+        ),
+    ] = None,
     episodes: Annotated[
-        int | None, Option(help="How many seeds.", show_default="100 in a tier, else 1")
+        int | None,
+        Option(help="How many seeds, for each task.", show_default="100 in a family, else 1"),
     ] = None,
     seed: Annotated[int, Option(help="The first seed, of the designs and of the agent.")] = 0,
     seconds: Budget = None,
@@ -68,28 +85,37 @@ def evaluate(
 ) -> None:
     """Evaluate an agent on the seeds K, K + 1, ...
 
-    `floorplan_agents.Evaluation.summary` lists the keys of its JSON.
+    Several tasks get a row each, and overall figures in which each counts once.
+    Their wirelengths are compared with those of greedy in exact mode.
+
+    `floorplan_agents.Evaluation.summary` lists the keys of its JSON, and
+    `SetEvaluation.summary` those for several tasks.
     """
     from floorplan_agents import evaluation
     from floorplan_agents.catalogue import load_agent, load_terms
     from floorplan_agents.placing import check_worth_placing
+    from floorplan_agents.task import TaskSet, is_family
 
-    source: DesignSource = task
-    if not (reference or is_named(task)):
-        source = load_design(task, **shaping)
-        shaping = Shaping()
-        check_worth_placing(source, objective, has_terms=bool(term))
+    def checked(names: list[str]) -> TaskSet:
+        found = TaskSet.load(names, reference, shaping)
+        for name, task in zip(names, found.tasks, strict=True):
+            if not (is_named(name) or is_family(name)):
+                check_worth_placing(task.design, objective, has_terms=bool(term))
+        return found
+
+    chosen = checked(tasks)
+    apart = checked(held_out) if held_out else None
     with running_agent(agent, term), Bar("evaluating") as bar:
         terms = load_terms(term)
         loaded = load_agent(agent, moves=moves, threads=threads, samples=samples, terms=terms)
         with llm_usage(loaded) as usage:
             result = evaluation.evaluate(
                 loaded,
-                source,
+                chosen if apart or len(tasks) > 1 else chosen.tasks[0],
+                held_out=apart,
                 episodes=episodes,
                 seed=seed,
                 seconds=seconds,
-                reference=reference,
                 objective=objective,
                 grid=grid,
                 order=order,
@@ -97,16 +123,74 @@ def evaluate(
                 action_mode=action_mode,
                 env=env,
                 progress=bar.count,
-                **shaping,
             )
     summary = result.summary() | usage
     if as_json:
         print_json(summary)
+        return
+    if "designs" in summary:
+        _print_set(agent, summary)
     else:
-        print_evaluations(task, {agent: summary})
-        if "llm" in summary:
-            print()
-            print_fields(usage_lines(summary["llm"]))
+        print_evaluations(tasks[0], {agent: summary})
+    if "llm" in summary:
+        print()
+        print_fields(usage_lines(summary["llm"]))
+
+
+# A set's columns by their keys in a row. Those that no row has are left out.
+_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "mean_score": ("mean score", "{:.4f}".format),
+    "mean_hpwl": ("mean hpwl", figure),
+    "hpwl_ratio": ("hpwl / greedy", "{:.3f}".format),
+    "mean_proxy": ("mean proxy", "{0[total]:.4f}".format),
+    "proxy_ratio": ("proxy / greedy", "{:.3f}".format),
+    "slack": ("mean worst slack", str),
+    "met_rate": ("intent met", "{:.0%}".format),
+}
+
+
+def _print_set(agent: str, summary: dict[str, Any]) -> None:
+    rows = []
+    groups = {"overall": False} | ({"held_out": True} if "held_out" in summary else {})
+    for group, is_held_out in groups.items():
+        label = "held out, " if is_held_out else ""
+        rows += [
+            _design_row(row, label) for row in summary["designs"] if row["held_out"] == is_held_out
+        ]
+        total = summary[group]
+        legal = f"{math.floor(round(total['legal_rate'] * 100, 6))}%"  # 100 only if all are
+        rows.append(total | {"name": f"{label}overall", "objective": "", "legal": legal})
+    keys = [key for key in _COLUMNS if any(key in row for row in rows)]
+    print(f"{agent}, from seed {summary['designs'][0]['seed']:,}")
+    print_table(
+        ["design", "objective", "legal", *(_COLUMNS[key][0] for key in keys)],
+        [
+            [row["name"], row["objective"], row["legal"]]
+            + ["-" if row.get(key) is None else _COLUMNS[key][1](row[key]) for key in keys]
+            for row in rows
+        ],
+        words=2,
+    )
+    print("Ratios are geometric means against greedy in exact mode, where both are legal.")
+    for group in groups:
+        total = summary[group]
+        if total["compared"] < total["designs"]:
+            print(
+                f"The {group.replace('_', '-')} HPWL ratio covers {total['compared']:,} of "
+                f"{total['designs']:,} designs."
+            )
+
+
+def _design_row(row: dict[str, Any], label: str) -> dict[str, Any]:
+    count = row["episodes"]
+    texts = {
+        "name": label + row["name"],
+        "objective": row.get("objective", "score"),
+        "legal": f"{round(row['legal_rate'] * count):,} of {count:,}",
+    }
+    if row.get("mean_wns_ps") is not None:
+        texts["slack"] = f"{row['mean_wns_ps']:+,.1f} ps{ESTIMATE * row['timing_estimated']}"
+    return row | texts
 
 
 def print_evaluations(task: str, summaries: dict[str, dict[str, Any]], note: str = "") -> None:

@@ -5,7 +5,7 @@ The names below are public, and those of `anneal`, `exact`, `llm`, `repair` and 
 
 from floorplan_agents.catalogue import load_agent
 from floorplan_agents.demos import Demos, record_demos
-from floorplan_agents.evaluation import Evaluation, evaluate
+from floorplan_agents.evaluation import Evaluation, SetEvaluation, evaluate
 from floorplan_agents.protocols import Interrupted, Placer, Policy
 from floorplan_agents.rollout import as_placer
 from floorplan_agents.routable import place_with_margins
@@ -18,6 +18,7 @@ __all__ = [
     "Placer",
     "Policy",
     "SB3Policy",
+    "SetEvaluation",
     "as_placer",
     "evaluate",
     "load_agent",
