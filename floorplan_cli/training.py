@@ -1,25 +1,20 @@
 """Commands that train and evaluate agents: `train`, `train-options` and `eval`."""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
+from floorplan_cli.evaluation import print_evaluations
 from floorplan_cli.options import (
-    AgentName,
-    Budget,
     Grid,
     Json,
-    Moves,
     Objective,
     Order,
     Orientations,
     Reference,
-    Samples,
-    TaskName,
-    Terms,
-    Threads,
     shaped,
 )
 from floorplan_cli.output import (
@@ -29,29 +24,44 @@ from floorplan_cli.output import (
     print_fields,
     print_json,
     print_table,
-    running_agent,
     tell,
 )
-from floorplan_cli.results import (
-    ESTIMATE,
-    intent_text,
-    llm_usage,
-    print_unchecked,
-    routing_text,
-    usage_lines,
-)
-from floorplan_env import Intent, Routing, load_design
-from floorplan_env.catalogue.entries import file_of, is_catalogued
-from floorplan_env.loading import DesignSource, Shaping, is_named
+from floorplan_env import Intent
+from floorplan_env.loading import Shaping
 
 if TYPE_CHECKING:
+    from floorplan_agents.learned.checkpoint import Run
     from floorplan_agents.training import Update
+    from floorplan_agents.training.validation import Comparison
 
 
 @shaped
 def train(
-    task: TaskName,
+    task: Annotated[
+        list[str],
+        Argument(
+            metavar="TASK...",
+            help="Designs, or families with a new design each time: a tier, soc, chip, or by their "
+            "macros chip::100 or chip::20-100.",
+        ),
+    ],
     shaping: Shaping,
+    held_out: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TASK",
+            help="A design or family to watch beside greedy. It is never trained on, and never "
+            "chooses the weights. May be repeated.",
+        ),
+    ] = None,
+    exact: Annotated[
+        bool | None,
+        Option(
+            "--exact/--no-exact",
+            help="Play the exact short list of Design-v1, and not a grid.",
+            show_default="unless on a tier or one design alone",
+        ),
+    ] = None,
     out: Annotated[
         Path | None, Option(help="The run's folder.", show_default="runs/TASK-N")
     ] = None,
@@ -109,9 +119,11 @@ def train(
     """Train a policy with MaskablePPO, then compare it with random and greedy.
 
     Its JSON has the keys of `eval`, and `steps`, `checkpoint`, `curve`,
-    `placement`, `picture` and `baselines`.
+    `placement`, `picture` and `baselines`. On a set it has `objective`,
+    `designs`, `steps`, `checkpoint`, `curve` and `placements`.
     """
     from floorplan_agents import training
+    from floorplan_agents.learned.checkpoint import load_checkpoint
 
     updates: list[Update] = []
 
@@ -127,6 +139,8 @@ def train(
             folder = training.train(
                 task,
                 out,
+                held_out=held_out or None,
+                exact=exact,
                 config=config,
                 resume=resume,
                 progress=report,
@@ -152,12 +166,24 @@ def train(
         raise typer.Exit(INTERRUPTED) from None
     if not updates[0].figures:
         tell("The run already had its steps; give a larger --steps, or --seconds, to train more.")
-    _print_comparison(task, folder, shaping.get("intent"), as_json)
+    run = load_checkpoint(folder).run
+    if run.designs:
+        _print_gains(task, folder, run, shaping.get("intent"), as_json)
+    else:
+        _print_comparison(task[0], folder, run, shaping.get("intent"), as_json)
 
 
 def _progress_note(update: "Update") -> str:
     if not (figures := update.figures):
         return ""
+    if "validation/gain" in figures:
+        gains = (
+            f"{label} {figures[f'{group}/gain']:+.1%}"
+            + (" (not all legal)" if figures[f"{group}/legal"] < 1 else "")
+            for group, label in (("validation", "trained"), ("held_out", "held out"))
+            if f"{group}/gain" in figures
+        )
+        return f"{update.steps:,} steps  gain over greedy: {', '.join(gains)}"
     # Episodes report the proxy cost and the slack only where those matter.
     lead = next(key for key in ("proxy", "wns_ps", "score") if f"episode/{key}" in figures)
     return (
@@ -166,12 +192,13 @@ def _progress_note(update: "Update") -> str:
     )
 
 
-def _print_comparison(task: str, folder: Path, intent: Intent | None, as_json: bool) -> None:
+def _print_comparison(
+    task: str, folder: Path, run: "Run", intent: Intent | None, as_json: bool
+) -> None:
     """Evaluate the policy beside the baselines, and print that."""
-    from floorplan_agents.learned.checkpoint import LATEST, load_checkpoint
+    from floorplan_agents.learned.checkpoint import LATEST
     from floorplan_agents.training.folder import CURVE, PICTURE, PLACEMENT, compare_with_baselines
 
-    run = load_checkpoint(folder).run
     with Bar("evaluating") as bar:
         results = compare_with_baselines(folder, task, intent, bar.count)
     names = {"checkpoint": LATEST, "curve": CURVE, "placement": PLACEMENT, "picture": PICTURE}
@@ -179,9 +206,49 @@ def _print_comparison(task: str, folder: Path, intent: Intent | None, as_json: b
     if as_json:
         print_json({**results.pop("trained"), "steps": run.steps, **files, "baselines": results})
         return
-    _print_evaluations(task, results, "" if run.design_hash else "unseen designs")
+    print_evaluations(task, results, "" if run.design_hash else "unseen designs")
     print()
     print_fields({"steps": f"{run.steps:,}", **files})
+
+
+def _print_gains(
+    tasks: list[str], folder: Path, run: "Run", intent: Intent | None, as_json: bool
+) -> None:
+    """Evaluate the policy of a run on a set beside greedy, and print a row for each design."""
+    from floorplan_agents.learned.checkpoint import LATEST
+    from floorplan_agents.training.folder import CURVE, PLACEMENTS
+    from floorplan_agents.training.validation import compare_with_greedy
+
+    with Bar("evaluating") as bar:
+        rows = compare_with_greedy(folder, tasks, intent, bar.count)
+    names = {"checkpoint": LATEST, "curve": CURVE, "placements": PLACEMENTS}
+    files: dict[str, object] = {key: str(folder / name) for key, name in names.items()}
+    objective = run.settings.objective
+    if as_json:
+        designs = [asdict(row) for row in rows]
+        print_json({"objective": objective, "designs": designs, "steps": run.steps, **files})
+        return
+    print(f"objective {objective}, on the exact short list")
+    rates = ["legal"] if intent is None else ["legal", "met"]
+    header = ["design", "set", "trained", "greedy", "gain"]
+    header += [f"{agent} {rate}" for rate in rates for agent in ("trained", "greedy")]
+    print_table(header, [_gain_row(row, rates) for row in rows])
+    if run.held_out:
+        print("Held-out designs were not trained on, and did not choose the weights.")
+    print()
+    print_fields({"steps": f"{run.steps:,}", **files})
+
+
+def _gain_row(row: "Comparison", rates: list[str]) -> list[str]:
+    outcomes = row.trained, row.greedy
+    counts = (getattr(one, f"{rate}_rate") * row.episodes for rate in rates for one in outcomes)
+    return [
+        row.name,
+        "held out" if row.held_out else "training",
+        *(f"{one.mean:.4f}" if abs(one.mean) < 100 else f"{one.mean:,.0f}" for one in outcomes),
+        f"{row.gain:+.1%}",
+        *(f"{round(count):,} of {row.episodes:,}" for count in counts),
+    ]
 
 
 def train_options(
@@ -198,128 +265,3 @@ def train_options(
             out, steps=steps, seed=seed, processes=processes, progress=bar.update
         )
     tell(f"Wrote {out}")
-
-
-@shaped
-def evaluate(
-    task: TaskName,
-    agent: AgentName,
-    shaping: Shaping,
-    episodes: Annotated[
-        int | None, Option(help="How many seeds.", show_default="100 in a tier, else 1")
-    ] = None,
-    seed: Annotated[int, Option(help="The first seed, of the designs and of the agent.")] = 0,
-    seconds: Budget = None,
-    moves: Moves = None,
-    threads: Threads = None,
-    samples: Samples = None,
-    as_json: Json = False,
-    reference: Reference = False,
-    objective: Objective = None,
-    term: Terms = None,
-    grid: Grid = None,
-    order: Order = None,
-    orientations: Orientations = None,
-) -> None:
-    """Evaluate an agent on the seeds K, K + 1, ...
-
-    `floorplan_agents.Evaluation.summary` lists the keys of its JSON.
-    """
-    from floorplan_agents import evaluation
-    from floorplan_agents.catalogue import load_agent, load_terms
-    from floorplan_agents.placing import check_worth_placing
-
-    source: DesignSource = task
-    if not (reference or is_named(task)):
-        source = load_design(task, **shaping)
-        shaping = Shaping()
-        check_worth_placing(source, objective, has_terms=bool(term))
-    with running_agent(agent, term), Bar("evaluating") as bar:
-        terms = load_terms(term)
-        loaded = load_agent(agent, moves=moves, threads=threads, samples=samples, terms=terms)
-        with llm_usage(loaded) as usage:
-            result = evaluation.evaluate(
-                loaded,
-                source,
-                episodes=episodes,
-                seed=seed,
-                seconds=seconds,
-                reference=reference,
-                objective=objective,
-                grid=grid,
-                order=order,
-                orientations=orientations,
-                progress=bar.count,
-                **shaping,
-            )
-    summary = result.summary() | usage
-    if as_json:
-        print_json(summary)
-    else:
-        _print_evaluations(task, {agent: summary})
-        if "llm" in summary:
-            print()
-            print_fields(usage_lines(summary["llm"]))
-
-
-def _print_evaluations(task: str, summaries: dict[str, dict[str, Any]], note: str = "") -> None:
-    first = next(iter(summaries.values()))
-    seed = first["seed"]
-    count = first["episodes"]
-    seeds = f"seeds {seed:,} to {seed + count - 1:,}" if count > 1 else f"seed {seed:,}"
-    title = f"{task} ({file_of(task)[1]})" if is_catalogued(task) else task
-    view = f"{first['view']} view" if "view" in first else ""
-    intent = (
-        f"intent {intent_text(first['intent'], first['complete'])}" if "intent" in first else ""
-    )
-    objective = f"objective {first['objective']}" if "objective" in first else ""
-    print(", ".join(filter(None, (title, note, view, intent, objective, seeds))))
-    print_table(
-        ["agent", "legal", "mean score", "standard error", "mean hpwl", "mean area"]
-        + ["gap to optimum"] * ("mean_gap" in first),
-        [
-            [
-                name,
-                f"{round(one['legal_rate'] * count):,} of {count:,}",
-                f"{one['mean_score']:.4f}",
-                "-" if count == 1 else f"{one['score_standard_error']:.4f}",
-                figure(one["mean_hpwl"]),
-                figure(one["mean_area"]),
-                *([f"{one['mean_gap']:.4f}"] if "mean_gap" in first else []),
-            ]
-            for name, one in summaries.items()
-        ],
-    )
-    if "mean_wns_ps" in first:
-        _print_timing(summaries, count)
-    if "mean_proxy" in first:
-        parts = ("total", "wirelength", "density", "congestion")
-        print(f"\nOn {routing_text(Routing(**first['routing']))}")
-        print_table(
-            ["agent", "mean proxy", *parts[1:]],
-            [
-                [name, *(f"{one['mean_proxy'][part]:.4f}" for part in parts)]
-                for name, one in summaries.items()
-            ],
-        )
-
-
-def _print_timing(summaries: dict[str, dict[str, Any]], count: int) -> None:
-    *_, last = summaries.values()
-    has_intent = "intent" in last
-    slack_mark = ESTIMATE if last["timing_estimated"] else ""
-    power_mark = ESTIMATE if last["power_estimated"] else ""
-    header = ["agent", "intent met"] if has_intent else ["agent"]
-    header += [f"mean worst slack{slack_mark}", f"total slack{slack_mark}", f"power{power_mark}"]
-    rows = []
-    for name, one in summaries.items():
-        row = [name]
-        if has_intent:
-            row.append(f"{round(one['met_rate'] * count):,} of {count:,}")
-        row.append("-" if one["mean_wns_ps"] is None else f"{one['mean_wns_ps']:+,.1f} ps")
-        row.append(f"{one['mean_tns_ps']:,.1f} ps")
-        row.append(f"{one['mean_power_mw']:,.4g} mW")
-        rows.append(row)
-    print()
-    print_table(header, rows)
-    print_unchecked(last.get("unchecked", ()), last.get("waived", ()))

@@ -14,6 +14,7 @@ from floorplan_env.model.tiers import natural
 from floorplan_env.soc import SOC, is_soc
 
 DRAWN_SEEDS = (2**32, 2**62)  # the range of training's designs, which no evaluation meets
+VALIDATION_SEED = 2**63  # past the seeds of training, and far from those of any evaluation
 EVALUATION_SEED = 1_000_000  # the first of those that runs and benchmarks report on
 MOST_SOC_MACROS = 43  # unless its name gives a count
 

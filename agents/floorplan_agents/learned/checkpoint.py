@@ -22,6 +22,16 @@ VERSION = 1
 POLICY = "graph-1"  # names the network and the meaning of its inputs
 LATEST = "checkpoint.safetensors"
 LEARNER = "learner."  # begins the names of the arrays that only resuming needs
+_OPTIONAL = ("intent", "designs", "held_out")
+
+
+class RunDesign(BaseModel):
+    """A design of a run on a set, or a family, which has no hash."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: str
+    hash: str | None
 
 
 class Run(BaseModel):
@@ -30,11 +40,13 @@ class Run(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     task: str
-    design_hash: str | None  # None for a tier's generated designs
+    design_hash: str | None  # None for a tier's generated designs, or a set
     settings: Settings
     steps: NonNegativeInt
     updates: NonNegativeInt
     intent: str | None = None  # the hash of the version that every episode ran against
+    designs: tuple[RunDesign, ...] = ()  # those trained on, if the run is on a set
+    held_out: tuple[RunDesign, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -48,7 +60,11 @@ class Checkpoint:
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
-    run = checkpoint.run.model_dump(exclude=None if checkpoint.run.intent else {"intent"})
+    """Optional fields that a run does not use are left out, so earlier releases can read it."""
+    unused = {name for name in _OPTIONAL if not getattr(checkpoint.run, name)}
+    run = checkpoint.run.model_dump(mode="json", exclude=unused)
+    if not checkpoint.run.settings.exact:
+        del run["settings"]["exact"]
     description = dump(FORMAT, VERSION, {"policy": POLICY, **run})
     write_atomically(path, safetensors.numpy.save(checkpoint.arrays, {"floorplan": description}))
 

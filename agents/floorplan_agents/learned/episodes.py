@@ -2,24 +2,30 @@
 
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from floorplan_agents.deadline import NEVER, Deadline
+from floorplan_agents.env_options import EXACT_ENV, make_arguments
 from floorplan_agents.learned import graph
 from floorplan_agents.learned.graph import NetlistGraph, graph_of, graph_state
 from floorplan_agents.learned.network import NUMPY, Encoding, Head, Network, Weights, encode
 from floorplan_agents.protocols import Observation
-from floorplan_env import Placement
+from floorplan_env import Design, Placement
 from floorplan_env.envs.registration import env_id
-from floorplan_env.envs.vector import FloorplanVectorEnv
+from floorplan_env.envs.vector import PlacementVectorEnv
 from floorplan_env.kernels.records import Array
 from floorplan_env.measures import METRICS, OBJECTIVES, Rank, for_kernels, rank
 
 RESULTS = ("score", "legal", "violations", "hpwl", "area", "proxy", "terms")
 TIMED_RESULTS = ("timing", "wns_ps", "met", "shortfall", "penalty")
+
+
+def episode_length(design: Design) -> int:
+    return sum(macro.fixed is None for macro in design.macros)
 
 
 def inputs_of(
@@ -43,6 +49,7 @@ class Episodes:
     """`count` episodes, in runs of `group` that share a design of `tier`, or all on one design.
 
     A netlist is large and never changes, so a second batch observes it, once for each design.
+    With `EXACT_LIST` among the options, it plays one design in `Design-v1`.
     """
 
     def __init__(
@@ -68,6 +75,11 @@ class Episodes:
         self.observation: Observation = {}
         self.results: dict[str, Array] = {}  # of the episodes, once they have ended
         self.seconds = 0.0  # spent in the environments
+
+    @cached_property
+    def length(self) -> int:
+        """The steps of an episode."""
+        return episode_length(self._netlists.designs[0])
 
     def reset(self, seeds: Sequence[int] = (0,)) -> Observation:
         """Begin episodes on the designs of these seeds, and give the network's inputs."""
@@ -131,7 +143,10 @@ class Episodes:
 
 def _make(
     tier: str | None, count: int, keys: tuple[str, ...], options: dict[str, Any]
-) -> FloorplanVectorEnv:
-    envs = gym.make_vec(env_id(tier), count, obs_keys=keys, **options)
-    assert isinstance(envs, FloorplanVectorEnv)
+) -> PlacementVectorEnv[Any]:
+    name = env_id(tier)
+    if options.get("env") == EXACT_ENV:
+        name, options = make_arguments(options["design"], options)
+    envs = gym.make_vec(name, count, obs_keys=keys, **options)
+    assert isinstance(envs, PlacementVectorEnv)
     return envs

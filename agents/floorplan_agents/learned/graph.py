@@ -69,6 +69,23 @@ def check_size(macros: int) -> None:
         )
 
 
+def is_exact(batch: Observation) -> bool:
+    """Whether a batch is of `Design-v1`, whose candidates' actions are rows, and not cells."""
+    return "candidate_actions" in batch and batch["candidate_actions"].ndim == 3
+
+
+def listed(batch: Observation) -> Array:
+    """(B, candidates): which rows of the short list hold a candidate."""
+    actions = batch["candidate_actions"]
+    flags: Array = (actions[..., 0] if is_exact(batch) else actions) >= 0
+    return flags
+
+
+def count_macros(macros: Array) -> int:
+    """Those of one `macros` observation, without the rows that pad it."""
+    return int(np.flatnonzero(macros[:, MACRO_SIZE].any(axis=1)).max(initial=-1)) + 1
+
+
 def graph_of(observation: Observation, deadline: Deadline = NEVER) -> NetlistGraph:
     """From a batch of observations with `OBS_KEYS`, at any step before the end.
 

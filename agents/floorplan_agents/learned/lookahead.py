@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from floorplan_agents.learned.graph import MACRO_CORNER, MACRO_SIZE, GraphState
+from floorplan_agents.learned.graph import MACRO_CORNER, MACRO_SIZE, GraphState, is_exact, listed
 from floorplan_agents.protocols import Observation
 from floorplan_env.kernels.candidates.columns import CENTRE, FEATURE_LIMIT, SIZE
 from floorplan_env.kernels.jit import compile_cached, kernel
@@ -47,20 +47,23 @@ def lookahead_features(observation: Observation, state: GraphState) -> Array:
     sides = np.sort(sizes[np.arange(len(die)), state.row % macros.shape[1]])[:, None]
     wide = candidates[..., SIZE][..., :1] > candidates[..., SIZE][..., 1:]
     half = np.where(wide, sides[..., ::-1], sides) / 2
+    if is_exact(observation):  # each candidate of a soft block has a shape of its own
+        stated = candidates[..., SIZE]
+        half = np.where((stated < FEATURE_LIMIT).all(axis=2, keepdims=True), stated / 2, half)
     centres = candidates[..., CENTRE] * die[:, None]
-    listed = observation["candidate_actions"] >= 0
-    features = np.zeros((*listed.shape, LOOKAHEAD_FEATURES), np.float32)
+    is_listed = listed(observation)
+    features = np.zeros((*is_listed.shape, LOOKAHEAD_FEATURES), np.float32)
     _compiled()(
         np.concatenate([corners, corners + sizes], axis=2),
         np.concatenate([centres - half, centres + half], axis=2),
-        np.stack([state.row, listed.sum(axis=1)], axis=1).astype(np.int64),
+        np.stack([state.row, is_listed.sum(axis=1)], axis=1).astype(np.int64),
         die,
         state.graph.netlist,
         state.graph.terminal_centroids,
         features,
     )
     relative: Array = (features - features[:, :1]).clip(-FEATURE_LIMIT, FEATURE_LIMIT)
-    relative *= listed[..., None]
+    relative *= is_listed[..., None]
     return relative
 
 

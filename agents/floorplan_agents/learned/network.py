@@ -19,6 +19,8 @@ from floorplan_agents.learned.graph import (
     GraphState,
     NetlistGraph,
     distances,
+    is_exact,
+    listed,
 )
 from floorplan_agents.learned.lookahead import LOOKAHEAD_FEATURES, lookahead_features
 from floorplan_agents.protocols import Observation
@@ -171,7 +173,7 @@ class ListHead:
                 [observation["candidates"], lookahead_features(observation, state)]
             ),
             "distances": distances(state, 0, x) + distances(state, 1, y),
-            "allowed": (observation["candidate_actions"] >= 0).astype(np.float32),
+            "allowed": listed(observation).astype(np.float32),
         }
 
     def scores(
@@ -192,6 +194,8 @@ class ListHead:
         return GAIN * scores, summary[:, 0]
 
     def actions(self, observation: Observation, choices: Array) -> Array:
+        if is_exact(observation):  # which is played by places on the list
+            return choices
         actions: Array = observation["candidate_actions"][np.arange(len(choices)), choices]
         return actions
 

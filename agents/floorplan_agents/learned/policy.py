@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from floorplan_agents.deadline import Deadline, OutOfTimeError
+from floorplan_agents.env_options import EXACT_ENV
 from floorplan_agents.learned import graph
 from floorplan_agents.learned.checkpoint import Checkpoint
 from floorplan_agents.learned.episodes import Episodes, choose, inputs_of
 from floorplan_agents.learned.graph import IS_CURRENT, MACRO_SIZE, NetlistGraph, graph_of
 from floorplan_agents.learned.network import NUMPY, Encoding, encode
-from floorplan_agents.learned.settings import DEFAULT_OBJECTIVE
+from floorplan_agents.learned.settings import DEFAULT_OBJECTIVE, EXACT_LIST
 from floorplan_agents.protocols import EnvOptions, Observation, require_keys
 from floorplan_env import Design, Placement
 from floorplan_env.envs.options import default_order, without_none
@@ -35,6 +36,9 @@ class LearnedPolicy:
 
     As a placer it plays `samples` episodes in one batch, and gives the best. The first takes the
     highest scores, and the others sample their choices.
+
+    With the list head it plays `Design-v1` too, under `action_mode="candidates"`, and with any
+    padding. One that was trained there plays there unless it is asked not to.
     """
 
     def __init__(self, checkpoint: Checkpoint, samples: int = 1) -> None:
@@ -57,6 +61,8 @@ class LearnedPolicy:
         has_ended = not batch["macros"][..., IS_CURRENT].any()
         if has_ended:  # any action serves
             return 0
+        if graph.is_exact(batch):
+            batch = _without_padding(batch)
         design_graph, encoding = self._encoding(batch)
         head = self._network.head
         inputs = inputs_of(head, design_graph, np.zeros(1, np.int64), batch)
@@ -67,7 +73,10 @@ class LearnedPolicy:
         die = 1 / batch["candidates"][:, :1, UNIT]
         fingerprint = {key: batch[key].copy() for key in ("netlist", "terminal_pull")}
         fingerprint["die"] = die
-        fingerprint["sides"] = np.sort(batch["macros"][..., MACRO_SIZE] * die, axis=2)
+        sides = np.sort(batch["macros"][..., MACRO_SIZE] * die, axis=2)
+        if graph.is_exact(batch):  # where a soft block keeps only its area
+            sides = batch["macros"][..., MACRO_SIZE].prod(axis=2)
+        fingerprint["sides"] = sides
         last = self._last
         if not last or not all(_alike(fingerprint[k], v) for k, v in last.fingerprint.items()):
             design_graph = graph_of(batch)
@@ -83,6 +92,8 @@ class LearnedPolicy:
             if not design.generated and options["objective"] == DEFAULT_OBJECTIVE:
                 del options["objective"]
             return options
+        if run.settings.exact:
+            return options
         if as_loaded(design).hash == run.design_hash:  # a grid suits only its own design
             options |= without_none({"grid": run.settings.grid})
         return {"order": default_order(design)} | options
@@ -96,6 +107,16 @@ class LearnedPolicy:
             warn(f"the checkpoint was trained on another {design.name}; check its options")
 
     def play(self, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
+        if options.get("env") != EXACT_ENV:
+            options = without_none(options | {"action_mode": None})
+        elif self._run.settings.head == "list":
+            options = options | EXACT_LIST
+        else:
+            raise InputError(
+                f"the checkpoint has the grid head, which does not play {EXACT_ENV}; leave out env"
+            )
+        if options.get("order") == "agent":
+            raise InputError("a checkpoint does not pick its macros; give another order")
         try:
             episodes = Episodes(self._network.head, None, options, self._samples, deadline=cutoff)
         except OutOfTimeError:
@@ -111,6 +132,13 @@ class LearnedPolicy:
             if not episodes.results:
                 return episodes.placement(0)
             return episodes.placement(episodes.best(options["objective"])[1])
+
+
+def _without_padding(batch: Observation) -> Observation:
+    """A batch of one observation, with only the rows of its design's own macros."""
+    count = graph.count_macros(batch["macros"][0])
+    rows = {key: batch[key][:, :count] for key in ("macros", "terminal_pull")}
+    return batch | rows | {"netlist": batch["netlist"][:, :count, :count]}
 
 
 def _alike(one: Any, other: Any) -> bool:

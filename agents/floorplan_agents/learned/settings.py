@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_core import PydanticCustomError
 
+from floorplan_agents.env_options import EXACT_ENV
 from floorplan_agents.learned.network import Network
 from floorplan_agents.protocols import EnvOptions
 from floorplan_env.limits import MAX_SEED
@@ -13,6 +14,7 @@ from floorplan_env.measures import METRICS, OBJECTIVES, Metric, rewarded_objecti
 GROUP = 8  # episodes that share a design
 DEFAULT_OBJECTIVE = "score"  # the tiers' own, which says little on other designs
 ACTION_OPTIONS = ("order", "grid", "orientations")  # the settings that say what an action does
+EXACT_LIST = {"env": EXACT_ENV, "action_mode": "candidates"}
 
 
 class Settings(BaseModel):
@@ -22,6 +24,11 @@ class Settings(BaseModel):
 
     seed: Annotated[int, Field(ge=0, le=MAX_SEED)] = 0
     start: str | None = None
+    exact: bool = Field(
+        default=False,
+        description="Play the exact short list of Design-v1, and not a grid. Several designs, "
+        "generated chips and held-out designs imply it.",
+    )
     head: Literal["list", "grid"] = "list"
     width: Annotated[int, Field(ge=4, le=512)] | None = Field(
         default=None,
@@ -36,7 +43,8 @@ class Settings(BaseModel):
         default=None, description="Steps in a minibatch, a multiple of 8: by default up to 512."
     )
     epochs: Annotated[int, Field(ge=1, le=100)] | None = Field(
-        default=None, description="Passes over each update's steps: by default 2 on a tier, else 3."
+        default=None,
+        description="Passes over each update's steps: by default 3 on one design, else 2.",
     )
     learning_rate: float = Field(
         default=0.003, gt=0, le=1, description="The learning rate at the start."
@@ -74,12 +82,16 @@ class Settings(BaseModel):
         return METRICS[name]
 
     def action_options(self) -> EnvOptions:
-        """The order, grid and orientations, as far as they are set."""
-        return self.model_dump(include=set(ACTION_OPTIONS), exclude_none=True)
+        """The environment, order, grid and orientations, as far as they are set."""
+        return self.model_dump(include=set(ACTION_OPTIONS), exclude_none=True) | self._env()
 
     def portable_options(self) -> EnvOptions:
         """The environment's options that suit any design, as far as they are set."""
-        return self.model_dump(include={"objective", "order", "orientations"}, exclude_none=True)
+        portable = {"objective", "order", "orientations"}
+        return self.model_dump(include=portable, exclude_none=True) | self._env()
+
+    def _env(self) -> EnvOptions:
+        return EXACT_LIST if self.exact else {}
 
     def network(self) -> Network:
         return Network(self.head, self.width)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from floorplan_agents.deadline import Deadline
 from floorplan_agents.learned.checkpoint import Checkpoint, load_checkpoint
+from floorplan_agents.learned.graph import count_macros
 from floorplan_agents.learned.policy import LearnedPolicy
 from floorplan_agents.protocols import EnvOptions, Observation, require_keys
 from floorplan_env import Design, Placement
@@ -41,7 +42,7 @@ class Pretrained:
 
     def act(self, observation: Observation) -> int:
         require_keys(observation, self.obs_keys)
-        return self._policies[tier_for(len(observation["macros"]))].act(observation)
+        return self._policies[tier_for(count_macros(observation["macros"]))].act(observation)
 
     def env_options_for(self, design: Design) -> EnvOptions:
         return self._policy_for(design).env_options_for(design)

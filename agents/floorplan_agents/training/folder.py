@@ -12,6 +12,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
@@ -26,7 +27,7 @@ from floorplan_agents.learned.checkpoint import (
 )
 from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.policy import LearnedPolicy
-from floorplan_agents.learned.settings import ACTION_OPTIONS
+from floorplan_agents.learned.settings import ACTION_OPTIONS, EXACT_LIST
 from floorplan_agents.locks import locked
 from floorplan_agents.protocols import EnvOptions
 from floorplan_agents.rollout import as_placer
@@ -49,11 +50,16 @@ POLICY = "policy.safetensors"
 CURVE = "curve.png"
 PLACEMENT = "placement.json"
 PICTURE = "placement.png"
+PLACEMENTS = "placements"  # a folder, of a run on a set
+
+
+def file_stem(name: str) -> str:
+    return re.sub(r"[^\w.]+", "_", name)[:80]
 
 
 def default_folder(task: str, resume: bool) -> Path:
     """`runs/TASK-N`: the next one free, or the last one with a checkpoint."""
-    stem = re.sub(r"[^\w.]+", "_", task)[:80]
+    stem = file_stem(task)
     found = {
         int(number): path
         for path in RUNS.glob(f"{stem}-*")
@@ -97,7 +103,8 @@ def evaluation_of(folder: Path, task: str, intent: Intent | None = None) -> dict
     settings = load_checkpoint(folder).run.settings
     chosen = gather(folder / SETTINGS, {}).task(task, intent)
     return {
-        "task": chosen.tier or chosen.design,
+        "task": chosen.family or chosen.design,
+        **(chosen.shaping if chosen.family else {}),
         "seed": EVALUATION_SEED,
         "intent": intent,
         "objective": settings.objective,
@@ -151,27 +158,18 @@ class Baseline(NamedTuple):
     legal_rate: float
 
 
-class RunOutputs:
-    """Writes what people read of a run: its settings, versions, curve and best placement."""
+class RunRecord:
+    """Writes what repeats a run: its settings and its packages' versions."""
 
-    def __init__(
-        self, folder: Path, task: Task, options: TrainingOptions, run: Run, validation_seeds: range
-    ) -> None:
+    def __init__(self, folder: Path, options: TrainingOptions, run: Run, view: str | None) -> None:
         self._folder = folder
-        self._task = task
         self._options = options.model_copy(update=run.settings.model_dump())
-        self._objective = run.settings.objective
-        self._greedy = _greedy_baseline(task, run, validation_seeds)
-        self._best_rank: Rank | None = None
-        self._best: Placement | None = None
-        if run.steps and (folder / PLACEMENT).exists():
-            self._best = load_placement(folder / PLACEMENT, task.design)
-            self._best_rank = rank(self._best, self._objective)
+        self._view = view
 
     def begin(self, run: Run) -> None:
         versions = {"python": platform.python_version(), **{n: version(n) for n in PACKAGES}}
         about = {"task": run.task, "design_hash": run.design_hash, "platform": platform.platform()}
-        about |= without_none({"view": self._task.design.view, "intent": run.intent})
+        about |= without_none({"view": self._view, "intent": run.intent})
         text = dump("floorplan-versions", 1, {**about, "versions": versions})
         write_atomically(self._folder / VERSIONS, text.encode())
         self._options.save(self._folder / SETTINGS)
@@ -180,6 +178,21 @@ class RunOutputs:
         """The steps that were made replace the budget, so that the settings repeat the run."""
         made = self._options.model_copy(update={"steps": run.steps, "seconds": None})
         made.save(self._folder / SETTINGS)
+
+
+class RunOutputs:
+    """Writes the policy, the curve and the best placement of a run on a tier or on one design."""
+
+    def __init__(self, folder: Path, task: Task, run: Run, validation_seeds: range) -> None:
+        self._folder = folder
+        self._task = task
+        self._objective = run.settings.objective
+        self._greedy = _greedy_baseline(task, run, validation_seeds)
+        self._best_rank: Rank | None = None
+        self._best: Placement | None = None
+        if run.steps and (folder / PLACEMENT).exists():
+            self._best = load_placement(folder / PLACEMENT, task.design)
+            self._best_rank = rank(self._best, self._objective)
 
     def keep_best_of(self, episodes: Episodes) -> None:
         """On one design, save the best placement of these ended episodes if it is the best yet."""
@@ -223,7 +236,7 @@ def _greedy_baseline(task: Task, run: Run, seeds: range) -> Baseline:
 
     ranks = ranks_under(run.settings.action_options())
     if task.tier is None and not ranks[0].legal:
-        ranks = ranks_under({})
+        ranks = ranks_under(EXACT_LIST if run.settings.exact else {})
     mean = run.settings.metric.loss(fmean(one.loss for one in ranks))  # `loss` undoes itself
     return Baseline(mean, fmean(one.legal for one in ranks))
 
@@ -292,12 +305,21 @@ def plot_curve(curve: Array, run: Run, greedy: Baseline) -> bytes:
 
     axes.set_title(run.task, parse_math=False)
     direction = "higher" if metric.higher_is_better else "lower"
-    axes.set(xlabel="steps", xlim=(0, None), ylabel=f"{metric.label} ({direction} is better)")
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.set(ylabel=f"{metric.label} ({direction} is better)")
     axes.yaxis.set_major_formatter(lambda value, _: f"{round(value, 10):z,.10g}")
+    style_curve(axes)
+    figure.legend(frameon=False, loc="outside lower center", ncols=3, fontsize="small")
+    return png_of(figure)
+
+
+def style_curve(axes: Axes) -> None:
+    axes.set(xlabel="steps", xlim=(0, None))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(frameon=False, loc="outside lower center", ncols=3, fontsize="small")
+
+
+def png_of(figure: Figure) -> bytes:
     image = io.BytesIO()
     figure.savefig(image, format="png")
     return image.getvalue()

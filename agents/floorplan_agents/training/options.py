@@ -10,14 +10,14 @@ import tomlkit
 from pydantic import Field, TypeAdapter
 
 from floorplan_agents.learned.settings import Settings
-from floorplan_agents.task import Task
+from floorplan_agents.task import Task, TaskSet, TaskSource, is_family, sources_of
 from floorplan_env import Intent
 from floorplan_env.catalogue.entries import is_catalogued
 from floorplan_env.envs.options import without_none
 from floorplan_env.errors import InputError, errors_prefixed, suggestion
 from floorplan_env.files import as_path, read_text, write_atomically
 from floorplan_env.formats.document import check_header, validate
-from floorplan_env.loading import DesignSource, Shaping
+from floorplan_env.loading import DesignSource, Shaping, is_named
 
 FORMAT = "floorplan-training"
 VERSION = 1
@@ -29,6 +29,7 @@ MAX_STEPS = 10**15
 class TrainingOptions(Settings):
     """The settings, and how to read the task, where to run, and when to stop."""
 
+    held_out: list[str] | None = None
     reference: bool = False
     dead_space: float | None = None
     lef: list[str] | None = None
@@ -51,11 +52,17 @@ class TrainingOptions(Settings):
         return cast(Shaping, without_none(self.model_dump(include=set(Shaping.__optional_keys__))))
 
     def task(self, source: DesignSource, intent: Intent | None = None) -> Task:
+        return self.tasks(source, intent).tasks[0]
+
+    def tasks(self, sources: TaskSource, intent: Intent | None = None) -> TaskSet:
         shaping = self.shaping() | Shaping(intent=intent) if intent else self.shaping()
-        task = Task.load(source, self.reference, shaping)
-        if task.family and not task.tier:
-            raise InputError(f"{source}: is not a tier; train on one design, such as {source}:7")
-        return task
+        return TaskSet.load(sources, self.reference, shaping)
+
+    def held_out_tasks(self, sources: TaskSource | None, intent: Intent | None) -> TaskSet:
+        """Those of `sources`, or else of the settings. `reference` is only for training's."""
+        listed = (self.held_out or []) if sources is None else sources_of(sources)
+        plain = self.model_copy(update={"reference": False})
+        return plain.tasks(listed, intent) if listed else TaskSet(())
 
     def share_done(self, steps: int, seconds: float) -> float:
         most = self.steps or (MAX_STEPS if self.seconds else DEFAULT_STEPS)
@@ -64,6 +71,8 @@ class TrainingOptions(Settings):
     def save(self, path: Path) -> None:
         """Write them as TOML. An existing file keeps its comments and its order."""
         fields = {"format": FORMAT, "version": VERSION, **without_none(self.model_dump())}
+        if not self.exact:
+            del fields["exact"]
         document = tomlkit.parse(read_text(path) if path.exists() else "")
         for name in document.keys() - fields.keys():
             del document[name]
@@ -124,13 +133,18 @@ def _checked(fields: dict[str, Any]) -> TrainingOptions:
 
 
 def _files(fields: dict[str, Any]) -> dict[str, Any]:
-    """A chip's files by their whole paths, so that a run resumes from any folder."""
+    """Files by their whole paths, so that a run resumes from any folder."""
     files = {name: _whole_path(value) for name, value in fields.items() if name in _FILES}
     for name in ("lef", "lib"):  # each takes one file or several
         if isinstance(files.get(name), str):
             files[name] = [files[name]]
         elif isinstance(files.get(name), list | tuple):
             files[name] = [_whole_path(one) for one in files[name]]
+    if isinstance(held_out := fields.get("held_out"), str | list):
+        files["held_out"] = [
+            one if is_named(one) or is_family(one) else _whole_path(one)
+            for one in sources_of(held_out)
+        ]
     return files
 
 

@@ -9,7 +9,7 @@ a minibatch holds whole groups.
 """
 
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -30,7 +30,7 @@ from torch import Tensor, nn
 from torch.distributions import Categorical
 
 from floorplan_agents.learned.checkpoint import LEARNER, check_arrays
-from floorplan_agents.learned.episodes import Episodes
+from floorplan_agents.learned.episodes import Episodes, episode_length
 from floorplan_agents.learned.graph import NetlistGraph
 from floorplan_agents.learned.network import SLOPE, Encoding, Network, Ops, encode
 from floorplan_agents.learned.settings import GROUP, Settings
@@ -54,34 +54,27 @@ USUAL_ACTIVATIONS = 2**21  # in one layer, for a minibatch
 MOST_ACTIVATIONS = 2**25
 
 
-class Learner:
-    """The policy's trainable weights, its environments, and the PPO that updates them."""
+class BaseLearner:
+    """The policy's trainable weights, and the PPO that updates them in `env`."""
 
-    def __init__(self, task: Task, settings: Settings, device: str, threads: int) -> None:
+    steps_per_update: int  # of the last update, if they differ
+
+    def __init__(
+        self, env: "GroupedVecEnv", settings: Settings, device: str, **ppo_options: Any
+    ) -> None:
         self._settings = settings
         self._logger = Logger(None, [])
         self._decay = 1.0  # of the learning rate and the entropy bonus
-        network = settings.network()
-        length = sum(macro.fixed is None for macro in task.design.macros)
-        envs, minibatch = _batch_sizes(task, settings, length)
-        scale = ENTROPY_SCALE[settings.head] * min(1, SHORT_EPISODE / length)
-        self._entropy = settings.entropy * scale
-        options = environment_options(task, settings) | {"threads": threads}
-        self.episodes = Episodes(network.head, task.tier, options, envs, GROUP)
-        self.steps_per_update = length * envs
         self._model = MaskablePPO(
             ActorCritic,
-            GroupedVecEnv(self.episodes, settings.objective),
+            env,
             learning_rate=lambda _: settings.learning_rate * self._decay,
-            n_steps=length,
-            batch_size=minibatch,
-            n_epochs=settings.epochs or (TIER_EPOCHS if task.tier else DESIGN_EPOCHS),
             gamma=1.0,
             gae_lambda=settings.gae_lambda,
-            rollout_buffer_class=GroupedRolloutBuffer,
-            policy_kwargs={"network": network, "episodes": self.episodes},
+            policy_kwargs={"network": settings.network(), "graphs": env.graphs},
             seed=self._seed_of(0),
             device=_device(device),
+            **ppo_options,
         )
         self._model.set_logger(self._logger)
         assert isinstance(self._model.policy, ActorCritic)
@@ -90,16 +83,47 @@ class Learner:
     def _seed_of(self, update: int) -> int:
         return int(np.random.SeedSequence([self._settings.seed, update]).generate_state(1)[0])
 
-    def update(self, number: int) -> dict[str, float]:
-        """Carry out update `number`, counted from 1, and give its figures."""
-        self._decay = 1 / (1 + (number - 1) * self.steps_per_update / self._settings.decay_steps)
-        self._model.ent_coef = self._entropy * self._decay
+    def _learn(self, number: int, steps_before: int, entropy: float) -> dict[str, float]:
+        """Play and learn from `steps_per_update` steps, and give PPO's figures."""
+        self._decay = 1 / (1 + steps_before / self._settings.decay_steps)
+        self._model.ent_coef = entropy * self._decay
         self._model.set_random_seed(self._seed_of(number))
         self._model.learn(self.steps_per_update, log_interval=None)  # type: ignore[arg-type]
         losses = self._logger.name_to_value
-        return figures_of(self.episodes, "episode") | {
-            key: float(losses[key]) for key in losses if key != "train/n_updates"
-        }
+        return {key: float(losses[key]) for key in losses if key != "train/n_updates"}
+
+
+class Learner(BaseLearner):
+    """Learns on a tier or on one design, where all episodes have one length."""
+
+    def __init__(self, task: Task, settings: Settings, device: str, threads: int) -> None:
+        head = settings.network().head
+        length = episode_length(task.design)
+        options = environment_options(task, settings)
+        with closing(Episodes(head, task.tier, options, 1)) as one:
+            envs, minibatch = batch_sizes(one.reset(), settings, length)
+        self._entropy = settings.entropy * (ENTROPY_SCALE[settings.head] * entropy_share(length))
+        self.episodes = Episodes(head, task.tier, options | {"threads": threads}, envs, GROUP)
+        self.steps_per_update = length * envs
+        super().__init__(
+            GroupedVecEnv(self.episodes, settings.objective),
+            settings,
+            device,
+            n_steps=length,
+            batch_size=minibatch,
+            n_epochs=settings.epochs or (TIER_EPOCHS if task.tier else DESIGN_EPOCHS),
+            rollout_buffer_class=GroupedRolloutBuffer,
+        )
+
+    def update(self, number: int) -> dict[str, float]:
+        """Carry out update `number`, counted from 1, and give its figures."""
+        losses = self._learn(number, (number - 1) * self.steps_per_update, self._entropy)
+        return figures_of(self.episodes, "episode") | losses
+
+
+def entropy_share(length: int) -> float:
+    """The share of the entropy bonus that an episode of so many steps gets."""
+    return min(1, SHORT_EPISODE / length)
 
 
 def figures_of(episodes: Episodes, group: str) -> dict[str, float]:
@@ -110,6 +134,8 @@ def figures_of(episodes: Episodes, group: str) -> dict[str, float]:
 
 def environment_options(task: Task, settings: Settings) -> dict[str, Any]:
     options = settings.portable_options()
+    if settings.exact:
+        return options | {"design": task.design}
     if task.tier is None:
         return design_options(task.design, grid=settings.grid, **options)
     if settings.grid is not None or task.shaping.keys() - {"intent"}:
@@ -120,16 +146,16 @@ def environment_options(task: Task, settings: Settings) -> dict[str, Any]:
     return options | without_none({"intent": task.design.intent})
 
 
-def _batch_sizes(task: Task, settings: Settings, length: int) -> tuple[int, int]:
-    """The episodes in an update, and the steps in a minibatch."""
+def batch_sizes(
+    inputs: Observation, settings: Settings, length: int, fewest_envs: int = GROUP
+) -> tuple[int, int]:
+    """The episodes in an update, and the steps in a minibatch, from one episode's `inputs`."""
     network = settings.network()
-    with closing(Episodes(network.head, task.tier, environment_options(task, settings), 1)) as one:
-        inputs = one.reset()
     input_bytes = length * sum(array.nbytes for array in inputs.values())
     activations = inputs["allowed"].size * network.width
-    envs = settings.envs or _whole_groups(
-        min(STEPS_PER_UPDATE // length, USUAL_INPUT_BYTES // input_bytes)
-    )
+    usual = min(STEPS_PER_UPDATE // length, USUAL_INPUT_BYTES // input_bytes)
+    fewest = min(fewest_envs, MOST_INPUT_BYTES // input_bytes // GROUP * GROUP)
+    envs = settings.envs or _whole_groups(max(usual, fewest))
     minibatch = settings.minibatch or _whole_groups(
         min(MINIBATCH, USUAL_ACTIVATIONS // activations)
     )
@@ -227,6 +253,10 @@ class GroupedVecEnv(VecEnv):
         }
         choices = spaces.Discrete(example["allowed"].shape[1])
         super().__init__(episodes.count, spaces.Dict(boxes), choices)
+
+    def graphs(self) -> tuple[NetlistGraph, ...]:
+        """Those of the update's designs. The `macro` input counts their rows, one after another."""
+        return (self._episodes.graph,)
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         self._random = np.random.default_rng(seed)
@@ -337,10 +367,17 @@ class ActorCritic(MaskableMultiInputActorCriticPolicy):
     Its values are relative, so its batches must come in runs of `GROUP` at one step of one design.
     """
 
-    def __init__(self, *args: Any, network: Network, episodes: Episodes, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *args: Any,
+        network: Network,
+        graphs: Callable[[], tuple[NetlistGraph, ...]],
+        **kwargs: Any,
+    ) -> None:
         self._network = network
-        self._episodes = episodes
-        self._graphs: tuple[NetlistGraph, NetlistGraph] | None = None  # in NumPy, and on the device
+        self._current_graphs = graphs
+        self._graphs: tuple[NetlistGraph, ...] = ()
+        self._graphs_on_device: list[NetlistGraph] = []
         self._last_encoding: Encoding | None = None
         super().__init__(*args, **kwargs)
 
@@ -356,14 +393,21 @@ class ActorCritic(MaskableMultiInputActorCriticPolicy):
 
     def _encoding(self) -> Encoding:
         """Encode the designs: for each minibatch, but only once while episodes are played."""
-        graph = self._episodes.graph
-        if self._graphs is None or self._graphs[0] is not graph:
-            tensors: list[Any] = [torch.as_tensor(array, device=self.device) for array in graph]
-            self._graphs = graph, NetlistGraph(*tensors)
+        graphs = self._current_graphs()
+        if list(map(id, graphs)) != list(map(id, self._graphs)):
+            self._graphs = graphs
+            self._graphs_on_device = list(map(self._on_device, graphs))
             self._last_encoding = None
         if self.training or self._last_encoding is None:
-            self._last_encoding = encode(TORCH, self.weights, self._graphs[1])
+            parts = [encode(TORCH, self.weights, graph) for graph in self._graphs_on_device]
+            self._last_encoding = parts[0]
+            if len(parts) > 1:
+                self._last_encoding = Encoding(*map(torch.cat, zip(*parts, strict=True)))
         return self._last_encoding
+
+    def _on_device(self, graph: NetlistGraph) -> NetlistGraph:
+        tensors: list[Any] = [torch.as_tensor(array, device=self.device) for array in graph]
+        return NetlistGraph(*tensors)
 
     def _distribution_and_values(self, obs: Any) -> tuple[Categorical, Tensor]:
         scores, summary = self._network.scores(TORCH, self.weights, self._encoding(), obs)
@@ -387,7 +431,12 @@ class ActorCritic(MaskableMultiInputActorCriticPolicy):
         self, obs: Any, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         choice, values = self._distribution_and_values(obs)
-        return values, choice.log_prob(actions), choice.entropy()
+        log_prob = choice.log_prob(actions)
+        entropy = choice.entropy()
+        if "weight" in obs:  # of each step's design in the losses
+            values = values * obs["weight"][:, 0].sqrt()
+            entropy = entropy * obs["entropy_weight"][:, 0]
+        return values, log_prob, entropy
 
     def arrays(self) -> dict[str, Array]:
         """The weights and the optimiser's state."""
