@@ -1,16 +1,18 @@
 """A Stable-Baselines3 model as a policy. SB3 and torch are imported only once one is made."""
 
 import inspect
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from floorplan_agents.env_options import EXACT_ENV, EXACT_KEYS, GRID_ENV
 from floorplan_agents.protocols import Observation, require_keys
 from floorplan_env.envs.grid import default_cells
 from floorplan_env.envs.options import ORIENTATION_SETS, Options, without_none
-from floorplan_env.errors import InputError, needs_extra
+from floorplan_env.errors import InputError, check_choice, needs_extra
 from floorplan_env.kernels.candidates.columns import LENGTH
 from floorplan_env.kernels.records import Output
 from floorplan_env.loading import is_of_a_tier
@@ -19,6 +21,10 @@ Shape = tuple[int, ...]
 
 _ORIENTATIONS_BY_COUNT = {len(members): name for name, members in ORIENTATION_SETS.items()}
 _TIER_DEFAULTS = {"order": "given", "objective": "score"}
+_KEYS = (*Output._fields, *EXACT_KEYS)
+_KEYS_OF_MACROS = ("macros", "netlist", "terminal_pull", *EXACT_KEYS)  # with a row for each
+_POSITION = (4,)  # the shape of a continuous action
+_POSITION_AND_MACRO = (5,)
 
 
 class SB3Policy:
@@ -29,11 +35,13 @@ class SB3Policy:
     one, but for a tier's default order and objective, and are otherwise inferred from its spaces.
     `Discrete(32)` is taken for the short list. The spaces never show `order` or `objective`, and
     show `orientations` and `grid` only through coordinates, the `hint` or the `occupancy`. So give
-    those as keywords if they were not the defaults. A keyword always wins.
+    those as keywords if they were not the defaults. A keyword always wins. The bounds of the
+    default observations tell `Design-v1` from the grid. If yours do not, give `env="Design-v1"`.
 
     A model of the short list's default observations plays any design. One that sees the grid needs
-    a die of the same proportions, and one that sees `macros` or `netlist` needs as many macros.
-    Other designs are refused, and lost in a benchmark.
+    a die of the same proportions, unless it learnt on the square grid of `Design-v1`. One that sees
+    `macros` or `netlist` needs as many macros, or in `Design-v1` at most its `max_macros`. Other
+    designs are refused, and lost in a benchmark. A model of `Refine-v0` is no agent.
 
     The model takes its likeliest action, or with `deterministic=False` draws one. Only a maskable
     model is held to the action mask. A `VecNormalize` around its environment is applied, and not
@@ -45,10 +53,11 @@ class SB3Policy:
         model: Any,
         *,
         deterministic: bool = True,
+        env: str | None = None,
         action_mode: str | None = None,
-        order: str | None = None,
+        order: str | Sequence[str] | None = None,
         orientations: str | None = None,
-        grid: int | None = None,
+        grid: int | tuple[int, int] | None = None,
         objective: str | None = None,
     ) -> None:
         _check_model(model)
@@ -57,17 +66,20 @@ class SB3Policy:
         self._maskable = "action_masks" in inspect.signature(model.policy.predict).parameters
         self._shapes = {key: space.shape for key, space in model.observation_space.items()}
         self._expected = _shapes_of_actions(model.action_space) | self._shapes
-        self.obs_keys = tuple(key for key in Output._fields if key in self._expected)
+        self.obs_keys = tuple(key for key in _KEYS if key in self._expected)
         keywords = {
+            "env": env,
             "action_mode": action_mode,
             "order": order,
             "orientations": orientations,
             "grid": grid,
             "objective": objective,
         }
+        env = env or _env_of(model)
+        check_choice("env", env, (GRID_ENV, EXACT_ENV))
+        infer = _exact_options if env == EXACT_ENV else _grid_options
         self.env_options: dict[str, Any] = {
-            **_options_of_spaces(model.action_space, self._expected),
-            **_options_of_env(model, self._expected),
+            **infer(model, self._expected),
             **without_none(keywords),
             "obs_keys": self.obs_keys,
         }
@@ -117,14 +129,20 @@ def _check_model(model: Any) -> None:
         )
     seen = model.observation_space
     actions = model.action_space
-    if not (isinstance(seen, spaces.Dict) and set(seen) <= set(Output._fields)):
+    if not (isinstance(seen, spaces.Dict) and set(seen) <= set(_KEYS)):
         raise InputError(
             f"the model observes {seen!s:.80}, which no floorplan environment gives; train a "
             "MultiInputPolicy on the environment's own keys, or write a policy whose act() does "
             "what your wrapper did"
         )
+    if _refines(model):
+        raise InputError(
+            "the model learnt on Refine-v0, and cannot place a design from nothing; step it in "
+            "that environment with model.predict, and take env.unwrapped.best"
+        )
     coordinates = isinstance(actions, spaces.MultiDiscrete) and actions.shape == (3,)
-    if not (coordinates or isinstance(actions, spaces.Discrete)):
+    position = isinstance(actions, spaces.Box) and actions.shape in (_POSITION, _POSITION_AND_MACRO)
+    if not (coordinates or position or isinstance(actions, spaces.Discrete)):
         raise InputError(
             f"the model's actions are {actions!s:.80}, which no floorplan environment takes; "
             "write a policy whose act() does what your wrapper did"
@@ -134,6 +152,20 @@ def _check_model(model: Any) -> None:
             "the model was trained under VecNormalize, whose statistics its file does not hold; "
             'load it with env=VecNormalize.load("statistics.pkl", envs)'
         )
+
+
+def _macro_rows(shapes: dict[str, Shape]) -> int | None:
+    return next((shapes[key][0] for key in _KEYS_OF_MACROS if key in shapes), None)
+
+
+def _refines(model: Any) -> bool:
+    """Whether its actions name a macro and its neighbours, or a group of macros."""
+    actions = model.action_space
+    rows = _macro_rows({key: space.shape for key, space in model.observation_space.items()})
+    if rows is None or not isinstance(actions, spaces.MultiDiscrete):
+        return False
+    sizes = actions.nvec.tolist()
+    return (len(sizes) == 2 and sizes[0] == rows) or set(sizes) == {rows + 1}
 
 
 def _was_normalised(model: Any) -> bool:
@@ -148,38 +180,106 @@ def _was_normalised(model: Any) -> bool:
 
 def _shapes_of_actions(actions: Any) -> dict[str, Shape]:
     """Observations whose shapes show that an environment has this action space."""
+    if isinstance(actions, spaces.Box):
+        return {}
     if isinstance(actions, spaces.Discrete):
         return {"action_mask": (int(actions.n),)}
     columns, rows, orientations = actions.nvec.tolist()
     return {"action_mask": (orientations * rows * columns,), "occupancy": (rows, columns)}
 
 
-def _options_of_spaces(actions: Any, shapes: dict[str, Shape]) -> dict[str, Any]:
-    if isinstance(actions, spaces.MultiDiscrete):
+def _training_options(model: Any) -> Any:
+    """Those of its environment, or None."""
+    from floorplan_env.sb3 import options_of
+
+    envs = model.get_env()
+    return None if envs is None else options_of(envs)
+
+
+def _env_of(model: Any) -> str:
+    from floorplan_env.sb3 import has_exact_bounds
+
+    if (options := _training_options(model)) is not None:
+        return GRID_ENV if isinstance(options, Options) else EXACT_ENV
+    seen = model.observation_space
+    is_exact = isinstance(model.action_space, spaces.Box) or has_exact_bounds(seen)
+    return EXACT_ENV if is_exact or set(seen).intersection(EXACT_KEYS) else GRID_ENV
+
+
+def _grid_options(model: Any, shapes: dict[str, Shape]) -> dict[str, Any]:
+    """Those of `Design-v0`."""
+    return _options_of_spaces(model.action_space, shapes) | _options_of_grid_env(model, shapes)
+
+
+def _exact_options(model: Any, shapes: dict[str, Shape]) -> dict[str, Any]:
+    """Those of `Design-v1`. They limit the macros and fix the grid only where the spaces do."""
+    actions = model.action_space
+    rows = _macro_rows(shapes)
+    picks = _picks_macros(actions, shapes)
+    options = _options_of_spaces(actions, shapes, (rows or 0) if picks else 0)
+    options |= {"env": EXACT_ENV, "max_macros": rows, "order": "agent" if picks else None}
+    plane = _plane(shapes)
+    if (trained := _training_options(model)) is not None:
+        for name in ("action_mode", "order", "orientations", "objective"):
+            options[name] = getattr(trained, name)
+        if trained.order == "agent" and isinstance(actions, spaces.Discrete):
+            options["max_macros"] = trained.max_macros
+        if trained.action_mode == "discrete":
+            plane = trained.rows, trained.columns
+    if plane:
+        options["grid"] = plane if plane[0] == plane[1] else max(plane)  # a pair is padded
+    return without_none(options)
+
+
+def _picks_macros(actions: Any, shapes: dict[str, Shape]) -> bool:
+    """Whether the spaces are those of `order="agent"`."""
+    if not isinstance(actions, spaces.Discrete):
+        return bool(actions.shape == _POSITION_AND_MACRO)
+    rows = _macro_rows(shapes)
+    if rows is None or actions.n == LENGTH:
+        return False
+    places = {LENGTH}
+    if "hint" in shapes:
+        places.add(math.prod(shapes["hint"]))
+    elif "occupancy" in shapes:
+        places |= {count * math.prod(shapes["occupancy"]) for count in _ORIENTATIONS_BY_COUNT}
+    return int(actions.n) - rows in places and int(actions.n) not in places
+
+
+def _plane(shapes: dict[str, Shape]) -> Shape:
+    """The grid's rows and columns, if an observation shows them."""
+    return (shapes.get("hint") or shapes.get("occupancy", ()))[-2:]
+
+
+def _options_of_spaces(actions: Any, shapes: dict[str, Shape], picks: int = 0) -> dict[str, Any]:
+    """`picks` is the number of whole-number actions that pick a macro, and not a place."""
+    if isinstance(actions, spaces.Box):
+        mode = "continuous"
+    elif isinstance(actions, spaces.MultiDiscrete):
         mode = "coordinates"
     else:
-        mode = "candidates" if actions.n == LENGTH else "discrete"
+        mode = "candidates" if actions.n - picks == LENGTH else "discrete"
     options: dict[str, Any] = {"action_mode": mode}
-    if plane := shapes.get("hint") or shapes.get("occupancy"):
-        rows, columns = plane[-2:]
-        options["grid"] = max(rows, columns)
+    if plane := _plane(shapes):
+        options["grid"] = max(plane)
         for key in _keys_of_every_action(shapes, mode):
-            count = int(np.prod(shapes[key])) // (rows * columns)
-            options["orientations"] = _ORIENTATIONS_BY_COUNT.get(count)
-    return without_none(options)
+            count = math.prod(shapes[key]) - (0 if key == "hint" else picks)
+            if key == "action_reward" and count == LENGTH and mode != "discrete":
+                continue  # in `Design-v1` it may be of the short list
+            if name := _ORIENTATIONS_BY_COUNT.get(count // math.prod(plane)):
+                options["orientations"] = name
+    return options
 
 
 def _keys_of_every_action(keys: Iterable[str], mode: str) -> set[str]:
     """Those of these observations that have an entry for each cell in each orientation."""
-    masks = () if mode == "candidates" else ("action_mask",)
+    masks = () if mode in ("candidates", "continuous") else ("action_mask",)
     return {"hint", "action_reward", *masks}.intersection(keys)
 
 
-def _options_of_env(model: Any, shapes: dict[str, Shape]) -> dict[str, Any]:
-    from floorplan_env.sb3 import options_of
-
-    envs = model.get_env()
-    if envs is None or (options := options_of(envs)) is None:
+def _options_of_grid_env(model: Any, shapes: dict[str, Shape]) -> dict[str, Any]:
+    options = _training_options(model)
+    if not isinstance(options, Options):
         return {}
     names = ["action_mode", "order", "orientations", "objective"]
     if _needs_its_grid(options, shapes):

@@ -22,6 +22,7 @@ from floorplan_env.sb3 import FloorplanVecEnv
 from support.paths import ROOT
 
 EASY, DESIGN = "floorplan_env:Floorplan/Easy-v0", "Floorplan/Design-v0"
+DESIGN_V1 = "Floorplan/Design-v1"
 
 
 def untrained(algorithm, envs):
@@ -86,6 +87,65 @@ def test_options_that_no_space_shows_come_from_the_environment_or_keywords(batch
     assert SB3Policy(reloaded(model)).env_options == shown
     assert SB3Policy(reloaded(model), **hidden).env_options == shown | hidden
     model.get_env().close()
+
+
+def oblong():
+    """A design on a die that is not square, with fewer macros than Medium's."""
+    macros = [fe.Macro(name, 2 + i, 3) for i, name in enumerate("abcde")]
+    nets = [fe.Net([fe.Pin(a), fe.Pin(b)]) for a, b in ("ab", "bc", "ce", "ad")]
+    return fe.Design("oblong", fe.Die(24, 12), macros, nets)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "options"),
+    [
+        (MaskablePPO, {"action_mode": "candidates"}),
+        (MaskablePPO, {"action_mode": "candidates", "order": "agent"}),
+        (MaskablePPO, {"action_mode": "discrete", "grid": 8}),
+        (MaskablePPO, {"grid": 6, "order": "agent", "orientations": "flip"}),
+        (MaskablePPO, {"grid": 2, "order": "agent", "obs_keys": ["occupancy", "macros"]}),
+        (PPO, {"action_mode": "coordinates", "grid": 8}),
+        (PPO, {"action_mode": "continuous"}),
+        (PPO, {"action_mode": "continuous", "order": "agent"}),
+    ],
+)
+def test_a_model_of_a_set_plays_an_unseen_design_as_in_its_own_environment(
+    algorithm, options, folder
+):
+    options = {"design": ["easy:1", "medium:2"], "order": "area", "objective": "score", **options}
+    model = untrained(algorithm, FloorplanVecEnv(DESIGN_V1, 2, **options))
+    unseen = oblong()
+    most = model.get_env().get_attr("options")[0].max_macros
+    env = gym.make(DESIGN_V1, **options | {"design": lambda _: unseen, "max_macros": most})
+    expected = own_episode(model, env)
+    assert placed(SB3Policy(model), unseen) == expected
+    hidden = {} if options["order"] == "agent" else {"order": "area"}
+    assert placed(SB3Policy(reloaded(model), **hidden), unseen) == expected
+
+
+def test_only_spaces_with_a_row_for_each_macro_limit_the_design():
+    def model(mode):
+        return untrained(PPO, FloorplanVecEnv(DESIGN_V1, design="easy:1", action_mode=mode))
+
+    assert len(placed(SB3Policy(model("candidates")), "hard:7")) == 12
+    with pytest.raises(fe.FloorplanError, match="has 12 macros, and the spaces have rows for 4"):
+        placed(SB3Policy(model("continuous")), "hard:7")
+
+
+def test_an_environment_that_no_space_shows_is_a_keyword(folder):
+    options = {"design": "easy:1", "action_mode": "candidates", "obs_keys": ["candidates"]}
+    model = untrained(MaskablePPO, FloorplanVecEnv(DESIGN_V1, **options))
+    assert SB3Policy(model).env_options["env"] == "Design-v1"
+    assert SB3Policy(reloaded(model), env="Design-v1").env_options["env"] == "Design-v1"
+    with pytest.raises(fe.FloorplanError, match="Design-v1"):
+        SB3Policy(model, env="Design-v2")
+
+
+@pytest.mark.parametrize("options", [{}, {"action_mode": "group", "max_group": 3}])
+def test_a_model_that_refines_is_refused(options, folder):
+    envs = FloorplanVecEnv("Floorplan/Refine-v0", design="easy:1", **options)
+    with pytest.raises(fe.FloorplanError, match="learnt on Refine-v0"):
+        SB3Policy(reloaded(untrained(MaskablePPO, envs)))
 
 
 def test_a_tiers_own_order_and_objective_stay_behind():
