@@ -15,6 +15,7 @@ import typer
 
 from floorplan_cli import (
     benchmarks,
+    curves,
     data,
     demos,
     design_statistics,
@@ -78,6 +79,7 @@ bench.command("serve")(benchmarks.bench_serve)
 bench.command()(benchmarks.anneal)
 bench.command()(benchmarks.policies)
 bench.command()(benchmarks.actions)
+bench.command()(curves.curves)
 bench.command()(benchmarks.reading)
 bench.command()(benchmarks.planner)
 bench.command()(benchmarks.intent)
