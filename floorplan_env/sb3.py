@@ -96,16 +96,14 @@ class FloorplanVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         observation, rewards, terminated, truncated, info = self.vector_env.step(self._actions)
         done = terminated | truncated
-        final_info = info.pop("final_info", {})
+        finals = _rows(info.pop("final_info", {}))
         final_observations = info.pop("final_obs", ())
-        info["TimeLimit.truncated"] = truncated & ~terminated
         infos = _rows(info)
-        finals = _rows(final_info)
         for e in np.flatnonzero(done).tolist():
             self.reset_infos[e] = infos[e]
-            infos[e] = {key: value for key, value in finals[e].items() if final_info[f"_{key}"][e]}
-            infos[e]["TimeLimit.truncated"] = self.reset_infos[e].pop("TimeLimit.truncated")
-            infos[e]["terminal_observation"] = final_observations[e]
+            infos[e] = finals[e] | {"terminal_observation": final_observations[e]}
+        for row, is_cut_short in zip(infos, (truncated & ~terminated).tolist(), strict=True):
+            row["TimeLimit.truncated"] = is_cut_short
         return observation, rewards.astype(np.float32), done, infos
 
     def action_masks(self) -> np.ndarray:
@@ -187,6 +185,11 @@ def has_exact_bounds(observations: gym.spaces.Dict) -> bool:
 
 
 def _rows(info: Info) -> list[Info]:
+    """Each environment's own `info`, without the keys that Gymnasium's masks say it lacks."""
     keys = [key for key in info if not key.startswith("_")]
     columns = (info[key].tolist() for key in keys)
-    return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+    rows = [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+    for key in keys:
+        for e in np.flatnonzero(~info[f"_{key}"]).tolist():
+            del rows[e][key]
+    return rows

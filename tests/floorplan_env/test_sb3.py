@@ -124,6 +124,13 @@ def test_a_truncated_episode_says_so_and_has_no_grade(env_id, options, kinds):
     assert all(("legal" in info) != info["TimeLimit.truncated"] for info in endings)
 
 
+def test_only_a_design_with_a_clock_reports_its_slack():
+    ours, theirs = twins(DESIGN_V1, design=["soc:3:24", "hard:3"], action_mode="candidates")
+    assert_same(ours.reset(), theirs.reset())
+    endings = {info["design"]: "wns_ps" in info for info in play_alike(ours, theirs, 24)}
+    assert endings == {"soc:3:24": True, "hard:3": False}
+
+
 def test_reset_options_choose_designs_once():
     for envs in twins(DESIGN_V1, design=MIXED, action_mode="candidates"):
         envs.set_options([{"design": "hard:9"}, {}, {"design": 2}])
