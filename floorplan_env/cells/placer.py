@@ -1,12 +1,11 @@
 """The analytic placer: of clusters around macros, or of both at once as a rough first placement."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from floorplan_env.cells import kernel
-from floorplan_env.kernels.jit import compile_entry
+from floorplan_env.kernels.jit import Entry
 from floorplan_env.kernels.records import Array
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model.design import Design, cached_on, pin_table
@@ -35,7 +34,7 @@ SCREENING_LENGTH = 0.08
 FILLED = 0.5  # of its capacity: the least that a bin counts as holding
 FIRST_REPULSION = 0.02
 
-_kernel: Callable[..., None] | None = None
+_spread = Entry(kernel.spread)
 
 
 def place_clusters(placement: Placement) -> Placement:
@@ -106,7 +105,6 @@ class Spreader:
 
         `push` presses the moving macros towards the die's edges, as a share of their wires' pull.
         """
-        global _kernel
         size = swapped(nodes.shape, nodes.orientation)
         order = np.concatenate([np.flatnonzero(moving), np.flatnonzero(nodes.placed & ~moving)])
         movers = order[: np.count_nonzero(moving)]
@@ -156,9 +154,7 @@ class Spreader:
             between=np.zeros(occupied.shape, np.float32),
             response=np.array(self._response, np.float32),
         )
-        arguments = plan, bodies, springs, field, self._cosines
-        _kernel = _kernel or compile_entry(kernel.spread, arguments)
-        _kernel(*arguments)
+        _spread(plan, bodies, springs, field, self._cosines)
 
         found = np.column_stack([own["x"], own["y"]]).astype(np.float64) * self._unit
         low, high = nodes.low.copy(), nodes.high.copy()

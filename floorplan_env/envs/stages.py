@@ -7,7 +7,7 @@ a feature, subclass `Stage` and list the class in `STAGES`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from floorplan_env.kernels.candidates.columns import (
     make_candidate_scratch,
 )
 from floorplan_env.kernels.candidates.selection import propose
-from floorplan_env.kernels.jit import compile_entry
+from floorplan_env.kernels.jit import Entry
 from floorplan_env.kernels.planted import make_tiling, renew
 from floorplan_env.kernels.records import (
     GAIN,
@@ -55,6 +55,11 @@ MAP_LIMIT = 1_000.0  # the density and congestion maps are clipped, as spaces ne
 
 Kernel = Callable[..., None]
 
+_renew = Entry(renew)
+_advance = Entry(advance)
+_propose = Entry(propose)
+_adjust_rewards = Entry(adjust_rewards)
+
 
 class Batch(NamedTuple):
     """What the stages of one engine share. Each array has a row for each environment."""
@@ -77,8 +82,6 @@ class Stage(ABC):
     an episode's last. Each key has an array with a value for each environment, which `run` keeps
     up to date.
     """
-
-    kernel: ClassVar[Kernel | None] = None  # its compiled code, from the first use on
 
     def __init__(self, batch: Batch) -> None:
         self.step_info: dict[str, Array] = {}
@@ -114,8 +117,7 @@ class PlantedDesigns(Stage):
         if work.start not in self._tilings:
             self._tilings[work.start] = make_tiling(len(scratch.source.macros), rules.x.cells)
         arguments = rules, state, scratch, (self._tilings[work.start], self._optimal_scores), work
-        PlantedDesigns.kernel = PlantedDesigns.kernel or compile_entry(renew, arguments)
-        PlantedDesigns.kernel(*arguments)
+        _renew(*arguments)
 
 
 class Transition(Stage):
@@ -129,8 +131,8 @@ class Transition(Stage):
             key: episodes[key] for key in ("legal", "violations", "hpwl", "area", "score")
         }
         work = Work(np.zeros(0, np.int64), 0, 0)
-        examples = batch.rules, batch.state, batch.scratch, NO_OUTPUT, work
-        self._advance = Transition.kernel = Transition.kernel or compile_entry(advance, examples)
+        _advance(batch.rules, batch.state, batch.scratch, NO_OUTPUT, work)  # which compiles it
+        self._advance = _advance.compiled or advance  # a step saves a call
         self._masks_candidates = batch.options.action_mode == "candidates"
 
     @staticmethod
@@ -191,8 +193,7 @@ class ShortList(Stage):
         rows = np.frombuffer(output.candidates, FEATURE_ROW)
         lists = ShortLists(self._buffers[work.start], self._lists, output.candidates, rows)
         arguments = rules, state, scratch, lists, work
-        ShortList.kernel = ShortList.kernel or compile_entry(propose, arguments)
-        ShortList.kernel(*arguments)
+        _propose(*arguments)
 
         share = slice(work.start, work.stop)
         actions = self._lists[share]
@@ -323,15 +324,14 @@ class TimingAndIntent(Stage):
             self._timings[work.start] = episode_timing(self._options.start, self._results, rewards)
         timing = self._timings[work.start]
         arguments = rules, state, timing, output, work
-        TimingAndIntent.kernel = TimingAndIntent.kernel or compile_entry(adjust_rewards, arguments)
         if not (timing.rewards or np.count_nonzero(self._done[work.start : work.stop])):
             return
         if not self._options.design.clusters:
-            TimingAndIntent.kernel(*arguments)
+            _adjust_rewards(*arguments)
             return
         for e in range(work.start, work.stop):
             timing.nodes[:] = node_table(self._finished[e]) if self._done[e] else self._start
-            TimingAndIntent.kernel(rules, state, timing, output, Work(work.commands, e, e + 1))
+            _adjust_rewards(rules, state, timing, output, Work(work.commands, e, e + 1))
 
 
 STAGES: tuple[type[Stage], ...] = (

@@ -1,21 +1,18 @@
 """One pass over a placement, for its HPWL and its maps of density and congestion."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from floorplan_env.kernels.bins import BINS, COLUMN, add_demand, bin_at, fill, obstruct, route
-from floorplan_env.kernels.jit import compile_entry, kernel
+from floorplan_env.kernels.jit import Entry, kernel
 from floorplan_env.kernels.records import Array
 from floorplan_env.kernels.simd import LANES, short_loops
 from floorplan_env.model.geometry import Geometry
 from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS
 from floorplan_env.model.parts import Die
 from floorplan_env.model.routing import Routing
-
-_compiled: Callable[..., None] | None = None
 
 
 class Netlist(NamedTuple):
@@ -70,7 +67,6 @@ def grid_of(die: Die, routing: Routing) -> Array:
 
 def maps_of(grid: Array, netlist: Netlist, nodes: Geometry, bins: int, demand_size: int) -> Maps:
     """Run `measure` on new maps, compiling it at the first call."""
-    global _compiled
     maps = Maps(hpwl=np.zeros(1), density=np.zeros(bins), congestion=np.zeros(demand_size))
     scratch = ProxyScratch(
         steps=np.zeros(demand_size),
@@ -78,9 +74,7 @@ def maps_of(grid: Array, netlist: Netlist, nodes: Geometry, bins: int, demand_si
         reached=np.zeros(bins + 1, np.int64),
     )
     placed = Nodes(*map(np.ascontiguousarray, (nodes.low, nodes.high, nodes.orientation)))
-    arguments = grid, netlist, placed, maps, scratch
-    _compiled = _compiled or compile_entry(measure, arguments)
-    _compiled(*arguments)
+    _measure(grid, netlist, placed, maps, scratch)
     return maps
 
 
@@ -123,3 +117,6 @@ def _position(netlist: Netlist, nodes: Nodes, pin: int) -> tuple[float, float]:
     dx, dy = netlist.offset[pin, code & 1], netlist.offset[pin, 1 - (code & 1)]
     x = (nodes.low[node, 0] + nodes.high[node, 0]) / 2 + X_SIGNS[code] * dx
     return x, (nodes.low[node, 1] + nodes.high[node, 1]) / 2 + Y_SIGNS[code] * dy
+
+
+_measure = Entry(measure)

@@ -58,7 +58,7 @@ def test_lists_of_random_designs_compiled_and_not(seed, monkeypatch):
         assert env.observation_space.contains(observation)
         check_list(observation, sum(not macro.fixed for macro in design.macros))
         with monkeypatch.context() as patch:  # as Python, a read out of bounds raises
-            patch.setattr(stages.ShortList, "kernel", propose)
+            patch.setattr(stages._propose, "compiled", propose)
             plain = env.restore(env.snapshot())
         assert_same(plain["candidate_actions"], observation["candidate_actions"])
         np.testing.assert_allclose(plain["candidates"], observation["candidates"], atol=1e-5)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import floorplan_env as fe
-from floorplan_env.envs.exact import engine
+from floorplan_env.envs.exact import memory
 from floorplan_env.envs.exact.design_env import DesignEngine
 from floorplan_env.envs.exact.refine_env import RefineEngine
 from floorplan_env.kernels.exact.exact_records import Output
@@ -244,10 +244,10 @@ def test_outgrowing_the_array_of_free_space_changes_nothing(env_id, monkeypatch)
         steps = [envs.reset(seed=0), *(envs.step(envs.action_space.sample()) for _ in range(160))]
         return steps, envs._engine._shares[0][0].scratch.free.shape[1]
 
-    first_size = 150 * engine.FREE_PER_MACRO + 32
+    first_size = 150 * memory.FREE_PER_MACRO + 32
     grown, size = played()
     assert size > first_size
-    monkeypatch.setattr(engine, "FREE_PER_MACRO", 100)
+    monkeypatch.setattr(memory, "FREE_PER_MACRO", 100)
     assert_same(grown, played()[0])
 
 

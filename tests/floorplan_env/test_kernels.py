@@ -121,7 +121,7 @@ def test_expert(seed, order):
 
 def test_uncompiled_kernels_stay_in_bounds(monkeypatch):
     """As plain Python, a vector that reaches past its array raises IndexError."""
-    monkeypatch.setattr(stages.Transition, "kernel", advance)
+    monkeypatch.setattr(stages._advance, "compiled", advance)
     with np.errstate(over="ignore", invalid="ignore"):
         met = sum((play_random_design(seed, range(1, 18)) for seed in range(25)), Counter())
         met += play_random_design(1, [65]) + play_random_design(2, [41])

@@ -52,6 +52,23 @@ def test_a_start_is_a_placement_a_file_a_function_or_the_rules_own(tmp_path):
         gym.make(REFINE, design="hard:8", start=start)
 
 
+def test_the_rules_own_start_is_legal_on_tight_dies():
+    chips = fe.ChipGenerator(macros=24, utilisation=0.85)
+    envs = gym.make_vec(REFINE, 12, design=chips, steps=2)
+    envs.reset(seed=0)
+    for _ in range(2):
+        assert all(fe.grade(start.design, start).legal for start in envs.placements)
+        for _ in range(3):
+            envs.step(envs.action_space.sample())
+
+
+def test_the_rules_own_start_has_its_clusters_around_its_macros(catalogue_data):
+    env = gym.make(REFINE, design="ct:toy_macro_stdcell", objective="hpwl")
+    _, info = env.reset()
+    assert env.placement == fe.place_clusters(env.placement)
+    assert info["hpwl"] == pytest.approx(fe.grade(env.design, env.placement).hpwl)
+
+
 def test_an_illegal_start_is_mended_for_a_reward_of_one_a_violation():
     design = fe.load_design("easy")
     heap = fe.Placement(design, {macro.name: fe.Position(0, 0) for macro in design.macros[:3]})

@@ -16,6 +16,7 @@ def environments():
 
 
 def placers():
+    fe.generate(0, macros=10)
     gym.make("Floorplan/Refine-v0", design="easy").reset()
     design = fe.load_design("easy")
     for objective in ("hpwl", "proxy"):

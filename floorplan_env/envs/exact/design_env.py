@@ -9,7 +9,8 @@ from gymnasium.vector import AutoresetMode
 
 from floorplan_env.envs.exact import spaces
 from floorplan_env.envs.exact.base import ExactEnv, ExactVectorEnv
-from floorplan_env.envs.exact.engine import RESULT_KEYS, ExactEngine, ExactSnapshot, Thread
+from floorplan_env.envs.exact.engine import RESULT_KEYS, ExactEngine, ExactSnapshot
+from floorplan_env.envs.exact.memory import Thread
 from floorplan_env.envs.exact.options import GRID_MODES, ExactOptions, resolve
 from floorplan_env.envs.exact.problems import DesignSet, Problem
 from floorplan_env.envs.exact.room import RoomKeeper

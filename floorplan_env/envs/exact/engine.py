@@ -16,30 +16,25 @@ from floorplan_env.envs.exact.blueprints import (
     rows_needed,
 )
 from floorplan_env.envs.exact.costs import Costs, Loaded, info_keys
+from floorplan_env.envs.exact.memory import Thread, first_boxes, state_specs
 from floorplan_env.envs.exact.netlist import SparseNetlist, joined, netlist_of
 from floorplan_env.envs.exact.options import ExactOptions
 from floorplan_env.envs.exact.problems import DesignDraws, DesignSet, Problem, as_list
 from floorplan_env.envs.memory import ArraySpecs
 from floorplan_env.envs.options import ORIENTATION_SETS
 from floorplan_env.errors import InputError
-from floorplan_env.kernels.candidates.columns import LENGTH, OUTLOOK
 from floorplan_env.kernels.exact import exact_records as records
-from floorplan_env.kernels.exact.exact_records import SKIP, Output, Rules, Scratch, State
-from floorplan_env.kernels.exact.refine import EARLIER
-from floorplan_env.kernels.exact.short_list import MOST_STOPS
-from floorplan_env.kernels.exact.wiring import TERM_ROWS
+from floorplan_env.kernels.exact.exact_records import Blueprint, Output, Rules, State
 from floorplan_env.kernels.generator import next_design_seed
 from floorplan_env.kernels.jit import Entry
-from floorplan_env.kernels.records import BOX, OBSERVE, REPLAY, RESET, RESTART, ROW, Array, Work
-from floorplan_env.kernels.simd import LANES
+from floorplan_env.kernels.records import BOX, OBSERVE, REPLAY, RESET, RESTART, Array, Work
 from floorplan_env.limits import MAX_BATCH_BYTES
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import Intent
 from floorplan_env.model.orientation import CODES
 from floorplan_env.model.parts import Position
 
-FREE_PER_MACRO = 4  # free rectangles that there is room for at first
-SPARE_DESIGNS = 8  # the tables are laid out anew after about so many draws, at the least
+SPARE_DESIGNS = 32  # the tables are laid out anew after about so many draws, at the least
 # Those that a reset draws for a function: too large for evaluation, and small enough for NumPy's
 # older generators.
 FUNCTION_SEEDS = range(2**31, 2**32)
@@ -61,12 +56,6 @@ class ExactSnapshot:
     arrays: dict[str, Array] = field(repr=False)
 
 
-class Thread:
-    """Holds one thread's `Scratch`, which is replaced as the designs and their free space grow."""
-
-    scratch: Scratch
-
-
 class ExactEngine(Engine[ExactOptions]):
     """Keeps the designs that are in play in `DesignTables`, and an episode on each."""
 
@@ -79,25 +68,8 @@ class ExactEngine(Engine[ExactOptions]):
     def __init__(self, options: ExactOptions, count: int = 1, threads: int = 1) -> None:
         super().__init__(options, count, threads)
         self.fields = spaces.fields(options)
-        most = options.max_macros
-        refines = options.designs.recipe.refines
-        group = options.max_group if refines else 1
-        specs: ArraySpecs = {
-            "episodes": ((count,), records.EPISODE),
-            "actions": ((count, group), records.ACTION),
-            "moves": ((count, most), records.MOVE),
-            "padded": ((count, most), BOX),
-            "sequence": ((count, most), np.int64),
-            "rows": ((count, most * ROW), np.float32),
-            "net_boxes": ((count, 0), BOX),
-            "lists": ((count, LENGTH), records.ENTRY),
-            "earlier": ((count, EARLIER), records.EPISODE),
-            "lifted": ((count, max(most, group + 1)), records.MOVE),
-            "best": ((count, most * refines), records.MOVE),
-        }
         nets = max((len(one.blueprint.weights) for one in options.designs.resident), default=0)
-        grown = {"net_boxes": ((count, nets), BOX), "free": ((count, most * FREE_PER_MACRO), BOX)}
-        check_memory(self.observation_specs((count,)), specs | grown)
+        specs = self._checked_specs(nets)
         self._state = State(**{key: np.zeros(*spec) for key, spec in specs.items()})
         self._costs = Costs(count)
         self._names = np.full(count, None, object)
@@ -115,14 +87,14 @@ class ExactEngine(Engine[ExactOptions]):
             rows=options.rows,
             pays_at_end=options.reward_mode == "terminal",
         )
-        self._shares = [(Thread(), work) for work in self._share_out()]
+        self._shares = [(Thread(options, work), work) for work in self._share_out()]
         self._entries = [self._advance]
         self._loaded: list[Loaded] = []
         self._netlists: dict[Problem, SparseNetlist] = {}
         self._joined: tuple[tuple[DesignTables, bytes], SparseNetlist] | None = None
+        self._most_rows = np.zeros(len(records.Designs._fields), np.int64)  # of the tables
         self._has_begun = False  # whether `_rows` mean anything
-        self._make_room(most * FREE_PER_MACRO + LENGTH, 0)
-        self._lay_out([])
+        self._lay_out({})
 
     def _set(self, **settings: Any) -> None:
         for name, value in settings.items():
@@ -143,42 +115,26 @@ class ExactEngine(Engine[ExactOptions]):
         self.kernel(rules, self._state, thread.scratch, output, work)
         while thread.scratch.overflowed[0]:
             repeats = Work(thread.scratch.repeats, work.start, work.stop)
-            nets = self._state.net_boxes.shape[1]
-            self._renew_scratch(thread, work, 2 * thread.scratch.free.shape[1], nets)
+            thread.make_room(boxes=2 * thread.scratch.free.shape[1])
             self.kernel(rules, self._state, thread.scratch, output, repeats)
 
-    def _renew_scratch(self, thread: Thread, work: Work, boxes: int, nets: int) -> None:
-        free = np.zeros((work.stop - work.start, boxes), BOX)
-        if hasattr(thread, "scratch"):
-            free[:, : thread.scratch.free.shape[1]] = thread.scratch.free
-        most = self.options.max_macros
-        thread.scratch = Scratch(
-            free=free,
-            boxes=np.zeros((records.BOX_ROWS, boxes), BOX),
-            repeats=np.full(self.count, SKIP),
-            overflowed=np.zeros(1, np.bool_),
-            terms=np.zeros((TERM_ROWS, nets + 2 * LANES)),
-            stops=np.zeros((4, MOST_STOPS), records.STOP),
-            outlook=np.zeros(1, OUTLOOK),
-            ties=np.zeros(most),
-            waiting=np.zeros(nets, np.int64),
-            tied=np.zeros(most + 1, np.int64),
-            columns=np.zeros(self.options.columns),
-        )
+    def _checked_specs(self, nets: int) -> ArraySpecs:
+        specs = state_specs(self.options, self.count, nets)
+        free: ArraySpecs = {"free": ((self.count, first_boxes(self.options)), BOX)}
+        check_memory(self.observation_specs((self.count,)), specs | free)
+        return specs
 
-    def _make_room(self, boxes: int, nets: int) -> None:
-        """For a design with so many nets, and so many obstacles or free rectangles."""
+    def _make_room(self, blueprint: Blueprint) -> None:
         old = self._state.net_boxes
-        if nets > old.shape[1]:
-            nets = max(nets, old.shape[1] * 5 // 4)
-            check_memory(self.observation_specs((self.count,)), {"nets": ((self.count, nets), BOX)})
-            self._state = self._state._replace(net_boxes=np.zeros((self.count, nets), BOX))
+        nets = old.shape[1]
+        if len(blueprint.weights) > nets:
+            nets = max(len(blueprint.weights), nets * 5 // 4)
+            self._state = self._state._replace(
+                net_boxes=np.zeros(*self._checked_specs(nets)["net_boxes"])
+            )
             self._state.net_boxes[:, : old.shape[1]] = old
-        nets = self._state.net_boxes.shape[1]
-        for thread, work in self._shares:
-            had = thread.scratch.free.shape[1] if hasattr(thread, "scratch") else 0
-            if boxes > had or nets > old.shape[1]:
-                self._renew_scratch(thread, work, max(boxes, had), nets)
+        for thread, _ in self._shares:
+            thread.make_room(self.options.max_macros + len(blueprint.boxes) + 1, nets)
 
     def _check_size(self, problem: Problem) -> None:
         macros = len(problem.blueprint.macros)
@@ -188,20 +144,24 @@ class ExactEngine(Engine[ExactOptions]):
                 f"{self.options.max_macros:,}; give gym.make max_macros={macros} or more"
             )
 
-    def _lay_out(self, coming: list[Problem]) -> None:
-        """New tables of the resident designs and of those in play, with room for more to come."""
+    def _playing(self) -> dict[int, Problem]:
+        """Each environment's problem. There are none before the first reset."""
+        rows = enumerate(self._rows.tolist()) if self._has_begun else ()
+        return {e: self._loaded[row].problem for e, row in rows}
+
+    def _lay_out(self, playing: dict[int, Problem]) -> None:
+        """New tables of the resident designs and of these, with room for as many again or more."""
         designs = self.options.designs
         resident = [] if designs.is_drawn else designs.resident
-        playing = (
-            [self._loaded[row].problem for row in self._rows.tolist()] if self._has_begun else []
-        )
-        kept = list(dict.fromkeys([*resident, *playing]))
+        kept = list(dict.fromkeys([*resident, *playing.values()]))
         for problem in resident:
             self._check_size(problem)
-        rows = np.zeros(len(records.Designs._fields), np.int64)
-        for problems, times in ((kept, 1), (set(playing), 1), (coming, SPARE_DESIGNS)):
-            for problem in problems:
-                rows += np.multiply(rows_needed(problem.blueprint), min(times, 1 + self.count))
+        needed = np.array([rows_needed(problem.blueprint) for problem in kept], np.int64)
+        needed = needed.reshape(len(kept), len(self._most_rows))
+        spares = needed[len(resident) :].sum(axis=0) * (1 + SPARE_DESIGNS // self.count)
+        rows = needed.sum(axis=0) + spares
+        if spares.any():  # the next ones may be as large as any so far
+            rows = np.maximum(rows, self._most_rows)
         if bytes_needed(rows.tolist()) > MAX_BATCH_BYTES:
             raise InputError(
                 "the designs of the batch would take over 4 GiB; use fewer environments, or give a "
@@ -209,32 +169,32 @@ class ExactEngine(Engine[ExactOptions]):
             )
         offered = orientation_bits(ORIENTATION_SETS[self.options.orientations])
         self._tables = DesignTables(rows.tolist(), offered, self.options.max_macros)
+        self._most_rows = rows
         self._rules = Rules(self._settings, self._codes, self._tables.designs)
         self._loaded = []
         self._row_of: dict[Problem, int] = {}
         self._row_names = np.full((2, rows[0]), None, object)  # and the intents' hashes
         self._costly = np.zeros(rows[0], np.bool_)
         self._has_costs = False
-        self._keys: dict[str, None] = {}
+        self._has_intents = False
         for problem in kept:
             self._add(problem)
-        if playing:
-            self._rows[:] = [self._row_of[problem] for problem in playing]
+        for e, problem in playing.items():
+            self._rows[e] = self._row_of[problem]
         self._netlists = {one: self._netlists[one] for one in kept if one in self._netlists}
         self._set(resident=max(len(resident), 1))
 
     def _add(self, problem: Problem) -> None:
         blueprint = problem.blueprint
-        obstacles = self.options.max_macros + len(blueprint.boxes) + 1
-        if len(blueprint.weights) > self._state.net_boxes.shape[1] or len(blueprint.boxes) > 1:
-            self._make_room(obstacles, len(blueprint.weights))
+        self._make_room(blueprint)
         row, slots = self._tables.add(blueprint, problem.order, problem.objective == "score")
         self._loaded.append(Loaded(problem, slots))
         self._row_of[problem] = row
         self._row_names[:, row] = problem.name, problem.intent_hash
+        self._has_intents |= problem.intent_hash is not None
         if self._is_costly(problem):
-            self._costly[row] = self._has_costs = True
-            self._keys |= dict.fromkeys(info_keys(problem))
+            self._costly[row] = True
+            self._has_costs = True
 
     def _play(self, problems: dict[int, Problem], command: int = RESTART) -> None:
         """Have these environments begin on these problems at the next `run`."""
@@ -242,7 +202,7 @@ class ExactEngine(Engine[ExactOptions]):
             self._check_size(problem)
         new = [one for one in dict.fromkeys(problems.values()) if one not in self._row_of]
         if not self._tables.has_room_for([problem.blueprint for problem in new]):
-            self._lay_out(list(dict.fromkeys(problems.values())))
+            self._lay_out(self._playing() | problems)
         for e, problem in problems.items():
             if problem not in self._row_of:
                 self._add(problem)
@@ -251,11 +211,12 @@ class ExactEngine(Engine[ExactOptions]):
 
     def reset(self, *arguments: Any) -> None:
         """If a design is refused, the episodes and their streams of seeds stay as they were."""
-        before = self._state.episodes[["design_seed", "stream"]].copy()
+        before = {key: self.episodes[key].copy() for key in ("design_seed", "stream")}
         try:
             super().reset(*arguments)
         except Exception:
-            self._state.episodes[["design_seed", "stream"]] = before
+            for key, values in before.items():
+                self.episodes[key][:] = values
             raise
 
     def _choose_designs(self, options: dict[str, Any]) -> None:
@@ -263,9 +224,8 @@ class ExactEngine(Engine[ExactOptions]):
         choices = options.get("design")
         if choices is None and not designs.is_drawn:
             seeded = self.commands == RESTART
-            self._rows[seeded] = self.episodes["design_seed"][seeded] % np.uint64(
-                len(designs.resident)
-            )
+            seeds = self.episodes["design_seed"][seeded]
+            self._rows[seeded] = seeds % np.uint64(len(designs.resident))
             return
         choices = as_list(choices) or [choices] * self.count
         if len(choices) != self.count:
@@ -307,7 +267,7 @@ class ExactEngine(Engine[ExactOptions]):
         for problem in draws.resident:
             self._check_size(problem)
         self.options = replace(self.options, designs=draws)
-        self._lay_out([])
+        self._lay_out(self._playing())
 
     def run(self, output: Output) -> None:
         designs = self.options.designs
@@ -329,8 +289,9 @@ class ExactEngine(Engine[ExactOptions]):
         return None if intent is own or intent == own else self.options.with_intent(intent)
 
     def _keys_of_steps(self, own: tuple[str, ...]) -> tuple[str, ...]:
+        """With `intent` if there is one. It also brings each environment's names up to date."""
         self._row_names[0].take(self._rows, out=self._names)
-        if "met" not in self._keys:
+        if not self._has_intents:
             return own
         self._row_names[1].take(self._rows, out=self._intents)
         return (*own, "intent")

@@ -20,7 +20,7 @@ from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.fences import uncovered
 from floorplan_env.model.orientation import CODES, oriented
-from floorplan_env.model.placement import Placement, on_design
+from floorplan_env.model.placement import Placement, is_whole, on_design
 from floorplan_env.model.terms import Term
 
 # In `Refine-v0`, a placement stands for its design and the start on it.
@@ -63,6 +63,7 @@ class Problem:
         self.objective, self.terms = for_kernels(objective, terms)
         self.intent_hash: str | None = None
         self.has_clusters = False
+        self.lacks_clusters = False  # whether the start's own are only a rough guess
         self._make_start = make_start
 
     @cached_property
@@ -73,6 +74,11 @@ class Problem:
     @property
     def design(self) -> Design:
         return self.start.design
+
+    def start_from(self, start: Placement) -> None:
+        self.start = start
+        self.blueprint = blueprint_of(start)
+        self.lacks_clusters = False
 
     @property
     def rewarded(self) -> Objective:
@@ -96,7 +102,8 @@ class Recipe(NamedTuple):
     start: Start | None = None
 
     def problem(self, source: OneDesign, seed: int = 0) -> Problem:
-        start = self._start(source, seed)
+        given = self._start(source, seed)
+        start = with_missing_clusters(given)
         design = start.design
         with errors_prefixed(design.name):
             check_playable(design, self.orientations)
@@ -109,6 +116,7 @@ class Recipe(NamedTuple):
         )
         problem.intent_hash = design.intent.hash if design.intent else None
         problem.has_clusters = bool(design.clusters)
+        problem.lacks_clusters = start is not given and not is_whole(given)
         return problem
 
     def drawn(self, function: Callable[[int], OneDesign], seed: int, is_direct: bool) -> Problem:
@@ -150,7 +158,7 @@ class Recipe(NamedTuple):
             raise InputError(f"the start is {given!r:.60}; give a Placement, or its file")
         if given is not None:
             check_same_macros(given, design)
-        return with_missing_clusters(on_design(given or Placement(design, {}), design))
+        return on_design(given or Placement(design, {}), design)
 
     def _order(self, design: Design) -> tuple[int, list[int] | None]:
         """The kernel's rule, and the macros in the order in which it is given them."""
@@ -189,10 +197,10 @@ def _empty_placement(generator: ArrayGenerator, seed: int) -> Placement:
 
 def _usual_order(blueprint: Blueprint) -> str:
     """`usual_order`, for a design with no halos or blockages."""
-    header = blueprint.header[0]
     areas = blueprint.macros["area"]
-    fixed = areas @ blueprint.macros["fixed"]
-    is_tight = areas.sum() - fixed > TIGHT_DIE * (header.width * header.height - fixed)
+    fixed = float(areas @ blueprint.macros["fixed"])
+    die = blueprint.header["width"].item() * blueprint.header["height"].item()
+    is_tight = float(np.add.reduce(areas)) - fixed > TIGHT_DIE * (die - fixed)
     return "area" if is_tight or not len(blueprint.weights) else "connected"
 
 

@@ -7,24 +7,35 @@ from typing import Any, ClassVar, Unpack
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from floorplan_env.cells.placer import place_clusters
 from floorplan_env.envs.exact import spaces
 from floorplan_env.envs.exact.base import ExactEnv, ExactVectorEnv
+from floorplan_env.envs.exact.design_env import DesignEnv
 from floorplan_env.envs.exact.engine import (
     NO_OUTPUT,
     RESULT_KEYS,
     ExactEngine,
     ExactSnapshot,
-    Thread,
 )
+from floorplan_env.envs.exact.memory import Thread
 from floorplan_env.envs.exact.options import DEFAULT_GROUP, DEFAULT_STEPS, ExactOptions, resolve
 from floorplan_env.envs.exact.problems import DesignSet, Problem, Start
 from floorplan_env.envs.rendering import Refinement
 from floorplan_env.errors import InputError
+from floorplan_env.grader import count_violations
 from floorplan_env.kernels.candidates import columns
 from floorplan_env.kernels.exact import refine
-from floorplan_env.kernels.exact.exact_records import EXACT, GROUP, NEIGHBOURS, Output, Rules, State
+from floorplan_env.kernels.exact.exact_records import (
+    EXACT,
+    GROUP,
+    NEIGHBOURS,
+    SKIP,
+    Output,
+    Rules,
+    State,
+)
 from floorplan_env.kernels.jit import Entry
-from floorplan_env.kernels.records import OBSERVE, Array, Work
+from floorplan_env.kernels.records import OBSERVE, REPLAY, RESTART, Array, Work
 from floorplan_env.loading import Shaping
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.terms import Term
@@ -70,6 +81,51 @@ class RefineEngine(ExactEngine):
             options = {"design": starts}
         super()._choose_designs(options)
 
+    def run(self, output: Output) -> None:
+        """Where the rule's own start will not do, mend it and begin the episode again."""
+        super().run(output)
+        if np.count_nonzero(self.episodes["steps"]) == self.count:
+            return
+        has_begun = (self.episodes["steps"] == 0) & ~np.isin(self.commands, (OBSERVE, REPLAY))
+        mended: dict[int, Problem] = {}
+        for e in np.flatnonzero(has_begun).tolist():
+            problem = self.loaded(e).problem
+            if problem in mended.values() or self._mend_start(e, problem):
+                mended[e] = problem
+        if mended:
+            self._lay_out(self._playing())
+            self.commands[:] = SKIP
+            self.commands[list(mended)] = RESTART
+            super().run(output)
+
+    def _mend_start(self, e: int, problem: Problem) -> bool:
+        """The rule may meet a dead end, and it places no clusters. True if the start changed."""
+        macros = problem.blueprint.macros
+        is_stuck = not self.episodes["legal"][e] and (macros["placed"] == macros["fixed"]).all()
+        if not (is_stuck or problem.lacks_clusters):
+            return False
+        start = self.placement(e)
+        if is_stuck:
+            start = min(start, self._keeping_room(problem), key=count_violations)
+        problem.start_from(place_clusters(start))
+        return True
+
+    def _keeping_room(self, problem: Problem) -> Placement:
+        """Greedy's placement in `Design-v1`, which looks ahead."""
+        objective = "score" if problem.objective == "score" else "hpwl"
+        env = DesignEnv(
+            design=problem.design,
+            action_mode="candidates",
+            keep_room="first",
+            obs_keys=["action_mask"],
+            orientations=self.options.orientations,
+            objective=objective,
+        )
+        env.reset()
+        while not env.step(0)[2]:
+            pass
+        return env.placement
+
     def _advance(
         self, rules: Rules, state: State, thread: Thread, output: Output, work: Work
     ) -> None:
@@ -78,7 +134,7 @@ class RefineEngine(ExactEngine):
             return
         share = slice(work.start, work.stop)
         self._call(self._half(rules, "settles"), thread, NO_OUTPUT, work)
-        is_due = self._costly[self._rows[share]] & (work.commands[share] != OBSERVE)
+        is_due = self._costly[self._rows[share]] & ~np.isin(work.commands[share], (OBSERVE, SKIP))
         due = (np.flatnonzero(is_due) + work.start).tolist()
         for e in due:
             self._price(e, work.start)
@@ -223,7 +279,8 @@ class RefineEnv(ExactEnv[RefineEngine]):
 
         - `start` is a `Placement`, its file, or a function from a design and a seed to one, such as
           `lambda design, seed: load_agent("anneal").place(design, seed=seed)`. It may be illegal,
-          and the rule places any macros that it lacks, or all if there is none.
+          and the rule places any macros that it lacks. With no start it places all, and
+          if it runs into a dead end, again with `keep_room`.
           `reset(options={"start": placement})` starts from that once.
         - `design` is as in `DesignEnv`, and a `Placement` may stand for a design and its start.
         - `obs_keys` may also choose `occupancy`, `netlist` and `terminal_pull`.

@@ -1,7 +1,5 @@
 """One Markov chain of the mixed annealer: its state, and the calls of its kernel."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from floorplan_agents.anneal import rng
@@ -11,14 +9,14 @@ from floorplan_agents.anneal.mixed.kernels import rounds
 from floorplan_agents.anneal.mixed.kernels.mixed_records import MixedState
 from floorplan_agents.anneal.mixed.weights import CostWeights
 from floorplan_env import Placement, Position
-from floorplan_env.kernels.jit import compile_entry
+from floorplan_env.kernels.jit import Entry
 from floorplan_env.kernels.records import Array
 from floorplan_env.model.geometry import Flags, geometry
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.proxy.cost import BUSIEST, FULLEST, highest
 from floorplan_env.timing import kernel as timing_kernel
 
-_kernel: Callable[..., None] | None = None
+_run_rounds = Entry(rounds.run, also=[rng, timing_kernel])
 
 
 class MixedChain:
@@ -44,12 +42,9 @@ class MixedChain:
         self.anneal(0)
 
     def _call(self, task: int, moves: int, state: MixedState) -> None:
-        global _kernel
         self.status.task = task
         self.status.moves = moves
-        arguments = self._statuses, self.problem, state, self._scratch, self.timing
-        _kernel = _kernel or compile_entry(rounds.run, arguments, also=[rng, timing_kernel])
-        _kernel(*arguments)
+        _run_rounds(self._statuses, self.problem, state, self._scratch, self.timing)
 
     def macro_weight(self) -> float:
         """How many times as often as a cluster a macro should be chosen."""
