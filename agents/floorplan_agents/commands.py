@@ -4,7 +4,6 @@ import math
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from floorplan_agents.feasibility import check_fits
 from floorplan_agents.objectives import objective_for
 from floorplan_agents.placing import check_takes_start
 from floorplan_agents.proofs import Proof
@@ -13,6 +12,7 @@ from floorplan_agents.rollout import as_placer
 from floorplan_agents.routable import place_with_margins
 from floorplan_env import Design, Placement
 from floorplan_env.formats.lefdef.margins import with_margins
+from floorplan_env.model.feasibility import check_fits
 from floorplan_env.model.placement import on_design
 
 

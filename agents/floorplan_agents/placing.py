@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from typing import Any
 
-from floorplan_agents.feasibility import check_fits
 from floorplan_agents.protocols import Interrupted, Placer, abilities_of, check_request
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError
 from floorplan_env.loading import completed
 from floorplan_env.measures import objective_named
 from floorplan_env.model.binding import without_intent
+from floorplan_env.model.feasibility import check_fits
 from floorplan_env.model.placement import on_design
 
 

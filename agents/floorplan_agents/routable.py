@@ -3,9 +3,7 @@
 import math
 from collections.abc import Collection
 
-from floorplan_agents.bounds import padded_area
 from floorplan_agents.deadline import Deadline
-from floorplan_agents.feasibility import check_fits
 from floorplan_agents.placing import place
 from floorplan_agents.protocols import Interrupted, Placer, check_request
 from floorplan_env import Design, Placement
@@ -14,7 +12,9 @@ from floorplan_env.formats.lefdef.margins import MARGINS, Margins, with_margins
 from floorplan_env.grader import is_legal
 from floorplan_env.loading import completed
 from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.bounds import padded_area
 from floorplan_env.model.design import as_loaded, source_of
+from floorplan_env.model.feasibility import check_fits
 from floorplan_env.model.placement import on_design
 
 SPARSE = 0.5  # of the core's area and of its sides; macros that take less are taken to fit

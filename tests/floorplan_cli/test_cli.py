@@ -13,9 +13,9 @@ import pytest
 from PIL import Image
 
 import floorplan_env as fe
-from floorplan_agents import feasibility
 from floorplan_agents.learned.checkpoint import LATEST, load_checkpoint
 from floorplan_agents.learned.settings import Settings
+from floorplan_env.model import feasibility
 from support.paths import COMMAND
 
 

@@ -22,10 +22,10 @@ from floorplan_agents.anneal.mixed.search import MixedSearch
 from floorplan_agents.anneal.mixed.weights import CostWeights, refinement_weights, weights_for
 from floorplan_agents.anneal.request import AnnealRequest, Method
 from floorplan_agents.deadline import OVERTIME_SECONDS
-from floorplan_agents.feasibility import check_fits
 from floorplan_env import Design, Placement
 from floorplan_env.cells.placer import with_missing_clusters
 from floorplan_env.measures import rank
+from floorplan_env.model.feasibility import check_fits
 from floorplan_env.model.geometry import Flags
 
 # The share of the budget in which macros are packed before the mixed annealer takes over.

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_agents.bounds import solid_edges, turned_halo
 from floorplan_agents.exact.wiring import (
     MAX_STEPS,
     IntegerNet,
@@ -26,6 +25,7 @@ from floorplan_agents.exact.wiring import (
 from floorplan_env import Design, Macro, Placement, Position
 from floorplan_env.errors import InputError
 from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.bounds import solid_edges, turned_halo
 from floorplan_env.model.geometry import Floats, geometry, halo_corners
 from floorplan_env.model.orientation import oriented
 from floorplan_env.model.parts import Halo

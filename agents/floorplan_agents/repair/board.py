@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from floorplan_agents.bounds import pitch_of, up_to_pitch
 from floorplan_env import Design, Placement, Position
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.kernels.jit import compile_cached
 from floorplan_env.kernels.records import Array, record
 from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.bounds import pitch_of, up_to_pitch
 from floorplan_env.model.checks import check_type, tuple_of
 from floorplan_env.model.geometry import (
     Floats,

@@ -9,7 +9,6 @@ from itertools import compress
 
 import numpy as np
 
-from floorplan_agents.bounds import FreeSpace, padded_area
 from floorplan_agents.deadline import Deadline, finishing_seconds
 from floorplan_agents.repair.board import (
     FORM,
@@ -27,6 +26,7 @@ from floorplan_agents.repair.shapes import forms_of, outline
 from floorplan_agents.repair.spreading import spread
 from floorplan_env import Placement, Position
 from floorplan_env.grader import count_violations
+from floorplan_env.model.bounds import FreeSpace, padded_area
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, geometry, net_boxes
 from floorplan_env.model.placement import is_whole

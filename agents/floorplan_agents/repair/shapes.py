@@ -3,9 +3,9 @@
 import math
 from functools import lru_cache
 
-from floorplan_agents.bounds import turned_halo
 from floorplan_env import Cluster, Design, Macro, Position
 from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.bounds import turned_halo
 from floorplan_env.model.orientation import CODES, is_turned, oriented
 from floorplan_env.model.parts import Halo
 

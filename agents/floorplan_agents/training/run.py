@@ -22,7 +22,6 @@ from torch.utils.tensorboard import SummaryWriter
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.catalogue import find_checkpoint
 from floorplan_agents.deadline import NEVER, clock
-from floorplan_agents.feasibility import check_fits
 from floorplan_agents.learned.checkpoint import (
     LEARNER,
     Checkpoint,
@@ -64,6 +63,7 @@ from floorplan_env.errors import InputError, check_choice, errors_prefixed
 from floorplan_env.files import StrPath, as_path, write_atomically
 from floorplan_env.kernels.records import Array
 from floorplan_env.measures import Rank, episode_objective
+from floorplan_env.model.feasibility import check_fits
 
 OUTPUT_SECONDS = 30.0  # between two writings of the pictures
 CLOSE_ENOUGH = 0.01  # a finer grid slows training, so it must gain more than this share

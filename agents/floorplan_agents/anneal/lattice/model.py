@@ -12,10 +12,10 @@ from floorplan_agents.anneal.lattice.kernels.vectors import WIDE
 from floorplan_agents.anneal.lattice.shapes import choose_lattice, shapes_of
 from floorplan_agents.anneal.lattice.wiring import Wiring, make_wiring
 from floorplan_agents.anneal.objectives import COSTS, AreaCost
-from floorplan_agents.bounds import FreeSpace, padded_area, solid_edges
 from floorplan_env import Design, Macro, Placement, Position
 from floorplan_env.kernels.records import Array
 from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.bounds import FreeSpace, padded_area, solid_edges
 from floorplan_env.model.geometry import (
     Flags,
     Floats,

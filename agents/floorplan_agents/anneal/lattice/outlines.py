@@ -10,7 +10,7 @@ import numpy as np
 from floorplan_agents.anneal.lattice.chain import Outline
 from floorplan_agents.anneal.lattice.kernels.lattice_records import NO_ZONE
 from floorplan_agents.anneal.lattice.model import LatticeModel
-from floorplan_agents.feasibility import Cover
+from floorplan_env.model.feasibility import Cover
 
 # An outline's *room* is its free area over the macros' area.
 TIGHT = 1.02

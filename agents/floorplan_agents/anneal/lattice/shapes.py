@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_agents.bounds import FreeSpace
 from floorplan_env import Design, Macro
 from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.bounds import FreeSpace
 from floorplan_env.model.geometry import Flags, Floats, Ints, swapped
 from floorplan_env.model.orientation import CODES, is_turned
 

@@ -8,13 +8,13 @@ from floorplan_agents.anneal.budget import ChainPool
 from floorplan_agents.anneal.lattice.initial import is_short_of_time
 from floorplan_agents.anneal.lattice.packing import pack
 from floorplan_agents.anneal.request import AnnealRequest
-from floorplan_agents.bounds import padded_area
-from floorplan_agents.feasibility import check_fits
 from floorplan_agents.repair import legalise
 from floorplan_env import Design, Placement, Position
 from floorplan_env.cells.placer import Spreader, with_missing_clusters
 from floorplan_env.grader import is_legal
+from floorplan_env.model.bounds import padded_area
 from floorplan_env.model.design import cached_on
+from floorplan_env.model.feasibility import check_fits
 from floorplan_env.model.geometry import geometry, hpwl
 from floorplan_env.model.orientation import CODES
 

@@ -13,12 +13,12 @@ from floorplan_agents.anneal.mixed.kernels.mixed_records import (
     Timing,
 )
 from floorplan_agents.anneal.mixed.weights import CostWeights
-from floorplan_agents.bounds import pitch_of
 from floorplan_env import Design
 from floorplan_env.kernels.records import Array
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model import geometry as shapes
 from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.bounds import pitch_of
 from floorplan_env.model.design import cached_on
 from floorplan_env.model.geometry import Flags, Geometry
 from floorplan_env.model.orientation import ORIENTATIONS

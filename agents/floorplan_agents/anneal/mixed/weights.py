@@ -7,9 +7,9 @@ import numpy as np
 
 from floorplan_agents.anneal.objectives import COSTS, BinCost
 from floorplan_agents.anneal.request import AnnealRequest
-from floorplan_agents.bounds import padded_area
 from floorplan_env import Design
 from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.bounds import padded_area
 from floorplan_env.model.geometry import Floats
 from floorplan_env.proxy.cost import evaluator_of
 from floorplan_env.timing.timer import timer_of

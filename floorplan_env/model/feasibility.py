@@ -5,14 +5,15 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from floorplan_agents.bounds import FreeSpace, padded_area
-from floorplan_env import Design, Macro, Placement
 from floorplan_env.errors import InputError
 from floorplan_env.model.arrays import arrays_of
-from floorplan_env.model.design import cached_on
+from floorplan_env.model.bounds import FreeSpace, padded_area
+from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import Floats, geometry, halo_corners
 from floorplan_env.model.orientation import CODES, oriented
+from floorplan_env.model.parts import Macro
+from floorplan_env.model.placement import Placement
 
 MOST_OBSTACLES = 500  # the largest are counted, which can only overstate the free area
 

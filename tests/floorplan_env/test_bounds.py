@@ -8,11 +8,11 @@ import pytest
 import floorplan_env as fe
 from floorplan_agents import as_placer, load_agent
 from floorplan_agents.anneal import AnnealPlacer
-from floorplan_agents.bounds import FreeSpace
-from floorplan_agents.feasibility import check_fits
 from floorplan_agents.repair import legalise
 from floorplan_env.envs.grid import default_cells
 from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.bounds import FreeSpace
+from floorplan_env.model.feasibility import check_fits
 from support import naive
 from support.designs import bounded_design, chip
 

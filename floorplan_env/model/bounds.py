@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from floorplan_env import Design, Macro
 from floorplan_env.model.arrays import arrays_of
-from floorplan_env.model.design import cached_on
+from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import Flags, Floats, Ints
 from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS, oriented
-from floorplan_env.model.parts import Halo
+from floorplan_env.model.parts import Halo, Macro
 
 BATCH = 500_000  # outlines times free rectangles, in one array
 
