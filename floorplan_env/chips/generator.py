@@ -1,16 +1,16 @@
 """`ChipGenerator` and `generate`. The kernels are imported on use: Numba is slow to load."""
 
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from floorplan_env.chips import settings
 from floorplan_env.errors import InputError, suggestion
-from floorplan_env.kernels.exact.exact_records import Blueprint
 from floorplan_env.kernels.records import Array
 from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.model.checks import content_hash, set_frozen
-from floorplan_env.model.design import Design
+from floorplan_env.model.design import Deferral, Design, deferred
+from floorplan_env.model.parts import Die
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.tiers import natural, parse_seed
 
@@ -92,7 +92,10 @@ class ChipGenerator:
     def __call__(self, seed: int) -> Design:
         from floorplan_env.chips.assembly import design_from
 
-        return design_from(self.name_of(seed), self._draw(seed))
+        name = self.name_of(seed)
+        drawn = self._draw(seed)
+        die = Die(drawn.plan["width"].item(), drawn.plan["height"].item())
+        return deferred(name, die, Deferral(drawn.blueprint, partial(design_from, name, drawn)))
 
     @property
     def most_macros(self) -> int:
@@ -114,10 +117,6 @@ class ChipGenerator:
         from floorplan_env.chips.assembly import placement_from
 
         return placement_from(self.name_of(seed), self._draw(seed))
-
-    def blueprint(self, seed: int) -> Blueprint:
-        """The design as the arrays that environments play, which is far quicker than a `Design`."""
-        return self._draw(seed).blueprint
 
     def _draw(self, seed: int) -> "Drawn":
         from floorplan_env.chips.kernel import draw
@@ -162,7 +161,13 @@ def generate(seed: int, macros: Count = settings.USUAL_MACROS, **given: Number |
             f"there is no setting {name!r}{suggestion(name, list(settings.SETTINGS))}; "
             f"give any of {', '.join(settings.SETTINGS)}"
         )
-    return ChipGenerator(macros, **given)(seed)  # type: ignore[arg-type]
+    return _first_equal(ChipGenerator(macros, **given))(seed)  # type: ignore[arg-type]
+
+
+@lru_cache
+def _first_equal(generator: ChipGenerator) -> ChipGenerator:
+    """The one that has already worked out its tables."""
+    return generator
 
 
 def is_chip_name(source: object) -> bool:

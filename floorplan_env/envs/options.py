@@ -195,7 +195,8 @@ def _check_design(design: Design, orientations: str, generated: bool) -> None:
                 )
 
 
-def check_playable(design: Design, orientations: str) -> None:
+def check_playable(design: Design, orientations: str, reshapes: bool = False) -> None:
+    """Refuse a macro that no action can put on the die. If the agent `reshapes`, soft ones may."""
     movable = [macro for macro in design.macros if not macro.fixed]
     if not movable:
         raise InputError("every macro is fixed, so there is nothing to place; free at least one")
@@ -206,6 +207,8 @@ def check_playable(design: Design, orientations: str) -> None:
             continue
         sizes = {o: oriented(macro.width, macro.height, o) for o in macro.orientations}
         fitting = [o for o, size in sizes.items() if size[0] <= room[0] and size[1] <= room[1]]
+        if reshapes and macro.aspect:
+            fitting = list(macro.orientations)
         if not fitting:
             raise InputError(
                 f"the macro {macro.name!r} ({macro.width:g} x {macro.height:g}) does not fit the "

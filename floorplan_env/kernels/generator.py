@@ -44,8 +44,9 @@ def draw_design_seed(episode: Record) -> None:
 
 def next_design_seed(stream: int) -> tuple[int, int]:
     """`draw_design_seed` for Python: the stream's next state, and the seed."""
-    states = np.array([stream], U) + GOLDEN  # arrays wrap around without a warning
-    return states.item(), drawn_seed(states).item()  # type: ignore[arg-type]
+    stream = (stream + int(GOLDEN)) % 2**64
+    with np.errstate(over="ignore"):
+        return stream, int(drawn_seed(U(stream)))
 
 
 @kernel

@@ -51,6 +51,13 @@ class Binding(NamedTuple):
     after: dict[str, Any]
 
 
+class Deferral(NamedTuple):
+    """What a `deferred` design has in place of its parts."""
+
+    blueprint: Any  # the arrays that the exact environments play
+    build: "Callable[[], Design]"
+
+
 @dataclass(frozen=True, repr=False)
 class Design:
     """A placement problem. With a `pitch`, positions must be multiples of it.
@@ -84,6 +91,7 @@ class Design:
     _binding: Binding | None = field(default=None, compare=False)
     _without_intent: "Design | None" = field(init=False, compare=False, default=None)
     _loose: "Design | None" = field(init=False, compare=False, default=None)
+    _deferral: Deferral | None = field(init=False, compare=False, default=None)
     _nodes: dict[str, int] = field(init=False, compare=False)
     _derived: dict[Any, Any] = field(init=False, compare=False, default_factory=dict)
 
@@ -212,6 +220,39 @@ _PARTS: dict[str, type] = {
     "fences": Fence,
     "libraries": Library,
 }
+
+
+class _BuiltOnFirstUse:
+    """A field of `Design`. Python asks this only if an instance lacks it, as deferred ones do."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, design: Design | None, owner: type) -> Any:
+        if design is None or design._deferral is None:
+            raise AttributeError(self._name)
+        built = vars(design._deferral.build())
+        vars(design).update({name: built[name] for name in _DEFERRED_FIELDS})
+        return built[self._name]
+
+
+_DEFERRED_FIELDS = ("macros", "nets", "terminals", "_nodes")
+for _name in _DEFERRED_FIELDS:
+    setattr(Design, _name, _BuiltOnFirstUse(_name))
+
+
+def deferred(name: str, die: Die, deferral: Deferral) -> Design:
+    """A design of macros, nets and terminals alone, which are built when they are first read.
+
+    Building them takes longer than an episode, and an environment needs only the blueprint.
+    """
+    design = object.__new__(Design)
+    vars(design).update(name=name, die=die, _deferral=deferral, _derived={})
+    return design
+
+
+def deferral_of(design: Design) -> Deferral | None:
+    return design._deferral
 
 
 def node_names(design: Design) -> list[str]:

@@ -15,9 +15,9 @@ from floorplan_bench.leaderboard.plain.score import figures
 from floorplan_env.chips import kernel
 from floorplan_env.chips.settings import SETTINGS
 from floorplan_env.envs.exact.blueprints import blueprint_of
-from floorplan_env.envs.exact.problems import ArrayGenerator
 from floorplan_env.limits import MAX_SEED
 from floorplan_env.measures import episode_objective
+from floorplan_env.model.design import deferral_of
 from floorplan_env.model.orientation import is_turned, oriented
 
 HASHES = {
@@ -106,7 +106,6 @@ def test_a_generator_is_an_immutable_value():
     assert copy(5) == design
     assert repr(chips) == "ChipGenerator(macros=(10, 20), utilisation=(0.5, 0.8), hierarchy=1)"
     assert replace(chips, macros=40).most_macros == 40
-    assert isinstance(chips, ArrayGenerator)
     assert [field.name for field in fields(chips)] == ["macros", *SETTINGS]
     with pytest.raises(FrozenInstanceError):
         chips.macros = 30
@@ -224,11 +223,22 @@ def test_a_design_is_treated_as_a_real_one_even_from_its_file(tmp_path):
         assert episode_objective(loaded) == "hpwl"
 
 
+def test_an_episode_builds_no_part_of_a_generated_design():
+    env = gym.make("Floorplan/Design-v1", design=lambda seed: fe.generate(seed, macros=12))
+    env.reset(seed=3)
+    while not env.step(0)[2]:
+        pass
+    assert "nets" not in vars(env.design)
+    assert (
+        pickle.loads(pickle.dumps(env.design)) == replace(env.design) == fe.load_design("chip:3:12")
+    )
+
+
 def test_a_blueprint_is_that_of_the_design():
     chips = fe.ChipGenerator((10, 30))
     for seed in range(60):
         expected = blueprint_of(fe.Placement(chips(seed), {}))
-        for direct, array in zip(chips.blueprint(seed), expected, strict=True):
+        for direct, array in zip(deferral_of(chips(seed)).blueprint, expected, strict=True):
             assert direct.dtype == array.dtype
             assert direct.tolist() == array.tolist()
 
@@ -238,7 +248,7 @@ def test_an_episode_without_the_design_is_the_same_as_one_on_it(action_mode):
     chips = fe.ChipGenerator((10, 20))
     options = {"action_mode": action_mode, "max_macros": 20}
     direct = gym.make("Floorplan/Design-v1", design=chips, **options)
-    plain = gym.make("Floorplan/Design-v1", design=lambda seed: chips(seed), **options)
+    plain = gym.make("Floorplan/Design-v1", design=lambda seed: replace(chips(seed)), **options)
     direct.action_space.seed(0)
     for seed in range(25):
         np.testing.assert_equal(direct.reset(seed=seed), plain.reset(seed=seed))

@@ -62,6 +62,13 @@ def test_a_macro_abuts_what_is_in_its_way_in_the_shape_that_was_named():
     assert (info["clamped"], info["legal"]) == (True, True)
 
 
+def test_a_soft_block_is_reshaped_where_a_square_does_not_fit():
+    design = fe.Design("flat", fe.Die(13, 7), [fe.Macro.soft("s", 64, (1 / 3, 3))])
+    for action_mode in ("discrete", "candidates"):
+        env = gym.make(DESIGN, design=design, action_mode=action_mode)
+        assert play_first_candidates(env)[1]["legal"]
+
+
 def test_defaults_are_those_of_the_commands():
     env = gym.make(DESIGN, design=["hard:1", "soc:1", two_blocks()])
     objectives = [env.reset(seed=seed) and env.objective for seed in range(3)]
@@ -265,6 +272,7 @@ def test_an_intent_binds_landings_and_charges_for_a_miss(area, met):
         ({"design": "hard:1", "max_macros": 5}, "max_macros=12"),
         ({"design": two_blocks(blockages=[fe.Blockage(0, 0, 8, 8)])}, "area|does not fit"),
         ({"design": fe.Design("d", fe.Die(3, 3), [fe.Macro("a", 4, 1)])}, "does not fit the die"),
+        ({"design": "hard:1", "halo": 5}, "need an area of"),
         ({"design": "easy", "action_mod": "exact"}, "did you mean 'action_mode'"),
         ({"design": "easy", "order": ["A", "A"]}, "each once"),
         ({"design": "easy", "objective": "area"}, "objective is 'area'"),

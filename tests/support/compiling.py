@@ -16,6 +16,7 @@ def environments():
 
 
 def placers():
+    gym.make("Floorplan/Design-v1", design="easy", action_mode="exact", keep_room="all").reset()
     fe.generate(0, macros=10)
     gym.make("Floorplan/Refine-v0", design="easy").reset()
     design = fe.load_design("easy")

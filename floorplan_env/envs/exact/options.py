@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from floorplan_env.chips import ChipGenerator
-from floorplan_env.envs.exact.problems import ArrayGenerator, DesignDraws, DesignSet, Recipe
+from floorplan_env.envs.exact.problems import DesignDraws, DesignSet, Recipe
 from floorplan_env.envs.grid import DEFAULT_GRIDS, default_cells, make_grid
 from floorplan_env.envs.options import CHOICES, ORDERS, ORIENTATION_SETS, checked_keys, without_none
 from floorplan_env.errors import InputError, check_choice, suggestion
@@ -196,7 +196,7 @@ def _grid(designs: DesignDraws, cells: Any) -> tuple[int, int, int]:
 def _most_macros(designs: DesignDraws, given: Any) -> int:
     if given is not None:
         return checked_int("max_macros", given, 1, MAX_MACROS)
-    if isinstance(designs.function, ArrayGenerator):
+    if isinstance(designs.function, ChipGenerator):
         return designs.function.most_macros
     if designs.function:
         first = len(designs.draw(0).blueprint.macros)
