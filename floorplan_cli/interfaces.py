@@ -12,7 +12,6 @@ from typer import Argument, Option
 
 from floorplan_cli.options import TIER_NAMES, AgentName, Grid, Order, Orientations, shaped
 from floorplan_cli.output import print_fields, running_agent, tell
-from floorplan_env.envs.options import without_none
 from floorplan_env.errors import InputError, needs_extra
 from floorplan_env.files import as_path
 from floorplan_env.limits import checked_float
@@ -89,7 +88,9 @@ def play(
     kind = "exact" if exact else "refine" if refine else "grid"
     options = {"grid": grid, "order": order, "objective": objective, "steps": steps}
     _check_options_of_game(kind, options | {"start": start, "agent": agent != ADVISER or None})
-    options = without_none(options) | {"orientations": orientations}
+    options = {name: value for name, value in options.items() if value is not None} | {
+        "orientations": orientations
+    }
     if not start_display():
         tell("warning: SDL_VIDEODRIVER hides the window; unset it, or run `floorplan serve`")
     request = Request(source, shaping, options, kind, start)

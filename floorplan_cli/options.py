@@ -27,8 +27,8 @@ DesignName = Annotated[
     Argument(
         metavar="DESIGN",
         help="A .def, .pb.txt, .aux, .json, .blocks, .hardblocks, .softblocks or .block file; a "
-        f"reference task ({TIER_NAMES}); a generated design such as hard:7 or "
-        "soc:7; or a catalogue name such as gsrc:n100.",
+        f"reference task ({TIER_NAMES}); a generated design such as hard:7, "
+        "soc:7 or chip:7:100; or a catalogue name such as gsrc:n100.",
     ),
 ]
 TaskName = Annotated[

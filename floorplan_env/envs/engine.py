@@ -64,8 +64,6 @@ class Engine(ABC, Generic[OptionsT]):
     fields: dict[str, ObservationField]
     actions: ActionSet
     episodes: dict[str, Array]  # each field of the kernel's episodes, and each key of `info`
-    step_keys: tuple[str, ...]  # of every `info`
-    final_keys: tuple[str, ...]  # of an episode's last
     _rules: Any
     _state: Any
     _shares: list[tuple[Any, Work]]  # each thread's working memory, and its environments
@@ -85,6 +83,16 @@ class Engine(ABC, Generic[OptionsT]):
         self.commands = np.zeros(self.count, np.int64)
         bounds = np.linspace(0, self.count, min(self.threads, self.count) + 1).astype(int).tolist()
         return [Work(self.commands, *span) for span in pairwise(bounds)]
+
+    @property
+    @abstractmethod
+    def step_keys(self) -> tuple[str, ...]:
+        """Those of `episodes` that are in every `info`."""
+
+    @property
+    @abstractmethod
+    def final_keys(self) -> tuple[str, ...]:
+        """Those that an episode's last `info` adds."""
 
     @abstractmethod
     def _options_with(self, intent: Intent) -> OptionsT | None:

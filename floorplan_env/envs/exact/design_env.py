@@ -11,7 +11,7 @@ from floorplan_env.envs.exact import spaces
 from floorplan_env.envs.exact.base import ExactEnv, ExactVectorEnv
 from floorplan_env.envs.exact.engine import RESULT_KEYS, ExactEngine, ExactSnapshot
 from floorplan_env.envs.exact.memory import Thread
-from floorplan_env.envs.exact.options import GRID_MODES, ExactOptions, resolve
+from floorplan_env.envs.exact.options import GRID_MODES, ExactOptions, keywords_among, resolve
 from floorplan_env.envs.exact.problems import DesignSet, Problem
 from floorplan_env.envs.exact.room import RoomKeeper
 from floorplan_env.kernels.candidates import columns, features
@@ -51,11 +51,11 @@ class DesignEngine(ExactEngine):
         self._spread: dict[int, Geometry] = {}  # the nodes of ended episodes that have clusters
 
     @property
-    def step_keys(self) -> tuple[str, ...]:  # type: ignore[override]
+    def step_keys(self) -> tuple[str, ...]:
         return self._keys_of_steps(("clamped", "dead_end", "design"))
 
     @property
-    def final_keys(self) -> tuple[str, ...]:  # type: ignore[override]
+    def final_keys(self) -> tuple[str, ...]:
         return self._keys_of_ends(RESULT_KEYS)
 
     def _is_costly(self, problem: Problem) -> bool:
@@ -234,11 +234,8 @@ class DesignEnv(ExactEnv[DesignEngine]):
         - `obs_keys`, `terms`, `reward_mode` and `render_mode` are as in `FloorplanEnv`.
         - `intent`, `dead_space`, `halo` and the other keywords of `load_design` shape every design.
         """
-        given = {name: value for name, value in locals().items() if name not in _NOT_OPTIONS}
-        super().__init__(DesignEngine(resolve("Design-v1", given | shaping)), render_mode)
-
-
-_NOT_OPTIONS = ("self", "render_mode", "shaping", "__class__")
+        given = keywords_among(locals())
+        super().__init__(DesignEngine(resolve("Design-v1", given)), render_mode)
 
 
 class DesignVectorEnv(ExactVectorEnv[DesignEngine]):

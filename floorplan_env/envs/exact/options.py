@@ -36,9 +36,14 @@ DEFAULT_STEPS = 1_000
 DEFAULT_GROUP = 8
 MAX_GROUP = 1_024
 
-_COMMON = ("design", "max_macros", "grid", "orientations", "action_mode", "obs_keys", "objective")
-_COMMON += ("terms", "reward_mode", *Shaping.__annotations__)  # type: ignore[assignment]
-_OWN = {"Design-v1": ("order", "keep_room"), "Refine-v0": ("start", "steps", "max_group", "accept")}
+_COMMON = (
+    *("design", "max_macros", "grid", "orientations", "action_mode", "obs_keys"),
+    *("objective", "terms", "reward_mode", *Shaping.__annotations__),
+)
+_OWN: dict[str, tuple[str, ...]] = {
+    "Design-v1": ("order", "keep_room"),
+    "Refine-v0": ("start", "steps", "max_group", "accept"),
+}
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,15 @@ class ExactOptions:
         recipe = self.designs.recipe
         recipe = recipe._replace(shaping={**recipe.shaping, "intent": intent})
         return replace(self, designs=DesignDraws(self.designs.given, recipe))
+
+
+def keywords_among(arguments: dict[str, Any]) -> dict[str, Any]:
+    """From a constructor's `locals()`, those that `resolve` takes."""
+    own = {
+        name: value for name, value in arguments.items() if name in _COMMON + sum(_OWN.values(), ())
+    }
+    shaping: dict[str, Any] = arguments["shaping"]
+    return own | shaping
 
 
 def resolve(name: str, arguments: Mapping[str, Any]) -> ExactOptions:

@@ -18,7 +18,13 @@ from floorplan_env.envs.exact.engine import (
     ExactSnapshot,
 )
 from floorplan_env.envs.exact.memory import Thread
-from floorplan_env.envs.exact.options import DEFAULT_GROUP, DEFAULT_STEPS, ExactOptions, resolve
+from floorplan_env.envs.exact.options import (
+    DEFAULT_GROUP,
+    DEFAULT_STEPS,
+    ExactOptions,
+    keywords_among,
+    resolve,
+)
 from floorplan_env.envs.exact.problems import DesignSet, Problem, Start
 from floorplan_env.envs.rendering import Refinement
 from floorplan_env.errors import InputError
@@ -62,11 +68,11 @@ class RefineEngine(ExactEngine):
         self.episodes |= {key: best[field] for key, field in _BEST_KEYS.items()}
 
     @property
-    def step_keys(self) -> tuple[str, ...]:  # type: ignore[override]
+    def step_keys(self) -> tuple[str, ...]:
         return self._keys_of_steps(("clamped", "dead_end", "undone", "improved", "hpwl", "design"))
 
     @property
-    def final_keys(self) -> tuple[str, ...]:  # type: ignore[override]
+    def final_keys(self) -> tuple[str, ...]:
         return self._keys_of_ends((*RESULT_KEYS, *_BEST_KEYS))
 
     def _is_costly(self, problem: Problem) -> bool:
@@ -104,7 +110,7 @@ class RefineEngine(ExactEngine):
         is_stuck = not self.episodes["legal"][e] and (macros["placed"] == macros["fixed"]).all()
         if not (is_stuck or problem.lacks_clusters):
             return False
-        start = self.placement(e)
+        start = self.loaded(e).placement(self._state.moves[e, : len(macros)])
         if is_stuck:
             start = min(start, self._keeping_room(problem), key=count_violations)
         problem.start_from(place_clusters(start))
@@ -286,8 +292,8 @@ class RefineEnv(ExactEnv[RefineEngine]):
         - `obs_keys` may also choose `occupancy`, `netlist` and `terminal_pull`.
         - The other options are those of `DesignEnv`.
         """
-        given = {name: value for name, value in locals().items() if name not in _NOT_OPTIONS}
-        super().__init__(RefineEngine(resolve("Refine-v0", given | shaping)), render_mode)
+        given = keywords_among(locals())
+        super().__init__(RefineEngine(resolve("Refine-v0", given)), render_mode)
 
     @property
     def best(self) -> Placement:
@@ -299,9 +305,6 @@ class RefineEnv(ExactEnv[RefineEngine]):
         """Where the last step's macros were, and the gains of this placement and of the best."""
         self._engine.require_started()
         return self._engine.refinement(0)
-
-
-_NOT_OPTIONS = ("self", "render_mode", "shaping", "__class__")
 
 
 class RefineVectorEnv(ExactVectorEnv[RefineEngine]):
