@@ -14,7 +14,7 @@ from floorplan_env.envs.options import ORIENTATION_SETS
 FIRST_IN_ORDER = -1.0  # the continuous action's number for the first macro that waits
 
 
-class Baseline:
+class BaselinePolicy:
     """Chooses a place in the action mask. Until `attach`, that is taken to be the action."""
 
     obs_keys: tuple[str, ...]
@@ -34,7 +34,7 @@ class Baseline:
         return index
 
 
-class RandomPolicy(Baseline):
+class RandomPolicy(BaselinePolicy):
     """Any action that the mask allows, each as likely as the next; or any position on the die."""
 
     obs_keys = ("action_mask",)
@@ -66,7 +66,7 @@ class RandomPolicy(Baseline):
         return int(self._random.choice(np.flatnonzero(observation[mask])))
 
 
-class GreedyPolicy(Baseline):
+class GreedyPolicy(BaselinePolicy):
     """The allowed action of best immediate reward; of several, the one of lowest index.
 
     On the short list of `Design-v1`, which it also uses for exact and continuous actions, it asks

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from floorplan_env.cells import kernel
-from floorplan_env.kernels.jit import Entry
+from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.records import Array
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model.design import Design, cached_on, pin_table
@@ -34,7 +34,7 @@ SCREENING_LENGTH = 0.08
 FILLED = 0.5  # of its capacity: the least that a bin counts as holding
 FIRST_REPULSION = 0.02
 
-_spread = Entry(kernel.spread)
+_spread = LazyKernel(kernel.spread)
 
 
 def place_clusters(placement: Placement) -> Placement:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from floorplan_env.chips.kernel import Drawn
-from floorplan_env.kernels.exact.exact_records import TERMINAL
+from floorplan_env.kernels.exact.records import TERMINAL
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Die, Macro, Net, Pin, Position, Terminal

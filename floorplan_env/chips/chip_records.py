@@ -24,7 +24,7 @@ SITE = record(f8="x y width height", i8="orientation ticket net", bool="repeated
 MOST_TICKETS = 32  # for one macro
 
 
-class Scratch(NamedTuple):
+class ChipScratch(NamedTuple):
     groups: Array  # GROUP, as many as there are macros
     order: Array  # a number for each macro
     tickets: Array  # the macro of each

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from floorplan_env.chips.chip_records import GROUP, MOST_TICKETS, PLAN, SITE, Scratch
+from floorplan_env.chips.chip_records import GROUP, MOST_TICKETS, PLAN, SITE, ChipScratch
 from floorplan_env.chips.packing import pack
 from floorplan_env.chips.rng import below, between, nearest, uniform
 from floorplan_env.chips.settings import QUANTILES, SETTINGS, SMALLEST_MODULE
 from floorplan_env.chips.wiring import wire
-from floorplan_env.kernels.exact.exact_records import BODY, HEADER, PIN, ZONE, Blueprint
+from floorplan_env.kernels.exact.records import BODY, HEADER, PIN, ZONE, Blueprint
 from floorplan_env.kernels.generator import U, mix
-from floorplan_env.kernels.jit import Entry, kernel, subroutine
+from floorplan_env.kernels.jit import LazyKernel, kernel, subroutine
 from floorplan_env.kernels.records import BOX, Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model.orientation import CODES, allowed_by
@@ -49,7 +49,7 @@ def draw(seed: int, macros: int, quantiles: Array) -> Drawn:
         np.zeros(1, BOX),
     )
     sites = np.empty(macros + 1, SITE)
-    scratch = Scratch(
+    scratch = ChipScratch(
         np.empty(macros, GROUP),
         np.empty(macros, np.int64),
         np.empty(macros * MOST_TICKETS, np.int16),
@@ -137,7 +137,9 @@ def _plan_macros(plan: Record, quantiles: Array) -> None:
 
 
 @kernel
-def draw_design(plans: Array, blueprint: Blueprint, sites: Array, scratch: Scratch, _: int) -> None:
+def draw_design(
+    plans: Array, blueprint: Blueprint, sites: Array, scratch: ChipScratch, _: int
+) -> None:
     short_loops()
     plan = plans[0]
     pack(plan, blueprint.macros, sites, scratch)
@@ -153,5 +155,5 @@ def draw_design(plans: Array, blueprint: Blueprint, sites: Array, scratch: Scrat
         zone.stop = 1
 
 
-_draw_plan = Entry(draw_plan)
-_draw_design = Entry(draw_design)
+_draw_plan = LazyKernel(draw_plan)
+_draw_design = LazyKernel(draw_design)

@@ -8,7 +8,7 @@ its neighbours.
 
 import math
 
-from floorplan_env.chips.chip_records import Scratch
+from floorplan_env.chips.chip_records import ChipScratch
 from floorplan_env.chips.rng import below, between, exp, nearest, shuffle, uniform
 from floorplan_env.kernels.jit import kernel, subroutine
 from floorplan_env.kernels.records import Array, Record
@@ -26,7 +26,7 @@ TURNED = CODES["W"]
 
 
 @kernel
-def pack(plan: Record, macros: Array, sites: Array, scratch: Scratch) -> None:
+def pack(plan: Record, macros: Array, sites: Array, scratch: ChipScratch) -> None:
     """Fill in the die's size, the `macros`, and their `sites`."""
     short_loops()
     groups = scratch.groups[: plan.banks + plan.macros - plan.repeated]

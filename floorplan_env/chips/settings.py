@@ -16,7 +16,7 @@ SMALLEST_MODULE = 4  # macros
 QUANTILES = 9
 
 
-class Setting(NamedTuple):
+class ChipSetting(NamedTuple):
     """`usual` has the `QUANTILES` of the default, from its least value to its greatest."""
 
     least: float
@@ -27,21 +27,21 @@ class Setting(NamedTuple):
 
 # A change to this table changes the design of every seed.
 SETTINGS = {
-    "utilisation": Setting(0.05, 0.85, (0.25, 0.42, 0.5, 0.58, 0.66, 0.74, 0.8, 0.85, 0.85)),
-    "die_aspect": Setting(0.25, 4, (0.55, 0.85, 1, 1, 1, 1, 1.05, 1.3, 1.9)),
-    "size_spread": Setting(0, 2, (0, 0.45, 0.52, 0.58, 0.65, 0.75, 0.9, 1.1, 1.7)),
-    "repeats": Setting(0, 1, (0, 0, 0, 0, 0.15, 0.4, 0.95, 1, 1)),
-    "fixed": Setting(0, 0.5, (0, 0, 0, 0, 0, 0, 0, 0.02, 0.15)),
-    "soft": Setting(0, 1, (0, 0, 0, 0, 0, 0, 0, 0.7, 1.3)),
-    "orientations": Setting(1, 8, (1, 1, 4, 8, 8, 8, 8, 8, 8), is_whole=True),
-    "nets_per_macro": Setting(1, 25, (2.5, 3.7, 5, 6, 7, 8, 9, 11.5, 21)),
-    "net_degree": Setting(2, 8, (2.03, 2.1, 2.15, 2.3, 2.5, 3, 3.6, 4.5, 7)),
-    "buses": Setting(0, 0.9, (0, 0, 0, 0.05, 0.15, 0.3, 0.5, 0.68, 0.78)),
-    "hierarchy": Setting(0, 5, (0, 1, 1, 2, 2, 3, 3, 4, 5), is_whole=True),
-    "locality": Setting(0, 1, (0.1, 0.2, 0.3, 0.42, 0.55, 0.68, 0.8, 0.9, 0.99)),
-    "terminals": Setting(0, 0.8, (0, 0, 0, 0.04, 0.12, 0.3, 0.4, 0.55, 0.78)),
-    "pad_ring": Setting(1, 2, (1, 1, 1, 1, 1, 1, 1, 1.4, 1.9)),
-    "pin_offsets": Setting(0, 1, (0, 0, 0, 0, 1, 1, 1, 1, 1)),
+    "utilisation": ChipSetting(0.05, 0.85, (0.25, 0.42, 0.5, 0.58, 0.66, 0.74, 0.8, 0.85, 0.85)),
+    "die_aspect": ChipSetting(0.25, 4, (0.55, 0.85, 1, 1, 1, 1, 1.05, 1.3, 1.9)),
+    "size_spread": ChipSetting(0, 2, (0, 0.45, 0.52, 0.58, 0.65, 0.75, 0.9, 1.1, 1.7)),
+    "repeats": ChipSetting(0, 1, (0, 0, 0, 0, 0.15, 0.4, 0.95, 1, 1)),
+    "fixed": ChipSetting(0, 0.5, (0, 0, 0, 0, 0, 0, 0, 0.02, 0.15)),
+    "soft": ChipSetting(0, 1, (0, 0, 0, 0, 0, 0, 0, 0.7, 1.3)),
+    "orientations": ChipSetting(1, 8, (1, 1, 4, 8, 8, 8, 8, 8, 8), is_whole=True),
+    "nets_per_macro": ChipSetting(1, 25, (2.5, 3.7, 5, 6, 7, 8, 9, 11.5, 21)),
+    "net_degree": ChipSetting(2, 8, (2.03, 2.1, 2.15, 2.3, 2.5, 3, 3.6, 4.5, 7)),
+    "buses": ChipSetting(0, 0.9, (0, 0, 0, 0.05, 0.15, 0.3, 0.5, 0.68, 0.78)),
+    "hierarchy": ChipSetting(0, 5, (0, 1, 1, 2, 2, 3, 3, 4, 5), is_whole=True),
+    "locality": ChipSetting(0, 1, (0.1, 0.2, 0.3, 0.42, 0.55, 0.68, 0.8, 0.9, 0.99)),
+    "terminals": ChipSetting(0, 0.8, (0, 0, 0, 0.04, 0.12, 0.3, 0.4, 0.55, 0.78)),
+    "pad_ring": ChipSetting(1, 2, (1, 1, 1, 1, 1, 1, 1, 1.4, 1.9)),
+    "pin_offsets": ChipSetting(0, 1, (0, 0, 0, 0, 1, 1, 1, 1, 1)),
 }
 ORIENTATION_COUNTS = (1, 4, 8)
 

@@ -6,10 +6,10 @@ Each choice is made with the odds of what is still owed, so that totals come out
 
 import math
 
-from floorplan_env.chips.chip_records import MOST_TICKETS, Scratch
+from floorplan_env.chips.chip_records import MOST_TICKETS, ChipScratch
 from floorplan_env.chips.packing import TYPICAL_AREA
 from floorplan_env.chips.rng import below, geometric, nearest, uniform
-from floorplan_env.kernels.exact.exact_records import TERMINAL, Blueprint
+from floorplan_env.kernels.exact.records import TERMINAL, Blueprint
 from floorplan_env.kernels.jit import kernel, signed, subroutine
 from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import short_loops
@@ -22,7 +22,7 @@ LAST_NETS = 8
 
 
 @kernel
-def wire(plan: Record, blueprint: Blueprint, sites: Array, scratch: Scratch) -> None:
+def wire(plan: Record, blueprint: Blueprint, sites: Array, scratch: ChipScratch) -> None:
     """Fill in the pins and the weights. `sites` has a row beyond the macros'."""
     short_loops()
     pins = blueprint.pins

@@ -24,7 +24,7 @@ from floorplan_env.kernels.candidates.columns import (
     make_candidate_scratch,
 )
 from floorplan_env.kernels.candidates.selection import propose
-from floorplan_env.kernels.jit import Entry
+from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.planted import make_tiling, renew
 from floorplan_env.kernels.records import (
     GAIN,
@@ -55,10 +55,10 @@ MAP_LIMIT = 1_000.0  # the density and congestion maps are clipped, as spaces ne
 
 Kernel = Callable[..., None]
 
-_renew = Entry(renew)
-_advance = Entry(advance)
-_propose = Entry(propose)
-_adjust_rewards = Entry(adjust_rewards)
+_renew = LazyKernel(renew)
+_advance = LazyKernel(advance)
+_propose = LazyKernel(propose)
+_adjust_rewards = LazyKernel(adjust_rewards)
 
 
 class Batch(NamedTuple):

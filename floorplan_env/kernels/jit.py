@@ -48,7 +48,7 @@ def slicer(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, **_OPTIONS | {"_nrt": True})(function))
 
 
-class Entry:
+class LazyKernel:
     """`compile_entry`, put off until the first call, whose arguments serve as the examples."""
 
     def __init__(self, function: Callable[..., None], also: Iterable[ModuleType] = ()) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.kernels.bins import BINS, COLUMN, add_demand, bin_at, fill, obstruct, route
-from floorplan_env.kernels.jit import Entry, kernel
+from floorplan_env.kernels.jit import LazyKernel, kernel
 from floorplan_env.kernels.records import Array
 from floorplan_env.kernels.simd import LANES, short_loops
 from floorplan_env.model.geometry import Geometry
@@ -119,4 +119,4 @@ def _position(netlist: Netlist, nodes: Nodes, pin: int) -> tuple[float, float]:
     return x, (nodes.low[node, 1] + nodes.high[node, 1]) / 2 + Y_SIGNS[code] * dy
 
 
-_measure = Entry(measure)
+_measure = LazyKernel(measure)

@@ -11,7 +11,7 @@ import floorplan_env as fe
 from floorplan_env.envs.exact import memory
 from floorplan_env.envs.exact.design_env import DesignEngine
 from floorplan_env.envs.exact.refine_env import RefineEngine
-from floorplan_env.kernels.exact.exact_records import Output
+from floorplan_env.kernels.exact.records import ExactOutput
 from floorplan_env.measures import rank
 from support import naive
 from support.designs import assert_same, chip, legal_actions, scattered
@@ -202,10 +202,18 @@ def test_free_space_after_many_moves_is_that_of_a_fresh_start(fenced):
 @pytest.mark.parametrize(
     ("env_id", "options"),
     [
-        (DESIGN, {"action_mode": "exact", "order": "agent", "obs_keys": Output._fields, "grid": 5}),
         (
             DESIGN,
-            {"action_mode": "discrete", "order": "agent", "obs_keys": Output._fields, "grid": 5},
+            {"action_mode": "exact", "order": "agent", "obs_keys": ExactOutput._fields, "grid": 5},
+        ),
+        (
+            DESIGN,
+            {
+                "action_mode": "discrete",
+                "order": "agent",
+                "obs_keys": ExactOutput._fields,
+                "grid": 5,
+            },
         ),
         (REFINE, {"steps": 3, "max_group": 3, "accept": "better"}),
         (REFINE, {"steps": 3, "max_group": 3, "action_mode": "exact"}),

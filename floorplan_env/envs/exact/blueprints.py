@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from floorplan_env.envs.tables import set_boxes
-from floorplan_env.kernels.exact import exact_records as records
-from floorplan_env.kernels.exact.exact_records import Blueprint, Designs
-from floorplan_env.kernels.exact.prepare import Request, carve, prepare
+from floorplan_env.kernels.exact import records
+from floorplan_env.kernels.exact.prepare import Destination, carve, prepare
+from floorplan_env.kernels.exact.records import AllDesigns, Blueprint
 from floorplan_env.kernels.exact.space import OVERFLOW
-from floorplan_env.kernels.jit import Entry
+from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.records import BOX, Array
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.design import Design, cached_on
@@ -17,8 +17,8 @@ from floorplan_env.model.geometry import geometry, pin_positions
 from floorplan_env.model.orientation import CODES
 from floorplan_env.model.placement import Placement
 
-_carve = Entry(carve)
-_prepare = Entry(prepare)
+_carve = LazyKernel(carve)
+_prepare = LazyKernel(prepare)
 
 
 def blueprint_of(start: Placement, order: Sequence[int] | None = None) -> Blueprint:
@@ -122,7 +122,7 @@ _TABLES = {
 
 
 def rows_needed(blueprint: Blueprint) -> list[int]:
-    """In each table of `Designs`."""
+    """In each table of `AllDesigns`."""
     _, macros, pins, weights, zones, boxes = map(len, blueprint)
     return [1, macros, pins, pins, weights, zones, boxes]
 
@@ -132,11 +132,11 @@ def bytes_needed(rows: Sequence[int]) -> int:
 
 
 class DesignTables:
-    """`Designs` with so many rows in each table, which designs fill one after another."""
+    """`AllDesigns` with so many rows in each table, which designs fill one after another."""
 
     def __init__(self, rows: Sequence[int], offered: int, most_macros: int) -> None:
         tables = zip(rows, _TABLES.values(), strict=True)
-        self.designs = Designs(*(np.zeros(count, dtype) for count, dtype in tables))
+        self.designs = AllDesigns(*(np.zeros(count, dtype) for count, dtype in tables))
         self._offered = offered
         self._used = [0] * len(rows)
         self._ranks = np.zeros(2 * most_macros, np.int64)
@@ -149,7 +149,7 @@ class DesignTables:
     def add(self, blueprint: Blueprint, order: int, scores: bool) -> tuple[int, Array]:
         """Lay out a design, and give its row of `headers`, and its slots."""
         d, slot, link, _, net, zone, box = self._used
-        request = Request(d, slot, link, net, zone, box, order, self._offered, int(scores))
+        request = Destination(d, slot, link, net, zone, box, order, self._offered, int(scores))
         _prepare(blueprint, self.designs, request, self._ranks, self._pull)
         rows = zip(self._used, rows_needed(blueprint), strict=True)
         self._used = [used + needed for used, needed in rows]

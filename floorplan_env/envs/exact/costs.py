@@ -7,8 +7,8 @@ import numpy as np
 
 from floorplan_env.cells.placer import Spreader, cluster_positions
 from floorplan_env.envs.exact.problems import Problem
-from floorplan_env.kernels.exact.exact_records import State
-from floorplan_env.kernels.jit import Entry
+from floorplan_env.kernels.exact.records import ExactState
+from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.records import Array
 from floorplan_env.model.design import cached_on
 from floorplan_env.model.geometry import Geometry, geometry, hpwl
@@ -26,10 +26,10 @@ from floorplan_env.timing.unchecked import is_estimate
 TIMING_KEYS = ("wns_ps", "tns_ps", "power_mw", "timing", "timing_estimated", "power_estimated")
 INTENT_KEYS = ("met", "shortfall", "penalty", "complete")
 
-_time_moves = Entry(time_moves)
+_time_moves = LazyKernel(time_moves)
 
 
-class Loaded:
+class LoadedProblem:
     """A problem in a row of the engine's tables. `indices` has each slot's place in its design."""
 
     def __init__(self, problem: Problem, slots: Array) -> None:
@@ -85,12 +85,12 @@ class Price(NamedTuple):
 
 
 def info_keys(problem: Problem) -> tuple[str, ...]:
-    """Those that `Costs` adds to the last `info` of an episode."""
+    """Those that `Pricer` adds to the last `info` of an episode."""
     keys = ("proxy",) * (problem.rewarded.metric == "proxy") + ("terms",) * bool(problem.terms)
     return keys + TIMING_KEYS * problem.is_timed + INTENT_KEYS * (problem.intent_hash is not None)
 
 
-class Costs:
+class Pricer:
     """Prices the episodes of one engine. `info` has an array for each of `info_keys`."""
 
     def __init__(self, count: int) -> None:
@@ -100,7 +100,7 @@ class Costs:
             is_result = key in (RESULT.names or ())
             self.info[key] = self.results[key] if is_result else np.zeros(count, np.bool_)
 
-    def spread_clusters(self, state: State, e: int, loaded: Loaded) -> Geometry:
+    def spread_clusters(self, state: ExactState, e: int, loaded: LoadedProblem) -> Geometry:
         """Place the clusters around the macros, and correct the episode's HPWL and score."""
         design = loaded.problem.design
         episode = state.episodes[e]
@@ -115,7 +115,12 @@ class Costs:
         return nodes
 
     def price(
-        self, state: State, e: int, loaded: Loaded, thread: int, nodes: Geometry | None = None
+        self,
+        state: ExactState,
+        e: int,
+        loaded: LoadedProblem,
+        thread: int,
+        nodes: Geometry | None = None,
     ) -> Price:
         """Of a whole placement, and it updates `info`. `nodes` are given if the clusters moved."""
         problem = loaded.problem
@@ -132,7 +137,12 @@ class Costs:
         return Price(loss, terms, self.results[e].penalty if problem.is_timed else 0.0)
 
     def time(
-        self, state: State, e: int, loaded: Loaded, thread: int, nodes: Geometry | None = None
+        self,
+        state: ExactState,
+        e: int,
+        loaded: LoadedProblem,
+        thread: int,
+        nodes: Geometry | None = None,
     ) -> float | None:
         """Time any placement, and give its timing cost if that is the objective."""
         problem = loaded.problem

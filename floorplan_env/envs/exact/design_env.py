@@ -10,14 +10,21 @@ from gymnasium.vector import AutoresetMode
 from floorplan_env.envs.exact import spaces
 from floorplan_env.envs.exact.base import ExactEnv, ExactVectorEnv
 from floorplan_env.envs.exact.engine import RESULT_KEYS, ExactEngine, ExactSnapshot
-from floorplan_env.envs.exact.memory import Thread
+from floorplan_env.envs.exact.memory import ThreadMemory
 from floorplan_env.envs.exact.options import GRID_MODES, ExactOptions, keywords_among, resolve
 from floorplan_env.envs.exact.problems import DesignSet, Problem
 from floorplan_env.envs.exact.room import RoomKeeper
 from floorplan_env.kernels.candidates import columns, features
 from floorplan_env.kernels.exact import construct
-from floorplan_env.kernels.exact.exact_records import CELL, EXACT, LISTED, Output, Rules, State
-from floorplan_env.kernels.jit import Entry
+from floorplan_env.kernels.exact.records import (
+    CELL,
+    EXACT,
+    LISTED,
+    ExactOutput,
+    ExactRules,
+    ExactState,
+)
+from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.records import GAIN, OBSERVE, PROGRESS, SCALED_HPWL, Array, Work
 from floorplan_env.loading import Shaping
 from floorplan_env.model.geometry import Geometry
@@ -26,7 +33,7 @@ from floorplan_env.model.terms import Term
 
 
 class DesignEngine(ExactEngine):
-    kernel = Entry(construct.advance, also=(columns, features))
+    kernel = LazyKernel(construct.advance, also=(columns, features))
 
     def __init__(self, options: ExactOptions, count: int = 1, threads: int = 1) -> None:
         super().__init__(options, count, threads)
@@ -63,7 +70,12 @@ class DesignEngine(ExactEngine):
         return problem.has_clusters or problem.is_timed or not is_plain
 
     def _advance(
-        self, rules: Rules, state: State, thread: Thread, output: Output, work: Work
+        self,
+        rules: ExactRules,
+        state: ExactState,
+        thread: ThreadMemory,
+        output: ExactOutput,
+        work: Work,
     ) -> None:
         self._call(rules, thread, output, work)
         if self._keepers:
@@ -75,7 +87,7 @@ class DesignEngine(ExactEngine):
         for e in (np.flatnonzero(is_due) + work.start).tolist():
             self._charge(e, work.start, output)
 
-    def _charge(self, e: int, thread: int, output: Output) -> None:
+    def _charge(self, e: int, thread: int, output: ExactOutput) -> None:
         """Correct the reward, so that the return so far is what the whole objective gives."""
         state = self._state
         episode = state.episodes[e]

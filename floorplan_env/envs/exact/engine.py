@@ -15,18 +15,18 @@ from floorplan_env.envs.exact.blueprints import (
     orientation_bits,
     rows_needed,
 )
-from floorplan_env.envs.exact.costs import Costs, Loaded, info_keys
-from floorplan_env.envs.exact.memory import Thread, first_boxes, state_specs
+from floorplan_env.envs.exact.costs import LoadedProblem, Pricer, info_keys
+from floorplan_env.envs.exact.memory import ThreadMemory, first_boxes, state_specs
 from floorplan_env.envs.exact.netlist import SparseNetlist, joined, netlist_of
 from floorplan_env.envs.exact.options import ExactOptions
 from floorplan_env.envs.exact.problems import DesignDraws, DesignSet, Problem, as_list
 from floorplan_env.envs.memory import ArraySpecs
 from floorplan_env.envs.options import ORIENTATION_SETS
 from floorplan_env.errors import InputError
-from floorplan_env.kernels.exact import exact_records as records
-from floorplan_env.kernels.exact.exact_records import Blueprint, Output, Rules, State
+from floorplan_env.kernels.exact import records
+from floorplan_env.kernels.exact.records import Blueprint, ExactOutput, ExactRules, ExactState
 from floorplan_env.kernels.generator import next_design_seed
-from floorplan_env.kernels.jit import Entry
+from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.records import BOX, OBSERVE, REPLAY, RESET, RESTART, Array, Work
 from floorplan_env.limits import MAX_BATCH_BYTES
 from floorplan_env.model.design import Design
@@ -41,7 +41,7 @@ FUNCTION_SEEDS = range(2**31, 2**32)
 RESULT_KEYS = ("legal", "violations", "hpwl", "area", "score")
 
 _NO_FLAGS = np.zeros(0, np.int8)
-NO_OUTPUT = Output(*[np.zeros(0, np.float32)] * len(Output._fields))._replace(
+NO_OUTPUT = ExactOutput(*[np.zeros(0, np.float32)] * len(ExactOutput._fields))._replace(
     occupancy=_NO_FLAGS, action_mask=_NO_FLAGS, macro_mask=_NO_FLAGS, candidate_actions=np.zeros(0)
 )
 
@@ -61,17 +61,17 @@ class ExactEngine(Engine[ExactOptions]):
 
     no_output = NO_OUTPUT
     reset_options: ClassVar[tuple[str, ...]] = ("design",)
-    kernel: ClassVar[Entry]
-    _rules: Rules
-    _state: State
+    kernel: ClassVar[LazyKernel]
+    _rules: ExactRules
+    _state: ExactState
 
     def __init__(self, options: ExactOptions, count: int = 1, threads: int = 1) -> None:
         super().__init__(options, count, threads)
         self.fields = spaces.fields(options)
         nets = max((len(one.blueprint.weights) for one in options.designs.resident), default=0)
         specs = self._checked_specs(nets)
-        self._state = State(**{key: np.zeros(*spec) for key, spec in specs.items()})
-        self._costs = Costs(count)
+        self._state = ExactState(**{key: np.zeros(*spec) for key, spec in specs.items()})
+        self._costs = Pricer(count)
         self._names = np.full(count, None, object)
         self._intents = np.full(count, None, object)
         self.episodes = {key: self._state.episodes[key] for key in records.EPISODE.names or ()}
@@ -87,12 +87,12 @@ class ExactEngine(Engine[ExactOptions]):
             rows=options.rows,
             pays_at_end=options.reward_mode == "terminal",
         )
-        self._shares = [(Thread(options, work), work) for work in self._share_out()]
+        self._shares = [(ThreadMemory(options, work), work) for work in self._share_out()]
         self._entries = [self._advance]
-        self._loaded: list[Loaded] = []
+        self._loaded: list[LoadedProblem] = []
         self._netlists: dict[Problem, SparseNetlist] = {}
         self._joined: tuple[tuple[DesignTables, bytes], SparseNetlist] | None = None
-        self._most_rows = np.zeros(len(records.Designs._fields), np.int64)  # of the tables
+        self._most_rows = np.zeros(len(records.AllDesigns._fields), np.int64)  # of the tables
         self._has_begun = False  # whether `_rows` mean anything
         self._lay_out({})
 
@@ -102,15 +102,22 @@ class ExactEngine(Engine[ExactOptions]):
 
     @abstractmethod
     def _advance(
-        self, rules: Rules, state: State, thread: Thread, output: Output, work: Work
+        self,
+        rules: ExactRules,
+        state: ExactState,
+        thread: ThreadMemory,
+        output: ExactOutput,
+        work: Work,
     ) -> None:
         """Carry out one thread's commands."""
 
     @abstractmethod
     def _is_costly(self, problem: Problem) -> bool:
-        """Whether `Costs` has to price its episodes."""
+        """Whether `Pricer` has to price its episodes."""
 
-    def _call(self, rules: Rules, thread: Thread, output: Output, work: Work) -> None:
+    def _call(
+        self, rules: ExactRules, thread: ThreadMemory, output: ExactOutput, work: Work
+    ) -> None:
         """Run the kernel. Where the free space overflowed, enlarge its array and run it again."""
         self.kernel(rules, self._state, thread.scratch, output, work)
         while thread.scratch.overflowed[0]:
@@ -170,7 +177,7 @@ class ExactEngine(Engine[ExactOptions]):
         offered = orientation_bits(ORIENTATION_SETS[self.options.orientations])
         self._tables = DesignTables(rows.tolist(), offered, self.options.max_macros)
         self._most_rows = rows
-        self._rules = Rules(self._settings, self._codes, self._tables.designs)
+        self._rules = ExactRules(self._settings, self._codes, self._tables.designs)
         self._loaded = []
         self._row_of: dict[Problem, int] = {}
         self._row_names = np.full((2, rows[0]), None, object)  # and the intents' hashes
@@ -188,7 +195,7 @@ class ExactEngine(Engine[ExactOptions]):
         blueprint = problem.blueprint
         self._make_room(blueprint)
         row, slots = self._tables.add(blueprint, problem.order, problem.objective == "score")
-        self._loaded.append(Loaded(problem, slots))
+        self._loaded.append(LoadedProblem(problem, slots))
         self._row_of[problem] = row
         self._row_names[:, row] = problem.name, problem.intent_hash
         self._has_intents |= problem.intent_hash is not None
@@ -269,7 +276,7 @@ class ExactEngine(Engine[ExactOptions]):
         self.options = replace(self.options, designs=draws)
         self._lay_out(self._playing())
 
-    def run(self, output: Output) -> None:
+    def run(self, output: ExactOutput) -> None:
         designs = self.options.designs
         if designs.is_drawn and self._may_begin():
             begins = (self.commands == RESET) | ((self.commands >= 0) & self.episodes["done"])
@@ -297,7 +304,7 @@ class ExactEngine(Engine[ExactOptions]):
         return (*own, "intent")
 
     def _keys_of_ends(self, own: tuple[str, ...]) -> tuple[str, ...]:
-        """With those of `Costs` that any ended episode has. `has_key` says which episodes do."""
+        """With those of `Pricer` that any ended episode has. `has_key` says which episodes do."""
         self.has_key = {}
         if not self._has_costs:
             return own
@@ -308,11 +315,11 @@ class ExactEngine(Engine[ExactOptions]):
                 self.has_key.setdefault(key, np.zeros(self.count, np.bool_))[e] = True
         return (*own, *self.has_key)
 
-    def loaded(self, e: int) -> Loaded:
+    def loaded(self, e: int) -> LoadedProblem:
         """Before the first reset, only a lone design is known."""
         if not self._has_begun and (len(self._loaded) != 1 or self.options.designs.is_drawn):
             self.require_started()
-        loaded: Loaded = self._loaded[self._rows[e]]
+        loaded: LoadedProblem = self._loaded[self._rows[e]]
         return loaded
 
     def design(self, e: int) -> Design:
@@ -348,7 +355,7 @@ class ExactEngine(Engine[ExactOptions]):
     def _load_snapshot(self, e: int, arrays: dict[str, Array]) -> None:
         """Write what the kernel replays. The episode's own record is already in place."""
 
-    def restore(self, snapshots: Sequence[Any], output: Output) -> None:
+    def restore(self, snapshots: Sequence[Any], output: ExactOutput) -> None:
         if not isinstance(snapshots, list | tuple) or len(snapshots) != self.count:
             raise InputError(f"restore needs what snapshot() gave: {self.count} snapshots")
         for snapshot in snapshots:

@@ -5,8 +5,8 @@ import numpy as np
 from floorplan_env.envs.exact.options import ExactOptions
 from floorplan_env.envs.memory import ArraySpecs
 from floorplan_env.kernels.candidates.columns import LENGTH, OUTLOOK
-from floorplan_env.kernels.exact import exact_records as records
-from floorplan_env.kernels.exact.exact_records import SKIP, Scratch
+from floorplan_env.kernels.exact import records
+from floorplan_env.kernels.exact.records import SKIP, ExactScratch
 from floorplan_env.kernels.exact.refine import EARLIER
 from floorplan_env.kernels.exact.short_list import MOST_STOPS
 from floorplan_env.kernels.exact.wiring import TERM_ROWS
@@ -17,7 +17,7 @@ FREE_PER_MACRO = 4  # free rectangles that there is room for at first
 
 
 def state_specs(options: ExactOptions, count: int, nets: int) -> ArraySpecs:
-    """The arrays of `State`, for designs of up to so many nets."""
+    """The arrays of `ExactState`, for designs of up to so many nets."""
     most = options.max_macros
     refines = options.designs.recipe.refines
     group = options.max_group if refines else 1
@@ -40,7 +40,7 @@ def first_boxes(options: ExactOptions) -> int:
     return options.max_macros * FREE_PER_MACRO + LENGTH
 
 
-class Thread:
+class ThreadMemory:
     """One thread's `scratch`, which is replaced as the designs and their free space grow."""
 
     def __init__(self, options: ExactOptions, work: Work) -> None:
@@ -56,9 +56,9 @@ class Thread:
             self.scratch = self._new_scratch(max(boxes, had), max(nets, len(old.waiting)))
             self.scratch.free[:, :had] = old.free
 
-    def _new_scratch(self, boxes: int, nets: int) -> Scratch:
+    def _new_scratch(self, boxes: int, nets: int) -> ExactScratch:
         most = self._options.max_macros
-        return Scratch(
+        return ExactScratch(
             free=np.zeros((self._work.stop - self._work.start, boxes), BOX),
             boxes=np.zeros((records.BOX_ROWS, boxes), BOX),
             repeats=np.full(len(self._work.commands), SKIP),

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from floorplan_env.envs.exact.problems import Problem
-from floorplan_env.kernels.exact.exact_records import TERMINAL
+from floorplan_env.kernels.exact.records import TERMINAL
 from floorplan_env.kernels.records import Array
 from floorplan_env.model.orientation import ORIENTATIONS
 

@@ -10,7 +10,7 @@ from floorplan_env.envs.exact.problems import DesignDraws, DesignSet, Recipe
 from floorplan_env.envs.grid import DEFAULT_GRIDS, default_cells, make_grid
 from floorplan_env.envs.options import CHOICES, ORDERS, ORIENTATION_SETS, checked_keys, without_none
 from floorplan_env.errors import InputError, check_choice, suggestion
-from floorplan_env.kernels.exact.exact_records import Output
+from floorplan_env.kernels.exact.records import ExactOutput
 from floorplan_env.limits import MAX_GRID, MAX_MACROS, checked_int
 from floorplan_env.loading import Shaping, load_design
 from floorplan_env.measures import rewarded_objectives
@@ -130,7 +130,7 @@ def resolve(name: str, arguments: Mapping[str, Any]) -> ExactOptions:
     )
     usual_keys = modes[mode] + (("macros", "macro_mask") if order == "agent" else ())
     keys = checked_keys(
-        given.get("obs_keys", usual_keys), _ALL_REFINE_KEYS if refines else Output._fields
+        given.get("obs_keys", usual_keys), _ALL_REFINE_KEYS if refines else ExactOutput._fields
     )
     options = {
         "action_mode": mode,

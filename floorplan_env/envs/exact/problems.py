@@ -11,7 +11,7 @@ from floorplan_env.cells.placer import with_missing_clusters
 from floorplan_env.envs.exact.blueprints import blueprint_of
 from floorplan_env.envs.options import ORDERS, TIGHT_DIE, check_playable, usual_order
 from floorplan_env.errors import InputError, errors_prefixed, suggestion
-from floorplan_env.kernels.exact.exact_records import Blueprint
+from floorplan_env.kernels.exact.records import Blueprint
 from floorplan_env.kernels.records import GIVEN
 from floorplan_env.loading import DesignSource, Shaping, load_design, load_placement
 from floorplan_env.measures import Objective, episode_objective, for_kernels, objective_named

@@ -17,7 +17,7 @@ from floorplan_env.envs.exact.engine import (
     ExactEngine,
     ExactSnapshot,
 )
-from floorplan_env.envs.exact.memory import Thread
+from floorplan_env.envs.exact.memory import ThreadMemory
 from floorplan_env.envs.exact.options import (
     DEFAULT_GROUP,
     DEFAULT_STEPS,
@@ -31,16 +31,16 @@ from floorplan_env.errors import InputError
 from floorplan_env.grader import count_violations
 from floorplan_env.kernels.candidates import columns
 from floorplan_env.kernels.exact import refine
-from floorplan_env.kernels.exact.exact_records import (
+from floorplan_env.kernels.exact.records import (
     EXACT,
     GROUP,
     NEIGHBOURS,
     SKIP,
-    Output,
-    Rules,
-    State,
+    ExactOutput,
+    ExactRules,
+    ExactState,
 )
-from floorplan_env.kernels.jit import Entry
+from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.records import OBSERVE, REPLAY, RESTART, Array, Work
 from floorplan_env.loading import Shaping
 from floorplan_env.model.placement import Placement
@@ -51,7 +51,7 @@ _BEST_KEYS = {f"best_{key}": key for key in ("gain", "legal", "hpwl")}
 
 
 class RefineEngine(ExactEngine):
-    kernel = Entry(refine.advance, also=(columns,))
+    kernel = LazyKernel(refine.advance, also=(columns,))
     reset_options: ClassVar[tuple[str, ...]] = ("design", "start")
 
     def __init__(self, options: ExactOptions, count: int = 1, threads: int = 1) -> None:
@@ -87,7 +87,7 @@ class RefineEngine(ExactEngine):
             options = {"design": starts}
         super()._choose_designs(options)
 
-    def run(self, output: Output) -> None:
+    def run(self, output: ExactOutput) -> None:
         """Where the rule's own start will not do, mend it and begin the episode again."""
         super().run(output)
         if np.count_nonzero(self.episodes["steps"]) == self.count:
@@ -133,7 +133,12 @@ class RefineEngine(ExactEngine):
         return env.placement
 
     def _advance(
-        self, rules: Rules, state: State, thread: Thread, output: Output, work: Work
+        self,
+        rules: ExactRules,
+        state: ExactState,
+        thread: ThreadMemory,
+        output: ExactOutput,
+        work: Work,
     ) -> None:
         if not self._has_costs:
             self._call(rules, thread, output, work)
@@ -150,7 +155,7 @@ class RefineEngine(ExactEngine):
                 self._price(e, work.start)
 
     @staticmethod
-    def _half(rules: Rules, left_out: str) -> Rules:
+    def _half(rules: ExactRules, left_out: str) -> ExactRules:
         settings = rules.settings.copy()
         settings[left_out] = False
         return rules._replace(settings=settings)

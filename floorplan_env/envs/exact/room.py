@@ -5,11 +5,10 @@ import numpy as np
 from floorplan_env.envs.engine import check_memory
 from floorplan_env.envs.memory import ArraySpecs
 from floorplan_env.kernels.candidates import columns, features
-from floorplan_env.kernels.exact import exact_records as records
-from floorplan_env.kernels.exact import reserve
-from floorplan_env.kernels.exact.exact_records import Output, Rules, Scratch, State
+from floorplan_env.kernels.exact import records, reserve
+from floorplan_env.kernels.exact.records import ExactOutput, ExactRules, ExactScratch, ExactState
 from floorplan_env.kernels.exact.reserve import Lookahead, Plans
-from floorplan_env.kernels.jit import Entry
+from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.records import BOX, Array, Work
 
 OTHER_CANDIDATES = 64  # that are tried when none of the short list keeps room
@@ -19,7 +18,7 @@ SAVED = ("headers", "moves", "padded")  # the rest of a plan follows from these
 class RoomKeeper:
     """Filters the short lists of one thread's environments, after each call of their kernel."""
 
-    kernel = Entry(reserve.keep_room, also=(columns, features))
+    kernel = LazyKernel(reserve.keep_room, also=(columns, features))
 
     def __init__(self, keep_room: str, work: Work, most: int, observations: ArraySpecs) -> None:
         self._environments = range(work.start, work.stop)
@@ -38,12 +37,19 @@ class RoomKeeper:
         self._plans = Plans(**{key: np.zeros(*spec) for key, spec in specs.items()})
         self._lookahead: Lookahead | None = None
 
-    def run(self, rules: Rules, state: State, scratch: Scratch, out: Output, work: Work) -> None:
+    def run(
+        self,
+        rules: ExactRules,
+        state: ExactState,
+        scratch: ExactScratch,
+        out: ExactOutput,
+        work: Work,
+    ) -> None:
         if self._lookahead is None or self._lookahead.scratch is not scratch:
             self._lookahead = self._grown_to(scratch)
         self.kernel(rules, state, self._lookahead, out, work)
 
-    def _grown_to(self, scratch: Scratch) -> Lookahead:
+    def _grown_to(self, scratch: ExactScratch) -> Lookahead:
         """With as much room for free rectangles as the engine now has."""
         boxes = scratch.free.shape[1]
         for name in ("free", "before"):

@@ -14,9 +14,9 @@ from floorplan_env.envs.options import ORIENTATION_SETS
 from floorplan_env.envs.spaces import Actions, ObservationField
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.candidates.columns import FEATURE_LIMIT, FEATURES, LENGTH
-from floorplan_env.kernels.exact.exact_records import BY_RANK, CURRENT_MACRO
 from floorplan_env.kernels.exact.moves import ROW_LIMIT
 from floorplan_env.kernels.exact.observation import ACTION_COLUMNS, PULL_COLUMNS
+from floorplan_env.kernels.exact.records import BY_RANK, CURRENT_MACRO
 from floorplan_env.kernels.records import PROGRESS, ROW, Array
 from floorplan_env.model.orientation import CODES
 

@@ -2,4 +2,5 @@
 
 `prepare.prepare` lays out a design, `construct.advance` steps `Design-v1`, and `refine.advance`
 steps `Refine-v0`. Both move macros with `moves`, in the free space that `space` keeps.
+`reserve.keep_room` follows `construct.advance` under the option `keep_room`.
 """

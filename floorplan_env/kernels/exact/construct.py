@@ -5,21 +5,21 @@ import numpy as np
 from floorplan_env.kernels.candidates.columns import FEATURE_ROW, FEATURES, LENGTH
 from floorplan_env.kernels.candidates.features import clip_and_pad
 from floorplan_env.kernels.exact import moves, observation, space
-from floorplan_env.kernels.exact.exact_records import (
+from floorplan_env.kernels.exact.features import describe
+from floorplan_env.kernels.exact.observation import ACTION_COLUMNS, fill, part
+from floorplan_env.kernels.exact.records import (
     BY_RANK,
     CELL,
     EXACT,
     LISTED,
     SKIP,
-    Board,
-    Output,
+    Canvas,
+    ExactOutput,
+    ExactRules,
+    ExactScratch,
+    ExactState,
     Pose,
-    Rules,
-    Scratch,
-    State,
 )
-from floorplan_env.kernels.exact.features import describe
-from floorplan_env.kernels.exact.observation import ACTION_COLUMNS, fill, part
 from floorplan_env.kernels.exact.short_list import select
 from floorplan_env.kernels.generator import draw_design_seed
 from floorplan_env.kernels.jit import kernel, signed, subroutine
@@ -30,7 +30,9 @@ NO_MACRO = -1
 
 
 @kernel
-def advance(rules: Rules, state: State, scratch: Scratch, out: Output, work: Work) -> None:
+def advance(
+    rules: ExactRules, state: ExactState, scratch: ExactScratch, out: ExactOutput, work: Work
+) -> None:
     """Carry out each environment's command, and write its observation."""
     short_loops()
     for e in range(work.start, work.stop):
@@ -39,23 +41,23 @@ def advance(rules: Rules, state: State, scratch: Scratch, out: Output, work: Wor
         if command == SKIP:
             continue
         design = rules.designs.headers[state.episodes[e].design]
-        arrays = moves.arrays_of_board(rules.designs, design, state, e)
-        board = Board(design, state.episodes[e], scratch.free[e - work.start], *arrays)
+        arrays = moves.arrays_of_canvas(rules.designs, design, state, e)
+        canvas = Canvas(design, state.episodes[e], scratch.free[e - work.start], *arrays)
         if command < OBSERVE:
-            _begin(rules, state, board, scratch, e, command == REPLAY)
+            _begin(rules, state, canvas, scratch, e, command == REPLAY)
         elif command >= 0:
-            _act(rules, state, board, scratch, e, command)
-        elif board.episode.stale:
-            space.rebuild(board, scratch.boxes)
-        if board.episode.stale:
+            _act(rules, state, canvas, scratch, e, command)
+        elif canvas.episode.stale:
+            space.rebuild(canvas, scratch.boxes)
+        if canvas.episode.stale:
             scratch.repeats[e] = OBSERVE
             scratch.overflowed[0] = True
         else:
-            _observe(rules, state, board, scratch, out, e)
+            _observe(rules, state, canvas, scratch, out, e)
 
 
 @kernel
-def next_command(rules: Rules, episode: Record, command: int) -> int:
+def next_command(rules: ExactRules, episode: Record, command: int) -> int:
     """An action for an ended episode means RESET, which draws the next design."""
     if command >= 0 and episode.done:
         command = RESET
@@ -67,31 +69,43 @@ def next_command(rules: Rules, episode: Record, command: int) -> int:
 
 @subroutine
 def _begin(
-    rules: Rules, state: State, board: Board, scratch: Scratch, e: int, replays: bool
+    rules: ExactRules,
+    state: ExactState,
+    canvas: Canvas,
+    scratch: ExactScratch,
+    e: int,
+    replays: bool,
 ) -> None:
     """To replay, the episode is as it was saved, and has its moves in `state.lifted`."""
     short_loops()
-    episode = board.episode
+    episode = canvas.episode
     settings = rules.settings[0]
     count = episode.placed if replays else 0
     current = episode.current
     picking = episode.picking
-    moves.begin(board, scratch)
-    _move_on(settings, board)
+    moves.begin(canvas, scratch)
+    _move_on(settings, canvas)
     for move in state.lifted[e, :count]:
-        _place(settings, board, scratch, move.slot, moves.pose_of_move(move), state.sequence[e])
+        _place(settings, canvas, scratch, move.slot, moves.pose_of_move(move), state.sequence[e])
     if replays:
         episode.current = current
         episode.picking = picking
 
 
 @subroutine
-def _act(rules: Rules, state: State, board: Board, scratch: Scratch, e: int, command: int) -> None:
-    episode = board.episode
+def _act(
+    rules: ExactRules,
+    state: ExactState,
+    canvas: Canvas,
+    scratch: ExactScratch,
+    e: int,
+    command: int,
+) -> None:
+    episode = canvas.episode
     settings = rules.settings[0]
     choices = _choices(settings)
     if episode.picking:
-        _pick(board, command - choices)
+        _pick(canvas, command - choices)
         episode.picking = False
         episode.reward = 0.0
         return
@@ -103,18 +117,18 @@ def _act(rules: Rules, state: State, board: Board, scratch: Scratch, e: int, com
     else:
         if settings.mode == CELL:
             episode.clamped = command >= choices
-            wanted = _pose_of_cell(rules, board, command % choices)
+            wanted = _pose_of_cell(rules, canvas, command % choices)
         else:
             action = state.actions[e, 0]
             if settings.agent_orders:
                 _pick(
-                    board,
-                    _waiting_at(board, action.rank) if action.macro == BY_RANK else action.macro,
+                    canvas,
+                    _waiting_at(canvas, action.rank) if action.macro == BY_RANK else action.macro,
                 )
-            wanted = moves.pose_of_action(board, episode.current, action)
-        pose = moves.land(board, episode.current, wanted, scratch.boxes)
-        episode.clamped |= moves.is_moved(board.design, wanted, pose)
-    _place(settings, board, scratch, episode.current, pose, state.sequence[e])
+            wanted = moves.pose_of_action(canvas, episode.current, action)
+        pose = moves.land(canvas, episode.current, wanted, scratch.boxes)
+        episode.clamped |= moves.is_moved(canvas.design, wanted, pose)
+    _place(settings, canvas, scratch, episode.current, pose, state.sequence[e])
 
 
 @kernel
@@ -126,89 +140,94 @@ def _choices(settings: Record) -> int:
 
 
 @kernel
-def _pick(board: Board, s: int) -> None:
+def _pick(canvas: Canvas, s: int) -> None:
     """A macro that does not wait leaves the usual one current."""
-    is_waiting = board.design.fixed <= s < board.design.macros and not board.moves[s].placed
-    board.episode.clamped = not is_waiting
+    is_waiting = canvas.design.fixed <= s < canvas.design.macros and not canvas.moves[s].placed
+    canvas.episode.clamped = not is_waiting
     if is_waiting:
-        board.episode.current = s
+        canvas.episode.current = s
 
 
 @kernel
-def _waiting_at(board: Board, share: float) -> int:
+def _waiting_at(canvas: Canvas, share: float) -> int:
     short_loops()
-    waiting = board.design.macros - board.design.fixed - board.episode.placed
+    waiting = canvas.design.macros - canvas.design.fixed - canvas.episode.placed
     skipped = min(int(share * waiting), waiting - 1)
-    for s in range(board.design.fixed, board.design.macros):
-        skipped -= not board.moves[s].placed
+    for s in range(canvas.design.fixed, canvas.design.macros):
+        skipped -= not canvas.moves[s].placed
         if skipped < 0:
             return s
     return NO_MACRO
 
 
 @kernel
-def _pose_of_cell(rules: Rules, board: Board, action: int) -> Pose:
-    raster = observation.raster_of(rules.settings[0], board.design)
-    slot = board.slots[board.episode.current]
+def _pose_of_cell(rules: ExactRules, canvas: Canvas, action: int) -> Pose:
+    raster = observation.raster_of(rules.settings[0], canvas.design)
+    slot = canvas.slots[canvas.episode.current]
     o, cell = divmod(action, raster.size)
     row, column = divmod(cell, raster.stride)
-    x = observation.corner_of(board.design, raster, column)
-    y = observation.corner_of(board.design, raster, row)
+    x = observation.corner_of(canvas.design, raster, column)
+    y = observation.corner_of(canvas.design, raster, row)
     return Pose(x, y, rules.orientations[o], slot.width, slot.height)
 
 
 @subroutine
 def _place(
-    settings: Record, board: Board, scratch: Scratch, s: int, pose: Pose, sequence: Array
+    settings: Record, canvas: Canvas, scratch: ExactScratch, s: int, pose: Pose, sequence: Array
 ) -> None:
-    episode = board.episode
+    episode = canvas.episode
     hpwl = episode.hpwl
     violations = episode.violations
     sequence[episode.placed] = s
-    moves.put(board, signed(s), pose, scratch.boxes)
-    moves.update_totals(board)
+    moves.put(canvas, signed(s), pose, scratch.boxes)
+    moves.update_totals(canvas)
     gain = episode.score - episode.gain
-    if not board.design.scores:
-        gain = (hpwl - episode.hpwl) * board.design.inverse_scale + (
+    if not canvas.design.scores:
+        gain = (hpwl - episode.hpwl) * canvas.design.inverse_scale + (
             violations - episode.violations
         )
     episode.gain += gain
-    _move_on(settings, board)
+    _move_on(settings, canvas)
     episode.reward = gain
     if settings.pays_at_end:
         episode.reward = episode.gain if episode.done else 0.0
 
 
 @kernel
-def _move_on(settings: Record, board: Board) -> None:
+def _move_on(settings: Record, canvas: Canvas) -> None:
     """Make the first macro that waits the current one, or end the episode."""
     short_loops()
-    episode = board.episode
-    s = board.design.fixed + (0 if settings.agent_orders else episode.placed)
-    while s < board.design.macros and board.moves[s].placed:
+    episode = canvas.episode
+    s = canvas.design.fixed + (0 if settings.agent_orders else episode.placed)
+    while s < canvas.design.macros and canvas.moves[s].placed:
         s += 1
-    episode.done = s == board.design.macros
+    episode.done = s == canvas.design.macros
     episode.current = NO_MACRO if episode.done else s
     episode.picking = settings.agent_orders and settings.mode != EXACT and not episode.done
 
 
 @subroutine
 def _observe(
-    rules: Rules, state: State, board: Board, scratch: Scratch, out: Output, e: int
+    rules: ExactRules,
+    state: ExactState,
+    canvas: Canvas,
+    scratch: ExactScratch,
+    out: ExactOutput,
+    e: int,
 ) -> None:
     short_loops()
-    episode = board.episode
+    episode = canvas.episode
     settings = rules.settings[0]
     most = state.moves.shape[1]
-    share = episode.placed / (board.design.macros - board.design.fixed)
-    observation.observe_macros(board, out, e, share)
-    observation.write_macro_mask(board, part(out.macro_mask, e, most), False)
+    share = episode.placed / (canvas.design.macros - canvas.design.fixed)
+    observation.observe_macros(canvas, out, e, share)
+    observation.write_macro_mask(canvas, part(out.macro_mask, e, most), False)
     is_placing = not (episode.done or episode.picking)
-    episode.dead_end = is_placing and not moves.has_room(board, episode.current, scratch.boxes)
+    episode.dead_end = is_placing and not moves.has_room(canvas, episode.current, scratch.boxes)
     episode.listed = 0
     if is_placing and settings.keeps_list:
-        episode.listed = select(board, episode.current, scratch, state.lists[e])
-    observe_list(rules, board, scratch, state.lists[e, : episode.listed], out, e)
+        episode.listed = select(canvas, episode.current, scratch, state.lists[e])
+    observe_list(rules, canvas, scratch, state.lists[e, : episode.listed], out, e)
 
     choices = _choices(settings)
     actions = choices + most * (settings.agent_orders and settings.mode != EXACT)
@@ -217,39 +236,44 @@ def _observe(
     fill(mask, episode.done)  # a mask must never be empty
     fill(rewards, 0)
     if episode.picking:
-        observation.write_macro_mask(board, mask[choices:], False)
+        observation.write_macro_mask(canvas, mask[choices:], False)
     if settings.mode != CELL:
         fill(mask[: episode.listed], 1)
         for k in range(min(len(rewards), episode.listed)):
             rewards[k] = state.lists[e, k].reward
 
-    raster = observation.raster_of(settings, board.design)
+    raster = observation.raster_of(settings, canvas.design)
     hints = part(out.hint, e, settings.orientations * raster.size)
     cell_rewards = rewards[: choices if settings.mode == CELL else 0]
     if out.occupancy.size:
-        observation.write_occupancy(board, raster, part(out.occupancy, e, raster.size))
+        observation.write_occupancy(canvas, raster, part(out.occupancy, e, raster.size))
     if not is_placing:
         fill(hints, 0)
         return
     if len(hints) or len(cell_rewards):
-        observation.write_hints(rules, board, raster, scratch, hints, cell_rewards)
+        observation.write_hints(rules, canvas, raster, scratch, hints, cell_rewards)
     if settings.mode == CELL and len(mask):
-        observation.write_cell_mask(rules, board, raster, scratch, mask[:choices])
+        observation.write_cell_mask(rules, canvas, raster, scratch, mask[:choices])
 
 
 @kernel
 def observe_list(
-    rules: Rules, board: Board, scratch: Scratch, entries: Array, out: Output, e: int
+    rules: ExactRules,
+    canvas: Canvas,
+    scratch: ExactScratch,
+    entries: Array,
+    out: ExactOutput,
+    e: int,
 ) -> None:
     short_loops()
     if out.candidates.size:
         features = part(out.candidates, e, LENGTH * FEATURES)
         if len(entries):
-            describe(board, board.episode.current, scratch, entries, features.view(FEATURE_ROW))
+            describe(canvas, canvas.episode.current, scratch, entries, features.view(FEATURE_ROW))
         clip_and_pad(features, len(entries))
     if out.candidate_actions.size:
         actions = part(out.candidate_actions, e, LENGTH * ACTION_COLUMNS)
         fill(actions, -1)
         for k in range(len(entries)):
             row = actions[k * ACTION_COLUMNS :]
-            observation.write_exact_action(board, rules.orientations, entries[k], row)
+            observation.write_exact_action(canvas, rules.orientations, entries[k], row)

@@ -6,7 +6,7 @@ import numpy as np
 
 from floorplan_env.kernels.candidates.features import MOST_SPARE, describe_position, scales_of
 from floorplan_env.kernels.exact import moves, space
-from floorplan_env.kernels.exact.exact_records import PIECES, SPANS, Board, Box, Pose, Scratch
+from floorplan_env.kernels.exact.records import PIECES, SPANS, Canvas, ExactScratch, Pose, Rect
 from floorplan_env.kernels.exact.short_list import UPRIGHT
 from floorplan_env.kernels.exact.space import NOWHERE, U, set_box
 from floorplan_env.kernels.jit import kernel, signed, slicer, subroutine
@@ -31,31 +31,31 @@ LEAST_SPARE = 0.05  # units: so that a macro that just fits differs from one tha
 
 
 @subroutine
-def describe(board: Board, s: int, scratch: Scratch, entries: Array, rows: Array) -> None:
+def describe(canvas: Canvas, s: int, scratch: ExactScratch, entries: Array, rows: Array) -> None:
     """Write a `FEATURE_ROW` for each of the entries that `select` has just listed."""
     short_loops()
-    design = board.design
-    slot = board.slots[s]
+    design = canvas.design
+    slot = canvas.slots[s]
     outlook = scratch.outlook[0]
-    _look_ahead(board, s, outlook)
+    _look_ahead(canvas, s, outlook)
     scales = scales_of(
         entries,
         outlook,
         (design.width, design.height),
         design.inverse_scale,
         design.macros - design.fixed,
-        board.episode.placed,
+        canvas.episode.placed,
         slot.area,
     )
-    upright = _positions_of_largest(board, outlook.largest_slot, 0, scratch)
-    turned = _positions_of_largest(board, outlook.largest_slot, 1, scratch)
-    near = _obstacles_near(board, slot, entries, outlook.unit, scratch.boxes[PIECES])
+    upright = _positions_of_largest(canvas, outlook.largest_slot, 0, scratch)
+    turned = _positions_of_largest(canvas, outlook.largest_slot, 1, scratch)
+    near = _obstacles_near(canvas, slot, entries, outlook.unit, scratch.boxes[PIECES])
     for k in range(len(entries)):
         row = rows[k]
         pose = moves.pose_of_entry(entries[k])
         across, up = oriented_size(pose, pose.orientation)
         describe_position(
-            row, scales, outlook, board.episode, entries[k], (pose.x, pose.y, across, up)
+            row, scales, outlook, canvas.episode, entries[k], (pose.x, pose.y, across, up)
         )
         padded = moves.with_halo(slot, pose)
         _describe_sides(row, design, moves.outline_of(pose), padded, near, outlook)
@@ -68,15 +68,15 @@ def describe(board: Board, s: int, scratch: Scratch, entries: Array, rows: Array
 
 
 @kernel
-def _look_ahead(board: Board, s: int, outlook: Record) -> None:
+def _look_ahead(canvas: Canvas, s: int, outlook: Record) -> None:
     short_loops()
-    design = board.design
+    design = canvas.design
     largest = 0.0
     narrowest = math.inf
     outlook.largest_slot = -1
     for j in range(design.fixed, design.macros):
-        slot = board.slots[U(j)]
-        if j != s and not board.moves[U(j)].placed:
+        slot = canvas.slots[U(j)]
+        if j != s and not canvas.moves[U(j)].placed:
             narrowest = min(narrowest, slot.width, slot.height)
             if slot.area > largest:
                 largest = slot.area
@@ -87,20 +87,20 @@ def _look_ahead(board: Board, s: int, outlook: Record) -> None:
 
 
 @subroutine
-def _positions_of_largest(board: Board, s: int, turn: int, scratch: Scratch) -> Box:
+def _positions_of_largest(canvas: Canvas, s: int, turn: int, scratch: ExactScratch) -> Rect:
     """The least that its right and top edges can be, and the most that its left and bottom can."""
     short_loops()
-    orientations = signed(board.slots[s].offered) & (UPRIGHT << turn)
+    orientations = signed(canvas.slots[s].offered) & (UPRIGHT << turn)
     if s < 0 or not orientations:
         return NOWHERE
-    slot = board.slots[s]
+    slot = canvas.slots[s]
     pose = Pose(0.0, 0.0, low_zeros(U(orientations)), slot.width, slot.height)
     corners = NOWHERE
-    for room in space.rooms_of(board, slot, pose.orientation):
-        for span in space.spans_in(board, slot, room, pose, scratch.boxes[SPANS]):
+    for room in space.rooms_of(canvas, slot, pose.orientation):
+        for span in space.spans_in(canvas, slot, room, pose, scratch.boxes[SPANS]):
             corners = space.around(corners, span)
     own = moves.with_halo(slot, pose)
-    return Box(
+    return Rect(
         corners.left + own.right,
         corners.right + own.left,
         corners.bottom + own.top,
@@ -109,7 +109,7 @@ def _positions_of_largest(board: Board, s: int, turn: int, scratch: Scratch) -> 
 
 
 @kernel
-def _apart(edges: Box, box: Box) -> float:
+def _apart(edges: Rect, box: Rect) -> float:
     """How far a macro with these `_positions_of_largest` can stay from a box."""
     return max(
         box.left - edges.left,
@@ -120,14 +120,16 @@ def _apart(edges: Box, box: Box) -> float:
 
 
 @slicer
-def _obstacles_near(board: Board, slot: Record, entries: Array, reach: float, out: Array) -> Array:
+def _obstacles_near(
+    canvas: Canvas, slot: Record, entries: Array, reach: float, out: Array
+) -> Array:
     short_loops()
     window = NOWHERE
     for entry in entries:
         window = space.around(window, moves.with_halo(slot, moves.pose_of_entry(entry)))
     window = space.widened(window, reach)
     count = 0
-    for obstacles in (board.padded, board.boxes[: board.design.blockages]):
+    for obstacles in (canvas.padded, canvas.boxes[: canvas.design.blockages]):
         for box in obstacles:
             set_box(out[U(count)], box)
             count += space.depth(box, window) > 0
@@ -136,7 +138,7 @@ def _obstacles_near(board: Board, slot: Record, entries: Array, reach: float, ou
 
 @kernel
 def _describe_sides(
-    row: Record, design: Record, outline: Box, box: Box, near: Array, outlook: Record
+    row: Record, design: Record, outline: Rect, box: Rect, near: Array, outlook: Record
 ) -> None:
     """The gaps around a macro's `box`, which has its halo. The die's edge is a neighbour too."""
     short_loops()

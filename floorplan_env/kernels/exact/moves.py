@@ -3,14 +3,14 @@
 import math
 
 from floorplan_env.kernels.exact import space
-from floorplan_env.kernels.exact.exact_records import (
+from floorplan_env.kernels.exact.records import (
     SPANS,
-    Board,
-    Box,
-    Designs,
+    AllDesigns,
+    Canvas,
+    ExactScratch,
+    ExactState,
     Pose,
-    Scratch,
-    State,
+    Rect,
 )
 from floorplan_env.kernels.exact.space import NOWHERE, SLACK, U, box_of, set_box
 from floorplan_env.kernels.exact.wiring import connect, disconnect, half_perimeter
@@ -25,8 +25,10 @@ ROW_LIMIT = 1_000.0  # dies: a fixed macro further off is observed here, as spac
 
 
 @kernel
-def arrays_of_board(designs: Designs, design: Record, state: State, e: int) -> tuple[Array, ...]:
-    """The fields of a `Board` from `slots` on. Numba cannot return its records in a tuple."""
+def arrays_of_canvas(
+    designs: AllDesigns, design: Record, state: ExactState, e: int
+) -> tuple[Array, ...]:
+    """The fields of a `Canvas` from `slots` on. Numba cannot return its records in a tuple."""
     return (
         designs.slots[design.first_slot : design.first_slot + design.macros],
         designs.links[design.first_link :],
@@ -67,11 +69,11 @@ def share_of_shape(slot: Record, width: float, height: float) -> float:
 
 
 @kernel
-def pose_of_action(board: Board, s: int, action: Record) -> Pose:
-    width, height = shape_at(board.slots[s], action.aspect)
+def pose_of_action(canvas: Canvas, s: int, action: Record) -> Pose:
+    width, height = shape_at(canvas.slots[s], action.aspect)
     across, up = oriented_size(Pose(0.0, 0.0, 0, width, height), action.orientation)
-    x = action.x * board.design.width - across / 2
-    y = action.y * board.design.height - up / 2
+    x = action.x * canvas.design.width - across / 2
+    y = action.y * canvas.design.height - up / 2
     return Pose(x, y, action.orientation, width, height)
 
 
@@ -97,24 +99,24 @@ def is_moved(design: Record, wanted: Pose, landed: Pose) -> bool:
 
 
 @subroutine
-def land(board: Board, s: int, wanted: Pose, work: Array) -> Pose:
+def land(canvas: Canvas, s: int, wanted: Pose, work: Array) -> Pose:
     """The nearest legal pose. It keeps the orientation and the shape, if those fit anywhere.
 
     Of equally near ones it is the lowest, and then the leftmost.
     """
     short_loops()
-    slot = board.slots[s]
-    x = space.nearest_pitch(board.design, wanted.x)
-    y = space.nearest_pitch(board.design, wanted.y)
+    slot = canvas.slots[s]
+    x = space.nearest_pitch(canvas.design, wanted.x)
+    y = space.nearest_pitch(canvas.design, wanted.y)
     across, up = oriented_size(wanted, wanted.orientation)
     nearest = (math.inf, 0.0, 0.0)  # the squared distance, y and x
     if (slot.offered >> wanted.orientation) & 1:
-        for room in space.rooms_of(board, slot, wanted.orientation):
+        for room in space.rooms_of(canvas, slot, wanted.orientation):
             off_x = wanted.x - clamp(wanted.x, room.left, room.right - across)
             off_y = wanted.y - clamp(wanted.y, room.bottom, room.top - up)
-            if max(abs(off_x), abs(off_y)) > math.sqrt(nearest[0]) + board.design.tolerance:
+            if max(abs(off_x), abs(off_y)) > math.sqrt(nearest[0]) + canvas.design.tolerance:
                 continue
-            for span in space.spans_in(board, slot, room, wanted, work[SPANS]):
+            for span in space.spans_in(canvas, slot, room, wanted, work[SPANS]):
                 at_x = clamp(x, span.left, span.right)
                 at_y = clamp(y, span.bottom, span.top)
                 distance = (at_x - wanted.x) ** 2 + (at_y - wanted.y) ** 2
@@ -122,22 +124,22 @@ def land(board: Board, s: int, wanted: Pose, work: Array) -> Pose:
                     nearest = distance, at_y, at_x
     distance, y, x = nearest
     if distance == math.inf:
-        return squeeze(board, s, wanted)[0]
+        return squeeze(canvas, s, wanted)[0]
     return Pose(x, y, wanted.orientation, wanted.width, wanted.height)
 
 
 @subroutine
-def squeeze(board: Board, s: int, wanted: Pose) -> tuple[Pose, bool]:
+def squeeze(canvas: Canvas, s: int, wanted: Pose) -> tuple[Pose, bool]:
     """The nearest legal pose in any orientation and shape, and whether there is one.
 
     If there is none, it is the pose on the die that has the most of the macro in one free space.
     """
     short_loops()
-    design = board.design
-    slot = board.slots[s]
+    design = canvas.design
+    slot = canvas.slots[s]
     across, up = oriented_size(wanted, wanted.orientation)
     centre = wanted.x + across / 2, wanted.y + up / 2
-    die = Box(0.0, design.width, 0.0, design.height)
+    die = Rect(0.0, design.width, 0.0, design.height)
     best = wanted
     least = (math.inf, 0.0, 0.0, 0.0, 0.0)  # the area left out, the squared distance, and the pose
     for orientation in range(ORIENTATION_CODES):
@@ -145,8 +147,8 @@ def squeeze(board: Board, s: int, wanted: Pose) -> tuple[Pose, bool]:
             continue
         turned = Pose(0.0, 0.0, orientation, wanted.width, wanted.height)
         halo = space.halo_of(slot, orientation)
-        free = board.free[: board.episode.free]
-        for room in space.rooms_of(board, slot, orientation):
+        free = canvas.free[: canvas.episode.free]
+        for room in space.rooms_of(canvas, slot, orientation):
             for i in range(-1, len(free)):  # the room alone stands in for no free space at all
                 box = box_of(room) if i < 0 else space.opening(free[i], room, halo)
                 pose, missing = _fitted(design, slot, turned, centre, box, die)
@@ -164,7 +166,7 @@ def squeeze(board: Board, s: int, wanted: Pose) -> tuple[Pose, bool]:
 
 @kernel
 def _fitted(
-    design: Record, slot: Record, pose: Pose, centre: tuple[float, float], box: Box, die: Box
+    design: Record, slot: Record, pose: Pose, centre: tuple[float, float], box: Rect, die: Rect
 ) -> tuple[Pose, float]:
     """The pose that best fits a box, nearest a centre, and the area of it that is left outside."""
     left = space.pitch_above(design, box.left)
@@ -197,15 +199,15 @@ def _within(design: Record, at: float, first: float, last: float, last_on_die: f
 
 
 @subroutine
-def has_room(board: Board, s: int, work: Array) -> bool:
+def has_room(canvas: Canvas, s: int, work: Array) -> bool:
     """Whether the macro has any legal pose."""
     short_loops()
-    slot = board.slots[s]
+    slot = canvas.slots[s]
     pose = Pose(0.0, 0.0, first_orientation(slot), slot.width, slot.height)
-    for room in space.rooms_of(board, slot, pose.orientation):
-        if len(space.spans_in(board, slot, room, pose, work[SPANS])):
+    for room in space.rooms_of(canvas, slot, pose.orientation):
+        if len(space.spans_in(canvas, slot, room, pose, work[SPANS])):
             return True
-    return squeeze(board, s, pose)[1]
+    return squeeze(canvas, s, pose)[1]
 
 
 @kernel
@@ -217,22 +219,22 @@ def first_orientation(slot: Record) -> int:
 
 
 @kernel
-def outline_of(pose: Pose) -> Box:
+def outline_of(pose: Pose) -> Rect:
     across, up = oriented_size(pose, pose.orientation)
-    return Box(pose.x, pose.x + across, pose.y, pose.y + up)
+    return Rect(pose.x, pose.x + across, pose.y, pose.y + up)
 
 
 @kernel
-def with_halo(slot: Record, pose: Pose) -> Box:
+def with_halo(slot: Record, pose: Pose) -> Rect:
     box = outline_of(pose)
     halo = space.halo_of(slot, pose.orientation)
-    return Box(
+    return Rect(
         box.left + halo.left, box.right + halo.right, box.bottom + halo.bottom, box.top + halo.top
     )
 
 
 @subroutine
-def count_overlaps(padded: Array, box: Box, tolerance: float) -> int:
+def count_overlaps(padded: Array, box: Rect, tolerance: float) -> int:
     overlaps = 0
     for i in range(len(padded)):
         overlaps += space.depth(padded[i], box) > tolerance
@@ -240,16 +242,16 @@ def count_overlaps(padded: Array, box: Box, tolerance: float) -> int:
 
 
 @kernel
-def is_faulty(board: Board, slot: Record, pose: Pose) -> bool:
+def is_faulty(canvas: Canvas, slot: Record, pose: Pose) -> bool:
     """Whether a movable macro breaks a rule by itself: of its room, pitch, orientation or shape."""
     short_loops()
-    gap = board.design.tolerance
+    gap = canvas.design.tolerance
     inner = space.widened(outline_of(pose), -gap)
     is_inside = False
-    for room in space.rooms_of(board, slot, pose.orientation):
+    for room in space.rooms_of(canvas, slot, pose.orientation):
         is_inside |= space.holds(room, inner)
-    off_x = abs(pose.x - space.nearest_pitch(board.design, pose.x))
-    off_y = abs(pose.y - space.nearest_pitch(board.design, pose.y))
+    off_x = abs(pose.x - space.nearest_pitch(canvas.design, pose.x))
+    off_y = abs(pose.y - space.nearest_pitch(canvas.design, pose.y))
     is_misshapen = slot.most_aspect > 0 and (
         (pose.width + gap) * (pose.height + gap) < slot.area
         or pose.width + gap < slot.least_aspect * (pose.height - gap)
@@ -260,11 +262,11 @@ def is_faulty(board: Board, slot: Record, pose: Pose) -> bool:
 
 
 @subroutine
-def put(board: Board, s: int, pose: Pose, work: Array) -> None:
+def put(canvas: Canvas, s: int, pose: Pose, work: Array) -> None:
     """Place a macro exactly there, legal or not."""
-    episode = board.episode
-    slot = board.slots[s]
-    move = board.moves[s]
+    episode = canvas.episode
+    slot = canvas.slots[s]
+    move = canvas.moves[s]
     padded = with_halo(slot, pose)
     set_box(move, outline_of(pose))
     move.width = pose.width
@@ -273,48 +275,48 @@ def put(board: Board, s: int, pose: Pose, work: Array) -> None:
     move.placed = True
     move.faulty = False
     if not slot.fixed:
-        move.faulty = is_faulty(board, slot, pose)
-        overlaps = count_overlaps(board.padded, padded, board.design.tolerance)
+        move.faulty = is_faulty(canvas, slot, pose)
+        overlaps = count_overlaps(canvas.padded, padded, canvas.design.tolerance)
         episode.violations += overlaps + move.faulty
         episode.placed += 1
         episode.placed_area += slot.area
         episode.right = max(episode.right, move.right)
         episode.top = max(episode.top, move.top)
-    episode.hpwl += connect(board, s)
-    set_box(board.padded[s], padded)
-    space.occupy(board, padded, work)
-    _write_row(board, s, move)
+    episode.hpwl += connect(canvas, s)
+    set_box(canvas.padded[s], padded)
+    space.occupy(canvas, padded, work)
+    _write_row(canvas, s, move)
 
 
 @subroutine
-def lift(board: Board, s: int, work: Array) -> None:
+def lift(canvas: Canvas, s: int, work: Array) -> None:
     """Take a movable macro off the die."""
     short_loops()
-    episode = board.episode
-    move = board.moves[s]
-    padded = box_of(board.padded[s])
+    episode = canvas.episode
+    move = canvas.moves[s]
+    padded = box_of(canvas.padded[s])
     move.placed = False
-    set_box(board.padded[s], NOWHERE)
+    set_box(canvas.padded[s], NOWHERE)
     if episode.violations:
-        overlaps = count_overlaps(board.padded, padded, board.design.tolerance)
+        overlaps = count_overlaps(canvas.padded, padded, canvas.design.tolerance)
         episode.violations -= overlaps + move.faulty
     episode.placed -= 1
-    episode.placed_area -= board.slots[s].area
-    episode.hpwl += disconnect(board, s)
-    space.vacate(board, padded, work)
+    episode.placed_area -= canvas.slots[s].area
+    episode.hpwl += disconnect(canvas, s)
+    space.vacate(canvas, padded, work)
     if move.right == episode.right or move.top == episode.top:
         episode.right = 0.0
         episode.top = 0.0
-        for other in board.moves[board.design.fixed :]:
+        for other in canvas.moves[canvas.design.fixed :]:
             if other.placed:
                 episode.right = max(episode.right, other.right)
                 episode.top = max(episode.top, other.top)
 
 
 @kernel
-def _write_row(board: Board, s: int, move: Record) -> None:
-    row = board.rows[ROW * s :]
-    design = board.design
+def _write_row(canvas: Canvas, s: int, move: Record) -> None:
+    row = canvas.rows[ROW * s :]
+    design = canvas.design
     row[WIDTH] = min((move.right - move.left) / design.width, ROW_LIMIT)
     row[HEIGHT] = min((move.top - move.bottom) / design.height, ROW_LIMIT)
     row[LEFT] = clamp(move.left / design.width, -ROW_LIMIT, ROW_LIMIT)
@@ -323,31 +325,31 @@ def _write_row(board: Board, s: int, move: Record) -> None:
 
 
 @subroutine
-def begin(board: Board, scratch: Scratch) -> None:
+def begin(canvas: Canvas, scratch: ExactScratch) -> None:
     """Empty the die of all but the fixed macros."""
     short_loops()
-    episode = board.episode
+    episode = canvas.episode
     episode.violations = episode.placed = episode.steps = episode.lifted = 0
     episode.right = episode.top = episode.area = episode.placed_area = 0.0
     episode.score = episode.gain = episode.reward = episode.hpwl = 0.0
     episode.extra = episode.penalty = episode.constraints = episode.goals = 0.0
     episode.done = episode.clamped = episode.dead_end = episode.undone = episode.improved = False
     episode.legal = True
-    for n in range(len(board.nets)):
-        set_box(board.net_boxes[n], board.nets[n])
-        episode.hpwl += board.nets[n].weight * half_perimeter(board.nets[n])
-    for i in range(len(board.rows)):
-        board.rows[i] = 0
-    for s in range(len(board.slots)):
-        move = board.moves[s]
+    for n in range(len(canvas.nets)):
+        set_box(canvas.net_boxes[n], canvas.nets[n])
+        episode.hpwl += canvas.nets[n].weight * half_perimeter(canvas.nets[n])
+    for i in range(len(canvas.rows)):
+        canvas.rows[i] = 0
+    for s in range(len(canvas.slots)):
+        move = canvas.moves[s]
         move.slot = s
         move.placed = False
-        set_box(move, Box(0.0, board.slots[s].width, 0.0, board.slots[s].height))
-        set_box(board.padded[s], NOWHERE)
-        _write_row(board, s, move)
-    space.clear(board)
-    for s in range(board.design.fixed):
-        put(board, s, starting_pose(board.slots[U(s)]), scratch.boxes)
+        set_box(move, Rect(0.0, canvas.slots[s].width, 0.0, canvas.slots[s].height))
+        set_box(canvas.padded[s], NOWHERE)
+        _write_row(canvas, s, move)
+    space.clear(canvas)
+    for s in range(canvas.design.fixed):
+        put(canvas, s, starting_pose(canvas.slots[U(s)]), scratch.boxes)
 
 
 @kernel
@@ -357,11 +359,11 @@ def starting_pose(slot: Record) -> Pose:
 
 @kernel
 def score_with(
-    board: Board, area: float, right: float, top: float, hint: float, faults: int
+    canvas: Canvas, area: float, right: float, top: float, hint: float, faults: int
 ) -> float:
     """The running score with one more macro of that area, which reaches so far and adds so much."""
-    episode = board.episode
-    design = board.design
+    episode = canvas.episode
+    design = canvas.design
     r_area = area_term(
         (episode.placed + (area > 0)) / (design.macros - design.fixed),
         episode.placed_area + area,
@@ -374,17 +376,17 @@ def score_with(
 
 @kernel
 def reward_for(
-    board: Board, area: float, right: float, top: float, hint: float, faults: int
+    canvas: Canvas, area: float, right: float, top: float, hint: float, faults: int
 ) -> float:
     """What the objective pays for that macro."""
-    if board.design.scores:
-        return float(score_with(board, area, right, top, hint, faults) - board.episode.score)
+    if canvas.design.scores:
+        return float(score_with(canvas, area, right, top, hint, faults) - canvas.episode.score)
     return 0.0 - hint - faults
 
 
 @kernel
-def update_totals(board: Board) -> None:
-    episode = board.episode
+def update_totals(canvas: Canvas) -> None:
+    episode = canvas.episode
     episode.area = episode.right * episode.top
     episode.legal = episode.violations == 0
-    episode.score = score_with(board, 0.0, 0.0, 0.0, 0.0, 0)
+    episode.score = score_with(canvas, 0.0, 0.0, 0.0, 0.0, 0)

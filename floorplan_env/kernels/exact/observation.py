@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.kernels.exact import moves, space, wiring
-from floorplan_env.kernels.exact.exact_records import (
+from floorplan_env.kernels.exact.records import (
     SPANS,
-    Board,
-    Box,
-    Output,
+    Canvas,
+    ExactOutput,
+    ExactRules,
+    ExactScratch,
     Pose,
-    Rules,
-    Scratch,
+    Rect,
 )
 from floorplan_env.kernels.exact.space import SLACK, U
 from floorplan_env.kernels.exact.wiring import NETS_ONLY, X, Y, cost_at
@@ -45,74 +45,74 @@ def _copy(source: Array, out: Array) -> None:
 
 
 @subroutine
-def observe_macros(board: Board, out: Output, e: int, share_done: float) -> None:
+def observe_macros(canvas: Canvas, out: ExactOutput, e: int, share_done: float) -> None:
     """The observations that do not depend on the actions."""
     short_loops()
-    design = board.design
-    most = len(board.rows) // ROW
+    design = canvas.design
+    most = len(canvas.rows) // ROW
     if out.macros.size:
         rows = part(out.macros, e, most * ROW)
-        _copy(board.rows, rows)
-        if board.episode.current >= 0:
-            rows[ROW * board.episode.current + CURRENT] = 1
+        _copy(canvas.rows, rows)
+        if canvas.episode.current >= 0:
+            rows[ROW * canvas.episode.current + CURRENT] = 1
     if out.progress.size:
         die = design.width, design.height
         write_progress(
-            board.episode, share_done, die, design.inverse_scale, out.progress[e * PROGRESS :]
+            canvas.episode, share_done, die, design.inverse_scale, out.progress[e * PROGRESS :]
         )
     if out.wirelength.size:
-        _write_wirelengths(board, part(out.wirelength, e, most))
+        _write_wirelengths(canvas, part(out.wirelength, e, most))
     if out.netlist.size:
-        _write_netlist(board, part(out.netlist, e, most * most), most)
+        _write_netlist(canvas, part(out.netlist, e, most * most), most)
     if out.terminal_pull.size:
-        _write_terminal_pull(board, part(out.terminal_pull, e, most * PULL_COLUMNS))
+        _write_terminal_pull(canvas, part(out.terminal_pull, e, most * PULL_COLUMNS))
 
 
 @kernel
-def write_macro_mask(board: Board, mask: Array, placed: bool) -> None:
+def write_macro_mask(canvas: Canvas, mask: Array, placed: bool) -> None:
     """Flag the movable macros that are placed, or those that are not."""
     fill(mask, 0)
-    for s in range(board.design.fixed, min(len(mask), board.design.macros)):
-        mask[U(s)] = board.moves[U(s)].placed == placed
+    for s in range(canvas.design.fixed, min(len(mask), canvas.design.macros)):
+        mask[U(s)] = canvas.moves[U(s)].placed == placed
 
 
 @kernel
-def _write_wirelengths(board: Board, out: Array) -> None:
+def _write_wirelengths(canvas: Canvas, out: Array) -> None:
     short_loops()
     fill(out, 0)
-    for s in range(len(board.slots)):
+    for s in range(len(canvas.slots)):
         length = 0.0
-        for i in range(board.slots[s].first, board.slots[s].stop):
-            link = board.links[i]
-            length += link.weight * wiring.half_perimeter(board.net_boxes[link.net])
-        out[s] = length * board.design.inverse_scale
+        for i in range(canvas.slots[s].first, canvas.slots[s].stop):
+            link = canvas.links[i]
+            length += link.weight * wiring.half_perimeter(canvas.net_boxes[link.net])
+        out[s] = length * canvas.design.inverse_scale
 
 
 @kernel
-def _write_netlist(board: Board, matrix: Array, most: int) -> None:
+def _write_netlist(canvas: Canvas, matrix: Array, most: int) -> None:
     short_loops()
     fill(matrix, 0)
     largest = np.float32(0)
-    for net in board.nets:
-        members = board.members[net.first : net.stop]
+    for net in canvas.nets:
+        members = canvas.members[net.first : net.stop]
         share = np.float32(net.weight / max(1, len(members) - 1))
         for a in members:
             for b in members:
                 at = signed(a.macro) * most + signed(b.macro)
                 matrix[at] += share * (a.macro != b.macro)
                 largest = max(largest, matrix[at])
-    for i in range(board.design.macros * most if largest else 0):
+    for i in range(canvas.design.macros * most if largest else 0):
         matrix[i] /= largest
 
 
 @kernel
-def _write_terminal_pull(board: Board, table: Array) -> None:
+def _write_terminal_pull(canvas: Canvas, table: Array) -> None:
     short_loops()
     fill(table, 0)
-    for s in range(len(board.slots)):
+    for s in range(len(canvas.slots)):
         weight = pulled = x = y = 0.0
-        for i in range(board.slots[s].first, board.slots[s].stop):
-            net = board.nets[board.links[i].net]
+        for i in range(canvas.slots[s].first, canvas.slots[s].stop):
+            net = canvas.nets[canvas.links[i].net]
             weight += net.weight
             pulled += net.weight * net.has_terminal
             x += net.weight * net.terminal_x
@@ -120,23 +120,25 @@ def _write_terminal_pull(board: Board, table: Array) -> None:
         if pulled:
             row = table[PULL_COLUMNS * s :]
             row[0] = pulled / weight
-            row[1] = moves.clamp(x / pulled / board.design.width, -moves.ROW_LIMIT, moves.ROW_LIMIT)
+            row[1] = moves.clamp(
+                x / pulled / canvas.design.width, -moves.ROW_LIMIT, moves.ROW_LIMIT
+            )
             row[2] = moves.clamp(
-                y / pulled / board.design.height, -moves.ROW_LIMIT, moves.ROW_LIMIT
+                y / pulled / canvas.design.height, -moves.ROW_LIMIT, moves.ROW_LIMIT
             )
 
 
 @kernel
-def write_exact_action(board: Board, orientations: Array, entry: Record, out: Array) -> None:
+def write_exact_action(canvas: Canvas, orientations: Array, entry: Record, out: Array) -> None:
     """The action that lands the current macro on a candidate."""
     short_loops()
     across, up = oriented_size(entry, entry.orientation)
-    out[0] = min((entry.x + across / 2) / board.design.width, 1.0)
-    out[1] = min((entry.y + up / 2) / board.design.height, 1.0)
+    out[0] = min((entry.x + across / 2) / canvas.design.width, 1.0)
+    out[1] = min((entry.y + up / 2) / canvas.design.height, 1.0)
     for o in range(len(orientations)):
         if orientations[o] == entry.orientation:
             out[2] = o
-    out[3] = moves.share_of_shape(board.slots[board.episode.current], entry.width, entry.height)
+    out[3] = moves.share_of_shape(canvas.slots[canvas.episode.current], entry.width, entry.height)
 
 
 class Raster(NamedTuple):
@@ -175,7 +177,7 @@ def _lines_below(design: Record, raster: Raster, at: float, lines: int) -> int:
 
 
 @subroutine
-def _paint(design: Record, raster: Raster, box: Box, value: int, out: Array) -> bool:
+def _paint(design: Record, raster: Raster, box: Rect, value: int, out: Array) -> bool:
     """Set the cells whose corners lie in a box, and tell whether there are any."""
     left = _lines_below(design, raster, box.left, raster.columns)
     right = _lines_below(design, raster, box.right, raster.columns)
@@ -187,39 +189,39 @@ def _paint(design: Record, raster: Raster, box: Box, value: int, out: Array) -> 
 
 
 @kernel
-def _reached_cells(design: Record, raster: Raster, box: Box) -> Box:
+def _reached_cells(design: Record, raster: Raster, box: Rect) -> Rect:
     """The corners of the cells that a box reaches into."""
     slack = SLACK * design.tolerance
     left = corner_of(design, raster, int(np.floor((box.left + slack) / raster.cell)))
     bottom = corner_of(design, raster, int(np.floor((box.bottom + slack) / raster.cell)))
-    return Box(left - slack, box.right - slack, bottom - slack, box.top - slack)
+    return Rect(left - slack, box.right - slack, bottom - slack, box.top - slack)
 
 
 @subroutine
-def write_occupancy(board: Board, raster: Raster, out: Array) -> None:
+def write_occupancy(canvas: Canvas, raster: Raster, out: Array) -> None:
     """The padding counts as taken."""
     short_loops()
-    design = board.design
+    design = canvas.design
     fill(out, 1)
-    _paint(design, raster, Box(-1.0, design.width, -1.0, design.height), 0, out)
-    for move in board.moves:
+    _paint(design, raster, Rect(-1.0, design.width, -1.0, design.height), 0, out)
+    for move in canvas.moves:
         if move.placed:
             _paint(design, raster, _reached_cells(design, raster, space.box_of(move)), 1, out)
-    for box in board.boxes[: design.blockages]:
+    for box in canvas.boxes[: design.blockages]:
         _paint(design, raster, _reached_cells(design, raster, space.box_of(box)), 1, out)
 
 
 @subroutine
 def write_cell_mask(
-    rules: Rules, board: Board, raster: Raster, scratch: Scratch, out: Array
+    rules: ExactRules, canvas: Canvas, raster: Raster, scratch: ExactScratch, out: Array
 ) -> None:
     """Allow the cells whose corners are legal, or if none is, those that hold a legal corner.
 
     At a dead end it allows the cell of least overlap.
     """
     short_loops()
-    design = board.design
-    slot = board.slots[board.episode.current]
+    design = canvas.design
+    slot = canvas.slots[canvas.episode.current]
     slack = SLACK * design.tolerance
     fill(out, 0)
     is_any_allowed = False
@@ -228,17 +230,17 @@ def write_cell_mask(
             pose = Pose(0.0, 0.0, rules.orientations[o], slot.width, slot.height)
             if not (slot.offered >> pose.orientation) & 1:
                 continue
-            for room in space.rooms_of(board, slot, pose.orientation):
-                for span in space.spans_in(board, slot, room, pose, scratch.boxes[SPANS]):
+            for room in space.rooms_of(canvas, slot, pose.orientation):
+                for span in space.spans_in(canvas, slot, room, pose, scratch.boxes[SPANS]):
                     box = space.widened(span, slack)
                     if not is_strict:
                         box = _reached_cells(design, raster, space.widened(span, 0.0))
-                        box = Box(box.left, span.right + slack, box.bottom, span.top + slack)
+                        box = Rect(box.left, span.right + slack, box.bottom, span.top + slack)
                     is_any_allowed |= _paint(design, raster, box, 1, out[o * raster.size :])
         if is_any_allowed:
             return
     wanted = Pose(0.0, 0.0, 0, slot.width, slot.height)
-    pose, _ = moves.squeeze(board, board.episode.current, wanted)
+    pose, _ = moves.squeeze(canvas, canvas.episode.current, wanted)
     column = min(int(pose.x / raster.cell), raster.columns - 1)
     row = min(int(pose.y / raster.cell), raster.rows - 1)
     for o in range(len(rules.orientations)):
@@ -249,15 +251,20 @@ def write_cell_mask(
 
 @subroutine
 def write_hints(
-    rules: Rules, board: Board, raster: Raster, scratch: Scratch, hints: Array, rewards: Array
+    rules: ExactRules,
+    canvas: Canvas,
+    raster: Raster,
+    scratch: ExactScratch,
+    hints: Array,
+    rewards: Array,
 ) -> None:
     """What the current macro adds at each cell's corner, and earns if that is legal.
 
     A corner from which it would reach off the die is pulled back first. Either array may be empty.
     """
-    design = board.design
-    s = board.episode.current
-    slot = board.slots[s]
+    design = canvas.design
+    s = canvas.episode.current
+    slot = canvas.slots[s]
     fill(hints, 0)
     fill(rewards, 0)
     costs = scratch.columns
@@ -266,7 +273,7 @@ def write_hints(
         across, up = oriented_size(pose, pose.orientation)
         last_x = max(0.0, space.pitch_below(design, design.width - across))
         last_y = max(0.0, space.pitch_below(design, design.height - up))
-        profiles = wiring.profiles_of(board, s, pose, scratch.outlook[0], scratch.terms)
+        profiles = wiring.profiles_of(canvas, s, pose, scratch.outlook[0], scratch.terms)
         for column in range(raster.columns):
             costs[column] = cost_at(
                 profiles, X, NETS_ONLY, min(corner_of(design, raster, column), last_x)
@@ -282,4 +289,4 @@ def write_hints(
             for column in range(len(line)):
                 right = min(corner_of(design, raster, column), last_x) + across
                 hint = costs[column] + rise
-                line[column] = moves.reward_for(board, slot.area, right, y + up, hint, 0)
+                line[column] = moves.reward_for(canvas, slot.area, right, y + up, hint, 0)

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from floorplan_env.kernels.exact import moves, space
-from floorplan_env.kernels.exact.exact_records import TERMINAL, Blueprint, Box, Designs
+from floorplan_env.kernels.exact.records import TERMINAL, AllDesigns, Blueprint, Rect
 from floorplan_env.kernels.exact.short_list import UPRIGHT
 from floorplan_env.kernels.exact.space import NOWHERE, around, set_box
 from floorplan_env.kernels.jit import kernel, signed
@@ -15,7 +15,7 @@ from floorplan_env.kernels.transition import hpwl_scale
 from floorplan_env.model.score import TOLERANCE
 
 
-class Request(NamedTuple):
+class Destination(NamedTuple):
     """Where a design goes in the tables, and how it is played. `HEADER` explains the fields."""
 
     row: int
@@ -30,7 +30,9 @@ class Request(NamedTuple):
 
 
 @kernel
-def prepare(blueprint: Blueprint, designs: Designs, to: Request, ranks: Array, pull: Array) -> None:
+def prepare(
+    blueprint: Blueprint, designs: AllDesigns, to: Destination, ranks: Array, pull: Array
+) -> None:
     """Fill a design's rows of the tables, which have room for a link for each pin.
 
     `ranks` has two numbers for each macro, and `pull` one.
@@ -95,7 +97,7 @@ def _link(blueprint: Blueprint, nets: Array, links: Array, latest: Array) -> int
             pin = pins[p]
             p += 1
             if pin.macro == TERMINAL:
-                set_box(net, around(net, Box(pin.dx, pin.dx, pin.dy, pin.dy)))
+                set_box(net, around(net, Rect(pin.dx, pin.dx, pin.dy, pin.dy)))
                 terminals += 1
                 x += pin.dx
                 y += pin.dy
@@ -124,9 +126,9 @@ def _begin_link(link: Record, net: int, macro: int, weight: float) -> None:
 
 @kernel
 def _add_pin(link: Record, pin: Record) -> None:
-    point = Box(pin.dx, pin.dx, pin.dy, pin.dy)
+    point = Rect(pin.dx, pin.dx, pin.dy, pin.dy)
     if pin.relative:
-        shares = Box(link.share_left, link.share_right, link.share_bottom, link.share_top)
+        shares = Rect(link.share_left, link.share_right, link.share_bottom, link.share_top)
         link.share_left, link.share_right, link.share_bottom, link.share_top = around(shares, point)
     else:
         set_box(link, around(link, point))
@@ -190,7 +192,7 @@ def carve(header: Array, walls: Array, rooms: Array, work: Array, count: Array) 
     """Write the maximal rectangles that some walls leave of a die, and their count or OVERFLOW."""
     short_loops()
     design = header[0]
-    die = Box(0.0, design.width, 0.0, design.height)
+    die = Rect(0.0, design.width, 0.0, design.height)
     set_box(rooms[0], die)
     count[0] = 1
     for wall in walls:

@@ -12,29 +12,33 @@ import numpy as np
 
 from floorplan_env.kernels.exact import moves, observation, space
 from floorplan_env.kernels.exact.construct import NO_MACRO, next_command
-from floorplan_env.kernels.exact.exact_records import (
+from floorplan_env.kernels.exact.observation import part
+from floorplan_env.kernels.exact.records import (
     EXACT,
     NEIGHBOURS,
     SKIP,
-    Board,
-    Output,
-    Rules,
-    Scratch,
-    State,
+    Canvas,
+    ExactOutput,
+    ExactRules,
+    ExactScratch,
+    ExactState,
 )
-from floorplan_env.kernels.exact.observation import part
 from floorplan_env.kernels.exact.short_list import select
 from floorplan_env.kernels.generator import below, mix
 from floorplan_env.kernels.jit import kernel, signed, subroutine
 from floorplan_env.kernels.records import OBSERVE, REPLAY, RESTART, Array, Record, Work
 from floorplan_env.kernels.simd import short_loops
 
-BEFORE, FIRST, BEST, EARLIER = range(4)  # the episodes in `State.earlier`, and how many they are
+BEFORE, FIRST, BEST, EARLIER = range(
+    4
+)  # the episodes in `ExactState.earlier`, and how many they are
 NOISE = 1e-12  # a change of the objective that only rounding made
 
 
 @kernel
-def advance(rules: Rules, state: State, scratch: Scratch, out: Output, work: Work) -> None:
+def advance(
+    rules: ExactRules, state: ExactState, scratch: ExactScratch, out: ExactOutput, work: Work
+) -> None:
     """Carry out each environment's command, or one half of it."""
     short_loops()
     settings = rules.settings[0]
@@ -46,32 +50,39 @@ def advance(rules: Rules, state: State, scratch: Scratch, out: Output, work: Wor
         if command == SKIP:
             continue
         design = rules.designs.headers[state.episodes[e].design]
-        arrays = moves.arrays_of_board(rules.designs, design, state, e)
-        board = Board(design, state.episodes[e], scratch.free[e - work.start], *arrays)
+        arrays = moves.arrays_of_canvas(rules.designs, design, state, e)
+        canvas = Canvas(design, state.episodes[e], scratch.free[e - work.start], *arrays)
         if (
             settings.moves
             and command != OBSERVE
-            and not _move(rules, state, board, scratch, e, command)
+            and not _move(rules, state, canvas, scratch, e, command)
         ):
             scratch.repeats[e] = command if command >= 0 or command == REPLAY else RESTART
             scratch.overflowed[0] = True
         elif settings.settles:
             if command != OBSERVE and command != REPLAY:
-                _settle(settings, state, board, scratch, e)
-            _observe(settings, state, board, out, e)
+                _settle(settings, state, canvas, scratch, e)
+            _observe(settings, state, canvas, out, e)
 
 
 @subroutine
-def _move(rules: Rules, state: State, board: Board, scratch: Scratch, e: int, command: int) -> bool:
+def _move(
+    rules: ExactRules,
+    state: ExactState,
+    canvas: Canvas,
+    scratch: ExactScratch,
+    e: int,
+    command: int,
+) -> bool:
     """False if the free space overflowed. Then the command has to be repeated."""
     short_loops()
-    episode = board.episode
+    episode = canvas.episode
     before = state.earlier[e, BEFORE]
     if command < 0:
-        _begin(state, board, scratch, e, command == REPLAY)
+        _begin(state, canvas, scratch, e, command == REPLAY)
         return not episode.stale
     if episode.stale:
-        space.rebuild(board, scratch.boxes)
+        space.rebuild(canvas, scratch.boxes)
     state.earlier[e, BEFORE] = episode
 
     actions = state.actions[e]
@@ -80,10 +91,10 @@ def _move(rules: Rules, state: State, board: Board, scratch: Scratch, e: int, co
     episode.clamped = episode.undone = False
     episode.lifted = 0
     if mode == NEIGHBOURS:
-        _lift_neighbours(board, actions[0].macro, command + 1, lifted, scratch)
+        _lift_neighbours(canvas, actions[0].macro, command + 1, lifted, scratch)
     else:
         for action in actions:
-            _lift(board, action.macro, lifted, scratch)
+            _lift(canvas, action.macro, lifted, scratch)
 
     k = 0
     for move in lifted[: episode.lifted]:
@@ -91,16 +102,16 @@ def _move(rules: Rules, state: State, board: Board, scratch: Scratch, e: int, co
         if mode == EXACT:
             while actions[k].macro != s:
                 k += 1
-            wanted = moves.pose_of_action(board, s, actions[k])
-            pose = moves.land(board, s, wanted, scratch.boxes)
-            episode.clamped |= moves.is_moved(board.design, wanted, pose)
-            moves.put(board, s, pose, scratch.boxes)
+            wanted = moves.pose_of_action(canvas, s, actions[k])
+            pose = moves.land(canvas, s, wanted, scratch.boxes)
+            episode.clamped |= moves.is_moved(canvas.design, wanted, pose)
+            moves.put(canvas, s, pose, scratch.boxes)
         else:
-            _put_by_rule(board, s, scratch, state.lists[e])
-    moves.update_totals(board)
+            _put_by_rule(canvas, s, scratch, state.lists[e])
+    moves.update_totals(canvas)
     episode.dead_end = episode.violations > before.violations
     if episode.stale:
-        _undo(board, before, lifted, scratch)
+        _undo(canvas, before, lifted, scratch)
         episode.stale = True
         return False
     episode.steps += 1
@@ -108,25 +119,25 @@ def _move(rules: Rules, state: State, board: Board, scratch: Scratch, e: int, co
 
 
 @kernel
-def _begin(state: State, board: Board, scratch: Scratch, e: int, replays: bool) -> None:
+def _begin(state: ExactState, canvas: Canvas, scratch: ExactScratch, e: int, replays: bool) -> None:
     """From the design's start, whose missing macros the rule places, or from a snapshot.
 
     A snapshot has its moves in `state.lifted`, and its episode in `state.earlier`.
     """
     short_loops()
-    design = board.design
-    episode = board.episode
-    moves.begin(board, scratch)
+    design = canvas.design
+    episode = canvas.episode
+    moves.begin(canvas, scratch)
     episode.current = NO_MACRO
     for s in range(design.fixed, design.macros):
         if replays:
-            moves.put(board, s, moves.pose_of_move(state.lifted[e, s]), scratch.boxes)
-        elif board.slots[s].placed:
-            moves.put(board, s, moves.starting_pose(board.slots[s]), scratch.boxes)
+            moves.put(canvas, s, moves.pose_of_move(state.lifted[e, s]), scratch.boxes)
+        elif canvas.slots[s].placed:
+            moves.put(canvas, s, moves.starting_pose(canvas.slots[s]), scratch.boxes)
     for s in range(design.fixed, design.macros):
-        if not board.moves[s].placed:
-            _put_by_rule(board, s, scratch, state.lists[e])
-    moves.update_totals(board)
+        if not canvas.moves[s].placed:
+            _put_by_rule(canvas, s, scratch, state.lists[e])
+    moves.update_totals(canvas)
     if replays:
         saved = state.earlier[e, BEFORE]
         saved.free = episode.free
@@ -135,33 +146,35 @@ def _begin(state: State, board: Board, scratch: Scratch, e: int, replays: bool) 
 
 
 @kernel
-def _put_by_rule(board: Board, s: int, scratch: Scratch, entries: Array) -> None:
+def _put_by_rule(canvas: Canvas, s: int, scratch: ExactScratch, entries: Array) -> None:
     """At the first place of the short list."""
-    select(board, s, scratch, entries[:1])
-    moves.put(board, s, moves.pose_of_entry(entries[0]), scratch.boxes)
+    select(canvas, s, scratch, entries[:1])
+    moves.put(canvas, s, moves.pose_of_entry(entries[0]), scratch.boxes)
 
 
 @kernel
-def _lift(board: Board, s: int, lifted: Array, scratch: Scratch) -> None:
+def _lift(canvas: Canvas, s: int, lifted: Array, scratch: ExactScratch) -> None:
     """Add a macro to the group. A fixed or padding row, or a repeat, is passed over."""
-    episode = board.episode
-    if board.design.fixed <= s < board.design.macros and board.moves[s].placed:
-        lifted[episode.lifted] = board.moves[s]
+    episode = canvas.episode
+    if canvas.design.fixed <= s < canvas.design.macros and canvas.moves[s].placed:
+        lifted[episode.lifted] = canvas.moves[s]
         episode.lifted += 1
-        moves.lift(board, s, scratch.boxes)
+        moves.lift(canvas, s, scratch.boxes)
 
 
 @kernel
-def _lift_neighbours(board: Board, s: int, count: int, lifted: Array, scratch: Scratch) -> None:
+def _lift_neighbours(
+    canvas: Canvas, s: int, count: int, lifted: Array, scratch: ExactScratch
+) -> None:
     """Lift a macro and those whose centres are nearest its outline, in a seeded random order."""
     short_loops()
-    episode = board.episode
-    _lift(board, s, lifted, scratch)
+    episode = canvas.episode
+    _lift(canvas, s, lifted, scratch)
     episode.clamped = not episode.lifted
     seed = lifted[0]
     while 0 < episode.lifted < count and episode.placed:
         least = math.inf
-        for other in board.moves[board.design.fixed :]:
+        for other in canvas.moves[canvas.design.fixed :]:
             x = (other.left + other.right) / 2
             y = (other.bottom + other.top) / 2
             across = x - moves.clamp(x, seed.left, seed.right)
@@ -169,7 +182,7 @@ def _lift_neighbours(board: Board, s: int, count: int, lifted: Array, scratch: S
             if other.placed and across * across + up * up < least:
                 least = across * across + up * up
                 s = signed(other.slot)
-        _lift(board, s, lifted, scratch)
+        _lift(canvas, s, lifted, scratch)
 
     stream = mix(mix(episode.design_seed) + np.uint64(episode.steps))
     spare = len(lifted) - 1
@@ -181,13 +194,13 @@ def _lift_neighbours(board: Board, s: int, count: int, lifted: Array, scratch: S
 
 
 @subroutine
-def _undo(board: Board, before: Record, lifted: Array, scratch: Scratch) -> None:
+def _undo(canvas: Canvas, before: Record, lifted: Array, scratch: ExactScratch) -> None:
     short_loops()
-    episode = board.episode
+    episode = canvas.episode
     for move in lifted[: episode.lifted]:
-        moves.lift(board, signed(move.slot), scratch.boxes)
+        moves.lift(canvas, signed(move.slot), scratch.boxes)
     for move in lifted[: episode.lifted]:
-        moves.put(board, signed(move.slot), moves.pose_of_move(move), scratch.boxes)
+        moves.put(canvas, signed(move.slot), moves.pose_of_move(move), scratch.boxes)
     # Sums that went there and back have gathered rounding.
     episode.hpwl = before.hpwl
     episode.placed_area = before.placed_area
@@ -195,7 +208,7 @@ def _undo(board: Board, before: Record, lifted: Array, scratch: Scratch) -> None
     episode.penalty = before.penalty
     episode.constraints = before.constraints
     episode.goals = before.goals
-    moves.update_totals(board)
+    moves.update_totals(canvas)
 
 
 @kernel
@@ -221,10 +234,12 @@ def _ranks_before(design: Record, a: Record, b: Record, margin: float) -> bool:
 
 
 @subroutine
-def _settle(settings: Record, state: State, board: Board, scratch: Scratch, e: int) -> None:
+def _settle(
+    settings: Record, state: ExactState, canvas: Canvas, scratch: ExactScratch, e: int
+) -> None:
     short_loops()
-    design = board.design
-    episode = board.episode
+    design = canvas.design
+    episode = canvas.episode
     earlier = state.earlier[e]
     if episode.steps == 0:
         earlier[FIRST] = episode
@@ -233,7 +248,7 @@ def _settle(settings: Record, state: State, board: Board, scratch: Scratch, e: i
         is_worse = settings.only_better and _ranks_before(design, before, episode, NOISE)
         episode.undone = episode.dead_end or is_worse
         if episode.undone:
-            _undo(board, before, state.lifted[e], scratch)
+            _undo(canvas, before, state.lifted[e], scratch)
         episode.gain = _value(design, episode) - _value(design, earlier[FIRST])
         episode.done = episode.steps == settings.budget
         episode.reward = episode.gain - before.gain
@@ -243,14 +258,14 @@ def _settle(settings: Record, state: State, board: Board, scratch: Scratch, e: i
     if episode.improved or episode.steps == 0:
         earlier[BEST] = episode
         for s in range(design.macros):
-            state.best[e, s] = board.moves[s]
+            state.best[e, s] = canvas.moves[s]
 
 
 @kernel
-def _observe(settings: Record, state: State, board: Board, out: Output, e: int) -> None:
+def _observe(settings: Record, state: ExactState, canvas: Canvas, out: ExactOutput, e: int) -> None:
     most = state.moves.shape[1]
-    observation.observe_macros(board, out, e, board.episode.steps / settings.budget)
-    observation.write_macro_mask(board, part(out.macro_mask, e, most), True)
-    raster = observation.raster_of(settings, board.design)
+    observation.observe_macros(canvas, out, e, canvas.episode.steps / settings.budget)
+    observation.write_macro_mask(canvas, part(out.macro_mask, e, most), True)
+    raster = observation.raster_of(settings, canvas.design)
     if out.occupancy.size:
-        observation.write_occupancy(board, raster, part(out.occupancy, e, raster.size))
+        observation.write_occupancy(canvas, raster, part(out.occupancy, e, raster.size))

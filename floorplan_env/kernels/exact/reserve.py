@@ -4,7 +4,7 @@ A *plan* reserves a legal pose for every macro that waits. A candidate keeps roo
 make way for it, by packing anew either the few macros that it displaces or all that wait. The
 current macro's own reserved pose always does, so an episode that has a plan has no dead end.
 
-A plan is a `Board` whose moves include the reserved ones, and whose episode is a `PLAN`.
+A plan is a `Canvas` whose moves include the reserved ones, and whose episode is a `PLAN`.
 """
 
 import math
@@ -13,18 +13,18 @@ from typing import NamedTuple
 from floorplan_env.kernels.candidates.columns import LENGTH
 from floorplan_env.kernels.exact import moves, short_list, space, wiring
 from floorplan_env.kernels.exact.construct import observe_list
-from floorplan_env.kernels.exact.exact_records import (
-    SPANS,
-    Board,
-    Box,
-    Designs,
-    Output,
-    Pose,
-    Rules,
-    Scratch,
-    State,
-)
 from floorplan_env.kernels.exact.observation import fill, part
+from floorplan_env.kernels.exact.records import (
+    SPANS,
+    AllDesigns,
+    Canvas,
+    ExactOutput,
+    ExactRules,
+    ExactScratch,
+    ExactState,
+    Pose,
+    Rect,
+)
 from floorplan_env.kernels.exact.short_list import SOFT_SHAPES, UPRIGHT, Family
 from floorplan_env.kernels.exact.space import NOWHERE, SLACK, U, box_of, set_box
 from floorplan_env.kernels.generator import below, mix
@@ -73,9 +73,9 @@ class Plans(NamedTuple):
 class Lookahead(NamedTuple):
     """One thread's plans and working memory. It stops at `wanted` candidates that keep room."""
 
-    scratch: Scratch
+    scratch: ExactScratch
     plans: Plans
-    boxes: Array  # as in `Scratch`, and as long as `Plans.free`
+    boxes: Array  # as in `ExactScratch`, and as long as `Plans.free`
     queue: Array  # slots to pack
     keys: Array  # for each slot, a number to sort by
     others: Array  # ENTRY: candidates beyond the short list
@@ -83,7 +83,9 @@ class Lookahead(NamedTuple):
 
 
 @kernel
-def keep_room(rules: Rules, state: State, ahead: Lookahead, out: Output, work: Work) -> None:
+def keep_room(
+    rules: ExactRules, state: ExactState, ahead: Lookahead, out: ExactOutput, work: Work
+) -> None:
     """After `construct.advance`: bring each plan up to date, and write the list again."""
     short_loops()
     plans = ahead.plans
@@ -91,40 +93,40 @@ def keep_room(rules: Rules, state: State, ahead: Lookahead, out: Output, work: W
         episode = state.episodes[e]
         design = rules.designs.headers[episode.design]
         row = e - work.start
-        arrays = moves.arrays_of_board(rules.designs, design, state, e)
-        board = Board(design, episode, ahead.scratch.free[row], *arrays)
+        arrays = moves.arrays_of_canvas(rules.designs, design, state, e)
+        canvas = Canvas(design, episode, ahead.scratch.free[row], *arrays)
         arrays = _arrays_of_plan(rules.designs, design, state, plans, row)
-        plan = Board(design, plans.headers[row], plans.free[row], *arrays)
+        plan = Canvas(design, plans.headers[row], plans.free[row], *arrays)
         arrays = _arrays_of_plan(rules.designs, design, state, plans, -1)
-        trial = Board(design, plans.headers[-1], plans.free[-1], *arrays)
+        trial = Canvas(design, plans.headers[-1], plans.free[-1], *arrays)
 
         command = work.commands[e]
         if command == REPLAY or (command != OBSERVE and not episode.placed):
-            _sort(board, ahead, row)
+            _sort(canvas, ahead, row)
             plan.episode.found &= command == REPLAY
             plan.episode.stale = True
         elif plan.episode.found and plan.episode.followed < episode.placed:
-            _follow(board, plan, trial, ahead, row, state.sequence[e, episode.placed - 1])
+            _follow(canvas, plan, trial, ahead, row, state.sequence[e, episode.placed - 1])
         plan.episode.followed = episode.placed
         if not episode.listed or episode.dead_end:
             continue
 
         plan.episode.before = episode.free
-        _copy(board.free[: episode.free], plans.before[row])
+        _copy(canvas.free[: episode.free], plans.before[row])
         if not plan.episode.found:
-            _find_plan(board, plan, trial, ahead, row)
+            _find_plan(canvas, plan, trial, ahead, row)
         if plan.episode.found:
             if plan.episode.stale:
                 space.rebuild(plan, ahead.boxes)
-            _filter(board, plan, trial, ahead, row, state.lists[e])
-            _observe(rules, state, board, ahead.scratch, out, e)
+            _filter(canvas, plan, trial, ahead, row, state.lists[e])
+            _observe(rules, state, canvas, ahead.scratch, out, e)
 
 
 @kernel
 def _arrays_of_plan(
-    designs: Designs, design: Record, state: State, plans: Plans, row: int
+    designs: AllDesigns, design: Record, state: ExactState, plans: Plans, row: int
 ) -> tuple[Array, ...]:
-    slots, links, members, nets, zones, boxes, _, _, rows, net_boxes = moves.arrays_of_board(
+    slots, links, members, nets, zones, boxes, _, _, rows, net_boxes = moves.arrays_of_canvas(
         designs, design, state, 0
     )
     planned = plans.moves[row, : design.macros]
@@ -139,7 +141,7 @@ def _copy(source: Array, target: Array) -> None:
 
 
 @subroutine
-def _copy_plan(source: Board, target: Board) -> None:
+def _copy_plan(source: Canvas, target: Canvas) -> None:
     _copy(source.moves, target.moves)
     _copy(source.padded, target.padded)
     _copy(source.free[: source.episode.free], target.free)
@@ -148,19 +150,19 @@ def _copy_plan(source: Board, target: Board) -> None:
 
 
 @subroutine
-def _sort(board: Board, ahead: Lookahead, row: int) -> None:
+def _sort(canvas: Canvas, ahead: Lookahead, row: int) -> None:
     """By the share that a macro takes of its largest room, so that fenced ones come early."""
     short_loops()
-    first = board.design.fixed
+    first = canvas.design.fixed
     keys = ahead.keys
     for sorting in range(SORTINGS):
         slots = ahead.plans.sorted[row, sorting]
-        for s in range(first, board.design.macros):
-            slot = board.slots[s]
+        for s in range(first, canvas.design.macros):
+            slot = canvas.slots[s]
             orientation = moves.first_orientation(slot)
             box = moves.with_halo(slot, Pose(0.0, 0.0, orientation, slot.width, slot.height))
             largest = 0.0
-            for room in space.rooms_of(board, slot, orientation):
+            for room in space.rooms_of(canvas, slot, orientation):
                 largest = max(largest, _area(box_of(room)))
             side = max(box.right - box.left, box.top - box.bottom)
             keys[s] = (_area(box) if sorting == BY_AREA else side * side) / largest
@@ -172,76 +174,78 @@ def _sort(board: Board, ahead: Lookahead, row: int) -> None:
 
 
 @kernel
-def _area(box: Box) -> float:
+def _area(box: Rect) -> float:
     return (box.right - box.left) * (box.top - box.bottom)
 
 
 @kernel
-def _packings(board: Board, budget: int) -> int:
+def _packings(canvas: Canvas, budget: int) -> int:
     """How many times this step may pack all that wait. Below once, only some steps do."""
-    waiting = board.design.macros - board.design.fixed - board.episode.placed
+    waiting = canvas.design.macros - canvas.design.fixed - canvas.episode.placed
     cost = waiting * (waiting + PACKING_OVERHEAD)
     if cost <= budget:
         return int(budget // cost)
-    return int(board.episode.placed % (cost // budget) == 0)
+    return int(canvas.episode.placed % (cost // budget) == 0)
 
 
 @subroutine
-def _find_plan(board: Board, plan: Board, trial: Board, ahead: Lookahead, row: int) -> None:
+def _find_plan(canvas: Canvas, plan: Canvas, trial: Canvas, ahead: Lookahead, row: int) -> None:
     short_loops()
-    attempts = _packings(board, STEP_BUDGET)
-    if not board.episode.placed:
-        attempts = max(_packings(board, FIRST_PLAN_BUDGET), PLAIN_ATTEMPTS)
+    attempts = _packings(canvas, STEP_BUDGET)
+    if not canvas.episode.placed:
+        attempts = max(_packings(canvas, FIRST_PLAN_BUDGET), PLAIN_ATTEMPTS)
     for attempt in range(attempts):
-        _clear(board, trial, ahead.plans.before[row, : plan.episode.before])
-        if _pack_all(board, trial, ahead, row, attempt):
+        _clear(canvas, trial, ahead.plans.before[row, : plan.episode.before])
+        if _pack_all(canvas, trial, ahead, row, attempt):
             _copy_plan(trial, plan)
             plan.episode.found = True
             return
 
 
 @subroutine
-def _follow(board: Board, plan: Board, trial: Board, ahead: Lookahead, row: int, s: int) -> None:
+def _follow(
+    canvas: Canvas, plan: Canvas, trial: Canvas, ahead: Lookahead, row: int, s: int
+) -> None:
     """Make way for the macro that was just placed, or else give the plan up."""
     short_loops()
-    pose = moves.pose_of_move(board.moves[s])
+    pose = moves.pose_of_move(canvas.moves[s])
     attempt = DISPLACED
     for offer in ahead.plans.offers[row, : plan.episode.offers]:
         shift = max(abs(offer.x - pose.x), abs(offer.y - pose.y), abs(offer.width - pose.width))
-        if shift <= SLACK * board.design.tolerance and offer.orientation == pose.orientation:
+        if shift <= SLACK * canvas.design.tolerance and offer.orientation == pose.orientation:
             pose = moves.pose_of_entry(offer)  # to the last bit, so the attempt succeeds again
             attempt = offer.attempt
             break
-    plan.episode.found = _make_way(board, plan, trial, ahead, row, s, pose, attempt)
+    plan.episode.found = _make_way(canvas, plan, trial, ahead, row, s, pose, attempt)
     _copy_plan(trial, plan)
 
 
 @subroutine
 def _filter(
-    board: Board, plan: Board, trial: Board, ahead: Lookahead, row: int, entries: Array
+    canvas: Canvas, plan: Canvas, trial: Canvas, ahead: Lookahead, row: int, entries: Array
 ) -> None:
     """Keep the candidates that leave room. If there are none, look further, to the plan's own."""
     short_loops()
-    episode = board.episode
+    episode = canvas.episode
     # Prices and features read the outlook, which is still that of the thread's last environment.
-    ahead.scratch.outlook[0].side = math.sqrt(board.design.movable_area)
-    wiring.find_pull(board, episode.current, ahead.scratch)
+    ahead.scratch.outlook[0].side = math.sqrt(canvas.design.movable_area)
+    wiring.find_pull(canvas, episode.current, ahead.scratch)
     plan.episode.offers = 0
-    _offer(board, plan, trial, ahead, row, entries[: episode.listed], entries)
+    _offer(canvas, plan, trial, ahead, row, entries[: episode.listed], entries)
     if not plan.episode.offers:
-        count = _list_others(board, plan, ahead.scratch, ahead.others, False)
-        _offer(board, plan, trial, ahead, row, ahead.others[:count], entries)
+        count = _list_others(canvas, plan, ahead.scratch, ahead.others, False)
+        _offer(canvas, plan, trial, ahead, row, ahead.others[:count], entries)
     if not plan.episode.offers:
-        _list_others(board, plan, ahead.scratch, ahead.others[:1], True)
-        _offer(board, plan, trial, ahead, row, ahead.others[:1], entries)
+        _list_others(canvas, plan, ahead.scratch, ahead.others[:1], True)
+        _offer(canvas, plan, trial, ahead, row, ahead.others[:1], entries)
     episode.listed = max(plan.episode.offers, 1)
 
 
 @subroutine
 def _offer(
-    board: Board,
-    plan: Board,
-    trial: Board,
+    canvas: Canvas,
+    plan: Canvas,
+    trial: Canvas,
     ahead: Lookahead,
     row: int,
     candidates: Array,
@@ -250,14 +254,14 @@ def _offer(
     """Move the candidates that keep room to the front of `entries`. The best get most attempts."""
     short_loops()
     header = plan.episode
-    s = board.episode.current
-    left = _packings(board, STEP_BUDGET)
+    s = canvas.episode.current
+    left = _packings(canvas, STEP_BUDGET)
     for candidate in candidates:
         pose = moves.pose_of_entry(candidate)
         attempts = min(left, max(left // LENGTH, 1), MOST_ATTEMPTS)
         for attempt in range(DISPLACED, attempts):
             left -= attempt >= 0
-            if _make_way(board, plan, trial, ahead, row, s, pose, attempt):
+            if _make_way(canvas, plan, trial, ahead, row, s, pose, attempt):
                 offer = ahead.plans.offers[row, header.offers]
                 offer.x, offer.y, offer.orientation, offer.width, offer.height = pose
                 offer.attempt = attempt
@@ -270,9 +274,9 @@ def _offer(
 
 @subroutine
 def _make_way(
-    board: Board,
-    plan: Board,
-    trial: Board,
+    canvas: Canvas,
+    plan: Canvas,
+    trial: Canvas,
     ahead: Lookahead,
     row: int,
     s: int,
@@ -281,21 +285,21 @@ def _make_way(
 ) -> bool:
     """Try to write a plan into `trial` that has this macro in this pose."""
     short_loops()
-    slot = board.slots[s]
+    slot = canvas.slots[s]
     if attempt >= 0:
-        _clear(board, trial, ahead.plans.before[row, : plan.episode.before])
+        _clear(canvas, trial, ahead.plans.before[row, : plan.episode.before])
         _reserve(trial, s, pose, ahead.boxes)
-        return _pack_all(board, trial, ahead, row, attempt)
+        return _pack_all(canvas, trial, ahead, row, attempt)
 
     _copy_plan(plan, trial)
     box = moves.with_halo(slot, pose)
-    reach = -SLACK * board.design.tolerance
+    reach = -SLACK * canvas.design.tolerance
     if attempt == NEARBY:
         reach = NEIGHBOUR_REACH * space.depth(box, box)
     _release(trial, s, ahead.boxes)
     count = 0
-    for other in ahead.plans.sorted[row, BY_AREA, : board.design.macros - board.design.fixed]:
-        if other == s or board.moves[other].placed:
+    for other in ahead.plans.sorted[row, BY_AREA, : canvas.design.macros - canvas.design.fixed]:
+        if other == s or canvas.moves[other].placed:
             continue
         is_near = attempt == NEARBY and space.depth(plan.padded[other], plan.padded[s]) > -reach
         if is_near or space.depth(plan.padded[other], box) > -reach:
@@ -307,17 +311,17 @@ def _make_way(
 
 
 @subroutine
-def _clear(board: Board, trial: Board, free: Array) -> None:
+def _clear(canvas: Canvas, trial: Canvas, free: Array) -> None:
     """Leave only the macros that are really placed, and this free space."""
-    _copy(board.moves, trial.moves)
-    _copy(board.padded, trial.padded)
+    _copy(canvas.moves, trial.moves)
+    _copy(canvas.padded, trial.padded)
     _copy(free, trial.free)
     trial.episode.free = len(free)
     trial.episode.stale = False
 
 
 @kernel
-def _reserve(trial: Board, s: int, pose: Pose, work: Array) -> None:
+def _reserve(trial: Canvas, s: int, pose: Pose, work: Array) -> None:
     move = trial.moves[s]
     set_box(move, moves.outline_of(pose))
     move.width = pose.width
@@ -329,7 +333,7 @@ def _reserve(trial: Board, s: int, pose: Pose, work: Array) -> None:
 
 
 @kernel
-def _release(trial: Board, s: int, work: Array) -> None:
+def _release(trial: Canvas, s: int, work: Array) -> None:
     box = box_of(trial.padded[s])
     trial.moves[s].placed = False
     set_box(trial.padded[s], NOWHERE)
@@ -337,13 +341,13 @@ def _release(trial: Board, s: int, work: Array) -> None:
 
 
 @subroutine
-def _pack_all(board: Board, trial: Board, ahead: Lookahead, row: int, attempt: int) -> bool:
+def _pack_all(canvas: Canvas, trial: Canvas, ahead: Lookahead, row: int, attempt: int) -> bool:
     """Each attempt has its own order of the macros and way to fit them."""
     short_loops()
     queue = ahead.queue
     count = 0
     sorting = attempt // FITS % SORTINGS
-    for s in ahead.plans.sorted[row, sorting, : board.design.macros - board.design.fixed]:
+    for s in ahead.plans.sorted[row, sorting, : canvas.design.macros - canvas.design.fixed]:
         queue[count] = s
         count += not trial.moves[s].placed
     stream = mix(U(attempt))
@@ -354,7 +358,7 @@ def _pack_all(board: Board, trial: Board, ahead: Lookahead, row: int, attempt: i
 
 
 @subroutine
-def _pack(trial: Board, queue: Array, fit: int, work: Array) -> bool:
+def _pack(trial: Canvas, queue: Array, fit: int, work: Array) -> bool:
     short_loops()
     for s in queue:
         pose, fits = _best_fit(trial, trial.slots[s], fit)
@@ -372,7 +376,7 @@ def _alike(slot: Record, orientations: int) -> int:
 
 
 @kernel
-def _best_fit(trial: Board, slot: Record, fit: int) -> tuple[Pose, bool]:
+def _best_fit(trial: Canvas, slot: Record, fit: int) -> tuple[Pose, bool]:
     """A pose in the lower-left corner of a free rectangle, and whether there is one."""
     short_loops()
     design = trial.design
@@ -427,12 +431,12 @@ def _waste(pose: Pose, gap: Pose, fit: int) -> tuple[float, float, float, float]
 
 @subroutine
 def _list_others(
-    board: Board, plan: Board, scratch: Scratch, entries: Array, only_own: bool
+    canvas: Canvas, plan: Canvas, scratch: ExactScratch, entries: Array, only_own: bool
 ) -> int:
     """The best poses in a corner of the free space, or at that of a reserved pose."""
     short_loops()
-    s = board.episode.current
-    slot = board.slots[s]
+    s = canvas.episode.current
+    slot = canvas.slots[s]
     own = moves.pose_of_move(plan.moves[s])
     outlook = scratch.outlook[0]
     count = 0
@@ -448,28 +452,34 @@ def _list_others(
             alike = _alike(slot, remaining)
             remaining &= ~alike
             pose = Pose(0.0, 0.0, first, width, height)
-            profiles = wiring.profiles_of(board, s, pose, outlook, scratch.terms)
+            profiles = wiring.profiles_of(canvas, s, pose, outlook, scratch.terms)
             family = Family(pose, alike, alike != 1 << first, profiles)
             if not shape and (alike >> own.orientation) & 1:
-                count = _list_corner(board, family, own.x, own.y, scratch, entries, count)
+                count = _list_corner(canvas, family, own.x, own.y, scratch, entries, count)
             if only_own:
                 continue
-            for room in space.rooms_of(board, slot, first):
-                for span in space.spans_in(board, slot, room, pose, scratch.boxes[SPANS]):
+            for room in space.rooms_of(canvas, slot, first):
+                for span in space.spans_in(canvas, slot, room, pose, scratch.boxes[SPANS]):
                     for x in (span.left, span.right):
                         for y in (span.bottom, span.top):
-                            count = _list_corner(board, family, x, y, scratch, entries, count)
-                    for other in range(board.design.fixed, board.design.macros):
+                            count = _list_corner(canvas, family, x, y, scratch, entries, count)
+                    for other in range(canvas.design.fixed, canvas.design.macros):
                         x = plan.moves[other].left
                         y = plan.moves[other].bottom
-                        if not board.moves[other].placed and space.holds(span, Box(x, x, y, y)):
-                            count = _list_corner(board, family, x, y, scratch, entries, count)
+                        if not canvas.moves[other].placed and space.holds(span, Rect(x, x, y, y)):
+                            count = _list_corner(canvas, family, x, y, scratch, entries, count)
     return count
 
 
 @subroutine
 def _list_corner(
-    board: Board, family: Family, x: float, y: float, scratch: Scratch, entries: Array, count: int
+    canvas: Canvas,
+    family: Family,
+    x: float,
+    y: float,
+    scratch: ExactScratch,
+    entries: Array,
+    count: int,
 ) -> int:
     column = scratch.stops[0, 0]
     row = scratch.stops[1, 0]
@@ -478,20 +488,25 @@ def _list_corner(
     orientation, hint = short_list.best_mirroring(family, column, row)
     pose = Pose(x, y, orientation, family.first.width, family.first.height)
     outline = moves.outline_of(pose)
-    area = board.slots[board.episode.current].area
-    reward = moves.reward_for(board, area, outline.right, outline.top, hint, 0)
+    area = canvas.slots[canvas.episode.current].area
+    reward = moves.reward_for(canvas, area, outline.right, outline.top, hint, 0)
     pull = column.pull + row.pull
-    merit = reward - (HPWL_WEIGHT if board.design.scores else 1.0) * pull
+    merit = reward - (HPWL_WEIGHT if canvas.design.scores else 1.0) * pull
     return int(short_list.insert(entries, count, pose, (merit, reward, hint, pull)))
 
 
 @kernel
 def _observe(
-    rules: Rules, state: State, board: Board, scratch: Scratch, out: Output, e: int
+    rules: ExactRules,
+    state: ExactState,
+    canvas: Canvas,
+    scratch: ExactScratch,
+    out: ExactOutput,
+    e: int,
 ) -> None:
     short_loops()
-    entries = state.lists[e, : board.episode.listed]
-    observe_list(rules, board, scratch, entries, out, e)
+    entries = state.lists[e, : canvas.episode.listed]
+    observe_list(rules, canvas, scratch, entries, out, e)
     mask = part(out.action_mask, e, len(out.action_mask) // len(state.episodes))
     rewards = part(out.action_reward, e, len(out.action_reward) // len(state.episodes))
     fill(mask[len(entries) : LENGTH], 0)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from floorplan_env.kernels.candidates.columns import FRAME
 from floorplan_env.kernels.exact import moves, space, wiring
-from floorplan_env.kernels.exact.exact_records import SPANS, Board, Box, Pose, Scratch
 from floorplan_env.kernels.exact.moves import clamp
+from floorplan_env.kernels.exact.records import SPANS, Canvas, ExactScratch, Pose, Rect
 from floorplan_env.kernels.exact.space import U
 from floorplan_env.kernels.exact.wiring import NETS_ONLY, WITH_PULL, Profiles, X, Y, cost_at
 from floorplan_env.kernels.jit import kernel, signed, slicer, subroutine
@@ -34,7 +34,7 @@ class Family(NamedTuple):
     profiles: Profiles
 
 
-class Axis(NamedTuple):
+class FamilyAxis(NamedTuple):
     """One axis of a family. `plain` and `mirrored` are where it costs least, pull included."""
 
     profile: int
@@ -44,13 +44,13 @@ class Axis(NamedTuple):
 
 
 @subroutine
-def select(board: Board, s: int, scratch: Scratch, entries: Array) -> int:
+def select(canvas: Canvas, s: int, scratch: ExactScratch, entries: Array) -> int:
     """Fill as many of `entries` as there are candidates, best first, and count them."""
     short_loops()
-    slot = board.slots[s]
+    slot = canvas.slots[s]
     outlook = scratch.outlook[0]
-    outlook.side = math.sqrt(board.design.movable_area)
-    wiring.find_pull(board, s, scratch)
+    outlook.side = math.sqrt(canvas.design.movable_area)
+    wiring.find_pull(canvas, s, scratch)
     count = 0
     for shape in range(SOFT_SHAPES if slot.most_aspect > slot.least_aspect else 1):
         width, height = moves.shape_at(slot, shape - 1.0) if shape else (slot.width, slot.height)
@@ -60,33 +60,33 @@ def select(board: Board, s: int, scratch: Scratch, entries: Array) -> int:
             alike = remaining & (UPRIGHT << (first & 1)) if slot.mirrors_alike else 1 << first
             remaining &= ~alike
             pose = Pose(0.0, 0.0, first, width, height)
-            profiles = wiring.profiles_of(board, s, pose, outlook, scratch.terms)
+            profiles = wiring.profiles_of(canvas, s, pose, outlook, scratch.terms)
             family = Family(pose, alike, alike != 1 << first, profiles)
-            count = _list_family(board, s, family, scratch, entries, count)
+            count = _list_family(canvas, s, family, scratch, entries, count)
     if count:
         return count
-    _list_last_resort(board, s, scratch, entries[0])
+    _list_last_resort(canvas, s, scratch, entries[0])
     return 1
 
 
 @subroutine
 def _list_family(
-    board: Board, s: int, family: Family, scratch: Scratch, entries: Array, count: int
+    canvas: Canvas, s: int, family: Family, scratch: ExactScratch, entries: Array, count: int
 ) -> int:
     short_loops()
-    slot = board.slots[s]
+    slot = canvas.slots[s]
     pose = family.first
     across, up = oriented_size(pose, pose.orientation)
     outlook = scratch.outlook[0]
-    x = _axis(board, family, X, across, outlook.x, board.episode.right, outlook, scratch.stops[0])
-    y = _axis(board, family, Y, up, outlook.y, board.episode.top, outlook, scratch.stops[1])
-    pull_weight = HPWL_WEIGHT if board.design.scores else 1.0
-    for room in space.rooms_of(board, slot, pose.orientation):
-        corners = Box(room.left, room.right - across, room.bottom, room.top - up)
-        if _is_outclassed(board, family, x, y, corners, entries, count):
+    x = _axis(canvas, family, X, across, outlook.x, canvas.episode.right, outlook, scratch.stops[0])
+    y = _axis(canvas, family, Y, up, outlook.y, canvas.episode.top, outlook, scratch.stops[1])
+    pull_weight = HPWL_WEIGHT if canvas.design.scores else 1.0
+    for room in space.rooms_of(canvas, slot, pose.orientation):
+        corners = Rect(room.left, room.right - across, room.bottom, room.top - up)
+        if _is_outclassed(canvas, family, x, y, corners, entries, count):
             continue
-        for span in space.spans_in(board, slot, room, pose, scratch.boxes[SPANS]):
-            if _is_outclassed(board, family, x, y, space.box_of(span), entries, count):
+        for span in space.spans_in(canvas, slot, room, pose, scratch.boxes[SPANS]):
+            if _is_outclassed(canvas, family, x, y, space.box_of(span), entries, count):
                 continue
             columns = _stops(family, x, span.left, span.right, scratch.stops[2])
             rows = _stops(family, y, span.bottom, span.top, scratch.stops[3])
@@ -94,7 +94,7 @@ def _list_family(
                 for column in columns:
                     orientation, hint = best_mirroring(family, column, row)
                     right = column.at + across
-                    reward = moves.reward_for(board, slot.area, right, row.at + up, hint, 0)
+                    reward = moves.reward_for(canvas, slot.area, right, row.at + up, hint, 0)
                     pull = column.pull + row.pull
                     merit = reward - pull_weight * pull
                     if count < len(entries) or merit >= entries[count - 1].merit:
@@ -105,7 +105,7 @@ def _list_family(
 
 @subroutine
 def _axis(
-    board: Board,
+    canvas: Canvas,
     family: Family,
     profile: int,
     size: float,
@@ -113,7 +113,7 @@ def _axis(
     extent: float,
     outlook: Record,
     lines: Array,
-) -> Axis:
+) -> FamilyAxis:
     """The lines are where the wires cost least, with the pull and without, and the pull's centre.
 
     The score wants a packing at the origin. So there are three more: flush with the placed macros'
@@ -123,7 +123,7 @@ def _axis(
     profiles = family.profiles
     plain = wiring.cheapest(profiles, profile, WITH_PULL, False)
     mirrored = wiring.cheapest(profiles, profile + 1, WITH_PULL, False) if family.mirrors else plain
-    scores = board.design.scores
+    scores = canvas.design.scores
     spare = FRAME * outlook.side - size
     count = 0
     for at in (
@@ -136,14 +136,14 @@ def _axis(
         spare if scores else math.inf,
         spare / 2 if scores else math.inf,
     ):
-        line = space.nearest_pitch(board.design, at)
+        line = space.nearest_pitch(canvas.design, at)
         is_new = at < math.inf
         for i in range(count):
             is_new &= lines[i].at != line
         if is_new:
             price(family, profile, line, lines[count])
             count += 1
-    return Axis(profile, lines[:count], plain, mirrored)
+    return FamilyAxis(profile, lines[:count], plain, mirrored)
 
 
 @kernel
@@ -158,10 +158,16 @@ def price(family: Family, profile: int, at: float, stop: Record) -> None:
 
 @kernel
 def _is_outclassed(
-    board: Board, family: Family, x: Axis, y: Axis, corners: Box, entries: Array, count: int
+    canvas: Canvas,
+    family: Family,
+    x: FamilyAxis,
+    y: FamilyAxis,
+    corners: Rect,
+    entries: Array,
+    count: int,
 ) -> bool:
     """Whether the list is full of better candidates than the wires allow among these corners."""
-    if count < len(entries) or board.design.scores:
+    if count < len(entries) or canvas.design.scores:
         return False
     least = _least_cost(family, x, corners.left, corners.right)
     least += _least_cost(family, y, corners.bottom, corners.top) + family.profiles.own
@@ -169,7 +175,7 @@ def _is_outclassed(
 
 
 @kernel
-def _least_cost(family: Family, axis: Axis, first: float, last: float) -> float:
+def _least_cost(family: Family, axis: FamilyAxis, first: float, last: float) -> float:
     least = cost_at(family.profiles, axis.profile, WITH_PULL, clamp(axis.plain, first, last))
     if family.mirrors:
         at = clamp(axis.mirrored, first, last)
@@ -178,7 +184,7 @@ def _least_cost(family: Family, axis: Axis, first: float, last: float) -> float:
 
 
 @slicer
-def _stops(family: Family, axis: Axis, first: float, last: float, stops: Array) -> Array:
+def _stops(family: Family, axis: FamilyAxis, first: float, last: float, stops: Array) -> Array:
     """A span's ends, and the lines between them."""
     short_loops()
     price(family, axis.profile, first, stops[0])
@@ -243,18 +249,20 @@ def _set_entry(entry: Record, pose: Pose, worth: tuple[float, float, float, floa
 
 
 @subroutine
-def _list_last_resort(board: Board, s: int, scratch: Scratch, entry: Record) -> None:
+def _list_last_resort(canvas: Canvas, s: int, scratch: ExactScratch, entry: Record) -> None:
     """A soft block in whatever shape fits, or else the pose of least overlap."""
-    slot = board.slots[s]
+    slot = canvas.slots[s]
     outlook = scratch.outlook[0]
     x = outlook.x - slot.width / 2
     y = outlook.y - slot.height / 2
-    pose, _ = moves.squeeze(board, s, Pose(x, y, 0, slot.width, slot.height))
-    profiles = wiring.profiles_of(board, s, pose, outlook, scratch.terms)
+    pose, _ = moves.squeeze(canvas, s, Pose(x, y, 0, slot.width, slot.height))
+    profiles = wiring.profiles_of(canvas, s, pose, outlook, scratch.terms)
     hint = profiles.own + cost_at(profiles, X, NETS_ONLY, pose.x)
     hint += cost_at(profiles, Y, NETS_ONLY, pose.y)
-    faults = moves.count_overlaps(board.padded, moves.with_halo(slot, pose), board.design.tolerance)
-    faults += moves.is_faulty(board, slot, pose)
+    faults = moves.count_overlaps(
+        canvas.padded, moves.with_halo(slot, pose), canvas.design.tolerance
+    )
+    faults += moves.is_faulty(canvas, slot, pose)
     outline = moves.outline_of(pose)
-    reward = moves.reward_for(board, slot.area, outline.right, outline.top, hint, faults)
+    reward = moves.reward_for(canvas, slot.area, outline.right, outline.top, hint, faults)
     _set_entry(entry, pose, (reward, reward, hint, 0.0))

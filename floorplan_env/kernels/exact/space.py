@@ -9,13 +9,13 @@ import math
 
 import numpy as np
 
-from floorplan_env.kernels.exact.exact_records import (
+from floorplan_env.kernels.exact.records import (
     PIECES,
     REGROWN,
     TOUCHING,
-    Board,
-    Box,
+    Canvas,
     Pose,
+    Rect,
 )
 from floorplan_env.kernels.jit import kernel, slicer, subroutine
 from floorplan_env.kernels.records import Array, Record
@@ -26,11 +26,11 @@ U = np.uint64
 OVERFLOW = -1  # in place of a count of rectangles that do not fit their array
 # Of the design's tolerance. Two neighbours that each use it still pass the grader.
 SLACK = 0.25
-NOWHERE = Box(math.inf, -math.inf, math.inf, -math.inf)
+NOWHERE = Rect(math.inf, -math.inf, math.inf, -math.inf)
 
 
 @kernel
-def set_box(record: Record, box: Box) -> None:
+def set_box(record: Record, box: Rect) -> None:
     record.left = box.left
     record.right = box.right
     record.bottom = box.bottom
@@ -38,24 +38,24 @@ def set_box(record: Record, box: Box) -> None:
 
 
 @kernel
-def box_of(record: Record) -> Box:
-    return Box(record.left, record.right, record.bottom, record.top)
+def box_of(record: Record) -> Rect:
+    return Rect(record.left, record.right, record.bottom, record.top)
 
 
 @kernel
-def around(a: Box, b: Box) -> Box:
-    return Box(
+def around(a: Rect, b: Rect) -> Rect:
+    return Rect(
         min(a.left, b.left), max(a.right, b.right), min(a.bottom, b.bottom), max(a.top, b.top)
     )
 
 
 @kernel
-def widened(box: Box, by: float) -> Box:
-    return Box(box.left - by, box.right + by, box.bottom - by, box.top + by)
+def widened(box: Rect, by: float) -> Rect:
+    return Rect(box.left - by, box.right + by, box.bottom - by, box.top + by)
 
 
 @kernel
-def depth(a: Box, b: Box) -> float:
+def depth(a: Rect, b: Rect) -> float:
     """How far two rectangles reach into each other. It is negative if they are apart."""
     across = min(a.right, b.right) - max(a.left, b.left)
     up = min(a.top, b.top) - max(a.bottom, b.bottom)
@@ -63,17 +63,17 @@ def depth(a: Box, b: Box) -> float:
 
 
 @kernel
-def holds(a: Box, b: Box) -> bool:
+def holds(a: Rect, b: Rect) -> bool:
     return (a.left <= b.left) & (a.right >= b.right) & (a.bottom <= b.bottom) & (a.top >= b.top)
 
 
 @kernel
-def whole_plane(design: Record) -> Box:
-    return widened(Box(0.0, design.width, 0.0, design.height), design.margin)
+def whole_plane(design: Record) -> Rect:
+    return widened(Rect(0.0, design.width, 0.0, design.height), design.margin)
 
 
 @subroutine
-def cut(free: Array, count: int, box: Box, focus: Box, design: Record, work: Array) -> int:
+def cut(free: Array, count: int, box: Rect, focus: Rect, design: Record, work: Array) -> int:
     """Take a box out of the first `count` maximal rectangles, and count them again.
 
     Of the new ones it keeps only those that reach into `focus`.
@@ -98,10 +98,10 @@ def cut(free: Array, count: int, box: Box, focus: Box, design: Record, work: Arr
         count -= 1
         set_box(free[U(i)], free[U(count)])
         for piece in (
-            Box(old.left, box.left, old.bottom, old.top),
-            Box(box.right, old.right, old.bottom, old.top),
-            Box(old.left, old.right, old.bottom, box.bottom),
-            Box(old.left, old.right, box.top, old.top),
+            Rect(old.left, box.left, old.bottom, old.top),
+            Rect(box.right, old.right, old.bottom, old.top),
+            Rect(old.left, old.right, old.bottom, box.bottom),
+            Rect(old.left, old.right, box.top, old.top),
         ):
             set_box(pieces[U(made)], piece)
             made += (depth(piece, piece) >= narrowest) & (depth(piece, focus) > slack)
@@ -121,7 +121,7 @@ def cut(free: Array, count: int, box: Box, focus: Box, design: Record, work: Arr
 
 
 @kernel
-def _is_held(box: Box, others: Array) -> bool:
+def _is_held(box: Rect, others: Array) -> bool:
     short_loops()
     is_held = False
     for i in range(len(others)):
@@ -136,48 +136,50 @@ def _set_count(episode: Record, count: int) -> None:
 
 
 @kernel
-def clear(board: Board) -> None:
-    set_box(board.free[0], whole_plane(board.design))
-    board.episode.free = 1
-    board.episode.stale = False
+def clear(canvas: Canvas) -> None:
+    set_box(canvas.free[0], whole_plane(canvas.design))
+    canvas.episode.free = 1
+    canvas.episode.stale = False
 
 
 @kernel
-def occupy(board: Board, box: Box, work: Array) -> None:
-    plane = whole_plane(board.design)
-    _set_count(board.episode, cut(board.free, board.episode.free, box, plane, board.design, work))
+def occupy(canvas: Canvas, box: Rect, work: Array) -> None:
+    plane = whole_plane(canvas.design)
+    _set_count(
+        canvas.episode, cut(canvas.free, canvas.episode.free, box, plane, canvas.design, work)
+    )
 
 
 @subroutine
-def rebuild(board: Board, work: Array) -> None:
+def rebuild(canvas: Canvas, work: Array) -> None:
     """Find the free space around the placed macros anew."""
     short_loops()
-    clear(board)
-    for s in range(len(board.moves)):
-        if board.moves[s].placed:
-            occupy(board, box_of(board.padded[s]), work)
+    clear(canvas)
+    for s in range(len(canvas.moves)):
+        if canvas.moves[s].placed:
+            occupy(canvas, box_of(canvas.padded[s]), work)
 
 
 @subroutine
-def vacate(board: Board, box: Box, work: Array) -> None:
-    """Give back the box of a macro that has left `board.padded`.
+def vacate(canvas: Canvas, box: Rect, work: Array) -> None:
+    """Give back the box of a macro that has left `canvas.padded`.
 
     Only the rectangles that reach into it are new. Cutting out its neighbours first keeps them few.
     """
     short_loops()
-    design = board.design
+    design = canvas.design
     regrown = work[REGROWN]
     reach = whole_plane(design)
     set_box(regrown[0], reach)
     count = 1
     for is_near in (True, False):
         window = widened(box, depth(box, box) / 2) if is_near else reach
-        for s in range(len(board.padded)):
-            if depth(board.padded[s], window) <= 0:
+        for s in range(len(canvas.padded)):
+            if depth(canvas.padded[s], window) <= 0:
                 continue
-            count = cut(regrown, count, box_of(board.padded[s]), box, design, work)
+            count = cut(regrown, count, box_of(canvas.padded[s]), box, design, work)
             if count == OVERFLOW:
-                _set_count(board.episode, OVERFLOW)
+                _set_count(canvas.episode, OVERFLOW)
                 return
             reach = NOWHERE
             for i in range(count):
@@ -185,37 +187,37 @@ def vacate(board: Board, box: Box, work: Array) -> None:
             if not is_near:
                 window = reach
 
-    free = board.free
-    kept = board.episode.free
+    free = canvas.free
+    kept = canvas.episode.free
     for i in range(kept - 1, -1, -1):
         if holds(reach, free[U(i)]) and _is_held(box_of(free[U(i)]), regrown[:count]):
             kept -= 1
             set_box(free[U(i)], free[U(kept)])
     if kept + count > len(free):
-        _set_count(board.episode, OVERFLOW)
+        _set_count(canvas.episode, OVERFLOW)
         return
     for i in range(count):
         set_box(free[U(kept + i)], regrown[U(i)])
-    _set_count(board.episode, kept + count)
+    _set_count(canvas.episode, kept + count)
 
 
 @kernel
-def halo_of(slot: Record, orientation: int) -> Box:
+def halo_of(slot: Record, orientation: int) -> Rect:
     """How far its halo reaches from each side of its outline: negative to the left and below."""
-    halo = Box(-slot.halo_left, slot.halo_right, -slot.halo_bottom, slot.halo_top)
-    return Box(*oriented_box(halo, orientation))
+    halo = Rect(-slot.halo_left, slot.halo_right, -slot.halo_bottom, slot.halo_top)
+    return Rect(*oriented_box(halo, orientation))
 
 
 @slicer
-def rooms_of(board: Board, slot: Record, orientation: int) -> Array:
-    zone = board.zones[slot.zone + U(orientation)]
-    return board.boxes[zone.first : zone.stop]
+def rooms_of(canvas: Canvas, slot: Record, orientation: int) -> Array:
+    zone = canvas.zones[slot.zone + U(orientation)]
+    return canvas.boxes[zone.first : zone.stop]
 
 
 @kernel
-def opening(free: Box, room: Box, halo: Box) -> Box:
+def opening(free: Rect, room: Rect, halo: Rect) -> Rect:
     """What a free rectangle and a room leave to the outline of a macro with this halo."""
-    return Box(
+    return Rect(
         max(free.left - halo.left, room.left),
         min(free.right - halo.right, room.right),
         max(free.bottom - halo.bottom, room.bottom),
@@ -243,7 +245,9 @@ def nearest_pitch(design: Record, at: float) -> float:
 
 
 @subroutine
-def find_spans(free: Array, design: Record, room: Box, halo: Box, pose: Pose, spans: Array) -> int:
+def find_spans(
+    free: Array, design: Record, room: Rect, halo: Rect, pose: Pose, spans: Array
+) -> int:
     """Write the legal corners in one room for that orientation and shape, and count the spans."""
     short_loops()
     width, height = oriented_size(pose, pose.orientation)
@@ -251,7 +255,7 @@ def find_spans(free: Array, design: Record, room: Box, halo: Box, pose: Pose, sp
     count = 0
     for i in range(len(free)):
         box = opening(free[i], room, halo)
-        set_box(spans[U(count)], Box(box.left, box.right - width, box.bottom, box.top - height))
+        set_box(spans[U(count)], Rect(box.left, box.right - width, box.bottom, box.top - height))
         count += depth(spans[U(count)], spans[U(count)]) >= -slack
 
     kept = 0
@@ -261,17 +265,17 @@ def find_spans(free: Array, design: Record, room: Box, halo: Box, pose: Pose, sp
         right = pitch_below(design, span.right)
         bottom = pitch_above(design, span.bottom)
         top = pitch_below(design, span.top)
-        set_box(spans[U(kept)], Box(left, max(left, right), bottom, max(bottom, top)))
+        set_box(spans[U(kept)], Rect(left, max(left, right), bottom, max(bottom, top)))
         kept += min(right - left, top - bottom) >= -slack
     return kept
 
 
 @slicer
-def spans_in(board: Board, slot: Record, room: Record, pose: Pose, spans: Array) -> Array:
+def spans_in(canvas: Canvas, slot: Record, room: Record, pose: Pose, spans: Array) -> Array:
     width, height = oriented_size(pose, pose.orientation)
     spare = min(room.right - room.left - width, room.top - room.bottom - height)
-    if spare < -board.design.tolerance:
+    if spare < -canvas.design.tolerance:
         return spans[:0]
-    free = board.free[: board.episode.free]
+    free = canvas.free[: canvas.episode.free]
     halo = halo_of(slot, pose.orientation)
-    return spans[: find_spans(free, board.design, box_of(room), halo, pose, spans)]
+    return spans[: find_spans(free, canvas.design, box_of(room), halo, pose, spans)]

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from floorplan_env.kernels.exact.exact_records import Board, Box, Pose, Scratch
+from floorplan_env.kernels.exact.records import Canvas, ExactScratch, Pose, Rect
 from floorplan_env.kernels.exact.space import U, around, box_of, set_box
 from floorplan_env.kernels.jit import kernel, signed, subroutine
 from floorplan_env.kernels.records import Array, Record
@@ -21,7 +21,7 @@ from floorplan_env.kernels.wires import oriented_box, oriented_size
 
 # A profile is a cost along one axis: x or y, for the macro as it is or mirrored along that axis.
 X, MIRRORED_X, Y, MIRRORED_Y = range(4)
-# The rows of `Scratch.terms`: the weights, and for each profile where a term begins and ends.
+# The rows of `ExactScratch.terms`: the weights, and for each profile where a term begins and ends.
 WEIGHTS = 0
 LOWS = 1
 HIGHS = 5
@@ -43,84 +43,84 @@ class Profiles(NamedTuple):
 
 
 @kernel
-def pins_of(link: Record, orientation: int, width: float, height: float) -> Box:
+def pins_of(link: Record, orientation: int, width: float, height: float) -> Rect:
     """The box around a link's pins, from the centre of a macro of that shape."""
-    shares = Box(
+    shares = Rect(
         link.share_left * width,
         link.share_right * width,
         link.share_bottom * height,
         link.share_top * height,
     )
-    return Box(*oriented_box(around(link, shares), orientation))
+    return Rect(*oriented_box(around(link, shares), orientation))
 
 
 @kernel
-def _placed_pins(link: Record, move: Record) -> Box:
+def _placed_pins(link: Record, move: Record) -> Rect:
     pins = pins_of(link, move.orientation, move.width, move.height)
     x = (move.left + move.right) / 2
     y = (move.bottom + move.top) / 2
-    return Box(x + pins.left, x + pins.right, y + pins.bottom, y + pins.top)
+    return Rect(x + pins.left, x + pins.right, y + pins.bottom, y + pins.top)
 
 
 @kernel
-def half_perimeter(box: Box) -> float:
+def half_perimeter(box: Rect) -> float:
     return max(0.0, box.right - box.left) + max(0.0, box.top - box.bottom)
 
 
 @kernel
-def connect(board: Board, s: int) -> float:
+def connect(canvas: Canvas, s: int) -> float:
     """Add a placed macro's pins to their nets' boxes, and return the HPWL's growth."""
     short_loops()
-    slot = board.slots[s]
+    slot = canvas.slots[s]
     growth = 0.0
     for i in range(slot.first, slot.stop):
-        link = board.links[i]
-        box = board.net_boxes[link.net]
+        link = canvas.links[i]
+        box = canvas.net_boxes[link.net]
         before = half_perimeter(box)
-        set_box(box, around(box, _placed_pins(link, board.moves[s])))
+        set_box(box, around(box, _placed_pins(link, canvas.moves[s])))
         growth += link.weight * (half_perimeter(box) - before)
     return growth
 
 
 @kernel
-def disconnect(board: Board, s: int) -> float:
+def disconnect(canvas: Canvas, s: int) -> float:
     """Take the pins of a macro that is no longer placed off its nets, and return the growth."""
     short_loops()
-    slot = board.slots[s]
+    slot = canvas.slots[s]
     growth = 0.0
     for i in range(slot.first, slot.stop):
-        net = board.nets[board.links[i].net]
+        net = canvas.nets[canvas.links[i].net]
         shrunk = box_of(net)
         for j in range(net.first, net.stop):
-            move = board.moves[board.members[j].macro]
+            move = canvas.moves[canvas.members[j].macro]
             if move.placed:
-                shrunk = around(shrunk, _placed_pins(board.members[j], move))
-        box = board.net_boxes[board.links[i].net]
+                shrunk = around(shrunk, _placed_pins(canvas.members[j], move))
+        box = canvas.net_boxes[canvas.links[i].net]
         growth += net.weight * (half_perimeter(shrunk) - half_perimeter(box))
         set_box(box, shrunk)
     return growth
 
 
 @subroutine
-def find_pull(board: Board, s: int, scratch: Scratch) -> None:
+def find_pull(canvas: Canvas, s: int, scratch: ExactScratch) -> None:
     """Each neighbour to come is a spring from this macro to its other nets' placed pins."""
     short_loops()
     outlook = scratch.outlook[0]
-    slot = board.slots[s]
+    slot = canvas.slots[s]
     outlook.weight = 0.0
     outlook.waiting = 0.0
     tied = 0
     for i in range(slot.first, slot.stop):
-        net = board.nets[board.links[i].net]
+        net = canvas.nets[canvas.links[i].net]
         others = -1
         for j in range(net.first, net.stop):
-            others += not board.moves[board.members[j].macro].placed
-        scratch.waiting[board.links[i].net] = 1
+            others += not canvas.moves[canvas.members[j].macro].placed
+        scratch.waiting[canvas.links[i].net] = 1
         outlook.weight += net.weight
         outlook.waiting += net.weight * (others > 0)
         for j in range(net.first, net.stop if others > 0 and net.weight else net.first):
-            other = signed(board.members[j].macro)
-            if other != s and not board.moves[other].placed:
+            other = signed(canvas.members[j].macro)
+            if other != s and not canvas.moves[other].placed:
                 scratch.tied[tied] = other
                 tied += not scratch.ties[other]
                 scratch.ties[other] += net.weight / others
@@ -131,9 +131,9 @@ def find_pull(board: Board, s: int, scratch: Scratch) -> None:
     for k in range(tied):
         other = scratch.tied[k]
         weight = held = held_x = held_y = 0.0
-        for i in range(board.slots[other].first, board.slots[other].stop):
-            link = board.links[i]
-            box = board.net_boxes[link.net]
+        for i in range(canvas.slots[other].first, canvas.slots[other].stop):
+            link = canvas.links[i]
+            box = canvas.net_boxes[link.net]
             weight += link.weight
             if box.left <= box.right and not scratch.waiting[link.net]:
                 held += link.weight
@@ -145,28 +145,28 @@ def find_pull(board: Board, s: int, scratch: Scratch) -> None:
         x += share * held_x
         y += share * held_y
     for i in range(slot.first, slot.stop):
-        scratch.waiting[board.links[i].net] = 0
+        scratch.waiting[canvas.links[i].net] = 0
     outlook.pull = pull
-    outlook.x = x / pull if pull > 0 else board.design.width / 2
-    outlook.y = y / pull if pull > 0 else board.design.height / 2
+    outlook.x = x / pull if pull > 0 else canvas.design.width / 2
+    outlook.y = y / pull if pull > 0 else canvas.design.height / 2
 
 
 @subroutine
-def profiles_of(board: Board, s: int, pose: Pose, outlook: Record, terms: Array) -> Profiles:
+def profiles_of(canvas: Canvas, s: int, pose: Pose, outlook: Record, terms: Array) -> Profiles:
     """For a macro in the orientation and shape of `pose`."""
     short_loops()
-    slot = board.slots[s]
+    slot = canvas.slots[s]
     width, height = oriented_size(pose, pose.orientation)
-    inverse_scale = board.design.inverse_scale
-    centre = Box(outlook.x, outlook.x, outlook.y, outlook.y)
+    inverse_scale = canvas.design.inverse_scale
+    centre = Rect(outlook.x, outlook.x, outlook.y, outlook.y)
     _set_term(
-        terms, 0, outlook.pull * inverse_scale, centre, Box(0.0, 0.0, 0.0, 0.0), width, height
+        terms, 0, outlook.pull * inverse_scale, centre, Rect(0.0, 0.0, 0.0, 0.0), width, height
     )
     count = 1
     own = 0.0
     for i in range(slot.first, slot.stop):
-        link = board.links[i]
-        box = box_of(board.net_boxes[link.net])
+        link = canvas.links[i]
+        box = box_of(canvas.net_boxes[link.net])
         pins = pins_of(link, pose.orientation, pose.width, pose.height)
         if box.left <= box.right:
             _set_term(terms, count, link.weight * inverse_scale, box, pins, width, height)
@@ -179,7 +179,7 @@ def profiles_of(board: Board, s: int, pose: Pose, outlook: Record, terms: Array)
 
 @kernel
 def _set_term(
-    terms: Array, k: int, weight: float, box: Box, pins: Box, width: float, height: float
+    terms: Array, k: int, weight: float, box: Rect, pins: Rect, width: float, height: float
 ) -> None:
     at = U(k)
     terms[WEIGHTS, at] = weight

@@ -9,14 +9,14 @@ from floorplan_agents.anneal.mixed.kernels import rounds
 from floorplan_agents.anneal.mixed.kernels.mixed_records import MixedState
 from floorplan_agents.anneal.mixed.weights import CostWeights
 from floorplan_env import Placement, Position
-from floorplan_env.kernels.jit import Entry
+from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.records import Array
 from floorplan_env.model.geometry import Flags, geometry
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.proxy.cost import BUSIEST, FULLEST, highest
 from floorplan_env.timing import kernel as timing_kernel
 
-_run_rounds = Entry(rounds.run, also=[rng, timing_kernel])
+_run_rounds = LazyKernel(rounds.run, also=[rng, timing_kernel])
 
 
 class MixedChain:

@@ -29,15 +29,15 @@ TERMINAL = -1
 LINK = record(
     f8="left right bottom top share_left share_right share_bottom share_top weight", u4="net macro"
 )
-# The box around its terminals, their mean position, and its links among `Designs.members`.
+# The box around its terminals, their mean position, and its links among `AllDesigns.members`.
 NET = record(
     f8="left right bottom top terminal_x terminal_y weight",
     u4="first stop",
     bool="has_terminal reached",
 )
-ZONE = record(u4="first stop")  # some of `Designs.boxes`
+ZONE = record(u4="first stop")  # some of `AllDesigns.boxes`
 
-# A design, and where its rows begin in each of the tables of `Designs`. Its first boxes are its
+# A design, and where its rows begin in each of the tables of `AllDesigns`. Its first boxes are its
 # `blockages`. Free space narrower than `narrowest` holds none of its macros, and no halo is wider
 # than `margin`. `scores` says whether the objective is the score, not the HPWL.
 HEADER = record(
@@ -59,10 +59,10 @@ ENTRY = record(f8="merit reward hint pull x y width height", i8="orientation")
 # A position along one axis, and what the wires cost there: as is, mirrored, and by the pull.
 STOP = record(f8="at plain mirrored pull")
 
-# `design` is a row of `Designs.headers`. `current` is the slot to place next, and `placed` counts
-# the movable macros that have a position. `free` counts the free rectangles, which are `stale` if
-# they did not fit their array. An agent that orders the macros in steps of their own is `picking`.
-# `gain` sums what the moves earned. The `extra` reward and the rest are explained in `refine`.
+# `design` is a row of `AllDesigns.headers`. `current` is the slot to place next, and `placed`
+# counts the movable macros that have a position. `free` counts the free rectangles, which are
+# `stale` if they did not fit their array. An agent that orders the macros in steps of their own is
+# `picking`. `gain` sums what the moves earned. `refine` explains `extra` and the rest.
 EPISODE = record(
     f8="hpwl right top placed_area area score gain reward extra penalty constraints goals",
     i8="violations design current placed free listed steps lifted",
@@ -93,7 +93,7 @@ class Blueprint(NamedTuple):
     boxes: Array  # the blockages, and then the rooms
 
 
-class Designs(NamedTuple):
+class AllDesigns(NamedTuple):
     """All designs of a batch, one after another in each table."""
 
     headers: Array
@@ -105,13 +105,13 @@ class Designs(NamedTuple):
     boxes: Array
 
 
-class Rules(NamedTuple):
+class ExactRules(NamedTuple):
     settings: Array  # one SETTINGS
     orientations: Array  # the code of each that the actions offer
-    designs: Designs
+    designs: AllDesigns
 
 
-class State(NamedTuple):
+class ExactState(NamedTuple):
     """One row for each environment, as long as the largest design needs."""
 
     episodes: Array
@@ -127,7 +127,7 @@ class State(NamedTuple):
     best: Array  # the best MOVEs so far in `refine`, by slot
 
 
-class Scratch(NamedTuple):
+class ExactScratch(NamedTuple):
     """One thread's working memory, and the free space of its environments."""
 
     free: Array  # BOX: a row for each environment, from the thread's first
@@ -143,11 +143,11 @@ class Scratch(NamedTuple):
     columns: Array  # a cost for each column of the grid
 
 
-PIECES, TOUCHING, SPANS, REGROWN, BOX_ROWS = range(5)  # the rows of `Scratch.boxes`
+PIECES, TOUCHING, SPANS, REGROWN, BOX_ROWS = range(5)  # the rows of `ExactScratch.boxes`
 
 
-class Board(NamedTuple):
-    """One environment's own part of `Designs`, `State` and `Scratch.free`."""
+class Canvas(NamedTuple):
+    """One environment's own part of `AllDesigns`, `ExactState` and `ExactScratch.free`."""
 
     design: Record
     episode: Record
@@ -164,7 +164,7 @@ class Board(NamedTuple):
     net_boxes: Array
 
 
-class Output(NamedTuple):
+class ExactOutput(NamedTuple):
     """Flat views of the observations, environment after environment; empty if not asked for."""
 
     occupancy: Array
@@ -181,7 +181,7 @@ class Output(NamedTuple):
     candidate_actions: Array
 
 
-class Box(NamedTuple):
+class Rect(NamedTuple):
     """A rectangle, with the fields of a BOX record."""
 
     left: float
