@@ -159,6 +159,18 @@ def test_a_policy_steps_through_a_padded_design_as_it_places_it():
     assert stepped != as_placer(policy, order="area").place(design)
 
 
+def test_after_a_dead_end_a_policy_keeps_room():
+    policy = load_agent("pretrained")
+    design = fe.generate(1, 25, utilisation=0.85, fixed=0, soft=0)
+    options = {"order": "connected", "action_mode": "candidates", "obs_keys": policy.obs_keys}
+    with gym.make("Floorplan/Design-v1", design=design, **options) as env:
+        observation, info = env.reset(seed=0)
+        while "legal" not in info:
+            observation, _, _, _, info = env.step(policy.act(observation))
+    assert not info["legal"]
+    assert evaluate(policy, design, env="Design-v1", order="connected").legal_rate == 1
+
+
 def test_a_stored_run_on_a_set_plays_and_resumes(samples, tmp_path, no_pictures):
     shutil.copy(samples / "checkpoint-v1-set.safetensors", tmp_path / LATEST)
     assert load_agent(tmp_path).env_options_for(fe.load_design("hard:5"))["env"] == "Design-v1"

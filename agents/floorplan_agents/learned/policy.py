@@ -14,7 +14,7 @@ from floorplan_agents.learned.graph import IS_CURRENT, MACRO_SIZE, NetlistGraph,
 from floorplan_agents.learned.network import NUMPY, Encoding, encode
 from floorplan_agents.learned.settings import DEFAULT_OBJECTIVE, EXACT_LIST
 from floorplan_agents.protocols import EnvOptions, Observation, require_keys
-from floorplan_env import Design, Placement
+from floorplan_env import Design, Placement, grade
 from floorplan_env.envs.options import default_order, without_none
 from floorplan_env.errors import InputError, warn
 from floorplan_env.kernels.candidates.columns import UNIT
@@ -38,7 +38,8 @@ class LearnedPolicy:
     highest scores, and the others sample their choices.
 
     With the list head it plays `Design-v1` too, under `action_mode="candidates"`, and with any
-    padding. One that was trained there plays there unless it is asked not to.
+    padding. One that was trained there plays there unless it is asked not to. After a dead end
+    there, it plays again among only the places that keep room for the other macros.
     """
 
     def __init__(self, checkpoint: Checkpoint, samples: int = 1) -> None:
@@ -117,6 +118,13 @@ class LearnedPolicy:
             )
         if options.get("order") == "agent":
             raise InputError("a checkpoint does not pick its macros; give another order")
+        placement = self._best_episode(options, seed, cutoff)
+        if options.get("env") != EXACT_ENV or cutoff.passed or _is_legal(placement):
+            return placement
+        careful = self._best_episode(options | {"keep_room": "all"}, seed, cutoff)
+        return careful if _is_legal(careful) else placement
+
+    def _best_episode(self, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
         try:
             episodes = Episodes(self._network.head, None, options, self._samples, deadline=cutoff)
         except OutOfTimeError:
@@ -132,6 +140,10 @@ class LearnedPolicy:
             if not episodes.results:
                 return episodes.placement(0)
             return episodes.placement(episodes.best(options["objective"])[1])
+
+
+def _is_legal(placement: Placement) -> bool:
+    return grade(placement.design, placement).legal
 
 
 def _without_padding(batch: Observation) -> Observation:

@@ -32,12 +32,13 @@ from torch.distributions import Categorical
 from floorplan_agents.learned.checkpoint import LEARNER, check_arrays
 from floorplan_agents.learned.episodes import Episodes, episode_length
 from floorplan_agents.learned.graph import NetlistGraph
-from floorplan_agents.learned.network import SLOPE, Encoding, Network, Ops, encode
+from floorplan_agents.learned.network import SLOPE, Encoding, Ops, encode
 from floorplan_agents.learned.settings import GROUP, Settings
 from floorplan_agents.protocols import Observation
 from floorplan_agents.task import DRAWN_SEEDS, Task
 from floorplan_env.envs.options import design_options, without_none
 from floorplan_env.errors import InputError
+from floorplan_env.kernels.candidates.columns import FEATURE_NAMES
 from floorplan_env.kernels.records import Array
 from floorplan_env.measures import for_kernels
 from floorplan_env.model.score import AREA_WEIGHT, COMPACTNESS_WEIGHT, HPWL_WEIGHT, PACKING_WEIGHT
@@ -71,7 +72,7 @@ class BaseLearner:
             learning_rate=lambda _: settings.learning_rate * self._decay,
             gamma=1.0,
             gae_lambda=settings.gae_lambda,
-            policy_kwargs={"network": settings.network(), "graphs": env.graphs},
+            policy_kwargs={"settings": settings, "graphs": env.graphs},
             seed=self._seed_of(0),
             device=_device(device),
             **ppo_options,
@@ -370,11 +371,12 @@ class ActorCritic(MaskableMultiInputActorCriticPolicy):
     def __init__(
         self,
         *args: Any,
-        network: Network,
+        settings: Settings,
         graphs: Callable[[], tuple[NetlistGraph, ...]],
         **kwargs: Any,
     ) -> None:
-        self._network = network
+        self._network = settings.network()
+        self._greedy_weights = _greedy_weights(settings)
         self._current_graphs = graphs
         self._graphs: tuple[NetlistGraph, ...] = ()
         self._graphs_on_device: list[NetlistGraph] = []
@@ -383,7 +385,8 @@ class ActorCritic(MaskableMultiInputActorCriticPolicy):
 
     def _build(self, lr_schedule: Schedule) -> None:
         first = {name: _initial(name, shape) for name, shape in self._network.shapes.items()}
-        first["shortcut"][self._network.head.regret] = -1.0  # it starts near greedy
+        for column, weight in self._greedy_weights.items():
+            first["shortcut"][column] = weight
         self.weights: Any = nn.ParameterDict(first)
         self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-5, fused=True)
 
@@ -469,6 +472,16 @@ class ActorCritic(MaskableMultiInputActorCriticPolicy):
 
     def _state_shapes(self, name: str) -> dict[str, tuple[int, ...]]:
         return {"step": (), **dict.fromkeys(("exp_avg", "exp_avg_sq"), self._network.shapes[name])}
+
+
+def _greedy_weights(settings: Settings) -> dict[int, float]:
+    """The shortcut's weights, by input, with which an untrained network plays near greedy.
+
+    On the exact short list, greedy also heeds the pull. `added_hpwl` is halved, and that is not.
+    """
+    if settings.exact and for_kernels(settings.objective)[0] != "score":
+        return {FEATURE_NAMES.index("added_hpwl"): -2.0, FEATURE_NAMES.index("pull_cost"): -1.0}
+    return {settings.network().head.regret: -1.0}
 
 
 def _copied(tensor: Tensor) -> Array:
