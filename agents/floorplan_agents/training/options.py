@@ -18,6 +18,7 @@ from floorplan_env.errors import InputError, errors_prefixed, suggestion
 from floorplan_env.files import as_path, read_text, write_atomically
 from floorplan_env.formats.document import check_header, validate
 from floorplan_env.loading import DesignSource, Shaping, is_named
+from floorplan_env.soc import SOC
 
 FORMAT = "floorplan-training"
 VERSION = 1
@@ -52,7 +53,16 @@ class TrainingOptions(Settings):
         return cast(Shaping, without_none(self.model_dump(include=set(Shaping.__optional_keys__))))
 
     def task(self, source: DesignSource, intent: Intent | None = None) -> Task:
-        return self.tasks(source, intent).tasks[0]
+        task = self.tasks(source, intent).tasks[0]
+        self.check_alone(task)
+        return task
+
+    def check_alone(self, task: Task) -> None:
+        """Refuse a run's only task if it is `soc`, which no grid plays, and `exact` is not set."""
+        if task.family == SOC and not (self.exact or self.held_out):
+            raise InputError(
+                f"{SOC}: is not a tier; train on one design, such as {SOC}:7, or add --exact"
+            )
 
     def tasks(self, sources: TaskSource, intent: Intent | None = None) -> TaskSet:
         shaping = self.shaping() | Shaping(intent=intent) if intent else self.shaping()

@@ -131,6 +131,8 @@ def train(
     asked, trained, folder = _resolve(task, out, asked, resume, intent)
     tasks = _Tasks(trained, asked.held_out_tasks(held_out, intent))
     tasks.held_out.check_apart_from(trained)
+    if len(trained.tasks) == 1 and not tasks.held_out.tasks:
+        asked.check_alone(tasks.first)
     objective = asked.objective if "objective" in asked.model_fields_set else None
     for one in (*trained.tasks, *tasks.held_out.tasks):
         if not resume:
