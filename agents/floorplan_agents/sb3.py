@@ -33,10 +33,11 @@ class SB3Policy:
     It needs a `MultiInputPolicy`, in any action mode. `env_options` holds the options of the
     environment that the model was trained in. They are read from the model's environment if it has
     one, but for a tier's default order and objective, and are otherwise inferred from its spaces.
-    `Discrete(32)` is taken for the short list. The spaces never show `order` or `objective`, and
-    show `orientations` and `grid` only through coordinates, the `hint` or the `occupancy`. So give
-    those as keywords if they were not the defaults. A keyword always wins. The bounds of the
-    default observations tell `Design-v1` from the grid. If yours do not, give `env="Design-v1"`.
+    `Discrete(32)` is taken for the short list. The spaces never show `objective`, `keep_room` or an
+    `order` other than `"agent"`, and show `orientations` and `grid` only through coordinates, the
+    `hint` or the `occupancy`. So give those as keywords if they were not the defaults. A keyword
+    always wins. The bounds of the default observations tell `Design-v1` from the grid. If yours do
+    not, give `env="Design-v1"`.
 
     A model of the short list's default observations plays any design. One that sees the grid needs
     a die of the same proportions, unless it learnt on the square grid of `Design-v1`. One that sees
@@ -59,6 +60,7 @@ class SB3Policy:
         orientations: str | None = None,
         grid: int | tuple[int, int] | None = None,
         objective: str | None = None,
+        keep_room: str | None = None,
     ) -> None:
         _check_model(model)
         self.model = model
@@ -74,6 +76,7 @@ class SB3Policy:
             "orientations": orientations,
             "grid": grid,
             "objective": objective,
+            "keep_room": keep_room,
         }
         env = env or _env_of(model)
         check_choice("env", env, (GRID_ENV, EXACT_ENV))
@@ -222,6 +225,8 @@ def _exact_options(model: Any, shapes: dict[str, Shape]) -> dict[str, Any]:
     if (trained := _training_options(model)) is not None:
         for name in ("action_mode", "order", "orientations", "objective"):
             options[name] = getattr(trained, name)
+        if trained.keep_room != "none":
+            options["keep_room"] = trained.keep_room
         if trained.order == "agent" and isinstance(actions, spaces.Discrete):
             options["max_macros"] = trained.max_macros
         if trained.action_mode == "discrete":

@@ -132,6 +132,13 @@ def test_only_spaces_with_a_row_for_each_macro_limit_the_design():
         placed(SB3Policy(model("continuous")), "hard:7")
 
 
+def test_a_model_keeps_the_look_ahead_that_it_learnt_with(folder):
+    envs = FloorplanVecEnv(DESIGN_V1, design="easy:1", action_mode="candidates", keep_room="all")
+    model = untrained(MaskablePPO, envs)
+    assert SB3Policy(model).env_options["keep_room"] == "all"
+    assert SB3Policy(reloaded(model), keep_room="all").env_options["keep_room"] == "all"
+
+
 def test_an_environment_that_no_space_shows_is_a_keyword(folder):
     options = {"design": "easy:1", "action_mode": "candidates", "obs_keys": ["candidates"]}
     model = untrained(MaskablePPO, FloorplanVecEnv(DESIGN_V1, **options))
