@@ -69,8 +69,8 @@ class RandomPolicy(BaselinePolicy):
 class GreedyPolicy(BaselinePolicy):
     """The allowed action of best immediate reward; of several, the one of lowest index.
 
-    On the short list of `Design-v1`, which it also uses for exact and continuous actions, it asks
-    for `keep_room="first"`. So it takes the first place after which the other macros still fit.
+    In `Design-v1` it plays from the short list, unless it is given a grid or its actions. It asks
+    for `keep_room="first"`, and so takes the first place after which the other macros still fit.
     """
 
     obs_keys = ("action_mask", "action_reward")
@@ -81,6 +81,8 @@ class GreedyPolicy(BaselinePolicy):
         self.is_tuned = is_tuned
 
     def options_under(self, options: EnvOptions) -> EnvOptions:
+        if env_of(options) == EXACT_ENV and "grid" not in options:
+            options = {"action_mode": "candidates"} | options
         mode = options.get("action_mode")
         if mode in POSITION_MODES:
             options = options | {"obs_keys": (*self.obs_keys, "candidate_actions")}

@@ -122,6 +122,10 @@ class GridEngine(Engine[Options]):
         """For each movable macro's row of the observations, its place in the design."""
         return dict(enumerate(self.slots(e)["macro"].tolist(), self._rules.fixed))
 
+    def cell_edges(self, e: int) -> Array:
+        """Where each column, or each row, begins."""
+        return self.grid.x.edges
+
     def footprints(self, e: int) -> Array:
         """The cells that each of `slots` covers: upright, then turned."""
         return self._state.designs.footprints[e if self._rules.varies else 0, self._rules.fixed :]

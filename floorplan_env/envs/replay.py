@@ -10,7 +10,6 @@ import numpy as np
 from floorplan_env.envs.engine import Engine
 from floorplan_env.envs.exact.design_env import DesignEngine
 from floorplan_env.envs.exact.problems import check_same_macros
-from floorplan_env.envs.grid import make_grid
 from floorplan_env.envs.grid_engine import GridEngine
 from floorplan_env.envs.options import ORIENTATION_SETS
 from floorplan_env.errors import InputError
@@ -192,7 +191,7 @@ class Replay:
         if self._mode == "candidates" and isinstance(engine, GridEngine):
             cells = engine.short_lists[0, actions]
         o, y, x = np.unravel_index(cells, engine.grid_shape)
-        edges = make_grid(self._design, engine.options.grid).x.edges
+        edges = engine.cell_edges(0)
         codes = np.array([CODES[one] for one in self._offered])
         return Choices(actions, edges[x], edges[y], codes[o], self._macros[row].width)
 

@@ -102,3 +102,12 @@ def test_eval_and_place_take_an_action_mode():
 @pytest.mark.parametrize("name", ["gsrc:n10", "mcnc:apte", "mcnc:xerox", "mcnc:ami33"])
 def test_greedy_keeps_room_on_tight_benchmarks(name):
     assert evaluate("greedy", name, dead_space=0.15, action_mode="exact").legal_rate == 1
+
+
+def test_greedy_in_design_v1_plays_exact_positions_unless_it_is_given_a_grid():
+    design = fe.generate(0, macros=20, utilisation=0.85)
+    usual, listed, on_a_grid = (
+        evaluate("greedy", design, env="Design-v1", **options).grades
+        for options in ({}, {"action_mode": "candidates"}, {"grid": 64})
+    )
+    assert usual == listed != on_a_grid

@@ -140,6 +140,26 @@ def test_a_reset_picks_a_design_once():
     assert info["design"].tolist() == MIXED[2::-1]
 
 
+def test_a_name_picks_the_design_that_was_listed_by_it():
+    with_halo = fe.load_design("hard:7", halo=1)
+    env = gym.make(DESIGN, design=[with_halo, "hard:7"])
+    env.reset(options={"design": "hard:7"})
+    assert env.design != with_halo
+    env = gym.make(DESIGN, design=[with_halo, fe.load_design("hard:7")])
+    with pytest.raises(fe.FloorplanError, match=r"at \[0, 1\] of the list are all named"):
+        env.reset(options={"design": "hard:7"})
+
+
+def test_a_flat_designs_grid_covers_all_of_a_tall_one():
+    flat, tall = (fe.Design("d", fe.Die(*die), [fe.Macro("a", 2, 2)]) for die in ((8, 4), (4, 8)))
+    env = gym.make(DESIGN, design=flat, orientations="fixed")
+    observation, _ = env.reset(options={"design": tall})
+    assert observation["action_mask"].reshape(4, 8).tolist() == [[1, 1, 0, 0, 0, 0, 0, 0]] * 4
+    corner = fe.Placement(tall, {"a": fe.Position(2, 6)})
+    env.step(*fe.actions_for(env, corner))
+    assert env.placement == corner
+
+
 def test_a_function_gets_seeds_that_numpy_takes_and_evaluation_does_not_use():
     seeds = []
     env = gym.make(DESIGN, design=lambda seed: seeds.append(seed) or "easy", grid=4)

@@ -64,8 +64,10 @@ def test_the_rules_own_start_is_legal_on_tight_dies():
 
 def test_the_rules_own_start_has_its_clusters_around_its_macros(catalogue_data):
     env = gym.make(REFINE, design="ct:toy_macro_stdcell", objective="hpwl")
+    guessed = env.netlist
     _, info = env.reset()
     assert env.placement == fe.place_clusters(env.placement)
+    assert env.netlist.terminal_positions.tolist() != guessed.terminal_positions.tolist()
     assert info["hpwl"] == pytest.approx(fe.grade(env.design, env.placement).hpwl)
 
 
@@ -168,6 +170,17 @@ def test_a_mixed_batch_is_its_single_environments(action_mode):
         assert_same(native.step(actions), plain.step(actions))
     assert_same(native.action_masks(), np.stack(plain.call("action_masks")))
     assert native.bests == plain.get_attr("best")
+
+
+def test_an_episode_has_its_hpwl_on_the_step_at_which_another_ends():
+    envs = gym.make_vec(REFINE, 2, design="hard:7", steps=2)
+    actions = np.zeros((2, 2), int)
+    envs.reset(seed=0)
+    envs.step(actions)
+    envs.reset(options={"reset_mask": np.array([True, False])})
+    _, _, terminated, _, info = envs.step(actions)
+    assert terminated.tolist() == [False, True]
+    assert info["hpwl"].tolist() == [fe.grade(one.design, one).hpwl for one in envs.placements]
 
 
 def test_snapshots_and_pickles_return_to_the_same_future():

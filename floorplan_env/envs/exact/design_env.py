@@ -16,6 +16,7 @@ from floorplan_env.envs.exact.problems import DesignSet, Problem
 from floorplan_env.envs.exact.room import RoomKeeper
 from floorplan_env.kernels.candidates import columns, features
 from floorplan_env.kernels.exact import construct
+from floorplan_env.kernels.exact.observation import corner_of, raster_of
 from floorplan_env.kernels.exact.records import (
     CELL,
     EXACT,
@@ -127,6 +128,12 @@ class DesignEngine(ExactEngine):
         """For each movable macro's row of the observations, its place in the design."""
         slots = self.loaded(e).slots
         return {row: int(slots[row].index) for row in np.flatnonzero(~slots["fixed"]).tolist()}
+
+    def cell_edges(self, e: int) -> Array:
+        """Where each column, or each row, begins."""
+        design = self._rules.designs.headers[self._rows[e]]
+        raster = raster_of(self._settings[0], design)
+        return np.array([corner_of(design, raster, i) for i in range(max(self.grid_shape[1:]))])
 
     def next_macro(self, e: int) -> str | None:
         episode = self._state.episodes[e]

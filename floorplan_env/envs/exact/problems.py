@@ -217,8 +217,17 @@ class DesignDraws:
                     "give a place on that list, or a design"
                 )
             return int(choice)
-        for index, (given, problem) in enumerate(zip(self.listed, self.resident, strict=True)):
-            is_named = isinstance(choice, str | os.PathLike) and choice in (given, problem.name)
-            if is_named or choice is given or choice is problem.design:
+        is_name = isinstance(choice, str | os.PathLike)
+        for index, given in enumerate(self.listed):
+            if choice is given or (is_name and choice == given):
                 return index
-        return None
+        matches = [
+            index
+            for index, problem in enumerate(self.resident)
+            if choice is problem.design or (is_name and choice == problem.name)
+        ]
+        if is_name and len(matches) > 1:
+            raise InputError(
+                f"those at {matches} of the list are all named {choice!r}; give a place on it"
+            )
+        return matches[0] if matches else None

@@ -48,6 +48,8 @@ from floorplan_env.model.terms import Term
 
 _MODES = {"neighbours": NEIGHBOURS, "group": GROUP, "exact": EXACT}
 _BEST_KEYS = {f"best_{key}": key for key in ("gain", "legal", "hpwl")}
+_STEP_KEYS = ("clamped", "dead_end", "undone", "improved", "hpwl", "design")
+_FINAL_KEYS = tuple(key for key in (*RESULT_KEYS, *_BEST_KEYS) if key not in _STEP_KEYS)
 
 
 class RefineEngine(ExactEngine):
@@ -69,11 +71,11 @@ class RefineEngine(ExactEngine):
 
     @property
     def step_keys(self) -> tuple[str, ...]:
-        return self._keys_of_steps(("clamped", "dead_end", "undone", "improved", "hpwl", "design"))
+        return self._keys_of_steps(_STEP_KEYS)
 
     @property
     def final_keys(self) -> tuple[str, ...]:
-        return self._keys_of_ends((*RESULT_KEYS, *_BEST_KEYS))
+        return self._keys_of_ends(_FINAL_KEYS)
 
     def _is_costly(self, problem: Problem) -> bool:
         return problem.is_timed or bool(problem.terms) or problem.objective not in ("score", "hpwl")
@@ -114,6 +116,7 @@ class RefineEngine(ExactEngine):
         if is_stuck:
             start = min(start, self._keeping_room(problem), key=count_violations)
         problem.start_from(place_clusters(start))
+        self._netlists.pop(problem, None)  # whose terminals are the clusters
         return True
 
     def _keeping_room(self, problem: Problem) -> Placement:

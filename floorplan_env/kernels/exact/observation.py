@@ -153,8 +153,14 @@ class Raster(NamedTuple):
 
 @kernel
 def raster_of(settings: Record, design: Record) -> Raster:
-    cell = max(design.width, design.height) / settings.cells
+    """On a grid that was cut to another design's die, the cells grow until they cover this one."""
     slack = SLACK * design.tolerance
+    cell = max(design.width, design.height) / settings.cells
+    if (
+        design.width - slack > cell * settings.columns
+        or design.height - slack > cell * settings.rows
+    ):
+        cell = max(design.width / settings.columns, design.height / settings.rows)
     columns = min(max(1, int(np.ceil((design.width - slack) / cell))), settings.columns)
     rows = min(max(1, int(np.ceil((design.height - slack) / cell))), settings.rows)
     return Raster(cell, columns, rows, settings.columns, settings.columns * settings.rows)
