@@ -148,7 +148,8 @@ class Rollout:
         name, options = make_arguments(design, options)
         if isinstance(policy, Trained):
             return policy.play(options | ({"env": EXACT_ENV} if is_exact else {}), seed, cutoff)
-        with gym.make(name, **options) as env:
+        # Given the id, Gymnasium would call `Design-v0` out of date.
+        with gym.make(gym.spec(name), **options) as env:
             observation, info = env.reset(seed=seed)
             if hasattr(policy, "attach"):
                 policy.attach(env.unwrapped)

@@ -92,7 +92,7 @@ def sub_environment(
     if "design" in env_options:
         raise InputError("a sub-environment's design is that of its placement; leave out design")
     part = SubProblem(placement, macros, region)
-    return SubEnvironment(gym.make(env_id(None), design=part.design, **env_options), part)
+    return SubEnvironment(gym.make(gym.spec(env_id(None)), design=part.design, **env_options), part)
 
 
 def _chosen(design: fe.Design, names: Iterable[str]) -> frozenset[str]:

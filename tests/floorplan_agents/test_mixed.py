@@ -195,7 +195,7 @@ def test_an_edit_to_any_of_its_kernels_is_compiled_anew(monkeypatch):
         keys = []
         with monkeypatch.context() as patch:
             patch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * (path == edited))
-            patch.setattr("floorplan_agents.anneal.mixed.chain._kernel", None)
+            patch.setattr("floorplan_agents.anneal.mixed.chain._run_rounds.compiled", None)
             patch.setattr(
                 "floorplan_env.kernels.jit.compile_cached",
                 lambda entry, *_, **__: keys.append(getclosurevars(entry)) or (lambda *_: None),

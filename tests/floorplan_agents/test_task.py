@@ -49,6 +49,7 @@ def test_an_empty_set_and_a_repeated_family_are_refused(sources, text):
         TaskSet.load(sources, False, {})
 
 
+@pytest.mark.filterwarnings("ignore:.*soft blocks get no halo")
 def test_a_family_of_chips_is_named_by_its_macros():
     task = Task.load("Chip::10-12", False, {"halo": 1})
     designs = [task.design_of(seed) for seed in range(8)]

@@ -71,7 +71,7 @@ def test_every_command_on_a_design_has_every_design_option():
     root = typer.main.get_command(app)
     commands = {**root.commands, **root.commands["bench"].commands}
     taken = {name: {p.name for p in command.params} for name, command in commands.items()}
-    on_designs = {name for name in taken if taken[name] & {"source", "task", "design"}}
+    on_designs = {name for name in taken if taken[name] & {"source", "task", "tasks", "design"}}
     assert on_designs >= {"info", "place", "score", "show", "convert", "eval", "train", "speed"}
     assert all(taken[name] >= set(Shaping.__annotations__) for name in on_designs)
 

@@ -182,9 +182,17 @@ def test_refining_from_any_start_lands_and_pays_by_the_rules():
 
 
 def free_space(env):
-    state = env._engine._state
+    """Its rectangles, without those that are maximal only by the last bit of an edge."""
     scratch = env._engine._shares[0][0].scratch
-    return sorted(scratch.free[0, : state.episodes[0].free].tolist())
+    count = env._engine._state.episodes[0].free
+    boxes = {tuple(np.round(box, 6)) for box in scratch.free[0, :count].tolist()}
+
+    def holds(a, b):
+        return a != b and a[0] <= b[0] and a[1] >= b[1] and a[2] <= b[2] and a[3] >= b[3]
+
+    maximal = {box for box in boxes if not any(holds(other, box) for other in boxes)}
+    assert len(maximal) > 0.9 * count
+    return maximal
 
 
 @pytest.mark.parametrize("fenced", [False, True])
@@ -264,7 +272,7 @@ def test_outgrowing_the_array_of_free_space_changes_nothing(env_id, monkeypatch)
 def test_returns_are_the_graders_over_a_million_random_steps(env_id, objective):
     """A quarter of a million in each case."""
     rng = np.random.default_rng(5)
-    designs = [chip(rng, 120, 0.6, fenced) for fenced in (False, True)]
+    designs = [chip(rng, 120, 0.5, fenced=True), *(f"chip:{seed}:150" for seed in range(8))]
     designs = (
         [*designs, "expert:3:250"]
         if env_id == DESIGN

@@ -147,6 +147,6 @@ def _make(
     name = env_id(tier)
     if options.get("env") == EXACT_ENV:
         name, options = make_arguments(options["design"], options)
-    envs = gym.make_vec(name, count, obs_keys=keys, **options)
+    envs = gym.make_vec(gym.spec(name), count, obs_keys=keys, **options)
     assert isinstance(envs, PlacementVectorEnv)
     return envs

@@ -115,18 +115,22 @@ def netlist_of(problem: Problem, slots: Array, rows: int) -> SparseNetlist:
 
 def joined(netlists: Sequence[SparseNetlist]) -> SparseNetlist:
     """The netlists of single environments, side by side."""
-    macros = np.cumsum([0, *(len(one.macro_batch) for one in netlists)])
-    nets = np.cumsum([0, *(len(one.net_batch) for one in netlists)])
-    parts = {
-        field.name: [getattr(one, field.name) for one in netlists]
+    arrays = {
+        field.name: np.concatenate(
+            [getattr(one, field.name) for one in netlists], axis=int(field.name == "pin_index")
+        )
         for field in fields(SparseNetlist)
+        if field.name != "_rows"
     }
-    for e, one in enumerate(netlists):
-        parts["pin_index"][e] = one.pin_index.T + np.array([macros[e], nets[e]])
-        parts["terminal_nets"][e] = one.terminal_nets + nets[e]
-        parts["macro_batch"][e] = one.macro_batch + e
-        parts["net_batch"][e] = one.net_batch + e
-    rows = tuple(row for own in parts.pop("_rows") for row in own)
-    arrays = {name: np.concatenate(own) for name, own in parts.items()}
-    arrays["pin_index"] = np.ascontiguousarray(arrays["pin_index"].T)
-    return SparseNetlist(**arrays, _rows=rows)
+    counts = [
+        (len(one.macro_batch), len(one.net_batch), len(one.pin_offsets), len(one.terminal_nets))
+        for one in netlists
+    ]
+    macros, nets, pins, terminals = np.array(counts).T
+    first_nets = nets.cumsum() - nets
+    arrays["pin_index"][0] += (macros.cumsum() - macros).repeat(pins)
+    arrays["pin_index"][1] += first_nets.repeat(pins)
+    arrays["terminal_nets"] += first_nets.repeat(terminals)
+    arrays["macro_batch"] = np.arange(len(netlists)).repeat(macros)
+    arrays["net_batch"] = np.arange(len(netlists)).repeat(nets)
+    return SparseNetlist(**arrays, _rows=tuple(row for one in netlists for row in one._rows))
