@@ -1,7 +1,6 @@
 """The exact kernels against plain loops, compiled and not, and their returns against the grader."""
 
 import math
-import os
 
 import gymnasium as gym
 import numpy as np
@@ -13,15 +12,14 @@ from floorplan_env.envs.exact.design_env import DesignEngine
 from floorplan_env.envs.exact.refine_env import RefineEngine
 from floorplan_env.kernels.exact.records import ExactOutput
 from floorplan_env.measures import rank
-from support import naive
+from support import naive, naive_exact
 from support.designs import assert_same, chip, legal_actions, scattered
 from support.naive import TURNS, At
 from support.naive_exact import Obstacles, check_landing, playable_design, value, wanted_at
 
 DESIGN, REFINE = "Floorplan/Design-v1", "Floorplan/Refine-v0"
 ORIENTATIONS = list(TURNS)
-# FLOORPLAN_SOAK=N multiplies the number of random designs that the plain loops replay.
-DESIGNS = 150 * int(os.environ.get("FLOORPLAN_SOAK", "1"))
+DESIGNS = 150  # that the plain loops replay
 
 
 def by_row(env):
@@ -58,6 +56,58 @@ def test_macros_land_at_the_nearest_legal_place_and_earn_the_objective():
         graded = fe.grade(design, env.placement).summary()
         assert {key: info[key] for key in graded} == pytest.approx(graded)
     assert 0.5 < np.mean(had_room) < 0.95
+
+
+def test_a_million_landings_and_their_rewards_are_the_twins():
+    rng = np.random.default_rng(6)
+    count = 2_000
+    steps = with_room = 0
+    while steps < 1_000_000:
+        design = playable_design(rng)
+        if design.fences:
+            continue
+        options = {"action_mode": "exact", "objective": "hpwl", "obs_keys": ["progress"]}
+        envs = gym.make_vec(DESIGN, count, design=design, **options)
+        envs.action_space.seed(steps)
+        envs.reset(seed=0)
+        twin = naive_exact.BatchTwin(design, count)
+        named = {macro.name: macro for macro in design.macros}
+        violations = np.zeros(count)
+        for row, name in enumerate(envs._engine.netlist(0).macro_names):
+            macro = named[name]
+            if macro.fixed:
+                continue
+            action = envs.action_space.sample()
+            codes = action["orientation"]
+            shape = (
+                np.column_stack(naive_exact.shape_of(macro, action["aspect"][:, 0]))
+                * twin.ones[:, None]
+            )
+            wanted = action["position"] * (design.die.width, design.die.height)
+            wanted -= abs(twin.turned(shape, codes)) / 2
+            nearest = twin.distances(macro, wanted, codes, shape)
+            before = twin.hpwl()
+            observation, rewards, *_ = envs.step(action)
+
+            moves = envs._engine._state.moves[:, row]
+            corner = np.column_stack([moves["left"], moves["bottom"]])
+            twin.put(
+                macro,
+                corner,
+                moves["orientation"].copy(),
+                np.column_stack([moves["width"], moves["height"]]),
+            )
+            has_room = nearest < np.inf
+            distances = np.hypot(*(corner - wanted).T)
+            np.testing.assert_allclose(distances[has_room], nearest[has_room], atol=1e-7)
+            added = observation["progress"][:, 5] - violations
+            violations += added
+            assert not added[has_room].any()
+            wires = (twin.hpwl() - before) / (naive.scale(design) or np.inf)
+            np.testing.assert_allclose(rewards, -wires - added, atol=1e-9)
+            steps += count
+            with_room += has_room.sum()
+    assert with_room > 600_000
 
 
 def test_candidates_are_legal_priced_and_hold_the_best_position():

@@ -10,7 +10,7 @@ import floorplan_env as fe
 from floorplan_bench.leaderboard.plain.score import figures, is_astray
 from floorplan_bench.leaderboard.plain.shapes import bodies_of, body_of, overlap
 from support.designs import bounded_design, random_design
-from support.naive import At, Standing, blockages, scale
+from support.naive import TURNS, At, Standing, blockages, scale
 
 
 def playable_design(rng):
@@ -28,8 +28,8 @@ def shape_of(macro, aspect):
     if not macro.aspect:
         return macro.width, macro.height
     low, high = macro.aspect
-    ratio = math.exp(math.log(low) + aspect * math.log(high / low))
-    return math.sqrt(macro.area * ratio), math.sqrt(macro.area / ratio)
+    ratio = np.exp(math.log(low) + aspect * math.log(high / low))
+    return np.sqrt(macro.area * ratio), np.sqrt(macro.area / ratio)
 
 
 def wanted_at(design, macro, position, orientation, aspect):
@@ -112,3 +112,87 @@ def check_landing(design, placed, macro, wanted, landed):
         for orientation, shape in product(macro.orientations, shapes):
             assert obstacles.nearest(At(0, 0, orientation, *shape)) == math.inf
     return distance < math.inf
+
+
+class BatchTwin:
+    """The landing rule and the HPWL in NumPy, for many episodes on one design without fences.
+
+    Boxes are (left, bottom, right, top), each an array with a value for each episode.
+    """
+
+    MATRICES = np.array([[turn(1, 0), turn(0, 1)] for turn in TURNS.values()], float)
+
+    def __init__(self, design, count):
+        self.design = design
+        self.gap = 1e-9 * max(design.die.width, design.die.height)
+        self.ones = np.ones(count)
+        self.padded = []
+        # For each node that stands: its centre, its orientation's code, and its shape in N.
+        self.poses = {
+            t.name: (np.outer(self.ones, (t.x, t.y)), 0, np.zeros(2)) for t in design.terminals
+        }
+        for macro in design.macros:
+            if at := macro.fixed:
+                codes = np.full(count, list(TURNS).index(at.orientation))
+                shape = np.outer(self.ones, (macro.width, macro.height))
+                self.put(macro, np.outer(self.ones, (at.x, at.y)), codes, shape)
+
+    def turned(self, offsets, codes):
+        return (np.asarray(offsets)[..., None] * self.MATRICES[codes]).sum(axis=-2)
+
+    def extents(self, macro, codes, shape):
+        """The size of its outline, and the corners of its halo from the outline's corner."""
+        size = abs(self.turned(shape, codes))
+        halo = np.array(macro.halo)
+        corners = [
+            self.turned(side, codes) for side in (-shape / 2 - halo[:2], shape / 2 + halo[2:])
+        ]
+        return size, np.minimum(*corners) + size / 2, np.maximum(*corners) + size / 2
+
+    def put(self, macro, corner, codes, shape):
+        size, low, high = self.extents(macro, codes, shape)
+        self.padded.append((corner + low, corner + high))
+        self.poses[macro.name] = corner + size / 2, codes, shape
+
+    def distances(self, macro, wanted, codes, shape):
+        """From each wanted corner to the nearest legal one, or infinity."""
+        design = self.design
+        size, low, high = self.extents(macro, codes, shape)
+        walls = [
+            (np.array(box[:2]) - size, np.outer(self.ones, box[2:])) for box in blockages(design)
+        ]
+        walls += [(lows - high, highs - low) for lows, highs in self.padded]
+        walls = np.array(walls).reshape(-1, 2, len(size), 2)  # wall, its end, episode, axis
+        lines = []
+        for axis, length in enumerate((design.die.width, design.die.height)):
+            last = length - size[:, axis, None]
+            edges = walls[..., axis].reshape(-1, len(size)).T
+            at = np.hstack([wanted[:, axis, None], 0 * last, last, edges])
+            if design.pitch:
+                at = np.hstack([np.floor(at / design.pitch) + up for up in (0, 1)]) * design.pitch
+            starts, ends = (walls[:, end, :, axis].T[:, None] for end in (0, 1))
+            inside = (at[..., None] > starts + self.gap) & (at[..., None] < ends - self.gap)
+            is_on_die = (at >= -self.gap) & (at <= last + self.gap)
+            lines.append(
+                (
+                    inside.astype(np.float32),
+                    np.where(is_on_die, (at - wanted[:, axis, None]) ** 2, np.inf),
+                )
+            )
+        (in_x, across), (in_y, up) = lines
+        squares = np.where(in_x @ in_y.swapaxes(1, 2), np.inf, across[..., None] + up[:, None])
+        is_allowed = np.isin(list(TURNS), macro.orientations)[codes]
+        return np.where(is_allowed, np.sqrt(squares.min(axis=(1, 2))), np.inf)
+
+    def hpwl(self):
+        total = 0 * self.ones
+        for net in self.design.nets:
+            points = []
+            for pin in net.pins:
+                if pin.node in self.poses:
+                    centre, codes, shape = self.poses[pin.node]
+                    offset = np.array([pin.dx, pin.dy]) * (shape if pin.relative else 1)
+                    points.append(centre + self.turned(offset, codes))
+            if points:
+                total += net.weight * np.ptp(points, axis=0).sum(axis=1)
+        return total
