@@ -244,7 +244,8 @@ class DesignEnv(ExactEnv[DesignEngine]):
         - `keep_room` looks ahead, for tight dies. With `"all"`, the short list has only places
           after which the other macros can still be packed. `"first"` lists just the best of those,
           which is quicker. An agent that keeps to the list then meets no dead end, once a packing
-          is found. Until then the list is the usual one.
+          is found. Until then the list is the usual one. On a tight die of a thousand macros or
+          more, an episode then takes seconds.
         - `orientations` is as in `FloorplanEnv`: `"rotate"` by default on the grid, else `"all"`.
         - `grid` is the number of cells along a die's longer side. A set of designs shares a square
           grid, 128 wide by default, whose cells past a die are masked and occupied. `(n, n)` gives
