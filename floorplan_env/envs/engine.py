@@ -147,9 +147,12 @@ class Engine(ABC, Generic[OptionsT]):
     def new_observation(self, specs: ArraySpecs) -> tuple[Observation, Output]:
         """Arrays for an observation that nothing else refers to, and the kernel's views of them."""
         observation = {}
-        for key, (shape, dtype) in specs.items():
-            observation[key] = np.empty(shape, dtype)
-        return observation, self.output_of(observation)
+        output = list(self.no_output)
+        positions = self._positions
+        for key, (shape, dtype) in specs.items():  # one loop, as a second would slow a step
+            observation[key] = array = np.empty(shape, dtype)
+            output[positions[key]] = array.ravel()
+        return observation, tuple.__new__(type(self.no_output), output)
 
     def observation_specs(self, batch: tuple[int, ...]) -> ArraySpecs:
         """The arrays of an observation, with these leading dimensions."""

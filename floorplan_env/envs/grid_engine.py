@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -38,6 +37,8 @@ class GridEngine(Engine[Options]):
 
     no_output = NO_OUTPUT
     actions: spaces.Actions
+    step_keys: tuple[str, ...] = ()
+    final_keys: tuple[str, ...] = ()
     _rules: Rules
     _state: State
 
@@ -81,20 +82,13 @@ class GridEngine(Engine[Options]):
         )
         stages = [stage(batch) for stage in STAGES if stage.is_needed(options)]
         self._entries = [stage.entry for stage in stages]
-        self._stages = stages
+        self.step_keys = tuple(key for stage in stages for key in stage.step_info)
+        self.final_keys = tuple(key for stage in stages for key in stage.final_info)
         # An array for each field of the kernel's episodes, and for each key of `info`.
         self.episodes = {key: self._state.episodes[key] for key in EPISODE.names or ()}
         for stage in stages:
             self.episodes |= stage.step_info | stage.final_info
         self._run_share(NO_OUTPUT, scratch, Work(self.commands, 0, 1))
-
-    @cached_property
-    def step_keys(self) -> tuple[str, ...]:
-        return tuple(key for stage in self._stages for key in stage.step_info)
-
-    @cached_property
-    def final_keys(self) -> tuple[str, ...]:
-        return tuple(key for stage in self._stages for key in stage.final_info)
 
     def _options_with(self, intent: Intent) -> Options | None:
         own = self.options.design.intent
