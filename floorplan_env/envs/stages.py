@@ -33,6 +33,7 @@ from floorplan_env.kernels.records import (
     SCALED_HPWL,
     Array,
     Output,
+    Record,
     Rules,
     Scratch,
     State,
@@ -262,13 +263,7 @@ class FinalCosts(Stage):
         nodes = self._nodes(rules, state, e)
         gain = episode.gain
         if design.clusters:
-            nodes = cached_on(design, Spreader).around(nodes)
-            growth = hpwl(design, nodes) - episode.hpwl
-            episode.hpwl += growth
-            die_area = design.die.width * design.die.height
-            r_area = area_term(1.0, episode.placed_area, episode.area, die_area)
-            scaled_hpwl = episode.hpwl * rules.inverse_scale
-            episode.score = total_score(episode.violations, scaled_hpwl, r_area)
+            nodes, growth = spread_clusters(design, nodes, episode, rules.inverse_scale)
             gain = episode.score if rules.scores else gain - growth * rules.inverse_scale
         self._finished[e] = nodes
         if self._rewards_proxy:
@@ -285,6 +280,22 @@ class FinalCosts(Stage):
             progress = output.progress[e * PROGRESS :]
             progress[SCALED_HPWL] = episode.hpwl * rules.inverse_scale
             progress[GAIN] = gain
+
+
+def spread_clusters(
+    design: Design, nodes: Geometry, episode: Record, inverse_scale: float
+) -> tuple[Geometry, float]:
+    """Place the clusters around the macros, and correct an ended episode's HPWL and score.
+
+    It gives the new nodes, and the HPWL's growth.
+    """
+    nodes = cached_on(design, Spreader).around(nodes)
+    growth = hpwl(design, nodes) - episode.hpwl
+    episode.hpwl += growth
+    die_area = design.die.width * design.die.height
+    r_area = area_term(1.0, episode.placed_area, episode.area, die_area)
+    episode.score = total_score(episode.violations, episode.hpwl * inverse_scale, r_area)
+    return nodes, growth
 
 
 def _write_map(values: Array, out: Array, e: int) -> None:

@@ -133,12 +133,17 @@ def make_source(start: Placement) -> Source:
     return Source(macros, nets, links)
 
 
+def orientation_bits(orientations: tuple[str, ...]) -> int:
+    """A bit for each, at its code."""
+    return sum(1 << CODES[orientation] for orientation in orientations)
+
+
 def _macros(design: Design) -> Array:
     macros = design.macros
     arrays = arrays_of(design)
     positions = [macro.fixed or _UNPLACED for macro in macros]
     sets = {macro.orientations for macro in macros}
-    bits = {allowed: sum(1 << CODES[o] for o in allowed) for allowed in sets}
+    bits = {allowed: orientation_bits(allowed) for allowed in sets}
     table = np.zeros(len(macros), records.MACRO)
     table["width"], table["height"] = arrays.sizes.T
     table["area"] = [macro.area for macro in macros]

@@ -47,11 +47,17 @@ def excesses(limits: Record, worst: float, longest: float, area: float, hpwl: fl
 
 
 @kernel
+def missed_by(excess: float) -> float:
+    """An excess over a limit, or 0 if only rounding could have made it."""
+    return excess if excess > GRACE else 0.0
+
+
+@kernel
 def shortfall_of(limits: Record, worst: float, longest: float, area: float, hpwl: float) -> float:
     """The sum of the excesses over the limits that are missed."""
     total = 0.0
     for excess in excesses(limits, worst, longest, area, hpwl):
-        total += excess if excess > GRACE else 0.0
+        total += missed_by(excess)
     return total
 
 

@@ -26,6 +26,7 @@ from floorplan_env.model.placement import Placement
 from floorplan_env.timing.costs import (
     WIRE_WEIGHT,
     excesses,
+    missed_by,
     penalty_of,
     shortfall_of,
     timing_cost,
@@ -33,7 +34,7 @@ from floorplan_env.timing.costs import (
 )
 from floorplan_env.timing.graph import Times, TimingGraph
 from floorplan_env.timing.kernel import find_lengths, propagate
-from floorplan_env.timing.limits import GRACE, is_limited, limits_of, provable_limits_of
+from floorplan_env.timing.limits import is_limited, limits_of, provable_limits_of
 from floorplan_env.timing.report import PICO
 from floorplan_env.timing.timer import node_table, optimistic_timer_of, search_timer_of, timer_of
 from floorplan_env.timing.unchecked import open_items
@@ -158,11 +159,6 @@ def time_moves(
 
 
 @kernel
-def _missed(excess: float) -> float:
-    return excess if excess > GRACE else 0.0
-
-
-@kernel
 def _load_episode(rules: Rules, state: State, timing: EpisodeTiming, arcs: Array, e: int) -> None:
     """Copy episode `e`'s positions into the nodes, and a generated design's nets into `arcs`."""
     short_loops()
@@ -217,8 +213,8 @@ def _check_limits(timing: EpisodeTiming, episode: Record, result: Record) -> Non
     result.power_mw = limits.own_power + limits.power_per_length * episode.hpwl
     result.shortfall = shortfall_of(limits, worst, longest, episode.area, episode.hpwl)
     over = excesses(limits, worst, longest, episode.area, episode.hpwl)
-    result.constraints = _missed(over.clock_period) + _missed(over.max_transition)
-    result.goals = _missed(over.frequency) + _missed(over.area) + _missed(over.power)
+    result.constraints = missed_by(over.clock_period) + missed_by(over.max_transition)
+    result.goals = missed_by(over.frequency) + missed_by(over.area) + missed_by(over.power)
     result.met = episode.legal and result.shortfall == 0 and timing.checked
     proven = 0.0
     if result.shortfall > 0:

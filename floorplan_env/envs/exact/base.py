@@ -1,11 +1,14 @@
 """What `Design-v1` and `Refine-v0` add to an environment: sets of designs, and their netlists."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
+
+from gymnasium.vector import AutoresetMode
 
 from floorplan_env.envs.exact.engine import ExactEngine
 from floorplan_env.envs.exact.netlist import SparseNetlist
-from floorplan_env.envs.exact.options import ExactOptions
+from floorplan_env.envs.exact.options import ExactOptions, resolve
 from floorplan_env.envs.exact.problems import DesignSet
 from floorplan_env.envs.single import PlacementEnv
 from floorplan_env.envs.vector import PlacementVectorEnv
@@ -40,6 +43,24 @@ class ExactEnv(PlacementEnv[EngineT]):
 
 
 class ExactVectorEnv(PlacementVectorEnv[EngineT]):
+    _name: str  # as `resolve` knows it
+    _engine_class: type[EngineT]
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        copy: bool = True,
+        threads: int = 1,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        **options: Any,
+    ) -> None:
+        engine = partial(self._engine_class, resolve(self._name, options))
+        super().__init__(
+            engine, num_envs, autoreset_mode, copy, threads, render_mode, max_episode_steps
+        )
+
     @property
     def options(self) -> ExactOptions:
         """The options that it shares with a single environment, with their defaults filled in."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from floorplan_env.envs.tables import set_boxes
+from floorplan_env.envs.tables import orientation_bits, set_boxes
 from floorplan_env.kernels.exact import records
 from floorplan_env.kernels.exact.prepare import Destination, carve, prepare
 from floorplan_env.kernels.exact.records import AllDesigns, Blueprint
@@ -86,10 +86,6 @@ def _unplaced_blueprint(design: Design) -> Blueprint:
     macros["zone"] = kind_of.ravel() * len(CODES)
     boxes = np.concatenate([blockages, *rooms], dtype=BOX)
     return Blueprint(header, macros, np.zeros(0, records.PIN), arrays.pins.weights, zones, boxes)
-
-
-def orientation_bits(orientations: Sequence[str]) -> int:
-    return sum(1 << CODES[orientation] for orientation in orientations)
 
 
 def _boxes(low: Array, high: Array) -> Array:

@@ -1,21 +1,20 @@
 """What the exact kernels cannot price: clusters, the proxy cost, timing, intents and terms."""
 
 from copy import deepcopy
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_env.cells.placer import Spreader, cluster_positions
+from floorplan_env.cells.placer import cluster_positions
 from floorplan_env.envs.exact.problems import Problem
 from floorplan_env.kernels.exact.records import ExactState
 from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.records import Array
-from floorplan_env.model.design import cached_on
-from floorplan_env.model.geometry import Geometry, geometry, hpwl
+from floorplan_env.model.geometry import Geometry, geometry
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
-from floorplan_env.model.score import area_term, total_score
 from floorplan_env.model.terms import cost_of
 from floorplan_env.proxy.cost import evaluator_of
 from floorplan_env.timing.costs import WIRE_WEIGHT
@@ -36,19 +35,17 @@ class LoadedProblem:
         self.problem = problem
         self.slots = slots
         self.timings: dict[int, EpisodeTiming] = {}  # by each thread's first environment
-        self._indices: Array | None = None
-        self._start: Geometry | None = None
 
-    @property
+    @cached_property
     def indices(self) -> Array:
-        if self._indices is None:
-            self._indices = self.slots["index"].astype(np.int64)
-        return self._indices
+        return self.slots["index"].astype(np.int64)
+
+    @cached_property
+    def _start(self) -> Geometry:
+        return geometry(self.problem.start)
 
     def nodes(self, moves: Array) -> Geometry:
         """Where everything stands after these moves, by slot. Clusters are as they began."""
-        if self._start is None:
-            self._start = geometry(self.problem.start)
         nodes = deepcopy(self._start)
         low, high, shape, orientation = nodes
         moves = moves[: len(self.slots)]
@@ -86,8 +83,16 @@ class Price(NamedTuple):
 
 def info_keys(problem: Problem) -> tuple[str, ...]:
     """Those that `Pricer` adds to the last `info` of an episode."""
-    keys = ("proxy",) * (problem.rewarded.metric == "proxy") + ("terms",) * bool(problem.terms)
-    return keys + TIMING_KEYS * problem.is_timed + INTENT_KEYS * (problem.intent_hash is not None)
+    keys: list[str] = []
+    if problem.rewarded.metric == "proxy":
+        keys.append("proxy")
+    if problem.terms:
+        keys.append("terms")
+    if problem.is_timed:
+        keys += TIMING_KEYS
+    if problem.intent_hash:
+        keys += INTENT_KEYS
+    return tuple(keys)
 
 
 class Pricer:
@@ -99,20 +104,6 @@ class Pricer:
         for key in (*TIMING_KEYS, *INTENT_KEYS):
             is_result = key in (RESULT.names or ())
             self.info[key] = self.results[key] if is_result else np.zeros(count, np.bool_)
-
-    def spread_clusters(self, state: ExactState, e: int, loaded: LoadedProblem) -> Geometry:
-        """Place the clusters around the macros, and correct the episode's HPWL and score."""
-        design = loaded.problem.design
-        episode = state.episodes[e]
-        nodes: Geometry = cached_on(design, Spreader).around(loaded.nodes(state.moves[e]))
-        episode.hpwl = hpwl(design, nodes)
-        r_area = area_term(
-            1.0, episode.placed_area, episode.area, design.die.width * design.die.height
-        )
-        episode.score = total_score(
-            episode.violations, episode.hpwl / (design.hpwl_scale or 1), r_area
-        )
-        return nodes
 
     def price(
         self,

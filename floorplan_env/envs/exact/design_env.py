@@ -1,11 +1,9 @@
 """`Floorplan/Design-v1`: place the macros of any designs, one a step, in exact coordinates."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
-from gymnasium.vector import AutoresetMode
 
 from floorplan_env.envs.exact import spaces
 from floorplan_env.envs.exact.base import ExactEnv, ExactVectorEnv
@@ -14,6 +12,7 @@ from floorplan_env.envs.exact.memory import ThreadMemory
 from floorplan_env.envs.exact.options import GRID_MODES, ExactOptions, keywords_among, resolve
 from floorplan_env.envs.exact.problems import DesignSet, Problem
 from floorplan_env.envs.exact.room import RoomKeeper
+from floorplan_env.envs.stages import spread_clusters
 from floorplan_env.kernels.candidates import columns, features
 from floorplan_env.kernels.exact import construct
 from floorplan_env.kernels.exact.observation import corner_of, raster_of
@@ -67,8 +66,7 @@ class DesignEngine(ExactEngine):
         return self._keys_of_ends(RESULT_KEYS)
 
     def _is_costly(self, problem: Problem) -> bool:
-        is_plain = problem.objective in ("score", "hpwl") and not problem.terms
-        return problem.has_clusters or problem.is_timed or not is_plain
+        return problem.has_clusters or super()._is_costly(problem)
 
     def _advance(
         self,
@@ -96,19 +94,21 @@ class DesignEngine(ExactEngine):
         problem = loaded.problem
         inverse_scale = self._rules.designs.headers[episode.design].inverse_scale
         if episode.done:
-            hpwl = episode.hpwl
             nodes = None
+            growth = 0.0
             if problem.has_clusters:
-                nodes = self._spread[e] = self._costs.spread_clusters(state, e, loaded)
-            price = self._costs.price(state, e, loaded, thread, nodes)
-            gain = episode.gain - (episode.hpwl - hpwl) * inverse_scale
+                before = loaded.nodes(state.moves[e])
+                nodes, growth = spread_clusters(problem.design, before, episode, inverse_scale)
+                self._spread[e] = nodes
+            price = self._pricer.price(state, e, loaded, thread, nodes)
+            gain = episode.gain - growth * inverse_scale
             if problem.objective == "score":
                 gain = episode.score
             elif price.loss is not None:
                 gain = -price.loss - episode.violations
             gain -= price.terms + price.penalty
         elif episode.placed and problem.objective == "timing":
-            gain = -(self._costs.time(state, e, loaded, thread) or 0.0) - episode.violations
+            gain = -(self._pricer.time(state, e, loaded, thread) or 0.0) - episode.violations
         else:
             return
         if episode.done or self.options.reward_mode == "dense":
@@ -192,9 +192,9 @@ class DesignEnv(ExactEnv[DesignEngine]):
 
     With `order="agent"`, the agent also picks each macro, among those of `macro_mask`. An exact
     action gains the row as `macro`, and a continuous one a fifth number, which runs over the macros
-    that wait. A discrete or listed action is taken in two steps: first the action that follows the
-    last place by the macro's row, and then the place. `action_mask` covers both. Picking a macro
-    that does not wait takes the next of the usual order, which is the one marked as current.
+    that wait. A discrete or listed action is taken in two steps: with P cells or places on the
+    list, the action P + row picks a macro, and the next one places it. `action_mask` covers both.
+    Picking a macro that does not wait takes the next of the usual order, which is marked current.
 
     **Observation.** A dict of fresh arrays, with the keys of `FloorplanEnv` except `pin_offsets`,
     `density` and `congestion`. It has `max_macros` rows, and those past a design's own are 0. What
@@ -265,17 +265,5 @@ class DesignVectorEnv(ExactVectorEnv[DesignEngine]):
     `reset(options={"design": ...})` takes one design for all, or a list with one for each.
     """
 
-    def __init__(
-        self,
-        num_envs: int = 1,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        copy: bool = True,
-        threads: int = 1,
-        render_mode: str | None = None,
-        max_episode_steps: int | None = None,
-        **options: Any,
-    ) -> None:
-        engine = partial(DesignEngine, resolve("Design-v1", options))
-        super().__init__(
-            engine, num_envs, autoreset_mode, copy, threads, render_mode, max_episode_steps
-        )
+    _name = "Design-v1"
+    _engine_class = DesignEngine

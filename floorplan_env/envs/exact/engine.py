@@ -12,7 +12,6 @@ from floorplan_env.envs.exact import spaces
 from floorplan_env.envs.exact.blueprints import (
     DesignTables,
     bytes_needed,
-    orientation_bits,
     rows_needed,
 )
 from floorplan_env.envs.exact.costs import LoadedProblem, Pricer, info_keys
@@ -22,6 +21,7 @@ from floorplan_env.envs.exact.options import ExactOptions
 from floorplan_env.envs.exact.problems import DesignDraws, DesignSet, Problem, as_list
 from floorplan_env.envs.memory import ArraySpecs
 from floorplan_env.envs.options import ORIENTATION_SETS
+from floorplan_env.envs.tables import orientation_bits
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.exact import records
 from floorplan_env.kernels.exact.records import Blueprint, ExactOutput, ExactRules, ExactState
@@ -71,12 +71,12 @@ class ExactEngine(Engine[ExactOptions]):
         nets = max((len(one.blueprint.weights) for one in options.designs.resident), default=0)
         specs = self._checked_specs(nets)
         self._state = ExactState(**{key: np.zeros(*spec) for key, spec in specs.items()})
-        self._costs = Pricer(count)
+        self._pricer = Pricer(count)
         self._names = np.full(count, None, object)
         self._intents = np.full(count, None, object)
         self.episodes = {key: self._state.episodes[key] for key in records.EPISODE.names or ()}
         self._rows = self.episodes["design"]
-        self.episodes |= self._costs.info | {"design": self._names, "intent": self._intents}
+        self.episodes |= self._pricer.info | {"design": self._names, "intent": self._intents}
 
         self._settings = np.zeros(1, records.SETTINGS)
         self._codes = np.array([CODES[one] for one in ORIENTATION_SETS[options.orientations]])
@@ -111,9 +111,9 @@ class ExactEngine(Engine[ExactOptions]):
     ) -> None:
         """Carry out one thread's commands."""
 
-    @abstractmethod
     def _is_costly(self, problem: Problem) -> bool:
         """Whether `Pricer` has to price its episodes."""
+        return bool(info_keys(problem))
 
     def _call(
         self, rules: ExactRules, thread: ThreadMemory, output: ExactOutput, work: Work
@@ -310,7 +310,7 @@ class ExactEngine(Engine[ExactOptions]):
             return own
         for e in np.flatnonzero(self.episodes["done"]).tolist():
             problem = self.loaded(e).problem
-            self._costs.label(e, problem)
+            self._pricer.label(e, problem)
             for key in info_keys(problem):
                 self.has_key.setdefault(key, np.zeros(self.count, np.bool_))[e] = True
         return (*own, *self.has_key)

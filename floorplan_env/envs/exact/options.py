@@ -89,14 +89,15 @@ class ExactOptions:
     def with_intent(self, intent: Intent) -> "ExactOptions":
         recipe = self.designs.recipe
         recipe = recipe._replace(shaping={**recipe.shaping, "intent": intent})
-        return replace(self, designs=DesignDraws(self.designs.given, recipe))
+        return replace(
+            self, designs=DesignDraws(self.designs.function or self.designs.listed, recipe)
+        )
 
 
 def keywords_among(arguments: dict[str, Any]) -> dict[str, Any]:
     """From a constructor's `locals()`, those that `resolve` takes."""
-    own = {
-        name: value for name, value in arguments.items() if name in _COMMON + sum(_OWN.values(), ())
-    }
+    known = set(_COMMON).union(*_OWN.values())
+    own = {name: value for name, value in arguments.items() if name in known}
     shaping: dict[str, Any] = arguments["shaping"]
     return own | shaping
 

@@ -175,14 +175,13 @@ class DesignDraws:
 
     def __init__(self, designs: DesignSet, recipe: Recipe) -> None:
         self.recipe = recipe
-        self.given: Any = designs
         self.function = designs if callable(designs) else None
         self.listed: list[Any] = []
         self.resident: list[Problem] = []
         if self.function:
             return
         listed = as_list(designs)
-        self.listed = self.given = [designs] if listed is None else listed
+        self.listed = [designs] if listed is None else listed
         if not self.listed:
             raise InputError("design is an empty list; give at least one design")
         self.resident = [recipe.problem(one) for one in self.listed]
@@ -195,19 +194,20 @@ class DesignDraws:
     def draw(self, seed: int) -> Problem:
         if self.function:
             return self.recipe.problem(self.function(seed), seed)
-        index = seed % len(self.listed)
-        return (
-            self.recipe.problem(self.listed[index], seed) if self.is_drawn else self.resident[index]
-        )
+        return self._member(seed % len(self.listed), seed)
+
+    def _member(self, index: int, seed: int) -> Problem:
+        """The list's design at that place. A start that is a function makes it anew each time."""
+        if self.is_drawn:
+            return self.recipe.problem(self.listed[index], seed)
+        return self.resident[index]
 
     def chosen(self, choice: Any, seed: int) -> Problem:
         """What `reset(options={"design": choice})` plays: a list's member, or any other design."""
         if callable(choice):
             return self.recipe.problem(choice(seed), seed)
         index = self._index_of(choice)
-        if index is None or self.is_drawn:
-            return self.recipe.problem(choice if index is None else self.listed[index], seed)
-        return self.resident[index]
+        return self.recipe.problem(choice, seed) if index is None else self._member(index, seed)
 
     def _index_of(self, choice: Any) -> int | None:
         if isinstance(choice, int | np.integer):

@@ -1,11 +1,9 @@
 """`Floorplan/Refine-v0`: improve a finished placement, by lifting macros and putting them back."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any, ClassVar, Unpack
 
 import numpy as np
-from gymnasium.vector import AutoresetMode
 
 from floorplan_env.cells.placer import place_clusters
 from floorplan_env.envs.exact import spaces
@@ -77,9 +75,6 @@ class RefineEngine(ExactEngine):
     def final_keys(self) -> tuple[str, ...]:
         return self._keys_of_ends(_FINAL_KEYS)
 
-    def _is_costly(self, problem: Problem) -> bool:
-        return problem.is_timed or bool(problem.terms) or problem.objective not in ("score", "hpwl")
-
     def _choose_designs(self, options: dict[str, Any]) -> None:
         if "start" in options:
             starts = options["start"]
@@ -147,34 +142,36 @@ class RefineEngine(ExactEngine):
             self._call(rules, thread, output, work)
             return
         share = slice(work.start, work.stop)
-        self._call(self._half(rules, "settles"), thread, NO_OUTPUT, work)
+        self._call(self._half(rules, moves=True), thread, NO_OUTPUT, work)
         is_due = self._costly[self._rows[share]] & ~np.isin(work.commands[share], (OBSERVE, SKIP))
         due = (np.flatnonzero(is_due) + work.start).tolist()
         for e in due:
             self._price(e, work.start)
-        self._call(self._half(rules, "moves"), thread, output, work)
+        self._call(self._half(rules, moves=False), thread, output, work)
         for e in due:
             if state.episodes[e].done and state.episodes[e].undone:  # for the last `info`
                 self._price(e, work.start)
 
     @staticmethod
-    def _half(rules: ExactRules, left_out: str) -> ExactRules:
+    def _half(rules: ExactRules, moves: bool) -> ExactRules:
+        """The rules for one half of a step: moving the macros, or else settling the move."""
         settings = rules.settings.copy()
-        settings[left_out] = False
+        settings["moves"] = moves
+        settings["settles"] = not moves
         return rules._replace(settings=settings)
 
     def _price(self, e: int, thread: int) -> None:
         episode = self._state.episodes[e]
         loaded = self._loaded[episode.design]
-        price = self._costs.price(self._state, e, loaded, thread)
+        price = self._pricer.price(self._state, e, loaded, thread)
         episode.extra = -price.terms
         if price.loss is not None:
             inverse_scale = self._rules.designs.headers[episode.design].inverse_scale
             episode.extra += episode.hpwl * inverse_scale - price.loss
         episode.penalty = price.penalty
         if loaded.problem.intent_hash:
-            episode.constraints = self._costs.results[e].constraints
-            episode.goals = self._costs.results[e].goals
+            episode.constraints = self._pricer.results[e].constraints
+            episode.goals = self._pricer.results[e].goals
 
     def action_masks(self) -> Array:
         """For each part of a `MultiDiscrete` action in turn, or for an exact one `macro_mask`."""
@@ -321,20 +318,8 @@ class RefineVectorEnv(ExactVectorEnv[RefineEngine]):
     Its own arguments are those of `FloorplanVectorEnv`, and `options` are those of `RefineEnv`.
     """
 
-    def __init__(
-        self,
-        num_envs: int = 1,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        copy: bool = True,
-        threads: int = 1,
-        render_mode: str | None = None,
-        max_episode_steps: int | None = None,
-        **options: Any,
-    ) -> None:
-        engine = partial(RefineEngine, resolve("Refine-v0", options))
-        super().__init__(
-            engine, num_envs, autoreset_mode, copy, threads, render_mode, max_episode_steps
-        )
+    _name = "Refine-v0"
+    _engine_class = RefineEngine
 
     @property
     def bests(self) -> tuple[Placement, ...]:

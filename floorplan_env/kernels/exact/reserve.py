@@ -25,7 +25,7 @@ from floorplan_env.kernels.exact.records import (
     Pose,
     Rect,
 )
-from floorplan_env.kernels.exact.short_list import SOFT_SHAPES, UPRIGHT, Family
+from floorplan_env.kernels.exact.short_list import SOFT_SHAPES, Family
 from floorplan_env.kernels.exact.space import NOWHERE, SLACK, U, box_of, set_box
 from floorplan_env.kernels.generator import below, mix
 from floorplan_env.kernels.jit import kernel, signed, subroutine
@@ -369,13 +369,6 @@ def _pack(trial: Canvas, queue: Array, fit: int, work: Array) -> bool:
 
 
 @kernel
-def _alike(slot: Record, orientations: int) -> int:
-    """Those of some orientations that have the same legal corners as the first of them."""
-    first = low_zeros(U(orientations))
-    return int(orientations & (UPRIGHT << (first & 1)) if slot.mirrors_alike else 1 << first)
-
-
-@kernel
 def _best_fit(trial: Canvas, slot: Record, fit: int) -> tuple[Pose, bool]:
     """A pose in the lower-left corner of a free rectangle, and whether there is one."""
     short_loops()
@@ -388,7 +381,7 @@ def _best_fit(trial: Canvas, slot: Record, fit: int) -> tuple[Pose, bool]:
     remaining = signed(slot.distinct)
     while remaining:
         orientation = low_zeros(U(remaining))
-        remaining &= ~_alike(slot, remaining)
+        remaining &= ~short_list.alike_orientations(slot, remaining)
         halo = space.halo_of(slot, orientation)
         for room in space.rooms_of(trial, slot, orientation):
             for i in range(trial.episode.free):
@@ -449,7 +442,7 @@ def _list_others(
         remaining = signed(slot.distinct)
         while remaining:
             first = low_zeros(U(remaining))
-            alike = _alike(slot, remaining)
+            alike = short_list.alike_orientations(slot, remaining)
             remaining &= ~alike
             pose = Pose(0.0, 0.0, first, width, height)
             profiles = wiring.profiles_of(canvas, s, pose, outlook, scratch.terms)

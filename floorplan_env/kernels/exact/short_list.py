@@ -57,7 +57,7 @@ def select(canvas: Canvas, s: int, scratch: ExactScratch, entries: Array) -> int
         remaining = signed(slot.distinct)
         while remaining:
             first = low_zeros(U(remaining))
-            alike = remaining & (UPRIGHT << (first & 1)) if slot.mirrors_alike else 1 << first
+            alike = alike_orientations(slot, remaining)
             remaining &= ~alike
             pose = Pose(0.0, 0.0, first, width, height)
             profiles = wiring.profiles_of(canvas, s, pose, outlook, scratch.terms)
@@ -67,6 +67,13 @@ def select(canvas: Canvas, s: int, scratch: ExactScratch, entries: Array) -> int
         return count
     _list_last_resort(canvas, s, scratch, entries[0])
     return 1
+
+
+@kernel
+def alike_orientations(slot: Record, orientations: int) -> int:
+    """Those of some orientations that have the same legal corners as the first of them."""
+    first = low_zeros(U(orientations))
+    return int(orientations & (UPRIGHT << (first & 1)) if slot.mirrors_alike else 1 << first)
 
 
 @subroutine
