@@ -2,10 +2,13 @@
 
 Each of a few later macros is tried alone, beside the candidate and beside its own placed partners.
 It sees outlines and the clique netlist only, so its figures are hints, and never decide legality.
+
+The macros ahead are tried side by side, each in a lane of a vector.
 """
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +17,20 @@ from floorplan_agents.protocols import Observation
 from floorplan_env.kernels.candidates.columns import CENTRE, FEATURE_LIMIT, SIZE
 from floorplan_env.kernels.jit import compile_cached, kernel
 from floorplan_env.kernels.records import Array
+from floorplan_env.kernels.simd import (
+    LANES,
+    Lanes,
+    Vector,
+    define,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    total,
+)
 
-AHEAD = 8  # macros that are tried: the next one, and those most connected to the current one
+AHEAD = LANES  # macros that are tried: the next, and those most connected to the current one
 PARTNERS = 12  # placed macros beside which each of those is tried
 SPOTS_PER_BOX = 16  # two corners of each side, upright and turned
 OVERLAP_TOLERANCE = 1e-3  # in units
@@ -34,127 +49,178 @@ NEXT_GROWTH = 8
 LOOKAHEAD_FEATURES = 9
 
 Box = tuple[float, float, float, float]  # left, bottom, right, top
+Boxes = tuple[Lanes, Lanes, Lanes, Lanes]  # one for each macro ahead
+Pair = tuple[Lanes, Lanes]
+
+# Tables are flat, and each field of a row is a vector.
+SPOT_FIELDS = 5  # a box, and its wire, which is infinite if the spot is taken
+SPOT_WIRE = 4
+PULL_FIELDS = 3  # x, y and weight of a point that a macro is wired to
+
+_LEFT = MACRO_CORNER.start
+_WIDTH = MACRO_SIZE.start
+_CANDIDATE_X = CENTRE.start
+_CANDIDATE_WIDTH = SIZE.start
 
 
 def lookahead_features(observation: Observation, state: GraphState) -> Array:
     """(B, candidates, LOOKAHEAD_FEATURES), measured from the first candidate's."""
-    macros = observation["macros"]
-    candidates = observation["candidates"]
-    die = np.ascontiguousarray(state.die, np.float64)
-    corners = macros[..., MACRO_CORNER] * die[:, None]
-    sizes = macros[..., MACRO_SIZE] * die[:, None]
-    # A candidate's own size is clipped, so it only tells which way the macro is turned.
-    sides = np.sort(sizes[np.arange(len(die)), state.row % macros.shape[1]])[:, None]
-    wide = candidates[..., SIZE][..., :1] > candidates[..., SIZE][..., 1:]
-    half = np.where(wide, sides[..., ::-1], sides) / 2
-    if is_exact(observation):  # each candidate of a soft block has a shape of its own
-        stated = candidates[..., SIZE]
-        half = np.where((stated < FEATURE_LIMIT).all(axis=2, keepdims=True), stated / 2, half)
-    centres = candidates[..., CENTRE] * die[:, None]
     is_listed = listed(observation)
     features = np.zeros((*is_listed.shape, LOOKAHEAD_FEATURES), np.float32)
     _compiled()(
-        np.concatenate([corners, corners + sizes], axis=2),
-        np.concatenate([centres - half, centres + half], axis=2),
-        np.stack([state.row, is_listed.sum(axis=1)], axis=1).astype(np.int64),
-        die,
+        np.ascontiguousarray(observation["macros"], np.float32),
+        np.ascontiguousarray(observation["candidates"], np.float32),
+        np.ascontiguousarray(state.row, np.int64),
+        is_listed.sum(axis=1, dtype=np.int64),
+        np.ascontiguousarray(state.die, np.float64),
         state.graph.netlist,
         state.graph.terminal_centroids,
+        is_exact(observation),
         features,
     )
-    relative: Array = (features - features[:, :1]).clip(-FEATURE_LIMIT, FEATURE_LIMIT)
-    relative *= is_listed[..., None]
-    return relative
+    return features
 
 
 @cache
 def _compiled() -> Callable[..., None]:
-    boxes = np.zeros((1, 1, 1))
     table = np.zeros((1, 1, 1), np.float32)
-    examples = boxes, boxes, np.zeros((1, 1), np.int64), boxes[0], table, table, table
+    counts = np.zeros(1, np.int64)
+    examples = table, table, counts, counts, np.zeros((1, 1)), table, table, False, table
     return compile_cached(_fill_features, examples, error_model="numpy")
 
 
 def _fill_features(
     macros: Array,
     candidates: Array,
-    states: Array,
+    rows: Array,
+    list_lengths: Array,
     dies: Array,
     netlists: Array,
     terminal_centroids: Array,
+    has_shapes: bool,
     features: Array,
 ) -> None:
-    """`states` holds each episode's row and its number of candidates."""
+    """With `has_shapes`, each candidate of a soft block has a shape of its own."""
     count = macros.shape[1]
+    boxes = np.zeros((count, 4))
+    obstacles = np.zeros((count, 4))
     ahead = np.zeros(AHEAD, np.int64)
     partners = np.zeros((AHEAD, PARTNERS), np.int64)
-    obstacles = np.zeros((4, count + 1))
+    partner_boxes = np.zeros(4 * AHEAD)
+    sizes = np.zeros(2 * AHEAD)
+    ties = np.zeros(AHEAD)
+    most_wires = np.zeros(AHEAD)
+    pulls = np.zeros((PARTNERS + 1) * PULL_FIELDS * AHEAD)
+    spots = np.zeros((PARTNERS + 1) * SPOTS_PER_BOX * SPOT_FIELDS * AHEAD)
     spot_counts = np.zeros(AHEAD, np.int64)
-    spots = np.zeros((AHEAD, (PARTNERS + 1) * SPOTS_PER_BOX, 5))  # a box, and its wire
-    pulls = np.zeros((AHEAD, PARTNERS + 1, 3))  # x, y, weight
-    pull_counts = np.zeros(AHEAD, np.int64)
-    for episode in range(len(states)):
-        design, current = divmod(states[episode, 0], count)
+    results = np.zeros(4 * AHEAD)
+    for episode in range(len(rows)):
+        design, current = divmod(rows[episode], count)
         if current == count - 1:
             continue
-        boxes = macros[episode]
         netlist = netlists[design]
         die = dies[episode, 0], dies[episode, 1]
+        _fill_boxes(macros[episode], die, boxes)
+        placed = boxes[:current]
+        right = 0.0
+        top = 0.0
+        for macro in range(current):
+            right = max(right, boxes[macro, 2])
+            top = max(top, boxes[macro, 3])
+
         ahead[0] = current + 1
         ahead_count = 1 + _choose_heaviest(netlist[current], current + 2, count, 1, ahead[1:])
-        right = top = reach = 0.0
-        for placed in range(current):
-            right = max(right, boxes[placed, 2])
-            top = max(top, boxes[placed, 3])
-
-        # The spots beside placed macros, which all candidates share.
+        pulls[:] = 0
+        sizes[:] = 0
+        pull_count = 0
         for j in range(ahead_count):
             weights = netlist[ahead[j]]
-            size = _size(_box(boxes, ahead[j]))
-            reach = max(reach, max(size))
-            spot_counts[j] = 0
+            sizes[j], sizes[AHEAD + j] = _size(_box(boxes, ahead[j]))
+            ties[j] = weights[current]
             tied = partners[j, : _choose_heaviest(weights, current - 1, -1, -1, partners[j])]
-            pull_counts[j] = _list_pulls(
-                boxes, tied, weights, terminal_centroids[design, ahead[j]], pulls[j]
-            )
-            for partner in tied:
-                box = _box(boxes, partner)
-                obstacle_count = _find_obstacles(boxes[:current], box, max(size), obstacles)
-                own = pulls[j, : pull_counts[j]]
-                spot_counts[j] = _add_spots(
-                    box, size, die, obstacles, obstacle_count, own, spots[j], spot_counts[j]
-                )
+            centroid = terminal_centroids[design, ahead[j]]
+            pull_count = max(pull_count, _list_pulls(boxes, tied, weights, centroid, pulls, j))
+        size = load(sizes, 0), load(sizes, AHEAD)
+        far_corner = _wirelength(pulls, pull_count, splat(die[0]), splat(die[1]))
+        store(most_wires, 0, far_corner + load(ties, 0) * (die[0] + die[1]))
+
+        # The spots beside placed macros, which all candidates share.
+        spot_counts[:] = 0
+        shared = 0
+        for rank in range(min(current, PARTNERS)):
+            for j in range(AHEAD):
+                for side in range(4):
+                    partner = partners[min(j, ahead_count - 1), rank]
+                    partner_boxes[side * AHEAD + j] = boxes[partner, side]
+            around = _boxes_at(partner_boxes, 0)
+            near = obstacles[: _find_obstacles(placed, around, size, obstacles)]
+            _write_spots(around, size, die, near, pulls, pull_count, spots, shared)
+            shared = _keep_free(spots, shared, spot_counts[:ahead_count])
 
         # Each candidate adds the spots beside itself, and rules out those that it covers.
-        for choice in range(states[episode, 1]):
-            box = _box(candidates[episode], choice)
-            obstacle_count = _find_obstacles(boxes[:current], box, reach, obstacles)
+        out = features[episode, : list_lengths[episode]]
+        for choice in range(len(out)):
+            box = _candidate_box(
+                candidates[episode, choice], macros[episode, current], die, has_shapes
+            )
+            around = splat(box[0]), splat(box[1]), splat(box[2]), splat(box[3])
+            near = obstacles[: _find_obstacles(placed, around, size, obstacles)]
+            _write_spots(around, size, die, near, pulls, pull_count, spots, shared)
             extent = max(right, box[2]), max(top, box[3])
-            for j in range(ahead_count):
-                size = _size(_box(boxes, ahead[j]))
-                own = pulls[j, : pull_counts[j]]
-                total = _add_spots(
-                    box, size, die, obstacles, obstacle_count, own, spots[j], spot_counts[j]
-                )
-                tie = netlist[ahead[j], current]
-                out = features[episode, choice]
-                wire, growth, least_wire, least_growth = _best_spot(
-                    spots[j, :total], box, tie, extent, ahead_count
-                )
-                if wire == np.inf:  # as bad as the far corner of the die
-                    wire = least_wire = _wirelength(own, die[0], die[1]) + tie * (die[0] + die[1])
-                    growth = least_growth = die[0] * die[1] - extent[0] * extent[1]
-                    out[STUCK] += 1
-                elif least_growth < 10 * OVERLAP_TOLERANCE:
-                    out[FITS] += size[0] * size[1] / 2
-                out[WIRE] += wire
-                out[GROWTH] += growth / ahead_count
-                out[LEAST_WIRE] += least_wire
-                out[LEAST_GROWTH] += least_growth / ahead_count
-                out[WORST_GROWTH] = max(out[WORST_GROWTH], least_growth)
-                if j == 0:
-                    out[NEXT_WIRE] = wire
-                    out[NEXT_GROWTH] = least_growth
+            _best_spots(spots, shared + SPOTS_PER_BOX, box, ties, extent, ahead_count, results)
+            most_growth = die[0] * die[1] - extent[0] * extent[1]
+            _sum_up(results, ahead_count, sizes, most_wires, most_growth, out[choice])
+        for choice in range(len(out) - 1, -1, -1):
+            for column in range(LOOKAHEAD_FEATURES):
+                relative = out[choice, column] - out[0, column]
+                out[choice, column] = min(max(relative, -FEATURE_LIMIT), FEATURE_LIMIT)
+
+
+@kernel
+def _sum_up(
+    results: Array, count: int, sizes: Array, most_wires: Array, most_growth: float, out: Array
+) -> None:
+    """A candidate's features, from the `results` of `_best_spots` for so many macros ahead."""
+    for j in range(count):
+        wire = results[j]
+        growth = results[AHEAD + j]
+        least_wire = results[2 * AHEAD + j]
+        least_growth = results[3 * AHEAD + j]
+        if wire == np.inf:  # as bad as the far corner of the die
+            wire = least_wire = most_wires[j]
+            growth = least_growth = most_growth
+            out[STUCK] += 1
+        elif least_growth < 10 * OVERLAP_TOLERANCE:
+            out[FITS] += sizes[j] * sizes[AHEAD + j] / 2
+        out[WIRE] += wire
+        out[GROWTH] += growth / count
+        out[LEAST_WIRE] += least_wire
+        out[LEAST_GROWTH] += least_growth / count
+        out[WORST_GROWTH] = max(out[WORST_GROWTH], least_growth)
+        if j == 0:
+            out[NEXT_WIRE] = wire
+            out[NEXT_GROWTH] = least_growth
+
+
+@kernel
+def _fill_boxes(macros: Array, die: tuple[float, float], boxes: Array) -> None:
+    for macro in range(len(macros)):
+        for axis in range(2):
+            boxes[macro, axis] = macros[macro, _LEFT + axis] * die[axis]
+            boxes[macro, 2 + axis] = boxes[macro, axis] + macros[macro, _WIDTH + axis] * die[axis]
+
+
+@kernel
+def _candidate_box(row: Array, macro: Array, die: tuple[float, float], has_shapes: bool) -> Box:
+    """A candidate's stated size may be clipped, and then only tells how the macro is turned."""
+    width = np.float64(row[_CANDIDATE_WIDTH])
+    height = np.float64(row[_CANDIDATE_WIDTH + 1])
+    if not has_shapes or max(width, height) >= FEATURE_LIMIT:
+        sides = macro[_WIDTH] * die[0], macro[_WIDTH + 1] * die[1]
+        width, height = (max(sides), min(sides)) if width > height else (min(sides), max(sides))
+    x = row[_CANDIDATE_X] * die[0]
+    y = row[_CANDIDATE_X + 1] * die[1]
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
 
 @kernel
@@ -163,14 +229,44 @@ def _box(boxes: Array, row: int) -> Box:
 
 
 @kernel
+def _boxes_at(table: Array, at: int) -> Boxes:
+    left = load(table, at)
+    bottom = load(table, at + AHEAD)
+    return left, bottom, load(table, at + 2 * AHEAD), load(table, at + 3 * AHEAD)
+
+
+@kernel
 def _size(box: Box) -> tuple[float, float]:
     return box[2] - box[0], box[3] - box[1]
 
 
 @kernel
-def _overlap(a: Box, b: Box, margin: float) -> bool:
-    across = (a[0] < b[2] + margin) & (b[0] < a[2] + margin)
-    return across & (a[1] < b[3] + margin) & (b[1] < a[3] + margin)
+def _shrunk(box: Box) -> Box:
+    """Without the rim that another box may overlap."""
+    rim = OVERLAP_TOLERANCE
+    return box[0] + rim, box[1] + rim, box[2] - rim, box[3] - rim
+
+
+def _if_below(low: Lanes, high: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
+    return np.where(low < high, then, otherwise)
+
+
+@define(_if_below, lambda low, high, then, otherwise: then, Vector, Vector, Vector, Vector)
+def _compile_if_below(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", args[0], args[1]), args[2], args[3])
+
+
+@kernel
+def _if_overlap(boxes: Boxes, box: Box, then: Lanes, otherwise: Lanes) -> Lanes:
+    then = _if_below(boxes[0], splat(box[2]), then, otherwise)
+    then = _if_below(boxes[1], splat(box[3]), then, otherwise)
+    then = _if_below(splat(box[0]), boxes[2], then, otherwise)
+    return _if_below(splat(box[1]), boxes[3], then, otherwise)
+
+
+@kernel
+def _apart(lanes: Lanes, others: Lanes) -> Lanes:
+    return maximum(lanes - others, others - lanes)
 
 
 @kernel
@@ -191,53 +287,60 @@ def _choose_heaviest(weights: Array, start: int, stop: int, step: int, chosen: A
 
 @kernel
 def _list_pulls(
-    boxes: Array, partners: Array, weights: Array, centroid: Array, pulls: Array
+    boxes: Array, partners: Array, weights: Array, centroid: Array, pulls: Array, lane: int
 ) -> int:
-    """Write the points that a macro is wired to as rows of `pulls`, and give their count."""
-    pulls[0, 0], pulls[0, 1], pulls[0, 2] = centroid[0], centroid[1], centroid[2]
+    """Write the points that a macro is wired to in its lane of `pulls`, and give their count."""
+    for field in range(PULL_FIELDS):
+        pulls[field * AHEAD + lane] = centroid[field]
     count = int(centroid[2] > 0)
     for partner in partners:
         if weights[partner] > 0:
             left, bottom, right, top = _box(boxes, partner)
-            pulls[count, 0], pulls[count, 1] = (left + right) / 2, (bottom + top) / 2
-            pulls[count, 2] = weights[partner]
+            at = count * PULL_FIELDS * AHEAD + lane
+            pulls[at] = (left + right) / 2
+            pulls[at + AHEAD] = (bottom + top) / 2
+            pulls[at + 2 * AHEAD] = weights[partner]
             count += 1
     return count
 
 
 @kernel
-def _wirelength(pulls: Array, x: float, y: float) -> float:
-    wire = 0.0
-    for k in range(len(pulls)):
-        wire += pulls[k, 2] * (abs(x - pulls[k, 0]) + abs(y - pulls[k, 1]))
+def _wirelength(pulls: Array, count: int, x: Lanes, y: Lanes) -> Lanes:
+    wire = splat(0.0)
+    for row in range(count):
+        at = row * PULL_FIELDS * AHEAD
+        distance = _apart(x, load(pulls, at)) + _apart(y, load(pulls, at + AHEAD))
+        wire = wire + load(pulls, at + 2 * AHEAD) * distance
     return wire
 
 
 @kernel
-def _find_obstacles(placed: Array, box: Box, reach: float, obstacles: Array) -> int:
-    """Write the box, and the placed macros within reach of it, as the columns of `obstacles`."""
-    obstacles[0, 0], obstacles[1, 0], obstacles[2, 0], obstacles[3, 0] = box
-    count = 1
+def _find_obstacles(placed: Array, boxes: Boxes, size: Pair, obstacles: Array) -> int:
+    """Write the placed macros that a spot around one of the boxes may meet, and count them."""
+    reach = maximum(size[0], size[1])
+    region = boxes[0] - reach, boxes[1] - reach, boxes[2] + reach, boxes[3] + reach
+    count = 0
     for row in range(len(placed)):
-        other = _box(placed, row)
-        obstacles[0, count], obstacles[1, count], obstacles[2, count], obstacles[3, count] = other
-        count += _overlap(box, other, reach)
+        box = _shrunk(_box(placed, row))
+        obstacles[count, 0], obstacles[count, 1], obstacles[count, 2], obstacles[count, 3] = box
+        count += total(_if_overlap(region, box, splat(1.0), splat(0.0))) > 0
     return count
 
 
 @kernel
-def _add_spots(
-    box: Box,
-    size: tuple[float, float],
+def _write_spots(
+    boxes: Boxes,
+    size: Pair,
     die: tuple[float, float],
     obstacles: Array,
-    obstacle_count: int,
     pulls: Array,
+    pull_count: int,
     spots: Array,
-    count: int,
-) -> int:
-    """Append the free spots around a box to the first `count`, and give the new count."""
-    left, bottom, right, top = box
+    first_row: int,
+) -> None:
+    """Write `SPOTS_PER_BOX` rows: the spots of each macro ahead around its own of the boxes."""
+    left, bottom, right, top = boxes
+    taken = splat(np.inf)
     for k in range(SPOTS_PER_BOX):
         far_side = k & 1
         low_end = k & 2
@@ -250,42 +353,74 @@ def _add_spots(
         else:
             x = right if far_side else left - width
             y = bottom if low_end else top - height
-        x, y = max(x, 0.0), max(y, 0.0)
+        x = maximum(x, 0.0)
+        y = maximum(y, 0.0)
         spot = x, y, x + width, y + height
-        taken = (spot[2] > die[0] + OVERLAP_TOLERANCE) | (spot[3] > die[1] + OVERLAP_TOLERANCE)
-        for n in range(obstacle_count):
-            taken |= _overlap(
-                spot,
-                (obstacles[0, n], obstacles[1, n], obstacles[2, n], obstacles[3, n]),
-                -OVERLAP_TOLERANCE,
-            )
-        if not taken:
-            spots[count, 0], spots[count, 1], spots[count, 2], spots[count, 3] = spot
-            spots[count, 4] = _wirelength(pulls, x + width / 2, y + height / 2)
-            count += 1
-    return count
+        wire = _wirelength(pulls, pull_count, x + width / 2, y + height / 2)
+        wire = _if_below(splat(die[0] + OVERLAP_TOLERANCE), spot[2], taken, wire)
+        wire = _if_below(splat(die[1] + OVERLAP_TOLERANCE), spot[3], taken, wire)
+        for row in range(len(obstacles)):
+            wire = _if_overlap(spot, _box(obstacles, row), taken, wire)
+        at = (first_row + k) * SPOT_FIELDS * AHEAD
+        for side in range(4):
+            store(spots, at + side * AHEAD, spot[side])
+        store(spots, at + SPOT_WIRE * AHEAD, wire)
 
 
 @kernel
-def _best_spot(
-    spots: Array, box: Box, tie: float, extent: tuple[float, float], ahead_count: int
-) -> tuple[float, float, float, float]:
+def _keep_free(spots: Array, first_row: int, counts: Array) -> int:
+    """Move the free ones of the new spots up behind each lane's `counts`. Give the rows in use."""
+    row_size = SPOT_FIELDS * AHEAD
+    most = 0
+    for lane in range(len(counts)):
+        for row in range(first_row, first_row + SPOTS_PER_BOX):
+            source = row * row_size + lane
+            wire = spots[source + SPOT_WIRE * AHEAD]
+            if wire < np.inf:
+                target = counts[lane] * row_size + lane
+                spots[source + SPOT_WIRE * AHEAD] = np.inf
+                for side in range(4):
+                    spots[target + side * AHEAD] = spots[source + side * AHEAD]
+                spots[target + SPOT_WIRE * AHEAD] = wire
+                counts[lane] += 1
+        most = max(most, counts[lane])
+    return most
+
+
+@kernel
+def _best_spots(
+    spots: Array,
+    rows: int,
+    box: Box,
+    ties: Array,
+    extent: tuple[float, float],
+    ahead_count: int,
+    results: Array,
+) -> None:
     """Of the spots clear of the box: the best one's wire and growth, and the least of each."""
-    best = best_wire = best_growth = least_wire = least_growth = np.inf
-    x = box[0] + box[2]  # twice its centre's
-    y = box[1] + box[3]
+    none = splat(np.inf)
+    best = best_wire = best_growth = least_wire = least_growth = none
+    x = splat(box[0] + box[2])  # twice its centre's
+    y = splat(box[1] + box[3])
+    inside = _shrunk(box)
+    half_ties = load(ties, 0) / 2
     area = extent[0] * extent[1]
     share = 1 / ahead_count
-    for k in range(len(spots)):
-        spot = _box(spots, k)
-        if _overlap(spot, box, -OVERLAP_TOLERANCE):
-            continue
-        wire = spots[k, 4] + tie / 2 * (abs(spot[0] + spot[2] - x) + abs(spot[1] + spot[3] - y))
-        growth = max(extent[0], spot[2]) * max(extent[1], spot[3]) - area
-        least_wire = min(least_wire, wire)
-        least_growth = min(least_growth, growth)
-        if wire + share * growth < best - OVERLAP_TOLERANCE:  # so that rounding breaks no tie
-            best = wire + share * growth
-            best_wire = wire
-            best_growth = growth
-    return best_wire, best_growth, least_wire, least_growth
+    for row in range(rows):
+        at = row * SPOT_FIELDS * AHEAD
+        spot = _boxes_at(spots, at)
+        wire = _if_overlap(spot, inside, none, load(spots, at + SPOT_WIRE * AHEAD))
+        wire = wire + half_ties * (_apart(spot[0] + spot[2], x) + _apart(spot[1] + spot[3], y))
+        growth = maximum(spot[2], extent[0]) * maximum(spot[3], extent[1]) - area
+        growth = _if_below(wire, none, growth, none)
+        least_wire = minimum(least_wire, wire)
+        least_growth = minimum(least_growth, growth)
+        cost = wire + growth * share
+        to_beat = best - OVERLAP_TOLERANCE  # so that rounding breaks no tie
+        best = _if_below(cost, to_beat, cost, best)
+        best_wire = _if_below(cost, to_beat, wire, best_wire)
+        best_growth = _if_below(cost, to_beat, growth, best_growth)
+    store(results, 0, best_wire)
+    store(results, AHEAD, best_growth)
+    store(results, 2 * AHEAD, least_wire)
+    store(results, 3 * AHEAD, least_growth)
