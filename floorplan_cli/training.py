@@ -99,7 +99,7 @@ def train(
         Option(help="cpu, cuda, cuda:1, mps or auto. Only the CPU is tested.", show_default="cpu"),
     ] = None,
     threads: Annotated[
-        int | None, Option(help="For torch and the engine.", show_default="1")
+        int | None, Option(help="Each plays and learns from its own episodes.", show_default="2")
     ] = None,
     envs: Annotated[
         int | None,
@@ -116,7 +116,7 @@ def train(
     order: Order = None,
     orientations: Orientations = None,
 ) -> None:
-    """Train a policy with MaskablePPO, then compare it with random and greedy.
+    """Train a policy with PPO, then compare it with random and greedy.
 
     Its JSON has the keys of `eval`, and `steps`, `checkpoint`, `curve`,
     `placement`, `picture` and `baselines`. On a set it has `objective`,

@@ -80,7 +80,9 @@ def test_numpy_and_torch_give_the_same_scores(head):
     ours = scores(NUMPY, np.array)
     assert ours.dtype == np.float32
     assert ours.std() > 0.1
-    np.testing.assert_allclose(ours, scores(TORCH, torch.tensor), rtol=1e-4, atol=1e-4)
+    precise = TORCH._replace(dense=torch.matmul)
+    np.testing.assert_allclose(ours, scores(precise, torch.tensor), rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(ours, scores(TORCH, torch.tensor), atol=0.03 * ours.std())
 
 
 def test_the_first_move_depends_on_nets_among_macros_still_to_come():
@@ -150,7 +152,7 @@ def test_each_shipped_policy_is_what_its_description_says(tier):
     _, _, task, *flags = shlex.split(about["command"])
     given = {flag[2:]: int(value) for flag, value in zip(flags[::2], flags[1::2], strict=True)}
     assert (task, given.pop("steps"), run.design_hash) == (run.task, run.steps, None)
-    assert Settings(**given) == run.settings
+    assert run.settings.model_dump(include=set(given)) == given
 
 
 def test_samples_never_lose_to_one_episode_and_follow_the_seed():

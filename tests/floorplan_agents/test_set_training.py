@@ -15,7 +15,8 @@ from floorplan_agents.learned.checkpoint import LATEST, load_checkpoint
 from floorplan_agents.learned.settings import GROUP, Settings
 from floorplan_agents.task import Task, TaskSet
 from floorplan_agents.training import train
-from floorplan_agents.training.set_ppo import SetLearner
+from floorplan_agents.training.experience import SetBatches
+from floorplan_agents.training.ppo import Learner
 from floorplan_env.errors import InputError
 
 SMALL = {"envs": 16, "width": 8, "seed": 3}
@@ -34,7 +35,8 @@ def no_pictures(monkeypatch):
 
 def learner_on(sources, held_out=(), **settings):
     tasks = TaskSet.load(sources, False, {})
-    return SetLearner(tasks, TaskSet(held_out), Settings(exact=True, **SMALL | settings), "cpu")
+    settings = Settings(exact=True, **SMALL | settings)
+    return Learner(SetBatches(tasks, TaskSet(held_out), settings), settings, "cpu", 1)
 
 
 def test_a_policy_gains_on_designs_that_it_never_saw(tmp_path, no_pictures):
@@ -48,15 +50,20 @@ def test_a_policy_gains_on_designs_that_it_never_saw(tmp_path, no_pictures):
 
 def test_each_design_counts_alike_and_no_step_is_padding():
     learner = learner_on(["chip:1:10", "chip:2:40"], objective="hpwl")
-    learner.update(1, 0)
-    buffer = learner._model.rollout_buffer
+    rollouts = learner.play(1)
     designs = [fe.load_design(name) for name in ("chip:1:10", "chip:2:40")]
     movable = [[macro.fixed is None for macro in design.macros] for design in designs]
     small, large = map(sum, movable)
     assert learner.steps_per_update == GROUP * (small + large)
-    rows = np.flatnonzero(np.concatenate([np.sort(flags) for flags in movable]))
-    assert (buffer.observations["macro"].reshape(-1, GROUP) == rows[:, None]).all()
-    weights = [len(part) * part.std() for part in np.split(buffer.advantages, [small])]
+    parts = [
+        part for one in learner.minibatches(rollouts, np.random.default_rng(0)) for part in one
+    ]
+    weights = []
+    for rollout, flags in zip(rollouts, movable, strict=True):
+        assert (rollout.inputs["macro"] == np.flatnonzero(np.sort(flags))[:, None]).all()
+        own = [part for part in parts if part.rollout is rollout]
+        assert sorted(np.concatenate([part.rows for part in own])) == list(range(sum(flags)))
+        weights.append(sum(part.weight * len(part.rows) for part in own) * rollout.advantages.std())
     assert weights[0] == pytest.approx(weights[1], rel=1e-4)
 
 
@@ -64,8 +71,7 @@ def test_every_member_gets_its_turn_and_a_held_out_design_is_drawn_again():
     def played(learner, updates):
         names = []
         for number in updates:
-            learner.update(number, 0)
-            names += [batch.placement(0).design.name for batch in learner._env._batches]
+            names += [one.episodes.placement(0).design.name for one in learner.play(number)]
         return names
 
     names = played(learner_on(["easy:1", "easy:2", "easy"]), (1, 2, 3))

@@ -20,9 +20,10 @@ from floorplan_agents.learned.policy import LearnedPolicy
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task
 from floorplan_agents.training import train
+from floorplan_agents.training.experience import POTENTIALS, TaskBatches
 from floorplan_agents.training.folder import Baseline, curve_of, extend_curve, plot_curve
 from floorplan_agents.training.options import gather
-from floorplan_agents.training.ppo import POTENTIALS, Learner
+from floorplan_agents.training.ppo import Learner
 from floorplan_env.measures import OBJECTIVES, extended, rewarded_objectives
 
 SMALL = {"envs": 16, "seed": 3}  # on easy, 64 steps an update
@@ -80,17 +81,26 @@ def test_on_one_design_a_later_checkpoint_is_never_worse(tmp_path):
     assert 1 < len(set(scores)) < len(scores)
 
 
+def learner_on(source, threads=1, **settings):
+    settings = Settings(**settings)
+    batches = TaskBatches(Task.load(source, False, {}), settings, threads)
+    return Learner(batches, settings, "cpu", threads)
+
+
 @pytest.mark.parametrize(("task", "weight"), [("easy:1", 0.2), ("expert:0:64", 0.1)])
 def test_long_episodes_get_a_smaller_entropy_bonus(task, weight):
-    learner = Learner(Task.load(task, False, {}), Settings(envs=8, epochs=1, entropy=0.2), "cpu", 1)
-    learner.update(1)
-    assert learner._model.ent_coef == pytest.approx(weight)
+    figures = learner_on(task, envs=8, entropy=0.2).update(1, 0)
+    others = figures["train/policy_gradient_loss"] + figures["train/value_loss"] / 2
+    bonus = figures["train/loss"] - others
+    assert bonus == pytest.approx(weight * figures["train/entropy_loss"], rel=1e-4)
 
 
-def test_training_never_meets_an_evaluation_design():
-    learner = Learner(Task.load("easy", False, {}), Settings(**SMALL), "cpu", 1)
-    learner.update(1)
-    seeds = [int(learner.episodes.placement(e).design.name[5:]) for e in range(16)]
+@pytest.mark.parametrize("threads", [1, 2])
+def test_training_never_meets_an_evaluation_design(threads):
+    rollouts = learner_on("easy", threads, **SMALL).play(1)
+    assert len(rollouts) == threads
+    batches = [rollout.episodes for rollout in rollouts]
+    seeds = [int(one.placement(e).design.name[5:]) for one in batches for e in range(one.count)]
     assert min(seeds) >= 2**32
     assert seeds == [seeds[0]] * 8 + [seeds[8]] * 8 != [seeds[0]] * 16
 

@@ -93,12 +93,14 @@ class Episodes:
         return inputs_of(self.head, self.graph, self._design_of, self.observation)
 
     def step(self, choices: Array) -> Observation:
+        """Give the next inputs, or none once the episodes have ended and have `results`."""
         actions = self.head.actions(self.observation, choices)
         start = time.perf_counter()
         self.observation, _, ended, _, info = self._envs.step(actions)
         self.seconds += time.perf_counter() - start
         if ended[0]:  # every episode has the same length
             self.results = {key: info[key] for key in RESULTS + TIMED_RESULTS if key in info}
+            return {}
         return inputs_of(self.head, self.graph, self._design_of, self.observation)
 
     def play(

@@ -39,6 +39,7 @@ class Ops(NamedTuple):
     """The few operations in which NumPy and torch differ."""
 
     leaky: Callable[[Tensor], Tensor]  # a leaky ReLU, which may overwrite its argument
+    dense: Callable[[Tensor, Tensor], Tensor]  # a large matrix product, which may be less precise
     join: Callable[[Sequence[Tensor]], Tensor]  # along the last axis
     rows: Callable[[Tensor, Tensor], Tensor]  # those of a table, by a list of indices
     # Images (B, H, W, C) by a kernel (3, 3, C, C) at a dilation, with zeros past the edges.
@@ -57,6 +58,7 @@ def _convolve(images: Array, kernel: Array, dilation: int) -> Array:
 
 NUMPY = Ops(
     leaky=lambda values: np.maximum(values, SLOPE * values, out=values),
+    dense=np.matmul,
     join=lambda parts: np.concatenate(parts, axis=-1),
     rows=lambda table, indices: table[indices],
     convolve=_convolve,
@@ -184,11 +186,11 @@ class ListHead:
         closeness = (NEAR - inputs["distances"]).clip(min=0)
         near = (encoding.pulls[:, LINEAR_PULLS:] @ closeness).swapaxes(1, 2)
         features = ops.join([inputs["candidates"], squash(ops.join([far - far[:, :1], near]))])
-        first = features @ weights["first"]
+        first = ops.dense(features, weights["first"])
         first += encoding.context[:, None]
         first = ops.leaky(first)
         summary = share @ first
-        second = first @ weights["second"]
+        second = ops.dense(first, weights["second"])
         second += summary @ weights["rivals"] + weights["second_bias"]
         scores = ops.leaky(second) @ weights["score"] + features @ weights["shortcut"]
         return GAIN * scores, summary[:, 0]

@@ -44,13 +44,13 @@ class Settings(BaseModel):
     )
     epochs: Annotated[int, Field(ge=1, le=100)] | None = Field(
         default=None,
-        description="Passes over each update's steps: by default 3 on one design, else 2.",
+        description="Passes over each update's steps: by default 1.",
     )
     learning_rate: float = Field(
-        default=0.003, gt=0, le=1, description="The learning rate at the start."
+        default=0.008, gt=0, le=1, description="The learning rate at the start."
     )
     entropy: float = Field(
-        default=0.12,
+        default=0.2,
         ge=0,
         le=10,
         description="The entropy bonus. It shrinks in proportion past 32 macros, and the grid head "

@@ -1,4 +1,4 @@
-"""Training with MaskablePPO on the batched engine. It needs the `train` extra."""
+"""Training with PPO on the batched engine. It needs the `train` extra."""
 
 from floorplan_env.errors import needs_extra
 

@@ -24,6 +24,7 @@ FORMAT = "floorplan-training"
 VERSION = 1
 _FILES: tuple[str, ...] = ("lef", "lib", "plc")
 DEFAULT_STEPS = 1_000_000
+DEFAULT_THREADS = 2  # on any machine, as the checkpoint depends on it
 MAX_STEPS = 10**15
 
 
@@ -43,7 +44,7 @@ class TrainingOptions(Settings):
     steps: Annotated[int, Field(ge=1, le=MAX_STEPS)] | None = None
     seconds: Annotated[float, Field(gt=0)] | None = None
     device: str = "cpu"
-    threads: Annotated[int, Field(ge=1, le=1_024)] = 1
+    threads: Annotated[int, Field(ge=1, le=1_024)] = DEFAULT_THREADS
     checkpoint_every: Annotated[int, Field(ge=1, le=MAX_STEPS)] = 250_000
 
     def settings(self) -> Settings:

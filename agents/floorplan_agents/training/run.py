@@ -2,8 +2,8 @@
 
 `train` checks its input, sets the run up, and repeats `Trainer.update` until the budget is spent.
 `start.py` finds what it starts from, and `trainers.py` makes each update. `ppo.py` holds the
-learning algorithm, and `folder.py` the files that a run writes. `set_ppo.py` and `validation.py`
-add what a run on a set of designs needs.
+learning algorithm, `experience.py` its designs and rewards, and `soap.py` its optimiser.
+`folder.py` has the files that a run writes, and `validation.py` judges a run on a set of designs.
 """
 
 import os
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
@@ -41,6 +42,7 @@ from floorplan_env.files import StrPath, as_path
 from floorplan_env.model.feasibility import check_fits
 
 OUTPUT_SECONDS = 30.0  # between two writings of the pictures
+REUSED_BYTES = 31 * 2**20
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ def train(
         check_fits(Placement(one.design, {}))
 
     with ExitStack() as cleanup:
-        limit_threads(asked.threads, cleanup)
+        prepare_process(cleanup)
         trainer = _trainer(tasks, asked, folder, resume, cleanup)
         started = clock()
         written = started
@@ -166,10 +168,13 @@ def _resolve(
     return asked, task, folder
 
 
-def limit_threads(threads: int, cleanup: ExitStack) -> None:
-    """Give torch so many threads, and NumPy one, until `cleanup` closes."""
+def prepare_process(cleanup: ExitStack) -> None:
+    """Keep torch and NumPy to one thread until `cleanup` closes, as the learner has its own."""
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands
+    # them back to the system, and each minibatch would fault its pages in anew.
+    np.empty(REUSED_BYTES, np.uint8)
     cleanup.callback(torch.set_num_threads, torch.get_num_threads())
-    torch.set_num_threads(threads)
+    torch.set_num_threads(1)
     cleanup.enter_context(threadpool_limits(1, "blas"))  # NumPy's idle threads would spin
 
 

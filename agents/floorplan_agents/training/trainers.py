@@ -16,6 +16,7 @@ from floorplan_agents.learned.checkpoint import (
 from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import VALIDATION_SEED, Task
+from floorplan_agents.training.experience import SetBatches, TaskBatches, environment_options
 from floorplan_agents.training.folder import (
     CURVE,
     CURVE_ARRAY,
@@ -28,8 +29,7 @@ from floorplan_agents.training.folder import (
     save_progress,
 )
 from floorplan_agents.training.options import TrainingOptions
-from floorplan_agents.training.ppo import BaseLearner, Learner, environment_options, figures_of
-from floorplan_agents.training.set_ppo import SetLearner
+from floorplan_agents.training.ppo import Learner, figures_of
 from floorplan_agents.training.start import RunTasks
 from floorplan_agents.training.validation import GAINS_ARRAY, Validation, members_of
 from floorplan_env.errors import errors_prefixed
@@ -44,7 +44,6 @@ class Trainer(ABC):
     """A run in progress: its learner, its latest checkpoint and its files."""
 
     checkpoint: Checkpoint
-    _learner: BaseLearner
 
     def __init__(
         self,
@@ -58,10 +57,11 @@ class Trainer(ABC):
         self._options = options
         self._folder = folder
         self._cleanup = cleanup
-        self._learner = self._new_learner(settings)
+        self._learner = Learner(self._batches(settings), settings, options.device, options.threads)
+        cleanup.callback(self._learner.close)
 
     @abstractmethod
-    def _new_learner(self, settings: Settings) -> BaseLearner: ...
+    def _batches(self, settings: Settings) -> TaskBatches | SetBatches: ...
 
     @abstractmethod
     def _prepare(self, checkpoint: Checkpoint) -> Checkpoint:
@@ -76,17 +76,15 @@ class Trainer(ABC):
         """Write the pictures, and the policy without what only resuming needs."""
 
     def begin(self, run: Run, start: Checkpoint | None, resume: bool) -> None:
-        policy = self._learner.policy
+        optimiser = self._learner.optimiser
         if start and resume:
             with errors_prefixed(self._folder):
-                policy.restore(start.arrays)
+                optimiser.restore(start.arrays)
                 curve_of(start.arrays)  # which refuses a damaged one
         else:
             if start:
-                policy.load_weights(start.arrays)
-            learned = policy.arrays()
-            weights = {name: learned[LEARNER + name] for name in run.settings.network().shapes}
-            start = Checkpoint(run, learned | weights)
+                optimiser.weights = start.for_play().arrays
+            start = Checkpoint(run, optimiser.arrays() | optimiser.weights)
         self.checkpoint = self._prepare(start)
         self.record = RunRecord(self._folder, self._options, run, self._tasks.first.design.view)
 
@@ -129,12 +127,8 @@ class Trainer(ABC):
 class TaskTrainer(Trainer):
     """A run on a tier or on one design, which is validated after every update."""
 
-    _learner: Learner
-
-    def _new_learner(self, settings: Settings) -> Learner:
-        learner = Learner(self._tasks.first, settings, self._options.device, self._options.threads)
-        self._cleanup.callback(learner.episodes.close)
-        return learner
+    def _batches(self, settings: Settings) -> TaskBatches:
+        return TaskBatches(self._tasks.first, settings, self._options.threads)
 
     def _prepare(self, checkpoint: Checkpoint) -> Checkpoint:
         task = self._tasks.first
@@ -147,16 +141,15 @@ class TaskTrainer(Trainer):
         self._outputs.keep_best_of(self._selector.episodes)
 
     def _advance(self, before: Checkpoint) -> tuple[Checkpoint, dict[str, float], float]:
-        batches = (self._learner.episodes, self._selector.episodes)
-        stepping_before = sum(episodes.seconds for episodes in batches)
-        figures = self._learner.update(before.run.updates + 1)
+        stepping_before = self._selector.episodes.seconds
+        figures = self._learner.update(before.run.updates + 1, before.run.steps)
         run = self._updated(before.run)
-        learned = self._learner.policy.arrays()
+        learned = self._learner.optimiser.arrays()
         self._selector.consider(learned, run.updates)
         figures |= figures_of(self._selector.episodes, "validation")
-        stepping = sum(episodes.seconds for episodes in batches) - stepping_before
+        stepping = self._learner.seconds + self._selector.episodes.seconds - stepping_before
 
-        for episodes in batches:
+        for episodes in (*self._learner.played, self._selector.episodes):
             self._outputs.keep_best_of(episodes)
         curve = extend_curve(curve_of(before.arrays), run, figures)
         arrays = learned | self._selector.weights | {CURVE_ARRAY: curve}
@@ -169,10 +162,8 @@ class TaskTrainer(Trainer):
 class SetTrainer(Trainer):
     """A run on a set. It plays with a running mean of the learner's weights, as a tier's does."""
 
-    _learner: SetLearner
-
-    def _new_learner(self, settings: Settings) -> SetLearner:
-        return SetLearner(*self._tasks, settings, self._options.device)
+    def _batches(self, settings: Settings) -> SetBatches:
+        return SetBatches(*self._tasks, settings)
 
     def _prepare(self, checkpoint: Checkpoint) -> Checkpoint:
         run = checkpoint.run
@@ -191,7 +182,7 @@ class SetTrainer(Trainer):
     def _advance(self, before: Checkpoint) -> tuple[Checkpoint, dict[str, float], float]:
         figures = self._learner.update(before.run.updates + 1, before.run.steps)
         run = self._updated(before.run)
-        learned = self._learner.policy.arrays()
+        learned = self._learner.optimiser.arrays()
         weights = _running_mean(before.for_play().arrays, learned, run.updates)
         checkpoint = Checkpoint(run, before.arrays | learned | weights)
         if run.updates % self._validation.interval == 0:

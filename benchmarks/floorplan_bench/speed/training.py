@@ -7,8 +7,9 @@ from itertools import count
 from floorplan_env.errors import needs_extra
 
 with needs_extra("train"):
+    from floorplan_agents.training.experience import TaskBatches
     from floorplan_agents.training.ppo import Learner
-    from floorplan_agents.training.run import limit_threads
+    from floorplan_agents.training.run import prepare_process
 
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task
@@ -18,7 +19,7 @@ from floorplan_bench.speed.timing import Measure, Workload, rate, ratios, second
 def measure(rounds: int) -> list[Measure]:
     shares: list[float] = []
     with ExitStack() as cleanup:
-        limit_threads(1, cleanup)
+        prepare_process(cleanup)
         workloads = {"usual": _updates("hard", shares), "tenfold": _updates("expert:0:120", [])}
         usual, tenfold = seconds_per_unit(workloads, min(rounds, 5)).values()
     return [
@@ -30,13 +31,13 @@ def measure(rounds: int) -> list[Measure]:
 
 def _updates(source: str, shares: list[float]) -> Workload:
     """Each update also adds to `shares` the percentage of its time spent in the environment."""
-    learner = Learner(Task.load(source, False, {}), Settings(), "cpu", 1)
+    settings = Settings()
+    learner = Learner(TaskBatches(Task.load(source, False, {}), settings, 1), settings, "cpu", 1)
     numbers = count(1)
 
     def run() -> None:
-        stepping = learner.episodes.seconds
         start = time.perf_counter()
-        learner.update(next(numbers))
-        shares.append(100 * (learner.episodes.seconds - stepping) / (time.perf_counter() - start))
+        learner.update(next(numbers), 0)
+        shares.append(100 * learner.seconds / (time.perf_counter() - start))
 
     return Workload(run, learner.steps_per_update)
