@@ -95,6 +95,15 @@ def test_long_episodes_get_a_smaller_entropy_bonus(task, weight):
     assert bonus == pytest.approx(weight * figures["train/entropy_loss"], rel=1e-4)
 
 
+def test_only_the_trained_weights_change():
+    learner = learner_on("easy", **SMALL)
+    learner._network.trained = ("shortcut", "value")
+    before = dict(learner.optimiser.weights)
+    learner.update(1, 0)
+    after = learner.optimiser.weights
+    assert {name for name in before if (before[name] != after[name]).any()} == {"shortcut", "value"}
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_training_never_meets_an_evaluation_design(threads):
     rollouts = learner_on("easy", threads, **SMALL).play(1)

@@ -323,6 +323,7 @@ class Network:
             "critic_bias": (CRITIC_WIDTH,),
             "value": (CRITIC_WIDTH,),
         }
+        self.trained = tuple(self.shapes)  # the weights that training changes
 
     def scores(
         self, ops: Ops, weights: Weights, encoding: Encoding, inputs: dict[str, Tensor]

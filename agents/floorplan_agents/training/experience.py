@@ -28,7 +28,7 @@ USUAL_ACTIVATIONS = 2**21  # in one layer, for a minibatch
 MOST_ACTIVATIONS = 2**25
 SET_DESIGNS = 4  # in an update by default, so that no one of them steers it
 ENOUGH_DESIGNS = 8  # past these, each design gets more episodes, which is faster than more designs
-SET_EPISODES = 16  # on each design by default. With fewer, a step's fixed costs dominate
+SET_EPISODES = 32  # on each design by default. With fewer, a step's fixed costs dominate
 THREAD_ENTRIES = 2**22  # of netlists, which each thread's batch of one design keeps a copy of
 
 

@@ -220,8 +220,7 @@ class Learner:
             return self._tensor(array[part.rows]).flatten(0, 1)
 
         weights = self._on_device(self.optimiser.weights)
-        for weight in weights.values():
-            weight.requires_grad_()
+        trained = {name: weights[name].requires_grad_() for name in self._network.trained}
         inputs = {key: pick(array) for key, array in rollout.inputs.items()}
         encoding = encode(TORCH, weights, rollout.graph)
         scores, summary = self._network.scores(TORCH, weights, encoding, inputs)
@@ -239,7 +238,7 @@ class Learner:
         entropy_loss = (logs.exp() * logs).sum(1).mean()
         entropy_bonus *= entropy_share(rollout.episodes.length)
         loss = policy_loss + VALUE_WEIGHT * value_loss + entropy_bonus * entropy_loss
-        gradients = torch.autograd.grad(loss * (part.weight * len(logs)), list(weights.values()))
+        gradients = torch.autograd.grad(loss * (part.weight * len(logs)), list(trained.values()))
         with torch.no_grad():
             figures = {
                 "loss": loss,
@@ -251,7 +250,7 @@ class Learner:
                 "explained_variance": 1 - value_loss / (returns.square().mean() + LEAST_SPREAD),
             }
             return (
-                {name: one.cpu().numpy() for name, one in zip(weights, gradients, strict=True)},
+                {name: one.cpu().numpy() for name, one in zip(trained, gradients, strict=True)},
                 {f"train/{name}": float(value) for name, value in figures.items()},
             )
 
