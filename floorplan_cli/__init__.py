@@ -24,6 +24,7 @@ from floorplan_cli import (
     intent,
     interfaces,
     leaderboard,
+    learning,
     placing,
     plan,
     training,
@@ -80,6 +81,7 @@ bench.command()(benchmarks.anneal)
 bench.command()(benchmarks.policies)
 bench.command()(benchmarks.actions)
 bench.command()(curves.curves)
+bench.command()(learning.learning)
 bench.command()(benchmarks.reading)
 bench.command()(benchmarks.planner)
 bench.command()(benchmarks.intent)

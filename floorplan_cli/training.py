@@ -103,7 +103,29 @@ def train(
     ] = None,
     envs: Annotated[
         int | None,
-        Option(help="Episodes in each update: a multiple of 8.", show_default="3,000 steps' worth"),
+        Option(
+            help="Episodes in each update: a multiple of 8.",
+            show_default="3,000 steps' worth, and on a set at least 128",
+        ),
+    ] = None,
+    minibatch: Annotated[
+        int | None, Option(help="Steps in a minibatch: a multiple of 8.", show_default="up to 512")
+    ] = None,
+    width: Annotated[
+        int | None, Option(help="Of the head's layers.", show_default="64, or 16 for the grid head")
+    ] = None,
+    learning_rate: Annotated[
+        float | None, Option(help="At the start.", show_default="0.008")
+    ] = None,
+    entropy: Annotated[
+        float | None, Option(help="The entropy bonus at the start.", show_default="0.2")
+    ] = None,
+    decay_steps: Annotated[
+        int | None,
+        Option(
+            help="The learning rate and the entropy bonus are divided by 1 + steps / this.",
+            show_default="2,000,000",
+        ),
     ] = None,
     checkpoint_every: Annotated[
         int | None,
@@ -152,6 +174,11 @@ def train(
                 device=device,
                 threads=threads,
                 envs=envs,
+                minibatch=minibatch,
+                width=width,
+                learning_rate=learning_rate,
+                entropy=entropy,
+                decay_steps=decay_steps,
                 checkpoint_every=checkpoint_every,
                 reference=reference or None,
                 objective=objective,
