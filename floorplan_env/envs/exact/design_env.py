@@ -10,7 +10,7 @@ from floorplan_env.envs.exact.base import ExactEnv, ExactVectorEnv
 from floorplan_env.envs.exact.engine import RESULT_KEYS, ExactEngine, ExactSnapshot
 from floorplan_env.envs.exact.memory import ThreadMemory
 from floorplan_env.envs.exact.options import GRID_MODES, ExactOptions, keywords_among, resolve
-from floorplan_env.envs.exact.problems import DesignSet, Problem
+from floorplan_env.envs.exact.problems import DesignSet, Problem, Start
 from floorplan_env.envs.exact.room import RoomKeeper
 from floorplan_env.envs.stages import spread_clusters
 from floorplan_env.kernels.candidates import columns, features
@@ -39,6 +39,7 @@ class DesignEngine(ExactEngine):
         super().__init__(options, count, threads)
         mode = options.action_mode
         has_list = any(name.startswith("candidate") for name in (mode, *options.obs_keys))
+        has_list |= "draft_features" in options.obs_keys
         has_list |= mode not in GRID_MODES and "action_mask" in options.obs_keys
         has_list |= mode not in GRID_MODES and "action_reward" in options.obs_keys
         self._set(
@@ -220,6 +221,7 @@ class DesignEnv(ExactEnv[DesignEngine]):
         action_mode: str = "discrete",
         order: str | Sequence[str] | None = None,
         keep_room: str = "none",
+        draft: Start | None = None,
         orientations: str | None = None,
         grid: int | tuple[int, int] | None = None,
         obs_keys: Iterable[str] | None = None,
@@ -246,6 +248,13 @@ class DesignEnv(ExactEnv[DesignEngine]):
           which is quicker. An agent that keeps to the list then meets no dead end, once a packing
           is found. Until then the list is the usual one. On a tight die of a thousand macros or
           more, an episode then takes seconds.
+        - `draft` is a rough `Placement`, its file, or a function from a design and a seed to one,
+          such as `floorplan_agents.draft`. A macro that waits then stands where the draft has it:
+          in `macros`, and in the HPWL that the short list and the rewards count. So the return for
+          `hpwl` is the gain over the draft. If a macro lands so that it and a waiting one each hold
+          the other's centre, that one goes to wait at the first one's place. The short list offers
+          such trades, and `draft_features` says what each candidate does to the draft. From a
+          legal draft, the list's first place never overlaps another macro, or lengthens the wires.
         - `orientations` is as in `FloorplanEnv`: `"rotate"` by default on the grid, else `"all"`.
         - `grid` is the number of cells along a die's longer side. A set of designs shares a square
           grid, 128 wide by default, whose cells past a die are masked and occupied. `(n, n)` gives

@@ -70,4 +70,6 @@ class ThreadMemory:
             waiting=np.zeros(nets, np.int64),
             tied=np.zeros(most + 1, np.int64),
             columns=np.zeros(self._options.columns),
+            trades=np.zeros(LENGTH + 1, records.TRADE),
+            spare=np.zeros(1, records.ENTRY),
         )

@@ -41,7 +41,7 @@ _COMMON = (
     *("objective", "terms", "reward_mode", *Shaping.__annotations__),
 )
 _OWN: dict[str, tuple[str, ...]] = {
-    "Design-v1": ("order", "keep_room"),
+    "Design-v1": ("order", "keep_room", "draft"),
     "Refine-v0": ("start", "steps", "max_group", "accept"),
 }
 
@@ -74,6 +74,11 @@ class ExactOptions:
     @property
     def objective(self) -> str | None:
         return self.designs.recipe.objective
+
+    @property
+    def has_draft(self) -> bool:
+        recipe = self.designs.recipe
+        return recipe.start is not None and not recipe.refines
 
     @property
     def intent(self) -> Intent | None:
@@ -127,9 +132,10 @@ def resolve(name: str, arguments: Mapping[str, Any]) -> ExactOptions:
         objective=given.get("objective"),
         terms=checked_terms(given.get("terms")),
         refines=refines,
-        start=given.get("start"),
+        start=given.get("start" if refines else "draft"),
     )
     usual_keys = modes[mode] + (("macros", "macro_mask") if order == "agent" else ())
+    usual_keys += ("draft_features",) if "draft" in given else ()
     keys = checked_keys(
         given.get("obs_keys", usual_keys), _ALL_REFINE_KEYS if refines else ExactOutput._fields
     )
@@ -162,6 +168,10 @@ def _checked_keep_room(given: dict[str, Any], mode: str) -> str:
         raise InputError(
             'keep_room filters the short list; use action_mode="candidates" or "exact"'
         )
+    if "draft" in given and mode in GRID_MODES:
+        raise InputError('a draft is in exact positions; use action_mode="candidates" or "exact"')
+    if "draft" in given and keep_room != "none":
+        raise InputError("keep_room would plan anew what the draft has planned; give one of them")
     return keep_room
 
 
@@ -185,12 +195,14 @@ def _given_designs(given: dict[str, Any]) -> DesignSet:
     if "design" in given:
         designs: DesignSet = given["design"]
         return designs
-    if hasattr(given.get("start"), "design"):
-        return load_design(given["start"].design)
-    if isinstance(given.get("start"), list | tuple):
+    name = "start" if "start" in given else "draft"
+    start: Any = given.get(name)
+    if hasattr(start, "design"):
+        return load_design(start.design)
+    if name == "start" and isinstance(start, list | tuple):
         raise InputError("start is a list; give the placements as design=, each with its own start")
-    if isinstance(given.get("start"), str | os.PathLike):
-        raise InputError("the start is a file, so its design is needed; pass design= too")
+    if isinstance(start, str | os.PathLike):
+        raise InputError(f"the {name} is a file, so its design is needed; pass design= too")
     return ChipGenerator(macros=DEFAULT_MACROS)
 
 

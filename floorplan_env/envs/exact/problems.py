@@ -56,6 +56,13 @@ class Problem:
         self.blueprint = blueprint_of(start)
         self.lacks_clusters = False
 
+    def as_draft(self) -> None:
+        """Have the macros of the start wait where it has them. Its clusters stay."""
+        header = self.blueprint.header.copy()
+        header["drafted"] = True
+        self.blueprint = self.blueprint._replace(header=header)
+        self.start = Placement(self.design, {}, self.start.clusters)
+
     @property
     def rewarded(self) -> Objective:
         """What the rewards pay for, apart from `terms`."""
@@ -75,7 +82,7 @@ class Recipe(NamedTuple):
     objective: str | None
     terms: tuple[Term, ...]
     refines: bool = False
-    start: Start | None = None
+    start: Start | None = None  # in `Design-v1`, the draft
 
     def problem(self, source: OneDesign, seed: int = 0) -> Problem:
         design, given = self._design_and_start(source, seed)
@@ -87,13 +94,15 @@ class Recipe(NamedTuple):
         given = on_design(given or Placement(design, {}), design)
         with errors_prefixed(design.name):
             check_playable(design, self.orientations, reshapes=True)
-            check_fits(given)
+            check_fits(given if self.refines else Placement(design, {}))
             order, listed = self._order(design)
         start = with_missing_clusters(given)
         objective = self.objective or episode_objective(design)
         problem = Problem(design, blueprint_of(start, listed), order, objective, self.terms)
         problem.start = start
         problem.lacks_clusters = start is not given and not is_whole(given)
+        if self.start is not None and not self.refines:
+            problem.as_draft()
         return problem
 
     def _generated_problem(self, design: Design, blueprint: Blueprint) -> Problem:
@@ -119,7 +128,8 @@ class Recipe(NamedTuple):
         if isinstance(given, str | os.PathLike):
             given = load_placement(given, design)
         if not isinstance(given, Placement | None):
-            raise InputError(f"the start is {given!r:.60}; give a Placement, or its file")
+            name = "start" if self.refines else "draft"
+            raise InputError(f"the {name} is {given!r:.60}; give a Placement, or its file")
         if given is not None:
             check_same_macros(given, design)
         return design, given

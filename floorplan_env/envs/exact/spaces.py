@@ -16,7 +16,7 @@ from floorplan_env.errors import InputError
 from floorplan_env.kernels.candidates.columns import FEATURE_LIMIT, FEATURES, LENGTH
 from floorplan_env.kernels.exact.moves import ROW_LIMIT
 from floorplan_env.kernels.exact.observation import ACTION_COLUMNS, PULL_COLUMNS
-from floorplan_env.kernels.exact.records import BY_RANK, CURRENT_MACRO
+from floorplan_env.kernels.exact.records import BY_RANK, CURRENT_MACRO, DRAFT_FEATURES
 from floorplan_env.kernels.records import PROGRESS, ROW, Array
 from floorplan_env.model.orientation import CODES
 
@@ -45,20 +45,24 @@ def fields(options: ExactOptions) -> dict[str, ObservationField]:
     actions = (whole_number_actions(options),)
     flag = np.dtype(np.int8)
     real = np.dtype(np.float32)
+    least_hint, most_reward = (-UNBOUNDED, UNBOUNDED) if options.has_draft else (0, 1)
     every = {
         "occupancy": ObservationField(shape[1:], flag, 0, 1),
         "action_mask": ObservationField(actions, flag, 0, 1),
-        "hint": ObservationField(shape, real, 0, UNBOUNDED),
+        "hint": ObservationField(shape, real, least_hint, UNBOUNDED),
         "netlist": ObservationField((count, count), real, 0, 1),
         "macros": ObservationField((count, ROW), real, -ROW_LIMIT, ROW_LIMIT),
         "macro_mask": ObservationField((count,), flag, 0, 1),
-        "action_reward": ObservationField(actions, real, -UNBOUNDED, 1),
+        "action_reward": ObservationField(actions, real, -UNBOUNDED, most_reward),
         "progress": ObservationField((PROGRESS,), real, -UNBOUNDED, UNBOUNDED),
         "terminal_pull": ObservationField((count, PULL_COLUMNS), real, -ROW_LIMIT, ROW_LIMIT),
         "wirelength": ObservationField((count,), real, 0, UNBOUNDED),
         "candidates": ObservationField((LENGTH, FEATURES), real, -FEATURE_LIMIT, FEATURE_LIMIT),
         "candidate_actions": ObservationField(
             (LENGTH, ACTION_COLUMNS), np.dtype(np.float64), -1, len(CODES) - 1
+        ),
+        "draft_features": ObservationField(
+            (LENGTH, DRAFT_FEATURES), real, -FEATURE_LIMIT, FEATURE_LIMIT
         ),
     }
     return {key: every[key] for key in options.obs_keys}

@@ -4,12 +4,14 @@ import numpy as np
 
 from floorplan_env.kernels.candidates.columns import FEATURE_ROW, FEATURES, LENGTH
 from floorplan_env.kernels.candidates.features import clip_and_pad
-from floorplan_env.kernels.exact import moves, observation, space
+from floorplan_env.kernels.exact import moves, observation, space, trades
 from floorplan_env.kernels.exact.features import describe
 from floorplan_env.kernels.exact.observation import ACTION_COLUMNS, fill, part
 from floorplan_env.kernels.exact.records import (
     BY_RANK,
     CELL,
+    DRAFT_FEATURES,
+    DRAFT_ROW,
     EXACT,
     LISTED,
     SKIP,
@@ -179,6 +181,8 @@ def _place(
     hpwl = episode.hpwl
     violations = episode.violations
     sequence[episode.placed] = s
+    if canvas.moves[s].drafted:
+        trades.make_way(canvas, signed(s), pose)
     moves.put(canvas, signed(s), pose, scratch.boxes)
     moves.update_totals(canvas)
     gain = episode.score - episode.gain
@@ -225,7 +229,16 @@ def _observe(
     is_placing = not (episode.done or episode.picking)
     episode.dead_end = is_placing and not moves.has_room(canvas, episode.current, scratch.boxes)
     episode.listed = 0
-    if is_placing and settings.keeps_list:
+    draft_features = part(out.draft_features, e, LENGTH * DRAFT_FEATURES)
+    fill(draft_features, 0)
+    if is_placing and settings.keeps_list and canvas.moves[episode.current].drafted:
+        episode.listed = trades.select(canvas, episode.current, scratch, state.lists[e])
+        if len(draft_features):
+            listed = state.lists[e, : episode.listed]
+            trades.describe(
+                canvas, episode.current, scratch, listed, draft_features.view(DRAFT_ROW)
+            )
+    elif is_placing and settings.keeps_list:
         episode.listed = select(canvas, episode.current, scratch, state.lists[e])
     observe_list(rules, canvas, scratch, state.lists[e, : episode.listed], out, e)
 

@@ -268,11 +268,11 @@ def put(canvas: Canvas, s: int, pose: Pose, work: Array) -> None:
     slot = canvas.slots[s]
     move = canvas.moves[s]
     padded = with_halo(slot, pose)
-    set_box(move, outline_of(pose))
-    move.width = pose.width
-    move.height = pose.height
-    move.orientation = pose.orientation
+    if move.drafted:
+        episode.hpwl += disconnect(canvas, s)
+    set_pose(move, pose)
     move.placed = True
+    move.drafted = False
     move.faulty = False
     if not slot.fixed:
         move.faulty = is_faulty(canvas, slot, pose)
@@ -286,6 +286,23 @@ def put(canvas: Canvas, s: int, pose: Pose, work: Array) -> None:
     set_box(canvas.padded[s], padded)
     space.occupy(canvas, padded, work)
     _write_row(canvas, s, move)
+
+
+@kernel
+def set_pose(move: Record, pose: Pose) -> None:
+    set_box(move, outline_of(pose))
+    move.width = pose.width
+    move.height = pose.height
+    move.orientation = pose.orientation
+
+
+@subroutine
+def redraft(canvas: Canvas, s: int, pose: Pose) -> None:
+    """Have a drafted macro wait elsewhere."""
+    canvas.episode.hpwl += disconnect(canvas, s)
+    set_pose(canvas.moves[s], pose)
+    canvas.episode.hpwl += connect(canvas, s)
+    _write_row(canvas, s, canvas.moves[s])
 
 
 @subroutine
@@ -343,8 +360,13 @@ def begin(canvas: Canvas, scratch: ExactScratch) -> None:
     for s in range(len(canvas.slots)):
         move = canvas.moves[s]
         move.slot = s
+        slot = canvas.slots[s]
         move.placed = False
-        set_box(move, Rect(0.0, canvas.slots[s].width, 0.0, canvas.slots[s].height))
+        move.drafted = canvas.design.drafted and slot.placed and not slot.fixed
+        set_box(move, Rect(0.0, slot.width, 0.0, slot.height))
+        if move.drafted:
+            set_pose(move, starting_pose(slot))
+            episode.hpwl += connect(canvas, s)
         set_box(canvas.padded[s], NOWHERE)
         _write_row(canvas, s, move)
     space.clear(canvas)

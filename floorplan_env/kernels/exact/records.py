@@ -39,16 +39,20 @@ ZONE = record(u4="first stop")  # some of `AllDesigns.boxes`
 
 # A design, and where its rows begin in each of the tables of `AllDesigns`. Its first boxes are its
 # `blockages`. Free space narrower than `narrowest` holds none of its macros, and no halo is wider
-# than `margin`. `scores` says whether the objective is the score, not the HPWL.
+# than `margin`. `scores` says whether the objective is the score, not the HPWL. If it is `drafted`,
+# the macros that are `placed` at the start only lend their pins to the nets until they are put.
 HEADER = record(
     f8="width height pitch tolerance inverse_scale movable_area narrowest margin",
     i8="macros fixed nets blockages order offered "
     "first_slot first_link first_net first_zone first_box",
-    bool="scores",
+    bool="scores drafted",
 )
 
-# A macro's outline, and its shape in orientation N. A `faulty` one breaks a rule by itself.
-MOVE = record(f8="left right bottom top width height", u4="orientation slot", bool="placed faulty")
+# A macro's outline, and its shape in orientation N. A `faulty` one breaks a rule by itself. A
+# `drafted` one waits at its place in the draft.
+MOVE = record(
+    f8="left right bottom top width height", u4="orientation slot", bool="placed faulty drafted"
+)
 # A centre as shares of the die, an orientation's code, and a share of the range of aspects.
 # `macro` is a slot, or CURRENT, or else BY_RANK for the one at the share `rank` of those that wait.
 ACTION = record(f8="x y aspect rank", i8="macro orientation")
@@ -56,6 +60,33 @@ CURRENT_MACRO = -1
 BY_RANK = -2
 # A candidate of the short list: a corner, a shape in orientation N, and what it is worth.
 ENTRY = record(f8="merit reward hint pull x y width height", i8="orientation")
+# What a candidate does to a draft. It `displaced` that slot, or none if -1. Its scaled HPWL without
+# that is `alone`. It `covered` so much area of other waiting macros, and the displaced one overlaps
+# others by `misfit`. `growth` is what the score charges for the draft's outline, in scaled HPWL.
+TRADE = record(f8="alone covered misfit growth", i8="displaced")
+# The columns of `draft_features`. Users' policies depend on their meaning and order.
+DRAFT_TERMS = (
+    "A *cost* is in quarters of a unit of wire on a mean macro's nets, and a *root* is a square "
+    "root that keeps its sign. Every value is clipped to ±4, and all are 0 with no draft."
+)
+DRAFT_COLUMNS = {
+    "drafted": "1 in the rows that hold a candidate",
+    "taken": "1 if a placed macro overlaps the current one's place in the draft",
+    "first": "1 for the list's first place",
+    "shortfall": "the root of the cost by which the list's rule puts it behind the first",
+    "stays": "1 if its centre is the draft's",
+    "distance": "the root of its distance from there",
+    "cost root_cost": "what it adds to the draft's cost, and the root of that",
+    "cost_alone": "the root of the wires' cost if it displaced nobody",
+    "outline_cost": "the root of the score's cost for the growth of the draft's outline",
+    "covers covered": "1 if it overlaps waiting macros that stay, and the root of that share of it",
+    "displaces": "1 if it displaces a waiting macro",
+    "misfits misfit": "the same as `covers` and `covered`, for that macro in its new place",
+    "size_ratio": "the logarithm of that macro's area over its own",
+}
+DRAFT_FEATURE_NAMES = " ".join(DRAFT_COLUMNS).split()
+DRAFT_ROW = record(f4=" ".join(DRAFT_FEATURE_NAMES))
+DRAFT_FEATURES = len(DRAFT_FEATURE_NAMES)
 # A position along one axis, and what the wires cost there: as is, mirrored, and by the pull.
 STOP = record(f8="at plain mirrored pull")
 
@@ -141,6 +172,8 @@ class ExactScratch(NamedTuple):
     waiting: Array  # for each net, a count; all 0 between uses
     tied: Array  # slots
     columns: Array  # a cost for each column of the grid
+    trades: Array  # TRADE: one for each place on the list, and a spare one
+    spare: Array  # one ENTRY
 
 
 PIECES, TOUCHING, SPANS, REGROWN, BOX_ROWS = range(5)  # the rows of `ExactScratch.boxes`
@@ -179,6 +212,7 @@ class ExactOutput(NamedTuple):
     wirelength: Array
     candidates: Array
     candidate_actions: Array
+    draft_features: Array
 
 
 class Rect(NamedTuple):

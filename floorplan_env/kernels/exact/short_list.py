@@ -22,7 +22,7 @@ from floorplan_env.model.score import HPWL_WEIGHT
 MOST_LINES = 8  # on one axis
 MOST_STOPS = MOST_LINES + 2
 UPRIGHT = 0b01010101  # the bits of the orientations that keep width and height
-SOFT_SHAPES = 3  # the nearest to a square, the tallest and the widest
+SOFT_SHAPES = 3  # the draft's or the nearest to a square, the tallest and the widest
 
 
 class Family(NamedTuple):
@@ -52,8 +52,10 @@ def select(canvas: Canvas, s: int, scratch: ExactScratch, entries: Array) -> int
     outlook.side = math.sqrt(canvas.design.movable_area)
     wiring.find_pull(canvas, s, scratch)
     count = 0
+    move = canvas.moves[s]
+    usual = (move.width, move.height) if move.drafted else (slot.width, slot.height)
     for shape in range(SOFT_SHAPES if slot.most_aspect > slot.least_aspect else 1):
-        width, height = moves.shape_at(slot, shape - 1.0) if shape else (slot.width, slot.height)
+        width, height = moves.shape_at(slot, shape - 1.0) if shape else usual
         remaining = signed(slot.distinct)
         while remaining:
             first = low_zeros(U(remaining))
@@ -178,7 +180,7 @@ def _is_outclassed(
         return False
     least = _least_cost(family, x, corners.left, corners.right)
     least += _least_cost(family, y, corners.bottom, corners.top) + family.profiles.own
-    return bool(-least * (1 - 1e-6) < entries[count - 1].merit)
+    return bool(abs(least) * 1e-6 - least < entries[count - 1].merit)
 
 
 @kernel

@@ -18,6 +18,7 @@ from floorplan_env.kernels.simd import (
     total,
 )
 from floorplan_env.kernels.wires import oriented_box, oriented_size
+from floorplan_env.model.score import hpwl_scale
 
 # A profile is a cost along one axis: x or y, for the macro as it is or mirrored along that axis.
 X, MIRRORED_X, Y, MIRRORED_Y = range(4)
@@ -29,6 +30,9 @@ TERM_ROWS = 9
 # Term 0 is the pull of the macros to come, and the rest are nets.
 WITH_PULL = 0
 NETS_ONLY = 1
+# The pull on a drafted macro, as shares of its own nets' weight and of a mean macro's.
+DRAFT_PULL = 0.5
+LEAST_DRAFT_PULL = 0.5
 
 
 class Profiles(NamedTuple):
@@ -39,7 +43,7 @@ class Profiles(NamedTuple):
 
     terms: Array
     length: int
-    own: float  # of the nets that only its own pins reach so far
+    own: float  # of the nets that only its own pins reach so far, less what it added in a draft
 
 
 @kernel
@@ -82,19 +86,27 @@ def connect(canvas: Canvas, s: int) -> float:
     return growth
 
 
+@subroutine
+def _box_without(canvas: Canvas, net: Record, s: int) -> Rect:
+    """The box around a net's terminals, and its pins on the other placed or drafted macros."""
+    short_loops()
+    box = box_of(net)
+    for member in canvas.members[net.first : net.stop]:
+        move = canvas.moves[member.macro]
+        if (move.placed | move.drafted) and member.macro != s:
+            box = around(box, _placed_pins(member, move))
+    return box
+
+
 @kernel
 def disconnect(canvas: Canvas, s: int) -> float:
-    """Take the pins of a macro that is no longer placed off its nets, and return the growth."""
+    """Take a macro's pins off its nets, and return the HPWL's growth."""
     short_loops()
     slot = canvas.slots[s]
     growth = 0.0
     for i in range(slot.first, slot.stop):
         net = canvas.nets[canvas.links[i].net]
-        shrunk = box_of(net)
-        for j in range(net.first, net.stop):
-            move = canvas.moves[canvas.members[j].macro]
-            if move.placed:
-                shrunk = around(shrunk, _placed_pins(canvas.members[j], move))
+        shrunk = _box_without(canvas, net, s)
         box = canvas.net_boxes[canvas.links[i].net]
         growth += net.weight * (half_perimeter(shrunk) - half_perimeter(box))
         set_box(box, shrunk)
@@ -102,8 +114,26 @@ def disconnect(canvas: Canvas, s: int) -> float:
 
 
 @subroutine
+def growth(canvas: Canvas, s: int, t: int, scratch: ExactScratch) -> float:
+    """The HPWL's, if the nets followed a macro that has moved, and a second unless that is -1."""
+    short_loops()
+    grown = 0.0
+    for is_counting in (True, False):  # and then clearing the marks on the nets that are counted
+        for macro in (s, t):
+            for link in canvas.links[canvas.slots[macro].first : canvas.slots[macro].stop]:
+                if is_counting and macro >= 0 and not scratch.waiting[link.net]:
+                    after = half_perimeter(_box_without(canvas, canvas.nets[link.net], -1))
+                    grown += link.weight * (after - half_perimeter(canvas.net_boxes[link.net]))
+                scratch.waiting[link.net] = is_counting
+    return grown
+
+
+@subroutine
 def find_pull(canvas: Canvas, s: int, scratch: ExactScratch) -> None:
-    """Each neighbour to come is a spring from this macro to its other nets' placed pins."""
+    """Each neighbour to come is a spring from this macro to its other nets' placed pins.
+
+    A drafted macro is instead pulled to its place in the draft, with a share of its nets' weight.
+    """
     short_loops()
     outlook = scratch.outlook[0]
     slot = canvas.slots[s]
@@ -146,9 +176,24 @@ def find_pull(canvas: Canvas, s: int, scratch: ExactScratch) -> None:
         y += share * held_y
     for i in range(slot.first, slot.stop):
         scratch.waiting[canvas.links[i].net] = 0
+    move = canvas.moves[s]
+    if move.drafted:
+        outlook.pull = DRAFT_PULL * outlook.weight + LEAST_DRAFT_PULL * _mean_weight(canvas)
+        outlook.x = (move.left + move.right) / 2
+        outlook.y = (move.bottom + move.top) / 2
+        return
     outlook.pull = pull
     outlook.x = x / pull if pull > 0 else canvas.design.width / 2
     outlook.y = y / pull if pull > 0 else canvas.design.height / 2
+
+
+@kernel
+def _mean_weight(canvas: Canvas) -> float:
+    """The nets' total weight over the macros, or 0 with no nets."""
+    design = canvas.design
+    if not design.inverse_scale:
+        return 0.0
+    return float(1 / design.inverse_scale / hpwl_scale(design.width, design.height, design.macros))
 
 
 @subroutine
@@ -167,6 +212,10 @@ def profiles_of(canvas: Canvas, s: int, pose: Pose, outlook: Record, terms: Arra
     for i in range(slot.first, slot.stop):
         link = canvas.links[i]
         box = box_of(canvas.net_boxes[link.net])
+        if canvas.moves[s].drafted:  # its own pins are in that box
+            own -= link.weight * inverse_scale * half_perimeter(box)
+            box = _box_without(canvas, canvas.nets[link.net], s)
+            own += link.weight * inverse_scale * half_perimeter(box)
         pins = pins_of(link, pose.orientation, pose.width, pose.height)
         if box.left <= box.right:
             _set_term(terms, count, link.weight * inverse_scale, box, pins, width, height)
