@@ -5,6 +5,7 @@ The names below are public, and those of `anneal`, `exact`, `llm`, `repair` and 
 
 from floorplan_agents.catalogue import load_agent
 from floorplan_agents.demos import Demos, record_demos
+from floorplan_agents.drafting import draft
 from floorplan_agents.evaluation import Evaluation, SetEvaluation, evaluate
 from floorplan_agents.protocols import Interrupted, Placer, Policy
 from floorplan_agents.rollout import as_placer
@@ -20,6 +21,7 @@ __all__ = [
     "SB3Policy",
     "SetEvaluation",
     "as_placer",
+    "draft",
     "evaluate",
     "load_agent",
     "place_with_margins",

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from floorplan_agents.baselines import GreedyPolicy, RandomPolicy
+from floorplan_agents.drafting import DraftPlacer
 from floorplan_agents.protocols import Agent, Progress
 from floorplan_env import Design, Placement
 from floorplan_env.envs.options import without_none
@@ -68,6 +69,7 @@ BUILT_IN: dict[str, Callable[..., Agent]] = {
     "greedy:tuned": partial(GreedyPolicy, True),
     "pretrained": partial(_pretrained, False),
     "pretrained:tuned": partial(_pretrained, True),
+    "draft": DraftPlacer,
     "anneal": _anneal,
     "exact": _exact,
     "llm": partial(_llm, False),

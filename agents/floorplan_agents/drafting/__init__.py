@@ -1,0 +1,10 @@
+"""The draft: an analytical placement of all macros at once, which a policy or a search improves.
+
+- `tables` turns a design into bodies and nets, and a finished draft into a placement.
+- `relaxation` is the kernel, over the arrays of `draft_records` and the constants of `schedule`.
+- `descent` starts and paces one run of it, and `placer` legalises the result.
+"""
+
+from floorplan_agents.drafting.placer import DraftPlacer, best_drafts, draft, outward_order
+
+__all__ = ["DraftPlacer", "best_drafts", "draft", "outward_order"]

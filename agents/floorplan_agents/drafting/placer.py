@@ -1,0 +1,125 @@
+"""Legal drafts: one, or the best of as many as the time allows. Numba is loaded on use."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from floorplan_agents.deadline import OVERTIME_SECONDS, Deadline, finishing_seconds
+from floorplan_agents.protocols import Interrupted, Progress, check_request
+from floorplan_env import Design, Placement
+from floorplan_env.measures import for_kernels, rank
+from floorplan_env.model.geometry import geometry
+
+ITERATIONS = 1_000
+DESCENT_SHARE = 0.75  # of a draft's time, at most. The legaliser has the rest
+# With time to spare, each draft takes this much longer than the last, until so many would fill it.
+GROWTH = 2.0
+LONG_DRAFTS = 6
+MOST_ITERATIONS_PER_MOVER = 100  # past which more drafts gain more than longer ones
+PACKED_OBJECTIVES = ("score", "area")
+
+
+def draft(
+    design: Design, seed: int = 0, *, objective: str = "hpwl", seconds: float | None = None
+) -> Placement:
+    """Place all macros at once by gradient descent on their wires and overlaps, and legalise that.
+
+    It takes about a third of a millisecond for each macro, or less to keep within `seconds`. For
+    the `score` and the `area` it packs the macros at the origin, and for any other objective it
+    shortens the wires. Clusters of cells take up room beside the macros. The result is illegal only
+    if the legaliser finds no way. It suits the option `draft` of `Design-v1`, and `start` of
+    `Refine-v0`.
+
+    >>> import floorplan_env as fe
+    >>> design = fe.load_design("chip:7:50")
+    >>> fe.grade(design, draft(design)).legal
+    True
+    """
+    check_request(design, objective, seconds, seed)
+    return next(_drafts(design, objective, seed, Deadline(seconds)))
+
+
+def best_drafts(
+    design: Design, objective: str, seed: int, deadline: Deadline
+) -> Iterator[Placement]:
+    """After each draft until the deadline, the best so far. With no deadline there is one."""
+    drafts = _drafts(design, objective, seed, deadline)
+    best = next(drafts)
+    yield best
+    if deadline.limited:
+        best_rank = rank(best, objective)
+        for other in drafts:
+            if (other_rank := rank(other, objective)) < best_rank:
+                best = other
+                best_rank = other_rank
+            yield best
+
+
+def _drafts(design: Design, objective: str, seed: int, deadline: Deadline) -> Iterator[Placement]:
+    """One of the usual length, and then longer ones while they can end before the deadline."""
+    from floorplan_agents.drafting import schedule
+    from floorplan_agents.drafting.descent import Descent
+    from floorplan_agents.drafting.tables import DraftTables
+    from floorplan_agents.repair import legalise
+    from floorplan_env.cells.placer import place_clusters
+
+    if all(macro.fixed for macro in design.macros):
+        yield place_clusters(Placement(design, {}))
+        return
+    tables = DraftTables(design)
+    packs = for_kernels(objective)[0] in PACKED_OBJECTIVES or not len(tables.netlist.nets)
+    end = deadline.at(1.0, -finishing_seconds(design))
+    iterations = float(ITERATIONS)
+    most = max(ITERATIONS, MOST_ITERATIONS_PER_MOVER * tables.movers)
+    for number in count():
+        began = end.elapsed
+        descent = Descent(tables, schedule.PACKING if packs else schedule.WIRES, (seed, number))
+        descent.run(iterations, end.part(DESCENT_SHARE))
+        descended = end.elapsed - began
+        legalising = end if number else end.at(1.0, OVERTIME_SECONDS)  # an illegal one is no use
+        yield place_clusters(legalise(descent.placement(), seconds=legalising.budget))
+        took = end.elapsed - began
+        if end.left < took:
+            return
+        if descended * GROWTH * LONG_DRAFTS < end.seconds:
+            iterations = min(iterations * GROWTH, most)
+
+
+def outward_order(placement: Placement) -> list[str]:
+    """The movable macros from the middle of their packing outwards, where there is room to give."""
+    macros = placement.design.macros
+    movable = [i for i, macro in enumerate(macros) if not macro.fixed]
+    nodes = geometry(placement)
+    centres = nodes.centres[movable]
+    middle = np.average(centres, axis=0, weights=nodes.shape[movable].prod(axis=1))
+    distances = np.abs(centres - middle).sum(axis=1)
+    return [macros[movable[k]].name for k in distances.argsort(kind="stable").tolist()]
+
+
+class DraftPlacer:
+    """Gives one `draft`, or with `seconds` the best of several. Nothing in it is a network."""
+
+    def __init__(self, progress: Progress | None = None) -> None:
+        self._progress = progress
+
+    def place(
+        self,
+        design: Design,
+        *,
+        objective: str = "hpwl",
+        seconds: float | None = None,
+        seed: int = 0,
+    ) -> Placement:
+        """Ctrl-C raises `Interrupted`, which holds the best so far, once there is one."""
+        check_request(design, objective, seconds, seed)
+        deadline = Deadline(seconds)
+        drafts = best_drafts(design, objective, seed, deadline)
+        best = next(drafts)
+        try:
+            for number, best in enumerate(drafts, 2):  # noqa: B007 (the last one counts)
+                if self._progress:
+                    self._progress(min(deadline.used, 1.0), f"{number:,} drafts")
+        except KeyboardInterrupt:
+            raise Interrupted(best) from None
+        return best
