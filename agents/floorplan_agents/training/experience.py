@@ -4,6 +4,7 @@ An update plays a few batches of episodes. On a set, each batch has one design, 
 padded. The learner's rewards are shaped, and are not those of the environment.
 """
 
+import math
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -29,11 +30,12 @@ MOST_ACTIVATIONS = 2**25
 SET_DESIGNS = 4  # in an update by default, so that no one of them steers it
 ENOUGH_DESIGNS = 8  # past these, each design gets more episodes, which is faster than more designs
 SET_EPISODES = 32  # on each design by default. With fewer, a step's fixed costs dominate
-THREAD_ENTRIES = 2**22  # of netlists, which each thread's batch of one design keeps a copy of
+MOST_EPISODES = 128  # in a batch. Each part of a minibatch encodes all of its batch's designs
+NETLIST_ENTRIES = 2**22  # in all batches together, as each keeps a copy
 
 
 class TaskBatches:
-    """The batches of a run on a tier or on one design: one for each thread."""
+    """The batches of a run on a tier or on one design: at least one for each thread."""
 
     def __init__(self, task: Task, settings: Settings, threads: int) -> None:
         head = settings.network().head
@@ -41,7 +43,8 @@ class TaskBatches:
         options = environment_options(task, settings)
         example = Episodes(head, task.tier, options, 1).reset()
         envs, self.minibatch = batch_sizes(example, settings, length, GROUP)
-        self.count = min(threads, envs // GROUP, max(1, THREAD_ENTRIES // length**2))
+        wanted = max(threads, math.ceil(envs / MOST_EPISODES))
+        self.count = min(wanted, envs // GROUP, max(1, NETLIST_ENTRIES // length**2))
         self.usual_steps = envs * length
         self._batches = [
             Episodes(head, task.tier, options, len(groups) * GROUP, GROUP)
