@@ -27,6 +27,7 @@ from floorplan_cli import (
     learning,
     placing,
     plan,
+    ripup,
     training,
     workspaces,
 )
@@ -50,6 +51,7 @@ app.command()(placing.legalise)
 app.command()(placing.compact)
 app.command()(training.train)
 app.command()(training.train_options)
+app.command()(ripup.train_ripup)
 app.command("eval")(evaluation.evaluate)
 app.command()(demos.demos)
 app.command()(plan.plan)
@@ -79,6 +81,7 @@ bench.command()(benchmarks.frames)
 bench.command("serve")(benchmarks.bench_serve)
 bench.command()(benchmarks.anneal)
 bench.command()(benchmarks.policies)
+bench.command("ripup")(ripup.bench_ripup)
 bench.command()(benchmarks.actions)
 bench.command()(curves.curves)
 bench.command()(learning.learning)

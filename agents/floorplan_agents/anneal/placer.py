@@ -79,8 +79,8 @@ class AnnealPlacer:
             )
         objective, terms = for_kernels(objective, self._terms)
         deadline = Deadline(None if self._moves else seconds or _usual_seconds(design, objective))
-        start = _start(design, start)
-        bodies = _movable_macros(start, movable) | _movable_clusters(start, movable, objective)
+        start = checked_start(design, start)
+        bodies = movable_macros(start, movable) | _movable_clusters(start, movable, objective)
         end = deadline.at(1.0, -finishing_seconds(design))
         pool = ChainPool(self._threads, end, self._moves, seed, self._progress)
         best = anneal(AnnealRequest(start, frozenset(bodies), objective, terms), pool)
@@ -94,7 +94,7 @@ def _usual_seconds(design: Design, objective: str) -> float:
     return min(max(SECONDS_PER_BODY * bodies, DEFAULT_SECONDS), MOST_SECONDS)
 
 
-def _start(design: Design, start: Placement | None) -> Placement:
+def checked_start(design: Design, start: Placement | None) -> Placement:
     if start is None:
         return Placement(design, {})
     check_type(Placement, "start", start)
@@ -112,7 +112,7 @@ def _movable_clusters(
     return names if places_cells and movable is None else names - start.clusters.keys()
 
 
-def _movable_macros(start: Placement, movable: Collection[str] | None) -> set[str]:
+def movable_macros(start: Placement, movable: Collection[str] | None) -> set[str]:
     macros = {macro.name: macro for macro in start.design.macros}
     if movable is None:
         return {name for name, macro in macros.items() if macro.fixed is None}

@@ -1,13 +1,14 @@
 """`Floorplan/Refine-v0`: improve a finished placement, by lifting macros and putting them back."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar, Unpack
+from typing import Any, ClassVar, NamedTuple, Unpack
 
 import numpy as np
 
 from floorplan_env.cells.placer import place_clusters
 from floorplan_env.envs.exact import spaces
 from floorplan_env.envs.exact.base import ExactEnv, ExactVectorEnv
+from floorplan_env.envs.exact.costs import LoadedProblem
 from floorplan_env.envs.exact.design_env import DesignEnv
 from floorplan_env.envs.exact.engine import (
     NO_OUTPUT,
@@ -34,12 +35,14 @@ from floorplan_env.kernels.exact.records import (
     GROUP,
     NEIGHBOURS,
     SKIP,
+    AllDesigns,
     ExactOutput,
     ExactRules,
+    ExactScratch,
     ExactState,
 )
 from floorplan_env.kernels.jit import LazyKernel
-from floorplan_env.kernels.records import OBSERVE, REPLAY, RESTART, Array, Work
+from floorplan_env.kernels.records import OBSERVE, REPLAY, RESTART, Array, Record, Work
 from floorplan_env.loading import Shaping
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.terms import Term
@@ -48,6 +51,24 @@ _MODES = {"neighbours": NEIGHBOURS, "group": GROUP, "exact": EXACT}
 _BEST_KEYS = {f"best_{key}": key for key in ("gain", "legal", "hpwl")}
 _STEP_KEYS = ("clamped", "dead_end", "undone", "improved", "hpwl", "design")
 _FINAL_KEYS = tuple(key for key in (*RESULT_KEYS, *_BEST_KEYS) if key not in _STEP_KEYS)
+
+
+class EpisodeArrays(NamedTuple):
+    """The arrays of a single environment, for agents with kernels. They are not to be written."""
+
+    loaded: LoadedProblem
+    designs: AllDesigns
+    state: ExactState
+    scratch: ExactScratch
+
+    @property
+    def header(self) -> Record:
+        return self.designs.headers[self.state.episodes[0].design]
+
+    @property
+    def moves(self) -> Array:
+        """Where the macros stand, by row."""
+        return self.state.moves[0, : len(self.loaded.slots)]
 
 
 class RefineEngine(ExactEngine):
@@ -196,6 +217,11 @@ class RefineEngine(ExactEngine):
         loaded = self.loaded(e)
         return loaded.placement(self._state.best[e, : len(loaded.slots)])
 
+    def arrays(self) -> EpisodeArrays:
+        self.require_started()
+        thread, _ = self._shares[0]
+        return EpisodeArrays(self.loaded(0), self._rules.designs, self._state, thread.scratch)
+
     def refinement(self, e: int) -> Refinement:
         episode = self._state.episodes[e]
         best = self._state.earlier[e, refine.BEST]
@@ -310,6 +336,11 @@ class RefineEnv(ExactEnv[RefineEngine]):
         """Where the last step's macros were, and the gains of this placement and of the best."""
         self._engine.require_started()
         return self._engine.refinement(0)
+
+
+def arrays_in(env: RefineEnv) -> EpisodeArrays:
+    """The current episode as the kernels hold it. The layout is for this release only."""
+    return env._engine.arrays()
 
 
 class RefineVectorEnv(ExactVectorEnv[RefineEngine]):
