@@ -21,10 +21,10 @@ SIZE_CLASSES = 3  # of the chips, each with a row of its own
 
 def train_ripup(
     out: Annotated[Path, Option(help="The .safetensors file to write.")],
-    moves: Annotated[int, Option(help="Groups to rip up in all.")] = 10_000_000,
+    moves: Annotated[int, Option(help="Groups to rip up in all.")] = 6_000_000,
     seed: Annotated[int, Option(help="The run's seed.")] = 0,
 ) -> None:
-    """Train a policy that chooses what to rip up, on generated chips. It takes a few minutes."""
+    """Train a policy that chooses what to rip up, on generated chips. It takes three minutes."""
     with needs_extra("train"):
         from floorplan_agents.ripup import training
 

@@ -5,7 +5,7 @@ from copy import copy
 from operator import itemgetter
 
 from floorplan_agents.anneal.placer import DEFAULT_SECONDS, checked_start, movable_macros
-from floorplan_agents.deadline import Deadline, clock, finishing_seconds
+from floorplan_agents.deadline import SHORTEST, Deadline, clock, finishing_seconds
 from floorplan_agents.drafting import draft
 from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_agents.repair import legalise
@@ -16,7 +16,7 @@ from floorplan_env.envs.exact.refine_env import RefineEnv, arrays_in
 from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath
 from floorplan_env.limits import checked_int
-from floorplan_env.measures import for_kernels, rank, rewarded_objectives
+from floorplan_env.measures import Rank, for_kernels, rank, rewarded_objectives
 
 ROUND = 200  # moves between two looks at the clock
 STARTING_SHARE = 0.5  # of the time, at most, for making a start, or for legalising one
@@ -109,10 +109,9 @@ class _Run:
         self._moves = moves
         self._progress = progress
         self._done = 0  # moves
-        began = clock()
-        self._ranked = rank(start, objective), start
-        ranking = clock() - began
-        self._deadline = deadline.at(1.0, -ranking - finishing_seconds(start.design))
+        self._deadline = deadline
+        self._reserve = finishing_seconds(start.design)
+        self._ranked = self._with_rank(start)
 
     @property
     def best(self) -> Placement:
@@ -121,11 +120,19 @@ class _Run:
     @property
     def _used(self) -> float:
         """The share of the budget."""
-        return self._done / self._moves if self._moves else self._deadline.used
+        if self._moves:
+            return self._done / self._moves
+        return self._deadline.elapsed / max(self._deadline.seconds - self._reserve, SHORTEST)
+
+    def _with_rank(self, placement: Placement) -> tuple[Rank, Placement]:
+        """It also keeps back the time that the result will take to rank."""
+        began = clock()
+        ranked = rank(placement, self._objective), placement
+        self._reserve = finishing_seconds(placement.design) + clock() - began
+        return ranked
 
     def _offer(self, placement: Placement) -> None:
-        ranked = rank(placement, self._objective), placement
-        self._ranked = min(self._ranked, ranked, key=itemgetter(0))
+        self._ranked = min(self._ranked, self._with_rank(placement), key=itemgetter(0))
 
     def _report(self, note: str) -> None:
         if self._progress:
@@ -138,6 +145,8 @@ class _Run:
         if names and not self.best.macros and not self.best.clusters:
             seconds = self._deadline.part(STARTING_SHARE).budget
             self._offer(draft(design, seed, objective=base, seconds=seconds))
+        if self._used >= 1 and self._ranked[0].legal:
+            return
         env = RefineEnv(
             design=self.best,
             objective=self._objective,

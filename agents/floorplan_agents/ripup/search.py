@@ -31,15 +31,19 @@ _advance = LazyKernel(steps.advance, also=(exact, moves, short_list, space, wiri
 _NO_MOVES = np.zeros(0, exact.MOVE)
 LEAST_WEIGHT = 0.01  # of the mean: what a macro with no wires counts as having
 LEAST_GAIN = 1e-6  # in units of cost: what a cycle has to gain, to count as having improved
+FIRST_ROOM = 0.25  # the free share of a macro's surroundings, until they have been seen
 LOG_LIMIT = 3.0  # of the logarithms that the network sees
 
 
 class RandomGroups(NamedTuple):
-    """How groups are drawn with no network."""
+    """How groups are drawn with no network. The defaults did best on generated chips.
 
-    fewest: int = 2  # macros in a group
+    A group has from `fewest` to `most` macros. The other fields are shares of all groups.
+    """
+
+    fewest: int = 2
     most: int = 4
-    far_share: float = 0.3  # of the groups: those that send a macro towards its best place
+    far_share: float = 0.3  # those that send a macro towards its best place
     twin_share: float = 0.1  # those that hold two macros of about the same size, however far apart
     corner_share: float = 0.3  # those that are put back in corners of the free space
     displace_share: float = 0.2  # those whose first macro is sent to the second's place
@@ -97,7 +101,10 @@ def new_trace(rows: int) -> Trace:
 
 
 class Search:
-    """Minimises the wirelength, or maximises the score if that is the episode's objective."""
+    """Minimises the wirelength, or maximises the score if that is the episode's objective.
+
+    It never adds a violation. It reads the weights in place, so that training may change them.
+    """
 
     schedule = Schedule()
 
@@ -118,13 +125,12 @@ class Search:
         self._chain = self._tables.chain[0]
         self._chain.stream = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
         self._chain.is_learned = isinstance(chooser, Weights)
-        self.weights = chooser if isinstance(chooser, Weights) else zero_weights()
+        self._weights = chooser if isinstance(chooser, Weights) else zero_weights()
         if isinstance(chooser, RandomGroups):
             for name, value in chooser._asdict().items():
                 self._chain[name] = value
-        self._cycle = Cycle(
-            self.schedule.first_heat, self.schedule.first_sweeps * max(self.movable, 1)
-        )
+        length = self.schedule.first_sweeps * max(self.movable, 1)
+        self._cycle = Cycle(self.schedule.first_heat, length)
         self._state.moves["left"] = np.nan  # so that the kernel takes over every macro
         self._call(0, arrays.moves, self._trace)
 
@@ -149,10 +155,9 @@ class Search:
 
     @property
     def best(self) -> Placement:
-        best = self._tables.best
-        return self.loaded.placement(
-            self._state.moves[0, : len(best)] if self._chain.is_unsaved else best
-        )
+        saved = self._tables.best
+        present = self._state.moves[0, : len(saved)]
+        return self.loaded.placement(present if self._chain.is_unsaved else saved)
 
     def anneal(self, count: int, share: float, trace: Trace | None = None) -> None:
         """Take so many steps, with this share of the budget used. `trace` needs a row for each."""
@@ -171,11 +176,8 @@ class Search:
     def _begin_cycle(self, share: float) -> None:
         schedule = self.schedule
         last = self._cycle
-        factor = (
-            schedule.warming
-            if self.gain > last.first_gain + LEAST_GAIN * self._chain.unit
-            else schedule.cooling
-        )
+        has_improved = self.gain > last.first_gain + LEAST_GAIN * self.unit
+        factor = schedule.warming if has_improved else schedule.cooling
         heat = max(last.heat * factor, schedule.first_heat)
         self._cycle = Cycle(heat, last.length * schedule.growth, share, self.gain)
         if not self._chain.is_unsaved:
@@ -186,15 +188,14 @@ class Search:
         """From these moves, the new ones of the first group that changes anything, in its order."""
         self._chain.only_proposes = True
         self._call(tries, moves, self._trace)
-        size = self._tables.group[0].count
-        return (self._tables.after if self._trace.steps[0].has_moved else self._tables.before)[
-            :size
-        ]
+        tables = self._tables
+        group = tables.after if self._trace.steps[0].has_moved else tables.before
+        return group[: tables.group[0].count]
 
     def _call(self, count: int, moves: Array, trace: Trace) -> None:
         self._chain.steps = count if self.movable else 0
         episode = steps.Episode(self._designs, self._state, moves)
-        _advance(episode, self._scratch, self._tables, self.weights, trace)
+        _advance(episode, self._scratch, self._tables, self._weights, trace)
 
 
 def _new_tables(arrays: EpisodeArrays, movable: Collection[str] | None) -> Tables:
@@ -234,7 +235,7 @@ def _new_tables(arrays: EpisodeArrays, movable: Collection[str] | None) -> Table
         ("log_aspect", np.maximum(slots["width"], slots["height"]) / notes["side"]),
     ):
         notes[name] = np.log(ratios).clip(-LOG_LIMIT, LOG_LIMIT)
-    notes["room"] = 0.25
+    notes["room"] = FIRST_ROOM
 
     lanes = -(-len(slots) // LANES) * LANES
     return Tables(

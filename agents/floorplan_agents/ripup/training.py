@@ -37,7 +37,7 @@ SEARCHES_PER_UPDATE = 8
 MOVES_PER_SEARCH = 512  # in one update
 
 MOST_NOVELTY = 8.0
-JUMPS_POWER = 1.5
+JUMPS_POWER = 2.3  # large rearrangements are rarer than small ones, and lead further
 CONCAVITY = 0.7  # the power of a novelty or a gain, which keeps rare large ones from ruling
 TOLERATED_LOSS = 0.07  # in units of cost: each such loss divides a novelty's worth by e
 THERMAL_GAIN = 2.0  # in temperatures: the part of a gain that counts for nothing

@@ -1,7 +1,7 @@
 """Choosing an ordered group of macros to rip up, by the network or at random.
 
-Both draw its members from the same places: around the first, which is the *seed*, and around a
-*target* on the seed's way to where its wires are shortest.
+Both draw its members from the same places: around the first, which is the *seed*, around a *target*
+on the seed's way to where its wires are shortest, and among its *twins*, which have about its size.
 """
 
 import math
@@ -20,6 +20,7 @@ from floorplan_agents.ripup.kernels.records import (
     OPTIONS,
     ROOM,
     SEEDS,
+    TWINS,
     Tables,
     Trace,
     Weights,
@@ -30,11 +31,17 @@ from floorplan_agents.ripup.kernels.records import (
 from floorplan_env.kernels.exact.moves import clamp
 from floorplan_env.kernels.exact.records import Canvas, ExactScratch, Rect
 from floorplan_env.kernels.exact.space import U, box_of, depth, widened
+from floorplan_env.kernels.exact.wiring import half_perimeter
 from floorplan_env.kernels.jit import kernel, subroutine
 from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import LANES, load, maximum, short_loops, store, total
 
-TWIN_RANKS = 6  # how far from the seed, in the order of size, a macro counts as its twin
+# A seed's twin is drawn from so many ranks on either side, in the order of area, and such a part
+# of all macros beyond those. A difference in shape counts so many times as much as a distance.
+TWIN_RANKS = 6
+TWIN_PARTS = 16
+TWIN_DRAWS = 8
+SHAPE_WEIGHT = 10.0
 SEED_ROW = OPTIONS  # of `Tables.hidden`: what the seed adds to every option
 GROUP_ROW = OPTIONS + 1  # and what the group so far adds to that
 
@@ -73,11 +80,31 @@ def _draw_target(canvas: Canvas, tables: Tables, s: int) -> Rect:
     return _point(group.target_x, group.target_y)
 
 
+@subroutine
+def _twin(canvas: Canvas, tables: Tables, s: int, point: Rect) -> int:
+    """Of a few macros of about the same area, one of like shape near a point. It may be `s`."""
+    short_loops()
+    seed = canvas.moves[U(s)]
+    reach = TWIN_RANKS + len(tables.movable) // TWIN_PARTS
+    twin = s
+    least = math.inf
+    for _ in range(TWIN_DRAWS):
+        rank = tables.notes[U(s)].by_size + below(tables.chain[0], 2 * reach + 1) - reach
+        other = tables.movable[rank] if 0 <= rank < len(tables.movable) else s
+        longer, shorter = _excess(canvas.moves[U(other)], seed)
+        misfit = _distance(canvas.moves[U(other)], point)
+        misfit += SHAPE_WEIGHT * (abs(longer) + abs(shorter))
+        if other != s and misfit < least:
+            least = misfit
+            twin = other
+    return twin
+
+
 @kernel
-def _twin(tables: Tables, s: int) -> int:
-    """A macro of about the same size, which may be the same one."""
-    rank = tables.notes[s].by_size + below(tables.chain[0], 2 * TWIN_RANKS + 1) - TWIN_RANKS
-    return int(tables.movable[rank]) if 0 <= rank < len(tables.movable) else s
+def _excess(a: Rect, b: Rect) -> tuple[float, float]:
+    """By how much one box's longer and shorter sides exceed another's."""
+    longer = longer_side(a) - longer_side(b)
+    return longer, half_perimeter(a) - half_perimeter(b) - longer
 
 
 @kernel
@@ -134,7 +161,7 @@ def choose_at_random(canvas: Canvas, scratch: ExactScratch, tables: Tables) -> N
         count = _add_nearest(canvas, tables, s, target, members, 1, 1 + below(chain, size + 1))
         count = min(count, size)
     elif is_far:
-        members[1] = _twin(tables, s)
+        members[1] = _twin(canvas, tables, s, _home(chain, canvas.moves[s]))
         count += members[1] != s
     if count < size:
         count = _add_nearest(canvas, tables, s, _home(chain, canvas.moves[s]), members, count, size)
@@ -222,8 +249,7 @@ def _describe_option(canvas: Canvas, tables: Tables, s: int, other: int, out: Ar
     coming = saving_at(tables.terms, note, box_of(seed)) / chain.unit
     wider = (move.right - move.left) - (seed.right - seed.left)
     taller = (move.top - move.bottom) - (seed.top - seed.bottom)
-    longer = longer_side(move) - longer_side(seed)
-    shorter = wider + taller - longer
+    longer, shorter = _excess(move, seed)
     scale = 1 / seed_note.side
     out[0] = _squashed(going)
     out[1] = _squashed(coming)
@@ -278,9 +304,11 @@ def _list_options(
     end = _add_nearest(canvas, tables, s, target, options, FIRST_MACRO, FIRST_MACRO + AT_TARGET)
     home = _home(tables.chain[0], canvas.moves[s])
     end = _add_nearest(canvas, tables, s, home, options, end, end + AT_HOME)
-    twin = _twin(tables, s)
-    if twin != s and not _is_among(twin, options, end):
-        options[end] = twin
+    for _ in range(TWINS):
+        twin = _twin(canvas, tables, s, target)
+        if twin != s and not _is_among(twin, options, end):
+            options[end] = twin
+            end += 1
     for i in range(OPTIONS):
         if options[i] != NO_MACRO:
             _describe_option(canvas, tables, s, options[i], described[i])
