@@ -1,7 +1,7 @@
 """Fit the draft's constants by CMA-ES on generated designs: `python tools/fit_draft.py WIRES`.
 
 It starts from the schedule of that name in `drafting/schedule.py`, and prints the one to put there.
-Every generation has new designs, and judges each schedule by its legalised drafts of them.
+Every generation has new designs, and judges each schedule by its drafts of them.
 """
 
 import math
@@ -20,15 +20,15 @@ from floorplan_agents.drafting.schedule import Schedule
 from floorplan_agents.drafting.tables import DraftTables
 from floorplan_agents.repair import legalise
 from floorplan_agents.task import DRAWN_SEEDS
+from floorplan_env.model.geometry import geometry, hpwl
 
-GENERATIONS = 50
+GENERATIONS = 60
 POPULATION = 16
-SPREAD = 0.3  # of the first generation, in the logarithm of each constant
-AVERAGED = 8  # the last generations, whose means make the result
+SPREAD = 0.25  # of the first generation, in the logarithm of each constant
+AVERAGED = 15  # the last generations, whose means make the result
 ITERATIONS = 600
-LEGALISING_SECONDS = 0.2
-ILLEGAL = 0.2  # added to the loss of a draft that is not legal by then
-ILLEGAL_SCORE = 0.6  # what such a draft counts as scoring
+OVERLAP_COST = 4.0  # the share of the HPWL that legalising adds, for each share of overlap
+MOST_OVERLAP_COST = 0.5
 SHARES = ("momentum", "snap_at", "select_from")  # which stay below 1
 
 
@@ -40,9 +40,10 @@ def of_tier(tier: str, seed: int) -> fe.Design:
 ARRAYS = {"repeats": 1, "locality": (0.5, 0.99), "terminals": (0, 0.05), "fixed": 0}
 DESIGNS: dict[str, list[Callable[[int], fe.Design]]] = {
     "WIRES": [
-        *(fe.ChipGenerator(macros) for macros in (25, 40, 60, 90, (120, 300))),
+        *(fe.ChipGenerator(macros) for macros in (25, 40, 60, 90, (200, 600))),
         fe.ChipGenerator(50, size_spread=(0.7, 1.5), terminals=(0, 0.1)),
-        fe.ChipGenerator(60, utilisation=(0.75, 0.85)),
+        fe.ChipGenerator(150, size_spread=(1.3, 2), utilisation=(0.6, 0.8)),
+        fe.ChipGenerator((20, 80), utilisation=0.85),
         fe.ChipGenerator((60, 200), **ARRAYS),
         fe.ChipGenerator((40, 120), size_spread=0, **ARRAYS),
     ],
@@ -53,15 +54,19 @@ DESIGNS: dict[str, list[Callable[[int], fe.Design]]] = {
 }
 
 
-def wire_loss(grade: fe.Grade) -> float:
-    return math.log(grade.hpwl) + ILLEGAL * (not grade.legal)
+def wire_loss(descent: Descent) -> float:
+    """What legalising costs varies too much to fit on, so the overlap stands in for it."""
+    rough = descent.placement()
+    legalising = min(OVERLAP_COST * descent.overlap, MOST_OVERLAP_COST)
+    return math.log(hpwl(rough.design, geometry(rough))) + legalising
 
 
-def packing_loss(grade: fe.Grade) -> float:
-    return -grade.score if grade.legal else -ILLEGAL_SCORE
+def packing_loss(descent: Descent) -> float:
+    legal = legalise(descent.placement())
+    return -fe.grade(legal.design, legal).score
 
 
-LOSSES: dict[str, Callable[[fe.Grade], float]] = {"WIRES": wire_loss, "PACKING": packing_loss}
+LOSSES = {"WIRES": wire_loss, "PACKING": packing_loss}
 
 
 def varied(start: Schedule, logs: np.ndarray) -> Schedule:
@@ -78,8 +83,7 @@ def mean_loss(name: str, schedule: Schedule, designs: list[DraftTables], seed: i
     for tables in designs:
         descent = Descent(tables, schedule, seed)
         descent.run(ITERATIONS)
-        legal = legalise(descent.placement(), seconds=LEGALISING_SECONDS)
-        losses.append(LOSSES[name](fe.grade(tables.design, legal)))
+        losses.append(LOSSES[name](descent))
     return fmean(losses)
 
 

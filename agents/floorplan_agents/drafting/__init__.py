@@ -5,6 +5,12 @@
 - `descent` starts and paces one run of it, and `placer` legalises the result.
 """
 
-from floorplan_agents.drafting.placer import DraftPlacer, best_drafts, draft, outward_order
+from floorplan_agents.drafting.placer import (
+    DraftPlacer,
+    best_drafts,
+    draft,
+    is_draftable,
+    outward_order,
+)
 
-__all__ = ["DraftPlacer", "best_drafts", "draft", "outward_order"]
+__all__ = ["DraftPlacer", "best_drafts", "draft", "is_draftable", "outward_order"]

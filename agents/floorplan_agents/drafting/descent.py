@@ -53,6 +53,9 @@ class Descent:
         for name in records.SCHEDULE.names or ():
             self._constants[name] = getattr(schedule, name)
         self._constants["first_step"] *= (tables.movers / USUAL_MOVERS) ** schedule.step_power
+        bodies = tables.netlist.bodies.copy()
+        bodies["stride"] = (4 * bodies["quarter"]) ** schedule.stride_power
+        self._netlist = tables.netlist._replace(bodies=bodies)
         self._drafts = self._scattered(random)
         self._forces = _new_forces(tables, random)
 
@@ -65,10 +68,11 @@ class Descent:
         rows |= dict.fromkeys(("mirrors", "matrix"), ENTRIES * count) | {"totals": records.TOTALS}
         drafts = Drafts(**{name: np.zeros((rows[name], LANES), np.float32) for name in rows})
 
-        side = math.sqrt(count / USUAL_PACKING)
+        side = math.sqrt(tables.area / USUAL_PACKING)
         outline = np.minimum(tables.die, side) if schedule.pressure else tables.die
         drafts.totals[[records.RIGHT, records.TOP]] = outline[:, None] if schedule.pressure else 1e9
         drafts.totals[records.PRICE] = schedule.first_price * (1 + self._run["pressure"])
+        drafts.totals[records.PRICE] *= (count / USUAL_MOVERS) ** schedule.price_power
         low, high = tables.obstacles.transpose(1, 2, 0)
         for axis, (centres, halves, half, first, last) in enumerate(
             (
@@ -124,7 +128,7 @@ class Descent:
     def _iterate(self) -> None:
         flat = Drafts(*(table.ravel() for table in self._drafts))
         while True:
-            _relax(self._run, self._constants, self._tables.netlist, flat, self._forces)
+            _relax(self._run, self._constants, self._netlist, flat, self._forces)
             if not self._run["has_overflowed"][0]:
                 return
             self._forces = self._forces._replace(near=np.tile(self._forces.near, 2))
@@ -132,8 +136,9 @@ class Descent:
     def _costs(self) -> Array:
         totals = self._drafts.totals
         area = totals[records.RIGHT] * totals[records.TOP]
-        cost = totals[records.WIRELENGTH] + self._run["pressure"] * area + 1
-        costs: Array = cost * (1 + self._schedule.overlap_cost * totals[records.OVERLAP])
+        overlap = totals[records.PRICE] * totals[records.OVERLAP] * self._tables.movers
+        costs: Array = totals[records.WIRELENGTH] + self._run["pressure"] * area
+        costs += self._schedule.overlap_cost * overlap
         return costs
 
     def _replace_worst(self) -> None:
@@ -142,6 +147,11 @@ class Descent:
         best = costs.argmin()
         for table in self._drafts:
             table[:, worst] = table[:, best]
+
+    @property
+    def overlap(self) -> float:
+        """That of the best lane, as about a share of the movers' area."""
+        return float(self._drafts.totals[records.OVERLAP, self._costs().argmin()])
 
     def placement(self) -> Placement:
         """That of the best lane. Macros may still overlap a little."""
@@ -160,7 +170,7 @@ def _area_cost(tables: DraftTables) -> float:
     """What the score pays for a unit of the outline's area, in units of wire."""
     if not len(tables.netlist.nets):
         return NO_WIRES_PRESSURE
-    packing = PACKING_WEIGHT * USUAL_PACKING**2 / tables.movers
+    packing = PACKING_WEIGHT * USUAL_PACKING**2 / tables.area
     per_area = AREA_WEIGHT * (packing + COMPACTNESS_WEIGHT / tables.die.prod())
     per_wire = HPWL_WEIGHT * tables.wire / tables.design.hpwl_scale
     return float(per_area / per_wire)

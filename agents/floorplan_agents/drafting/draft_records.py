@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 from floorplan_env.kernels.records import Array, record
 
-# A mover's *turn* runs from 0, where it is upright or tallest, to 1, where it is turned or
-# widest. `first_half` and `last_half` are half its width at those two ends, and `quarter`
-# is a quarter of its area. Its pins are stated for the shape `half_width` by `half_height`.
-# It stays within the box from `left` to `top`. `weight` is that of its nets, against a mean
-# mover's, and `leverage` is the same with each pin counted by its offset. `allowed` has a bit for
-# each orientation. An obstacle binds the movers of its `zone`, or all if that is EVERY_ZONE.
+# A mover's *turn* runs from 0, where it is upright or tallest, to 1, where it is turned or widest.
+# `first_half` and `last_half` are half its width at those two ends, and `quarter` is a quarter of
+# its area. Its pins are stated for the shape `half_width` by `half_height`. It stays within the box
+# from `left` to `top`. `weight` is that of its nets, against a mean mover's, and `leverage` is the
+# same with each pin counted by its offset. `stride` scales its steps. `allowed` has a bit for each
+# orientation. An obstacle binds the movers of its `zone`, or all if that is EVERY_ZONE.
 BODY = record(
-    f4="first_half last_half quarter half_width half_height left right bottom top weight leverage",
+    f4="first_half last_half quarter half_width half_height left right bottom top "
+    "weight leverage stride",
     i4="zone allowed",
     bool="is_soft",
 )
@@ -31,22 +32,23 @@ NET = record(f4="left right bottom top weight", u4="first stop")
 
 # `schedule.Schedule` explains these.
 SCHEDULE = record(
-    f4="first_step last_step step_bend momentum first_noise last_noise smoothing softness core "
-    "damping price_rate overlap jitter wall_stiffness stiffness_rate turn_rate turn_push "
-    "mirror_rate mirror_push snap_at"
+    f4="first_step last_step step_bend momentum cooling first_noise last_noise smoothing softness "
+    "core damping bounce price_rate overlap jitter wall_stiffness inset stiffness_rate turn_rate "
+    "turn_push mirror_rate mirror_push snap_at"
 )
 # `progress` runs from 0 to 1, by `pace` in each iteration, and a call returns once it is at `stop`.
-# The pairs of near bodies are listed anew once `travel` is used up. `pressure` is what a unit of
-# the outline's area costs, against a unit of wire.
+# The pairs of near bodies are listed anew once the movers' mean `speed` has used up `travel`.
+# `pressure` is what a unit of the outline's area costs, against a unit of wire.
 RUN = record(
-    f8="progress pace stop travel pressure die_width die_height",
+    f8="progress pace stop speed travel pressure die_width die_height",
     i8="movers",
     u8="random",
     bool="has_snapped has_overflowed",
 )
 
 # The rows of `Drafts.totals`. The *price* scales all forces between overlapping bodies. OVERLAP is
-# a share of the movers' area. The movers press on the outline's RIGHT and TOP with the two LOADs.
+# half the mean share of a mover that is overlapped, with each mover weighed by its side. The movers
+# press on the outline's RIGHT and TOP with the two LOADs.
 PRICE, WIRELENGTH, OVERLAP, RIGHT, TOP, RIGHT_LOAD, TOP_LOAD, TOTALS = range(8)
 # The rows of a mover's 2x2 matrices: XY is what a pin's dy adds to its x.
 XX, XY, YX, YY, ENTRIES = range(5)

@@ -1,17 +1,23 @@
 """Legal drafts: one, or the best of as many as the time allows. Numba is loaded on use."""
 
 from collections.abc import Iterator
-from itertools import count
+from functools import partial
+from itertools import count, islice
 
 import numpy as np
 
 from floorplan_agents.deadline import OVERTIME_SECONDS, Deadline, finishing_seconds
 from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_env import Design, Placement
+from floorplan_env.errors import InputError
+from floorplan_env.grader import count_violations
 from floorplan_env.measures import for_kernels, rank
-from floorplan_env.model.geometry import geometry
+from floorplan_env.model.geometry import geometry, hpwl
 
+MAX_BODIES = 8_192  # as it looks for near pairs among all
 ITERATIONS = 1_000
+TRIES = 3
+JAM_COST = 0.015  # the share of the HPWL that legalising may add, before it is worth another try
 DESCENT_SHARE = 0.75  # of a draft's time, at most. The legaliser has the rest
 # With time to spare, each draft takes this much longer than the last, until so many would fill it.
 GROWTH = 2.0
@@ -25,11 +31,12 @@ def draft(
 ) -> Placement:
     """Place all macros at once by gradient descent on their wires and overlaps, and legalise that.
 
-    It takes about a third of a millisecond for each macro, or less to keep within `seconds`. For
-    the `score` and the `area` it packs the macros at the origin, and for any other objective it
-    shortens the wires. Clusters of cells take up room beside the macros. The result is illegal only
-    if the legaliser finds no way. It suits the option `draft` of `Design-v1`, and `start` of
-    `Refine-v0`.
+    For the `score` and the `area` it packs the macros at the origin, and for any other objective it
+    shortens the wires. Clusters of cells take up room beside the macros. If the descent ends in a
+    jam that costs much to clear, it begins again, at most twice. It hurries to keep within
+    `seconds`. The result is illegal only if the legaliser finds no way.
+
+    It suits the option `draft` of `Design-v1`, and `start` of `Refine-v0`.
 
     >>> import floorplan_env as fe
     >>> design = fe.load_design("chip:7:50")
@@ -37,35 +44,46 @@ def draft(
     True
     """
     check_request(design, objective, seconds, seed)
-    return next(_drafts(design, objective, seed, Deadline(seconds)))
+    tried = []
+    for placement, was_jammed in islice(_drafts(design, objective, seed, Deadline(seconds)), TRIES):
+        tried.append(placement)
+        if not was_jammed:
+            break
+    return min(tried, key=partial(rank, objective=objective)) if tried[1:] else tried[0]
 
 
 def best_drafts(
     design: Design, objective: str, seed: int, deadline: Deadline
 ) -> Iterator[Placement]:
-    """After each draft until the deadline, the best so far. With no deadline there is one."""
-    drafts = _drafts(design, objective, seed, deadline)
-    best = next(drafts)
+    """After each draft until the deadline, the best so far. With no deadline it is `draft`."""
+    if not deadline.limited:
+        yield draft(design, seed, objective=objective)
+        return
+    drafts = _drafts(design, objective, seed, deadline, GROWTH)
+    best, _ = next(drafts)
     yield best
-    if deadline.limited:
-        best_rank = rank(best, objective)
-        for other in drafts:
-            if (other_rank := rank(other, objective)) < best_rank:
-                best = other
-                best_rank = other_rank
-            yield best
+    best_rank = None
+    for other, _ in drafts:
+        best_rank = best_rank or rank(best, objective)
+        if (other_rank := rank(other, objective)) < best_rank:
+            best = other
+            best_rank = other_rank
+        yield best
 
 
-def _drafts(design: Design, objective: str, seed: int, deadline: Deadline) -> Iterator[Placement]:
-    """One of the usual length, and then longer ones while they can end before the deadline."""
+def _drafts(
+    design: Design, objective: str, seed: int, deadline: Deadline, growth: float = 1.0
+) -> Iterator[tuple[Placement, bool]]:
+    """Drafts while they can end before the deadline, each with whether its descent was jammed."""
     from floorplan_agents.drafting import schedule
     from floorplan_agents.drafting.descent import Descent
     from floorplan_agents.drafting.tables import DraftTables
     from floorplan_agents.repair import legalise
     from floorplan_env.cells.placer import place_clusters
 
+    check_size(design)
     if all(macro.fixed for macro in design.macros):
-        yield place_clusters(Placement(design, {}))
+        yield place_clusters(Placement(design, {})), False
         return
     tables = DraftTables(design)
     packs = for_kernels(objective)[0] in PACKED_OBJECTIVES or not len(tables.netlist.nets)
@@ -77,13 +95,31 @@ def _drafts(design: Design, objective: str, seed: int, deadline: Deadline) -> It
         descent = Descent(tables, schedule.PACKING if packs else schedule.WIRES, (seed, number))
         descent.run(iterations, end.part(DESCENT_SHARE))
         descended = end.elapsed - began
+        rough = descent.placement()
         legalising = end if number else end.at(1.0, OVERTIME_SECONDS)  # an illegal one is no use
-        yield place_clusters(legalise(descent.placement(), seconds=legalising.budget))
-        took = end.elapsed - began
-        if end.left < took:
+        legal = legalise(rough, seconds=legalising.budget)
+        is_longer = not packs and _hpwl(legal) > (1 + JAM_COST) * _hpwl(rough)
+        yield place_clusters(legal), is_longer or count_violations(legal, 1) > 0
+        if end.left < end.elapsed - began:
             return
-        if descended * GROWTH * LONG_DRAFTS < end.seconds:
-            iterations = min(iterations * GROWTH, most)
+        if descended * growth * LONG_DRAFTS < end.seconds:
+            iterations = min(iterations * growth, most)
+
+
+def _hpwl(placement: Placement) -> float:
+    return hpwl(placement.design, geometry(placement))
+
+
+def is_draftable(design: Design) -> bool:
+    return len(design.macros) + len(design.clusters) <= MAX_BODIES
+
+
+def check_size(design: Design) -> None:
+    if not is_draftable(design):
+        raise InputError(
+            f"the design has {len(design.macros) + len(design.clusters):,} macros and clusters, "
+            f"and a draft takes {MAX_BODIES:,}; use anneal or greedy"
+        )
 
 
 def outward_order(placement: Placement) -> list[str]:

@@ -45,16 +45,17 @@ from floorplan_env.kernels.simd import (
 )
 from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS
 
-# Bodies are near within a margin of so many steps and this length, and for so many steps.
-NEAR_STEPS = 3.0
+# Bodies are near within a margin of this length, and what a mover travels in so many iterations.
 NEAR_LENGTH = 0.1
-STEPS_WHILE_NEAR = 8.0
+NEAR_ITERATIONS = 4.0
 LEAST_SMOOTHING = 1e-3  # which single precision still tells from nothing
 FASTEST_RISE = 0.5  # of a price or a stiffness, in one iteration
+LEAST_PRICE = 1e-3
 MOST_PRICE = 1e5
 LEAST_STIFFNESS = 0.3
 MOST_STIFFNESS = 30.0
 MOST_OVERLAP_RATIO = 3.0  # a mover's stiffness grows no faster past so many times the mean overlap
+MOST_INSET_OVERLAP = 0.1
 TURN_FIRST = 8.0  # at the snap, the turn counts this much more than a mirror
 
 
@@ -66,12 +67,14 @@ def relax(runs: Array, schedules: Array, netlist: Netlist, drafts: Drafts, force
     schedule = schedules[0]
     while run.progress < run.stop:
         step = _between(schedule.first_step, schedule.last_step, run.progress**schedule.step_bend)
+        speed = max(run.speed, step)
         if run.travel <= 0:
-            _list_near(run, netlist.bodies, drafts, forces, NEAR_STEPS * step + NEAR_LENGTH)
+            margin = NEAR_ITERATIONS * speed + NEAR_LENGTH
+            _list_near(run, netlist.bodies, drafts, forces, margin)
             if run.has_overflowed:
                 return
-            run.travel = max(STEPS_WHILE_NEAR * step, NEAR_LENGTH)
-        run.travel -= step
+            run.travel = margin
+        run.travel -= speed
         if run.progress + run.pace >= schedule.snap_at and not run.has_snapped:
             _snap(run, netlist.bodies, drafts)
         _pull(netlist, drafts, forces, max(schedule.smoothing * step, LEAST_SMOOTHING))
@@ -234,6 +237,7 @@ def _push(
     short_loops()
     per_depth = np.float32(1 / (schedule.softness * step))
     per_offset = np.float32(1 / schedule.core)
+    inset = minimum(_row(drafts.totals, OVERLAP), MOST_INSET_OVERLAP) * schedule.inset
     for row in (OVERLAP, RIGHT_LOAD, TOP_LOAD):
         _set(drafts.totals, row, _all(0))
     first = 0
@@ -265,10 +269,11 @@ def _push(
             overlap = overlap + width * height
         first = forces.near_stops[i]
         _receive(forces, i, (force_x, force_y), (stress_x, stress_y), overlap)
-        overlap = overlap + _push_off_walls(
-            bodies[i], i, price * schedule.wall_stiffness, per_depth, drafts, forces
+        _push_off_walls(
+            bodies[i], i, price * schedule.wall_stiffness, per_depth, inset, drafts, forces
         )
-        _add(drafts.totals, OVERLAP, overlap / run.movers)
+        side = 2 * math.sqrt(bodies[i].quarter)
+        _add(drafts.totals, OVERLAP, _row(forces.overlap, i) / (2 * side * run.movers))
 
 
 @kernel
@@ -284,39 +289,50 @@ def _receive(
 
 @kernel
 def _push_off_walls(
-    body: Record, i: int, price: Lanes, per_depth: np.float32, drafts: Drafts, forces: Forces
-) -> Lanes:
-    """Push a mover into its box and the outline, and give its area outside them."""
+    body: Record,
+    i: int,
+    price: Lanes,
+    per_depth: np.float32,
+    inset: Lanes,
+    drafts: Drafts,
+    forces: Forces,
+) -> None:
+    """Push a mover into its box and the outline.
+
+    While movers overlap, the box is drawn in by the share `inset`. Otherwise they would set in rows
+    that are too long for it, and that no small move could mend.
+    """
     x = _row(drafts.x, i)
     y = _row(drafts.y, i)
     half_width = _row(drafts.half_width, i)
     half_height = _row(drafts.half_height, i)
-    past_left = _positive(half_width - x + body.left)
-    past_right = _positive(x + half_width - minimum(_row(drafts.totals, RIGHT), body.right))
-    past_bottom = _positive(half_height - y + body.bottom)
-    past_top = _positive(y + half_height - minimum(_row(drafts.totals, TOP), body.top))
+    reach_x = half_width + inset * (body.right - body.left)
+    reach_y = half_height + inset * (body.top - body.bottom)
+    past_left = _positive(reach_x - x + body.left)
+    past_right = _positive(x + reach_x - minimum(_row(drafts.totals, RIGHT), body.right))
+    past_bottom = _positive(reach_y - y + body.bottom)
+    past_top = _positive(y + reach_y - minimum(_row(drafts.totals, TOP), body.top))
     from_left = minimum(past_left * per_depth, 1.0) * half_height * price
     from_right = minimum(past_right * per_depth, 1.0) * half_height * price
     from_bottom = minimum(past_bottom * per_depth, 1.0) * half_width * price
     from_top = minimum(past_top * per_depth, 1.0) * half_width * price
-    outside: Lanes = (
-        (past_left + past_right) * half_height + (past_bottom + past_top) * half_width
-    ) * 2.0
+    outside = ((past_left + past_right) * half_height + (past_bottom + past_top) * half_width) * 2.0
     force = from_left - from_right, from_bottom - from_top
     _receive(forces, i, force, (from_left + from_right, from_bottom + from_top), outside)
     _add(drafts.totals, RIGHT_LOAD, from_right)
     _add(drafts.totals, TOP_LOAD, from_top)
-    return outside
 
 
 @kernel
 def _steer(run: Record, schedule: Record, totals: Array, step: float) -> None:
     """Raise the price while there is too much overlap, and let the outline yield to its loads."""
-    overlap = _row(totals, OVERLAP)
+    short_loops()
     allowed = schedule.overlap + schedule.jitter * step
-    excess = (overlap - allowed) / (overlap + allowed)
-    rate = min(schedule.price_rate * run.pace, FASTEST_RISE)
-    _set(totals, PRICE, _clamp(_row(totals, PRICE) * (excess * rate + 1.0), 1e-3, MOST_PRICE))
+    for lane in range(LANES):
+        excess = math.log(totals[OVERLAP * LANES + lane] / allowed / 2 + 0.5)
+        rise = min(schedule.price_rate * run.pace * excess, FASTEST_RISE)
+        price = totals[PRICE * LANES + lane] * math.exp(rise)
+        totals[PRICE * LANES + lane] = min(max(price, LEAST_PRICE), MOST_PRICE)
     if run.pressure:
         right = _row(totals, RIGHT)
         top = _row(totals, TOP)
@@ -336,22 +352,28 @@ def _balance(outward: Lanes, inward: Lanes) -> Lanes:
 def _move(
     run: Record, schedule: Record, bodies: Array, drafts: Drafts, forces: Forces, step: float
 ) -> None:
-    """A mover's inertia is its nets' weight and its stress, so that no force throws it far."""
+    """A mover's inertia grows with the forces that it may meet, so that none throws it far."""
     short_loops()
     noise = _between(schedule.first_noise, schedule.last_noise, run.progress) * step
     usual_overlap = maximum(_row(drafts.totals, OVERLAP), schedule.overlap) * 2.0
     stiffening = min(schedule.stiffness_rate * run.pace, FASTEST_RISE)
+    bounce = _row(drafts.totals, PRICE) * schedule.bounce
+    momentum = np.float32(schedule.momentum / (1 + schedule.cooling * (run.speed / step) ** 2))
+    speeds = _all(0)
     for i in range(run.movers):
         body = bodies[i]
         stress = _row(forces.stress_x, i) + _row(forces.stress_y, i)
-        inertia = stress * schedule.damping + body.weight
-        rate = _all(step) / inertia
-        jolt = np.float32(noise / math.sqrt(body.weight))
+        stiffness = _row(drafts.stiffness, i)
+        side = _row(drafts.half_width, i) + _row(drafts.half_height, i)
+        inertia = stress * schedule.damping + stiffness * side * bounce + body.weight
+        rate = _all(step * body.stride) / inertia
+        jolt = np.float32(noise * body.stride / math.sqrt(body.weight))
         run.random, at = below(run.random, len(forces.noise) - 2 * LANES)
-        speed_x = _row(drafts.speed_x, i) * schedule.momentum + _row(forces.x, i) * rate
-        speed_y = _row(drafts.speed_y, i) * schedule.momentum + _row(forces.y, i) * rate
+        speed_x = _row(drafts.speed_x, i) * momentum + _row(forces.x, i) * rate
+        speed_y = _row(drafts.speed_y, i) * momentum + _row(forces.y, i) * rate
         speed_x = speed_x + load(forces.noise, at) * jolt
         speed_y = speed_y + load(forces.noise, at + LANES) * jolt
+        speeds = speeds + maximum(_magnitude(speed_x), _magnitude(speed_y))
         _set(drafts.speed_x, i, speed_x)
         _set(drafts.speed_y, i, speed_y)
         _set(drafts.x, i, _clamp(_row(drafts.x, i) + speed_x, body.left, body.right))
@@ -359,12 +381,12 @@ def _move(
 
         ratio = _row(forces.overlap, i) / (usual_overlap * (4 * body.quarter))
         growth = (minimum(ratio, MOST_OVERLAP_RATIO) - 1.0) * stiffening + 1.0
-        stiffness = _clamp(_row(drafts.stiffness, i) * growth, LEAST_STIFFNESS, MOST_STIFFNESS)
-        _set(drafts.stiffness, i, stiffness)
+        _set(drafts.stiffness, i, _clamp(stiffness * growth, LEAST_STIFFNESS, MOST_STIFFNESS))
 
         if body.is_soft or not run.has_snapped:
             _turn(run, schedule, body, i, inertia, drafts, forces)
             _shape(body, i, drafts)
+    run.speed = total(speeds) / (LANES * run.movers)
 
 
 @kernel

@@ -43,7 +43,8 @@ class DraftTables:
 
         obstacles, zones = self._obstacles()
         sizes = self._sizes()
-        self.unit = math.sqrt(sizes.prod(axis=1).mean())
+        self.unit = float(np.sqrt(sizes.prod(axis=1)).mean())
+        self.area = float(sizes.prod(axis=1).sum()) / self.unit**2  # of the movers
         self.die = np.array([design.die.width, design.die.height]) / self.unit
         self.obstacles = obstacles / self.unit  # (obstacles, 2, 2): low and high corners
         bodies = np.zeros(self.movers + len(zones), records.BODY)
