@@ -21,6 +21,7 @@ from floorplan_cli import (
     design_statistics,
     designs,
     evaluation,
+    frontier,
     intent,
     interfaces,
     leaderboard,
@@ -84,6 +85,7 @@ bench.command()(benchmarks.policies)
 bench.command("ripup")(ripup.bench_ripup)
 bench.command()(benchmarks.actions)
 bench.command()(curves.curves)
+bench.command()(frontier.frontier)
 bench.command()(learning.learning)
 bench.command()(benchmarks.reading)
 bench.command()(benchmarks.planner)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from floorplan_bench import machine
-from floorplan_cli.options import Json
+from floorplan_cli.options import Json, check_png
 from floorplan_cli.output import Bar, print_json, print_table, tell
-from floorplan_env.errors import InputError, check_choice
-from floorplan_env.files import check_writable, write_atomically
+from floorplan_env.errors import check_choice
+from floorplan_env.files import write_atomically
 from floorplan_env.limits import checked_int
 
 if TYPE_CHECKING:
@@ -43,9 +43,7 @@ def curves(
     """
     checked_int("--seeds", seeds, 1, 1_000)
     checked_int("--steps", steps, 1, 10**12)
-    if out.suffix.lower() != ".png":
-        raise InputError(f"{out}: the picture is a PNG; give a name that ends in .png")
-    check_writable(out)
+    check_png(out)
     from floorplan_bench.curves import EXPERIMENTS, as_document, measure, plot
 
     for name in only or ():

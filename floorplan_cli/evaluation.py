@@ -11,6 +11,7 @@ from floorplan_cli.options import (
     ActionMode,
     AgentName,
     Budget,
+    Draft,
     Env,
     Grid,
     Json,
@@ -82,6 +83,7 @@ def evaluate(
     orientations: Orientations = None,
     action_mode: ActionMode = None,
     env: Env = None,
+    draft: Draft = None,
 ) -> None:
     """Evaluate an agent on the seeds K, K + 1, ...
 
@@ -122,6 +124,7 @@ def evaluate(
                 orientations=orientations,
                 action_mode=action_mode,
                 env=env,
+                draft=draft,
                 progress=bar.count,
             )
     summary = result.summary() | usage

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from floorplan_env import Intent
 from floorplan_env.errors import InputError
-from floorplan_env.files import StrPath
+from floorplan_env.files import StrPath, check_writable
 from floorplan_env.loading import is_for_a_flow
 from floorplan_env.measures import OBJECTIVES
 from floorplan_env.model.tiers import TIERS
@@ -43,21 +43,22 @@ AgentName = Annotated[
     str,
     Option(
         "--agent",
-        help="random, greedy, greedy:tuned, pretrained, pretrained:tuned, pretrained:TIER, anneal, "
-        "exact, llm, llm:suggested, a checkpoint or its folder, or module:callable.",
+        help="random, greedy, greedy:tuned, pretrained, pretrained:tuned, pretrained:TIER, "
+        "pretrained:general, pretrained+anneal, draft, ripup, ripup:random, anneal, exact, llm, "
+        "llm:suggested, a checkpoint or its folder, or module:callable.",
     ),
 ]
 Budget = Annotated[
     float | None,
     Option(
         help="The agent's time for each design, which it keeps to within 20% and a second. "
-        "Reading, writing and compiling do not count.",
-        show_default="10 for anneal, 60 for exact, else no limit",
+        "Reading, writing and compiling do not count. pretrained searches for all of it.",
+        show_default="10 for anneal and ripup, 60 for exact, else no limit",
     ),
 ]
 Moves = Annotated[
     int | None,
-    Option(help="For anneal: a budget in moves, which gives the same result every time."),
+    Option(help="For anneal and ripup: a budget in moves, which gives the same result every time."),
 ]
 Threads = Annotated[
     int | None, Option(help="For anneal and exact: searches side by side.", show_default="1")
@@ -164,6 +165,21 @@ Env = Annotated[
         rich_help_panel=_ENVIRONMENT,
     ),
 ]
+Draft = Annotated[
+    bool | None,
+    Option(
+        "--draft/--no-draft",
+        help="Have a policy place against an analytical draft of all macros, in Design-v1.",
+        show_default="a policy's own",
+        rich_help_panel=_ENVIRONMENT,
+    ),
+]
+
+
+def check_png(out: Path) -> None:
+    if out.suffix.lower() != ".png":
+        raise InputError(f"{out}: the picture is a PNG; give a name that ends in .png")
+    check_writable(out)
 
 
 def pairs(option: str, texts: list[str] | None) -> dict[str, str]:

@@ -13,6 +13,7 @@ from floorplan_cli.options import (
     AgentName,
     Budget,
     DesignName,
+    Draft,
     Env,
     Grid,
     Json,
@@ -45,7 +46,9 @@ def place(
     threads: Threads = None,
     samples: Samples = None,
     seed: Annotated[int, Option(help="The agent's seed.")] = 0,
-    start: Annotated[str | None, Option(help="For anneal: a placement to refine.")] = None,
+    start: Annotated[
+        str | None, Option(help="For anneal and ripup: a placement to refine.")
+    ] = None,
     only: Only = None,
     as_json: Json = False,
     objective: Objective = None,
@@ -55,6 +58,7 @@ def place(
     orientations: Orientations = None,
     action_mode: ActionMode = None,
     env: Env = None,
+    draft: Draft = None,
 ) -> None:
     """Place a design with an agent, and grade the result. Ctrl-C keeps a search's best so far.
 
@@ -87,6 +91,7 @@ def place(
                 orientations=orientations,
                 action_mode=action_mode,
                 env=env,
+                draft=draft,
             )
     if result.interrupted:
         tell("Interrupted; keeping the best so far.")

@@ -62,6 +62,21 @@ def train(
             show_default="unless on a tier or one design alone",
         ),
     ] = None,
+    draft: Annotated[
+        bool | None,
+        Option(
+            "--draft/--no-draft",
+            help="Place against an analytical draft, on the exact short list.",
+            show_default="on real designs and chips, unless the actions are given",
+        ),
+    ] = None,
+    frozen: Annotated[
+        bool,
+        Option(
+            "--frozen",
+            help="Train only the weights for the draft, and keep how --start plays without one.",
+        ),
+    ] = False,
     out: Annotated[
         Path | None, Option(help="The run's folder.", show_default="runs/TASK-N")
     ] = None,
@@ -163,6 +178,8 @@ def train(
                 out,
                 held_out=held_out or None,
                 exact=exact,
+                draft=draft,
+                frozen=frozen or None,
                 config=config,
                 resume=resume,
                 progress=report,
@@ -255,7 +272,8 @@ def _print_gains(
         designs = [asdict(row) for row in rows]
         print_json({"objective": objective, "designs": designs, "steps": run.steps, **files})
         return
-    print(f"objective {objective}, on the exact short list")
+    drafted = ", against a draft" if run.settings.draft else ""
+    print(f"objective {objective}, on the exact short list{drafted}")
     rates = ["legal"] if intent is None else ["legal", "met"]
     header = ["design", "set", "trained", "greedy", "gain"]
     header += [f"{agent} {rate}" for rate in rates for agent in ("trained", "greedy")]

@@ -22,6 +22,7 @@ MODULES = (
     "floorplan_agents.exact",
     "floorplan_agents.llm",
     "floorplan_agents.repair",
+    "floorplan_agents.ripup",
     "floorplan_agents.training",
     "planner_wrapper",
     "planner_wrapper.readers",

@@ -18,12 +18,13 @@ from reference import formats, intent, leaderboard, planner, play, table, traini
 from floorplan_cli import app
 from floorplan_env.envs.spaces import OBSERVATIONS
 from floorplan_env.kernels.candidates import columns as short_list
+from floorplan_env.kernels.exact import records as exact
 
 ROOT = Path(__file__).resolve().parent.parent
 DOCS = ROOT / "docs"
 PUBLIC_MODULES = {
     "floorplan_env": ("drawing", "sb3"),
-    "floorplan_agents": ("anneal", "exact", "llm", "repair", "training"),
+    "floorplan_agents": ("anneal", "exact", "llm", "repair", "ripup", "training"),
     "planner_wrapper": ("readers",),
 }
 
@@ -60,11 +61,21 @@ def environments_page() -> Iterator[str]:
 
     yield "## Features of a candidate"
     yield short_list.TERMS
-    features = [
-        (", ".join(str(short_list.FEATURE_NAMES.index(name)) for name in names.split()), text)
-        for names, text in short_list.COLUMNS.items()
+    yield column_table(short_list.COLUMNS)
+
+    yield "## Features against a draft"
+    yield exact.DRAFT_TERMS
+    yield column_table(exact.DRAFT_COLUMNS)
+
+
+def column_table(columns: dict[str, str]) -> str:
+    """From a text for each group of names."""
+    every = " ".join(columns).split()
+    rows = [
+        (", ".join(str(every.index(name)) for name in names.split()), text)
+        for names, text in columns.items()
     ]
-    yield table(("Column", "Is"), features)
+    return table(("Column", "Is"), rows)
 
 
 def as_text(help_text: str) -> str:

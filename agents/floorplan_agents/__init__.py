@@ -1,6 +1,7 @@
 """Agents for the floorplan environments, and the means to roll them out and evaluate them.
 
-The names below are public, and those of `anneal`, `exact`, `llm`, `repair` and `training`.
+The names below are public, and those of `anneal`, `exact`, `llm`, `repair`, `ripup` and
+`training`.
 """
 
 from floorplan_agents.catalogue import load_agent

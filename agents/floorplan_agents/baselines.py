@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from floorplan_agents.env_options import EXACT_ENV, POSITION_MODES, env_of
-from floorplan_agents.protocols import EnvOptions, Observation, require_keys
+from floorplan_agents.protocols import EnvOptions, Observation, has_draft, require_keys
 from floorplan_env.envs.options import ORIENTATION_SETS
 
 FIRST_IN_ORDER = -1.0  # the continuous action's number for the first macro that waits
@@ -71,6 +71,7 @@ class GreedyPolicy(BaselinePolicy):
 
     In `Design-v1` it plays from the short list, unless it is given a grid or its actions. It asks
     for `keep_room="first"`, and so takes the first place after which the other macros still fit.
+    Against a draft it takes the list's first place, which is the best that overlaps nothing.
     """
 
     obs_keys = ("action_mask", "action_reward")
@@ -86,6 +87,9 @@ class GreedyPolicy(BaselinePolicy):
         mode = options.get("action_mode")
         if mode in POSITION_MODES:
             options = options | {"obs_keys": (*self.obs_keys, "candidate_actions")}
+        if "draft" in options:
+            keys = options.get("obs_keys", self.obs_keys)
+            return options | {"obs_keys": (*keys, "draft_features")}
         if mode in ("candidates", *POSITION_MODES) and env_of(options) == EXACT_ENV:
             options = {"keep_room": "first"} | options
         return options
@@ -94,6 +98,8 @@ class GreedyPolicy(BaselinePolicy):
         require_keys(observation, self.obs_keys)
         rewards = observation["action_reward"]
         best = int(np.where(observation["action_mask"], rewards, -np.inf).argmax())
+        if has_draft(observation):
+            best = 0
         if self._mode not in POSITION_MODES:
             return self._action_of(best)
         require_keys(observation, ("candidate_actions",))

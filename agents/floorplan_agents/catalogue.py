@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 
 def _anneal(
+    drafts: bool,
     moves: int | None = None,
     threads: int = 1,
     progress: Progress | None = None,
@@ -30,7 +31,7 @@ def _anneal(
 ) -> Agent:
     from floorplan_agents.anneal import AnnealPlacer
 
-    return AnnealPlacer(moves=moves, threads=threads, progress=progress, terms=terms)
+    return AnnealPlacer(moves=moves, threads=threads, progress=progress, terms=terms, drafts=drafts)
 
 
 def _exact(threads: int = 1, progress: Progress | None = None) -> Agent:
@@ -44,10 +45,16 @@ def _exact(threads: int = 1, progress: Progress | None = None) -> Agent:
     return ExactPlacer(threads=threads, start=start, progress=progress)
 
 
-def _pretrained(is_tuned: bool, samples: int = 1) -> Agent:
+def _pretrained(is_tuned: bool, samples: int = 1, progress: Progress | None = None) -> Agent:
     from floorplan_agents.pretrained import Pretrained
 
-    return Pretrained(samples, is_tuned)
+    return Pretrained(samples, is_tuned, progress)
+
+
+def _ripup(policy: StrPath, moves: int | None = None, progress: Progress | None = None) -> Agent:
+    from floorplan_agents.ripup import RipUpPlacer
+
+    return RipUpPlacer(policy, moves=moves, progress=progress)
 
 
 def _llm(suggested: bool, progress: Progress | None = None) -> Agent:
@@ -57,10 +64,10 @@ def _llm(suggested: bool, progress: Progress | None = None) -> Agent:
     return LanguageModel(Endpoint(), suggested, progress)
 
 
-def _learned(name: StrPath, samples: int = 1) -> Agent:
+def _learned(name: StrPath, samples: int = 1, progress: Progress | None = None) -> Agent:
     from floorplan_agents.learned.policy import LearnedPolicy
 
-    return LearnedPolicy(find_checkpoint(name), samples)
+    return LearnedPolicy(find_checkpoint(name), samples, progress)
 
 
 BUILT_IN: dict[str, Callable[..., Agent]] = {
@@ -70,7 +77,10 @@ BUILT_IN: dict[str, Callable[..., Agent]] = {
     "pretrained": partial(_pretrained, False),
     "pretrained:tuned": partial(_pretrained, True),
     "draft": DraftPlacer,
-    "anneal": _anneal,
+    "ripup": partial(_ripup, "pretrained"),
+    "ripup:random": partial(_ripup, "random"),
+    "pretrained+anneal": partial(_anneal, True),
+    "anneal": partial(_anneal, False),
     "exact": _exact,
     "llm": partial(_llm, False),
     "llm:suggested": partial(_llm, True),
@@ -91,12 +101,15 @@ def load_agent(
     """A built-in agent, `pretrained:TIER`, a checkpoint or its folder, or `module:callable`.
 
     The callable takes no arguments, and returns a `Policy` or a `Placer`. `moves` is a budget for
-    `anneal`, and `threads` and `progress` serve it and `exact`. With `samples`, a trained policy
-    places by the best of so many episodes. `anneal` adds `terms` to its objective.
+    `anneal` and `ripup`, `threads` serves `anneal` and `exact`, and `progress` every search. With
+    `samples`, a trained policy places by the best of so many episodes. `anneal` adds `terms` to its
+    objective.
 
-    `pretrained` plays Easy's policy on up to 5 macros, Medium's on up to 9, Hard's on up to 20, and
-    otherwise Expert's. All were trained for the score. `greedy:tuned` and `pretrained:tuned` search
-    their options, as `as_placer` describes, on generated designs too.
+    `pretrained` plays a tier's own policy on its designs, and `pretrained:general` on any other.
+    With no draft, it plays Easy's on up to 5 macros, Medium's on up to 9, Hard's on up to 20, and
+    otherwise Expert's. `greedy:tuned` and `pretrained:tuned` take no draft, and search their
+    options, as `as_placer` describes, on generated designs too. `pretrained+anneal` is `anneal`,
+    which begins with the draft that `pretrained` places against.
 
     A checkpoint brings its objective, order and orientations, and on its own design its grid. One
     that was trained on a tier for the score takes a real design's own objective.
@@ -116,8 +129,12 @@ def _factory(name: StrPath) -> Callable[..., Agent]:
         return BUILT_IN[name.lower()]
     path, text = as_path(name), os.fspath(name)
     # Path's own `exists` raises on a name that is too long.
-    if _shipped_tier(name) is not None or (text and os.path.exists(path)):  # noqa: PTH110
+    if _shipped_tier(name) is not None:
         return partial(_learned, name)
+    if text and os.path.exists(path):  # noqa: PTH110
+        from floorplan_agents.ripup.weights import is_ripup_file
+
+        return partial(_ripup if is_ripup_file(path) else _learned, name)
     if _CALLABLE.fullmatch(text):
         return partial(_from_callable, text)
     raise InputError(
@@ -138,9 +155,10 @@ def checkpoint_file(name: str) -> Path | None:
     """The user's file that an agent's name leads to, once it has passed as a checkpoint."""
     from floorplan_agents.learned.checkpoint import LATEST
 
-    if getattr(_factory(name), "func", None) is not _learned or _shipped_tier(name) is not None:
+    is_file = getattr(_factory(name), "func", None) in (_learned, _ripup)
+    if not is_file or name.lower() in BUILT_IN or _shipped_tier(name) is not None:
         return None
-    find_checkpoint(name)
+    load_agent(name)
     path = as_path(name)
     return path / LATEST if path.is_dir() else path
 

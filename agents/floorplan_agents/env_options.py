@@ -3,19 +3,23 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from floorplan_agents.deadline import NEVER, Deadline
+from floorplan_agents.drafting import draft, outward_order
 from floorplan_agents.protocols import EnvOptions, Policy, Trained
-from floorplan_env import Design
+from floorplan_env import Design, Placement
 from floorplan_env.envs.options import CHOICES, ORDERS, design_options, without_none
 from floorplan_env.envs.registration import DESIGN_V1, env_id
 from floorplan_env.errors import InputError, check_choice, suggestion, warn
-from floorplan_env.measures import OBJECTIVES
+from floorplan_env.measures import OBJECTIVES, episode_objective
 
 GRID_ENV = "Design-v0"
 EXACT_ENV = "Design-v1"
 POSITION_MODES = ("exact", "continuous")  # whose actions are positions, not whole numbers
 ACTION_MODES = (*CHOICES["action_mode"], *POSITION_MODES)
-EXACT_KEYS = ("macro_mask", "wirelength")  # observations that only Design-v1 has
-EXACT_OPTIONS = ("max_macros", "keep_room")
+EXACT_KEYS = ("macro_mask", "wirelength", "draft_features")  # observations that only Design-v1 has
+EXACT_OPTIONS = ("max_macros", "keep_room", "draft")
+EXACT_LIST = {"env": EXACT_ENV, "action_mode": "candidates"}
+DRAFTED_LIST = EXACT_LIST | {"draft": True}
 # The environments' other options change the problem, which is not the policy's to choose.
 ALLOWED = (
     "env",
@@ -43,7 +47,7 @@ def env_of(options: EnvOptions) -> str:
 
 def _exact_needs(options: EnvOptions) -> list[str]:
     """What the options ask for that only `Design-v1` has."""
-    needs = [name for name in EXACT_OPTIONS if name in options]
+    needs = [name for name in EXACT_OPTIONS if options.get(name, False) is not False]
     if options.get("action_mode") in POSITION_MODES:
         needs.append(f"action_mode {options['action_mode']!r}")
     order = options.get("order", "")
@@ -53,6 +57,20 @@ def _exact_needs(options: EnvOptions) -> list[str]:
     if isinstance(keys, Iterable):
         needs += [f"observation {key!r}" for key in keys if key in EXACT_KEYS]
     return needs
+
+
+def with_draft(
+    design: Design, options: EnvOptions, seed: int = 0, deadline: Deadline = NEVER
+) -> EnvOptions:
+    """The options with a placement for `draft=True`, and by default the order that suits it."""
+    drafted = options.get("draft")
+    if drafted is True:
+        objective = options.get("objective") or episode_objective(design)
+        drafted = draft(design, seed, objective=objective, seconds=deadline.budget)
+    if not isinstance(drafted, Placement):
+        return options
+    defaults = {"action_mode": "candidates", "order": outward_order(drafted)}
+    return defaults | options | {"draft": drafted}
 
 
 def make_arguments(design: Design, options: EnvOptions) -> tuple[str, EnvOptions]:
@@ -66,13 +84,29 @@ def make_arguments(design: Design, options: EnvOptions) -> tuple[str, EnvOptions
 def overridden(policy: Policy, design: Design, given: EnvOptions) -> EnvOptions:
     """The policy's options, under those that the user gave."""
     own = env_options_of(policy, design)
+    if isinstance(policy, Trained) and "draft" in own and _rules_out_a_draft(given):
+        own = {name: own[name] for name in own.keys() - DRAFTED_LIST.keys()}
+    elif isinstance(policy, Trained) and given.get("draft"):
+        own = own | DRAFTED_LIST
     mode = own.get("action_mode", "discrete" if isinstance(policy, Trained) else None)
     if mode is not None and given.get("action_mode", mode) != mode:
         raise InputError(
             f"the policy acts in the mode {mode!r}, so its actions would be misread as "
             f"{given['action_mode']!r}; leave action_mode out"
         )
-    return own | given
+    options = own | given
+    return without_none(options | {"draft": options.get("draft") or None})
+
+
+def _rules_out_a_draft(given: EnvOptions) -> bool:
+    """Whether the user declines one, or else asks for what only the grid's actions have."""
+    if "draft" in given:
+        return not given["draft"]
+    is_grid = given.get("env") == GRID_ENV or given.get("action_mode") in (
+        "discrete",
+        "coordinates",
+    )
+    return is_grid or "grid" in given or "orientations" in given
 
 
 def env_options_of(policy: Policy, design: Design) -> EnvOptions:

@@ -230,6 +230,7 @@ def evaluate(  # type: ignore[misc]  # the overloads leave the keywords to this 
     orientations: str | None = None,
     action_mode: str | None = None,
     env: str | None = None,
+    draft: bool | None = None,
     progress: Callable[[int, int], None] | None = None,
     **shaping: Unpack[Shaping],
 ) -> Evaluation | SetEvaluation:
@@ -238,7 +239,7 @@ def evaluate(  # type: ignore[misc]  # the overloads leave the keywords to this 
     A family gives each seed its own design, and 100 episodes by default: a tier's name, `soc`,
     `chip`, or chips by their macros, as in `chip::100` or `chip::20-100`. Any other task is one
     design, and one episode. `progress` is told how many episodes of how many are done. The options
-    from `grid` to `env` are those of `as_placer`, and further ones of `load_design`.
+    from `grid` to `draft` are those of `as_placer`, and further ones of `load_design`.
 
     A list of tasks, or any that are `held_out`, gives a `SetEvaluation`. Each task is then
     evaluated as it would be by itself.
@@ -262,7 +263,13 @@ def evaluate(  # type: ignore[misc]  # the overloads leave the keywords to this 
     seed = checked_int("seed", seed, 0, MAX_SEED - max(counts) + 1)
     agent = agent if isinstance(agent, Agent) else load_agent(agent)
     placer = as_placer(
-        agent, grid=grid, order=order, orientations=orientations, action_mode=action_mode, env=env
+        agent,
+        grid=grid,
+        order=order,
+        orientations=orientations,
+        action_mode=action_mode,
+        env=env,
+        draft=draft,
     )
     begun = iter(range(sum(counts)))
 

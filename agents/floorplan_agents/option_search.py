@@ -34,8 +34,8 @@ def best_of(episodes: list[Episode]) -> Episode:
 
 
 def should_search(design: Design, options: EnvOptions, tuned: bool = False) -> bool:
-    """Whether to search: never with a stated order, and on a generated design only if `tuned`."""
-    return "order" not in options and (tuned or not design.generated)
+    """Never with a stated order or a draft, and on a generated design only if `tuned`."""
+    return options.keys().isdisjoint(("order", "draft")) and (tuned or not design.generated)
 
 
 class OptionSearch:

@@ -29,11 +29,12 @@ class Policy(Protocol):
 
     A dict `env_options` may set the environment's `action_mode`, `obs_keys`, `order`, `grid`,
     `orientations`, `objective`, `reward_mode`, `max_macros` and `keep_room`. The environment keeps
-    a stated `objective` even where the result is ranked by another.
+    a stated `objective` even where the result is ranked by another. With `"draft": True` it places
+    against `floorplan_agents.draft`, by default on the short list and from the middle outwards.
 
     It plays `Design-v0`, unless `env_options` has `"env": "Design-v1"` or asks for what only that
-    has: exact or continuous actions, the order `"agent"` or a list of names, `max_macros` or
-    `keep_room`.
+    has: exact or continuous actions, the order `"agent"` or a list of names, `max_macros`,
+    `keep_room` or a draft.
     """
 
     def act(self, observation: Observation) -> Any: ...
@@ -59,14 +60,20 @@ Agent = Policy | Placer
 class Trained(Protocol):
     """A policy of ours, which plays whole episodes faster than step by step, and many at once."""
 
+    samples: int  # episodes, of which the best counts
+    progress: Progress | None  # which its search reports to
+
     def env_options_for(self, design: Design) -> EnvOptions:
         """Those of its training that carry over to this design."""
 
     def check(self, design: Design, objective: str) -> None:
         """Warn if it was trained for something else."""
 
-    def play(self, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
-        """Play to the end, or until the cutoff. The options have an `env` only for `Design-v1`."""
+    def play(self, options: EnvOptions, seed: int, cutoff: Deadline, samples: int) -> Placement:
+        """The best of so many episodes, played to the end or until the cutoff.
+
+        The options have an `env` only for `Design-v1`.
+        """
 
 
 @runtime_checkable
@@ -117,6 +124,10 @@ def check_request(design: Design, objective: str, seconds: float | None, seed: i
     if seconds is not None:
         checked_float("seconds", seconds, SMALLEST)
     checked_int("seed", seed, 0, MAX_SEED)
+
+
+def has_draft(observation: Observation) -> bool:
+    return "draft_features" in observation and bool(observation["draft_features"].any())
 
 
 def require_keys(observation: Observation, keys: tuple[str, ...]) -> None:

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 
 import gymnasium as gym
+import numpy as np
 
 from floorplan_agents.deadline import OVERTIME_SECONDS, OVERTIME_SHARE, Deadline
+from floorplan_agents.drafting import draft as draft_of
 from floorplan_agents.env_options import (
     EXACT_ENV,
     GRID_ENV,
@@ -14,7 +17,9 @@ from floorplan_agents.env_options import (
     env_of,
     make_arguments,
     overridden,
+    with_draft,
 )
+from floorplan_agents.learned import graph
 from floorplan_agents.objectives import policy_objective
 from floorplan_agents.option_search import OptionSearch, best_of, should_search
 from floorplan_agents.protocols import (
@@ -27,11 +32,16 @@ from floorplan_agents.protocols import (
     Trained,
     abilities_of,
 )
+from floorplan_agents.search import search
 from floorplan_env import Design, Placement
 from floorplan_env.envs.options import without_none
-from floorplan_env.errors import InputError, warn
+from floorplan_env.errors import InputError, check_choice, warn
 from floorplan_env.kernels.candidates.columns import LENGTH
+from floorplan_env.limits import MAX_SEED
+from floorplan_env.measures import rank, rewarded_objectives
 from floorplan_env.model.placement import is_whole
+
+DRAFTING_SHARE = 0.5  # of an episode's time, at most
 
 
 def as_placer(
@@ -42,18 +52,24 @@ def as_placer(
     orientations: str | None = None,
     action_mode: str | None = None,
     env: str | None = None,
+    draft: bool | None = None,
 ) -> Placer:
     """A placer as it is, or a policy that plays under these options, which win over its own.
 
     `env` is `"Design-v0"` or `"Design-v1"`, and by default the first that has the other options.
     `random` and `greedy` play every `action_mode`. A policy that states its own plays no other.
 
-    With a stated order, or on a generated design, a policy plays one episode. Otherwise the best of
-    several counts:
+    With `draft`, a policy places against `floorplan_agents.draft` in `Design-v1`. `pretrained` and
+    checkpoints that were trained so do that by default, unless they are given a grid or
+    orientations. They never give anything worse than their draft. With `seconds` they search: they
+    take the best of several drafts, sample episodes on it, and refine the result with `ripup`.
+
+    With a draft or a stated order, or on a generated design, a policy plays one episode. Otherwise
+    the best of several counts:
 
     - Your own policy and `random` play the order `connected`, or `area` if macros fill over 80% of
       the free die. After a dead end they try the other. The game and `llm` take only the first.
-    - `greedy`, `pretrained` and checkpoints from a tier play both orders, and then try mirrored
+    - `greedy`, and trained policies with no draft, play both orders, and then try mirrored
       orientations and finer grids. They stop after `seconds`, or else after a fixed amount of work.
       If nothing was legal, they play episodes that pack for the score. On `Design-v1` they try
       no other orientations or grids.
@@ -67,6 +83,7 @@ def as_placer(
             "orientations": orientations,
             "action_mode": action_mode,
             "env": env,
+            "draft": draft,
         }
     )
     is_usual_game = env_of(options) == GRID_ENV and action_mode is None
@@ -78,7 +95,7 @@ def as_placer(
                 f"the agent plays only the game on {GRID_ENV}; leave out action_mode and env, "
                 "and give the order given, area or connected"
             )
-        return agent.under(without_none(options | {"env": None}))
+        return agent.under(without_none(options | {"env": None, "draft": None}))
     if isinstance(agent, Placer):
         if options:
             warn(f"the agent is a placer and uses no environment, so {min(options)} has no effect")
@@ -123,14 +140,16 @@ class Rollout:
             return self.play(design, options, seed, cutoff)
 
         abilities = abilities_of(self.policy)
-        if should_search(design, options, abilities.is_tuned):
-            search = OptionSearch(play, design, objective, options, deadline)
+        if isinstance(self.policy, Trained) and "draft" in options:
+            placement = _against_drafts(self.policy, design, objective, options, seed, deadline)
+        elif should_search(design, options, abilities.is_tuned):
+            trials = OptionSearch(play, design, objective, options, deadline)
             if abilities.plays_any_grid:
-                search.improve()
-                search.pack_tightly()
+                trials.improve()
+                trials.pack_tightly()
             else:
-                search.until_legal()
-            placement = best_of(search.episodes).placement
+                trials.until_legal()
+            placement = best_of(trials.episodes).placement
         else:
             placement = play({"objective": objective} | options)
         if not is_whole(placement):
@@ -140,6 +159,7 @@ class Rollout:
     def play(self, design: Design, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
         """One episode under exactly these options."""
         policy = self.policy
+        options = with_draft(design, options, seed, cutoff.part(DRAFTING_SHARE))
         if isinstance(policy, AnyMode):
             options = policy.options_under(options)
             if "action_mode" in options:
@@ -147,7 +167,9 @@ class Rollout:
         is_exact = env_of(options) == EXACT_ENV
         name, options = make_arguments(design, options)
         if isinstance(policy, Trained):
-            return policy.play(options | ({"env": EXACT_ENV} if is_exact else {}), seed, cutoff)
+            return policy.play(
+                options | ({"env": EXACT_ENV} if is_exact else {}), seed, cutoff, policy.samples
+            )
         # Given the id, Gymnasium would call `Design-v0` out of date.
         with gym.make(gym.spec(name), **options) as env:
             observation, info = env.reset(seed=seed)
@@ -162,6 +184,35 @@ class Rollout:
                 _check_action_mode(options, env.get_wrapper_attr("snapshot")().actions)
             placement: Placement = env.get_wrapper_attr("placement")
         return placement
+
+
+def _against_drafts(
+    policy: Trained,
+    design: Design,
+    objective: str,
+    options: EnvOptions,
+    seed: int,
+    deadline: Deadline,
+) -> Placement:
+    """A search until the deadline, or with none, an episode on a new draft for each sample."""
+    check_choice("objective", objective, rewarded_objectives())
+    graph.check_size(len(design.macros))
+
+    def sample(draft: Placement, seed: int, samples: int, end: Deadline) -> Placement:
+        drafted = with_draft(design, options | {"objective": objective, "draft": draft})
+        _, keywords = make_arguments(design, drafted)
+        return policy.play(keywords | {"env": EXACT_ENV}, seed, end, samples)
+
+    if deadline.limited:
+        return search(sample, design, objective, seed, deadline, policy.progress)
+    seeds = [
+        seed,
+        *np.random.default_rng(seed)
+        .integers(MAX_SEED, size=policy.samples - 1, dtype=np.uint64)
+        .tolist(),
+    ]
+    played = (sample(draft_of(design, own, objective=objective), own, 1, deadline) for own in seeds)
+    return min(played, key=partial(rank, objective=objective))
 
 
 def _check_action_mode(options: EnvOptions, cells: tuple[int, ...]) -> None:

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from floorplan_agents import evaluate, load_agent
+from floorplan_agents import as_placer, evaluate, load_agent
 from floorplan_agents.task import EVALUATION_SEED
 
 SAMPLES = 64
@@ -16,12 +16,20 @@ def compare(tier: str, episodes: int, seconds: float) -> list[dict[str, Any]]:
     """A row for each agent. Its lead over greedy is paired design by design."""
     agents = {
         "greedy": load_agent("greedy"),
+        "pretrained --no-draft": as_placer(load_agent("pretrained"), draft=False),
+        "greedy --draft": as_placer(load_agent("greedy"), draft=True),
         "pretrained": load_agent("pretrained"),
         f"best of {SAMPLES}": load_agent("pretrained", samples=SAMPLES),
         "anneal": load_agent("anneal"),
     }
     results = {
-        name: evaluate(agent, tier, episodes=episodes, seed=EVALUATION_SEED, seconds=seconds)
+        name: evaluate(
+            agent,
+            tier,
+            episodes=episodes,
+            seed=EVALUATION_SEED,
+            seconds=seconds if name == "anneal" else None,
+        )
         for name, agent in agents.items()
     }
     scores = {name: [one.score for one in result.grades] for name, result in results.items()}

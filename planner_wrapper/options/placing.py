@@ -102,12 +102,16 @@ def _agent_of(call: Call, agent: Agent | None, work: int) -> Agent:
 def _in_one_episode(agent: Agent, design: fe.Design) -> Placer:
     """The agent as a placer that plays one episode.
 
-    With no stated order, a policy would play a real design several times, past its work.
+    With no stated order, a policy would play a real design several times, past its work. A draft
+    would cost more than that work too, so `pretrained` takes none.
     """
     from floorplan_agents import Placer, as_placer  # Numba is slow to load
     from floorplan_agents.env_options import env_options_of
+    from floorplan_agents.pretrained import Pretrained
     from floorplan_env.envs.options import usual_order
 
+    if isinstance(agent, Pretrained):
+        return as_placer(agent, order=usual_order(design), draft=False)
     if isinstance(agent, Placer) or "order" in env_options_of(agent, design):
         return as_placer(agent)
     return as_placer(agent, order=usual_order(design))

@@ -91,8 +91,9 @@ def test_no_stated_order_beats_the_default(agent, name):
 
 @pytest.mark.parametrize("agent", ["greedy", "pretrained"])
 def test_only_a_tuned_agent_leaves_a_tiers_order(agent):
-    scores = [grade_of(agent, "expert:3", order=o).score for o in ("given", "area", "connected")]
-    assert grade_of(agent, "expert:3").score == scores[0] < max(scores)
+    orders = ("given", "area", "connected")
+    scores = [grade_of(agent, "expert:3", order=order, draft=False).score for order in orders]
+    assert grade_of(agent, "expert:3", draft=False).score == scores[0] < max(scores)
     assert grade_of(f"{agent}:tuned", "expert:3").score >= max(scores)
 
 
@@ -202,7 +203,7 @@ def slow_clock(monkeypatch):
 
 @pytest.mark.parametrize("agent", ["random", "greedy", "pretrained"])
 def test_a_policy_stops_when_its_time_is_up(slow_clock, agent):
-    placer, design = as_placer(load_agent(agent)), real("expert:7:100")
+    placer, design = as_placer(load_agent(agent), draft=False), real("expert:7:100")
     with pytest.warns(fe.FloorplanWarning, match="needs more than 5 s"):
         placement = placer.place(design, seconds=5)
     assert 40 < len(placement.macros) < 70

@@ -161,8 +161,8 @@ def test_a_policy_steps_through_a_padded_design_as_it_places_it():
         while not terminated:
             observation, _, terminated, _, _ = env.step(policy.act(observation))
         stepped = env.unwrapped.placement
-    assert stepped == as_placer(policy, env="Design-v1", order="area").place(design)
-    assert stepped != as_placer(policy, order="area").place(design)
+    assert stepped == as_placer(policy, env="Design-v1", order="area", draft=False).place(design)
+    assert stepped != as_placer(policy, order="area", draft=False).place(design)
 
 
 def test_after_a_dead_end_a_policy_keeps_room():

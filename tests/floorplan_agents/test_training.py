@@ -40,7 +40,7 @@ def test_training_passes_greedy_on_unseen_designs(tmp_path):
 
 def test_training_learns_on_a_real_benchmark(data, tmp_path):
     path, updates = data / "gsrc/hard/n100.blocks", []
-    train(path, tmp_path, steps=12_000, objective="hpwl", progress=updates.append)
+    train(path, tmp_path, steps=12_000, objective="hpwl", draft=False, progress=updates.append)
     assert updates[-1].figures["episode/hpwl"] < 0.98 * updates[1].figures["episode/hpwl"]
     trained, greedy = (evaluate(agent, path, objective="hpwl") for agent in (tmp_path, "greedy"))
     assert trained.legal_rate == 1
@@ -49,14 +49,14 @@ def test_training_learns_on_a_real_benchmark(data, tmp_path):
 
 def test_a_real_design_is_trained_under_the_options_that_suit_it(data, tmp_path):
     design = fe.load_design(data / "peers" / "ibm01-macros.json")
-    folder = train(design, tmp_path / "run", steps=1)
+    folder = train(design, tmp_path / "run", steps=1, draft=False)
     settings = load_checkpoint(folder).run.settings
     assert (settings.objective, settings.order) == ("hpwl", "connected")
     assert evaluate(folder, design).grades[0].hpwl < 175_000  # in `area` order, over 600,000
 
 
 def test_a_die_that_greedy_cannot_pack_is_trained_largest_first(catalogue_data, tmp_path):
-    folder = train("gsrc:n100-course-soft", tmp_path / "run", steps=1, envs=8)
+    folder = train("gsrc:n100-course-soft", tmp_path / "run", steps=1, envs=8, draft=False)
     settings = load_checkpoint(folder).run.settings
     assert (settings.order, settings.grid) == ("area", 1_024)
 

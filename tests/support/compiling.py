@@ -22,6 +22,7 @@ def placers():
     design = fe.load_design("easy")
     for objective in ("hpwl", "proxy"):
         AnnealPlacer(moves=100, threads=1).place(design, objective=objective)
+    load_agent("ripup", moves=1).place(design)
     compact(legalise(fe.Placement(design, {})))
     legalise(fe.Placement(design, {}), seconds=1e-9)
 

@@ -7,6 +7,7 @@ from floorplan_agents.anneal.methods import anneal
 from floorplan_agents.anneal.objectives import COSTS
 from floorplan_agents.anneal.request import AnnealRequest
 from floorplan_agents.deadline import Deadline, finishing_seconds
+from floorplan_agents.drafting import DraftPlacer, is_draftable
 from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, suggestion
@@ -19,6 +20,7 @@ DEFAULT_SECONDS = 10.0
 # The proxy and tidy objectives by default take so long for each macro and cluster, up to a limit.
 SECONDS_PER_BODY = 0.1
 MOST_SECONDS = 120.0
+DRAFTING_SHARE = 0.4  # of the seconds, at most
 
 
 class AnnealPlacer:
@@ -26,7 +28,8 @@ class AnnealPlacer:
 
     `threads` chains run side by side, and the best result counts. `progress` is told the share of
     the budget that is used, and a note. Each of `terms` is a function from a `Placement` to a
-    cost, which is added to the objective.
+    cost, which is added to the objective. With `drafts` and no start, it begins with the best of a
+    few of `floorplan_agents.draft`, which take part of the seconds.
 
     >>> from floorplan_env import grade, load_design
     >>> design = load_design("easy")
@@ -43,7 +46,9 @@ class AnnealPlacer:
         threads: int = 1,
         progress: Progress | None = None,
         terms: Iterable[Term] | None = None,
+        drafts: bool = False,
     ) -> None:
+        self._drafts = drafts
         self._moves = None if moves is None else checked_int("moves", moves, 1, 10**15)
         self._threads = checked_int("threads", threads, 1, 1_024)
         self._progress = progress
@@ -79,6 +84,8 @@ class AnnealPlacer:
             )
         objective, terms = for_kernels(objective, self._terms)
         deadline = Deadline(None if self._moves else seconds or _usual_seconds(design, objective))
+        if self._drafts and start is None and movable is None and is_draftable(design):
+            start = self._draft(design, objective, seed, deadline)
         start = checked_start(design, start)
         bodies = movable_macros(start, movable) | _movable_clusters(start, movable, objective)
         end = deadline.at(1.0, -finishing_seconds(design))
@@ -87,6 +94,14 @@ class AnnealPlacer:
         if pool.stop.is_set():
             raise Interrupted(best)
         return best
+
+    def _draft(self, design: Design, objective: str, seed: int, deadline: Deadline) -> Placement:
+        def report(_: float, note: str) -> None:
+            if self._progress:
+                self._progress(min(deadline.used, 1.0), note)
+
+        seconds = deadline.part(DRAFTING_SHARE).budget
+        return DraftPlacer(report).place(design, objective=objective, seconds=seconds, seed=seed)
 
 
 def _usual_seconds(design: Design, objective: str) -> float:

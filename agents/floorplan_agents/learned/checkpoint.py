@@ -63,8 +63,8 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     """Optional fields that a run does not use are left out, so earlier releases can read it."""
     unused = {name for name in _OPTIONAL if not getattr(checkpoint.run, name)}
     run = checkpoint.run.model_dump(mode="json", exclude=unused)
-    if not checkpoint.run.settings.exact:
-        del run["settings"]["exact"]
+    for name in checkpoint.run.settings.unset_flags():
+        del run["settings"][name]
     description = dump(FORMAT, VERSION, {"policy": POLICY, **run})
     write_atomically(path, safetensors.numpy.save(checkpoint.arrays, {"floorplan": description}))
 

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from floorplan_agents.deadline import NEVER, Deadline
-from floorplan_agents.env_options import EXACT_ENV, make_arguments
+from floorplan_agents.env_options import EXACT_ENV, make_arguments, with_draft
 from floorplan_agents.learned import graph
 from floorplan_agents.learned.graph import NetlistGraph, graph_of, graph_state
 from floorplan_agents.learned.network import NUMPY, Encoding, Head, Network, Weights, encode
@@ -63,13 +63,15 @@ class Episodes:
     ) -> None:
         if tier is None:
             graph.check_size(len(options["design"].macros))
+            options = with_draft(options["design"], options)
         self.head = head
         self.count = count
         self._draws_designs = tier is not None
         self._deadline = deadline
         self.designs = count // group if tier else 1
         self._design_of = np.arange(count) * self.designs // count
-        self._envs = _make(tier, count, (*head.obs_keys, "progress"), options)
+        keys = (*head.obs_keys, "progress", *(["draft_features"] if "draft" in options else []))
+        self._envs = _make(tier, count, keys, options)
         self._netlists = _make(tier, self.designs, graph.OBS_KEYS, options)
         self.graph = graph_of(self._netlists.reset(seed=0)[0], deadline)
         self.observation: Observation = {}

@@ -26,6 +26,7 @@ from floorplan_agents.learned.lookahead import LOOKAHEAD_FEATURES, lookahead_fea
 from floorplan_agents.protocols import Observation
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.candidates.columns import CENTRE, CONTEXT, FEATURES, REGRET
+from floorplan_env.kernels.exact.records import DRAFT_FEATURE_NAMES, DRAFT_FEATURES
 from floorplan_env.kernels.records import PROGRESS, Array
 
 Tensor = Any  # a NumPy array or a torch tensor
@@ -129,6 +130,9 @@ GAIN = 4.0  # of the scores, so that small steps of the weights soon make a shar
 # In the list head, this many pulls weigh distances. The rest weigh how far within `NEAR` they are.
 LINEAR_PULLS = 5
 NEAR = 2.2  # in units
+# Against a draft it takes no place that makes macros overlap, unless all do. Such a place gains at
+# once, and sets off a chain of displaced macros whose cost comes too late to learn from.
+CLASHES = [DRAFT_FEATURE_NAMES.index(name) for name in ("covers", "misfits")]
 
 
 class Head(Protocol):
@@ -152,7 +156,11 @@ class Head(Protocol):
 
 
 class ListHead:
-    """Scores each candidate of the short list, from its own features and the mean of all."""
+    """Scores each candidate of the short list, from its own features and the mean of all.
+
+    Against a draft it also reads `draft_features`, and has output weights of its own. So a network
+    with the `draft_shapes` plays without a draft exactly as one without them.
+    """
 
     obs_keys: tuple[str, ...] = ("macros", "candidates", "candidate_actions")
     width = 64
@@ -168,14 +176,26 @@ class ListHead:
             "shortcut": (FEATURES + LOOKAHEAD_FEATURES + PULLS,),
         }
 
-    def inputs(self, observation: Observation, state: GraphState) -> Observation:
-        x, y = observation["candidates"][..., CENTRE].transpose(2, 0, 1)
+    @staticmethod
+    def draft_shapes(width: int) -> Shapes:
         return {
-            "candidates": np.dstack(
-                [observation["candidates"], lookahead_features(observation, state)]
-            ),
+            "draft_first": (DRAFT_FEATURES, width),
+            "draft_score": (width,),
+            "draft_shortcut": (DRAFT_FEATURES,),
+        }
+
+    def inputs(self, observation: Observation, state: GraphState) -> Observation:
+        candidates = observation["candidates"]
+        x, y = candidates[..., CENTRE].transpose(2, 0, 1)
+        allowed = listed(observation)
+        if "draft_features" in observation:  # which know more of the macros to come
+            own = {"candidates": candidates, "draft": observation["draft_features"]}
+            allowed[:, 1:] &= ~own["draft"][:, 1:, CLASHES].any(axis=2)
+        else:
+            own = {"candidates": np.dstack([candidates, lookahead_features(observation, state)])}
+        return own | {
             "distances": distances(state, 0, x) + distances(state, 1, y),
-            "allowed": listed(observation).astype(np.float32),
+            "allowed": allowed.astype(np.float32),
         }
 
     def scores(
@@ -185,15 +205,24 @@ class ListHead:
         far = (encoding.pulls[:, :LINEAR_PULLS] @ inputs["distances"]).swapaxes(1, 2)
         closeness = (NEAR - inputs["distances"]).clip(min=0)
         near = (encoding.pulls[:, LINEAR_PULLS:] @ closeness).swapaxes(1, 2)
-        features = ops.join([inputs["candidates"], squash(ops.join([far - far[:, :1], near]))])
-        first = ops.dense(features, weights["first"])
+        pulls = squash(ops.join([far - far[:, :1], near]))
+        if "draft" in inputs:
+            features = ops.join([inputs["candidates"], inputs["draft"], pulls])
+            rows = weights["first"][:FEATURES], weights["draft_first"], weights["first"][-PULLS:]
+            first = ops.dense(features, ops.join([part.T for part in rows]).T)
+            score = weights["draft_score"]
+            shortcut = inputs["draft"] @ weights["draft_shortcut"]
+        else:
+            features = ops.join([inputs["candidates"], pulls])
+            first = ops.dense(features, weights["first"])
+            score = weights["score"]
+            shortcut = features @ weights["shortcut"]
         first += encoding.context[:, None]
         first = ops.leaky(first)
         summary = share @ first
         second = ops.dense(first, weights["second"])
         second += summary @ weights["rivals"] + weights["second_bias"]
-        scores = ops.leaky(second) @ weights["score"] + features @ weights["shortcut"]
-        return GAIN * scores, summary[:, 0]
+        return GAIN * (ops.leaky(second) @ score + shortcut), summary[:, 0]
 
     def actions(self, observation: Observation, choices: Array) -> Array:
         if is_exact(observation):  # which is played by places on the list
@@ -311,19 +340,24 @@ CRITIC_WIDTH = 64
 
 
 class Network:
-    """The network's architecture. It holds no weights: every call is given them."""
+    """The network's architecture. It holds no weights: every call is given them.
 
-    def __init__(self, head: str, width: int | None) -> None:
+    `trained` names the weights that training changes.
+    """
+
+    def __init__(self, head: str, width: int | None, draft: bool, frozen: bool) -> None:
         self.head = HEADS[head]
         self.width = width or self.head.width
-        self.shapes: Shapes = {
-            **_encoder_shapes(self.width),
-            **self.head.shapes(self.width),
+        shared = _encoder_shapes(self.width) | self.head.shapes(self.width)
+        added: Shapes = {
             "critic": (self.width + PROGRESS, CRITIC_WIDTH),
             "critic_bias": (CRITIC_WIDTH,),
             "value": (CRITIC_WIDTH,),
+            **(ListHead.draft_shapes(self.width) if draft else {}),
         }
-        self.trained = tuple(self.shapes)  # the weights that training changes
+        self.shapes = shared | added
+        kept = shared.keys() if frozen else {"score", "shortcut"} if draft else set()
+        self.trained = tuple(name for name in self.shapes if name not in kept)
 
     def scores(
         self, ops: Ops, weights: Weights, encoding: Encoding, inputs: dict[str, Tensor]

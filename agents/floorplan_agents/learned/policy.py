@@ -1,24 +1,26 @@
 """A checkpoint as an agent."""
 
 from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from floorplan_agents.deadline import Deadline, OutOfTimeError
-from floorplan_agents.env_options import EXACT_ENV
+from floorplan_agents.env_options import EXACT_ENV, EXACT_LIST
 from floorplan_agents.learned import graph
 from floorplan_agents.learned.checkpoint import Checkpoint
 from floorplan_agents.learned.episodes import Episodes, choose, inputs_of
 from floorplan_agents.learned.graph import IS_CURRENT, MACRO_SIZE, NetlistGraph, graph_of
 from floorplan_agents.learned.network import NUMPY, Encoding, encode
-from floorplan_agents.learned.settings import DEFAULT_OBJECTIVE, EXACT_LIST
-from floorplan_agents.protocols import EnvOptions, Observation, require_keys
+from floorplan_agents.learned.settings import DEFAULT_OBJECTIVE
+from floorplan_agents.protocols import EnvOptions, Observation, Progress, has_draft, require_keys
 from floorplan_env import Design, Placement, grade
 from floorplan_env.envs.options import default_order, without_none
 from floorplan_env.errors import InputError, warn
 from floorplan_env.kernels.candidates.columns import UNIT
 from floorplan_env.limits import checked_int
+from floorplan_env.measures import rank
 from floorplan_env.model.design import as_loaded
 
 MAX_SAMPLES = 4_096
@@ -35,18 +37,23 @@ class LearnedPolicy:
     """Takes the choice that the network scores highest, on a design of any size.
 
     As a placer it plays `samples` episodes in one batch, and gives the best. The first takes the
-    highest scores, and the others sample their choices.
+    highest scores, and the others sample their choices. With drafts, which decide far more than
+    its choices do, each episode has a draft of its own instead.
 
     With the list head it plays `Design-v1` too, under `action_mode="candidates"`, and with any
     padding. One that was trained there plays there unless it is asked not to. After a dead end
-    there, it plays again among only the places that keep room for the other macros.
+    there, it plays again among only the places that keep room for the other macros. One that was
+    trained against a draft uses any `draft_features` that it observes.
     """
 
-    def __init__(self, checkpoint: Checkpoint, samples: int = 1) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, samples: int = 1, progress: Progress | None = None
+    ) -> None:
+        self.progress = progress
         self._weights = checkpoint.arrays
         self._run = checkpoint.run
         self._network = self._run.settings.network()
-        self._samples = checked_int("samples", samples, 1, MAX_SAMPLES)
+        self.samples = checked_int("samples", samples, 1, MAX_SAMPLES)
         self._last: _EncodedDesign | None = None
         self.obs_keys = tuple(dict.fromkeys(self._network.head.obs_keys + graph.OBS_KEYS))
         self.plays_any_grid = self._run.settings.head == "list"
@@ -54,6 +61,8 @@ class LearnedPolicy:
     def act(self, observation: Observation) -> int:
         require_keys(observation, self.obs_keys)
         batch = {key: np.asarray(observation[key])[None] for key in self.obs_keys}
+        if self._run.settings.draft and has_draft(observation):
+            batch["draft_features"] = observation["draft_features"][None]
         if batch["macros"].ndim != 3:
             raise InputError(
                 f"the policy acts on one observation, and macros has the shape "
@@ -90,7 +99,8 @@ class LearnedPolicy:
         run = self._run
         options = run.settings.portable_options()
         if run.design_hash is None:
-            if not design.generated and options["objective"] == DEFAULT_OBJECTIVE:
+            is_default = options["objective"] == DEFAULT_OBJECTIVE
+            if not design.generated and is_default:
                 del options["objective"]
             return options
         if run.settings.exact:
@@ -107,7 +117,9 @@ class LearnedPolicy:
         if run.design_hash not in (None, as_loaded(design).hash) and design.name == run.task:
             warn(f"the checkpoint was trained on another {design.name}; check its options")
 
-    def play(self, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
+    def play(self, options: EnvOptions, seed: int, cutoff: Deadline, samples: int) -> Placement:
+        if "draft" in options and not self._run.settings.draft:
+            raise InputError("the checkpoint was trained with no draft; leave out draft")
         if options.get("env") != EXACT_ENV:
             options = without_none(options | {"action_mode": None})
         elif self._run.settings.head == "list":
@@ -118,21 +130,27 @@ class LearnedPolicy:
             )
         if options.get("order") == "agent":
             raise InputError("a checkpoint does not pick its macros; give another order")
-        placement = self._best_episode(options, seed, cutoff)
+        placement = self._best_episode(options, seed, cutoff, samples)
+        if "draft" in options:
+            return min(
+                placement, options["draft"], key=partial(rank, objective=options["objective"])
+            )
         if options.get("env") != EXACT_ENV or cutoff.passed or _is_legal(placement):
             return placement
-        careful = self._best_episode(options | {"keep_room": "all"}, seed, cutoff)
+        careful = self._best_episode(options | {"keep_room": "all"}, seed, cutoff, samples)
         return careful if _is_legal(careful) else placement
 
-    def _best_episode(self, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
+    def _best_episode(
+        self, options: EnvOptions, seed: int, cutoff: Deadline, samples: int
+    ) -> Placement:
         try:
-            episodes = Episodes(self._network.head, None, options, self._samples, deadline=cutoff)
+            episodes = Episodes(self._network.head, None, options, samples, deadline=cutoff)
         except OutOfTimeError:
             return Placement(options["design"], {})
         with closing(episodes):
-            if self._samples > 1 and episodes.reset()["allowed"].size > MAX_SCORED:
+            if samples > 1 and episodes.reset()["allowed"].size > MAX_SCORED:
                 raise InputError(
-                    f"{self._samples:,} samples would score over {MAX_SCORED:,} cells a step; "
+                    f"{samples:,} samples would score over {MAX_SCORED:,} cells a step; "
                     "take fewer, or a coarser grid"
                 )
             random = np.random.default_rng(seed)

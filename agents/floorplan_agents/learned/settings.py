@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_core import PydanticCustomError
 
-from floorplan_agents.env_options import EXACT_ENV
+from floorplan_agents.env_options import DRAFTED_LIST, EXACT_LIST
 from floorplan_agents.learned.network import Network
 from floorplan_agents.protocols import EnvOptions
 from floorplan_env.limits import MAX_SEED
@@ -14,7 +14,11 @@ from floorplan_env.measures import METRICS, OBJECTIVES, Metric, rewarded_objecti
 GROUP = 8  # episodes that share a design
 DEFAULT_OBJECTIVE = "score"  # the tiers' own, which says little on other designs
 ACTION_OPTIONS = ("order", "grid", "orientations")  # the settings that say what an action does
-EXACT_LIST = {"env": EXACT_ENV, "action_mode": "candidates"}
+FLAGS = (
+    "exact",
+    "draft",
+    "frozen",
+)  # which files leave out if false, so earlier releases read them
 
 
 class Settings(BaseModel):
@@ -28,6 +32,17 @@ class Settings(BaseModel):
         default=False,
         description="Play the exact short list of Design-v1, and not a grid. Several designs, "
         "generated chips and held-out designs imply it.",
+    )
+    draft: bool = Field(
+        default=False,
+        description="Place against an analytical draft, which implies exact. It is the default on "
+        "real designs and chips, and on one design from a start that has it, unless exact, head, "
+        "grid, order or orientations is given.",
+    )
+    frozen: bool = Field(
+        default=False,
+        description="Train only the weights for the draft, so that the policy plays without one "
+        "exactly as its start did.",
     )
     head: Literal["list", "grid"] = "list"
     width: Annotated[int, Field(ge=4, le=512)] | None = Field(
@@ -90,8 +105,11 @@ class Settings(BaseModel):
         portable = {"objective", "order", "orientations"}
         return self.model_dump(include=portable, exclude_none=True) | self._env()
 
+    def unset_flags(self) -> set[str]:
+        return {name for name in FLAGS if not getattr(self, name)}
+
     def _env(self) -> EnvOptions:
-        return EXACT_LIST if self.exact else {}
+        return DRAFTED_LIST if self.draft else EXACT_LIST if self.exact else {}
 
     def network(self) -> Network:
-        return Network(self.head, self.width)
+        return Network(self.head, self.width, self.draft, self.frozen)

@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from floorplan_agents.baselines import GreedyPolicy
+from floorplan_agents.env_options import DRAFTED_LIST, EXACT_LIST
 from floorplan_agents.evaluation import evaluate
 from floorplan_agents.learned.checkpoint import (
     LATEST,
@@ -27,7 +28,7 @@ from floorplan_agents.learned.checkpoint import (
 )
 from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.policy import LearnedPolicy
-from floorplan_agents.learned.settings import ACTION_OPTIONS, EXACT_LIST
+from floorplan_agents.learned.settings import ACTION_OPTIONS
 from floorplan_agents.locks import locked
 from floorplan_agents.protocols import EnvOptions
 from floorplan_agents.rollout import as_placer
@@ -118,17 +119,23 @@ def compare_with_baselines(
     intent: Intent | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> dict[str, dict[str, Any]]:
-    """The evaluation summaries of a run's policy, as `trained`, and of `greedy` and `random`."""
+    """The evaluation summaries of a run's policy, as `trained`, and of `greedy` and `random`.
+
+    With a draft, those two have none, and `greedy --draft` has the policy's.
+    """
     options = evaluation_of(folder, task, intent)
     options["progress"] = progress
-    trained = evaluate(folder, **options)
+    summaries = {"trained": evaluate(folder, **options).summary()}
+    if options.get("draft"):
+        summaries["greedy --draft"] = evaluate("greedy", **options).summary()
+        options = {name: options[name] for name in options.keys() - DRAFTED_LIST.keys()}
     greedy = evaluate("greedy", **options)
     if isinstance(options["task"], Design) and not greedy.legal_rate:
         # Left to choose its own options, greedy can also pack for the score, which the run cannot.
         problem = {name: value for name, value in options.items() if name not in ACTION_OPTIONS}
         greedy = evaluate("greedy", **problem)
     random = evaluate("random", **options)
-    return {"trained": trained.summary(), "greedy": greedy.summary(), "random": random.summary()}
+    return summaries | {"greedy": greedy.summary(), "random": random.summary()}
 
 
 def save_progress(checkpoint: Checkpoint, folder: Path, numbered: bool) -> None:
@@ -300,7 +307,8 @@ def plot_curve(curve: Array, run: Run, greedy: Baseline) -> bytes:
         better = np.fmax if metric.higher_is_better else np.fmin
         best = better.accumulate(np.where(illegal, np.nan, deterministic))
         axes.step(steps, best, where="post", color="#d9822b", lw=1.2, label="its best so far")
-    label = _with_illegal_share(f"greedy{where}", greedy.legal_rate)
+    flag = " --draft" if run.settings.draft else ""
+    label = _with_illegal_share(f"greedy{flag}{where}", greedy.legal_rate)
     axes.axhline(greedy.mean, color="#555555", ls="--", lw=1, label=label)
 
     axes.set_title(run.task, parse_math=False)

@@ -60,7 +60,7 @@ class TrainingOptions(Settings):
 
     def check_alone(self, task: Task) -> None:
         """Refuse a run's only task if it is `soc`, which no grid plays, and `exact` is not set."""
-        if task.family == SOC and not (self.exact or self.held_out):
+        if task.family == SOC and not (self.exact or self.draft or self.held_out):
             raise InputError(
                 f"{SOC}: is not a tier; train on one design, such as {SOC}:7, or add --exact"
             )
@@ -82,8 +82,8 @@ class TrainingOptions(Settings):
     def save(self, path: Path) -> None:
         """Write them as TOML. An existing file keeps its comments and its order."""
         fields = {"format": FORMAT, "version": VERSION, **without_none(self.model_dump())}
-        if not self.exact:
-            del fields["exact"]
+        for name in self.unset_flags():
+            del fields[name]
         document = tomlkit.parse(read_text(path) if path.exists() else "")
         for name in document.keys() - fields.keys():
             del document[name]

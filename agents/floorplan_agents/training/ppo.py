@@ -33,6 +33,7 @@ from floorplan_agents.training.experience import SetBatches, TaskBatches, potent
 from floorplan_agents.training.soap import Soap
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.candidates.columns import FEATURE_NAMES
+from floorplan_env.kernels.exact.records import DRAFT_FEATURE_NAMES
 from floorplan_env.kernels.records import Array
 from floorplan_env.measures import for_kernels
 
@@ -350,6 +351,8 @@ def initial_weights(settings: Settings) -> dict[str, Array]:
         weights[name] = random.normal(0, spread, shape).astype(np.float32)
     for column, weight in _greedy_weights(settings).items():
         weights["shortcut"][column] = weight
+    if settings.draft:  # near the list's own rule
+        weights["draft_shortcut"][DRAFT_FEATURE_NAMES.index("shortfall")] = -1.0
     return weights
 
 

@@ -15,7 +15,7 @@ from floorplan_agents.learned.checkpoint import (
 )
 from floorplan_agents.learned.settings import ACTION_OPTIONS, DEFAULT_OBJECTIVE, Settings
 from floorplan_agents.option_search import OptionSearch, best_of, should_search
-from floorplan_agents.pretrained import tier_for
+from floorplan_agents.pretrained import GENERAL, own_tier, tier_for
 from floorplan_agents.protocols import EnvOptions
 from floorplan_agents.rollout import Rollout
 from floorplan_agents.task import Task, TaskSet
@@ -26,6 +26,7 @@ from floorplan_env.errors import InputError, check_choice, errors_prefixed
 from floorplan_env.measures import episode_objective
 
 CLOSE_ENOUGH = 0.01  # a finer grid slows training, so it must gain more than this share
+PRETRAINED = "pretrained"
 MIXED_OBJECTIVE = "hpwl"  # of a set whose designs' usual objectives differ
 
 
@@ -80,10 +81,15 @@ def _run_designs(tasks: TaskSet) -> tuple[RunDesign, ...]:
 def starting_point(tasks: RunTasks, settings: Settings) -> tuple[Settings, Checkpoint | None]:
     """A new run's settings with the open ones chosen, and any checkpoint that `start` names."""
     given = "objective" in settings.model_fields_set
-    if tasks.need_exact:
+    if _drafts_by_default(tasks, settings):
+        settings = settings.model_copy(update={"draft": True})
+    if settings.frozen and not (settings.draft and settings.start):
+        raise InputError("frozen trains only what a draft adds to a start; give draft and start")
+    if tasks.need_exact or settings.draft:
         if "exact" in settings.model_fields_set and not settings.exact:
             raise InputError(
-                "a grid plays only a tier or one design, with none held out; leave exact unset"
+                "a grid plays only a tier or one design, with no draft and none held out; "
+                "leave exact unset"
             )
         settings = settings.model_copy(update={"exact": True})
     settings, start = _inherit_from_start(tasks, settings)
@@ -96,6 +102,24 @@ def starting_point(tasks: RunTasks, settings: Settings) -> tuple[Settings, Check
     if tasks.are_set(settings):
         return settings, start
     return settings.model_copy(update=_best_options(tasks.first.design, settings)), start
+
+
+def _drafts_by_default(tasks: RunTasks, settings: Settings) -> bool:
+    """From scratch on real designs and chips, and else as the start does. Never on a whole tier."""
+    is_stated = settings.model_fields_set & {"draft", "exact", *ACTION_OPTIONS}
+    if is_stated or settings.head != "list" or any(task.tier for task in tasks.trained.tasks):
+        return False
+    if settings.start is None:
+        return not any(task.design.generated for task in tasks.trained.tasks)
+    return find_checkpoint(_start_name(settings.start, tasks, True)).run.settings.draft
+
+
+def _start_name(name: str, tasks: RunTasks, drafts: bool) -> str:
+    """With `pretrained` replaced by the shipped policy that it would play."""
+    if name.lower() != PRETRAINED:
+        return name
+    is_general = drafts and not own_tier(tasks.first.design)
+    return f"{PRETRAINED}:{GENERAL if is_general else tier_for(tasks.trained.most_macros)}"
 
 
 def _check_exact(settings: Settings) -> None:
@@ -132,8 +156,7 @@ def _inherit_from_start(tasks: RunTasks, settings: Settings) -> tuple[Settings, 
     """The checkpoint that `start` names, whose network and options fill in the settings."""
     if (name := settings.start) is None:
         return settings, None
-    if name.lower() == "pretrained":
-        name = f"pretrained:{tier_for(tasks.trained.most_macros)}"
+    name = _start_name(name, tasks, settings.draft)
     start = find_checkpoint(name)
     theirs = {"head": start.run.settings.head, "width": start.run.settings.network().width}
     for key in settings.model_fields_set & theirs.keys():
@@ -144,9 +167,11 @@ def _inherit_from_start(tasks: RunTasks, settings: Settings) -> tuple[Settings, 
             )
     task = tasks.first
     options = {"objective", "order", "orientations"}
-    if start.run.settings.exact:
+    if start.run.settings.exact and not start.run.settings.draft:
         options.add("exact")
-    if settings.exact and not start.run.settings.exact:  # what suited a grid need not suit it
+    if settings.draft and start.run.design_hash is None:
+        options = set()  # a policy for many designs takes each one's own objective
+    elif settings.exact and not start.run.settings.exact:  # what suited a grid need not suit it
         options = {"objective"}
     elif tasks.need_exact and start.run.design_hash:  # nor one design's order a set
         options.remove("order")

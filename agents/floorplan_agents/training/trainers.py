@@ -83,7 +83,8 @@ class Trainer(ABC):
                 curve_of(start.arrays)  # which refuses a damaged one
         else:
             if start:
-                optimiser.weights = start.for_play().arrays
+                given = start.for_play().arrays  # which may lack those for a draft, or have them
+                optimiser.weights |= {n: given[n] for n in optimiser.weights if n in given}
             start = Checkpoint(run, optimiser.arrays() | optimiser.weights)
         self.checkpoint = self._prepare(start)
         self.record = RunRecord(self._folder, self._options, run, self._tasks.first.design.view)
