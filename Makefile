@@ -6,7 +6,8 @@ READY := .venv/installed
 
 demo: $(READY)
 	$(BIN)/floorplan train hard --seconds 60
-	$(BIN)/floorplan eval hard --agent pretrained --samples 64 --seed 1000000
+	$(BIN)/floorplan eval hard --agent pretrained --seed 1000000
+	$(BIN)/floorplan place chip:1000000:100 --agent pretrained --out runs/general.png
 
 # One thread each, as every worker has a core. Bytecode speeds up the commands that tests start.
 test: $(READY)
