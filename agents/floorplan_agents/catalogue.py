@@ -51,6 +51,10 @@ def _pretrained(is_tuned: bool, samples: int = 1, progress: Progress | None = No
     return Pretrained(samples, is_tuned, progress)
 
 
+def _draft(progress: Progress | None = None) -> Agent:
+    return DraftPlacer(progress)
+
+
 def _ripup(policy: StrPath, moves: int | None = None, progress: Progress | None = None) -> Agent:
     from floorplan_agents.ripup import RipUpPlacer
 
@@ -76,7 +80,7 @@ BUILT_IN: dict[str, Callable[..., Agent]] = {
     "greedy:tuned": partial(GreedyPolicy, True),
     "pretrained": partial(_pretrained, False),
     "pretrained:tuned": partial(_pretrained, True),
-    "draft": DraftPlacer,
+    "draft": _draft,
     "ripup": partial(_ripup, "pretrained"),
     "ripup:random": partial(_ripup, "random"),
     "pretrained+anneal": partial(_anneal, True),

@@ -10,8 +10,8 @@ from floorplan_env import Design, Placement
 from floorplan_env.measures import rank
 
 # Shares of the budget, by which each stage ends.
-DRAFTING_END = 0.5
-SAMPLING_END = 0.6
+DRAFTING_END = 0.35
+SAMPLING_END = 0.45
 SAMPLES = 8  # episodes in a batch, after the first
 LEAST_RIPUP_SECONDS = 100e-6  # for each macro. In less, it would hardly have begun
 
@@ -37,7 +37,7 @@ def search(
         if progress:
             progress(min(deadline.used, 1.0), note)
 
-    drafts = best_drafts(design, objective, seed, deadline.at(DRAFTING_END))
+    drafts = best_drafts(design, objective, seed, deadline, DRAFTING_END)
     best = next(drafts)
     try:
         for best in drafts:  # noqa: B007 (the last one counts)

@@ -39,6 +39,13 @@ def test_it_untangles_a_mesh():
     assert hpwl_of(draft(design)) < 1.25 * len(design.nets)
 
 
+def test_a_large_mesh_has_no_folds_after_few_iterations():
+    design = mesh(24)
+    run = Descent(DraftTables(design), schedule.WIRES, 0)
+    run.run(200)
+    assert hpwl_of(legalise(run.placement())) < 1.6 * len(design.nets)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_it_is_legal_and_beats_greedy_on_chips(seed):
     design = fe.generate(seed, macros=60)

@@ -20,7 +20,7 @@ DEFAULT_SECONDS = 10.0
 # The proxy and tidy objectives by default take so long for each macro and cluster, up to a limit.
 SECONDS_PER_BODY = 0.1
 MOST_SECONDS = 120.0
-DRAFTING_SHARE = 0.4  # of the seconds, at most
+DRAFTING_SHARE = 0.4  # of the seconds
 
 
 class AnnealPlacer:
@@ -85,7 +85,8 @@ class AnnealPlacer:
         objective, terms = for_kernels(objective, self._terms)
         deadline = Deadline(None if self._moves else seconds or _usual_seconds(design, objective))
         if self._drafts and start is None and movable is None and is_draftable(design):
-            start = self._draft(design, objective, seed, deadline)
+            drafter = DraftPlacer(self._progress, share=DRAFTING_SHARE)
+            start = drafter.place(design, objective=objective, seconds=deadline.budget, seed=seed)
         start = checked_start(design, start)
         bodies = movable_macros(start, movable) | _movable_clusters(start, movable, objective)
         end = deadline.at(1.0, -finishing_seconds(design))
@@ -94,14 +95,6 @@ class AnnealPlacer:
         if pool.stop.is_set():
             raise Interrupted(best)
         return best
-
-    def _draft(self, design: Design, objective: str, seed: int, deadline: Deadline) -> Placement:
-        def report(_: float, note: str) -> None:
-            if self._progress:
-                self._progress(min(deadline.used, 1.0), note)
-
-        seconds = deadline.part(DRAFTING_SHARE).budget
-        return DraftPlacer(report).place(design, objective=objective, seconds=seconds, seed=seed)
 
 
 def _usual_seconds(design: Design, objective: str) -> float:

@@ -10,6 +10,7 @@ from floorplan_agents.drafting.draft_records import ENTRIES, TURNED, UPRIGHT, Dr
 from floorplan_agents.drafting.relaxation import relax
 from floorplan_agents.drafting.schedule import Schedule
 from floorplan_agents.drafting.tables import DraftTables
+from floorplan_agents.rough import LARGE, Springs, spread_evenly
 from floorplan_env import Placement
 from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.records import Array
@@ -26,6 +27,10 @@ USUAL_PACKING = 0.9  # the share of their outline that the macros of a good plac
 NO_WIRES_PRESSURE = 1.0
 # The first stages have the most overlaps, so the others take about this share of their time.
 LATER_COST = 0.7
+# The rough global placement that a large design starts from.
+TURNS = 20  # of pulling and spreading
+PULLS = 10
+SPREADING_SHARE = 0.3  # of the time, at most
 
 _relax = LazyKernel(relax)
 # By whether it is turned, mirrored in x, and mirrored in y.
@@ -35,14 +40,18 @@ for _code, (_x, _y) in enumerate(zip(X_SIGNS, Y_SIGNS, strict=True)):
 
 
 class Descent:
-    """`LANES` drafts from random starts. With a `schedule.pressure`, they pack at the origin."""
+    """`LANES` drafts side by side. With a `schedule.pressure`, they pack at the origin.
+
+    Each has a random start of its own. On a large design, where that would leave folds in the
+    wiring for long, all start from one rough global placement.
+    """
 
     def __init__(
         self, tables: DraftTables, schedule: Schedule, seed: int | tuple[int, int]
     ) -> None:
         self._tables = tables
         self._schedule = schedule
-        random = np.random.default_rng(seed)
+        self._random = random = np.random.default_rng(seed)
         self._run = np.zeros(1, records.RUN)
         self._run["movers"] = tables.movers
         self._run["random"] = random.integers(2**63)
@@ -109,6 +118,8 @@ class Descent:
     def run(self, iterations: float, deadline: Deadline = NEVER) -> None:
         """Take so many iterations, or fewer if they would pass the deadline."""
         run = self._run
+        if self._tables.movers >= LARGE and len(self._netlist.nets):
+            self._spread(deadline.part(SPREADING_SHARE))
         planned = iterations
         if deadline.limited:  # a short first stage measures the pace
             iterations = min(iterations, STAGES * STAGES)
@@ -124,6 +135,25 @@ class Descent:
                 each *= LATER_COST if 4 * stage < STAGES else 1.0
                 affordable = deadline.left / each / (1 - stage / STAGES)
                 iterations = max(min(planned, affordable), FEWEST_ITERATIONS)
+
+    def _spread(self, deadline: Deadline) -> None:
+        tables = self._tables
+        count = tables.movers
+        springs = _springs_of(tables)
+        areas = 4.0 * tables.netlist.bodies["quarter"][:count]
+        blocked = np.diff(tables.obstacles.clip(0, tables.die), axis=1).prod(axis=2).sum()
+        share = min(1.0, (tables.area / USUAL_PACKING + blocked) / tables.die.prod())
+        width, height = room = tables.die * math.sqrt(share)
+        spare = 0.0 if self._schedule.pressure else tables.die - room
+        centres = spare / 2 + room * self._random.random((count, 2))
+        for _ in range(TURNS):
+            springs.pull(centres, PULLS, deadline)
+            corner = (np.average(centres, axis=0, weights=areas) - room / 2).clip(0, spare)
+            centres = corner + spread_evenly(centres, areas, (width, height))
+            if deadline.passed:
+                break
+        self._drafts.x[:count] = centres[:, :1]
+        self._drafts.y[:count] = centres[:, 1:]
 
     def _iterate(self) -> None:
         flat = Drafts(*(table.ravel() for table in self._drafts))
@@ -166,6 +196,19 @@ class Descent:
         return self._tables.placement(centres, aspects, _CODES[tuple(kinds)])
 
 
+def _springs_of(tables: DraftTables) -> Springs:
+    """Each net also gets a fixed pin, if it has any: at the middle of their box."""
+    _, pins, nets = tables.netlist
+    is_anchored = nets["left"] <= nets["right"]
+    sizes = nets["stop"].astype(np.int64) - nets["first"] + is_anchored
+    ends = nets["stop"][is_anchored].astype(np.int64)
+    body = np.insert(pins["mover"].astype(np.int64), ends, tables.movers)
+    anchors = np.zeros((2, len(body)))
+    sums = np.array([nets["left"] + nets["right"], nets["bottom"] + nets["top"]])
+    anchors[:, body == tables.movers] = sums[:, is_anchored] / 2
+    return Springs(tables.movers, body, sizes, nets["weight"], anchors)
+
+
 def _area_cost(tables: DraftTables) -> float:
     """What the score pays for a unit of the outline's area, in units of wire."""
     if not len(tables.netlist.nets):
@@ -185,5 +228,6 @@ def _new_forces(tables: DraftTables, random: np.random.Generator) -> Forces:
         **{name: np.zeros(count * LANES, np.float32) for name, count in rows.items()},
         near=np.zeros(NEAR_PER_MOVER * tables.movers + len(bodies), np.uint32),
         near_stops=np.zeros(tables.movers, np.int64),
+        hulls=np.zeros((4, len(bodies) + LANES), np.float32),
         noise=random.standard_normal(NOISE_NUMBERS, np.float32),
     )

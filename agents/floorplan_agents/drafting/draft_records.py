@@ -89,4 +89,5 @@ class Forces(NamedTuple):
     pin_y: Array
     near: Array  # mover after mover, the later bodies that are near it in any lane
     near_stops: Array
+    hulls: Array  # (4, bodies + LANES): left, bottom, right and top, around a body in all lanes
     noise: Array  # standard normal numbers

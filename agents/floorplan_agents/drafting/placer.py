@@ -18,7 +18,9 @@ MAX_BODIES = 8_192  # as it looks for near pairs among all
 ITERATIONS = 1_000
 TRIES = 3
 JAM_COST = 0.015  # the share of the HPWL that legalising may add, before it is worth another try
-DESCENT_SHARE = 0.75  # of a draft's time, at most. The legaliser has the rest
+FIRST_SHARE = 0.7  # of a search's time, that its first draft may take. A rushed one is hard to mend
+DESCENT_SHARE = 0.75  # of a draft's time, at most
+LEGALISING_SHARE = 0.1  # of a search's time, that the legaliser has however late it begins
 # With time to spare, each draft takes this much longer than the last, until so many would fill it.
 GROWTH = 2.0
 LONG_DRAFTS = 6
@@ -53,13 +55,13 @@ def draft(
 
 
 def best_drafts(
-    design: Design, objective: str, seed: int, deadline: Deadline
+    design: Design, objective: str, seed: int, deadline: Deadline, share: float
 ) -> Iterator[Placement]:
-    """After each draft until the deadline, the best so far. With no deadline it is `draft`."""
+    """After each draft in this share of the time, the best so far. With no limit it is `draft`."""
     if not deadline.limited:
         yield draft(design, seed, objective=objective)
         return
-    drafts = _drafts(design, objective, seed, deadline, GROWTH)
+    drafts = _drafts(design, objective, seed, deadline, share, GROWTH)
     best, _ = next(drafts)
     yield best
     best_rank = None
@@ -72,9 +74,14 @@ def best_drafts(
 
 
 def _drafts(
-    design: Design, objective: str, seed: int, deadline: Deadline, growth: float = 1.0
+    design: Design,
+    objective: str,
+    seed: int,
+    deadline: Deadline,
+    share: float = 1.0,
+    growth: float = 1.0,
 ) -> Iterator[tuple[Placement, bool]]:
-    """Drafts while they can end before the deadline, each with whether its descent was jammed."""
+    """Drafts while they can end in this share of the time, each with whether it was jammed."""
     from floorplan_agents.drafting import schedule
     from floorplan_agents.drafting.descent import Descent
     from floorplan_agents.drafting.tables import DraftTables
@@ -87,17 +94,20 @@ def _drafts(
         return
     tables = DraftTables(design)
     packs = for_kernels(objective)[0] in PACKED_OBJECTIVES or not len(tables.netlist.nets)
-    end = deadline.at(1.0, -finishing_seconds(design))
+    first_end = deadline.at(max(share, FIRST_SHARE), -finishing_seconds(design))
+    end = deadline.at(share, -finishing_seconds(design))
     iterations = float(ITERATIONS)
     most = max(ITERATIONS, MOST_ITERATIONS_PER_MOVER * tables.movers)
     for number in count():
         began = end.elapsed
         descent = Descent(tables, schedule.PACKING if packs else schedule.WIRES, (seed, number))
-        descent.run(iterations, end.part(DESCENT_SHARE))
+        descent.run(iterations, (end if number else first_end).part(DESCENT_SHARE))
         descended = end.elapsed - began
         rough = descent.placement()
-        legalising = end if number else end.at(1.0, OVERTIME_SECONDS)  # an illegal one is no use
-        legal = legalise(rough, seconds=legalising.budget)
+        seconds = end.budget and max(end.budget, LEGALISING_SHARE * deadline.seconds)
+        legal = legalise(rough, seconds=seconds)
+        if deadline.limited and not number and count_violations(legal, 1):
+            legal = legalise(rough, seconds=deadline.at(1.0, OVERTIME_SECONDS).budget)
         is_longer = not packs and _hpwl(legal) > (1 + JAM_COST) * _hpwl(rough)
         yield place_clusters(legal), is_longer or count_violations(legal, 1) > 0
         if end.left < end.elapsed - began:
@@ -134,10 +144,14 @@ def outward_order(placement: Placement) -> list[str]:
 
 
 class DraftPlacer:
-    """Gives one `draft`, or with `seconds` the best of several. Nothing in it is a network."""
+    """Gives one `draft`, or with `seconds` the best of several. Nothing in it is a network.
 
-    def __init__(self, progress: Progress | None = None) -> None:
+    Before another search, it begins further drafts only within its `share` of the seconds.
+    """
+
+    def __init__(self, progress: Progress | None = None, *, share: float = 1.0) -> None:
         self._progress = progress
+        self._share = share
 
     def place(
         self,
@@ -150,7 +164,7 @@ class DraftPlacer:
         """Ctrl-C raises `Interrupted`, which holds the best so far, once there is one."""
         check_request(design, objective, seconds, seed)
         deadline = Deadline(seconds)
-        drafts = best_drafts(design, objective, seed, deadline)
+        drafts = best_drafts(design, objective, seed, deadline, self._share)
         best = next(drafts)
         try:
             for number, best in enumerate(drafts, 2):  # noqa: B007 (the last one counts)

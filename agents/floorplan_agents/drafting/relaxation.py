@@ -126,25 +126,48 @@ def _magnitude(lanes: Lanes) -> Lanes:
 
 @subroutine
 def _list_near(run: Record, bodies: Array, drafts: Drafts, forces: Forces, margin: float) -> None:
+    """It passes over `LANES` bodies at a time, if none of their `hulls` is near."""
     short_loops()
+    hulls = forces.hulls
+    _find_hulls(len(bodies), drafts, hulls, margin / 2)
     count = 0
     for i in range(run.movers):
         run.has_overflowed = count + len(bodies) > len(forces.near)
         if run.has_overflowed:
             return
-        x = _row(drafts.x, i)
-        y = _row(drafts.y, i)
-        reach_x = _row(drafts.half_width, i) + margin
-        reach_y = _row(drafts.half_height, i) + margin
-        zone = bodies[i].zone
-        for j in range(i + 1, len(bodies)):
-            if j >= run.movers and bodies[j].zone != zone and bodies[j].zone != EVERY_ZONE:
-                continue
-            across = reach_x + _row(drafts.half_width, j) - _magnitude(_row(drafts.x, j) - x)
-            up = reach_y + _row(drafts.half_height, j) - _magnitude(_row(drafts.y, j) - y)
-            forces.near[np.uint64(count)] = j
-            count += total(_positive(minimum(across, up))) > 0
+        left, bottom, right, top = hulls[0, i], hulls[1, i], hulls[2, i], hulls[3, i]
+        for first in range((i + 1) // LANES * LANES, len(bodies), LANES):
+            across = minimum(load(hulls[2], first), right) - maximum(load(hulls[0], first), left)
+            up = minimum(load(hulls[3], first), top) - maximum(load(hulls[1], first), bottom)
+            if total(_positive(minimum(across, up))) > 0:
+                for j in range(max(first, i + 1), min(first + LANES, len(bodies))):
+                    zone = signed(bodies[j].zone)
+                    binds = j < run.movers or zone in (signed(bodies[i].zone), EVERY_ZONE)
+                    forces.near[np.uint64(count)] = j
+                    count += binds and _is_near(drafts, i, j, margin)
         forces.near_stops[i] = count
+
+
+@kernel
+def _find_hulls(count: int, drafts: Drafts, hulls: Array, margin: float) -> None:
+    for i in range(count):
+        hulls[0, i] = hulls[1, i] = math.inf
+        hulls[2, i] = hulls[3, i] = -math.inf
+        for at in range(i * LANES, (i + 1) * LANES):
+            hulls[0, i] = min(hulls[0, i], drafts.x[at] - drafts.half_width[at] - margin)
+            hulls[1, i] = min(hulls[1, i], drafts.y[at] - drafts.half_height[at] - margin)
+            hulls[2, i] = max(hulls[2, i], drafts.x[at] + drafts.half_width[at] + margin)
+            hulls[3, i] = max(hulls[3, i], drafts.y[at] + drafts.half_height[at] + margin)
+
+
+@kernel
+def _is_near(drafts: Drafts, i: int, j: int, margin: float) -> bool:
+    """In any lane."""
+    across = _row(drafts.half_width, i) + margin + _row(drafts.half_width, j)
+    up = _row(drafts.half_height, i) + margin + _row(drafts.half_height, j)
+    across = across - _magnitude(_row(drafts.x, j) - _row(drafts.x, i))
+    up = up - _magnitude(_row(drafts.y, j) - _row(drafts.y, i))
+    return bool(total(_positive(minimum(across, up))) > 0)
 
 
 @subroutine

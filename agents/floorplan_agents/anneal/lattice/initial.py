@@ -19,6 +19,7 @@ from floorplan_agents.deadline import Deadline, finishing_seconds
 from floorplan_agents.repair import board as repair_board
 from floorplan_agents.repair.board import Board, Movers
 from floorplan_agents.repair.skyline import pack_skyline
+from floorplan_agents.rough import LARGE, Springs, spread_evenly
 from floorplan_env import Placement
 from floorplan_env.kernels.records import Array
 from floorplan_env.model.geometry import Floats
@@ -27,10 +28,8 @@ GIANT = 30  # times the median area
 MOVES_PER_GIANT = 3_000
 
 # The rough global placement.
-LARGE = 200  # macros, from which there is one
 TURNS = 40  # of pulling and spreading
 PULLS = 20  # gradient steps on each axis in a turn
-MOMENTUM = 0.9
 PINS_PER_MOVE = 30  # a pull on so many pins takes about as long as a move
 SHARE = 0.1  # of the budget, at most
 
@@ -80,13 +79,10 @@ def rough_centres(
     problem = model.problem
     count = len(model.macros)
     body = problem.pin_body.astype(np.intp)
-    firsts = problem.nets["first"].astype(np.intp)
-    sizes = problem.nets["stop"].astype(np.intp) - firsts
-    net = np.repeat(np.arange(len(sizes)), sizes)
-    weights = (problem.nets["weight"] / (sizes - 1))[net]
-    totals = np.bincount(body, weights, count + 1)[:count]
+    sizes = problem.nets["stop"].astype(np.intp) - problem.nets["first"]
     reaches = model.pins.reshape(-1, 4)
     anchors = np.where((body == count)[:, None], (reaches[:, :2] - reaches[:, 2:]) / 2, 0.0).T
+    springs = Springs(count, body, sizes, problem.nets["weight"], anchors)
 
     outlines = Outlines(model, random)
     room = outlines.tight() if model.costs.area else outlines.roomy()
@@ -96,47 +92,10 @@ def rough_centres(
     for _ in range(TURNS if len(sizes) else 0):
         if budget.used > share or stop.is_set():
             break
-        for axis in (0, 1):
-            line = np.append(centres[:, axis], 0.0)
-            speed = np.zeros(count)
-            for _ in range(PULLS):
-                if budget.deadline.passed:
-                    break
-                at = line[body] + anchors[axis]
-                to_mean = (np.add.reduceat(at, firsts) / sizes)[net] - at
-                force = np.bincount(body, weights * to_mean, count + 1)[:count]
-                speed = MOMENTUM * speed + force / np.where(totals, totals, 1)
-                line[:count] += speed
-            centres[:, axis] = line[:count]
+        springs.pull(centres, PULLS, budget.deadline)
         centres = corner + spread_evenly(centres, areas, room)
         budget.moves_made += PULLS * len(body) // PINS_PER_MOVE
     return centres
-
-
-def spread_evenly(points: Floats, areas: Floats, room: tuple[float, float]) -> Floats:
-    """Spread points over a rectangle by recursive bisection, and keep their order on each axis.
-
-    Every cell is cut across its longer side, and its macros are halved by area, until each macro
-    has a cell of its own.
-    """
-    count = len(points)
-    rows = np.arange(count)
-    cell = np.zeros(count, np.int64)
-    low = np.zeros((count, 2))
-    size = np.tile(np.array(room, np.float64), (count, 1))
-    ranks = points.argsort(axis=0, kind="stable").argsort(axis=0)
-    for _ in range(math.ceil(math.log2(count)) + 1):
-        axis = size.argmax(axis=1)
-        order = np.argsort(cell * count + ranks[rows, axis])
-        totals = np.bincount(cell, areas)
-        before = np.empty(count)
-        before[order] = np.cumsum(areas[order]) - areas[order] / 2
-        upper = before - (np.cumsum(totals) - totals)[cell] > totals[cell] / 2
-        share = np.bincount(cell, areas * ~upper)[cell] / totals[cell]
-        low[rows, axis] += upper * share * size[rows, axis]
-        size[rows, axis] *= np.where(upper, 1 - share, share)
-        cell = 2 * cell + upper
-    return low + size / 2
 
 
 def is_short_of_time(macros: int, deadline: Deadline) -> bool:
