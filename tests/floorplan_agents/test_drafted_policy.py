@@ -110,6 +110,13 @@ def test_any_policy_may_ask_for_a_draft():
     )
 
 
+def test_a_stored_checkpoint_plays_with_and_without_a_draft(samples):
+    path = samples / "checkpoint-v1-draft.safetensors"
+    drafted, plain = (evaluate(path, "hard", episodes=5, draft=one) for one in (None, False))
+    assert plain.mean_score == pytest.approx(0.862802, abs=1e-6)
+    assert drafted.mean_score > plain.mean_score + 0.01
+
+
 def test_a_checkpoint_with_no_draft_is_refused_one():
     with pytest.raises(InputError, match="trained with no draft"):
         placed("pretrained:easy", ARRAYS(0), draft=True)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import pickle
-import shlex
 import shutil
 
 import gymnasium as gym
@@ -143,16 +142,19 @@ def test_the_paired_interval():
     assert paired_lead([3, 5, 10], [2, 3, 7]) == pytest.approx((2, 1.959964 / 3**0.5))
 
 
-@pytest.mark.parametrize("tier", TIERS)
-def test_each_shipped_policy_is_what_its_description_says(tier):
-    about = json.loads((pretrained.FOLDER / f"{tier}.json").read_text())
-    content, run = (pretrained.FOLDER / about["weights"]).read_bytes(), pretrained.shipped(tier).run
+@pytest.mark.parametrize("name", pretrained.NAMES)
+def test_each_shipped_policy_is_what_its_description_says(name):
+    about = json.loads((pretrained.FOLDER / f"{name}.json").read_text())
+    content = (pretrained.FOLDER / about["weights"]).read_bytes()
     assert len(content) < 2_000_000
     assert hashlib.sha256(content).hexdigest() == about["sha256"]
-    _, _, task, *flags = shlex.split(about["command"])
-    given = {flag[2:]: int(value) for flag, value in zip(flags[::2], flags[1::2], strict=True)}
-    assert (task, given.pop("steps"), run.design_hash) == (run.task, run.steps, None)
-    assert run.settings.model_dump(include=set(given)) == given
+    run = pretrained.shipped(name).run
+    last = about["command"].split(" && ")[-1]
+    task, *flags = last.removeprefix("floorplan train ").split(" --")
+    stored = {"steps": run.steps, "threads": 1} | run.settings.model_dump()
+    assert (task, run.design_hash) == (run.task, None)
+    for key, _, value in (flag.partition(" ") for flag in flags):
+        assert str(stored[key.replace("-", "_")]) == (value or "True")
 
 
 def test_samples_never_lose_to_one_episode_and_follow_the_seed():

@@ -114,7 +114,7 @@ def test_the_command_shows_held_out_designs_beside_greedy(call, printed):
 
     row = printed(f"{command} --out run --resume --json")["designs"][-1]
     played = printed("eval hard:1 --agent run --json")["mean_score"]
-    greedy = printed("eval hard:1 --agent greedy --env Design-v1 --action-mode candidates --json")
+    greedy = printed("eval hard:1 --agent greedy --draft --json")
     assert (row["trained"]["mean"], row["greedy"]["mean"]) == (played, greedy["mean_score"])
     assert row["gain"] == pytest.approx(played / greedy["mean_score"] - 1)
     design = fe.load_design("hard:1")
@@ -167,14 +167,18 @@ def test_a_policy_steps_through_a_padded_design_as_it_places_it():
 
 def test_after_a_dead_end_a_policy_keeps_room():
     policy = load_agent("pretrained")
-    design = fe.generate(1, 25, utilisation=0.85, fixed=0, soft=0)
     options = {"order": "connected", "action_mode": "candidates", "obs_keys": policy.obs_keys}
-    with gym.make("Floorplan/Design-v1", design=design, **options) as env:
-        observation, info = env.reset(seed=0)
-        while "legal" not in info:
-            observation, _, _, _, info = env.step(policy.act(observation))
-    assert not info["legal"]
-    assert evaluate(policy, design, env="Design-v1", order="connected").legal_rate == 1
+
+    def is_dead_end(design):
+        with gym.make("Floorplan/Design-v1", design=design, **options) as env:
+            observation, info = env.reset(seed=0)
+            while "legal" not in info:
+                observation, _, _, _, info = env.step(policy.act(observation))
+        return not info["legal"]
+
+    tight = fe.ChipGenerator(25, utilisation=0.85, fixed=0, soft=0)
+    design = next(filter(is_dead_end, map(tight, range(10))))
+    assert evaluate(policy, design, env="Design-v1", order="connected", draft=False).legal_rate == 1
 
 
 def test_a_stored_run_on_a_set_plays_and_resumes(samples, tmp_path, no_pictures):

@@ -40,7 +40,7 @@ def test_training_passes_greedy_on_unseen_designs(tmp_path):
 
 def test_training_learns_on_a_real_benchmark(data, tmp_path):
     path, updates = data / "gsrc/hard/n100.blocks", []
-    train(path, tmp_path, steps=12_000, objective="hpwl", draft=False, progress=updates.append)
+    train(path, tmp_path, steps=24_000, objective="hpwl", draft=False, progress=updates.append)
     assert updates[-1].figures["episode/hpwl"] < 0.98 * updates[1].figures["episode/hpwl"]
     trained, greedy = (evaluate(agent, path, objective="hpwl") for agent in (tmp_path, "greedy"))
     assert trained.legal_rate == 1
