@@ -52,7 +52,7 @@ Budget = Annotated[
     float | None,
     Option(
         help="The agent's time for each design, which it keeps to within 20% and a second. "
-        "Reading, writing and compiling do not count. pretrained searches for all of it.",
+        "Reading, writing and compiling do not count. With a draft, a trained policy uses it all.",
         show_default="10 for anneal and ripup, 60 for exact, else no limit",
     ),
 ]

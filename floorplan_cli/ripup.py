@@ -42,8 +42,8 @@ def bench_ripup(
             show_default="generated chips that no training meets",
         ),
     ] = None,
-    chips: Annotated[int, Option(help="How many chips, of 30 to 1,000 macros.")] = 60,
-    seconds: Annotated[float, Option(help="Each policy's time for each design and seed.")] = 1.0,
+    chips: Annotated[int, Option(help="How many chips, of 30 to 1,000 macros.")] = 300,
+    seconds: Annotated[float, Option(help="Each policy's time for each design and seed.")] = 0.25,
     seeds: Annotated[
         int | None, Option(help="Runs on each design.", show_default="1, or 10 on named designs")
     ] = None,
@@ -56,7 +56,7 @@ def bench_ripup(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Compare learned with random rip-up at equal time. It takes about two minutes.
+    """Compare learned with random rip-up at equal time. It takes about five minutes.
 
     Both refine the same analytical draft for wirelength, with the same seed.
     The interval is over the seeds in a design's row, and otherwise over the

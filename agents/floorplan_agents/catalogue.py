@@ -4,7 +4,7 @@ import inspect
 import os
 import pkgutil
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -121,11 +121,16 @@ def load_agent(
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"{name!r:.60} is not an agent; give a name, a Policy or a Placer")
     create = _factory(name)
-    taken = inspect.signature(create).parameters
+    taken = keywords_of(name)
     options = without_none({"moves": moves, "threads": threads, "samples": samples, "terms": terms})
     if refused := sorted(options.keys() - taken):
         raise InputError(f"the agent {os.fspath(name)!r} takes no {refused[0]}; leave it out")
     return create(**options, **({"progress": progress} if "progress" in taken else {}))
+
+
+def keywords_of(name: StrPath) -> Collection[str]:
+    """Those of `load_agent` that the agent takes."""
+    return inspect.signature(_factory(name)).parameters.keys()
 
 
 def _factory(name: StrPath) -> Callable[..., Agent]:

@@ -95,6 +95,11 @@ def overridden(policy: Policy, design: Design, given: EnvOptions) -> EnvOptions:
             f"{given['action_mode']!r}; leave action_mode out"
         )
     options = own | given
+    if options.get("draft") and (clashing := sorted(options.keys() & {"grid", "orientations"})):
+        raise InputError(
+            f"a draft takes any position and orientation, so {clashing[0]} would not hold; "
+            "leave out one of them"
+        )
     return without_none(options | {"draft": options.get("draft") or None})
 
 

@@ -18,4 +18,5 @@ def objective_for(agent: Agent, design: Design) -> str:
     if not isinstance(agent, Placer):
         return policy_objective(agent, design)
     usual, only = usual_objective(design), abilities_of(agent).only_objectives
-    return usual if only is None or usual in only else "hpwl"
+    nearest = (usual, episode_objective(design), "hpwl")
+    return next(name for name in nearest if only is None or name in only or name == "hpwl")

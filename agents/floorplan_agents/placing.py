@@ -43,8 +43,8 @@ def place(
 def check_takes_start(placer: Placer) -> None:
     if not abilities_of(placer).takes_start:
         raise InputError(
-            "this agent takes no --start or --only; use --agent anneal, or a placer of your own "
-            "with takes_start = True"
+            "this agent takes no --start or --only; use --agent anneal or ripup, or a placer of "
+            "your own with takes_start = True"
         )
 
 

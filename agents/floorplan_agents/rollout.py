@@ -204,6 +204,8 @@ def _against_drafts(
         return policy.play(keywords | {"env": EXACT_ENV}, seed, end, samples)
 
     if deadline.limited:
+        if policy.samples > 1:
+            warn("a search takes as many drafts as its seconds allow, so samples has no effect")
         return search(sample, design, objective, seed, deadline, policy.progress)
     seeds = [
         seed,

@@ -11,6 +11,7 @@ LEAST_SCALE = 0.2  # of that work, on a smaller design
 LEAST_PACKING_MOVE = 0.6
 WORK_OF_A_SECOND = 1_000_000
 SLOWEST_WORK_SEC = 8e-6  # for a unit, on a large design and a busy machine
+RIPUP_MOVE = 20  # the work of one group, which is the longest move that an agent counts
 PAIR_WORK = 1_000  # of a first placement, for each pair of bodies
 LEAST_PLACING = 300_000  # the least work of a first placement
 # A refinement gets at most LONGEST_ROUND, or one of so many parts of a first placement if more.

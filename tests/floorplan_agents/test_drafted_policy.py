@@ -11,6 +11,7 @@ import floorplan_env as fe
 from floorplan_agents import Interrupted, as_placer, deadline, draft, evaluate, load_agent
 from floorplan_agents.drafting import outward_order, placer
 from floorplan_agents.learned.checkpoint import load_checkpoint
+from floorplan_agents.objectives import objective_for
 from floorplan_agents.pretrained import GENERAL, shipped
 from floorplan_agents.training import train
 from floorplan_agents.training.folder import compare_with_baselines
@@ -91,6 +92,37 @@ def test_options_of_the_grid_leave_the_draft_out(options):
     assert placed("pretrained", design, **options) == placed(
         "pretrained", design, draft=False, **options
     )
+
+
+@pytest.mark.parametrize("agent", ["pretrained", "greedy"])
+@pytest.mark.parametrize("options", [{"grid": 64}, {"orientations": "fixed"}], ids=str)
+def test_a_draft_is_refused_with_options_that_it_would_break(agent, options):
+    with pytest.raises(InputError, match="would not hold"):
+        placed(agent, ARRAYS(0), draft=True, **options)
+
+
+def test_a_search_says_that_it_takes_no_samples():
+    with pytest.warns(fe.FloorplanWarning, match="samples has no effect"):
+        as_placer(load_agent("pretrained", samples=4)).place(ARRAYS(0), seconds=0.01)
+
+
+def test_it_keeps_to_an_area_budget_while_it_shortens_wires():
+    design = fe.generate(0, 40, utilisation=0.4, terminals=0.3, fixed=0)
+    budget = 1.35 * design.macro_area
+    limited = fe.load_design(design, intent=fe.Intent(goals=fe.Goals(area=budget)))
+    free, bound = (fe.grade(one, placed("pretrained", one)) for one in (design, limited))
+    assert bound.legal
+    assert bound.area <= budget < free.area
+
+
+def test_on_a_chip_ripup_takes_the_proxy_cost_and_the_annealer_no_draft():
+    design = small_chip(np.random.default_rng(0))
+    assert objective_for(load_agent("ripup"), design) == "proxy"
+    drafted, plain = (
+        load_agent(name, moves=2_000).place(design, objective="proxy")
+        for name in ("pretrained+anneal", "anneal")
+    )
+    assert drafted == plain
 
 
 def test_any_policy_may_ask_for_a_draft():
@@ -206,6 +238,7 @@ def test_a_frozen_run_plays_without_a_draft_exactly_as_its_start(tmp_path, sampl
     [
         ({"frozen": True, "draft": True}, "give draft and start"),
         ({"draft": True, "exact": False}, "leave exact unset"),
+        ({"draft": True, "orientations": "fixed"}, "leave out orientations"),
         ({"draft": True, "head": "grid"}, "use the list head"),
     ],
 )

@@ -189,7 +189,7 @@ def test_a_killed_run_resumes_to_the_same_bytes(call, folder):
 
 def test_the_policy_report_agrees_with_eval(printed):
     rows = printed("bench policies --tier hard --episodes 4 --seconds 0.05 --json")["results"]
-    greedy, one, best, anneal = rows
+    greedy, _, _, one, best, anneal = rows
     same = printed("eval hard --agent pretrained --samples 64 --episodes 4 --seed 1000000 --json")
     assert one["mean_score"] < best["mean_score"] == same["mean_score"]
     assert one["lead"] == pytest.approx(one["mean_score"] - greedy["mean_score"])

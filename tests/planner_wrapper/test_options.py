@@ -112,6 +112,19 @@ def test_caps_bind_inside_the_search(objective, metric):
     assert now.rank.loss < situation.standing.rank.loss - 0.01
 
 
+@pytest.mark.parametrize("agent", ["ripup", "pretrained+anneal"])
+def test_an_inner_search_gets_its_moves_from_the_work(agent, monkeypatch):
+    budgets = []
+
+    def load(name, moves):
+        budgets.append(moves)
+        return load_agent(name, moves=moves)
+
+    monkeypatch.setattr("floorplan_agents.catalogue.load_agent", load)
+    run("rip-up", situation_of(start_of("soc:0"), "wirelength", ()), agent=agent)
+    assert 0 < budgets[0] < 10_000
+
+
 def test_no_option_takes_a_step_back():
     random = np.random.default_rng(0)
     design = fe.load_design("soc:2", intent=fe.Intent())

@@ -29,7 +29,8 @@ class AnnealPlacer:
     `threads` chains run side by side, and the best result counts. `progress` is told the share of
     the budget that is used, and a note. Each of `terms` is a function from a `Placement` to a
     cost, which is added to the objective. With `drafts` and no start, it begins with the best of a
-    few of `floorplan_agents.draft`, which take part of the seconds.
+    few of `floorplan_agents.draft`, which take part of the seconds. It takes none for `proxy` and
+    `tidy`, as its own start sees the cells better.
 
     >>> from floorplan_env import grade, load_design
     >>> design = load_design("easy")
@@ -84,7 +85,8 @@ class AnnealPlacer:
             )
         objective, terms = for_kernels(objective, self._terms)
         deadline = Deadline(None if self._moves else seconds or _usual_seconds(design, objective))
-        if self._drafts and start is None and movable is None and is_draftable(design):
+        is_afresh = start is None and movable is None
+        if self._drafts and is_afresh and not COSTS[objective].bins and is_draftable(design):
             drafter = DraftPlacer(self._progress, share=DRAFTING_SHARE)
             start = drafter.place(design, objective=objective, seconds=deadline.budget, seed=seed)
         start = checked_start(design, start)

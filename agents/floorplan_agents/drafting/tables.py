@@ -19,10 +19,12 @@ from floorplan_env.model.geometry import (
     pin_offsets,
 )
 from floorplan_env.model.orientation import CODES, ORIENTATIONS, oriented
+from floorplan_env.timing.defaults import goals_of
 
 CLUSTER_ASPECT = 3.0  # the most of either side over the other
 CLUSTER_DENSITY = 0.8  # of cells in a cluster's body, where there is room
 FULLEST = 0.9  # the share of the free die that clusters may help to fill
+BUDGET_SHARE = 0.96  # of a goal's area, which leaves the legaliser some room
 LEAST_WEIGHT = 0.05  # of a mean mover's, so that one with no nets has some inertia
 FAR = 1e9
 
@@ -45,7 +47,7 @@ class DraftTables:
         sizes = self._sizes()
         self.unit = float(np.sqrt(sizes.prod(axis=1)).mean())
         self.area = float(sizes.prod(axis=1).sum()) / self.unit**2  # of the movers
-        self.die = np.array([design.die.width, design.die.height]) / self.unit
+        self.die = self._outline() / self.unit
         self.obstacles = obstacles / self.unit  # (obstacles, 2, 2): low and high corners
         bodies = np.zeros(self.movers + len(zones), records.BODY)
         bodies["zone"][self.movers :] = zones
@@ -72,6 +74,17 @@ class DraftTables:
             growth = min(1 / CLUSTER_DENSITY, max(room, (1 - FULLEST) * die) / areas.sum())
             clusters[:] = np.sqrt(areas * growth)
         return sizes
+
+    def _outline(self) -> Floats:
+        """The die's sides, or under a goal for the area, those of a part of it at the origin."""
+        design = self.design
+        die = np.array([design.die.width, design.die.height])
+        if not (budget := goals_of(design).area):
+            return die
+        area = max(BUDGET_SHARE * budget, self.area * self.unit**2 / FULLEST)
+        side = min(math.sqrt(area), die.min())
+        outline: Floats = np.minimum(die, area / side)
+        return outline
 
     def _obstacles(self) -> tuple[Floats, Ints]:
         """Their corners and zones. One at the die's edge is mirrored there, to push inwards."""
@@ -118,6 +131,9 @@ class DraftTables:
         has_room = np.isfinite(least)
         np.copyto(low[:count], (least - overhang) / self.unit, where=has_room)
         np.copyto(high[:count], (most + overhang) / self.unit, where=has_room)
+        sides = 2 * np.maximum(movers["half_width"], movers["half_height"])[:, None]
+        if goals_of(design).area:
+            high = np.minimum(high, np.maximum(self.die, low + sides))
         movers["left"], movers["bottom"] = low.T
         movers["right"], movers["top"] = high.T
         movers["zone"] = EVERY_ZONE

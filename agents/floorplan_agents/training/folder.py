@@ -106,7 +106,8 @@ def evaluation_of(folder: Path, task: str, intent: Intent | None = None) -> dict
     return {
         "task": chosen.family or chosen.design,
         **(chosen.shaping if chosen.family else {}),
-        "seed": EVALUATION_SEED,
+        # One design is learned against the draft of seed 0, which `place` also takes by default.
+        "seed": 0 if settings.draft and not chosen.family else EVALUATION_SEED,
         "intent": intent,
         "objective": settings.objective,
         **settings.action_options(),

@@ -128,6 +128,8 @@ def _check_exact(settings: Settings) -> None:
             "sets of designs and exact play the short list, which has no grid; "
             "leave out grid, and use the list head"
         )
+    if settings.draft and settings.orientations is not None:
+        raise InputError("a draft takes any orientation; leave out orientations, or the draft")
     if settings.order is not None:
         check_choice("order", settings.order, ORDERS)
 
