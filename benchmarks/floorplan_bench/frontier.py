@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from floorplan_agents import as_placer, load_agent
 from floorplan_agents.task import EVALUATION_SEED
@@ -154,5 +155,7 @@ def _draw(axes: Axes, panel: Panel, points: Sequence[Point]) -> None:
     axes.set(title=panel.title, xscale="log", xlabel="seconds")
     axes.set_ylabel("HPWL over the annealer's (lower is better)" if is_hpwl else "mean score")
     axes.xaxis.set_major_formatter(lambda value, _: f"{value:g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.set_xticks(panel.budgets)
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)

@@ -186,6 +186,15 @@ def test_the_annealer_goes_on_from_the_draft():
     assert drafted <= hpwl_of(draft(design)) < plain
 
 
+@pytest.mark.parametrize("fixed", [0, 0.15])
+def test_a_large_draft_that_still_overlaps_ends_legal(fixed):
+    design = fe.generate(0, 250, utilisation=0.7, fixed=fixed)
+    start = placer.annealing_start(design, "hpwl", 0, deadline.Deadline(600), None)
+    assert fe.grade(design, start).legal == bool(fixed)  # the legaliser clears a jam
+    best = load_agent("anneal", moves=300_000).place(design, objective="hpwl", start=start)
+    assert hpwl_of(best) < 1.1 * fe.grade(design, start).hpwl
+
+
 def test_past_the_drafts_limit_the_annealer_begins_alone(monkeypatch):
     monkeypatch.setattr(placer, "MAX_BODIES", 10)
     design = ARRAYS(0)

@@ -46,7 +46,7 @@ def anneal(request: AnnealRequest, pool: ChainPool) -> Placement:
 def _pack(request: AnnealRequest, pool: ChainPool) -> Placement:
     if request.limits is None:  # else the start is legal, which shows that the macros fit
         check_fits(request.start, request.movable_macros)
-    return pack(request.start, request.movable_macros, request.objective, pool)
+    return pack(request.start, request.movable_macros, request.objective, pool, request.is_rough)
 
 
 def _pack_within_limits(request: AnnealRequest, pool: ChainPool) -> Placement:

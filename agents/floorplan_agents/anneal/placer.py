@@ -7,10 +7,11 @@ from floorplan_agents.anneal.methods import anneal
 from floorplan_agents.anneal.objectives import COSTS
 from floorplan_agents.anneal.request import AnnealRequest
 from floorplan_agents.deadline import Deadline, finishing_seconds
-from floorplan_agents.drafting import DraftPlacer, is_draftable
+from floorplan_agents.drafting import annealing_start, is_draftable
 from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, suggestion
+from floorplan_env.grader import count_violations
 from floorplan_env.limits import checked_int
 from floorplan_env.measures import OBJECTIVES, for_kernels
 from floorplan_env.model.checks import check_type, tuple_of
@@ -20,7 +21,6 @@ DEFAULT_SECONDS = 10.0
 # The proxy and tidy objectives by default take so long for each macro and cluster, up to a limit.
 SECONDS_PER_BODY = 0.1
 MOST_SECONDS = 120.0
-DRAFTING_SHARE = 0.4  # of the seconds
 
 
 class AnnealPlacer:
@@ -28,8 +28,8 @@ class AnnealPlacer:
 
     `threads` chains run side by side, and the best result counts. `progress` is told the share of
     the budget that is used, and a note. Each of `terms` is a function from a `Placement` to a
-    cost, which is added to the objective. With `drafts` and no start, it begins with the best of a
-    few of `floorplan_agents.draft`, which take part of the seconds. It takes none for `proxy` and
+    cost, which is added to the objective. With `drafts` and no start, it begins with a
+    `floorplan_agents.draft`, which takes part of the seconds. It takes none for `proxy` and
     `tidy`, as its own start sees the cells better.
 
     >>> from floorplan_env import grade, load_design
@@ -85,15 +85,17 @@ class AnnealPlacer:
             )
         objective, terms = for_kernels(objective, self._terms)
         deadline = Deadline(None if self._moves else seconds or _usual_seconds(design, objective))
+        is_rough = False
         is_afresh = start is None and movable is None
         if self._drafts and is_afresh and not COSTS[objective].bins and is_draftable(design):
-            drafter = DraftPlacer(self._progress, share=DRAFTING_SHARE)
-            start = drafter.place(design, objective=objective, seconds=deadline.budget, seed=seed)
+            start = annealing_start(design, objective, seed, deadline, self._progress)
+            is_rough = count_violations(start, 1) > 0
         start = checked_start(design, start)
         bodies = movable_macros(start, movable) | _movable_clusters(start, movable, objective)
         end = deadline.at(1.0, -finishing_seconds(design))
         pool = ChainPool(self._threads, end, self._moves, seed, self._progress)
-        best = anneal(AnnealRequest(start, frozenset(bodies), objective, terms), pool)
+        request = AnnealRequest(start, frozenset(bodies), objective, terms, is_rough=is_rough)
+        best = anneal(request, pool)
         if pool.stop.is_set():
             raise Interrupted(best)
         return best

@@ -45,6 +45,7 @@ class AnnealRequest:
     `objective` and `terms` are as `measures.for_kernels` gives them. Without `limits`, those of
     the design's intent bind, and `start` may be partial or illegal. With them, `start` must be
     legal, and it is refined in one cycle that skips the share `skipped` of the cooling.
+    A start that `is_rough` is a draft that still overlaps, and only its overall arrangement counts.
     """
 
     start: Placement
@@ -53,6 +54,7 @@ class AnnealRequest:
     terms: tuple[Term, ...] = ()
     limits: Limits | None = None
     skipped: float = 0.0
+    is_rough: bool = False
 
     @property
     def design(self) -> Design:

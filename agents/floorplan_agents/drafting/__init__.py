@@ -7,10 +7,18 @@
 
 from floorplan_agents.drafting.placer import (
     DraftPlacer,
+    annealing_start,
     best_drafts,
     draft,
     is_draftable,
     outward_order,
 )
 
-__all__ = ["DraftPlacer", "best_drafts", "draft", "is_draftable", "outward_order"]
+__all__ = [
+    "DraftPlacer",
+    "annealing_start",
+    "best_drafts",
+    "draft",
+    "is_draftable",
+    "outward_order",
+]

@@ -51,6 +51,7 @@ class Descent:
     ) -> None:
         self._tables = tables
         self._schedule = schedule
+        self.packs = schedule.pressure > 0
         self._random = random = np.random.default_rng(seed)
         self._run = np.zeros(1, records.RUN)
         self._run["movers"] = tables.movers

@@ -3,22 +3,31 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import count, islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from floorplan_agents.deadline import OVERTIME_SECONDS, Deadline, finishing_seconds
 from floorplan_agents.protocols import Interrupted, Progress, check_request
+from floorplan_agents.rough import LARGE
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError
 from floorplan_env.grader import count_violations
 from floorplan_env.measures import for_kernels, rank
 from floorplan_env.model.geometry import geometry, hpwl
 
+if TYPE_CHECKING:
+    from floorplan_agents.drafting.descent import Descent
+    from floorplan_agents.drafting.tables import DraftTables
+
 MAX_BODIES = 8_192  # as it looks for near pairs among all
 ITERATIONS = 1_000
 TRIES = 3
 JAM_COST = 0.015  # the share of the HPWL that legalising may add, before it is worth another try
 FIRST_SHARE = 0.7  # of a search's time, that its first draft may take. A rushed one is hard to mend
+ANNEALING_START_SHARE = 0.4  # of the time, within which further drafts begin
+FEW_OBSTACLES = 0.01  # for each macro
+JAM_OVERLAP = 0.004  # as a share of the macros' area. A descent that ends with more is jammed
 DESCENT_SHARE = 0.75  # of a draft's time, at most
 LEGALISING_SHARE = 0.1  # of a search's time, that the legaliser has however late it begins
 # With time to spare, each draft takes this much longer than the last, until so many would fill it.
@@ -73,6 +82,35 @@ def best_drafts(
         yield best
 
 
+def annealing_start(
+    design: Design, objective: str, seed: int, deadline: Deadline, progress: Progress | None
+) -> Placement:
+    """A draft for the annealer, in part of the time. That of a large design may still overlap.
+
+    The annealer clears overlaps sooner than the legaliser does, unless many obstacles jam it.
+    """
+    from floorplan_agents.drafting.tables import DraftTables
+    from floorplan_agents.repair import legalise
+
+    if not deadline.limited or design.clusters or sum(not m.fixed for m in design.macros) < LARGE:
+        drafter = DraftPlacer(progress, share=ANNEALING_START_SHARE)
+        return drafter.place(design, objective=objective, seconds=deadline.budget, seed=seed)
+    tables = DraftTables(design)
+    descent = _descent(tables, objective, (seed, 0))
+    descent.run(ITERATIONS, deadline.part(FIRST_SHARE * DESCENT_SHARE))
+    if len(tables.obstacles) > FEW_OBSTACLES * tables.movers and descent.overlap > JAM_OVERLAP:
+        return legalise(descent.placement(), seconds=LEGALISING_SHARE * deadline.seconds)
+    return descent.placement()
+
+
+def _descent(tables: "DraftTables", objective: str, seed: tuple[int, int]) -> "Descent":
+    from floorplan_agents.drafting import schedule
+    from floorplan_agents.drafting.descent import Descent
+
+    packs = for_kernels(objective)[0] in PACKED_OBJECTIVES or not len(tables.netlist.nets)
+    return Descent(tables, schedule.PACKING if packs else schedule.WIRES, seed)
+
+
 def _drafts(
     design: Design,
     objective: str,
@@ -82,8 +120,6 @@ def _drafts(
     growth: float = 1.0,
 ) -> Iterator[tuple[Placement, bool]]:
     """Drafts while they can end in this share of the time, each with whether it was jammed."""
-    from floorplan_agents.drafting import schedule
-    from floorplan_agents.drafting.descent import Descent
     from floorplan_agents.drafting.tables import DraftTables
     from floorplan_agents.repair import legalise
     from floorplan_env.cells.placer import place_clusters
@@ -93,14 +129,13 @@ def _drafts(
         yield place_clusters(Placement(design, {})), False
         return
     tables = DraftTables(design)
-    packs = for_kernels(objective)[0] in PACKED_OBJECTIVES or not len(tables.netlist.nets)
     first_end = deadline.at(max(share, FIRST_SHARE), -finishing_seconds(design))
     end = deadline.at(share, -finishing_seconds(design))
     iterations = float(ITERATIONS)
     most = max(ITERATIONS, MOST_ITERATIONS_PER_MOVER * tables.movers)
     for number in count():
         began = end.elapsed
-        descent = Descent(tables, schedule.PACKING if packs else schedule.WIRES, (seed, number))
+        descent = _descent(tables, objective, (seed, number))
         descent.run(iterations, (end if number else first_end).part(DESCENT_SHARE))
         descended = end.elapsed - began
         rough = descent.placement()
@@ -108,7 +143,7 @@ def _drafts(
         legal = legalise(rough, seconds=seconds)
         if deadline.limited and not number and count_violations(legal, 1):
             legal = legalise(rough, seconds=deadline.at(1.0, OVERTIME_SECONDS).budget)
-        is_longer = not packs and _hpwl(legal) > (1 + JAM_COST) * _hpwl(rough)
+        is_longer = not descent.packs and _hpwl(legal) > (1 + JAM_COST) * _hpwl(rough)
         yield place_clusters(legal), is_longer or count_violations(legal, 1) > 0
         if end.left < end.elapsed - began:
             return

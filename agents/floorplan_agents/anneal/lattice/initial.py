@@ -36,6 +36,7 @@ SHARE = 0.1  # of the budget, at most
 # Skyline packing in place of annealing.
 MANY = 500  # macros. With fewer, a short anneal and the legaliser do better
 FEWEST_MOVES = 250  # for each macro, at the guessed pace, below which annealing does worse
+FEWEST_MOVES_FROM_DRAFT = 125
 ROUGH_SHARE = 0.65  # of the budget, at most, for the rough global placement
 
 
@@ -98,9 +99,10 @@ def rough_centres(
     return centres
 
 
-def is_short_of_time(macros: int, deadline: Deadline) -> bool:
+def is_short_of_time(macros: int, deadline: Deadline, is_rough: bool = False) -> bool:
     """Whether so many macros move that annealing would hardly stir them in the time."""
-    return macros >= MANY and deadline.left * FIRST_GUESS < FEWEST_MOVES * macros
+    fewest = FEWEST_MOVES_FROM_DRAFT if is_rough else FEWEST_MOVES
+    return macros >= MANY and deadline.left * FIRST_GUESS < fewest * macros
 
 
 def skyline_bodies(

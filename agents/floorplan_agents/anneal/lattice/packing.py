@@ -17,14 +17,16 @@ from floorplan_env.measures import OBJECTIVES, rank
 REPAIR_SHARE = 0.7  # of a budget that is too short to anneal, at most, for legalising a start
 
 
-def pack(start: Placement, moving: set[str], objective: str, pool: ChainPool) -> Placement:
+def pack(
+    start: Placement, moving: set[str], objective: str, pool: ChainPool, is_rough: bool = False
+) -> Placement:
     """The best placement of the macros in `moving`, which is never worse than `start`.
 
     Clusters that `start` lacks stand in rough places meanwhile, and are placed afterwards.
     """
     design = start.design
     found = [start]
-    short_of_time = is_short_of_time(len(moving), pool.deadline)
+    short_of_time = is_short_of_time(len(moving), pool.deadline, is_rough)
     spent = False
     if short_of_time and not moving.isdisjoint(start.macros):
         repairing = pool.deadline.part(REPAIR_SHARE)
@@ -32,7 +34,7 @@ def pack(start: Placement, moving: set[str], objective: str, pool: ChainPool) ->
         spent = pool.deadline.passed
     if moving and not spent:
         model = LatticeModel(with_missing_clusters(found[-1]), moving, objective)
-        found += _search(model, short_of_time, pool)
+        found += _search(model, short_of_time, is_rough, pool)
     partial_start = not moving <= start.macros.keys()
     if partial_start and not count_violations(found[-1], 1):
         del found[0]  # the start cannot win, so its clusters need no places
@@ -42,7 +44,9 @@ def pack(start: Placement, moving: set[str], objective: str, pool: ChainPool) ->
     return min(whole, key=lambda placement: rank(placement, objective))
 
 
-def _search(model: LatticeModel, short_of_time: bool, pool: ChainPool) -> list[Placement]:
+def _search(
+    model: LatticeModel, short_of_time: bool, is_rough: bool, pool: ChainPool
+) -> list[Placement]:
     """Each chain's best legal placement and, if one ended with overlaps, a repair of that."""
     stop = pool.stop
     randoms = pool.randoms()
@@ -61,7 +65,7 @@ def _search(model: LatticeModel, short_of_time: bool, pool: ChainPool) -> list[P
         if short_of_time:
             search.polish(budget, given)
         else:
-            search.run(budget, given, warm)
+            search.run(budget, given, warm, is_rough)
 
     def note() -> str:
         if stop.is_set():

@@ -61,9 +61,20 @@ class LatticeSearch:
         spare = math.prod(self._outlines.die) > SPARE_DIE * model.scale["macro_area"]
         self._may_spread = bool(model.costs.area and model.costs.wires and anchored and spare)
         self._spreads = False
+        self._first_skip = WARM_SKIP
 
-    def run(self, budget: ChainBudget, given: Array | None = None, warm: bool = False) -> None:
-        """Cycles begin with the `given` bodies. If `warm`, their arrangement is worth keeping."""
+    def run(
+        self,
+        budget: ChainBudget,
+        given: Array | None = None,
+        warm: bool = False,
+        is_rough: bool = False,
+    ) -> None:
+        """Cycles begin with the `given` bodies. If `warm`, their arrangement is worth keeping.
+
+        If it `is_rough`, the first cycle heats it as much as later ones do.
+        """
+        self._first_skip = REHEAT_SKIP if is_rough else WARM_SKIP
         self.budget = budget
         count = self._chain.count
         cycle_moves = max(FEWEST_CYCLE_MOVES, MOVES_PER_CUBED_MACRO * count**3)
@@ -99,7 +110,7 @@ class LatticeSearch:
         few = cycles + planned < FEW_CYCLES
         skipped = 0.0
         if warm and (planned == 1 or not cycles or random.random() < WARM_CYCLES):
-            skipped = REHEAT_SKIP if cycles else WARM_SKIP
+            skipped = REHEAT_SKIP if cycles else self._first_skip
             given = given if self.best is None else self.best
         outline = self._outlines.die
         stages = schedule.FIXED
