@@ -22,6 +22,7 @@ from floorplan_agents.env_options import (
 from floorplan_agents.learned import graph
 from floorplan_agents.objectives import policy_objective
 from floorplan_agents.option_search import OptionSearch, best_of, should_search
+from floorplan_agents.pretrained import Pretrained
 from floorplan_agents.protocols import (
     Agent,
     AnyMode,
@@ -38,10 +39,11 @@ from floorplan_env.envs.options import without_none
 from floorplan_env.errors import InputError, check_choice, warn
 from floorplan_env.kernels.candidates.columns import LENGTH
 from floorplan_env.limits import MAX_SEED
-from floorplan_env.measures import rank, rewarded_objectives
+from floorplan_env.measures import OBJECTIVES, rank, rewarded_objectives
 from floorplan_env.model.placement import is_whole
 
 DRAFTING_SHARE = 0.5  # of an episode's time, at most
+UNDRAFTED_SECONDS = 0.02  # for each macro. In less, `pretrained` has time only for its draft
 
 
 def as_placer(
@@ -141,7 +143,10 @@ class Rollout:
 
         abilities = abilities_of(self.policy)
         if isinstance(self.policy, Trained) and "draft" in options:
-            placement = _against_drafts(self.policy, design, objective, options, seed, deadline)
+            rivals = self._undrafted(design, objective, seed, deadline)
+            placement = _against_drafts(
+                self.policy, design, objective, options, seed, deadline, rivals
+            )
         elif should_search(design, options, abilities.is_tuned):
             trials = OptionSearch(play, design, objective, options, deadline)
             if abilities.plays_any_grid:
@@ -155,6 +160,19 @@ class Rollout:
         if not is_whole(placement):
             warn(f"{design.name}: the policy needs more than {seconds:g} s; give it more seconds")
         return placement
+
+    def _undrafted(
+        self, design: Design, objective: str, seed: int, deadline: Deadline
+    ) -> list[Placement]:
+        """A draft does not see congestion, so for that `pretrained` also tries an empty die."""
+        is_open = isinstance(self.policy, Pretrained) and "draft" not in self.options
+        if not (is_open and OBJECTIVES[objective].reports_proxy):
+            return []
+        if deadline.left < UNDRAFTED_SECONDS * len(design.macros):
+            return []
+        plain = Rollout(self.policy, self.options | {"draft": False})
+        seconds = deadline.part(DRAFTING_SHARE).budget
+        return [plain.place(design, objective=objective, seconds=seconds, seed=seed)]
 
     def play(self, design: Design, options: EnvOptions, seed: int, cutoff: Deadline) -> Placement:
         """One episode under exactly these options."""
@@ -193,8 +211,12 @@ def _against_drafts(
     options: EnvOptions,
     seed: int,
     deadline: Deadline,
+    rivals: list[Placement],
 ) -> Placement:
-    """A search until the deadline, or with none, an episode on a new draft for each sample."""
+    """A search until the deadline, or with none, an episode on a new draft for each sample.
+
+    `rivals` compete with the drafts.
+    """
     check_choice("objective", objective, rewarded_objectives())
     graph.check_size(len(design.macros))
 
@@ -206,7 +228,7 @@ def _against_drafts(
     if deadline.limited:
         if policy.samples > 1:
             warn("a search takes as many drafts as its seconds allow, so samples has no effect")
-        return search(sample, design, objective, seed, deadline, policy.progress)
+        return search(sample, design, objective, seed, deadline, rivals, policy.progress)
     seeds = [
         seed,
         *np.random.default_rng(seed)
@@ -214,7 +236,7 @@ def _against_drafts(
         .tolist(),
     ]
     played = (sample(draft_of(design, own, objective=objective), own, 1, deadline) for own in seeds)
-    return min(played, key=partial(rank, objective=objective))
+    return min([*played, *rivals], key=partial(rank, objective=objective))
 
 
 def _check_action_mode(options: EnvOptions, cells: tuple[int, ...]) -> None:

@@ -1,6 +1,7 @@
 """What a trained policy does with a budget in seconds: it drafts, samples, and then rips up."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count
 
 from floorplan_agents.deadline import Deadline
@@ -25,9 +26,10 @@ def search(
     objective: str,
     seed: int,
     deadline: Deadline,
+    rivals: list[Placement],
     progress: Progress | None = None,
 ) -> Placement:
-    """The best of several drafts, played again while that improves it, and then refined.
+    """The best of some drafts and `rivals`, played again while that improves it, then refined.
 
     Ctrl-C raises `Interrupted`, which holds the best so far, once there is a draft.
     """
@@ -42,6 +44,8 @@ def search(
     try:
         for best in drafts:  # noqa: B007 (the last one counts)
             report("drafting")
+        if rivals:
+            best = min(best, *rivals, key=partial(rank, objective=objective))
         for best in _replays(sample, best, objective, seed, deadline.at(SAMPLING_END)):  # noqa: B007, B020
             report("sampling")
         if deadline.left < LEAST_RIPUP_SECONDS * len(design.macros):

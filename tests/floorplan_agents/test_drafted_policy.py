@@ -63,6 +63,15 @@ def test_it_places_clusters_for_the_proxy_cost():
     assert rank(placement, "proxy") <= rank(draft(design, objective="proxy"), "proxy")
 
 
+def test_for_the_proxy_cost_it_is_never_behind_its_play_on_an_empty_die(catalogue_data):
+    design = fe.load_design("ct:ariane133")
+    usual, drafted, plain = (
+        rank(placed("pretrained", design, "proxy", draft=one), "proxy")
+        for one in (None, True, False)
+    )
+    assert usual == plain < drafted
+
+
 def test_on_odd_designs_it_is_never_behind_its_draft():
     random = np.random.default_rng(0)
     for _ in range(20):
