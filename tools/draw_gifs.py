@@ -32,8 +32,8 @@ HOLD_MS = 3_000
 
 
 def draw_episode(name: str, source: str, objective: str) -> None:
-    """The shipped policy places the design's macros, one in each frame."""
-    placer = as_placer(load_agent("pretrained"))
+    """The shipped policy places the design's macros on the grid, one in each frame."""
+    placer = as_placer(load_agent("pretrained"), draft=False)
     placement = placer.place(fe.load_design(source), objective=objective, seconds=None, seed=0)
     save_picture(placement, IMAGES / f"{name}.gif", size=SIZE)
 
