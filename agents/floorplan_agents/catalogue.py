@@ -4,7 +4,7 @@ import inspect
 import os
 import pkgutil
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,10 +51,6 @@ def _pretrained(is_tuned: bool, samples: int = 1, progress: Progress | None = No
     return Pretrained(samples, is_tuned, progress)
 
 
-def _draft(progress: Progress | None = None) -> Agent:
-    return DraftPlacer(progress)
-
-
 def _ripup(policy: StrPath, moves: int | None = None, progress: Progress | None = None) -> Agent:
     from floorplan_agents.ripup import RipUpPlacer
 
@@ -80,7 +76,7 @@ BUILT_IN: dict[str, Callable[..., Agent]] = {
     "greedy:tuned": partial(GreedyPolicy, True),
     "pretrained": partial(_pretrained, False),
     "pretrained:tuned": partial(_pretrained, True),
-    "draft": _draft,
+    "draft": DraftPlacer,
     "ripup": partial(_ripup, "pretrained"),
     "ripup:random": partial(_ripup, "random"),
     "pretrained+anneal": partial(_anneal, True),
@@ -121,16 +117,16 @@ def load_agent(
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"{name!r:.60} is not an agent; give a name, a Policy or a Placer")
     create = _factory(name)
-    taken = keywords_of(name)
+    taken = inspect.signature(create).parameters
     options = without_none({"moves": moves, "threads": threads, "samples": samples, "terms": terms})
     if refused := sorted(options.keys() - taken):
         raise InputError(f"the agent {os.fspath(name)!r} takes no {refused[0]}; leave it out")
     return create(**options, **({"progress": progress} if "progress" in taken else {}))
 
 
-def keywords_of(name: StrPath) -> Collection[str]:
-    """Those of `load_agent` that the agent takes."""
-    return inspect.signature(_factory(name)).parameters.keys()
+def takes_moves(name: StrPath) -> bool:
+    """Whether `load_agent` takes a budget in `moves` for this agent."""
+    return "moves" in inspect.signature(_factory(name)).parameters
 
 
 def _factory(name: StrPath) -> Callable[..., Agent]:

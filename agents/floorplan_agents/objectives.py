@@ -17,6 +17,8 @@ def objective_for(agent: Agent, design: Design) -> str:
     """If the user names none: a policy's own, or else what suits the design."""
     if not isinstance(agent, Placer):
         return policy_objective(agent, design)
-    usual, only = usual_objective(design), abilities_of(agent).only_objectives
-    nearest = (usual, episode_objective(design), "hpwl")
-    return next(name for name in nearest if only is None or name in only or name == "hpwl")
+    only = abilities_of(agent).only_objectives
+    for name in (usual_objective(design), episode_objective(design)):
+        if only is None or name in only:
+            return name
+    return "hpwl"

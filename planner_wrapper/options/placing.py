@@ -92,14 +92,14 @@ def _is_annealed(agent: Agent | None, call: Call) -> bool:
 
 
 def _agent_of(call: Call, agent: Agent | None, work: int) -> Agent:
-    from floorplan_agents.catalogue import keywords_of, load_agent  # Numba is slow to load
+    from floorplan_agents.catalogue import load_agent, takes_moves  # Numba is slow to load
 
     if _is_annealed(agent, call):
         return _annealer(call, max(1, work))
     if agent is not None:
         return agent
     name = call.inputs["agent"]
-    moves = max(1, work // costs.RIPUP_MOVE) if "moves" in keywords_of(name) else None
+    moves = max(1, work // costs.RIPUP_MOVE) if takes_moves(name) else None
     return load_agent(name, moves=moves)
 
 

@@ -52,7 +52,8 @@ class Descent:
         self._tables = tables
         self._schedule = schedule
         self.packs = schedule.pressure > 0
-        self._random = random = np.random.default_rng(seed)
+        random = np.random.default_rng(seed)
+        self._random = random
         self._run = np.zeros(1, records.RUN)
         self._run["movers"] = tables.movers
         self._run["random"] = random.integers(2**63)
@@ -144,13 +145,13 @@ class Descent:
         areas = 4.0 * tables.netlist.bodies["quarter"][:count]
         blocked = np.diff(tables.obstacles.clip(0, tables.die), axis=1).prod(axis=2).sum()
         share = min(1.0, (tables.area / USUAL_PACKING + blocked) / tables.die.prod())
-        width, height = room = tables.die * math.sqrt(share)
-        spare = 0.0 if self._schedule.pressure else tables.die - room
+        room = tables.die * math.sqrt(share)
+        spare = 0.0 if self.packs else tables.die - room
         centres = spare / 2 + room * self._random.random((count, 2))
         for _ in range(TURNS):
             springs.pull(centres, PULLS, deadline)
             corner = (np.average(centres, axis=0, weights=areas) - room / 2).clip(0, spare)
-            centres = corner + spread_evenly(centres, areas, (width, height))
+            centres = corner + spread_evenly(centres, areas, (room[0], room[1]))
             if deadline.passed:
                 break
         self._drafts.x[:count] = centres[:, :1]
@@ -198,7 +199,7 @@ class Descent:
 
 
 def _springs_of(tables: DraftTables) -> Springs:
-    """Each net also gets a fixed pin, if it has any: at the middle of their box."""
+    """A net's fixed pins count as one, at the middle of their box."""
     _, pins, nets = tables.netlist
     is_anchored = nets["left"] <= nets["right"]
     sizes = nets["stop"].astype(np.int64) - nets["first"] + is_anchored

@@ -52,6 +52,7 @@ RUN = record(
 PRICE, WIRELENGTH, OVERLAP, RIGHT, TOP, RIGHT_LOAD, TOP_LOAD, TOTALS = range(8)
 # The rows of a mover's 2x2 matrices: XY is what a pin's dy adds to its x.
 XX, XY, YX, YY, ENTRIES = range(5)
+LEFTS, BOTTOMS, RIGHTS, TOPS = range(4)  # the rows of `Forces.hulls`
 
 
 class Netlist(NamedTuple):
@@ -89,5 +90,5 @@ class Forces(NamedTuple):
     pin_y: Array
     near: Array  # mover after mover, the later bodies that are near it in any lane
     near_stops: Array
-    hulls: Array  # (4, bodies + LANES): left, bottom, right and top, around a body in all lanes
+    hulls: Array  # (4, bodies + LANES): the box around where a body is in all lanes
     noise: Array  # standard normal numbers

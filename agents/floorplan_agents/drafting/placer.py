@@ -92,7 +92,8 @@ def annealing_start(
     from floorplan_agents.drafting.tables import DraftTables
     from floorplan_agents.repair import legalise
 
-    if not deadline.limited or design.clusters or sum(not m.fixed for m in design.macros) < LARGE:
+    is_large = sum(not macro.fixed for macro in design.macros) >= LARGE
+    if not deadline.limited or design.clusters or not is_large:
         drafter = DraftPlacer(progress, share=ANNEALING_START_SHARE)
         return drafter.place(design, objective=objective, seconds=deadline.budget, seed=seed)
     tables = DraftTables(design)
@@ -139,7 +140,9 @@ def _drafts(
         descent.run(iterations, (end if number else first_end).part(DESCENT_SHARE))
         descended = end.elapsed - began
         rough = descent.placement()
-        seconds = end.budget and max(end.budget, LEGALISING_SHARE * deadline.seconds)
+        seconds = end.budget
+        if seconds is not None:
+            seconds = max(seconds, LEGALISING_SHARE * deadline.seconds)
         legal = legalise(rough, seconds=seconds)
         if deadline.limited and not number and count_violations(legal, 1):
             legal = legalise(rough, seconds=deadline.at(1.0, OVERTIME_SECONDS).budget)

@@ -10,14 +10,18 @@ import math
 import numpy as np
 
 from floorplan_agents.drafting.draft_records import (
+    BOTTOMS,
     ENTRIES,
     EVERY_ZONE,
+    LEFTS,
     OVERLAP,
     PRICE,
     RIGHT,
     RIGHT_LOAD,
+    RIGHTS,
     TOP,
     TOP_LOAD,
+    TOPS,
     TURNED,
     UPRIGHT,
     WIRELENGTH,
@@ -135,10 +139,15 @@ def _list_near(run: Record, bodies: Array, drafts: Drafts, forces: Forces, margi
         run.has_overflowed = count + len(bodies) > len(forces.near)
         if run.has_overflowed:
             return
-        left, bottom, right, top = hulls[0, i], hulls[1, i], hulls[2, i], hulls[3, i]
+        left = hulls[LEFTS, i]
+        bottom = hulls[BOTTOMS, i]
+        right = hulls[RIGHTS, i]
+        top = hulls[TOPS, i]
         for first in range((i + 1) // LANES * LANES, len(bodies), LANES):
-            across = minimum(load(hulls[2], first), right) - maximum(load(hulls[0], first), left)
-            up = minimum(load(hulls[3], first), top) - maximum(load(hulls[1], first), bottom)
+            across = minimum(load(hulls[RIGHTS], first), right)
+            across = across - maximum(load(hulls[LEFTS], first), left)
+            up = minimum(load(hulls[TOPS], first), top)
+            up = up - maximum(load(hulls[BOTTOMS], first), bottom)
             if total(_positive(minimum(across, up))) > 0:
                 for j in range(max(first, i + 1), min(first + LANES, len(bodies))):
                     zone = signed(bodies[j].zone)
@@ -151,13 +160,15 @@ def _list_near(run: Record, bodies: Array, drafts: Drafts, forces: Forces, margi
 @kernel
 def _find_hulls(count: int, drafts: Drafts, hulls: Array, margin: float) -> None:
     for i in range(count):
-        hulls[0, i] = hulls[1, i] = math.inf
-        hulls[2, i] = hulls[3, i] = -math.inf
+        hulls[LEFTS, i] = hulls[BOTTOMS, i] = math.inf
+        hulls[RIGHTS, i] = hulls[TOPS, i] = -math.inf
         for at in range(i * LANES, (i + 1) * LANES):
-            hulls[0, i] = min(hulls[0, i], drafts.x[at] - drafts.half_width[at] - margin)
-            hulls[1, i] = min(hulls[1, i], drafts.y[at] - drafts.half_height[at] - margin)
-            hulls[2, i] = max(hulls[2, i], drafts.x[at] + drafts.half_width[at] + margin)
-            hulls[3, i] = max(hulls[3, i], drafts.y[at] + drafts.half_height[at] + margin)
+            hulls[LEFTS, i] = min(hulls[LEFTS, i], drafts.x[at] - drafts.half_width[at] - margin)
+            hulls[BOTTOMS, i] = min(
+                hulls[BOTTOMS, i], drafts.y[at] - drafts.half_height[at] - margin
+            )
+            hulls[RIGHTS, i] = max(hulls[RIGHTS, i], drafts.x[at] + drafts.half_width[at] + margin)
+            hulls[TOPS, i] = max(hulls[TOPS, i], drafts.y[at] + drafts.half_height[at] + margin)
 
 
 @kernel

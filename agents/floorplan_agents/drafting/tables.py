@@ -131,8 +131,8 @@ class DraftTables:
         has_room = np.isfinite(least)
         np.copyto(low[:count], (least - overhang) / self.unit, where=has_room)
         np.copyto(high[:count], (most + overhang) / self.unit, where=has_room)
-        sides = 2 * np.maximum(movers["half_width"], movers["half_height"])[:, None]
         if goals_of(design).area:
+            sides = 2 * np.maximum(movers["half_width"], movers["half_height"])[:, None]
             high = np.minimum(high, np.maximum(self.die, low + sides))
         movers["left"], movers["bottom"] = low.T
         movers["right"], movers["top"] = high.T
