@@ -92,8 +92,11 @@ def plan(
         ),
     ] = None,
     policy: Annotated[
-        str, _run_option("What chooses options: plan, learned, random or a .safetensors file.")
-    ] = "plan",
+        str,
+        _run_option("What chooses options: auto, plan, learned, random or a .safetensors file."),
+    ] = "auto",
+    threads: Annotated[int, _run_option("Parts that are refined side by side.")] = 1,
+    keep_arrays: Annotated[bool, _run_option("Keep a chip's arrays of macros whole.")] = True,
     seed: Annotated[int, _run_option("The run's seed.")] = 0,
     recovery: Annotated[bool, _run_option("Try alternatives after a failure.")] = True,
     trace: Annotated[Path | None, _run_option("Keep the trace in this file.")] = None,
@@ -115,7 +118,7 @@ def plan(
     from planner_wrapper.plans.checking import check_plan
     from planner_wrapper.plans.plan import FORMAT, TypedPlan
 
-    planner = Planner(policy=policy, recovery=recovery)
+    planner = Planner(policy=policy, recovery=recovery, threads=threads, keep_arrays=keep_arrays)
     if seconds is not None:
         hard = [*(hard or ()), f"runtime_sec <= {checked_float('--seconds', seconds, SMALLEST)}"]
     goal_file = goal if kind_of(Path(goal)) == ".json" else None

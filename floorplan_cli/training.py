@@ -27,6 +27,7 @@ from floorplan_cli.output import (
     tell,
 )
 from floorplan_env import Intent
+from floorplan_env.errors import needs_extra
 from floorplan_env.loading import Shaping
 
 if TYPE_CHECKING:
@@ -297,16 +298,26 @@ def _gain_row(row: "Comparison", rates: list[str]) -> list[str]:
 
 
 def train_options(
-    out: Annotated[Path, Option(help="The .safetensors file to write.")],
-    steps: Annotated[int, Option(help="Calls of options.")] = 20_000,
-    seed: Annotated[int, Option(help="The run's seed.")] = 0,
-    processes: Annotated[int, Option(help="Environments side by side.")] = 1,
+    out: Annotated[Path, Option(help="The .safetensors file to write. Its curve goes beside it.")],
+    steps: Annotated[int, Option(help="Calls of options, in all.")] = 20_000,
+    seed: Annotated[int | None, Option(help="The run's seed.", show_default="0")] = None,
+    processes: Annotated[int, Option(help="Episodes side by side.")] = 1,
+    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
 ) -> None:
-    """Train a policy over the planner's options with MaskablePPO, on soc designs."""
-    from planner_wrapper.learned import training
+    """Train the planner's policy over options, and the inner policy of its parts, together.
 
-    with Bar("training", logged=True) as bar:
-        training.train_options(
-            out, steps=steps, seed=seed, processes=processes, progress=bar.update
-        )
-    tell(f"Wrote {out}")
+    Every episode has a new generated design, goal and budget. A core makes
+    about 1,000 calls a minute.
+    """
+    with needs_extra("train"):
+        from planner_wrapper.training import run
+
+    try:
+        with Bar("training", logged=True) as bar:
+            run.train_options(
+                out, steps=steps, seed=seed, processes=processes, resume=resume, progress=bar.update
+            )
+    except KeyboardInterrupt:
+        tell("Interrupted. To go on from the last update, add --resume")
+        raise typer.Exit(INTERRUPTED) from None
+    tell(f"Wrote {out} and {run.curve_path(out)}")

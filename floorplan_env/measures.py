@@ -209,26 +209,19 @@ class Rank(NamedTuple):
         return self.legal and not (self.constraints or self.goals)
 
 
-def rank(
-    placement: Placement,
-    objective: str | None,
-    terms: tuple[Term, ...] = (),
-    checks: Sequence[Check] | None = None,
-) -> Rank:
-    """Legality counts first, then the intent's constraints, then its goals, then the objective.
-
-    `checks` stand in for the intent's, and with no objective the terms alone are the loss. That is
-    how the planner ranks by a goal of its own.
-    """
+def rank(placement: Placement, objective: str, terms: tuple[Term, ...] = ()) -> Rank:
+    """Legality counts first, then the intent's constraints, then its goals, then the objective."""
     measured = measure(placement)
-    if checks is None:
-        checks = measured.verdict.checks if placement.design.intent else ()
-    constraints = math.fsum(check.shortfall for check in checks if check.kind == "constraint")
-    goals = math.fsum(check.shortfall for check in checks if check.kind == "goal")
+    checks = measured.verdict.checks if placement.design.intent else ()
     loss = 0.0
-    if objective is None:
-        loss = cost_of(terms, placement)
-    elif metric := objective_named(objective).metric:
+    if metric := objective_named(objective).metric:
         _, terms = for_kernels(objective, terms)
         loss = METRICS[metric].loss(measured[metric]) + cost_of(terms, placement)
-    return Rank(measured.grade.violations, constraints, goals, loss)
+    return rank_from(measured.grade.violations, checks, loss)
+
+
+def rank_from(violations: int, checks: Sequence[Check], loss: float) -> Rank:
+    """The rank of these figures. The planner gives the checks and the loss of its own goal."""
+    constraints = math.fsum(check.shortfall for check in checks if check.kind == "constraint")
+    goals = math.fsum(check.shortfall for check in checks if check.kind == "goal")
+    return Rank(violations, constraints, goals, loss)

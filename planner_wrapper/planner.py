@@ -21,6 +21,7 @@ from planner_wrapper.goals.thresholds import check_thresholds
 from planner_wrapper.options.contract import Option
 from planner_wrapper.options.library import library
 from planner_wrapper.options.read_back import any_holds_only_macros
+from planner_wrapper.options.searches import MAX_THREADS
 from planner_wrapper.plans.checking import check_plan
 from planner_wrapper.plans.drafting import draft
 from planner_wrapper.plans.plan import TypedPlan
@@ -29,28 +30,39 @@ from planner_wrapper.workspace import Workspace
 if TYPE_CHECKING:
     from floorplan_agents import Policy
 
-POLICY_NAMES = ("plan", "learned", "random")
+POLICY_NAMES = ("auto", "plan", "learned", "random")
+FOR_LARGE = ("auto", "plan")
 
 
 class Planner:
     """Drafts plans from goals, and executes them.
 
-    `options` are the user's own, which replace built-in ones of the same name. `policy` chooses
-    the options of a plan's repeating steps: `"plan"` takes them as written, and `"learned"`,
-    `"random"`, a `.safetensors` file or a `Policy` of `Floorplan/Options-v0` chooses among all.
-    Without `recovery`, the first failure ends a run.
+    `options` are the user's own, which replace built-in ones of the same name.
+
+    `policy` chooses the options of a plan's repeating steps. `"learned"`, `"random"`, a
+    `.safetensors` file or a `Policy` of the options environment always does. `"auto"` and `"plan"`
+    take the steps as written, unless the design has 80 movable macros or arrays. There, `"auto"` is
+    the learned policy and `"plan"` a script, for each built-in refining step that states no inputs.
+
+    With more `threads`, parts that do not touch are refined side by side. Built-in options keep a
+    chip's arrays of macros whole, unless `keep_arrays` is false. Without `recovery`, the first
+    failure ends a run.
     """
 
     def __init__(
         self,
         options: Iterable[Option] = (),
         *,
-        policy: "str | Policy" = "plan",
+        policy: "str | Policy" = "auto",
         recovery: bool = True,
+        threads: int = 1,
+        keep_arrays: bool = True,
     ) -> None:
         self._options = library(options)
         self._policy = _checked_policy(policy)
         self._recovery = recovery
+        self._threads = checked_int("threads", threads, 1, MAX_THREADS)
+        self._keep_arrays = keep_arrays
         self._latest: PlanResult | None = None
 
     def register(self, option: Option) -> None:
@@ -107,7 +119,8 @@ class Planner:
         if not resume:  # a resumed run has the intent that it began with
             check_thresholds(start.design, plan.goal.bounds + plan.stop.bounds)
         seed = checked_int("seed", seed, 0, MAX_SEED)
-        loaded = _load_policy(self._policy if policy is None else policy, seed)
+        policy = self._policy if policy is None else _checked_policy(policy)
+        loaded = _load_policy(policy, seed)
         if not (progress is None or callable(progress)):
             raise InputError(f"progress is {progress!r:.60}; give a function of the result so far")
 
@@ -121,7 +134,10 @@ class Planner:
         settings = RunSettings(
             options=self._options.values(),
             policy=loaded,
-            isolate_policy=loaded is not None and not _is_built_in_policy(loaded),
+            isolate_policy=not _is_built_in_policy(loaded),
+            for_large=isinstance(policy, str) and policy in FOR_LARGE,
+            threads=self._threads,
+            keep_arrays=self._keep_arrays,
             recovery=self._recovery,
             seed=seed,
             progress=report_progress,
@@ -209,26 +225,26 @@ def _checked_policy(policy: Any) -> "str | Policy":
     return str(policy)
 
 
-def _load_policy(given: Any, seed: int) -> "Policy | None":
-    """Load the policy. It is None for `plan`, which takes the plan's steps as written."""
-    if not isinstance(policy := _checked_policy(given), str):
-        return policy
+def _load_policy(policy: "str | Policy", seed: int) -> "Policy":
+    from floorplan_agents.baselines import RandomPolicy  # Numba is slow to load
+    from planner_wrapper.execution.script import ScriptedPolicy
+    from planner_wrapper.learned.policy import load_policy
+
     if policy == "plan":
-        return None
-    if policy == "random":
-        from floorplan_agents.baselines import RandomPolicy  # Numba is slow to load
-
-        random_policy = RandomPolicy()
-        random_policy.reset(seed)
-        return random_policy
-    from planner_wrapper.learned.policy import OptionsPolicy, shipped
-
-    return shipped() if policy == "learned" else OptionsPolicy.load(policy)
+        policy = ScriptedPolicy()
+    elif policy == "random":
+        policy = RandomPolicy()
+    elif isinstance(policy, str):
+        policy = load_policy("learned" if policy == "auto" else policy)
+    if _is_built_in_policy(policy) and (reset := getattr(policy, "reset", None)):
+        reset(seed)
+    return policy
 
 
 def _is_built_in_policy(policy: "Policy") -> bool:
     """Whether the policy runs only this package's code. A subclass may not."""
     from floorplan_agents.baselines import RandomPolicy  # Numba is slow to load
-    from planner_wrapper.learned.policy import OptionsPolicy
+    from planner_wrapper.execution.script import ScriptedPolicy
+    from planner_wrapper.learned.networks import FlatPolicy, HierarchicalPolicy
 
-    return type(policy) in (RandomPolicy, OptionsPolicy)
+    return type(policy) in (RandomPolicy, ScriptedPolicy, FlatPolicy, HierarchicalPolicy)

@@ -1,4 +1,4 @@
-"""`Floorplan/Options-v0`, in which one step is one whole option."""
+"""`Floorplan/Options-v1` and `Options-v0`, in which one step is one whole option."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -20,15 +20,18 @@ from floorplan_env.kernels.records import Array
 from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.loading import DesignSource, Shaping, completed
 from floorplan_env.model.placement import on_design
-from planner_wrapper.execution import critic
+from planner_wrapper.execution import candidates, critic
 from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode, ReviewedCall
 from planner_wrapper.execution.tool_runner import ToolRunner
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, SLACKS, estimated_metrics
-from planner_wrapper.goals.resolved import EvaluatedPlacement, ResolvedGoal
+from planner_wrapper.goals.resolved import EvaluatedPlacement, ResolvedGoal, cost_of
 from planner_wrapper.options.contract import MAX_WORK, ROLL_BACK, VERIFY, Option
+from planner_wrapper.options.costs import WORK_OF_A_SECOND
+from planner_wrapper.options.hierarchical import AIMED, load_part_kernels
 from planner_wrapper.options.library import allowed_tools, is_built_in, library
 from planner_wrapper.options.read_back import is_from_def
+from planner_wrapper.options.searches import MAX_THREADS, InnerPolicy, Searches
 from planner_wrapper.plans.plan import VERDICTS
 
 USUAL_GOAL = Goal(
@@ -36,7 +39,6 @@ USUAL_GOAL = Goal(
 )
 USUAL_BUDGET = 100_000
 USUAL_CALLS = 64
-LOSS_WEIGHT = 0.1
 WORK_PRICE = 0.5
 FAULT_PRICE = 0.05
 # These bring the history near 1.
@@ -49,7 +51,7 @@ HISTORY = ("last", "calls", "gain", "idle")  # the columns of the observation's 
 MAX_CALLS = 10**9
 
 
-def observation_space(actions: int) -> spaces.Space[Any]:
+def observation_space(actions: int, with_candidates: bool) -> spaces.Space[Any]:
     shapes = {
         "metrics": (len(GOAL_METRICS),),
         "margins": (2, len(GOAL_METRICS)),
@@ -59,6 +61,10 @@ def observation_space(actions: int) -> spaces.Space[Any]:
         "budget": (2,),
         "history": (actions, len(HISTORY)),
     }
+    if with_candidates:
+        shapes["candidates"] = candidates.COUNT, candidates.WIDTH
+        shapes["progress"] = (candidates.PROGRESS_WIDTH,)
+        actions += candidates.COUNT
     boxes: dict[str, spaces.Space[Array]] = {
         key: spaces.Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, shape, np.float32)
         for key, shape in shapes.items()
@@ -112,10 +118,14 @@ class OptionsEnv(gym.Env[Observation, Any]):
         tool_capabilities: Iterable[str] | None = None,
         budget: int | None = USUAL_BUDGET,
         max_calls: int = USUAL_CALLS,
+        candidates: bool = False,
+        inner: InnerPolicy | None = None,
+        threads: int = 1,
+        keep_arrays: bool = True,
         **shaping: Unpack[Shaping],
     ) -> None:
         if unknown := sorted(shaping.keys() - Shaping.__optional_keys__):
-            raise InputError(f"Options-v0 has no option {unknown[0]!r}; see docs/options-env.md")
+            raise InputError(f"the environment has no option {unknown[0]!r}; see docs/options-env.md")
         if placement is not None and not isinstance(placement, fe.Placement):
             raise InputError(f"placement is {placement!r:.60}; give a Placement")
         self._task = Task.load(design if placement is None else placement.design, False, shaping)
@@ -123,20 +133,26 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self.goal = goal if isinstance(goal, Goal) else Goal(goal)
         self.options = library(options)
         self.tools = allowed_tools(tool_capabilities)
-        self.action_names = (ROLL_BACK, *self.options)
+        self.action_names = (ROLL_BACK, *(name for name in self.options if name not in AIMED))
+        self.has_candidates = bool(candidates)
+        self.searches = Searches(inner, checked_int("threads", threads, 1, MAX_THREADS), keep_arrays)
         self.budget = math.inf if budget is None else checked_int("budget", budget, 1, MAX_WORK)
         self.max_calls = checked_int("max_calls", max_calls, 1, MAX_CALLS)
-        self.action_space = gym.spaces.Discrete(len(self.action_names))
+        self.action_space = gym.spaces.Discrete(self._action_count)
         self.runner = ToolRunner()
         self._intents: Any = None
         self._episode: OptionsEpisode | None = None
         self._prepared = False
         self._ended = False
 
+    @property
+    def _action_count(self) -> int:
+        return len(self.action_names) + self.has_candidates * candidates.COUNT
+
     @cached_property
     def observation_space(self) -> gym.Space[Any]:  # type: ignore[override]
         # Built on demand, as a plan never asks for it.
-        return observation_space(len(self.action_names))
+        return observation_space(len(self.action_names), self.has_candidates)
 
     def follow_intent(self, current_intent: Callable[[], fe.Intent]) -> None:
         """Ask for the intent at each reset. `PinIntent` calls this."""
@@ -173,7 +189,10 @@ class OptionsEnv(gym.Env[Observation, Any]):
         goal = ResolvedGoal.of(start, self.goal.objectives, self.goal.bounds)
         first = goal.evaluate(start)
         macros_only = is_from_def(design)
-        self.begin(OptionsEpisode(goal, first, self.options, drawn, self.runner, macros_only))
+        searches = self.searches.renewed()
+        self.begin(
+            OptionsEpisode(goal, first, self.options, drawn, self.runner, macros_only, searches)
+        )
         return self.observe(), self._info()
 
     def begin(self, episode: OptionsEpisode) -> None:
@@ -183,6 +202,10 @@ class OptionsEnv(gym.Env[Observation, Any]):
                 if option.prepare and is_built_in(option.prepare) and option.tool in self.tools:
                     option.prepare(episode.situation)
             self._prepared = True
+        if self.has_candidates:
+            load_part_kernels()
+        self._candidates = candidates.Candidates(episode)
+        self._offer: Observation | None = None  # the candidates for the current placement
         self._episode = episode
         self._ended = False
         self._steps = 0
@@ -197,12 +220,26 @@ class OptionsEnv(gym.Env[Observation, Any]):
     def action_masks(self) -> Array:
         episode = self.episode
         situation = episode.situation
-        allowed = [
-            option.tool in self.tools and episode.obstacle(name, situation) is None
+        startable = {
+            name
             for name, option in self.options.items()
-        ]
-        back = episode.now is not episode.best or not any(allowed)
-        return np.array([back, *allowed], np.int8)
+            if option.tool in self.tools and episode.obstacle(name, situation) is None
+        }
+        allowed = [name in startable for name in self.action_names[1:]]
+        mask = np.array([episode.now is not episode.best or not any(allowed), *allowed], np.int8)
+        if not self.has_candidates:
+            return mask
+        if self._offer is None:
+            by_clock = self.runner.seconds_left() * WORK_OF_A_SECOND
+            self._offer = self._candidates.observe(startable, min(self.budget - episode.work, by_clock))
+        return np.concatenate([mask, self._candidates.mask])
+
+    def request_of(self, action: int) -> OptionRequest:
+        """The option, inputs and effort that an action other than 0 now stands for."""
+        if action < len(self.action_names):
+            return OptionRequest(self.action_names[action])
+        self.action_masks()
+        return self._candidates.request(action - len(self.action_names))
 
     def observe(self) -> Observation:
         episode = self.episode
@@ -224,11 +261,13 @@ class OptionsEnv(gym.Env[Observation, Any]):
             "budget": [1 - episode.work / self.budget, 1 - self._steps / self.max_calls],
             "history": self._history,
         }
+        mask = self.action_masks()
+        parts |= self._offer or {}
         clipped = {
             key: np.clip(part, -OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32)
             for key, part in parts.items()
         }
-        return clipped | {"action_mask": self.action_masks()}
+        return clipped | {"action_mask": mask}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         episode = self.episode
@@ -250,7 +289,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
     def checked(self, action: Any) -> int:
         """The action as an index, or an `InputError` if it is out of range."""
         plain = action.item() if isinstance(action, np.ndarray) and not action.ndim else action
-        return checked_int("the action", plain, 0, len(self.action_names) - 1)
+        return checked_int("the action", plain, 0, self._action_count - 1)
 
     def advance(self, requests: Sequence[OptionRequest]) -> None:
         """The transition of `step`. A plan calls it itself, with inputs and side by side."""
@@ -261,13 +300,16 @@ class OptionsEnv(gym.Env[Observation, Any]):
         reviews = [reviewed.review.verdict for reviewed in self.reviewed_calls]
         self._verdict = max(reviews, key=VERDICTS.index, default=critic.ON_TRACK)
         self._update_history(before)
+        self._offer = None
+        for request, reviewed in zip(requests, self.reviewed_calls, strict=True):
+            self._candidates.record(request, before, reviewed)
 
     def _requests(self, action: Any) -> Sequence[OptionRequest]:
         """The calls that an action asks for: none if it is masked, or rolls back here and now."""
         if (index := self.checked(action)) == 0:
             self.episode.roll_back()
             return []
-        return [OptionRequest(self.action_names[index])] if self.action_masks()[index] else []
+        return [self.request_of(index)] if self.action_masks()[index] else []
 
     def _update_history(self, before: EvaluatedPlacement) -> None:
         """Record the latest calls in the observation's `history`, whose columns are `HISTORY`."""
@@ -276,6 +318,8 @@ class OptionsEnv(gym.Env[Observation, Any]):
         if _cost(self.episode.now) < _cost(before):
             idle[:] = 0
         for reviewed in self.reviewed_calls:
+            if reviewed.job.option.name not in self.action_names:
+                continue
             action = self.action_names.index(reviewed.job.option.name)
             improvement = _cost(before) - _cost(reviewed.after)
             last[action] = 1
@@ -297,9 +341,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
 
 
 def _cost(evaluated: EvaluatedPlacement) -> float:
-    """A rank as one number, whose fall is the reward."""
-    rank = evaluated.rank
-    return min(rank.violations + rank.constraints, 1.0) + rank.goals + LOSS_WEIGHT * rank.loss
+    return cost_of(evaluated.rank)
 
 
 def greedy_start(design: fe.Design, given: fe.Placement | None) -> fe.Placement:

@@ -17,6 +17,7 @@ from planner_wrapper.goals.resolved import EvaluatedPlacement, ResolvedGoal
 from planner_wrapper.options.contract import VERIFY, Call, Option, Situation
 from planner_wrapper.options.costs import SLOWEST_WORK_SEC
 from planner_wrapper.options.moving import evaluate_as_delivered
+from planner_wrapper.options.searches import Searches
 
 AttemptAll = Callable[[Sequence[ToolJob]], list[ToolAttempt]]
 
@@ -30,6 +31,7 @@ class OptionRequest:
     effort: float = 1.0
     expects: tuple[str, ...] | None = None  # by default, the option's own
     patience: float = 1.0  # times the usual
+    slot: int | None = None  # among the candidates, if it is one
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +65,10 @@ class OptionsEpisode:
         seed: int,
         runner: ToolRunner,
         macros_only: bool,
+        searches: Searches,
         attempt_all: AttemptAll | None = None,
     ) -> None:
+        self._searches = searches
         self.goal = goal
         self.options = options
         self._seed = seed
@@ -83,7 +87,7 @@ class OptionsEpisode:
 
     @property
     def situation(self) -> Situation:
-        return Situation(self.goal, self.now, dict(self.facts), self._macros_only)
+        return Situation(self.goal, self.now, dict(self.facts), self._macros_only, self._searches)
 
     def obstacle(self, name: str, situation: Situation | None = None) -> str | None:
         """Why an option cannot start, if it cannot."""
@@ -112,6 +116,7 @@ class OptionsEpisode:
             self._seed + 1,
             self._runner,
             self._macros_only,
+            self._searches.renewed(),
             self._attempt_all,
         )
         episode.facts.update(self.facts)

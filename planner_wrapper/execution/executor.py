@@ -3,9 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 from floorplan_agents.protocols import Observation
+from floorplan_env import Design
+from floorplan_env.errors import InputError
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.attempts import CUT_OFF
 from planner_wrapper.execution.env import OptionsEnv
@@ -17,15 +20,20 @@ from planner_wrapper.execution.tool_runner import GRACE_SEC
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.goal import stated_objectives
 from planner_wrapper.goals.metrics import estimated_metrics
-from planner_wrapper.goals.resolved import ResolvedGoal
+from planner_wrapper.goals.resolved import EvaluatedPlacement, ResolvedGoal
 from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.options.contract import VERIFY
+from planner_wrapper.options.costs import WORK_OF_A_SECOND
+from planner_wrapper.options.hierarchical import AIMED, REFINE_PART
+from planner_wrapper.options.library import BUILT_IN
+from planner_wrapper.options.moving import movable
 from planner_wrapper.options.placing import (
     FIRST_PLACEMENT_SHARE,
     PLACE,
     placing_share,
     served_by_placing,
 )
+from planner_wrapper.plans.drafting import USUAL_OPTIONS
 from planner_wrapper.plans.plan import Step
 
 RESERVE = 0.02  # the share of the time limit that is kept for reporting
@@ -33,13 +41,30 @@ RESERVE_SEC = 0.02  # and so many seconds more
 GRACE_SHARE = 0.15  # of the time at most, in which calls that are cut off give their best so far
 WORK_PER_SECOND = 300_000  # the most that a call is given for each second that is left
 POLICY_PATIENCE = 3  # a policy's calls are smaller than a plan's rounds
+PART_PATIENCE = 5  # and those that work on parts are smaller still
+NEARER = 0.02  # the share of a shortfall by which such a call must reduce it, not to be idle
+LARGE = 80  # movable macros, from which a design is better refined in parts
+
+_CRITICAL = USUAL_OPTIONS["timing"]
+_REFINING = {option for subject, option in USUAL_OPTIONS.items() if subject != "legality"}
+
+
+class Chooser(NamedTuple):
+    """A policy of the options environment, which chooses the options of repeating steps.
+
+    One that is only `for_large` leaves small designs to the plan, and so it does steps that have
+    inputs or a user's option.
+    """
+
+    act: Callable[[Observation], Any]
+    for_large: bool
+    is_recorded: bool  # whether a resumed run takes its choices from the trace
 
 
 class PlanExecutor:
     """Calls a plan's steps in the options environment until a stop, recovering from failures.
 
-    Its methods raise `RunStopped` at a hard stop. A `policy`, from an observation to an action,
-    chooses the option in place of each repeating step.
+    Its methods raise `RunStopped` at a hard stop.
     """
 
     def __init__(
@@ -48,14 +73,14 @@ class PlanExecutor:
         stop: StopCriteria,
         journal: Journal,
         recovery: Recovery,
-        policy: Callable[[Observation], Any] | None,
+        chooser: Chooser | None,
         report_progress: Callable[[], None],
     ) -> None:
         self._env = env
         self._stop = stop
         self._journal = journal
         self._recovery = recovery
-        self._policy = policy
+        self._chooser = chooser
         self._report_progress = report_progress
         self._episodes = 0
         self.trace: list[TraceEntry] = []
@@ -85,11 +110,36 @@ class PlanExecutor:
         if self._env.options[PLACE.name] is PLACE:  # and not a user's option of that name
             inputs["share"] = placing_share(self._env.design, self._env.goal)
             self._placed_for = served_by_placing(self._env.design)
+            if self._will_place_anew():
+                inputs["agent"] = "greedy"
+                self._placed_for = frozenset()
         step = Step(PLACE.name, PLACE.name, inputs=inputs)
         request = _request(step)
         most = FIRST_PLACEMENT_SHARE * self._stop.work
         effort = min(1.0, most / max(1, self._episode.work_of(request)))
         self._run_stage([step], {step.id: replace(request, effort=effort)})
+
+    def _will_place_anew(self) -> bool:
+        """Whether `coarse-to-fine` will replace the first placement, and no bound counts from it."""
+        env = self._env
+        bounds = env.goal.bounds + self._stop.bounds
+        is_drafted = env.has_candidates and is_large(env.design) and not env.design.clusters
+        is_timed = "timing" in env.goal.objectives and env.options[_CRITICAL] in BUILT_IN
+        return is_drafted and is_timed and not any(bound.relative for bound in bounds)
+
+    def _is_chosen(self, step: Step) -> bool:
+        """Whether the policy chooses this step's options."""
+        if not (self._chooser and step.repeat):
+            return False
+        if not self._chooser.for_large:
+            return True
+        is_usual = step.option in _REFINING and self._env.options[step.option] in BUILT_IN
+        return is_usual and not step.inputs and self._suits_parts
+
+    @cached_property
+    def _suits_parts(self) -> bool:
+        situation = self._episode.situation
+        return REFINE_PART.starts(situation) and (is_large(situation.design) or bool(situation.arrays))
 
     def follow(self, steps: Sequence[Step]) -> None:
         """Run the steps in order of dependency, side by side where they are independent.
@@ -155,9 +205,13 @@ class PlanExecutor:
         """
         usual = {step.id: _request(step) for step in steps}
         overrides = dict(first or {})  # for the next round
-        active = list(steps)
+        chosen = [step for step in steps if self._is_chosen(step)]
+        in_parts = bool(chosen) and self._env.has_candidates
+        # A candidate serves the whole goal, so one step stands for all.
+        active = [step for step in steps if not (in_parts and step in chosen[1:])]
         idle_rounds = 0
-        patience = self._stop.rounds * (POLICY_PATIENCE if self._policy else 1)
+        patience = self._stop.rounds
+        patience *= PART_PATIENCE if in_parts else POLICY_PATIENCE if chosen else 1
         while active:
             requests = [
                 overrides.get(step.id) or self._next_request(step, usual[step.id])
@@ -174,12 +228,17 @@ class PlanExecutor:
             if self._is_settled(gains, requests):
                 return
             nearer = episode.best.rank._replace(loss=0.0) < before.rank._replace(loss=0.0)
-            idle_rounds = idle_rounds + 1 if self._is_idle(gains, nearer) else 0
+            closes_in = _shortfall(episode.best) < (1 - NEARER) * _shortfall(before)
+            is_idle = self._is_idle(gains, nearer) and not (in_parts and closes_in)
+            idle_rounds = idle_rounds + 1 if is_idle else 0
             if idle_rounds >= patience or not any(map(self._can_go_on, active)):
                 if episode.best.met:
                     return
                 stalled = active[0]
-                overrides[stalled.id] = self._recover_from_stall(stalled, usual[stalled.id])
+                request = usual[stalled.id]
+                if in_parts and stalled in chosen:
+                    request = replace(request, option=REFINE_PART.name, inputs={})
+                overrides[stalled.id] = self._recover_from_stall(stalled, request)
                 idle_rounds = 0
 
     def _run_round(
@@ -200,12 +259,12 @@ class PlanExecutor:
                 retries[step.id] = self._recover(Failure(step.id, fault, evidence, request))
             else:
                 self._recovery.succeeded(step.id)
-                if request.option == step.option:
+                if request.option == step.option and request.slot is None:
                     usual[step.id] = request
         return retries
 
     def _can_go_on(self, step: Step) -> bool:
-        return bool(self._policy) or self._episode.obstacle(step.option) is None
+        return self._is_chosen(step) or self._episode.obstacle(step.option) is None
 
     def _is_idle(self, gains: dict[str, float], nearer: bool) -> bool:
         """Whether a round meets every soft stop or, if there is none, has gained nothing."""
@@ -231,16 +290,30 @@ class PlanExecutor:
 
     def _next_request(self, step: Step, usual: OptionRequest) -> OptionRequest:
         """The policy's choice for a repeating step, if it is allowed, or else the usual request."""
-        if not (self._policy and step.repeat):
+        if not (self._chooser and self._is_chosen(step)):
             return usual
         self._episode.roll_back()
-        action = self._policy(self._env.observe())
-        index = self._env.checked(action)
-        if not index or not self._env.action_masks()[index]:
-            return usual
-        return OptionRequest(
-            self._env.action_names[index], effort=usual.effort, patience=usual.patience
-        )
+        ask = partial(self._choice, self._chooser)
+        choice = self._journal.recorded_decision("policy", ask) if self._chooser.is_recorded else ask()
+        try:
+            if not choice["option"]:
+                return usual
+            self._env.options[choice["option"]]
+            effort = usual.effort * choice["effort"]
+            return OptionRequest(
+                choice["option"], dict(choice["inputs"]), effort, None, usual.patience, choice["slot"]
+            )
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"{self._journal.path}: a choice is damaged; start a new run") from None
+
+    def _choice(self, chooser: Chooser) -> dict[str, Any]:
+        """As the trace keeps it. It has no option if the action is masked, or rolls back."""
+        observation = self._env.observe()
+        index = self._env.checked(chooser.act(observation))
+        if not index or not observation["action_mask"][index]:
+            return {"option": None}
+        request = self._env.request_of(index)
+        return {name: getattr(request, name) for name in ("option", "inputs", "effort", "slot")}
 
     def _call_options(
         self, steps: Sequence[Step], requests: Sequence[OptionRequest]
@@ -255,11 +328,12 @@ class PlanExecutor:
             raise BudgetSpent(f"the budget of {stop.tool_calls:g} tool calls is spent")
         if self.work >= stop.work:
             raise BudgetSpent(f"the budget of {stop.work:,.0f} units of work is spent")
-        most = left * WORK_PER_SECOND
-        fitted = [
-            replace(one, effort=one.effort * min(1.0, most / max(1, self._episode.work_of(one))))
-            for one in requests
-        ]
+        fitted = []
+        for one in requests:
+            keeps_time = one.slot is not None or one.option in AIMED
+            most = left * (WORK_OF_A_SECOND if keeps_time else WORK_PER_SECOND)
+            share = min(1.0, most / max(1, self._episode.work_of(one)))
+            fitted.append(replace(one, effort=share * one.effort))
         env.advance(fitted)
         self.calls += len(requests)
         self.work += sum(reviewed.duration for reviewed in env.reviewed_calls)
@@ -326,6 +400,14 @@ class PlanExecutor:
             self.begin(episode.continued(goal))
         self._report_progress()
         return request
+
+
+def is_large(design: Design) -> bool:
+    return len(movable(design)) >= LARGE
+
+
+def _shortfall(evaluated: EvaluatedPlacement) -> float:
+    return evaluated.rank.constraints + evaluated.rank.goals
 
 
 def _request(step: Step) -> OptionRequest:

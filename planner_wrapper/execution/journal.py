@@ -1,6 +1,6 @@
 """A run's trace file: one JSON document a line, from which a killed run is replayed.
 
-A run is a function of what its tools and its store answer. So to resume is to run again, with
+A run is a function of what its tools, its policy and its store answer. So to resume is to run again, with
 those answers taken from the file for as long as it has any.
 """
 
@@ -23,7 +23,7 @@ from planner_wrapper.execution.tool_runner import ToolRunner
 from planner_wrapper.options.contract import Outcome
 
 FORMAT = "floorplan-trace"
-VERSION = 2
+VERSION = 3
 REPLAYED_KINDS = ("answers", "decision")
 NOTE_KINDS = ("step", "recovery")
 
@@ -173,7 +173,7 @@ class Journal:
         return attempts
 
     def recorded_decision(self, about: str, ask: Callable[[], Line]) -> Line:
-        """The store's answer to a proposal: replayed from the trace, or else asked and recorded."""
+        """An answer of the store or the policy: replayed, or else asked and recorded."""
         if (line := self._replay_next("decision", about)) is None:
             line = {"kind": "decision", "about": about, **ask()}
             self.write(line)

@@ -16,7 +16,7 @@ from floorplan_env.model.placement import is_whole
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.env import MAX_CALLS, OptionsEnv
 from planner_wrapper.execution.episode import OptionsEpisode
-from planner_wrapper.execution.executor import PlanExecutor
+from planner_wrapper.execution.executor import Chooser, PlanExecutor, is_large
 from planner_wrapper.execution.journal import (
     Journal,
     Line,
@@ -54,8 +54,11 @@ class RunSettings:
     """How to execute a plan."""
 
     options: Iterable[Option]
-    policy: Policy | None
+    policy: Policy
     isolate_policy: bool  # whether it runs in a child process, as a user's must
+    for_large: bool  # whether it chooses only on designs that are better refined in parts
+    threads: int
+    keep_arrays: bool
     recovery: bool
     seed: int
     progress: Callable[[PlanResult], None]
@@ -98,6 +101,12 @@ class PlanRun:
             raise InputError(
                 "the design is not placed; give a placement, or allow the placement tool"
             )
+        # A trace from before version 3 has no choices, and its plan ran as it was written.
+        is_recorded = not kept or bool(kept[0].get("choices"))
+        policy: Policy | None = settings.policy
+        if settings.for_large and not (is_recorded and _may_suit_parts(design, plan)):
+            policy = None
+        wishes = getattr(policy, "env_options", {})
         self._env = OptionsEnv(
             design,
             goal=plan.goal,
@@ -105,12 +114,17 @@ class PlanRun:
             tool_capabilities=plan.tools,
             budget=None,
             max_calls=MAX_CALLS,
+            candidates=wishes.get("candidates", False),
+            inner=wishes.get("inner"),
+            threads=settings.threads,
+            keep_arrays=settings.keep_arrays,
         )
-        self._journal = Journal(trace, header | {"start": placement_to_rows(start)}, kept)
+        header |= {"choices": True, "start": trace and placement_to_rows(start)}
+        self._journal = Journal(trace, header, kept)
         self._recovery = Recovery(settings.recovery, self._env.tools, store, self._journal)
-        policy = self._ask_policy if settings.policy else None
+        chooser = Chooser(self._ask_policy, settings.for_large, is_recorded) if policy else None
         self._executor = PlanExecutor(
-            self._env, plan.stop, self._journal, self._recovery, policy, self._report_progress
+            self._env, plan.stop, self._journal, self._recovery, chooser, self._report_progress
         )
         self._original_goal: ResolvedGoal | None = None  # before any relaxation
 
@@ -155,6 +169,7 @@ class PlanRun:
             self._settings.seed,
             env.runner,
             macros_only=self._settings.macros_only or is_from_def(goal.design),
+            searches=env.searches.renewed(),
             attempt_all=partial(self._journal.attempt_all, env.runner),
         )
         self._executor.begin(episode)
@@ -174,7 +189,6 @@ class PlanRun:
 
     def _ask_policy(self, observation: Observation) -> Any:
         policy = self._settings.policy
-        assert policy is not None
         if self._settings.isolate_policy:
             return self._env.runner.act(policy, self._env.design, observation)
         return policy.act(observation)
@@ -253,6 +267,11 @@ class PlanRun:
             unchecked=unchecked,
             estimated=estimated_metrics(best.placement.design),
         )
+
+
+def _may_suit_parts(design: fe.Design, plan: TypedPlan) -> bool:
+    """Whether the plan refines a design that is large, or that may have arrays."""
+    return any(step.repeat for step in plan.steps) and (is_large(design) or bool(design.clusters))
 
 
 def _resume_key(key: str, value: Any) -> Any:

@@ -7,7 +7,7 @@ from functools import cached_property
 from types import MappingProxyType
 
 import floorplan_env as fe
-from floorplan_env.measures import METRICS, Rank, rank
+from floorplan_env.measures import METRICS, Rank, rank_from
 from floorplan_env.model.placement import on_design
 from floorplan_env.timing.limits import GRACE
 from floorplan_env.timing.report import PICO
@@ -25,6 +25,7 @@ from planner_wrapper.goals.metrics import (
 from planner_wrapper.goals.thresholds import absolute, check_thresholds, period_ps
 
 TNS_WEIGHT = 0.01  # beside the worst slack, so that work on other paths counts
+LOSS_WEIGHT = 0.1  # beside the shortfalls, in `cost_of`
 LEGALITY = Bound("legality", "violations", 0, hard=True)
 _METRIC_OF_CHECK = {
     "clock_period": "timing_slack_ps",
@@ -136,23 +137,24 @@ class ResolvedGoal:
         metrics = goal_metrics(placement)
         checks = [self._check(bound, metrics[bound.metric]) for bound in self.bounds]
         missed = [check for check in checks if not check.met]
-
-        def loss(_: fe.Placement) -> float:
-            return math.fsum(self.loss(objective, metrics) for objective in self.objectives)
-
-        limits = [
-            check
-            for check, bound in zip(checks, self.bounds, strict=True)
-            if bound.metric != "violations"  # which `rank` counts by itself
-        ]
         return EvaluatedPlacement(
             placement=placement,
             metrics=metrics,
             margins=MappingProxyType({check.name: check.margin for check in checks}),
             broken=tuple(check.name for check in missed if check.kind == "constraint"),
             unmet=tuple(check.name for check in missed if check.kind == "goal"),
-            rank=rank(placement, None, (loss,), limits),
+            rank=self.rank_of(metrics),
         )
+
+    def rank_of(self, metrics: Mapping[str, float]) -> Rank:
+        """The rank that `evaluate` gives a placement with these metrics, of those that count."""
+        checks = [
+            self._check(bound, metrics[bound.metric])
+            for bound in self.bounds
+            if bound.metric != "violations"
+        ]
+        loss = math.fsum(self.loss(objective, metrics) for objective in self.objectives)
+        return rank_from(int(metrics["violations"]), checks, loss)
 
     def _check(self, bound: Bound, value: float) -> Check:
         margin = self.margin(bound, value)
@@ -165,6 +167,11 @@ class ResolvedGoal:
             margin=margin,
             status="missed" if margin < -GRACE else "met",
         )
+
+
+def cost_of(rank: Rank) -> float:
+    """A rank as one number, whose fall is the reward at both levels."""
+    return min(rank.violations + rank.constraints, 1.0) + rank.goals + LOSS_WEIGHT * rank.loss
 
 
 def intent_bounds(start: fe.Placement, baseline: Mapping[str, float]) -> list[Bound]:

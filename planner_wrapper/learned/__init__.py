@@ -1,1 +1,1 @@
-"""Policies over options that are trained with MaskablePPO, and play in NumPy."""
+"""The learned policies of both levels, and their files. They play in NumPy."""

@@ -1,88 +1,86 @@
-"""A small network that scores the options. Its file is plain weights, and never a pickle."""
+"""The file of a policy over options: plain arrays under a JSON description, and never a pickle.
 
-from collections.abc import Sequence
+Version 1 holds one network over the options. Version 2 holds the networks `outer.` and `inner.`,
+and what training needs to resume. It also stands for the meaning of their inputs and outputs.
+"""
+
+from collections.abc import Mapping
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import safetensors
 import safetensors.numpy
 
-from floorplan_agents.protocols import Observation
+from floorplan_agents.learned.checkpoint import check_arrays
 from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import StrPath, as_path, write_atomically
 from floorplan_env.formats.document import dump, parse
 from floorplan_env.kernels.records import Array
-from planner_wrapper.execution.env import observation_space
-from planner_wrapper.options.contract import ROLL_BACK
-from planner_wrapper.options.library import library
+from planner_wrapper.learned.networks import FlatPolicy, HierarchicalPolicy, PartPolicy, layers_in
 
 FORMAT = "floorplan-options-policy"
-VERSION = 1
-LAYERS = 3  # MaskablePPO's two hidden layers of 64 units, and the output
-# Margins and shortfalls that matter are hundredths, and a network wants inputs near 1.
-SCALES = {"metrics": 1, "margins": 10, "objectives": 1, "critic": 1, "standing": 10, "budget": 1}
+VERSION = 2
+SHIPPED = Path(__file__).with_name("options.safetensors")
+# The widths of each network's layers, from its inputs to its outputs.
+WIDTHS = {"outer.": (46, 48, 48, 1), "inner.": (20, 32, 32, 10), "critic.": (22, 48, 48, 1)}
+FLAT_WIDTHS = (99, 64, 64, 15)
 
 
-def features(observation: Observation, actions: int) -> Array:
-    """The observation as the network's input.
+def shapes_of(prefix: str, widths: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
+    shapes: dict[str, tuple[int, ...]] = {}
+    for i, (inputs, outputs) in enumerate(pairwise(widths)):
+        shapes |= {f"{prefix}weight{i}": (outputs, inputs), f"{prefix}bias{i}": (outputs,)}
+    return shapes
 
-    Options past the first `actions` are a user's own, of which the network knows nothing.
+
+def write_file(path: Path, arrays: Mapping[str, Array], about: dict[str, Any]) -> None:
+    description = {"floorplan": dump(FORMAT, VERSION, about)}
+    write_atomically(path, safetensors.numpy.save(dict(arrays), description))
+
+
+def read_file(path: StrPath) -> tuple[dict[str, Array], dict[str, Any]]:
+    """Its arrays, and its description."""
+    with errors_prefixed(path):
+        try:
+            with safetensors.safe_open(as_path(path), "numpy") as file:
+                about = parse((file.metadata() or {}).get("floorplan", "{}"), FORMAT, VERSION)
+            return safetensors.numpy.load_file(as_path(path)), about
+        except (OSError, safetensors.SafetensorError, TypeError):
+            raise InputError(
+                "no policy over options can be read here; give plan, learned, random, "
+                "or a file from floorplan train-options"
+            ) from None
+
+
+def policy_of(arrays: dict[str, Array]) -> HierarchicalPolicy:
+    for prefix in ("outer.", "inner."):
+        check_arrays(arrays, shapes_of(prefix, WIDTHS[prefix]))
+    return HierarchicalPolicy(layers_in(arrays, "outer."), PartPolicy(layers_in(arrays, "inner.")))
+
+
+def load_policy(source: StrPath = "learned") -> HierarchicalPolicy | FlatPolicy:
+    """The shipped policy over options, or that in a file of `floorplan train-options`.
+
+    It plays `Floorplan/Options-v1` with its `env_options`, and its `inner` policy plays
+    `Floorplan/Part-v0`. The file of an earlier release has no inner policy.
     """
-    parts = [scale * observation[key].ravel() for key, scale in SCALES.items()]
-    joined = np.concatenate([*parts, observation["history"][:actions].ravel()])
-    squashed: Array = np.arcsinh(joined).astype(np.float32)
-    return squashed
-
-
-class OptionsPolicy:
-    """A multilayer perceptron that takes the allowed option with the highest score."""
-
-    def __init__(self, layers: Sequence[tuple[Array, Array]]) -> None:
-        self._layers = layers
-        self._actions = len(layers[-1][1])
-
-    def act(self, observation: Observation) -> int:
-        values = features(observation, self._actions)
-        for weight, bias in self._layers[:-1]:
-            values = np.tanh(weight @ values + bias)
-        scores = self._layers[-1][0] @ values + self._layers[-1][1]
-        return int(np.where(observation["action_mask"][: self._actions], scores, -np.inf).argmax())
-
-    def save(self, path: Path, **about: object) -> None:
-        arrays = {
-            f"{kind}{i}": array
-            for i, layer in enumerate(self._layers)
-            for kind, array in zip(("weight", "bias"), layer, strict=True)
-        }
-        text = dump(FORMAT, VERSION, {"actions": [ROLL_BACK, *library()], **about})
-        write_atomically(path, safetensors.numpy.save(arrays, {"floorplan": text}))
-
-    @classmethod
-    def load(cls, path: StrPath) -> "OptionsPolicy":
-        with errors_prefixed(path):
-            try:
-                with safetensors.safe_open(as_path(path), "numpy") as file:
-                    about = parse((file.metadata() or {}).get("floorplan", "{}"), FORMAT, VERSION)
-                    layers = [
-                        (file.get_tensor(f"weight{i}"), file.get_tensor(f"bias{i}"))
-                        for i in range(LAYERS)
-                    ]
-                policy = cls(layers)
-                names = [ROLL_BACK, *library()]
-                if about.get("actions") != names[: policy._actions]:
-                    raise InputError("was trained on other options; train it again")
-                policy.act(observation_space(len(names)).sample())
-            except (OSError, safetensors.SafetensorError, ValueError) as error:
-                if isinstance(error, InputError):
-                    raise
-                raise InputError(
-                    "no policy over options can be read here; give plan, learned, random, "
-                    "or a file from floorplan train-options"
-                ) from None
-        return policy
+    if source == "learned":
+        return policy_of(_shipped_arrays())
+    arrays, about = read_file(source)
+    with errors_prefixed(source):
+        if "actions" not in about:
+            return policy_of(arrays)
+        check_arrays(arrays, shapes_of("", FLAT_WIDTHS))
+        return FlatPolicy(layers_in(arrays, ""))
 
 
 @cache
-def shipped() -> OptionsPolicy:
-    return OptionsPolicy.load(Path(__file__).with_name("options.safetensors"))
+def _shipped_arrays() -> dict[str, Array]:
+    return read_file(SHIPPED)[0]
+
+
+@cache
+def shipped_inner() -> PartPolicy:
+    return policy_of(_shipped_arrays()).inner

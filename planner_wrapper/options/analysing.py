@@ -1,15 +1,12 @@
 """Options that move nothing: timing analysis, verification, clock skew and grouping macros."""
 
-import heapq
 import math
-from itertools import combinations
 
 import numpy as np
 
 import floorplan_env as fe
 from floorplan_env.limits import checked_int
 from floorplan_env.measures import UNTIMED_PS
-from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, geometry
 from floorplan_env.model.placement import is_whole
 from floorplan_env.timing.defaults import corners_of, is_combinational, wires_of
@@ -18,8 +15,6 @@ from planner_wrapper.goals.metrics import estimated_metrics
 from planner_wrapper.options import costs
 from planner_wrapper.options.contract import MAX_COUNT, Call, Option, Outcome, Situation
 from planner_wrapper.options.moving import PATIENCE_SEC, movable
-
-WIDEST_NET = 16  # macros; wider nets say little about which belong together
 
 
 def _is_slack_estimated(call: Call) -> bool:
@@ -96,8 +91,12 @@ def _clock_tree(points: Floats) -> tuple[Floats, float]:
 
 
 def _cluster_netlist(call: Call) -> Outcome:
+    from floorplan_agents.groups import subsystems  # Numba is slow to load
+
     size = checked_int("size", call.inputs["size"], 1, MAX_COUNT)
-    return Outcome(None, {"groups": _groups_of(call.situation.design, size)})
+    design = call.situation.design
+    groups = [[design.macros[i].name for i in group] for group in subsystems(design, size)]
+    return Outcome(None, {"groups": groups})
 
 
 def _has_movable(situation: Situation) -> bool:
@@ -163,64 +162,3 @@ VERIFY = Option(
     patience_sec=PATIENCE_SEC,
     summary="Grade and time the placement in all corners, against the goal and the intent",
 )
-
-
-def _groups_of(design: fe.Design, size: int) -> list[list[str]]:
-    """Group the movable macros by agglomerative clustering, with at most `size` in a group.
-
-    The two groups with the most wiring between them for their sizes are joined first.
-    """
-    members = {i: [i] for i, macro in enumerate(design.macros) if not macro.fixed}
-    links = _links(design, set(members))
-    heap = [(-weight, a, b) for a in members for b, weight in links[a].items() if a < b]
-    heapq.heapify(heap)
-    next_id = len(design.macros)
-    while heap:
-        _, a, b = heapq.heappop(heap)
-        if a not in members or b not in members or len(members[a]) + len(members[b]) > size:
-            continue
-        members[next_id] = members.pop(a) + members.pop(b)
-        links[next_id] = {}
-        for other in sorted((links[a].keys() | links[b].keys()) & members.keys()):
-            weight = links[a].get(other, 0.0) + links[b].get(other, 0.0)
-            links[next_id][other] = weight
-            links[other][next_id] = weight
-            pairs = len(members[next_id]) * len(members[other])
-            heapq.heappush(heap, (-weight / pairs, other, next_id))
-        next_id += 1
-    return [
-        [design.macros[i].name for i in group] for group in sorted(map(sorted, members.values()))
-    ]
-
-
-def _links(design: fe.Design, movable: set[int]) -> dict[int, dict[int, float]]:
-    """The weight between each two macros, from their nets and the cell clusters that both reach."""
-    pins = pin_table(design)
-    first = len(design.macros)
-    cells = range(first, first + len(design.clusters))
-    links: dict[int, dict[int, float]] = {i: {} for i in movable}
-    reached: dict[int, dict[int, float]] = {}
-
-    def link(a: int, b: int, weight: float) -> None:
-        links[a][b] = links[a].get(b, 0.0) + weight
-        links[b][a] = links[a][b]
-
-    nodes = pins.node.tolist()
-    ends = [*pins.starts.tolist(), len(pins.node)]
-    for start, stop, weight in zip(ends, ends[1:], pins.weights.tolist(), strict=False):
-        net = nodes[start:stop]
-        own = sorted(movable.intersection(net))
-        if not weight or not 0 < len(own) <= WIDEST_NET:
-            continue
-        share = weight / max(1, len(net) - 1)
-        for a, b in combinations(own, 2):
-            link(a, b, share)
-        for cell in filter(cells.__contains__, net):
-            shares = reached.setdefault(cell, {})
-            shares.update({i: shares.get(i, 0.0) + share for i in own})
-    for shares in reached.values():
-        total = sum(shares.values())
-        strongest = heapq.nlargest(WIDEST_NET, shares, shares.__getitem__)
-        for a, b in combinations(strongest, 2):
-            link(a, b, shares[a] * shares[b] / total)
-    return links

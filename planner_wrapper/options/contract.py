@@ -4,11 +4,16 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import floorplan_env as fe
 from planner_wrapper.goals.resolved import EvaluatedPlacement, ResolvedGoal
+from planner_wrapper.options.searches import Searches
+
+if TYPE_CHECKING:
+    from floorplan_agents.groups import Groups
 
 TOOLS = ("timing", "placement", "clock")
 ALIASES = {"iSTA": "timing", "iPL": "placement", "iCTS": "clock"}
@@ -33,6 +38,12 @@ class Situation:
     standing: EvaluatedPlacement
     facts: Mapping[str, Any] = field(default_factory=dict)
     macros_only: bool = False
+    searches: Searches = field(default_factory=Searches)
+
+    @cached_property
+    def arrays(self) -> "Groups":
+        """The arrays of macros that built-in options keep whole."""
+        return () if self.metrics["violations"] else self.searches.arrays_in(self.placement)
 
     @property
     def placement(self) -> fe.Placement:

@@ -12,7 +12,7 @@ from planner_wrapper.frozen import FieldRules
 from planner_wrapper.goals.conditions import Condition
 from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS
 from planner_wrapper.goals.stops import GAINS
-from planner_wrapper.options import analysing, placing, refining
+from planner_wrapper.options import analysing, hierarchical, placing, refining
 from planner_wrapper.options.contract import ALIASES, MAX_WORK, ROLL_BACK, TOOLS, Option
 
 # The order is that of the environment's actions, which trained policies rely on.
@@ -31,6 +31,7 @@ BUILT_IN = (
     analysing.ANALYSE_TIMING,
     analysing.ESTIMATE_SKEW,
     analysing.VERIFY,
+    *hierarchical.HIERARCHICAL,
 )
 _TYPES = (bool, int, float, str, list, dict)
 _TYPE_NAMES = ", ".join(kind.__name__ for kind in _TYPES)

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Collection, Iterable
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +16,11 @@ from floorplan_env.model.placement import on_design
 from planner_wrapper.goals.metrics import goal_metrics
 from planner_wrapper.goals.resolved import EvaluatedPlacement
 from planner_wrapper.options.contract import Call, Outcome, Situation
+from planner_wrapper.options.costs import SLOWEST_WORK_SEC
 from planner_wrapper.options.read_back import read_back
+
+if TYPE_CHECKING:
+    from floorplan_agents.deadline import Deadline
 
 LEGAL = ("violations == 0",)
 PATIENCE_SEC = 1.0
@@ -36,9 +40,14 @@ def outcome(call: Call, found: Iterable[fe.Placement], **outputs: Any) -> Outcom
     """The outcome that gives the best placement found, if that is a gain."""
     if (best := best_of(call.situation, found)) is None:
         return Outcome(None, {"moved": 0, **outputs})
-    before = call.situation.placement.macros
-    moved = sum(before.get(name) != at for name, at in best.placement.macros.items())
+    moved = moved_between(call.situation.placement, best.placement)
     return Outcome(best.placement, {"moved": moved, **outputs})
+
+
+def moved_between(before: fe.Placement, after: fe.Placement) -> int:
+    """How many macros have moved."""
+    old = before.macros
+    return sum(old.get(name) is not at and old.get(name) != at for name, at in after.macros.items())
 
 
 def seconds_for(call: Call) -> float | None:
@@ -47,6 +56,14 @@ def seconds_for(call: Call) -> float | None:
         return None
     left = call.seconds - (time.monotonic() - call.began)
     return min(max(SEARCHING_SHARE * left, SMALLEST), LARGEST)
+
+
+def deadline_of(call: Call) -> "Deadline":
+    """The clock is read only if the work might not fit, so that ample time has no effect."""
+    from floorplan_agents.deadline import NEVER, Deadline  # Numba is slow to load
+
+    seconds = seconds_for(call)
+    return Deadline(seconds) if seconds and seconds < SLOWEST_WORK_SEC * call.work else NEVER
 
 
 def main_objective(situation: Situation) -> str:
@@ -144,8 +161,11 @@ def evaluate_as_delivered(situation: Situation, placement: fe.Placement) -> Eval
 
 
 def best_of(situation: Situation, placements: Iterable[fe.Placement]) -> EvaluatedPlacement | None:
-    """The best of these that improves on the current placement and breaks no further bound."""
+    """The best of these that improves on the current placement and breaks no bound or array."""
+    from floorplan_agents.groups import are_whole  # Numba is slow to load
+
     now = situation.standing
     evaluated = (evaluate_as_delivered(situation, placement) for placement in placements)
     better = [one for one in evaluated if one.rank < now.rank and not one.newly_broken(now)]
+    better = [one for one in better if are_whole(situation.arrays, one.placement)]
     return min(better, key=lambda one: one.rank, default=None)

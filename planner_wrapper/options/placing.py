@@ -20,6 +20,7 @@ from floorplan_env.model.placement import on_design
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.options import costs
 from planner_wrapper.options.contract import MAX_COUNT, Call, Option, Outcome, Situation
+from planner_wrapper.options.hierarchical import MOVE_CLUSTER, REFINE_PART, with_inner_policy
 from planner_wrapper.options.moving import (
     ANNEALER_OBJECTIVES,
     LEGAL,
@@ -317,13 +318,23 @@ _KINDS: dict[str, tuple[Option, Callable[[Agent, Call], Outcome]]] = {
     "place-cluster": (PLACE_CLUSTER, _place_cluster),
     "place": (PLACE, _place),
 }
+_ON_PARTS = {option.name: option for option in (REFINE_PART, MOVE_CLUSTER)}
 
 
 def placing_option(name: str, agent: Agent, like: str = "rip-up") -> Option:
-    """Make an option like `rip-up`, `place-cluster` or `place`, driven by your Policy or Placer."""
-    from floorplan_agents import as_placer
+    """Make an option like a built-in one, driven by your agent.
 
-    check_choice("like", like, _KINDS)
+    For `rip-up`, `place-cluster` and `place`, that is any Policy or Placer. For `refine-part` and
+    `move-cluster`, it is a Policy of `Floorplan/Part-v0`.
+    """
+    from floorplan_agents import Policy, as_placer
+
+    check_choice("like", like, [*_KINDS, *_ON_PARTS])
+    if like in _ON_PARTS:
+        if not isinstance(agent, Policy):
+            raise InputError(f"the agent is {agent!r:.60}; give a Policy of Floorplan/Part-v0")
+        on_parts = with_inner_policy(_ON_PARTS[like], agent)
+        return replace(_ON_PARTS[like], name=name, run=on_parts, patience_sec=LOADING_SEC)
     as_placer(agent)
     option, run = _KINDS[like]
     inputs = {key: value for key, value in option.inputs.items() if key not in ("agent", "share")}

@@ -19,6 +19,7 @@ from planner_wrapper.options.moving import (
     LEGAL,
     PATIENCE_SEC,
     best_of,
+    deadline_of,
     evaluate_as_delivered,
     is_refinable,
     load_kernels,
@@ -51,28 +52,23 @@ def anneal_subset(
     from floorplan_agents.anneal.budget import ChainPool  # Numba is slow to load
     from floorplan_agents.anneal.methods import anneal
     from floorplan_agents.anneal.request import AnnealRequest, Limits, Method
-    from floorplan_agents.deadline import NEVER, Deadline
 
     design = call.situation.design
     start = with_margins(on_design(start or call.situation.placement, design))
-
-    # The clock is read only if the work might not fit, so that ample time has no effect.
-    seconds = seconds_for(call)
-    slowest = costs.SLOWEST_WORK_SEC * call.work
-    deadline = Deadline(seconds) if seconds and seconds < slowest else NEVER
     request = AnnealRequest(
         start,
         frozenset(moving),
         ANNEALER_OBJECTIVES[objective],
         limits=Limits(_constraints(call.situation), _qualities(call.situation, objective)),
         skipped=1 - heat,
+        arrays=call.situation.arrays,
     )
     if request.method is Method.PACK:
         work_per_move = costs.packing_move(start.design)
     else:
         work_per_move = costs.move(start.design, request.routes_nets)
     moves = math.ceil(max(1.0, call.work - costs.setting_up(start.design)) / work_per_move)
-    pool = ChainPool(threads=1, end=deadline, moves=moves, seed=call.seed, stop=call.cancelled)
+    pool = ChainPool(1, deadline_of(call), moves, call.seed, stop=call.cancelled)
     return on_design(anneal(request, pool), design)
 
 

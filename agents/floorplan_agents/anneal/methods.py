@@ -111,7 +111,8 @@ def _constrained(request: AnnealRequest, pool: ChainPool) -> Placement:
 def _refine(request: AnnealRequest, pool: ChainPool) -> Placement:
     """One chain runs, in the caller's thread."""
     start = with_missing_clusters(request.start)
-    chain = MixedChain(start, _movable_flags(request), refinement_weights(request), pool.seed)
+    weights = refinement_weights(request)
+    chain = MixedChain(start, _movable_flags(request), weights, pool.seed, request.arrays)
     random = np.random.default_rng(pool.seed)
     search = ConstrainedSearch(chain, request.objective, request.terms, random, request.limits)
     search.run_one_cycle(request.skipped, pool.stop, pool.chain_budget())

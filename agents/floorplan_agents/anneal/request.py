@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from floorplan_agents.anneal.objectives import COSTS, AreaCost, Costs
+from floorplan_agents.groups import Groups
 from floorplan_env import Design, Placement
 from floorplan_env.model.terms import Term
 from floorplan_env.timing.limits import is_limited
@@ -46,6 +47,7 @@ class AnnealRequest:
     the design's intent bind, and `start` may be partial or illegal. With them, `start` must be
     legal, and it is refined in one cycle that skips the share `skipped` of the cooling.
     A start that `is_rough` is a draft that still overlaps, and only its overall arrangement counts.
+    The macros of each of the `arrays` of a refinement keep the sites that they have between them.
     """
 
     start: Placement
@@ -55,6 +57,7 @@ class AnnealRequest:
     limits: Limits | None = None
     skipped: float = 0.0
     is_rough: bool = False
+    arrays: Groups = ()
 
     @property
     def design(self) -> Design:
@@ -71,7 +74,7 @@ class AnnealRequest:
         if self.limits is not None:
             has_one_part = costs.is_wirelength or costs.area is AreaCost.LINEAR
             packable = has_one_part and not self.design.clusters
-            is_plain = self.limits.is_empty and not self.terms
+            is_plain = self.limits.is_empty and not (self.terms or self.arrays)
             return Method.PACK if packable and is_plain else Method.REFINE
         if costs.timing:
             return Method.CONSTRAINED

@@ -117,10 +117,20 @@ class Descent:
             ]
         return drafts
 
-    def run(self, iterations: float, deadline: Deadline = NEVER) -> None:
-        """Take so many iterations, or fewer if they would pass the deadline."""
+    def run(
+        self, iterations: float, deadline: Deadline = NEVER, centres: Array | None = None
+    ) -> None:
+        """Take so many iterations, or fewer if they would pass the deadline.
+
+        The movers start near their `centres`, in the design's units, if those are given.
+        """
         run = self._run
-        if self._tables.movers >= LARGE and len(self._netlist.nets):
+        count = self._tables.movers
+        if centres is not None:
+            scatter = self._random.uniform(-0.5, 0.5, (2, count, LANES))
+            starts = centres.T[:, :, None] / self._tables.unit + scatter
+            self._drafts.x[:count], self._drafts.y[:count] = starts
+        elif count >= LARGE and len(self._netlist.nets):
             self._spread(deadline.part(SPREADING_SHARE))
         planned = iterations
         if deadline.limited:  # a short first stage measures the pace

@@ -30,10 +30,17 @@ FAR = 1e9
 
 
 class DraftTables:
-    """A design's `netlist` for the kernel. `unit` is its length 1, and `wire` its HPWL 1."""
+    """A design's `netlist` for the kernel. `unit` is its length 1, and `wire` its HPWL 1.
 
-    def __init__(self, design: Design) -> None:
+    The macros are kept to an `outline` at the origin, by default one that suits the intent's goal
+    for the area. `weights` stand in for those of the nets.
+    """
+
+    def __init__(
+        self, design: Design, outline: Floats | None = None, weights: Floats | None = None
+    ) -> None:
         self.design = design
+        self._is_confined = outline is not None or bool(goals_of(design).area)
         arrays = arrays_of(design)
         self._nodes = geometry(Placement(design, {}))
         self._macros = np.flatnonzero(~arrays.is_fixed)
@@ -47,14 +54,14 @@ class DraftTables:
         sizes = self._sizes()
         self.unit = float(np.sqrt(sizes.prod(axis=1)).mean())
         self.area = float(sizes.prod(axis=1).sum()) / self.unit**2  # of the movers
-        self.die = self._outline() / self.unit
+        self.die = (self._outline() if outline is None else outline) / self.unit
         self.obstacles = obstacles / self.unit  # (obstacles, 2, 2): low and high corners
         bodies = np.zeros(self.movers + len(zones), records.BODY)
         bodies["zone"][self.movers :] = zones
         self._describe_shapes(bodies[: self.movers], sizes / self.unit)
         self._describe_rooms(bodies[: self.movers])
         self.wire = self.unit
-        self.netlist = Netlist(bodies, *self._wire_up(bodies[: self.movers]))
+        self.netlist = Netlist(bodies, *self._wire_up(bodies[: self.movers], weights))
 
     def _sizes(self) -> Floats:
         """Each mover's width and height in orientation N, with its halo or its spare room."""
@@ -131,7 +138,7 @@ class DraftTables:
         has_room = np.isfinite(least)
         np.copyto(low[:count], (least - overhang) / self.unit, where=has_room)
         np.copyto(high[:count], (most + overhang) / self.unit, where=has_room)
-        if goals_of(design).area:
+        if self._is_confined:
             sides = 2 * np.maximum(movers["half_width"], movers["half_height"])[:, None]
             high = np.minimum(high, np.maximum(self.die, low + sides))
         movers["left"], movers["bottom"] = low.T
@@ -139,15 +146,16 @@ class DraftTables:
         movers["zone"] = EVERY_ZONE
         movers["zone"][:count] = zones
 
-    def _wire_up(self, movers: Array) -> tuple[Array, Array]:
+    def _wire_up(self, movers: Array, weights: Floats | None) -> tuple[Array, Array]:
         """The pins and the nets. It also weighs the movers, and scales `wire`."""
         design = self.design
         table = arrays_of(design).pins
+        weights = table.weights if weights is None else weights
         movers["weight"] = LEAST_WEIGHT
         mover_of = np.full(len(self._nodes.low), -1)
         mover_of[self._movers] = np.arange(self.movers)
         owners = mover_of[table.node]
-        kept = (owners >= 0) & (table.weights[table.net] > 0)
+        kept = (owners >= 0) & (weights[table.net] > 0)
         if not kept.any():
             return np.zeros(0, records.PIN), np.zeros(0, records.NET)
 
@@ -155,7 +163,7 @@ class DraftTables:
         pins = np.zeros(len(offsets), records.PIN)
         pins["mover"] = owners[kept]
         pins["dx"], pins["dy"] = offsets.T
-        shares = (2 * table.weights / np.bincount(table.net).clip(min=2))[table.net[kept]]
+        shares = (2 * weights / np.bincount(table.net).clip(min=2))[table.net[kept]]
         mean = shares.sum() / self.movers
         self.wire *= mean
         movers["weight"] += np.bincount(owners[kept], shares, self.movers) / mean
@@ -166,7 +174,7 @@ class DraftTables:
         low, high = net_boxes(design, self._nodes)
         nets["left"], nets["bottom"] = np.nan_to_num(low / self.unit, nan=FAR).T
         nets["right"], nets["top"] = np.nan_to_num(high / self.unit, nan=-FAR).T
-        nets["weight"] = table.weights / mean
+        nets["weight"] = weights / mean
         counts = np.bincount(table.net[kept], minlength=len(nets))
         nets["stop"] = counts.cumsum()
         nets["first"] = counts.cumsum() - counts

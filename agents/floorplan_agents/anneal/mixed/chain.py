@@ -8,6 +8,7 @@ from floorplan_agents.anneal.mixed.kernels import mixed_records as records
 from floorplan_agents.anneal.mixed.kernels import rounds
 from floorplan_agents.anneal.mixed.kernels.mixed_records import MixedState
 from floorplan_agents.anneal.mixed.weights import CostWeights
+from floorplan_agents.groups import Groups
 from floorplan_env import Placement, Position
 from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.records import Array
@@ -16,17 +17,21 @@ from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.proxy.cost import BUSIEST, FULLEST, highest
 from floorplan_env.timing import kernel as timing_kernel
 
+Box = tuple[float, float, float, float]  # left, bottom, right and top
+
 _run_rounds = LazyKernel(rounds.run, also=[rng, timing_kernel])
 
 
 class MixedChain:
     """It starts from a whole, legal placement, and only the bodies in `moving` ever move."""
 
-    def __init__(self, start: Placement, moving: Flags, weights: CostWeights, seed: int) -> None:
+    def __init__(
+        self, start: Placement, moving: Flags, weights: CostWeights, seed: int, arrays: Groups = ()
+    ) -> None:
         self.start = start
         self.weights = weights
         self.nodes = geometry(start)
-        made = tables.make_problem(start.design, self.nodes, moving, weights)
+        made = tables.make_problem(start.design, self.nodes, moving, weights, arrays)
         self.problem, self.state, self.timing = made
         self._scratch = tables.make_scratch(self.problem, self.state)
         self._statuses = np.zeros(1, records.STATUS)
@@ -42,8 +47,8 @@ class MixedChain:
         self.anneal(0)
 
     def _call(self, task: int, moves: int, state: MixedState) -> None:
-        self.status.task = task
-        self.status.moves = moves
+        self.status["task"] = task
+        self.status["moves"] = moves
         _run_rounds(self._statuses, self.problem, state, self._scratch, self.timing)
 
     def macro_weight(self) -> float:
@@ -57,6 +62,29 @@ class MixedChain:
         clusters = len(self.state.clusters)
         self.status.macro_share = macros / (macros + clusters or 1)
         self._call(records.ANNEAL, moves if macros + clusters else 0, self.state)
+
+    def go_on(self, moves: int) -> None:
+        """Make so many more moves, without measuring anew."""
+        self._call(records.CONTINUE, moves, self.state)
+
+    def focus(self, macros: Array, clusters: Array, window: Box, nearby: Array, walls: Array) -> None:
+        """From now on move only these bodies, in a window that only `nearby` and `walls` reach."""
+        moves = self.problem.traits["moves"]
+        moves[:] = False
+        moves[macros] = moves[clusters] = True
+        rules = self.problem.rules[0]
+        rules["left"], rules["bottom"], rules["right"], rules["top"] = window
+        rules["sweep"] = tables.SWEEP * (1 + len(macros) + len(clusters))
+        self.status["macro_share"] = len(macros) / (len(macros) + len(clusters))
+        self.problem = self.problem._replace(nearby=nearby, walls=walls)
+        self.state = self.state._replace(macros=macros, clusters=clusters)
+
+    def put(self, bodies: Array) -> bool:
+        """Move these bodies, even onto others. False if a macro may not stand where it now does."""
+        self.status["has_strayed"] = False
+        self._scratch = self._scratch._replace(forced=bodies)
+        self._call(records.PUT, len(bodies), self.state)
+        return not self.status["has_strayed"]
 
     def propose(self, macros: Array, tries: int) -> Array | None:
         """The bodies after a legal move of one of these macros, or None if no try was legal.
@@ -75,7 +103,7 @@ class MixedChain:
     def settle(self, accepted: bool) -> None:
         self._call(records.ACCEPT if accepted else records.REJECT, 1, self.state)
 
-    def _maps(self) -> tuple[Array, Array]:
+    def maps(self) -> tuple[Array, Array]:
         """The density of each bin, and the congestion of each bin in each direction."""
         fill = self.state.fill[self.status.fill_side]
         demand = self.state.demand[self.status.demand_side]
@@ -87,7 +115,7 @@ class MixedChain:
         Excess over a fixed level is quick to update, and bounds the sum of the highest values.
         """
         status, weights = self.status, self.weights
-        fill, ratios = self._maps()
+        fill, ratios = self.maps()
         fullest = highest(fill, FULLEST / breadth)
         busiest = highest(ratios, BUSIEST / breadth)
         status.fill_level = max(fullest[0], 0.0) if weights.density else 1.0
@@ -96,14 +124,14 @@ class MixedChain:
         status.per_demand = weights.congestion / len(busiest)
 
     def congestion(self) -> float:
-        return float(highest(self._maps()[1], BUSIEST).mean(dtype=np.float64))
+        return float(highest(self.maps()[1], BUSIEST).mean(dtype=np.float64))
 
     def cost(self) -> float:
         """The cost of the wires, the bins and the sites: not of timing, area, overlap or limits."""
         if not self.problem.rules[0].filled:
             return float(self.weights.per_length * self.status.length)
         weights = self.weights
-        fill, ratios = self._maps()
+        fill, ratios = self.maps()
         return float(
             weights.per_length * self.status.length
             + weights.density * highest(fill, FULLEST).mean(dtype=np.float64) / 2

@@ -13,13 +13,14 @@ from floorplan_agents.anneal.mixed.kernels.mixed_records import (
     Timing,
 )
 from floorplan_agents.anneal.mixed.weights import CostWeights
-from floorplan_env import Design
+from floorplan_agents.groups import Groups
+from floorplan_env import Design, Placement
 from floorplan_env.kernels.records import Array
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model import geometry as shapes
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.bounds import pitch_of
-from floorplan_env.model.design import cached_on
+from floorplan_env.model.design import as_loaded, cached_on
 from floorplan_env.model.geometry import Flags, Geometry
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.proxy.cost import evaluator_of
@@ -27,6 +28,8 @@ from floorplan_env.timing.graph import ARC, DELAY, LAUNCH_GROUP, STAGE, TimingGr
 from floorplan_env.timing.timer import search_timer_of
 
 SWEEP = 4  # moves for each body, between changes to the price of overlap
+
+TIMING_STATE = ("arcs", "vertices", "arrivals", "old_arrivals", "touched", "queue")  # a chain's own
 
 UNTIMED = TimingGraph(
     np.zeros(0, ARC),
@@ -45,16 +48,19 @@ class _Wiring(NamedTuple):
 
 
 def make_problem(
-    design: Design, nodes: Geometry, moving: Flags, weights: CostWeights
+    design: Design, nodes: Geometry, moving: Flags, weights: CostWeights, arrays: Groups = ()
 ) -> tuple[MixedProblem, MixedState, Timing]:
-    """`moving` says of each body whether it moves. Soft blocks are reshaped only if `timed`."""
+    """`moving` says of each body whether it moves. Soft blocks are reshaped only if `timed`.
+
+    The macros of each of the `arrays` keep the sites that they have between them.
+    """
     count, macros = len(moving), len(design.macros)
-    evaluator = evaluator_of(design)
-    graph = search_timer_of(design).graph if weights.timed else UNTIMED
-    soft = [i for i, m in enumerate(design.macros) if m.aspect and moving[i] and weights.timed]
-    wiring = _wiring(design, nodes, soft, graph)
+    netlist = as_loaded(design)  # margins change no net, so all copies with them share tables
+    evaluator = evaluator_of(netlist)
+    wiring, timing = cached_on(netlist, _timed_tables if weights.timed else _untimed_tables)
+    soft = [i for i, m in enumerate(design.macros) if m.aspect and weights.timed]
     bodies = bodies_of(design, nodes)
-    shares, inside = cached_on(design, _smoothing)
+    shares, inside = cached_on(netlist, _smoothing)
 
     traits = np.zeros(count, records.TRAITS)
     traits["moves"] = moving
@@ -68,8 +74,12 @@ def make_problem(
     degrees = np.bincount(wiring.pin_node, minlength=count)[:count]
     traits["stop"] = np.cumsum(degrees)
     traits["first"] = traits["stop"] - degrees
-    sizes = np.sort(nodes.shape[:macros])
-    _, size_of, twins = np.unique(sizes, axis=0, return_inverse=True, return_counts=True)
+    array_of = np.zeros(macros)
+    for number, members in enumerate(arrays, 1):
+        array_of[members] = number
+    traits["in_array"][:macros] = array_of > 0
+    kinds = np.column_stack([np.sort(nodes.shape[:macros]), array_of])
+    _, size_of, twins = np.unique(kinds, axis=0, return_inverse=True, return_counts=True)
     traits["twins"][:macros] = twins[size_of]
     traits["first_twin"][:macros] = (np.cumsum(twins) - twins)[size_of]
 
@@ -81,6 +91,7 @@ def make_problem(
         twins=np.argsort(size_of, kind="stable"),
         offsets=wiring.offsets,
         pin_body=np.where(wiring.pin_node < count, wiring.pin_node, -1).astype(np.int32),
+        nearby=np.arange(macros, dtype=np.uint32),
         walls=cached_on(design, _walls),
         prices=weights.prices,
         shares=shares,
@@ -90,22 +101,34 @@ def make_problem(
     movers = np.flatnonzero(moving)
     state = MixedState(
         bodies=bodies,
-        pins=wiring.pins,
-        nets=wiring.nets,
+        pins=wiring.pins.copy(),
+        nets=wiring.nets.copy(),
         fill=np.zeros((2, math.ceil(bins / LANES) * LANES), np.float32),
         demand=np.zeros((2, len(inside)), np.float32),
         penalty_weights=np.zeros(macros),
         macros=movers[movers < macros],
         clusters=movers[movers >= macros],
     )
-    return problem, state, make_timing(graph, wiring.arc_pins)
+    own = {name: getattr(timing, name).copy() for name in TIMING_STATE}
+    return problem, state, timing._replace(**own)
+
+
+def _timed_tables(design: Design) -> tuple[_Wiring, Timing]:
+    graph = search_timer_of(design).graph
+    wiring = _wiring(design, graph)
+    return wiring, make_timing(graph, wiring.arc_pins)
+
+
+def _untimed_tables(design: Design) -> tuple[_Wiring, Timing]:
+    wiring = _wiring(design, UNTIMED)
+    return wiring, make_timing(UNTIMED, wiring.arc_pins)
 
 
 def _rules(design: Design, macros: Array, moving: Flags, weights: CostWeights) -> Array:
     table = np.zeros(1, records.RULES)
     rules = table[0]
-    rules.width = design.die.width
-    rules.height = design.die.height
+    rules.width = rules.right = design.die.width
+    rules.height = rules.top = design.die.height
     rules.pitch = pitch_of(design)
     rules.gap = design.tolerance / 2
     rules.macros = len(macros)
@@ -134,6 +157,7 @@ def make_scratch(problem: MixedProblem, state: MixedState) -> MixedScratch:
         steps=np.zeros(lines, np.float32),
         routes=np.zeros(lines + margins, np.float32),
         wanted=np.zeros(2, records.BODY),
+        forced=np.zeros(0, records.BODY),
         changes=np.zeros(len(state.nets) + 1, records.CHANGE),
         reached=np.zeros(bins + 1, np.int64),
         stamps=np.zeros(bins, np.int64),
@@ -182,9 +206,14 @@ def _walls(design: Design) -> Array:
     return np.array(rows, records.WALL)
 
 
-def _wiring(design: Design, nodes: Geometry, soft: list[int], graph: TimingGraph) -> _Wiring:
-    """Pins at the same point of a node are merged, and so are nets of the same pins."""
+def _wiring(design: Design, graph: TimingGraph) -> _Wiring:
+    """Pins at the same point of a node are merged, and so are nets of the same pins.
+
+    Only the terminals' pins have positions. A chain finds the others as it measures its start.
+    """
     table = arrays_of(design).pins
+    nodes = shapes.geometry(Placement(design, {}))
+    soft = [i for i, macro in enumerate(design.macros) if macro.aspect]
     relative = table.relative & np.isin(table.node, soft)
     offset = np.where(relative[:, None], table.offset, shapes.pin_offsets(design, nodes))
     rows = np.column_stack([table.node, offset, relative])
@@ -204,7 +233,7 @@ def _wiring(design: Design, nodes: Geometry, soft: list[int], graph: TimingGraph
     nets["stop"] = np.cumsum(degrees)
     nets["first"] = nets["stop"] - degrees
     pins = np.zeros(len(kept), records.PIN)
-    positions = shapes.pin_positions(design, nodes)[kept]
+    positions = np.nan_to_num(shapes.pin_positions(design, nodes)[kept])
     pins["x"], pins["y"] = positions.T
     bins = evaluator_of(design).grid[0]
     column = (positions[:, 0] / bins.width).clip(0, bins.columns - 1).astype(np.int32)

@@ -11,10 +11,11 @@ FORM = record(f8="west south east north", i8="zone", bool="allowed")
 # What is fixed about a body. Its `OFFSET`s run from `first` to `stop`. The macros of its size,
 # which are `twins` in number, start at `first_twin` in `MixedProblem.twins`.
 # A soft block that may be reshaped has an `area`, and a width from `narrowest` to `widest`.
+# The twins of a macro `in_array` are that array's members. It only flips, or trades sites with one.
 TRAITS = record(
     f8="thickness area narrowest widest",
     i8="first stop first_twin twins",
-    bool="moves",
+    bool="moves in_array",
 )
 # A pin's offset from its body's centre; in shares of the body's size if `relative`.
 OFFSET = record(f8="dx dy", u4="pin net", bool="relative")
@@ -42,6 +43,7 @@ SPAN = record(i8="first stop")
 RULES = record(
     f8=(
         " width height pitch gap"  # of the die; an overlap as thin as `gap` is none
+        " left bottom right top"  # the window, which macros that move stay inside
         " per_length per_slack contact contact_range"  # as in `CostWeights`
         " floor_x floor_y"  # the least outline, around the macros that count but stand still
         " overlap_margin"  # a length that is added to an overlap's longer side
@@ -59,7 +61,9 @@ STATUS = record(
         " demand_level per_demand demand_excess next_demand_excess"
         # The HPWL, the cost of the macros' sites, and the rise in cost of the move on trial.
         " length next_length sites next_sites rise"
-        # The soft minimum of slacks, the total negative slack, and the wire past `max_wire`.
+        # The soft minimum of slacks, which a `softness` of 0 turns off, the sum of `_lateness` over
+        # the endpoints, and the wire past `max_wire`.
+        " wanted_slack steepness"
         " reference exp_sum next_exp_sum lateness next_lateness overlong next_overlong"
         # Overlap, whose `price` changes by the factor `penalty_growth` in each sweep.
         " overlap target_overlap price max_price penalty_growth outline_x outline_y"
@@ -73,14 +77,19 @@ STATUS = record(
     ),
     u8="random",
     i8="task moves moved changes trials stamp fill_side demand_side timings touched queued",
-    bool="rerouted allows_overlap",
+    bool="rerouted allows_overlap has_strayed",
 )
-# The kernel's tasks: measure from scratch and anneal; leave one move on trial; and settle that.
-ANNEAL, PROPOSE, ACCEPT, REJECT = range(4)
+# The kernel's tasks.
+ANNEAL = 0  # measure from scratch, and then anneal
+CONTINUE = 1  # anneal
+PUT = 2  # move the bodies of `forced`, and note whether one `has_strayed` where it may not stand
+PROPOSE = 3  # leave one move on trial
+ACCEPT = 4  # these two settle that move
+REJECT = 5
 
 
 class MixedProblem(NamedTuple):
-    """What nothing changes once the chain is made."""
+    """What no move changes. `MixedChain.focus` narrows it to a part of the design."""
 
     rules: Array
     grid: Array
@@ -89,6 +98,7 @@ class MixedProblem(NamedTuple):
     twins: Array
     offsets: Array
     pin_body: Array  # -1 for a terminal's
+    nearby: Array  # the macros that reach into the window
     walls: Array
     prices: Array  # of a macro's covering each bin
     shares: Array  # laid out as demand: what a route adds to each bin that it is smoothed over
@@ -131,6 +141,7 @@ class MixedScratch(NamedTuple):
     steps: Array
     routes: Array  # with a margin of the smoothing range on either side
     wanted: Array  # the one or two bodies on trial
+    forced: Array
     changes: Array
     reached: Array
     stamps: Array  # for each bin, the last net that reached it

@@ -49,13 +49,17 @@ def propose(status: Record, problem: MixedProblem, state: MixedState, wanted: Ar
         return _move_cluster(status, problem, state, state.bodies[index], wanted)
     short_loops()
     body, rules = state.bodies[state.macros[below(status, len(state.macros))]], problem.rules[0]
-    count = _move_macro(status, problem, state, body, wanted)
-    solid = state.bodies[: 0 if status.allows_overlap else rules.macros]
+    in_array = problem.traits[body.index].in_array
+    if in_array:
+        count = _move_in_array(status, problem, state.bodies, body, wanted)
+    else:
+        count = _move_macro(status, problem, state, body, wanted)
+    solid = problem.nearby[: 0 if status.allows_overlap else len(problem.nearby)]
     for i in range(count):
         partner = wanted[count - 1 - i].index
-        if rules.timed and uniform(status) < DODGE:
+        if rules.timed and not in_array and uniform(status) < DODGE:
             _dodge(status, problem, state.bodies, wanted[i], partner)
-        if not is_clear(problem, solid, wanted[i], partner):
+        if not is_clear(problem, state.bodies, solid, wanted[i], partner):
             return 0
     clash = count == 2 and not status.allows_overlap and overlap(wanted[0], wanted[1], rules.gap)
     return 0 if clash else count
@@ -150,14 +154,38 @@ def _any_orientation(status: Record, problem: MixedProblem, body: Record) -> int
 
 @kernel
 def _put_near(problem: MixedProblem, wanted: Record, code: int, x: float, y: float) -> None:
-    """Centred there, or as near as the die and the pitch let it be."""
+    """Centred there, or as near as the window and the pitch let it be."""
     rules = problem.rules[0]
     width, height = _size(wanted, code)
-    last_x = _snap(rules, rules.width - width, -1.0)
-    last_y = _snap(rules, rules.height - height, -1.0)
-    left = min(max(_snap(rules, x - width / 2, 0.0), 0.0), last_x)
-    bottom = min(max(_snap(rules, y - height / 2, 0.0), 0.0), last_y)
+    last_x = _snap(rules, rules.right - width, -1.0)
+    last_y = _snap(rules, rules.top - height, -1.0)
+    left = min(max(_snap(rules, x - width / 2, 0.0), rules.left), last_x)
+    bottom = min(max(_snap(rules, y - height / 2, 0.0), rules.bottom), last_y)
     _put(problem, wanted, code, left, bottom)
+
+
+@kernel
+def _move_in_array(
+    status: Record, problem: MixedProblem, bodies: Array, body: Record, wanted: Array
+) -> int:
+    """Flip, or trade sites with another member, so that the array keeps its shape."""
+    traits = problem.traits[body.index]
+    other = body
+    if below(status, 2):
+        other = bodies[problem.twins[traits.first_twin + below(status, traits.twins)]]
+    if not problem.traits[other.index].moves:
+        return 0
+    count = 1 + int(other.index != body.index)
+    for i in range(count):
+        mover, site = (other, body) if i else (body, other)
+        code = signed(site.orientation)
+        if count == 1 or not below(status, TRADE_ODDS):
+            code ^= 2 * below(status, 4)  # the lowest bit, for a quarter turn, stays
+        if not problem.forms[mover.index, code].allowed:
+            return 0
+        _take(wanted[i], mover)
+        _put(problem, wanted[i], code, site.left, site.bottom)
+    return count
 
 
 @kernel
@@ -197,7 +225,8 @@ def _move_macro(
         other = bodies[_partner(status, problem, body.index)]
         if rules.timed and below(status, 2):
             other = bodies[_neighbour(status, problem, state, body.index)]
-        if other.index == body.index or not problem.traits[other.index].moves:
+        other_traits = problem.traits[other.index]
+        if other.index == body.index or other_traits.in_array or not other_traits.moves:
             return 0
         # Trading orientations keeps pins facing the way that suited each place.
         trade = (
@@ -210,9 +239,10 @@ def _move_macro(
         code = other.orientation if trade else code
         count = 2
     elif kind < LEAP:
-        x, y = uniform(status) * rules.width, uniform(status) * rules.height
+        x = rules.left + uniform(status) * (rules.right - rules.left)
+        y = rules.bottom + uniform(status) * (rules.top - rules.bottom)
     else:
-        other = bodies[below(status, rules.macros)]
+        other = bodies[_any_nearby(status, problem)]
         if rules.timed and below(status, NEIGHBOUR_ODDS):
             other = bodies[_neighbour(status, problem, state, body.index)]
         _abut(status, problem, other, wanted[0], code)
@@ -222,11 +252,18 @@ def _move_macro(
 
 
 @kernel
+def _any_nearby(status: Record, problem: MixedProblem) -> int:
+    return signed(problem.nearby[below(status, len(problem.nearby))])
+
+
+@kernel
 def _partner(status: Record, problem: MixedProblem, index: int) -> int:
     traits = problem.traits[index]
     if traits.twins > 1 and below(status, TWIN_ODDS):
-        return signed(problem.twins[traits.first_twin + below(status, traits.twins)])
-    return below(status, problem.rules[0].macros)
+        twin = signed(problem.twins[traits.first_twin + below(status, traits.twins)])
+        if problem.traits[twin].moves:
+            return twin
+    return _any_nearby(status, problem)
 
 
 @kernel
@@ -240,7 +277,7 @@ def _neighbour(status: Record, problem: MixedProblem, state: MixedState, index: 
         other = signed(problem.pin_body[net.stop - 1 if pin == offset.pin else pin])
         if 0 <= other < macros and other != index:
             return other
-    return below(status, macros)
+    return _any_nearby(status, problem)
 
 
 @kernel
@@ -288,15 +325,17 @@ def _dodge(
     rules = problem.rules[0]
     zone = problem.forms[body.index, body.orientation].zone
     most = dx = dy = 0.0
-    for i in range(rules.macros + len(problem.walls)):
-        if i < rules.macros:
+    nearby = len(problem.nearby)
+    for k in range(nearby + len(problem.walls)):
+        if k < nearby:
+            i = problem.nearby[k]
             other = bodies[i]
             counts = i != body.index and i != partner
             across, up = shared(body, other)
             ways = other.west - body.east, other.east - body.west
             rises = other.south - body.north, other.north - body.south
         else:
-            wall = problem.walls[i - rules.macros]
+            wall = problem.walls[k - nearby]
             across, up = shared_with_wall(body, wall)
             counts = wall.zone in (EVERY_ZONE, zone)
             ways = wall.left - body.right, wall.right - body.left
@@ -309,7 +348,7 @@ def _dodge(
     dx, dy = min(dx, status.outline_x - body.right), min(dy, status.outline_y - body.top)
     left = _snap(rules, body.left + dx, math.copysign(1.0, dx))
     bottom = _snap(rules, body.bottom + dy, math.copysign(1.0, dy))
-    _put(problem, body, body.orientation, max(left, 0.0), max(bottom, 0.0))
+    _put(problem, body, body.orientation, max(left, rules.left), max(bottom, rules.bottom))
 
 
 @kernel

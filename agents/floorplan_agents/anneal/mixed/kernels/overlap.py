@@ -47,7 +47,7 @@ def overlap_cost(
     bodies = state.bodies
     weights = state.penalty_weights
     total = 0.0
-    for i in range(rules.macros if status.allows_overlap else 0):
+    for i in problem.nearby[: len(problem.nearby) * status.allows_overlap]:
         overlap = _overlap(rules, body, bodies[i])
         if overlap and i != body.index and i != partner.index:
             total += overlap * (1 + weights[i])
@@ -64,20 +64,19 @@ def steer(status: Record, problem: MixedProblem, state: MixedState) -> None:
     With a target of 0, overlap is no longer allowed once it is gone.
     """
     short_loops()
-    rules, traits = problem.rules[0], problem.traits
+    rules = problem.rules[0]
     bodies, weights = state.bodies, state.penalty_weights
     if status.per_area or status.per_oversize:
         _move_outline(status, problem, state)
     overlap = overhang = 0.0
-    for i in range(rules.macros):
-        if traits[i].moves:
-            own = 0.0
-            for j in range(rules.macros if status.allows_overlap else 0):
-                own += _overlap(rules, bodies[i], bodies[j]) if j != i else 0.0
-            over = _overhang(rules, bodies[i], status.outline_x, status.outline_y)
-            overlap += own / 2
-            overhang += over
-            weights[i] = PENALTY_KEPT * weights[i] + (PENALTY_GAIN if own + over else 0.0)
+    for i in state.macros:
+        own = 0.0
+        for j in problem.nearby[: len(problem.nearby) * status.allows_overlap]:
+            own += _overlap(rules, bodies[i], bodies[j]) if j != i else 0.0
+        over = _overhang(rules, bodies[i], status.outline_x, status.outline_y)
+        overlap += own / 2
+        overhang += over
+        weights[i] = PENALTY_KEPT * weights[i] + (PENALTY_GAIN if own + over else 0.0)
     if overlap + overhang > status.target_overlap:
         status.price = min(status.price * status.penalty_growth, status.max_price)
     elif status.target_overlap:
@@ -93,10 +92,9 @@ def _outline_cost(
     short_loops()
     rules = problem.rules[0]
     total = 0.0
-    for i in range(rules.macros):
-        if problem.traits[i].moves:
-            overhang = _overhang(rules, state.bodies[i], width, height)
-            total += overhang * (1 + state.penalty_weights[i])
+    for i in state.macros:
+        overhang = _overhang(rules, state.bodies[i], width, height)
+        total += overhang * (1 + state.penalty_weights[i])
     oversize = status.per_oversize * max(width * height - status.max_area, 0.0)
     return float(status.price * total + status.per_area * width * height + oversize)
 

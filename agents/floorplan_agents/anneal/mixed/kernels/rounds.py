@@ -4,7 +4,9 @@ from floorplan_agents.anneal.mixed.kernels.maps import lay, try_demand, try_fill
 from floorplan_agents.anneal.mixed.kernels.mixed_records import (
     ACCEPT,
     ANNEAL,
+    CONTINUE,
     PROPOSE,
+    PUT,
     MixedProblem,
     MixedScratch,
     MixedState,
@@ -12,7 +14,7 @@ from floorplan_agents.anneal.mixed.kernels.mixed_records import (
 )
 from floorplan_agents.anneal.mixed.kernels.moves import propose
 from floorplan_agents.anneal.mixed.kernels.overlap import overlap_cost, steer
-from floorplan_agents.anneal.mixed.kernels.sites import contact, contacts, own_cost
+from floorplan_agents.anneal.mixed.kernels.sites import contact, contacts, is_clear, own_cost
 from floorplan_agents.anneal.mixed.kernels.slacks import (
     keep_slacks,
     slack_cost,
@@ -46,11 +48,14 @@ def run(
     steering = (status.moves - 1) % rules.sweep  # so that it comes before the last move too
     for move in range(-int(status.task == ANNEAL), status.moves):
         accepted = status.task == ACCEPT
-        if rules.timed and status.task == ANNEAL and move == steering:
+        if rules.timed and status.task <= CONTINUE and move == steering:
             steering += rules.sweep
             steer(status, problem, state)
         if status.task <= PROPOSE:
-            status.moved = 0 if move < 0 else propose(status, problem, state, scratch.wanted)
+            if status.task == PUT:
+                _force(status, problem, state, scratch, scratch.forced[move])
+            else:
+                status.moved = 0 if move < 0 else propose(status, problem, state, scratch.wanted)
             if move >= 0 and not status.moved:
                 continue
             _try(status, problem, state, scratch)
@@ -59,12 +64,24 @@ def run(
             if status.task == PROPOSE:
                 return
             heat = status.heat if scratch.wanted[0].index < problem.rules[0].macros else 1.0
-            accepted = move < 0 or status.rise < heat * allowance(status)
+            accepted = move < 0 or status.task == PUT or status.rise < heat * allowance(status)
         _settle(status, problem, state, scratch, accepted)
         if rules.timed and accepted:
             keep_slacks(status, timing.arcs)
         elif rules.timed:
             undo_slacks(status, timing)
+
+
+@kernel
+def _force(
+    status: Record, problem: MixedProblem, state: MixedState, scratch: MixedScratch, body: Record
+) -> None:
+    scratch.wanted[0] = body
+    status.moved = 1
+    if body.index < problem.rules[0].macros:
+        is_allowed = problem.forms[body.index, body.orientation].allowed
+        is_free = is_clear(problem, state.bodies, problem.nearby[:0], body, body.index)
+        status.has_strayed |= not (is_allowed and is_free)
 
 
 @kernel

@@ -29,14 +29,18 @@ def overlap(a: Record, b: Record, gap: float) -> bool:
 
 
 @kernel
-def is_clear(problem: MixedProblem, bodies: Array, body: Record, partner: int) -> bool:
-    """Whether a macro is on the die, and off its walls and all `bodies` but its `partner`."""
+def is_clear(
+    problem: MixedProblem, bodies: Array, solid: Array, body: Record, partner: int
+) -> bool:
+    """Whether a macro is in the window, and off its walls and the `solid` macros but `partner`."""
     short_loops()
     rules = problem.rules[0]
     zone = problem.forms[body.index, body.orientation].zone
-    if min(body.left, body.bottom, rules.width - body.right, rules.height - body.top) < -rules.gap:
+    room_x = min(body.left - rules.left, rules.right - body.right)
+    room_y = min(body.bottom - rules.bottom, rules.top - body.top)
+    if min(room_x, room_y) < -rules.gap:
         return False
-    for i in range(len(bodies)):
+    for i in solid:
         if overlap(body, bodies[i], rules.gap) and i != body.index and i != partner:
             return False
     for i in range(len(problem.walls)):
@@ -54,9 +58,10 @@ def slide_room(
     short_loops()
     rules = problem.rules[0]
     zone = problem.forms[body.index, body.orientation].zone
-    ahead = rules.height - body.top if upright else rules.width - body.right
-    room = ahead if sign > 0 else body.bottom if upright else body.left
-    for i in range(rules.macros):
+    ahead = rules.top - body.top if upright else rules.right - body.right
+    behind = body.bottom - rules.bottom if upright else body.left - rules.left
+    room = ahead if sign > 0 else behind
+    for i in problem.nearby:
         other = bodies[i]
         across, up = shared(body, other)
         lead = other.south - body.south if upright else other.west - body.west

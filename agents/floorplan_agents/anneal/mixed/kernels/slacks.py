@@ -53,7 +53,7 @@ def try_slacks(status: Record, timing: Timing, pins: Array, moved: Array) -> Non
             arc.slack = slack
             arc.term = _term(status, slack)
             exp_sum += arc.term - arc.was_term
-            lateness += arc.count * (min(arc.was_slack, 0.0) - min(slack, 0.0))
+            lateness += arc.count * (_lateness(status, slack) - _lateness(status, arc.was_slack))
     status.next_exp_sum = exp_sum
     status.next_lateness = lateness
     status.next_overlong = overlong
@@ -70,7 +70,16 @@ def _arrival(timing: Timing, a: int, group: int) -> float:
 
 
 @kernel
+def _lateness(status: Record, slack: float) -> float:
+    """By how much an endpoint misses `wanted_slack`. With a `steepness`, the square counts too."""
+    late = max(status.wanted_slack - slack, 0.0)
+    return float(late * (1 + status.steepness * late))
+
+
+@kernel
 def _term(status: Record, slack: float) -> float:
+    if not status.softness:
+        return 0.0
     power = (status.reference - slack) / status.softness
     return math.exp(power) if power > NEGLIGIBLE else 0.0
 
@@ -140,18 +149,21 @@ def keep_slacks(status: Record, arcs: Array) -> None:
     worst = math.inf
     for a in range(len(arcs)):
         worst = min(worst, arcs[a].slack)
-    status.reference, status.exp_sum = (worst, 0.0) if worst < math.inf else (0.0, 1.0)
+    is_soft = worst < math.inf and status.softness > 0
+    status.reference, status.exp_sum = (worst, 0.0) if is_soft else (0.0, 1.0)
     status.lateness = status.overlong = 0.0
     for a in range(len(arcs)):
         arc = arcs[a]
         arc.term = _term(status, arc.slack)
         status.exp_sum += arc.term
-        status.lateness -= arc.count * min(arc.slack, 0.0)
+        status.lateness += arc.count * _lateness(status, arc.slack)
         status.overlong += max(arc.length - status.max_wire, 0.0)
 
 
 @kernel
 def slack_cost(status: Record, rules: Record, exp_sum: float) -> float:
+    if not status.softness:
+        return 0.0
     worst = status.reference - status.softness * math.log(max(exp_sum, 1e-7))
     late = status.per_late * max(status.min_slack - worst, 0.0)
     slow = status.per_slow * max(status.goal_slack - worst, 0.0)

@@ -1,0 +1,246 @@
+"""The candidates of `Options-v1`: each is an option, a target and an effort, with a description."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from floorplan_agents.anneal.parts import PartSearch, features
+from floorplan_agents.protocols import Observation
+from floorplan_env.model.geometry import Floats
+from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode, ReviewedCall
+from planner_wrapper.goals.metrics import GOAL_SUBJECTS
+from planner_wrapper.goals.resolved import EvaluatedPlacement
+from planner_wrapper.options import targets
+from planner_wrapper.options.hierarchical import COARSE_TO_FINE, MOVE_CLUSTER, REFINE_PART
+from planner_wrapper.options.targets import ALL, PATHS, REGION, SUBSYSTEM, Target
+
+
+class Slot(NamedTuple):
+    """A row of the candidates, but for its effort.
+
+    `number` is a count of paths, a place among the subsystems or regions from the most urgent on,
+    or the `timing_weight` of `coarse-to-fine`.
+    """
+
+    option: str
+    kind: str = ALL
+    number: float = 0
+
+
+# The order of these two tables is that of the actions, which trained policies rely on.
+SLOTS = (
+    Slot("coarse-to-fine", number=1.5),
+    Slot("coarse-to-fine", number=3.0),
+    Slot("coarse-to-fine", number=6.0),
+    Slot("refine-part"),
+    Slot("refine-part", PATHS, 2),
+    Slot("refine-part", PATHS, 10),
+    Slot("refine-part", SUBSYSTEM, 0),
+    Slot("refine-part", SUBSYSTEM, 1),
+    Slot("refine-part", REGION, 0),
+    Slot("refine-part", REGION, 1),
+    Slot("move-cluster"),
+    Slot("move-cluster", PATHS, 10),
+    Slot("refine-wirelength"),
+    Slot("refine-critical"),
+    Slot("refine-congestion"),
+    Slot("refine-area"),
+    Slot("anneal"),
+)
+EFFORTS = (0.5, 1.0, 3.0)  # times the option's usual work
+COUNT = len(SLOTS) * len(EFFORTS)
+OPTIONS = tuple(dict.fromkeys(slot.option for slot in SLOTS))
+
+SUBJECTS = ("timing", "wirelength", "area", "power", "congestion")
+# The columns of a row of `candidates`, after a flag for each of `OPTIONS` and `targets.KINDS`.
+COLUMNS = (
+    "number",
+    "effort",
+    "work",  # over that of a usual `refine-part`
+    "share_of_left",  # of the work that is left
+    "bodies",  # the share of all that are in the target
+    "urgency",  # the share of all urgency that is in it
+    "failures",  # of its bodies, against the design's
+    "gain",  # of this slot's last call, for its work
+    "idle",  # this slot's calls since it last gained
+    "option_gain",
+    "option_idle",
+    "option_calls",
+)
+# The entries of `progress`, after the shortfall in each of `SUBJECTS` and a flag for each that is
+# to be optimised with no threshold.
+PROGRESS = (
+    "met",
+    "left",  # the work that is left, in usual calls of `refine-part`
+    "spent",
+    "bodies",
+    "wire",  # the mean distance from a pin to the rest of its net, in sides of a macro
+    "late_bodies",
+    "failures",
+    "coverage",
+    "cells",  # the share of the bodies that are cell clusters
+    "arrays",  # and that are in arrays
+    "gain",
+    "idle",
+)
+WIDTH = len(OPTIONS) + len(targets.KINDS) + len(COLUMNS)
+PROGRESS_WIDTH = 2 * len(SUBJECTS) + len(PROGRESS)
+
+AMPLE_CALLS = 60.0  # of `refine-part` that are left, from which more change no observation
+FLAT_CALLS = 4.0  # the most work of a flat option, for each unit of effort, in such calls
+REGION_BODIES = 48
+NEAR = 0.002  # the shortfall, or the change of the loss, below which `potential` grows no steeper
+LOSS_SCALE = 20.0
+
+
+def potential(evaluated: EvaluatedPlacement, is_open_ended: bool) -> float:
+    """Rises by about 1 whenever what the goal lacks falls by the factor e."""
+    rank = evaluated.rank
+    lacking = min(rank.violations, 1) + rank.constraints + rank.goals
+    return -math.log1p(lacking / NEAR) - LOSS_SCALE * is_open_ended * math.asinh(rank.loss)
+
+
+class Candidates:
+    """Describes the candidates of one episode, and remembers what came of each."""
+
+    def __init__(self, episode: OptionsEpisode) -> None:
+        self._episode = episode
+        self._usual_work = episode.work_of(OptionRequest(REFINE_PART.name))
+        self._requests: list[OptionRequest] = []
+        self._slots = np.zeros((len(SLOTS), 2))  # its gain, and its idle calls
+        self._options = {name: np.zeros(3) for name in (*OPTIONS, None)}  # and all its calls
+        self.mask = np.zeros(COUNT, np.int8)
+
+    def request(self, row: int) -> OptionRequest:
+        """What a row of the last observation stands for."""
+        slot, effort = divmod(row, len(EFFORTS))
+        request = self._requests[slot]
+        return replace(request, effort=EFFORTS[effort] * request.effort, slot=slot)
+
+    def record(self, request: OptionRequest, before: EvaluatedPlacement, call: ReviewedCall) -> None:
+        is_open_ended = bool(self._episode.goal.open_ended)
+        gain = potential(call.after, is_open_ended) - potential(before, is_open_ended)
+        rate = math.asinh(10 * max(gain, 0.0) * self._usual_work / max(call.duration, 1)) / 2
+        rows = [self._options[None], self._options.get(request.option, np.zeros(3))]
+        if request.slot is not None:
+            rows.append(self._slots[request.slot])
+        for row in rows:
+            row[0] = rate
+            row[1] = 0 if gain > NEAR else row[1] + 1
+            row[2:] += 1
+
+    def observe(self, startable: Collection[str], work_left: float) -> Observation:
+        """`candidates` and `progress`. It also sets `mask`, given the options that may start."""
+        episode = self._episode
+        situation = episode.situation
+        rows = np.zeros((len(SLOTS), len(EFFORTS), WIDTH), np.float32)
+        progress = np.zeros(PROGRESS_WIDTH, np.float32)
+        mask = np.zeros((len(SLOTS), len(EFFORTS)), np.int8)
+        left = min(max(work_left, 1.0), AMPLE_CALLS * self._usual_work)
+        self._requests = [OptionRequest(slot.option) for slot in SLOTS]
+        if REFINE_PART.starts(situation):
+            searches = situation.searches
+            with searches.lent(episode.goal, situation.placement, situation.macros_only) as search:
+                urgency = features.urgencies(search) * search.movable
+                progress[:] = self._progress(search, left)
+                found = _targets(search, urgency)
+                for i, slot in enumerate(SLOTS):
+                    target = Target() if slot.kind == ALL else found.get((slot.kind, slot.number))
+                    if target and slot.option in startable:
+                        self._requests[i] = self._request(slot, target)
+                        mask[i] = self._describe(i, target, search, urgency, left, rows[i])
+        self.mask = mask.ravel()
+        return {"candidates": rows.reshape(COUNT, WIDTH), "progress": progress}
+
+    def _request(self, slot: Slot, target: Target) -> OptionRequest:
+        if slot.option == COARSE_TO_FINE.name:
+            return OptionRequest(slot.option, {"timing_weight": slot.number})
+        if slot.option in (REFINE_PART.name, MOVE_CLUSTER.name):
+            return OptionRequest(slot.option, {"target": str(target)})
+        usual = self._episode.work_of(OptionRequest(slot.option))
+        return OptionRequest(slot.option, effort=min(1.0, FLAT_CALLS * self._usual_work / usual))
+
+    def _describe(
+        self, i: int, target: Target, search: PartSearch, urgency: Floats, left: float, rows: Floats
+    ) -> list[bool]:
+        """Fill in a slot's rows, and say of each effort whether it is offered."""
+        slot = SLOTS[i]
+        bodies = target.bodies(search)
+        if not bodies.any():
+            return [False] * len(EFFORTS)
+        usual = self._episode.work_of(self._requests[i])
+        failures = search.failures[bodies].mean() + 1, search.failures.mean() + 1
+        option_gain, option_idle, option_calls = self._options[slot.option]
+        flags = [slot.option == name for name in OPTIONS]
+        flags += [slot.kind == kind for kind in targets.KINDS]
+        for row, effort in zip(rows, EFFORTS, strict=True):
+            row[:] = (
+                *flags,
+                math.log1p(slot.number),
+                math.log(effort),
+                math.log(max(effort * usual, 1) / self._usual_work),
+                min(effort * usual / left, 2.0),
+                bodies.sum() / search.movable.sum(),
+                urgency[bodies].sum() / (urgency.sum() or 1.0),
+                math.asinh(math.log(failures[0] / failures[1])),
+                self._slots[i, 0],
+                math.log1p(self._slots[i, 1]),
+                option_gain,
+                math.log1p(option_idle),
+                math.log1p(option_calls) / 2,
+            )
+        least = 1.0 if slot.option == COARSE_TO_FINE.name else EFFORTS[0]  # a draft cannot be cut
+        is_last_resort = slot.option == REFINE_PART.name
+        return [
+            least <= effort <= left / usual or (is_last_resort and effort == least)
+            for effort in EFFORTS
+        ]
+
+    def _progress(self, search: PartSearch, left: float) -> list[float]:
+        episode = self._episode
+        goal = episode.goal
+        shortfalls = dict.fromkeys(GOAL_SUBJECTS.values(), 0.0)
+        for bound in goal.bounds:
+            metric = bound.metric if bound.metric in shortfalls else "timing_slack_ps"
+            shortfalls[metric] += max(0.0, -episode.now.margins[bound.name])
+        pulls = search.pulls
+        gain, idle, _ = self._options[None]
+        return [
+            *(math.log1p(shortfalls[GOAL_SUBJECTS[name]] / NEAR) / 3 for name in SUBJECTS),
+            *(name in goal.open_ended for name in SUBJECTS),
+            episode.now.met,
+            math.log1p(left / self._usual_work) / 2,
+            math.log1p(min(episode.work / self._usual_work, AMPLE_CALLS)) / 2,
+            math.log(search.movable.sum() / 200),
+            math.log1p(pulls["force"] @ pulls["length"] / (pulls["force"].sum() or 1) / search.side),
+            float((features.late_wires(search) > 0).mean()),
+            math.log1p(search.failures.mean() / features.FAILURE_WORK) / 2,
+            search.coverage,
+            1 - search.macros / len(search.bodies),
+            float(search.in_array.mean()),
+            gain,
+            math.log1p(idle),
+        ]
+
+
+def _targets(search: PartSearch, urgency: Floats) -> dict[tuple[str, float], Target]:
+    """By a slot's kind and number. Subsystems and regions are around the most urgent macros."""
+    found: dict[tuple[str, float], Target] = {}
+    if search.prices.wants_timing:
+        found |= {(PATHS, n): Target(PATHS, int(n)) for _, kind, n in SLOTS if kind == PATHS}
+    weights = urgency / np.sqrt(1 + search.failures / (search.failures.mean() or 1.0))
+    weights = np.where(search.movable, weights, -1.0)[: search.macros]
+    x, y = search.centres
+    half = math.sqrt(REGION_BODIES / max(search.coverage, 0.1)) * search.side / 2
+    for number in range(2):
+        if weights[body := int(weights.argmax())] < 0:
+            break
+        found[SUBSYSTEM, number] = Target(SUBSYSTEM, macro=search.design.macros[body].name)
+        box = (x[body] - half, y[body] - half, 2 * half, 2 * half)
+        found[REGION, number] = Target(REGION, box=tuple(float(f"{at:.6g}") for at in box))
+        is_near = np.maximum(np.abs(x - x[body]), np.abs(y - y[body])) < half
+        weights[is_near[: search.macros]] = -1.0
+    return found

@@ -1,0 +1,1 @@
+"""Training the policies of both levels together, on generated designs."""
