@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode, Rev
 from planner_wrapper.goals.metrics import GOAL_SUBJECTS
 from planner_wrapper.goals.resolved import EvaluatedPlacement
 from planner_wrapper.options import targets
-from planner_wrapper.options.hierarchical import COARSE_TO_FINE, MOVE_CLUSTER, REFINE_PART
+from planner_wrapper.options.hierarchical import AIMED, COARSE_TO_FINE, REFINE_PART
 from planner_wrapper.options.targets import ALL, PATHS, REGION, SUBSYSTEM, Target
 
 
@@ -95,6 +95,21 @@ REGION_BODIES = 48
 NEAR = 0.002  # the shortfall, or the change of the loss, below which `potential` grows no steeper
 LOSS_SCALE = 20.0
 
+_OF_TARGET = ("bodies", "urgency", "failures")
+_FLAGS = np.array(
+    [[s.option == n for n in OPTIONS] + [s.kind == k for k in targets.KINDS] for s in SLOTS]
+)
+# A draft cannot be cut short. The shortest refinement is offered however little work is left.
+_IS_LONG_ENOUGH = np.array(
+    [[e >= 1 or s.option != "coarse-to-fine" for e in EFFORTS] for s in SLOTS]
+)
+_IS_LAST_RESORT = np.array([[e < 1 and s.option == "refine-part" for e in EFFORTS] for s in SLOTS])
+
+
+def column(name: str) -> int:
+    """The place in a row of one of `COLUMNS`."""
+    return WIDTH - len(COLUMNS) + COLUMNS.index(name)
+
 
 def potential(evaluated: EvaluatedPlacement, is_open_ended: bool) -> float:
     """Rises by about 1 whenever what the goal lacks falls by the factor e."""
@@ -108,19 +123,42 @@ class Candidates:
 
     def __init__(self, episode: OptionsEpisode) -> None:
         self._episode = episode
-        self._usual_work = episode.work_of(OptionRequest(REFINE_PART.name))
-        self._requests: list[OptionRequest] = []
+        self._targets = [Target()] * len(SLOTS)
         self._slots = np.zeros((len(SLOTS), 2))  # its gain, and its idle calls
         self._options = {name: np.zeros(3) for name in (*OPTIONS, None)}  # and all its calls
         self.mask = np.zeros(COUNT, np.int8)
 
+    @cached_property
+    def _own_works(self) -> Floats:
+        """The usual work of each slot's option."""
+        works = {name: self._episode.work_of(OptionRequest(name)) for name in OPTIONS}
+        return np.array([max(1, works[slot.option]) for slot in SLOTS], np.float64)
+
+    @cached_property
+    def _usual_work(self) -> float:
+        return float(self._own_works[SLOTS.index(Slot(REFINE_PART.name))])
+
+    @cached_property
+    def _works(self) -> Floats:
+        """The work of each slot for an effort of 1."""
+        most = [math.inf if s.option in AIMED else FLAT_CALLS * self._usual_work for s in SLOTS]
+        return np.minimum(self._own_works, most)
+
     def request(self, row: int) -> OptionRequest:
         """What a row of the last observation stands for."""
-        slot, effort = divmod(row, len(EFFORTS))
-        request = self._requests[slot]
-        return replace(request, effort=EFFORTS[effort] * request.effort, slot=slot)
+        i, effort = divmod(row, len(EFFORTS))
+        slot = SLOTS[i]
+        inputs: dict[str, object] = {}
+        if slot.option == COARSE_TO_FINE.name:
+            inputs["timing_weight"] = slot.number
+        elif slot.option in AIMED:
+            inputs["target"] = str(self._targets[i])
+        share = float(self._works[i] / self._own_works[i])
+        return OptionRequest(slot.option, inputs, EFFORTS[effort] * share, slot=i)
 
-    def record(self, request: OptionRequest, before: EvaluatedPlacement, call: ReviewedCall) -> None:
+    def record(
+        self, request: OptionRequest, before: EvaluatedPlacement, call: ReviewedCall
+    ) -> None:
         is_open_ended = bool(self._episode.goal.open_ended)
         gain = potential(call.after, is_open_ended) - potential(before, is_open_ended)
         rate = math.asinh(10 * max(gain, 0.0) * self._usual_work / max(call.duration, 1)) / 2
@@ -136,68 +174,43 @@ class Candidates:
         """`candidates` and `progress`. It also sets `mask`, given the options that may start."""
         episode = self._episode
         situation = episode.situation
-        rows = np.zeros((len(SLOTS), len(EFFORTS), WIDTH), np.float32)
+        parts = np.zeros((len(SLOTS), len(_OF_TARGET)))  # all zero for a slot that is not offered
         progress = np.zeros(PROGRESS_WIDTH, np.float32)
-        mask = np.zeros((len(SLOTS), len(EFFORTS)), np.int8)
         left = min(max(work_left, 1.0), AMPLE_CALLS * self._usual_work)
-        self._requests = [OptionRequest(slot.option) for slot in SLOTS]
         if REFINE_PART.starts(situation):
             searches = situation.searches
             with searches.lent(episode.goal, situation.placement, situation.macros_only) as search:
                 urgency = features.urgencies(search) * search.movable
                 progress[:] = self._progress(search, left)
                 found = _targets(search, urgency)
-                for i, slot in enumerate(SLOTS):
-                    target = Target() if slot.kind == ALL else found.get((slot.kind, slot.number))
-                    if target and slot.option in startable:
-                        self._requests[i] = self._request(slot, target)
-                        mask[i] = self._describe(i, target, search, urgency, left, rows[i])
-        self.mask = mask.ravel()
+                described = {one: _describe(one, search, urgency) for one in {*found.values()}}
+            for i, slot in enumerate(SLOTS):
+                target = found.get((slot.kind, 0 if slot.kind == ALL else slot.number))
+                if target and slot.option in startable:
+                    self._targets[i] = target
+                    parts[i] = described[target]
+
+        works = np.outer(self._works, EFFORTS)
+        fits = (works <= left) & _IS_LONG_ENOUGH
+        self.mask = ((fits | _IS_LAST_RESORT) & (parts[:, :1] > 0)).astype(np.int8).ravel()
+        options = np.array([self._options[slot.option] for slot in SLOTS])
+        columns = {
+            "number": np.log1p([[slot.number] for slot in SLOTS]),
+            "effort": np.log(EFFORTS),
+            "work": np.log(works.clip(min=1) / self._usual_work),
+            "share_of_left": np.minimum(works / left, 2.0),
+            **dict(zip(_OF_TARGET, parts.T[..., None], strict=True)),
+            "gain": self._slots[:, :1],
+            "idle": np.log1p(self._slots[:, 1:]),
+            "option_gain": options[:, :1],
+            "option_idle": np.log1p(options[:, 1:2]),
+            "option_calls": np.log1p(options[:, 2:]) / 2,
+        }
+        rows = np.empty((len(SLOTS), len(EFFORTS), WIDTH), np.float32)
+        rows[..., : -len(COLUMNS)] = _FLAGS[:, None]
+        for name, values in columns.items():
+            rows[..., column(name)] = values
         return {"candidates": rows.reshape(COUNT, WIDTH), "progress": progress}
-
-    def _request(self, slot: Slot, target: Target) -> OptionRequest:
-        if slot.option == COARSE_TO_FINE.name:
-            return OptionRequest(slot.option, {"timing_weight": slot.number})
-        if slot.option in (REFINE_PART.name, MOVE_CLUSTER.name):
-            return OptionRequest(slot.option, {"target": str(target)})
-        usual = self._episode.work_of(OptionRequest(slot.option))
-        return OptionRequest(slot.option, effort=min(1.0, FLAT_CALLS * self._usual_work / usual))
-
-    def _describe(
-        self, i: int, target: Target, search: PartSearch, urgency: Floats, left: float, rows: Floats
-    ) -> list[bool]:
-        """Fill in a slot's rows, and say of each effort whether it is offered."""
-        slot = SLOTS[i]
-        bodies = target.bodies(search)
-        if not bodies.any():
-            return [False] * len(EFFORTS)
-        usual = self._episode.work_of(self._requests[i])
-        failures = search.failures[bodies].mean() + 1, search.failures.mean() + 1
-        option_gain, option_idle, option_calls = self._options[slot.option]
-        flags = [slot.option == name for name in OPTIONS]
-        flags += [slot.kind == kind for kind in targets.KINDS]
-        for row, effort in zip(rows, EFFORTS, strict=True):
-            row[:] = (
-                *flags,
-                math.log1p(slot.number),
-                math.log(effort),
-                math.log(max(effort * usual, 1) / self._usual_work),
-                min(effort * usual / left, 2.0),
-                bodies.sum() / search.movable.sum(),
-                urgency[bodies].sum() / (urgency.sum() or 1.0),
-                math.asinh(math.log(failures[0] / failures[1])),
-                self._slots[i, 0],
-                math.log1p(self._slots[i, 1]),
-                option_gain,
-                math.log1p(option_idle),
-                math.log1p(option_calls) / 2,
-            )
-        least = 1.0 if slot.option == COARSE_TO_FINE.name else EFFORTS[0]  # a draft cannot be cut
-        is_last_resort = slot.option == REFINE_PART.name
-        return [
-            least <= effort <= left / usual or (is_last_resort and effort == least)
-            for effort in EFFORTS
-        ]
 
     def _progress(self, search: PartSearch, left: float) -> list[float]:
         episode = self._episode
@@ -215,7 +228,9 @@ class Candidates:
             math.log1p(left / self._usual_work) / 2,
             math.log1p(min(episode.work / self._usual_work, AMPLE_CALLS)) / 2,
             math.log(search.movable.sum() / 200),
-            math.log1p(pulls["force"] @ pulls["length"] / (pulls["force"].sum() or 1) / search.side),
+            math.log1p(
+                pulls["force"] @ pulls["length"] / (pulls["force"].sum() or 1) / search.side
+            ),
             float((features.late_wires(search) > 0).mean()),
             math.log1p(search.failures.mean() / features.FAILURE_WORK) / 2,
             search.coverage,
@@ -226,9 +241,21 @@ class Candidates:
         ]
 
 
+def _describe(target: Target, search: PartSearch, urgency: Floats) -> tuple[float, ...]:
+    """Its columns `bodies`, `urgency` and `failures`."""
+    bodies = target.bodies(search)
+    count = np.count_nonzero(bodies)
+    failures = search.failures @ bodies / max(count, 1)
+    return (
+        count / np.count_nonzero(search.movable),
+        urgency @ bodies / (urgency.sum() or 1.0),
+        math.asinh(math.log((failures + 1) / (search.failures.mean() + 1))),
+    )
+
+
 def _targets(search: PartSearch, urgency: Floats) -> dict[tuple[str, float], Target]:
     """By a slot's kind and number. Subsystems and regions are around the most urgent macros."""
-    found: dict[tuple[str, float], Target] = {}
+    found: dict[tuple[str, float], Target] = {(ALL, 0): Target()}
     if search.prices.wants_timing:
         found |= {(PATHS, n): Target(PATHS, int(n)) for _, kind, n in SLOTS if kind == PATHS}
     weights = urgency / np.sqrt(1 + search.failures / (search.failures.mean() or 1.0))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import floorplan_env as fe
+from floorplan_env.model.design import cached_on
 from floorplan_env.timing.limits import GRACE
 from planner_wrapper.execution.attempts import ToolAttempt
 from planner_wrapper.goals.conditions import Condition
@@ -135,15 +136,8 @@ def _wanted(bound: Bound) -> str:
 def why_impossible(goal: ResolvedGoal) -> str | None:
     """Why no placement can meet the bounds, if even an ideal one would miss them."""
     design = goal.design
-    empty = fe.Placement(design, {})
-    timing = fe.analyse_timing(empty)
     reasons = {"area": "with no dead space"}
-    ideal = {
-        "timing_slack_ps": timing.wns_ps,
-        "tns_ps": timing.tns_ps,
-        "area": sum(macro.area for macro in design.macros if not macro.fixed),
-        "power_mw": sum(macro.power_mw for macro in design.macros),
-    }
+    ideal = cached_on(design, _ideal_metrics)
     for bound in goal.bounds:
         if (best := ideal.get(bound.metric)) is not None and goal.margin(bound, best) < -GRACE:
             why = reasons.get(bound.metric, "if the wires to movable macros had no length")
@@ -153,3 +147,13 @@ def why_impossible(goal: ResolvedGoal) -> str | None:
                 + estimate_label(design, bound.metric)
             )
     return None
+
+
+def _ideal_metrics(design: fe.Design) -> dict[str, float]:
+    timing = fe.analyse_timing(fe.Placement(design, {}))
+    return {
+        "timing_slack_ps": timing.wns_ps,
+        "tns_ps": timing.tns_ps,
+        "area": sum(macro.area for macro in design.macros if not macro.fixed),
+        "power_mw": sum(macro.power_mw for macro in design.macros),
+    }

@@ -125,7 +125,9 @@ class OptionsEnv(gym.Env[Observation, Any]):
         **shaping: Unpack[Shaping],
     ) -> None:
         if unknown := sorted(shaping.keys() - Shaping.__optional_keys__):
-            raise InputError(f"the environment has no option {unknown[0]!r}; see docs/options-env.md")
+            raise InputError(
+                f"the environment has no option {unknown[0]!r}; see docs/options-env.md"
+            )
         if placement is not None and not isinstance(placement, fe.Placement):
             raise InputError(f"placement is {placement!r:.60}; give a Placement")
         self._task = Task.load(design if placement is None else placement.design, False, shaping)
@@ -135,7 +137,9 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self.tools = allowed_tools(tool_capabilities)
         self.action_names = (ROLL_BACK, *(name for name in self.options if name not in AIMED))
         self.has_candidates = bool(candidates)
-        self.searches = Searches(inner, checked_int("threads", threads, 1, MAX_THREADS), keep_arrays)
+        self.searches = Searches(
+            inner, checked_int("threads", threads, 1, MAX_THREADS), keep_arrays
+        )
         self.budget = math.inf if budget is None else checked_int("budget", budget, 1, MAX_WORK)
         self.max_calls = checked_int("max_calls", max_calls, 1, MAX_CALLS)
         self.action_space = gym.spaces.Discrete(self._action_count)
@@ -231,14 +235,17 @@ class OptionsEnv(gym.Env[Observation, Any]):
             return mask
         if self._offer is None:
             by_clock = self.runner.seconds_left() * WORK_OF_A_SECOND
-            self._offer = self._candidates.observe(startable, min(self.budget - episode.work, by_clock))
+            self._offer = self._candidates.observe(
+                startable, min(self.budget - episode.work, by_clock)
+            )
         return np.concatenate([mask, self._candidates.mask])
 
     def request_of(self, action: int) -> OptionRequest:
         """The option, inputs and effort that an action other than 0 now stands for."""
         if action < len(self.action_names):
             return OptionRequest(self.action_names[action])
-        self.action_masks()
+        if self._offer is None:
+            self.action_masks()
         return self._candidates.request(action - len(self.action_names))
 
     def observe(self) -> Observation:
@@ -302,7 +309,8 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self._update_history(before)
         self._offer = None
         for request, reviewed in zip(requests, self.reviewed_calls, strict=True):
-            self._candidates.record(request, before, reviewed)
+            if self.has_candidates:
+                self._candidates.record(request, before, reviewed)
 
     def _requests(self, action: Any) -> Sequence[OptionRequest]:
         """The calls that an action asks for: none if it is masked, or rolls back here and now."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from floorplan_agents.protocols import Observation
 from floorplan_env import Design
 from floorplan_env.errors import InputError
+from floorplan_env.limits import SMALLEST
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.attempts import CUT_OFF
 from planner_wrapper.execution.env import OptionsEnv
@@ -111,7 +112,7 @@ class PlanExecutor:
             inputs["share"] = placing_share(self._env.design, self._env.goal)
             self._placed_for = served_by_placing(self._env.design)
             if self._will_place_anew():
-                inputs["agent"] = "greedy"
+                inputs["share"] = SMALLEST  # so it only packs them
                 self._placed_for = frozenset()
         step = Step(PLACE.name, PLACE.name, inputs=inputs)
         request = _request(step)
@@ -139,7 +140,9 @@ class PlanExecutor:
     @cached_property
     def _suits_parts(self) -> bool:
         situation = self._episode.situation
-        return REFINE_PART.starts(situation) and (is_large(situation.design) or bool(situation.arrays))
+        return REFINE_PART.starts(situation) and (
+            is_large(situation.design) or bool(situation.arrays)
+        )
 
     def follow(self, steps: Sequence[Step]) -> None:
         """Run the steps in order of dependency, side by side where they are independent.
@@ -294,17 +297,26 @@ class PlanExecutor:
             return usual
         self._episode.roll_back()
         ask = partial(self._choice, self._chooser)
-        choice = self._journal.recorded_decision("policy", ask) if self._chooser.is_recorded else ask()
+        choice = (
+            self._journal.recorded_decision("policy", ask) if self._chooser.is_recorded else ask()
+        )
         try:
             if not choice["option"]:
                 return usual
             self._env.options[choice["option"]]
             effort = usual.effort * choice["effort"]
             return OptionRequest(
-                choice["option"], dict(choice["inputs"]), effort, None, usual.patience, choice["slot"]
+                choice["option"],
+                dict(choice["inputs"]),
+                effort,
+                None,
+                usual.patience,
+                choice["slot"],
             )
         except (KeyError, TypeError, ValueError):
-            raise InputError(f"{self._journal.path}: a choice is damaged; start a new run") from None
+            raise InputError(
+                f"{self._journal.path}: a choice is damaged; start a new run"
+            ) from None
 
     def _choice(self, chooser: Chooser) -> dict[str, Any]:
         """As the trace keeps it. It has no option if the action is masked, or rolls back."""

@@ -34,7 +34,7 @@ from planner_wrapper.execution.result import (
     PlanResult,
     RunStopped,
 )
-from planner_wrapper.goals.metrics import estimated_metrics, goal_metrics
+from planner_wrapper.goals.metrics import estimated_metrics, goal_metrics, verdict_of
 from planner_wrapper.goals.resolved import (
     LEGALITY,
     ResolvedGoal,
@@ -231,7 +231,7 @@ class PlanRun:
         relaxed = tuple(entry.description for entry in applied if entry.strategy == RELAX)
         judged = original.evaluate(best.placement) if original and relaxed else best
         intent = best.placement.design.intent
-        verdict = fe.verify(best.placement) if intent and original else None
+        verdict = verdict_of(best.placement) if intent and original else None
         unchecked = unwaived_unchecked(verdict) if verdict else ()
         untried = executor.untried(original) if original else []
         met = original is not None and best.met and not untried

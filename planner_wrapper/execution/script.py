@@ -30,17 +30,14 @@ class ScriptedPolicy:
             return VERIFY_ACTION
         progress = observation["progress"]
         wanted = [
-            name
-            for i, name in enumerate(SUBJECTS)
-            if progress[i] or progress[len(SUBJECTS) + i]
+            name for i, name in enumerate(SUBJECTS) if progress[i] or progress[len(SUBJECTS) + i]
         ]
 
         def row_of(slot: Slot, effort: float = 1.0) -> int:
             return SLOTS.index(slot) * len(EFFORTS) + EFFORTS.index(effort)
 
         def column(row: int, name: str) -> float:
-            at = candidates.WIDTH - len(candidates.COLUMNS) + candidates.COLUMNS.index(name)
-            return float(observation["candidates"][row, at])
+            return float(observation["candidates"][row, candidates.column(name)])
 
         draft = Slot("coarse-to-fine", number=3.0)
         if mask[first + row_of(draft)] and not column(row_of(draft), "option_calls"):

@@ -196,7 +196,7 @@ class _RunningCall:
             self.due = min(time.perf_counter() + self._job.timeout_sec, self._cut_off)
         else:
             fault = CUT_OFF if self.due >= self._cut_off else HUNG
-            error = f"did not finish within {self.due - self._start:.3g} s"
+            error = f"did not finish within {max(0.0, self.due - self._start):.3g} s"
             self._overrun = ToolAttempt(Outcome(), now - self._start, fault, error)
             self.due = min(now + min(GRACE_SEC, self._job.timeout_sec), self._hard_stop)
             self.cancel()

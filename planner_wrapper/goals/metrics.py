@@ -67,14 +67,23 @@ def estimate_label(design: fe.Design, metric: str) -> str:
 
 
 # An option, the critic and the result all ask about the same few placements.
-_recent: deque[tuple[fe.Placement, dict[str, float]]] = deque(maxlen=8)
+_recent: deque[tuple[measures.Measurement, dict[str, float]]] = deque(maxlen=8)
+
+
+def _measured(placement: fe.Placement) -> tuple[measures.Measurement, dict[str, float]]:
+    found = next((pair for pair in _recent.copy() if pair[0].placement is placement), None)
+    if found is None:
+        measured = measures.measure(placement)
+        found = measured, {name: measured[name] for name in GOAL_METRICS}
+        _recent.append(found)
+    return found
 
 
 def goal_metrics(placement: fe.Placement) -> Mapping[str, float]:
     """The placement's value of each of `GOAL_METRICS`, read-only. Slacks are over all corners."""
-    values = next((metrics for one, metrics in _recent.copy() if one is placement), None)
-    if values is None:
-        measured = measures.measure(placement)
-        values = {name: measured[name] for name in GOAL_METRICS}
-        _recent.append((placement, values))
-    return MappingProxyType(values)
+    return MappingProxyType(_measured(placement)[1])
+
+
+def verdict_of(placement: fe.Placement) -> fe.Verdict:
+    """`fe.verify`, from the measurement that `goal_metrics` makes."""
+    return _measured(placement)[0].verdict

@@ -21,6 +21,7 @@ from planner_wrapper.goals.metrics import (
     Bound,
     goal_metrics,
     higher_is_better,
+    verdict_of,
 )
 from planner_wrapper.goals.thresholds import absolute, check_thresholds, period_ps
 
@@ -178,7 +179,7 @@ def intent_bounds(start: fe.Placement, baseline: Mapping[str, float]) -> list[Bo
     """A hard bound for each check of the intent. One that the start misses must not worsen."""
     if start.design.intent is None:
         return []
-    verdict = fe.verify(start)
+    verdict = verdict_of(start)
     bounds = []
     for check in verdict.checks:
         metric = _METRIC_OF_CHECK[check.name]
@@ -210,7 +211,7 @@ def with_missed_constraints(goal: ResolvedGoal, start: fe.Placement) -> Resolved
             limit=check.limit,
             hard=False,
         )
-        for check in fe.verify(start).checks
+        for check in verdict_of(start).checks
         if check.kind == "constraint" and check.shortfall
     ]
     return replace(goal, bounds=(*goal.bounds, *required))

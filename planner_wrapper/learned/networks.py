@@ -92,7 +92,9 @@ class HierarchicalPolicy:
 def inputs_of(observation: Observation) -> Array:
     """Each candidate's row, and after it the episode's `progress`."""
     rows = observation["candidates"]
-    return np.hstack([rows, np.broadcast_to(observation["progress"], (len(rows), observation["progress"].size))])
+    return np.hstack(
+        [rows, np.broadcast_to(observation["progress"], (len(rows), observation["progress"].size))]
+    )
 
 
 class FlatPolicy:

@@ -26,6 +26,7 @@ from planner_wrapper.options.moving import (
     LEGAL,
     PATIENCE_SEC,
     deadline_of,
+    evaluate_as_delivered,
     is_refinable,
     moved_between,
     outcome,
@@ -44,7 +45,8 @@ FEWEST_PER_THREAD = 24  # bodies
 AREA_SHARE = 0.985  # of a bound on the area, that a draft is given. Legalising takes the rest
 SHRINKING = 0.96  # of the area, that a draft is given if the goal is only to reduce it
 WORK_PER_MACRO = 250  # of a call that works on parts
-LEAST_WORK = 30_000
+LEAST_WORK = 50_000
+MENDING_CALLS = 4  # at most, which bring a draft back within the constraints
 
 
 def _play(part: Part, inner: InnerPolicy, call: Call, deadline: Deadline) -> None:
@@ -191,7 +193,29 @@ def _coarse_to_fine(call: Call) -> Outcome:
         best = drafts[ranks.index(min(ranks))]
     legal = legalise(best, seconds=seconds_for(call))
     duration = _legalising_work(design) + len(drafts) * _draft_work(design)
-    return replace(outcome(call, [legal]), duration=min(duration, call.work))
+    legal, mending = _mended(call, legal)
+    return replace(outcome(call, [legal]), duration=min(duration, call.work) + mending)
+
+
+def _mended(call: Call, draft: fe.Placement) -> tuple[fe.Placement, int]:
+    """The draft, refined for a while if it breaks a constraint that held, and the work of that."""
+    situation = call.situation
+    now = evaluate_as_delivered(situation, draft)
+    work = 0
+    for number in range(MENDING_CALLS):
+        if now.metrics["violations"] or not now.newly_broken(situation.standing):
+            break
+        there = replace(situation, standing=now)
+        usual = _part_work(situation.design)
+        again = replace(call, situation=there, inputs={"target": ALL}, work=usual)
+        found = _work_on_part(None, False, replace(again, seed=call.seed + number))
+        now = evaluate_as_delivered(situation, found.placement or now.placement)
+        work += found.duration or 0
+    return now.placement, work
+
+
+def _part_work(design: fe.Design) -> int:
+    return max(LEAST_WORK, WORK_PER_MACRO * costs.bodies(design))
 
 
 def _metrics_but_overlaps(draft: fe.Placement) -> dict[str, float]:
@@ -238,7 +262,7 @@ REFINE_PART = Option(
     outputs={"moved": int},
     improves=("timing", "wirelength", "area", "power", "congestion"),
     expects=LEGAL,
-    work=lambda design: max(LEAST_WORK, WORK_PER_MACRO * costs.bodies(design)),
+    work=_part_work,
     patience_sec=2 * PATIENCE_SEC,
     summary="Anneal a few bodies at a time, where the inner policy expects the most gain",
 )

@@ -33,6 +33,9 @@ BUILT_IN = (
     analysing.VERIFY,
     *hierarchical.HIERARCHICAL,
 )
+_BUILT_IN_FUNCTIONS = {
+    id(function) for one in BUILT_IN for function in (one.run, one.starts, one.work, one.prepare)
+}
 _TYPES = (bool, int, float, str, list, dict)
 _TYPE_NAMES = ", ".join(kind.__name__ for kind in _TYPES)
 _Function = Annotated[Callable[..., Any], Field(description="a function")]
@@ -69,11 +72,7 @@ def library(extra: Iterable[Option] = ()) -> dict[str, Option]:
 
 def is_built_in(function: Callable[..., Any]) -> bool:
     """Whether it is the `run`, `starts`, `work` or `prepare` of a built-in option."""
-    return any(
-        function is own
-        for option in BUILT_IN
-        for own in (option.run, option.starts, option.work, option.prepare)
-    )
+    return id(function) in _BUILT_IN_FUNCTIONS
 
 
 def allowed_tools(names: Iterable[str] | None) -> frozenset[str]:

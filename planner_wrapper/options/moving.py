@@ -10,7 +10,7 @@ import numpy as np
 
 import floorplan_env as fe
 from floorplan_env.limits import LARGEST, SMALLEST
-from floorplan_env.model.design import pin_table
+from floorplan_env.model.design import cached_on, pin_table
 from floorplan_env.model.geometry import Floats, geometry, net_boxes
 from floorplan_env.model.placement import on_design
 from planner_wrapper.goals.metrics import goal_metrics
@@ -99,7 +99,11 @@ def _load_kernels(clustered: bool) -> None:
 
 
 def movable(design: fe.Design) -> list[str]:
-    return [macro.name for macro in design.macros if not macro.fixed]
+    return list(cached_on(design, _movable))
+
+
+def _movable(design: fe.Design) -> tuple[str, ...]:
+    return tuple(macro.name for macro in design.macros if not macro.fixed)
 
 
 def movable_bodies(design: fe.Design) -> list[str]:
@@ -113,9 +117,8 @@ def unplaced(placement: fe.Placement) -> list[str]:
 
 def is_refinable(situation: Situation) -> bool:
     """The placement is complete and legal, and a macro can move."""
-    placement = situation.placement
-    legal = not situation.metrics["violations"]
-    return legal and bool(movable(placement.design)) and not unplaced(placement)
+    is_legal = not situation.metrics["violations"]  # a missing macro is a violation too
+    return is_legal and bool(cached_on(situation.design, _movable))
 
 
 def on_critical_paths(placement: fe.Placement, paths: int) -> list[str]:

@@ -260,7 +260,7 @@ def _place_cluster(agent: Agent | None, call: Call) -> Outcome:
 
 def _has_unplaced(situation: Situation) -> bool:
     """A macro has no position."""
-    return bool(unplaced(situation.placement))
+    return bool(situation.metrics["violations"] and unplaced(situation.placement))
 
 
 def _has_groups(situation: Situation) -> bool:

@@ -56,7 +56,7 @@ class Searches:
     def __reduce__(self) -> tuple[Any, ...]:
         return Searches, (self.inner, self.threads, self.keeps_arrays)
 
-    def renewed(self) -> "Searches":
+    def renewed(self) -> Searches:
         """With the same settings, for another goal."""
         return Searches(self.inner, self.threads, self.keeps_arrays)
 
@@ -70,7 +70,7 @@ class Searches:
     @contextmanager
     def lent(
         self, goal: ResolvedGoal, placement: fe.Placement, macros_only: bool, thread: int = 0
-    ) -> Iterator["PartSearch"]:
+    ) -> Iterator[PartSearch]:
         """A search that holds this legal placement, and that no other call is using."""
         from floorplan_agents.anneal.parts import PartSearch  # Numba is slow to load
         from floorplan_agents.anneal.request import Limits
@@ -85,6 +85,8 @@ class Searches:
             limits = Limits(goal.limits(hard=True), goal.limits(hard=False))
             objectives = [GOAL_SUBJECTS[name] for name in goal.objectives]
             arrays = self.arrays_in(placement)
-            search = PartSearch(with_margins(placement), limits, objectives, arrays, not macros_only)
+            search = PartSearch(
+                with_margins(placement), limits, objectives, arrays, not macros_only
+            )
         yield search
         self._idle[thread] = search, first or placement

@@ -48,7 +48,9 @@ class Target:
             return cls(PATHS, paths=natural(value))
         if kind == SUBSYSTEM and value:
             if value not in (places := cached_on(design, _places)):
-                raise InputError(f"no macro is named {value!r:.60}{suggestion(value, list(places))}")
+                raise InputError(
+                    f"no macro is named {value!r:.60}{suggestion(value, list(places))}"
+                )
             return cls(SUBSYSTEM, macro=value)
         if kind == REGION and (box := _box(value)):
             return cls(REGION, box=box)

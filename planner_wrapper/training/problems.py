@@ -10,22 +10,34 @@ from floorplan_agents.drafting.coarse import CoarseToFine
 from floorplan_agents.outline import outline_within
 from floorplan_agents.repair import legalise
 from floorplan_agents.task import DRAWN_SEEDS
+from floorplan_env.limits import SMALLEST
 from floorplan_env.measures import measure
-from planner_wrapper.execution.env import greedy_start
+from floorplan_env.model.clocks import Corner
+from floorplan_env.timing.defaults import corners_of
+from floorplan_env.timing.report import PICO
 from planner_wrapper.goals.goal import Goal
 
 # Each of these pairs is a range, which is drawn evenly in its logarithm.
-MACROS = (40, 500)
-WORK_PER_MACRO = (2_000, 12_000)
-MOST_WORK = 1_600_000
+MACROS = (50, 600)
+WORK_PER_MACRO = (1_500, 12_000)
+MOST_WORK = 1_400_000
 # The ranges of thresholds, as shares of a draft's figures. Many cannot be reached.
-SHARES = {"hpwl": (0.86, 1.0), "area": (0.93, 1.0), "congestion": (0.75, 0.98)}
-SLACKS_PS = (0.0, 30.0)
+SHARES = {
+    "hpwl": (0.88, 1.0),
+    "power_mw": (0.97, 1.0),
+    "area": (0.93, 1.0),
+    "congestion": (0.8, 1.0),
+}
+SLACKS_PS = (-3.0, 15.0)
+WIRE_SCALES = (0.7, 1.4)  # of a further corner
+CELLS_FOR_WIRES = 0.1  # the share by which its cells are faster, for each of its wires' delay
 
-SOC_SHARE = 0.75  # of the designs. The others are chips, which have no timing
-DRAFTED_SHARE = 0.2  # of the starts. The others are greedy's
-OPEN_ENDED_SHARE = 0.15  # of the goals, which have no threshold
-WORDS = {"hpwl": "wirelength", "area": "area", "congestion": "congestion"}
+SOC_SHARE = 0.85  # of the designs. The others are chips, which have no timing
+MOST_CHIP_MACROS = 250
+UTILISATIONS = (0.4, 0.7)  # of a chip. A fuller one takes seconds to legalise
+DRAFTED_SHARE = 0.2  # of the starts. The others are packed with no regard for the nets
+OPEN_ENDED_SHARE = 0.12  # of the goals, which have no threshold
+WORDS = {"hpwl": "wirelength", "power_mw": "power", "area": "area", "congestion": "congestion"}
 
 
 class Problem(NamedTuple):
@@ -39,14 +51,20 @@ def draw_problem(random: np.random.Generator) -> Problem:
     macros = round(_log_uniform(random, *MACROS))
     seed = int(random.integers(*DRAWN_SEEDS))
     is_soc = random.random() < SOC_SHARE
-    design = fe.load_design(f"{'soc' if is_soc else 'chip'}:{seed}:{macros}")
+    if is_soc:
+        design = fe.load_design(f"soc:{seed}:{macros}")
+    else:
+        design = fe.generate(seed, macros=min(macros, MOST_CHIP_MACROS), utilisation=UTILISATIONS)
     slack_ps = random.uniform(*SLACKS_PS) if is_soc else None
-    drafter = CoarseToFine(design, outline_within(design, math.inf), slack_ps and slack_ps / 1e3, 3)
-    draft = next(drafter.drafts(0))
+    if is_soc and random.random() < 0.5:
+        design = _with_corners(design, random)
+    slack = None if slack_ps is None else slack_ps / PICO
+    draft = next(CoarseToFine(design, outline_within(design, math.inf), slack, 3).drafts(0))
     is_drafted = random.random() < (DRAFTED_SHARE if is_soc else 0.5)
-    start = legalise(draft) if is_drafted else greedy_start(design, None)
+    start = legalise(draft) if is_drafted else _packed(design)
 
-    metric = str(random.choice(list(SHARES), p=[0.45, 0.25, 0.3] if is_soc else [0.6, 0.1, 0.3]))
+    chances = [0.15, 0.27, 0.28, 0.3] if is_soc else [0.6, 0.0, 0.1, 0.3]
+    metric = str(random.choice(list(SHARES), p=chances))
     if random.random() < OPEN_ENDED_SHARE:
         goal = Goal("Optimize timing" if is_soc else f"Minimise {WORDS[metric]}")
     else:
@@ -57,6 +75,21 @@ def draw_problem(random: np.random.Generator) -> Problem:
         goal = Goal("Optimize timing" if is_soc else f"Reduce {WORDS[metric]}", quality=quality)
     budget = min(macros * _log_uniform(random, *WORK_PER_MACRO), MOST_WORK)
     return Problem(start, goal, round(budget))
+
+
+def _packed(design: fe.Design) -> fe.Placement:
+    """With no time to search, `legalise` packs on a skyline. A tight design needs the search."""
+    return legalise(legalise(fe.Placement(design, {}), seconds=SMALLEST))
+
+
+def _with_corners(design: fe.Design, random: np.random.Generator) -> fe.Design:
+    """Under its own clock, and in two corners that trade cells' delay against wires'."""
+    mode = corners_of(design)[0].mode
+    corners = [
+        Corner(f"corner{number}", mode, 1 + CELLS_FOR_WIRES * min(1 - wires, 0.1), wires)
+        for number, wires in enumerate([1.0, *random.uniform(*WIRE_SCALES, 2).tolist()])
+    ]
+    return fe.load_design(design, intent=fe.Intent(fe.Constraints(corners=tuple(corners))))
 
 
 def _log_uniform(random: np.random.Generator, least: float, most: float) -> float:

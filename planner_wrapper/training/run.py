@@ -28,7 +28,7 @@ from planner_wrapper.training.learner import Learner, first_arrays
 from planner_wrapper.training.rollouts import Rollout, roll_out
 
 EPISODES = 24  # of an update
-CALLS_PER_EPISODE = 16  # about. A run too short for a whole update plays fewer episodes
+CALLS_PER_EPISODE = 7  # about. A run too short for a whole update plays fewer episodes
 SMOOTHING = 8  # updates, in the curve
 LEAST_SHORTFALL = 1e-4  # that a goal counts with, in the curve's geometric mean
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import gymnasium as gym
 import pytest
 from gymnasium.utils.env_checker import check_env
+from planner_wrapper.learned.training import train_options
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 import floorplan_env as fe
 from floorplan_bench import planning as bench
 from planner_wrapper import IntentStore, PinIntent, Planner
 from planner_wrapper.learned.policy import OptionsPolicy
-from planner_wrapper.learned.training import train_options
 from planner_wrapper.options.library import library
 from support.planning import GOAL, START, at, scripted
 

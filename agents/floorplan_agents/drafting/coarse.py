@@ -5,7 +5,7 @@ A draft knows only wires, so timing enters as weights on the nets that have litt
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, pairwise
+from itertools import count
 
 import numpy as np
 
@@ -15,28 +15,23 @@ from floorplan_agents.drafting import schedule
 from floorplan_agents.drafting.descent import Descent
 from floorplan_agents.drafting.tables import CLUSTER_ASPECT, FULLEST, DraftTables
 from floorplan_agents.groups import Groups, subsystems
-from floorplan_env import Design, Die, Macro, Net, Pin, Placement
+from floorplan_env import Design, Macro, Net, Pin, Placement
 from floorplan_env.model.bounds import padded_area
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, geometry
-from floorplan_env.timing.timer import node_table
 
 SUBSYSTEM = 8  # macros, at most
 SWELLING = 1.35  # of a subsystem's area over its macros', where there is room
 COARSE_ITERATIONS = 1_000
 FINE_ITERATIONS = 400
 TIGHT_WIRE = 0.5  # of a mean side. A net that may be only this long gets half of the most weight
-# After each draft, a net's added weight changes by up to these powers of e.
-FEEDBACK = -0.25, 0.6
-FEEDBACK_WIRE = 0.25  # of a mean side. A path that is late by so much wire gains one power
 
 
 class CoarseToFine:
     """Drafts of a design with no cell clusters, within an `outline` at the origin.
 
     With a `slack` to reach, in nanoseconds, the tightest nets gain `timing_weight` times the weight
-    of all the nets of a mean macro. Each draft then shifts weight to the nets that the last left
-    late.
+    of all the nets of a mean macro.
     """
 
     def __init__(
@@ -52,7 +47,9 @@ class CoarseToFine:
         if slack is not None:
             self._criticality = Criticality(design)
             pins = pin_table(design)
-            force = pins.weights[pins.net[pins.node < len(design.macros)]].sum() / len(design.macros)
+            force = pins.weights[pins.net[pins.node < len(design.macros)]].sum() / len(
+                design.macros
+            )
             self._added = timing_weight * force * self._tightness(slack)
         self._groups = subsystems(design, SUBSYSTEM, self._weights + self._added)
 

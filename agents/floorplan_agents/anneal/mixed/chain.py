@@ -67,7 +67,9 @@ class MixedChain:
         """Make so many more moves, without measuring anew."""
         self._call(records.CONTINUE, moves, self.state)
 
-    def focus(self, macros: Array, clusters: Array, window: Box, nearby: Array, walls: Array) -> None:
+    def focus(
+        self, macros: Array, clusters: Array, window: Box, nearby: Array, walls: Array
+    ) -> None:
         """From now on move only these bodies, in a window that only `nearby` and `walls` reach."""
         moves = self.problem.traits["moves"]
         moves[:] = False

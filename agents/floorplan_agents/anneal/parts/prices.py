@@ -21,9 +21,9 @@ WIRE_METRICS = ("hpwl", "power_mw")
 TIMING_METRICS = ("timing_slack_ps", "tns_ps")
 
 # A length of late wire, or of overhang, costs so many times the weight of a mean body's nets.
-LATE_PRICE = 2.5
-OVERHANG_PRICE = 10.0
-CONGESTION_PRICE = 2.0  # a share of the congestion, in shares of the wirelength
+LATE_PRICE = 11.0
+OVERHANG_PRICE = 30.0
+CONGESTION_PRICE = 3.0  # a share of the congestion, in shares of the wirelength
 FREE_WIRES = 3.0  # the factor on all these, while the wirelength has room to grow
 AMPLE = 0.02  # the share of a limit that is room
 CUSHION = 0.04  # of a side: the wire that a path is asked to spare
@@ -90,7 +90,9 @@ class Prices:
             if chain.weights.congestion:
                 is_near = self._wants("congestion", figures, AMPLE)
                 share = figures["hpwl"] / (figures["congestion"] or 1.0)
-                status["per_demand"] *= CONGESTION_PRICE * share * (self.stiffness if is_near else 1)
+                status["per_demand"] *= (
+                    CONGESTION_PRICE * share * (self.stiffness if is_near else 1)
+                )
         chain.anneal(0)
 
     def _price_timing(self, figures: Mapping[str, float]) -> None:

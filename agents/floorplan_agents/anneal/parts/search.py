@@ -30,14 +30,20 @@ from floorplan_env.timing.timer import node_table
 
 SUBSYSTEM = 8  # macros, at most
 MARGIN = 0.7  # of a side: the room around a step's bodies
+SAME_PATH = 0.5  # times its distance, for a body on the same late path, when the nearest are sought
+JITTER = 1.3  # the most factor on a distance, so that a step that is repeated has other bodies
 
-# A step's cooling.
+# A step's cooling. These were fitted by an evolution strategy, on designs of training's seeds.
 ROUNDS = 8
-TEMPERATURE_FALL = 25.0
+TEMPERATURE_FALL = 25.0  # or more, to end at `LAST_HEAT`
+LAST_HEAT = 0.05
 QUENCH = 3.5  # the further factor by which the temperature falls once the overlaps are gone
-OVERLAP = 0.12  # that the first round aims at, as a share of the bodies' area for each unit of heat
-PRICE = 4.0  # at first, of covering a body, in what it costs to move one by its own side
-PRICE_RATE = 6.5  # by how many powers of e that can change in a step
+RAMP = 4.0  # the factor by which the price of lateness rises, in the first share of the rounds
+RAMP_END = 0.6
+OVERLAP = 0.11  # that the first round aims at, as a share of the bodies' area for each unit of heat
+PRICE = 4.2  # at first, of covering a body, in what it costs to move one by its own side
+HOT_PRICE = 0.6  # the share by which that grows for each unit of heat
+PRICE_RATE = 7.0  # by how many powers of e it can change in a step
 MOST_PRICE = 1e4  # times the first
 OVERFILL = 3.0  # times the flat annealer's, as only wires stand against it here
 
@@ -89,7 +95,9 @@ class PartSearch:
         traits = self.chain.problem.traits
         self.in_array: Flags = traits["in_array"]
         self._pins = traits["stop"] - traits["first"]
-        self._bins = self.chain.state.demand.shape[1] * is_routed + self.chain.state.fill.shape[1] * bool(overfill)
+        self._bins = self.chain.state.demand.shape[1] * is_routed + self.chain.state.fill.shape[
+            1
+        ] * bool(overfill)
         self.clusters = _clusters(netlist, arrays)
 
         self.criticality = Criticality(netlist)
@@ -151,7 +159,9 @@ class PartSearch:
         """Measure from scratch, and set the prices that suit the placement as it now is."""
         self._measure(self._everyone)
         self.prices.update(self.figures, self._extent())
-        self.work += STEP_WORK + WORK_PER_BODY * len(self.bodies) + 0.05 * len(self.chain.state.pins)
+        self.work += (
+            STEP_WORK + WORK_PER_BODY * len(self.bodies) + 0.05 * len(self.chain.state.pins)
+        )
 
     def _find_pulls(self, bodies: Ints) -> None:
         find_pulls(self.chain.problem, self.chain.state, bodies, self.pulls, None)
@@ -275,7 +285,10 @@ class PartSearch:
         """The bodies of the pieces, and then those of the part that are nearest to them."""
         middles = [sum(steps.box_of(piece)) / 2 for piece in pieces or [self.bodies[[body]]]]
         distances = np.minimum.reduce([self._distances(*middle) for middle in middles])
-        distances *= self.random.uniform(1, 1.3, len(distances))
+        distances *= self.random.uniform(1, JITTER, len(distances))
+        slacks = self.criticality.slacks.by_node[: len(distances)]
+        if slacks[body] < self.prices.wanted_slack:
+            distances[np.abs(slacks - slacks[body]) < 1e-9] *= SAME_PATH
         distances[~part] = np.inf
         count = kind.bodies
         for piece in pieces or ():
@@ -322,13 +335,19 @@ class PartSearch:
         chain.state.penalty_weights[chain.problem.nearby] = 0
         status["heat"] = 1.0
         status["allows_overlap"] = True
-        status["price"] = price = PRICE * unit * len(members) / area
+        status["price"] = price = PRICE * (1 + HOT_PRICE * kind.heat) * unit * len(members) / area
         status["max_price"] = MOST_PRICE * price
         status["penalty_growth"] = math.exp(PRICE_RATE / sweeps)
+        per_lateness = status["per_lateness"]
+        fall = max(TEMPERATURE_FALL, kind.heat / LAST_HEAT)
         for number in range(ROUNDS):
             status["target_overlap"] = 0.0 if number else OVERLAP * kind.heat * area
-            temperature = kind.heat * unit / TEMPERATURE_FALL ** (number / (ROUNDS - 1))
-            status["temperature"] = temperature if status["allows_overlap"] else temperature / QUENCH
+            done = number / (ROUNDS - 1)
+            status["per_lateness"] = per_lateness / RAMP ** max(0.0, 1 - done / RAMP_END)
+            temperature = kind.heat * unit / fall**done
+            status["temperature"] = (
+                temperature if status["allows_overlap"] else temperature / QUENCH
+            )
             chain.go_on(moves)
         each = MOVE_WORK + WORK_PER_PIN * self._pins[members].mean() + WORK_PER_BIN * self._bins
         self.work += ROUNDS * moves * (each + WORK_PER_NEIGHBOUR * len(chain.problem.nearby))

@@ -30,12 +30,12 @@ class StepKind(NamedTuple):
 
 # The order is that of the actions, which trained policies rely on.
 STEPS = (
-    StepKind("polish-6", 6, 150, 0.02),
-    StepKind("anneal-6", 6, 500, 0.25),
-    StepKind("polish-12", 12, 150, 0.03),
-    StepKind("anneal-12", 12, 500, 0.14),
-    StepKind("melt-16", 16, 1500, 0.25),
-    StepKind("anneal-30", 30, 700, 0.08),
+    StepKind("polish-10", 10, 150, 0.03),
+    StepKind("anneal-10", 10, 500, 0.16),
+    StepKind("anneal-18", 18, 1_000, 0.2),
+    StepKind("anneal-30", 30, 600, 0.08),
+    StepKind("melt-7", 7, 1_300, 1.7),
+    StepKind("melt-13", 13, 1_300, 2.0),
     StepKind("jump", 8, 250, 0.06, JUMP),
     StepKind("shift-cluster", 18, 300, 0.06, SHIFT),
     StepKind("mirror-cluster", 14, 300, 0.06, MIRROR),
