@@ -444,34 +444,36 @@ def _action_cell(field: str, value: str | bool | float) -> str:
 
 
 def planner(
-    designs: Annotated[int, Option(help="How many unseen soc designs.")] = 50,
+    designs: Annotated[int, Option(help="How many unseen soc designs, of each size.")] = 20,
     faults: Annotated[bool, Option(help="Also run with a tool that fails at random.")] = True,
+    seeds: Annotated[int, Option(help="Runs of each case of the planning suite; 0 for none.")] = 2,
     as_json: Json = False,
 ) -> None:
-    """Run the planner, its policies and flat annealing against one goal. Run nothing else."""
+    """Compare the planner's policies, a random inner one and flat annealing. Run nothing else."""
     from floorplan_bench.planning import measure
 
+    designs = checked_int("designs", designs, 1, 10_000)
+    seeds = checked_int("seeds", seeds, 0, 1_000)
     with Bar("planning", logged=True) as bar:
-        found: Any = measure(
-            checked_int("designs", designs, 1, 10_000), faults, lambda share: bar.update(share, " ")
-        )
+        found: Any = measure(designs, faults, seeds, bar.update)
     if as_json:
         print_json(found)
         return
-    header = ["run", "met", "broke a constraint", "recovered", "failed", "faults", "mean slack"]
+    header = ["run", "met", "broke a constraint", "recovered", "failed", "faults", "median slack"]
     rows = (
         [
             name,
             f"{one['met']} of {one['runs']}",
             *(str(one[key]) for key in ("broken", "recovered", "failed", "faults")),
-            f"{one['mean_slack_ps']:+.0f} ps",
+            f"{one['median_slack_ps']:+.1f} ps",
             *(f"{one[key]:.2f} s" for key in ("median_seconds", "most_seconds")),
             f"{one['overhead_ms']:.0f} ms, {one['overhead']:.1%}" if one["overhead"] else "",
         ]
         for name, one in found["results"].items()
     )
     print_table([*header, "median", "longest", "overhead"], rows)
-    print(
-        f"\nPlanning took at most {found['most_planning_ms']:.1f} ms. "
-        f"{found['unreachable']} designs were passed over, as no long anneal met their goal."
-    )
+    for name, (lead, low, high) in found["leads"].items():
+        print(
+            f"On the suite, learned meets {lead:+.1f} points more of the goals than {name}, "
+            f"with a 95% interval of {low:+.1f} to {high:+.1f}."
+        )

@@ -36,8 +36,8 @@ SuiteName = Annotated[
     str,
     Argument(
         metavar="SUITE",
-        help="reference, tiers, expert, gsrc, mcnc, macros, proxy or goals; or one version of "
-        "it, such as tiers-v1.",
+        help="reference, tiers, expert, gsrc, mcnc, macros, proxy, goals or planning; or one "
+        "version of it, such as tiers-v1.",
     ),
 ]
 Out = Annotated[Path, Option(help="The result to write: a .json or .json.gz file.")]
@@ -73,13 +73,14 @@ def suites(
     seeds = ", ".join(map(str, chosen.seeds))
     print(f"{chosen.title}: {chosen.about}. By {chosen.objective}, seeds {seeds}.")
     print_table(
-        ["design", "hash", "die", "best known", "area budget"],
+        ["design", "hash", "die", "best known", "budget"],
         (
             [
                 problem.name,
                 problem.hash[:12],
                 " x ".join(map(figure, problem.die)),
-                *("-" if n is None else figure(n) for n in (problem.best, problem.area_budget)),
+                "-" if problem.best is None else figure(problem.best),
+                ", ".join(f"{name} {figure(most)}" for name, most in problem.limits.items()) or "-",
             ]
             for problem in chosen.problems
         ),
@@ -107,8 +108,8 @@ def run(
     agent: Annotated[
         str,
         Option(
-            help="A built-in agent, a checkpoint or its folder, or module:callable. On goals, "
-            "also planner or planner:learned."
+            help="A built-in agent, a checkpoint or its folder, or module:callable. On goals and "
+            "planning, also planner, planner:POLICY or planner:OPTION."
         ),
     ],
     out: Out,
@@ -130,7 +131,7 @@ def run(
     """Run an agent on a suite. After a kill, the same command goes on where it stopped.
 
     Its JSON has `suite`, `suite_version`, `agent`, `mean_score`, `file`,
-    `cases`, `legal`, `lost`, and on goals `met`. So has that of `bench enter`.
+    `cases`, `legal`, `lost`, and with goals `met`. So has that of `bench enter`.
     """
     from floorplan_bench.leaderboard import run as runs
     from floorplan_bench.leaderboard.agent_spec import AgentSpec, budget_of

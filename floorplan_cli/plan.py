@@ -87,7 +87,8 @@ def plan(
     report: Annotated[
         list[Path] | None,
         _run_option(
-            "Before and after: a .png, or an .html page that also has the trace.",
+            "Before and after: a .png, or an .html page that also has the trace. A .gif shows "
+            "each step.",
             show_default="a page in the cache folder, unless --json",
         ),
     ] = None,

@@ -34,6 +34,7 @@ from planner_wrapper.execution.result import PlanResult
 from planner_wrapper.planner import Planner
 from planner_wrapper.plans.plan import TypedPlan
 from planner_wrapper.report import tables, text
+from planner_wrapper.report.animation import Animation
 from planner_wrapper.report.files import check_report_path, save_report
 from planner_wrapper.workspace import STORE, Workspace
 
@@ -88,6 +89,7 @@ def run(
     delivery = Delivery(out, source, design, [start_file])
     for path in reports:
         check_report_path(path)
+    films = [path for path in reports if path.suffix.lower() == ".gif"]
     names = [path.resolve() for path in (*set(out), *set(reports), *filter(None, [trace]))]
     if len(set(names)) < len(names):
         raise InputError("--out, --report and --trace share a file; give each its own")
@@ -95,6 +97,13 @@ def run(
     if not (trace or workspace or resume):
         temporary_trace = Path(gettempdir()) / f"floorplan-{uuid4().hex[:12]}.jsonl"
     reporter = text.ProgressReporter(tell)
+    animation = Animation()
+
+    def progress(result: PlanResult) -> None:
+        reporter(result)
+        if films:
+            animation(result)
+
     try:
         with running_agent("planner"):
             result = planner.execute(
@@ -104,7 +113,7 @@ def run(
                 seed=seed,
                 trace=trace or temporary_trace,
                 resume=resume,
-                progress=reporter,
+                progress=progress,
                 deliver_to=out,
             )
     except KeyboardInterrupt:
@@ -115,16 +124,21 @@ def run(
         if temporary_trace:
             _remove_trace(temporary_trace)
         raise
-    reporter(result)
+    progress(result)
     if temporary_trace:
         _remove_trace(temporary_trace)
         result = replace(result, trace_path=None)
     if result.placement:
         delivery.write(result.placement)
-    elif out:
-        tell(f"{text.NOTHING} Not written: {', '.join(map(str, out))}")
+    elif out or films:
+        tell(f"{text.NOTHING} Not written: {', '.join(map(str, [*out, *films]))}")
     for path in reports:
-        save_report(plan.goal.target, result, path)
+        if path not in films:
+            save_report(plan.goal.target, result, path)
+        elif result.placement:
+            animation.save(path)
+        else:
+            continue
         tell(f"Wrote {path}")
     if as_json:
         print_json({**result.summary(), "plan": plan.to_dict()})

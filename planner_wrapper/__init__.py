@@ -1,8 +1,10 @@
 """The planner, and the design intent that it works under and cannot edit.
 
-Importing the package registers `Floorplan/Options-v0`. The names below and those of `readers` are
-public; other modules are internal.
+Importing the package registers `Floorplan/Options-v1`, `Options-v0` and `Part-v0`. The names below
+and those of `readers` are public; other modules are internal.
 """
+
+import warnings as _warnings
 
 import gymnasium as _gym
 
@@ -11,15 +13,18 @@ from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.intent.records import AuditEntry, IntentProposal, IntentVersion
 from planner_wrapper.intent.store import IntentStore
+from planner_wrapper.learned.policy import load_policy
 from planner_wrapper.options.contract import Option, Outcome
 from planner_wrapper.options.placing import placing_option
 from planner_wrapper.options.subenv import sub_environment
 from planner_wrapper.pinning import PinIntent
 from planner_wrapper.planner import Planner
 from planner_wrapper.plans.plan import Step, TypedPlan
+from planner_wrapper.report.animation import Animation
 from planner_wrapper.workspace import Workspace
 
 __all__ = [
+    "Animation",
     "AuditEntry",
     "Goal",
     "IntentProposal",
@@ -34,13 +39,28 @@ __all__ = [
     "StopCriteria",
     "TypedPlan",
     "Workspace",
+    "load_policy",
     "placing_option",
     "sub_environment",
 ]
 
-_gym.register(
-    "Floorplan/Options-v0",
-    entry_point="planner_wrapper.execution.env:OptionsEnv",
-    order_enforce=False,
-    disable_env_checker=True,
-)
+# Gymnasium takes any lower version for out of date, but `Options-v0` is the small one, and stays.
+_warnings.filterwarnings("ignore", ".*Floorplan/Options-v0 is out of date", DeprecationWarning)
+for _name, _single, _batch, _kwargs in (
+    ("Options-v0", "env:OptionsEnv", "options_batch", {}),
+    (
+        "Options-v1",
+        "env:OptionsEnv",
+        "options_batch",
+        {"design": "soc::200", "candidates": True, "budget": 1_000_000},
+    ),
+    ("Part-v0", "part_env:PartEnv", "part_batch", {}),
+):
+    _gym.register(
+        f"Floorplan/{_name}",
+        entry_point=f"planner_wrapper.execution.{_single}",
+        vector_entry_point=f"planner_wrapper.execution.batched:{_batch}",
+        kwargs=_kwargs,
+        order_enforce=False,
+        disable_env_checker=True,
+    )

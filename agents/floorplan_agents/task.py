@@ -31,12 +31,13 @@ class Task:
     shaping: Shaping = field(default_factory=Shaping)
     family: str | None = None  # set if each seed has a design of its own
     generator: ChipGenerator | None = None  # of a family of chips
+    macros: int | None = None  # of a family such as `soc::200`
 
     @classmethod
     def load(cls, source: DesignSource, reference: bool, shaping: Shaping) -> "Task":
         """A tier's bare name means its generated designs, unless `reference` is set.
 
-        Other families are `soc`, `chip`, and chips by their macros: `chip::100`, `chip::20-100`.
+        Others are `soc` and `chip`, also by their macros: `soc::200`, `chip::100`, `chip::20-100`.
         """
         tier = tier_of(source) if ":" not in str(source) else None
         if reference and tier is None:
@@ -44,6 +45,11 @@ class Task:
         if _is_chip_family(source):
             name, generator = _chip_family(str(source))
             return cls(name, load_design(generator(0), **shaping), None, shaping, name, generator)
+        if _is_sized_soc(source):
+            with errors_prefixed(str(source)):
+                design = load_design(str(source).replace("::", ":0:"), **shaping)
+            name = f"{SOC}::{len(design.macros)}"
+            return cls(name, design, None, shaping, name, macros=len(design.macros))
         design = load_design(source, **shaping)
         drawn = tier.name if tier and not reference else None
         soc = SOC if is_soc(source) and ":" not in str(source) else None
@@ -54,6 +60,8 @@ class Task:
     def design_of(self, seed: int) -> Design:
         if self.family is None:
             return self.design
+        if self.macros:
+            return load_design(f"{SOC}:{seed}:{self.macros}", **self.shaping)
         source = self.generator(seed) if self.generator else f"{self.family}:{seed}"
         return load_design(source, **self.shaping)
 
@@ -137,7 +145,11 @@ class TaskSet:
 def is_family(source: object) -> bool:
     """Whether it names a family, which `load_design` takes for one design or not at all."""
     is_bare = isinstance(source, str) and ":" not in source
-    return _is_chip_family(source) or (is_bare and is_named(str(source)))
+    return _is_chip_family(source) or _is_sized_soc(source) or (is_bare and is_named(str(source)))
+
+
+def _is_sized_soc(source: object) -> bool:
+    return isinstance(source, str) and source.lower().startswith(f"{SOC}::")
 
 
 def _is_chip_family(source: object) -> bool:

@@ -1,36 +1,51 @@
-"""The planner on unseen `soc` designs, from greedy placements, with and without faults."""
+"""The planner's policies against flat annealing and each other, and with a faulty tool."""
 
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import floorplan_env as fe
 from floorplan_agents.anneal import AnnealPlacer
+from floorplan_agents.protocols import Progress
 from floorplan_agents.task import EVALUATION_SEED
-from planner_wrapper import Goal, Option, Outcome, Planner, StopCriteria
-from planner_wrapper.execution.env import USUAL_GOAL, greedy_start
+from floorplan_bench.leaderboard.planner_agent import PlanningPlacer
+from floorplan_bench.leaderboard.result import graded_entry
+from floorplan_bench.leaderboard.suites import Case, suite_named
+from floorplan_bench.report.figures import BOOTSTRAP_SEED, RESAMPLES
+from floorplan_env.model.geometry import Flags
+from planner_wrapper import Goal, Option, Outcome, Planner, PlanResult, StopCriteria, load_policy
+from planner_wrapper.execution.attempts import CUT_OFF
 from planner_wrapper.execution.result import FAILED, RECOVERED
+from planner_wrapper.execution.starts import USUAL_GOAL, greedy_start
 from planner_wrapper.goals.resolved import ResolvedGoal
+from planner_wrapper.learned.networks import HierarchicalPolicy, PartPolicy
 from planner_wrapper.options.contract import Call
 from planner_wrapper.options.library import library
 
-SECONDS = 10.0  # a run's time limit
-SECONDS_PER_WORK = 1e-6  # which gives the flat anneal a budget like the planner's
-LONG_ANNEALS = (1_000_000, 10_000_000)  # moves; the second only if the first falls short
+LARGE = 400  # macros
+LARGE_SECONDS = 3.0
+# No placement is known to reach this slack, so every run takes its whole time.
+LARGE_GOAL = Goal(USUAL_GOAL.target, USUAL_GOAL.constraints, {"timing_slack_ps": 30})
+FAULTY_SECONDS = 30.0
+FAULTY = {"refine-critical": "soc:{}", "refine-part": "soc:{}:200"}  # options, and their designs
+FAULTY_GOALS = {"refine-critical": -50, "refine-part": -5}  # slacks to reach
 FAULTS = ("crash", "hang", "overlap")
 FAULT_RATE = 0.3
-# Work, and the slack to reach: the usual goal, and one near the best that is known.
-BUDGETS = ((100_000, -50), (400_000, 10))
-IMPOSSIBLE = Goal("Optimize timing", {"area_budget_pct": 5.0}, {"timing_slack_ps": 120})
+LEARNED = "learned"
+
+Trial = tuple[str, Callable[[], "TrialResult"]]
 
 
 class PlannerCase(NamedTuple):
     seed: int
     start: fe.Placement
+    goal: Goal
     resolved: ResolvedGoal
 
 
@@ -52,32 +67,21 @@ def _evaluated(case: PlannerCase, placement: fe.Placement | None, seconds: float
     return TrialResult(evaluated.met, bool(evaluated.broken), slack, seconds)
 
 
-def flat_anneal(
-    case: PlannerCase, moves: int | None = None, seconds: float | None = None
-) -> TrialResult:
+def case_of(source: str, seed: int, goal: Goal) -> PlannerCase:
+    start = greedy_start(fe.load_design(source.format(seed)), None)
+    return PlannerCase(seed, start, goal, ResolvedGoal.of(start, goal.objectives, goal.bounds))
+
+
+def flat_anneal(case: PlannerCase, seconds: float, from_start: bool) -> TrialResult:
     """One anneal of all macros for timing, with the goal's area as its budget."""
     intent = fe.Intent(goals=fe.Goals(area=case.resolved.limit("area")))
     design = fe.load_design(case.start.design, intent=intent)
+    start = case.start if from_start else None
     began = time.perf_counter()
-    placement = AnnealPlacer(moves=moves).place(
-        design, objective="timing", seconds=seconds, seed=case.seed, start=case.start
+    placement = AnnealPlacer().place(
+        design, objective="timing", seconds=seconds, seed=case.seed, start=start
     )
     return _evaluated(case, placement, time.perf_counter() - began)
-
-
-def reachable(count: int) -> Iterator[PlannerCase]:
-    """The first designs whose goal a long anneal meets."""
-    seed = EVALUATION_SEED
-    found = 0
-    while found < count:
-        start = greedy_start(fe.load_design(f"soc:{seed}"), None)
-        case = PlannerCase(
-            seed, start, ResolvedGoal.of(start, USUAL_GOAL.objectives, USUAL_GOAL.bounds)
-        )
-        if any(flat_anneal(case, moves).met for moves in LONG_ANNEALS):
-            found += 1
-            yield case
-        seed += 1
 
 
 def faulty(option: Option, seed: int) -> Option:
@@ -100,62 +104,89 @@ def faulty(option: Option, seed: int) -> Option:
     return replace(option, run=run)
 
 
-def planned(
-    case: PlannerCase,
-    planner: Planner,
-    hard: str = f"runtime_sec <= {SECONDS}",
-    goal: Goal = USUAL_GOAL,
-) -> TrialResult:
+def planned(case: PlannerCase, planner: Planner, hard: str) -> TrialResult:
     """Run the planner. A run that ends `failed` has not met its goal, whatever it leaves."""
     start = replace(case.start, design=replace(case.start.design))  # with nothing cached
     began = time.perf_counter()
-    plan = planner.plan(goal, stop=StopCriteria(hard=[hard]))
+    plan = planner.plan(case.goal, stop=StopCriteria(hard=[hard]))
     result = planner.execute(plan, start, seed=case.seed)
-    seconds = time.perf_counter() - began
-    faults = sum(entry.result not in ("ok", "skipped") for entry in result.execution_trace)
-    judged = _evaluated(_with_goal(case, goal), result.placement, seconds)
+    return _with_run(_evaluated(case, result.placement, time.perf_counter() - began), result)
+
+
+def _with_run(judged: TrialResult, result: PlanResult) -> TrialResult:
     return judged._replace(
         met=judged.met and result.status != FAILED,
         status=result.status,
-        overhead=seconds - result.tool_sec,
-        faults=faults,
+        overhead=judged.seconds - result.tool_sec,
+        faults=sum(
+            entry.result not in ("ok", "skipped", CUT_OFF) for entry in result.execution_trace
+        ),
     )
 
 
-def _with_goal(case: PlannerCase, goal: Goal) -> PlannerCase:
-    return case._replace(resolved=ResolvedGoal.of(case.start, goal.objectives, goal.bounds))
+def on_suite(case: Case, planner: Planner, seconds: float, seed: int) -> TrialResult:
+    """A case of `planning`, from an empty die. Its only hard constraint is legality."""
+    plan = PlanningPlacer(planner, limits=case.problem.limits).plan(seconds)
+    design = fe.load_design(case.problem.name, intent=case.problem.intent)  # with nothing cached
+    began = time.perf_counter()
+    result = planner.execute(plan, design, seed=seed)
+    seconds = time.perf_counter() - began
+    entry = graded_entry(case, "timing", result.placement or fe.Placement(design, {}))
+    judged = TrialResult(bool(entry.met), not entry.legal, entry.slack_ps or 0.0, seconds)
+    return _with_run(judged, result)
 
 
-def at_budget(case: PlannerCase, policy: str, work: int, slack_ps: float) -> TrialResult:
-    """Try to reach a slack within so much work, by a policy of the planner or a flat anneal."""
-    goal = Goal(USUAL_GOAL.target, USUAL_GOAL.constraints, {"timing_slack_ps": slack_ps})
-    if policy == "flat anneal":
-        return flat_anneal(_with_goal(case, goal), seconds=work * SECONDS_PER_WORK)
-    return planned(case, Planner(policy=policy), f"work <= {work}", goal)
+def planners() -> dict[str, Planner]:
+    learned = load_policy()
+    assert isinstance(learned, HierarchicalPolicy)
+    return {
+        LEARNED: Planner(policy=learned),
+        "a random inner policy": Planner(policy=HierarchicalPolicy(learned.layers, PartPolicy())),
+        "the script": Planner(policy="plan"),
+    }
 
 
-def _trials(case: PlannerCase, with_faults: bool) -> Iterator[tuple[str, TrialResult]]:
-    yield "plan", planned(case, Planner())
-    yield "plan, recovery off", planned(case, Planner(recovery=False))
-    if with_faults:
-        option = faulty(library()["refine-critical"], case.seed)
-        yield "faulty tool", planned(case, Planner([option]))
-        yield "faulty tool, recovery off", planned(case, Planner([option], recovery=False))
-    for work, slack in BUDGETS:
-        for policy in ("learned", "plan", "random", "flat anneal"):
-            yield f"{slack:+} ps in {work:,}: {policy}", at_budget(case, policy, work, slack)
+def _large_trials(seed: int) -> Iterator[Trial]:
+    case = case_of(f"soc:{{}}:{LARGE}", seed, LARGE_GOAL)
+    hard = f"runtime_sec <= {LARGE_SECONDS}"
+    for name, planner in (planners() | {"learned, 2 threads": Planner(threads=2)}).items():
+        yield f"{LARGE} macros: {name}", partial(planned, case, planner, hard)
+    for name, from_start in (("flat annealing", True), ("the same, from an empty die", False)):
+        yield f"{LARGE} macros: {name}", partial(flat_anneal, case, LARGE_SECONDS, from_start)
+
+
+def _faulty_trials(seed: int) -> Iterator[Trial]:
+    hard = f"runtime_sec <= {FAULTY_SECONDS}"
+    for name, source in FAULTY.items():
+        quality = {"timing_slack_ps": FAULTY_GOALS[name]}
+        case = case_of(source, seed, Goal(USUAL_GOAL.target, USUAL_GOAL.constraints, quality))
+        option = faulty(library()[name], seed)
+        for label, planner in (
+            ("sound", Planner()),
+            ("faulty", Planner([option])),
+            ("faulty, no recovery", Planner([option], recovery=False)),
+        ):
+            yield f"{name}: {label}", partial(planned, case, planner, hard)
+
+
+def _suite_trials(seed: int) -> Iterator[Trial]:
+    suite = suite_named("planning")
+    for case in suite.cases.values():
+        for name, planner in planners().items():
+            yield f"suite: {name}", partial(on_suite, case, planner, suite.seconds, seed)
 
 
 def summary(trials: Sequence[TrialResult]) -> dict[str, float]:
     seconds = [one.seconds for one in trials]
     return {
         "runs": len(trials),
-        "met": sum(one.met and one.seconds <= SECONDS for one in trials),
+        "met": sum(one.met for one in trials),
         "broken": sum(one.broken for one in trials),
         "recovered": sum(one.status == RECOVERED for one in trials),
         "failed": sum(one.status == FAILED for one in trials),
         "faults": sum(one.faults for one in trials),
         "mean_slack_ps": statistics.fmean(one.slack_ps for one in trials),
+        "median_slack_ps": statistics.median(one.slack_ps for one in trials),
         "median_seconds": statistics.median(seconds),
         "most_seconds": max(seconds),
         "overhead_ms": 1e3 * statistics.fmean(one.overhead for one in trials),
@@ -163,27 +194,34 @@ def summary(trials: Sequence[TrialResult]) -> dict[str, float]:
     }
 
 
-def measure(
-    designs: int, with_faults: bool, progress: Callable[[float], None]
-) -> dict[str, object]:
-    """Run every trial on so many designs, and summarise each kind of trial."""
-    results: dict[str, list[TrialResult]] = {}
-    planning_seconds = []
-    for done, case in enumerate(reachable(designs)):
-        if not done:  # loading is not timed
-            at_budget(case, "learned", *BUDGETS[0])
-            results["impossible goal"] = []
-        began = time.perf_counter()
-        Planner().plan(Goal(f"Optimize critical-path timing, no more than {done}% area increase"))
-        planning_seconds.append(time.perf_counter() - began)
-        for name, trial in _trials(case, with_faults):
-            results.setdefault(name, []).append(trial)
-        if done % 10 == 0:
-            results["impossible goal"].append(planned(case, Planner(), goal=IMPOSSIBLE))
-        progress((done + 1) / designs)
+def lead(met: Flags, other: Flags) -> tuple[float, float, float]:
+    """In points, with its 95% interval. Both are (seeds, cases), and the cases are resampled."""
+    leads = 100 * (np.mean(met, axis=0) - np.mean(other, axis=0))
+    resamples = np.random.default_rng(BOOTSTRAP_SEED).choice(leads, (RESAMPLES, len(leads)))
+    low, high = np.percentile(resamples.mean(axis=1), [2.5, 97.5])
+    return float(leads.mean()), float(low), float(high)
+
+
+def measure(designs: int, with_faults: bool, seeds: int, progress: Progress) -> dict[str, Any]:
+    """Run the trials of so many designs, and the suite with so many seeds. Summarise each kind."""
+    unseen = range(EVALUATION_SEED, EVALUATION_SEED + designs)
+    groups = [_large_trials(seed) for seed in unseen]
+    groups += [_faulty_trials(seed) for seed in unseen if with_faults]
+    groups += [_suite_trials(seed) for seed in range(seeds)]
+    for _, trial in _large_trials(0):  # loading is not timed
+        trial()
+    results: dict[str, list[TrialResult]] = defaultdict(list)
+    for done, group in enumerate(groups):
+        for name, trial in group:
+            results[name].append(trial())
+            progress(done / len(groups), name)
+
+    met = {
+        name: np.reshape([one.met for one in results[f"suite: {name}"]], (seeds, -1))
+        for name in (planners() if seeds else ())
+    }
     return {
         "designs": designs,
-        "unreachable": case.seed - EVALUATION_SEED + 1 - designs,
-        "most_planning_ms": 1e3 * max(planning_seconds),
         "results": {name: summary(trials) for name, trials in results.items()},
+        "leads": {name: lead(met[LEARNED], own) for name, own in met.items() if name != LEARNED},
     }

@@ -1,7 +1,7 @@
 """A placement as shapes, which any backend can draw."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -48,10 +48,12 @@ def compose(
     paths: int | None = None,
     next_macro: str | None = None,
     refinement: "Refinement | None" = None,
+    styles: Mapping[str, Style] | None = None,
 ) -> Scene:
     """The whole picture, from the die at the back to the caption. See `save_picture`.
 
     An environment's frame marks its `next_macro` in the tray, or the last step of its `refinement`.
+    `styles` light up some macros, by name.
     """
     design = placement.design
     unit = layout.unit
@@ -61,7 +63,8 @@ def compose(
         status = refining(status, refinement)
     lifted = refinement.lifted.macros if refinement else {}
     timing = timing_notes_of(placement, status.finished, paths)
-    blocks = list(_blocks(placement, nodes, status, layout, lifted))
+    styles = {**(styles or {}), **dict.fromkeys(lifted, palette.ACTIVE)}
+    blocks = list(_blocks(placement, nodes, status, layout, styles))
     offenders = [block for block in blocks if block.name in status.offenders]
     overlaps = overlap_regions(design, nodes, status.offenders, layout.view)
 
@@ -111,7 +114,11 @@ def _die(design: Design, layout: Layout) -> Iterator[Shape]:
 
 
 def _blocks(
-    placement: Placement, nodes: Geometry, status: Status, layout: Layout, lifted: Collection[str]
+    placement: Placement,
+    nodes: Geometry,
+    status: Status,
+    layout: Layout,
+    styles: Mapping[str, Style],
 ) -> Iterator[_Block]:
     """Placed macros and clusters, largest first so that none hides another."""
     design = placement.design
@@ -145,8 +152,8 @@ def _blocks(
             title = f"{title}, fixed"
         elif name in status.offenders:
             style = palette.OFFENDER
-        elif name in lifted:
-            style = palette.ACTIVE
+        elif name in styles:
+            style = styles[name]
         elif name == newest:
             style = palette.NEWEST
         else:

@@ -91,7 +91,6 @@ PROGRESS_WIDTH = 2 * len(SUBJECTS) + len(PROGRESS)
 
 AMPLE_CALLS = 60.0  # of `refine-part` that are left, from which more change no observation
 FLAT_CALLS = 4.0  # the most work of a flat option, for each unit of effort, in such calls
-REGION_BODIES = 48
 NEAR = 0.002  # the shortfall, or the change of the loss, below which `potential` grows no steeper
 LOSS_SCALE = 20.0
 
@@ -244,11 +243,11 @@ class Candidates:
 def _describe(target: Target, search: PartSearch, urgency: Floats) -> tuple[float, ...]:
     """Its columns `bodies`, `urgency` and `failures`."""
     bodies = target.bodies(search)
-    count = np.count_nonzero(bodies)
-    failures = search.failures @ bodies / max(count, 1)
+    count = int(np.count_nonzero(bodies))
+    failures = float(search.failures @ bodies) / max(count, 1)
     return (
         count / np.count_nonzero(search.movable),
-        urgency @ bodies / (urgency.sum() or 1.0),
+        float(urgency @ bodies / (urgency.sum() or 1.0)),
         math.asinh(math.log((failures + 1) / (search.failures.mean() + 1))),
     )
 
@@ -261,13 +260,11 @@ def _targets(search: PartSearch, urgency: Floats) -> dict[tuple[str, float], Tar
     weights = urgency / np.sqrt(1 + search.failures / (search.failures.mean() or 1.0))
     weights = np.where(search.movable, weights, -1.0)[: search.macros]
     x, y = search.centres
-    half = math.sqrt(REGION_BODIES / max(search.coverage, 0.1)) * search.side / 2
     for number in range(2):
         if weights[body := int(weights.argmax())] < 0:
             break
         found[SUBSYSTEM, number] = Target(SUBSYSTEM, macro=search.design.macros[body].name)
-        box = (x[body] - half, y[body] - half, 2 * half, 2 * half)
-        found[REGION, number] = Target(REGION, box=tuple(float(f"{at:.6g}") for at in box))
-        is_near = np.maximum(np.abs(x - x[body]), np.abs(y - y[body])) < half
+        found[REGION, number] = region = targets.region_around(search, body)
+        is_near = np.maximum(np.abs(x - x[body]), np.abs(y - y[body])) < region.box[2] / 2
         weights[is_near[: search.macros]] = -1.0
     return found

@@ -10,22 +10,19 @@ import numpy as np
 from gymnasium import spaces
 
 import floorplan_env as fe
-from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.protocols import Observation
-from floorplan_agents.repair import legalise
-from floorplan_agents.rollout import Rollout
-from floorplan_agents.task import DRAWN_SEEDS, Task
+from floorplan_agents.task import TaskSource
 from floorplan_env.errors import EpisodeError, InputError
 from floorplan_env.kernels.records import Array
 from floorplan_env.limits import MAX_SEED, checked_int
-from floorplan_env.loading import DesignSource, Shaping, completed
-from floorplan_env.model.placement import on_design
+from floorplan_env.loading import Shaping
 from planner_wrapper.execution import candidates, critic
 from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode, ReviewedCall
+from planner_wrapper.execution.starts import Starts
 from planner_wrapper.execution.tool_runner import ToolRunner
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, SLACKS, estimated_metrics
-from planner_wrapper.goals.resolved import EvaluatedPlacement, ResolvedGoal, cost_of
+from planner_wrapper.goals.resolved import EvaluatedPlacement, cost_of
 from planner_wrapper.options.contract import MAX_WORK, ROLL_BACK, VERIFY, Option
 from planner_wrapper.options.costs import WORK_OF_A_SECOND
 from planner_wrapper.options.hierarchical import AIMED, load_part_kernels
@@ -34,9 +31,6 @@ from planner_wrapper.options.read_back import is_from_def
 from planner_wrapper.options.searches import MAX_THREADS, InnerPolicy, Searches
 from planner_wrapper.plans.plan import VERDICTS
 
-USUAL_GOAL = Goal(
-    "Optimize critical-path timing", {"area_budget_pct": 5.0}, {"timing_slack_ps": -50}
-)
 USUAL_BUDGET = 100_000
 USUAL_CALLS = 64
 WORK_PRICE = 0.5
@@ -75,12 +69,17 @@ def observation_space(actions: int, with_candidates: bool) -> spaces.Space[Any]:
 class OptionsEnv(gym.Env[Observation, Any]):
     """Reach a goal from a starting placement, by choosing options.
 
-    `design` is any design, or a family from which each reset draws one, and `shaping` has its
-    options. An episode starts from `placement`, or else from greedy's. `options` and
-    `tool_capabilities` are as for the planner.
+    `design` is any design, a family from which each reset draws one, or a list of those, and
+    `shaping` has its options. An episode starts from `placement`, or else from greedy's. The usual
+    `goal` is a worst slack of -50 ps with at most 5% more area, or without a clock the least
+    wirelength. `options`, `tool_capabilities`, `threads` and `keep_arrays` are as for the planner.
 
-    **Action.** 0 rolls back to the best checkpoint, and the others run `action_names[action]`
-    with its usual inputs. A masked action changes nothing, and uses up a call.
+    `Options-v1` sets `candidates`, the design `soc::200` and a `budget` of 1,000,000. `inner` is
+    the policy inside `refine-part` and `move-cluster`, by default the shipped one.
+
+    **Action.** 0 rolls back to the best checkpoint, and the next ones run `action_names[action]`
+    with its usual inputs. With `candidates`, 51 more follow, each an option with a target and an
+    effort, which `request_of(action)` gives. A masked action changes nothing, and uses up a call.
 
     **Observation.**
 
@@ -92,9 +91,11 @@ class OptionsEnv(gym.Env[Observation, Any]):
     - `standing` (4,): whether the goal is met, whether this is the best checkpoint, its shortfall,
       and the best one's.
     - `budget` (2,): the shares of the work and of the calls that are left.
-    - `history` (actions, 4): whether the action was the last, its calls / 10, 10 x its last gain,
-      and its calls without gain since any action gained.
-    - `action_mask` (actions,): which options may start.
+    - `history` (action names, 4): whether the action was the last, its calls / 10, 10 x its last
+      gain, and its calls without gain since any action gained.
+    - `candidates` (51, 24) and `progress` (22,), only with `candidates`: a row for each candidate,
+      and the state of the whole search. The planner's reference lists their columns.
+    - `action_mask`: which actions may be taken.
 
     **Reward.** The fall in the best checkpoint's shortfall, and a tenth of the fall in its
     objectives; less half of the share of the budget that is used, and 0.05 for a fault. Ending with
@@ -111,9 +112,9 @@ class OptionsEnv(gym.Env[Observation, Any]):
 
     def __init__(
         self,
-        design: DesignSource = "soc",
+        design: TaskSource = "soc",
         placement: fe.Placement | None = None,
-        goal: Goal | str = USUAL_GOAL,
+        goal: Goal | str | None = None,
         options: Iterable[Option] = (),
         tool_capabilities: Iterable[str] | None = None,
         budget: int | None = USUAL_BUDGET,
@@ -124,15 +125,8 @@ class OptionsEnv(gym.Env[Observation, Any]):
         keep_arrays: bool = True,
         **shaping: Unpack[Shaping],
     ) -> None:
-        if unknown := sorted(shaping.keys() - Shaping.__optional_keys__):
-            raise InputError(
-                f"the environment has no option {unknown[0]!r}; see docs/options-env.md"
-            )
-        if placement is not None and not isinstance(placement, fe.Placement):
-            raise InputError(f"placement is {placement!r:.60}; give a Placement")
-        self._task = Task.load(design if placement is None else placement.design, False, shaping)
-        self._start = placement
-        self.goal = goal if isinstance(goal, Goal) else Goal(goal)
+        self._starts = Starts(design, placement, goal, shaping)
+        self.goal = self._starts.goal
         self.options = library(options)
         self.tools = allowed_tools(tool_capabilities)
         self.action_names = (ROLL_BACK, *(name for name in self.options if name not in AIMED))
@@ -144,7 +138,6 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self.max_calls = checked_int("max_calls", max_calls, 1, MAX_CALLS)
         self.action_space = gym.spaces.Discrete(self._action_count)
         self.runner = ToolRunner()
-        self._intents: Any = None
         self._episode: OptionsEpisode | None = None
         self._prepared = False
         self._ended = False
@@ -160,7 +153,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
 
     def follow_intent(self, current_intent: Callable[[], fe.Intent]) -> None:
         """Ask for the intent at each reset. `PinIntent` calls this."""
-        self._intents = current_intent
+        self._starts.current_intent = current_intent
 
     @property
     def episode(self) -> OptionsEpisode:
@@ -184,15 +177,8 @@ class OptionsEnv(gym.Env[Observation, Any]):
         if options:
             raise InputError(f"reset takes no options, not {options!r:.60}; pass them to gym.make")
         super().reset(seed=None if seed is None else checked_int("seed", seed, 0, MAX_SEED))
-        drawn = int(self.np_random.integers(*DRAWN_SEEDS))
-        design = self._task.design_of(drawn if seed is None else seed)
-        design = fe.load_design(design, intent=self._intents() if self._intents else None)
-        start = greedy_start(design, self._start)
-        if self._task.family is None:
-            self._start = start
-        goal = ResolvedGoal.of(start, self.goal.objectives, self.goal.bounds)
-        first = goal.evaluate(start)
-        macros_only = is_from_def(design)
+        goal, first, drawn = self._starts.draw(self, seed)
+        macros_only = is_from_def(goal.design)
         searches = self.searches.renewed()
         self.begin(
             OptionsEpisode(goal, first, self.options, drawn, self.runner, macros_only, searches)
@@ -350,11 +336,3 @@ class OptionsEnv(gym.Env[Observation, Any]):
 
 def _cost(evaluated: EvaluatedPlacement) -> float:
     return cost_of(evaluated.rank)
-
-
-def greedy_start(design: fe.Design, given: fe.Placement | None) -> fe.Placement:
-    """The given placement on this design, or else greedy's, legalised."""
-    if given is not None:
-        return completed(on_design(given, design))
-    start = Rollout(GreedyPolicy(), options={}).place(design)
-    return start if fe.grade(design, start).legal else legalise(start)

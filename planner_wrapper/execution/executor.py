@@ -25,7 +25,7 @@ from planner_wrapper.goals.resolved import EvaluatedPlacement, ResolvedGoal
 from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.options.contract import VERIFY
 from planner_wrapper.options.costs import WORK_OF_A_SECOND
-from planner_wrapper.options.hierarchical import AIMED, REFINE_PART
+from planner_wrapper.options.hierarchical import AIMED, COARSE_TO_FINE, REFINE_PART, is_draftable
 from planner_wrapper.options.library import BUILT_IN
 from planner_wrapper.options.moving import movable
 from planner_wrapper.options.placing import (
@@ -46,7 +46,6 @@ PART_PATIENCE = 5  # and those that work on parts are smaller still
 NEARER = 0.02  # the share of a shortfall by which such a call must reduce it, not to be idle
 LARGE = 80  # movable macros, from which a design is better refined in parts
 
-_CRITICAL = USUAL_OPTIONS["timing"]
 _REFINING = {option for subject, option in USUAL_OPTIONS.items() if subject != "legality"}
 
 
@@ -105,13 +104,13 @@ class PlanExecutor:
         self._env.budget = self._stop.work - self.work
         self._journal.off_the_clock(lambda: self._env.begin(episode))
 
-    def place(self) -> None:
-        """Make the first placement, with a share of the run's time and work."""
+    def place(self, steps: Sequence[Step]) -> None:
+        """Make the first placement for these steps, with a share of the run's time and work."""
         inputs = {}
         if self._env.options[PLACE.name] is PLACE:  # and not a user's option of that name
             inputs["share"] = placing_share(self._env.design, self._env.goal)
             self._placed_for = served_by_placing(self._env.design)
-            if self._will_place_anew():
+            if self._will_place_anew(steps):
                 inputs["share"] = SMALLEST  # so it only packs them
                 self._placed_for = frozenset()
         step = Step(PLACE.name, PLACE.name, inputs=inputs)
@@ -120,22 +119,27 @@ class PlanExecutor:
         effort = min(1.0, most / max(1, self._episode.work_of(request)))
         self._run_stage([step], {step.id: replace(request, effort=effort)})
 
-    def _will_place_anew(self) -> bool:
-        """Whether `coarse-to-fine` will replace the first placement, and no bound counts from it."""
+    def _will_place_anew(self, steps: Sequence[Step]) -> bool:
+        """Whether `coarse-to-fine` will replace the first placement, and nothing counts from it."""
         env = self._env
-        bounds = env.goal.bounds + self._stop.bounds
-        is_drafted = env.has_candidates and is_large(env.design) and not env.design.clusters
-        is_timed = "timing" in env.goal.objectives and env.options[_CRITICAL] in BUILT_IN
-        return is_drafted and is_timed and not any(bound.relative for bound in bounds)
+        if any(bound.relative for bound in env.goal.bounds + self._stop.bounds):
+            return False
+        if env.options[COARSE_TO_FINE.name] is not COARSE_TO_FINE or not is_draftable(env.design):
+            return False
+        is_left = env.has_candidates and any(map(self._may_be_chosen, steps))
+        is_chosen = is_left and is_large(env.design) and "timing" in env.goal.objectives
+        return is_chosen or any(s.option == COARSE_TO_FINE.name and not s.when for s in steps)
+
+    def _may_be_chosen(self, step: Step) -> bool:
+        if not (self._chooser and step.repeat):
+            return False
+        is_usual = step.option in _REFINING and self._env.options[step.option] in BUILT_IN
+        return not self._chooser.for_large or (is_usual and not step.inputs)
 
     def _is_chosen(self, step: Step) -> bool:
         """Whether the policy chooses this step's options."""
-        if not (self._chooser and step.repeat):
-            return False
-        if not self._chooser.for_large:
-            return True
-        is_usual = step.option in _REFINING and self._env.options[step.option] in BUILT_IN
-        return is_usual and not step.inputs and self._suits_parts
+        is_for_large = self._chooser and self._chooser.for_large
+        return self._may_be_chosen(step) and (not is_for_large or self._suits_parts)
 
     @cached_property
     def _suits_parts(self) -> bool:

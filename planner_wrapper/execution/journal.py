@@ -1,7 +1,7 @@
 """A run's trace file: one JSON document a line, from which a killed run is replayed.
 
-A run is a function of what its tools, its policy and its store answer. So to resume is to run again, with
-those answers taken from the file for as long as it has any.
+A run is a function of what its tools, its policy and its store answer. So to resume is to run
+again, with those answers taken from the file for as long as it has any.
 """
 
 import json

@@ -82,7 +82,7 @@ class PlanRun:
         if kept:
             start = _resumed_start(kept[0], start.design, store, trace)
         design = start.design
-        header = {
+        header: Line = {
             "plan": trace and plan.to_dict(),
             "design": trace and design.hash,
             "intent": design.intent and design.intent.hash,
@@ -181,7 +181,7 @@ class PlanRun:
             ResolvedGoal(start.design, ("legality",), (LEGALITY,), goal_metrics(start)), start
         )
         try:
-            self._executor.place()
+            self._executor.place(self._plan.steps)
         except BudgetSpent:
             if not is_whole(self._env.placement):  # else the call was cut off, and gave its best
                 raise

@@ -1,13 +1,17 @@
 """The networks of both levels. Each scores one row at a time, so it suits any number of rows."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from itertools import count, takewhile
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from floorplan_agents.protocols import EnvOptions, Observation
 from floorplan_env.kernels.records import Array
+
+if TYPE_CHECKING:
+    from floorplan_agents.protocols import EnvOptions, Observation
 
 Layers = list[tuple[Array, Array]]  # each a weight and a bias
 
@@ -64,7 +68,7 @@ class PartPolicy:
 
 
 class HierarchicalPolicy:
-    """A policy of `Options-v1` that draws among the candidates, with the `inner` one it goes with."""
+    """A policy of `Options-v1` that draws among the candidates, and its `inner` policy."""
 
     def __init__(self, layers: Layers, inner: PartPolicy) -> None:
         self.layers = layers
@@ -98,7 +102,7 @@ def inputs_of(observation: Observation) -> Array:
 
 
 class FlatPolicy:
-    """The policy of a version 1 file. It scores the built-in options of `Options-v0`, and no more."""
+    """The policy of a version 1 file. It scores only the built-in options of `Options-v0`."""
 
     env_options: ClassVar[EnvOptions] = {}
 

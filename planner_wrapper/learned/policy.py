@@ -13,7 +13,6 @@ from typing import Any
 import safetensors
 import safetensors.numpy
 
-from floorplan_agents.learned.checkpoint import check_arrays
 from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import StrPath, as_path, write_atomically
 from floorplan_env.formats.document import dump, parse
@@ -33,6 +32,12 @@ def shapes_of(prefix: str, widths: tuple[int, ...]) -> dict[str, tuple[int, ...]
     for i, (inputs, outputs) in enumerate(pairwise(widths)):
         shapes |= {f"{prefix}weight{i}": (outputs, inputs), f"{prefix}bias{i}": (outputs,)}
     return shapes
+
+
+def _check_layers(arrays: dict[str, Array], prefix: str, widths: tuple[int, ...]) -> None:
+    from floorplan_agents.learned.checkpoint import check_arrays  # Numba is slow to load
+
+    check_arrays(arrays, shapes_of(prefix, widths))
 
 
 def write_file(path: Path, arrays: Mapping[str, Array], about: dict[str, Any]) -> None:
@@ -56,7 +61,7 @@ def read_file(path: StrPath) -> tuple[dict[str, Array], dict[str, Any]]:
 
 def policy_of(arrays: dict[str, Array]) -> HierarchicalPolicy:
     for prefix in ("outer.", "inner."):
-        check_arrays(arrays, shapes_of(prefix, WIDTHS[prefix]))
+        _check_layers(arrays, prefix, WIDTHS[prefix])
     return HierarchicalPolicy(layers_in(arrays, "outer."), PartPolicy(layers_in(arrays, "inner.")))
 
 
@@ -72,7 +77,7 @@ def load_policy(source: StrPath = "learned") -> HierarchicalPolicy | FlatPolicy:
     with errors_prefixed(source):
         if "actions" not in about:
             return policy_of(arrays)
-        check_arrays(arrays, shapes_of("", FLAT_WIDTHS))
+        _check_layers(arrays, "", FLAT_WIDTHS)
         return FlatPolicy(layers_in(arrays, ""))
 
 

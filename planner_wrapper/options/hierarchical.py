@@ -15,6 +15,7 @@ import numpy as np
 import floorplan_env as fe
 from floorplan_env.formats.lefdef.margins import with_margins
 from floorplan_env.limits import checked_float, checked_int
+from floorplan_env.model.design import cached_on
 from floorplan_env.model.geometry import Flags, Floats
 from floorplan_env.model.placement import on_design
 from floorplan_env.timing.report import PICO
@@ -230,13 +231,15 @@ def _legalising_work(design: fe.Design) -> int:
     return 5_000 + 200 * len(design.macros)
 
 
+def is_draftable(design: fe.Design) -> bool:
+    from floorplan_agents import drafting  # Numba is slow to load
+
+    return bool(design.nets) and not design.clusters and drafting.is_draftable(design)
+
+
 def _can_be_drafted(situation: Situation) -> bool:
     """The placement is complete and legal, and the design has nets and no cell clusters."""
-    from floorplan_agents.drafting import is_draftable
-
-    design = situation.design
-    has_only_macros = not design.clusters and is_draftable(design)
-    return has_only_macros and bool(design.nets) and is_refinable(situation)
+    return cached_on(situation.design, is_draftable) and is_refinable(situation)
 
 
 def _has_nets(situation: Situation) -> bool:

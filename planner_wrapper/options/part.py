@@ -11,6 +11,7 @@ from planner_wrapper.goals.resolved import ResolvedGoal, cost_of
 from planner_wrapper.options.searches import StepResult
 
 ROWS = 32  # bodies in an observation
+FEATURE_LIMIT = 10.0
 STEPS_PER_PRICING = 24
 MOVES_CLUSTER = np.array([kind.moves_cluster for kind in STEPS])
 _IS_JUMP = np.array([kind.move == JUMP for kind in STEPS])
@@ -35,19 +36,19 @@ class Part:
     ) -> None:
         self.search = search
         self.bodies = bodies
-        self._goal = goal
+        self.goal = goal
         self._region = region
         self._kinds = np.ones(len(STEPS), np.bool_) if kinds is None else kinds
         self._members = np.flatnonzero(bodies)
         self.rows = self._members[:0]  # the bodies of the last observation
-        self._steps = 0
+        self.mask = np.zeros(ROWS * len(STEPS), np.int8)
         self.first_rank = self.rank = self.best_rank = rank_of(search, goal)
         self.best: np.ndarray | None = None
 
     @property
     def is_done(self) -> bool:
         """Whether the goal is met, and has nothing to optimise beyond its thresholds."""
-        return self.rank.met and not self._goal.open_ended
+        return self.rank.met and not self.goal.open_ended
 
     def observe(self) -> Observation:
         """A larger part than `ROWS` shows its most urgent bodies, and as many others at random."""
@@ -61,12 +62,13 @@ class Part:
             rows = rows[np.argpartition(draws, -ROWS)[-ROWS:]]
         self.rows = rows
         features = np.zeros((ROWS, len(FEATURES)), np.float32)
-        features[: len(rows)] = describe(search, rows)
+        features[: len(rows)] = describe(search, rows).clip(-FEATURE_LIMIT, FEATURE_LIMIT)
         mask = np.zeros((ROWS, len(STEPS)), np.int8)
         is_cells = (rows >= search.macros)[:, None]
         is_barred = (is_cells & MOVES_CLUSTER) | (search.in_array[rows, None] & _IS_JUMP)
         mask[: len(rows)] = self._kinds & ~is_barred
-        return {"bodies": features, "action_mask": mask.ravel()}
+        self.mask = mask.ravel()
+        return {"bodies": features, "action_mask": self.mask.copy()}
 
     def step(self, action: int) -> StepResult:
         """Make one step of the last observation. Its reward is the fall in the whole cost.
@@ -78,7 +80,7 @@ class Part:
         before = self.rank
         began = search.work
         if search.step(int(self.rows[row]), STEPS[kind], self.bodies, self._region):
-            after = rank_of(search, self._goal)
+            after = rank_of(search, self.goal)
             if after.constraints > before.constraints or (before.met and not after.met):
                 search.undo()
             else:
@@ -87,8 +89,7 @@ class Part:
                 self.best_rank = self.rank
                 self.best = search.bodies.copy()
         result = StepResult(cost_of(before) - cost_of(self.rank), search.gain, search.work - began)
-        self._steps += 1
-        if self._steps % STEPS_PER_PRICING == 0:
+        if search.steps % STEPS_PER_PRICING == 0:
             search.reprice()
         return result
 

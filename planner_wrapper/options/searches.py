@@ -67,14 +67,22 @@ class Searches:
         is_tidy = self.keeps_arrays and usual_objective(placement.design) == "tidy"
         return macro_arrays(placement) if is_tidy else ()
 
+    def new_search(
+        self, goal: ResolvedGoal, placement: fe.Placement, macros_only: bool
+    ) -> PartSearch:
+        from floorplan_agents.anneal.parts import PartSearch  # Numba is slow to load
+        from floorplan_agents.anneal.request import Limits
+
+        limits = Limits(goal.limits(hard=True), goal.limits(hard=False))
+        objectives = [GOAL_SUBJECTS[name] for name in goal.objectives]
+        arrays = self.arrays_in(placement)
+        return PartSearch(with_margins(placement), limits, objectives, arrays, not macros_only)
+
     @contextmanager
     def lent(
         self, goal: ResolvedGoal, placement: fe.Placement, macros_only: bool, thread: int = 0
     ) -> Iterator[PartSearch]:
         """A search that holds this legal placement, and that no other call is using."""
-        from floorplan_agents.anneal.parts import PartSearch  # Numba is slow to load
-        from floorplan_agents.anneal.request import Limits
-
         search, first = self._idle.pop(thread, (None, None))
         if search and placement is first:
             search.load(search.chain.start)
@@ -82,11 +90,6 @@ class Searches:
             search.load(placement)
         else:  # a DEF's margins are narrowed to suit each placement
             first = placement
-            limits = Limits(goal.limits(hard=True), goal.limits(hard=False))
-            objectives = [GOAL_SUBJECTS[name] for name in goal.objectives]
-            arrays = self.arrays_in(placement)
-            search = PartSearch(
-                with_margins(placement), limits, objectives, arrays, not macros_only
-            )
+            search = self.new_search(goal, placement, macros_only)
         yield search
         self._idle[thread] = search, first or placement

@@ -21,6 +21,7 @@ SUBSYSTEM = "subsystem"
 REGION = "region"
 KINDS = (ALL, PATHS, SUBSYSTEM, REGION)
 REACH = 2.5  # in sides of a mean macro: bodies this near to a path or a subsystem move with it
+REGION_BODIES = 48
 MOST_CORE = 64  # bodies, around which others are gathered
 _FORMS = "all, paths:COUNT, subsystem:MACRO or region:X,Y,WIDTH,HEIGHT"
 
@@ -83,6 +84,27 @@ class Target:
         near: Flags = distances.min(axis=0, initial=np.inf) <= REACH * search.side
         near[core] = True
         return near & search.movable
+
+
+def region_around(search: "PartSearch", body: int) -> Target:
+    """A square that holds about `REGION_BODIES` macros, and this one."""
+    half = math.sqrt(REGION_BODIES / max(search.coverage, 0.1)) * search.side / 2
+    half = max(half, *search.bodies[["width", "height"]][body].tolist())
+    x, y = (centres[body] for centres in search.centres)
+    box = (x - half, y - half, 2 * half, 2 * half)
+    return Target(REGION, box=tuple(float(f"{at:.6g}") for at in box))
+
+
+def drawn_target(search: "PartSearch", random: np.random.Generator) -> Target:
+    """The subsystem or the region of any macro that can move, or some paths that are late."""
+    movable = np.flatnonzero(search.movable[: search.macros])
+    body = int(movable[random.integers(len(movable))])
+    kind = random.integers(3 if search.prices.wants_timing else 2)
+    if kind == 2 and (paths := Target(PATHS, int(random.integers(1, 11)))).bodies(search).any():
+        return paths
+    if kind == 1:
+        return region_around(search, body)
+    return Target(SUBSYSTEM, macro=search.design.macros[body].name)
 
 
 def _places(design: fe.Design) -> dict[str, int]:

@@ -94,6 +94,7 @@ def _data_url(placement: fe.Placement) -> str:
 _WRITERS = {".png": comparison, ".html": page}
 _KINDS = {
     ".png": PICTURE_KINDS[".png"],
+    ".gif": PICTURE_KINDS[".gif"],  # which an `Animation` writes
     ".html": FileKind("a plan's report", r"<title>(running|completed|recovered|failed): "),
 }
 
@@ -108,6 +109,6 @@ def save_report(goal: str, result: PlanResult, path: StrPath) -> None:
 
 def _suffix(path: StrPath) -> str:
     suffix = as_path(path).suffix.lower()
-    if suffix not in _WRITERS:
-        raise InputError(f"{path}: not a report's format; end the name in .png or .html")
+    if suffix not in _KINDS:
+        raise InputError(f"{path}: not a report's format; end the name in .png, .html or .gif")
     return suffix

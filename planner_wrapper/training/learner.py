@@ -86,7 +86,7 @@ class Learner:
 
     def _descend(self, loss: torch.Tensor) -> None:
         self._optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         self._optimiser.step()
 
     def _improve(self, prefix: str, choices: Choices, random: np.random.Generator) -> None:

@@ -48,7 +48,7 @@ class _RecordingPolicy(PartPolicy):
         self.steps.append((observation, action, result))
 
     def choices(self) -> Choices | None:
-        """A step's advantage is its share of the call's gains, less its share of the call's work."""
+        """A step's advantage is its share of the call's gains, less its share of the work."""
         steps, self.steps = self.steps, []
         if len(steps) < FEWEST_STEPS:
             return None

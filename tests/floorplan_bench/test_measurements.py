@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from floorplan_bench import planning, quality
@@ -63,10 +64,17 @@ class FailsAtTheEnd(Planner):
 
 
 def test_a_failed_run_of_the_planner_is_not_counted_as_met():
-    (case,) = planning.reachable(1)
+    case = planning.case_of("soc:{}", 7, planning.USUAL_GOAL)
     completed = planning.planned(case, Planner(), "work <= 10000000")
     failed = planning.planned(case, FailsAtTheEnd(), "work <= 10000000")
     assert (completed.met, failed.met) == (True, False)
     assert failed.slack_ps == completed.slack_ps
     summary = planning.summary([failed])
     assert (summary["met"], summary["failed"]) == (0, 1)
+
+
+def test_a_lead_s_interval_resamples_the_cases():
+    met = np.array([[1, 1, 1, 0] * 10, [1, 1, 0, 0] * 10], bool)
+    assert planning.lead(met, met) == (0, 0, 0)
+    lead, low, high = planning.lead(met, np.zeros_like(met))
+    assert (lead, low, high) == (62.5, pytest.approx(49, abs=2), pytest.approx(75, abs=2))

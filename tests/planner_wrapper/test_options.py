@@ -15,7 +15,7 @@ from floorplan_agents import load_agent
 from floorplan_agents.baselines import GreedyPolicy, RandomPolicy
 from floorplan_env.errors import InputError
 from floorplan_env.model.geometry import geometry
-from planner_wrapper.execution.env import greedy_start
+from planner_wrapper.execution.starts import greedy_start
 from planner_wrapper.goals.metrics import GOAL_SUBJECTS, Bound
 from planner_wrapper.goals.resolved import ResolvedGoal
 from planner_wrapper.options.contract import Call, Option, Outcome, Situation

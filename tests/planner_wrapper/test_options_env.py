@@ -1,20 +1,17 @@
-"""`Floorplan/Options-v0`, and the policies that are trained in it."""
-
-from dataclasses import replace
+"""`Floorplan/Options-v0` and `Options-v1`, one at a time and in batches."""
 
 import gymnasium as gym
+import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from planner_wrapper.learned.training import train_options
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 import floorplan_env as fe
-from floorplan_bench import planning as bench
-from planner_wrapper import IntentStore, PinIntent, Planner
-from planner_wrapper.learned.policy import OptionsPolicy
-from planner_wrapper.options.library import library
+from planner_wrapper import IntentStore, PinIntent, Planner, load_policy
+from planner_wrapper.execution import candidates
 from support.planning import GOAL, START, at, scripted
 
+V1 = "planner_wrapper:Floorplan/Options-v1"
 ID = "planner_wrapper:Floorplan/Options-v0"
 
 
@@ -87,34 +84,78 @@ def test_a_policy_of_ones_own_drives_a_plan():
     assert (result.status, result.placement, len(calls)) == ("completed", at(5), 1)
 
 
-def test_training_is_seeded_and_its_file_plays(folder):
-    for name in "ab":
-        train_options(f"{name}.safetensors", steps=8, budget=30_000)
-    assert (folder / "a.safetensors").read_bytes() == (folder / "b.safetensors").read_bytes()
-    seen, _ = gym.make(ID).reset(seed=1)
-    assert seen["action_mask"][OptionsPolicy.load("a.safetensors").act(seen)]
-    (folder / "b.safetensors").write_bytes(b"nonsense")
-    with pytest.raises(fe.FloorplanError, match="no policy over options"):
-        OptionsPolicy.load("b.safetensors")
+def test_v1_conforms_and_draws_large_designs():
+    env = gym.make(V1, design="soc::30").unwrapped
+    check_env(env, skip_render_check=True)
+    env = gym.make(V1).unwrapped
+    env.reset(seed=7)
+    assert env.design.name == "soc:7:200"
 
 
-def test_the_shipped_policy_beats_random_options():
-    cases = list(bench.reachable(4))
-    learned, random = (
-        sum(bench.at_budget(case, name, 100_000, -50).met for case in cases)
-        for name in ("learned", "random")
+def test_a_candidate_runs_its_option_on_its_target_with_its_effort():
+    env = gym.make(V1, design="soc:7:60").unwrapped
+    seen, _ = env.reset(seed=0)
+    first = len(env.action_names)
+    offered = first + np.flatnonzero(seen["action_mask"][first:])
+    requests = [env.request_of(action) for action in offered]
+    kinds = {str(request.inputs.get("target")).partition(":")[0] for request in requests}
+    assert kinds == {"None", "all", "paths", "subsystem", "region"}
+
+    action, request = next(
+        pair for pair in zip(offered, requests, strict=True) if "region" in str(pair[1].inputs)
     )
-    assert learned > random
+    x, y, width, height = map(float, request.inputs["target"].partition(":")[2].split(","))
+    before = env.placement
+    seen, reward, _, _, info = env.step(action)
+    moved = [at for name, at in env.placement.macros.items() if before.macros[name] != at]
+    assert moved
+    assert all(x <= at.x <= x + width and y <= at.y <= y + height for at in moved)
+    assert info["duration"] == env.episode.work_of(request) == 25_000
+    assert seen["candidates"][action - first, candidates.column("option_calls")] > 0
 
 
-def test_a_tool_that_fails_at_random_is_recovered_from():
-    (case,) = bench.reachable(1)
-    option = bench.faulty(replace(library()["refine-critical"], patience_sec=0.5), 0)
-    runs = [bench.planned(case._replace(seed=seed), Planner([option])) for seed in range(4)]
-    assert [(run.met, run.broken) for run in runs] == [(True, False)] * 4
-    assert "recovered" in {run.status for run in runs}
+@pytest.mark.parametrize("subject", ["wirelength", "area", "congestion"])
+def test_v1_serves_each_objective_on_a_design_with_no_clock(subject):
+    design = fe.generate(3, macros=40, utilisation=0.5)
+    env = gym.make(V1, design=design, goal=f"minimise {subject}", budget=300_000).unwrapped
+    policy = load_policy()
+    seen, _ = env.reset(seed=0)
+    start = env.episode.best
+    has_ended = False
+    while not has_ended:
+        seen, _, _, has_ended, _ = env.step(policy.act(seen))
+    assert env.episode.best.rank < start.rank
+    assert fe.grade(design, env.placement).legal
 
 
-def test_a_released_policy_plays_as_it_did(samples):
-    env, policy = gym.make(ID), OptionsPolicy.load(samples / "options-policy-v1.safetensors")
-    assert env.unwrapped.action_names[policy.act(env.reset(seed=7)[0])] == "refine-wirelength"
+@pytest.mark.parametrize(
+    ("name", "options"), [("Options-v1", {"budget": 60_000}), ("Part-v0", {"max_steps": 2})]
+)
+def test_a_batch_plays_as_its_episodes_would_one_by_one(name, options):
+    def play(**how):
+        env = gym.make_vec(
+            f"planner_wrapper:Floorplan/{name}", 3, design="soc::30", **options, **how
+        )
+        seen, _ = env.reset(seed=5)
+        rewards = []
+        for _ in range(5):
+            last = seen["action_mask"].shape[1] - 1
+            actions = last - seen["action_mask"][:, ::-1].argmax(axis=1)
+            seen, reward, _, _, _ = env.step(actions)
+            rewards.append(reward.tolist())
+        env.close()
+        return rewards, seen["action_mask"].tolist()
+
+    threaded = play(workers=3)
+    assert threaded == play(vectorization_mode="sync")
+    assert np.any(threaded[0])
+
+
+def test_a_batch_refuses_a_bad_action_before_any_episode_steps():
+    env = gym.make_vec(V1, 2, design="soc:7:30")
+    env.reset(seed=0)
+    with pytest.raises(fe.FloorplanError, match="the action is 999"):
+        env.step([5, 999])
+    with pytest.raises(fe.FloorplanError, match="give 2"):
+        env.step([5])
+    assert [episode.work for episode in env.get_attr("episode")] == [0, 0]

@@ -18,7 +18,7 @@ from planner_wrapper import (
     StopCriteria,
     Workspace,
 )
-from planner_wrapper.execution.env import greedy_start
+from planner_wrapper.execution.starts import greedy_start
 from support.paths import ROOT
 from support.planning import GOAL, PAIR, START, at, crash, log_of, planner_with, scripted
 

@@ -11,7 +11,7 @@ from floorplan_agents import as_placer
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_env.measures import OBJECTIVES, extended
 from planner_wrapper import Planner, Step, TypedPlan, placing_option
-from planner_wrapper.execution.env import greedy_start
+from planner_wrapper.execution.starts import greedy_start
 from planner_wrapper.goals.goal import Goal
 from support.planning import Log
 from support.tracked_chip import LEFT, has_channels, spots, write

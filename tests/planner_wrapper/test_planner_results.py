@@ -12,7 +12,7 @@ from floorplan_agents.anneal import AnnealPlacer
 from floorplan_env.formats.lefdef.snapping import on_tracks
 from floorplan_env.model.unchecked import Unchecked
 from planner_wrapper import Goal, Option, Outcome, Planner, Step, TypedPlan, Workspace
-from planner_wrapper.execution.env import greedy_start
+from planner_wrapper.execution.starts import greedy_start
 from planner_wrapper.goals.metrics import goal_metrics
 from planner_wrapper.options.read_back import read_back
 from support.clustered import small_chip

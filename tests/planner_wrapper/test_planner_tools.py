@@ -20,7 +20,7 @@ from floorplan_agents.baselines import GreedyPolicy
 from floorplan_env.errors import InputError
 from planner_wrapper import Goal, Option, Outcome, Planner, Step, TypedPlan, placing_option
 from planner_wrapper.execution import tool_process
-from planner_wrapper.execution.env import greedy_start
+from planner_wrapper.execution.starts import greedy_start
 from planner_wrapper.options.library import library
 from support.paths import ROOT
 from support.planning import GOAL, START, Log, at, log_of, planner_with

@@ -86,7 +86,7 @@ def _coarsened(design: Design, groups: Groups, weights: Floats, outline: Floats)
     areas = [sum(padded_area(design.macros[i]) for i in group) for group in groups]
     swelling = min(SWELLING, FULLEST * outline.prod() / sum(areas))
     blocks = []
-    name_of = {}
+    name_of: dict[str, str] = {}
     for group, area in zip(groups, areas, strict=True):
         first = design.macros[group[0]]
         block = Macro.soft(first.name, swelling * area, (2 / CLUSTER_ASPECT, CLUSTER_ASPECT / 2))

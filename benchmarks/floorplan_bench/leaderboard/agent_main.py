@@ -97,6 +97,8 @@ def _play(spec: AgentSpec, placer: Placer, title: str, key: tuple[str, int], rep
     reply("begun", None)
     try:
         seconds = None if budget.moves else budget.seconds
+        if set_limits := getattr(placer, "set_limits", None):
+            set_limits(problem.limits)
         placement = place(placer, design, suite.objective, seconds, seed)
     except BaseException as error:
         reply("lost", _described(error))

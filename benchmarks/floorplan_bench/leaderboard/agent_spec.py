@@ -12,7 +12,6 @@ from floorplan_agents.catalogue import checkpoint_file, is_module_callable
 from floorplan_bench.leaderboard.agent_files import AgentFiles
 from floorplan_bench.leaderboard.result import Budget
 from floorplan_bench.leaderboard.suites import Suite
-from floorplan_env import Design, Placement
 from floorplan_env.envs.options import without_none
 from floorplan_env.errors import InputError
 from floorplan_env.files import read_bytes
@@ -64,7 +63,9 @@ class AgentSpec:
         if is_planner(self.source):
             if moves or samples:
                 raise InputError("the planner takes no moves or samples; give it --seconds")
-            return PlanningPlacer(self.source.partition(":")[2] or "plan")
+            from floorplan_bench.leaderboard.planner_agent import planner_named  # slow to load
+
+            return planner_named(self.source.partition(":")[2])
         if self.model is not None:
             os.environ["MODEL_NAME"] = self.model  # a worker's own may differ
         if self.checkpoint is None:
@@ -86,23 +87,4 @@ def budget_of(
 
 
 def is_planner(source: str) -> bool:
-    return source in (PLANNER, f"{PLANNER}:learned", f"{PLANNER}:random")
-
-
-class PlanningPlacer:
-    """The planner as a placer: from an empty die, it closes timing within the intent's area."""
-
-    def __init__(self, policy: str) -> None:
-        from planner_wrapper import Goal, Planner  # other agents need not load it
-
-        self._planner = Planner(policy=policy)
-        self._goal = Goal("Optimize critical-path timing", quality={"timing_slack_ps": 0})
-
-    def place(
-        self, design: Design, *, objective: str, seconds: float | None, seed: int
-    ) -> Placement:
-        from planner_wrapper import StopCriteria
-
-        plan = self._planner.plan(self._goal, stop=StopCriteria(hard=[f"runtime_sec <= {seconds}"]))
-        result = self._planner.execute(plan, design, seed=seed)
-        return result.placement or result.start or Placement(design, {})
+    return source.partition(":")[0] == PLANNER

@@ -15,6 +15,7 @@ from floorplan_env.formats.document import WHOLE_FLOATS, dump, parse, validate
 from floorplan_env.formats.native import placement_text
 from floorplan_env.measures import OBJECTIVES, measure
 from floorplan_env.outputs import check_output, json_kind
+from floorplan_env.timing.limits import GRACE
 
 FORMAT = "floorplan-result"
 VERSION = 1
@@ -46,7 +47,7 @@ class Entry(_Fields):
     area: float | None = _optional("its area")
     proxy: dict[str, float] | None = _optional("its proxy cost, by term")
     slack_ps: float | None = _optional("its worst slack")
-    met: bool | None = _optional("whether it is legal, and meets the intent")
+    met: bool | None = _optional("whether it is legal, closes timing and keeps the budgets")
     seconds: Seconds | None = _optional("the time taken, which cannot be verified")
     lost: str | None = _optional("why there is no placement")
     assists: Count | None = _optional("a game's hints and moves left to an agent, unverified")
@@ -134,11 +135,13 @@ def graded_entry(case: Case, objective: str, placement: fe.Placement, **more: An
     """A case's entry, with the figures that the product's own grader gives its placement."""
     measured = measure(placement)
     figures: dict[str, Any] = measured.grade.summary()
-    if OBJECTIVES[objective].reports_proxy:
+    congestion = case.problem.congestion_budget
+    if OBJECTIVES[objective].reports_proxy or congestion:
         figures["proxy"] = measured.proxy.summary()
     if OBJECTIVES[objective].reports_timing:
         figures["slack_ps"] = measured.verdict.timing.wns_ps
-        figures["met"] = measured.verdict.met
+        is_congested = congestion and measured["congestion"] > congestion * (1 + GRACE)
+        figures["met"] = measured.verdict.met and not is_congested
     document = json.loads(placement_text(placement))
     return Entry(**_identifying_fields(case), **figures, **more, placement=document)
 

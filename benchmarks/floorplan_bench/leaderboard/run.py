@@ -59,7 +59,9 @@ def begin(suite: Suite, spec: AgentSpec, name: str | None, out: Path) -> Result:
     draft = partial_path(out)
     check_writable(draft)
     if is_planner(spec.source) and not suite.has_goals:
-        raise InputError(f"the planner takes goals, and {suite.name} has none; run it on goals")
+        raise InputError(
+            f"the planner takes goals, and {suite.name} has none; run it on goals or planning"
+        )
     fresh = result_of(
         suite,
         agent=spec.source if name is None else name,

@@ -2,17 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from floorplan_bench.leaderboard.plain import proxy, score, slack
 from floorplan_bench.leaderboard.result import Entry, Result
-from floorplan_bench.leaderboard.suites import Case, Suite
+from floorplan_bench.leaderboard.suites import Case, Suite, SuiteCorner, SuiteDesign
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError
 from floorplan_env.formats import native
 from floorplan_env.formats.document import check_header
 from floorplan_env.measures import OBJECTIVES
+from floorplan_env.proxy.cost import evaluator_of
 
 TOLERANCE = 1e-9  # of a figure, or of 1 if that is more
 SLACK_TOLERANCE_PS = 1e-6
@@ -106,14 +107,39 @@ def figures_of(placement: Placement | None, case: Case, objective: str) -> dict[
         return found | {"score": 0.0, "legal": False}
     found |= score.figures(placement)
     design = placement.design
-    budget = case.problem.area_budget
-    if OBJECTIVES[objective].reports_proxy and design.routing:
-        found["proxy"] = proxy.cost(placement, design.routing).terms
-    if budget and (own := design.timing) and own.period_ns and own.wire_delay_ns:
-        found["slack_ps"] = slack.worst_slack_ps(placement, own.period_ns, own.wire_delay_ns)
-        closed = found["slack_ps"] >= -1e3 * own.period_ns * TOLERANCE
-        found["met"] = found["legal"] and closed and found["area"] <= budget * (1 + TOLERANCE)
+    problem = case.problem
+    if problem.congestion_budget or (OBJECTIVES[objective].reports_proxy and design.routing):
+        found["proxy"] = proxy.cost(placement, evaluator_of(design).routing).terms
+    if problem.limits and (own := design.timing) and own.wire_delay_ns:
+        period = period_of(problem)
+        found["slack_ps"] = min(
+            slack.worst_slack_ps(placement, period, one.wire_scale * own.wire_delay_ns, one.scale)
+            for one in problem.corners or [SuiteCorner("own")]
+        )
+        closed = found["slack_ps"] >= -1e3 * period * TOLERANCE
+        found["met"] = found["legal"] and closed and keeps_budgets(problem, found)
     return found
+
+
+def period_of(problem: SuiteDesign) -> float:
+    """In nanoseconds, of a design that has a goal."""
+    timing = problem.design.timing
+    assert timing
+    assert timing.period_ns
+    return problem.period_ns or timing.period_ns
+
+
+def keeps_budgets(problem: SuiteDesign, figures: Mapping[str, Any]) -> bool:
+    """By an entry's `area`, `hpwl` and `proxy`."""
+    values = {"area": figures["area"]}
+    if problem.power_budget and (timing := problem.design.timing):
+        own = math.fsum(macro.power_mw for macro in problem.design.macros)
+        values["power_mw"] = own + figures["hpwl"] * (timing.wire_energy_pj or 0) / period_of(
+            problem
+        )
+    if problem.congestion_budget:
+        values["congestion"] = figures["proxy"]["congestion"]
+    return all(values[name] <= most * (1 + TOLERANCE) for name, most in problem.limits.items())
 
 
 def _differences(entry: Entry, found: dict[str, Any]) -> Iterator[str]:

@@ -15,7 +15,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from floorplan_bench.leaderboard.result import Entry
 from floorplan_bench.leaderboard.suites import Suite, SuiteDesign
-from floorplan_bench.leaderboard.verification import TOLERANCE, Regraded, Verification
+from floorplan_bench.leaderboard.verification import (
+    Regraded,
+    Verification,
+    keeps_budgets,
+    period_of,
+)
 from floorplan_env.measures import METRICS, OBJECTIVES
 
 OVERRUN = 1.1  # of the suite's seconds, as a placer finishes its step when the time is up
@@ -40,15 +45,11 @@ def _best_over_cost(cost: float, regraded: Regraded) -> float:
 
 
 def _share_of_frequency(slack_ps: float, regraded: Regraded) -> float:
-    """The share of its clock's frequency that the placement reaches, or 0 over its area budget."""
+    """The share of its clock's frequency that the placement reaches, or 0 over a budget."""
     problem = regraded.case.problem
-    timing = problem.design.timing
-    assert timing
-    assert timing.period_ns
-    assert problem.area_budget
-    if (regraded.entry.area or 0) > problem.area_budget * (1 + TOLERANCE):
+    if not keeps_budgets(problem, vars(regraded.entry)):
         return 0.0
-    period_ps = 1e3 * timing.period_ns
+    period_ps = 1e3 * period_of(problem)
     return period_ps / (period_ps - min(slack_ps, 0))
 
 
@@ -80,7 +81,7 @@ SCORINGS = {
         value_format="{:+z,.0f} ps",
         read=lambda entry: entry.slack_ps,
         quality=_share_of_frequency,
-        quality_text="period / (period - worst slack), at most 1, and 0 over the area budget",
+        quality_text="period / (period - worst slack), at most 1, and 0 over a budget",
     ),
 }
 

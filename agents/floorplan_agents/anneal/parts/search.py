@@ -113,6 +113,7 @@ class PartSearch:
 
         self.failures = np.zeros(len(self.bodies))  # the work that each has cost since it gained
         self.work = 0.0
+        self.steps = 0
         self.gain = 0.0  # of the last step, in the cost that it annealed
         self.moved = self._everyone[:0]  # by the last step
         self._undo: list[Array] = []
@@ -152,8 +153,10 @@ class PartSearch:
         """For each body, whether it can move and lies between these two corners."""
         bodies = self.bodies
         (left, bottom), (right, top) = region
-        across: Flags = (bodies["left"] >= left) & (bodies["right"] <= right)
-        return across & (bodies["bottom"] >= bottom) & (bodies["top"] <= top) & self.movable
+        across = (bodies["left"] >= left) & (bodies["right"] <= right)
+        up = (bodies["bottom"] >= bottom) & (bodies["top"] <= top)
+        is_inside: Flags = across & up & self.movable
+        return is_inside
 
     def reprice(self) -> None:
         """Measure from scratch, and set the prices that suit the placement as it now is."""
@@ -204,6 +207,7 @@ class PartSearch:
         Only the bodies of the `part` move. Its macros stay inside the `region`'s two corners.
         """
         began = self.work
+        self.steps += 1
         self.work += STEP_WORK + WORK_PER_BODY * len(self.bodies)
         low, high = np.zeros(2), self.prices.bounds
         if region is not None:
@@ -264,13 +268,13 @@ class PartSearch:
         if kind.move != steps.SWAP:
             return [steps.shifted(piece, step, low, high, self._pitch)]
 
-        middle = sum(steps.box_of(piece)) / 2
+        middle = steps.middle_of(piece)
         distances = np.where(part, self._distances(*(middle + step)), np.inf)[: self.macros]
         distances[own] = np.inf
         others = self.clusters[int(distances.argmin())]
         if distances.min() == np.inf or not part[others].all():
             return None
-        step = sum(steps.box_of(self.bodies[others])) / 2 - middle
+        step = steps.middle_of(self.bodies[others]) - middle
         return [
             steps.shifted(piece, step, low, high, self._pitch),
             steps.shifted(self.bodies[others], -step, low, high, self._pitch),
@@ -283,7 +287,7 @@ class PartSearch:
 
     def _members(self, body: int, kind: StepKind, part: Flags, pieces: list[Array] | None) -> Ints:
         """The bodies of the pieces, and then those of the part that are nearest to them."""
-        middles = [sum(steps.box_of(piece)) / 2 for piece in pieces or [self.bodies[[body]]]]
+        middles = [steps.middle_of(piece) for piece in pieces or [self.bodies[[body]]]]
         distances = np.minimum.reduce([self._distances(*middle) for middle in middles])
         distances *= self.random.uniform(1, JITTER, len(distances))
         slacks = self.criticality.slacks.by_node[: len(distances)]
@@ -320,7 +324,8 @@ class PartSearch:
         nearby = np.flatnonzero(is_near).astype(np.uint32)
         window = *low.tolist(), *high.tolist()
         self.chain.focus(members[is_macro], members[~is_macro], window, nearby, walls[is_in])
-        return all([self.chain.put(piece) for piece in pieces])
+        legal = [self.chain.put(piece) for piece in pieces]  # every one, whatever the first gives
+        return all(legal)
 
     def _cool(self, members: Ints, kind: StepKind) -> bool:
         """Anneal the members, with overlaps at a price until late. False if some are left."""

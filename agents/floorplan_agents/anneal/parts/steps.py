@@ -60,6 +60,11 @@ def box_of(bodies: Array) -> tuple[Floats, Floats]:
     return low, np.array([bodies["right"].max(), bodies["top"].max()])
 
 
+def middle_of(bodies: Array) -> Floats:
+    low, high = box_of(bodies)
+    return (low + high) / 2
+
+
 def shifted(bodies: Array, step: Floats, low: Floats, high: Floats, pitch: float) -> Array:
     """The bodies moved by as much of `step` as keeps them between those corners."""
     own_low, own_high = box_of(bodies)

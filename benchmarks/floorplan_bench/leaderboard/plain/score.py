@@ -1,6 +1,6 @@
 """Violations, wirelength, area and the score."""
 
-from itertools import combinations, pairwise, product
+from itertools import islice, pairwise, product
 
 from floorplan_bench.leaderboard.plain.shapes import (
     Body,
@@ -51,10 +51,13 @@ def _violations(design: Design, bodies: dict[str, Body]) -> int:
     gap = 1e-9 * max(design.die.width, design.die.height)
     macros = [macro for macro in design.macros if macro.name in bodies]
     padded = [(macro.fixed, bodies[macro.name].padded(macro.halo)) for macro in macros]
-    pairs = sum(
-        overlap(box, other, gap) and not (fixed and also)
-        for (fixed, box), (also, other) in combinations(padded, 2)
-    )
+    padded.sort(key=lambda pair: pair[1])  # from left to right
+    pairs = 0
+    for i, (fixed, box) in enumerate(padded):
+        for also, other in islice(padded, i + 1, None):
+            if other[0] >= box[2]:
+                break
+            pairs += overlap(box, other, gap) and not (fixed and also)
     centres = [bodies[c.name].point(0, 0) for c in design.clusters if c.name in bodies]
     return (
         pairs

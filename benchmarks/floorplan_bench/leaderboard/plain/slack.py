@@ -8,8 +8,13 @@ from floorplan_bench.leaderboard.plain.shapes import bodies_of
 from floorplan_env.model.placement import Placement
 
 
-def worst_slack_ps(placement: Placement, period_ns: float, wire_delay_ns: float) -> float:
-    """Terminals, and macros without timing data, are registers that take no time."""
+def worst_slack_ps(
+    placement: Placement, period_ns: float, wire_delay_ns: float, scale: float = 1.0
+) -> float:
+    """With every delay and setup time multiplied by `scale`.
+
+    Terminals, and macros without timing data, are registers that take no time.
+    """
     design, bodies = placement.design, bodies_of(placement)
     timings = {macro.name: macro.timing for macro in design.macros if macro.timing}
     inputs: dict[str, list[tuple[str, float]]] = defaultdict(list)  # drivers, and wires' delays
@@ -33,7 +38,7 @@ def worst_slack_ps(placement: Placement, period_ns: float, wire_delay_ns: float)
         return timings[name].delay_ns + (0.0 if timings[name].registered else arrival(name))
 
     return 1e3 * min(
-        period_ns - arrival(name) - (timings[name].setup_ns if name in timings else 0.0)
+        period_ns - scale * (arrival(name) + (timings[name].setup_ns if name in timings else 0.0))
         for name in inputs
         if name not in timings or timings[name].registered
     )

@@ -7,12 +7,21 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from floorplan_env import Design, Goals, Intent, load_design
+from floorplan_env import Constraints, Corner, Design, Goals, Intent, Mode, load_design
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.model.checks import content_hash
 
-NAMES = ("reference", "tiers", "expert", "gsrc", "mcnc", "macros", "proxy", "goals")
+NAMES = ("reference", "tiers", "expert", "gsrc", "mcnc", "macros", "proxy", "goals", "planning")
 _FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class SuiteCorner:
+    """Every delay is multiplied by `scale`, and those of wires by `wire_scale` too."""
+
+    name: str
+    scale: float = 1.0
+    wire_scale: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -25,13 +34,38 @@ class SuiteDesign:
     variant: str | None = None  # its file, if it is not generated
     dead_space: float | None = None
     view: str | None = None
-    area_budget: float | None = None  # the intent: close timing within this area
+    # The goal: close timing within these budgets. All but the congestion's are in the intent.
+    area_budget: float | None = None
+    power_budget: float | None = None
+    congestion_budget: float | None = None
+    period_ns: float | None = None  # of the corners
+    corners: tuple[SuiteCorner, ...] = ()
     best: float | None = None
     proven: bool = False  # that nothing beats `best`
 
     @property
+    def limits(self) -> dict[str, float]:
+        """Its budgets, by the names of `measures.METRICS`."""
+        budgets = {
+            "area": self.area_budget,
+            "power_mw": self.power_budget,
+            "congestion": self.congestion_budget,
+        }
+        return {metric: limit for metric, limit in budgets.items() if limit is not None}
+
+    @property
     def intent(self) -> Intent | None:
-        return None if self.area_budget is None else Intent(goals=Goals(area=self.area_budget))
+        if not self.limits:
+            return None
+        corners: tuple[Corner, ...] = ()
+        if self.period_ns:
+            mode = Mode.single(self.period_ns)
+            corners = tuple(
+                Corner(one.name, mode, one.scale, one.wire_scale) for one in self.corners
+            )
+        return Intent(
+            Constraints(corners), Goals(area=self.area_budget, power_mw=self.power_budget)
+        )
 
     @property
     def design(self) -> Design:
@@ -74,8 +108,8 @@ class Suite:
 
     @property
     def has_goals(self) -> bool:
-        """Whether its designs have an intent to meet: timing closure within an area budget."""
-        return any(problem.area_budget is not None for problem in self.problems)
+        """Whether its designs have an intent to meet: timing closure within a budget."""
+        return any(problem.limits for problem in self.problems)
 
     @cached_property
     def cases(self) -> dict[tuple[str, int], Case]:
@@ -106,7 +140,11 @@ def suite_named(title: str) -> Suite:
 @cache
 def _suite(name: str, version: int) -> Suite:
     fields = json.loads((_FOLDER / f"{name}-v{version}.json").read_bytes())
-    problems = tuple(SuiteDesign(**row | {"die": tuple(row["die"])}) for row in fields["designs"])
+    corners = tuple(SuiteCorner(**row) for row in fields.get("corners", ()))
+    problems = tuple(
+        SuiteDesign(**row | {"die": tuple(row["die"])}, corners=corners)
+        for row in fields["designs"]
+    )
     return Suite(
         name=name,
         version=version,
