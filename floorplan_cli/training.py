@@ -307,7 +307,7 @@ def train_options(
     """Train the planner's policy over options, and the inner policy of its parts, together.
 
     Every episode has a new generated design, goal and budget. A core makes
-    about 1,000 calls a minute.
+    300 to 600 calls a minute.
     """
     with needs_extra("train"):
         from planner_wrapper.training import run

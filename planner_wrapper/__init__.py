@@ -4,8 +4,6 @@ Importing the package registers `Floorplan/Options-v1`, `Options-v0` and `Part-v
 and those of `readers` are public; other modules are internal.
 """
 
-import warnings as _warnings
-
 import gymnasium as _gym
 
 from planner_wrapper.execution.result import PlanResult
@@ -44,17 +42,15 @@ __all__ = [
     "sub_environment",
 ]
 
-# Gymnasium takes any lower version for out of date, but `Options-v0` is the small one, and stays.
-_warnings.filterwarnings("ignore", ".*Floorplan/Options-v0 is out of date", DeprecationWarning)
 for _name, _single, _batch, _kwargs in (
-    ("Options-v0", "env:OptionsEnv", "options_batch", {}),
+    ("Options-v0", "env:OptionsEnv", "OptionsVectorEnv", {}),
     (
         "Options-v1",
         "env:OptionsEnv",
-        "options_batch",
+        "OptionsVectorEnv",
         {"design": "soc::200", "candidates": True, "budget": 1_000_000},
     ),
-    ("Part-v0", "part_env:PartEnv", "part_batch", {}),
+    ("Part-v0", "part_env:PartEnv", "PartVectorEnv", {}),
 ):
     _gym.register(
         f"Floorplan/{_name}",

@@ -10,6 +10,8 @@ import floorplan_env as fe
 from floorplan_agents import as_placer, load_agent
 from floorplan_env.drawing import palette, save_picture
 from floorplan_env.drawing.pictures import gif_palette
+from planner_wrapper import Animation, Planner
+from planner_wrapper.execution.starts import greedy_start
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
 SIZE = 520  # pixels along the longer side
@@ -21,8 +23,9 @@ EPISODES = {
     "expert": (f"expert:{SEED}", "score"),
     "design": (f"soc:{SEED}", "hpwl"),
 }
-OPTIONS = ("refine-wirelength", "refine-critical", "anneal")
-OPTION_MS = 1_500
+OPTIONS_GOAL = "WNS >= 12 ps"
+OPTIONS_CALLS = 12
+OPTIONS_SIZE = 640
 CHIPS = fe.ChipGenerator(
     24, utilisation=0.6, size_spread=0.7, fixed=0.1, soft=0.3, nets_per_macro=2, hierarchy=0
 )
@@ -39,24 +42,13 @@ def draw_episode(name: str, source: str, objective: str) -> None:
 
 
 def draw_options() -> None:
-    """The start of an `Options-v0` episode, and the placement after each of `OPTIONS`."""
-    path = IMAGES / "options.gif"
-    env = gym.make("planner_wrapper:Floorplan/Options-v0", budget=None)
-    env.reset(seed=SEED)
-    placements = [env.get_wrapper_attr("placement")]
-    for option in OPTIONS:
-        env.step(env.get_wrapper_attr("action_names").index(option))
-        placements.append(env.get_wrapper_attr("placement"))
-    env.close()
-
-    frames = []
-    still = path.with_suffix(".png")
-    for placement in placements:
-        save_picture(placement, still, size=SIZE, nets=False)
-        with Image.open(still) as picture:
-            frames.append(picture.convert("RGB").quantize(64, dither=Image.Dither.NONE))
-    still.unlink()
-    frames[0].save(path, save_all=True, append_images=frames[1:], duration=OPTION_MS, loop=0)
+    """The planner closes a large design from greedy's placement."""
+    design = fe.load_design(f"soc:{SEED}:200")
+    planner = Planner()
+    plan = planner.plan(OPTIONS_GOAL, stop={"hard": f"tool_calls <= {OPTIONS_CALLS}"})
+    animation = Animation()
+    planner.execute(plan, greedy_start(design, None), progress=animation)
+    animation.save(IMAGES / "options.gif", size=OPTIONS_SIZE)
 
 
 def draw_exact() -> None:

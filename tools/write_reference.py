@@ -131,7 +131,7 @@ def relinked(name: str, docs: str) -> str:
 
 
 def main() -> None:
-    import_module("planner_wrapper")  # registers Options-v0
+    import_module("planner_wrapper")  # registers its environments
     pages = {
         "index.md": [relinked("README.md", "")],
         "reference/changelog.md": [relinked("CHANGELOG.md", "../")],

@@ -15,8 +15,8 @@ def env_id(tier: str | None) -> str:
 
 
 def register() -> None:
-    # Gymnasium takes any lower version for out of date, but `Design-v0` is the grid, and stays.
-    warnings.filterwarnings("ignore", f".*{env_id(None)} is out of date", DeprecationWarning)
+    # Gymnasium takes any lower version for out of date, but ours have other uses, and stay.
+    warnings.filterwarnings("ignore", r".*Floorplan/\w+-v0 is out of date", DeprecationWarning)
     grid = "single:FloorplanEnv", "vector:FloorplanVectorEnv"
     rows = [
         *((env_id(tier), *grid, {"tier": tier}) for tier in TIERS),

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -43,13 +43,13 @@ class ThreadedVectorEnv(SyncVectorEnv):
     on how many there are. An episode that has ended is reset by the next step.
     """
 
-    def __init__(
-        self, single: type[OptionsEnv | PartEnv], num_envs: int, workers: int | None, **options: Any
-    ) -> None:
+    single: ClassVar[type[OptionsEnv | PartEnv]]
+
+    def __init__(self, num_envs: int = 1, workers: int | None = None, **options: Any) -> None:
         count = checked_int("num_envs", num_envs, 1, MAX_ENVS)
         workers = min(os.cpu_count() or 1, MAX_THREADS) if workers is None else workers
         self._pool = ThreadPoolExecutor(checked_int("workers", workers, 1, MAX_THREADS), "episode")
-        self._singles = [single(**options) for _ in range(count)]
+        self._singles = [self.single(**options) for _ in range(count)]
         self._wrappers = [_Prefetched(env) for env in self._singles]
         super().__init__([partial(self._wrappers.__getitem__, i) for i in range(count)])
 
@@ -80,9 +80,13 @@ class ThreadedVectorEnv(SyncVectorEnv):
         super().close_extras(**kwargs)
 
 
-def options_batch(num_envs: int = 1, workers: int | None = None, **options: Any) -> Any:
-    return ThreadedVectorEnv(OptionsEnv, num_envs, workers, **options)
+class OptionsVectorEnv(ThreadedVectorEnv):
+    """`num_envs` episodes of `OptionsEnv`, of which `workers` step at once, on threads."""
+
+    single = OptionsEnv
 
 
-def part_batch(num_envs: int = 1, workers: int | None = None, **options: Any) -> Any:
-    return ThreadedVectorEnv(PartEnv, num_envs, workers, **options)
+class PartVectorEnv(ThreadedVectorEnv):
+    """`num_envs` episodes of `PartEnv`, of which `workers` step at once, on threads."""
+
+    single = PartEnv

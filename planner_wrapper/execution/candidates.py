@@ -29,6 +29,13 @@ class Slot(NamedTuple):
     kind: str = ALL
     number: float = 0
 
+    def __str__(self) -> str:
+        if self.kind == ALL:
+            return f"all, with a timing weight of {self.number:g}" if self.number else ALL
+        return (
+            f"{self.number:g} paths" if self.kind == PATHS else f"{self.kind} {self.number + 1:g}"
+        )
+
 
 # The order of these two tables is that of the actions, which trained policies rely on.
 SLOTS = (
@@ -56,36 +63,36 @@ OPTIONS = tuple(dict.fromkeys(slot.option for slot in SLOTS))
 
 SUBJECTS = ("timing", "wirelength", "area", "power", "congestion")
 # The columns of a row of `candidates`, after a flag for each of `OPTIONS` and `targets.KINDS`.
-COLUMNS = (
-    "number",
-    "effort",
-    "work",  # over that of a usual `refine-part`
-    "share_of_left",  # of the work that is left
-    "bodies",  # the share of all that are in the target
-    "urgency",  # the share of all urgency that is in it
-    "failures",  # of its bodies, against the design's
-    "gain",  # of this slot's last call, for its work
-    "idle",  # this slot's calls since it last gained
-    "option_gain",
-    "option_idle",
-    "option_calls",
-)
+COLUMNS = {
+    "number": "its count of paths, its place among subsystems or regions, or its timing weight",
+    "effort": "its effort",
+    "work": "its work, over that of a usual `refine-part`",
+    "share_of_left": "its share of the work that is left",
+    "bodies": "the share of the movable bodies that are in its target, or 0 if it is not offered",
+    "urgency": "their share in all that the goal lacks",
+    "failures": "the work that they have cost in vain, over the design's mean",
+    "gain": "the gain of its last call at any effort, for that call's work",
+    "idle": "its calls since it last gained",
+    "option_gain": "`gain`, of its option on any target",
+    "option_idle": "`idle`, of its option on any target",
+    "option_calls": "all the calls of its option",
+}
 # The entries of `progress`, after the shortfall in each of `SUBJECTS` and a flag for each that is
 # to be optimised with no threshold.
-PROGRESS = (
-    "met",
-    "left",  # the work that is left, in usual calls of `refine-part`
-    "spent",
-    "bodies",
-    "wire",  # the mean distance from a pin to the rest of its net, in sides of a macro
-    "late_bodies",
-    "failures",
-    "coverage",
-    "cells",  # the share of the bodies that are cell clusters
-    "arrays",  # and that are in arrays
-    "gain",
-    "idle",
-)
+PROGRESS = {
+    "met": "whether the goal is met",
+    "left": "the work that is left, in usual calls of `refine-part`",
+    "spent": "the work that is spent, likewise",
+    "bodies": "the number of movable bodies",
+    "wire": "the mean distance from a pin to the rest of its net, in sides of a macro",
+    "late_bodies": "the share of the bodies that are on late paths",
+    "failures": "the mean work that a body has cost since it last gained",
+    "coverage": "the share of the die that macros cover",
+    "cells": "the share of the bodies that are cell clusters",
+    "arrays": "the share that are in arrays",
+    "gain": "the gain of the last call, for its work",
+    "idle": "the calls since one gained",
+}
 WIDTH = len(OPTIONS) + len(targets.KINDS) + len(COLUMNS)
 PROGRESS_WIDTH = 2 * len(SUBJECTS) + len(PROGRESS)
 
@@ -107,7 +114,7 @@ _IS_LAST_RESORT = np.array([[e < 1 and s.option == "refine-part" for e in EFFORT
 
 def column(name: str) -> int:
     """The place in a row of one of `COLUMNS`."""
-    return WIDTH - len(COLUMNS) + COLUMNS.index(name)
+    return WIDTH - len(COLUMNS) + list(COLUMNS).index(name)
 
 
 def potential(evaluated: EvaluatedPlacement, is_open_ended: bool) -> float:

@@ -25,7 +25,7 @@ from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, SLACKS, e
 from planner_wrapper.goals.resolved import EvaluatedPlacement, cost_of
 from planner_wrapper.options.contract import MAX_WORK, ROLL_BACK, VERIFY, Option
 from planner_wrapper.options.costs import WORK_OF_A_SECOND
-from planner_wrapper.options.hierarchical import AIMED, load_part_kernels
+from planner_wrapper.options.hierarchical import AIMED
 from planner_wrapper.options.library import allowed_tools, is_built_in, library
 from planner_wrapper.options.read_back import is_from_def
 from planner_wrapper.options.searches import MAX_THREADS, InnerPolicy, Searches
@@ -139,7 +139,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self.action_space = gym.spaces.Discrete(self._action_count)
         self.runner = ToolRunner()
         self._episode: OptionsEpisode | None = None
-        self._prepared = False
+        self._prepared: set[str] = set()
         self._ended = False
 
     @property
@@ -187,21 +187,23 @@ class OptionsEnv(gym.Env[Observation, Any]):
 
     def begin(self, episode: OptionsEpisode) -> None:
         """Reset to an episode that the planner has set up."""
-        if not self._prepared:
-            for option in self.options.values():  # a user's is prepared in its own process
-                if option.prepare and is_built_in(option.prepare) and option.tool in self.tools:
-                    option.prepare(episode.situation)
-            self._prepared = True
-        if self.has_candidates:
-            load_part_kernels()
+        self._episode = episode
+        self.prepare(name for name in self.options if self.has_candidates or name not in AIMED)
         self._candidates = candidates.Candidates(episode)
         self._offer: Observation | None = None  # the candidates for the current placement
-        self._episode = episode
         self._ended = False
         self._steps = 0
         self._verdict = critic.ON_TRACK
         self.reviewed_calls = list[ReviewedCall]()
         self._history = np.zeros((len(self.action_names), len(HISTORY)))
+
+    def prepare(self, names: Iterable[str]) -> None:
+        """Load the kernels of these options, once. A user's is prepared in its own process."""
+        for name in [name for name in names if name not in self._prepared]:
+            option = self.options[name]
+            if option.prepare and is_built_in(option.prepare) and option.tool in self.tools:
+                option.prepare(self.episode.situation)
+            self._prepared.add(name)
 
     def close(self) -> None:
         """End the processes of the user's options."""

@@ -350,6 +350,7 @@ class PlanExecutor:
             most = left * (WORK_OF_A_SECOND if keeps_time else WORK_PER_SECOND)
             share = min(1.0, most / max(1, self._episode.work_of(one)))
             fitted.append(replace(one, effort=share * one.effort))
+        self._journal.off_the_clock(lambda: env.prepare(one.option for one in requests))
         env.advance(fitted)
         self.calls += len(requests)
         self.work += sum(reviewed.duration for reviewed in env.reviewed_calls)

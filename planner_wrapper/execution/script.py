@@ -54,6 +54,6 @@ class ScriptedPolicy:
         allowed = [row for row in allowed if mask[first + row]]
         if not allowed:  # the placement is illegal, or nothing can move
             return int(mask.argmax())
-        is_idle = progress[2 * len(SUBJECTS) + candidates.PROGRESS.index("idle")] > 0
+        is_idle = progress[2 * len(SUBJECTS) + list(candidates.PROGRESS).index("idle")] > 0
         self._turn += int(is_idle)
         return first + allowed[self._turn % len(allowed)]

@@ -247,8 +247,12 @@ def _has_nets(situation: Situation) -> bool:
     return bool(situation.design.nets) and is_refinable(situation)
 
 
+def _prepare(_: Situation) -> None:
+    _load_kernels()
+
+
 @cache
-def load_part_kernels() -> None:
+def _load_kernels() -> None:
     """Load each kernel by running it on a small design."""
     from floorplan_agents.anneal.parts import PartSearch
     from floorplan_agents.anneal.request import Limits
@@ -267,6 +271,7 @@ REFINE_PART = Option(
     expects=LEGAL,
     work=_part_work,
     patience_sec=2 * PATIENCE_SEC,
+    prepare=_prepare,
     summary="Anneal a few bodies at a time, where the inner policy expects the most gain",
 )
 MOVE_CLUSTER = replace(

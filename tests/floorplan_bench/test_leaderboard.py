@@ -2,6 +2,8 @@ import copy
 import gzip
 import hashlib
 import json
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +12,20 @@ import pytest
 import floorplan_env as fe
 from floorplan_bench import leaderboard
 from floorplan_bench.leaderboard.plain import score, slack
-from floorplan_bench.leaderboard.result import read_result
-from floorplan_bench.leaderboard.suites import NAMES, suite_named
-from floorplan_bench.leaderboard.verification import verify
+from floorplan_bench.leaderboard.planner_agent import CONSTANT_OPTIONS, planner_named
+from floorplan_bench.leaderboard.result import graded_entry, read_result
+from floorplan_bench.leaderboard.suites import NAMES, Case, suite_named
+from floorplan_bench.leaderboard.verification import figures_of, verify
 from floorplan_env.game.game import Game, Move
 from floorplan_env.game.record import save_game
 from floorplan_env.game.rivals import best_known
+from floorplan_env.measures import measure
+from planner_wrapper.execution.starts import greedy_start
 from support import clustered
 from support.designs import random_design, scattered
 
 FOLDER = Path(leaderboard.__file__).parent
-GENERATED = ("reference", "tiers", "expert", "goals")
+GENERATED = ("reference", "tiers", "expert", "goals", "planning")
 AGENTS = {"random", "greedy", "pretrained", "anneal", "exact"}
 
 
@@ -44,7 +49,7 @@ def test_best_known_scores_are_the_product_s(name):
         assert problem.best == pytest.approx(best_known(problem.design), abs=1e-12)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "planning"])
 def test_committed_baselines_verify(name, request, monkeypatch):
     if name not in GENERATED:
         monkeypatch.setenv("FLOORPLAN_DATA", str(request.getfixturevalue("data")))
@@ -53,6 +58,58 @@ def test_committed_baselines_verify(name, request, monkeypatch):
     for result in results:
         assert (result.suite, verify(result).faults) == (name, [])
         assert result.budget.seconds == result.its_suite().seconds
+
+
+def test_every_goal_of_planning_is_reachable():
+    checked = verify(read_result(FOLDER / "baselines/planning/long-search.json.gz"))
+    assert checked.faults == []
+    assert [case.entry.met for case in checked.cases] == [True] * 48
+    limits = Counter(metric for problem in checked.suite.problems for metric in problem.limits)
+    assert limits == {"area": 16, "power_mw": 16, "congestion": 16}
+
+
+def test_planning_s_baselines_have_every_constant_option_and_verify():
+    """Each on a few cases, as regrading all of them takes a minute."""
+    results = [read_result(path) for path in sorted(FOLDER.glob("baselines/planning/*.json.gz"))]
+    wanted = {"anneal", "planner:plan", "planner:learned"}
+    assert {one.agent for one in results} >= wanted | {f"planner:{n}" for n in CONSTANT_OPTIONS}
+    for number, result in enumerate(results):
+        assert len(result.cases) == 48
+        some = result.model_copy(update={"cases": result.cases[number % 12 :: 12]})
+        assert all(fault.endswith("is missing") for fault in verify(some).faults)
+
+
+@pytest.mark.parametrize("metric", ["area", "power_mw", "congestion"])
+def test_a_goal_is_missed_just_over_its_budget_or_under_its_period(metric):
+    checked = read_result(FOLDER / "baselines/planning/long-search.json.gz")
+    cases = checked.its_suite().cases
+    entry = next(one for one in checked.cases if metric in cases[one.key].problem.limits)
+    problem = cases[entry.key].problem
+    macros = verify(checked.model_copy(update={"cases": [entry]})).cases[0].placement.macros
+    value = measure(fe.Placement(problem.design, macros))[metric]
+    field = f"{metric.removesuffix('_mw')}_budget"
+    changes = [
+        ({field: value * 1.000001}, True),
+        ({field: value * 0.999999}, False),
+        ({"period_ns": problem.period_ns - 0.01, field: 2 * value}, False),
+    ]
+    for change, is_met in changes:
+        case = Case(replace(problem, **change), 0)
+        placement = fe.Placement(case.problem.design, macros)
+        plain = figures_of(placement, case, "timing")
+        graded = graded_entry(case, "timing", placement)
+        assert (plain["met"], graded.met) == (is_met, is_met)
+        assert plain["slack_ps"] == pytest.approx(graded.slack_ps, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["refine-area", "place-cluster", "coarse-to-fine"])
+def test_a_constant_agent_calls_only_its_option(name):
+    placer = planner_named(name)
+    plan = placer.plan(seconds=600)
+    plan = replace(plan, stop=replace(plan.stop, hard=["tool_calls <= 4"]))
+    start = greedy_start(fe.load_design("soc:3:80"), None)
+    result = placer.planner.execute(plan, start)
+    assert {entry.option for entry in result.execution_trace} - {"cluster-netlist"} == {name}
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -85,7 +85,7 @@ def test_a_workspace_keeps_each_result(printed, folder):
         (f"{WIRES} --out p.png", "--execute"),
         (f"{WIRES} --resume", "--execute"),
         (f"{WIRES} --execute --resume", "no run to resume"),
-        (f"{WIRES} --execute --report r.pdf", ".png or .html"),
+        (f"{WIRES} --execute --report r.pdf", ".png, .html or .gif"),
         (f"{WIRES} --execute --report r.png --out r.png", "share a file"),
         (f"{WIRES} --constraint area_budget_pct=much", "give a number"),
         (f"{WIRES} --policy best", "learned"),

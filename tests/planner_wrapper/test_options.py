@@ -139,8 +139,8 @@ def test_no_option_takes_a_step_back():
 
 @pytest.mark.parametrize("name", MOVERS)
 def test_a_seed_fixes_the_result(name):
-    situation = situation_of(start_of("soc:3"))
-    assert run(name, situation, 5).__dict__ == run(name, situation, 5).__dict__
+    first, second = (run(name, situation_of(start_of("soc:3")), 5) for _ in range(2))
+    assert vars(first) == vars(second)
 
 
 def test_a_cancelled_search_ends_whatever_its_work():
@@ -342,7 +342,8 @@ from planner_wrapper.goals.resolved import ResolvedGoal
 from planner_wrapper.options.contract import Call, Situation
 empty = fe.Placement(fe.load_design("soc:1"), {})
 mission = ResolvedGoal.of(empty, ["legality"], [])
-options["place"].prepare(Situation(mission, mission.evaluate(empty)))
+for name in ("place", "refine-part"):
+    options[name].prepare(Situation(mission, mission.evaluate(empty)))
 Dispatcher.compile = None
 now, facts = empty, {}
 for name, option in options.items():

@@ -106,7 +106,7 @@ def test_a_candidate_runs_its_option_on_its_target_with_its_effort():
     )
     x, y, width, height = map(float, request.inputs["target"].partition(":")[2].split(","))
     before = env.placement
-    seen, reward, _, _, info = env.step(action)
+    seen, _, _, _, info = env.step(action)
     moved = [at for name, at in env.placement.macros.items() if before.macros[name] != at]
     assert moved
     assert all(x <= at.x <= x + width and y <= at.y <= y + height for at in moved)

@@ -20,6 +20,7 @@ from planner_wrapper.training.rollouts import Choices, Rollout
 V0 = "planner_wrapper:Floorplan/Options-v0"
 V1 = "planner_wrapper:Floorplan/Options-v1"
 CLOSE = Goal("Optimize timing", {"area_budget_pct": 5.0}, {"timing_slack_ps": -20})
+SHORTER = Goal("Optimize timing", quality={"timing_slack_ps": -2, "hpwl": 112_000})
 
 
 @pytest.fixture
@@ -106,10 +107,11 @@ def test_the_shipped_policy_beats_random_options():
 
 
 @pytest.mark.parametrize(
-    ("name", "source"), [("refine-critical", "soc:{}"), ("refine-part", "soc:{}:90")]
+    ("name", "source", "goal"),
+    [("refine-critical", "soc:{}", CLOSE), ("refine-part", "soc:{}:90", SHORTER)],
 )
-def test_a_tool_that_fails_at_random_is_recovered_from(name, source):
-    case = bench.case_of(source, 1_000_000, CLOSE)
+def test_a_tool_that_fails_at_random_is_recovered_from(name, source, goal):
+    case = bench.case_of(source, 1_000_000, goal)
     planner = Planner([bench.faulty(replace(library()[name], patience_sec=0.5), 0)])
     runs = [
         bench.planned(case._replace(seed=seed), planner, "tool_calls <= 99") for seed in range(4)

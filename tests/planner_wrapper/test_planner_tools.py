@@ -302,7 +302,7 @@ def test_a_built_in_call_that_is_cut_off_keeps_its_best(name, monkeypatch):
     monkeypatch.setattr("planner_wrapper.execution.executor.GRACE_SHARE", 0.9)
     monkeypatch.setattr("planner_wrapper.execution.executor.GRACE_SEC", 57.0)
     monkeypatch.setattr("planner_wrapper.options.placing.SLOW_SECONDS_PER_WORK", 0)
-    monkeypatch.setattr("planner_wrapper.options.refining.seconds_for", lambda _: None)
+    monkeypatch.setattr("planner_wrapper.options.moving.seconds_for", lambda _: None)
     endless = replace(library()[name], work=10**13)
     design = fe.load_design("hard:3")
     start = greedy_start(design, None) if name == "anneal" else fe.Placement(design, {})

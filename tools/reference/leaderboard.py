@@ -25,8 +25,8 @@ def leaderboard_page() -> Iterator[str]:
     yield "\n".join(rows)
     yield (
         "`floorplan bench suites SUITE` lists a suite's designs, with their hashes. Generated "
-        "designs have seeds from 2,000,000, which training never draws. An area budget is 5% over "
-        "the area of greedy's placement for the score."
+        "designs have seeds from 2,000,000, which training never draws. An area budget of `goals` "
+        "is 5% over the area of greedy's placement for the score."
     )
     yield "## Result files"
     yield _fields_table(Result)

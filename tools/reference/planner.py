@@ -6,14 +6,17 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import floorplan_env as fe
+from floorplan_agents.anneal.parts import FEATURES, STEPS
 from floorplan_env.errors import InputError
 from floorplan_env.measures import METRICS
 from planner_wrapper import Goal
+from planner_wrapper.execution import candidates
 from planner_wrapper.execution.recovery import STALL_TRIES, TRIES
 from planner_wrapper.goals.keys import KEYS, SYNONYMS, Basis, Key, describe_bound
 from planner_wrapper.goals.parsing import FORMS
 from planner_wrapper.goals.vocabulary import METRIC_WORDS, REFUSALS
 from planner_wrapper.mcp.server import READING_TOOLS, WRITING_TOOLS
+from planner_wrapper.options import targets
 from planner_wrapper.options.library import BUILT_IN
 from planner_wrapper.tcl.bridge import SUBCOMMANDS
 from planner_wrapper.tcl.commands import Commands
@@ -41,6 +44,7 @@ def planner_page() -> Iterator[str]:
     yield "# The planner's tables"
     yield from _goal_sections()
     yield from _option_sections()
+    yield from _policy_sections()
 
     yield "## Recovery"
     yield (
@@ -148,6 +152,46 @@ def _option_sections() -> Iterator[str]:
         yield f"### `{option.name}`"
         yield f"{option.summary}. {details}".strip()
         yield "\n".join(f"- **{name}:** {fact}" for name, fact in facts.items() if fact)
+
+
+def _policy_sections() -> Iterator[str]:
+    yield "## Candidates"
+    efforts = ", ".join(f"{effort:g}" for effort in candidates.EFFORTS)
+    yield (
+        f"The last actions of `Options-v1` are these, each with {efforts} times its usual work. "
+        "Subsystems and regions lie around the two most urgent macros that are far apart."
+    )
+    count = len(candidates.EFFORTS)
+    rows = [
+        [f"{count * i} to {count * i + count - 1}", _code([slot.option]), str(slot)]
+        for i, slot in enumerate(candidates.SLOTS)
+    ]
+    yield table(["Rows", "Option", "On"], rows)
+    flags = _code([*candidates.OPTIONS, *targets.KINDS])
+    yield f"A row starts with a flag for each of {flags}. Most other columns are logarithms."
+    yield _columns(candidates.COLUMNS, candidates.WIDTH)
+    yield (
+        f"`progress` starts with the shortfall in each of {_code(candidates.SUBJECTS)}, and then a "
+        "flag for each that is to be optimised with no threshold."
+    )
+    yield _columns(candidates.PROGRESS, candidates.PROGRESS_WIDTH)
+
+    yield "## Bodies of a part"
+    yield "Lengths are in sides of a mean macro, and most columns are logarithms."
+    yield _columns(FEATURES, len(FEATURES))
+    yield "## Steps in a part"
+    yield (
+        "`jump` first takes the body towards its nets, and the last three first move its whole "
+        "subsystem or array. A heat of 1 often moves a body by its own side."
+    )
+    steps = [[i, _code([s.name]), s.bodies, s.moves, s.heat] for i, s in enumerate(STEPS)]
+    yield table(["Kind", "Name", "Bodies annealed", "Moves for each", "Heat"], steps)
+
+
+def _columns(columns: dict[str, str], width: int) -> str:
+    """The last columns of a row of this width."""
+    numbered = enumerate(columns.items(), width - len(columns))
+    return table(["Column", "Name", "Is"], [[i, _code([k]), text] for i, (k, text) in numbered])
 
 
 def _command(name: str, method: Callable[..., Any], prefix: str) -> Iterator[str]:
