@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from floorplan_env.model.design import Design, cached_on, pin_table
-from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS
+from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS
 from floorplan_env.model.placement import Placement
 
 Floats = NDArray[np.float64]
@@ -34,17 +34,7 @@ class Geometry(NamedTuple):
 
 
 def geometry(placement: Placement) -> Geometry:
-    design = placement.design
-    nodes = [(m.width, m.height, placement.macros.get(m.name, m.fixed)) for m in design.macros]
-    nodes += [(c.width, c.height, placement.clusters.get(c.name)) for c in design.clusters]
-    rows = [
-        (np.nan, np.nan, width, height, 0)
-        if at is None
-        else (at.x, at.y, at.width or width, at.height or height, CODES[at.orientation])
-        for width, height, at in nodes
-    ]
-    rows += [(terminal.x, terminal.y, 0.0, 0.0, 0) for terminal in design.terminals]
-    table = np.array(rows, np.float64)
+    table = placement._node_table.copy()
     low, shape, orientation = table[:, :2], table[:, 2:4], table[:, 4].astype(np.int64)
     return Geometry(low, low + swapped(shape, orientation), shape, orientation)
 

@@ -3,12 +3,17 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.model.checks import check_type, set_frozen, tuple_of
 from floorplan_env.model.design import Design
+from floorplan_env.model.orientation import CODES
 from floorplan_env.model.parts import Cluster, Macro, Position
 
 
@@ -33,6 +38,21 @@ class Placement:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Placement, (self.design, dict(self.macros), dict(self.clusters))
+
+    @cached_property
+    def _node_table(self) -> NDArray[np.float64]:
+        """For `geometry`: each node's x, y, width, height and orientation's code."""
+        design = self.design
+        nodes = [(m.width, m.height, self.macros.get(m.name, m.fixed)) for m in design.macros]
+        nodes += [(c.width, c.height, self.clusters.get(c.name)) for c in design.clusters]
+        rows = [
+            (np.nan, np.nan, width, height, 0)
+            if at is None
+            else (at.x, at.y, at.width or width, at.height or height, CODES[at.orientation])
+            for width, height, at in nodes
+        ]
+        rows += [(terminal.x, terminal.y, 0.0, 0.0, 0) for terminal in design.terminals]
+        return np.array(rows, np.float64)
 
 
 def on_design(placement: Placement, design: Design) -> Placement:

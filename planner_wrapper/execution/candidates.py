@@ -9,6 +9,7 @@ import numpy as np
 
 from floorplan_agents.anneal.parts import PartSearch, features
 from floorplan_agents.protocols import Observation
+from floorplan_env.measures import Rank
 from floorplan_env.model.geometry import Floats
 from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode, ReviewedCall
 from planner_wrapper.goals.metrics import GOAL_SUBJECTS
@@ -117,9 +118,8 @@ def column(name: str) -> int:
     return WIDTH - len(COLUMNS) + list(COLUMNS).index(name)
 
 
-def potential(evaluated: EvaluatedPlacement, is_open_ended: bool) -> float:
+def potential(rank: Rank, is_open_ended: bool = False) -> float:
     """Rises by about 1 whenever what the goal lacks falls by the factor e."""
-    rank = evaluated.rank
     lacking = min(rank.violations, 1) + rank.constraints + rank.goals
     return -math.log1p(lacking / NEAR) - LOSS_SCALE * is_open_ended * math.asinh(rank.loss)
 
@@ -166,7 +166,7 @@ class Candidates:
         self, request: OptionRequest, before: EvaluatedPlacement, call: ReviewedCall
     ) -> None:
         is_open_ended = bool(self._episode.goal.open_ended)
-        gain = potential(call.after, is_open_ended) - potential(before, is_open_ended)
+        gain = potential(call.after.rank, is_open_ended) - potential(before.rank, is_open_ended)
         rate = math.asinh(10 * max(gain, 0.0) * self._usual_work / max(call.duration, 1)) / 2
         rows = [self._options[None], self._options.get(request.option, np.zeros(3))]
         if request.slot is not None:
@@ -262,7 +262,7 @@ def _describe(target: Target, search: PartSearch, urgency: Floats) -> tuple[floa
 def _targets(search: PartSearch, urgency: Floats) -> dict[tuple[str, float], Target]:
     """By a slot's kind and number. Subsystems and regions are around the most urgent macros."""
     found: dict[tuple[str, float], Target] = {(ALL, 0): Target()}
-    if search.prices.wants_timing:
+    if search.prices.wanted.timing:
         found |= {(PATHS, n): Target(PATHS, int(n)) for _, kind, n in SLOTS if kind == PATHS}
     weights = urgency / np.sqrt(1 + search.failures / (search.failures.mean() or 1.0))
     weights = np.where(search.movable, weights, -1.0)[: search.macros]

@@ -232,7 +232,8 @@ class PlanExecutor:
 
             episode = self._episode
             gains = critic.gains(episode.goal, before, episode.best)
-            if self._is_settled(gains, requests):
+            is_done = in_parts and episode.best.met and not self._open_ended(episode.goal)
+            if is_done or self._is_settled(gains, requests):
                 return
             nearer = episode.best.rank._replace(loss=0.0) < before.rank._replace(loss=0.0)
             closes_in = _shortfall(episode.best) < (1 - NEARER) * _shortfall(before)

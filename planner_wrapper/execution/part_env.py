@@ -55,7 +55,7 @@ class PartEnv(gym.Env[Observation, Any]):
     truncated after `max_steps` steps.
 
     **Info.** The `target`, whether the goal is `met`, the step's `duration` in units of work, and
-    its `gain` in the smoother cost that it anneals, which is a denser signal than the reward.
+    its `gain` in a smoother cost of what the goal lacks, a denser signal than the reward.
     """
 
     metadata = {"render_modes": []}  # noqa: RUF012

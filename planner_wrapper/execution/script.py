@@ -4,18 +4,28 @@ from typing import ClassVar
 
 from floorplan_agents.protocols import EnvOptions, Observation
 from planner_wrapper.execution import candidates
-from planner_wrapper.execution.candidates import EFFORTS, SLOTS, SUBJECTS, Slot
+from planner_wrapper.execution.candidates import EFFORTS, PROGRESS, SLOTS, SUBJECTS, Slot, column
 from planner_wrapper.learned.networks import VERIFY_ACTION, is_finished
 from planner_wrapper.options.targets import PATHS, REGION
 from planner_wrapper.plans.drafting import USUAL_OPTIONS
 
+DRAFT = Slot("coarse-to-fine", number=3.0)
 DRAFTS_SHARE = 0.3  # of the work that is left, that several drafts may take
+TURNS = (
+    Slot("refine-part"),
+    Slot("refine-part", PATHS, 2),
+    Slot("refine-part", REGION, 0),
+    Slot("refine-part"),
+    Slot("move-cluster"),
+)
+_IDLE = 2 * len(SUBJECTS) + list(PROGRESS).index("idle")
 
 
 class ScriptedPolicy:
     """A policy of `Options-v1` that places coarse to fine once, and then refines parts.
 
-    It repeats a candidate while that gains, and else takes the next in turn.
+    It repeats a candidate while that gains, and else takes the next in turn. Once timing is
+    closed, the usual option for whatever else is wanted gets a turn too.
     """
 
     env_options: ClassVar[EnvOptions] = {"candidates": True}
@@ -24,36 +34,28 @@ class ScriptedPolicy:
         self._turn = 0
 
     def act(self, observation: Observation) -> int:
-        mask = observation["action_mask"]
-        first = len(mask) - candidates.COUNT
         if is_finished(observation):
             return VERIFY_ACTION
+        first = len(observation["action_mask"]) - candidates.COUNT
+        mask = observation["action_mask"][first:]
+        rows = observation["candidates"]
+        if mask[_row(DRAFT)] and not rows[_row(DRAFT), column("option_calls")]:
+            several = _row(DRAFT, EFFORTS[-1])
+            fits = rows[several, column("share_of_left")] <= DRAFTS_SHARE
+            return first + (several if fits else _row(DRAFT))
+
         progress = observation["progress"]
-        wanted = [
-            name for i, name in enumerate(SUBJECTS) if progress[i] or progress[len(SUBJECTS) + i]
-        ]
-
-        def row_of(slot: Slot, effort: float = 1.0) -> int:
-            return SLOTS.index(slot) * len(EFFORTS) + EFFORTS.index(effort)
-
-        def column(row: int, name: str) -> float:
-            return float(observation["candidates"][row, candidates.column(name)])
-
-        draft = Slot("coarse-to-fine", number=3.0)
-        if mask[first + row_of(draft)] and not column(row_of(draft), "option_calls"):
-            several = row_of(draft, EFFORTS[-1])
-            fits = column(several, "share_of_left") <= DRAFTS_SHARE
-            return first + (several if fits else row_of(draft))
-
-        turns = [Slot("refine-part"), Slot("refine-part", PATHS, 2), Slot("refine-part", REGION, 0)]
-        turns += [Slot("refine-part"), Slot("move-cluster")]
+        is_wanted = progress[: 2 * len(SUBJECTS)].reshape(2, -1).sum(axis=0)
+        wanted = [name for name, flag in zip(SUBJECTS, is_wanted, strict=True) if flag]
+        turns = list(TURNS)
         if "timing" not in wanted:
             turns += [Slot(USUAL_OPTIONS[name]) for name in wanted]
-        rows = ([row_of(slot), row_of(slot, EFFORTS[0])] for slot in turns)
-        allowed = [min(pair, key=lambda row: -mask[first + row]) for pair in rows]
-        allowed = [row for row in allowed if mask[first + row]]
-        if not allowed:  # the placement is illegal, or nothing can move
-            return int(mask.argmax())
-        is_idle = progress[2 * len(SUBJECTS) + list(candidates.PROGRESS).index("idle")] > 0
-        self._turn += int(is_idle)
+        usual = [_row(slot) if mask[_row(slot)] else _row(slot, EFFORTS[0]) for slot in turns]
+        if not (allowed := [row for row in usual if mask[row]]):  # as when the placement is illegal
+            return int(observation["action_mask"].argmax())
+        self._turn += int(progress[_IDLE] > 0)
         return first + allowed[self._turn % len(allowed)]
+
+
+def _row(slot: Slot, effort: float = 1.0) -> int:
+    return SLOTS.index(slot) * len(EFFORTS) + EFFORTS.index(effort)

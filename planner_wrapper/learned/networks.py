@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Layers = list[tuple[Array, Array]]  # each a weight and a bias
 
+TEMPERATURE = 0.01
 VERIFY_ACTION = 14  # of the options environments
 # Margins and shortfalls that matter are hundredths, and a network wants inputs near 1.
 SCALES = {"metrics": 1, "margins": 10, "objectives": 1, "critic": 1, "standing": 10, "budget": 1}
@@ -68,10 +69,15 @@ class PartPolicy:
 
 
 class HierarchicalPolicy:
-    """A policy of `Options-v1` that draws among the candidates, and its `inner` policy."""
+    """A policy of `Options-v1`, and its `inner` policy.
 
-    def __init__(self, layers: Layers, inner: PartPolicy) -> None:
+    Its layers estimate each candidate's advantage. One that is ahead by `temperature` is drawn e
+    times as often.
+    """
+
+    def __init__(self, layers: Layers, inner: PartPolicy, temperature: float = TEMPERATURE) -> None:
         self.layers = layers
+        self.temperature = temperature
         self.inner = inner
         self.reset(0)
 
@@ -89,7 +95,7 @@ class HierarchicalPolicy:
             return VERIFY_ACTION
         if not mask[first:].any():  # the placement is illegal, or nothing can move
             return int(mask.argmax())
-        scores = forward(self.layers, inputs_of(observation))[:, 0]
+        scores = forward(self.layers, inputs_of(observation))[:, 0] / self.temperature
         return first + drawn(scores, mask[first:], self._random)
 
 

@@ -29,7 +29,6 @@ from planner_wrapper.options.moving import (
     deadline_of,
     evaluate_as_delivered,
     is_refinable,
-    moved_between,
     outcome,
     seconds_for,
 )
@@ -130,9 +129,7 @@ def _work_on_part(policy: Policy | None, moves_clusters: bool, call: Call) -> Ou
             return Outcome(None, {"moved": 0}, duration)
         search.restore(min(found, key=lambda pair: pair[0])[1])
         placement = search.placement
-    if situation.macros_only:  # the file's reader moves the cells, so the gain may be lost
-        return replace(outcome(call, [placement]), duration=duration)
-    return Outcome(placement, {"moved": moved_between(situation.placement, placement)}, duration)
+    return replace(outcome(call, [placement]), duration=duration)
 
 
 class _UsersPolicy:

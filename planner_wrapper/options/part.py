@@ -12,7 +12,6 @@ from planner_wrapper.options.searches import StepResult
 
 ROWS = 32  # bodies in an observation
 FEATURE_LIMIT = 10.0
-STEPS_PER_PRICING = 24
 MOVES_CLUSTER = np.array([kind.moves_cluster for kind in STEPS])
 _IS_JUMP = np.array([kind.move == JUMP for kind in STEPS])
 # The search sums in single precision, so it takes these figures to be worse by a share.
@@ -89,8 +88,7 @@ class Part:
                 self.best_rank = self.rank
                 self.best = search.bodies.copy()
         result = StepResult(cost_of(before) - cost_of(self.rank), search.gain, search.work - began)
-        if search.steps % STEPS_PER_PRICING == 0:
-            search.reprice()
+        search.reprice_if_due()
         return result
 
 

@@ -27,7 +27,7 @@ class StepResult(NamedTuple):
     """What came of one step in a part."""
 
     reward: float
-    gain: float  # in the smoother cost that the step anneals
+    gain: float  # in a smoother cost of the figures that the goal still lacks
     work: float
 
 

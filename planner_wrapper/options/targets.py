@@ -99,7 +99,7 @@ def drawn_target(search: "PartSearch", random: np.random.Generator) -> Target:
     """The subsystem or the region of any macro that can move, or some paths that are late."""
     movable = np.flatnonzero(search.movable[: search.macros])
     body = int(movable[random.integers(len(movable))])
-    kind = random.integers(3 if search.prices.wants_timing else 2)
+    kind = random.integers(3 if search.prices.wanted.timing else 2)
     if kind == 2 and (paths := Target(PATHS, int(random.integers(1, 11)))).bodies(search).any():
         return paths
     if kind == 1:

@@ -1,4 +1,8 @@
-"""The update of both levels, by proximal policy optimisation."""
+"""The update of both levels.
+
+The inner level makes thousands of cheap choices for each update, and learns by PPO. The outer one
+makes few and costly ones, so it keeps them all, and fits each candidate's advantage by regression.
+"""
 
 import numpy as np
 import torch
@@ -6,21 +10,23 @@ import torch
 from floorplan_agents.learned.checkpoint import check_arrays
 from floorplan_env.kernels.records import Array
 from planner_wrapper.execution.candidates import PROGRESS_WIDTH
-from planner_wrapper.learned.networks import forward, layers_in
 from planner_wrapper.learned.policy import WIDTHS, shapes_of
-from planner_wrapper.training.rollouts import Choices, Rollout, joined
+from planner_wrapper.training.rollouts import CALL_WIDTH, Choices, Rollout, joined
 
 LEARNING_RATE = 0.004
 LAST_RATE = 0.15  # as a share of the first
 CLIP = 0.2
-GAE_LAMBDA = 0.7
-CRITIC_EPOCHS = 40
-# Of each level: its passes over an update's choices, its minibatch, and the weight of its entropy.
-EPOCHS = {"outer.": 6, "inner.": 2}
-MINIBATCH = {"outer.": 128, "inner.": 1_024}
-ENTROPY = {"outer.": 0.03, "inner.": 0.04}
+EPOCHS = 2
+MINIBATCH = 1_024
+ENTROPY = 0.05
 MOST_ADVANTAGE = 8.0
 MASKED = -1e9  # the score of an action that is not allowed
+KEPT_CALLS = 20_000
+FITS = 100  # minibatches of the kept calls, for each network in an update
+FIT_BATCH = 512
+FIT_RATE = 0.5  # as a share of the learning rate
+WEIGHT_DECAY = 0.05
+LAMBDAS = {"critic.": 0.7, "outer.": 0.4}  # of generalised advantage estimation
 MOMENTS = ("exp_avg", "exp_avg_sq", "step")
 
 
@@ -42,7 +48,16 @@ class Learner:
         shapes = {k: v for one in WIDTHS.items() for k, v in shapes_of(*one).items()}
         check_arrays(arrays, shapes)
         self._weights = {name: torch.tensor(arrays[name], requires_grad=True) for name in shapes}
-        self._optimiser = torch.optim.Adam(self._weights.values())
+        groups = [
+            {"params": [w for name, w in self._weights.items() if name.startswith(prefix)]}
+            for prefix in ("inner.", ("outer.", "critic."))
+        ]
+        self._optimiser = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY)
+        self._optimiser.param_groups[0]["weight_decay"] = 0.0
+        self._calls = arrays.get("calls", np.zeros((0, CALL_WIDTH), np.float32))
+        check_arrays(
+            {"calls": self._calls}, {"calls": (self._calls.size // CALL_WIDTH, CALL_WIDTH)}
+        )
         for name, weight in self._weights.items():
             if f"{name}.step" in arrays:
                 wanted = dict(zip(MOMENTS, (shapes[name], shapes[name], ()), strict=True))
@@ -55,26 +70,33 @@ class Learner:
         for name, weight in self._weights.items():
             moments = self._optimiser.state.get(weight, {})
             tensors |= {f"{name}.{key}": moment for key, moment in moments.items()}
-        return {name: tensor.detach().numpy().copy() for name, tensor in tensors.items()}
+        arrays = {name: tensor.detach().numpy().copy() for name, tensor in tensors.items()}
+        return arrays | {"calls": self._calls}
 
     def update(self, rollouts: list[Rollout], done: float, random: np.random.Generator) -> None:
         """Learn from these episodes, with the share `done` of the run behind."""
-        self._optimiser.param_groups[0]["lr"] = LEARNING_RATE * max(1 - done, LAST_RATE)
+        rate = LEARNING_RATE * max(1 - done, LAST_RATE)
+        for group, share in zip(self._optimiser.param_groups, (1.0, FIT_RATE), strict=True):
+            group["lr"] = share * rate
         if inner := joined([one.inner for one in rollouts if one.inner]):
-            self._improve("inner.", inner, random)
-        episodes = [one.outer for one in rollouts if one.outer]
-        if outer := joined(episodes):
-            states = _states(outer)
-            critic = layers_in(self.arrays(), "critic.")
-            advantages = np.concatenate(
-                [_advantages(one.worths, forward(critic, _states(one))[:, 0]) for one in episodes]
-            )
-            returns = advantages + forward(critic, states)[:, 0]
-            for _ in range(CRITIC_EPOCHS):
-                values = self._forward("critic.", torch.from_numpy(states))[:, 0]
-                self._descend(torch.nn.functional.huber_loss(values, torch.tensor(returns).float()))
-            advantages = (advantages - advantages.mean()) / (advantages.std() or 1.0)
-            self._improve("outer.", outer._replace(worths=advantages), random)
+            self._improve_inner(inner, random)
+        self._calls = np.vstack([self._calls, *(one.calls for one in rollouts)])[-KEPT_CALLS:]
+        if not len(self._calls):
+            return
+        inputs = torch.from_numpy(self._calls[:, :-2])
+        states = inputs[:, -PROGRESS_WIDTH:]
+        for prefix, seen in (("critic.", states), ("outer.", inputs)):
+            with torch.no_grad():
+                values = self._forward("critic.", states)[:, 0].numpy()
+            targets = _advantages(self._calls, values, LAMBDAS[prefix])
+            self._fit(prefix, seen, targets + values if prefix == "critic." else targets, random)
+
+    def _fit(
+        self, prefix: str, inputs: torch.Tensor, targets: Array, random: np.random.Generator
+    ) -> None:
+        for rows in random.integers(len(targets), size=(FITS, FIT_BATCH)):
+            errors = self._forward(prefix, inputs[rows])[:, 0] - torch.from_numpy(targets[rows])
+            self._descend(errors.square().mean())
 
     def _forward(self, prefix: str, values: torch.Tensor) -> torch.Tensor:
         last = len(WIDTHS[prefix]) - 2
@@ -89,37 +111,33 @@ class Learner:
         loss.backward()
         self._optimiser.step()
 
-    def _improve(self, prefix: str, choices: Choices, random: np.random.Generator) -> None:
+    def _improve_inner(self, choices: Choices, random: np.random.Generator) -> None:
         inputs, masks, actions, worths = map(torch.from_numpy, choices)
         advantages = worths.float().clamp(-MOST_ADVANTAGE, MOST_ADVANTAGE)
 
         def log_chances(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
             """Of every action, and of the one that was taken."""
-            scores = self._forward(prefix, inputs[rows]).flatten(1)
+            scores = self._forward("inner.", inputs[rows]).flatten(1)
             logs = scores.masked_fill(masks[rows] == 0, MASKED).log_softmax(1)
             return logs, logs.gather(1, actions[rows, None])[:, 0]
 
         with torch.no_grad():
             _, first = log_chances(torch.arange(len(actions)))
-        batches = max(1, len(actions) // MINIBATCH[prefix])
-        for _ in range(EPOCHS[prefix]):
+        batches = max(1, len(actions) // MINIBATCH)
+        for _ in range(EPOCHS):
             for rows in torch.from_numpy(random.permutation(len(actions))).tensor_split(batches):
                 logs, taken = log_chances(rows)
                 ratios = (taken - first[rows]).exp()
                 clipped = ratios.clamp(1 - CLIP, 1 + CLIP)
                 gains = torch.minimum(ratios * advantages[rows], clipped * advantages[rows])
                 entropies = -(logs.exp() * logs).sum(1)
-                self._descend(-(gains + ENTROPY[prefix] * entropies).mean())
+                self._descend(-(gains + ENTROPY * entropies).mean())
 
 
-def _states(outer: Choices) -> Array:
-    """The `progress` before each choice."""
-    return np.ascontiguousarray(outer.inputs[:, 0, -PROGRESS_WIDTH:])
-
-
-def _advantages(rewards: Array, values: Array) -> Array:
-    """By generalised advantage estimation, over one whole episode."""
-    advantages: Array = rewards + np.append(values[1:], 0.0) - values
-    for i in reversed(range(len(advantages) - 1)):
-        advantages[i] += GAE_LAMBDA * advantages[i + 1]
-    return advantages
+def _advantages(calls: Array, values: Array, decay: float) -> Array:
+    """By generalised advantage estimation, from the critic's value before each call."""
+    rewards, is_last = calls[:, -2:].T
+    advantages = (rewards + (1 - is_last) * np.roll(values, -1) - values).tolist()
+    for i in np.flatnonzero(is_last == 0)[::-1].tolist():
+        advantages[i] += decay * advantages[i + 1]
+    return np.array(advantages, np.float32)

@@ -18,17 +18,19 @@ from floorplan_env.timing.report import PICO
 from planner_wrapper.goals.goal import Goal
 
 # Each of these pairs is a range, which is drawn evenly in its logarithm.
-MACROS = (50, 600)
-WORK_PER_MACRO = (1_500, 12_000)
-MOST_WORK = 1_400_000
-# The ranges of thresholds, as shares of a draft's figures. Many cannot be reached.
+MACROS = (50, 1_000)
+WORK_PER_MACRO = (1_500, 15_000)
+MOST_WORK = 1_600_000
+# The ranges of thresholds, as shares of a draft's figures. About half can be reached.
 SHARES = {
-    "hpwl": (0.88, 1.0),
-    "power_mw": (0.97, 1.0),
-    "area": (0.93, 1.0),
-    "congestion": (0.8, 1.0),
+    "hpwl": (0.93, 1.01),
+    "power_mw": (0.985, 1.003),
+    "area": (0.95, 1.0),
+    "congestion": (0.1, 1.0),  # of what passes `MACRO_CONGESTION`
 }
-SLACKS_PS = (-3.0, 15.0)
+MACRO_CONGESTION = 0.6  # that the macros of a `soc` design cause by themselves
+SLACKS_PS = (-10.0, 8.0)
+MOST_SLACK_PS = 25.0  # against which a goal with no threshold is judged
 WIRE_SCALES = (0.7, 1.4)  # of a further corner
 CELLS_FOR_WIRES = 0.1  # the share by which its cells are faster, for each of its wires' delay
 
@@ -44,6 +46,7 @@ class Problem(NamedTuple):
     start: fe.Placement
     goal: Goal
     budget: int
+    thresholds: Goal  # by which it is judged: its own, or if it has none some that it is not told
 
 
 def draw_problem(random: np.random.Generator) -> Problem:
@@ -65,16 +68,21 @@ def draw_problem(random: np.random.Generator) -> Problem:
 
     chances = [0.15, 0.27, 0.28, 0.3] if is_soc else [0.6, 0.0, 0.1, 0.3]
     metric = str(random.choice(list(SHARES), p=chances))
-    if random.random() < OPEN_ENDED_SHARE:
-        goal = Goal("Optimize timing" if is_soc else f"Minimise {WORDS[metric]}")
-    else:
-        share = random.uniform(*SHARES[metric])
-        quality = {metric: measure(draft)[metric] * (share if is_soc else math.sqrt(share))}
-        if slack_ps is not None:
-            quality["timing_slack_ps"] = slack_ps
-        goal = Goal("Optimize timing" if is_soc else f"Reduce {WORDS[metric]}", quality=quality)
+    is_open_ended = random.random() < OPEN_ENDED_SHARE
+    share = SHARES[metric][0] if is_open_ended else random.uniform(*SHARES[metric])
+    value = measure(draft)[metric]
+    floor = min(MACRO_CONGESTION if is_soc else math.inf, 0.9 * value) * (metric == "congestion")
+    quality = {metric: floor + share * (value - floor)}
+    words = f"Minimise {WORDS[metric]}"
+    if slack_ps is not None and not is_open_ended:
+        quality["timing_slack_ps"] = slack_ps
+        words = "Optimize timing"
+    elif is_soc and random.random() < 0.5:
+        quality = {"timing_slack_ps": MOST_SLACK_PS}
+        words = "Optimize timing"
+    thresholds = Goal(words, quality=quality)
     budget = min(macros * _log_uniform(random, *WORK_PER_MACRO), MOST_WORK)
-    return Problem(start, goal, round(budget))
+    return Problem(start, Goal(words) if is_open_ended else thresholds, round(budget), thresholds)
 
 
 def _packed(design: fe.Design) -> fe.Placement:

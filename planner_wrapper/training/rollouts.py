@@ -6,31 +6,34 @@ import numpy as np
 
 from floorplan_agents.protocols import Observation
 from floorplan_env.kernels.records import Array
-from planner_wrapper.execution import candidates
+from planner_wrapper.execution.candidates import potential
 from planner_wrapper.execution.env import MAX_CALLS, OptionsEnv
+from planner_wrapper.goals.resolved import ResolvedGoal
 from planner_wrapper.learned.networks import PartPolicy, inputs_of
-from planner_wrapper.learned.policy import policy_of
+from planner_wrapper.learned.policy import WIDTHS, policy_of
 from planner_wrapper.options.searches import StepResult
 from planner_wrapper.training.problems import draw_problem
 
 MET_REWARD = 1.0
-SPARED_REWARD = 1.0  # for all of the budget, where the goal is met with some of it left
+CALL_PRICE = 0.01  # for the planner's own time
+SPARED_REWARD = 0.3  # for all of the budget, where the goal is met with some of it left
 CONCAVITY = 0.75  # the power of a gain, which keeps rare large ones from ruling
-REWARD_SHARE = 0.35  # of an inner step's worth. The rest is its gain in the cost that it anneals
-FEWEST_STEPS = 6  # of a call, for the inner policy to learn from it
+REWARD_SHARE = 0.35  # of an inner step's worth. The rest is its gain in a smoother cost
+CALL_WIDTH = WIDTHS["outer."][0] + 2
+FEWEST_STEPS = 4  # of a call, for the inner policy to learn from it
 
 
 class Choices(NamedTuple):
-    """A row for each choice of one level."""
+    """A row for each step of the inner policy."""
 
-    inputs: Array  # (choices, rows, features)
-    masks: Array  # (choices, actions)
+    inputs: Array  # (steps, rows, features)
+    masks: Array  # (steps, actions)
     actions: Array
-    worths: Array  # of the outer level its reward, and of the inner one its advantage
+    advantages: Array
 
 
 class Rollout(NamedTuple):
-    outer: Choices | None
+    calls: Array  # a row for each: the candidate's inputs, its reward, and 1 if it is the last
     inner: Choices | None
     met: bool
     has_threshold: bool
@@ -74,11 +77,12 @@ def joined(parts: list[Choices]) -> Choices | None:
     return Choices(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
 
 
-def roll_out(arrays: dict[str, Array], seed: tuple[int, ...]) -> Rollout:
+def roll_out(arrays: dict[str, Array], temperature: float, seed: tuple[int, ...]) -> Rollout:
     """Draw a problem from the seed, and play it with the policies of these arrays."""
     random = np.random.default_rng(seed)
-    start, goal, budget = draw_problem(random)
+    start, goal, budget, thresholds = draw_problem(random)
     policy = policy_of(arrays)
+    policy.temperature = temperature
     policy.reset(int(random.integers(2**63)))
     inner = _RecordingPolicy(policy.inner)
     env = OptionsEnv(
@@ -86,20 +90,23 @@ def roll_out(arrays: dict[str, Array], seed: tuple[int, ...]) -> Rollout:
     )
     observation, _ = env.reset(seed=int(random.integers(2**31)))
     episode = env.episode
-    is_open_ended = bool(episode.goal.open_ended)
+    judge = ResolvedGoal.of(episode.best.placement, thresholds.objectives, thresholds.bounds)
+    has_threshold = not episode.goal.open_ended
     first = len(env.action_names)
-    outer = []
+    calls = []
     inner_choices = []
     has_ended = False
     while not has_ended and (action := policy.act(observation)) >= first:
-        before = candidates.potential(episode.best, is_open_ended)
-        seen = inputs_of(observation)[None], observation["action_mask"][None, first:]
+        before = potential(judge.rank_of(episode.best.metrics))
+        inputs = inputs_of(observation)[action - first]
         observation, _, _, has_ended, _ = env.step(action)
-        reward = candidates.potential(episode.best, is_open_ended) - before
-        if episode.best.met and not is_open_ended:
+        reward = potential(judge.rank_of(episode.best.metrics)) - before - CALL_PRICE
+        if episode.best.met and has_threshold:
             reward += MET_REWARD + SPARED_REWARD * max(0.0, 1 - episode.work / budget)
-        outer.append(Choices(*seen, np.array([action - first]), np.array([reward])))
+        calls.append([*inputs, reward, 0.0])
         if choices := inner.choices():
             inner_choices.append(choices)
+    rows = np.array(calls, np.float32).reshape(-1, CALL_WIDTH)
+    rows[-1:, -1] = 1
     rank = episode.best.rank
-    return Rollout(joined(outer), joined(inner_choices), rank.met, not is_open_ended, rank.goals)
+    return Rollout(rows, joined(inner_choices), rank.met, has_threshold, rank.goals)

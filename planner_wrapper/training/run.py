@@ -29,6 +29,8 @@ from planner_wrapper.training.rollouts import Rollout, roll_out
 
 EPISODES = 24  # of an update
 CALLS_PER_EPISODE = 7  # about. A run too short for a whole update plays fewer episodes
+FIRST_TEMPERATURE = 0.25  # of the outer policy, which explores less as the run goes on
+TEMPERATURE_FALL = 5.0
 SMOOTHING = 8  # updates, in the curve
 LEAST_SHORTFALL = 1e-4  # that a goal counts with, in the curve's geometric mean
 
@@ -49,7 +51,7 @@ def curve_path(out: Path) -> Path:
 def train_options(
     out: StrPath,
     *,
-    steps: int = 20_000,
+    steps: int = 24_000,
     seed: int | None = None,
     processes: int = 1,
     resume: bool = False,
@@ -85,7 +87,9 @@ def train_options(
         while (done := int(curve[-1].steps) if curve else 0) < steps:
             episodes = min(EPISODES, math.ceil(steps / CALLS_PER_EPISODE))
             seeds = [(seed, len(curve), number) for number in range(episodes)]
-            rollouts = list(play_all(partial(roll_out, learner.arrays()), seeds))
+            temperature = FIRST_TEMPERATURE / TEMPERATURE_FALL ** (done / steps)
+            weights = {name: one for name, one in learner.arrays().items() if name != "calls"}
+            rollouts = list(play_all(partial(roll_out, weights, temperature), seeds))
             learner.update(rollouts, done / steps, np.random.default_rng((seed, len(curve))))
             curve.append(row := _row_of(rollouts, done))
             arrays = learner.arrays() | {"curve": np.array(curve)}
@@ -121,7 +125,7 @@ def _prepare_worker() -> None:
 def _row_of(rollouts: list[Rollout], done: int) -> CurveRow:
     bounded = [one for one in rollouts if one.has_threshold] or rollouts
     return CurveRow(
-        steps=done + max(1, sum(len(one.outer.actions) for one in rollouts if one.outer)),
+        steps=done + max(1, sum(len(one.calls) for one in rollouts)),
         met=fmean(one.met for one in bounded),
         shortfall=math.exp(fmean(math.log(max(one.shortfall, LEAST_SHORTFALL)) for one in bounded)),
         inner_steps=sum(len(one.inner.actions) for one in rollouts if one.inner),

@@ -15,7 +15,7 @@ from planner_wrapper.learned.policy import read_file
 from planner_wrapper.options.library import library
 from planner_wrapper.training import problems, run
 from planner_wrapper.training.learner import Learner, first_arrays
-from planner_wrapper.training.rollouts import Choices, Rollout
+from planner_wrapper.training.rollouts import CALL_WIDTH, Choices, Rollout
 
 V0 = "planner_wrapper:Floorplan/Options-v0"
 V1 = "planner_wrapper:Floorplan/Options-v1"
@@ -51,22 +51,24 @@ def test_training_is_seeded_and_resumes_where_it_stopped(folder, small_problems)
 def test_an_update_favours_what_was_worth_more_at_both_levels():
     random = np.random.default_rng(0)
 
-    def choices(rows, width, kinds):
-        """The row whose first input is 1 is worth taking."""
-        inputs = np.zeros((200, rows, width), np.float32)
-        inputs[:, 0, 0] = 1
-        actions = random.integers(rows * kinds, size=200)
-        masks = np.ones((200, rows * kinds), np.int8)
-        return Choices(inputs, masks, actions, np.where(actions < kinds, 1.0, -0.3))
-
-    outer, inner = choices(4, 46, 1), choices(4, 20, 10)
-    episodes = [Choices(*(part[i : i + 1] for part in outer)) for i in range(200)]
-    rollouts = [Rollout(one, None, False, True, 0.0) for one in episodes]
+    # At both levels, it pays to choose what has 1 as its first input.
+    bodies = np.zeros((200, 4, 20), np.float32)
+    bodies[:, 0, 0] = 1
+    actions = random.integers(40, size=200)
+    inner = Choices(bodies, np.ones((200, 40), np.int8), actions, np.where(actions < 10, 1, -0.3))
+    # A call that pays only through the next one, whose state it changes, must count too.
+    calls = np.zeros((100, 2, CALL_WIDTH), np.float32)
+    calls[:50, 0, 0] = calls[:50, 1, -3] = calls[:50, 1, -2] = calls[:, 1, -1] = 1
     learner = Learner(first_arrays(0))
-    learner.update([*rollouts, Rollout(None, inner, False, True, 0.0)], 0.0, random)
-    for prefix, seen in (("outer.", outer), ("inner.", inner)):
-        scores = forward(layers_in(learner.arrays(), prefix), seen.inputs[0]).mean(axis=1)
-        assert scores[0] > scores[1]
+    learner.update([Rollout(calls.reshape(200, -1), inner, False, True, 0.0)], 0.0, random)
+
+    def scores(prefix, inputs):
+        return forward(layers_in(learner.arrays(), prefix), inputs).mean(axis=1)
+
+    paying, other = scores("inner.", bodies[0, :2])
+    assert paying > other
+    paying, other = scores("outer.", calls[[0, -1], 0, :-2])
+    assert paying - other == pytest.approx(1, abs=0.3)
 
 
 def test_files_that_cannot_be_played_or_resumed_are_refused(folder, samples):

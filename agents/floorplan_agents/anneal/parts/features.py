@@ -65,10 +65,10 @@ def urgencies(search: PartSearch) -> Floats:
     prices = search.prices
     urgency = np.zeros(len(search.bodies))
     parts = (
-        (prices.wants_timing, late_wires),
-        (prices.wants_congestion, congestion_excesses),
-        (prices.wants_area, _overhangs),
-        (prices.wants_wires, _wire_costs),
+        (prices.wanted.timing, late_wires),
+        (prices.wanted.congestion, congestion_excesses),
+        (prices.wanted.area, _overhangs),
+        (prices.wanted.wires, _wire_costs),
     )
     for is_wanted, shares_of in parts:
         if is_wanted:
@@ -103,15 +103,15 @@ def describe(search: PartSearch, bodies: Ints) -> Array:
         np.log1p(np.hypot(pulls["x"], pulls["y"]) / search.side),
         np.log1p(pulls["force"] / search.force),
         np.arcsinh(CONGESTION_SCALE * congestion_excesses(search)[bodies]) / 2,
-        np.arcsinh(WIRE_SCALE * _overhangs(search)[bodies]) / 2 if prices.wants_area else 0.0,
+        np.arcsinh(WIRE_SCALE * _overhangs(search)[bodies]) / 2 if prices.wanted.area else 0.0,
         np.log(search.sides[bodies] / search.side),
         bodies >= search.macros,
         search.in_array[bodies],
         np.log1p(search.failures[bodies] / FAILURE_WORK) / 2,
-        prices.wants_timing,
-        prices.wants_wires,
-        prices.wants_congestion,
-        prices.wants_area,
+        prices.wanted.timing,
+        prices.wanted.wires,
+        prices.wanted.congestion,
+        prices.wanted.area,
         prices.stiffness > 1,
         np.arcsinh(WIRE_SCALE * worst) / 2,
         np.log1p(search.failures.mean() / FAILURE_WORK) / 2,

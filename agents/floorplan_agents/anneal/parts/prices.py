@@ -6,6 +6,7 @@ path, every busy bin and every macro past the outline, so that a step anywhere c
 
 import math
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,11 +33,20 @@ SHRINKING = 0.98  # of the area, where there is none to stop at
 CONGESTION_BREADTH = 1.5
 
 
+class Wanted(NamedTuple):
+    """Which figures are still to be improved, in the order of `Prices.costs`."""
+
+    wires: bool = False
+    timing: bool = False
+    congestion: bool = False
+    area: bool = False
+
+
 class Prices:
     """Sets a chain's prices for some `limits`, and for the metrics named in `objectives`.
 
-    `force` is the weight of a mean body's nets, and `side` its size. After `update`, the `wants_`
-    flags say which figures are still to be improved.
+    `force` is the weight of a mean body's nets, and `side` its size. After `update`, `wanted` says
+    which figures are still to be improved.
     """
 
     def __init__(
@@ -61,7 +71,7 @@ class Prices:
         self.bounds = self._die  # that none may newly reach past
         self.wanted_slack = -math.inf
         self.stiffness = 1.0  # the factor on the prices of all but the wires
-        self.wants_timing = self.wants_wires = self.wants_congestion = self.wants_area = False
+        self.wanted = Wanted()
 
     def _limit(self, metric: str) -> float:
         """The strictest, of one that is better low."""
@@ -73,13 +83,30 @@ class Prices:
             return True
         return limit < math.inf and figures[metric] > (1 - room) * limit
 
+    def _least_slack(self, figures: Mapping[str, float]) -> float:
+        """In nanoseconds."""
+        least = max(bounds.get("timing_slack_ps", -math.inf) for bounds in self._limits) / PICO
+        if any("tns_ps" in bounds for bounds in self._limits):
+            least = max(least, 0.0)
+        has_threshold = any(metric in self._limits.goals for metric in TIMING_METRICS)
+        if "timing_slack_ps" in self._objectives and not has_threshold:
+            least = max(least, 0.0, figures["timing_slack_ps"] / PICO + REACH * self.side_delay)
+        return least
+
+    def wanted_by(self, figures: Mapping[str, float]) -> Wanted:
+        is_late = figures["timing_slack_ps"] / PICO < self._least_slack(figures)
+        return Wanted(
+            wires=any(self._wants(metric, figures) for metric in WIRE_METRICS),
+            timing=bool(self.side_delay) and is_late,
+            congestion=self._wants("congestion", figures),
+            area=self._wants("area", figures),
+        )
+
     def update(self, figures: Mapping[str, float], extent: Floats) -> None:
         """Price the placement that has these figures, and measure its cost anew."""
         chain = self._chain
         status = chain.status
-        self.wants_wires = any(self._wants(metric, figures) for metric in WIRE_METRICS)
-        self.wants_congestion = self._wants("congestion", figures)
-        self.wants_area = self._wants("area", figures)
+        self.wanted = self.wanted_by(figures)
         is_tight = any(self._wants(metric, figures, AMPLE) for metric in WIRE_METRICS)
         self.stiffness = 1.0 if is_tight else FREE_WIRES
         self._price_timing(figures)
@@ -100,13 +127,7 @@ class Prices:
         if not self.side_delay:
             return
         worst = figures["timing_slack_ps"] / PICO
-        wanted = max(bounds.get("timing_slack_ps", -math.inf) for bounds in self._limits) / PICO
-        if any("tns_ps" in bounds for bounds in self._limits):
-            wanted = max(wanted, 0.0)
-        has_threshold = any(metric in self._limits.goals for metric in TIMING_METRICS)
-        if "timing_slack_ps" in self._objectives and not has_threshold:
-            wanted = max(wanted, 0.0, worst + REACH * self.side_delay)
-        self.wants_timing = worst < wanted
+        wanted = self._least_slack(figures)
         self.wanted_slack = wanted + CUSHION * self.side_delay
         price = self.stiffness * LATE_PRICE * self._force
         if wanted > -math.inf:
@@ -120,7 +141,7 @@ class Prices:
 
     def _draw_outline(self, area: float, extent: Floats) -> None:
         limit = self._limit("area")
-        if self.wants_area:
+        if self.wanted.area:
             wanted = min(limit, area) if limit < area else SHRINKING * area
             self.outline = outline_within(self._chain.start.design, wanted)
             self.bounds = np.maximum(extent, self.outline)
@@ -136,17 +157,18 @@ class Prices:
         lengths: Floats = across + np.maximum(bodies["top"] - self.outline[1], 0.0)
         return lengths
 
-    def cost(self, macros: Array) -> float:
-        """Of the chain's placement, but for its overlaps and for other macros' overhangs."""
+    def costs(self, macros: Array) -> Floats:
+        """Of the wires, the timing, the congestion, these macros' overhangs, and the rest."""
         status = self._chain.status
-        cost = (
-            status["length"]
-            + status["per_lateness"] * status["lateness"]
-            + status["per_overlong"] * status["overlong"]
-            + status["per_fill"] * status["fill_excess"]
-            + status["per_demand"] * status["demand_excess"]
+        overhang = self.overhangs(macros).sum() if self.wanted.area else 0.0
+        timing = status["per_lateness"] * status["lateness"]
+        return np.array(
+            [
+                status["length"],
+                timing + status["per_overlong"] * status["overlong"],
+                status["per_demand"] * status["demand_excess"],
+                self.stiffness * OVERHANG_PRICE * self._force * overhang,
+                status["per_fill"] * status["fill_excess"],
+            ],
+            np.float64,
         )
-        if self.wants_area:
-            price = self.stiffness * OVERHANG_PRICE * self._force
-            cost += price * self.overhangs(macros).sum()
-        return float(cost)

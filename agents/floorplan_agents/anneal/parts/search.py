@@ -31,7 +31,10 @@ from floorplan_env.timing.timer import node_table
 SUBSYSTEM = 8  # macros, at most
 MARGIN = 0.7  # of a side: the room around a step's bodies
 SAME_PATH = 0.5  # times its distance, for a body on the same late path, when the nearest are sought
+LEAST_GAIN = 1e-3  # that is no failure, in what it costs to move a macro by its own side
 JITTER = 1.3  # the most factor on a distance, so that a step that is repeated has other bodies
+
+STEPS_PER_PRICING = 24
 
 # A step's cooling. These were fitted by an evolution strategy, on designs of training's seeds.
 ROUNDS = 8
@@ -113,8 +116,8 @@ class PartSearch:
 
         self.failures = np.zeros(len(self.bodies))  # the work that each has cost since it gained
         self.work = 0.0
-        self.steps = 0
-        self.gain = 0.0  # of the last step, in the cost that it annealed
+        self._steps = 0
+        self.gain = 0.0  # of the last step, in the costs of the figures that are wanted
         self.moved = self._everyone[:0]  # by the last step
         self._undo: list[Array] = []
         self.random = np.random.default_rng(0)
@@ -166,6 +169,12 @@ class PartSearch:
             STEP_WORK + WORK_PER_BODY * len(self.bodies) + 0.05 * len(self.chain.state.pins)
         )
 
+    def reprice_if_due(self) -> None:
+        """Every few steps, and whenever a figure has come within its limit or has left it."""
+        is_stale = self.prices.wanted_by(self.figures) != self.prices.wanted
+        if is_stale or self._steps % STEPS_PER_PRICING == 0:
+            self.reprice()
+
     def _find_pulls(self, bodies: Ints) -> None:
         find_pulls(self.chain.problem, self.chain.state, bodies, self.pulls, None)
 
@@ -207,7 +216,7 @@ class PartSearch:
         Only the bodies of the `part` move. Its macros stay inside the `region`'s two corners.
         """
         began = self.work
-        self.steps += 1
+        self._steps += 1
         self.work += STEP_WORK + WORK_PER_BODY * len(self.bodies)
         low, high = np.zeros(2), self.prices.bounds
         if region is not None:
@@ -216,13 +225,13 @@ class PartSearch:
         members = self._members(body, kind, part, pieces)
         before = self.bodies[members]
         macros = members[members < self.macros]
-        cost = self.prices.cost(self.bodies[macros])
+        costs = self.prices.costs(self.bodies[macros])
         is_legal = pieces is not None and self._focus(members, pieces, low, high)
         if is_legal:
             is_legal = self._cool(members, kind)
-        self.gain = cost - self.prices.cost(self.bodies[macros]) if is_legal else 0.0
+        gains = (costs - self.prices.costs(self.bodies[macros])) * is_legal
         self._undo = [members, before]
-        if self.gain <= 1e-6 * self.force * self.side:
+        if gains.sum() <= 1e-6 * self.force * self.side:
             self.gain = 0.0
             self.moved = members[:0]
             self.chain.put(before[before != self.bodies[members]])
@@ -230,7 +239,11 @@ class PartSearch:
             return False
         self.moved = members
         self._placement = None
-        self.failures[members] *= 0.5
+        self.gain = max(0.0, float(gains[:-1] @ self.prices.wanted))
+        if self.gain > LEAST_GAIN * self.force * self.side:
+            self.failures[members] *= 0.5
+        else:
+            self.failures[members] += (self.work - began) / len(members)
         self._measure(members)
         return True
 
