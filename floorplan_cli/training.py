@@ -299,7 +299,9 @@ def _gain_row(row: "Comparison", rates: list[str]) -> list[str]:
 
 def train_options(
     out: Annotated[Path, Option(help="The .safetensors file to write. Its curve goes beside it.")],
-    steps: Annotated[int, Option(help="Calls of options, in all.")] = 24_000,
+    steps: Annotated[
+        int | None, Option(help="Calls of options, in all.", show_default="24000, or the run's")
+    ] = None,
     seed: Annotated[int | None, Option(help="The run's seed.", show_default="0")] = None,
     processes: Annotated[int, Option(help="Episodes side by side.")] = 1,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,

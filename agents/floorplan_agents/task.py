@@ -47,9 +47,11 @@ class Task:
             return cls(name, load_design(generator(0), **shaping), None, shaping, name, generator)
         if _is_sized_soc(source):
             with errors_prefixed(str(source)):
-                design = load_design(str(source).replace("::", ":0:"), **shaping)
-            name = f"{SOC}::{len(design.macros)}"
-            return cls(name, design, None, shaping, name, macros=len(design.macros))
+                if (macros := natural(str(source).partition("::")[2])) < 0:
+                    raise InputError(f"give the macros as in {SOC}::200")
+                design = load_design(f"{SOC}:0:{macros}", **shaping)
+            name = f"{SOC}::{macros}"
+            return cls(name, design, None, shaping, name, macros=macros)
         design = load_design(source, **shaping)
         drawn = tier.name if tier and not reference else None
         soc = SOC if is_soc(source) and ":" not in str(source) else None

@@ -124,14 +124,22 @@ def potential(rank: Rank, is_open_ended: bool = False) -> float:
     return -math.log1p(lacking / NEAR) - LOSS_SCALE * is_open_ended * math.asinh(rank.loss)
 
 
+class History:
+    """What came of the calls so far: of each slot, and of each option or, under None, of all."""
+
+    def __init__(self) -> None:
+        self.slots = np.zeros((len(SLOTS), 2))  # the last gain, and the calls since one gained
+        self.options = {name: np.zeros(3) for name in (*OPTIONS, None)}  # those, and all calls
+
+
 class Candidates:
     """Describes the candidates of one episode, and remembers what came of each."""
 
-    def __init__(self, episode: OptionsEpisode) -> None:
+    def __init__(self, episode: OptionsEpisode, history: History) -> None:
         self._episode = episode
         self._targets = [Target()] * len(SLOTS)
-        self._slots = np.zeros((len(SLOTS), 2))  # its gain, and its idle calls
-        self._options = {name: np.zeros(3) for name in (*OPTIONS, None)}  # and all its calls
+        self._slots = history.slots
+        self._options = history.options
         self.mask = np.zeros(COUNT, np.int8)
 
     @cached_property
@@ -183,18 +191,21 @@ class Candidates:
         parts = np.zeros((len(SLOTS), len(_OF_TARGET)))  # all zero for a slot that is not offered
         progress = np.zeros(PROGRESS_WIDTH, np.float32)
         left = min(max(work_left, 1.0), AMPLE_CALLS * self._usual_work)
+        progress[: 2 * len(SUBJECTS) + 1] = self._lacking()
+        found: dict[tuple[str, float], Target] = {(ALL, 0): Target()}
+        described: dict[Target, tuple[float, ...]] = {Target(): (1.0, 1.0, 0.0)}
         if REFINE_PART.starts(situation):
             searches = situation.searches
             with searches.lent(episode.goal, situation.placement, situation.macros_only) as search:
                 urgency = features.urgencies(search) * search.movable
-                progress[:] = self._progress(search, left)
-                found = _targets(search, urgency)
+                progress[2 * len(SUBJECTS) + 1 :] = self._progress(search, left)
+                found |= _targets(search, urgency)
                 described = {one: _describe(one, search, urgency) for one in {*found.values()}}
-            for i, slot in enumerate(SLOTS):
-                target = found.get((slot.kind, 0 if slot.kind == ALL else slot.number))
-                if target and slot.option in startable:
-                    self._targets[i] = target
-                    parts[i] = described[target]
+        for i, slot in enumerate(SLOTS):
+            target = found.get((slot.kind, 0 if slot.kind == ALL else slot.number))
+            if target and slot.option in startable:
+                self._targets[i] = target
+                parts[i] = described[target]
 
         works = np.outer(self._works, EFFORTS)
         fits = (works <= left) & _IS_LONG_ENOUGH
@@ -218,21 +229,26 @@ class Candidates:
             rows[..., column(name)] = values
         return {"candidates": rows.reshape(COUNT, WIDTH), "progress": progress}
 
-    def _progress(self, search: PartSearch, left: float) -> list[float]:
+    def _lacking(self) -> list[float]:
+        """The entries of `progress` up to `met`, which need no search."""
         episode = self._episode
         goal = episode.goal
         shortfalls = dict.fromkeys(GOAL_SUBJECTS.values(), 0.0)
         for bound in goal.bounds:
             metric = bound.metric if bound.metric in shortfalls else "timing_slack_ps"
             shortfalls[metric] += max(0.0, -episode.now.margins[bound.name])
-        pulls = search.pulls
-        gain, idle, _ = self._options[None]
         return [
             *(math.log1p(shortfalls[GOAL_SUBJECTS[name]] / NEAR) / 3 for name in SUBJECTS),
             *(name in goal.open_ended for name in SUBJECTS),
             episode.now.met,
+        ]
+
+    def _progress(self, search: PartSearch, left: float) -> list[float]:
+        pulls = search.pulls
+        gain, idle, _ = self._options[None]
+        return [
             math.log1p(left / self._usual_work) / 2,
-            math.log1p(min(episode.work / self._usual_work, AMPLE_CALLS)) / 2,
+            math.log1p(min(self._episode.work / self._usual_work, AMPLE_CALLS)) / 2,
             math.log(search.movable.sum() / 200),
             math.log1p(
                 pulls["force"] @ pulls["length"] / (pulls["force"].sum() or 1) / search.side
@@ -261,7 +277,7 @@ def _describe(target: Target, search: PartSearch, urgency: Floats) -> tuple[floa
 
 def _targets(search: PartSearch, urgency: Floats) -> dict[tuple[str, float], Target]:
     """By a slot's kind and number. Subsystems and regions are around the most urgent macros."""
-    found: dict[tuple[str, float], Target] = {(ALL, 0): Target()}
+    found: dict[tuple[str, float], Target] = {}
     if search.prices.wanted.timing:
         found |= {(PATHS, n): Target(PATHS, int(n)) for _, kind, n in SLOTS if kind == PATHS}
     weights = urgency / np.sqrt(1 + search.failures / (search.failures.mean() or 1.0))

@@ -17,6 +17,7 @@ from floorplan_env.kernels.records import Array
 from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.loading import Shaping
 from planner_wrapper.execution import candidates, critic
+from planner_wrapper.execution.candidates import History
 from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode, ReviewedCall
 from planner_wrapper.execution.starts import Starts
 from planner_wrapper.execution.tool_runner import ToolRunner
@@ -139,6 +140,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self.action_space = gym.spaces.Discrete(self._action_count)
         self.runner = ToolRunner()
         self._episode: OptionsEpisode | None = None
+        self._history_of_candidates = History()  # which outlasts a plan's episodes
         self._prepared: set[str] = set()
         self._ended = False
 
@@ -180,6 +182,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
         goal, first, drawn = self._starts.draw(self, seed)
         macros_only = is_from_def(goal.design)
         searches = self.searches.renewed()
+        self._history_of_candidates = History()
         self.begin(
             OptionsEpisode(goal, first, self.options, drawn, self.runner, macros_only, searches)
         )
@@ -189,7 +192,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
         """Reset to an episode that the planner has set up."""
         self._episode = episode
         self.prepare(name for name in self.options if self.has_candidates or name not in AIMED)
-        self._candidates = candidates.Candidates(episode)
+        self._candidates = candidates.Candidates(episode, self._history_of_candidates)
         self._offer: Observation | None = None  # the candidates for the current placement
         self._ended = False
         self._steps = 0
@@ -229,7 +232,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
         return np.concatenate([mask, self._candidates.mask])
 
     def request_of(self, action: int) -> OptionRequest:
-        """The option, inputs and effort that an action other than 0 now stands for."""
+        """The option, inputs and effort that an action now stands for."""
         if action < len(self.action_names):
             return OptionRequest(self.action_names[action])
         if self._offer is None:

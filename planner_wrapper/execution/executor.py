@@ -1,7 +1,7 @@
 """Executes a plan's steps as a scripted policy in the options environment."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from floorplan_agents.protocols import Observation
 from floorplan_env import Design
 from floorplan_env.errors import InputError
-from floorplan_env.limits import SMALLEST
+from floorplan_env.measures import usual_objective
 from planner_wrapper.execution import critic
 from planner_wrapper.execution.attempts import CUT_OFF
 from planner_wrapper.execution.env import OptionsEnv
@@ -44,6 +44,7 @@ WORK_PER_SECOND = 300_000  # the most that a call is given for each second that 
 POLICY_PATIENCE = 3  # a policy's calls are smaller than a plan's rounds
 PART_PATIENCE = 5  # and those that work on parts are smaller still
 NEARER = 0.02  # the share of a shortfall by which such a call must reduce it, not to be idle
+MOST_FITTING_CALLS = 8  # that bring a first draft within the intent's budgets
 LARGE = 80  # movable macros, from which a design is better refined in parts
 
 _REFINING = {option for subject, option in USUAL_OPTIONS.items() if subject != "legality"}
@@ -104,31 +105,38 @@ class PlanExecutor:
         self._env.budget = self._stop.work - self.work
         self._journal.off_the_clock(lambda: self._env.begin(episode))
 
-    def place(self, steps: Sequence[Step]) -> None:
-        """Make the first placement for these steps, with a share of the run's time and work."""
+    def place(self) -> None:
+        """Make the first placement, with a share of the run's time and work."""
         inputs = {}
         if self._env.options[PLACE.name] is PLACE:  # and not a user's option of that name
             inputs["share"] = placing_share(self._env.design, self._env.goal)
             self._placed_for = served_by_placing(self._env.design)
-            if self._will_place_anew(steps):
-                inputs["share"] = SMALLEST  # so it only packs them
-                self._placed_for = frozenset()
         step = Step(PLACE.name, PLACE.name, inputs=inputs)
         request = _request(step)
         most = FIRST_PLACEMENT_SHARE * self._stop.work
         effort = min(1.0, most / max(1, self._episode.work_of(request)))
         self._run_stage([step], {step.id: replace(request, effort=effort)})
 
-    def _will_place_anew(self, steps: Sequence[Step]) -> bool:
-        """Whether `coarse-to-fine` will replace the first placement, and nothing counts from it."""
+    def would_draft(self, design: Design, steps: Sequence[Step]) -> bool:
+        """Whether a first placement for these steps is better drafted than annealed."""
         env = self._env
-        if any(bound.relative for bound in env.goal.bounds + self._stop.bounds):
-            return False
-        if env.options[COARSE_TO_FINE.name] is not COARSE_TO_FINE or not is_draftable(env.design):
-            return False
         is_left = env.has_candidates and any(map(self._may_be_chosen, steps))
-        is_chosen = is_left and is_large(env.design) and "timing" in env.goal.objectives
-        return is_chosen or any(s.option == COARSE_TO_FINE.name and not s.when for s in steps)
+        is_timed = "timing" in env.goal.objectives and usual_objective(design) == "timing"
+        is_built_in = all(env.options[one.name] is one for one in (PLACE, COARSE_TO_FINE))
+        return is_left and is_timed and is_built_in and is_large(design) and is_draftable(design)
+
+    def draft(self, budgets: Collection[str]) -> None:
+        """Make the first placement by `coarse-to-fine`, as the policy would call that.
+
+        It is then refined for a while if it misses any of these bounds.
+        """
+        step = Step(PLACE.name, COARSE_TO_FINE.name)
+        self._run_stage([step], {step.id: self._chosen(_request(step), only=step.option)})
+        for _ in range(MOST_FITTING_CALLS):
+            if set(budgets) & set(self._episode.best.missed):
+                self._run_stage([Step(PLACE.name, REFINE_PART.name)])
+        self._served.clear()
+        self._placed_for = served_by_placing(self._env.design)
 
     def _may_be_chosen(self, step: Step) -> bool:
         if not (self._chooser and step.repeat):
@@ -298,10 +306,13 @@ class PlanExecutor:
 
     def _next_request(self, step: Step, usual: OptionRequest) -> OptionRequest:
         """The policy's choice for a repeating step, if it is allowed, or else the usual request."""
-        if not (self._chooser and self._is_chosen(step)):
-            return usual
+        return self._chosen(usual) if self._is_chosen(step) else usual
+
+    def _chosen(self, usual: OptionRequest, only: str | None = None) -> OptionRequest:
+        """With `only`, the policy is offered just the candidates of that option."""
+        assert self._chooser
         self._episode.roll_back()
-        ask = partial(self._choice, self._chooser)
+        ask = partial(self._choice, self._chooser, only)
         choice = (
             self._journal.recorded_decision("policy", ask) if self._chooser.is_recorded else ask()
         )
@@ -323,9 +334,14 @@ class PlanExecutor:
                 f"{self._journal.path}: a choice is damaged; start a new run"
             ) from None
 
-    def _choice(self, chooser: Chooser) -> dict[str, Any]:
+    def _choice(self, chooser: Chooser, only: str | None) -> dict[str, Any]:
         """As the trace keeps it. It has no option if the action is masked, or rolls back."""
         observation = self._env.observe()
+        if only:
+            mask = observation["action_mask"]
+            mask &= [self._env.request_of(action).option == only for action in range(len(mask))]
+            if not mask.any():
+                return {"option": None}
         index = self._env.checked(chooser.act(observation))
         if not index or not observation["action_mask"][index]:
             return {"option": None}

@@ -1,6 +1,8 @@
 """A whole run: its start, its trace file, its episodes and its result."""
 
+import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +11,9 @@ from typing import Any
 import floorplan_env as fe
 from floorplan_agents import Policy
 from floorplan_agents.protocols import Observation
+from floorplan_agents.repair import legalise
 from floorplan_env.errors import InputError
+from floorplan_env.limits import SMALLEST
 from floorplan_env.loading import completed
 from floorplan_env.model.binding import with_intent
 from floorplan_env.model.placement import is_whole
@@ -38,6 +42,7 @@ from planner_wrapper.goals.metrics import estimated_metrics, goal_metrics, verdi
 from planner_wrapper.goals.resolved import (
     LEGALITY,
     ResolvedGoal,
+    drafting_goal,
     unwaived_unchecked,
     with_missed_constraints,
 )
@@ -45,6 +50,7 @@ from planner_wrapper.goals.thresholds import caveats
 from planner_wrapper.intent.view import IntentView
 from planner_wrapper.options.contract import Option
 from planner_wrapper.options.library import allowed_tools
+from planner_wrapper.options.moving import load_kernels_for
 from planner_wrapper.options.read_back import is_from_def, read_back
 from planner_wrapper.plans.plan import TypedPlan
 
@@ -131,7 +137,7 @@ class PlanRun:
     def execute(self) -> PlanResult:
         try:
             self._journal.off_the_clock(lambda: goal_metrics(self._start))  # which may compile
-            if not is_whole(self._start):
+            if not (is_whole(self._start) or self._draft()):
                 self._place()
             self._start = completed(self._start)
             goal = ResolvedGoal.of(self._start, self._plan.goal.objectives, self._bounds)
@@ -174,6 +180,31 @@ class PlanRun:
         )
         self._executor.begin(episode)
 
+    def _draft(self) -> bool:
+        """Place a large design coarse to fine if that suits it, and say whether it is placed.
+
+        The policy needs a legal placement to look at, so the macros are packed at first. Nothing
+        counts from that packing, and it is kept only if a budget runs out.
+        """
+        start = self._start
+        executor = self._executor
+        if start.macros or not executor.would_draft(start.design, self._plan.steps):
+            return False
+        self._journal.off_the_clock(partial(load_kernels_for, start.design))
+        began = time.perf_counter()
+        packed = legalise(start, seconds=SMALLEST)  # with no time to search, it packs on a skyline
+        executor.tool_sec += time.perf_counter() - began
+        if goal_metrics(packed)["violations"]:
+            return False
+        goal, budgets = drafting_goal(packed, self._plan.goal.objectives, self._bounds)
+        self._begin(goal, packed)
+        with suppress(BudgetSpent):  # which the next call will find too
+            executor.draft(budgets)
+            if self._env.placement is packed:
+                return False
+        self._start = self._env.placement
+        return True
+
     def _place(self) -> None:
         """Place the missing macros, in an episode that asks only for legality."""
         start = self._start
@@ -181,7 +212,7 @@ class PlanRun:
             ResolvedGoal(start.design, ("legality",), (LEGALITY,), goal_metrics(start)), start
         )
         try:
-            self._executor.place(self._plan.steps)
+            self._executor.place()
         except BudgetSpent:
             if not is_whole(self._env.placement):  # else the call was cut off, and gave its best
                 raise

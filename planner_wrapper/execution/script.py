@@ -5,7 +5,7 @@ from typing import ClassVar
 from floorplan_agents.protocols import EnvOptions, Observation
 from planner_wrapper.execution import candidates
 from planner_wrapper.execution.candidates import EFFORTS, PROGRESS, SLOTS, SUBJECTS, Slot, column
-from planner_wrapper.learned.networks import VERIFY_ACTION, is_finished
+from planner_wrapper.learned.networks import VERIFY_ACTION, is_finished, last_resort
 from planner_wrapper.options.targets import PATHS, REGION
 from planner_wrapper.plans.drafting import USUAL_OPTIONS
 
@@ -51,8 +51,8 @@ class ScriptedPolicy:
         if "timing" not in wanted:
             turns += [Slot(USUAL_OPTIONS[name]) for name in wanted]
         usual = [_row(slot) if mask[_row(slot)] else _row(slot, EFFORTS[0]) for slot in turns]
-        if not (allowed := [row for row in usual if mask[row]]):  # as when the placement is illegal
-            return int(observation["action_mask"].argmax())
+        if not (allowed := [row for row in usual if mask[row]]):
+            return last_resort(observation["action_mask"])
         self._turn += int(progress[_IDLE] > 0)
         return first + allowed[self._turn % len(allowed)]
 

@@ -191,6 +191,26 @@ def intent_bounds(start: fe.Placement, baseline: Mapping[str, float]) -> list[Bo
     return bounds
 
 
+def drafting_goal(
+    packed: fe.Placement, objectives: Iterable[str], bounds: Iterable[Bound]
+) -> tuple[ResolvedGoal, list[str]]:
+    """The goal of a first placement: to close timing, within the limits that need no start.
+
+    None of them is hard. Also the names of those that only the intent's goals set.
+    """
+    own = ResolvedGoal.of(packed, objectives, [bound for bound in bounds if not bound.relative])
+    aims = [replace(b, hard=b is LEGALITY) for b in own.bounds if not b.name.startswith("intent.")]
+    if not any(b.metric == SLACK and b.limit >= 0 for b in aims):
+        aims = [b for b in aims if b.metric != SLACK] + [Bound("closure", SLACK, 0.0)]
+    budgets = [
+        Bound(f"intent.{check.name}", metric, check.limit)
+        for check in verdict_of(packed).checks
+        if (metric := _METRIC_OF_CHECK[check.name]) in ("area", "power_mw")
+        and not any(b.metric == metric and b.limit <= check.limit for b in aims)
+    ]
+    return replace(own, bounds=(*aims, *budgets)), [bound.name for bound in budgets]
+
+
 def is_unverifiable(design: fe.Design) -> bool:
     """Whether the design's intent has something unchecked, whatever the placement."""
     return design.intent is not None and bool(open_items(design))

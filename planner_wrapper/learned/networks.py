@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from floorplan_env.errors import InputError
 from floorplan_env.kernels.records import Array
 
 if TYPE_CHECKING:
@@ -16,7 +17,10 @@ if TYPE_CHECKING:
 Layers = list[tuple[Array, Array]]  # each a weight and a bias
 
 TEMPERATURE = 0.01
-VERIFY_ACTION = 14  # of the options environments
+# Actions of the options environments.
+PLACE_ACTION = 1
+LEGALISE_ACTION = 10
+VERIFY_ACTION = 14
 # Margins and shortfalls that matter are hundredths, and a network wants inputs near 1.
 SCALES = {"metrics": 1, "margins": 10, "objectives": 1, "critic": 1, "standing": 10, "budget": 1}
 OPEN_ENDED = slice(5, 10)  # the flags in `progress` of what has no threshold to stop at
@@ -46,6 +50,12 @@ def is_finished(observation: Observation) -> bool:
     """Whether `Options-v1` has met the goal, has nothing else to optimise, and may verify that."""
     is_met = observation["standing"][0] and not observation["progress"][OPEN_ENDED].any()
     return bool(is_met and observation["action_mask"][VERIFY_ACTION])
+
+
+def last_resort(mask: Array) -> int:
+    """The action where no candidate is offered: to place, to legalise, or else any."""
+    preferred = (PLACE_ACTION, LEGALISE_ACTION, VERIFY_ACTION)
+    return next((action for action in preferred if mask[action]), int(mask.argmax()))
 
 
 class PartPolicy:
@@ -89,12 +99,14 @@ class HierarchicalPolicy:
         self._random = np.random.default_rng(seed)
 
     def act(self, observation: Observation) -> int:
+        if "candidates" not in observation:
+            raise InputError("this policy chooses among candidates; play Floorplan/Options-v1")
         mask = observation["action_mask"]
         first = len(mask) - len(observation["candidates"])
         if is_finished(observation):
             return VERIFY_ACTION
-        if not mask[first:].any():  # the placement is illegal, or nothing can move
-            return int(mask.argmax())
+        if not mask[first:].any():
+            return last_resort(mask)
         scores = forward(self.layers, inputs_of(observation))[:, 0] / self.temperature
         return first + drawn(scores, mask[first:], self._random)
 

@@ -54,7 +54,7 @@ def read_file(path: StrPath) -> tuple[dict[str, Array], dict[str, Any]]:
             return safetensors.numpy.load_file(as_path(path)), about
         except (OSError, safetensors.SafetensorError, TypeError):
             raise InputError(
-                "no policy over options can be read here; give plan, learned, random, "
+                "no policy over options can be read here; give auto, plan, learned, random, "
                 "or a file from floorplan train-options"
             ) from None
 

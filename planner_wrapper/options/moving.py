@@ -73,7 +73,11 @@ def main_objective(situation: Situation) -> str:
 
 def load_kernels(situation: Situation) -> None:
     """Compile or load the kernels ahead of a call, so that this is not taken for a hang."""
-    _load_kernels(bool(situation.design.clusters))
+    load_kernels_for(situation.design)
+
+
+def load_kernels_for(design: fe.Design) -> None:
+    _load_kernels(bool(design.clusters))
 
 
 @cache

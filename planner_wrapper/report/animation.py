@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from PIL import Image, ImageDraw
@@ -92,7 +93,7 @@ class Animation:
             yield _frame(self._moves[0].before, layout, "start"), 2 * MOVED_MS
         for number, entry, before, after in self._moves:
             text = f"step {number}: {entry.option}"
-            target = Target.parse(entry.inputs["target"], last.design) if _is_aimed(entry) else None
+            target = _target_of(entry, last.design)
             moved = [name for name, at in after.macros.items() if before.macros.get(name) != at]
             part = moved
             if target and target.kind != ALL:
@@ -106,9 +107,10 @@ class Animation:
         yield _frame(last, layout, "result"), HOLD_MS
 
 
-def _is_aimed(entry: TraceEntry) -> bool:
-    """A user's option may mean something else by a `target`."""
-    return entry.option in ("refine-part", "move-cluster") and "target" in entry.inputs
+def _target_of(entry: TraceEntry, design: fe.Design) -> Target | None:
+    with suppress(InputError):  # a user's option may mean something else by its `target`
+        return Target.parse(entry.inputs.get("target", ALL), design)
+    return None
 
 
 def _macros_in(target: Target, placement: fe.Placement) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from planner_wrapper.execution.result import PlanResult, RecoveryEntry, TraceEntry
+from planner_wrapper.options.targets import ALL
 from planner_wrapper.workspace import Workspace
 
 NOTHING = "No placement keeps every hard constraint."
@@ -39,7 +40,9 @@ def remarks(result: PlanResult) -> list[str]:
 
 
 def step_line(entry: TraceEntry) -> str:
-    name = entry.step if entry.step == entry.option else f"{entry.step} ({entry.option})"
+    target = entry.inputs.get("target", ALL)
+    call = entry.option if target == ALL else f"{entry.option} on {target}"
+    name = entry.step if entry.step == call else f"{entry.step} ({call})"
     verdict = "skipped" if entry.result == "skipped" else entry.verdict
     return f"{name}, {entry.seconds:.2f} s, {verdict}: {'; '.join(entry.evidence)}"
 

@@ -27,6 +27,8 @@ from planner_wrapper.learned.policy import FORMAT, read_file, write_file
 from planner_wrapper.training.learner import Learner, first_arrays
 from planner_wrapper.training.rollouts import Rollout, roll_out
 
+USUAL_STEPS = 24_000
+MOST_STEPS = 10**12
 EPISODES = 24  # of an update
 CALLS_PER_EPISODE = 7  # about. A run too short for a whole update plays fewer episodes
 FIRST_TEMPERATURE = 0.25  # of the outer policy, which explores less as the run goes on
@@ -44,6 +46,13 @@ class CurveRow(NamedTuple):
     inner_steps: float
 
 
+class RunState(NamedTuple):
+    seed: int
+    planned: int  # calls in all, unless the command says otherwise
+    learner: Learner
+    curve: list[CurveRow]
+
+
 def curve_path(out: Path) -> Path:
     return out.with_suffix(".curve.png")
 
@@ -51,13 +60,13 @@ def curve_path(out: Path) -> Path:
 def train_options(
     out: StrPath,
     *,
-    steps: int = 24_000,
+    steps: int | None = None,
     seed: int | None = None,
     processes: int = 1,
     resume: bool = False,
     progress: Progress | None = None,
 ) -> None:
-    """Train both levels until the run has made so many calls of options.
+    """Train both levels until the run has made so many calls of options, by default 24,000.
 
     After each update, `out` holds the policy and all that resuming needs. The same `steps` and
     `seed` give the same file, whatever the `processes`, and however often the run was resumed.
@@ -67,7 +76,7 @@ def train_options(
         raise InputError(f"{path}: a policy is saved as .safetensors; end its name in that")
     check_output(path, FileKind("a policy over options", FORMAT))
     check_output(curve_path(path), PICTURE_KINDS[".png"])
-    steps = checked_int("steps", steps, 1, 10**12)
+    steps = None if steps is None else checked_int("steps", steps, 1, MOST_STEPS)
     processes = checked_int("processes", processes, 1, 64)
     seed = None if seed is None else checked_int("seed", seed, 0, 2**31)
     make_folder_for(path)
@@ -76,7 +85,8 @@ def train_options(
         cleanup.enter_context(locked(lock, path, "a run is still training it", "choose another"))
         cleanup.callback(lock.unlink, missing_ok=True)
         prepare_process(cleanup)
-        seed, learner, curve = _resumed(path, seed) if resume else _begun(seed or 0)
+        seed, planned, learner, curve = _resumed(path, seed) if resume else _begun(path, seed or 0)
+        steps = steps or planned
         play_all = map
         if processes > 1:
             context = multiprocessing.get_context("spawn")
@@ -93,18 +103,21 @@ def train_options(
             learner.update(rollouts, done / steps, np.random.default_rng((seed, len(curve))))
             curve.append(row := _row_of(rollouts, done))
             arrays = learner.arrays() | {"curve": np.array(curve)}
-            write_file(path, arrays, {"steps": int(row.steps), "seed": seed})
+            write_file(path, arrays, {"steps": int(row.steps), "planned": steps, "seed": seed})
             write_atomically(curve_path(path), _plot(np.array(curve)))
             if progress:
                 recent = fmean(one.met for one in curve[-SMOOTHING:])
                 progress(min(row.steps / steps, 1.0), f"{row.steps:,.0f} calls, {recent:.0%} met")
 
 
-def _begun(seed: int) -> tuple[int, Learner, list[CurveRow]]:
-    return seed, Learner(first_arrays(seed)), []
+def _begun(path: Path, seed: int) -> RunState:
+    about = read_file(path)[1] if path.exists() and path.stat().st_size else {}
+    if about.get("planned", 0) > about.get("steps", 0):
+        raise InputError(f"{path}: holds an unfinished run; add --resume, or choose another file")
+    return RunState(seed, USUAL_STEPS, Learner(first_arrays(seed)), [])
 
 
-def _resumed(path: Path, seed: int | None) -> tuple[int, Learner, list[CurveRow]]:
+def _resumed(path: Path, seed: int | None) -> RunState:
     if not path.exists():
         raise InputError(f"{path}: holds no run to resume; check the path, or start anew")
     arrays, about = read_file(path)
@@ -114,7 +127,9 @@ def _resumed(path: Path, seed: int | None) -> tuple[int, Learner, list[CurveRow]
         own_seed = checked_int("its seed", about.get("seed"), 0, 2**31)
         if seed not in (None, own_seed):
             raise InputError(f"is a run with the seed {own_seed}; give that, or leave it out")
-        return own_seed, Learner(arrays), [CurveRow(*row) for row in arrays["curve"].tolist()]
+        planned = checked_int("its steps", about.get("planned"), 1, MOST_STEPS)
+        curve = [CurveRow(*row) for row in arrays["curve"].tolist()]
+        return RunState(own_seed, planned, Learner(arrays), curve)
 
 
 def _prepare_worker() -> None:

@@ -10,10 +10,10 @@ from PIL import Image
 import floorplan_env as fe
 from floorplan_agents.groups import are_whole, macro_arrays
 from floorplan_env.drawing import palette
-from floorplan_env.measures import measure, usual_objective
+from floorplan_env.measures import usual_objective
 from planner_wrapper import Animation, Goal, Planner, Step, TypedPlan, placing_option
 from planner_wrapper.execution.starts import greedy_start
-from planner_wrapper.options import searches
+from planner_wrapper.options import hierarchical, searches
 
 LARGE = "soc:7:120"
 CLOSE = Goal("Optimize timing", quality={"timing_slack_ps": 0})
@@ -41,13 +41,13 @@ def test_coarse_to_fine_nearly_closes_timing_in_one_call(start):
     assert result.metrics["hpwl"] < result.baseline["hpwl"] / 1.5
 
 
-def test_a_draft_is_brought_back_within_a_hard_budget_for_the_area(start):
-    area = 0.96 * measure(start)["area"]
-    goal = Goal("Optimize timing", quality={"timing_slack_ps": 30, "area": area})
-    planner = Planner(policy="plan")
-    small = planner.execute(planner.plan(goal, stop={"hard": "work <= 600000"}), start).placement
-    result = once("coarse-to-fine", small, FAR.constrained({"area_budget_pct": 0}))
+def test_a_draft_is_brought_back_within_a_hard_budget_for_the_area(start, monkeypatch):
+    goal = FAR.constrained({"area_budget_pct": 0})
+    small = once("refine-area", start, Goal("reduce area by 4%")).placement
+    monkeypatch.setattr(hierarchical, "AREA_SHARE", 1.02)  # so that every draft is too large
+    result = once("coarse-to-fine", small, goal)
     assert result.metrics["area"] <= result.baseline["area"]
+    assert result.metrics["timing_slack_ps"] > result.baseline["timing_slack_ps"] / 2
 
 
 @pytest.mark.parametrize("policy", ["auto", "plan", "learned"])
@@ -57,6 +57,29 @@ def test_a_large_design_is_placed_coarse_to_fine_and_then_in_parts(policy):
     result = planner.execute(planner.plan(goal), LARGE)
     assert (result.status, result.verdict.grade.legal) == ("completed", True)
     assert "coarse-to-fine" in options_of(result)
+
+
+@pytest.mark.parametrize(
+    ("goal", "hard"),
+    [
+        ("WNS >= -3000 ps", "tool_calls <= 9"),
+        ("close timing", "tool_calls <= 1"),
+        ("optimise timing", "work <= 30000"),
+        ("WNS >= -3000 ps and minimise congestion", "tool_calls <= 3"),
+    ],
+)
+def test_the_start_of_a_large_design_is_a_draft_whatever_the_goal_and_budget(goal, hard):
+    result = Planner().execute(Planner().plan(goal, stop={"hard": hard}), LARGE)
+    assert result.execution_trace[0].option == "coarse-to-fine"
+    assert result.baseline["timing_slack_ps"] > -200  # a packing has -2,000
+    assert result.metrics["timing_slack_ps"] > -200
+
+
+def test_the_first_draft_keeps_the_intent_s_budget():
+    design = fe.load_design("soc:7:100", intent=fe.Intent(goals=fe.Goals(area=4_500_000)))
+    result = Planner().execute(Planner().plan("WNS >= -20 ps"), design)
+    assert result.goal_met
+    assert result.metrics["area"] <= 4_500_000
 
 
 def test_a_step_with_inputs_runs_as_it_is_written(start):
@@ -186,3 +209,13 @@ def test_the_animation_lights_each_part_and_then_what_moved(start, folder):
         assert gif.n_frames == 6
         assert [lit(0), lit(1), lit(5)] == [[False, False], [True, False], [False, False]]
         assert lit(2)[1]
+
+
+def test_a_released_trace_replays_its_choices_under_any_policy(samples, folder):
+    lines = (samples / "trace-v3.jsonl").read_text().splitlines(keepends=True)
+    (folder / "t.jsonl").write_text("".join(lines[:-1]))
+    plan = TypedPlan.from_dict(json.loads(lines[0])["plan"])
+    result = Planner(policy="random").execute(plan, "soc:7:24", trace="t.jsonl", resume=True)
+    noted = [line for line in map(json.loads, lines) if line.get("kind") == "step"]
+    assert "coarse-to-fine" in options_of(result)
+    assert [entry.inputs for entry in result.execution_trace] == [line["inputs"] for line in noted]

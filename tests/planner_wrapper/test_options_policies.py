@@ -40,7 +40,9 @@ def test_training_is_seeded_and_resumes_where_it_stopped(folder, small_problems)
     assert read_file("cut.safetensors")[1]["steps"] < 14
     with pytest.raises(fe.FloorplanError, match="is a run with the seed 0"):
         run.train_options("cut.safetensors", steps=14, seed=1, resume=True)
-    run.train_options("cut.safetensors", steps=14, resume=True)
+    with pytest.raises(fe.FloorplanError, match="holds an unfinished run"):
+        run.train_options("cut.safetensors", steps=14)
+    run.train_options("cut.safetensors", resume=True)
     assert (folder / "cut.safetensors").read_bytes() == (folder / "whole.safetensors").read_bytes()
     assert (folder / "cut.curve.png").read_bytes().startswith(b"\x89PNG")
 
@@ -120,3 +122,17 @@ def test_a_tool_that_fails_at_random_is_recovered_from(name, source, goal):
     ]
     assert [(one.met, one.broken) for one in runs] == [(True, False)] * 4
     assert "recovered" in {one.status for one in runs}
+
+
+def test_the_shipped_policy_legalises_and_needs_no_nets():
+    design = replace(fe.load_design("soc:7"), nets=())
+    heap = fe.Placement(design, {macro.name: fe.Position(0, 0) for macro in design.macros})
+    env = gym.make(V1, placement=heap, goal="minimise area").unwrapped
+    policy = load_policy()
+    seen, _ = env.reset(seed=0)
+    action = policy.act(seen)
+    assert env.request_of(action).option == "legalise"
+    seen, *_ = env.step(action)
+    assert library()[env.request_of(policy.act(seen)).option].improves
+    with pytest.raises(fe.FloorplanError, match="play Floorplan/Options-v1"):
+        policy.act(gym.make(V0).reset(seed=0)[0])
