@@ -444,9 +444,9 @@ def _action_cell(field: str, value: str | bool | float) -> str:
 
 
 def planner(
-    designs: Annotated[int, Option(help="How many unseen soc designs, of each size.")] = 20,
+    designs: Annotated[int, Option(help="How many unseen soc designs, of each size.")] = 12,
     faults: Annotated[bool, Option(help="Also run with a tool that fails at random.")] = True,
-    seeds: Annotated[int, Option(help="Runs of each case of the planning suite; 0 for none.")] = 2,
+    seeds: Annotated[int, Option(help="Runs of each case of the planning suite; 0 for none.")] = 3,
     as_json: Json = False,
 ) -> None:
     """Compare the planner's policies, a random inner one and flat annealing. Run nothing else."""

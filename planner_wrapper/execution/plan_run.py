@@ -54,6 +54,8 @@ from planner_wrapper.options.moving import load_kernels_for
 from planner_wrapper.options.read_back import is_from_def, read_back
 from planner_wrapper.plans.plan import TypedPlan
 
+PACKING_SHARE = 0.1  # of the run's time, to mend a packing that left macros over
+
 
 @dataclass(frozen=True)
 class RunSettings:
@@ -193,6 +195,8 @@ class PlanRun:
         self._journal.off_the_clock(partial(load_kernels_for, start.design))
         began = time.perf_counter()
         packed = legalise(start, seconds=SMALLEST)  # with no time to search, it packs on a skyline
+        if goal_metrics(packed)["violations"]:
+            packed = legalise(packed, seconds=PACKING_SHARE * self._plan.stop.runtime_sec)
         executor.tool_sec += time.perf_counter() - began
         if goal_metrics(packed)["violations"]:
             return False

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Layers = list[tuple[Array, Array]]  # each a weight and a bias
 
 TEMPERATURE = 0.01
+VARIED = 0.3
 # Actions of the options environments.
 PLACE_ACTION = 1
 LEGALISE_ACTION = 10
@@ -59,9 +60,14 @@ def last_resort(mask: Array) -> int:
 
 
 class PartPolicy:
-    """The inner policy, of `Part-v0`. With no layers, it chooses at random."""
+    """The inner policy, of `Part-v0`. With no layers, it chooses at random.
 
-    def __init__(self, layers: Layers | None = None) -> None:
+    Its layers learn from each step's own gain, and so favour cheap polishing, which cannot leave a
+    local minimum. In the share `varied` of its steps, they choose only the body, and not the kind.
+    """
+
+    def __init__(self, layers: Layers | None = None, varied: float = VARIED) -> None:
+        self.varied = varied
         self.layers = layers
         self.reset(0)
 
@@ -75,7 +81,13 @@ class PartPolicy:
         mask = observation["action_mask"]
         if not self.layers:
             return drawn(np.zeros(len(mask)), mask, random)
-        return drawn(forward(self.layers, observation["bodies"]).ravel(), mask, random)
+        scores = forward(self.layers, observation["bodies"])
+        action = drawn(scores.ravel(), mask, random)
+        if not self.varied or random.random() >= self.varied:
+            return action
+        kinds = scores.shape[1]
+        first = action - action % kinds
+        return first + drawn(np.zeros(kinds), mask[first : first + kinds], random)
 
 
 class HierarchicalPolicy:

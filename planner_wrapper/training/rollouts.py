@@ -44,7 +44,7 @@ class _RecordingPolicy(PartPolicy):
     """Keeps the steps of the current call."""
 
     def __init__(self, inner: PartPolicy) -> None:
-        super().__init__(inner.layers)
+        super().__init__(inner.layers, varied=0.0)
         self.steps: list[tuple[Observation, int, StepResult]] = []
 
     def note(self, observation: Observation, action: int, result: StepResult) -> None:
