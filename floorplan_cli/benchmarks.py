@@ -447,6 +447,7 @@ def planner(
     designs: Annotated[int, Option(help="How many unseen soc designs, of each size.")] = 12,
     faults: Annotated[bool, Option(help="Also run with a tool that fails at random.")] = True,
     seeds: Annotated[int, Option(help="Runs of each case of the planning suite; 0 for none.")] = 3,
+    drawn: Annotated[int, Option(help="Goals that are drawn as in training, from new seeds.")] = 0,
     as_json: Json = False,
 ) -> None:
     """Compare the planner's policies, a random inner one and flat annealing. Run nothing else."""
@@ -454,8 +455,9 @@ def planner(
 
     designs = checked_int("designs", designs, 1, 10_000)
     seeds = checked_int("seeds", seeds, 0, 1_000)
+    drawn = checked_int("drawn", drawn, 0, 100_000)
     with Bar("planning", logged=True) as bar:
-        found: Any = measure(designs, faults, seeds, bar.update)
+        found: Any = measure(designs, faults, seeds, drawn, bar.update)
     if as_json:
         print_json(found)
         return
@@ -474,6 +476,6 @@ def planner(
     print_table([*header, "median", "longest", "overhead"], rows)
     for name, (lead, low, high) in found["leads"].items():
         print(
-            f"On the suite, learned meets {lead:+.1f} points more of the goals than {name}, "
-            f"with a 95% interval of {low:+.1f} to {high:+.1f}."
+            f"{name} meets {lead:.1f} points fewer of the goals than learned, with a 95% interval "
+            f"of {low:+.1f} to {high:+.1f}."
         )

@@ -27,6 +27,7 @@ from planner_wrapper.goals.resolved import ResolvedGoal
 from planner_wrapper.learned.networks import HierarchicalPolicy, PartPolicy
 from planner_wrapper.options.contract import Call
 from planner_wrapper.options.library import library
+from planner_wrapper.training.problems import draw_problem
 
 LARGE = 400  # macros
 LARGE_SECONDS = 3.0
@@ -176,6 +177,16 @@ def _suite_trials(seed: int) -> Iterator[Trial]:
             yield f"suite: {name}", partial(on_suite, case, planner, suite.seconds, seed)
 
 
+def _drawn_trials(number: int) -> Iterator[Trial]:
+    """A goal with a threshold and a budget of work, drawn as in training but from other seeds."""
+    random = np.random.default_rng((EVALUATION_SEED, number))
+    problem = next(one for one in iter(partial(draw_problem, random), None) if one.goal.quality)
+    start, goal, work, _ = problem
+    case = PlannerCase(number, start, goal, ResolvedGoal.of(start, goal.objectives, goal.bounds))
+    for name, planner in planners().items():
+        yield f"drawn: {name}", partial(planned, case, planner, f"work <= {work}")
+
+
 def summary(trials: Sequence[TrialResult]) -> dict[str, float]:
     seconds = [one.seconds for one in trials]
     return {
@@ -202,12 +213,15 @@ def lead(met: Flags, other: Flags) -> tuple[float, float, float]:
     return float(leads.mean()), float(low), float(high)
 
 
-def measure(designs: int, with_faults: bool, seeds: int, progress: Progress) -> dict[str, Any]:
-    """Run the trials of so many designs, and the suite with so many seeds. Summarise each kind."""
+def measure(
+    designs: int, with_faults: bool, seeds: int, drawn: int, progress: Progress
+) -> dict[str, Any]:
+    """Run so many designs, the suite with so many seeds, and so many drawn goals."""
     unseen = range(EVALUATION_SEED, EVALUATION_SEED + designs)
     groups = [_large_trials(seed) for seed in unseen]
     groups += [_faulty_trials(seed) for seed in unseen if with_faults]
     groups += [_suite_trials(seed) for seed in range(seeds)]
+    groups += [_drawn_trials(number) for number in range(drawn)]
     for _, trial in _large_trials(0):  # loading is not timed
         trial()
     results: dict[str, list[TrialResult]] = defaultdict(list)
@@ -216,12 +230,12 @@ def measure(designs: int, with_faults: bool, seeds: int, progress: Progress) -> 
             results[name].append(trial())
             progress(done / len(groups), name)
 
-    met = {
-        name: np.reshape([one.met for one in results[f"suite: {name}"]], (seeds, -1))
-        for name in (planners() if seeds else ())
-    }
-    return {
-        "designs": designs,
-        "results": {name: summary(trials) for name, trials in results.items()},
-        "leads": {name: lead(met[LEARNED], own) for name, own in met.items() if name != LEARNED},
-    }
+    leads = {}
+    for kind, repeats in (("suite", seeds), ("drawn", min(drawn, 1))):
+        met = {
+            name: np.reshape([one.met for one in results[f"{kind}: {name}"]], (repeats, -1))
+            for name in (planners() if repeats else ())
+        }
+        leads |= {f"{kind}: {k}": lead(met[LEARNED], own) for k, own in met.items() if k != LEARNED}
+    summaries = {name: summary(trials) for name, trials in results.items()}
+    return {"designs": designs, "results": summaries, "leads": leads}
