@@ -256,6 +256,8 @@ class PlanExecutor:
                     request = replace(request, option=REFINE_PART.name, inputs={})
                 overrides[stalled.id] = self._recover_from_stall(stalled, request)
                 idle_rounds = 0
+                if in_parts and episode.design.clusters:  # where a call may take seconds
+                    patience = self._stop.rounds
 
     def _run_round(
         self,

@@ -141,8 +141,10 @@ def _annealed_in_short_cycles(
     and so gains nothing.
     """
     best = call.situation.standing
-    for cycle in range(SHORT_CYCLES):
-        short = replace(call, work=call.work // SHORT_CYCLES, seed=call.seed + cycle)
+    affordable = call.work // (2 * costs.setting_up(call.situation.design))
+    cycles = min(max(1, affordable), SHORT_CYCLES)
+    for cycle in range(cycles):
+        short = replace(call, work=call.work // cycles, seed=call.seed + cycle)
         found = anneal_subset(short, objective, moving, heat, best.placement)
         best = best_of(replace(call.situation, standing=best), [found]) or best
         if call.cancelled.is_set():

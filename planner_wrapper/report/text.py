@@ -7,6 +7,7 @@ from planner_wrapper.execution.result import PlanResult, RecoveryEntry, TraceEnt
 from planner_wrapper.options.targets import ALL
 from planner_wrapper.workspace import Workspace
 
+LONGEST_TARGET = 64
 NOTHING = "No placement keeps every hard constraint."
 
 
@@ -40,7 +41,9 @@ def remarks(result: PlanResult) -> list[str]:
 
 
 def step_line(entry: TraceEntry) -> str:
-    target = entry.inputs.get("target", ALL)
+    target = str(entry.inputs.get("target", ALL))
+    if len(target) > LONGEST_TARGET:  # a chip's names differ at their ends
+        target = f"{target.partition(':')[0]:.20}:...{target[-LONGEST_TARGET // 2 :]}"
     call = entry.option if target == ALL else f"{entry.option} on {target}"
     name = entry.step if entry.step == call else f"{entry.step} ({call})"
     verdict = "skipped" if entry.result == "skipped" else entry.verdict
