@@ -230,7 +230,7 @@ def measure(
             results[name].append(trial())
             progress(done / len(groups), name)
 
-    leads = {}
+    leads: dict[str, tuple[float, float, float]] = {}
     for kind, repeats in (("suite", seeds), ("drawn", min(drawn, 1))):
         met = {
             name: np.reshape([one.met for one in results[f"{kind}: {name}"]], (repeats, -1))

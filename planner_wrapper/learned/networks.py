@@ -85,7 +85,7 @@ class PartPolicy:
         action = drawn(scores.ravel(), mask, random)
         if not self.varied or random.random() >= self.varied:
             return action
-        kinds = scores.shape[1]
+        kinds: int = scores.shape[1]
         first = action - action % kinds
         return first + drawn(np.zeros(kinds), mask[first : first + kinds], random)
 
