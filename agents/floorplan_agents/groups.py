@@ -12,6 +12,7 @@ from floorplan_env.model.geometry import Floats, geometry
 
 Groups = tuple[list[int], ...]  # of places in `Design.macros`
 
+SUBSYSTEM_MACROS = 8  # at most, in one that is drafted or moved as a piece
 WIDEST_NET = 16  # macros; wider nets say little about which belong together
 # Neighbours in an array, in shares of their shorter side.
 WIDEST_CHANNEL = 0.5

@@ -67,6 +67,11 @@ def observation_space(actions: int, with_candidates: bool) -> spaces.Space[Any]:
     return spaces.Dict(boxes | {"action_mask": spaces.Box(0, 1, (actions,), np.int8)})
 
 
+def checked_action(action: Any, count: int) -> int:
+    plain = action.item() if isinstance(action, np.ndarray) and not action.ndim else action
+    return checked_int("the action", plain, 0, count - 1)
+
+
 class OptionsEnv(gym.Env[Observation, Any]):
     """Reach a goal from a starting placement, by choosing options.
 
@@ -286,8 +291,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
 
     def checked(self, action: Any) -> int:
         """The action as an index, or an `InputError` if it is out of range."""
-        plain = action.item() if isinstance(action, np.ndarray) and not action.ndim else action
-        return checked_int("the action", plain, 0, self._action_count - 1)
+        return checked_action(action, self._action_count)
 
     def advance(self, requests: Sequence[OptionRequest]) -> None:
         """The transition of `step`. A plan calls it itself, with inputs and side by side."""
@@ -299,8 +303,8 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self._verdict = max(reviews, key=VERDICTS.index, default=critic.ON_TRACK)
         self._update_history(before)
         self._offer = None
-        for request, reviewed in zip(requests, self.reviewed_calls, strict=True):
-            if self.has_candidates:
+        if self.has_candidates:
+            for request, reviewed in zip(requests, self.reviewed_calls, strict=True):
                 self._candidates.record(request, before, reviewed)
 
     def _requests(self, action: Any) -> Sequence[OptionRequest]:

@@ -226,7 +226,8 @@ class PlanExecutor:
         active = [step for step in steps if not (in_parts and step in chosen[1:])]
         idle_rounds = 0
         patience = self._stop.rounds
-        patience *= PART_PATIENCE if in_parts else POLICY_PATIENCE if chosen else 1
+        if chosen:
+            patience *= PART_PATIENCE if in_parts else POLICY_PATIENCE
         while active:
             requests = [
                 overrides.get(step.id) or self._next_request(step, usual[step.id])
@@ -321,15 +322,12 @@ class PlanExecutor:
         try:
             if not choice["option"]:
                 return usual
-            self._env.options[choice["option"]]
-            effort = usual.effort * choice["effort"]
             return OptionRequest(
-                choice["option"],
-                dict(choice["inputs"]),
-                effort,
-                None,
-                usual.patience,
-                choice["slot"],
+                option=self._env.options[choice["option"]].name,
+                inputs=dict(choice["inputs"]),
+                effort=usual.effort * choice["effort"],
+                patience=usual.patience,
+                slot=choice["slot"],
             )
         except (KeyError, TypeError, ValueError):
             raise InputError(

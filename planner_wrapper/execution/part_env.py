@@ -16,6 +16,7 @@ from floorplan_env.kernels.records import Array
 from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.loading import Shaping
 from floorplan_env.model.placement import on_design
+from planner_wrapper.execution.env import checked_action
 from planner_wrapper.execution.starts import Starts
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.options.contract import Situation
@@ -146,8 +147,7 @@ class PartEnv(gym.Env[Observation, Any]):
 
     def checked(self, action: Any) -> int:
         """The action as an index, or an `InputError` if it is out of range."""
-        plain = action.item() if isinstance(action, np.ndarray) and not action.ndim else action
-        return checked_int("the action", plain, 0, ROWS * len(STEPS) - 1)
+        return checked_action(action, ROWS * len(STEPS))
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         part = self.part

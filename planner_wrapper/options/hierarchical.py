@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
 FEWEST_PER_THREAD = 24  # bodies
 AREA_SHARE = 0.985  # of a bound on the area, that a draft is given. Legalising takes the rest
 SHRINKING = 0.96  # of the area, that a draft is given if the goal is only to reduce it
+DRAFTING_SHARE = 0.5  # of a call's time. No further draft begins after half of that
 WORK_PER_MACRO = 250  # of a call that works on parts
 LEAST_WORK = 50_000
 MENDING_CALLS = 4  # at most, which bring a draft back within the constraints
@@ -146,7 +148,7 @@ class _UsersPolicy:
         return int(action)
 
 
-def with_inner_policy(option: Option, policy: Policy) -> Any:
+def with_inner_policy(option: Option, policy: Policy) -> Callable[[Call], Outcome]:
     """The `run` of `refine-part` or `move-cluster`, with this policy inside."""
     return partial(_work_on_part, policy, option is MOVE_CLUSTER)
 
@@ -181,9 +183,9 @@ def _coarse_to_fine(call: Call) -> Outcome:
     deadline = deadline_of(call)
     count = max(1, round((call.work - _legalising_work(design)) / _draft_work(design)))
     drafts = []
-    for draft in islice(drafter.drafts(call.seed, deadline.part(0.5)), count):
+    for draft in islice(drafter.drafts(call.seed, deadline.part(DRAFTING_SHARE)), count):
         drafts.append(draft)
-        if call.cancelled.is_set() or deadline.used > 0.25:
+        if call.cancelled.is_set() or deadline.used > DRAFTING_SHARE / 2:
             break
     best = drafts[0]
     if drafts[1:]:  # which overlap a little, and alike
@@ -288,4 +290,4 @@ COARSE_TO_FINE = replace(
     summary="Place everything anew: whole subsystems first, and then their macros",
 )
 HIERARCHICAL = (COARSE_TO_FINE, REFINE_PART, MOVE_CLUSTER)
-AIMED = frozenset(option.name for option in HIERARCHICAL)  # which only candidates call
+AIMED = frozenset(option.name for option in HIERARCHICAL)  # `Options-v0` has no action for these

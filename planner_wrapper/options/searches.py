@@ -10,10 +10,10 @@ import numpy as np
 
 import floorplan_env as fe
 from floorplan_env.formats.lefdef.margins import with_margins
-from floorplan_env.formats.lefdef.original import original_def
 from floorplan_env.measures import usual_objective
 from planner_wrapper.goals.metrics import GOAL_SUBJECTS
 from planner_wrapper.goals.resolved import ResolvedGoal
+from planner_wrapper.options.read_back import is_from_def
 
 if TYPE_CHECKING:
     from floorplan_agents.anneal.parts import PartSearch
@@ -86,7 +86,7 @@ class Searches:
         search, first = self._idle.pop(thread, (None, None))
         if search and placement is first:
             search.load(search.chain.start)
-        elif search and original_def(placement.design) is None:
+        elif search and not is_from_def(placement.design):
             search.load(placement)
         else:  # a DEF's margins are narrowed to suit each placement
             first = placement

@@ -14,13 +14,12 @@ from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_agents.drafting import schedule
 from floorplan_agents.drafting.descent import Descent
 from floorplan_agents.drafting.tables import CLUSTER_ASPECT, FULLEST, DraftTables
-from floorplan_agents.groups import Groups, subsystems
+from floorplan_agents.groups import SUBSYSTEM_MACROS, Groups, subsystems
 from floorplan_env import Design, Macro, Net, Pin, Placement
 from floorplan_env.model.bounds import padded_area
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, geometry
 
-SUBSYSTEM = 8  # macros, at most
 SWELLING = 1.35  # of a subsystem's area over its macros', where there is room
 COARSE_ITERATIONS = 1_000
 FINE_ITERATIONS = 400
@@ -51,7 +50,7 @@ class CoarseToFine:
                 design.macros
             )
             self._added = timing_weight * force * self._tightness(slack)
-        self._groups = subsystems(design, SUBSYSTEM, self._weights + self._added)
+        self._groups = subsystems(design, SUBSYSTEM_MACROS, self._weights + self._added)
 
     def _tightness(self, slack: float) -> Floats:
         """For each net, from 1 if its paths' wires must have no length, to 0 if they are free."""

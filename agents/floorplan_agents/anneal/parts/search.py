@@ -16,7 +16,7 @@ from floorplan_agents.anneal.parts.pulls import PULL, find_pulls
 from floorplan_agents.anneal.parts.steps import StepKind
 from floorplan_agents.anneal.request import Limits
 from floorplan_agents.criticality import Criticality
-from floorplan_agents.groups import Groups, subsystems
+from floorplan_agents.groups import SUBSYSTEM_MACROS, Groups, subsystems
 from floorplan_env import Design, Placement
 from floorplan_env.kernels.records import Array
 from floorplan_env.measures import UNTIMED_PS
@@ -28,7 +28,6 @@ from floorplan_env.timing.power import power_terms
 from floorplan_env.timing.report import PICO
 from floorplan_env.timing.timer import node_table
 
-SUBSYSTEM = 8  # macros, at most
 MARGIN = 0.7  # of a side: the room around a step's bodies
 SAME_PATH = 0.5  # times its distance, for a body on the same late path, when the nearest are sought
 LEAST_GAIN = 1e-3  # that is no failure, in what it costs to move a macro by its own side
@@ -373,7 +372,7 @@ class PartSearch:
 
 
 def _subsystems(design: Design) -> Groups:
-    return subsystems(design, SUBSYSTEM)
+    return subsystems(design, SUBSYSTEM_MACROS)
 
 
 def _clusters(design: Design, arrays: Groups) -> list[Ints]:
