@@ -5,7 +5,7 @@ Importing the package registers an id for each tier, such as `Floorplan/Easy-v0`
 `sb3` and `drawing`, are public; the rest is internal.
 """
 
-from floorplan_env.cells import place_clusters
+from floorplan_env.cells import place_cells, place_clusters
 from floorplan_env.chips import ChipGenerator, generate
 from floorplan_env.envs import actions_for
 from floorplan_env.envs.registration import register as _register
@@ -92,6 +92,7 @@ __all__ = [
     "grade",
     "load_design",
     "load_placement",
+    "place_cells",
     "place_clusters",
     "proxy_cost",
     "save_design",

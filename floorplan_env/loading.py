@@ -75,6 +75,7 @@ _COMPANIONS = {
     **dict.fromkeys((".blocks", ".hardblocks", ".softblocks"), (".nets", ".pl")),
 }
 _SOLUTIONS = dict.fromkeys((".floorplan", ".rpt", ".out"), "solution")
+_NETLISTS = {kind: name for kind, name in _CHIPS.items() if name == "ct"}
 _PLACEMENTS = {".json": "native", ".pl": "pl", ".def": "lefdef", ".plc": "ct"}
 _UNDIRECTED = Unchecked(
     "guessed",
@@ -292,12 +293,13 @@ def check_design_path(path: Path) -> None:
 def load_placement(path: StrPath, design: Design) -> Placement:
     """Read a `.json`, `.pl`, `.def`, `.plc`, `.floorplan`, `.rpt` or `.out` placement, or a game.
 
-    A file of the catalogue is named as in `ct:ariane133/legalized.plc`. If a file holds only a
-    chip's macros, the clusters are placed around them. `u[0]` may stand for a name with escapes.
+    A file of the catalogue is named as in `ct:ariane133/legalized.plc`. The design's own `.pb.txt`
+    gives the positions that came with it. If a file holds only a chip's macros, the clusters are
+    placed around them. `u[0]` may stand for a name with escapes.
     """
     check_type(Design, "design", design)
     path = path_of(path)
-    readers = _PLACEMENTS | _SOLUTIONS
+    readers = _PLACEMENTS | _SOLUTIONS | _NETLISTS
     if kind_of(path) not in readers:
         raise InputError(
             f"{path}: not a placement format; end the name in {_alternatives(_PLACEMENTS)}, "

@@ -107,6 +107,10 @@ def _chips() -> Iterator[CatalogueEntry]:
     for n in (*tests.split(), "toy_macro_stdcell"):
         files = f"ct/google/{n}/netlist.pb.txt", f"ct/google/{n}/initial.plc"
         yield CatalogueEntry(f"ct:{n}", "a small test", files)
+    flat = {"ariane136": "ariane", "mempool_tile": "mempool_tile_wrap"}
+    for n, stem in (flat | {"nvdla": "NV_NVDLA_partition_c"}).items():
+        about = "in NanGate45, with its standard cells and a commercial placement"
+        yield CatalogueEntry(f"tilos:{n}", about, (f"tilos/NanGate45/{n}/{stem}.pb.txt.gz",))
     files = "lefdef/ct-ariane/ariane.def.gz", "lefdef/ct-ariane/ariane.lef"
     yield CatalogueEntry("lefdef:ct-ariane", "Ariane with its standard cells", files)
     folder = "lefdef/tilos-ng45"

@@ -1,4 +1,4 @@
-"""Standard cells: grouping them into clusters, and placing those."""
+"""Standard cells: grouping them into clusters, and placing those or the cells themselves."""
 
 from floorplan_env.model.checks import check_type
 from floorplan_env.model.placement import Placement
@@ -14,3 +14,21 @@ def place_clusters(placement: Placement) -> Placement:
     from floorplan_env.cells import placer  # Numba is slow to load
 
     return placer.place_clusters(placement)
+
+
+def place_cells(
+    placement: Placement, *, effort: int = 1, seed: int = 0, legalise: bool = False
+) -> Placement:
+    """The same placement, with the chip's standard cells placed around its macros by Coloquinte.
+
+    The result's `cells` has the whole design's `hpwl`, `density` and `congestion`. Pictures draw the
+    cells, and a `.def`, `.pl` or `.plc` holds them. It needs the extra `cells`, and takes about half
+    a minute for 100,000 cells.
+
+    `effort` is Coloquinte's, from 1 to 9. Its global placement leaves cells overlapping a little.
+    With `legalise`, which a DEF needs, they go on to stand on the sites of rows.
+    """
+    check_type(Placement, "placement", placement)
+    from floorplan_env.cells import standard
+
+    return standard.place_cells(placement, effort, seed, legalise)

@@ -8,12 +8,13 @@ import numpy as np
 from floorplan_env.cells.partition import partition
 from floorplan_env.errors import InputError, warn
 from floorplan_env.limits import MAX_MACROS, SMALLEST, checked_int
-from floorplan_env.model.chip import Chip, Wires
+from floorplan_env.model.chip import Chip
 from floorplan_env.model.design import Design, node_names, source_of
 from floorplan_env.model.fences import seen_from
 from floorplan_env.model.geometry import Flags, Ints, fixed_corners
 from floorplan_env.model.parts import Cluster, Die, Net, Pin
 from floorplan_env.model.source import ChipSource
+from floorplan_env.model.standard_cells import FlatNetlist, Wires
 from floorplan_env.model.unchecked import STANDARD_CELLS, Unchecked, some_of
 
 CELLS_PER_CLUSTER = 160
@@ -29,20 +30,21 @@ _DROPPED_NETS = Unchecked(
 def design_of(chip: Chip, view: str, clusters: int | None, keep_fixed: bool = False) -> Design:
     """The chip in a view. `clusters` is how many to make, or None for a count by its size."""
     frame = chip.frame
-    cells = len(chip.cell_areas)
+    cells = len(chip.cells.areas)
     if cells:
         frame = replace(frame, unchecked=(*frame.unchecked, *STANDARD_CELLS))
     if clusters is not None and (view == "macros" or not cells):
         warn(f"{frame.name}: has no cells to group in this view, so clusters has no effect")
+    netlist = _flat_netlist(chip)
     if view == "macros":
         nets = _macro_nets(chip)
-        source = ChipSource(chip.files, chip.notes, np.full(cells, -1))
+        source = ChipSource(chip.files, chip.notes, np.full(cells, -1), netlist)
         return macros_view(replace(frame, nets=nets, _source=source), keep_fixed)
 
     usual = min(max(cells // CELLS_PER_CLUSTER, FEWEST_CLUSTERS), MOST_CLUSTERS)
     count = usual if clusters is None else checked_int("clusters", clusters, 1, MAX_MACROS)
     group = _groups(chip, count)
-    made = _clusters(frame, np.bincount(group, chip.cell_areas).tolist())
+    made = _clusters(frame, np.bincount(group, chip.cells.areas).tolist())
     names = [*node_names(frame), *(cluster.name for cluster in made)]
     first_made = len(names) - len(made)
     wires = _contracted(chip.wires, first_made, group) if cells else chip.wires
@@ -54,8 +56,15 @@ def design_of(chip: Chip, view: str, clusters: int | None, keep_fixed: bool = Fa
         clusters=frame.clusters + made,
         nets=merged,
         view=view,
-        _source=ChipSource(chip.files, chip.notes, len(frame.clusters) + group),
+        _source=ChipSource(chip.files, chip.notes, len(frame.clusters) + group, netlist),
     )
+
+
+def _flat_netlist(chip: Chip) -> FlatNetlist | None:
+    if chip.frame.clusters or not chip.cells.areas.any():
+        return None
+    wires = chip.wires._replace(names=(), label=None, labels=())  # which placing does not need
+    return FlatNetlist(chip.cells, wires, node_names(chip.frame))
 
 
 def in_view(design: Design, view: str, keep_fixed: bool) -> Design:
@@ -135,7 +144,7 @@ def _groups(chip: Chip, count: int) -> Ints:
     on_cell = wires.node >= first
     net = _net_of(wires)[on_cell]
     cell = wires.node[on_cell] - first
-    return partition(chip.cell_areas, net, cell, wires.weights, count)
+    return partition(chip.cells.areas, net, cell, wires.weights, count)
 
 
 def _clusters(frame: Design, areas: list[float]) -> tuple[Cluster, ...]:

@@ -15,18 +15,21 @@ from floorplan_env.model.checks import check_type, set_frozen, tuple_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import CODES
 from floorplan_env.model.parts import Cluster, Macro, Position
+from floorplan_env.model.standard_cells import PlacedCells
 
 
 @dataclass(frozen=True, repr=False)
 class Placement:
     """Positions by name, in the order of placing. It may be partial, and it may be illegal.
 
-    A fixed macro that is not listed stands where the design fixes it.
+    A fixed macro that is not listed stands where the design fixes it. Only the result of
+    `place_cells` has `cells`.
     """
 
     design: Design
     macros: Mapping[str, Position]
     clusters: Mapping[str, Position] = field(default_factory=dict)
+    cells: PlacedCells | None = field(init=False, compare=False, default=None)
 
     def __post_init__(self) -> None:
         check_type(Design, "design", self.design)
@@ -37,7 +40,8 @@ class Placement:
         return f"<Placement of {len(self.macros)} macros of {self.design.name!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Placement, (self.design, dict(self.macros), dict(self.clusters))
+        fields = self.design, dict(self.macros), dict(self.clusters)
+        return Placement, fields, {"cells": self.cells}
 
     @cached_property
     def _node_table(self) -> NDArray[np.float64]:
@@ -57,6 +61,12 @@ class Placement:
 
 def on_design(placement: Placement, design: Design) -> Placement:
     return placement if placement.design is design else replace(placement, design=design)
+
+
+def with_cells(placement: Placement, cells: PlacedCells | None) -> Placement:
+    copy = replace(placement)
+    set_frozen(copy, "cells", cells)
+    return copy
 
 
 def is_whole(placement: Placement) -> bool:

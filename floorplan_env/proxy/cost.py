@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from floorplan_env.model.design import Design, cached_on, pin_table
 from floorplan_env.model.geometry import Floats, Geometry, geometry, pin_offsets
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.routing import Routing
+from floorplan_env.model.standard_cells import Wires
+
+if TYPE_CHECKING:
+    from floorplan_env.proxy.kernel import Netlist
 
 FULLEST = 10  # density averages the fullest bins: one in so many
 BUSIEST = 20  # congestion averages the highest ratios of demand to capacity: one in so many
@@ -78,19 +83,34 @@ class ProxyEvaluator:
         )
         self._has_relative_pins = bool(pins.relative.any())
         self._maps_of = kernel.maps_of
-        longest = (design.die.width + design.die.height) * math.fsum(pins.weights)
-        self.per_length = 1 / longest if longest else 0.0
+        self.per_length = _per_length(design, pins.weights)
 
     def __call__(self, nodes: Geometry) -> ProxyCost:
         netlist = self._netlist
         if self._has_relative_pins:
             netlist = netlist._replace(offset=np.ascontiguousarray(pin_offsets(self.design, nodes)))
+        return self._cost(netlist, nodes, self.per_length)[1]
+
+    def of_flat(self, wires: Wires, nodes: Geometry) -> tuple[float, ProxyCost]:
+        """The HPWL and the cost of the design with its standard cells in place of its clusters."""
+        netlist = self._netlist._replace(
+            bounds=np.append(0, np.cumsum(wires.degrees)),
+            node=np.ascontiguousarray(wires.node, np.int64),
+            offset=np.ascontiguousarray(wires.offset, np.float64),
+            weights=np.ascontiguousarray(wires.weights, np.float64),
+        )
+        return self._cost(netlist, nodes, _per_length(self.design, wires.weights))
+
+    def _cost(
+        self, netlist: "Netlist", nodes: Geometry, per_length: float
+    ) -> tuple[float, ProxyCost]:
         shape = self.routing.rows, self.routing.columns
         maps = self._maps_of(self.grid, netlist, nodes, math.prod(shape), math.prod(self.lines))
         # Sums of differences leave noise around 0.
         ratios = self.planes(maps.congestion).clip(min=0)
-        return ProxyCost(
-            wirelength=maps.hpwl.item() * self.per_length,
+        hpwl = maps.hpwl.item()
+        return hpwl, ProxyCost(
+            wirelength=hpwl * per_length,
             density=float(highest(maps.density, FULLEST).mean()) / 2,
             congestion=float(highest(ratios.ravel(), BUSIEST).mean()),
             routing=self.routing,
@@ -104,6 +124,11 @@ class ProxyEvaluator:
         rows = self.routing.rows
         columns = self.routing.columns
         return np.stack([lines[:columns, :rows].T, lines[columns:, :columns]])
+
+
+def _per_length(design: Design, weights: Floats) -> float:
+    longest = (design.die.width + design.die.height) * math.fsum(weights)
+    return 1 / longest if longest else 0.0
 
 
 def highest(values: Floats, one_in: float) -> Floats:

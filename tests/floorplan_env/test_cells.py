@@ -12,8 +12,9 @@ from packaging.requirements import Requirement
 import floorplan_env as fe
 from floorplan_env.cells import partition
 from floorplan_env.cells.views import design_of
-from floorplan_env.model.chip import Chip, Wires
+from floorplan_env.model.chip import Chip
 from floorplan_env.model.design import source_of
+from floorplan_env.model.standard_cells import StandardCells, Wires
 from support import clustered
 from support.designs import random_design
 
@@ -32,7 +33,9 @@ def chip(cliques=8, size=30):
     node = np.concatenate(nets)
     degrees, offset = np.array([len(net) for net in nets]), np.zeros((len(node), 2))
     wires = Wires(degrees, node, offset, np.ones(len(nets)), [None] * len(nets))
-    return Chip(frame, np.full(cliques * size, 2.0), wires, (), None), groups - FIRST_CELL
+    return Chip(
+        frame, StandardCells(np.tile([2.0, 1.0], (cliques * size, 1))), wires, (), None
+    ), groups - FIRST_CELL
 
 
 def test_clustering_finds_planted_groups_and_keeps_area_and_connections():

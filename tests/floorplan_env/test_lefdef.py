@@ -412,7 +412,7 @@ def test_a_placement_may_have_new_cells_and_other_units():
 
 def test_ariane(data):
     chip = read_chip(data / "lefdef" / "ct-ariane" / "ariane.def.gz")
-    counts = len(chip.frame.macros), len(chip.cell_areas), len(chip.wires.degrees)
+    counts = len(chip.frame.macros), len(chip.cells.areas), len(chip.wires.degrees)
     assert (counts, len(chip.frame.terminals)) == ((133, 82_821, 85_193), 1_231)
     assert chip.frame.die == fe.Die(356.535, 356.64)
     assert {macro.orientations for macro in chip.frame.macros} == {FLIPS}

@@ -1,4 +1,4 @@
-"""Placements from and to `.plc` files.
+"""Placements from and to `.plc` files, and the one that came with a netlist.
 
 A design from a netlist keeps that netlist's numbering and coordinates. Any other has those of the
 netlist that `write_design` makes of it.
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.errors import InputError, warn
-from floorplan_env.files import KEEP_BYTES, read_text
+from floorplan_env.files import KEEP_BYTES, kind_of, read_text
 from floorplan_env.formats.cells import cell_centres, clusters_around
 from floorplan_env.formats.ct.export import exported_nodes, original_for
 from floorplan_env.formats.ct.netlist import OriginalNetlist
@@ -40,7 +40,20 @@ def _template_of(design: Design) -> PlcTemplate:
 
 
 def read_placement(path: Path, design: Design) -> Placement:
-    original, (x, y), file = _template_of(design)
+    template = _template_of(design)
+    if kind_of(path) == ".plc":
+        return _placement_at(design, template, _plc_centres(path, design, template))
+    source = source_of(design)
+    if not (template.name and source and path.resolve() == source.files[0].resolve()):
+        raise InputError(
+            f"{path}: a netlist is a placement only of the design that was read from it; "
+            "give that netlist as the design, or a .plc as the placement"
+        )
+    return _placement_at(design, template, template.original.centres)
+
+
+def _plc_centres(path: Path, design: Design, template: PlcTemplate) -> dict[int, Centre]:
+    original, _, file = template
     text = read_text(path, KEEP_BYTES)
     header = Header()
     header.read(path, text)
@@ -52,7 +65,11 @@ def read_placement(path: Path, design: Design) -> Placement:
         warn(f"{path}: has no rows, so the positions that came with {file} count")
         centres = original.centres
     _warn_of_differences(path, header, centres, original, design.tolerance)
+    return centres
 
+
+def _placement_at(design: Design, template: PlcTemplate, centres: dict[int, Centre]) -> Placement:
+    original, (x, y), _ = template
     centres = {i: at._replace(x=at.x - x, y=at.y - y) for i, at in centres.items()}
     named = {original.names[i]: at for i, at in centres.items() if i in original.names}
     usual = {original.names.get(i): at.orientation for i, at in original.centres.items()}

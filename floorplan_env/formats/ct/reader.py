@@ -19,10 +19,11 @@ from floorplan_env.formats.ct.netlist import (
 from floorplan_env.formats.ct.plc import Centre, Header, header_text, read_centres
 from floorplan_env.formats.lines import DEFAULT_DEAD_SPACE
 from floorplan_env.limits import SMALLEST
-from floorplan_env.model.chip import Chip, Wires
+from floorplan_env.model.chip import Chip
 from floorplan_env.model.contradictions import warn_of_fixed_overlaps
 from floorplan_env.model.design import Design
 from floorplan_env.model.parts import Cluster, Die, Macro, Terminal
+from floorplan_env.model.standard_cells import StandardCells, Wires
 
 # A netlist that we wrote says so if its `.plc` could not be named `initial.plc`.
 OWN_PLC = "Initial placement beside this file : "
@@ -86,7 +87,8 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
             clusters=tuple(clusters),
             routing=routing,
         )
-    areas = np.array([node.pair for node in parts["stdcell"].values()]).reshape(-1, 2).prod(axis=1)
+    sizes = np.array([node.pair for node in parts["stdcell"].values()]).reshape(-1, 2)
+    cells = StandardCells(sizes)
     kinds = (f"{nodes[owners[i.name][1]].kind}_pin" if i.owner else i.kind for i in nodes)
     counts = counts_of(Counter(kinds))
     header.check_counts(files[-1], counts)
@@ -98,7 +100,7 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
     original = OriginalNetlist(
         names={i: body.full_name for i, body in bodies.items() if i not in parts["stdcell"]},
         cells={index: place for place, index in enumerate(parts["stdcell"])},
-        cell_areas=areas,
+        cell_areas=cells.areas,
         ports=frozenset(parts["port"]),
         centres=centres,
         counts=counts,
@@ -107,7 +109,7 @@ def read_chip(path: Path, plc: Path | None = None) -> Chip:
         plc=header_text(die, routing, header.blockages, counts) if plc_text is None else plc_text,
     )
     warn_of_fixed_overlaps(frame, files[-1])
-    return Chip(frame, areas, wires, files, original)
+    return Chip(frame, cells, wires, files, original)
 
 
 def _by_kind(

@@ -12,8 +12,8 @@ from floorplan_env.formats.lines import Counts
 from floorplan_env.formats.names import first_unprintable
 from floorplan_env.formats.nets import check_net_counts, too_few_pins, too_many_pins
 from floorplan_env.limits import MAX_PINS, SMALLEST
-from floorplan_env.model.chip import Wires
 from floorplan_env.model.geometry import Flags, Floats, Ints
+from floorplan_env.model.standard_cells import Wires
 
 _FORM = "NetDegree : COUNT [NAME], followed by that many of NAME [I|O|B] [: DX DY]"
 _DIRECTIONS = {"O": 1, "I": 0, "B": 0}

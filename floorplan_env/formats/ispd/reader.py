@@ -24,12 +24,13 @@ from floorplan_env.formats.ispd.nodes import (
 from floorplan_env.formats.ispd.rows import RowArea, commonest, read_row_area
 from floorplan_env.formats.lines import DEFAULT_DEAD_SPACE, Counts
 from floorplan_env.limits import MAX_MACROS, SMALLEST
-from floorplan_env.model.chip import Chip, Wires
+from floorplan_env.model.chip import Chip
 from floorplan_env.model.contradictions import warn_of_fixed_overlaps
 from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import Floats, Ints, oriented_offsets
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Blockage, Die, Macro, Position, Terminal
+from floorplan_env.model.standard_cells import StandardCells, Wires
 
 TALLEST_CELL = 4  # rows, in a library with cells of several heights
 
@@ -65,8 +66,8 @@ def read_chip(path: Path) -> Chip:
         frame = _frame(name_of(path), original, core)
     warn_of_fixed_overlaps(frame, path)
     read = tuple(dict.fromkeys((path, *files.values())))
-    cell_areas = nodes.size[roles.cells].prod(axis=1)
-    return Chip(frame, cell_areas, _renumbered(wires, original), read, original)
+    cells = StandardCells(nodes.size[roles.cells], core.rows if core else None)
+    return Chip(frame, cells, _renumbered(wires, original), read, original)
 
 
 def _initial_positions(pl: Path | None, nodes: NodesFile) -> Positions:

@@ -13,7 +13,8 @@ from floorplan_env.formats.lefdef.lef import LefLibrary
 from floorplan_env.formats.lefdef.shapes import Box, Point, bounding_box, boxes_of
 from floorplan_env.formats.names import NameIndex
 from floorplan_env.model.geometry import Flags, Floats
-from floorplan_env.model.orientation import oriented
+from floorplan_env.model.orientation import CODES, oriented
+from floorplan_env.model.standard_cells import CellRows
 
 
 class Core(NamedTuple):
@@ -36,8 +37,8 @@ def in_units(microns: float, units: float) -> float:
     return round(microns * units, 6)
 
 
-def row_boxes(def_file: DefFile, library: LefLibrary, units: float) -> Floats:
-    """Each row's box. A site that no LEF defines is as wide as its step and as high as its rows."""
+def rows_of(def_file: DefFile, library: LefLibrary, units: float) -> CellRows:
+    """In database units. A site that no LEF defines is as wide as its step, and a row high."""
     sites = NameIndex(library.sites)
     levels = dict[str, set[float]]()
     for row in def_file.rows:
@@ -60,14 +61,16 @@ def row_boxes(def_file: DefFile, library: LefLibrary, units: float) -> Floats:
         elif not (site and site.for_pads):
             last = x + (columns - 1) * (dx or width), y + (rows - 1) * (dy or height)
             box = bounding_box([(x, y), last])
-            boxes.append((box.left, box.bottom, box.right + width, box.top + height))
+            right, top = box.right + width, box.top + height
+            boxes.append((box.left, box.bottom, right, top, abs(dx) or width, CODES[orientation]))
     if unsized:
         warn(
             f"{def_file.words.where(unsized[0].start)}: no LEF gives the size of the site "
             f"{unsized[0].site!r}, so {len(unsized):,} rows do not count towards the core; "
             "add the technology's LEF with --lef"
         )
-    return np.array(boxes, np.float64).reshape(-1, 4)
+    table = np.array(boxes, np.float64).reshape(-1, 6)
+    return CellRows(table[:, :4], table[:, 4], table[:, 5].astype(np.int64))
 
 
 def core_of(

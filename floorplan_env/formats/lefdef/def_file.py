@@ -27,6 +27,7 @@ class Component(NamedTuple):
     fixed: bool
     halo: tuple[float, ...]
     region: str | None
+    halo_is_soft: bool = False  # whether cells may stand in it
 
 
 class IoPin(NamedTuple):

@@ -168,6 +168,7 @@ def _component(def_file: DefFile) -> None:
     location = None
     region = None
     halo: tuple[float, ...] = ()
+    is_soft = False
     for keyword, rest in clauses:
         if keyword in STATUSES:
             if status:
@@ -176,6 +177,7 @@ def _component(def_file: DefFile) -> None:
             location = None if keyword == "UNPLACED" else _location(keyword, rest)
         elif keyword == "HALO":
             sides = [word for word in rest if word.upper() != "SOFT"]
+            is_soft = len(sides) < len(rest)
             if len(sides) != 4:
                 raise malformed(keyword, rest, "HALO LEFT BOTTOM RIGHT TOP")
             halo = tuple(checked_float("a halo", to_number("a halo", side), 0.0) for side in sides)
@@ -189,7 +191,9 @@ def _component(def_file: DefFile) -> None:
             )
     fixed = status in ("FIXED", "COVER")
     start = def_file.words.start
-    def_file.components[name] = Component(start, name, master, location, fixed, halo, region)
+    def_file.components[name] = Component(
+        start, name, master, location, fixed, halo, region, is_soft
+    )
 
 
 def _region_name(def_file: DefFile, rest: list[str]) -> str:

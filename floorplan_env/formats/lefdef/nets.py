@@ -14,9 +14,9 @@ from floorplan_env.formats.lefdef.roles import Instance, Role
 from floorplan_env.formats.names import NameIndex, first_unprintable, spellings_of, unescaped
 from floorplan_env.limits import check_size
 from floorplan_env.model.checks import check_name
-from floorplan_env.model.chip import Wires
 from floorplan_env.model.geometry import Floats, Ints, oriented_offsets
 from floorplan_env.model.orientation import CODES
+from floorplan_env.model.standard_cells import Wires
 
 NOWHERE = -1  # the node of what has no place in the design
 # The owners of a pin that are not components.

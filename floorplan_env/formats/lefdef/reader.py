@@ -9,7 +9,7 @@ import numpy as np
 
 from floorplan_env.errors import InputError, errors_prefixed, warn
 from floorplan_env.files import KEEP_BYTES, decoded, name_of, read_bytes
-from floorplan_env.formats.lefdef.core import Core, core_of, row_boxes, span_of
+from floorplan_env.formats.lefdef.core import Core, core_of, rows_of, span_of
 from floorplan_env.formats.lefdef.def_file import Component, DefFile
 from floorplan_env.formats.lefdef.def_parser import parse_def
 from floorplan_env.formats.lefdef.lef import LefLibrary, lefs_beside, read_library
@@ -31,6 +31,7 @@ from floorplan_env.model.contradictions import warn_of_fixed_overlaps
 from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import Floats
 from floorplan_env.model.parts import NO_HALO, Blockage, Die, Macro, Position, Terminal
+from floorplan_env.model.standard_cells import CellRows, StandardCells
 from floorplan_env.model.unchecked import Unchecked, some_of
 
 
@@ -41,7 +42,8 @@ def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
     library = read_library(lefs)
     def_file = parse_def(Words(path, decoded(content, path, KEEP_BYTES)))
     units = units_of(def_file, library.units, "the LEF's")
-    rows = row_boxes(def_file, library, units)
+    cell_rows = rows_of(def_file, library, units)
+    rows = cell_rows.boxes
     roles = _roles(def_file, library, rows / units, units)
     masters = masters_of(def_file, library, lefs, user_named=bool(lef))
     kinds = {name: (master, roles[master.name]) for name, master in masters.items()}
@@ -100,7 +102,24 @@ def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
         rows=span_of(rows / units) if len(rows) else None,
         technology=technology_of(def_file, library, units, block_masters, io_pins),
     )
-    return Chip(frame, original.cell_sizes.prod(axis=1), wires, (path, *lefs), original)
+    standard = _standard_cells(original, cell_rows, instances)
+    return Chip(frame, standard, wires, (path, *lefs), original)
+
+
+def _standard_cells(
+    original: OriginalDef, rows: CellRows, instances: list[Instance]
+) -> StandardCells:
+    """The movable cells, with the rows, hard halos and fillers that say where they may stand."""
+    units = original.units
+    in_microns = rows._replace(boxes=rows.boxes / units, site_widths=rows.site_widths / units)
+    halos = {
+        component.name: tuple(side / units for side in component.halo)
+        for component, _, role in instances
+        if role is Role.MACRO and component.halo and not component.halo_is_soft
+    }
+    fillers = [box for i in instances if i.role is Role.FILLER and (box := i.box(units))]
+    boxes = np.array(fillers, np.float64).reshape(-1, 4) / units
+    return StandardCells(original.cell_sizes, in_microns if len(rows.boxes) else None, halos, boxes)
 
 
 def units_of(def_file: DefFile, usual: float | None, whose: str) -> float:

@@ -1,0 +1,72 @@
+"""The wirelength that a chip will have once its cells are placed, estimated in about a second."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from floorplan_env.cells.estimate.capacity import within_capacity
+from floorplan_env.cells.estimate.coarsening import Nets, coarse_netlist
+from floorplan_env.cells.estimate.descent import Bins, Descent
+from floorplan_env.cells.rows import obstacles
+from floorplan_env.model.design import Design, as_loaded, cached_on
+from floorplan_env.model.geometry import Floats, Geometry, Ints, oriented_offsets
+
+BINS_PER_BODY = 1.6
+FEWEST_BINS = 32  # across the die
+START_SPREAD = 0.01  # of the die, about its centre
+
+
+class CellEstimate(NamedTuple):
+    hpwl: float  # of the whole design
+    centres: Floats  # of the nodes of the coarse netlist
+
+
+def cell_model(design: Design) -> "CellModel":
+    """Of the design as it was loaded, as the margins that a placer adds bind no cell."""
+    return cached_on(as_loaded(design), CellModel)
+
+
+class CellModel:
+    """Prepares a design's coarse netlist once. Call it with a placement's geometry, in any thread.
+
+    The bodies of cells always start from the die's centre, so the estimate depends on the macros
+    alone. They take their real area, and end in bins that have room for them.
+    """
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.areas, self.nets, self._inner_length = coarse_netlist(design)
+        self.macros = len(design.macros)
+        self.bodies = slice(self.macros, self.macros + len(self.areas))
+        self.die = np.array([design.die.width, design.die.height])
+        across = max(np.sqrt(BINS_PER_BODY * len(self.areas)), FEWEST_BINS)
+        self.bins = Bins(self.die, across)
+        self.sizes = np.zeros((self.bodies.stop + 1, 2))  # of the bodies, among all nodes
+        self.sizes[self.bodies] = np.sqrt(self.areas)[:, None].clip(max=self.die)
+
+    def __call__(self, nodes: Geometry) -> CellEstimate:
+        """Every macro must have a position."""
+        jitter = np.random.default_rng(0).uniform(-1, 1, (len(self.areas), 2))
+        bodies = self.die * (0.5 + START_SPREAD * jitter)
+        centres = np.vstack([nodes.centres[: self.macros], bodies, [0.0, 0.0]])
+        nets = self.oriented_nets(nodes.orientation)
+        taken = self.taken(nodes)
+        moving = self.sizes.any(axis=1)
+        bounds = np.stack([self.sizes / 2, self.die - self.sizes / 2], axis=1)
+        descent = Descent(self.bins, nets, centres, self.sizes, bounds, moving, taken)
+        descent.run()
+        room = (1 - taken) * self.bins.size.prod()
+        found = descent.centres[self.bodies]
+        centres[self.bodies] = within_capacity(found, self.areas, room, self.bins.size)
+        return CellEstimate(nets.hpwl(centres) + self._inner_length, centres)
+
+    def oriented_nets(self, orientation: Ints) -> Nets:
+        """With the macros' pins where these orientations put them."""
+        codes = np.zeros(len(self.sizes), np.int64)
+        codes[: self.macros] = orientation[: self.macros]
+        return self.nets._replace(offset=oriented_offsets(self.nets.offset, codes[self.nets.node]))
+
+    def taken(self, nodes: Geometry) -> Floats:
+        """The share of each bin that cells cannot use."""
+        walls = obstacles(self.design, nodes)
+        return self.bins.cover(walls[:, :2], walls[:, 2:])
