@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from floorplan_env.drawing import palette
 from floorplan_env.drawing.critical import TimingNotes
 from floorplan_env.drawing.heat import Heat, bar_length, colour_bar
+from floorplan_env.drawing.hues import module_keys
 from floorplan_env.drawing.layout import MARGIN, Layout
 from floorplan_env.drawing.lettering import line_from, shortened, text_width
 from floorplan_env.drawing.marks import diamond, hatched, hollow, is_domain
@@ -14,6 +15,7 @@ from floorplan_env.model.capacity import routing_of
 from floorplan_env.model.design import Design
 from floorplan_env.timing.defaults import is_combinational
 
+LONGEST_KEY = 32  # letters of a module's name
 _HOLLOW = palette.Style(*palette.MACRO)
 
 
@@ -41,7 +43,7 @@ def header(design: Design, status: Status, timing: TimingNotes, layout: Layout) 
 
 
 def legend(
-    design: Design, status: Status, layout: Layout, distant: int, heat: Heat | None
+    design: Design, status: Status, layout: Layout, distant: int, heat: Heat | None, by_module: bool
 ) -> Iterator[Shape]:
     """The die's size, and a key to the kinds of thing that this design has, or to the heat."""
     movable = [macro for macro in design.macros if macro.fixed is None]
@@ -60,8 +62,13 @@ def legend(
         "terminal": (len(design.terminals), None),
         "violation": (status.violations, palette.OFFENDER),
     }
-    keys = [(counted(n, kind), style) for kind, (n, style) in kinds.items() if n and not heat]
     facts = f"die {figure(design.die.width)} x {figure(design.die.height)}"
+    keys: list[tuple[str, palette.Style | None]] = []
+    if by_module and not heat:
+        del kinds["macro"], kinds["soft block"]
+        keys += [(name[-LONGEST_KEY:], style) for name, style in module_keys(design)]
+        facts += f" · {counted(len(movable), 'macro')}"
+    keys += [(counted(n, kind), style) for kind, (n, style) in kinds.items() if n and not heat]
     facts += f" · {counted(len(design.nets), 'net')}"
     if heat:
         routing = routing_of(design)

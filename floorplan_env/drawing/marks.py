@@ -1,4 +1,4 @@
-"""The shapes for nets, terminals, blockages, orientations, halos and fences."""
+"""The shapes for nets, pins, terminals, blockages, orientations, halos and fences."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ import numpy as np
 from floorplan_env.drawing import palette
 from floorplan_env.drawing.layout import Layout
 from floorplan_env.drawing.lettering import SMALLEST_LABEL, line_from, shortened
-from floorplan_env.drawing.shapes import Box, Colour, Lines, Polygon, Rect, Shape
+from floorplan_env.drawing.shapes import Box, Colour, Lines, Polygon, Rect, Region, Shape
 from floorplan_env.model.design import Design, pin_table
 from floorplan_env.model.fences import corners_of
 from floorplan_env.model.geometry import (
@@ -25,6 +25,7 @@ from floorplan_env.model.parts import Fence
 MAX_LINES = 12_000
 MAX_DOTS = 300
 HUGE_NET = 100  # pins
+PIN_DEPTH = 0.15  # of a macro's shorter side: a pin further inside is on no edge
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -91,6 +92,35 @@ def halos(design: Design, nodes: Geometry, layout: Layout) -> Iterator[Shape]:
     shown = nodes.placed[: len(low)] & [any(macro.halo) for macro in design.macros]
     for rect in layout.visible_rects(low[shown], high[shown]):
         yield Box(rect, palette.HALO.fill, palette.HALO.edge, 0.5 * layout.unit)
+
+
+def pin_edges(design: Design, nodes: Geometry, layout: Layout) -> Iterator[Shape]:
+    """A bar inside each edge of a macro that has pins, from the first of them to the last."""
+    node = pin_table(design).node
+    on_macro = (node < len(design.macros)) & nodes.placed[node]
+    macro = node[on_macro]
+    points = pin_positions(design, nodes)[on_macro]
+    sides = (nodes.high - nodes.low).min(axis=1)
+    depths = np.hstack([points - nodes.low[macro], nodes.high[macro] - points])
+    on_edge = depths.min(axis=1) <= PIN_DEPTH * sides[macro]
+    keys = 4 * macro[on_edge] + depths[on_edge].argmin(axis=1)
+    edges, edge_of = np.unique(keys, return_inverse=True)
+    if not len(edges):
+        return
+    bars = np.tile([np.inf, np.inf, -np.inf, -np.inf], (len(edges), 1))
+    np.minimum.at(bars[:, :2], edge_of, points[on_edge])
+    np.maximum.at(bars[:, 2:], edge_of, points[on_edge])
+
+    owner, side = np.divmod(edges, 4)
+    outlines = np.hstack([nodes.low, nodes.high])[owner]
+    thickness = np.minimum(3.5 * layout.unit / layout.scale, PIN_DEPTH * sides[owner])
+    bars += thickness[:, None] * [-1, -1, 1, 1]
+    rows = np.arange(len(edges))
+    bars[rows, side] = outlines[rows, side]
+    bars[rows, side ^ 2] = outlines[rows, side] + np.where(side < 2, thickness, -thickness)
+    low = np.maximum(bars[:, :2], outlines[:, :2])
+    high = np.minimum(bars[:, 2:], outlines[:, 2:])
+    yield Region(layout.rects(low, high), palette.INK)
 
 
 def is_domain(design: Design, fence: Fence) -> bool:

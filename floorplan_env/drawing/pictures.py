@@ -47,7 +47,8 @@ def save_picture(
 
     `size` is the longer side in pixels, from 200 to 4,096; both sides round to even numbers. Macros
     that a placement leaves out wait in a tray, so `Placement(design, {})` shows a design. A GIF
-    shows the macros arriving in the placement's order.
+    shows the macros arriving in the placement's order. Macros whose names have a `/` hierarchy are
+    coloured by it, and a dark bar marks each edge that has pins.
 
     `heat` is `"density"` or `"congestion"`: that map of the proxy cost, under the macros' outlines.
     Nets are drawn by default, except over a heat map.

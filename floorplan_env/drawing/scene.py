@@ -9,6 +9,7 @@ import numpy as np
 from floorplan_env.drawing import caption, marks, palette
 from floorplan_env.drawing.critical import arrows, tags, timing_notes_of
 from floorplan_env.drawing.heat import Heat, bins
+from floorplan_env.drawing.hues import hierarchy_styles
 from floorplan_env.drawing.layout import Layout
 from floorplan_env.drawing.lettering import label, line_from, shortened, text_width
 from floorplan_env.drawing.palette import Style
@@ -49,11 +50,13 @@ def compose(
     next_macro: str | None = None,
     refinement: "Refinement | None" = None,
     styles: Mapping[str, Style] | None = None,
+    hierarchy: bool = True,
 ) -> Scene:
     """The whole picture, from the die at the back to the caption. See `save_picture`.
 
     An environment's frame marks its `next_macro` in the tray, or the last step of its `refinement`.
-    `styles` light up some macros, by name.
+    `styles` light up some macros, by name. With `hierarchy`, macros whose names have one are
+    coloured by it, and their pins' edges are marked.
     """
     design = placement.design
     unit = layout.unit
@@ -64,7 +67,8 @@ def compose(
     lifted = refinement.lifted.macros if refinement else {}
     timing = timing_notes_of(placement, status.finished, paths)
     styles = {**(styles or {}), **dict.fromkeys(lifted, palette.ACTIVE)}
-    blocks = list(_blocks(placement, nodes, status, layout, styles))
+    hues = hierarchy_styles(design) if hierarchy and not styles else {}
+    blocks = list(_blocks(placement, nodes, status, layout, styles, hues))
     offenders = [block for block in blocks if block.name in status.offenders]
     overlaps = overlap_regions(design, nodes, status.offenders, layout.view)
 
@@ -78,6 +82,8 @@ def compose(
     shapes += marks.blockages(design, layout, filled=not heat)
     for block in blocks:
         shapes += _outline(block, unit) if heat else _body(block, unit)
+    if hierarchy and not heat and any("/" in macro.name for macro in design.macros):
+        shapes += marks.pin_edges(design, nodes, layout)
     if len(overlaps):
         shapes.append(Region(layout.rects(overlaps[:, :2], overlaps[:, 2:]), palette.RED))
     shapes += [Box(b.rect, None, palette.RED, 1.8 * _edge_width(b.rect, unit)) for b in offenders]
@@ -94,7 +100,7 @@ def compose(
     shapes += _tray(placement, layout, next_macro)
     shapes += caption.header(design, status, timing, layout)
     distant = int(layout.beyond(nodes.low, nodes.high).sum())
-    shapes += caption.legend(design, status, layout, distant, heat)
+    shapes += caption.legend(design, status, layout, distant, heat, by_module=bool(hues))
     description = " · ".join(
         filter(None, (status.verdict, design.name, status.figures, timing.words))
     )
@@ -119,6 +125,7 @@ def _blocks(
     status: Status,
     layout: Layout,
     styles: Mapping[str, Style],
+    hues: Mapping[int, Style],
 ) -> Iterator[_Block]:
     """Placed macros and clusters, largest first so that none hides another."""
     design = placement.design
@@ -154,6 +161,8 @@ def _blocks(
             style = palette.OFFENDER
         elif name in styles:
             style = styles[name]
+        elif i in hues:
+            style = hues[i]
         elif name == newest:
             style = palette.NEWEST
         else:

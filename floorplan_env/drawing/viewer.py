@@ -64,7 +64,10 @@ class Viewer:
         if self._window and self._window.dismissed:
             return None
         layout = self._layout(placement.design, with_tray=refinement is None)
-        image = rasterise(compose(placement, layout, next_macro=next_macro, refinement=refinement))
+        scene = compose(
+            placement, layout, next_macro=next_macro, refinement=refinement, hierarchy=False
+        )
+        image = rasterise(scene)
         if self.mode == "rgb_array":
             return np.array(image)
         if self._window is None:

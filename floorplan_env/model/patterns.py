@@ -20,6 +20,12 @@ def matches(name: str, pattern: str) -> bool:
     return fnmatch.fnmatchcase(name, _escaped(pattern)) if is_wild(pattern) else name == pattern
 
 
+def natural_key(name: str) -> list[str | int]:
+    """Sorts names by the values of their numbers, so that `ram2` comes before `ram10`."""
+    parts = re.split(r"(\d{1,100})", name)
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
 def _escaped(pattern: str) -> str:
     return pattern.replace("[", "[[]")
 
