@@ -15,6 +15,7 @@ import typer
 
 from floorplan_cli import (
     benchmarks,
+    cells,
     curves,
     data,
     demos,
@@ -82,6 +83,7 @@ bench.command()(benchmarks.frames)
 bench.command("serve")(benchmarks.bench_serve)
 bench.command()(benchmarks.anneal)
 bench.command()(benchmarks.policies)
+bench.command("cells")(cells.bench_cells)
 bench.command("ripup")(ripup.bench_ripup)
 bench.command()(benchmarks.actions)
 bench.command()(curves.curves)

@@ -8,18 +8,21 @@ from pathlib import Path
 
 import floorplan_env as fe
 from floorplan_cli.output import figure, tell
+from floorplan_env.cells.standard import flat_netlist
 from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath, as_path, kind_of
 from floorplan_env.formats.lefdef.original import original_def
 from floorplan_env.formats.lefdef.snapping import on_tracks, warn_of_pins_off_tracks
 from floorplan_env.loading import check_placement_path, files_of, is_for_a_flow, is_read_back
+from floorplan_env.model.placement import is_whole, with_cells
 from floorplan_env.outputs import PICTURE_KINDS, check_output, check_placement_output
 
 
 class Delivery:
     """Placement files and pictures. Making one refuses any that should not be written.
 
-    `inputs` are the files that the command reads, besides those of the design.
+    `inputs` are the files that the command reads, besides those of the design. With `cells`, the
+    standard cells are placed before anything is written.
     """
 
     def __init__(
@@ -28,7 +31,11 @@ class Delivery:
         source: str,
         design: fe.Design,
         inputs: Sequence[StrPath | None] = (),
+        cells: bool = False,
     ) -> None:
+        self._cells = cells
+        if cells:
+            flat_netlist(design)
         design_files = files_of(source, design)
         distinct = {os.path.realpath(as_path(out)): out for out in outputs or ()}.values()
         self._pictures = [out for out in distinct if out.suffix.lower() in PICTURE_KINDS]
@@ -65,6 +72,13 @@ class Delivery:
                     tell(f"Did not write {out}, as the placement is not legal.{stale}")
                 files = [out for out in files if out not in self.withheld]
         faults = []
+        if self._cells:
+            try:
+                placement = with_placed_cells(placement, ".def" in map(kind_of, files))
+            except InputError as error:  # the macros' placement is still worth keeping
+                faults.append(str(error))
+            except KeyboardInterrupt:
+                tell("Interrupted; going on without the cells.")
         for out in files:
             try:
                 fe.save_placement(placement, out)
@@ -74,7 +88,7 @@ class Delivery:
         if faults:
             raise InputError(". ".join(faults))
         held = {out: _read_back(out, placement) for out in files if is_read_back(out)}
-        placement = next(iter(held.values()), placement)
+        placement = with_cells(next(iter(held.values()), placement), placement.cells)
         _tell_differences(held)
         for out in self._pictures:
             from floorplan_env.drawing import save_picture
@@ -82,6 +96,16 @@ class Delivery:
             save_picture(placement, out)
             tell(f"Wrote {out}")
         return placement
+
+
+def with_placed_cells(placement: fe.Placement, legalise: bool = False) -> fe.Placement:
+    """With its standard cells, if it has all of its macros."""
+    count = len(flat_netlist(placement.design).cells.sizes)
+    if not is_whole(placement):
+        tell("The cells are not placed, as some macros have no position.")
+        return placement
+    tell(f"Placing {count:,} cells with Coloquinte.")
+    return fe.place_cells(placement, legalise=legalise)
 
 
 def _is_buildable(placement: fe.Placement) -> bool:

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import floorplan_env as fe
-from floorplan_cli.options import PLACEMENT, DesignName, Json, shaped
+from floorplan_cli.delivery import Delivery, with_placed_cells
+from floorplan_cli.options import PLACEMENT, Cells, DesignName, Json, Outputs, shaped
 from floorplan_cli.output import figure, print_fields, print_json, tell
 from floorplan_cli.results import report_grade, routing_text
 from floorplan_env.catalogue.entries import file_of, is_catalogued
@@ -109,6 +110,8 @@ def score(
     timing: Annotated[
         bool, Option("--timing", help="Give slacks and power, as a clocked design's result does.")
     ] = False,
+    cells: Cells = False,
+    out: Outputs = None,
     as_json: Json = False,
 ) -> None:
     """Grade a placement. With --store, verify it against the intent, in all corners.
@@ -116,10 +119,13 @@ def score(
     Its JSON has `legal`, `violations`, `hpwl`, `area` and `score`. Expert adds
     `optimal_score` and `gap`. A chip adds `view`, and a chip or --proxy adds
     `proxy` and `routing`. A clock or --timing adds `timing`, `power_mw` and
-    `power_estimated`, and --store adds the verdict's keys.
+    `power_estimated`, --cells adds `cells`, and --store adds the verdict's
+    keys. With --out, the figures are those of the file that is written.
     """
     design = fe.load_design(source, **shaping)
-    report_grade(source, fe.load_placement(placement, design), as_json, proxy, timing)
+    placed = fe.load_placement(placement, design)
+    delivery = Delivery(out, source, design, [placement], cells)
+    report_grade(source, delivery.write(placed), as_json, proxy, timing)
 
 
 @shaped
@@ -146,6 +152,7 @@ def show(
             show_default="3 if there is a clock",
         ),
     ] = None,
+    cells: Cells = False,
     shaping: Shaping,
 ) -> None:
     """Draw a design, or a placement of it. A GIF shows the macros arriving in order.
@@ -178,11 +185,13 @@ def show(
     design = fe.load_design(source, **shaping)
     check_output(out, PICTURE_KINDS[out.suffix.lower()], files_of(source, design), [placement])
     placed = fe.Placement(design, {}) if placement is None else fe.load_placement(placement, design)
-    if (heat or paths) and placement is None:
+    if (heat or paths or cells) and placement is None:
         if any(macro.fixed is None for macro in design.macros):
-            what = "a heat map" if heat else "a critical path"
+            what = "a heat map" if heat else "a critical path" if paths else "a picture of cells"
             raise InputError(f"{what} is of a placement; name one after the design")
         placed = fe.place_clusters(placed)
+    if cells:
+        placed = with_placed_cells(placed)
     sized = {} if size is None else {"size": size}
     save_picture(placed, out, nets=nets, heat=heat, paths=paths, **sized)
     tell(f"Wrote {out}")

@@ -100,7 +100,19 @@ Outputs = Annotated[
 ]
 Only = Annotated[
     list[str] | None,
-    Option(metavar="MACRO", help="Move only this macro. Repeat it for several."),
+    Option(
+        metavar="PATTERN",
+        help="Move only these macros: a name, a module with all below it, or a pattern with * "
+        "and ?. Repeat it for several.",
+    ),
+]
+Cells = Annotated[
+    bool,
+    Option(
+        "--cells",
+        help="Place the standard cells around the macros with Coloquinte, and measure the whole "
+        "design. Pictures then show the cells, and a .def, .pl or .plc holds them.",
+    ),
 ]
 
 Reference = Annotated[
@@ -112,10 +124,11 @@ Objective = Annotated[
     str | None,
     Option(
         metavar="|".join(OBJECTIVES),
-        help="What to optimise. tidy is the proxy cost, with the macros packed at the periphery. "
-        "Only placers take it, and area. A chip with no nets needs area, score or a --term.",
-        show_default="a policy's own; on a chip, proxy, or tidy for a placer if it has cells; "
-        "with a clock, timing; score if generated; else hpwl",
+        help="What to optimise. cells is an estimate of the wirelength after cell placement. tidy "
+        "is the proxy cost, with the macros packed at the periphery. "
+        "Only placers take tidy and area. A chip with no nets needs area, score or a --term.",
+        show_default="a policy's own; on a chip with cells, cells for anneal and tidy for other "
+        "placers; else on a chip, proxy; with a clock, timing; score if generated; else hpwl",
         rich_help_panel=_ENVIRONMENT,
     ),
 ]

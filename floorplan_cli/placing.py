@@ -1,7 +1,6 @@
 """Commands that make a placement: `place`, `legalise` and `compact`."""
 
-from collections.abc import Callable
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -12,6 +11,7 @@ from floorplan_cli.options import (
     ActionMode,
     AgentName,
     Budget,
+    Cells,
     DesignName,
     Draft,
     Env,
@@ -33,6 +33,10 @@ from floorplan_cli.results import llm_usage, report_grade
 from floorplan_env.loading import Shaping
 from floorplan_env.measures import for_kernels, has_proxy_cost, has_timing
 from floorplan_env.model.terms import cost_of
+from floorplan_env.model.unchecked import some_of
+
+if TYPE_CHECKING:
+    from floorplan_agents.commands import RepairResult
 
 
 @shaped
@@ -50,6 +54,7 @@ def place(
         str | None, Option(help="For anneal and ripup: a placement to refine.")
     ] = None,
     only: Only = None,
+    cells: Cells = False,
     as_json: Json = False,
     objective: Objective = None,
     term: Terms = None,
@@ -70,7 +75,7 @@ def place(
     from floorplan_agents.placing import check_worth_placing
 
     design = fe.load_design(source, **shaping)
-    delivery = Delivery(out, source, design, [start])
+    delivery = Delivery(out, source, design, [start], cells)
     check_worth_placing(design, objective, has_terms=bool(term))
     with running_agent(agent, term), Bar("placing", logged=True) as bar:
         terms = load_terms(term)
@@ -116,49 +121,84 @@ Seconds = Annotated[
 ]
 
 
-def _nothing_legal(seconds: float | None, restricted: bool) -> str:
-    remedies = ["more --seconds"] if seconds else []
-    remedies += ["more macros in --only"] if restricted else []
-    remedies += ["more room", "`floorplan place --start`"]
-    return (
-        "No legal placement was found, so this is the one with the fewest violations; "
-        f"try {', '.join(remedies[:-1])}, or {remedies[-1]}."
-    )
+@shaped
+def legalise(
+    source: DesignName,
+    placement: Annotated[str, PLACEMENT],
+    shaping: Shaping,
+    out: Outputs = None,
+    only: Only = None,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="PATTERN", help="Leave these macros where they are. Repeat it for several."),
+    ] = None,
+    keep_moved: Annotated[
+        str | None,
+        Option(
+            metavar="BEFORE",
+            help="Leave the macros that you have moved since this earlier placement.",
+        ),
+    ] = None,
+    seconds: Seconds = None,
+    as_json: Json = False,
+) -> None:
+    """Remove a placement's violations, moving its macros as little as it can.
+
+    Its JSON has the keys of `score`, and `moved` and `movement`.
+    """
+    from floorplan_agents.commands import moved_macros, run_legalise
+
+    design = fe.load_design(source, **shaping)
+    before = fe.load_placement(placement, design)
+    delivery = Delivery(out, source, design, [placement, keep_moved])
+    kept = list(keep or ())
+    if keep_moved:
+        by_hand = moved_macros(fe.load_placement(keep_moved, design), before)
+        tell(f"Keeping {some_of(by_hand)}." if by_hand else f"Nothing moved since {keep_moved}.")
+        kept += by_hand
+    result = run_legalise(before, movable=only or None, keep=kept, seconds=seconds)
+    _report_repair(source, result, delivery, seconds, bool(only), bool(kept), as_json)
 
 
-def _repair_command(name: str, summary: str) -> Callable[..., None]:
-    """`legalise` or `compact`, which take the same options."""
+@shaped
+def compact(
+    source: DesignName,
+    placement: Annotated[str, PLACEMENT],
+    shaping: Shaping,
+    out: Outputs = None,
+    only: Only = None,
+    seconds: Seconds = None,
+    as_json: Json = False,
+) -> None:
+    """Slide a legal placement's macros left and down until none can go further.
 
-    def command(
-        source: DesignName,
-        placement: Annotated[str, PLACEMENT],
-        shaping: Shaping,
-        out: Outputs = None,
-        only: Only = None,
-        seconds: Seconds = None,
-        as_json: Json = False,
-    ) -> None:
-        from floorplan_agents.commands import run_repair
+    Its JSON has the keys of `score`, and `moved` and `movement`.
+    """
+    from floorplan_agents.commands import run_compact
 
-        design = fe.load_design(source, **shaping)
-        before = fe.load_placement(placement, design)
-        delivery = Delivery(out, source, design, [placement])
-        result = run_repair(
-            before, compact=name == "compact", movable=only or None, seconds=seconds
+    design = fe.load_design(source, **shaping)
+    before = fe.load_placement(placement, design)
+    delivery = Delivery(out, source, design, [placement])
+    result = run_compact(before, movable=only or None, seconds=seconds)
+    _report_repair(source, result, delivery, seconds, bool(only), False, as_json)
+
+
+def _report_repair(
+    source: str,
+    result: "RepairResult",
+    delivery: Delivery,
+    seconds: float | None,
+    is_restricted: bool,
+    keeps_some: bool,
+    as_json: bool,
+) -> None:
+    if not fe.grade(result.placement.design, result.placement).legal:
+        remedies = ["more --seconds"] if seconds else []
+        remedies += ["more macros in --only"] if is_restricted else []
+        remedies += ["keeping fewer macros"] if keeps_some else []
+        tell(
+            "No legal placement was found, so this is the one with the fewest violations; "
+            f"try {', '.join([*remedies, 'more room'])}, or `floorplan place --start`."
         )
-        if not fe.grade(design, result.placement).legal:
-            tell(_nothing_legal(seconds, bool(only)))
-        written = delivery.write(result.placement)
-        report_grade(source, written, as_json, moved=result.moved, movement=result.movement)
-
-    command.__name__ = name
-    command.__doc__ = f"{summary}\n\nIts JSON has the keys of `score`, and `moved` and `movement`."
-    return shaped(command)
-
-
-legalise = _repair_command(
-    "legalise", "Remove a placement's violations, moving its macros as little as it can."
-)
-compact = _repair_command(
-    "compact", "Slide a legal placement's macros left and down until none can go further."
-)
+    written = delivery.write(result.placement)
+    report_grade(source, written, as_json, moved=result.moved, movement=result.movement)

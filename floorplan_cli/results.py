@@ -11,7 +11,7 @@ import typer
 
 from floorplan_bench.text import printable
 from floorplan_cli.output import FAILED, figure, print_fields, print_json, tell
-from floorplan_env import Design, Placement, Routing, TimingReport, Verdict
+from floorplan_env import Design, PlacedCells, Placement, Routing, TimingReport, Verdict
 from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.measures import has_proxy_cost, has_timing, measure
 from floorplan_env.model.unchecked import some_of
@@ -44,14 +44,19 @@ def report_grade(
         fields |= {"optimal_score": optimum, "gap": optimum - result.score}
     cost = measured.proxy if proxy or has_proxy_cost(design) else None
     view = {"view": design.view} if design.view else {}
+    cells = placement.cells
     if as_json:
-        costs = {"proxy": cost.summary(), "routing": asdict(cost.routing)} if cost else {}
+        costs: dict[str, Any] = (
+            {"proxy": cost.summary(), "routing": asdict(cost.routing)} if cost else {}
+        )
+        costs |= {"cells": cells.summary()} if cells else {}
         judged = verdict.summary() if verdict else {}
         print_json({**fields, **more, **view, **costs, **judged, **({"llm": llm} if llm else {})})
     else:
         lines = {k.replace("_", " "): _shown(k, v) for k, v in (fields | more).items()}
         if cost:
             lines |= {"proxy": _proxy_text(cost.summary()), "routing": routing_text(cost.routing)}
+        lines |= _cell_lines(cells) if cells else {}
         lines |= verdict_lines(verdict) if verdict else {}
         lines |= usage_lines(llm) if llm else {}
         print_fields({**lines, **view, **_variant(source, design)})
@@ -80,6 +85,15 @@ def _proxy_text(parts: dict[str, float]) -> str:
         "{total:.4f} (wirelength {wirelength:.4f}, density {density:.4f}, "
         "congestion {congestion:.4f})"
     ).format(**parts)
+
+
+def _cell_lines(cells: PlacedCells) -> dict[str, str]:
+    stage = "legalised" if cells.legalised else "after global placement"
+    return {
+        "cells": f"{len(cells.corners):,}, {stage}",
+        "with cells": f"hpwl {figure(cells.hpwl)}, "
+        f"density {cells.density:.4f}, congestion {cells.congestion:.4f}",
+    }
 
 
 def routing_text(routing: Routing) -> str:

@@ -44,6 +44,7 @@ from floorplan_env.model.parts import (
 )
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.routing import Routing
+from floorplan_env.model.standard_cells import PlacedCells
 from floorplan_env.proxy.cost import ProxyCost, proxy_cost
 from floorplan_env.timing.power import estimate_power
 from floorplan_env.timing.report import TimingPath, TimingReport, analyse_timing
@@ -75,6 +76,7 @@ __all__ = [
     "Mode",
     "Net",
     "Pin",
+    "PlacedCells",
     "Placement",
     "PortDelay",
     "Position",

@@ -15,10 +15,10 @@ from floorplan_env.grader import Grade, grade
 from floorplan_env.loading import is_chip
 from floorplan_env.model.binding import without_intent
 from floorplan_env.model.design import Design
-from floorplan_env.model.geometry import Floats
+from floorplan_env.model.geometry import Floats, Geometry, geometry, hpwl
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.terms import Term, cost_of
-from floorplan_env.proxy.cost import ProxyCost, proxy_cost
+from floorplan_env.proxy.cost import ProxyCost, evaluator_of, proxy_cost
 from floorplan_env.timing.defaults import is_clocked
 from floorplan_env.timing.report import longest_wire, timing_loss
 from floorplan_env.verdict import Check, Verdict, verify
@@ -87,6 +87,19 @@ def _worst_transition_ns(measured: Measurement) -> float:
     return longest_wire(measured.verdict.timing) * timer.transition_per_length
 
 
+def _cell_hpwl(design: Design, nodes: Geometry) -> float:
+    """The model's estimate. Without cells, or without every macro, it is the plain HPWL."""
+    if not design.clusters or not nodes.placed[: len(design.macros)].all():
+        return hpwl(design, nodes)
+    from floorplan_env.cells.estimate.model import cell_model  # Numba is slow to load
+
+    return cell_model(design)(nodes).hpwl
+
+
+def _proxy_total(design: Design, nodes: Geometry) -> float:
+    return evaluator_of(design)(nodes).total
+
+
 METRICS = {
     "score": Metric("score", lambda m: m.grade.score, higher_is_better=True),
     "hpwl": Metric("wirelength", lambda m: m.grade.hpwl),
@@ -94,6 +107,9 @@ METRICS = {
     "violations": Metric("violations", lambda m: m.grade.violations),
     "proxy": Metric("proxy cost", lambda m: m.proxy.total),
     "congestion": Metric("congestion", lambda m: m.proxy.congestion),
+    "cells": Metric(
+        "wirelength with cells", lambda m: _cell_hpwl(m.placement.design, geometry(m.placement))
+    ),
     "timing": Metric("timing cost", lambda m: timing_loss(m.placement)),
     "timing_slack_ps": Metric("worst slack", _worst_slack_ps, "ps", higher_is_better=True),
     "tns_ps": Metric(
@@ -102,6 +118,17 @@ METRICS = {
     "transition_ns": Metric("transition", _worst_transition_ns, "ns"),
     "power_mw": Metric("power", lambda m: m.verdict.power_mw, "mW"),
 }
+
+
+class FinalCost(NamedTuple):
+    """A metric that an episode pays for once it ends, in place of the wirelength of its steps."""
+
+    metric: str  # which is also its key in the last `info`
+    read: Callable[[Design, Geometry], float]
+    is_length: bool = False  # if so, it is scaled as the HPWL is
+
+    def loss(self, design: Design, value: float) -> float:
+        return value / (design.hpwl_scale or 1.0) if self.is_length else value
 
 
 class Objective(NamedTuple):
@@ -117,6 +144,7 @@ class Objective(NamedTuple):
     takes_terms: bool = True
     reports_proxy: bool = False  # whether results have the proxy cost on any design
     reports_timing: bool = False
+    final_cost: FinalCost | None = None
     base: str | None = None
     terms: tuple[Term, ...] = ()
 
@@ -129,9 +157,12 @@ OBJECTIVES = {
     "score": Objective("score", needs_nets=False, takes_terms=False),
     "hpwl": Objective("hpwl"),
     "area": Objective("area", has_reward=False, needs_nets=False, takes_terms=False),
-    "proxy": Objective("proxy", reports_proxy=True),
+    "proxy": Objective("proxy", reports_proxy=True, final_cost=FinalCost("proxy", _proxy_total)),
     "tidy": Objective(None, has_reward=False, reports_proxy=True),
     "timing": Objective("timing", reports_timing=True),
+    "cells": Objective(
+        "cells", takes_terms=False, final_cost=FinalCost("cells", _cell_hpwl, is_length=True)
+    ),
 }
 
 

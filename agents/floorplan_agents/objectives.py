@@ -17,6 +17,8 @@ def objective_for(agent: Agent, design: Design) -> str:
     """If the user names none: a policy's own, or else what suits the design."""
     if not isinstance(agent, Placer):
         return policy_objective(agent, design)
+    if abilities_of(agent).models_cells and usual_objective(design) == "tidy":
+        return "cells"
     only = abilities_of(agent).only_objectives
     for name in (usual_objective(design), episode_objective(design)):
         if only is None or name in only:

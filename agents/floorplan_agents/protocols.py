@@ -100,6 +100,7 @@ class Abilities(NamedTuple):
 
     takes_start: bool = False  # `place` also takes `start`, and the names of the `movable` macros
     only_objectives: tuple[str, ...] | None = None  # those that it optimises, if not all
+    models_cells: bool = False  # on a chip with cells, its default is `cells` and not `tidy`
     proves_bounds: bool = False  # after `place`, its `report` has `proven`, `bound` and `pitch`
     plays_any_grid: bool = False  # a policy that may be tried on other grids and orientations
     is_tuned: bool = False  # and on generated designs too

@@ -21,12 +21,12 @@ def place_cells(
 ) -> Placement:
     """The same placement, with the chip's standard cells placed around its macros by Coloquinte.
 
-    The result's `cells` has the whole design's `hpwl`, `density` and `congestion`. Pictures draw the
-    cells, and a `.def`, `.pl` or `.plc` holds them. It needs the extra `cells`, and takes about half
-    a minute for 100,000 cells.
+    The result's `cells` has the whole design's `hpwl`, `density` and `congestion`. Pictures draw
+    the cells, and a `.def`, `.pl` or `.plc` holds them. It needs the extra `cells`.
 
-    `effort` is Coloquinte's, from 1 to 9. Its global placement leaves cells overlapping a little.
-    With `legalise`, which a DEF needs, they go on to stand on the sites of rows.
+    `effort` is Coloquinte's, from 1 to 9. Its global placement packs the cells with no gaps, and
+    leaves them overlapping a little. With `legalise`, which a DEF needs, they are spread a little
+    further, and then stand on the sites of rows.
     """
     check_type(Placement, "placement", placement)
     from floorplan_env.cells import standard

@@ -6,7 +6,6 @@ import coloquinte
 import numpy as np
 
 from floorplan_env.cells.circuit import Circuit
-from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.processes import connect_to_parent
 
 
@@ -17,13 +16,10 @@ def main() -> None:
     parameters = coloquinte.ColoquinteParameters(circuit.effort, circuit.seed)
     try:
         native.place_global(parameters)
-        if circuit.legalises:
-            native.place_detailed(parameters)
     except RuntimeError as error:
         reply("failed", str(error))
         return
-    codes = [ORIENTATIONS.index(orientation.name) for orientation in native.cell_orientation]
-    reply("placed", native.cell_x[:-1], native.cell_y[:-1], codes[:-1])
+    reply("placed", native.cell_x[:-1], native.cell_y[:-1])
 
 
 def _native(circuit: Circuit) -> Any:
@@ -34,13 +30,9 @@ def _native(circuit: Circuit) -> Any:
     native.cell_height = [*circuit.sizes[:, 1].tolist(), 0]
     native.cell_is_fixed = [False] * count + [True]
     native.cell_is_obstruction = [False] * (count + 1)
-    native.cell_row_polarity = [coloquinte.CellRowPolarity.SAME] * (count + 1)
     native.rows = [
-        coloquinte.Row(
-            coloquinte.Rectangle(left, right, bottom, top),
-            coloquinte.CellOrientation.__members__[ORIENTATIONS[code]],
-        )
-        for left, bottom, right, top, code in circuit.rows.tolist()
+        coloquinte.Row(coloquinte.Rectangle(left, right, bottom, top), coloquinte.CellOrientation.N)
+        for left, bottom, right, top in circuit.rows.tolist()
     ]
     cells = circuit.pin_cells.tolist()
     xs, ys = circuit.pin_offsets.T.tolist()

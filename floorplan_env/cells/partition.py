@@ -1,17 +1,15 @@
 """Grouping cells with METIS, which is seeded, and keeping the result on disk."""
 
-import hashlib
-import io
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 
 import numpy as np
 
-from floorplan_env.errors import InputError, warn
-from floorplan_env.files import cache_folder, read_checked, with_checksum, write_atomically
+from floorplan_env.cells.cache import cached
+from floorplan_env.errors import InputError
 from floorplan_env.model.geometry import Floats, Ints
 
-METHOD = b"metis-1"  # a change to the graph or the options needs another, or the cache is stale
+METHOD = "metis-1"  # a change to the graph or the options needs another, or the cache is stale
 LARGEST_CLIQUE = 4  # cells; a larger net becomes a star
 LARGEST_NET = 100  # cells; a larger net says nothing of nearness, and is left out
 WEIGHT_SCALE = 16  # METIS takes whole weights, so the mean weight becomes this
@@ -22,14 +20,9 @@ def partition(areas: Floats, net: Ints, cell: Ints, weights: Floats, groups: int
     """For each cell, a group numbered from 0 with none empty. `net` and `cell` list the pins."""
     if groups >= len(areas):
         return np.arange(len(areas))
-    digest = hashlib.sha256(METHOD + f"{_metis_version()} {groups} {len(areas)}".encode())
-    for array in (areas, net, cell, weights):
-        digest.update(np.ascontiguousarray(array).data)
-    path = cache_folder() / "clusters" / f"{digest.hexdigest()}.npy"
-    group = _read_cached(path, len(areas))
-    if group is None:
-        group = _metis(areas, net, cell, weights, groups)
-        _write_cached(path, group)
+    method = f"{METHOD}{_metis_version()} {groups} {len(areas)}"
+    inputs = areas, net, cell, weights
+    group = cached("clusters", method, inputs, len(areas), partial(_metis, *inputs, groups))
     return np.unique(group, return_inverse=True)[1]
 
 
@@ -43,23 +36,6 @@ def _metis_version() -> str:
             "that floorplan convert wrote on another machine, or build it with a C++ compiler: "
             "pip install pymetis"
         ) from None
-
-
-def _read_cached(path: Path, count: int) -> Ints | None:
-    content = read_checked(path)
-    if not content:
-        return None
-    group: Ints = np.load(io.BytesIO(content), allow_pickle=False)
-    return group if group.shape == (count,) else None
-
-
-def _write_cached(path: Path, group: Ints) -> None:
-    stream = io.BytesIO()
-    np.save(stream, group.astype(np.int32))
-    try:
-        write_atomically(path, with_checksum(stream.getvalue()))
-    except InputError:
-        warn(f"{path.parent}: not writable, so clusters are not cached; set FLOORPLAN_CACHE")
 
 
 def _metis(areas: Floats, net: Ints, cell: Ints, weights: Floats, groups: int) -> Ints:

@@ -3,7 +3,13 @@
 import numpy as np
 
 from floorplan_env.model.design import Design, source_of
-from floorplan_env.model.geometry import Floats, Geometry, blockage_corners, geometry, oriented_sides
+from floorplan_env.model.geometry import (
+    Floats,
+    Geometry,
+    blockage_corners,
+    geometry,
+    oriented_sides,
+)
 from floorplan_env.model.orientation import CODES
 from floorplan_env.model.parts import NO_HALO
 from floorplan_env.model.placement import Placement

@@ -1,25 +1,31 @@
 """Placing a chip's real standard cells around its macros with Coloquinte, and measuring them."""
 
+import math
 import os
 import pickle
 import sys
 import tempfile
+from functools import partial
 from importlib import import_module
+from importlib.metadata import version
 
 import numpy as np
 
+from floorplan_env.cells.cache import cached
 from floorplan_env.cells.circuit import Circuit
+from floorplan_env.cells.legalising import legalised
 from floorplan_env.cells.rows import free_rows
-from floorplan_env.errors import InputError, needs_extra, warn
+from floorplan_env.errors import InputError, errors_prefixed, needs_extra, warn
 from floorplan_env.limits import checked_int
 from floorplan_env.model.design import Design, node_names, source_of
 from floorplan_env.model.geometry import Floats, Geometry, Ints, geometry, oriented_offsets
 from floorplan_env.model.placement import Placement, is_whole, with_cells
-from floorplan_env.model.standard_cells import CellRows, FlatNetlist, PlacedCells
+from floorplan_env.model.standard_cells import CellRows, FlatNetlist, PlacedCells, Wires
 from floorplan_env.processes import ProcessEnded, Program
 from floorplan_env.proxy.cost import evaluator_of
 
 MOST_EFFORT = 9
+LEGAL_DENSITY = 0.8  # of cells that are to be legalised, which needs gaps between them
 # Coloquinte multiplies a cell's sides in 32 bits, so its unit of length must not be too fine.
 UNITS_PER_ROW = 1_000  # about
 
@@ -55,18 +61,25 @@ def place_cells(placement: Placement, effort: int, seed: int, legalise: bool) ->
     if design.fences:
         warn(f"{design.name}: its cells are placed without regard to its fences")
     rows = free_rows(placement, netlist.cells)
-    _check_room(design, netlist, rows)
-    unit = _unit(rows)
     fixed = _fixed_nodes(placement, netlist)
-    circuit = _circuit(netlist, fixed, rows, unit, effort, seed, legalise)
-    corners, orientations = _run(design, circuit)
-    if legalise:
-        corners = _on_sites(corners, circuit.rows, np.rint(rows.site_widths / unit))
-    cells = _measured(design, netlist, fixed, corners * unit, orientations, legalise)
-    return with_cells(placement, cells)
+    sizes = netlist.cells.sizes
+    utilisation = _utilisation(design, netlist, rows)
+    widening = 1 / max(LEGAL_DENSITY, math.sqrt(utilisation)) if legalise else 1.0
+    unit = _unit(rows)
+    circuit = _circuit(netlist.wires, sizes * [widening, 1], fixed, rows, unit, effort, seed)
+    method = f"coloquinte {version('coloquinte')} {len(circuit.sizes)} {len(circuit.rows)}"
+    inputs = map(np.asarray, circuit)
+    with errors_prefixed(design.name):
+        corners = unit * cached("cells", method, inputs, len(sizes), partial(_run, circuit))
+        corners += sizes * [widening - 1, 0] / 2
+        orientations = np.zeros(len(sizes), np.int64)
+        if legalise:
+            corners, orientations = legalised(corners, sizes, rows)
+    return with_cells(placement, _measured(design, netlist, fixed, corners, orientations, legalise))
 
 
-def _check_room(design: Design, netlist: FlatNetlist, rows: CellRows) -> None:
+def _utilisation(design: Design, netlist: FlatNetlist, rows: CellRows) -> float:
+    """The share of the free rows that the cells fill. More than all is refused."""
     needed = netlist.cells.areas.sum()
     room = (rows.boxes[:, 2:] - rows.boxes[:, :2]).prod(axis=1).sum()
     if needed > room:
@@ -74,6 +87,7 @@ def _check_room(design: Design, netlist: FlatNetlist, rows: CellRows) -> None:
             f"{design.name}: its cells need an area of {needed:,.6g}, and the rows that the macros "
             f"leave have {room:,.6g}; enlarge the die"
         )
+    return float(needed / room)
 
 
 def _unit(rows: CellRows) -> float:
@@ -92,20 +106,12 @@ def _fixed_nodes(placement: Placement, netlist: FlatNetlist) -> Geometry:
 
 
 def _circuit(
-    netlist: FlatNetlist,
-    fixed: Geometry,
-    rows: CellRows,
-    unit: float,
-    effort: int,
-    seed: int,
-    legalises: bool,
+    wires: Wires, sizes: Floats, fixed: Geometry, rows: CellRows, unit: float, effort: int, seed: int
 ) -> Circuit:
     def whole(lengths: Floats) -> Ints:
         return np.rint(lengths / unit).astype(np.int64)
 
-    wires = netlist.wires
-    sizes = netlist.cells.sizes
-    first_cell = len(netlist.names)
+    first_cell = len(fixed.low)
     on_cell = wires.node >= first_cell
     cell = wires.node[on_cell] - first_cell
     node = wires.node[~on_cell]
@@ -117,24 +123,28 @@ def _circuit(
     boxes = whole(rows.boxes)
     height = boxes[0, 3] - boxes[0, 1]
     boxes[:, 3] = boxes[:, 1] + height
-    # A cell takes whole sites and whole rows.
-    steps = np.array([max(whole(rows.site_widths[0]), 1), height])
-    taken = np.ceil(whole(sizes) / steps).clip(min=1).astype(np.int64) * steps
+    taken = whole(sizes).clip(min=1)
+    taken[:, 1] = np.ceil(taken[:, 1] / height) * height  # whole rows
     return Circuit(
         sizes=taken,
-        rows=np.column_stack([boxes, rows.orientations]),
+        rows=boxes,
         degrees=wires.degrees,
-        weights=wires.weights,
+        weights=_whole_weights(wires.weights),
         pin_cells=np.where(on_cell, wires.node - first_cell, len(sizes)),
         pin_offsets=whole(offsets),
         effort=effort,
         seed=seed,
-        legalises=legalises,
     )
 
 
-def _run(design: Design, circuit: Circuit) -> tuple[Ints, Ints]:
-    """The cells' corners and orientations."""
+def _whole_weights(weights: Floats) -> Ints:
+    """Coloquinte drops a weight's fraction, and is tuned for weights of 1."""
+    usual = np.median(weights[weights > 0]) if weights.any() else 1.0
+    return np.where(weights > 0, np.rint(weights / usual).clip(1, 2**24), 0).astype(np.int64)
+
+
+def _run(circuit: Circuit) -> Ints:
+    """Each cell's lower-left corner."""
     command = [sys.executable, "-P", "-m", f"{__package__}.coloquinte_main"]
     with tempfile.TemporaryFile() as log:
         program = Program(command, env=os.environ, stderr=log)
@@ -147,21 +157,10 @@ def _run(design: Design, circuit: Circuit) -> tuple[Ints, Ints]:
             program.kill()
     if outcome == "failed":
         raise InputError(
-            f"{design.name}: Coloquinte could not place the cells: {values[0]}; "
+            f"Coloquinte could not place the cells: {values[0]}; "
             "check that the macros leave the rows room for the widest and tallest of them"
         )
-    xs, ys, orientations = np.array(values, np.int64)
-    return np.column_stack([xs, ys]), orientations
-
-
-def _on_sites(corners: Ints, rows: Ints, site_widths: Floats) -> Floats:
-    """Each cell moved left onto a site. As all are whole sites wide, none comes to overlap."""
-    order = np.lexsort((rows[:, 0], rows[:, 1]))
-    span = rows[:, 2].max() - rows[:, 0].min() + 1
-    keys = rows[order, 1] * span + rows[order, 0]
-    row = order[np.searchsorted(keys, corners[:, 1] * span + corners[:, 0], "right") - 1]
-    excess = (corners[:, 0] - rows[row, 0]) % site_widths[row]
-    return np.column_stack([corners[:, 0] - excess, corners[:, 1]])
+    return np.column_stack(values)
 
 
 def _measured(
@@ -170,7 +169,7 @@ def _measured(
     fixed: Geometry,
     corners: Floats,
     orientations: Ints,
-    legalised: bool,
+    is_legal: bool,
 ) -> PlacedCells:
     sizes = netlist.cells.sizes
     cells = Geometry(corners, corners + sizes, sizes, orientations)
@@ -180,7 +179,7 @@ def _measured(
         hpwl=hpwl,
         density=cost.density,
         congestion=cost.congestion,
-        legalised=legalised,
+        legalised=is_legal,
         corners=corners,
         orientations=orientations,
         sizes=sizes,

@@ -168,7 +168,9 @@ class FloorplanEnv(PlacementEnv[GridEngine]):
     **Reward.** The change in running score, so that the return is the final score. With
     `objective="hpwl"`, minus the action's hint, and minus 1 for each new violation. With
     `objective="proxy"` likewise, and the last reward brings the return to minus the proxy cost
-    and the violations. It also pays for placing any clusters anew, and for the user's `terms`.
+    and the violations. With `objective="cells"` it brings it to minus the estimated wirelength after
+    cell placement, over `hpwl_scale`, and the violations. The last reward also pays for placing
+    any clusters anew, and for the user's `terms`.
 
     **Ending.** After the last macro the episode terminates, and `info` gains `legal`,
     `violations`, `hpwl`, `area` and `score`, in the design's own units. A planted tier, such as
@@ -233,9 +235,9 @@ class FloorplanEnv(PlacementEnv[GridEngine]):
         - `obs_keys` chooses among `occupancy`, `action_mask`, `hint`, `netlist`, `macros`,
           `action_reward`, `progress`, `terminal_pull`, `pin_offsets`, `candidates`,
           `candidate_actions`, `density` and `congestion`.
-        - `objective` is what rewards pay for: `"score"`, `"hpwl"`, `"proxy"` or `"timing"`. Each
-          of `terms` is a function from the finished `Placement` to a further cost, and the last
-          `info` has their sum as `terms`.
+        - `objective` is what rewards pay for: `"score"`, `"hpwl"`, `"proxy"`, `"cells"` or
+          `"timing"`. Each of `terms` is a function from the finished `Placement` to a further cost,
+          and the last `info` has their sum as `terms`.
         - `reward_mode` is `"dense"`, or `"terminal"` to pay the whole return at the last step.
         - `intent` holds the constraints and goals that the placement must meet.
         - `dead_space`, `lef`, `lib`, `plc`, `view`, `move_fixed`, `halo` and `clusters` go to

@@ -103,7 +103,7 @@ def fields(options: Options, shape: Shape) -> dict[str, ObservationField]:
     most = HEADROOM * max(high, nodes.shape.max()) / die.min()
     wire = HEADROOM * 2 * (high - low) / hpwl_scale(design.die.width, design.die.height, 1.0)
     worst = wire + count * (count + 1) / 2 + design.macro_area / die.prod() + most
-    if options.terms or options.rewarded.reports_proxy:
+    if options.terms or options.rewarded.final_cost:
         worst = max(worst, float(np.finfo(np.float32).max) / 4)
     routing = routing_of(design)
 

@@ -207,7 +207,7 @@ class ShortList(Stage):
 
 
 class FinalCosts(Stage):
-    """As an episode ends, places its clusters and charges the proxy cost and the user's terms.
+    """As an episode ends, places its clusters and charges any `FinalCost` and the user's terms.
 
     It also writes the proxy cost's density and congestion maps, at every step.
     """
@@ -215,21 +215,21 @@ class FinalCosts(Stage):
     def __init__(self, batch: Batch) -> None:
         super().__init__(batch)
         self._terms = batch.options.terms
-        self._rewards_proxy = batch.options.rewarded.metric == "proxy"
+        self._final_cost = batch.options.rewarded.final_cost
         self._design_of = batch.design_of
         self._finished = batch.finished
         self._start = geometry(batch.options.start)
-        self._proxy_costs = np.zeros(batch.size)
+        self._final_values = np.zeros(batch.size)
         self._term_costs = np.zeros(batch.size)
-        if self._rewards_proxy:
-            self.final_info["proxy"] = self._proxy_costs
+        if self._final_cost:
+            self.final_info[self._final_cost.metric] = self._final_values
         if self._terms:
             self.final_info["terms"] = self._term_costs
 
     @staticmethod
     def is_needed(options: Options) -> bool:
         has_maps = "density" in options.obs_keys or "congestion" in options.obs_keys
-        has_costs = bool(options.terms) or options.rewarded.reports_proxy
+        has_costs = bool(options.terms or options.rewarded.final_cost)
         return has_maps or has_costs or bool(options.design.clusters)
 
     def run(self, rules: Rules, state: State, scratch: Scratch, output: Output, work: Work) -> None:
@@ -266,9 +266,9 @@ class FinalCosts(Stage):
             nodes, growth = spread_clusters(design, nodes, episode, rules.inverse_scale)
             gain = episode.score if rules.scores else gain - growth * rules.inverse_scale
         self._finished[e] = nodes
-        if self._rewards_proxy:
-            self._proxy_costs[e] = evaluator_of(design)(nodes).total
-            gain = -self._proxy_costs[e] - episode.violations
+        if cost := self._final_cost:
+            self._final_values[e] = cost.read(design, nodes)
+            gain = -cost.loss(design, self._final_values[e]) - episode.violations
         if self._terms:
             macros = placed_macros(design, rules, state, e)
             placement = Placement(design, macros, cluster_positions(design, nodes))

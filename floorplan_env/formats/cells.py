@@ -1,4 +1,4 @@
-"""Where clusters stand, given a file that places their standard cells."""
+"""Where clusters stand, given a file that places their standard cells, and the reverse."""
 
 import numpy as np
 
@@ -28,7 +28,9 @@ def clusters_around(design: Design, centres: Floats, areas: Floats) -> dict[str,
 
 
 def cell_centres(placement: Placement) -> Floats:
-    """For each of the source's cells, the centre of its cluster, or NaN."""
+    """For each of the source's cells, its own centre if it is placed, or its cluster's, or NaN."""
+    if cells := placement.cells:
+        return cells.corners + cells.sizes / 2
     design = placement.design
     nodes = geometry(placement)
     source = source_of(design)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from floorplan_agents.anneal.budget import ChainPool
+from floorplan_agents.anneal.chip import can_place, place_chip
 from floorplan_agents.anneal.lattice.initial import is_short_of_time
 from floorplan_agents.anneal.lattice.packing import pack
 from floorplan_agents.anneal.mixed.chain import MixedChain
@@ -27,11 +28,13 @@ from floorplan_env.cells.placer import with_missing_clusters
 from floorplan_env.measures import rank
 from floorplan_env.model.feasibility import check_fits
 from floorplan_env.model.geometry import Flags
+from floorplan_env.timing.limits import is_limited
 
 # The share of the budget in which macros are packed before the mixed annealer takes over.
 PACKING_SHARE = 0.5
 LIMITED_PACKING_SHARE = 0.25  # under limits, which packing does not see
 FEW_PACKING_SHARE = 0.1  # under limits, for a few macros with room to spare
+LIMITED_CHIP_SHARE = 0.6  # for the placer of chips, under limits, which it does not see
 
 # About how long it takes to make a mixed chain's tables.
 SET_UP_SECONDS_PER_MACRO = 60e-6
@@ -108,6 +111,28 @@ def _constrained(request: AnnealRequest, pool: ChainPool) -> Placement:
     return _search_under_limits(request, first.placement, warm, pool)
 
 
+def _chip(request: AnnealRequest, pool: ChainPool) -> Placement:
+    """Where it cannot place the design, or misses a limit of the intent, `tidy` takes over."""
+    start = request.start
+    macros = request.movable_macros
+    if not request.design.clusters:
+        return anneal(replace(request, objective="hpwl"), pool)
+    check_fits(start, macros)
+    first, rest = pool.split(LIMITED_CHIP_SHARE) if is_limited(request.design) else (pool, pool)
+    found = (
+        place_chip(start, macros, first) if macros and can_place(request.design, first) else None
+    )
+    if found is not None:
+        held = {name: at for name, at in start.clusters.items() if name not in request.movable}
+        start = Placement(request.design, found.macros, {**found.clusters, **held})
+        if pool.stop.is_set() or not is_limited(request.design) or rank(start, "hpwl").met:
+            return start
+    tidied = anneal(replace(request, start=start, objective="tidy"), rest)
+    if found is None and not request.starts_complete:
+        return tidied
+    return min(with_missing_clusters(start), tidied, key=partial(rank, objective=request.objective))
+
+
 def _refine(request: AnnealRequest, pool: ChainPool) -> Placement:
     """One chain runs, in the caller's thread."""
     start = with_missing_clusters(request.start)
@@ -124,6 +149,7 @@ _METHODS: dict[Method, Callable[[AnnealRequest, ChainPool], Placement]] = {
     Method.PACK_WITHIN_LIMITS: _pack_within_limits,
     Method.MIXED: _mixed,
     Method.CONSTRAINED: _constrained,
+    Method.CHIP: _chip,
     Method.REFINE: _refine,
 }
 

@@ -39,6 +39,7 @@ class AnnealPlacer:
     """
 
     takes_start = True
+    models_cells = True
 
     def __init__(
         self,

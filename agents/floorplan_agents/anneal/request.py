@@ -36,6 +36,7 @@ class Method(Enum):
     PACK_WITHIN_LIMITS = auto()  # the same, and then CONSTRAINED if it misses a limit
     MIXED = auto()  # the mixed annealer, from one legal placement to the next
     CONSTRAINED = auto()  # the mixed annealer, with the timer and with penalties for limits
+    CHIP = auto()  # the placer of chips, and then one of the others for what it does not see
     REFINE = auto()  # one cooling cycle of CONSTRAINED, from a legal start
 
 
@@ -76,6 +77,8 @@ class AnnealRequest:
             packable = has_one_part and not self.design.clusters
             is_plain = self.limits.is_empty and not (self.terms or self.arrays)
             return Method.PACK if packable and is_plain else Method.REFINE
+        if costs.models_cells:
+            return Method.CHIP
         if costs.timing:
             return Method.CONSTRAINED
         if self._needs_mixed_costs:

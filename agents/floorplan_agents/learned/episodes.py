@@ -20,7 +20,7 @@ from floorplan_env.envs.vector import PlacementVectorEnv
 from floorplan_env.kernels.records import Array
 from floorplan_env.measures import METRICS, OBJECTIVES, Rank, for_kernels, rank
 
-RESULTS = ("score", "legal", "violations", "hpwl", "area", "proxy", "terms")
+RESULTS = ("score", "legal", "violations", "hpwl", "area", "proxy", "cells", "terms")
 TIMED_RESULTS = ("timing", "wns_ps", "met", "shortfall", "penalty")
 
 

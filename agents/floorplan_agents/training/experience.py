@@ -192,13 +192,19 @@ def _add_proxy(potential: Array, progress: ProgressColumns, results: Results) ->
     potential -= results.get("proxy", PROXY_WIRES * progress.scaled_hpwl)
 
 
-def _add_timing(potential: Array, progress: ProgressColumns, results: Results) -> None:
+def _add_return(potential: Array, progress: ProgressColumns, results: Results) -> None:
     """The environment's own return, without what it charges for violations."""
     potential += progress.dense_return + progress.violations
 
 
 # For each objective that the kernels reward, what adds its share to the potential.
-POTENTIALS = {"score": _add_score, "hpwl": _add_hpwl, "proxy": _add_proxy, "timing": _add_timing}
+POTENTIALS = {
+    "score": _add_score,
+    "hpwl": _add_hpwl,
+    "proxy": _add_proxy,
+    "timing": _add_return,
+    "cells": _add_return,
+}
 
 
 def potential_of(episodes: Episodes, objective: str) -> Array:

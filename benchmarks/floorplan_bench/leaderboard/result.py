@@ -46,6 +46,7 @@ class Entry(_Fields):
     hpwl: float | None = _optional("its wirelength")
     area: float | None = _optional("its area")
     proxy: dict[str, float] | None = _optional("its proxy cost, by term")
+    cells: dict[str, float] | None = _optional("its `hpwl` and `congestion` after cell placement")
     slack_ps: float | None = _optional("its worst slack")
     met: bool | None = _optional("whether it is legal, closes timing and keeps the budgets")
     seconds: Seconds | None = _optional("the time taken, which cannot be verified")
@@ -131,11 +132,19 @@ def write_result(result: Result, path: Path) -> None:
     write_atomically(path, dump(FORMAT, VERSION, {**fields, "cases": rows}).encode())
 
 
+def cell_figures(placement: fe.Placement) -> dict[str, float]:
+    cells = fe.place_cells(placement).cells
+    assert cells
+    return {"hpwl": cells.hpwl, "congestion": cells.congestion}
+
+
 def graded_entry(case: Case, objective: str, placement: fe.Placement, **more: Any) -> Entry:
     """A case's entry, with the figures that the product's own grader gives its placement."""
     measured = measure(placement)
     figures: dict[str, Any] = measured.grade.summary()
     congestion = case.problem.congestion_budget
+    if objective == "cells" and measured.grade.legal:
+        figures["cells"] = cell_figures(placement)
     if OBJECTIVES[objective].reports_proxy or congestion:
         figures["proxy"] = measured.proxy.summary()
     if OBJECTIVES[objective].reports_timing:

@@ -14,6 +14,7 @@ from floorplan_bench.leaderboard.agent_spec import AgentSpec, is_planner
 from floorplan_bench.leaderboard.result import Entry, Result, read_result, result_of, write_result
 from floorplan_bench.leaderboard.suites import Suite
 from floorplan_bench.leaderboard.workers import completed_batches
+from floorplan_env.cells.standard import flat_netlist
 from floorplan_env.errors import InputError, warn
 from floorplan_env.files import check_writable
 
@@ -62,6 +63,8 @@ def begin(suite: Suite, spec: AgentSpec, name: str | None, out: Path) -> Result:
         raise InputError(
             f"the planner takes goals, and {suite.name} has none; run it on goals or planning"
         )
+    if suite.places_cells:
+        flat_netlist(suite.problems[0].design)  # which fails now if Coloquinte is missing
     fresh = result_of(
         suite,
         agent=spec.source if name is None else name,

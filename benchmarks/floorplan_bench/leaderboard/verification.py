@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from floorplan_bench.leaderboard.plain import proxy, score, slack
-from floorplan_bench.leaderboard.result import Entry, Result
+from floorplan_bench.leaderboard.result import Entry, Result, cell_figures
 from floorplan_bench.leaderboard.suites import Case, Suite, SuiteCorner, SuiteDesign
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError
@@ -17,8 +17,9 @@ from floorplan_env.proxy.cost import evaluator_of
 
 TOLERANCE = 1e-9  # of a figure, or of 1 if that is more
 SLACK_TOLERANCE_PS = 1e-6
+CELL_TOLERANCE = 0.03  # another build of Coloquinte rounds otherwise, and so ends elsewhere
 SHOWN_FAULTS = 20
-_FIGURES = ("score", "legal", "violations", "hpwl", "area", "proxy", "slack_ps", "met")
+_FIGURES = ("score", "legal", "violations", "hpwl", "area", "proxy", "cells", "slack_ps", "met")
 
 
 class Regraded(NamedTuple):
@@ -39,8 +40,11 @@ class Verification(NamedTuple):
         return self.result.model_copy(update={"cases": [case.entry for case in self.cases]})
 
 
-def verify(result: Result) -> Verification:
-    """Regrade every case, and list where the result is incomplete or states something false."""
+def verify(result: Result, trusts_cells: bool = False) -> Verification:
+    """Regrade every case, and list where the result is incomplete or states something false.
+
+    With `trusts_cells`, the figures after cell placement, which take minutes, are taken as stated.
+    """
     suite = result.its_suite()
     faults = list(_missing_or_extra_cases(result, suite))
     regraded = []
@@ -59,6 +63,8 @@ def verify(result: Result) -> Verification:
             faults.append(f"{label}: {error}")
             continue
         found = figures_of(placement, case, suite.objective)
+        if suite.places_cells and placement and found["legal"]:
+            found["cells"] = claimed.cells if trusts_cells else cell_figures(placement)
         faults += [f"{label}: {fault}" for fault in _differences(claimed, found)]
         regraded.append(Regraded(case, claimed.model_copy(update=found), placement))
     return Verification(result, suite, regraded, faults)
@@ -146,14 +152,20 @@ def _differences(entry: Entry, found: dict[str, Any]) -> Iterator[str]:
     if entry.legal and found["violations"]:
         yield f"claims to be legal, but has {found['violations']:,} violation(s)"
         return
-    pairs = [(name, getattr(entry, name), found[name]) for name in _FIGURES if name != "proxy"]
-    terms = found["proxy"] or {}
-    pairs += [(f"proxy {k:.20}", claim, terms.get(k)) for k, claim in (entry.proxy or {}).items()]
+    pairs = []
+    for name in _FIGURES:
+        claim = getattr(entry, name)
+        if isinstance(claim, dict):
+            parts = found[name] or {}
+            pairs += [(f"{name} {key:.20}", value, parts.get(key)) for key, value in claim.items()]
+        else:
+            pairs.append((name, claim, found[name]))
     for name, claim, own in pairs:
         tolerance = SLACK_TOLERANCE_PS if name == "slack_ps" else TOLERANCE
+        share = CELL_TOLERANCE if name.startswith("cells") else TOLERANCE
         if claim is None:
             continue
         if own is None:
             yield f"claims {name} {claim!r}, and this case has none"
-        elif not math.isclose(claim, own, rel_tol=TOLERANCE, abs_tol=tolerance):
+        elif not math.isclose(claim, own, rel_tol=share, abs_tol=tolerance):
             yield f"claims {name} {claim!r}, but it is {own!r}"

@@ -76,6 +76,13 @@ SCORINGS = {
         quality=_best_over_cost,
         quality_text="best known proxy cost / proxy cost",
     ),
+    "cells": Scoring(
+        label="HPWL with cells",
+        value_format="{:,.0f}",
+        read=lambda entry: (entry.cells or {}).get("hpwl"),
+        quality=_best_over_cost,
+        quality_text="best known HPWL / HPWL, both after cell placement",
+    ),
     "timing": Scoring(
         label=METRICS["timing_slack_ps"].label,
         value_format="{:+z,.0f} ps",

@@ -50,7 +50,7 @@ def report_of(paths: Sequence[Path], baselines: bool = False) -> Report:
     sources, rejected = gather(paths, baselines)
     verified: dict[Suite, list[tuple[ResultFile, Verification]]] = defaultdict(list)
     for source in sources:
-        checked = verify(source.result)
+        checked = verify(source.result, trusts_cells=source.baseline)
         if checked.faults:
             rejected.append(Rejected(source.file, checked.faults))
         else:

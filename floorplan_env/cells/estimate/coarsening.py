@@ -7,6 +7,7 @@ import numpy as np
 from floorplan_env.model.design import Design, node_names, pin_table, source_of
 from floorplan_env.model.geometry import Floats, Ints, geometry, pin_offsets
 from floorplan_env.model.placement import Placement
+from floorplan_env.model.standard_cells import FlatNetlist
 
 BODIES = 10_000
 HEAVIEST = 30.0  # times the mean area, past which a body takes in no other
@@ -25,7 +26,7 @@ INNER_WIRE = 0.5  # the length of a wire between two bodies that are merged, in 
 
 
 class Nets(NamedTuple):
-    """Every pin, net after net."""
+    """Every pin, net after net, each net's driver first."""
 
     net: Ints
     node: Ints
@@ -51,6 +52,7 @@ class CoarseNetlist(NamedTuple):
     """Nodes are the macros, then the bodies of cells, then one at the origin for the terminals."""
 
     areas: Floats  # of the bodies
+    body_of: Ints  # for each of the cells, or of the clusters
     nets: Nets
     inner_length: float  # an estimate of the wire inside the bodies
 
@@ -75,17 +77,24 @@ def coarse_netlist(design: Design) -> CoarseNetlist:
     number = np.concatenate([np.arange(first_terminal), places, macros + body])
     merged = _merged(nets._replace(node=number[nets.node], offset=offset))
     merged = merged._replace(node=merged.node.clip(max=origin))
-    return CoarseNetlist(np.bincount(body, areas, count), merged, inner_length)
+    return CoarseNetlist(np.bincount(body, areas, count), body, merged, inner_length)
+
+
+def modelled_cells(design: Design) -> FlatNetlist | None:
+    """The design's standard cells, unless its view drops them or it has lost what they reach."""
+    source = source_of(design)
+    flat = source.netlist if source and design.clusters else None
+    return flat if flat and set(flat.names) <= set(node_names(design)) else None
 
 
 def _finest(design: Design) -> tuple[Nets, Floats]:
     """The nets and the cells' areas. Nodes are numbered as in `PinTable`, and the cells follow."""
     numbers = {name: number for number, name in enumerate(node_names(design))}
-    source = source_of(design)
-    flat = source.netlist if source else None
-    if flat and design.clusters and numbers.keys() >= set(flat.names):
+    if flat := modelled_cells(design):
         areas = flat.cells.areas
-        number = np.append([numbers[name] for name in flat.names], len(numbers) + np.arange(len(areas)))
+        number = np.append(
+            [numbers[name] for name in flat.names], len(numbers) + np.arange(len(areas))
+        )
         wires = flat.wires
         net = np.repeat(np.arange(len(wires.degrees)), wires.degrees)
         return Nets(net, number[wires.node], wires.offset, wires.weights), areas
@@ -178,7 +187,13 @@ def _summed(a: Ints, b: Ints, strength: Floats, count: int) -> tuple[Ints, Ints,
 
 
 def _choices(
-    a: Ints, b: Ints, strength: Floats, affinity: Floats, areas: Floats, heaviest: float, random: np.random.Generator,
+    a: Ints,
+    b: Ints,
+    strength: Floats,
+    affinity: Floats,
+    areas: Floats,
+    heaviest: float,
+    random: np.random.Generator,
 ) -> tuple[Ints, Ints]:
     """The bodies that join another in this round, the keenest first, and those others."""
     mover, host = np.append(a, b), np.append(b, a)
@@ -206,13 +221,16 @@ def _merged(nets: Nets) -> Nets:
     count = int(nets.node.max(initial=0)) + 1
     keys, pin = np.unique(nets.net * count + nets.node, return_inverse=True)
     net, node = np.divmod(keys, count)
+    drives = np.bincount(pin, np.diff(nets.net, prepend=-1) > 0, len(keys))
     offset = _means(pin, nets.offset, np.ones(len(pin)))
     kept = ((np.bincount(net, minlength=len(nets.weights)) > 1) & (nets.weights > 0))[net]
-    net, node, offset = net[kept], node[kept], offset[kept]
+    net, node, offset, drives = net[kept], node[kept], offset[kept], drives[kept]
 
     # Two sets of nodes have the same sum of random numbers only if they are equal.
     sums = np.zeros(len(nets.weights), np.uint64)
-    np.add.at(sums, net, np.random.default_rng(0).integers(2**63, size=count, dtype=np.uint64)[node])
+    np.add.at(
+        sums, net, np.random.default_rng(0).integers(2**63, size=count, dtype=np.uint64)[node]
+    )
     degrees = np.bincount(net, minlength=len(sums)).astype(np.uint64)
     # Nets of one degree come together, which spares the kernel mispredicted branches.
     kinds = degrees.clip(max=255) << np.uint64(56) | sums >> np.uint64(8)
@@ -221,7 +239,8 @@ def _merged(nets: Nets) -> Nets:
     offset = _means(pin, offset, nets.weights[net])
     weights = np.zeros(int(same.max(initial=-1)) + 1)
     weights[keys // count] = np.bincount(pin, nets.weights[net])
-    return Nets(keys // count, keys % count, offset, weights)
+    order = np.lexsort((-np.bincount(pin, drives, len(keys)), keys // count))
+    return Nets(keys // count, keys[order] % count, offset[order], weights)
 
 
 def _means(group: Ints, pairs: Floats, weights: Floats) -> Floats:

@@ -32,12 +32,21 @@ class Bins:
         self.size = die / self.counts
         self.unit = math.sqrt(self.size.prod())
 
+    def shares(self, axis: int, starts: Floats, stops: Floats) -> Floats:
+        """A row for each interval: the share that it covers of each column, or of each row."""
+        edges = np.arange(self.counts[axis] + 1)
+        side = self.size[axis]
+        return np.diff(edges.clip(starts[:, None] / side, stops[:, None] / side))
+
+    def fill(self, centres: Floats, areas: Floats) -> Floats:
+        """(rows, columns): the share of each bin that squares of these areas fill, perhaps past 1."""
+        half = np.sqrt(areas)[:, None] / 2
+        x, y = (self.shares(k, (centres - half)[:, k], (centres + half)[:, k]) for k in (0, 1))
+        return y.T @ x
+
     def cover(self, low: Floats, high: Floats) -> Floats:
         """(rows, columns): the share of each bin that these rectangles cover, at most all."""
-        x, y = (
-            np.diff(np.arange(n + 1).clip(a[:, None] / side, b[:, None] / side))
-            for n, side, a, b in zip(self.counts, self.size, low.T, high.T, strict=True)
-        )
+        x, y = (self.shares(axis, low[:, axis], high[:, axis]) for axis in (0, 1))
         covered: Floats = np.einsum("ij,ik->jk", y, x).clip(max=1)
         return covered
 

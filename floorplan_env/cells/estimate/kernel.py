@@ -149,7 +149,9 @@ def _add_doubled(coarse: Record, fine: Record, maps: Array, line: Array) -> None
         other = min(max(row // 2 + 2 * (row & 1) - 1, 0), coarse.rows - 1)
         far = coarse.first + other * coarse.columns
         for k in range(coarse.columns):
-            line[k + 1] = F32(0.75) * maps[np.uint64(near + k)] + F32(0.25) * maps[np.uint64(far + k)]
+            line[k + 1] = (
+                F32(0.75) * maps[np.uint64(near + k)] + F32(0.25) * maps[np.uint64(far + k)]
+            )
         line[0] = line[1]
         line[coarse.columns + 1] = line[coarse.columns]
         first = fine.first + row * fine.columns
@@ -166,7 +168,9 @@ def _add_wire_forces(bodies: Array, netlist: Netlist, smoothing: np.float32) -> 
     for n in range(len(netlist.nets)):
         net = netlist.nets[n]
         if net.stop - net.first == 2:
-            _pull_pair(bodies, pins[net.first], pins[net.first + np.uint32(1)], net.weight, smoothing)
+            _pull_pair(
+                bodies, pins[net.first], pins[net.first + np.uint32(1)], net.weight, smoothing
+            )
         else:
             _pull_box(bodies, netlist, net, smoothing)
 
@@ -275,7 +279,9 @@ def _add_density_force(plan: Record, body: Record, pyramid: Pyramid) -> None:
             before = np.uint64(here + max(column - 1, 0))
             after = np.uint64(here + min(column + 1, columns - 1))
             x += area * (potential[before] - potential[after])
-            y += area * (potential[np.uint64(below + column)] - potential[np.uint64(above + column)])
+            y += area * (
+                potential[np.uint64(below + column)] - potential[np.uint64(above + column)]
+            )
             crowding += area * (1 + max(pyramid.excess[np.uint64(here + column)], 0))
     strength = plan.repulsion * body.thickness
     x *= strength / (2 * plan.bin_width)

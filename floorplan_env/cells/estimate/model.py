@@ -5,15 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.cells.estimate.capacity import within_capacity
-from floorplan_env.cells.estimate.coarsening import Nets, coarse_netlist
+from floorplan_env.cells.estimate.coarsening import Nets, coarse_netlist, modelled_cells
 from floorplan_env.cells.estimate.descent import Bins, Descent
+from floorplan_env.cells.estimate.quadratic import quadratic_placement
 from floorplan_env.cells.rows import obstacles
+from floorplan_env.formats.cells import clusters_around
 from floorplan_env.model.design import Design, as_loaded, cached_on
 from floorplan_env.model.geometry import Floats, Geometry, Ints, oriented_offsets
+from floorplan_env.model.parts import Position
+from floorplan_env.model.standard_cells import Wires
+from floorplan_env.proxy.cost import evaluator_of
 
 BINS_PER_BODY = 1.6
 FEWEST_BINS = 32  # across the die
-START_SPREAD = 0.01  # of the die, about its centre
+JITTER = 0.002  # of the die, which parts bodies that start at one point
 
 
 class CellEstimate(NamedTuple):
@@ -29,13 +34,13 @@ def cell_model(design: Design) -> "CellModel":
 class CellModel:
     """Prepares a design's coarse netlist once. Call it with a placement's geometry, in any thread.
 
-    The bodies of cells always start from the die's centre, so the estimate depends on the macros
+    The bodies of cells always start from their quadratic placement, so the estimate depends on the macros
     alone. They take their real area, and end in bins that have room for them.
     """
 
     def __init__(self, design: Design) -> None:
         self.design = design
-        self.areas, self.nets, self._inner_length = coarse_netlist(design)
+        self.areas, self._body_of, self.nets, self._inner_length = coarse_netlist(design)
         self.macros = len(design.macros)
         self.bodies = slice(self.macros, self.macros + len(self.areas))
         self.die = np.array([design.die.width, design.die.height])
@@ -46,12 +51,15 @@ class CellModel:
 
     def __call__(self, nodes: Geometry) -> CellEstimate:
         """Every macro must have a position."""
-        jitter = np.random.default_rng(0).uniform(-1, 1, (len(self.areas), 2))
-        bodies = self.die * (0.5 + START_SPREAD * jitter)
-        centres = np.vstack([nodes.centres[: self.macros], bodies, [0.0, 0.0]])
+        centres = np.tile(self.die / 2, (len(self.sizes), 1))
+        centres[: self.macros] = nodes.centres[: self.macros]
+        centres[-1] = 0
         nets = self.oriented_nets(nodes.orientation)
-        taken = self.taken(nodes)
         moving = self.sizes.any(axis=1)
+        centres = quadratic_placement(nets, centres, moving)
+        jitter = np.random.default_rng(0).uniform(-1, 1, (len(self.areas), 2))
+        centres[self.bodies] += JITTER * self.die * jitter
+        taken = self.taken(nodes)
         bounds = np.stack([self.sizes / 2, self.die - self.sizes / 2], axis=1)
         descent = Descent(self.bins, nets, centres, self.sizes, bounds, moving, taken)
         descent.run()
@@ -60,10 +68,35 @@ class CellModel:
         centres[self.bodies] = within_capacity(found, self.areas, room, self.bins.size)
         return CellEstimate(nets.hpwl(centres) + self._inner_length, centres)
 
-    def oriented_nets(self, orientation: Ints) -> Nets:
-        """With the macros' pins where these orientations put them."""
+    def clusters(self, estimate: CellEstimate) -> dict[str, Position]:
+        """Each of the design's clusters, at the centre of its cells."""
+        centres = estimate.centres[self.bodies][self._body_of]
+        if flat := modelled_cells(self.design):
+            return clusters_around(self.design, centres, flat.cells.areas)
+        return {
+            cluster.name: Position(x - cluster.width / 2, y - cluster.height / 2)
+            for cluster, (x, y) in zip(self.design.clusters, centres.tolist(), strict=True)
+        }
+
+    def congestion(self, nodes: Geometry, estimate: CellEstimate) -> float:
+        """That of the proxy cost, on the coarse netlist."""
+        nets = self.nets
+        low = estimate.centres.copy()
+        high = low.copy()
+        low[: self.macros] = nodes.low[: self.macros]
+        high[: self.macros] = nodes.high[: self.macros]
+        coarse = Geometry(low, high, high - low, self._codes(nodes.orientation))
+        wires = Wires(nets.degrees, nets.node, nets.offset, nets.weights, ())
+        return evaluator_of(self.design).of_flat(wires, coarse)[1].congestion
+
+    def _codes(self, orientation: Ints) -> Ints:
         codes = np.zeros(len(self.sizes), np.int64)
         codes[: self.macros] = orientation[: self.macros]
+        return codes
+
+    def oriented_nets(self, orientation: Ints) -> Nets:
+        """With the macros' pins where these orientations put them."""
+        codes = self._codes(orientation)
         return self.nets._replace(offset=oriented_offsets(self.nets.offset, codes[self.nets.node]))
 
     def taken(self, nodes: Geometry) -> Floats:

@@ -11,12 +11,12 @@ from floorplan_env.envs.exact.problems import Problem
 from floorplan_env.kernels.exact.records import ExactState
 from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.records import Array
+from floorplan_env.measures import OBJECTIVES
 from floorplan_env.model.geometry import Geometry, geometry
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
 from floorplan_env.model.terms import cost_of
-from floorplan_env.proxy.cost import evaluator_of
 from floorplan_env.timing.costs import WIRE_WEIGHT
 from floorplan_env.timing.episodes import RESULT, EpisodeTiming, episode_timing, time_moves
 from floorplan_env.timing.timer import node_table
@@ -76,7 +76,7 @@ class LoadedProblem:
 class Price(NamedTuple):
     """What the kernel's own objective leaves out of a placement's worth."""
 
-    loss: float | None  # of the proxy cost or of timing, which replaces the wirelength
+    loss: float | None  # of a `FinalCost` or of timing, which replaces the wirelength
     terms: float
     penalty: float
 
@@ -84,8 +84,8 @@ class Price(NamedTuple):
 def info_keys(problem: Problem) -> tuple[str, ...]:
     """Those that `Pricer` adds to the last `info` of an episode."""
     keys: list[str] = []
-    if problem.rewarded.metric == "proxy":
-        keys.append("proxy")
+    if cost := problem.rewarded.final_cost:
+        keys.append(cost.metric)
     if problem.terms:
         keys.append("terms")
     if problem.is_timed:
@@ -100,7 +100,9 @@ class Pricer:
 
     def __init__(self, count: int) -> None:
         self.results = np.zeros(count, RESULT)
-        self.info = {key: np.zeros(count) for key in ("proxy", "terms")}
+        costs = [objective.final_cost for objective in OBJECTIVES.values()]
+        keys = [cost.metric for cost in costs if cost]
+        self.info = {key: np.zeros(count) for key in (*keys, "terms")}
         for key in (*TIMING_KEYS, *INTENT_KEYS):
             is_result = key in (RESULT.names or ())
             self.info[key] = self.results[key] if is_result else np.zeros(count, np.bool_)
@@ -116,9 +118,10 @@ class Pricer:
         """Of a whole placement, and it updates `info`. `nodes` are given if the clusters moved."""
         problem = loaded.problem
         loss = self.time(state, e, loaded, thread, nodes) if problem.is_timed else None
-        if problem.rewarded.metric == "proxy":
-            loss = evaluator_of(problem.design)(nodes or loaded.nodes(state.moves[e])).total
-            self.info["proxy"][e] = loss
+        if cost := problem.rewarded.final_cost:
+            value = cost.read(problem.design, nodes or loaded.nodes(state.moves[e]))
+            self.info[cost.metric][e] = value
+            loss = cost.loss(problem.design, value)
         terms = 0.0
         if problem.terms:
             terms = cost_of(

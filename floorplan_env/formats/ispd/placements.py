@@ -47,13 +47,16 @@ def read_placement(path: Path, design: Design, original: OriginalSet) -> Placeme
 
 
 def placement_text(placement: Placement, original: OriginalSet) -> str:
-    """A cell stands at the centre of its cluster, or without one, where the set had it."""
+    """A cell that is not placed stands at its cluster's centre, or else where the set had it."""
     design = placement.design
     nodes = original.nodes
     cells = original.roles.cells
     corner = original.positions.corner.copy()
     orientation = original.positions.orientation.copy()
     cell_sizes = original.positions.outline(nodes.size)[cells]
+    if placement.cells:
+        cell_sizes = placement.cells.sizes
+        orientation[cells] = placement.cells.orientations
     moved = cell_centres(placement) + design.origin - cell_sizes / 2
     corner[cells] = np.where(np.isnan(moved), corner[cells], moved)
     written = np.ones(len(corner), np.bool_)

@@ -11,8 +11,8 @@ from floorplan_env.model.design import Design, source_of
 from floorplan_env.model.geometry import Floats
 
 
-class MacroStatement(NamedTuple):
-    """Where a macro's placement stands in the decoded text."""
+class Statement(NamedTuple):
+    """Where a component's placement stands in the decoded text."""
 
     component: Component
     clause: tuple[Span, ...]  # each word, from the status on; none if there is no such clause
@@ -25,7 +25,7 @@ class OriginalDef:
 
     content: bytes
     units: float  # to a micron
-    statements: dict[str, MacroStatement]  # by macro
+    statements: dict[str, Statement]  # by macro
     cells: dict[str, int]  # the movable ones, numbered
     cell_sizes: Floats  # (cells, 2)
     cell_corners: Floats  # (cells, 2), in the file's microns; NaN where unplaced
@@ -51,11 +51,11 @@ def freed_unasked(design: Design) -> list[str]:
     return [macro.name for macro in design.macros if macro.name in fixed and macro.fixed is None]
 
 
-def macro_statement(words: Words, component: Component) -> MacroStatement:
+def statement_of(words: Words, component: Component) -> Statement:
     spans = list(words.spans(component.start))
     stated = [words.text[a:b].upper() for a, b in spans] + ["+"]
     first = next(
         (i for i in range(4, len(spans)) if stated[i - 1] == "+" and stated[i] in STATUSES), 0
     )
     clause = spans[first : stated.index("+", first)] if first else []
-    return MacroStatement(component, tuple(clause), spans[-1][1])
+    return Statement(component, tuple(clause), spans[-1][1])

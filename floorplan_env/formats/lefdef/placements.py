@@ -1,4 +1,4 @@
-"""A DEF as a placement, and the user's own DEF with its macros' placements exchanged."""
+"""A DEF as a placement, and the user's own DEF with the placements in it exchanged."""
 
 import re
 from bisect import bisect_left
@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from floorplan_env.errors import InputError, errors_prefixed, suggestion, warn
-from floorplan_env.files import KEEP_BYTES, read_text
+from floorplan_env.files import KEEP_BYTES, decoded, read_text
 from floorplan_env.formats.cells import clusters_around
 from floorplan_env.formats.lefdef.def_file import Component, DefFile, Location
 from floorplan_env.formats.lefdef.def_parser import parse_def
 from floorplan_env.formats.lefdef.original import (
-    MacroStatement,
     OriginalDef,
+    Statement,
     freed_unasked,
     original_def,
+    statement_of,
 )
 from floorplan_env.formats.lefdef.reader import corners_of, units_of
 from floorplan_env.formats.lefdef.snapping import chip_positions, location_of
@@ -24,9 +25,10 @@ from floorplan_env.formats.lefdef.words import Span, Words
 from floorplan_env.formats.names import loose, spellings_of
 from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import swapped
-from floorplan_env.model.orientation import CODES
+from floorplan_env.model.orientation import CODES, ORIENTATIONS
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
+from floorplan_env.model.standard_cells import PlacedCells
 
 
 def read_placement(path: Path, design: Design) -> Placement:
@@ -155,11 +157,27 @@ def placement_text(placement: Placement) -> str:
                 "with move_fixed=False to keep them, or with move_fixed=True if they may move"
             )
             break
+    if placement.cells:
+        edits += _cell_edits(placement.design, original, placement.cells)
     return _edited(original.content.decode(errors=KEEP_BYTES), sorted(edits))
 
 
+def _cell_edits(
+    design: Design, original: OriginalDef, cells: PlacedCells
+) -> Iterator[tuple[Span, str]]:
+    if not cells.legalised:
+        raise InputError("a DEF takes only cells that stand in rows; place them with legalise=True")
+    path = Path(design.name)
+    words = Words(path, decoded(original.content, path, KEEP_BYTES))
+    components = parse_def(words, ["COMPONENTS"]).components
+    corners = np.rint((cells.corners + design.origin) * original.units).astype(np.int64).tolist()
+    for name, number in original.cells.items():
+        location = Location(*corners[number], ORIENTATIONS[cells.orientations[number]])
+        yield from _edits(statement_of(words, components[name]), location, fixed=False)
+
+
 def _edits(
-    statement: MacroStatement, location: Location | None, fixed: bool
+    statement: Statement, location: Location | None, fixed: bool
 ) -> Iterator[tuple[Span, str]]:
     """The replacements that move a macro, word by word, so line breaks and comments stay."""
     if location and statement.component.location:

@@ -14,7 +14,7 @@ from floorplan_env.formats.lefdef.def_file import Component, DefFile
 from floorplan_env.formats.lefdef.def_parser import parse_def
 from floorplan_env.formats.lefdef.lef import LefLibrary, lefs_beside, read_library
 from floorplan_env.formats.lefdef.nets import NOWHERE, wires_of
-from floorplan_env.formats.lefdef.original import OriginalDef, macro_statement
+from floorplan_env.formats.lefdef.original import OriginalDef, statement_of
 from floorplan_env.formats.lefdef.regions import (
     fence_of_components,
     fences_of,
@@ -92,7 +92,7 @@ def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
     original = OriginalDef(
         content=content,
         units=units,
-        statements={b.component.name: macro_statement(def_file.words, b.component) for b in blocks},
+        statements={b.component.name: statement_of(def_file.words, b.component) for b in blocks},
         cells=numbers,
         cell_sizes=np.array([(c.master.width, c.master.height) for c in cells]).reshape(-1, 2),
         cell_corners=corners_of((cell.component for cell in cells), units),

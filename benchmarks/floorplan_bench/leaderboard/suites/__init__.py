@@ -11,7 +11,10 @@ from floorplan_env import Constraints, Corner, Design, Goals, Intent, Mode, load
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.model.checks import content_hash
 
-NAMES = ("reference", "tiers", "expert", "gsrc", "mcnc", "macros", "proxy", "goals", "planning")
+NAMES = (
+    *("reference", "tiers", "expert", "gsrc", "mcnc", "macros", "proxy", "chips"),
+    *("goals", "planning"),
+)
 _FOLDER = Path(__file__).parent
 
 
@@ -34,6 +37,7 @@ class SuiteDesign:
     variant: str | None = None  # its file, if it is not generated
     dead_space: float | None = None
     view: str | None = None
+    halo: float | None = None
     # The goal: close timing within these budgets. All but the congestion's are in the intent.
     area_budget: float | None = None
     power_budget: float | None = None
@@ -74,7 +78,7 @@ class SuiteDesign:
 
 @lru_cache(maxsize=512)
 def _design(problem: SuiteDesign) -> Design:
-    design = load_design(problem.name, dead_space=problem.dead_space, view=problem.view)
+    design = load_design(problem.name, dead_space=problem.dead_space, view=problem.view, halo=problem.halo)
     if design.hash != problem.hash:
         raise InputError(
             f"{problem.name}: is not the design that the suite fixes; remove {problem.variant} and "
@@ -105,6 +109,11 @@ class Suite:
     @property
     def needs_download(self) -> bool:
         return any(problem.variant for problem in self.problems)
+
+    @property
+    def places_cells(self) -> bool:
+        """Whether it is ranked after real cell placement, of which its objective is an estimate."""
+        return self.objective == "cells"
 
     @property
     def has_goals(self) -> bool:

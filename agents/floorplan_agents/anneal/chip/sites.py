@@ -1,0 +1,146 @@
+"""The sites, in rows and columns, on which the macros of one family may stand."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from floorplan_env import Design
+from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.bounds import FreeSpace, pitch_of, turned_halo, up_to_pitch
+from floorplan_env.model.fences import Corners
+from floorplan_env.model.geometry import Flags, Floats
+from floorplan_env.model.orientation import CODES, ORIENTATIONS, X_SIGNS, Y_SIGNS, oriented
+
+MOST_LINES = 96  # of sites, on each axis
+MOST_STRETCH = 0.08  # by which the spacing grows, so that the sites reach from edge to edge
+
+
+class Layout(NamedTuple):
+    """The choices that make one set of grids of many. The pairs are for x and for y."""
+
+    widening: Floats  # of the channels, as a share of the spacing
+    from_far_edge: Flags  # whether the sites start at the right or the top
+    least_family: int  # fewer like macros get no grid
+
+
+class SiteGrid(NamedTuple):
+    """A site holds a macro with its halo, in any flip. Flips are numbered as the kernel has them."""
+
+    xs: Floats  # the sites' lower-left corners
+    ys: Floats
+    size: Floats  # of a site
+    outline: Floats  # the size of a macro
+    orientations: tuple[str, ...]  # by flip
+    insets: Floats  # (4, 2): by flip, from a site's corner to its macro's
+    allowed: Flags  # (4, rows, columns)
+
+
+def flips_of(orientation: str) -> tuple[str, ...]:
+    """The orientations with the same outline, in the kernel's order."""
+    turn = CODES[orientation] % 2
+    signs = {(X_SIGNS[code], Y_SIGNS[code]): ORIENTATIONS[code] for code in range(turn, 8, 2)}
+    return tuple(signs[x, y] for y in (1, -1) for x in (1, -1))
+
+
+def site_grid(
+    design: Design, index: int, layout: Layout, taken: Corners, middle: Floats
+) -> SiteGrid | None:
+    """For the macro at `index` and its like, around the halos that are `taken`, about `middle`.
+
+    None if its keep-outs leave it no room unturned.
+    """
+    macro = design.macros[index]
+    arrays = arrays_of(design)
+    pitch = pitch_of(design)
+    gap = design.tolerance / 2
+    orientations = flips_of(macro.orientations[0])
+    outline = np.array(oriented(macro.width, macro.height, orientations[0]))
+    halos = up_to_pitch(np.array([turned_halo(macro.halo, o) for o in orientations]), pitch, gap)
+    insets = halos[:, :2]
+    size = up_to_pitch(outline, pitch, gap) + halos[0, :2] + halos[0, 2:]
+
+    zone = arrays.oriented_zones[macro.name][CODES[macro.orientations[0]]]
+    (least,), (most,) = FreeSpace(design).ranges(np.array([zone]), outline[None])
+    if not (least <= most).all():
+        return None
+    die = np.array([design.die.width, design.die.height])
+    first, last = _ends(design, least - insets.min(axis=0), most - insets.max(axis=0), die - size)
+    origins = _abutting(taken, size, middle)
+    xs, ys = (
+        _line(first[k], last[k], size[k], layout.widening[k], layout.from_far_edge[k], pitch, at)
+        for k, at in enumerate(origins)
+    )
+    xs, ys = (_nearest(line, middle[k]) for k, line in enumerate((xs, ys)))
+
+    is_free = ~_meets(xs, ys, size, taken, gap)
+    allowed = np.zeros((len(orientations), len(ys), len(xs)), np.bool_)
+    for flip, (orientation, (dx, dy)) in enumerate(zip(orientations, insets, strict=True)):
+        if orientation in macro.orientations:
+            walls = np.hstack([arrays.blockages, arrays.walls_of(macro.name, orientation)])
+            allowed[flip] = is_free & ~_meets(xs + dx, ys + dy, outline, tuple(walls), gap)
+            on_die = [
+                (line > -gap) & (line + outline[k] < die[k] + gap)
+                for k, line in enumerate((xs + dx, ys + dy))
+            ]
+            allowed[flip] &= np.outer(on_die[1], on_die[0])
+    return SiteGrid(xs, ys, size, outline, orientations, insets, allowed)
+
+
+def _ends(design: Design, first: Floats, last: Floats, on_die: Floats) -> tuple[Floats, Floats]:
+    """The first and last site's corner: with the halos on the die, if there is a choice."""
+    inner = first.clip(min=0), np.minimum(last, on_die)
+    has_room = inner[0] <= inner[1]
+    return np.where(has_room, inner[0], first), np.where(
+        has_room, inner[1], np.maximum(first, last)
+    )
+
+
+def _abutting(taken: Corners, size: Floats, middle: Floats) -> list[float | None]:
+    """A site's corner that is flush with the nearest of what is taken, if that is near."""
+    low, high = taken
+    away = np.maximum(low - middle, middle - high)
+    if not len(low) or (away / size).max(axis=1).min() > 2:
+        return [None, None]
+    i = (away / size).max(axis=1).argmin()
+    choices = np.array([low[i], high[i] - size, low[i] - size, high[i]])
+    beside = (away[i] / size).argmax()
+    choices = np.where(np.arange(2) == beside, choices[2:], choices[:2])
+    nearest = abs(choices + size / 2 - middle).argmin(axis=0)
+    return list(choices[nearest, [0, 1]])
+
+
+def _line(
+    first: float,
+    last: float,
+    size: float,
+    widening: float,
+    from_far_edge: bool,
+    pitch: float,
+    through: float | None,
+) -> Floats:
+    spacing = size * (1 + widening)
+    steps = int((last - first) / spacing + 1e-9)
+    if through is None and steps and (last - first) / steps <= (1 + MOST_STRETCH) * spacing:
+        spacing = (last - first) / steps
+    if through is None:
+        through = last if from_far_edge else first
+    if pitch:
+        spacing = max(size, spacing // pitch * pitch)
+        through = (through / pitch + 1e-6) // 1 * pitch
+    before = int(np.floor((through - first) / spacing + 1e-9))
+    after = int(np.floor((last - through) / spacing + 1e-9))
+    return through + spacing * np.arange(-before, after + 1)
+
+
+def _nearest(line: Floats, middle: float) -> Floats:
+    return np.sort(line[np.argsort(abs(line - middle))[:MOST_LINES]])
+
+
+def _meets(xs: Floats, ys: Floats, size: Floats, walls: Corners, gap: float) -> Flags:
+    """(rows, columns): whether a rectangle of that size at each corner reaches into a wall."""
+    low, high = walls
+    across, up = (
+        (line[:, None] + size[k] > low[:, k] + gap) & (line[:, None] < high[:, k] - gap)
+        for k, line in enumerate((xs, ys))
+    )
+    return up.astype(np.float32) @ across.T.astype(np.float32) > 0
