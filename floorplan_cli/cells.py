@@ -47,7 +47,9 @@ def bench_cells(
                     bar.count(len(trials), len(jobs))
             rows.append((agreement(name, trials), trials))
     if as_json:
-        results = [row._asdict() | {"trials": [t._asdict() for t in trials]} for row, trials in rows]
+        results = [
+            row._asdict() | {"trials": [t._asdict() for t in trials]} for row, trials in rows
+        ]
         print_json({"results": results})
         return
     header = ["design", "model", "proxy", "model, better half", "proxy, better half"]

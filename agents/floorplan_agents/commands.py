@@ -112,7 +112,7 @@ def _result(before: Placement, after: Placement) -> RepairResult:
 
 
 def macros_matching(design: Design, patterns: Collection[str]) -> list[str]:
-    """A macro's or a cluster's own name is itself. Any other pattern is the movable macros under it."""
+    """A macro's or a cluster's name is itself. Any other pattern gives its movable macros."""
     own = {part.name for part in design.macros + design.clusters}
     matcher = NameMatcher([macro.name for macro in design.macros])
     names = []
@@ -123,8 +123,8 @@ def macros_matching(design: Design, patterns: Collection[str]) -> list[str]:
         matched = [design.macros[i] for i in matcher.indices([pattern])]
         if not matched:
             raise InputError(
-                f"no macro is named {pattern!r}{suggestion(pattern, matcher.names)}, or matches it; "
-                "give a name, a module, or a pattern with * and ?"
+                f"no macro is named {pattern!r}{suggestion(pattern, matcher.names)}, "
+                "or matches it; give a name, a module, or a pattern with * and ?"
             )
         if all(macro.fixed for macro in matched):
             raise InputError(f"{pattern!r} matches only fixed macros; leave it out")

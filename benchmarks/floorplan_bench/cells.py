@@ -20,7 +20,7 @@ ANNEALED = {
     "tidy": (4, 600_000),
     "proxy": (3, 600_000),
     "hpwl": (3, 600_000),
-    "cells": (12, 8_000_000),
+    "cells": (12, 16_000_000),
 }
 # Coloquinte runs again on one placement in so many, with this seed and effort.
 REPEATED = 6

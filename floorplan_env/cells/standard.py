@@ -42,7 +42,8 @@ def flat_netlist(design: Design) -> FlatNetlist:
         raise InputError(f"{design.name}: has no standard cells to place; leave out --cells")
     if lost := sorted(set(source.netlist.names) - set(node_names(design))):
         raise InputError(
-            f"{design.name}: lacks {lost[0]!r}, to which its cells are wired; load it from its files"
+            f"{design.name}: lacks {lost[0]!r}, to which its cells are wired; "
+            "load it from its files"
         )
     with needs_extra("cells"):
         import_module("coloquinte")
@@ -106,7 +107,13 @@ def _fixed_nodes(placement: Placement, netlist: FlatNetlist) -> Geometry:
 
 
 def _circuit(
-    wires: Wires, sizes: Floats, fixed: Geometry, rows: CellRows, unit: float, effort: int, seed: int
+    wires: Wires,
+    sizes: Floats,
+    fixed: Geometry,
+    rows: CellRows,
+    unit: float,
+    effort: int,
+    seed: int,
 ) -> Circuit:
     def whole(lengths: Floats) -> Ints:
         return np.rint(lengths / unit).astype(np.int64)

@@ -168,9 +168,9 @@ class FloorplanEnv(PlacementEnv[GridEngine]):
     **Reward.** The change in running score, so that the return is the final score. With
     `objective="hpwl"`, minus the action's hint, and minus 1 for each new violation. With
     `objective="proxy"` likewise, and the last reward brings the return to minus the proxy cost
-    and the violations. With `objective="cells"` it brings it to minus the estimated wirelength after
-    cell placement, over `hpwl_scale`, and the violations. The last reward also pays for placing
-    any clusters anew, and for the user's `terms`.
+    and the violations. With `objective="cells"` the cost is instead the estimated wirelength after
+    cell placement, over `hpwl_scale`. The last reward also pays for placing any clusters anew, and
+    for the user's `terms`.
 
     **Ending.** After the last macro the episode terminates, and `info` gains `legal`,
     `violations`, `hpwl`, `area` and `score`, in the design's own units. A planted tier, such as

@@ -29,8 +29,8 @@ class AnnealPlacer:
     `threads` chains run side by side, and the best result counts. `progress` is told the share of
     the budget that is used, and a note. Each of `terms` is a function from a `Placement` to a
     cost, which is added to the objective. With `drafts` and no start, it begins with a
-    `floorplan_agents.draft`, which takes part of the seconds. It takes none for `proxy` and
-    `tidy`, as its own start sees the cells better.
+    `floorplan_agents.draft`, which takes part of the seconds. It takes none for `proxy`, `tidy`
+    and `cells`, as its own start sees the cells better.
 
     >>> from floorplan_env import grade, load_design
     >>> design = load_design("easy")
@@ -39,7 +39,6 @@ class AnnealPlacer:
     """
 
     takes_start = True
-    models_cells = True
 
     def __init__(
         self,
@@ -55,6 +54,7 @@ class AnnealPlacer:
         self._threads = checked_int("threads", threads, 1, 1_024)
         self._progress = progress
         self._terms = checked_terms(terms)
+        self.models_cells = not self._terms
 
     def place(
         self,
@@ -72,9 +72,9 @@ class AnnealPlacer:
         goals. It refines `start` if there is one, and never gives anything worse. Only the macros
         named in `movable` move. Ctrl-C raises `Interrupted`, which holds the best so far.
 
-        By default it takes 10 s. For `proxy` and `tidy` it takes 0.1 s for each macro or cluster,
-        from 10 to 120 s. For those and `timing`, clusters anneal too unless `movable` is given.
-        Otherwise the clusters of `start` stay where they are.
+        By default it takes 10 s. For `proxy`, `tidy` and `cells` it takes 0.1 s for each macro or
+        cluster, from 10 to 120 s. For those and `timing`, clusters move too unless `movable` is
+        given. Otherwise the clusters of `start` stay where they are.
         """
         check_request(design, objective, seconds, seed)
         if self._moves and seconds:

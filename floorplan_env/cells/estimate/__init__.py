@@ -1,1 +1,1 @@
-"""A fast model of cell placement: a coarse netlist, placed by gradient descent around the macros."""
+"""A fast model of cell placement: a coarse netlist, spread around the macros by descent."""

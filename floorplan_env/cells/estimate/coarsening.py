@@ -1,4 +1,4 @@
-"""A chip's netlist with its cells merged into a few thousand bodies, which place nearly as they do."""
+"""A chip's netlist with its cells merged into bodies, which place nearly as they do."""
 
 from typing import NamedTuple
 

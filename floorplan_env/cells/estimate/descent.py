@@ -1,6 +1,7 @@
 """One run of the global placer: the arrays of `kernel`, in the design's own units outside."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,17 +10,22 @@ from floorplan_env.cells.estimate.coarsening import Nets
 from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.model.geometry import Flags, Floats
 
-FIRST_REPULSION = 0.05
-GROWTH = 1.05
 MOMENTUM = 0.85
 DAMPING = 0.5
-ENOUGH_OVERFLOW = 0.08
-SETTLING = 15
-LEAST_SMOOTHING = 0.3
-SMOOTHING_PER_OVERFLOW = 3.0
-MOST_STEPS = 1_000
+SETTLING = 15  # steps with a low enough overflow, after which it stops
+MOST_STEPS = 10_000
 
 _descend = LazyKernel(kernel.descend)
+
+
+class Schedule(NamedTuple):
+    """How the bodies' repulsion rises, and how the wirelength is rounded meanwhile."""
+
+    first_repulsion: float  # for wires of total weight 1, over the bodies' area to the power 1.5
+    growth: float  # in each step
+    enough_overflow: float  # the share of the bodies' area that may lie past capacity
+    least_smoothing: float  # in bins
+    smoothing_per_overflow: float
 
 
 class Bins:
@@ -52,7 +58,7 @@ class Bins:
 
 
 class Descent:
-    """Moves the `moving` nodes from their `centres` until they fit what `taken` leaves of the bins.
+    """Moves the `moving` nodes from their `centres` until they fit what is not `taken`.
 
     `bounds` is (nodes, 2, 2): the least and the greatest centre of each node.
     """
@@ -66,6 +72,7 @@ class Descent:
         bounds: Floats,
         moving: Flags,
         taken: Floats,
+        schedule: Schedule,
     ) -> None:
         self._unit = bins.unit
         self._order = np.argsort(~moving, kind="stable")
@@ -78,7 +85,7 @@ class Descent:
         least, most = bounds[self._order].transpose(1, 2, 0) / self._unit
         self._bodies["least_x"], self._bodies["least_y"] = least
         self._bodies["most_x"], self._bodies["most_y"] = most
-        self.centres = centres
+        self._bodies["x"], self._bodies["y"] = centres[self._order].T / self._unit
 
         degrees = nets.degrees
         table = np.zeros(len(degrees), kernel.NET)
@@ -87,7 +94,7 @@ class Descent:
         table["weight"] = nets.weights / (nets.weights.sum() or 1.0)
         self._netlist = kernel.Netlist(table, np.zeros(len(nets.node), kernel.PIN))
         self._netlist.pins["body"] = self._place[nets.node]
-        self.set_offsets(nets.offset)
+        self._netlist.pins["dx"], self._netlist.pins["dy"] = nets.offset.T / self._unit
         self._pyramid = _pyramid(taken)
 
         self._plans = np.zeros(1, kernel.PLAN)
@@ -95,27 +102,19 @@ class Descent:
         self.plan.movers = np.count_nonzero(moving)
         self.plan.bin_width, self.plan.bin_height = bins.size / self._unit
         self.plan.area = max(sizes[: self.plan.movers].prod(axis=1).sum(), 1e-9)
-        self.plan.repulsion = FIRST_REPULSION / self.plan.area**1.5
-        self.plan.growth = GROWTH
+        self.plan.repulsion = schedule.first_repulsion / self.plan.area**1.5
+        self.plan.growth = schedule.growth
         self.plan.momentum = MOMENTUM
         self.plan.damping = DAMPING
-        self.plan.enough_overflow = ENOUGH_OVERFLOW
+        self.plan.enough_overflow = schedule.enough_overflow
         self.plan.settling = SETTLING
-        self.plan.least_smoothing = LEAST_SMOOTHING
-        self.plan.smoothing_per_overflow = SMOOTHING_PER_OVERFLOW
+        self.plan.least_smoothing = schedule.least_smoothing
+        self.plan.smoothing_per_overflow = schedule.smoothing_per_overflow
 
     @property
     def centres(self) -> Floats:
         pairs = np.column_stack([self._bodies["x"], self._bodies["y"]]).astype(np.float64)
         return pairs[self._place] * self._unit
-
-    @centres.setter
-    def centres(self, centres: Floats) -> None:
-        self._bodies["x"], self._bodies["y"] = centres[self._order].T / self._unit
-
-    def set_offsets(self, offsets: Floats) -> None:
-        """Give each pin's offset from its node's centre, as the node is oriented."""
-        self._netlist.pins["dx"], self._netlist.pins["dy"] = offsets.T / self._unit
 
     @property
     def is_done(self) -> bool:

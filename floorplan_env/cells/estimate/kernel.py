@@ -14,8 +14,8 @@ from floorplan_env.kernels.jit import kernel, subroutine
 from floorplan_env.kernels.records import Array, Record, record
 from floorplan_env.kernels.simd import short_loops
 
-# A body is spread over `width` x `height`, at least a bin, with `thickness`. Its centre stays within
-# the four bounds.
+# A body is spread over `width` x `height`, at least a bin, with `thickness`. Its centre stays
+# within the four bounds.
 BODY = record(
     f4="x y force_x force_y stiffness_x stiffness_y speed_x speed_y width height thickness "
     "least_x most_x least_y most_y"
@@ -23,8 +23,8 @@ BODY = record(
 # `dx` and `dy` are from its body's centre, as the body is oriented.
 PIN = record(u4="body", f4="dx dy")
 NET = record(u4="first stop", f4="weight")
-# The first `movers` bodies move. `repulsion` is the penalty's weight, and `overflow` the share of the
-# moving `area` that lies past capacity. `smoothing` is the length below which the HPWL is rounded.
+# The first `movers` bodies move. `repulsion` is the penalty's weight, and `overflow` the share of
+# the moving `area` that lies past capacity. The rest is as in `Schedule`.
 PLAN = record(
     f8="bin_width bin_height area repulsion growth overflow enough_overflow momentum damping "
     "least_smoothing smoothing_per_overflow",

@@ -6,7 +6,7 @@ import numpy as np
 
 from floorplan_env.cells.estimate.capacity import within_capacity
 from floorplan_env.cells.estimate.coarsening import Nets, coarse_netlist, modelled_cells
-from floorplan_env.cells.estimate.descent import Bins, Descent
+from floorplan_env.cells.estimate.descent import Bins, Descent, Schedule
 from floorplan_env.cells.estimate.quadratic import quadratic_placement
 from floorplan_env.cells.rows import obstacles
 from floorplan_env.formats.cells import clusters_around
@@ -19,6 +19,13 @@ from floorplan_env.proxy.cost import evaluator_of
 BINS_PER_BODY = 1.6
 FEWEST_BINS = 32  # across the die
 JITTER = 0.002  # of the die, which parts bodies that start at one point
+SCHEDULE = Schedule(
+    first_repulsion=0.5,
+    growth=1.025,
+    enough_overflow=0.15,
+    least_smoothing=0.1,
+    smoothing_per_overflow=8.0,
+)
 
 
 class CellEstimate(NamedTuple):
@@ -34,8 +41,8 @@ def cell_model(design: Design) -> "CellModel":
 class CellModel:
     """Prepares a design's coarse netlist once. Call it with a placement's geometry, in any thread.
 
-    The bodies of cells always start from their quadratic placement, so the estimate depends on the macros
-    alone. They take their real area, and end in bins that have room for them.
+    The bodies of cells always start from their quadratic placement, so the estimate depends on the
+    macros alone. They take their real area, and end in bins that have room for them.
     """
 
     def __init__(self, design: Design) -> None:
@@ -61,7 +68,7 @@ class CellModel:
         centres[self.bodies] += JITTER * self.die * jitter
         taken = self.taken(nodes)
         bounds = np.stack([self.sizes / 2, self.die - self.sizes / 2], axis=1)
-        descent = Descent(self.bins, nets, centres, self.sizes, bounds, moving, taken)
+        descent = Descent(self.bins, nets, centres, self.sizes, bounds, moving, taken, SCHEDULE)
         descent.run()
         room = (1 - taken) * self.bins.size.prod()
         found = descent.centres[self.bodies]

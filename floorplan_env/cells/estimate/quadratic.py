@@ -12,7 +12,7 @@ TOLERANCE = 1e-6  # of the squared residual, as a share of the first
 def quadratic_placement(nets: Nets, centres: Floats, moving: Flags) -> Floats:
     """The centres, with those of the `moving` nodes where springs to each net's mean hold them.
 
-    It is solved by conjugate gradients, so nodes that reach nothing fixed stay about where they are.
+    Conjugate gradients solve it, so nodes that reach nothing fixed stay about where they are.
     """
     degrees = nets.degrees
     starts = np.cumsum(degrees) - degrees

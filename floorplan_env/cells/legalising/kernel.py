@@ -45,7 +45,7 @@ def legalise(cells: Array, free: Array, upright: Array, row_height: float, _: in
 
 @kernel
 def _nearest_gap(free: Array, cell: Record, row: int, reach: float) -> int:
-    """The first site of the nearest place in this row that holds the cell, if it is within reach."""
+    """The first site of the nearest place in this row that holds the cell, if one is in reach."""
     short_loops()
     wanted = min(max(round(cell.x), 0), free.shape[1] - cell.width)
     found = NOWHERE

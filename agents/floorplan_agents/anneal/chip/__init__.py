@@ -1,8 +1,8 @@
 """The placer of chips with standard cells, for the objective `cells`.
 
-Each start is a mixed-size global placement (`global_placement`). Like macros then go to the sites of
-a common grid (`arrays`), by the wires that run through the cells (`dataflow`). The `search` judges
-each result by the model of cell placement and by its `tidiness`, and improves the best.
+Each start is a mixed-size global placement (`global_placement`). Like macros then go to the sites
+of a common grid (`arrays`), by the wires that run through the cells (`dataflow`). The `search`
+judges each result by the model of cell placement and by its `tidiness`, and improves the best.
 """
 
 from functools import partial

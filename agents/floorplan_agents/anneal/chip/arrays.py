@@ -22,7 +22,7 @@ def arranged(
 ) -> Placement:
     """The macros alone, from the largest to the smallest. It may be illegal in a crowded die.
 
-    A macro that has no like, or whose family finds no grid, is legalised from where the guide has it.
+    A macro that has no like, or no grid with room, is legalised from where the guide has it.
     """
     design = problem.design
     placement = problem.start

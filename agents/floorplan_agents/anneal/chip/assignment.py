@@ -18,7 +18,7 @@ from floorplan_env.model.orientation import CODES
 
 BREAK = 0.2  # the cost of a side between two macros whose pins are not in line, in bare sides
 KINSHIP = 5.0  # the gain of a side between two macros of a module, in bare sides for a pull of 1
-# As multiples of the cost of a bare side, plus that of moving a macro by its size against all of its wires.
+# Their unit is the cost of a bare side, plus that of moving a macro by its size against its wires.
 FIRST_TEMPERATURE = 0.5
 LAST_TEMPERATURE = 0.01
 PORT_REACH = 0.75  # of a site's size, from its centre: a nearer terminal is covered

@@ -4,7 +4,7 @@ import numpy as np
 
 from floorplan_agents.anneal.chip.problem import Problem
 from floorplan_env.cells.estimate.coarsening import Nets
-from floorplan_env.cells.estimate.descent import Descent
+from floorplan_env.cells.estimate.descent import Descent, Schedule
 from floorplan_env.cells.estimate.quadratic import quadratic_placement
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.bounds import FreeSpace
@@ -14,8 +14,13 @@ MOST_FILL = 0.9  # of what the macros leave: the most room that cells are given,
 PORT_WEIGHT = 1.5  # times their own, on the nets of terminals, so that macros do not wall them in
 START_SPREAD = 0.1  # of the die
 JITTER = 0.01  # of the die, which parts cells that start at one point
-GROWTH = 1.02  # of the repulsion, in each step
-ENOUGH_OVERFLOW = 0.04
+SCHEDULE = Schedule(
+    first_repulsion=0.05,
+    growth=1.02,
+    enough_overflow=0.04,
+    least_smoothing=0.3,
+    smoothing_per_overflow=3.0,
+)
 
 
 def cell_inflation(problem: Problem, density: float) -> float:
@@ -55,10 +60,7 @@ def global_placement(
     centres = quadratic_placement(nets, centres, is_cell)
     centres[moving] += JITTER * model.die * random.uniform(-1, 1, (moving.sum(), 2))
     centres[moving] = centres.clip(bounds[:, 0], bounds[:, 1])[moving]
-    descent = Descent(model.bins, nets, centres, sizes, bounds, moving, taken.clip(max=1))
-    descent.plan.growth = GROWTH
-    descent.plan.enough_overflow = ENOUGH_OVERFLOW
-    return descent
+    return Descent(model.bins, nets, centres, sizes, bounds, moving, taken.clip(max=1), SCHEDULE)
 
 
 def _macro_bounds(problem: Problem) -> Floats:

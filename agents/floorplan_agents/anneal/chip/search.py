@@ -46,7 +46,10 @@ FEWEST_MOVES_PER_MACRO = 500
 MOVES_PER_PIN_AND_STEP = 0.05
 STEPS_PER_ESTIMATE = 500  # with the dataflow that follows it
 STEPS_PER_CALL = 25
-RUSHING = 0.25  # the share of the budget from which the first start is hurried
+# From these shares of the budget, the first start hurries its descent, and its assignment.
+RUSHED_DESCENT = 0.4
+RUSHED_ASSIGNMENT = 0.6
+LEGALISING_SHARE = 0.25  # of the time that is left, for each call of the legaliser
 RUSHED_GROWTH = 1.15
 
 
@@ -114,7 +117,7 @@ class ChipSearch:
         descent = global_placement(self._problem, density, module_pull, self._random)
         while not descent.is_done:
             used = budget.used
-            if stop.is_set() or (used > RUSHING and not self.finalists):
+            if stop.is_set() or (used > RUSHED_DESCENT and not self.finalists):
                 descent.plan.growth = RUSHED_GROWTH
             descent.run(STEPS_PER_CALL)
             budget.spend(math.ceil(STEPS_PER_CALL * self._step), used)
@@ -169,10 +172,10 @@ class ChipSearch:
         self, guide: Guide, layout: Layout, heat: float, budget: ChainBudget
     ) -> Candidate | None:
         used = budget.used
-        is_rushed = used > RUSHING and not self.finalists
+        is_rushed = used > RUSHED_ASSIGNMENT and not self.finalists
         moves = FEWEST_MOVES_PER_MACRO if is_rushed else MOVES_PER_MACRO
         effort = Effort(moves, heat, self._log_uniform(*COVERINGS))
-        deadline = budget.deadline.part(RUSHING)
+        deadline = budget.deadline.part(LEGALISING_SHARE)
         placement = arranged(self._problem, guide, layout, effort, self._random, deadline)
         candidate = None
         if is_legal(self._problem.with_clusters(placement)):

@@ -24,7 +24,7 @@ class Layout(NamedTuple):
 
 
 class SiteGrid(NamedTuple):
-    """A site holds a macro with its halo, in any flip. Flips are numbered as the kernel has them."""
+    """A site holds a macro with its halo, in any flip. Flips are numbered as in the kernel."""
 
     xs: Floats  # the sites' lower-left corners
     ys: Floats

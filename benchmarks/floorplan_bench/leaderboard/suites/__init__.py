@@ -78,7 +78,9 @@ class SuiteDesign:
 
 @lru_cache(maxsize=512)
 def _design(problem: SuiteDesign) -> Design:
-    design = load_design(problem.name, dead_space=problem.dead_space, view=problem.view, halo=problem.halo)
+    design = load_design(
+        problem.name, dead_space=problem.dead_space, view=problem.view, halo=problem.halo
+    )
     if design.hash != problem.hash:
         raise InputError(
             f"{problem.name}: is not the design that the suite fixes; remove {problem.variant} and "
