@@ -20,6 +20,7 @@ from floorplan_env.model.terms import Term, checked_terms
 DEFAULT_SECONDS = 10.0
 # The proxy and tidy objectives by default take so long for each macro and cluster, up to a limit.
 SECONDS_PER_BODY = 0.1
+CHIP_SECONDS_PER_BODY = 0.15  # for the objective `cells`
 MOST_SECONDS = 120.0
 
 
@@ -72,9 +73,9 @@ class AnnealPlacer:
         goals. It refines `start` if there is one, and never gives anything worse. Only the macros
         named in `movable` move. Ctrl-C raises `Interrupted`, which holds the best so far.
 
-        By default it takes 10 s. For `proxy`, `tidy` and `cells` it takes 0.1 s for each macro or
-        cluster, from 10 to 120 s. For those and `timing`, clusters move too unless `movable` is
-        given. Otherwise the clusters of `start` stay where they are.
+        By default it takes 10 s. For `proxy` and `tidy` it takes 0.1 s for each macro or cluster,
+        and for `cells` 0.15 s, from 10 to 120 s. For those and `timing`, clusters move too unless
+        `movable` is given. Otherwise the clusters of `start` stay where they are.
         """
         check_request(design, objective, seconds, seed)
         if self._moves and seconds:
@@ -103,8 +104,10 @@ class AnnealPlacer:
 
 
 def _usual_seconds(design: Design, objective: str) -> float:
-    bodies = len(design.macros) + len(design.clusters) if COSTS[objective].bins else 0
-    return min(max(SECONDS_PER_BODY * bodies, DEFAULT_SECONDS), MOST_SECONDS)
+    costs = COSTS[objective]
+    bodies = len(design.macros) + len(design.clusters) if costs.bins else 0
+    per_body = CHIP_SECONDS_PER_BODY if costs.models_cells else SECONDS_PER_BODY
+    return min(max(per_body * bodies, DEFAULT_SECONDS), MOST_SECONDS)
 
 
 def checked_start(design: Design, start: Placement | None) -> Placement:

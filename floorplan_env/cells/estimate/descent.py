@@ -45,7 +45,7 @@ class Bins:
         return np.diff(edges.clip(starts[:, None] / side, stops[:, None] / side))
 
     def fill(self, centres: Floats, areas: Floats) -> Floats:
-        """(rows, columns): the share of each bin that squares of these areas fill, perhaps past 1."""
+        """(rows, columns): the share of each bin that squares of these areas fill."""
         half = np.sqrt(areas)[:, None] / 2
         x, y = (self.shares(k, (centres - half)[:, k], (centres + half)[:, k]) for k in (0, 1))
         return y.T @ x

@@ -27,7 +27,9 @@ STATUS = record(
     u8="random",
 )
 
-# Running totals of the shares of the moves. The rest go to any site.
+PUSH = 0.15  # the share of the moves that push, and do not swap
+LONGEST_PUSH = 8  # macros
+# Running totals of the shares of the swaps. The rest go to any site.
 FLIP = 0.1
 STEP = 0.55  # to a site nearby
 FOLLOW = 0.85  # to a site near another macro
@@ -48,20 +50,50 @@ def anneal(statuses: Array, state: Assignment, _a: int, _b: int, _c: int) -> Non
     for _ in range(status.moves):
         status.temperature *= status.cooling
         i = below(status, status.macros)
-        site = state.nodes[i].site
-        flip = state.sites[site].flip
-        target = _any_site(status, state, site)
-        j = state.sites[target].holder
-        other_flip = state.sites[target].flip if j >= 0 else flip
-        # A flip that suits a site mostly suits its next holder too.
-        new_flip = below(status, 4) if j == i or not below(status, 4) else other_flip
-        if not state.sites[target].flips >> new_flip & 1:
-            continue
-        j = EMPTY if j == i else j
-        rise = _put(status, state, j, site, flip) + _put(status, state, i, target, new_flip)
-        if rise > allowance(status):
-            assign(state, j, target, other_flip)
-            assign(state, i, site, flip)
+        if uniform(status) < PUSH:
+            _try_push(status, state, state.nodes[i].site)
+        else:
+            _try_swap(status, state, i)
+
+
+@kernel
+def _try_swap(status: Record, state: Assignment, i: int) -> None:
+    """Trade the macro's site for another, which may be empty or its own, and perhaps flip it."""
+    site = state.nodes[i].site
+    flip = state.sites[site].flip
+    target = _any_site(status, state, site)
+    j = state.sites[target].holder
+    other_flip = state.sites[target].flip if j >= 0 else flip
+    # A flip that suits a site mostly suits its next holder too.
+    new_flip = below(status, 4) if j == i or not below(status, 4) else other_flip
+    if not state.sites[target].flips >> new_flip & 1:
+        return
+    j = EMPTY if j == i else j
+    rise = _put(status, state, j, site, flip) + _put(status, state, i, target, new_flip)
+    if rise > allowance(status):
+        assign(state, j, target, other_flip)
+        assign(state, i, site, flip)
+
+
+@kernel
+def _try_push(status: Record, state: Assignment, site: int) -> None:
+    """Push a line of macros on by one site, into an empty one. So gaps move out of an array."""
+    short_loops()
+    sites = state.sites
+    step = (2 * below(status, 2) - 1) * (status.columns if below(status, 2) else 1)
+    end = site + step
+    while sites[end].holder >= 0 and end != site + LONGEST_PUSH * step:
+        end += step
+    if sites[end].holder != EMPTY or not sites[end].flips >> sites[end - step].flip & 1:
+        return
+    sites[end].flip = sites[end - step].flip
+    rise = 0.0
+    for at in range(end, site - step, -step):
+        holder = EMPTY if at == site else sites[at - step].holder
+        rise += _put(status, state, holder, at, sites[at].flip)
+    if rise > allowance(status):
+        for at in range(site, end + step, step):
+            assign(state, EMPTY if at == end else sites[at + step].holder, at, sites[at].flip)
 
 
 @kernel
