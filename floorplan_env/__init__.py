@@ -19,6 +19,17 @@ from floorplan_env.loading import (
     snap_to_tracks,
 )
 from floorplan_env.model.clocks import Clock, Corner, Crossing, Mode, PortDelay
+from floorplan_env.model.constraints import (
+    Abutting,
+    Channel,
+    Constraint,
+    KeepOutArea,
+    MacroArray,
+    OnEdge,
+    SameShape,
+    Stay,
+    Together,
+)
 from floorplan_env.model.delays import DesignTiming, MacroTiming
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import (
@@ -50,11 +61,14 @@ from floorplan_env.timing.report import TimingPath, TimingReport, analyse_timing
 from floorplan_env.verdict import Verdict, verify
 
 __all__ = [
+    "Abutting",
     "Anchor",
     "Blockage",
+    "Channel",
     "ChipGenerator",
     "Clock",
     "Cluster",
+    "Constraint",
     "Constraints",
     "Corner",
     "Crossing",
@@ -68,12 +82,15 @@ __all__ = [
     "Goals",
     "Grade",
     "Intent",
+    "KeepOutArea",
     "Macro",
+    "MacroArray",
     "MacroModel",
     "MacroTiming",
     "Margin",
     "Mode",
     "Net",
+    "OnEdge",
     "Pin",
     "Placement",
     "PortDelay",
@@ -81,9 +98,12 @@ __all__ = [
     "ProxyCost",
     "Region",
     "Routing",
+    "SameShape",
+    "Stay",
     "Terminal",
     "TimingPath",
     "TimingReport",
+    "Together",
     "Verdict",
     "actions_for",
     "analyse_timing",

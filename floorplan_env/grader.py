@@ -8,6 +8,7 @@ import numpy as np
 
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.checks import check_type
+from floorplan_env.model.constraints import Abutting, Channel, OnEdge
 from floorplan_env.model.design import Design
 from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import (
@@ -20,9 +21,11 @@ from floorplan_env.model.geometry import (
     halo_corners,
     hpwl,
 )
+from floorplan_env.model.keep_outs import edge_violation
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Macro, Position
 from floorplan_env.model.placement import Placement, on_design
+from floorplan_env.model.relations import Broken, broken_relations
 from floorplan_env.model.score import area_term, total_score
 
 MAX_REASONS = 100
@@ -57,17 +60,24 @@ def grade(design: Design, placement: Placement) -> Grade:
     nodes = geometry(placement)
     names = [macro.name for macro in design.macros]
 
-    faults = dict(_faults(placement, nodes))
+    broken = list(broken_relations(design, nodes))
+    faults = dict(_faults(placement, nodes, broken))
     violations = len(faults)
     reasons = [f"{name} {fault}" for name, fault in faults.items()]
-    overlapping = np.zeros(len(names), np.bool_)
+    offending = np.zeros(len(names), np.bool_)
     for macros, others, hits in _overlaps(design, nodes):
         violations += int(np.count_nonzero(hits))
-        overlapping[macros[hits.any(axis=1)]] = True
-        overlapping[others[hits.any(axis=0)]] = True
+        offending[macros[hits.any(axis=1)]] = True
+        offending[others[hits.any(axis=0)]] = True
         if (room := MAX_REASONS - len(reasons)) > 0:
             pairs = ((macros[row], others[column]) for row, column in np.argwhere(hits)[:room])
             reasons += [_overlap(design.macros[i], design.macros[j]) for i, j in pairs]
+
+    for relation in broken:
+        if relation.violations:
+            violations += relation.violations
+            offending[list(relation.macros)] = True
+            reasons.append(_breach(design, relation))
 
     wirelength = hpwl(design, nodes)
     area, r_area = _area(design, nodes)
@@ -78,7 +88,7 @@ def grade(design: Design, placement: Placement) -> Grade:
         hpwl=wirelength,
         area=area,
         score=total_score(violations, scaled_hpwl, r_area),
-        offenders=frozenset([*faults, *(names[i] for i in np.flatnonzero(overlapping))]),
+        offenders=frozenset([*faults, *(names[i] for i in np.flatnonzero(offending))]),
         reasons=tuple(reasons[:MAX_REASONS]),
     )
 
@@ -91,7 +101,9 @@ def count_violations(placement: Placement, most: float = math.inf) -> int:
         count += int(np.count_nonzero(hits))
         if count >= most:
             return count
-    return count + sum(1 for _ in _faults(placement, nodes))
+    broken = list(broken_relations(placement.design, nodes))
+    count += sum(relation.violations for relation in broken)
+    return count + sum(1 for _ in _faults(placement, nodes, broken))
 
 
 def is_legal(placement: Placement) -> bool:
@@ -102,6 +114,18 @@ def is_legal(placement: Placement) -> bool:
 def _overlap(macro: Macro, other: Macro) -> str:
     halos = ", halos included" if any(macro.halo + other.halo) else ""
     return f"{macro.name} overlaps {other.name}{halos}"
+
+
+def _breach(design: Design, relation: Broken) -> str:
+    constraint = relation.constraint
+    if isinstance(constraint, Abutting):
+        return f"{constraint.title} is in {relation.violations + 1:,} pieces"
+    pair = " and ".join(design.macros[i].name for i in relation.macros)
+    if isinstance(constraint, Channel):
+        return (
+            f"{pair} leave a channel narrower than {constraint.width:g}, under {constraint.title}"
+        )
+    return f"{pair} break {constraint.title} by {relation.distance:g}"
 
 
 def _area(design: Design, nodes: Geometry) -> tuple[float, float]:
@@ -154,8 +178,10 @@ def _on_any(walls: Corners, low: Floats, high: Floats, gap: float) -> Flags:
     return found
 
 
-def _faults(placement: Placement, nodes: Geometry) -> Iterator[tuple[str, str]]:
-    """The first fault, other than an overlap, of each macro and cluster that has one."""
+def _faults(
+    placement: Placement, nodes: Geometry, broken: list[Broken]
+) -> Iterator[tuple[str, str]]:
+    """The first fault, other than with another macro, of each macro and cluster that has one."""
     design = placement.design
     gap, die = design.tolerance, np.array([design.die.width, design.die.height])
     count = len(design.macros)
@@ -169,6 +195,12 @@ def _faults(placement: Placement, nodes: Geometry) -> Iterator[tuple[str, str]]:
         bound = np.flatnonzero(keep_out.macros & binds[nodes.orientation[:count]])
         for i in bound[_on_any(keep_out.corners, low[bound], high[bound], gap)].tolist():
             trespasses.setdefault(i, keep_out.violation)
+    for constraint, macros, violations, _ in broken:
+        if isinstance(constraint, OnEdge):
+            trespasses.setdefault(macros[0], edge_violation(constraint))
+        elif not violations:
+            narrow = f"leaves a narrow channel at the die's edge, under {constraint.title}"
+            trespasses.setdefault(macros[0], narrow)
     off_pitch = np.zeros(count, np.bool_)
     if design.pitch:
         off_pitch |= (abs(low - np.round(low / design.pitch) * design.pitch) > gap).any(axis=1)

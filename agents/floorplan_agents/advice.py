@@ -154,7 +154,9 @@ def _completed(
 
 
 def _with_macros(design: Design, macros: tuple[Macro, ...]) -> Design:
-    return replace(without_intent(design), macros=macros, fences=design.fences)
+    return replace(
+        without_intent(design), macros=macros, fences=design.fences, constraints=design.constraints
+    )
 
 
 def _offered(macro: Macro, game: Game | DesignGame) -> Macro:

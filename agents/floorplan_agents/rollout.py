@@ -235,7 +235,10 @@ def _against_drafts(
         .integers(MAX_SEED, size=policy.samples - 1, dtype=np.uint64)
         .tolist(),
     ]
-    played = (sample(draft_of(design, own, objective=objective), own, 1, deadline) for own in seeds)
+    drafts = [draft_of(design, own, objective=objective) for own in seeds]
+    played = [sample(draft, own, 1, deadline) for draft, own in zip(drafts, seeds, strict=True)]
+    if design.constraints:  # under which an episode that leaves its draft may find no way back
+        played += drafts
     return min([*played, *rivals], key=partial(rank, objective=objective))
 
 

@@ -8,7 +8,12 @@ from floorplan_agents.placing import place
 from floorplan_agents.protocols import Interrupted, Placer, check_request
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, warn
-from floorplan_env.formats.lefdef.margins import MARGINS, Margins, with_margins
+from floorplan_env.formats.lefdef.margins import (
+    MARGINS,
+    Margins,
+    warn_of_close_arrays,
+    with_margins,
+)
 from floorplan_env.grader import is_legal
 from floorplan_env.loading import completed
 from floorplan_env.model.arrays import arrays_of
@@ -55,6 +60,7 @@ def place_with_margins(
     given = Placement(design, {}) if start is None else on_design(start, design)
     if with_margins(given) is given:
         return placed_on(design, seconds)
+    warn_of_close_arrays(design)
     margins, trial = widest_margins(given, movable, trial_seconds)
     try:
         found = placed_on(trial.design, seconds_left())
@@ -148,7 +154,8 @@ def _is_sparse(design: Design) -> bool:
         and macro.height + sum(macro.halo[1::2]) <= SPARSE * height
         for macro in design.macros
     )
-    return small and not arrays_of(design).has_walls and taken <= SPARSE * width * height
+    is_free = not (arrays_of(design).has_walls or design.constraints)
+    return small and is_free and taken <= SPARSE * width * height
 
 
 def _warn_of_narrowing(design: Design, margins: Margins | None) -> None:

@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
 _CONSTRAINTS = (
     "set_clock_period, set_clock_uncertainty, set_input_delay, set_output_delay, "
-    "set_max_transition, set_halo, set_fence, set_fixed_macro; or a goal: set_target_frequency, "
-    "set_area_budget, set_power_budget."
+    "set_max_transition, set_halo, set_fence, set_fixed_macro, set_constraint, set_channel_width, "
+    "set_max_distance; or a goal: set_target_frequency, set_area_budget, set_power_budget."
 )
 _Id = Annotated[str, Argument(metavar="PROPOSAL", help="Its id.", show_default=False)]
 _Clock = Annotated[str | None, Option(help="The clock, if there are several.")]
-_Target = Annotated[str | None, Option(help="The macro, pattern, fence or domain.")]
+_Target = Annotated[str | None, Option(help="The macro, pattern, fence, domain or constraint.")]
 
 
 @shaped

@@ -14,6 +14,7 @@ from floorplan_env.model.fences import seen_from
 from floorplan_env.model.geometry import Flags, Ints, fixed_corners
 from floorplan_env.model.parts import Cluster, Die, Net, Pin
 from floorplan_env.model.source import ChipSource
+from floorplan_env.model.staying import moved_stays
 from floorplan_env.model.unchecked import STANDARD_CELLS, Unchecked, some_of
 
 CELLS_PER_CLUSTER = 160
@@ -116,6 +117,7 @@ def _with_die_around_fixed(design: Design) -> Design:
         terminals=tuple(replace(t, x=t.x - x, y=t.y - y) for t in design.terminals),
         blockages=tuple(replace(b, x=b.x - x, y=b.y - y) for b in design.blockages),
         fences=tuple(seen_from(fence, x, y) for fence in design.fences),
+        constraints=moved_stays(design.constraints, x, y),
     )
 
 

@@ -12,6 +12,7 @@ from floorplan_env.drawing.marks import diamond, hatched, hollow, is_domain
 from floorplan_env.drawing.shapes import Box, Rect, Shape
 from floorplan_env.drawing.status import Status, counted, figure
 from floorplan_env.model.capacity import routing_of
+from floorplan_env.model.constraints import Channel
 from floorplan_env.model.design import Design
 from floorplan_env.timing.defaults import is_combinational
 
@@ -58,6 +59,7 @@ def legend(
         "halo": (sum(any(macro.halo) for macro in design.macros), palette.HALO),
         "fence": (len(design.fences) - domains, palette.FENCE),
         "power domain": (domains, palette.DOMAIN),
+        "constraint": (len(design.constraints), palette.CONSTRAINT),
         "blockage": (len(design.blockages), palette.BLOCKAGE),
         "terminal": (len(design.terminals), None),
         "violation": (status.violations, palette.OFFENDER),
@@ -70,6 +72,9 @@ def legend(
         facts += f" · {counted(len(movable), 'macro')}"
     keys += [(counted(n, kind), style) for kind, (n, style) in kinds.items() if n and not heat]
     facts += f" · {counted(len(design.nets), 'net')}"
+    for channel in design.constraints:
+        if isinstance(channel, Channel):
+            facts += f" · channels from {figure(channel.width)}"
     if heat:
         routing = routing_of(design)
         facts += f" · {routing.columns} x {routing.rows} bins"

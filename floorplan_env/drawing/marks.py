@@ -34,13 +34,15 @@ def diamond(x: float, y: float, radius: float) -> Polygon:
     return Polygon(points, palette.INK)
 
 
-def hatched(rect: Rect, unit: float, filled: bool = True) -> Iterator[Shape]:
-    yield Box(rect, palette.BLOCKAGE.fill if filled else None, palette.BLOCKAGE.edge, unit)
+def hatched(
+    rect: Rect, unit: float, filled: bool = True, style: palette.Style = palette.BLOCKAGE
+) -> Iterator[Shape]:
+    yield Box(rect, style.fill if filled else None, style.edge, unit)
     sums = np.arange(rect.left + rect.top, rect.right + rect.bottom, 10 * unit)[1:]  # x + y
     start = np.fmax(rect.left, sums - rect.bottom)
     stop = np.fmin(rect.right, sums - rect.top)
     ends = np.column_stack([start, sums - start, stop, sums - stop])
-    yield Lines(ends, palette.BLOCKAGE.edge, unit)
+    yield Lines(ends, style.edge, unit)
 
 
 def hollow(rect: Rect, unit: float) -> Box:

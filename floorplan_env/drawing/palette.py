@@ -34,6 +34,7 @@ BLOCKAGE = Style(Colour(218, 221, 226), Colour(136, 143, 155), INK)
 HALO = Style(Colour(212, 228, 243), Colour(150, 182, 212), INK)
 FENCE = Style(Colour(233, 226, 248), Colour(112, 66, 190), Colour(84, 44, 156))
 DOMAIN = Style(Colour(249, 230, 247), Colour(168, 52, 160), Colour(132, 30, 126))
+CONSTRAINT = Style(Colour(240, 226, 208), Colour(126, 78, 34), Colour(98, 56, 18))
 OFFENDER = Style(Colour(252, 200, 198), RED, INK)
 
 HEAT = ((255, 254, 232), (206, 236, 176), (92, 194, 190), (38, 112, 182), (48, 26, 112))

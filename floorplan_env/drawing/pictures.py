@@ -134,6 +134,8 @@ def _gif(picture: _Picture) -> bytes:
         flat_colours += SHADES
     if picture.paths or design.timing or design.intent:
         flat_colours += palette.TIMING_COLOURS
+    if design.constraints:
+        flat_colours += palette.CONSTRAINT
     samples = {step: frame(step) for step in {steps // 2, steps}}
     colours = gif_palette(list(samples.values()), flat_colours)
     first, *others = (

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from floorplan_env.drawing import caption, marks, palette
+from floorplan_env.drawing import caption, constraints, marks, palette
 from floorplan_env.drawing.critical import arrows, tags, timing_notes_of
 from floorplan_env.drawing.heat import Heat, bins
 from floorplan_env.drawing.hues import hierarchy_styles
@@ -78,6 +78,7 @@ def compose(
         blocks = [block for block in blocks if block.style is not palette.CLUSTER]
     else:
         shapes += marks.fence_fills(design, layout)
+        shapes += constraints.fills(design, nodes, layout)
         shapes += marks.halos(design, nodes, layout)
     shapes += marks.blockages(design, layout, filled=not heat)
     for block in blocks:
@@ -92,6 +93,7 @@ def compose(
     shapes += _terminals(design, nodes, layout)
     shapes += arrows(timing.paths, layout)
     labels = [*(() if heat else _labels(blocks, design, unit)), *marks.fence_lines(design, layout)]
+    labels += constraints.lines(design, nodes, layout)
     shapes += labels
     if refinement:
         moved = np.flatnonzero([macro.name in lifted for macro in design.macros])

@@ -13,6 +13,8 @@ from floorplan_env.limits import MAX_GRID, checked_int
 from floorplan_env.loading import Shaping, is_of_a_tier, load_design
 from floorplan_env.measures import Objective, for_kernels, objective_named, rewarded_objectives
 from floorplan_env.model.binding import with_intent
+from floorplan_env.model.conflicts import check_constraints
+from floorplan_env.model.constraints import MacroArray, OnEdge, SameShape
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import Intent
 from floorplan_env.model.orientation import ORIENTATIONS, oriented
@@ -185,8 +187,15 @@ def checked_keys(keys: Any, known: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _check_design(design: Design, orientations: str, generated: bool) -> None:
+    check_constraints(design)
     with errors_prefixed(design.name):
         check_playable(design, orientations)
+        for constraint in design.constraints if generated else ():
+            if isinstance(constraint, OnEdge | MacroArray | SameShape):
+                raise InputError(
+                    f"{constraint.title} depends on the macros' sizes, which change at each reset; "
+                    "use Design-v0 or reference=True"
+                )
         for macro in design.macros if generated else ():
             if macro.fixed or (macro.timing and not macro.timing.registered):
                 raise InputError(

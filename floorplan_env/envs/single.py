@@ -174,10 +174,10 @@ class FloorplanEnv(PlacementEnv[GridEngine]):
     `violations`, `hpwl`, `area` and `score`, in the design's own units. A planted tier, such as
     `Expert-v0`, adds `gap`: the optimal score minus `score`.
 
-    **Intent.** With `intent=`, every `info` has its hash as `intent`. Its fences, halos and fixed
-    macros enter the mask and the violations. The last `info` has the verdict's `met`, `shortfall`
-    and `complete`, and the `penalty` that the last reward paid. With an intent or
-    `objective="timing"`, it also has `timing`, `wns_ps`, `tns_ps` and `power_mw`, with
+    **Intent.** With `intent=`, every `info` has its hash as `intent`. Its fences, halos, fixed
+    macros and named constraints enter the mask and the violations. The last `info` has the
+    verdict's `met`, `shortfall` and `complete`, and the `penalty` that the last reward paid. With
+    an intent or `objective="timing"`, it also has `timing`, `wns_ps`, `tns_ps` and `power_mw`, with
     `timing_estimated` and `power_estimated`. A planted tier's `gap` ignores the intent.
 
     >>> env = gym.make("floorplan_env:Floorplan/Easy-v0", reference=True)

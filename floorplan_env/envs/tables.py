@@ -11,10 +11,12 @@ from floorplan_env.kernels.records import Array, Designs, Output, Rules, Scratch
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.model import geometry as shapes
 from floorplan_env.model.arrays import arrays_of
-from floorplan_env.model.design import Design
+from floorplan_env.model.constraints import OnEdge
+from floorplan_env.model.design import Design, constrained_macros
 from floorplan_env.model.orientation import CODES, ORIENTATIONS
 from floorplan_env.model.parts import Position
 from floorplan_env.model.placement import Placement
+from floorplan_env.model.relations import OUTLINE, urgencies
 from floorplan_env.model.tiers import Tier
 
 _NO_FLAGS = np.zeros(0, np.int8)
@@ -24,6 +26,7 @@ NO_OUTPUT = Output(*[_NO_REALS] * len(Output._fields))._replace(
     occupancy=_NO_FLAGS, action_mask=_NO_FLAGS, candidate_actions=np.zeros(0, np.int64)
 )
 _UNPLACED = Position(0, 0)
+SPANS_PER_OBSTACLE = 32  # that there is room for, where macros land within cells
 
 
 def make_rules(options: Options, grid: Grid) -> Rules:
@@ -60,6 +63,7 @@ def make_rules(options: Options, grid: Grid) -> Rules:
         blockages=blockages,
         bounds=bounds,
         keep_outs=walls,
+        relations=arrays.relations,
         varies=options.generates is not None,
         size_ranges=size_ranges_of(design)
         if isinstance(options.generates, Tier)
@@ -70,7 +74,8 @@ def make_rules(options: Options, grid: Grid) -> Rules:
 def _bounds(design: Design) -> tuple[Array, Array]:
     """The tables of halos and of keep-outs."""
     arrays = arrays_of(design)
-    count = len(design.macros) if arrays.has_walls or arrays.halos.any() else 0
+    is_bounded = arrays.has_walls or arrays.halos.any() or design.constraints
+    count = len(design.macros) if is_bounded else 0
     bounds = np.zeros((count, len(CODES)), records.BOUND)
     if not count:
         return bounds, np.zeros(0, records.BOX)
@@ -83,6 +88,9 @@ def _bounds(design: Design) -> tuple[Array, Array]:
     zones = np.array([arrays.oriented_zones[macro.name] for macro in design.macros])
     bounds["first"] = firsts[zones]
     bounds["stop"] = firsts[zones + 1]
+    bounds["lands"] = len(arrays.relations) > 0
+    for constraint, members in constrained_macros(design):
+        bounds["lands"][members] |= isinstance(constraint, OnEdge)
     return bounds, walls
 
 
@@ -101,6 +109,7 @@ def state_specs(rules: Rules, source: Source, count: int, sizes: dict[str, int])
         "rows": ((count, slots * records.ROW), np.float32),
         "boxes": ((count, len(source.nets)), records.BOX),
         "taken": ((count, rules.words * rules.stride), np.uint64),
+        "outlines": ((count, slots if len(rules.relations) else 0), OUTLINE),
     }
 
 
@@ -113,6 +122,7 @@ def make_state(specs: ArraySpecs) -> State:
 def make_scratch(rules: Rules, source: Source) -> Scratch:
     line = len(rules.x.edges) - LANES
     slots = len(source.macros)
+    obstacles = slots + len(rules.blockages) + len(rules.keep_outs)
     specs: ArraySpecs = {
         "blocked": ((len(rules.orientations), (rules.words + 1) * rules.stride), np.uint64),
         "covered": ((rules.y.cells + 1, rules.x.cells + 1), np.int32),
@@ -120,6 +130,10 @@ def make_scratch(rules: Rules, source: Source) -> Scratch:
         "terms": ((2, line), np.float32),
         "ranks": ((2 * slots,), np.int64),
         "pull": ((slots,), np.float64),
+        "spans": (
+            (SPANS_PER_OBSTACLE * obstacles * int(rules.bounds["lands"].any()),),
+            records.BOX,
+        ),
     }
     if rules.varies:
         source = Source(*(table.copy() for table in source))
@@ -138,6 +152,12 @@ def orientation_bits(orientations: tuple[str, ...]) -> int:
     return sum(1 << CODES[orientation] for orientation in orientations)
 
 
+def head_starts(design: Design) -> Array:
+    """Each step of urgency outweighs all the nets."""
+    starts: Array = urgencies(design) * (1 + arrays_of(design).pins.weights.sum())
+    return starts
+
+
 def _macros(design: Design) -> Array:
     macros = design.macros
     arrays = arrays_of(design)
@@ -149,6 +169,7 @@ def _macros(design: Design) -> Array:
     table["area"] = [macro.area for macro in macros]
     table["allowed"] = [bits[macro.orientations] for macro in macros]
     table["fixed"] = arrays.is_fixed
+    table["head_start"] = head_starts(design)
     table["x"] = [at.x for at in positions]
     table["y"] = [at.y for at in positions]
     table["orientation"] = [CODES[at.orientation] for at in positions]

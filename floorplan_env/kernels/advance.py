@@ -57,7 +57,7 @@ def _carry_out(rules: Rules, state: State, scratch: Scratch, e: int, command: in
             stop = signed(episode.cursor)
     while episode.cursor < stop:
         action = command if command >= 0 else signed(state.moves[e, episode.cursor].action)
-        place(rules, state, e, d, action)
+        place(rules, state, e, d, action, scratch.spans)
 
 
 @kernel

@@ -29,15 +29,15 @@ def barred_cells(rules: Rules, box: Box, slot: Record, code: int) -> tuple[int, 
     width, height = oriented_size(slot, code)
     slack = rules.tolerance / 2
     return (
-        _cells_below(rules, rules.x, box[0] - width + slack),
-        _cells_below(rules, rules.x, box[1] - slack),
-        _cells_below(rules, rules.y, box[2] - height + slack),
-        _cells_below(rules, rules.y, box[3] - slack),
+        cells_below(rules, rules.x, box[0] - width + slack),
+        cells_below(rules, rules.x, box[1] - slack),
+        cells_below(rules, rules.y, box[2] - height + slack),
+        cells_below(rules, rules.y, box[3] - slack),
     )
 
 
 @kernel
-def _cells_below(rules: Rules, axis: Axis, at: float) -> int:
+def cells_below(rules: Rules, axis: Axis, at: float) -> int:
     """How many cells begin below a coordinate. Edges only ever snap down to the pitch."""
     short_loops()
     count = int(min(max(at / rules.cell, 0.0), axis.cells))

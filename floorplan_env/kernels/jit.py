@@ -18,7 +18,7 @@ from numba.extending import register_jitable
 from floorplan_env.errors import warn
 from floorplan_env.files import read_checked, with_checksum
 from floorplan_env.kernels.simd import short_loops
-from floorplan_env.model import orientation, score
+from floorplan_env.model import breaches, orientation, score
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -46,6 +46,12 @@ def slicer(function: F) -> F:
     An entry's arrays have none, so it counts nothing.
     """
     return cast(F, register_jitable(forceinline=True, **_OPTIONS | {"_nrt": True})(function))
+
+
+for _function in breaches.INLINED:
+    kernel(_function)
+for _function in breaches.CALLED:
+    subroutine(_function)
 
 
 class LazyKernel:
@@ -99,7 +105,7 @@ def compile_cached(
 
 def _source_digest(folder: Path, also: Iterable[ModuleType]) -> str:
     sources = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
-    sources += [Path(str(module.__file__)) for module in (orientation, score, *also)]
+    sources += [Path(str(module.__file__)) for module in (breaches, orientation, score, *also)]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
@@ -126,7 +132,9 @@ class CheckedCache(FunctionCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., None]) -> None:
         super().__init__(function)
-        stamp = self._impl.locator.get_source_stamp()
+        # Any kernel may call `breaches`, and Numba would see only edits to the kernel's own file.
+        shared = hashlib.sha256(Path(breaches.__file__).read_bytes()).hexdigest()
+        stamp = self._impl.locator.get_source_stamp(), shared
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def save_overload(self, sig: Any, data: Any) -> None:

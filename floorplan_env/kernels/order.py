@@ -66,7 +66,7 @@ def _rank(rules: Record, slots: Array, links: Array, scratch: Ordering) -> None:
     for n in range(len(nets)):
         nets[n].reached = False
     for m in range(count):
-        pull[m] = -1.0 if macros[m].fixed else 0.0  # negative once a macro has its slot
+        pull[m] = -1.0 if macros[m].fixed else macros[m].head_start  # negative once chosen
         ranks[count + m] = m
     for node in range(count - 1, 0, -1):
         _update_winner(macros, ranks, pull, node)

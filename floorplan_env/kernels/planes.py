@@ -3,7 +3,8 @@
 import numpy as np
 
 from floorplan_env.kernels.halos import Box, barred_cells, padded
-from floorplan_env.kernels.jit import kernel, signed
+from floorplan_env.kernels.jit import kernel, signed, subroutine
+from floorplan_env.kernels.landing import cells_of, find_corners
 from floorplan_env.kernels.records import Array, Record, Rules, Scratch, State
 from floorplan_env.kernels.simd import LANES, load, short_loops, splat, store, store_bits
 
@@ -92,7 +93,13 @@ def find_legal(rules: Rules, state: State, e: int, d: int, scratch: Scratch) -> 
         footprint = footprints[code & 1]
         last_y = footprint.last_y if (allowed >> code) & 1 else -1
         free = block(rules, taken, footprint, signed(last_y), scratch.blocked[o])
-        if len(rules.bounds) and free:
+        if len(rules.bounds) and rules.bounds[state.designs.slots[d, s].macro, code].lands:
+            count = 0
+            if min(last_y, footprint.last_x) >= 0:
+                count = find_corners(rules, state, e, d, signed(code), scratch.spans)
+            _open_only(rules, scratch.spans[:count], footprint, scratch.blocked[o])
+            free = count > 0
+        elif len(rules.bounds) and free:
             free = bar(rules, state, e, d, s, code, scratch.blocked[o])
         offered |= free
     if not offered:
@@ -140,6 +147,20 @@ def bar(rules: Rules, state: State, e: int, d: int, s: int, code: int, blocked: 
         for y in range(rules.y.cells):
             every &= blocked[U(word * rules.stride + y)]
     return bool(every != FULL)
+
+
+@subroutine
+def _open_only(rules: Rules, spans: Array, footprint: Record, blocked: Array) -> None:
+    """Block every cell but those that hold some of the spans."""
+    short_loops()
+    for word in range(rules.words):
+        for y in range(rules.y.cells):
+            blocked[word * rules.stride + y] = FULL
+    for i in range(len(spans)):
+        left, right, bottom, top = cells_of(rules, spans[i], footprint)
+        for word in range(left >> 6, (right >> 6) + 1):
+            for y in range(bottom, top + 1):
+                blocked[word * rules.stride + y] &= ~bit_range(word, left, right + 1)
 
 
 @kernel

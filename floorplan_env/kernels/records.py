@@ -25,7 +25,10 @@ def record(**names_by_type: str) -> np.dtype[Any]:
 
 
 # `allowed` has a bit for each orientation. `x`, `y` and `orientation` are those of a fixed macro.
-MACRO = record(f8="width height area x y", u4="allowed orientation slot links", bool="fixed")
+# Its `head_start` counts as pull in the placing order, so that constrained macros come first.
+MACRO = record(
+    f8="width height area x y head_start", u4="allowed orientation slot links", bool="fixed"
+)
 NET = record(f8="terminal_x terminal_y weight", u4="first stop", bool="has_terminal reached")
 # The first link of a net `leads`. In a generated design it is the driver's.
 LINK = record(f8="left right bottom top weight", u4="net", u2="macro", bool="leads")
@@ -35,7 +38,8 @@ SLOT = record(f8="width height area", u4="allowed macro first stop")
 FOOTPRINT = record(i2="columns rows last_x last_y")
 BOX = record(f8="left right bottom top")
 # A macro's halo in one orientation, and the `keep_outs` of its fence, from `first` to `stop`.
-BOUND = record(f8="left right bottom top", u4="first stop")
+# One that `lands` takes exact positions within cells, as `landing` explains.
+BOUND = record(f8="left right bottom top", u4="first stop", bool="lands")
 MOVE = record(f8="left right bottom top", u4="action orientation")
 # `cursor` is the slot to place next, and `link` its first link. `gain` sums what moves earned.
 EPISODE = record(
@@ -73,8 +77,9 @@ class Rules(NamedTuple):
     start_plane: Array
     start_boxes: Array  # around each net's terminals and fixed pins; inside out if it has none
     blockages: Array
-    bounds: Array  # by macro, then orientation code; empty without halos and fences
+    bounds: Array  # by macro, then orientation code; empty without halos and constraints
     keep_outs: Array
+    relations: Array  # as in `DesignArrays`
     varies: bool  # whether each environment has a design of its own
     size_ranges: Array  # of the macros, if `advance` generates the designs; else empty
 
@@ -107,6 +112,7 @@ class State(NamedTuple):
     rows: Array  # the `macros` observation
     boxes: Array  # around each net's placed pins
     taken: Array  # a plane
+    outlines: Array  # by macro, for the relations; empty without any
 
 
 class Scratch(NamedTuple):
@@ -119,6 +125,7 @@ class Scratch(NamedTuple):
     terms: Array  # the hint's x term and y term
     ranks: Array
     pull: Array
+    spans: Array  # BOX, for `landing`
 
 
 class Tiling(NamedTuple):

@@ -4,6 +4,7 @@ import numpy as np
 
 from floorplan_env.kernels.halos import crossed_halos
 from floorplan_env.kernels.jit import kernel, signed
+from floorplan_env.kernels.landing import find_corners, landing
 from floorplan_env.kernels.planes import cover
 from floorplan_env.kernels.records import (
     BOTTOM,
@@ -21,6 +22,7 @@ from floorplan_env.kernels.records import (
 from floorplan_env.kernels.simd import LANES, load, short_loops, store
 from floorplan_env.kernels.wires import connect, oriented_size
 from floorplan_env.model import score
+from floorplan_env.model.breaches import Outline, breach_of
 
 area_term = kernel(score.area_term)
 hpwl_scale = kernel(score.hpwl_scale)
@@ -56,6 +58,16 @@ def begin(rules: Rules, state: State, e: int, d: int, macros: Array) -> None:
         if macro.fixed:
             state.moves[e, s].orientation = macro.orientation
             _write_outline(state.moves[e, s], macro.x, macro.y, width, height)
+        if len(rules.relations):
+            _note_outline(state.outlines[e, slots[s].macro], state.moves[e, s], macro.fixed)
+
+
+@kernel
+def _note_outline(outline: Record, move: Record, placed: bool) -> None:
+    outline.left, outline.right = move.left, move.right
+    outline.bottom, outline.top = move.bottom, move.top
+    outline.orientation = move.orientation
+    outline.placed = placed
 
 
 @kernel
@@ -76,8 +88,8 @@ def _write_outline(move: Record, x: float, y: float, width: float, height: float
 
 
 @kernel
-def place(rules: Rules, state: State, e: int, d: int, action: int) -> None:
-    """Place the macro at the episode's cursor."""
+def place(rules: Rules, state: State, e: int, d: int, action: int, spans: Array) -> None:
+    """Place the macro at the episode's cursor. `spans` is working memory."""
     designs = state.designs
     episode = state.episodes[e]
     rows = state.rows[e]
@@ -94,6 +106,9 @@ def place(rules: Rules, state: State, e: int, d: int, action: int) -> None:
     cell_x = max(0, min(wanted_x, signed(footprint.last_x)))
     cell_y = max(0, min(wanted_y, signed(footprint.last_y)))
     x, y = rules.x.edges[cell_x], rules.y.edges[cell_y]
+    if len(rules.bounds) and rules.bounds[slot.macro, code].lands:
+        found = find_corners(rules, state, e, d, signed(code), spans)
+        x, y = landing(rules, spans[:found], footprint, cell_x, cell_y)
     width, height = oriented_size(slot, code)
 
     # Footprints contain outlines that are on the die, so most steps need no exact test.
@@ -129,6 +144,8 @@ def place(rules: Rules, state: State, e: int, d: int, action: int) -> None:
     move.action = action
     move.orientation = code
     _write_outline(move, x, y, width, height)
+    if len(rules.relations):
+        _note_outline(state.outlines[e, slot.macro], move, True)
     _write_row(rules, rows, s, x, y, width, height)
     rows[ROW * s + PLACED] = 1
     rows[ROW * s + CURRENT] = 0
@@ -163,7 +180,9 @@ def outcome(
 def count_violations(
     rules: Rules, state: State, e: int, d: int, code: int, x: float, y: float, faulty: bool
 ) -> int:
-    """One for each macro that the current one would overlap, and one for any other fault."""
+    """One for each macro that the current one would overlap or break a relation with, and one for
+    any other fault.
+    """
     s = state.episodes[e].cursor
     slots = state.designs.slots[d]
     width, height = oriented_size(slots[s], code)
@@ -175,6 +194,11 @@ def count_violations(
         bound = rules.bounds[slots[s].macro, code]
         walls += _crossed(rules, rules.keep_outs[bound.first : bound.stop], x, right, y, top)
         overlaps = crossed_halos(rules, slots, placed, bound, (x, right, y, top))
+        if len(rules.relations):
+            own = Outline(x, y, right, top, signed(code))
+            breach = breach_of(rules.relations, state.outlines[e], signed(slots[s].macro), own)
+            overlaps += breach.violations
+            walls += breach.is_faulty
     else:
         overlaps = _crossed(rules, placed, x, right, y, top)
     return overlaps + int(faulty or walls > 0)

@@ -10,6 +10,7 @@ from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import Flags, Floats, blockage_corners, halo_table
 from floorplan_env.model.keep_outs import KeepOut, keep_outs_of
 from floorplan_env.model.orientation import CODES, ORIENTATIONS
+from floorplan_env.model.relations import Records, relation_table
 
 _Numbers = tuple[int, ...]  # of some keep-outs
 
@@ -34,6 +35,7 @@ class DesignArrays(NamedTuple):
     pins: PinTable
     blockages: Corners  # which bind every movable macro
     keep_outs: tuple[KeepOut, ...]
+    relations: Records  # the table of `breaches.Row`s; empty if nothing binds several macros
     zones: tuple[Zone, ...]
     # These two give places in `zones`, by a macro's name.
     oriented_zones: Mapping[str, tuple[int, ...]]  # for each orientation's code
@@ -84,6 +86,7 @@ def _arrays(design: Design) -> DesignArrays:
         pins=pin_table(design),
         blockages=blockage_corners(design),
         keep_outs=keep_outs,
+        relations=relation_table(design),
         zones=tuple(_zone(design, [keep_outs[n] for n in numbers]) for numbers in distinct),
         oriented_zones={name: places[own] for name, (own, _) in kind_of.items()},
         zone_of={name: place[common[kind]] for name, kind in kind_of.items()},

@@ -1,4 +1,4 @@
-"""A design under an intent, whose fences, halos and fixed macros become the design's own.
+"""A design under an intent, whose fences, halos, fixed macros and constraints become its own.
 
 So the grader, the masks and every placer honour them without knowing of intent.
 """
@@ -11,13 +11,17 @@ import numpy as np
 
 from floorplan_env.errors import InputError, errors_prefixed, suggestion, warn
 from floorplan_env.model.checks import set_frozen
+from floorplan_env.model.constraints import Constraint, Stay
 from floorplan_env.model.contradictions import check_consistent
 from floorplan_env.model.delays import DesignTiming
-from floorplan_env.model.design import Binding, Design, as_loaded
+from floorplan_env.model.design import Binding, Design, as_loaded, source_of
+from floorplan_env.model.feasibility import check_fits
 from floorplan_env.model.fences import room_of, seen_from
 from floorplan_env.model.intent import Anchor, Constraints, Domain, Intent, MacroModel, Margin
 from floorplan_env.model.parts import Blockage, Fence, Macro
 from floorplan_env.model.patterns import NameMatcher
+from floorplan_env.model.placement import Placement
+from floorplan_env.model.staying import with_stays
 
 
 def without_intent(design: Design) -> Design:
@@ -42,28 +46,40 @@ def with_intent(design: Design, intent: Intent | None) -> Design:
     with errors_prefixed(f"{design.name}, under the intent {intent.hash[:12]}"):
         names = NameMatcher([macro.name for macro in design.macros])
         constraints = intent.constraints
-        macros = list(design.macros)
+        named = design.constraints + constraints.placement
+        held, named = with_stays(design.macros, named, source_of(design), design.origin)
+        macros = list(held)
         _apply_models(macros, names, intent.models)
         _apply_halos(macros, names, constraints.margins)
         _apply_fixed_positions(macros, names, constraints.anchors, design.origin)
+        _check_still_held(macros, held, named)
         fences = _apply_fences(macros, names, constraints, design)
         stated = {key: value for key, value in asdict(intent.timing).items() if value is not None}
         timing = replace(design.timing or DesignTiming(), **stated) if stated else design.timing
         after: dict[str, Any] = {"macros": tuple(macros), "fences": fences, "timing": timing}
+        after["constraints"] = named
         binding = Binding(intent, {key: getattr(design, key) for key in after}, after)
         result = replace(design, **after, intent=intent, _binding=binding)
+        if named:
+            check_fits(Placement(result, {}))
         if constraints.anchors or constraints.margins or constraints.regions or constraints.domains:
             check_consistent(design, result)
     set_frozen(result, "_without_intent", design)
     return result
 
 
-def tightened(design: Design, macros: tuple[Macro, ...], blockages: tuple[Blockage, ...]) -> Design:
-    """With macros and blockages that allow nothing that its own forbid, so any intent holds."""
+def tightened(
+    design: Design,
+    macros: tuple[Macro, ...],
+    blockages: tuple[Blockage, ...],
+    added: tuple[Constraint, ...] = (),
+) -> Design:
+    """With parts that allow nothing that its own forbid, so any intent holds."""
+    changed: dict[str, Any] = {"macros": macros, "constraints": design.constraints + added}
     binding = design._binding
     if binding:
-        binding = binding._replace(after=binding.after | {"macros": macros})
-    result = replace(design, macros=macros, blockages=blockages, _binding=binding)
+        binding = binding._replace(after=binding.after | changed)
+    result = replace(design, **changed, blockages=blockages, _binding=binding)
     set_frozen(result, "_loose", as_loaded(design))
     return result
 
@@ -116,6 +132,17 @@ def _apply_fixed_positions(
                 f"{first.macro!r} and {anchor.macro!r} fix one macro at two positions; remove one"
             )
         macros[i] = replace(macros[i], fixed=replace(at, x=at.x - x, y=at.y - y))
+
+
+def _check_still_held(
+    macros: list[Macro], held: tuple[Macro, ...], constraints: Iterable[Constraint]
+) -> None:
+    moved = {old.name for old, new in zip(held, macros, strict=True) if old.fixed != new.fixed}
+    for stay in constraints:
+        if isinstance(stay, Stay) and (both := moved.intersection(dict(stay.positions or ()))):
+            raise InputError(
+                f"{stay.title} holds {min(both)!r}, and the intent fixes it elsewhere; remove one"
+            )
 
 
 def domains_of(names: NameMatcher, domains: Iterable[Domain]) -> list[str | None]:

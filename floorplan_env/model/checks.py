@@ -1,5 +1,6 @@
 """The checks that frozen values run on their own fields, and the hash of their content."""
 
+import dataclasses
 import hashlib
 import json
 from collections import Counter
@@ -72,7 +73,7 @@ def content_hash(content: Any) -> str:
 def stated_fields(part: Any) -> dict[str, Any]:
     """Compared fields that differ from their defaults, so that an optional one changes no hash."""
     return {
-        name: getattr(part, name)
-        for name, spec in part.__dataclass_fields__.items()
-        if spec.compare and getattr(part, name) != spec.default
+        spec.name: getattr(part, spec.name)
+        for spec in dataclasses.fields(part)
+        if spec.compare and getattr(part, spec.name) != spec.default
     }

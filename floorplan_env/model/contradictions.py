@@ -48,11 +48,11 @@ class Contradiction(NamedTuple):
 
 def check_consistent(original: Design, design: Design) -> None:
     """Refuse the contradictions that `design` has, and that it did not have as `original`."""
-    found = _contradictions(design)
+    found = contradictions_of(design)
     first = next(found, None)
     if first is None:
         return
-    inherited = {own.key for own in _contradictions(original)}
+    inherited = {own.key for own in contradictions_of(original)}
     moved = {
         macro.name
         for before, macro in zip(original.macros, design.macros, strict=True)
@@ -92,7 +92,7 @@ def _is_fixed_anew(before: Macro, after: Macro, tolerance: float) -> bool:
     return old.orientation != new.orientation or distance > tolerance
 
 
-def _contradictions(design: Design) -> Iterator[Contradiction]:
+def contradictions_of(design: Design) -> Iterator[Contradiction]:
     nodes = geometry(Placement(design, {}))
     fixed = np.flatnonzero(nodes.placed[: len(design.macros)])
     macros = [design.macros[i] for i in fixed]
@@ -109,7 +109,7 @@ def _overlaps(macros: list[Macro], halos: Corners, tolerance: float) -> Iterator
     low, high = (corners[order] for corners in halos)
     for i, stop in enumerate(np.searchsorted(low[:, 0], high[:, 0])):
         near = slice(i + 1, stop)
-        hits = _overlapping((low[near], high[near]), low[i], high[i], tolerance)
+        hits = overlapping((low[near], high[near]), low[i], high[i], tolerance)
         for other in order[near][hits]:
             first, second = (macros[index] for index in sorted([order[i], other]))
             note = ", halos included" if any(first.halo + second.halo) else ""
@@ -131,9 +131,9 @@ def _misplaced(design: Design, macros: list[Macro], outlines: Corners) -> Iterat
             faults["die"] = f"is off the die, {_die_span(design)}"
         if pitch and (abs(low - np.round(low / pitch) * pitch) > tolerance).any():
             faults["pitch"] = f"is off the pitch of {pitch:g}"
-        if _overlapping(blockages, low, high, tolerance).any():
+        if overlapping(blockages, low, high, tolerance).any():
             faults["blockage"] = "is on a blockage"
-        if keep_outs and _overlapping(keep_outs[macro.fence], low, high, tolerance).any():
+        if keep_outs and overlapping(keep_outs[macro.fence], low, high, tolerance).any():
             if macro.fence:
                 faults["fence"] = f"is outside its fence {macro.fence!r}"
             else:
@@ -175,7 +175,7 @@ def _fences_too_small(design: Design, obstacles: Corners) -> Iterator[Contradict
         else:
             where = f"the fence {name!r}"
             area = corners_of(fence)
-            if not _overlapping(area, np.zeros(2), size, design.tolerance).any():
+            if not overlapping(area, np.zeros(2), size, design.tolerance).any():
                 message = f"{where} is off the die, {_die_span(design)}"
                 yield Contradiction("die", (), fence, message)
                 continue
@@ -193,7 +193,7 @@ def _fences_inside(design: Design, keep_outs: Corners) -> Iterator[str]:
     """The names of the fences that reach into none of these keep-outs."""
     for fence in design.fences:
         rectangles = zip(*corners_of(fence), strict=True)
-        if not any(_overlapping(keep_outs, *one, design.tolerance).any() for one in rectangles):
+        if not any(overlapping(keep_outs, *one, design.tolerance).any() for one in rectangles):
             yield fence.name
 
 
@@ -263,7 +263,7 @@ def _joined(first: Corners, second: Corners) -> Corners:
     return np.vstack([first[0], second[0]]), np.vstack([first[1], second[1]])
 
 
-def _overlapping(rectangles: Corners, low: Floats, high: Floats, tolerance: float) -> Flags:
+def overlapping(rectangles: Corners, low: Floats, high: Floats, tolerance: float) -> Flags:
     """Which of the rectangles reach more than `tolerance` into another one, on both axes."""
     depth = np.minimum(rectangles[1], high) - np.maximum(rectangles[0], low)
     return np.asarray((depth > tolerance).all(axis=1))

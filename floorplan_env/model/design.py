@@ -20,13 +20,16 @@ from floorplan_env.model.checks import (
     set_frozen,
     tuple_of,
 )
+from floorplan_env.model.constraints import Constraint, members_of
 from floorplan_env.model.delays import DesignTiming, WireRC
 from floorplan_env.model.intent import Intent
 from floorplan_env.model.liberty import Library
 from floorplan_env.model.parts import Blockage, Cluster, Die, Fence, Macro, Net, Terminal
+from floorplan_env.model.patterns import NameMatcher
 from floorplan_env.model.routing import Routing
 from floorplan_env.model.score import TOLERANCE, hpwl_scale
 from floorplan_env.model.source import ChipSource
+from floorplan_env.model.staying import with_stays
 from floorplan_env.model.unchecked import Unchecked
 
 VIEWS = ("clustered", "macros")
@@ -66,7 +69,8 @@ class Design:
     and `view` says what became of its standard cells. `intent` is set by `load_design`. A
     `generated` design owns its timing model, so what it leaves out is no placeholder. Any other
     takes its delays from `libraries` and `wire_rc`. `unchecked` is what its files left open or its
-    reader left out, of all that timing and power depend on.
+    reader left out, of all that timing and power depend on. `constraints` are named rules on
+    where macros stand, such as `OnEdge` and `MacroArray`.
     """
 
     name: str
@@ -87,6 +91,7 @@ class Design:
     wire_rc: WireRC | None = field(default=None, compare=False)
     unchecked: tuple[Unchecked, ...] = field(default=(), compare=False)
     generated: bool = field(default=False, compare=False)
+    constraints: tuple[Constraint, ...] = ()
     _source: ChipSource | None = field(default=None, compare=False)
     _binding: Binding | None = field(default=None, compare=False)
     _without_intent: "Design | None" = field(init=False, compare=False, default=None)
@@ -113,12 +118,14 @@ class Design:
         for what, kind in (("routing", Routing), ("timing", DesignTiming), ("intent", Intent)):
             if getattr(self, what) is not None:
                 check_type(kind, what, getattr(self, what))
-        self._check_binding()
         if not isinstance(self.origin, tuple | list) or len(self.origin) != 2:
             raise InputError(f"origin is {self.origin!r:.60}; give two numbers, (x, y)")
         set_frozen(self, "origin", tuple(checked_float("origin", value) for value in self.origin))
         if self.view is not None:
             check_choice("view", self.view, VIEWS)
+        if self.constraints:
+            self._apply_constraints()
+        self._check_binding()
 
     def _number_nodes(self) -> dict[str, int]:
         nodes: dict[str, int] = {}
@@ -148,6 +155,14 @@ class Design:
                     f"{suggestion(macro.fence, list(names))}; add it or correct the name"
                 )
 
+    def _apply_constraints(self) -> None:
+        """Check their names and patterns, and fix the macros that stay."""
+        check_distinct("constraints", [constraint.name for constraint in self.constraints])
+        macros, constraints = with_stays(self.macros, self.constraints, self._source, self.origin)
+        set_frozen(self, "macros", macros)
+        set_frozen(self, "constraints", constraints)
+        constrained_macros(self)
+
     def _check_binding(self) -> None:
         """No design may carry an intent's hash without keeping to it."""
         if self.intent is None:
@@ -156,8 +171,8 @@ class Design:
             raise InputError("the intent has not been applied; use load_design(design, intent=...)")
         elif any(getattr(self, key) != value for key, value in self._binding.after.items()):
             raise InputError(
-                "the macros, fences and timing of a design under an intent cannot be changed; "
-                "change the design first, and then apply the intent"
+                "the macros, fences, constraints and timing of a design under an intent cannot be "
+                "changed; change the design first, and then apply the intent"
             )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -219,6 +234,7 @@ _PARTS: dict[str, type] = {
     "clusters": Cluster,
     "fences": Fence,
     "libraries": Library,
+    "constraints": Constraint,
 }
 
 
@@ -276,6 +292,16 @@ def cached_on(design: Design, make: Callable[[Design], T]) -> T:
         design._derived[make] = make(design)
     made: T = design._derived[make]
     return made
+
+
+def constrained_macros(design: Design) -> list[tuple[Constraint, list[int]]]:
+    """Each of its constraints, with the places of the macros that it binds."""
+    return cached_on(design, _constrained_macros) if design.constraints else []
+
+
+def _constrained_macros(design: Design) -> list[tuple[Constraint, list[int]]]:
+    names = NameMatcher([macro.name for macro in design.macros])
+    return [(constraint, members_of(constraint, names)) for constraint in design.constraints]
 
 
 def source_of(design: Design) -> ChipSource | None:

@@ -8,6 +8,7 @@ import numpy as np
 from floorplan_env.errors import InputError
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.bounds import FreeSpace, padded_area
+from floorplan_env.model.conflicts import check_constraints
 from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import Floats, geometry, halo_corners
@@ -20,6 +21,7 @@ MOST_OBSTACLES = 500  # the largest are counted, which can only overstate the fr
 
 def check_fits(start: Placement, moving: Collection[str] | None = None) -> None:
     """Refuse macros that cannot fit around the rest of `start`. By default, all that may move."""
+    check_constraints(start.design)
     free = {macro.name for macro in start.design.macros if macro.fixed is None}
     if moving is None or set(moving) == free:  # a command and its placer both ask this
         cached_on(start.design, _check_all_fit)

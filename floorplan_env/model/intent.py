@@ -21,6 +21,7 @@ from floorplan_env.model.checks import (
     tuple_of,
 )
 from floorplan_env.model.clocks import Corner
+from floorplan_env.model.constraints import Constraint
 from floorplan_env.model.delays import DesignTiming, MacroTiming
 from floorplan_env.model.parts import Fence, Halo, Position, checked_halo
 from floorplan_env.model.unchecked import Unchecked
@@ -125,6 +126,8 @@ class MacroModel:
 class Constraints:
     """What must hold. With no corners, the design's own clock counts, if it has one.
 
+    `placement` holds named constraints, such as `OnEdge` and `MacroArray`, which join the design's.
+
     They are refused on a design that could never meet them, unless it already had that fault:
 
     - A macro that they fix must be on the die and the pitch, off blockages, in an allowed
@@ -140,10 +143,12 @@ class Constraints:
     domains: tuple[Domain, ...] = ()
     margins: tuple[Margin, ...] = ()
     anchors: tuple[Anchor, ...] = ()
+    placement: tuple[Constraint, ...] = ()
 
     def __post_init__(self) -> None:
         check_tuples(self, corners=Corner, regions=Region, domains=Domain)
-        check_tuples(self, margins=Margin, anchors=Anchor)
+        check_tuples(self, margins=Margin, anchors=Anchor, placement=Constraint)
+        check_distinct("constraints", [constraint.name for constraint in self.placement])
         checked_int("the number of corners", len(self.corners), 0, MAX_CORNERS)
         check_distinct("corners", [corner.name for corner in self.corners])
         areas = [region.fence.name for region in self.regions] + [d.name for d in self.domains]
@@ -173,7 +178,7 @@ class Intent:
     the owner accepts.
 
     A design is saved without its intent. While it has one, `dataclasses.replace` is refused for its
-    macros, fences and timing.
+    macros, fences, constraints and timing.
     """
 
     constraints: Constraints = field(default_factory=Constraints)

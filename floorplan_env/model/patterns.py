@@ -45,6 +45,11 @@ class NameMatcher:
             for end in (*ends, None):
                 self._found.setdefault(plain[:end], []).append(index)
 
+    def exactly(self, name: str) -> list[int]:
+        """The place of the one that has this whole name, if any has."""
+        plain = name.replace("\\", "")
+        return [i for i in self._found.get(plain, ()) if self.names[i].replace("\\", "") == plain]
+
     def matching(self, patterns: Iterable[str]) -> NDArray[np.bool_]:
         chosen = np.zeros(len(self.names), np.bool_)
         chosen[self.indices(patterns)] = True

@@ -10,7 +10,7 @@ import numpy as np
 import pygame
 from numpy.typing import NDArray
 
-from floorplan_env.drawing import marks, palette
+from floorplan_env.drawing import constraints, marks, palette
 from floorplan_env.drawing.heat import LEVELS, SHADES
 from floorplan_env.drawing.layout import Layout
 from floorplan_env.drawing.lettering import label
@@ -141,6 +141,7 @@ class BoardView:
         if self._counts_area and self._extent.any():
             pen.paint(surface, [Box(layout.rect((0, 0), self._extent), BOUNDING_BOX_FILL)])
         pen.paint(surface, marks.fence_fills(design, layout))
+        pen.paint(surface, constraints.fills(design, nodes, layout))
         if isinstance(self._game, Game):
             _draw_grid(surface, self._game, camera, pen.pixel_rect(die), unit)
             if heat is not None:
@@ -160,6 +161,7 @@ class BoardView:
         surface.fblits(labels)
         pen.paint(surface, marks.moved_from(self._earlier, nodes, self._lifted, layout))
         pen.paint(surface, marks.fence_lines(design, layout))
+        pen.paint(surface, constraints.lines(design, nodes, layout))
 
     def draw_ghost(
         self, surface: pygame.Surface, preview: Preview, camera: Camera, unit: float

@@ -9,7 +9,7 @@ from floorplan_env.model.clocks import PathException
 from floorplan_env.model.patterns import NameMatcher, is_wild
 from planner_wrapper.intent.ledger import Ledger
 from planner_wrapper.intent.overlay_retention import DELAYS
-from planner_wrapper.intent.overlays import SETTINGS, Overlay, modes_of
+from planner_wrapper.intent.overlays import LENGTHS, SETTINGS, Overlay, lengths_of, modes_of
 from planner_wrapper.intent.policy import PolicyRule
 from planner_wrapper.intent.state import IntentState
 from planner_wrapper.intent.values import is_same
@@ -154,6 +154,9 @@ def _values(intent: fe.Intent, constraint: str, target: str | None) -> SlotValue
                 for side, width in zip(_SIDES, margin.halo, strict=True):
                     slot = ValueSlot(pattern, side, None)
                     values[slot] = max(width, values.get(slot) or 0.0)
+    elif constraint in LENGTHS:
+        for named, length in lengths_of(intent, constraint).items():
+            values |= {ValueSlot(named.name, pattern, None): length for pattern in named.macros}
     elif not setting.per_mode:
         values[ValueSlot(None, "", None)] = setting.read(intent, None)
     else:

@@ -1,13 +1,13 @@
 """Compares versions of an intent by what they state, whatever the text of their files."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, fields
 from typing import Any
 
 import floorplan_env as fe
 from floorplan_env.model.checks import stated_fields
 from floorplan_env.model.clocks import PathException, Selection
-from floorplan_env.model.patterns import is_wild, matches
+from floorplan_env.model.patterns import NameMatcher, is_wild, matches
 from planner_wrapper.intent.floorplan import GOAL_KEYS
 from planner_wrapper.intent.overlays import modes_of
 from planner_wrapper.intent.records import Change
@@ -78,6 +78,24 @@ def _constraints(intent: fe.Intent) -> Iterator[Fact]:
     for anchor in constraints.anchors:
         at = anchor.position
         yield f"fixed macro {anchor.macro}", (at.x, at.y, at.orientation)
+    for constraint in constraints.placement:
+        yield from _placement_constraint(constraint)
+
+
+def _placement_constraint(constraint: fe.Constraint) -> Iterator[Fact]:
+    what = f"{constraint.kind} {constraint.name}"
+    for field in fields(constraint):
+        value = getattr(constraint, field.name)
+        is_set = field.name == "rectangles" or (
+            field.name == "macros" and not isinstance(constraint, fe.MacroArray)
+        )
+        if field.name == "positions":
+            for name, at in value or ():
+                if NameMatcher([name]).indices(constraint.macros):
+                    place = tuple(part for part in astuple(at) if part is not None)
+                    yield f"{what}: position of {name}", place
+        elif field.name not in ("name", "kind"):
+            yield f"{what}: {field.name}", _sorted_set(value) if is_set else value
 
 
 def _mode(mode: fe.Mode) -> Iterator[Fact]:

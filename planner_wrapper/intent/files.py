@@ -11,6 +11,7 @@ from planner_wrapper.intent.floorplan import FloorplanFile, read_floorplan
 from planner_wrapper.readers.evaluation import upgraded
 
 NAMES = (*readers.KINDS, "floorplan")
+PLACEMENT_KEY = "placement:"  # and its name, among the blobs of a floorplan file
 
 
 def name_of(given: Any) -> str:
@@ -23,7 +24,8 @@ def name_of(given: Any) -> str:
 class StoredFile:
     """One file of a version, loaded from the store on demand.
 
-    `digests` names its `content`, and the `reading` of a Tcl file.
+    `digests` names its `content`, and the `reading` of a Tcl file or the placements that a
+    floorplan file names.
     """
 
     def __init__(self, database: Database, digests: dict[str, str]) -> None:
@@ -43,7 +45,10 @@ class StoredFile:
 
     @cached
     def floorplan(self) -> FloorplanFile:
-        return read_floorplan(self.content(), Path("floorplan"))
+        def named_file(name: str) -> bytes:
+            return self._database.get(self.digests[PLACEMENT_KEY + name])
+
+        return read_floorplan(self.content(), Path("floorplan"), named_file)
 
 
 def ingest_file(
@@ -54,13 +59,21 @@ def ingest_file(
         raise InputError(f"content is {content!r:.60}; give the file's bytes")
     blobs = {"content": bytes(content)}
     file = StoredFile(database, {})
+
+    def named_file(placement: str) -> bytes:
+        if path is None:
+            raise InputError(f"{placement} is looked for beside this file; give the file's path")
+        return blobs.setdefault(
+            PLACEMENT_KEY + placement, content_of(as_path(path).parent / placement)
+        )
+
     if name != "floorplan":
         file.reading = readers.read(name, blobs["content"], path=path, **options)
         blobs["reading"] = file.reading.to_json().encode()
     elif given := [key for key, value in options.items() if value]:
         raise InputError(f"a floorplan file is not Tcl, and takes no {given[0]}; leave it out")
     else:
-        file.floorplan = read_floorplan(blobs["content"], as_path(path or name))
+        file.floorplan = read_floorplan(blobs["content"], as_path(path or name), named_file)
     file.digests = {key: digest_of(blob) for key, blob in blobs.items()}
     return file, list(blobs.values())
 

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, NotRequired, Required, TypeVar
 
@@ -13,10 +13,12 @@ import floorplan_env as fe
 from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import decoded
 from floorplan_env.formats.document import check_header, validate
+from floorplan_env.formats.native import positions_in
 from floorplan_env.limits import SMALLEST, checked_float
+from floorplan_env.model.constraints import constraint_from
 
 FORMAT = "floorplan-intent"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 16 * 2**20
 # Each field of `Goals`, and its key in the file.
 GOAL_KEYS = {
@@ -26,6 +28,7 @@ GOAL_KEYS = {
 }
 
 T = TypeVar("T")
+NamedFile = Callable[[str], bytes]  # gives the content of a placement file, as the TOML names it
 _Patterns = Annotated[list[str], BeforeValidator(lambda p: [p] if isinstance(p, str) else p)]
 _Widths = Annotated[list[float], BeforeValidator(lambda w: w if isinstance(w, list) else [w] * 4)]
 _Macros = Annotated[_Patterns, "A pattern of macros' names, or a list of them."]
@@ -75,6 +78,10 @@ class _ConstraintsTable(_TomlTable, total=False):
     domains: list[_DomainTable]
     halos: list[_HaloTable]
     fixed: list[_FixedTable]
+    placement: Annotated[
+        list[dict[str, Any]],
+        "Version 2: [named constraints](../constraints.md), each a `[[constraints.placement]]`.",
+    ]
 
 
 class _CornerTable(_TomlTable, total=False):
@@ -110,7 +117,7 @@ _FILE = TypeAdapter(FloorplanSchema)
 # A goal or constraint in the other's table is known by any of these words in its name.
 _WORDS = {
     "goal": ("frequency", "budget", "area", "power"),
-    "constraint": ("period", "transition", "fence", "domain", "halo", "fixed"),
+    "constraint": ("period", "transition", "fence", "domain", "halo", "fixed", "placement"),
 }
 
 
@@ -127,7 +134,7 @@ class FloorplanFile:
     max_transition_ns: float | None = None
 
 
-def read_floorplan(content: bytes, path: Path) -> FloorplanFile:
+def read_floorplan(content: bytes, path: Path, named_file: NamedFile) -> FloorplanFile:
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: larger than 16 MiB, the limit; name macros by patterns")
     text = decoded(content, path)
@@ -138,7 +145,7 @@ def read_floorplan(content: bytes, path: Path) -> FloorplanFile:
             raise InputError(f"not valid TOML ({error}); correct it") from None
         fields = check_header({"format": FORMAT, "version": 1} | document, FORMAT, VERSION)
         _check_kinds(fields)
-        return _build(validate(_FILE, fields))
+        return _build(validate(_FILE, fields), named_file)
 
 
 def _check_kinds(fields: dict[str, Any]) -> None:
@@ -156,7 +163,7 @@ def _check_kinds(fields: dict[str, Any]) -> None:
                 )
 
 
-def _build(fields: Any) -> FloorplanFile:
+def _build(fields: Any, named_file: NamedFile) -> FloorplanFile:
     stated_goals = fields.get("goals", {})
     stated = fields.get("constraints", {})
     timing = fields.get("timing", {})
@@ -174,6 +181,11 @@ def _build(fields: Any) -> FloorplanFile:
         field: _each(f"constraints.{key}", stated.get(key, ()), make)
         for key, (field, make) in _CONSTRAINT_LISTS.items()
     }
+    parts["placement"] = _each(
+        "constraints.placement",
+        stated.get("placement", ()),
+        lambda **row: _constraint(row, named_file),
+    )
     intent = fe.Intent(fe.Constraints(corners=(), **parts), fe.Goals(**goals), wires, models)
     return FloorplanFile(intent, corners, period_ns, max_transition_ns)
 
@@ -206,6 +218,24 @@ def _halo(macros: Any, width: Any) -> fe.Margin:
 
 def _fixed(macro: str, x: float, y: float, orientation: str = "N") -> fe.Anchor:
     return fe.Anchor(macro, fe.Position(x, y, orientation.upper()))
+
+
+def _constraint(fields: dict[str, Any], named_file: NamedFile) -> fe.Constraint:
+    """A `stay` may name a `placement` file in place of its positions."""
+    name = fields.pop("placement", None)
+    constraint = constraint_from(fields)
+    if name is None:
+        return constraint
+    if not isinstance(constraint, fe.Stay) or constraint.positions is not None:
+        raise InputError("only a stay with no positions takes a placement; remove it")
+    if not isinstance(name, str) or not name.lower().endswith(".json"):
+        raise InputError(
+            f"placement is {name!r:.60}; name a .json placement, which `floorplan legalise DESIGN "
+            "PLACEMENT --out NAME.json` makes from one of any format"
+        )
+    text = decoded(named_file(name), Path(name))
+    with errors_prefixed(name):
+        return replace(constraint, positions=tuple(positions_in(text).items()))
 
 
 def _model(macros: Any, power_mw: float | None = None, **timing: Any) -> fe.MacroModel:

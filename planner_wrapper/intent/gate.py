@@ -12,12 +12,14 @@ from planner_wrapper.intent.actors import Actor
 from planner_wrapper.intent.bounds import baseline, breaches
 from planner_wrapper.intent.ledger import Ledger
 from planner_wrapper.intent.overlays import (
+    LENGTHS,
     SETTINGS,
     Overlay,
     Setting,
     apply_overlay,
     areas_of,
     clocks_of,
+    lengths_of,
     modes_of,
     setting_of,
     values_of,
@@ -36,11 +38,13 @@ def value_of(what: str, given: Any, setting: Setting, current: Value = None) -> 
         return values.quantity(what, given, setting.unit, current)
     if setting.shape == "position":
         return values.position(what, given)
+    if setting.shape == "constraint":
+        return values.constraint(what, given)
     return values.rectangles(what, given)
 
 
 def named_target(constraint: str, clock: Any, target: Any) -> str | None:
-    """The clock, macro or fence that a request names, if the constraint takes one."""
+    """The clock, macro, fence or constraint that a request names, if its setting takes one."""
     wanted = setting_of(constraint).target
     if clock is not None and wanted != "clock":
         raise InputError(f"{constraint} is not set on a clock; leave out clock")
@@ -102,6 +106,12 @@ def target_in(intent: fe.Intent, constraint: str, name: str | None) -> str | Non
         if not (areas := areas_of(intent)):
             raise InputError("the intent has no fence or domain; only a stored file can add one")
         check_choice("target", name, areas)
+    if constraint in LENGTHS:
+        if not (names := [one.name for one in lengths_of(intent, constraint)]):
+            raise InputError(
+                f"no constraint has a {LENGTHS[constraint]}; add one with set_constraint"
+            )
+        check_choice("target", name, names)
     return name
 
 

@@ -1,5 +1,6 @@
 """What a proposal can change: how each setting is read from an intent, and written over it."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,8 +9,9 @@ from typing import Any, NamedTuple
 import floorplan_env as fe
 from floorplan_env.errors import InputError, suggestion
 from floorplan_env.model.clocks import with_sole_clock
+from floorplan_env.model.constraints import constraint_from
 from floorplan_env.model.unchecked import Unchecked
-from planner_wrapper.intent.values import Value
+from planner_wrapper.intent.values import Value, constraint_text
 from planner_wrapper.readers.units import without_noise
 
 # By mode, then generated clock: the clock that it comes from.
@@ -162,6 +164,41 @@ def _with_fixed(intent: fe.Intent, macro: str, at: Value) -> fe.Intent:
     return with_constraints(intent, anchors=anchors)
 
 
+def _named(intent: fe.Intent, name: str) -> Value:
+    found = (one for one in intent.constraints.placement if one.name == name)
+    return next(map(constraint_text, found), None)
+
+
+def _with_named(intent: fe.Intent, name: str, text: Value) -> fe.Intent:
+    placement = [one for one in intent.constraints.placement if one.name != name]
+    placement += [constraint_from(json.loads(text) | {"name": name})] if text else []
+    return with_constraints(intent, placement=placement)
+
+
+def lengths_of(intent: fe.Intent, setting: str) -> dict[fe.Constraint, float]:
+    """The named constraints that have the length which a setting of `LENGTHS` changes, with it."""
+    key = LENGTHS[setting]
+    return {one: getattr(one, key) for one in intent.constraints.placement if hasattr(one, key)}
+
+
+def _length(setting: str, note: str) -> Setting:
+    def read(intent: fe.Intent, name: str) -> Value:
+        return {one.name: value for one, value in lengths_of(intent, setting).items()}.get(name)
+
+    def write(intent: fe.Intent, name: str, value: Value) -> fe.Intent:
+        own = {one for one in lengths_of(intent, setting) if one.name == name}
+        placement = [
+            replace(one, **{LENGTHS[setting]: value}) if one in own else one
+            for one in intent.constraints.placement
+        ]
+        return with_constraints(intent, placement=placement)
+
+    return _physical_constraint("constraint", read, write, removable=False, note=note)
+
+
+# The settings that change one field of a named constraint, which the policy can therefore bound.
+LENGTHS = {"set_channel_width": "width", "set_max_distance": "within"}
+
 _timing_constraint = partial(Setting, "constraint", "ns", per_mode=True)
 _physical_constraint = partial(Setting, "constraint", "")
 
@@ -208,6 +245,15 @@ SETTINGS = {
     "set_fixed_macro": _physical_constraint(
         "macro", _fixed, _with_fixed, shape="position", note="`x,y` or `x,y,FN`."
     ),
+    "set_constraint": _physical_constraint(
+        "constraint",
+        _named,
+        _with_named,
+        shape="constraint",
+        note='Adds or replaces a named one, as in `{kind = "edge", macros = "A", edge = "top"}`.',
+    ),
+    "set_channel_width": _length("set_channel_width", "The `width` of a `channel`."),
+    "set_max_distance": _length("set_max_distance", "The `within` of a `together` or an `edge`."),
     "set_target_frequency": _goal("frequency_mhz", "MHz"),
     "set_area_budget": _goal("area", ""),
     "set_power_budget": _goal("power_mw", "mW"),

@@ -1,17 +1,20 @@
-"""The values that proposals carry: quantities, rectangles and positions."""
+"""The values that proposals carry: quantities, rectangles, positions and named constraints."""
 
 import json
 import math
 import re
+import tomllib
 from collections.abc import Mapping
 from typing import Any
 
 import floorplan_env as fe
-from floorplan_env.errors import InputError
+from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.limits import checked_float
+from floorplan_env.model.constraints import constraint_from, fields_of
 from planner_wrapper.readers.units import without_noise
 
-# A number in its setting's unit, a tuple of rectangles, (x, y, orientation), or None for nothing.
+# A number in its setting's unit, a tuple of rectangles, (x, y, orientation), a named constraint's
+# fields as JSON, or None for nothing.
 Value = Any
 
 UNITS: Mapping[str, Mapping[str, float]] = {
@@ -65,6 +68,30 @@ def position(what: str, given: Any) -> Value:
             f"{what} is {given!r:.60}; give x, y and perhaps an orientation, as in 10,4,FN"
         ) from None
     return at.x, at.y, at.orientation
+
+
+def constraint(what: str, given: Any) -> Value:
+    """From a dict, a JSON object or an inline TOML table, which has every field but the name."""
+    fields = given
+    if isinstance(given, str):
+        try:
+            is_json = re.match(r'\s*\{\s*"[^"]*"\s*:', given)
+            fields = json.loads(given) if is_json else tomllib.loads(f"x = {given}")["x"]
+        except (ValueError, RecursionError):
+            fields = None
+    if not isinstance(fields, Mapping) or "name" in fields:
+        raise InputError(
+            f"{what} is {given!r:.60}; give a constraint's fields, without the name that is the "
+            'target, as in {kind = "edge", macros = "u_pll", edge = "top"}'
+        )
+    with errors_prefixed(what):
+        return constraint_text(constraint_from({**fields, "name": what}))
+
+
+def constraint_text(named: fe.Constraint) -> str:
+    fields = fields_of(named)
+    del fields["name"]
+    return json.dumps(fields, ensure_ascii=False)
 
 
 def frozen(value: Any) -> Value:

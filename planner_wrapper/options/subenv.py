@@ -11,6 +11,7 @@ import floorplan_env as fe
 from floorplan_env.envs.registration import env_id
 from floorplan_env.errors import InputError, errors_prefixed, suggestion
 from floorplan_env.model.checks import check_type, tuple_of
+from floorplan_env.model.design import constrained_macros
 from floorplan_env.model.fences import uncovered
 
 
@@ -43,6 +44,7 @@ class SubProblem:
             clusters=tuple(c for c in whole.clusters if c.name not in placement.clusters),
             terminals=(*points, *whole.terminals),
             blockages=whole.blockages + _around(region, whole.die),
+            constraints=_among(whole, absent),
             intent=None,
             _source=None,
         )
@@ -85,9 +87,9 @@ def sub_environment(
     `env_options` are those of `Design-v0`.
 
     After an episode, `env.merged()` gives the whole placement. A placer can instead work on
-    `env.design`, and pass its result to `env.merged`. Fences, halos and blockages hold, soft blocks
-    keep their shapes, and placed clusters become terminals. The part has no intent, and its `area`
-    counts only its own macros, so judge the merged placement.
+    `env.design`, and pass its result to `env.merged`. Fences, halos, blockages and constraints
+    hold, soft blocks keep their shapes, and placed clusters become terminals. The part has no
+    intent, and its `area` counts only its own macros, so judge the merged placement.
     """
     if "design" in env_options:
         raise InputError("a sub-environment's design is that of its placement; leave out design")
@@ -119,6 +121,20 @@ def _held(macro: fe.Macro, at: fe.Position | None, chosen: bool) -> fe.Macro | N
     return replace(
         macro, width=width, height=height, fixed=fixed, soft_area=None, aspect=None, fence=None
     )
+
+
+def _among(design: fe.Design, absent: set[str]) -> tuple[fe.Constraint, ...]:
+    """Its constraints on the macros that are there. An array or abutting group needs them all."""
+    kept = []
+    for constraint, members in constrained_macros(design):
+        names = tuple(name for i in members if (name := design.macros[i].name) not in absent)
+        if len(names) == len(members):
+            kept.append(constraint)
+        elif len(names) >= constraint.FEWEST and not isinstance(
+            constraint, fe.MacroArray | fe.Abutting
+        ):
+            kept.append(replace(constraint, macros=names))
+    return tuple(kept)
 
 
 def _without(nets: tuple[fe.Net, ...], absent: set[str]) -> tuple[fe.Net, ...]:

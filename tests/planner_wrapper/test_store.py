@@ -108,7 +108,7 @@ def test_the_floorplan_file(store):
         ),
         ("constraints.domains = [{name='d', rectangles=[[0,0,1,1]]}]", "no UPF file has it"),
         ("corners.slow.scale = 0", "corners.slow: scale is 0"),
-        ("version = 2", "upgrade floorplan-env"),
+        ("version = 3", "upgrade floorplan-env"),
         ("[goals]\narea_budget 1", "line 2"),
     ],
 )

@@ -15,6 +15,7 @@ from floorplan_env.errors import InputError
 from floorplan_env.grader import count_violations
 from floorplan_env.measures import for_kernels, rank
 from floorplan_env.model.geometry import geometry, hpwl
+from floorplan_env.model.relations import urgencies
 
 if TYPE_CHECKING:
     from floorplan_agents.drafting.descent import Descent
@@ -171,14 +172,18 @@ def check_size(design: Design) -> None:
 
 
 def outward_order(placement: Placement) -> list[str]:
-    """The movable macros from the middle of their packing outwards, where there is room to give."""
+    """The movable macros from the middle of their packing outwards, where there is room to give.
+
+    Those that constraints tie come first.
+    """
     macros = placement.design.macros
     movable = [i for i, macro in enumerate(macros) if not macro.fixed]
     nodes = geometry(placement)
     centres = nodes.centres[movable]
     middle = np.average(centres, axis=0, weights=nodes.shape[movable].prod(axis=1))
     distances = np.abs(centres - middle).sum(axis=1)
-    return [macros[movable[k]].name for k in distances.argsort(kind="stable").tolist()]
+    order = np.lexsort((distances, -urgencies(placement.design)[movable]))
+    return [macros[movable[k]].name for k in order.tolist()]
 
 
 class DraftPlacer:

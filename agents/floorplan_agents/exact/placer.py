@@ -14,6 +14,8 @@ from floorplan_env import Design, Placement, grade
 from floorplan_env.errors import InputError, needs_extra, warn
 from floorplan_env.limits import checked_int
 from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.constraints import titles
+from floorplan_env.model.relations import relations_of
 from floorplan_env.timing.limits import is_limited
 
 if TYPE_CHECKING:
@@ -167,6 +169,11 @@ def _note(search: "BranchAndBound") -> str:
 
 
 def _check(design: Design) -> None:
+    if relations := relations_of(design):
+        raise InputError(
+            f"the exact solver cannot keep {titles(one.constraint for one in relations)}; "
+            "use the agent anneal"
+        )
     movable = [macro for macro in design.macros if macro.fixed is None]
     obstacles = len(design.macros) - len(movable) + len(design.blockages)
     walls = [len(zone.walls[0]) for zone in arrays_of(design).zones]

@@ -100,17 +100,21 @@ def latest(graph: ConstraintGraph, start: Floats) -> Floats:
     return -positions
 
 
-def slide(board: Board, axis: int, centres: Floats, *, shallow_only: bool = False) -> bool:
+def slide(
+    board: Board, axis: int, centres: Floats, pinned: Flags, *, shallow_only: bool = False
+) -> bool:
     """Part the movers along an axis, near the least total distance from `centres`.
 
-    If some path is too long for the die, nothing moves and the result is False.
+    The `pinned` ones stay. If some path is too long, nothing moves and the result is False.
     """
     graph = graph_of(board, axis, shallow_only=shallow_only)
+    now = board.low[axis, : board.movers]
+    np.maximum(graph.least, now, out=graph.least, where=pinned)
+    np.minimum(graph.most, now, out=graph.most, where=pinned)
     first = earliest(graph, graph.least)
     last = latest(graph, graph.most)
     if (first > last + board.gap / 2).any():
         return False
-    now = board.low[axis, : board.movers]
     target = centres[axis] - board.size[axis, : board.movers] / 2
     wanted = now.clip(first, last)
     run_kernel(_relax, graph._replace(least=first, most=last), target, wanted, allocates=True)

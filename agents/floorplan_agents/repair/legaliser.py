@@ -2,6 +2,7 @@
 
 A heap is first spread out (`spreading`). Then `separation` tries three ways in turn: sliding along
 constraint graphs (`graph`), guided local search (`search`), and skyline packing (`skyline`).
+Relations between macros (`ties`) bind the search, and rule out the packing.
 """
 
 from collections.abc import Iterable
@@ -22,14 +23,20 @@ from floorplan_agents.repair.board import (
     updated,
 )
 from floorplan_agents.repair.separation import separate
-from floorplan_agents.repair.shapes import forms_of, outline
+from floorplan_agents.repair.shapes import Forms, forms_of, outline
 from floorplan_agents.repair.spreading import spread
+from floorplan_agents.repair.ties import sites_beside_held, ties_of, with_pieces_formed
 from floorplan_env import Placement, Position
 from floorplan_env.grader import count_violations
 from floorplan_env.model.bounds import FreeSpace, padded_area
+from floorplan_env.model.breaches import ARRAY, NO_ROW
+from floorplan_env.model.conflicts import check_constraints
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.geometry import Floats, geometry, net_boxes
+from floorplan_env.model.orientation import CODES
+from floorplan_env.model.pieces import shape_classes
 from floorplan_env.model.placement import is_whole
+from floorplan_env.model.relations import relations_of
 
 # The search ends after examining this many rectangles, so its result does not depend on a clock.
 EFFORT_PER_MACRO = 2e7
@@ -52,6 +59,7 @@ def legalise(
     orientation or shape takes the nearest allowed one, about the same centre. A fixed macro is put
     back, a cluster is pulled onto the die, and what is missing starts at the centre of its nets.
     A macro larger than the die is left as it is, and one larger than its fence stays outside it.
+    An array is laid out about the middle of its members, and then moves as a piece.
     """
     deadline = Deadline(seconds)
     names = chosen_names(placement, movable)
@@ -60,6 +68,7 @@ def legalise(
     before = count_violations(placement, enough)
     if not before:
         return placement
+    check_constraints(placement.design)
     whole = _completed(placement, names)
     completed = before if whole is placement else count_violations(whole, enough)
     searching = deadline.at(1.0, -finishing_seconds(placement.design))
@@ -121,6 +130,9 @@ def _separated(
 ) -> Placement:
     """Every macro that may move in a legal form, on the die and the pitch, and clear of others."""
     design = placement.design
+    if relations_of(design):
+        placement = with_pieces_formed(placement, names)
+        names = names - sites_beside_held(placement, names).keys()
     choices = {
         i: found
         for i, macro in enumerate(design.macros)
@@ -130,6 +142,7 @@ def _separated(
     }
     if not choices:
         return placement
+    _keep_shared_outlines(placement, choices)
     macros = [design.macros[i] for i in choices]
     forms = np.array([form for found in choices.values() for form in found], FORM)
     owner = np.repeat(np.arange(len(macros)), [len(found) for found in choices.values()])
@@ -146,6 +159,7 @@ def _separated(
     forms["zone"] = [numbers.get(zone, NO_ZONE) for zone in forms["zone"].tolist()]
     forms["zone"][fits_nowhere[owner]] = NO_ZONE
     board = board_of(placement, list(choices), design.tolerance / 2)
+    ties = ties_of(placement, list(choices), np.array([CODES[way[0]] for way in ways]))
     low = board.low[:, : board.movers]
     room = board.down(board.die[:, None] - wanted).clip(0)
 
@@ -153,6 +167,7 @@ def _separated(
         return space.nearest(preferred["zone"], wanted.T, corners.clip(0, room).T).T
 
     corners = allowed(low + (board.size[:, : board.movers] - wanted) / 2)
+    np.copyto(corners, low, where=ties.piece != NO_ROW)
     low[:] = board.nearest(corners).clip(0, room)
     board.set_forms(forms[first[:-1]])
     movers = Movers(np.ascontiguousarray(corners + wanted / 2), forms, first, first[:-1].copy())
@@ -166,7 +181,9 @@ def _separated(
         start = spread(board, movers.centres, deadline.part(SPREADING_SHARE))
         if space.walls:
             start[:] = allowed(start - wanted / 2) + wanted / 2
-    separate(board, movers, effort, start, deadline)
+        for leader in np.flatnonzero(ties.beyond.any(axis=0)):
+            start[:, leader] = (start - ties.offset)[:, ties.leader == leader].mean(axis=1)
+    separate(board, movers, ties, effort, start, deadline)
 
     positions = {}
     for macro, row, corner in zip(macros, movers.taken, low.T.tolist(), strict=True):
@@ -176,3 +193,18 @@ def _separated(
             at = Position(at.x, at.y, orientation, *shape)
         positions[macro.name] = moved(at, corner, board.gap / 4)
     return updated(placement, positions)
+
+
+def _keep_shared_outlines(placement: Placement, choices: dict[int, Forms]) -> None:
+    """Drop the forms that would change a shared outline. A member of an array keeps only one."""
+    design = placement.design
+    in_arrays = {i for array in relations_of(design, ARRAY) for i in array.macros}
+    for i in choices.keys() & {i for members in shape_classes(design) for i in members}:
+        macro = design.macros[i]
+        size = outline(macro, placement.macros[macro.name])
+        alike = [
+            (form, way)
+            for form, way in choices[i].items()
+            if np.allclose(form[:2], size, rtol=0, atol=design.tolerance / 2)
+        ]
+        choices[i] = dict(alike[:1] if i in in_arrays else alike) or choices[i]

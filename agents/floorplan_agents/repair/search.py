@@ -2,7 +2,8 @@
 
 A place costs its distance from the macro's target plus its weighted overlaps. The weight of a
 pair grows while it overlaps, so a macro that is stuck comes to push its neighbours, to change its
-outline, or to leave for a hole further off.
+outline, or to leave for a hole further off. What a macro breaks of its relations weighs as an
+overlap does.
 """
 
 import math
@@ -12,8 +13,10 @@ import numpy as np
 
 from floorplan_agents.deadline import Deadline
 from floorplan_agents.repair.board import NO_ZONE, Board, Movers, run_kernel
-from floorplan_env.kernels.jit import kernel
+from floorplan_agents.repair.ties import Ties, note_outlines
+from floorplan_env.kernels.jit import kernel, subroutine
 from floorplan_env.kernels.records import Array, Record, record
+from floorplan_env.model.breaches import NO_ROW, Outline, breach_of, outline_of
 from floorplan_env.model.geometry import Flags, Floats, Ints
 
 BATCH_WORK = 2_000_000  # movers times rectangles, between two looks at the clock
@@ -33,6 +36,7 @@ NEW_FORM = 0.1  # the distance that any but the preferred form counts as, in its
 ANY_FORM = 0.6  # the share of random lines that draw a form, and do not take the preferred one
 ALONGSIDE = 0.7  # the share that run along a side of a neighbour
 RETURN_REACH = 3  # how many times further a visit looks on a legal board
+MENDS = 3  # places that are tried in a row, each mending the relations of the one before
 
 # The counts of overlapping pairs and of rectangles examined, and the state of the generator.
 # The rest is the best place of the visit under way.
@@ -47,6 +51,7 @@ Box = tuple[float, float, float, float]  # left, bottom, right and top
 
 class Search(NamedTuple):
     movers: Movers
+    ties: Ties
     status: Array  # one record
     overlapping: Flags  # which movers overlap something
     weights: Floats  # of pairs, hashed; pairs that collide share one
@@ -56,18 +61,20 @@ class Search(NamedTuple):
     crossings: Array
 
 
-def search_of(board: Board, movers: Movers) -> Search:
+def search_of(board: Board, movers: Movers, ties: Ties) -> Search:
     count = board.low.shape[1]
+    most_near = count * np.bincount(ties.leader).max()
     status = np.zeros(1, STATUS)
     status["random"] = 1
     return Search(
         movers=movers,
+        ties=ties,
         status=status,
         overlapping=np.zeros(board.movers, np.bool_),
         weights=np.ones(1 << min(count * count, 256 * count, 1 << 19).bit_length()),
         suspect=np.zeros(board.movers, np.bool_),
-        near=np.empty(count, NEIGHBOUR),
-        crossings=np.empty(count, CROSSING),
+        near=np.empty(most_near, NEIGHBOUR),
+        crossings=np.empty(most_near, CROSSING),
     )
 
 
@@ -81,10 +88,17 @@ def sweep(
     deadline has passed it raises `OutOfTimeError`, and a legal board is still legal.
     """
     batch = max(1, BATCH_WORK // board.low.shape[1])
+    ties = search.ties
+    if len(ties.table):
+        note_outlines(ties, board, search.movers.taken)
+        order = np.array(list(dict.fromkeys(ties.leader[order].tolist())), np.int64)
     for first in range(0, len(order), batch):
         deadline.check()
         run_kernel(_visit_all, board, search, order[first : first + batch], pull, tries)
     run_kernel(_forget, search)
+    if len(ties.table):  # a move can break the relations of macros that stood still
+        is_tied = ties.table["next"][: board.movers] != NO_ROW
+        search.suspect[is_tied & ties.outlines["placed"][: board.movers]] = True
     suspects = search.suspect.nonzero()[0]
     for first in range(0, len(suspects), batch):
         deadline.check()
@@ -93,8 +107,74 @@ def sweep(
 
 def _visit_all(board: Board, search: Search, order: Ints, pull: float, tries: int) -> None:
     for i in order:
+        if board.low[0, i] == np.inf:  # not on the board yet: it enters at its target
+            x = search.movers.centres[0, i] - board.size[0, i] / 2
+            y = search.movers.centres[1, i] - board.size[1, i] / 2
+            x = _on_die(board, 0, board.size[0, i] + search.ties.beyond[0, i], x)
+            y = _on_die(board, 1, board.size[1, i] + search.ties.beyond[1, i], y)
+            _put(board, search, i, x, y)
+        _note(board, search, i, False)
         _visit(board, search, i, pull, tries)
-        search.overlapping[i] = True
+        _note(board, search, i, True)
+
+
+@kernel
+def _members(search: Search, i: int) -> tuple[int, int]:
+    """The range of numbers that `_member` turns into the movers of a leader's piece."""
+    first = search.ties.piece[i]
+    return (i, i + 1) if first == NO_ROW else (first, search.ties.table[first].stop)
+
+
+@kernel
+def _member(search: Search, i: int, k: int) -> int:
+    return k if search.ties.piece[i] == NO_ROW else int(search.ties.table[k].macro)
+
+
+@kernel
+def _is_tied(search: Search, i: int) -> bool:
+    return len(search.ties.table) > 0 and search.ties.table[i].next != NO_ROW
+
+
+@kernel
+def _put(board: Board, search: Search, i: int, x: float, y: float) -> None:
+    for k in range(*_members(search, i)):
+        m = _member(search, i, k)
+        board.low[0, m] = x + search.ties.offset[0, m]
+        board.low[1, m] = y + search.ties.offset[1, m]
+
+
+@kernel
+def _note(board: Board, search: Search, i: int, is_placed: bool) -> None:
+    """A piece is lifted for its visit, so that its members do not hold each other back."""
+    for k in range(*_members(search, i)):
+        m = _member(search, i, k)
+        search.overlapping[m] = True
+        if len(search.ties.table):
+            outline = search.ties.outlines[m]
+            outline.left, outline.bottom, outline.right, outline.top = _box(board, m, False)
+            outline.orientation = search.ties.orientation[search.movers.taken[m]]
+            outline.placed = is_placed
+
+
+@subroutine
+def _tie_cost(search: Search, i: int, row: int, x: float, y: float) -> tuple[float, float, float]:
+    """What a mover or its piece would break in one form and place, and the shift that mends it."""
+    ties = search.ties
+    form = search.movers.forms[row]
+    cost = dx = dy = 0.0
+    for k in range(*_members(search, i)):
+        m = _member(search, i, k)
+        left = x + ties.offset[0, m]
+        bottom = y + ties.offset[1, m]
+        orientation = ties.orientation[row if m == i else search.movers.taken[m]]
+        own = Outline(left, bottom, left + form.width, bottom + form.height, orientation)
+        breach = breach_of(ties.table, ties.outlines, m, own)
+        as_overlap = math.sqrt(breach.distance * min(form.width, form.height))
+        cost += search.weights[_slot(search, m, m)] * (breach.distance + as_overlap)
+        if abs(breach.dx) + abs(breach.dy) > abs(dx) + abs(dy):
+            dx, dy = breach.dx, breach.dy
+        search.status[0].work += BAND_WORK + len(ties.table) - len(ties.outlines)
+    return cost, dx, dy
 
 
 def _forget(search: Search) -> None:
@@ -127,6 +207,14 @@ def _reweigh(board: Board, search: Search, suspects: Ints) -> None:
                     growth *= 1.0 if j < board.movers else OBSTACLE_GROWTH
                     search.weights[slot] = min(HEAVIEST, search.weights[slot] * growth)
                     status.overlaps += 1
+        if _is_tied(search, i):
+            outlines = search.ties.outlines
+            if breach_of(search.ties.table, outlines, i, outline_of(outlines[i])).distance:
+                search.overlapping[i] = True
+                slot = _slot(search, i, i)
+                growth = GROWTH + RANDOM_GROWTH * _random(status)
+                search.weights[slot] = min(HEAVIEST, search.weights[slot] * growth)
+                status.overlaps += 1
 
 
 @kernel
@@ -212,14 +300,38 @@ def _distance(movers: Movers, i: int, row: int, axis: int, at: float) -> float:
 
 @kernel
 def _gather(board: Board, search: Search, i: int, reach: float, legal: bool) -> int:
-    """List the rectangles within `reach` of a mover that bind it in any of its forms."""
+    """List the rectangles within `reach` of a mover that bind it in any of its forms.
+
+    Those around the other members of its piece are shifted to where they bar the same moves.
+    """
+    count = 0
+    for k in range(*_members(search, i)):
+        m = _member(search, i, k)
+        first = count
+        count = _gather_around(board, search, m, reach, legal, count)
+        for j in range(first, count if m != i else first):
+            near = search.near[j]
+            near.zone = NO_ZONE
+            halo = board.halo
+            near.left -= search.ties.offset[0, m] + near.is_macro * (halo[2, m] - halo[2, i])
+            near.bottom -= search.ties.offset[1, m] + near.is_macro * (halo[3, m] - halo[3, i])
+            near.right -= search.ties.offset[0, m] - near.is_macro * (halo[0, m] - halo[0, i])
+            near.top -= search.ties.offset[1, m] - near.is_macro * (halo[1, m] - halo[1, i])
+    return count
+
+
+@kernel
+def _gather_around(
+    board: Board, search: Search, i: int, reach: float, legal: bool, count: int
+) -> int:
     size = board.size
     halo = board.halo
     bare = _grown(_box(board, i, False), reach)
     padded = _grown(bare, max(halo[0, i], halo[1, i], halo[2, i], halo[3, i]))
-    count = 0
     for j in range(size.shape[1]):
         if not _crosses(board, i, bare, padded, j):
+            continue
+        if j < board.movers and search.ties.leader[j] == search.ties.leader[i]:
             continue
         zone = _binds(board, j)
         if zone == NO_ZONE or _can_be_in(search.movers, i, zone):
@@ -247,14 +359,15 @@ def _visit(board: Board, search: Search, i: int, pull: float, tries: int) -> Non
     movers = search.movers
     status = search.status[0]
     legal = pull == 0
-    pull = pull or 1.0
-    if board.low[0, i] == np.inf:  # not on the board yet: it enters at its target
-        for axis in range(2):
-            length = board.size[axis, i]
-            board.low[axis, i] = _on_die(board, axis, length, movers.centres[axis, i] - length / 2)
+    first, stop = _members(search, i)
+    pull = (pull or 1.0) * (stop - first)
     row = movers.taken[i]
     x, y = board.low[0, i], board.low[1, i]
     overlap, longest = _overlap(board, search, i, legal)
+    if _is_tied(search, i):
+        cost, dx, dy = _tie_cost(search, i, row, x, y)
+        overlap += cost
+        longest += abs(dx) + abs(dy) + max(search.ties.beyond[0, i], search.ties.beyond[1, i]) / 2
     away = _distance(movers, i, row, 0, x) + _distance(movers, i, row, 1, y)
     if (away if legal else overlap) <= board.gap:
         return
@@ -275,11 +388,11 @@ def _visit(board: Board, search: Search, i: int, pull: float, tries: int) -> Non
             level = status.x if axis else status.y
         else:
             row, level = _draw_line(board, search, i, 1 - axis, count, reach, attempt < 4)
-        _scan(board, search, i, row, axis, level, count, window, pull)
+        _scan(board, search, i, row, axis, level, count, window, pull, legal)
 
     form = movers.forms[status.form]
     movers.taken[i] = status.form
-    board.low[0, i], board.low[1, i] = status.x, status.y
+    _put(board, search, i, status.x, status.y)
     board.size[0, i], board.size[1, i] = form.width, form.height
     board.halo[0, i], board.halo[1, i] = form.halo_left, form.halo_bottom
     board.halo[2, i], board.halo[3, i] = form.halo_right, form.halo_top
@@ -323,7 +436,11 @@ def _draw_line(
         level = end if _random(status) < 0.5 else -_up(board, length - start)
     else:
         level = board.low[axis, i] + (2 * _random(status) - 1) * reach
-    return row, _on_die(board, axis, length, level)
+    if _is_tied(search, i) and _random(status) < 0.5:
+        x, y = (status.x, level) if axis else (level, status.y)
+        _, dx, dy = _tie_cost(search, i, row, x, y)
+        level += dy if axis else dx
+    return row, _on_die(board, axis, length + search.ties.beyond[axis, i], level)
 
 
 @kernel
@@ -337,8 +454,12 @@ def _scan(
     count: int,
     window: Box,
     pull: float,
+    legal: bool,
 ) -> None:
-    """Try, along one line, the target and each place against a neighbour or the die's edge."""
+    """Try, along one line, the target and each place against a neighbour or the die's edge.
+
+    A mover with relations also tries its best place so far, and mends what each place breaks.
+    """
     movers = search.movers
     status = search.status[0]
     crossings = search.crossings
@@ -361,26 +482,39 @@ def _scan(
             crossing.weight = near.weight
             crossed += 1
     work = count
-    for k in range(-3, 2 * crossed):
-        if k == -3:
+    is_tied = _is_tied(search, i)
+    for k in range(-3 - is_tied, 2 * crossed):
+        if k == -4:
+            at = status.y if axis else status.x
+        elif k == -3:
             at = movers.centres[axis, i] - length / 2 - board.pitch / 2
         elif k < 0:
             at = 0.0 if k == -2 else board.die[axis]
         else:
             at = crossings[k // 2].end if k % 2 else -_up(board, length - crossings[k // 2].start)
-        at = _on_die(board, axis, length, at)
-        cost = base + pull * _distance(movers, i, row, axis, at)
-        if at < window[axis] or at + length > window[axis + 2]:
-            continue
-        for j in range(crossed):
-            if cost >= status.cost:
+        for _ in range(MENDS):
+            at = _on_die(board, axis, length + search.ties.beyond[axis, i], at)
+            cost = base + pull * _distance(movers, i, row, axis, at)
+            if at < window[axis] or at + length > window[axis + 2]:
                 break
-            work += 1
-            depth = min(at + length, crossings[j].end) - max(at, crossings[j].start)
-            if depth > board.gap:
-                cost += crossings[j].weight * math.sqrt(depth * crossings[j].depth)
-        if cost < status.cost:
-            status.x, status.y = (level, at) if axis else (at, level)
-            status.form = row
-            status.cost = cost
+            for j in range(crossed):
+                if cost >= status.cost:
+                    break
+                work += 1
+                depth = min(at + length, crossings[j].end) - max(at, crossings[j].start)
+                if depth > board.gap:
+                    cost += crossings[j].weight * math.sqrt(depth * crossings[j].depth)
+            x, y = (level, at) if axis else (at, level)
+            mend = 0.0
+            if is_tied and (cost < status.cost or k < -2):
+                broken, dx, dy = _tie_cost(search, i, row, x, y)
+                cost += np.inf if legal and broken else broken
+                mend = dy if axis else dx
+            if cost < status.cost:
+                status.x, status.y = x, y
+                status.form = row
+                status.cost = cost
+            if not mend:
+                break
+            at += mend
     status.work += work + BAND_WORK * crossed

@@ -9,6 +9,7 @@ from floorplan_agents.repair.board import Board, Movers
 from floorplan_agents.repair.graph import slide
 from floorplan_agents.repair.search import Search, search_of, sweep
 from floorplan_agents.repair.skyline import pack_skyline
+from floorplan_agents.repair.ties import Ties, are_kept
 from floorplan_env.model.geometry import Floats, Ints
 
 CLASS_RATIO = 16  # of the areas within a class
@@ -33,37 +34,51 @@ RETURN_TRIES = 24
 
 
 def separate(
-    board: Board, movers: Movers, effort: float, spread: Floats | None, deadline: Deadline
+    board: Board,
+    movers: Movers,
+    ties: Ties,
+    effort: float,
+    spread: Floats | None,
+    deadline: Deadline,
 ) -> None:
     """Remove every overlap, or leave few once `effort` rectangles were examined or time is up.
 
     A heap starts from the `spread` centres.
     """
-    search = search_of(board, movers)
+    search = search_of(board, movers, ties)
     start = search if spread is None else search._replace(movers=movers._replace(centres=spread))
-    searching = deadline.part(SEARCH_SHARE)
+    may_pack = not len(ties.table)  # as a skyline knows no relations
+    searching = deadline.part(SEARCH_SHARE) if may_pack else deadline
     squeezed = spread is None and _squeeze(board, search, searching)
     if (
         squeezed
         or _enter_by_size(board, start, effort, searching)
-        or _pack(board, start, effort, deadline)
+        or (may_pack and _pack(board, start, effort, deadline))
     ):
         with suppress(OutOfTimeError):
             for _ in range(RETURN_ROUNDS):
                 sweep(board, search, np.arange(board.movers), 0.0, RETURN_TRIES, deadline)
                 for axis in (0, 1):
                     deadline.check()
-                    slide(board, axis, movers.centres)
+                    trial = board.copied()
+                    slide(trial, axis, movers.centres, ties.pinned)
+                    if are_kept(ties, trial, movers.taken):
+                        board.take(trial)
+    low = board.low[:, : board.movers]
+    np.copyto(low, movers.centres - board.size[:, : board.movers] / 2, where=np.isinf(low))
 
 
 def _squeeze(board: Board, search: Search, deadline: Deadline) -> bool:
     """Part every pair by sliding alone, if the constraint graphs fit the die."""
     search.status[0].work += SQUEEZE_OVERHEAD + board.low.shape[1] ** 2
+    centres = search.movers.centres
+    pinned = search.ties.pinned
     for axis in (0, 1):
         trial = board.copied()
-        if deadline.passed or not slide(trial, axis, search.movers.centres, shallow_only=True):
+        if deadline.passed or not slide(trial, axis, centres, pinned, shallow_only=True):
             continue
-        if slide(trial, 1 - axis, search.movers.centres):
+        is_parted = slide(trial, 1 - axis, centres, pinned)
+        if is_parted and are_kept(search.ties, trial, search.movers.taken):
             board.take(trial)
             return True
     return False
@@ -71,7 +86,7 @@ def _squeeze(board: Board, search: Search, deadline: Deadline) -> bool:
 
 def _enter_by_size(board: Board, search: Search, effort: float, deadline: Deadline) -> bool:
     """Add the movers one size class at a time, each once the larger ones overlap no more."""
-    *larger, smallest = _size_classes(board)
+    *larger, smallest = _size_classes(board, search.ties)
     board.low[:, : board.movers] = np.inf
     for entering in larger:
         limit = (search.status[0].work + effort) / 2
@@ -98,9 +113,9 @@ def _pack(board: Board, search: Search, effort: float, deadline: Deadline) -> bo
     return _settle(board, search, np.arange(board.movers), effort, deadline, squeezing=True)
 
 
-def _size_classes(board: Board) -> list[Ints]:
+def _size_classes(board: Board, ties: Ties) -> list[Ints]:
     """The movers, largest first, in groups of like area."""
-    areas = board.size[:, : board.movers].prod(axis=0)
+    areas = (board.size[:, : board.movers] + ties.beyond).prod(axis=0)
     order = np.argsort(-areas, kind="stable")
     ranks = np.log(areas.max() / areas[order]) // np.log(CLASS_RATIO)
     return np.split(order, np.flatnonzero(np.diff(ranks)) + 1)

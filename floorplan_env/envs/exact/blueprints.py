@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from floorplan_env.envs.tables import orientation_bits, set_boxes
+from floorplan_env.envs.tables import head_starts, orientation_bits, set_boxes
 from floorplan_env.kernels.exact import records
 from floorplan_env.kernels.exact.prepare import Destination, carve, prepare
 from floorplan_env.kernels.exact.records import AllDesigns, Blueprint
@@ -16,6 +16,7 @@ from floorplan_env.model.design import Design, cached_on
 from floorplan_env.model.geometry import geometry, pin_positions
 from floorplan_env.model.orientation import CODES
 from floorplan_env.model.placement import Placement
+from floorplan_env.model.relations import ROW, renumbered
 
 _carve = LazyKernel(carve)
 _prepare = LazyKernel(prepare)
@@ -74,6 +75,7 @@ def _unplaced_blueprint(design: Design) -> Blueprint:
         macros[f"halo_{side}"] = widths
     macros["allowed"] = [orientation_bits(macro.orientations) for macro in design.macros]
     macros["fixed"] = arrays.is_fixed
+    macros["head_start"] = head_starts(design)
 
     blockages = _boxes(*arrays.blockages)
     rooms = [_rooms(header, np.concatenate([blockages, _boxes(*z.walls)])) for z in arrays.zones]
@@ -85,7 +87,8 @@ def _unplaced_blueprint(design: Design) -> Blueprint:
     zones["stop"] = firsts[kinds.ravel() + 1]
     macros["zone"] = kind_of.ravel() * len(CODES)
     boxes = np.concatenate([blockages, *rooms], dtype=BOX)
-    return Blueprint(header, macros, np.zeros(0, records.PIN), arrays.pins.weights, zones, boxes)
+    pins = np.zeros(0, records.PIN)
+    return Blueprint(header, macros, pins, arrays.pins.weights, zones, boxes, arrays.relations)
 
 
 def _boxes(low: Array, high: Array) -> Array:
@@ -114,13 +117,14 @@ _TABLES = {
     "nets": records.NET,
     "zones": records.ZONE,
     "boxes": BOX,
+    "relations": ROW,
 }
 
 
 def rows_needed(blueprint: Blueprint) -> list[int]:
     """In each table of `AllDesigns`."""
-    _, macros, pins, weights, zones, boxes = map(len, blueprint)
-    return [1, macros, pins, pins, weights, zones, boxes]
+    _, macros, pins, weights, zones, boxes, relations = map(len, blueprint)
+    return [1, macros, pins, pins, weights, zones, boxes, relations]
 
 
 def bytes_needed(rows: Sequence[int]) -> int:
@@ -144,9 +148,15 @@ class DesignTables:
 
     def add(self, blueprint: Blueprint, order: int, scores: bool) -> tuple[int, Array]:
         """Lay out a design, and give its row of `headers`, and its slots."""
-        d, slot, link, _, net, zone, box = self._used
+        d, slot, link, _, net, zone, box, relation = self._used
         request = Destination(d, slot, link, net, zone, box, order, self._offered, int(scores))
         _prepare(blueprint, self.designs, request, self._ranks, self._pull)
         rows = zip(self._used, rows_needed(blueprint), strict=True)
         self._used = [used + needed for used, needed in rows]
-        return d, self.designs.slots[slot : slot + len(blueprint.macros)]
+        slots = self.designs.slots[slot : slot + len(blueprint.macros)]
+        if count := len(blueprint.relations):
+            table = renumbered(blueprint.relations, slots["index"])
+            self.designs.relations[relation : relation + count] = table
+            self.designs.headers["first_relation"][d] = relation
+            self.designs.headers["relations"][d] = count
+        return d, slots

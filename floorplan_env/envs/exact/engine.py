@@ -21,7 +21,7 @@ from floorplan_env.envs.exact.options import ExactOptions
 from floorplan_env.envs.exact.problems import DesignDraws, DesignSet, Problem, as_list
 from floorplan_env.envs.memory import ArraySpecs
 from floorplan_env.envs.options import ORIENTATION_SETS
-from floorplan_env.envs.tables import orientation_bits
+from floorplan_env.envs.tables import SPANS_PER_OBSTACLE, orientation_bits
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.exact import records
 from floorplan_env.kernels.exact.records import Blueprint, ExactOutput, ExactRules, ExactState
@@ -140,8 +140,10 @@ class ExactEngine(Engine[ExactOptions]):
                 net_boxes=np.zeros(*self._checked_specs(nets)["net_boxes"])
             )
             self._state.net_boxes[:, : old.shape[1]] = old
+        boxes = self.options.max_macros + len(blueprint.boxes) + 1
+        boxes += SPANS_PER_OBSTACLE * len(blueprint.macros) * bool(len(blueprint.relations))
         for thread, _ in self._shares:
-            thread.make_room(self.options.max_macros + len(blueprint.boxes) + 1, nets)
+            thread.make_room(boxes, nets)
 
     def _check_size(self, problem: Problem) -> None:
         macros = len(problem.blueprint.macros)

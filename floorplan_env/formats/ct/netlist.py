@@ -14,8 +14,9 @@ from floorplan_env.limits import SMALLEST, check_size, checked_float
 from floorplan_env.model.checks import check_name
 from floorplan_env.model.geometry import Floats
 from floorplan_env.model.orientation import ORIENTATIONS, is_turned
-from floorplan_env.model.parts import Die
+from floorplan_env.model.parts import Die, Macro, Position
 from floorplan_env.model.routing import Routing
+from floorplan_env.model.staying import own_position
 
 METADATA = "__metadata__"
 CLUSTER_NAME = re.compile(r"Grp_?\d+", re.IGNORECASE)
@@ -54,6 +55,14 @@ class OriginalNetlist:
     die: Die
     routing: Routing
     plc: str  # its text
+
+
+@own_position.register
+def _position_in_netlist(original: OriginalNetlist, macro: Macro) -> Position | None:
+    for index, name in original.names.items():
+        if name == macro.name and (centre := original.centres.get(index)):
+            return centre.corner(macro.width, macro.height, macro.orientations[0])
+    return None
 
 
 def flips_of(orientation: str) -> tuple[str, ...]:

@@ -130,7 +130,9 @@ def _unsupported_features(design: Design) -> list[str]:
         ),
         "halos": any(any(macro.halo) for macro in design.macros),
         "fences": design.fences,
-        "keep-outs": len(keep_outs_of(design)) > len(list(fence_keep_outs(design))),
+        "keep-outs": sum(not one.constraint for one in keep_outs_of(design))
+        > len(list(fence_keep_outs(design))),
+        **{constraint.title: True for constraint in design.constraints},
         "timing and power": design.timing or any(m.timing or m.power_mw for m in design.macros),
         "the pitch": design.pitch,
         "the die's origin": any(design.origin),

@@ -10,6 +10,7 @@
   space.
 """
 
+from floorplan_env.formats.ispd import staying  # noqa: F401 (it registers itself)
 from floorplan_env.formats.ispd.reader import read_chip
 
 __all__ = ["read_chip"]

@@ -15,6 +15,7 @@ A warning names all that is left out. In a DEF that is read as a placement, a cl
 centre of area of its placed cells. If macros have moved and no cell has, it is placed anew.
 """
 
+from floorplan_env.formats.lefdef import staying  # noqa: F401 (it registers itself)
 from floorplan_env.formats.lefdef.placements import check_design, placement_text, read_placement
 from floorplan_env.formats.lefdef.reader import read_chip
 

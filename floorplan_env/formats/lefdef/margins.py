@@ -4,6 +4,9 @@ Each edge with signal pins gets a channel of two tracks for each pin, shared amo
 layers, and of at least four tracks. IO pins get a keep-out by the same rule, and macros the room to
 move onto tracks. A macro whose pins have tracks gets no quarter turn, and no flip that aligns fewer
 of them. Whatever is legal on this design is legal on the user's, at the same coordinates.
+
+Margins give way to [constraints](../constraints.md#on-a-def): a macro on an edge may reach it, and
+an array or an abutting group keeps its own spacing.
 """
 
 from collections import Counter
@@ -13,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from floorplan_env.formats.lefdef import constrained_margins as constrained
 from floorplan_env.formats.lefdef.alignment import Alignments, alignments_of
 from floorplan_env.formats.lefdef.lef import Master
 from floorplan_env.formats.lefdef.original import original_def
@@ -20,6 +24,7 @@ from floorplan_env.formats.lefdef.shapes import Box, bounding_box
 from floorplan_env.formats.lefdef.technology import EDGE_SHARE, Technology, edge_of
 from floorplan_env.limits import SMALLEST
 from floorplan_env.model.binding import tightened
+from floorplan_env.model.constraints import Constraint, KeepOutArea
 from floorplan_env.model.design import Design, source_of
 from floorplan_env.model.geometry import Floats, Geometry, geometry, halo_corners, oriented_sides
 from floorplan_env.model.orientation import is_turned, oriented
@@ -64,9 +69,12 @@ def with_margins(start: Placement, margins: Margins = MARGINS[0]) -> Placement:
     macros = list(design.macros)
     if alignments and margins.strict:
         macros = [_with_good_orientations(start, macro, alignments) for macro in macros]
+    if margins.strict:
+        macros = constrained.with_pins_inwards(start, macros, channels)
     slack = _snapping_room(design, macros, alignments)
     nodes = geometry(start)
-    extra = _narrowed(design, nodes, np.maximum(own, channels) + slack - own)
+    halos = np.minimum(np.maximum(own, channels) + slack, constrained.widest_halos(design, macros))
+    extra = _narrowed(design, nodes, (halos - own).clip(0))
     macros = [
         replace(macro, halo=(own[i] + extra[i]).tolist()) if extra[i].any() else macro
         for i, macro in enumerate(macros)
@@ -74,13 +82,38 @@ def with_margins(start: Placement, margins: Margins = MARGINS[0]) -> Placement:
 
     clearance = _clearance(design, macros, channels + slack)
     walls = [_grown(_box_of(blockage), *clearance) for blockage in design.blockages]
-    walls += _border(design, *clearance)
+    border = _border(design, *clearance)
+    users = constrained.edge_users(design)
+    walls += [strip for side, strip in enumerate(border) if side not in users]
     if margins.strict:
         walls += _io_keep_outs(design, technology, margins.share)
-    blockages = _blockages(design, nodes, walls)
-    if (tuple(macros), blockages) == (design.macros, design.blockages):
+    blockages = _blockages(design, nodes, walls, design.blockages)
+    added = [*_shared_border(design, nodes, border, users)]
+    if all(macro.fixed or macro.name not in start.macros for macro in macros):
+        added += constrained.with_snapping_room(design, slack.max())
+    if (tuple(macros), blockages) == (design.macros, design.blockages) and not added:
         return start
-    return on_design(start, tightened(design, tuple(macros), blockages))
+    return on_design(start, tightened(design, tuple(macros), blockages, tuple(added)))
+
+
+def warn_of_close_arrays(design: Design) -> None:
+    """Warn of each array whose spacing leaves its pins less than the usual channel."""
+    source = source_of(design)
+    if (original := original_def(design)) and source and not source.halo_given:
+        constrained.warn_of_close_arrays(design, _channels(design, original.technology))
+
+
+def _shared_border(
+    design: Design, nodes: Geometry, border: list[Box], users: dict[int, set[int]]
+) -> Iterator[Constraint]:
+    """On the sides that edge constraints name, the border binds only the other macros."""
+    x, y = design.origin
+    for side, own in users.items():
+        names = tuple(m.name for i, m in enumerate(design.macros) if i not in own and not m.fixed)
+        pieces = _blockages(design, nodes, [border[side]], ())
+        if names and pieces:
+            rectangles = tuple((one.x + x, one.y + y, one.width, one.height) for one in pieces)
+            yield KeepOutArea(f"border {side}, {constrained.FOR_ROUTING}", names, rectangles)
 
 
 def _channel(pins: int, pitch: float, technology: Technology) -> float:
@@ -225,8 +258,10 @@ def _io_keep_outs(design: Design, technology: Technology, share: float) -> Itera
         yield _grown(bounding_box(corner for box in boxes for corner in box.corners), depth, depth)
 
 
-def _blockages(design: Design, nodes: Geometry, walls: list[Box]) -> tuple[Blockage, ...]:
-    """The walls, cut around the placed macros. They begin with the design's own, grown."""
+def _blockages(
+    design: Design, nodes: Geometry, walls: list[Box], own: tuple[Blockage, ...]
+) -> tuple[Blockage, ...]:
+    """The walls, cut around the placed macros. They begin with the design's `own`, grown."""
     die = Box(0.0, 0.0, design.die.width, design.die.height)
     standing = [i for i, m in enumerate(design.macros) if nodes.placed[i] and m.fixed is None]
     outlines = np.hstack([nodes.low, nodes.high])[standing]
@@ -234,8 +269,8 @@ def _blockages(design: Design, nodes: Geometry, walls: list[Box]) -> tuple[Block
     for number, wall in enumerate(walls):
         depths = np.minimum(outlines[:, 2:], wall[2:]) - np.maximum(outlines[:, :2], wall[:2])
         holes = outlines[(depths > design.tolerance).all(axis=1)].tolist()
-        if number < len(design.blockages) and (holes or wall == _box_of(design.blockages[number])):
-            found.append(design.blockages[number])
+        if number < len(own) and (holes or wall == _box_of(own[number])):
+            found.append(own[number])
             if not holes:
                 continue
         pieces = [wall.within(die)]

@@ -11,13 +11,22 @@ from floorplan_env.formats.lefdef.def_file import Location
 from floorplan_env.formats.lefdef.original import original_def
 from floorplan_env.formats.lefdef.track_snapping import shifts_onto_tracks
 from floorplan_env.model.arrays import arrays_of
-from floorplan_env.model.geometry import Flags, Floats, geometry, halo_corners
+from floorplan_env.model.breaches import ABUTTING, ARRAY
+from floorplan_env.model.design import Design
+from floorplan_env.model.fences import Corners
+from floorplan_env.model.geometry import Flags, Floats, Geometry, Ints, geometry, halo_corners
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Position
+from floorplan_env.model.pieces import joined
 from floorplan_env.model.placement import Placement
+from floorplan_env.model.relations import broken_relations, relations_of
 
 REACH = 8  # steps that a macro may give way to its neighbours
 ROUNDING = 1e-12  # microns: a smaller shift is none
+_CONSTRAINED_HINT = (
+    ". Under constraints, space an array so that its step is a whole number of tracks, and give an "
+    "edge some within"
+)
 _STEPS = np.array(list(product(range(-REACH, REACH + 1), repeat=2)), np.float64)
 
 
@@ -45,7 +54,70 @@ def on_tracks(placement: Placement) -> Placement:
         return placement
     moved = _moved(placement)
     movable = np.array([macro.name in moved for macro in design.macros])
-    return _shifted(placement, shifts_onto_tracks(design, geometry(placement), movable, alignments))
+    nodes = geometry(placement)
+    shifts = wanted = shifts_onto_tracks(design, nodes, movable, alignments)
+    if not relations_of(design):
+        return _shifted(placement, shifts)
+
+    # Macros whose shifts would break a relation stand still, and then try to shift together.
+    held = np.zeros_like(movable)
+    broken = _broken(placement)
+    while new := _broken(_shifted(placement, shifts)) - broken:
+        held[[i for _, macros in new for i in macros]] = True
+        shifts = shifts_onto_tracks(design, nodes, movable & ~held, alignments)
+    placement = _shifted(placement, shifts)
+    pieces = joined(one.macros for one in relations_of(design, ARRAY, ABUTTING))
+    pieces += [[i] for i in np.flatnonzero(held).tolist() if not any(i in own for own in pieces)]
+    for piece in pieces:
+        if (held & movable)[piece].all():
+            placement = _shifted_together(placement, piece, wanted[piece], broken)
+    return placement
+
+
+def _broken(placement: Placement) -> set[tuple[str, tuple[int, ...]]]:
+    found = broken_relations(placement.design, geometry(placement))
+    return {(one.constraint.name, tuple(sorted(one.macros))) for one in found}
+
+
+def _shifted_together(
+    placement: Placement, piece: list[int], wanted: Floats, broken: set[tuple[str, tuple[int, ...]]]
+) -> Placement:
+    """On each axis, by the shift that most of the macros want, if that breaks nothing more."""
+    for axis in (0, 1):
+        steps, counts = np.unique(wanted[:, axis], return_counts=True)
+        shifts = np.zeros((len(placement.design.macros), 2))
+        shifts[piece, axis] = steps[np.lexsort((abs(steps), -counts))[0]]
+        tried = _shifted(placement, shifts)
+        if shifts.any() and _are_clear(tried, piece) and _broken(tried) <= broken:
+            placement = tried
+    return placement
+
+
+def _are_clear(placement: Placement, macros: list[int]) -> bool:
+    nodes = geometry(placement)
+    outer = halo_corners(placement.design, nodes)
+    placed = np.flatnonzero(nodes.placed[: len(placement.design.macros)])
+    return all(
+        _free_shifts(placement.design, nodes, outer, placed[placed != i], i, np.zeros((1, 2)))[0]
+        for i in macros
+    )
+
+
+def _free_shifts(
+    design: Design, nodes: Geometry, outer: Corners, others: Ints, i: int, tries: Floats
+) -> Flags:
+    """Which shifts leave a macro on the die, off its walls, and clear of the `others`' halos."""
+    arrays = arrays_of(design)
+    gap = design.tolerance
+    die = np.array([design.die.width, design.die.height])
+    low = nodes.low[i] + tries
+    high = nodes.high[i] + tries
+    free: Flags = ((low >= -gap) & (high <= die + gap)).all(axis=1)
+    own_walls = arrays.walls_of(design.macros[i].name, ORIENTATIONS[nodes.orientation[i]])
+    for walls in (arrays.blockages, own_walls):
+        free &= _is_clear(low, high, *walls, gap)
+    neighbours = outer[0][others], outer[1][others]
+    return free & _is_clear(outer[0][i] + tries, outer[1][i] + tries, *neighbours, gap)
 
 
 def _moved(placement: Placement) -> dict[str, Position]:
@@ -92,9 +164,10 @@ def warn_of_pins_off_tracks(placement: Placement) -> None:
             f"most, first {next(iter(misfits.values()))}; check their pins against the tracks"
         )
     if cramped:
+        hint = _CONSTRAINED_HINT if design.constraints else ""
         warn(
             f"{len(cramped):,} macros have pins off their tracks and no room to move, first "
-            f"{cramped[0]!r}; leave more room around them, or extend the tracks to them"
+            f"{cramped[0]!r}; leave more room around them, or extend the tracks to them{hint}"
         )
 
 
@@ -123,7 +196,7 @@ def _shifts_onto_pitch(placement: Placement, pitch: float) -> Floats:
     nodes = geometry(placement)
     count = len(design.macros)
     gap = design.tolerance
-    low, high = nodes.low[:count], nodes.high[:count]
+    low = nodes.low[:count]
     shifts: Floats = np.nan_to_num(np.floor(low / pitch + 0.5 + 1e-6) * pitch - low)
     shifts[[macro.fixed is not None for macro in design.macros]] = 0
     off_pitch = (abs(shifts) > gap).any(axis=1)
@@ -133,19 +206,11 @@ def _shifts_onto_pitch(placement: Placement, pitch: float) -> Floats:
     outer_low, outer_high = halo_corners(design, nodes)
     settled = nodes.placed[:count] & ~off_pitch
     stuck = []
-    arrays = arrays_of(design)
-    die = np.array([design.die.width, design.die.height])
     for i in sorted(np.flatnonzero(off_pitch), key=lambda i: low[i].sum()):
         tries = shifts[i] + _STEPS * pitch
         tries = tries[np.argsort(np.hypot(*tries.T).round(12), kind="stable")]
-        free = ((low[i] + tries >= -gap) & (high[i] + tries <= die + gap)).all(axis=1)
-        for walls in (
-            arrays.blockages,
-            arrays.walls_of(design.macros[i].name, ORIENTATIONS[nodes.orientation[i]]),
-        ):
-            free &= _is_clear(low[i] + tries, high[i] + tries, *walls, gap)
-        neighbours = outer_low[settled], outer_high[settled]
-        free &= _is_clear(outer_low[i] + tries, outer_high[i] + tries, *neighbours, gap)
+        outer = outer_low, outer_high
+        free = _free_shifts(design, nodes, outer, np.flatnonzero(settled), i, tries)
         if free.any():
             shifts[i] = tries[free.argmax()]
         else:

@@ -3,6 +3,7 @@
 from floorplan_env.formats.native.reader import (
     design_of,
     placement_of,
+    positions_in,
     read_design,
     read_placement,
 )
@@ -27,6 +28,7 @@ __all__ = [
     "design_text",
     "placement_of",
     "placement_text",
+    "positions_in",
     "read_design",
     "read_placement",
 ]

@@ -27,6 +27,7 @@ from floorplan_env.formats.native.schema import (
 )
 from floorplan_env.limits import check_size
 from floorplan_env.model.checks import T
+from floorplan_env.model.constraints import constraint_from, positions_from
 from floorplan_env.model.delays import DesignTiming, MacroTiming, WireRC
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import ORIENTATIONS
@@ -86,6 +87,7 @@ def design_of(raw: dict[str, Any], name: str, text: str = "") -> Design:
             libraries=_build_each(fields, "libraries", lambda **row: validate(LIBRARY, row)),
             wire_rc=wire_rc,
             unchecked=_build_each(fields, "unchecked", Unchecked),
+            constraints=_build_each(fields, "constraints", lambda **row: constraint_from(row)),
         )
 
 
@@ -104,6 +106,12 @@ def read_placement(path: Path, design: Design) -> Placement:
     if design.intent and (made := fields.get("intent")) and made != design.intent.hash:
         warn(f"{path}: made under the intent {made[:12]}, not {design.intent.hash[:12]}")
     return placement
+
+
+def positions_in(text: str) -> dict[str, Position]:
+    """The macros of a placement file, read without its design."""
+    fields = validate(PLACEMENT, parse(text, PLACEMENT_FORMAT, PLACEMENT_VERSION))
+    return positions_from(fields["macros"])
 
 
 def _placed_in(game: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from floorplan_env.model.liberty import Library
 from floorplan_env.model.orientation import CODES
 
 DESIGN_FORMAT = "floorplan-design"
-DESIGN_VERSION = 2
+DESIGN_VERSION = 3
 PLACEMENT_FORMAT = "floorplan-placement"
 PLACEMENT_VERSION = 1
 GAME_FORMAT = "floorplan-game"
@@ -134,7 +134,7 @@ class _Unchecked(_Fields):
 
 
 class _Design(_Fields):
-    """A design is written as version 2 only if it has a field that is marked so."""
+    """A design is written as version 2 or 3 only if it has a field that is marked so."""
 
     name: NotRequired[str]  # by default the file's name, less its extension
     die: _Size
@@ -152,6 +152,7 @@ class _Design(_Fields):
     wire_rc: NotRequired[_WireRC]  # version 2: of a unit's length of wire
     unchecked: NotRequired[list[_Unchecked]]  # version 2: what the design's reader left out
     libraries: NotRequired[list[dict[str, Any]]]  # version 2: what is kept of Liberty files
+    constraints: NotRequired[list[dict[str, Any]]]  # version 3: each with its kind and name
 
 
 class _Row(_Position):

@@ -15,6 +15,7 @@ from floorplan_env.formats.native.schema import (
     ROUTING,
 )
 from floorplan_env.model.checks import stated_fields
+from floorplan_env.model.constraints import fields_of
 from floorplan_env.model.design import Design, masters_of
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import NO_HALO, Fence, Macro, Net, Pin, Position
@@ -46,7 +47,10 @@ def design_text(design: Design) -> str:
         "libraries": [LIBRARY.dump_python(one, exclude_defaults=True) for one in design.libraries],
     }
     fields |= {key: value for key, value in electrical.items() if value}
-    version = DESIGN_VERSION if any(electrical.values()) or _has_names(design) else 1
+    version = 2 if any(electrical.values()) or _has_names(design) else 1
+    if design.constraints:
+        fields["constraints"] = list(map(fields_of, design.constraints))
+        version = DESIGN_VERSION
     return dump(DESIGN_FORMAT, version, fields)
 
 

@@ -17,8 +17,10 @@ from floorplan_env.kernels.exact.wiring import connect, disconnect, half_perimet
 from floorplan_env.kernels.jit import kernel, signed, subroutine
 from floorplan_env.kernels.records import BOTTOM, HEIGHT, LEFT, PLACED, ROW, WIDTH, Array, Record
 from floorplan_env.kernels.simd import short_loops
+from floorplan_env.kernels.spans import tied_size
 from floorplan_env.kernels.transition import area_term, total_score
 from floorplan_env.kernels.wires import oriented_size
+from floorplan_env.model.breaches import Breach, Outline, breach_of
 
 ORIENTATION_CODES = 8
 ROW_LIMIT = 1_000.0  # dies: a fixed macro further off is observed here, as spaces need bounds
@@ -36,6 +38,7 @@ def arrays_of_canvas(
         designs.nets[design.first_net : design.first_net + design.nets],
         designs.zones[design.first_zone :],
         designs.boxes[design.first_box :],
+        designs.relations[design.first_relation : design.first_relation + design.relations],
         state.moves[e, : design.macros],
         state.padded[e, : design.macros],
         state.rows[e],
@@ -104,6 +107,13 @@ def land(canvas: Canvas, s: int, wanted: Pose, work: Array) -> Pose:
 
     Of equally near ones it is the lowest, and then the leftmost.
     """
+    pose, distance = _nearest(canvas, s, wanted, work)
+    return squeeze(canvas, s, wanted, work)[0] if distance == math.inf else pose
+
+
+@subroutine
+def _nearest(canvas: Canvas, s: int, wanted: Pose, work: Array) -> tuple[Pose, float]:
+    """In that very orientation and shape, and its squared distance, which is infinite for none."""
     short_loops()
     slot = canvas.slots[s]
     x = space.nearest_pitch(canvas.design, wanted.x)
@@ -123,18 +133,54 @@ def land(canvas: Canvas, s: int, wanted: Pose, work: Array) -> Pose:
                 if (distance, at_y, at_x) < nearest:
                     nearest = distance, at_y, at_x
     distance, y, x = nearest
-    if distance == math.inf:
-        return squeeze(canvas, s, wanted)[0]
-    return Pose(x, y, wanted.orientation, wanted.width, wanted.height)
+    return Pose(x, y, wanted.orientation, wanted.width, wanted.height), distance
 
 
 @subroutine
-def squeeze(canvas: Canvas, s: int, wanted: Pose) -> tuple[Pose, bool]:
+def _nearest_related(canvas: Canvas, s: int, wanted: Pose, work: Array) -> tuple[Pose, float]:
+    """`_nearest` in any orientation: in the wanted or tied shape, or else in an extreme one."""
+    short_loops()
+    slot = canvas.slots[s]
+    best = wanted
+    least = math.inf
+    for shape in range(3 if slot.most_aspect else 1):
+        for orientation in range(ORIENTATION_CODES):
+            usual = tied_shape(canvas, s, orientation, (wanted.width, wanted.height))
+            width, height = shape_at(slot, shape - 1.0) if shape else usual
+            tried = Pose(wanted.x, wanted.y, orientation, width, height)
+            pose, distance = _nearest(canvas, s, tried, work)
+            if distance < least or (distance == least and orientation == wanted.orientation):
+                best = pose
+                least = distance
+        if least < math.inf:
+            break
+    return best, least
+
+
+@subroutine
+def tied_shape(
+    canvas: Canvas, s: int, orientation: int, usual: tuple[float, float]
+) -> tuple[float, float]:
+    """The shape that gives a soft block the outline that a relation asks of it, or else `usual`."""
+    slot = canvas.slots[s]
+    if not (len(canvas.relations) and slot.most_aspect):
+        return usual
+    across, up = tied_size(canvas.relations, canvas.moves, signed(s))
+    width, height = (up, across) if orientation & 1 else (across, up)
+    return usual if _is_misshapen(slot, width, height, canvas.design.tolerance) else (width, height)
+
+
+@subroutine
+def squeeze(canvas: Canvas, s: int, wanted: Pose, work: Array) -> tuple[Pose, bool]:
     """The nearest legal pose in any orientation and shape, and whether there is one.
 
     If there is none, it is the pose on the die that has the most of the macro in one free space.
     """
     short_loops()
+    if len(canvas.relations):
+        related, distance = _nearest_related(canvas, s, wanted, work)
+        if distance < math.inf:
+            return related, True
     design = canvas.design
     slot = canvas.slots[s]
     across, up = oriented_size(wanted, wanted.orientation)
@@ -161,7 +207,8 @@ def squeeze(canvas: Canvas, s: int, wanted: Pose) -> tuple[Pose, bool]:
                 if (missing, distance, pose.y, pose.x, pose.width) < least:
                     least = missing, distance, pose.y, pose.x, pose.width
                     best = pose
-    return best, least[0] == 0
+    breach = breach_at(canvas, s, best)
+    return best, least[0] == 0 and not (breach.violations or breach.is_faulty)
 
 
 @kernel
@@ -207,7 +254,7 @@ def has_room(canvas: Canvas, s: int, work: Array) -> bool:
     for room in space.rooms_of(canvas, slot, pose.orientation):
         if len(space.spans_in(canvas, slot, room, pose, work[SPANS])):
             return True
-    return squeeze(canvas, s, pose)[1]
+    return squeeze(canvas, s, pose, work)[1]
 
 
 @kernel
@@ -252,13 +299,37 @@ def is_faulty(canvas: Canvas, slot: Record, pose: Pose) -> bool:
         is_inside |= space.holds(room, inner)
     off_x = abs(pose.x - space.nearest_pitch(canvas.design, pose.x))
     off_y = abs(pose.y - space.nearest_pitch(canvas.design, pose.y))
-    is_misshapen = slot.most_aspect > 0 and (
-        (pose.width + gap) * (pose.height + gap) < slot.area
-        or pose.width + gap < slot.least_aspect * (pose.height - gap)
-        or pose.width - gap > slot.most_aspect * (pose.height + gap)
-    )
+    is_misshapen = slot.most_aspect > 0 and _is_misshapen(slot, pose.width, pose.height, gap)
     is_allowed = (slot.allowed >> pose.orientation) & 1
     return not is_inside or max(off_x, off_y) > gap or is_misshapen or not is_allowed
+
+
+@kernel
+def _is_misshapen(slot: Record, width: float, height: float, gap: float) -> bool:
+    return bool(
+        (width + gap) * (height + gap) < slot.area
+        or width + gap < slot.least_aspect * (height - gap)
+        or width - gap > slot.most_aspect * (height + gap)
+    )
+
+
+@kernel
+def breach_at(canvas: Canvas, s: int, pose: Pose) -> Breach:
+    """Of the macro's relations with the others that are placed."""
+    if not len(canvas.relations):
+        return Breach(0, False, 0.0, 0.0, 0.0)
+    box = outline_of(pose)
+    own = Outline(box.left, box.bottom, box.right, box.top, signed(pose.orientation))
+    return breach_of(canvas.relations, canvas.moves, signed(s), own)
+
+
+@subroutine
+def violations_at(canvas: Canvas, s: int, pose: Pose) -> tuple[int, bool]:
+    """Those of a lifted macro with others, and whether it has a fault of its own."""
+    slot = canvas.slots[s]
+    breach = breach_at(canvas, s, pose)
+    overlaps = count_overlaps(canvas.padded, with_halo(slot, pose), canvas.design.tolerance)
+    return overlaps + breach.violations, breach.is_faulty or is_faulty(canvas, slot, pose)
 
 
 @subroutine
@@ -275,9 +346,8 @@ def put(canvas: Canvas, s: int, pose: Pose, work: Array) -> None:
     move.drafted = False
     move.faulty = False
     if not slot.fixed:
-        move.faulty = is_faulty(canvas, slot, pose)
-        overlaps = count_overlaps(canvas.padded, padded, canvas.design.tolerance)
-        episode.violations += overlaps + move.faulty
+        with_others, move.faulty = violations_at(canvas, s, pose)
+        episode.violations += with_others + move.faulty
         episode.placed += 1
         episode.placed_area += slot.area
         episode.right = max(episode.right, move.right)
@@ -315,8 +385,7 @@ def lift(canvas: Canvas, s: int, work: Array) -> None:
     move.placed = False
     set_box(canvas.padded[s], NOWHERE)
     if episode.violations:
-        overlaps = count_overlaps(canvas.padded, padded, canvas.design.tolerance)
-        episode.violations -= overlaps + move.faulty
+        episode.violations -= violations_at(canvas, s, pose_of_move(move))[0] + move.faulty
     episode.placed -= 1
     episode.placed_area -= canvas.slots[s].area
     episode.hpwl += disconnect(canvas, s)

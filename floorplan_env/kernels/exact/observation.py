@@ -246,7 +246,7 @@ def write_cell_mask(
         if is_any_allowed:
             return
     wanted = Pose(0.0, 0.0, 0, slot.width, slot.height)
-    pose, _ = moves.squeeze(canvas, canvas.episode.current, wanted)
+    pose, _ = moves.squeeze(canvas, canvas.episode.current, wanted, scratch.boxes)
     column = min(int(pose.x / raster.cell), raster.columns - 1)
     row = min(int(pose.y / raster.cell), raster.rows - 1)
     for o in range(len(rules.orientations)):

@@ -8,6 +8,7 @@ A *span* is a rectangle of legal positions for its lower-left corner.
 from typing import NamedTuple
 
 from floorplan_env.kernels.records import Array, Record, record
+from floorplan_env.model.relations import NO_RELATIONS
 
 # A macro. `width`, `height` and the halo are in orientation N, and a hard one's aspects are 0.
 # If it is `placed` when an episode begins, it stands at `x` and `y` in that `orientation`, shaped
@@ -17,7 +18,7 @@ from floorplan_env.kernels.records import Array, Record, record
 # A blueprint leaves the fields from `offered` on to `prepare`.
 BODY = record(
     f8="width height area least_aspect most_aspect halo_left halo_right halo_bottom halo_top "
-    "x y start_width start_height",
+    "x y start_width start_height head_start",
     u4="index allowed orientation zone offered distinct macro slot links first stop",
     bool="fixed placed mirrors_alike",
 )
@@ -44,7 +45,7 @@ ZONE = record(u4="first stop")  # some of `AllDesigns.boxes`
 HEADER = record(
     f8="width height pitch tolerance inverse_scale movable_area narrowest margin",
     i8="macros fixed nets blockages order offered "
-    "first_slot first_link first_net first_zone first_box",
+    "first_slot first_link first_net first_zone first_box first_relation relations",
     bool="scores drafted",
 )
 
@@ -122,6 +123,7 @@ class Blueprint(NamedTuple):
     weights: Array  # of the nets
     zones: Array  # ZONE: eight for each set of macros that the same keep-outs bind
     boxes: Array  # the blockages, and then the rooms
+    relations: Array = NO_RELATIONS  # as in `DesignArrays`, so by a macro's `index`
 
 
 class AllDesigns(NamedTuple):
@@ -134,6 +136,7 @@ class AllDesigns(NamedTuple):
     nets: Array
     zones: Array
     boxes: Array
+    relations: Array  # by slot
 
 
 class ExactRules(NamedTuple):
@@ -191,6 +194,7 @@ class Canvas(NamedTuple):
     nets: Array
     zones: Array
     boxes: Array
+    relations: Array
     moves: Array
     padded: Array
     rows: Array

@@ -32,6 +32,7 @@ from floorplan_env.kernels.jit import kernel, signed, subroutine
 from floorplan_env.kernels.records import OBSERVE, REPLAY, Array, Record, Work, record
 from floorplan_env.kernels.simd import low_zeros, short_loops
 from floorplan_env.kernels.wires import oriented_size
+from floorplan_env.model.breaches import NO_ROW
 from floorplan_env.model.score import HPWL_WEIGHT
 
 # `free` and `stale` are as in an EPISODE. The plan agrees with the first `followed` moves.
@@ -108,7 +109,7 @@ def keep_room(
         elif plan.episode.found and plan.episode.followed < episode.placed:
             _follow(canvas, plan, trial, ahead, row, state.sequence[e, episode.placed - 1])
         plan.episode.followed = episode.placed
-        if not episode.listed or episode.dead_end:
+        if not episode.listed or episode.dead_end or _awaits_relations(canvas):
             continue
 
         plan.episode.before = episode.free
@@ -123,15 +124,25 @@ def keep_room(
 
 
 @kernel
+def _awaits_relations(canvas: Canvas) -> bool:
+    """Whether a macro that a relation binds still waits. A plan knows nothing of relations."""
+    short_loops()
+    for s in range(len(canvas.moves) if len(canvas.relations) else 0):
+        if canvas.relations[s].next != NO_ROW and not canvas.moves[s].placed:
+            return True
+    return False
+
+
+@kernel
 def _arrays_of_plan(
     designs: AllDesigns, design: Record, state: ExactState, plans: Plans, row: int
 ) -> tuple[Array, ...]:
-    slots, links, members, nets, zones, boxes, _, _, rows, net_boxes = moves.arrays_of_canvas(
-        designs, design, state, 0
+    slots, links, members, nets, zones, boxes, relations, _, _, rows, net_boxes = (
+        moves.arrays_of_canvas(designs, design, state, 0)
     )
     planned = plans.moves[row, : design.macros]
     padded = plans.padded[row, : design.macros]
-    return slots, links, members, nets, zones, boxes, planned, padded, rows, net_boxes
+    return slots, links, members, nets, zones, boxes, relations, planned, padded, rows, net_boxes
 
 
 @kernel

@@ -54,6 +54,7 @@ def select(canvas: Canvas, s: int, scratch: ExactScratch, entries: Array) -> int
     count = 0
     move = canvas.moves[s]
     usual = (move.width, move.height) if move.drafted else (slot.width, slot.height)
+    usual = moves.tied_shape(canvas, s, moves.first_orientation(slot), usual)
     for shape in range(SOFT_SHAPES if slot.most_aspect > slot.least_aspect else 1):
         width, height = moves.shape_at(slot, shape - 1.0) if shape else usual
         remaining = signed(slot.distinct)
@@ -264,14 +265,12 @@ def _list_last_resort(canvas: Canvas, s: int, scratch: ExactScratch, entry: Reco
     outlook = scratch.outlook[0]
     x = outlook.x - slot.width / 2
     y = outlook.y - slot.height / 2
-    pose, _ = moves.squeeze(canvas, s, Pose(x, y, 0, slot.width, slot.height))
+    pose, _ = moves.squeeze(canvas, s, Pose(x, y, 0, slot.width, slot.height), scratch.boxes)
     profiles = wiring.profiles_of(canvas, s, pose, outlook, scratch.terms)
     hint = profiles.own + cost_at(profiles, X, NETS_ONLY, pose.x)
     hint += cost_at(profiles, Y, NETS_ONLY, pose.y)
-    faults = moves.count_overlaps(
-        canvas.padded, moves.with_halo(slot, pose), canvas.design.tolerance
-    )
-    faults += moves.is_faulty(canvas, slot, pose)
+    with_others, is_faulty = moves.violations_at(canvas, s, pose)
+    faults = with_others + is_faulty
     outline = moves.outline_of(pose)
     reward = moves.reward_for(canvas, slot.area, outline.right, outline.top, hint, faults)
     _set_entry(entry, pose, (reward, reward, hint, 0.0))

@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from floorplan_env.kernels import spans as spanning
 from floorplan_env.kernels.exact.records import (
     PIECES,
     REGROWN,
@@ -17,10 +18,11 @@ from floorplan_env.kernels.exact.records import (
     Pose,
     Rect,
 )
-from floorplan_env.kernels.jit import kernel, slicer, subroutine
+from floorplan_env.kernels.jit import kernel, signed, slicer, subroutine
 from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.kernels.wires import oriented_box, oriented_size
+from floorplan_env.model.breaches import NO_ROW, Outline, Window, site_of
 
 U = np.uint64
 OVERFLOW = -1  # in place of a count of rectangles that do not fit their array
@@ -278,4 +280,31 @@ def spans_in(canvas: Canvas, slot: Record, room: Record, pose: Pose, spans: Arra
         return spans[:0]
     free = canvas.free[: canvas.episode.free]
     halo = halo_of(slot, pose.orientation)
-    return spans[: find_spans(free, canvas.design, box_of(room), halo, pose, spans)]
+    count = find_spans(free, canvas.design, box_of(room), halo, pose, spans)
+    if len(canvas.relations) and count:
+        own = Outline(0.0, 0.0, width, height, signed(pose.orientation))
+        count = _restrict(canvas, signed(slot.slot), own, spans, count)
+    return spans[:count]
+
+
+@subroutine
+def _restrict(canvas: Canvas, s: int, own: Outline, spans: Array, count: int) -> int:
+    """To what the relations allow. The first of an array must leave each other one a room."""
+    short_loops()
+    table = canvas.relations
+    slack = SLACK * canvas.design.tolerance
+    count = spanning.restrict(table, canvas.moves, s, own, spans, count)
+    at = spanning.opening_row(table, canvas.moves, s)
+    for k in range(table[at].first, table[at].stop if at != NO_ROW else 0):
+        site = site_of(table[k], table[at], own)
+        end = count
+        for room in rooms_of(canvas, canvas.slots[table[k].macro], own.orientation):
+            inside = Window(
+                room.left - site.left,
+                room.right - site.right,
+                room.bottom - site.bottom,
+                room.top - site.top,
+            )
+            end = spanning.gather(spans, count, end, inside, slack)
+        count = spanning.keep_gathered(spans, count, end)
+    return spanning.keep_on_pitch(spans, count, canvas.design.pitch, slack)

@@ -282,8 +282,8 @@ def _price(
 
     faults = 0
     if canvas.episode.dead_end:
-        faults = moves.count_overlaps(canvas.padded, padded, design.tolerance)
-        faults += moves.is_faulty(canvas, slot, pose)
+        with_others, is_faulty = moves.violations_at(canvas, s, pose)
+        faults = with_others + is_faulty
     entry.reward = moves.reward_for(
         canvas, slot.area, outline.right, outline.top, entry.hint, faults
     )

@@ -77,6 +77,9 @@ class LatticeChain:
         bodies["bottom"] = y.clip(first_y[shape], last_y[shape])
         bodies["form"] = shape
         bodies["price"] = BODY_PRICE
+        if len(problem.relations):
+            owner = self.model.shapes.owner
+            self.model.relations.form_pieces(bodies, shapes, owner, np.array(outline, np.float64))
 
         status = self.status
         self.state.penalty_weight[self.state.penalised[: status["penalised_count"]]] = 0
@@ -121,7 +124,7 @@ def _make_state(model: LatticeModel, random: np.random.Generator) -> LatticeStat
     status = np.zeros(1, records.STATUS)
     widest_halo = math.ceil(max(problem.shapes[side].max() for side in records.HALO.split()))
     status["widest_halo"] = widest_halo
-    status["bounded"] = widest_halo or model.zones.any()
+    status["bounded"] = widest_halo or model.zones.any() or len(problem.relations)
     status["random"] = random.integers(2**64, dtype=np.uint64)
 
     tiles = math.ceil(len(bodies) / TILE)
@@ -139,6 +142,7 @@ def _make_state(model: LatticeModel, random: np.random.Generator) -> LatticeStat
         penalty_weight=np.zeros(pairs, np.float32),
         penalised=np.zeros(pairs, np.uint32),
         best=bodies.copy(),
+        outlines=model.relations.outlines.copy(),
     )
 
 
@@ -155,6 +159,7 @@ def _make_scratch(model: LatticeModel, bodies: int) -> LatticeScratch:
         candidates=_aligned(WIDE),
         moved=np.zeros(longest_push, np.uint32),
         queue=np.zeros(longest_push, np.uint32),
+        spots=np.zeros(len(model.relations.outlines), records.SPOT),
     )
 
 

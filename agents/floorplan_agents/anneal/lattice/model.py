@@ -9,7 +9,12 @@ import numpy as np
 from floorplan_agents.anneal.lattice.kernels import lattice_records as records
 from floorplan_agents.anneal.lattice.kernels.lattice_records import NO_ZONE
 from floorplan_agents.anneal.lattice.kernels.vectors import WIDE
-from floorplan_agents.anneal.lattice.shapes import choose_lattice, shapes_of
+from floorplan_agents.anneal.lattice.relations import (
+    LatticeRelations,
+    relation_lengths,
+    tied_shapes,
+)
+from floorplan_agents.anneal.lattice.shapes import FINEST, Lattice, choose_lattice, shapes_of
 from floorplan_agents.anneal.lattice.wiring import Wiring, make_wiring
 from floorplan_agents.anneal.objectives import COSTS, AreaCost
 from floorplan_env import Design, Macro, Placement, Position
@@ -52,7 +57,8 @@ class LatticeModel:
         common, is_wall = _common_obstacles(design, self.macros, held)
         zone_walls = _zone_walls(design, self.macros)
         edges = np.vstack([common, *zone_walls.values()])
-        lattice = choose_lattice(design, self.macros, edges[edges < np.tile(self._die, 2)])
+        lattice = self._choose_lattice(edges[edges < np.tile(self._die, 2)])
+        self.relations = LatticeRelations(design, self._numbers, held, lattice)
         self.lattice = lattice
 
         pins = arrays.pins
@@ -60,7 +66,8 @@ class LatticeModel:
         off_centre = pins.offset.any(axis=1) & (weights[pins.net] > 0)
         has_offsets = np.isin(self._numbers, pins.node[off_centre])
         space = FreeSpace(design)
-        self.shapes = shapes_of(self.macros, design, lattice, has_offsets, space)
+        shapes = shapes_of(self.macros, design, lattice, has_offsets, space)
+        self.shapes = tied_shapes(shapes, design, self._numbers, held, lattice)
         shape_zones = self._set_obstacles(common, is_wall, zone_walls)
         turns_pins = has_offsets & (np.bincount(self.shapes.owner) > 1)
         wiring = make_wiring(
@@ -82,9 +89,21 @@ class LatticeModel:
             offsets=wiring.offsets,
             jitter=jitter,
             gumbel=gumbel,
+            relations=self.relations.table,
+            orientations=self.shapes.orientation,
         )
         if self.costs.wires:
             self._calibrate(held)
+
+    def _choose_lattice(self, edges: Floats) -> Lattice:
+        """Under constraints, its step also divides their lengths and the die's sides if it can."""
+        design = self.design
+        if design.constraints:
+            for lengths in (self._die, []):
+                more = np.concatenate([edges, relation_lengths(design), lengths])
+                if (lattice := choose_lattice(design, self.macros, more)).parts != FINEST:
+                    return lattice
+        return choose_lattice(design, self.macros, edges)
 
     def _set_obstacles(self, common: Floats, is_wall: Flags, zone_walls: dict[int, Floats]) -> Ints:
         """Put the obstacles on the lattice, and give the number of each shape's zone there.
@@ -176,6 +195,7 @@ class LatticeModel:
         table["halo_right"], table["halo_top"] = beyond.T
         table["aspect"] = np.log(sizes[:, 0] / sizes[:, 1])
         table["zone"] = zones
+        self.relations.hold_to_edges(table, self.shapes.owner)
         return table
 
     def _halos(self) -> Array:

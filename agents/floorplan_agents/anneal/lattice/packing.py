@@ -9,6 +9,8 @@ from floorplan_agents.anneal.lattice.initial import initial_bodies, is_short_of_
 from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_agents.anneal.lattice.search import LatticeSearch
 from floorplan_agents.repair import legalise
+from floorplan_agents.repair.board import updated
+from floorplan_agents.repair.ties import sites_beside_held
 from floorplan_env import Placement
 from floorplan_env.cells.placer import with_missing_clusters
 from floorplan_env.grader import count_violations
@@ -26,16 +28,19 @@ def pack(
     """
     design = start.design
     found = [start]
+    partial_start = not moving <= start.macros.keys()
+    if sites := sites_beside_held(start, moving):
+        found.append(updated(start, sites))
+        moving = moving - sites.keys()
     short_of_time = is_short_of_time(len(moving), pool.deadline, is_rough)
     spent = False
     if short_of_time and not moving.isdisjoint(start.macros):
         repairing = pool.deadline.part(REPAIR_SHARE)
-        found.append(legalise(start, movable=moving, seconds=repairing.budget))
+        found.append(legalise(found[-1], movable=moving, seconds=repairing.budget))
         spent = pool.deadline.passed
     if moving and not spent:
         model = LatticeModel(with_missing_clusters(found[-1]), moving, objective)
         found += _search(model, short_of_time, is_rough, pool)
-    partial_start = not moving <= start.macros.keys()
     if partial_start and not count_violations(found[-1], 1):
         del found[0]  # the start cannot win, so its clusters need no places
     whole = [with_missing_clusters(Placement(design, p.macros, start.clusters)) for p in found]
@@ -80,13 +85,19 @@ def _search(
     pool.run([partial(run, *pair) for pair in zip(searches, randoms, strict=True)], note)
     found = [model.placement(search.best) for search in searches if search.best is not None]
     nearest = [search.nearest for search in searches if search.nearest is not None]
+    rough = None
     if nearest and not (found and (stop.is_set() or short_of_time)):
-        found.append(model.placement(nearest[0]))
+        rough = model.placement(nearest[0])
+        found.append(rough)
+    if model.design.constraints and (legal := [one for one in searches if one.best is not None]):
+        best = found[legal.index(min(legal, key=lambda search: search.loss))]
+        rough = best if count_violations(best, 1) else rough  # a step may be too coarse to touch
+    if rough:
         names = [macro.name for macro in model.macros]
         overtime = pool.overtime()
         try:
             if not (short_of_time and overtime.passed):
-                found.append(legalise(found[-1], movable=names, seconds=overtime.budget))
+                found.append(legalise(rough, movable=names, seconds=overtime.budget))
         except KeyboardInterrupt:
             stop.set()
     return found

@@ -7,6 +7,7 @@ from floorplan_agents.anneal.mixed import tables
 from floorplan_agents.anneal.mixed.kernels import mixed_records as records
 from floorplan_agents.anneal.mixed.kernels import rounds
 from floorplan_agents.anneal.mixed.kernels.mixed_records import MixedState
+from floorplan_agents.anneal.mixed.piece_moves import PieceMoves
 from floorplan_agents.anneal.mixed.weights import CostWeights
 from floorplan_agents.groups import Groups
 from floorplan_env import Placement, Position
@@ -18,6 +19,8 @@ from floorplan_env.proxy.cost import BUSIEST, FULLEST, highest
 from floorplan_env.timing import kernel as timing_kernel
 
 Box = tuple[float, float, float, float]  # left, bottom, right and top
+
+MOVES_PER_PIECE_MOVE = 300
 
 _run_rounds = LazyKernel(rounds.run, also=[rng, timing_kernel])
 
@@ -44,6 +47,8 @@ class MixedChain:
         self._built_bodies = self.state.bodies.copy()
         self._built_macros = dict(start.macros)
         self._built_clusters = dict(start.clusters)
+        self._random = np.random.default_rng(seed)
+        self._piece_moves = PieceMoves(start.design, moving, self._random)
         self.anneal(0)
 
     def _call(self, task: int, moves: int, state: MixedState) -> None:
@@ -62,6 +67,19 @@ class MixedChain:
         clusters = len(self.state.clusters)
         self.status.macro_share = macros / (macros + clusters or 1)
         self._call(records.ANNEAL, moves if macros + clusters else 0, self.state)
+        if self._piece_moves.pieces:
+            for _ in range(-(-moves // MOVES_PER_PIECE_MOVE)):
+                self._move_piece()
+
+    def _move_piece(self) -> None:
+        status = self.status
+        moving = self.problem.traits["moves"]
+        moved = self._piece_moves.propose(self.state.bodies, moving, status["allows_overlap"])
+        if moved is not None:
+            before = self.state.bodies[moved["index"]]
+            allowed = status["temperature"] * status["heat"] * self._random.exponential()
+            if not (self.put(moved) and status["total_rise"] < allowed):
+                self.put(before)
 
     def go_on(self, moves: int) -> None:
         """Make so many more moves, without measuring anew."""
@@ -84,6 +102,7 @@ class MixedChain:
     def put(self, bodies: Array) -> bool:
         """Move these bodies, even onto others. False if a macro may not stand where it now does."""
         self.status["has_strayed"] = False
+        self.status["total_rise"] = 0.0
         self._scratch = self._scratch._replace(forced=bodies)
         self._call(records.PUT, len(bodies), self.state)
         return not self.status["has_strayed"]

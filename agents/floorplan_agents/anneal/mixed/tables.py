@@ -20,9 +20,11 @@ from floorplan_env.kernels.simd import LANES
 from floorplan_env.model import geometry as shapes
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.bounds import pitch_of
+from floorplan_env.model.breaches import ARRAY
 from floorplan_env.model.design import as_loaded, cached_on
 from floorplan_env.model.geometry import Flags, Geometry
 from floorplan_env.model.orientation import ORIENTATIONS
+from floorplan_env.model.relations import outlines_of, relations_of
 from floorplan_env.proxy.cost import evaluator_of
 from floorplan_env.timing.graph import ARC, DELAY, LAUNCH_GROUP, STAGE, TimingGraph
 from floorplan_env.timing.timer import search_timer_of
@@ -77,6 +79,8 @@ def make_problem(
     array_of = np.zeros(macros)
     for number, members in enumerate(arrays, 1):
         array_of[members] = number
+    for stated in relations_of(design, ARRAY):  # whose members keep their own sites
+        array_of[stated.macros] = len(arrays) + 1 + np.array(stated.macros)
     traits["in_array"][:macros] = array_of > 0
     kinds = np.column_stack([np.sort(nodes.shape[:macros]), array_of])
     _, size_of, twins = np.unique(kinds, axis=0, return_inverse=True, return_counts=True)
@@ -96,6 +100,7 @@ def make_problem(
         prices=weights.prices,
         shares=shares,
         inside=inside,
+        relations=arrays_of(design).relations,
     )
     bins = evaluator.routing.rows * evaluator.routing.columns
     movers = np.flatnonzero(moving)
@@ -108,6 +113,7 @@ def make_problem(
         penalty_weights=np.zeros(macros),
         macros=movers[movers < macros],
         clusters=movers[movers >= macros],
+        outlines=outlines_of(design, nodes),
     )
     own = {name: getattr(timing, name).copy() for name in TIMING_STATE}
     return problem, state, timing._replace(**own)

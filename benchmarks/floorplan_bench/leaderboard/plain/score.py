@@ -2,6 +2,7 @@
 
 from itertools import islice, pairwise, product
 
+from floorplan_bench.leaderboard.plain.constraints import ConstraintChecker
 from floorplan_bench.leaderboard.plain.shapes import (
     Body,
     Box,
@@ -59,9 +60,13 @@ def _violations(design: Design, bodies: dict[str, Body]) -> int:
                 break
             pairs += overlap(box, other, gap) and not (fixed and also)
     centres = [bodies[c.name].point(0, 0) for c in design.clusters if c.name in bodies]
+    checker = ConstraintChecker(design, bodies, gap)
+    faulty = checker.faulty() - {macro.name for macro in macros if macro.fixed}
+    faulty |= {macro.name for macro in macros if _is_faulty(design, macro, bodies[macro.name], gap)}
     return (
         pairs
-        + sum(_is_faulty(design, macro, bodies[macro.name], gap) for macro in macros)
+        + checker.violations()
+        + len(faulty)
         + sum(_is_off(design, (x, y, x, y), gap) for x, y in centres)
     )
 

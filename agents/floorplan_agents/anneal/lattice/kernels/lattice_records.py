@@ -35,6 +35,8 @@ NO_ZONE = 0
 BODY_PRICE = 0.5  # at first, so that a pair's price is 1
 # What a move has to keep clear of.
 NEAR = record(f4="left bottom right top price")
+# Where a macro is to stand, or stood.
+SPOT = record(f4="x y", i8="macro shape")
 
 # `side` is that of a mean macro and `pull` its net weight: all costs scale with these two. The
 # `floor_` fields are the extent of macros that count for the area but stand still.
@@ -46,7 +48,7 @@ SCALE = record(
 SCORE, HPWL, AREA = range(3)
 
 # `price` is the cost of a unit of overlapping area. A `loss` is the objective, lower for better.
-# Only if `bounded` are there halos or keep-outs.
+# Only if `bounded` are there halos, keep-outs or relations.
 STATUS = record(
     f8="temperature price loss overlap best_loss least_overlap growth",
     f4="outline_x outline_y by_area by_volume by_depth by_contact widest_halo",
@@ -77,6 +79,8 @@ class LatticeProblem(NamedTuple):
     offsets: Array
     jitter: Array  # from -1 to 1, mostly small
     gumbel: Array
+    relations: Array  # in steps, with the moving macros first; empty if the design has none
+    orientations: Array  # of each shape
 
 
 class LatticeState(NamedTuple):
@@ -90,6 +94,7 @@ class LatticeState(NamedTuple):
     penalty_weight: Array  # by the hash of a pair: what its past overlaps add to its price
     penalised: Array  # the hashes whose penalty weight is not 0
     best: Array  # the bodies of the best legal moment, or else of the least overlap
+    outlines: Array  # of all macros, for the relations
 
 
 class LatticeScratch(NamedTuple):
@@ -101,6 +106,7 @@ class LatticeScratch(NamedTuple):
     candidates: Array
     moved: Array
     queue: Array
+    spots: Array
 
 
 class Span(NamedTuple):

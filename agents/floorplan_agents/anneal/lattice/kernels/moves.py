@@ -103,7 +103,7 @@ def propose(
     shape = signed(body.form)
     if other == NONE:
         if kind == TURN or below(status, 2):
-            shape = _other_shape(status, macro, shape)
+            shape = other_shape(status, macro, shape)
         spot = _spot(problem, status, shape, signed(body.form), x, y)
         return other, spot, spot
 
@@ -129,9 +129,9 @@ def propose(
             problem, status, problem.macros[U(other)], problem.shapes[body.form].aspect
         )
     if below(status, RESHAPE_ODDS) == 0:
-        shape = _other_shape(status, macro, shape)
+        shape = other_shape(status, macro, shape)
     if below(status, RESHAPE_ODDS) == 0:
-        back = _other_shape(status, problem.macros[U(other)], back)
+        back = other_shape(status, problem.macros[U(other)], back)
     return (
         other,
         _spot(problem, status, shape, signed(body.form), x, y),
@@ -186,7 +186,7 @@ def _partner(
 
 
 @kernel
-def _other_shape(status: Record, macro: Record, shape: int) -> int:
+def other_shape(status: Record, macro: Record, shape: int) -> int:
     """Any other shape, but of many, mostly a similar one."""
     first, count = signed(macro.first_shape), signed(macro.shapes)
     step = 1 + below(status, max(1, count - 1))

@@ -19,6 +19,7 @@ from floorplan_agents.anneal.lattice.kernels.space import (
     overlap_cost,
     put,
 )
+from floorplan_agents.anneal.lattice.kernels.ties import is_in_array, tie_cost
 from floorplan_agents.anneal.lattice.kernels.vectors import load_four, single
 from floorplan_agents.anneal.lattice.kernels.wires import collect_wires, wire_cost
 from floorplan_agents.anneal.rng import allowance, below, uniform
@@ -86,7 +87,7 @@ def _spread(
     while head < tail:
         b = queue[U(head)]
         head += 1
-        if signed(b) >= len(problem.macros):
+        if signed(b) >= len(problem.macros) or is_in_array(problem, signed(b)):
             return moved, False
         body = bodies[b]
         shape = problem.shapes[body.form]
@@ -139,6 +140,8 @@ def _carry_out(
                 _move(problem, state, m, dx, dy)
             cost = wire_cost(scratch, wires, load_four(state.centres, 4 * m))
             cost += overlap_cost(state, scratch, m)
+            if len(problem.relations):
+                cost += single(tie_cost(problem, state, m))
             change += cost if after else -cost
     return change
 

@@ -3,12 +3,14 @@
 Macros may overlap, at a price. While a stage has a target for the overlap, prices follow it. With
 none, they rise until the placement is legal. A pair that stays overlapped gains a penalty
 weight, which makes its overlap dearer than a new one elsewhere, and so breaks up jams.
+A broken relation counts as an overlap.
 """
 
 import math
 
 import numpy as np
 
+from floorplan_agents.anneal.lattice.kernels import ties
 from floorplan_agents.anneal.lattice.kernels.lattice_records import (
     AREA,
     BODY_PRICE,
@@ -18,7 +20,15 @@ from floorplan_agents.anneal.lattice.kernels.lattice_records import (
     LatticeState,
     Span,
 )
-from floorplan_agents.anneal.lattice.kernels.moves import JUMP, SWAP, TURN, attempt, propose, shift
+from floorplan_agents.anneal.lattice.kernels.moves import (
+    JUMP,
+    NONE,
+    SWAP,
+    TURN,
+    attempt,
+    propose,
+    shift,
+)
 from floorplan_agents.anneal.lattice.kernels.pushing import push
 from floorplan_agents.anneal.lattice.kernels.space import (
     box_of,
@@ -100,15 +110,29 @@ def _move(
     problem: LatticeProblem, state: LatticeState, scratch: LatticeScratch, stage: Record, m: int
 ) -> None:
     status = state.status[0]
+    is_tied = len(problem.relations) > 0
+    if is_tied and ties.move_tied(problem, state, scratch, m):
+        return
     draw = uniform(status)
+    other = NONE
+    before = 0.0
     if draw > 1 - PUSHES:
         push(problem, state, scratch, m)
-    elif draw < SWAPS + JUMPS + (TURNS if problem.macros[U(m)].shapes > 1 else 0.0):
+        return
+    if draw < SWAPS + JUMPS + (TURNS if problem.macros[U(m)].shapes > 1 else 0.0):
         kind = SWAP if draw < SWAPS else JUMP if draw < SWAPS + JUMPS else TURN
         other, there, back = propose(problem, state, scratch, m, kind, stage.range)
+        if is_tied:
+            if other != NONE and ties.is_in_array(problem, other):
+                return
+            before = ties.note(problem, state, scratch, m, other)
         attempt(problem, state, scratch, m, other, there, back)
     else:
+        if is_tied:
+            before = ties.note(problem, state, scratch, m, other)
         shift(problem, state, scratch, m, single(stage.noise * status.temperature))
+    if is_tied:
+        ties.review(problem, state, scratch, other, before)
 
 
 @kernel
@@ -140,6 +164,11 @@ def _update_prices(
             own += np.float64(across) * (min(body.top, top) - max(body.bottom, bottom))
             if gain and signed(scratch.found[k]) > m:
                 _raise_penalty(state, pair_hash(state, body, other), gain)
+        if len(problem.relations):
+            distance = ties.breach(problem.relations, state.outlines, m).distance
+            own += min(distance, problem.macros[m].side) * problem.macros[m].side
+            if gain and distance:
+                _raise_penalty(state, ties.tie_hash(state, body), gain)
         overlap += own / 2
         if target:
             excess = own / (2 * target * problem.macros[m].side ** 2) - 1

@@ -75,6 +75,10 @@ def put(
         body.halo_left, body.halo_bottom = form.halo_left, form.halo_bottom
         body.halo_right, body.halo_top = form.halo_right, form.halo_top
         body.zone = form.zone
+        if len(state.outlines):
+            outline = state.outlines[U(m)]
+            outline.left, outline.bottom, outline.right, outline.top = box_of(body)
+            outline.orientation = problem.orientations[U(shape)]
     store(state.centres, 4 * m, reach_of(x + form.middle_x, y + form.middle_y))
     index(state, body)
 

@@ -61,6 +61,7 @@ STATUS = record(
         " demand_level per_demand demand_excess next_demand_excess"
         # The HPWL, the cost of the macros' sites, and the rise in cost of the move on trial.
         " length next_length sites next_sites rise"
+        " total_rise"  # of the moves of a PUT
         # The soft minimum of slacks, which a `softness` of 0 turns off, the sum of `_lateness` over
         # the endpoints, and the wire past `max_wire`.
         " wanted_slack steepness"
@@ -103,6 +104,7 @@ class MixedProblem(NamedTuple):
     prices: Array  # of a macro's covering each bin
     shares: Array  # laid out as demand: what a route adds to each bin that it is smoothed over
     inside: Array  # laid out as demand: 1 at a bin, and 0 between lines
+    relations: Array  # as in `DesignArrays`
 
 
 class MixedState(NamedTuple):
@@ -114,6 +116,7 @@ class MixedState(NamedTuple):
     penalty_weights: Array  # by macro: the share by which its past overlaps raise its price
     macros: Array  # the bodies to choose among
     clusters: Array
+    outlines: Array  # of the macros, for the relations
 
 
 class Timing(NamedTuple):

@@ -10,6 +10,7 @@ from floorplan_agents.anneal.mixed.kernels.sites import (
     shared_with_wall,
     slide_room,
 )
+from floorplan_agents.anneal.mixed.kernels.ties import keeps_relations, mend
 from floorplan_agents.anneal.rng import below, triangular, uniform
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.records import Array, Record
@@ -59,8 +60,14 @@ def propose(status: Record, problem: MixedProblem, state: MixedState, wanted: Ar
         partner = wanted[count - 1 - i].index
         if rules.timed and not in_array and uniform(status) < DODGE:
             _dodge(status, problem, state.bodies, wanted[i], partner)
+        if len(problem.relations) and count == 1 and not in_array:
+            mend(problem.relations, state.outlines, wanted[i])
         if not is_clear(problem, state.bodies, solid, wanted[i], partner):
             return 0
+    if len(problem.relations) and not keeps_relations(
+        problem.relations, state.outlines, state.bodies, wanted[:count]
+    ):
+        return 0
     clash = count == 2 and not status.allows_overlap and overlap(wanted[0], wanted[1], rules.gap)
     return 0 if clash else count
 

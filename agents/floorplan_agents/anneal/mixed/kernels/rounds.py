@@ -21,6 +21,7 @@ from floorplan_agents.anneal.mixed.kernels.slacks import (
     try_slacks,
     undo_slacks,
 )
+from floorplan_agents.anneal.mixed.kernels.ties import keeps_relations, note_outline
 from floorplan_agents.anneal.mixed.kernels.wires import (
     keep_pins,
     list_nets,
@@ -63,6 +64,7 @@ def run(
                 _try_timed(status, problem, state, scratch.wanted[: status.moved], timing)
             if status.task == PROPOSE:
                 return
+            status.total_rise += status.rise
             heat = status.heat if scratch.wanted[0].index < problem.rules[0].macros else 1.0
             accepted = move < 0 or status.task == PUT or status.rise < heat * allowance(status)
         _settle(status, problem, state, scratch, accepted)
@@ -70,6 +72,11 @@ def run(
             keep_slacks(status, timing.arcs)
         elif rules.timed:
             undo_slacks(status, timing)
+    if status.task == PUT and len(problem.relations):
+        table = problem.relations
+        status.has_strayed |= not keeps_relations(
+            table, state.outlines, state.bodies, scratch.forced
+        )
 
 
 @kernel
@@ -186,6 +193,7 @@ def _settle(
     for i in range(len(moved)):
         state.bodies[moved[i].index] = moved[i]
         keep_pins(problem, state, moved[i].index)
+        note_outline(state.outlines, moved[i])
     for c in range(status.changes):
         change = scratch.changes[c]
         state.nets[change.net].length, state.nets[change.net].bins = change.length, change.bins
