@@ -1,19 +1,25 @@
 """How kernels are compiled and cached."""
 
+import ctypes
 import hashlib
 import io
+import pickle
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils, event
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.extending import register_jitable
+from numba.extending import intrinsic, overload, register_jitable
 
 from floorplan_env.errors import warn
 from floorplan_env.files import read_checked, with_checksum
@@ -25,6 +31,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Kernels allocate nothing, so they run without Numba's reference counts, whose atomic
 # operations would cost more than a step and would make threads contend.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+_LINK_SYMBOL = "floorplan_link"
+_LINK_ERRORS = (KeyboardInterrupt, RuntimeError)  # whose places `_link` gives for an address
+_LINKED_SOURCES: dict[Callable[..., Any], tuple[ModuleType, ...]] = {}
 
 # Arithmetic that mixes signed and unsigned integers gives floats, so kernels convert first.
 signed = cast(Callable[[Any], int], np.int64)
@@ -48,10 +58,93 @@ def slicer(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, **_OPTIONS | {"_nrt": True})(function))
 
 
+def linked(result: Any, also: Iterable[ModuleType] = ()) -> Callable[[F], F]:
+    """A kernel that is compiled by itself, and only once a running kernel first calls it.
+
+    Numba optimises a subroutine again with every function above it. So large code that few designs
+    need would otherwise slow the compiling of all. `result` is an example of what it returns.
+    """
+
+    def register(function: F) -> F:
+        _LINKED_SOURCES[function] = tuple(also)
+        returned = numba.typeof(result)
+
+        @intrinsic  # type: ignore[untyped-decorator]
+        def call(_: Any, arguments: Any) -> Any:
+            signature = returned(*map(types.unliteral, arguments))
+            return returned(types.Tuple(signature.args)), partial(_call_linked, function, signature)
+
+        @overload(function, jit_options=_OPTIONS | {"forceinline": True})  # type: ignore[untyped-decorator]
+        def typed(*arguments: Any) -> Any:
+            def run(*arguments: Any) -> Any:
+                return call(arguments)
+
+            return run
+
+        return function
+
+    return register
+
+
+def _call_linked(
+    function: Callable[..., Any], signature: Any, context: Any, builder: Any, _: Any, values: Any
+) -> Any:
+    """Generate a call through a pointer, which `_link` fills at the first call."""
+    module = builder.module
+    request = pickle.dumps((function, signature))
+    slot = cgutils.add_global_variable(module, cgutils.intp_t, module.get_unique_name("linked"))
+    slot.linkage = "internal"
+    slot.initializer = cgutils.intp_t(0)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(slot))):
+        kind = ir.FunctionType(cgutils.intp_t, [cgutils.voidptr_t, cgutils.intp_t])
+        text = context.insert_const_bytes(module, request)
+        link = cgutils.get_or_insert_function(module, kind, _LINK_SYMBOL)
+        found = builder.call(
+            link, [builder.bitcast(text, cgutils.voidptr_t), cgutils.intp_t(len(request))]
+        )
+        for code, error in enumerate(_LINK_ERRORS):
+            with cgutils.if_unlikely(builder, builder.icmp_signed("==", found, found.type(code))):
+                context.call_conv.return_user_exc(builder, error, ())
+        builder.store(found, slot)
+    kind = context.call_conv.get_function_type(signature.return_type, signature.args)
+    status, value = context.call_conv.call_function(
+        builder,
+        builder.inttoptr(builder.load(slot), kind.as_pointer()),
+        signature.return_type,
+        signature.args,
+        cgutils.unpack_tuple(builder, values[0]),
+    )
+    with cgutils.if_unlikely(builder, status.is_error):
+        context.call_conv.return_status_propagate(builder, status)
+    return value
+
+
+@ctypes.CFUNCTYPE(ctypes.c_ssize_t, ctypes.c_void_p, ctypes.c_ssize_t)  # type: ignore[untyped-decorator]
+def _link(request: int, length: int) -> int:
+    """A linked kernel's address. No exception can leave a callback, so its caller raises them."""
+    try:
+        compiled = _compile_linked(*pickle.loads(ctypes.string_at(request, length)))
+        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+    except KeyboardInterrupt:
+        return _LINK_ERRORS.index(KeyboardInterrupt)
+    except BaseException:
+        traceback.print_exc()
+        return _LINK_ERRORS.index(RuntimeError)
+
+
+@cache  # which also keeps its machine code alive
+def _compile_linked(function: Callable[..., Any], signature: Any) -> Any:
+    digest = _source_digest(Path(function.__code__.co_filename).parent, _LINKED_SOURCES[function])
+    return _dispatcher(function, signature, digest, _OPTIONS).overloads[signature.args]
+
+
+binding.add_symbol(_LINK_SYMBOL, ctypes.cast(_link, ctypes.c_void_p).value)
+
 for _function in breaches.INLINED:
     kernel(_function)
 for _function in breaches.CALLED:
     subroutine(_function)
+linked(breaches.Breach(0, False, 0.0, 0.0, 0.0))(breaches.breach_of)
 
 
 class LazyKernel:
@@ -94,13 +187,25 @@ def compile_cached(
     """Compile for arguments like `examples` and say so, or load the result from disk."""
     if numba.config.DISABLE_JIT:
         return function
+    signature = tuple(map(numba.typeof, examples))
+    # Any kernel may call `breaches`, and Numba would see only edits to the kernel's own file.
+    digest = hashlib.sha256(Path(breaches.__file__).read_bytes()).hexdigest()
+    compiled = _dispatcher(function, signature, digest, options).overloads[signature]
+    return cast(Callable[..., None], compiled.entry_point)
+
+
+def _dispatcher(
+    function: Callable[..., Any], signature: Any, digest: str, options: dict[str, Any]
+) -> Any:
+    """One that holds the function compiled for a signature. A new `digest` empties its cache."""
     dispatcher = numba.njit(nogil=True, **options)(function)
     try:
-        dispatcher._cache = CheckedCache(function)
+        dispatcher._cache = CheckedCache(function, digest)
     except RuntimeError:
         warn("no folder for compiled kernels is writable; set NUMBA_CACHE_DIR to compile only once")
     with event.install_listener("numba:compile", _Announcer()):
-        return cast(Callable[..., None], dispatcher.compile(tuple(map(numba.typeof, examples))))
+        dispatcher.compile(signature)
+    return dispatcher
 
 
 def _source_digest(folder: Path, also: Iterable[ModuleType]) -> str:
@@ -130,11 +235,9 @@ class CheckedCache(FunctionCache):  # type: ignore[misc]
     Numba trusts its files: a damaged index raises on every run, and damaged machine code is run.
     """
 
-    def __init__(self, function: Callable[..., None]) -> None:
+    def __init__(self, function: Callable[..., None], digest: str = "") -> None:
         super().__init__(function)
-        # Any kernel may call `breaches`, and Numba would see only edits to the kernel's own file.
-        shared = hashlib.sha256(Path(breaches.__file__).read_bytes()).hexdigest()
-        stamp = self._impl.locator.get_source_stamp(), shared
+        stamp = self._impl.locator.get_source_stamp(), digest
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def save_overload(self, sig: Any, data: Any) -> None:

@@ -8,7 +8,7 @@ import math
 
 from floorplan_env.kernels import spans as spanning
 from floorplan_env.kernels.halos import cells_below, padded
-from floorplan_env.kernels.jit import kernel, signed, subroutine
+from floorplan_env.kernels.jit import kernel, linked, signed, subroutine
 from floorplan_env.kernels.records import Array, Axis, Record, Rules, State
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.kernels.wires import oriented_size
@@ -16,7 +16,7 @@ from floorplan_env.model import breaches
 from floorplan_env.model.breaches import NO_ROW, Outline, Window
 
 
-@subroutine
+@linked(0)
 def find_corners(rules: Rules, state: State, e: int, d: int, code: int, spans: Array) -> int:
     """Write the spans of the current macro's legal corners in one orientation, and count them."""
     short_loops()
@@ -72,7 +72,7 @@ def cells_of(rules: Rules, span: Record, footprint: Record) -> tuple[int, int, i
     )
 
 
-@subroutine
+@linked((0.0, 0.0))
 def landing(rules: Rules, spans: Array, footprint: Record, x: int, y: int) -> tuple[float, float]:
     """The corner for a cell. It is the cell's own if none of the spans reaches into the cell."""
     short_loops()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from floorplan_env.kernels.halos import Box, barred_cells, padded
-from floorplan_env.kernels.jit import kernel, signed, subroutine
+from floorplan_env.kernels.jit import kernel, linked, signed
 from floorplan_env.kernels.landing import cells_of, find_corners
 from floorplan_env.kernels.records import Array, Record, Rules, Scratch, State
 from floorplan_env.kernels.simd import LANES, load, short_loops, splat, store, store_bits
@@ -149,7 +149,7 @@ def bar(rules: Rules, state: State, e: int, d: int, s: int, code: int, blocked: 
     return bool(every != FULL)
 
 
-@subroutine
+@linked(None)
 def _open_only(rules: Rules, spans: Array, footprint: Record, blocked: Array) -> None:
     """Block every cell but those that hold some of the spans."""
     short_loops()

@@ -6,7 +6,7 @@ for are dropped, which forbids a few legal corners and never allows another.
 
 import numpy as np
 
-from floorplan_env.kernels.jit import kernel, subroutine
+from floorplan_env.kernels.jit import kernel, linked, subroutine
 from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model import breaches
@@ -163,7 +163,7 @@ def opening_row(table: Array, boxes: Array, macro: int) -> int:
     return at
 
 
-@subroutine
+@linked((0.0, 0.0))
 def tied_size(table: Array, boxes: Array, macro: int) -> tuple[float, float]:
     """The outline that a placed macro leaves this one no choice but to have, or else zeros."""
     short_loops()

@@ -358,10 +358,10 @@ def breach_of(table: Table, boxes: Boxes, macro: int, own: Outline) -> Breach:
     return total
 
 
-# How `kernels.jit` compiles them: into their callers, or once each.
+# How `kernels.jit` compiles them: into their callers, or once each. It links `breach_of`.
 INLINED = (outline_of, shifted, row_of, touching_gap, windows_of, may_break, added)
 CALLED = (
     *(halo_at, halos_between, on_pitch, site_of, window, beside, die_window, shape_difference),
     *(way_in, way_out, telling_miss, beyond_tolerance, pair_miss, die_miss),
-    *(link, placed_members, piece_of, group_breach, breach_of),
+    *(link, placed_members, piece_of, group_breach),
 )

@@ -14,7 +14,7 @@ from floorplan_env.kernels.exact.records import (
 )
 from floorplan_env.kernels.exact.space import NOWHERE, SLACK, U, box_of, set_box
 from floorplan_env.kernels.exact.wiring import connect, disconnect, half_perimeter
-from floorplan_env.kernels.jit import kernel, signed, subroutine
+from floorplan_env.kernels.jit import kernel, linked, signed, subroutine
 from floorplan_env.kernels.records import BOTTOM, HEIGHT, LEFT, PLACED, ROW, WIDTH, Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.kernels.spans import tied_size
@@ -136,7 +136,7 @@ def _nearest(canvas: Canvas, s: int, wanted: Pose, work: Array) -> tuple[Pose, f
     return Pose(x, y, wanted.orientation, wanted.width, wanted.height), distance
 
 
-@subroutine
+@linked((Pose(0.0, 0.0, 0, 0.0, 0.0), 0.0))
 def _nearest_related(canvas: Canvas, s: int, wanted: Pose, work: Array) -> tuple[Pose, float]:
     """`_nearest` in any orientation: in the wanted or tied shape, or else in an extreme one."""
     short_loops()

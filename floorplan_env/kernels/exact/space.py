@@ -18,7 +18,7 @@ from floorplan_env.kernels.exact.records import (
     Pose,
     Rect,
 )
-from floorplan_env.kernels.jit import kernel, signed, slicer, subroutine
+from floorplan_env.kernels.jit import kernel, linked, signed, slicer, subroutine
 from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.kernels.wires import oriented_box, oriented_size
@@ -287,7 +287,7 @@ def spans_in(canvas: Canvas, slot: Record, room: Record, pose: Pose, spans: Arra
     return spans[:count]
 
 
-@subroutine
+@linked(0)
 def _restrict(canvas: Canvas, s: int, own: Outline, spans: Array, count: int) -> int:
     """To what the relations allow. The first of an array must leave each other one a room."""
     short_loops()

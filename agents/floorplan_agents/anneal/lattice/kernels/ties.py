@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from floorplan_agents.anneal import rng
 from floorplan_agents.anneal.lattice.kernels.lattice_records import (
     LatticeProblem,
     LatticeScratch,
@@ -23,7 +24,7 @@ from floorplan_agents.anneal.lattice.kernels.wires import (
     wire_cost,
 )
 from floorplan_agents.anneal.rng import allowance, below, triangular, uniform
-from floorplan_env.kernels.jit import kernel, signed, subroutine
+from floorplan_env.kernels.jit import kernel, linked, signed, subroutine
 from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model.breaches import (
@@ -97,7 +98,7 @@ def _tie_costs(problem: LatticeProblem, state: LatticeState, spots: Array) -> fl
     return cost
 
 
-@subroutine
+@linked(0.0)
 def note(
     problem: LatticeProblem, state: LatticeState, scratch: LatticeScratch, m: int, other: int
 ) -> float:
@@ -110,7 +111,7 @@ def note(
     return _tie_costs(problem, state, scratch.spots[:count])
 
 
-@subroutine
+@linked(None, also=[rng])
 def review(
     problem: LatticeProblem, state: LatticeState, scratch: LatticeScratch, other: int, before: float
 ) -> None:
@@ -168,7 +169,7 @@ def _exchange(
     return change
 
 
-@subroutine
+@linked(False, also=[rng])
 def move_tied(
     problem: LatticeProblem, state: LatticeState, scratch: LatticeScratch, m: int
 ) -> bool:
