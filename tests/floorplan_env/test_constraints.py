@@ -58,8 +58,8 @@ def test_the_grader(constraint, kept, broken, reason):
 def test_touching_counts_halos_and_what_the_pitch_leaves():
     padded = replace(TRIO, macros=[replace(m, halo=0.6) for m in TRIO.macros], pitch=1)
     for constraint in (fe.Channel("c", "*", 5), fe.Abutting("t", "*")):
-        assert reasons(constraint, (0, 0), (6, 0), (6, 4), design=padded) == ""
-        assert constraint.title in reasons(constraint, (0, 0), (7, 0), (7, 4), design=padded)
+        assert reasons(constraint, (0, 6), (6, 6), (6, 10), design=padded) == ""
+        assert constraint.title in reasons(constraint, (0, 6), (7, 6), (7, 10), design=padded)
 
 
 def test_a_macro_of_half_the_die_may_take_either_side():
