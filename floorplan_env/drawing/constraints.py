@@ -15,6 +15,7 @@ from floorplan_env.model.constraints import (
     Channel,
     Constraint,
     KeepOutArea,
+    MacroArray,
     OnEdge,
     SameShape,
     Stay,
@@ -25,7 +26,7 @@ from floorplan_env.model.keep_outs import area_corners
 from floorplan_env.model.relations import facing_pairs, relations_of
 
 NEAR_CHANNEL = 1.5  # times its least width, up to which a channel is tinted
-MOST_TAGS = 8  # for a constraint whose macros are marked one by one. Past it only one is named
+MOST_TAGS = 32  # macros of one constraint, past which only the first bears its name
 LONGEST_TAG = 14  # times the letters' size
 
 
@@ -48,7 +49,7 @@ def fills(design: Design, nodes: Geometry, layout: Layout) -> Iterator[Shape]:
 
 
 def lines(design: Design, nodes: Geometry, layout: Layout) -> Iterator[Shape]:
-    """What lies over them: frames around groups, bars at edges, and each constraint's name."""
+    """What lies over them: frames around macros and arrays, bars at edges, and the names."""
     unit = layout.unit
     colour = palette.CONSTRAINT.edge
     for constraint, members in constrained_macros(design):
@@ -60,11 +61,11 @@ def lines(design: Design, nodes: Geometry, layout: Layout) -> Iterator[Shape]:
             rects = list(layout.visible_rects(*area_corners(design, constraint)))
         elif isinstance(constraint, Channel) or not len(placed):
             continue
-        elif isinstance(constraint, OnEdge | SameShape | Stay):
-            rects = list(layout.visible_rects(low, high))
-        else:
+        elif isinstance(constraint, MacroArray):
             frame = layout.visible_rects(low.min(axis=0)[None], high.max(axis=0)[None])
             rects = [rect.grown(2 * unit) for rect in frame]
+        else:
+            rects = list(layout.visible_rects(low, high))
         if not isinstance(constraint, Stay):
             yield from (Box(rect, None, colour, 2 * unit) for rect in rects)
         for rect in rects[: 1 if len(rects) > MOST_TAGS else None]:
@@ -83,15 +84,12 @@ def _tag(constraint: Constraint, rect: Rect, layout: Layout) -> Shape:
 def _edge_bars(
     design: Design, edge: OnEdge, outlines: tuple[Floats, Floats], layout: Layout
 ) -> Iterator[Shape]:
-    """Just outside the die: beside each placed macro, or with none, along the whole side."""
+    """On the die's edge: beside each placed macro, or with none, along the whole side."""
     die = np.array([0.0, 0.0, design.die.width, design.die.height])
-    thickness = 6 * layout.unit / layout.scale
     for sides in EDGES[edge.edge]:
         bars = [(side, die.copy()) for side in sides]
         if len(boxes := np.hstack(outlines)):
             bars = [(sides[abs(box - die)[list(sides)].argmin()], box) for box in boxes]
         for side, box in bars:
-            box[side] = die[side] + (thickness if side >= 2 else -thickness)
-            box[side ^ 2] = die[side]
-            for rect in layout.visible_rects(box[None, :2], box[None, 2:]):
-                yield Box(rect, palette.CONSTRAINT.edge)
+            box[side] = box[side ^ 2] = die[side]
+            yield Box(layout.rect(box[:2], box[2:]).grown(3 * layout.unit), palette.CONSTRAINT.edge)

@@ -94,7 +94,7 @@ def test_a_def_keeps_them_through_margins_and_snapping(folder):
     constraints = [
         fe.OnEdge("west", "r0", "left"),
         fe.OnEdge("corner", "r1", "top_right"),
-        fe.MacroArray("block", ["r2", "r3", "r4", "r5"], 2, spacing=(2.79, 2.17)),
+        fe.MacroArray("block", ["r2", "r3", "r4", "r5"], 2, spacing=(3.99, 2.17)),
         fe.Channel("channel", "*", 2),
     ]
     design = replace(fe.load_design("top.def", lef="lib.lef"), constraints=constraints)
