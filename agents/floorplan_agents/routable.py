@@ -21,9 +21,12 @@ from floorplan_env.model.bounds import padded_area
 from floorplan_env.model.design import as_loaded, source_of
 from floorplan_env.model.feasibility import check_fits
 from floorplan_env.model.placement import on_design
+from floorplan_env.model.relations import relations_of
 
 SPARSE = 0.5  # of the core's area and of its sides; macros that take less are taken to fit
 TRIAL_SHARE = 0.05  # of the budget, for each call of the legaliser
+# Under relations a call takes longer, and one that is cut short would pass for a lack of room.
+LEAST_RELATED_SECONDS = 5.0
 LEAST_SHARE = 0.75  # of the budget, for the placer
 
 
@@ -46,6 +49,8 @@ def place_with_margins(
     check_request(design, objective, seconds, seed)
     deadline = Deadline(seconds)
     trial_seconds = seconds and TRIAL_SHARE * seconds
+    if trial_seconds and relations_of(design):
+        trial_seconds = max(trial_seconds, LEAST_RELATED_SECONDS)
 
     def placed_on(problem: Design, seconds: float | None) -> Placement:
         try:
