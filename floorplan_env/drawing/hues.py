@@ -41,7 +41,7 @@ def _styles(design: Design) -> dict[int, Style]:
     top = hierarchy_of(design)
     if not top.children:
         return {}
-    styles = {}
+    styles: dict[int, Style] = {}
     hues = _hues(top, FIRST_HUE, LAST_HUE)
     for (leaf, hue), lightness in zip(hues, cycle(LIGHTNESSES)):
         style = Style(_colour(hue, lightness), _colour(hue, EDGE_LIGHTNESS), palette.INK)

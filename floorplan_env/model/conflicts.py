@@ -38,7 +38,7 @@ from floorplan_env.model.pieces import (
     stances,
 )
 from floorplan_env.model.placement import Placement
-from floorplan_env.model.relations import Relation, broken_relations, relations_of
+from floorplan_env.model.relations import Relation, broken_relations, outlines_of, relations_of
 
 MAX_LISTED = 3
 PLACING = (KeepOutArea, OnEdge, Stay)  # the kinds that say where one macro may stand
@@ -105,7 +105,7 @@ def _held_badly(design: Design) -> Iterator[str]:
                 yield fixed([i], constraint)
     for constraint, _, rows in relations_of(design, breaches.EDGE):
         i = rows[0].macro
-        own = breaches.Outline(*nodes.low[i], *nodes.high[i], nodes.orientation[i])
+        own = breaches.outline_of(outlines_of(design, nodes)[i])
         if rows[0].is_fixed and breaches.die_miss(rows[0]._replace(is_fixed=False), own).distance:
             yield fixed([i], constraint)
     channels = {one.constraint for one in relations_of(design, breaches.CHANNEL)}

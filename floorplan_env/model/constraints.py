@@ -263,7 +263,7 @@ def titles(constraints: Iterable[Constraint]) -> str:
 
 def fields_of(constraint: Constraint) -> dict[str, Any]:
     """As files hold it, without what is left at its default."""
-    stated = {"kind": constraint.kind} | stated_fields(constraint)
+    stated: dict[str, Any] = {"kind": constraint.kind} | stated_fields(constraint)
     if "positions" in stated:
         stated["positions"] = [
             {"name": name} | {key: value for key, value in asdict(at).items() if value is not None}

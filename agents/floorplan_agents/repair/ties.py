@@ -117,7 +117,7 @@ def _held(placement: Placement, macros: list[int], names: Collection[str]) -> li
 def sites_beside_held(placement: Placement, names: Collection[str]) -> dict[str, Position]:
     """Those of the named macros whose arrays have a member that may not move, at their sites."""
     design = placement.design
-    positions = {}
+    positions: dict[str, Position] = {}
     for array in relations_of(design, breaches.ARRAY):
         for held in _held(placement, array.macros, names)[:1]:
             nodes = geometry(placement)

@@ -84,7 +84,7 @@ class SparseNetlist:
 
 def netlist_of(problem: Problem, slots: Array, rows: int) -> SparseNetlist:
     """For a design whose `slots` are padded to so many rows."""
-    header, macros, pins, weights, _, _ = problem.blueprint
+    header, macros, pins, weights, _, _, _ = problem.blueprint
     row_of = np.empty(len(slots), np.int64)
     row_of[slots["index"]] = np.arange(len(slots))
     terminals = pins[pins["macro"] == TERMINAL]

@@ -206,7 +206,7 @@ def _shifts_onto_pitch(placement: Placement, pitch: float) -> Floats:
     outer_low, outer_high = halo_corners(design, nodes)
     settled = nodes.placed[:count] & ~off_pitch
     stuck = []
-    for i in sorted(np.flatnonzero(off_pitch), key=lambda i: low[i].sum()):
+    for i in sorted(np.flatnonzero(off_pitch).tolist(), key=lambda i: low[i].sum()):
         tries = shifts[i] + _STEPS * pitch
         tries = tries[np.argsort(np.hypot(*tries.T).round(12), kind="stable")]
         outer = outer_low, outer_high

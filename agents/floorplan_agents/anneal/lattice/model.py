@@ -99,7 +99,7 @@ class LatticeModel:
         """Under constraints, its step also divides their lengths and the die's sides if it can."""
         design = self.design
         if design.constraints:
-            for lengths in (self._die, []):
+            for lengths in (self._die, np.zeros(0)):
                 more = np.concatenate([edges, relation_lengths(design), lengths])
                 if (lattice := choose_lattice(design, self.macros, more)).parts != FINEST:
                     return lattice

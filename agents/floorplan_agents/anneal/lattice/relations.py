@@ -135,7 +135,8 @@ class LatticeRelations:
         corners = np.column_stack([bodies["left"], bodies["bottom"]])
         for rows in self._arrays:
             forms = bodies["form"][rows["macro"]]
-            anchor = breaches.Outline(0.0, 0.0, *sizes[forms[0]].tolist(), 0)
+            width, height = sizes[forms[0]].tolist()
+            anchor = breaches.Outline(0.0, 0.0, width, height, 0)
             offsets = np.array([breaches.site_of(row, rows[0], anchor)[:2] for row in rows])
             corner = np.rint(np.median(corners[rows["macro"]] - offsets, axis=0))
             corner = corner.clip((first[forms] - offsets).max(0), (last[forms] - offsets).min(0))
