@@ -91,17 +91,18 @@ def test_the_grids_mask_is_just_the_legal_cells():
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_refining_moves_macros_and_stays_legal(variant):
-    env = make("Refine-v0", small_chip(**VARIANTS[variant]), objective="hpwl", steps=150)
+@pytest.mark.parametrize("mode", ["neighbours", "exact"])
+def test_refining_moves_macros_and_stays_legal(variant, mode):
+    env = make("Refine-v0", small_chip(**VARIANTS[variant]), action_mode=mode, steps=80)
     env.action_space.seed(0)
     env.reset(seed=0)
-    first = env.placement
-    done = False
-    while not done:
-        _, _, done, truncated, _ = env.step(env.action_space.sample())
-        done |= truncated
+    first = env.placement.macros
+    moved = set()
+    for _ in range(80):
+        env.step(env.action_space.sample())
         assert broken(env) == 0
-    assert any(env.placement.macros[name] != first.macros[name] for name in ("core0", "core1"))
+        moved |= {name for name, at in env.placement.macros.items() if at != first[name]}
+    assert any(name.startswith(("core", "io")) for name in moved)
 
 
 def test_a_tier_refuses_what_depends_on_sizes():

@@ -77,9 +77,9 @@ def test_an_array_fills_its_rows_in_the_order_of_the_numbers():
     assert fe.grade(design, fe.Placement(design, dict(zip(names, sites, strict=True)))).legal
 
 
-@pytest.mark.parametrize("variant", [*VARIANTS, "uneven halos"])
+@pytest.mark.parametrize("variant", VARIANTS)
 def test_the_grader_agrees_with_the_plain_checker(variant):
-    design = small_chip(**VARIANTS.get(variant, {"halo": (1, 0, 0, 2)}))
+    design = small_chip(**VARIANTS[variant])
     random = np.random.default_rng(0)
     for seed in range(40):
         macros = {

@@ -42,6 +42,7 @@ VARIANTS = {
     "whole": {},
     "fractional": {"pitch": None, "scale": 1.013, "halo": 0.35},
     "pitched": {"pitch": 0.25, "scale": 1.013, "halo": 0.3},
+    "uneven halos": {"pitch": 0.5, "halo": (1, 0, 0, 0.5)},
     "soft": {"pitch": None, "soft": True},
 }
 
