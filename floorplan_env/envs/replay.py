@@ -17,11 +17,13 @@ from floorplan_env.grader import grade
 from floorplan_env.kernels.candidates.columns import LENGTH
 from floorplan_env.kernels.exact.moves import share_of_shape
 from floorplan_env.kernels.records import Array
+from floorplan_env.model.breaches import ABUTTING
 from floorplan_env.model.checks import check_type
 from floorplan_env.model.design import pin_table
 from floorplan_env.model.orientation import CODES, ORIENTATIONS, oriented
 from floorplan_env.model.parts import Macro, Position
 from floorplan_env.model.placement import Placement, on_design
+from floorplan_env.model.relations import relations_of
 
 MOST_DEAD_ENDS = 200  # in the search for an order in which the short list has every position
 
@@ -116,10 +118,20 @@ class Replay:
         at = self._wanted[macro.name]
         if reasons := grade(self._design, self._placement).reasons:
             remedy = f"on this episode's die and under its rules, {reasons[0]}; legalise it there"
+        elif group := self._abutting_groups().get(macro.name):
+            remedy = f"give an order in which each macro of {group} touches an earlier one"
         return InputError(
             f"no action puts {macro.name!r} at ({at.x:g}, {at.y:g}) as {at.orientation}; "
             f"{remedy}, or pass nearest=True for the nearest that does"
         )
+
+    def _abutting_groups(self) -> dict[str, str]:
+        """The title of each macro's."""
+        return {
+            self._design.macros[i].name: group.constraint.title
+            for group in relations_of(self._design, ABUTTING)
+            for i in group.macros
+        }
 
     def _exact_actions(self) -> list[Any]:
         engine = self._engine
