@@ -9,6 +9,7 @@ stands. It must be in one of those, or for a channel in none.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS
@@ -359,8 +360,16 @@ def breach_of(table: Table, boxes: Boxes, macro: int, own: Outline) -> Breach:
 
 
 # How `kernels.jit` compiles them: into their callers, or once each. It links `breach_of`.
-INLINED = (outline_of, shifted, row_of, touching_gap, windows_of, may_break, added)
-CALLED = (
+INLINED: tuple[Callable[..., Any], ...] = (
+    outline_of,
+    shifted,
+    row_of,
+    touching_gap,
+    windows_of,
+    may_break,
+    added,
+)
+CALLED: tuple[Callable[..., Any], ...] = (
     *(halo_at, halos_between, on_pitch, site_of, window, beside, die_window, shape_difference),
     *(way_in, way_out, telling_miss, beyond_tolerance, pair_miss, die_miss),
     *(link, placed_members, piece_of, group_breach),

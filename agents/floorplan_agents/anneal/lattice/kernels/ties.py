@@ -268,7 +268,8 @@ def _list_members(problem: LatticeProblem, state: LatticeState, spots: Array, at
             return 0
         member = state.bodies[m]
         own = signed(member.form)
-        x, y = np.float64(member.left), np.float64(member.bottom)
+        x: float = np.float64(member.left)
+        y: float = np.float64(member.bottom)
         if row.kind in (ARRAY, SAME_SHAPE):
             own = _shape_like(problem, status, m, form, own)
             x += np.rint((member.right - member.left - form.width) / 2)
