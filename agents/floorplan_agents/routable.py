@@ -8,7 +8,12 @@ from floorplan_agents.placing import place
 from floorplan_agents.protocols import Interrupted, Placer, check_request
 from floorplan_env import Design, Placement
 from floorplan_env.errors import InputError, warn
-from floorplan_env.formats.lefdef.margins import MARGINS, Margins, with_margins
+from floorplan_env.formats.lefdef.margins import (
+    MARGINS,
+    Margins,
+    warn_of_close_arrays,
+    with_margins,
+)
 from floorplan_env.grader import is_legal
 from floorplan_env.loading import completed
 from floorplan_env.model.arrays import arrays_of
@@ -16,9 +21,12 @@ from floorplan_env.model.bounds import padded_area
 from floorplan_env.model.design import as_loaded, source_of
 from floorplan_env.model.feasibility import check_fits
 from floorplan_env.model.placement import on_design
+from floorplan_env.model.relations import relations_of
 
 SPARSE = 0.5  # of the core's area and of its sides; macros that take less are taken to fit
 TRIAL_SHARE = 0.05  # of the budget, for each call of the legaliser
+# Under relations a call takes longer, and one that is cut short would pass for a lack of room.
+LEAST_RELATED_SECONDS = 5.0
 LEAST_SHARE = 0.75  # of the budget, for the placer
 
 
@@ -41,6 +49,8 @@ def place_with_margins(
     check_request(design, objective, seconds, seed)
     deadline = Deadline(seconds)
     trial_seconds = seconds and TRIAL_SHARE * seconds
+    if trial_seconds and relations_of(design):
+        trial_seconds = max(trial_seconds, LEAST_RELATED_SECONDS)
 
     def placed_on(problem: Design, seconds: float | None) -> Placement:
         try:
@@ -55,6 +65,7 @@ def place_with_margins(
     given = Placement(design, {}) if start is None else on_design(start, design)
     if with_margins(given) is given:
         return placed_on(design, seconds)
+    warn_of_close_arrays(design)
     margins, trial = widest_margins(given, movable, trial_seconds)
     try:
         found = placed_on(trial.design, seconds_left())
@@ -148,7 +159,8 @@ def _is_sparse(design: Design) -> bool:
         and macro.height + sum(macro.halo[1::2]) <= SPARSE * height
         for macro in design.macros
     )
-    return small and not arrays_of(design).has_walls and taken <= SPARSE * width * height
+    is_free = not (arrays_of(design).has_walls or design.constraints)
+    return small and is_free and taken <= SPARSE * width * height
 
 
 def _warn_of_narrowing(design: Design, margins: Margins | None) -> None:
