@@ -44,6 +44,7 @@ def _description(design: fe.Design) -> dict[str, Any]:
         "clusters": len(design.clusters),
         "cells": len(chip.cluster_of) if chip else 0,
         "fences": len(design.fences),
+        "constraints": len(design.constraints),
         "halos": sum(any(macro.halo) for macro in design.macros),
         "nets": len(design.nets),
         "pins": design.pin_count,
@@ -84,7 +85,7 @@ def _description_lines(source: str, design: fe.Design) -> dict[str, object]:
     share = design.macro_area / (design.die.width * design.die.height)
     lines["macro area"] = f"{figure(design.macro_area)} ({share:.1%} of the die)"
     lines |= {key: f"{facts[key]:,}" for key in ("nets", "pins", "terminals")}
-    optional = ("blockages", "fences", "halos", "cells", "clusters")
+    optional = ("blockages", "fences", "constraints", "halos", "cells", "clusters")
     lines |= {key: f"{facts[key]:,}" for key in optional if facts[key]}
 
     if design.routing:
@@ -136,7 +137,8 @@ def show(
     out: Annotated[Path, Option(help="The picture to write: .png, .svg or .gif.")],
     size: Annotated[int | None, Option(help="The picture's longer side, in pixels.")] = None,
     nets: Annotated[
-        bool | None, Option(help="Draw the nets.", show_default="unless there is a heat map")
+        bool | None,
+        Option(help="Draw the nets.", show_default="unless there are cells or a heat map"),
     ] = None,
     heat: Annotated[
         str | None,
@@ -157,17 +159,19 @@ def show(
 ) -> None:
     """Draw a design, or a placement of it. A GIF shows the macros arriving in order.
 
-    Macros are blue, soft blocks teal, fixed macros slate, and clusters yellow. A
-    combinational macro has a white middle. A wedge marks the corner that is
-    lower left in orientation N, and points along that bottom edge. Macros that
-    are not placed lie in a tray beside the die.
+    Macros are blue, or coloured by their modules if their names have a
+    hierarchy, and then a dark bar marks each edge with pins. Soft blocks are
+    teal, fixed macros slate, and clusters and cells yellow. A combinational macro
+    has a white middle. A wedge marks the corner that is lower left in
+    orientation N, and points along that bottom edge. Macros that are not placed
+    lie in a tray beside the die.
 
     A macro in a violation is pale red, and the overlap, or the part off the die,
     is solid red.
 
     Blockages are hatched in grey, terminals are black diamonds, and halos are
     pale blue rims. A fence has a violet frame. A power domain, or an exclusive
-    fence whose name starts with PD_, has a magenta one.
+    fence whose name starts with PD_, has a magenta one. Constraints are brown.
 
     A net is a star of lines, and past 12,000 pins a sample is drawn. Critical
     paths are orange arrows, of which the worst is the darkest and the first ten

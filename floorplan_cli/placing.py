@@ -31,7 +31,7 @@ from floorplan_cli.options import (
 from floorplan_cli.output import Bar, running_agent, tell
 from floorplan_cli.results import llm_usage, report_grade
 from floorplan_env.loading import Shaping
-from floorplan_env.measures import for_kernels, has_proxy_cost, has_timing
+from floorplan_env.measures import for_kernels, has_proxy_cost, has_timing, measure
 from floorplan_env.model.terms import cost_of
 from floorplan_env.model.unchecked import some_of
 
@@ -68,7 +68,8 @@ def place(
     """Place a design with an agent, and grade the result. Ctrl-C keeps a search's best so far.
 
     Its JSON has the keys of `score`. The agent exact adds `proven`, `bound` and
-    `pitch`, a language model adds `llm`, and --term adds `terms`.
+    `pitch`, a language model adds `llm`, --term adds `terms`, and the
+    objective cells adds `cells_estimate`.
     """
     from floorplan_agents.catalogue import load_agent, load_terms
     from floorplan_agents.commands import run_agent
@@ -106,6 +107,8 @@ def place(
     more = result.proof.summary(placement) if result.proof else {}
     if result.proof and result.proof.is_proven_with_margins and not more["proven"]:
         tell("The placement is optimal with its room for routing; the bound is without that room.")
+    if result.objective == "cells":
+        more["cells_estimate"] = measure(placement)["cells"]
     _, terms = for_kernels(result.objective, tuple(terms or ()))
     if terms:
         with running_agent(agent, term):

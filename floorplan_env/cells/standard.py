@@ -159,14 +159,13 @@ def _run(circuit: Circuit) -> Ints:
             program.send(pickle.dumps(circuit))
             outcome, *values = program.receive()
         except ProcessEnded as ended:
-            outcome, values = "failed", [str(ended)]
+            log.seek(0)
+            last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+            outcome, values = "failed", [f"{ended}, after printing {last!r:.200}"]
         finally:
             program.kill()
     if outcome == "failed":
-        raise InputError(
-            f"Coloquinte could not place the cells: {values[0]}; "
-            "check that the macros leave the rows room for the widest and tallest of them"
-        )
+        raise InputError(f"Coloquinte could not place the cells: {values[0]}")
     return np.column_stack(values)
 
 

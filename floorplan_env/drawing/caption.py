@@ -14,6 +14,7 @@ from floorplan_env.drawing.status import Status, counted, figure
 from floorplan_env.model.capacity import routing_of
 from floorplan_env.model.constraints import Channel
 from floorplan_env.model.design import Design
+from floorplan_env.model.placement import Placement
 from floorplan_env.timing.defaults import is_combinational
 
 LONGEST_KEY = 32  # letters of a module's name
@@ -44,9 +45,16 @@ def header(design: Design, status: Status, timing: TimingNotes, layout: Layout) 
 
 
 def legend(
-    design: Design, status: Status, layout: Layout, distant: int, heat: Heat | None, by_module: bool
+    placement: Placement,
+    status: Status,
+    layout: Layout,
+    distant: int,
+    heat: Heat | None,
+    by_module: bool,
 ) -> Iterator[Shape]:
     """The die's size, and a key to the kinds of thing that this design has, or to the heat."""
+    design = placement.design
+    cells = len(placement.cells.sizes) if placement.cells else 0
     movable = [macro for macro in design.macros if macro.fixed is None]
     soft = sum(macro.aspect is not None for macro in movable)
     domains = sum(is_domain(design, fence) for fence in design.fences)
@@ -55,7 +63,8 @@ def legend(
         "soft block": (soft, palette.SOFT),
         "fixed macro": (len(design.macros) - len(movable), palette.FIXED),
         "combinational macro": (sum(map(is_combinational, design.macros)), _HOLLOW),
-        "cluster": (len(design.clusters), palette.CLUSTER),
+        "cluster": (0 if cells else len(design.clusters), palette.CLUSTER),
+        "cell": (cells, palette.CELL),
         "halo": (sum(any(macro.halo) for macro in design.macros), palette.HALO),
         "fence": (len(design.fences) - domains, palette.FENCE),
         "power domain": (domains, palette.DOMAIN),

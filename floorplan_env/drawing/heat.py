@@ -41,8 +41,8 @@ def heat_of(placement: Placement, kind: str) -> Heat:
 
 
 def _values(placement: Placement, kind: str) -> Floats:
-    """The map's value in each bin. Congestion is that of the busier direction."""
-    cost = proxy_cost(placement)
+    """Each bin's value, with any placed cells. Congestion is that of the busier direction."""
+    cost = placement.cells or proxy_cost(placement)
     return cost.density_map if kind == "density" else np.max(cost.congestion_map, axis=0)
 
 

@@ -9,7 +9,7 @@ from floorplan_env.drawing.layout import Layout
 from floorplan_env.drawing.lettering import SMALLEST_LABEL, line_from, shortened
 from floorplan_env.drawing.shapes import Box, Colour, Lines, Polygon, Rect, Region, Shape
 from floorplan_env.model.design import Design, pin_table
-from floorplan_env.model.fences import corners_of
+from floorplan_env.model.fences import corners_of, rectangles_of
 from floorplan_env.model.geometry import (
     Flags,
     Floats,
@@ -21,9 +21,11 @@ from floorplan_env.model.geometry import (
 )
 from floorplan_env.model.orientation import X_SIGNS, Y_SIGNS
 from floorplan_env.model.parts import Fence
+from floorplan_env.model.placement import Placement
 
 MAX_LINES = 12_000
 MAX_DOTS = 300
+CELL_PIXELS = 2.0  # the least height at which cells are drawn one by one
 HUGE_NET = 100  # pins
 PIN_DEPTH = 0.15  # of a macro's shorter side: a pin further inside is on no edge
 GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -199,3 +201,20 @@ def net_stars(
 def even_sample(keys: Ints, count: int) -> Flags:
     """Choose about `count` of the keys, evenly spread. Equal keys are chosen together."""
     return np.asarray(keys * GOLDEN_RATIO % 1 * len(keys) < count)
+
+
+def cells(placement: Placement, layout: Layout) -> Iterator[Shape]:
+    """Any placed cells. Where they are too small to see, the squares of a grid that hold some."""
+    if placement.cells is None:
+        return
+    sizes = placement.cells.sizes
+    side = CELL_PIXELS * layout.unit / layout.scale
+    if np.median(sizes[:, 1]) > side:
+        corners = placement.cells.corners
+        yield Region(layout.rects(corners, corners + sizes), palette.CELL.fill)
+        return
+    squares = ((placement.cells.corners + sizes / 2) // side).astype(np.int64).clip(min=0)
+    held = np.zeros(squares.max(axis=0)[::-1] + 1, np.bool_)
+    held[squares[:, 1], squares[:, 0]] = True
+    boxes = rectangles_of(held) * side
+    yield Region(layout.rects(boxes[:, :2], boxes[:, 2:]), palette.CELL.fill)

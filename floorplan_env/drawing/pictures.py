@@ -51,7 +51,8 @@ def save_picture(
     coloured by it, and a dark bar marks each edge that has pins.
 
     `heat` is `"density"` or `"congestion"`: that map of the proxy cost, under the macros' outlines.
-    Nets are drawn by default, except over a heat map.
+    The map is of the cells, if `place_cells` has placed them. Nets are drawn by default, except
+    with cells or a heat map.
 
     `paths` is how many critical paths to draw, up to 100. By default it is three if the design or
     its intent has a clock and every macro is placed, except over a heat map.
@@ -71,7 +72,7 @@ def save_picture(
         paths = 0
     check_picture_path(path)
     path = as_path(path)
-    nets = heat is None if nets is None else nets
+    nets = heat is None and placement.cells is None if nets is None else nets
     picture = _Picture(placement, size, nets, heat_of(placement, heat) if heat else None, paths)
     write_atomically(path, _FORMATS[path.suffix.lower()](picture))
 

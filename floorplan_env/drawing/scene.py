@@ -75,11 +75,13 @@ def compose(
     shapes = list(_die(design, layout))
     if heat:
         shapes += bins(placement, heat, layout)
-        blocks = [block for block in blocks if block.style is not palette.CLUSTER]
     else:
         shapes += marks.fence_fills(design, layout)
         shapes += constraints.fills(design, nodes, layout)
         shapes += marks.halos(design, nodes, layout)
+        shapes += marks.cells(placement, layout)
+    if heat or placement.cells:
+        blocks = [block for block in blocks if block.style is not palette.CLUSTER]
     shapes += marks.blockages(design, layout, filled=not heat)
     for block in blocks:
         shapes += _outline(block, unit) if heat else _body(block, unit)
@@ -102,7 +104,7 @@ def compose(
     shapes += _tray(placement, layout, next_macro)
     shapes += caption.header(design, status, timing, layout)
     distant = int(layout.beyond(nodes.low, nodes.high).sum())
-    shapes += caption.legend(design, status, layout, distant, heat, by_module=bool(hues))
+    shapes += caption.legend(placement, status, layout, distant, heat, by_module=bool(hues))
     description = " · ".join(
         filter(None, (status.verdict, design.name, status.figures, timing.words))
     )

@@ -47,6 +47,11 @@ def status_of(placement: Placement, proxy: bool = False) -> Status:
         figures += f" · score {result.score:.6f}"
         if proxy or is_chip(design):
             figures = f"hpwl {figure(result.hpwl)} · {_proxy(proxy_cost(placement))}"
+        if cells := placement.cells:
+            figures = (
+                f"with {counted(len(cells.sizes), 'cell')}: hpwl {figure(cells.hpwl)} · "
+                f"density {cells.density:.4f} · congestion {cells.congestion:.4f}"
+            )
         return Status(verdict, figures, result.violations, result.offenders, True)
 
     to_come += [c.name for c in design.clusters if c.name not in placement.clusters]

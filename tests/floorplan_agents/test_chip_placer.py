@@ -13,6 +13,7 @@ from floorplan_agents.anneal.chip.problem import problem_of
 from floorplan_agents.anneal.chip.tidiness import untidiness
 from floorplan_agents.groups import macro_arrays
 from floorplan_agents.objectives import objective_for
+from floorplan_agents.repair import legalise
 from floorplan_agents.training import train
 from floorplan_env.cells.estimate.model import cell_model
 from floorplan_env.measures import measure
@@ -80,6 +81,26 @@ def test_it_keeps_to_blockages_fences_fixed_macros_and_one_of_a_kind(tmp_path):
         anchors=[fe.Anchor(RAMS[0], fe.Position(45, 60))],
     )
     place(fe.load_design(design, intent=fe.Intent(constraints)))
+
+
+def test_it_keeps_placement_constraints(design):
+    constraints = [
+        fe.MacroArray("first", "mem/bank[0]", columns=2, spacing=3),
+        fe.OnEdge("second", "mem/bank[1]", "top"),
+        fe.KeepOutArea("analog", "*", [(0, 0, 30, 20)]),
+        fe.Channel("channels", "*", width=3),
+    ]
+    place(replace(design, constraints=constraints))
+
+
+def test_a_single_macro_that_may_move_goes_back_to_its_logic(design, placed):
+    corner = max(
+        (fe.Position(x, y) for x in (0, 90) for y in (0, 66)),
+        key=lambda at: abs(at.x - placed.macros[RAMS[0]].x) + abs(at.y - placed.macros[RAMS[0]].y),
+    )
+    start = legalise(replace(placed, macros={**placed.macros, RAMS[0]: corner}), keep=RAMS[1:])
+    refined = place(design, start=start, movable=RAMS[:1])
+    assert measure(refined)["cells"] < 0.98 * measure(start)["cells"]
 
 
 def test_it_keeps_an_intents_budget(design, placed):

@@ -11,9 +11,10 @@ import pytest
 
 import floorplan_env as fe
 from floorplan_bench import leaderboard
+from floorplan_bench.leaderboard import suites
 from floorplan_bench.leaderboard.plain import score, slack
 from floorplan_bench.leaderboard.planner_agent import CONSTANT_OPTIONS, planner_named
-from floorplan_bench.leaderboard.result import graded_entry, read_result
+from floorplan_bench.leaderboard.result import graded_entry, read_result, result_of, write_result
 from floorplan_bench.leaderboard.suites import NAMES, Case, suite_named
 from floorplan_bench.leaderboard.verification import figures_of, verify
 from floorplan_env.game.game import Game, Move
@@ -22,6 +23,7 @@ from floorplan_env.game.rivals import best_known
 from floorplan_env.measures import measure
 from planner_wrapper.execution.starts import greedy_start
 from support import clustered
+from support.cell_chip import on_a_grid, write_chip
 from support.designs import random_design, scattered
 
 FOLDER = Path(leaderboard.__file__).parent
@@ -49,7 +51,7 @@ def test_best_known_scores_are_the_product_s(name):
         assert problem.best == pytest.approx(best_known(problem.design), abs=1e-12)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "planning"])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("planning", "chips")])
 def test_committed_baselines_verify(name, request, monkeypatch):
     if name not in GENERATED:
         monkeypatch.setenv("FLOORPLAN_DATA", str(request.getfixturevalue("data")))
@@ -58,6 +60,39 @@ def test_committed_baselines_verify(name, request, monkeypatch):
     for result in results:
         assert (result.suite, verify(result).faults) == (name, [])
         assert result.budget.seconds == result.its_suite().seconds
+
+
+def test_the_baselines_of_chips_verify_and_the_model_is_near_their_real_figures(catalogue_data):
+    """On one chip, as loading and regrading all three takes a minute."""
+    results = {path.name: read_result(path) for path in FOLDER.glob("baselines/chips/*.json.gz")}
+    assert {result.agent for result in results.values()} == {"supplied", "anneal", "greedy"}
+    for result in results.values():
+        assert len(result.cases) == 3
+        checked = verify(result.model_copy(update={"cases": result.cases[:1]}), trusts_cells=True)
+        assert all(fault.endswith("is missing") for fault in checked.faults)
+        (case,) = checked.cases
+        assert measure(case.placement)["cells"] == pytest.approx(case.entry.cells["hpwl"], rel=0.1)
+
+
+def test_a_suite_of_chips_is_ranked_and_verified_by_real_cell_placement(
+    folder, monkeypatch, printed
+):
+    design = fe.load_design(write_chip(folder), halo=0.5)
+    problem = suites.SuiteDesign("chip.def", design.hash, (100, 80), halo=0.5, best=2_000)
+    suite = replace(suite_named("chips"), problems=(problem,))
+    monkeypatch.setattr(suites, "_suite", lambda *_: suite)
+    placement = on_a_grid(problem.design)
+    entry = graded_entry(suite.cases["chip.def", 0], "cells", placement)
+    real = fe.place_cells(placement).cells.hpwl
+    for claim, is_true in ((0.99 * real, True), (0.9 * real, False)):
+        claimed = entry.model_copy(update={"cells": {"hpwl": claim}})
+        result = result_of(suite, agent="mine").model_copy(update={"cases": [claimed]})
+        assert [fault[:27] for fault in verify(result).faults] == [
+            "chip.def: claims cells hpwl"
+        ] * (not is_true)
+        write_result(result, folder / f"{is_true}.json")
+    (standing,) = printed("bench report True.json --json")["suites"][0]["results"]
+    assert (standing["median"], standing["iqm"]) == (real, 2_000 / real)
 
 
 def test_every_goal_of_planning_is_reachable():

@@ -6,6 +6,7 @@ Relations between macros (`ties`) bind the search, and rule out the packing.
 """
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -27,7 +28,8 @@ from floorplan_agents.repair.shapes import Forms, forms_of, outline
 from floorplan_agents.repair.spreading import spread
 from floorplan_agents.repair.ties import sites_beside_held, ties_of, with_pieces_formed
 from floorplan_env import Placement, Position
-from floorplan_env.grader import count_violations
+from floorplan_env.errors import InputError
+from floorplan_env.grader import count_violations, grade
 from floorplan_env.model.bounds import FreeSpace, padded_area
 from floorplan_env.model.breaches import ARRAY, NO_ROW
 from floorplan_env.model.conflicts import check_constraints
@@ -44,16 +46,26 @@ MAX_EFFORT = 2e10
 HOPELESS = 50  # times less effort, if the macros have more area than the die
 HEAP_VIOLATIONS = 4  # violations for each macro, past which the macros are spread out first
 SPREADING_SHARE = 0.3  # of the time, at most
+MOVING_COST = (
+    1.0  # of its side: what it costs that a macro moves at all, beside those that are kept
+)
 
 
 def legalise(
-    placement: Placement, *, movable: Iterable[str] | None = None, seconds: float | None = None
+    placement: Placement,
+    *,
+    movable: Iterable[str] | None = None,
+    keep: Iterable[str] = (),
+    seconds: float | None = None,
 ) -> Placement:
     """A legal placement close to this one, which comes back as it is if it is legal.
 
     Only the macros and clusters named in `movable` change, by default all. With too few `seconds`
     for the search, a quicker method moves the macros further. If no legal placement is found, the
     result is the best one seen, with no more violations than the input.
+
+    Those in `keep` stay. Only the macros that are at fault then move, unless shifting others is the
+    smaller change.
 
     Macros move, turn or change shape, whichever takes them less far. One in a forbidden
     orientation or shape takes the nearest allowed one, about the same centre. A fixed macro is put
@@ -62,7 +74,38 @@ def legalise(
     An array is laid out about the middle of its members, and then moves as a piece.
     """
     deadline = Deadline(seconds)
-    names = chosen_names(placement, movable)
+    kept = chosen_names(placement, keep)
+    names = chosen_names(placement, movable) - kept
+    if not kept:
+        return _legalised(placement, names, deadline)
+    _check_kept(placement, kept)
+    in_the_way = names & grade(placement.design, placement).offenders
+    few = _legalised(placement, in_the_way, deadline.part(0.5))
+    return min(few, _legalised(placement, names, deadline), key=partial(_upheaval, placement))
+
+
+def _check_kept(placement: Placement, kept: set[str]) -> None:
+    """Refuse to keep macros that are at fault whatever the others do."""
+    design = placement.design
+    fixed = {macro.name for macro in design.macros if macro.fixed}
+    alone = Placement(design, {k: at for k, at in placement.macros.items() if k in kept - fixed})
+    whole = grade(design, placement)
+    for name in sorted(grade(design, alone).offenders & whole.offenders & (kept - fixed))[:1]:
+        reason = next((one for one in grade(design, alone).reasons if name in one), "it is illegal")
+        raise InputError(
+            f"{name!r} cannot be kept where it is, as {reason}; move it, or keep fewer"
+        )
+
+
+def _upheaval(before: Placement, after: Placement) -> tuple[int, float]:
+    """The violations, and then the distance moved, plus a part of its size for each that moved."""
+    old, new = geometry(before), geometry(after)
+    distances = np.nan_to_num(abs(new.low - old.low).sum(axis=1))
+    sides = np.sqrt(old.shape.prod(axis=1))
+    return count_violations(after), float((distances + MOVING_COST * sides * (distances > 0)).sum())
+
+
+def _legalised(placement: Placement, names: set[str], deadline: Deadline) -> Placement:
     # A heap's overlaps take long to count, so counting stops here.
     enough = HEAP_VIOLATIONS * len(placement.design.macros) + 1
     before = count_violations(placement, enough)

@@ -21,12 +21,14 @@ LEAST_SECONDS_PER_CELL = 30e-6
 
 
 def can_place(design: Design, pool: ChainPool) -> bool:
-    """Whether the design has cells and only hard macros, and there is time for one start."""
+    """Whether the design has cells, nets and only hard macros, and there is time for one start."""
     source = source_of(design)
     cells = len(source.cluster_of) if source else 0
     needed = LEAST_SECONDS + LEAST_SECONDS_PER_CELL * max(cells, design.pin_count)
     is_hard = not any(macro.aspect for macro in design.macros)
-    is_suited = bool(design.clusters) and is_hard and len(design.macros) <= MOST_MACROS
+    is_suited = (
+        bool(design.clusters and design.nets) and is_hard and len(design.macros) <= MOST_MACROS
+    )
     return is_suited and pool.deadline.left >= needed
 
 

@@ -11,6 +11,8 @@ from floorplan_env import Placement, Position
 from floorplan_env.model.geometry import geometry, halo_corners, oriented_offsets
 from floorplan_env.model.orientation import CODES, oriented
 
+MOST_GRIDS = 32  # for the largest families. More would not fit together
+
 
 def arranged(
     problem: Problem,
@@ -20,15 +22,18 @@ def arranged(
     random: np.random.Generator,
     deadline: Deadline,
 ) -> Placement:
-    """The macros alone, from the largest to the smallest. It may be illegal in a crowded die.
+    """The macros alone, a family at a time. It may be illegal in a crowded die.
 
-    A macro that has no like, or no grid with room, is legalised from where the guide has it.
+    A macro that is tied to others, or has no like or no grid with room, is legalised from where the
+    guide has it.
     """
     design = problem.design
     placement = problem.start
-    loose: list[int] = []
+    loose = sorted({int(i) for macros in problem.tied for i in macros if problem.moving[i]})
+    sizes = sorted(map(len, problem.families), reverse=True)
+    least_family = max([layout.least_family, *(size + 1 for size in sizes[MOST_GRIDS:])])
     for family in problem.families:
-        if len(family) < layout.least_family:
+        if len(family) < least_family:
             loose += family.tolist()
             continue
         placement = _with_loose(problem, placement, guide, loose, deadline)

@@ -12,6 +12,7 @@ from floorplan_env.model.geometry import Floats, halo_corners, swapped
 
 MOST_FILL = 0.9  # of what the macros leave: the most room that cells are given, if they need less
 PORT_WEIGHT = 1.5  # times their own, on the nets of terminals, so that macros do not wall them in
+TIED_PULL = 1.0  # the share of the weight of a macro's nets with which its array or group holds it
 START_SPREAD = 0.1  # of the die
 JITTER = 0.01  # of the die, which parts cells that start at one point
 SCHEDULE = Schedule(
@@ -55,7 +56,7 @@ def global_placement(
 
     low, high = halo_corners(design, nodes)
     taken = model.bins.cover(low[held], high[held]) + model.bins.cover(*arrays_of(design).blockages)
-    nets = _with_modules(problem, _steering_nets(problem), module_pull)
+    nets = _with_groups(problem, _steering_nets(problem), module_pull)
     is_cell = moving & (np.arange(len(moving)) >= model.macros)
     centres = quadratic_placement(nets, centres, is_cell)
     centres[moving] += JITTER * model.die * random.uniform(-1, 1, (moving.sum(), 2))
@@ -86,16 +87,18 @@ def _steering_nets(problem: Problem) -> Nets:
     return nets._replace(offset=nets.offset * ~centred[:, None], weights=weights)
 
 
-def _with_modules(problem: Problem, nets: Nets, pull: float) -> Nets:
-    """With one more net on the macros of each module."""
-    members = np.flatnonzero(problem.groups >= 0)
-    members = members[np.argsort(problem.groups[members], kind="stable")]
-    groups = problem.groups[members]
+def _with_groups(problem: Problem, nets: Nets, module_pull: float) -> Nets:
+    """With one more net on the macros of each module, and of each array or group."""
+    modules = [np.flatnonzero(problem.groups == k) for k in range(problem.groups.max() + 1)]
+    groups = [*modules, *problem.tied]
+    shares = [module_pull] * len(modules) + [TIED_PULL] * len(problem.tied)
     # About the root of their number stand on each side of the net's box, and share its pull.
-    weights = pull * np.bincount(groups, problem.pulls[members]) / np.sqrt(np.bincount(groups))
+    pulls = [problem.pulls[macros].sum() / np.sqrt(len(macros)) for macros in groups]
+    members = np.concatenate([np.zeros(0, np.int64), *groups])
+    numbers = np.repeat(np.arange(len(groups)), [len(macros) for macros in groups])
     return Nets(
-        net=np.append(nets.net, len(nets.weights) + groups),
+        net=np.append(nets.net, len(nets.weights) + numbers),
         node=np.append(nets.node, members),
         offset=np.vstack([nets.offset, np.zeros((len(members), 2))]),
-        weights=np.append(nets.weights, weights),
+        weights=np.append(nets.weights, np.multiply(shares, pulls)),
     )

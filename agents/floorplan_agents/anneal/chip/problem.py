@@ -8,16 +8,19 @@ from floorplan_agents.anneal.chip.dataflow import pin_centroids
 from floorplan_env import Design, Placement, Position
 from floorplan_env.cells.estimate.model import CellModel, cell_model
 from floorplan_env.model.arrays import arrays_of
+from floorplan_env.model.breaches import CHANNEL
 from floorplan_env.model.geometry import Flags, Floats, Geometry, Ints, geometry, swapped
 from floorplan_env.model.hierarchy import hierarchy_of
 from floorplan_env.model.orientation import CODES
+from floorplan_env.model.relations import relations_of
 
 
 class Problem(NamedTuple):
     start: Placement  # of the macros that stay
     model: CellModel
     moving: Flags  # by macro
-    families: list[Ints]  # moving macros that could trade places, the largest macros first
+    tied: list[Ints]  # the macros of each of the design's own arrays and groups
+    families: list[Ints]  # the other moving macros, by those that could trade places
     groups: Ints  # by macro: the number of its smallest module, or -1
     pulls: Floats  # by macro: the weight of its nets
     centroids: Floats  # by macro: the mean offset of its pins in orientation N
@@ -48,13 +51,15 @@ class Problem(NamedTuple):
 def problem_of(start: Placement, movable: set[str]) -> Problem:
     design = start.design
     model = cell_model(design)
+    tied = [np.array(one.macros) for one in relations_of(design) if one.kind != CHANNEL]
+    is_tied = {i for macros in tied for i in macros.tolist()}
     kinds: dict[object, list[int]] = {}
     zones = arrays_of(design).oriented_zones
     for i, macro in enumerate(design.macros):
-        if macro.name in movable:
+        if macro.name in movable and i not in is_tied:
             kind = macro.width, macro.height, macro.halo, macro.orientations, zones[macro.name]
             kinds.setdefault(kind, []).append(i)
-    families = sorted(kinds.values(), key=lambda family: -design.macros[family[0]].area)
+    families = sorted(kinds.values(), key=lambda family: _urgency(design, family[0]), reverse=True)
     groups = np.full(len(design.macros), -1)
     top = hierarchy_of(design)
     for number, module in enumerate(top.leaves() if top.children else ()):
@@ -66,8 +71,17 @@ def problem_of(start: Placement, movable: set[str]) -> Problem:
         start=Placement(design, held),
         model=model,
         moving=np.array([macro.name in movable for macro in design.macros]),
+        tied=tied,
         families=[np.array(family) for family in families],
         groups=groups,
         centroids=pin_centroids(model, nets),
         pulls=pulls[: len(design.macros)],
     )
+
+
+def _urgency(design: Design, index: int) -> tuple[int, float]:
+    """Macros under more keep-outs choose their places first, and then larger ones."""
+    macro = design.macros[index]
+    arrays = arrays_of(design)
+    zone = arrays.oriented_zones[macro.name][CODES[macro.orientations[0]]]
+    return len(arrays.zones[zone].keep_outs), macro.area

@@ -35,14 +35,15 @@ MODULE_PULLS = 0.05, 0.4  # as a share of the weight of a macro's nets
 COVERINGS = 2.0, 20.0
 HEATS = 0.1, 1.0
 WIDENINGS = 0.0, 0.0, 0.05, 0.12
-LEAST_FAMILIES = 2, 2, 2, 4
+LEAST_FAMILIES = 1, 2, 2, 4
 KEPT_AXIS = (
     0.5  # how often a round keeps the columns, or the rows, of the placement that it improves
 )
 
 # Work is counted in moves of the assignment, and the rest by about how long it takes.
 MOVES_PER_MACRO = 20_000
-FEWEST_MOVES_PER_MACRO = 500
+MOST_MOVES = 4_000_000
+RUSHED_MOVES = 0.025  # of those
 MOVES_PER_PIN_AND_STEP = 0.05
 STEPS_PER_ESTIMATE = 500  # with the dataflow that follows it
 STEPS_PER_CALL = 25
@@ -173,14 +174,16 @@ class ChipSearch:
     ) -> Candidate | None:
         used = budget.used
         is_rushed = used > RUSHED_ASSIGNMENT and not self.finalists
-        moves = FEWEST_MOVES_PER_MACRO if is_rushed else MOVES_PER_MACRO
+        macros = int(np.count_nonzero(self._problem.moving))
+        moves = min(MOVES_PER_MACRO, MOST_MOVES // macros)
+        moves = math.ceil(RUSHED_MOVES * moves) if is_rushed else moves
         effort = Effort(moves, heat, self._log_uniform(*COVERINGS))
         deadline = budget.deadline.part(LEGALISING_SHARE)
         placement = arranged(self._problem, guide, layout, effort, self._random, deadline)
         candidate = None
         if is_legal(self._problem.with_clusters(placement)):
             candidate = self._judged(placement, self._model(geometry(placement)), guide, layout)
-        work = moves * np.count_nonzero(self._problem.moving) + STEPS_PER_ESTIMATE * self._step
+        work = moves * macros + STEPS_PER_ESTIMATE * self._step
         budget.spend(math.ceil(work), used)
         return candidate
 

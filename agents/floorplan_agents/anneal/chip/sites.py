@@ -7,9 +7,11 @@ import numpy as np
 from floorplan_env import Design
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.bounds import FreeSpace, pitch_of, turned_halo, up_to_pitch
+from floorplan_env.model.constraints import Channel
 from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import Flags, Floats
 from floorplan_env.model.orientation import CODES, ORIENTATIONS, X_SIGNS, Y_SIGNS, oriented
+from floorplan_env.model.relations import relations_of
 
 MOST_LINES = 96  # of sites, on each axis
 MOST_STRETCH = 0.08  # by which the spacing grows, so that the sites reach from edge to edge
@@ -55,7 +57,9 @@ def site_grid(
     gap = design.tolerance / 2
     orientations = flips_of(macro.orientations[0])
     outline = np.array(oriented(macro.width, macro.height, orientations[0]))
-    halos = up_to_pitch(np.array([turned_halo(macro.halo, o) for o in orientations]), pitch, gap)
+    margin = _channel_width(design, index) / 2
+    halos = np.array([turned_halo(macro.halo, o) for o in orientations])
+    halos = up_to_pitch(halos.clip(min=margin), pitch, gap)
     insets = halos[:, :2]
     size = up_to_pitch(outline, pitch, gap) + halos[0, :2] + halos[0, 2:]
 
@@ -64,7 +68,7 @@ def site_grid(
     if not (least <= most).all():
         return None
     die = np.array([design.die.width, design.die.height])
-    first, last = _ends(design, least - insets.min(axis=0), most - insets.max(axis=0), die - size)
+    first, last = _ends(least - insets.min(axis=0), most - insets.max(axis=0), die - size, margin)
     origins = _abutting(taken, size, middle)
     xs, ys = (
         _line(first[k], last[k], size[k], layout.widening[k], layout.from_far_edge[k], pitch, at)
@@ -86,9 +90,15 @@ def site_grid(
     return SiteGrid(xs, ys, size, outline, orientations, insets, allowed)
 
 
-def _ends(design: Design, first: Floats, last: Floats, on_die: Floats) -> tuple[Floats, Floats]:
-    """The first and last site's corner: with the halos on the die, if there is a choice."""
-    inner = first.clip(min=0), np.minimum(last, on_die)
+def _channel_width(design: Design, index: int) -> float:
+    """The least that a constraint allows beside the macro."""
+    bound = [one.constraint for one in relations_of(design) if index in one.macros]
+    return max((one.width for one in bound if isinstance(one, Channel)), default=0.0)
+
+
+def _ends(first: Floats, last: Floats, on_die: Floats, margin: float) -> tuple[Floats, Floats]:
+    """The first and last site's corner: this margin inside the die, if there is a choice."""
+    inner = first.clip(min=margin), np.minimum(last, on_die - margin)
     has_room = inner[0] <= inner[1]
     return np.where(has_room, inner[0], first), np.where(
         has_room, inner[1], np.maximum(first, last)
