@@ -145,6 +145,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "mean_score": ("mean score", "{:.4f}".format),
     "mean_hpwl": ("mean hpwl", figure),
     "hpwl_ratio": ("hpwl / greedy", "{:.3f}".format),
+    "mean_cells": ("mean with cells", figure),
     "mean_proxy": ("mean proxy", "{0[total]:.4f}".format),
     "proxy_ratio": ("proxy / greedy", "{:.3f}".format),
     "slack": ("mean worst slack", str),
@@ -210,7 +211,8 @@ def print_evaluations(task: str, summaries: dict[str, dict[str, Any]], note: str
     print(", ".join(filter(None, (title, note, view, intent, objective, seeds))))
     print_table(
         ["agent", "legal", "mean score", "standard error", "mean hpwl", "mean area"]
-        + ["gap to optimum"] * ("mean_gap" in first),
+        + ["gap to optimum"] * ("mean_gap" in first)
+        + ["mean with cells"] * ("mean_cells" in first),
         [
             [
                 name,
@@ -220,6 +222,7 @@ def print_evaluations(task: str, summaries: dict[str, dict[str, Any]], note: str
                 figure(one["mean_hpwl"]),
                 figure(one["mean_area"]),
                 *([f"{one['mean_gap']:.4f}"] if "mean_gap" in first else []),
+                *([figure(one["mean_cells"])] if "mean_cells" in first else []),
             ]
             for name, one in summaries.items()
         ],

@@ -61,6 +61,7 @@ class Evaluation:
     intent: Intent | None = None
     timings: tuple[EpisodeVerdict, ...] = field(default=(), repr=False)
     objective: str = "score"
+    cell_estimates: tuple[float, ...] = field(default=(), repr=False)
 
     @property
     def mean_score(self) -> float:
@@ -77,7 +78,7 @@ class Evaluation:
         `mean_area`, `episodes` and `seed`, and an `objective` unless it is the score.
 
         - Expert adds `mean_gap`.
-        - A chip adds `view`, `mean_proxy` and `routing`.
+        - A chip adds `view`, `mean_proxy` and `routing`. The objective `cells` adds `mean_cells`.
         - A clock adds `mean_wns_ps`, `mean_tns_ps`, `mean_power_mw`, `timing_estimated` and
           `power_estimated`.
         - An intent adds `intent`, `complete`, `met_rate`, `unknown_rate`, `unchecked` and `waived`.
@@ -97,6 +98,8 @@ class Evaluation:
         }
         if self.objective != "score":
             summary["objective"] = self.objective
+        if self.cell_estimates:
+            summary["mean_cells"] = statistics.fmean(self.cell_estimates)
         if self.view:
             summary["view"] = self.view
         if self.routing:
@@ -324,6 +327,7 @@ def _evaluation(
     grades = []
     optima = []
     costs = []
+    estimates = []
     timings = []
     routing = None
     for seed in seeds:
@@ -337,6 +341,8 @@ def _evaluation(
         if has_proxy_cost(design, objective):
             costs.append(measured.proxy.summary())
             routing = measured.proxy.routing
+        if objective == "cells":
+            estimates.append(measured["cells"])
         grades.append(measured.grade)
         if (optimum := optimal_score(design)) is not None:
             optima.append(optimum)
@@ -349,6 +355,7 @@ def _evaluation(
         routing=routing,
         intent=design.intent,
         timings=tuple(timings),
+        cell_estimates=tuple(estimates),
         objective=objective,
     )
 

@@ -71,8 +71,8 @@ def place_cells(placement: Placement, effort: int, seed: int, legalise: bool) ->
     method = f"coloquinte {version('coloquinte')} {len(circuit.sizes)} {len(circuit.rows)}"
     inputs = map(np.asarray, circuit)
     with errors_prefixed(design.name):
-        corners = unit * cached("cells", method, inputs, len(sizes), partial(_run, circuit))
-        corners += sizes * [widening - 1, 0] / 2
+        found = cached("cells", method, inputs, len(sizes), partial(_run, circuit))
+        corners = unit * found.astype(np.float64) + sizes * [widening - 1, 0] / 2
         orientations = np.zeros(len(sizes), np.int64)
         if legalise:
             corners, orientations = legalised(corners, sizes, rows)

@@ -216,5 +216,5 @@ def cells(placement: Placement, layout: Layout) -> Iterator[Shape]:
     squares = ((placement.cells.corners + sizes / 2) // side).astype(np.int64).clip(min=0)
     held = np.zeros(squares.max(axis=0)[::-1] + 1, np.bool_)
     held[squares[:, 1], squares[:, 0]] = True
-    boxes = rectangles_of(held) * side
+    boxes = side * rectangles_of(held).astype(np.float64)
     yield Region(layout.rects(boxes[:, :2], boxes[:, 2:]), palette.CELL.fill)

@@ -44,7 +44,7 @@ class StandardCells:
 
     @property
     def areas(self) -> NDArray[np.float64]:
-        return self.sizes.prod(axis=1)
+        return self.sizes[:, 0] * self.sizes[:, 1]
 
 
 class FlatNetlist(NamedTuple):

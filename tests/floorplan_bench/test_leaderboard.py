@@ -74,9 +74,7 @@ def test_the_baselines_of_chips_verify_and_the_model_is_near_their_real_figures(
         assert measure(case.placement)["cells"] == pytest.approx(case.entry.cells["hpwl"], rel=0.1)
 
 
-def test_a_suite_of_chips_is_ranked_and_verified_by_real_cell_placement(
-    folder, monkeypatch, printed
-):
+def test_chips_are_ranked_and_verified_by_real_cell_placement(folder, monkeypatch, printed):
     design = fe.load_design(write_chip(folder), halo=0.5)
     problem = suites.SuiteDesign("chip.def", design.hash, (100, 80), halo=0.5, best=2_000)
     suite = replace(suite_named("chips"), problems=(problem,))

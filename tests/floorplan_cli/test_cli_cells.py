@@ -106,3 +106,9 @@ def test_the_benchmark_correlates_each_figure_with_coloquintes(before, printed, 
     real, estimates = ([trial[key] for trial in row["trials"]] for key in ("hpwl", "estimate"))
     ranks = np.argsort(np.argsort([real, estimates]))
     assert (len(real), row["model"]) == (6, pytest.approx(np.corrcoef(ranks)[0, 1]))
+
+
+def test_eval_reports_the_estimate_that_it_optimised(before, printed):
+    placed = printed("place chip.def --moves 500000 --json")
+    said = printed("eval chip.def --agent anneal --moves 500000 --json")
+    assert (said["objective"], said["mean_cells"]) == ("cells", placed["cells_estimate"])

@@ -77,7 +77,7 @@ def coarse_netlist(design: Design) -> CoarseNetlist:
     number = np.concatenate([np.arange(first_terminal), places, macros + body])
     merged = _merged(nets._replace(node=number[nets.node], offset=offset))
     merged = merged._replace(node=merged.node.clip(max=origin))
-    return CoarseNetlist(np.bincount(body, areas, count), body, merged, inner_length)
+    return CoarseNetlist(sums_by(body, areas, count), body, merged, inner_length)
 
 
 def modelled_cells(design: Design) -> FlatNetlist | None:
@@ -133,7 +133,7 @@ def _bodies(nets: Nets, areas: Floats, first_cell: int, macros: int) -> tuple[In
         target = np.arange(len(areas))
         target[mover[:surplus]] = host[:surplus]
         target = np.unique(target, return_inverse=True)[1]
-        areas = np.bincount(target, areas)
+        areas = sums_by(target, areas)
         if values is not None:
             values = _means(target, values, np.ones(len(target)))
         group, a, b = target[group], target[a], target[b]
@@ -183,7 +183,7 @@ def _edges(nets: Nets) -> tuple[Ints, Ints, Floats]:
 
 def _summed(a: Ints, b: Ints, strength: Floats, count: int) -> tuple[Ints, Ints, Floats]:
     keys, edge = np.unique(np.minimum(a, b) * count + np.maximum(a, b), return_inverse=True)
-    return keys // count, keys % count, np.bincount(edge, strength, len(keys))
+    return keys // count, keys % count, sums_by(edge, strength, len(keys))
 
 
 def _choices(
@@ -241,6 +241,11 @@ def _merged(nets: Nets) -> Nets:
     weights[keys // count] = np.bincount(pin, nets.weights[net])
     order = np.lexsort((-np.bincount(pin, drives, len(keys)), keys // count))
     return Nets(keys // count, keys[order] % count, offset[order], weights)
+
+
+def sums_by(group: Ints, values: Floats, groups: int = 0) -> Floats:
+    """The sum of each group's values, for at least so many groups."""
+    return np.bincount(group, values, groups).astype(np.float64, copy=False)
 
 
 def _means(group: Ints, pairs: Floats, weights: Floats) -> Floats:

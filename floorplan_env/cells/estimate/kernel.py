@@ -34,6 +34,7 @@ PLAN = record(
 LEVEL = record(i8="first rows columns")
 
 F32 = np.float32
+Real = float | np.float32
 MOST_STEP = 2.0
 MOST_REPULSION = 1e6
 
@@ -98,7 +99,7 @@ def _deposit(plan: Record, bodies: Array, pyramid: Pyramid) -> float:
                 excess[np.uint64(row * columns + column)] += area
     overflow = 0.0
     for at in range(rows * columns):
-        overflow += max(excess[at], F32(0))
+        overflow += float(max(excess[at], F32(0)))
     return overflow / float(plan.area)
 
 
@@ -176,7 +177,9 @@ def _add_wire_forces(bodies: Array, netlist: Netlist, smoothing: np.float32) -> 
 
 
 @kernel
-def _pull_pair(bodies: Array, a: Record, b: Record, weight: float, smoothing: np.float32) -> None:
+def _pull_pair(
+    bodies: Array, a: Record, b: Record, weight: np.float32, smoothing: np.float32
+) -> None:
     """A wire pulls with its weight, but for the last `smoothing` of its length."""
     one = bodies[a.body]
     other = bodies[b.body]
@@ -236,7 +239,7 @@ def _nearness(distance: np.float32, smoothing: np.float32) -> np.float32:
 
 
 @kernel
-def _add_force(body: Record, x: float, y: float, stiffness_x: float, stiffness_y: float) -> None:
+def _add_force(body: Record, x: Real, y: Real, stiffness_x: Real, stiffness_y: Real) -> None:
     body.force_x += x
     body.force_y += y
     body.stiffness_x += stiffness_x

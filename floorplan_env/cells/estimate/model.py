@@ -62,7 +62,7 @@ class CellModel:
         centres[: self.macros] = nodes.centres[: self.macros]
         centres[-1] = 0
         nets = self.oriented_nets(nodes.orientation)
-        moving = self.sizes.any(axis=1)
+        moving = self.sizes[:, 0] > 0
         centres = quadratic_placement(nets, centres, moving)
         jitter = np.random.default_rng(0).uniform(-1, 1, (len(self.areas), 2))
         centres[self.bodies] += JITTER * self.die * jitter

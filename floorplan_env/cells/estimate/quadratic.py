@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from floorplan_env.cells.estimate.coarsening import Nets
+from floorplan_env.cells.estimate.coarsening import Nets, sums_by
 from floorplan_env.model.geometry import Flags, Floats
 
 MOST_ITERATIONS = 100
@@ -21,7 +21,7 @@ def quadratic_placement(nets: Nets, centres: Floats, moving: Flags) -> Floats:
 
     def forces(pins: Floats) -> Floats:
         stretch = (np.add.reduceat(pins, starts) / degrees)[nets.net] - pins
-        return np.bincount(nets.node, springs * stretch, len(centres)) * moving
+        return sums_by(nets.node, springs * stretch, len(centres)) * moving
 
     centres = centres.copy()
     for line, offsets in zip(centres.T, nets.offset.T, strict=True):

@@ -172,7 +172,8 @@ def _cell_edits(
     components = parse_def(words, ["COMPONENTS"]).components
     corners = np.rint((cells.corners + design.origin) * original.units).astype(np.int64).tolist()
     for name, number in original.cells.items():
-        location = Location(*corners[number], ORIENTATIONS[cells.orientations[number]])
+        x, y = corners[number]
+        location = Location(x, y, ORIENTATIONS[cells.orientations[number]])
         yield from _edits(statement_of(words, components[name]), location, fixed=False)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_env.cells.estimate.coarsening import Nets
+from floorplan_env.cells.estimate.coarsening import Nets, sums_by
 from floorplan_env.cells.estimate.model import CellModel
 from floorplan_env.model.geometry import Flags, Floats, Ints
 
@@ -111,7 +111,7 @@ def _contracted(a: Ints, b: Ints, stiffness: Floats, kept: int) -> tuple[Ints, I
         a, b = np.split(number[kept:], 2)
         keys, spring = np.unique(a * len(names) + b, return_inverse=True)
         a, b = np.divmod(keys, len(names))
-        stiffness = np.bincount(spring, stiffness[is_spring], len(keys))
+        stiffness = sums_by(spring, stiffness[is_spring], len(keys))
         surplus = len(names) - kept - MOST_LOOSE
         if surplus <= 0:
             return a, b, stiffness

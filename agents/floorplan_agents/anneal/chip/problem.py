@@ -6,6 +6,7 @@ import numpy as np
 
 from floorplan_agents.anneal.chip.dataflow import pin_centroids
 from floorplan_env import Design, Placement, Position
+from floorplan_env.cells.estimate.coarsening import sums_by
 from floorplan_env.cells.estimate.model import CellModel, cell_model
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.breaches import CHANNEL
@@ -65,7 +66,7 @@ def problem_of(start: Placement, movable: set[str]) -> Problem:
     for number, module in enumerate(top.leaves() if top.children else ()):
         groups[list(module.macros)] = number
     nets = model.nets
-    pulls = np.bincount(nets.node, nets.weights[nets.net], len(design.macros))
+    pulls = sums_by(nets.node, nets.weights[nets.net], len(design.macros))
     held = {name: at for name, at in start.macros.items() if name not in movable}
     return Problem(
         start=Placement(design, held),

@@ -153,4 +153,5 @@ def _meets(xs: Floats, ys: Floats, size: Floats, walls: Corners, gap: float) -> 
         (line[:, None] + size[k] > low[:, k] + gap) & (line[:, None] < high[:, k] - gap)
         for k, line in enumerate((xs, ys))
     )
-    return up.astype(np.float32) @ across.T.astype(np.float32) > 0
+    met: Flags = up.astype(np.float32) @ across.T.astype(np.float32) > 0
+    return met
