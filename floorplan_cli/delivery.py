@@ -71,14 +71,15 @@ class Delivery:
                     stale = " The file there is from before." * out.exists()
                     tell(f"Did not write {out}, as the placement is not legal.{stale}")
                 files = [out for out in files if out not in self.withheld]
-        faults = []
+        cell_fault = None
         if self._cells:
             try:
                 placement = with_placed_cells(placement, ".def" in map(kind_of, files))
             except InputError as error:  # the macros' placement is still worth keeping
-                faults.append(str(error))
+                cell_fault = error
             except KeyboardInterrupt:
                 tell("Interrupted; going on without the cells.")
+        faults = []
         for out in files:
             try:
                 fe.save_placement(placement, out)
@@ -95,6 +96,8 @@ class Delivery:
 
             save_picture(placement, out)
             tell(f"Wrote {out}")
+        if cell_fault:
+            raise cell_fault
         return placement
 
 

@@ -111,7 +111,7 @@ Cells = Annotated[
     Option(
         "--cells",
         help="Place the standard cells around the macros with Coloquinte, and measure the whole "
-        "design. Pictures then show the cells, and a .def, .pl or .plc holds them.",
+        "design. Pictures then show the cells, and a file in the design's own format holds them.",
     ),
 ]
 

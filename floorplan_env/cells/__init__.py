@@ -22,7 +22,7 @@ def place_cells(
     """The same placement, with the chip's standard cells placed around its macros by Coloquinte.
 
     The result's `cells` has the whole design's `hpwl`, `density` and `congestion`. Pictures draw
-    the cells, and a `.def`, `.pl` or `.plc` holds them. It needs the extra `cells`.
+    the cells, and a file in the design's own format holds them. It needs the extra `cells`.
 
     `effort` is Coloquinte's, from 1 to 9. Its global placement packs the cells with no gaps, and
     leaves them overlapping a little. With `legalise`, which a DEF needs, they are spread a little

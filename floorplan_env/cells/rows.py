@@ -16,13 +16,19 @@ from floorplan_env.model.placement import Placement
 from floorplan_env.model.standard_cells import CellRows, StandardCells
 
 SITES_PER_HEIGHT = 1_000  # of rows that no file states, whose cells may stand anywhere along them
+UNCUT = 0.99  # of the die: rows that cover less have been cut
 ROUNDING = 1e-6  # of a site or a row's height, by which two lengths may differ and be equal
 
 
-def free_rows(placement: Placement, cells: StandardCells) -> CellRows:
-    """The rows, cut at whole sites around what is in the way. They are in the die's coordinates."""
-    rows = _whole_rows(placement, cells)
-    walls = obstacles(placement.design, geometry(placement))
+def free_rows(placement: Placement, cells: StandardCells, recuts: bool = False) -> CellRows:
+    """The rows, cut at whole sites around what is in the way. They are in the die's coordinates.
+
+    With `recuts`, rows that were cut around earlier positions of the macros are first made whole.
+    """
+    design = placement.design
+    rows = _whole_rows(design, cells, recuts)
+    taps = cells.taps - np.tile(design.origin, 2)
+    walls = np.vstack([obstacles(design, geometry(placement)), taps])
     walls = walls[np.argsort(walls[:, 0])]
     pieces = []
     for number, (box, site) in enumerate(zip(rows.boxes, rows.site_widths, strict=True)):
@@ -43,15 +49,17 @@ def free_rows(placement: Placement, cells: StandardCells) -> CellRows:
     return CellRows(table[:, :4], rows.site_widths[whole], rows.orientations[whole])
 
 
-def _whole_rows(placement: Placement, cells: StandardCells) -> CellRows:
-    """The files' rows of the usual height, or else rows as high as most cells over the die."""
-    design = placement.design
+def _whole_rows(design: Design, cells: StandardCells, recuts: bool) -> CellRows:
+    """The files' rows of the usual height, or else rows of that height over the die."""
+    height = _commonest(cells.sizes[cells.sizes[:, 1] > 0, 1])
     if (rows := cells.rows) is not None:
         heights = rows.boxes[:, 3] - rows.boxes[:, 1]
-        usual = np.isclose(heights, _commonest(heights))
+        height = _commonest(heights)
+        usual = np.isclose(heights, height)
         boxes = rows.boxes[usual] - np.tile(design.origin, 2)
-        return CellRows(boxes, rows.site_widths[usual], rows.orientations[usual])
-    height = _commonest(cells.sizes[cells.sizes[:, 1] > 0, 1])
+        covered = (boxes[:, 2] - boxes[:, 0]).sum() * height
+        if not recuts or covered > UNCUT * design.die.width * design.die.height:
+            return CellRows(boxes, rows.site_widths[usual], rows.orientations[usual])
     numbers = np.arange(int(design.die.height / height + ROUNDING))
     boxes = np.zeros((len(numbers), 4))
     boxes[:, 1] = numbers * height
@@ -67,12 +75,11 @@ def _commonest(lengths: Floats) -> float:
 
 
 def obstacles(design: Design, nodes: Geometry) -> Floats:
-    """(boxes, 4): the placed macros with the halos that a DEF gives them, blockages and fillers."""
+    """(boxes, 4): the placed macros with the halos that a DEF gives them, and the blockages."""
     source = source_of(design)
-    cells = source.netlist.cells if source and source.netlist else StandardCells(np.zeros((0, 2)))
+    own = source.netlist.cells.halos if source and source.netlist else {}
     count = len(design.macros)
-    halos = np.array([cells.halos.get(macro.name, NO_HALO) for macro in design.macros])
+    halos = np.array([own.get(macro.name, NO_HALO) for macro in design.macros])
     before, after = oriented_sides(halos, nodes.orientation)
     macros = np.hstack([nodes.low[:count] - before, nodes.high[:count] + after])
-    fillers = cells.fillers - np.tile(design.origin, 2)
-    return np.vstack([macros[nodes.placed[:count]], np.hstack(blockage_corners(design)), fillers])
+    return np.vstack([macros[nodes.placed[:count]], np.hstack(blockage_corners(design))])

@@ -61,7 +61,7 @@ def place_cells(placement: Placement, effort: int, seed: int, legalise: bool) ->
         )
     if design.fences:
         warn(f"{design.name}: its cells are placed without regard to its fences")
-    rows = free_rows(placement, netlist.cells)
+    rows = free_rows(placement, netlist.cells, recuts=not legalise)
     fixed = _fixed_nodes(placement, netlist)
     sizes = netlist.cells.sizes
     utilisation = _utilisation(design, netlist, rows)

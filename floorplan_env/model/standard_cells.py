@@ -39,8 +39,8 @@ class StandardCells:
     rows: CellRows | None = None  # without any, rows cover the die
     # By macro, the widths at its left, bottom, right and top in N that cells must keep off.
     halos: dict[str, tuple[float, ...]] = field(default_factory=dict)
-    # (boxes, 4), as in `CellRows`: what takes room in the rows, and is in no macro's way.
-    fillers: NDArray[np.float64] = field(default_factory=lambda: np.zeros((0, 4)))
+    # (boxes, 4), as in `CellRows`: fixed taps and end caps, which are in no macro's way.
+    taps: NDArray[np.float64] = field(default_factory=lambda: np.zeros((0, 4)))
 
     @property
     def areas(self) -> NDArray[np.float64]:

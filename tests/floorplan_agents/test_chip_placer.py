@@ -103,6 +103,19 @@ def test_a_single_macro_that_may_move_goes_back_to_its_logic(design, placed):
     assert measure(refined)["cells"] < 0.98 * measure(start)["cells"]
 
 
+def test_a_start_that_lacks_a_macro_is_still_the_start(design, placed):
+    start = replace(placed, macros={name: placed.macros[name] for name in RAMS[1:]})
+    whole = legalise(start, movable=RAMS)
+    assert place(design, 1, start=start).macros == whole.macros
+
+
+def test_a_start_that_meets_its_intent_is_not_given_up_for_shorter_wires(design):
+    start = on_a_grid(design, 0.5, 0.5, (11.0, 15.0))
+    budget = fe.Goals(area=fe.grade(design, start).area)
+    limited = fe.load_design(design, intent=fe.Intent(goals=budget))
+    assert fe.verify(place(limited, 300_000, start=replace(start, design=limited))).met
+
+
 def test_it_keeps_an_intents_budget(design, placed):
     budget = 0.8 * fe.grade(design, placed).area
     limited = fe.load_design(design, intent=fe.Intent(goals=fe.Goals(area=budget)))

@@ -97,6 +97,13 @@ def test_macros_that_are_at_fault_themselves_cannot_be_kept(before, call):
     assert (status, f"as {RAMS[0]} is off the die" in err) == (2, True)
 
 
+def test_two_kept_macros_that_overlap_are_named(before, call):
+    edited = replace(before, macros={**before.macros, RAMS[1]: before.macros[RAMS[2]]})
+    fe.save_placement(edited, "edited.json")
+    status, _, err = call("legalise chip.def edited.json --keep 'mem/bank[0]'")
+    assert (status, f"as {RAMS[1]} overlaps {RAMS[2]}" in err) == (2, True)
+
+
 def test_the_benchmark_correlates_each_figure_with_coloquintes(before, printed, monkeypatch):
     fe.save_placement(before, "placed.def")
     monkeypatch.setattr(benchmark, "ANNEALED", {"hpwl": (1, 1_000)})
@@ -109,6 +116,7 @@ def test_the_benchmark_correlates_each_figure_with_coloquintes(before, printed, 
 
 
 def test_eval_reports_the_estimate_that_it_optimised(before, printed):
-    placed = printed("place chip.def --moves 500000 --json")
-    said = printed("eval chip.def --agent anneal --moves 500000 --json")
+    fe.save_design(before.design, "chip.json")  # which gets no margins for routing
+    placed = printed("place chip.json --moves 500000 --json")
+    said = printed("eval chip.json --agent anneal --moves 500000 --json")
     assert (said["objective"], said["mean_cells"]) == ("cells", placed["cells_estimate"])

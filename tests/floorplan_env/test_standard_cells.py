@@ -1,6 +1,7 @@
 """Real cell placement: its figures, its rows, and the files that hold it."""
 
 import pickle
+import re
 import sys
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ import floorplan_env as fe
 from floorplan_env.cells import standard
 from floorplan_env.cells.legalising import legalised
 from floorplan_env.errors import InputError
+from floorplan_env.measures import measure
 from floorplan_env.model.design import source_of
 from floorplan_env.model.standard_cells import CellRows
 from support.cell_chip import CELL_SIZES, CORE, HEIGHT, RAMS, UNITS, WIDTH, on_a_grid, write_chip
@@ -84,6 +86,25 @@ def test_only_a_hard_halo_keeps_cells_off(tmp_path, halo, taken):
     rows = standard.free_rows(on_a_grid(design), source_of(design).netlist.cells).boxes
     rows = rows[rows[:, 1] == 10]
     assert (rows[:, 2] - rows[:, 0]).sum() == pytest.approx(WIDTH - 4 * taken)
+
+
+def test_a_def_that_has_been_through_a_flow_is_measured_as_a_fresh_one(tmp_path):
+    """Its rows are cut, and it has fillers, which a written DEF leaves unplaced."""
+    path = write_chip(tmp_path)
+    fresh = on_a_grid(fe.load_design(path))
+    filler = "MACRO FILL\n  CLASS CORE SPACER ;\n  SIZE 50 BY 1 ;\nEND FILL\n"
+    path.with_suffix(".lef").write_text(path.with_suffix(".lef").read_text() + filler)
+    text = re.sub(r"(ROW r3\d .*) DO 500", r"\1 DO 300", path.read_text())
+    fillers = "".join(f"- f{k} FILL + PLACED ( 2000 {k}000 ) N ;\n" for k in range(30, 60))
+    path.write_text(re.sub(r"COMPONENTS 608 ;\n", f"COMPONENTS 638 ;\n{fillers}", text))
+    with pytest.warns(fe.FloorplanWarning, match="filler cells are left out"):
+        used = replace(fresh, design=fe.load_design(path))
+    assert measure(used)["cells"] == measure(fresh)["cells"]
+    rows = standard.free_rows(used, source_of(used.design).netlist.cells, recuts=True).boxes
+    assert (rows[:, 2] - rows[:, 0]).sum() == pytest.approx(WIDTH * HEIGHT - used.design.macro_area)
+    with pytest.warns(fe.FloorplanWarning, match="30 filler cells are left UNPLACED"):
+        fe.save_placement(fe.place_cells(used, legalise=True), tmp_path / "out.def")
+    assert (tmp_path / "out.def").read_text().count("FILL + UNPLACED") == 30
 
 
 def test_a_result_is_kept_on_disk_and_only_for_its_own_question(placement, monkeypatch):

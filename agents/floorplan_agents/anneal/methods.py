@@ -113,24 +113,31 @@ def _constrained(request: AnnealRequest, pool: ChainPool) -> Placement:
 
 def _chip(request: AnnealRequest, pool: ChainPool) -> Placement:
     """Where it cannot place the design, or misses a limit of the intent, `tidy` takes over."""
-    start = request.start
+    design = request.design
     macros = request.movable_macros
-    if not request.design.clusters:
+    if not design.clusters:
         return anneal(replace(request, objective="hpwl"), pool)
-    check_fits(start, macros)
-    first, rest = pool.split(LIMITED_CHIP_SHARE) if is_limited(request.design) else (pool, pool)
+    check_fits(request.start, macros)
+    first, rest = pool.split(LIMITED_CHIP_SHARE) if is_limited(design) else (pool, pool)
     found = (
-        place_chip(start, macros, first) if macros and can_place(request.design, first) else None
+        place_chip(request.start, macros, first) if macros and can_place(design, first) else None
     )
-    if found is not None:
-        held = {name: at for name, at in start.clusters.items() if name not in request.movable}
-        start = Placement(request.design, found.macros, {**found.clusters, **held})
-        if pool.stop.is_set() or not is_limited(request.design) or rank(start, "hpwl").met:
-            return start
-    tidied = anneal(replace(request, start=start, objective="tidy"), rest)
-    if found is None and not request.starts_complete:
-        return tidied
-    return min(with_missing_clusters(start), tidied, key=partial(rank, objective=request.objective))
+    if found is None:
+        results = [anneal(replace(request, objective="tidy"), pool)]
+    else:
+        held = {k: at for k, at in request.start.clusters.items() if k not in request.movable}
+        results = [Placement(design, found.macros, {**found.clusters, **held})]
+        if not is_limited(design):
+            return results[0]  # which is no worse than the start
+        if not (pool.stop.is_set() or rank(results[0], "hpwl").met):
+            results.append(anneal(replace(request, start=results[0], objective="tidy"), rest))
+    if request.starts_complete:
+        results.append(with_missing_clusters(request.start))
+    try:
+        return min(results, key=partial(rank, objective="cells")) if results[1:] else results[0]
+    except KeyboardInterrupt:  # in an estimate, which takes a second
+        pool.stop.set()
+        return min(results, key=partial(rank, objective="hpwl"))
 
 
 def _refine(request: AnnealRequest, pool: ChainPool) -> Placement:

@@ -28,7 +28,7 @@ class Costs(NamedTuple):
     area: AreaCost | None = None
     bins: BinCost | None = None
     timing: bool = False
-    models_cells: bool = False  # whether the placer of chips goes first, and these are its stand-in
+    places_chips: bool = False  # whether the placer of chips goes first, and these are its stand-in
 
     @property
     def is_wirelength(self) -> bool:
@@ -48,5 +48,5 @@ COSTS = {
     "proxy": Costs(wires=1.0, bins=BinCost.PROXY),
     "tidy": Costs(wires=1.0, bins=BinCost.TIDY),
     "timing": Costs(wires=WIRE_WEIGHT, timing=True),
-    "cells": Costs(wires=1.0, bins=BinCost.TIDY, models_cells=True),
+    "cells": Costs(wires=1.0, bins=BinCost.TIDY, places_chips=True),
 }

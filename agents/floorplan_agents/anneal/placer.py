@@ -106,7 +106,7 @@ class AnnealPlacer:
 def _usual_seconds(design: Design, objective: str) -> float:
     costs = COSTS[objective]
     bodies = len(design.macros) + len(design.clusters) if costs.bins else 0
-    per_body = CHIP_SECONDS_PER_BODY if costs.models_cells else SECONDS_PER_BODY
+    per_body = CHIP_SECONDS_PER_BODY if costs.places_chips else SECONDS_PER_BODY
     return min(max(per_body * bodies, DEFAULT_SECONDS), MOST_SECONDS)
 
 

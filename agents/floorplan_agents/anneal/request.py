@@ -77,7 +77,7 @@ class AnnealRequest:
             packable = has_one_part and not self.design.clusters
             is_plain = self.limits.is_empty and not (self.terms or self.arrays)
             return Method.PACK if packable and is_plain else Method.REFINE
-        if costs.models_cells:
+        if costs.places_chips:
             return Method.CHIP
         if costs.timing:
             return Method.CONSTRAINED

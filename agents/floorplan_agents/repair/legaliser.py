@@ -39,6 +39,7 @@ from floorplan_env.model.orientation import CODES
 from floorplan_env.model.pieces import shape_classes
 from floorplan_env.model.placement import is_whole
 from floorplan_env.model.relations import relations_of
+from floorplan_env.model.unchecked import some_of
 
 # The search ends after examining this many rectangles, so its result does not depend on a clock.
 EFFORT_PER_MACRO = 2e7
@@ -87,13 +88,16 @@ def legalise(
 def _check_kept(placement: Placement, kept: set[str]) -> None:
     """Refuse to keep macros that are at fault whatever the others do."""
     design = placement.design
-    fixed = {macro.name for macro in design.macros if macro.fixed}
-    alone = Placement(design, {k: at for k, at in placement.macros.items() if k in kept - fixed})
+    standing = {name: at for name, at in placement.macros.items() if name in kept}
+    at_fault = grade(design, Placement(design, standing)).offenders & standing.keys()
     whole = grade(design, placement)
-    for name in sorted(grade(design, alone).offenders & whole.offenders & (kept - fixed))[:1]:
-        reason = next((one for one in grade(design, alone).reasons if name in one), "it is illegal")
+    if faulty := at_fault & whole.offenders:
+        free = {macro.name for macro in design.macros if not macro.fixed} - kept
+        words = ((reason, set(reason.replace(",", " ").split())) for reason in whole.reasons)
+        reasons = (reason for reason, named in words if named & faulty and not named & free)
         raise InputError(
-            f"{name!r} cannot be kept where it is, as {reason}; move it, or keep fewer"
+            f"{some_of(sorted(faulty))} cannot be kept, as {next(reasons, 'that is illegal')}; "
+            "mend that, or keep fewer"
         )
 
 

@@ -30,6 +30,7 @@ class OriginalDef:
     cell_sizes: Floats  # (cells, 2)
     cell_corners: Floats  # (cells, 2), in the file's microns; NaN where unplaced
     others: frozenset[str]  # the remaining components
+    spacers: tuple[str, ...]  # those of them that only fill the gaps between the cells
     small_masters: frozenset[str]  # all in the LEFs that make no macro
     not_blocks: frozenset[str]  # the macros whose masters have another CLASS than BLOCK
     rows: Box | None  # around them all, in the file's microns

@@ -175,6 +175,10 @@ def _cell_edits(
         x, y = corners[number]
         location = Location(x, y, ORIENTATIONS[cells.orientations[number]])
         yield from _edits(statement_of(words, components[name]), location, fixed=False)
+    if spacers := [components[name] for name in original.spacers if components[name].location]:
+        warn(f"{len(spacers):,} filler cells are left UNPLACED; fill the rows again in your flow")
+    for spacer in spacers:
+        yield from _edits(statement_of(words, spacer), None, fixed=False)
 
 
 def _edits(

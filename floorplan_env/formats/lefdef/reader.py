@@ -97,6 +97,7 @@ def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
         cell_sizes=np.array([(c.master.width, c.master.height) for c in cells]).reshape(-1, 2),
         cell_corners=corners_of((cell.component for cell in cells), units),
         others=frozenset(other.component.name for other in others),
+        spacers=tuple(i.component.name for i in others if _is_spacer(i)),
         small_masters=frozenset(name for name, role in roles.items() if role is not Role.MACRO),
         not_blocks=frozenset(b.component.name for b in blocks if b.master.kind[:1] != ("BLOCK",)),
         rows=span_of(rows / units) if len(rows) else None,
@@ -106,10 +107,14 @@ def read_chip(path: Path, lef: Sequence[Path] = ()) -> Chip:
     return Chip(frame, standard, wires, (path, *lefs), original)
 
 
+def _is_spacer(instance: Instance) -> bool:
+    return instance.role is Role.FILLER and not instance.component.fixed
+
+
 def _standard_cells(
     original: OriginalDef, rows: CellRows, instances: list[Instance]
 ) -> StandardCells:
-    """The movable cells, with the rows, hard halos and fillers that say where they may stand."""
+    """The movable cells, with the rows, hard halos and fixed taps that say where they may stand."""
     units = original.units
     in_microns = rows._replace(boxes=rows.boxes / units, site_widths=rows.site_widths / units)
     halos = {
@@ -117,7 +122,8 @@ def _standard_cells(
         for component, _, role in instances
         if role is Role.MACRO and component.halo and not component.halo_is_soft
     }
-    fillers = [box for i in instances if i.role is Role.FILLER and (box := i.box(units))]
+    taps = (i for i in instances if i.role is Role.FILLER and i.component.fixed)
+    fillers = [box for tap in taps if (box := tap.box(units))]
     boxes = np.array(fillers, np.float64).reshape(-1, 4) / units
     return StandardCells(original.cell_sizes, in_microns if len(rows.boxes) else None, halos, boxes)
 

@@ -9,7 +9,8 @@ from functools import partial
 
 from floorplan_agents.anneal.budget import ChainPool
 from floorplan_agents.anneal.chip.problem import problem_of
-from floorplan_agents.anneal.chip.search import ChipSearch, cost_of
+from floorplan_agents.anneal.chip.search import LEGALISING_SHARE, ChipSearch, cost_of
+from floorplan_agents.repair import legalise
 from floorplan_env import Design, Placement
 from floorplan_env.model.design import source_of
 from floorplan_env.model.placement import is_whole
@@ -43,7 +44,10 @@ def place_chip(start: Placement, movable: set[str], pool: ChainPool) -> Placemen
             return "global placement"
         return f"wirelength with cells {min(firsts, key=cost_of).estimate.hpwl:,.0f}"
 
-    whole = start if is_whole(start) else None
+    whole = None
+    if start.macros.keys() & movable:
+        seconds = pool.deadline.part(LEGALISING_SHARE).budget
+        whole = start if is_whole(start) else legalise(start, movable=movable, seconds=seconds)
     pool.run([partial(search.run, whole, pool.stop) for search in searches], note)
     found = [candidate for search in searches for candidate in search.finalists]
     if not found:

@@ -9,7 +9,7 @@ from floorplan_env import Design, Placement, Position
 from floorplan_env.cells.estimate.coarsening import sums_by
 from floorplan_env.cells.estimate.model import CellModel, cell_model
 from floorplan_env.model.arrays import arrays_of
-from floorplan_env.model.breaches import CHANNEL
+from floorplan_env.model.breaches import ABUTTING, ARRAY, TOGETHER
 from floorplan_env.model.geometry import Flags, Floats, Geometry, Ints, geometry, swapped
 from floorplan_env.model.hierarchy import hierarchy_of
 from floorplan_env.model.orientation import CODES
@@ -52,7 +52,7 @@ class Problem(NamedTuple):
 def problem_of(start: Placement, movable: set[str]) -> Problem:
     design = start.design
     model = cell_model(design)
-    tied = [np.array(one.macros) for one in relations_of(design) if one.kind != CHANNEL]
+    tied = [np.array(one.macros) for one in relations_of(design, ARRAY, ABUTTING, TOGETHER)]
     is_tied = {i for macros in tied for i in macros.tolist()}
     kinds: dict[object, list[int]] = {}
     zones = arrays_of(design).oriented_zones

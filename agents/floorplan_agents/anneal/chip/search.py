@@ -23,7 +23,9 @@ from floorplan_env.model.geometry import Floats, geometry
 
 STARTING_SHARE = 0.55  # of the budget, for global placements
 FINALISTS = 3  # the best starts, which rounds then improve. In the end only the best goes on
-MOST_FAILURES = 3  # starts in a row that give nothing legal, before it gives up
+# It gives up after so many starts, or this share of the budget, with nothing legal.
+MOST_FAILURES = 3
+GIVING_UP = 0.25
 # The busiest bins are those over macros, where wires have the fewest tracks. A tenth more wire in
 # them is as bad as this share of a tenth more in all.
 CONGESTION = 0.25
@@ -50,7 +52,7 @@ STEPS_PER_CALL = 25
 # From these shares of the budget, the first start hurries its descent, and its assignment.
 RUSHED_DESCENT = 0.4
 RUSHED_ASSIGNMENT = 0.6
-LEGALISING_SHARE = 0.25  # of the time that is left, for each call of the legaliser
+LEGALISING_SHARE = 0.1  # of the time that is left, for each call of the legaliser
 RUSHED_GROWTH = 1.15
 
 
@@ -84,28 +86,30 @@ class ChipSearch:
         if start is not None:
             self._take_over(start, budget)
         starts = 0
-        cost = 0.0  # the share of the budget that the last start or round took
-        while not stop.is_set() and (used := budget.used) + cost < 1:
-            if not self.finalists and starts >= MOST_FAILURES:
+        needed = 0.0  # the share of the budget that the next round is likely to take
+        while not stop.is_set() and (used := budget.used) + needed < 1:
+            if starts and not self.finalists and (starts >= MOST_FAILURES or used > GIVING_UP):
                 return
-            if not self.finalists or (start is None and used + cost < STARTING_SHARE):
+            if not self.finalists or (start is None and used + needed < STARTING_SHARE):
                 starts += 1
                 self._keep(self._started(stop, budget))
-                cost = (budget.used - used) / 2  # a round takes less
+                needed = (budget.used - used) / 2  # a round takes less than a start
             else:
                 self._improve(budget)
-                cost = budget.used - used
+                needed = budget.used - used
 
     def _keep(self, candidate: Candidate | None) -> None:
         if candidate is not None:
             self.finalists = sorted([*self.finalists, candidate], key=cost_of)[:FINALISTS]
 
     def _take_over(self, start: Placement, budget: ChainBudget) -> None:
+        used = budget.used
         nodes = geometry(start)
         estimate = self._model(nodes)
         nets = self._model.oriented_nets(nodes.orientation)
         guide = self._guide(nets, estimate.centres, CELL_DENSITIES[1], MODULE_PULLS[0])
         layout = self._layout(guide)
+        budget.spend(math.ceil(STEPS_PER_ESTIMATE * self._step), used)
         if is_legal(self._problem.with_clusters(start)):
             self._longest = estimate.hpwl
             self._keep(self._judged(start, estimate, guide, layout))

@@ -14,6 +14,7 @@ from floorplan_env.model.orientation import CODES, ORIENTATIONS, X_SIGNS, Y_SIGN
 from floorplan_env.model.relations import relations_of
 
 MOST_LINES = 96  # of sites, on each axis
+NEARBY = 2  # sites, from a family's middle: its grid lines up with a macro that stands so near
 MOST_STRETCH = 0.08  # by which the spacing grows, so that the sites reach from edge to edge
 
 
@@ -69,7 +70,7 @@ def site_grid(
         return None
     die = np.array([design.die.width, design.die.height])
     first, last = _ends(least - insets.min(axis=0), most - insets.max(axis=0), die - size, margin)
-    origins = _abutting(taken, size, middle)
+    origins = _flush_corner(taken, size, middle)
     xs, ys = (
         _line(first[k], last[k], size[k], layout.widening[k], layout.from_far_edge[k], pitch, at)
         for k, at in enumerate(origins)
@@ -105,18 +106,20 @@ def _ends(first: Floats, last: Floats, on_die: Floats, margin: float) -> tuple[F
     )
 
 
-def _abutting(taken: Corners, size: Floats, middle: Floats) -> list[float | None]:
-    """A site's corner that is flush with the nearest of what is taken, if that is near."""
+def _flush_corner(taken: Corners, size: Floats, middle: Floats) -> list[float | None]:
+    """The corner of a site beside the nearest box that is taken, and in line with it."""
     low, high = taken
-    away = np.maximum(low - middle, middle - high)
-    if not len(low) or (away / size).max(axis=1).min() > 2:
+    gaps = np.maximum(low - middle, middle - high) / size  # in sites
+    if not len(gaps) or gaps.max(axis=1).min() > NEARBY:
         return [None, None]
-    i = (away / size).max(axis=1).argmin()
-    choices = np.array([low[i], high[i] - size, low[i] - size, high[i]])
-    beside = (away[i] / size).argmax()
-    choices = np.where(np.arange(2) == beside, choices[2:], choices[:2])
-    nearest = abs(choices + size / 2 - middle).argmin(axis=0)
-    return list(choices[nearest, [0, 1]])
+    box = gaps.max(axis=1).argmin()
+    corner: list[float | None] = []
+    for axis in (0, 1):
+        start, stop = low[box, axis], high[box, axis]
+        is_beside = axis == gaps[box].argmax()
+        choices = np.array([start - size[axis], stop] if is_beside else [start, stop - size[axis]])
+        corner.append(choices[abs(choices + size[axis] / 2 - middle[axis]).argmin()])
+    return corner
 
 
 def _line(
@@ -128,6 +131,7 @@ def _line(
     pitch: float,
     through: float | None,
 ) -> Floats:
+    """Sites' corners from `first` to `last` on one axis. One is at `through`, or else at an end."""
     spacing = size * (1 + widening)
     steps = int((last - first) / spacing + 1e-9)
     if through is None and steps and (last - first) / steps <= (1 + MOST_STRETCH) * spacing:
