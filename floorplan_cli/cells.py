@@ -29,8 +29,8 @@ def bench_cells(
     """See how the model of cell placement, and the proxy cost, rank 30 placements of each chip.
 
     Each is compared with Coloquinte, by Spearman's rank correlation. So is
-    Coloquinte itself, with another seed and more effort. It takes about 40
-    minutes a chip.
+    Coloquinte itself, with another seed and more effort. It takes about half
+    an hour a chip.
     """
     from floorplan_bench.cells import agreement, trials_of
     from floorplan_bench.leaderboard.suites import suite_named

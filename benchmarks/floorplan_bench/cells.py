@@ -22,8 +22,8 @@ ANNEALED = {
     "hpwl": (3, 600_000),
     "cells": (12, 16_000_000),
 }
-# Coloquinte runs again on one placement in so many, with this seed and effort.
-REPEATED = 6
+# Coloquinte runs again on these of the placements, with this seed and effort.
+REPEATED = (0, 6, 12)
 OTHER_SEED = 1
 OTHER_EFFORT = 3
 
@@ -64,7 +64,7 @@ def trials_of(name: str, halo: float) -> list[Callable[[], Trial]]:
     design = fe.load_design(name, halo=halo)
     flat_netlist(design)
     made = enumerate(varied(design))
-    return [partial(_trial, source, make, i % REPEATED == 0) for i, (source, make) in made]
+    return [partial(_trial, source, make, i in REPEATED) for i, (source, make) in made]
 
 
 def varied(design: fe.Design) -> Iterator[tuple[str, Callable[[], fe.Placement]]]:

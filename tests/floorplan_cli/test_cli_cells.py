@@ -108,7 +108,7 @@ def test_the_benchmark_correlates_each_figure_with_coloquintes(before, printed, 
     fe.save_placement(before, "placed.def")
     monkeypatch.setattr(benchmark, "ANNEALED", {"hpwl": (1, 1_000)})
     monkeypatch.setattr(benchmark, "SWAPPED_SHARES", (0.7,))
-    monkeypatch.setattr(benchmark, "REPEATED", 3)
+    monkeypatch.setattr(benchmark, "REPEATED", (0, 3))
     (row,) = printed("bench cells placed.def --halo 0.5 --workers 2 --json")["results"]
     real, estimates = ([trial[key] for trial in row["trials"]] for key in ("hpwl", "estimate"))
     ranks = np.argsort(np.argsort([real, estimates]))
