@@ -8,7 +8,6 @@ from pathlib import Path
 
 import floorplan_env as fe
 from floorplan_cli.output import figure, tell
-from floorplan_env.cells.standard import flat_netlist
 from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath, as_path, kind_of
 from floorplan_env.formats.lefdef.original import original_def
@@ -35,7 +34,7 @@ class Delivery:
     ) -> None:
         self._cells = cells
         if cells:
-            flat_netlist(design)
+            _cell_count(design)  # which refuses a design that has none
         design_files = files_of(source, design)
         distinct = {os.path.realpath(as_path(out)): out for out in outputs or ()}.values()
         self._pictures = [out for out in distinct if out.suffix.lower() in PICTURE_KINDS]
@@ -103,12 +102,18 @@ class Delivery:
 
 def with_placed_cells(placement: fe.Placement, legalise: bool = False) -> fe.Placement:
     """With its standard cells, if it has all of its macros."""
-    count = len(flat_netlist(placement.design).cells.sizes)
+    count = _cell_count(placement.design)
     if not is_whole(placement):
         tell("The cells are not placed, as some macros have no position.")
         return placement
     tell(f"Placing {count:,} cells with Coloquinte.")
     return fe.place_cells(placement, legalise=legalise)
+
+
+def _cell_count(design: fe.Design) -> int:
+    from floorplan_env.cells.standard import flat_netlist  # Numba is slow to load
+
+    return len(flat_netlist(design).cells.sizes)
 
 
 def _is_buildable(placement: fe.Placement) -> bool:

@@ -199,7 +199,7 @@ def test_legality_and_then_goals_met_outrank_the_mean(enter, printed, shorten, m
         "one lost": [0, 0, 0, None],
     }
 
-    def verify(result):
+    def verify(result, trusts_cells):
         cases = [
             stated(case, slack_ps=slack, area=budget, met=slack == 0, legal=slack is not None)
             for case, slack in zip(suite.cases.values(), grades[result.agent], strict=True)
