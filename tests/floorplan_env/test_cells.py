@@ -55,7 +55,7 @@ def test_groups_are_cached_and_a_damaged_cache_changes_nothing(tmp_path, monkeyp
     (path,) = tmp_path.rglob("*.npy")
     path.write_bytes(path.read_bytes()[:50])
     assert design_of(chip()[0], "clustered", 5) == first
-    monkeypatch.delattr(partition, "_metis")
+    monkeypatch.setattr(partition, "_metis", lambda *_: pytest.fail("grouped again"))
     assert design_of(chip()[0], "clustered", 5) == first
 
 
