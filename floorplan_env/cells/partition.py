@@ -6,6 +6,7 @@ from importlib.metadata import PackageNotFoundError, version
 import numpy as np
 
 from floorplan_env.cells.cache import cached
+from floorplan_env.cells.graph import merged_edges, net_edges
 from floorplan_env.errors import InputError
 from floorplan_env.model.geometry import Floats, Ints
 
@@ -56,26 +57,9 @@ def _metis(areas: Floats, net: Ints, cell: Ints, weights: Floats, groups: int) -
 
 
 def _weighted_graph(count: int, net: Ints, cell: Ints, weights: Floats) -> tuple[Ints, Ints, Ints]:
-    """Row starts, neighbours and whole edge weights. A net on k cells has edges of 1 / (k - 1)."""
-    degree = np.bincount(net, minlength=len(weights))
-    first = (np.cumsum(degree) - degree)[net]
-    size = degree[net]
-    rank = np.arange(len(net)) - first
-    ends = [np.flatnonzero((rank > 0) & (size <= LARGEST_NET))]
-    others = [first[ends[0]]]
-    for step in range(1, LARGEST_CLIQUE - 1):
-        ends.append(np.flatnonzero((rank > step) & (size <= LARGEST_CLIQUE)))
-        others.append(ends[-1] - step)
-    a, b = np.concatenate(ends), np.concatenate(others)
-    strength = weights[net[a]] / (size[a] - 1)
-    kept = (cell[a] != cell[b]) & (strength > 0)
-    a = cell[a[kept]]
-    b = cell[b[kept]]
-    strength = strength[kept]
-
-    keys, edge = np.unique(np.minimum(a, b) * count + np.maximum(a, b), return_inverse=True)
-    total = np.bincount(edge, strength / strength.mean() if len(a) else strength, len(keys))
-    a, b = np.divmod(keys, count)
+    """Row starts, neighbours and whole edge weights."""
+    a, b, strength = net_edges(net, cell, weights, LARGEST_CLIQUE, LARGEST_NET)
+    a, b, total = merged_edges(a, b, strength / strength.mean() if len(a) else strength, count)
     rows = np.concatenate([a, b])
     order = np.argsort(rows, kind="stable")
     starts = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=count))])

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from floorplan_env.cells.graph import merged_edges, net_edges, sums_by
 from floorplan_env.model.design import Design, node_names, pin_table, source_of
 from floorplan_env.model.geometry import Floats, Ints, geometry, pin_offsets
 from floorplan_env.model.placement import Placement
@@ -13,7 +14,7 @@ BODIES = 10_000
 HEAVIEST = 30.0  # times the mean area, past which a body takes in no other
 LARGEST_CLIQUE = 5  # pins; a larger net counts as a star
 LARGEST_NET = 40  # pins; a larger net says nothing of nearness
-KEENEST = 0.3  # the share of the bodies that may join another in one round
+JOINING_SHARE = 0.3  # the share of the bodies that may join another in one round
 AREA_POWER = 0.25  # how strongly small bodies are preferred
 # Cells near different macros may end far apart, however they are wired to each other. Random values
 # that diffuse from the macros tell them apart, as an algebraic distance.
@@ -37,14 +38,11 @@ class Nets(NamedTuple):
     def degrees(self) -> Ints:
         return np.bincount(self.net, minlength=len(self.weights))
 
-    def boxes(self, centres: Floats) -> tuple[Floats, Floats]:
-        """Each net's low and high corner, if the nodes have these centres."""
+    def hpwl(self, centres: Floats) -> float:
         points = centres[self.node] + self.offset
         starts = np.flatnonzero(np.diff(self.net, prepend=-1))
-        return np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
-
-    def hpwl(self, centres: Floats) -> float:
-        low, high = self.boxes(centres)
+        low = np.minimum.reduceat(points, starts)
+        high = np.maximum.reduceat(points, starts)
         return float((self.weights * (high - low).sum(axis=1)).sum())
 
 
@@ -116,11 +114,11 @@ def _bodies(nets: Nets, areas: Floats, first_cell: int, macros: int) -> tuple[In
     heaviest = HEAVIEST * areas.sum() / BODIES
     group = np.arange(first_cell + len(areas))
     areas = np.append(np.full(first_cell, np.inf), areas)
-    a, b, strength = _edges(nets)
+    a, b, strength = net_edges(nets.net, nets.node, nets.weights, LARGEST_CLIQUE, LARGEST_NET)
     inner_length = 0.0
     values: Floats | None = None
     while (surplus := len(areas) - first_cell - BODIES) > 0:
-        a, b, strength = _summed(a, b, strength, len(areas))
+        a, b, strength = merged_edges(a, b, strength, len(areas))
         if values is None and len(areas) <= DIFFUSED_BODIES:
             values = _diffused(a, b, strength, len(areas), macros, first_cell, random)
         affinity = strength
@@ -163,29 +161,6 @@ def _diffused(
     return values.T
 
 
-def _edges(nets: Nets) -> tuple[Ints, Ints, Floats]:
-    """Two nodes and a strength for each edge of the nets' cliques and stars."""
-    degrees = nets.degrees
-    first = (np.cumsum(degrees) - degrees)[nets.net]
-    size = degrees[nets.net]
-    rank = np.arange(len(size)) - first
-    ends = [np.flatnonzero((rank > 0) & (size <= LARGEST_NET))]
-    others = [first[ends[0]]]
-    for step in range(1, LARGEST_CLIQUE - 1):
-        ends.append(np.flatnonzero((rank > step) & (size <= LARGEST_CLIQUE)))
-        others.append(ends[-1] - step)
-    pin = np.concatenate(ends)
-    a, b = nets.node[pin], nets.node[np.concatenate(others)]
-    strength = nets.weights[nets.net[pin]] / (size[pin] - 1)
-    kept = (a != b) & (strength > 0)
-    return a[kept], b[kept], strength[kept]
-
-
-def _summed(a: Ints, b: Ints, strength: Floats, count: int) -> tuple[Ints, Ints, Floats]:
-    keys, edge = np.unique(np.minimum(a, b) * count + np.maximum(a, b), return_inverse=True)
-    return keys // count, keys % count, sums_by(edge, strength, len(keys))
-
-
 def _choices(
     a: Ints,
     b: Ints,
@@ -195,7 +170,7 @@ def _choices(
     heaviest: float,
     random: np.random.Generator,
 ) -> tuple[Ints, Ints]:
-    """The bodies that join another in this round, the keenest first, and those others."""
+    """The bodies that join another in this round, the best score first, and those others."""
     mover, host = np.append(a, b), np.append(b, a)
     total = np.bincount(mover, np.tile(strength, 2), len(areas))
     joint = areas[mover] + areas[host]
@@ -208,7 +183,7 @@ def _choices(
     np.maximum.at(best, mover, score)
     chosen = np.flatnonzero(score == best[mover])
     chosen = chosen[np.argsort(-score[chosen], kind="stable")]
-    chosen = chosen[: int(KEENEST * len(chosen)) + 1]
+    chosen = chosen[: int(JOINING_SHARE * len(chosen)) + 1]
     # No body may both join one and take one in.
     moves = np.zeros(len(areas), np.bool_)
     moves[mover[chosen]] = random.random(len(chosen)) < 0.5
@@ -228,9 +203,8 @@ def _merged(nets: Nets) -> Nets:
 
     # Two sets of nodes have the same sum of random numbers only if they are equal.
     sums = np.zeros(len(nets.weights), np.uint64)
-    np.add.at(
-        sums, net, np.random.default_rng(0).integers(2**63, size=count, dtype=np.uint64)[node]
-    )
+    tokens = np.random.default_rng(0).integers(2**63, size=count, dtype=np.uint64)
+    np.add.at(sums, net, tokens[node])
     degrees = np.bincount(net, minlength=len(sums)).astype(np.uint64)
     # Nets of one degree come together, which spares the kernel mispredicted branches.
     kinds = degrees.clip(max=255) << np.uint64(56) | sums >> np.uint64(8)
@@ -241,11 +215,6 @@ def _merged(nets: Nets) -> Nets:
     weights[keys // count] = np.bincount(pin, nets.weights[net])
     order = np.lexsort((-np.bincount(pin, drives, len(keys)), keys // count))
     return Nets(keys // count, keys[order] % count, offset[order], weights)
-
-
-def sums_by(group: Ints, values: Floats, groups: int = 0) -> Floats:
-    """The sum of each group's values, for at least so many groups."""
-    return np.bincount(group, values, groups).astype(np.float64, copy=False)
 
 
 def _means(group: Ints, pairs: Floats, weights: Floats) -> Floats:

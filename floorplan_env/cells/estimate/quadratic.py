@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from floorplan_env.cells.estimate.coarsening import Nets, sums_by
+from floorplan_env.cells.estimate.coarsening import Nets
+from floorplan_env.cells.graph import sums_by
 from floorplan_env.model.geometry import Flags, Floats
 
 MOST_ITERATIONS = 100

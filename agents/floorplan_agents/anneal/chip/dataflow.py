@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floorplan_env.cells.estimate.coarsening import Nets, sums_by
+from floorplan_env.cells.estimate.coarsening import Nets
 from floorplan_env.cells.estimate.model import CellModel
+from floorplan_env.cells.graph import merged_edges
 from floorplan_env.model.geometry import Flags, Floats, Ints
 
 LOGIC_BINS = 16  # across the die. The dense logic and the terminals of one bin are one anchor
@@ -106,12 +107,10 @@ def _contracted(a: Ints, b: Ints, stiffness: Floats, kept: int) -> tuple[Ints, I
     """The springs, with the stiffest between loose nodes contracted. The first nodes are `kept`."""
     while True:
         is_spring = (a != b) & (stiffness > 0)
-        a, b = np.minimum(a, b)[is_spring], np.maximum(a, b)[is_spring]
+        a, b = a[is_spring], b[is_spring]
         names, number = np.unique(np.concatenate([np.arange(kept), a, b]), return_inverse=True)
         a, b = np.split(number[kept:], 2)
-        keys, spring = np.unique(a * len(names) + b, return_inverse=True)
-        a, b = np.divmod(keys, len(names))
-        stiffness = sums_by(spring, stiffness[is_spring], len(keys))
+        a, b, stiffness = merged_edges(a, b, stiffness[is_spring], len(names))
         surplus = len(names) - kept - MOST_LOOSE
         if surplus <= 0:
             return a, b, stiffness

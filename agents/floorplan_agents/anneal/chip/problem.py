@@ -6,8 +6,8 @@ import numpy as np
 
 from floorplan_agents.anneal.chip.dataflow import pin_centroids
 from floorplan_env import Design, Placement, Position
-from floorplan_env.cells.estimate.coarsening import sums_by
 from floorplan_env.cells.estimate.model import CellModel, cell_model
+from floorplan_env.cells.graph import sums_by
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.breaches import ABUTTING, ARRAY, TOGETHER
 from floorplan_env.model.geometry import Flags, Floats, Geometry, Ints, geometry, swapped

@@ -38,9 +38,7 @@ COVERINGS = 2.0, 20.0
 HEATS = 0.1, 1.0
 WIDENINGS = 0.0, 0.0, 0.05, 0.12
 LEAST_FAMILIES = 1, 2, 2, 4
-KEPT_AXIS = (
-    0.5  # how often a round keeps the columns, or the rows, of the placement that it improves
-)
+KEPT_AXIS = 0.5  # how often a round keeps the columns, or the rows, that it starts from
 
 # Work is counted in moves of the assignment, and the rest by about how long it takes.
 MOVES_PER_MACRO = 20_000
@@ -71,14 +69,14 @@ class ChipSearch:
         self._problem = problem
         self._model = problem.model
         self._random = random
-        self._step = MOVES_PER_PIN_AND_STEP * (
+        self._moves_per_step = MOVES_PER_PIN_AND_STEP * (
             len(self._model.nets.node) + self._model.bins.counts.prod()
         )
         routing = routing_of(self._model.design)
-        self._blocked = max(
+        self._macro_blockage = max(
             routing.macro_horizontal / routing.horizontal, routing.macro_vertical / routing.vertical
         )
-        self._longest = math.inf  # the wirelength that no result may exceed
+        self._max_hpwl = math.inf  # the wirelength that no result may exceed
         self.finalists: list[Candidate] = []
 
     def run(self, start: Placement | None, stop: Event, budget: ChainBudget) -> None:
@@ -109,9 +107,9 @@ class ChipSearch:
         nets = self._model.oriented_nets(nodes.orientation)
         guide = self._guide(nets, estimate.centres, CELL_DENSITIES[1], MODULE_PULLS[0])
         layout = self._layout(guide)
-        budget.spend(math.ceil(STEPS_PER_ESTIMATE * self._step), used)
+        budget.spend(math.ceil(STEPS_PER_ESTIMATE * self._moves_per_step), used)
         if is_legal(self._problem.with_clusters(start)):
-            self._longest = estimate.hpwl
+            self._max_hpwl = estimate.hpwl
             self._keep(self._judged(start, estimate, guide, layout))
         else:
             self._keep(self._assigned(guide, layout, HEATS[0], budget))
@@ -125,7 +123,7 @@ class ChipSearch:
             if stop.is_set() or (used > RUSHED_DESCENT and not self.finalists):
                 descent.plan.growth = RUSHED_GROWTH
             descent.run(STEPS_PER_CALL)
-            budget.spend(math.ceil(STEPS_PER_CALL * self._step), used)
+            budget.spend(math.ceil(STEPS_PER_CALL * self._moves_per_step), used)
         nets = self._model.nets
         centred = nets._replace(offset=nets.offset * (nets.node >= self._model.macros)[:, None])
         guide = self._guide(centred, descent.centres, density, module_pull)
@@ -134,7 +132,8 @@ class ChipSearch:
     def _improve(self, budget: ChainBudget) -> None:
         """Assign a finalist's macros anew, by the wires as its own cells lie."""
         left = (1 - budget.used) / (1 - STARTING_SHARE)
-        place = int(self._random.integers(max(1, math.ceil(min(left, 1) * len(self.finalists)))))
+        contenders = max(1, math.ceil(min(left, 1) * len(self.finalists)))
+        place = int(self._random.integers(contenders))
         old = self.finalists[place]
         nodes = geometry(old.placement)
         nets = self._model.oriented_nets(nodes.orientation)
@@ -149,7 +148,7 @@ class ChipSearch:
             from_far_edge=np.where(is_kept, old.layout.from_far_edge, layout.from_far_edge),
         )
         new = self._assigned(guide, layout, self._log_uniform(*HEATS), budget)
-        if new is not None and new.cost < old.cost and new.estimate.hpwl <= self._longest:
+        if new is not None and new.cost < old.cost and new.estimate.hpwl <= self._max_hpwl:
             del self.finalists[place]
             self._keep(new)
 
@@ -187,7 +186,7 @@ class ChipSearch:
         candidate = None
         if is_legal(self._problem.with_clusters(placement)):
             candidate = self._judged(placement, self._model(geometry(placement)), guide, layout)
-        work = moves * macros + STEPS_PER_ESTIMATE * self._step
+        work = moves * macros + STEPS_PER_ESTIMATE * self._moves_per_step
         budget.spend(math.ceil(work), used)
         return candidate
 
@@ -196,7 +195,7 @@ class ChipSearch:
     ) -> Candidate:
         nodes = geometry(placement)
         cost = math.log(max(estimate.hpwl, 1e-300)) + untidiness(self._problem, nodes)
-        over_macros = self._model.congestion(nodes, estimate) - self._blocked
+        over_macros = self._model.congestion(nodes, estimate) - self._macro_blockage
         cost += CONGESTION * math.log(max(over_macros, 0.0) + IDLE)
         return Candidate(cost, placement, estimate, guide, layout)
 

@@ -99,11 +99,11 @@ def _channel_width(design: Design, index: int) -> float:
 
 def _ends(first: Floats, last: Floats, on_die: Floats, margin: float) -> tuple[Floats, Floats]:
     """The first and last site's corner: this margin inside the die, if there is a choice."""
-    inner = first.clip(min=margin), np.minimum(last, on_die - margin)
-    has_room = inner[0] <= inner[1]
-    return np.where(has_room, inner[0], first), np.where(
-        has_room, inner[1], np.maximum(first, last)
-    )
+    inner_first = first.clip(min=margin)
+    inner_last = np.minimum(last, on_die - margin)
+    has_room = inner_first <= inner_last
+    last = np.maximum(first, last)
+    return np.where(has_room, inner_first, first), np.where(has_room, inner_last, last)
 
 
 def _flush_corner(taken: Corners, size: Floats, middle: Floats) -> list[float | None]:
