@@ -243,7 +243,7 @@ def reading(
         int, Option(help="Cells in the small set. The large one has ten times as many.")
     ] = 200_000,
     view: Annotated[
-        str | None, Option(help="clustered or macros.", show_default="each in turn")
+        str | None, Option(help="clustered, macros or maskplace.", show_default="the first two")
     ] = None,
     rounds: Annotated[int, Option(help="Reads of each set, of which the quickest counts.")] = 1,
     as_json: Json = False,
@@ -255,7 +255,7 @@ def reading(
     rounds = checked_int("rounds", rounds, 1, 100)
     if view is not None:
         check_choice("view", view, VIEWS)
-    views = [view] if view else list(VIEWS)
+    views = [view] if view else ["clustered", "macros"]
     readings: list[ReadingCost] = []
     with Bar("reading") as bar:
         bar.update(0)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 from floorplan_cli.options import Json
 from floorplan_cli.output import print_fields, print_json, print_table, tell
 from floorplan_env.catalogue import store
-from floorplan_env.catalogue.entries import ENTRIES, CatalogueEntry, entries_named, file_of
+from floorplan_env.catalogue.entries import ENTRIES, CatalogueEntry, entries_named, file_of, in_rows
 from floorplan_env.catalogue.origins import origins
 from floorplan_env.errors import InputError
 
@@ -27,16 +27,25 @@ def list_designs(names: Names = None, as_json: Json = False) -> None:
     if as_json:
         print_json({"designs": [_described(entry) for entry in entries]})
         return
-    places = {store.data_folder(): "FLOORPLAN_DATA", store.downloads_folder(): "cache", None: "no"}
+    rows = {entry.name: [entry] for entry in entries} if names else in_rows()
     print_table(
         ["name", "is", "here", "placements"],
         [
-            [e.name, e.about, places[store.folder_with(e.files)], " ".join(e.placement_names)]
-            for e in entries
+            [title, members[0].about, _whereabouts(members), " ".join(members[0].placement_names)]
+            for title, members in rows.items()
         ],
         words=4,
     )
-    tell("A placement is named as in ct:ariane133/legalized.plc. --json gives credit and licences.")
+    tell("Name a family, such as floorset, to list all of it. --json gives credit and licences.")
+    tell("A placement is named as in ct:ariane133/legalized.plc.")
+
+
+def _whereabouts(entries: list[CatalogueEntry]) -> str:
+    folders = [store.folder_with(entry.files) for entry in entries]
+    if len(set(folders)) > 1:
+        return f"{len(folders) - folders.count(None)} of {len(folders)}"
+    places = {store.data_folder(): "FLOORPLAN_DATA", store.downloads_folder(): "cache", None: "no"}
+    return places[folders[0]]
 
 
 def fetch(

@@ -233,8 +233,9 @@ _DESIGN_OPTIONS = {
     ),
     "view": _design_option(
         str,
-        "clustered|macros",
-        "Group the standard cells, or drop them.",
+        "clustered|macros|maskplace",
+        "Group the standard cells, or drop them. maskplace reduces a Bookshelf placement set as "
+        "the RL papers do, on a grid of 224; maskplace:448 is on a grid of 448.",
         "clustered",
     ),
     "move_fixed": Annotated[

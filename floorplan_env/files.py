@@ -6,8 +6,10 @@ import io
 import os
 import secrets
 import zlib
+from importlib import import_module
 from itertools import product
 from pathlib import Path
+from types import ModuleType
 
 from platformdirs import user_cache_dir
 
@@ -18,6 +20,9 @@ StrPath = str | os.PathLike[str]
 
 # The `errors` of a format that prescribes no encoding. Its other bytes can be written back as read.
 KEEP_BYTES = "surrogateescape"
+
+# The name of each compression, and its module. Not every build of Python has lzma.
+_COMPRESSIONS = {".gz": ("gzip", "gzip"), ".xz": ("xz", "lzma")}
 
 
 def as_path(path: StrPath) -> Path:
@@ -36,8 +41,21 @@ def is_gzipped(path: Path) -> bool:
 
 
 def unzipped(path: Path) -> Path:
-    """The path without any `.gz`."""
-    return path.with_suffix("") if is_gzipped(path) else path
+    """The path without any `.gz` or `.xz`."""
+    return path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path
+
+
+def _codec(path: Path) -> ModuleType | None:
+    """The module for the compression that the name ends in, if any."""
+    if path.suffix.lower() not in _COMPRESSIONS:
+        return None
+    name, module = _COMPRESSIONS[path.suffix.lower()]
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(
+            f"{path}: this Python was built without {module}; unpack the file with {name} -d"
+        ) from None
 
 
 def kind_of(path: Path) -> str:
@@ -47,16 +65,18 @@ def kind_of(path: Path) -> str:
 
 
 def read_bytes(path: Path) -> bytes:
-    """A file's content, decompressed if its name ends in `.gz`."""
+    """A file's content, decompressed if its name ends in `.gz` or `.xz`."""
+    codec = _codec(path)
     try:
-        if _size(path) > MAX_TEXT_BYTES:
+        if _size(path, codec) > MAX_TEXT_BYTES:
             raise InputError(f"{path}: larger than 2 GiB, the limit; split or cluster the design")
-        content = gzip.decompress(path.read_bytes()) if is_gzipped(path) else path.read_bytes()
-    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        content: bytes = codec.decompress(path.read_bytes()) if codec else path.read_bytes()
+    except (gzip.BadGzipFile, getattr(codec, "LZMAError", zlib.error), EOFError) as error:
         _refuse_lfs_pointer(path.read_bytes(), path)
+        name, _ = _COMPRESSIONS[path.suffix.lower()]
         raise InputError(
-            f"{path}: not a whole gzip file ({error}); copy it again, or if it is plain text, "
-            "take .gz off its name"
+            f"{path}: not a whole {name} file ({error}); copy it again, or if it is plain text, "
+            f"take {path.suffix.lower()} off its name"
         ) from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
@@ -69,12 +89,12 @@ def _refuse_lfs_pointer(content: bytes, path: Path) -> None:
         raise InputError(f"{path}: is a Git LFS pointer, not the file itself; run git lfs pull")
 
 
-def _size(path: Path) -> int:
+def _size(path: Path, codec: ModuleType | None) -> int:
     """The size after decompression, which stops once past the limit and keeps nothing."""
-    if not is_gzipped(path):
+    if codec is None:
         return path.stat().st_size
-    with gzip.open(path) as stream:
-        return stream.seek(MAX_TEXT_BYTES + 1)
+    with codec.open(path) as stream:
+        return int(stream.seek(MAX_TEXT_BYTES + 1))
 
 
 def read_text(path: Path, errors: str = "strict") -> str:
@@ -104,12 +124,12 @@ def exists(path: Path) -> bool:
 
 
 def beside(path: Path, suffix: str) -> Path:
-    """The file of the same name with `suffix` in any case, that of `path` first, or gzipped."""
+    """The file of the same name with `suffix` in any case, that of `path` first, or compressed."""
     path = unzipped(path)
     usual = path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
     spellings = product(*({letter, letter.upper()} for letter in suffix))
     others = sorted(path.with_suffix("".join(letters)) for letters in spellings)
-    found = (Path(f"{other}{end}") for end in ("", ".gz") for other in (usual, *others))
+    found = (Path(f"{other}{end}") for end in ("", *_COMPRESSIONS) for other in (usual, *others))
     return next((other for other in found if exists(other)), usual)
 
 
@@ -158,11 +178,18 @@ def read_checked(path: Path) -> bytes | None:
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace `path` in one move, so that a failure leaves the old file whole.
 
-    A name that ends in `.gz` gets the content compressed. Missing folders are made.
+    A name that ends in `.gz` or `.xz` gets the content compressed. Missing folders are made.
     """
-    make_folder_for(path)
     if is_gzipped(path):
         content = gzip.compress(content, compresslevel=6, mtime=0)
+    elif codec := _codec(path):
+        content = codec.compress(content)
+    write_verbatim(path, content)
+
+
+def write_verbatim(path: Path, content: bytes) -> None:
+    """`write_atomically`, for content that is already compressed if the name says so."""
+    make_folder_for(path)
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypedDict
 
-from floorplan_env.catalogue.entries import file_of, is_catalogued
+from floorplan_env.catalogue.entries import CatalogueEntry, file_of, is_catalogued
 from floorplan_env.catalogue.store import path_of, published_paths
 from floorplan_env.cells import place_clusters
 from floorplan_env.cells.views import design_of, in_view, reduced_to_hard_macros, with_macros_freed
@@ -26,25 +26,30 @@ from floorplan_env.files import (
     kind_of,
     write_atomically,
 )
+from floorplan_env.limits import MAX_GRID, checked_int
 from floorplan_env.model.binding import with_intent, without_intent
 from floorplan_env.model.checks import check_type
 from floorplan_env.model.chip import Chip
 from floorplan_env.model.design import (
+    MASKPLACE,
     VIEWS,
     Design,
     masters_of,
+    node_names,
     source_of,
     with_dead_space,
     with_halo,
 )
 from floorplan_env.model.intent import Intent
 from floorplan_env.model.placement import Placement, is_whole
-from floorplan_env.model.tiers import TIERS, PlantedTier, Tier, parse_seed
+from floorplan_env.model.tiers import TIERS, PlantedTier, Tier, natural, parse_seed
 from floorplan_env.model.unchecked import Unchecked
 from floorplan_env.soc import is_soc, parse_soc
 from floorplan_env.soc.generator import reference_placement
 
 DesignSource = Design | StrPath
+
+MASKPLACE_GRID = 224
 
 
 class Shaping(TypedDict, total=False):
@@ -118,7 +123,8 @@ def load_design(
     - `lef` names a DEF's LEF files, and `plc` a Circuit Training netlist's `.plc`.
     - `lib` names Liberty files, which give the macros their delays and power.
     - `view` is `"clustered"`, which groups standard cells into so many `clusters`, or `"macros"`,
-      which drops them and keeps only the nets on two macros or more.
+      which drops them and keeps only the nets on two macros or more. `"maskplace"` reduces a
+      Bookshelf placement set as the RL papers do, on a grid of 224, and `"maskplace:448"` on 448.
     - `move_fixed` says whether the fixed macros are freed. By default, only `view="macros"` does.
       The die then grows to hold those that were fixed outside it.
     - `halo` gives every hard macro a margin at least this wide, so a channel is twice that.
@@ -131,16 +137,17 @@ def load_design(
             return with_intent(source, intent or source.intent)
         intent = intent or source.intent
         source = without_intent(source)
-    if view is not None:
-        check_choice("view", view, VIEWS)
     if not isinstance(move_fixed, bool | None):
         raise InputError(f"move_fixed is {move_fixed!r:.60}; give True or False")
     lefs = _paths(lef)
     entry = file_of(str(source))[0] if is_catalogued(source) else None
+    view, grid = _view_and_grid(entry.view if entry and view is None else view)
     if entry:
         source = path_of(str(source))
         lefs = (*(source.with_name(Path(file).name) for file in entry.lefs), *lefs)
-    read = _read(source, {"lef": lefs, "plc": None if plc is None else path_of(plc)})
+    read = _read(source, {"lef": lefs, "plc": None if plc is None else path_of(plc)}, view)
+    if entry:
+        _check_counts(entry, read, source)
     if entry and entry.reduced:
         read = reduced_to_hard_macros(read, f"{entry.name.partition(':')[2]}-reduced")
     keep_fixed = move_fixed is False
@@ -148,6 +155,8 @@ def load_design(
         design = design_of(read, view or "clustered", clusters, keep_fixed)
     elif clusters is not None:
         raise InputError(f"{read.name}: has no standard cells to group; leave out clusters")
+    elif view == MASKPLACE:
+        design = _on_grid(read, grid, keep_fixed)
     else:
         design = read if view is None else in_view(read, view, keep_fixed)
     if move_fixed:
@@ -158,6 +167,52 @@ def load_design(
     design = design if halo is None else with_halo(design, halo)
     design = _with_libraries(design, _paths(lib))
     return design if intent is None else with_intent(design, intent)
+
+
+def _view_and_grid(view: str | None) -> tuple[str | None, int]:
+    """Part `maskplace:448` into the view's name and its grid."""
+    if isinstance(view, str) and view.startswith(f"{MASKPLACE}:"):
+        word = view.partition(":")[2]
+        grid = word if natural(word) < 0 else natural(word)
+        return MASKPLACE, checked_int("the view's grid", grid, 1, MAX_GRID)
+    if view is not None:
+        check_choice("view", view, VIEWS)
+    return view, MASKPLACE_GRID
+
+
+def _on_grid(design: Design, grid: int, keep_fixed: bool) -> Design:
+    if keep_fixed:
+        raise InputError(f"the {MASKPLACE} view frees every macro; leave out --keep-fixed")
+    if design.view != MASKPLACE:
+        raise _not_a_placement_set(design.name)
+    return replace(design, pitch=design.die.width / grid)
+
+
+def _not_a_placement_set(name: object) -> InputError:
+    return InputError(
+        f"{name}: the {MASKPLACE} view is of a Bookshelf placement set; give its .aux or .nodes "
+        "file, or use --view macros"
+    )
+
+
+def _check_counts(entry: CatalogueEntry, read: Design | Chip, path: DesignSource) -> None:
+    """Hold a placement set to its published counts. The papers' view must have them."""
+    if isinstance(read, Chip):
+        nodes = len(node_names(read.frame)) + len(read.cells.sizes)
+        found = {"nodes": nodes, "nets": len(read.wires.degrees)}
+    else:
+        found = {"macros": len(read.macros), "nets_between_macros": len(read.nets)}
+    wrong = [
+        f"{count:,} {what.replace('_', ' ')} in place of {known:,}"
+        for what, count in found.items()
+        if (known := getattr(entry.counts, what)) not in (None, count)
+    ]
+    if not wrong:
+        return
+    message = f"{entry.name}: has {' and '.join(wrong)}, so it is not the design of the papers"
+    if not isinstance(read, Chip):
+        raise InputError(f"{message}; to use it anyway, give {path} with --view {MASKPLACE}")
+    warn(f"{message}, and results will not compare")
 
 
 def _with_libraries(design: Design, paths: tuple[Path, ...]) -> Design:
@@ -219,7 +274,7 @@ def is_of_a_tier(design: Design) -> bool:
     return tier_of(design.name) is not None and is_generated(design)
 
 
-def _read(source: DesignSource, companions: dict[str, Any]) -> Design | Chip:
+def _read(source: DesignSource, companions: dict[str, Any], view: str | None) -> Design | Chip:
     kind = "" if isinstance(source, Design) or is_named(source) else kind_of(as_path(source))
     given = {name: value for name, value in companions.items() if value}
     for name, owner, what in (("lef", "lefdef", "a DEF"), ("plc", "ct", "a .pb.txt netlist")):
@@ -235,6 +290,11 @@ def _read(source: DesignSource, companions: dict[str, Any]) -> Design | Chip:
     if is_chip_name(source):
         return named_chip(str(source))
     path = as_path(source)
+    if kind in _CHIPS and view == MASKPLACE:
+        if _CHIPS[kind] != "ispd":
+            raise _not_a_placement_set(path)
+        reduced: Design = _format_module("ispd.maskplace").read_design(path)
+        return reduced
     if kind in _CHIPS:
         chip: Chip = _format_module(_CHIPS[kind]).read_chip(path, **given)
         return chip

@@ -1,9 +1,9 @@
-"""One file over HTTP. pooch checks its checksum before it moves it into place."""
+"""One file over HTTP. It is moved into place only once it has the published checksum."""
 
-import logging
 import os
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import quote, urlsplit
 
 import pooch
@@ -11,7 +11,7 @@ import requests
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
 
-from floorplan_env.catalogue.origins import origins
+from floorplan_env.catalogue.origins import has_checksum, origins
 from floorplan_env.errors import InputError
 from floorplan_env.limits import MAX_TEXT_BYTES
 
@@ -47,27 +47,25 @@ def download(address: str, file: str, folder: Path) -> None:
     """Download and verify a file. If that fails, no part of it is left in the folder."""
     parts = urlsplit(address)
     target = folder / file
-    logger = pooch.get_logger()
     host = parts.netloc.rpartition("@")[2]  # a mirror's address may hold a password
     print(f"Downloading {file} from {host}", file=sys.stderr, flush=True)
     columns = BarColumn(bar_width=20), DownloadColumn(), TransferSpeedColumn()
     console = Console(stderr=True)
-    level = logger.level
-    logger.setLevel(logging.WARNING)
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     try:
-        with bar:
+        with bar, TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
+            arrived = Path(scratch, target.name)
             getter = pooch.HTTPDownloader(_PoochProgress(bar), CHUNK, timeout=TIMEOUT)
-            checksum = f"sha256:{origins()[file].sha256}"
-            pooch.retrieve(address, checksum, target.name, target.parent, downloader=getter)
+            getter(address, str(arrived), None)
+            if not has_checksum(arrived, origins()[file].checksum):
+                raise ValueError
+            arrived.replace(target)
     except (requests.RequestException, ValueError) as error:
         shown = parts._replace(netloc=host).geturl()
         raise InputError(
             f"{shown}: {_failure_reason(error)}; try again, set FLOORPLAN_MIRROR to another "
             f"address, or {ELSEWHERE}"
         ) from None
-    finally:
-        logger.setLevel(level)
 
 
 def _failure_reason(error: Exception) -> str:

@@ -5,6 +5,24 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from floorplan_env.errors import InputError, suggestion
+from floorplan_env.limits import MAX_MACROS
+
+# Families of like designs, each of which a list of the whole catalogue gives in one row.
+SERIES = {
+    "ispd05": "ISPD 2005, with standard cells",
+    "maskplace": "ISPD 2005, as MaskPlace reduces it",
+    "iccad04": "ICCAD 2004, with standard cells",
+    "floorset": "FloorSet-Lite, by its number of blocks",
+}
+
+
+class KnownCounts(NamedTuple):
+    """What papers say that a placement set holds. The last two are of the `maskplace` view."""
+
+    nodes: int | None = None
+    nets: int | None = None
+    macros: int | None = None
+    nets_between_macros: int | None = None
 
 
 class CatalogueEntry(NamedTuple):
@@ -16,6 +34,8 @@ class CatalogueEntry(NamedTuple):
     placements: tuple[str, ...] = ()  # other people's, each in a file apart
     lacks: str | None = None  # the extension of a file that its .aux lists and its origin lacks
     reduced: bool = False  # whether loading keeps only the hard macros and the nets between them
+    view: str | None = None  # unless another is asked for
+    counts: KnownCounts = KnownCounts()
 
     @property
     def variant(self) -> str:
@@ -95,6 +115,43 @@ def _placement_sets() -> Iterator[CatalogueEntry]:
     yield CatalogueEntry("umpack:saurabh1", "a small test", _files(stem, "aux nodes nets pl scl"))
 
 
+# The nets here and below are as the paper on ChiPFormer (Lai et al., 2023) lists them, and those of
+# ibm05 as the ISPD 1998 circuit has them. Reports of bigblue3's macros differ.
+_ISPD_2005 = {
+    "adaptec1": KnownCounts(211_447, 221_142, 543, 693),
+    "adaptec2": KnownCounts(255_023, 266_009, 566),
+    "adaptec3": KnownCounts(451_650, 466_758, 723),
+    "adaptec4": KnownCounts(496_045, 515_951, 1_329),
+    "bigblue1": KnownCounts(278_164, 284_479, 560),
+    "bigblue2": KnownCounts(557_866, 577_235, 23_084),
+    "bigblue3": KnownCounts(1_096_812, 1_123_170),
+    "bigblue4": KnownCounts(2_177_353, 2_229_886, 8_170),
+}
+_ICCAD_2004_NETS = (
+    *(14_111, 19_584, 27_401, 31_970, 28_446, 34_826, 48_117, 50_513, 60_902),
+    *(75_196, 81_454, 77_240, 99_666, 152_772, 186_608, 190_048, 189_581, 201_920),
+)
+
+
+def _contest_sets() -> Iterator[CatalogueEntry]:
+    for n, counts in _ISPD_2005.items():
+        files = _files(f"bookshelf/ispd2005/{n}/{n}", "nodes.xz nets.xz pl.xz scl.xz")
+        yield CatalogueEntry(f"ispd05:{n}", SERIES["ispd05"], files, counts=counts)
+        if (counts.macros or 0) <= MAX_MACROS:
+            about = SERIES["maskplace"]
+            yield CatalogueEntry(f"maskplace:{n}", about, files, view="maskplace", counts=counts)
+    for number, nets in enumerate(_ICCAD_2004_NETS, 1):
+        n = f"ibm{number:02}"
+        files = _files(f"bookshelf/iccad04/{n}/{n}", "nodes.xz nets.xz wts.xz pl.xz scl.xz")
+        yield CatalogueEntry(
+            f"iccad04:{n}", SERIES["iccad04"], files, counts=KnownCounts(nets=nets)
+        )
+    for blocks in range(21, 121):
+        folder = f"floorset/lite/config_{blocks}"
+        files = f"{folder}/litedata_1.pth", f"{folder}/litelabel_1.pth"
+        yield CatalogueEntry(f"floorset:{blocks}", SERIES["floorset"], files)
+
+
 def _chips() -> Iterator[CatalogueEntry]:
     folder = "ct/ariane133_ng45"
     yield CatalogueEntry(
@@ -131,7 +188,7 @@ def _reduced(whole: CatalogueEntry) -> CatalogueEntry:
 
 _PUBLISHED = {entry.name: entry for entry in (*_floorplans(), *_placement_sets(), *_chips())}
 _REDUCED = [_reduced(_PUBLISHED[name]) for name in ("ibm:ibm01", "ct:ariane133")]
-ENTRIES = _PUBLISHED | {entry.name: entry for entry in _REDUCED}
+ENTRIES = _PUBLISHED | {entry.name: entry for entry in (*_REDUCED, *_contest_sets())}
 FAMILIES = tuple(dict.fromkeys(name.partition(":")[0] for name in ENTRIES))
 
 
@@ -153,6 +210,14 @@ def entries_named(name: str) -> list[CatalogueEntry]:
     """One design, or all of a family such as `gsrc`."""
     family = [e for e in ENTRIES.values() if e.name.startswith(f"{name.lower().rstrip(':')}:")]
     return family or [entry_named(name)]
+
+
+def in_rows() -> dict[str, list[CatalogueEntry]]:
+    """The whole catalogue by the titles of its rows, with one row for each of `SERIES`."""
+    rows = {name: [entry] for name, entry in ENTRIES.items() if name.split(":")[0] not in SERIES}
+    for members in map(entries_named, SERIES):
+        rows[f"{members[0].name} to {members[-1].name.partition(':')[2]}"] = members
+    return rows
 
 
 def file_of(name: str) -> tuple[CatalogueEntry, str]:

@@ -1,25 +1,31 @@
 """Who published each file, and where."""
 
+import hashlib
 import tomllib
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
 GITHUB = "https://raw.githubusercontent.com"
+GITHUB_LFS = "https://media.githubusercontent.com/media"
+_GIT_BLOB_DIGITS = 40
 
 
 class Origin(NamedTuple):
-    sha256: str
+    checksum: str  # as `has_checksum` takes it
     repository: str
     commit: str
     within: str  # the file's path in the repository
     licence: str
     credit: str
+    in_lfs: bool = False
 
     @property
     def address(self) -> str:
-        return f"{GITHUB}/{self.repository}/{self.commit}/{quote(self.within)}"
+        host = GITHUB_LFS if self.in_lfs else GITHUB
+        return f"{host}/{self.repository}/{self.commit}/{quote(self.within)}"
 
     @property
     def notice(self) -> str:
@@ -32,13 +38,27 @@ def origins() -> dict[str, Origin]:
     table = tomllib.loads((files(__package__) / "origins.toml").read_text("utf-8"))
     return {
         f"{row['folder']}/{name}": Origin(
-            sha256,
+            checksum,
             row["repository"],
             row["commit"],
             f"{row['within']}/{name}",
             row["licence"],
             row["credit"],
+            row.get("in_lfs", False),
         )
         for row in table["origins"]
-        for name, sha256 in row["sha256"].items()
+        for name, checksum in (row["sha256"] | row.get("git_blob", {})).items()
     }
+
+
+def has_checksum(path: Path, checksum: str) -> bool:
+    """Whether the file is there, with this SHA-256 or this id as a Git blob."""
+    try:
+        if len(checksum) == _GIT_BLOB_DIGITS:
+            digest = hashlib.sha1(b"blob %d\0" % path.stat().st_size)
+        else:
+            digest = hashlib.sha256()
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, lambda: digest).hexdigest() == checksum
+    except OSError:
+        return False

@@ -1,6 +1,5 @@
 """Finding the catalogue's files: in `FLOORPLAN_DATA`, else in the cache, else by download."""
 
-import hashlib
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -8,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from floorplan_env.catalogue.entries import file_of, is_catalogued
-from floorplan_env.catalogue.origins import origins
+from floorplan_env.catalogue.origins import has_checksum, origins
 from floorplan_env.errors import InputError, warn
-from floorplan_env.files import StrPath, as_path, beside, cache_folder, read_bytes, write_atomically
+from floorplan_env.files import StrPath, as_path, beside, cache_folder, write_verbatim
 
 
 def data_folder() -> Path | None:
@@ -55,7 +54,7 @@ def fetch(files: Sequence[str], credited: set[str]) -> Path:
         with _caching(cache / file):
             (cache / file).parent.mkdir(parents=True, exist_ok=True)
             if own and _is_intact(own, file):
-                write_atomically(cache / file, (own / file).read_bytes())
+                write_verbatim(cache / file, (own / file).read_bytes())
                 continue
             from floorplan_env.catalogue.download import address_of, download
 
@@ -91,8 +90,8 @@ def _copy_with_new_aux(aux: Path, names: list[str]) -> Path:
     with _caching(folder):
         folder.mkdir(parents=True, exist_ok=True)
         for name in names:
-            write_atomically(folder / name, read_bytes(aux.with_name(name)))
-        write_atomically(folder / aux.name, f"RowBasedPlacement : {' '.join(names)}\n".encode())
+            write_verbatim(folder / name, aux.with_name(name).read_bytes())
+        write_verbatim(folder / aux.name, f"RowBasedPlacement : {' '.join(names)}\n".encode())
     return folder / aux.name
 
 
@@ -108,8 +107,4 @@ def _caching(path: Path) -> Iterator[None]:
 
 
 def _is_intact(folder: Path, file: str) -> bool:
-    try:
-        with (folder / file).open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest() == origins()[file].sha256
-    except OSError:
-        return False
+    return has_checksum(folder / file, origins()[file].checksum)

@@ -9,7 +9,7 @@ from floorplan_env.cells.partition import partition
 from floorplan_env.errors import InputError, warn
 from floorplan_env.limits import MAX_MACROS, SMALLEST, checked_int
 from floorplan_env.model.chip import Chip
-from floorplan_env.model.design import Design, node_names, source_of
+from floorplan_env.model.design import MASKPLACE, Design, node_names, source_of
 from floorplan_env.model.fences import seen_from
 from floorplan_env.model.geometry import Flags, Ints, fixed_corners
 from floorplan_env.model.parts import Cluster, Die, Net, Pin
@@ -72,9 +72,9 @@ def in_view(design: Design, view: str, keep_fixed: bool) -> Design:
     """A view of a design whose cells, if it ever had any, are already grouped or gone."""
     if view == "macros":
         return macros_view(design, keep_fixed)
-    if design.view == "macros":
+    if design.view in ("macros", MASKPLACE):
         raise InputError(
-            f"{design.name}: was saved in the macros view, which has no cells to cluster; "
+            f"{design.name}: was saved in the {design.view} view, which has no cells to cluster; "
             "load the chip's own files"
         )
     return design

@@ -7,7 +7,7 @@ from typing import Any
 
 from floorplan_env.cells.placer import with_missing_clusters
 from floorplan_env.envs.grid import default_cells, utilisation
-from floorplan_env.errors import InputError, check_choice, errors_prefixed, suggestion
+from floorplan_env.errors import InputError, check_choice, errors_prefixed, suggestion, warn
 from floorplan_env.kernels.records import BY_AREA, BY_CONNECTION, GIVEN, Output
 from floorplan_env.limits import MAX_GRID, checked_int
 from floorplan_env.loading import Shaping, is_of_a_tier, load_design
@@ -15,7 +15,7 @@ from floorplan_env.measures import Objective, for_kernels, objective_named, rewa
 from floorplan_env.model.binding import with_intent
 from floorplan_env.model.conflicts import check_constraints
 from floorplan_env.model.constraints import MacroArray, OnEdge, SameShape
-from floorplan_env.model.design import Design
+from floorplan_env.model.design import MASKPLACE, Design, own_grid
 from floorplan_env.model.intent import Intent
 from floorplan_env.model.orientation import ORIENTATIONS, oriented
 from floorplan_env.model.placement import Placement
@@ -40,6 +40,9 @@ CHOICES = {
     "action_mode": ("discrete", "coordinates", "candidates"),
     "reward_mode": ("dense", "terminal"),
 }
+
+# The defaults that make an environment MaskPlace's, whose order is that of the design's macros.
+_MASKPLACE_OPTIONS = {"order": "given", "orientations": "fixed", "objective": "hpwl"}
 
 _TIER_OPTIONS = ("reference", "intent")
 _DESIGN_OPTIONS = ("design", "grid", *Shaping.__annotations__)
@@ -94,7 +97,7 @@ def design_options(design: Design, **given: Any) -> dict[str, Any]:
 
 def default_order(design: Design) -> str:
     """The default placing order of the design's own environment: its tier's, or `Design-v0`."""
-    return "given" if is_of_a_tier(design) else "area"
+    return "given" if design.view == MASKPLACE or is_of_a_tier(design) else "area"
 
 
 def usual_order(design: Design) -> str:
@@ -102,7 +105,8 @@ def usual_order(design: Design) -> str:
 
     It is by connection, except on a tight die, where large macros that come late find no room.
     """
-    if design.generated or not design.nets or utilisation(design) > TIGHT_DIE:
+    has_own_order = design.generated or design.view == MASKPLACE
+    if has_own_order or not design.nets or utilisation(design) > TIGHT_DIE:
         return default_order(design)
     return "connected"
 
@@ -127,11 +131,8 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
                 f"{suggestion(name, known)}; it takes {', '.join(known)}"
             )
     given = without_none(given)
-    choices = {name: given.get(name, values[0]) for name, values in CHOICES.items()}
-    for name, value in choices.items():
-        check_choice(name, value, CHOICES[name])
-    order = given.get("order", "given" if tier else "area")
-    check_choice("order", order, ORDERS)
+    for name, values in (CHOICES | {"order": tuple(ORDERS)}).items():
+        check_choice(name, given.get(name, values[0]), values)
 
     generates = None
     if tier:
@@ -144,13 +145,12 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
     elif "design" in given:
         shaping = {name: given[name] for name in Shaping.__annotations__ if name in given}
         design = load_design(given["design"], **shaping)
-        grid = (
-            checked_int("grid", given["grid"], 1, MAX_GRID)
-            if "grid" in given
-            else default_cells(design)
-        )
+        grid = _checked_grid(design, given.get("grid"))
+        if design.view == MASKPLACE:
+            given = _MASKPLACE_OPTIONS | given
     else:
         raise InputError('Design-v0 needs a design; pass design="chip.json" or design="hard:7"')
+    choices = {name: given.get(name, values[0]) for name, values in CHOICES.items()}
     _check_design(design, choices["orientations"], generates is not None)
     usual = CANDIDATE_KEYS if choices["action_mode"] == "candidates" else None
     keys = _checked_obs_keys(given.get("obs_keys", usual), design)
@@ -161,13 +161,26 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
         design=design,
         generates=generates,
         grid=grid,
-        order=order,
+        order=given.get("order", "given" if tier else "area"),
         obs_keys=keys,
         objective=objective,
         planted=isinstance(TIERS.get(tier or ""), PlantedTier),
         terms=terms,
         **choices,
     )
+
+
+def _checked_grid(design: Design, given: Any) -> int:
+    own = own_grid(design)
+    if given is None:
+        return own or default_cells(design)
+    grid = checked_int("grid", given, 1, MAX_GRID)
+    if own and own % grid:
+        warn(
+            f"{design.name}: its macros stand on a grid of {own}, to which the {grid} cells are "
+            f'rounded; to change that too, load it with view="{MASKPLACE}:{grid}"'
+        )
+    return grid
 
 
 def _checked_obs_keys(keys: Any, design: Design) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from floorplan_env.errors import InputError, check_choice, suggestion, warn
-from floorplan_env.limits import SMALLEST, check_size, checked_float
+from floorplan_env.limits import MAX_GRID, SMALLEST, check_size, checked_float
 from floorplan_env.model.checks import (
     T,
     check_distinct,
@@ -32,7 +32,8 @@ from floorplan_env.model.source import ChipSource
 from floorplan_env.model.staying import with_stays
 from floorplan_env.model.unchecked import Unchecked
 
-VIEWS = ("clustered", "macros")
+MASKPLACE = "maskplace"  # the view that the RL papers place
+VIEWS = ("clustered", "macros", MASKPLACE)
 
 
 class PinTable(NamedTuple):
@@ -302,6 +303,14 @@ def constrained_macros(design: Design) -> list[tuple[Constraint, list[int]]]:
 def _constrained_macros(design: Design) -> list[tuple[Constraint, list[int]]]:
     names = NameMatcher([macro.name for macro in design.macros])
     return [(constraint, members_of(constraint, names)) for constraint in design.constraints]
+
+
+def own_grid(design: Design) -> int | None:
+    """The cells along the die, if its view is of a grid and its pitch is one cell."""
+    if design.view != MASKPLACE or not design.pitch:
+        return None
+    cells = design.die.width / design.pitch
+    return round(cells) if math.isclose(cells, round(cells)) and cells < MAX_GRID + 1 else None
 
 
 def source_of(design: Design) -> ChipSource | None:

@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+import lzma
 import threading
 import warnings
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,9 +14,10 @@ import pytest
 
 import floorplan_env as fe
 from floorplan_env.catalogue import download
-from floorplan_env.catalogue.entries import ENTRIES
+from floorplan_env.catalogue.entries import ENTRIES, SERIES, KnownCounts
 from floorplan_env.catalogue.origins import origins
 from floorplan_env.errors import InputError
+from support.placement_sets import SMALL_SET
 
 FILES = ENTRIES["gsrc:n10"].files
 NETS = "gsrc/hard/n10.nets"
@@ -29,7 +31,7 @@ def published(samples, monkeypatch):
     }
     for file, content in contents.items():
         digest = hashlib.sha256(content).hexdigest()
-        monkeypatch.setitem(origins(), file, origins()[file]._replace(sha256=digest))
+        monkeypatch.setitem(origins(), file, origins()[file]._replace(checksum=digest))
     monkeypatch.delenv("FLOORPLAN_DATA", raising=False)
     return contents
 
@@ -90,6 +92,78 @@ def test_a_design_is_downloaded_once_with_its_credit(mirror, published, capsys):
     assert held(mirror.cache) == published
     assert fe.load_design("GSRC:N10") == design == fe.load_design(mirror.cache / FILES[0])
     assert (mirror.asked, capsys.readouterr().err) == (list(FILES), "")
+
+
+@pytest.fixture
+def adaptec2(published, monkeypatch):
+    """It is our small set, packed with xz. Gives a way to set its known counts."""
+    for file in ENTRIES["ispd05:adaptec2"].files:
+        published[file] = lzma.compress(SMALL_SET[file.split(".")[1]].encode())
+        digest = hashlib.sha256(published[file]).hexdigest()
+        monkeypatch.setitem(origins(), file, origins()[file]._replace(checksum=digest))
+
+    def known(*counts):
+        for name in ("ispd05:adaptec2", "maskplace:adaptec2"):
+            monkeypatch.setitem(ENTRIES, name, ENTRIES[name]._replace(counts=KnownCounts(*counts)))
+
+    return known
+
+
+def test_a_contests_set_is_downloaded_and_reduced(mirror, adaptec2, printed):
+    adaptec2(6, 3, 3, 2)
+    reduced = printed("info maskplace:adaptec2 --json")
+    assert (reduced["name"], reduced["view"], reduced["pitch"]) == ("adaptec2", "maskplace", 2)
+    assert printed("info ispd05:adaptec2 --view maskplace --json") == reduced
+    assert printed("info maskplace:adaptec2 --view maskplace:448 --json")["pitch"] == 1
+    assert printed("info ispd05:adaptec2 --json")["view"] == "clustered"
+    assert mirror.asked == list(ENTRIES["ispd05:adaptec2"].files)
+
+
+def test_a_set_is_held_to_its_known_counts(mirror, adaptec2):
+    with pytest.raises(InputError, match=r"has 3 macros in place of 566.*adaptec2\.nodes\.xz"):
+        fe.load_design("maskplace:adaptec2")
+    with pytest.warns(fe.FloorplanWarning, match="6 nodes in place of 255,023 and 3 nets in place"):
+        fe.load_design("ispd05:adaptec2", view="macros")
+    adaptec2(6, 3, 3, 1)
+    with pytest.raises(InputError, match="has 2 nets between macros in place of 1"):
+        fe.load_design("maskplace:adaptec2")
+
+
+def test_a_packed_file_is_copied_to_the_cache_as_it_is(
+    mirror, published, adaptec2, tmp_path, monkeypatch
+):
+    first, *others = ENTRIES["ispd05:adaptec2"].files
+    monkeypatch.setenv("FLOORPLAN_DATA", str(tmp_path / "own"))
+    fill(tmp_path / "own", {first: published[first]})
+    adaptec2()
+    fe.load_design("maskplace:adaptec2")
+    assert (mirror.asked, held(mirror.cache)[first]) == (others, published[first])
+
+
+def test_files_in_git_lfs_have_their_own_address():
+    address = origins()[ENTRIES["iccad04:ibm01"].variant].address
+    assert address.startswith("https://media.githubusercontent.com/media/Coloquinte/")
+    assert origins()[NETS].address.startswith("https://raw.githubusercontent.com/")
+
+
+def test_a_file_may_be_known_by_its_id_in_git(call, mirror, published, monkeypatch):
+    hello = "ce013625030ba8dba906f756967f9e9ca394464a"  # echo hello | git hash-object --stdin
+    files = ENTRIES["floorset:120"].files
+    for file in files:
+        published[file] = b"hello\n"
+        monkeypatch.setitem(origins(), file, origins()[file]._replace(checksum=hello))
+    mirror.faults[files[0]] = "wrong"
+    assert "does not have the published checksum" in call("data fetch floorset:120")[2]
+    mirror.faults.clear()
+    assert call("data fetch floorset:120")[0] == 0
+    assert held(mirror.cache) == dict.fromkeys(files, b"hello\n")
+
+
+def test_the_whole_list_has_one_row_for_a_series(local, printed):
+    (row,) = [line for line in printed("data list").splitlines() if "floorset" in line]
+    assert row.startswith("floorset:21 to 120")
+    assert "11 of 100" in row
+    assert printed("data list floorset").count("floorset:") == 100
 
 
 def test_a_terminal_gets_a_progress_bar(mirror, published, monkeypatch, capsys):
@@ -189,27 +263,35 @@ def test_bad_input_asks_for_nothing(call, mirror, monkeypatch, arguments, variab
 def test_the_origins_are_those_of_the_data_folder(data):
     with (data / "SOURCES.tsv").open(newline="") as stream:
         rows = {row["path"]: row for row in csv.DictReader(stream, delimiter="\t")}
-    for file, origin in origins().items():
+    with (data / "ELSEWHERE.tsv").open(newline="") as stream:
+        elsewhere = {row["path_in_repo"]: row for row in csv.DictReader(stream, delimiter="\t")}
+    by_git_id = [file for file, origin in origins().items() if len(origin.checksum) == 40]
+    assert [Path(file).name for file in by_git_id] == ["litedata_1.pth"] * 19
+    for file in origins().keys() - by_git_id:
+        origin = origins()[file]
+        row = rows.get(file) or elsewhere[origin.within]
         columns = ("sha256", "github_repo", "commit", "path_in_repo")
-        assert origin[:4] == tuple(rows[file][column] for column in columns)
+        assert origin[:4] == tuple(row[column] for column in columns)
+        assert origin.in_lfs == (row.get("in_git_lfs") == "yes")
     named = {file for entry in ENTRIES.values() for file in entry.files + entry.placements}
     assert named == set(origins())
     covered = tuple({file.partition("/")[0] + "/" for file in named})
     left_out = {file for file in rows.keys() - named if file.startswith(covered)}
     assert {f for f in left_out if "/openram/" not in f and not f.endswith(".lib")} == {
         f"bookshelf/hbplus/{name}/{name}_capo.aux" for name in ("ibm01", "ibm02")
-    }
+    } | {"floorset/others-solutions/TCG.json"}
 
 
-@pytest.mark.parametrize("entry", ENTRIES.values(), ids=list(ENTRIES))
-def test_every_design_loads_from_its_own_files_alone(data, tmp_path, monkeypatch, entry):
+@pytest.mark.parametrize("name", [name for name in ENTRIES if name.split(":")[0] not in SERIES])
+def test_every_design_loads_from_its_own_files_alone(data, tmp_path, monkeypatch, name):
+    entry = ENTRIES[name]
     fill(tmp_path, {file: (data / file).read_bytes() for file in entry.files + entry.placements})
     monkeypatch.setenv("FLOORPLAN_DATA", str(tmp_path))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", fe.FloorplanWarning)  # published files have their quirks
         design = fe.load_design(entry.name, view="macros")
-        for name in entry.placement_names:
-            placement = fe.load_placement(f"{entry.name}/{name}", design)
+        for file in entry.placement_names:
+            placement = fe.load_placement(f"{name}/{file}", design)
             assert len(placement.macros) == len(design.macros)
     assert design.view == "macros"
 

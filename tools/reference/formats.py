@@ -9,7 +9,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 from typing_extensions import get_original_bases, is_typeddict
 
 from floorplan_env import limits
-from floorplan_env.catalogue.entries import ENTRIES
+from floorplan_env.catalogue.entries import in_rows
 from floorplan_env.formats.native import schema
 from floorplan_env.model.orientation import CODES, X_SIGNS, Y_SIGNS, is_turned
 from reference import table
@@ -115,7 +115,7 @@ def formats_page() -> Iterator[str]:
     yield table(
         ("Name", "Design", "File", "Published placements"),
         (
-            (f"`{name}`", entry.about, f"`{entry.variant}`", ", ".join(entry.placement_names))
-            for name, entry in ENTRIES.items()
+            (f"`{title}`", first.about, f"`{first.variant}`", ", ".join(first.placement_names))
+            for title, (first, *_) in in_rows().items()
         ),
     )

@@ -23,8 +23,11 @@ def no_wires() -> Wires:
     return Wires(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((0, 2)), np.zeros(0), [])
 
 
-def read_wires(path: Path, nodes: NodesFile) -> Wires:
-    """The nets of a `.nets` file, with nodes numbered as in the `.nodes` file."""
+def read_wires(path: Path, nodes: NodesFile, drivers_first: bool = True) -> Wires:
+    """The nets of a `.nets` file, with nodes numbered as in the `.nodes` file.
+
+    Without `drivers_first`, pins stay in the file's order.
+    """
     counts = Counts()
     heads = []
     pins = []
@@ -59,7 +62,7 @@ def read_wires(path: Path, nodes: NodesFile) -> Wires:
         raise InputError(f"{path}: line {extra}: {too_many_pins(lines[net], degrees[net])}")
     check_net_counts(path, counts, len(degrees), seen, lines[degrees == 0].tolist())
 
-    order = _drivers_first(starts, degrees, drives)
+    order = _drivers_first(starts, degrees, drives) if drivers_first else slice(None)
     return Wires(degrees, node[order], offset[order], np.ones(len(degrees)), names)
 
 

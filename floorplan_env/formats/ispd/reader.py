@@ -55,9 +55,9 @@ class OriginalSet:
 def read_chip(path: Path) -> Chip:
     files = member_files(path)
     nodes = read_nodes(files[".nodes"])
-    positions = _initial_positions(files.get(".pl"), nodes)
+    positions = initial_positions(files.get(".pl"), nodes)
     core = read_row_area(files[".scl"]) if ".scl" in files else None
-    roles = _roles_of(nodes, positions.fixing, core)
+    roles = roles_of(nodes, positions.fixing, core)
     original = OriginalSet(nodes, positions, roles)
     wires = read_wires(files[".nets"], nodes) if ".nets" in files else no_wires()
     if ".wts" in files and ".nets" in files:
@@ -70,7 +70,7 @@ def read_chip(path: Path) -> Chip:
     return Chip(frame, cells, _renumbered(wires, original), read, original)
 
 
-def _initial_positions(pl: Path | None, nodes: NodesFile) -> Positions:
+def initial_positions(pl: Path | None, nodes: NodesFile) -> Positions:
     """A node is fixed if either file says so."""
     counts = Counts()
     positions = read_positions(pl, nodes, counts) if pl else Positions.none(len(nodes.index))
@@ -92,7 +92,7 @@ def _frame(name: str, original: OriginalSet, core: RowArea | None) -> Design:
     roles = original.roles
     names = list(nodes.index)
     outline = positions.outline(nodes.size)
-    low, high = (core.low, core.high) if core else _implied_core(original, outline)
+    low, high = (core.low, core.high) if core else implied_core(original, outline)
     corner = positions.corner - low
 
     def macro(i: int) -> Macro:
@@ -118,7 +118,7 @@ def _frame(name: str, original: OriginalSet, core: RowArea | None) -> Design:
     )
 
 
-def _implied_core(original: OriginalSet, outline: Floats) -> tuple[Floats, Floats]:
+def implied_core(original: OriginalSet, outline: Floats) -> tuple[Floats, Floats]:
     """The box around (0, 0) and all that is fixed, widened to a square that holds every node."""
     fixed = original.positions.fixing != FREE
     low = original.positions.corner[fixed].min(axis=0, initial=0.0)
@@ -142,11 +142,11 @@ def _renumbered(wires: Wires, original: OriginalSet) -> Wires:
     return Wires(wires.degrees[kept], node, offset, wires.weights[kept], names)
 
 
-def _roles_of(nodes: NodesFile, fixing: Ints, core: RowArea | None) -> Roles:
+def roles_of(nodes: NodesFile, fixing: Ints, core: RowArea | None) -> Roles:
     free = fixing == FREE
     width, height = nodes.size.T
     solid = (np.minimum(width, height) >= SMALLEST) & (fixing != NOT_IN_IMAGE)
-    row = 1.001 * (core.row_height if core else _row_height(nodes, fixing))
+    row = row_limit(nodes, fixing, core)
     extent = np.where(free, height, np.maximum(width, height)) * solid
     macro = extent > row
     tall = extent > TALLEST_CELL * row
@@ -177,6 +177,11 @@ def _roles_of(nodes: NodesFile, fixing: Ints, core: RowArea | None) -> Roles:
         terminals=np.flatnonzero(~macro & ~free),
         cells=np.flatnonzero(~macro & free),
     )
+
+
+def row_limit(nodes: NodesFile, fixing: Ints, core: RowArea | None) -> float:
+    """The length past which a node is larger than a row."""
+    return 1.001 * (core.row_height if core else _row_height(nodes, fixing))
 
 
 def _row_height(nodes: NodesFile, fixing: Ints) -> float:
