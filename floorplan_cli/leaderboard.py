@@ -36,8 +36,8 @@ SuiteName = Annotated[
     str,
     Argument(
         metavar="SUITE",
-        help="reference, tiers, expert, gsrc, mcnc, macros, proxy, goals or planning; or one "
-        "version of it, such as tiers-v1.",
+        help="One that bench suites lists, such as tiers or gsrc; one version of it, such as "
+        "tiers-v1; or one tier of it, such as tiers:hard.",
     ),
 ]
 Out = Annotated[Path, Option(help="The result to write: a .json or .json.gz file.")]
@@ -69,7 +69,8 @@ def suites(
         return print_table(header, rows, words=4)
     chosen = suite_named(suite)
     if as_json:
-        return print_json(_described(chosen) | {"designs": list(map(asdict, chosen.problems))})
+        designs = [asdict(one) | {"checksums": dict(one.checksums)} for one in chosen.problems]
+        return print_json(_described(chosen) | {"designs": designs})
     seeds = ", ".join(map(str, chosen.seeds))
     print(f"{chosen.title}: {chosen.about}. By {chosen.objective}, seeds {seeds}.")
     print_table(
@@ -77,8 +78,8 @@ def suites(
         (
             [
                 problem.name,
-                problem.hash[:12],
-                " x ".join(map(figure, problem.die)),
+                problem.hash[:12] if problem.hash else "of its files",
+                " x ".join(map(figure, problem.die)) if problem.die else "-",
                 "-" if problem.best is None else figure(problem.best),
                 ", ".join(f"{name} {figure(most)}" for name, most in problem.limits.items()) or "-",
             ]
@@ -93,6 +94,7 @@ def _described(suite: "Suite") -> dict[str, Any]:
     return {
         "suite": suite.name,
         "suite_version": suite.version,
+        "tier": suite.tier,
         "about": suite.about,
         "objective": suite.objective,
         "download": suite.needs_download,
@@ -130,8 +132,9 @@ def run(
 ) -> None:
     """Run an agent on a suite. After a kill, the same command goes on where it stopped.
 
-    Its JSON has `suite`, `suite_version`, `agent`, `mean_score`, `file`,
-    `cases`, `legal`, `lost`, and with goals `met`. So has that of `bench enter`.
+    Its JSON has `suite`, `suite_version`, `tier`, `agent`, `mean_score`,
+    `file`, `cases`, `legal`, `lost`, and with goals `met`. So has that of
+    `bench enter`.
     """
     from floorplan_bench.leaderboard import run as runs
     from floorplan_bench.leaderboard.agent_spec import AgentSpec, budget_of
@@ -264,29 +267,38 @@ PROSE_WIDTH = 80
 def report(
     results: Annotated[
         list[Path] | None,
-        Argument(metavar="RESULT...", help="Files from bench run or enter, or folders of them."),
+        Argument(
+            metavar="RESULT...",
+            help="Your files from bench run or enter, which are marked, or folders of anyone's.",
+        ),
     ] = None,
     baselines: Annotated[
         bool,
         Option(
             "--baselines",
-            help="Add the built-in agents: on the results' suites, or with no result, on all "
-            "that need no download.",
+            help="Add the built-in agents: on the results' suites and any --suite, or else on "
+            "all that need no download.",
         ),
     ] = False,
+    suite: Annotated[
+        list[str] | None,
+        Option(help="Show this suite's published figures, even with no result. May be repeated."),
+    ] = None,
     out: Annotated[
         list[Path] | None, Option(help="A .md, .csv or .html file to write. May be repeated.")
     ] = None,
     as_json: Json = False,
 ) -> None:
     """Regrade results and rank them, legal ones first."""
+    from floorplan_bench.leaderboard.suites import suite_named
     from floorplan_bench.report.files import check_report_path, save_report
     from floorplan_bench.report.standings import report_of, summary_of
 
     paths = [as_path(path) for path in out or ()]
     for path in paths:
         check_report_path(path)
-    made = report_of([as_path(path) for path in results or ()], baselines)
+    shown = [suite_named(title) for title in suite or ()]
+    made = report_of([as_path(path) for path in results or ()], baselines, shown)
     for board in made.boards:
         if baselines and not any(standing.source.baseline for standing in board.standings):
             tell(f"warning: {board.suite.title} has no baselines")
@@ -316,11 +328,12 @@ def _print_report(made: "Report") -> None:
 def _print_report_table(table: "Table") -> None:
     print(f"\n{table.title}")
     header = table.header
-    if sys.stdout.isatty():  # titles give way, so that no figure is folded
+    if table.rows and sys.stdout.isatty():  # titles give way, so that no figure is folded
         widths = [max(8, *map(len, column)) for column in zip(*table.rows, strict=True)]
         pairs = zip(header, widths, strict=True)
         header = [textwrap.fill(title, width, break_long_words=False) for title, width in pairs]
-    print_table(header, table.rows, table.words)
+    if table.rows:
+        print_table(header, table.rows, table.words)
     for note in table.notes:
         print(textwrap.fill(note, PROSE_WIDTH, break_on_hyphens=False))
 

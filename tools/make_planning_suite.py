@@ -4,7 +4,6 @@ A long search on each design finds a placement that trades slack against one oth
 goal is that placement's figures, loosened by a margin. Its argument is a count of processes.
 """
 
-import json
 import math
 import sys
 import time
@@ -17,7 +16,7 @@ from typing import Any
 import floorplan_env as fe
 from floorplan_bench import leaderboard, machine
 from floorplan_bench.leaderboard.result import Budget, graded_entry, result_of, write_result
-from floorplan_bench.leaderboard.suites import SuiteCorner, SuiteDesign, suite_named
+from floorplan_bench.leaderboard.suites import SuiteCorner, SuiteDesign, suite_named, suite_text
 from floorplan_env.measures import measure
 from floorplan_env.model.placement import on_design
 from planner_wrapper import Goal, Planner, StopCriteria
@@ -91,11 +90,9 @@ def write_suite(rows: list[dict[str, Any]]) -> None:
         "seconds": SECONDS,
         "seeds": [0],
         "corners": [vars(corner) for corner in CORNERS],
+        "designs": rows,
     }
-    head = "".join(f" {json.dumps(key)}: {json.dumps(value)},\n" for key, value in fields.items())
-    designs = ",\n".join(f"  {json.dumps(row)}" for row in rows)
-    text = f'{{\n{head} "designs": [\n{designs}\n ]\n}}\n'
-    (FOLDER / "suites/planning-v1.json").write_text(text)
+    (FOLDER / "suites/planning-v1.json").write_text(suite_text(fields))
 
 
 def main(processes: int) -> None:
@@ -105,7 +102,7 @@ def main(processes: int) -> None:
     write_suite([row for row, _, _ in made])
     suite = suite_named("planning")
     entries = [
-        graded_entry(case, "timing", fe.Placement(case.problem.design, macros), seconds=seconds)
+        graded_entry(case, suite, fe.Placement(case.problem.design, macros), seconds=seconds)
         for case, (_, macros, seconds) in zip(suite.cases.values(), made, strict=True)
     ]
     budget = Budget(seconds=float(math.ceil(max(seconds for _, _, seconds in made))))

@@ -132,7 +132,8 @@ def on_suite(case: Case, planner: Planner, seconds: float, seed: int) -> TrialRe
     began = time.perf_counter()
     result = planner.execute(plan, design, seed=seed)
     seconds = time.perf_counter() - began
-    entry = graded_entry(case, "timing", result.placement or fe.Placement(design, {}))
+    placement = result.placement or fe.Placement(design, {})
+    entry = graded_entry(case, suite_named("planning"), placement)
     judged = TrialResult(bool(entry.met), not entry.legal, entry.slack_ps or 0.0, seconds)
     return _with_run(judged, result)
 

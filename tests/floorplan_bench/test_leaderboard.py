@@ -2,6 +2,7 @@ import copy
 import gzip
 import hashlib
 import json
+import lzma
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +18,8 @@ from floorplan_bench.leaderboard.planner_agent import CONSTANT_OPTIONS, planner_
 from floorplan_bench.leaderboard.result import graded_entry, read_result, result_of, write_result
 from floorplan_bench.leaderboard.suites import NAMES, Case, suite_named
 from floorplan_bench.leaderboard.verification import figures_of, verify
+from floorplan_env.catalogue.entries import ENTRIES, KnownCounts
+from floorplan_env.catalogue.origins import origins
 from floorplan_env.game.game import Game, Move
 from floorplan_env.game.record import save_game
 from floorplan_env.game.rivals import best_known
@@ -25,6 +28,7 @@ from planner_wrapper.execution.starts import greedy_start
 from support import clustered
 from support.cell_chip import on_a_grid, write_chip
 from support.designs import random_design, scattered
+from support.placement_sets import SMALL_SET
 
 FOLDER = Path(leaderboard.__file__).parent
 GENERATED = ("reference", "tiers", "expert", "goals", "planning")
@@ -51,14 +55,17 @@ def test_best_known_scores_are_the_product_s(name):
         assert problem.best == pytest.approx(best_known(problem.design), abs=1e-12)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("planning", "chips")])
+@pytest.mark.parametrize(
+    "name", [name for name in NAMES if name not in ("planning", "chips", "maskplace")]
+)
 def test_committed_baselines_verify(name, request, monkeypatch):
     if name not in GENERATED:
         monkeypatch.setenv("FLOORPLAN_DATA", str(request.getfixturevalue("data")))
     results = [read_result(path) for path in FOLDER.glob(f"baselines/{name}/*.json.gz")]
     assert {result.agent for result in results} >= AGENTS
     for result in results:
-        assert (result.suite, verify(result).faults) == (name, [])
+        assert result.its_suite().has_cases_of(suite_named(name))
+        assert verify(result).faults == []
         assert result.budget.seconds == result.its_suite().seconds
 
 
@@ -80,7 +87,7 @@ def test_chips_are_ranked_and_verified_by_real_cell_placement(folder, monkeypatc
     suite = replace(suite_named("chips"), problems=(problem,))
     monkeypatch.setattr(suites, "_suite", lambda *_: suite)
     placement = on_a_grid(problem.design)
-    entry = graded_entry(suite.cases["chip.def", 0], "cells", placement)
+    entry = graded_entry(suite.cases["chip.def", 0], suite, placement)
     real = fe.place_cells(placement).cells.hpwl
     for claim, is_true in ((0.99 * real, True), (0.9 * real, False)):
         claimed = entry.model_copy(update={"cells": {"hpwl": claim}})
@@ -91,6 +98,39 @@ def test_chips_are_ranked_and_verified_by_real_cell_placement(folder, monkeypatc
         write_result(result, folder / f"{is_true}.json")
     (standing,) = printed("bench report True.json --json")["suites"][0]["results"]
     assert (standing["median"], standing["iqm"]) == (real, 2_000 / real)
+
+
+def test_maskplace_fixes_the_catalogues_files():
+    for problem in suite_named("maskplace").problems:
+        files = ENTRIES[problem.name].files
+        assert problem.checksums == tuple((file, origins()[file].checksum) for file in files)
+
+
+@pytest.mark.filterwarnings("ignore:.*differs from the published file")
+def test_a_suite_may_fix_a_design_by_its_files(folder, monkeypatch, call, printed):
+    suite = suite_named("maskplace")
+    first = suite.problems[0]
+    monkeypatch.setenv("FLOORPLAN_DATA", str(folder))
+    monkeypatch.setitem(ENTRIES, first.name, ENTRIES[first.name]._replace(counts=KnownCounts()))
+    checksums = []
+    for file, _ in first.checksums:
+        Path(file).parent.mkdir(parents=True, exist_ok=True)
+        Path(file).write_bytes(content := lzma.compress(SMALL_SET[file.split(".")[1]].encode()))
+        checksums.append((file, hashlib.sha256(content).hexdigest()))
+    status, _, err = call("bench run maskplace --agent greedy --out r.json")
+    assert (status, "adaptec1.nodes.xz: is not the file that the suite fixes" in err) == (2, True)
+
+    problem = replace(first, checksums=tuple(checksums))
+    suite = replace(suite, problems=(problem,), seeds=(0,))
+    monkeypatch.setattr(suites, "_suite", lambda *_: suite)
+    for x, is_on_the_grid in ((200, True), (201, False)):
+        macros = {"ram": fe.Position(0, 0), "rom": fe.Position(x, 0), "pad": fe.Position(0, 300)}
+        entry = graded_entry(Case(problem, 0), suite, fe.Placement(problem.design, macros))
+        assert (entry.design_hash, entry.legal) == (problem.design.hash, is_on_the_grid)
+        write_result(result_of(suite, agent="mine", cases=[entry]), folder / f"{x}.json")
+    (board,) = printed("bench report 200.json 201.json --json")["suites"]
+    assert [one["legal"] for one in board["results"]] == [1, 0]
+    assert "adaptec1.nodes.xz in the maskplace view" in printed("bench report 200.json")
 
 
 def test_every_goal_of_planning_is_reachable():
@@ -130,7 +170,7 @@ def test_a_goal_is_missed_just_over_its_budget_or_under_its_period(metric):
         case = Case(replace(problem, **change), 0)
         placement = fe.Placement(case.problem.design, macros)
         plain = figures_of(placement, case, "timing")
-        graded = graded_entry(case, "timing", placement)
+        graded = graded_entry(case, checked.its_suite(), placement)
         assert (plain["met"], graded.met) == (is_met, is_met)
         assert plain["slack_ps"] == pytest.approx(graded.slack_ps, abs=1e-6)
 
@@ -220,6 +260,7 @@ def overlap(case):
         (lambda r: r["cases"][0].update(placement=None), "claims score"),
         (lambda r: r["cases"][0].update(lost="hung"), "yet has a placement"),
         (lambda r: r["cases"][0].update(design_hash="0" * 64), "another design"),
+        (lambda r: r.update(tier="Hard"), "easy: is no case of reference-v1:hard"),
         (lambda r: r.update(intent="0" * 64), "another intent"),
     ],
 )
@@ -261,7 +302,8 @@ def test_verifying_never_loads_the_agent(result, faults):
     [
         ({"version": 2}, "upgrade floorplan-env"),
         ({"suite": "../suites/reference"}, "no suite is named"),
-        ({"suite_version": 2}, "has no version 2"),
+        ({"suite_version": 99}, "has no version 99"),
+        ({"tier": "expert"}, "has no tier 'expert'; choose from easy, medium, hard"),
         ({"times": "checked by the judges"}, "self-reported"),
         ({"cases": [{"design": "easy", "score": "1", "placement": None}]}, "cases[0].score"),
         ({"cases": [{"design": "easy", "score": float("nan"), "placement": None}]}, "finite"),
@@ -292,6 +334,10 @@ def test_games_are_entered_by_replaying_them(call, printed):
     assert (result.agent, round(easy.score, 6), easy.assists) == ("Ada", 0.88109, 2)
     assert (medium.score, medium.lost) == (0, "not played")
     assert not verify(result).faults
+
+    entered = printed("bench enter reference:easy easy.json --out easy-only.json --json")
+    assert (entered["tier"], entered["cases"], entered["lost"]) == ("easy", 1, 0)
+    assert "on reference-v1:easy, 1 of 1 legal" in printed("bench verify easy-only.json")
 
     saved("begun.json", moves[:2])
     saved("other.json", moves, "easy:5")

@@ -142,6 +142,7 @@ def test_a_killed_run_goes_on(call, printed):
     status, _, err = call(STALLING.replace("60", "30"))
     assert status == 2
     assert "part of a run with another budget" in err
+    assert "another tier" in call(STALLING.replace("reference", "reference:hard"))[2]
     printed(f"{STALLING} --jobs 1")
     assert Path("cases").read_text().split() == ["easy", "medium", "medium", "hard"]
     printed(f"{STALLING.replace('r.json', 'whole.json')} --jobs 1")
@@ -264,7 +265,8 @@ def test_a_sweep_keeps_its_finished_runs(call, printed, samples):
     ("arguments", "message"),
     [
         ("refrence --agent greedy", "did you mean 'reference'"),
-        ("tiers-v9 --agent greedy", "has no version 9"),
+        ("tiers-v99 --agent greedy", "has no version 99"),
+        ("gsrc:hard --agent greedy", "is not divided into tiers"),
         ("reference --agent gredy", "no agent or file is named"),
         ("reference --agent absent:make --jobs 1", "cannot start: absent:make: No module"),
         ("reference --agent planner", "run it on goals"),

@@ -13,6 +13,7 @@ from base64 import b64decode
 from functools import cache
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
@@ -31,8 +32,16 @@ from floorplan_bench.leaderboard.result import (
 from floorplan_bench.leaderboard.suites import suite_named
 from floorplan_bench.leaderboard.verification import Regraded, Verification
 from floorplan_bench.report import pictures, plots, sources
-from floorplan_bench.report.figures import figures_of, interval, iqm, parts_of, quality_of
-from floorplan_bench.report.sources import PUBLISHED
+from floorplan_bench.report.figures import (
+    SCORINGS,
+    Overall,
+    figures_of,
+    interval,
+    mean_of,
+    parts_of,
+    quality_of,
+)
+from floorplan_bench.report.published import PUBLISHED, Published
 
 
 @cache
@@ -51,7 +60,7 @@ def enter(folder):
     def enter(file, agent, players=("greedy",), suite="reference", each=None, **fields):
         suite = suite_named(suite)
         cases = [
-            graded_entry(case, suite.objective, placed(case.problem, player))
+            graded_entry(case, suite, placed(case.problem, player))
             if player
             else lost_entry(case, agent)
             for case, player in zip(suite.cases.values(), itertools.cycle(players))
@@ -125,7 +134,7 @@ def plain_iqm(values):
 @pytest.mark.parametrize("count", [1, 3, 4, 7, 9, 300])
 def test_the_mean_leaves_out_a_quarter_at_each_end(count):
     values = [random.Random(i).expovariate(1) for i in range(count)]
-    assert iqm(values) == pytest.approx(plain_iqm(values))
+    assert mean_of(np.array(values), None) == pytest.approx(plain_iqm(values))
 
 
 def test_the_interval_is_that_of_all_stratified_resamples():
@@ -290,6 +299,75 @@ def test_baselines_and_namesakes(enter, printed, call, folder, shorten, monkeypa
     assert [board["suite"] for board in report["suites"]] == ["reference", "tiers"]
 
 
+def test_a_result_on_one_tier_ranks_only_among_those_of_its_tier(enter, printed, shorten):
+    shorten("tiers", 25)
+    enter("hard.json", "mine", suite="tiers:hard")
+    enter("others/hard.json", "rival", ["random"], suite="tiers:hard")
+    enter("others/whole.json", "whole", suite="tiers")
+    whole, hard = printed("bench report hard.json others --baselines --json")["suites"]
+    assert (whole["tier"], hard["tier"]) == (None, "hard")
+    on_whole, on_hard = ({one["agent"]: one for one in b["results"]} for b in (whole, hard))
+    assert on_whole.keys() ^ on_hard.keys() == {"mine", "rival", "whole"}
+    assert {one["cases"] for one in hard["results"]} == {4}
+    assert on_hard["anneal"]["iqm"] == on_whole["anneal"]["parts"]["hard"]["iqm"]
+    assert on_hard["mine"]["iqm"] == on_whole["whole"]["parts"]["hard"]["iqm"]
+
+
+def test_the_readers_row_is_marked(enter, printed, folder):
+    enter("all/a.json", "theirs")
+    enter("all/b.json", "mine", ["random"])
+    command = "bench report all/b.json all --out r.csv --out r.html --out r.md"
+    results = printed(f"{command} --json")["suites"][0]["results"]
+    assert [(one["label"], one["own"]) for one in results] == [("theirs", False), ("mine", True)]
+    assert [row["own"] for row in rows_of(folder / "r.csv")] == ["no", "yes"]
+    page = (folder / "r.html").read_text()
+    for text in (printed("bench report all all/b.json"), page, (folder / "r.md").read_text()):
+        assert set(re.findall(r"(\w+) \(yours\)", text)) == {"mine"}
+    assert re.findall(r'<tr class="own">.*?>([a-z]+) \(', page) == ["mine", "mine"]
+
+
+def test_published_figures_need_no_result(printed, folder):
+    command = "bench report --suite maskplace --out r.csv --out r.html --out r.md"
+    (board,) = printed(f"{command} --json")["suites"]
+    rows = {one["name"]: one for one in board["published"]}
+    assert (board["results"], rows["WireMask-EA (1k)"]["values"]["maskplace:adaptec1"]) == (
+        [],
+        615e3,
+    )
+    at_224 = [one["values"] for one in rows.values() if "224" in one["protocol"]]
+    for problem in suite_named("maskplace-v1").problems:
+        assert min(values[problem.name] for values in at_224) == round(problem.best, -3)
+    assert {row["status"] for row in rows_of(folder / "r.csv")} == {"published"}
+    for text in (
+        printed("bench report --suite maskplace"),
+        *(p.read_text() for p in folder.iterdir()),
+    ):
+        assert all(word in text for word in ("WireMask-EA", "LinkPlace-release", "Protocol: "))
+
+
+def test_a_suite_may_rank_by_a_weighted_cost(enter, printed, folder, monkeypatch):
+    weights = {"easy": 1, "medium": 2, "hard": 97}
+    overall = Overall("cost", "weighted cost", "cost", lambda p: weights[p.name], 10, is_cost=True)
+    scoring = SCORINGS["score"]._replace(quality=lambda score, _: 1 / score, overall=overall)
+    monkeypatch.setitem(SCORINGS, "score", scoring)
+    monkeypatch.setitem(
+        PUBLISHED, "reference", [Published("winner", "a table", "hidden", {}, 1.0845)]
+    )
+    enter("a.json", "loses easy", [None, "greedy", "greedy"])
+    enter("b.json", "poor", ["random"])
+    first, second = printed("bench report . --out r.csv --out r.html --json")["suites"][0][
+        "results"
+    ]
+    _, *others = suite_named("reference").problems
+    costs = [weights[p.name] / fe.grade(p.design, placed(p, "greedy")).score for p in others]
+    assert (first["agent"], first["cost"]) == ("loses easy", pytest.approx((10 + sum(costs)) / 100))
+    assert first["cost"] < second["cost"]
+    assert float(rows_of(folder / "r.csv")[-1]["cost"]) == 1.0845
+    assert re.search(r"published +weighted cost\n.*\nwinner +1.0845\n", printed("bench report ."))
+    assert interval([[1.0, 3.0]], [1, 1]) == (1, 3)
+    assert interval([[1.0] * 10 + [3.0] * 10], [1] * 10 + [1e9] * 10) == pytest.approx((3, 3))
+
+
 def test_marks(enter, printed):
     enter("a.json", "fair", each={"seconds": 5.2, "assists": 0}, budget=Budget(seconds=5.0))
     enter("b.json", "rich", budget=Budget(seconds=60.0))
@@ -307,7 +385,7 @@ def test_published_figures_stand_apart(printed, folder, data, monkeypatch):
     suite = suite_named("mcnc")
     files = {p: f"{p.name}/{p.name[5:].removesuffix('-course')}.rpt" for p in suite.problems}
     cases = [
-        graded_entry(case, "hpwl", fe.load_placement(files[case.problem], case.problem.design))
+        graded_entry(case, suite, fe.load_placement(files[case.problem], case.problem.design))
         for case in suite.cases.values()
     ]
     write_result(result_of(suite, agent="theirs", cases=cases), folder / "a.json")
@@ -322,7 +400,7 @@ def test_published_figures_stand_apart(printed, folder, data, monkeypatch):
 
 
 def test_the_supplied_ariane_is_as_its_header_states(data):
-    (course,), (ariane,) = PUBLISHED["gsrc-v1"], PUBLISHED["proxy-v1"]
+    (course,), (ariane,) = PUBLISHED["gsrc"], PUBLISHED["proxy"]
     header = (data / "ct/ariane133_ng45/legalized.plc").read_text()
     terms = {name: float(cost) for name, cost in re.findall(r"# (\w+) cost : ([\d.]+)", header)}
     total = terms["Wirelength"] + (terms["Density"] + terms["Congestion"]) / 2

@@ -12,7 +12,7 @@ from floorplan_bench import machine
 from floorplan_bench.leaderboard.agent_files import AgentFiles
 from floorplan_bench.leaderboard.agent_spec import AgentSpec
 from floorplan_bench.leaderboard.result import Budget, Entry, Machine, graded_entry, lost_entry
-from floorplan_bench.leaderboard.suites import Case, suite_named
+from floorplan_bench.leaderboard.suites import Case, Suite, suite_named
 from floorplan_bench.leaderboard.workers import start_module
 from floorplan_bench.text import printable
 from floorplan_env.errors import InputError
@@ -66,7 +66,7 @@ class AgentProcess:
         self.close()
         return str(reply.content)
 
-    def finish(self, case: Case, objective: str) -> Entry:
+    def finish(self, case: Case, suite: Suite) -> Entry:
         """Wait for the case that has begun, and grade its placement."""
         reply = self._await_reply(time_limit(self.spec.budget))
         seconds = round(reply.seconds, 4)
@@ -80,7 +80,7 @@ class AgentProcess:
                 self.close()  # its copy of the design may be spoilt
                 reason = str(error)
             else:
-                return graded_entry(case, objective, placement, seconds=seconds)
+                return graded_entry(case, suite, placement, seconds=seconds)
         return lost_entry(case, printable(reason[:LONGEST_REASON]), seconds)
 
     def close(self) -> None:
@@ -139,7 +139,7 @@ def play(spec: AgentSpec, title: str, key: tuple[str, int]) -> CaseResult:
             raise _cannot_start(spec, reason)
     try:
         suite = suite_named(title)
-        entry = process.finish(suite.cases[key], suite.objective)
+        entry = process.finish(suite.cases[key], suite)
     except BaseException:
         process.close()
         raise

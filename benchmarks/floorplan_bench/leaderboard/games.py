@@ -14,7 +14,7 @@ from floorplan_env.loading import completed
 
 def result_of_games(suite: Suite, paths: Sequence[Path], name: str | None) -> Result:
     """The games of one design fill its seeds in the order given."""
-    problems = {problem.hash: problem for problem in suite.problems}
+    problems = {problem.design_hash: problem for problem in suite.problems}
     entries: dict[tuple[str, int], Entry] = {}
     players = set()
     for path in paths:
@@ -22,7 +22,7 @@ def result_of_games(suite: Suite, paths: Sequence[Path], name: str | None) -> Re
         if (problem := problems.get(design_hash)) is None:
             raise InputError(
                 f"{path}: its design {design_name!r:.60} is not one of {suite.title}; "
-                f"`floorplan bench suites {suite.name}` lists them"
+                f"`floorplan bench suites {suite.title}` lists them"
             )
         game, player = load_game(path, problem.intent if intent else None)
         if not game.done:
@@ -35,9 +35,7 @@ def result_of_games(suite: Suite, paths: Sequence[Path], name: str | None) -> Re
             )
         placement = completed(Placement(problem.design, game.placement.macros))
         assists = game.hints + sum(played.agent is not None for played in game.played)
-        entries[free[0]] = graded_entry(
-            suite.cases[free[0]], suite.objective, placement, assists=assists
-        )
+        entries[free[0]] = graded_entry(suite.cases[free[0]], suite, placement, assists=assists)
         players.add(player)
     if name is None and len(players) > 1:
         raise InputError("the games are of several players; give --name to enter them as one")

@@ -76,6 +76,7 @@ class Machine(_Fields):
 class Result(_Fields):
     suite: str = Field(description="the suite's name")
     suite_version: Count = Field(default=1, description="its version, 1 by default")
+    tier: str | None = _optional("the one tier of the suite that it covers, if not all")
     agent: str = Field(min_length=1, max_length=LONGEST_NAME, description="the name in reports")
     source: str | None = _optional("what `--agent` was, if `--name` differs")
     checkpoint: str | None = _optional("the SHA-256 of the agent's checkpoint or files")
@@ -87,22 +88,39 @@ class Result(_Fields):
     cases: list[Entry] = Field(description="one for each design and seed")
 
     def its_suite(self) -> Suite:
-        return suite_named(f"{self.suite.strip()}-v{self.suite_version}")
+        whole = suite_named(f"{self.suite.strip()}-v{self.suite_version}")
+        return whole.on_tier(self.tier and self.tier.strip().lower())
+
+    def moved_to(self, suite: Suite) -> "Result | None":
+        """The same placements on another version or on one tier, if that has the same cases."""
+        if self.tier or not self.its_suite().on_tier(suite.tier).has_cases_of(suite):
+            return None
+        cases = [entry for entry in self.cases if entry.key in suite.cases]
+        return self.model_copy(update=_naming(suite) | {"cases": cases})
 
 
 _RESULT = TypeAdapter(Result)
 
 
+def _naming(suite: Suite) -> dict[str, Any]:
+    """The fields by which a result names its suite."""
+    return {
+        "suite": suite.name,
+        "suite_version": suite.version,
+        "tier": suite.tier,
+        "intent": suite.intent,
+    }
+
+
 def result_of(suite: Suite, **fields: Any) -> Result:
-    own = {"suite": suite.name, "suite_version": suite.version, "intent": suite.intent, "cases": []}
-    return validate(_RESULT, own | fields)
+    return validate(_RESULT, _naming(suite) | {"cases": []} | fields)
 
 
 def summary_of(result: Result) -> dict[str, Any]:
     cases = result.cases
     has_goals = result.its_suite().has_goals
     return {
-        **result.model_dump(include={"suite", "suite_version", "agent"}),
+        **result.model_dump(include={"suite", "suite_version", "tier", "agent"}),
         "cases": len(cases),
         "legal": sum(bool(entry.legal) for entry in cases),
         **({"met": sum(bool(entry.met) for entry in cases)} if has_goals else {}),
@@ -122,7 +140,8 @@ def read_result(path: Path) -> Result:
     text = read_text(path)
     with errors_prefixed(path):
         result = validate(_RESULT, parse(text, FORMAT, VERSION))
-        return result.model_copy(update={"suite": result.its_suite().name})
+        suite = result.its_suite()
+        return result.model_copy(update={"suite": suite.name, "tier": suite.tier})
 
 
 def write_result(result: Result, path: Path) -> None:
@@ -138,16 +157,17 @@ def cell_figures(placement: fe.Placement) -> dict[str, float]:
     return {"hpwl": cells.hpwl, "congestion": cells.congestion}
 
 
-def graded_entry(case: Case, objective: str, placement: fe.Placement, **more: Any) -> Entry:
+def graded_entry(case: Case, suite: Suite, placement: fe.Placement, **more: Any) -> Entry:
     """A case's entry, with the figures that the product's own grader gives its placement."""
     measured = measure(placement)
     figures: dict[str, Any] = measured.grade.summary()
     congestion = case.problem.congestion_budget
-    if objective == "cells" and measured.grade.legal:
+    objective = OBJECTIVES[suite.objective]
+    if suite.places_cells and measured.grade.legal:
         figures["cells"] = cell_figures(placement)
-    if OBJECTIVES[objective].reports_proxy or congestion:
+    if objective.reports_proxy or congestion:
         figures["proxy"] = measured.proxy.summary()
-    if OBJECTIVES[objective].reports_timing:
+    if objective.reports_timing:
         figures["slack_ps"] = measured.verdict.timing.wns_ps
         is_congested = congestion and measured["congestion"] > congestion * (1 + GRACE)
         figures["met"] = measured.verdict.met and not is_congested
@@ -170,5 +190,5 @@ def lost_entry(case: Case, reason: str, seconds: float | None = None) -> Entry:
 def _identifying_fields(case: Case) -> dict[str, Any]:
     problem = case.problem
     intent = problem.intent
-    hashes = {"design_hash": problem.hash, "intent": intent and intent.hash}
+    hashes = {"design_hash": problem.design_hash, "intent": intent and intent.hash}
     return {"design": problem.name, "seed": case.seed, **hashes}

@@ -37,6 +37,7 @@ def output_lock(out: Path) -> Iterator[None]:
 _MUST_MATCH = {
     "suite": "another suite",
     "suite_version": "another version of the suite",
+    "tier": "another tier",
     "agent": "another agent",
     "source": "another agent",
     "budget": "another budget",
@@ -63,6 +64,8 @@ def begin(suite: Suite, spec: AgentSpec, name: str | None, out: Path) -> Result:
         raise InputError(
             f"the planner takes goals, and {suite.name} has none; run it on goals or planning"
         )
+    for problem in suite.problems:
+        problem.check_files()
     if suite.places_cells:
         flat_netlist(suite.problems[0].design)  # which fails now if Coloquinte is missing
     fresh = result_of(

@@ -93,7 +93,7 @@ def _missing_or_extra_cases(result: Result, suite: Suite) -> Iterator[str]:
 
 def _placement(entry: Entry, case: Case, design: Design) -> Placement | None:
     intents = (None, design.intent and design.intent.hash)
-    if entry.design_hash not in (None, case.problem.hash):
+    if entry.design_hash not in (None, case.problem.design_hash):
         raise InputError("was run on another design of this name")
     if entry.intent not in intents or (entry.placement or {}).get("intent") not in intents:
         raise InputError("was run under another intent than the suite's")

@@ -28,6 +28,25 @@ RESAMPLES = 10_000  # of the bootstrap
 BOOTSTRAP_SEED = 0
 
 
+class Overall(NamedTuple):
+    """How the qualities of a result's cases make one figure, by which it ranks."""
+
+    key: str  # in JSON and CSV
+    label: str
+    ranking_text: str
+    weight: Callable[[SuiteDesign], float] | None = None  # in a mean; None for the IQM
+    lost: float = 0.0  # the quality of an illegal or lost case
+    is_cost: bool = False  # then lower is better, and legality counts only through `lost`
+
+
+IQM = Overall(
+    key="iqm",
+    label="IQM",
+    ranking_text="legal rate, then by any goals met, then by the interquartile mean (IQM) of "
+    "their cases' quality",
+)
+
+
 class Scoring(NamedTuple):
     """How the suites of one objective show a case's value, and turn it into a quality."""
 
@@ -36,6 +55,7 @@ class Scoring(NamedTuple):
     read: Callable[[Entry], float | None]
     quality: Callable[[float, Regraded], float]  # from the value of a legal case
     quality_text: str
+    overall: Overall = IQM
 
 
 def _best_over_cost(cost: float, regraded: Regraded) -> float:
@@ -101,7 +121,7 @@ class Figures:
     legal: int
     lost: int
     met: int | None
-    iqm: float
+    overall: float
     interval: tuple[float, float] | None
     gap: float | None  # the mean: a difference of scores, or a share of the best cost
     median: float | None  # of `value_of`
@@ -139,14 +159,17 @@ def value_of(regraded: Regraded, objective: str) -> float:
 
 
 def quality_of(regraded: Regraded, objective: str) -> float:
-    """What results are ranked by. Higher is better, and an illegal or lost case has 0."""
+    """What a case adds to its result's overall figure."""
     if not regraded.entry.legal:
-        return 0.0
+        return SCORINGS[objective].overall.lost
     return SCORINGS[objective].quality(value_of(regraded, objective), regraded)
 
 
 def figures_of(cases: Sequence[Regraded], objective: str) -> Figures:
-    strata = [[quality_of(one, objective) for one in part] for part in parts_of(cases).values()]
+    parts = parts_of(cases).values()
+    strata = [[quality_of(one, objective) for one in part] for part in parts]
+    weight = SCORINGS[objective].overall.weight
+    weights = [weight(one.case.problem) for part in parts for one in part] if weight else None
     legal = [one for one in cases if one.entry.legal]
     values = [value_of(one, objective) for one in legal]
     gaps = [
@@ -161,8 +184,8 @@ def figures_of(cases: Sequence[Regraded], objective: str) -> Figures:
         legal=len(legal),
         lost=sum(one.placement is None for one in cases),
         met=sum(bool(one.entry.met) for one in cases) if has_goals else None,
-        iqm=iqm([quality for stratum in strata for quality in stratum]),
-        interval=interval(strata),
+        overall=float(mean_of(np.concatenate(strata), weights)),
+        interval=interval(strata, weights),
         gap=statistics.fmean(gaps) if gaps else None,
         median=statistics.median(values) if values else None,
         median_seconds=statistics.median(seconds) if seconds else None,
@@ -186,29 +209,29 @@ def marks_of(checked: Verification) -> Iterator[str]:
         yield f"human games with {assists:,} assist(s): hints, or moves left to an agent"
 
 
-def iqm(values: Sequence[float]) -> float:
-    """The mean without the lowest and the highest quarter, each rounded down.
-
-    >>> iqm([0, 2, 4, 100]), iqm([0, 2, 100])
-    (3.0, 34.0)
-    """
-    return float(_trimmed_mean(values))
-
-
-def interval(strata: Sequence[Sequence[float]]) -> tuple[float, float] | None:
-    """The 95% percentile interval of the pooled `iqm`, resampling within each stratum.
+def interval(
+    strata: Sequence[Sequence[float]], weights: Sequence[float] | None = None
+) -> tuple[float, float] | None:
+    """The 95% percentile interval of the pooled `mean_of`, resampling within each stratum.
 
     A stratum of one value says nothing of its spread, and then there is no interval.
     """
     if min(map(len, strata)) < 2:
         return None
     rng = np.random.default_rng(BOOTSTRAP_SEED)
-    resamples = np.hstack([rng.choice(values, (RESAMPLES, len(values))) for values in strata])
-    low, high = np.percentile(_trimmed_mean(resamples), [2.5, 97.5])
+    values = np.concatenate(strata)
+    places = np.split(
+        np.arange(len(values)), np.cumsum([len(one) for one in strata[:-1]], dtype=int)
+    )
+    drawn = np.hstack([rng.choice(own, (RESAMPLES, len(own))) for own in places])
+    means = mean_of(values[drawn], None if weights is None else np.take(weights, drawn))
+    low, high = np.percentile(means, [2.5, 97.5])
     return float(low), float(high)
 
 
-def _trimmed_mean(values: ArrayLike) -> NDArray[np.float64]:
-    ordered = np.sort(values)
-    count = ordered.shape[-1]
-    return np.asarray(ordered[..., count // 4 : count - count // 4].mean(axis=-1))
+def mean_of(values: NDArray[np.float64], weights: ArrayLike | None) -> NDArray[np.float64]:
+    """Along the last axis. Without weights, it leaves out each outer quarter, rounded down."""
+    if weights is not None:
+        return np.asarray(np.average(values, axis=-1, weights=np.asarray(weights)))
+    count = values.shape[-1]
+    return np.asarray(np.sort(values)[..., count // 4 : count - count // 4].mean(axis=-1))

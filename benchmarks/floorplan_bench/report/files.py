@@ -54,13 +54,14 @@ def _markdown_table(table: Table, heading: str) -> Iterator[str]:
 
     rule = ["---" if i < table.words else "---:" for i in range(len(table.header))]
     yield f"{heading} {table.title}"
-    yield "\n".join(map(line, [table.header, rule, *table.rows]))
+    if table.rows:
+        yield "\n".join(map(line, [table.header, rule, *table.rows]))
     yield from (_OPENING.sub(r"\g<0>\\", _markdown_text(note)) for note in table.notes)
 
 
 _CSV_COLUMNS = (
     *("suite", "status", "rank", "agent", "cases", "legal", "legal_rate", "goals_met", "iqm"),
-    *("iqm_low", "iqm_high", "gap", "gap_to", "self_reported_seconds", "notes", "file"),
+    *("iqm_low", "iqm_high", "gap", "gap_to", "self_reported_seconds", "notes", "file", "own"),
 )
 
 
@@ -90,13 +91,14 @@ def _csv_cell(value: str | float | None) -> str | float | None:
 
 def _ranked_rows(board: SuiteBoard) -> Iterator[dict[str, Any]]:
     suite = board.suite
+    key = board.overall.key
     for standing in board.standings:
         figures = standing.figures
         low, high = figures.interval or (None, None)
         if shows_values(suite):
             parts = {f"{suite.objective} {k}": own.median for k, own in standing.parts.items()}
         else:
-            parts = {f"iqm {k}": own.iqm for k, own in standing.parts.items()}
+            parts = {f"{key} {k}": own.overall for k, own in standing.parts.items()}
         yield {
             "suite": suite.title,
             "status": "ranked",
@@ -106,14 +108,15 @@ def _ranked_rows(board: SuiteBoard) -> Iterator[dict[str, Any]]:
             "legal": figures.legal,
             "legal_rate": figures.legal_rate,
             "goals_met": figures.met,
-            "iqm": figures.iqm,
-            "iqm_low": low,
-            "iqm_high": high,
+            key: figures.overall,
+            f"{key}_low": low,
+            f"{key}_high": high,
             "gap": figures.gap,
             "gap_to": gap_to(suite),
             "self_reported_seconds": figures.median_seconds,
             "notes": "; ".join(standing.marks),
             "file": standing.source.file,
+            "own": "yes" if standing.source.own else "no",
             **parts,
         }
 
@@ -124,7 +127,8 @@ def _published_rows(board: SuiteBoard) -> Iterator[dict[str, Any]]:
             "suite": board.suite.title,
             "status": "published",
             "agent": one.name,
-            "notes": one.credit,
+            board.overall.key: one.overall,
+            "notes": f"Source: {one.source}. Protocol: {one.protocol}.",
             **{f"{board.suite.objective} {name}": value for name, value in one.values.items()},
         }
 
@@ -153,11 +157,16 @@ def page(report: Report) -> str:
 def _section(board: SuiteBoard, most_pictures: int) -> dict[str, Any]:
     """What `page.html.jinja` shows of one suite."""
     ranking, *details = tables_of(board)
-    return {
+    section = {
         "title": board.suite.title,
         "about": about(board.suite),
         "ranking": ranking,
         "details": details,
+    }
+    if not board.standings:
+        return section | {"galleries": []}
+    return section | {
+        "overall": board.overall.label,
         "has_intervals": board.standings[0].figures.interval is not None,
         "interval_plot": plots.interval_plot(board),
         "time_plot": plots.time_plot(board),

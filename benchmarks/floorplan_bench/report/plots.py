@@ -10,7 +10,7 @@ from itertools import product
 from typing import NamedTuple
 
 from floorplan_bench.report.standings import AgentStanding, SuiteBoard
-from floorplan_bench.report.tables import MARK, seconds_text
+from floorplan_bench.report.tables import name_of, seconds_text
 
 # In pixels.
 ROW_HEIGHT = 40
@@ -105,12 +105,12 @@ class Marker(NamedTuple):
         return kind_of(self.standing)
 
     @property
-    def iqm(self) -> float:
-        return self.standing.figures.iqm
+    def overall(self) -> float:
+        return self.standing.figures.overall
 
     @property
     def tooltip(self) -> str:
-        text = f"{self.standing.label}: IQM {self.iqm:.4f}"
+        text = f"{self.standing.label}: {self.overall:.4f}"
         seconds = self.standing.figures.median_seconds
         return text if seconds is None else f"{text} in {seconds_text(seconds)} s"
 
@@ -141,7 +141,7 @@ class TimePlot(NamedTuple):
 
 
 def interval_plot(board: SuiteBoard) -> IntervalPlot:
-    """A row for each result, with its interquartile mean and interval."""
+    """A row for each result, with its overall figure and interval."""
     count = len(board.standings)
     pitch = max(ROW_HEIGHT, (TOP_MARGIN + PLOT_HEIGHT) // max(count, 3))
     frame = Frame(_quality_axis(board.standings), left=SIDE_MARGIN, bottom=pitch * count)
@@ -224,7 +224,7 @@ def kind_of(standing: AgentStanding) -> str:
 
 
 def _low_mean_high(standing: AgentStanding) -> tuple[float, float, float]:
-    mean = standing.figures.iqm
+    mean = standing.figures.overall
     low, high = standing.figures.interval or (mean, mean)
     return low, mean, high
 
@@ -239,4 +239,4 @@ def _shortened_name(standing: AgentStanding, longest: int) -> str:
     if len(text) > longest:
         half = longest // 2
         text = f"{text[: half - 1]}…{text[-half:]}"
-    return f"{text} {MARK}" if standing.marks else text
+    return name_of(standing, text)

@@ -1,9 +1,10 @@
 """A report's tables and words, as plain text that each format lays out and escapes."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from floorplan_bench.leaderboard.suites import Suite
+from floorplan_bench.leaderboard.suites import Suite, SuiteDesign
 from floorplan_bench.leaderboard.verification import abridged
 from floorplan_bench.report.figures import SCORINGS, Figures, gap_to, part_of
 from floorplan_bench.report.sources import Rejected
@@ -13,10 +14,10 @@ from floorplan_env.measures import OBJECTIVES
 
 TITLE = "Floorplan leaderboard"
 PREFACE = (
-    "Every case was regraded from its placement. Results rank by legal rate, then by goals met, "
-    "then by the interquartile mean (IQM) of their cases' quality. Seconds are the median for a "
-    "case, self-reported and from differing machines."
+    "Every case was regraded from its placement. Seconds are the median for a case, self-reported "
+    "and from differing machines."
 )
+OWN = "(yours)"  # after the name of the reader's result
 MARK = "†"  # after the name of a result that has a footnote
 NONE = "-"
 MANY_CASES = 10  # in a stratum, for an interval to be taken at its word
@@ -28,14 +29,22 @@ class Table(NamedTuple):
     rows: list[list[str]]
     words: int  # how many columns hold text, before those of figures
     notes: Sequence[str] = ()
+    own_rows: Sequence[int] = ()  # the reader's
 
 
 def about(suite: Suite) -> str:
-    return f"{suite.about}: {len(suite.cases):,} cases, with {suite.seconds:g} s for each."
+    part = f", of which only {suite.tier.capitalize()}" if suite.tier else ""
+    return f"{suite.about}{part}: {len(suite.cases):,} cases, with {suite.seconds:g} s for each."
 
 
-def name_of(standing: AgentStanding) -> str:
-    return f"{standing.label} {MARK}" if standing.marks else standing.label
+def name_of(standing: AgentStanding, label: str | None = None) -> str:
+    """Its label, or that shorter one, with the marks that follow it."""
+    marks = [OWN] * standing.source.own + [MARK] * bool(standing.marks)
+    return " ".join([label or standing.label, *marks])
+
+
+def _own_rows(board: SuiteBoard) -> list[int]:
+    return [row for row, standing in enumerate(board.standings) if standing.source.own]
 
 
 def value_text(value: float | None, objective: str) -> str:
@@ -50,6 +59,8 @@ def seconds_text(seconds: float | None) -> str:
 
 def tables_of(board: SuiteBoard) -> list[Table]:
     """The ranking, then any breakdown by design, then any published figures."""
+    if not board.standings:
+        return [Table("Ranking", [], [], 0, ["There is no result to rank."]), *_published(board)]
     return [_ranking(board), *_parts(board), *_published(board)]
 
 
@@ -68,14 +79,15 @@ def _ranking(board: SuiteBoard) -> Table:
         for standing, own in zip(board.standings, cells, strict=True)
     ]
     notes = [f"{name_of(one)}: {'; '.join(one.marks)}." for one in board.standings if one.marks]
-    return Table("Ranking", ["#", "agent", *cells[0]], rows, 2, [*notes, *_method(board)])
+    header = ["#", "agent", *cells[0]]
+    return Table("Ranking", header, rows, 2, [*notes, *_method(board)], _own_rows(board))
 
 
 def _cells(figures: Figures, suite: Suite) -> dict[str, str]:
     cells = {"legal": f"{figures.legal:,}/{figures.cases:,}"}
     if figures.met is not None:
         cells["goals met"] = f"{figures.met:,}/{figures.cases:,}"
-    cells["IQM"] = f"{figures.iqm:.4f}"
+    cells[SCORINGS[suite.objective].overall.label] = f"{figures.overall:.4f}"
     if figures.interval:
         cells["95% interval"] = "{:.4f}-{:.4f}".format(*figures.interval)
     if reference := gap_to(suite):
@@ -90,7 +102,11 @@ def _method(board: SuiteBoard) -> Iterator[str]:
     """Notes that say how quality, gaps and intervals are worked out."""
     suite = board.suite
     first = board.standings[0]
-    quality = f"Quality is {SCORINGS[suite.objective].quality_text}; an illegal or lost case has 0."
+    quality = (
+        f"Results rank by {board.overall.ranking_text}. Quality is "
+        f"{SCORINGS[suite.objective].quality_text}; an illegal or lost case has "
+        f"{board.overall.lost:g}."
+    )
     if gap_to(suite):
         quality += " The gap is the mean over legal cases."
     proven = [problem.name for problem in suite.problems if problem.proven]
@@ -127,25 +143,28 @@ def _parts(board: SuiteBoard) -> Iterator[Table]:
         for standing in board.standings
     ]
     if not shows_values(suite):
-        what = f"Gap to the {gap_to(suite)}" if gap_to(suite) else "IQM"
-        yield Table(f"{what}, by kind of design", ["agent", *names], rows, 1)
+        what = f"Gap to the {gap_to(suite)}" if gap_to(suite) else board.overall.label
+        yield Table(f"{what}, by kind of design", ["agent", *names], rows, 1, (), _own_rows(board))
         return
     rows.append(
         [f"({gap_to(suite)})", *(value_text(p.best, suite.objective) for p in suite.problems)]
     )
     what = SCORINGS[suite.objective].label
     title = f"Median {what} of legal runs" if len(suite.seeds) > 1 else what[0].upper() + what[1:]
-    variants = [
-        f"{p.variant}{f' in the {p.view} view' if p.view else ''} ({p.die[0]:,g} x {p.die[1]:,g})"
-        for p in suite.problems
-        if p.variant
-    ]
+    variants = [_variant(problem) for problem in suite.problems if problem.variant]
     notes = [f"Files and dies: {', '.join(variants)}."] if variants else []
-    yield Table(f"{title}, by design", ["agent", *_designs(suite)], rows, 1, notes)
+    header = ["agent", *_short_names(names, suite)]
+    yield Table(f"{title}, by design", header, rows, 1, notes, _own_rows(board))
 
 
-def _designs(suite: Suite) -> list[str]:
-    return [problem.name.removeprefix(f"{suite.name}:") for problem in suite.problems]
+def _variant(problem: SuiteDesign) -> str:
+    view = f" in the {problem.view} view" if problem.view else ""
+    die = " ({:,g} x {:,g})".format(*problem.die) if problem.die else ""
+    return f"{problem.variant}{view}{die}"
+
+
+def _short_names(names: list[str], suite: Suite) -> list[str]:
+    return [name.removeprefix(f"{suite.name}:") for name in names]
 
 
 def _part(figures: Figures, suite: Suite) -> str:
@@ -154,24 +173,31 @@ def _part(figures: Figures, suite: Suite) -> str:
     if shows_values(suite):
         text = value_text(figures.median, suite.objective)
     else:
-        text = f"{figures.iqm if figures.gap is None else figures.gap:z.4f}"
+        text = f"{figures.overall if figures.gap is None else figures.gap:z.4f}"
     if figures.legal < figures.cases:
         text += f" ({figures.legal}/{figures.cases} legal)"
     return text
 
 
 def _published(board: SuiteBoard) -> Iterator[Table]:
-    if not board.published:
+    """A column for each design that has a published figure, and one for any overall figures."""
+    if not (published := board.published):
         return
-    objective = board.suite.objective
-    names = [problem.name for problem in board.suite.problems]
-    yield Table(
-        f"Published {SCORINGS[objective].label}, not ranked",
-        ["published", *_designs(board.suite)],
-        [
-            [one.name, *(value_text(one.values.get(name), objective) for name in names)]
-            for one in board.published
-        ],
-        1,
-        [f"{one.name}. {one.credit}" for one in board.published],
-    )
+    suite = board.suite
+    names = [p.name for p in suite.problems if any(p.name in one.values for one in published)]
+    has_overall = any(one.overall is not None for one in published)
+    sources = list(dict.fromkeys(one.source for one in published))
+    rows = []
+    for one in published:
+        overall = NONE if one.overall is None else f"{one.overall:g}"
+        values = [value_text(one.values.get(name), suite.objective) for name in names]
+        rows.append([one.name, *[overall] * has_overall, *values])
+    notes = []
+    for source in sources:
+        protocols = defaultdict(list)
+        for one in (one for one in published if one.source == source):
+            protocols[one.protocol].append(one.name)
+        notes += [f"{', '.join(named)}. Protocol: {text}." for text, named in protocols.items()]
+        notes.append(f"Source of {'those' if len(protocols) > 1 else 'that'}: {source}.")
+    header = ["published", *[board.overall.label] * has_overall, *_short_names(names, suite)]
+    yield Table(f"Published {SCORINGS[suite.objective].label}, not ranked", header, rows, 1, notes)

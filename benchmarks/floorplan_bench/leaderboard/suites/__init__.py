@@ -2,20 +2,24 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from floorplan_env import Constraints, Corner, Design, Goals, Intent, Mode, load_design
+from floorplan_env.catalogue.origins import has_checksum
+from floorplan_env.catalogue.store import fetch
 from floorplan_env.errors import InputError, suggestion
+from floorplan_env.loading import tier_of
+from floorplan_env.model.binding import without_intent
 from floorplan_env.model.checks import content_hash
 
 NAMES = (
-    *("reference", "tiers", "expert", "gsrc", "mcnc", "macros", "proxy", "chips"),
+    *("reference", "tiers", "expert", "gsrc", "mcnc", "macros", "maskplace", "proxy", "chips"),
     *("goals", "planning"),
 )
-_FOLDER = Path(__file__).parent
+FOLDER = Path(__file__).parent
 
 
 @dataclass(frozen=True)
@@ -29,12 +33,16 @@ class SuiteCorner:
 
 @dataclass(frozen=True)
 class SuiteDesign:
-    """A design, as `load_design` takes it. `best` is by the suite's objective."""
+    """A design, as `load_design` takes it. `best` is by the suite's objective.
+
+    Its `hash` fixes it, or else the `checksums` of its files in the catalogue.
+    """
 
     name: str
-    hash: str  # without the intent
-    die: tuple[float, float]
+    hash: str | None = None  # without the intent
+    die: tuple[float, float] | None = None
     variant: str | None = None  # its file, if it is not generated
+    checksums: tuple[tuple[str, str], ...] = ()
     dead_space: float | None = None
     view: str | None = None
     halo: float | None = None
@@ -75,13 +83,36 @@ class SuiteDesign:
     def design(self) -> Design:
         return _design(self)
 
+    @property
+    def design_hash(self) -> str:
+        """That of the design without its intent, which may take loading it."""
+        return self.hash or without_intent(self.design).hash
+
+    @property
+    def tier(self) -> str | None:
+        tier = tier_of(self.name)
+        return tier.name if tier else None
+
+    def check_files(self) -> None:
+        """Download any of the files that `checksums` fixes, and refuse one that differs."""
+        if not self.checksums:
+            return
+        folder = fetch([file for file, _ in self.checksums], set())
+        for file, checksum in self.checksums:
+            if not has_checksum(folder / file, checksum):
+                raise InputError(
+                    f"{folder / file}: is not the file that the suite fixes for {self.name}; "
+                    "remove it, so that the published one is downloaded"
+                )
+
 
 @lru_cache(maxsize=512)
 def _design(problem: SuiteDesign) -> Design:
+    problem.check_files()
     design = load_design(
         problem.name, dead_space=problem.dead_space, view=problem.view, halo=problem.halo
     )
-    if design.hash != problem.hash:
+    if problem.hash not in (None, design.hash):
         raise InputError(
             f"{problem.name}: is not the design that the suite fixes; remove {problem.variant} and "
             "its companions from FLOORPLAN_DATA, so that the published files are downloaded"
@@ -103,10 +134,33 @@ class Suite:
     seconds: float  # for each case, on one core
     seeds: tuple[int, ...]
     problems: tuple[SuiteDesign, ...] = field(repr=False)
+    tier: str | None = None  # set if `problems` are only those of one tier
 
     @property
     def title(self) -> str:
-        return f"{self.name}-v{self.version}"
+        return f"{self.name}-v{self.version}" + (f":{self.tier}" if self.tier else "")
+
+    def on_tier(self, tier: str | None) -> "Suite":
+        """The part of the suite whose designs are of this tier. None gives all of it."""
+        if tier is None:
+            return self
+        tiers = list(dict.fromkeys(problem.tier for problem in self.problems if problem.tier))
+        if len(tiers) < 2:
+            raise InputError(f"{self.title} is not divided into tiers; name it without one")
+        if tier not in tiers:
+            raise InputError(
+                f"{self.title} has no tier {tier!r:.60}; choose from {', '.join(tiers)}"
+            )
+        return replace(self, problems=tuple(p for p in self.problems if p.tier == tier), tier=tier)
+
+    def has_cases_of(self, other: "Suite") -> bool:
+        """Whether a result on one is a result on the other, as only their best values differ."""
+
+        def cases(suite: Suite) -> object:
+            problems = [replace(problem, best=None, proven=False) for problem in suite.problems]
+            return suite.name, suite.objective, suite.seconds, suite.seeds, problems
+
+        return cases(self) == cases(other)
 
     @property
     def needs_download(self) -> bool:
@@ -135,27 +189,25 @@ class Suite:
 
 
 def suite_named(title: str) -> Suite:
-    """`tiers-v1`, or `tiers` for the latest version."""
-    name, version = re.split(r"-v(?=\d{1,9}$)|$", title.strip().lower(), maxsplit=1)
+    """`tiers-v1`, or `tiers` for the latest version. `tiers:hard` is one tier of that."""
+    whole, colon, tier = title.strip().lower().partition(":")
+    name, version = re.split(r"-v(?=\d{1,9}$)|$", whole, maxsplit=1)
     if name not in NAMES:
         raise InputError(
             f"no suite is named {title!r:.60}{suggestion(name, list(NAMES))}; "
             f"choose from {', '.join(NAMES)}"
         )
-    latest = len(list(_FOLDER.glob(f"{name}-v*.json")))
+    latest = len(list(FOLDER.glob(f"{name}-v*.json")))
     if not 1 <= int(version or latest) <= latest:
         raise InputError(f"{name} has no version {version}, and the latest here is {latest}")
-    return _suite(name, int(version or latest))
+    return _suite(name, int(version or latest)).on_tier(tier if colon else None)
 
 
 @cache
 def _suite(name: str, version: int) -> Suite:
-    fields = json.loads((_FOLDER / f"{name}-v{version}.json").read_bytes())
+    fields = json.loads((FOLDER / f"{name}-v{version}.json").read_bytes())
     corners = tuple(SuiteCorner(**row) for row in fields.get("corners", ()))
-    problems = tuple(
-        SuiteDesign(**row | {"die": tuple(row["die"])}, corners=corners)
-        for row in fields["designs"]
-    )
+    problems = tuple(_problem(row, corners) for row in fields["designs"])
     return Suite(
         name=name,
         version=version,
@@ -165,3 +217,16 @@ def _suite(name: str, version: int) -> Suite:
         seeds=tuple(fields["seeds"]),
         problems=problems,
     )
+
+
+def _problem(row: dict[str, Any], corners: tuple[SuiteCorner, ...]) -> SuiteDesign:
+    die = tuple(row["die"]) if "die" in row else None
+    checksums = tuple(row.get("checksums", {}).items())
+    return SuiteDesign(**row | {"die": die, "checksums": checksums}, corners=corners)
+
+
+def suite_text(fields: dict[str, Any]) -> str:
+    """A suite's file, with a line for each of its `designs`."""
+    head = [f" {json.dumps(k)}: {json.dumps(v)},\n" for k, v in fields.items() if k != "designs"]
+    designs = ",\n".join(f"  {json.dumps(row)}" for row in fields["designs"])
+    return f'{{\n{"".join(head)} "designs": [\n{designs}\n ]\n}}\n'
