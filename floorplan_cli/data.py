@@ -78,7 +78,8 @@ def _chosen(names: list[str]) -> list[CatalogueEntry]:
 
 
 def _described(entry: CatalogueEntry) -> dict[str, Any]:
-    folder, published = store.folder_with(entry.files), [origins()[file] for file in entry.files]
+    folder = store.folder_with(entry.files)
+    published = [origins()[file] for file in entry.files]
     return {
         "name": entry.name,
         "about": entry.about,

@@ -3,6 +3,7 @@
 import io
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
 
@@ -90,11 +91,8 @@ def measure(panel: Panel, seeds: int, progress: Callable[[float, str], None]) ->
     for done, (label, name, options, budget) in enumerate(runs):
         progress(done / len(runs), label)
         placer = as_placer(load_agent(name), **options)
-
-        def place(design: Design, seed: int, seconds: float | None = budget) -> Placement:
-            return placer.place(design, objective=panel.objective, seconds=seconds, seed=seed)  # noqa: B023
-
-        place(designs[0], 0, budget and WARM_UP_SECONDS)  # which loads its kernels
+        place = partial(placer.place, objective=panel.objective, seconds=budget)
+        place(designs[0], seed=0, seconds=budget and WARM_UP_SECONDS)  # which loads its kernels
         trials = [[_timed(place, design, seed) for seed in range(seeds)] for design in designs]
         values = [fmean(_value(one, panel.objective) for one, _ in own) for own in trials]
         quality = fmean(values)
@@ -106,11 +104,9 @@ def measure(panel: Panel, seeds: int, progress: Callable[[float, str], None]) ->
     return points
 
 
-def _timed(
-    place: Callable[[Design, int], Placement], design: Design, seed: int
-) -> tuple[Placement, float]:
+def _timed(place: Callable[..., Placement], design: Design, seed: int) -> tuple[Placement, float]:
     began = time.perf_counter()
-    placement = place(design, seed)
+    placement = place(design, seed=seed)
     return placement, time.perf_counter() - began
 
 

@@ -17,7 +17,7 @@ from floorplan_agents.task import EVALUATION_SEED
 from floorplan_bench.leaderboard.planner_agent import PlanningPlacer
 from floorplan_bench.leaderboard.result import graded_entry
 from floorplan_bench.leaderboard.suites import Case, suite_named
-from floorplan_bench.report.figures import BOOTSTRAP_SEED, RESAMPLES
+from floorplan_bench.report.figures import interval
 from floorplan_env.model.geometry import Flags
 from planner_wrapper import Goal, Option, Outcome, Planner, PlanResult, StopCriteria, load_policy
 from planner_wrapper.execution.attempts import CUT_OFF
@@ -209,9 +209,9 @@ def summary(trials: Sequence[TrialResult]) -> dict[str, float]:
 def lead(met: Flags, other: Flags) -> tuple[float, float, float]:
     """In points, with its 95% interval. Both are (seeds, cases), and the cases are resampled."""
     leads = 100 * (np.mean(met, axis=0) - np.mean(other, axis=0))
-    resamples = np.random.default_rng(BOOTSTRAP_SEED).choice(leads, (RESAMPLES, len(leads)))
-    low, high = np.percentile(resamples.mean(axis=1), [2.5, 97.5])
-    return float(leads.mean()), float(low), float(high)
+    mean = float(leads.mean())
+    low, high = interval([leads], weights=[1.0] * len(leads)) or (mean, mean)
+    return mean, low, high
 
 
 def measure(

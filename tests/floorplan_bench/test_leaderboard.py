@@ -70,7 +70,7 @@ def test_committed_baselines_verify(name, request, monkeypatch):
 
 
 def test_the_baselines_of_chips_verify_and_the_model_is_near_their_real_figures(catalogue_data):
-    """On one chip, as loading and regrading all three takes a minute."""
+    """On the smallest chip, as loading and regrading all three takes a minute."""
     results = {path.name: read_result(path) for path in FOLDER.glob("baselines/chips/*.json.gz")}
     assert {result.agent for result in results.values()} == {"supplied", "anneal", "greedy"}
     for result in results.values():
@@ -81,7 +81,7 @@ def test_the_baselines_of_chips_verify_and_the_model_is_near_their_real_figures(
         assert measure(case.placement)["cells"] == pytest.approx(case.entry.cells["hpwl"], rel=0.1)
 
 
-def test_chips_are_ranked_and_verified_by_real_cell_placement(folder, monkeypatch, printed):
+def test_chips_are_ranked_and_verified_by_real_cell_placement(folder, monkeypatch, call):
     design = fe.load_design(write_chip(folder), halo=0.5)
     problem = suites.SuiteDesign("chip.def", design.hash, (100, 80), halo=0.5, best=2_000)
     suite = replace(suite_named("chips"), problems=(problem,))
@@ -89,15 +89,14 @@ def test_chips_are_ranked_and_verified_by_real_cell_placement(folder, monkeypatc
     placement = on_a_grid(problem.design)
     entry = graded_entry(suite.cases["chip.def", 0], suite, placement)
     real = fe.place_cells(placement).cells.hpwl
-    for claim, is_true in ((0.99 * real, True), (0.9 * real, False)):
-        claimed = entry.model_copy(update={"cells": {"hpwl": claim}})
-        result = result_of(suite, agent="mine").model_copy(update={"cases": [claimed]})
-        assert [fault[:27] for fault in verify(result).faults] == [
-            "chip.def: claims cells hpwl"
-        ] * (not is_true)
-        write_result(result, folder / f"{is_true}.json")
-    (standing,) = printed("bench report True.json --json")["suites"][0]["results"]
+    assert entry.cells["hpwl"] == real
+    for name, share in (("near", 0.99), ("false", 0.9)):
+        claimed = entry.model_copy(update={"cells": {"hpwl": share * real}})
+        write_result(result_of(suite, agent="mine", cases=[claimed]), folder / f"{name}.json")
+    report = json.loads(call("bench report near.json false.json --json")[1])
+    ((standing,), (rejected,)) = report["suites"][0]["results"], report["rejected"]
     assert (standing["median"], standing["iqm"]) == (real, 2_000 / real)
+    assert [fault[:27] for fault in rejected["faults"]] == ["chip.def: claims cells hpwl"]
 
 
 def test_maskplace_fixes_the_catalogues_files():
@@ -130,7 +129,9 @@ def test_a_suite_may_fix_a_design_by_its_files(folder, monkeypatch, call, printe
         write_result(result_of(suite, agent="mine", cases=[entry]), folder / f"{x}.json")
     (board,) = printed("bench report 200.json 201.json --json")["suites"]
     assert [one["legal"] for one in board["results"]] == [1, 0]
-    assert "adaptec1.nodes.xz in the maskplace view" in printed("bench report 200.json")
+    assert "adaptec1.nodes.xz in the maskplace view" in " ".join(
+        printed("bench report 200.json").split()
+    )
 
 
 def test_every_goal_of_planning_is_reachable():

@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import subprocess
 import sys
 import time
@@ -11,7 +12,10 @@ import pytest
 
 import floorplan_env as fe
 from floorplan_agents import as_placer, load_agent
+from floorplan_agents.training import train
+from floorplan_bench.leaderboard.result import read_result
 from floorplan_bench.leaderboard.run import output_lock
+from floorplan_bench.leaderboard.verification import verify
 from support.chat_server import ChatServer
 from support.paths import TESTS
 
@@ -53,9 +57,17 @@ def has_ended(process):
         return True
 
 
-def untimed(path):
-    result = json.loads(Path(path).read_text())
-    return result | {"cases": [case | {"seconds": None} for case in result["cases"]]}
+def check_whole_run(path):
+    """It holds what `Stalling` places when nothing stops it, with Python's generator seeded."""
+    seed = random.Random(0).randrange(1_000)
+    checked = verify(read_result(Path(path)))
+    assert checked.faults == []
+    for regraded in checked.cases:
+        design = regraded.case.problem.design
+        own = as_placer(load_agent("random")).place(
+            design, objective="score", seconds=60, seed=seed
+        )
+        assert regraded.placement == own
 
 
 def test_a_run_holds_what_the_agent_places(printed):
@@ -123,11 +135,12 @@ def test_a_language_model_is_named_in_its_result(printed, monkeypatch):
         server.answers = ['{"x": 0, "y": 0}']
         monkeypatch.setenv("API_BASE_URL", server.url)
         monkeypatch.setenv("MODEL_NAME", "tiny")
-        printed("bench run reference --agent llm --seconds 60 --jobs 1 --out r.json")
+        printed("bench run reference:easy --agent llm --seconds 60 --jobs 1 --out r.json")
         server.shutdown()
     result = json.loads(Path("r.json").read_text())
     assert {request.body["model"] for request in server.requests} == {result["versions"]["model"]}
-    assert all(case["placement"] for case in result["cases"])
+    (case,) = result["cases"]
+    assert (result["tier"], case["design"], bool(case["placement"])) == ("easy", "easy", True)
 
 
 def test_a_killed_run_goes_on(call, printed):
@@ -142,11 +155,10 @@ def test_a_killed_run_goes_on(call, printed):
     status, _, err = call(STALLING.replace("60", "30"))
     assert status == 2
     assert "part of a run with another budget" in err
-    assert "another tier" in call(STALLING.replace("reference", "reference:hard"))[2]
+    assert "another tier" in call("bench run reference:hard --agent greedy --out r.json")[2]
     printed(f"{STALLING} --jobs 1")
     assert Path("cases").read_text().split() == ["easy", "medium", "medium", "hard"]
-    printed(f"{STALLING.replace('r.json', 'whole.json')} --jobs 1")
-    assert untimed("r.json") == untimed("whole.json")
+    check_whole_run("r.json")
 
 
 MINE = """
@@ -193,8 +205,9 @@ def cut_off(call):
     return kept
 
 
+@pytest.mark.filterwarnings("default::floorplan_env.FloorplanWarning")
 def test_a_run_goes_on_only_with_the_same_files(cut_off, call, folder):
-    for path in map(Path, ["mine.py", "helper.py", "weights"]):
+    for path in map(Path, ["mine.py", "helper.py"]):  # `cut_off` has changed the weights
         text = path.read_text()
         path.write_text(f"{text}\n")
         status, _, err = call(RUN_MINE)
@@ -207,9 +220,7 @@ def test_a_run_goes_on_only_with_the_same_files(cut_off, call, folder):
     assert json.loads(Path("r.json").read_text())["checkpoint"] == cut_off["checkpoint"]
     assert str(folder) not in Path("r.json").read_text()
 
-
-@pytest.mark.filterwarnings("default::floorplan_env.FloorplanWarning")
-def test_a_run_with_no_hash_of_its_files_goes_by_their_dates(cut_off, call):
+    # A run that kept no hash of its files goes by their dates.
     del cut_off["checkpoint"]
     Path("r.json.partial").write_text(json.dumps(cut_off))
     written = Path("r.json.partial").stat().st_mtime
@@ -224,7 +235,7 @@ def test_a_run_with_no_hash_of_its_files_goes_by_their_dates(cut_off, call):
 def test_a_cluster_that_loses_a_worker_gives_the_same_results(printed):
     local = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0 --scheduler-file dask"
     sweep = "bench sweep easy --seeds 1 --steps 1 --config small.toml --json"
-    Path("small.toml").write_text("envs = 8\n")
+    Path("small.toml").write_text("envs = 8\nthreads = 1\n")
     with ExitStack() as stack:
         stack.enter_context(started("dask", f"scheduler --port 0 {local}"))
         own = f"worker --nthreads 1 --no-nanny --local-directory scratch {local}"
@@ -237,13 +248,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(printed):
             assert run.wait(300) == 0
         until(lambda: has_ended(agent))
         far = printed(f"{sweep} --out far --scheduler {address}")
-    printed(f"{STALLING.replace('r.json', 'local.json')} --jobs 1")
-    assert untimed("r.json") == untimed("local.json")
+    check_whole_run("r.json")
 
-    near = printed(f"{sweep} --out near")
-    assert far["mean_score"] == near["mean_score"] > 0.5
-    far, near = (Path(name, "seed-0", "policy.safetensors") for name in ("far", "near"))
-    assert far.read_bytes() == near.read_bytes()
+    near = train("easy", "near", steps=1, envs=8, threads=1)
+    assert far["mean_score"] > 0.5
+    policy = "policy.safetensors"
+    assert Path("far/seed-0", policy).read_bytes() == (near / policy).read_bytes()
 
 
 def test_a_sweep_keeps_its_finished_runs(call, printed, samples):

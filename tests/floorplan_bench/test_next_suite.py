@@ -15,7 +15,7 @@ from support.paths import ROOT
 
 
 @pytest.fixture
-def write_next(folder, monkeypatch):
+def write_next(folder, monkeypatch, capsys):
     """`reference` has one version, whose best score of Hard is `best`."""
     fields = json.loads((suites.FOLDER / "reference-v1.json").read_text())
     monkeypatch.setattr(suites, "FOLDER", folder)
@@ -27,7 +27,9 @@ def write_next(folder, monkeypatch):
     def write_next(*paths, **hard):
         fields["designs"][2] |= hard
         (folder / "reference-v1.json").write_text(suites.suite_text(fields))
-        return write("reference", paths)
+        path = write("reference", paths)
+        assert ("hard: 0.5 becomes" in capsys.readouterr().out) == bool(path)
+        return path
 
     return write_next
 

@@ -140,9 +140,8 @@ def keeps_budgets(problem: SuiteDesign, figures: Mapping[str, Any]) -> bool:
     values = {"area": figures["area"]}
     if problem.power_budget and (timing := problem.design.timing):
         own = math.fsum(macro.power_mw for macro in problem.design.macros)
-        values["power_mw"] = own + figures["hpwl"] * (timing.wire_energy_pj or 0) / period_of(
-            problem
-        )
+        wires = figures["hpwl"] * (timing.wire_energy_pj or 0) / period_of(problem)
+        values["power_mw"] = own + wires
     if problem.congestion_budget:
         values["congestion"] = figures["proxy"]["congestion"]
     return all(values[name] <= most * (1 + TOLERANCE) for name, most in problem.limits.items())

@@ -20,21 +20,27 @@ class Cost(NamedTuple):
 
 
 def cost(placement: Placement, grid: Routing) -> Cost:
-    design, bodies = placement.design, bodies_of(placement)
-    width, height = design.die.width / grid.columns, design.die.height / grid.rows
-    demand: dict[tuple[str, int, int], float] = defaultdict(float)
+    design = placement.design
+    bodies = bodies_of(placement)
+    width = design.die.width / grid.columns
+    height = design.die.height / grid.rows
+    weights: dict[Run, float] = defaultdict(float)
     for net in design.nets:
         bins = [
             (_line(x, width, grid.columns), _line(y, height, grid.rows))
             for x, y in points_of(net, bodies)
         ]
-        for way, line, *ends in _runs(list(dict.fromkeys(bins))):
-            count = grid.rows if way == "h" else grid.columns
-            near = range(max(0, line - grid.smoothing), min(count, line + grid.smoothing + 1))
-            for step in range(min(ends), max(ends)):
-                for i in near:
-                    key = (way, step, i) if way == "h" else (way, i, step)
-                    demand[key] += net.weight / len(near)
+        for run in _runs(list(dict.fromkeys(bins))):
+            weights[run] += net.weight
+
+    demand: dict[tuple[str, int, int], float] = defaultdict(float)
+    for (way, line, *ends), weight in weights.items():
+        count = grid.rows if way == "h" else grid.columns
+        near = range(max(0, line - grid.smoothing), min(count, line + grid.smoothing + 1))
+        for step in range(min(ends), max(ends)):
+            for i in near:
+                key = (way, step, i) if way == "h" else (way, i, step)
+                demand[key] += weight / len(near)
 
     fill: dict[Bin, float] = defaultdict(float)
     macros = {macro.name for macro in design.macros}
@@ -81,7 +87,8 @@ def _covers(
     low: float, high: float, size: float, count: int
 ) -> tuple[dict[int, float], int | None]:
     """The length covered in each line of bins, and the last line if an end is covered partly."""
-    lengths = {i: min(high, (i + 1) * size) - max(low, i * size) for i in range(count)}
+    lines = range(_line(low, size, count), _line(high, size, count) + 1)
+    lengths = {i: min(high, (i + 1) * size) - max(low, i * size) for i in lines}
     covered = {i: length for i, length in lengths.items() if length > 1e-9 * size}
     ends = list(covered.values())
     ragged = len(ends) > 1 and min(ends[0], ends[-1]) < size - 1e-5

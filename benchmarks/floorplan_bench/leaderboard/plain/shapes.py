@@ -28,12 +28,14 @@ class Body(NamedTuple):
 
     def point(self, dx: float, dy: float) -> Point:
         """At an offset from the centre in orientation N."""
-        (left, bottom, right, top), (x, y) = self.box, TURNS[self.orientation](dx, dy)
+        left, bottom, right, top = self.box
+        x, y = TURNS[self.orientation](dx, dy) if dx or dy else (0, 0)
         return (left + right) / 2 + x, (bottom + top) / 2 + y
 
     def pin(self, pin: Pin) -> Point:
-        across, up = self.shape if pin.relative else (1, 1)
-        return self.point(pin.dx * across, pin.dy * up)
+        if pin.relative:
+            return self.point(pin.dx * self.shape[0], pin.dy * self.shape[1])
+        return self.point(pin.dx, pin.dy)
 
     def padded(self, halo: Box) -> Box:
         width, height = self.shape
