@@ -11,7 +11,15 @@ import typer
 
 from floorplan_bench.text import printable
 from floorplan_cli.output import FAILED, figure, print_fields, print_json, tell
-from floorplan_env import Design, PlacedCells, Placement, Routing, TimingReport, Verdict
+from floorplan_env import (
+    Design,
+    FloorSetCost,
+    PlacedCells,
+    Placement,
+    Routing,
+    TimingReport,
+    Verdict,
+)
 from floorplan_env.catalogue.entries import file_of, is_catalogued
 from floorplan_env.measures import has_proxy_cost, has_timing, measure
 from floorplan_env.model.unchecked import some_of
@@ -49,6 +57,7 @@ def report_grade(
         costs: dict[str, Any] = (
             {"proxy": cost.summary(), "routing": asdict(cost.routing)} if cost else {}
         )
+        costs |= {"floorset": measured.floorset.summary()} if design.contest else {}
         costs |= {"cells": cells.summary()} if cells else {}
         judged = verdict.summary() if verdict else {}
         print_json({**fields, **more, **view, **costs, **judged, **({"llm": llm} if llm else {})})
@@ -56,6 +65,7 @@ def report_grade(
         lines = {k.replace("_", " "): _shown(k, v) for k, v in (fields | more).items()}
         if cost:
             lines |= {"proxy": _proxy_text(cost.summary()), "routing": routing_text(cost.routing)}
+        lines |= _floorset_lines(measured.floorset) if design.contest else {}
         lines |= _cell_lines(cells) if cells else {}
         lines |= verdict_lines(verdict) if verdict else {}
         lines |= usage_lines(llm) if llm else {}
@@ -87,6 +97,15 @@ def _proxy_text(parts: dict[str, float]) -> str:
     ).format(**parts)
 
 
+def _floorset_lines(cost: FloorSetCost) -> dict[str, str]:
+    gaps = f"hpwl gap {cost.hpwl_gap:+.2%}, area gap {cost.area_gap:+.2%}"
+    kinds = f"boundary {cost.boundary}, abutting {cost.abutting}, same shape {cost.same_shape}"
+    return {
+        "floorset": f"{cost.cost:.6f} ({gaps})",
+        "soft rules": f"{cost.violations} of {cost.most_violations} missed ({kinds})",
+    }
+
+
 def _cell_lines(cells: PlacedCells) -> dict[str, str]:
     stage = "legalised" if cells.legalised else "after global placement"
     return {
@@ -105,7 +124,7 @@ def routing_text(routing: Routing) -> str:
 
 def _variant(source: str, design: Design) -> dict[str, str]:
     """Which problem a catalogue name stood for, as one benchmark's name covers several."""
-    if not is_catalogued(source):
+    if design.contest or not is_catalogued(source):
         return {}
     die = f"{figure(design.die.width)} x {figure(design.die.height)}"
     return {"variant": f"{file_of(source)[1]}, on a die of {die}"}

@@ -7,6 +7,7 @@ Importing the package registers an id for each tier, such as `Floorplan/Easy-v0`
 
 from floorplan_env.cells import place_cells, place_clusters
 from floorplan_env.chips import ChipGenerator, generate
+from floorplan_env.contest import FloorSetCost, floorset_cost
 from floorplan_env.envs import actions_for
 from floorplan_env.envs.registration import register as _register
 from floorplan_env.errors import FloorplanError, FloorplanWarning
@@ -30,6 +31,7 @@ from floorplan_env.model.constraints import (
     Stay,
     Together,
 )
+from floorplan_env.model.contest import Contest
 from floorplan_env.model.delays import DesignTiming, MacroTiming
 from floorplan_env.model.design import Design
 from floorplan_env.model.intent import (
@@ -71,6 +73,7 @@ __all__ = [
     "Cluster",
     "Constraint",
     "Constraints",
+    "Contest",
     "Corner",
     "Crossing",
     "Design",
@@ -78,6 +81,7 @@ __all__ = [
     "Die",
     "Domain",
     "Fence",
+    "FloorSetCost",
     "FloorplanError",
     "FloorplanWarning",
     "Goals",
@@ -110,6 +114,7 @@ __all__ = [
     "actions_for",
     "analyse_timing",
     "estimate_power",
+    "floorset_cost",
     "generate",
     "grade",
     "load_design",

@@ -23,6 +23,7 @@ KEEP_BYTES = "surrogateescape"
 
 # The name of each compression, and its module. Not every build of Python has lzma.
 _COMPRESSIONS = {".gz": ("gzip", "gzip"), ".xz": ("xz", "lzma")}
+_TWO_PART_KINDS = (".pb.txt", ".floorset.json")
 
 
 def as_path(path: StrPath) -> Path:
@@ -61,7 +62,7 @@ def _codec(path: Path) -> ModuleType | None:
 def kind_of(path: Path) -> str:
     """The extension that chooses a file's format, in lower case."""
     name = unzipped(path).name.lower()
-    return ".pb.txt" if name.endswith(".pb.txt") else Path(name).suffix
+    return next(filter(name.endswith, _TWO_PART_KINDS), Path(name).suffix)
 
 
 def read_bytes(path: Path) -> bytes:

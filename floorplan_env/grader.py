@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.checks import check_type
 from floorplan_env.model.constraints import Abutting, Channel, OnEdge
+from floorplan_env.model.contest import AREA_TOLERANCE, SIZE_TOLERANCE
 from floorplan_env.model.design import Design
 from floorplan_env.model.fences import Corners
 from floorplan_env.model.geometry import (
@@ -111,6 +113,11 @@ def is_legal(placement: Placement) -> bool:
     return not count_violations(placement, 1)
 
 
+def is_clear(design: Design, nodes: Geometry) -> bool:
+    """Whether every macro is placed, and no two overlap."""
+    return bool(nodes.placed[: len(design.macros)].all()) and not any(_overlaps(design, nodes))
+
+
 def _overlap(macro: Macro, other: Macro) -> str:
     halos = ", halos included" if any(macro.halo + other.halo) else ""
     return f"{macro.name} overlaps {other.name}{halos}"
@@ -184,10 +191,12 @@ def _faults(
     """The first fault, other than with another macro, of each macro and cluster that has one."""
     design = placement.design
     gap, die = design.tolerance, np.array([design.die.width, design.die.height])
+    leeway = SIZE_TOLERANCE if design.contest else gap  # of a fixed macro
     count = len(design.macros)
     low, high = nodes.low[:count], nodes.high[:count]
 
-    off_die = ((low < -gap) | (high > die + gap)).any(axis=1)
+    off_die = ((low < -gap) | (high > die + gap)).any(axis=1) & (design.contest is None)
+    shape_fault = _contest_shape_fault if design.contest else partial(_shape_fault, gap=gap)
     blocked = _on_any(blockage_corners(design), low, high, gap)
     trespasses: dict[int, str] = {}
     for keep_out in arrays_of(design).keep_outs:
@@ -208,7 +217,7 @@ def _faults(
     for i, macro in enumerate(design.macros):
         at = placement.macros.get(macro.name)
         if macro.fixed is not None:
-            if at is not None and _moved(macro, macro.fixed, at, gap):
+            if at is not None and _moved(macro, macro.fixed, at, leeway):
                 yield macro.name, "is fixed but was moved"
         elif at is None:
             yield macro.name, "is missing"
@@ -222,7 +231,7 @@ def _faults(
             yield macro.name, trespasses[i]
         elif at.orientation not in macro.orientations:
             yield macro.name, f"may not have orientation {at.orientation}"
-        elif fault := _shape_fault(macro, at, gap):
+        elif fault := shape_fault(macro, at):
             yield macro.name, fault
 
     for cluster, centre in zip(design.clusters, nodes.centres[count:], strict=False):
@@ -251,4 +260,14 @@ def _shape_fault(macro: Macro, at: Position, gap: float) -> str | None:
         return f"is smaller than its area of {macro.area:g}"
     if width + gap < low * (height - gap) or width - gap > high * (height + gap):
         return f"is outside its aspect bounds of {low:g} to {high:g}"
+    return None
+
+
+def _contest_shape_fault(macro: Macro, at: Position) -> str | None:
+    width, height = at.width or macro.width, at.height or macro.height
+    if macro.aspect is None:
+        if max(abs(width - macro.width), abs(height - macro.height)) > SIZE_TOLERANCE:
+            return f"does not have its fixed shape of {macro.width:g} x {macro.height:g}"
+    elif abs(width * height - macro.area) / macro.area > AREA_TOLERANCE:
+        return f"is more than {AREA_TOLERANCE:.0%} off its area of {macro.area:g}"
     return None

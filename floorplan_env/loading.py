@@ -73,6 +73,7 @@ _DESIGNS = {
     ".hardblocks": "bookshelf",
     ".softblocks": "bookshelf",
     ".block": "bookshelf",
+    ".pth": "floorset",
 }
 _CHIPS = {".def": "lefdef", ".pb.txt": "ct", ".pbtxt": "ct", ".aux": "ispd", ".nodes": "ispd"}
 _COMPANIONS = {
@@ -81,7 +82,13 @@ _COMPANIONS = {
 }
 _SOLUTIONS = dict.fromkeys((".floorplan", ".rpt", ".out"), "solution")
 _NETLISTS = {kind: name for kind, name in _CHIPS.items() if name == "ct"}
-_PLACEMENTS = {".json": "native", ".pl": "pl", ".def": "lefdef", ".plc": "ct"}
+_PLACEMENTS = {
+    ".json": "native",
+    ".pl": "pl",
+    ".def": "lefdef",
+    ".plc": "ct",
+    ".floorset.json": "floorset",
+}
 _UNDIRECTED = Unchecked(
     "guessed",
     "drivers",
@@ -243,6 +250,8 @@ def files_of(source: DesignSource, design: Design) -> tuple[Path, ...]:
     if isinstance(source, Design) or is_named(source):
         return ()
     path = path_of(source)
+    if kind_of(path) == ".pth":
+        return path, _format_module("floorset").label_of(path), *published_paths(source)
     suffixes = _COMPANIONS.get(kind_of(path), ())
     return path, *(beside(path, suffix) for suffix in suffixes), *published_paths(source)
 
@@ -353,6 +362,7 @@ def check_design_path(path: Path) -> None:
 def load_placement(path: StrPath, design: Design) -> Placement:
     """Read a `.json`, `.pl`, `.def`, `.plc`, `.floorplan`, `.rpt` or `.out` placement, or a game.
 
+    `.floorset.json` is a solution of FloorSet's contest.
     A file of the catalogue is named as in `ct:ariane133/legalized.plc`. The design's own `.pb.txt`
     gives the positions that came with it. If a file holds only a chip's macros, the clusters are
     placed around them. `u[0]` may stand for a name with escapes.
@@ -398,7 +408,7 @@ def snap_to_tracks(placement: Placement) -> Placement:
 
 
 def save_placement(placement: Placement, path: StrPath) -> None:
-    """Write a `.json`, `.pl`, `.def`, `.plc` or `.tcl` placement, atomically.
+    """Write a `.json`, `.pl`, `.def`, `.plc`, `.tcl` or `.floorset.json` placement, atomically.
 
     Missing folders are made. In a DEF or a script, a position off the manufacturing grid moves to
     the nearest clear point of it.

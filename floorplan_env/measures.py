@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
+from floorplan_env.contest import FloorSetCost, contest_of, episode_cost, floorset_cost
 from floorplan_env.errors import check_choice
 from floorplan_env.grader import Grade, grade
 from floorplan_env.loading import is_chip
@@ -48,6 +49,10 @@ class Measurement:
     @cached_property
     def proxy(self) -> ProxyCost:
         return proxy_cost(self.placement)
+
+    @cached_property
+    def floorset(self) -> FloorSetCost:
+        return floorset_cost(self.placement)
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -110,6 +115,7 @@ METRICS = {
     "cells": Metric(
         "wirelength with cells", lambda m: _cell_hpwl(m.placement.design, geometry(m.placement))
     ),
+    "floorset": Metric("FloorSet cost", lambda m: m.floorset.cost),
     "timing": Metric("timing cost", lambda m: timing_loss(m.placement)),
     "timing_slack_ps": Metric("worst slack", _worst_slack_ps, "ps", higher_is_better=True),
     "tns_ps": Metric(
@@ -145,6 +151,7 @@ class Objective(NamedTuple):
     reports_proxy: bool = False  # whether results have the proxy cost on any design
     reports_timing: bool = False
     final_cost: FinalCost | None = None
+    check: Callable[[Design], object] | None = None  # which refuses a design that it does not suit
     base: str | None = None
     terms: tuple[Term, ...] = ()
 
@@ -163,6 +170,12 @@ OBJECTIVES = {
     "cells": Objective(
         "cells", takes_terms=False, final_cost=FinalCost("cells", _cell_hpwl, is_length=True)
     ),
+    "floorset": Objective(
+        "floorset",
+        takes_terms=False,
+        final_cost=FinalCost("floorset", episode_cost),
+        check=contest_of,
+    ),
 }
 
 
@@ -174,6 +187,11 @@ def extended(base: str, *terms: Term) -> Objective:
 def objective_named(name: str) -> Objective:
     check_choice("objective", name, OBJECTIVES)
     return OBJECTIVES[name]
+
+
+def check_objective(name: str, design: Design) -> None:
+    if check := objective_named(name).check:
+        check(design)
 
 
 def rewarded_objectives() -> tuple[str, ...]:
@@ -189,6 +207,8 @@ def for_kernels(name: str, terms: tuple[Term, ...] = ()) -> tuple[str, tuple[Ter
 
 def usual_objective(design: Design) -> str:
     """What the field ranks the design by. The score says little on one that is not generated."""
+    if design.contest:
+        return "floorset"
     if design.view == "clustered" and design.clusters:
         return "tidy"
     if design.view == "clustered" and design.routing:  # no cells need the room that tidy leaves

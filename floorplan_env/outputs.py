@@ -47,6 +47,7 @@ DESIGN_KINDS = {
 }
 PLACEMENT_KINDS = {
     ".json": json_kind("a placement", "floorplan-placement"),
+    ".floorset.json": FileKind("one FloorSet solution", r'\A\W*positions"'),
     ".def": FileKind("a DEF", r"(?i)\b(VERSION|DESIGN)\s+\S+\s*;"),
     ".pl": FileKind("a Bookshelf placement", r"(?m)^UCLA pl|^[ \t]*[^#\s]+([ \t]+-?[\d.]+){2}"),
     ".plc": PLC,

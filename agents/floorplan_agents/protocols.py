@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from floorplan_agents.deadline import Deadline
 from floorplan_env import Design, Placement
-from floorplan_env.errors import InputError, check_choice
+from floorplan_env.errors import InputError
 from floorplan_env.game.game import Game, Move
 from floorplan_env.limits import MAX_SEED, SMALLEST, checked_float, checked_int
-from floorplan_env.measures import OBJECTIVES
+from floorplan_env.measures import check_objective
 from floorplan_env.model.checks import check_type
 
 Observation = dict[str, NDArray[Any]]
@@ -121,7 +121,7 @@ class Interrupted(KeyboardInterrupt):
 
 def check_request(design: Design, objective: str, seconds: float | None, seed: int) -> None:
     check_type(Design, "design", design)
-    check_choice("objective", objective, OBJECTIVES)
+    check_objective(objective, design)
     if seconds is not None:
         checked_float("seconds", seconds, SMALLEST)
     checked_int("seed", seed, 0, MAX_SEED)

@@ -18,6 +18,7 @@ from floorplan_env.model.placement import Placement
 from floorplan_env.timing.defaults import is_combinational
 
 LONGEST_KEY = 32  # letters of a module's name
+_BAR = palette.CONSTRAINT._replace(fill=palette.CONSTRAINT.edge)
 _HOLLOW = palette.Style(*palette.MACRO)
 
 
@@ -69,6 +70,7 @@ def legend(
         "fence": (len(design.fences) - domains, palette.FENCE),
         "power domain": (domains, palette.DOMAIN),
         "constraint": (len(design.constraints), palette.CONSTRAINT),
+        "boundary rule": (len(design.contest.boundary) if design.contest else 0, _BAR),
         "blockage": (len(design.blockages), palette.BLOCKAGE),
         "terminal": (len(design.terminals), None),
         "violation": (status.violations, palette.OFFENDER),

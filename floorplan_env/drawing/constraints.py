@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from floorplan_env.contest import contest_of
 from floorplan_env.drawing import palette
 from floorplan_env.drawing.layout import Layout
 from floorplan_env.drawing.lettering import SMALLEST_LABEL, line_from, shortened, text_width
@@ -52,6 +53,8 @@ def lines(design: Design, nodes: Geometry, layout: Layout) -> Iterator[Shape]:
     """What lies over them: frames around macros and arrays, bars at edges, and the names."""
     unit = layout.unit
     colour = palette.CONSTRAINT.edge
+    if design.contest:
+        yield from _contest_marks(design, nodes, layout)
     for constraint, members in constrained_macros(design):
         placed = np.array(members)[nodes.placed[members]]
         low, high = nodes.low[placed], nodes.high[placed]
@@ -70,6 +73,23 @@ def lines(design: Design, nodes: Geometry, layout: Layout) -> Iterator[Shape]:
             yield from (Box(rect, None, colour, 2 * unit) for rect in rects)
         for rect in rects[: 1 if len(rects) > MOST_TAGS else None]:
             yield _tag(constraint, rect, layout)
+
+
+def _contest_marks(design: Design, nodes: Geometry, layout: Layout) -> Iterator[Shape]:
+    """A bar on each side of a block that must be on the boundary, and `=` for a shared shape."""
+    contest = contest_of(design)
+    boxes = np.hstack([nodes.low, nodes.high])
+    placed = {m.name: boxes[i] for i, m in enumerate(design.macros) if nodes.placed[i]}
+    for name, sides in contest.boundary:
+        for side in (EDGES[side][0][0] for side in sides if name in placed):
+            bar = placed[name].copy()
+            bar[side ^ 2] = bar[side]
+            yield Box(layout.rect(bar[:2], bar[2:]).grown(2 * layout.unit), palette.CONSTRAINT.edge)
+    size = max(SMALLEST_LABEL, 12 * layout.unit)
+    for box in (placed[name] for group in contest.same_shape for name in group if name in placed):
+        rect = layout.rect(box[:2], box[2:])
+        words = line_from(rect.left + size / 4, rect.top + size / 2, "=", size, palette.INK, True)
+        yield words._replace(halo=palette.PAPER)
 
 
 def _tag(constraint: Constraint, rect: Rect, layout: Layout) -> Shape:

@@ -28,8 +28,8 @@ def hierarchy_styles(design: Design) -> dict[int, Style]:
 def module_keys(design: Design) -> list[tuple[str, Style]]:
     """For the legend: the large top modules, or else the first and the last of many small ones."""
     styles = hierarchy_styles(design)
-    modules = hierarchy_of(design).children
-    large = [one for one in modules if len(one.macros) >= LISTED_SHARE * len(design.macros)]
+    modules = _modules(design).children
+    large = [one for one in modules if len(one.macros) >= LISTED_SHARE * len(styles)]
     keys = []
     for module in large or (modules[0], modules[-1]):
         macros = [i for leaf in module.leaves() for i in leaf.macros]
@@ -37,8 +37,18 @@ def module_keys(design: Design) -> list[tuple[str, Style]]:
     return keys
 
 
+def _modules(design: Design) -> Module:
+    """A FloorSet case has no hierarchy, so its abutting groups take the colours."""
+    if design.contest is None:
+        return hierarchy_of(design)
+    places = {macro.name: i for i, macro in enumerate(design.macros)}
+    groups = [tuple(places[name] for name in group) for group in design.contest.abutting]
+    children = tuple(Module(f"group {k}", group, ()) for k, group in enumerate(groups, 1))
+    return Module("", tuple(i for group in groups for i in group), children)
+
+
 def _styles(design: Design) -> dict[int, Style]:
-    top = hierarchy_of(design)
+    top = _modules(design)
     if not top.children:
         return {}
     styles: dict[int, Style] = {}
@@ -55,7 +65,7 @@ def _hues(module: Module, first: float, last: float) -> Iterator[tuple[Module, f
         yield module, (first + last) / 2
         return
     weights = [len(child.macros) ** 0.5 for child in module.children]
-    gap = (1 - SPREAD) * (last - first) / (len(weights) - 1)
+    gap = (1 - SPREAD) * (last - first) / max(len(weights) - 1, 1)
     per_weight = SPREAD * (last - first) / sum(weights)
     for child, weight in zip(module.children, weights, strict=True):
         yield from _hues(child, first, first + weight * per_weight)

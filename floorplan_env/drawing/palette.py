@@ -27,6 +27,7 @@ NEWEST = Style(Colour(98, 174, 234), Colour(14, 84, 148), INK)
 ACTIVE = Style(Colour(252, 204, 120), Colour(168, 92, 0), INK)  # next to place, or just moved
 CHOSEN = Style(Colour(254, 238, 204), Colour(206, 146, 60), INK)  # the part that an option works on
 SOFT = Style(Colour(178, 230, 224), Colour(26, 134, 140), INK)
+UNGROUPED = Style(Colour(232, 235, 240), MUTED, INK)  # where colours show FloorSet's groups
 FIXED = Style(Colour(88, 102, 126), Colour(34, 44, 64), PAPER)
 WAITING = Style(Colour(220, 235, 249), Colour(122, 164, 204), MUTED)
 CLUSTER = Style(Colour(244, 208, 48, 110), Colour(176, 150, 16, 190), INK)

@@ -169,6 +169,8 @@ def _blocks(
             style = hues[i]
         elif name == newest:
             style = palette.NEWEST
+        elif hues and design.contest:
+            style = palette.UNGROUPED
         else:
             style = palette.MACRO if macros[i].aspect is None else palette.SOFT
         yield _Block(name, rect, style, title, orientation, combinational)

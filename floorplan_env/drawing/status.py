@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from floorplan_env.contest import FloorSetCost, floorset_cost
 from floorplan_env.grader import grade
 from floorplan_env.loading import is_chip
 from floorplan_env.model.design import Design
@@ -47,6 +48,8 @@ def status_of(placement: Placement, proxy: bool = False) -> Status:
         figures += f" · score {result.score:.6f}"
         if proxy or is_chip(design):
             figures = f"hpwl {figure(result.hpwl)} · {_proxy(proxy_cost(placement))}"
+        elif design.contest:
+            figures = f"hpwl {figure(result.hpwl)} · {_floorset(floorset_cost(placement))}"
         if cells := placement.cells:
             figures = (
                 f"with {counted(len(cells.sizes), 'cell')}: hpwl {figure(cells.hpwl)} · "
@@ -88,6 +91,13 @@ def _proxy(cost: ProxyCost) -> str:
     )
 
 
+def _floorset(cost: FloorSetCost) -> str:
+    return (
+        f"floorset {cost.cost:.4f} · hpwl gap {cost.hpwl_gap:+.1%} · "
+        f"area gap {cost.area_gap:+.1%} · {cost.violations} of {cost.most_violations} rules missed"
+    )
+
+
 def _illegal(violations: int) -> str:
     return f"ILLEGAL: {counted(violations, 'violation')}"
 
@@ -123,6 +133,8 @@ def overlap_regions(
         "halos": with_halos[~is_fixed],
         "fixed halos": with_halos[is_fixed],
     }
+    if design.contest:  # whose blocks may stand anywhere
+        groups["die"] = view[None]
     bounds = np.tile(view[:2], 2), np.tile(view[2:], 2)
     groups = {name: rects.clip(*bounds) for name, rects in groups.items()}
 

@@ -11,7 +11,13 @@ from floorplan_env.errors import InputError, check_choice, errors_prefixed, sugg
 from floorplan_env.kernels.records import BY_AREA, BY_CONNECTION, GIVEN, Output
 from floorplan_env.limits import MAX_GRID, checked_int
 from floorplan_env.loading import Shaping, is_of_a_tier, load_design
-from floorplan_env.measures import Objective, for_kernels, objective_named, rewarded_objectives
+from floorplan_env.measures import (
+    Objective,
+    check_objective,
+    for_kernels,
+    objective_named,
+    rewarded_objectives,
+)
 from floorplan_env.model.binding import with_intent
 from floorplan_env.model.conflicts import check_constraints
 from floorplan_env.model.constraints import MacroArray, OnEdge, SameShape
@@ -156,6 +162,7 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
     keys = _checked_obs_keys(given.get("obs_keys", usual), design)
     objective = given.get("objective", "score")
     check_choice("objective", objective, rewarded_objectives())
+    check_objective(objective, design)
     objective, terms = for_kernels(objective, checked_terms(given.get("terms")))
     return Options(
         design=design,

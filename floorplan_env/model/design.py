@@ -21,6 +21,7 @@ from floorplan_env.model.checks import (
     tuple_of,
 )
 from floorplan_env.model.constraints import Constraint, members_of
+from floorplan_env.model.contest import TOUCH_TOLERANCE, Contest
 from floorplan_env.model.delays import DesignTiming, WireRC
 from floorplan_env.model.intent import Intent
 from floorplan_env.model.liberty import Library
@@ -71,7 +72,7 @@ class Design:
     `generated` design owns its timing model, so what it leaves out is no placeholder. Any other
     takes its delays from `libraries` and `wire_rc`. `unchecked` is what its files left open or its
     reader left out, of all that timing and power depend on. `constraints` are named rules on
-    where macros stand, such as `OnEdge` and `MacroArray`.
+    where macros stand, such as `OnEdge` and `MacroArray`. A `contest` makes it a FloorSet case.
     """
 
     name: str
@@ -93,6 +94,7 @@ class Design:
     unchecked: tuple[Unchecked, ...] = field(default=(), compare=False)
     generated: bool = field(default=False, compare=False)
     constraints: tuple[Constraint, ...] = ()
+    contest: Contest | None = None
     _source: ChipSource | None = field(default=None, compare=False)
     _binding: Binding | None = field(default=None, compare=False)
     _without_intent: "Design | None" = field(init=False, compare=False, default=None)
@@ -126,6 +128,8 @@ class Design:
             check_choice("view", self.view, VIEWS)
         if self.constraints:
             self._apply_constraints()
+        if self.contest is not None:
+            self._check_contest(self.contest)
         self._check_binding()
 
     def _number_nodes(self) -> dict[str, int]:
@@ -155,6 +159,14 @@ class Design:
                     f"the macro {macro.name!r} names the fence {macro.fence!r}, and there is none"
                     f"{suggestion(macro.fence, list(names))}; add it or correct the name"
                 )
+
+    def _check_contest(self, contest: Contest) -> None:
+        check_type(Contest, "contest", contest)
+        names = [macro.name for macro in self.macros]
+        for name in sorted(contest.names.difference(names)):
+            raise InputError(
+                f"contest: no macro is named {name!r}{suggestion(name, names)}; correct the name"
+            )
 
     def _apply_constraints(self) -> None:
         """Check their names and patterns, and fix the macros that stay."""
@@ -196,6 +208,8 @@ class Design:
     @property
     def tolerance(self) -> float:
         """Lengths closer than this are equal."""
+        if self.contest:
+            return TOUCH_TOLERANCE
         return TOLERANCE * max(self.die.width, self.die.height)
 
     @cached_property
@@ -210,6 +224,7 @@ class Design:
         parts = {what: getattr(self, what) for what in ("die", "pitch", "routing", "view", *_PARTS)}
         parts["origin"] = any(self.origin) and self.origin
         parts |= {"timing": self.timing, "intent": self.intent and self.intent.hash}
+        parts["contest"] = self.contest
         content = {what: value for what, value in parts.items() if value}
         return content_hash(content)
 

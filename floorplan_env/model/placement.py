@@ -33,8 +33,10 @@ class Placement:
 
     def __post_init__(self) -> None:
         check_type(Design, "design", self.design)
-        set_frozen(self, "macros", _checked("macro", self.macros, self.design.macros))
-        set_frozen(self, "clusters", _checked("cluster", self.clusters, self.design.clusters))
+        design = self.design
+        any_size = design.contest is not None  # whose grader judges a hard block's size
+        set_frozen(self, "macros", _checked("macro", self.macros, design.macros, any_size))
+        set_frozen(self, "clusters", _checked("cluster", self.clusters, design.clusters, False))
 
     def __repr__(self) -> str:
         return f"<Placement of {len(self.macros)} macros of {self.design.name!r}>"
@@ -75,7 +77,7 @@ def is_whole(placement: Placement) -> bool:
 
 
 def _checked(
-    kind: str, positions: Mapping[str, Position], nodes: tuple[Macro | Cluster, ...]
+    kind: str, positions: Mapping[str, Position], nodes: tuple[Macro | Cluster, ...], any_size: bool
 ) -> Mapping[str, Position]:
     if not isinstance(positions, Mapping):
         raise InputError(f"{kind}s is {positions!r:.60}; give a dict from names to Positions")
@@ -88,16 +90,16 @@ def _checked(
                 f"the design has no {kind} {name!r}{suggestion(str(name), list(known))}; "
                 "check that the placement belongs to this design"
             )
-        checked[name] = _shaped(known[name], position)
+        checked[name] = _shaped(known[name], position, any_size)
     return MappingProxyType(checked)
 
 
-def _shaped(node: Macro | Cluster, position: Position) -> Position:
+def _shaped(node: Macro | Cluster, position: Position, any_size: bool) -> Position:
     """The position with a shape if the node is soft, and without one if it is not."""
     soft = isinstance(node, Macro) and node.aspect is not None
     if position.width is None or position.height is None:
         return replace(position, width=node.width, height=node.height) if soft else position
-    if soft:
+    if soft or (any_size and (position.width, position.height) != (node.width, node.height)):
         return position
     if not (
         math.isclose(position.width, node.width) and math.isclose(position.height, node.height)

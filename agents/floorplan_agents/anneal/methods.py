@@ -22,6 +22,7 @@ from floorplan_agents.anneal.mixed.first_legal import (
 from floorplan_agents.anneal.mixed.search import MixedSearch
 from floorplan_agents.anneal.mixed.weights import CostWeights, refinement_weights, weights_for
 from floorplan_agents.anneal.request import AnnealRequest, Method
+from floorplan_agents.anneal.slicing import slice_floorplan
 from floorplan_agents.deadline import OVERTIME_SECONDS
 from floorplan_env import Design, Placement
 from floorplan_env.cells.placer import with_missing_clusters
@@ -140,6 +141,13 @@ def _chip(request: AnnealRequest, pool: ChainPool) -> Placement:
         return min(results, key=partial(rank, objective="hpwl"))
 
 
+def _slice(request: AnnealRequest, pool: ChainPool) -> Placement:
+    found = slice_floorplan(request.start, request.movable_macros, pool)
+    if not request.starts_complete:
+        return found
+    return min(request.start, found, key=partial(rank, objective=request.objective))
+
+
 def _refine(request: AnnealRequest, pool: ChainPool) -> Placement:
     """One chain runs, in the caller's thread."""
     start = with_missing_clusters(request.start)
@@ -157,6 +165,7 @@ _METHODS: dict[Method, Callable[[AnnealRequest, ChainPool], Placement]] = {
     Method.MIXED: _mixed,
     Method.CONSTRAINED: _constrained,
     Method.CHIP: _chip,
+    Method.SLICE: _slice,
     Method.REFINE: _refine,
 }
 

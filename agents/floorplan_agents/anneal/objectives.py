@@ -29,11 +29,12 @@ class Costs(NamedTuple):
     bins: BinCost | None = None
     timing: bool = False
     places_chips: bool = False  # whether the placer of chips goes first, and these are its stand-in
+    slices: bool = False  # whether the slicing annealer, which has its own costs, does the work
 
     @property
     def is_wirelength(self) -> bool:
         """Whether only the HPWL counts. Its cost is then in the design's units."""
-        return not (self.area or self.bins or self.timing)
+        return not (self.area or self.bins or self.timing or self.slices)
 
     @property
     def places_cells(self) -> bool:
@@ -49,4 +50,5 @@ COSTS = {
     "tidy": Costs(wires=1.0, bins=BinCost.TIDY),
     "timing": Costs(wires=WIRE_WEIGHT, timing=True),
     "cells": Costs(wires=1.0, bins=BinCost.TIDY, places_chips=True),
+    "floorset": Costs(wires=1.0, slices=True),
 }

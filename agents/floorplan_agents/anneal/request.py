@@ -37,6 +37,7 @@ class Method(Enum):
     MIXED = auto()  # the mixed annealer, from one legal placement to the next
     CONSTRAINED = auto()  # the mixed annealer, with the timer and with penalties for limits
     CHIP = auto()  # the placer of chips, and then one of the others for what it does not see
+    SLICE = auto()  # the slicing annealer
     REFINE = auto()  # one cooling cycle of CONSTRAINED, from a legal start
 
 
@@ -77,6 +78,8 @@ class AnnealRequest:
             packable = has_one_part and not self.design.clusters
             is_plain = self.limits.is_empty and not (self.terms or self.arrays)
             return Method.PACK if packable and is_plain else Method.REFINE
+        if costs.slices:
+            return Method.SLICE
         if costs.places_chips:
             return Method.CHIP
         if costs.timing:

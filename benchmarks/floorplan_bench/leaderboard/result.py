@@ -47,6 +47,7 @@ class Entry(_Fields):
     area: float | None = _optional("its area")
     proxy: dict[str, float] | None = _optional("its proxy cost, by term")
     cells: dict[str, float] | None = _optional("its `hpwl` and `congestion` after cell placement")
+    floorset: float | None = _optional("its FloorSet cost")
     slack_ps: float | None = _optional("its worst slack")
     met: bool | None = _optional("whether it is legal, closes timing and keeps the budgets")
     seconds: Seconds | None = _optional("the time taken, which cannot be verified")
@@ -131,7 +132,7 @@ def summary_of(result: Result) -> dict[str, Any]:
 
 def check_replaceable(path: Path) -> None:
     """Refuse a path at which a result would overwrite another kind of file."""
-    if kind_of(path) != ".json":
+    if not kind_of(path).endswith(".json"):
         raise InputError(f"{path}: a result is JSON; end its name in .json or .json.gz")
     check_output(path, json_kind("a result", FORMAT))
 
@@ -165,6 +166,8 @@ def graded_entry(case: Case, suite: Suite, placement: fe.Placement, **more: Any)
     objective = OBJECTIVES[suite.objective]
     if suite.places_cells and measured.grade.legal:
         figures["cells"] = cell_figures(placement)
+    if placement.design.contest:
+        figures["floorset"] = measured.floorset.cost
     if objective.reports_proxy or congestion:
         figures["proxy"] = measured.proxy.summary()
     if objective.reports_timing:

@@ -19,7 +19,10 @@ TOLERANCE = 1e-9  # of a figure, or of 1 if that is more
 SLACK_TOLERANCE_PS = 1e-6
 CELL_TOLERANCE = 0.03  # another build of Coloquinte rounds otherwise, and so ends elsewhere
 SHOWN_FAULTS = 20
-_FIGURES = ("score", "legal", "violations", "hpwl", "area", "proxy", "cells", "slack_ps", "met")
+_FIGURES = (
+    *("score", "legal", "violations", "hpwl", "area"),
+    *("proxy", "cells", "floorset", "slack_ps", "met"),
+)
 
 
 class Regraded(NamedTuple):
@@ -114,6 +117,8 @@ def figures_of(placement: Placement | None, case: Case, objective: str) -> dict[
     found |= score.figures(placement)
     design = placement.design
     problem = case.problem
+    if design.contest:
+        found["floorset"] = score.floorset_cost(placement)
     if problem.congestion_budget or (OBJECTIVES[objective].reports_proxy and design.routing):
         found["proxy"] = proxy.cost(placement, evaluator_of(design).routing).terms
     if problem.limits and (own := design.timing) and own.wire_delay_ns:

@@ -3,6 +3,7 @@
 The interquartile mean and its stratified bootstrap interval follow Agarwal et al. (2021).
 """
 
+import math
 import re
 import statistics
 from collections import defaultdict
@@ -21,6 +22,7 @@ from floorplan_bench.leaderboard.verification import (
     keeps_budgets,
     period_of,
 )
+from floorplan_env.contest import INFEASIBLE
 from floorplan_env.measures import METRICS, OBJECTIVES
 
 OVERRUN = 1.1  # of the suite's seconds, as a placer finishes its step when the time is up
@@ -44,6 +46,15 @@ IQM = Overall(
     label="IQM",
     ranking_text="legal rate, then by any goals met, then by the interquartile mean (IQM) of "
     "their cases' quality",
+)
+CONTEST_MEAN = Overall(
+    key="weighted_cost",
+    label="weighted cost",
+    ranking_text="the mean of their cases' quality, weighted by exp(blocks / 12), of which lower "
+    "is better",
+    weight=lambda problem: math.exp(len(problem.design.macros) / 12),
+    lost=INFEASIBLE,
+    is_cost=True,
 )
 
 
@@ -102,6 +113,14 @@ SCORINGS = {
         read=lambda entry: (entry.cells or {}).get("hpwl"),
         quality=_best_over_cost,
         quality_text="best known HPWL / HPWL, both after cell placement",
+    ),
+    "floorset": Scoring(
+        label=METRICS["floorset"].label,
+        value_format="{:.4f}",
+        read=lambda entry: entry.floorset,
+        quality=lambda cost, _: cost,
+        quality_text="the contest's cost, without its time factor",
+        overall=CONTEST_MEAN,
     ),
     "timing": Scoring(
         label=METRICS["timing_slack_ps"].label,

@@ -14,7 +14,13 @@ from floorplan_env.errors import InputError, errors_prefixed, suggestion
 from floorplan_env.kernels.exact.records import Blueprint
 from floorplan_env.kernels.records import GIVEN
 from floorplan_env.loading import DesignSource, Shaping, load_design, load_placement
-from floorplan_env.measures import Objective, episode_objective, for_kernels, objective_named
+from floorplan_env.measures import (
+    Objective,
+    check_objective,
+    episode_objective,
+    for_kernels,
+    objective_named,
+)
 from floorplan_env.model.design import Design, deferral_of
 from floorplan_env.model.feasibility import check_fits
 from floorplan_env.model.placement import Placement, is_whole, on_design
@@ -41,6 +47,7 @@ class Problem:
         self.name = design.name
         self.blueprint = blueprint
         self.order = order
+        check_objective(objective, design)
         self.objective, self.terms = for_kernels(objective, terms)
         self.intent_hash = design.intent.hash if design.intent else None
         self.has_clusters = bool(design.clusters)

@@ -10,6 +10,7 @@ from typing import Any
 
 from floorplan_env.errors import InputError, errors_prefixed, warn
 from floorplan_env.files import name_of, read_text
+from floorplan_env.formats import floorset
 from floorplan_env.formats.document import check_header, format_of, loaded, parse, plain, validate
 from floorplan_env.formats.lines import line_of
 from floorplan_env.formats.names import spellings_of, unescaped
@@ -28,6 +29,7 @@ from floorplan_env.formats.native.schema import (
 from floorplan_env.limits import check_size
 from floorplan_env.model.checks import T
 from floorplan_env.model.constraints import constraint_from, positions_from
+from floorplan_env.model.contest import Contest
 from floorplan_env.model.delays import DesignTiming, MacroTiming, WireRC
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import ORIENTATIONS
@@ -69,6 +71,8 @@ def design_of(raw: dict[str, Any], name: str, text: str = "") -> Design:
             timing = DesignTiming(**fields["timing"]) if "timing" in fields else None
         with errors_prefixed("wire_rc"):
             wire_rc = WireRC(**fields["wire_rc"]) if "wire_rc" in fields else None
+        with errors_prefixed("contest"):
+            contest = _contest(**fields["contest"]) if "contest" in fields else None
         origin = fields.get("origin", {"x": 0.0, "y": 0.0})
         return Design(
             name=fields.get("name", name),
@@ -88,14 +92,17 @@ def design_of(raw: dict[str, Any], name: str, text: str = "") -> Design:
             wire_rc=wire_rc,
             unchecked=_build_each(fields, "unchecked", Unchecked),
             constraints=_build_each(fields, "constraints", lambda **row: constraint_from(row)),
+            contest=contest,
         )
 
 
 def read_placement(path: Path, design: Design) -> Placement:
-    """The placement in a placement file, or in a saved game."""
+    """The placement in a placement file, in a saved game, or in FloorSet's solutions."""
     text = read_text(path)
     with errors_prefixed(path):
         document = loaded(text, PLACEMENT_FORMAT)
+        if floorset.is_solution(document):
+            return floorset.placement_in(document, design)
         if format_of(document) == GAME_FORMAT:
             fields = _placed_in(check_header(document, GAME_FORMAT, GAME_VERSION))
         else:
@@ -200,6 +207,10 @@ def _routing(fields: Any) -> Routing | None:
         return None
     counts = {key: plain(fields[key]) for key in ("columns", "rows", "smoothing")}
     return Routing(**fields | counts)
+
+
+def _contest(boundary: Iterable[Any] = (), **rest: Any) -> Contest:
+    return Contest(boundary=tuple((row["macro"], row["sides"]) for row in boundary), **rest)
 
 
 def _net(pins: list[Any], **rest: Any) -> Net:

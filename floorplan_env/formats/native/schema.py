@@ -12,7 +12,7 @@ from floorplan_env.model.liberty import Library
 from floorplan_env.model.orientation import CODES
 
 DESIGN_FORMAT = "floorplan-design"
-DESIGN_VERSION = 3
+DESIGN_VERSION = 4
 PLACEMENT_FORMAT = "floorplan-placement"
 PLACEMENT_VERSION = 1
 GAME_FORMAT = "floorplan-game"
@@ -133,8 +133,23 @@ class _Unchecked(_Fields):
     message: str
 
 
+class _Boundary(_Fields):
+    macro: str
+    sides: list[str]  # left, right, top or bottom
+
+
+class _Contest(_Fields):
+    """With it, the rules of FloorSet apply."""
+
+    reference_hpwl: float
+    reference_area: float
+    boundary: NotRequired[list[_Boundary]]
+    abutting: NotRequired[list[list[str]]]  # groups of macros
+    same_shape: NotRequired[list[list[str]]]
+
+
 class _Design(_Fields):
-    """A design is written as version 2 or 3 only if it has a field that is marked so."""
+    """A design is written as a version above 1 only if it has a field that is marked so."""
 
     name: NotRequired[str]  # by default the file's name, less its extension
     die: _Size
@@ -153,6 +168,7 @@ class _Design(_Fields):
     unchecked: NotRequired[list[_Unchecked]]  # version 2: what the design's reader left out
     libraries: NotRequired[list[dict[str, Any]]]  # version 2: what is kept of Liberty files
     constraints: NotRequired[list[dict[str, Any]]]  # version 3: each with its kind and name
+    contest: NotRequired[_Contest]  # version 4
 
 
 class _Row(_Position):

@@ -50,6 +50,10 @@ def design_text(design: Design) -> str:
     version = 2 if any(electrical.values()) or _has_names(design) else 1
     if design.constraints:
         fields["constraints"] = list(map(fields_of, design.constraints))
+        version = 3
+    if design.contest:
+        boundary = [{"macro": name, "sides": sides} for name, sides in design.contest.boundary]
+        fields["contest"] = asdict(design.contest) | {"boundary": boundary}
         version = DESIGN_VERSION
     return dump(DESIGN_FORMAT, version, fields)
 

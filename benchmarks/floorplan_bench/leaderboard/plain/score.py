@@ -3,6 +3,7 @@
 from itertools import islice, pairwise, product
 
 from floorplan_bench.leaderboard.plain.constraints import ConstraintChecker
+from floorplan_bench.leaderboard.plain.floorset import feasible_cost, is_misshapen
 from floorplan_bench.leaderboard.plain.shapes import (
     Body,
     Box,
@@ -47,9 +48,13 @@ def figures(placement: Placement, running: bool = False) -> dict[str, float]:
     }
 
 
+def floorset_cost(placement: Placement) -> float:
+    return feasible_cost(placement) if figures(placement)["legal"] else 10.0
+
+
 def _violations(design: Design, bodies: dict[str, Body]) -> int:
     """Of what stands somewhere."""
-    gap = 1e-9 * max(design.die.width, design.die.height)
+    gap = 1e-6 if design.contest else 1e-9 * max(design.die.width, design.die.height)
     macros = [macro for macro in design.macros if macro.name in bodies]
     padded = [(macro.fixed, bodies[macro.name].padded(macro.halo)) for macro in macros]
     padded.sort(key=lambda pair: pair[1])  # from left to right
@@ -76,16 +81,17 @@ def _is_faulty(design: Design, macro: Macro, body: Body, gap: float) -> bool:
     if macro.fixed:
         due = body_of(macro, macro.fixed)
         pairs = zip(box[:2] + body.shape, due.box[:2] + due.shape, strict=True)
-        return body.orientation != due.orientation or any(abs(a - b) > gap for a, b in pairs)
+        leeway = 1e-4 if design.contest else gap
+        return body.orientation != due.orientation or any(abs(a - b) > leeway for a, b in pairs)
     return bool(
-        _is_off(design, box, gap)
+        (not design.contest and _is_off(design, box, gap))
         or (pitch and any(abs(at - round(at / pitch) * pitch) > gap for at in box[:2]))
         or any(
             overlap(box, (b.x, b.y, b.x + b.width, b.y + b.height), gap) for b in design.blockages
         )
         or is_astray(design, macro, box, gap)
         or body.orientation not in macro.orientations
-        or _is_misshapen(macro, *body.shape, gap)
+        or (is_misshapen(macro, body) if design.contest else _is_misshapen(macro, *body.shape, gap))
     )
 
 

@@ -17,7 +17,7 @@ from floorplan_env.model.checks import content_hash
 
 NAMES = (
     *("reference", "tiers", "expert", "gsrc", "mcnc", "macros", "maskplace", "proxy", "chips"),
-    *("goals", "planning"),
+    *("floorset", "goals", "planning"),
 )
 FOLDER = Path(__file__).parent
 
