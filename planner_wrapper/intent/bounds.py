@@ -156,7 +156,8 @@ def _values(intent: fe.Intent, constraint: str, target: str | None) -> SlotValue
                     values[slot] = max(width, values.get(slot) or 0.0)
     elif constraint in LENGTHS:
         for named, length in lengths_of(intent, constraint).items():
-            values |= {ValueSlot(named.name, pattern, None): length for pattern in named.macros}
+            for pattern in named.macros:
+                values[ValueSlot(named.name, f"{named.kind}, {pattern}", None)] = length
     elif not setting.per_mode:
         values[ValueSlot(None, "", None)] = setting.read(intent, None)
     else:

@@ -79,10 +79,10 @@ def _constraints(intent: fe.Intent) -> Iterator[Fact]:
         at = anchor.position
         yield f"fixed macro {anchor.macro}", (at.x, at.y, at.orientation)
     for constraint in constraints.placement:
-        yield from _placement_constraint(constraint)
+        yield from constraint_facts(constraint)
 
 
-def _placement_constraint(constraint: fe.Constraint) -> Iterator[Fact]:
+def constraint_facts(constraint: fe.Constraint) -> Iterator[Fact]:
     what = f"{constraint.kind} {constraint.name}"
     for field in fields(constraint):
         value = getattr(constraint, field.name)

@@ -1,6 +1,7 @@
 """Decides which approved changes outlast a newly stored file: those whose value it leaves alone."""
 
 from planner_wrapper.intent.composition import floorplan_of
+from planner_wrapper.intent.diff import constraint_facts
 from planner_wrapper.intent.overlays import (
     SETTINGS,
     Overlay,
@@ -65,6 +66,9 @@ def _stated_value(overlay: Overlay, state: IntentState) -> Value:
     if overlay.constraint == "set_fence":
         areas = areas_of(intent)
         return set(areas[overlay.target] or ()) if overlay.target in areas else None
+    if overlay.constraint == "set_constraint":
+        named = (one for one in intent.constraints.placement if one.name == overlay.target)
+        return [fact for one in named for fact in constraint_facts(one)]
     return values_of(intent, overlay)
 
 

@@ -34,6 +34,11 @@ class Overlay(NamedTuple):
         """What it sets, in whichever mode."""
         return self.constraint, self.target
 
+    def covers(self, other: "Overlay") -> bool:
+        """Whether it has the other's subject, or is the named constraint that has that length."""
+        is_whole = self.constraint == "set_constraint" and other.constraint in LENGTHS
+        return self.subject == other.subject or (is_whole and self.target == other.target)
+
     @property
     def key(self) -> tuple[str, str | None, str | None]:
         """An overlay replaces an earlier one with the same key."""

@@ -87,16 +87,18 @@ def _approved_by_users(ledger: Ledger, overlay: Overlay) -> list[Value]:
         if (version.action, version.actor) == ("approve", "user"):
             own = ledger.proposals[str(version.proposal_id)]._overlay
             if _sets_same_value(own, overlay):
-                chosen.setdefault(own.mode, own.value)
+                is_whole = own.constraint != overlay.constraint
+                value = values_of(version._state.current, overlay)[0] if is_whole else own.value
+                chosen.setdefault(own.mode, value)
                 if own.mode in (None, overlay.mode):
                     break
     return list(chosen.values())
 
 
 def _sets_same_value(one: Overlay, other: Overlay) -> bool:
-    """Whether both set the same value in some mode."""
+    """Whether `one` sets the value of `other` in some mode."""
     shares_mode = None in (one.mode, other.mode) or one.mode == other.mode
-    return one.subject == other.subject and shares_mode
+    return one.covers(other) and shares_mode
 
 
 def _effects(

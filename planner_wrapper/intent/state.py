@@ -16,7 +16,6 @@ from planner_wrapper.intent.composition import (
 from planner_wrapper.intent.database import Database, cached
 from planner_wrapper.intent.files import StoredFile
 from planner_wrapper.intent.overlays import (
-    LENGTHS,
     SETTINGS,
     Masters,
     Overlay,
@@ -75,12 +74,10 @@ class IntentState:
         One for every mode also replaces those for single modes, and a whole named constraint
         those for its lengths.
         """
-        is_whole = new.constraint == "set_constraint"
         overlays = {
             old.key: (old, file)
             for old, file in self.overlays
-            if not (old.subject == new.subject and old.mode and not new.mode)
-            and not (is_whole and old.constraint in LENGTHS and old.target == new.target)
+            if old.key == new.key or new.mode or not new.covers(old)
         }
         overlays[new.key] = new, amended_file or self.file_amended_by(new)
         return replace(self, overlays=tuple(overlays.values()))

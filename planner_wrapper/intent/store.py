@@ -236,7 +236,7 @@ class IntentStore(IntentView):
             _check_may_set_policy(ledger, who, constraint)
             if setting.shape != "number":
                 raise InputError(f"{constraint} is no number, so a person always decides it")
-            if name is not None:
+            if name is not None and (constraint, name) not in ledger.rules:  # it may be gone
                 gate.target_in(ledger.state.current, constraint, name)
             low = None if minimum is None else quantity("minimum", minimum, setting.unit)
             high = None if maximum is None else quantity("maximum", maximum, setting.unit)

@@ -71,7 +71,7 @@ def position(what: str, given: Any) -> Value:
 
 
 def constraint(what: str, given: Any) -> Value:
-    """From a dict, a JSON object or an inline TOML table, which has every field but the name."""
+    """Parse a constraint's fields, without its name, from a dict, JSON or an inline TOML table."""
     fields = given
     if isinstance(given, str):
         try:

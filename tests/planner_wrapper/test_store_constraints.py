@@ -93,6 +93,32 @@ def test_a_bound_holds_against_proposals_and_scripts(store, text):
         store.store("floorplan", text.replace(b"width = 2", b"width = 1"), actor="script:flow")
 
 
+def test_a_bounded_distance_cannot_be_moved_to_another_kind(store):
+    store.set_policy("set_max_distance", maximum=5)
+    edge = {"kind": "edge", "macros": named(store)["near"].macros, "edge": "any", "within": 5}
+    assert store.propose("set_constraint", edge, "room", target="near").status == "rejected"
+
+
+def test_the_policy_does_not_undo_a_length_that_a_person_approved_in_a_whole_constraint(store):
+    store.set_policy("set_channel_width", auto_approve_pct=10)
+    whole = {"kind": "channel", "width": 5}
+    store.approve(store.propose("set_constraint", whole, "routing", target="channel"))
+    assert store.propose("set_channel_width", 2, "room", target="channel").status == "pending"
+
+
+def test_an_approved_constraint_outlasts_a_file_that_only_reorders_its_macros(store, text):
+    store.approve(store.propose("set_constraint", "none", "no room", target="near"))
+    version = store.store("floorplan", text.replace(b'"io0", "io1"', b'"io1", "io0"'))
+    assert (version.diff, "near" in named(store)) == ((), False)
+
+
+def test_a_rule_can_be_removed_once_its_constraint_is_gone(store):
+    store.set_policy("set_channel_width", minimum=2, target="channel")
+    store.store("floorplan", b"goals.area_budget = 999")
+    store.set_policy("set_channel_width", target="channel")
+    assert store.policy() == ()
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
