@@ -38,8 +38,6 @@ INSTRUCTIONS = (
     "scores and the picture. You may read the design intent and propose changes; only its owner "
     "stores or approves."
 )
-
-
 AGENT = "mcp"
 REASONS = 20  # the most that a score lists
 Constraint = Annotated[str, Field(description=f"One of {', '.join(SETTINGS)}.")]
@@ -92,7 +90,7 @@ class Tools:
         context: Context,
         plan_id: str | None = None,
         wait: bool = True,
-        policy: Literal["plan", "learned", "random"] = "plan",
+        policy: Literal["auto", "plan", "learned", "random"] = "auto",
         seed: int = 0,
         resume: bool = False,
     ) -> schemas.RunStatus:

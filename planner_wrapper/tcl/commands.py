@@ -9,6 +9,7 @@ from floorplan_env.errors import InputError, check_choice, warn
 from floorplan_env.files import as_path
 from floorplan_env.loading import check_placement_path, files_of
 from floorplan_env.outputs import check_placement_output
+from planner_wrapper.execution.result import PlanResult
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.goals.keys import limits_of
 from planner_wrapper.intent.actors import actor_of
@@ -17,6 +18,7 @@ from planner_wrapper.intent.records import IntentVersion
 from planner_wrapper.intent.store import IntentStore
 from planner_wrapper.planner import Planner
 from planner_wrapper.plans.plan import TypedPlan
+from planner_wrapper.report.animation import Animation
 from planner_wrapper.report.files import check_report_path, save_report
 from planner_wrapper.report.text import ProgressReporter, outcome
 from planner_wrapper.workspace import Workspace
@@ -73,7 +75,7 @@ class Commands:
         placement: str | None = None,
         out: Words = (),
         report: Words = (),
-        policy: str = "plan",
+        policy: str = "auto",
         seed: str = "0",
         trace: str | None = None,
         resume: str = "off",
@@ -103,6 +105,14 @@ class Commands:
         if trace and as_path(trace).resolve() in written:
             raise InputError("-out, -report and -trace share a file; give each its own")
         reporter = ProgressReporter(say)
+        animation = Animation()
+        gifs = [name for name in report if as_path(name).suffix.lower() == ".gif"]
+
+        def progress(so_far: PlanResult) -> None:
+            reporter(so_far)
+            if gifs:
+                animation(so_far)
+
         result = self._planner.execute(
             plan,
             workspace or design,
@@ -112,18 +122,21 @@ class Commands:
             trace=trace,
             deliver_to=out,
             resume=_flag("-resume", resume),
-            progress=reporter,
+            progress=progress,
         )
         self._stored.clear()
-        reporter(result)
+        progress(result)
         say(outcome(result))
-        for name in out:
-            if result.placement:
-                fe.save_placement(result.placement, name)
-            else:
+        for name in (*out, *gifs):
+            if not result.placement:
                 warn(f"{name} is not written, as no placement keeps every hard constraint")
+            elif name in gifs:
+                animation.save(name)
+            else:
+                fe.save_placement(result.placement, name)
         for name in report:
-            save_report(plan.goal.target, result, name)
+            if name not in gifs:
+                save_report(plan.goal.target, result, name)
         return result.summary()
 
     def status(self, db: str | None = None, trace: str | None = None) -> dict[str, Any]:

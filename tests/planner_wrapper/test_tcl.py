@@ -57,7 +57,7 @@ def test_the_documented_commands(tclsh, folder):
         set plan [ieda::planner plan -goal "Optimize critical-path timing" \\
             -constraint {area_budget_pct 5.0} -quality {timing_slack_ps -50} -tools {iSTA iPL iCTS}]
         set version [ieda::intent store -name sdc -file top.sdc]
-        set result [ieda::planner execute -db easy -monitor on -out placed.json]
+        set result [ieda::planner execute -db easy -monitor on -out placed.json -report run.gif]
         puts [lmap step [dict get $plan steps] {dict get $step id}]
         puts [dict get [ieda::planner status] status]
         set report [ieda::intent check -name sdc -mode completeness]
@@ -73,6 +73,7 @@ def test_the_documented_commands(tclsh, folder):
     assert gaps == "input_delay output_delay drive load"
     assert own == Workspace.open("ws").store.head
     assert fe.verify(fe.load_placement("placed.json", fe.load_design("easy"))).grade.legal
+    assert (folder / "run.gif").read_bytes().startswith(b"GIF")
 
 
 def test_text_stays_text_and_errors_are_errors(tclsh, folder):
