@@ -54,10 +54,10 @@ def bench_cells(
         return
     header = ["design", "model", "proxy", "model, better half", "proxy, better half"]
     header += ["model / real", "Coloquinte again", "its largest change"]
-    print_table(header, [_cells(row) for row, _ in rows])
+    print_table(header, [_table_row(row) for row, _ in rows])
 
 
-def _cells(row: "Agreement") -> list[str]:
+def _table_row(row: "Agreement") -> list[str]:
     correlations = row.model, row.proxy, row.model_on_better_half, row.proxy_on_better_half
     return [
         row.name,

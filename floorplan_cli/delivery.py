@@ -88,8 +88,10 @@ class Delivery:
         if faults:
             raise InputError(". ".join(faults))
         held = {out: _read_back(out, placement) for out in files if is_read_back(out)}
-        placement = with_cells(next(iter(held.values()), placement), placement.cells)
-        _tell_differences(held)
+        if first := next(iter(held.values()), None):
+            placement = with_cells(first, placement.cells) if placement.cells else first
+        if len(held) > 1:
+            _tell_differences(held)
         for out in self._pictures:
             from floorplan_env.drawing import save_picture
 
@@ -101,7 +103,7 @@ class Delivery:
 
 
 def with_placed_cells(placement: fe.Placement, legalise: bool = False) -> fe.Placement:
-    """With its standard cells, if it has all of its macros."""
+    """Place the standard cells too, unless a macro has no position."""
     count = _cell_count(placement.design)
     if not is_whole(placement):
         tell("The cells are not placed, as some macros have no position.")
@@ -123,8 +125,8 @@ def _is_buildable(placement: fe.Placement) -> bool:
 
 
 def _read_back(path: Path, written: fe.Placement) -> fe.Placement:
-    """With the macros in their order of placing, which not every format keeps."""
-    with warnings.catch_warnings():  # a copy of the user's file would repeat all that it drew
+    """Read the file, and restore the macros' order of placing, which some formats lose."""
+    with warnings.catch_warnings():  # a copy of the user's file would repeat its warnings
         warnings.simplefilter("ignore", fe.FloorplanWarning)
         read = fe.load_placement(path, written.design)
     macros = {name: read.macros[name] for name in written.macros if name in read.macros}
@@ -132,9 +134,8 @@ def _read_back(path: Path, written: fe.Placement) -> fe.Placement:
 
 
 def _tell_differences(held: dict[Path, fe.Placement]) -> None:
-    grades = [(path, fe.grade(placement.design, placement)) for path, placement in held.items()]
-    for path, other in grades[1:]:
-        first, result = grades[0]
+    (first, result), *others = ((path, fe.grade(one.design, one)) for path, one in held.items())
+    for path, other in others:
         if other.legal != result.legal or not isclose(other.hpwl, result.hpwl, rel_tol=1e-4):
             tell(
                 f"The figures are those of {first}. Read back, {path} is "

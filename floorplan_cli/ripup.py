@@ -96,10 +96,10 @@ def bench_ripup(
         print_json({"seconds": seconds, "seeds": seeds, "results": [row._asdict() for row in rows]})
         return
     header = ["designs", "random saves", "learned saves", "lead, 95%", "wins", "legal"]
-    print_table(header, map(_cells, rows))
+    print_table(header, map(_table_row, rows))
 
 
-def _cells(row: "Summary") -> list[str]:
+def _table_row(row: "Summary") -> list[str]:
     margin = "" if row.margin is None else f" +/- {row.margin:.2%}"
     return [
         row.name,

@@ -1,4 +1,4 @@
-"""Commands that train and evaluate agents: `train`, `train-options` and `eval`."""
+"""The commands that train policies: `train` and `train-options`."""
 
 from dataclasses import asdict
 from pathlib import Path

@@ -63,6 +63,7 @@ TimeUnit = Annotated[
     ),
 ]
 
+MOST_GAP_WARNINGS = 10
 _SUFFIXES = {".sdc": "sdc", ".upf": "upf", ".mmmc": "mmmc", ".mmc": "mmmc", ".view": "mmmc"}
 _SIGNS = {
     "mmmc": rb"create_(analysis_view|constraint_mode|delay_corner|library_set|rc_corner)",
@@ -158,9 +159,6 @@ def _table(header: list[str], rows: list[list[str]], words: int) -> None:
     if rows:
         print()
         print_table(header, rows, words)
-
-
-_WARNINGS = 10
 
 
 def store(
@@ -394,13 +392,13 @@ def _warn_of(report: "Completeness") -> None:
             f"{report.unwaived[0]['key']}; supply what it lacks, or use floorplan intent waive"
         )
     missing = report.missing
-    for row in missing[:_WARNINGS]:
+    for row in missing[:MOST_GAP_WARNINGS]:
         tell(
             f"warning: the corner {row['corner']} lacks {', '.join(row['missing'])}, so results "
             "are marked incomplete; add them to the SDC, or waive them"
         )
-    if len(missing) > _WARNINGS:
-        tell(f"warning: {len(missing) - _WARNINGS} more corners have gaps")
+    if len(missing) > MOST_GAP_WARNINGS:
+        tell(f"warning: {len(missing) - MOST_GAP_WARNINGS} more corners have gaps")
 
 
 @shaped

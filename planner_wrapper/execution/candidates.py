@@ -15,12 +15,12 @@ from planner_wrapper.execution.episode import OptionRequest, OptionsEpisode, Rev
 from planner_wrapper.goals.metrics import GOAL_SUBJECTS
 from planner_wrapper.goals.resolved import EvaluatedPlacement
 from planner_wrapper.options import targets
-from planner_wrapper.options.hierarchical import AIMED, COARSE_TO_FINE, REFINE_PART
+from planner_wrapper.options.hierarchical import COARSE_TO_FINE, HIERARCHICAL_NAMES, REFINE_PART
 from planner_wrapper.options.targets import ALL, PATHS, REGION, SUBSYSTEM, Target
 
 
 class Slot(NamedTuple):
-    """A row of the candidates, but for its effort.
+    """An option and a kind of target. With each of `EFFORTS`, it makes one candidate.
 
     `number` is a count of paths, a place among the subsystems or regions from the most urgent on,
     or the `timing_weight` of `coarse-to-fine`.
@@ -125,7 +125,7 @@ def potential(rank: Rank, is_open_ended: bool = False) -> float:
 
 
 class History:
-    """What came of the calls so far: of each slot, and of each option or, under None, of all."""
+    """The gains and counts of calls so far, by slot and by option. None stands for any option."""
 
     def __init__(self) -> None:
         self.slots = np.zeros((len(SLOTS), 2))  # the last gain, and the calls since one gained
@@ -155,17 +155,18 @@ class Candidates:
     @cached_property
     def _works(self) -> Floats:
         """The work of each slot for an effort of 1."""
-        most = [math.inf if s.option in AIMED else FLAT_CALLS * self._usual_work for s in SLOTS]
+        is_flat = [slot.option not in HIERARCHICAL_NAMES for slot in SLOTS]
+        most = np.where(is_flat, FLAT_CALLS * self._usual_work, math.inf)
         return np.minimum(self._own_works, most)
 
     def request(self, row: int) -> OptionRequest:
-        """What a row of the last observation stands for."""
+        """The option, inputs and effort of a row of the last observation."""
         i, effort = divmod(row, len(EFFORTS))
         slot = SLOTS[i]
         inputs: dict[str, object] = {}
         if slot.option == COARSE_TO_FINE.name:
             inputs["timing_weight"] = slot.number
-        elif slot.option in AIMED:
+        elif slot.option in HIERARCHICAL_NAMES:
             inputs["target"] = str(self._targets[i])
         share = float(self._works[i] / self._own_works[i])
         return OptionRequest(slot.option, inputs, EFFORTS[effort] * share, slot=i)
@@ -264,7 +265,7 @@ class Candidates:
 
 
 def _describe(target: Target, search: PartSearch, urgency: Floats) -> tuple[float, ...]:
-    """Its columns `bodies`, `urgency` and `failures`."""
+    """A target's values in the columns `bodies`, `urgency` and `failures`."""
     bodies = target.bodies(search)
     count = int(np.count_nonzero(bodies))
     failures = float(search.failures @ bodies) / max(count, 1)
@@ -276,7 +277,7 @@ def _describe(target: Target, search: PartSearch, urgency: Floats) -> tuple[floa
 
 
 def _targets(search: PartSearch, urgency: Floats) -> dict[tuple[str, float], Target]:
-    """By a slot's kind and number. Subsystems and regions are around the most urgent macros."""
+    """Each slot's target, by kind and number. Subsystems and regions surround urgent macros."""
     found: dict[tuple[str, float], Target] = {}
     if search.prices.wanted.timing:
         found |= {(PATHS, n): Target(PATHS, int(n)) for _, kind, n in SLOTS if kind == PATHS}

@@ -26,7 +26,7 @@ from planner_wrapper.goals.metrics import GOAL_METRICS, GOAL_SUBJECTS, SLACKS, e
 from planner_wrapper.goals.resolved import EvaluatedPlacement, cost_of
 from planner_wrapper.options.contract import MAX_WORK, ROLL_BACK, VERIFY, Option
 from planner_wrapper.options.costs import WORK_OF_A_SECOND
-from planner_wrapper.options.hierarchical import AIMED
+from planner_wrapper.options.hierarchical import HIERARCHICAL_NAMES
 from planner_wrapper.options.library import allowed_tools, is_built_in, library
 from planner_wrapper.options.read_back import is_from_def
 from planner_wrapper.options.searches import MAX_THREADS, InnerPolicy, Searches
@@ -39,8 +39,6 @@ FAULT_PRICE = 0.05
 # These bring the history near 1.
 CALLS_SCALE = 10
 GAIN_SCALE = 10
-
-
 OBSERVATION_LIMIT = 10.0
 HISTORY = ("last", "calls", "gain", "idle")  # the columns of the observation's `history`
 MAX_CALLS = 10**9
@@ -135,7 +133,10 @@ class OptionsEnv(gym.Env[Observation, Any]):
         self.goal = self._starts.goal
         self.options = library(options)
         self.tools = allowed_tools(tool_capabilities)
-        self.action_names = (ROLL_BACK, *(name for name in self.options if name not in AIMED))
+        self.action_names = (
+            ROLL_BACK,
+            *(name for name in self.options if name not in HIERARCHICAL_NAMES),
+        )
         self.has_candidates = bool(candidates)
         self.searches = Searches(
             inner, checked_int("threads", threads, 1, MAX_THREADS), keep_arrays
@@ -196,9 +197,12 @@ class OptionsEnv(gym.Env[Observation, Any]):
     def begin(self, episode: OptionsEpisode) -> None:
         """Reset to an episode that the planner has set up."""
         self._episode = episode
-        self.prepare(name for name in self.options if self.has_candidates or name not in AIMED)
+        self.prepare(
+            name for name in self.options if self.has_candidates or name not in HIERARCHICAL_NAMES
+        )
         self._candidates = candidates.Candidates(episode, self._history_of_candidates)
-        self._offer: Observation | None = None  # the candidates for the current placement
+        self._offer: Observation = {}  # the candidates' part of the observation
+        self._offered_for: EvaluatedPlacement | None = None  # None once a call has outdated it
         self._ended = False
         self._steps = 0
         self._verdict = critic.ON_TRACK
@@ -229,7 +233,8 @@ class OptionsEnv(gym.Env[Observation, Any]):
         mask = np.array([episode.now is not episode.best or not any(allowed), *allowed], np.int8)
         if not self.has_candidates:
             return mask
-        if self._offer is None:
+        if self._offered_for is not episode.now:
+            self._offered_for = episode.now
             by_clock = self.runner.seconds_left() * WORK_OF_A_SECOND
             self._offer = self._candidates.observe(
                 startable, min(self.budget - episode.work, by_clock)
@@ -240,7 +245,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
         """The option, inputs and effort that an action now stands for."""
         if action < len(self.action_names):
             return OptionRequest(self.action_names[action])
-        if self._offer is None:
+        if self._offered_for is not self.episode.now:
             self.action_masks()
         return self._candidates.request(action - len(self.action_names))
 
@@ -265,7 +270,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
             "history": self._history,
         }
         mask = self.action_masks()
-        parts |= self._offer or {}
+        parts |= self._offer
         clipped = {
             key: np.clip(part, -OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32)
             for key, part in parts.items()
@@ -302,7 +307,7 @@ class OptionsEnv(gym.Env[Observation, Any]):
         reviews = [reviewed.review.verdict for reviewed in self.reviewed_calls]
         self._verdict = max(reviews, key=VERDICTS.index, default=critic.ON_TRACK)
         self._update_history(before)
-        self._offer = None
+        self._offered_for = None
         if self.has_candidates:
             for request, reviewed in zip(requests, self.reviewed_calls, strict=True):
                 self._candidates.record(request, before, reviewed)

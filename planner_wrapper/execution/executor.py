@@ -25,7 +25,12 @@ from planner_wrapper.goals.resolved import EvaluatedPlacement, ResolvedGoal
 from planner_wrapper.goals.stops import StopCriteria
 from planner_wrapper.options.contract import VERIFY
 from planner_wrapper.options.costs import WORK_OF_A_SECOND
-from planner_wrapper.options.hierarchical import AIMED, COARSE_TO_FINE, REFINE_PART, is_draftable
+from planner_wrapper.options.hierarchical import (
+    COARSE_TO_FINE,
+    HIERARCHICAL_NAMES,
+    REFINE_PART,
+    is_draftable,
+)
 from planner_wrapper.options.library import BUILT_IN
 from planner_wrapper.options.moving import movable
 from planner_wrapper.options.placing import (
@@ -53,7 +58,7 @@ _REFINING = {option for subject, option in USUAL_OPTIONS.items() if subject != "
 class Chooser(NamedTuple):
     """A policy of the options environment, which chooses the options of repeating steps.
 
-    One that is only `for_large` leaves small designs to the plan, and so it does steps that have
+    If it is `for_large`, the plan runs as written on small designs, and so do steps that have
     inputs or a user's option.
     """
 
@@ -312,7 +317,7 @@ class PlanExecutor:
         return self._chosen(usual) if self._is_chosen(step) else usual
 
     def _chosen(self, usual: OptionRequest, only: str | None = None) -> OptionRequest:
-        """With `only`, the policy is offered just the candidates of that option."""
+        """The policy's request from the best checkpoint, limited to the option `only`."""
         assert self._chooser
         self._episode.roll_back()
         ask = partial(self._choice, self._chooser, only)
@@ -335,7 +340,7 @@ class PlanExecutor:
             ) from None
 
     def _choice(self, chooser: Chooser, only: str | None) -> dict[str, Any]:
-        """As the trace keeps it. It has no option if the action is masked, or rolls back."""
+        """Ask the policy, for a line of the trace. A masked action or a roll-back has no option."""
         observation = self._env.observe()
         if only:
             mask = observation["action_mask"]
@@ -363,7 +368,7 @@ class PlanExecutor:
             raise BudgetSpent(f"the budget of {stop.work:,.0f} units of work is spent")
         fitted = []
         for one in requests:
-            keeps_time = one.slot is not None or one.option in AIMED
+            keeps_time = one.slot is not None or one.option in HIERARCHICAL_NAMES
             most = left * (WORK_OF_A_SECOND if keeps_time else WORK_PER_SECOND)
             share = min(1.0, most / max(1, self._episode.work_of(one)))
             fitted.append(replace(one, effort=share * one.effort))

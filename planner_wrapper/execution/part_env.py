@@ -16,7 +16,7 @@ from floorplan_env.kernels.records import Array
 from floorplan_env.limits import MAX_SEED, checked_int
 from floorplan_env.loading import Shaping
 from floorplan_env.model.placement import on_design
-from planner_wrapper.execution.env import checked_action
+from planner_wrapper.execution.env import MAX_CALLS, checked_action
 from planner_wrapper.execution.starts import Starts
 from planner_wrapper.goals.goal import Goal
 from planner_wrapper.options.contract import Situation
@@ -26,7 +26,7 @@ from planner_wrapper.options.read_back import is_from_def
 from planner_wrapper.options.searches import Searches, StepResult
 from planner_wrapper.options.targets import Target, drawn_target
 
-MOST_COUNT = 10**9
+NO_STEP = StepResult(0.0, 0.0, 0.0)
 
 
 class PartEnv(gym.Env[Observation, Any]):
@@ -73,8 +73,8 @@ class PartEnv(gym.Env[Observation, Any]):
     ) -> None:
         self._starts = Starts(design, placement, goal, shaping)
         self._searches = Searches(keeps_arrays=keep_arrays)
-        self.max_steps = checked_int("max_steps", max_steps, 1, MOST_COUNT)
-        self._parts = checked_int("parts", parts, 1, MOST_COUNT)
+        self.max_steps = checked_int("max_steps", max_steps, 1, MAX_CALLS)
+        self._parts = checked_int("parts", parts, 1, MAX_CALLS)
         self._parts_left = 0
         self._steps_left = 0
         self._part: Part | None = None
@@ -106,7 +106,7 @@ class PartEnv(gym.Env[Observation, Any]):
 
     @property
     def names(self) -> list[str]:
-        """Those of the bodies in the rows of the last observation."""
+        """The names of the bodies in the rows of the last observation."""
         bodies = self.design.macros + self.design.clusters
         return [bodies[row].name for row in self.part.rows]
 
@@ -143,7 +143,7 @@ class PartEnv(gym.Env[Observation, Any]):
         self._part = Part(search, goal, bodies, target.region)
         self._parts_left = parts_left - 1
         self._steps_left = self.max_steps
-        return self._part.observe(), self._info(StepResult(0.0, 0.0, 0.0))
+        return self._part.observe(), self._info(NO_STEP)
 
     def checked(self, action: Any) -> int:
         """The action as an index, or an `InputError` if it is out of range."""
@@ -154,7 +154,7 @@ class PartEnv(gym.Env[Observation, Any]):
         if not self._steps_left:
             raise EpisodeError("the episode has ended; call reset() before the next step")
         index = self.checked(action)
-        result = part.step(index) if part.mask[index] else StepResult(0.0, 0.0, 0.0)
+        result = part.step(index) if part.mask[index] else NO_STEP
         terminated = part.is_done
         self._steps_left = 0 if terminated else self._steps_left - 1
         truncated = not (terminated or self._steps_left)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Layers = list[tuple[Array, Array]]  # each a weight and a bias
 
 TEMPERATURE = 0.01
-VARIED = 0.3
+RANDOM_KIND_SHARE = 0.3
 # Actions of the options environments.
 PLACE_ACTION = 1
 LEGALISE_ACTION = 10
@@ -40,8 +40,8 @@ def layers_in(arrays: Mapping[str, Array], prefix: str) -> Layers:
     return [(arrays[f"{prefix}weight{i}"], arrays[f"{prefix}bias{i}"]) for i in numbers]
 
 
-def drawn(scores: Array, mask: Array, random: np.random.Generator) -> int:
-    """One of the allowed places, with a chance in proportion to e to the power of its score."""
+def sample_masked(scores: Array, mask: Array, random: np.random.Generator) -> int:
+    """Sample an index from the softmax of the scores that the mask allows."""
     allowed = np.flatnonzero(mask)
     totals = np.exp(scores[allowed] - scores[allowed].max(), dtype=np.float64).cumsum()
     return int(allowed[totals.searchsorted(random.random() * totals[-1])])
@@ -63,10 +63,10 @@ class PartPolicy:
     """The inner policy, of `Part-v0`. With no layers, it chooses at random.
 
     Its layers learn from each step's own gain, and so favour cheap polishing, which cannot leave a
-    local minimum. In the share `varied` of its steps, they choose only the body, and not the kind.
+    local minimum. So in the share `varied` of its steps, the kind of step is drawn at random.
     """
 
-    def __init__(self, layers: Layers | None = None, varied: float = VARIED) -> None:
+    def __init__(self, layers: Layers | None = None, varied: float = RANDOM_KIND_SHARE) -> None:
         self.varied = varied
         self.layers = layers
         self.reset(0)
@@ -80,21 +80,20 @@ class PartPolicy:
     def draw(self, observation: Observation, random: np.random.Generator) -> int:
         mask = observation["action_mask"]
         if not self.layers:
-            return drawn(np.zeros(len(mask)), mask, random)
+            return sample_masked(np.zeros(len(mask)), mask, random)
         scores = forward(self.layers, observation["bodies"])
-        action = drawn(scores.ravel(), mask, random)
+        action = sample_masked(scores.ravel(), mask, random)
         if not self.varied or random.random() >= self.varied:
             return action
         kinds: int = scores.shape[1]
         first = action - action % kinds
-        return first + drawn(np.zeros(kinds), mask[first : first + kinds], random)
+        return first + sample_masked(np.zeros(kinds), mask[first : first + kinds], random)
 
 
 class HierarchicalPolicy:
     """A policy of `Options-v1`, and its `inner` policy.
 
-    Its layers estimate each candidate's advantage. One that is ahead by `temperature` is drawn e
-    times as often.
+    Its layers estimate each candidate's advantage, and it samples their softmax at `temperature`.
     """
 
     def __init__(self, layers: Layers, inner: PartPolicy, temperature: float = TEMPERATURE) -> None:
@@ -120,7 +119,7 @@ class HierarchicalPolicy:
         if not mask[first:].any():
             return last_resort(mask)
         scores = forward(self.layers, inputs_of(observation))[:, 0] / self.temperature
-        return first + drawn(scores, mask[first:], self._random)
+        return first + sample_masked(scores, mask[first:], self._random)
 
 
 def inputs_of(observation: Observation) -> Array:

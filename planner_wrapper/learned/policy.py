@@ -10,9 +10,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import safetensors
-import safetensors.numpy
-
 from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import StrPath, as_path, write_atomically
 from floorplan_env.formats.document import dump, parse
@@ -41,12 +38,16 @@ def _check_layers(arrays: dict[str, Array], prefix: str, widths: tuple[int, ...]
 
 
 def write_file(path: Path, arrays: Mapping[str, Array], about: dict[str, Any]) -> None:
+    import safetensors.numpy
+
     description = {"floorplan": dump(FORMAT, VERSION, about)}
     write_atomically(path, safetensors.numpy.save(dict(arrays), description))
 
 
 def read_file(path: StrPath) -> tuple[dict[str, Array], dict[str, Any]]:
-    """Its arrays, and its description."""
+    """A policy file's arrays, and its JSON description."""
+    import safetensors.numpy
+
     with errors_prefixed(path):
         try:
             with safetensors.safe_open(as_path(path), "numpy") as file:
@@ -69,7 +70,7 @@ def load_policy(source: StrPath = "learned") -> HierarchicalPolicy | FlatPolicy:
     """The shipped policy over options, or that in a file of `floorplan train-options`.
 
     It plays `Floorplan/Options-v1` with its `env_options`, and its `inner` policy plays
-    `Floorplan/Part-v0`. The file of an earlier release has no inner policy.
+    `Floorplan/Part-v0`. A file of version 1 plays `Options-v0`, and has no inner policy.
     """
     if source == "learned":
         return policy_of(_shipped_arrays())

@@ -66,7 +66,7 @@ def _play(part: Part, inner: InnerPolicy, call: Call, deadline: Deadline) -> Non
 
 
 def _strips(search: PartSearch, bodies: Flags, region: Floats | None, count: int) -> list[Floats]:
-    """So many regions side by side, with about as many of the bodies in each, that do not touch."""
+    """Cut the region into `count` strips that do not touch, and share the bodies about evenly."""
     die = search.design.die
     whole = np.array([[0.0, 0.0], [die.width, die.height]]) if region is None else region
     axis = int(search.random.integers(2))
@@ -154,7 +154,7 @@ def with_inner_policy(option: Option, policy: Policy) -> Callable[[Call], Outcom
 
 
 def _wanted_slack(goal: ResolvedGoal, now_ps: float) -> float | None:
-    """In nanoseconds. None if the goal does not care."""
+    """The worst slack that a draft aims for, in nanoseconds, or None if the goal has none."""
     wanted = goal.limit("timing_slack_ps")
     if "timing" in goal.open_ended or goal.limit("tns_ps") is not None:
         wanted = max(0.0, now_ps, -math.inf if wanted is None else wanted)
@@ -188,8 +188,8 @@ def _coarse_to_fine(call: Call) -> Outcome:
         if call.cancelled.is_set() or deadline.used > DRAFTING_SHARE / 2:
             break
     best = drafts[0]
-    if drafts[1:]:  # which overlap a little, and alike
-        ranks = [goal.rank_of(_metrics_but_overlaps(on_design(one, goal.design))) for one in drafts]
+    if len(drafts) > 1:  # all overlap about equally, so that is left out of their ranks
+        ranks = [goal.rank_of(_metrics_as_if_legal(on_design(one, goal.design))) for one in drafts]
         best = drafts[ranks.index(min(ranks))]
     legal = legalise(best, seconds=seconds_for(call))
     duration = _legalising_work(design) + len(drafts) * _draft_work(design)
@@ -218,7 +218,7 @@ def _part_work(design: fe.Design) -> int:
     return max(LEAST_WORK, WORK_PER_MACRO * costs.bodies(design))
 
 
-def _metrics_but_overlaps(draft: fe.Placement) -> dict[str, float]:
+def _metrics_as_if_legal(draft: fe.Placement) -> dict[str, float]:
     return {**goal_metrics(draft), "violations": 0}
 
 
@@ -290,4 +290,5 @@ COARSE_TO_FINE = replace(
     summary="Place everything anew: whole subsystems first, and then their macros",
 )
 HIERARCHICAL = (COARSE_TO_FINE, REFINE_PART, MOVE_CLUSTER)
-AIMED = frozenset(option.name for option in HIERARCHICAL)  # `Options-v0` has no action for these
+# The environment offers these only as candidates, so `Options-v0` has no action for them.
+HIERARCHICAL_NAMES = frozenset(option.name for option in HIERARCHICAL)

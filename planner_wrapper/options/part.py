@@ -41,7 +41,9 @@ class Part:
         self._members = np.flatnonzero(bodies)
         self.rows = self._members[:0]  # the bodies of the last observation
         self.mask = np.zeros(ROWS * len(STEPS), np.int8)
-        self.first_rank = self.rank = self.best_rank = rank_of(search, goal)
+        self.first_rank = rank_of(search, goal)
+        self.rank = self.first_rank
+        self.best_rank = self.first_rank
         self.best: np.ndarray | None = None
 
     @property
@@ -93,6 +95,6 @@ class Part:
 
 
 def rank_of(search: PartSearch, goal: ResolvedGoal) -> Rank:
-    """That of the placement that the search holds."""
+    """The goal's rank of the placement that the search holds."""
     figures = search.figures.items()
     return goal.rank_of({name: value * (1 + _ROUNDING.get(name, 0.0)) for name, value in figures})

@@ -54,13 +54,12 @@ SLOW_SECONDS_PER_WORK = 2e-6  # on a slow or busy machine
 
 
 def runs_other_agent(call: Call) -> bool:
-    """Whether the `agent` input names one whose code or running time is not ours to vouch for."""
+    """Whether the `agent` input names one that may hang, and so needs a process of its own."""
     return str(call.inputs.get("agent", OWN_AGENTS[0])).lower() not in OWN_AGENTS
 
 
 def served_by_placing(design: fe.Design) -> frozenset[str]:
     """The objectives of a goal that `place` works on, as it anneals this design."""
-
     base, _ = for_kernels(usual_objective(design))
     annealed = {"proxy", "hpwl"} if OBJECTIVES[base].reports_proxy else {base}  # proxy has HPWL
     return frozenset(name for name, own in ANNEALER_OBJECTIVES.items() if own in annealed)
@@ -71,7 +70,6 @@ def placing_share(design: fe.Design, goal: Goal) -> float:
 
     It is more if later steps would only repeat its search, as one long cooling beats several short.
     """
-
     only_wires = all(ANNEALER_OBJECTIVES.get(name) == "hpwl" for name in goal.objectives)
     repeated = only_wires and not goal.bounds and usual_objective(design) == "hpwl"
     return WHOLE_GOAL_SHARE if repeated else FIRST_PLACEMENT_SHARE

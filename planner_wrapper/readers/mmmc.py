@@ -88,7 +88,7 @@ class MmmcReader:
         }
 
     def _all(self, kind: str, words: list[Word]) -> TclResult:
-        """List the names of those that are created."""
+        """List the names that have been created."""
         return list(self._made[kind])
 
     def _check(self, kind: str, names: list[str]) -> list[str]:

@@ -160,7 +160,7 @@ class PortCommands:
         self.unchecked_with_tables.setdefault(command, Unchecked("guessed", command, message))
 
     def _load_of(self, words: list[Word]) -> str:
-        """TclResult 0, which is unchecked where Liberty tables are used."""
+        """Answer 0, which is unchecked where Liberty tables are used."""
         self._leave_out("the file is read without its libraries' pins")
         return "0"
 

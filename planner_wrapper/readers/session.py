@@ -63,7 +63,7 @@ class TclSession:
         }
 
     def use(self, commands: Mapping[str, Command]) -> None:
-        """TclResult these commands from now on, besides the shared ones."""
+        """Answer these commands from now on, besides the shared ones."""
         self._commands = commands
         self.sandbox.offer(*commands)
 

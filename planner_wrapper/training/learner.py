@@ -115,18 +115,18 @@ class Learner:
         inputs, masks, actions, worths = map(torch.from_numpy, choices)
         advantages = worths.float().clamp(-MOST_ADVANTAGE, MOST_ADVANTAGE)
 
-        def log_chances(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-            """Of every action, and of the one that was taken."""
+        def log_probabilities(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+            """For each row: those of all actions, and that of the action that was taken."""
             scores = self._forward("inner.", inputs[rows]).flatten(1)
             logs = scores.masked_fill(masks[rows] == 0, MASKED).log_softmax(1)
             return logs, logs.gather(1, actions[rows, None])[:, 0]
 
         with torch.no_grad():
-            _, first = log_chances(torch.arange(len(actions)))
+            _, first = log_probabilities(torch.arange(len(actions)))
         batches = max(1, len(actions) // MINIBATCH)
         for _ in range(EPOCHS):
             for rows in torch.from_numpy(random.permutation(len(actions))).tensor_split(batches):
-                logs, taken = log_chances(rows)
+                logs, taken = log_probabilities(rows)
                 ratios = (taken - first[rows]).exp()
                 clipped = ratios.clamp(1 - CLIP, 1 + CLIP)
                 gains = torch.minimum(ratios * advantages[rows], clipped * advantages[rows])
@@ -135,7 +135,7 @@ class Learner:
 
 
 def _advantages(calls: Array, values: Array, decay: float) -> Array:
-    """By generalised advantage estimation, from the critic's value before each call."""
+    """Generalised advantage estimates, from the critic's value before each call."""
     rewards, is_last = calls[:, -2:].T
     advantages = (rewards + (1 - is_last) * np.roll(values, -1) - values).tolist()
     for i in np.flatnonzero(is_last == 0)[::-1].tolist():

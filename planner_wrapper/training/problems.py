@@ -46,11 +46,11 @@ class Problem(NamedTuple):
     start: fe.Placement
     goal: Goal
     budget: int
-    thresholds: Goal  # by which it is judged: its own, or if it has none some that it is not told
+    thresholds: Goal  # for the reward: the goal's own, or hidden ones if the goal has none
 
 
 def draw_problem(random: np.random.Generator) -> Problem:
-    """On a design that no evaluation meets."""
+    """Draw a start, a goal and a budget, on a design whose seed no evaluation uses."""
     macros = round(_log_uniform(random, *MACROS))
     seed = int(random.integers(*DRAWN_SEEDS))
     is_soc = random.random() < SOC_SHARE

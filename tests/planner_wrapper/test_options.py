@@ -336,7 +336,7 @@ import sys
 import floorplan_env as fe
 from planner_wrapper.options.library import library
 options = library()
-assert "numba" not in sys.modules
+assert not {"numba", "PIL", "safetensors"} & sys.modules.keys()
 from numba.core.dispatcher import Dispatcher
 from planner_wrapper.goals.resolved import ResolvedGoal
 from planner_wrapper.options.contract import Call, Situation

@@ -114,6 +114,16 @@ def test_a_candidate_runs_its_option_on_its_target_with_its_effort():
     assert seen["candidates"][action - first, candidates.column("option_calls")] > 0
 
 
+def test_the_candidates_follow_a_roll_back():
+    env = gym.make(V1, placement=START, goal=GOAL, options=[scripted("mine", 1)[0]]).unwrapped
+    env.reset(seed=0)
+    first = len(env.action_names)
+    assert not env.step(env.action_names.index("mine"))[0]["action_mask"][first:].any()
+    env.episode.roll_back()
+    assert env.action_masks()[first:].any()
+    env.close()
+
+
 @pytest.mark.parametrize("subject", ["wirelength", "area", "congestion"])
 def test_v1_serves_each_objective_on_a_design_with_no_clock(subject):
     design = fe.generate(3, macros=40, utilisation=0.5)

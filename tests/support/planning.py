@@ -70,8 +70,9 @@ def planner_with(*acts, recovery=True, others=(), **fields):
     from planner_wrapper.options.library import library
 
     option, calls = scripted("refine-critical", *acts, **fields)
+    if_unplaced = library()["place"].starts  # built in, so asking it takes no process
     idle = [
-        replace(one, starts=lambda _: False, prepare=None)
+        replace(one, starts=if_unplaced, prepare=None)
         for one in library().values()
         if one.improves and one.name != "legalise"
     ]
