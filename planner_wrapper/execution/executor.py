@@ -133,7 +133,8 @@ class PlanExecutor:
     def draft(self, budgets: Collection[str]) -> None:
         """Make the first placement by `coarse-to-fine`, as the policy would call that.
 
-        It is then refined for a while if it misses any of these bounds.
+        While it misses any of these soft bounds, further calls refine it. The option itself mends
+        only hard ones, as its work must stay near its budget.
         """
         step = Step(PLACE.name, COARSE_TO_FINE.name)
         self._run_stage([step], {step.id: self._chosen(_request(step), only=step.option)})

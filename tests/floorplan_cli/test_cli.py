@@ -1,11 +1,12 @@
 """The command line, as its users call it."""
 
 import json
+import re
 import shutil
 import signal
 import subprocess
 import sys
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
 from unittest.mock import patch
 
@@ -19,17 +20,29 @@ from floorplan_env.model import feasibility
 from support.paths import COMMAND
 
 
-def run(*arguments, status=0, command=COMMAND):
+def run(*arguments, command=COMMAND):
     done = subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
+    assert done.returncode == 0, done.stderr
     assert "Traceback" not in done.stderr
     return done
 
 
-def without(*modules):
-    """The command, on a machine where these modules are absent."""
-    hide = f"import sys; sys.modules.update(dict.fromkeys({modules!r}))"
-    return [sys.executable, "-c", f"{hide}; from floorplan_cli import main; main()"]
+WITHOUT = """
+import json, sys
+modules, commands = json.loads(sys.argv[1])
+sys.modules.update(dict.fromkeys(modules))
+from floorplan_cli import main
+for sys.argv[1:] in commands:
+    try:
+        main()
+    except SystemExit as stop:
+        print("status", stop.code)
+"""
+
+
+def run_without(modules, *commands):
+    """Run the commands in one process that lacks these modules. Each prints its status."""
+    return run(json.dumps([modules, commands]), command=[sys.executable, "-c", WITHOUT])
 
 
 def write_easy(**positions):
@@ -38,7 +51,8 @@ def write_easy(**positions):
 
 
 def test_help_needs_neither_numba_nor_torch():
-    said = run("--help", command=without("numba", "torch", "pygame")).stdout
+    said = run_without(["numba", "torch", "pygame"], ["--help"]).stdout
+    assert said.endswith("status 0\n")
     assert all(name in said for name in ("info", "place", "score", "show", "train", "eval"))
 
 
@@ -97,17 +111,19 @@ def test_a_users_agent_may_print(folder):
     assert done.stderr.count("acting") == 8
 
 
-def test_an_error_in_a_users_agent_is_bad_input(folder):
+def test_an_error_in_a_users_agent_is_bad_input(call, folder, monkeypatch):
     Path("broken.py").write_text("class Agent:\n    def act(self, observation):\n        1 / 0\n")
-    done = run("place", "easy", "--agent", "broken:Agent", status=2)
-    assert "broken.py, line 3: ZeroDivisionError" in done.stderr
+    monkeypatch.syspath_prepend(folder)
+    status, _, err = call("place easy --agent broken:Agent")
+    assert (status, "broken.py, line 3: ZeroDivisionError" in err) == (2, True)
 
 
-def test_a_warning_is_one_line_on_standard_error(folder):
+@pytest.mark.filterwarnings("default::floorplan_env.FloorplanWarning")
+def test_a_warning_is_one_line_on_standard_error(call):
     write_easy(A=(0, 0))
-    done = run("score", "easy:1", "easy.json", "--json", status=1)
-    assert json.loads(done.stdout)["violations"] == 3
-    assert done.stderr.startswith("warning: easy.json: made for the design 'easy', not 'easy:1'\n")
+    status, out, err = call("score easy:1 easy.json --json")
+    assert (status, json.loads(out)["violations"]) == (1, 3)
+    assert err.startswith("warning: easy.json: made for the design 'easy', not 'easy:1'\n")
 
 
 @pytest.mark.parametrize(
@@ -144,14 +160,15 @@ def test_bad_input_gives_one_line_and_status_2(call, samples, arguments, message
 
 
 def test_without_the_extra_checkpoints_play_and_training_names_it(folder, samples):
-    bare = without("torch", "stable_baselines3", "sb3_contrib", "tensorboard")
-    assert "[train]" in run("train", "easy", command=bare, status=2).stderr
-    for agent in (samples / "checkpoint-v1.safetensors", "pretrained"):
-        said = run("place", "hard", "--agent", agent, "--samples", "2", "--json", command=bare)
-        assert json.loads(said.stdout)["legal"]
+    extra = ["torch", "stable_baselines3", "sb3_contrib", "tensorboard"]
+    agents = str(samples / "checkpoint-v1.safetensors"), "pretrained"
+    places = [["place", "hard", "--agent", agent, "--samples", "2"] for agent in agents]
+    done = run_without(extra, ["train", "easy"], *places)
+    assert "[train]" in done.stderr
+    assert re.findall(r"^status (.*)", done.stdout, re.MULTILINE) == ["2", "0", "0"]
 
 
-def test_train_then_place_and_score_on_a_real_benchmark(printed, data):
+def test_train_then_place_and_score_on_a_real_benchmark(printed, data, hasty_greedy):
     design = data / "gsrc/hard/n100.blocks"
     trained = printed(f"train {design} --steps 1 --envs 8 --json")
     assert (
@@ -163,13 +180,16 @@ def test_train_then_place_and_score_on_a_real_benchmark(printed, data):
     assert printed(f"score {design} n100.pl --json") == placed
 
 
-def test_ctrl_c_leaves_a_run_that_resumes(call):
-    arguments = ["train", "easy:1", "--envs", "8", "--seconds", "600"]
-    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if "steps" in line)
-        process.send_signal(signal.SIGINT)
-        said = process.stderr.read()
-    assert (process.returncode, "--resume --out runs/easy_1-1" in said) == (130, True)
+def test_ctrl_c_leaves_a_run_that_resumes(call, monkeypatch):
+    def interrupt(update):
+        if update.steps:
+            signal.raise_signal(signal.SIGINT)
+        return ""
+
+    with monkeypatch.context() as patched:
+        patched.setattr("floorplan_cli.training._progress_note", interrupt)
+        status, _, said = call("train easy:1 --envs 8 --seconds 600")
+    assert (status, "--resume --out runs/easy_1-1" in said) == (130, True)
     status, out, err = call("train easy:1 --resume --seconds 0.001")
     assert (status, "Training from step" in err) == (0, True)
     assert [line.split()[0] for line in out.splitlines()[3:6]] == ["trained", "greedy", "random"]
@@ -187,20 +207,28 @@ def test_a_killed_run_resumes_to_the_same_bytes(call, folder):
     assert (folder / "cut" / LATEST).read_bytes() == (folder / "whole" / LATEST).read_bytes()
 
 
-def test_the_policy_report_agrees_with_eval(printed):
-    rows = printed("bench policies --tier hard --episodes 4 --seconds 0.05 --json")["results"]
+def test_the_policy_report_agrees_with_eval(printed, monkeypatch):
+    monkeypatch.setattr("floorplan_bench.policies.SAMPLES", 3)
+    rows = printed("bench policies --tier hard --episodes 2 --seconds 0.05 --json")["results"]
     greedy, _, _, one, best, anneal = rows
-    same = printed("eval hard --agent pretrained --samples 64 --episodes 4 --seed 1000000 --json")
+    same = printed("eval hard --agent pretrained --samples 3 --episodes 2 --seed 1000000 --json")
     assert one["mean_score"] < best["mean_score"] == same["mean_score"]
     assert one["lead"] == pytest.approx(one["mean_score"] - greedy["mean_score"])
     assert one["gap_closed"] == pytest.approx(one["lead"] / anneal["lead"])
-    assert "4 of 4" in printed("bench policies --tier easy --episodes 4 --seconds 0.01")
+    assert "2 of 2" in printed("bench policies --tier easy --episodes 2 --seconds 0.01")
 
 
 def test_the_speed_report_gives_ratios_of_its_own_rates(printed, monkeypatch, brief_turns):
-    from floorplan_bench.speed import annealing, training
+    from floorplan_bench.speed import annealing, environments, proxy, stepping, training
 
-    monkeypatch.setattr(annealing, "SIZES", (30, 100))
+    def with_few_environments(make):
+        return wraps(make)(lambda count, *more: make(8, *more))
+
+    for name in ("batched_hard", "fill"):
+        monkeypatch.setattr(environments, name, with_few_environments(getattr(environments, name)))
+    for module in (proxy, stepping):
+        monkeypatch.setattr(module, "load_design", lambda name: fe.load_design("expert:0:30"))
+    monkeypatch.setattr(annealing, "SIZES", (30, 40))
     monkeypatch.setattr(training, "Settings", partial(Settings, envs=8, epochs=1, width=8))
     topics = "--only stepping --only annealing --only proxy --only training"
     measures = printed(f"bench speed {topics} --design hard --rounds 1 --json")["measures"]
@@ -215,7 +243,7 @@ def test_the_speed_report_gives_ratios_of_its_own_rates(printed, monkeypatch, br
 
 
 def test_train_compares_with_a_legal_greedy_where_its_own_options_give_none(
-    catalogue_data, printed
+    catalogue_data, printed, hasty_greedy
 ):
     task = "gsrc:n100-course-soft"
     assert not printed(f"eval {task} --agent greedy --order area --json")["legal_rate"]

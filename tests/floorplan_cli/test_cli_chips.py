@@ -18,6 +18,8 @@ from floorplan_cli import app
 from floorplan_env.errors import InputError
 from floorplan_env.loading import Shaping
 
+pytestmark = pytest.mark.usefixtures("hasty_greedy")
+
 CHIP = "chip.def --lef tech.lef --lef ram.lef"
 LEFS = ["tech.lef", "ram.lef"]
 CELLS = 48

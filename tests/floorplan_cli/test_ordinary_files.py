@@ -5,6 +5,7 @@ import re
 import shutil
 import tomllib
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,7 @@ def prepend(name, content):
     Path(name).write_bytes(content + Path(name).read_bytes())
 
 
+@cache
 def sdc(text):
     return read("sdc", (CLOCKS + text).encode())
 

@@ -11,20 +11,24 @@ import pytest
 import floorplan_env as fe
 from floorplan_env.outputs import WORKSPACE_ENTRIES
 from planner_wrapper import IntentStore, manifest
+from planner_wrapper.execution.starts import greedy_start
 from planner_wrapper.workspace import Workspace
 from support.intents import CLOCK
 
-pytestmark = pytest.mark.filterwarnings("ignore::floorplan_env.FloorplanWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::floorplan_env.FloorplanWarning"),
+    pytest.mark.usefixtures("hasty_greedy"),
+]
 
 CHIP = "soc.def --lef tech.lef --lef parts.lef"
 PLACE = "place easy --agent greedy"
-PLAN = "plan 'Minimize wirelength'"
+PLAN = "plan 'Minimize wirelength' --hard 'work <= 20000'"
 SHOW_SDC = "intent show --name sdc --store s.db"
 READ, OWN, OTHER = "is also read by this command", "keeps its own", "holds something other than"
 
 
 @pytest.fixture
-def files(folder, samples, printed):
+def files(folder, samples):
     for part in ("lefdef", "bookshelf"):
         shutil.copytree(samples / part, folder, dirs_exist_ok=True)
     for name in ("result", "game", "plan"):
@@ -32,11 +36,11 @@ def files(folder, samples, printed):
     shutil.copy(samples / "checkpoint-v1.safetensors", "agent.safetensors")
     for name in ("flow.tcl", "README.md", "index.html", "sales.csv", "run.pl", "notes.json"):
         Path(name).write_text("mine\n")
-    printed(f"{PLACE} --out p.json")
-    printed("convert easy d.json")
-    printed("convert easy d.json.gz")
-    printed("convert easy ct/netlist.pb.txt")
-    printed("workspace create easy ws --placement p.json")
+    design = fe.load_design("easy")
+    fe.save_placement(greedy_start(design, None), "p.json")
+    for name in ("d.json", "d.json.gz", "ct/netlist.pb.txt"):
+        fe.save_design(design, name)
+    Workspace(design, "p.json", path="ws")
     Path("link.json").symlink_to("ws/placement.json")
     IntentStore("s.db").store("sdc", CLOCK)
 
@@ -88,11 +92,11 @@ def test_a_refused_command_changes_nothing(files, call):
 @pytest.mark.parametrize(
     ("command", "names"),
     [
-        (PLACE, "a.json a.json.gz a.pl a.tcl a.png a.svg a.gif"),
+        (PLACE, "a.json a.json.gz a.pl a.tcl a.svg"),
         (f"place {CHIP} --agent greedy", "a.def a.def.gz"),
         ("place ct/netlist.pb.txt --agent greedy", "a.plc"),
         ("convert easy", "a.json netlist.pb.txt b.pbtxt"),
-        ("show easy", "a.png"),
+        ("show easy p.json --size 200", "a.png a.gif"),
         (PLAN, "a.json"),
         (f"{PLAN} easy --execute", "a.html"),
         ("workspace show ws", "a.json ../../ws/mine.json"),

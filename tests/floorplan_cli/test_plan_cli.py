@@ -106,8 +106,11 @@ def test_seconds_is_a_hard_stop(printed):
     )
 
 
-def test_a_report_that_would_overrun_the_time_limit_is_drawn_only_on_request(call, folder):
-    command = "plan 'minimise wirelength' expert:7:500 --execute --seconds 1"
+def test_a_report_that_would_overrun_the_time_limit_is_drawn_only_on_request(
+    call, folder, monkeypatch
+):
+    monkeypatch.setattr("floorplan_cli.plan_run.REPORTED_BODIES_PER_SECOND", 3)
+    command = "plan 'minimise wirelength' easy --execute --seconds 1"
     assert "last-plan.html" not in call(command)[1]
     call(f"{command} --report r.html")
     assert (folder / "r.html").exists()

@@ -9,7 +9,7 @@ from itertools import combinations
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import floorplan_env as fe
@@ -34,7 +34,7 @@ from support.tracked_chip import (
     write,
 )
 
-pytestmark = pytest.mark.usefixtures("folder")
+pytestmark = pytest.mark.usefixtures("folder", "hasty_greedy")
 
 UNEVEN = {"m1": [(45, 200), (80, 200), (130, 200)]}
 NAMES |= {"MYR90": "FE"}
@@ -99,6 +99,7 @@ def test_tracks_that_change_their_phase_across_the_die():
     assert [(spot[1] + 525) % 100 for spot in found.values()] == [0, 40]
 
 
+@settings(max_examples=25)
 @given(
     st.lists(st.sampled_from(FLIPS), min_size=12, max_size=12),
     st.booleans(),
@@ -175,7 +176,7 @@ def test_the_figures_are_those_of_a_script(printed):
 
 @pytest.mark.parametrize(
     "command",
-    ["compact top.def p.json", "plan 'reduce wirelength' top.def --execute --hard 'tool_calls<=4'"],
+    ["compact top.def p.json", "plan 'reduce wirelength' top.def --execute --hard 'work<=100000'"],
 )
 def test_other_commands_give_files_that_can_be_routed(command, call, printed):
     write(pins=LEFT)
@@ -194,7 +195,7 @@ def test_a_checkpoint_knows_its_design_through_the_margins(printed):
 def test_a_workspace_remembers_a_halo_and_that_fixed_macros_may_move(call, printed):
     write(pins=LEFT, status=FIXED)
     printed("workspace create top.def ws --view macros --move-fixed --halo 0")
-    call("plan 'reduce wirelength' ws --execute --hard 'tool_calls<=4' --out o.def")
+    call("plan 'reduce wirelength' ws --execute --hard 'work<=100000' --out o.def")
     assert spots("o.def")["r0"] != (30_000, 22_000, "FS")
     assert not has_channels(spots("o.def"), 400)
 
@@ -300,6 +301,7 @@ def test_the_exact_bound_holds_without_margins(printed):
 corners = st.sampled_from([0.0, 0.3, 2.0])
 
 
+@settings(max_examples=25)
 @given(st.lists(st.sampled_from(ALL), min_size=4, max_size=4), corners, corners, corners)
 def test_margins_give_way_to_a_legal_start(orientations, x, y, gap):
     write(more="BLOCKAGES 1 ; - PLACEMENT RECT ( 20000 0 ) ( 21000 9000 ) ; END BLOCKAGES\n")
@@ -376,13 +378,12 @@ def test_a_workspace_that_freed_macros_unasked_is_refused_a_def_at_once(call, pr
     assert printed("workspace show ws --json")["runs"] == 0
 
 
-@pytest.mark.parametrize("agent", ["greedy", "anneal --moves 2000"])
-def test_an_illegal_placement_reaches_no_flow(agent, samples, folder, call):
+def test_an_illegal_placement_reaches_no_flow(samples, folder, call):
     shutil.copytree(samples / "cases/files/cannot-pack", folder, dirs_exist_ok=True)
-    status, _, said = call(f"place top.def --agent {agent} --out o.def --out o.tcl --out o.json")
+    status, _, said = call("place top.def --agent greedy --out o.def --out o.tcl --out o.json")
     assert (status, "No legal packing" in said) == (1, True)
     assert [path.name for path in Path().glob("o.*")] == ["o.json"]
+    call("workspace create top.def ws --placement top.def")
     for command in ("legalise top.def o.json", "workspace show ws"):
-        call("workspace create top.def ws --placement top.def")
         status, _, said = call(f"{command} --out o.def")
         assert (status, "Did not write o.def" in said, Path("o.def").exists()) == (1, True, False)

@@ -334,16 +334,24 @@ def test_a_bad_option_is_refused(fields, words):
 PREPARED = """
 import sys
 import floorplan_env as fe
+from planner_wrapper import Planner
 from planner_wrapper.options.library import library
+Planner().plan("close timing")
 options = library()
 assert not {"numba", "PIL", "safetensors"} & sys.modules.keys()
+from numba.core import event
 from numba.core.dispatcher import Dispatcher
+from floorplan_agents.anneal import AnnealPlacer
 from planner_wrapper.goals.resolved import ResolvedGoal
 from planner_wrapper.options.contract import Call, Situation
 empty = fe.Placement(fe.load_design("soc:1"), {})
 mission = ResolvedGoal.of(empty, ["legality"], [])
-for name in ("place", "refine-part"):
-    options[name].prepare(Situation(mission, mission.evaluate(empty)))
+large = fe.load_design("expert:7:600")
+options["place"].prepare(Situation(mission, mission.evaluate(empty)))
+with event.install_recorder("numba:compiler_lock") as recorder:
+    AnnealPlacer().place(large, objective="hpwl", seconds=0.2)
+assert not recorder.buffer, "a hurried run has loaded a kernel"
+options["refine-part"].prepare(Situation(mission, mission.evaluate(empty)))
 Dispatcher.compile = None
 now, facts = empty, {}
 for name, option in options.items():

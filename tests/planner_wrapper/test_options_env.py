@@ -127,7 +127,7 @@ def test_the_candidates_follow_a_roll_back():
 @pytest.mark.parametrize("subject", ["wirelength", "area", "congestion"])
 def test_v1_serves_each_objective_on_a_design_with_no_clock(subject):
     design = fe.generate(3, macros=40, utilisation=0.5)
-    env = gym.make(V1, design=design, goal=f"minimise {subject}", budget=300_000).unwrapped
+    env = gym.make(V1, design=design, goal=f"minimise {subject}", budget=100_000).unwrapped
     policy = load_policy()
     seen, _ = env.reset(seed=0)
     start = env.episode.best

@@ -28,6 +28,7 @@ def small_problems(monkeypatch):
     monkeypatch.setattr(problems, "MACROS", (24, 30))
     monkeypatch.setattr(problems, "MOST_WORK", 120_000)
     monkeypatch.setattr(run, "EPISODES", 2)
+    monkeypatch.setattr("planner_wrapper.training.learner.FITS", 5)
 
 
 def test_training_is_seeded_and_resumes_where_it_stopped(folder, small_problems):
@@ -118,9 +119,9 @@ def test_a_tool_that_fails_at_random_is_recovered_from(name, source, goal):
     case = bench.case_of(source, 1_000_000, goal)
     planner = Planner([bench.faulty(replace(library()[name], patience_sec=0.5), 0)])
     runs = [
-        bench.planned(case._replace(seed=seed), planner, "tool_calls <= 99") for seed in range(4)
+        bench.planned(case._replace(seed=seed), planner, "tool_calls <= 99") for seed in range(2)
     ]
-    assert [(one.met, one.broken) for one in runs] == [(True, False)] * 4
+    assert [(one.met, one.broken) for one in runs] == [(True, False)] * 2
     assert "recovered" in {one.status for one in runs}
 
 

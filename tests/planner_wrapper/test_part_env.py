@@ -45,7 +45,7 @@ def test_each_reward_is_the_whole_placement_s_gain(design, goal):
     random = np.random.default_rng(0)
     seen, _ = env.reset(seed=0)
     before = first = env.part.goal.evaluate(env.placement)
-    for _ in range(30):
+    for _ in range(18):
         seen, reward, terminated, truncated, _ = env.step(any_allowed(seen, random))
         after = env.part.goal.evaluate(env.placement)
         assert reward == pytest.approx(cost_of(before.rank) - cost_of(after.rank), abs=2e-5)

@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 from dataclasses import replace
+from functools import cache
 
 import pytest
 from PIL import Image
@@ -190,9 +191,13 @@ def shown():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path)
 
-        def shown(result, width, goal="goal"):
+        @cache
+        def tab_of(width):
             viewport = {"width": width, "height": 800}
-            tab = browser.new_page(viewport=viewport, is_mobile=width == PHONE)
+            return browser.new_page(viewport=viewport, is_mobile=width == PHONE)
+
+        def shown(result, width, goal="goal"):
+            tab = tab_of(width)
             tab.set_content(page(goal, result).decode())
             return tab
 

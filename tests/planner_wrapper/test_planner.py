@@ -2,8 +2,9 @@
 
 import json
 import multiprocessing
-import subprocess
-import sys
+import os
+import signal
+import time
 from dataclasses import replace
 
 import pytest
@@ -19,7 +20,6 @@ from planner_wrapper import (
     Workspace,
 )
 from planner_wrapper.execution.starts import greedy_start
-from support.paths import ROOT
 from support.planning import GOAL, PAIR, START, at, crash, log_of, planner_with, scripted
 
 
@@ -61,14 +61,13 @@ def test_idle_rounds_stop_a_goal_that_has_no_threshold():
     assert (run(planner, goal="optimize timing", stop=stop).status, len(calls)) == ("completed", 3)
 
 
-def spin(call):
-    while True:
-        pass
+def sleep(call):
+    time.sleep(10**6)
 
 
 FAULTS = {
     "crashed": (crash, "deviation-detected", "out of licences"),
-    "hung": (spin, "deviation-detected", "did not finish"),
+    "hung": (sleep, "deviation-detected", "did not finish"),
     "invalid": (lambda call: "done", "deviation-detected", "return an Outcome"),
     "broke a constraint": (1, "goal-violated", "a overlaps b"),
     "fell short": (20.4, "deviation-detected", "worse"),
@@ -76,9 +75,10 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_is_seen_and_recovered_from_or_else_ends_the_run(fault):
+def test_a_fault_is_seen_and_recovered_from_or_else_ends_the_run(fault, monkeypatch):
+    monkeypatch.setattr("planner_wrapper.execution.tool_runner.GRACE_SEC", 0.01)
     act, verdict, evidence = FAULTS[fault]
-    patience = 1 if fault == "hung" else 60
+    patience = 0.5 if fault == "hung" else 60
     planner, calls = planner_with(act, 5, patience_sec=patience)
     result = run(planner)
     entry = result.execution_trace[1]
@@ -125,8 +125,10 @@ def test_a_stall_gets_more_work():
     assert (result.status, log_of(result, "applied")) == ("recovered", ["adjust-parameters"])
 
 
-@pytest.mark.parametrize("hard", ["tool_calls <= 3", "work <= 9000000", "runtime_sec <= 5"])
-def test_a_spent_budget_gives_the_best_checkpoint(hard):
+@pytest.mark.parametrize("hard", ["tool_calls <= 3", "work <= 9000000", "runtime_sec <= 2"])
+def test_a_spent_budget_gives_the_best_checkpoint(hard, monkeypatch):
+    monkeypatch.setattr("planner_wrapper.execution.executor.GRACE_SHARE", 0.5)
+
     def slow(call):
         call.cancelled.wait(60 if "runtime" in hard else 0)
         return Outcome(at(14), duration=10**7)
@@ -309,20 +311,13 @@ def test_a_version_stored_during_a_run_does_not_reach_it(folder):
     assert workspace.placement.macros == START.macros
 
 
-KILLED = """
-import os, signal
-from support.planning import *
-planner, _ = planner_with(17, crash, 14, lambda call: os.kill(os.getppid(), signal.SIGKILL))
-planner.execute(planner.plan(GOAL), START, trace={!r})
-"""
-
-
 def test_a_killed_run_resumes_where_it_was(folder):
     trace = folder / "trace.jsonl"
-    killed = subprocess.run(
-        [sys.executable, "-c", KILLED.format(str(trace))], cwd=ROOT / "tests", check=False
-    )
-    assert (killed.returncode, Planner().status(trace)["status"]) == (-9, "failed")
+    doomed, _ = planner_with(17, crash, 14, lambda call: os.kill(os.getppid(), signal.SIGKILL))
+    killed = multiprocessing.get_context("fork").Process(target=lambda: run(doomed, trace=trace))
+    killed.start()
+    killed.join()
+    assert (killed.exitcode, Planner().status(trace)["status"]) == (-9, "failed")
     with trace.open("a") as stream:
         stream.write('{"kind": "ans')
 
@@ -380,7 +375,7 @@ def test_a_trace_is_never_overwritten_or_resumed_by_another_run(folder):
 )
 def test_real_designs(data, name, goal, metric):
     start = greedy_start(fe.load_design(data / name), None)
-    result = run(Planner(), start, goal, {"hard": ["tool_calls <= 4"]})
+    result = run(Planner(), start, goal, {"hard": ["work <= 600000"]})
     assert (result.status, result.verdict.grade.legal) == ("completed", True)
     gain = result.metrics[metric] - result.baseline[metric]
     assert gain < 0 if metric == "hpwl" else gain > 0

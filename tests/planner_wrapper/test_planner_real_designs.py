@@ -1,7 +1,5 @@
 """The planner starts a design that is not generated from a placement made for its wirelength."""
 
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -25,6 +23,7 @@ FAR = fe.Design(
     terminals=[fe.Terminal("pad", 40, 40)],
 )
 SHORTEST = 4 * 8 + 8
+ONE_BRIEF_CALL = ["tool_calls <= 1", "work <= 20000"]
 
 
 def run(goal, design=FAR, **stop):
@@ -48,7 +47,7 @@ def test_every_start_is_made_for_the_wirelength():
     ("goal", "status"), [("minimise wirelength", "completed"), ("minimise area", "failed")]
 )
 def test_the_first_placement_counts_as_work_on_its_own_objective(goal, status):
-    result = run(goal, hard="tool_calls <= 1")
+    result = run(goal, hard=ONE_BRIEF_CALL)
     assert result.status == status
     assert ("no step has worked" in result.reason) == (status == "failed")
 
@@ -74,7 +73,7 @@ def test_any_objective_can_be_a_designs_default(usual, served, monkeypatch):
     for module in ("costs", "placing"):
         monkeypatch.setattr(f"planner_wrapper.options.{module}.usual_objective", lambda _: usual)
     goal = "optimise timing, wirelength, power, area and congestion"
-    result = run(goal, hard="tool_calls <= 1")
+    result = run(goal, hard=ONE_BRIEF_CALL)
     assert result.execution_trace[0].result == "ok"
     objectives = result.plan.goal.objectives
     assert {name for name in objectives if f"worked on the {name}" not in result.reason} == served
@@ -85,7 +84,7 @@ def test_any_objective_can_be_a_designs_default(usual, served, monkeypatch):
     [("minimise wirelength", 0.8), ("reduce HPWL by 5%", 0.5), ("minimise area", 0.5)],
 )
 def test_the_first_placement_has_most_of_the_time_if_it_is_the_whole_goal(goal, share):
-    assert run(goal, hard="tool_calls <= 1").execution_trace[0].inputs["share"] == share
+    assert run(goal, hard=ONE_BRIEF_CALL).execution_trace[0].inputs["share"] == share
 
 
 def test_a_policy_places_what_was_ripped_up_in_one_episode():
@@ -100,22 +99,6 @@ def test_a_policy_places_what_was_ripped_up_in_one_episode():
     steps = [Step("rip", "rip-up"), Step("verify", "verify", depends_on=["rip"])]
     result = planner.execute(TypedPlan(Goal("minimise wirelength"), steps), start)
     assert (result.status, len(episodes)) == ("completed", 1)
-
-
-def test_no_kernel_is_left_to_compile_on_the_clock_of_a_hurried_run():
-    code = """
-import floorplan_env as fe
-from numba.core import event
-from floorplan_agents.anneal import AnnealPlacer
-from planner_wrapper.options.moving import _load_kernels
-
-design = fe.load_design("expert:7:600")
-_load_kernels(False)
-with event.install_recorder("numba:compiler_lock") as recorder:
-    AnnealPlacer().place(design, objective="hpwl", seconds=0.2)
-print(len(recorder.buffer))
-"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "0"
 
 
 @pytest.mark.parametrize(
@@ -133,8 +116,10 @@ def test_a_def_keeps_its_channels_at_pin_edges(agent, step, folder):
     write(pins=LEFT)
     planner = Planner([placing_option("place", agent, like="place")] if agent else [])
     goal = Goal("minimise area" if step.option in ("compact", "refine-area") else "minimise hpwl")
-    plan = TypedPlan(goal, [step, Step("verify", "verify", depends_on=["work"])])
+    stop = {"hard": "work <= 100000"}
+    plan = TypedPlan(goal, [step, Step("verify", "verify", depends_on=["work"])], stop)
     result = planner.execute(plan, fe.load_design("top.def"))
     assert {entry.result for entry in result.execution_trace} == {"ok"}
+    assert result.execution_trace[1].option == step.option
     fe.save_placement(result.placement, "out.def")
     assert has_channels(spots("out.def"), 2_000)

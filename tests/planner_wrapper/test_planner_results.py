@@ -21,6 +21,7 @@ from support.planning import GOAL, PAIR, START, at, crash, log_of, planner_with
 pytestmark = pytest.mark.filterwarnings("ignore::floorplan_env.FloorplanWarning")
 
 CLOCK = b"create_clock -name clk -period %g [get_ports clk]"
+BRIEF = "--hard 'work <= 100000'"
 
 
 def run(planner, db=START, goal=GOAL, stop=None, **options):
@@ -128,7 +129,7 @@ def test_no_clock_is_slowed_for_a_path_that_none_launches(folder):
 def test_an_unknown_clock_exits_with_1_as_score_does(call, chip, folder):
     (folder / "tight.sdc").write_bytes(CLOCK % 0.2)
     assert call("intent store tight.sdc --store s.db")[0] == 0
-    command = "plan 'optimise timing' soc.def --store s.db --execute --out o.def"
+    command = f"plan 'optimise timing' soc.def {BRIEF} --store s.db --execute --out o.def"
     status, _, err = call(command)
     assert (status, call("score soc.def o.def --store s.db")[0]) == (1, 1)
     assert "the intent could not be checked" in err.splitlines()[-1]
@@ -147,7 +148,7 @@ def test_a_threshold_that_cannot_be_checked_is_refused_before_any_work(call, chi
 def test_the_figures_are_those_of_every_file(printed, chip, goal, start):
     files = ["o.def", "o.def.gz", "o.json", "o.pl", "o.plc"]
     outputs = " ".join(f"--out {name}" for name in files)
-    result = printed(f"plan '{goal}' soc.def {start} --execute --json {outputs}")
+    result = printed(f"plan '{goal}' soc.def {start} {BRIEF} --execute --json {outputs}")
     for name in files:
         assert goal_metrics(fe.load_placement(name, chip)) == pytest.approx(
             result["metrics"], rel=1e-9
@@ -158,7 +159,7 @@ def test_the_figures_are_those_of_every_file(printed, chip, goal, start):
 
 def test_a_workspace_holds_what_its_def_will(printed, chip):
     printed("workspace create soc.def ws --json")
-    result = printed("plan 'minimise wirelength' ws --execute --json")
+    result = printed(f"plan 'minimise wirelength' ws {BRIEF} --execute --json")
     printed("workspace show ws --out o.def --json")
     for placement in (fe.load_placement("o.def", chip), Workspace.open("ws").placement):
         assert goal_metrics(placement) == result["metrics"]
@@ -210,13 +211,12 @@ def test_a_tcl_script_is_judged_without_the_clusters_that_it_drops():
     assert dropped.clusters == fe.place_clusters(dropped).clusters
 
 
-def test_ariane_reads_back_as_reported(printed, data, monkeypatch):
-    monkeypatch.setenv("FLOORPLAN_DATA", str(data))
-    goal = "'optimise timing' lefdef:ct-ariane --hard 'work <= 4000000'"
-    result = printed(f"plan {goal} --execute --json --out o.def")
+def test_ariane_reads_back_as_reported(catalogue_data, folder):
     design = fe.load_design("lefdef:ct-ariane")
-    assert goal_metrics(fe.load_placement("o.def", design)) == result["metrics"]
-    assert "timing_slack_ps" in result["estimated"]
+    result = run(Planner(), design, "optimise timing", {"hard": "work <= 400000"})
+    fe.save_placement(result.placement, "o.def")
+    assert goal_metrics(fe.load_placement("o.def", design)) == result.metrics
+    assert "timing_slack_ps" in result.estimated
 
 
 @pytest.mark.parametrize("policy", ["plan", "random"])

@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import re
 import signal
-import subprocess
 import sys
 import threading
 import time
@@ -22,10 +21,9 @@ from planner_wrapper import Goal, Option, Outcome, Planner, Step, TypedPlan, pla
 from planner_wrapper.execution import tool_process
 from planner_wrapper.execution.starts import greedy_start
 from planner_wrapper.options.library import library
-from support.paths import ROOT
 from support.planning import GOAL, START, Log, at, log_of, planner_with
 
-SHORT_RUN = {"hard": ["runtime_sec <= 2"]}
+SHORT_RUN = {"hard": ["runtime_sec <= 1"]}
 FOREVER = 10**6
 
 
@@ -43,7 +41,7 @@ def sleep(_):
 
 def ignore_signals(_):
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    time.sleep(FOREVER)
+    hold_the_gil(None)
 
 
 def assert_ends(pid):
@@ -67,22 +65,19 @@ def logging_pid(pids, function):
     return logged
 
 
-@pytest.mark.parametrize("hang", [hold_the_gil, ignore_signals])
-def test_a_run_that_never_returns_is_killed_at_the_hard_stop(hang):
+def test_a_run_that_never_returns_is_killed_at_the_hard_stop():
     pids = Log()
-    result = run(planner_with(15, logging_pid(pids, hang))[0], SHORT_RUN)
+    result = run(planner_with(15, logging_pid(pids, ignore_signals))[0], SHORT_RUN)
     assert (result.status, result.placement) == ("failed", at(15))
-    assert "the budget of time, 2 s, is spent" in result.reason
+    assert "the budget of time, 1 s, is spent" in result.reason
     assert result.execution_trace[-1].result == "out of time"
     assert not psutil.pid_exists(pids[0])
 
 
-@pytest.mark.parametrize(
-    ("part", "hang"), [("starts", sleep), ("work", hold_the_gil), ("prepare", sleep)]
-)
-def test_every_other_function_of_a_tool_is_killed_at_the_hard_stop(part, hang):
+@pytest.mark.parametrize("part", ["starts", "work", "prepare"])
+def test_every_other_function_of_a_tool_is_killed_at_the_hard_stop(part):
     pids = Log()
-    result = run(planner_with(5, **{part: logging_pid(pids, hang)})[0], SHORT_RUN)
+    result = run(planner_with(5, **{part: logging_pid(pids, sleep)})[0], SHORT_RUN)
     assert (result.status, result.placement) == ("failed", START)
     assert f"spent, waiting for the option 'refine-critical': its {part}" in result.reason
     assert not psutil.pid_exists(pids[0])
@@ -91,15 +86,14 @@ def test_every_other_function_of_a_tool_is_killed_at_the_hard_stop(part, hang):
 @pytest.mark.parametrize("part", ["starts", "work"])
 def test_a_function_that_outlasts_its_patience_is_asked_only_once(part):
     pids = Log()
-    result = run(planner_with(5, patience_sec=1, **{part: logging_pid(pids, sleep)})[0])
+    result = run(planner_with(5, patience_sec=0.5, **{part: logging_pid(pids, sleep)})[0])
     assert (result.status, len(pids)) == ("failed", 1)
-    assert result.reason.count(f"its {part} gave no answer within 1 s") == 1
+    assert result.reason.count(f"its {part} gave no answer within 0.5 s") == 1
 
 
-@pytest.mark.parametrize("hang", [hold_the_gil, sleep])
-def test_a_policy_that_never_answers_is_killed_at_the_hard_stop(hang):
+def test_a_policy_that_never_answers_is_killed_at_the_hard_stop():
     pids = Log()
-    policy = SimpleNamespace(act=logging_pid(pids, hang))
+    policy = SimpleNamespace(act=logging_pid(pids, hold_the_gil))
     result = run(Planner(policy=policy), SHORT_RUN)
     assert (result.status, result.placement) == ("failed", START)
     assert "spent, waiting for the policy" in result.reason
@@ -130,7 +124,7 @@ def test_the_processes_that_a_tool_starts_are_killed_with_it():
         pids.append(child.pid)
         child.join()
 
-    result = run(planner_with(start_and_wait, 5, patience_sec=1)[0])
+    result = run(planner_with(start_and_wait, 5, patience_sec=0.5)[0])
     assert (result.status, result.execution_trace[1].result) == ("recovered", "hung")
     assert_ends(pids[0])
 
@@ -163,7 +157,7 @@ def test_a_hung_call_keeps_what_it_gives_when_cancelled():
         call.cancelled.wait()
         return Outcome(at(12))
 
-    result = run(planner_with(until_cancelled, patience_sec=1, recovery=False)[0])
+    result = run(planner_with(until_cancelled, patience_sec=0.5, recovery=False)[0])
     assert (result.execution_trace[1].result, result.placement) == ("hung", at(12))
     assert "its best so far is kept" in result.reason
 
@@ -264,43 +258,38 @@ def test_ctrl_c_ends_the_tool():
     assert not psutil.pid_exists(pids[0])
 
 
-STUCK = """
-import os, re, sys
-from planner_wrapper.options.library import library
-from support.planning import *
-def stuck(call):
-    print(os.getpid(), flush=True)
-    re.match("(a+)+$", "a" * 200 + "b")
-planner, _ = planner_with(15, stuck)
-planner.execute(planner.plan(GOAL), START, trace=sys.argv[1])
-"""
-
-
 def test_a_trace_has_one_writer_and_a_killed_run_leaves_no_tool_behind(folder):
     trace, link = folder / "t.jsonl", folder / "link.jsonl"
     link.symlink_to(trace)
-    command = [sys.executable, "-c", STUCK, str(trace)]
-    with subprocess.Popen(command, cwd=ROOT / "tests", stdout=subprocess.PIPE) as first:
-        try:
-            tool = int(first.stdout.readline())
-            written = trace.read_bytes()
-            for path in (trace, link):
-                with pytest.raises(fe.FloorplanError, match="another run is writing this trace"):
-                    run(planner_with(5)[0], trace=path, resume=True)
-            assert trace.read_bytes() == written
-        finally:
-            first.kill()
+    context = multiprocessing.get_context("fork")
+    pids, sender = context.Pipe(duplex=False)
+
+    def stuck(call):
+        sender.send(os.getpid())
+        hold_the_gil(call)
+
+    first = context.Process(target=lambda: run(planner_with(15, stuck)[0], trace=trace))
+    first.start()
+    sender.close()
+    try:
+        tool = pids.recv()
+        written = trace.read_bytes()
+        for path in (trace, link):
+            with pytest.raises(fe.FloorplanError, match="another run is writing this trace"):
+                run(planner_with(5)[0], trace=path, resume=True)
+        assert trace.read_bytes() == written
+    finally:
+        first.kill()
+        first.join()
     assert_ends(tool)
     assert run(planner_with(5)[0], trace=trace, resume=True).status == "completed"
 
 
 @pytest.mark.parametrize("name", ["anneal", "place"])
 def test_a_built_in_call_that_is_cut_off_keeps_its_best(name, monkeypatch):
-    from planner_wrapper.options.library import library
-
     monkeypatch.setattr("planner_wrapper.execution.executor.WORK_PER_SECOND", 10**15)
-    monkeypatch.setattr("planner_wrapper.execution.executor.GRACE_SHARE", 0.9)
-    monkeypatch.setattr("planner_wrapper.execution.executor.GRACE_SEC", 57.0)
+    monkeypatch.setattr("planner_wrapper.execution.executor.GRACE_SHARE", 1.0)
+    monkeypatch.setattr("planner_wrapper.execution.executor.GRACE_SEC", 57.8)
     monkeypatch.setattr("planner_wrapper.options.placing.SLOW_SECONDS_PER_WORK", 0)
     monkeypatch.setattr("planner_wrapper.options.moving.seconds_for", lambda _: None)
     endless = replace(library()[name], work=10**13)

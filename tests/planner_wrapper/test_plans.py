@@ -1,7 +1,5 @@
 import json
 import pickle
-import subprocess
-import sys
 from dataclasses import FrozenInstanceError, replace
 
 import pytest
@@ -179,14 +177,6 @@ def test_editing_the_critic_changes_nothing():
     document["critic"]["constraints"] = []
     with pytest.warns(fe.FloorplanWarning, match="critic"):
         assert TypedPlan.from_dict(document).critic == plan.critic
-
-
-def test_planning_loads_no_numba():
-    code = (
-        "import sys; from planner_wrapper.planner import Planner; Planner().plan('close timing');"
-        "print('numba' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
 @pytest.mark.parametrize(

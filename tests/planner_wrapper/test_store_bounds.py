@@ -9,7 +9,10 @@ from planner_wrapper import IntentStore
 from support.intents import FLOORPLAN, MMMC, SDC, UPF, period, period_of
 
 # Whether a file is taken is the subject here, and not what the readers say of it.
-pytestmark = pytest.mark.filterwarnings("ignore::floorplan_env.FloorplanWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::floorplan_env.FloorplanWarning"),
+    pytest.mark.usefixtures("shared_readings"),
+]
 
 SCRIPT = "script:flow"
 FILES = {"sdc": SDC + b"set_clock_uncertainty 0.05 clk\n", "floorplan": FLOORPLAN}

@@ -8,6 +8,8 @@ import floorplan_env as fe
 from planner_wrapper import IntentProposal, IntentStore
 from support.intents import FLOORPLAN, SDC, UPF, period, period_of, store_views
 
+pytestmark = pytest.mark.usefixtures("shared_readings")
+
 AT = {"A": (0, 0), "B": (10, 1), "C": (0, 10)}
 
 

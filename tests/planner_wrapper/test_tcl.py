@@ -138,22 +138,21 @@ def test_a_script_proposes_and_cannot_pass_the_owners_bounds(tclsh, folder):
     assert proposers == {("script", "tcl", TEXTS[3])}
 
 
-def test_store_takes_liberty_files_as_the_command_does(tclsh, folder, printed):
+def test_store_takes_libraries_a_prelude_and_a_time_unit(tclsh, folder, printed):
     (folder / "a b.lib").write_text('library (slow) { time_unit : "1ps"; cell (R) { } }')
+    (folder / "a b.tcl").write_text("set period 800")
     (folder / "top.sdc").write_bytes(CLOCK.replace(b"1.0", b"900"))
-    tclsh("ieda::intent store -name sdc -file top.sdc -lib [list {a b.lib}]")
+    (folder / "open.sdc").write_bytes(CLOCK.replace(b"1.0", b"$period"))
+    tclsh("""
+        ieda::intent store -name sdc -file top.sdc -lib [list {a b.lib}]
+        ieda::intent store -name sdc -file open.sdc -prelude [list {a b.tcl}] -time_unit ps -db p.db
+    """)
+    assert period_of(IntentStore("p.db").intent()) == pytest.approx(0.8)
     printed("intent store top.sdc --lib 'a b.lib' --store other.db")
     for path in ("intent.db", "other.db"):
         intent = IntentStore(path).intent()
         assert [library.name for library in intent.constraints.corners[0].libraries] == ["slow"]
         assert period_of(intent) == pytest.approx(0.9)
-
-
-def test_store_takes_a_prelude_and_a_time_unit(tclsh, folder):
-    (folder / "a b.tcl").write_text("set period 900")
-    (folder / "top.sdc").write_bytes(CLOCK.replace(b"1.0", b"$period"))
-    tclsh("ieda::intent store -name sdc -file top.sdc -prelude [list {a b.tcl}] -time_unit ps")
-    assert period_of(IntentStore("intent.db").intent()) == pytest.approx(0.9)
 
 
 RUN = """
