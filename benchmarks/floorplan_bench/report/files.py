@@ -128,7 +128,7 @@ def _published_rows(board: SuiteBoard) -> Iterator[dict[str, Any]]:
             "status": "published",
             "agent": one.name,
             board.overall.key: one.overall,
-            "notes": f"Source: {one.source}. Protocol: {one.protocol}.",
+            "notes": one.credit,
             **{f"{board.suite.objective} {name}": value for name, value in one.values.items()},
         }
 

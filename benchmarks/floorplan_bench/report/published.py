@@ -13,6 +13,10 @@ class Published(NamedTuple):
     values: dict[str, float]  # by design, in the suite's objective
     overall: float | None = None  # as the suite's `Overall` is worked out
 
+    @property
+    def credit(self) -> str:
+        return f"Source: {self.source}. Protocol: {self.protocol}."
+
 
 _ISPD_DESIGNS = ("adaptec1", "adaptec2", "adaptec3", "adaptec4", "bigblue1", "bigblue3")
 _ISPD_UNIT = 100_000

@@ -34,7 +34,8 @@ class Table(NamedTuple):
 
 def about(suite: Suite) -> str:
     part = f", of which only {suite.tier.capitalize()}" if suite.tier else ""
-    return f"{suite.about}{part}: {len(suite.cases):,} cases, with {suite.seconds:g} s for each."
+    cases = f"{len(suite.cases):,} cases" if len(suite.cases) > 1 else "one case"
+    return f"{suite.about}{part}: {cases}, with {suite.seconds:g} s for each."
 
 
 def name_of(standing: AgentStanding, label: str | None = None) -> str:
@@ -186,18 +187,13 @@ def _published(board: SuiteBoard) -> Iterator[Table]:
     suite = board.suite
     names = [p.name for p in suite.problems if any(p.name in one.values for one in published)]
     has_overall = any(one.overall is not None for one in published)
-    sources = list(dict.fromkeys(one.source for one in published))
+    credited = defaultdict(list)
     rows = []
     for one in published:
         overall = NONE if one.overall is None else f"{one.overall:g}"
         values = [value_text(one.values.get(name), suite.objective) for name in names]
         rows.append([one.name, *[overall] * has_overall, *values])
-    notes = []
-    for source in sources:
-        protocols = defaultdict(list)
-        for one in (one for one in published if one.source == source):
-            protocols[one.protocol].append(one.name)
-        notes += [f"{', '.join(named)}. Protocol: {text}." for text, named in protocols.items()]
-        notes.append(f"Source of {'those' if len(protocols) > 1 else 'that'}: {source}.")
+        credited[one.credit].append(one.name)
+    notes = [f"{', '.join(named)}. {credit}" for credit, named in credited.items()]
     header = ["published", *[board.overall.label] * has_overall, *_short_names(names, suite)]
     yield Table(f"Published {SCORINGS[suite.objective].label}, not ranked", header, rows, 1, notes)
