@@ -18,18 +18,13 @@ T = TypeVar("T")
 
 CONNECTING_SECONDS = 10
 _ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-# As `python -m`, but with rarer garbage collections, which else take a third of the loading time.
-_RUN = (
-    "import gc, runpy, sys; gc.set_threshold(100_000); "
-    "runpy.run_module(sys.argv.pop(), run_name='__main__', alter_sys=True)"
-)
 
 _started: WeakSet[Program] = WeakSet()
 
 
 def start_module(name: str) -> Program:
     """Run a module in a child process, which takes one core and ends when `workers` does."""
-    command = [sys.executable, "-P", "-c", _RUN, name]  # -P: no file here stands in for a library
+    command = [sys.executable, "-P", "-m", name]  # -P: no file here stands in for a library
     program = Program(command, env=_ONE_CORE | dict(os.environ))
     _started.add(program)
     return program

@@ -222,7 +222,7 @@ def _suite(name: str, version: int) -> Suite:
 def _problem(row: dict[str, Any], corners: tuple[SuiteCorner, ...]) -> SuiteDesign:
     die = tuple(row["die"]) if "die" in row else None
     checksums = tuple(row.get("checksums", {}).items())
-    return SuiteDesign(**row | {"die": die, "checksums": checksums}, corners=corners)
+    return replace(SuiteDesign(**row), die=die, checksums=checksums, corners=corners)
 
 
 def suite_text(fields: dict[str, Any]) -> str:
