@@ -9,7 +9,7 @@ from floorplan_env.kernels.records import Axis
 from floorplan_env.kernels.simd import LANES
 from floorplan_env.limits import MAX_GRID
 from floorplan_env.model.arrays import arrays_of
-from floorplan_env.model.design import Design, cached_on
+from floorplan_env.model.design import Design, cached_on, own_grid
 from floorplan_env.model.geometry import Floats, fixed_corners
 
 DEFAULT_GRIDS = (128, 256, 512)
@@ -70,6 +70,8 @@ def default_cells(design: Design) -> int:
 
     A whole-number design loses nothing at one unit a cell, so its grid is never finer.
     """
+    if own := own_grid(design):
+        return own
     side = max(design.die.width, design.die.height)
     sizes = _padded_sizes(design)
     area = sizes.prod(axis=1).sum()
@@ -87,6 +89,8 @@ def default_cells(design: Design) -> int:
 
 def finer_grids(design: Design) -> list[int]:
     """Grids past the default that are worth a try, the coarser first."""
+    if own_grid(design):
+        return []
     side = max(design.die.width, design.die.height)
     finest = int(side) if cached_on(design, _is_whole) and side <= MAX_GRID else MAX_GRID
     default = default_cells(design)

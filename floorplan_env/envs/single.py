@@ -199,10 +199,10 @@ class FloorplanEnv(PlacementEnv[GridEngine]):
         design: DesignSource | None = None,
         grid: int | None = None,
         order: str | None = None,
-        orientations: str = "rotate",
+        orientations: str | None = None,
         action_mode: str = "discrete",
         obs_keys: Iterable[str] | None = None,
-        objective: str = "score",
+        objective: str | None = None,
         terms: Iterable[Term] | None = None,
         reward_mode: str = "dense",
         intent: Intent | None = None,
@@ -238,6 +238,8 @@ class FloorplanEnv(PlacementEnv[GridEngine]):
         - `objective` is what rewards pay for: `"score"`, `"hpwl"`, `"proxy"`, `"cells"` or
           `"timing"`. Each of `terms` is a function from the finished `Placement` to a further cost,
           and the last `info` has their sum as `terms`.
+        - `objective` is `"score"` by default, and `orientations` is `"rotate"`. A design in the
+          `maskplace` view has `"hpwl"`, `"fixed"`, the order `"given"` and its own grid.
         - `reward_mode` is `"dense"`, or `"terminal"` to pay the whole return at the last step.
         - `intent` holds the constraints and goals that the placement must meet.
         - `dead_space`, `lef`, `lib`, `plc`, `view`, `move_fixed`, `halo` and `clusters` go to

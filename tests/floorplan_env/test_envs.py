@@ -328,7 +328,7 @@ def test_help_shows_every_option_of_both_constructors():
     assert single == keywords(FloorplanVectorEnv.__init__)
     assert single.keys() == OPTION_NAMES
     for name, values in CHOICES.items():
-        assert single[name].default == values[0]
+        assert single[name].default == (None if name == "orientations" else values[0])
     for name in (*OPTION_NAMES, *Output._fields):
         assert f"`{name}" in FloorplanEnv.__init__.__doc__
 

@@ -30,7 +30,7 @@ WARM = 0.3  # the share of the cooling that is skipped for a start
 # Each moves geometrically between these values, at the shares `KNOTS` of a cycle.
 KNOTS = (0.0, 0.9, 1.0)
 TEMPERATURE = (0.35, 0.012, 0.004)  # times the number of blocks
-PER_OVERFLOW = (0.4, 10.0, 100.0)  # for all the blocks' area
+PER_OVERFLOW = (0.8, 15.0, 150.0)  # for all the blocks' area
 PER_MISS = (0.02, 0.6, 0.6)  # in violations
 PER_GAP = (0.15, 0.3, 0.3)  # in violations, for the side of a mean block
 REACH = (1.5, 0.6, 0.6)  # in those sides
@@ -47,7 +47,7 @@ LEAST_OVERFLOW = 0.02
 
 # A penalty's weight grows in each round that ends with it paid, and otherwise decays.
 OVERFLOW_WEIGHTS = (1.0, 2.0, 4.0)  # the least, by a block's kind
-OVERFLOW_GROWTH = (1.05, 1.2, 1.2)
+OVERFLOW_GROWTH = (1.1, 1.3, 1.4)
 MOST_OVERFLOW_WEIGHT = 1e4  # times the least
 PREPLACED_MISS_WEIGHT = 3.0  # as only the outline can come to it
 MISS_GROWTH = 1.15
