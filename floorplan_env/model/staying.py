@@ -26,9 +26,9 @@ def with_stays(
     source: ChipSource | None,
     origin: tuple[float, float],
 ) -> tuple[tuple[Macro, ...], tuple[Constraint, ...]]:
-    """The macros with those that stay fixed, and the constraints with each `Stay`'s positions.
+    """Fix the macros of each `Stay`, and write their positions into it.
 
-    So a design that is saved, or whose macros are freed, needs its files no more.
+    A design that is then saved, or whose macros are freed, no longer needs its own files.
     """
     held = list(macros)
     stated = list(constraints)
@@ -41,9 +41,9 @@ def with_stays(
         positions = []
         for i in members_of(stay, names):
             if stay.positions is None:
-                at = _in_own_files(stay, macros[i], source, origin)
+                at = _position_in_files(stay, macros[i], source, origin)
             else:
-                at = _among(stay, macros[i], given)
+                at = _given_position(stay, macros[i], given)
             first, there = holders.setdefault(i, (stay, at))
             if there != at:
                 raise InputError(
@@ -56,7 +56,7 @@ def with_stays(
     return tuple(held), tuple(stated)
 
 
-def _in_own_files(
+def _position_in_files(
     stay: Stay, macro: Macro, source: ChipSource | None, origin: tuple[float, float]
 ) -> Position:
     if macro.fixed:
@@ -69,8 +69,9 @@ def _in_own_files(
     return replace(at, x=round(at.x - origin[0], 10), y=round(at.y - origin[1], 10))
 
 
-def _among(stay: Stay, macro: Macro, positions: Mapping[str, Position]) -> Position:
-    if (at := positions.get(macro.name.replace("\\", ""))) is None:
+def _given_position(stay: Stay, macro: Macro, positions: Mapping[str, Position]) -> Position:
+    """A placement may leave out the macros that the design fixes."""
+    if (at := positions.get(macro.name.replace("\\", ""), macro.fixed)) is None:
         raise InputError(
             f"{stay.title} holds {macro.name!r} where it is, and its placement does not place it; "
             "name one that does, or narrow the patterns"

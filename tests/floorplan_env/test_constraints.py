@@ -184,6 +184,12 @@ def test_a_view_that_moves_the_origin_and_frees_macros_keeps_them():
         assert fe.grade(freed, placement).legal == is_legal
 
 
+def test_a_placement_to_stay_at_may_leave_out_fixed_macros():
+    macros = [*TRIO.macros[:2], replace(TRIO.macros[2], fixed=fe.Position(0, 9))]
+    held = replace(TRIO, macros=macros, constraints=[fe.Stay("s", "*", AT)])
+    assert [macro.fixed for macro in held.macros] == [*AT.values(), fe.Position(0, 9)]
+
+
 def test_staying_where_a_def_has_it(folder):
     tracked_chip.write(status={0: "+ PLACED ( 3035 2015 ) FN", 1: "+ FIXED ( 21035 1015 ) N"})
     intent = constrained(placement=[fe.Stay("s", ["r0", "r1"])])
