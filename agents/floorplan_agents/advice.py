@@ -29,6 +29,7 @@ from floorplan_env.model.binding import without_intent
 from floorplan_env.model.orientation import ORIENTATIONS, is_turned
 
 OFFERED = ("anneal", "pretrained", "greedy")  # in every game's window, as none needs an extra
+SEED = 0  # of every agent that advises
 
 
 def game_advisers(chosen: str, seconds: float, progress: Progress) -> dict[str, Adviser]:
@@ -45,22 +46,22 @@ def game_advisers(chosen: str, seconds: float, progress: Progress) -> dict[str, 
     return {first: loaded(chosen), **others}
 
 
-def adviser(agent: Agent, seconds: float | None = 1.0, seed: int = 0) -> Adviser:
+def adviser(agent: Agent, seconds: float | None = 1.0) -> Adviser:
     """For a `Game` or a `DesignGame`. `seconds` is a placer's budget each time that it is asked."""
 
     def advise(game: Game | DesignGame) -> Iterator[Move | Drops]:
         if isinstance(game, DesignGame):
-            return _exact_moves(agent, seconds, seed, game)
+            return _exact_moves(agent, seconds, game)
         if isinstance(agent, GamePlayer):  # its moves stand as they are, good or bad
             return agent.advise(game)
         if isinstance(agent, Placer):
-            return _placer_moves(agent, seconds, seed, game)
-        return _policy_moves(agent, seed, game)
+            return _placer_moves(agent, seconds, game)
+        return _policy_moves(agent, game)
 
     return advise
 
 
-def _policy_moves(policy: Policy, seed: int, game: Game) -> Iterator[Move]:
+def _policy_moves(policy: Policy, game: Game) -> Iterator[Move]:
     """In an environment of the policy's own, but with the game's grid, order and orientations."""
     game = game.copy()
     declared = declared_options(policy)
@@ -78,7 +79,7 @@ def _policy_moves(policy: Policy, seed: int, game: Game) -> Iterator[Move]:
         if hasattr(policy, "attach"):
             policy.attach(env)
         if hasattr(policy, "reset"):
-            policy.reset(seed)
+            policy.reset(SEED)
         while not game.done:
             observation = env.step(policy.act(observation))[0]
             move = game.move_of(env.snapshot().actions[-1])
@@ -86,30 +87,28 @@ def _policy_moves(policy: Policy, seed: int, game: Game) -> Iterator[Move]:
             yield move
 
 
-def _placer_moves(placer: Placer, seconds: float | None, seed: int, game: Game) -> Iterator[Move]:
+def _placer_moves(placer: Placer, seconds: float | None, game: Game) -> Iterator[Move]:
     """Each macro takes the free cell that is nearest to where the placer wants it."""
     game = game.copy()
     if game.done:
         return
-    targets = _target_placement(placer, seconds, seed, game)
+    targets = _target_placement(placer, seconds, game)
     while (macro := game.current) is not None:
         move = _nearest_move(game, targets.macros.get(macro.name) or Position(0, 0))
         game.step(move)
         yield move
 
 
-def _target_placement(placer: Placer, seconds: float | None, seed: int, game: Game) -> Placement:
+def _target_placement(placer: Placer, seconds: float | None, game: Game) -> Placement:
     """On the pitch of the game's cells: a tighter packing would burst when it is played."""
     pitch = max(game.cell, game.design.pitch or 0)
     macros = tuple(m if m.fixed else _hardened(_offered(m, game)) for m in game.design.macros)
     design = replace(_with_macros(game.design, macros), pitch=pitch)
     standing = {name: _unshaped(at) for name, at in game.placement.macros.items()}
-    return _completed(placer, Placement(design, standing), "score", seconds, seed)
+    return _completed(placer, Placement(design, standing), "score", seconds)
 
 
-def _exact_moves(
-    agent: Agent, seconds: float | None, seed: int, game: DesignGame
-) -> Iterator[Drops]:
+def _exact_moves(agent: Agent, seconds: float | None, game: DesignGame) -> Iterator[Drops]:
     """The agent places all that wait, and the current macro's move comes first."""
     if isinstance(agent, GamePlayer):
         raise InputError("the agent plays only on the grid; leave out --exact")
@@ -122,7 +121,7 @@ def _exact_moves(
         seconds = None  # so that it reaches every macro
     placer = _exact_placer(agent, game)
     start = Placement(design, game.placement.macros)
-    targets = _completed(placer, start, game.objective, seconds, seed).macros
+    targets = _completed(placer, start, game.objective, seconds).macros
     for name in names:
         if name not in targets:
             raise InputError(f"the agent left {name!r} unplaced; give it more --seconds")
@@ -139,18 +138,18 @@ def _exact_placer(agent: Agent, game: DesignGame) -> Placer:
 
 
 def _completed(
-    placer: Placer, start: Placement, objective: str, seconds: float | None, seed: int
+    placer: Placer, start: Placement, objective: str, seconds: float | None
 ) -> Placement:
     """The placer's positions for the macros that `start` lacks. The others stand still."""
     design = start.design
     standing = start.macros
     if abilities_of(placer).takes_start:  # it can hold macros still, and yet count their area
         rest = [m.name for m in design.macros if not m.fixed and m.name not in standing]
-        return place(placer, design, objective, seconds, seed, start=start, movable=rest)
+        return place(placer, design, objective, seconds, SEED, start=start, movable=rest)
     if standing:
         macros = (_fixed(m, standing[m.name]) if m.name in standing else m for m in design.macros)
         design = _with_macros(design, tuple(macros))
-    return place(placer, design, objective, seconds, seed)
+    return place(placer, design, objective, seconds, SEED)
 
 
 def _with_macros(design: Design, macros: tuple[Macro, ...]) -> Design:

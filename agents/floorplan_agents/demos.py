@@ -15,7 +15,7 @@ import gymnasium as gym
 import numpy as np
 
 from floorplan_agents.catalogue import checkpoint_file, load_agent, load_terms
-from floorplan_agents.env_options import EXACT_ENV
+from floorplan_agents.env_options import EXACT_ENV, POSITION_MODES
 from floorplan_agents.evaluation import MAX_EPISODES, TIER_EPISODES
 from floorplan_agents.objectives import objective_for
 from floorplan_agents.placing import check_worth_placing, place
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
 DISTRIBUTION = "floorplan-env"
 NAMESPACE = "floorplan"
 MAX_EPISODE_BYTES = 2**31  # Minari holds a whole episode in memory, to write it and to read it
-FREE_MODES = ("exact", "continuous")  # whose actions name any position
 MOST_NAMED_TASKS = 3  # in a default id
 LONGEST_WORD = 80  # of a default id
 
@@ -240,7 +239,7 @@ def _placer(
     if isinstance(agent, Placer):
         return as_placer(agent)
     recorded = env.get_wrapper_attr("options")
-    if isinstance(agent, AnyMode) and recorded.action_mode not in FREE_MODES:
+    if isinstance(agent, AnyMode) and recorded.action_mode not in POSITION_MODES:
         return as_placer(
             agent,
             env=EXACT_ENV,

@@ -14,6 +14,7 @@ from floorplan_env.measures import OBJECTIVES, episode_objective
 
 GRID_ENV = "Design-v0"
 EXACT_ENV = "Design-v1"
+GRID_MODES = ("discrete", "coordinates")  # whose actions are cells
 POSITION_MODES = ("exact", "continuous")  # whose actions are positions, not whole numbers
 ACTION_MODES = (*CHOICES["action_mode"], *POSITION_MODES)
 EXACT_KEYS = ("macro_mask", "wirelength", "draft_features")  # observations that only Design-v1 has
@@ -107,10 +108,7 @@ def _rules_out_a_draft(given: EnvOptions) -> bool:
     """Whether the user declines one, or else asks for what only the grid's actions have."""
     if "draft" in given:
         return not given["draft"]
-    is_grid = given.get("env") == GRID_ENV or given.get("action_mode") in (
-        "discrete",
-        "coordinates",
-    )
+    is_grid = given.get("env") == GRID_ENV or given.get("action_mode") in GRID_MODES
     return is_grid or "grid" in given or "orientations" in given
 
 

@@ -23,13 +23,13 @@ ACTIONS_TO_IMPROVE = 400_000_000
 ACTIONS_TO_BE_LEGAL = 4_000_000_000
 
 
-class Episode(NamedTuple):
+class PlayedEpisode(NamedTuple):
     options: EnvOptions
     placement: Placement
     rank: Rank
 
 
-def best_of(episodes: list[Episode]) -> Episode:
+def best_of(episodes: list[PlayedEpisode]) -> PlayedEpisode:
     return min(episodes, key=lambda episode: episode.rank)
 
 
@@ -60,7 +60,7 @@ class OptionSearch:
         self._orders = list(dict.fromkeys([usual_order(design), "connected", "area"]))
         self._actions_spent = 0
         self._longest_seconds = 0.0
-        self.episodes: list[Episode] = []
+        self.episodes: list[PlayedEpisode] = []
 
     @property
     def _is_legal(self) -> bool:
@@ -98,7 +98,7 @@ class OptionSearch:
         options = {"objective": self._objective} | self._options | choices
         began = self._deadline.elapsed
         placement = self._play(options)
-        self.episodes.append(Episode(options, placement, rank(placement, self._objective)))
+        self.episodes.append(PlayedEpisode(options, placement, rank(placement, self._objective)))
         self._longest_seconds = max(self._longest_seconds, self._deadline.elapsed - began)
 
     def _promising_orders(self) -> list[str]:

@@ -229,16 +229,10 @@ def _against_drafts(
         if policy.samples > 1:
             warn("a search takes as many drafts as its seconds allow, so samples has no effect")
         return search(sample, design, objective, seed, deadline, rivals, policy.progress)
-    seeds = [
-        seed,
-        *np.random.default_rng(seed)
-        .integers(MAX_SEED, size=policy.samples - 1, dtype=np.uint64)
-        .tolist(),
-    ]
+    drawn = np.random.default_rng(seed).integers(MAX_SEED, size=policy.samples - 1, dtype=np.uint64)
+    seeds = [seed, *drawn.tolist()]
     drafts = [draft_of(design, own, objective=objective) for own in seeds]
     played = [sample(draft, own, 1, deadline) for draft, own in zip(drafts, seeds, strict=True)]
-    if design.constraints:  # under which an episode that leaves its draft may find no way back
-        played += drafts
     return min([*played, *rivals], key=partial(rank, objective=objective))
 
 

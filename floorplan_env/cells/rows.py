@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from floorplan_env.formats.ispd.rows import commonest
 from floorplan_env.model.design import Design, source_of
 from floorplan_env.model.geometry import (
     Floats,
@@ -18,6 +19,7 @@ from floorplan_env.model.standard_cells import CellRows, StandardCells
 SITES_PER_HEIGHT = 1_000  # of rows that no file states, whose cells may stand anywhere along them
 UNCUT = 0.99  # of the die: rows that cover less have been cut
 ROUNDING = 1e-6  # of a site or a row's height, by which two lengths may differ and be equal
+DIGITS = 9  # to which heights are compared
 
 
 def free_rows(placement: Placement, cells: StandardCells, recuts: bool = False) -> CellRows:
@@ -51,10 +53,10 @@ def free_rows(placement: Placement, cells: StandardCells, recuts: bool = False) 
 
 def _whole_rows(design: Design, cells: StandardCells, recuts: bool) -> CellRows:
     """The files' rows of the usual height, or else rows of that height over the die."""
-    height = _commonest(cells.sizes[cells.sizes[:, 1] > 0, 1])
+    height, _ = commonest(cells.sizes[cells.sizes[:, 1] > 0, 1].round(DIGITS))
     if (rows := cells.rows) is not None:
         heights = rows.boxes[:, 3] - rows.boxes[:, 1]
-        height = _commonest(heights)
+        height, _ = commonest(heights.round(DIGITS))
         usual = np.isclose(heights, height)
         boxes = rows.boxes[usual] - np.tile(design.origin, 2)
         covered = (boxes[:, 2] - boxes[:, 0]).sum() * height
@@ -67,11 +69,6 @@ def _whole_rows(design: Design, cells: StandardCells, recuts: bool) -> CellRows:
     boxes[:, 3] = boxes[:, 1] + height
     orientations = np.where(numbers % 2, CODES["FS"], CODES["N"])
     return CellRows(boxes, np.full(len(numbers), height / SITES_PER_HEIGHT), orientations)
-
-
-def _commonest(lengths: Floats) -> float:
-    distinct, counts = np.unique(lengths.round(9), return_counts=True)
-    return float(distinct[counts.argmax()])
 
 
 def obstacles(design: Design, nodes: Geometry) -> Floats:

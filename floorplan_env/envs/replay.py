@@ -28,7 +28,7 @@ from floorplan_env.model.relations import relations_of
 MOST_DEAD_ENDS = 200  # in the search for an order in which the short list has every position
 
 
-class Choices(NamedTuple):
+class Landings(NamedTuple):
     """The allowed whole-number actions of one step, and the outline that each gives."""
 
     actions: Array
@@ -149,10 +149,10 @@ class Replay:
                 raise self._refuse(macro, "a soft block must have the shape of exactly its area")
         return actions
 
-    def _landing(self) -> Choices:
+    def _landing(self) -> Landings:
         assert isinstance(self._engine, DesignEngine)
         move = self._engine.moves_of(0)[-1:]
-        return Choices(
+        return Landings(
             move["slot"], move["left"], move["bottom"], move["orientation"], move["width"]
         )
 
@@ -193,21 +193,21 @@ class Replay:
         places = LENGTH if self._mode == "candidates" else math.prod(self._engine.grid_shape)
         return places + row
 
-    def _choices(self, row: int) -> Choices:
+    def _choices(self, row: int) -> Landings:
         engine = self._engine
         if self._mode == "candidates" and isinstance(engine, DesignEngine):
             listed = engine.short_list(0, row)
             columns = (listed[key] for key in ("x", "y", "orientation", "width"))
-            return Choices(np.arange(len(listed)), *columns)
+            return Landings(np.arange(len(listed)), *columns)
         actions = cells = np.flatnonzero(engine.action_masks()[0])
         if self._mode == "candidates" and isinstance(engine, GridEngine):
             cells = engine.short_lists[0, actions]
         o, y, x = np.unravel_index(cells, engine.grid_shape)
         edges = engine.cell_edges(0)
         codes = np.array([CODES[one] for one in self._offered])
-        return Choices(actions, edges[x], edges[y], codes[o], self._macros[row].width)
+        return Landings(actions, edges[x], edges[y], codes[o], self._macros[row].width)
 
-    def _misses(self, macro: Macro, choices: Choices) -> Array:
+    def _misses(self, macro: Macro, choices: Landings) -> Array:
         """How far each choice leaves the macro from where it is wanted: 0 for those that do not."""
         at = self._wanted[macro.name]
         width = at.width or macro.width

@@ -38,7 +38,7 @@ class Drop(NamedTuple):
 Drops = tuple[Drop, ...]
 
 
-class Outcome(NamedTuple):
+class MoveResult(NamedTuple):
     """What a move does."""
 
     landed: Drops  # none if `Refine-v0` undoes the move
@@ -64,8 +64,8 @@ class ExactGame(BaseGame[Drops]):
         self.macros = {name: movable[name] for name in self._rows}
         # Both follow `all_moves`, as far as those have been played in this environment.
         self._snapshots = [env.snapshot()]
-        self._outcomes: list[Outcome] = []
-        self._previews: dict[Drops, Outcome] = {}
+        self._outcomes: list[MoveResult] = []
+        self._previews: dict[Drops, MoveResult] = {}
 
     @property
     def options(self) -> dict[str, Any]:
@@ -83,7 +83,7 @@ class ExactGame(BaseGame[Drops]):
         return pitch * math.ceil(cell / pitch) if pitch else cell
 
     @property
-    def outcomes(self) -> list[Outcome]:
+    def outcomes(self) -> list[MoveResult]:
         """Those of the moves played."""
         return self._outcomes[: len(self.played)]
 
@@ -98,7 +98,7 @@ class ExactGame(BaseGame[Drops]):
         size = oriented(at.width or macro.width, at.height or macro.height, at.orientation)
         return low, low + size
 
-    def preview(self, move: Drops) -> Outcome:
+    def preview(self, move: Drops) -> MoveResult:
         """Take the step, and then take it back."""
         if move not in self._previews:
             self._check(move)
@@ -126,7 +126,7 @@ class ExactGame(BaseGame[Drops]):
                 raise InputError(f"{name!r:.60} is no movable macro of {self.design.name}")
             check_choice("orientation", at.orientation, self.orientations)
 
-    def _advance(self, move: Drops) -> Outcome:
+    def _advance(self, move: Drops) -> MoveResult:
         self._outcomes.append(self._outcome_of(move))
         self._snapshots.append(self._env.snapshot())
         return self._outcomes[-1]
@@ -149,7 +149,7 @@ class ExactGame(BaseGame[Drops]):
         self._previews.clear()
 
     @abstractmethod
-    def _outcome_of(self, move: Drops) -> Outcome:
+    def _outcome_of(self, move: Drops) -> MoveResult:
         """Step the environment."""
 
     def _action(self, move: Drops) -> dict[str, Any]:
@@ -224,11 +224,11 @@ class DesignGame(ExactGame):
         if self._env.positions([self._rows[move[0].name]]):
             raise InputError(f"{move[0].name!r:.60} is already placed; choose one that waits")
 
-    def _outcome_of(self, move: Drops) -> Outcome:
+    def _outcome_of(self, move: Drops) -> MoveResult:
         violations = self._env.totals.violations
         reward = self._env.step(self._action(move))[1]
         fits = self._env.totals.violations == violations
-        return Outcome(self._standing(self._env, [move[0].name]), reward, fits, {})
+        return MoveResult(self._standing(self._env, [move[0].name]), reward, fits, {})
 
 
 class RefineGame(ExactGame):
@@ -354,11 +354,11 @@ class RefineGame(ExactGame):
         if len({name for name, _ in move}) < len(move) or len(move) > self.max_group:
             raise InputError(f"a move names each macro once, and at most {self.max_group:,}")
 
-    def _outcome_of(self, move: Drops) -> Outcome:
+    def _outcome_of(self, move: Drops) -> MoveResult:
         names = [name for name, _ in move]
         lifted = dict(self._standing(self._env, names))
         no_macro = {"macro": [self._env.options.max_macros], "position": [(0, 0)]}
         _, reward, _, _, info = self._env.step(self._action(move) if move else no_macro)
         if info["undone"]:
-            return Outcome((), reward, False, {})
-        return Outcome(self._standing(self._env, names), reward, True, lifted)
+            return MoveResult((), reward, False, {})
+        return MoveResult(self._standing(self._env, names), reward, True, lifted)

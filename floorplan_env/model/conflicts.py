@@ -14,8 +14,12 @@ from floorplan_env.model import breaches
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.bounds import FreeSpace, pitch_of
 from floorplan_env.model.constraints import (
+    BOTTOM,
     EDGES,
     EVERY_MACRO,
+    LEFT,
+    RIGHT,
+    TOP,
     Constraint,
     KeepOutArea,
     MacroArray,
@@ -57,13 +61,17 @@ def check_constraints(design: Design) -> None:
 
 def _conflicts(design: Design) -> list[str]:
     """The later checks rely on what the earlier ones have ruled out."""
-    for checks in ((_held_badly, _shapeless, _roomless), (_arrays, _crowded_edges, _far_apart)):
+    first = (_broken_by_fixed_macros, _outline_conflicts, _macros_without_room)
+    later = (_array_conflicts, _crowded_edges, _group_conflicts)
+    for checks in (first, later):
         if found := list(islice(chain(*(check(design) for check in checks)), MAX_LISTED + 1)):
             return list(dict.fromkeys(found))
     return []
 
 
-def _binding(design: Design, macros: Iterable[int], kinds: tuple[type, ...]) -> list[Constraint]:
+def _constraints_on(
+    design: Design, macros: Iterable[int], kinds: tuple[type, ...]
+) -> list[Constraint]:
     """The constraints of these kinds on any of the macros."""
     wanted = set(macros)
     return [
@@ -73,13 +81,13 @@ def _binding(design: Design, macros: Iterable[int], kinds: tuple[type, ...]) -> 
     ]
 
 
-def _held_badly(design: Design) -> Iterator[str]:
-    """What fixed macros break. The grader takes them as they stand."""
+def _broken_by_fixed_macros(design: Design) -> Iterator[str]:
+    """The constraints that fixed macros break, which the grader does not count against them."""
     names = [macro.name for macro in design.macros]
     nodes = geometry(Placement(design, {}))
 
-    def fixed(macros: Sequence[int], broken: Constraint) -> str:
-        stays = _binding(design, macros, (Stay,))
+    def message(macros: Sequence[int], broken: Constraint) -> str:
+        stays = _constraints_on(design, macros, (Stay,))
         holder = f"held by {titles(stays)}" if stays else "fixed"
         who = " and ".join(repr(names[i]) for i in macros[:2])
         return f"{who}, {holder}, cannot keep {broken.title}"
@@ -102,22 +110,23 @@ def _held_badly(design: Design) -> Iterator[str]:
             binds = at and at.orientation in keep_out.orientations
             is_on = overlapping(keep_out.corners, nodes.low[i], nodes.high[i], design.tolerance)
             if binds and is_on.any() and (names[i] in held or not is_general):
-                yield fixed([i], constraint)
-    for constraint, _, rows in relations_of(design, breaches.EDGE):
-        i = rows[0].macro
-        own = breaches.outline_of(outlines_of(design, nodes)[i])
-        if rows[0].is_fixed and breaches.die_miss(rows[0]._replace(is_fixed=False), own).distance:
-            yield fixed([i], constraint)
+                yield message([i], constraint)
+    outlines = outlines_of(design, nodes)
+    for constraint, _, (row,) in relations_of(design, breaches.EDGE):
+        own = breaches.outline_of(outlines[row.macro])
+        if row.is_fixed and breaches.die_miss(row._replace(is_fixed=False), own).distance:
+            yield message([row.macro], constraint)
     channels = {one.constraint for one in relations_of(design, breaches.CHANNEL)}
     for broken in broken_relations(design, nodes, among_fixed=True):
         if broken.constraint not in channels:
-            yield fixed(broken.macros, broken.constraint)
+            yield message(broken.macros, broken.constraint)
 
 
-def _shapeless(design: Design) -> Iterator[str]:
+def _outline_conflicts(design: Design) -> Iterator[str]:
+    """Macros that must share an outline and cannot, and macros that are in two arrays."""
     for members in shape_classes(design):
         if not common_sizes(design, members):
-            named = titles(_binding(design, members, (MacroArray, SameShape)))
+            named = titles(_constraints_on(design, members, (MacroArray, SameShape)))
             yield f"the macros of {named} have no outline in common"
     owners: dict[int, Constraint] = {}
     for array in relations_of(design, breaches.ARRAY):
@@ -129,10 +138,6 @@ def _shapeless(design: Design) -> Iterator[str]:
 
 def _reach(design: Design) -> tuple[Floats, Floats]:
     """For each macro, the corners of a box that it must stay inside. They cross if it has none."""
-    return cached_on(design, _find_reach)
-
-
-def _find_reach(design: Design) -> tuple[Floats, Floats]:
     ways = [(i, m, one) for i, m in enumerate(design.macros) for one in m.orientations]
     owner = np.array([i for i, _, _ in ways])
     oriented_zones = arrays_of(design).oriented_zones
@@ -148,9 +153,9 @@ def _find_reach(design: Design) -> tuple[Floats, Floats]:
     for row in (edge.rows[0] for edge in relations_of(design, breaches.EDGE)):
         depth = max(row.x, row.pitch) + _longest_side(design.macros[row.macro])
         for axis in (0, 1):
-            if row.sides == 1 << axis:
+            if row.sides == 1 << (LEFT, BOTTOM)[axis]:
                 high[row.macro, axis] = min(high[row.macro, axis], depth)
-            elif row.sides == 4 << axis:
+            elif row.sides == 1 << (RIGHT, TOP)[axis]:
                 low[row.macro, axis] = max(low[row.macro, axis], die[axis] - depth)
     nodes = geometry(Placement(design, {}))
     fixed = np.flatnonzero(arrays_of(design).is_fixed)
@@ -171,19 +176,20 @@ def _longest_side(macro: Macro) -> float:
     return math.sqrt(macro.area * max(macro.aspect[1], 1 / macro.aspect[0]))
 
 
-def _roomless(design: Design) -> Iterator[str]:
-    low, high = _reach(design)
+def _macros_without_room(design: Design) -> Iterator[str]:
+    low, high = cached_on(design, _reach)
     for i in np.flatnonzero((low > high).any(axis=1)).tolist():
-        if named := _binding(design, [i], PLACING):
+        if named := _constraints_on(design, [i], PLACING):
             macro = design.macros[i]
             fence = f" in its fence {macro.fence!r}" if macro.fence else ""
             yield f"{macro.name!r} has no room{fence} under {titles(named)}"
 
 
-def _arrays(design: Design) -> Iterator[str]:
+def _array_conflicts(design: Design) -> Iterator[str]:
     """Lay each array out in every outline that is certain, and see what it breaks."""
+    class_of = {i: members for members in shape_classes(design) for i in members}
     for array in relations_of(design, breaches.ARRAY):
-        (members,) = (one for one in shape_classes(design) if array.macros[0] in one)
+        members = class_of[array.macros[0]]
         if all(design.macros[i].aspect and not design.macros[i].fixed for i in members):
             continue
         faults = [_array_fault(design, array, size) for size in common_sizes(design, members)]
@@ -198,7 +204,7 @@ def _array_fault(design: Design, array: Relation, size: Size) -> str | None:
         return f"{array.constraint.title} is {width:g} x {height:g}, which does not fit the die"
     least, most = corner_range(design, array, size)
     if (least > most + design.tolerance).any():
-        named = _binding(design, array.macros, PLACING)
+        named = _constraints_on(design, array.macros, PLACING)
         under = titles(named) if named else "its macros' fences and fixed positions"
         return f"{array.constraint.title} has no room under {under}"
     if any(len(set(design.macros[i].halo)) > 1 for i in array.macros):
@@ -250,29 +256,26 @@ def _crowded_edges(design: Design) -> Iterator[str]:
                 yield f"{design.macros[i].name!r} cannot reach both sides under {titles(opposite)}"
 
 
-def _far_apart(design: Design) -> Iterator[str]:
+def _group_conflicts(design: Design) -> Iterator[str]:
     """Groups whose macros are kept further apart than they can span, or cannot be so near."""
-    low, high = _reach(design)
+    low, high = cached_on(design, _reach)
     for group in relations_of(design, breaches.TOGETHER, breaches.ABUTTING):
         macros = [design.macros[i] for i in group.macros]
         sides = sorted(_longest_side(macro) for macro in macros)
         span = group.rows[0].x
+        area = math.fsum(macro.area for macro in macros)
+        halos = sum(sorted(min(macro.halo) for macro in macros)[-2:])
         if group.kind == breaches.ABUTTING:
             span = sum(sides[2:]) + sum(2 * max(m.halo) + pitch_of(design) for m in macros)
-        elif (
-            math.fsum(macro.area for macro in macros)
-            > (span + sides[-1] + sides[-2] + design.tolerance) ** 2
-        ):
+        elif area > (span + sum(sides[-2:]) + design.tolerance) ** 2:
             yield f"the macros of {group.constraint.title} have too much area to be within {span:g}"
-        elif (
-            halos := sum(sorted(min(macro.halo) for macro in macros)[-2:])
-        ) > span + design.tolerance:
+        elif halos > span + design.tolerance:
             yield f"halos keep the macros of {group.constraint.title} {halos:g} apart"
         for axis in (0, 1):
             first = group.macros[high[group.macros, axis].argmin()]
             last = group.macros[low[group.macros, axis].argmax()]
             if (apart := low[last, axis] - high[first, axis]) > span + design.tolerance:
-                named = _binding(design, [first, last], PLACING)
+                named = _constraints_on(design, [first, last], PLACING)
                 yield (
                     f"{design.macros[first].name!r} and {design.macros[last].name!r} are at least "
                     f"{apart:g} apart under {titles(named) if named else 'their fences'}, which is "

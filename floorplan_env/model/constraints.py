@@ -237,7 +237,7 @@ KINDS: dict[str, type[Constraint]] = {
 
 
 def members_of(constraint: Constraint, names: NameMatcher) -> list[int]:
-    """The places of its macros, in order. A pattern that matches none is taken for a typo."""
+    """The indices of its macros, in order. A pattern that matches none is taken for a typo."""
     members: dict[int, None] = {}
     for pattern in constraint.macros:
         if not (found := names.exactly(pattern) or names.indices([pattern])):
@@ -283,7 +283,8 @@ def constraint_from(given: Mapping[str, Any]) -> Constraint:
     if made.BINDS_ALL:
         stated.setdefault("macros", EVERY_MACRO)
     known = {one.name: one.default is MISSING for one in fields(made) if one.init}
-    for key in sorted(stated.keys() - known.keys()):
+    if unknown := stated.keys() - known.keys():
+        key = min(unknown)
         raise InputError(
             f"the kind {kind} has no field {key!r}{suggestion(key, list(known))}; "
             f"its fields are {', '.join(known)}"

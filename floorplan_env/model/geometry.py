@@ -35,7 +35,9 @@ class Geometry(NamedTuple):
 
 def geometry(placement: Placement) -> Geometry:
     table = placement._node_table.copy()
-    low, shape, orientation = table[:, :2], table[:, 2:4], table[:, 4].astype(np.int64)
+    low = table[:, :2]
+    shape = table[:, 2:4]
+    orientation = table[:, 4].astype(np.int64)
     return Geometry(low, low + swapped(shape, orientation), shape, orientation)
 
 

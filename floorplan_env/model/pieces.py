@@ -66,7 +66,7 @@ def common_sizes(design: Design, members: Sequence[int], wanted: Iterable[Size] 
 
 
 def site_offsets(array: Relation, size: Size) -> Floats:
-    """(members, 2): each one's corner, from that of the first."""
+    """(members, 2): each member's lower-left corner, relative to that of the first."""
     first = breaches.Outline(0.0, 0.0, *size, 0)
     return np.array([breaches.site_of(row, array.rows[0], first)[:2] for row in array.rows])
 

@@ -69,7 +69,7 @@ def relation_table(design: Design) -> Records:
 
 
 def relations_of(design: Design, *kinds: int) -> list[Relation]:
-    """Those of these kinds, or all."""
+    """The design's relations of these kinds, or of all kinds if none is given."""
     every = cached_on(design, _relations) if design.constraints else []
     return [one for one in every if not kinds or one.kind in kinds]
 
@@ -190,7 +190,7 @@ class Broken(NamedTuple):
 def broken_relations(
     design: Design, nodes: Geometry, among_fixed: bool = False
 ) -> Iterator[Broken]:
-    """Of the macros that are placed. What only fixed ones break counts only `among_fixed`."""
+    """What the placed macros break. With `among_fixed`, that includes pairs of fixed ones."""
     if not design.constraints:
         return
     table = cached_on(design, _rows)

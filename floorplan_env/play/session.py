@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from floorplan_env.drawing.status import counted
 from floorplan_env.errors import FloorplanError
-from floorplan_env.game.exact import MOST_NEIGHBOURS, Drops, Outcome, RefineGame
+from floorplan_env.game.exact import MOST_NEIGHBOURS, Drops, MoveResult, RefineGame
 from floorplan_env.game.game import Adviser, BaseGame
 from floorplan_env.game.rivals import best_known, score_of
 from floorplan_env.limits import MAX_SEED
@@ -439,7 +439,7 @@ class Session:
         return int(due)
 
 
-def _outcome_in_words(outcome: Outcome) -> Message:
+def _outcome_in_words(outcome: MoveResult) -> Message:
     if not outcome.fits:
         return Message("There is no room for that, so the step changed nothing.", is_error=True)
     if not outcome.landed:

@@ -12,7 +12,7 @@ import safetensors.numpy
 import floorplan_env as fe
 from floorplan_agents import Interrupted, deadline
 from floorplan_agents.ripup import RandomGroups, RipUpPlacer, RipUpPolicy, weights
-from floorplan_agents.ripup.search import Search, new_trace
+from floorplan_agents.ripup.search import RipUpChain, new_trace
 from floorplan_env.envs.exact.refine_env import RefineEnv, arrays_in
 from floorplan_env.measures import rank
 from floorplan_env.model.score import HPWL_WEIGHT
@@ -51,7 +51,7 @@ def test_the_search_stays_legal_and_counts_its_gain_as_the_grader_does(source, o
         before = fe.grade(design, env.placement)
         if not before.legal:
             continue
-        search = Search(arrays_in(env), RipUpPolicy(source).chooser, seed=0)
+        search = RipUpChain(arrays_in(env), RipUpPolicy(source).chooser, seed=0)
         for share in (0.0, 0.5, 0.9):
             search.anneal(200, share)
         after = fe.grade(design, search.best)
@@ -71,7 +71,7 @@ def test_the_shipped_policy_beats_an_untrained_one_and_random_groups():
         arrays = arrays_in(begun(f"chip:{seed}:100"))
         choosers = weights.shipped_weights(), weights.zero_weights(), RandomGroups()
         for i, chooser in enumerate(choosers):
-            search = Search(arrays, chooser, seed)
+            search = RipUpChain(arrays, chooser, seed)
             for share in np.arange(10) / 10:
                 search.anneal(300, share)
             gains[i] += search.gain
@@ -247,7 +247,7 @@ def test_the_kernel_draws_as_the_learners_network_says():
 
     own = weights.shipped_weights()
     trace = new_trace(4_000)
-    Search(arrays_in(begun("chip:1:50")), own, seed=0).anneal(4_000, 0.0, trace)
+    RipUpChain(arrays_in(begun("chip:1:50")), own, seed=0).anneal(4_000, 0.0, trace)
     parameters = {name: torch.tensor(array) for name, array in own._asdict().items()}
     surprise = sum(choices_in(trace, parameters))
     assert abs(surprise.mean()) < 3.5 * surprise.std() / 4_000**0.5

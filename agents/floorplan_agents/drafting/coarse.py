@@ -23,6 +23,7 @@ from floorplan_env.model.geometry import Floats, geometry
 SWELLING = 1.35  # of a subsystem's area over its macros', where there is room
 COARSE_ITERATIONS = 1_000
 FINE_ITERATIONS = 400
+COARSE_SHARE = 0.3  # of the time, at most
 TIGHT_WIRE = 0.5  # of a mean side. A net that may be only this long gets half of the most weight
 
 
@@ -38,7 +39,6 @@ class CoarseToFine:
     ) -> None:
         self._design = design
         self._outline = outline
-        self._slack = slack
         self._movable = [i for i, macro in enumerate(design.macros) if not macro.fixed]
         self._side = float(np.sqrt([design.macros[i].area for i in self._movable]).mean())
         self._weights = pin_table(design).weights
@@ -46,9 +46,8 @@ class CoarseToFine:
         if slack is not None:
             self._criticality = Criticality(design)
             pins = pin_table(design)
-            force = pins.weights[pins.net[pins.node < len(design.macros)]].sum() / len(
-                design.macros
-            )
+            on_macros = pins.node < len(design.macros)
+            force = pins.weights[pins.net[on_macros]].sum() / len(design.macros)
             self._added = timing_weight * force * self._tightness(slack)
         self._groups = subsystems(design, SUBSYSTEM_MACROS, self._weights + self._added)
 
@@ -64,11 +63,11 @@ class CoarseToFine:
 
     def drafts(self, seed: int, deadline: Deadline = NEVER) -> Iterator[Placement]:
         """One draft after another. Their macros still overlap a little."""
+        weights = self._weights + self._added
+        coarse = _coarsened(self._design, self._groups, weights, self._outline)
         for number in count():
-            weights = self._weights + self._added
-            coarse = _coarsened(self._design, self._groups, weights, self._outline)
             descent = Descent(DraftTables(coarse, self._outline), schedule.WIRES, (seed, number))
-            descent.run(COARSE_ITERATIONS, deadline.part(0.3))
+            descent.run(COARSE_ITERATIONS, deadline.part(COARSE_SHARE))
             middles = geometry(descent.placement()).centres
             centres = np.zeros((len(self._design.macros), 2))
             for group, middle in zip(self._groups, middles, strict=False):

@@ -126,7 +126,7 @@ def _drafts(
     from floorplan_agents.repair import legalise
     from floorplan_env.cells.placer import place_clusters
 
-    check_size(design)
+    _check_size(design)
     if all(macro.fixed for macro in design.macros):
         yield place_clusters(Placement(design, {})), False
         return
@@ -163,7 +163,7 @@ def is_draftable(design: Design) -> bool:
     return len(design.macros) + len(design.clusters) <= MAX_BODIES
 
 
-def check_size(design: Design) -> None:
+def _check_size(design: Design) -> None:
     if not is_draftable(design):
         raise InputError(
             f"the design has {len(design.macros) + len(design.clusters):,} macros and clusters, "

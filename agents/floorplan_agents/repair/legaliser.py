@@ -47,9 +47,7 @@ MAX_EFFORT = 2e10
 HOPELESS = 50  # times less effort, if the macros have more area than the die
 HEAP_VIOLATIONS = 4  # violations for each macro, past which the macros are spread out first
 SPREADING_SHARE = 0.3  # of the time, at most
-MOVING_COST = (
-    1.0  # of its side: what it costs that a macro moves at all, beside those that are kept
-)
+MOVING_COST = 1.0  # in a macro's own sides: what moving it at all adds to `_disturbance`
 
 
 def legalise(
@@ -82,7 +80,7 @@ def legalise(
     _check_kept(placement, kept)
     in_the_way = names & grade(placement.design, placement).offenders
     few = _legalised(placement, in_the_way, deadline.part(0.5))
-    return min(few, _legalised(placement, names, deadline), key=partial(_upheaval, placement))
+    return min(few, _legalised(placement, names, deadline), key=partial(_disturbance, placement))
 
 
 def _check_kept(placement: Placement, kept: set[str]) -> None:
@@ -101,7 +99,7 @@ def _check_kept(placement: Placement, kept: set[str]) -> None:
         )
 
 
-def _upheaval(before: Placement, after: Placement) -> tuple[int, float]:
+def _disturbance(before: Placement, after: Placement) -> tuple[int, float]:
     """The violations, and then the distance moved, plus a part of its size for each that moved."""
     old, new = geometry(before), geometry(after)
     distances = np.nan_to_num(abs(new.low - old.low).sum(axis=1))

@@ -10,7 +10,7 @@ from floorplan_agents.drafting import draft
 from floorplan_agents.protocols import Interrupted, Progress, check_request
 from floorplan_agents.repair import legalise
 from floorplan_agents.ripup.policy import RipUpPolicy
-from floorplan_agents.ripup.search import Search
+from floorplan_agents.ripup.search import RipUpChain
 from floorplan_env import Design, Placement
 from floorplan_env.envs.exact.refine_env import RefineEnv, arrays_in
 from floorplan_env.errors import InputError
@@ -163,14 +163,14 @@ class _Run:
             env.reset(options={"start": self.best})
         if not names:
             return
-        search = Search(arrays_in(env), policy.chooser, seed, names)
+        search = RipUpChain(arrays_in(env), policy.chooser, seed, names)
         self._anneal(search, WIRES_SHARE if is_priced else 1.0)
         if is_priced and self._used < 1:
             policy.attach(env, names)
             policy.reset(seed)
             self._play(policy, env)
 
-    def _anneal(self, search: Search, until: float) -> None:
+    def _anneal(self, search: RipUpChain, until: float) -> None:
         """In the kernel, until this share of the budget is used."""
         first = self._used
         try:

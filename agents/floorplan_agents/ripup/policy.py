@@ -8,7 +8,7 @@ import numpy as np
 
 from floorplan_agents.protocols import EnvOptions, Observation
 from floorplan_agents.ripup.kernels.records import MOST_MEMBERS, Weights
-from floorplan_agents.ripup.search import RandomGroups, Search
+from floorplan_agents.ripup.search import RandomGroups, RipUpChain
 from floorplan_agents.ripup.weights import load_weights, shipped_weights
 from floorplan_env.envs.exact.refine_env import EpisodeArrays, RefineEnv, arrays_in
 from floorplan_env.envs.options import ORIENTATION_SETS
@@ -54,7 +54,7 @@ class RipUpPolicy:
         self.chooser = _chooser_of(source)
         self._env: RefineEnv | None = None
         self._movable: Collection[str] | None = None
-        self._search: Search | None = None
+        self._search: RipUpChain | None = None
         self._seed = 0
 
     def attach(self, env: gym.Env[Any, Any], movable: Collection[str] | None = None) -> None:
@@ -80,7 +80,7 @@ class RipUpPolicy:
             raise InputError("the policy has no environment; call policy.attach(env) first")
         arrays = arrays_in(self._env)
         if self._search is None or self._search.loaded is not arrays.loaded:
-            self._search = Search(arrays, self.chooser, self._seed, self._movable)
+            self._search = RipUpChain(arrays, self.chooser, self._seed, self._movable)
         moves = self._search.propose(arrays.moves, TRIES)
         return _exact_action(moves, arrays, self._env)
 

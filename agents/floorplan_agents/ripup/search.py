@@ -57,7 +57,7 @@ class RandomGroups(NamedTuple):
         return self
 
 
-class Schedule(NamedTuple):
+class CoolingSchedule(NamedTuple):
     """Cycles of cooling, each from the best placement so far, and longer than the one before.
 
     Some designs gain from heat, and others lose a packing that they never find again. So a cycle
@@ -100,13 +100,13 @@ def new_trace(rows: int) -> Trace:
     )
 
 
-class Search:
+class RipUpChain:
     """Minimises the wirelength, or maximises the score if that is the episode's objective.
 
     It never adds a violation. It reads the weights in place, so that training may change them.
     """
 
-    schedule = Schedule()
+    schedule = CoolingSchedule()
 
     def __init__(
         self,

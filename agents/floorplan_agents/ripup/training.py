@@ -19,7 +19,7 @@ import torch
 from floorplan_agents.drafting import draft
 from floorplan_agents.protocols import Progress
 from floorplan_agents.ripup.kernels.records import FIRST_MACRO, MOST_MEMBERS, Trace, Weights
-from floorplan_agents.ripup.search import Search, new_trace
+from floorplan_agents.ripup.search import RipUpChain, new_trace
 from floorplan_agents.ripup.weights import FORMAT, save_weights, zero_weights
 from floorplan_agents.task import DRAWN_SEEDS
 from floorplan_env import ChipGenerator
@@ -56,13 +56,13 @@ MASKED = -1e9  # the logit of an option that is not allowed
 Parameters = dict[str, torch.Tensor]
 
 
-class Batch(NamedTuple):
+class SampledMoves(NamedTuple):
     trace: Trace
     advantages: Array
     shares: Array  # of all moves, that each row stands for
 
 
-class Choices(NamedTuple):
+class Likelihoods(NamedTuple):
     """What the network makes of each move's choices, summed over them."""
 
     log_likelihoods: torch.Tensor
@@ -70,7 +70,7 @@ class Choices(NamedTuple):
     other_entropies: torch.Tensor
 
 
-class Rollout:
+class TrainingSearch:
     """One search of a new chip, from its start to the end of its schedule."""
 
     def __init__(self, weights: Weights, rng: np.random.Generator) -> None:
@@ -80,7 +80,7 @@ class Rollout:
         start = draft(design) if rng.random() < DRAFTED_SHARE else None
         env = RefineEnv(design=design, start=start, objective="hpwl", obs_keys=["progress"])
         env.reset(seed=0)
-        self._search = Search(arrays_in(env), weights, seed)
+        self._search = RipUpChain(arrays_in(env), weights, seed)
         self._moves = self._search.movable * _log_uniform(rng, *SWEEPS)
         self._done = 0
 
@@ -88,7 +88,7 @@ class Rollout:
     def has_ended(self) -> bool:
         return self._done >= self._moves
 
-    def collect(self, trace: Trace, rng: np.random.Generator) -> Batch:
+    def collect(self, trace: Trace, rng: np.random.Generator) -> SampledMoves:
         count = len(trace.steps)
         self._search.anneal(count, self._done / self._moves, trace)
         self._done += count
@@ -96,7 +96,7 @@ class Rollout:
         chances = (np.abs(advantages) / SURE_ADVANTAGE).clip(LEAST_CHANCE, 1.0)
         kept = np.flatnonzero(rng.random(count) < chances)
         rows = Trace(*(array[kept] for array in trace))
-        return Batch(rows, advantages[kept], 1 / (count * chances[kept]))
+        return SampledMoves(rows, advantages[kept], 1 / (count * chances[kept]))
 
 
 def advantages_of(steps: Array, unit: float, temperature: float) -> Array:
@@ -141,14 +141,14 @@ def _trained(moves: int, rng: np.random.Generator, progress: Progress | None) ->
     parameters = {k: torch.from_numpy(v).requires_grad_() for k, v in weights._asdict().items()}
     optimiser = torch.optim.Adam(parameters.values(), LEARNING_RATE)
     trace = new_trace(MOVES_PER_SEARCH)
-    rollouts: dict[int, Rollout] = {}
+    searches: dict[int, TrainingSearch] = {}
     updates = math.ceil(moves / (SEARCHES_PER_UPDATE * MOVES_PER_SEARCH))
     for update in range(updates):
         batches = []
         for i in rng.choice(SEARCHES, SEARCHES_PER_UPDATE, replace=False).tolist():
-            if i not in rollouts or rollouts[i].has_ended:
-                rollouts[i] = Rollout(weights, rng)
-            batches.append(rollouts[i].collect(trace, rng))
+            if i not in searches or searches[i].has_ended:
+                searches[i] = TrainingSearch(weights, rng)
+            batches.append(searches[i].collect(trace, rng))
         batch = _joined(batches)
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * (1 - update / updates)
         optimiser.zero_grad()
@@ -178,13 +178,13 @@ def _first_weights(rng: np.random.Generator) -> Weights:
     return weights
 
 
-def _joined(batches: list[Batch]) -> Batch:
+def _joined(batches: list[SampledMoves]) -> SampledMoves:
     traces, advantages, shares = zip(*batches, strict=True)
     trace = Trace(*map(np.concatenate, zip(*traces, strict=True)))
-    return Batch(trace, np.concatenate(advantages), np.concatenate(shares))
+    return SampledMoves(trace, np.concatenate(advantages), np.concatenate(shares))
 
 
-def choices_in(trace: Trace, weights: Parameters) -> Choices:
+def choices_in(trace: Trace, weights: Parameters) -> Likelihoods:
     """The network of `kernels.choice` again, for a batch."""
     tensor = torch.from_numpy
     rows = np.arange(len(trace.steps))
@@ -210,7 +210,7 @@ def choices_in(trace: Trace, weights: Parameters) -> Choices:
     likelihoods = seed_logs.gather(1, tensor(picked_seeds[:, None]))[:, 0]
     likelihoods = likelihoods.index_add(0, tensor(row), picked)
     entropies = torch.zeros(len(rows)).index_add(0, tensor(row), _entropy(logs))
-    return Choices(likelihoods, _entropy(seed_logs), entropies)
+    return Likelihoods(likelihoods, _entropy(seed_logs), entropies)
 
 
 def _entropy(logs: torch.Tensor) -> torch.Tensor:

@@ -18,16 +18,10 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from floorplan_agents.deadline import clock
-from floorplan_agents.learned.checkpoint import (
-    Checkpoint,
-)
+from floorplan_agents.learned.checkpoint import Checkpoint
 from floorplan_agents.placing import check_worth_placing
 from floorplan_agents.task import TaskSet, TaskSource, sources_of
-from floorplan_agents.training.folder import (
-    SETTINGS,
-    check_folder,
-    default_folder,
-)
+from floorplan_agents.training.folder import SETTINGS, check_folder, default_folder
 from floorplan_agents.training.options import TrainingOptions, gather
 from floorplan_agents.training.start import (
     RunTasks,

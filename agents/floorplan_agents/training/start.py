@@ -7,12 +7,7 @@ from typing import NamedTuple
 from floorplan_agents.baselines import GreedyPolicy
 from floorplan_agents.catalogue import find_checkpoint
 from floorplan_agents.deadline import NEVER
-from floorplan_agents.learned.checkpoint import (
-    Checkpoint,
-    Run,
-    RunDesign,
-    load_checkpoint,
-)
+from floorplan_agents.learned.checkpoint import Checkpoint, Run, RunDesign, load_checkpoint
 from floorplan_agents.learned.settings import ACTION_OPTIONS, DEFAULT_OBJECTIVE, Settings
 from floorplan_agents.option_search import OptionSearch, best_of, should_search
 from floorplan_agents.pretrained import GENERAL, own_tier, tier_for

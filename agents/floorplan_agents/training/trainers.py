@@ -7,12 +7,7 @@ from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
 
-from floorplan_agents.learned.checkpoint import (
-    LEARNER,
-    Checkpoint,
-    Run,
-    save_checkpoint,
-)
+from floorplan_agents.learned.checkpoint import LEARNER, Checkpoint, Run, save_checkpoint
 from floorplan_agents.learned.episodes import Episodes
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import VALIDATION_SEED, Task
@@ -232,9 +227,10 @@ class WeightSelector:
 
     def consider(self, learned: dict[str, Array], updates: int) -> None:
         """Take in the learner's arrays after so many updates, and play the validation episodes."""
-        latest = {name: learned[LEARNER + name] for name in self.weights}
         if self._averages:
             latest = _running_mean(self.weights, learned, updates)
+        else:
+            latest = {name: learned[LEARNER + name] for name in self.weights}
         rank = self._validate(latest)
         if self._averages or rank <= self._rank:
             self.weights = latest

@@ -76,7 +76,7 @@ def members_of(trained: TaskSet, held_out: TaskSet) -> list[Member]:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MemberResult:
     """An agent's results on a member's designs."""
 
     mean: float  # of the objective
@@ -84,7 +84,7 @@ class Outcome:
     met_rate: float  # legal, and within any intent
 
     @classmethod
-    def of(cls, ranks: Sequence[Rank], settings: Settings) -> "Outcome":
+    def of(cls, ranks: Sequence[Rank], settings: Settings) -> "MemberResult":
         mean = settings.metric.loss(fmean(one.loss for one in ranks))  # `loss` undoes itself
         return cls(mean, fmean(one.legal for one in ranks), fmean(one.met for one in ranks))
 
@@ -140,12 +140,12 @@ class Validation:
         legal_rates = []
         for member, own, greedy in zip(self._members, self._episodes, self._greedy, strict=True):
             ranks = [self._play(episodes, checkpoint) for episodes in own]
-            outcome = Outcome.of(ranks, run.settings)
+            outcome = MemberResult.of(ranks, run.settings)
             gains.append(gain_of(ranks, greedy))
             legal_rates.append(outcome.legal_rate)
             prefix = f"{member.group}/{member.name}"
             figures[f"{prefix}/{run.settings.objective}"] = outcome.mean
-            figures[f"{prefix}/greedy"] = Outcome.of(greedy, run.settings).mean
+            figures[f"{prefix}/greedy"] = MemberResult.of(greedy, run.settings).mean
             figures[f"{prefix}/gain"] = gains[-1]
             figures[f"{prefix}/legal"] = outcome.legal_rate
         row = [run.updates, run.steps, *gains, *legal_rates]
@@ -237,8 +237,8 @@ class Comparison:
     name: str
     held_out: bool
     episodes: int
-    trained: Outcome
-    greedy: Outcome
+    trained: MemberResult
+    greedy: MemberResult
     gain: float
 
 
@@ -266,7 +266,7 @@ def compare_with_greedy(
             [rank(place(placer, one, objective, None, 0), objective) for one in designs]
             for placer in placers
         )
-        outcomes = Outcome.of(trained, settings), Outcome.of(greedy, settings)
+        outcomes = MemberResult.of(trained, settings), MemberResult.of(greedy, settings)
         comparisons.append(
             Comparison(
                 member.name, member.is_held_out, len(seeds), *outcomes, gain_of(trained, greedy)

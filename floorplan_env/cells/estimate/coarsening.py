@@ -15,6 +15,7 @@ HEAVIEST = 30.0  # times the mean area, past which a body takes in no other
 LARGEST_CLIQUE = 5  # pins; a larger net counts as a star
 LARGEST_NET = 40  # pins; a larger net says nothing of nearness
 JOINING_SHARE = 0.3  # the share of the bodies that may join another in one round
+LEAST_PROGRESS = 0.005  # of the bodies. Merging ends with a round in which fewer join
 AREA_POWER = 0.25  # how strongly small bodies are preferred
 # Cells near different macros may end far apart, however they are wired to each other. Random values
 # that diffuse from the macros tell them apart, as an algebraic distance.
@@ -126,7 +127,7 @@ def _bodies(nets: Nets, areas: Floats, first_cell: int, macros: int) -> tuple[In
             distance = np.sqrt(((values[a] - values[b]) ** 2).mean(axis=1))
             affinity = strength / (1 + DISTANCE_PENALTY * distance)
         mover, host = _choices(a, b, strength, affinity, areas, heaviest, random)
-        if len(mover) < min(surplus, 0.005 * len(areas)):
+        if len(mover) < min(surplus, LEAST_PROGRESS * len(areas)):
             break
         target = np.arange(len(areas))
         target[mover[:surplus]] = host[:surplus]
@@ -134,10 +135,12 @@ def _bodies(nets: Nets, areas: Floats, first_cell: int, macros: int) -> tuple[In
         areas = sums_by(target, areas)
         if values is not None:
             values = _means(target, values, np.ones(len(target)))
-        group, a, b = target[group], target[a], target[b]
+        group = target[group]
+        a, b = target[a], target[b]
         inner = a == b
         inner_length += INNER_WIRE * float(strength[inner] @ np.sqrt(areas[a[inner]]))
-        a, b, strength = a[~inner], b[~inner], strength[~inner]
+        a, b = a[~inner], b[~inner]
+        strength = strength[~inner]
     return group[first_cell:] - first_cell, inner_length
 
 
@@ -153,7 +156,9 @@ def _diffused(
     """A row of values for each node: random for a macro, and for a cell its neighbours' mean."""
     values = np.zeros((DIFFUSED_VALUES, count))
     values[:, :macros] = random.choice([-1.0, 1.0], (DIFFUSED_VALUES, macros))
-    near, far, strength = np.append(a, b), np.append(b, a), np.tile(strength, 2)
+    near = np.append(a, b)
+    far = np.append(b, a)
+    strength = np.tile(strength, 2)
     share = strength / np.bincount(near, strength)[near]
     for line in values:
         for _ in range(DIFFUSION_SWEEPS):
@@ -199,7 +204,7 @@ def _merged(nets: Nets) -> Nets:
     drives = np.bincount(pin, np.diff(nets.net, prepend=-1) > 0, len(keys))
     offset = _means(pin, nets.offset, np.ones(len(pin)))
     kept = ((np.bincount(net, minlength=len(nets.weights)) > 1) & (nets.weights > 0))[net]
-    net, node, offset, drives = net[kept], node[kept], offset[kept], drives[kept]
+    net, node, offset, drives = (column[kept] for column in (net, node, offset, drives))
 
     # Two sets of nodes have the same sum of random numbers only if they are equal.
     sums = np.zeros(len(nets.weights), np.uint64)
