@@ -12,9 +12,6 @@ from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
-from openenv.core.env_server import HTTPEnvServer, JsonRpcErrorCode, JsonRpcResponse
-from openenv.core.env_server.serialization import serialize_observation
-from openenv.core.env_server.types import ResetResponse
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from floorplan_env.game.game import Adviser, Game
@@ -34,6 +31,13 @@ from floorplan_env.server.messages import (
     first_error_in_words,
 )
 from floorplan_env.server.middleware import HostGuard, WebSocketFilter
+from floorplan_env.server.openenv_core import (
+    HTTPEnvServer,
+    JsonRpcErrorCode,
+    JsonRpcResponse,
+    ResetResponse,
+    serialize_observation,
+)
 from floorplan_env.server.settings import MAX_MESSAGE_BYTES, ServerSettings
 
 PAGE = Path(__file__).with_name("page")

@@ -6,8 +6,6 @@ from typing import Any
 from uuid import uuid4
 
 import orjson
-from openenv.core.env_server import Environment
-from openenv.core.env_server.types import EnvironmentMetadata
 
 from floorplan_env.envs.single import FloorplanEnv
 from floorplan_env.errors import EpisodeError
@@ -20,6 +18,7 @@ from floorplan_env.server.messages import (
     Reset,
     checked_reset,
 )
+from floorplan_env.server.openenv_core import Environment, EnvironmentMetadata
 
 NAME = "floorplan"
 # The environment of the WebSocket whose asyncio task is running, from its first reset on.

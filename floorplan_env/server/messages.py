@@ -11,7 +11,6 @@ As in the chip-floorplanner environment, `/ws/ws` works too, `3.0` and `"3"` are
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from openenv.core.env_server import Action, Observation, State
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticKnownError
@@ -20,6 +19,7 @@ from floorplan_env.errors import InputError
 from floorplan_env.game.game import Move
 from floorplan_env.limits import MAX_SEED
 from floorplan_env.model.tiers import DEFAULT_TIER, TIERS
+from floorplan_env.server.openenv_core import Action, Observation, State
 
 
 def _lower_case_or_default(value: Any) -> Any:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from openenv.core.env_server import WSErrorCode, WSErrorResponse
 from pydantic import ValidationError
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
@@ -13,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from floorplan_env.server.environment import CURRENT
 from floorplan_env.server.messages import EXAMPLES, MESSAGE, first_error_in_words
+from floorplan_env.server.openenv_core import WSErrorCode, WSErrorResponse
 
 HEADERS = {
     "content-security-policy": (
