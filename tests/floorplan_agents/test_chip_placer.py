@@ -19,6 +19,7 @@ from floorplan_env.cells.estimate.model import cell_model
 from floorplan_env.measures import measure
 from floorplan_env.model.geometry import geometry
 from support.cell_chip import RAMS, WORDS, on_a_grid, write_chip
+from support.shortcuts import skip_finer_grids, skip_pictures
 
 MOVES = 3_000_000
 
@@ -154,7 +155,9 @@ def test_pockets_islands_and_strewn_banks_are_untidy(design):
         assert untidiness(problem, geometry(fe.Placement(design, macros))) > 1.05 * least
 
 
-def test_a_policy_trains_on_it(design, tmp_path):
+def test_a_policy_trains_on_it(design, tmp_path, monkeypatch):
+    skip_finer_grids(monkeypatch)
+    skip_pictures(monkeypatch)
     updates = []
     options = {"objective": "cells", "steps": 96, "envs": 8, "progress": updates.append}
     train(design._source.files[0], tmp_path / "run", **options)

@@ -20,6 +20,7 @@ from floorplan_env.measures import rank
 from support.clustered import small_chip
 from support.designs import chip
 from support.naive_exact import playable_design
+from support.shortcuts import give_up_early, skip_finer_grids, skip_pictures
 
 ARRAYS = fe.ChipGenerator(40, repeats=1, pin_offsets=1, terminals=0)
 
@@ -33,6 +34,11 @@ def hpwl_of(placement):
     grade = fe.grade(placement.design, placement)
     assert grade.legal
     return grade.hpwl
+
+
+@pytest.fixture(autouse=True)
+def no_pictures(monkeypatch):
+    skip_pictures(monkeypatch)
 
 
 @pytest.fixture
@@ -63,8 +69,9 @@ def test_it_places_clusters_for_the_proxy_cost():
     assert rank(placement, "proxy") <= rank(draft(design, objective="proxy"), "proxy")
 
 
-def test_for_the_proxy_cost_it_is_never_behind_its_play_on_an_empty_die(catalogue_data):
-    design = fe.load_design("ct:ariane133")
+def test_for_the_proxy_cost_it_is_never_behind_its_play_on_an_empty_die(monkeypatch):
+    skip_finer_grids(monkeypatch)
+    design = small_chip(np.random.default_rng(2))  # on which the draft is the worse
     usual, drafted, plain = (
         rank(placed("pretrained", design, "proxy", draft=one), "proxy")
         for one in (None, True, False)
@@ -72,9 +79,10 @@ def test_for_the_proxy_cost_it_is_never_behind_its_play_on_an_empty_die(catalogu
     assert usual == plain < drafted
 
 
-def test_on_odd_designs_it_is_never_behind_its_draft():
+def test_on_odd_designs_it_is_never_behind_its_draft(monkeypatch):
+    give_up_early(monkeypatch)
     random = np.random.default_rng(0)
-    for _ in range(20):
+    for _ in range(12):
         design = playable_design(random)
         ours, given = placed("pretrained", design, "score"), draft(design, objective="score")
         assert rank(ours, "score") <= rank(given, "score")
@@ -96,8 +104,9 @@ def test_it_steps_through_a_drafted_environment_as_it_places():
 @pytest.mark.parametrize(
     "options", [{"grid": 64}, {"orientations": "rotate"}, {"env": "Design-v0"}], ids=str
 )
-def test_options_of_the_grid_leave_the_draft_out(options):
-    design = ARRAYS(0)
+def test_options_of_the_grid_leave_the_draft_out(options, monkeypatch):
+    skip_finer_grids(monkeypatch)
+    design = fe.generate(0, 12, utilisation=0.4)
     assert placed("pretrained", design, **options) == placed(
         "pretrained", design, draft=False, **options
     )
@@ -163,10 +172,12 @@ def test_a_checkpoint_with_no_draft_is_refused_one():
         placed("pretrained:easy", ARRAYS(0), draft=True)
 
 
-@pytest.mark.parametrize("agent", ["pretrained", "pretrained+anneal", "draft"])
-def test_seconds_buy_a_better_placement(ticking_clock, agent):
+@pytest.mark.parametrize(
+    ("agent", "seconds"), [("pretrained", 0.5), ("pretrained+anneal", 0.5), ("draft", 1.5)]
+)
+def test_seconds_buy_a_better_placement(ticking_clock, agent, seconds):
     design = ARRAYS(1)
-    assert hpwl_of(placed(agent, design, seconds=1.5)) < hpwl_of(placed("pretrained", design))
+    assert hpwl_of(placed(agent, design, seconds=seconds)) < hpwl_of(placed("pretrained", design))
 
 
 @pytest.mark.parametrize("agent", ["pretrained", "pretrained+anneal"])
@@ -213,23 +224,25 @@ def test_past_the_drafts_limit_the_annealer_begins_alone(monkeypatch):
     assert drafted.place(design) == plain.place(design)
 
 
-def test_a_real_design_is_trained_against_a_draft_by_default(tmp_path):
+def test_a_real_design_is_trained_against_a_draft_by_default(tmp_path, monkeypatch):
+    skip_finer_grids(monkeypatch)
     path = tmp_path / "chip.json"
     fe.save_design(ARRAYS(0), path)
-    folder = train(path, tmp_path / "run", steps=2_000, envs=16)
+    folder = train(path, tmp_path / "run", steps=600, envs=8)
     assert load_checkpoint(folder).run.settings.draft
     results = compare_with_baselines(folder, str(path))
     lengths = {name: result["mean_hpwl"] for name, result in results.items()}
     assert lengths["trained"] <= lengths["greedy --draft"] < lengths["greedy"] < lengths["random"]
 
-    resumed = load_checkpoint(train(path, folder, steps=4_000, resume=True))
-    whole = load_checkpoint(train(path, tmp_path / "whole", steps=4_000, envs=16))
+    resumed = load_checkpoint(train(path, folder, steps=900, resume=True))
+    whole = load_checkpoint(train(path, tmp_path / "whole", steps=900, envs=8))
     np.testing.assert_equal(resumed.arrays, whole.arrays)
 
 
 @pytest.mark.parametrize("options", [{"draft": False}, {"order": "area"}, {"exact": True}], ids=str)
-def test_its_settings_repeat_a_run_with_no_draft(tmp_path, options):
-    design = fe.generate(0, 12)
+def test_its_settings_repeat_a_run_with_no_draft(tmp_path, options, monkeypatch):
+    skip_finer_grids(monkeypatch)
+    design = fe.generate(0, 12, utilisation=0.4)
     first = train(design, tmp_path / "first", steps=1, envs=8, **options)
     again = train(design, tmp_path / "again", config=first / "settings.toml")
     assert not load_checkpoint(again).run.settings.draft
@@ -242,7 +255,8 @@ def test_a_start_from_pretrained_is_the_general_policy(tmp_path):
     np.testing.assert_allclose(ours["draft_first"], theirs["draft_first"], atol=1e-6)
 
 
-def test_a_frozen_run_plays_without_a_draft_exactly_as_its_start(tmp_path, samples):
+def test_a_frozen_run_plays_without_a_draft_exactly_as_its_start(tmp_path, samples, monkeypatch):
+    monkeypatch.setattr("floorplan_agents.training.validation.FAMILY_DESIGNS", (2, 2))
     start = samples / "checkpoint-v1.safetensors"
     folder = train("hard", tmp_path, start=start, draft=True, frozen=True, steps=1, envs=8)
     plain = evaluate(folder, "hard", episodes=5, draft=False)

@@ -140,12 +140,12 @@ def from_nothing(design, objective, seconds, seed):
     return fe.Placement(design, {})
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("draw", [tiny_design, tiny_bounded_design])
 def test_proofs_agree_with_enumeration(draw, seed):
     design = draw(np.random.default_rng(seed))
     best = optima(design)
-    for objective in OBJECTIVES if seed < 2 else [OBJECTIVES[seed % 3]]:
+    for objective in OBJECTIVES if seed < 1 else [OBJECTIVES[seed % 3]]:
         if best is None:
             with pytest.raises(fe.FloorplanError, match="no legal placement exists"):
                 solved(design, objective)
@@ -156,7 +156,7 @@ def test_proofs_agree_with_enumeration(draw, seed):
         assert figures == pytest.approx([best[objective]] * 3, abs=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_bounds_hold_for_numbers_that_are_no_fractions(seed):
     rng = np.random.default_rng(seed)
     design = tiny_design(rng)

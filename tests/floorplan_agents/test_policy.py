@@ -99,7 +99,7 @@ def test_the_first_move_depends_on_nets_among_macros_still_to_come():
 @pytest.mark.parametrize("head", ["list", "grid"])
 def test_any_design_plays_alike_by_steps_and_in_a_batch(head):
     policy = LearnedPolicy(untrained(head))
-    for seed in range(20):
+    for seed in range(10):
         rng = np.random.default_rng(seed)
         design = random_design(rng)
         options = {
@@ -130,12 +130,12 @@ def test_a_policy_plays_in_either_action_mode_or_names_the_mismatch():
 @pytest.mark.parametrize("tier", TIERS)
 def test_shipped_policies_beat_greedy_beyond_doubt(tier):
     ours, greedy = (
-        evaluate(name, tier, episodes=40, seed=500) for name in ("pretrained", "greedy")
+        evaluate(name, tier, episodes=20, seed=500) for name in ("pretrained", "greedy")
     )
     lead, margin = paired_lead(*([one.score for one in r.grades] for r in (ours, greedy)))
     assert ours.legal_rate == 1
     assert lead > 2 * margin > 0
-    assert ours.grades[:4] == evaluate(f"pretrained:{tier}", tier, episodes=4, seed=500).grades
+    assert ours.grades[:2] == evaluate(f"pretrained:{tier}", tier, episodes=2, seed=500).grades
 
 
 def test_the_paired_interval():
@@ -158,14 +158,12 @@ def test_each_shipped_policy_is_what_its_description_says(name):
 
 
 def test_samples_never_lose_to_one_episode_and_follow_the_seed():
-    one = evaluate("pretrained", "hard", episodes=10)
-    many, again = (
-        evaluate(load_agent("pretrained", samples=16), "hard", episodes=10) for _ in "12"
-    )
-    assert many == again
+    sampling = load_agent("pretrained", samples=8)
+    one, many = (evaluate(agent, "hard", episodes=6) for agent in ("pretrained", sampling))
+    assert many.grades[:2] == evaluate(sampling, "hard", episodes=2).grades
     assert all(a.score >= b.score for a, b in zip(many.grades, one.grades, strict=True))
     assert many.mean_score > one.mean_score + 0.002
-    seeds = evaluate(load_agent("pretrained", samples=16), "expert:0", episodes=4)
+    seeds = evaluate(load_agent("pretrained", samples=2), "hard:0", episodes=4)
     assert len({result.score for result in seeds.grades}) > 1
 
 

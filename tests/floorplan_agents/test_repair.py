@@ -10,6 +10,7 @@ from floorplan_agents.repair import compact, legalise
 from support.designs import bounded_design, chip, random_design
 from support.naive import TURNS
 from support.packings import displacement, heap, jittered, sliced, squares, violations
+from support.shortcuts import give_up_early
 
 
 def placed(design, **corners):
@@ -125,7 +126,8 @@ def test_a_macro_larger_than_the_die_stays():
 
 
 @pytest.mark.parametrize(("draw", "least"), [(random_design, 50), (bounded_design, 35)])
-def test_random_designs_with_every_fault(draw, least):
+def test_random_designs_with_every_fault(draw, least, monkeypatch):
+    give_up_early(monkeypatch)
     rng, legal = np.random.default_rng(0), 0
     for _ in range(60):
         design = draw(rng)

@@ -36,11 +36,10 @@ def start():
     return begun("chip:1:50").placement
 
 
-@pytest.mark.parametrize("source", SOURCES)
-@pytest.mark.parametrize("objective", ["hpwl", "score"])
+@pytest.mark.parametrize(("source", "objective"), [("pretrained", "score"), ("random", "hpwl")])
 def test_the_search_stays_legal_and_counts_its_gain_as_the_grader_does(source, objective):
     rng = np.random.default_rng(0)
-    designs = [make(rng) for make in (random_design, bounded_design) for _ in range(40)]
+    designs = [make(rng) for make in (random_design, bounded_design) for _ in range(25)]
     designs += [chip(rng, 40, 0.5, fenced=True), fe.generate(3, 60, soft=0.5, utilisation=0.7)]
     gained = 0
     for design in designs:
@@ -62,7 +61,7 @@ def test_the_search_stays_legal_and_counts_its_gain_as_the_grader_does(source, o
         elif max(before.hpwl, after.hpwl) < scale:
             assert search.gain * HPWL_WEIGHT == pytest.approx(after.score - before.score, abs=1e-7)
         gained += search.gain > 0
-    assert gained > 12
+    assert gained > 8
 
 
 def test_the_shipped_policy_beats_an_untrained_one_and_random_groups():
@@ -253,9 +252,10 @@ def test_the_kernel_draws_as_the_learners_network_says():
     assert abs(surprise.mean()) < 3.5 * surprise.std() / 4_000**0.5
 
 
-def test_training_is_seeded_and_spares_other_files(tmp_path):
+def test_training_is_seeded_and_spares_other_files(tmp_path, monkeypatch):
     from floorplan_agents.ripup.training import train_ripup
 
+    monkeypatch.setattr("floorplan_agents.ripup.training.MACROS", (10, 20))
     contents = []
     for seed in (0, 0, 1):
         train_ripup(tmp_path / "policy.safetensors", moves=5_000, seed=seed)

@@ -18,6 +18,7 @@ from floorplan_agents.training import train
 from floorplan_agents.training.experience import SetBatches
 from floorplan_agents.training.ppo import Learner
 from floorplan_env.errors import InputError
+from support.shortcuts import skip_pictures
 
 SMALL = {"envs": 16, "width": 8, "seed": 3}
 
@@ -29,8 +30,7 @@ def few_designs_of_a_family(monkeypatch):
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    monkeypatch.setattr("floorplan_agents.training.validation.save_picture", lambda *_: None)
-    monkeypatch.setattr("floorplan_agents.training.validation.Validation.plot", lambda *_: b"")
+    skip_pictures(monkeypatch)
 
 
 def learner_on(sources, held_out=(), **settings):
@@ -123,7 +123,7 @@ def test_the_command_shows_held_out_designs_beside_greedy(call, printed):
     assert events.Scalars("held_out/hard:1/gain")[-1].value == pytest.approx(row["gain"], abs=1e-6)
 
 
-def test_one_design_trains_in_exact_mode_and_a_start_brings_that(tmp_path):
+def test_one_design_trains_in_exact_mode_and_a_start_brings_that(tmp_path, no_pictures):
     first = train("chip:1:10", tmp_path / "first", exact=True, steps=1, **SMALL)
     design = fe.load_design("chip:1:10")
     best = fe.load_placement(first / "placement.json", design)

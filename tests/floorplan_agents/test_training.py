@@ -25,22 +25,33 @@ from floorplan_agents.training.folder import Baseline, curve_of, extend_curve, p
 from floorplan_agents.training.options import gather
 from floorplan_agents.training.ppo import Learner
 from floorplan_env.measures import OBJECTIVES, extended, rewarded_objectives
+from support.shortcuts import skip_finer_grids, skip_pictures
 
 SMALL = {"envs": 16, "seed": 3}  # on easy, 64 steps an update
+
+
+@pytest.fixture(autouse=True)
+def no_pictures(monkeypatch):
+    skip_pictures(monkeypatch)
 
 
 def test_training_passes_greedy_on_unseen_designs(tmp_path):
     scores = []
     train("hard", tmp_path, steps=15_000, progress=lambda u: scores.append(u.figures))
     assert scores[1]["validation/score"] < scores[-1]["validation/score"] - 0.015
-    trained, greedy = (evaluate(agent, "hard", seed=1_000) for agent in (tmp_path, "greedy"))
+    trained, greedy = (
+        evaluate(agent, "hard", episodes=50, seed=1_000) for agent in (tmp_path, "greedy")
+    )
     assert trained.legal_rate == 1
     assert trained.mean_score > greedy.mean_score + 0.01
 
 
-def test_training_learns_on_a_real_benchmark(data, tmp_path):
-    path, updates = data / "gsrc/hard/n100.blocks", []
-    train(path, tmp_path, steps=24_000, objective="hpwl", draft=False, progress=updates.append)
+def test_training_learns_on_a_real_benchmark(data, tmp_path, monkeypatch):
+    skip_finer_grids(monkeypatch)
+    path, updates = data / "gsrc/hard/n30.blocks", []
+    train(
+        path, tmp_path, steps=7_000, envs=32, objective="hpwl", draft=False, progress=updates.append
+    )
     assert updates[-1].figures["episode/hpwl"] < 0.98 * updates[1].figures["episode/hpwl"]
     trained, greedy = (evaluate(agent, path, objective="hpwl") for agent in (tmp_path, "greedy"))
     assert trained.legal_rate == 1
@@ -49,21 +60,23 @@ def test_training_learns_on_a_real_benchmark(data, tmp_path):
 
 def test_a_real_design_is_trained_under_the_options_that_suit_it(data, tmp_path):
     design = fe.load_design(data / "peers" / "ibm01-macros.json")
-    folder = train(design, tmp_path / "run", steps=1, draft=False)
+    folder = train(design, tmp_path / "run", steps=1, envs=8, draft=False)
     settings = load_checkpoint(folder).run.settings
     assert (settings.objective, settings.order) == ("hpwl", "connected")
     assert evaluate(folder, design).grades[0].hpwl < 175_000  # in `area` order, over 600,000
 
 
-def test_a_die_that_greedy_cannot_pack_is_trained_largest_first(catalogue_data, tmp_path):
-    folder = train("gsrc:n100-course-soft", tmp_path / "run", steps=1, envs=8, draft=False)
-    settings = load_checkpoint(folder).run.settings
+def test_a_die_that_greedy_cannot_pack_is_trained_largest_first(tmp_path):
+    macros = [fe.Macro(name, 4.1, 4.1) for name in "abcde"]
+    design = fe.Design("five", fe.Die(12, 12), macros, [fe.Net([fe.Pin("a"), fe.Pin("e")])])
+    settings = load_checkpoint(train(design, tmp_path, steps=1, envs=8, draft=False)).run.settings
     assert (settings.order, settings.grid) == ("area", 1_024)
 
 
-def test_a_checkpoint_that_names_no_order_keeps_that_of_design_v0(tmp_path):
+def test_a_checkpoint_that_names_no_order_keeps_that_of_design_v0(tmp_path, monkeypatch):
+    skip_finer_grids(monkeypatch)
     design = replace(fe.load_design("hard:7"), name="chip", generated=False)
-    folder = train(design, tmp_path / "run", steps=1, order="area", objective="score")
+    folder = train(design, tmp_path / "run", steps=1, envs=8, order="area", objective="score")
     stated = load_checkpoint(folder)
     settings = stated.run.settings.model_copy(update={"order": None})
     unstated = replace(stated, run=stated.run.model_copy(update={"settings": settings}))
@@ -74,7 +87,7 @@ def test_a_checkpoint_that_names_no_order_keeps_that_of_design_v0(tmp_path):
 
 
 def test_on_one_design_a_later_checkpoint_is_never_worse(tmp_path):
-    train("hard:1", tmp_path, steps=3_000, checkpoint_every=1, learning_rate=0.05, **SMALL)
+    train("hard:1", tmp_path, steps=2_000, checkpoint_every=1, learning_rate=0.05, **SMALL)
     saved = sorted(tmp_path.glob("checkpoints/*"))
     scores = [evaluate(path, "hard:1").mean_score for path in saved]
     assert scores == sorted(scores)
@@ -200,7 +213,7 @@ def test_a_checkpoint_brings_its_options(tmp_path):
         placer = as_placer(load_agent(tmp_path), **options)
         return placer.place(fe.load_design(name), objective="hpwl", seconds=None, seed=0)
 
-    train("easy", tmp_path, steps=1, reference=True, grid=4, order="area", objective="hpwl")
+    train("easy", tmp_path, steps=1, envs=8, reference=True, grid=4, order="area", objective="hpwl")
     assert "".join(place("easy").macros) == "ACBD"
     assert "".join(place("easy", order="given").macros) == "ABCD"
     assert place("easy") == place("easy", grid=4) != place("easy", grid=20)
@@ -277,7 +290,7 @@ def test_training_learns_an_objective_with_a_cost_term(tmp_path, monkeypatch):
     design = fe.load_design("easy:7")
     heights = {}
     for objective in ("hpwl", "low"):
-        train(design, tmp_path / objective, steps=20_000, objective=objective)
+        train(design, tmp_path / objective, steps=3_000, envs=64, objective=objective)
         policy = load_agent(tmp_path / objective)
         heights[objective] = height(as_placer(policy).place(design, objective=objective))
     assert heights["low"] <= 0.3 < heights["hpwl"]
@@ -293,7 +306,7 @@ def test_a_new_run_overwrites_no_file(tmp_path):
 def test_the_grid_head_learns(tmp_path):
     updates = []
     options = {"head": "grid", "width": 8, "envs": 32, "minibatch": 32, "learning_rate": 0.005}
-    train("medium:1", tmp_path, steps=2_200, progress=updates.append, **options)
+    train("medium:1", tmp_path, steps=1_400, grid=15, progress=updates.append, **options)
     assert updates[-1].figures["episode/score"] > updates[1].figures["episode/score"] + 0.02
     assert evaluate(tmp_path, "easy", episodes=3).legal_rate == 1
 
@@ -305,9 +318,10 @@ def test_a_run_from_a_shipped_policy_begins_as_strong(tmp_path):
     assert updates[-1].figures["episode/score"] > evaluate("greedy", "hard:4").mean_score
 
 
-def test_a_folder_holds_what_repeats_the_run(tmp_path):
+def test_a_folder_holds_what_repeats_the_run(tmp_path, monkeypatch):
     first, second = tmp_path / "first", tmp_path / "second"
-    train("easy", first, seconds=0.2, entropy=0.02, order="area", **SMALL)
+    train("easy", first, seconds=0.1, entropy=0.02, order="area", **SMALL)
+    monkeypatch.undo()  # this run draws its pictures
     train("easy", second, config=first / "settings.toml")
     for name in (LATEST, "policy.safetensors", "placement.json"):
         assert (first / name).read_bytes() == (second / name).read_bytes()
@@ -316,9 +330,11 @@ def test_a_folder_holds_what_repeats_the_run(tmp_path):
     assert ours["entropy"] == 0.02
     versions = json.loads((first / "versions.json").read_text())
     assert (versions["task"], versions["versions"]["numpy"]) == ("easy", np.__version__)
-    assert evaluate(first / "policy.safetensors", "easy") == evaluate(first, "easy")
+    assert evaluate(first / "policy.safetensors", "easy", episodes=5) == evaluate(
+        first, "easy", episodes=5
+    )
     for name in ("curve.png", "placement.png"):
-        assert len(Image.open(first / name).getcolors(2**20)) > 10
+        assert len(Image.open(second / name).getcolors(2**20)) > 10
 
 
 def test_the_best_placement_outlasts_a_resumed_run(tmp_path):

@@ -15,6 +15,7 @@ from floorplan_env.model.bounds import FreeSpace
 from floorplan_env.model.feasibility import check_fits
 from support import naive
 from support.designs import bounded_design, chip
+from support.shortcuts import give_up_early, skip_finer_grids
 
 FLIPS = ("N", "FN", "FS", "S")
 
@@ -72,8 +73,9 @@ def test_the_annealer_meets_the_proven_optimum():
     ("agent", "objective", "fill"),
     [("anneal", "hpwl", 0.75), ("anneal", "score", 0.75), ("greedy", "score", 0.45)],
 )
-def test_a_chip_on_its_manufacturing_grid(agent, objective, fill, fenced):
-    design = chip(np.random.default_rng(0), 60, fill, fenced)
+def test_a_chip_on_its_manufacturing_grid(agent, objective, fill, fenced, monkeypatch):
+    skip_finer_grids(monkeypatch)
+    design = chip(np.random.default_rng(0), 36, fill, fenced)
     assert violations(place(agent, design, objective)) == 0
 
 
@@ -124,7 +126,8 @@ def test_what_cannot_fit_is_refused_at_once(parts, rectangles, exclusive, messag
         place("anneal", fe.Design("full", fe.Die(12, 12), macros, fences=fences))
 
 
-def test_nothing_that_has_a_legal_placement_is_refused():
+def test_nothing_that_has_a_legal_placement_is_refused(monkeypatch):
+    give_up_early(monkeypatch)
     rng, refused = np.random.default_rng(0), 0
     for _ in range(150):
         empty = fe.Placement(design := bounded_design(rng), {})

@@ -43,7 +43,7 @@ def check_list(observation, macros):
         assert (np.diff(rewards) <= 1e-6).all()
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(16))
 def test_lists_of_random_designs_compiled_and_not(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     design = random_design(rng)

@@ -17,6 +17,7 @@ from floorplan_env.model.design import source_of
 from floorplan_env.model.standard_cells import StandardCells, Wires
 from support import clustered
 from support.designs import random_design
+from support.shortcuts import loaded_once
 
 FIRST_CELL = 3
 
@@ -141,6 +142,6 @@ def test_clusters_always_land_on_the_die(seed):
 
 def test_on_ariane_it_comes_near_the_supplied_clusters(data):
     folder = data / "ct" / "ariane133_ng45"
-    design = fe.load_design(folder / "netlist.pb.txt.gz")
+    design = loaded_once(folder / "netlist.pb.txt.gz")
     supplied = fe.load_placement(folder / "legalized.plc", design)
     assert fe.proxy_cost(fe.place_clusters(supplied)).total < 1.03 * fe.proxy_cost(supplied).total

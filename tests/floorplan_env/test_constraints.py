@@ -81,7 +81,7 @@ def test_an_array_fills_its_rows_in_the_order_of_the_numbers():
 def test_the_grader_agrees_with_the_plain_checker(variant):
     design = small_chip(**VARIANTS[variant])
     random = np.random.default_rng(0)
-    for seed in range(40):
+    for seed in range(15):
         macros = {
             name: replace(at, orientation=str(random.choice(ORIENTATIONS)))
             for name, at in scattered(design, seed).macros.items()

@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import floorplan_env as fe
@@ -138,6 +138,7 @@ def is_taken(design, intent):
     return True
 
 
+@settings(max_examples=50)
 @given(st.integers(-3, 93), st.integers(-3, 43), st.sampled_from(["N", "E", "FS", "FW"]))
 def test_a_position_can_be_fixed_if_and_only_if_the_grader_finds_it_legal(x, y, orientation):
     design = replace(CHIP, macros=CHIP.macros[::2])
@@ -150,6 +151,7 @@ def test_a_position_can_be_fixed_if_and_only_if_the_grader_finds_it_legal(x, y, 
 SIDES = st.integers(1, 5)
 
 
+@settings(max_examples=50)
 @given(st.lists(st.tuples(SIDES, SIDES, SIDES, SIDES), min_size=1, max_size=4), SIDES, SIDES)
 def test_a_fence_is_taken_if_and_only_if_its_one_macro_fits(rectangles, width, height):
     design = fe.Design("one", fe.Die(8, 8), [fe.Macro("m", width, height, ["N"])])

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
@@ -16,6 +16,7 @@ import floorplan_env as fe
 from floorplan_env import Position as At
 from support.designs import random_design
 from support.saving import HABITS, edit, refused, resave, silent_cuts
+from support.shortcuts import loaded_once
 
 FLIPS = ("N", "S", "FN", "FS")
 DUO = fe.Design(
@@ -201,7 +202,7 @@ def test_what_the_format_cannot_hold_is_named(samples, tmp_path):
         fe.save_placement(fe.Placement(soft, {}), tmp_path / "p.plc")
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 @pytest.mark.filterwarnings("ignore:.*the fixed macros .* overlap")
 def test_any_design_costs_the_same_as_a_netlist(seed, tmp_path):
     rng = np.random.default_rng(seed)
@@ -232,6 +233,7 @@ ODD = st.sampled_from(["Grp_0", "grp1", "__metadata__", "a", "a_2", "a/Pinput_1"
 NAMES = ODD | st.text('a\\"# {}:/[é', min_size=1, max_size=4)
 
 
+@settings(max_examples=30)
 @given(st.lists(NAMES, min_size=4, max_size=4, unique=True))
 def test_every_name_survives(tmp_path_factory, names):
     path, pins = tmp_path_factory.getbasetemp() / "names.pb.txt", [fe.Pin(name) for name in names]
@@ -255,7 +257,7 @@ def test_every_name_survives(tmp_path_factory, names):
 
 def test_ariane(data, tmp_path):
     folder = data / "ct" / "ariane133_ng45"
-    design = fe.load_design(folder / "netlist.pb.txt.gz")
+    design = loaded_once(folder / "netlist.pb.txt.gz")
     assert (len(design.macros), len(design.clusters), len(design.terminals)) == (133, 782, 495)
     fe.save_placement(fe.load_placement(folder / "initial.plc", design), tmp_path / "same.plc")
     assert (tmp_path / "same.plc").read_text() == (folder / "initial.plc").read_text()

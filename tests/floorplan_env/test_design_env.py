@@ -119,7 +119,7 @@ def test_a_mixed_batch_is_its_single_environments(designs, autoreset_mode):
     assert_same(observation, plain.reset(seed=4)[0])
     assert info["design"].tolist() == [*MIXED, MIXED[0]]
     assert not observation["macros"][0, 4:].any()
-    for _ in range(70):
+    for _ in range(45):
         actions = legal_actions(observation["action_mask"], rng)
         ours, theirs = native.step(actions), plain.step(actions)
         assert_same(ours[:4], theirs[:4])

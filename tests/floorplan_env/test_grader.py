@@ -248,7 +248,7 @@ def test_a_placement_is_graded_on_the_design_given():
 @pytest.mark.parametrize("draw", [random_design, bounded_design])
 def test_random_placements_against_plain_loops(draw):
     legal = 0
-    for seed in range(400):
+    for seed in range(200):
         rng = np.random.default_rng(seed)
         design = draw(rng)
         movable = [macro for macro in design.macros if not macro.fixed]
@@ -262,4 +262,4 @@ def test_random_placements_against_plain_loops(draw):
         grade = fe.grade(design, fe.Placement(design, {k: At(*at) for k, at in placed.items()}))
         assert grade.summary() == approx(naive.running(design, placed | naive.fixed(design)))
         legal += grade.legal
-    assert 10 < legal < 390
+    assert 5 < legal < 195

@@ -19,6 +19,7 @@ from support.constraints import clocked, constrained, region
 from support.designs import assert_same, legal_actions, random_design
 from support.episodes import leftward, play, play_together, singles
 from support.paths import ROOT
+from support.shortcuts import skip_pictures
 
 DESIGN, EASY, HARD = "Floorplan/Design-v0", "Floorplan/Easy-v0", "Floorplan/Hard-v0"
 CORNER = constrained(regions=[region("corner", [(20, 20, 20, 20)], "A", "B")])
@@ -46,7 +47,7 @@ def task_of(seed, rng):
     return {"id": DESIGN, "design": design, "grid": 12}
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_the_return_and_the_info_are_those_of_the_verdict(seed):
     rng = np.random.default_rng(seed)
     objective = ("score", "hpwl", "proxy", "timing")[seed % 4]
@@ -158,7 +159,8 @@ def test_a_placer_cannot_loosen_the_intent_that_it_is_judged_by():
 
 
 @pytest.mark.parametrize("task", ["easy", "easy:3"])
-def test_a_run_names_its_intent_and_resumes_only_under_it(task, folder):
+def test_a_run_names_its_intent_and_resumes_only_under_it(task, folder, monkeypatch):
+    skip_pictures(monkeypatch)
     from floorplan_agents.training import train
 
     options = {"steps": 64, "envs": 8, "objective": "timing"}

@@ -410,14 +410,6 @@ def test_a_placement_may_have_new_cells_and_other_units():
         assert fe.load_placement("soc.def", design).macros[RAM0] == fe.Position(14, 10)
 
 
-def test_ariane(data):
-    chip = read_chip(data / "lefdef" / "ct-ariane" / "ariane.def.gz")
-    counts = len(chip.frame.macros), len(chip.cells.areas), len(chip.wires.degrees)
-    assert (counts, len(chip.frame.terminals)) == ((133, 82_821, 85_193), 1_231)
-    assert chip.frame.die == fe.Die(356.535, 356.64)
-    assert {macro.orientations for macro in chip.frame.macros} == {FLIPS}
-
-
 def test_ariane_with_halos_and_no_technology(data):
     path = data / "lefdef" / "tilos-ng45" / "ariane133_fp_placed_macros.def"
     design = fe.load_design(path)

@@ -11,10 +11,11 @@ import klayout.db
 import lefdef
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import floorplan_env as fe
+from floorplan_env.model.design import source_of
 from floorplan_env.model.geometry import geometry, pin_positions
 from support.lefdef_sample import (
     ALL,
@@ -41,7 +42,7 @@ LEGAL = {
 TURNS = {"R0": 0, "R90": 1, "R180": 2, "R270": 3, "MX": 4, "MXR90": 5, "MY": 6, "MYR90": 7}
 
 
-def instances(path, lefs, units=1000):
+def instances(path, lefs, units=1000, only=None):
     """By name without escapes: the outline, the turn, and the middle of each pin, in microns."""
     options, layout = klayout.db.LoadLayoutOptions(), klayout.db.Layout()
     config = options.lefdef_config
@@ -51,8 +52,9 @@ def instances(path, lefs, units=1000):
     layout.read(str(path), options)
     outline = next(i for i in layout.layer_indexes() if layout.get_info(i).name == "OUTLINE")
     top, shapes, found = max(layout.top_cells(), key=lambda c: c.child_instances()), {}, {}
+    wanted = only and set(map(bare, only))
     for instance in top.each_inst():
-        if (name := instance.property("name")) is None:
+        if (name := instance.property("name")) is None or (wanted and bare(name) not in wanted):
             continue
         cell, move = instance.cell, instance.dcplx_trans
         if cell.name not in shapes:
@@ -190,6 +192,7 @@ coordinates = st.integers(-2_000, 22_000).map(lambda steps: steps / 200)
 positions = st.builds(fe.Position, coordinates, coordinates, st.sampled_from(ALL))
 
 
+@settings(max_examples=30)
 @given(st.fixed_dictionaries(dict.fromkeys(LEGAL, positions)), st.sampled_from(list(SAVED)))
 def test_any_placement_on_the_grid_comes_back(macros, form):
     write_sample(saved=SAVED[form])
@@ -199,6 +202,7 @@ def test_any_placement_on_the_grid_comes_back(macros, form):
     assert fe.load_placement("out.def", design).macros == placement.macros
 
 
+@settings(max_examples=30)
 @given(st.floats(0, 9), st.floats(20, 40), st.sampled_from(FLIPS), st.floats(0, 1))
 def test_touching_macros_off_the_grid_are_snapped_apart(x, y, orientation, halo):
     design = soc("SIZE 20 BY", "SIZE 20.003 BY", "HALO 1000 2000 3000 4000", "WEIGHT 1", halo=halo)
@@ -254,6 +258,7 @@ def test_hostile_names_stay_text():
     assert Path("out.tcl").read_text().count("# Fixed outside the core: ") == len(HOSTILE)
 
 
+@settings(max_examples=30)
 @given(st.lists(st.text(LETTERS | st.sampled_from('\\{}[]$" ;'), min_size=1), min_size=1))
 def test_any_name_reaches_tcl(names):
     macros = dict.fromkeys(names, fe.Position(0, 0))
@@ -268,11 +273,28 @@ def test_the_script_has_no_soft_blocks():
         fe.save_placement(fe.Placement(design, {"a": fe.Position(0, 0)}), "out.tcl")
 
 
+def assert_written_back(design, path, lef):
+    """As KLayout reads the result, and with every other line as it was."""
+    macros = {m.name: fe.Position(i, i / 2, ALL[i % 8]) for i, m in enumerate(design.macros)}
+    placement = fe.Placement(design, macros)
+    fe.save_placement(placement, "out.def")
+    seen = instances("out.def", [path.with_name(lef)], 2000, macros)
+    assert {name: seen[name][0] for name in outlines(placement)} == outlines(placement)
+    assert [seen[bare(name)][1] for name in macros] == [
+        (0, 1, 2, 3, 6, 5, 4, 7)[i % 8] for i in range(len(macros))
+    ]
+    before = (gzip.open if path.suffix == ".gz" else open)(path, "rb")
+    with before, Path("out.def").open("rb") as after:
+        changed = [
+            new.split()[1].decode() for old, new in zip(before, after, strict=True) if old != new
+        ]
+    assert changed == list(macros)
+
+
 @pytest.mark.filterwarnings("ignore:.*IO pins have no location")
 @pytest.mark.parametrize(
     ("name", "lef", "count"),
     [
-        ("ct-ariane/ariane.def.gz", "ariane.lef", 133),
         ("tilos-ng45/ariane133_fp_placed_macros.def", "fakeram45_256x16.lef", 133),
         ("openroad/macro_only.def", "macro_only.lef", 10),
         ("openroad/boundary_push1.def", "orientation_improve1.lef", 4),
@@ -282,21 +304,19 @@ def test_the_script_has_no_soft_blocks():
 def test_real_files(data, name, lef, count):
     path = data / "lefdef" / name
     design = fe.load_design(path, lef=path.with_name(lef), view="macros")
-    macros = {m.name: fe.Position(i, i / 2, ALL[i % 8]) for i, m in enumerate(design.macros)}
-    placement = fe.Placement(design, macros)
-    fe.save_placement(placement, "out.def")
-    seen = instances("out.def", [path.with_name(lef)], 2000)
-    assert len(macros) == count
-    assert {name: seen[name][0] for name in outlines(placement)} == outlines(placement)
-    assert [seen[bare(name)][1] for name in macros] == [
-        (0, 1, 2, 3, 6, 5, 4, 7)[i % 8] for i in range(count)
-    ]
-    before = (gzip.open if path.suffix == ".gz" else open)(path, "rb")
-    with before, Path("out.def").open("rb") as after:
-        changed = [
-            new.split()[1].decode() for old, new in zip(before, after, strict=True) if old != new
-        ]
-    assert changed == list(macros)
+    assert len(design.macros) == count
+    assert_written_back(design, path, lef)
+
+
+def test_ariane_with_its_cells(data):
+    path = data / "lefdef" / "ct-ariane" / "ariane.def.gz"
+    design = fe.load_design(path, view="macros")
+    netlist = source_of(design).netlist
+    counts = len(design.macros), len(netlist.cells.areas), len(netlist.wires.degrees)
+    assert (counts, len(design.terminals)) == ((133, 82_821, 85_193), 1_231)
+    assert design.die == fe.Die(356.535, 356.64)
+    assert {macro.orientations for macro in design.macros} == {FLIPS}
+    assert_written_back(design, path, "ariane.lef")
 
 
 def test_cells_that_stayed_while_macros_moved_do_not_place_the_clusters():

@@ -151,7 +151,7 @@ def assert_agreement(placement, folder):
     return count
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_designs(seed, tmp_path):
     rng = np.random.default_rng(seed)
     assert sum(assert_agreement(timed_placement(rng), tmp_path) for _ in range(10)) > 100

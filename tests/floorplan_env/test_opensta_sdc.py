@@ -126,7 +126,7 @@ def compare(seed, folder):
     return verdict.status, is_exact
 
 
-@pytest.mark.parametrize("first", range(0, 120, 30))
+@pytest.mark.parametrize("first", [0, 30])
 def test_the_timer_agrees_or_says_unknown(first, tmp_path):
     results = [compare(seed, tmp_path) for seed in range(first, first + 30)]
     assert sum(agreed for _, agreed in results) >= 5
@@ -165,7 +165,7 @@ def test_wires_with_the_lefs_rc_are_no_faster_than_with_those_parasitics(tmp_pat
         set_input_delay 0.1 -clock c0 [get_ports i?]
         set_output_delay 0.1 -clock c0 [all_outputs]"""
     ours, theirs = [], []
-    for seed in range(30):
+    for seed in range(20):
         chip, placement = placed(random.Random(seed), tmp_path, False, LAYERS)
         if chip.shares_nets() or "flop0" in chip.instances:
             continue

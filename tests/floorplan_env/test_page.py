@@ -5,6 +5,7 @@ import re
 import shutil
 import time
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pytest
@@ -30,7 +31,7 @@ def browser():
     if not (path := shutil.which("chromium")):
         pytest.skip("chromium is not on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
 
 
 @pytest.fixture(scope="module")
@@ -39,13 +40,27 @@ def url(browser):
         yield url
 
 
+@pytest.fixture(scope="module")
+def window(browser):
+    """One for each kind of device, as they are slow to open. The page keeps nothing across tabs."""
+
+    @cache
+    def window(**options):
+        context = browser.new_context(**options)
+        context.new_page()  # which keeps it open
+        return context
+
+    return window
+
+
 @pytest.fixture
-def tab(browser):
+def tab(window):
     """Opens a visitor's tab. Script errors and breaches of the content policy fail the test."""
     pages, faults = [], []
 
     def tab(width=1200, height=720, **options):
-        page = browser.new_page(viewport={"width": width, "height": height}, **options)
+        page = window(**options).new_page()
+        page.set_viewport_size({"width": width, "height": height})
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
         pages.append(page)
@@ -53,7 +68,7 @@ def tab(browser):
 
     yield tab
     for page in pages:
-        page.context.close()
+        page.close()
     assert faults == []
 
 
@@ -221,7 +236,8 @@ def test_heat_and_hints_are_the_engines(tab, url, name):
         const rows = heat.map((box) => [+box.rotate, box.y, box.x, box.score]);
         return JSON.stringify([rows, game.stuck, game.forecast]);
     }"""
-    while not game.done:
+
+    def compare():
         moves = [{"x": x, "y": y, "rotate": bool(turn)} for (x, y, turn), _ in game.played]
         rows, stuck, hinted = json.loads(page.evaluate(script, [first, moves]))
         assert stuck == game.info["dead_end"]
@@ -233,13 +249,17 @@ def test_heat_and_hints_are_the_engines(tab, url, name):
                 heat[turn, y, x] = score
             np.testing.assert_allclose(heat, scores, atol=1e-6)
             assert hinted == pytest.approx(np.nanmax(scores), abs=1e-6)
-        game.step(game.move_of(chance.choice(np.flatnonzero(mask))))
+
+    while not game.done:
+        if len(game.played) % 3 == 0 or game.info["dead_end"]:
+            compare()
+        game.step(game.move_of(chance.choice(np.flatnonzero(game.plane("action_mask")))))
     assert (game.parts.violations > 0) == name.startswith("expert")
 
 
 def test_the_address_names_the_design(tab, url, folder):
     seed = 2**64 - 1
-    page = opened(tab(permissions=["clipboard-read", "clipboard-write"]), f"{url}/?task=medium")
+    page = opened(tab(permissions=("clipboard-read", "clipboard-write")), f"{url}/?task=medium")
     press(page, "h Enter")
     page.get_by_label("Seed", exact=True).fill(str(seed))
     press(page, "Enter")
@@ -381,7 +401,7 @@ def test_a_game_in_the_history_entry_alone_opens(tab, url, storage):
     expect(page.locator("#result-hints")).to_have_text("2 hints")
 
 
-@pytest.mark.parametrize(("width", "height"), [(1200, 720), (700, 900), (360, 640)])
+@pytest.mark.parametrize(("width", "height"), [(1200, 720), (360, 640)])
 def test_a_double_click_acts_once(tab, url, width, height):
     page = opened(tab(width, height), url)
     for placed in (1, 2, 3):

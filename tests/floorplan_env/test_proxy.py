@@ -7,9 +7,10 @@ import floorplan_env as fe
 from floorplan_bench.leaderboard.plain import proxy as plain
 from support import clustered
 from support.designs import random_design, scattered
+from support.shortcuts import loaded_once
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(75))
 def test_the_kernel_agrees_with_plain_loops(seed):
     rng = np.random.default_rng(seed)
     placement = scattered(clustered.with_clusters(random_design(rng), rng), rng)
@@ -54,7 +55,7 @@ def test_a_design_without_nets_has_no_wirelength():
 
 def test_ariane_has_the_published_cost(data):
     folder = data / "ct" / "ariane133_ng45"
-    design = fe.load_design(folder / "netlist.pb.txt.gz")
+    design = loaded_once(folder / "netlist.pb.txt.gz")
     legalized, initial = (
         list(fe.proxy_cost(fe.load_placement(folder / name, design)).summary().values())
         for name in ("legalized.plc", "initial.plc")

@@ -24,20 +24,18 @@ def replayed(env, placement, **options):
 
 
 @pytest.mark.filterwarnings("ignore::floorplan_env.FloorplanWarning")
-@pytest.mark.parametrize(("action_mode", "order"), [("exact", "agent"), ("continuous", None)])
 @pytest.mark.parametrize(
     "name",
     ["gsrc:n30", "gsrc:n100-course-soft", "mcnc:ami33", "reduced:ibm01", "reduced:ariane133"],
 )
-def test_the_annealers_placement_of_a_real_design_replays_exactly(
-    name, action_mode, order, catalogue_data
-):
+def test_the_annealers_placement_of_a_real_design_replays_exactly(name, catalogue_data):
     placement = annealed(fe.load_design(name), "hpwl")
-    env = gym.make(DESIGN, design=placement.design, action_mode=action_mode, order=order)
-    env.reset()
-    info = replayed(env, placement)
-    assert info["legal"]
-    assert info["hpwl"] == pytest.approx(fe.grade(placement.design, placement).hpwl, rel=1e-9)
+    for action_mode, order in [("exact", "agent"), ("continuous", None)]:
+        env = gym.make(DESIGN, design=placement.design, action_mode=action_mode, order=order)
+        env.reset()
+        info = replayed(env, placement)
+        assert info["legal"]
+        assert info["hpwl"] == pytest.approx(fe.grade(placement.design, placement).hpwl, rel=1e-9)
 
 
 @pytest.mark.parametrize("action_mode", ["exact", "continuous"])

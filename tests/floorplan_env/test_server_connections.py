@@ -103,6 +103,7 @@ def test_more_stalled_connections_than_open_files_starve_nobody():
     script = (
         "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (128, 256));"
         "from floorplan_env.server import connections; connections.REQUEST_SECONDS = 3_600;"
+        "import sys, floorplan_env.server.app; assert 'gradio' not in sys.modules, 'slow start';"
         "from floorplan_cli import main; main()"
     )
     command = [sys.executable, "-c", script, "serve", "--port", "0", "--clients", "1"]
@@ -112,7 +113,7 @@ def test_more_stalled_connections_than_open_files_starve_nobody():
         url = server.stdout.readline().split()[-1]
         player = stack.enter_context(connected(url))
         assert "observation" in ask(player, "reset", {})
-        for _ in range(15):
+        for _ in range(10):
             for text in [*STALLED.values(), UPGRADE] * 6:
                 stack.enter_context(raw(url)).sendall(text)
             assert requests.get(url, timeout=60).status_code == 200

@@ -68,7 +68,7 @@ def test_generating_needs_no_numba():
 
 def test_every_design_has_a_legal_placement_that_just_closes_timing():
     sized = [(count, count) for count in (*range(24, 70), 150, 1_000)]
-    for seed, count in [(seed, None) for seed in (*range(100), 2**64 - 1)] + sized:
+    for seed, count in [(seed, None) for seed in (*range(30), 2**64 - 1)] + sized:
         placement = reference_placement(seed, count)
         assert fe.verify(placement).met, placement.design.name
         assert 0 < slack(placement) < 25

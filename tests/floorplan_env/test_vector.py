@@ -25,10 +25,11 @@ TASKS = [
 ]
 
 
-@pytest.mark.parametrize("batch", [{}, {"threads": 3, "copy": False}], ids=["plain", "threads"])
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize("task", TASKS)
-def test_a_batch_equals_single_environments(task, mode, batch):
+def test_a_batch_equals_single_environments(task, mode):
+    is_threaded = (TASKS.index(task) + list(AutoresetMode).index(mode)) % 2
+    batch = {"threads": 3, "copy": False} if is_threaded else {}
     ours = gym.make_vec(num_envs=5, autoreset_mode=mode, **task, **batch)
     theirs = singles(5, mode, **task)
     assert ours.metadata["autoreset_mode"] is mode

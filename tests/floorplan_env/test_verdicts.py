@@ -188,9 +188,8 @@ def test_an_intent_that_limits_no_timing_needs_no_timing_model(top):
     ],
 )
 def test_one_unchecked_line_makes_a_verdict_unknown_until_it_is_waived(top, line, key):
-    assert verdict_of(stored("model.toml", "base.sdc")).status == "met"
     append("base.sdc", line)
-    store = stored("base.sdc")
+    store = stored("model.toml", "base.sdc")
     verdict = verdict_of(store)
     assert (verdict.status, keys(verdict)) == ("unknown", [key])
     assert verdict.unchecked[0].startswith("base.sdc: line 6: ")

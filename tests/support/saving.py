@@ -1,5 +1,6 @@
 """Files as people save, edit and damage them."""
 
+import os
 import re
 import warnings
 
@@ -38,8 +39,9 @@ def refused(path, message):
 def silent_cuts(path, read):
     """What is lost by each cut of the file that changes `read()`, with no error or warning."""
     text, whole, lost = path.read_text(), read(), []
-    for length in range(len(text)):
-        path.write_text(text[:length])
+    path.write_text(text)
+    for length in reversed(range(len(text))):
+        os.truncate(path, len(text[:length].encode()))
         with warnings.catch_warnings(action="error", category=fe.FloorplanWarning):
             try:
                 if read() != whole:
@@ -47,4 +49,4 @@ def silent_cuts(path, read):
             except (fe.FloorplanError, fe.FloorplanWarning):
                 pass
     path.write_text(text)
-    return lost
+    return lost[::-1]
