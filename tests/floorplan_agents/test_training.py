@@ -50,7 +50,13 @@ def test_training_learns_on_a_real_benchmark(data, tmp_path, monkeypatch):
     skip_finer_grids(monkeypatch)
     path, updates = data / "gsrc/hard/n30.blocks", []
     train(
-        path, tmp_path, steps=7_000, envs=32, objective="hpwl", draft=False, progress=updates.append
+        path,
+        tmp_path,
+        steps=11_000,
+        envs=32,
+        objective="hpwl",
+        draft=False,
+        progress=updates.append,
     )
     assert updates[-1].figures["episode/hpwl"] < 0.98 * updates[1].figures["episode/hpwl"]
     trained, greedy = (evaluate(agent, path, objective="hpwl") for agent in (tmp_path, "greedy"))

@@ -204,7 +204,10 @@ def _merged(nets: Nets) -> Nets:
     drives = np.bincount(pin, np.diff(nets.net, prepend=-1) > 0, len(keys))
     offset = _means(pin, nets.offset, np.ones(len(pin)))
     kept = ((np.bincount(net, minlength=len(nets.weights)) > 1) & (nets.weights > 0))[net]
-    net, node, offset, drives = (column[kept] for column in (net, node, offset, drives))
+    net = net[kept]
+    node = node[kept]
+    offset = offset[kept]
+    drives = drives[kept]
 
     # Two sets of nodes have the same sum of random numbers only if they are equal.
     sums = np.zeros(len(nets.weights), np.uint64)
