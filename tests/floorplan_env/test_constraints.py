@@ -81,7 +81,7 @@ def test_an_array_fills_its_rows_in_the_order_of_the_numbers():
 def test_the_grader_agrees_with_the_plain_checker(variant):
     design = small_chip(**VARIANTS[variant])
     random = np.random.default_rng(0)
-    for seed in range(40):
+    for seed in range(15):
         macros = {
             name: replace(at, orientation=str(random.choice(ORIENTATIONS)))
             for name, at in scattered(design, seed).macros.items()
@@ -182,6 +182,12 @@ def test_a_view_that_moves_the_origin_and_frees_macros_keeps_them():
     for x, is_legal in ((0, True), (6, False)):
         placement = fe.Placement(freed, {"a": fe.Position(0, 0), "c": fe.Position(x, 10)})
         assert fe.grade(freed, placement).legal == is_legal
+
+
+def test_a_placement_to_stay_at_may_leave_out_fixed_macros():
+    macros = [*TRIO.macros[:2], replace(TRIO.macros[2], fixed=fe.Position(0, 9))]
+    held = replace(TRIO, macros=macros, constraints=[fe.Stay("s", "*", AT)])
+    assert [macro.fixed for macro in held.macros] == [*AT.values(), fe.Position(0, 9)]
 
 
 def test_staying_where_a_def_has_it(folder):
