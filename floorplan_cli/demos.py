@@ -12,6 +12,7 @@ from floorplan_cli.options import (
     TIER_NAMES,
     AgentName,
     Budget,
+    Draft,
     Json,
     Moves,
     Objective,
@@ -128,6 +129,7 @@ def demos(
             rich_help_panel=_ENVIRONMENT,
         ),
     ] = None,
+    draft: Draft = None,
     obs_keys: Annotated[
         str | None,
         Option(
@@ -166,6 +168,7 @@ def demos(
             order=order,
             orientations=orientations,
             grid=grid,
+            draft=draft,
             obs_keys=None if obs_keys is None else obs_keys.replace(",", " ").split(),
             nearest=nearest,
             progress=lambda done, total: bar.update(done / total, f"{done:,} of {total:,} seeds"),

@@ -99,6 +99,7 @@ def record_demos(
     order: str | None = None,
     orientations: str | None = None,
     grid: int | None = None,
+    draft: bool | None = None,
     obs_keys: Iterable[str] | None = None,
     nearest: bool = False,
     progress: Callable[[int, int], None] | None = None,
@@ -116,6 +117,7 @@ def record_demos(
       as `module:callable`, and are imported again by `recover_environment()`.
     - `action_mode`, `order`, `orientations`, `grid` and `obs_keys` are those of `Design-v1`. With
       the short list, the order is by default `"agent"`, as few placements fit any other.
+    - `draft` says whether a policy places against a draft, as for `as_placer`.
     - A placement that is illegal, or that no actions play, is skipped with a warning. With
       `nearest`, the nearest actions are stored instead if they end legally, and marked so.
     - Further keywords are those of `load_design`.
@@ -174,7 +176,7 @@ def record_demos(
     result = Demos(agent)
     with gym.make(spec) as env:
         _check_size(env, tasks.most_macros)
-        placer = _placer(agent, env, grid, order, orientations)
+        placer = _placer(agent, env, grid, order, orientations, draft)
         recorder = Recorder(env, writer, result, nearest)
         is_complete = False
         try:
@@ -234,6 +236,7 @@ def _placer(
     grid: int | None,
     order: str | None,
     orientations: str | None,
+    draft: bool | None,
 ) -> Placer:
     """A policy plays under the options that it is recorded in, as far as it can."""
     if isinstance(agent, Placer):
@@ -247,9 +250,10 @@ def _placer(
             grid=recorded.grid,
             order=recorded.order,
             orientations=recorded.orientations,
+            draft=draft,
         )
     own_order = order if order in ORDERS else None
-    return as_placer(agent, grid=grid, order=own_order, orientations=orientations)
+    return as_placer(agent, grid=grid, order=own_order, orientations=orientations, draft=draft)
 
 
 def _observation_bytes(env: gym.Env[Any, Any]) -> dict[str, int]:
