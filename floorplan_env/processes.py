@@ -28,6 +28,13 @@ Process = subprocess.Popen[bytes] | BaseProcess
 Reply = Callable[..., None]
 
 
+def cores() -> int:
+    """Those that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 class ProcessEnded(Exception):
     """The child ended, or was killed, before it answered. A negative `status` is a signal."""
 

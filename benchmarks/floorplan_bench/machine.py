@@ -1,6 +1,5 @@
 """What a figure was measured on."""
 
-import os
 import platform
 import re
 from functools import cache
@@ -8,12 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-
-def cores() -> int:
-    """Those that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+from floorplan_env.processes import cores
 
 
 @cache

@@ -1,13 +1,13 @@
 """How kernels are compiled and cached."""
 
 import ctypes
+import gc
 import hashlib
-import io
+import inspect
 import pickle
-import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
@@ -17,12 +17,16 @@ import numba
 import numpy as np
 from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils, event
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.extending import intrinsic, overload, register_jitable
+from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
 
 from floorplan_env.errors import warn
-from floorplan_env.files import read_checked, with_checksum
+from floorplan_env.kernels.compiler import Pipeline, compile_part
+from floorplan_env.kernels.disk_cache import CheckedCache
+from floorplan_env.kernels.progress import showing_progress
+from floorplan_env.kernels.references import passed_as
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.model import breaches, orientation, score
 
@@ -30,7 +34,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they run without Numba's reference counts, whose atomic
 # operations would cost more than a step and would make threads contend.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": Pipeline,
+}
 
 _LINK_SYMBOL = "floorplan_link"
 _LINK_ERRORS = (KeyboardInterrupt, RuntimeError)  # whose places `_link` gives for an address
@@ -42,56 +51,66 @@ signed = cast(Callable[[Any], int], np.int64)
 
 def kernel(function: F) -> F:
     """Let compiled code inline a function. To Python it stays what it was."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return _register(function, is_inlined=True)
 
 
 def subroutine(function: F) -> F:
     """A kernel that is compiled once and called. Inlining a large one only slows compiling."""
-    return cast(F, register_jitable(**_OPTIONS)(function))
+    return _register(function, is_inlined=False)
 
 
-def slicer(function: F) -> F:
-    """A kernel that returns part of an array, which Numba allows only with reference counts.
+def _register(function: F, is_inlined: bool) -> F:
+    def part(arguments: tuple[Any, ...]) -> Any:
+        return compile_part(function, arguments, is_inlined)
 
-    An entry's arrays have none, so it counts nothing.
-    """
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS | {"_nrt": True})(function))
+    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        compiled = part(signature.args)
+        context.add_linking_libs([compiled.library])
+        return context.call_internal(builder, compiled.fndesc, signature, values)
+
+    return _declare(function, lambda arguments: part(arguments).signature.return_type, call)
 
 
 def linked(result: Any, also: Iterable[ModuleType] = ()) -> Callable[[F], F]:
     """A kernel that is compiled by itself, and only once a running kernel first calls it.
 
-    Numba optimises a subroutine again with every function above it. So large code that few designs
-    need would otherwise slow the compiling of all. `result` is an example of what it returns.
+    So large code that few designs need does not slow the compiling of all. `result` is an example
+    of what it returns.
     """
 
     def register(function: F) -> F:
         _LINKED_SOURCES[function] = tuple(also)
-        returned = numba.typeof(result)
-
-        @intrinsic  # type: ignore[untyped-decorator]
-        def call(_: Any, arguments: Any) -> Any:
-            signature = returned(*map(types.unliteral, arguments))
-            return returned(types.Tuple(signature.args)), partial(_call_linked, function, signature)
-
-        @overload(function, jit_options=_OPTIONS | {"forceinline": True})  # type: ignore[untyped-decorator]
-        def typed(*arguments: Any) -> Any:
-            def run(*arguments: Any) -> Any:
-                return call(arguments)
-
-            return run
-
-        return function
+        return _declare(function, lambda _: numba.typeof(result), partial(_call_linked, function))
 
     return register
 
 
+def _declare(function: F, result_of: Callable[[Any], Any], call: Callable[..., Any]) -> F:
+    """Tell Numba what a function returns for the types of its arguments, and how to call it."""
+
+    class Template(AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, positional: Any, named: Any) -> Any:
+            parameters = inspect.signature(function)
+            given = parameters.bind(*positional, **named).arguments
+            arguments = tuple(
+                passed_as(given[name]) if name in given else numba.typeof(parameter.default)
+                for name, parameter in parameters.parameters.items()
+            )
+            return result_of(arguments)(*arguments).replace(pysig=parameters)
+
+    infer_global(function, types.Function(Template))
+    lower_builtin(function, types.VarArg(types.Any))(call)
+    return function
+
+
 def _call_linked(
-    function: Callable[..., Any], signature: Any, context: Any, builder: Any, _: Any, values: Any
+    function: Callable[..., Any], context: Any, builder: Any, signature: Any, values: Any
 ) -> Any:
     """Generate a call through a pointer, which `_link` fills at the first call."""
     module = builder.module
-    request = pickle.dumps((function, signature))
+    request = pickle.dumps((function, signature.return_type(*signature.args)))
     slot = cgutils.add_global_variable(module, cgutils.intp_t, module.get_unique_name("linked"))
     slot.linkage = "internal"
     slot.initializer = cgutils.intp_t(0)
@@ -112,7 +131,7 @@ def _call_linked(
         builder.inttoptr(builder.load(slot), kind.as_pointer()),
         signature.return_type,
         signature.args,
-        cgutils.unpack_tuple(builder, values[0]),
+        values,
     )
     with cgutils.if_unlikely(builder, status.is_error):
         context.call_conv.return_status_propagate(builder, status)
@@ -135,7 +154,8 @@ def _link(request: int, length: int) -> int:
 @cache  # which also keeps its machine code alive
 def _compile_linked(function: Callable[..., Any], signature: Any) -> Any:
     digest = _source_digest(Path(function.__code__.co_filename).parent, _LINKED_SOURCES[function])
-    return _dispatcher(function, signature, digest, _OPTIONS).overloads[signature.args]
+    options = _OPTIONS | {"no_cpython_wrapper": True}
+    return _dispatcher(function, signature, digest, options).overloads[signature.args]
 
 
 binding.add_symbol(_LINK_SYMBOL, ctypes.cast(_link, ctypes.c_void_p).value)
@@ -177,7 +197,9 @@ def compile_entry(
         short_loops()
         function(a, b, c, d, e)
 
-    entry.__qualname__ = function.__qualname__  # which names its cache files
+    entry.__module__ = function.__module__
+    entry.__name__ = function.__name__
+    entry.__qualname__ = f"{function.__module__}.{function.__name__}"  # names its cache files
     return compile_cached(entry, examples, **_OPTIONS)
 
 
@@ -199,11 +221,17 @@ def _dispatcher(
 ) -> Any:
     """One that holds the function compiled for a signature. A new `digest` empties its cache."""
     dispatcher = numba.njit(nogil=True, **options)(function)
-    try:
-        dispatcher._cache = CheckedCache(function, digest)
-    except RuntimeError:
-        warn("no folder for compiled kernels is writable; set NUMBA_CACHE_DIR to compile only once")
-    with event.install_listener("numba:compile", _Announcer()):
+    with ExitStack() as stack:
+        stack.enter_context(global_compiler_lock)
+        stack.enter_context(_without_garbage_collection())
+        stack.enter_context(showing_progress(function))
+        try:
+            dispatcher._cache = CheckedCache(function, digest, stack)
+        except RuntimeError:
+            warn(
+                "no folder for compiled kernels is writable; "
+                "set NUMBA_CACHE_DIR to compile only once"
+            )
         dispatcher.compile(signature)
     return dispatcher
 
@@ -214,57 +242,13 @@ def _source_digest(folder: Path, also: Iterable[ModuleType]) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    said = False
-
-    def on_start(self, _: Any) -> None:
-        if not _Announcer.said:
-            _Announcer.said = True
-            message = (
-                "Compiling floorplan kernels for this machine; later runs load them from disk."
-            )
-            print(message, file=sys.stderr, flush=True)
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-class CheckedCache(FunctionCache):  # type: ignore[misc]
-    """Numba's disk cache with a checksum on each file, so that a damaged one is compiled again.
-
-    Numba trusts its files: a damaged index raises on every run, and damaged machine code is run.
-    """
-
-    def __init__(self, function: Callable[..., None], digest: str = "") -> None:
-        super().__init__(function)
-        stamp = self._impl.locator.get_source_stamp(), digest
-        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        try:
-            super().save_overload(sig, data)
-        except OSError as error:
-            warn(
-                f"{self.cache_path}: a compiled kernel is not kept: {error.strerror}; "
-                "set NUMBA_CACHE_DIR to compile only once"
-            )
-
-
-class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
-    """The checksum comes last, where unpickling passes over it."""
-
-    def _load_index(self) -> Any:
-        try:
-            return super()._load_index() if read_checked(Path(self._index_path)) else {}
-        except (AttributeError, ImportError):  # it names an argument's class that has since moved
-            return {}
-
-    def _load_data(self, name: str) -> Any:
-        return super()._load_data(name) if read_checked(Path(self._data_path(name))) else None
-
-    @contextmanager
-    def _open_for_write(self, filepath: str) -> Iterator[io.BytesIO]:
-        content = io.BytesIO()
-        yield content
-        with super()._open_for_write(filepath) as stream:
-            stream.write(with_checksum(content.getvalue()))
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """The compiler keeps most of the many objects that it makes, so searching them is in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -13,7 +13,6 @@ from floorplan_env.limits import LARGEST, SMALLEST
 from floorplan_env.model.design import cached_on, pin_table
 from floorplan_env.model.geometry import Floats, geometry, net_boxes
 from floorplan_env.model.placement import on_design
-from planner_wrapper.goals.metrics import goal_metrics
 from planner_wrapper.goals.resolved import EvaluatedPlacement
 from planner_wrapper.options.contract import Call, Outcome, Situation
 from planner_wrapper.options.costs import SLOWEST_WORK_SEC
@@ -82,24 +81,9 @@ def load_kernels_for(design: fe.Design) -> None:
 
 @cache
 def _load_kernels(clustered: bool) -> None:
-    """Load each kernel by running it on a design of two macros."""
-    from floorplan_agents import as_placer, load_agent
-    from floorplan_agents.anneal import AnnealPlacer
-    from floorplan_agents.repair import compact, legalise
+    from planner_wrapper.options.warm_up import load_placing_kernels  # Numba is slow to load
 
-    clusters = (fe.Cluster("c", 1, 1),) * clustered
-    macros = fe.Macro("a", 2, 1), fe.Macro("b", 1, 2)
-    net = fe.Net(tuple(fe.Pin(body.name) for body in macros + clusters))
-    design = fe.Design("sample", fe.Die(8, 8), macros, (net,), clusters=clusters)
-    policy = as_placer(load_agent("pretrained"), draft=False)
-    policy.place(design, objective="score", seconds=None, seed=0)
-    start = as_placer(load_agent("greedy")).place(design, objective="timing", seconds=None, seed=0)
-    stacked = fe.Placement(design, dict.fromkeys("ab", fe.Position(3, 3)), start.clusters)
-    goal_metrics(compact(legalise(stacked)))
-    legalise(stacked, seconds=SMALLEST)  # with no time to search, it packs on a skyline
-    for objective in ("area", "timing"):
-        AnnealPlacer(moves=100).place(design, objective=objective, start=start)
-    AnnealPlacer(moves=100).place(design, objective="tidy")
+    load_placing_kernels(clustered)
 
 
 def movable(design: fe.Design) -> list[str]:

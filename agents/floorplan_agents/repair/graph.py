@@ -66,11 +66,12 @@ def graph_of(board: Board, axis: int, *, shallow_only: bool = False) -> Constrai
         gap=board.gap,
         shallow_only=shallow_only,
     )
+    lane_of = line.padded["low"].argsort().argsort() // LANE  # a sort is slow to compile
     pairs = np.empty((0, 2), np.int64)
     count = np.array([4 * len(order)])  # a guess, which `_link` corrects
     while count[0] > len(pairs):
         pairs = np.empty((2 * count[0], 2), np.int64)
-        run_kernel(_link, line, pairs, count, allocates=True)
+        run_kernel(_link, line, lane_of, pairs, count, allocates=True)
     before, after = order[pairs[: count[0]]].T
     halos = board.halo[axis + 2, before] + board.halo[axis, after]
     length = size[before] + halos * (np.maximum(before, after) < board.macros)
@@ -147,14 +148,13 @@ def _parts(line: Line, i: int, k: int, j: int) -> bool:
 
 
 @register_jitable  # type: ignore[untyped-decorator]
-def _lanes(starts: Floats, ends: Floats) -> tuple[Ints, Ints, Ints]:
-    """Cut the die into lanes along the axis, and give each rectangle to the one that it starts in.
+def _lanes(starts: Floats, ends: Floats, lane_of: Ints) -> tuple[Ints, Ints]:
+    """The die is cut into lanes along the axis, and a rectangle belongs to the one it starts in.
 
     A lane lists, in order, all that one of its own can meet. The result is those lists end to end,
-    where each begins, and each rectangle's lane.
+    and where each begins.
     """
     lanes = 1 + len(starts) // LANE
-    lane_of = np.argsort(np.argsort(starts)) // LANE
     low = np.full(lanes, np.inf)
     high = np.full(lanes, -np.inf)
     for i in range(len(starts)):
@@ -168,15 +168,15 @@ def _lanes(starts: Floats, ends: Floats) -> tuple[Ints, Ints, Ints]:
             listed[count] = j
             count += (starts[j] < high[lane]) & (ends[j] > low[lane])
         firsts[lane + 1] = count
-    return listed, firsts, lane_of
+    return listed, firsts
 
 
-def _link(line: Line, pairs: Ints, total: Ints) -> None:
+def _link(line: Line, lane_of: Ints, pairs: Ints, total: Ints) -> None:
     """List the pairs that meet, but for those that a path of two edges already orders."""
     moves = line.moves
     count = 0
     nearest = np.empty(len(moves), np.int64)
-    listed, firsts, lane_of = _lanes(line.padded["low"].copy(), line.padded["high"].copy())
+    listed, firsts = _lanes(line.padded["low"].copy(), line.padded["high"].copy(), lane_of)
     for i in range(len(moves)):
         found = 0
         lane = listed[firsts[lane_of[i]] : firsts[lane_of[i] + 1]]

@@ -9,10 +9,9 @@ from threading import Thread
 from typing import TypeVar
 from weakref import WeakSet
 
-from floorplan_bench import machine
 from floorplan_env.errors import InputError, needs_extra, warn
 from floorplan_env.limits import checked_int
-from floorplan_env.processes import Program
+from floorplan_env.processes import Program, cores
 
 T = TypeVar("T")
 
@@ -48,9 +47,7 @@ def workers(jobs: int | None, scheduler: str | None) -> Iterator[Executor]:
         with _cluster(scheduler) as executor:
             yield executor
         return
-    pool = ThreadPoolExecutor(
-        machine.cores() if jobs is None else checked_int("jobs", jobs, 1, 4_096)
-    )
+    pool = ThreadPoolExecutor(cores() if jobs is None else checked_int("jobs", jobs, 1, 4_096))
     try:
         yield pool
     finally:

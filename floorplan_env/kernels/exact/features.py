@@ -9,7 +9,7 @@ from floorplan_env.kernels.exact import moves, space
 from floorplan_env.kernels.exact.records import PIECES, SPANS, Canvas, ExactScratch, Pose, Rect
 from floorplan_env.kernels.exact.short_list import UPRIGHT
 from floorplan_env.kernels.exact.space import NOWHERE, U, set_box
-from floorplan_env.kernels.jit import kernel, signed, slicer, subroutine
+from floorplan_env.kernels.jit import kernel, signed, subroutine
 from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import (
     LANES,
@@ -119,7 +119,7 @@ def _apart(edges: Rect, box: Rect) -> float:
     )
 
 
-@slicer
+@kernel
 def _obstacles_near(
     canvas: Canvas, slot: Record, entries: Array, reach: float, out: Array
 ) -> Array:

@@ -16,7 +16,7 @@ from floorplan_env.kernels.exact.records import (
 )
 from floorplan_env.kernels.exact.space import SLACK, U
 from floorplan_env.kernels.exact.wiring import NETS_ONLY, X, Y, cost_at
-from floorplan_env.kernels.jit import kernel, signed, slicer, subroutine
+from floorplan_env.kernels.jit import kernel, signed, subroutine
 from floorplan_env.kernels.observation import write_progress
 from floorplan_env.kernels.records import CURRENT, PROGRESS, ROW, Array, Record
 from floorplan_env.kernels.simd import short_loops
@@ -26,7 +26,7 @@ PULL_COLUMNS = 3  # of `terminal_pull`: the share of weight, x and y
 ACTION_COLUMNS = 4  # of an exact action in `candidate_actions`: x, y, orientation and aspect
 
 
-@slicer
+@kernel
 def part(out: Array, e: int, size: int) -> Array:
     """Environment `e`'s part of a flat observation. It is empty if that is not asked for."""
     return out[e * size : (e + 1) * size]

@@ -13,7 +13,7 @@ from floorplan_env.kernels.exact.moves import clamp
 from floorplan_env.kernels.exact.records import SPANS, Canvas, ExactScratch, Pose, Rect
 from floorplan_env.kernels.exact.space import U
 from floorplan_env.kernels.exact.wiring import NETS_ONLY, WITH_PULL, Profiles, X, Y, cost_at
-from floorplan_env.kernels.jit import kernel, signed, slicer, subroutine
+from floorplan_env.kernels.jit import kernel, signed, subroutine
 from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import low_zeros, short_loops
 from floorplan_env.kernels.wires import X_NEGATED, Y_NEGATED, oriented_size
@@ -193,7 +193,7 @@ def _least_cost(family: Family, axis: FamilyAxis, first: float, last: float) -> 
     return least
 
 
-@slicer
+@kernel
 def _stops(family: Family, axis: FamilyAxis, first: float, last: float, stops: Array) -> Array:
     """A span's ends, and the lines between them."""
     short_loops()

@@ -18,7 +18,7 @@ from floorplan_env.kernels.exact.records import (
     Pose,
     Rect,
 )
-from floorplan_env.kernels.jit import kernel, linked, signed, slicer, subroutine
+from floorplan_env.kernels.jit import kernel, linked, signed, subroutine
 from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import short_loops
 from floorplan_env.kernels.wires import oriented_box, oriented_size
@@ -210,7 +210,7 @@ def halo_of(slot: Record, orientation: int) -> Rect:
     return Rect(*oriented_box(halo, orientation))
 
 
-@slicer
+@kernel
 def rooms_of(canvas: Canvas, slot: Record, orientation: int) -> Array:
     zone = canvas.zones[slot.zone + U(orientation)]
     return canvas.boxes[zone.first : zone.stop]
@@ -272,7 +272,7 @@ def find_spans(
     return kept
 
 
-@slicer
+@kernel
 def spans_in(canvas: Canvas, slot: Record, room: Record, pose: Pose, spans: Array) -> Array:
     width, height = oriented_size(pose, pose.orientation)
     spare = min(room.right - room.left - width, room.top - room.bottom - height)
