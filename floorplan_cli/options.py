@@ -86,16 +86,16 @@ Terms = Annotated[
 ]
 PLACEMENT = Argument(
     metavar="PLACEMENT",
-    help="A .def, .plc, .pl, .json, .floorplan, .rpt or .out file, or one of the catalogue's, such "
-    "as ct:ariane133/legalized.plc.",
+    help="A .def, .plc, .pl, .json, .floorset.json, .floorplan, .rpt or .out file, or one of the "
+    "catalogue's, such as ct:ariane133/legalized.plc.",
     show_default=False,
 )
 Outputs = Annotated[
     list[Path] | None,
     Option(
         "--out",
-        help="A placement to write (.def, .def.gz, .tcl, .plc, .pl, .json) or a picture of it "
-        "(.png, .svg, .gif). Repeat it for several.",
+        help="A placement to write (.def, .def.gz, .tcl, .plc, .pl, .json, .floorset.json) or a "
+        "picture of it (.png, .svg, .gif). Repeat it for several.",
     ),
 ]
 Only = Annotated[

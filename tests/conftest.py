@@ -4,9 +4,11 @@ import os
 import shlex
 import signal
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
+import typer.main
 from hypothesis import HealthCheck, settings
 
 from floorplan_cli import main
@@ -25,6 +27,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+_get_command = cache(typer.main.get_command)  # else each call builds the parsers of all commands
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -80,6 +84,7 @@ def brief_turns(monkeypatch):
 @pytest.fixture
 def call(folder, monkeypatch, capsys):
     """Run a `floorplan` command in this process, for its status and both outputs."""
+    monkeypatch.setattr(typer.main, "get_command", _get_command)
 
     def call(arguments):
         monkeypatch.setattr(sys, "argv", ["floorplan", *shlex.split(arguments)])

@@ -56,7 +56,7 @@ def test_best_known_scores_are_the_product_s(name):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in NAMES if name not in ("planning", "chips", "maskplace")]
+    "name", [name for name in NAMES if name not in ("planning", "chips", "maskplace", "floorset")]
 )
 def test_committed_baselines_verify(name, request, monkeypatch):
     if name not in GENERATED:
@@ -67,6 +67,26 @@ def test_committed_baselines_verify(name, request, monkeypatch):
         assert result.its_suite().has_cases_of(suite_named(name))
         assert verify(result).faults == []
         assert result.budget.seconds == result.its_suite().seconds
+
+
+def test_the_baselines_of_floorset_verify_on_the_cases_that_are_here(data, catalogue_data):
+    suite = suite_named("floorset")
+    here = {problem.name for problem in suite.problems if (data / problem.variant).exists()}
+    assert len(here) >= 11
+    results = [read_result(path) for path in FOLDER.glob("baselines/floorset/*.json.gz")]
+    assert {result.agent for result in results} >= {"anneal", "greedy", "pretrained"}
+    for result in results:
+        assert [entry.key for entry in result.cases] == list(suite.cases)
+        cases = [entry for entry in result.cases if entry.design in here]
+        checked = verify(result.model_copy(update={"cases": cases}))
+        assert len(checked.faults) == len(suite.cases) - len(here)
+        assert all(fault.endswith("is missing") for fault in checked.faults)
+
+    flattered = cases[0].model_copy(update={"floorset": 0.99})
+    assert (
+        "claims floorset 0.99"
+        in verify(result.model_copy(update={"cases": [flattered]})).faults[-1]
+    )
 
 
 def test_the_baselines_of_chips_verify_and_the_model_is_near_their_real_figures(catalogue_data):

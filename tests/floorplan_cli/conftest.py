@@ -1,15 +1,4 @@
-from functools import cache
-
 import pytest
-import typer.main
-
-_get_command = cache(typer.main.get_command)
-
-
-@pytest.fixture(autouse=True)
-def _one_parser(monkeypatch):
-    """Typer would build the parsers of all commands again for each call."""
-    monkeypatch.setattr(typer.main, "get_command", _get_command)
 
 
 @pytest.fixture

@@ -85,6 +85,24 @@ PUBLISHED = {
         )
     ],
     "maskplace": list(_on_ispd()),
+    "floorset": [
+        Published(
+            "Best beta entry",
+            "an entrant's copy of the contest's table, in the repository "
+            "TheNordra/iccad2026contest_floorset, commit c3de419",
+            "the contest's 100 hidden cases, and not these 81, without the time factor; 111 s in "
+            "all, on another machine",
+            {},
+            1.0845,
+        ),
+        Published(
+            "Intel's layouts",
+            "the labels in the repository IntelLabs/FloorSet, commit a01137f",
+            "these 81 cases; they are the reference, so they pay only for soft rules",
+            {},
+            1.1067,
+        ),
+    ],
     "proxy": [
         Published(
             "Supplied placement",

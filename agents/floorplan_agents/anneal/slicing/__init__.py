@@ -20,8 +20,8 @@ def slice_floorplan(start: Placement, movable: set[str], pool: ChainPool) -> Pla
     searches = [SlicingSearch(problem, random) for random in pool.randoms()]
 
     def note() -> str:
-        best = min(searches, key=lambda search: search.rank)
-        return "nothing legal yet" if best.rank.overflowing else "legal"
+        best = min(search.rank for search in searches)
+        return "nothing legal yet" if best.overflowing else f"soft rules missed: {best.violations}"
 
     pool.run([partial(search.run, pool.stop) for search in searches], note)
     return problem.placement(min(searches, key=lambda search: search.rank).best)

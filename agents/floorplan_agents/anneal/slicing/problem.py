@@ -17,6 +17,7 @@ from floorplan_env import Design, Placement, Position
 from floorplan_env.contest import contest_of, side_bits
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.records import Array
+from floorplan_env.kernels.simd import LANES
 from floorplan_env.model.contest import AREA_TOLERANCE
 from floorplan_env.model.design import node_names, pin_table
 from floorplan_env.model.geometry import Floats, geometry
@@ -25,7 +26,6 @@ from floorplan_env.timing.limits import is_limited
 MOST_BLOCKS = 2_000  # the table of wires grows as their square
 SIDE_BITS = 18  # the floorplan is about 2 ** 18 units wide, which float32 holds with room to spare
 AREA_MARGIN = 1e-5  # of a block's area: by which it stays within the tolerance
-LANES = 32  # rows of the table of wires are padded to a multiple of this
 TABLE_ENTRIES = 48  # for each block's wires to pins
 PARTNERS = 16  # in each block's sample
 HARD_PADDING = 12.0  # a hard block's first claim on spare area, in mean blocks' areas
@@ -61,7 +61,7 @@ class SlicingProblem:
 
         self.extent = np.array([design.die.width, design.die.height]) / self.unit
         self.table_step = self.extent.max() / (TABLE_ENTRIES - 3)
-        self.weights, self.pins = self._wires()
+        self._tabulate_wires()
         self.partners = self._partners(groups)
 
     def _describe_blocks(self) -> list[list[int]]:
@@ -124,7 +124,7 @@ class SlicingProblem:
         leaves["x0"], leaves["y0"] = np.where(stays, low, 0.0).T
         leaves["x1"], leaves["y1"] = np.where(stays, high, 0.0).T
 
-    def _wires(self) -> tuple[Array, Array]:
+    def _tabulate_wires(self) -> None:
         """The weights between blocks, and each block's table of its length of wire to pins."""
         table = pin_table(self.start.design)
         first, second = np.sort(table.node.reshape(-1, 2), axis=1).T
@@ -140,7 +140,8 @@ class SlicingProblem:
         np.add.at(pins, first[pinned], table.weights[pinned, None, None] * lengths)
         self.block_weight = float(table.weights[joins].sum())
         self.pin_weight = float(table.weights[pinned].sum())
-        return weights, pins.astype(np.float32)
+        self.weights = weights
+        self.pins = pins.astype(np.float32)
 
     def _partners(self, groups: list[list[int]]) -> Array:
         """Half of a sample is from the block's abutting group, if it has one."""

@@ -60,6 +60,7 @@ _run_round = LazyKernel(run_round, also=[rng])
 class SlicingRank(NamedTuple):
     overflowing: float  # blocks that do not fit
     cost: float
+    violations: int = 0
 
 
 class SlicingSearch:
@@ -113,8 +114,9 @@ class _Chain:
             groups=problem.groups.copy(),
             members=problem.members.copy(),
             partners=problem.partners,
-            weights=problem.weights,
-            centres=np.zeros((2, problem.weights.shape[1]), np.float32),
+            weights=problem.weights.ravel(),
+            xs=np.zeros(problem.weights.shape[1], np.float32),
+            ys=np.zeros(problem.weights.shape[1], np.float32),
             pins=problem.pins,
             lists=np.zeros((STAMPS + 1, len(nodes) + 1), np.int64),
             gaps=np.zeros(len(problem.members), np.float32),
@@ -186,8 +188,9 @@ class _Chain:
 
     @property
     def rank(self) -> SlicingRank:
-        overflowing = 0 if self.has_best else int(self._status["overflowing"])
-        return SlicingRank(overflowing, float(self._status["best_cost"]))
+        status = self._status
+        overflowing = 0 if self.has_best else int(status["overflowing"])
+        return SlicingRank(overflowing, float(status["best_cost"]), int(status["best_violations"]))
 
     @property
     def best(self) -> Floats:

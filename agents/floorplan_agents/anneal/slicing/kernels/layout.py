@@ -1,7 +1,6 @@
 """From a slicing tree to its floorplan and its cost, working only where a move changed the tree."""
 
 import numpy as np
-from numba.extending import register_jitable
 
 from floorplan_agents.anneal.slicing.kernels.slicing_records import (
     BOTTOM,
@@ -21,10 +20,10 @@ from floorplan_agents.anneal.slicing.kernels.slicing_records import (
 )
 from floorplan_env.kernels.jit import kernel, signed, subroutine
 from floorplan_env.kernels.records import Array, Record
+from floorplan_env.kernels.simd import LANES, load, maximum, splat, total
 
 F = np.float32
 U = np.uint64
-summing = register_jitable(fastmath=True, _nrt=False, error_model="numpy", forceinline=True)
 
 
 @kernel
@@ -219,7 +218,7 @@ def _span(status: Record, state: Slicing, group: Record) -> None:
     gaps = state.gaps
     for k in range(group.first, group.stop):
         gaps[U(k)] = np.inf
-    total = 0.0
+    length = 0.0
     breaks = 0
     for done in range(group.first, group.stop - 1):
         a = state.nodes[members[U(done)]]
@@ -230,12 +229,12 @@ def _span(status: Record, state: Slicing, group: Record) -> None:
             gaps[U(k)] = gap
             nearest = k if gap < least else nearest
             least = min(least, gap)
-        total += least
+        length += least
         breaks += least > 0
         gaps[U(nearest)] = gaps[U(done + 1)]
         members[U(nearest)], members[U(done + 1)] = members[U(done + 1)], members[U(nearest)]
     group.trial_breaks = breaks
-    group.trial_cost = group.weight * (status.per_miss * breaks + status.per_gap * total)
+    group.trial_cost = group.weight * (status.per_miss * breaks + status.per_gap * length)
 
 
 @kernel
@@ -254,14 +253,14 @@ def rewire(status: Record, state: Slicing) -> float:
     for k in range(status.moved):
         i = U(state.lists[MOVED, U(k)])
         x, y = centre(state.nodes[i])
-        old_x = state.centres[0, i]
-        old_y = state.centres[1, i]
+        old_x = state.xs[i]
+        old_y = state.ys[i]
         if x != old_x or y != old_y:
-            rise += _wire_rise(state.weights, state.centres, i, x, y)
+            rise += _wire_rise(state, i, x, y)
             rise += _to_pins(status, state.pins, i, x, y)
             rise -= _to_pins(status, state.pins, i, old_x, old_y)
-            state.centres[0, i] = x
-            state.centres[1, i] = y
+            state.xs[i] = x
+            state.ys[i] = y
     return rise
 
 
@@ -270,15 +269,20 @@ def centre(node: Record) -> tuple[float, float]:
     return (node.x0 + node.x1) * F(0.5), (node.y0 + node.y1) * F(0.5)
 
 
-@summing
-def _wire_rise(weights: Array, centres: Array, i: int, x: float, y: float) -> float:
-    old_x = centres[0, i]
-    old_y = centres[1, i]
-    rise = F(0)
-    for j in range(U(weights.shape[1])):
-        new = abs(x - centres[0, j]) + abs(y - centres[1, j])
-        rise += weights[i, j] * (new - abs(old_x - centres[0, j]) - abs(old_y - centres[1, j]))
-    return rise  # type: ignore[return-value]
+@kernel
+def _wire_rise(state: Slicing, i: int, x: float, y: float) -> float:
+    """By |a - x| = 2 max(a, x) - a - x, for each other block's coordinate a."""
+    old_x = state.xs[i]
+    old_y = state.ys[i]
+    shift = (x - old_x + y - old_y) * F(0.5)
+    rise = splat(F(0))
+    row = signed(i) * len(state.xs)
+    for j in range(0, len(state.xs), LANES):
+        xs = load(state.xs, j)
+        ys = load(state.ys, j)
+        change = (maximum(xs, x) - maximum(xs, old_x)) + (maximum(ys, y) - maximum(ys, old_y))
+        rise = rise + (change - shift) * load(state.weights, row + j)
+    return 2.0 * total(rise)
 
 
 @kernel

@@ -58,7 +58,7 @@ def _judge(status: Record, state: Slicing, allowed: float) -> None:
                 return
             for k in range(status.moved):
                 i = U(state.lists[MOVED, U(k)])
-                state.centres[0, i], state.centres[1, i] = centre(state.kept[i])
+                state.xs[i], state.ys[i] = centre(state.kept[i])
     _undo(status, state)
 
 
@@ -83,6 +83,7 @@ def _keep(status: Record, state: Slicing) -> None:
     cost += status.per_violation * status.violations
     if status.overflowing == 0 and cost < status.best_cost:
         status.best_cost = cost
+        status.best_violations = status.violations
         for i in range(status.blocks):
             state.best[i, 0] = state.nodes[i].x0
             state.best[i, 1] = state.nodes[i].y0

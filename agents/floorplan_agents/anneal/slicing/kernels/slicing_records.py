@@ -37,7 +37,7 @@ STATUS = record(
     f8="temperature cooling per_wire per_overflow per_violation per_miss per_gap per_area "
     "per_aspect most_aspect free_area reach block_side table_start table_step least_padding "
     "least_overflow wire outline_cost best_cost",
-    i8="blocks moves touched moved stamp overflowing violations",
+    i8="blocks moves touched moved stamp overflowing violations best_violations",
     u8="random",
     bool="relays_all",
 )
@@ -58,8 +58,9 @@ class Slicing(NamedTuple):
     groups: Array  # those that abut, and then those of twins
     members: Array
     partners: Array  # for each block, a sample of others, in proportion to their wires' weights
-    weights: Array  # (blocks, blocks)
-    centres: Array  # (2, blocks)
+    weights: Array  # a row for each block, as long as `xs`
+    xs: Array  # the blocks' centres, padded to whole vectors
+    ys: Array
     pins: Array  # (blocks, entries, 2): the length of a block's wires to pins, by its x and y
     lists: Array
     gaps: Array  # scratch, for the members of a group
