@@ -82,8 +82,8 @@ class SlicingProblem:
         areas = np.array([macro.area for macro in design.macros]) / self.unit**2
         least = np.ceil(areas * (1 - AREA_TOLERANCE + AREA_MARGIN))
         blocks["most_area"] = areas * (1 + AREA_TOLERANCE - AREA_MARGIN)
-        for group in contest.same_shape:
-            for twins in self._share_shapes([places[name] for name in group], least):
+        for names in contest.same_shape:
+            for twins in self._share_shapes([places[name] for name in names], least):
                 blocks["twins"][twins] = len(groups)
                 groups.append(twins)
 

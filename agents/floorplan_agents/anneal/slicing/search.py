@@ -202,7 +202,7 @@ class _Chain:
         stays = self._state.blocks["kind"] == PREPLACED
         depth = np.minimum(corners[:, None, 2:], corners[stays, 2:])
         depth -= np.maximum(corners[:, None, :2], corners[stays, :2])
-        is_lost = (leaves["overflow"] > 0) | (depth > 0).all(axis=2).any(axis=1)
+        is_lost = (leaves["overflow"] > 0) | (depth.min(axis=2) > 0).any(axis=1)
         corners[is_lost & ~stays] = np.nan
         return corners
 

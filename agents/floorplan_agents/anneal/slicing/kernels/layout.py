@@ -1,5 +1,8 @@
 """From a slicing tree to its floorplan and its cost, working only where a move changed the tree."""
 
+from collections.abc import Callable
+from typing import Any, cast
+
 import numpy as np
 
 from floorplan_agents.anneal.slicing.kernels.slicing_records import (
@@ -22,8 +25,8 @@ from floorplan_env.kernels.jit import kernel, signed, subroutine
 from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import LANES, load, maximum, splat, total
 
-F = np.float32
-U = np.uint64
+F = cast(Callable[[Any], float], np.float32)  # else arithmetic would widen a length to float64
+U = cast(Callable[[Any], int], np.uint64)
 
 
 @kernel

@@ -2,10 +2,9 @@
 
 import math
 
-import numpy as np
-
 from floorplan_agents.anneal.rng import allowance
 from floorplan_agents.anneal.slicing.kernels.layout import (
+    U,
     centre,
     lay_out,
     outline_cost,
@@ -17,8 +16,6 @@ from floorplan_agents.anneal.slicing.kernels.moves import propose
 from floorplan_agents.anneal.slicing.kernels.slicing_records import MOVED, TOUCHED, Slicing
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.records import Array, Record
-
-U = np.uint64
 
 WIRE_HOPE = 5.0  # in temperatures: the most that shorter wires are expected to pay for
 
