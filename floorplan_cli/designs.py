@@ -58,6 +58,7 @@ def _description(design: fe.Design) -> dict[str, Any]:
         "corners": [corner.name for corner in corners],
         "intent": design.intent and design.intent.hash,
         "routing": design.routing and asdict(design.routing),
+        **({"contest": asdict(design.contest)} if design.contest else {}),
         "hash": design.hash,
     }
 
@@ -88,6 +89,14 @@ def _description_lines(source: str, design: fe.Design) -> dict[str, object]:
     optional = ("blockages", "fences", "constraints", "halos", "cells", "clusters")
     lines |= {key: f"{facts[key]:,}" for key in optional if facts[key]}
 
+    if contest := design.contest:
+        lines["reference"] = (
+            f"hpwl {figure(contest.reference_hpwl)}, area {figure(contest.reference_area)}"
+        )
+        lines["soft rules"] = (
+            f"boundary {len(contest.boundary):,}, abutting groups {len(contest.abutting):,}, "
+            f"same-shape groups {len(contest.same_shape):,}"
+        )
     if design.routing:
         lines["routing"] = routing_text(design.routing)
     if facts["clocks"]:

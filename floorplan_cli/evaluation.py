@@ -146,6 +146,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "mean_hpwl": ("mean hpwl", figure),
     "hpwl_ratio": ("hpwl / greedy", "{:.3f}".format),
     "mean_cells": ("mean with cells", figure),
+    "mean_floorset": ("mean floorset", "{:.4f}".format),
     "mean_proxy": ("mean proxy", "{0[total]:.4f}".format),
     "proxy_ratio": ("proxy / greedy", "{:.3f}".format),
     "slack": ("mean worst slack", str),
@@ -209,10 +210,11 @@ def print_evaluations(task: str, summaries: dict[str, dict[str, Any]], note: str
     )
     objective = f"objective {first['objective']}" if "objective" in first else ""
     print(", ".join(filter(None, (title, note, view, intent, objective, seeds))))
+    costs = [key for key in ("mean_cells", "mean_floorset") if key in first]
     print_table(
         ["agent", "legal", "mean score", "standard error", "mean hpwl", "mean area"]
         + ["gap to optimum"] * ("mean_gap" in first)
-        + ["mean with cells"] * ("mean_cells" in first),
+        + [_COLUMNS[key][0] for key in costs],
         [
             [
                 name,
@@ -222,7 +224,7 @@ def print_evaluations(task: str, summaries: dict[str, dict[str, Any]], note: str
                 figure(one["mean_hpwl"]),
                 figure(one["mean_area"]),
                 *([f"{one['mean_gap']:.4f}"] if "mean_gap" in first else []),
-                *([figure(one["mean_cells"])] if "mean_cells" in first else []),
+                *(_COLUMNS[key][1](one[key]) for key in costs),
             ]
             for name, one in summaries.items()
         ],

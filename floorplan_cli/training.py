@@ -230,7 +230,8 @@ def _progress_note(update: "Update") -> str:
         )
         return f"{update.steps:,} steps  gain over greedy: {', '.join(gains)}"
     # Episodes report the proxy cost and the slack only where those matter.
-    lead = next(key for key in ("proxy", "cells", "wns_ps", "score") if f"episode/{key}" in figures)
+    leads = ("floorset", "proxy", "cells", "wns_ps", "score")
+    lead = next(key for key in leads if f"episode/{key}" in figures)
     return (
         f"{update.steps:,} steps  {lead} {figures[f'episode/{lead}']:.4f}  "
         f"hpwl {figure(round(figures['episode/hpwl']))}"

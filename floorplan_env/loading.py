@@ -166,6 +166,8 @@ def load_design(
         design = _on_grid(read, grid, keep_fixed)
     else:
         design = read if view is None else in_view(read, view, keep_fixed)
+    if design.contest and (view or move_fixed):  # it is then another problem than the contest's
+        design = replace(design, contest=None)
     if move_fixed:
         design = with_macros_freed(design)
         if files := source_of(design):

@@ -62,6 +62,7 @@ class Evaluation:
     timings: tuple[EpisodeVerdict, ...] = field(default=(), repr=False)
     objective: str = "score"
     cell_estimates: tuple[float, ...] = field(default=(), repr=False)
+    floorset_costs: tuple[float, ...] = field(default=(), repr=False)
 
     @property
     def mean_score(self) -> float:
@@ -77,7 +78,7 @@ class Evaluation:
         There are always `mean_score`, `score_standard_error`, `legal_rate`, `mean_hpwl`,
         `mean_area`, `episodes` and `seed`, and an `objective` unless it is the score.
 
-        - Expert adds `mean_gap`.
+        - Expert adds `mean_gap`, and a FloorSet case `mean_floorset`.
         - A chip adds `view`, `mean_proxy` and `routing`. The objective `cells` adds `mean_cells`.
         - A clock adds `mean_wns_ps`, `mean_tns_ps`, `mean_power_mw`, `timing_estimated` and
           `power_estimated`.
@@ -100,6 +101,8 @@ class Evaluation:
             summary["objective"] = self.objective
         if self.cell_estimates:
             summary["mean_cells"] = statistics.fmean(self.cell_estimates)
+        if self.floorset_costs:
+            summary["mean_floorset"] = statistics.fmean(self.floorset_costs)
         if self.view:
             summary["view"] = self.view
         if self.routing:
@@ -328,6 +331,7 @@ def _evaluation(
     optima = []
     costs = []
     estimates = []
+    floorset_costs = []
     timings = []
     routing = None
     for seed in seeds:
@@ -343,6 +347,8 @@ def _evaluation(
             routing = measured.proxy.routing
         if objective == "cells":
             estimates.append(measured["cells"])
+        if design.contest:
+            floorset_costs.append(measured.floorset.cost)
         grades.append(measured.grade)
         if (optimum := optimal_score(design)) is not None:
             optima.append(optimum)
@@ -356,6 +362,7 @@ def _evaluation(
         intent=design.intent,
         timings=tuple(timings),
         cell_estimates=tuple(estimates),
+        floorset_costs=tuple(floorset_costs),
         objective=objective,
     )
 

@@ -45,6 +45,7 @@ class SubProblem:
             terminals=(*points, *whole.terminals),
             blockages=whole.blockages + _around(region, whole.die),
             constraints=_among(whole, absent),
+            contest=None if absent else whole.contest,
             intent=None,
             _source=None,
         )

@@ -45,7 +45,8 @@ class SlicingProblem:
 
         nodes = geometry(start)
         self._stays = np.array([macro.name not in movable for macro in design.macros])
-        self._shapes = nodes.shape[: self.count]
+        own = [(macro.width, macro.height) for macro in design.macros]
+        self._shapes = np.where(self._stays[:, None], nodes.shape[: self.count], own)
         low = nodes.low[: self.count]
         self.origin = np.floor(low[self._stays].min(axis=0, initial=0.0) / self.unit) * self.unit
         self.centres = (nodes.centres - self.origin) / self.unit  # NaN where it has no place

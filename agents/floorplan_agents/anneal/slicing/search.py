@@ -33,7 +33,8 @@ TEMPERATURE = (0.35, 0.012, 0.004)  # times the number of blocks
 PER_OVERFLOW = (0.8, 15.0, 150.0)  # for all the blocks' area
 PER_MISS = (0.02, 0.6, 0.6)  # in violations
 PER_GAP = (0.15, 0.3, 0.3)  # in violations, for the side of a mean block
-REACH = (1.5, 0.6, 0.6)  # in those sides
+PER_ASPECT = (0.002, 0.04, 0.1)  # for each unit past `MOST_ASPECT`, times the number of blocks
+REACH = (1.5, 0.6, 0.6)  # in sides of a mean block
 
 # A good floorplan's mean wire, in its own sides, and its area over that of its blocks.
 USUAL_WIRE = 0.29
@@ -41,7 +42,6 @@ USUAL_AREA = 1.03
 # Wires usually end shorter than the reference's, which earns nothing. Violations always cost.
 VIOLATION_PREMIUM = 2.0
 MOST_ASPECT = 4.0  # beyond which a block pays a little, although the contest has no bound
-PER_ASPECT = 0.03  # for a mean block's side, times the number of blocks
 LEAST_PADDING = 0.05  # these two in mean blocks' areas
 LEAST_OVERFLOW = 0.02
 
@@ -141,7 +141,6 @@ class _Chain:
         status["least_padding"] = LEAST_PADDING * self._side**2
         status["least_overflow"] = LEAST_OVERFLOW * self._side**2
         status["most_aspect"] = MOST_ASPECT
-        status["per_aspect"] = PER_ASPECT / problem.count / self._side
         status["free_area"] = USUAL_AREA * problem.area
         status["per_area"] = GAP_WEIGHT / problem.area
         status["per_violation"] = VIOLATION_PREMIUM * self._per_violation
@@ -163,6 +162,7 @@ class _Chain:
         status["per_overflow"] = now(PER_OVERFLOW) / self._problem.area
         status["per_miss"] = now(PER_MISS) * self._per_violation
         status["per_gap"] = now(PER_GAP) * self._per_violation / self._side
+        status["per_aspect"] = now(PER_ASPECT) / self._problem.count
         status["reach"] = now(REACH) * self._side
         status["moves"] = moves
         _run_round(self._statuses, self._state, 0, 0, 0)

@@ -121,7 +121,7 @@ def _first_area(node: Record, a: Record, b: Record) -> float:
 def _cut(start: float, stop: float, length: float, low: float, high: float) -> float:
     """`length` from `start`, but from `low` to `high`, or midway between them if they cross."""
     wanted = min(max(start + F(length), low), high) if low <= high else (low + high) * F(0.5)
-    return max(min(np.rint(wanted), stop - F(1)), start + F(1))  # type: ignore[no-any-return]
+    return max(min(np.rint(wanted), stop - F(1)), start + F(1))
 
 
 @kernel
@@ -171,7 +171,7 @@ def _fit(status: Record, node: Record, block: Record, outline: Record) -> None:
                 else:
                     width = F(np.floor(block.most_area / height))
             node.overflow = max(node.area - float(width) * float(height), 0.0)
-            excess = max(width, height) - status.most_aspect * min(width, height)
+            excess = max(width, height) / max(min(width, height), F(1)) - status.most_aspect
             cost = status.per_aspect * max(excess, 0.0)
         else:
             lack = max(node.width - width, F(0)) + max(node.height - height, F(0))
@@ -246,7 +246,7 @@ def _gap(a: Record, b: Record) -> float:
     across = max(a.x0, b.x0) - min(a.x1, b.x1)
     up = max(a.y0, b.y0) - min(a.y1, b.y1)
     at_corner = F(min(across, up) >= 0)
-    return max(across, F(0)) + max(up, F(0)) + at_corner  # type: ignore[no-any-return]
+    return max(across, F(0)) + max(up, F(0)) + at_corner
 
 
 @kernel
