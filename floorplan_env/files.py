@@ -37,10 +37,6 @@ def cache_folder() -> Path:
     return as_path(os.environ.get("FLOORPLAN_CACHE") or user_cache_dir("floorplan-env"))
 
 
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
 def unzipped(path: Path) -> Path:
     """The path without any `.gz` or `.xz`."""
     return path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path
@@ -72,7 +68,7 @@ def read_bytes(path: Path) -> bytes:
         if _size(path, codec) > MAX_TEXT_BYTES:
             raise InputError(f"{path}: larger than 2 GiB, the limit; split or cluster the design")
         content: bytes = codec.decompress(path.read_bytes()) if codec else path.read_bytes()
-    except (gzip.BadGzipFile, getattr(codec, "LZMAError", zlib.error), EOFError) as error:
+    except _damage_errors(codec) as error:
         _refuse_lfs_pointer(path.read_bytes(), path)
         name, _ = _COMPRESSIONS[path.suffix.lower()]
         raise InputError(
@@ -83,6 +79,21 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
     _refuse_lfs_pointer(content, path)
     return content
+
+
+def read_head(path: Path, size: int) -> bytes:
+    """At most `size` bytes of what `read_bytes` gives. A damaged file raises `OSError` too."""
+    codec = _codec(path) if path.stat().st_size else None
+    try:
+        with codec.open(path) if codec else path.open("rb") as stream:
+            return bytes(stream.read(size))
+    except _damage_errors(codec) as error:
+        name, _ = _COMPRESSIONS[path.suffix.lower()]
+        raise OSError(0, f"not a whole {name} file ({error})") from None
+
+
+def _damage_errors(codec: ModuleType | None) -> tuple[type[Exception], ...]:
+    return gzip.BadGzipFile, getattr(codec, "LZMAError", zlib.error), EOFError
 
 
 def _refuse_lfs_pointer(content: bytes, path: Path) -> None:
@@ -181,7 +192,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 
     A name that ends in `.gz` or `.xz` gets the content compressed. Missing folders are made.
     """
-    if is_gzipped(path):
+    if path.suffix.lower() == ".gz":
         content = gzip.compress(content, compresslevel=6, mtime=0)
     elif codec := _codec(path):
         content = codec.compress(content)

@@ -3,10 +3,8 @@
 An output may replace an earlier file of its own kind, and nothing else.
 """
 
-import gzip
 import os
 import re
-import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +12,16 @@ from typing import NamedTuple
 
 from floorplan_env.catalogue.store import path_of
 from floorplan_env.errors import InputError
-from floorplan_env.files import StrPath, as_path, beside, check_writable, exists, kind_of, unzipped
+from floorplan_env.files import (
+    StrPath,
+    as_path,
+    beside,
+    check_writable,
+    exists,
+    kind_of,
+    read_head,
+    unzipped,
+)
 
 HEAD_BYTES = 2**20  # of an existing file, in which its kind must show
 # A folder with both marks is a workspace, and its entries are then reserved.
@@ -118,12 +125,8 @@ def _may_replace(path: Path, kind: FileKind) -> bool:
     if not path.is_file():  # a device or a pipe
         return False
     try:
-        with path.open("rb") as stream:
-            head = stream.read(HEAD_BYTES)
-        if head.startswith(b"\x1f\x8b"):
-            with gzip.open(path) as unpacked:
-                head = unpacked.read(HEAD_BYTES)
-    except (OSError, EOFError, zlib.error):
+        head = read_head(path, HEAD_BYTES)
+    except OSError:
         return False
     return not head.strip() or re.search(kind.pattern, head.decode("latin-1")) is not None
 
@@ -137,5 +140,5 @@ def _netlist_of(path: Path) -> Path | None:
     if name != "initial.plc" and not name.endswith(".initial.plc"):
         return None
     stem = name.removesuffix("initial.plc") or "netlist."
-    ends = ("pb.txt", "pb.txt.gz", "pbtxt", "pbtxt.gz")
-    return next(filter(exists, (path.with_name(stem + end) for end in ends)), None)
+    netlists = (path.with_name(stem + end) for end in ("pb.txt", "pbtxt"))
+    return next(filter(exists, (beside(one, one.suffix) for one in netlists)), None)

@@ -1,13 +1,11 @@
 """Which files a constraint file may see, and the bytes of those that it read."""
 
-import gzip
 import os
-import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from floorplan_env.errors import InputError
-from floorplan_env.files import is_gzipped, kind_of
+from floorplan_env.files import kind_of, read_head
 
 MAX_BYTES = 32 * 2**20  # of all the files together
 LEVELS_UP = 2
@@ -92,11 +90,7 @@ class Folders:
 
     def content(self, path: Path) -> bytes:
         if path not in self.read:
-            try:
-                with gzip.open(path) if is_gzipped(path) else path.open("rb") as stream:
-                    self.read[path] = stream.read(MAX_BYTES + 1)
-            except (zlib.error, EOFError) as error:
-                raise OSError(0, f"not a whole gzip file ({error})") from None
+            self.read[path] = read_head(path, MAX_BYTES + 1)
             check_size(sum(map(len, self.read.values())))
         return self.read[path]
 

@@ -38,7 +38,7 @@ def files(folder, samples):
         Path(name).write_text("mine\n")
     design = fe.load_design("easy")
     fe.save_placement(greedy_start(design, None), "p.json")
-    for name in ("d.json", "d.json.gz", "ct/netlist.pb.txt"):
+    for name in ("d.json", "d.json.gz", "d.json.xz", "ct/netlist.pb.txt"):
         fe.save_design(design, name)
     Workspace(design, "p.json", path="ws")
     Path("link.json").symlink_to("ws/placement.json")
@@ -54,6 +54,7 @@ def test_a_refused_command_changes_nothing(files, call):
     others = ("d.json", "d.json.gz", "result.json", "game.json", "plan.json", "notes.json")
     for command, reason in {
         **{f"{PLACE} --out new/a.json --out {name}": OTHER for name in others},
+        f"{PLACE} --out d.json.xz": OTHER,
         f"{PLACE} --out flow.tcl": OTHER,
         f"{PLACE} --out run.pl": OTHER,
         f"{PLACE} --out tiny.pl": "belongs to the design of tiny.blocks",
@@ -92,7 +93,7 @@ def test_a_refused_command_changes_nothing(files, call):
 @pytest.mark.parametrize(
     ("command", "names"),
     [
-        (PLACE, "a.json a.json.gz a.pl a.tcl a.svg"),
+        (PLACE, "a.json a.json.gz a.json.xz a.pl a.tcl a.svg"),
         (f"place {CHIP} --agent greedy", "a.def a.def.gz"),
         ("place ct/netlist.pb.txt --agent greedy", "a.plc"),
         ("convert easy", "a.json netlist.pb.txt b.pbtxt"),
@@ -119,6 +120,12 @@ def test_a_design_keeps_its_initial_plc(files, call):
     shutil.copy("ct/initial.plc", "other.plc")
     status, _, err = call("place ct/netlist.pb.txt --plc other.plc --out ct/initial.plc")
     assert (status, "belongs to the design of netlist.pb.txt" in err) == (2, True)
+
+
+def test_a_compressed_netlist_keeps_its_initial_plc(files, call):
+    fe.save_design(fe.load_design("easy"), "packed/netlist.pb.txt.xz")
+    status, _, err = call("place ct/netlist.pb.txt --agent greedy --out packed/initial.plc")
+    assert (status, "belongs to the design of netlist.pb.txt.xz" in err) == (2, True)
 
 
 def test_a_pl_beside_a_design_that_reads_none_can_be_written_again(folder, samples, printed):

@@ -1,6 +1,7 @@
 """Files that misbehave, and what a file may see of the machine."""
 
 import gzip
+import lzma
 import os
 import sys
 from pathlib import Path
@@ -60,6 +61,15 @@ def test_size_is_limited(folder, monkeypatch):
     for text in ("#" * 1_001, "source big.sdc.gz"):
         with pytest.raises(InputError, match=r"^top\.sdc: .*the limit"):
             periods(text, "top.sdc")
+
+
+def test_a_sourced_file_may_be_compressed(folder):
+    packed = lzma.compress(b"create_clock -period 2 clk")
+    Path("whole.sdc.xz").write_bytes(packed)
+    Path("cut.sdc.xz").write_bytes(packed[:40])
+    assert periods("source whole.sdc.xz", "top.sdc") == periods("create_clock -period 2 clk")
+    with pytest.raises(InputError, match="not a whole xz file"):
+        periods("source cut.sdc.xz", "top.sdc")
 
 
 def test_sourcing_as_flows_do(folder):
