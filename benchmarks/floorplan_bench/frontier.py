@@ -7,13 +7,15 @@ from functools import partial
 from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
-
 from floorplan_agents import as_placer, load_agent
 from floorplan_agents.task import EVALUATION_SEED
 from floorplan_env import Design, Placement, grade, load_design
+from floorplan_env.errors import needs_extra
+
+with needs_extra("train"):
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import NullFormatter
 
 REFERENCE_MOVES = 5_000_000  # of the annealer, whose HPWL the others' is divided by
 

@@ -1,5 +1,6 @@
 """`bench frontier` reports what the agents and the grader give."""
 
+import sys
 from statistics import fmean, geometric_mean
 
 import pytest
@@ -54,3 +55,10 @@ def test_bad_options_are_refused_before_the_work(call, flags, message):
     status, _, err = call(f"bench frontier {flags}")
     assert status == 2
     assert message in err
+
+
+def test_without_matplotlib_it_names_the_extra(call, monkeypatch):
+    monkeypatch.delitem(sys.modules, frontier.__name__)
+    monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
+    status, _, err = call("bench frontier")
+    assert (status, 'pip install "floorplan-env[train]"' in err) == (2, True)
