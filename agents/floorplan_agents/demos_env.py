@@ -15,6 +15,7 @@ from floorplan_agents.catalogue import load_terms
 from floorplan_agents.task import Task, TaskSet, TaskSource, sources_of
 from floorplan_env import Intent
 from floorplan_env.catalogue.entries import is_catalogued
+from floorplan_env.envs.options import FILE_OPTIONS
 from floorplan_env.envs.registration import DESIGN_V1
 from floorplan_env.errors import warn
 from floorplan_env.formats import native
@@ -24,7 +25,6 @@ from floorplan_env.model.binding import without_intent
 
 FORMAT = "floorplan-demos"
 VERSION = 1
-FILE_OPTIONS = ("lef", "lib", "plc")  # of `load_design`
 
 
 def env_spec(

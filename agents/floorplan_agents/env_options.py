@@ -7,14 +7,13 @@ from floorplan_agents.deadline import NEVER, Deadline
 from floorplan_agents.drafting import draft, outward_order
 from floorplan_agents.protocols import EnvOptions, Policy, Trained
 from floorplan_env import Design, Placement
-from floorplan_env.envs.options import CHOICES, ORDERS, design_options, without_none
+from floorplan_env.envs.options import CHOICES, GRID_MODES, ORDERS, design_options, without_none
 from floorplan_env.envs.registration import DESIGN_V1, env_id
 from floorplan_env.errors import InputError, check_choice, suggestion, warn
 from floorplan_env.measures import OBJECTIVES, episode_objective
 
 GRID_ENV = "Design-v0"
 EXACT_ENV = "Design-v1"
-GRID_MODES = ("discrete", "coordinates")  # whose actions are cells
 POSITION_MODES = ("exact", "continuous")  # whose actions are positions, not whole numbers
 ACTION_MODES = (*CHOICES["action_mode"], *POSITION_MODES)
 EXACT_KEYS = ("macro_mask", "wirelength", "draft_features")  # observations that only Design-v1 has

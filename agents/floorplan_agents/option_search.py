@@ -120,15 +120,16 @@ class OptionSearch:
     @cached_property
     def _action_spaces(self) -> list[EnvOptions]:
         """Pairs of a grid and orientations: the default, then the others from small to large."""
-        design, options = self._design, self._options
+        design = self._design
+        options = self._options
         if env_of(options) == EXACT_ENV:  # whose macros land between the cells anyway
             return [{}]
         grids = [default_cells(design), *finer_grids(design)]
         if "grid" in options:
             grids = [options["grid"]]
         usual, fullest = _orientation_sets(design)
-        if "orientations" in options:
-            usual = fullest = options["orientations"]
+        usual = options.get("orientations", usual)
+        fullest = options.get("orientations", fullest)
         spaces = [{"grid": grids[0], "orientations": usual}]
         if fullest != usual:
             spaces.append({"grid": grids[0], "orientations": fullest})

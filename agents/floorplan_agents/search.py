@@ -42,11 +42,13 @@ def search(
     drafts = best_drafts(design, objective, seed, deadline, DRAFTING_END)
     best = next(drafts)
     try:
-        for best in drafts:  # noqa: B007 (the last one counts)
+        for better in drafts:
+            best = better
             report("drafting")
         if rivals:
             best = min(best, *rivals, key=partial(rank, objective=objective))
-        for best in _replays(sample, best, objective, seed, deadline.at(SAMPLING_END)):  # noqa: B007, B020
+        for better in _replays(sample, best, objective, seed, deadline.at(SAMPLING_END)):
+            best = better
             report("sampling")
         if deadline.left < LEAST_RIPUP_SECONDS * len(design.macros):
             return best

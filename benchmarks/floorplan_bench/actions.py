@@ -26,7 +26,7 @@ REFINED = [
 GROUP = 6  # the most macros that a step lifts
 
 
-class Replay(NamedTuple):
+class ReplayResult(NamedTuple):
     """An annealed placement, beside what its exact actions build."""
 
     design: str
@@ -44,7 +44,7 @@ class ListedShares(NamedTuple):
     moves: float
 
 
-class Refinement(NamedTuple):
+class RefinementGains(NamedTuple):
     """The shares of a start's HPWL that random actions save, one macro or a group at a time."""
 
     design: str
@@ -66,11 +66,11 @@ def annealed_hard(episodes: int, moves: int) -> list[Placement]:
     return [AnnealPlacer(moves=moves).place(load_design(f"hard:{seed}")) for seed in seeds]
 
 
-def replay(name: str, placement: Placement) -> Replay:
+def replay(name: str, placement: Placement) -> ReplayResult:
     wanted = grade(placement.design, placement)
     built = grade(placement.design, _played(placement, action_mode="exact"))
     error = abs(built.hpwl / wanted.hpwl - 1)
-    return Replay(name, wanted.hpwl, wanted.legal, built.legal, error)
+    return ReplayResult(name, wanted.hpwl, wanted.legal, built.legal, error)
 
 
 def listed_shares(placements: Sequence[Placement]) -> Iterator[ListedShares]:
@@ -107,13 +107,13 @@ def _outlines(placement: Placement) -> list[tuple[float, ...]]:
     ]
 
 
-def refinements(name: str, placement: Placement, steps: int) -> Iterator[Refinement]:
+def refinements(name: str, placement: Placement, steps: int) -> Iterator[RefinementGains]:
     """From the built-in rule's own greedy placement, and from this annealed one."""
     design = placement.design
     for label, start in (("greedy", _greedy(design)), ("annealed", placement)):
         before = grade(design, start)
         single, group = (grade(design, _refined(start, size, steps)) for size in (1, GROUP))
-        yield Refinement(
+        yield RefinementGains(
             design=name,
             start=label,
             hpwl=before.hpwl,

@@ -101,7 +101,6 @@ class Scorer:
     """Scores placers and actors on an experiment's test designs, against the annealer."""
 
     def __init__(self, experiment: Experiment) -> None:
-        self._experiment = experiment
         source = experiment.design
         seeds = range(EVALUATION_SEED, EVALUATION_SEED + EPISODES)
         self.designs: list[Design] = (

@@ -14,6 +14,7 @@ from floorplan_env import Design, analyse_timing, load_design
 from floorplan_env.measures import METRICS, OBJECTIVES, measure
 
 WORST_SLACK = "timing_slack_ps"
+TIMED_ROUNDS = 9
 
 
 class AnnealCase(NamedTuple):
@@ -91,9 +92,9 @@ def _slacks_ignoring_timing(design: Design, seconds: float, seeds: int) -> dict[
     return {"greedy": analyse_timing(greedy).wns_ps, "hpwl anneal": statistics.median(slacks)}
 
 
-def time_per_move(rounds: int = 9) -> dict[str, float]:
+def time_per_move() -> dict[str, float]:
     """Microseconds among 300 and 3,000 macros."""
-    usual, tenfold = annealing.times(rounds)
+    usual, tenfold = annealing.times(TIMED_ROUNDS)
     return {
         "300": 1e6 * statistics.median(usual),
         "3000": 1e6 * statistics.median(tenfold),

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 CHIP = "chip"
 Count = int | tuple[int, int] | range
 Number = float | tuple[float, float]
-_GOLDEN = 0x9E3779B97F4A7C15
+_GOLDEN = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio, which spreads seeds evenly
 
 
 @dataclass(frozen=True, repr=False)
@@ -156,7 +156,7 @@ def generate(seed: int, macros: Count = settings.USUAL_MACROS, **given: Number |
     >>> generate(7, macros=50).name
     'chip:7:50'
     """
-    for name in given.keys() - settings.SETTINGS.keys():
+    if name := next((name for name in given if name not in settings.SETTINGS), None):
         raise InputError(
             f"there is no setting {name!r}{suggestion(name, list(settings.SETTINGS))}; "
             f"give any of {', '.join(settings.SETTINGS)}"

@@ -11,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from floorplan_env.envs.memory import ArraySpecs, sizes_in_bytes
+from floorplan_env.envs.options import check_names
 from floorplan_env.envs.rendering import Refinement
 from floorplan_env.envs.spaces import ObservationField
 from floorplan_env.errors import EpisodeError, InputError
@@ -22,7 +23,16 @@ from floorplan_env.model.placement import Placement
 
 Observation = dict[str, Array]
 Output = Any  # a kernel's flat views of an observation
-OptionsT = TypeVar("OptionsT")
+
+
+class EngineOptions(Protocol):
+    @property
+    def intent(self) -> Intent | None: ...
+
+    def with_intent(self, intent: Intent) -> Self: ...
+
+
+OptionsT = TypeVar("OptionsT", bound=EngineOptions)
 
 
 class ActionSet(Protocol):
@@ -95,10 +105,6 @@ class Engine(ABC, Generic[OptionsT]):
         """Those that an episode's last `info` adds."""
 
     @abstractmethod
-    def _options_with(self, intent: Intent) -> OptionsT | None:
-        """The options under that intent, or None if it is the present one."""
-
-    @abstractmethod
     def design(self, e: int) -> Design: ...
 
     @abstractmethod
@@ -110,6 +116,13 @@ class Engine(ABC, Generic[OptionsT]):
     @abstractmethod
     def restore(self, snapshots: Sequence[Any], output: Output) -> None: ...
 
+    def _check_snapshots(self, snapshots: Sequence[Any], kind: type) -> None:
+        if not isinstance(snapshots, list | tuple) or len(snapshots) != self.count:
+            raise InputError(f"restore needs what snapshot() gave: {self.count} snapshots")
+        for snapshot in snapshots:
+            if not isinstance(snapshot, kind):
+                raise InputError(f"{snapshot!r:.60} is not a snapshot; pass what snapshot() gave")
+
     def next_macro(self, e: int) -> str | None:
         """For pictures: the name of the macro that is to be placed, if they should mark it."""
         return None
@@ -120,10 +133,10 @@ class Engine(ABC, Generic[OptionsT]):
 
     def with_intent(self, intent: Intent) -> Self:
         """This engine if it has that intent, or else a new one, which needs a reset."""
-        options = self._options_with(intent)
-        if options is None:
+        own = self.options.intent
+        if intent is own or intent == own:
             return self
-        engine = type(self)(options, self.count, self.threads)
+        engine = type(self)(self.options.with_intent(intent), self.count, self.threads)
         engine.episodes["stream"][:] = self.episodes["stream"]
         engine.started = self.started
         self.close()
@@ -150,7 +163,8 @@ class Engine(ABC, Generic[OptionsT]):
         output = list(self.no_output)
         positions = self._positions
         for key, (shape, dtype) in specs.items():  # one loop, as a second would slow a step
-            observation[key] = array = np.empty(shape, dtype)
+            array = np.empty(shape, dtype)
+            observation[key] = array
             output[positions[key]] = array.ravel()
         return observation, tuple.__new__(type(self.no_output), output)
 
@@ -206,7 +220,8 @@ class Engine(ABC, Generic[OptionsT]):
         self.commands[:] = RESET if chosen is None else np.where(chosen, RESET, OBSERVE)
         for e, seed in enumerate(seeds or ()):
             if seed is not None and self.commands[e] == RESET:
-                self.episodes["stream"][e] = self.episodes["design_seed"][e] = seed
+                self.episodes["stream"][e] = seed
+                self.episodes["design_seed"][e] = seed
                 self.commands[e] = RESTART
         self._choose_designs(options or {})
         self.run(output)
@@ -216,14 +231,10 @@ class Engine(ABC, Generic[OptionsT]):
         """Called once `commands` are set for a reset, with those of `reset_options` that it has."""
 
     def check_reset_options(self, options: dict[str, Any], *others: str) -> None:
-        known = (*others, *self.reset_options)
-        for name in options:
-            if not known:
-                raise InputError(
-                    f"reset takes no options, not {options!r:.60}; pass them to gym.make"
-                )
-            if name not in known:
-                raise InputError(f"reset has no option {name!r}; it takes {', '.join(known)}")
+        known = [*others, *self.reset_options]
+        if options and not known:
+            raise InputError(f"reset takes no options, not {options!r:.60}; pass them to gym.make")
+        check_names("reset", options, known)
 
     def action_masks(self) -> Array:
         self.require_started()

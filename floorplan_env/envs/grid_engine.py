@@ -13,7 +13,6 @@ from floorplan_env.envs.options import ORIENTATION_SETS, Options
 from floorplan_env.envs.snapshot import Snapshot
 from floorplan_env.envs.stages import STAGES, Batch, ShortList
 from floorplan_env.envs.tables import NO_OUTPUT
-from floorplan_env.errors import InputError
 from floorplan_env.kernels.candidates.columns import LENGTH
 from floorplan_env.kernels.records import (
     EPISODE,
@@ -28,7 +27,6 @@ from floorplan_env.kernels.records import (
 from floorplan_env.loading import load_design
 from floorplan_env.model.design import Design
 from floorplan_env.model.geometry import Geometry
-from floorplan_env.model.intent import Intent
 from floorplan_env.model.placement import Placement
 
 
@@ -59,8 +57,8 @@ class GridEngine(Engine[Options]):
         )
         self._state = tables.make_state(state_specs)
         self.grid_shape = shape
-        self.short_lists = short_lists = np.zeros(lists_shape, np.int64)
-        self.actions = spaces.Actions(options.action_mode, shape, short_lists)
+        self.short_lists = np.zeros(lists_shape, np.int64)
+        self.actions = spaces.Actions(options.action_mode, shape, self.short_lists)
         self._shares = [
             (tables.make_scratch(self._rules, source), one) for one in self._share_out()
         ]
@@ -76,7 +74,7 @@ class GridEngine(Engine[Options]):
             state=self._state,
             scratch=scratch,
             design_of=self._design,
-            short_lists=short_lists,
+            short_lists=self.short_lists,
             optimal_scores=np.zeros(count),
             finished=self._finished,
         )
@@ -89,10 +87,6 @@ class GridEngine(Engine[Options]):
         for stage in stages:
             self.episodes |= stage.step_info | stage.final_info
         self._run_share(NO_OUTPUT, scratch, Work(self.commands, 0, 1))
-
-    def _options_with(self, intent: Intent) -> Options | None:
-        own = self.options.design.intent
-        return None if intent is own or intent == own else self.options.with_intent(intent)
 
     def design(self, e: int) -> Design:
         if self.options.generates:
@@ -143,12 +137,9 @@ class GridEngine(Engine[Options]):
 
     def restore(self, snapshots: Sequence[Snapshot], output: Output) -> None:
         """Replay each snapshot inside the kernel, after checking them all."""
-        if not isinstance(snapshots, list | tuple) or len(snapshots) != self.count:
-            raise InputError(f"restore needs what snapshot() gave: {self.count} snapshots")
+        self._check_snapshots(snapshots, Snapshot)
         first = self._rules.fixed
         for snapshot in snapshots:
-            if not isinstance(snapshot, Snapshot):
-                raise InputError(f"{snapshot!r:.60} is not a snapshot; pass what snapshot() gave")
             snapshot.check(
                 self.options.task, self._state.moves.shape[1] - first, self.actions.cells
             )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from floorplan_env.cells.placer import with_missing_clusters
 from floorplan_env.envs.grid import default_cells, utilisation
@@ -37,19 +37,23 @@ ORIENTATION_SETS = {
 }
 DEFAULT_KEYS = ("occupancy", "action_mask", "hint", "netlist", "macros")
 CANDIDATE_KEYS = ("action_mask", "progress", "candidates")
+RESULT_KEYS = ("legal", "violations", "hpwl", "area", "score")  # of an episode's last `info`
+GRID_MODES = ("discrete", "coordinates")  # the action modes whose actions are cells
+MAX_STEPS = 2**31  # of an episode of `Refine-v0`
 MOST_MACROS_WITH_NETLIST = 128
 TIGHT_DIE = 0.8  # a utilisation
 
 # The first choice is the default.
 CHOICES = {
     "orientations": tuple(ORIENTATION_SETS),
-    "action_mode": ("discrete", "coordinates", "candidates"),
+    "action_mode": (*GRID_MODES, "candidates"),
     "reward_mode": ("dense", "terminal"),
 }
 
 # The defaults that make an environment MaskPlace's, whose order is that of the design's macros.
 _MASKPLACE_OPTIONS = {"order": "given", "orientations": "fixed", "objective": "hpwl"}
 
+FILE_OPTIONS = ("lef", "lib", "plc")  # those of `load_design` that name files
 _TIER_OPTIONS = ("reference", "intent")
 _DESIGN_OPTIONS = ("design", "grid", *Shaping.__annotations__)
 _COMMON_OPTIONS = ("order", "obs_keys", "objective", "terms", *CHOICES)
@@ -81,6 +85,10 @@ class Options:
     def rewarded(self) -> Objective:
         """What the rewards pay for, apart from `terms`."""
         return objective_named(self.objective)
+
+    @property
+    def intent(self) -> Intent | None:
+        return self.design.intent
 
     @property
     def task(self) -> str:
@@ -127,15 +135,25 @@ def options_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return without_none({name: value for name, value in arguments.items() if name in OPTION_NAMES})
 
 
+def check_names(owner: str, names: Iterable[str], known: list[str]) -> None:
+    """Refuse an option that `owner` does not have, and suggest the nearest."""
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f"{owner} has no option {name!r}{suggestion(str(name), known)}; "
+                f"it takes {', '.join(known)}"
+            )
+
+
+def shaping_among(given: Mapping[str, Any]) -> Shaping:
+    """The options that go to `load_design`."""
+    return cast(Shaping, {name: given[name] for name in Shaping.__annotations__ if name in given})
+
+
 def resolve(tier: str | None = None, **given: Any) -> Options:
     """Check the keyword arguments of `gym.make`. `tier` comes from the registration."""
     known = [*(_TIER_OPTIONS if tier else _DESIGN_OPTIONS), *_COMMON_OPTIONS]
-    for name in given:
-        if name not in known:
-            raise InputError(
-                f"{f'the {tier} tier' if tier else 'Design-v0'} has no option {name!r}"
-                f"{suggestion(name, known)}; it takes {', '.join(known)}"
-            )
+    check_names(f"the {tier} tier" if tier else "Design-v0", given, known)
     given = without_none(given)
     for name, values in (CHOICES | {"order": tuple(ORDERS)}).items():
         check_choice(name, given.get(name, values[0]), values)
@@ -149,8 +167,7 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
         grid = TIERS[tier].side
         generates = None if given.get("reference") else TIERS[tier]
     elif "design" in given:
-        shaping = {name: given[name] for name in Shaping.__annotations__ if name in given}
-        design = load_design(given["design"], **shaping)
+        design = load_design(given["design"], **shaping_among(given))
         grid = _checked_grid(design, given.get("grid"))
         if design.view == MASKPLACE:
             given = _MASKPLACE_OPTIONS | given

@@ -71,7 +71,8 @@ class Replay:
     ) -> None:
         self._engine = engine
         self._nearest = nearest
-        self._design = design = engine.design(0)
+        design = engine.design(0)
+        self._design = design
         check_same_macros(placement, design)
         self._placement = placement
         self._wanted = on_design(placement, design).macros
@@ -199,7 +200,8 @@ class Replay:
             listed = engine.short_list(0, row)
             columns = (listed[key] for key in ("x", "y", "orientation", "width"))
             return Landings(np.arange(len(listed)), *columns)
-        actions = cells = np.flatnonzero(engine.action_masks()[0])
+        actions = np.flatnonzero(engine.action_masks()[0])
+        cells = actions
         if self._mode == "candidates" and isinstance(engine, GridEngine):
             cells = engine.short_lists[0, actions]
         o, y, x = np.unravel_index(cells, engine.grid_shape)

@@ -228,18 +228,19 @@ class FloorplanEnv(PlacementEnv[GridEngine]):
           edges snap down to the design's pitch.
         - `order` is that of placing: `"given"` (a tier's default), `"area"` (largest first; the
           default of `Design-v0`) or `"connected"` (most wired to the placed macros first).
-        - `orientations` are those that actions offer: `"rotate"` (N and W), `"fixed"` (N),
-          `"flip"` (N, FN, FS and S) or `"all"` (N, W, S, E, FN, FW, FS and FE).
+        - `orientations` are those that actions offer: `"rotate"` (N and W; the default),
+          `"fixed"` (N), `"flip"` (N, FN, FS and S) or `"all"` (N, W, S, E, FN, FW, FS and FE).
         - `action_mode` is `"discrete"`, `"coordinates"` (which MaskablePPO cannot mask) or
           `"candidates"`, whose default keys are `action_mask`, `progress` and `candidates`.
         - `obs_keys` chooses among `occupancy`, `action_mask`, `hint`, `netlist`, `macros`,
           `action_reward`, `progress`, `terminal_pull`, `pin_offsets`, `candidates`,
           `candidate_actions`, `density` and `congestion`.
-        - `objective` is what rewards pay for: `"score"`, `"hpwl"`, `"proxy"`, `"cells"` or
-          `"timing"`. Each of `terms` is a function from the finished `Placement` to a further cost,
-          and the last `info` has their sum as `terms`.
-        - `objective` is `"score"` by default, and `orientations` is `"rotate"`. A design in the
-          `maskplace` view has `"hpwl"`, `"fixed"`, the order `"given"` and its own grid.
+        - `objective` is what rewards pay for: `"score"` (the default), `"hpwl"`, `"proxy"`,
+          `"cells"`, `"timing"` or, on a FloorSet case, `"floorset"`. Each of `terms` is a function
+          from the finished `Placement` to a further cost, and the last `info` has their sum as
+          `terms`.
+        - A design in the `maskplace` view has other defaults: the objective `"hpwl"`, the
+          orientations `"fixed"`, the order `"given"` and its own grid.
         - `reward_mode` is `"dense"`, or `"terminal"` to pay the whole return at the last step.
         - `intent` holds the constraints and goals that the placement must meet.
         - `dead_space`, `lef`, `lib`, `plc`, `view`, `move_fixed`, `halo` and `clusters` go to

@@ -10,6 +10,7 @@ from floorplan_env.envs.options import Options
 from floorplan_env.envs.stages import MAP_LIMIT
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.candidates.columns import FEATURE_LIMIT, FEATURES, LENGTH
+from floorplan_env.kernels.exact.records import DRAFT_FEATURES
 from floorplan_env.kernels.records import PROGRESS, ROW, Array
 from floorplan_env.model.arrays import arrays_of
 from floorplan_env.model.capacity import routing_of
@@ -64,6 +65,10 @@ OBSERVATIONS = {
         "in `Design-v1`, 1 for each macro that waits; in `Refine-v0`, for each that may move",
     ),
     "wirelength": ("N", "in those two, the scaled HPWL of each macro's nets"),
+    "draft_features": (
+        f"32, {DRAFT_FEATURES}",
+        "in `Design-v1` with a draft, what each position on the short list does to the draft",
+    ),
     "density": ("rows, columns", "the fill of each of the proxy cost's bins so far, up to 1,000"),
     "congestion": (
         "2, rows, columns",

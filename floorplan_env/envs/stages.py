@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from floorplan_env.cells.placer import Spreader, cluster_positions
-from floorplan_env.envs.options import Options
-from floorplan_env.envs.tables import NO_OUTPUT, placed_macros, placed_moves
+from floorplan_env.envs.options import RESULT_KEYS, Options
+from floorplan_env.envs.tables import NO_OUTPUT, placed_macros, placed_moves, with_moves
 from floorplan_env.grader import grade
 from floorplan_env.kernels.advance import advance
 from floorplan_env.kernels.candidates.columns import (
@@ -117,8 +117,7 @@ class PlantedDesigns(Stage):
     def run(self, rules: Rules, state: State, scratch: Scratch, output: Output, work: Work) -> None:
         if work.start not in self._tilings:
             self._tilings[work.start] = make_tiling(len(scratch.source.macros), rules.x.cells)
-        arguments = rules, state, scratch, (self._tilings[work.start], self._optimal_scores), work
-        _renew(*arguments)
+        _renew(rules, state, scratch, (self._tilings[work.start], self._optimal_scores), work)
 
 
 class Transition(Stage):
@@ -128,9 +127,7 @@ class Transition(Stage):
         super().__init__(batch)
         episodes = batch.state.episodes
         self.step_info = {key: episodes[key] for key in ("clamped", "dead_end")}
-        self.final_info = {
-            key: episodes[key] for key in ("legal", "violations", "hpwl", "area", "score")
-        }
+        self.final_info = {key: episodes[key] for key in RESULT_KEYS}
         work = Work(np.zeros(0, np.int64), 0, 0)
         _advance(batch.rules, batch.state, batch.scratch, NO_OUTPUT, work)  # which compiles it
         self._advance = _advance.compiled or advance  # a step saves a call
@@ -193,8 +190,7 @@ class ShortList(Stage):
             self._buffers[work.start] = make_candidate_scratch(rules)
         rows = np.frombuffer(output.candidates, FEATURE_ROW)
         lists = ShortLists(self._buffers[work.start], self._lists, output.candidates, rows)
-        arguments = rules, state, scratch, lists, work
-        _propose(*arguments)
+        _propose(rules, state, scratch, lists, work)
 
         share = slice(work.start, work.stop)
         actions = self._lists[share]
@@ -247,14 +243,7 @@ class FinalCosts(Stage):
     def _nodes(self, rules: Rules, state: State, e: int) -> Geometry:
         """Where everything stands in environment `e`, with the clusters as they began."""
         start = geometry(Placement(self._design_of(e), {})) if rules.varies else self._start
-        low = start.low.copy()
-        high = start.high.copy()
-        orientation = start.orientation.copy()
-        macros, moves = placed_moves(rules, state, e)
-        low[macros, 0], low[macros, 1] = moves["left"], moves["bottom"]
-        high[macros, 0], high[macros, 1] = moves["right"], moves["top"]
-        orientation[macros] = moves["orientation"]
-        return Geometry(low, high, start.shape, orientation)
+        return with_moves(start, *placed_moves(rules, state, e))
 
     def _finish(self, rules: Rules, state: State, output: Output, e: int) -> None:
         """Correct the last reward, so that the return includes every cost."""
@@ -334,11 +323,10 @@ class TimingAndIntent(Stage):
             rewards = self._options.rewarded.metric == "timing"
             self._timings[work.start] = episode_timing(self._options.start, self._results, rewards)
         timing = self._timings[work.start]
-        arguments = rules, state, timing, output, work
         if not (timing.rewards or np.count_nonzero(self._done[work.start : work.stop])):
             return
         if not self._options.design.clusters:
-            _adjust_rewards(*arguments)
+            _adjust_rewards(rules, state, timing, output, work)
             return
         for e in range(work.start, work.stop):
             timing.nodes[:] = node_table(self._finished[e]) if self._done[e] else self._start

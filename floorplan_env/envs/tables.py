@@ -220,6 +220,18 @@ def placed_macros(design: Design, rules: Rules, state: State, e: int) -> dict[st
     return {design.macros[m].name: Position(x, y, ORIENTATIONS[o]) for m, (x, y, o) in rows}
 
 
+def with_moves(start: shapes.Geometry, macros: Array, moves: Array) -> shapes.Geometry:
+    """A copy of `start`, in which the macros of these indices stand as their moves say."""
+    nodes = shapes.Geometry(
+        start.low.copy(), start.high.copy(), start.shape.copy(), start.orientation.copy()
+    )
+    for axis, (low, high) in enumerate((("left", "right"), ("bottom", "top"))):
+        nodes.low[macros, axis] = moves[low]
+        nodes.high[macros, axis] = moves[high]
+    nodes.orientation[macros] = moves["orientation"]
+    return nodes
+
+
 def set_boxes(table: Array, low: Array, high: Array) -> None:
     table["left"], table["bottom"] = low.T
     table["right"], table["top"] = high.T

@@ -12,7 +12,7 @@ from floorplan_env.envs.exact.design_env import DesignEnv
 from floorplan_env.envs.exact.options import DEFAULT_GROUP, DEFAULT_STEPS, MAX_GROUP
 from floorplan_env.envs.exact.refine_env import RefineEnv
 from floorplan_env.envs.exact.spaces import MIDDLE_ASPECT
-from floorplan_env.envs.options import without_none
+from floorplan_env.envs.options import MAX_STEPS, without_none
 from floorplan_env.envs.rendering import Refinement
 from floorplan_env.errors import EpisodeError, InputError, check_choice
 from floorplan_env.game.game import BaseGame, Played
@@ -338,7 +338,7 @@ class RefineGame(ExactGame):
 
     def _rule_env(self, **options: Any) -> RefineEnv:
         """One that starts from the present placement, and has steps to spare."""
-        options = self.options | options | {"steps": 2**31}
+        options = self.options | options | {"steps": MAX_STEPS}
         env = RefineEnv(design=self.placement, obs_keys=OBS_KEYS, **options)
         env.reset(seed=len(self.played))
         return env

@@ -10,7 +10,7 @@ import numpy as np
 from floorplan_env.game.game import Game
 from floorplan_env.game.record import document_of
 from floorplan_env.loading import tier_of
-from floorplan_env.model.orientation import is_turned, oriented
+from floorplan_env.model.orientation import oriented
 from floorplan_env.model.parts import Pin
 from floorplan_env.model.score import AREA_WEIGHT, HPWL_WEIGHT, OVERLAP_WEIGHT
 from floorplan_env.model.tiers import natural
@@ -50,7 +50,6 @@ class Observer:
     def __init__(self, game: Game) -> None:
         self.game = game
         design = game.design
-        self._turned = [is_turned(orientation) for orientation in game.orientations]
         self._modules: list[Plain] = []
         for index, macro in enumerate(game.queue):
             width, height = game.footprint(0, index)
@@ -109,9 +108,8 @@ class Observer:
     def _placed(self) -> list[Plain]:
         placed = []
         for module, ((x, y, turn), _) in zip(self._modules, self.game.played, strict=False):
-            width, height = module["width"], module["height"]
-            if self._turned[turn]:
-                width, height = height, width
+            orientation = self.game.orientations[turn]
+            width, height = oriented(module["width"], module["height"], orientation)
             placed.append({"id": module["id"], "x": x, "y": y, "width": width, "height": height})
         return placed
 

@@ -27,6 +27,7 @@ class Message(NamedTuple):
 
 
 ONE_ORIENTATION = Message("This macro has only one orientation.")
+DEAD_END = Message("This macro fits nowhere. U takes a move back.", is_error=True)
 
 
 class Outline(NamedTuple):
@@ -74,8 +75,13 @@ class Aim(ABC, Generic[MoveT]):
     def prompt(self) -> Message:
         """What to do next, in a game that is not over."""
 
+    def _clear(self) -> None:
+        self.ghost = None
+        self.hinted = None
+
     def suggest(self, move: MoveT) -> None:
-        self.ghost = self.hinted = move
+        self.ghost = move
+        self.hinted = move
 
     def take_back(self, move: MoveT) -> None:
         """The move has been undone."""
@@ -96,7 +102,7 @@ class GridAim(Aim[Move]):
         """The ghost goes to the nearest free place."""
         game = self.game
         near = self.ghost or Move(0, 0)
-        self.ghost = self.hinted = None
+        self._clear()
         if not game.done:
             moves = [game.clamped(near._replace(turn=turn)) for turn in game.allowed_turns()]
             free = (game.nearest_free(move) for move in moves)
@@ -151,7 +157,7 @@ class GridAim(Aim[Move]):
 
     def prompt(self) -> Message:
         if self.game.info["dead_end"]:
-            return Message("This macro fits nowhere. U takes a move back.", is_error=True)
+            return DEAD_END
         return Message("Click to place, R to rotate, ? for all keys.")
 
 
@@ -258,7 +264,7 @@ class DesignAim(ExactAim[DesignGame]):
     def follow(self) -> None:
         """The current macro is held where the last one was."""
         centre = self._centre_of(self.ghost[0]) if self.ghost else np.zeros(2)
-        self.ghost = self.hinted = None
+        self._clear()
         if macro := self.game.current:
             orientation = self.game.allowed_orientations(macro.name)[0]
             self._hold(Drop(macro.name, Position(0, 0, orientation)), centre)
@@ -283,7 +289,7 @@ class DesignAim(ExactAim[DesignGame]):
 
     def prompt(self) -> Message:
         if self.ghost and not self.game.preview(self.ghost).fits:
-            return Message("This macro fits nowhere. U takes a move back.", is_error=True)
+            return DEAD_END
         return Message("Click to place, R to turn, Tab for another macro, ? for all keys.")
 
 
@@ -296,7 +302,8 @@ class RefineAim(ExactAim[RefineGame]):
         self.neighbours = USUAL_NEIGHBOURS
 
     def follow(self) -> None:
-        self.game.picked = self.ghost = self.hinted = None
+        self.game.picked = None
+        self._clear()
         self.selected = []
 
     def pick(self, name: str, by: Floats | None = None) -> None:

@@ -200,9 +200,8 @@ class App:
             case pygame.MOUSEBUTTONDOWN if event.button <= pygame.BUTTON_RIGHT:
                 self._on_button_down(event.pos, event.button)
             case pygame.MOUSEBUTTONUP if event.button <= pygame.BUTTON_RIGHT:
-                self._on_button_up(
-                    event.button, getattr(event, "clicks", 1)
-                )  # from pygame-ce 2.5.7
+                clicks = getattr(event, "clicks", 1)  # from pygame-ce 2.5.7
+                self._on_button_up(event.button, clicks)
             case pygame.MOUSEWHEEL if screen.is_over_tray:
                 self._scroll(-event.y)
             case pygame.MOUSEWHEEL if not screen.has_dialog:

@@ -54,7 +54,7 @@ HEAT = np.array([shade[:3] for shade in SHADES[: LEVELS * 5 // 8][::-1]], np.uin
 FEW_GHOST_LINES = 24  # up to so many, they are drawn thick
 
 
-class Wiring:
+class NetLines:
     """The nets of one position of a game. `current` is the node that is to be placed, or -1."""
 
     def __init__(self, design: Design, nodes: Geometry, current: int) -> None:
@@ -88,10 +88,11 @@ class BoardView:
         self._game = game
         design = game.design
         placement = game.placement
-        self._nodes = nodes = geometry(placement)
+        nodes = geometry(placement)
+        self._nodes = nodes
         self._names = node_names(design)
         current = self._names.index(game.current.name) if game.current else -1
-        self.wiring = Wiring(design, nodes, current)
+        self.wiring = NetLines(design, nodes, current)
         self.wired = {self._names[node] for node in self.wiring.neighbours}
         offenders: frozenset[str] = frozenset()
         if game.parts.violations:
@@ -117,7 +118,8 @@ class BoardView:
         self._heat: dict[int, pygame.Surface] = {}
 
     def macro_at(self, point: Floats) -> str | None:
-        low, high = self._nodes.low[self._macros], self._nodes.high[self._macros]
+        low = self._nodes.low[self._macros]
+        high = self._nodes.high[self._macros]
         under = self._macros[((low <= point) & (point < high)).all(axis=1)]
         return self._names[under[-1]] if len(under) else None
 

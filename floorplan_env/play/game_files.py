@@ -1,8 +1,10 @@
 """Opens designs and saved games for the window, and saves its games in a folder."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -56,12 +58,10 @@ class Request:
                 raise InputError(f"{source}: a saved game has its own options; leave out --{flag}")
             game, player = load_game(source, self.shaping.get("intent"))
             if asked and self.kind not in (Game.kind, game.kind):
-                remedy = "give its design, and the game as --start; or " * (
-                    self.kind == RefineGame.kind
-                )
-                raise InputError(
-                    f"{source}: is another kind of game; {remedy}leave out --{self.kind}"
-                )
+                remedy = f"leave out --{self.kind}"
+                if self.kind == RefineGame.kind:
+                    remedy = f"give its design, and the game as --start; or {remedy}"
+                raise InputError(f"{source}: is another kind of game; {remedy}")
             if player != HUMAN:  # whoever plays on must not get the credit for these moves
                 game.played = [Played(move, agent or player) for move, agent in game.played]
             return Opened(game, as_path(source))
@@ -97,22 +97,24 @@ class SavedGames:
     def save(self) -> Path:
         moves = list(self._game.played)
         earlier = next((save for save in self._saves if _continues(save, moves)), None)
-        path = earlier.path if earlier else self._claim("game")
-        try:
-            save_game(self._game, path)
-        except BaseException:
-            if not earlier:
-                path.unlink(missing_ok=True)
-            raise
+        write = partial(save_game, self._game)
+        if earlier:
+            path = earlier.path
+            write(path)
+        else:
+            path = self._write_new("game", write)
         self._saves = [save for save in self._saves if save.path != path]
         self._saves.insert(0, _Save(path, moves, path.read_bytes()))
         return path
 
     def write_placement(self, placement: Placement) -> Path:
         """Always to a new file."""
-        path = self._claim("placement")
+        return self._write_new("placement", partial(save_placement, placement))
+
+    def _write_new(self, kind: str, write: Callable[[Path], object]) -> Path:
+        path = self._claim(kind)
         try:
-            save_placement(placement, path)
+            write(path)
         except BaseException:
             path.unlink(missing_ok=True)
             raise

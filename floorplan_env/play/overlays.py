@@ -76,7 +76,8 @@ def draw_legend(canvas: Canvas, board: pygame.Rect, flat: bool) -> None:
 def _dialog(canvas: Canvas, width: float, height: float, title: str) -> pygame.Rect:
     """The room inside a card, under its title. The canvas's unit shrinks until the card fits."""
     surface = canvas.surface
-    canvas.unit = unit = min(canvas.unit, surface.width / width, surface.height / height)
+    unit = min(canvas.unit, surface.width / width, surface.height / height)
+    canvas.unit = unit
     canvas.buttons.clear()
     pen.tint(surface, surface.get_rect(), DIALOG_BACKDROP)
     rect = pygame.Rect(0, 0, width * unit, height * unit)

@@ -64,9 +64,9 @@ class Panel:
         self._rect = rect
         self._session = session
         self._game = session.game
-        self._unit = unit = canvas.unit
-        self._left = rect.left + _MARGIN * unit
-        self._right = rect.right - _MARGIN * unit
+        self._unit = canvas.unit
+        self._left = rect.left + _MARGIN * canvas.unit
+        self._right = rect.right - _MARGIN * canvas.unit
         self._width = self._right - self._left
         self._y = 0.0
 

@@ -80,7 +80,8 @@ class Screen:
         self.arrange(surface.size)
         session = self._session
         self._follow_session()
-        self.canvas = canvas = Canvas(surface, self._unit, None if self.has_dialog else self.mouse)
+        canvas = Canvas(surface, self._unit, None if self.has_dialog else self.mouse)
+        self.canvas = canvas
         self._draw_board(canvas)
         if self._side:
             self._draw_panel(canvas)

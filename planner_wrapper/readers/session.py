@@ -112,7 +112,8 @@ class TclSession:
 
     def _answer(self, name: str, words: list[Word]) -> TclResult:
         """Carry out a command that Tcl lacks, or note that it is left out."""
-        name = self.notes.command = self._in_full(name.removeprefix("::").removeprefix("sta::"))
+        name = self._in_full(name.removeprefix("::").removeprefix("sta::"))
+        self.notes.command = name
         if command := self._commands.get(name) or self._shared.get(name):
             if command == self._source or name == "load_upf":
                 return command(words) or ""

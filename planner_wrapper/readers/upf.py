@@ -53,7 +53,8 @@ class UpfReader:
         outer = (self._scope, self._root)
         path = self._session.find(given.report_unknown(self._notes, 1).first("the file to load"))
         if given.has("scope"):
-            self._scope = self._root = self._absolute(given.required("scope").strip())
+            self._root = self._absolute(given.required("scope").strip())
+            self._scope = self._root
         try:
             self._session.source(path)
         finally:
@@ -69,7 +70,7 @@ class UpfReader:
             return UNKNOWN
         return [posixpath.join(scope, given.required("pattern"))]
 
-    def _elements(self, given: Arguments, scope: str | None = None) -> list[str]:
+    def _elements(self, given: Arguments) -> list[str]:
         objects = parse_objects(given.words("elements"))
         if any(one.kind == "unknown" for one in objects):
             reason = "only the netlist has some of its elements"
@@ -79,7 +80,7 @@ class UpfReader:
             message = "-exclude_elements has no effect: they stay unless another domain lists them"
             self._notes.warn(message)
             self._notes.note("not_modelled", "-exclude_elements", f"{message}; list the others")
-        return [self._full(one.pattern, scope) for one in objects if one.kind != "unknown"]
+        return [self._full(one.pattern) for one in objects if one.kind != "unknown"]
 
     def _named(self, name: str) -> Domain:
         if (full := self._full(name.strip())) not in self.domains:

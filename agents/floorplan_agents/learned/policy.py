@@ -91,7 +91,8 @@ class LearnedPolicy:
         if not last or not all(_alike(fingerprint[k], v) for k, v in last.fingerprint.items()):
             design_graph = graph_of(batch)
             encoding = encode(NUMPY, self._weights, design_graph)
-            self._last = last = _EncodedDesign(fingerprint, design_graph, encoding)
+            last = _EncodedDesign(fingerprint, design_graph, encoding)
+            self._last = last
         return last.graph, last.encoding
 
     def env_options_for(self, design: Design) -> EnvOptions:

@@ -14,11 +14,7 @@ from floorplan_env.measures import METRICS, OBJECTIVES, Metric, rewarded_objecti
 GROUP = 8  # episodes that share a design
 DEFAULT_OBJECTIVE = "score"  # the tiers' own, which says little on other designs
 ACTION_OPTIONS = ("order", "grid", "orientations")  # the settings that say what an action does
-FLAGS = (
-    "exact",
-    "draft",
-    "frozen",
-)  # which files leave out if false, so earlier releases read them
+FLAGS = ("exact", "draft", "frozen")  # which files leave out if they are false
 
 
 class Settings(BaseModel):

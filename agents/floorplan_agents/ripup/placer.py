@@ -13,6 +13,7 @@ from floorplan_agents.ripup.policy import RipUpPolicy
 from floorplan_agents.ripup.search import RipUpChain
 from floorplan_env import Design, Placement
 from floorplan_env.envs.exact.refine_env import RefineEnv, arrays_in
+from floorplan_env.envs.options import MAX_STEPS
 from floorplan_env.errors import InputError
 from floorplan_env.files import StrPath
 from floorplan_env.limits import checked_int
@@ -22,7 +23,6 @@ ROUND = 200  # moves between two looks at the clock
 STARTING_SHARE = 0.5  # of the time, at most, for making a start, or for legalising one
 WIRES_SHARE = 0.25  # of the budget, for the compiled search, if the environment has more to price
 MOVES_PER_STEP = 50  # what a step of the environment counts for, in a budget of moves
-ENDLESS = 2**31  # steps
 
 
 class RipUpPlacer:
@@ -150,7 +150,7 @@ class _Run:
         env = RefineEnv(
             design=self.best,
             objective=self._objective,
-            steps=ENDLESS,
+            steps=MAX_STEPS,
             obs_keys=["progress"],
             **policy.env_options,
         )

@@ -57,21 +57,17 @@ class RandomGroups(NamedTuple):
         return self
 
 
-class CoolingSchedule(NamedTuple):
-    """Cycles of cooling, each from the best placement so far, and longer than the one before.
-
-    Some designs gain from heat, and others lose a packing that they never find again. So a cycle
-    begins hotter than the last if that one improved on the best, and otherwise cooler.
-    Temperatures are in the chain's unit of cost.
-    """
-
-    first_heat: float = 0.1
-    coldest: float = 0.015
-    warming: float = 2.0
-    cooling: float = 0.4
-    first_sweeps: float = 60.0  # steps for each macro, in the first cycle
-    growth: float = 1.3
-    noise: float = 3.0  # the most that is added to the cost of a place, in temperatures
+# The search cools in cycles, each from the best placement so far, and longer than the one before.
+# Some designs gain from heat, and others lose a packing that they never find again. So a cycle
+# begins hotter than the last if that one improved on the best, and otherwise cooler. Temperatures
+# are in the chain's unit of cost.
+FIRST_TEMPERATURE = 0.1
+LAST_TEMPERATURE = 0.015
+WARMING = 2.0
+COOLING = 0.4
+FIRST_SWEEPS = 60.0  # steps for each macro, in the first cycle
+CYCLE_GROWTH = 1.3
+NOISE = 3.0  # the most that is added to the cost of a place, in temperatures
 
 
 @dataclass
@@ -106,8 +102,6 @@ class RipUpChain:
     It never adds a violation. It reads the weights in place, so that training may change them.
     """
 
-    schedule = CoolingSchedule()
-
     def __init__(
         self,
         arrays: EpisodeArrays,
@@ -129,8 +123,8 @@ class RipUpChain:
         if isinstance(chooser, RandomGroups):
             for name, value in chooser._asdict().items():
                 self._chain[name] = value
-        length = self.schedule.first_sweeps * max(self.movable, 1)
-        self._cycle = Cycle(self.schedule.first_heat, length)
+        length = FIRST_SWEEPS * max(self.movable, 1)
+        self._cycle = Cycle(FIRST_TEMPERATURE, length)
         self._state.moves["left"] = np.nan  # so that the kernel takes over every macro
         self._call(0, arrays.moves, self._trace)
 
@@ -161,25 +155,23 @@ class RipUpChain:
 
     def anneal(self, count: int, share: float, trace: Trace | None = None) -> None:
         """Take so many steps, with this share of the budget used. `trace` needs a row for each."""
-        schedule = self.schedule
         if self._cycle.progress(share) >= 1:
             self._begin_cycle(share)
         cycle = self._cycle
-        temperature = cycle.heat * (schedule.coldest / cycle.heat) ** cycle.progress(share)
+        temperature = cycle.heat * (LAST_TEMPERATURE / cycle.heat) ** cycle.progress(share)
         self._chain.only_proposes = False
         self._chain.is_traced = trace is not None
         self._chain.temperature = temperature * self._chain.unit
-        self._chain.noise = schedule.noise * self._chain.temperature
+        self._chain.noise = NOISE * self._chain.temperature
         self._call(count, _NO_MOVES, trace or self._trace)
         cycle.done += count
 
     def _begin_cycle(self, share: float) -> None:
-        schedule = self.schedule
         last = self._cycle
         has_improved = self.gain > last.first_gain + LEAST_GAIN * self.unit
-        factor = schedule.warming if has_improved else schedule.cooling
-        heat = max(last.heat * factor, schedule.first_heat)
-        self._cycle = Cycle(heat, last.length * schedule.growth, share, self.gain)
+        factor = WARMING if has_improved else COOLING
+        heat = max(last.heat * factor, FIRST_TEMPERATURE)
+        self._cycle = Cycle(heat, last.length * CYCLE_GROWTH, share, self.gain)
         if not self._chain.is_unsaved:
             self._call(0, self._tables.best, self._trace)
             self._chain.cost = self._chain.least

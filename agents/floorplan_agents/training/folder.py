@@ -1,7 +1,6 @@
 """A run's folder: its checkpoints, settings, best placement and learning curve."""
 
 import io
-import os
 import platform
 import re
 from collections.abc import Callable, Iterator
@@ -38,7 +37,7 @@ from floorplan_env import Design, Intent, Placement, load_placement, save_placem
 from floorplan_env.drawing import save_picture
 from floorplan_env.envs.options import without_none
 from floorplan_env.errors import InputError
-from floorplan_env.files import write_atomically
+from floorplan_env.files import exists, write_atomically
 from floorplan_env.formats.document import dump
 from floorplan_env.kernels.records import Array
 from floorplan_env.measures import Rank, for_kernels, rank
@@ -76,13 +75,13 @@ def default_folder(task: str, resume: bool) -> Path:
 def check_folder(folder: Path, resume: bool) -> None:
     """Refuse to resume where there is no run, or to start one over other files."""
     check_outside_workspace(folder / PLACEMENT)
-    saved = os.path.exists(folder / LATEST)  # noqa: PTH110 (Path's own raises on a long name)
+    saved = exists(folder / LATEST)
     if resume and not saved:
         raise InputError(f"{folder}: holds no {LATEST} to resume; check the path, or start anew")
     if saved and not resume:
         raise InputError(f"{folder}: already holds a run; resume it, or choose another folder")
     for name in () if resume else (SETTINGS, VERSIONS, POLICY, CURVE, PLACEMENT, PICTURE):
-        if os.path.exists(folder / name):  # noqa: PTH110
+        if exists(folder / name):
             raise InputError(f"{folder}: a run would overwrite its {name}; choose another folder")
 
 
@@ -264,15 +263,17 @@ class CurveColumns(NamedTuple):
     deterministic_legal: Array
 
 
+def stored_curve(arrays: dict[str, Array], name: str, columns: int) -> Array:
+    """A checkpoint's array of that name, which has no rows if it is missing."""
+    curve = arrays.get(name, np.zeros((0, columns)))
+    if curve.shape[1:] != (columns,):
+        raise InputError(f"the array {name!r} has the shape {curve.shape}; use another checkpoint")
+    return curve
+
+
 def curve_of(arrays: dict[str, Array]) -> Array:
     """A checkpoint's learning curve, with `CurveColumns` in each row."""
-    columns = len(CurveColumns._fields)
-    curve = arrays.get(CURVE_ARRAY, np.zeros((0, columns)))
-    if curve.shape[1:] != (columns,):
-        raise InputError(
-            f"the array {CURVE_ARRAY!r} has the shape {curve.shape}; use another checkpoint"
-        )
-    return curve
+    return stored_curve(arrays, CURVE_ARRAY, len(CurveColumns._fields))
 
 
 def extend_curve(curve: Array, run: Run, figures: dict[str, float]) -> Array:

@@ -13,7 +13,7 @@ from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task, TaskSet, TaskSource, is_family, sources_of
 from floorplan_env import Intent
 from floorplan_env.catalogue.entries import is_catalogued
-from floorplan_env.envs.options import without_none
+from floorplan_env.envs.options import FILE_OPTIONS, without_none
 from floorplan_env.errors import InputError, errors_prefixed, suggestion
 from floorplan_env.files import as_path, read_text, write_atomically
 from floorplan_env.formats.document import check_header, validate
@@ -22,7 +22,6 @@ from floorplan_env.soc import SOC
 
 FORMAT = "floorplan-training"
 VERSION = 1
-_FILES: tuple[str, ...] = ("lef", "lib", "plc")
 DEFAULT_STEPS = 1_000_000
 DEFAULT_THREADS = 2  # on any machine, as the checkpoint depends on it
 MAX_STEPS = 10**15
@@ -145,7 +144,7 @@ def _checked(fields: dict[str, Any]) -> TrainingOptions:
 
 def _files(fields: dict[str, Any]) -> dict[str, Any]:
     """Files by their whole paths, so that a run resumes from any folder."""
-    files = {name: _whole_path(value) for name, value in fields.items() if name in _FILES}
+    files = {name: _whole_path(value) for name, value in fields.items() if name in FILE_OPTIONS}
     for name in ("lef", "lib"):  # each takes one file or several
         if isinstance(files.get(name), str):
             files[name] = [files[name]]

@@ -74,7 +74,7 @@ TORCH = Ops(
 )
 
 
-class Rollout(NamedTuple):
+class RolloutBuffer(NamedTuple):
     """A batch of ended episodes. Each array has a row for each group at each step."""
 
     episodes: Episodes
@@ -86,10 +86,10 @@ class Rollout(NamedTuple):
     returns: Array
 
 
-class Part(NamedTuple):
+class MinibatchPart(NamedTuple):
     """What one thread differentiates of a minibatch."""
 
-    rollout: Rollout
+    rollout: RolloutBuffer
     rows: Array
     weight: float  # of each of its steps in the losses
 
@@ -135,7 +135,7 @@ class Learner:
             | {"train/learning_rate": settings.learning_rate * decay}
         )
 
-    def play(self, number: int) -> list[Rollout]:
+    def play(self, number: int) -> list[RolloutBuffer]:
         """Sample the episodes of an update."""
         results = self._map(partial(self._play, number), list(range(self._batches.count)))
         rollouts = [rollout for rollout, _ in results]
@@ -144,7 +144,7 @@ class Learner:
         self.seconds = sum(seconds for _, seconds in results) / min(self._threads, len(results))
         return rollouts
 
-    def _play(self, number: int, index: int) -> tuple[Rollout, float]:
+    def _play(self, number: int, index: int) -> tuple[RolloutBuffer, float]:
         """One batch of an update, and the seconds that it spent in its environments."""
         random = np.random.default_rng([self._settings.seed, number, 1 + index])
         episodes = self._batches.batch(number, index, random)
@@ -183,7 +183,7 @@ class Learner:
         )
         logs = torch.from_numpy(scores).log_softmax(2).numpy()
         logs = np.take_along_axis(logs, choices[..., None], axis=2)[..., 0]
-        rollout = Rollout(
+        rollout = RolloutBuffer(
             episodes,
             graph,
             {key: _grouped(array) for key, array in seen.items()},
@@ -192,8 +192,8 @@ class Learner:
         return rollout, episodes.seconds - seconds_before
 
     def minibatches(
-        self, rollouts: list[Rollout], random: np.random.Generator
-    ) -> Iterator[list[Part]]:
+        self, rollouts: list[RolloutBuffer], random: np.random.Generator
+    ) -> Iterator[list[MinibatchPart]]:
         """One pass over the steps. Each part is of one batch, so it encodes only that one."""
         count = min(max(self._threads, FEWEST_PARTS), self._batches.minibatch // GROUP)
         mean_length = fmean(rollout.episodes.length for rollout in rollouts)
@@ -204,7 +204,7 @@ class Learner:
             splits = math.ceil(rollout.choices.size * count / self._batches.minibatch)
             # Spread each batch's parts evenly over the pass, so that a minibatch mixes designs.
             parts += [
-                ((index + random.random()) / splits, Part(rollout, own, weight))
+                ((index + random.random()) / splits, MinibatchPart(rollout, own, weight))
                 for index, own in enumerate(np.array_split(rows, min(splits, len(rows))))
             ]
         ordered = [part for _, part in sorted(parts, key=lambda pair: pair[0])]
@@ -212,7 +212,7 @@ class Learner:
             yield ordered[start : start + count]
 
     def _differentiate(
-        self, entropy_bonus: float, part: Part
+        self, entropy_bonus: float, part: MinibatchPart
     ) -> tuple[dict[str, Array], dict[str, float]]:
         """The gradient of a part's loss, and its figures."""
         rollout = part.rollout

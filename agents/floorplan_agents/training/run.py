@@ -176,9 +176,9 @@ def _trainer(
     tasks: RunTasks, options: TrainingOptions, folder: Path, resume: bool, cleanup: ExitStack
 ) -> Trainer:
     """Set up a new run or a resumed one. `start` has the weights that it begins with, if any."""
+    start: Checkpoint | None
     if resume:
-        start: Checkpoint | None = load_to_resume(folder, tasks, options.settings())
-        assert start is not None
+        start = load_to_resume(folder, tasks, options.settings())
         run = start.run
     else:
         settings, start = starting_point(tasks, options.settings())

@@ -79,7 +79,8 @@ def _direction(state: dict[str, Array], gradient: Array) -> Array:
         state[f"covariance_{axis}"] = covariance
         if step % REFRESH == 0:
             spreads, vectors = np.linalg.eigh(covariance.astype(float))
-            state[f"basis_{axis}"] = basis = np.ascontiguousarray(vectors, np.float32)
+            basis = np.ascontiguousarray(vectors, np.float32)
+            state[f"basis_{axis}"] = basis
             # The old basis's squares do not carry over, so share their sum out by the eigenvalues.
             shares = np.abs(spreads / max(spreads.sum(), EPSILON**2), dtype=np.float32)
             squares = squares.sum(axis, keepdims=True) * np.expand_dims(shares, 1 - axis)

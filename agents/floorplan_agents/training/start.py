@@ -106,7 +106,7 @@ def _drafts_by_default(tasks: RunTasks, settings: Settings) -> bool:
         return False
     if settings.start is None:
         return not any(task.design.generated for task in tasks.trained.tasks)
-    return find_checkpoint(_start_name(settings.start, tasks, True)).run.settings.draft
+    return find_checkpoint(_start_name(settings.start, tasks, drafts=True)).run.settings.draft
 
 
 def _start_name(name: str, tasks: RunTasks, drafts: bool) -> str:
@@ -201,7 +201,8 @@ def load_to_resume(folder: Path, tasks: RunTasks, settings: Settings) -> Checkpo
                 "hold out the same designs, or start a new run"
             )
         for name in sorted(settings.model_fields_set):
-            was, now = getattr(saved.settings, name), getattr(settings, name)
+            was = getattr(saved.settings, name)
+            now = getattr(settings, name)
             if was != now:
                 had = f"no {name} set" if was is None else f"{name} {was!r}"
                 raise InputError(

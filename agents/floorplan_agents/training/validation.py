@@ -31,12 +31,12 @@ from floorplan_agents.training.folder import (
     SETTINGS,
     file_stem,
     png_of,
+    stored_curve,
     style_curve,
 )
 from floorplan_agents.training.options import gather
 from floorplan_env import Design, Intent, save_placement
 from floorplan_env.drawing import save_picture
-from floorplan_env.errors import InputError
 from floorplan_env.kernels.records import Array
 from floorplan_env.measures import Rank, rank
 
@@ -124,13 +124,7 @@ class Validation:
         return rank(placement, self._settings.objective)
 
     def curve_of(self, arrays: dict[str, Array]) -> Array:
-        columns = 2 + 2 * len(self._members)
-        curve = arrays.get(GAINS_ARRAY, np.zeros((0, columns)))
-        if curve.shape[1:] != (columns,):
-            raise InputError(
-                f"the array {GAINS_ARRAY!r} has the shape {curve.shape}; use another checkpoint"
-            )
-        return curve
+        return stored_curve(arrays, GAINS_ARRAY, 2 + 2 * len(self._members))
 
     def validate(self, checkpoint: Checkpoint) -> tuple[Array, dict[str, float]]:
         """The checkpoint's curve with one more row, and the TensorBoard scalars of that."""

@@ -19,10 +19,7 @@ from floorplan_env.kernels.candidates.columns import LENGTH
 from floorplan_env.kernels.records import Array
 
 BATCH = 64
-BATCH_POLICIES = {
-    "greedy": 1,
-    "random": LENGTH,
-}  # each draws among so many first places of the list
+BATCH_POLICIES = {"greedy": 1, "random": LENGTH}  # each draws among so many first places
 MIXED_SIZES = (10, 32, 100)  # of the chips that share a batch with the design
 GENERATED_SIZES = (32, 246)
 SCALING_SIZES = (200, 2_000)
@@ -111,7 +108,7 @@ def generating(rounds: int) -> list[Measure]:
     for size in GENERATED_SIZES:
         functions = {
             "ChipGenerator": fe.ChipGenerator(macros=size),
-            "generate": partial(_plain_function, size),
+            "generate": partial(fe.generate, macros=size),
         }
         episodes = _greedy_episodes(
             [fe.generate(seed, macros=size) for seed in range(DRAWS)], DRAWS
@@ -171,10 +168,6 @@ def _moves_by_rule(design: fe.Design, size: int) -> Workload:
 def _exact_moves(design: fe.Design) -> Workload:
     env = gym.make(REFINE_V0, design=design, action_mode="exact", max_group=1)
     return single(env, _sampler(env), 1)
-
-
-def _plain_function(size: int, seed: int) -> fe.Design:
-    return fe.generate(seed, macros=size)
 
 
 def _resets(function: Any, size: int) -> Workload:

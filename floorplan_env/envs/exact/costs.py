@@ -1,6 +1,5 @@
 """What the exact kernels cannot price: clusters, the proxy cost, timing, intents and terms."""
 
-from copy import deepcopy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from floorplan_env.cells.placer import cluster_positions
 from floorplan_env.envs.exact.problems import Problem
+from floorplan_env.envs.tables import with_moves
 from floorplan_env.kernels.exact.records import ExactState
 from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.records import Array
@@ -46,15 +46,12 @@ class LoadedProblem:
 
     def nodes(self, moves: Array) -> Geometry:
         """Where everything stands after these moves, by slot. Clusters are as they began."""
-        nodes = deepcopy(self._start)
-        low, high, shape, orientation = nodes
         moves = moves[: len(self.slots)]
         macros = self.indices[moves["placed"]]
         moves = moves[moves["placed"]]
-        low[macros, 0], low[macros, 1] = moves["left"], moves["bottom"]
-        high[macros, 0], high[macros, 1] = moves["right"], moves["top"]
-        shape[macros, 0], shape[macros, 1] = moves["width"], moves["height"]
-        orientation[macros] = moves["orientation"]
+        nodes = with_moves(self._start, macros, moves)
+        nodes.shape[macros, 0] = moves["width"]
+        nodes.shape[macros, 1] = moves["height"]
         return nodes
 
     def placement(self, moves: Array, nodes: Geometry | None = None) -> Placement:

@@ -7,11 +7,12 @@ import numpy as np
 
 from floorplan_env.envs.exact import spaces
 from floorplan_env.envs.exact.base import ExactEnv, ExactVectorEnv
-from floorplan_env.envs.exact.engine import RESULT_KEYS, ExactEngine, ExactSnapshot
+from floorplan_env.envs.exact.engine import ExactEngine, ExactSnapshot
 from floorplan_env.envs.exact.memory import ThreadMemory
-from floorplan_env.envs.exact.options import GRID_MODES, ExactOptions, keywords_among, resolve
+from floorplan_env.envs.exact.options import ExactOptions, keywords_among, resolve
 from floorplan_env.envs.exact.problems import DesignSet, Problem, Start
 from floorplan_env.envs.exact.room import RoomKeeper
+from floorplan_env.envs.options import GRID_MODES, RESULT_KEYS
 from floorplan_env.envs.stages import spread_clusters
 from floorplan_env.kernels.candidates import columns, features
 from floorplan_env.kernels.exact import construct
@@ -32,20 +33,24 @@ from floorplan_env.model.placement import Placement
 from floorplan_env.model.terms import Term
 
 
+def _needs_short_list(options: ExactOptions) -> bool:
+    readers = {"candidates", "candidate_actions", "draft_features"}
+    if options.action_mode not in GRID_MODES:
+        readers |= {"action_mask", "action_reward"}
+    is_chosen_from = options.action_mode == "candidates" or options.keep_room != "none"
+    return is_chosen_from or not readers.isdisjoint(options.obs_keys)
+
+
 class DesignEngine(ExactEngine):
     kernel = LazyKernel(construct.advance, also=(columns, features))
 
     def __init__(self, options: ExactOptions, count: int = 1, threads: int = 1) -> None:
         super().__init__(options, count, threads)
         mode = options.action_mode
-        has_list = any(name.startswith("candidate") for name in (mode, *options.obs_keys))
-        has_list |= "draft_features" in options.obs_keys
-        has_list |= mode not in GRID_MODES and "action_mask" in options.obs_keys
-        has_list |= mode not in GRID_MODES and "action_reward" in options.obs_keys
         self._set(
             mode=CELL if mode in GRID_MODES else LISTED if mode == "candidates" else EXACT,
             agent_orders=options.order == "agent",
-            keeps_list=has_list or options.keep_room != "none",
+            keeps_list=_needs_short_list(options),
         )
         self.actions = spaces.design_actions(options, self._state.actions)
         self._keepers = {  # by each thread's first environment
@@ -146,7 +151,8 @@ class DesignEngine(ExactEngine):
         """The `ENTRY` records that a waiting macro would have if it were the current one."""
         episode = self._state.episodes[e]
         before = episode.current, episode.picking
-        episode.current, episode.picking = row, False
+        episode.current = row
+        episode.picking = False
         self.commands[:] = OBSERVE
         self.run(self.no_output)
         episode.current, episode.picking = before

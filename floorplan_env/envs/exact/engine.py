@@ -30,7 +30,6 @@ from floorplan_env.kernels.jit import LazyKernel
 from floorplan_env.kernels.records import BOX, OBSERVE, REPLAY, RESET, RESTART, Array, Work
 from floorplan_env.limits import MAX_BATCH_BYTES
 from floorplan_env.model.design import Design
-from floorplan_env.model.intent import Intent
 from floorplan_env.model.orientation import CODES
 from floorplan_env.model.parts import Position
 
@@ -38,7 +37,6 @@ SPARE_DESIGNS = 32  # the tables are laid out anew after about so many draws, at
 # Those that a reset draws for a function: too large for evaluation, and small enough for NumPy's
 # older generators.
 FUNCTION_SEEDS = range(2**31, 2**32)
-RESULT_KEYS = ("legal", "violations", "hpwl", "area", "score")
 
 _NO_FLAGS = np.zeros(0, np.int8)
 NO_OUTPUT = ExactOutput(*[np.zeros(0, np.float32)] * len(ExactOutput._fields))._replace(
@@ -182,7 +180,8 @@ class ExactEngine(Engine[ExactOptions]):
         self._rules = ExactRules(self._settings, self._codes, self._tables.designs)
         self._loaded = []
         self._row_of: dict[Problem, int] = {}
-        self._row_names = np.full((2, rows[0]), None, object)  # and the intents' hashes
+        self._row_names = np.full(rows[0], None, object)
+        self._row_intents = np.full(rows[0], None, object)
         self._costly = np.zeros(rows[0], np.bool_)
         self._has_costs = False
         self._has_intents = False
@@ -199,7 +198,8 @@ class ExactEngine(Engine[ExactOptions]):
         row, slots = self._tables.add(blueprint, problem.order, problem.objective == "score")
         self._loaded.append(LoadedProblem(problem, slots))
         self._row_of[problem] = row
-        self._row_names[:, row] = problem.name, problem.intent_hash
+        self._row_names[row] = problem.name
+        self._row_intents[row] = problem.intent_hash
         self._has_intents |= problem.intent_hash is not None
         if self._is_costly(problem):
             self._costly[row] = True
@@ -246,13 +246,15 @@ class ExactEngine(Engine[ExactOptions]):
     def _draw(self, beginning: list[int], choices: Sequence[Any] | None = None) -> None:
         """Find the designs of the episodes that begin. Nothing changes if one is refused."""
         designs = self.options.designs
-        streams, seeds = self.episodes["stream"], self.episodes["design_seed"]
+        streams = self.episodes["stream"]
+        seeds = self.episodes["design_seed"]
         drawn = {}
         problems = {}
         shared: dict[int, Problem] = {}  # by a choice's id, so that a batch loads it once
         for e in beginning:
             is_seeded = self.commands[e] == RESTART
-            stream, seed = int(streams[e]), int(seeds[e])
+            stream = int(streams[e])
+            seed = int(seeds[e])
             if not is_seeded:
                 stream, seed = next_design_seed(stream)
                 if designs.function:
@@ -261,10 +263,10 @@ class ExactEngine(Engine[ExactOptions]):
             choice = None if choices is None else choices[e]
             if choice is None:
                 problems[e] = designs.draw(seed)
-            elif callable(choice) or callable(designs.recipe.start) or id(choice) not in shared:
-                problems[e] = shared[id(choice)] = designs.chosen(choice, seed)
-            else:
-                problems[e] = shared[id(choice)]
+                continue
+            if callable(choice) or callable(designs.recipe.start) or id(choice) not in shared:
+                shared[id(choice)] = designs.chosen(choice, seed)
+            problems[e] = shared[id(choice)]
         self._play(problems)
         for e, (stream, seed) in drawn.items():
             streams[e] = stream
@@ -293,16 +295,12 @@ class ExactEngine(Engine[ExactOptions]):
             or self.commands.item(self.commands.argmin()) == RESET
         )
 
-    def _options_with(self, intent: Intent) -> ExactOptions | None:
-        own = self.options.intent
-        return None if intent is own or intent == own else self.options.with_intent(intent)
-
     def _keys_of_steps(self, own: tuple[str, ...]) -> tuple[str, ...]:
         """With `intent` if there is one. It also brings each environment's names up to date."""
-        self._row_names[0].take(self._rows, out=self._names)
+        self._row_names.take(self._rows, out=self._names)
         if not self._has_intents:
             return own
-        self._row_names[1].take(self._rows, out=self._intents)
+        self._row_intents.take(self._rows, out=self._intents)
         return (*own, "intent")
 
     def _keys_of_ends(self, own: tuple[str, ...]) -> tuple[str, ...]:
@@ -358,11 +356,8 @@ class ExactEngine(Engine[ExactOptions]):
         """Write what the kernel replays. The episode's own record is already in place."""
 
     def restore(self, snapshots: Sequence[Any], output: ExactOutput) -> None:
-        if not isinstance(snapshots, list | tuple) or len(snapshots) != self.count:
-            raise InputError(f"restore needs what snapshot() gave: {self.count} snapshots")
+        self._check_snapshots(snapshots, ExactSnapshot)
         for snapshot in snapshots:
-            if not isinstance(snapshot, ExactSnapshot):
-                raise InputError(f"{snapshot!r:.60} is not a snapshot; pass what snapshot() gave")
             if snapshot.task != self.options.task:
                 raise InputError(
                     f"the snapshot is of ({snapshot.task}), and this environment is "

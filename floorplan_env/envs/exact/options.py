@@ -8,8 +8,18 @@ from typing import Any
 from floorplan_env.chips import ChipGenerator
 from floorplan_env.envs.exact.problems import DesignDraws, DesignSet, Recipe
 from floorplan_env.envs.grid import DEFAULT_GRIDS, default_cells, make_grid
-from floorplan_env.envs.options import CHOICES, ORDERS, ORIENTATION_SETS, checked_keys, without_none
-from floorplan_env.errors import InputError, check_choice, suggestion
+from floorplan_env.envs.options import (
+    CHOICES,
+    GRID_MODES,
+    MAX_STEPS,
+    ORDERS,
+    ORIENTATION_SETS,
+    check_names,
+    checked_keys,
+    shaping_among,
+    without_none,
+)
+from floorplan_env.errors import InputError, check_choice
 from floorplan_env.kernels.exact.records import ExactOutput
 from floorplan_env.limits import MAX_GRID, MAX_MACROS, checked_int
 from floorplan_env.loading import Shaping, load_design
@@ -17,7 +27,6 @@ from floorplan_env.measures import rewarded_objectives
 from floorplan_env.model.intent import Intent
 from floorplan_env.model.terms import checked_terms
 
-GRID_MODES = ("discrete", "coordinates")
 _LIST_KEYS = ("progress", "candidates")
 # Each action mode's default observation. The first mode is the default.
 DESIGN_MODES = {
@@ -58,10 +67,10 @@ class ExactOptions:
     action_mode: str
     obs_keys: tuple[str, ...]
     reward_mode: str
-    steps: int = DEFAULT_STEPS
-    max_group: int = 1
-    accept: str = "always"
-    keep_room: str = "none"
+    steps: int
+    max_group: int
+    accept: str
+    keep_room: str
 
     @property
     def order(self) -> str | tuple[str, ...] | None:
@@ -109,13 +118,8 @@ def keywords_among(arguments: dict[str, Any]) -> dict[str, Any]:
 
 def resolve(name: str, arguments: Mapping[str, Any]) -> ExactOptions:
     """Check the keyword arguments of the environment of this name."""
-    known = (*_OWN[name], *_COMMON)
-    for option in arguments:
-        if option not in known:
-            raise InputError(
-                f"{name} has no option {option!r}{suggestion(option, list(known))}; "
-                f"it takes {', '.join(known)}"
-            )
+    known = [*_OWN[name], *_COMMON]
+    check_names(name, arguments, known)
     given = without_none(dict(arguments))
     refines = "start" in known
     modes = REFINE_MODES if refines else DESIGN_MODES
@@ -126,7 +130,7 @@ def resolve(name: str, arguments: Mapping[str, Any]) -> ExactOptions:
         check_choice("objective", given["objective"], rewarded_objectives())
     order = _checked_order(given.get("order"), mode)
     recipe = Recipe(
-        shaping=Shaping(**{key: given[key] for key in Shaping.__annotations__ if key in given}),  # type: ignore[typeddict-item]
+        shaping=shaping_among(given),
         order=order,
         orientations=orientations,
         objective=given.get("objective"),
@@ -139,19 +143,27 @@ def resolve(name: str, arguments: Mapping[str, Any]) -> ExactOptions:
     keys = checked_keys(
         given.get("obs_keys", usual_keys), _ALL_REFINE_KEYS if refines else ExactOutput._fields
     )
-    options = {
-        "action_mode": mode,
-        "obs_keys": keys,
-        "reward_mode": _choice(given, "reward_mode", CHOICES["reward_mode"]),
-        "steps": checked_int("steps", given.get("steps", DEFAULT_STEPS), 1, 2**31),
-        "max_group": checked_int("max_group", given.get("max_group", DEFAULT_GROUP), 1, MAX_GROUP),
-        "keep_room": _checked_keep_room(given, mode),
-        "accept": _choice(given, "accept", ("always", "better")),
-    }
-    designs = DesignDraws(_given_designs(given), recipe)
+    reward_mode = _choice(given, "reward_mode", CHOICES["reward_mode"])
+    steps = checked_int("steps", given.get("steps", DEFAULT_STEPS), 1, MAX_STEPS)
+    max_group = checked_int("max_group", given.get("max_group", DEFAULT_GROUP), 1, MAX_GROUP)
+    keep_room = _checked_keep_room(given, mode)
+    accept = _choice(given, "accept", ("always", "better"))
+    designs = DesignDraws(_given_designs(given), recipe)  # slow, so after the other checks
     grid, rows, columns = _grid(designs, given.get("grid"))
-    most = _most_macros(designs, given.get("max_macros"))
-    return ExactOptions(designs, most, grid, rows, columns, **options)  # type: ignore[arg-type]
+    return ExactOptions(
+        designs=designs,
+        max_macros=_most_macros(designs, given.get("max_macros")),
+        grid=grid,
+        rows=rows,
+        columns=columns,
+        action_mode=mode,
+        obs_keys=keys,
+        reward_mode=reward_mode,
+        steps=steps,
+        max_group=max_group,
+        accept=accept,
+        keep_room=keep_room,
+    )
 
 
 def _choice(given: dict[str, Any], name: str, choices: Iterable[str]) -> str:

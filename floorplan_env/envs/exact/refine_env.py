@@ -10,12 +10,7 @@ from floorplan_env.envs.exact import spaces
 from floorplan_env.envs.exact.base import ExactEnv, ExactVectorEnv
 from floorplan_env.envs.exact.costs import LoadedProblem
 from floorplan_env.envs.exact.design_env import DesignEnv
-from floorplan_env.envs.exact.engine import (
-    NO_OUTPUT,
-    RESULT_KEYS,
-    ExactEngine,
-    ExactSnapshot,
-)
+from floorplan_env.envs.exact.engine import NO_OUTPUT, ExactEngine, ExactSnapshot
 from floorplan_env.envs.exact.memory import ThreadMemory
 from floorplan_env.envs.exact.options import (
     DEFAULT_GROUP,
@@ -25,6 +20,7 @@ from floorplan_env.envs.exact.options import (
     resolve,
 )
 from floorplan_env.envs.exact.problems import DesignSet, Problem, Start
+from floorplan_env.envs.options import RESULT_KEYS
 from floorplan_env.envs.rendering import Refinement
 from floorplan_env.errors import InputError
 from floorplan_env.grader import count_violations

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from floorplan_env.envs.exact.options import GRID_MODES, ExactOptions
-from floorplan_env.envs.options import ORIENTATION_SETS
+from floorplan_env.envs.exact.options import ExactOptions
+from floorplan_env.envs.options import GRID_MODES, ORIENTATION_SETS
 from floorplan_env.envs.spaces import Actions, ObservationField
 from floorplan_env.errors import InputError
 from floorplan_env.kernels.candidates.columns import FEATURE_LIMIT, FEATURES, LENGTH
@@ -134,23 +134,17 @@ def _array(what: str, value: Any, shape: tuple[int, ...], below: Any = None) -> 
         array = np.asarray(value)
     except (ValueError, TypeError, RuntimeError):
         array = np.asarray(None)
-    if array.size == math.prod(shape) and array.squeeze().shape == tuple(
-        n for n in shape if n != 1
-    ):
+    is_shaped = array.squeeze().shape == tuple(length for length in shape if length != 1)
+    if is_shaped:
         array = array.reshape(shape)
-        if below is None and array.dtype.kind in "fiu" and np.isfinite(array).all():
+    if below is None:
+        if is_shaped and array.dtype.kind in "fiu" and np.isfinite(array).all():
             return array
-        if (
-            below is not None
-            and array.dtype.kind in "iu"
-            and ((array >= 0) & (array < below)).all()
-        ):
+        kind = "finite numbers"
+    else:
+        if is_shaped and array.dtype.kind in "iu" and ((array >= 0) & (array < below)).all():
             return array
-    kind = (
-        "finite numbers"
-        if below is None
-        else f"integers from 0 to {np.subtract(below, 1).tolist()}"
-    )
+        kind = f"integers from 0 to {np.subtract(below, 1).tolist()}"
     raise InputError(f"{what} is {value!r:.80}; give {kind}, in the shape {shape}")
 
 
