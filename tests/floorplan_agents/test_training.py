@@ -20,11 +20,12 @@ from floorplan_agents.learned.policy import LearnedPolicy
 from floorplan_agents.learned.settings import Settings
 from floorplan_agents.task import Task
 from floorplan_agents.training import train
-from floorplan_agents.training.experience import POTENTIALS, TaskBatches
+from floorplan_agents.training.experience import TaskBatches
 from floorplan_agents.training.folder import Baseline, curve_of, extend_curve, plot_curve
 from floorplan_agents.training.options import gather
 from floorplan_agents.training.ppo import Learner
-from floorplan_env.measures import OBJECTIVES, extended, rewarded_objectives
+from floorplan_env.measures import OBJECTIVES, extended, measure
+from support.floorset_case import write_case
 from support.shortcuts import skip_finer_grids, skip_pictures
 
 SMALL = {"envs": 16, "seed": 3}  # on easy, 64 steps an update
@@ -284,8 +285,14 @@ def test_bad_settings_leave_no_folder(tmp_path, options, message):
     assert not list(tmp_path.iterdir())
 
 
-def test_every_objective_that_training_takes_has_a_potential():
-    assert set(rewarded_objectives()) == set(POTENTIALS)
+def test_a_floorset_case_is_trained_for_its_own_cost(tmp_path, monkeypatch):
+    skip_pictures(monkeypatch)
+    updates = []
+    case = write_case(tmp_path / "case")
+    run = train(case, tmp_path / "run", steps=1, progress=updates.append, **SMALL)
+    assert load_checkpoint(run).run.settings.objective == "floorset"
+    best = fe.load_placement(run / "placement.json", fe.load_design(case))
+    assert 1 <= measure(best)["floorset"] <= updates[-1].figures["validation/floorset"] + 1e-9
 
 
 def test_training_learns_an_objective_with_a_cost_term(tmp_path, monkeypatch):

@@ -15,13 +15,18 @@ from floorplan_agents.learned.graph import NetlistGraph, graph_of, graph_state
 from floorplan_agents.learned.network import NUMPY, Encoding, Head, Network, Weights, encode
 from floorplan_agents.protocols import Observation
 from floorplan_env import Design, Placement
+from floorplan_env.envs.options import RESULT_KEYS
 from floorplan_env.envs.registration import env_id
 from floorplan_env.envs.vector import PlacementVectorEnv
 from floorplan_env.kernels.records import Array
 from floorplan_env.measures import METRICS, OBJECTIVES, Rank, for_kernels, rank
 
-RESULTS = ("score", "legal", "violations", "hpwl", "area", "proxy", "cells", "terms")
-TIMED_RESULTS = ("timing", "wns_ps", "met", "shortfall", "penalty")
+# The keys of an episode's last `info` that are kept, where it has them.
+RESULTS = (
+    *RESULT_KEYS,
+    *(cost.metric for one in OBJECTIVES.values() if (cost := one.final_cost)),
+    *("terms", "timing", "wns_ps", "met", "shortfall", "penalty"),
+)
 
 
 def episode_length(design: Design) -> int:
@@ -101,7 +106,7 @@ class Episodes:
         self.observation, _, ended, _, info = self._envs.step(actions)
         self.seconds += time.perf_counter() - start
         if ended[0]:  # every episode has the same length
-            self.results = {key: info[key] for key in RESULTS + TIMED_RESULTS if key in info}
+            self.results = {key: info[key] for key in RESULTS if key in info}
             return {}
         return inputs_of(self.head, self.graph, self._design_of, self.observation)
 

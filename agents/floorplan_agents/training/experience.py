@@ -197,19 +197,14 @@ def _add_return(potential: Array, progress: ProgressColumns, results: Results) -
     potential += progress.dense_return + progress.violations
 
 
-# For each objective that the kernels reward, what adds its share to the potential.
-POTENTIALS = {
-    "score": _add_score,
-    "hpwl": _add_hpwl,
-    "proxy": _add_proxy,
-    "timing": _add_return,
-    "cells": _add_return,
-}
+# What adds an objective's share to the potential. Any other takes the environment's return.
+POTENTIALS = {"score": _add_score, "hpwl": _add_hpwl, "proxy": _add_proxy}
 
 
 def potential_of(episodes: Episodes, objective: str) -> Array:
     progress = ProgressColumns(*episodes.observation["progress"].T)
     potential: Array = -VIOLATION_COST * np.sqrt(progress.violations)
-    POTENTIALS[for_kernels(objective)[0]](potential, progress, episodes.results)
+    base, _ = for_kernels(objective)
+    POTENTIALS.get(base, _add_return)(potential, progress, episodes.results)
     potential -= episodes.results.get("terms", 0.0)
     return potential
