@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from floorplan_env.errors import InputError
-from floorplan_env.grader import is_clear, is_legal
+from floorplan_env.grader import is_clear, is_legal, shape_fault
 from floorplan_env.model.checks import check_type
 from floorplan_env.model.contest import SIDES, TOUCH_TOLERANCE, Contest
 from floorplan_env.model.design import Design, node_names
@@ -51,6 +51,20 @@ def contest_of(design: Design) -> Contest:
             "give one such as floorset:21, or choose another objective"
         )
     return design.contest
+
+
+def check_within_bounds(placement: Placement) -> None:
+    """Refuse shapes that only the contest's rules allow, as no environment can hold them."""
+    design = placement.design
+    if design.contest is None:
+        return
+    for macro in design.macros:
+        at = placement.macros.get(macro.name)
+        if at and (fault := shape_fault(macro, at, design.tolerance)):
+            raise InputError(
+                f"{macro.name} {fault}, which the environments keep to even on a FloorSet case; "
+                "take a placement from another agent than anneal"
+            )
 
 
 def side_bits(design: Design) -> Ints:

@@ -196,7 +196,7 @@ def _faults(
     low, high = nodes.low[:count], nodes.high[:count]
 
     off_die = ((low < -gap) | (high > die + gap)).any(axis=1) & (design.contest is None)
-    shape_fault = _contest_shape_fault if design.contest else partial(_shape_fault, gap=gap)
+    misshaping = _contest_shape_fault if design.contest else partial(shape_fault, gap=gap)
     blocked = _on_any(blockage_corners(design), low, high, gap)
     trespasses: dict[int, str] = {}
     for keep_out in arrays_of(design).keep_outs:
@@ -231,7 +231,7 @@ def _faults(
             yield macro.name, trespasses[i]
         elif at.orientation not in macro.orientations:
             yield macro.name, f"may not have orientation {at.orientation}"
-        elif fault := shape_fault(macro, at):
+        elif fault := misshaping(macro, at):
             yield macro.name, fault
 
     for cluster, centre in zip(design.clusters, nodes.centres[count:], strict=False):
@@ -251,7 +251,8 @@ def _moved(macro: Macro, fixed: Position, at: Position, gap: float) -> bool:
     return at.orientation != fixed.orientation or max(map(abs, changes)) > gap
 
 
-def _shape_fault(macro: Macro, at: Position, gap: float) -> str | None:
+def shape_fault(macro: Macro, at: Position, gap: float) -> str | None:
+    """How a soft block misses its area or its aspect bounds, if it does."""
     if macro.aspect is None:
         return None
     low, high = macro.aspect

@@ -23,6 +23,7 @@ from floorplan_agents.protocols import Agent, AnyMode, Placer
 from floorplan_agents.rollout import as_placer
 from floorplan_agents.task import TaskSet, TaskSource
 from floorplan_env import Placement, actions_for, grade
+from floorplan_env.contest import check_within_bounds
 from floorplan_env.envs.options import ORDERS, without_none
 from floorplan_env.errors import InputError, warn
 from floorplan_env.files import StrPath
@@ -328,6 +329,7 @@ class Recorder:
             except InputError as error:
                 cause = str(error).rpartition("; ")[0]  # its remedy is for its own callers
                 refusal = f"{cause}; use exact actions and all orientations"
+        check_within_bounds(placement)
         if not self.allows_nearest:
             raise InputError(f"{refusal}, or store the nearest legal episode with --nearest")
         return actions_for(self.env, placement, nearest=True), True

@@ -171,6 +171,8 @@ def resolve(tier: str | None = None, **given: Any) -> Options:
         grid = _checked_grid(design, given.get("grid"))
         if design.view == MASKPLACE:
             given = _MASKPLACE_OPTIONS | given
+        elif design.contest:
+            given = {"objective": "floorset"} | given
     else:
         raise InputError('Design-v0 needs a design; pass design="chip.json" or design="hard:7"')
     choices = {name: given.get(name, values[0]) for name, values in CHOICES.items()}

@@ -236,9 +236,9 @@ class FloorplanEnv(PlacementEnv[GridEngine]):
           `action_reward`, `progress`, `terminal_pull`, `pin_offsets`, `candidates`,
           `candidate_actions`, `density` and `congestion`.
         - `objective` is what rewards pay for: `"score"` (the default), `"hpwl"`, `"proxy"`,
-          `"cells"`, `"timing"` or, on a FloorSet case, `"floorset"`. Each of `terms` is a function
-          from the finished `Placement` to a further cost, and the last `info` has their sum as
-          `terms`.
+          `"cells"`, `"timing"`, or `"floorset"`, a FloorSet case's default. Each of `terms`
+          is a function from the finished `Placement` to a further cost, and the last `info` has
+          their sum as `terms`.
         - A design in the `maskplace` view has other defaults: the objective `"hpwl"`, the
           orientations `"fixed"`, the order `"given"` and its own grid.
         - `reward_mode` is `"dense"`, or `"terminal"` to pay the whole return at the last step.

@@ -169,7 +169,7 @@ def _share(call: Call) -> float:
 
 
 def _anneal_missing(call: Call, names: list[str]) -> fe.Placement:
-    """Anneal as `floorplan place` does: by the clock if the run's time is short, else by moves."""
+    """Anneal for the usual objective: by the clock if the run's time is short, else by moves."""
     from floorplan_agents import Interrupted, place_with_margins  # Numba is slow to load
 
     start = call.situation.placement

@@ -6,6 +6,7 @@ import pytest
 
 import floorplan_env as fe
 from floorplan_agents.anneal import AnnealPlacer
+from planner_wrapper.options.subenv import SubProblem
 from support.floorset_case import REFERENCE, write_case
 
 
@@ -77,6 +78,15 @@ def test_a_start_is_not_made_worse_and_only_the_named_blocks_move(case):
     assert all(mended.macros[name] == start.macros[name] for name in ("b0", "b1", "b3", "b4"))
 
 
+def test_a_wrong_fixed_shape_in_the_start_is_mended(case):
+    start = fe.Placement(case, {"b3": fe.Position(0, 10, "N", 4, 10)})
+    assert fe.grade(case, annealed(case, start=start)).legal
+
+
+def test_a_part_of_a_case_is_a_plain_design(case):
+    assert SubProblem(fe.Placement(case, {}), ["b1", "b4"]).design.contest is None
+
+
 def test_what_it_cannot_keep_is_refused(case):
     with pytest.raises(fe.FloorplanError, match="has blockages or fences"):
         annealed(replace(case, blockages=[fe.Blockage(0, 0, 1, 1)]))
@@ -90,6 +100,10 @@ def test_place_takes_the_objective_by_default_and_score_agrees(printed, call, fo
     assert placed["floorset"]["cost"] < 1.05
     assert printed("score litedata_1.pth a.floorset.json --json")["floorset"] == placed["floorset"]
     assert "0 of 5 missed" in printed("score litedata_1.pth a.floorset.json")
+    evaluated = printed("eval litedata_1.pth --agent anneal --moves 30000 --episodes 1 --json")
+    assert 1 <= evaluated["mean_floorset"] < 1.05
+    assert "mean floorset" in printed("eval litedata_1.pth --agent greedy --episodes 1")
+    assert "hpwl 25.75, area 600" in printed("info litedata_1.pth")
 
     (folder / "all.floorset.json").write_text(json.dumps({"solutions": [{"positions": REFERENCE}]}))
     status, _, said = call("place litedata_1.pth --moves 10 --out all.floorset.json")

@@ -222,7 +222,7 @@ def test_rules_must_name_the_designs_macros(case):
 
 @pytest.mark.parametrize("name", ["Design-v0", "Design-v1"])
 def test_an_episode_returns_minus_the_cost(case, name):
-    env = gym.make(f"Floorplan/{name}", design=case, objective="floorset").unwrapped
+    env = gym.make(f"Floorplan/{name}", design=case).unwrapped
     env.reset(seed=0)
     total, ended = 0.0, False
     while not ended:
@@ -245,3 +245,15 @@ def test_a_picture_has_the_cost_and_the_rules(case, tmp_path):
     text = (tmp_path / "a.svg").read_text()
     for words in ("floorset 1.49", "1 of 5 rules missed", "3 boundary rules", "group 1", ">=<"):
         assert words in text
+
+
+def test_refining_refuses_a_start_that_only_the_contest_allows(case):
+    env = gym.make("Floorplan/Refine-v0", design=placed(case))
+    assert env.reset()[1]["violations"] == 0
+    with pytest.raises(fe.FloorplanError, match="b0 is smaller than its area of 100, which"):
+        gym.make("Floorplan/Refine-v0", design=placed(case, b0=[0, 0, 9.91, 10]))
+
+
+@pytest.mark.parametrize("shaping", [{"move_fixed": True}, {"view": "macros"}])
+def test_another_problem_has_no_contest(case, shaping):
+    assert fe.load_design(case, **shaping).contest is None

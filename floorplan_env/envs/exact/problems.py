@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from floorplan_env.cells.placer import with_missing_clusters
+from floorplan_env.contest import check_within_bounds
 from floorplan_env.envs.exact.blueprints import blueprint_of
 from floorplan_env.envs.options import ORDERS, TIGHT_DIE, check_playable, usual_order
 from floorplan_env.errors import InputError, errors_prefixed, suggestion
@@ -102,6 +103,8 @@ class Recipe(NamedTuple):
         with errors_prefixed(design.name):
             check_playable(design, self.orientations, reshapes=True)
             check_fits(given if self.refines else Placement(design, {}))
+            if self.refines:
+                check_within_bounds(given)
             order, listed = self._order(design)
         start = with_missing_clusters(given)
         objective = self.objective or episode_objective(design)

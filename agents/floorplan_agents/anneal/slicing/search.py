@@ -33,7 +33,7 @@ TEMPERATURE = (0.35, 0.012, 0.004)  # times the number of blocks
 PER_OVERFLOW = (0.8, 15.0, 150.0)  # for all the blocks' area
 PER_MISS = (0.02, 0.6, 0.6)  # in violations
 PER_GAP = (0.15, 0.3, 0.3)  # in violations, for the side of a mean block
-PER_ASPECT = (0.002, 0.04, 0.1)  # for each unit past `MOST_ASPECT`, times the number of blocks
+PER_ASPECT = (0.03, 0.06, 0.2)  # for that side's length past `MOST_ASPECT`, times the blocks
 REACH = (1.5, 0.6, 0.6)  # in sides of a mean block
 
 # A good floorplan's mean wire, in its own sides, and its area over that of its blocks.
@@ -162,7 +162,7 @@ class _Chain:
         status["per_overflow"] = now(PER_OVERFLOW) / self._problem.area
         status["per_miss"] = now(PER_MISS) * self._per_violation
         status["per_gap"] = now(PER_GAP) * self._per_violation / self._side
-        status["per_aspect"] = now(PER_ASPECT) / self._problem.count
+        status["per_aspect"] = now(PER_ASPECT) / self._problem.count / self._side
         status["reach"] = now(REACH) * self._side
         status["moves"] = moves
         _run_round(self._statuses, self._state, 0, 0, 0)

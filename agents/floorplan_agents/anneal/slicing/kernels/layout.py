@@ -171,7 +171,7 @@ def _fit(status: Record, node: Record, block: Record, outline: Record) -> None:
                 else:
                     width = F(np.floor(block.most_area / height))
             node.overflow = max(node.area - float(width) * float(height), 0.0)
-            excess = max(width, height) / max(min(width, height), F(1)) - status.most_aspect
+            excess = max(width, height) - status.most_aspect * min(width, height)
             cost = status.per_aspect * max(excess, 0.0)
         else:
             lack = max(node.width - width, F(0)) + max(node.height - height, F(0))
