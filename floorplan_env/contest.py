@@ -54,15 +54,19 @@ def contest_of(design: Design) -> Contest:
 
 
 def check_within_bounds(placement: Placement) -> None:
-    """Refuse shapes that only the contest's rules allow, as no environment can hold them."""
+    """Refuse what only the contest's rules allow, as no environment can hold it."""
     design = placement.design
     if design.contest is None:
         return
-    for macro in design.macros:
-        at = placement.macros.get(macro.name)
-        if at and (fault := shape_fault(macro, at, design.tolerance)):
+    nodes = geometry(placement)
+    gap = design.tolerance
+    die = np.array([design.die.width, design.die.height])
+    is_off = ((nodes.low < -gap) | (nodes.high > die + gap)).any(axis=1)
+    for i, macro in enumerate(design.macros):
+        at = None if macro.fixed else placement.macros.get(macro.name)
+        if at and (fault := "is off the die" if is_off[i] else shape_fault(macro, at, gap)):
             raise InputError(
-                f"{macro.name} {fault}, which the environments keep to even on a FloorSet case; "
+                f"{macro.name} {fault}, which no environment allows, even on a FloorSet case; "
                 "take a placement from another agent than anneal"
             )
 

@@ -248,10 +248,12 @@ def test_a_picture_has_the_cost_and_the_rules(case, tmp_path):
 
 
 def test_refining_refuses_a_start_that_only_the_contest_allows(case):
-    env = gym.make("Floorplan/Refine-v0", design=placed(case))
-    assert env.reset()[1]["violations"] == 0
-    with pytest.raises(fe.FloorplanError, match="b0 is smaller than its area of 100, which"):
-        gym.make("Floorplan/Refine-v0", design=placed(case, b0=[0, 0, 9.91, 10]))
+    env = gym.make("Floorplan/Refine-v0", design=placed(case)).unwrapped
+    env.reset()
+    assert fe.floorset_cost(env.placement).cost == pytest.approx(1)
+    for row, fault in (([0, 0, 9.91, 10], "is smaller than"), ([-5, 0, 10, 10], "is off the die")):
+        with pytest.raises(fe.FloorplanError, match=f"b0 {fault}"):
+            gym.make("Floorplan/Refine-v0", design=placed(case, b0=row))
 
 
 @pytest.mark.parametrize("shaping", [{"move_fixed": True}, {"view": "macros"}])
