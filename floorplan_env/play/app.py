@@ -15,6 +15,7 @@ from floorplan_env.model.tiers import TIERS
 from floorplan_env.play import keys
 from floorplan_env.play.aiming import RefineAim
 from floorplan_env.play.panel import PICK
+from floorplan_env.play.pen import load_fonts
 from floorplan_env.play.screen import Screen
 from floorplan_env.play.session import Session
 
@@ -58,7 +59,7 @@ class App:
     """Opens the window, after `start_display`."""
 
     def __init__(self, session: Session, size: tuple[int, int] | None = None) -> None:
-        pygame.font.init()
+        load_fonts()
         pygame.display.set_mode(size or usual_size(), pygame.RESIZABLE)
         pygame.display.set_allow_screensaver(True)
         self.session = session

@@ -17,6 +17,12 @@ RULE = Colour(214, 221, 231)
 LONGEST = 400  # characters of any one line
 
 
+def load_fonts() -> None:
+    """Those of an earlier window are dead if anybody has since called `pygame.quit`."""
+    pygame.font.init()
+    _font.cache_clear()
+
+
 @lru_cache(maxsize=128)
 def _font(size: int, plain: bool) -> pygame.Font:
     """The pictures' font for `plain` text, which is all that it covers, or else pygame's own."""

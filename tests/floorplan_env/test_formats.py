@@ -293,7 +293,7 @@ def test_any_file_name_can_name_a_design(tmp_path):
         ('"width": 20', '"width": 20, "Width": 2', "'width' stands twice"),
         ('"demo"', "“demo”", "not valid JSON at '“demo”,'"),
         ("16}", "16,}", "a comma follows the last item"),
-        ('"version": 1', '"version": 4', "version 4 is newer than 3; upgrade"),
+        ('"version": 1', '"version": 5', "version 5 is newer than 4; upgrade"),
         ('"version": 1', '"version": "1"', "\"version\" is '1'"),
         ('"width": 20', '"width": 20, "width": 2', "'width' stands twice"),
         ('"width": 20', '"width": 0', "die: width is 0.0"),

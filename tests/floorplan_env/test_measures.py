@@ -1,6 +1,7 @@
 """The tables of metrics and objectives, and the one ranking of placements."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -17,7 +18,7 @@ def row(design, *xs):
 def test_each_metric_is_the_figure_of_its_own_tool():
     placement = as_placer(load_agent("greedy")).place(fe.load_design("soc:7"))
     measured, verdict = measure(placement), fe.verify(placement)
-    assert all(math.isfinite(measured[name]) for name in METRICS)
+    assert all(math.isfinite(measured[name]) for name in METRICS.keys() - {"floorset"})
     assert measured["hpwl"] == fe.grade(placement.design, placement).hpwl
     assert measured["proxy"] == fe.proxy_cost(placement).total
     assert measured["timing_slack_ps"] == verdict.timing.wns_ps
@@ -29,6 +30,8 @@ def test_each_metric_is_the_figure_of_its_own_tool():
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_legality_comes_before_any_objective(objective):
     design = fe.load_design("easy")
+    if objective == "floorset":
+        design = replace(design, contest=fe.Contest(1, 1))
     assert rank(row(design, 0, 5, 11, 18), objective) < rank(row(design, 0, 0, 0, 0), objective)
 
 

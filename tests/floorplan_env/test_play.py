@@ -17,7 +17,7 @@ from floorplan_agents.advice import adviser
 from floorplan_env.drawing import palette
 from floorplan_env.game.game import Move
 from floorplan_env.game.record import load_game
-from floorplan_env.play import keys
+from floorplan_env.play import keys, pen
 from support.window import Player, post, post_key
 
 WORKED = [Move(0, 0), Move(4, 0), Move(0, 3), Move(3, 3)]
@@ -50,6 +50,14 @@ def test_the_worked_case_by_mouse():
     assert player.game.parts.score == pytest.approx(0.881090, abs=1e-6)
     greedy = evaluate("greedy", "easy", reference=True, episodes=1).mean_score
     assert player.session.rivals == pytest.approx({"greedy": greedy, "best known": 0.945125})
+
+
+def test_a_window_opens_after_pygame_has_quit():
+    Player("easy")
+    pygame.quit()
+    pen.text_image.cache_clear()
+    Player("easy")
+    assert pen.text_image.cache_info().currsize
 
 
 def test_a_double_click_places_once():
