@@ -48,6 +48,11 @@ def minimum(lanes: Lanes, other: Any) -> Lanes:
     return np.where(lanes < other, lanes, other)
 
 
+def less(lanes: Lanes, others: Lanes) -> np.uint64:
+    """A bit for each lane that is less than the other's."""
+    return np.uint64(sum(1 << int(lane) for lane in np.flatnonzero(lanes < others)))
+
+
 def total(lanes: Lanes) -> float:
     """The sum of float64 lanes, added in pairs."""
     fours = lanes[:4] + lanes[4:]
@@ -126,6 +131,15 @@ def _store_bits(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 @define(splat, lambda value: Vector(value), types.Number)
 def _splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return broadcast(builder, args[0])
+
+
+def lane_bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), ir.IntType(64))
+
+
+@define(less, lambda lanes, others: types.uint64, Vector, Vector)
+def _less(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return lane_bits(builder, builder.fcmp_ordered("<", *args))
 
 
 @define(total, lambda lanes: lanes.dtype, Vector)

@@ -5,6 +5,7 @@ from functools import partial
 import floorplan_env as fe
 from floorplan_agents import as_placer, load_agent
 from floorplan_agents.anneal import AnnealPlacer
+from floorplan_agents.drafting import draft
 from floorplan_agents.repair import compact, legalise
 from floorplan_env.kernels.warm_up import warm_up
 from floorplan_env.limits import SMALLEST
@@ -28,6 +29,7 @@ def load_placing_kernels(clustered: bool) -> None:
             partial(goal_metrics, apart),
             partial(legalise, stacked, seconds=SMALLEST),  # which packs on a skyline
             partial(legalise, stacked),
+            partial(draft, design),
             partial(AnnealPlacer(moves=100).place, design, objective="tidy"),
             partial(AnnealPlacer(moves=100).place, design, objective="area", start=apart),
             partial(AnnealPlacer(moves=100).place, design, objective="timing", start=apart),

@@ -14,7 +14,7 @@ import floorplan_env as fe
 from floorplan_agents import Interrupted, evaluate
 from floorplan_agents.anneal import AnnealPlacer
 from floorplan_agents.anneal.budget import ChainBudget
-from floorplan_agents.anneal.lattice import chain, initial, schedule
+from floorplan_agents.anneal.lattice import chain, drafts, initial, schedule, search
 from floorplan_agents.anneal.lattice.kernels import space
 from floorplan_agents.anneal.lattice.kernels.lattice_records import Span
 from floorplan_agents.anneal.lattice.kernels.rounds import run_rounds
@@ -342,7 +342,58 @@ def test_commands_refine_repair_and_report_gaps(printed, call):
     assert "takes no moves" in call("place hard --agent greedy --moves 5")[2]
 
 
+def test_drafts_give_shorter_wires_for_the_same_moves(monkeypatch):
+    design = fe.load_design("expert:1:150")
+    drafted = anneal(design, moves=150_000)
+    assert drafted == anneal(design, moves=150_000)
+    assert fe.grade(design, drafted).legal
+    monkeypatch.setattr(drafts, "FEWEST_MACROS", 151)
+    assert fe.grade(design, drafted).hpwl < 0.85 * graded(design, moves=150_000).hpwl
+
+
+@pytest.mark.parametrize("draw", [random_design, bounded_design])
+def test_drafts_end_legal_where_annealing_alone_does(draw, monkeypatch):
+    monkeypatch.setattr(drafts, "MOST_ITERATIONS", 300)
+    monkeypatch.setattr(drafts, "MOST_OBSTACLES", 100)
+    monkeypatch.setattr(drafts, "FEWEST_MACROS", 1)
+    compared = 0
+    for seed in range(40):
+        design = draw(np.random.default_rng(seed))
+        model = whole_model(design, "hpwl")
+        if drafts.suits_drafts(model) and run_chain(model, 100).status["least_overlap"] == 0:
+            assert graded(design, moves=10_000).legal
+            compared += 1
+    assert compared >= 10
+
+
+def test_after_a_draft_that_jams_the_rest_of_the_budget_starts_afresh(monkeypatch):
+    def cycle(self, stages, *arguments):
+        schedules.append(stages)
+        if stages is not schedule.DRAFTED:
+            usual(self, stages, *arguments)
+
+    schedules = []
+    usual = search.LatticeSearch._cycle
+    monkeypatch.setattr(search.LatticeSearch, "_cycle", cycle)
+    assert graded(fe.load_design("expert:1:60"), moves=450_000).legal
+    assert [one is schedule.DRAFTED for one in schedules[:2]] == [True, False]
+
+
+def test_ctrl_c_in_a_draft_carries_a_legal_placement(monkeypatch):
+    def stopping(self, random, budget, share, stop):
+        stop.set()
+        return usual(self, random, budget, share, stop)
+
+    usual = drafts.Drafts.bodies
+    monkeypatch.setattr(drafts.Drafts, "bodies", stopping)
+    design = fe.load_design("chip:7:60")
+    with pytest.raises(Interrupted) as interruption:
+        anneal(design, moves=10**12)
+    assert fe.grade(design, interruption.value.placement).legal
+
+
 def test_a_large_design_starts_in_order(monkeypatch):
+    monkeypatch.setattr(drafts, "FEWEST_MACROS", 1_000)
     design = fe.load_design("expert:1:600")
     ordered = graded(design, moves=400_000)
     monkeypatch.setattr(initial, "LARGE", 1_000)

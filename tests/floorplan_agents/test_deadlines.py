@@ -10,9 +10,10 @@ from numba.core.compiler_lock import global_compiler_lock
 import floorplan_env as fe
 from floorplan_agents import deadline as deadlines
 from floorplan_agents.anneal import AnnealPlacer
-from floorplan_agents.anneal.lattice import chain, initial
+from floorplan_agents.anneal.lattice import chain, drafts, initial
 from floorplan_agents.anneal.mixed import chain as mixed_chain
 from floorplan_agents.deadline import NEVER, Deadline
+from floorplan_agents.drafting import descent
 from floorplan_agents.exact import ExactPlacer, model, solver
 from floorplan_agents.repair import compact, graph, legalise, search, separation
 from floorplan_env.cells.placer import Spreader
@@ -46,7 +47,12 @@ def clock(monkeypatch):
     def rounds(one, _, span):
         return MOVE * span.rounds * (span.moves or one.moves_per_round)
 
+    def iterations(run, *_):
+        steps = (run["stop"] - run["progress"]) / run["pace"] * run["movers"]
+        return MOVE * drafts.MOVES_PER_STEP * steps.item()
+
     clock = Clock(monkeypatch)
+    clock.charge(descent, "_relax", iterations)
     clock.charge(chain.LatticeChain, "run", rounds)
     clock.charge(mixed_chain.MixedChain, "anneal", lambda _, moves, *__: MOVE * moves)
     clock.charge(search, "run_kernel", 0.01)
@@ -90,6 +96,7 @@ def test_the_clock_stands_while_numba_compiles(clock):
     [
         ("expert:1:3000", "score", 1),
         ("expert:1:3000", "hpwl", 3),
+        ("expert:1:100", "hpwl", 2),
         ("expert:1:3000", "area", 0.01),
         ("soc:1:1500", "timing", 1),
         ("soc:1:1500", "proxy", 1),

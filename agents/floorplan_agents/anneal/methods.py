@@ -114,23 +114,35 @@ def _constrained(request: AnnealRequest, pool: ChainPool) -> Placement:
 def _chip(request: AnnealRequest, pool: ChainPool) -> Placement:
     """Where it cannot place the design, or misses a limit of the intent, `tidy` takes over."""
     design = request.design
-    macros = request.movable_macros
     if not design.clusters:
         return anneal(replace(request, objective="hpwl"), pool)
-    check_fits(request.start, macros)
+    check_fits(request.start, request.movable_macros)
     first, rest = pool.split(LIMITED_CHIP_SHARE) if is_limited(design) else (pool, pool)
-    found = (
-        place_chip(request.start, macros, first) if macros and can_place(design, first) else None
-    )
+    found = _placed_chip(request, first)
     if found is None:
-        results = [anneal(replace(request, objective="tidy"), pool)]
-    else:
-        held = {k: at for k, at in request.start.clusters.items() if k not in request.movable}
-        results = [Placement(design, found.macros, {**found.clusters, **held})]
-        if not is_limited(design):
-            return results[0]  # which is no worse than the start
-        if not (pool.stop.is_set() or rank(results[0], "hpwl").met):
-            results.append(anneal(replace(request, start=results[0], objective="tidy"), rest))
+        return _best_chip([anneal(replace(request, objective="tidy"), pool)], request, pool)
+    if not is_limited(design):
+        return found  # which is no worse than the start
+    results = [found]
+    if not (pool.stop.is_set() or rank(found, "hpwl").met):
+        results.append(anneal(replace(request, start=found, objective="tidy"), rest))
+    return _best_chip(results, request, pool)
+
+
+def _placed_chip(request: AnnealRequest, pool: ChainPool) -> Placement | None:
+    """What the placer of chips finds, with the clusters that may not move left where they were."""
+    macros = request.movable_macros
+    if not (macros and can_place(request.design, pool)):
+        return None
+    found = place_chip(request.start, macros, pool)
+    if found is None:
+        return None
+    held = {name: at for name, at in request.start.clusters.items() if name not in request.movable}
+    return Placement(request.design, found.macros, {**found.clusters, **held})
+
+
+def _best_chip(results: list[Placement], request: AnnealRequest, pool: ChainPool) -> Placement:
+    """Of these and a complete start, by the estimate of the wirelength after cell placement."""
     if request.starts_complete:
         results.append(with_missing_clusters(request.start))
     try:

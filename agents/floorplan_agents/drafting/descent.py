@@ -1,6 +1,7 @@
 """One run of the draft's kernel: its start, its pace, and the contest between its lanes."""
 
 import math
+from threading import Event
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from floorplan_env.model.score import AREA_WEIGHT, COMPACTNESS_WEIGHT, HPWL_WEIG
 
 STAGES = 20  # after each, the pace is set anew and the worst lane may be replaced
 FEWEST_ITERATIONS = 2 * STAGES
+CALL_ITERATIONS = 50  # between two looks at `stop`
 USUAL_MOVERS = 100  # for which a schedule states its first step
 NEAR_PER_MOVER = 128  # pairs that there is room for at first
 NOISE_NUMBERS = 4_096
@@ -43,12 +45,18 @@ class Descent:
     """`LANES` drafts side by side. With a `schedule.pressure`, they pack at the origin.
 
     Each has a random start of its own. On a large design, where that would leave folds in the
-    wiring for long, all start from one rough global placement.
+    wiring for long, all start from one rough global placement. `care` multiplies its turns, and
+    the pulls in each.
     """
 
     def __init__(
-        self, tables: DraftTables, schedule: Schedule, seed: int | tuple[int, int]
+        self,
+        tables: DraftTables,
+        schedule: Schedule,
+        seed: int | tuple[int, int],
+        care: float = 1.0,
     ) -> None:
+        self._care = care
         self._tables = tables
         self._schedule = schedule
         self.packs = schedule.pressure > 0
@@ -118,9 +126,13 @@ class Descent:
         return drafts
 
     def run(
-        self, iterations: float, deadline: Deadline = NEVER, centres: Array | None = None
+        self,
+        iterations: float,
+        deadline: Deadline = NEVER,
+        centres: Array | None = None,
+        stop: Event | None = None,
     ) -> None:
-        """Take so many iterations, or fewer if they would pass the deadline.
+        """Take so many iterations, or fewer if they would pass the deadline or `stop` is set.
 
         The movers start near their `centres`, in the design's units, if those are given.
         """
@@ -138,8 +150,11 @@ class Descent:
         for stage in range(1, STAGES + 1):
             began = clock()
             run["pace"] = 1 / iterations
-            run["stop"] = stage / STAGES
-            self._iterate()
+            while (progress := run["progress"][0]) < stage / STAGES:
+                if stop and stop.is_set():
+                    return
+                run["stop"] = min(stage / STAGES, progress + CALL_ITERATIONS / iterations)
+                self._iterate()
             if self._schedule.select_from <= stage / STAGES < 1:
                 self._replace_worst()
             if deadline.limited and stage < STAGES:
@@ -158,8 +173,8 @@ class Descent:
         room = tables.die * math.sqrt(share)
         spare = 0.0 if self.packs else tables.die - room
         centres = spare / 2 + room * self._random.random((count, 2))
-        for _ in range(TURNS):
-            springs.pull(centres, PULLS, deadline)
+        for _ in range(round(TURNS * self._care)):
+            springs.pull(centres, round(PULLS * self._care), deadline)
             corner = (np.average(centres, axis=0, weights=areas) - room / 2).clip(0, spare)
             centres = corner + spread_evenly(centres, areas, (room[0], room[1]))
             if deadline.passed:

@@ -39,7 +39,9 @@ from floorplan_env.kernels.records import Array, Record
 from floorplan_env.kernels.simd import (
     LANES,
     Lanes,
+    less,
     load,
+    low_zeros,
     maximum,
     minimum,
     short_loops,
@@ -130,7 +132,7 @@ def _magnitude(lanes: Lanes) -> Lanes:
 
 @subroutine
 def _list_near(run: Record, bodies: Array, drafts: Drafts, forces: Forces, margin: float) -> None:
-    """It passes over `LANES` bodies at a time, if none of their `hulls` is near."""
+    """It compares `hulls` first, those of `LANES` bodies at a time."""
     short_loops()
     hulls = forces.hulls
     _find_hulls(len(bodies), drafts, hulls, margin / 2)
@@ -148,8 +150,11 @@ def _list_near(run: Record, bodies: Array, drafts: Drafts, forces: Forces, margi
             across = across - maximum(load(hulls[LEFTS], first), left)
             up = minimum(load(hulls[TOPS], first), top)
             up = up - maximum(load(hulls[BOTTOMS], first), bottom)
-            if total(_positive(minimum(across, up))) > 0:
-                for j in range(max(first, i + 1), min(first + LANES, len(bodies))):
+            touching = less(_all(0), minimum(across, up))
+            while touching:
+                j = first + low_zeros(touching)
+                touching &= touching - np.uint64(1)
+                if i < j < len(bodies):
                     zone = signed(bodies[j].zone)
                     binds = j < run.movers or zone in (signed(bodies[i].zone), EVERY_ZONE)
                     forces.near[np.uint64(count)] = j
@@ -178,7 +183,7 @@ def _is_near(drafts: Drafts, i: int, j: int, margin: float) -> bool:
     up = _row(drafts.half_height, i) + margin + _row(drafts.half_height, j)
     across = across - _magnitude(_row(drafts.x, j) - _row(drafts.x, i))
     up = up - _magnitude(_row(drafts.y, j) - _row(drafts.y, i))
-    return bool(total(_positive(minimum(across, up))) > 0)
+    return bool(less(_all(0), minimum(across, up)))
 
 
 @subroutine

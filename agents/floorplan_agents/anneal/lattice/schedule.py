@@ -64,6 +64,24 @@ _POLISH = _stage(heat=(0.01, 1e-4), contact=(1, 1), top_price=POLISH_PRICE)
 
 # On the whole die.
 FIXED = Schedule(_stage(**_COOL), _stage(**_CLEAR), _POLISH, price=0.5, cooling=0.83)
+# From a draft, whose arrangement is kept and whose overlaps are few.
+_COOL_DRAFT: dict[str, Any] = {
+    "heat": (0.13, 0.033),
+    "overlap": (0.032, 0.0004),
+    "penalty_gain": (0.015, 0.17),
+    "price_rate": 30,
+    "macro_rate": 1,
+    "range": 0.7,
+    "noise": 0.45,
+}
+_CLEAR_DRAFT: dict[str, Any] = {"heat": (0.033, 0.01), "penalty_gain": (0.2, 0.6), "price_rate": 6}
+DRAFTED = Schedule(
+    _stage(**_COOL | _COOL_DRAFT),
+    _stage(**_CLEAR | _CLEAR_DRAFT),
+    _POLISH,
+    price=WARM_PRICE,
+    cooling=0.81,
+)
 # Where area counts: prices stay low, and the outline gives way instead.
 ELASTIC = Schedule(
     _stage(**_COOL | {"top_price": 4, "stretch": 1.0}),

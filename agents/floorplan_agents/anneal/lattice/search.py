@@ -8,6 +8,7 @@ import numpy as np
 from floorplan_agents.anneal.budget import ChainBudget
 from floorplan_agents.anneal.lattice import schedule
 from floorplan_agents.anneal.lattice.chain import LatticeChain, Outline
+from floorplan_agents.anneal.lattice.drafts import Drafts
 from floorplan_agents.anneal.lattice.kernels.lattice_records import Span
 from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_agents.anneal.lattice.outlines import Outlines
@@ -23,6 +24,7 @@ FEWEST_CYCLE_MOVES = 4_000
 MOVES_PER_CUBED_MACRO = 30
 FIRST_CYCLE = 0.04  # of the budget, so that there is soon a legal placement to fall back on
 FIRST_CYCLE_MOVES = 300  # for each macro, below which there is no such short cycle
+DRAFTED_CYCLE_MOVES = 30_000  # for each macro
 FEW_CYCLES = 5  # below which outlines are not explored
 
 # Shares of the cooling that are skipped from a start worth keeping, and from the best so far.
@@ -90,6 +92,27 @@ class LatticeSearch:
                 break
             self._next_cycle(share, planned, cycles, given, warm)
             cycles += 1
+
+    def run_from_drafts(self, budget: ChainBudget, drafts: Drafts) -> None:
+        """Each cycle begins with a new draft. If the first ends illegal, the rest is not spent."""
+        self.budget = budget
+        if drafts.fits(budget, FIRST_CYCLE):
+            self._drafted_cycle(drafts, FIRST_CYCLE)
+            if self.best is None:
+                return
+        cycle_moves = DRAFTED_CYCLE_MOVES * self._chain.count
+        while self.best is None or not self._stop.is_set():
+            left = 1 - budget.used
+            self._drafted_cycle(drafts, left / max(1, round(left * budget.moves / cycle_moves)))
+            if self.best is None or not drafts.fits(budget, 1 - budget.used):
+                return
+
+    def _drafted_cycle(self, drafts: Drafts, share: float) -> None:
+        end = self.budget.used + share
+        given = drafts.bodies(self._random, self.budget, share, self._stop)
+        self._chain.begin(self._outlines.die, schedule.DRAFTED.price, given)
+        self._cycle(schedule.DRAFTED, max(0.0, end - self.budget.used), 0.0, False)
+        self._keep(share)
 
     def polish(self, budget: ChainBudget, bodies: Array) -> None:
         """Spend the budget on moves that keep legal bodies so, or else on clearing the overlaps."""

@@ -11,7 +11,6 @@ from floorplan_agents.anneal.lattice.kernels.lattice_records import (
 )
 from floorplan_agents.anneal.lattice.kernels.vectors import (
     WIDE,
-    less,
     load_wide,
     lowest_bit,
     reach_of,
@@ -21,7 +20,7 @@ from floorplan_agents.anneal.lattice.kernels.vectors import (
 from floorplan_agents.anneal.lattice.kernels.wires import FAR
 from floorplan_env.kernels.jit import kernel, signed
 from floorplan_env.kernels.records import Record
-from floorplan_env.kernels.simd import short_loops, store
+from floorplan_env.kernels.simd import less, short_loops, store
 
 U = np.uint64
 ZERO = single(0)

@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 
 from floorplan_env.kernels.records import Array
-from floorplan_env.kernels.simd import Lanes, Vector, address, broadcast, define, indices
+from floorplan_env.kernels.simd import Lanes, Vector, address, broadcast, define, indices, lane_bits
 
 WIDE = 16
 single = cast(Callable[[Any], float], np.float32)
@@ -38,11 +38,6 @@ def total(lanes: Lanes) -> float:
 
 def floor(lanes: Lanes) -> Lanes:
     return np.floor(lanes)
-
-
-def less(lanes: Lanes, others: Lanes) -> np.uint64:
-    """A bit for each lane that is less than the other's."""
-    return np.uint64(sum(1 << int(lane) for lane in np.flatnonzero(lanes < others)))
 
 
 def lowest_lane(lanes: Lanes) -> int:
@@ -108,15 +103,6 @@ def _floor(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.call(builder.module.declare_intrinsic(name, fnty=kind), args)
 
 
-def _bits(builder: Any, flags: Any) -> Any:
-    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), _WORD)
-
-
-@define(less, lambda lanes, others: types.uint64, Vector, Vector)
-def _less(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return _bits(builder, builder.fcmp_ordered("<", *args))
-
-
 @define(lowest_lane, lambda lanes: types.int64, Vector)
 def _lowest_lane(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     lanes = args[0]
@@ -124,7 +110,7 @@ def _lowest_lane(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         builder, lanes, lambda a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)
     )
     last = _WORD(1 << (lanes.type.count - 1))  # keeps the result a lane, even among NaNs
-    word = builder.or_(_bits(builder, builder.fcmp_ordered("==", lanes, least)), last)
+    word = builder.or_(lane_bits(builder, builder.fcmp_ordered("==", lanes, least)), last)
     return builder.cttz(word, ir.IntType(1)(1))
 
 
