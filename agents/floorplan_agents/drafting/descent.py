@@ -1,7 +1,7 @@
 """One run of the draft's kernel: its start, its pace, and the contest between its lanes."""
 
 import math
-from threading import Event
+from collections.abc import Callable
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from floorplan_env.model.score import AREA_WEIGHT, COMPACTNESS_WEIGHT, HPWL_WEIG
 
 STAGES = 20  # after each, the pace is set anew and the worst lane may be replaced
 FEWEST_ITERATIONS = 2 * STAGES
-CALL_ITERATIONS = 50  # between two looks at `stop`
+MOST_BATCH = 50  # iterations in one call of the kernel
 USUAL_MOVERS = 100  # for which a schedule states its first step
 NEAR_PER_MOVER = 128  # pairs that there is room for at first
 NOISE_NUMBERS = 4_096
@@ -130,11 +130,12 @@ class Descent:
         iterations: float,
         deadline: Deadline = NEVER,
         centres: Array | None = None,
-        stop: Event | None = None,
+        gives_up: Callable[[], bool] = lambda: False,
     ) -> None:
-        """Take so many iterations, or fewer if they would pass the deadline or `stop` is set.
+        """Take so many iterations, or fewer if they would pass the deadline.
 
-        The movers start near their `centres`, in the design's units, if those are given.
+        The movers start near their `centres`, in the design's units, if those are given. Once
+        `gives_up` says so it ends at once, however much the movers still overlap.
         """
         run = self._run
         count = self._tables.movers
@@ -145,16 +146,18 @@ class Descent:
         elif count >= LARGE and len(self._netlist.nets):
             self._spread(deadline.part(SPREADING_SHARE))
         planned = iterations
+        batch = 1
         if deadline.limited:  # a short first stage measures the pace
             iterations = min(iterations, STAGES * STAGES)
         for stage in range(1, STAGES + 1):
             began = clock()
             run["pace"] = 1 / iterations
             while (progress := run["progress"][0]) < stage / STAGES:
-                if stop and stop.is_set():
+                if gives_up():
                     return
-                run["stop"] = min(stage / STAGES, progress + CALL_ITERATIONS / iterations)
+                run["stop"] = min(stage / STAGES, progress + batch / iterations)
                 self._iterate()
+                batch = min(2 * batch, MOST_BATCH)
             if self._schedule.select_from <= stage / STAGES < 1:
                 self._replace_worst()
             if deadline.limited and stage < STAGES:

@@ -21,6 +21,7 @@ from floorplan_env.kernels.records import Array
 FEWEST_MACROS = 45  # with fewer, annealing alone does about as well
 MOST_OBSTACLES = 0.1  # for each macro. More of them jam a draft
 DRAFT_SHARE = 0.45  # of a cycle, at most
+LATEST_SHARE = 0.7  # after which one whose iterations are too slow for that is cut off
 MOVES_PER_STEP = 0.6  # that take as long as one macro's step in an iteration of the descent
 FEWEST_ITERATIONS = 200  # below which a draft is not worth its moves
 MOST_ITERATIONS = 8_000
@@ -60,12 +61,13 @@ class Drafts:
     ) -> Array:
         """A new draft, for a cycle of this share of the budget. Its macros overlap a little."""
         deadline = budget.deadline.at(budget.used + DRAFT_SHARE * share)
+        latest = budget.deadline.at(budget.used + LATEST_SHARE * share)
         iterations = MOST_ITERATIONS
         if not deadline.limited:
             iterations = min(iterations, self._iterations(budget, share))
             budget.moves_made += round(iterations * self._moves_per_iteration)
         descent = Descent(self._tables, WIRES, int(random.integers(2**63)), self._care)
-        descent.run(iterations, deadline, stop=stop)
+        descent.run(iterations, deadline, gives_up=lambda: stop.is_set() or latest.passed)
         return self._model.bodies(descent.placement())
 
     def _iterations(self, budget: ChainBudget, share: float) -> int:
