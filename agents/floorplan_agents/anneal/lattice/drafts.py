@@ -25,9 +25,7 @@ LATEST_SHARE = 0.7  # after which one whose iterations are too slow for that is 
 MOVES_PER_STEP = 0.6  # that take as long as one macro's step in an iteration of the descent
 FEWEST_ITERATIONS = 200  # below which a draft is not worth its moves
 MOST_ITERATIONS = 8_000
-MOST_CARE = (
-    2.0  # for a draft's rough start. The wider a design is, the longer order takes to spread
-)
+MOST_CARE = 2.0  # for a draft's rough start, in which order takes longer to cross a wider design
 
 
 def suits_drafts(model: LatticeModel) -> bool:
