@@ -1,9 +1,7 @@
 """From the generator's arrays to a `Design`, and to its known legal placement."""
 
-import gc
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import fields
 from itertools import pairwise, repeat
 from typing import Any, TypeVar
@@ -12,6 +10,7 @@ import numpy as np
 
 from floorplan_env.chips.kernel import Drawn
 from floorplan_env.kernels.exact.records import TERMINAL
+from floorplan_env.kernels.jit import collector_paused
 from floorplan_env.model.design import Design
 from floorplan_env.model.orientation import ORIENTATIONS
 from floorplan_env.model.parts import Die, Macro, Net, Pin, Position, Terminal
@@ -20,19 +19,7 @@ from floorplan_env.model.placement import Placement
 Part = TypeVar("Part", Macro, Net, Pin, Terminal)
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Making many objects sets off collections, which would take most of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()
 def design_from(name: str, drawn: Drawn) -> Design:
     plan = drawn.plan[0]
     macros = _macros(drawn)

@@ -223,7 +223,7 @@ def _dispatcher(
     dispatcher = numba.njit(nogil=True, **options)(function)
     with ExitStack() as stack:
         stack.enter_context(global_compiler_lock)
-        stack.enter_context(_without_garbage_collection())
+        stack.enter_context(collector_paused())
         stack.enter_context(showing_progress(function))
         try:
             dispatcher._cache = CheckedCache(function, digest, stack)
@@ -243,8 +243,8 @@ def _source_digest(folder: Path, also: Iterable[ModuleType]) -> str:
 
 
 @contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """The compiler keeps most of the many objects that it makes, so searching them is in vain."""
+def collector_paused() -> Iterator[None]:
+    """Around work that makes many objects and keeps them, which the collector searches in vain."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
