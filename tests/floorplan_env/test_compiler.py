@@ -18,9 +18,13 @@ from support.paths import ROOT
 
 
 @pytest.fixture(autouse=True)
-def _empty_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+def _empty_cache(tmp_path):
+    """Also for child processes. Numba would read the variable only at its next compiling."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+        numba.config.reload_config()
+        yield
+    numba.config.reload_config()
 
 
 class Pair(NamedTuple):
