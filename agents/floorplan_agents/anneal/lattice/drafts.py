@@ -42,7 +42,7 @@ def suits_drafts(model: LatticeModel) -> bool:
 
 
 class Drafts:
-    """Chains may share one."""
+    """Makes a new draft for each cycle. Chains may share one."""
 
     def __init__(self, model: LatticeModel) -> None:
         self._model = model
