@@ -211,8 +211,13 @@ def _print_result(result: "Result", out: Path, as_json: bool) -> None:
         fields["goals met"] = f"{summary['met']:,} of {summary['cases']:,}"
     if reasons := Counter(entry.lost for entry in result.cases if entry.lost is not None):
         fields["lost"] = "; ".join(f"{n:,}: {why}" for why, n in reasons.most_common(3))
-    fields |= {"mean score": f"{summary['mean_score']:.4f}", "file": out}
-    return print_fields(fields)
+    label, value = _overall(summary)
+    return print_fields(fields | {label: value, "file": out})
+
+
+def _overall(summary: dict[str, Any]) -> tuple[str, str]:
+    key = "weighted_cost" if "weighted_cost" in summary else "mean_score"
+    return key.replace("_", " "), f"{summary[key]:.4f}"
 
 
 def verify(
@@ -255,8 +260,7 @@ def _print_verdict(verdict: dict[str, Any], title: str) -> None:
     print_fields(
         {
             verdict["file"]: f"verified: {verdict['agent']} on {title}, {verdict['legal']:,} of "
-            f"{verdict['cases']:,} legal, mean score {verdict['mean_score']:.4f}; times are "
-            "self-reported"
+            f"{verdict['cases']:,} legal, {' '.join(_overall(verdict))}; times are self-reported"
         }
     )
 

@@ -50,6 +50,7 @@ CASES = [
     AnnealCase("hard", "score", 5),
     *(AnnealCase(f"soc:{seed}", "timing", 1) for seed in range(3)),
     AnnealCase("soc:0:1000", "timing", 10),
+    *_gsrc(1, 0.15),
     *_gsrc(10, 0.15),
     *(AnnealCase(f"mcnc:{name}-course", "hpwl", 10) for name in _MCNC),
     AnnealCase("reduced:ibm01", "hpwl", 30),

@@ -3,6 +3,7 @@ import gzip
 import hashlib
 import json
 import lzma
+import math
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -15,9 +16,16 @@ from floorplan_bench import leaderboard
 from floorplan_bench.leaderboard import suites
 from floorplan_bench.leaderboard.plain import score, slack
 from floorplan_bench.leaderboard.planner_agent import CONSTANT_OPTIONS, planner_named
-from floorplan_bench.leaderboard.result import graded_entry, read_result, result_of, write_result
+from floorplan_bench.leaderboard.result import (
+    graded_entry,
+    read_result,
+    result_of,
+    summary_of,
+    write_result,
+)
 from floorplan_bench.leaderboard.suites import NAMES, Case, suite_named
 from floorplan_bench.leaderboard.verification import figures_of, verify
+from floorplan_bench.report.figures import figures_of as figures_of_cases
 from floorplan_env.catalogue.entries import ENTRIES, KnownCounts
 from floorplan_env.catalogue.origins import origins
 from floorplan_env.game.game import Game, Move
@@ -82,6 +90,10 @@ def test_the_baselines_of_floorset_verify_on_the_cases_that_are_here(data, catal
         assert len(checked.faults) == len(suite.cases) - len(here)
         assert all(fault.endswith("is missing") for fault in checked.faults)
 
+    weights = [math.exp(int(entry.design.partition(":")[2]) / 12) for entry in cases]
+    mean = sum(w * (e.floorset or 10) for w, e in zip(weights, cases, strict=True)) / sum(weights)
+    assert summary_of(checked.regraded())["weighted_cost"] == pytest.approx(mean)
+    assert figures_of_cases(checked.cases, "floorset").overall == pytest.approx(mean)
     flattered = cases[0].model_copy(update={"floorset": 0.99})
     assert (
         "claims floorset 0.99"

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 import floorplan_env as fe
 from floorplan_bench.leaderboard.suites import Case, Suite, suite_named
+from floorplan_env.contest import INFEASIBLE
 from floorplan_env.errors import InputError, errors_prefixed
 from floorplan_env.files import kind_of, read_text, write_atomically
 from floorplan_env.formats.document import WHOLE_FLOATS, dump, parse, validate
@@ -119,15 +120,22 @@ def result_of(suite: Suite, **fields: Any) -> Result:
 
 def summary_of(result: Result) -> dict[str, Any]:
     cases = result.cases
-    has_goals = result.its_suite().has_goals
+    suite = result.its_suite()
     return {
         **result.model_dump(include={"suite", "suite_version", "tier", "agent"}),
         "cases": len(cases),
         "legal": sum(bool(entry.legal) for entry in cases),
-        **({"met": sum(bool(entry.met) for entry in cases)} if has_goals else {}),
+        **({"met": sum(bool(entry.met) for entry in cases)} if suite.has_goals else {}),
         "lost": sum(entry.placement is None for entry in cases),
         "mean_score": statistics.fmean(entry.score for entry in cases),
+        **({"weighted_cost": _weighted_cost(result)} if suite.objective == "floorset" else {}),
     }
+
+
+def _weighted_cost(result: Result) -> float:
+    cases = result.its_suite().cases
+    costs = [entry.floorset or INFEASIBLE for entry in result.cases]
+    return statistics.fmean(costs, [cases[one.key].problem.contest_weight for one in result.cases])
 
 
 def check_replaceable(path: Path) -> None:

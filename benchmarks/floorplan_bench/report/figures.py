@@ -3,7 +3,6 @@
 The interquartile mean and its stratified bootstrap interval follow Agarwal et al. (2021).
 """
 
-import math
 import re
 import statistics
 from collections import defaultdict
@@ -52,7 +51,7 @@ CONTEST_MEAN = Overall(
     label="weighted cost",
     ranking_text="the mean of their cases' quality, weighted by exp(blocks / 12), of which lower "
     "is better",
-    weight=lambda problem: math.exp(len(problem.design.macros) / 12),
+    weight=lambda problem: problem.contest_weight,
     lost=INFEASIBLE,
     is_cost=True,
 )

@@ -1,6 +1,7 @@
 """The suites. Each version is a file here, which never changes once it is released."""
 
 import json
+import math
 import re
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
@@ -92,6 +93,11 @@ class SuiteDesign:
     def tier(self) -> str | None:
         tier = tier_of(self.name)
         return tier.name if tier else None
+
+    @property
+    def contest_weight(self) -> float:
+        """That of a FloorSet case in the mean cost."""
+        return math.exp(len(self.design.macros) / 12)
 
     def check_files(self) -> None:
         """Download any of the files that `checksums` fixes, and refuse one that differs."""
