@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from floorplan_env.kernels.jit import kernel, signed
+from floorplan_env.kernels.jit import kernel, signed, subroutine
 from floorplan_env.kernels.planes import FULL, find_legal, is_set, unpack
 from floorplan_env.kernels.prepare import design_row
 from floorplan_env.kernels.records import (
@@ -22,7 +22,7 @@ from floorplan_env.kernels.records import (
     State,
 )
 from floorplan_env.kernels.simd import LANES, load, short_loops, store
-from floorplan_env.kernels.transition import count_violations, outcome
+from floorplan_env.kernels.transition import count_violations, outcome, wire_gain
 from floorplan_env.kernels.wires import hint_terms, oriented_size, write_hint
 
 
@@ -118,7 +118,7 @@ def write_progress(
     out[GAIN] = episode.gain
 
 
-@kernel
+@subroutine
 def _write_rewards(
     rules: Rules, state: State, e: int, d: int, o: int, scratch: Scratch, out: Array
 ) -> None:
@@ -128,16 +128,25 @@ def _write_rewards(
     count = state.moves.shape[1]
     slot = state.designs.slots[d, episode.cursor]
     width, height = oriented_size(slot, code)
+    blocked = scratch.blocked[o]
+    across = scratch.terms[0]
+    columns = rules.x.cells
+    scores = rules.scores
     for cell_y in range(rules.y.cells):
-        for cell_x in range(rules.x.cells):
+        y = rules.y.edges[cell_y]
+        up = scratch.terms[1, cell_y]
+        row = out[cell_y * columns :]
+        for cell_x in range(np.uint64(columns)):
             gain = 0.0
-            if not is_set(rules, scratch.blocked[o], cell_x, cell_y):
-                x, y = rules.x.edges[cell_x], rules.y.edges[cell_y]
+            if not is_set(rules, blocked, signed(cell_x), cell_y):
+                x = rules.x.edges[cell_x]
                 violations = 0
                 if episode.dead_end:
                     violations = count_violations(rules, state, e, d, code, x, y, False)
-                hint = np.float64(scratch.terms[0, cell_x] + scratch.terms[1, cell_y])
-                _, gain = outcome(
-                    rules, episode, count, slot.area, x + width, y + height, hint, violations
-                )
-            out[cell_y * rules.x.cells + cell_x] = gain
+                hint = np.float64(across[cell_x] + up)
+                gain = wire_gain(hint, violations)
+                if scores:
+                    _, gain = outcome(
+                        rules, episode, count, slot.area, x + width, y + height, hint, violations
+                    )
+            row[cell_x] = gain

@@ -173,7 +173,13 @@ def outcome(
     )
     scaled_hpwl = episode.hpwl * rules.inverse_scale + hint
     running = total_score(episode.violations + violations, scaled_hpwl, r_area)
-    return running, running - episode.score if rules.scores else 0.0 - hint - violations
+    return running, running - episode.score if rules.scores else wire_gain(hint, violations)
+
+
+@kernel
+def wire_gain(hint: float, violations: int) -> float:
+    """What every objective but the score pays for a step."""
+    return 0.0 - hint - violations
 
 
 @kernel
