@@ -40,7 +40,16 @@ from support.placement_sets import SMALL_SET
 
 FOLDER = Path(leaderboard.__file__).parent
 GENERATED = ("reference", "tiers", "expert", "goals", "planning")
-AGENTS = {"random", "greedy", "pretrained", "anneal", "exact"}
+AGENTS = {
+    "random",
+    "greedy",
+    "draft",
+    "ripup",
+    "pretrained",
+    "anneal",
+    "pretrained+anneal",
+    "exact",
+}
 
 
 def test_released_suites_never_change(samples):
