@@ -105,8 +105,10 @@ def _cost(design: Design, nodes: Geometry, is_feasible: bool) -> FloorSetCost:
 
     # In the order of `SIDES`.
     distances = np.hstack([low - box_low, box_high - high])[:, [0, 2, 3, 1]]
-    is_asked = side_bits(design)[:, None] >> np.arange(len(SIDES)) & 1 > 0
-    boundary = int((is_asked & ~(distances < TOUCH_TOLERANCE)).any(axis=1).sum())
+    touches = distances < TOUCH_TOLERANCE
+    bits = 1 << np.arange(len(SIDES))
+    must_touch = (side_bits(design)[:, None] & bits) > 0
+    boundary = int((must_touch & ~touches).any(axis=1).sum())
     groups = [[places[name] for name in group] for group in contest.abutting]
     abutting = sum(_count_pieces(low[group], high[group]) - 1 for group in groups)
     shapes = [tuple(round(size, SHAPE_DIGITS) for size in row) for row in nodes.shape.tolist()]
@@ -129,7 +131,8 @@ def _cost(design: Design, nodes: Geometry, is_feasible: bool) -> FloorSetCost:
 def _count_pieces(low: Floats, high: Floats) -> int:
     """As in a union of polygons, any gap parts two blocks, and a corner does not join them."""
     depth = np.minimum(high[:, None], high) - np.maximum(low[:, None], low)
-    joined = (depth >= 0).all(axis=2) & (depth > 0).any(axis=2) | np.eye(len(low), dtype=np.bool_)
-    for _ in range(len(low).bit_length()):
+    abut = (depth >= 0).all(axis=2) & (depth > 0).any(axis=2)
+    joined = abut | np.eye(len(low), dtype=np.bool_)
+    for _ in range(len(low).bit_length()):  # each squaring doubles the length of the paths
         joined = joined @ joined
     return len(set(joined.argmax(axis=1).tolist()))
