@@ -23,7 +23,6 @@ KEEP_BYTES = "surrogateescape"
 
 # The name of each compression, and its module. Not every build of Python has lzma.
 _COMPRESSIONS = {".gz": ("gzip", "gzip"), ".xz": ("xz", "lzma")}
-_TWO_PART_KINDS = (".pb.txt", ".floorset.json")
 
 
 def as_path(path: StrPath) -> Path:
@@ -58,7 +57,13 @@ def _codec(path: Path) -> ModuleType | None:
 def kind_of(path: Path) -> str:
     """The extension that chooses a file's format, in lower case."""
     name = unzipped(path).name.lower()
-    return next(filter(name.endswith, _TWO_PART_KINDS), Path(name).suffix)
+    return ".pb.txt" if name.endswith(".pb.txt") else Path(name).suffix
+
+
+def placement_kind(path: Path) -> str:
+    """`kind_of` a placement, where a solution of FloorSet's contest is not our own JSON."""
+    is_solution = unzipped(path).name.lower().endswith(".floorset.json")
+    return ".floorset.json" if is_solution else kind_of(path)
 
 
 def read_bytes(path: Path) -> bytes:

@@ -14,9 +14,17 @@ from typing import Any, TypedDict
 from floorplan_env.catalogue.entries import CatalogueEntry, file_of, is_catalogued
 from floorplan_env.catalogue.store import path_of, published_paths
 from floorplan_env.cells import place_clusters
-from floorplan_env.cells.views import design_of, in_view, reduced_to_hard_macros, with_macros_freed
+from floorplan_env.cells.views import (
+    design_of,
+    in_view,
+    not_a_placement_set,
+    on_grid,
+    reduced_to_hard_macros,
+    view_and_grid,
+    with_macros_freed,
+)
 from floorplan_env.chips import is_chip_name, named_chip
-from floorplan_env.errors import InputError, check_choice, errors_prefixed, warn
+from floorplan_env.errors import InputError, errors_prefixed, warn
 from floorplan_env.files import (
     KEEP_BYTES,
     StrPath,
@@ -24,15 +32,14 @@ from floorplan_env.files import (
     beside,
     check_writable,
     kind_of,
+    placement_kind,
     write_atomically,
 )
-from floorplan_env.limits import MAX_GRID, checked_int
 from floorplan_env.model.binding import with_intent, without_intent
 from floorplan_env.model.checks import check_type
 from floorplan_env.model.chip import Chip
 from floorplan_env.model.design import (
     MASKPLACE,
-    VIEWS,
     Design,
     masters_of,
     node_names,
@@ -42,14 +49,12 @@ from floorplan_env.model.design import (
 )
 from floorplan_env.model.intent import Intent
 from floorplan_env.model.placement import Placement, is_whole
-from floorplan_env.model.tiers import TIERS, PlantedTier, Tier, natural, parse_seed
+from floorplan_env.model.tiers import TIERS, PlantedTier, Tier, parse_seed
 from floorplan_env.model.unchecked import Unchecked
 from floorplan_env.soc import is_soc, parse_soc
 from floorplan_env.soc.generator import reference_placement
 
 DesignSource = Design | StrPath
-
-MASKPLACE_GRID = 224
 
 
 class Shaping(TypedDict, total=False):
@@ -148,7 +153,7 @@ def load_design(
         raise InputError(f"move_fixed is {move_fixed!r:.60}; give True or False")
     lefs = _paths(lef)
     entry = file_of(str(source))[0] if is_catalogued(source) else None
-    view, grid = _view_and_grid(entry.view if entry and view is None else view)
+    view, grid = view_and_grid(entry.view if entry and view is None else view)
     if entry:
         source = path_of(str(source))
         lefs = (*(source.with_name(Path(file).name) for file in entry.lefs), *lefs)
@@ -163,7 +168,7 @@ def load_design(
     elif clusters is not None:
         raise InputError(f"{read.name}: has no standard cells to group; leave out clusters")
     elif view == MASKPLACE:
-        design = _on_grid(read, grid, keep_fixed)
+        design = on_grid(read, grid, keep_fixed)
     else:
         design = read if view is None else in_view(read, view, keep_fixed)
     if design.contest and (view or move_fixed):  # it is then another problem than the contest's
@@ -178,44 +183,13 @@ def load_design(
     return design if intent is None else with_intent(design, intent)
 
 
-def _view_and_grid(view: str | None) -> tuple[str | None, int]:
-    """Part `maskplace:448` into the view's name and its grid."""
-    if isinstance(view, str) and view.startswith(f"{MASKPLACE}:"):
-        word = view.partition(":")[2]
-        grid = word if natural(word) < 0 else natural(word)
-        return MASKPLACE, checked_int("the view's grid", grid, 1, MAX_GRID)
-    if view is not None:
-        check_choice("view", view, VIEWS)
-    return view, MASKPLACE_GRID
-
-
-def _on_grid(design: Design, grid: int, keep_fixed: bool) -> Design:
-    if keep_fixed:
-        raise InputError(f"the {MASKPLACE} view frees every macro; leave out --keep-fixed")
-    if design.view != MASKPLACE:
-        raise _not_a_placement_set(design.name)
-    return replace(design, pitch=design.die.width / grid)
-
-
-def _not_a_placement_set(name: object) -> InputError:
-    return InputError(
-        f"{name}: the {MASKPLACE} view is of a Bookshelf placement set; give its .aux or .nodes "
-        "file, or use --view macros"
-    )
-
-
 def _check_counts(entry: CatalogueEntry, read: Design | Chip, path: DesignSource) -> None:
     """Hold a placement set to its published counts. The papers' view must have them."""
     if isinstance(read, Chip):
         nodes = len(node_names(read.frame)) + len(read.cells.sizes)
-        found = {"nodes": nodes, "nets": len(read.wires.degrees)}
+        wrong = entry.counts.mismatches(nodes=nodes, nets=len(read.wires.degrees))
     else:
-        found = {"macros": len(read.macros), "nets_between_macros": len(read.nets)}
-    wrong = [
-        f"{count:,} {what.replace('_', ' ')} in place of {known:,}"
-        for what, count in found.items()
-        if (known := getattr(entry.counts, what)) not in (None, count)
-    ]
+        wrong = entry.counts.mismatches(macros=len(read.macros), nets_between_macros=len(read.nets))
     if not wrong:
         return
     message = f"{entry.name}: has {' and '.join(wrong)}, so it is not the design of the papers"
@@ -303,7 +277,7 @@ def _read(source: DesignSource, companions: dict[str, Any], view: str | None) ->
     path = as_path(source)
     if kind in _CHIPS and view == MASKPLACE:
         if _CHIPS[kind] != "ispd":
-            raise _not_a_placement_set(path)
+            raise not_a_placement_set(path)
         reduced: Design = _format_module("ispd.maskplace").read_design(path)
         return reduced
     if kind in _CHIPS:
@@ -372,14 +346,15 @@ def load_placement(path: StrPath, design: Design) -> Placement:
     check_type(Design, "design", design)
     path = path_of(path)
     readers = _PLACEMENTS | _SOLUTIONS | _NETLISTS
-    if kind_of(path) not in readers:
+    kind = placement_kind(path)
+    if kind not in readers:
         raise InputError(
             f"{path}: not a placement format; end the name in {_alternatives(_PLACEMENTS)}, "
             f"or for a course solution in one of {', '.join(_SOLUTIONS)}"
         )
-    placement: Placement = _format_module(readers[kind_of(path)]).read_placement(path, design)
+    placement: Placement = _format_module(readers[kind]).read_placement(path, design)
     # A DEF may place a few cells and not the rest. Our JSON means what it leaves out.
-    return placement if placement.clusters and kind_of(path) == ".json" else completed(placement)
+    return placement if placement.clusters and kind == ".json" else completed(placement)
 
 
 def completed(placement: Placement) -> Placement:
@@ -448,7 +423,7 @@ def is_read_back(path: Path) -> bool:
 
 
 def _writer(path: Path, others: Iterable[str] = ()) -> ModuleType:
-    kind = kind_of(path)
+    kind = placement_kind(path)
     remedy = f"end the name in {_alternatives([*_WRITTEN, *others])}"
     if kind in _SOLUTIONS:
         raise InputError(f"{path}: {kind} files are read but not written; {remedy}")

@@ -19,6 +19,7 @@ from floorplan_env.files import (
     check_writable,
     exists,
     kind_of,
+    placement_kind,
     read_head,
     unzipped,
 )
@@ -96,7 +97,7 @@ def check_placement_output(
 ) -> None:
     """`check_output` for a placement, which must not replace part of another design either."""
     path = as_path(out)
-    check_output(out, PLACEMENT_KINDS[kind_of(path)], design_files, inputs)
+    check_output(out, PLACEMENT_KINDS[placement_kind(path)], design_files, inputs)
     if exists(path) and (netlist := _netlist_of(path)):
         raise InputError(f"{out}: belongs to the design of {netlist.name}; choose another name")
 

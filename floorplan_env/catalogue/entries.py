@@ -24,6 +24,14 @@ class KnownCounts(NamedTuple):
     macros: int | None = None
     nets_between_macros: int | None = None
 
+    def mismatches(self, **found: int) -> list[str]:
+        """In words, each of these counts that is known to be another."""
+        return [
+            f"{count:,} {what.replace('_', ' ')} in place of {known:,}"
+            for what, count in found.items()
+            if (known := getattr(self, what)) not in (None, count)
+        ]
+
 
 class CatalogueEntry(NamedTuple):
     """One public design. Its files are named by their paths in a data folder."""

@@ -6,18 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from floorplan_env.cells.partition import partition
-from floorplan_env.errors import InputError, warn
-from floorplan_env.limits import MAX_MACROS, SMALLEST, checked_int
+from floorplan_env.errors import InputError, check_choice, warn
+from floorplan_env.limits import MAX_GRID, MAX_MACROS, SMALLEST, checked_int
 from floorplan_env.model.chip import Chip
-from floorplan_env.model.design import MASKPLACE, Design, node_names, source_of
+from floorplan_env.model.design import MASKPLACE, VIEWS, Design, node_names, source_of
 from floorplan_env.model.fences import seen_from
 from floorplan_env.model.geometry import Flags, Ints, fixed_corners
 from floorplan_env.model.parts import Cluster, Die, Net, Pin
 from floorplan_env.model.source import ChipSource
 from floorplan_env.model.standard_cells import FlatNetlist, Wires
 from floorplan_env.model.staying import moved_stays
+from floorplan_env.model.tiers import natural
 from floorplan_env.model.unchecked import STANDARD_CELLS, Unchecked, some_of
 
+MASKPLACE_GRID = 224
 CELLS_PER_CLUSTER = 160
 FEWEST_CLUSTERS = 16
 MOST_CLUSTERS = 2_000
@@ -26,6 +28,17 @@ _DROPPED_NETS = Unchecked(
     "macros_view",
     "the macros view drops the nets that reach only one macro; use --view clustered",
 )
+
+
+def view_and_grid(view: str | None) -> tuple[str | None, int]:
+    """Part `maskplace:448` into the view's name and its grid."""
+    if isinstance(view, str) and view.startswith(f"{MASKPLACE}:"):
+        word = view.partition(":")[2]
+        grid = word if natural(word) < 0 else natural(word)
+        return MASKPLACE, checked_int("the view's grid", grid, 1, MAX_GRID)
+    if view is not None:
+        check_choice("view", view, VIEWS)
+    return view, MASKPLACE_GRID
 
 
 def design_of(chip: Chip, view: str, clusters: int | None, keep_fixed: bool = False) -> Design:
@@ -78,6 +91,22 @@ def in_view(design: Design, view: str, keep_fixed: bool) -> Design:
             "load the chip's own files"
         )
     return design
+
+
+def on_grid(design: Design, grid: int, keep_fixed: bool) -> Design:
+    """A design in the maskplace view, with the pitch of so many cells a side."""
+    if keep_fixed:
+        raise InputError(f"the {MASKPLACE} view frees every macro; leave out --keep-fixed")
+    if design.view != MASKPLACE:
+        raise not_a_placement_set(design.name)
+    return replace(design, pitch=design.die.width / grid)
+
+
+def not_a_placement_set(name: object) -> InputError:
+    return InputError(
+        f"{name}: the {MASKPLACE} view is of a Bookshelf placement set; give its .aux or .nodes "
+        "file, or use --view macros"
+    )
 
 
 def macros_view(design: Design, keep_fixed: bool) -> Design:

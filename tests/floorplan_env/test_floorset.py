@@ -259,3 +259,9 @@ def test_refining_refuses_a_start_that_only_the_contest_allows(case):
 @pytest.mark.parametrize("shaping", [{"move_fixed": True}, {"view": "macros"}])
 def test_another_problem_has_no_contest(case, shaping):
     assert fe.load_design(case, **shaping).contest is None
+
+
+def test_only_a_placement_is_a_solution_by_its_name(tmp_path):
+    design = fe.load_design("easy")
+    fe.save_design(design, tmp_path / "a.floorset.json")
+    assert fe.load_design(tmp_path / "a.floorset.json") == design

@@ -140,7 +140,7 @@ def _weighted_cost(result: Result) -> float:
 
 def check_replaceable(path: Path) -> None:
     """Refuse a path at which a result would overwrite another kind of file."""
-    if not kind_of(path).endswith(".json"):
+    if kind_of(path) != ".json":
         raise InputError(f"{path}: a result is JSON; end its name in .json or .json.gz")
     check_output(path, json_kind("a result", FORMAT))
 

@@ -57,7 +57,7 @@ def baselines_on(suite: Suite) -> Iterator[ResultFile]:
 
 def _folder(folder: Path) -> Iterator[ResultFile | Rejected]:
     for path in sorted(folder.glob("[!.]*")):
-        if not kind_of(path).endswith(".json") or not path.is_file():
+        if kind_of(path) != ".json" or not path.is_file():
             continue
         try:
             if format_in(read_text(path), path, FORMAT) == FORMAT:
