@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from floorplan_env.errors import InputError
-from floorplan_env.grader import is_clear, is_legal, shape_fault
+from floorplan_env.grader import is_clear, is_legal, is_off_die, shape_fault
 from floorplan_env.model.checks import check_type
 from floorplan_env.model.contest import SIDES, TOUCH_TOLERANCE, Contest
 from floorplan_env.model.design import Design, node_names
@@ -58,10 +58,8 @@ def check_within_bounds(placement: Placement) -> None:
     design = placement.design
     if design.contest is None:
         return
-    nodes = geometry(placement)
     gap = design.tolerance
-    die = np.array([design.die.width, design.die.height])
-    is_off = ((nodes.low < -gap) | (nodes.high > die + gap)).any(axis=1)
+    is_off = is_off_die(design, geometry(placement))
     for i, macro in enumerate(design.macros):
         at = None if macro.fixed else placement.macros.get(macro.name)
         if at and (fault := "is off the die" if is_off[i] else shape_fault(macro, at, gap)):

@@ -185,6 +185,15 @@ def _on_any(walls: Corners, low: Floats, high: Floats, gap: float) -> Flags:
     return found
 
 
+def is_off_die(design: Design, nodes: Geometry) -> Flags:
+    """For each macro, whether any of it is outside the die."""
+    count = len(design.macros)
+    gap = design.tolerance
+    die = np.array([design.die.width, design.die.height])
+    is_outside = (nodes.low[:count] < -gap) | (nodes.high[:count] > die + gap)
+    return np.asarray(is_outside.any(axis=1))
+
+
 def _faults(
     placement: Placement, nodes: Geometry, broken: list[Broken]
 ) -> Iterator[tuple[str, str]]:
@@ -195,7 +204,7 @@ def _faults(
     count = len(design.macros)
     low, high = nodes.low[:count], nodes.high[:count]
 
-    off_die = ((low < -gap) | (high > die + gap)).any(axis=1) & (design.contest is None)
+    off_die = is_off_die(design, nodes) & (design.contest is None)
     misshaping = _contest_shape_fault if design.contest else partial(shape_fault, gap=gap)
     blocked = _on_any(blockage_corners(design), low, high, gap)
     trespasses: dict[int, str] = {}

@@ -384,8 +384,8 @@ def test_ctrl_c_in_a_draft_carries_a_legal_placement(monkeypatch):
         stop.set()
         return usual(self, random, budget, share, stop)
 
-    usual = drafts.Drafts.bodies
-    monkeypatch.setattr(drafts.Drafts, "bodies", stopping)
+    usual = drafts.DraftMaker.bodies
+    monkeypatch.setattr(drafts.DraftMaker, "bodies", stopping)
     design = fe.load_design("chip:7:60")
     with pytest.raises(Interrupted) as interruption:
         anneal(design, moves=10**12)

@@ -201,9 +201,9 @@ def squeeze(canvas: Canvas, s: int, wanted: Pose, work: Array) -> tuple[Pose, bo
                 if i < 0:
                     missing += 2 * slot.area
                 across, up = oriented_size(pose, orientation)
-                distance = (pose.x + across / 2 - centre[0]) ** 2 + (
-                    pose.y + up / 2 - centre[1]
-                ) ** 2
+                off_x = pose.x + across / 2 - centre[0]
+                off_y = pose.y + up / 2 - centre[1]
+                distance = off_x**2 + off_y**2
                 if (missing, distance, pose.y, pose.x, pose.width) < least:
                     least = missing, distance, pose.y, pose.x, pose.width
                     best = pose

@@ -120,12 +120,9 @@ def _write_terminal_pull(canvas: Canvas, table: Array) -> None:
         if pulled:
             row = table[PULL_COLUMNS * s :]
             row[0] = pulled / weight
-            row[1] = moves.clamp(
-                x / pulled / canvas.design.width, -moves.ROW_LIMIT, moves.ROW_LIMIT
-            )
-            row[2] = moves.clamp(
-                y / pulled / canvas.design.height, -moves.ROW_LIMIT, moves.ROW_LIMIT
-            )
+            limit = moves.ROW_LIMIT
+            row[1] = moves.clamp(x / pulled / canvas.design.width, -limit, limit)
+            row[2] = moves.clamp(y / pulled / canvas.design.height, -limit, limit)
 
 
 @kernel

@@ -29,9 +29,8 @@ from floorplan_env.kernels.jit import kernel, signed, subroutine
 from floorplan_env.kernels.records import OBSERVE, REPLAY, RESTART, Array, Record, Work
 from floorplan_env.kernels.simd import short_loops
 
-BEFORE, FIRST, BEST, EARLIER = range(
-    4
-)  # the episodes in `ExactState.earlier`, and how many they are
+# The episodes in `ExactState.earlier`, and how many they are.
+BEFORE, FIRST, BEST, EARLIER = range(4)
 NOISE = 1e-12  # a change of the objective that only rounding made
 
 

@@ -26,8 +26,7 @@ from floorplan_env.model.breaches import NO_ROW, Outline, Window, site_of
 
 U = np.uint64
 OVERFLOW = -1  # in place of a count of rectangles that do not fit their array
-# Of the design's tolerance. Two neighbours that each use it still pass the grader.
-SLACK = 0.25
+SLACK = spanning.SLACK
 NOWHERE = Rect(math.inf, -math.inf, math.inf, -math.inf)
 
 

@@ -41,7 +41,7 @@ def suits_drafts(model: LatticeModel) -> bool:
     )
 
 
-class Drafts:
+class DraftMaker:
     """Makes a new draft for each cycle. Chains may share one."""
 
     def __init__(self, model: LatticeModel) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from floorplan_agents.anneal.budget import ChainBudget, ChainPool
-from floorplan_agents.anneal.lattice.drafts import Drafts, suits_drafts
+from floorplan_agents.anneal.lattice.drafts import DraftMaker, suits_drafts
 from floorplan_agents.anneal.lattice.initial import initial_bodies, is_short_of_time, skyline_bodies
 from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_agents.anneal.lattice.search import LatticeSearch
@@ -60,7 +60,7 @@ def _search(
         randoms = randoms[:1]
     searches = [LatticeSearch(model, random, stop) for random in randoms]
     warm = any(macro.name in model.start.macros for macro in model.macros)
-    drafts = Drafts(model) if suits_drafts(model) and not short_of_time else None
+    drafts = DraftMaker(model) if suits_drafts(model) and not short_of_time else None
 
     def run(search: LatticeSearch, random: np.random.Generator, budget: ChainBudget) -> None:
         if drafts and drafts.fits(budget, 1.0):

@@ -8,7 +8,7 @@ import numpy as np
 from floorplan_agents.anneal.budget import ChainBudget
 from floorplan_agents.anneal.lattice import schedule
 from floorplan_agents.anneal.lattice.chain import LatticeChain, Outline
-from floorplan_agents.anneal.lattice.drafts import Drafts
+from floorplan_agents.anneal.lattice.drafts import DraftMaker
 from floorplan_agents.anneal.lattice.kernels.lattice_records import Span
 from floorplan_agents.anneal.lattice.model import LatticeModel
 from floorplan_agents.anneal.lattice.outlines import Outlines
@@ -93,7 +93,7 @@ class LatticeSearch:
             self._next_cycle(share, planned, cycles, given, warm)
             cycles += 1
 
-    def run_from_drafts(self, budget: ChainBudget, drafts: Drafts) -> None:
+    def run_from_drafts(self, budget: ChainBudget, drafts: DraftMaker) -> None:
         """Each cycle begins with a new draft. If the first ends illegal, the rest is not spent."""
         self.budget = budget
         if drafts.fits(budget, FIRST_CYCLE):
@@ -107,7 +107,7 @@ class LatticeSearch:
             if self.best is None or not drafts.fits(budget, 1 - budget.used):
                 return
 
-    def _drafted_cycle(self, drafts: Drafts, share: float) -> None:
+    def _drafted_cycle(self, drafts: DraftMaker, share: float) -> None:
         end = self.budget.used + share
         given = drafts.bodies(self._random, self.budget, share, self._stop)
         self._chain.begin(self._outlines.die, schedule.DRAFTED.price, given)

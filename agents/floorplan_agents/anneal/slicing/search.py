@@ -144,9 +144,8 @@ class _Chain:
         status["free_area"] = USUAL_AREA * problem.area
         status["per_area"] = GAP_WEIGHT / problem.area
         status["per_violation"] = VIOLATION_PREMIUM * self._per_violation
-        weight = (
-            problem.block_weight + problem.pin_weight / 2
-        )  # a pin is on the edge, near its block
+        # A pin is on the edge, near its block, so its wire counts half.
+        weight = problem.block_weight + problem.pin_weight / 2
         status["per_wire"] = weight and GAP_WEIGHT / (USUAL_WIRE * weight * math.sqrt(problem.area))
         status["wire"] = problem.pins[:, 1].sum()  # with every centre at the origin
         status["best_cost"] = math.inf
